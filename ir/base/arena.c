@@ -1,0 +1,134 @@
+#include "ir/base/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_SIZE = 32 << 10 };
+
+#ifdef __SANITIZE_ADDRESS__
+static const size_t LARGE = 0; // one block per allocation, so that the sanitizer sees each overrun
+#else
+static const size_t LARGE = CHUNK_SIZE / 4; // gets a chunk of its own
+#endif
+
+typedef struct ArenaChunk {
+    struct ArenaChunk *previous;
+    alignas(max_align_t) char bytes[];
+} ArenaChunk;
+
+typedef struct ArenaCleanup {
+    struct ArenaCleanup *previous;
+    void (*release)(void *);
+    void *object;
+} ArenaCleanup;
+
+static void (*exhaustion_handler)(void);
+
+void memory_on_exhaustion(void (*handler)(void))
+{
+    exhaustion_handler = handler;
+}
+
+_Noreturn void memory_exhausted(void)
+{
+    if (exhaustion_handler)
+        exhaustion_handler();
+    abort();
+}
+
+void *memory_resize(void *block, size_t size)
+{
+    void *resized = realloc(block, size ? size : 1);
+    if (!resized)
+        memory_exhausted();
+    return resized;
+}
+
+static char *add_chunk(Arena *arena, size_t size)
+{
+    ArenaChunk *chunk = memory_resize(NULL, sizeof *chunk + size);
+    chunk->previous = arena->chunks;
+    arena->chunks = chunk;
+    return chunk->bytes;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size)
+{
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        memory_exhausted();
+    if (bytes >= LARGE)
+        return memset(add_chunk(arena, bytes), 0, bytes);
+
+    size_t padded = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->next || padded > arena->room) {
+        arena->next = add_chunk(arena, CHUNK_SIZE);
+        arena->room = CHUNK_SIZE;
+    }
+    char *block = arena->next;
+    arena->next += padded;
+    arena->room -= padded;
+    return memset(block, 0, bytes);
+}
+
+void *arena_copy(Arena *arena, const void *source, size_t size)
+{
+    void *copy = arena_alloc(arena, size, 1);
+    return size ? memcpy(copy, source, size) : copy;
+}
+
+char *arena_substring(Arena *arena, const char *text, size_t length)
+{
+    char *copy = arena_alloc(arena, length + 1, 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *arena_string(Arena *arena, const char *text)
+{
+    return arena_substring(arena, text, strlen(text));
+}
+
+char *arena_format(Arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+
+    char *text = arena_alloc(arena, size, 1);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void *arena_grow(Arena *arena, void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = count ? 2 * count : 2;
+    void *grown = arena_alloc(arena, *capacity, size);
+    return count ? memcpy(grown, items, count * size) : grown;
+}
+
+void arena_defer(Arena *arena, void (*release)(void *), void *object)
+{
+    ArenaCleanup *cleanup = NEW(arena, ArenaCleanup);
+    *cleanup = (ArenaCleanup){arena->cleanups, release, object};
+    arena->cleanups = cleanup;
+}
+
+void arena_free(Arena *arena)
+{
+    for (ArenaCleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)
+        cleanup->release(cleanup->object);
+    for (ArenaChunk *chunk = arena->chunks, *previous = NULL; chunk; chunk = previous) {
+        previous = chunk->previous;
+        free(chunk);
+    }
+    *arena = (Arena){0};
+}

@@ -1,0 +1,180 @@
+#include "ir/base/file.h"
+
+#include "ir/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void unmap(void *mapping)
+{
+    const Bytes *bytes = mapping;
+    munmap((void *)bytes->start, bytes->size);
+}
+
+static bool map_descriptor(Arena *arena, int descriptor, Bytes *bytes, Error *error)
+{
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return FAIL(error, "cannot open: %s", strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return FAIL(error, "is %s, not a file", S_ISDIR(status.st_mode) ? "a folder" : "a stream");
+    *bytes = (Bytes){(const uint8_t *)"", (size_t)status.st_size};
+    if (bytes->size == 0)
+        return true;
+    void *start = mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (start == MAP_FAILED)
+        return FAIL(error, "cannot map: %s", strerror(errno));
+    bytes->start = start;
+    arena_defer(arena, unmap, arena_copy(arena, bytes, sizeof *bytes));
+    return true;
+}
+
+bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // opening a pipe would wait
+    bool mapped = map_descriptor(arena, descriptor, bytes, error);
+    if (descriptor >= 0)
+        close(descriptor);
+    return mapped || FAIL_AT(error, "%s", path);
+}
+
+bool bytes_start_with(Bytes bytes, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return bytes.size >= length && memcmp(bytes.start, prefix, length) == 0;
+}
+
+Bytes bytes_after(Bytes bytes, size_t skipped)
+{
+    return (Bytes){bytes.start + skipped, bytes.size - skipped};
+}
+
+Bytes bytes_without_bom(Bytes bytes)
+{
+    return bytes_start_with(bytes, "\xEF\xBB\xBF") ? bytes_after(bytes, 3) : bytes;
+}
+
+Bytes bytes_trimmed(Bytes bytes)
+{
+    bytes = bytes_without_bom(bytes);
+    while (bytes.size && bytes.start[0] && strchr(" \t\r\n", bytes.start[0]))
+        bytes = bytes_after(bytes, 1);
+    return bytes;
+}
+
+static FILE *open_temporary(OutputFile *file, const struct stat *replaced)
+{
+    char resolved[PATH_MAX];
+    file->target = arena_string(&file->arena, realpath(file->path, resolved) ? resolved : file->path);
+    const char *folder = path_folder(&file->arena, file->target);
+    FILE *stream = NULL;
+    for (int attempt = 0; !stream && (attempt == 0 || errno == EEXIST); attempt++) {
+        file->temporary =
+            arena_format(&file->arena, "%s/.irlens-%ld-%d.tmp", folder, (long)getpid(), attempt);
+        stream = fopen(file->temporary, "wbx");
+    }
+    if (stream && replaced)
+        fchmod(fileno(stream), replaced->st_mode & 0777);
+    return stream;
+}
+
+bool output_open(OutputFile *file, const char *path, Error *error)
+{
+    *file = (OutputFile){.path = path};
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        file->stream = fopen(path, "wb");
+    else
+        file->stream = open_temporary(file, exists ? &status : NULL);
+    if (file->stream)
+        return true;
+    error_set(error, "%s: cannot write: %s", path, strerror(errno));
+    arena_free(&file->arena);
+    return false;
+}
+
+void output_write(OutputFile *file, const void *bytes, size_t size)
+{
+    if (size && !file->failure && fwrite(bytes, 1, size, file->stream) != size)
+        file->failure = errno;
+}
+
+bool output_commit(OutputFile *file, Error *error)
+{
+    if (fclose(file->stream) != 0 && !file->failure)
+        file->failure = errno;
+    if (file->temporary && !file->failure && rename(file->temporary, file->target) != 0)
+        file->failure = errno;
+    if (file->temporary && file->failure)
+        unlink(file->temporary);
+    arena_free(&file->arena);
+    return !file->failure || FAIL(error, "%s: cannot write: %s", file->path, strerror(file->failure));
+}
+
+bool file_write(const char *path, const void *bytes, size_t size, Error *error)
+{
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return false;
+    output_write(&file, bytes, size);
+    return output_commit(&file, error);
+}
+
+bool path_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool path_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool paths_are_one_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+const char *path_folder(Arena *arena, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return !slash ? "." : slash == path ? "/" : arena_substring(arena, path, (size_t)(slash - path));
+}
+
+const char *path_join(Arena *arena, const char *folder, const char *name)
+{
+    if (name[0] == '/' || same(folder, "."))
+        return arena_string(arena, name);
+    return arena_format(arena, "%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
+}
+
+const char *path_absolute(Arena *arena, const char *path)
+{
+    char folder[PATH_MAX];
+    if (!realpath(path_folder(arena, path), folder))
+        return arena_string(arena, path);
+    return path_join(arena, folder, after_last(path, '/'));
+}
+
+bool folder_create(const char *path, Error *error)
+{
+    Arena scratch = {0};
+    char *partial = arena_format(&scratch, "%s/", path);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/')) && !error->failed;) {
+        *slash = '\0';
+        if (!path_is_folder(partial) && mkdir(partial, 0777) != 0)
+            error_set(error, "%s: cannot make this folder: %s", partial, strerror(errno));
+        *slash = '/';
+    }
+    arena_free(&scratch);
+    return !error->failed;
+}

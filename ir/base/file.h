@@ -1,0 +1,48 @@
+// Reading files by mapping them, and writing them whole or not at all.
+#pragma once
+
+#include "ir/base/error.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct Bytes {
+    const uint8_t *start;
+    size_t size;
+} Bytes;
+
+// The mapping lasts as long as `arena`. Errors here and below name the file.
+bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error);
+
+bool bytes_start_with(Bytes bytes, const char *prefix);
+Bytes bytes_after(Bytes bytes, size_t skipped);
+Bytes bytes_without_bom(Bytes bytes);
+// Without a byte order mark and leading white space.
+Bytes bytes_trimmed(Bytes bytes);
+
+// A file being written under a temporary name.
+typedef struct OutputFile {
+    Arena arena;
+    FILE *stream;
+    const char *path;
+    const char *target;    // `path`, with symbolic links followed
+    const char *temporary; // NULL when `path` is a device or a pipe, which is written in place
+    int failure;           // the errno of the first write that failed
+} OutputFile;
+
+// On success the caller must call output_commit, which closes the file either way.
+bool output_open(OutputFile *file, const char *path, Error *error);
+void output_write(OutputFile *file, const void *bytes, size_t size);
+bool output_commit(OutputFile *file, Error *error);
+bool file_write(const char *path, const void *bytes, size_t size, Error *error);
+
+bool path_exists(const char *path);
+bool path_is_folder(const char *path);
+bool paths_are_one_file(const char *a, const char *b);
+const char *path_folder(Arena *arena, const char *path);
+// `name` as seen from `folder`.
+const char *path_join(Arena *arena, const char *folder, const char *name);
+// Resolves the folder but not the last component, so the files beside a link stay beside it.
+const char *path_absolute(Arena *arena, const char *path);
+// Makes the missing parents too.
+bool folder_create(const char *path, Error *error);

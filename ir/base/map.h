@@ -1,0 +1,20 @@
+// A hash map from strings to pointers, in an arena. It borrows its keys.
+#pragma once
+
+#include "ir/base/arena.h"
+
+// Zero-initialise one to make it.
+typedef struct Map {
+    struct MapEntry *entries;
+    size_t count;
+    size_t capacity;
+} Map;
+
+// NULL for a key that is absent.
+void *map_get(const Map *map, const char *key);
+// Returns what the key held before.
+void *map_put(Arena *arena, Map *map, const char *key, const void *value);
+// The one copy of `string` that `map` keeps in `arena`.
+const char *map_intern(Arena *arena, Map *map, const char *string);
+// Claims `wanted` in `taken`, or else the first free one of `wanted_1`, `wanted_2`, ...
+const char *map_claim_name(Arena *arena, Map *taken, const char *wanted);

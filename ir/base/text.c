@@ -1,0 +1,157 @@
+#include "ir/base/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static char *extend(Text *text, size_t length)
+{
+    if (!text->chars || text->length + length >= text->capacity) {
+        text->capacity = 2 * (text->length + length) + 64;
+        text->chars = memory_resize(text->chars, text->capacity);
+    }
+    char *room = text->chars + text->length;
+    text->length += length;
+    room[length] = '\0';
+    return room;
+}
+
+void text_add_bytes(Text *text, const void *bytes, size_t length)
+{
+    char *room = extend(text, length);
+    if (length)
+        memcpy(room, bytes, length);
+}
+
+void text_add(Text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_add_char(Text *text, char c)
+{
+    *extend(text, 1) = c;
+}
+
+static void add_digits(Text *text, int64_t number, bool grouped)
+{
+    char digits[32];
+    char *first = digits + sizeof digits;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    for (int place = 0; rest || place == 0; place++, rest /= 10) {
+        if (grouped && place && place % 3 == 0)
+            *--first = ',';
+        *--first = (char)('0' + rest % 10);
+    }
+    if (number < 0)
+        *--first = '-';
+    text_add_bytes(text, first, (size_t)(digits + sizeof digits - first));
+}
+
+void text_add_int(Text *text, int64_t number)
+{
+    add_digits(text, number, false);
+}
+
+void text_add_count(Text *text, int64_t number)
+{
+    add_digits(text, number, true);
+}
+
+void text_format(Text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+
+    va_start(arguments, format);
+    vsnprintf(extend(text, length), length + 1, format, arguments);
+    va_end(arguments);
+}
+
+size_t utf8_character(const char *bytes, size_t available, uint32_t *code)
+{
+    static const uint32_t LOWEST[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint8_t lead = (uint8_t)bytes[0];
+    size_t length = lead < 0x80 ? 1 : lead < 0xC0 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+    if (length == 0 || length > available || lead >= 0xF8)
+        return 0;
+    *code = length == 1 ? lead : lead & (0xFFU >> (length + 1));
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3FU);
+    }
+    bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+    return *code < LOWEST[length] || *code > 0x10FFFF || surrogate ? 0 : length;
+}
+
+static bool is_printable(uint32_t code)
+{
+    bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+    bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+    return !control && !reorders;
+}
+
+static void add_escaped(Text *text, const char *bytes, size_t length, bool quoted)
+{
+    for (size_t i = 0; i < length;) {
+        uint32_t code = 0;
+        size_t size = utf8_character(bytes + i, length - i, &code);
+        if (size == 0 || !is_printable(code)) {
+            text_format(text, "\\x%02x", (uint8_t)bytes[i++]);
+            continue;
+        }
+        if (quoted && (code == '"' || code == '\\'))
+            text_add_char(text, '\\');
+        text_add_bytes(text, bytes + i, size);
+        i += size;
+    }
+}
+
+void text_add_printable(Text *text, const char *string)
+{
+    add_escaped(text, string, strlen(string), false);
+}
+
+void text_add_quoted(Text *text, const char *bytes, size_t length)
+{
+    text_add_char(text, '"');
+    add_escaped(text, bytes, length, true);
+    text_add_char(text, '"');
+}
+
+void text_free(Text *text)
+{
+    free(text->chars);
+    *text = (Text){0};
+}
+
+char *text_finish(Text *text, Arena *arena)
+{
+    char *string = arena_substring(arena, text->chars, text->length);
+    text_free(text);
+    return string;
+}
+
+bool parse_int(const char *string, int64_t *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtoll(string, &end, 10);
+    return is_digit(string[string[0] == '-']) && *end == '\0' && errno == 0;
+}
+
+int word_index(const char *words, const char *word)
+{
+    size_t wanted = strlen(word);
+    for (int index = 0; *words; index++) {
+        size_t length = strcspn(words, " ");
+        if (length == wanted && memcmp(words, word, length) == 0)
+            return index;
+        words += length + (words[length] == ' ');
+    }
+    return -1;
+}

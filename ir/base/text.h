@@ -1,0 +1,76 @@
+// A growing string, and the ways to put a model's names into one safely.
+#pragma once
+
+#include "ir/base/arena.h"
+
+#include <stdint.h>
+#include <string.h>
+
+// Zero-initialise one to make it; the owner calls text_free or text_finish.
+typedef struct Text {
+    char *chars; // NUL-terminated once anything has been added
+    size_t length;
+    size_t capacity;
+} Text;
+
+void text_add_bytes(Text *text, const void *bytes, size_t length);
+void text_add(Text *text, const char *string);
+void text_add_char(Text *text, char c);
+void text_add_int(Text *text, int64_t number);
+// With thousands separators.
+void text_add_count(Text *text, int64_t number);
+PRINTF_LIKE(2, 3) void text_format(Text *text, const char *format, ...);
+// Writes as \xNN each byte that could drive a terminal, reorder a line, or is not UTF-8.
+void text_add_printable(Text *text, const char *string);
+// The same between double quotes, with quotes and backslashes escaped too.
+void text_add_quoted(Text *text, const char *bytes, size_t length);
+
+void text_free(Text *text);
+// Moves the string into `arena`, and leaves `text` empty.
+char *text_finish(Text *text, Arena *arena);
+
+// The length of the well-formed UTF-8 character at `bytes`, or 0.
+size_t utf8_character(const char *bytes, size_t available, uint32_t *code);
+
+static inline bool same(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static inline bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ends_with(const char *string, const char *suffix)
+{
+    size_t length = strlen(string), tail = strlen(suffix);
+    return length >= tail && strcmp(string + length - tail, suffix) == 0;
+}
+
+// What follows the last `separator`, or all of `string`.
+static inline const char *after_last(const char *string, char separator)
+{
+    const char *found = strrchr(string, separator);
+    return found ? found + 1 : string;
+}
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool is_word_char(char c)
+{
+    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+static inline const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+// Whether all of `string` is one decimal integer that fits.
+bool parse_int(const char *string, int64_t *number);
+// The place of `word` in a list of words with one space between them, or -1.
+int word_index(const char *words, const char *word);

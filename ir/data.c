@@ -1,0 +1,91 @@
+#include "ir/data.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static Data *data_viewing(Arena *arena, DType dtype, const Shape *shape, const void *base)
+{
+    Data *data = NEW(arena, Data);
+    data->view = view_packed(base, dtype, shape);
+    return data;
+}
+
+Data *data_from_bytes(Arena *arena, DType dtype, const Shape *shape, Bytes bytes, Error *error)
+{
+    if (!shape_is_static(shape))
+        error_set(error, "a stored tensor has a size that is not a number");
+    if (error->failed || !shape_validate(shape, error))
+        return NULL;
+    int64_t needed = dtype_size(dtype, shape_count(shape));
+    if ((uint64_t)needed == bytes.size)
+        return data_viewing(arena, dtype, shape, bytes.size ? (const void *)bytes.start : "");
+    error_set(error, "its size disagrees with its shape: %s%s needs %" PRId64 " bytes, and has %zu",
+              dtype_name(dtype), shape_text(arena, NULL, shape), needed, bytes.size);
+    return NULL;
+}
+
+Data *data_new(Arena *arena, DType dtype, const Shape *shape, void **elements)
+{
+    *elements = arena_alloc(arena, (size_t)dtype_size(dtype, shape_count(shape)), 1);
+    return data_viewing(arena, dtype, shape, *elements);
+}
+
+Data *data_absent(Arena *arena, DType dtype, const Shape *shape, const char *absence)
+{
+    Data *data = NEW(arena, Data);
+    *data = (Data){.view = {.dtype = dtype, .shape = *shape}, .absence = absence};
+    return data;
+}
+
+Data *data_copy(Arena *arena, const View *view, DType dtype)
+{
+    void *elements = NULL;
+    Data *data = data_new(arena, dtype, &view->shape, &elements);
+    view_pack(view, dtype, elements);
+    return data;
+}
+
+Type data_type(const Data *data)
+{
+    return (Type){.dtype = data->view.dtype, .shape = data->view.shape};
+}
+
+bool data_is_readable(const Data *data)
+{
+    return data->view.base && dtype_is_real(data->view.dtype);
+}
+
+bool data_equal(const Data *a, const Data *b)
+{
+    if (!data_is_readable(a) || !data_is_readable(b) || a->view.dtype != b->view.dtype ||
+        !shapes_equal(&a->view.shape, &b->view.shape))
+        return false;
+    for (int64_t i = 0, count = shape_count(&a->view.shape); i < count; i++)
+        if (view_get(&a->view, i).u != view_get(&b->view, i).u)
+            return false;
+    return true;
+}
+
+void element_print(Text *out, Cell cell, DType dtype)
+{
+    if (dtype == DTYPE_BOOL) {
+        text_add(out, cell.i ? "true" : "false");
+    } else if (dtype == DTYPE_U64) {
+        text_format(out, "%" PRIu64, cell.u);
+    } else if (!dtype_is_float(dtype)) {
+        text_add_int(out, cell.i);
+    } else if (!isfinite(cell.f)) {
+        text_add(out, isnan(cell.f) ? "nan" : cell.f > 0 ? "inf" : "-inf");
+    } else if (cell.f == trunc(cell.f) && fabs(cell.f) < 1e9) {
+        text_format(out, "%.1f", cell.f);
+    } else {
+        char digits[32];
+        for (int precision = 1; precision <= 17; precision++) {
+            snprintf(digits, sizeof digits, "%.*g", precision, cell.f);
+            if (round_to_float(strtod(digits, NULL), dtype) == cell.f)
+                break;
+        }
+        text_add(out, digits);
+        text_add(out, strpbrk(digits, ".e") ? "" : ".0");
+    }
+}

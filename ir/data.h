@@ -1,0 +1,30 @@
+// The content of a weight, a constant or a captured tensor.
+#pragma once
+
+#include "ir/base/file.h"
+#include "ir/type.h"
+
+typedef struct Data {
+    View view;           // usually of a mapped file; `base` is NULL when the elements are absent
+    const char *absence; // why they are
+    bool file_is_missing; // absent though the model says where they are
+    const char *file;    // the absolute path of the file that has it, or NULL if it was computed
+    const char *key;     // its name in that file
+} Data;
+
+// Views `bytes`, after checking that they are as many as the type needs.
+Data *data_from_bytes(Arena *arena, DType dtype, const Shape *shape, Bytes bytes, Error *error);
+// Room for the elements, zeroed, at `*elements`. The shape is valid and static.
+Data *data_new(Arena *arena, DType dtype, const Shape *shape, void **elements);
+Data *data_absent(Arena *arena, DType dtype, const Shape *shape, const char *absence);
+// A packed copy of `view` as `dtype`.
+Data *data_copy(Arena *arena, const View *view, DType dtype);
+
+Type data_type(const Data *data);
+// Whether the elements are there, and are real numbers.
+bool data_is_readable(const Data *data);
+// Whether both are readable, and equal bit for bit.
+bool data_equal(const Data *a, const Data *b);
+
+// The shortest decimal that reads back as the same element.
+void element_print(Text *out, Cell cell, DType dtype);

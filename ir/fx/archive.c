@@ -1,0 +1,134 @@
+// Where a .pt2 keeps its graph and its weights, whether it is still a zip or has been unpacked.
+#include "ir/fx/fx.h"
+#include "ir/fx/reader.h"
+
+typedef struct Payload {
+    const char *folder;
+    const cJSON *description;
+} Payload;
+
+// False with no error if the archive has no such member.
+static bool read_member(FxReader *r, const char *name, Bytes *bytes)
+{
+    const char *path = arena_format(&r->scratch, "%s%s", r->root, name);
+    if (!r->zip)
+        return path_exists(path) && model_map_file(r->model, path, bytes, r->error);
+    const ZipEntry *entry = map_get(&r->zip->by_name, path);
+    return entry && zip_read(&r->model->arena, entry, bytes, r->error);
+}
+
+static void index_payloads(FxReader *r, const char *program_name, const char *kind)
+{
+    const char *folder = arena_format(&r->scratch, "data/%s/", kind);
+    const char *name = arena_format(&r->scratch, "%s%.*s_%s_config.json", folder,
+                                    (int)strcspn(program_name, "."), program_name, kind);
+    Bytes bytes;
+    if (r->error->failed || !read_member(r, name, &bytes))
+        return;
+    const cJSON *config = json_get(json_parse(&r->scratch, bytes, r->error), "config"), *entry = NULL;
+    if (!cJSON_IsObject(config)) {
+        error_set(r->error, "it has no \"config\" object");
+        error_locate(r->error, "%s", name);
+        return;
+    }
+    cJSON_ArrayForEach(entry, config) {
+        Payload payload = {folder, entry};
+        map_put(&r->scratch, &r->payloads, entry->string, arena_copy(&r->scratch, &payload, sizeof payload));
+    }
+}
+
+static bool fits_in(const View *view, size_t size)
+{
+    int64_t last = view->offset, reach = 0;
+    if (!shape_is_static(&view->shape) || last < 0)
+        return false;
+    for (int axis = 0; axis < view->shape.rank && shape_count(&view->shape); axis++)
+        if (view->strides[axis] < 0 || view->strides[axis] > MAX_ELEMENTS ||
+            __builtin_mul_overflow(view->shape.dims[axis] - 1, view->strides[axis], &reach) ||
+            __builtin_add_overflow(last, reach, &last))
+            return false;
+    return last < MAX_ELEMENTS &&
+           (shape_count(&view->shape) == 0 || (uint64_t)dtype_size(view->dtype, last + 1) <= size);
+}
+
+Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
+{
+    const Payload *payload = map_get(&r->payloads, path);
+    Data *data = data_absent(&r->model->arena, type->dtype, &type->shape,
+                             r->zip ? "the archive does not store it as a plain tensor; save it again with PyTorch 2.9 or later"
+                                    : "the JSON alone has no weights; use the .pt2");
+    if (!payload || cJSON_IsTrue(json_get(payload->description, "use_pickle")) || !type->dtype)
+        return data;
+
+    const char *file = json_string(payload->description, "path_name");
+    View view = fx_read_layout(r, json_get(payload->description, "tensor_meta"));
+    Bytes bytes = {0};
+    if (!file || strchr(file, '/') || !read_member(r, arena_format(&r->scratch, "%s%s", payload->folder, file), &bytes))
+        error_set(r->error, "its data (%s%s) is not in the archive", payload->folder, file ? file : "?");
+    if (r->error->failed)
+        return data;
+    if (bytes.size == 0 && !fits_in(&view, 0)) {
+        data->absence = "it was exported without data, from a meta or fake tensor";
+    } else if (fits_in(&view, bytes.size)) {
+        view.base = bytes.start;
+        *data = (Data){.view = view};
+    } else {
+        error_set(r->error, "its size disagrees with its shape: %s does not fit in the %zu bytes of %s%s",
+                  type_text(&r->scratch, &r->model->symbols, type), bytes.size, payload->folder, file);
+    }
+    return data;
+}
+
+static bool read_program_file(FxReader *r, Bytes json, const char *path)
+{
+    r->model->dialect = DIALECT_FX;
+    const char *name = after_last(path, '/');
+    size_t folder_length = (size_t)(name - path), models_length = strlen("models/");
+    if (ends_with(arena_substring(&r->scratch, path, folder_length), "/models/")) {
+        r->root = arena_substring(&r->scratch, path, folder_length - models_length);
+        index_payloads(r, name, "weights");
+        index_payloads(r, name, "constants");
+    }
+    const cJSON *program = r->error->failed ? NULL : json_parse(&r->scratch, json, r->error);
+    return program && fx_read_program(r, program);
+}
+
+bool fx_read_json(Model *model, Bytes file, Error *error)
+{
+    FxReader r = {.model = model, .error = error};
+    read_program_file(&r, file, path_absolute(&r.scratch, model->path));
+    arena_free(&r.scratch);
+    return !error->failed;
+}
+
+static const ZipEntry *find_program(FxReader *r)
+{
+    const ZipEntry *found = NULL;
+    size_t count = 0;
+    EACH (entry, r->zip->entries) {
+        const char *name = (*entry)->name, *file = after_last(name, '/');
+        bool in_models = ends_with(path_folder(&r->scratch, name), "/models") && ends_with(file, ".json") && file[0] != '.';
+        if (in_models || same(file, "serialized_exported_program.json")) {
+            found = *entry;
+            count++;
+        }
+    }
+    if (count == 0)
+        error_set(r->error, "this zip archive holds no exported program. One from torch.save or "
+                            "torch.jit.save has no FX graph; write it with torch.export.save");
+    if (count > 1)
+        error_set(r->error, "the archive holds %zu programs. Unpack it, and name one file of models/", count);
+    return count == 1 ? found : NULL;
+}
+
+bool fx_read_archive(Model *model, Bytes file, Error *error)
+{
+    Zip zip;
+    FxReader r = {.model = model, .zip = &zip, .error = error};
+    const ZipEntry *program = zip_open(&r.scratch, model->path, file, &zip, error) ? find_program(&r) : NULL;
+    Bytes json;
+    if (program && zip_read(&r.scratch, program, &json, error) && zip_verify(program, json, error))
+        read_program_file(&r, json, program->name);
+    arena_free(&r.scratch);
+    return !error->failed;
+}

@@ -1,0 +1,320 @@
+// The graph itself: nodes, their arguments, and the signature that says which inputs are weights.
+#include "ir/fx/reader.h"
+#include "ir/labels.h"
+
+enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, KEYWORD_ARGUMENT = 2 };
+
+typedef struct GraphReader {
+    FxReader *r;
+    Map values;
+    Map metas;
+    int depth;
+} GraphReader;
+
+static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int depth);
+
+// A union is an object with one member, whose key says which it is.
+static const cJSON *variant(const cJSON *json)
+{
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach(member, json)
+        if (member->string && !cJSON_IsNull(member))
+            return member;
+    return NULL;
+}
+
+// The name in a reference to a tensor, a symbolic number or an object; NULL for anything else.
+static const char *referenced_name(const cJSON *item)
+{
+    const char *name = json_string(item, "name");
+    if (!name)
+        name = json_string(item, "as_name");
+    return name ? name : json_string(json_get(item, "as_tensor"), "name");
+}
+
+static Value *define(GraphReader *g, const char *kind, const char *name)
+{
+    FxReader *r = g->r;
+    Value *value = value_new(r->model, arena_string(&r->model->arena, name));
+    const cJSON *meta = map_get(&g->metas, name);
+    if (map_put(&r->scratch, &g->values, value->name, value))
+        error_set(r->error, "the value '%s' is defined twice", name);
+    if (meta)
+        value->type = fx_read_type(r, meta);
+    else if (starts_with(kind, "as_sym_"))
+        value->type = (Type){.dtype = strstr(kind, "int") ? DTYPE_I64 : strstr(kind, "bool") ? DTYPE_BOOL : DTYPE_F64};
+    PUSH(&r->scratch, r->metas, meta);
+    return value;
+}
+
+static Arg keep_string(FxReader *r, const char *string)
+{
+    return arg_string(model_intern(r->model, string), strlen(string));
+}
+
+static Arg read_enumeration(FxReader *r, const cJSON *item, const char *const *names, size_t count)
+{
+    int64_t code = 0;
+    return keep_string(r, json_int(item, &code) && code > 0 && (size_t)code <= count ? names[code - 1] : "unknown");
+}
+
+static Arg read_device(FxReader *r, const cJSON *item)
+{
+    int64_t index = 0;
+    const char *type = json_string(item, "type") ? json_string(item, "type") : "unknown";
+    bool indexed = json_int(json_get(item, "index"), &index);
+    return keep_string(r, indexed ? arena_format(&r->scratch, "%s:%lld", type, (long long)index) : type);
+}
+
+// Any argument that the IR has no form for is kept as its JSON.
+static Arg read_opaque(FxReader *r, const cJSON *item)
+{
+    Text json = {0};
+    json_print(&json, item, false);
+    return keep_string(r, text_finish(&json, &r->scratch));
+}
+
+static Arg read_literal(FxReader *r, const char *kind, const cJSON *item)
+{
+    static const char *const LAYOUTS[] = {"sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc", "mkldnn", "strided"};
+    static const char *const FORMATS[] = {"contiguous", "channels_last", "channels_last_3d", "preserve"};
+    Arg arg = {0};
+    bool valid = true;
+    if (starts_with(kind, "as_int")) {
+        arg.kind = ARG_INT;
+        valid = json_int(item, &arg.integer);
+    } else if (starts_with(kind, "as_float")) {
+        arg.kind = ARG_FLOAT;
+        valid = json_double(item, &arg.real);
+    } else if (starts_with(kind, "as_bool")) {
+        arg = (Arg){.kind = ARG_BOOL, .integer = cJSON_IsTrue(item)};
+        valid = cJSON_IsBool(item);
+    } else if (same(kind, "as_scalar_type")) {
+        arg = (Arg){.kind = ARG_DTYPE, .dtype = fx_read_dtype(r, item)};
+        if (arg.dtype == DTYPE_UNKNOWN)
+            arg = read_opaque(r, item);
+    } else if (same(kind, "as_layout")) {
+        arg = read_enumeration(r, item, LAYOUTS, COUNT_OF(LAYOUTS));
+    } else if (same(kind, "as_memory_format")) {
+        arg = read_enumeration(r, item, FORMATS, COUNT_OF(FORMATS));
+    } else if (same(kind, "as_device")) {
+        arg = read_device(r, item);
+    } else if (!same(kind, "as_none")) {
+        arg = cJSON_IsString(item) ? keep_string(r, item->valuestring) : read_opaque(r, item);
+    }
+    if (!valid)
+        error_set(r->error, "the content of an \"%s\" is of another type", kind);
+    return arg;
+}
+
+static Arg read_argument(GraphReader *g, const char *kind, const cJSON *item, int depth)
+{
+    FxReader *r = g->r;
+    if (depth > MAX_NESTING)
+        error_set(r->error, "lists nest more than %d deep, which is the limit", MAX_NESTING);
+    if (r->error->failed)
+        return (Arg){0};
+
+    if (cJSON_IsArray(item)) {
+        Arg list = arg_list(r->model, (size_t)cJSON_GetArraySize(item)), *next = list.list.items;
+        const cJSON *element = NULL;
+        cJSON_ArrayForEach(element, item)
+            *next++ = read_argument(g, kind, element, depth + 1);
+        return list;
+    }
+    const char *name = referenced_name(item);
+    if (same(kind, "as_graph")) {
+        Graph *region = read_graph(r, json_get(item, "graph"), name ? name : "", g->depth + 1);
+        return (Arg){.kind = region ? ARG_REGION : ARG_NONE, .region = region};
+    }
+    if (name) {
+        Value *value = map_get(&g->values, name);
+        if (!value)
+            error_set(r->error, "'%s' is used before it is defined, so the graph is cyclic or incomplete", name);
+        return arg_value(value);
+    }
+    const cJSON *inner = variant(item);
+    if (inner && (starts_with(kind, "as_sym_") || starts_with(kind, "as_optional_")))
+        return read_argument(g, inner->string, inner, depth + 1);
+    return read_literal(r, kind, item);
+}
+
+static Arg read_union(GraphReader *g, const cJSON *json)
+{
+    const cJSON *item = variant(json);
+    if (!item)
+        error_set(g->r->error, "an argument has no content");
+    return item ? read_argument(g, item->string, item, 0) : (Arg){0};
+}
+
+static bool is_operand(const Arg *arg)
+{
+    if (arg->kind != ARG_LIST)
+        return arg->kind == ARG_VALUE || arg->kind == ARG_NONE;
+    bool any_value = false;
+    EACH (item, arg->list) {
+        if (!is_operand(item))
+            return false;
+        any_value |= item->kind == ARG_VALUE;
+    }
+    return any_value;
+}
+
+// The leading tensors go by position. From the first literal on, names read better.
+static void read_arguments(GraphReader *g, const cJSON *inputs, Node *node)
+{
+    bool named = false;
+    const cJSON *input = NULL;
+    cJSON_ArrayForEach(input, inputs) {
+        Arg arg = read_union(g, json_get(input, "arg"));
+        const char *name = json_string(input, "name");
+        int64_t kind = 0;
+        bool keyword = !json_int(json_get(input, "kind"), &kind) || kind == KEYWORD_ARGUMENT;
+        named |= name && name[0] && (keyword || !is_operand(&arg));
+        arg.name = named ? model_intern(g->r->model, name ? name : "") : NULL;
+        PUSH(&g->r->model->arena, node->args, arg);
+    }
+}
+
+static void read_result(GraphReader *g, const char *kind, const cJSON *item, Node *node)
+{
+    const char *name = referenced_name(item);
+    const cJSON *element = NULL;
+    if (!cJSON_IsArray(item))
+        node_add_output(g->r->model, node, name && name[0] ? define(g, kind, name) : NULL);
+    else
+        cJSON_ArrayForEach(element, item)
+            read_result(g, kind, element, node);
+}
+
+// "key,path,class;key,path,class", outermost first. A second call's key and path end in @1.
+static const Scope *read_scope(FxReader *r, const char *stack)
+{
+    const char *path = strchr(after_last(stack, ';'), ','), *class_name = after_last(stack, ',');
+    if (!path || path + 1 == class_name)
+        return NULL;
+    path = arena_substring(&r->scratch, path + 1, (size_t)(class_name - path - 2));
+    return model_scope(r->model, path, after_last(class_name, '.'));
+}
+
+static const char *operator_name(FxReader *r, const char *target)
+{
+    if (starts_with(target, "torch.ops."))
+        target += strlen("torch.ops.");
+    return model_intern(r->model, target + starts_with(target, "_operator."));
+}
+
+static Node *read_node(GraphReader *g, const cJSON *json)
+{
+    FxReader *r = g->r;
+    const char *target = json_string(json, "target");
+    const cJSON *inputs = json_get(json, "inputs"), *outputs = json_get(json, "outputs"), *output = NULL;
+    if (!target || !cJSON_IsArray(inputs) || !cJSON_IsArray(outputs)) {
+        error_set(r->error, "a node lacks its \"target\", \"inputs\" or \"outputs\"");
+        return NULL;
+    }
+    Node *node = node_new(r->model, operator_name(r, target));
+    const char *stack = json_string(json_get(json, "metadata"), "nn_module_stack");
+    const char *trace = json_string(json_get(json, "metadata"), "stack_trace");
+    node->scope = stack ? read_scope(r, stack) : NULL;
+    node->line = trace ? source_line_from_trace(r->model, trace) : NULL;
+
+    read_arguments(g, inputs, node);
+    cJSON_ArrayForEach(output, outputs)
+        if (variant(output))
+            read_result(g, variant(output)->string, variant(output), node);
+    if (!node_result(node))
+        node->outputs.count = 0;
+    if (r->error->failed)
+        error_locate(r->error, "%s", node_text(&r->scratch, node));
+    return node;
+}
+
+static void add_outputs(Model *model, Graph *graph, const Arg *arg)
+{
+    if (arg->kind == ARG_VALUE)
+        PUSH(&model->arena, graph->outputs, arg->value);
+    else if (arg->kind == ARG_LIST)
+        EACH (item, arg->list)
+            add_outputs(model, graph, item);
+}
+
+static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int depth)
+{
+    const cJSON *inputs = json_get(json, "inputs"), *nodes = json_get(json, "nodes"), *item = NULL;
+    const cJSON *outputs = json_get(json, "outputs"), *metas = json_get(json, "tensor_values");
+    if (!cJSON_IsArray(inputs) || !cJSON_IsArray(nodes) || !cJSON_IsArray(outputs) || !cJSON_IsObject(metas))
+        error_set(r->error, "a graph lacks its \"inputs\", \"nodes\", \"outputs\" or \"tensor_values\"");
+    if (depth >= MAX_NESTING)
+        error_set(r->error, "graphs nest more than %d deep, which is the limit", MAX_NESTING);
+    if (r->error->failed)
+        return NULL;
+
+    GraphReader g = {.r = r, .depth = depth};
+    Graph *graph = graph_new(r->model, arena_string(&r->model->arena, name));
+    cJSON_ArrayForEach(item, metas)
+        map_put(&r->scratch, &g.metas, item->string, item);
+    // An input that is a plain constant is already written into the nodes that use it.
+    cJSON_ArrayForEach(item, inputs) {
+        const cJSON *input = variant(item);
+        if (referenced_name(input))
+            PUSH(&r->model->arena, graph->inputs, define(&g, input->string, referenced_name(input)));
+    }
+    cJSON_ArrayForEach(item, nodes) {
+        Node *node = read_node(&g, item);
+        if (r->error->failed)
+            return NULL;
+        PUSH(&r->model->arena, graph->nodes, node);
+    }
+    cJSON_ArrayForEach(item, outputs) {
+        Arg output = read_union(&g, item);
+        add_outputs(r->model, graph, &output);
+    }
+    return r->error->failed ? NULL : graph;
+}
+
+static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
+{
+    Map paths = {0};
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, specs) {
+        const cJSON *spec = variant(item);
+        const char *name = referenced_name(json_get(spec, "arg"));
+        if (name && word_index("parameter buffer tensor_constant", spec->string) >= 0)
+            map_put(&r->scratch, &paths, name, json_string(spec, arena_format(&r->scratch, "%s_name", spec->string)));
+    }
+    size_t kept = 0;
+    EACH (input, graph->inputs) {
+        Value *value = *input;
+        const char *path = map_get(&paths, value->name);
+        if (!path || r->error->failed) {
+            graph->inputs.items[kept++] = value;
+            continue;
+        }
+        value->label = arena_string(&r->model->arena, path);
+        value->data = fx_read_weight(r, path, &value->type);
+        PUSH(&r->model->arena, graph->weights, value);
+        error_locate(r->error, "weight '%s'", path);
+    }
+    graph->inputs.count = kept;
+}
+
+bool fx_read_program(FxReader *r, const cJSON *program)
+{
+    const cJSON *module = json_get(program, "graph_module");
+    const cJSON *specs = json_get(json_get(module, "signature"), "input_specs");
+    int64_t schema = 0;
+    if (!cJSON_IsArray(specs) || !json_int(json_get(json_get(program, "schema_version"), "major"), &schema))
+        return FAIL(r->error, "this JSON is not an exported program: it lacks \"graph_module\", its "
+                              "\"signature\" or \"schema_version\". Write one with torch.export.save");
+    if (schema < OLDEST_SCHEMA || schema > NEWEST_SCHEMA)
+        return FAIL(r->error, "the program has schema version %lld, and this release reads %d to %d",
+                    (long long)schema, OLDEST_SCHEMA, NEWEST_SCHEMA);
+
+    r->model->graph = read_graph(r, json_get(module, "graph"), "main", 0);
+    if (r->model->graph)
+        separate_weights(r, r->model->graph, specs);
+    if (!r->error->failed)
+        fx_functionalise(r, r->model->graph);
+    return !r->error->failed;
+}

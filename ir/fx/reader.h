@@ -1,0 +1,31 @@
+// What the parts of the FX reader share.
+#pragma once
+
+#include "ir/base/json.h"
+#include "ir/base/zip.h"
+#include "ir/graph.h"
+
+typedef struct FxReader {
+    Model *model;
+    Arena scratch;    // the JSON and the lookup tables; gone when reading ends
+    const Zip *zip;   // NULL for a JSON file
+    const char *root; // the archive's top folder with its slash, in the zip or unpacked; or NULL
+    Map payloads;     // the description of each stored tensor, by its path in the module
+    VEC(const cJSON *) metas; // each value's TensorMeta, by id; NULL where it has none
+    Error *error;
+} FxReader;
+
+// meta.c: PyTorch's descriptions of types.
+DType fx_read_dtype(FxReader *r, const cJSON *code);
+Type fx_read_type(FxReader *r, const cJSON *meta);
+// The type with the strides and offset that PyTorch gave it, as Dims. `base` is NULL.
+View fx_read_layout(FxReader *r, const cJSON *meta);
+
+// archive.c: the parameter, buffer or constant at `path`. Absent if it is not stored.
+Data *fx_read_weight(FxReader *r, const char *path, const Type *type);
+
+// read.c
+bool fx_read_program(FxReader *r, const cJSON *program);
+
+// functionalise.c
+void fx_functionalise(FxReader *r, Graph *graph);

@@ -1,0 +1,153 @@
+// The IR: typed SSA values, nodes that keep their source operator, and nested regions.
+//
+// A Model owns everything in it, through its arena. Nodes are in execution order.
+#pragma once
+
+#include "ir/data.h"
+
+enum { MAX_NESTING = 32 }; // of regions, and of lists in an argument
+
+typedef struct Graph Graph;
+typedef struct Node Node;
+
+typedef struct Value {
+    size_t id;         // dense over the whole model, for side tables
+    const char *name;  // in the source model; unique within its graph
+    const char *label; // readable, and unique within the model
+    Type type;
+    Node *producer; // NULL for an input or a weight
+    Data *data;     // a weight's content, or an input's default
+} Value;
+
+typedef enum ArgKind {
+    ARG_NONE,
+    ARG_VALUE,
+    ARG_BOOL,
+    ARG_INT,
+    ARG_FLOAT,
+    ARG_STRING,
+    ARG_DTYPE,
+    ARG_DATA,
+    ARG_REGION,
+    ARG_LIST,
+    ARG_PARAMETER // in a function's body, stands for the call's attribute named by `string`
+} ArgKind;
+
+// An operand or an attribute. Positional ones have no name, and come first.
+typedef struct Arg {
+    const char *name;
+    ArgKind kind;
+    union {
+        Value *value;
+        int64_t integer; // for ARG_BOOL too
+        double real;
+        DType dtype;
+        Data *data;
+        Graph *region;
+        struct {
+            const char *chars; // NUL-terminated, but may hold NULs
+            size_t length;
+        } string;
+        struct {
+            struct Arg *items;
+            size_t count;
+        } list;
+    };
+} Arg;
+
+typedef VEC(Arg) Args;
+typedef VEC(Value *) Values;
+typedef VEC(Node *) Nodes;
+
+// The module that a node came from. Equal scopes are one object.
+typedef struct Scope {
+    const char *path;
+    const char *class_name; // empty if unknown
+} Scope;
+
+struct Node {
+    const char *op;   // with its namespace: onnx.Gemm, aten.linear.default
+    const char *name; // NULL if it has none
+    Args args;
+    Values outputs;     // NULL for an optional one that is left out
+    const Scope *scope; // NULL if unknown
+    const char *line;   // file.py:66, or NULL
+};
+
+// The main graph, a function's body, or a region, which may use the values around it.
+struct Graph {
+    const char *name;
+    Values inputs;
+    Values weights;
+    Nodes nodes;
+    Values outputs;
+};
+
+typedef struct Opset {
+    const char *domain; // "onnx" for the default one
+    int64_t version;
+} Opset;
+
+typedef struct Function {
+    Graph *body;     // named as the operator that calls it
+    Args parameters; // its attributes, each with its default or ARG_NONE
+} Function;
+
+typedef enum Dialect { DIALECT_ONNX, DIALECT_FX } Dialect;
+
+typedef struct Model {
+    Arena arena;
+    const char *path; // as the user gave it
+    Dialect dialect;
+    bool is_text;
+    VEC(Opset) opsets;
+    Graph *graph;
+    VEC(Function) functions;
+    VEC(const char *) files; // every file that it was read from
+    Symbols symbols;
+    size_t value_count; // ids are below this
+    Map strings;
+    Map scopes;
+} Model;
+
+Model *model_new(const char *path, Dialect dialect);
+void model_free(Model *model);
+// Maps a file that the model draws on, for as long as the model lasts.
+bool model_map_file(Model *model, const char *path, Bytes *bytes, Error *error);
+const char *model_intern(Model *model, const char *string);
+const Scope *model_scope(Model *model, const char *path, const char *class_name);
+// 0 for a domain that the model does not import.
+int64_t model_opset(const Model *model, const char *domain);
+
+// These borrow their strings, which must last as long as the model.
+Graph *graph_new(Model *model, const char *name);
+Value *value_new(Model *model, const char *name);
+Node *node_new(Model *model, const char *op);
+void node_add_output(Model *model, Node *node, Value *output);
+
+Arg arg_value(Value *value);
+Arg arg_string(const char *chars, size_t length);
+Arg arg_list(Model *model, size_t count);
+// NULL if the node has no argument of that name.
+const Arg *node_arg(const Node *node, const char *name);
+// The first output that is not left out, or NULL.
+Value *node_result(const Node *node);
+// The operator without a trailing ".default".
+size_t op_short_length(const char *op);
+// "%label = op", for messages.
+const char *node_text(Arena *arena, const Node *node);
+// Drops the nodes whose slot has been set to NULL.
+void graph_compact(Graph *graph);
+
+// Visits each argument and list item of `node`, but not what is inside its regions.
+void node_each_arg(const Node *node, void (*visit)(void *context, Arg *), void *context);
+// Visits each use of a value by `node`, those inside its regions too.
+void node_each_use(const Node *node, void (*visit)(void *context, Value **), void *context);
+void graph_each_use(const Graph *graph, void (*visit)(void *context, Value **), void *context);
+// Visits every graph of the model, each before the regions in it.
+void model_each_graph(const Model *model, void (*visit)(void *context, Graph *), void *context);
+// Visits every stored tensor, with the name of the value that it belongs to.
+void model_each_data(const Model *model, void (*visit)(void *context, Data *, const char *name),
+                     void *context);
+// In all of its graphs.
+size_t model_node_count(const Model *model);

@@ -1,0 +1,107 @@
+#include "ir/labels.h"
+
+#include <ctype.h>
+
+typedef struct Labeller {
+    Model *model;
+    Map taken;
+} Labeller;
+
+// Slashes separate modules in the names that some exporters make.
+static void add_sanitised(Text *label, const char *name)
+{
+    for (const char *c = name; *c; c++) {
+        bool separates = *c == '/' || *c == '.';
+        if (!separates)
+            text_add_bytes(label, is_label_char(*c) ? c : "_", 1);
+        else if (label->length && label->chars[label->length - 1] != '.')
+            text_add_char(label, '.');
+    }
+}
+
+// onnx.LayerNormalization gives layernormalization, and aten.__and__.Tensor gives and.
+static void add_operator(Text *label, const Model *model, const char *op)
+{
+    const char *dot = model->dialect == DIALECT_FX ? strchr(op, '.') : strrchr(op, '.');
+    const char *word = dot ? dot + 1 : op;
+    word += strspn(word, "_");
+    size_t length = strcspn(word, ".");
+    while (length && word[length - 1] == '_')
+        length--;
+    for (size_t i = 0; i < length; i++)
+        text_add_char(label, (char)(is_word_char(word[i]) ? tolower(word[i]) : '_'));
+}
+
+// Frees `label`.
+static void claim(Labeller *l, Value *value, Text *label)
+{
+    text_add(label, label->length ? "" : "value");
+    const char *wanted = same(label->chars, value->name) ? value->name
+                                                         : arena_string(&l->model->arena, label->chars);
+    value->label = map_claim_name(&l->model->arena, &l->taken, wanted);
+    text_free(label);
+}
+
+static void label_by_name(Labeller *l, Value *value)
+{
+    Text label = {0};
+    add_sanitised(&label, value->label ? value->label : value->name);
+    claim(l, value, &label);
+}
+
+static void label_result(Labeller *l, const Node *node, size_t position)
+{
+    Value *value = node->outputs.items[position];
+    if (!node->scope || !node->scope->path[0]) {
+        label_by_name(l, value);
+        return;
+    }
+    Text label = {0};
+    add_sanitised(&label, node->scope->path);
+    add_sanitised(&label, ".");
+    add_operator(&label, l->model, node->op);
+    if (node->outputs.count > 1)
+        text_format(&label, ".%zu", position);
+    claim(l, value, &label);
+}
+
+static void label_graph(void *context, Graph *graph)
+{
+    EACH (input, graph->inputs)
+        label_by_name(context, *input);
+    EACH (weight, graph->weights)
+        label_by_name(context, *weight);
+    EACH (node, graph->nodes)
+        for (size_t i = 0; i < (*node)->outputs.count; i++)
+            if ((*node)->outputs.items[i])
+                label_result(context, *node, i);
+}
+
+void model_label_values(Model *model)
+{
+    model_each_graph(model, label_graph, &(Labeller){.model = model});
+}
+
+const char *source_line_from_trace(Model *model, const char *trace)
+{
+    static const char OPENING[] = "File \"", MIDDLE[] = "\", line ";
+    Arena scratch = {0};
+    const char *best = NULL;
+    bool best_is_own = false;
+    for (const char *at = trace; (at = strstr(at, OPENING));) {
+        at += strlen(OPENING);
+        size_t length = strcspn(at, "\"\n");
+        if (!starts_with(at + length, MIDDLE))
+            continue;
+        const char *path = arena_substring(&scratch, at, length), *number = at + length + strlen(MIDDLE);
+        bool is_own = !strstr(path, "/torch/") && !strstr(path, "\\torch\\");
+        if (is_own || !best_is_own) {
+            best = arena_format(&scratch, "%s:%.*s", after_last(after_last(path, '/'), '\\'),
+                                (int)strspn(number, "0123456789"), number);
+            best_is_own = is_own;
+        }
+    }
+    const char *line = best ? model_intern(model, best) : NULL;
+    arena_free(&scratch);
+    return line;
+}

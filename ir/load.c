@@ -1,0 +1,171 @@
+#include "ir/load.h"
+
+#include "ir/fx/fx.h"
+#include "ir/labels.h"
+#include "ir/onnx/onnx.h"
+#include "ir/tensorio/tensor_set.h"
+#include "ir/text/ir_text.h"
+#include "ir/verify.h"
+
+// A file that IR text takes weights from.
+typedef struct Source {
+    const char *path;
+    Map tensors;
+    const char *absence;
+} Source;
+
+typedef struct Sources {
+    Model *model;
+    Map by_path;
+} Sources;
+
+typedef struct Origins {
+    Model *model;
+    const char *file;
+    Map keys;
+} Origins;
+
+static Model *load(const char *path, bool may_be_text, Error *error);
+
+static void set_origin(void *context, Data *data, const char *owner)
+{
+    Origins *origins = context;
+    data->file = origins->file;
+    data->key = map_claim_name(&origins->model->arena, &origins->keys, owner);
+}
+
+static void index_tensor(void *context, Data *data, const char *owner)
+{
+    (void)owner;
+    Origins *index = context;
+    map_put(&index->model->arena, &index->keys, data->key, data);
+}
+
+static void release_model(void *model)
+{
+    model_free(model);
+}
+
+static void release_tensors(void *set)
+{
+    tensor_set_free(set);
+}
+
+static void read_source(Model *model, Source *source, Error *error)
+{
+    Bytes bytes;
+    if (!model_map_file(model, source->path, &bytes, error))
+        return;
+    if (tensor_file_recognise(bytes)) {
+        TensorSet *set = NEW(&model->arena, TensorSet);
+        arena_defer(&model->arena, release_tensors, set);
+        tensor_set_load(set, source->path, error);
+        source->tensors = set->by_name;
+        return;
+    }
+    Origins index = {.model = load(source->path, false, error)};
+    if (!index.model)
+        return;
+    arena_defer(&model->arena, release_model, index.model);
+    model_each_data(index.model, index_tensor, &index);
+    source->tensors = index.keys;
+    EACH (file, index.model->files)
+        PUSH(&model->arena, model->files, *file);
+}
+
+static const Source *open_source(Sources *sources, const char *written)
+{
+    Arena *arena = &sources->model->arena;
+    Source *source = map_get(&sources->by_path, written);
+    if (source)
+        return source;
+    source = NEW(arena, Source);
+    map_put(arena, &sources->by_path, written, source);
+
+    // A text that was moved along with its weights finds them beside itself.
+    const char *folder = path_folder(arena, sources->model->path);
+    const char *named = path_join(arena, folder, written), *beside = path_join(arena, folder, after_last(written, '/'));
+    source->path = path_absolute(arena, !path_exists(named) && path_exists(beside) ? beside : named);
+    Error problem = {0};
+    read_source(sources->model, source, &problem);
+    source->absence = problem.failed ? arena_string(arena, problem.text) : NULL;
+    return source;
+}
+
+static Data *find_weight(void *context, const char *path, const char *key, const Type *type, Error *error)
+{
+    Sources *sources = context;
+    Arena *arena = &sources->model->arena;
+    const Source *source = open_source(sources, path);
+    if (source->absence) {
+        Data *data = data_absent(arena, type->dtype, &type->shape, source->absence);
+        data->file_is_missing = true;
+        data->file = source->path;
+        data->key = key;
+        return data;
+    }
+    Data *data = map_get(&source->tensors, key);
+    Type stored = data ? data_type(data) : *type;
+    if (!data)
+        error_set(error, "%s has no tensor '%s'; it has changed since this text was written", source->path, key);
+    else if (types_conflict(&stored, type))
+        error_set(error, "'%s' is declared %s, but is %s in %s", key, type_text(arena, &sources->model->symbols, type),
+                  type_text(arena, NULL, &stored), source->path);
+    return error->failed ? NULL : data;
+}
+
+static bool read_exported(Model *model, Bytes bytes, Error *error)
+{
+    if (bytes.size == 0)
+        return FAIL(error, "the file is empty");
+    if (tensor_file_recognise(bytes))
+        return FAIL(error, "this is a file of tensors, and a model was expected here");
+    if (bytes_start_with(bytes, "PK\x03\x04"))
+        return fx_read_archive(model, bytes, error);
+    if (onnx_recognise(bytes))
+        return onnx_read(model, bytes, error);
+    if (bytes_start_with(bytes_trimmed(bytes), "{"))
+        return fx_read_json(model, bytes, error);
+    if (bytes_start_with(bytes, "version https://git-lfs"))
+        return FAIL(error, "this is a Git LFS pointer, and not the model itself; run git lfs pull");
+    if (bytes_start_with(bytes, "\xFF\xFE") || bytes_start_with(bytes, "\xFE\xFF"))
+        return FAIL(error, "this text is UTF-16; save it as UTF-8");
+    return FAIL(error, "not a model: expected ONNX, a .pt2 archive, its JSON, or IR text");
+}
+
+static Model *load(const char *path, bool may_be_text, Error *error)
+{
+    Model *model = model_new(path, DIALECT_ONNX);
+    Bytes bytes;
+    if (model_map_file(model, path, &bytes, error)) {
+        if (may_be_text && ir_recognise(bytes)) {
+            ir_parse(model, bytes, (WeightFiles){find_weight, &(Sources){.model = model}}, error);
+        } else if (read_exported(model, bytes, error)) {
+            model_label_values(model);
+            model_each_data(model, set_origin, &(Origins){.model = model, .file = path_absolute(&model->arena, path)});
+        }
+        if (error->failed || !model_verify(model, error))
+            error_locate(error, "%s", path);
+    }
+    if (!error->failed)
+        return model;
+    model_free(model);
+    return NULL;
+}
+
+Model *model_load(const char *path, Error *error)
+{
+    return load(path, true, error);
+}
+
+static void require_file(void *error, Data *data, const char *owner)
+{
+    if (data->file_is_missing)
+        error_set(error, "the weight '%s' cannot be read: %s", owner, data->absence);
+}
+
+bool model_require_weight_files(const Model *model, Error *error)
+{
+    model_each_data(model, require_file, error);
+    return !error->failed || FAIL_AT(error, "%s", model->path);
+}

@@ -1,0 +1,52 @@
+#include "ir/labels.h"
+#include "ir/onnx/reader.h"
+
+static const char *metadata(const Onnx__NodeProto *proto, const char *key)
+{
+    for (size_t i = 0; i < proto->n_metadata_props; i++)
+        if (same(proto->metadata_props[i]->key, key))
+            return proto->metadata_props[i]->value;
+    return NULL;
+}
+
+// In a Python list such as ['', 'model', 'model.norm', 'mul_3'] the last entry is the FX node, and
+// the one before it is the module.
+static const char *module_entry(Arena *arena, const char *list)
+{
+    const char *entries[2] = {NULL, NULL};
+    for (const char *open = strchr(list, '\''), *close = NULL; open && (close = strchr(open + 1, '\''));
+         open = strchr(close + 1, '\'')) {
+        entries[0] = entries[1];
+        entries[1] = open + 1;
+    }
+    return entries[0] ? arena_substring(arena, entries[0], strcspn(entries[0], "'")) : "";
+}
+
+// "/layers/layers.0/attention/MatMul", from the TorchScript exporter, which repeats a container's
+// name in its children's.
+static const char *path_from_node_name(Arena *arena, const char *name)
+{
+    Text path = {0};
+    for (const char *part = name + 1, *slash = NULL; (slash = strchr(part, '/')); part = slash + 1) {
+        size_t length = (size_t)(slash - part);
+        if (strncmp(part, slash + 1, length) == 0 && slash[1 + length] == '.')
+            continue;
+        text_add(&path, path.length ? "." : "");
+        text_add_bytes(&path, part, length);
+    }
+    return text_finish(&path, arena);
+}
+
+void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *node)
+{
+    const char *scopes = metadata(proto, "pkg.torch.onnx.name_scopes");
+    const char *classes = or_empty(metadata(proto, "pkg.torch.onnx.class_hierarchy"));
+    const char *trace = metadata(proto, "pkg.torch.onnx.stack_trace");
+    if (scopes)
+        node->scope = model_scope(r->model, module_entry(&r->scratch, scopes),
+                                  after_last(module_entry(&r->scratch, classes), '.'));
+    else if (node->name && node->name[0] == '/')
+        node->scope = model_scope(r->model, path_from_node_name(&r->scratch, node->name), "");
+    if (trace)
+        node->line = source_line_from_trace(r->model, trace);
+}

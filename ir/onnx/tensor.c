@@ -1,0 +1,252 @@
+// TensorProto in all of its storage forms, and TypeProto.
+#include "ir/onnx/reader.h"
+
+#include <inttypes.h>
+
+enum { LOCATION_EXTERNAL = 1 };
+#define MAX_DENSE_BYTES (INT64_C(1) << 31) // of a sparse tensor, once it is filled out
+
+typedef struct ExternalFile {
+    Bytes bytes;
+    const char *absence;
+} ExternalFile;
+
+static DType read_dtype(OnnxReader *r, int32_t code)
+{
+    if (code >= 0 && code < DTYPE_COUNT)
+        return (DType)code;
+    error_set(r->error, "element type %d is not one that this release knows", code);
+    return DTYPE_UNKNOWN;
+}
+
+static bool read_dims(OnnxReader *r, const int64_t *dims, size_t count, Shape *shape)
+{
+    *shape = (Shape){0};
+    for (size_t i = 0; i < count; i++)
+        if (dims[i] < 0 || !shape_append(shape, dims[i], r->error))
+            return FAIL(r->error, "it has the negative size %" PRId64, dims[i]);
+    return shape_validate(shape, r->error);
+}
+
+static bool stays_in_folder(const char *location)
+{
+    int depth = 0;
+    for (const char *part = location; *part && depth >= 0;) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && starts_with(part, ".."))
+            depth--;
+        else if (length > 1 || (length == 1 && part[0] != '.'))
+            depth++;
+        part += length + (part[length] == '/');
+    }
+    return depth > 0 && location[0] != '/';
+}
+
+static const ExternalFile *open_external(OnnxReader *r, const char *location)
+{
+    ExternalFile *file = map_get(&r->external_files, location);
+    if (file)
+        return file;
+    file = NEW(&r->scratch, ExternalFile);
+    map_put(&r->scratch, &r->external_files, location, file);
+    const char *path = path_join(&r->scratch, path_folder(&r->scratch, r->model->path), location);
+    Error problem = {0};
+    if (!model_map_file(r->model, path, &file->bytes, &problem))
+        file->absence = arena_string(&r->model->arena, problem.text);
+    return file;
+}
+
+static const char *external_entry(const Onnx__TensorProto *tensor, const char *key)
+{
+    for (size_t i = 0; i < tensor->n_external_data; i++)
+        if (same(tensor->external_data[i]->key, key))
+            return tensor->external_data[i]->value;
+    return NULL;
+}
+
+static Data *read_external(OnnxReader *r, const Onnx__TensorProto *tensor, DType dtype, const Shape *shape)
+{
+    const char *location = or_empty(external_entry(tensor, "location"));
+    const char *offset_text = external_entry(tensor, "offset"), *length_text = external_entry(tensor, "length");
+    int64_t offset = 0, length = dtype_size(dtype, shape_count(shape));
+    if (!stays_in_folder(location))
+        error_set(r->error, "its external data '%s' is not inside the model's folder", location);
+    if ((offset_text && !parse_int(offset_text, &offset)) || (length_text && !parse_int(length_text, &length)) ||
+        offset < 0 || length < 0)
+        error_set(r->error, "the offset or length of its external data is not a size");
+    if (r->error->failed)
+        return NULL;
+
+    const ExternalFile *file = open_external(r, location);
+    if (file->absence) {
+        Data *data = data_absent(&r->model->arena, dtype, shape, file->absence);
+        data->file_is_missing = true;
+        return data;
+    }
+    if ((uint64_t)offset + (uint64_t)length > file->bytes.size) {
+        error_set(r->error, "%s is cut short: it has %zu bytes, and this needs %" PRId64 " at offset %" PRId64,
+                  location, file->bytes.size, length, offset);
+        return NULL;
+    }
+    Bytes bytes = {file->bytes.start + offset, (size_t)length};
+    return data_from_bytes(&r->model->arena, dtype, shape, bytes, r->error);
+}
+
+// The typed lists hold one element, or one byte of sub-byte elements, in each entry.
+static Bytes narrow_list(OnnxReader *r, const void *list, size_t count, size_t entry_size, DType dtype)
+{
+    size_t size = MIN((size_t)dtype_size(dtype, 1), entry_size);
+    uint8_t *bytes = arena_alloc(&r->model->arena, count, size);
+    for (size_t i = 0; i < count; i++)
+        memcpy(bytes + i * size, (const uint8_t *)list + i * entry_size, size);
+    return (Bytes){bytes, count * size};
+}
+
+static Bytes mapped_elements(OnnxReader *r, const Onnx__TensorProto *tensor)
+{
+    if (tensor->n_mapped == 2)
+        return (Bytes){r->file.start + tensor->mapped[0], tensor->mapped[1]};
+    Text joined = {0};
+    for (size_t i = 0; i < tensor->n_mapped; i += 2)
+        text_add_bytes(&joined, r->file.start + tensor->mapped[i], tensor->mapped[i + 1]);
+    size_t size = joined.length;
+    return (Bytes){(const uint8_t *)text_finish(&joined, &r->model->arena), size};
+}
+
+static Bytes stored_elements(OnnxReader *r, const Onnx__TensorProto *t, DType dtype)
+{
+    if (t->n_int32_data)
+        return narrow_list(r, t->int32_data, t->n_int32_data, sizeof(int32_t), dtype);
+    if (t->n_int64_data)
+        return narrow_list(r, t->int64_data, t->n_int64_data, sizeof(int64_t), dtype);
+    if (t->n_uint64_data)
+        return narrow_list(r, t->uint64_data, t->n_uint64_data, sizeof(uint64_t), dtype);
+    if (t->n_float_data)
+        return narrow_list(r, t->float_data, t->n_float_data, sizeof(float), dtype);
+    if (t->n_double_data)
+        return narrow_list(r, t->double_data, t->n_double_data, sizeof(double), dtype);
+    return mapped_elements(r, t);
+}
+
+// Elements in another dtype's list would be read as bit patterns.
+static bool lists_suit_dtype(const Onnx__TensorProto *t, DType dtype)
+{
+    bool unsigned_wide = dtype == DTYPE_U32 || dtype == DTYPE_U64;
+    return (!t->n_int32_data || dtype == DTYPE_I32 || dtype_traits(dtype).bits < 32) &&
+           (!t->n_int64_data || dtype == DTYPE_I64) && (!t->n_uint64_data || unsigned_wide) &&
+           (!t->n_float_data || dtype == DTYPE_F32 || dtype == DTYPE_C64) &&
+           (!t->n_double_data || dtype == DTYPE_F64 || dtype == DTYPE_C128);
+}
+
+Data *onnx_read_tensor(OnnxReader *r, const Onnx__TensorProto *tensor)
+{
+    Shape shape;
+    DType dtype = read_dtype(r, tensor ? tensor->data_type : 0);
+    if (dtype == DTYPE_UNKNOWN)
+        error_set(r->error, "it has no element type");
+    else if (!lists_suit_dtype(tensor, dtype))
+        error_set(r->error, "its elements are in a list that is not for %s", dtype_name(dtype));
+    if (!tensor || r->error->failed || !read_dims(r, tensor->dims, tensor->n_dims, &shape))
+        return NULL;
+    if (dtype == DTYPE_STRING)
+        return data_absent(&r->model->arena, dtype, &shape, "strings are not supported");
+    if (tensor->data_location == LOCATION_EXTERNAL)
+        return read_external(r, tensor, dtype, &shape);
+    return data_from_bytes(&r->model->arena, dtype, &shape, stored_elements(r, tensor, dtype), r->error);
+}
+
+// An index is a row-major position, or a row of coordinates. -1 if it is out of range.
+static int64_t sparse_position(const View *indices, int64_t entry, const Shape *shape)
+{
+    if (indices->shape.rank == 1) {
+        int64_t position = view_get(indices, entry).i;
+        return position < shape_count(shape) ? position : -1;
+    }
+    int64_t position = 0;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t coordinate = view_get(indices, entry * shape->rank + axis).i;
+        if (coordinate < 0 || coordinate >= shape->dims[axis])
+            return -1;
+        position = position * shape->dims[axis] + coordinate;
+    }
+    return position;
+}
+
+Data *onnx_read_sparse_tensor(OnnxReader *r, const Onnx__SparseTensorProto *sparse)
+{
+    Shape shape;
+    const Data *values = onnx_read_tensor(r, sparse ? sparse->values : NULL);
+    const Data *indices = sparse && values ? onnx_read_tensor(r, sparse->indices) : NULL;
+    if (!indices || !read_dims(r, sparse->dims, sparse->n_dims, &shape))
+        return NULL;
+    DType dtype = values->view.dtype;
+    if (!data_is_readable(values) || !data_is_readable(indices) ||
+        dtype_size(dtype, shape_count(&shape)) > MAX_DENSE_BYTES)
+        return data_absent(&r->model->arena, dtype, &shape, "this sparse tensor cannot be filled out");
+
+    int64_t count = shape_count(&values->view.shape);
+    bool valid = indices->view.dtype == DTYPE_I64 &&
+                 shape_count(&indices->view.shape) == count * (indices->view.shape.rank == 1 ? 1 : shape.rank);
+    void *elements = NULL;
+    Data *dense = data_new(&r->model->arena, dtype, &shape, &elements);
+    for (int64_t i = 0; valid && i < count; i++) {
+        int64_t position = sparse_position(&indices->view, i, &shape);
+        valid = position >= 0;
+        if (valid)
+            element_store(elements, position, dtype, view_get(&values->view, i));
+    }
+    if (!valid)
+        error_set(r->error, "its sparse indices do not fit its values and its shape");
+    return valid ? dense : NULL;
+}
+
+static Dim read_dimension(OnnxReader *r, const Onnx__TensorShapeProto__Dimension *dimension)
+{
+    if (dimension->has_dim_value)
+        return dimension->dim_value < 0 ? DIM_UNKNOWN : dimension->dim_value;
+    const char *name = or_empty(dimension->dim_param);
+    if (!name[0] || same(name, "?") || same(name, "-1"))
+        return DIM_UNKNOWN;
+    // "past + seq" is a sum, but "batch-size" is a name.
+    Dim dim = DIM_UNKNOWN;
+    bool is_formula = strpbrk(name, "+*/(") || strstr(name, " - ");
+    if (is_formula && dim_parse(&r->model->symbols, name, &dim) && !dim_is_known(dim))
+        return dim;
+    return dim_named(&r->model->symbols, name);
+}
+
+static Type read_tensor_type(OnnxReader *r, int32_t element, const Onnx__TensorShapeProto *shape)
+{
+    Type type = {.dtype = read_dtype(r, element), .shape = {.rank = shape ? 0 : RANK_UNKNOWN}};
+    for (size_t i = 0; shape && i < shape->n_dim; i++)
+        shape_append(&type.shape, read_dimension(r, shape->dim[i]), r->error);
+    shape_validate(&type.shape, r->error);
+    return type;
+}
+
+static Type container_of(OnnxReader *r, const char *opening, const Onnx__TypeProto *content)
+{
+    Type inner = onnx_read_type(r, content), type = TYPE_UNKNOWN;
+    const char *spelling = inner.container ? inner.container : type_text(&r->scratch, &r->model->symbols, &inner);
+    type.container = arena_format(&r->model->arena, "%s%s)", opening, spelling);
+    return type;
+}
+
+Type onnx_read_type(OnnxReader *r, const Onnx__TypeProto *type)
+{
+    if (!type)
+        return TYPE_UNKNOWN;
+    if (type->tensor_type)
+        return read_tensor_type(r, type->tensor_type->elem_type, type->tensor_type->shape);
+    if (type->sparse_tensor_type)
+        return read_tensor_type(r, type->sparse_tensor_type->elem_type, type->sparse_tensor_type->shape);
+    if (type->sequence_type)
+        return container_of(r, "seq(", type->sequence_type->elem_type);
+    if (type->optional_type)
+        return container_of(r, "optional(", type->optional_type->elem_type);
+    if (type->map_type) {
+        const char *key = dtype_name(read_dtype(r, type->map_type->key_type));
+        return container_of(r, arena_format(&r->scratch, "map(%s,", key), type->map_type->value_type);
+    }
+    return TYPE_UNKNOWN;
+}

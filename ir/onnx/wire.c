@@ -1,0 +1,162 @@
+// protobuf-c copies every bytes field and does not bound nesting. So it is given a slim copy of
+// the message, in which each tensor's elements are replaced by their place in the file.
+#include "ir/onnx/onnx.h"
+#include "ir/onnx/reader.h"
+
+enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
+enum { FLOAT_DATA = 4, RAW_DATA = 9, DOUBLE_DATA = 10, MAPPED = 2000 };
+enum { LENGTH_BYTES = 5, MESSAGES_PER_REGION = 3 };
+enum { MAX_DEPTH = MESSAGES_PER_REGION * MAX_NESTING };
+
+typedef struct Field {
+    uint64_t number;
+    unsigned wire_type;
+    Bytes whole;
+    Bytes payload;
+} Field;
+
+typedef struct Slimmer {
+    Bytes file;
+    Text slim;
+    Error *error;
+} Slimmer;
+
+static bool take_varint(Bytes *rest, uint64_t *value)
+{
+    *value = 0;
+    for (size_t i = 0; i < rest->size && i < 10; i++) {
+        *value |= (uint64_t)(rest->start[i] & 0x7F) << (7 * i);
+        if (rest->start[i] < 0x80) {
+            *rest = bytes_after(*rest, i + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool take_field(Bytes *rest, Field *field)
+{
+    const uint8_t *start = rest->start;
+    uint64_t tag = 0, number = 0, size = 0;
+    if (!take_varint(rest, &tag) || tag >> 3 == 0 || tag > UINT32_MAX)
+        return false;
+    bool valid = true;
+    switch (tag & 7) {
+    case WIRE_VARINT: valid = take_varint(rest, &number); break;
+    case WIRE_BYTES: valid = take_varint(rest, &size); break;
+    case WIRE_FIXED64: size = 8; break;
+    case WIRE_FIXED32: size = 4; break;
+    default: valid = false;
+    }
+    if (!valid || size > rest->size)
+        return false;
+    *field = (Field){tag >> 3, tag & 7, {start, (size_t)(rest->start - start) + size}, {rest->start, size}};
+    *rest = bytes_after(*rest, size);
+    return true;
+}
+
+static void add_tag(Text *out, uint64_t number, unsigned wire_type)
+{
+    uint64_t tag = number << 3 | wire_type;
+    for (; tag >= 0x80; tag >>= 7)
+        text_add_char(out, (char)(tag | 0x80));
+    text_add_char(out, (char)tag);
+}
+
+static void add_mapped(Slimmer *s, Bytes elements)
+{
+    uint64_t place[] = {(uint64_t)(elements.start - s->file.start), elements.size};
+    for (size_t i = 0; i < COUNT_OF(place); i++) {
+        add_tag(&s->slim, MAPPED, WIRE_FIXED64);
+        text_add_bytes(&s->slim, &place[i], sizeof place[i]);
+    }
+}
+
+static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Bytes rest, int depth);
+
+// The length is not known until afterwards, so it gets a fixed number of bytes.
+static bool slim_child(Slimmer *s, const ProtobufCMessageDescriptor *type, const Field *field, int depth)
+{
+    add_tag(&s->slim, field->number, WIRE_BYTES);
+    text_add_bytes(&s->slim, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
+    size_t start = s->slim.length;
+    if (!slim_message(s, type, field->payload, depth + 1))
+        return false;
+    size_t length = s->slim.length - start;
+    for (int i = 0; i < LENGTH_BYTES; i++, length >>= 7)
+        s->slim.chars[start - LENGTH_BYTES + i] = (char)((length & 0x7F) | (i < LENGTH_BYTES - 1 ? 0x80 : 0));
+    return true;
+}
+
+static bool holds_plain_elements(const Field *field)
+{
+    return field->wire_type == WIRE_BYTES &&
+           (field->number == RAW_DATA || field->number == FLOAT_DATA || field->number == DOUBLE_DATA);
+}
+
+static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Bytes rest, int depth)
+{
+    if (depth > MAX_DEPTH)
+        return FAIL(s->error, "graphs or types nest more than %d deep, which is the limit", MAX_NESTING);
+    bool is_tensor = type == &onnx__tensor_proto__descriptor;
+    while (rest.size) {
+        ptrdiff_t offset = rest.start - s->file.start;
+        Field field;
+        if (!take_field(&rest, &field))
+            return FAIL(s->error, "the ONNX file is cut short or damaged: the field at byte %td %s", offset,
+                        depth ? "is malformed" : "does not end within its size; copy or export it again");
+        const ProtobufCFieldDescriptor *known =
+            protobuf_c_message_descriptor_get_field(type, (unsigned)field.number);
+        if (!known || field.number == MAPPED)
+            continue;
+        if (known->type == PROTOBUF_C_TYPE_STRING && memchr(field.payload.start, 0, field.payload.size))
+            return FAIL(s->error, "the %s at byte %td holds a NUL character", known->name, offset);
+
+        if (is_tensor && holds_plain_elements(&field))
+            add_mapped(s, field.payload);
+        else if (known->type != PROTOBUF_C_TYPE_MESSAGE || field.wire_type != WIRE_BYTES)
+            text_add_bytes(&s->slim, field.whole.start, field.whole.size);
+        else if (!slim_child(s, known->descriptor, &field, depth))
+            return false;
+    }
+    return true;
+}
+
+static void *allocate(void *arena, size_t size)
+{
+    return arena_alloc(arena, size, 1);
+}
+
+static void leave_to_arena(void *arena, void *block)
+{
+    (void)arena;
+    (void)block;
+}
+
+void *onnx_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, Bytes file, Error *error)
+{
+    Slimmer s = {.file = file, .error = error};
+    void *message = NULL;
+    if (slim_message(&s, type, file, 0)) {
+        ProtobufCAllocator allocator = {allocate, leave_to_arena, arena};
+        message = protobuf_c_message_unpack(type, &allocator, s.slim.length, (const uint8_t *)s.slim.chars);
+    }
+    text_free(&s.slim);
+    if (!message)
+        error_set(error, "not an ONNX %s, or a damaged one: a field has the wrong type", type->short_name);
+    return message;
+}
+
+bool onnx_recognise(Bytes bytes)
+{
+    // Writers put the fields in order, so ir_version (1, a varint) comes first where it is set.
+    if (bytes_start_with(bytes, "\x08"))
+        return true;
+    bool has_graph = false;
+    for (Field field; bytes.size;) {
+        if (!take_field(&bytes, &field))
+            return false;
+        has_graph |= field.number == 7 && field.wire_type == WIRE_BYTES;
+    }
+    return has_graph;
+}

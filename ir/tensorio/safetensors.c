@@ -1,0 +1,172 @@
+// safetensors: the header's size in 8 bytes, the header in JSON, then the elements.
+#include "ir/base/json.h"
+#include "ir/tensorio/tensor_set.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SIZE_BYTES = 8, MAX_HEADER = 100 << 20 }; // the format's own limit
+
+static const char METADATA[] = "__metadata__";
+
+static const char *const DTYPE_NAMES[DTYPE_COUNT] = {
+    [DTYPE_BOOL] = "BOOL", [DTYPE_U8] = "U8", [DTYPE_I8] = "I8", [DTYPE_U16] = "U16", [DTYPE_I16] = "I16",
+    [DTYPE_U32] = "U32", [DTYPE_I32] = "I32", [DTYPE_U64] = "U64", [DTYPE_I64] = "I64", [DTYPE_F16] = "F16",
+    [DTYPE_BF16] = "BF16", [DTYPE_F32] = "F32", [DTYPE_F64] = "F64", [DTYPE_C64] = "C64",
+    [DTYPE_F8E4M3FN] = "F8_E4M3", [DTYPE_F8E5M2] = "F8_E5M2", [DTYPE_F8E4M3FNUZ] = "F8_E4M3FNUZ",
+    [DTYPE_F8E5M2FNUZ] = "F8_E5M2FNUZ", [DTYPE_F8E8M0] = "F8_E8M0", [DTYPE_F4E2M1] = "F4",
+};
+
+static uint64_t header_size(Bytes bytes)
+{
+    return load_code(bytes.start, 0, 64);
+}
+
+static bool recognise(Bytes bytes)
+{
+    return bytes.size > SIZE_BYTES && header_size(bytes) <= UINT32_MAX &&
+           bytes_start_with(bytes_trimmed(bytes_after(bytes, SIZE_BYTES)), "{");
+}
+
+static Data *read_tensor(Arena *arena, const cJSON *entry, Bytes body, Error *error)
+{
+    const char *dtype_text = json_string(entry, "dtype");
+    const cJSON *sizes = json_get(entry, "shape"), *offsets = json_get(entry, "data_offsets"), *size = NULL;
+    int64_t begin = 0, end = 0, dim = 0;
+    if (!dtype_text || !cJSON_IsArray(sizes) || !json_int(cJSON_GetArrayItem(offsets, 0), &begin) ||
+        !json_int(cJSON_GetArrayItem(offsets, 1), &end) || begin < 0 || end < begin) {
+        error_set(error, "its \"dtype\", \"shape\" or \"data_offsets\" is missing or malformed");
+        return NULL;
+    }
+    DType dtype = DTYPE_COUNT - 1;
+    while (dtype && !same(DTYPE_NAMES[dtype], dtype_text))
+        dtype--;
+    if (!dtype)
+        error_set(error, "its dtype %s is not one that this release knows", dtype_text);
+    if ((uint64_t)end > body.size)
+        error_set(error, "the file is cut short: it has %zu bytes of data, and this needs %" PRId64, body.size, end);
+
+    Shape shape = {0};
+    cJSON_ArrayForEach(size, sizes)
+        if (!json_int(size, &dim) || !shape_append(&shape, dim, error))
+            error_set(error, "its shape is not a list of sizes");
+    if (error->failed)
+        return NULL;
+    return data_from_bytes(arena, dtype, &shape, (Bytes){body.start + begin, (size_t)(end - begin)}, error);
+}
+
+static int compare_places(const void *first, const void *second)
+{
+    const NamedTensor *a = first, *b = second;
+    uintptr_t here = (uintptr_t)a->data->view.base, there = (uintptr_t)b->data->view.base;
+    return here != there ? (here > there) - (here < there) : strcmp(a->name, b->name);
+}
+
+static bool read_tensors(TensorSet *set, const cJSON *header, Bytes body, Error *error)
+{
+    size_t first = set->tensors.count;
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach(entry, header) {
+        if (same(entry->string, METADATA))
+            continue;
+        Data *data = read_tensor(&set->arena, entry, body, error);
+        if (!data)
+            return FAIL_AT(error, "tensor '%s'", entry->string);
+        if (!tensor_set_add(set, entry->string, data))
+            return FAIL(error, "there are two tensors named '%s'", entry->string);
+    }
+    // The order of a JSON object's keys means nothing.
+    if (set->tensors.count > first)
+        qsort(set->tensors.items + first, set->tensors.count - first, sizeof(NamedTensor), compare_places);
+    return true;
+}
+
+static bool read_file(TensorSet *set, Bytes bytes, Error *error)
+{
+    uint64_t size = header_size(bytes);
+    if (size > MAX_HEADER)
+        return FAIL(error, "its header is over %d MB, which is the limit", MAX_HEADER >> 20);
+    if (size > bytes.size - SIZE_BYTES)
+        return FAIL(error, "the file is cut short: it has %zu bytes, and its header alone needs %" PRIu64,
+                    bytes.size, size + SIZE_BYTES);
+    Arena scratch = {0};
+    const cJSON *header = json_parse(&scratch, (Bytes){bytes.start + SIZE_BYTES, size}, error);
+    bool read = header && read_tensors(set, header, bytes_after(bytes, SIZE_BYTES + size), error);
+    arena_free(&scratch);
+    return read;
+}
+
+// The format has no integers under a byte, and 4-bit floats only in pairs.
+static DType stored_dtype(const View *view)
+{
+    DTypeTraits traits = dtype_traits(view->dtype);
+    if (traits.bits >= 8)
+        return view->dtype;
+    return traits.kind == KIND_FLOAT ? DTYPE_F32 : traits.kind == KIND_SIGNED ? DTYPE_I8 : DTYPE_U8;
+}
+
+static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, Error *error)
+{
+    const View *view = &tensor->data->view;
+    if (!data_is_readable(tensor->data) || same(tensor->name, METADATA))
+        return FAIL(error, "the %s tensor '%s' cannot be stored as safetensors", dtype_name(view->dtype), tensor->name);
+    cJSON *entry = json_add_object(header, tensor->name);
+    json_add_string(entry, "dtype", DTYPE_NAMES[stored_dtype(view)]);
+    cJSON *sizes = json_add_array(entry, "shape"), *offsets = json_add_array(entry, "data_offsets");
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        json_add_int(sizes, NULL, view->shape.dims[axis]);
+    json_add_int(offsets, NULL, *offset);
+    *offset += dtype_size(stored_dtype(view), shape_count(&view->shape));
+    json_add_int(offsets, NULL, *offset);
+    return true;
+}
+
+static bool print_header(Text *out, const TensorSet *set, Error *error)
+{
+    Arena scratch = {0};
+    cJSON *header = json_new_document(&scratch), *order = json_add_array(json_new_document(&scratch), "order");
+    cJSON *metadata = json_add_object(header, METADATA);
+    int64_t offset = 0;
+    EACH (tensor, set->tensors)
+        if (describe(header, tensor, &offset, error))
+            json_add_string(order, NULL, tensor->name);
+
+    Text names = {0};
+    json_print(&names, order, false);
+    json_add_string(metadata, "origin", "irlens");
+    json_add_string(metadata, "order", text_finish(&names, &scratch));
+    json_print(out, header, false);
+    while (out->length % SIZE_BYTES)
+        text_add_char(out, ' ');
+    arena_free(&scratch);
+    return !error->failed;
+}
+
+static void write_elements(OutputFile *file, View view)
+{
+    Arena scratch = {0};
+    if (!view_is_packed(&view) || stored_dtype(&view) != view.dtype)
+        view = data_copy(&scratch, &view, stored_dtype(&view))->view;
+    output_write(file, (const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
+                 (size_t)dtype_size(view.dtype, shape_count(&view.shape)));
+    arena_free(&scratch);
+}
+
+static bool write_file(const TensorSet *set, const char *path, Error *error)
+{
+    Text header = {0};
+    OutputFile file;
+    if (!print_header(&header, set, error)) {
+        error_locate(error, "%s", path);
+    } else if (output_open(&file, path, error)) {
+        output_write(&file, &(uint64_t){header.length}, SIZE_BYTES);
+        output_write(&file, header.chars, header.length);
+        EACH (tensor, set->tensors)
+            write_elements(&file, tensor->data->view);
+        output_commit(&file, error);
+    }
+    text_free(&header);
+    return !error->failed;
+}
+
+const TensorFormat SAFETENSORS_FORMAT = {".safetensors", recognise, read_file, write_file};

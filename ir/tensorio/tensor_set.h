@@ -1,0 +1,42 @@
+// A set of named tensors, whatever file format it came in.
+#pragma once
+
+#include "ir/data.h"
+
+typedef struct NamedTensor {
+    const char *name;
+    Data *data;
+} NamedTensor;
+
+// Zero-initialise one to make it. It owns its names and the files that its tensors view.
+typedef struct TensorSet {
+    Arena arena;
+    const char *path;
+    VEC(NamedTensor) tensors; // in the order that they were written
+    VEC(const char *) files;
+    Map by_name;
+} TensorSet;
+
+// Reads a file, or each tensor file of a folder. The caller frees `set` whatever the result.
+bool tensor_set_load(TensorSet *set, const char *path, Error *error);
+// Whether the file's extension names a format that tensor_set_save writes.
+bool tensor_set_can_save(const char *path, Error *error);
+bool tensor_set_save(const TensorSet *set, const char *path, Error *error);
+void tensor_set_free(TensorSet *set);
+
+// Whether `bytes` is in one of the formats.
+bool tensor_file_recognise(Bytes bytes);
+
+// Borrows `data`. False if the name is taken.
+bool tensor_set_add(TensorSet *set, const char *name, Data *data);
+Data *tensor_set_find(const TensorSet *set, const char *name);
+
+// One row of the table of formats. `read` adds the tensors of a mapped file to the set.
+typedef struct TensorFormat {
+    const char *extension;
+    bool (*recognise)(Bytes bytes);
+    bool (*read)(TensorSet *set, Bytes bytes, Error *error);
+    bool (*write)(const TensorSet *set, const char *path, Error *error);
+} TensorFormat;
+
+extern const TensorFormat SAFETENSORS_FORMAT;

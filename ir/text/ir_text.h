@@ -1,0 +1,29 @@
+// IR text: the printed form of a model, which parses back. docs/ir-text.md has the grammar.
+#pragma once
+
+#include "ir/graph.h"
+
+enum { IR_TEXT_VERSION = 1, MAX_INLINE_ELEMENTS = 16 };
+
+// A tensor is printed in place if it is small or no file has it.
+void ir_print(Text *out, const Model *model);
+// One node without its result types or regions: `%y = aten.tanh(%x)`.
+void ir_print_node_brief(Text *out, const Model *model, const Node *node);
+
+// Writes the text. The large tensors that no file has go beside it, in ir_sidecar_path(path), and
+// are from then on known to be there.
+bool ir_save(Model *model, const char *path, Error *error);
+const char *ir_sidecar_path(Arena *arena, const char *path);
+// Whether ir_save would write the second file.
+bool ir_needs_sidecar(const Model *model, const char *path);
+
+// Finds the tensors that a text says are in other files.
+typedef struct WeightFiles {
+    // Gives the tensor `key` of the file at `path`, with the declared type, or NULL and an error.
+    Data *(*find)(void *context, const char *path, const char *key, const Type *type, Error *error);
+    void *context;
+} WeightFiles;
+
+bool ir_recognise(Bytes bytes);
+// Fills an empty model.
+bool ir_parse(Model *model, Bytes text, WeightFiles files, Error *error);

@@ -1,0 +1,303 @@
+#include "ir/labels.h"
+#include "ir/text/ir_text.h"
+
+typedef struct Printer {
+    Text *out;
+    const Model *model;
+    Arena arena;
+    VEC(const char *) files;
+    Map file_numbers;
+    int depth;
+    bool brief;
+} Printer;
+
+static void print_graph(Printer *p, const Graph *graph);
+
+static void put(Printer *p, const char *string)
+{
+    text_add(p->out, string);
+}
+
+static void start_line(Printer *p)
+{
+    for (int i = 0; i < p->depth; i++)
+        put(p, "  ");
+}
+
+// Bare if it would read back as one word, and otherwise quoted.
+static void print_name_part(Printer *p, const char *name, size_t length)
+{
+    bool bare = length > 0;
+    for (size_t i = 0; bare && i < length; i++)
+        bare = is_label_char(name[i]);
+    if (bare)
+        text_add_bytes(p->out, name, length);
+    else
+        text_add_quoted(p->out, name, length);
+}
+
+static void print_name(Printer *p, const char *name)
+{
+    print_name_part(p, name, strlen(name));
+}
+
+static void print_reference(Printer *p, const Value *value)
+{
+    put(p, "%");
+    put(p, value->label);
+}
+
+static void print_definition(Printer *p, const Value *value)
+{
+    print_reference(p, value);
+    if (!p->brief) {
+        put(p, ": ");
+        type_print(p->out, &p->model->symbols, &value->type);
+    }
+}
+
+static bool prints_in_place(const Data *data)
+{
+    return data_is_readable(data) && (!data->file || shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
+}
+
+static bool prints_as_reference(const Data *data)
+{
+    return data->file && !prints_in_place(data);
+}
+
+static void print_content(Printer *p, const Data *data, const char *owner)
+{
+    if (prints_in_place(data)) {
+        put(p, data->view.shape.rank ? "[" : "");
+        for (int64_t i = 0, count = shape_count(&data->view.shape); i < count; i++) {
+            put(p, i ? ", " : "");
+            element_print(p->out, view_get(&data->view, i), data->view.dtype);
+        }
+        put(p, data->view.shape.rank ? "]" : "");
+    } else if (prints_as_reference(data)) {
+        put(p, map_get(&p->file_numbers, data->file));
+        if (!same(data->key, owner)) {
+            put(p, "[");
+            print_name(p, data->key);
+            put(p, "]");
+        }
+    } else {
+        put(p, "absent");
+    }
+}
+
+static void print_data(Printer *p, const Data *data, const char *owner)
+{
+    Type type = data_type(data);
+    type_print(p->out, &p->model->symbols, &type);
+    if (!p->brief || (data_is_readable(data) && shape_count(&type.shape) <= MAX_INLINE_ELEMENTS)) {
+        put(p, " ");
+        print_content(p, data, owner);
+    }
+}
+
+static void print_args(Printer *p, const Arg *args, size_t count, const char *owner);
+
+static void print_arg(Printer *p, const Arg *arg, const char *owner)
+{
+    switch (arg->kind) {
+    case ARG_NONE: put(p, "none"); break;
+    case ARG_VALUE: print_reference(p, arg->value); break;
+    case ARG_BOOL: put(p, arg->integer ? "true" : "false"); break;
+    case ARG_INT: text_add_int(p->out, arg->integer); break;
+    case ARG_FLOAT:
+        element_print(p->out, float_cell(arg->real), p->model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
+        break;
+    case ARG_STRING: text_add_quoted(p->out, arg->string.chars, arg->string.length); break;
+    case ARG_DTYPE: put(p, dtype_name(arg->dtype)); break;
+    case ARG_DATA: print_data(p, arg->data, owner); break;
+    case ARG_PARAMETER:
+        put(p, "$");
+        print_name(p, arg->string.chars);
+        break;
+    case ARG_LIST:
+        put(p, "[");
+        print_args(p, arg->list.items, arg->list.count, owner);
+        put(p, "]");
+        break;
+    case ARG_REGION:
+        put(p, "graph ");
+        print_name(p, arg->region->name);
+        if (!p->brief)
+            print_graph(p, arg->region);
+        break;
+    }
+}
+
+static void print_args(Printer *p, const Arg *args, size_t count, const char *owner)
+{
+    for (size_t i = 0; i < count; i++) {
+        put(p, i ? ", " : "");
+        if (args[i].name) {
+            print_name(p, args[i].name);
+            put(p, "=");
+        }
+        print_arg(p, &args[i], owner);
+    }
+}
+
+static void print_source_names(Printer *p, Value *const *values, size_t count)
+{
+    bool differ = false;
+    for (size_t i = 0; i < count; i++)
+        differ |= values[i] && !same(values[i]->name, values[i]->label);
+    const char *separator = "  as ";
+    for (size_t i = 0; differ && i < count; i++)
+        if (values[i]) {
+            put(p, separator);
+            print_name(p, values[i]->name);
+            separator = ", ";
+        }
+}
+
+static void print_call(Printer *p, const Node *node)
+{
+    const Value *result = node_result(node);
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        put(p, i ? ", " : "");
+        if (node->outputs.items[i])
+            print_definition(p, node->outputs.items[i]);
+        else
+            put(p, "_");
+    }
+    put(p, node->outputs.count ? " = " : "");
+    print_name_part(p, node->op, p->model->dialect == DIALECT_FX ? op_short_length(node->op) : strlen(node->op));
+    put(p, "(");
+    print_args(p, node->args.items, node->args.count, result ? result->name : NULL);
+    put(p, ")");
+}
+
+static void print_node(Printer *p, const Node *node)
+{
+    start_line(p);
+    print_call(p, node);
+    print_source_names(p, node->outputs.items, node->outputs.count);
+    // Exporters mostly make one of the two names from the other, and then it adds nothing.
+    const Value *result = node_result(node);
+    if (node->name && !(result && (ends_with(node->name, result->name) || starts_with(result->name, node->name)))) {
+        put(p, "  node ");
+        print_name(p, node->name);
+    }
+    if (node->line) {
+        put(p, "  at ");
+        const char *colon = strrchr(node->line, ':');
+        print_name_part(p, node->line, (size_t)(colon - node->line));
+        put(p, colon);
+    }
+    put(p, "\n");
+}
+
+static void print_declarations(Printer *p, const char *keyword, const Values *values)
+{
+    EACH (value, *values) {
+        start_line(p);
+        put(p, keyword);
+        print_definition(p, *value);
+        if ((*value)->data) {
+            put(p, " = ");
+            Type stored = data_type((*value)->data);
+            (types_equal(&stored, &(*value)->type) ? print_content : print_data)(p, (*value)->data, (*value)->name);
+        }
+        print_source_names(p, value, 1);
+        put(p, "\n");
+    }
+}
+
+static void print_scope(Printer *p, const Scope *scope)
+{
+    put(p, "\n");
+    start_line(p);
+    put(p, "in ");
+    if (!scope)
+        put(p, "?");
+    else
+        print_name(p, scope->path);
+    if (scope && scope->class_name[0]) {
+        put(p, " (");
+        print_name(p, scope->class_name);
+        put(p, ")");
+    }
+    put(p, "\n");
+}
+
+static void print_graph(Printer *p, const Graph *graph)
+{
+    put(p, " {\n");
+    p->depth++;
+    print_declarations(p, "input ", &graph->inputs);
+    print_declarations(p, "weight ", &graph->weights);
+    const Scope *scope = NULL;
+    EACH (node, graph->nodes) {
+        if ((*node)->scope != scope)
+            print_scope(p, (*node)->scope);
+        scope = (*node)->scope;
+        print_node(p, *node);
+    }
+    put(p, scope ? "\n" : "");
+    EACH (output, graph->outputs) {
+        start_line(p);
+        put(p, "output ");
+        print_reference(p, *output);
+        put(p, "\n");
+    }
+    p->depth--;
+    start_line(p);
+    put(p, "}");
+}
+
+static void number_file(void *context, Data *data, const char *owner)
+{
+    (void)owner;
+    Printer *p = context;
+    if (!prints_as_reference(data) || map_get(&p->file_numbers, data->file))
+        return;
+    PUSH(&p->arena, p->files, data->file);
+    map_put(&p->arena, &p->file_numbers, data->file, arena_format(&p->arena, "@%zu", p->files.count));
+}
+
+static void print_header(Printer *p)
+{
+    text_format(p->out, "irlens %d %s\n", IR_TEXT_VERSION, p->model->dialect == DIALECT_FX ? "fx" : "onnx");
+    EACH (opset, p->model->opsets) {
+        put(p, "opset ");
+        print_name(p, opset->domain);
+        text_format(p->out, " %lld\n", (long long)opset->version);
+    }
+    model_each_data(p->model, number_file, p);
+    EACH (file, p->files) {
+        text_format(p->out, "file %s ", (const char *)map_get(&p->file_numbers, *file));
+        text_add_quoted(p->out, *file, strlen(*file));
+        put(p, "\n");
+    }
+}
+
+void ir_print(Text *out, const Model *model)
+{
+    Printer p = {.out = out, .model = model};
+    print_header(&p);
+    put(&p, "\ngraph ");
+    print_name(&p, model->graph->name);
+    print_graph(&p, model->graph);
+    put(&p, "\n");
+    EACH (function, model->functions) {
+        put(&p, "\nfunction ");
+        print_name(&p, function->body->name);
+        put(&p, "(");
+        print_args(&p, function->parameters.items, function->parameters.count, NULL);
+        put(&p, ")");
+        print_graph(&p, function->body);
+        put(&p, "\n");
+    }
+    arena_free(&p.arena);
+}
+
+void ir_print_node_brief(Text *out, const Model *model, const Node *node)
+{
+    print_call(&(Printer){.out = out, .model = model, .brief = true}, node);
+}

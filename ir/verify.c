@@ -1,0 +1,112 @@
+#include "ir/verify.h"
+
+typedef enum Sight { UNDEFINED, VISIBLE, OUT_OF_SIGHT } Sight;
+
+typedef struct Verifier {
+    Arena arena;
+    const Model *model;
+    uint8_t *sight; // by value id
+    Map labels;
+    Error *error;
+} Verifier;
+
+static void verify_graph(Verifier *v, const Graph *graph);
+
+static void define(Verifier *v, Map *names, const Value *value, const Node *producer)
+{
+    if (!value->name || !value->label || value->id >= v->model->value_count) {
+        error_set(v->error, "a value has no name, label or id");
+        return;
+    }
+    Type stored = value->data ? data_type(value->data) : value->type;
+    if (v->sight[value->id] != UNDEFINED || map_put(&v->arena, &v->labels, value->label, value))
+        error_set(v->error, "%%%s is defined twice", value->label);
+    else if (map_put(&v->arena, names, value->name, value))
+        error_set(v->error, "two values are named '%s'", value->name);
+    else if (value->producer != producer || (producer && value->data))
+        error_set(v->error, "%%%s does not point at what defines it", value->label);
+    else if (types_conflict(&value->type, &stored))
+        error_set(v->error, "%%%s is declared %s, but holds %s", value->label,
+                  type_text(&v->arena, &v->model->symbols, &value->type),
+                  type_text(&v->arena, &v->model->symbols, &stored));
+    v->sight[value->id] = VISIBLE;
+}
+
+static void verify_use(Verifier *v, const Value *value)
+{
+    if (!value || value->id >= v->model->value_count || v->sight[value->id] != VISIBLE)
+        error_set(v->error, "%%%s is used where it is not defined", value ? value->label : "?");
+}
+
+static void verify_arg(void *context, Arg *arg)
+{
+    if (arg->kind == ARG_VALUE)
+        verify_use(context, arg->value);
+    else if (arg->kind == ARG_REGION)
+        verify_graph(context, arg->region);
+}
+
+static void verify_argument_names(Verifier *v, const Node *node)
+{
+    Map seen = {0};
+    bool named = false;
+    EACH (arg, node->args) {
+        if (named && !arg->name)
+            error_set(v->error, "a positional argument follows a named one");
+        named = arg->name != NULL;
+        // Nearly every node has so few that a map for each would be most of the verifier's time.
+        if (named && (node->args.count > 16 ? map_put(&v->arena, &seen, arg->name, arg) != NULL
+                                            : node_arg(node, arg->name) != arg))
+            error_set(v->error, "'%s' is given twice", arg->name);
+    }
+}
+
+static void hide(Verifier *v, const Values *values)
+{
+    EACH (value, *values)
+        if (*value)
+            v->sight[(*value)->id] = OUT_OF_SIGHT;
+}
+
+static void verify_graph(Verifier *v, const Graph *graph)
+{
+    Map names = {0};
+    EACH (input, graph->inputs)
+        define(v, &names, *input, NULL);
+    EACH (weight, graph->weights) {
+        define(v, &names, *weight, NULL);
+        if (!(*weight)->data)
+            error_set(v->error, "the weight %%%s has no content", (*weight)->label);
+    }
+    EACH (node, graph->nodes) {
+        if (v->error->failed)
+            return;
+        verify_argument_names(v, *node);
+        node_each_arg(*node, verify_arg, v);
+        if (v->error->failed)
+            error_locate(v->error, "%s", node_text(&v->arena, *node));
+        EACH (output, (*node)->outputs)
+            if (*output)
+                define(v, &names, *output, *node);
+    }
+    EACH (output, graph->outputs)
+        verify_use(v, *output);
+    if (v->error->failed)
+        return;
+
+    hide(v, &graph->inputs);
+    hide(v, &graph->weights);
+    EACH (node, graph->nodes)
+        hide(v, &(*node)->outputs);
+}
+
+bool model_verify(const Model *model, Error *error)
+{
+    Verifier v = {.model = model, .error = error};
+    v.sight = NEW_ARRAY(&v.arena, uint8_t, model->value_count);
+    verify_graph(&v, model->graph);
+    EACH (function, model->functions)
+        verify_graph(&v, function->body);
+    arena_free(&v.arena);
+    return !error->failed;
+}

@@ -1,0 +1,84 @@
+#include "ir/view.h"
+
+View view_packed(const void *base, DType dtype, const Shape *shape)
+{
+    View view = {.base = base, .dtype = dtype, .shape = *shape};
+    int64_t stride = 1;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        view.strides[axis] = stride;
+        stride *= shape->dims[axis];
+    }
+    return view;
+}
+
+bool view_is_packed(const View *view)
+{
+    int64_t stride = 1;
+    for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
+        if (view->shape.dims[axis] > 1 && view->strides[axis] != stride)
+            return shape_count(&view->shape) == 0;
+        stride *= view->shape.dims[axis];
+    }
+    return true;
+}
+
+void views_coalesce(View *const *views, int count)
+{
+    Shape shape = views[0]->shape, merged = {0};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        int64_t size = shape.dims[axis];
+        if (size == 1)
+            continue;
+        bool adjacent = merged.rank > 0;
+        for (int i = 0; adjacent && i < count; i++)
+            adjacent = views[i]->strides[merged.rank - 1] == views[i]->strides[axis] * size;
+        if (adjacent)
+            merged.dims[merged.rank - 1] *= size;
+        else
+            merged.dims[merged.rank++] = size;
+        for (int i = 0; i < count; i++)
+            views[i]->strides[merged.rank - 1] = views[i]->strides[axis];
+    }
+    for (int i = 0; i < count; i++)
+        views[i]->shape = merged.rank ? merged : (Shape){1, {1}};
+}
+
+bool view_reshape(View *view, const Shape *shape)
+{
+    View runs = *view, result = view_packed(view->base, view->dtype, shape);
+    result.offset = view->offset;
+    if (!view_is_packed(view)) {
+        // Each new axis must fall within one evenly spaced run of the old elements.
+        views_coalesce((View *[]){&runs}, 1);
+        int run = runs.shape.rank - 1;
+        int64_t used = 1;
+        for (int axis = shape->rank - 1; axis >= 0; axis--) {
+            if (used == runs.shape.dims[run] && run > 0) {
+                run--;
+                used = 1;
+            }
+            result.strides[axis] = runs.strides[run] * used;
+            used *= shape->dims[axis];
+            if (runs.shape.dims[run] % used != 0)
+                return false;
+        }
+    }
+    *view = result;
+    return true;
+}
+
+void view_pack(const View *view, DType dtype, void *target)
+{
+    View rows = *view;
+    views_coalesce((View *[]){&rows}, 1);
+    int last = rows.shape.rank - 1, bits = dtype_traits(dtype).bits;
+    int64_t width = rows.shape.dims[last], count = shape_count(&rows.shape);
+    for (int64_t done = 0; done < count;) {
+        int64_t position = view_locate(&rows, last, done / width);
+        for (int64_t i = 0; i < width; i++, position += rows.strides[last])
+            if (dtype == rows.dtype)
+                store_code(target, done++, bits, load_code(rows.base, position, bits));
+            else
+                element_store(target, done++, dtype, view_at(&rows, position));
+    }
+}
