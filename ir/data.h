@@ -5,11 +5,11 @@
 #include "ir/type.h"
 
 typedef struct Data {
-    View view;           // usually of a mapped file; `base` is NULL when the elements are absent
-    const char *absence; // why they are
+    View view;            // usually of a mapped file; `base` is NULL when the elements are absent
+    const char *absence;  // why they are
     bool file_is_missing; // absent though the model says where they are
-    const char *file;    // the absolute path of the file that has it, or NULL if it was computed
-    const char *key;     // its name in that file
+    const char *file;     // the absolute path of the file that has it, or NULL if it was computed
+    const char *key;      // its name in that file
 } Data;
 
 // Views `bytes`, after checking that they are as many as the type needs.

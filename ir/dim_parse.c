@@ -49,7 +49,8 @@ static Dim apply(Symbols *symbols, const char *function, const Dim *arguments, i
     }
     if (count == 2 && (strcasecmp(function, "floordiv") == 0 || same(function, "CleanDiv")))
         return dim_div(symbols, arguments[0], arguments[1]);
-    if (count == 2 && starts_with(function, "Pow") && arguments[1] >= 0 && arguments[1] <= MAX_POWER) {
+    if (count == 2 && starts_with(function, "Pow") && arguments[1] >= 0 &&
+        arguments[1] <= MAX_POWER) {
         Dim result = 1;
         for (Dim i = 0; i < arguments[1]; i++)
             result = dim_mul(symbols, result, arguments[0]);

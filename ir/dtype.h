@@ -54,46 +54,45 @@ typedef struct DTypeTraits {
     double largest;
 } DTypeTraits;
 
-#define DTYPES(X) \
-    X(UNKNOWN, "?", KIND_OTHER, 0, 0, 0, NONE, 0) \
-    X(STRING, "string", KIND_OTHER, 0, 0, 0, NONE, 0) \
-    X(C64, "c64", KIND_OTHER, 64, 0, 0, NONE, 0) \
-    X(C128, "c128", KIND_OTHER, 128, 0, 0, NONE, 0) \
-    X(BOOL, "bool", KIND_BOOL, 8, 0, 0, NONE, 1) \
-    X(U2, "u2", KIND_UNSIGNED, 2, 0, 0, NONE, 3) \
-    X(U4, "u4", KIND_UNSIGNED, 4, 0, 0, NONE, 15) \
-    X(U8, "u8", KIND_UNSIGNED, 8, 0, 0, NONE, UINT8_MAX) \
-    X(U16, "u16", KIND_UNSIGNED, 16, 0, 0, NONE, UINT16_MAX) \
-    X(U32, "u32", KIND_UNSIGNED, 32, 0, 0, NONE, UINT32_MAX) \
-    X(U64, "u64", KIND_UNSIGNED, 64, 0, 0, NONE, 0x1p64) \
-    X(I2, "i2", KIND_SIGNED, 2, 0, 0, NONE, 1) \
-    X(I4, "i4", KIND_SIGNED, 4, 0, 0, NONE, 7) \
-    X(I8, "i8", KIND_SIGNED, 8, 0, 0, NONE, INT8_MAX) \
-    X(I16, "i16", KIND_SIGNED, 16, 0, 0, NONE, INT16_MAX) \
-    X(I32, "i32", KIND_SIGNED, 32, 0, 0, NONE, INT32_MAX) \
-    X(I64, "i64", KIND_SIGNED, 64, 0, 0, NONE, 0x1p63) \
-    X(F4E2M1, "f4e2m1", KIND_FLOAT, 4, 1, 1, NONE, 6) \
-    X(F8E4M3FN, "f8e4m3fn", KIND_FLOAT, 8, 3, 7, ALL_ONES_IS_NAN, 448) \
-    X(F8E4M3FNUZ, "f8e4m3fnuz", KIND_FLOAT, 8, 3, 8, MINUS_ZERO_IS_NAN, 240) \
-    X(F8E5M2, "f8e5m2", KIND_FLOAT, 8, 2, 15, IEEE, 57344) \
+#define DTYPES(X)                                                               \
+    X(UNKNOWN, "?", KIND_OTHER, 0, 0, 0, NONE, 0)                               \
+    X(STRING, "string", KIND_OTHER, 0, 0, 0, NONE, 0)                           \
+    X(C64, "c64", KIND_OTHER, 64, 0, 0, NONE, 0)                                \
+    X(C128, "c128", KIND_OTHER, 128, 0, 0, NONE, 0)                             \
+    X(BOOL, "bool", KIND_BOOL, 8, 0, 0, NONE, 1)                                \
+    X(U2, "u2", KIND_UNSIGNED, 2, 0, 0, NONE, 3)                                \
+    X(U4, "u4", KIND_UNSIGNED, 4, 0, 0, NONE, 15)                               \
+    X(U8, "u8", KIND_UNSIGNED, 8, 0, 0, NONE, UINT8_MAX)                        \
+    X(U16, "u16", KIND_UNSIGNED, 16, 0, 0, NONE, UINT16_MAX)                    \
+    X(U32, "u32", KIND_UNSIGNED, 32, 0, 0, NONE, UINT32_MAX)                    \
+    X(U64, "u64", KIND_UNSIGNED, 64, 0, 0, NONE, 0x1p64)                        \
+    X(I2, "i2", KIND_SIGNED, 2, 0, 0, NONE, 1)                                  \
+    X(I4, "i4", KIND_SIGNED, 4, 0, 0, NONE, 7)                                  \
+    X(I8, "i8", KIND_SIGNED, 8, 0, 0, NONE, INT8_MAX)                           \
+    X(I16, "i16", KIND_SIGNED, 16, 0, 0, NONE, INT16_MAX)                       \
+    X(I32, "i32", KIND_SIGNED, 32, 0, 0, NONE, INT32_MAX)                       \
+    X(I64, "i64", KIND_SIGNED, 64, 0, 0, NONE, 0x1p63)                          \
+    X(F4E2M1, "f4e2m1", KIND_FLOAT, 4, 1, 1, NONE, 6)                           \
+    X(F8E4M3FN, "f8e4m3fn", KIND_FLOAT, 8, 3, 7, ALL_ONES_IS_NAN, 448)          \
+    X(F8E4M3FNUZ, "f8e4m3fnuz", KIND_FLOAT, 8, 3, 8, MINUS_ZERO_IS_NAN, 240)    \
+    X(F8E5M2, "f8e5m2", KIND_FLOAT, 8, 2, 15, IEEE, 57344)                      \
     X(F8E5M2FNUZ, "f8e5m2fnuz", KIND_FLOAT, 8, 2, 16, MINUS_ZERO_IS_NAN, 57344) \
-    X(F8E8M0, "f8e8m0", KIND_FLOAT, 8, 0, 128, ALL_ONES_IS_NAN, 0x1p127) \
-    X(F16, "f16", KIND_FLOAT, 16, 10, 15, IEEE, 65504) \
-    X(BF16, "bf16", KIND_FLOAT, 16, 7, 127, IEEE, 0x1.fep127) \
-    X(F32, "f32", KIND_FLOAT, 32, 23, 127, IEEE, 0x1.fffffep127) \
+    X(F8E8M0, "f8e8m0", KIND_FLOAT, 8, 0, 128, ALL_ONES_IS_NAN, 0x1p127)        \
+    X(F16, "f16", KIND_FLOAT, 16, 10, 15, IEEE, 65504)                          \
+    X(BF16, "bf16", KIND_FLOAT, 16, 7, 127, IEEE, 0x1.fep127)                   \
+    X(F32, "f32", KIND_FLOAT, 32, 23, 127, IEEE, 0x1.fffffep127)                \
     X(F64, "f64", KIND_FLOAT, 64, 52, 1023, IEEE, 0x1.fffffffffffffp1023)
 
 // A switch and not an array, since a device cannot read the host's constants.
 PORTABLE DTypeTraits dtype_traits(DType dtype)
 {
-#define X(id, name, kind, bits, mantissa, bias, specials, largest) \
-    case DTYPE_##id: { \
+#define X(id, name, kind, bits, mantissa, bias, specials, largest)                       \
+    case DTYPE_##id: {                                                                   \
         DTypeTraits traits = {kind, bits, mantissa, bias, SPECIALS_##specials, largest}; \
-        return traits; \
+        return traits;                                                                   \
     }
     switch (dtype) {
-    default:
-        DTYPES(X)
+    default: DTYPES(X)
     }
 #undef X
 }

@@ -103,7 +103,8 @@ PORTABLE uint64_t encode_small_float(double x, DTypeTraits traits)
         return sign | infinity | one >> 1;
     if (isnan(x))
         return traits.specials == SPECIALS_ALL_ONES_IS_NAN ? sign | (sign_bit - 1) : sign_bit;
-    int exponent = x == 0 || ilogb(x) + traits.exponent_bias < 1 ? 1 : ilogb(x) + traits.exponent_bias;
+    int exponent =
+        x == 0 || ilogb(x) + traits.exponent_bias < 1 ? 1 : ilogb(x) + traits.exponent_bias;
     double steps = ldexp(fabs(x), traits.mantissa_bits + traits.exponent_bias - exponent);
     return sign | ((uint64_t)(exponent - 1) * one + (uint64_t)steps);
 }

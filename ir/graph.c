@@ -242,3 +242,53 @@ size_t model_node_count(const Model *model)
     model_each_graph(model, count_nodes, &count);
     return count;
 }
+
+static void mark(void *marks, Value **value)
+{
+    if (*value)
+        ((bool *)marks)[(*value)->id] = true;
+}
+
+void values_mark(const Values *values, bool *marks)
+{
+    EACH (value, *values)
+        mark(marks, value);
+}
+
+void node_mark_uses(const Node *node, bool *marks)
+{
+    node_each_use(node, mark, marks);
+}
+
+bool node_has_marked_result(const Node *node, const bool *marks)
+{
+    EACH (output, node->outputs)
+        if (*output && marks[(*output)->id])
+            return true;
+    return false;
+}
+
+typedef struct MarkSearch {
+    const bool *marks;
+    bool found;
+} MarkSearch;
+
+static void look_for_mark(void *context, Value **use)
+{
+    MarkSearch *search = context;
+    search->found |= search->marks[(*use)->id];
+}
+
+bool node_has_marked_use(const Node *node, const bool *marks)
+{
+    MarkSearch search = {marks, false};
+    node_each_use(node, look_for_mark, &search);
+    return search.found;
+}
+
+void graph_mark_sources(const Graph *graph, bool *marks)
+{
+    for (size_t i = graph->nodes.count; i-- > 0;)
+        if (node_has_marked_result(graph->nodes.items[i], marks))
+            node_mark_uses(graph->nodes.items[i], marks);
+}

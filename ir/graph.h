@@ -88,10 +88,10 @@ typedef struct Opset {
     int64_t version;
 } Opset;
 
-typedef struct Function {
+typedef struct LocalFunction {
     Graph *body;     // named as the operator that calls it
     Args parameters; // its attributes, each with its default or ARG_NONE
-} Function;
+} LocalFunction;
 
 typedef enum Dialect { DIALECT_ONNX, DIALECT_FX } Dialect;
 
@@ -102,7 +102,7 @@ typedef struct Model {
     bool is_text;
     VEC(Opset) opsets;
     Graph *graph;
-    VEC(Function) functions;
+    VEC(LocalFunction) functions;
     VEC(const char *) files; // every file that it was read from
     Symbols symbols;
     size_t value_count; // ids are below this
@@ -151,3 +151,11 @@ void model_each_data(const Model *model, void (*visit)(void *context, Data *, co
                      void *context);
 // In all of its graphs.
 size_t model_node_count(const Model *model);
+
+// Marks are a side table by value id.
+void values_mark(const Values *values, bool *marks);
+void node_mark_uses(const Node *node, bool *marks);
+bool node_has_marked_result(const Node *node, const bool *marks);
+bool node_has_marked_use(const Node *node, const bool *marks);
+// Marks every value that a marked result of `graph` is computed from.
+void graph_mark_sources(const Graph *graph, bool *marks);

@@ -36,8 +36,9 @@ static void add_operator(Text *label, const Model *model, const char *op)
 static void claim(Labeller *l, Value *value, Text *label)
 {
     text_add(label, label->length ? "" : "value");
-    const char *wanted = same(label->chars, value->name) ? value->name
-                                                         : arena_string(&l->model->arena, label->chars);
+    const char *wanted = same(label->chars, value->name)
+                             ? value->name
+                             : arena_string(&l->model->arena, label->chars);
     value->label = map_claim_name(&l->model->arena, &l->taken, wanted);
     text_free(label);
 }
@@ -93,7 +94,8 @@ const char *source_line_from_trace(Model *model, const char *trace)
         size_t length = strcspn(at, "\"\n");
         if (!starts_with(at + length, MIDDLE))
             continue;
-        const char *path = arena_substring(&scratch, at, length), *number = at + length + strlen(MIDDLE);
+        const char *path = arena_substring(&scratch, at, length),
+                   *number = at + length + strlen(MIDDLE);
         bool is_own = !strstr(path, "/torch/") && !strstr(path, "\\torch\\");
         if (is_own || !best_is_own) {
             best = arena_format(&scratch, "%s:%.*s", after_last(after_last(path, '/'), '\\'),

@@ -84,15 +84,18 @@ static const Source *open_source(Sources *sources, const char *written)
 
     // A text that was moved along with its weights finds them beside itself.
     const char *folder = path_folder(arena, sources->model->path);
-    const char *named = path_join(arena, folder, written), *beside = path_join(arena, folder, after_last(written, '/'));
-    source->path = path_absolute(arena, !path_exists(named) && path_exists(beside) ? beside : named);
+    const char *named = path_join(arena, folder, written),
+               *beside = path_join(arena, folder, after_last(written, '/'));
+    source->path =
+        path_absolute(arena, !path_exists(named) && path_exists(beside) ? beside : named);
     Error problem = {0};
     read_source(sources->model, source, &problem);
     source->absence = problem.failed ? arena_string(arena, problem.text) : NULL;
     return source;
 }
 
-static Data *find_weight(void *context, const char *path, const char *key, const Type *type, Error *error)
+static Data *find_weight(void *context, const char *path, const char *key, const Type *type,
+                         Error *error)
 {
     Sources *sources = context;
     Arena *arena = &sources->model->arena;
@@ -107,10 +110,12 @@ static Data *find_weight(void *context, const char *path, const char *key, const
     Data *data = map_get(&source->tensors, key);
     Type stored = data ? data_type(data) : *type;
     if (!data)
-        error_set(error, "%s has no tensor '%s'; it has changed since this text was written", source->path, key);
+        error_set(error, "%s has no tensor '%s'; it has changed since this text was written",
+                  source->path, key);
     else if (types_conflict(&stored, type))
-        error_set(error, "'%s' is declared %s, but is %s in %s", key, type_text(arena, &sources->model->symbols, type),
-                  type_text(arena, NULL, &stored), source->path);
+        error_set(error, "'%s' is declared %s, but is %s in %s", key,
+                  type_text(arena, &sources->model->symbols, type), type_text(arena, NULL, &stored),
+                  source->path);
     return error->failed ? NULL : data;
 }
 
@@ -142,7 +147,8 @@ static Model *load(const char *path, bool may_be_text, Error *error)
             ir_parse(model, bytes, (WeightFiles){find_weight, &(Sources){.model = model}}, error);
         } else if (read_exported(model, bytes, error)) {
             model_label_values(model);
-            model_each_data(model, set_origin, &(Origins){.model = model, .file = path_absolute(&model->arena, path)});
+            model_each_data(model, set_origin,
+                            &(Origins){.model = model, .file = path_absolute(&model->arena, path)});
         }
         if (error->failed || !model_verify(model, error))
             error_locate(error, "%s", path);

@@ -12,7 +12,8 @@ bool shape_is_static(const Shape *shape)
 
 bool shapes_equal(const Shape *a, const Shape *b)
 {
-    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)MAX(a->rank, 0) * sizeof(Dim)) == 0;
+    return a->rank == b->rank &&
+           memcmp(a->dims, b->dims, (size_t)MAX(a->rank, 0) * sizeof(Dim)) == 0;
 }
 
 bool shapes_conflict(const Shape *a, const Shape *b)

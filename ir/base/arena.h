@@ -40,18 +40,19 @@ void arena_free(Arena *arena);
 #define NEW_ARRAY(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
 #define NEW(arena, type) NEW_ARRAY(arena, type, 1)
 
-#define VEC(type)      \
-    struct {           \
-        type *items;   \
-        size_t count;  \
+#define VEC(type)        \
+    struct {             \
+        type *items;     \
+        size_t count;    \
         size_t capacity; \
     }
 
 void *arena_grow(Arena *arena, void *items, size_t count, size_t *capacity, size_t size);
 
 // `item` must not itself push to `vec`.
-#define PUSH(arena, vec, item)                                                                  \
-    ((vec).items = arena_grow(arena, (vec).items, (vec).count, &(vec).capacity, sizeof *(vec).items), \
+#define PUSH(arena, vec, item)                                                              \
+    ((vec).items =                                                                          \
+         arena_grow(arena, (vec).items, (vec).count, &(vec).capacity, sizeof *(vec).items), \
      (vec).items[(vec).count] = (item), (void)(vec).count++)
 
 // Runs with `it` pointing at each item in turn.

@@ -70,7 +70,8 @@ Bytes bytes_trimmed(Bytes bytes)
 static FILE *open_temporary(OutputFile *file, const struct stat *replaced)
 {
     char resolved[PATH_MAX];
-    file->target = arena_string(&file->arena, realpath(file->path, resolved) ? resolved : file->path);
+    file->target =
+        arena_string(&file->arena, realpath(file->path, resolved) ? resolved : file->path);
     const char *folder = path_folder(&file->arena, file->target);
     FILE *stream = NULL;
     for (int attempt = 0; !stream && (attempt == 0 || errno == EEXIST); attempt++) {
@@ -114,7 +115,8 @@ bool output_commit(OutputFile *file, Error *error)
     if (file->temporary && file->failure)
         unlink(file->temporary);
     arena_free(&file->arena);
-    return !file->failure || FAIL(error, "%s: cannot write: %s", file->path, strerror(file->failure));
+    return !file->failure ||
+           FAIL(error, "%s: cannot write: %s", file->path, strerror(file->failure));
 }
 
 bool file_write(const char *path, const void *bytes, size_t size, Error *error)
@@ -147,7 +149,9 @@ bool paths_are_one_file(const char *a, const char *b)
 const char *path_folder(Arena *arena, const char *path)
 {
     const char *slash = strrchr(path, '/');
-    return !slash ? "." : slash == path ? "/" : arena_substring(arena, path, (size_t)(slash - path));
+    return !slash          ? "."
+           : slash == path ? "/"
+                           : arena_substring(arena, path, (size_t)(slash - path));
 }
 
 const char *path_join(Arena *arena, const char *folder, const char *name)

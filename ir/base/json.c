@@ -65,7 +65,8 @@ static void report_syntax(const Text *source, const char *stop, Error *error)
             line++;
             line_start = at + 1;
         }
-    error_set(error, "the JSON is malformed, cut short or nested over %d deep, at line %zu, column %td",
+    error_set(error,
+              "the JSON is malformed, cut short or nested over %d deep, at line %zu, column %td",
               CJSON_NESTING_LIMIT, line, stop - line_start + 1);
 }
 

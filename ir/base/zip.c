@@ -10,7 +10,8 @@ static bool index_current_entry(Arena *arena, unzFile archive, Bytes bytes, Zip 
 {
     unz_file_info64 info;
     char name[PATH_MAX] = "";
-    if (unzGetCurrentFileInfo64(archive, &info, name, sizeof name - 1, NULL, 0, NULL, 0) != UNZ_OK ||
+    if (unzGetCurrentFileInfo64(archive, &info, name, sizeof name - 1, NULL, 0, NULL, 0) !=
+            UNZ_OK ||
         unzOpenCurrentFile2(archive, NULL, NULL, /*raw=*/1) != UNZ_OK)
         return false;
     uint64_t offset = unzGetCurrentFileZStreamPos64(archive);
@@ -19,8 +20,11 @@ static bool index_current_entry(Arena *arena, unzFile archive, Bytes bytes, Zip 
         return false;
 
     ZipEntry *entry = NEW(arena, ZipEntry);
-    *entry = (ZipEntry){arena_string(arena, name), {bytes.start + offset, info.compressed_size},
-                        info.uncompressed_size, (unsigned)info.compression_method, (uint32_t)info.crc};
+    *entry = (ZipEntry){arena_string(arena, name),
+                        {bytes.start + offset, info.compressed_size},
+                        info.uncompressed_size,
+                        (unsigned)info.compression_method,
+                        (uint32_t)info.crc};
     PUSH(arena, zip->entries, entry);
     map_put(arena, &zip->by_name, entry->name, entry);
     return true;
@@ -37,7 +41,8 @@ bool zip_open(Arena *arena, const char *path, Bytes bytes, Zip *zip, Error *erro
         status = unzGoToNextFile(archive);
     unzClose(archive);
     return status == UNZ_END_OF_LIST_OF_FILE ||
-           FAIL(error, "entry %zu of the zip archive is damaged or encrypted", zip->entries.count + 1);
+           FAIL(error, "entry %zu of the zip archive is damaged or encrypted",
+                zip->entries.count + 1);
 }
 
 static bool inflate_whole(Bytes packed, uint8_t *content, size_t size)

@@ -25,15 +25,17 @@ static void index_payloads(FxReader *r, const char *program_name, const char *ki
     Bytes bytes;
     if (r->error->failed || !read_member(r, name, &bytes))
         return;
-    const cJSON *config = json_get(json_parse(&r->scratch, bytes, r->error), "config"), *entry = NULL;
+    const cJSON *config = json_get(json_parse(&r->scratch, bytes, r->error), "config"),
+                *entry = NULL;
     if (!cJSON_IsObject(config)) {
         error_set(r->error, "it has no \"config\" object");
         error_locate(r->error, "%s", name);
         return;
     }
-    cJSON_ArrayForEach(entry, config) {
+    cJSON_ArrayForEach (entry, config) {
         Payload payload = {folder, entry};
-        map_put(&r->scratch, &r->payloads, entry->string, arena_copy(&r->scratch, &payload, sizeof payload));
+        map_put(&r->scratch, &r->payloads, entry->string,
+                arena_copy(&r->scratch, &payload, sizeof payload));
     }
 }
 
@@ -55,7 +57,8 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
 {
     const Payload *payload = map_get(&r->payloads, path);
     Data *data = data_absent(&r->model->arena, type->dtype, &type->shape,
-                             r->zip ? "the archive does not store it as a plain tensor; save it again with PyTorch 2.9 or later"
+                             r->zip ? "the archive does not store it as a plain tensor; save it "
+                                      "again with PyTorch 2.9 or later"
                                     : "the JSON alone has no weights; use the .pt2");
     if (!payload || cJSON_IsTrue(json_get(payload->description, "use_pickle")) || !type->dtype)
         return data;
@@ -63,8 +66,10 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
     const char *file = json_string(payload->description, "path_name");
     View view = fx_read_layout(r, json_get(payload->description, "tensor_meta"));
     Bytes bytes = {0};
-    if (!file || strchr(file, '/') || !read_member(r, arena_format(&r->scratch, "%s%s", payload->folder, file), &bytes))
-        error_set(r->error, "its data (%s%s) is not in the archive", payload->folder, file ? file : "?");
+    if (!file || strchr(file, '/') ||
+        !read_member(r, arena_format(&r->scratch, "%s%s", payload->folder, file), &bytes))
+        error_set(r->error, "its data (%s%s) is not in the archive", payload->folder,
+                  file ? file : "?");
     if (r->error->failed)
         return data;
     if (bytes.size == 0 && !fits_in(&view, 0)) {
@@ -73,8 +78,9 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
         view.base = bytes.start;
         *data = (Data){.view = view};
     } else {
-        error_set(r->error, "its size disagrees with its shape: %s does not fit in the %zu bytes of %s%s",
-                  type_text(&r->scratch, &r->model->symbols, type), bytes.size, payload->folder, file);
+        error_set(
+            r->error, "its size disagrees with its shape: %s does not fit in the %zu bytes of %s%s",
+            type_text(&r->scratch, &r->model->symbols, type), bytes.size, payload->folder, file);
     }
     return data;
 }
@@ -107,7 +113,8 @@ static const ZipEntry *find_program(FxReader *r)
     size_t count = 0;
     EACH (entry, r->zip->entries) {
         const char *name = (*entry)->name, *file = after_last(name, '/');
-        bool in_models = ends_with(path_folder(&r->scratch, name), "/models") && ends_with(file, ".json") && file[0] != '.';
+        bool in_models = ends_with(path_folder(&r->scratch, name), "/models") &&
+                         ends_with(file, ".json") && file[0] != '.';
         if (in_models || same(file, "serialized_exported_program.json")) {
             found = *entry;
             count++;
@@ -117,7 +124,8 @@ static const ZipEntry *find_program(FxReader *r)
         error_set(r->error, "this zip archive holds no exported program. One from torch.save or "
                             "torch.jit.save has no FX graph; write it with torch.export.save");
     if (count > 1)
-        error_set(r->error, "the archive holds %zu programs. Unpack it, and name one file of models/", count);
+        error_set(r->error,
+                  "the archive holds %zu programs. Unpack it, and name one file of models/", count);
     return count == 1 ? found : NULL;
 }
 
@@ -125,7 +133,8 @@ bool fx_read_archive(Model *model, Bytes file, Error *error)
 {
     Zip zip;
     FxReader r = {.model = model, .zip = &zip, .error = error};
-    const ZipEntry *program = zip_open(&r.scratch, model->path, file, &zip, error) ? find_program(&r) : NULL;
+    const ZipEntry *program =
+        zip_open(&r.scratch, model->path, file, &zip, error) ? find_program(&r) : NULL;
     Bytes json;
     if (program && zip_read(&r.scratch, program, &json, error) && zip_verify(program, json, error))
         read_program_file(&r, json, program->name);

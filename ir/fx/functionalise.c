@@ -13,9 +13,11 @@
 #include "ir/fx/reader.h"
 
 static const char ALWAYS_VIEWS[] =
-    "view _unsafe_view view_as _reshape_alias transpose t permute swapaxes swapdims movedim moveaxis "
+    "view _unsafe_view view_as _reshape_alias transpose t permute swapaxes swapdims movedim "
+    "moveaxis "
     "mT numpy_T slice select narrow unsqueeze squeeze expand expand_as broadcast_to alias detach "
-    "lift_fresh split split_with_sizes chunk tensor_split unbind unflatten diagonal unfold as_strided";
+    "lift_fresh split split_with_sizes chunk tensor_split unbind unflatten diagonal unfold "
+    "as_strided";
 static const char VIEWS_IF_STRIDES_ALLOW[] = "reshape reshape_as flatten ravel";
 static const char ITSELF_IF_UNCHANGED[] = "contiguous to type_as dropout";
 // These change a tensor's shape or flags, and none of its elements.
@@ -55,7 +57,8 @@ bool fx_writes_in_place(const char *op)
 
 static Value *first_operand(const Node *node)
 {
-    return node->args.count && node->args.items[0].kind == ARG_VALUE ? node->args.items[0].value : NULL;
+    return node->args.count && node->args.items[0].kind == ARG_VALUE ? node->args.items[0].value
+                                                                     : NULL;
 }
 
 static bool has_row_major_strides(Functionaliser *f, const View *layout)
@@ -76,7 +79,8 @@ static bool is_flag_set(const Node *node, const char *name)
 }
 
 // Whether an operator that copies only when it must did not have to.
-static bool shares_storage(Functionaliser *f, const Node *node, const Value *source, const Value *result)
+static bool shares_storage(Functionaliser *f, const Node *node, const Value *source,
+                           const Value *result)
 {
     bool reshapes = is_one_of(node->op, VIEWS_IF_STRIDES_ALLOW);
     const cJSON *before = f->r->metas.items[source->id], *after = f->r->metas.items[result->id];
@@ -188,7 +192,8 @@ static Value *put_into_root(Functionaliser *f, Value *target, Value *content, co
     Values steps = lineage(f, target);
     bool covers_root = true;
     EACH (step, steps)
-        covers_root &= !alias_of(f, *step)->maker || is_one_of(alias_of(f, *step)->maker->op, ITSELF_IF_UNCHANGED);
+        covers_root &= !alias_of(f, *step)->maker ||
+                       is_one_of(alias_of(f, *step)->maker->op, ITSELF_IF_UNCHANGED);
     if (covers_root)
         return content;
 
@@ -246,13 +251,17 @@ static void functionalise_node(Functionaliser *f, Node *node)
 {
     Value *source = first_operand(node), *result = node_result(node);
     const Arg *out = node_arg(node, "out");
-    Value *target = out && out->kind == ARG_VALUE ? out->value : fx_writes_in_place(node->op) ? source : NULL;
-    const Arg *operands = arena_copy(&f->r->scratch, node->args.items, node->args.count * sizeof(Arg));
+    Value *target = out && out->kind == ARG_VALUE  ? out->value
+                    : fx_writes_in_place(node->op) ? source
+                                                   : NULL;
+    const Arg *operands =
+        arena_copy(&f->r->scratch, node->args.items, node->args.count * sizeof(Arg));
     node_each_arg(node, read_latest, f);
     PUSH(&f->model->arena, f->graph->nodes, node);
 
-    if (source && result && (is_one_of(node->op, ALWAYS_VIEWS) || is_one_of(node->op, VIEWS_IN_PLACE) ||
-                             shares_storage(f, node, source, result))) {
+    if (source && result &&
+        (is_one_of(node->op, ALWAYS_VIEWS) || is_one_of(node->op, VIEWS_IN_PLACE) ||
+         shares_storage(f, node, source, result))) {
         EACH (output, node->outputs)
             if (*output)
                 record_view(f, *output, source, node);
@@ -264,26 +273,21 @@ static void functionalise_node(Functionaliser *f, Node *node)
             lift_region_writes(f, node, operands, arg->region);
 }
 
-static void mark_used(void *used, Value **use)
-{
-    ((bool *)used)[(*use)->id] = true;
-}
-
 // New versions are made at each write, and most are never read.
 static void drop_unread_versions(void *context, Graph *graph)
 {
     Functionaliser *f = context;
     Arena scratch = {0};
     bool *used = NEW_ARRAY(&scratch, bool, f->model->value_count);
-    EACH (output, graph->outputs)
-        mark_used(used, output);
+    values_mark(&graph->outputs, used);
     for (size_t i = graph->nodes.count; i-- > 0;) {
         const Node *node = graph->nodes.items[i];
         const Value *result = node_result(node);
-        if (result && result->id >= f->original_count && !used[result->id] && !starts_with(node->op, "higher_order."))
+        if (result && result->id >= f->original_count && !used[result->id] &&
+            !starts_with(node->op, "higher_order."))
             graph->nodes.items[i] = NULL;
         else
-            node_each_use(node, mark_used, used);
+            node_mark_uses(node, used);
     }
     graph_compact(graph);
     arena_free(&scratch);
@@ -304,8 +308,9 @@ static Values functionalise_graph(Functionaliser *outer, Graph *graph)
 
     Values written = {0};
     for (size_t i = 0; i < graph->inputs.count + graph->weights.count; i++) {
-        const Alias *alias = alias_of(&f, i < graph->inputs.count ? graph->inputs.items[i]
-                                                                  : graph->weights.items[i - graph->inputs.count]);
+        const Alias *alias =
+            alias_of(&f, i < graph->inputs.count ? graph->inputs.items[i]
+                                                 : graph->weights.items[i - graph->inputs.count]);
         PUSH(&f.r->scratch, written, alias->writes ? alias->latest : NULL);
     }
     return written;

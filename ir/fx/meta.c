@@ -3,11 +3,12 @@
 DType fx_read_dtype(FxReader *r, const cJSON *code)
 {
     static const DType BY_CODE[] = {
-        [1] = DTYPE_U8,        [2] = DTYPE_I8,      [3] = DTYPE_I16,         [4] = DTYPE_I32,
-        [5] = DTYPE_I64,       [6] = DTYPE_F16,     [7] = DTYPE_F32,         [8] = DTYPE_F64,
-        [10] = DTYPE_C64,      [11] = DTYPE_C128,   [12] = DTYPE_BOOL,       [13] = DTYPE_BF16,
-        [28] = DTYPE_U16,      [29] = DTYPE_F8E4M3FN, [30] = DTYPE_F8E5M2,   [31] = DTYPE_F8E4M3FNUZ,
-        [32] = DTYPE_F8E5M2FNUZ,
+        [1] = DTYPE_U8,          [2] = DTYPE_I8,          [3] = DTYPE_I16,
+        [4] = DTYPE_I32,         [5] = DTYPE_I64,         [6] = DTYPE_F16,
+        [7] = DTYPE_F32,         [8] = DTYPE_F64,         [10] = DTYPE_C64,
+        [11] = DTYPE_C128,       [12] = DTYPE_BOOL,       [13] = DTYPE_BF16,
+        [28] = DTYPE_U16,        [29] = DTYPE_F8E4M3FN,   [30] = DTYPE_F8E5M2,
+        [31] = DTYPE_F8E4M3FNUZ, [32] = DTYPE_F8E5M2FNUZ,
     };
     int64_t number = 0;
     if (!json_int(code, &number))
@@ -32,14 +33,15 @@ static Shape read_sizes(FxReader *r, const cJSON *sizes)
     const cJSON *size = NULL;
     if (!cJSON_IsArray(sizes))
         error_set(r->error, "a tensor has no list of sizes or strides");
-    cJSON_ArrayForEach(size, sizes)
+    cJSON_ArrayForEach (size, sizes)
         shape_append(&shape, read_size(r, size), r->error);
     return shape;
 }
 
 Type fx_read_type(FxReader *r, const cJSON *meta)
 {
-    Type type = {.dtype = fx_read_dtype(r, json_get(meta, "dtype")), .shape = read_sizes(r, json_get(meta, "sizes"))};
+    Type type = {.dtype = fx_read_dtype(r, json_get(meta, "dtype")),
+                 .shape = read_sizes(r, json_get(meta, "sizes"))};
     shape_validate(&type.shape, r->error);
     return type;
 }
@@ -50,7 +52,9 @@ View fx_read_layout(FxReader *r, const cJSON *meta)
     Shape strides = read_sizes(r, json_get(meta, "strides"));
     if (strides.rank != type.shape.rank)
         error_set(r->error, "a tensor has %d sizes and %d strides", type.shape.rank, strides.rank);
-    View view = {.dtype = type.dtype, .shape = type.shape, .offset = read_size(r, json_get(meta, "storage_offset"))};
+    View view = {.dtype = type.dtype,
+                 .shape = type.shape,
+                 .offset = read_size(r, json_get(meta, "storage_offset"))};
     memcpy(view.strides, strides.dims, sizeof view.strides);
     return view;
 }

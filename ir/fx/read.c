@@ -17,7 +17,7 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
 static const cJSON *variant(const cJSON *json)
 {
     const cJSON *member = NULL;
-    cJSON_ArrayForEach(member, json)
+    cJSON_ArrayForEach (member, json)
         if (member->string && !cJSON_IsNull(member))
             return member;
     return NULL;
@@ -42,7 +42,9 @@ static Value *define(GraphReader *g, const char *kind, const char *name)
     if (meta)
         value->type = fx_read_type(r, meta);
     else if (starts_with(kind, "as_sym_"))
-        value->type = (Type){.dtype = strstr(kind, "int") ? DTYPE_I64 : strstr(kind, "bool") ? DTYPE_BOOL : DTYPE_F64};
+        value->type = (Type){.dtype = strstr(kind, "int")    ? DTYPE_I64
+                                      : strstr(kind, "bool") ? DTYPE_BOOL
+                                                             : DTYPE_F64};
     PUSH(&r->scratch, r->metas, meta);
     return value;
 }
@@ -55,7 +57,9 @@ static Arg keep_string(FxReader *r, const char *string)
 static Arg read_enumeration(FxReader *r, const cJSON *item, const char *const *names, size_t count)
 {
     int64_t code = 0;
-    return keep_string(r, json_int(item, &code) && code > 0 && (size_t)code <= count ? names[code - 1] : "unknown");
+    return keep_string(r, json_int(item, &code) && code > 0 && (size_t)code <= count
+                              ? names[code - 1]
+                              : "unknown");
 }
 
 static Arg read_device(FxReader *r, const cJSON *item)
@@ -63,7 +67,8 @@ static Arg read_device(FxReader *r, const cJSON *item)
     int64_t index = 0;
     const char *type = json_string(item, "type") ? json_string(item, "type") : "unknown";
     bool indexed = json_int(json_get(item, "index"), &index);
-    return keep_string(r, indexed ? arena_format(&r->scratch, "%s:%lld", type, (long long)index) : type);
+    return keep_string(r, indexed ? arena_format(&r->scratch, "%s:%lld", type, (long long)index)
+                                  : type);
 }
 
 // Any argument that the IR has no form for is kept as its JSON.
@@ -76,8 +81,10 @@ static Arg read_opaque(FxReader *r, const cJSON *item)
 
 static Arg read_literal(FxReader *r, const char *kind, const cJSON *item)
 {
-    static const char *const LAYOUTS[] = {"sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc", "mkldnn", "strided"};
-    static const char *const FORMATS[] = {"contiguous", "channels_last", "channels_last_3d", "preserve"};
+    static const char *const LAYOUTS[] = {"sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr",
+                                          "sparse_bsc", "mkldnn",     "strided"};
+    static const char *const FORMATS[] = {"contiguous", "channels_last", "channels_last_3d",
+                                          "preserve"};
     Arg arg = {0};
     bool valid = true;
     if (starts_with(kind, "as_int")) {
@@ -118,7 +125,7 @@ static Arg read_argument(GraphReader *g, const char *kind, const cJSON *item, in
     if (cJSON_IsArray(item)) {
         Arg list = arg_list(r->model, (size_t)cJSON_GetArraySize(item)), *next = list.list.items;
         const cJSON *element = NULL;
-        cJSON_ArrayForEach(element, item)
+        cJSON_ArrayForEach (element, item)
             *next++ = read_argument(g, kind, element, depth + 1);
         return list;
     }
@@ -130,7 +137,9 @@ static Arg read_argument(GraphReader *g, const char *kind, const cJSON *item, in
     if (name) {
         Value *value = map_get(&g->values, name);
         if (!value)
-            error_set(r->error, "'%s' is used before it is defined, so the graph is cyclic or incomplete", name);
+            error_set(r->error,
+                      "'%s' is used before it is defined, so the graph is cyclic or incomplete",
+                      name);
         return arg_value(value);
     }
     const cJSON *inner = variant(item);
@@ -165,7 +174,7 @@ static void read_arguments(GraphReader *g, const cJSON *inputs, Node *node)
 {
     bool named = false;
     const cJSON *input = NULL;
-    cJSON_ArrayForEach(input, inputs) {
+    cJSON_ArrayForEach (input, inputs) {
         Arg arg = read_union(g, json_get(input, "arg"));
         const char *name = json_string(input, "name");
         int64_t kind = 0;
@@ -183,7 +192,7 @@ static void read_result(GraphReader *g, const char *kind, const cJSON *item, Nod
     if (!cJSON_IsArray(item))
         node_add_output(g->r->model, node, name && name[0] ? define(g, kind, name) : NULL);
     else
-        cJSON_ArrayForEach(element, item)
+        cJSON_ArrayForEach (element, item)
             read_result(g, kind, element, node);
 }
 
@@ -208,7 +217,8 @@ static Node *read_node(GraphReader *g, const cJSON *json)
 {
     FxReader *r = g->r;
     const char *target = json_string(json, "target");
-    const cJSON *inputs = json_get(json, "inputs"), *outputs = json_get(json, "outputs"), *output = NULL;
+    const cJSON *inputs = json_get(json, "inputs"), *outputs = json_get(json, "outputs"),
+                *output = NULL;
     if (!target || !cJSON_IsArray(inputs) || !cJSON_IsArray(outputs)) {
         error_set(r->error, "a node lacks its \"target\", \"inputs\" or \"outputs\"");
         return NULL;
@@ -220,7 +230,7 @@ static Node *read_node(GraphReader *g, const cJSON *json)
     node->line = trace ? source_line_from_trace(r->model, trace) : NULL;
 
     read_arguments(g, inputs, node);
-    cJSON_ArrayForEach(output, outputs)
+    cJSON_ArrayForEach (output, outputs)
         if (variant(output))
             read_result(g, variant(output)->string, variant(output), node);
     if (!node_result(node))
@@ -243,8 +253,10 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
 {
     const cJSON *inputs = json_get(json, "inputs"), *nodes = json_get(json, "nodes"), *item = NULL;
     const cJSON *outputs = json_get(json, "outputs"), *metas = json_get(json, "tensor_values");
-    if (!cJSON_IsArray(inputs) || !cJSON_IsArray(nodes) || !cJSON_IsArray(outputs) || !cJSON_IsObject(metas))
-        error_set(r->error, "a graph lacks its \"inputs\", \"nodes\", \"outputs\" or \"tensor_values\"");
+    if (!cJSON_IsArray(inputs) || !cJSON_IsArray(nodes) || !cJSON_IsArray(outputs) ||
+        !cJSON_IsObject(metas))
+        error_set(r->error,
+                  "a graph lacks its \"inputs\", \"nodes\", \"outputs\" or \"tensor_values\"");
     if (depth >= MAX_NESTING)
         error_set(r->error, "graphs nest more than %d deep, which is the limit", MAX_NESTING);
     if (r->error->failed)
@@ -252,21 +264,22 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
 
     GraphReader g = {.r = r, .depth = depth};
     Graph *graph = graph_new(r->model, arena_string(&r->model->arena, name));
-    cJSON_ArrayForEach(item, metas)
+    cJSON_ArrayForEach (item, metas)
         map_put(&r->scratch, &g.metas, item->string, item);
     // An input that is a plain constant is already written into the nodes that use it.
-    cJSON_ArrayForEach(item, inputs) {
+    cJSON_ArrayForEach (item, inputs) {
         const cJSON *input = variant(item);
         if (referenced_name(input))
-            PUSH(&r->model->arena, graph->inputs, define(&g, input->string, referenced_name(input)));
+            PUSH(&r->model->arena, graph->inputs,
+                 define(&g, input->string, referenced_name(input)));
     }
-    cJSON_ArrayForEach(item, nodes) {
+    cJSON_ArrayForEach (item, nodes) {
         Node *node = read_node(&g, item);
         if (r->error->failed)
             return NULL;
         PUSH(&r->model->arena, graph->nodes, node);
     }
-    cJSON_ArrayForEach(item, outputs) {
+    cJSON_ArrayForEach (item, outputs) {
         Arg output = read_union(&g, item);
         add_outputs(r->model, graph, &output);
     }
@@ -277,11 +290,12 @@ static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
 {
     Map paths = {0};
     const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, specs) {
+    cJSON_ArrayForEach (item, specs) {
         const cJSON *spec = variant(item);
         const char *name = referenced_name(json_get(spec, "arg"));
         if (name && word_index("parameter buffer tensor_constant", spec->string) >= 0)
-            map_put(&r->scratch, &paths, name, json_string(spec, arena_format(&r->scratch, "%s_name", spec->string)));
+            map_put(&r->scratch, &paths, name,
+                    json_string(spec, arena_format(&r->scratch, "%s_name", spec->string)));
     }
     size_t kept = 0;
     EACH (input, graph->inputs) {
@@ -304,11 +318,14 @@ bool fx_read_program(FxReader *r, const cJSON *program)
     const cJSON *module = json_get(program, "graph_module");
     const cJSON *specs = json_get(json_get(module, "signature"), "input_specs");
     int64_t schema = 0;
-    if (!cJSON_IsArray(specs) || !json_int(json_get(json_get(program, "schema_version"), "major"), &schema))
-        return FAIL(r->error, "this JSON is not an exported program: it lacks \"graph_module\", its "
-                              "\"signature\" or \"schema_version\". Write one with torch.export.save");
+    if (!cJSON_IsArray(specs) ||
+        !json_int(json_get(json_get(program, "schema_version"), "major"), &schema))
+        return FAIL(r->error,
+                    "this JSON is not an exported program: it lacks \"graph_module\", its "
+                    "\"signature\" or \"schema_version\". Write one with torch.export.save");
     if (schema < OLDEST_SCHEMA || schema > NEWEST_SCHEMA)
-        return FAIL(r->error, "the program has schema version %lld, and this release reads %d to %d",
+        return FAIL(r->error,
+                    "the program has schema version %lld, and this release reads %d to %d",
                     (long long)schema, OLDEST_SCHEMA, NEWEST_SCHEMA);
 
     r->model->graph = read_graph(r, json_get(module, "graph"), "main", 0);

@@ -15,7 +15,8 @@ typedef struct Sorter {
 static uint8_t *progress_of(Sorter *s, const Node *node)
 {
     const Value *result = node ? node_result(node) : NULL;
-    return result && result->id - s->first_id < s->id_count ? &s->progress[result->id - s->first_id] : NULL;
+    return result && result->id - s->first_id < s->id_count ? &s->progress[result->id - s->first_id]
+                                                            : NULL;
 }
 
 static void push_producer(void *context, Value **use)

@@ -38,11 +38,13 @@ static const char *domain_name(const char *domain)
     return !domain || !domain[0] || same(domain, "ai.onnx") ? "onnx" : domain;
 }
 
-static const char *operator_name(OnnxReader *r, const char *domain, const char *type, const char *overload)
+static const char *operator_name(OnnxReader *r, const char *domain, const char *type,
+                                 const char *overload)
 {
     bool overloaded = overload && overload[0];
-    return model_intern(r->model, arena_format(&r->scratch, "%s.%s%s%s", domain_name(domain), or_empty(type),
-                                               overloaded ? ":" : "", or_empty(overload)));
+    return model_intern(r->model,
+                        arena_format(&r->scratch, "%s.%s%s%s", domain_name(domain), or_empty(type),
+                                     overloaded ? ":" : "", or_empty(overload)));
 }
 
 static Value *define(OnnxReader *r, Names *names, const char *name)
@@ -60,7 +62,8 @@ static Value *resolve(OnnxReader *r, const Names *names, const char *name)
         if (value)
             return value;
     }
-    error_set(r->error, "'%s' is used, but is not an input, an initializer or any node's output", or_empty(name));
+    error_set(r->error, "'%s' is used, but is not an input, an initializer or any node's output",
+              or_empty(name));
     return NULL;
 }
 
@@ -71,13 +74,15 @@ static Arg data_arg(Data *data)
 
 static Arg bytes_arg(OnnxReader *r, ProtobufCBinaryData bytes)
 {
-    return arg_string(arena_substring(&r->model->arena, (const char *)bytes.data, bytes.len), bytes.len);
+    return arg_string(arena_substring(&r->model->arena, (const char *)bytes.data, bytes.len),
+                      bytes.len);
 }
 
 static Arg type_arg(OnnxReader *r, const Onnx__TypeProto *proto)
 {
     Type type = onnx_read_type(r, proto);
-    const char *text = type.container ? type.container : type_text(&r->model->arena, &r->model->symbols, &type);
+    const char *text =
+        type.container ? type.container : type_text(&r->model->arena, &r->model->symbols, &type);
     return arg_string(text, strlen(text));
 }
 
@@ -89,8 +94,8 @@ static Arg region_arg(OnnxReader *r, const Onnx__GraphProto *proto, const Names 
     return (Arg){.kind = region ? ARG_REGION : ARG_NONE, .region = region};
 }
 
-static Arg read_list_item(OnnxReader *r, const Onnx__AttributeProto *a, AttributeType type, size_t i,
-                          const Names *names)
+static Arg read_list_item(OnnxReader *r, const Onnx__AttributeProto *a, AttributeType type,
+                          size_t i, const Names *names)
 {
     switch (type) {
     case ATTRIBUTE_FLOATS: return (Arg){.kind = ARG_FLOAT, .real = a->floats[i]};
@@ -98,7 +103,8 @@ static Arg read_list_item(OnnxReader *r, const Onnx__AttributeProto *a, Attribut
     case ATTRIBUTE_STRINGS: return bytes_arg(r, a->strings[i]);
     case ATTRIBUTE_TENSORS: return data_arg(onnx_read_tensor(r, a->tensors[i]));
     case ATTRIBUTE_GRAPHS: return region_arg(r, a->graphs[i], names);
-    case ATTRIBUTE_SPARSE_TENSORS: return data_arg(onnx_read_sparse_tensor(r, a->sparse_tensors[i]));
+    case ATTRIBUTE_SPARSE_TENSORS:
+        return data_arg(onnx_read_sparse_tensor(r, a->sparse_tensors[i]));
     default: return type_arg(r, a->type_protos[i]);
     }
 }
@@ -106,11 +112,17 @@ static Arg read_list_item(OnnxReader *r, const Onnx__AttributeProto *a, Attribut
 static Arg read_attribute_content(OnnxReader *r, const Onnx__AttributeProto *a, const Names *names)
 {
     const size_t counts[] = {
-        [ATTRIBUTE_FLOAT] = (size_t)a->has_f, [ATTRIBUTE_INT] = (size_t)a->has_i,
-        [ATTRIBUTE_STRING] = (size_t)a->has_s, [ATTRIBUTE_TENSOR] = a->t != NULL,
-        [ATTRIBUTE_GRAPH] = a->g != NULL, [ATTRIBUTE_FLOATS] = a->n_floats, [ATTRIBUTE_INTS] = a->n_ints,
-        [ATTRIBUTE_STRINGS] = a->n_strings, [ATTRIBUTE_TENSORS] = a->n_tensors,
-        [ATTRIBUTE_GRAPHS] = a->n_graphs, [ATTRIBUTE_SPARSE_TENSORS] = a->n_sparse_tensors,
+        [ATTRIBUTE_FLOAT] = (size_t)a->has_f,
+        [ATTRIBUTE_INT] = (size_t)a->has_i,
+        [ATTRIBUTE_STRING] = (size_t)a->has_s,
+        [ATTRIBUTE_TENSOR] = a->t != NULL,
+        [ATTRIBUTE_GRAPH] = a->g != NULL,
+        [ATTRIBUTE_FLOATS] = a->n_floats,
+        [ATTRIBUTE_INTS] = a->n_ints,
+        [ATTRIBUTE_STRINGS] = a->n_strings,
+        [ATTRIBUTE_TENSORS] = a->n_tensors,
+        [ATTRIBUTE_GRAPHS] = a->n_graphs,
+        [ATTRIBUTE_SPARSE_TENSORS] = a->n_sparse_tensors,
         [ATTRIBUTE_TYPES] = a->n_type_protos,
     };
     // The oldest files leave the type out.
@@ -154,20 +166,24 @@ static Arg read_attribute(OnnxReader *r, const Onnx__AttributeProto *proto, cons
 
 static Node *declare_node(OnnxReader *r, const Onnx__NodeProto *proto, Names *names)
 {
-    Node *node = node_new(r->model, operator_name(r, proto->domain, proto->op_type, proto->overload));
+    Node *node =
+        node_new(r->model, operator_name(r, proto->domain, proto->op_type, proto->overload));
     node->name = proto->name && proto->name[0] ? keep(r, proto->name) : NULL;
     onnx_read_provenance(r, proto, node);
     for (size_t i = 0; i < proto->n_output; i++)
-        node_add_output(r->model, node, proto->output[i][0] ? define(r, names, proto->output[i]) : NULL);
+        node_add_output(r->model, node,
+                        proto->output[i][0] ? define(r, names, proto->output[i]) : NULL);
     return node;
 }
 
-static void connect_node(OnnxReader *r, const Onnx__NodeProto *proto, Node *node, const Names *names)
+static void connect_node(OnnxReader *r, const Onnx__NodeProto *proto, Node *node,
+                         const Names *names)
 {
     size_t count = proto->n_input + proto->n_attribute;
     node->args = (Args){NEW_ARRAY(&r->model->arena, Arg, count), count, count};
     for (size_t i = 0; i < proto->n_input; i++)
-        node->args.items[i] = arg_value(proto->input[i][0] ? resolve(r, names, proto->input[i]) : NULL);
+        node->args.items[i] =
+            arg_value(proto->input[i][0] ? resolve(r, names, proto->input[i]) : NULL);
     for (size_t i = 0; i < proto->n_attribute && !r->error->failed; i++)
         node->args.items[proto->n_input + i] = read_attribute(r, proto->attribute[i], names);
     if (r->error->failed)
@@ -175,7 +191,8 @@ static void connect_node(OnnxReader *r, const Onnx__NodeProto *proto, Node *node
 }
 
 // Every result is declared before any is used, because the nodes may be in any order.
-static bool read_nodes(OnnxReader *r, Graph *graph, Onnx__NodeProto **protos, size_t count, Names *names)
+static bool read_nodes(OnnxReader *r, Graph *graph, Onnx__NodeProto **protos, size_t count,
+                       Names *names)
 {
     for (size_t i = 0; i < count; i++)
         PUSH(&r->model->arena, graph->nodes, declare_node(r, protos[i], names));
@@ -184,8 +201,8 @@ static bool read_nodes(OnnxReader *r, Graph *graph, Onnx__NodeProto **protos, si
     return !r->error->failed && onnx_sort_nodes(r, graph);
 }
 
-static void read_types(OnnxReader *r, Onnx__ValueInfoProto **infos, size_t count, const Names *names,
-                       bool of_inputs)
+static void read_types(OnnxReader *r, Onnx__ValueInfoProto **infos, size_t count,
+                       const Names *names, bool of_inputs)
 {
     for (size_t i = 0; i < count && !r->error->failed; i++) {
         Value *value = map_get(&names->values, or_empty(infos[i]->name));
@@ -212,7 +229,8 @@ static void add_initializer(OnnxReader *r, Graph *graph, Names *names, const cha
     }
     value->data = data;
     Type stored = data_type(data);
-    if (!is_default || r->ir_version < IR_VERSION_WITH_DEFAULTS || types_conflict(&value->type, &stored))
+    if (!is_default || r->ir_version < IR_VERSION_WITH_DEFAULTS ||
+        types_conflict(&value->type, &stored))
         value->type = stored;
 }
 
@@ -236,7 +254,8 @@ static Graph *read_graph(OnnxReader *r, const Onnx__GraphProto *proto, const Nam
     read_types(r, proto->input, proto->n_input, &names, true);
 
     for (size_t i = 0; i < proto->n_initializer && !r->error->failed; i++)
-        add_initializer(r, graph, &names, proto->initializer[i]->name, onnx_read_tensor(r, proto->initializer[i]));
+        add_initializer(r, graph, &names, proto->initializer[i]->name,
+                        onnx_read_tensor(r, proto->initializer[i]));
     for (size_t i = 0; i < proto->n_sparse_initializer && !r->error->failed; i++) {
         const Onnx__SparseTensorProto *sparse = proto->sparse_initializer[i];
         add_initializer(r, graph, &names, sparse->values ? sparse->values->name : NULL,
@@ -266,7 +285,8 @@ static void read_opsets(OnnxReader *r, Onnx__OperatorSetIdProto **imports, size_
 static void read_function(OnnxReader *r, const Onnx__FunctionProto *proto)
 {
     Arena *arena = &r->model->arena;
-    Function function = {.body = graph_new(r->model, operator_name(r, proto->domain, proto->name, proto->overload))};
+    LocalFunction function = {
+        .body = graph_new(r->model, operator_name(r, proto->domain, proto->name, proto->overload))};
     Names names = {0};
     read_opsets(r, proto->opset_import, proto->n_opset_import);
     for (size_t i = 0; i < proto->n_attribute; i++)
@@ -292,7 +312,8 @@ static void read_model(OnnxReader *r, const Onnx__ModelProto *proto)
     r->ir_version = proto->ir_version;
     read_opsets(r, proto->opset_import, proto->n_opset_import);
     if (!proto->graph)
-        error_set(r->error, "it holds no ONNX graph: it is cut short, or another kind of protobuf file");
+        error_set(r->error,
+                  "it holds no ONNX graph: it is cut short, or another kind of protobuf file");
     else if (!r->model->opsets.count) // the imports follow the graph, so a cut can take just them
         error_set(r->error, "the ONNX model imports no opset, so its operators have no meaning; "
                             "it may be cut short");
@@ -306,7 +327,8 @@ bool onnx_read(Model *model, Bytes file, Error *error)
 {
     OnnxReader r = {.model = model, .file = file, .error = error};
     model->dialect = DIALECT_ONNX;
-    const Onnx__ModelProto *proto = onnx_unpack(&r.scratch, &onnx__model_proto__descriptor, file, error);
+    const Onnx__ModelProto *proto =
+        onnx_unpack(&r.scratch, &onnx__model_proto__descriptor, file, error);
     if (proto)
         read_model(&r, proto);
     arena_free(&r.scratch);

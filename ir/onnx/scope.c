@@ -14,8 +14,8 @@ static const char *metadata(const Onnx__NodeProto *proto, const char *key)
 static const char *module_entry(Arena *arena, const char *list)
 {
     const char *entries[2] = {NULL, NULL};
-    for (const char *open = strchr(list, '\''), *close = NULL; open && (close = strchr(open + 1, '\''));
-         open = strchr(close + 1, '\'')) {
+    for (const char *open = strchr(list, '\''), *close = NULL;
+         open && (close = strchr(open + 1, '\'')); open = strchr(close + 1, '\'')) {
         entries[0] = entries[1];
         entries[1] = open + 1;
     }
@@ -27,7 +27,8 @@ static const char *module_entry(Arena *arena, const char *list)
 static const char *path_from_node_name(Arena *arena, const char *name)
 {
     Text path = {0};
-    for (const char *part = name + 1, *slash = NULL; (slash = strchr(part, '/')); part = slash + 1) {
+    for (const char *part = name + 1, *slash = NULL; (slash = strchr(part, '/'));
+         part = slash + 1) {
         size_t length = (size_t)(slash - part);
         if (strncmp(part, slash + 1, length) == 0 && slash[1 + length] == '.')
             continue;

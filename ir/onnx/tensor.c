@@ -64,15 +64,17 @@ static const char *external_entry(const Onnx__TensorProto *tensor, const char *k
     return NULL;
 }
 
-static Data *read_external(OnnxReader *r, const Onnx__TensorProto *tensor, DType dtype, const Shape *shape)
+static Data *read_external(OnnxReader *r, const Onnx__TensorProto *tensor, DType dtype,
+                           const Shape *shape)
 {
     const char *location = or_empty(external_entry(tensor, "location"));
-    const char *offset_text = external_entry(tensor, "offset"), *length_text = external_entry(tensor, "length");
+    const char *offset_text = external_entry(tensor, "offset"),
+               *length_text = external_entry(tensor, "length");
     int64_t offset = 0, length = dtype_size(dtype, shape_count(shape));
     if (!stays_in_folder(location))
         error_set(r->error, "its external data '%s' is not inside the model's folder", location);
-    if ((offset_text && !parse_int(offset_text, &offset)) || (length_text && !parse_int(length_text, &length)) ||
-        offset < 0 || length < 0)
+    if ((offset_text && !parse_int(offset_text, &offset)) ||
+        (length_text && !parse_int(length_text, &length)) || offset < 0 || length < 0)
         error_set(r->error, "the offset or length of its external data is not a size");
     if (r->error->failed)
         return NULL;
@@ -84,7 +86,9 @@ static Data *read_external(OnnxReader *r, const Onnx__TensorProto *tensor, DType
         return data;
     }
     if ((uint64_t)offset + (uint64_t)length > file->bytes.size) {
-        error_set(r->error, "%s is cut short: it has %zu bytes, and this needs %" PRId64 " at offset %" PRId64,
+        error_set(r->error,
+                  "%s is cut short: it has %zu bytes, and this needs %" PRId64
+                  " at offset %" PRId64,
                   location, file->bytes.size, length, offset);
         return NULL;
     }
@@ -93,7 +97,8 @@ static Data *read_external(OnnxReader *r, const Onnx__TensorProto *tensor, DType
 }
 
 // The typed lists hold one element, or one byte of sub-byte elements, in each entry.
-static Bytes narrow_list(OnnxReader *r, const void *list, size_t count, size_t entry_size, DType dtype)
+static Bytes narrow_list(OnnxReader *r, const void *list, size_t count, size_t entry_size,
+                         DType dtype)
 {
     size_t size = MIN((size_t)dtype_size(dtype, 1), entry_size);
     uint8_t *bytes = arena_alloc(&r->model->arena, count, size);
@@ -152,7 +157,8 @@ Data *onnx_read_tensor(OnnxReader *r, const Onnx__TensorProto *tensor)
         return data_absent(&r->model->arena, dtype, &shape, "strings are not supported");
     if (tensor->data_location == LOCATION_EXTERNAL)
         return read_external(r, tensor, dtype, &shape);
-    return data_from_bytes(&r->model->arena, dtype, &shape, stored_elements(r, tensor, dtype), r->error);
+    return data_from_bytes(&r->model->arena, dtype, &shape, stored_elements(r, tensor, dtype),
+                           r->error);
 }
 
 // An index is a row-major position, or a row of coordinates. -1 if it is out of range.
@@ -182,11 +188,13 @@ Data *onnx_read_sparse_tensor(OnnxReader *r, const Onnx__SparseTensorProto *spar
     DType dtype = values->view.dtype;
     if (!data_is_readable(values) || !data_is_readable(indices) ||
         dtype_size(dtype, shape_count(&shape)) > MAX_DENSE_BYTES)
-        return data_absent(&r->model->arena, dtype, &shape, "this sparse tensor cannot be filled out");
+        return data_absent(&r->model->arena, dtype, &shape,
+                           "this sparse tensor cannot be filled out");
 
     int64_t count = shape_count(&values->view.shape);
     bool valid = indices->view.dtype == DTYPE_I64 &&
-                 shape_count(&indices->view.shape) == count * (indices->view.shape.rank == 1 ? 1 : shape.rank);
+                 shape_count(&indices->view.shape) ==
+                     count * (indices->view.shape.rank == 1 ? 1 : shape.rank);
     void *elements = NULL;
     Data *dense = data_new(&r->model->arena, dtype, &shape, &elements);
     for (int64_t i = 0; valid && i < count; i++) {
@@ -227,7 +235,8 @@ static Type read_tensor_type(OnnxReader *r, int32_t element, const Onnx__TensorS
 static Type container_of(OnnxReader *r, const char *opening, const Onnx__TypeProto *content)
 {
     Type inner = onnx_read_type(r, content), type = TYPE_UNKNOWN;
-    const char *spelling = inner.container ? inner.container : type_text(&r->scratch, &r->model->symbols, &inner);
+    const char *spelling =
+        inner.container ? inner.container : type_text(&r->scratch, &r->model->symbols, &inner);
     type.container = arena_format(&r->model->arena, "%s%s)", opening, spelling);
     return type;
 }
@@ -239,14 +248,16 @@ Type onnx_read_type(OnnxReader *r, const Onnx__TypeProto *type)
     if (type->tensor_type)
         return read_tensor_type(r, type->tensor_type->elem_type, type->tensor_type->shape);
     if (type->sparse_tensor_type)
-        return read_tensor_type(r, type->sparse_tensor_type->elem_type, type->sparse_tensor_type->shape);
+        return read_tensor_type(r, type->sparse_tensor_type->elem_type,
+                                type->sparse_tensor_type->shape);
     if (type->sequence_type)
         return container_of(r, "seq(", type->sequence_type->elem_type);
     if (type->optional_type)
         return container_of(r, "optional(", type->optional_type->elem_type);
     if (type->map_type) {
         const char *key = dtype_name(read_dtype(r, type->map_type->key_type));
-        return container_of(r, arena_format(&r->scratch, "map(%s,", key), type->map_type->value_type);
+        return container_of(r, arena_format(&r->scratch, "map(%s,", key),
+                            type->map_type->value_type);
     }
     return TYPE_UNKNOWN;
 }

@@ -50,7 +50,8 @@ static bool take_field(Bytes *rest, Field *field)
     }
     if (!valid || size > rest->size)
         return false;
-    *field = (Field){tag >> 3, tag & 7, {start, (size_t)(rest->start - start) + size}, {rest->start, size}};
+    *field = (Field){
+        tag >> 3, tag & 7, {start, (size_t)(rest->start - start) + size}, {rest->start, size}};
     *rest = bytes_after(*rest, size);
     return true;
 }
@@ -75,7 +76,8 @@ static void add_mapped(Slimmer *s, Bytes elements)
 static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Bytes rest, int depth);
 
 // The length is not known until afterwards, so it gets a fixed number of bytes.
-static bool slim_child(Slimmer *s, const ProtobufCMessageDescriptor *type, const Field *field, int depth)
+static bool slim_child(Slimmer *s, const ProtobufCMessageDescriptor *type, const Field *field,
+                       int depth)
 {
     add_tag(&s->slim, field->number, WIRE_BYTES);
     text_add_bytes(&s->slim, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
@@ -84,32 +86,37 @@ static bool slim_child(Slimmer *s, const ProtobufCMessageDescriptor *type, const
         return false;
     size_t length = s->slim.length - start;
     for (int i = 0; i < LENGTH_BYTES; i++, length >>= 7)
-        s->slim.chars[start - LENGTH_BYTES + i] = (char)((length & 0x7F) | (i < LENGTH_BYTES - 1 ? 0x80 : 0));
+        s->slim.chars[start - LENGTH_BYTES + i] =
+            (char)((length & 0x7F) | (i < LENGTH_BYTES - 1 ? 0x80 : 0));
     return true;
 }
 
 static bool holds_plain_elements(const Field *field)
 {
     return field->wire_type == WIRE_BYTES &&
-           (field->number == RAW_DATA || field->number == FLOAT_DATA || field->number == DOUBLE_DATA);
+           (field->number == RAW_DATA || field->number == FLOAT_DATA ||
+            field->number == DOUBLE_DATA);
 }
 
 static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Bytes rest, int depth)
 {
     if (depth > MAX_DEPTH)
-        return FAIL(s->error, "graphs or types nest more than %d deep, which is the limit", MAX_NESTING);
+        return FAIL(s->error, "graphs or types nest more than %d deep, which is the limit",
+                    MAX_NESTING);
     bool is_tensor = type == &onnx__tensor_proto__descriptor;
     while (rest.size) {
         ptrdiff_t offset = rest.start - s->file.start;
         Field field;
         if (!take_field(&rest, &field))
-            return FAIL(s->error, "the ONNX file is cut short or damaged: the field at byte %td %s", offset,
-                        depth ? "is malformed" : "does not end within its size; copy or export it again");
+            return FAIL(
+                s->error, "the ONNX file is cut short or damaged: the field at byte %td %s", offset,
+                depth ? "is malformed" : "does not end within its size; copy or export it again");
         const ProtobufCFieldDescriptor *known =
             protobuf_c_message_descriptor_get_field(type, (unsigned)field.number);
         if (!known || field.number == MAPPED)
             continue;
-        if (known->type == PROTOBUF_C_TYPE_STRING && memchr(field.payload.start, 0, field.payload.size))
+        if (known->type == PROTOBUF_C_TYPE_STRING &&
+            memchr(field.payload.start, 0, field.payload.size))
             return FAIL(s->error, "the %s at byte %td holds a NUL character", known->name, offset);
 
         if (is_tensor && holds_plain_elements(&field))
@@ -139,11 +146,13 @@ void *onnx_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, Bytes fi
     void *message = NULL;
     if (slim_message(&s, type, file, 0)) {
         ProtobufCAllocator allocator = {allocate, leave_to_arena, arena};
-        message = protobuf_c_message_unpack(type, &allocator, s.slim.length, (const uint8_t *)s.slim.chars);
+        message = protobuf_c_message_unpack(type, &allocator, s.slim.length,
+                                            (const uint8_t *)s.slim.chars);
     }
     text_free(&s.slim);
     if (!message)
-        error_set(error, "not an ONNX %s, or a damaged one: a field has the wrong type", type->short_name);
+        error_set(error, "not an ONNX %s, or a damaged one: a field has the wrong type",
+                  type->short_name);
     return message;
 }
 

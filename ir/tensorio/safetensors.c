@@ -10,11 +10,26 @@ enum { SIZE_BYTES = 8, MAX_HEADER = 100 << 20 }; // the format's own limit
 static const char METADATA[] = "__metadata__";
 
 static const char *const DTYPE_NAMES[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = "BOOL", [DTYPE_U8] = "U8", [DTYPE_I8] = "I8", [DTYPE_U16] = "U16", [DTYPE_I16] = "I16",
-    [DTYPE_U32] = "U32", [DTYPE_I32] = "I32", [DTYPE_U64] = "U64", [DTYPE_I64] = "I64", [DTYPE_F16] = "F16",
-    [DTYPE_BF16] = "BF16", [DTYPE_F32] = "F32", [DTYPE_F64] = "F64", [DTYPE_C64] = "C64",
-    [DTYPE_F8E4M3FN] = "F8_E4M3", [DTYPE_F8E5M2] = "F8_E5M2", [DTYPE_F8E4M3FNUZ] = "F8_E4M3FNUZ",
-    [DTYPE_F8E5M2FNUZ] = "F8_E5M2FNUZ", [DTYPE_F8E8M0] = "F8_E8M0", [DTYPE_F4E2M1] = "F4",
+    [DTYPE_BOOL] = "BOOL",
+    [DTYPE_U8] = "U8",
+    [DTYPE_I8] = "I8",
+    [DTYPE_U16] = "U16",
+    [DTYPE_I16] = "I16",
+    [DTYPE_U32] = "U32",
+    [DTYPE_I32] = "I32",
+    [DTYPE_U64] = "U64",
+    [DTYPE_I64] = "I64",
+    [DTYPE_F16] = "F16",
+    [DTYPE_BF16] = "BF16",
+    [DTYPE_F32] = "F32",
+    [DTYPE_F64] = "F64",
+    [DTYPE_C64] = "C64",
+    [DTYPE_F8E4M3FN] = "F8_E4M3",
+    [DTYPE_F8E5M2] = "F8_E5M2",
+    [DTYPE_F8E4M3FNUZ] = "F8_E4M3FNUZ",
+    [DTYPE_F8E5M2FNUZ] = "F8_E5M2FNUZ",
+    [DTYPE_F8E8M0] = "F8_E8M0",
+    [DTYPE_F4E2M1] = "F4",
 };
 
 static uint64_t header_size(Bytes bytes)
@@ -31,7 +46,8 @@ static bool recognise(Bytes bytes)
 static Data *read_tensor(Arena *arena, const cJSON *entry, Bytes body, Error *error)
 {
     const char *dtype_text = json_string(entry, "dtype");
-    const cJSON *sizes = json_get(entry, "shape"), *offsets = json_get(entry, "data_offsets"), *size = NULL;
+    const cJSON *sizes = json_get(entry, "shape"), *offsets = json_get(entry, "data_offsets"),
+                *size = NULL;
     int64_t begin = 0, end = 0, dim = 0;
     if (!dtype_text || !cJSON_IsArray(sizes) || !json_int(cJSON_GetArrayItem(offsets, 0), &begin) ||
         !json_int(cJSON_GetArrayItem(offsets, 1), &end) || begin < 0 || end < begin) {
@@ -44,15 +60,17 @@ static Data *read_tensor(Arena *arena, const cJSON *entry, Bytes body, Error *er
     if (!dtype)
         error_set(error, "its dtype %s is not one that this release knows", dtype_text);
     if ((uint64_t)end > body.size)
-        error_set(error, "the file is cut short: it has %zu bytes of data, and this needs %" PRId64, body.size, end);
+        error_set(error, "the file is cut short: it has %zu bytes of data, and this needs %" PRId64,
+                  body.size, end);
 
     Shape shape = {0};
-    cJSON_ArrayForEach(size, sizes)
+    cJSON_ArrayForEach (size, sizes)
         if (!json_int(size, &dim) || !shape_append(&shape, dim, error))
             error_set(error, "its shape is not a list of sizes");
     if (error->failed)
         return NULL;
-    return data_from_bytes(arena, dtype, &shape, (Bytes){body.start + begin, (size_t)(end - begin)}, error);
+    return data_from_bytes(arena, dtype, &shape, (Bytes){body.start + begin, (size_t)(end - begin)},
+                           error);
 }
 
 static int compare_places(const void *first, const void *second)
@@ -66,7 +84,7 @@ static bool read_tensors(TensorSet *set, const cJSON *header, Bytes body, Error 
 {
     size_t first = set->tensors.count;
     const cJSON *entry = NULL;
-    cJSON_ArrayForEach(entry, header) {
+    cJSON_ArrayForEach (entry, header) {
         if (same(entry->string, METADATA))
             continue;
         Data *data = read_tensor(&set->arena, entry, body, error);
@@ -77,7 +95,8 @@ static bool read_tensors(TensorSet *set, const cJSON *header, Bytes body, Error 
     }
     // The order of a JSON object's keys means nothing.
     if (set->tensors.count > first)
-        qsort(set->tensors.items + first, set->tensors.count - first, sizeof(NamedTensor), compare_places);
+        qsort(set->tensors.items + first, set->tensors.count - first, sizeof(NamedTensor),
+              compare_places);
     return true;
 }
 
@@ -87,7 +106,8 @@ static bool read_file(TensorSet *set, Bytes bytes, Error *error)
     if (size > MAX_HEADER)
         return FAIL(error, "its header is over %d MB, which is the limit", MAX_HEADER >> 20);
     if (size > bytes.size - SIZE_BYTES)
-        return FAIL(error, "the file is cut short: it has %zu bytes, and its header alone needs %" PRIu64,
+        return FAIL(error,
+                    "the file is cut short: it has %zu bytes, and its header alone needs %" PRIu64,
                     bytes.size, size + SIZE_BYTES);
     Arena scratch = {0};
     const cJSON *header = json_parse(&scratch, (Bytes){bytes.start + SIZE_BYTES, size}, error);
@@ -109,7 +129,8 @@ static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, 
 {
     const View *view = &tensor->data->view;
     if (!data_is_readable(tensor->data) || same(tensor->name, METADATA))
-        return FAIL(error, "the %s tensor '%s' cannot be stored as safetensors", dtype_name(view->dtype), tensor->name);
+        return FAIL(error, "the %s tensor '%s' cannot be stored as safetensors",
+                    dtype_name(view->dtype), tensor->name);
     cJSON *entry = json_add_object(header, tensor->name);
     json_add_string(entry, "dtype", DTYPE_NAMES[stored_dtype(view)]);
     cJSON *sizes = json_add_array(entry, "shape"), *offsets = json_add_array(entry, "data_offsets");
@@ -124,7 +145,8 @@ static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, 
 static bool print_header(Text *out, const TensorSet *set, Error *error)
 {
     Arena scratch = {0};
-    cJSON *header = json_new_document(&scratch), *order = json_add_array(json_new_document(&scratch), "order");
+    cJSON *header = json_new_document(&scratch),
+          *order = json_add_array(json_new_document(&scratch), "order");
     cJSON *metadata = json_add_object(header, METADATA);
     int64_t offset = 0;
     EACH (tensor, set->tensors)

@@ -35,7 +35,8 @@ static bool load_file(TensorSet *set, const char *path, Error *error)
     const TensorFormat *format = format_of_content(bytes);
     if (!format)
         return FAIL(error, "%s: %s", path,
-                    bytes.size ? "not a file of tensors: expected safetensors" : "the file is empty");
+                    bytes.size ? "not a file of tensors: expected safetensors"
+                               : "the file is empty");
     size_t first = set->tensors.count;
     if (!format->read(set, bytes, error))
         return FAIL_AT(error, "%s", path);
@@ -59,7 +60,8 @@ static bool load_folder(TensorSet *set, const char *path, Error *error)
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_tensor_file, alphasort);
     if (count <= 0)
-        error_set(error, "%s: %s", path, count ? strerror(errno) : "the folder has no .safetensors file");
+        error_set(error, "%s: %s", path,
+                  count ? strerror(errno) : "the folder has no .safetensors file");
     for (int i = 0; i < count; i++) {
         if (!error->failed)
             load_file(set, path_join(&set->arena, path, entries[i]->d_name), error);
@@ -77,7 +79,8 @@ bool tensor_set_load(TensorSet *set, const char *path, Error *error)
 
 bool tensor_set_can_save(const char *path, Error *error)
 {
-    return format_of_name(path) || FAIL(error, "%s: tensors are written as .safetensors; end the name in that", path);
+    return format_of_name(path) ||
+           FAIL(error, "%s: tensors are written as .safetensors; end the name in that", path);
 }
 
 bool tensor_set_save(const TensorSet *set, const char *path, Error *error)

@@ -27,7 +27,8 @@ static Graph *parse_graph(Parser *p, const char *name);
 static bool enter(Parser *p)
 {
     if (++p->depth > 2 * MAX_NESTING)
-        error_set(p->error, "graphs and lists nest more than %d deep, which is the limit", MAX_NESTING);
+        error_set(p->error, "graphs and lists nest more than %d deep, which is the limit",
+                  MAX_NESTING);
     return !p->error->failed;
 }
 
@@ -44,7 +45,8 @@ static Value *parse_reference(Parser *p)
     const char *label = parse_label(p);
     Value *value = map_get(&p->values, label);
     if (!value)
-        error_set(p->error, "%%%s is used before it is defined, so the graph is cyclic or incomplete", label);
+        error_set(p->error,
+                  "%%%s is used before it is defined, so the graph is cyclic or incomplete", label);
     return value;
 }
 
@@ -72,13 +74,15 @@ static Data *parse_elements(Parser *p, const Type *type)
                   type_text(&p->scratch, NULL, type), cells.count, plural((int64_t)cells.count));
     if (p->error->failed)
         return NULL;
-    View view = view_packed(cells.items, dtype_is_float(type->dtype) ? DTYPE_F64 : DTYPE_I64, &type->shape);
+    View view =
+        view_packed(cells.items, dtype_is_float(type->dtype) ? DTYPE_F64 : DTYPE_I64, &type->shape);
     return data_copy(&p->model->arena, &view, type->dtype);
 }
 
 static Data *parse_content(Parser *p, const Type *type, PendingData *pending)
 {
-    Data *data = data_absent(&p->model->arena, type->dtype, &type->shape, "the IR text does not say where it is");
+    Data *data = data_absent(&p->model->arena, type->dtype, &type->shape,
+                             "the IR text does not say where it is");
     if (scan_keyword(&p->s, "absent"))
         return data;
     if (scan_accept(&p->s, '@')) {
@@ -103,7 +107,9 @@ static void find_pending(Parser *p, const PendingData *pending, const Value *own
     EACH (stored, *pending) {
         Type type = data_type(stored->placeholder);
         const char *key = stored->key ? stored->key : owner ? owner->name : "";
-        const Data *found = p->error->failed ? NULL : p->files.find(p->files.context, stored->path, key, &type, p->error);
+        const Data *found =
+            p->error->failed ? NULL
+                             : p->files.find(p->files.context, stored->path, key, &type, p->error);
         if (found)
             *stored->placeholder = *found;
     }
@@ -161,7 +167,8 @@ static Args parse_args(Parser *p, char closing, PendingData *pending)
     Args args = {0};
     if (scan_peek(&p->s) != closing)
         do {
-            const char *name = closing == ')' && scan_name_precedes(&p->s, '=') ? scan_name(&p->s) : NULL;
+            const char *name =
+                closing == ')' && scan_name_precedes(&p->s, '=') ? scan_name(&p->s) : NULL;
             if (name)
                 scan_expect(&p->s, '=');
             Arg arg = parse_arg(p, pending);
@@ -207,7 +214,8 @@ static Value *parse_declaration(Parser *p, bool needs_content)
 static const char *parse_operator(Parser *p)
 {
     const char *op = scan_name(&p->s);
-    if (p->model->dialect == DIALECT_FX && starts_with(op, "aten.") && !strchr(op + strlen("aten."), '.'))
+    if (p->model->dialect == DIALECT_FX && starts_with(op, "aten.") &&
+        !strchr(op + strlen("aten."), '.'))
         return arena_format(&p->model->arena, "%s.default", op);
     return op;
 }
@@ -283,7 +291,8 @@ static void parse_header(Parser *p)
     scan_keyword(s, "irlens");
     int64_t version = scan_int(s);
     if (version < 1 || version > IR_TEXT_VERSION)
-        error_set(p->error, "this is IR text version %lld, and this release reads up to %d", (long long)version, IR_TEXT_VERSION);
+        error_set(p->error, "this is IR text version %lld, and this release reads up to %d",
+                  (long long)version, IR_TEXT_VERSION);
     if (scan_keyword(s, "fx"))
         p->model->dialect = DIALECT_FX;
     else if (!scan_keyword(s, "onnx"))
@@ -309,7 +318,7 @@ static void parse_function(Parser *p)
     const char *name = scan_name(&p->s);
     PendingData pending = {0};
     scan_expect(&p->s, '(');
-    Function function = {.parameters = parse_args(p, ')', &pending)};
+    LocalFunction function = {.parameters = parse_args(p, ')', &pending)};
     EACH (parameter, function.parameters)
         if (!parameter->name)
             error_set(p->error, "a function's parameters are written name=default");

@@ -58,7 +58,8 @@ static void print_definition(Printer *p, const Value *value)
 
 static bool prints_in_place(const Data *data)
 {
-    return data_is_readable(data) && (!data->file || shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
+    return data_is_readable(data) &&
+           (!data->file || shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
 }
 
 static bool prints_as_reference(const Data *data)
@@ -107,7 +108,8 @@ static void print_arg(Printer *p, const Arg *arg, const char *owner)
     case ARG_BOOL: put(p, arg->integer ? "true" : "false"); break;
     case ARG_INT: text_add_int(p->out, arg->integer); break;
     case ARG_FLOAT:
-        element_print(p->out, float_cell(arg->real), p->model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
+        element_print(p->out, float_cell(arg->real),
+                      p->model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
         break;
     case ARG_STRING: text_add_quoted(p->out, arg->string.chars, arg->string.length); break;
     case ARG_DTYPE: put(p, dtype_name(arg->dtype)); break;
@@ -167,7 +169,8 @@ static void print_call(Printer *p, const Node *node)
             put(p, "_");
     }
     put(p, node->outputs.count ? " = " : "");
-    print_name_part(p, node->op, p->model->dialect == DIALECT_FX ? op_short_length(node->op) : strlen(node->op));
+    print_name_part(p, node->op,
+                    p->model->dialect == DIALECT_FX ? op_short_length(node->op) : strlen(node->op));
     put(p, "(");
     print_args(p, node->args.items, node->args.count, result ? result->name : NULL);
     put(p, ")");
@@ -180,7 +183,8 @@ static void print_node(Printer *p, const Node *node)
     print_source_names(p, node->outputs.items, node->outputs.count);
     // Exporters mostly make one of the two names from the other, and then it adds nothing.
     const Value *result = node_result(node);
-    if (node->name && !(result && (ends_with(node->name, result->name) || starts_with(result->name, node->name)))) {
+    if (node->name && !(result && (ends_with(node->name, result->name) ||
+                                   starts_with(result->name, node->name)))) {
         put(p, "  node ");
         print_name(p, node->name);
     }
@@ -202,7 +206,8 @@ static void print_declarations(Printer *p, const char *keyword, const Values *va
         if ((*value)->data) {
             put(p, " = ");
             Type stored = data_type((*value)->data);
-            (types_equal(&stored, &(*value)->type) ? print_content : print_data)(p, (*value)->data, (*value)->name);
+            (types_equal(&stored, &(*value)->type) ? print_content : print_data)(p, (*value)->data,
+                                                                                 (*value)->name);
         }
         print_source_names(p, value, 1);
         put(p, "\n");
@@ -258,12 +263,14 @@ static void number_file(void *context, Data *data, const char *owner)
     if (!prints_as_reference(data) || map_get(&p->file_numbers, data->file))
         return;
     PUSH(&p->arena, p->files, data->file);
-    map_put(&p->arena, &p->file_numbers, data->file, arena_format(&p->arena, "@%zu", p->files.count));
+    map_put(&p->arena, &p->file_numbers, data->file,
+            arena_format(&p->arena, "@%zu", p->files.count));
 }
 
 static void print_header(Printer *p)
 {
-    text_format(p->out, "irlens %d %s\n", IR_TEXT_VERSION, p->model->dialect == DIALECT_FX ? "fx" : "onnx");
+    text_format(p->out, "irlens %d %s\n", IR_TEXT_VERSION,
+                p->model->dialect == DIALECT_FX ? "fx" : "onnx");
     EACH (opset, p->model->opsets) {
         put(p, "opset ");
         print_name(p, opset->domain);

@@ -17,11 +17,13 @@ static void collect(void *context, Data *data, const char *owner)
 {
     Sidecar *sidecar = context;
     // safetensors would change a dtype under a byte, so those stay in the text.
-    bool homeless = !data->file && data_is_readable(data) && dtype_traits(data->view.dtype).bits >= 8 &&
+    bool homeless = !data->file && data_is_readable(data) &&
+                    dtype_traits(data->view.dtype).bits >= 8 &&
                     shape_count(&data->view.shape) > MAX_INLINE_ELEMENTS;
     // What is in the file already must go into the one that replaces it.
     if (homeless || (same(data->file, sidecar->path) && data_is_readable(data)))
-        tensor_set_add(&sidecar->tensors, map_claim_name(&sidecar->tensors.arena, &sidecar->keys, owner), data);
+        tensor_set_add(&sidecar->tensors,
+                       map_claim_name(&sidecar->tensors.arena, &sidecar->keys, owner), data);
     sidecar->needed |= homeless;
 }
 

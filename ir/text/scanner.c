@@ -121,7 +121,8 @@ static size_t peek_number(Scanner *s, char number[MAX_NUMBER])
 {
     size_t length = 0;
     if (scan_peek(s))
-        while (length < MAX_NUMBER - 1 && (is_label_char(s->at[length]) || s->at[length] == '-' || s->at[length] == '+'))
+        while (length < MAX_NUMBER - 1 &&
+               (is_label_char(s->at[length]) || s->at[length] == '-' || s->at[length] == '+'))
             length++;
     memcpy(number, s->at, length);
     number[length] = '\0';
@@ -150,7 +151,8 @@ Cell scan_element(Scanner *s, DType dtype)
     if (valid)
         s->at += length;
     else
-        scan_expected(s, arena_format(&s->model->arena, "a number that %s holds", dtype_name(dtype)));
+        scan_expected(s,
+                      arena_format(&s->model->arena, "a number that %s holds", dtype_name(dtype)));
     return cell;
 }
 
@@ -173,7 +175,8 @@ static Dim scan_dim(Scanner *s)
 {
     size_t length = 0;
     int depth = 0;
-    for (char c = scan_peek(s); c && c != ']' && c != '\n' && (c != ',' || depth); c = s->at[++length])
+    for (char c = scan_peek(s); c && c != ']' && c != '\n' && (c != ',' || depth);
+         c = s->at[++length])
         depth += (c == '(') - (c == ')');
     Text formula = {0};
     text_add_bytes(&formula, s->at, length);

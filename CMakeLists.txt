@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.18)
+project(irlens VERSION 0.1.0 LANGUAGES C)
+
+option(IRLENS_TESTS "Build the unit tests" OFF)
+option(IRLENS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_XOPEN_SOURCE=700)
+# The first two only free the vectoriser from errno and from floating-point traps. None changes a
+# result, and the third keeps results the same on every processor.
+add_compile_options(-fno-math-errno -fno-trapping-math -ffp-contract=off)
+if(IRLENS_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -g -fno-omit-frame-pointer)
+  add_link_options(${sanitizers})
+endif()
+
+# Table rows leave their last members out, so that warning is off.
+set(IRLENS_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes
+    -Wmissing-prototypes -Wno-missing-field-initializers -Werror)
+
+find_package(PkgConfig REQUIRED)
+foreach(dependency cjson minizip openblas openmp protobuf-c xxhash)
+  include(third_party/${dependency}.cmake)
+endforeach()
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ir/*.c runtime/*.c passes/*.c)
+add_library(irlens_core STATIC ${library_sources})
+target_include_directories(irlens_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_options(irlens_core PUBLIC ${IRLENS_WARNINGS})
+target_link_libraries(irlens_core
+  PUBLIC PkgConfig::CJSON m
+  PRIVATE onnx_schema PkgConfig::MINIZIP PkgConfig::OPENBLAS PkgConfig::XXHASH OpenMP::OpenMP_C)
+
+file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(irlens ${program_sources})
+target_compile_definitions(irlens PRIVATE IRLENS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(irlens PRIVATE irlens_core)
+
+if(IRLENS_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

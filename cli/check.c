@@ -1,0 +1,35 @@
+#include "cli/cli.h"
+#include "cli/report/report.h"
+#include "ir/load.h"
+
+static ExitCode exit_code_of(const CheckReport *report, bool allow_partial)
+{
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        if (verdict_is_finding(verdict) && report->counts[verdict])
+            return EXIT_FINDINGS;
+    bool partial = report->counts[VERDICT_UNCHECKED] || report->unmatched.count;
+    return report->mismatch || (partial && !allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
+}
+
+static ExitCode check(Invocation *call)
+{
+    if (!load_model(call) || !model_require_weight_files(call->model, &call->error) ||
+        !tensor_set_load(&call->tensors, call->operands[1], &call->error) || !protect_inputs(call))
+        return EXIT_ERROR;
+
+    CheckReport report = {0};
+    model_check(call->model, &call->tensors, &call->backend, call->precision, &report);
+    if (report.mismatch)
+        complain("error", report.mismatch);
+    Text text = {0};
+    ReportStyle style = {call->model, call->backend.name, wants_color(call), call->quiet};
+    (call->format == FORMAT_JSON ? report_check_json : report_check_text)(&text, &report, &style);
+    ExitCode code =
+        write_result(call, &text) ? exit_code_of(&report, call->allow_partial) : EXIT_ERROR;
+    check_report_free(&report);
+    return code;
+}
+
+const Command CHECK_COMMAND = {"check", "MODEL TENSORS",
+                               "judge each value that a framework really produced",
+                               "-o --format --precision --allow-partial", check};

@@ -1,0 +1,69 @@
+// What the commands share. Only this folder prints, exits or reads the environment.
+#pragma once
+
+#include "runtime/check/check.h"
+#include "runtime/inputs.h"
+
+typedef enum ExitCode { EXIT_CLEAN, EXIT_FINDINGS, EXIT_ERROR, EXIT_INCOMPLETE } ExitCode;
+
+enum { MAX_OPERANDS = 2 };
+
+// One run of the program: what the command line said, and what has been opened.
+typedef struct Invocation {
+    Arena arena;
+    const char *operands[MAX_OPERANDS];
+    const char *output;
+    const char *inputs;
+    const char *passes;
+    const char *dump_dir;
+    Sizes sizes;
+    Precision precision;
+    int64_t threads, seed;
+    int color;  // a place in COLOR_CHOICES
+    int format; // likewise, in FORMAT_CHOICES
+    bool all, allow_partial, quiet, help;
+
+    Backend backend;
+    Warnings warnings;
+    Model *model;
+    TensorSet tensors;
+    Error error;
+} Invocation;
+
+enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
+enum { FORMAT_TEXT, FORMAT_JSON };
+#define COLOR_CHOICES "auto always never"
+#define FORMAT_CHOICES "text json"
+
+typedef struct Command {
+    const char *name;
+    const char *operands; // with spaces between
+    const char *summary;
+    const char *flags; // those that it takes beyond the shared ones, likewise
+    // Returns EXIT_ERROR with the invocation's error set.
+    ExitCode (*run)(Invocation *call);
+} Command;
+
+#define COMMANDS(X) X(CHECK_COMMAND) X(DUMP_COMMAND) X(OPT_COMMAND) X(RUN_COMMAND) X(LIST_COMMAND)
+
+#define X(command) extern const Command command;
+COMMANDS(X)
+#undef X
+
+// flags.c. `arguments` are those after the command's name, and end with NULL.
+bool parse_arguments(Invocation *call, const Command *command, char **arguments);
+void print_command_help(Text *out, const Command *command);
+
+// io.c
+// Loads the first operand, with the sizes that the flags give.
+bool load_model(Invocation *call);
+// Fails if -o names a file that is being read.
+bool protect_inputs(Invocation *call);
+// To -o, or to standard output. Both free `text`.
+bool write_result(Invocation *call, Text *text);
+bool write_standard_output(Text *text, Error *error);
+// The model as IR text, to -o or to standard output.
+bool write_model(Invocation *call);
+bool wants_color(const Invocation *call);
+// One line on standard error. `kind` is "error" or "warning".
+void complain(const char *kind, const char *text);

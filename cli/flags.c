@@ -1,0 +1,202 @@
+#include "cli/cli.h"
+
+#include <stddef.h>
+
+enum { MAX_THREADS = 1024 };
+
+static const char SHARED_FLAGS[] = "--device --threads --color --quiet --help";
+
+typedef struct Flag {
+    const char *name;
+    const char *placeholder; // NULL if it takes no value
+    const char *help;
+    bool (*set)(Invocation *call, void *field, const char *value);
+    size_t field;
+} Flag;
+
+static bool set_true(Invocation *call, void *field, const char *value)
+{
+    (void)call;
+    (void)value;
+    *(bool *)field = true;
+    return true;
+}
+
+static bool set_string(Invocation *call, void *field, const char *value)
+{
+    *(const char **)field = value;
+    return value[0] || FAIL(&call->error, "its value is empty");
+}
+
+static bool set_count(Invocation *call, void *field, const char *value)
+{
+    return (parse_int(value, field) && *(int64_t *)field >= 0) ||
+           FAIL(&call->error, "'%s' is not a whole number of 0 or more", value);
+}
+
+static bool set_threads(Invocation *call, void *field, const char *value)
+{
+    return set_count(call, field, value) &&
+           (call->threads <= MAX_THREADS || FAIL(&call->error, "the limit is %d", MAX_THREADS));
+}
+
+static bool choose(Invocation *call, int *field, const char *value, const char *choices)
+{
+    *field = word_index(choices, value);
+    return *field >= 0 || FAIL(&call->error, "'%s' is not one of: %s", value, choices);
+}
+
+static bool set_color(Invocation *call, void *field, const char *value)
+{
+    return choose(call, field, value, COLOR_CHOICES);
+}
+
+static bool set_format(Invocation *call, void *field, const char *value)
+{
+    return choose(call, field, value, FORMAT_CHOICES);
+}
+
+static bool set_precision(Invocation *call, void *field, const char *value)
+{
+    for (Precision precision = PRECISION_F32; precision < PRECISION_COUNT; precision++)
+        if (same(precision_name(precision), value)) {
+            *(Precision *)field = precision;
+            return true;
+        }
+    return FAIL(&call->error, "'%s' is not one of: f32 tf32 f16 bf16", value);
+}
+
+static bool set_device(Invocation *call, void *field, const char *value)
+{
+    (void)field;
+    if (same(value, "gpu") || same(value, "cuda") || starts_with(value, "cuda:"))
+        return FAIL(&call->error, "this build has no CUDA backend; use --device cpu");
+    return choose(call, &(int){0}, value, "auto cpu");
+}
+
+// Splits NAME=VALUE at its last equals sign, since a name may hold one.
+static const char *split_assignment(Invocation *call, const char **value)
+{
+    const char *whole = *value, *equals = strrchr(whole, '=');
+    if (!equals || equals == whole) {
+        error_set(&call->error, "'%s' is not NAME=VALUE", whole);
+        return NULL;
+    }
+    *value = equals + 1;
+    return arena_substring(&call->arena, whole, (size_t)(equals - whole));
+}
+
+static bool add_dim(Invocation *call, void *field, const char *value)
+{
+    NamedSize given = {split_assignment(call, &value)};
+    if (given.name && set_count(call, &given.size, value))
+        PUSH(&call->arena, ((Sizes *)field)->dims, given);
+    return !call->error.failed;
+}
+
+static bool add_shape(Invocation *call, void *field, const char *value)
+{
+    NamedShape given = {split_assignment(call, &value)};
+    for (const char *rest = value; *rest && !call->error.failed;) {
+        size_t length = strcspn(rest, "x");
+        Dim size = 0;
+        if (set_count(call, &size, arena_substring(&call->arena, rest, length)))
+            shape_append(&given.shape, size, &call->error);
+        rest += length + (rest[length] && rest[length + 1]);
+    }
+    PUSH(&call->arena, ((Sizes *)field)->shapes, given);
+    return !call->error.failed && shape_validate(&given.shape, &call->error);
+}
+
+#define FIELD(name) offsetof(Invocation, name)
+
+static const Flag FLAGS[] = {
+    {"-o", "FILE", "where to write the result", set_string, FIELD(output)},
+    {"--format", "text|json", "the form of the report", set_format, FIELD(format)},
+    {"--precision", "f32|tf32|f16|bf16",
+     "what the engine computes in, if less than the graph declares", set_precision,
+     FIELD(precision)},
+    {"--allow-partial", NULL, "exit 0 when nothing is found though something is unchecked",
+     set_true, FIELD(allow_partial)},
+    {"--passes", "A,B{KEY=VALUE}", "the passes to run, in order (default: each once)", set_string,
+     FIELD(passes)},
+    {"--dump-dir", "DIR", "write the IR there after every pass (or set IRLENS_DUMP_DIR)",
+     set_string, FIELD(dump_dir)},
+    {"--inputs", "TENSORS", "the model's inputs (default: seeded random values)", set_string,
+     FIELD(inputs)},
+    {"--all", NULL, "write the inputs and every intermediate too, as a capture", set_true,
+     FIELD(all)},
+    {"--seed", "N", "the seed of random inputs (default: 0)", set_count, FIELD(seed)},
+    {"--shape", "NAME=1x3x224x224", "the shape of an input", add_shape, FIELD(sizes)},
+    {"--dim", "NAME=N", "the value of a symbolic size", add_dim, FIELD(sizes)},
+    {"--device", "auto|cpu", "where to compute", set_device, 0},
+    {"--threads", "N", "how many threads to use (default: one for each core)", set_threads,
+     FIELD(threads)},
+    {"--color", "auto|always|never", "when to colour the text; alone it means always", set_color,
+     FIELD(color)},
+    {"--quiet", NULL, "print no warnings, and of a text report only the summary", set_true,
+     FIELD(quiet)},
+    {"--help", NULL, "show this", set_true, FIELD(help)},
+};
+
+static bool takes(const Command *command, const char *flag)
+{
+    return word_index(SHARED_FLAGS, flag) >= 0 || word_index(command->flags, flag) >= 0;
+}
+
+// Consumes the flag at `**next`, and its value.
+static bool parse_flag(Invocation *call, const Command *command, char ***next)
+{
+    const char *word = *(*next)++, *equals = strchr(word, '=');
+    const char *name = equals ? arena_substring(&call->arena, word, (size_t)(equals - word)) : word;
+    const char *value = equals ? equals + 1 : NULL;
+    name = same(name, "-h") ? "--help" : name;
+    const Flag *flag = FLAGS;
+    while (flag < FLAGS + COUNT_OF(FLAGS) && !same(flag->name, name))
+        flag++;
+    if (flag == FLAGS + COUNT_OF(FLAGS) || !takes(command, name))
+        return FAIL(&call->error, "%s has no flag %s; see irlens %s --help", command->name, name,
+                    command->name);
+
+    if (flag->set == set_color && !value && (!**next || word_index(COLOR_CHOICES, **next) < 0))
+        value = "always";
+    if (flag->placeholder && !value && **next)
+        value = *(*next)++;
+    if (!flag->placeholder != !value)
+        return FAIL(&call->error, "%s takes %s", name,
+                    flag->placeholder ? flag->placeholder : "no value");
+    return flag->set(call, (char *)call + flag->field, value) || FAIL_AT(&call->error, "%s", name);
+}
+
+bool parse_arguments(Invocation *call, const Command *command, char **arguments)
+{
+    int wanted = strchr(command->operands, ' ') ? 2 : 1, count = 0;
+    bool flags_ended = false;
+    while (*arguments && !call->error.failed) {
+        if (!flags_ended && same(*arguments, "--")) {
+            flags_ended = true;
+            arguments++;
+        } else if (!flags_ended && (*arguments)[0] == '-') {
+            parse_flag(call, command, &arguments);
+        } else if (count < wanted) {
+            call->operands[count++] = *arguments++;
+        } else {
+            error_set(&call->error, "'%s' is one operand too many: irlens %s %s", *arguments,
+                      command->name, command->operands);
+        }
+    }
+    if (count < wanted && !call->help)
+        error_set(&call->error, "an operand is missing: irlens %s %s", command->name,
+                  command->operands);
+    return !call->error.failed;
+}
+
+void print_command_help(Text *out, const Command *command)
+{
+    text_format(out, "usage: irlens %s %s [FLAG...]\n\n%s\n\n", command->name, command->operands,
+                command->summary);
+    for (const Flag *flag = FLAGS; flag < FLAGS + COUNT_OF(FLAGS); flag++)
+        if (takes(command, flag->name))
+            text_format(out, "  %s %-*s %s\n", flag->name, 30 - (int)strlen(flag->name),
+                        flag->placeholder ? flag->placeholder : "", flag->help);
+}

@@ -1,0 +1,74 @@
+#include "cli/cli.h"
+#include "ir/load.h"
+#include "ir/text/ir_text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void complain(const char *kind, const char *text)
+{
+    Text line = {0};
+    text_add_printable(&line, text);
+    fprintf(stderr, "irlens: %s: %s\n", kind, line.chars ? line.chars : "");
+    text_free(&line);
+}
+
+bool load_model(Invocation *call)
+{
+    call->model = model_load(call->operands[0], &call->error);
+    return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
+}
+
+bool protect_inputs(Invocation *call)
+{
+    bool is_read = false;
+    if (call->output && call->model)
+        EACH (file, call->model->files)
+            is_read |= paths_are_one_file(*file, call->output);
+    if (call->output)
+        EACH (file, call->tensors.files)
+            is_read |= paths_are_one_file(*file, call->output);
+    return !is_read ||
+           FAIL(&call->error, "%s: this is one of the files being read; choose another name for -o",
+                call->output);
+}
+
+bool write_standard_output(Text *text, Error *error)
+{
+    if ((text->length && fwrite(text->chars, 1, text->length, stdout) != text->length) ||
+        fflush(stdout) != 0)
+        error_set(error, "cannot write to standard output: %s", strerror(errno));
+    text_free(text);
+    return !error->failed;
+}
+
+bool write_result(Invocation *call, Text *text)
+{
+    if (!call->output)
+        return write_standard_output(text, &call->error);
+    file_write(call->output, text->chars, text->length, &call->error);
+    text_free(text);
+    return !call->error.failed;
+}
+
+bool write_model(Invocation *call)
+{
+    if (call->output && (ends_with(call->output, ".onnx") || ends_with(call->output, ".pt2")))
+        return FAIL(&call->error, "%s: models are written as IR text; end the name in .irl",
+                    call->output);
+    if (call->output)
+        return ir_save(call->model, call->output, &call->error);
+    Text text = {0};
+    ir_print(&text, call->model);
+    return write_standard_output(&text, &call->error);
+}
+
+bool wants_color(const Invocation *call)
+{
+    if (call->color != COLOR_AUTO)
+        return call->color == COLOR_ALWAYS;
+    const char *refusal = getenv("NO_COLOR");
+    return !call->output && isatty(STDOUT_FILENO) && !(refusal && refusal[0]) &&
+           !same(getenv("TERM"), "dumb");
+}

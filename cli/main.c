@@ -1,0 +1,101 @@
+#include "cli/cli.h"
+#include "runtime/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#define X(command) &(command),
+static const Command *const ALL_COMMANDS[] = {COMMANDS(X)};
+#undef X
+
+static void print_usage(Text *out)
+{
+    text_add(out, "usage: irlens COMMAND [FLAG...]\n\nFinds the node of an ML model that gives "
+                  "wrong numbers.\n\n");
+    for (size_t i = 0; i < COUNT_OF(ALL_COMMANDS); i++) {
+        const Command *command = ALL_COMMANDS[i];
+        text_format(out, "  %-5s %-19s %s\n", command->name, command->operands, command->summary);
+    }
+    text_add(out, "\nMODEL is ONNX, a .pt2 or its JSON, or IR text. TENSORS is a safetensors file "
+                  "or a folder of them.\n"
+                  "Exit status: 0 nothing found, 1 findings, 2 could not run, 3 nothing found but "
+                  "incomplete.\n"
+                  "irlens COMMAND --help lists a command's flags.\n");
+}
+
+static void print_warning(void *context, const char *text)
+{
+    (void)context;
+    complain("warning", text);
+}
+
+static void exit_for_lack_of_memory(void)
+{
+    fputs("irlens: error: there is not enough memory\n", stderr);
+    _exit(EXIT_ERROR);
+}
+
+// Tensors of the same few sizes are freed and allocated for every node. Left to itself, glibc hands
+// each back to the kernel, and then most of the time goes to page faults.
+static void keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
+static ExitCode print_text(Invocation *call, Text *text)
+{
+    return write_standard_output(text, &call->error) ? EXIT_CLEAN : EXIT_ERROR;
+}
+
+static ExitCode run_command(Invocation *call, const Command *command, char **arguments)
+{
+    if (!parse_arguments(call, command, arguments))
+        return EXIT_ERROR;
+    if (call->help) {
+        Text help = {0};
+        print_command_help(&help, command);
+        return print_text(call, &help);
+    }
+    call->backend = cpu_backend((int)call->threads);
+    call->warnings.report = call->quiet ? NULL : print_warning;
+    return command->run(call);
+}
+
+static ExitCode dispatch(Invocation *call, char **arguments)
+{
+    const char *name = arguments[0];
+    for (size_t i = 0; i < COUNT_OF(ALL_COMMANDS); i++)
+        if (same(ALL_COMMANDS[i]->name, name))
+            return run_command(call, ALL_COMMANDS[i], arguments + 1);
+
+    Text text = {0};
+    if (same(name, "--version"))
+        text_add(&text, "irlens " IRLENS_VERSION "\n");
+    else if (name && word_index("--help -h help", name) >= 0)
+        print_usage(&text);
+    else if (name)
+        error_set(&call->error, "there is no command '%s'; see irlens --help", name);
+    else
+        error_set(&call->error, "a command is missing; see irlens --help");
+    return print_text(call, &text);
+}
+
+int main(int count, char **arguments)
+{
+    memory_on_exhaustion(exit_for_lack_of_memory);
+    keep_freed_memory();
+    Invocation call = {0};
+    ExitCode code = dispatch(&call, arguments + (count > 0));
+    if (call.error.failed)
+        complain("error", call.error.text);
+    model_free(call.model);
+    tensor_set_free(&call.tensors);
+    arena_free(&call.arena);
+    return (int)code;
+}

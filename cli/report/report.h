@@ -1,0 +1,14 @@
+// Reports, one file for each format.
+#pragma once
+
+#include "runtime/check/check.h"
+
+typedef struct ReportStyle {
+    const Model *model;
+    const char *device;
+    bool color;
+    bool summary_only;
+} ReportStyle;
+
+void report_check_text(Text *out, const CheckReport *report, const ReportStyle *style);
+void report_check_json(Text *out, const CheckReport *report, const ReportStyle *style);

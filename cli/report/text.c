@@ -1,0 +1,295 @@
+// The report for a terminal: the answer first, and no more than fits a screen.
+#include "cli/report/report.h"
+#include "ir/text/ir_text.h"
+
+enum { MOST_FINDINGS = 4, MOST_REASONS = 4, MOST_NAMES = 3, FEWEST_FOR_A_PATTERN = 3 };
+
+typedef struct Writer {
+    Text *out;
+    const CheckReport *report;
+    const ReportStyle *style;
+    Arena scratch;
+} Writer;
+
+static void put(Writer *w, const char *string)
+{
+    text_add(w->out, string);
+}
+
+static void put_verdict(Writer *w, Verdict verdict)
+{
+    const char *color = verdict_is_finding(verdict) ? "1;31" : verdict == VERDICT_OK ? "32" : "33";
+    if (w->style->color)
+        text_format(w->out, "\033[%sm%s\033[0m", color, verdict_name(verdict));
+    else
+        put(w, verdict_name(verdict));
+}
+
+static void put_count(Writer *w, int64_t count, const char *noun)
+{
+    text_add_count(w->out, count);
+    text_format(w->out, " %s%s", noun, plural(count));
+}
+
+static void put_index(Writer *w, const Shape *shape, int64_t position)
+{
+    Shape index = *shape;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        index.dims[axis] = position % shape->dims[axis];
+        position /= shape->dims[axis];
+    }
+    shape_print(w->out, NULL, &index);
+}
+
+// With enough digits to tell it from `other`.
+static void put_number(Writer *w, double number, double other)
+{
+    double closeness = log10(fabs(number) / fabs(number - other));
+    if (isnan(number))
+        put(w, "NaN");
+    else
+        text_format(w->out, "%.*g", isfinite(closeness) ? (int)fmin(17, fmax(4, closeness + 3)) : 6,
+                    number);
+}
+
+static void put_heading(Writer *w, const Judgement *j)
+{
+    const Node *node = j->value->producer;
+    put_verdict(w, j->verdict);
+    put(w, "  ");
+    if (node)
+        ir_print_node_brief(w->out, w->style->model, node);
+    else
+        text_format(w->out, "weight %%%s", j->value->label);
+    put(w, "\n  '");
+    text_add_printable(w->out, j->value->name);
+    put(w, "'  ");
+    type_print(w->out, NULL, &j->captured);
+    if (node && node->scope && node->scope->class_name[0]) {
+        put(w, "  in ");
+        text_add_printable(w->out, node->scope->class_name);
+    }
+    if (node && node->line) {
+        put(w, "  at ");
+        text_add_printable(w->out, node->line);
+    }
+    put(w, "\n");
+}
+
+static void put_witness(Writer *w, const Judgement *j)
+{
+    const Witness *witness = &j->witness;
+    text_format(w->out, "the %s is ", isfinite(j->score) ? "worst" : "first");
+    put_index(w, &j->expected, witness->position);
+    put(w, ": ");
+    if (witness->has_input) {
+        put(w, "input ");
+        put_number(w, witness->input, 0);
+        put(w, ", ");
+    }
+    put(w, "got ");
+    put_number(w, witness->captured, witness->exact);
+    put(w, ", expected ");
+    put_number(w, witness->exact, witness->captured);
+    if (isfinite(j->score))
+        text_format(w->out, " +/- %.2g", SCORE_LIMIT * witness->sigma);
+}
+
+static void put_evidence(Writer *w, const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    put(w, "  ");
+    if (!shapes_equal(&j->expected, &j->captured.shape)) {
+        text_format(w->out, "it has the wrong shape: the graph gives %s\n",
+                    shape_text(&w->scratch, NULL, &j->expected));
+        return;
+    }
+    if (!tally->failed && j->verdict != VERDICT_OVERFLOW) {
+        text_format(
+            w->out,
+            "no one element is far off, but together they are off by %.1f times what rounding "
+            "explains (relative L2 error %.2g)\n",
+            score_typical(tally), sqrt(tally->error_square_sum / tally->square_sum));
+        return;
+    }
+    int64_t count = tally->failed ? tally->failed : tally->vanished;
+    int64_t infinite = tally->failed_plus_infinity + tally->failed_minus_infinity;
+    text_add_count(w->out, count);
+    put(w, " of ");
+    put_count(w, shape_count(&j->expected), "element");
+    text_format(w->out, " %s %s", count == 1 ? "is" : "are",
+                !tally->failed               ? "zero, and should not be"
+                : tally->failed_nan == count ? "NaN"
+                : infinite == count          ? "infinite"
+                                             : "off");
+    if (isfinite(j->score) && tally->failed && tally->square_sum > 0)
+        text_format(w->out, " (relative L2 error %.2g)",
+                    sqrt(tally->error_square_sum / tally->square_sum));
+    if (tally->failed) {
+        put(w, "; ");
+        put_witness(w, j);
+    }
+    put(w, "\n");
+}
+
+static void put_span(Writer *w, const Judgement *j)
+{
+    size_t others = j->span.count - 1;
+    if (!others)
+        return;
+    put(w, "  the fault is here, or in one of ");
+    put_count(w, (int64_t)others, "value");
+    put(w, " before it that the capture lacks:");
+    for (size_t i = others - MIN(others, MOST_NAMES); i < others; i++) {
+        put(w, i + MOST_NAMES == others && i ? " ..., '" : " '");
+        text_add_printable(w->out, j->span.items[i]->name);
+        put(w, i + 1 < others ? "'," : "'\n");
+    }
+}
+
+// Many values with one cause are one fact about the engine, and are said once.
+static Precision common_precision(const CheckReport *report, size_t *count)
+{
+    size_t counts[PRECISION_COUNT] = {0};
+    Precision commonest = PRECISION_DECLARED;
+    EACH (j, report->values)
+        if (j->cause.precision && ++counts[j->cause.precision] > counts[commonest])
+            commonest = j->cause.precision;
+    *count = counts[commonest];
+    return *count >= FEWEST_FOR_A_PATTERN ? commonest : PRECISION_DECLARED;
+}
+
+static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
+{
+    put_heading(w, j);
+    put_evidence(w, j);
+    put_span(w, j);
+    if (j->cause.class_name)
+        text_format(w->out, "  cause: %s. %s\n", j->cause.class_name, j->cause.text);
+    if (j->cause.precision && suggests_flag)
+        text_format(w->out, "  If that is meant, pass --precision %s.\n",
+                    precision_name(j->cause.precision));
+}
+
+static void put_findings(Writer *w)
+{
+    size_t sharing = 0, shown = 0, left_out = 0;
+    Precision common = common_precision(w->report, &sharing);
+    const Judgement *first_sharing = NULL;
+    EACH (j, w->report->values) {
+        if (common && j->cause.precision == common)
+            first_sharing = first_sharing ? first_sharing : j;
+        else if (verdict_is_finding(j->verdict) && shown++ < MOST_FINDINGS)
+            put_finding(w, j, !common);
+        else
+            left_out += verdict_is_finding(j->verdict);
+    }
+    if (left_out)
+        text_format(w->out, "and %zu more finding%s, which --format json lists\n", left_out,
+                    plural((int64_t)left_out));
+    if (first_sharing) {
+        put_verdict(w, VERDICT_IMPRECISE);
+        text_format(
+            w->out,
+            "  %zu values behave like %s, from %%%s on. If that is meant, pass --precision %s.\n",
+            sharing, precision_name(common), first_sharing->value->label, precision_name(common));
+    }
+}
+
+typedef struct Reason {
+    const Judgement *first;
+    size_t count;
+} Reason;
+
+static void put_unchecked(Writer *w)
+{
+    Map by_text = {0};
+    VEC(Reason *) reasons = {0};
+    EACH (j, w->report->values) {
+        if (!j->reason)
+            continue;
+        Reason *reason = map_get(&by_text, j->reason);
+        if (!reason) {
+            reason = arena_copy(&w->scratch, &(Reason){j, 0}, sizeof *reason);
+            map_put(&w->scratch, &by_text, j->reason, reason);
+            PUSH(&w->scratch, reasons, reason);
+        }
+        reason->count++;
+    }
+    for (size_t i = 0; i < MIN(reasons.count, MOST_REASONS); i++) {
+        const Reason *reason = reasons.items[i];
+        put_verdict(w, VERDICT_UNCHECKED);
+        text_format(w->out, "  %%%s", reason->first->value->label);
+        if (reason->count > 1)
+            text_format(w->out, " and %zu more", reason->count - 1);
+        put(w, ": ");
+        text_add_printable(w->out, reason->first->reason);
+        put(w, "\n");
+    }
+    if (reasons.count > MOST_REASONS)
+        put(w, "and more for other reasons, which --format json lists\n");
+}
+
+static void put_gaps(Writer *w)
+{
+    const CheckReport *report = w->report;
+    for (size_t i = 0; i < MIN(report->unmatched.count, MOST_NAMES); i++) {
+        if (i == 0) {
+            put(w, "unmatched  the model has no value for ");
+            put_count(w, (int64_t)report->unmatched.count, "key");
+        }
+        put(w, i ? ", '" : ": '");
+        text_add_printable(w->out, report->unmatched.items[i]);
+        put(w, i + 1 == report->unmatched.count ? "'\n" : i + 1 == MOST_NAMES ? "', ...\n" : "'");
+    }
+    if (report->nodes_uncovered) {
+        put(w, "note  the capture says nothing of ");
+        put_count(w, (int64_t)report->nodes_uncovered, "node");
+        put(w, " on the way to the outputs\n");
+    }
+    // Someone hunting a NaN wants to know where it starts, even if no kernel is at fault.
+    EACH (j, report->values)
+        if (j->tally.captured_nan) {
+            if (j->verdict == VERDICT_OK)
+                text_format(w->out,
+                            "note  the first NaN is in %%%s, and the graph asks for it, given that "
+                            "node's inputs\n",
+                            j->value->label);
+            return;
+        }
+}
+
+static void put_summary(Writer *w)
+{
+    const char *separator = ": ";
+    put_count(w, (int64_t)w->report->values.count, "value");
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        if (w->report->counts[verdict]) {
+            put(w, separator);
+            text_add_count(w->out, (int64_t)w->report->counts[verdict]);
+            put(w, " ");
+            put_verdict(w, verdict);
+            separator = ", ";
+        }
+    double coarsest = 0;
+    EACH (j, w->report->values)
+        coarsest = j->verdict == VERDICT_OK ? fmax(coarsest, j->resolution) : coarsest;
+    if (w->report->counts[VERDICT_OK] == w->report->values.count && coarsest > 0)
+        text_format(w->out, " (a relative error of %.2g would have shown in any of them)",
+                    coarsest);
+    put(w, "\n");
+}
+
+void report_check_text(Text *out, const CheckReport *report, const ReportStyle *style)
+{
+    if (report->mismatch)
+        return;
+    Writer w = {out, report, style};
+    if (!style->summary_only) {
+        put_findings(&w);
+        put_unchecked(&w);
+        put_gaps(&w);
+    }
+    put_summary(&w);
+    arena_free(&w.scratch);
+}

@@ -1,0 +1,27 @@
+// A folder with the IR after every pass, and an index of what each changed.
+//
+// A run replaces only the files that the last run's index lists. Nothing here fails: what cannot
+// be written is a warning, and the pipeline goes on.
+#pragma once
+
+#include "ir/base/json.h"
+#include "passes/pipeline.h"
+
+#define DUMP_INDEX_NAME "index.json"
+
+typedef struct DumpFolder {
+    Arena arena;
+    const char *path;
+    const Warnings *warnings;
+    cJSON *index; // NULL if the folder cannot be used
+    cJSON *files;
+    cJSON *dumps;
+    Map written; // by absolute path
+} DumpFolder;
+
+// Clears out the last run, and dumps the model as it is.
+void dump_folder_open(DumpFolder *folder, const char *path, Model *model, const Warnings *warnings);
+// Returns the dump's file name, or NULL if it was not written.
+const char *dump_folder_add(DumpFolder *folder, Model *model, const PassReport *report);
+// Afterwards the model refers to no file in the folder, since the next run will remove those.
+void dump_folder_close(DumpFolder *folder, Model *model);

@@ -1,0 +1,108 @@
+// A node whose operands are all weights is run, and its results become weights.
+#include "passes/pass.h"
+#include "runtime/ops/frame.h"
+#include "runtime/ops/operators.h"
+
+enum { LIMIT }; // the options
+
+typedef struct Folder {
+    PassRun *run;
+    Frame shapes;
+    Frame values;
+    bool *constant; // by value id. An input with a default is not.
+} Folder;
+
+typedef struct Operands {
+    const Folder *folder;
+    bool all_constant;
+    int64_t elements;
+} Operands;
+
+static void weigh_operand(void *context, Arg *arg)
+{
+    Operands *operands = context;
+    const Data *data = arg->kind == ARG_VALUE  ? arg->value->data
+                       : arg->kind == ARG_DATA ? arg->data
+                                               : NULL;
+    if (arg->kind == ARG_VALUE)
+        operands->all_constant &= operands->folder->constant[arg->value->id];
+    if (data && data->view.base)
+        operands->elements += shape_count(&data->view.shape);
+}
+
+// Expanding a scalar to a mask would make the model larger, and hide how simple it is.
+static bool is_worth_folding(Folder *f, const Node *node)
+{
+    Operands operands = {f, true, 0};
+    node_each_arg(node, weigh_operand, &operands);
+    if (!operands.all_constant || !node_result(node) ||
+        !operators_is_repeatable(&f->values.operators, node) ||
+        frame_execute(&f->shapes, node, &(Error){0}) != OUTCOME_DONE)
+        return false;
+    bool worth = true;
+    int64_t elements = 0;
+    EACH (output, node->outputs) {
+        if (!*output)
+            continue;
+        const Held *result = f->shapes.held[(*output)->id];
+        // A plain number promotes otherwise than the tensor that it would become.
+        worth &= shape_is_static(&result->value.view.shape) && !result->traits.weak;
+        elements += worth ? shape_count(&result->value.view.shape) : 0;
+        frame_drop(&f->shapes, *output);
+    }
+    return worth && elements <= MAX(operands.elements, f->run->options[LIMIT].value);
+}
+
+static bool fold(Folder *f, Graph *graph, const Node *node)
+{
+    Model *model = f->run->model;
+    Error error = {0};
+    if (frame_execute(&f->values, node, &error) != OUTCOME_DONE) {
+        warn(f->run->warnings, "%s is not folded: %s", node_text(&f->run->scratch, node),
+             error.text);
+        return false;
+    }
+    EACH (output, node->outputs) {
+        Value *value = *output;
+        if (!value)
+            continue;
+        const Held *result = f->values.held[value->id];
+        value->data = data_copy(&model->arena, &result->value.view, result->traits.dtype);
+        value->type = data_type(value->data);
+        value->producer = NULL;
+        f->constant[value->id] = true;
+        PUSH(&model->arena, graph->weights, value);
+        frame_drop(&f->values, value);
+    }
+    pass_changed_node(f->run, node);
+    return true;
+}
+
+static void fold_graph(void *context, Graph *graph)
+{
+    Folder *f = context;
+    values_mark(&graph->weights, f->constant);
+    EACH (node, graph->nodes)
+        if (is_worth_folding(f, *node) && fold(f, graph, *node))
+            *node = NULL;
+    graph_compact(graph);
+}
+
+static void fold_constants(PassRun *run)
+{
+    Folder f = {.run = run, .constant = NEW_ARRAY(&run->scratch, bool, run->model->value_count)};
+    frame_open(&f.shapes, run->model, run->backend, (Rules){.mode = MODE_SHAPES});
+    frame_open(&f.values, run->model, run->backend, (Rules){.mode = MODE_VALUES});
+    model_each_graph(run->model, fold_graph, &f);
+    frame_close(&f.values);
+    frame_close(&f.shapes);
+}
+
+const Pass FOLD_CONSTANTS_PASS = {
+    "fold-constants",
+    "turns what is computed from weights alone into weights, unless it outgrows them and `limit` "
+    "elements",
+    "folded",
+    fold_constants,
+    {[LIMIT] = {"limit", 1 << 20}},
+};

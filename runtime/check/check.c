@@ -1,0 +1,197 @@
+// The walk: each node is computed from the nearest captured values, its captured results are
+// judged, and the walk goes on from those and not from its own.
+#include "runtime/check/checker.h"
+#include "runtime/infer.h"
+#include "runtime/tensor/noise.h"
+
+const char *verdict_name(Verdict verdict)
+{
+    static const char *const NAMES[] = {"ok",       "wrong",     "imprecise",
+                                        "overflow", "inherited", "unchecked"};
+    return NAMES[verdict];
+}
+
+const char *precision_name(Precision precision)
+{
+    static const char *const NAMES[] = {"declared", "f32", "tf32", "f16", "bf16"};
+    return NAMES[precision];
+}
+
+// A framework may hand on more bits than it stores, so a narrow result of arithmetic is only a
+// rounded copy of what the next kernel gets. The types under 16 bits are what they say they are.
+static Tensor traits_of_capture(const Checker *c, const Value *value)
+{
+    const Held *computed = c->walk.held[value->id];
+    DType stored = standing_of(c, value)->captured->view.dtype;
+    Tensor traits = computed ? computed->traits
+                             : (Tensor){.dtype = value->type.dtype ? value->type.dtype : stored};
+    bool is_exact =
+        !value->producer || (computed && !computed->noise.view.base && !traits.copy.bits);
+    int bits = dtype_traits(traits.dtype).bits;
+    traits.copy = (Format){0};
+    if (dtype_is_float(traits.dtype) && stored != traits.dtype)
+        traits.copy =
+            format_coarser(format_of(stored), bits == 16 ? format_of(traits.dtype) : traits.copy);
+    else if (bits == 16 && !is_exact)
+        traits.copy = format_of(traits.dtype);
+    return traits;
+}
+
+static void go_on_from_capture(Checker *c, const Value *value, const Judgement *j)
+{
+    Standing *standing = standing_of(c, value);
+    const Value *fault = verdict_is_finding(j->verdict) ? value : j->origin;
+    if (fault && !shapes_equal(&j->captured.shape, &j->expected)) {
+        // Nothing can be computed from it. What then fails from our own value is inherited.
+        standing->captured = NULL;
+        standing->blamed = standing->suspect = fault;
+        return;
+    }
+    standing->blocked = NULL;
+    standing->blamed = NULL;
+    standing->suspect = fault;
+    standing->spoiler =
+        fault && (j->tally.captured_nan || j->tally.captured_infinite) ? fault : NULL;
+    bind_captured(c, &c->walk, value);
+}
+
+static void settle_captured(Checker *c, const Value *value, Observations seen)
+{
+    Standing *standing = standing_of(c, value);
+    Judgement j = {.value = value,
+                   .verdict = VERDICT_UNCHECKED,
+                   .score = NAN,
+                   .resolution = NAN,
+                   .captured = data_type(standing->captured),
+                   .expected = standing->captured->view.shape};
+    standing->traits = traits_of_capture(c, value);
+    if (!data_is_readable(standing->captured))
+        j.reason = arena_format(&c->report->arena, "%s tensors are not supported",
+                                dtype_name(j.captured.dtype));
+    else if (standing->blocked)
+        j.reason = standing->blocked;
+    else if (value->producer || (value->data && value->data->view.base))
+        j = judge_value(c, value, seen);
+    // A weight is listed only if it is not the model's.
+    if (value->producer || verdict_is_finding(j.verdict))
+        PUSH(&c->report->arena, c->report->values, j);
+    go_on_from_capture(c, value, &j);
+}
+
+static void settle_sources(Checker *c)
+{
+    EACH (input, c->model->graph->inputs) {
+        Standing *standing = standing_of(c, *input);
+        if (standing->captured) {
+            standing->traits = traits_of_capture(c, *input);
+            bind_captured(c, &c->walk, *input);
+        } else if (!(*input)->data) {
+            standing->blocked =
+                arena_format(&c->report->arena, "the capture lacks the input '%s'", (*input)->name);
+        }
+    }
+    EACH (weight, c->model->graph->weights) {
+        Standing *standing = standing_of(c, *weight);
+        if (standing->captured)
+            settle_captured(c, *weight, (Observations){0});
+        else if (!(*weight)->data->view.base)
+            standing->blocked =
+                arena_format(&c->report->arena, "a weight is absent: %s", (*weight)->data->absence);
+    }
+}
+
+typedef struct Inheritance {
+    const Checker *c;
+    Standing from_operands;
+} Inheritance;
+
+static void inherit(void *context, Value **use)
+{
+    Inheritance *inheritance = context;
+    Standing *total = &inheritance->from_operands;
+    const Standing *operand = standing_of(inheritance->c, *use);
+    total->blocked = total->blocked ? total->blocked : operand->blocked;
+    total->suspect = total->suspect ? total->suspect : operand->suspect;
+    total->spoiler = total->spoiler ? total->spoiler : operand->spoiler;
+}
+
+static void check_node(Checker *c, const Node *node)
+{
+    Inheritance inheritance = {c};
+    node_each_use(node, inherit, &inheritance);
+    Standing *inherited = &inheritance.from_operands;
+    Error error = {0};
+    c->walk.seen = (Observations){0};
+    Outcome outcome = inherited->blocked ? OUTCOME_DONE : frame_execute(&c->walk, node, &error);
+    if (outcome == OUTCOME_UNSUPPORTED && strstr(error.text, node->op))
+        inherited->blocked = arena_string(&c->report->arena, error.text);
+    else if (outcome != OUTCOME_DONE)
+        inherited->blocked =
+            arena_format(&c->report->arena, "%s cannot be computed: %s", node->op, error.text);
+
+    EACH (output, node->outputs) {
+        if (!*output)
+            continue;
+        Standing *standing = standing_of(c, *output);
+        standing->blocked = inherited->blocked;
+        standing->suspect = inherited->suspect;
+        standing->spoiler = inherited->spoiler;
+        if (standing->captured)
+            settle_captured(c, *output, c->walk.seen);
+    }
+}
+
+static void check_graph(Checker *c)
+{
+    const Graph *graph = c->model->graph;
+    bool *needed = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        EACH (output, graph->nodes.items[i]->outputs)
+            if (*output) {
+                standing_of(c, *output)->place = i + 1;
+                needed[(*output)->id] = standing_of(c, *output)->captured != NULL;
+            }
+    graph_mark_sources(graph, needed);
+    bool *live = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
+    values_mark(&graph->outputs, live);
+    graph_mark_sources(graph, live);
+    find_masks(c);
+
+    settle_sources(c);
+    const Node **last_uses = graph_last_uses(&c->walk.arena, c->model, graph);
+    EACH (node, graph->nodes) {
+        if (node_has_marked_result(*node, needed))
+            check_node(c, *node);
+        else
+            c->report->nodes_uncovered += node_has_marked_result(*node, live);
+        frame_drop_finished(&c->walk, *node, last_uses);
+    }
+}
+
+void model_check(Model *model, const TensorSet *capture, const Backend *backend,
+                 Precision precision, CheckReport *report)
+{
+    model_infer_types(model, backend, (Inference){0});
+    Checker c = {.model = model,
+                 .report = report,
+                 .rules = rules_at_precision((Rules){.mode = MODE_BUDGET}, precision)};
+    frame_open(&c.walk, model, backend, c.rules);
+    frame_open(&c.replay, model, backend, c.rules);
+    c.standings = NEW_ARRAY(&c.walk.arena, Standing, model->value_count);
+
+    match_capture(&c, capture);
+    if (!report->mismatch) {
+        check_graph(&c);
+        reject_other_weights(&c, capture);
+    }
+    EACH (judged, report->values)
+        report->counts[judged->verdict]++;
+    frame_close(&c.replay);
+    frame_close(&c.walk);
+}
+
+void check_report_free(CheckReport *report)
+{
+    arena_free(&report->arena);
+    *report = (CheckReport){0};
+}

@@ -1,0 +1,80 @@
+// Judging a capture. Of each captured value it asks: given the inputs that the framework itself
+// had, could a correct kernel have produced this? docs/verdicts.md has the method.
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/tensorio/tensor_set.h"
+#include "runtime/kernels/backend.h"
+
+#define RESOLUTION_LIMIT 0.5 // a pass that could hide a larger share of the value proves nothing
+
+typedef enum Verdict {
+    VERDICT_OK,
+    VERDICT_WRONG,
+    VERDICT_IMPRECISE,
+    VERDICT_OVERFLOW,
+    VERDICT_INHERITED,
+    VERDICT_UNCHECKED,
+    VERDICT_COUNT
+} Verdict;
+
+// What the engine really computes in, where that is less than the graph declares.
+typedef enum Precision {
+    PRECISION_DECLARED,
+    PRECISION_F32,
+    PRECISION_TF32,
+    PRECISION_F16,
+    PRECISION_BF16,
+    PRECISION_COUNT
+} Precision;
+
+typedef struct Cause {
+    const char *class_name; // NULL when no cause is known
+    const char *text;
+    Precision precision; // the flag that would accept it, if one would
+} Cause;
+
+// The element that shows a finding best.
+typedef struct Witness {
+    int64_t position; // row-major
+    double exact, captured, sigma;
+    bool has_input; // the node has one operand of this shape
+    double input;
+} Witness;
+
+typedef struct Judgement {
+    const Value *value; // has no producer if it is a weight that the capture holds otherwise
+    Verdict verdict;
+    double score;      // the largest error, in standard deviations of the budget; NaN if none
+    double resolution; // the smallest error that would show, as a share of the value; likewise
+    Type captured;
+    Shape expected;
+    Score tally;
+    Witness witness;
+    Values span; // for a finding, in execution order, ending with the value itself
+    Cause cause;
+    const char *reason;  // why it is unchecked
+    const Value *origin; // the finding that it inherits from
+} Judgement;
+
+// Zero-initialise one to make it. It points into the model and the capture.
+typedef struct CheckReport {
+    Arena arena;
+    VEC(Judgement) values; // in execution order
+    size_t counts[VERDICT_COUNT];
+    VEC(const char *) unmatched;
+    const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
+    size_t nodes_uncovered; // those that no captured value is computed from
+} CheckReport;
+
+void model_check(Model *model, const TensorSet *capture, const Backend *backend,
+                 Precision precision, CheckReport *report);
+void check_report_free(CheckReport *report);
+
+const char *verdict_name(Verdict verdict);
+const char *precision_name(Precision precision);
+
+static inline bool verdict_is_finding(Verdict verdict)
+{
+    return verdict == VERDICT_WRONG || verdict == VERDICT_IMPRECISE || verdict == VERDICT_OVERFLOW;
+}

@@ -1,0 +1,87 @@
+// What the parts of the checker share.
+#pragma once
+
+#include "runtime/check/check.h"
+#include "runtime/ops/frame.h"
+
+// What the walk has learnt of a value.
+typedef struct Standing {
+    const Data *captured; // NULL if it is not, or if what was captured cannot be gone on from
+    Tensor traits;        // those that the captured elements are to be given
+    size_t place;         // of its node in the main graph, from 1; 0 for any other value
+    unsigned visit;       // the last span that it was in
+    const char *blocked;  // why it cannot be computed
+    const Value *blamed;  // the finding whose span it is in
+    const Value
+        *suspect; // a finding, or what inherits from one, among its nearest captured sources
+    const Value *spoiler; // a finding whose non-finite elements reach it
+    bool only_masks;      // it goes into softmax, and nowhere else
+} Standing;
+
+typedef struct Checker {
+    Model *model;
+    CheckReport *report;
+    Rules rules;
+    Frame walk;          // goes through the graph once
+    Frame replay;        // computes a span again, under other rules
+    Standing *standings; // by value id
+    unsigned visits;
+} Checker;
+
+// A captured value, and the nodes between it and the captured values that it is computed from.
+typedef struct Span {
+    Arena arena;
+    const Value *value;
+    Nodes nodes; // in execution order
+    Values values;
+    unsigned lowerings; // a bit for each Lowering that its last replay used
+} Span;
+
+// An exact value, with its budget, held against the capture.
+typedef struct Trial {
+    Eval eval;
+    bool done;
+    Expr *exact;
+    Expr *variance; // NULL where they must be equal
+    const View *captured;
+    int stored_bits; // the precision that the value is taken to be kept in
+    Score score;
+} Trial;
+
+static inline Standing *standing_of(const Checker *c, const Value *value)
+{
+    return &c->standings[value->id];
+}
+
+// match.c
+void match_capture(Checker *c, const TensorSet *capture);
+// Afterwards, takes a report in which no weight seems to have been used as one of another model.
+void reject_other_weights(Checker *c, const TensorSet *capture);
+
+// span.c
+// Has `frame` go on from the captured elements of `value`.
+void bind_captured(const Checker *c, Frame *frame, const Value *value);
+// The caller frees its arena.
+Span span_find(Checker *c, const Value *value);
+// Each of these must be followed by trial_end, before the next.
+void trial_begin(Trial *trial, const Checker *c, const Frame *frame, const Value *value);
+void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules);
+void trial_end(Trial *trial, Checker *c, const Span *replayed);
+// Whether the capture is beyond the budget, in one element or in all of them together.
+bool trial_fails(const Trial *trial);
+double trial_resolution(const Trial *trial);
+// The sum of all elements of `x`, in the trial's record.
+double trial_total(Trial *trial, Expr *x);
+
+// judge.c: of a value that the walk has just computed. `seen` is what its node did.
+Judgement judge_value(Checker *c, const Value *value, Observations seen);
+
+// range.c
+void find_masks(Checker *c);
+// Whether the capture is what a correct kernel gives when values do not fit their dtype.
+bool explain_by_range(Checker *c, Span *span, Judgement *judgement);
+
+// precision.c
+Rules rules_at_precision(Rules rules, Precision precision);
+// Whether the error is the noise of arithmetic with fewer bits.
+bool explain_by_precision(Checker *c, Span *span, Judgement *judgement);

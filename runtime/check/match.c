@@ -1,0 +1,132 @@
+// Pairing a capture's keys with the graph's values, and telling when it is of another model.
+//
+// Exports of different models share many names (x, view, linear_1). Judging those pairs would give
+// a page of findings that are all false.
+#include "runtime/check/checker.h"
+#include "runtime/inputs.h"
+
+enum { FEWEST_WEIGHT_READERS = 4 };
+#define UNMATCHED_SHARE_OF_ANOTHER_MODEL 0.25
+#define ERROR_OF_OTHER_WEIGHTS 0.05 // relative, in L2
+
+static void pair(Checker *c, const TensorSet *capture, const Values *values, Map *paired)
+{
+    EACH (value, *values)
+        if (*value && tensor_set_find(capture, (*value)->name)) {
+            standing_of(c, *value)->captured = tensor_set_find(capture, (*value)->name);
+            map_put(&c->walk.arena, paired, (*value)->name, *value);
+        }
+}
+
+static void reject(Checker *c, const TensorSet *capture, const char *evidence)
+{
+    CheckReport *report = c->report;
+    report->mismatch =
+        arena_format(&report->arena, "%s: nothing was checked: %s", capture->path, evidence);
+    report->values.count = report->unmatched.count = 0;
+    EACH (tensor, capture->tensors)
+        PUSH(&report->arena, report->unmatched, tensor->name);
+}
+
+static const char *why_nothing_pairs(Checker *c, const TensorSet *capture, size_t paired)
+{
+    Arena *arena = &c->report->arena;
+    const Graph *graph = c->model->graph;
+    const Value *example = graph->nodes.count ? node_result(graph->nodes.items[0]) : NULL;
+    if (!capture->tensors.count)
+        return "it holds no tensors";
+    if (paired == capture->tensors.count)
+        return arena_format(arena,
+                            "it holds only inputs or weights of %s; capture the nodes' results too",
+                            c->model->path);
+    return arena_format(arena,
+                        "none of its keys, such as '%s', names a node's result in %s, such as "
+                        "'%s'. Is it a capture of another model?",
+                        c->report->unmatched.items[0], c->model->path,
+                        example ? example->name : "");
+}
+
+static const char *why_another_model(Checker *c, const TensorSet *capture, size_t paired)
+{
+    Arena *arena = &c->report->arena;
+    size_t results = 0, misshapen = 0, unmatched = c->report->unmatched.count;
+    EACH (node, c->model->graph->nodes)
+        EACH (output, (*node)->outputs) {
+            const Data *captured = *output ? standing_of(c, *output)->captured : NULL;
+            results += captured != NULL;
+            misshapen += captured && shapes_conflict(&captured->view.shape, &(*output)->type.shape);
+        }
+    if (results == 0)
+        return why_nothing_pairs(c, capture, paired);
+
+    Error error = {0};
+    EACH (input, c->model->graph->inputs)
+        if (standing_of(c, *input)->captured &&
+            !input_accepts(c->model, *input, standing_of(c, *input)->captured, &error))
+            return arena_format(arena, "%s. Is it a capture of another model?", error.text);
+    if (misshapen > 1 &&
+        (double)unmatched >= UNMATCHED_SHARE_OF_ANOTHER_MODEL * (double)capture->tensors.count)
+        return arena_format(
+            arena,
+            "of its %zu keys, %zu name nothing in %s, and %zu more have other shapes there. "
+            "It is a capture of another model, or of another export of this one",
+            capture->tensors.count, unmatched, c->model->path, misshapen);
+    return NULL;
+}
+
+void match_capture(Checker *c, const TensorSet *capture)
+{
+    const Graph *graph = c->model->graph;
+    Map paired = {0};
+    pair(c, capture, &graph->inputs, &paired);
+    pair(c, capture, &graph->weights, &paired);
+    EACH (node, graph->nodes)
+        pair(c, capture, &(*node)->outputs, &paired);
+    EACH (tensor, capture->tensors)
+        if (!map_get(&paired, tensor->name))
+            PUSH(&c->report->arena, c->report->unmatched, tensor->name);
+
+    const char *evidence = why_another_model(c, capture, paired.count);
+    if (evidence)
+        reject(c, capture, evidence);
+}
+
+static bool reads_learnt_weight(const Node *node)
+{
+    EACH (arg, node->args) {
+        const Data *data = arg->kind == ARG_VALUE ? arg->value->data : NULL;
+        if (data && data->view.base && dtype_is_float(data->view.dtype) &&
+            shape_count(&data->view.shape) > 1)
+            return true;
+    }
+    return false;
+}
+
+// One bad kernel spoils the nodes of one operator. Other weights spoil all that read them.
+void reject_other_weights(Checker *c, const TensorSet *capture)
+{
+    size_t readers = 0, unrelated = 0;
+    const char *first_op = NULL;
+    bool several_operators = false;
+    EACH (judged, c->report->values) {
+        const Node *node = judged->value->producer;
+        if (!node || !reads_learnt_weight(node) || judged->verdict == VERDICT_UNCHECKED)
+            continue;
+        readers++;
+        if (judged->verdict == VERDICT_OK || judged->tally.failed * 2 < judged->tally.summed ||
+            judged->tally.error_square_sum <=
+                pow(ERROR_OF_OTHER_WEIGHTS, 2) * judged->tally.square_sum)
+            continue;
+        unrelated++;
+        first_op = first_op ? first_op : node->op;
+        several_operators |= !same(first_op, node->op);
+    }
+    // A few of the weights, such as masks and position tables, are the same in every checkpoint.
+    if (unrelated >= FEWEST_WEIGHT_READERS && several_operators && 4 * unrelated > 3 * readers)
+        reject(c, capture,
+               arena_format(
+                   &c->report->arena,
+                   "it fits the graph of %s, but %zu of the %zu nodes that read a weight give "
+                   "unrelated numbers. It was made with other weights",
+                   c->model->path, unrelated, readers));
+}

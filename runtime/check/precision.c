@@ -1,0 +1,158 @@
+// The verdict `imprecise`: the span is computed again with fewer bits, until the capture fits.
+//
+// Any small error fits a loose enough budget. So the error must also be as large as that budget
+// expects, and as shapeless as rounding is. A wrong explanation costs the user more than none.
+#include "runtime/check/checker.h"
+#include "runtime/tensor/noise.h"
+
+// As root-mean-square scores. Plain rounding gives about 0.7.
+#define LEAST_USE_OF_BUDGET 0.2
+#define TYPICAL_USE_OF_BUDGET 0.6
+#define MOST_CORRELATION 0.2
+
+enum { TF32_BITS = 11, FEWEST_BITS = 4, FEWEST_ELEMENTS = 16 };
+
+Rules rules_at_precision(Rules rules, Precision precision)
+{
+    static const DType STORAGE[PRECISION_COUNT] = {
+        [PRECISION_F32] = DTYPE_F32, [PRECISION_F16] = DTYPE_F16, [PRECISION_BF16] = DTYPE_BF16};
+    if (precision == PRECISION_TF32)
+        rules.operands = (Format){TF32_BITS, DTYPE_F32};
+    rules.storage = format_coarser(rules.storage, format_of(STORAGE[precision]));
+    return rules;
+}
+
+static bool is_correlated(Trial *trial, Expr *products, double scale)
+{
+    double count = (double)shape_count(&products->shape);
+    return !(fabs(trial_total(trial, products)) <=
+             (MOST_CORRELATION + 4 / sqrt(count)) * scale * count);
+}
+
+// Rounding errors have no mean, do not follow the value's sign, and are unlike their neighbours'.
+// A missing bias, a wrong scale or another formula leaves errors that do or are.
+static bool is_shapeless(Trial *trial, bool may_truncate)
+{
+    Record *r = &trial->eval.record;
+    Expr *zero = expr_float(r, 0), *exact = trial->exact,
+         *captured = expr_array(r, &(Array){.view = *trial->captured});
+    Expr *z = MAP(r, FN_DIV, MAP(r, FN_SUB, captured, exact), MAP(r, FN_SQRT, trial->variance));
+    z = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, z), z, zero);
+    record_compute(r, &z, 1);
+    double rms = score_typical(&trial->score);
+    Expr *outward = MAP(r, FN_SELECT, MAP(r, FN_LESS, exact, zero), MAP(r, FN_NEG, z), z);
+    if (!may_truncate && (is_correlated(trial, z, rms) || is_correlated(trial, outward, rms)))
+        return false;
+    for (int axis = 0; axis < z->shape.rank; axis++) {
+        Dim pairs = z->shape.dims[axis] - 1;
+        if (pairs < 1)
+            continue;
+        // Equal values do round alike.
+        Expr *repeats = MAP(r, FN_EQUAL, expr_slice(r, exact, axis, 0, pairs, 1),
+                            expr_slice(r, exact, axis, 1, pairs, 1));
+        Expr *products = MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
+                             expr_slice(r, z, axis, 1, pairs, 1));
+        if (is_correlated(trial, MAP(r, FN_SELECT, repeats, zero, products), rms * rms))
+            return false;
+    }
+    return true;
+}
+
+// Sets `*rms` to the error in units of that budget, whether it fits or not.
+static bool fits(Checker *c, Span *span, Rules rules, double *rms)
+{
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    *rms = trial.done ? score_typical(&trial.score) : NAN;
+    // What is stored in a narrow dtype has surely been rounded to it, however few elements show it.
+    bool stored_so = format_of(trial.captured->dtype).bits == rules.storage.bits;
+    bool fit =
+        trial.done && trial.variance && !trial_fails(&trial) && !trial.score.undecided &&
+        trial_resolution(&trial) <= RESOLUTION_LIMIT &&
+        (stored_so || (trial.score.summed >= FEWEST_ELEMENTS && *rms >= LEAST_USE_OF_BUDGET &&
+                       is_shapeless(&trial, rules.operands.bits > c->rules.operands.bits)));
+    trial_end(&trial, c, span);
+    return fit;
+}
+
+static bool all_representable(const View *view, DType dtype)
+{
+    for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++) {
+        double element = view_get(view, i).f;
+        if (round_to_float(element, dtype) != element && !isnan(element))
+            return false;
+    }
+    return true;
+}
+
+static bool explain(Checker *c, Judgement *j, Precision precision, const char *text)
+{
+    j->verdict = VERDICT_IMPRECISE;
+    j->cause = (Cause){"precision", arena_string(&c->report->arena, text), precision};
+    return true;
+}
+
+static bool try_precision(Checker *c, Span *span, Judgement *j, Precision precision,
+                          int declared_bits)
+{
+    Rules rules = rules_at_precision(c->rules, precision);
+    int bits = precision == PRECISION_TF32 ? TF32_BITS : rules.storage.bits;
+    double rms = 0;
+    return bits < declared_bits && fits(c, span, rules, &rms) &&
+           explain(c, j, precision,
+                   arena_format(&span->arena,
+                                "The error is that of %s %s: %d bits, where %d are declared.",
+                                precision_name(precision),
+                                precision == PRECISION_TF32 ? "operands" : "arithmetic", bits,
+                                declared_bits));
+}
+
+static bool try_narrow_accumulator(Checker *c, Span *span, Judgement *j, Format stored)
+{
+    Rules rules = c->rules;
+    rules.narrow_accumulator = true;
+    double rms = 0;
+    return stored.bits < format_of(DTYPE_F32).bits && fits(c, span, rules, &rms) &&
+           explain(c, j, PRECISION_DECLARED,
+                   arena_format(&span->arena,
+                                "The error is that of sums accumulated in %s, where f32 is usual.",
+                                dtype_name(stored.range)));
+}
+
+// Measures the error against the budget of one precision, and scales from there.
+static bool try_effective_bits(Checker *c, Span *span, Judgement *j, Format stored)
+{
+    Rules rules = c->rules;
+    rules.storage = (Format){stored.bits * 2 / 3, stored.range};
+    double rms = 0;
+    fits(c, span, rules, &rms);
+    double bits = rint(rules.storage.bits - log2(rms / TYPICAL_USE_OF_BUDGET));
+    if (!(bits >= FEWEST_BITS && bits < stored.bits))
+        return false;
+    rules.storage.bits = (int)bits;
+    return fits(c, span, rules, &rms) &&
+           explain(c, j, PRECISION_DECLARED,
+                   arena_format(
+                       &span->arena,
+                       "The error is that of rounding to about %d bits, where %d are declared.",
+                       rules.storage.bits, stored.bits));
+}
+
+bool explain_by_precision(Checker *c, Span *span, Judgement *j)
+{
+    const View *captured = &standing_of(c, j->value)->captured->view;
+    Format stored = rules_storage(&c->rules, standing_of(c, j->value)->traits.dtype);
+    if (!stored.bits || !dtype_is_float(captured->dtype) || j->tally.failed_nan ||
+        j->tally.failed_plus_infinity || j->tally.failed_minus_infinity)
+        return false;
+
+    // TF32 has the bits of f16, but its results are not rounded to them.
+    unsigned contractions =
+        1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION;
+    bool may_be_tf32 = span->lowerings & contractions && !all_representable(captured, DTYPE_F16);
+    for (Precision precision = PRECISION_F32; precision < PRECISION_COUNT; precision++)
+        if ((precision != PRECISION_TF32 || may_be_tf32) &&
+            try_precision(c, span, j, precision, stored.bits))
+            return true;
+    return try_narrow_accumulator(c, span, j, stored) || try_effective_bits(c, span, j, stored);
+}

@@ -1,0 +1,153 @@
+// Spans, and trials of them against the capture.
+#include "runtime/check/checker.h"
+#include "runtime/tensor/noise.h"
+
+#include <stdlib.h>
+
+#define TYPICAL_SCORE_LIMIT 3.0
+
+enum { MANY_ELEMENTS = 1024 };
+enum { SHORT_SPAN = 16 }; // not worth freeing as it goes
+
+void bind_captured(const Checker *c, Frame *frame, const Value *value)
+{
+    const Standing *standing = standing_of(c, value);
+    Held *held = frame_bind(frame, value, &standing->captured->view, standing->traits.dtype);
+    held->traits = standing->traits;
+    held->spoilt = standing->spoiler != NULL;
+}
+
+typedef struct Member {
+    size_t place;
+    Value *value;
+} Member;
+
+typedef struct Search {
+    Checker *c;
+    Arena *arena;
+    VEC(Member) found;
+} Search;
+
+static void add_if_uncaptured(void *context, Value **use)
+{
+    Search *search = context;
+    Standing *standing = standing_of(search->c, *use);
+    if (standing->captured || !standing->place || standing->visit == search->c->visits)
+        return;
+    standing->visit = search->c->visits;
+    PUSH(search->arena, search->found, ((Member){standing->place, *use}));
+}
+
+static int compare_members(const void *first, const void *second)
+{
+    const Member *a = first, *b = second;
+    return a->place != b->place ? (a->place > b->place) - (a->place < b->place)
+                                : (a->value->id > b->value->id) - (a->value->id < b->value->id);
+}
+
+Span span_find(Checker *c, const Value *value)
+{
+    Span span = {.value = value};
+    Search search = {c, &span.arena};
+    c->visits++;
+    PUSH(&span.arena, search.found, ((Member){standing_of(c, value)->place, (Value *)value}));
+    for (size_t i = 0; i < search.found.count; i++)
+        if (search.found.items[i].value->producer)
+            node_each_use(search.found.items[i].value->producer, add_if_uncaptured, &search);
+
+    qsort(search.found.items, search.found.count, sizeof(Member), compare_members);
+    EACH (member, search.found) {
+        Node *node = member->value->producer;
+        PUSH(&span.arena, span.values, member->value);
+        if (node && (!span.nodes.count || span.nodes.items[span.nodes.count - 1] != node))
+            PUSH(&span.arena, span.nodes, node);
+    }
+    return span;
+}
+
+void trial_begin(Trial *trial, const Checker *c, const Frame *frame, const Value *value)
+{
+    *trial = (Trial){.eval = frame_eval(frame), .captured = &standing_of(c, value)->captured->view};
+    Eval *e = &trial->eval;
+    Tensor *x = frame_tensor(frame, e, value);
+    // Moving a rounded copy gives that copy, unless one of the two was stored in another format.
+    trial->stored_bits = rules_storage(&e->rules, x->dtype).bits;
+    bool stored_alike =
+        trial->captured->dtype == x->dtype && trial->stored_bits == format_of(x->dtype).bits;
+    trial->exact = x->value;
+    trial->variance = t_is_float(x) && (x->noise || !stored_alike) ? t_noise(e, x) : x->noise;
+    trial->done =
+        shapes_equal(t_shape(x), &trial->captured->shape) &&
+        record_score(&e->record, trial->exact, trial->variance, trial->captured, &trial->score);
+}
+
+static void bind_if_captured(void *context, Value **use)
+{
+    Checker *c = context;
+    if (standing_of(c, *use)->captured)
+        bind_captured(c, &c->replay, *use);
+}
+
+void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
+{
+    Arena scratch = {0};
+    Graph graph = {.nodes = span->nodes,
+                   .outputs = {&span->values.items[span->values.count - 1], 1, 1}};
+    const Node **last_uses =
+        span->nodes.count > SHORT_SPAN ? graph_last_uses(&scratch, c->model, &graph) : NULL;
+    c->replay.rules = rules;
+    c->replay.seen = (Observations){0};
+    EACH (node, span->nodes) {
+        node_each_use(*node, bind_if_captured, c);
+        frame_execute(&c->replay, *node, &(Error){0}); // a failure leaves the trial not done
+        if (last_uses)
+            frame_drop_finished(&c->replay, *node, last_uses);
+    }
+    span->lowerings = c->replay.seen.lowerings;
+    arena_free(&scratch);
+    trial_begin(trial, c, &c->replay, span->value);
+}
+
+static void drop(void *frame, Value **value)
+{
+    if (*value)
+        frame_drop(frame, *value);
+}
+
+void trial_end(Trial *trial, Checker *c, const Span *replayed)
+{
+    record_free(&trial->eval.record);
+    if (!replayed)
+        return;
+    EACH (node, replayed->nodes) {
+        node_each_use(*node, drop, &c->replay);
+        EACH (output, (*node)->outputs)
+            drop(&c->replay, output);
+    }
+}
+
+// A 16-bit budget is mostly roundings, which are bounded, so noise cannot reach TYPICAL_SCORE_LIMIT
+// throughout a large tensor. A wider one holds libm's errors and drift, which can be all one way.
+bool trial_fails(const Trial *trial)
+{
+    const Score *score = &trial->score;
+    return score->failed ||
+           (trial->stored_bits <= format_of(DTYPE_F16).bits && score->summed >= MANY_ELEMENTS &&
+            score_typical(score) > TYPICAL_SCORE_LIMIT);
+}
+
+double trial_resolution(const Trial *trial)
+{
+    const Score *score = &trial->score;
+    if (!trial->exact->is_float) // the share of elements that could have been anything
+        return score->ties ? (double)score->ties / (double)shape_count(&trial->exact->shape) : 0;
+    bool zero_and_equal = score->square_sum == 0 && score->error_square_sum == 0;
+    return zero_and_equal ? 0 : SCORE_LIMIT * sqrt(score->variance_sum / score->square_sum);
+}
+
+double trial_total(Trial *trial, Expr *x)
+{
+    Record *r = &trial->eval.record;
+    Expr *total = expr_reduce(r, FN_ADD, x->is_float ? x : MAP(r, FN_FROM_INT, x), ~0U);
+    return record_compute(r, &total, 1) ? view_get(&total->array.view, 0).f : NAN;
+}

@@ -1,0 +1,92 @@
+// Sums, maxima and scores, a tile at a time.
+#include "ir/base/arena.h"
+#include "runtime/cpu/fast_paths.h"
+
+VECTORISED static double tile_sum(const Cell *cells, int64_t count)
+{
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += cells[i].f;
+    return sum;
+}
+
+VECTORISED static double tile_max(const Cell *cells, int64_t count)
+{
+    double greatest = -INFINITY, nans = 0;
+#pragma omp simd reduction(max : greatest) reduction(+ : nans)
+    for (int64_t i = 0; i < count; i++) {
+        greatest = cells[i].f > greatest ? cells[i].f : greatest;
+        nans += cells[i].f != cells[i].f ? 1 : 0;
+    }
+    return nans > 0 ? NAN : greatest;
+}
+
+void cpu_reduce(const ReduceArgs *args, int64_t items, int threads)
+{
+    View input = coalesced(args->rows.input);
+    int64_t width = args->rows.width;
+#pragma omp parallel for num_threads(threads) if (items * width > WORTH_A_THREAD)
+    for (int64_t row = 0; row < items; row++) {
+        Cell room[TILE], total = args->identity;
+        for (int64_t done = 0; done < width; done += TILE) {
+            int64_t count = MIN(TILE, width - done);
+            const Cell *cells = tile_load(&input, row * width + done, count, room);
+            if (args->combine == FN_ADD)
+                total.f += tile_sum(cells, count);
+            else
+                total = combine_cells(FN_MAX, total, float_cell(tile_max(cells, count)));
+        }
+        args->rows.output[row] = total;
+    }
+}
+
+// Scores a tile in which everything is finite and passes, as nearly all do. False for any other.
+VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *variance,
+                                          const Cell *captured, int64_t count, Score *score)
+{
+    double worst = 0, vanished = 0, variances = 0, squares = 0, errors = 0, scores = 0;
+#pragma omp simd reduction(max : worst) reduction(+ : vanished, variances, squares, errors, scores)
+    for (int64_t i = 0; i < count; i++) {
+        double error = captured[i].f - exact[i].f;
+        double squared = error * error / (error == 0 ? 1 : variance[i].f);
+        worst = squared > worst ? squared : worst;
+        vanished += (captured[i].f == 0) & (exact[i].f != 0) ? 1.0 : 0.0;
+        variances += variance[i].f;
+        squares += exact[i].f * exact[i].f;
+        errors += error * error;
+        scores += squared;
+    }
+    *score = (Score){.worst_squared = worst,
+                     .vanished = (int64_t)vanished,
+                     .summed = count,
+                     .variance_sum = variances,
+                     .square_sum = squares,
+                     .error_square_sum = errors,
+                     .score_square_sum = scores};
+    return is_finite(variances + squares + errors + scores) && worst <= SCORE_LIMIT * SCORE_LIMIT;
+}
+
+void cpu_score(const ScoreArgs *args, int64_t items, int threads)
+{
+    View exact = coalesced(args->exact), variance = coalesced(args->variance),
+         captured = coalesced(args->captured);
+#pragma omp parallel for num_threads(threads) if (items > 1)
+    for (int64_t item = 0; item < items; item++) {
+        Score total = {0}, part;
+        Cell rooms[3][TILE];
+        int64_t end = MIN(args->count, (item + 1) * SCORE_CHUNK);
+        for (int64_t first = item * SCORE_CHUNK; first < end; first += TILE) {
+            int64_t count = MIN(TILE, end - first);
+            const Cell *wanted = tile_load(&exact, first, count, rooms[0]);
+            const Cell *budget = tile_load(&variance, first, count, rooms[1]);
+            const Cell *got = tile_load(&captured, first, count, rooms[2]);
+            if (score_passing_tile(wanted, budget, got, count, &part))
+                score_merge(&total, &part);
+            else
+                for (int64_t i = 0; i < count; i++)
+                    score_real(&total, first + i, wanted[i].f, budget[i].f, got[i].f);
+        }
+        args->scores[item] = total;
+    }
+}

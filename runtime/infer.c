@@ -1,0 +1,62 @@
+#include "runtime/infer.h"
+
+#include "runtime/ops/frame.h"
+
+typedef struct Inferrer {
+    Frame frame;
+    Inference options;
+} Inferrer;
+
+static void infer_graph(Inferrer *in, const Graph *graph);
+
+static void update_type(Inferrer *in, Value *value)
+{
+    Held *held = in->frame.held[value->id];
+    Type before = value->type,
+         inferred = {.dtype = held->traits.dtype, .shape = held->value.view.shape};
+    if (!types_conflict(&before, &inferred)) {
+        type_refine(&value->type, &inferred);
+        // The model's own name for a size serves those after it better than no name.
+        if (!held->value.view.base && !value->type.container)
+            held->value.view.shape = value->type.shape;
+    } else if (in->options.corrects) {
+        value->type = inferred;
+    }
+    if (in->options.on_change && !types_equal(&before, &value->type))
+        in->options.on_change(in->options.context, value, &before);
+}
+
+static void infer_region(void *context, Arg *arg)
+{
+    if (arg->kind == ARG_REGION)
+        infer_graph(context, arg->region);
+}
+
+static void infer_graph(Inferrer *in, const Graph *graph)
+{
+    // Only the main graph is long enough to be worth freeing as it goes.
+    Arena scratch = {0};
+    const Model *model = in->frame.model;
+    const Node **last_uses = graph == model->graph ? graph_last_uses(&scratch, model, graph) : NULL;
+    EACH (node, graph->nodes) {
+        Error ignored = {0};
+        if (frame_execute(&in->frame, *node, &ignored) == OUTCOME_DONE)
+            EACH (output, (*node)->outputs)
+                if (*output)
+                    update_type(in, *output);
+        node_each_arg(*node, infer_region, in);
+        if (last_uses)
+            frame_drop_finished(&in->frame, *node, last_uses);
+    }
+    arena_free(&scratch);
+}
+
+void model_infer_types(Model *model, const Backend *backend, Inference options)
+{
+    Inferrer in = {.options = options};
+    frame_open(&in.frame, model, backend, (Rules){.mode = MODE_SHAPES});
+    infer_graph(&in, model->graph);
+    EACH (function, model->functions)
+        infer_graph(&in, function->body);
+    frame_close(&in.frame);
+}

@@ -1,0 +1,36 @@
+// A model's inputs: giving sizes to those that are open, taking them from a file, or making them
+// up.
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/tensorio/tensor_set.h"
+#include "runtime/kernels/backend.h"
+
+enum { DEFAULT_OPEN_SIZE = 2 };
+
+typedef struct NamedShape {
+    const char *name; // of an input
+    Shape shape;
+} NamedShape;
+
+typedef struct NamedSize {
+    const char *name; // of a symbol
+    Dim size;
+} NamedSize;
+
+typedef struct Sizes {
+    VEC(NamedShape) shapes;
+    VEC(NamedSize) dims;
+} Sizes;
+
+// Sets the inputs' shapes, and the symbols wherever they stand. Fails on a name that the model
+// does not have, and on a size that it fixes otherwise.
+bool model_apply_sizes(Model *model, const Sizes *sizes, Error *error);
+
+// Whether `data` can be this input. It may be stored in another dtype.
+bool input_accepts(const Model *model, const Value *input, const Data *data, Error *error);
+
+// Adds a seeded random tensor to `set` for each input without a default. An integer input stays
+// inside whatever it indexes, and is otherwise 0 or 1.
+bool inputs_generate(Model *model, const Backend *backend, uint64_t seed, TensorSet *set,
+                     const Warnings *warnings, Error *error);

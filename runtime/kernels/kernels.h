@@ -1,0 +1,279 @@
+// The primitives. Each is a function of its arguments and a work-item index, in the subset common
+// to C11 and CUDA. Work-items are independent, and may run in any order.
+//
+// Inputs are views of any dtype. Outputs are cells.
+#pragma once
+
+#include "ir/view.h"
+#include "runtime/kernels/functions.h"
+#include "runtime/kernels/score.h"
+
+// X(NAME, name, Arguments)
+#define KERNELS(X)                                   \
+    X(MAP, map, MapArgs)                             \
+    X(REDUCE, reduce, ReduceArgs)                    \
+    X(ARG_MAX, arg_max, RowArgs)                     \
+    X(SCAN, scan, ReduceArgs)                        \
+    X(SORT, sort, RowArgs)                           \
+    X(MATMUL, matmul, MatmulArgs)                    \
+    X(GROUPED_SQUARES, grouped_squares, GroupedArgs) \
+    X(GATHER, gather, GatherArgs)                    \
+    X(SCATTER, scatter, ScatterArgs)                 \
+    X(SCORE, score, ScoreArgs)
+
+#define X(id, name, Arguments) KERNEL_##id,
+typedef enum Kernel { KERNELS(X) } Kernel;
+#undef X
+
+// Sized so that MapArgs fits the 4 KB that a CUDA launch may pass.
+enum { MAX_MAP_INPUTS = 10, MAX_MAP_STEPS = 64, MAX_ARITY = 4 };
+
+typedef struct MapStep {
+    Cell constant;
+    uint8_t function;
+    uint8_t operands[MAX_ARITY]; // earlier steps; for FN_LOAD, the first is an input
+} MapStep;
+
+// A fused chain of scalar functions, whose last step is the result. One item per element. The
+// views have as many elements as each other, but need not have one shape.
+typedef struct MapArgs {
+    View output;
+    View inputs[MAX_MAP_INPUTS];
+    MapStep steps[MAX_MAP_STEPS];
+    int step_count;
+} MapArgs;
+
+PORTABLE void kernel_map(const MapArgs *args, int64_t item)
+{
+    Cell results[MAX_MAP_STEPS], last = int_cell(0);
+    for (int i = 0; i < args->step_count; i++) {
+        const MapStep *step = &args->steps[i];
+        const uint8_t *from = step->operands;
+        if (step->function == FN_LOAD)
+            last = view_get(&args->inputs[from[0]], item);
+        else if (step->function == FN_CONSTANT || step->function == FN_IOTA)
+            last = step->function == FN_IOTA ? int_cell(item) : step->constant;
+        else
+            last = function_apply((Function)step->function, results[from[0]], results[from[1]],
+                                  results[from[2]], results[from[3]]);
+        results[i] = last;
+    }
+    ((Cell *)args->output.base)[view_locate(&args->output, args->output.shape.rank, item)] = last;
+}
+
+// One item per row: `width` consecutive elements of the input.
+typedef struct RowArgs {
+    View input;
+    int64_t width;
+    Cell *output;
+} RowArgs;
+
+typedef struct ReduceArgs {
+    RowArgs rows;
+    Function combine;
+    Cell identity;
+} ReduceArgs;
+
+PORTABLE Cell row_element(const RowArgs *rows, int64_t row, int64_t column)
+{
+    return view_get(&rows->input, row * rows->width + column);
+}
+
+PORTABLE Cell combine_cells(Function combine, Cell a, Cell b)
+{
+    return function_apply(combine, a, b, a, a);
+}
+
+PORTABLE void kernel_reduce(const ReduceArgs *args, int64_t item)
+{
+    Cell total = args->identity;
+    for (int64_t i = 0; i < args->rows.width; i++)
+        total = combine_cells(args->combine, total, row_element(&args->rows, item, i));
+    args->rows.output[item] = total;
+}
+
+PORTABLE void kernel_scan(const ReduceArgs *args, int64_t item)
+{
+    Cell total = args->identity;
+    for (int64_t i = 0; i < args->rows.width; i++) {
+        total = combine_cells(args->combine, total, row_element(&args->rows, item, i));
+        args->rows.output[item * args->rows.width + i] = total;
+    }
+}
+
+// NaN is the greatest.
+PORTABLE bool cell_precedes(Cell a, Cell b, bool is_float)
+{
+    return is_float ? a.f < b.f || (isnan(b.f) && !isnan(a.f)) : a.i < b.i;
+}
+
+// The place of the first greatest element.
+PORTABLE void kernel_arg_max(const RowArgs *args, int64_t item)
+{
+    int64_t place = 0;
+    Cell best = int_cell(0);
+    for (int64_t i = 0; i < args->width; i++) {
+        Cell candidate = row_element(args, item, i);
+        if (i == 0 || cell_precedes(best, candidate, dtype_is_float(args->input.dtype))) {
+            best = candidate;
+            place = i;
+        }
+    }
+    args->output[item] = int_cell(place);
+}
+
+PORTABLE bool sorts_before(const RowArgs *args, int64_t row, int64_t i, int64_t j)
+{
+    Cell a = row_element(args, row, i), b = row_element(args, row, j);
+    bool is_float = dtype_is_float(args->input.dtype);
+    return cell_precedes(a, b, is_float) || (i < j && !cell_precedes(b, a, is_float));
+}
+
+PORTABLE void sift_down(const RowArgs *args, int64_t row, int64_t parent, int64_t size)
+{
+    Cell *heap = args->output + row * args->width, sinking = heap[parent];
+    for (int64_t child = 2 * parent + 1; child < size; parent = child, child = 2 * child + 1) {
+        child += child + 1 < size && sorts_before(args, row, heap[child].i, heap[child + 1].i);
+        if (!sorts_before(args, row, sinking.i, heap[child].i))
+            break;
+        heap[parent] = heap[child];
+    }
+    heap[parent] = sinking;
+}
+
+// The places of a row's elements in stable, ascending order. A heap needs no memory of its own.
+PORTABLE void kernel_sort(const RowArgs *args, int64_t item)
+{
+    Cell *order = args->output + item * args->width;
+    for (int64_t i = 0; i < args->width; i++)
+        order[i] = int_cell(i);
+    for (int64_t parent = args->width / 2; parent-- > 0;)
+        sift_down(args, item, parent, args->width);
+    for (int64_t size = args->width - 1; size > 0; size--) {
+        Cell greatest = order[0];
+        order[0] = order[size];
+        order[size] = greatest;
+        sift_down(args, item, 0, size);
+    }
+}
+
+// [batch..., M, K] by [batch..., K, N], with one item per element of the result.
+typedef struct MatmulArgs {
+    View left;
+    View right;
+    bool squares; // sums the products' squares, for a budget: float32's accuracy is enough
+    Cell *output;
+} MatmulArgs;
+
+PORTABLE void kernel_matmul(const MatmulArgs *args, int64_t item)
+{
+    const View *left = &args->left, *right = &args->right;
+    int m = left->shape.rank - 2, k = m + 1;
+    int64_t rows = left->shape.dims[m], columns = right->shape.dims[k],
+            batch = item / columns / rows;
+    int64_t from_left = view_locate(left, m, batch) + item / columns % rows * left->strides[m];
+    int64_t from_right = view_locate(right, m, batch) + item % columns * right->strides[k];
+    bool is_float = dtype_is_float(left->dtype);
+    Cell total = int_cell(0);
+    for (int64_t i = 0; i < left->shape.dims[k]; i++) {
+        Cell a = view_at(left, from_left + i * left->strides[k]);
+        Cell b = view_at(right, from_right + i * right->strides[m]);
+        if (is_float)
+            total.f += args->squares ? a.f * b.f * (a.f * b.f) : a.f * b.f;
+        else
+            total.u += a.u * b.u;
+    }
+    args->output[item] = total;
+}
+
+enum { GROUPED_COLUMNS = 16 };
+
+// As a matmul of squares, but products whose weights have equal keys are summed before they are
+// squared. All are packed. One item per GROUPED_COLUMNS columns of a row of the result.
+typedef struct GroupedArgs {
+    const Cell *weights; // [batch, rows, depth]
+    const Cell *keys;    // likewise
+    const Cell *order;   // likewise: the places that sort each row of keys
+    const Cell *values;  // [batch, depth, columns]
+    int64_t rows, depth, columns;
+    Cell *output;
+} GroupedArgs;
+
+PORTABLE void kernel_grouped_squares(const GroupedArgs *args, int64_t item)
+{
+    int64_t blocks = (args->columns + GROUPED_COLUMNS - 1) / GROUPED_COLUMNS;
+    int64_t row = item / blocks, first = item % blocks * GROUPED_COLUMNS;
+    int64_t count =
+        args->columns - first < GROUPED_COLUMNS ? args->columns - first : (int64_t)GROUPED_COLUMNS;
+    const Cell *order = args->order + row * args->depth, *keys = args->keys + row * args->depth;
+    const Cell *values = args->values + row / args->rows * args->depth * args->columns + first;
+    double group[GROUPED_COLUMNS] = {0}, total[GROUPED_COLUMNS] = {0};
+    for (int64_t i = 0; i < args->depth; i++) {
+        int64_t k = order[i].i;
+        for (int64_t j = 0; j < count; j++)
+            group[j] += args->weights[row * args->depth + k].f * values[k * args->columns + j].f;
+        if (i + 1 < args->depth && keys[order[i + 1].i].f == keys[k].f)
+            continue;
+        for (int64_t j = 0; j < count; j++) {
+            total[j] += group[j] * group[j];
+            group[j] = 0;
+        }
+    }
+    for (int64_t j = 0; j < count; j++)
+        args->output[row * args->columns + first + j] = float_cell(total[j]);
+}
+
+// The axis that a gather or a scatter indexes. An index outside it sets `*fault`.
+typedef struct IndexedAxis {
+    int64_t extent;
+    int64_t stride;
+    Cell *fault;
+} IndexedAxis;
+
+PORTABLE bool index_is_valid(const IndexedAxis *axis, int64_t index)
+{
+    if (index >= 0 && index < axis->extent)
+        return true;
+    axis->fault->i = 1;
+    return false;
+}
+
+// One item per index. `source` has the shape of the indices, with no stride on the indexed axis.
+typedef struct GatherArgs {
+    View source;
+    View indices;
+    IndexedAxis axis;
+    Cell *output;
+} GatherArgs;
+
+PORTABLE void kernel_gather(const GatherArgs *args, int64_t item)
+{
+    int64_t index = view_get(&args->indices, item).i;
+    int64_t start = view_locate(&args->source, args->source.shape.rank, item);
+    args->output[item] = index_is_valid(&args->axis, index)
+                             ? view_at(&args->source, start + index * args->axis.stride)
+                             : int_cell(0);
+}
+
+// Along the last axis. One item per row, which takes its updates in order, so nothing races.
+typedef struct ScatterArgs {
+    View target;
+    View indices;
+    View updates;
+    IndexedAxis axis;
+    Function combine; // of the update and what was there; FN_COPY replaces
+} ScatterArgs;
+
+PORTABLE void kernel_scatter(const ScatterArgs *args, int64_t item)
+{
+    int last = args->target.shape.rank - 1;
+    int64_t width = args->indices.shape.dims[last];
+    Cell *row = (Cell *)args->target.base + view_locate(&args->target, last, item);
+    for (int64_t i = item * width; i < (item + 1) * width; i++) {
+        int64_t index = view_get(&args->indices, i).i;
+        if (index_is_valid(&args->axis, index)) {
+            Cell *place = row + index * args->axis.stride;
+            *place = combine_cells(args->combine, view_get(&args->updates, i), *place);
+        }
+    }
+}

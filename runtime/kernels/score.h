@@ -1,0 +1,136 @@
+// The kernel that holds captured elements against exact ones and their budget.
+#pragma once
+
+#include "ir/view.h"
+#include "runtime/kernels/functions.h"
+
+#define SCORE_LIMIT 8.0 // in standard deviations
+
+enum { SCORE_CHUNK = 1 << 14 };
+
+// Zero-initialise one to make it. A position is row-major.
+typedef struct Score {
+    double worst_squared; // of (captured - exact) / sigma
+    int64_t failed;
+    int64_t worst_failure; // the position of the first with the worst score
+    int64_t failed_nan;    // of those that failed, by what was captured
+    int64_t failed_plus_infinity;
+    int64_t failed_minus_infinity;
+    int64_t undecided;          // the budget is not finite
+    int64_t undecided_agreeing; // the same, but both are the same non-finite value
+    int64_t ties;               // discrete, and free to fall either way
+    int64_t vanished;           // captured as zero, and not exactly zero
+    int64_t captured_nan;
+    int64_t captured_infinite;
+
+    int64_t summed; // the elements that are finite throughout, over which these add up
+    double variance_sum;
+    double square_sum;
+    double error_square_sum;
+    double score_square_sum;
+} Score;
+
+// One item per SCORE_CHUNK elements. For a discrete value, the variance is the square of the
+// distance that a tie allows.
+typedef struct ScoreArgs {
+    View exact;
+    View variance;
+    View captured;
+    int64_t count;
+    bool discrete;
+    Score *scores;
+} ScoreArgs;
+
+// The root mean square of the elements' scores.
+PORTABLE double score_typical(const Score *s)
+{
+    return sqrt(s->score_square_sum / (double)s->summed);
+}
+
+PORTABLE void score_record(Score *s, int64_t position, double squared, double captured)
+{
+    if (squared > s->worst_squared) {
+        s->worst_squared = squared;
+        s->worst_failure = position;
+    }
+    if (squared <= SCORE_LIMIT * SCORE_LIMIT)
+        return;
+    s->failed++;
+    s->failed_nan += isnan(captured) != 0;
+    s->failed_plus_infinity += captured == INFINITY;
+    s->failed_minus_infinity += captured == -INFINITY;
+}
+
+PORTABLE void score_real(Score *s, int64_t position, double exact, double variance, double captured)
+{
+    bool agree = exact == captured || (isnan(exact) && isnan(captured));
+    s->captured_nan += isnan(captured) != 0;
+    s->captured_infinite += isinf(captured) != 0;
+    if (!is_finite(variance)) {
+        s->undecided += !agree || is_finite(exact);
+        s->undecided_agreeing += agree && !is_finite(exact);
+    } else if (!is_finite(exact) || !is_finite(captured)) {
+        score_record(s, position, agree ? 0 : (double)INFINITY, captured);
+    } else {
+        double error = captured - exact, squared = agree          ? 0
+                                                   : variance > 0 ? error * error / variance
+                                                                  : (double)INFINITY;
+        score_record(s, position, squared, captured);
+        s->vanished += captured == 0 && exact != 0;
+        s->summed++;
+        s->variance_sum += variance;
+        s->square_sum += exact * exact;
+        s->error_square_sum += error * error;
+        s->score_square_sum += squared;
+    }
+}
+
+PORTABLE void score_element(Score *s, const ScoreArgs *args, int64_t position, Cell exact,
+                            double variance, Cell captured)
+{
+    double wanted = cell_as_double(exact, args->exact.dtype),
+           got = cell_as_double(captured, args->captured.dtype);
+    if (!args->discrete) {
+        score_real(s, position, wanted, variance, got);
+    } else if (!is_finite(variance)) {
+        s->undecided++;
+    } else {
+        bool equal = dtype_is_float(args->captured.dtype) ? got == wanted : captured.i == exact.i;
+        bool tied = variance > 0 && (got - wanted) * (got - wanted) <= variance;
+        score_record(s, position, equal || tied ? 0 : (double)INFINITY, got);
+        s->ties += variance > 0;
+    }
+}
+
+PORTABLE void score_merge(Score *total, const Score *part)
+{
+    if (part->worst_squared > total->worst_squared) {
+        total->worst_squared = part->worst_squared;
+        total->worst_failure = part->worst_failure;
+    }
+    total->failed += part->failed;
+    total->failed_nan += part->failed_nan;
+    total->failed_plus_infinity += part->failed_plus_infinity;
+    total->failed_minus_infinity += part->failed_minus_infinity;
+    total->undecided += part->undecided;
+    total->undecided_agreeing += part->undecided_agreeing;
+    total->ties += part->ties;
+    total->vanished += part->vanished;
+    total->captured_nan += part->captured_nan;
+    total->captured_infinite += part->captured_infinite;
+    total->summed += part->summed;
+    total->variance_sum += part->variance_sum;
+    total->square_sum += part->square_sum;
+    total->error_square_sum += part->error_square_sum;
+    total->score_square_sum += part->score_square_sum;
+}
+
+PORTABLE void kernel_score(const ScoreArgs *args, int64_t item)
+{
+    Score score;
+    memset(&score, 0, sizeof score);
+    for (int64_t i = item * SCORE_CHUNK; i < args->count && i < (item + 1) * SCORE_CHUNK; i++)
+        score_element(&score, args, i, view_get(&args->exact, i), view_get(&args->variance, i).f,
+                      view_get(&args->captured, i));
+    args->scores[item] = score;
+}

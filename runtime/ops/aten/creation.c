@@ -1,0 +1,115 @@
+// ATen: new tensors, and sizes.
+#include "runtime/ops/aten/aten.h"
+
+// A row's variant is its fill value, unless the call has one.
+static Tensor *filled(Eval *e, Call *c)
+{
+    Tensor *like = call_optional(c, "self"), *value = call_optional(c, "fill_value");
+    Shape shape =
+        like && !call_arg(c, "size") ? *t_shape(like) : eval_shape(e, call_ints(c, "size"));
+    DType dtype = call_dtype(c, "dtype",
+                             like    ? like->dtype
+                             : value ? aten_promote(&value, 1)
+                                     : DTYPE_F32);
+    return t_broadcast(e, aten_stored_as(e, value ? value : t_int(e, c->op->variant), dtype),
+                       &shape);
+}
+
+static Tensor *overwrite(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"),
+           *source = call_tensor(c, call_arg(c, "src") ? "src" : "value");
+    while (t_rank(source) > t_rank(x) && !eval_failed(e))
+        source = t_squeeze(e, source, 1U << 0);
+    return t_broadcast(e, aten_stored_as(e, source, x->dtype), t_shape(x));
+}
+
+static Dim whole_range_length(Eval *e, Call *c)
+{
+    Symbols *s = e->record.symbols;
+    Dim span = dim_sub(s, call_int(c, "end", 0), call_int(c, "start", 0)),
+        step = call_int(c, "step", 1);
+    return dim_mul(s, -1, dim_div(s, dim_mul(s, -1, span), step));
+}
+
+static Dim fractional_range_length(Call *c)
+{
+    double length =
+        ceil((call_float(c, "end", 0) - call_float(c, "start", 0)) / call_float(c, "step", 1));
+    return fabs(length) <= (double)MAX_ELEMENTS ? (Dim)length : DIM_UNKNOWN;
+}
+
+static Tensor *arange(Eval *e, Call *c)
+{
+    Tensor *start = call_optional(c, "start"), *step = call_optional(c, "step");
+    Tensor *bounds[] = {start ? start : t_int(e, 0), call_tensor(c, "end"),
+                        step ? step : t_int(e, 1)};
+    DType natural = aten_promote(bounds, COUNT_OF(bounds)), dtype = call_dtype(c, "dtype", natural);
+    if (dtype_is_float(natural) && !dtype_is_float(dtype))
+        return eval_unsupported(e, "a range of integers with fractional bounds is not supported");
+    Tensor *index = t_iota(e, &(Shape){1,
+                                       {dtype_is_float(natural) ? fractional_range_length(c)
+                                                                : whole_range_length(e, c)}});
+    if (!dtype_is_float(natural))
+        return t_cast(e, t_add(e, t_mul(e, index, bounds[2]), bounds[0]), dtype);
+    // A vector kernel stores the start of each vector before it adds the steps within it.
+    Tensor *offset = t_may_round(e, t_mul(e, t_treat_as(e, index, dtype), bounds[2]));
+    return t_add(e, offset, t_may_round(e, t_treat_as(e, bounds[0], dtype)));
+}
+
+static Tensor *size(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    return t_int(e,
+                 call_arg(c, "dim") ? t_dim(e, x, aten_axis(c, "dim", 0, x)) : t_count(e, x, ~0U));
+}
+
+// The graph's types already say what these assert.
+static Tensor *no_result(Eval *e, Call *c)
+{
+    (void)e;
+    (void)c;
+    return NULL;
+}
+
+#define PLACEMENT "dtype layout device pin_memory"
+
+const Operator ATEN_CREATION[] = {
+    {"zeros", "size | " PLACEMENT, filled},
+    {"ones", "size | " PLACEMENT, filled, .variant = 1},
+    {"full", "size fill_value | " PLACEMENT, filled},
+    {"new_zeros", "self size | " PLACEMENT, filled},
+    {"new_ones", "self size | " PLACEMENT, filled, .variant = 1},
+    {"new_full", "self size fill_value | " PLACEMENT, filled},
+    {"zeros_like zero", "self | memory_format " PLACEMENT, filled},
+    {"ones_like", "self | memory_format " PLACEMENT, filled, .variant = 1},
+    {"full_like", "self fill_value | memory_format " PLACEMENT, filled},
+    {"fill.Scalar fill.Tensor", "self value", overwrite},
+    {"copy", "self src | non_blocking", overwrite, ROLE_MOVES},
+    {"arange", "end | " PLACEMENT, arange},
+    {"arange.start arange.start_step", "start end step | " PLACEMENT, arange},
+    {"sym_size.int sym_numel", "self dim", size},
+    {"_assert_tensor_metadata", "a size stride dtype device layout", no_result},
+    {0},
+};
+
+// Python's arithmetic on sizes.
+static Tensor *size_arithmetic(Eval *e, Call *c)
+{
+    static Dim (*const FUNCTIONS[])(Symbols *, Dim, Dim) = {dim_add, dim_sub, dim_mul, dim_div};
+    if (t_is_float(call_tensor(c, "a")) || t_is_float(call_tensor(c, "b")))
+        return eval_unsupported(e, "arithmetic on symbolic floats is not supported");
+    Dim result =
+        FUNCTIONS[c->op->variant](e->record.symbols, call_int(c, "a", 0), call_int(c, "b", 0));
+    if (!dim_is_known(result) && e->rules.mode != MODE_SHAPES)
+        return eval_fail(e, "it overflows or divides by zero");
+    return t_int(e, result);
+}
+
+const Operator PYTHON_OPERATORS[] = {
+    {"add", "a b", size_arithmetic, .variant = 0},
+    {"sub", "a b", size_arithmetic, .variant = 1},
+    {"mul", "a b", size_arithmetic, .variant = 2},
+    {"floordiv", "a b", size_arithmetic, .variant = 3},
+    {0},
+};

@@ -1,0 +1,154 @@
+// ATen: matrix products, reductions, attention and normalisation.
+#include "runtime/ops/aten/aten.h"
+
+static Tensor *matmul(Eval *e, Call *c)
+{
+    return math_matmul(e, call_tensor(c, "self"), call_tensor(c, "other"));
+}
+
+static Tensor *linear(Eval *e, Call *c)
+{
+    Tensor *weight = call_tensor(c, "weight");
+    return math_gemm(e, call_tensor(c, "input"), t_transpose(e, weight, 0, -1),
+                     call_optional(c, "bias"), 1, 1);
+}
+
+static Tensor *addmm(Eval *e, Call *c)
+{
+    return math_gemm(e, call_tensor(c, "mat1"), call_tensor(c, "mat2"), call_tensor(c, "self"),
+                     call_float(c, "alpha", 1), call_float(c, "beta", 1));
+}
+
+// Integers are added as i64 unless the call says otherwise.
+static Tensor *summands(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    return t_cast(e, x, call_dtype(c, "dtype", t_is_float(x) ? x->dtype : DTYPE_I64));
+}
+
+typedef enum Reduction { SUM, MEAN } Reduction;
+
+static Tensor *reduce(Eval *e, Call *c)
+{
+    Tensor *x = summands(e, c);
+    Ints given = call_ints(c, "dim");
+    Axes axes =
+        (given.count ? eval_axes(e, given, MAX(t_rank(x), 1)) : ~0U) & axes_from(0, t_rank(x));
+    Tensor *y = (c->op->variant == MEAN ? t_mean : t_sum)(e, x, axes);
+    return call_int(c, "keepdim", 0) ? y : t_squeeze(e, y, axes);
+}
+
+static Tensor *cumsum(Eval *e, Call *c)
+{
+    Tensor *x = summands(e, c);
+    return t_reshape(e, math_cumsum(e, aten_at_least_1d(e, x), call_int(c, "dim", 0), false, false),
+                     t_shape(x));
+}
+
+enum { MAX_DIFFERENCES = 1024 };
+
+static Tensor *diff(Eval *e, Call *c)
+{
+    Tensor *parts[3], *given[] = {call_optional(c, "prepend"), call_tensor(c, "self"),
+                                  call_optional(c, "append")};
+    Dim order = call_int(c, "n", 1), axis = call_int(c, "dim", -1);
+    if (order < 0 || order > MAX_DIFFERENCES)
+        return eval_unsupported(e, "differences of order %lld are not supported", (long long)order);
+    if (order == 0)
+        return given[1];
+    int count = 0;
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        if (given[i])
+            parts[count++] = given[i];
+    DType dtype = aten_promote(parts, count);
+    for (int i = 0; i < count; i++)
+        parts[i] = t_cast(e, parts[i], dtype);
+
+    Tensor *x = t_concat(e, parts, count, axis);
+    for (Dim i = 0; i < order && !eval_failed(e); i++) {
+        Tensor *later = math_slice(e, x, axis, 1, INT64_MAX, 1),
+               *earlier = math_slice(e, x, axis, 0, -1, 1);
+        x = t_finish(e, dtype == DTYPE_BOOL ? t_bitwise(e, FN_XOR, later, earlier)
+                                            : t_sub(e, later, earlier));
+    }
+    return x;
+}
+
+static Tensor *softmax(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    x = t_cast(e, x,
+               call_dtype(c, "dtype", call_int(c, "half_to_float", 0) ? DTYPE_F32 : x->dtype));
+    return math_softmax(
+        e, x, (Softmax){1U << aten_axis(c, "dim", -1, x), .zero_masked_rows = c->op->variant});
+}
+
+// Each head of `x` serves several consecutive heads of the query.
+static Tensor *repeat_heads(Eval *e, Tensor *x, const Tensor *query)
+{
+    int axis = eval_axis(e, -3, t_rank(x));
+    Dim repeats = dim_div(e->record.symbols, t_dim(e, query, -3), t_dim(e, x, axis));
+    x = t_unsqueeze(e, x, 1U << (axis + 1));
+    Shape shape = *t_shape(x);
+    shape.dims[axis + 1] = repeats;
+    return t_merge_axes(e, t_broadcast(e, x, &shape), axis, axis + 2);
+}
+
+static Tensor *attention(Eval *e, Call *c)
+{
+    Tensor *query = call_tensor(c, "query"), *key = call_tensor(c, "key"),
+           *value = call_tensor(c, "value");
+    if (call_float(c, "dropout_p", 0) > 0)
+        return eval_unsupported(e, "attention with dropout is random");
+    if (call_int(c, "enable_gqa", 0)) {
+        key = repeat_heads(e, key, query);
+        value = repeat_heads(e, value, query);
+    }
+    Attention spec = {call_float(c, "scale", 1 / sqrt((double)t_dim(e, query, -1))),
+                      call_int(c, "is_causal", 0)};
+    return math_attention(e, query, key, value, call_optional(c, "attn_mask"), spec);
+}
+
+static Tensor *layer_norm(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    Ints sizes = call_ints(c, "normalized_shape");
+    int first = eval_axis(e, -sizes.count, t_rank(x));
+    for (int i = 0; i < sizes.count; i++)
+        if (dims_conflict(sizes.items[i], t_dim(e, x, first + i)))
+            return eval_fail(e, "its normalized_shape is not the end of its input's shape");
+    Norm spec = {.axes = axes_from(first, t_rank(x)), .epsilon = call_float(c, "eps", 1e-5)};
+    return math_normalise(e, x, math_moments(e, x, spec.axes), call_optional(c, "weight"),
+                          call_optional(c, "bias"), spec);
+}
+
+static Tensor *batch_norm(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    Norm spec = {.axes = axes_from(0, t_rank(x)) & ~(1U << 1),
+                 .epsilon = call_float(c, "eps", 1e-5)};
+    Moments moments = call_int(c, "training", 0)
+                          ? math_moments(e, x, spec.axes)
+                          : (Moments){math_per_channel(e, call_tensor(c, "running_mean"), x),
+                                      math_per_channel(e, call_tensor(c, "running_var"), x)};
+    return math_normalise(e, x, moments, math_per_channel(e, call_optional(c, "weight"), x),
+                          math_per_channel(e, call_optional(c, "bias"), x), spec);
+}
+
+const Operator ATEN_LAYERS[] = {
+    {"matmul mm bmm", "self other", matmul},
+    {"linear", "input weight bias", linear},
+    {"addmm", "self mat1 mat2 beta alpha", addmm},
+    {"sum sum.dim_IntList", "self dim keepdim dtype", reduce, .variant = SUM},
+    {"mean mean.dim", "self dim keepdim dtype", reduce, .variant = MEAN},
+    {"cumsum", "self dim dtype", cumsum},
+    {"diff", "self n dim prepend append", diff},
+    {"softmax.int _softmax", "self dim | dtype half_to_float", softmax, ROLE_SOFTMAX},
+    {"_safe_softmax", "self dim dtype", softmax, ROLE_SOFTMAX, true},
+    {"scaled_dot_product_attention",
+     "query key value attn_mask dropout_p is_causal scale enable_gqa", attention, ROLE_SOFTMAX},
+    {"layer_norm", "input normalized_shape weight bias eps cudnn_enable", layer_norm},
+    {"batch_norm", "input weight bias running_mean running_var training momentum eps cudnn_enabled",
+     batch_norm},
+    {0},
+};

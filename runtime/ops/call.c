@@ -1,0 +1,210 @@
+#include "runtime/ops/call.h"
+
+#include "ir/fx/fx.h"
+
+static int positional_limit(const char *signature)
+{
+    int bar = word_index(signature, "|"), words = signature[0] != '\0';
+    for (const char *c = signature; *c; c++)
+        words += *c == ' ';
+    return signature[0] == '*' ? INT32_MAX : bar >= 0 ? bar : words;
+}
+
+static void check_arguments(Call *c)
+{
+    int limit = positional_limit(c->op->signature);
+    EACH (arg, c->node->args) {
+        if (!arg->name && arg - c->node->args.items >= limit)
+            eval_fail(c->e, "it has more operands than the %d that it takes", limit);
+        else if (arg->name && word_index(c->op->signature, arg->name) < 0)
+            eval_unsupported(c->e, "its argument '%s' is not supported", arg->name);
+    }
+}
+
+void call_lower(Call *c)
+{
+    Eval *e = c->e;
+    const char *name = c->node->op;
+    c->op = operators_find(&c->frame->operators, name);
+    c->opset = model_opset(c->frame->model, "onnx");
+    c->results = NEW_ARRAY(&e->record.arena, Tensor *, c->node->outputs.count);
+    if (!c->op) {
+        eval_unsupported(e, "%s is not supported", name);
+        return;
+    }
+    if (starts_with(name, "onnx.") && (c->opset < 1 || c->opset > NEWEST_ONNX_OPSET))
+        eval_unsupported(e, "ONNX opset %lld is not supported; the newest is %d",
+                         (long long)c->opset, NEWEST_ONNX_OPSET);
+    check_arguments(c);
+    Tensor *result = eval_failed(e) ? NULL : c->op->lower(e, c);
+    if (result && starts_with(name, "aten.") && fx_writes_in_place(name))
+        result = t_cast(e, t_finish(e, result), call_tensor(c, "self")->dtype);
+    call_set_result(c, 0, result);
+}
+
+const Arg *call_arg(const Call *c, const char *name)
+{
+    const Arg *arg = node_arg(c->node, name);
+    int position = arg || c->op->signature[0] == '*' ? -1 : word_index(c->op->signature, name);
+    if (position >= 0 && (size_t)position < c->node->args.count &&
+        !c->node->args.items[position].name)
+        arg = &c->node->args.items[position];
+    return arg && arg->kind != ARG_NONE ? arg : NULL;
+}
+
+static Tensor *as_tensor(Call *c, const Arg *arg, const char *name)
+{
+    Eval *e = c->e;
+    switch (arg->kind) {
+    case ARG_NONE: return NULL;
+    case ARG_VALUE: return frame_tensor(c->frame, e, arg->value);
+    case ARG_FLOAT: return t_scalar(e, arg->real);
+    case ARG_INT: return t_int(e, arg->integer);
+    case ARG_BOOL: {
+        Tensor *truth = t_int(e, arg->integer);
+        truth->dtype = DTYPE_BOOL;
+        return truth;
+    }
+    case ARG_DATA:
+        if (!arg->data->view.base && e->rules.mode != MODE_SHAPES)
+            return eval_unsupported(e, "its '%s' is absent: %s", name, arg->data->absence);
+        return t_data(e, &arg->data->view);
+    default: return eval_unsupported(e, "its '%s' is neither a tensor nor a number", name);
+    }
+}
+
+Tensor *call_optional(Call *c, const char *name)
+{
+    const Arg *arg = call_arg(c, name);
+    return arg ? as_tensor(c, arg, name) : NULL;
+}
+
+Tensor *call_tensor(Call *c, const char *name)
+{
+    Tensor *x = call_optional(c, name);
+    return x ? x : eval_fail(c->e, "it lacks its '%s'", name);
+}
+
+Tensors call_tensors(Call *c, const char *name)
+{
+    const Arg *list = name ? call_arg(c, name) : NULL, *items = list ? list : c->node->args.items;
+    size_t count = list != NULL;
+    if (list && list->kind == ARG_LIST) {
+        items = list->list.items;
+        count = list->list.count;
+    }
+    while (!name && count < c->node->args.count && !items[count].name)
+        count++;
+    Tensors tensors = {(int)count, NEW_ARRAY(&c->e->record.arena, Tensor *, count)};
+    for (size_t i = 0; i < count; i++) {
+        tensors.items[i] = as_tensor(c, &items[i], name ? name : "operand");
+        if (!tensors.items[i] && !same(name, "indices")) // only an index can be none
+            tensors.items[i] = eval_fail(c->e, "one of its operands is left out");
+    }
+    return tensors;
+}
+
+static Dim as_int(Call *c, const Arg *arg, const char *name)
+{
+    if (arg->kind == ARG_INT || arg->kind == ARG_BOOL)
+        return arg->integer;
+    Ints ints = arg->kind == ARG_VALUE ? t_read_ints(c->e, as_tensor(c, arg, name)) : (Ints){0};
+    if (ints.count != 1)
+        eval_fail(c->e, "its '%s' must be one integer", name);
+    return ints.count == 1 ? ints.items[0] : 0;
+}
+
+Ints call_ints(Call *c, const char *name)
+{
+    const Arg *arg = call_arg(c, name);
+    if (!arg)
+        return (Ints){0};
+    if (arg->kind == ARG_VALUE)
+        return t_read_ints(c->e, as_tensor(c, arg, name));
+    size_t count = arg->kind == ARG_LIST ? arg->list.count : 1;
+    Ints ints = {(int)count, NEW_ARRAY(&c->e->record.arena, Dim, count)};
+    for (size_t i = 0; i < count; i++)
+        ints.items[i] = as_int(c, arg->kind == ARG_LIST ? &arg->list.items[i] : arg, name);
+    return ints;
+}
+
+Dim call_int(Call *c, const char *name, Dim otherwise)
+{
+    const Arg *arg = call_arg(c, name);
+    return arg ? as_int(c, arg, name) : otherwise;
+}
+
+double call_float(Call *c, const char *name, double otherwise)
+{
+    return call_arg(c, name) ? call_float_at(c, name, 0) : otherwise;
+}
+
+double call_float_at(Call *c, const char *name, int index)
+{
+    const Arg *arg = call_arg(c, name);
+    if (arg && arg->kind == ARG_LIST) {
+        arg = (size_t)index < arg->list.count ? &arg->list.items[index] : NULL;
+        index = 0;
+    }
+    if (arg && arg->kind == ARG_FLOAT)
+        return arg->real;
+    Tensor *x = arg ? as_tensor(c, arg, name) : NULL;
+    return t_read_double(c->e, x ? x : eval_fail(c->e, "its '%s' has too few numbers", name),
+                         index);
+}
+
+int call_length(Call *c, const char *name)
+{
+    const Arg *arg = call_arg(c, name);
+    if (!arg || arg->kind == ARG_LIST)
+        return arg ? (int)arg->list.count : 0;
+    Dim count = t_count(c->e, as_tensor(c, arg, name), ~0U);
+    if (count < 0 || count > INT32_MAX)
+        eval_fail(c->e, "the length of its '%s' is unknown or huge", name);
+    return eval_failed(c->e) ? 0 : (int)count;
+}
+
+int call_choice(Call *c, const char *name, const char *choices)
+{
+    const Arg *arg = call_arg(c, name);
+    int choice = !arg ? 0 : arg->kind == ARG_STRING ? word_index(choices, arg->string.chars) : -1;
+    if (choice < 0)
+        eval_unsupported(c->e, "its %s '%s' is not supported", name,
+                         arg->kind == ARG_STRING ? arg->string.chars : "?");
+    return MAX(choice, 0);
+}
+
+DType call_dtype(Call *c, const char *name, DType otherwise)
+{
+    const Arg *arg = call_arg(c, name);
+    if (!arg)
+        return otherwise;
+    bool is_onnx_code = arg->kind == ARG_INT && arg->integer > 0 && arg->integer < DTYPE_COUNT;
+    DType dtype = arg->kind == ARG_DTYPE ? arg->dtype
+                  : is_onnx_code         ? (DType)arg->integer
+                                         : DTYPE_UNKNOWN;
+    if (!dtype_is_real(dtype))
+        eval_unsupported(c->e, "%s tensors are not supported", dtype_name(dtype));
+    return dtype_is_real(dtype) ? dtype : DTYPE_F32;
+}
+
+bool call_wants(const Call *c, size_t index)
+{
+    return index < c->node->outputs.count && c->node->outputs.items[index];
+}
+
+void call_set_result(Call *c, size_t index, Tensor *result)
+{
+    if (call_wants(c, index))
+        c->results[index] = result;
+}
+
+Tensor *call_set_results(Call *c, Tensors results)
+{
+    if ((size_t)results.count != c->node->outputs.count)
+        return eval_fail(c->e, "it gives %d results, and the graph expects %zu", results.count,
+                         c->node->outputs.count);
+    for (int i = 0; i < results.count; i++)
+        call_set_result(c, (size_t)i, results.items[i]);
+    return results.count ? results.items[0] : NULL;
+}

@@ -1,0 +1,47 @@
+// One node as its adapter sees it: arguments by name, whether given as operands or as attributes.
+#pragma once
+
+#include "runtime/ops/frame.h"
+#include "runtime/ops/operators.h"
+
+struct Call {
+    Eval *e;
+    Frame *frame;
+    const Node *node;
+    const Operator *op;
+    int64_t opset;    // ONNX's
+    Tensor **results; // one for each of the node's outputs
+};
+
+typedef struct Tensors {
+    int count;
+    Tensor **items; // NULL for a none
+} Tensors;
+
+// Finds the node's operator, checks its arguments against the signature, and fills `results`.
+void call_lower(Call *c);
+
+// NULL for an argument that is left out or is none.
+const Arg *call_arg(const Call *c, const char *name);
+// A literal number is a weak tensor.
+Tensor *call_tensor(Call *c, const char *name);
+Tensor *call_optional(Call *c, const char *name);
+// A list; or, with NULL, every positional argument.
+Tensors call_tensors(Call *c, const char *name);
+// Empty if it is left out. A single number is a list of one.
+Ints call_ints(Call *c, const char *name);
+Dim call_int(Call *c, const char *name, Dim otherwise);
+double call_float(Call *c, const char *name, double otherwise);
+// Item `index` of a list or of a tensor.
+double call_float_at(Call *c, const char *name, int index);
+// How many items that has; 0 if it is left out.
+int call_length(Call *c, const char *name);
+// The place of a string among `choices`, which have spaces between them. The first is the default.
+int call_choice(Call *c, const char *name, const char *choices);
+DType call_dtype(Call *c, const char *name, DType otherwise);
+
+// Whether the node has output `index`.
+bool call_wants(const Call *c, size_t index);
+void call_set_result(Call *c, size_t index, Tensor *result);
+// Sets as many results as the node has, which must be all of them. Returns the first.
+Tensor *call_set_results(Call *c, Tensors results);

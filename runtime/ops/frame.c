@@ -1,0 +1,213 @@
+#include "runtime/ops/frame.h"
+
+#include "runtime/ops/call.h"
+#include "runtime/tensor/noise.h"
+
+#include <stdlib.h>
+
+void frame_open(Frame *frame, Model *model, const Backend *backend, Rules rules)
+{
+    *frame = (Frame){.model = model, .backend = backend, .rules = rules};
+    frame->held = NEW_ARRAY(&frame->arena, Held *, model->value_count);
+    operators_index(&frame->arena, &frame->operators);
+}
+
+static void release(Held **slot)
+{
+    if (*slot) {
+        array_release(&(*slot)->value);
+        array_release(&(*slot)->noise);
+    }
+    free(*slot);
+    *slot = NULL;
+}
+
+void frame_close(Frame *frame)
+{
+    for (size_t id = 0; id < frame->model->value_count; id++)
+        release(&frame->held[id]);
+    arena_free(&frame->arena);
+}
+
+Eval frame_eval(const Frame *frame)
+{
+    return (Eval){.record = {.backend = frame->backend,
+                             .symbols = &frame->model->symbols,
+                             .shapes_only = frame->rules.mode == MODE_SHAPES},
+                  .rules = frame->rules};
+}
+
+void frame_drop(Frame *frame, const Value *value)
+{
+    release(&frame->held[value->id]);
+}
+
+void frame_share(Frame *frame, const Value *value, const Held *held)
+{
+    Held *copy = memory_resize(NULL, sizeof *copy);
+    *copy =
+        (Held){array_share(&held->value), array_share(&held->noise), held->traits, held->spoilt};
+    frame_drop(frame, value);
+    frame->held[value->id] = copy;
+}
+
+Held *frame_bind(Frame *frame, const Value *value, const View *view, DType dtype)
+{
+    frame_share(frame, value, &(Held){.value.view = *view, .traits.dtype = dtype});
+    return frame->held[value->id];
+}
+
+static Tensor *held_tensor(Eval *e, const Held *held)
+{
+    Record *r = &e->record;
+    DType dtype = held->traits.dtype;
+    if (!dtype_is_real(held->value.view.dtype) || !dtype_is_real(dtype))
+        return eval_unsupported(e, "%s tensors are not supported",
+                                dtype_name(dtype_is_real(dtype) ? held->value.view.dtype : dtype));
+    Expr *value = expr_array(r, &held->value),
+         *noise = held->noise.view.base ? expr_array(r, &held->noise) : NULL;
+    if (held->spoilt && value->is_float)
+        noise = MAP(r, FN_SUB, value, value);
+    if (value->is_float != dtype_is_float(dtype))
+        value = value->is_float ? MAP(r, FN_TO_INT, value, expr_int(r, dtype))
+                                : MAP(r, FN_FROM_INT, value);
+    return t_with(e, &held->traits, value, noise);
+}
+
+static Tensor *source_tensor(const Frame *frame, Eval *e, const Value *value)
+{
+    if (value->data && value->data->view.base)
+        return t_data(e, &value->data->view);
+    if (frame->rules.mode == MODE_SHAPES && dtype_is_real(value->type.dtype) &&
+        value->type.shape.rank != RANK_UNKNOWN)
+        return t_unknown(e, value->type.dtype, &value->type.shape);
+    if (value->data)
+        return eval_unsupported(e, "the weight %%%s is absent: %s", value->label,
+                                value->data->absence);
+    return eval_unsupported(e, "%%%s is not available", value->label);
+}
+
+Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
+{
+    const Held *held = frame->held[value->id];
+    Tensor *x = held ? held_tensor(e, held) : source_tensor(frame, e, value);
+    // What was not computed here was stored as declared, and an engine may round it on loading.
+    Format stored = rules_storage(&e->rules, x->dtype);
+    bool is_computed = held && held->noise.view.base;
+    if (!is_computed && !x->weak && stored.bits < format_of(x->dtype).bits)
+        x->copy = format_coarser(x->copy, stored);
+    if (e->rules.limited_range && stored.bits && stored.range != x->dtype)
+        x->value = value_within_range(e, x->value, stored);
+    return x;
+}
+
+static void hold_results(Frame *frame, Call *call)
+{
+    Eval *e = call->e;
+    size_t count = call->node->outputs.count;
+    Expr **roots = NEW_ARRAY(&e->record.arena, Expr *, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        if (!call->node->outputs.items[i])
+            continue;
+        Tensor *result = call->results[i]
+                             ? t_finish(e, call->results[i])
+                             : eval_unsupported(e, "its output %zu is not supported", i + 1);
+        call->results[i] = result;
+        roots[2 * i] = result->value->kind == EXPR_UNKNOWN ? NULL : result->value;
+        roots[2 * i + 1] = result->noise;
+    }
+    record_compute(&e->record, roots, (int)(2 * count));
+
+    for (size_t i = 0; i < count && !eval_failed(e); i++) {
+        const Tensor *result = call->results[i];
+        if (!call->node->outputs.items[i])
+            continue;
+        Held held = {.value.view = {.dtype = result->dtype, .shape = *t_shape(result)},
+                     .traits = *result};
+        held.traits.value = held.traits.noise = NULL;
+        if (result->value->ready)
+            held.value = result->value->array;
+        if (result->noise)
+            held.noise = result->noise->array;
+        frame_share(frame, call->node->outputs.items[i], &held);
+    }
+}
+
+static void observe(Observations *seen, const Eval *e)
+{
+    seen->lost_constant |= e->lost_constant;
+    EACH (step, e->steps) {
+        seen->lowerings |= 1U << step->lowering;
+        Dim extent = step->lowering == LOWERING_LOOKUP ? *(const Dim *)step->parameters : 0;
+        if (extent > 0 && (!seen->smallest_lookup || extent < seen->smallest_lookup))
+            seen->smallest_lookup = extent;
+    }
+}
+
+Outcome frame_execute(Frame *frame, const Node *node, Error *error)
+{
+    Eval e = frame_eval(frame);
+    Call call = {.e = &e, .frame = frame, .node = node};
+    call_lower(&call);
+    if (!eval_failed(&e))
+        hold_results(frame, &call);
+    observe(&frame->seen, &e);
+    Outcome outcome = !eval_failed(&e) ? OUTCOME_DONE
+                      : e.unsupported  ? OUTCOME_UNSUPPORTED
+                                       : OUTCOME_INVALID;
+    if (outcome != OUTCOME_DONE)
+        error_set(error, "%s", e.record.error.text);
+    record_free(&e.record);
+    return outcome;
+}
+
+typedef struct UseWalk {
+    Frame *frame;
+    const Node *node;
+    const Node **last_uses;
+} UseWalk;
+
+static void each_value_of(UseWalk *walk, void (*on_use)(void *, Value **),
+                          void (*on_result)(void *, Value **))
+{
+    node_each_use(walk->node, on_use, walk);
+    EACH (output, walk->node->outputs)
+        if (*output)
+            on_result(walk, output);
+}
+
+static void note_making(void *context, Value **made)
+{
+    UseWalk *walk = context;
+    walk->last_uses[(*made)->id] = walk->node;
+}
+
+static void note_use(void *context, Value **use)
+{
+    UseWalk *walk = context;
+    if (walk->last_uses[(*use)->id])
+        note_making(walk, use);
+}
+
+const Node **graph_last_uses(Arena *arena, const Model *model, const Graph *graph)
+{
+    const Node **last_uses = NEW_ARRAY(arena, const Node *, model->value_count);
+    EACH (node, graph->nodes)
+        each_value_of(&(UseWalk){.node = *node, .last_uses = last_uses}, note_use, note_making);
+    EACH (output, graph->outputs)
+        last_uses[(*output)->id] = NULL;
+    return last_uses;
+}
+
+static void drop_if_finished(void *context, Value **use)
+{
+    UseWalk *walk = context;
+    if (walk->last_uses[(*use)->id] == walk->node)
+        frame_drop(walk->frame, *use);
+}
+
+void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last_uses)
+{
+    each_value_of(&(UseWalk){frame, node, (const Node **)last_uses}, drop_if_finished,
+                  drop_if_finished);
+}

@@ -1,0 +1,92 @@
+// Softmax, whose errors are not independent and so have a rule of their own, and attention.
+#include "runtime/ops/math/math.h"
+#include "runtime/tensor/noise.h"
+
+// The numerator and the denominator share their noise n, so it comes to p²·((1 - 2p)·n + Σp²·n).
+static Expr *softmax_carried_noise(Eval *e, Expr *p, Expr *noise, Axes axes)
+{
+    Record *r = &e->record;
+    if (!noise)
+        return NULL;
+    Expr *shared = expr_reduce(r, FN_ADD, noise_through(e, p, noise), axes);
+    Expr *own = MAP(r, FN_MUL, MAP(r, FN_SUB, expr_float(r, 1), MAP(r, FN_ADD, p, p)), noise);
+    Expr *carried = noise_through(e, p, MAP(r, FN_ABS, MAP(r, FN_ADD, own, shared)));
+    // A probability cannot be wrong by more than 1, however unsure its logit is.
+    return MAP(r, FN_MIN, carried, expr_float(r, 4 / (SCORE_LIMIT * SCORE_LIMIT)));
+}
+
+static Expr *replace_equal(Record *r, Expr *x, double from, double to)
+{
+    return MAP(r, FN_SELECT, MAP(r, FN_EQUAL, x, expr_float(r, from)), expr_float(r, to), x);
+}
+
+Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
+{
+    Record *r = &e->record;
+    eval_note(e, LOWERING_SOFTMAX, &spec, sizeof spec);
+    Tensor *exact = t_without_noise(e, x), *peak = t_max(e, exact, spec.axes);
+    if (spec.zero_masked_rows)
+        peak->value = replace_equal(r, peak->value, -INFINITY, 0);
+    Tensor *weights = t_apply(e, FN_EXP, t_sub(e, exact, peak)),
+           *total = t_sum(e, weights, spec.axes);
+    if (spec.zero_masked_rows)
+        total->value = replace_equal(r, total->value, 0, 1);
+    Tensor *p = t_div(e, weights, total);
+    return t_with(
+        e, p, p->value,
+        noise_add(e, p->noise, softmax_carried_noise(e, p->value, t_noise(e, x), spec.axes)));
+}
+
+static Tensor *causal_mask(Eval *e, Dim first_row, Dim rows, Dim columns)
+{
+    Tensor *row = t_add(e, t_iota(e, &(Shape){2, {rows, 1}}), t_int(e, first_row));
+    return t_less_equal(e, t_iota(e, &(Shape){1, {columns}}), row);
+}
+
+static Tensor *masked(Eval *e, Tensor *scores, Tensor *mask)
+{
+    if (!t_is_float(mask))
+        return t_where(e, mask, scores, t_scalar(e, -INFINITY));
+    return t_add(e, scores, t_treat_as(e, mask, scores->dtype));
+}
+
+typedef struct Heads {
+    Tensor *query, *key, *value, *mask;
+    Attention spec;
+} Heads;
+
+static Tensor *attend_rows(Eval *e, const Heads *h, Dim first, Dim count)
+{
+    Tensor *query = t_slice(e, h->query, -2, first, count, 1);
+    Tensor *scores =
+        t_mul(e, t_matmul(e, query, t_transpose(e, h->key, -1, -2)), t_scalar(e, h->spec.scale));
+    if (h->mask) {
+        bool has_rows = t_rank(h->mask) >= 2 && t_dim(e, h->mask, -2) != 1;
+        scores = masked(e, scores, has_rows ? t_slice(e, h->mask, -2, first, count, 1) : h->mask);
+    }
+    if (h->spec.causal)
+        scores = masked(e, scores, causal_mask(e, first, count, t_dim(e, h->key, -2)));
+    Softmax over_keys = {1U << eval_axis(e, -1, t_rank(scores)), .zero_masked_rows = true};
+    // Kernels store the weights before they meet the values.
+    return t_matmul(e, t_may_round(e, math_softmax(e, scores, over_keys)), h->value);
+}
+
+Tensor *math_attention(Eval *e, Tensor *query, Tensor *key, Tensor *value, Tensor *mask,
+                       Attention spec)
+{
+    eval_note(e, LOWERING_ATTENTION, &spec, sizeof spec);
+    Heads heads = {query, key, value, mask, spec};
+    Dim rows = t_dim(e, query, -2),
+        batch = record_span(&e->record, t_shape(query), 0, t_rank(query) - 2);
+    Dim block = math_block_rows(e, rows, dim_mul(e->record.symbols, batch, t_dim(e, key, -2)));
+    if (block == rows)
+        return attend_rows(e, &heads, 0, rows);
+
+    t_settle(e, key);
+    t_settle(e, value);
+    VEC(Tensor *) blocks = {0};
+    for (Dim first = 0; first < rows && !eval_failed(e); first += block)
+        PUSH(&e->record.arena, blocks,
+             t_settle(e, attend_rows(e, &heads, first, MIN(block, rows - first))));
+    return t_concat(e, blocks.items, (int)blocks.count, -2);
+}

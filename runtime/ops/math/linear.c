@@ -1,0 +1,60 @@
+#include "runtime/ops/math/math.h"
+
+enum { BLOCK_ELEMENTS = 1 << 22 }; // 32 MB as doubles
+
+Tensor *math_matmul(Eval *e, Tensor *a, Tensor *b)
+{
+    eval_note(e, LOWERING_MATMUL, NULL, 0);
+    if (t_rank(a) == 0 || t_rank(b) == 0)
+        return eval_fail(e, "a scalar cannot be a factor of a matrix product");
+    if (t_rank(b) == 1) {
+        Tensor *column = math_matmul(e, a, t_unsqueeze(e, b, 1U << 1));
+        return t_squeeze(e, column, 1U << eval_axis(e, -1, t_rank(column)));
+    }
+    if (t_rank(b) == 2) { // one tall product reads a weight once, where a batch would read it again
+        Shape shape = *t_shape(a);
+        shape.dims[shape.rank - 1] = t_dim(e, b, -1);
+        return t_reshape(e, t_matmul(e, t_merge_axes(e, a, 0, t_rank(a) - 1), b), &shape);
+    }
+    if (t_rank(a) == 1)
+        return t_squeeze(e, t_matmul(e, t_unsqueeze(e, a, 1U << 0), b), 1U << (t_rank(b) - 2));
+    return t_matmul(e, a, b);
+}
+
+// Some kernels store a product before they go on with it.
+static Tensor *scaled(Eval *e, Tensor *x, double factor)
+{
+    if (factor == 1)
+        return x;
+    if (!t_is_float(x) && factor != trunc(factor))
+        return eval_unsupported(e, "scaling integers by a fraction is not supported");
+    return t_mul(e, t_may_round(e, x), t_scalar(e, factor));
+}
+
+Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, double beta)
+{
+    Tensor *product = scaled(e, math_matmul(e, a, b), alpha);
+    if (!bias || beta == 0)
+        return product;
+    return t_add(e, t_may_round(e, product),
+                 t_broadcast(e, scaled(e, bias, beta), t_shape(product)));
+}
+
+Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
+{
+    x = t_transpose(e, x, axis, -1);
+    Dim count = t_dim(e, x, -1), last = dim_sub(e->record.symbols, count, 1);
+    if (reverse)
+        x = t_slice(e, x, -1, last, count, -1);
+    if (exclusive)
+        x = t_slice(e, math_pad(e, x, -1, 1, 0, 0), -1, 0, count, 1);
+    x = t_running_sum(e, x);
+    return t_transpose(e, reverse ? t_slice(e, x, -1, last, count, -1) : x, axis, -1);
+}
+
+Dim math_block_rows(const Eval *e, Dim rows, Dim cost)
+{
+    if (e->rules.mode == MODE_SHAPES || cost <= 0)
+        return rows;
+    return MIN(rows, MAX(1, BLOCK_ELEMENTS / cost));
+}

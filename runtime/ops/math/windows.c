@@ -1,0 +1,233 @@
+// Convolution and pooling. Sliding windows are a view, so a convolution is a matmul and a pool is
+// a reduction, and neither needs a kernel or a noise rule of its own.
+#include "runtime/ops/math/math.h"
+
+enum { FIRST_SPATIAL = 2 };
+
+// How one axis is covered.
+typedef struct Cover {
+    Dim count;
+    Dim overhang; // of the last window, past the padding
+} Cover;
+
+static Dim reach_of(Symbols *symbols, const WindowAxis *axis)
+{
+    return dim_add(symbols, dim_mul(symbols, dim_sub(symbols, axis->size, 1), axis->dilation), 1);
+}
+
+static bool is_amount(Dim dim, Dim least)
+{
+    return !dim_is_known(dim) || (dim >= least && dim <= MAX_ELEMENTS);
+}
+
+static bool check_windows(Eval *e, const Tensor *x, const Windows *spec)
+{
+    if (t_rank(x) != FIRST_SPATIAL + spec->rank)
+        eval_fail(e, "windows of rank %d do not fit an input of rank %d", spec->rank, t_rank(x));
+    for (const WindowAxis *axis = spec->axes; axis < spec->axes + spec->rank; axis++)
+        if (!is_amount(axis->size, 1) || axis->stride < 1 || axis->stride > INT32_MAX ||
+            axis->dilation < 1 || axis->dilation > INT32_MAX || !is_amount(axis->before, 0) ||
+            !is_amount(axis->after, 0))
+            eval_fail(e, "a window's size, stride, dilation or padding is out of range");
+    return !eval_failed(e);
+}
+
+void math_pad_to_same(Eval *e, WindowAxis *axis, Dim extent)
+{
+    Symbols *s = e->record.symbols;
+    Dim last_start = dim_mul(s, dim_sub(s, dim_ceil_div(s, extent, axis->stride), 1), axis->stride);
+    Dim total = dim_sub(s, dim_add(s, last_start, reach_of(s, axis)), extent);
+    total = dim_is_known(total) ? MAX(total, 0) : total;
+    axis->before = dim_div(s, total, 2);
+    axis->after = dim_sub(s, total, axis->before);
+}
+
+static Cover cover_axis(Eval *e, Dim extent, const WindowAxis *axis, bool ceil)
+{
+    Symbols *s = e->record.symbols;
+    Dim start_limit = dim_add(s, extent, axis->before);
+    Dim slack = dim_sub(s, dim_add(s, start_limit, axis->after), reach_of(s, axis));
+    Dim last = (ceil ? dim_ceil_div : dim_div)(s, slack, axis->stride);
+    if (!dim_is_known(last) || !dim_is_known(slack))
+        return (Cover){dim_add(s, last, 1), ceil ? DIM_UNKNOWN : 0};
+    if (last < 0)
+        eval_fail(e, "its window is larger than its padded input");
+    else if (ceil && last * axis->stride >= start_limit) // no window starts in the trailing padding
+        last--;
+    return eval_failed(e) ? (Cover){0} : (Cover){last + 1, MAX(0, last * axis->stride - slack)};
+}
+
+static Tensor *pad_for_windows(Eval *e, Tensor *x, const Windows *spec, double padding,
+                               double overhang, Cover *covers)
+{
+    for (int i = 0; i < spec->rank; i++) {
+        const WindowAxis *axis = &spec->axes[i];
+        covers[i] = cover_axis(e, t_dim(e, x, FIRST_SPATIAL + i), axis, spec->ceil);
+        x = math_pad(e, x, FIRST_SPATIAL + i, axis->before, axis->after, padding);
+        x = math_pad(e, x, FIRST_SPATIAL + i, 0, covers[i].overhang, overhang);
+    }
+    return x;
+}
+
+// [batch, channels, windows..., within a window...]
+static Tensor *view_windows(Eval *e, Tensor *padded, const Windows *spec, const Cover *covers)
+{
+    for (int i = 0; i < spec->rank; i++) {
+        const WindowAxis *axis = &spec->axes[i];
+        padded = t_windows(e, padded, FIRST_SPATIAL + i, covers[i].count, axis->stride, axis->size,
+                           axis->dilation);
+    }
+    return padded;
+}
+
+static Tensor *windows_of(Eval *e, Tensor *x, const Windows *spec, double padding, double overhang)
+{
+    Cover covers[MAX_RANK] = {0};
+    return check_windows(e, x, spec)
+               ? view_windows(e, pad_for_windows(e, x, spec, padding, overhang, covers), spec,
+                              covers)
+               : x;
+}
+
+static Axes within_window(const Windows *spec)
+{
+    return axes_from(FIRST_SPATIAL + spec->rank, FIRST_SPATIAL + 2 * spec->rank);
+}
+
+// `filters` is [groups, outputs of a group, taps].
+static Tensor *convolve_windows(Eval *e, Tensor *windows, Tensor *filters, int rank)
+{
+    Dim order[MAX_RANK] = {0, 1};
+    for (int i = 0; i < rank && !eval_failed(e); i++) {
+        order[FIRST_SPATIAL + i] = FIRST_SPATIAL + rank + i;
+        order[FIRST_SPATIAL + rank + i] = FIRST_SPATIAL + i;
+    }
+    Shape result = *t_shape(windows);
+    result.rank = FIRST_SPATIAL + rank;
+    result.dims[1] = dim_mul(e->record.symbols, t_dim(e, filters, 0), t_dim(e, filters, 1));
+    Shape matrix = {4,
+                    {result.dims[0], t_dim(e, filters, 0), t_dim(e, filters, 2),
+                     record_span(&e->record, &result, FIRST_SPATIAL, result.rank)}};
+    Tensor *patches = t_reshape(e, t_permute(e, windows, (Ints){t_rank(windows), order}), &matrix);
+    return t_reshape(e, t_matmul(e, filters, patches), &result);
+}
+
+Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windows spec)
+{
+    Symbols *s = e->record.symbols;
+    eval_note(e, LOWERING_CONVOLUTION, &spec, sizeof spec);
+    Dim outputs = t_dim(e, weight, 0), groups = spec.groups;
+    if (!check_windows(e, x, &spec) || t_rank(weight) != t_rank(x) || groups < 1 ||
+        dims_conflict(dim_mul(s, t_dim(e, weight, 1), groups), t_dim(e, x, 1)))
+        return eval_fail(e, "its weight and groups do not fit the channels of its input");
+    Tensor *filters = t_split_axis(e, t_merge_axes(e, weight, 1, t_rank(weight)), 0, groups,
+                                   dim_div(s, outputs, groups));
+
+    Cover covers[MAX_RANK] = {0};
+    Tensor *padded = pad_for_windows(e, x, &spec, 0, 0, covers),
+           *windows = view_windows(e, padded, &spec, covers), *y = NULL;
+    Dim rows = t_dim(e, windows, FIRST_SPATIAL);
+    Dim block = math_block_rows(e, rows, t_count(e, windows, ~(1U << FIRST_SPATIAL)));
+    if (block == rows) {
+        y = convolve_windows(e, windows, filters, spec.rank);
+    } else {
+        t_settle(e, padded);
+        VEC(Tensor *) blocks = {0};
+        for (Dim first = 0; first < rows && !eval_failed(e); first += block) {
+            Tensor *some = t_slice(e, windows, FIRST_SPATIAL, first, MIN(block, rows - first), 1);
+            PUSH(&e->record.arena, blocks,
+                 t_settle(e, convolve_windows(e, some, filters, spec.rank)));
+        }
+        y = t_concat(e, blocks.items, (int)blocks.count, FIRST_SPATIAL);
+    }
+    return bias ? t_add(e, t_may_round(e, y), math_per_channel(e, bias, y)) : y;
+}
+
+static Tensor *windows_for_maximum(Eval *e, Tensor *x, const Windows *spec)
+{
+    DTypeTraits traits = dtype_traits(x->dtype);
+    double lowest = traits.kind == KIND_FLOAT    ? -INFINITY
+                    : traits.kind == KIND_SIGNED ? -traits.largest - 1
+                                                 : 0;
+    return windows_of(e, x, spec, lowest, lowest);
+}
+
+Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec)
+{
+    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    return t_squeeze(e, t_max(e, windows_for_maximum(e, x, &spec), within_window(&spec)),
+                     within_window(&spec));
+}
+
+Tensor *math_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Windows spec)
+{
+    int kept = FIRST_SPATIAL + spec.rank;
+    Tensor *place = t_arg_max(e, windows_for_maximum(e, x, &spec), within_window(&spec));
+    Tensor *candidates =
+        t_merge_axes(e, windows_of(e, positions, &spec, -1, -1), kept, kept + spec.rank);
+    Tensor *chosen =
+        t_squeeze(e, t_gather(e, candidates, t_unsqueeze(e, place, 1U << kept), kept), 1U << kept);
+    // Padding wins only where every element is as low as it is, and then the first real one counts.
+    Tensor *is_real = t_less_equal(e, t_int(e, 0), candidates),
+           *first_real = t_arg_max(e, is_real, 1U << kept);
+    Tensor *fallback = t_squeeze(
+        e, t_gather(e, candidates, t_unsqueeze(e, first_real, 1U << kept), kept), 1U << kept);
+    return t_where(e, t_less(e, chosen, t_int(e, 0)), fallback, chosen);
+}
+
+Tensor *math_average_pool(Eval *e, Tensor *x, Windows spec)
+{
+    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    Axes axes = within_window(&spec);
+    Shape plane = *t_shape(x);
+    plane.dims[0] = plane.dims[1] = 1;
+    Tensor *counted = windows_of(e, t_full(e, DTYPE_I64, &plane, 1), &spec, spec.counts_padding, 0);
+    Tensor *divisor = spec.divisor ? t_int(e, spec.divisor) : t_sum(e, counted, axes);
+    divisor = (t_is_float(x) ? t_treat_as : t_cast)(e, divisor, x->dtype);
+    return t_squeeze(e, t_div(e, t_sum(e, windows_of(e, x, &spec, 0, 0), axes), divisor), axes);
+}
+
+// The windows differ in size, so each is a mean of its own.
+static Tensor *average_uneven(Eval *e, Tensor *x, Ints sizes, int done)
+{
+    int first = t_rank(x) - sizes.count, axis = first + done;
+    if (done == sizes.count || eval_failed(e))
+        return t_mean(e, x, axes_from(MAX(first, 0), t_rank(x)));
+    Dim extent = t_dim(e, x, axis), count = sizes.items[done];
+    Tensor **parts = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count);
+    for (Dim i = 0; i < count; i++) {
+        Dim start = i * extent / count, end = ((i + 1) * extent + count - 1) / count;
+        parts[i] = average_uneven(e, t_slice(e, x, axis, start, end - start, 1), sizes, done + 1);
+    }
+    return t_concat(e, parts, (int)count, axis);
+}
+
+enum { MAX_UNEVEN_WINDOWS = 1 << 16 };
+
+Tensor *math_adaptive_average_pool(Eval *e, Tensor *x, Ints sizes)
+{
+    eval_note(e, LOWERING_POOL, NULL, 0);
+    int first = eval_axis(e, -sizes.count, t_rank(x));
+    Shape shape = *t_shape(x);
+    bool even = true;
+    for (int i = 0; i < sizes.count && !eval_failed(e); i++) {
+        even &= sizes.items[i] > 0 && shape.dims[first + i] % sizes.items[i] == 0;
+        shape.dims[first + i] = sizes.items[i];
+    }
+    if (e->rules.mode == MODE_SHAPES || !shape_validate(&shape, &e->record.error) || eval_failed(e))
+        return t_unknown(e, x->dtype, &shape);
+    if (!shape_is_static(&shape) || shape_count(&shape) == 0)
+        return t_full(e, x->dtype, &shape, 0);
+    if (!even && shape_span(&shape, first, shape.rank) > MAX_UNEVEN_WINDOWS)
+        return eval_unsupported(e, "more than %d windows of uneven size are not supported",
+                                MAX_UNEVEN_WINDOWS);
+    if (!even)
+        return average_uneven(e, x, sizes, 0);
+
+    Axes within = 0;
+    for (int i = 0, axis = first; i < sizes.count; i++, axis += 2) {
+        x = t_split_axis(e, x, axis, sizes.items[i], t_dim(e, x, axis) / sizes.items[i]);
+        within |= 1U << (axis + 1);
+    }
+    return t_squeeze(e, t_mean(e, x, within), within);
+}

@@ -1,0 +1,62 @@
+#include "runtime/ops/operators.h"
+
+#include "ir/fx/fx.h"
+
+typedef struct Indexer {
+    Arena *arena;
+    Map *index;
+} Indexer;
+
+void operators_each(Arena *arena, void (*visit)(void *, const char *, const Operator *),
+                    void *context)
+{
+    static const struct {
+        const char *space;
+        const Operator *rows;
+    } TABLES[] = {
+#define X(space, table) {space, table},
+        OPERATOR_TABLES(X)
+#undef X
+    };
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Operator *row = TABLES[i].rows; row->names; row++)
+            for (const char *name = row->names; *name;) {
+                size_t length = strcspn(name, " ");
+                bool is_default =
+                    strcmp(TABLES[i].space, "aten") == 0 && !memchr(name, '.', length);
+                visit(context,
+                      arena_format(arena, "%s.%.*s%s", TABLES[i].space, (int)length, name,
+                                   is_default ? ".default" : ""),
+                      row);
+                name += length + (name[length] == ' ');
+            }
+}
+
+static void add_to_index(void *context, const char *name, const Operator *row)
+{
+    Indexer *indexer = context;
+    map_put(indexer->arena, indexer->index, name, row);
+}
+
+void operators_index(Arena *arena, Map *index)
+{
+    operators_each(arena, add_to_index, &(Indexer){arena, index});
+}
+
+const Operator *operators_find(const Map *index, const char *op)
+{
+    const Operator *found = map_get(index, op);
+    const char *underscore = strstr(op, "_.");
+    if (found || !underscore || !starts_with(op, "aten.") || !fx_writes_in_place(op))
+        return found;
+    char functional[128];
+    snprintf(functional, sizeof functional, "%.*s%s", (int)(underscore - op), op, underscore + 1);
+    return map_get(index, functional);
+}
+
+bool operators_is_repeatable(const Map *index, const Node *node)
+{
+    const Arg *training = node_arg(node, "train"), *dropout = node_arg(node, "dropout_p");
+    bool drops_out = (training && training->integer) || (dropout && dropout->real != 0);
+    return operators_find(index, node->op) && !drops_out && !starts_with(node->op, "higher_order.");
+}

@@ -1,0 +1,56 @@
+// The table of operators. A new one is a row and a short function, in one file of onnx/ or aten/.
+#pragma once
+
+#include "ir/graph.h"
+#include "runtime/tensor/tensor.h"
+
+enum { NEWEST_ONNX_OPSET = 26 };
+
+typedef struct Call Call;
+
+// What analyses of a graph need to know without running it.
+typedef enum Role {
+    ROLE_OTHER,
+    ROLE_MOVES,  // its results are its data operands' elements, at most cast
+    ROLE_ADDS,   // so minus infinity stays minus infinity
+    ROLE_SOFTMAX // ignores an element of its scores or its mask that is minus infinity
+} Role;
+
+typedef struct Operator {
+    // Its names within the table's namespace, with spaces between. An ATen operator that writes
+    // in place is found under the name without the underscore.
+    const char *names;
+    // Its arguments in order, where `|` ends those that can be positional, and a first word `*`
+    // takes any number. A node with any other argument is refused, and not computed without it.
+    const char *signature;
+    Tensor *(*lower)(Eval *e, Call *c); // returns the first result
+    Role role;
+    int variant; // for a function that serves several rows
+} Operator;
+
+// Each table ends with a row that has no names.
+#define OPERATOR_TABLES(X)          \
+    X("onnx", ONNX_ELEMENTWISE)     \
+    X("onnx", ONNX_LAYOUT)          \
+    X("onnx", ONNX_LAYERS)          \
+    X("onnx", ONNX_SPATIAL)         \
+    X("aten", ATEN_ELEMENTWISE)     \
+    X("aten", ATEN_CREATION)        \
+    X("aten", ATEN_LAYOUT)          \
+    X("aten", ATEN_LAYERS)          \
+    X("aten", ATEN_SPATIAL)         \
+    X("operator", PYTHON_OPERATORS) \
+    X("higher_order", FX_REGIONS)   \
+    X("irlens", FX_WRITES)
+
+#define X(space, table) extern const Operator table[];
+OPERATOR_TABLES(X)
+#undef X
+
+void operators_each(Arena *arena, void (*visit)(void *context, const char *name, const Operator *),
+                    void *context);
+void operators_index(Arena *arena, Map *index);
+// NULL for an operator that irlens does not know.
+const Operator *operators_find(const Map *index, const char *op);
+// Whether the node is known to give the same results whenever it gets the same operands.
+bool operators_is_repeatable(const Map *index, const Node *node);

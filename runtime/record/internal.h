@@ -1,0 +1,11 @@
+// What the constructors of expressions share.
+#pragma once
+
+#include "runtime/record/record.h"
+
+// An expression of `kind`; or an unknown one if an operand or the shape is not known, or after an
+// error. A constructor fills in only what is not unknown.
+Expr *expr_new(Record *r, ExprKind kind, bool is_float, const Shape *shape, Expr *const *operands,
+               int count);
+
+#define SHAPE_TEXT(r, shape) shape_text(&(r)->arena, (r)->symbols, shape)

@@ -1,0 +1,140 @@
+// A record is an expression over the primitives, built first and computed afterwards. Nothing runs
+// until it is asked for, a view moves no data, and a chain of maps becomes one kernel.
+//
+// Errors are sticky. After one, each constructor returns an expression that is unknown, so a
+// formula needs no checks. A constructor that takes one expression gives NULL for NULL.
+#pragma once
+
+#include "ir/type.h"
+#include "runtime/kernels/backend.h"
+
+// Backend memory, counted by its users.
+typedef struct Buffer {
+    const Backend *backend;
+    Cell *cells;
+    size_t users;
+} Buffer;
+
+// Elements that exist. With no buffer, they belong to a file or an arena that outlives this.
+typedef struct Array {
+    View view;
+    Buffer *buffer;
+    bool symbolic; // they are Dims, some not known
+} Array;
+
+typedef enum ExprKind {
+    EXPR_UNKNOWN, // has a shape, and no elements
+    EXPR_CONSTANT,
+    EXPR_VIEW, // of its operand, or of an array if it has none
+    EXPR_MAP,
+    EXPR_CONCAT,
+    EXPR_REDUCE,
+    EXPR_ARG_MAX,
+    EXPR_SCAN,
+    EXPR_SORT,
+    EXPR_MATMUL,
+    EXPR_GROUPED_SQUARES,
+    EXPR_GATHER,
+    EXPR_SCATTER
+} ExprKind;
+
+// compute.c's notes on an expression.
+typedef struct Plan {
+    unsigned round;
+    unsigned program;
+    int consumers;
+    int steps, loads; // at most this many in the map that computes it
+    uint8_t step;     // its place in the program being written
+    bool stored;      // gets memory, and is not fused into its consumers
+    bool pinned;
+} Plan;
+
+typedef struct Expr {
+    ExprKind kind;
+    bool is_float;
+    bool ready;   // `array` holds its elements
+    bool squares; // for a matmul
+    Shape shape;
+    struct Expr **operands;
+    int operand_count;
+    int axis;
+    Function function;
+    Cell constant;
+    Array array; // before a view is ready, its layout within its operand
+    Plan plan;
+} Expr;
+
+// Set the first three, and zero the rest, to make one.
+typedef struct Record {
+    const Backend *backend;
+    Symbols *symbols;
+    bool shapes_only; // computes only what is small enough to be a shape
+    Arena arena;
+    Error error;
+    VEC(Expr *) computed;
+    unsigned rounds, programs;
+} Record;
+
+enum { MAX_SHAPE_ELEMENTS = 256 };
+
+typedef uint32_t Axes; // a bit for each
+
+void record_free(Record *r);
+// Makes each of `roots` ready, skipping NULLs. False if one is unknown, or on an error.
+bool record_compute(Record *r, Expr *const *roots, int count);
+// Holds `captured` against `exact`, which has its shape. `variance` may be NULL.
+bool record_score(Record *r, Expr *exact, Expr *variance, const View *captured, Score *score);
+
+Array array_share(const Array *array);
+void array_release(Array *array);
+
+// Sources.
+Expr *expr_unknown(Record *r, const Shape *shape, bool is_float);
+// Borrows `array`, which must outlast the record.
+Expr *expr_array(Record *r, const Array *array);
+Expr *expr_float(Record *r, double value);
+Expr *expr_int(Record *r, int64_t value);
+Expr *expr_ints(Record *r, const Dim *items, int count);
+// Each element's row-major position.
+Expr *expr_iota(Record *r, const Shape *shape);
+
+// Views. An axis is in range, and counts from the front.
+Expr *expr_reshape(Record *r, Expr *x, const Shape *shape);
+Expr *expr_broadcast(Record *r, Expr *x, const Shape *shape);
+// Axis i of the result is axis order[i] of `x`.
+Expr *expr_permute(Record *r, Expr *x, const int *order);
+Expr *expr_transpose(Record *r, Expr *x, int a, int b);
+Expr *expr_slice(Record *r, Expr *x, int axis, Dim start, Dim count, int64_t step);
+// `axis` then counts windows, and a new last axis runs through each.
+Expr *expr_windows(Record *r, Expr *x, int axis, Dim count, int64_t stride, Dim size,
+                   int64_t dilation);
+// Moves `axes` to the end, and merges them into one.
+Expr *expr_rows(Record *r, Expr *x, Axes axes);
+
+// Applies `function` to operands that broadcast.
+#define MAP(r, function, ...) expr_map(r, function, (Expr *[MAX_ARITY]){__VA_ARGS__})
+Expr *expr_map(Record *r, Function function, Expr *const operands[MAX_ARITY]);
+Expr *expr_concat(Record *r, Expr *const *parts, int count, int axis);
+
+// Reduced axes stay, with size 1. `combine` is a sum, a maximum or a minimum.
+Expr *expr_reduce(Record *r, Function combine, Expr *x, Axes axes);
+// These three work along the last axis.
+Expr *expr_arg_max(Record *r, Expr *x);
+Expr *expr_running_sum(Record *r, Expr *x);
+Expr *expr_sort_order(Record *r, Expr *x);
+
+// Both have two axes or more, and the others broadcast.
+Expr *expr_matmul(Record *r, Expr *left, Expr *right);
+// The sum of the squares of the terms that expr_matmul would add.
+Expr *expr_matmul_squares(Record *r, Expr *left, Expr *right);
+// The same, after adding up the terms whose elements of `left` have equal `keys`.
+Expr *expr_grouped_squares(Record *r, Expr *left, Expr *keys, Expr *right);
+
+// `indices` has the shape of `x` on every other axis, and so has `updates`.
+Expr *expr_gather(Record *r, Expr *x, Expr *indices, int axis);
+Expr *expr_scatter(Record *r, Expr *x, Expr *indices, Expr *updates, int axis, Function combine);
+
+// The shape that both broadcast to.
+Shape record_broadcast(Record *r, const Shape *a, const Shape *b);
+// The product of dims[from..to).
+Dim record_span(Record *r, const Shape *shape, int from, int to);

@@ -1,0 +1,92 @@
+#include "runtime/run.h"
+
+#include "runtime/inputs.h"
+#include "runtime/ops/frame.h"
+
+static bool keep(const Frame *frame, const Value *value, TensorSet *results, Error *error)
+{
+    const Held *held = frame->held[value->id];
+    if (tensor_set_find(results, value->name))
+        return true;
+    if (held)
+        return tensor_set_add(results, value->name,
+                              data_copy(&results->arena, &held->value.view, held->traits.dtype));
+    if (!value->data->view.base)
+        return FAIL(error, "%s: the weight %%%s is absent: %s", frame->model->path, value->label,
+                    value->data->absence);
+    return tensor_set_add(results, value->name, value->data);
+}
+
+// A tensor of another dtype is converted, as a framework would before it ran.
+static const View *converted(Arena *arena, const View *view, DType dtype)
+{
+    if (view->dtype == dtype)
+        return view;
+    if (!dtype_is_float(dtype) || dtype_is_float(view->dtype))
+        return &data_copy(arena, view, dtype)->view;
+    void *elements = NULL;
+    const Data *data = data_new(arena, dtype, &view->shape, &elements);
+    for (int64_t i = 0; i < shape_count(&view->shape); i++)
+        element_store(elements, i, dtype,
+                      float_cell(cell_as_double(view_get(view, i), view->dtype)));
+    return &data->view;
+}
+
+static bool bind_given(Frame *frame, const Value *value, const TensorSet *inputs, Error *error)
+{
+    const Data *data = tensor_set_find(inputs, value->name);
+    if (!data)
+        return value->data ||
+               FAIL(error, "%s: it has no tensor named '%s', which is an input of %s", inputs->path,
+                    value->name, frame->model->path);
+    DType dtype = value->type.dtype ? value->type.dtype : data->view.dtype;
+    if (!dtype_is_real(dtype) || !data_is_readable(data))
+        error_set(error, "'%s' is not a tensor of real numbers, and only those are supported",
+                  value->name);
+    if (error->failed || !input_accepts(frame->model, value, data, error))
+        return FAIL_AT(error, "%s", inputs->path);
+    frame_bind(frame, value, converted(&frame->arena, &data->view, dtype), dtype);
+    return true;
+}
+
+static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, TensorSet *results,
+                      Error *error)
+{
+    const Model *model = frame->model;
+    const Graph *graph = model->graph;
+    EACH (input, graph->inputs)
+        if (!bind_given(frame, *input, inputs, error) ||
+            (everything && frame->held[(*input)->id] && !keep(frame, *input, results, error)))
+            return false;
+    EACH (weight, graph->weights)
+        if (!(*weight)->data->view.base && !bind_given(frame, *weight, inputs, error))
+            return false;
+
+    bool *needed = NEW_ARRAY(&frame->arena, bool, model->value_count);
+    values_mark(&graph->outputs, needed);
+    graph_mark_sources(graph, needed);
+    const Node **last_uses = graph_last_uses(&frame->arena, model, graph);
+    EACH (node, graph->nodes) {
+        bool wanted =
+            everything ? node_result(*node) != NULL : node_has_marked_result(*node, needed);
+        if (wanted && frame_execute(frame, *node, error) != OUTCOME_DONE)
+            return FAIL_AT(error, "%s: %s", model->path, node_text(&frame->arena, *node));
+        EACH (output, (*node)->outputs)
+            if (everything && *output)
+                keep(frame, *output, results, error);
+        frame_drop_finished(frame, *node, last_uses);
+    }
+    EACH (output, graph->outputs)
+        keep(frame, *output, results, error);
+    return !error->failed;
+}
+
+bool model_run(Model *model, const Backend *backend, const TensorSet *inputs, bool everything,
+               TensorSet *results, Error *error)
+{
+    Frame frame;
+    frame_open(&frame, model, backend, (Rules){.mode = MODE_VALUES});
+    bool ran = run_graph(&frame, inputs, everything, results, error);
+    frame_close(&frame);
+    return ran;
+}

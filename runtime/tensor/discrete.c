@@ -1,0 +1,142 @@
+// Comparisons and selections. Where an input is within its noise of the boundary, both outcomes
+// are right.
+#include "runtime/tensor/noise.h"
+
+// Something that orders as `x` does, under the signed or the floating-point functions.
+static Expr *order_key(Eval *e, DType dtype, Expr *x)
+{
+    return dtype == DTYPE_U64 ? MAP(&e->record, FN_XOR, x, expr_int(&e->record, INT64_MIN)) : x;
+}
+
+// Whether the two may be in either order. Never where `noise` is zero.
+static Expr *within_reach(Eval *e, Expr *a, Expr *b, Expr *noise)
+{
+    Record *r = &e->record;
+    return MAP(r, FN_LESS, MAP(r, FN_ABS, MAP(r, FN_SUB, a, b)), noise_reach(e, noise));
+}
+
+static Tensor *compare(Eval *e, Function on_floats, Function on_ints, Tensor *a, Tensor *b)
+{
+    Record *r = &e->record;
+    DType dtype = t_unify(e, &a, &b);
+    Expr *value = MAP(r, t_is_float(a) ? on_floats : on_ints, order_key(e, dtype, a->value),
+                      order_key(e, dtype, b->value));
+    Expr *noise = noise_add(e, t_noise(e, a), t_noise(e, b));
+    if (noise && t_is_float(a))
+        noise = noise_add(e, MAP(r, FN_FROM_INT, within_reach(e, a->value, b->value, noise)),
+                          noise_only_undecided(e, noise));
+    return t_result(e, DTYPE_BOOL, value, noise);
+}
+
+Tensor *t_less(Eval *e, Tensor *a, Tensor *b)
+{
+    return compare(e, FN_LESS, FN_INT_LESS, a, b);
+}
+
+Tensor *t_less_equal(Eval *e, Tensor *a, Tensor *b)
+{
+    return compare(e, FN_LESS_EQUAL, FN_INT_LESS_EQUAL, a, b);
+}
+
+Tensor *t_equal(Eval *e, Tensor *a, Tensor *b)
+{
+    return compare(e, FN_EQUAL, FN_INT_EQUAL, a, b);
+}
+
+Tensor *t_is_nan(Eval *e, Tensor *x)
+{
+    Expr *is_number = MAP(&e->record, t_is_float(x) ? FN_EQUAL : FN_INT_EQUAL, x->value, x->value);
+    return t_not(e, t_result(e, DTYPE_BOOL, is_number, noise_only_undecided(e, x->noise)));
+}
+
+Tensor *t_not(Eval *e, Tensor *x)
+{
+    Record *r = &e->record;
+    if (t_is_float(x))
+        return eval_fail(e, "its operand is %s, and must be boolean or an integer",
+                         dtype_name(x->dtype));
+    return t_with(e, x, MAP(r, FN_XOR, x->value, expr_int(r, wrap_to_int(-1, x->dtype))), x->noise);
+}
+
+Tensor *t_bitwise(Eval *e, Function function, Tensor *a, Tensor *b)
+{
+    DType dtype = t_unify(e, &a, &b);
+    if (t_is_float(a))
+        return eval_fail(e, "its operands are %s, and must be boolean or integers",
+                         dtype_name(dtype));
+    return t_result(e, dtype, MAP(&e->record, function, a->value, b->value),
+                    noise_add(e, t_noise(e, a), t_noise(e, b)));
+}
+
+// The noise of `x` wherever it could be the one that was chosen.
+static Expr *noise_if_contending(Eval *e, const Tensor *x, Expr *chosen, Expr *all_noise)
+{
+    Record *r = &e->record;
+    if (!x->noise)
+        return NULL;
+    Expr *contends = MAP(r, FN_OR, MAP(r, FN_EQUAL, x->value, chosen),
+                         within_reach(e, x->value, chosen, all_noise));
+    return MAP(r, FN_SELECT, contends, x->noise, noise_only_undecided(e, x->noise));
+}
+
+// Rounding keeps order, so choosing among rounded copies gives a rounded copy.
+static Tensor *extreme(Eval *e, Function on_floats, Function on_ints, Tensor *a, Tensor *b)
+{
+    Record *r = &e->record;
+    DType dtype = t_unify(e, &a, &b);
+    if (!t_is_float(a)) {
+        Expr *key = MAP(r, on_ints, order_key(e, dtype, a->value), order_key(e, dtype, b->value));
+        return t_result(e, dtype, order_key(e, dtype, key),
+                        noise_add(e, t_noise(e, a), t_noise(e, b)));
+    }
+    Expr *value = MAP(r, on_floats, a->value, b->value), *all = noise_add(e, a->noise, b->noise);
+    Tensor kind = {.dtype = dtype,
+                   .copy = format_coarser(a->copy, b->copy),
+                   .unrounded = a->unrounded || b->unrounded};
+    return t_with(
+        e, &kind, value,
+        noise_add(e, noise_if_contending(e, a, value, all), noise_if_contending(e, b, value, all)));
+}
+
+Tensor *t_maximum(Eval *e, Tensor *a, Tensor *b)
+{
+    return extreme(e, FN_MAX, FN_INT_MAX, a, b);
+}
+
+Tensor *t_minimum(Eval *e, Tensor *a, Tensor *b)
+{
+    return extreme(e, FN_MIN, FN_INT_MIN, a, b);
+}
+
+Tensor *t_max(Eval *e, Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    if (!t_is_float(x)) {
+        Expr *key = expr_reduce(r, FN_INT_MAX, order_key(e, x->dtype, x->value), axes);
+        return t_with(e, x, order_key(e, x->dtype, key),
+                      expr_reduce(r, FN_ADD, t_noise(e, x), axes));
+    }
+    Expr *value = expr_reduce(r, FN_MAX, x->value, axes);
+    return t_with(e, x, value,
+                  expr_reduce(r, FN_MAX, noise_if_contending(e, x, value, x->noise), axes));
+}
+
+Tensor *t_arg_max(Eval *e, Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    Expr *rows = expr_rows(r, x->value, axes), *noise = expr_rows(r, t_noise(e, x), axes);
+    Expr *place = expr_arg_max(r, order_key(e, x->dtype, rows));
+    int last = MAX(rows->shape.rank - 1, 0);
+    if (noise && t_is_float(x)) { // the slack reaches the furthest element that could have won
+        Expr *both = noise_add(e, noise, expr_gather(r, noise, place, last));
+        Expr *contends = within_reach(e, rows, expr_gather(r, rows, place, last), both);
+        Expr *offset =
+            MAP(r, FN_FROM_INT,
+                MAP(r, FN_INT_SUB, expr_iota(r, &(Shape){1, {rows->shape.dims[last]}}), place));
+        noise = noise_add(
+            e, MAP(r, FN_SELECT, contends, MAP(r, FN_MUL, offset, offset), expr_float(r, 0)),
+            noise_only_undecided(e, noise));
+    }
+    return t_squeeze(e, t_result(e, DTYPE_I64, place, expr_reduce(r, FN_MAX, noise, 1U << last)),
+                     1U << last);
+}

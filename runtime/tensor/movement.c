@@ -1,0 +1,227 @@
+// Moving elements about. Their noise moves with them.
+#include "runtime/tensor/noise.h"
+
+Tensor *t_reshape(Eval *e, Tensor *x, const Shape *shape)
+{
+    return t_with(e, x, expr_reshape(&e->record, x->value, shape),
+                  expr_reshape(&e->record, x->noise, shape));
+}
+
+Tensor *t_broadcast(Eval *e, Tensor *x, const Shape *shape)
+{
+    return t_with(e, x, expr_broadcast(&e->record, x->value, shape), x->noise);
+}
+
+Tensor *t_permute(Eval *e, Tensor *x, Ints order)
+{
+    if (order.count != t_rank(x) || eval_axes(e, order, t_rank(x)) != axes_from(0, t_rank(x)))
+        return eval_fail(e, "a permutation of %d axes is given for a tensor of rank %d",
+                         order.count, t_rank(x));
+    int axes[MAX_RANK] = {0};
+    for (int i = 0; i < order.count; i++)
+        axes[i] = eval_axis(e, order.items[i], t_rank(x));
+    return t_with(e, x, expr_permute(&e->record, x->value, axes),
+                  expr_permute(&e->record, x->noise, axes));
+}
+
+Tensor *t_transpose(Eval *e, Tensor *x, int64_t a, int64_t b)
+{
+    int first = eval_axis(e, a, t_rank(x)), second = eval_axis(e, b, t_rank(x));
+    return t_with(e, x, expr_transpose(&e->record, x->value, first, second),
+                  expr_transpose(&e->record, x->noise, first, second));
+}
+
+Tensor *t_slice(Eval *e, Tensor *x, int axis, Dim start, Dim count, int64_t step)
+{
+    axis = eval_axis(e, axis, t_rank(x));
+    return t_with(e, x, expr_slice(&e->record, x->value, axis, start, count, step),
+                  expr_slice(&e->record, x->noise, axis, start, count, step));
+}
+
+Tensor *t_windows(Eval *e, Tensor *x, int axis, Dim count, int64_t stride, Dim size,
+                  int64_t dilation)
+{
+    axis = eval_axis(e, axis, t_rank(x));
+    return t_with(e, x, expr_windows(&e->record, x->value, axis, count, stride, size, dilation),
+                  expr_windows(&e->record, x->noise, axis, count, stride, size, dilation));
+}
+
+Tensor *t_squeeze(Eval *e, Tensor *x, Axes axes)
+{
+    Shape shape = {0};
+    for (int axis = 0; axis < t_rank(x); axis++)
+        if (!(axes >> axis & 1))
+            shape.dims[shape.rank++] = t_shape(x)->dims[axis];
+        else if (dims_conflict(t_shape(x)->dims[axis], 1))
+            eval_fail(e, "axis %d cannot be dropped, as its size is not 1", axis);
+    return t_reshape(e, x, &shape);
+}
+
+Tensor *t_unsqueeze(Eval *e, Tensor *x, Axes axes)
+{
+    Shape shape = {0};
+    for (int axis = 0, kept = 0; (kept < t_rank(x) || axes >> axis & 1) && !eval_failed(e); axis++)
+        shape_append(&shape, axes >> axis & 1 ? 1 : t_shape(x)->dims[kept++], &e->record.error);
+    return t_reshape(e, x, &shape);
+}
+
+// The shape of `x`, with axes [from, to) replaced.
+static Shape spliced(Eval *e, const Tensor *x, int from, int to, Ints replacement)
+{
+    Shape shape = *t_shape(x);
+    if (from < 0 || from > to || to > t_rank(x)) {
+        eval_fail(e, "a tensor of rank %d has too few axes", t_rank(x));
+        return shape;
+    }
+    shape.rank = from;
+    EACH (dim, replacement)
+        shape_append(&shape, *dim, &e->record.error);
+    for (int axis = to; axis < t_rank(x); axis++)
+        shape_append(&shape, t_shape(x)->dims[axis], &e->record.error);
+    return shape;
+}
+
+Tensor *t_merge_axes(Eval *e, Tensor *x, int from, int to)
+{
+    Dim merged = record_span(&e->record, t_shape(x), MAX(from, 0), MIN(to, t_rank(x)));
+    Shape shape = spliced(e, x, from, to, (Ints){1, &merged});
+    return t_reshape(e, x, &shape);
+}
+
+Tensor *t_split_axis(Eval *e, Tensor *x, int axis, Dim outer, Dim inner)
+{
+    axis = eval_axis(e, axis, t_rank(x));
+    Shape shape = spliced(e, x, axis, axis + 1, (Ints){2, (Dim[]){outer, inner}});
+    return t_reshape(e, x, &shape);
+}
+
+// What a tensor made of elements from `parts` is like.
+static Tensor blend(Eval *e, Tensor *const *parts, int count, bool *noisy)
+{
+    Tensor kind = {.dtype = parts[0]->dtype};
+    for (int i = 0; i < count; i++) {
+        if (parts[i]->dtype != kind.dtype)
+            eval_fail(e, "its operands have the dtypes %s and %s", dtype_name(kind.dtype),
+                      dtype_name(parts[i]->dtype));
+        kind.copy = format_coarser(kind.copy, parts[i]->copy);
+        kind.unrounded |= parts[i]->unrounded;
+        *noisy |= parts[i]->noise != NULL;
+    }
+    return kind;
+}
+
+static Expr *noise_or_zero(Eval *e, const Tensor *x)
+{
+    return x->noise ? x->noise : expr_broadcast(&e->record, expr_float(&e->record, 0), t_shape(x));
+}
+
+Tensor *t_concat(Eval *e, Tensor *const *parts, int count, int64_t axis)
+{
+    if (count == 0)
+        return eval_fail(e, "there is nothing to join");
+    Record *r = &e->record;
+    int along = eval_axis(e, axis, t_rank(parts[0]));
+    bool noisy = false;
+    Tensor kind = blend(e, parts, count, &noisy);
+    Expr **values = NEW_ARRAY(&r->arena, Expr *, (size_t)count),
+         **noises = NEW_ARRAY(&r->arena, Expr *, (size_t)count);
+    for (int i = 0; i < count; i++) {
+        values[i] = parts[i]->value;
+        noises[i] = noisy ? noise_or_zero(e, parts[i]) : NULL;
+    }
+    return t_with(e, &kind, expr_concat(r, values, count, along),
+                  noisy ? expr_concat(r, noises, count, along) : NULL);
+}
+
+Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
+{
+    Record *r = &e->record;
+    if (t_is_float(condition))
+        return eval_fail(e, "its condition is %s, and must be boolean",
+                         dtype_name(condition->dtype));
+    t_unify(e, &a, &b);
+    bool noisy = false;
+    Tensor kind = blend(e, (Tensor *[]){a, b}, 2, &noisy);
+    Expr *noise =
+        noisy ? MAP(r, FN_SELECT, condition->value, noise_or_zero(e, a), noise_or_zero(e, b))
+              : NULL;
+    if (condition->noise && t_is_float(a)) { // at a tie the budget reaches the other branch
+        Expr *gap =
+            MAP(r, FN_MUL, MAP(r, FN_SUB, a->value, b->value), expr_float(r, 2 / SCORE_LIMIT));
+        noise = noise_add(e, noise, noise_through(e, gap, condition->noise));
+    } else {
+        noise = noise_add(e, noise, t_noise(e, condition));
+    }
+    return t_with(e, &kind, MAP(r, FN_SELECT, condition->value, a->value, b->value), noise);
+}
+
+Tensor *t_gather(Eval *e, Tensor *x, Tensor *indices, int axis)
+{
+    Record *r = &e->record;
+    axis = eval_axis(e, axis, t_rank(x));
+    Tensor *y =
+        t_with(e, x, expr_gather(r, x->value, indices->value, axis),
+               noise_add(e, expr_gather(r, x->noise, indices->value, axis), t_noise(e, indices)));
+    y->constant = false;
+    return y;
+}
+
+// The noise of what a scatter adds or multiplies together in each place.
+static Expr *accumulated_noise(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis,
+                               Expr *result, bool adds)
+{
+    Record *r = &e->record;
+    Tensor *parts[] = {x, updates};
+    Expr *zero = expr_float(r, 0), *sizes[2], *noises[2];
+    for (int i = 0; i < 2; i++) {
+        Expr *value = parts[i]->value,
+             *noise = noise_add(e, t_noise(e, parts[i]), expr_broadcast(r, zero, &value->shape));
+        sizes[i] = MAP(r, FN_ABS, value);
+        noises[i] = adds ? noise : noise_through(e, MAP(r, FN_RECIPROCAL, value), noise);
+    }
+    Expr *carried = expr_scatter(r, noises[0], indices->value, noises[1], axis, FN_ADD);
+    Expr *count = expr_scatter(r, expr_broadcast(r, zero, t_shape(x)), indices->value,
+                               expr_float(r, 1), axis, FN_ADD);
+    // Each update may be rounded to the dtype as it lands, in any order.
+    Expr *bound = adds ? expr_scatter(r, sizes[0], indices->value, sizes[1], axis, FN_ADD) : result;
+    Expr *own =
+        MAP(r, FN_MUL, count, noise_rounded(e, bound, NULL, rules_storage(&e->rules, x->dtype), 1));
+    return noise_add(e, adds ? carried : noise_through(e, result, carried), own);
+}
+
+Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Function combine)
+{
+    static const Function ON_INTEGERS[] = {[FN_COPY] = FN_COPY,
+                                           [FN_ADD] = FN_INT_ADD,
+                                           [FN_MUL] = FN_INT_MUL,
+                                           [FN_MAX] = FN_INT_MAX,
+                                           [FN_MIN] = FN_INT_MIN};
+    Record *r = &e->record;
+    axis = eval_axis(e, axis, t_rank(x));
+    bool noisy = false, accumulates = combine == FN_ADD || combine == FN_MUL;
+    Tensor kind = blend(e, (Tensor *[]){x, updates}, 2, &noisy);
+    Expr *value = expr_scatter(r, x->value, indices->value, updates->value, axis,
+                               t_is_float(x) ? combine : ON_INTEGERS[combine]);
+    if (!t_is_float(x) && accumulates)
+        value = MAP(r, FN_WRAP_TO, value, expr_int(r, x->dtype));
+
+    Expr *noise = NULL;
+    if (accumulates && t_is_float(x) && eval_has_budget(e))
+        noise = accumulated_noise(e, x, indices, updates, axis, value, combine == FN_ADD);
+    else if (noisy)
+        noise = expr_scatter(r, noise_or_zero(e, x), indices->value, noise_or_zero(e, updates),
+                             axis, combine == FN_COPY ? FN_COPY : FN_ADD);
+    noise = noise_add(e, noise, expr_reduce(r, FN_ADD, t_noise(e, indices), 1U << axis));
+    return accumulates ? t_result(e, x->dtype, value, noise) : t_with(e, &kind, value, noise);
+}
+
+Tensor *t_index_into(Eval *e, Tensor *position, Tensor *index, Dim extent)
+{
+    Record *r = &e->record;
+    if (!dtype_is_integer(index->dtype))
+        return eval_fail(e, "its indices are %s, and must be integers", dtype_name(index->dtype));
+    eval_note(e, LOWERING_LOOKUP, &extent, sizeof extent);
+    return t_result(e, DTYPE_I64,
+                    MAP(r, FN_INDEX_INTO, position->value, index->value, expr_int(r, extent)),
+                    noise_add(e, t_noise(e, position), t_noise(e, index)));
+}

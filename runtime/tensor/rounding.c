@@ -1,0 +1,136 @@
+// The places where a value meets its dtype.
+#include "runtime/tensor/noise.h"
+
+static Tensor *round_to_storage(Eval *e, Tensor *x)
+{
+    Record *r = &e->record;
+    if (!eval_has_budget(e))
+        return x->dtype == DTYPE_F64
+                   ? x
+                   : t_with(e, x, MAP(r, FN_ROUND_TO, x->value, expr_int(r, x->dtype)), NULL);
+    Format format = rules_storage(&e->rules, x->dtype);
+    Expr *noise = noise_ieee_rounded(e, x->value, x->noise, format);
+    // The types under 16 bits are only ever reached by a cast, which says what overflow gives.
+    if (dtype_traits(x->dtype).bits < 16)
+        return t_with(e, x, value_within_range(e, x->value, format), noise);
+    if (!e->rules.limited_range)
+        return t_with(e, x, x->value, noise);
+
+    // Within its noise of the largest value, an element may or may not have overflowed.
+    Expr *size = MAP(r, FN_ABS, x->value), *reach = noise_reach(e, noise);
+    Expr *low = MAP(r, FN_IS_FINITE, value_within_range(e, MAP(r, FN_SUB, size, reach), format));
+    Expr *high = MAP(r, FN_IS_FINITE, value_within_range(e, MAP(r, FN_ADD, size, reach), format));
+    Expr *surely_infinite =
+        MAP(r, FN_SELECT, low, expr_float(r, INFINITY), noise_only_undecided(e, noise));
+    return t_with(e, x, value_within_range(e, x->value, format),
+                  MAP(r, FN_SELECT, high, noise, surely_infinite));
+}
+
+Tensor *t_may_round(Eval *e, Tensor *x)
+{
+    return eval_has_budget(e) && t_is_float(x) ? round_to_storage(e, x) : x;
+}
+
+Tensor *t_finish(Eval *e, Tensor *x)
+{
+    if (!x->unrounded || !t_is_float(x))
+        return x;
+    Tensor *rounded = round_to_storage(e, x);
+    rounded->unrounded = false;
+    return rounded;
+}
+
+Tensor *t_treat_as(Eval *e, Tensor *x, DType dtype)
+{
+    if (!dtype_is_float(dtype))
+        return eval_fail(e, "its operand is %s, and must be floating-point", dtype_name(dtype));
+    Function widen = x->dtype == DTYPE_U64 ? FN_FROM_UINT : FN_FROM_INT;
+    Tensor *y = t_is_float(x) ? t_with(e, x, x->value, x->noise)
+                              : t_with(e, x, MAP(&e->record, widen, x->value), t_noise(e, x));
+    y->dtype = dtype;
+    return y;
+}
+
+static bool holds_every(DType wide, DType narrow)
+{
+    DTypeTraits to = dtype_traits(wide), from = dtype_traits(narrow);
+    int bits = from.kind == KIND_FLOAT  ? from.mantissa_bits + 1
+               : from.kind == KIND_BOOL ? 1
+                                        : from.bits;
+    return to.mantissa_bits + 1 >= bits && to.largest >= from.largest && to.bits >= 16;
+}
+
+typedef enum Fit { FIT_EXACT, FIT_ROUNDED, FIT_LOST } Fit;
+
+// A single constant is looked at now. One that fits exactly, such as 2 or 0.5, brings no noise.
+static Fit constant_fit(Eval *e, Tensor *x, DType dtype)
+{
+    if (!eval_has_budget(e) || !x->constant || x->noise || shape_count(t_shape(x)) != 1)
+        return FIT_ROUNDED;
+    Format format = rules_storage(&e->rules, dtype);
+    double value = t_read_double(e, x, 0), stored = round_to_float(value, format.range);
+    int exponent = 0;
+    double digits = ldexp(frexp(value, &exponent), format.bits);
+    return stored == value && digits == rint(digits) ? FIT_EXACT
+           : stored == 0                             ? FIT_LOST
+                                                     : FIT_ROUNDED;
+}
+
+static Tensor *cast_to_float(Eval *e, Tensor *x, DType dtype)
+{
+    Tensor *y = t_with(e, &(Tensor){.dtype = dtype, .constant = x->constant},
+                       t_treat_as(e, x, dtype)->value, t_noise(e, x));
+    bool is_lossless = holds_every(dtype, x->dtype) && !x->unrounded;
+    Fit fit = is_lossless ? FIT_EXACT : constant_fit(e, x, dtype);
+    e->lost_constant |= fit == FIT_LOST;
+    if (fit == FIT_EXACT)
+        return y;
+    if (fit == FIT_LOST && e->rules.limited_range)
+        return t_full(e, dtype, t_shape(x), 0);
+    // PyTorch keeps a plain number at the working precision, though another kernel may round it.
+    if (x->weak && !eval_has_budget(e) && dtype != DTYPE_F64)
+        return t_with(e, y, MAP(&e->record, FN_ROUND_TO, y->value, expr_int(&e->record, DTYPE_F32)),
+                      NULL);
+    return round_to_storage(e, y);
+}
+
+static Tensor *cast_to_int(Eval *e, Tensor *x, DType dtype)
+{
+    Record *r = &e->record;
+    Expr *target = expr_int(r, dtype), *value = MAP(r, FN_TO_INT, x->value, target),
+         *noise = t_noise(e, x);
+    if (!eval_has_budget(e))
+        return t_exact(e, value, dtype);
+    Expr *reach = noise_reach(e, noise), *wide = expr_int(r, DTYPE_I64);
+    Expr *lowest = MAP(r, FN_TO_INT, MAP(r, FN_SUB, x->value, reach), wide);
+    Expr *highest = MAP(r, FN_TO_INT, MAP(r, FN_ADD, x->value, reach), wide);
+    Expr *slack = MAP(r, FN_FROM_INT, MAP(r, FN_INT_SUB, highest, lowest));
+    // What an integer dtype cannot hold converts differently on each machine.
+    Expr *back = MAP(r, dtype == DTYPE_U64 ? FN_FROM_UINT : FN_FROM_INT, value);
+    Expr *defined =
+        MAP(r, FN_LESS, MAP(r, FN_ABS, MAP(r, FN_SUB, back, x->value)), expr_float(r, 1));
+    Expr *ties = noise_add(e, MAP(r, FN_MUL, slack, slack), noise_only_undecided(e, noise));
+    return t_with(e, &(Tensor){.dtype = dtype}, value,
+                  MAP(r, FN_SELECT, defined, ties, expr_float(r, INFINITY)));
+}
+
+Tensor *t_cast(Eval *e, Tensor *x, DType dtype)
+{
+    Record *r = &e->record;
+    if (!dtype_is_real(dtype) || dtype == DTYPE_F8E8M0)
+        return eval_unsupported(e, "casting to %s is not supported", dtype_name(dtype));
+    if (x->dtype == dtype || (dtype == DTYPE_I64 && !t_is_float(x))) {
+        Tensor *y = t_with(e, x, x->value, x->noise);
+        y->dtype = dtype;
+        y->weak = false;
+        return y;
+    }
+    if (dtype_is_float(dtype))
+        return cast_to_float(e, x, dtype);
+    if (dtype == DTYPE_BOOL)
+        return t_not(e, t_equal(e, x, t_full(e, x->dtype, &(Shape){0}, 0)));
+    if (t_is_float(x))
+        return cast_to_int(e, x, dtype);
+    return t_with(e, &(Tensor){.dtype = dtype}, MAP(r, FN_WRAP_TO, x->value, expr_int(r, dtype)),
+                  x->noise);
+}

@@ -1,0 +1,180 @@
+// Sums, running sums and matrix products.
+//
+// Adding K terms t to a total S, in any order, has the variance u²·K·(Σt² + S²)/6. That takes the
+// errors to be independent. Where terms repeat they are not, and the total drifts: a thorough
+// budget adds (u·Σ|P|/8)², over the partial sums P.
+#include "runtime/tensor/noise.h"
+
+enum { DRIFT_BLOCKS = 8 }; // a matmul's partial sums are sampled this many times
+
+static Format accumulator(const Eval *e, DType dtype)
+{
+    return e->rules.narrow_accumulator ? rules_storage(&e->rules, dtype)
+                                       : rules_working(&e->rules, dtype);
+}
+
+// As a number of roundings, each of (u·v)²/3.
+static double roundings_for(Dim terms)
+{
+    return (double)terms / 2;
+}
+
+static Expr *drift_noise(Eval *e, Expr *partial_sum_sizes, Format format)
+{
+    Record *r = &e->record;
+    return MAP(r, FN_SCALE_NOISE, partial_sum_sizes,
+               expr_float(r, pow(format_unit(format) / SCORE_LIMIT, 2)));
+}
+
+static Tensor *integer_total(Eval *e, const Tensor *x, Expr *value, Expr *noise)
+{
+    return t_result(e, x->dtype, MAP(&e->record, FN_WRAP_TO, value, expr_int(&e->record, x->dtype)),
+                    noise);
+}
+
+Tensor *t_sum(Eval *e, Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    if (!t_is_float(x))
+        return integer_total(e, x, expr_reduce(r, FN_INT_ADD, x->value, axes),
+                             expr_reduce(r, FN_ADD, t_noise(e, x), axes));
+    Expr *total = expr_reduce(r, FN_ADD, x->value, axes);
+    if (!eval_has_budget(e))
+        return t_result(e, x->dtype, total, NULL);
+
+    Format format = accumulator(e, x->dtype);
+    double roundings = roundings_for(t_count(e, x, axes));
+    Expr *noise =
+        expr_reduce(r, FN_ADD, noise_rounded(e, x->value, t_noise(e, x), format, roundings), axes);
+    noise = noise_rounded(e, total, noise, format, roundings);
+    if (e->rules.thorough) {
+        Expr *partial = MAP(r, FN_ABS, expr_running_sum(r, expr_rows(r, x->value, axes)));
+        Expr *sizes = expr_reduce(r, FN_ADD, partial, 1U << MAX(partial->shape.rank - 1, 0));
+        noise = noise_add(e, noise, drift_noise(e, expr_reshape(r, sizes, &total->shape), format));
+    }
+    return t_result(e, x->dtype, total, noise);
+}
+
+Tensor *t_mean(Eval *e, Tensor *x, Axes axes)
+{
+    // Integers are added at full width, as the mean fits where the sum may not.
+    Tensor *mean = t_div(e, t_sum(e, t_is_float(x) ? x : t_cast(e, x, DTYPE_I64), axes),
+                         t_int(e, t_count(e, x, axes)));
+    return t_is_float(x) ? mean : t_cast(e, mean, x->dtype);
+}
+
+Tensor *t_running_sum(Eval *e, Tensor *x)
+{
+    Record *r = &e->record;
+    Expr *totals = expr_running_sum(r, x->value), *noise = expr_running_sum(r, t_noise(e, x));
+    if (!t_is_float(x))
+        return integer_total(e, x, totals, noise);
+    if (!eval_has_budget(e))
+        return t_result(e, x->dtype, totals, NULL);
+
+    Format format = accumulator(e, x->dtype);
+    Expr *per_term = noise_rounded(
+        e, totals, expr_running_sum(r, noise_rounded(e, x->value, NULL, format, 0.5)), format, 0.5);
+    Expr *terms = MAP(r, FN_ADD, MAP(r, FN_FROM_INT, expr_iota(r, &(Shape){1, {t_dim(e, x, -1)}})),
+                      expr_float(r, 1));
+    noise = noise_add(e, noise, MAP(r, FN_MUL, per_term, terms));
+    if (e->rules.thorough)
+        noise = noise_add(e, noise,
+                          drift_noise(e, expr_running_sum(r, MAP(r, FN_ABS, totals)), format));
+    return t_result(e, x->dtype, totals, noise);
+}
+
+static Axes axis_from_end(const Expr *x, int place)
+{
+    return 1U << MAX(x->shape.rank - place, 0);
+}
+
+// The noise that the terms of a·b bring, with Σt² counted `roundings` times. What is in proportion
+// to a term's square goes into one product, so a noisy `a` and a weight `b` need only that one.
+static Expr *noise_of_terms(Eval *e, Tensor *a, Tensor *b, Format format, double roundings)
+{
+    Record *r = &e->record;
+    Format narrowed = format_coarser(b->copy, e->rules.operands);
+    double weight = (roundings * pow(format_unit(format), 2) + pow(format_unit(narrowed), 2)) / 3;
+    Expr *size = a->value, *of_a = noise_rounded(e, a->value, t_noise(e, a), e->rules.operands, 1);
+    if (of_a)
+        size = MAP(r, FN_SQRT,
+                   MAP(r, FN_ADD, MAP(r, FN_MUL, size, size),
+                       MAP(r, FN_MUL, of_a, expr_float(r, 1 / weight))));
+    Expr *noise = MAP(r, FN_MUL, expr_matmul_squares(r, size, b->value), expr_float(r, weight));
+    if (b->noise)
+        noise = noise_add(e, noise, expr_matmul_squares(r, a->value, MAP(r, FN_SQRT, b->noise)));
+    if (narrowed.bits) {
+        Expr *squares =
+            expr_reduce(r, FN_ADD, MAP(r, FN_MUL, a->value, a->value), axis_from_end(a->value, 1));
+        noise = noise_add(e, noise, MAP(r, FN_MUL, squares, expr_float(r, format_floor(narrowed))));
+    }
+    return noise;
+}
+
+// Σ|P| by the trapezoid rule, so that it too is made of matrix products.
+static Expr *partial_sum_sizes(Eval *e, Expr *a, Expr *b, int64_t depth)
+{
+    Record *r = &e->record;
+    int64_t block = (depth + DRIFT_BLOCKS - 1) / DRIFT_BLOCKS;
+    Expr *partial = expr_float(r, 0), *sizes = partial;
+    for (int64_t start = 0; start < depth && !eval_failed(e); start += block) {
+        int64_t count = MIN(block, depth - start);
+        Expr *next = MAP(r, FN_ADD, partial,
+                         expr_matmul(r, expr_slice(r, a, a->shape.rank - 1, start, count, 1),
+                                     expr_slice(r, b, b->shape.rank - 2, start, count, 1)));
+        Expr *ends = MAP(r, FN_ADD, MAP(r, FN_ABS, partial), MAP(r, FN_ABS, next));
+        sizes = MAP(r, FN_ADD, sizes, MAP(r, FN_MUL, ends, expr_float(r, (double)count / 2)));
+        partial = next;
+    }
+    return sizes;
+}
+
+// Elements of `a` that were rounded to the same number share one error, as the attention weights of
+// repeated tokens do. So their terms are summed before they are squared.
+static Expr *shared_rounding_noise(Eval *e, const Tensor *a, const Tensor *b)
+{
+    Record *r = &e->record;
+    Format stored = a->noise ? rules_storage(&e->rules, a->dtype) : a->copy;
+    stored = format_coarser(stored, e->rules.operands);
+    if (!stored.bits || stored.bits >= format_of(DTYPE_F32).bits)
+        return NULL;
+    DType like = stored.bits > format_of(DTYPE_BF16).bits ? DTYPE_F16 : DTYPE_BF16;
+    Expr *keys = MAP(r, FN_ROUND_TO, a->value, expr_int(r, like));
+    return MAP(r, FN_MUL, expr_grouped_squares(r, a->value, keys, b->value),
+               expr_float(r, pow(format_unit(stored), 2) / 3));
+}
+
+Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b)
+{
+    Record *r = &e->record;
+    DType dtype = t_unify(e, &a, &b);
+    Expr *product = expr_matmul(r, a->value, b->value);
+    if (!t_is_float(a))
+        return integer_total(
+            e, a, product,
+            noise_add(e, expr_reduce(r, FN_ADD, t_noise(e, a), axis_from_end(a->value, 1)),
+                      expr_reduce(r, FN_ADD, t_noise(e, b), axis_from_end(b->value, 2))));
+    Dim depth = t_dim(e, a, -1);
+    if (!eval_has_budget(e) || eval_failed(e) || depth == 0)
+        return t_result(e, dtype, product, NULL);
+
+    Format format = accumulator(e, dtype);
+    Expr *noise = NULL;
+    if (b->noise && !a->noise) {
+        noise = noise_of_terms(e, t_transpose(e, b, -1, -2), t_transpose(e, a, -1, -2), format,
+                               roundings_for(depth));
+        noise = expr_transpose(r, noise, product->shape.rank - 1, product->shape.rank - 2);
+    } else {
+        noise = noise_of_terms(e, a, b, format, roundings_for(depth));
+    }
+    noise = noise_rounded(e, product, noise, format, roundings_for(depth));
+    // Tensor cores may cut their operands short and not round them, which scales the whole sum.
+    noise = noise_rounded(e, product, noise, e->rules.operands, 1);
+    if (e->rules.thorough) {
+        noise = noise_add(e, noise,
+                          drift_noise(e, partial_sum_sizes(e, a->value, b->value, depth), format));
+        noise = noise_add(e, noise, shared_rounding_noise(e, a, b));
+    }
+    return t_result(e, dtype, product, noise);
+}

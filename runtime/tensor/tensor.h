@@ -1,0 +1,195 @@
+// The tensor library that lowerings are written in.
+//
+// A Tensor is an exact value together with its noise: the variance of the rounding error that a
+// correct kernel may have in each element. Both are expressions in one record. Each function here
+// states the noise rule of one primitive, so an operator gets its budget from its formula.
+//
+// Memory belongs to the Eval, and errors are sticky, so no result needs checking.
+#pragma once
+
+#include "runtime/record/record.h"
+
+// What a number is rounded to. It has no bits when there is no rounding.
+typedef struct Format {
+    int bits;    // of precision, with the implied one
+    DType range; // has the exponents of this dtype
+} Format;
+
+typedef enum Mode {
+    MODE_SHAPES, // types alone, and the elements of small tensors
+    MODE_VALUES, // each node's result is rounded to its dtype
+    MODE_BUDGET  // nothing is rounded; the noise says what rounding could have done
+} Mode;
+
+// How a kernel is taken to work. All but the mode apply to MODE_BUDGET alone.
+typedef struct Rules {
+    Mode mode;
+    Format storage;          // floats that are declared finer are really kept in this
+    Format operands;         // a matmul or a convolution first rounds its operands to this
+    bool narrow_accumulator; // sums accumulate at the precision that they are stored in
+    bool limited_range;      // what is too large for its format is infinite
+    bool thorough;           // with the costly terms, which matter only to what would fail
+} Rules;
+
+// The shared lowerings, as a record names them.
+typedef enum Lowering {
+    LOWERING_MATMUL,
+    LOWERING_CONVOLUTION,
+    LOWERING_ATTENTION,
+    LOWERING_SOFTMAX,
+    LOWERING_NORM,
+    LOWERING_POOL,
+    LOWERING_RESIZE,
+    LOWERING_LOOKUP
+} Lowering;
+
+typedef struct Step {
+    Lowering lowering;
+    const void *parameters; // of the type that the lowering takes, or NULL
+} Step;
+
+// The evaluation of one node.
+typedef struct Eval {
+    Record record;
+    Rules rules;
+    VEC(Step) steps;
+    bool unsupported;   // the error is a gap in irlens, and no fault of the model's
+    bool lost_constant; // a constant that is not zero is zero in its format
+} Eval;
+
+typedef struct Tensor {
+    Expr *value;
+    // NULL when it is exact. For a discrete dtype, the square of the distance that a tie allows.
+    // An element whose noise is not finite cannot be judged.
+    Expr *noise;
+    DType dtype;
+    // The elements may be rounded copies of those that the next kernel really gets. That is noise
+    // to arithmetic, and none to what only moves them.
+    Format copy;
+    bool unrounded; // comes from arithmetic, and has yet to be rounded to its dtype
+    bool weak;      // a plain number, which takes the dtype of what it meets
+    bool constant;  // is a weight or a literal
+} Tensor;
+
+typedef struct Ints {
+    int count;
+    Dim *items;
+} Ints;
+
+// eval.c. Each failure returns a tensor that is safe to go on with.
+PRINTF_LIKE(2, 3) Tensor *eval_fail(Eval *e, const char *format, ...);
+PRINTF_LIKE(2, 3) Tensor *eval_unsupported(Eval *e, const char *format, ...);
+bool eval_failed(const Eval *e);
+// Notes in the record that a shared lowering ran, with a copy of its parameters.
+void eval_note(Eval *e, Lowering lowering, const void *parameters, size_t size);
+// Checks an axis that may count from the end, and gives it from the front. 0 after an error.
+int eval_axis(Eval *e, int64_t axis, int rank);
+Axes eval_axes(Eval *e, Ints axes, int rank);
+Shape eval_shape(Eval *e, Ints dims);
+
+static inline Axes axes_from(int first, int rank)
+{
+    return (1U << rank) - (1U << first);
+}
+
+static inline const Shape *t_shape(const Tensor *x)
+{
+    return &x->value->shape;
+}
+
+static inline int t_rank(const Tensor *x)
+{
+    return x->value->shape.rank;
+}
+
+static inline bool t_is_float(const Tensor *x)
+{
+    return x->value->is_float;
+}
+
+Dim t_dim(Eval *e, const Tensor *x, int axis);
+Dim t_count(Eval *e, const Tensor *x, Axes axes);
+
+// Sources. t_scalar and t_int are weak.
+Tensor *t_exact(Eval *e, Expr *value, DType dtype);
+Tensor *t_data(Eval *e, const View *view);
+Tensor *t_unknown(Eval *e, DType dtype, const Shape *shape);
+Tensor *t_scalar(Eval *e, double value);
+Tensor *t_int(Eval *e, Dim value);
+Tensor *t_full(Eval *e, DType dtype, const Shape *shape, double value);
+Tensor *t_ints(Eval *e, Ints values);
+Tensor *t_iota(Eval *e, const Shape *shape);
+
+// The elements of a small tensor, for those that are parameters. In MODE_SHAPES an integer that
+// is not known is DIM_UNKNOWN.
+Ints t_read_ints(Eval *e, Tensor *x);
+double t_read_double(Eval *e, Tensor *x, int64_t index);
+// Computes `x` now, so that what it was made from is freed before more is made.
+Tensor *t_settle(Eval *e, Tensor *x);
+
+// movement.c. It adds no noise. An axis may count from the end.
+Tensor *t_reshape(Eval *e, Tensor *x, const Shape *shape);
+Tensor *t_broadcast(Eval *e, Tensor *x, const Shape *shape);
+Tensor *t_permute(Eval *e, Tensor *x, Ints order);
+Tensor *t_transpose(Eval *e, Tensor *x, int64_t a, int64_t b);
+Tensor *t_slice(Eval *e, Tensor *x, int axis, Dim start, Dim count, int64_t step);
+Tensor *t_windows(Eval *e, Tensor *x, int axis, Dim count, int64_t stride, Dim size,
+                  int64_t dilation);
+// Drops `axes`, which have size 1; or inserts them, counted in the result.
+Tensor *t_squeeze(Eval *e, Tensor *x, Axes axes);
+Tensor *t_unsqueeze(Eval *e, Tensor *x, Axes axes);
+// Merges axes [from, to) into one, or splits one into two.
+Tensor *t_merge_axes(Eval *e, Tensor *x, int from, int to);
+Tensor *t_split_axis(Eval *e, Tensor *x, int axis, Dim outer, Dim inner);
+Tensor *t_concat(Eval *e, Tensor *const *parts, int count, int64_t axis);
+Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b);
+// Indices are from 0, and have the shape of `x` on the other axes.
+Tensor *t_gather(Eval *e, Tensor *x, Tensor *indices, int axis);
+// `combine` is FN_COPY, FN_ADD, FN_MUL, FN_MAX or FN_MIN.
+Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Function combine);
+// Extends a row-major position by an index, maybe negative, into an axis of `extent`.
+Tensor *t_index_into(Eval *e, Tensor *position, Tensor *index, Dim extent);
+
+// arithmetic.c. Operands broadcast. The result has the dtype of the first that is not weak.
+Tensor *t_add(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_sub(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_mul(Eval *e, Tensor *a, Tensor *b);
+// Integers round towards zero.
+Tensor *t_div(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_pow(Eval *e, Tensor *base, Tensor *exponent);
+Tensor *t_neg(Eval *e, Tensor *x);
+Tensor *t_abs(Eval *e, Tensor *x);
+// One of SMOOTH_FUNCTIONS.
+Tensor *t_apply(Eval *e, Function function, Tensor *x);
+
+// discrete.c: what can fall either way when an input is within its noise of a boundary.
+Tensor *t_less(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_less_equal(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_equal(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_is_nan(Eval *e, Tensor *x);
+Tensor *t_not(Eval *e, Tensor *x);
+// FN_AND, FN_OR or FN_XOR.
+Tensor *t_bitwise(Eval *e, Function function, Tensor *a, Tensor *b);
+Tensor *t_maximum(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_minimum(Eval *e, Tensor *a, Tensor *b);
+// These keep `axes`, with size 1. t_arg_max merges them, and drops the merged axis.
+Tensor *t_max(Eval *e, Tensor *x, Axes axes);
+Tensor *t_arg_max(Eval *e, Tensor *x, Axes axes);
+
+// rounding.c
+// Converts to `dtype`, as an operator that casts does.
+Tensor *t_cast(Eval *e, Tensor *x, DType dtype);
+// Has arithmetic take `x` as a floating-point `dtype`, without rounding it to that.
+Tensor *t_treat_as(Eval *e, Tensor *x, DType dtype);
+// A point inside an operator at which some real kernels round to the dtype.
+Tensor *t_may_round(Eval *e, Tensor *x);
+// The rounding of a node's result.
+Tensor *t_finish(Eval *e, Tensor *x);
+
+// sums.c. Reduced axes stay, with size 1.
+Tensor *t_sum(Eval *e, Tensor *x, Axes axes);
+Tensor *t_mean(Eval *e, Tensor *x, Axes axes);
+// Along the last axis.
+Tensor *t_running_sum(Eval *e, Tensor *x);
+// Both have two axes or more.
+Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b);
