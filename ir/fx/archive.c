@@ -85,15 +85,25 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
     return data;
 }
 
+// What comes before "models/" in the path of a program; NULL if that is not its folder.
+static const char *archive_root(FxReader *r, const char *path)
+{
+    const char *folder = arena_substring(&r->scratch, path, (size_t)(after_last(path, '/') - path));
+    if (!same(folder, "models/") && !ends_with(folder, "/models/"))
+        return NULL;
+    return arena_substring(&r->scratch, folder, strlen(folder) - strlen("models/"));
+}
+
 static bool read_program_file(FxReader *r, Bytes json, const char *path)
 {
     r->model->dialect = DIALECT_FX;
-    const char *name = after_last(path, '/');
-    size_t folder_length = (size_t)(name - path), models_length = strlen("models/");
-    if (ends_with(arena_substring(&r->scratch, path, folder_length), "/models/")) {
-        r->root = arena_substring(&r->scratch, path, folder_length - models_length);
-        index_payloads(r, name, "weights");
-        index_payloads(r, name, "constants");
+    r->root = archive_root(r, path);
+    if (r->root) {
+        Bytes order;
+        if (read_member(r, "byteorder", &order) && bytes_start_with(order, "big"))
+            error_set(r->error, "its weights are big-endian, which is not supported");
+        index_payloads(r, after_last(path, '/'), "weights");
+        index_payloads(r, after_last(path, '/'), "constants");
     }
     const cJSON *program = r->error->failed ? NULL : json_parse(&r->scratch, json, r->error);
     return program && fx_read_program(r, program);
@@ -113,8 +123,7 @@ static const ZipEntry *find_program(FxReader *r)
     size_t count = 0;
     EACH (entry, r->zip->entries) {
         const char *name = (*entry)->name, *file = after_last(name, '/');
-        bool in_models = ends_with(path_folder(&r->scratch, name), "/models") &&
-                         ends_with(file, ".json") && file[0] != '.';
+        bool in_models = archive_root(r, name) && ends_with(file, ".json") && file[0] != '.';
         if (in_models || same(file, "serialized_exported_program.json")) {
             found = *entry;
             count++;

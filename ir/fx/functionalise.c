@@ -14,8 +14,8 @@
 
 static const char ALWAYS_VIEWS[] =
     "view _unsafe_view view_as _reshape_alias transpose t permute swapaxes swapdims movedim "
-    "moveaxis "
-    "mT numpy_T slice select narrow unsqueeze squeeze expand expand_as broadcast_to alias detach "
+    "moveaxis mT numpy_T slice select narrow unsqueeze squeeze expand expand_as broadcast_to alias "
+    "detach "
     "lift_fresh split split_with_sizes chunk tensor_split unbind unflatten diagonal unfold "
     "as_strided";
 static const char VIEWS_IF_STRIDES_ALLOW[] = "reshape reshape_as flatten ravel";
@@ -40,7 +40,7 @@ typedef struct Functionaliser {
     Map names;
 } Functionaliser;
 
-static bool is_one_of(const char *op, const char *names)
+bool fx_is_one_of(const char *op, const char *names)
 {
     char word[64];
     return sscanf(op, "aten.%63[^.]", word) == 1 && word_index(names, word) >= 0;
@@ -51,7 +51,7 @@ bool fx_writes_in_place(const char *op)
     const char *name = strchr(op, '.');
     size_t length = name ? strcspn(++name, ".") : 0;
     if (length > 2 && starts_with(name, "__"))
-        return is_one_of(op, "__iand__ __ior__ __ixor__ __ilshift__ __irshift__");
+        return fx_is_one_of(op, "__iand__ __ior__ __ixor__ __ilshift__ __irshift__");
     return length && name[length - 1] == '_' && !starts_with(op, "operator.");
 }
 
@@ -61,13 +61,13 @@ static Value *first_operand(const Node *node)
                                                                      : NULL;
 }
 
-static bool has_row_major_strides(Functionaliser *f, const View *layout)
+static bool has_row_major_strides(FxReader *r, const View *layout)
 {
     Dim stride = 1;
     for (int axis = layout->shape.rank - 1; axis >= 0; axis--) {
         if (layout->shape.dims[axis] != 1 && layout->strides[axis] != stride)
             return false;
-        stride = dim_mul(&f->model->symbols, stride, layout->shape.dims[axis]);
+        stride = dim_mul(&r->model->symbols, stride, layout->shape.dims[axis]);
     }
     return true;
 }
@@ -78,24 +78,55 @@ static bool is_flag_set(const Node *node, const char *name)
     return flag && flag->kind == ARG_BOOL && flag->integer;
 }
 
-// Whether an operator that copies only when it must did not have to.
-static bool shares_storage(Functionaliser *f, const Node *node, const Value *source,
-                           const Value *result)
+static bool drops_out(const Node *node)
 {
-    bool reshapes = is_one_of(node->op, VIEWS_IF_STRIDES_ALLOW);
-    const cJSON *before = f->r->metas.items[source->id], *after = f->r->metas.items[result->id];
-    if ((!reshapes && !is_one_of(node->op, ITSELF_IF_UNCHANGED)) || !before || !after)
+    const Arg *share = node_arg(node, "p");
+    return is_flag_set(node, "train") && !(share && share->kind == ARG_FLOAT && share->real == 0);
+}
+
+// Whether an operator that copies only when it must did not have to.
+static bool avoided_copy(FxReader *r, const Node *node, const Value *source, const Value *result)
+{
+    bool reshapes = fx_is_one_of(node->op, VIEWS_IF_STRIDES_ALLOW);
+    if (!reshapes && !fx_is_one_of(node->op, ITSELF_IF_UNCHANGED))
         return false;
-    View from = fx_read_layout(f->r, before), to = fx_read_layout(f->r, after);
-    if (!reshapes)
-        return from.dtype == to.dtype && memcmp(from.strides, to.strides, sizeof to.strides) == 0 &&
-               cJSON_Compare(json_get(before, "device"), json_get(after, "device"), true) &&
-               !is_flag_set(node, "copy") && !is_flag_set(node, "train");
-    bool measurable = shape_is_static(&from.shape) && shape_is_static(&to.shape) &&
-                      shape_count(&from.shape) == shape_count(&to.shape);
-    for (int axis = 0; axis < from.shape.rank; axis++)
-        measurable &= from.strides[axis] >= 0 && from.strides[axis] <= INT32_MAX;
-    return measurable ? view_reshape(&from, &to.shape) : has_row_major_strides(f, &from);
+    const cJSON *before = r->metas.items[source->id], *after = r->metas.items[result->id];
+    if (!before || !after)
+        return false;
+    View from = fx_read_layout(r, before), to = fx_read_layout(r, after);
+    // A copy is always row-major, and a view is only if its source is.
+    if (reshapes)
+        return has_row_major_strides(r, &from) || !has_row_major_strides(r, &to);
+    return from.dtype == to.dtype && memcmp(from.strides, to.strides, sizeof to.strides) == 0 &&
+           cJSON_Compare(json_get(before, "device"), json_get(after, "device"), true) &&
+           !is_flag_set(node, "copy") && !drops_out(node);
+}
+
+Value *fx_viewed_operand(FxReader *r, const Node *node)
+{
+    Value *source = first_operand(node), *result = node_result(node);
+    bool is_view =
+        source && result &&
+        (fx_is_one_of(node->op, ALWAYS_VIEWS) || fx_is_one_of(node->op, VIEWS_IN_PLACE) ||
+         avoided_copy(r, node, source, result));
+    return is_view ? source : NULL;
+}
+
+Value *fx_written_operand(const Node *node)
+{
+    const Arg *out = node_arg(node, "out");
+    if (out && out->kind == ARG_VALUE)
+        return out->value;
+    return fx_writes_in_place(node->op) && !fx_is_one_of(node->op, VIEWS_IN_PLACE)
+               ? first_operand(node)
+               : NULL;
+}
+
+bool fx_writes_unseen(const Node *node)
+{
+    bool is_custom = !starts_with(node->op, "aten.") && !starts_with(node->op, "higher_order.") &&
+                     !starts_with(node->op, "profiler.");
+    return !node_result(node) && (is_custom || starts_with(node->op, "aten._foreach_"));
 }
 
 static Alias *alias_of(Functionaliser *f, const Value *value)
@@ -121,12 +152,12 @@ static Value *add_result(Functionaliser *f, Node *node, const Value *like, const
     return result;
 }
 
-static Node *emit(Functionaliser *f, const char *op, const Node *cause)
+Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause)
 {
-    Node *node = node_new(f->model, op);
+    Node *node = node_new(model, op);
     node->scope = cause->scope;
     node->line = cause->line;
-    PUSH(&f->model->arena, f->graph->nodes, node);
+    PUSH(&model->arena, graph->nodes, node);
     return node;
 }
 
@@ -134,9 +165,9 @@ static Node *emit(Functionaliser *f, const char *op, const Node *cause)
 static Value *repeat_step(Functionaliser *f, const Value *view, Value *source, const char *role)
 {
     const Node *maker = alias_of(f, view)->maker;
-    if (!maker || is_one_of(maker->op, ITSELF_IF_UNCHANGED))
+    if (!maker || fx_is_one_of(maker->op, ITSELF_IF_UNCHANGED))
         return source;
-    Node *node = emit(f, maker->op, maker);
+    Node *node = fx_emit(f->model, f->graph, maker->op, maker);
     EACH (arg, maker->args)
         PUSH(&f->model->arena, node->args, *arg);
     node->args.items[0].value = source;
@@ -193,18 +224,18 @@ static Value *put_into_root(Functionaliser *f, Value *target, Value *content, co
     bool covers_root = true;
     EACH (step, steps)
         covers_root &= !alias_of(f, *step)->maker ||
-                       is_one_of(alias_of(f, *step)->maker->op, ITSELF_IF_UNCHANGED);
+                       fx_is_one_of(alias_of(f, *step)->maker->op, ITSELF_IF_UNCHANGED);
     if (covers_root)
         return content;
 
-    Node *numbering = emit(f, "irlens.positions", cause);
+    Node *numbering = fx_emit(f->model, f->graph, "irlens.positions", cause);
     PUSH(&f->model->arena, numbering->args, arg_value(before));
     Value *positions = add_result(f, numbering, root, "positions");
     positions->type.dtype = DTYPE_I64;
     EACH (step, steps)
         positions = repeat_step(f, *step, positions, "positions");
 
-    Node *put = emit(f, "irlens.put", cause);
+    Node *put = fx_emit(f->model, f->graph, "irlens.put", cause);
     PUSH(&f->model->arena, put->args, arg_value(before));
     PUSH(&f->model->arena, put->args, arg_value(positions));
     PUSH(&f->model->arena, put->args, arg_value(content));
@@ -230,47 +261,40 @@ static void record_write(Functionaliser *f, Value *target, Value *content, const
 
 static Values functionalise_graph(Functionaliser *outer, Graph *graph);
 
-// A region that wraps a block of code, such as no_grad, takes the node's last operands as its
-// inputs. Each one that it writes becomes one more result.
-static void lift_region_writes(Functionaliser *f, Node *node, const Arg *operands, Graph *region)
+typedef struct Operands {
+    FxReader *r;
+    Values tensors;
+} Operands;
+
+static void collect_tensor(void *context, Arg *arg)
 {
-    Values written = functionalise_graph(f, region);
-    if (!starts_with(node->op, "higher_order.wrap") || region->inputs.count > node->args.count)
-        return;
-    const Arg *passed = operands + node->args.count - region->inputs.count;
-    for (size_t i = 0; i < region->inputs.count; i++)
-        if (written.items[i] && passed[i].kind == ARG_VALUE) {
-            while (node->outputs.count < region->outputs.count)
-                node_add_output(f->model, node, NULL);
-            PUSH(&f->model->arena, region->outputs, written.items[i]);
-            record_write(f, passed[i].value, add_result(f, node, passed[i].value, "written"), node);
-        }
+    Operands *operands = context;
+    if (arg->kind == ARG_VALUE && operands->r->metas.items[arg->value->id])
+        PUSH(&operands->r->scratch, operands->tensors, arg->value);
 }
 
 static void functionalise_node(Functionaliser *f, Node *node)
 {
-    Value *source = first_operand(node), *result = node_result(node);
-    const Arg *out = node_arg(node, "out");
-    Value *target = out && out->kind == ARG_VALUE  ? out->value
-                    : fx_writes_in_place(node->op) ? source
-                                                   : NULL;
-    const Arg *operands =
-        arena_copy(&f->r->scratch, node->args.items, node->args.count * sizeof(Arg));
+    Value *viewed = fx_viewed_operand(f->r, node), *target = fx_written_operand(node);
+    Operands unseen = {f->r};
+    if (fx_writes_unseen(node))
+        node_each_arg(node, collect_tensor, &unseen);
     node_each_arg(node, read_latest, f);
     PUSH(&f->model->arena, f->graph->nodes, node);
 
-    if (source && result &&
-        (is_one_of(node->op, ALWAYS_VIEWS) || is_one_of(node->op, VIEWS_IN_PLACE) ||
-         shares_storage(f, node, source, result))) {
+    if (viewed) {
         EACH (output, node->outputs)
             if (*output)
-                record_view(f, *output, source, node);
-    } else if (target && result) {
-        record_write(f, target, result, node);
+                record_view(f, *output, viewed, node);
+    } else if (target && node_result(node)) {
+        record_write(f, target, node_result(node), node);
     }
+    // The file does not say which it writes. A version that is unknown is better than a stale one.
+    EACH (operand, unseen.tensors)
+        record_write(f, *operand, add_result(f, node, *operand, "written"), node);
     EACH (arg, node->args)
         if (arg->kind == ARG_REGION)
-            lift_region_writes(f, node, operands, arg->region);
+            functionalise_graph(f, arg->region);
 }
 
 // New versions are made at each write, and most are never read.
@@ -283,8 +307,12 @@ static void drop_unread_versions(void *context, Graph *graph)
     for (size_t i = graph->nodes.count; i-- > 0;) {
         const Node *node = graph->nodes.items[i];
         const Value *result = node_result(node);
-        if (result && result->id >= f->original_count && !used[result->id] &&
-            !starts_with(node->op, "higher_order."))
+        bool is_bookkeeping =
+            result && result->id >= f->original_count &&
+            (starts_with(node->op, "irlens.") || fx_is_one_of(node->op, ALWAYS_VIEWS) ||
+             fx_is_one_of(node->op, VIEWS_IF_STRIDES_ALLOW) ||
+             fx_is_one_of(node->op, VIEWS_IN_PLACE));
+        if (is_bookkeeping && !used[result->id])
             graph->nodes.items[i] = NULL;
         else
             node_mark_uses(node, used);

@@ -200,7 +200,8 @@ static void read_result(GraphReader *g, const char *kind, const cJSON *item, Nod
 static const Scope *read_scope(FxReader *r, const char *stack)
 {
     const char *path = strchr(after_last(stack, ';'), ','), *class_name = after_last(stack, ',');
-    if (!path || path + 1 == class_name)
+    // A node that one of PyTorch's passes added has a placeholder for a stack.
+    if (!path || path + 1 == class_name || starts_with(stack, "_empty_nn_module_stack"))
         return NULL;
     path = arena_substring(&r->scratch, path + 1, (size_t)(class_name - path - 2));
     return model_scope(r->model, path, after_last(class_name, '.'));
@@ -331,6 +332,8 @@ bool fx_read_program(FxReader *r, const cJSON *program)
     r->model->graph = read_graph(r, json_get(module, "graph"), "main", 0);
     if (r->model->graph)
         separate_weights(r, r->model->graph, specs);
+    if (!r->error->failed)
+        fx_purify_regions(r);
     if (!r->error->failed)
         fx_functionalise(r, r->model->graph);
     return !r->error->failed;

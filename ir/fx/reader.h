@@ -27,5 +27,18 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type);
 // read.c
 bool fx_read_program(FxReader *r, const cJSON *program);
 
+// regions.c
+void fx_purify_regions(FxReader *r);
+
 // functionalise.c
+// Whether `op` is an overload of one of these ATen operators, which have spaces between them.
+bool fx_is_one_of(const char *op, const char *names);
+// The operand that the node's results are views of, or that it writes its result into; or NULL.
+Value *fx_viewed_operand(FxReader *r, const Node *node);
+Value *fx_written_operand(const Node *node);
+// Whether it has no result, and so is there to write to some of its operands.
+bool fx_writes_unseen(const Node *node);
+// Appends a node that comes from the same place in the source as `cause`.
+Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause);
+// Regions must have been purified.
 void fx_functionalise(FxReader *r, Graph *graph);

@@ -63,18 +63,10 @@ static Tensor *run_region(Eval *e, Call *c)
     return call_set_results(c, results);
 }
 
-// Its arguments are the device, the dtype, whether it is on, and whether it caches.
-static Tensor *autocast(Eval *e, Call *c)
-{
-    const Args *args = &c->node->args;
-    if (args->count < 3 || args->items[2].kind != ARG_BOOL || args->items[2].integer)
-        return eval_unsupported(e, "a region with autocast turned on is not supported");
-    return run_region(e, c);
-}
-
 const Operator FX_REGIONS[] = {
     {"wrap_with_set_grad_enabled", "*", run_region, .variant = 1},
-    {"wrap_with_autocast", "*", autocast, .variant = 4},
+    {"wrap_with_autocast", "*", run_region,
+     .variant = 4}, // the reader has made its casts into nodes
     {0},
 };
 
