@@ -45,12 +45,16 @@ static Tensor *arange(Eval *e, Call *c)
     Tensor *bounds[] = {start ? start : t_int(e, 0), call_tensor(c, "end"),
                         step ? step : t_int(e, 1)};
     DType natural = aten_promote(bounds, COUNT_OF(bounds)), dtype = call_dtype(c, "dtype", natural);
-    if (dtype_is_float(natural) && !dtype_is_float(dtype))
-        return eval_unsupported(e, "a range of integers with fractional bounds is not supported");
+    for (size_t i = 0; i < COUNT_OF(bounds) && !dtype_is_float(dtype); i++) {
+        if (t_is_float(bounds[i]) && fmod(t_read_double(e, bounds[i], 0), 1) != 0)
+            return eval_unsupported(e,
+                                    "a range of integers with fractional bounds is not supported");
+        bounds[i] = t_cast(e, bounds[i], DTYPE_I64);
+    }
     Tensor *index = t_iota(e, &(Shape){1,
                                        {dtype_is_float(natural) ? fractional_range_length(c)
                                                                 : whole_range_length(e, c)}});
-    if (!dtype_is_float(natural))
+    if (!dtype_is_float(natural) || !dtype_is_float(dtype))
         return t_cast(e, t_add(e, t_mul(e, index, bounds[2]), bounds[0]), dtype);
     // A vector kernel stores the start of each vector before it adds the steps within it.
     Tensor *offset = t_may_round(e, t_mul(e, t_treat_as(e, index, dtype), bounds[2]));

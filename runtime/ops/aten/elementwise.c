@@ -17,6 +17,16 @@ static Tensor *binary(Eval *e, Call *c)
     return BINARY[which](e, a, b);
 }
 
+// PyTorch takes a root for these two exponents, which differs from pow at -0 and minus infinity.
+static Tensor *power_of_number(Eval *e, Call *c)
+{
+    const Arg *exponent = call_arg(c, "exponent");
+    if (!exponent || exponent->kind != ARG_FLOAT || fabs(exponent->real) != 0.5)
+        return binary(e, c);
+    return t_apply(e, exponent->real > 0 ? FN_SQRT : FN_RSQRT,
+                   aten_as_float(e, call_tensor(c, "self")));
+}
+
 static Tensor *divide(Eval *e, Call *c)
 {
     Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "other");
@@ -118,7 +128,8 @@ const Operator ATEN_ELEMENTWISE[] = {
     {"rsub.Tensor rsub.Scalar", "self other alpha", binary, .variant = REVERSE_SUB},
     {"mul.Tensor mul.Scalar", "self other", binary, .variant = MUL},
     {"div.Tensor div.Scalar", "self other", divide},
-    {"pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar", "self exponent", binary, .variant = POW},
+    {"pow.Tensor_Scalar", "self exponent", power_of_number, .variant = POW},
+    {"pow.Tensor_Tensor pow.Scalar", "self exponent", binary, .variant = POW},
     {"maximum", "self other", binary, .variant = MAXIMUM},
     {"minimum", "self other", binary, .variant = MINIMUM},
     {"eq.Tensor eq.Scalar", "self other", compare, .variant = EQ},
@@ -127,12 +138,15 @@ const Operator ATEN_ELEMENTWISE[] = {
     {"le.Tensor le.Scalar", "self other", compare, .variant = LE},
     {"gt.Tensor gt.Scalar", "self other", compare, .variant = GT},
     {"ge.Tensor ge.Scalar", "self other", compare, .variant = GE},
-    {"__and__.Tensor __and__.Scalar bitwise_and.Tensor bitwise_and.Scalar", "self other", bitwise,
-     .variant = FN_AND},
-    {"__or__.Tensor __or__.Scalar bitwise_or.Tensor bitwise_or.Scalar", "self other", bitwise,
-     .variant = FN_OR},
-    {"__xor__.Tensor __xor__.Scalar bitwise_xor.Tensor bitwise_xor.Scalar", "self other", bitwise,
-     .variant = FN_XOR},
+    {"__and__.Tensor __and__.Scalar __iand__.Tensor __iand__.Scalar "
+     "bitwise_and.Tensor bitwise_and.Scalar",
+     "self other", bitwise, .variant = FN_AND},
+    {"__or__.Tensor __or__.Scalar __ior__.Tensor __ior__.Scalar "
+     "bitwise_or.Tensor bitwise_or.Scalar",
+     "self other", bitwise, .variant = FN_OR},
+    {"__xor__.Tensor __xor__.Scalar __ixor__.Tensor __ixor__.Scalar "
+     "bitwise_xor.Tensor bitwise_xor.Scalar",
+     "self other", bitwise, .variant = FN_XOR},
     {"bitwise_not", "self", unary, .variant = NOT},
     {"logical_not", "self", logical_not},
     {"isnan", "self", unary, .variant = IS_NAN},

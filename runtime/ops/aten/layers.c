@@ -1,9 +1,11 @@
 // ATen: matrix products, reductions, attention and normalisation.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/tensor/noise.h"
 
 static Tensor *matmul(Eval *e, Call *c)
 {
-    return math_matmul(e, call_tensor(c, "self"), call_tensor(c, "other"));
+    return math_matmul(e, call_tensor(c, "self"),
+                       call_tensor(c, call_arg(c, "mat2") ? "mat2" : "other"));
 }
 
 static Tensor *linear(Eval *e, Call *c)
@@ -122,21 +124,40 @@ static Tensor *layer_norm(Eval *e, Call *c)
                           call_optional(c, "bias"), spec);
 }
 
+// As roundings of the variance: its own, its sum with epsilon, and the root and the reciprocal,
+// which each weigh four.
+enum { DEVIATION_ROUNDINGS = 1 + 1 + 4 + 4 };
+
+// PyTorch's CPU kernels keep the mean and the inverse deviation in the dtype of the parameters.
+static Moments stored_as_parameters(Eval *e, Moments moments, DType dtype)
+{
+    if (!eval_has_budget(e) || !dtype_is_float(dtype))
+        return moments;
+    Tensor *variance = moments.variance;
+    Expr *noise = noise_rounded(e, variance->value, variance->noise,
+                                rules_storage(&e->rules, dtype), DEVIATION_ROUNDINGS);
+    Tensor *mean = t_treat_as(e, moments.mean, dtype);
+    return (Moments){mean->unrounded ? t_may_round(e, mean) : mean,
+                     t_with(e, variance, variance->value, noise)};
+}
+
 static Tensor *batch_norm(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "input");
+    Tensor *x = call_tensor(c, "input"), *gain = call_optional(c, "weight");
     Norm spec = {.axes = axes_from(0, t_rank(x)) & ~(1U << 1),
                  .epsilon = call_float(c, "eps", 1e-5)};
     Moments moments = call_int(c, "training", 0)
                           ? math_moments(e, x, spec.axes)
                           : (Moments){math_per_channel(e, call_tensor(c, "running_mean"), x),
                                       math_per_channel(e, call_tensor(c, "running_var"), x)};
-    return math_normalise(e, x, moments, math_per_channel(e, call_optional(c, "weight"), x),
+    moments = stored_as_parameters(e, moments, (gain ? gain : moments.mean)->dtype);
+    return math_normalise(e, x, moments, math_per_channel(e, gain, x),
                           math_per_channel(e, call_optional(c, "bias"), x), spec);
 }
 
 const Operator ATEN_LAYERS[] = {
-    {"matmul mm bmm", "self other", matmul},
+    {"matmul", "self other", matmul},
+    {"mm bmm", "self mat2", matmul},
     {"linear", "input weight bias", linear},
     {"addmm", "self mat1 mat2 beta alpha", addmm},
     {"sum sum.dim_IntList", "self dim keepdim dtype", reduce, .variant = SUM},

@@ -15,6 +15,19 @@ static Expr *softmax_carried_noise(Eval *e, Expr *p, Expr *noise, Axes axes)
     return MAP(r, FN_MIN, carried, expr_float(r, 4 / (SCORE_LIMIT * SCORE_LIMIT)));
 }
 
+// A logit this low is a mask's finfo.min. That absorbs the score in any arithmetic, so that a row
+// of them is exactly even, and the rounding of so large a number says nothing about the row.
+#define ABSORBING_MASK (-0x1p100)
+
+static Expr *logit_noise(Eval *e, const Tensor *x)
+{
+    Record *r = &e->record;
+    Expr *noise = t_noise(e, x);
+    return noise ? MAP(r, FN_SELECT, MAP(r, FN_LESS, x->value, expr_float(r, ABSORBING_MASK)),
+                       expr_float(r, 0), noise)
+                 : NULL;
+}
+
 static Expr *replace_equal(Record *r, Expr *x, double from, double to)
 {
     return MAP(r, FN_SELECT, MAP(r, FN_EQUAL, x, expr_float(r, from)), expr_float(r, to), x);
@@ -27,14 +40,16 @@ Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
     Tensor *exact = t_without_noise(e, x), *peak = t_max(e, exact, spec.axes);
     if (spec.zero_masked_rows)
         peak->value = replace_equal(r, peak->value, -INFINITY, 0);
-    Tensor *weights = t_apply(e, FN_EXP, t_sub(e, exact, peak)),
-           *total = t_sum(e, weights, spec.axes);
+    Tensor *shifted = t_sub(e, exact, peak);
+    if (x->dtype == DTYPE_F64) // the variance of rounding its finfo.min is not finite
+        shifted->noise = logit_noise(e, shifted);
+    Tensor *weights = t_apply(e, FN_EXP, shifted), *total = t_sum(e, weights, spec.axes);
     if (spec.zero_masked_rows)
         total->value = replace_equal(r, total->value, 0, 1);
     Tensor *p = t_div(e, weights, total);
     return t_with(
         e, p, p->value,
-        noise_add(e, p->noise, softmax_carried_noise(e, p->value, t_noise(e, x), spec.axes)));
+        noise_add(e, p->noise, softmax_carried_noise(e, p->value, logit_noise(e, x), spec.axes)));
 }
 
 static Tensor *causal_mask(Eval *e, Dim first_row, Dim rows, Dim columns)
