@@ -14,6 +14,13 @@ typedef struct OnnxReader {
     Error *error;
 } OnnxReader;
 
+// The fields of a TensorProto whose elements are plain bytes in the file.
+enum { FLOAT_DATA = 4, RAW_DATA = 9, DOUBLE_DATA = 10 };
+
+typedef struct Run {
+    uint64_t field, offset, size;
+} Run;
+
 // wire.c: parses a message into `arena`, leaving tensors' elements in `file`.
 void *onnx_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, Bytes file, Error *error);
 

@@ -107,13 +107,30 @@ static Bytes narrow_list(OnnxReader *r, const void *list, size_t count, size_t e
     return (Bytes){bytes, count * size};
 }
 
-static Bytes mapped_elements(OnnxReader *r, const Onnx__TensorProto *tensor)
+static size_t run_count(const Onnx__TensorProto *t)
 {
-    if (tensor->n_mapped == 2)
-        return (Bytes){r->file.start + tensor->mapped[0], tensor->mapped[1]};
+    return t->n_mapped * sizeof *t->mapped / sizeof(Run);
+}
+
+static const Run *last_run(const Onnx__TensorProto *t, uint64_t field)
+{
+    const Run *runs = (const Run *)t->mapped;
+    for (size_t i = run_count(t); i-- > 0;)
+        if (runs[i].field == field && runs[i].size)
+            return &runs[i];
+    return NULL;
+}
+
+// Where a field comes several times, protobuf joins a list and replaces bytes.
+static Bytes mapped_elements(OnnxReader *r, const Onnx__TensorProto *t)
+{
+    const Run *runs = (const Run *)t->mapped,
+              *whole = run_count(t) == 1 ? runs : last_run(t, RAW_DATA);
+    if (whole)
+        return (Bytes){r->file.start + whole->offset, whole->size};
     Text joined = {0};
-    for (size_t i = 0; i < tensor->n_mapped; i += 2)
-        text_add_bytes(&joined, r->file.start + tensor->mapped[i], tensor->mapped[i + 1]);
+    for (size_t i = 0; i < run_count(t); i++)
+        text_add_bytes(&joined, r->file.start + runs[i].offset, runs[i].size);
     size_t size = joined.length;
     return (Bytes){(const uint8_t *)text_finish(&joined, &r->model->arena), size};
 }
@@ -126,10 +143,6 @@ static Bytes stored_elements(OnnxReader *r, const Onnx__TensorProto *t, DType dt
         return narrow_list(r, t->int64_data, t->n_int64_data, sizeof(int64_t), dtype);
     if (t->n_uint64_data)
         return narrow_list(r, t->uint64_data, t->n_uint64_data, sizeof(uint64_t), dtype);
-    if (t->n_float_data)
-        return narrow_list(r, t->float_data, t->n_float_data, sizeof(float), dtype);
-    if (t->n_double_data)
-        return narrow_list(r, t->double_data, t->n_double_data, sizeof(double), dtype);
     return mapped_elements(r, t);
 }
 
@@ -139,8 +152,8 @@ static bool lists_suit_dtype(const Onnx__TensorProto *t, DType dtype)
     bool unsigned_wide = dtype == DTYPE_U32 || dtype == DTYPE_U64;
     return (!t->n_int32_data || dtype == DTYPE_I32 || dtype_traits(dtype).bits < 32) &&
            (!t->n_int64_data || dtype == DTYPE_I64) && (!t->n_uint64_data || unsigned_wide) &&
-           (!t->n_float_data || dtype == DTYPE_F32 || dtype == DTYPE_C64) &&
-           (!t->n_double_data || dtype == DTYPE_F64 || dtype == DTYPE_C128);
+           (!last_run(t, FLOAT_DATA) || dtype == DTYPE_F32 || dtype == DTYPE_C64) &&
+           (!last_run(t, DOUBLE_DATA) || dtype == DTYPE_F64 || dtype == DTYPE_C128);
 }
 
 Data *onnx_read_tensor(OnnxReader *r, const Onnx__TensorProto *tensor)

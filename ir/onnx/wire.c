@@ -4,7 +4,7 @@
 #include "ir/onnx/reader.h"
 
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
-enum { FLOAT_DATA = 4, RAW_DATA = 9, DOUBLE_DATA = 10, MAPPED = 2000 };
+enum { MAPPED = 2000 };
 enum { LENGTH_BYTES = 5, MESSAGES_PER_REGION = 3 };
 enum { MAX_DEPTH = MESSAGES_PER_REGION * MAX_NESTING };
 
@@ -64,13 +64,13 @@ static void add_tag(Text *out, uint64_t number, unsigned wire_type)
     text_add_char(out, (char)tag);
 }
 
-static void add_mapped(Slimmer *s, Bytes elements)
+static void add_mapped(Slimmer *s, const Field *field)
 {
-    uint64_t place[] = {(uint64_t)(elements.start - s->file.start), elements.size};
-    for (size_t i = 0; i < COUNT_OF(place); i++) {
-        add_tag(&s->slim, MAPPED, WIRE_FIXED64);
-        text_add_bytes(&s->slim, &place[i], sizeof place[i]);
-    }
+    Run run = {field->number, (uint64_t)(field->payload.start - s->file.start),
+               field->payload.size};
+    add_tag(&s->slim, MAPPED, WIRE_BYTES);
+    text_add_char(&s->slim, sizeof run);
+    text_add_bytes(&s->slim, &run, sizeof run);
 }
 
 static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Bytes rest, int depth);
@@ -93,9 +93,12 @@ static bool slim_child(Slimmer *s, const ProtobufCMessageDescriptor *type, const
 
 static bool holds_plain_elements(const Field *field)
 {
-    return field->wire_type == WIRE_BYTES &&
-           (field->number == RAW_DATA || field->number == FLOAT_DATA ||
-            field->number == DOUBLE_DATA);
+    switch (field->number) {
+    case RAW_DATA: return field->wire_type == WIRE_BYTES;
+    case FLOAT_DATA: return field->wire_type == WIRE_BYTES || field->wire_type == WIRE_FIXED32;
+    case DOUBLE_DATA: return field->wire_type == WIRE_BYTES || field->wire_type == WIRE_FIXED64;
+    default: return false;
+    }
 }
 
 static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Bytes rest, int depth)
@@ -120,7 +123,7 @@ static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Byt
             return FAIL(s->error, "the %s at byte %td holds a NUL character", known->name, offset);
 
         if (is_tensor && holds_plain_elements(&field))
-            add_mapped(s, field.payload);
+            add_mapped(s, &field);
         else if (known->type != PROTOBUF_C_TYPE_MESSAGE || field.wire_type != WIRE_BYTES)
             text_add_bytes(&s->slim, field.whole.start, field.whole.size);
         else if (!slim_child(s, known->descriptor, &field, depth))

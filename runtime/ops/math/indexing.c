@@ -29,6 +29,16 @@ static Dim clamp_index(Symbols *symbols, Dim index, Dim extent, Dim lowest, Dim 
     return dim_is_known(extent) ? MAX(lowest, MIN(index, highest)) : index;
 }
 
+// Whether a slice's length would come from a number that a short axis may not reach, as in x[:512]
+// or x[-512:]. Only slices of one element are taken to fit.
+static bool may_be_cut_short(Dim start, Dim end, int64_t step)
+{
+    Dim from_front = step > 0 ? end : start, from_back = step > 0 ? start : end;
+    int64_t shift = step < 0;
+    return (from_front > 1 - shift && from_front < INT32_MAX) ||
+           (from_back < -1 - shift && from_back > -INT32_MAX);
+}
+
 Tensor *math_slice(Eval *e, Tensor *x, int64_t axis, Dim start, Dim end, int64_t step)
 {
     Symbols *symbols = e->record.symbols;
@@ -37,12 +47,11 @@ Tensor *math_slice(Eval *e, Tensor *x, int64_t axis, Dim start, Dim end, int64_t
         return eval_fail(e, "the step of a slice is 0 or not known");
     step = MAX(-MAX_ELEMENTS, MIN(step, MAX_ELEMENTS));
     Dim extent = t_dim(e, x, along), highest = step > 0 ? extent : dim_sub(symbols, extent, 1);
-    bool may_be_cut_short = !dim_is_known(extent) && end > 1 && end < INT32_MAX;
+    bool is_open = !dim_is_known(extent) && may_be_cut_short(start, end, step);
     start = clamp_index(symbols, start, extent, 0, highest);
     end = clamp_index(symbols, end, extent, step > 0 ? 0 : -1, highest);
     Dim span = step > 0 ? dim_sub(symbols, end, start) : dim_sub(symbols, start, end);
-    Dim count =
-        may_be_cut_short ? DIM_UNKNOWN : dim_ceil_div(symbols, span, step > 0 ? step : -step);
+    Dim count = is_open ? DIM_UNKNOWN : dim_ceil_div(symbols, span, step > 0 ? step : -step);
     return t_slice(e, x, along, start,
                    (dim_is_known(count) && count < 0) || extent == 0 ? 0 : count, step);
 }
