@@ -1,6 +1,7 @@
 // ONNX: arithmetic, comparisons, activations and casts.
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
+#include "runtime/tensor/noise.h"
 
 typedef enum Binary { ADD, SUB, MUL, DIV, EQUAL, LESS, LESS_EQUAL, MAXIMUM, MINIMUM } Binary;
 
@@ -80,7 +81,12 @@ static Tensor *cast_to(Eval *e, Call *c, DType dtype)
         x = t_maximum(e, t_minimum(e, x, t_scalar(e, traits.largest)),
                       t_scalar(e, -traits.largest));
     }
-    return t_cast(e, x, dtype);
+    Tensor *y = t_cast(e, x, dtype);
+    if (!eval_has_budget(e) || !t_is_float(y) || traits.specials != SPECIALS_NONE)
+        return y;
+    // Kernels differ in what NaN becomes where the dtype has none, so that cannot be judged.
+    return t_with(e, y, y->value,
+                  noise_add(e, y->noise, MAP(&e->record, FN_SUB, y->value, y->value)));
 }
 
 static Tensor *cast(Eval *e, Call *c)

@@ -21,11 +21,21 @@ static Tensor *gemm(Eval *e, Call *c)
                      call_optional(c, "C"), call_float(c, "alpha", 1), call_float(c, "beta", 1));
 }
 
+// Of no elements it is the lowest value of the dtype.
+static Tensor *maximum(Eval *e, Tensor *x, Axes axes)
+{
+    Tensor *y = t_max(e, x, axes);
+    if (t_is_float(x) || t_count(e, x, axes) != 0)
+        return y;
+    DTypeTraits traits = dtype_traits(x->dtype);
+    return t_full(e, x->dtype, t_shape(y), traits.kind == KIND_SIGNED ? -traits.largest - 1 : 0);
+}
+
 typedef enum Reduction { SUM, MEAN, MAXIMUM } Reduction;
 
 static Tensor *reduce(Eval *e, Call *c)
 {
-    static Tensor *(*const REDUCTIONS[])(Eval *, Tensor *, Axes) = {t_sum, t_mean, t_max};
+    static Tensor *(*const REDUCTIONS[])(Eval *, Tensor *, Axes) = {t_sum, t_mean, maximum};
     Tensor *x = call_tensor(c, "data");
     Ints given = call_ints(c, "axes");
     if (!given.count && call_int(c, "noop_with_empty_axes", 0))
@@ -37,8 +47,11 @@ static Tensor *reduce(Eval *e, Call *c)
 
 static Tensor *cumsum(Eval *e, Call *c)
 {
-    return math_cumsum(e, call_tensor(c, "x"), call_int(c, "axis", 0), call_int(c, "exclusive", 0),
-                       call_int(c, "reverse", 0));
+    Tensor *x = call_tensor(c, "x");
+    Dim axis = call_int(c, "axis", 0);
+    if (e->rules.mode == MODE_SHAPES && !dim_is_known(axis))
+        return t_unknown(e, x->dtype, t_shape(x));
+    return math_cumsum(e, x, axis, call_int(c, "exclusive", 0), call_int(c, "reverse", 0));
 }
 
 static Tensor *softmax(Eval *e, Call *c)
@@ -50,6 +63,12 @@ static Tensor *softmax(Eval *e, Call *c)
                         (Softmax){.axes = flattens ? axes_from(axis, t_rank(x)) : 1U << axis});
 }
 
+// ONNX Runtime passes a statistic through the input's dtype on the way to its own.
+static Tensor *statistic(Eval *e, Tensor *value, const Tensor *x)
+{
+    return t_treat_as(e, t_may_round(e, t_treat_as(e, value, x->dtype)), value->dtype);
+}
+
 static Tensor *layer_normalization(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
@@ -57,9 +76,10 @@ static Tensor *layer_normalization(Eval *e, Call *c)
                  call_float(c, "epsilon", 1e-5F), .stores_normalised = true};
     Moments moments =
         math_moments(e, t_treat_as(e, x, call_dtype(c, "stash_type", DTYPE_F32)), spec.axes);
-    call_set_result(c, 1, moments.mean);
+    if (call_wants(c, 1))
+        call_set_result(c, 1, statistic(e, moments.mean, x));
     if (call_wants(c, 2))
-        call_set_result(c, 2, math_inverse_deviation(e, moments, spec.epsilon));
+        call_set_result(c, 2, statistic(e, math_inverse_deviation(e, moments, spec.epsilon), x));
     return math_normalise(e, x, moments, call_tensor(c, "Scale"), call_optional(c, "B"), spec);
 }
 

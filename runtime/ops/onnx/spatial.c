@@ -107,6 +107,19 @@ static Resize place_samples(Coordinates mode, int axis, Dim extent, Dim size, do
     }
 }
 
+// Runtimes and ONNX's shape inference multiply in f32, where 10 · 0.7 is 7 and not just under it.
+static double scaled_extent(Dim extent, double scale)
+{
+    return (float)extent * (float)scale;
+}
+
+static Dim scaled_size(Eval *e, Dim extent, double scale)
+{
+    if (scale >= 1 && scale <= INT32_MAX && scale == trunc(scale))
+        return dim_mul(e->record.symbols, extent, (Dim)scale);
+    return dim_is_known(extent) ? math_scaled_size(1, scaled_extent(extent, scale)) : DIM_UNKNOWN;
+}
+
 static Tensor *resize(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
@@ -128,12 +141,10 @@ static Tensor *resize(Eval *e, Call *c)
         Dim extent = t_dim(e, x, axis);
         double scale =
             sizes.count ? (double)sizes.items[i] / (double)extent : call_float_at(c, "scales", i);
-        Dim size = sizes.count  ? sizes.items[i]
-                   : scale == 1 ? extent
-                                : math_scaled_size(extent, scale);
+        Dim size = sizes.count ? sizes.items[i] : scaled_size(e, extent, scale);
         // The operator's text and its reference implementation place these samples differently.
         if (mode == ALIGN_CORNERS && !sizes.count && e->rules.mode != MODE_SHAPES &&
-            (double)size != scale * (double)extent)
+            (double)size != scaled_extent(extent, scale))
             return eval_unsupported(
                 e, "align_corners with a scale that gives no whole size has no one meaning");
         if (size != extent || (!sizes.count && scale != 1))
@@ -151,8 +162,7 @@ const Operator ONNX_SPATIAL[] = {
     {"GlobalAveragePool", "X", global_average_pool},
     {"Resize",
      "X roi scales sizes | antialias axes coordinate_transformation_mode cubic_coeff_a "
-     "exclude_outside "
-     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
+     "exclude_outside extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
      resize},
     {0},
 };
