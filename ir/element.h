@@ -39,7 +39,7 @@ PORTABLE double round_to_float(double x, DType dtype)
     DTypeTraits traits = dtype_traits(dtype);
     if (x != 0 && isfinite(x)) {
         int exponent = ilogb(x) > 1 - traits.exponent_bias ? ilogb(x) : 1 - traits.exponent_bias;
-        double step = ldexp(1, exponent - traits.mantissa_bits);
+        double step = ldexp(1.0, exponent - traits.mantissa_bits);
         x = rint(x / step) * step;
     }
     if (fabs(x) <= traits.largest)
@@ -113,11 +113,13 @@ PORTABLE uint64_t encode_small_float(double x, DTypeTraits traits)
 PORTABLE uint64_t load_code(const void *base, int64_t index, int bits)
 {
     const uint8_t *bytes = (const uint8_t *)base;
-    uint64_t code = 0;
+    uint64_t code64 = 0;
+    uint32_t code32 = 0; // a copy into part of a wider integer would not vectorise
+    uint16_t code16 = 0;
     switch (bits) {
-    case 64: memcpy(&code, bytes + 8 * index, 8); return code;
-    case 32: memcpy(&code, bytes + 4 * index, 4); return code;
-    case 16: memcpy(&code, bytes + 2 * index, 2); return code;
+    case 64: memcpy(&code64, bytes + 8 * index, 8); return code64;
+    case 32: memcpy(&code32, bytes + 4 * index, 4); return code32;
+    case 16: memcpy(&code16, bytes + 2 * index, 2); return code16;
     default: return (uint64_t)(bytes[index * bits / 8] >> (index * bits % 8)) & ((1U << bits) - 1);
     }
 }
@@ -149,7 +151,7 @@ PORTABLE Cell element_load(const void *base, int64_t index, DType dtype)
     DTypeTraits traits = dtype_traits(dtype);
     uint64_t code = load_code(base, index, traits.bits);
     if (dtype == DTYPE_F8E8M0)
-        return float_cell(code == 0xFF ? (double)NAN : ldexp(1, (int)code - 127));
+        return float_cell(code == 0xFF ? (double)NAN : ldexp(1.0, (int)code - 127));
     return traits.kind == KIND_FLOAT ? float_cell(decode_small_float(code, traits))
                                      : int_cell(wrap_to_int((int64_t)code, dtype));
 }

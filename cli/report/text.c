@@ -2,7 +2,7 @@
 #include "cli/report/report.h"
 #include "ir/text/ir_text.h"
 
-enum { MOST_FINDINGS = 4, MOST_REASONS = 4, MOST_NAMES = 3, FEWEST_FOR_A_PATTERN = 3 };
+enum { MOST_FINDINGS = 4, MOST_REASONS = 4, MOST_NAMES = 3, FEWEST_FOR_A_PATTERN = 2 };
 
 typedef struct Writer {
     Text *out;
@@ -275,8 +275,7 @@ static void put_summary(Writer *w)
     EACH (j, w->report->values)
         coarsest = j->verdict == VERDICT_OK ? fmax(coarsest, j->resolution) : coarsest;
     if (w->report->counts[VERDICT_OK] == w->report->values.count && coarsest > 0)
-        text_format(w->out, " (a relative error of %.2g would have shown in any of them)",
-                    coarsest);
+        text_format(w->out, " (coarsest resolution %.2g)", coarsest);
     put(w, "\n");
 }
 

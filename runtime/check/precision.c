@@ -9,6 +9,8 @@
 #define LEAST_USE_OF_BUDGET 0.2
 #define TYPICAL_USE_OF_BUDGET 0.6
 #define MOST_CORRELATION 0.2
+// One operand's rounding is shared along a row of a product, and is up to half of its error.
+#define MOST_CORRELATION_IN_A_PRODUCT 0.6
 
 enum { TF32_BITS = 11, FEWEST_BITS = 4, FEWEST_ELEMENTS = 16 };
 
@@ -22,26 +24,44 @@ Rules rules_at_precision(Rules rules, Precision precision)
     return rules;
 }
 
-static bool is_correlated(Trial *trial, Expr *products, double scale)
+static bool is_correlated(Trial *trial, Expr *products, double scale, double limit)
 {
     double count = (double)shape_count(&products->shape);
-    return !(fabs(trial_total(trial, products)) <=
-             (MOST_CORRELATION + 4 / sqrt(count)) * scale * count);
+    return !(fabs(trial_total(trial, products)) <= (limit + 4 / sqrt(count)) * scale * count);
+}
+
+static Expr *finite_or_zero(Record *r, Expr *x)
+{
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x), x, expr_float(r, 0));
+}
+
+// Each element's error in units of its budget. Operands that are cut short, and not rounded,
+// shrink the whole result; with `may_truncate` that part is left out.
+static Expr *element_scores(Trial *trial, bool may_truncate)
+{
+    Record *r = &trial->eval.record;
+    Expr *error = MAP(r, FN_SUB, expr_array(r, &(Array){.view = *trial->captured}), trial->exact);
+    if (may_truncate) {
+        double growth = trial_total(trial, finite_or_zero(r, MAP(r, FN_MUL, error, trial->exact))) /
+                        trial->score.square_sum;
+        error = MAP(r, FN_SUB, error, MAP(r, FN_MUL, trial->exact, expr_float(r, fmin(growth, 0))));
+    }
+    Expr *z = finite_or_zero(r, MAP(r, FN_DIV, error, MAP(r, FN_SQRT, trial->variance)));
+    record_compute(r, &z, 1);
+    return z;
 }
 
 // Rounding errors have no mean, do not follow the value's sign, and are unlike their neighbours'.
 // A missing bias, a wrong scale or another formula leaves errors that do or are.
-static bool is_shapeless(Trial *trial, bool may_truncate)
+static bool looks_like_rounding(Trial *trial, bool may_truncate, double neighbour_limit)
 {
     Record *r = &trial->eval.record;
-    Expr *zero = expr_float(r, 0), *exact = trial->exact,
-         *captured = expr_array(r, &(Array){.view = *trial->captured});
-    Expr *z = MAP(r, FN_DIV, MAP(r, FN_SUB, captured, exact), MAP(r, FN_SQRT, trial->variance));
-    z = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, z), z, zero);
-    record_compute(r, &z, 1);
-    double rms = score_typical(&trial->score);
+    Expr *zero = expr_float(r, 0), *exact = trial->exact, *z = element_scores(trial, may_truncate);
+    double rms = sqrt(trial_total(trial, MAP(r, FN_MUL, z, z)) / (double)trial->score.summed);
     Expr *outward = MAP(r, FN_SELECT, MAP(r, FN_LESS, exact, zero), MAP(r, FN_NEG, z), z);
-    if (!may_truncate && (is_correlated(trial, z, rms) || is_correlated(trial, outward, rms)))
+    if (trial->score.summed < FEWEST_ELEMENTS || !(rms >= LEAST_USE_OF_BUDGET) ||
+        is_correlated(trial, z, rms, MOST_CORRELATION) ||
+        is_correlated(trial, outward, rms, MOST_CORRELATION))
         return false;
     for (int axis = 0; axis < z->shape.rank; axis++) {
         Dim pairs = z->shape.dims[axis] - 1;
@@ -52,10 +72,17 @@ static bool is_shapeless(Trial *trial, bool may_truncate)
                             expr_slice(r, exact, axis, 1, pairs, 1));
         Expr *products = MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
                              expr_slice(r, z, axis, 1, pairs, 1));
-        if (is_correlated(trial, MAP(r, FN_SELECT, repeats, zero, products), rms * rms))
+        if (is_correlated(trial, MAP(r, FN_SELECT, repeats, zero, products), rms * rms,
+                          neighbour_limit))
             return false;
     }
     return true;
+}
+
+static bool has_product(const Span *span)
+{
+    return span->lowerings &
+           (1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION);
 }
 
 // Sets `*rms` to the error in units of that budget, whether it fits or not.
@@ -66,11 +93,13 @@ static bool fits(Checker *c, Span *span, Rules rules, double *rms)
     *rms = trial.done ? score_typical(&trial.score) : NAN;
     // What is stored in a narrow dtype has surely been rounded to it, however few elements show it.
     bool stored_so = format_of(trial.captured->dtype).bits == rules.storage.bits;
+    bool rounds_factors = has_product(span) && !rules.narrow_accumulator;
+    double neighbour_limit = rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT : MOST_CORRELATION;
     bool fit =
         trial.done && trial.variance && !trial_fails(&trial) && !trial.score.undecided &&
         trial_resolution(&trial) <= RESOLUTION_LIMIT &&
-        (stored_so || (trial.score.summed >= FEWEST_ELEMENTS && *rms >= LEAST_USE_OF_BUDGET &&
-                       is_shapeless(&trial, rules.operands.bits > c->rules.operands.bits)));
+        (stored_so || looks_like_rounding(&trial, rules.operands.bits > c->rules.operands.bits,
+                                          neighbour_limit));
     trial_end(&trial, c, span);
     return fit;
 }
@@ -146,13 +175,18 @@ bool explain_by_precision(Checker *c, Span *span, Judgement *j)
         j->tally.failed_plus_infinity || j->tally.failed_minus_infinity)
         return false;
 
+    if (try_narrow_accumulator(c, span, j, stored))
+        return true;
     // TF32 has the bits of f16, but its results are not rounded to them.
-    unsigned contractions =
-        1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION;
-    bool may_be_tf32 = span->lowerings & contractions && !all_representable(captured, DTYPE_F16);
-    for (Precision precision = PRECISION_F32; precision < PRECISION_COUNT; precision++)
-        if ((precision != PRECISION_TF32 || may_be_tf32) &&
-            try_precision(c, span, j, precision, stored.bits))
+    bool is_bf16 = all_representable(captured, DTYPE_BF16);
+    const bool possible[PRECISION_COUNT] = {
+        [PRECISION_F32] = !is_bf16,
+        [PRECISION_TF32] = has_product(span) && !is_bf16 && !all_representable(captured, DTYPE_F16),
+        [PRECISION_F16] = !is_bf16,
+        [PRECISION_BF16] = true,
+    };
+    for (Precision precision = 0; precision < PRECISION_COUNT; precision++)
+        if (possible[precision] && try_precision(c, span, j, precision, stored.bits))
             return true;
-    return try_narrow_accumulator(c, span, j, stored) || try_effective_bits(c, span, j, stored);
+    return try_effective_bits(c, span, j, stored);
 }

@@ -5,7 +5,7 @@
 #include <cblas.h>
 #include <stdlib.h>
 
-enum { BLOCK = 256, PANEL = BLOCK * BLOCK };
+enum { BLOCK = 256, PANEL = BLOCK * BLOCK, LINES_AHEAD = 4, CACHE_LINE = 64 };
 
 // A block of a matrix, kept in the order in which its source is cheaper to read.
 typedef struct Panel {
@@ -31,6 +31,14 @@ typedef struct Range {
     float greatest;
 } Range;
 
+// Each line of a panel is on another page, where the processor does not look ahead by itself.
+static void prefetch(const View *view, int64_t position, int64_t count)
+{
+    const char *start = (const char *)view->base + dtype_size(view->dtype, position);
+    for (int64_t byte = 0, size = dtype_size(view->dtype, count); byte < size; byte += CACHE_LINE)
+        __builtin_prefetch(start + byte);
+}
+
 static void pack(Panel *panel, const View *view, Block block)
 {
     int batch_axes = view->shape.rank - 2;
@@ -41,9 +49,14 @@ static void pack(Panel *panel, const View *view, Block block)
     panel->order = by_columns ? CblasTrans : CblasNoTrans;
     panel->leading = by_columns ? block.rows : block.columns;
     panel->count = block.rows * block.columns;
-    for (int64_t line = 0; line < (by_columns ? block.columns : block.rows); line++)
-        row_load(view, start + line * (by_columns ? across : down), by_columns ? down : across,
-                 panel->leading, panel->cells + line * panel->leading);
+    int64_t lines = by_columns ? block.columns : block.rows;
+    int64_t apart = by_columns ? across : down, along = by_columns ? down : across;
+    for (int64_t line = 0; line < lines; line++) {
+        if (along == 1 && line + LINES_AHEAD < lines)
+            prefetch(view, start + (line + LINES_AHEAD) * apart, panel->leading);
+        row_load(view, start + line * apart, along, panel->leading,
+                 panel->cells + line * panel->leading);
+    }
 }
 
 VECTORISED static Range square_to_floats(Panel *panel)

@@ -4,72 +4,70 @@
 
 #include "ir/element.h"
 
-// How closely a correct kernel computes a function.
-typedef enum Accuracy {
-    ACCURACY_LIBM,    // two roundings of the result
-    ACCURACY_ABSOLUTE // that, and two roundings of 1, as fast polynomial forms need
-} Accuracy;
-
 #define TWO_OVER_ROOT_PI 1.1283791670955126
 
 // X(name, y as a function of x, dy/dx as a function of x and y, accuracy)
+//
+// A correct kernel errs by two roundings of y, and by an absolute amount where it may use a fast
+// polynomial. The accuracy is that amount's sigma, in unit roundoffs. In f32 the worst errors seen
+// are 4.8 for ONNX Runtime's tanh, and 12.5 for the erf inside oneDNN's GELU.
 // clang-format off
-#define SMOOTH_FUNCTIONS(X)                                               \
-    X(EXP,        exp(x),             y,                              LIBM)     \
-    X(EXPM1,      expm1(x),           y + 1,                          ABSOLUTE) \
-    X(LOG,        log(x),             1 / x,                          LIBM)     \
-    X(SQRT,       sqrt(x),            0.5 / y,                        LIBM)     \
-    X(RSQRT,      1 / sqrt(x),        -0.5 * y / x,                   LIBM)     \
-    X(RECIPROCAL, 1 / x,              -y * y,                         LIBM)     \
-    X(SIN,        sin(x),             cos(x),                         ABSOLUTE) \
-    X(COS,        cos(x),             -sin(x),                        ABSOLUTE) \
-    X(TANH,       tanh(x),            1 - y * y,                      ABSOLUTE) \
-    X(SIGMOID,    1 / (1 + exp(-x)),  y * (1 - y),                    ABSOLUTE) \
-    X(ERF,        erf(x),             TWO_OVER_ROOT_PI * exp(-x * x), ABSOLUTE) \
-    X(ERFC,       erfc(x),            -TWO_OVER_ROOT_PI * exp(-x * x), ABSOLUTE)
+#define SMOOTH_FUNCTIONS(X)                                                \
+    X(EXP,        exp(x),            y,                               0)   \
+    X(EXPM1,      expm1(x),          y + 1,                           2)   \
+    X(LOG,        log(x),            1 / x,                           0)   \
+    X(SQRT,       sqrt(x),           0.5 / y,                         0)   \
+    X(RSQRT,      1 / sqrt(x),       -0.5 * y / x,                    0)   \
+    X(RECIPROCAL, 1 / x,             -y * y,                          0)   \
+    X(SIN,        sin(x),            cos(x),                          2)   \
+    X(COS,        cos(x),            -sin(x),                         2)   \
+    X(TANH,       tanh(x),           1 - y * y,                       2)   \
+    X(SIGMOID,    1 / (1 + exp(-x)), y * (1 - y),                     2)   \
+    X(ERF,        erf(x),            TWO_OVER_ROOT_PI * exp(-x * x),  3)   \
+    X(ERFC,       erfc(x),           -TWO_OVER_ROOT_PI * exp(-x * x), 3)
 
 // X(name, the result's member, the result from the cells a, b, c and d)
 // A result of `u` is of the kind of its last operand.
-#define CELL_FUNCTIONS(X)                                                          \
-    X(COPY,            u, a.u)                                                     \
-    X(SELECT,          u, a.i ? b.u : c.u)                                         \
-    X(ADD,             f, a.f + b.f)                                               \
-    X(SUB,             f, a.f - b.f)                                               \
-    X(MUL,             f, a.f * b.f)                                               \
-    X(DIV,             f, a.f / b.f)                                               \
-    X(POW,             f, pow(a.f, b.f))                                           \
-    X(NEG,             f, -a.f)                                                    \
-    X(ABS,             f, fabs(a.f))                                               \
-    X(MAX,             f, a.f > b.f || a.f != a.f ? a.f : b.f)                     \
-    X(MIN,             f, a.f < b.f || a.f != a.f ? a.f : b.f)                     \
-    X(LESS,            i, a.f < b.f)                                               \
-    X(LESS_EQUAL,      i, a.f <= b.f)                                              \
-    X(EQUAL,           i, a.f == b.f)                                              \
-    X(IS_FINITE,       i, is_finite(a.f))                                          \
-    X(ROUND_TO,        f, round_to_float(a.f, (DType)b.i))                         \
-    X(FROM_INT,        f, (double)a.i)                                             \
-    X(FROM_UINT,       f, (double)a.u)                                             \
-    X(TO_INT,          i, truncate_to_int(a.f, (DType)b.i))                        \
-    X(INT_ADD,         i, (int64_t)(a.u + b.u))                                    \
-    X(INT_SUB,         i, (int64_t)(a.u - b.u))                                    \
-    X(INT_MUL,         i, (int64_t)(a.u * b.u))                                    \
-    X(INT_DIV,         i, b.i == 0 ? 0 : b.i == -1 ? (int64_t)(0 - a.u) : a.i / b.i) \
-    X(UINT_DIV,        i, b.u == 0 ? 0 : (int64_t)(a.u / b.u))                     \
-    X(INT_POW,         i, integer_power(a.i, b.i))                                 \
-    X(INT_MAX,         i, a.i > b.i ? a.i : b.i)                                   \
-    X(INT_MIN,         i, a.i < b.i ? a.i : b.i)                                   \
-    X(INT_LESS,        i, a.i < b.i)                                               \
-    X(INT_LESS_EQUAL,  i, a.i <= b.i)                                              \
-    X(INT_EQUAL,       i, a.i == b.i)                                              \
-    X(AND,             i, a.i & b.i)                                               \
-    X(OR,              i, a.i | b.i)                                               \
-    X(XOR,             i, a.i ^ b.i)                                               \
-    X(WRAP_TO,         i, wrap_to_int(a.i, (DType)b.i))                            \
-    X(INDEX_INTO,      i, index_into(a.i, b.i, c.i))                               \
-    X(PROPAGATE,       f, b.f == 0 ? 0 : a.f * a.f * b.f)                          \
-    X(SCALE_NOISE,     f, (is_finite(a.f) ? a.f * a.f : 0) * b.f)                  \
-    X(ADD_ROUNDING,    f, b.f + rounding_variance(a.f, c.f, d.f))                  \
-    X(ADD_IEEE_ROUNDING, f, b.f + (is_exact(a.f, b.f, c.f) ? 0 : rounding_variance(a.f, c.f, d.f)))
+#define CELL_FUNCTIONS(X)                                                                \
+    X(COPY,              u, a.u)                                                         \
+    X(SELECT,            u, a.i ? b.u : c.u)                                             \
+    X(ADD,               f, a.f + b.f)                                                   \
+    X(SUB,               f, a.f - b.f)                                                   \
+    X(MUL,               f, a.f * b.f)                                                   \
+    X(DIV,               f, a.f / b.f)                                                   \
+    X(POW,               f, pow(a.f, b.f))                                               \
+    X(NEG,               f, -a.f)                                                        \
+    X(ABS,               f, fabs(a.f))                                                   \
+    X(MAX,               f, a.f > b.f || a.f != a.f ? a.f : b.f)                         \
+    X(MIN,               f, a.f < b.f || a.f != a.f ? a.f : b.f)                         \
+    X(LESS,              i, a.f < b.f)                                                   \
+    X(LESS_EQUAL,        i, a.f <= b.f)                                                  \
+    X(EQUAL,             i, a.f == b.f)                                                  \
+    X(IS_FINITE,         i, is_finite(a.f))                                              \
+    X(ROUND_TO,          f, round_to_float(a.f, (DType)b.i))                             \
+    X(FROM_INT,          f, (double)a.i)                                                 \
+    X(FROM_UINT,         f, (double)a.u)                                                 \
+    X(TO_INT,            i, truncate_to_int(a.f, (DType)b.i))                            \
+    X(INT_ADD,           i, (int64_t)(a.u + b.u))                                        \
+    X(INT_SUB,           i, (int64_t)(a.u - b.u))                                        \
+    X(INT_MUL,           i, (int64_t)(a.u * b.u))                                        \
+    X(INT_DIV,           i, b.i == 0 ? 0 : b.i == -1 ? (int64_t)(0 - a.u) : a.i / b.i)   \
+    X(UINT_DIV,          i, b.u == 0 ? 0 : (int64_t)(a.u / b.u))                         \
+    X(INT_POW,           i, integer_power(a.i, b.i))                                     \
+    X(INT_MAX,           i, a.i > b.i ? a.i : b.i)                                       \
+    X(INT_MIN,           i, a.i < b.i ? a.i : b.i)                                       \
+    X(INT_LESS,          i, a.i < b.i)                                                   \
+    X(INT_LESS_EQUAL,    i, a.i <= b.i)                                                  \
+    X(INT_EQUAL,         i, a.i == b.i)                                                  \
+    X(AND,               i, a.i & b.i)                                                   \
+    X(OR,                i, a.i | b.i)                                                   \
+    X(XOR,               i, a.i ^ b.i)                                                   \
+    X(WRAP_TO,           i, wrap_to_int(a.i, (DType)b.i))                                \
+    X(INDEX_INTO,        i, index_into(a.i, b.i, c.i))                                   \
+    X(PROPAGATE,         f, b.f == 0 ? 0 : a.f * a.f * b.f)                              \
+    X(SCALE_NOISE,       f, (is_finite(a.f) ? a.f * a.f : 0) * b.f)                      \
+    X(ADD_ROUNDING,      f, b.f + rounding_variance(a.f, c.f, d.f))                      \
+    X(ADD_IEEE_ROUNDING, f, is_exact(a.f, b.f, c.f) ? 0 : b.f + rounding_variance(a.f, c.f, d.f))
 // clang-format on
 
 // In a form that vectorises.

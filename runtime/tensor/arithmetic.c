@@ -158,10 +158,10 @@ Tensor *t_abs(Eval *e, Tensor *x)
     return dtype_traits(x->dtype).kind == KIND_SIGNED ? t_maximum(e, x, t_neg(e, x)) : x;
 }
 
-static Accuracy accuracy_of(Function function)
+static double absolute_error(Function function)
 {
-#define X(name, value, slope, accuracy) [FN_##name] = ACCURACY_##accuracy,
-    static const Accuracy ACCURACIES[FUNCTION_COUNT] = {SMOOTH_FUNCTIONS(X)};
+#define X(name, value, slope, accuracy) [FN_##name] = (accuracy),
+    static const double ACCURACIES[FUNCTION_COUNT] = {SMOOTH_FUNCTIONS(X)};
 #undef X
     return ACCURACIES[function];
 }
@@ -183,8 +183,8 @@ Tensor *t_apply(Eval *e, Function function, Tensor *x)
         noise = noise_through(e, MAP(r, function + 1, x->value, at), noise);
     }
     Format format = working(e, x->dtype);
-    if (accuracy_of(function) == ACCURACY_ABSOLUTE)
-        noise =
-            noise_add(e, noise, expr_float(r, LIBM_ROUNDINGS * pow(format_unit(format), 2) / 3));
+    if (absolute_error(function) > 0)
+        noise = noise_add(e, noise,
+                          expr_float(r, pow(absolute_error(function) * format_unit(format), 2)));
     return t_result(e, x->dtype, value, noise_rounded(e, value, noise, format, LIBM_ROUNDINGS));
 }

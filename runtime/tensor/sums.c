@@ -131,7 +131,7 @@ static Expr *partial_sum_sizes(Eval *e, Expr *a, Expr *b, int64_t depth)
 }
 
 // Elements of `a` that were rounded to the same number share one error, as the attention weights of
-// repeated tokens do. So their terms are summed before they are squared.
+// repeated tokens do. So their terms are summed before they are squared. This is what that adds.
 static Expr *shared_rounding_noise(Eval *e, const Tensor *a, const Tensor *b)
 {
     Record *r = &e->record;
@@ -141,7 +141,9 @@ static Expr *shared_rounding_noise(Eval *e, const Tensor *a, const Tensor *b)
         return NULL;
     DType like = stored.bits > format_of(DTYPE_BF16).bits ? DTYPE_F16 : DTYPE_BF16;
     Expr *keys = MAP(r, FN_ROUND_TO, a->value, expr_int(r, like));
-    return MAP(r, FN_MUL, expr_grouped_squares(r, a->value, keys, b->value),
+    Expr *excess = MAP(r, FN_SUB, expr_grouped_squares(r, a->value, keys, b->value),
+                       expr_matmul_squares(r, a->value, b->value));
+    return MAP(r, FN_MUL, MAP(r, FN_MAX, excess, expr_float(r, 0)),
                expr_float(r, pow(format_unit(stored), 2) / 3));
 }
 

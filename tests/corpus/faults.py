@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
 from frameworks import Site
 
-T = torch.Tensor
+T: TypeAlias = torch.Tensor
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
 
 
@@ -139,7 +140,7 @@ FAULTS = [
         "attention-scale",
         "attribute",
         ("attention",),
-        lambda s, d, *a: attention(*a, scale=(a[0].shape[-1] * a[0].shape[1]) ** -0.5),
+        lambda s, d, q, k, v, m: attention(q, k, v, m, (q.shape[-1] * q.shape[1]) ** -0.5),
         gross=True,
     ),
     Fault("pad-at-end", "attribute", ("conv",), pad_at_end, gross=True),

@@ -1,4 +1,4 @@
-"""Export a model, run it in a real framework and record every value, optionally with one replaced."""
+"""Export a model, run it in a real framework and record every value, maybe with one replaced."""
 
 from __future__ import annotations
 
@@ -68,15 +68,15 @@ class Torch:
             elif op == "addmm":
                 found.append(Site(node.name, "matmul", [a[1], a[2], a[0]]))
             elif op == "conv2d":
-                attrs = dict(stride=a[3] or 1, padding=a[4] or [0, 0], groups=a[6] or 1)
+                attrs = {"stride": a[3] or 1, "padding": a[4] or [0, 0], "groups": a[6] or 1}
                 found.append(Site(node.name, "conv", a[:3], attrs))
             elif op == "layer_norm":
                 found.append(
-                    Site(node.name, "layernorm", [a[0], a[2], a[3]], dict(eps=a[4] or 1e-5))
+                    Site(node.name, "layernorm", [a[0], a[2], a[3]], {"eps": a[4] or 1e-5})
                 )
             elif op == "scaled_dot_product_attention" and not a[5]:
                 found.append(
-                    Site(node.name, "attention", a[:4], dict(scale=node.kwargs.get("scale")))
+                    Site(node.name, "attention", a[:4], {"scale": node.kwargs.get("scale")})
                 )
             elif op == "gelu" and not node.kwargs or op in ("tanh", "silu"):
                 found.append(Site(node.name, op, a[:1]))
@@ -117,24 +117,24 @@ class OnnxRuntime:
         options.log_severity_level = 3
         session = ort.InferenceSession(model.SerializeToString(), options)
         values = session.run(names, {k: v.numpy() for k, v in self.inputs.items()})
-        return {**self.inputs, **{n: torch.tensor(v) for n, v in zip(names, values)}}
+        return {**self.inputs, **{n: torch.tensor(v) for n, v in zip(names, values, strict=True)}}
 
     def sites(self, seen: Tensors) -> list[Site]:
         known = {**self.weights, **seen}
         found = []
         for node in self.model.graph.node:
             op, value = node.op_type, node.output[0]
-            a = [known.get(name) for name in node.input] + [None] * 3
+            a: list[Any] = [known.get(name) for name in node.input] + [None] * 3
             at = {x.name: helper.get_attribute_value(x) for x in node.attribute}
             if op in ("MatMul", "Gemm"):
                 found.append(
                     Site(value, "matmul", [a[0], a[1].T if at.get("transB") else a[1], a[2]])
                 )
             elif op == "Conv" and a[0].dim() == 4:
-                attrs = dict(stride=at["strides"], padding=at["pads"][:2], groups=at["group"])
+                attrs = {"stride": at["strides"], "padding": at["pads"][:2], "groups": at["group"]}
                 found.append(Site(value, "conv", a[:3], attrs))
             elif op == "LayerNormalization":
-                found.append(Site(value, "layernorm", a[:3], dict(eps=at["epsilon"])))
+                found.append(Site(value, "layernorm", a[:3], {"eps": at["epsilon"]}))
             elif op == "Gelu" and at["approximate"] == b"none" or op in ("Tanh", "Softmax"):
                 found.append(Site(value, op.lower(), a[:1]))
             elif op in ("Add", "Mul"):

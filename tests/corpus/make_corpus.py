@@ -16,7 +16,13 @@ from faults import BF16, F16, F32, FAULTS, Fault, correct, widen
 from frameworks import OnnxRuntime, Site, Tensors, Torch
 from safetensors.torch import save_file
 
-TARGETS = [(Torch, F32), (Torch, F16), (Torch, BF16), (OnnxRuntime, F32), (OnnxRuntime, F16)]
+TARGETS: list[tuple[type[Torch | OnnxRuntime], torch.dtype]] = [
+    (Torch, F32),
+    (Torch, F16),
+    (Torch, BF16),
+    (OnnxRuntime, F32),
+    (OnnxRuntime, F16),
+]
 SHORT = {F32: "f32", F16: "f16", BF16: "bf16"}
 
 
@@ -50,7 +56,8 @@ def write(out: Path, zoo: models.Zoo, faults: list[Fault], seed: int) -> None:
     for arch in zoo:
         for framework, dtype in TARGETS:
             path = out / f"{arch}-{SHORT[dtype]}{framework.suffix}"
-            runner = framework(*models.build(zoo, arch, dtype, seed), path)
+            model, x = models.build(zoo, arch, dtype, seed)
+            runner = framework(model, x, path)
             healthy = runner.run({})
             sites = runner.sites(healthy)
             layers = {s.value for s in sites if s.kind in ("matmul", "conv", "layernorm")}
@@ -68,15 +75,19 @@ def write(out: Path, zoo: models.Zoo, faults: list[Fault], seed: int) -> None:
                     capture = f"captures/{name}.safetensors"
                     save_file({n: seen[n].contiguous() for n in names}, out / capture)
                     cases.append(
-                        dict(
-                            name=name,
-                            model=path.name,
-                            capture=capture,
-                            dtype=SHORT[dtype],
-                            density=density,
-                            fault=fault
-                            and dict(kind=fault.name, cause=fault.cause, value=next(iter(replace))),
-                        )
+                        {
+                            "name": name,
+                            "model": path.name,
+                            "capture": capture,
+                            "dtype": SHORT[dtype],
+                            "density": density,
+                            "fault": fault
+                            and {
+                                "kind": fault.name,
+                                "cause": fault.cause,
+                                "value": next(iter(replace)),
+                            },
+                        }
                     )
             print(f"{path.name}: {len(cases)} cases so far", file=sys.stderr)
     (out / "cases.json").write_text(json.dumps(cases, indent=1))

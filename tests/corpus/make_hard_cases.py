@@ -9,15 +9,15 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
 from faults import BF16, F16, F32
-from frameworks import OnnxRuntime, Torch
 from make_corpus import SHORT, TARGETS
 from safetensors.torch import save_file
 
-T = torch.Tensor
+T: TypeAlias = torch.Tensor
 
 
 class Function(torch.nn.Module):
@@ -89,17 +89,15 @@ if __name__ == "__main__":
                 continue
             torch.manual_seed(1)
             model = f"{name}-{SHORT[dtype]}{framework.suffix}"
-            runner: Torch | OnnxRuntime = framework(
-                Function(function).eval(), make_input().to(dtype), out / model
-            )
+            runner = framework(Function(function).eval(), make_input().to(dtype), out / model)
             save_file(runner.run({}), out / f"{model}.safetensors")
             cases.append(
-                dict(
-                    name=model,
-                    model=model,
-                    capture=f"{model}.safetensors",
-                    density="all",
-                    fault=None,
-                )
+                {
+                    "name": model,
+                    "model": model,
+                    "capture": f"{model}.safetensors",
+                    "density": "all",
+                    "fault": None,
+                }
             )
     (out / "cases.json").write_text(json.dumps(cases, indent=1))

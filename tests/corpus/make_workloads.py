@@ -36,7 +36,7 @@ def tensor_pair(out: Path) -> None:
 
 
 def deep(path: Path, blocks: int, edited: bool) -> None:
-    """A residual stack of five nodes a block. `edited` renames everything and changes one attribute."""
+    """Five nodes to a residual block. `edited` renames all, and changes an attribute."""
     p = "u" if edited else "t"
     nodes, weights, x = [], [], "x"
     rng = np.random.default_rng(1)

@@ -8,16 +8,21 @@ import torch
 import transformers as hf
 
 VOCAB = 500
-DECODER = dict(
-    vocab_size=VOCAB,
-    hidden_size=192,
-    intermediate_size=520,
-    num_hidden_layers=2,
-    num_attention_heads=6,
-    num_key_value_heads=2,
-    use_cache=False,
-)
-ENCODER = dict(hidden_size=192, intermediate_size=520, num_hidden_layers=2, num_attention_heads=6)
+DECODER = {
+    "vocab_size": VOCAB,
+    "hidden_size": 192,
+    "intermediate_size": 520,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 6,
+    "num_key_value_heads": 2,
+    "use_cache": False,
+}
+ENCODER = {
+    "hidden_size": 192,
+    "intermediate_size": 520,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 6,
+}
 
 Zoo = dict[str, tuple[Callable[[], torch.nn.Module], str]]
 ZOO: Zoo = {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run `irlens check` on a corpus, list each miss and print the totals: score.py IRLENS DIR [FLAG...]."""
+"""List the misses of `irlens check` on a corpus, and its totals: score.py IRLENS DIR [FLAG...]."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def grade(
     else:
         yield "blamed", status == 1 and [v["name"] for v in found] == [fault["value"]]
         cause = next((v.get("cause") for v in found if v["name"] == fault["value"]), None)
-        yield "explained", bool(cause) and cause["class"] == fault["cause"]
+        yield "explained", cause is not None and cause["class"] == fault["cause"]
         yield "not-misled", not cause or cause["class"] == fault["cause"]
 
 

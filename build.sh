@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# ./build.sh         install what is missing, and build build/irlens
+# ./build.sh demo    the same, then find the faulty node in the example
+# ./build.sh test    the same, then run the tests; more arguments go to pytest
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+say() { printf '==> %s\n' "$*"; }
+
+has() {
+    case $1 in
+        program) command -v "$2" >/dev/null ;;
+        library) command -v pkg-config >/dev/null && pkg-config --exists "$2" ;;
+        header) echo "#include <$2>" | cc -E - >/dev/null 2>&1 ;;
+        python) python3 -c "import $2" 2>/dev/null ;;
+    esac
+}
+
+# Each argument is KIND:NAME:DEBIAN_PACKAGE.
+require() {
+    local need kind name package names=() packages=()
+    for need in "$@"; do
+        IFS=: read -r kind name package <<<"$need"
+        has "$kind" "$name" || { names+=("$name") && packages+=("$package"); }
+    done
+    [ ${#packages[@]} -gt 0 ] || return 0
+
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    if ! has program apt-get || ! has program "${as_root[0]:-apt-get}"; then
+        echo "irlens needs these, which are missing: ${names[*]}" >&2
+        echo "Install them and run this again. Debian calls them: ${packages[*]}" >&2
+        exit 2
+    fi
+    say "installing ${packages[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+}
+
+# build FOLDER [CMAKE_OPTION...]
+build() {
+    require program:cc:gcc header:stdio.h:libc6-dev program:make:make program:cmake:cmake \
+        program:pkg-config:pkg-config program:protoc-gen-c:protobuf-c-compiler \
+        program:protoc:protobuf-compiler library:libprotobuf-c:libprotobuf-c-dev \
+        library:libcjson:libcjson-dev library:openblas:libopenblas-openmp-dev \
+        library:minizip:libminizip-dev library:zlib:zlib1g-dev library:libxxhash:libxxhash-dev
+    say "building $1/irlens"
+    cmake -S . -B "$1" "${@:2}" >/dev/null
+    cmake --build "$1" --parallel "$(getconf _NPROCESSORS_ONLN)" >"$1/build.log" 2>&1 ||
+        { cat "$1/build.log" >&2 && exit 2; }
+}
+
+# Makes .env, with the versions in tests/requirements.txt, unless it has them already.
+prepare_python() {
+    local wanted=tests/requirements.txt packages
+    ! cmp -s $wanted .env/irlens-requirements.txt || return 0
+    if has program micromamba; then
+        say "installing the tests' Python packages into .env with micromamba"
+        mapfile -t packages < <(sed 's/^torch==/pytorch-cpu==/' $wanted)
+        micromamba create --yes --quiet --prefix "$PWD/.env" --override-channels \
+            --channel conda-forge python=3.12 "${packages[@]}"
+    else
+        require program:python3:python3 python:ensurepip:python3-venv
+        say "installing the tests' Python packages into .env with pip (PyTorch is several GB)"
+        python3 -m venv .env
+        .env/bin/python -m pip install --quiet --requirement $wanted
+    fi
+    cp $wanted .env/irlens-requirements.txt
+}
+
+show() {
+    printf '\n$ %s\n' "$*"
+    "$@"
+}
+
+demo() {
+    local example=examples/tanh-overflow status=0
+    build build
+    show build/irlens opt $example/model.pt2 --dump-dir build/demo-dumps
+    show grep -m 1 -B 3 aten.tanh build/demo-dumps/004_dce.irl
+    show build/irlens check $example/model.pt2 $example/capture.safetensors || status=$?
+    [ $status = 1 ] # the example has a fault, so a finding is success
+}
+
+run_tests() {
+    require program:pkg-config:pkg-config library:check:check
+    build build -DIRLENS_TESTS=ON
+    prepare_python
+    build/tests/unit/unit_tests
+    .env/bin/python -m pytest -q "$@"
+}
+
+main() {
+    case ${1:-} in
+        "") build build ;;
+        demo) demo ;;
+        test) run_tests "${@:2}" ;;
+        *) sed -n '2,4s/^# //p' build.sh >&2 && exit 2 ;;
+    esac
+}
+
+# .ci/run sources this file for its functions.
+[ "${BASH_SOURCE[0]}" != "$0" ] || main "$@"

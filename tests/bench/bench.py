@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""Time irlens beside its peers, as whole processes in one run: bench.py IRLENS WORKLOADS.
+
+WORKLOADS is the folder that tests/corpus/make_workloads.py wrote.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+RUNS = 3
+PEERS = [sys.executable, str(Path(__file__).with_name("peers.py"))]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # peak resident, mapped files included
+
+
+def cost_of_one_run(command: list[str]) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"failed: {' '.join(command)}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def main(irlens: str, workloads: Path) -> None:
+    model, capture = str(workloads / "gpt2.onnx"), str(workloads / "gpt2.safetensors")
+    jobs = {
+        "check GPT-2": ["check", model, capture],
+        "dump GPT-2": ["dump", model],
+        "dump 100,000 nodes": ["dump", str(workloads / "deep-100k.onnx")],
+    }
+    print(f"{'job':20} {'irlens':>17} {'peer':>17} {'speed':>7} {'memory':>7}")
+    for name, arguments in jobs.items():
+        ours, theirs = (
+            min(cost_of_one_run([*program, *arguments]) for _ in range(RUNS))
+            for program in ([irlens], PEERS)
+        )
+        costs = (f"{cost.seconds:6.2f} s {cost.megabytes:5.0f} MB" for cost in (ours, theirs))
+        speed, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
+        print(f"{name:20}", *costs, f"{speed:6.1f}x {memory:6.2f}x")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,45 @@
+"""What the docs show is what happens."""
+
+import re
+
+import torch
+from graphs import EXAMPLE, EXAMPLE_CAPTURE
+from harness import ROOT, check, irlens
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_capture_recipes_give_clean_reports(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for_torch, for_onnx = code_blocks("docs/capturing.md", "python")
+    layers = torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.ReLU(inplace=True)
+    model, x = torch.nn.Sequential(*layers).eval(), torch.randn(4, 8)
+
+    exec(for_torch, {"model": model, "example_inputs": (x,)})
+    assert check("model.pt2", "capture.safetensors", status=0)["summary"]["ok"] == 3
+
+    torch.onnx.export(model, (x,), "model.onnx", input_names=["x"])
+    exec(for_onnx, {"inputs": {"x": x.numpy()}})
+    assert check("model.onnx", "capture.safetensors", status=0)["summary"]["ok"] >= 3
+
+
+def test_the_readme_shows_the_examples_report():
+    assert irlens("check", EXAMPLE, EXAMPLE_CAPTURE, status=1).stdout in code_blocks(
+        "README.md", "text"
+    )
+
+
+def test_the_ir_sample_is_as_irlens_prints_it(tmp_path):
+    sample = code_blocks("docs/ir-text.md", "text")[0]
+    (tmp_path / "sample.irl").write_text(sample)
+    assert irlens("dump", tmp_path / "sample.irl").stdout == sample
+
+
+def test_every_flag_is_documented():
+    page = (ROOT / "docs/commands.md").read_text()
+    commands = re.findall(r"^  (\w+) ", irlens("--help").stdout, re.MULTILINE)
+    helps = "".join(irlens(command, "--help").stdout for command in commands)
+    flags = set(re.findall(r"^  (-[\w-]+)", helps, re.MULTILINE)) - {"--help"}
+    assert len(flags) > 10 and {flag for flag in flags if f"`{flag}" not in page} == set()

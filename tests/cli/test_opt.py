@@ -1,0 +1,120 @@
+"""The passes, and the folder of dumps."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from graphs import EXAMPLE, EXAMPLE_CAPTURE
+from harness import irlens, refusal
+from safetensors.numpy import load_file
+
+CASES = sorted(Path(__file__).with_name("passes").glob("*.irl"))
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def outputs_of(model, tmp_path):
+    irlens("run", model, "--inputs", EXAMPLE_CAPTURE, "-o", tmp_path / "out.safetensors")
+    return load_file(tmp_path / "out.safetensors")
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
+def test_a_pass_gives_what_is_written_after_its_input(case, tmp_path):
+    given, expected = case.read_text().split("// gives\n")
+    (tmp_path / "in.irl").write_text(given)
+    passes = given.splitlines()[0].removeprefix("// ")
+    assert irlens("opt", tmp_path / "in.irl", "--passes", passes).stdout == expected
+
+
+def test_every_pass_has_a_case():
+    listed = [line.split()[0] for line in irlens("list", "passes").stdout.splitlines()]
+    assert sorted(listed) == [case.stem for case in CASES]
+
+
+def test_each_dump_parses_back_and_computes_the_same(tmp_path):
+    folder = tmp_path / "new/dumps"
+    irlens("opt", EXAMPLE, "--passes", "fold-constants, cse,dce", "--dump-dir", folder)
+    index = json.loads((folder / "index.json").read_text())
+    files = [dump["file"] for dump in index["dumps"]]
+    assert files == ["000_input.irl", "001_fold-constants.irl", "002_cse.irl", "003_dce.irl"]
+    assert names_in(folder) == [*index["files"], "index.json"]
+    assert "h.0.attn.le" in index["dumps"][1]["changed"]
+    expected = outputs_of(EXAMPLE, tmp_path)
+    for file in files:
+        assert irlens("dump", folder / file).stdout == (folder / file).read_text()
+        np.testing.assert_equal(outputs_of(folder / file, tmp_path), expected)
+
+
+def test_a_later_run_replaces_only_what_the_index_lists(tmp_path):
+    folder = tmp_path / "dumps"
+    irlens("opt", EXAMPLE, "--dump-dir", folder, "-o", tmp_path / "final.irl")
+    mine = [folder / "007_mine.irl", folder / "001_dce.irl", tmp_path / "000_outside.irl"]
+    for path in mine:
+        path.write_text("mine")
+    index = json.loads((folder / "index.json").read_text())
+    index["files"] += ["../000_outside.irl", "000/../../000_outside.irl", str(mine[2])]
+    (folder / "index.json").write_text(json.dumps(index))
+
+    environment = {**os.environ, "IRLENS_DUMP_DIR": str(folder)}
+    done = irlens("opt", EXAMPLE, "--passes", "dce,cse", env=environment)
+    assert "001_dce.irl is not listed" in done.stderr and done.stdout.startswith("irlens 1 fx")
+    assert names_in(folder) == [
+        "000_input.irl",
+        "001_dce.irl",
+        "002_cse.irl",
+        "007_mine.irl",
+        "index.json",
+    ]
+    assert all(path.read_text() == "mine" for path in mine)
+    # The saved result does not lean on the dumps that have just been removed.
+    np.testing.assert_equal(
+        outputs_of(tmp_path / "final.irl", tmp_path), outputs_of(EXAMPLE, tmp_path)
+    )
+
+
+def test_a_folder_that_cannot_be_used_is_a_warning(tmp_path):
+    (tmp_path / "index.json").write_text("{}")
+    for folder in (tmp_path, tmp_path / "index.json/below"):
+        done = irlens("opt", EXAMPLE, "--dump-dir", folder)
+        assert "warning: no dumps are written" in done.stderr and "dce" in done.stdout
+    assert names_in(tmp_path) == ["index.json"] and (tmp_path / "index.json").read_text() == "{}"
+
+
+def test_the_dump_being_read_is_not_removed(tmp_path):
+    irlens("opt", EXAMPLE, "--dump-dir", tmp_path)
+    before = names_in(tmp_path)
+    done = irlens("opt", tmp_path / "003_cse.irl", "--passes", "dce", "--dump-dir", tmp_path)
+    assert "which the model is read from" in done.stderr and names_in(tmp_path) == before
+
+
+def test_a_text_moved_with_its_weights_still_runs(tmp_path):
+    (tmp_path / "a").mkdir()
+    irlens("opt", shutil.copy(EXAMPLE, tmp_path / "a"), "-o", tmp_path / "a/small.irl")
+    (tmp_path / "a").rename(tmp_path / "b")
+    np.testing.assert_equal(
+        outputs_of(tmp_path / "b/small.irl", tmp_path), outputs_of(EXAMPLE, tmp_path)
+    )
+
+    (tmp_path / "b/model.pt2").unlink()
+    irlens("dump", tmp_path / "b/small.irl")
+    assert "model.pt2: cannot open" in refusal("check", tmp_path / "b/small.irl", EXAMPLE_CAPTURE)
+
+
+@pytest.mark.parametrize(
+    "passes, cause",
+    [
+        ("dce,nope", "no pass 'nope'"),
+        ("dce,", "no pass ''"),
+        ("dce{limit=1}", "no option 'limit'"),
+        ("fold-constants{limit=x}", "must be a count"),
+        ("fold-constants{limit=1", "no closing brace"),
+    ],
+)
+def test_a_bad_pipeline_is_refused_before_any_work(passes, cause, tmp_path):
+    assert cause in refusal("opt", EXAMPLE, "--passes", passes, "--dump-dir", tmp_path / "d")
+    assert names_in(tmp_path) == []
