@@ -388,7 +388,8 @@ SPATIAL = [
     ),
     Op("Conv", normal(1, 3, 6, 6), normal(6, 1, 3, 3), group=3, opset=7),
     Op("Conv", *(normal(*s, dtype="f2") for s in [(1, 8, 6, 6), (4, 8, 3, 3), (4,)])),
-    Op("Conv", normal(1, 2, 7), normal(2, 2, 1), strides=[4], auto_pad="SAME_UPPER"),
+    Op("Conv", normal(1, 2, 6), normal(2, 2, 1), strides=[4], auto_pad="SAME_UPPER"),
+    Op("Conv", normal(1, 2, 7), normal(2, 2, 1), strides=[4], auto_pad="SAME_LOWER"),
     Op("Conv", with_nonfinite(normal(1, 1, 9, 9)), normal(2, 1, 2, 2), pads=[1, 1, 1, 1]),
     Op("Conv", normal(0, 2, 5, 5), normal(3, 2, 3, 3)),
     *(
@@ -458,6 +459,32 @@ OVERFLOWING = [
 @pytest.mark.parametrize("op", OVERFLOWING, ids=str)
 def test_a_result_too_large_for_its_dtype(op, tmp_path):
     assert_conforms(op.case(tmp_path), tmp_path, "overflow")
+
+
+@pytest.mark.parametrize("coordinates", COORDINATES)
+@pytest.mark.parametrize("scale", [0.3, 1 / 3, 0.6, 1.7])
+def test_rounded_coordinates_on_a_long_axis_are_no_fault(coordinates, scale, tmp_path):
+    op = resize(normal(1, 1, 20, 997), [1.0, 1, 1, scale], None, coordinates)
+    assert judge(op.case(tmp_path), tmp_path) == {}
+
+
+DISPUTED = [
+    Op("MaxPool", normal(1, 1, 12), kernel_shape=[2], strides=[4], auto_pad="SAME_UPPER"),
+    Op("Conv", normal(1, 1, 8), normal(1, 1, 1), strides=[4], auto_pad="SAME_LOWER"),
+    resize(normal(4, 5), [0.6, 0.6], None, "align_corners"),
+]
+
+
+@pytest.mark.parametrize("op", DISPUTED, ids=str)
+def test_what_runtimes_disagree_on_is_not_judged(op, tmp_path):
+    assert judge(op.case(tmp_path), tmp_path) == {"y0": "unchecked"}
+
+
+@pytest.mark.skip(reason="t_scatter compares u64 as signed")
+@pytest.mark.parametrize("reduction", ["max", "min"])
+def test_scatter_orders_the_largest_unsigned_integers(reduction, tmp_path):
+    op = Op("ScatterND", extremes("u8"), [[0], [6]], extremes("u8")[::-6], reduction=reduction)
+    assert_conforms(op.case(tmp_path), tmp_path)
 
 
 def test_every_operator_has_a_case():

@@ -19,6 +19,14 @@ static Tensor *sample(Eval *e, Tensor *x, int axis, Expr *at)
         t_mul(e, math_take(e, x, t_exact(e, upper, DTYPE_I64), axis), t_may_round(e, share)));
 }
 
+// The size of the numbers that a kernel rounds on its way to the offset. Any offset but the two
+// plain ones is worked out from the centre of the axis.
+static double offset_terms(Resize spec, Dim extent)
+{
+    bool is_plain = spec.offset == 0 || spec.offset == spec.ratio / 2 - 0.5;
+    return MAX(spec.ratio, 1) + (is_plain ? 0 : (double)extent / 2);
+}
+
 Tensor *math_resize_linear(Eval *e, Tensor *x, Resize spec)
 {
     Record *r = &e->record;
@@ -38,7 +46,7 @@ Tensor *math_resize_linear(Eval *e, Tensor *x, Resize spec)
 
     // Kernels work out coordinates in f32, with about three roundings, and that noise passes
     // through the local slope. The slope differs on the two sides of an input, so both are tried.
-    Expr *size = MAP(r, FN_ADD, scaled, expr_float(r, MAX(spec.ratio, 1)));
+    Expr *size = MAP(r, FN_ADD, scaled, expr_float(r, offset_terms(spec, t_dim(e, x, spec.axis))));
     Expr *reach = noise_reach(e, noise_rounded(e, size, NULL, format_of(DTYPE_F32), 3));
     Expr *rise =
         MAP(r, FN_ABS,

@@ -12,6 +12,17 @@ static Dim entry(Eval *e, Ints list, int count, int index, Dim otherwise)
     return list.count == count ? list.items[index] : otherwise;
 }
 
+// Where the windows stop short of the end, the operator's text gives a negative padding. ONNX
+// Runtime then starts them further in, and TensorFlow, whose rule this is, does not.
+static bool same_is_disputed(const WindowAxis *axis, Dim extent, AutoPad auto_pad)
+{
+    if (axis->stride < 1)
+        return false;
+    double reach = ((double)axis->size - 1) * (double)axis->dilation + 1;
+    double left_over = (double)((extent - 1) % axis->stride + 1) - reach;
+    return reach >= 1 && left_over >= (auto_pad == SAME_UPPER ? 2 : 3);
+}
+
 static Windows read_windows(Eval *e, Call *c, const Tensor *x, Ints sizes)
 {
     Windows spec = {.rank = MAX(t_rank(x) - 2, 0), .ceil = call_int(c, "ceil_mode", 0)};
@@ -26,6 +37,10 @@ static Windows read_windows(Eval *e, Call *c, const Tensor *x, Ints sizes)
             axis.after = entry(e, pads, 2 * spec.rank, spec.rank + i, 0);
         } else if (auto_pad != VALID) {
             math_pad_to_same(e, &axis, t_dim(e, x, 2 + i));
+            if (e->rules.mode != MODE_SHAPES &&
+                same_is_disputed(&axis, t_dim(e, x, 2 + i), auto_pad))
+                eval_unsupported(e,
+                                 "auto_pad that would need a negative padding has no one meaning");
         }
         spec.axes[i] = auto_pad == SAME_LOWER ? (WindowAxis){axis.size, axis.stride, axis.dilation,
                                                              axis.after, axis.before}
