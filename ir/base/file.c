@@ -67,7 +67,7 @@ Bytes bytes_trimmed(Bytes bytes)
     return bytes;
 }
 
-static FILE *open_temporary(OutputFile *file, const struct stat *replaced)
+static FILE *open_temporary(OutputFile *file)
 {
     char resolved[PATH_MAX];
     file->target =
@@ -79,20 +79,16 @@ static FILE *open_temporary(OutputFile *file, const struct stat *replaced)
             arena_format(&file->arena, "%s/.irlens-%ld-%d.tmp", folder, (long)getpid(), attempt);
         stream = fopen(file->temporary, "wbx");
     }
-    if (stream && replaced)
-        fchmod(fileno(stream), replaced->st_mode & 0777);
+    struct stat replaced;
+    if (stream && stat(file->target, &replaced) == 0)
+        fchmod(fileno(stream), replaced.st_mode & 0777);
     return stream;
 }
 
 bool output_open(OutputFile *file, const char *path, Error *error)
 {
     *file = (OutputFile){.path = path};
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && !S_ISREG(status.st_mode))
-        file->stream = fopen(path, "wb");
-    else
-        file->stream = open_temporary(file, exists ? &status : NULL);
+    file->stream = path_is_stream(path) ? fopen(path, "wb") : open_temporary(file);
     if (file->stream)
         return true;
     error_set(error, "%s: cannot write: %s", path, strerror(errno));
@@ -137,6 +133,12 @@ bool path_is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool path_is_stream(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
 bool paths_are_one_file(const char *a, const char *b)

@@ -38,6 +38,8 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
+// Whether it exists and is no regular file: a device or a pipe, say.
+bool path_is_stream(const char *path);
 bool paths_are_one_file(const char *a, const char *b);
 const char *path_folder(Arena *arena, const char *path);
 // `name` as seen from `folder`.

@@ -31,7 +31,8 @@ static void plan_sidecar(Sidecar *sidecar, const Model *model, const char *path)
 {
     *sidecar = (Sidecar){0};
     sidecar->path = ir_sidecar_path(&sidecar->tensors.arena, path);
-    model_each_data(model, collect, sidecar);
+    if (!path_is_stream(path)) // a pipe has no place beside it, and gets everything in the text
+        model_each_data(model, collect, sidecar);
 }
 
 bool ir_needs_sidecar(const Model *model, const char *path)

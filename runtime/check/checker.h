@@ -44,7 +44,7 @@ typedef struct Trial {
     Expr *exact;
     Expr *variance; // NULL where they must be equal
     const View *captured;
-    int stored_bits; // the precision that the value is taken to be kept in
+    Format stored; // what the value is taken to be kept in
     Score score;
 } Trial;
 

@@ -58,13 +58,35 @@ static bool loses_whole_row(Trial *trial)
     return trial_total(trial, MAP(r, FN_EQUAL, peaks, expr_float(r, -INFINITY))) != 0;
 }
 
+static Expr *saturated(Record *r, Expr *x, double largest)
+{
+    return MAP(r, FN_MAX, MAP(r, FN_MIN, x, expr_float(r, largest)), expr_float(r, -largest));
+}
+
+// Within its noise of the largest value, an element may or may not have overflowed. Taking an
+// infinity as that value, on both sides, allows either.
+static void score_saturated(Trial *trial)
+{
+    Record *r = &trial->eval.record;
+    if (!trial->done || !trial->exact->is_float || !dtype_is_float(trial->captured->dtype))
+        return;
+    double largest = dtype_traits(trial->stored.range).largest;
+    Expr *captured = saturated(r, expr_array(r, &(Array){.view = *trial->captured}), largest);
+    trial->done = record_compute(r, &captured, 1) &&
+                  record_score(r, saturated(r, trial->exact, largest), trial->variance,
+                               &captured->array.view, &trial->score);
+}
+
 bool explain_by_range(Checker *c, Span *span, Judgement *j)
 {
     Rules limited = c->rules;
     limited.thorough = limited.limited_range = true;
     Trial trial;
     trial_replay(&trial, c, span, limited);
-    bool explained = trial.done && !trial_fails(&trial);
+    score_saturated(&trial);
+    // An element that can no longer be judged has not been explained.
+    bool explained =
+        trial.done && !trial_fails(&trial) && trial.score.undecided <= j->tally.undecided;
     bool harmless = explained && standing_of(c, j->value)->only_masks &&
                     j->tally.failed == j->tally.failed_minus_infinity && !j->tally.undecided &&
                     !loses_whole_row(&trial);

@@ -71,9 +71,9 @@ void trial_begin(Trial *trial, const Checker *c, const Frame *frame, const Value
     Eval *e = &trial->eval;
     Tensor *x = frame_tensor(frame, e, value);
     // Moving a rounded copy gives that copy, unless one of the two was stored in another format.
-    trial->stored_bits = rules_storage(&e->rules, x->dtype).bits;
+    trial->stored = rules_storage(&e->rules, x->dtype);
     bool stored_alike =
-        trial->captured->dtype == x->dtype && trial->stored_bits == format_of(x->dtype).bits;
+        trial->captured->dtype == x->dtype && trial->stored.bits == format_of(x->dtype).bits;
     trial->exact = x->value;
     trial->variance = t_is_float(x) && (x->noise || !stored_alike) ? t_noise(e, x) : x->noise;
     trial->done =
@@ -132,7 +132,7 @@ bool trial_fails(const Trial *trial)
 {
     const Score *score = &trial->score;
     return score->failed ||
-           (trial->stored_bits <= format_of(DTYPE_F16).bits && score->summed >= MANY_ELEMENTS &&
+           (trial->stored.bits <= format_of(DTYPE_F16).bits && score->summed >= MANY_ELEMENTS &&
             score_typical(score) > TYPICAL_SCORE_LIMIT);
 }
 

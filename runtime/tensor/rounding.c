@@ -11,19 +11,8 @@ static Tensor *round_to_storage(Eval *e, Tensor *x)
     Format format = rules_storage(&e->rules, x->dtype);
     Expr *noise = noise_ieee_rounded(e, x->value, x->noise, format);
     // The types under 16 bits are only ever reached by a cast, which says what overflow gives.
-    if (dtype_traits(x->dtype).bits < 16)
-        return t_with(e, x, value_within_range(e, x->value, format), noise);
-    if (!e->rules.limited_range)
-        return t_with(e, x, x->value, noise);
-
-    // Within its noise of the largest value, an element may or may not have overflowed.
-    Expr *size = MAP(r, FN_ABS, x->value), *reach = noise_reach(e, noise);
-    Expr *low = MAP(r, FN_IS_FINITE, value_within_range(e, MAP(r, FN_SUB, size, reach), format));
-    Expr *high = MAP(r, FN_IS_FINITE, value_within_range(e, MAP(r, FN_ADD, size, reach), format));
-    Expr *surely_infinite =
-        MAP(r, FN_SELECT, low, expr_float(r, INFINITY), noise_only_undecided(e, noise));
-    return t_with(e, x, value_within_range(e, x->value, format),
-                  MAP(r, FN_SELECT, high, noise, surely_infinite));
+    bool limited = e->rules.limited_range || dtype_traits(x->dtype).bits < 16;
+    return t_with(e, x, limited ? value_within_range(e, x->value, format) : x->value, noise);
 }
 
 Tensor *t_may_round(Eval *e, Tensor *x)

@@ -217,6 +217,17 @@ def test_minus_infinity_that_only_masks_a_softmax_is_no_finding(judge, masked, r
     assert report["values"]["c"]["verdict"] == ("overflow" if status else "ok")
 
 
+def test_a_mask_at_the_edge_of_f16_neither_raises_an_alarm_nor_explains_one(judge):
+    body = """input %x: f16[40,64]  input %m: f16[64]  %e = onnx.Mul(%x, %x)  %n = onnx.Neg(%e)
+        %s = onnx.Add(%n, %m)  %y = onnx.Softmax(%s)  output %y"""
+    x, mask = normal(40, 64, dtype=F16) * F16(3), np.where(np.arange(64) % 2, F16(-65504), F16(0))
+    scores = mask - x * x
+    assert 0 < np.isinf(scores).sum() < scores.size / 2
+    judge(body, {"x": x, "m": mask, "s": scores}, status=0)
+    uniform = np.full(x.shape, 1 / 64, F16)
+    assert verdicts(judge(body, {"x": x, "m": mask, "y": uniform}, status=1)) == {"y": "wrong"}
+
+
 @pytest.mark.parametrize("cut", [np.rint, np.trunc])
 def test_tf32_is_imprecise_until_it_is_declared(judge, cut):
     x, w = normal(48, 256), normal(256, 64)

@@ -92,6 +92,15 @@ def test_the_dump_being_read_is_not_removed(tmp_path):
     assert "which the model is read from" in done.stderr and names_in(tmp_path) == before
 
 
+def test_a_text_on_a_pipe_holds_its_computed_weights(tmp_path):
+    for flags in ([], ["-o", "/dev/stdout", "--quiet"]):
+        (tmp_path / "piped.irl").write_text(irlens("opt", EXAMPLE, *flags).stdout)
+        assert "@2" not in (tmp_path / "piped.irl").read_text()
+        np.testing.assert_equal(
+            outputs_of(tmp_path / "piped.irl", tmp_path), outputs_of(EXAMPLE, tmp_path)
+        )
+
+
 def test_a_text_moved_with_its_weights_still_runs(tmp_path):
     (tmp_path / "a").mkdir()
     irlens("opt", shutil.copy(EXAMPLE, tmp_path / "a"), "-o", tmp_path / "a/small.irl")
