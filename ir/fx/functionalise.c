@@ -122,11 +122,39 @@ Value *fx_written_operand(const Node *node)
                : NULL;
 }
 
-bool fx_writes_unseen(const Node *node)
+typedef struct Operands {
+    FxReader *r;
+    Values tensors;
+} Operands;
+
+static void collect_tensor(void *context, Arg *arg)
+{
+    Operands *operands = context;
+    if (arg->kind == ARG_VALUE && operands->r->metas.items[arg->value->id])
+        PUSH(&operands->r->scratch, operands->tensors, arg->value);
+}
+
+// One that has no result is there to write, and the file does not say to which operands.
+static bool may_write_any_operand(const Node *node)
 {
     bool is_custom = !starts_with(node->op, "aten.") && !starts_with(node->op, "higher_order.") &&
                      !starts_with(node->op, "profiler.");
     return !node_result(node) && (is_custom || starts_with(node->op, "aten._foreach_"));
+}
+
+enum { RUNNING_MEAN = 3, RUNNING_VARIANCE = 4 }; // their places among a batch norm's arguments
+
+Values fx_side_effects(FxReader *r, const Node *node)
+{
+    Operands written = {r};
+    if (may_write_any_operand(node)) {
+        node_each_arg(node, collect_tensor, &written);
+    } else if (fx_is_one_of(node->op, "batch_norm") && is_flag_set(node, "training") &&
+               node->args.count > RUNNING_VARIANCE) {
+        collect_tensor(&written, &node->args.items[RUNNING_MEAN]);
+        collect_tensor(&written, &node->args.items[RUNNING_VARIANCE]);
+    }
+    return written.tensors;
 }
 
 static Alias *alias_of(Functionaliser *f, const Value *value)
@@ -261,24 +289,10 @@ static void record_write(Functionaliser *f, Value *target, Value *content, const
 
 static Values functionalise_graph(Functionaliser *outer, Graph *graph);
 
-typedef struct Operands {
-    FxReader *r;
-    Values tensors;
-} Operands;
-
-static void collect_tensor(void *context, Arg *arg)
-{
-    Operands *operands = context;
-    if (arg->kind == ARG_VALUE && operands->r->metas.items[arg->value->id])
-        PUSH(&operands->r->scratch, operands->tensors, arg->value);
-}
-
 static void functionalise_node(Functionaliser *f, Node *node)
 {
     Value *viewed = fx_viewed_operand(f->r, node), *target = fx_written_operand(node);
-    Operands unseen = {f->r};
-    if (fx_writes_unseen(node))
-        node_each_arg(node, collect_tensor, &unseen);
+    Values side_effects = fx_side_effects(f->r, node);
     node_each_arg(node, read_latest, f);
     PUSH(&f->model->arena, f->graph->nodes, node);
 
@@ -289,8 +303,7 @@ static void functionalise_node(Functionaliser *f, Node *node)
     } else if (target && node_result(node)) {
         record_write(f, target, node_result(node), node);
     }
-    // The file does not say which it writes. A version that is unknown is better than a stale one.
-    EACH (operand, unseen.tensors)
+    EACH (operand, side_effects)
         record_write(f, *operand, add_result(f, node, *operand, "written"), node);
     EACH (arg, node->args)
         if (arg->kind == ARG_REGION)

@@ -36,8 +36,8 @@ bool fx_is_one_of(const char *op, const char *names);
 // The operand that the node's results are views of, or that it writes its result into; or NULL.
 Value *fx_viewed_operand(FxReader *r, const Node *node);
 Value *fx_written_operand(const Node *node);
-// Whether it has no result, and so is there to write to some of its operands.
-bool fx_writes_unseen(const Node *node);
+// The operands that it may write to without returning them. Each becomes one more result.
+Values fx_side_effects(FxReader *r, const Node *node);
 // Appends a node that comes from the same place in the source as `cause`.
 Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause);
 // Regions must have been purified.

@@ -98,7 +98,7 @@ static bool shares_storage(FxReader *r, const Graph *region)
 {
     EACH (node, region->nodes) {
         const Value *target = fx_written_operand(*node);
-        if (fx_writes_unseen(*node) || (target && !storage_owner(r, target)->producer))
+        if (fx_side_effects(r, *node).count || (target && !storage_owner(r, target)->producer))
             return true;
     }
     Map owners = {0};
@@ -172,16 +172,19 @@ static void rewrite_graph(FxReader *r, Graph *graph, bool has_writes, bool autoc
     }
 }
 
-static void look_for_writes(void *context, Graph *graph)
+static bool has_any_write(FxReader *r, const Graph *graph)
 {
-    bool *found = context;
-    EACH (node, graph->nodes)
-        *found |= fx_written_operand(*node) || fx_writes_unseen(*node);
+    EACH (node, graph->nodes) {
+        if (fx_written_operand(*node) || fx_side_effects(r, *node).count)
+            return true;
+        EACH (arg, (*node)->args)
+            if (arg->kind == ARG_REGION && has_any_write(r, arg->region))
+                return true;
+    }
+    return false;
 }
 
 void fx_purify_regions(FxReader *r)
 {
-    bool has_writes = false;
-    model_each_graph(r->model, look_for_writes, &has_writes);
-    rewrite_graph(r, r->model->graph, has_writes, false);
+    rewrite_graph(r, r->model->graph, has_any_write(r, r->model->graph), false);
 }

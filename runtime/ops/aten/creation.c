@@ -29,6 +29,8 @@ static Dim whole_range_length(Eval *e, Call *c)
     Symbols *s = e->record.symbols;
     Dim span = dim_sub(s, call_int(c, "end", 0), call_int(c, "start", 0)),
         step = call_int(c, "step", 1);
+    if (dim_is_known(step) && step > 0) // as PyTorch writes the formula
+        return dim_ceil_div(s, span, step);
     return dim_mul(s, -1, dim_div(s, dim_mul(s, -1, span), step));
 }
 

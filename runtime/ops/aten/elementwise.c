@@ -12,7 +12,8 @@ static Tensor *binary(Eval *e, Call *c)
            *other = call_tensor(c, which == POW ? "exponent" : "other");
     aten_unify(e, &self, &other);
     Tensor *a = which == REVERSE_SUB ? other : self, *b = which == REVERSE_SUB ? self : other;
-    if (call_float(c, "alpha", 1) != 1)
+    const Arg *alpha = call_arg(c, "alpha");
+    if (alpha && (alpha->kind == ARG_VALUE || call_float(c, "alpha", 1) != 1))
         b = t_may_round(e, t_mul(e, b, t_cast(e, call_tensor(c, "alpha"), b->dtype)));
     return BINARY[which](e, a, b);
 }

@@ -141,6 +141,23 @@ static Moments stored_as_parameters(Eval *e, Moments moments, DType dtype)
                      t_with(e, variance, variance->value, noise)};
 }
 
+static Tensor *moving_average(Eval *e, Call *c, const char *name, Tensor *observed)
+{
+    Tensor *old = call_tensor(c, name);
+    double momentum = call_float(c, "momentum", 0.1);
+    observed = t_may_round(e, t_treat_as(e, t_reshape(e, observed, t_shape(old)), old->dtype));
+    return t_add(e, t_may_round(e, t_mul(e, old, t_scalar(e, 1 - momentum))),
+                 t_mul(e, observed, t_scalar(e, momentum)));
+}
+
+// The reader gives a batch norm in training mode a result for each statistic that it updates.
+static void update_statistics(Eval *e, Call *c, Moments moments, Dim count)
+{
+    Tensor *unbiased = t_mul(e, moments.variance, t_scalar(e, (double)count / ((double)count - 1)));
+    call_set_result(c, 1, moving_average(e, c, "running_mean", moments.mean));
+    call_set_result(c, 2, moving_average(e, c, "running_var", unbiased));
+}
+
 static Tensor *batch_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input"), *gain = call_optional(c, "weight");
@@ -150,6 +167,8 @@ static Tensor *batch_norm(Eval *e, Call *c)
                           ? math_moments(e, x, spec.axes)
                           : (Moments){math_per_channel(e, call_tensor(c, "running_mean"), x),
                                       math_per_channel(e, call_tensor(c, "running_var"), x)};
+    if (c->node->outputs.count > 1)
+        update_statistics(e, c, moments, t_count(e, x, spec.axes));
     moments = stored_as_parameters(e, moments, (gain ? gain : moments.mean)->dtype);
     return math_normalise(e, x, moments, math_per_channel(e, gain, x),
                           math_per_channel(e, call_optional(c, "bias"), x), spec);
