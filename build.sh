@@ -12,6 +12,7 @@ has() {
         program) command -v "$2" >/dev/null ;;
         library) command -v pkg-config >/dev/null && pkg-config --exists "$2" ;;
         header) echo "#include <$2>" | cc -E - >/dev/null 2>&1 ;;
+        package) dpkg -s "$2" >/dev/null 2>&1 ;;
         python) python3 -c "import $2" 2>/dev/null ;;
     esac
 }

@@ -120,7 +120,7 @@ static bool read_file(TensorSet *set, Bytes bytes, Error *error)
 static DType stored_dtype(const View *view)
 {
     DTypeTraits traits = dtype_traits(view->dtype);
-    if (traits.bits >= 8)
+    if (traits.bits >= 8 || traits.kind == KIND_OTHER)
         return view->dtype;
     return traits.kind == KIND_FLOAT ? DTYPE_F32 : traits.kind == KIND_SIGNED ? DTYPE_I8 : DTYPE_U8;
 }
@@ -142,16 +142,28 @@ static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, 
     return true;
 }
 
-static bool print_header(Text *out, const TensorSet *set, Error *error)
+// The format allows no padding, so the widest go first, which keeps every tensor aligned.
+static NamedTensors widest_first(Arena *arena, const TensorSet *set)
+{
+    NamedTensors sorted = {0};
+    for (int bits = dtype_traits(DTYPE_C128).bits; bits >= 0; bits -= 8)
+        EACH (tensor, set->tensors)
+            if (dtype_traits(stored_dtype(&tensor->data->view)).bits == bits)
+                PUSH(arena, sorted, *tensor);
+    return sorted;
+}
+
+static bool print_header(Text *out, const TensorSet *set, NamedTensors layout, Error *error)
 {
     Arena scratch = {0};
     cJSON *header = json_new_document(&scratch),
           *order = json_add_array(json_new_document(&scratch), "order");
     cJSON *metadata = json_add_object(header, METADATA);
     int64_t offset = 0;
+    EACH (tensor, layout)
+        describe(header, tensor, &offset, error);
     EACH (tensor, set->tensors)
-        if (describe(header, tensor, &offset, error))
-            json_add_string(order, NULL, tensor->name);
+        json_add_string(order, NULL, tensor->name);
 
     Text names = {0};
     json_print(&names, order, false);
@@ -177,17 +189,20 @@ static void write_elements(OutputFile *file, View view)
 static bool write_file(const TensorSet *set, const char *path, Error *error)
 {
     Text header = {0};
+    Arena scratch = {0};
+    NamedTensors layout = widest_first(&scratch, set);
     OutputFile file;
-    if (!print_header(&header, set, error)) {
+    if (!print_header(&header, set, layout, error)) {
         error_locate(error, "%s", path);
     } else if (output_open(&file, path, error)) {
         output_write(&file, &(uint64_t){header.length}, SIZE_BYTES);
         output_write(&file, header.chars, header.length);
-        EACH (tensor, set->tensors)
+        EACH (tensor, layout)
             write_elements(&file, tensor->data->view);
         output_commit(&file, error);
     }
     text_free(&header);
+    arena_free(&scratch);
     return !error->failed;
 }
 

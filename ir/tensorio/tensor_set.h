@@ -8,11 +8,13 @@ typedef struct NamedTensor {
     Data *data;
 } NamedTensor;
 
+typedef VEC(NamedTensor) NamedTensors;
+
 // Zero-initialise one to make it. It owns its names and the files that its tensors view.
 typedef struct TensorSet {
     Arena arena;
     const char *path;
-    VEC(NamedTensor) tensors; // in the order that they were written
+    NamedTensors tensors; // as they were added, or as they lie in their files
     VEC(const char *) files;
     Map by_name;
 } TensorSet;

@@ -28,6 +28,8 @@ static void weigh_operand(void *context, Arg *arg)
         operands->all_constant &= operands->folder->constant[arg->value->id];
     if (data && data->view.base)
         operands->elements += shape_count(&data->view.shape);
+    else if (data)
+        operands->all_constant = false;
 }
 
 // Expanding a scalar to a mask would make the model larger, and hide how simple it is.

@@ -129,6 +129,8 @@ Tensor *t_int(Eval *e, Dim value)
 Tensor *t_full(Eval *e, DType dtype, const Shape *shape, double value)
 {
     Record *r = &e->record;
+    if (!dtype_is_real(dtype))
+        return eval_fail(e, "its result has no dtype");
     Expr *element =
         dtype_is_float(dtype) ? expr_float(r, value) : expr_int(r, truncate_to_int(value, dtype));
     return t_exact(e, expr_broadcast(r, element, shape), dtype);

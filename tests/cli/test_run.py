@@ -1,5 +1,7 @@
 """`irlens run`: inputs in, outputs out."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -30,6 +32,16 @@ def test_the_example_gives_pytorchs_output(run):
 def test_all_writes_a_capture(run, tmp_path):
     assert run(EXAMPLE, "--all").keys() >= load_file(EXAMPLE_CAPTURE).keys()
     check(EXAMPLE, tmp_path / "out.safetensors", status=0)
+
+
+def test_written_tensors_are_aligned_and_their_order_is_kept(run, tmp_path):
+    body = "input %b: bool[3]  input %h: f16[3]  input %i: i64[1]  input %f: f32[1]"
+    run(write_graph(tmp_path, body), "--all")
+    content = (tmp_path / "out.safetensors").read_bytes()
+    size = int.from_bytes(content[:8], "little")
+    header = json.loads(content[8 : 8 + size])
+    assert size % 8 == 0 and json.loads(header["__metadata__"]["order"]) == list("bhif")
+    assert [header[name]["data_offsets"][0] for name in "ifhb"] == [0, 8, 12, 18]
 
 
 def test_each_result_is_rounded_to_its_dtype(run, tmp_path):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from graphs import write_graph
 from harness import irlens, refusal
+from onnx import helper, save
 
 EVERY_FORM = Path(__file__).with_name("every_form.irl").read_text()
 
@@ -47,6 +48,25 @@ def test_every_form_comes_back_however_it_was_saved(save, tmp_path):
 def test_malformed_text_is_refused(body, cause, tmp_path):
     message = refusal("dump", write_graph(tmp_path, body))
     assert "model.irl" in message and cause in message
+
+
+def test_one_inserted_node_changes_two_lines(tmp_path):
+    def dump_of(operators):
+        nodes, last = [], "x"
+        for module, operator in operators:
+            name = f"{module}_{operator}"
+            nodes.append(helper.make_node(operator, [last], [name], f"/{module}/node"))
+            last = name
+        ends = [[helper.make_tensor_value_info(name, 1, [2])] for name in ("x", last)]
+        save(helper.make_model(helper.make_graph(nodes, "g", *ends)), tmp_path / "m.onnx")
+        return set(irlens("dump", tmp_path / "m.onnx").stdout.splitlines())
+
+    layers = [(f"layers.{i}", operator) for i in range(4) for operator in ("Neg", "Exp")]
+    before, after = dump_of(layers), dump_of([*layers[:3], ("layers.1", "Abs"), *layers[3:]])
+    assert [line.split(":")[0] for line in sorted(after - before)] == [
+        "  %layers.1.abs",
+        "  %layers.1.exp",
+    ]
 
 
 def test_a_newer_version_is_refused(tmp_path):
