@@ -23,7 +23,7 @@ RUNNABLE = [name for name, operators in STORED_OPERATORS.items() if operators <=
 # Stored cases that irlens refuses, with the words in which it does.
 REFUSED = {
     "test_cast_e8m0_*_to_FLOAT8E8M0": "casting to f8e8m0 is not supported",
-    "test_equal_string*": "'x'",
+    "test_equal_string*": "'x'",  # these three have an input that safetensors cannot hold
     "test_identity_sequence": "'x'",
     "test_identity_opt": "'opt_in'",
     "test_resize_*_not_*er": "its keep_aspect_ratio_policy 'not_",
