@@ -4,6 +4,8 @@
 
 static bool get_inputs(Invocation *call)
 {
+    if (!inputs_are_supported(call->model, &call->error))
+        return false;
     if (call->inputs)
         return tensor_set_load(&call->tensors, call->inputs, &call->error);
     call->tensors.path = call->model->path;

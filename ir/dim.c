@@ -38,7 +38,7 @@ static int compare_terms(const void *first, const void *second)
 {
     const Term *a = first, *b = second;
     int order = b->count - a->count;
-    for (int i = 0; order == 0 && i < a->count; i++)
+    for (int i = 0; order == 0 && i < MIN(a->count, b->count); i++)
         order = strcmp(a->factors[i], b->factors[i]);
     return order;
 }
@@ -228,6 +228,15 @@ Dim dim_div(Symbols *symbols, Dim a, Dim b)
 Dim dim_ceil_div(Symbols *symbols, Dim a, Dim b)
 {
     return dim_div(symbols, dim_add(symbols, a, dim_sub(symbols, b, 1)), b);
+}
+
+int dim_likely_sign(const Symbols *symbols, Dim dim)
+{
+    Polynomial polynomial = expand(symbols, dim);
+    for (const Term *term = polynomial.terms; term < polynomial.terms + polynomial.count; term++)
+        if (term->coefficient > 0)
+            return term->count > 0; // the constant is the last term
+    return -1;
 }
 
 Dim dim_substitute(Symbols *symbols, Dim dim, Dim (*size_of)(void *, const char *), void *context)

@@ -42,6 +42,10 @@ Dim dim_mul(Symbols *symbols, Dim a, Dim b);
 Dim dim_div(Symbols *symbols, Dim a, Dim b);
 Dim dim_ceil_div(Symbols *symbols, Dim a, Dim b);
 
+// For a formula, taking its names as sizes: -1 if every term is negative, 0 if only a constant
+// keeps it from being so, and otherwise 1.
+int dim_likely_sign(const Symbols *symbols, Dim dim);
+
 // Replaces each name with the size that `size_of` gives for it.
 Dim dim_substitute(Symbols *symbols, Dim dim, Dim (*size_of)(void *, const char *), void *context);
 

@@ -55,6 +55,8 @@ PORTABLE int64_t wrap_to_int(int64_t i, DType dtype)
     DTypeTraits traits = dtype_traits(dtype);
     if (traits.kind == KIND_BOOL)
         return i != 0;
+    if (traits.bits <= 0 || traits.bits >= 64)
+        return i;
     int unused = 64 - traits.bits;
     uint64_t high = (uint64_t)i << unused;
     return traits.kind == KIND_SIGNED ? (int64_t)high >> unused : (int64_t)(high >> unused);
@@ -109,6 +111,11 @@ PORTABLE uint64_t encode_small_float(double x, DTypeTraits traits)
     return sign | ((uint64_t)(exponent - 1) * one + (uint64_t)steps);
 }
 
+PORTABLE unsigned low_bits(int count)
+{
+    return count < 8 ? (1U << count) - 1 : 0xFF;
+}
+
 // `base` need not be aligned. Elements under a byte fill it from the low bits up.
 PORTABLE uint64_t load_code(const void *base, int64_t index, int bits)
 {
@@ -120,7 +127,7 @@ PORTABLE uint64_t load_code(const void *base, int64_t index, int bits)
     case 64: memcpy(&code64, bytes + 8 * index, 8); return code64;
     case 32: memcpy(&code32, bytes + 4 * index, 4); return code32;
     case 16: memcpy(&code16, bytes + 2 * index, 2); return code16;
-    default: return (uint64_t)(bytes[index * bits / 8] >> (index * bits % 8)) & ((1U << bits) - 1);
+    default: return (uint64_t)(bytes[index * bits / 8] >> (index * bits % 8)) & low_bits(bits);
     }
 }
 
@@ -132,7 +139,7 @@ PORTABLE void store_code(void *base, int64_t index, int bits, uint64_t code)
     case 32: memcpy(at, &code, 4); break;
     case 16: memcpy(at, &code, 2); break;
     default: {
-        unsigned shift = (unsigned)(index * bits % 8), mask = ((1U << bits) - 1) << shift;
+        unsigned shift = (unsigned)(index * bits % 8), mask = low_bits(bits) << shift;
         *at = (uint8_t)((*at & ~mask) | (code << shift & mask));
     }
     }

@@ -93,6 +93,18 @@ bool model_apply_sizes(Model *model, const Sizes *sizes, Error *error)
     return !error->failed || FAIL_AT(error, "%s", model->path);
 }
 
+bool inputs_are_supported(const Model *model, Error *error)
+{
+    EACH (input, model->graph->inputs) {
+        const Type *type = &(*input)->type;
+        if (type->container || (type->dtype && !dtype_is_real(type->dtype)))
+            return FAIL(error, "%s: the input '%s' is of the type %s, which is not supported",
+                        model->path, (*input)->name,
+                        type->container ? type->container : dtype_name(type->dtype));
+    }
+    return true;
+}
+
 bool input_accepts(const Model *model, const Value *input, const Data *data, Error *error)
 {
     const View *view = &data->view;

@@ -51,7 +51,7 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
         double error = captured[i].f - exact[i].f;
         double squared = error * error / (error == 0 ? 1 : variance[i].f);
         worst = squared > worst ? squared : worst;
-        vanished += (captured[i].f == 0) & (exact[i].f != 0) ? 1.0 : 0.0;
+        vanished += ((captured[i].f == 0) & (exact[i].f != 0)) ? 1.0 : 0.0;
         variances += variance[i].f;
         squares += exact[i].f * exact[i].f;
         errors += error * error;

@@ -110,8 +110,6 @@ static char result_kind(Function function)
 
 Expr *expr_map(Record *r, Function function, Expr *const operands[MAX_ARITY])
 {
-    if (!operands[0])
-        return NULL;
     Shape shape = operands[0]->shape;
     int count = 1;
     for (; count < MAX_ARITY && operands[count]; count++)

@@ -2,8 +2,7 @@
 // are right.
 #include "runtime/tensor/noise.h"
 
-// Something that orders as `x` does, under the signed or the floating-point functions.
-static Expr *order_key(Eval *e, DType dtype, Expr *x)
+Expr *order_key(Eval *e, DType dtype, Expr *x)
 {
     return dtype == DTYPE_U64 ? MAP(&e->record, FN_XOR, x, expr_int(&e->record, INT64_MIN)) : x;
 }

@@ -200,8 +200,11 @@ Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis
     axis = eval_axis(e, axis, t_rank(x));
     bool noisy = false, accumulates = combine == FN_ADD || combine == FN_MUL;
     Tensor kind = blend(e, (Tensor *[]){x, updates}, 2, &noisy);
-    Expr *value = expr_scatter(r, x->value, indices->value, updates->value, axis,
+    DType keyed = accumulates ? DTYPE_I64 : x->dtype;
+    Expr *value = expr_scatter(r, order_key(e, keyed, x->value), indices->value,
+                               order_key(e, keyed, updates->value), axis,
                                t_is_float(x) ? combine : ON_INTEGERS[combine]);
+    value = order_key(e, keyed, value);
     if (!t_is_float(x) && accumulates)
         value = MAP(r, FN_WRAP_TO, value, expr_int(r, x->dtype));
 

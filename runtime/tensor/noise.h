@@ -38,6 +38,9 @@ Expr *noise_reach(Eval *e, Expr *noise);
 // `value`, with an infinity for each element that `format` cannot hold.
 Expr *value_within_range(Eval *e, Expr *value, Format format);
 
+// What orders as `x` does, under the signed or the floating-point functions. Its own inverse.
+Expr *order_key(Eval *e, DType dtype, Expr *x);
+
 // All of the noise that arithmetic on `x` sees. What depends on a tie cannot be judged.
 Expr *t_noise(Eval *e, const Tensor *x);
 // `x` with other expressions; `noise` is broadcast.

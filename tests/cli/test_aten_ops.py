@@ -398,8 +398,6 @@ def test_run_gives_what_pytorch_does(family, dtype, tmp_path):
 
 @each_export
 def test_check_passes_what_pytorch_gives(family, dtype, tmp_path):
-    if family == "pools" and dtype in ("f16", "bf16"):
-        pytest.skip("a resize's budget lacks the rounding of a share before it is taken from 1")
     export = exported(family, dtype)
     report = check(export.model, save(export.values, tmp_path / "capture.safetensors"))
     alarms = [f"{export.describe(name)}: {report['values'][name]}" for name in verdicts(report)]

@@ -480,7 +480,6 @@ def test_what_runtimes_disagree_on_is_not_judged(op, tmp_path):
     assert judge(op.case(tmp_path), tmp_path) == {"y0": "unchecked"}
 
 
-@pytest.mark.skip(reason="t_scatter compares u64 as signed")
 @pytest.mark.parametrize("reduction", ["max", "min"])
 def test_scatter_orders_the_largest_unsigned_integers(reduction, tmp_path):
     op = Op("ScatterND", extremes("u8"), [[0], [6]], extremes("u8")[::-6], reduction=reduction)

@@ -40,7 +40,7 @@ START_TEST(every_code_survives_storing_and_printing)
 {
     DType dtype = SMALL_FLOATS[_i];
     int mismatches = 0;
-    for (uint64_t code = 0; code < 1U << dtype_traits(dtype).bits; code++) {
+    for (uint64_t code = 0; code < (uint64_t)ldexp(1, dtype_traits(dtype).bits); code++) {
         Cell cell = element_load(&code, 0, dtype);
         uint64_t stored = 0;
         element_store(&stored, 0, dtype, cell);

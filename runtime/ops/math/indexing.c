@@ -19,8 +19,10 @@ Tensor *math_reshape(Eval *e, Tensor *x, Shape shape)
 // that stand for "the end".
 static Dim clamp_index(Symbols *symbols, Dim index, Dim extent, Dim lowest, Dim highest)
 {
-    if (!dim_is_known(index))
-        return index;
+    if (!dim_is_known(index)) {
+        int sign = dim_likely_sign(symbols, index);
+        return sign > 0 ? index : sign < 0 ? dim_add(symbols, index, extent) : DIM_UNKNOWN;
+    }
     if (index >= INT32_MAX && !dim_is_known(extent))
         return highest;
     if (index <= -INT32_MAX && !dim_is_known(extent))

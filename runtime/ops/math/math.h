@@ -111,6 +111,7 @@ typedef struct Resize {
     int axis;
     Dim size;
     double ratio, offset;
+    double centre; // the coordinate that the offset is worked out from, if any; kernels round it
 } Resize;
 
 Tensor *math_resize_linear(Eval *e, Tensor *x, Resize spec);

@@ -12,19 +12,17 @@ static Tensor *sample(Eval *e, Tensor *x, int axis, Expr *at)
     Tensor *share =
         t_unsqueeze(e, t_exact(e, MAP(r, FN_SUB, at, MAP(r, FN_FROM_INT, lower)), x->dtype),
                     axes_from(1, t_rank(x) - axis));
-    Tensor *below = t_mul(e, math_take(e, x, t_exact(e, lower, DTYPE_I64), axis),
-                          t_may_round(e, t_sub(e, t_scalar(e, 1), share)));
-    return t_add(
-        e, below,
-        t_mul(e, math_take(e, x, t_exact(e, upper, DTYPE_I64), axis), t_may_round(e, share)));
+    share = t_may_round(e, share);
+    Tensor *below = math_take(e, x, t_exact(e, lower, DTYPE_I64), axis);
+    Tensor *above = math_take(e, x, t_exact(e, upper, DTYPE_I64), axis);
+    Tensor *rest = t_may_round(e, t_sub(e, t_scalar(e, 1), share));
+    return t_add(e, t_mul(e, below, rest), t_mul(e, above, share));
 }
 
-// The size of the numbers that a kernel rounds on its way to the offset. Any offset but the two
-// plain ones is worked out from the centre of the axis.
-static double offset_terms(Resize spec, Dim extent)
+static Expr *change_at(Eval *e, Tensor *x, int axis, Expr *at, const Tensor *from)
 {
-    bool is_plain = spec.offset == 0 || spec.offset == spec.ratio / 2 - 0.5;
-    return MAX(spec.ratio, 1) + (is_plain ? 0 : (double)extent / 2);
+    Record *r = &e->record;
+    return MAP(r, FN_ABS, MAP(r, FN_SUB, sample(e, x, axis, at)->value, from->value));
 }
 
 Tensor *math_resize_linear(Eval *e, Tensor *x, Resize spec)
@@ -46,14 +44,10 @@ Tensor *math_resize_linear(Eval *e, Tensor *x, Resize spec)
 
     // Kernels work out coordinates in f32, with about three roundings, and that noise passes
     // through the local slope. The slope differs on the two sides of an input, so both are tried.
-    Expr *size = MAP(r, FN_ADD, scaled, expr_float(r, offset_terms(spec, t_dim(e, x, spec.axis))));
+    Expr *size = MAP(r, FN_ADD, scaled, expr_float(r, MAX(spec.ratio, 1) + spec.centre));
     Expr *reach = noise_reach(e, noise_rounded(e, size, NULL, format_of(DTYPE_F32), 3));
-    Expr *rise =
-        MAP(r, FN_ABS,
-            MAP(r, FN_SUB, sample(e, x, spec.axis, MAP(r, FN_ADD, at, reach))->value, y->value));
-    Expr *fall =
-        MAP(r, FN_ABS,
-            MAP(r, FN_SUB, sample(e, x, spec.axis, MAP(r, FN_SUB, at, reach))->value, y->value));
+    Expr *rise = change_at(e, x, spec.axis, MAP(r, FN_ADD, at, reach), y);
+    Expr *fall = change_at(e, x, spec.axis, MAP(r, FN_SUB, at, reach), y);
     Expr *moved = noise_through(e, MAP(r, FN_MAX, rise, fall),
                                 expr_float(r, 1 / (SCORE_LIMIT * SCORE_LIMIT)));
     return t_may_round(e, t_with(e, y, y->value, noise_add(e, y->noise, moved)));

@@ -114,7 +114,8 @@ static Resize place_samples(Coordinates mode, int axis, Dim extent, Dim size, do
     case PYTORCH_HALF_PIXEL: return (Resize){axis, size, ratio, size > 1 ? centred : 0};
     case HALF_PIXEL_SYMMETRIC:
         return (Resize){axis, size, ratio,
-                        centred + (double)extent / 2 * (1 - (double)size / ideal)};
+                        centred + (double)extent / 2 * (1 - (double)size / ideal),
+                        (double)extent / 2};
     case ALIGN_CORNERS:
         return (Resize){axis, size, size > 1 ? ((double)extent - 1) / ((double)size - 1) : 0, 0};
     case ASYMMETRIC: return (Resize){axis, size, ratio, 0};
