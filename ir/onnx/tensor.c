@@ -129,7 +129,7 @@ static Bytes mapped_elements(OnnxReader *r, const Onnx__TensorProto *t)
     if (whole)
         return (Bytes){r->file.start + whole->offset, whole->size};
     Text joined = {0};
-    for (size_t i = 0; i < run_count(t); i++)
+    for (size_t i = 0; runs && i < run_count(t); i++)
         text_add_bytes(&joined, r->file.start + runs[i].offset, runs[i].size);
     size_t size = joined.length;
     return (Bytes){(const uint8_t *)text_finish(&joined, &r->model->arena), size};
