@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
 project(irlens VERSION 0.1.0 LANGUAGES C)
 
-option(IRLENS_TESTS "Build the unit tests" OFF)
+option(IRLENS_CUDA "Build the CUDA backend if nvcc is found" ON)
+option(IRLENS_TESTS "Build the unit tests and the stand-in CUDA driver" OFF)
 option(IRLENS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -27,17 +28,29 @@ set(IRLENS_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes
     -Wmissing-prototypes -Wno-missing-field-initializers -Werror)
 
 find_package(PkgConfig REQUIRED)
-foreach(dependency cjson minizip openblas openmp protobuf-c xxhash)
+foreach(dependency cjson cuda minizip openblas openmp protobuf-c xxhash)
   include(third_party/${dependency}.cmake)
 endforeach()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ir/*.c runtime/*.c passes/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/runtime/cuda/[^/]*$")
 add_library(irlens_core STATIC ${library_sources})
 target_include_directories(irlens_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(irlens_core PUBLIC ${IRLENS_WARNINGS})
 target_link_libraries(irlens_core
   PUBLIC PkgConfig::CJSON m
   PRIVATE onnx_schema PkgConfig::MINIZIP PkgConfig::OPENBLAS PkgConfig::XXHASH OpenMP::OpenMP_C)
+
+if(IRLENS_HAS_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS runtime/cuda/*.c)
+  list(FILTER cuda_sources EXCLUDE REGEX "/absent\\.c$")
+  target_sources(irlens_core PRIVATE ${cuda_sources})
+  target_link_libraries(irlens_core PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+  set_source_files_properties(runtime/cuda/image.c PROPERTIES
+    OBJECT_DEPENDS ${IRLENS_FATBIN} COMPILE_DEFINITIONS IRLENS_FATBIN="${IRLENS_FATBIN}")
+else()
+  target_sources(irlens_core PRIVATE runtime/cuda/absent.c)
+endif()
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(irlens ${program_sources})

@@ -11,22 +11,38 @@ static ExitCode exit_code_of(const CheckReport *report, bool allow_partial)
     return report->mismatch || (partial && !allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
 }
 
+typedef struct Checking {
+    Invocation *call;
+    CheckReport report;
+} Checking;
+
+static bool check_on(void *context, const Backend *backend, Error *error)
+{
+    (void)error;
+    Checking *job = context;
+    model_check(job->call->model, &job->call->tensors, backend, job->call->precision, &job->report);
+    if (backend_failed(backend))
+        check_report_free(&job->report);
+    return true;
+}
+
 static ExitCode check(Invocation *call)
 {
+    Checking job = {call};
     if (!load_model(call) || !model_require_weight_files(call->model, &call->error) ||
-        !tensor_set_load(&call->tensors, call->operands[1], &call->error) || !protect_inputs(call))
+        !tensor_set_load(&call->tensors, call->operands[1], &call->error) ||
+        !protect_inputs(call) || !compute(call, check_on, &job))
         return EXIT_ERROR;
 
-    CheckReport report = {0};
-    model_check(call->model, &call->tensors, &call->backend, call->precision, &report);
-    if (report.mismatch)
-        complain("error", report.mismatch);
+    CheckReport *report = &job.report;
+    if (report->mismatch)
+        complain("error", report->mismatch);
     Text text = {0};
-    ReportStyle style = {call->model, call->backend.name, wants_color(call), call->quiet};
-    (call->format == FORMAT_JSON ? report_check_json : report_check_text)(&text, &report, &style);
+    ReportStyle style = {call->model, wants_color(call), call->quiet};
+    (call->format == FORMAT_JSON ? report_check_json : report_check_text)(&text, report, &style);
     ExitCode code =
-        write_result(call, &text) ? exit_code_of(&report, call->allow_partial) : EXIT_ERROR;
-    check_report_free(&report);
+        write_result(call, &text) ? exit_code_of(report, call->allow_partial) : EXIT_ERROR;
+    check_report_free(report);
     return code;
 }
 

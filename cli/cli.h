@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/check/check.h"
+#include "runtime/device/device.h"
 #include "runtime/inputs.h"
 
 typedef enum ExitCode { EXIT_CLEAN, EXIT_FINDINGS, EXIT_ERROR, EXIT_INCOMPLETE } ExitCode;
@@ -18,12 +19,13 @@ typedef struct Invocation {
     const char *dump_dir;
     Sizes sizes;
     Precision precision;
+    DeviceChoice device;
     int64_t threads, seed;
     int color;  // a place in COLOR_CHOICES
     int format; // likewise, in FORMAT_CHOICES
     bool all, allow_partial, quiet, help;
 
-    Backend backend;
+    Backend cpu;
     Warnings warnings;
     Model *model;
     TensorSet tensors;
@@ -57,6 +59,8 @@ void print_command_help(Text *out, const Command *command);
 // io.c
 // Loads the first operand, with the sizes that the flags give.
 bool load_model(Invocation *call);
+// Does `job` where --device says. Without one, only sees that a GPU that was asked for works.
+bool compute(Invocation *call, Job job, void *context);
 // Fails if -o names a file that is being read.
 bool protect_inputs(Invocation *call);
 // To -o, or to standard output. Both free `text`.

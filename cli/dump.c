@@ -3,11 +3,11 @@
 
 static ExitCode dump(Invocation *call)
 {
-    if (!load_model(call) || !protect_inputs(call))
+    if (!load_model(call) || !protect_inputs(call) || !compute(call, NULL, NULL))
         return EXIT_ERROR;
     // IR text is printed as it was written, so that it comes back the same.
     if (!call->model->is_text || call->sizes.dims.count || call->sizes.shapes.count)
-        model_infer_types(call->model, &call->backend, (Inference){0});
+        model_infer_types(call->model, &call->cpu, (Inference){0});
     return write_model(call) ? EXIT_CLEAN : EXIT_ERROR;
 }
 

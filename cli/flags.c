@@ -68,10 +68,18 @@ static bool set_precision(Invocation *call, void *field, const char *value)
 
 static bool set_device(Invocation *call, void *field, const char *value)
 {
-    (void)field;
-    if (same(value, "gpu") || same(value, "cuda") || starts_with(value, "cuda:"))
-        return FAIL(&call->error, "this build has no CUDA backend; use --device cpu");
-    return choose(call, &(int){0}, value, "auto cpu");
+    DeviceChoice *choice = field;
+    const char *colon = strchr(value, ':');
+    const char *kind =
+        colon ? arena_substring(&call->arena, value, (size_t)(colon - value)) : value;
+    bool is_gpu = same(kind, "cuda") || same(kind, "gpu");
+    if (!is_gpu && !same(value, "auto") && !same(value, "cpu"))
+        return FAIL(&call->error, "'%s' is not one of: auto cpu cuda cuda:N", value);
+    choice->kind = is_gpu               ? DEVICE_KIND_CUDA
+                   : same(value, "cpu") ? DEVICE_KIND_CPU
+                                        : DEVICE_KIND_AUTO;
+    choice->ordinal = ANY_ORDINAL;
+    return !colon || set_count(call, &choice->ordinal, colon + 1);
 }
 
 // Splits NAME=VALUE at its last equals sign, since a name may hold one.
@@ -129,7 +137,8 @@ static const Flag FLAGS[] = {
     {"--seed", "N", "the seed of random inputs (default: 0)", set_count, FIELD(seed)},
     {"--shape", "NAME=1x3x224x224", "the shape of an input", add_shape, FIELD(sizes)},
     {"--dim", "NAME=N", "the value of a symbolic size", add_dim, FIELD(sizes)},
-    {"--device", "auto|cpu", "where to compute", set_device, 0},
+    {"--device", "auto|cpu|cuda[:N]",
+     "where to compute (default: a GPU that works, or else the CPU)", set_device, FIELD(device)},
     {"--threads", "N", "how many threads to use (default: one for each core)", set_threads,
      FIELD(threads)},
     {"--color", "auto|always|never", "when to colour the text; alone it means always", set_color,

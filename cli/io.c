@@ -20,6 +20,21 @@ bool load_model(Invocation *call)
     return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
 }
 
+static bool do_nothing(void *context, const Backend *backend, Error *error)
+{
+    (void)context;
+    (void)backend;
+    (void)error;
+    return true;
+}
+
+bool compute(Invocation *call, Job job, void *context)
+{
+    return (!job && call->device.kind != DEVICE_KIND_CUDA) ||
+           device_compute(call->device, &call->cpu, job ? job : do_nothing, context,
+                          &call->warnings, &call->error);
+}
+
 bool protect_inputs(Invocation *call)
 {
     bool is_read = false;

@@ -41,6 +41,31 @@ static void list_passes(Text *out)
     }
 }
 
+static void add_device(Text *out, const char *name, const char *state, const char *detail)
+{
+    text_format(out, "%-7s %-9s ", name, state);
+    text_add_printable(out, detail);
+    text_add_char(out, '\n');
+}
+
+static void list_devices(Text *out, Invocation *call)
+{
+    int threads = call->cpu.threads;
+    add_device(out, call->cpu.name, "ready",
+               arena_format(&call->arena, "%d thread%s", threads, plural(threads)));
+    CudaCensus census = cuda_census();
+    if (!census.devices)
+        add_device(out, "cuda", "unusable", census.why_none.text);
+    for (int ordinal = 0; ordinal < census.devices; ordinal++) {
+        Error reason = {0};
+        const Backend *device = device_open(ordinal, &call->cpu, &call->warnings, &reason);
+        add_device(out, arena_format(&call->arena, "cuda:%d", ordinal),
+                   device ? "ready" : "unusable", device ? device->product : reason.text);
+        if (device)
+            cuda_close(device);
+    }
+}
+
 static ExitCode list(Invocation *call)
 {
     Text text = {0};
@@ -50,8 +75,7 @@ static ExitCode list(Invocation *call)
     else if (same(what, "passes"))
         list_passes(&text);
     else if (same(what, "devices"))
-        text_format(&text, "%s  %d thread%s\n", call->backend.name, call->backend.threads,
-                    plural(call->backend.threads));
+        list_devices(&text, call);
     else
         error_set(&call->error, "there is no list of '%s': irlens list ops|passes|devices", what);
     return write_standard_output(&text, &call->error) ? EXIT_CLEAN : EXIT_ERROR;

@@ -62,7 +62,7 @@ static ExitCode run_command(Invocation *call, const Command *command, char **arg
         print_command_help(&help, command);
         return print_text(call, &help);
     }
-    call->backend = cpu_backend((int)call->threads);
+    call->cpu = cpu_backend((int)call->threads);
     call->warnings.report = call->quiet ? NULL : print_warning;
     return command->run(call);
 }

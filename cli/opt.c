@@ -28,8 +28,8 @@ static bool run_passes(Invocation *call, const Pipeline *pipeline, Text *table)
     text_format(&history.table, "%-24s %6zu nodes\n",
                 history.folder && folder.index ? "000_input.irl" : "input",
                 model_node_count(call->model));
-    bool ran = pipeline_run(pipeline, call->model, &call->backend,
-                            (PassObserver){note_pass, &history}, &call->warnings, &call->error);
+    bool ran = pipeline_run(pipeline, call->model, &call->cpu, (PassObserver){note_pass, &history},
+                            &call->warnings, &call->error);
     if (history.folder)
         dump_folder_close(&folder, call->model);
     *table = history.table;
@@ -42,7 +42,8 @@ static ExitCode opt(Invocation *call)
     Pipeline pipeline;
     Text table = {0};
     bool done = pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
-                load_model(call) && protect_inputs(call) && run_passes(call, &pipeline, &table);
+                load_model(call) && protect_inputs(call) && compute(call, NULL, NULL) &&
+                run_passes(call, &pipeline, &table);
     if (done && (call->output || !call->dump_dir))
         done = write_model(call);
     if (done && (call->output || call->dump_dir) && !call->quiet)

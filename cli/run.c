@@ -9,8 +9,34 @@ static bool get_inputs(Invocation *call)
     if (call->inputs)
         return tensor_set_load(&call->tensors, call->inputs, &call->error);
     call->tensors.path = call->model->path;
-    return inputs_generate(call->model, &call->backend, (uint64_t)call->seed, &call->tensors,
+    return inputs_generate(call->model, &call->cpu, (uint64_t)call->seed, &call->tensors,
                            &call->warnings, &call->error);
+}
+
+typedef struct Running {
+    Invocation *call;
+    TensorSet results;
+    const char *device;
+} Running;
+
+static bool run_on(void *context, const Backend *backend, Error *error)
+{
+    Running *job = context;
+    Invocation *call = job->call;
+    job->device = arena_string(&call->arena, backend->name);
+    bool ran = model_run(call->model, backend, &call->tensors, call->all, &job->results, error);
+    if (backend_failed(backend))
+        tensor_set_free(&job->results);
+    return ran;
+}
+
+static bool say_what_was_written(const Running *job)
+{
+    Text line = {0};
+    size_t count = job->results.tensors.count;
+    text_format(&line, "wrote %zu tensor%s, computed on %s\n", count, plural((int64_t)count),
+                job->device);
+    return write_standard_output(&line, &job->call->error);
 }
 
 static ExitCode run(Invocation *call)
@@ -18,14 +44,13 @@ static ExitCode run(Invocation *call)
     Error *error = &call->error;
     if (!call->output)
         error_set(error, "run needs -o OUT.safetensors, to write the outputs to");
-    TensorSet results = {0};
-    bool done =
-        call->output && tensor_set_can_save(call->output, error) && load_model(call) &&
-        model_require_weight_files(call->model, error) && get_inputs(call) &&
-        protect_inputs(call) &&
-        model_run(call->model, &call->backend, &call->tensors, call->all, &results, error) &&
-        tensor_set_save(&results, call->output, error);
-    tensor_set_free(&results);
+    Running job = {call};
+    bool done = call->output && tensor_set_can_save(call->output, error) && load_model(call) &&
+                model_require_weight_files(call->model, error) && get_inputs(call) &&
+                protect_inputs(call) && compute(call, run_on, &job) &&
+                tensor_set_save(&job.results, call->output, error) &&
+                (call->quiet || say_what_was_written(&job));
+    tensor_set_free(&job.results);
     return done ? EXIT_CLEAN : EXIT_ERROR;
 }
 

@@ -116,7 +116,15 @@ PORTABLE unsigned low_bits(int count)
     return count < 8 ? (1U << count) - 1 : 0xFF;
 }
 
-// `base` need not be aligned. Elements under a byte fill it from the low bits up.
+// On the host an element need not be aligned, as files do not see to that. On a device it is, and
+// a copy would load it byte by byte.
+#ifdef __CUDA_ARCH__
+#define LOAD_INTO(code, address) ((code) = *(const decltype(code) *)(address))
+#else
+#define LOAD_INTO(code, address) memcpy(&(code), address, sizeof(code))
+#endif
+
+// Elements under a byte fill it from the low bits up.
 PORTABLE uint64_t load_code(const void *base, int64_t index, int bits)
 {
     const uint8_t *bytes = (const uint8_t *)base;
@@ -124,9 +132,9 @@ PORTABLE uint64_t load_code(const void *base, int64_t index, int bits)
     uint32_t code32 = 0; // a copy into part of a wider integer would not vectorise
     uint16_t code16 = 0;
     switch (bits) {
-    case 64: memcpy(&code64, bytes + 8 * index, 8); return code64;
-    case 32: memcpy(&code32, bytes + 4 * index, 4); return code32;
-    case 16: memcpy(&code16, bytes + 2 * index, 2); return code16;
+    case 64: LOAD_INTO(code64, bytes + 8 * index); return code64;
+    case 32: LOAD_INTO(code32, bytes + 4 * index); return code32;
+    case 16: LOAD_INTO(code16, bytes + 2 * index); return code16;
     default: return (uint64_t)(bytes[index * bits / 8] >> (index * bits % 8)) & low_bits(bits);
     }
 }

@@ -43,6 +43,22 @@ void views_coalesce(View *const *views, int count)
         views[i]->shape = merged.rank ? merged : (Shape){1, {1}};
 }
 
+View view_coalesced(View view)
+{
+    views_coalesce((View *[]){&view}, 1);
+    return view;
+}
+
+View view_with_axes_swapped(View view, int a, int b)
+{
+    View swapped = view;
+    swapped.shape.dims[a] = view.shape.dims[b];
+    swapped.shape.dims[b] = view.shape.dims[a];
+    swapped.strides[a] = view.strides[b];
+    swapped.strides[b] = view.strides[a];
+    return swapped;
+}
+
 bool view_reshape(View *view, const Shape *shape)
 {
     View runs = *view, result = view_packed(view->base, view->dtype, shape);
@@ -69,8 +85,7 @@ bool view_reshape(View *view, const Shape *shape)
 
 void view_pack(const View *view, DType dtype, void *target)
 {
-    View rows = *view;
-    views_coalesce((View *[]){&rows}, 1);
+    View rows = view_coalesced(*view);
     int last = rows.shape.rank - 1, bits = dtype_traits(dtype).bits;
     int64_t width = rows.shape.dims[last], count = shape_count(&rows.shape);
     for (int64_t done = 0; done < count;) {

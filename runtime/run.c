@@ -8,9 +8,11 @@ static bool keep(const Frame *frame, const Value *value, TensorSet *results, Err
     const Held *held = frame->held[value->id];
     if (tensor_set_find(results, value->name))
         return true;
+    View view;
     if (held)
-        return tensor_set_add(results, value->name,
-                              data_copy(&results->arena, &held->value.view, held->traits.dtype));
+        return array_fetch(&held->value, &view, error) &&
+               tensor_set_add(results, value->name,
+                              data_copy(&results->arena, &view, held->traits.dtype));
     if (!value->data->view.base)
         return FAIL(error, "%s: the weight %%%s is absent: %s", frame->model->path, value->label,
                     value->data->absence);
@@ -72,8 +74,8 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
         if (wanted && frame_execute(frame, *node, error) != OUTCOME_DONE)
             return FAIL_AT(error, "%s: %s", model->path, node_text(&frame->arena, *node));
         EACH (output, (*node)->outputs)
-            if (everything && *output)
-                keep(frame, *output, results, error);
+            if (everything && *output && !keep(frame, *output, results, error))
+                return false;
         frame_drop_finished(frame, *node, last_uses);
     }
     EACH (output, graph->outputs)

@@ -37,10 +37,11 @@ static void add_judgement(cJSON *entry, const Judgement *j)
 
 void report_check_json(Text *out, const CheckReport *report, const ReportStyle *style)
 {
+    (void)style;
     Arena arena = {0};
     cJSON *root = json_new_document(&arena);
     json_add_string(root, "schema", "irlens.check/1");
-    json_add_string(root, "device", style->device);
+    json_add_string(root, "device", report->device);
     cJSON *summary = json_add_object(root, "summary");
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         json_add_int(summary, verdict_name(verdict), (int64_t)report->counts[verdict]);

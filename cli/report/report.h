@@ -5,7 +5,6 @@
 
 typedef struct ReportStyle {
     const Model *model;
-    const char *device;
     bool color;
     bool summary_only;
 } ReportStyle;

@@ -259,6 +259,17 @@ static void put_gaps(Writer *w)
         }
 }
 
+static void put_device(Writer *w)
+{
+    text_format(w->out, "computed on %s", w->report->device);
+    if (w->report->product) {
+        put(w, " (");
+        text_add_printable(w->out, w->report->product);
+        put(w, "); a finding is always confirmed on the CPU");
+    }
+    put(w, "\n");
+}
+
 static void put_summary(Writer *w)
 {
     const char *separator = ": ";
@@ -288,6 +299,7 @@ void report_check_text(Text *out, const CheckReport *report, const ReportStyle *
         put_findings(&w);
         put_unchecked(&w);
         put_gaps(&w);
+        put_device(&w);
     }
     put_summary(&w);
     arena_free(&w.scratch);

@@ -115,7 +115,26 @@ static void inherit(void *context, Value **use)
     total->spoiler = total->spoiler ? total->spoiler : operand->spoiler;
 }
 
-static void check_node(Checker *c, const Node *node)
+static void prefetch(void *context, Value **value)
+{
+    Checker *c = context;
+    const Data *captured = standing_of(c, *value)->captured;
+    const Data *data = captured ? captured : (*value)->data;
+    if (data && data_is_readable(data))
+        mirrors_prefetch(&c->walk.mirrors, c->walk.backend, &data->view);
+}
+
+// While a device computes one node, the host sends it what the next one will read.
+static void prefetch_node(Checker *c, const Node *node)
+{
+    node_each_use(node, prefetch, c);
+    EACH (output, node->outputs)
+        if (*output)
+            prefetch(c, output);
+}
+
+// `next` may be NULL.
+static void check_node(Checker *c, const Node *node, const Node *next)
 {
     Inheritance inheritance = {c};
     node_each_use(node, inherit, &inheritance);
@@ -128,6 +147,8 @@ static void check_node(Checker *c, const Node *node)
     else if (outcome != OUTCOME_DONE)
         inherited->blocked =
             arena_format(&c->report->arena, "%s cannot be computed: %s", node->op, error.text);
+    if (next && c->walk.backend->host)
+        prefetch_node(c, next);
 
     EACH (output, node->outputs) {
         if (!*output)
@@ -159,12 +180,14 @@ static void check_graph(Checker *c)
 
     settle_sources(c);
     const Node **last_uses = graph_last_uses(&c->walk.arena, c->model, graph);
-    EACH (node, graph->nodes) {
-        if (node_has_marked_result(*node, needed))
-            check_node(c, *node);
+    for (size_t i = 0; i < graph->nodes.count && !backend_failed(c->walk.backend); i++) {
+        const Node *node = graph->nodes.items[i];
+        const Node *next = i + 1 < graph->nodes.count ? graph->nodes.items[i + 1] : NULL;
+        if (node_has_marked_result(node, needed))
+            check_node(c, node, next && node_has_marked_result(next, needed) ? next : NULL);
         else
-            c->report->nodes_uncovered += node_has_marked_result(*node, live);
-        frame_drop_finished(&c->walk, *node, last_uses);
+            c->report->nodes_uncovered += node_has_marked_result(node, live);
+        frame_drop_finished(&c->walk, node, last_uses);
     }
 }
 
@@ -179,6 +202,8 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
     frame_open(&c.replay, model, backend, c.rules);
     c.standings = NEW_ARRAY(&c.walk.arena, Standing, model->value_count);
 
+    report->device = arena_string(&report->arena, backend->name);
+    report->product = backend->product ? arena_string(&report->arena, backend->product) : NULL;
     match_capture(&c, capture);
     if (!report->mismatch) {
         check_graph(&c);

@@ -60,13 +60,15 @@ typedef struct Judgement {
 // Zero-initialise one to make it. It points into the model and the capture.
 typedef struct CheckReport {
     Arena arena;
-    VEC(Judgement) values; // in execution order
+    const char *device, *product; // as the backend has them
+    VEC(Judgement) values;        // in execution order
     size_t counts[VERDICT_COUNT];
     VEC(const char *) unmatched;
     const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
     size_t nodes_uncovered; // those that no captured value is computed from
 } CheckReport;
 
+// If the backend has failed afterwards, the report means nothing.
 void model_check(Model *model, const TensorSet *capture, const Backend *backend,
                  Precision precision, CheckReport *report);
 void check_report_free(CheckReport *report);

@@ -43,7 +43,7 @@ typedef struct Trial {
     bool done;
     Expr *exact;
     Expr *variance; // NULL where they must be equal
-    const View *captured;
+    Expr *captured;
     Format stored; // what the value is taken to be kept in
     Score score;
 } Trial;
@@ -64,7 +64,7 @@ void bind_captured(const Checker *c, Frame *frame, const Value *value);
 // The caller frees its arena.
 Span span_find(Checker *c, const Value *value);
 // Each of these must be followed by trial_end, before the next.
-void trial_begin(Trial *trial, const Checker *c, const Frame *frame, const Value *value);
+void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *value);
 void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules);
 void trial_end(Trial *trial, Checker *c, const Span *replayed);
 // Whether the capture is beyond the budget, in one element or in all of them together.

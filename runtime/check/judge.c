@@ -1,11 +1,6 @@
 // From a value's score to its verdict.
 #include "runtime/check/checker.h"
 
-static double element_of(const View *view, int64_t position)
-{
-    return cell_as_double(view_get(view, position), view->dtype);
-}
-
 // The node's one operand that is not a constant, if it is captured and has the result's shape.
 static const View *sole_input(const Checker *c, const Value *value, const Shape *shape)
 {
@@ -22,22 +17,23 @@ static const View *sole_input(const Checker *c, const Value *value, const Shape 
     return captured && shapes_equal(&captured->view.shape, shape) ? &captured->view : NULL;
 }
 
-static void record_trial(const Checker *c, Judgement *j, const Trial *trial)
+static void record_trial(const Checker *c, Judgement *j, Trial *trial)
 {
     j->tally = trial->score;
     j->score = sqrt(trial->score.worst_squared);
     j->resolution = trial_resolution(trial);
     if (!trial->score.failed)
         return;
+    Record *r = &trial->eval.record;
     int64_t at = trial->score.worst_failure;
     const View *input = sole_input(c, j->value, &j->expected);
     bool has_sigma = trial->variance && trial->exact->is_float;
     j->witness = (Witness){at,
-                           element_of(&trial->exact->array.view, at),
-                           element_of(trial->captured, at),
-                           has_sigma ? sqrt(element_of(&trial->variance->array.view, at)) : 0,
+                           record_element(r, trial->exact, at),
+                           record_element(r, trial->captured, at),
+                           has_sigma ? sqrt(record_element(r, trial->variance, at)) : 0,
                            input != NULL,
-                           input ? element_of(input, at) : 0};
+                           input ? cell_as_double(view_get(input, at), input->dtype) : 0};
 }
 
 static void set_unchecked(Judgement *j, const char *reason)
@@ -83,39 +79,55 @@ static const Value *earlier_finding(const Checker *c, const Span *span)
     return NULL;
 }
 
-static void judge_failing(Checker *c, Span *span, Judgement *j, bool lost_constant)
+// Computes the span again, with the costly terms of the budget. A failure is left unexplained.
+static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_constant)
 {
-    // Only now are the costly terms of the budget worth working out.
     Rules thorough = c->rules;
     thorough.thorough = true;
     Trial trial;
     trial_replay(&trial, c, span, thorough);
+    j->cause = (Cause){0};
     if (trial.done)
         record_trial(c, j, &trial);
-    bool fails = trial.done && trial_fails(&trial);
-    Error problem = trial.eval.record.error;
-    trial_end(&trial, c, span);
 
-    if (!trial.done)
-        set_unchecked(j, arena_format(&c->report->arena,
-                                      "its full budget could not be worked out: %s", problem.text));
-    else if (!fails)
+    if (eval_failed(&trial.eval))
+        set_unchecked(j,
+                      arena_format(&c->report->arena, "its full budget could not be worked out: %s",
+                                   trial.eval.record.error.text));
+    else if (trial.done && !trial_fails(&trial))
         judge_passing(c, j, lost_constant);
     else if (earlier_finding(c, span))
         set_inherited(j, earlier_finding(c, span));
-    else if (!explain_by_range(c, span, j) && !explain_by_precision(c, span, j))
+    else
         j->verdict = VERDICT_WRONG;
+    trial_end(&trial, c, span);
+}
 
+// A finding is made on the CPU, whatever device came upon it. The two may differ over one that is
+// near the limit. A device that was far out cannot be trusted with what it passed, either.
+static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_constant)
+{
+    const Backend *device = c->walk.backend;
+    c->replay.backend = device;
+    judge_thoroughly(c, span, j, lost_constant);
+    if (!device->host || !verdict_is_finding(j->verdict) || backend_failed(device))
+        return;
+    double score_on_device = j->score;
+    c->replay.backend = device->host;
+    judge_thoroughly(c, span, j, lost_constant);
+    if (j->verdict == VERDICT_OK && !(score_on_device <= j->score + SCORE_LIMIT / 2))
+        error_set(&device->status->failure, "it finds '%s' wrong, and the CPU does not",
+                  j->value->name);
+}
+
+static void explain(Checker *c, Span *span, Judgement *j)
+{
+    if (j->verdict == VERDICT_WRONG && shapes_equal(&j->expected, &j->captured.shape) &&
+        !explain_by_range(c, span, j))
+        explain_by_precision(c, span, j);
     // Wrong numbers upstream may be what does not fit.
     if (j->verdict == VERDICT_OVERFLOW && standing_of(c, j->value)->suspect)
         set_inherited(j, standing_of(c, j->value)->suspect);
-}
-
-static void judge_misshapen(const Checker *c, const Span *span, Judgement *j)
-{
-    j->verdict = VERDICT_WRONG;
-    if (earlier_finding(c, span))
-        set_inherited(j, earlier_finding(c, span));
 }
 
 static void blame(Checker *c, const Span *span, Judgement *j)
@@ -147,10 +159,9 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
         return j;
 
     Span span = span_find(c, value);
-    if (!trial.done)
-        judge_misshapen(c, &span, &j);
-    else if (!passes)
-        judge_failing(c, &span, &j, seen.lost_constant);
+    judge_suspect(c, &span, &j, seen.lost_constant);
+    if (!backend_failed(c->walk.backend))
+        explain(c, &span, &j);
     if (verdict_is_finding(j.verdict))
         blame(c, &span, &j);
     arena_free(&span.arena);

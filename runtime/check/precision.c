@@ -40,7 +40,7 @@ static Expr *finite_or_zero(Record *r, Expr *x)
 static Expr *element_scores(Trial *trial, bool may_truncate)
 {
     Record *r = &trial->eval.record;
-    Expr *error = MAP(r, FN_SUB, expr_array(r, &(Array){.view = *trial->captured}), trial->exact);
+    Expr *error = MAP(r, FN_SUB, trial->captured, trial->exact);
     if (may_truncate) {
         double growth = trial_total(trial, finite_or_zero(r, MAP(r, FN_MUL, error, trial->exact))) /
                         trial->score.square_sum;
@@ -92,7 +92,7 @@ static bool fits(Checker *c, Span *span, Rules rules, double *rms)
     trial_replay(&trial, c, span, rules);
     *rms = trial.done ? score_typical(&trial.score) : NAN;
     // What is stored in a narrow dtype has surely been rounded to it, however few elements show it.
-    bool stored_so = format_of(trial.captured->dtype).bits == rules.storage.bits;
+    bool stored_so = format_of(trial.captured->array.view.dtype).bits == rules.storage.bits;
     bool rounds_factors = has_product(span) && !rules.narrow_accumulator;
     double neighbour_limit = rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT : MOST_CORRELATION;
     bool fit =

@@ -53,8 +53,8 @@ void find_masks(Checker *c)
 static bool loses_whole_row(Trial *trial)
 {
     Record *r = &trial->eval.record;
-    Expr *captured = expr_array(r, &(Array){.view = *trial->captured});
-    Expr *peaks = expr_reduce(r, FN_MAX, captured, 1U << MAX(captured->shape.rank - 1, 0));
+    Expr *peaks =
+        expr_reduce(r, FN_MAX, trial->captured, 1U << MAX(trial->captured->shape.rank - 1, 0));
     return trial_total(trial, MAP(r, FN_EQUAL, peaks, expr_float(r, -INFINITY))) != 0;
 }
 
@@ -68,13 +68,11 @@ static Expr *saturated(Record *r, Expr *x, double largest)
 static void score_saturated(Trial *trial)
 {
     Record *r = &trial->eval.record;
-    if (!trial->done || !trial->exact->is_float || !dtype_is_float(trial->captured->dtype))
+    if (!trial->done || !trial->exact->is_float || !trial->captured->is_float)
         return;
     double largest = dtype_traits(trial->stored.range).largest;
-    Expr *captured = saturated(r, expr_array(r, &(Array){.view = *trial->captured}), largest);
-    trial->done = record_compute(r, &captured, 1) &&
-                  record_score(r, saturated(r, trial->exact, largest), trial->variance,
-                               &captured->array.view, &trial->score);
+    trial->done = record_score(r, saturated(r, trial->exact, largest), trial->variance,
+                               saturated(r, trial->captured, largest), &trial->score);
 }
 
 bool explain_by_range(Checker *c, Span *span, Judgement *j)

@@ -65,15 +65,17 @@ Span span_find(Checker *c, const Value *value)
     return span;
 }
 
-void trial_begin(Trial *trial, const Checker *c, const Frame *frame, const Value *value)
+void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *value)
 {
-    *trial = (Trial){.eval = frame_eval(frame), .captured = &standing_of(c, value)->captured->view};
+    *trial = (Trial){.eval = frame_eval(frame)};
     Eval *e = &trial->eval;
+    const View *captured = &standing_of(c, value)->captured->view;
+    trial->captured = expr_array(&e->record, &(Array){.view = *captured});
     Tensor *x = frame_tensor(frame, e, value);
     // Moving a rounded copy gives that copy, unless one of the two was stored in another format.
     trial->stored = rules_storage(&e->rules, x->dtype);
     bool stored_alike =
-        trial->captured->dtype == x->dtype && trial->stored.bits == format_of(x->dtype).bits;
+        captured->dtype == x->dtype && trial->stored.bits == format_of(x->dtype).bits;
     trial->exact = x->value;
     trial->variance = t_is_float(x) && (x->noise || !stored_alike) ? t_noise(e, x) : x->noise;
     trial->done =
@@ -149,5 +151,5 @@ double trial_total(Trial *trial, Expr *x)
 {
     Record *r = &trial->eval.record;
     Expr *total = expr_reduce(r, FN_ADD, x->is_float ? x : MAP(r, FN_FROM_INT, x), ~0U);
-    return record_compute(r, &total, 1) ? view_get(&total->array.view, 0).f : NAN;
+    return record_compute(r, &total, 1) ? record_element(r, total, 0) : NAN;
 }

@@ -6,5 +6,5 @@
 
 // With 0 threads, it takes as many as there are cores.
 Backend cpu_backend(int threads);
-// The same without its fast paths: every kernel runs as the body that a device would run.
+// The same without its fast paths: every kernel runs as its portable body.
 Backend cpu_plain_backend(int threads);

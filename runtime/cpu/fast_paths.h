@@ -1,7 +1,7 @@
 // Faster forms of the kernels that take the time. They work on tiles that stay in cache.
 #pragma once
 
-#include "runtime/kernels/kernels.h"
+#include "runtime/kernels/backend.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #define VECTORISED __attribute__((target_clones("avx2", "default"))) // chosen at run time
@@ -18,11 +18,9 @@ void row_load(const View *view, int64_t position, int64_t stride, int64_t count,
 // `room`, or returned where they lie.
 const Cell *tile_load(const View *view, int64_t first, int64_t count, Cell *room);
 void tile_store(const View *view, int64_t first, int64_t count, const Cell *cells);
-View coalesced(View view);
 
 void cpu_map(const MapArgs *args, int64_t items, int threads);
 // These two are for floating-point inputs. cpu_reduce takes FN_ADD and FN_MAX.
 void cpu_reduce(const ReduceArgs *args, int64_t items, int threads);
 void cpu_matmul(const MatmulArgs *args, int threads);
-// For an exact value and a capture that are both floating-point.
-void cpu_score(const ScoreArgs *args, int64_t items, int threads);
+void cpu_score(const ScoreArgs *args, int threads);

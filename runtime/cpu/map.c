@@ -58,11 +58,7 @@ static void map_range(const MapArgs *args, int64_t begin, int64_t end)
 
 void cpu_map(const MapArgs *args, int64_t items, int threads)
 {
-    MapArgs merged = *args;
-    merged.output = coalesced(args->output);
-    for (const MapStep *step = args->steps; step < args->steps + args->step_count; step++)
-        if (step->function == FN_LOAD)
-            merged.inputs[step->operands[0]] = coalesced(args->inputs[step->operands[0]]);
+    MapArgs merged = map_coalesced(args);
     if (items <= WORTH_A_THREAD) {
         map_range(&merged, 0, items);
         return;

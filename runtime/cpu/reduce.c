@@ -2,6 +2,8 @@
 #include "ir/base/arena.h"
 #include "runtime/cpu/fast_paths.h"
 
+#include <stdlib.h>
+
 VECTORISED static double tile_sum(const Cell *cells, int64_t count)
 {
     double sum = 0;
@@ -24,7 +26,7 @@ VECTORISED static double tile_max(const Cell *cells, int64_t count)
 
 void cpu_reduce(const ReduceArgs *args, int64_t items, int threads)
 {
-    View input = coalesced(args->rows.input);
+    View input = view_coalesced(args->rows.input);
     int64_t width = args->rows.width;
 #pragma omp parallel for num_threads(threads) if (items * width > WORTH_A_THREAD)
     for (int64_t row = 0; row < items; row++) {
@@ -67,26 +69,36 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
     return is_finite(variances + squares + errors + scores) && worst <= SCORE_LIMIT * SCORE_LIMIT;
 }
 
-void cpu_score(const ScoreArgs *args, int64_t items, int threads)
+static Score score_range(const ScoreArgs *args, int64_t begin, int64_t end)
 {
-    View exact = coalesced(args->exact), variance = coalesced(args->variance),
-         captured = coalesced(args->captured);
-#pragma omp parallel for num_threads(threads) if (items > 1)
-    for (int64_t item = 0; item < items; item++) {
-        Score total = {0}, part;
-        Cell rooms[3][TILE];
-        int64_t end = MIN(args->count, (item + 1) * SCORE_CHUNK);
-        for (int64_t first = item * SCORE_CHUNK; first < end; first += TILE) {
-            int64_t count = MIN(TILE, end - first);
-            const Cell *wanted = tile_load(&exact, first, count, rooms[0]);
-            const Cell *budget = tile_load(&variance, first, count, rooms[1]);
-            const Cell *got = tile_load(&captured, first, count, rooms[2]);
-            if (score_passing_tile(wanted, budget, got, count, &part))
-                score_merge(&total, &part);
-            else
-                for (int64_t i = 0; i < count; i++)
-                    score_real(&total, first + i, wanted[i].f, budget[i].f, got[i].f);
-        }
-        args->scores[item] = total;
+    bool is_real = !args->discrete && dtype_is_float(args->captured.dtype);
+    Score total = {0}, part;
+    Cell rooms[3][TILE];
+    for (int64_t first = begin; first < end; first += TILE) {
+        int64_t count = MIN(TILE, end - first);
+        const Cell *wanted = tile_load(&args->exact, first, count, rooms[0]);
+        const Cell *budget = tile_load(&args->variance, first, count, rooms[1]);
+        const Cell *got = tile_load(&args->captured, first, count, rooms[2]);
+        if (is_real && score_passing_tile(wanted, budget, got, count, &part))
+            score_merge(&total, &part);
+        else
+            for (int64_t i = 0; i < count; i++)
+                score_element(&total, args, first + i, wanted[i], budget[i].f, got[i]);
     }
+    return total;
+}
+
+void cpu_score(const ScoreArgs *args, int threads)
+{
+    ScoreArgs merged = score_coalesced(args);
+    int64_t count = (args->count + WORTH_A_THREAD - 1) / WORTH_A_THREAD;
+    Score *parts = memory_resize(NULL, (size_t)count * sizeof(Score));
+#pragma omp parallel for num_threads(threads) if (count > 1)
+    for (int64_t i = 0; i < count; i++)
+        parts[i] =
+            score_range(&merged, i * WORTH_A_THREAD, MIN(args->count, (i + 1) * WORTH_A_THREAD));
+    *args->scores = (Score){0};
+    for (int64_t i = 0; i < count; i++)
+        score_merge(args->scores, &parts[i]);
+    free(parts);
 }

@@ -36,12 +36,6 @@ VECTORISED void row_load(const View *view, int64_t position, int64_t stride, int
     }
 }
 
-View coalesced(View view)
-{
-    views_coalesce((View *[]){&view}, 1);
-    return view;
-}
-
 // The part of a run of elements that lies within one row.
 typedef struct Segment {
     int64_t position;

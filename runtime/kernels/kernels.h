@@ -12,8 +12,7 @@
 #define KERNELS(X)                                   \
     X(MAP, map, MapArgs)                             \
     X(REDUCE, reduce, ReduceArgs)                    \
-    X(ARG_MAX, arg_max, RowArgs)                     \
-    X(SCAN, scan, ReduceArgs)                        \
+    X(SCAN, scan, ScanArgs)                          \
     X(SORT, sort, RowArgs)                           \
     X(MATMUL, matmul, MatmulArgs)                    \
     X(GROUPED_SQUARES, grouped_squares, GroupedArgs) \
@@ -31,7 +30,8 @@ enum { MAX_MAP_INPUTS = 10, MAX_MAP_STEPS = 64, MAX_ARITY = 4 };
 typedef struct MapStep {
     Cell constant;
     uint8_t function;
-    uint8_t operands[MAX_ARITY]; // earlier steps; for FN_LOAD, the first is an input
+    uint8_t operands[MAX_ARITY]; // slots; for FN_LOAD, the first is an input
+    uint8_t slot; // for its result. A backend gets each step with the slot of its own number.
 } MapStep;
 
 // A fused chain of scalar functions, whose last step is the result. One item per element. The
@@ -56,70 +56,89 @@ PORTABLE void kernel_map(const MapArgs *args, int64_t item)
         else
             last = function_apply((Function)step->function, results[from[0]], results[from[1]],
                                   results[from[2]], results[from[3]]);
-        results[i] = last;
+        results[step->slot] = last;
     }
     ((Cell *)args->output.base)[view_locate(&args->output, args->output.shape.rank, item)] = last;
 }
 
-// One item per row: `width` consecutive elements of the input.
+// A row is `width` consecutive elements of the input. A backend is given one item for each, and so
+// one lane. A device shares a row between more.
 typedef struct RowArgs {
     View input;
-    int64_t width;
+    int64_t rows, width, lanes;
     Cell *output;
 } RowArgs;
-
-typedef struct ReduceArgs {
-    RowArgs rows;
-    Function combine;
-    Cell identity;
-} ReduceArgs;
 
 PORTABLE Cell row_element(const RowArgs *rows, int64_t row, int64_t column)
 {
     return view_get(&rows->input, row * rows->width + column);
 }
 
+// A switch of its own keeps libm, and the registers that it takes, out of these kernels.
 PORTABLE Cell combine_cells(Function combine, Cell a, Cell b)
 {
-    return function_apply(combine, a, b, a, a);
+#define COMBINE(function) \
+    case function: return function_apply(function, a, b, a, a);
+    switch (combine) {
+        COMBINE(FN_ADD)
+        COMBINE(FN_MUL)
+        COMBINE(FN_MAX)
+        COMBINE(FN_MIN)
+        COMBINE(FN_INT_ADD)
+        COMBINE(FN_INT_MUL)
+        COMBINE(FN_INT_MAX)
+        COMBINE(FN_INT_MIN)
+    default: return a; // FN_COPY
+    }
+#undef COMBINE
 }
+
+// Lane l takes columns l, l + lanes, and so on. Each item writes one cell.
+typedef struct ReduceArgs {
+    RowArgs rows;
+    Function combine;
+    Cell identity;
+    bool rows_are_adjacent; // in memory, so that neighbouring items should take neighbouring rows
+} ReduceArgs;
 
 PORTABLE void kernel_reduce(const ReduceArgs *args, int64_t item)
 {
+    const RowArgs *rows = &args->rows;
+    int64_t row = args->rows_are_adjacent ? item % rows->rows : item / rows->lanes;
+    int64_t lane = args->rows_are_adjacent ? item / rows->rows : item % rows->lanes;
     Cell total = args->identity;
-    for (int64_t i = 0; i < args->rows.width; i++)
-        total = combine_cells(args->combine, total, row_element(&args->rows, item, i));
-    args->rows.output[item] = total;
+    for (int64_t i = lane; i < rows->width; i += rows->lanes)
+        total = combine_cells(args->combine, total, row_element(rows, row, i));
+    rows->output[item] = total;
 }
 
-PORTABLE void kernel_scan(const ReduceArgs *args, int64_t item)
+// Running sums. Each lane takes an equal run of columns.
+typedef struct ScanArgs {
+    RowArgs rows;
+    bool totals_only;    // each item writes only the sum of its run
+    const Cell *carried; // the running sums of those totals, or NULL
+} ScanArgs;
+
+PORTABLE void kernel_scan(const ScanArgs *args, int64_t item)
 {
-    Cell total = args->identity;
-    for (int64_t i = 0; i < args->rows.width; i++) {
-        total = combine_cells(args->combine, total, row_element(&args->rows, item, i));
-        args->rows.output[item * args->rows.width + i] = total;
+    const RowArgs *rows = &args->rows;
+    int64_t row = item / rows->lanes, lane = item % rows->lanes;
+    int64_t run = (rows->width + rows->lanes - 1) / rows->lanes;
+    Function add = dtype_is_float(rows->input.dtype) ? FN_ADD : FN_INT_ADD;
+    Cell total = args->carried && lane > 0 ? args->carried[item - 1] : int_cell(0);
+    for (int64_t i = lane * run; i < (lane + 1) * run && i < rows->width; i++) {
+        total = combine_cells(add, total, row_element(rows, row, i));
+        if (!args->totals_only)
+            rows->output[row * rows->width + i] = total;
     }
+    if (args->totals_only)
+        rows->output[item] = total;
 }
 
 // NaN is the greatest.
 PORTABLE bool cell_precedes(Cell a, Cell b, bool is_float)
 {
     return is_float ? a.f < b.f || (isnan(b.f) && !isnan(a.f)) : a.i < b.i;
-}
-
-// The place of the first greatest element.
-PORTABLE void kernel_arg_max(const RowArgs *args, int64_t item)
-{
-    int64_t place = 0;
-    Cell best = int_cell(0);
-    for (int64_t i = 0; i < args->width; i++) {
-        Cell candidate = row_element(args, item, i);
-        if (i == 0 || cell_precedes(best, candidate, dtype_is_float(args->input.dtype))) {
-            best = candidate;
-            place = i;
-        }
-    }
-    args->output[item] = int_cell(place);
 }
 
 PORTABLE bool sorts_before(const RowArgs *args, int64_t row, int64_t i, int64_t j)
@@ -264,16 +283,20 @@ typedef struct ScatterArgs {
     Function combine; // of the update and what was there; FN_COPY replaces
 } ScatterArgs;
 
+PORTABLE void scatter_one(const ScatterArgs *args, int64_t row_start, int64_t update)
+{
+    int64_t index = view_get(&args->indices, update).i;
+    if (index_is_valid(&args->axis, index)) {
+        Cell *place = (Cell *)args->target.base + row_start + index * args->axis.stride;
+        *place = combine_cells(args->combine, view_get(&args->updates, update), *place);
+    }
+}
+
 PORTABLE void kernel_scatter(const ScatterArgs *args, int64_t item)
 {
     int last = args->target.shape.rank - 1;
     int64_t width = args->indices.shape.dims[last];
-    Cell *row = (Cell *)args->target.base + view_locate(&args->target, last, item);
-    for (int64_t i = item * width; i < (item + 1) * width; i++) {
-        int64_t index = view_get(&args->indices, i).i;
-        if (index_is_valid(&args->axis, index)) {
-            Cell *place = row + index * args->axis.stride;
-            *place = combine_cells(args->combine, view_get(&args->updates, i), *place);
-        }
-    }
+    int64_t row_start = view_locate(&args->target, last, item);
+    for (int64_t i = item * width; i < (item + 1) * width; i++)
+        scatter_one(args, row_start, i);
 }

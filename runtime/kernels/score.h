@@ -6,8 +6,6 @@
 
 #define SCORE_LIMIT 8.0 // in standard deviations
 
-enum { SCORE_CHUNK = 1 << 14 };
-
 // Zero-initialise one to make it. A position is row-major.
 typedef struct Score {
     double worst_squared; // of (captured - exact) / sigma
@@ -30,13 +28,13 @@ typedef struct Score {
     double score_square_sum;
 } Score;
 
-// One item per SCORE_CHUNK elements. For a discrete value, the variance is the square of the
-// distance that a tie allows.
+// Item l takes elements l, l + lanes, and so on, and writes one score. A backend is given one lane.
+// For a discrete value, the variance is the square of the distance that a tie allows.
 typedef struct ScoreArgs {
     View exact;
     View variance;
     View captured;
-    int64_t count;
+    int64_t count, lanes;
     bool discrete;
     Score *scores;
 } ScoreArgs;
@@ -104,7 +102,9 @@ PORTABLE void score_element(Score *s, const ScoreArgs *args, int64_t position, C
 
 PORTABLE void score_merge(Score *total, const Score *part)
 {
-    if (part->worst_squared > total->worst_squared) {
+    if (part->worst_squared > total->worst_squared ||
+        (part->worst_squared == total->worst_squared &&
+         part->worst_failure < total->worst_failure)) {
         total->worst_squared = part->worst_squared;
         total->worst_failure = part->worst_failure;
     }
@@ -129,7 +129,7 @@ PORTABLE void kernel_score(const ScoreArgs *args, int64_t item)
 {
     Score score;
     memset(&score, 0, sizeof score);
-    for (int64_t i = item * SCORE_CHUNK; i < args->count && i < (item + 1) * SCORE_CHUNK; i++)
+    for (int64_t i = item; i < args->count; i += args->lanes)
         score_element(&score, args, i, view_get(&args->exact, i), view_get(&args->variance, i).f,
                       view_get(&args->captured, i));
     args->scores[item] = score;

@@ -7,7 +7,9 @@
 
 void frame_open(Frame *frame, Model *model, const Backend *backend, Rules rules)
 {
-    *frame = (Frame){.model = model, .backend = backend, .rules = rules};
+    *frame = (Frame){.model = model,
+                     .backend = rules.mode == MODE_SHAPES ? backend_host(backend) : backend,
+                     .rules = rules};
     frame->held = NEW_ARRAY(&frame->arena, Held *, model->value_count);
     operators_index(&frame->arena, &frame->operators);
 }
@@ -26,13 +28,15 @@ void frame_close(Frame *frame)
 {
     for (size_t id = 0; id < frame->model->value_count; id++)
         release(&frame->held[id]);
+    mirrors_clear(&frame->mirrors);
     arena_free(&frame->arena);
 }
 
-Eval frame_eval(const Frame *frame)
+Eval frame_eval(Frame *frame)
 {
     return (Eval){.record = {.backend = frame->backend,
                              .symbols = &frame->model->symbols,
+                             .mirrors = &frame->mirrors,
                              .shapes_only = frame->rules.mode == MODE_SHAPES},
                   .rules = frame->rules};
 }

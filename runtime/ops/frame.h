@@ -23,6 +23,7 @@ typedef struct Frame {
     Arena arena;
     Model *model;
     const Backend *backend;
+    Mirrors mirrors;
     Rules rules;
     Map operators;
     Held **held; // by value id
@@ -35,13 +36,13 @@ typedef enum Outcome {
     OUTCOME_INVALID      // no one can, on these operands
 } Outcome;
 
-// The model must get no new values while the frame lasts.
+// The model must get no new values while the frame lasts. MODE_SHAPES computes on the host.
 void frame_open(Frame *frame, Model *model, const Backend *backend, Rules rules);
 void frame_close(Frame *frame);
 // An evaluation under the frame's rules. The caller calls record_free on its record.
-Eval frame_eval(const Frame *frame);
+Eval frame_eval(Frame *frame);
 
-// Gives `value` the borrowed elements of `view`, to be taken as `dtype`.
+// Gives `value` the elements of `view`, to be taken as `dtype`. They must outlast the frame.
 Held *frame_bind(Frame *frame, const Value *value, const View *view, DType dtype);
 // Gives `value` a share of `held`.
 void frame_share(Frame *frame, const Value *value, const Held *held);

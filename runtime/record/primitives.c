@@ -65,6 +65,22 @@ Expr *expr_int(Record *r, int64_t value)
     return x;
 }
 
+Expr *expr_ints(Record *r, const Dim *items, int count)
+{
+    Expr *owner = expr_unknown(r, &(Shape){1, {count}}, false);
+    if (r->error.failed)
+        return owner;
+    Cell *cells = array_allocate(&owner->array, backend_host(r->backend), DTYPE_I64, &owner->shape);
+    if (!cells)
+        memory_exhausted();
+    PUSH(&r->arena, r->computed, owner);
+    for (int i = 0; i < count; i++) {
+        cells[i].i = items[i];
+        owner->array.symbolic |= r->shapes_only && !dim_is_known(items[i]);
+    }
+    return expr_array(r, &owner->array);
+}
+
 Expr *expr_iota(Record *r, const Shape *shape)
 {
     Expr *x = expr_new(r, EXPR_MAP, false, shape, NULL, 0);
@@ -213,22 +229,31 @@ Expr *expr_reduce(Record *r, Function combine, Expr *x, Axes axes)
     return reduced;
 }
 
-static Expr *along_last_axis(Record *r, ExprKind kind, bool is_float, Expr *x)
+static bool has_last_axis(Record *r, const Expr *x)
 {
-    Shape shape = x->shape;
-    if (shape.rank == 0)
-        error_set(&r->error, "a scalar has no axis to work along");
-    else if (kind == EXPR_ARG_MAX)
-        shape.dims[shape.rank - 1] = 1;
-    Expr *result = expr_new(r, kind, is_float, &shape, &x, 1);
-    result->axis = shape.rank - 1;
-    result->function = x->is_float ? FN_ADD : FN_INT_ADD;
-    return result;
+    return x->shape.rank > 0 || FAIL(&r->error, "a scalar has no axis to work along");
 }
 
 Expr *expr_arg_max(Record *r, Expr *x)
 {
-    return along_last_axis(r, EXPR_ARG_MAX, false, x);
+    if (!has_last_axis(r, x))
+        return expr_unknown(r, &x->shape, false);
+    int last = x->shape.rank - 1;
+    Expr *peak = expr_reduce(r, x->is_float ? FN_MAX : FN_INT_MAX, x, 1U << last);
+    Expr *is_peak = x->is_float ? MAP(r, FN_INT_LESS_EQUAL, MAP(r, FN_EQUAL, x, x), // or is NaN
+                                      MAP(r, FN_EQUAL, x, peak))
+                                : MAP(r, FN_INT_EQUAL, x, peak);
+    Expr *places = MAP(r, FN_SELECT, is_peak, expr_iota(r, &(Shape){1, {x->shape.dims[last]}}),
+                       expr_int(r, INT64_MAX));
+    return expr_reduce(r, FN_INT_MIN, places, 1U << last);
+}
+
+static Expr *along_last_axis(Record *r, ExprKind kind, bool is_float, Expr *x)
+{
+    has_last_axis(r, x);
+    Expr *result = expr_new(r, kind, is_float, &x->shape, &x, 1);
+    result->axis = x->shape.rank - 1;
+    return result;
 }
 
 Expr *expr_running_sum(Record *r, Expr *x)

@@ -6,21 +6,7 @@
 #pragma once
 
 #include "ir/type.h"
-#include "runtime/kernels/backend.h"
-
-// Backend memory, counted by its users.
-typedef struct Buffer {
-    const Backend *backend;
-    Cell *cells;
-    size_t users;
-} Buffer;
-
-// Elements that exist. With no buffer, they belong to a file or an arena that outlives this.
-typedef struct Array {
-    View view;
-    Buffer *buffer;
-    bool symbolic; // they are Dims, some not known
-} Array;
+#include "runtime/record/memory.h"
 
 typedef enum ExprKind {
     EXPR_UNKNOWN, // has a shape, and no elements
@@ -29,7 +15,6 @@ typedef enum ExprKind {
     EXPR_MAP,
     EXPR_CONCAT,
     EXPR_REDUCE,
-    EXPR_ARG_MAX,
     EXPR_SCAN,
     EXPR_SORT,
     EXPR_MATMUL,
@@ -64,10 +49,11 @@ typedef struct Expr {
     Plan plan;
 } Expr;
 
-// Set the first three, and zero the rest, to make one.
+// Set the first four, and zero the rest, to make one.
 typedef struct Record {
-    const Backend *backend;
+    const Backend *backend; // a device gives way to its host when its memory runs out
     Symbols *symbols;
+    Mirrors *mirrors; // needed only on a device
     bool shapes_only; // computes only what is small enough to be a shape
     Arena arena;
     Error error;
@@ -83,10 +69,9 @@ void record_free(Record *r);
 // Makes each of `roots` ready, skipping NULLs. False if one is unknown, or on an error.
 bool record_compute(Record *r, Expr *const *roots, int count);
 // Holds `captured` against `exact`, which has its shape. `variance` may be NULL.
-bool record_score(Record *r, Expr *exact, Expr *variance, const View *captured, Score *score);
-
-Array array_share(const Array *array);
-void array_release(Array *array);
+bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score);
+// One element of an expression that is ready, as a double. NaN after an error.
+double record_element(Record *r, const Expr *x, int64_t index);
 
 // Sources.
 Expr *expr_unknown(Record *r, const Shape *shape, bool is_float);
@@ -118,7 +103,7 @@ Expr *expr_concat(Record *r, Expr *const *parts, int count, int axis);
 
 // Reduced axes stay, with size 1. `combine` is a sum, a maximum or a minimum.
 Expr *expr_reduce(Record *r, Function combine, Expr *x, Axes axes);
-// These three work along the last axis.
+// These three work along the last axis. NaN is the greatest, and the first of equals wins.
 Expr *expr_arg_max(Record *r, Expr *x);
 Expr *expr_running_sum(Record *r, Expr *x);
 Expr *expr_sort_order(Record *r, Expr *x);

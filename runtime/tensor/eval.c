@@ -147,11 +147,13 @@ Tensor *t_iota(Eval *e, const Shape *shape)
 }
 
 // A size or an axis that hangs on a tie would silently give another tensor than the framework's.
-static void require_certain(Eval *e, const Tensor *x, int64_t count)
+static void require_certain(Eval *e, const Tensor *x)
 {
-    for (int64_t i = 0; x->noise && !eval_failed(e) && i < count; i++)
-        if (view_get(&x->noise->array.view, i).f != 0)
-            eval_unsupported(e, "an integer parameter depends on a tie");
+    View noise;
+    if (x->noise && array_fetch(&x->noise->array, &noise, &e->record.error))
+        for (int64_t i = 0; i < shape_count(&noise.shape) && !eval_failed(e); i++)
+            if (view_get(&noise, i).f != 0)
+                eval_unsupported(e, "an integer parameter depends on a tie");
 }
 
 Ints t_read_ints(Eval *e, Tensor *x)
@@ -164,10 +166,13 @@ Ints t_read_ints(Eval *e, Tensor *x)
         return (Ints){0};
     int count = (int)shape_count(t_shape(x));
     Ints ints = {count, NEW_ARRAY(&e->record.arena, Dim, (size_t)count)};
-    bool known = record_compute(&e->record, (Expr *[]){x->value, x->noise}, 2);
-    require_certain(e, x, known ? count : 0);
+    View view;
+    bool known = record_compute(&e->record, (Expr *[]){x->value, x->noise}, 2) &&
+                 array_fetch(&x->value->array, &view, &e->record.error);
+    if (known)
+        require_certain(e, x);
     for (int i = 0; i < count; i++)
-        ints.items[i] = known ? view_get(&x->value->array.view, i).i : DIM_UNKNOWN;
+        ints.items[i] = known ? view_get(&view, i).i : DIM_UNKNOWN;
     return ints;
 }
 
@@ -178,7 +183,9 @@ double t_read_double(Eval *e, Tensor *x, int64_t index)
         eval_fail(e, "a parameter is missing or not known");
         return 0;
     }
-    return cell_as_double(view_get(&x->value->array.view, index), x->dtype);
+    Cell element = {0};
+    array_element(&x->value->array, index, &element, &e->record.error);
+    return cell_as_double(element, x->dtype);
 }
 
 Tensor *t_settle(Eval *e, Tensor *x)

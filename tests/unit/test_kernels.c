@@ -161,8 +161,7 @@ START_TEST(a_score_counts_each_failure)
     Shape shape = {1, {40000}};
     Score score;
     ck_assert(record_score(r, tensor_of(e, DTYPE_F64, shape, wiggle)->value, expr_float(r, 0.25),
-                           &tensor_of(e, DTYPE_F32, shape, spoilt_wiggle)->value->array.view,
-                           &score));
+                           tensor_of(e, DTYPE_F32, shape, spoilt_wiggle)->value, &score));
     ck_assert_int_eq(score.failed, 2); // 9 sigma and the NaN; 8 sigma passes
     ck_assert_int_eq(score.failed_nan, 1);
     ck_assert_int_eq(score.worst_failure, 20000);

@@ -33,6 +33,11 @@ static Tensor *with_variance(Eval *e, Tensor *x, double variance)
     return t_with(e, x, x->value, expr_float(&e->record, variance));
 }
 
+static Cell apply(Function function, Cell x, Cell y)
+{
+    return function_apply(function, x, y, x, x);
+}
+
 START_TEST(each_slope_is_its_functions_derivative)
 {
 #define X(name, ...) FN_##name,
@@ -40,10 +45,8 @@ START_TEST(each_slope_is_its_functions_derivative)
 #undef X
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         Cell x = float_cell(0.7), above = float_cell(0.7 + 1e-6), below = float_cell(0.7 - 1e-6);
-        double rise =
-            combine_cells(functions[i], above, x).f - combine_cells(functions[i], below, x).f;
-        assert_near(combine_cells(functions[i] + 1, x, combine_cells(functions[i], x, x)).f,
-                    rise / 2e-6);
+        double rise = apply(functions[i], above, x).f - apply(functions[i], below, x).f;
+        assert_near(apply(functions[i] + 1, x, apply(functions[i], x, x)).f, rise / 2e-6);
     }
 }
 END_TEST

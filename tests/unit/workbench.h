@@ -34,7 +34,5 @@ static inline Tensor *tensor_of(Eval *e, DType dtype, Shape shape, double (*elem
 // NaN if it cannot be computed.
 static inline double element_at(Eval *e, Expr *x, int64_t index)
 {
-    return record_compute(&e->record, &x, 1)
-               ? cell_as_double(view_get(&x->array.view, index), x->array.view.dtype)
-               : NAN;
+    return record_compute(&e->record, &x, 1) ? record_element(&e->record, x, index) : NAN;
 }

@@ -1,7 +1,5 @@
 #include "runtime/ops/math/math.h"
 
-enum { BLOCK_ELEMENTS = 1 << 22 }; // 32 MB as doubles
-
 Tensor *math_matmul(Eval *e, Tensor *a, Tensor *b)
 {
     eval_note(e, LOWERING_MATMUL, NULL, 0);
@@ -56,5 +54,5 @@ Dim math_block_rows(const Eval *e, Dim rows, Dim cost)
 {
     if (e->rules.mode == MODE_SHAPES || cost <= 0)
         return rows;
-    return MIN(rows, MAX(1, BLOCK_ELEMENTS / cost));
+    return MIN(rows, MAX(1, e->record.backend->block_elements / cost));
 }

@@ -1,0 +1,85 @@
+// Copies between the host and the device. Uploads have a stream of their own and a ring of pinned
+// slots, so the host fills one slot while the bus drains another and kernels run.
+#include "runtime/cuda/gpu.h"
+
+enum { LARGEST_SLOT = 16 << 20, BYTES_PER_THREAD = 512 << 10 };
+
+bool staging_open(Gpu *gpu)
+{
+    Staging *staging = &gpu->staging;
+    staging->slot_size = MIN((size_t)gpu->backend.block_elements * sizeof(Cell), LARGEST_SLOT);
+    void *slots = NULL;
+    bool opened = CALL(gpu, cuMemAllocHost, &slots, (UPLOAD_SLOTS + 1) * staging->slot_size);
+    staging->slots = opened ? slots : NULL;
+    for (int i = 0; opened && i < UPLOAD_SLOTS; i++)
+        opened = CALL(gpu, cuEventCreate, &staging->drained[i], CU_EVENT_DISABLE_TIMING);
+    return opened;
+}
+
+void staging_close(Gpu *gpu)
+{
+    Staging *staging = &gpu->staging;
+    for (int i = 0; i < UPLOAD_SLOTS; i++)
+        if (staging->drained[i])
+            CALL(gpu, cuEventDestroy, staging->drained[i]);
+    if (staging->slots)
+        CALL(gpu, cuMemFreeHost, staging->slots);
+}
+
+// One core cannot fault in a mapped file as fast as the bus can take it.
+static void copy_with_threads(char *target, const char *source, size_t size, int threads)
+{
+#pragma omp parallel for num_threads(threads) if (size > BYTES_PER_THREAD)
+    for (size_t done = 0; done < size; done += BYTES_PER_THREAD)
+        memcpy(target + done, source + done, MIN(size - done, BYTES_PER_THREAD));
+}
+
+static bool upload_piece(Gpu *gpu, CUdeviceptr target, const char *source, size_t size)
+{
+    Staging *staging = &gpu->staging;
+    char *slot = staging->slots + (size_t)staging->next * staging->slot_size;
+    CUevent drained = staging->drained[staging->next];
+    staging->next = (staging->next + 1) % UPLOAD_SLOTS;
+    if (!CALL(gpu, cuEventSynchronize, drained))
+        return false;
+    copy_with_threads(slot, source, size, gpu->backend.threads);
+    staging->unawaited = drained;
+    return CALL(gpu, cuMemcpyHtoDAsync, target, slot, size, gpu->uploads) &&
+           CALL(gpu, cuEventRecord, drained, gpu->uploads);
+}
+
+void *gpu_upload(const Backend *backend, const void *source, size_t size)
+{
+    Gpu *gpu = gpu_of(backend);
+    void *memory = pool_take_idle(gpu, size);
+    size_t most = gpu->staging.slot_size;
+    for (size_t done = 0; memory && done < size; done += most)
+        if (!upload_piece(gpu, (uintptr_t)memory + done, (const char *)source + done,
+                          MIN(size - done, most))) {
+            pool_return(gpu, memory, size);
+            return NULL;
+        }
+    return memory;
+}
+
+bool gpu_await_uploads(Gpu *gpu)
+{
+    CUevent last = gpu->staging.unawaited;
+    gpu->staging.unawaited = NULL;
+    return !backend_failed(&gpu->backend) &&
+           (!last || CALL(gpu, cuStreamWaitEvent, gpu->compute, last, CU_EVENT_WAIT_DEFAULT));
+}
+
+bool gpu_download(const Backend *backend, void *target, const void *source, size_t size)
+{
+    Gpu *gpu = gpu_of(backend);
+    size_t most = gpu->staging.slot_size;
+    char *slot = gpu->staging.slots + UPLOAD_SLOTS * most;
+    for (size_t done = 0; done < size && !backend_failed(backend); done += most) {
+        size_t piece = MIN(size - done, most);
+        if (CALL(gpu, cuMemcpyDtoHAsync, slot, (uintptr_t)source + done, piece, gpu->compute) &&
+            gpu_wait(gpu))
+            copy_with_threads((char *)target + done, slot, piece, backend->threads);
+    }
+    return !backend_failed(backend);
+}
