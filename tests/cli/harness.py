@@ -1,5 +1,10 @@
-"""Runs the program as a user does. IRLENS names the build to test."""
+"""Runs the program as a user does.
 
+IRLENS names the build to test. IRLENS_TEST_DEVICE is cpu, cuda, or stand-in for CUDA without a GPU.
+IRLENS_TEST_RECORD names a folder that gets the files of each run and check, for the GPU kit.
+"""
+
+import hashlib
 import json
 import os
 import subprocess
@@ -7,22 +12,50 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 IRLENS = Path(os.environ.get("IRLENS", ROOT / "build/irlens")).resolve()
+STAND_IN = IRLENS.parent / "tests/fake-cuda"
+DEVICE = os.environ.get("IRLENS_TEST_DEVICE", "cpu")
 FINDINGS = ("wrong", "imprecise", "overflow")
+
+
+def with_stand_in(**settings):
+    """An environment in which the driver is the stand-in. tests/fake-cuda/fake.h has the settings."""
+    scene = {f"FAKE_CUDA_{name.upper()}": str(value) for name, value in settings.items()}
+    return {**os.environ, "LD_LIBRARY_PATH": str(STAND_IN), **scene}
+
+
+def record(cases, command, model, *rest):
+    if command == "run" and "--inputs" not in rest:
+        return
+    kind, tensors = ("capture", rest[0]) if command == "check" else ("inputs", rest[1])
+    files = {"model": Path(model).read_bytes(), kind: Path(tensors).read_bytes()}
+    test = os.environ["PYTEST_CURRENT_TEST"].split("::")[-1].removesuffix(" (call)")
+    digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:8]
+    folder = Path(cases, f"{''.join(c if c.isalnum() else '_' for c in test)[:80]}-{digest}")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
 
 
 def irlens(*arguments, status=0, **options):
     """`status` is the exit code that it must give, or None for any but a crash."""
     command = [IRLENS, *map(str, arguments)]
+    computes = command[1:2] in (["run"], ["check"])
+    if computes and "--device" not in command:
+        command.insert(2, f"--device={DEVICE.replace('stand-in', 'cuda')}")
+    if DEVICE == "stand-in":
+        options.setdefault("env", with_stand_in())
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    if computes and done.returncode != 2 and (cases := os.environ.get("IRLENS_TEST_RECORD")):
+        record(cases, *arguments)
     allowed = (0, 1, 2, 3) if status is None else (status,)
     assert done.returncode in allowed, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
     return done
 
 
-def refusal(*arguments):
+def refusal(*arguments, **options):
     """The one line with which the program refuses to run."""
-    done = irlens(*arguments, status=2)
+    done = irlens(*arguments, status=2, **options)
     assert done.stdout == "" and done.stderr.count("\n") == 1, done.stderr
     return done.stderr
 

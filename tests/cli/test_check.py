@@ -66,7 +66,7 @@ def test_the_example_names_one_node():
 
 def test_a_healthy_run_has_the_documented_report(judge):
     report = judge(CHAIN, chain(), status=0)
-    assert report["schema"] == "irlens.check/1" and report["device"] == "cpu"
+    assert report["schema"] == "irlens.check/1" and report["device"] in ("cpu", "cuda:0")
     assert report["summary"] == dict.fromkeys([*FINDINGS, "inherited", "unchecked"], 0) | {"ok": 4}
     assert list(report["values"]) == list("abcd") and report["unmatched"] == []
     assert all(v["score"] < 8 and 0 < v["resolution"] < 1e-5 for v in report["values"].values())

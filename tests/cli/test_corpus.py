@@ -9,6 +9,7 @@ from harness import IRLENS, ROOT, irlens
 from score import score
 
 GENERATORS = ROOT / "tests/corpus"
+ON_CPU = ["--device", "cpu"]
 
 
 @pytest.fixture(scope="module")
@@ -20,14 +21,14 @@ def corpus(tmp_path_factory):
 
 
 def test_no_false_alarm_and_the_faulty_node_is_blamed(corpus):
-    share = {name: met / tried for name, (met, tried) in score(str(IRLENS), corpus, []).items()}
+    share = {name: met / tried for name, (met, tried) in score(str(IRLENS), corpus, ON_CPU).items()}
     assert share["healthy"] == 1
     assert share["blamed"] >= 0.96 and share["sparse"] >= 0.95 and share["not-misled"] >= 0.98
 
 
 def test_correct_kernels_on_hard_data_raise_no_alarm(tmp_path):
     subprocess.run([sys.executable, GENERATORS / "make_hard_cases.py", tmp_path], check=True)
-    clean, tried = score(str(IRLENS), tmp_path, [])["healthy"]
+    clean, tried = score(str(IRLENS), tmp_path, ON_CPU)["healthy"]
     assert clean == tried
 
 

@@ -7,6 +7,7 @@
 typedef struct Workbench {
     Backend backend;
     Symbols symbols;
+    Mirrors mirrors;
     Eval eval;
 } Workbench;
 
@@ -15,7 +16,9 @@ static inline Eval *workbench_open(Workbench *bench, Backend backend, Rules rule
 {
     bench->backend = backend;
     bench->symbols = (Symbols){.arena = &bench->eval.record.arena};
-    bench->eval = (Eval){.record = {&bench->backend, &bench->symbols}, .rules = rules};
+    bench->mirrors = (Mirrors){0};
+    bench->eval =
+        (Eval){.record = {&bench->backend, &bench->symbols, &bench->mirrors}, .rules = rules};
     return &bench->eval;
 }
 

@@ -1,0 +1,2 @@
+add_executable(compare_devices compare_devices.c)
+target_link_libraries(compare_devices PRIVATE irlens_core)
