@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# ./build.sh         install what is missing, and build build/irlens
-# ./build.sh demo    the same, then find the faulty node in the example
-# ./build.sh test    the same, then run the tests; more arguments go to pytest
+# ./build.sh          install what is missing, and build build/irlens
+# ./build.sh demo     the same, then find the faulty node in the example
+# ./build.sh test     the same, then run the tests; more arguments go to pytest
+# ./build.sh gpu-kit  the same, then fill build/gpu-kit, to test on a machine that has a GPU
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
@@ -84,12 +85,32 @@ demo() {
     [ $status = 1 ] # the example has a fault, so a finding is success
 }
 
-run_tests() {
-    require program:pkg-config:pkg-config library:check:check
+prepare_tests() {
+    require program:pkg-config:pkg-config library:check:check program:xz:xz-utils
     build build -DIRLENS_TESTS=ON
     prepare_python
+}
+
+run_tests() {
+    prepare_tests
     build/tests/unit/unit_tests
     .env/bin/python -m pytest -q "$@"
+}
+
+# The operator tests need packages that the other machine lacks, so their files go in their place.
+make_gpu_kit() {
+    local kit=build/gpu-kit
+    prepare_tests
+    [ -x build/tests/gpu/compare_devices ] || { echo "The GPU kit needs nvcc." >&2 && exit 2; }
+    rm -rf $kit && mkdir -p $kit/bin $kit/lib
+    cp build/irlens build/tests/unit/unit_tests build/tests/gpu/compare_devices $kit/bin
+    cp tests/gpu/*.py $kit
+    ldd $kit/bin/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
+        sort -u | xargs cp --dereference --target-directory $kit/lib
+    say "recording the operator tests"
+    IRLENS_TEST_RECORD=$kit/cases .env/bin/python -m pytest -q tests/cli/test_{onnx,aten}_ops.py
+    tar -C $kit --sort=name --remove-files -cJf $kit/cases.tar.xz cases
+    say "$kit is $(du -sm $kit | cut -f 1) MB. Copy it to a GPU machine, and run gpu_tests.py there"
 }
 
 main() {
@@ -97,7 +118,8 @@ main() {
         "") build build ;;
         demo) demo ;;
         test) run_tests "${@:2}" ;;
-        *) sed -n '2,4s/^# //p' build.sh >&2 && exit 2 ;;
+        gpu-kit) make_gpu_kit ;;
+        *) sed -n '2,5s/^# //p' build.sh >&2 && exit 2 ;;
     esac
 }
 

@@ -18,7 +18,7 @@ FINDINGS = ("wrong", "imprecise", "overflow")
 
 
 def with_stand_in(**settings):
-    """An environment in which the driver is the stand-in. tests/fake-cuda/fake.h has the settings."""
+    """An environment with the stand-in driver. tests/fake-cuda/fake.h has the settings."""
     scene = {f"FAKE_CUDA_{name.upper()}": str(value) for name, value in settings.items()}
     return {**os.environ, "LD_LIBRARY_PATH": str(STAND_IN), **scene}
 

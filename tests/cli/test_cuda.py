@@ -105,12 +105,16 @@ def test_a_device_that_cannot_be_used_is_explained_and_passed_over(tmp_path):
     assert "almost no free memory" in devices(memory=2000)[0]
     done = Layer(tmp_path).check("auto", status=0, devices="70,120")
     assert outcome(done)[0] == "cuda:1" and "cuda:0 cannot be used" in done.stderr
-    assert "older than" in refusal(*CHECK_EXAMPLE, "--device", "cuda:0", env=with_stand_in(devices="70,120"))
+    assert "older than" in refusal(
+        *CHECK_EXAMPLE, "--device", "cuda:0", env=with_stand_in(devices="70,120")
+    )
 
 
 def assert_failure_is_stated(done, device):
     """Whether it gave results."""
-    assert re.fullmatch(r"irlens: (error|warning): .*\b(cu\w+) failed.*\n", done.stderr), done.stderr
+    assert re.fullmatch(r"irlens: (error|warning): .*\b(cu\w+) failed.*\n", done.stderr), (
+        done.stderr
+    )
     if done.returncode == 2:
         assert device == "cuda" and done.stdout == ""
     else:
@@ -168,7 +172,9 @@ def ptx_entries():
 
 def test_what_is_launched_is_what_was_compiled(opening, tmp_path):
     devices(log=tmp_path / "log", fail="cublasCreate_v2")
-    launches = [call[1:] for call in opening + calls(tmp_path / "log") if call[0] == "cuLaunchKernel"]
+    launches = [
+        call[1:] for call in opening + calls(tmp_path / "log") if call[0] == "cuLaunchKernel"
+    ]
     assert {name: list(map(int, sizes)) for name, *sizes in launches} == ptx_entries()
 
 
@@ -213,7 +219,9 @@ def test_a_node_too_large_for_the_device_goes_to_the_cpu(tmp_path, memory):
     done = layer.check("cuda", status=1, memory=memory)
     assert outcome(done) == ("cuda:0", ["ok", "ok", "wrong"]) and "did not fit" in done.stderr
     layer.run("cuda", tmp_path / "y.safetensors", memory=memory)
-    np.testing.assert_allclose(load_tensors(tmp_path / "y.safetensors")["y"], layer.values["y"], 1e-5)
+    np.testing.assert_allclose(
+        load_tensors(tmp_path / "y.safetensors")["y"], layer.values["y"], 1e-5
+    )
 
 
 def test_a_weight_too_large_to_widen_is_split(tmp_path):
