@@ -55,6 +55,20 @@ Tensor *t_sum(Eval *e, Tensor *x, Axes axes)
     return t_result(e, x->dtype, total, noise);
 }
 
+Tensor *t_sum_start(Eval *e, Tensor *x, Dim terms)
+{
+    if (!eval_has_budget(e) || !t_is_float(x))
+        return x;
+    Record *r = &e->record;
+    Format format = rules_working(&e->rules, x->dtype);
+    Expr *noise = noise_rounded(e, x->value, x->noise, format, (double)terms);
+    if (e->rules.thorough)
+        noise = noise_add(
+            e, noise,
+            drift_noise(e, MAP(r, FN_MUL, x->value, expr_float(r, (double)terms)), format));
+    return t_with(e, x, x->value, noise);
+}
+
 Tensor *t_mean(Eval *e, Tensor *x, Axes axes)
 {
     // Integers are added at full width, as the mean fits where the sum may not.

@@ -189,6 +189,8 @@ Tensor *t_finish(Eval *e, Tensor *x);
 // sums.c. Reduced axes stay, with size 1.
 Tensor *t_sum(Eval *e, Tensor *x, Axes axes);
 Tensor *t_mean(Eval *e, Tensor *x, Axes axes);
+// A bias. A kernel may start a sum of `terms` from it, and so round it that many times.
+Tensor *t_sum_start(Eval *e, Tensor *x, Dim terms);
 // Along the last axis.
 Tensor *t_running_sum(Eval *e, Tensor *x);
 // Both have two axes or more.

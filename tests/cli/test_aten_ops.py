@@ -405,6 +405,18 @@ def test_check_passes_what_pytorch_gives(family, dtype, tmp_path):
     assert report["values"].keys() == export.results.keys()
 
 
+@pytest.mark.parametrize("channels, size, groups", [(64, 7, 64), (64, 3, 1), (512, 1, 1)])
+def test_a_convolution_may_start_its_sum_from_a_large_bias(channels, size, groups, tmp_path):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(channels, 64, size, groups=groups)
+    torch.nn.init.constant_(layer.bias, 30.3)
+    inputs = (torch.randn(2, channels, 24, 24),)
+    program = torch.export.export(layer, inputs)
+    torch.export.save(program, tmp_path / "conv.pt2")
+    values = save(capture(program, inputs), tmp_path / "capture.safetensors")
+    assert check(tmp_path / "conv.pt2", values, status=0)["values"]["conv2d"]["resolution"] < 1e-5
+
+
 def spoilt(tensor, error):
     """With its largest finite element changed by this share, or one integer changed at all."""
     flat = tensor.flatten().clone()

@@ -34,8 +34,8 @@ Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, dou
     Tensor *product = scaled(e, math_matmul(e, a, b), alpha);
     if (!bias || beta == 0)
         return product;
-    return t_add(e, t_may_round(e, product),
-                 t_broadcast(e, scaled(e, bias, beta), t_shape(product)));
+    bias = t_sum_start(e, scaled(e, bias, beta), t_dim(e, a, -1));
+    return t_add(e, t_may_round(e, product), t_broadcast(e, bias, t_shape(product)));
 }
 
 Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)

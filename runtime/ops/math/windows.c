@@ -140,7 +140,10 @@ Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windo
         }
         y = t_concat(e, blocks.items, (int)blocks.count, FIRST_SPATIAL);
     }
-    return bias ? t_add(e, t_may_round(e, y), math_per_channel(e, bias, y)) : y;
+    if (!bias)
+        return y;
+    bias = t_sum_start(e, bias, t_dim(e, filters, -1));
+    return t_add(e, t_may_round(e, y), math_per_channel(e, bias, y));
 }
 
 static Tensor *windows_for_maximum(Eval *e, Tensor *x, const Windows *spec)
