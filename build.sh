@@ -85,6 +85,13 @@ demo() {
     [ $status = 1 ] # the example has a fault, so a finding is success
 }
 
+OPERATOR_TESTS=(tests/cli/test_onnx_ops.py tests/cli/test_aten_ops.py)
+
+# Two at a time, so a thread that is idle must not spin.
+run_pytest() {
+    OMP_WAIT_POLICY=passive .env/bin/python -m pytest -q --numprocesses 2 --dist loadfile "$@"
+}
+
 prepare_tests() {
     require program:pkg-config:pkg-config library:check:check program:xz:xz-utils
     build build -DIRLENS_TESTS=ON
@@ -94,7 +101,7 @@ prepare_tests() {
 run_tests() {
     prepare_tests
     build/tests/unit/unit_tests
-    .env/bin/python -m pytest -q "$@"
+    run_pytest "$@"
 }
 
 # The operator tests need packages that the other machine lacks, so their files go in their place.
@@ -108,7 +115,7 @@ make_gpu_kit() {
     ldd $kit/bin/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
         sort -u | xargs cp --dereference --target-directory $kit/lib
     say "recording the operator tests"
-    IRLENS_TEST_RECORD=$kit/cases .env/bin/python -m pytest -q tests/cli/test_{onnx,aten}_ops.py
+    IRLENS_TEST_RECORD=$kit/cases run_pytest "${OPERATOR_TESTS[@]}"
     tar -C $kit --sort=name --remove-files -cJf $kit/cases.tar.xz cases
     say "$kit is $(du -sm $kit | cut -f 1) MB. Copy it to a GPU machine, and run gpu_tests.py there"
 }

@@ -6,11 +6,12 @@
 #define TEXT_OF(words) #words
 #define EXPANDED_TEXT_OF(words) TEXT_OF(words)
 
-static bool bind(void *library, const char *symbol, void *pointer, Error *error)
+static void look_up(void *library, const char *symbol, void *pointer, Error *error)
 {
     void *address = dlsym(library, symbol);
     memcpy(pointer, &address, sizeof address); // ISO C has no cast to a function pointer
-    return address || FAIL(error, "%s", dlerror());
+    if (!address)
+        error_set(error, "%s", dlerror());
 }
 
 bool driver_load(Driver *driver, bool *found, Error *error)
@@ -19,7 +20,7 @@ bool driver_load(Driver *driver, bool *found, Error *error)
     *found = library != NULL;
     if (!library)
         return FAIL(error, "there is no NVIDIA driver (%s)", dlerror());
-#define X(function) bind(library, EXPANDED_TEXT_OF(function), &driver->function, error);
+#define X(function) look_up(library, EXPANDED_TEXT_OF(function), &driver->function, error);
     DRIVER_FUNCTIONS(X)
 #undef X
     return !error->failed || FAIL_AT(error, "the NVIDIA driver is too old");
@@ -28,14 +29,14 @@ bool driver_load(Driver *driver, bool *found, Error *error)
 bool blas_load(Blas *blas, Error *error)
 {
     // What we call is the same in all of them.
-    static const char *const NAMES[] = {"libcublas.so." EXPANDED_TEXT_OF(CUBLAS_VER_MAJOR),
+    static const char *const NAMES[] = {("libcublas.so." EXPANDED_TEXT_OF(CUBLAS_VER_MAJOR)),
                                         "libcublas.so.13", "libcublas.so.12", "libcublas.so"};
     void *library = NULL;
     for (size_t i = 0; i < COUNT_OF(NAMES) && !library; i++)
         library = dlopen(NAMES[i], RTLD_NOW);
     if (!library)
         return FAIL(error, "%s is not on the library path", NAMES[0]);
-#define X(function) bind(library, EXPANDED_TEXT_OF(function), &blas->function, error);
+#define X(function) look_up(library, EXPANDED_TEXT_OF(function), &blas->function, error);
     BLAS_FUNCTIONS(X)
 #undef X
     return !error->failed;

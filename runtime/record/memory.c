@@ -123,7 +123,9 @@ static Mirror extent_of(const View *view)
 static Mirror take_mirror(Mirrors *mirrors, int place)
 {
     Mirror *all = mirrors->latest_last, taken = all[place];
-    memmove(&all[place], &all[place + 1], (size_t)(--mirrors->count - place) * sizeof *all);
+    mirrors->count--;
+    for (int i = place; i < mirrors->count; i++)
+        all[i] = all[i + 1];
     return taken;
 }
 
@@ -179,7 +181,7 @@ bool array_place(const Array *array, const Backend *backend, Mirrors *mirrors, A
     } else {
         Mirror mirror = mirror_of(mirrors, backend, &array->view);
         placed->buffer = mirror.copy;
-        placed->view.offset -= mirror.first * 8 / dtype_traits(array->view.dtype).bits;
+        placed->view.offset -= mirror.first * 8 / MAX(dtype_traits(array->view.dtype).bits, 1);
     }
     if (!placed->buffer)
         return false;

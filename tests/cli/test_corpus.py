@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import IRLENS, ROOT, irlens
+from harness import IRLENS, ROOT, STAND_IN, irlens
 from score import score
 
 GENERATORS = ROOT / "tests/corpus"
@@ -20,8 +20,19 @@ def corpus(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def test_no_false_alarm_and_the_faulty_node_is_blamed(corpus):
-    share = {name: met / tried for name, (met, tried) in score(str(IRLENS), corpus, ON_CPU).items()}
+@pytest.fixture(scope="module")
+def totals(corpus):
+    return score(str(IRLENS), corpus, ON_CPU)
+
+
+@pytest.mark.skipif(not STAND_IN.exists(), reason="this build has no CUDA")
+def test_cuda_gives_the_cpus_totals_on_the_stand_in(corpus, totals, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(STAND_IN))
+    assert score(str(IRLENS), corpus, ["--device", "cuda"]) == totals
+
+
+def test_no_false_alarm_and_the_faulty_node_is_blamed(totals):
+    share = {name: met / tried for name, (met, tried) in totals.items()}
     assert share["healthy"] == 1
     assert share["blamed"] >= 0.96 and share["sparse"] >= 0.95 and share["not-misled"] >= 0.98
 

@@ -47,7 +47,7 @@ bool fake_call_fails(const char *name)
     fake_note("%s%s", calls > 1 ? "\n" : "", name);
     int64_t first = fake_setting("FAKE_CUDA_FAIL", 0);
     return same(wanted, name) || calls == first ||
-           (first && calls > first && ends_with(wanted, "+"));
+           (wanted && first && calls > first && ends_with(wanted, "+"));
 }
 
 bool fake_spoils(const char *name)

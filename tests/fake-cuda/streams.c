@@ -38,12 +38,12 @@ static bool has_reached(const Clock *clock, const Clock *other)
     return memcmp(&both, clock, sizeof both) == 0;
 }
 
-static void run_until(const Clock *clock)
+static void run_until(Clock clock)
 {
     for (int i = 0; i < MAX_STREAMS; i++)
-        for (CUstream stream = streams[i]; stream && stream->done < clock->ticks[i];) {
+        for (CUstream stream = streams[i]; stream && stream->done < clock.ticks[i];) {
             Work *work = stream->first;
-            run_until(&work->after);
+            run_until(work->after);
             work->run(work->payload);
             stream->first = work->next;
             stream->done++;
@@ -55,7 +55,7 @@ static void run_until(const Clock *clock)
 static CUresult wait_for(const Clock *clock, const char *call)
 {
     fake_require_context(call);
-    run_until(clock);
+    run_until(*clock);
     join(&host, clock);
     return fake_call_fails(call) ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
