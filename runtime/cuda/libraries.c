@@ -47,6 +47,9 @@ bool driver_check(const Driver *driver, CUresult result, const char *call, Error
     const char *name = NULL, *meaning = NULL;
     if (result == CUDA_SUCCESS)
         return true;
+    if (result == CUDA_ERROR_STUB_LIBRARY) // which cannot say so itself
+        return FAIL(error,
+                    "the libcuda.so.1 on the library path is the toolkit's stub, and no driver");
     if (driver->cuGetErrorName(result, &name) != CUDA_SUCCESS ||
         driver->cuGetErrorString(result, &meaning) != CUDA_SUCCESS)
         return FAIL(error, "%s failed with error %d", call, (int)result);

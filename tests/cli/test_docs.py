@@ -26,9 +26,8 @@ def test_the_capture_recipes_give_clean_reports(tmp_path, monkeypatch):
 
 
 def test_the_readme_shows_the_examples_report():
-    assert irlens("check", EXAMPLE, EXAMPLE_CAPTURE, status=1).stdout in code_blocks(
-        "README.md", "text"
-    )
+    report = irlens("check", EXAMPLE, EXAMPLE_CAPTURE, "--device", "cpu", status=1).stdout
+    assert report in code_blocks("README.md", "text")
 
 
 def test_the_ir_sample_is_as_irlens_prints_it(tmp_path):

@@ -13,7 +13,8 @@ struct CUctx_st {
 
 static int capabilities[MAX_DEVICES], device_count;
 static CUcontext primary;
-static _Thread_local CUcontext current;
+// LeakSanitizer sometimes crashes on the usual model, in a library that was loaded at run time.
+static _Thread_local CUcontext current __attribute__((tls_model("initial-exec")));
 
 CUresult cuInit(unsigned Flags)
 {

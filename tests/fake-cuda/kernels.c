@@ -101,6 +101,9 @@ static void run(void *payload)
 {
     const Launch *launch = payload;
     int64_t step = shuffling_step(launch->items), item = 0;
+    // A spoilt launch does half its work. The places that a sort leaves must still be in range.
+    if (launch->spoilt && launch->kernel == DEVICE_MERGE_RUNS)
+        memset(launch->args.merge_runs.rows.output, 0, (size_t)launch->items * sizeof(Cell));
     for (int64_t left = launch->spoilt ? launch->items / 2 : launch->items; left > 0; left--) {
         item = (item + step) % launch->items;
         switch (launch->kernel) {
