@@ -183,6 +183,7 @@ static void check_graph(Checker *c)
     for (size_t i = 0; i < graph->nodes.count && !backend_failed(c->walk.backend); i++) {
         const Node *node = graph->nodes.items[i];
         const Node *next = i + 1 < graph->nodes.count ? graph->nodes.items[i + 1] : NULL;
+        follow_excused_overflow(c, node);
         if (node_has_marked_result(node, needed))
             check_node(c, node, next && node_has_marked_result(next, needed) ? next : NULL);
         else

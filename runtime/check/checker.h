@@ -14,8 +14,9 @@ typedef struct Standing {
     const Value *blamed;  // the finding whose span it is in
     const Value
         *suspect; // a finding, or what inherits from one, among its nearest captured sources
-    const Value *spoiler; // a finding whose non-finite elements reach it
-    bool only_masks;      // it goes into softmax, and nowhere else
+    const Value *spoiler;     // a finding whose non-finite elements reach it
+    bool only_masks;          // it goes into softmax, and nowhere else
+    const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
 } Standing;
 
 typedef struct Checker {
@@ -34,7 +35,8 @@ typedef struct Span {
     const Value *value;
     Nodes nodes; // in execution order
     Values values;
-    unsigned lowerings; // a bit for each Lowering that its last replay used
+    bool through_excused; // it goes on past the captured values that an excused overflow reaches
+    unsigned lowerings;   // a bit for each Lowering that its last replay used
 } Span;
 
 // An exact value, with its budget, held against the capture.
@@ -62,7 +64,9 @@ void reject_other_weights(Checker *c, const TensorSet *capture);
 // Has `frame` go on from the captured elements of `value`.
 void bind_captured(const Checker *c, Frame *frame, const Value *value);
 // The caller frees its arena.
-Span span_find(Checker *c, const Value *value);
+Span span_find(Checker *c, const Value *value, bool through_excused);
+// Computes the span, and holds nothing afterwards. False if it cannot be computed.
+bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen);
 // Each of these must be followed by trial_end, before the next.
 void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *value);
 void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules);
@@ -80,6 +84,9 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen);
 void find_masks(Checker *c);
 // Whether the capture is what a correct kernel gives when values do not fit their dtype.
 bool explain_by_range(Checker *c, Span *span, Judgement *judgement);
+// Takes each node before the walk does. An excused overflow is a finding after all if it helps to
+// empty a row of the softmax that it reaches.
+void follow_excused_overflow(Checker *c, const Node *node);
 
 // precision.c
 Rules rules_at_precision(Rules rules, Precision precision);

@@ -122,9 +122,12 @@ static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_consta
 
 static void explain(Checker *c, Span *span, Judgement *j)
 {
-    if (j->verdict == VERDICT_WRONG && shapes_equal(&j->expected, &j->captured.shape) &&
-        !explain_by_range(c, span, j))
-        explain_by_precision(c, span, j);
+    if (j->verdict == VERDICT_WRONG && shapes_equal(&j->expected, &j->captured.shape)) {
+        if (!explain_by_range(c, span, j))
+            explain_by_precision(c, span, j);
+        else if (j->verdict == VERDICT_OK)
+            judge_passing(c, j, false);
+    }
     // Wrong numbers upstream may be what does not fit.
     if (j->verdict == VERDICT_OVERFLOW && standing_of(c, j->value)->suspect)
         set_inherited(j, standing_of(c, j->value)->suspect);
@@ -158,7 +161,7 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     if (j.reason || (passes && !verdict_is_finding(j.verdict)))
         return j;
 
-    Span span = span_find(c, value);
+    Span span = span_find(c, value, false);
     judge_suspect(c, &span, &j, seen.lost_constant);
     if (!backend_failed(c->walk.backend))
         explain(c, &span, &j);

@@ -49,15 +49,6 @@ void find_masks(Checker *c)
         c->standings[id].only_masks = flow.masks[id] && !flow.escapes[id];
 }
 
-// Masking every element of a row is not harmless: softmax makes NaN of it.
-static bool loses_whole_row(Trial *trial)
-{
-    Record *r = &trial->eval.record;
-    Expr *peaks =
-        expr_reduce(r, FN_MAX, trial->captured, 1U << MAX(trial->captured->shape.rank - 1, 0));
-    return trial_total(trial, MAP(r, FN_EQUAL, peaks, expr_float(r, -INFINITY))) != 0;
-}
-
 static Expr *saturated(Record *r, Expr *x, double largest)
 {
     return MAP(r, FN_MAX, MAP(r, FN_MIN, x, expr_float(r, largest)), expr_float(r, -largest));
@@ -75,30 +66,102 @@ static void score_saturated(Trial *trial)
                                saturated(r, trial->captured, largest), &trial->score);
 }
 
+static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j, Score *score)
+{
+    rules.thorough = rules.limited_range = true;
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    score_saturated(&trial);
+    *score = trial.score;
+    // An element that can no longer be judged has not been explained.
+    bool fits = trial.done && !trial_fails(&trial) && score->undecided <= j->tally.undecided;
+    trial_end(&trial, c, span);
+    return fits;
+}
+
+// Keeps the finding aside, until the softmax shows whether it matters.
+static void excuse(Checker *c, const Span *span, Judgement *j, const Score *limited)
+{
+    Judgement *finding = arena_copy(&c->report->arena, j, sizeof *j);
+    EACH (value, span->values)
+        PUSH(&c->report->arena, finding->span, *value);
+    standing_of(c, j->value)->excused = finding;
+    j->verdict = VERDICT_OK;
+    j->cause = (Cause){0};
+    j->score = sqrt(limited->worst_squared);
+}
+
 bool explain_by_range(Checker *c, Span *span, Judgement *j)
 {
-    Rules limited = c->rules;
-    limited.thorough = limited.limited_range = true;
-    Trial trial;
-    trial_replay(&trial, c, span, limited);
-    score_saturated(&trial);
-    // An element that can no longer be judged has not been explained.
-    bool explained =
-        trial.done && !trial_fails(&trial) && trial.score.undecided <= j->tally.undecided;
-    bool harmless = explained && standing_of(c, j->value)->only_masks &&
-                    j->tally.failed == j->tally.failed_minus_infinity && !j->tally.undecided &&
-                    !loses_whole_row(&trial);
-    if (harmless) {
-        j->verdict = VERDICT_OK;
-        j->tally = trial.score;
-        j->score = sqrt(trial.score.worst_squared);
-    } else if (explained) {
-        j->verdict = VERDICT_OVERFLOW;
-        j->cause = (Cause){
-            "overflow",
-            "The kernel did as the graph declares, but a true value on the way is outside the "
-            "range of its dtype. Compute this step in a wider dtype, or scale its input."};
-    }
-    trial_end(&trial, c, span);
-    return explained;
+    Score score;
+    if (!fits_limited(c, span, c->rules, j, &score))
+        return false;
+    j->verdict = VERDICT_OVERFLOW;
+    j->cause =
+        (Cause){"overflow",
+                "The kernel did as the graph declares, but a true value on the way is outside the "
+                "range of its dtype. Compute this step in a wider dtype, or scale its input."};
+    if (standing_of(c, j->value)->only_masks && j->tally.failed == j->tally.failed_minus_infinity &&
+        !j->tally.undecided)
+        excuse(c, span, j, &score);
+    return true;
+}
+
+// Negative if the softmax cannot be computed.
+static int64_t empty_rows(Checker *c, const Node *softmax, bool with_overflow)
+{
+    Rules rules = c->rules;
+    rules.counts_empty_rows = true;
+    rules.limited_range = with_overflow;
+    Span span = span_find(c, node_result(softmax), !with_overflow);
+    Observations seen;
+    bool computed = span_observe(c, &span, rules, &seen);
+    arena_free(&span.arena);
+    return computed ? seen.empty_rows : -1;
+}
+
+static void settle_excused(Checker *c, const Node *softmax, Standing *mask)
+{
+    const Judgement *finding = mask->excused;
+    int64_t rows = empty_rows(c, softmax, true);
+    // A row that is empty with no overflow is the graph's own doing.
+    if (rows == 0 || (rows > 0 && rows <= empty_rows(c, softmax, false)))
+        return;
+    EACH (j, c->report->values)
+        if (j->value == finding->value && rows > 0) {
+            *j = *finding;
+            mask->suspect = mask->spoiler = finding->value;
+        } else if (j->value == finding->value && j->verdict == VERDICT_OK) {
+            j->verdict = VERDICT_UNCHECKED;
+            j->reason = "it overflows to minus infinity, and the softmax that it masks cannot be "
+                        "computed";
+        }
+}
+
+typedef struct Following {
+    const Checker *c;
+    const Judgement *excused;
+} Following;
+
+static void note_excused(void *context, Value **use)
+{
+    Following *following = context;
+    if (!following->excused)
+        following->excused = standing_of(following->c, *use)->excused;
+}
+
+void follow_excused_overflow(Checker *c, const Node *node)
+{
+    Following following = {c};
+    node_each_use(node, note_excused, &following);
+    if (!following.excused || !node_result(node))
+        return;
+    const Operator *op = operators_find(&c->walk.operators, node->op);
+    const Value *mask = op && op->role == ROLE_SOFTMAX ? masking_operand(node, op) : NULL;
+    if (mask && standing_of(c, mask)->excused)
+        settle_excused(c, node, standing_of(c, mask));
+    else
+        EACH (output, node->outputs)
+            if (*output)
+                standing_of(c, *output)->excused = following.excused;
 }

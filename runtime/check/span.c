@@ -24,18 +24,24 @@ typedef struct Member {
 
 typedef struct Search {
     Checker *c;
-    Arena *arena;
+    Span *span;
     VEC(Member) found;
 } Search;
+
+static bool starts_from(const Span *span, const Standing *standing)
+{
+    return standing->captured && !(span->through_excused && standing->excused);
+}
 
 static void add_if_uncaptured(void *context, Value **use)
 {
     Search *search = context;
     Standing *standing = standing_of(search->c, *use);
-    if (standing->captured || !standing->place || standing->visit == search->c->visits)
+    if (starts_from(search->span, standing) || !standing->place ||
+        standing->visit == search->c->visits)
         return;
     standing->visit = search->c->visits;
-    PUSH(search->arena, search->found, ((Member){standing->place, *use}));
+    PUSH(&search->span->arena, search->found, ((Member){standing->place, *use}));
 }
 
 static int compare_members(const void *first, const void *second)
@@ -45,10 +51,10 @@ static int compare_members(const void *first, const void *second)
                                 : (a->value->id > b->value->id) - (a->value->id < b->value->id);
 }
 
-Span span_find(Checker *c, const Value *value)
+Span span_find(Checker *c, const Value *value, bool through_excused)
 {
-    Span span = {.value = value};
-    Search search = {c, &span.arena};
+    Span span = {.value = value, .through_excused = through_excused};
+    Search search = {c, &span};
     c->visits++;
     PUSH(&span.arena, search.found, ((Member){standing_of(c, value)->place, (Value *)value}));
     for (size_t i = 0; i < search.found.count; i++)
@@ -85,12 +91,12 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
 
 static void bind_if_captured(void *context, Value **use)
 {
-    Checker *c = context;
-    if (standing_of(c, *use)->captured)
-        bind_captured(c, &c->replay, *use);
+    const Search *search = context;
+    if (starts_from(search->span, standing_of(search->c, *use)))
+        bind_captured(search->c, &search->c->replay, *use);
 }
 
-void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
+static void replay(Checker *c, Span *span, Rules rules)
 {
     Arena scratch = {0};
     Graph graph = {.nodes = span->nodes,
@@ -100,13 +106,18 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
     c->replay.rules = rules;
     c->replay.seen = (Observations){0};
     EACH (node, span->nodes) {
-        node_each_use(*node, bind_if_captured, c);
+        node_each_use(*node, bind_if_captured, &(Search){c, span});
         frame_execute(&c->replay, *node, &(Error){0}); // a failure leaves the trial not done
         if (last_uses)
             frame_drop_finished(&c->replay, *node, last_uses);
     }
     span->lowerings = c->replay.seen.lowerings;
     arena_free(&scratch);
+}
+
+void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
+{
+    replay(c, span, rules);
     trial_begin(trial, c, &c->replay, span->value);
 }
 
@@ -116,16 +127,29 @@ static void drop(void *frame, Value **value)
         frame_drop(frame, *value);
 }
 
-void trial_end(Trial *trial, Checker *c, const Span *replayed)
+static void drop_replayed(Checker *c, const Span *span)
 {
-    record_free(&trial->eval.record);
-    if (!replayed)
-        return;
-    EACH (node, replayed->nodes) {
+    EACH (node, span->nodes) {
         node_each_use(*node, drop, &c->replay);
         EACH (output, (*node)->outputs)
             drop(&c->replay, output);
     }
+}
+
+void trial_end(Trial *trial, Checker *c, const Span *replayed)
+{
+    record_free(&trial->eval.record);
+    if (replayed)
+        drop_replayed(c, replayed);
+}
+
+bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen)
+{
+    replay(c, span, rules);
+    *seen = c->replay.seen;
+    bool computed = c->replay.held[span->value->id] != NULL;
+    drop_replayed(c, span);
+    return computed;
 }
 
 // A 16-bit budget is mostly roundings, which are bounded, so noise cannot reach TYPICAL_SCORE_LIMIT

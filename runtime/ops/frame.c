@@ -140,6 +140,7 @@ static void hold_results(Frame *frame, Call *call)
 static void observe(Observations *seen, const Eval *e)
 {
     seen->lost_constant |= e->lost_constant;
+    seen->empty_rows += e->empty_rows;
     EACH (step, e->steps) {
         seen->lowerings |= 1U << step->lowering;
         Dim extent = step->lowering == LOWERING_LOOKUP ? *(const Dim *)step->parameters : 0;

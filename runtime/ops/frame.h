@@ -17,6 +17,7 @@ typedef struct Observations {
     unsigned lowerings;  // a bit for each Lowering
     Dim smallest_lookup; // the fewest entries that an index went into; 0 if none did
     bool lost_constant;
+    int64_t empty_rows;
 } Observations;
 
 typedef struct Frame {

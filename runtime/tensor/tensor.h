@@ -29,6 +29,7 @@ typedef struct Rules {
     bool narrow_accumulator; // sums accumulate at the precision that they are stored in
     bool limited_range;      // what is too large for its format is infinite
     bool thorough;           // with the costly terms, which matter only to what would fail
+    bool counts_empty_rows;  // of each softmax
 } Rules;
 
 // The shared lowerings, as a record names them.
@@ -55,6 +56,7 @@ typedef struct Eval {
     VEC(Step) steps;
     bool unsupported;   // the error is a gap in irlens, and no fault of the model's
     bool lost_constant; // a constant that is not zero is zero in its format
+    int64_t empty_rows; // those in which a softmax got nothing but minus infinity
 } Eval;
 
 typedef struct Tensor {

@@ -33,11 +33,21 @@ static Expr *replace_equal(Record *r, Expr *x, double from, double to)
     return MAP(r, FN_SELECT, MAP(r, FN_EQUAL, x, expr_float(r, from)), expr_float(r, to), x);
 }
 
+static void count_empty_rows(Eval *e, Expr *peaks)
+{
+    Record *r = &e->record;
+    Expr *empty = MAP(r, FN_FROM_INT, MAP(r, FN_EQUAL, peaks, expr_float(r, -INFINITY)));
+    Tensor *count = t_exact(e, expr_reduce(r, FN_ADD, empty, ~0U), DTYPE_F64);
+    e->empty_rows += (int64_t)t_read_double(e, count, 0);
+}
+
 Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
 {
     Record *r = &e->record;
     eval_note(e, LOWERING_SOFTMAX, &spec, sizeof spec);
     Tensor *exact = t_without_noise(e, x), *peak = t_max(e, exact, spec.axes);
+    if (e->rules.counts_empty_rows)
+        count_empty_rows(e, peak->value);
     if (spec.zero_masked_rows)
         peak->value = replace_equal(r, peak->value, -INFINITY, 0);
     Tensor *shifted = t_sub(e, exact, peak);
