@@ -102,7 +102,8 @@ static bool reads_learnt_weight(const Node *node)
     return false;
 }
 
-// One bad kernel spoils the nodes of one operator. Other weights spoil all that read them.
+// One bad kernel spoils the nodes of one operator. Other weights spoil all that read them. What
+// inherits from a finding is no further evidence either way.
 void reject_other_weights(Checker *c, const TensorSet *capture)
 {
     size_t readers = 0, unrelated = 0;
@@ -110,7 +111,8 @@ void reject_other_weights(Checker *c, const TensorSet *capture)
     bool several_operators = false;
     EACH (judged, c->report->values) {
         const Node *node = judged->value->producer;
-        if (!node || !reads_learnt_weight(node) || judged->verdict == VERDICT_UNCHECKED)
+        if (!node || !reads_learnt_weight(node) || judged->verdict == VERDICT_UNCHECKED ||
+            judged->verdict == VERDICT_INHERITED)
             continue;
         readers++;
         if (judged->verdict == VERDICT_OK || judged->tally.failed * 2 < judged->tally.summed ||

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from harness import FINDINGS, check, verdicts
+from harness import FINDINGS, check, irlens, verdicts
 from torch_cases import Module, capture, save
 
 F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
@@ -57,3 +57,33 @@ def test_an_emptied_row_lies_along_the_softmaxs_axis(judge, along, axis):
     mask = padding.unsqueeze(along)
     found = judge(lambda s, m: (s + m).softmax(axis), scores, mask, status=int(along == axis))
     assert (found.get("add") == "overflow") == judge.values["softmax"].isnan().any()
+
+
+@pytest.mark.parametrize("other_checkpoint", [False, True])
+def test_one_fault_in_a_residual_stream_is_not_another_checkpoint(tmp_path, other_checkpoint):
+    def network(seed, activation):
+        def forward(self, x):
+            for norm, linear in zip(self.norms, self.linears, strict=True):
+                x = x + activation(linear(norm(x)))
+            return self.head(x)
+
+        torch.manual_seed(seed)
+        module = Module(forward)
+        module.norms = torch.nn.ModuleList(torch.nn.LayerNorm(32) for _ in range(8))
+        module.linears = torch.nn.ModuleList(torch.nn.Linear(32, 32) for _ in range(8))
+        module.head = torch.nn.Linear(32, 8)
+        for parameter in module.parameters():
+            torch.nn.init.normal_(parameter)
+        return torch.export.export(module, (x,))
+
+    x = torch.randn(8, 32)
+    torch.export.save(network(0, torch.tanh), tmp_path / "model.pt2")
+    ran = network(1, torch.tanh) if other_checkpoint else network(0, torch.sin)
+    kept = ("inputs", "layer_norm", "linear" if other_checkpoint else "linear_8")
+    values = {name: v for name, v in capture(ran, (x,)).items() if name.startswith(kept)}
+    files = tmp_path / "model.pt2", save(values, tmp_path / "capture.safetensors")
+    if other_checkpoint:
+        assert "made with other weights" in irlens("check", *files, status=3).stderr
+    else:
+        found = verdicts(check(*files, status=1))
+        assert [name for name in found if found[name] in FINDINGS] == ["layer_norm_1"]
