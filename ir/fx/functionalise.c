@@ -12,16 +12,25 @@
 #include "ir/fx/fx.h"
 #include "ir/fx/reader.h"
 
+#include <ctype.h>
+
+// Those whose schema says that they alias, and those that are made of such operators.
 static const char ALWAYS_VIEWS[] =
     "view _unsafe_view view_as _reshape_alias transpose t permute swapaxes swapdims movedim "
-    "moveaxis mT numpy_T slice select narrow unsqueeze squeeze expand expand_as broadcast_to alias "
-    "detach "
-    "lift_fresh split split_with_sizes chunk tensor_split unbind unflatten diagonal unfold "
-    "as_strided";
+    "moveaxis mT mH numpy_T matrix_H adjoint slice slice_inverse select narrow unsqueeze squeeze "
+    "expand expand_as broadcast_to alias detach data lift_fresh split split_with_sizes chunk "
+    "tensor_split hsplit vsplit dsplit unsafe_split unsafe_split_with_sizes unsafe_chunk unbind "
+    "unflatten diagonal linalg_diagonal unfold as_strided atleast_1d atleast_2d atleast_3d real "
+    "imag conj _conj _neg_view view_as_real view_as_complex rename refine_names align_to align_as "
+    "values _values indices _indices crow_indices col_indices ccol_indices row_indices "
+    "broadcast_tensors meshgrid align_tensors";
 static const char VIEWS_IF_STRIDES_ALLOW[] = "reshape reshape_as flatten ravel";
-static const char ITSELF_IF_UNCHANGED[] = "contiguous to type_as dropout";
+static const char ITSELF_IF_UNCHANGED[] =
+    "contiguous to type_as cpu cuda positive resolve_conj resolve_neg conj_physical sum_to_size "
+    "dropout feature_dropout alpha_dropout feature_alpha_dropout";
 // These change a tensor's shape or flags, and none of its elements.
-static const char VIEWS_IN_PLACE[] = "transpose_ t_ squeeze_ unsqueeze_ detach_ requires_grad_";
+static const char VIEWS_IN_PLACE[] = "transpose_ t_ swapaxes_ swapdims_ squeeze_ unsqueeze_ "
+                                     "as_strided_ rename_ detach_ requires_grad_";
 
 typedef struct Alias {
     Value *root;
@@ -97,19 +106,59 @@ static bool avoided_copy(FxReader *r, const Node *node, const Value *source, con
     // A copy is always row-major, and a view is only if its source is.
     if (reshapes)
         return has_row_major_strides(r, &from) || !has_row_major_strides(r, &to);
-    return from.dtype == to.dtype && memcmp(from.strides, to.strides, sizeof to.strides) == 0 &&
+    return from.dtype == to.dtype && !shapes_conflict(&from.shape, &to.shape) &&
+           memcmp(from.strides, to.strides, sizeof to.strides) == 0 &&
            cJSON_Compare(json_get(before, "device"), json_get(after, "device"), true) &&
            !is_flag_set(node, "copy") && !drops_out(node);
 }
 
-Value *fx_viewed_operand(FxReader *r, const Node *node)
+// Whether an einsum of one operand sums over no axis.
+static bool only_rearranges(const char *equation)
 {
-    Value *source = first_operand(node), *result = node_result(node);
-    bool is_view =
-        source && result &&
-        (fx_is_one_of(node->op, ALWAYS_VIEWS) || fx_is_one_of(node->op, VIEWS_IN_PLACE) ||
-         avoided_copy(r, node, source, result));
-    return is_view ? source : NULL;
+    const char *arrow = strstr(equation, "->");
+    for (const char *at = equation; *at && at != arrow; at++)
+        if (*at == ',' || (*at == '.' && arrow && !strchr(arrow, '.')) ||
+            (isalpha((unsigned char)*at) && (arrow ? !strchr(arrow, *at) : !!strchr(at + 1, *at))))
+            return false;
+    return true;
+}
+
+static bool is_rearranging_einsum(const Node *node)
+{
+    return fx_is_one_of(node->op, "einsum") && node->args.count > 1 &&
+           node->args.items[0].kind == ARG_STRING &&
+           only_rearranges(node->args.items[0].string.chars);
+}
+
+static bool always_views(const Node *node)
+{
+    return fx_is_one_of(node->op, ALWAYS_VIEWS) || fx_is_one_of(node->op, VIEWS_IN_PLACE) ||
+           is_rearranging_einsum(node);
+}
+
+static Arg *tensor_argument(const Node *node)
+{
+    return node->args.count ? &node->args.items[is_rearranging_einsum(node)] : NULL;
+}
+
+// The operand that `result` would be a view of. Of a list, each result has its own item.
+static Arg *source_of(const Node *node, const Value *result)
+{
+    Arg *arg = tensor_argument(node);
+    if (arg && arg->kind == ARG_LIST)
+        for (size_t i = 0; i < MIN(arg->list.count, node->outputs.count); i++)
+            if (node->outputs.items[i] == result)
+                return &arg->list.items[i];
+    return arg;
+}
+
+Value *fx_viewed_operand(FxReader *r, const Value *result)
+{
+    const Node *node = result->producer;
+    const Arg *source = source_of(node, result);
+    bool is_view = source && source->kind == ARG_VALUE &&
+                   (always_views(node) || avoided_copy(r, node, source->value, result));
+    return is_view ? source->value : NULL;
 }
 
 Value *fx_written_operand(const Node *node)
@@ -198,13 +247,17 @@ static Value *repeat_step(Functionaliser *f, const Value *view, Value *source, c
     Node *node = fx_emit(f->model, f->graph, maker->op, maker);
     EACH (arg, maker->args)
         PUSH(&f->model->arena, node->args, *arg);
-    node->args.items[0].value = source;
+    Arg *tensors = tensor_argument(node);
+    if (tensors->kind == ARG_LIST)
+        tensors->list.items =
+            arena_copy(&f->model->arena, tensors->list.items, tensors->list.count * sizeof(Arg));
     Value *result = NULL;
     EACH (output, maker->outputs)
         if (*output == view)
             result = add_result(f, node, view, role);
         else
             node_add_output(f->model, node, NULL);
+    source_of(node, result)->value = source;
     if (result)
         result->type.dtype = source->type.dtype;
     return result;
@@ -291,18 +344,19 @@ static Values functionalise_graph(Functionaliser *outer, Graph *graph);
 
 static void functionalise_node(Functionaliser *f, Node *node)
 {
-    Value *viewed = fx_viewed_operand(f->r, node), *target = fx_written_operand(node);
+    Value *target = fx_written_operand(node);
+    Values viewed = {0};
+    EACH (output, node->outputs)
+        PUSH(&f->r->scratch, viewed, *output ? fx_viewed_operand(f->r, *output) : NULL);
     Values side_effects = fx_side_effects(f->r, node);
     node_each_arg(node, read_latest, f);
     PUSH(&f->model->arena, f->graph->nodes, node);
 
-    if (viewed) {
-        EACH (output, node->outputs)
-            if (*output)
-                record_view(f, *output, viewed, node);
-    } else if (target && node_result(node)) {
+    for (size_t i = 0; i < viewed.count; i++)
+        if (viewed.items[i])
+            record_view(f, node->outputs.items[i], viewed.items[i], node);
+    if (target && node_result(node))
         record_write(f, target, node_result(node), node);
-    }
     EACH (operand, side_effects)
         record_write(f, *operand, add_result(f, node, *operand, "written"), node);
     EACH (arg, node->args)
@@ -320,11 +374,9 @@ static void drop_unread_versions(void *context, Graph *graph)
     for (size_t i = graph->nodes.count; i-- > 0;) {
         const Node *node = graph->nodes.items[i];
         const Value *result = node_result(node);
-        bool is_bookkeeping =
-            result && result->id >= f->original_count &&
-            (starts_with(node->op, "irlens.") || fx_is_one_of(node->op, ALWAYS_VIEWS) ||
-             fx_is_one_of(node->op, VIEWS_IF_STRIDES_ALLOW) ||
-             fx_is_one_of(node->op, VIEWS_IN_PLACE));
+        bool is_bookkeeping = result && result->id >= f->original_count &&
+                              (starts_with(node->op, "irlens.") || always_views(node) ||
+                               fx_is_one_of(node->op, VIEWS_IF_STRIDES_ALLOW));
         if (is_bookkeeping && !used[result->id])
             graph->nodes.items[i] = NULL;
         else

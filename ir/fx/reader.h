@@ -33,8 +33,8 @@ void fx_purify_regions(FxReader *r);
 // functionalise.c
 // Whether `op` is an overload of one of these ATen operators, which have spaces between them.
 bool fx_is_one_of(const char *op, const char *names);
-// The operand that the node's results are views of, or that it writes its result into; or NULL.
-Value *fx_viewed_operand(FxReader *r, const Node *node);
+// The operand that a node's result is a view of, or that it is written into; or NULL.
+Value *fx_viewed_operand(FxReader *r, const Value *result);
 Value *fx_written_operand(const Node *node);
 // The operands that it may write to without returning them. Each becomes one more result.
 Values fx_side_effects(FxReader *r, const Node *node);

@@ -84,7 +84,7 @@ static const Arg *wrapped_region(const Node *node)
 static const Value *storage_owner(FxReader *r, const Value *value)
 {
     while (value->producer) {
-        const Value *viewed = fx_viewed_operand(r, value->producer),
+        const Value *viewed = fx_viewed_operand(r, value),
                     *source = viewed ? viewed : fx_written_operand(value->producer);
         if (!source)
             break;

@@ -98,6 +98,38 @@ def test_a_write_reaches_all_that_share_its_storage(case, tmp_path):
     assert_healthy(program, model, (x,), tmp_path)
 
 
+# Each gives a view of the 4x6 tensor y, by an operator that irlens need not be able to compute.
+VIEWS = [
+    "y.hsplit(2)[1]",
+    "y.vsplit(2)[0]",
+    "y.unsafe_chunk(2)[1]",
+    "y.mH",
+    "y.H",
+    "y.adjoint()",
+    "y.positive()",
+    "torch.linalg.diagonal(y)",
+    "torch.atleast_3d(y)",
+    "torch.atleast_3d(x, y)[1]",
+    "torch.broadcast_tensors(x[0], y)[1]",
+    "torch.meshgrid(x[0, :1], y[0], indexing='ij')[1]",
+    "torch.einsum('ij->ji', y)",
+    "torch.nn.functional.dropout1d(y[None], 0.5, False)",
+    "torch.nn.functional.alpha_dropout(y, 0.5, False)",
+]
+COPIES = ["torch.einsum('ij->j', y)", "y.sum_to_size(1, 6)"]
+
+
+@pytest.mark.parametrize("view", VIEWS + COPIES)
+def test_a_write_through_any_view_is_kept(view, tmp_path):
+    x, code = torch.linspace(-2, 3, 24).reshape(4, 6), f"{view}.add_(5)"
+    assert torch.equal(perform(code, x)[0], x * 3 - 1) == (view in COPIES)
+    program, model = export(Module(lambda _, x: perform(code, x)), (x,), tmp_path)
+    captured = save(capture(program, (x,)), tmp_path / "capture.safetensors")
+    assert set(verdicts(check(model, captured)).values()) <= {"unchecked"}
+    assert ("aten.add_" in irlens("opt", model).stdout) == (view in VIEWS)
+    round_trip(model, tmp_path)
+
+
 def test_writes_to_buffers_and_inputs_are_outputs(tmp_path):
     def step(self, x, untouched):
         self.cache[:, 1] = x
