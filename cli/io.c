@@ -72,8 +72,10 @@ bool write_model(Invocation *call)
     if (call->output && (ends_with(call->output, ".onnx") || ends_with(call->output, ".pt2")))
         return FAIL(&call->error, "%s: models are written as IR text; end the name in .irl",
                     call->output);
-    if (call->output)
+    if (call->output) {
+        ir_forget_sidecars(call->model);
         return ir_save(call->model, call->output, &call->error);
+    }
     Text text = {0};
     ir_print(&text, call->model);
     return write_standard_output(&text, &call->error);

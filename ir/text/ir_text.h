@@ -11,8 +11,10 @@ void ir_print(Text *out, const Model *model);
 void ir_print_node_brief(Text *out, const Model *model, const Node *node);
 
 // Writes the text. The large tensors that no file has go beside it, in ir_sidecar_path(path), and
-// are from then on known to be there.
+// are from then on known to be there. That file may replace only an earlier one of its kind.
 bool ir_save(Model *model, const char *path, Error *error);
+// Takes the tensors that are in other texts' sidecars as having no file, since those get replaced.
+void ir_forget_sidecars(Model *model);
 const char *ir_sidecar_path(Arena *arena, const char *path);
 // Whether ir_save would write the second file.
 bool ir_needs_sidecar(const Model *model, const char *path);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import EXAMPLE, EXAMPLE_CAPTURE
+from graphs import EXAMPLE, EXAMPLE_CAPTURE, normal, write_graph, write_tensors
 from harness import irlens, refusal
 from safetensors.numpy import load_file
 
@@ -112,6 +112,33 @@ def test_a_text_moved_with_its_weights_still_runs(tmp_path):
     (tmp_path / "b/model.pt2").unlink()
     irlens("dump", tmp_path / "b/small.irl")
     assert "model.pt2: cannot open" in refusal("check", tmp_path / "b/small.irl", EXAMPLE_CAPTURE)
+
+
+def negating(folder, weight):
+    """A model whose output is minus this weight, which a pass can compute."""
+    elements = ", ".join(map(str, weight))
+    return write_graph(folder, f"weight %w: f32[32] = [{elements}]  %y = onnx.Neg(%w)  output %y")
+
+
+def test_computed_weights_replace_no_file_of_another_kind(tmp_path):
+    theirs = write_tensors(tmp_path, {"y": normal(32)}, "out.irl.safetensors")
+    model = negating(tmp_path, normal(32))
+    assert "holds something else" in refusal("opt", model, "-o", tmp_path / "out.irl")
+    np.testing.assert_equal(load_file(theirs), {"y": normal(32)})
+
+    irlens("opt", model, "-o", tmp_path / "a.irl")
+    kept = shutil.copy(tmp_path / "a.irl", tmp_path / "kept.irl")
+    assert "is being read" in refusal("opt", kept, "-o", tmp_path / "a.irl")
+
+
+def test_a_text_never_gets_another_runs_weights(tmp_path):
+    flags = "--dump-dir", tmp_path / "dumps", "-o", tmp_path / "a.irl"
+    irlens("opt", negating(tmp_path, normal(32)), *flags)
+    shutil.copy(tmp_path / "a.irl", tmp_path / "copied.irl")
+    irlens("dump", tmp_path / "dumps/004_dce.irl", "-o", tmp_path / "saved.irl")
+    irlens("opt", negating(tmp_path, normal(32) + 1), *flags)
+    np.testing.assert_equal(outputs_of(tmp_path / "saved.irl", tmp_path), {"y": -normal(32)})
+    assert "has changed since" in refusal("dump", tmp_path / "copied.irl")
 
 
 @pytest.mark.parametrize(
