@@ -15,7 +15,7 @@ def test_the_capture_recipes_give_clean_reports(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for_torch, for_onnx = code_blocks("docs/capturing.md", "python")
     layers = torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.ReLU(inplace=True)
-    model, x = torch.nn.Sequential(*layers).eval(), torch.randn(4, 8)
+    model, x = torch.nn.Sequential(*layers).eval(), torch.randn(8, 4).t()
 
     exec(for_torch, {"model": model, "example_inputs": (x,)})
     assert check("model.pt2", "capture.safetensors", status=0)["summary"]["ok"] == 3
