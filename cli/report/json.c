@@ -45,6 +45,7 @@ void report_check_json(Text *out, const CheckReport *report, const ReportStyle *
     cJSON *summary = json_add_object(root, "summary");
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         json_add_int(summary, verdict_name(verdict), (int64_t)report->counts[verdict]);
+    json_add_int(root, "uncovered", (int64_t)report->nodes_uncovered);
     cJSON *values = json_add_array(root, "values"), *unmatched = json_add_array(root, "unmatched");
     EACH (judged, report->values)
         add_judgement(json_add_object(values, NULL), judged);

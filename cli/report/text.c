@@ -287,6 +287,11 @@ static void put_summary(Writer *w)
         coarsest = j->verdict == VERDICT_OK ? fmax(coarsest, j->resolution) : coarsest;
     if (w->report->counts[VERDICT_OK] == w->report->values.count && coarsest > 0)
         text_format(w->out, " (coarsest resolution %.2g)", coarsest);
+    if (w->style->summary_only && w->report->nodes_uncovered) {
+        put(w, "; ");
+        put_count(w, (int64_t)w->report->nodes_uncovered, "node");
+        put(w, " uncovered");
+    }
     put(w, "\n");
 }
 

@@ -167,6 +167,8 @@ def test_extra_keys_and_uncovered_nodes_are_reported(judge):
     report = judge(CHAIN, chain(keep="xa") | {"extra\x1b[2J": normal(2)}, status=3)
     assert report["unmatched"] == ["extra\x1b[2J"] and "\x1b" not in judge.text
     assert "says nothing of 3 nodes" in judge.text
+    assert judge(CHAIN, chain(keep="xa"), "--quiet", status=0)["uncovered"] == 3
+    assert judge.text.endswith("; 3 nodes uncovered\n") and judge.text.count("\n") == 1
 
 
 def test_a_captured_weight_must_be_the_models(judge):
