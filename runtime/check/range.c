@@ -1,6 +1,7 @@
 // The verdict `overflow`: the kernel is right, and the dtype cannot hold the true value.
 #include "runtime/check/checker.h"
 #include "runtime/ops/call.h"
+#include "runtime/tensor/noise.h"
 
 typedef struct Flow {
     bool *masks;   // by value id: it reaches a softmax
@@ -62,7 +63,13 @@ static void score_saturated(Trial *trial)
     if (!trial->done || !trial->exact->is_float || !trial->captured->is_float)
         return;
     double largest = dtype_traits(trial->stored.range).largest;
-    trial->done = record_score(r, saturated(r, trial->exact, largest), trial->variance,
+    // The noise of a value far beyond the range must not reach back over all of it.
+    Expr *variance = trial->variance, *most = expr_float(r, pow(largest / (2 * SCORE_LIMIT), 2));
+    if (variance)
+        variance = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, trial->exact), variance,
+                       noise_add(&trial->eval, MAP(r, FN_MIN, variance, most),
+                                 noise_only_undecided(&trial->eval, variance)));
+    trial->done = record_score(r, saturated(r, trial->exact, largest), variance,
                                saturated(r, trial->captured, largest), &trial->score);
 }
 
@@ -85,7 +92,9 @@ static void excuse(Checker *c, const Span *span, Judgement *j, const Score *limi
     Judgement *finding = arena_copy(&c->report->arena, j, sizeof *j);
     EACH (value, span->values)
         PUSH(&c->report->arena, finding->span, *value);
-    standing_of(c, j->value)->excused = finding;
+    // Wrong numbers upstream may be what does not fit, and they are a finding already.
+    if (!standing_of(c, j->value)->suspect)
+        standing_of(c, j->value)->excused = finding;
     j->verdict = VERDICT_OK;
     j->cause = (Cause){0};
     j->score = sqrt(limited->worst_squared);
@@ -94,7 +103,10 @@ static void excuse(Checker *c, const Span *span, Judgement *j, const Score *limi
 bool explain_by_range(Checker *c, Span *span, Judgement *j)
 {
     Score score;
-    if (!fits_limited(c, span, c->rules, j, &score))
+    Rules as_in_pytorch = c->rules;
+    as_in_pytorch.wide_numbers = true;
+    if (!fits_limited(c, span, c->rules, j, &score) &&
+        !fits_limited(c, span, as_in_pytorch, j, &score))
         return false;
     j->verdict = VERDICT_OVERFLOW;
     j->cause =

@@ -74,6 +74,9 @@ static Tensor *cast_to_float(Eval *e, Tensor *x, DType dtype)
     e->lost_constant |= fit == FIT_LOST;
     if (fit == FIT_EXACT)
         return y;
+    if (x->weak && e->rules.wide_numbers)
+        return t_with(e, y, value_within_range(e, y->value, rules_working(&e->rules, dtype)),
+                      round_to_storage(e, y)->noise);
     if (fit == FIT_LOST && e->rules.limited_range)
         return t_full(e, dtype, t_shape(x), 0);
     // PyTorch keeps a plain number at the working precision, though another kernel may round it.

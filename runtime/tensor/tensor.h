@@ -28,6 +28,7 @@ typedef struct Rules {
     Format operands;         // a matmul or a convolution first rounds its operands to this
     bool narrow_accumulator; // sums accumulate at the precision that they are stored in
     bool limited_range;      // what is too large for its format is infinite
+    bool wide_numbers;       // but a plain number keeps the range of the working precision
     bool thorough;           // with the costly terms, which matter only to what would fail
     bool counts_empty_rows;  // of each softmax
 } Rules;

@@ -87,3 +87,21 @@ def test_one_fault_in_a_residual_stream_is_not_another_checkpoint(tmp_path, othe
     else:
         found = verdicts(check(*files, status=1))
         assert [name for name in found if found[name] in FINDINGS] == ["layer_norm_1"]
+
+
+def test_a_plain_number_may_be_beyond_the_range_of_the_tensor(judge):
+    def attend(scores, seen):
+        return (scores + (1 - seen) * -1e9).softmax(-1)
+
+    given = torch.randn(16, 16).half(), (torch.arange(16) < 10).half()
+    judge(attend, *given, status=0)
+    assert judge(lambda x: x * 1e5, given[0], status=1) == {"mul": "overflow"}
+    assert 0 < judge.values["mul"].isinf().sum() < 256
+
+
+def test_an_infinity_of_the_wrong_sign_is_no_mask(judge):
+    given = torch.randn(16, 16).half(), (torch.arange(16) > 10).half()
+    found = judge(
+        lambda s, m: (s + m * 1e9).softmax(-1), *given, keep=["mul"], spoil={"mul": torch.neg}
+    )
+    assert found == {"mul": "wrong"}
