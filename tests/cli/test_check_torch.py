@@ -105,3 +105,18 @@ def test_an_infinity_of_the_wrong_sign_is_no_mask(judge):
         lambda s, m: (s + m * 1e9).softmax(-1), *given, keep=["mul"], spoil={"mul": torch.neg}
     )
     assert found == {"mul": "wrong"}
+
+
+@pytest.mark.parametrize("dtype, lowest", [(F32, -1e9), (F16, -65504), (BF16, -1e4)])
+def test_a_mask_that_absorbs_a_rows_scores_is_no_fault(judge, dtype, lowest):
+    mask = torch.zeros(32, 32, dtype=dtype)
+    mask[0] = lowest
+    case = lambda s, m: (s + m).softmax(-1), (torch.randn(4, 32, 32) * 3).to(dtype), mask
+    assert judge(*case, keep=["softmax"]) == {"softmax": "unchecked"}
+    assert judge(*case, keep=["softmax"], spoil={"softmax": torch.fliplr}) == {"softmax": "wrong"}
+
+
+def test_large_logits_in_bf16_are_no_fault(judge):
+    q, k = (torch.randn(2, 4, 64, 64) * 16).to(BF16)
+    found = judge(lambda q, k: (q @ k * 0.125).softmax(-1), q, k, keep=["softmax"])
+    assert found in ({}, {"softmax": "unchecked"})

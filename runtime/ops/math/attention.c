@@ -2,6 +2,18 @@
 #include "runtime/ops/math/math.h"
 #include "runtime/tensor/noise.h"
 
+// The rule below is linear, and holds while log p is sure to well under 1. Beyond that p grows by
+// the exponential of its reach, and the rest of its row pays. This is what that adds to `linear`.
+static Expr *softmax_steep_noise(Eval *e, Expr *p, Expr *log_noise, Expr *linear, Axes axes)
+{
+    Record *r = &e->record;
+    Expr *highest = MAP(r, FN_EXP, MAP(r, FN_ADD, MAP(r, FN_LOG, p), noise_reach(e, log_noise)));
+    Expr *growth = MAP(r, FN_SUB, MAP(r, FN_MIN, highest, expr_float(r, 1)), p);
+    Expr *steep = noise_through(e, growth, expr_float(r, 1 / (SCORE_LIMIT * SCORE_LIMIT)));
+    Expr *excess = MAP(r, FN_MAX, MAP(r, FN_SUB, steep, linear), expr_float(r, 0));
+    return noise_add(e, excess, noise_through(e, p, expr_reduce(r, FN_ADD, excess, axes)));
+}
+
 // The numerator and the denominator share their noise n, so it comes to p²·((1 - 2p)·n + Σp²·n).
 static Expr *softmax_carried_noise(Eval *e, Expr *p, Expr *noise, Axes axes)
 {
@@ -10,7 +22,10 @@ static Expr *softmax_carried_noise(Eval *e, Expr *p, Expr *noise, Axes axes)
         return NULL;
     Expr *shared = expr_reduce(r, FN_ADD, noise_through(e, p, noise), axes);
     Expr *own = MAP(r, FN_MUL, MAP(r, FN_SUB, expr_float(r, 1), MAP(r, FN_ADD, p, p)), noise);
-    Expr *carried = noise_through(e, p, MAP(r, FN_ABS, MAP(r, FN_ADD, own, shared)));
+    Expr *log_noise = MAP(r, FN_ABS, MAP(r, FN_ADD, own, shared));
+    Expr *carried = noise_through(e, p, log_noise);
+    if (e->rules.thorough)
+        carried = noise_add(e, carried, softmax_steep_noise(e, p, log_noise, carried, axes));
     // A probability cannot be wrong by more than 1, however unsure its logit is.
     return MAP(r, FN_MIN, carried, expr_float(r, 4 / (SCORE_LIMIT * SCORE_LIMIT)));
 }
