@@ -166,6 +166,21 @@ static double absolute_error(Function function)
     return ACCURACIES[function];
 }
 
+// Where a curve is flat, as cos is at 0, its slope there says nothing of what noise does. The slope
+// halfway to the noise's reach gives the second-order term.
+static Expr *noise_through_curve(Eval *e, Function function, Expr *x, Expr *noise)
+{
+    Record *r = &e->record;
+    Expr *step = MAP(r, FN_MUL, noise_reach(e, noise), expr_float(r, 0.5)), *sides[2];
+    if (function == FN_SIN || function == FN_COS) // a longer step could end where it is flat again
+        step = MAP(r, FN_MIN, step, expr_float(r, M_PI_2));
+    for (int side = 0; side < 2; side++) {
+        Expr *at = MAP(r, side ? FN_ADD : FN_SUB, x, step);
+        sides[side] = scaled_noise(e, MAP(r, function + 1, at, MAP(r, function, at)), noise);
+    }
+    return MAP(r, FN_MAX, sides[0], sides[1]);
+}
+
 Tensor *t_apply(Eval *e, Function function, Tensor *x)
 {
     Record *r = &e->record;
@@ -180,7 +195,10 @@ Tensor *t_apply(Eval *e, Function function, Tensor *x)
         Expr *at = function == FN_SQRT
                        ? MAP(r, FN_SQRT, MAP(r, FN_ADD, x->value, MAP(r, FN_SQRT, noise)))
                        : value;
-        noise = noise_through(e, MAP(r, function + 1, x->value, at), noise);
+        Expr *linear = noise_through(e, MAP(r, function + 1, x->value, at), noise);
+        noise = e->rules.thorough && function != FN_SQRT
+                    ? MAP(r, FN_MAX, linear, noise_through_curve(e, function, x->value, noise))
+                    : linear;
     }
     Format format = working(e, x->dtype);
     if (absolute_error(function) > 0)

@@ -120,3 +120,11 @@ def test_large_logits_in_bf16_are_no_fault(judge):
     q, k = (torch.randn(2, 4, 64, 64) * 16).to(BF16)
     found = judge(lambda q, k: (q @ k * 0.125).softmax(-1), q, k, keep=["softmax"])
     assert found in ({}, {"softmax": "unchecked"})
+
+
+@pytest.mark.parametrize("dtype, first, last", [(BF16, 0, 256), (F32, 500_000, 516_384)])
+def test_noise_passes_through_a_cosine_where_it_is_flat(judge, dtype, first, last):
+    rates = 500_000 ** -torch.linspace(0, 1, 64)
+    case = lambda t, r: (t[:, None] * r).cos(), torch.arange(first, last).to(dtype), rates.to(dtype)
+    assert judge(*case, keep=["cos"]) in ({}, {"cos": "unchecked"})
+    assert judge(*case, keep=["cos"], spoil={"cos": lambda y: y * 0.9}) == {"cos": "wrong"}
