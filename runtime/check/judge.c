@@ -1,6 +1,10 @@
 // From a value's score to its verdict.
 #include "runtime/check/checker.h"
 
+// Large elements decide the resolution, so the others are counted too. Of normally distributed
+// ones, this share is smaller than its budget at RESOLUTION_LIMIT.
+#define SWAMPED_SHARE_LIMIT 0.4
+
 // The node's one operand that is not a constant, if it is captured and has the result's shape.
 static const View *sole_input(const Checker *c, const Value *value, const Shape *shape)
 {
@@ -49,6 +53,13 @@ static void set_inherited(Judgement *j, const Value *origin)
     j->cause = (Cause){0};
 }
 
+static bool is_too_loose(const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    return j->resolution > RESOLUTION_LIMIT ||
+           (tally->unequal && (double)tally->swamped > SWAMPED_SHARE_LIMIT * (double)tally->summed);
+}
+
 // No element is beyond its budget, which is not yet to say that the value is right.
 static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
 {
@@ -65,7 +76,7 @@ static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
     } else if (j->tally.undecided) {
         set_unchecked(j,
                       "some elements hang on a tie, or on a point where the budget has no bound");
-    } else if (j->resolution > RESOLUTION_LIMIT) {
+    } else if (is_too_loose(j)) {
         set_unchecked(j, "the budget is too loose to show an error; capture values nearer to it, "
                          "or in a wider dtype");
     }

@@ -167,7 +167,7 @@ double trial_resolution(const Trial *trial)
     const Score *score = &trial->score;
     if (!trial->exact->is_float) // the share of elements that could have been anything
         return score->ties ? (double)score->ties / (double)shape_count(&trial->exact->shape) : 0;
-    bool zero_and_equal = score->square_sum == 0 && score->error_square_sum == 0;
+    bool zero_and_equal = score->square_sum == 0 && !score->unequal;
     return zero_and_equal ? 0 : SCORE_LIMIT * sqrt(score->variance_sum / score->square_sum);
 }
 

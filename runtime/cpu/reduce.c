@@ -48,12 +48,15 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
                                           const Cell *captured, int64_t count, Score *score)
 {
     double worst = 0, vanished = 0, variances = 0, squares = 0, errors = 0, scores = 0;
-#pragma omp simd reduction(max : worst) reduction(+ : vanished, variances, squares, errors, scores)
+    double unequal = 0, swamped = 0;
+#pragma omp simd reduction(max : worst) reduction(+ : vanished, unequal, swamped) reduction(+ : variances, squares, errors, scores)
     for (int64_t i = 0; i < count; i++) {
         double error = captured[i].f - exact[i].f;
         double squared = error * error / (error == 0 ? 1 : variance[i].f);
         worst = squared > worst ? squared : worst;
         vanished += ((captured[i].f == 0) & (exact[i].f != 0)) ? 1.0 : 0.0;
+        unequal += error != 0 ? 1.0 : 0.0;
+        swamped += is_swamped(exact[i].f, variance[i].f) ? 1.0 : 0.0;
         variances += variance[i].f;
         squares += exact[i].f * exact[i].f;
         errors += error * error;
@@ -62,6 +65,8 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
     *score = (Score){.worst_squared = worst,
                      .vanished = (int64_t)vanished,
                      .summed = count,
+                     .unequal = (int64_t)unequal,
+                     .swamped = (int64_t)swamped,
                      .variance_sum = variances,
                      .square_sum = squares,
                      .error_square_sum = errors,

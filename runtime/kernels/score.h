@@ -5,6 +5,8 @@
 #include "runtime/kernels/functions.h"
 
 #define SCORE_LIMIT 8.0 // in standard deviations
+// An element may be smaller than its budget and be of no account, as in the tail of a GELU.
+#define NEGLIGIBLE_REACH 1e-3
 
 // Zero-initialise one to make it. A position is row-major.
 typedef struct Score {
@@ -22,6 +24,8 @@ typedef struct Score {
     int64_t captured_infinite;
 
     int64_t summed; // the elements that are finite throughout, over which these add up
+    int64_t unequal;
+    int64_t swamped; // with a budget that is larger than itself, and not negligible
     double variance_sum;
     double square_sum;
     double error_square_sum;
@@ -43,6 +47,12 @@ typedef struct ScoreArgs {
 PORTABLE double score_typical(const Score *s)
 {
     return sqrt(s->score_square_sum / (double)s->summed);
+}
+
+PORTABLE bool is_swamped(double exact, double variance)
+{
+    double reach_squared = SCORE_LIMIT * SCORE_LIMIT * variance;
+    return (reach_squared > exact * exact) & (reach_squared > NEGLIGIBLE_REACH * NEGLIGIBLE_REACH);
 }
 
 PORTABLE void score_record(Score *s, int64_t position, double squared, double captured)
@@ -76,6 +86,8 @@ PORTABLE void score_real(Score *s, int64_t position, double exact, double varian
         score_record(s, position, squared, captured);
         s->vanished += captured == 0 && exact != 0;
         s->summed++;
+        s->unequal += !agree;
+        s->swamped += is_swamped(exact, variance);
         s->variance_sum += variance;
         s->square_sum += exact * exact;
         s->error_square_sum += error * error;
@@ -119,6 +131,8 @@ PORTABLE void score_merge(Score *total, const Score *part)
     total->captured_nan += part->captured_nan;
     total->captured_infinite += part->captured_infinite;
     total->summed += part->summed;
+    total->unequal += part->unequal;
+    total->swamped += part->swamped;
     total->variance_sum += part->variance_sum;
     total->square_sum += part->square_sum;
     total->error_square_sum += part->error_square_sum;

@@ -128,3 +128,21 @@ def test_noise_passes_through_a_cosine_where_it_is_flat(judge, dtype, first, las
     case = lambda t, r: (t[:, None] * r).cos(), torch.arange(first, last).to(dtype), rates.to(dtype)
     assert judge(*case, keep=["cos"]) in ({}, {"cos": "unchecked"})
     assert judge(*case, keep=["cos"], spoil={"cos": lambda y: y * 0.9}) == {"cos": "wrong"}
+
+
+def test_one_huge_element_does_not_vouch_for_the_others(judge):
+    mask = torch.zeros(16, 16, dtype=BF16)
+    mask[0, 1] = -1e30
+    x, spoil = (torch.randn(16, 16) + 300).to(BF16), {"add": lambda _: mask}
+    found = judge(lambda x, m: x * 3 - 900 + m, x, mask, keep=["add"], spoil=spoil)
+    assert found == {"add": "unchecked"}
+
+
+def test_tails_that_are_lost_in_the_budget_are_no_gap(judge):
+    judge(lambda x: torch.nn.functional.gelu(x * 3 - 8), torch.randn(64, 64), status=0)
+    judge(lambda x: (x * 8).softmax(-1), torch.randn(8, 512).half(), status=0)
+
+
+def test_values_whose_squares_underflow_are_not_taken_for_zero(judge):
+    x, spoil = torch.randn(64).double() * 1e-170, {"mul": lambda y: y * -5}
+    assert judge(lambda x: x * 2, x, spoil=spoil) == {"mul": "unchecked"}
