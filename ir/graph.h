@@ -17,6 +17,7 @@ typedef struct Value {
     Type type;
     Node *producer; // NULL for an input or a weight
     Data *data;     // a weight's content, or an input's default
+    bool folded;    // a weight that a pass computed, which a framework may round otherwise
 } Value;
 
 typedef enum ArgKind {

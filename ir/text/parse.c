@@ -203,6 +203,7 @@ static Value *parse_declaration(Parser *p, bool needs_content)
     if (scan_accept(&p->s, '=')) {
         Type stored = peek_dtype(p) ? scan_type(&p->s) : value->type;
         value->data = parse_content(p, &stored, &pending);
+        value->folded = needs_content && scan_keyword(&p->s, "folded");
     } else if (needs_content) {
         scan_expected(&p->s, "'=' and the weight's content");
     }

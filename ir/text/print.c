@@ -209,6 +209,7 @@ static void print_declarations(Printer *p, const char *keyword, const Values *va
             (types_equal(&stored, &(*value)->type) ? print_content : print_data)(p, (*value)->data,
                                                                                  (*value)->name);
         }
+        put(p, (*value)->folded ? "  folded" : "");
         print_source_names(p, value, 1);
         put(p, "\n");
     }

@@ -72,6 +72,7 @@ static bool fold(Folder *f, Graph *graph, const Node *node)
         value->data = data_copy(&model->arena, &result->value.view, result->traits.dtype);
         value->type = data_type(value->data);
         value->producer = NULL;
+        value->folded = dtype_is_float(value->type.dtype);
         f->constant[value->id] = true;
         PUSH(&model->arena, graph->weights, value);
         frame_drop(&f->values, value);

@@ -73,7 +73,7 @@ static void settle_captured(Checker *c, const Value *value, Observations seen)
     else if (value->producer || (value->data && value->data->view.base))
         j = judge_value(c, value, seen);
     // A weight is listed only if it is not the model's.
-    if (value->producer || verdict_is_finding(j.verdict))
+    if (value->producer || verdict_is_finding(j.verdict) || (value->folded && j.reason))
         PUSH(&c->report->arena, c->report->values, j);
     go_on_from_capture(c, value, &j);
 }

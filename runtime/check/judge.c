@@ -171,6 +171,11 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
         judge_passing(c, &j, seen.lost_constant);
     if (j.reason || (passes && !verdict_is_finding(j.verdict)))
         return j;
+    if (value->folded && trial.done) {
+        set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
+                          "graph from before that pass");
+        return j;
+    }
 
     Span span = span_find(c, value, false);
     judge_suspect(c, &span, &j, seen.lost_constant);

@@ -146,3 +146,13 @@ def test_tails_that_are_lost_in_the_budget_are_no_gap(judge):
 def test_values_whose_squares_underflow_are_not_taken_for_zero(judge):
     x, spoil = torch.randn(64).double() * 1e-170, {"mul": lambda y: y * -5}
     assert judge(lambda x: x * 2, x, spoil=spoil) == {"mul": "unchecked"}
+
+
+def test_a_folded_value_is_not_held_to_be_equal(tmp_path):
+    x, w = torch.randn(4, 32), torch.nn.Parameter(torch.randn(32, 32))
+    program = torch.export.export(Module(lambda m, x: x @ (m.w @ m.w).tanh(), w=w), (x,))
+    torch.export.save(program, tmp_path / "model.pt2")
+    irlens("opt", tmp_path / "model.pt2", "-o", tmp_path / "folded.irl")
+    values = save(capture(program, (x,)), tmp_path / "capture.safetensors")
+    report = check(tmp_path / "folded.irl", values, status=3)
+    assert verdicts(report) == {"tanh": "unchecked"} and report["summary"]["ok"] == 1
