@@ -26,6 +26,19 @@ static Expr *drift_noise(Eval *e, Expr *partial_sum_sizes, Format format)
                expr_float(r, pow(format_unit(format) / SCORE_LIMIT, 2)));
 }
 
+// What earlier nodes left in the terms may be one error in them all, as that of a broadcast mean
+// is. So a thorough budget also adds up these deviations, and squares their total.
+static Expr *common_deviations(Eval *e, const Tensor *x)
+{
+    return e->rules.thorough && x->noise && !x->unrounded ? MAP(&e->record, FN_SQRT, x->noise)
+                                                          : NULL;
+}
+
+static Expr *squared(Eval *e, Expr *x)
+{
+    return x ? MAP(&e->record, FN_MUL, x, x) : NULL;
+}
+
 static Tensor *integer_total(Eval *e, const Tensor *x, Expr *value, Expr *noise)
 {
     return t_result(e, x->dtype, MAP(&e->record, FN_WRAP_TO, value, expr_int(&e->record, x->dtype)),
@@ -47,6 +60,7 @@ Tensor *t_sum(Eval *e, Tensor *x, Axes axes)
     Expr *noise =
         expr_reduce(r, FN_ADD, noise_rounded(e, x->value, t_noise(e, x), format, roundings), axes);
     noise = noise_rounded(e, total, noise, format, roundings);
+    noise = noise_add(e, noise, squared(e, expr_reduce(r, FN_ADD, common_deviations(e, x), axes)));
     if (e->rules.thorough) {
         Expr *partial = MAP(r, FN_ABS, expr_running_sum(r, expr_rows(r, x->value, axes)));
         Expr *sizes = expr_reduce(r, FN_ADD, partial, 1U << MAX(partial->shape.rank - 1, 0));
@@ -78,6 +92,7 @@ Tensor *t_running_sum(Eval *e, Tensor *x)
     Expr *terms = MAP(r, FN_ADD, MAP(r, FN_FROM_INT, expr_iota(r, &(Shape){1, {t_dim(e, x, -1)}})),
                       expr_float(r, 1));
     noise = noise_add(e, noise, MAP(r, FN_MUL, per_term, terms));
+    noise = noise_add(e, noise, squared(e, expr_running_sum(r, common_deviations(e, x))));
     if (e->rules.thorough)
         noise = noise_add(e, noise,
                           drift_noise(e, expr_running_sum(r, MAP(r, FN_ABS, totals)), format));

@@ -156,3 +156,17 @@ def test_a_folded_value_is_not_held_to_be_equal(tmp_path):
     values = save(capture(program, (x,)), tmp_path / "capture.safetensors")
     report = check(tmp_path / "folded.irl", values, status=3)
     assert verdicts(report) == {"tanh": "unchecked"} and report["summary"]["ok"] == 1
+
+
+@pytest.mark.parametrize(
+    "name, function, dtype",
+    [
+        ("cumsum", lambda x: (x - x.mean(-1, keepdim=True)).cumsum(-1), F16),
+        ("mean", lambda x: (x * x[:, :1].log()).float().mean(-1), F16),
+        ("mean", lambda x: (x + 0.3).float().mean(-1), BF16),
+    ],
+)
+def test_one_rounding_in_every_term_of_a_sum_is_no_fault(judge, name, function, dtype):
+    x = (torch.rand(8, 8192) + 4).to(dtype)
+    assert judge(function, x, keep=[name]) in ({}, {name: "unchecked"})
+    assert judge(function, x, keep=[name], spoil={name: lambda y: y + 1}) == {name: "wrong"}
