@@ -73,7 +73,7 @@ static void settle_captured(Checker *c, const Value *value, Observations seen)
     else if (value->producer || (value->data && value->data->view.base))
         j = judge_value(c, value, seen);
     // A weight is listed only if it is not the model's.
-    if (value->producer || verdict_is_finding(j.verdict))
+    if (value->producer || verdict_is_finding(j.verdict) || (value->folded && j.reason))
         PUSH(&c->report->arena, c->report->values, j);
     go_on_from_capture(c, value, &j);
 }
@@ -183,6 +183,7 @@ static void check_graph(Checker *c)
     for (size_t i = 0; i < graph->nodes.count && !backend_failed(c->walk.backend); i++) {
         const Node *node = graph->nodes.items[i];
         const Node *next = i + 1 < graph->nodes.count ? graph->nodes.items[i + 1] : NULL;
+        follow_excused_overflow(c, node);
         if (node_has_marked_result(node, needed))
             check_node(c, node, next && node_has_marked_result(next, needed) ? next : NULL);
         else
@@ -199,7 +200,7 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
                  .report = report,
                  .rules = rules_at_precision((Rules){.mode = MODE_BUDGET}, precision)};
     frame_open(&c.walk, model, backend, c.rules);
-    frame_open(&c.replay, model, backend, c.rules);
+    frame_open(&c.replay, model, backend_host(backend), c.rules);
     c.standings = NEW_ARRAY(&c.walk.arena, Standing, model->value_count);
 
     report->device = arena_string(&report->arena, backend->name);

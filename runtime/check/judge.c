@@ -1,6 +1,10 @@
 // From a value's score to its verdict.
 #include "runtime/check/checker.h"
 
+// Large elements decide the resolution, so the others are counted too. Of normally distributed
+// ones, this share is smaller than its budget at RESOLUTION_LIMIT.
+#define SWAMPED_SHARE_LIMIT 0.4
+
 // The node's one operand that is not a constant, if it is captured and has the result's shape.
 static const View *sole_input(const Checker *c, const Value *value, const Shape *shape)
 {
@@ -49,6 +53,13 @@ static void set_inherited(Judgement *j, const Value *origin)
     j->cause = (Cause){0};
 }
 
+static bool is_too_loose(const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    return j->resolution > RESOLUTION_LIMIT ||
+           (tally->unequal && (double)tally->swamped > SWAMPED_SHARE_LIMIT * (double)tally->summed);
+}
+
 // No element is beyond its budget, which is not yet to say that the value is right.
 static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
 {
@@ -65,7 +76,7 @@ static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
     } else if (j->tally.undecided) {
         set_unchecked(j,
                       "some elements hang on a tie, or on a point where the budget has no bound");
-    } else if (j->resolution > RESOLUTION_LIMIT) {
+    } else if (is_too_loose(j)) {
         set_unchecked(j, "the budget is too loose to show an error; capture values nearer to it, "
                          "or in a wider dtype");
     }
@@ -110,10 +121,10 @@ static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_consta
     const Backend *device = c->walk.backend;
     c->replay.backend = device;
     judge_thoroughly(c, span, j, lost_constant);
+    c->replay.backend = backend_host(device);
     if (!device->host || !verdict_is_finding(j->verdict) || backend_failed(device))
         return;
     double score_on_device = j->score;
-    c->replay.backend = device->host;
     judge_thoroughly(c, span, j, lost_constant);
     if (j->verdict == VERDICT_OK && !(score_on_device <= j->score + SCORE_LIMIT / 2))
         error_set(&device->status->failure, "it finds '%s' wrong, and the CPU does not",
@@ -122,9 +133,12 @@ static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_consta
 
 static void explain(Checker *c, Span *span, Judgement *j)
 {
-    if (j->verdict == VERDICT_WRONG && shapes_equal(&j->expected, &j->captured.shape) &&
-        !explain_by_range(c, span, j))
-        explain_by_precision(c, span, j);
+    if (j->verdict == VERDICT_WRONG && shapes_equal(&j->expected, &j->captured.shape)) {
+        if (!explain_by_range(c, span, j))
+            explain_by_precision(c, span, j);
+        else if (j->verdict == VERDICT_OK)
+            judge_passing(c, j, false);
+    }
     // Wrong numbers upstream may be what does not fit.
     if (j->verdict == VERDICT_OVERFLOW && standing_of(c, j->value)->suspect)
         set_inherited(j, standing_of(c, j->value)->suspect);
@@ -157,8 +171,13 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
         judge_passing(c, &j, seen.lost_constant);
     if (j.reason || (passes && !verdict_is_finding(j.verdict)))
         return j;
+    if (value->folded && trial.done) {
+        set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
+                          "graph from before that pass");
+        return j;
+    }
 
-    Span span = span_find(c, value);
+    Span span = span_find(c, value, false);
     judge_suspect(c, &span, &j, seen.lost_constant);
     if (!backend_failed(c->walk.backend))
         explain(c, &span, &j);

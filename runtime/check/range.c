@@ -1,6 +1,7 @@
 // The verdict `overflow`: the kernel is right, and the dtype cannot hold the true value.
 #include "runtime/check/checker.h"
 #include "runtime/ops/call.h"
+#include "runtime/tensor/noise.h"
 
 typedef struct Flow {
     bool *masks;   // by value id: it reaches a softmax
@@ -49,15 +50,6 @@ void find_masks(Checker *c)
         c->standings[id].only_masks = flow.masks[id] && !flow.escapes[id];
 }
 
-// Masking every element of a row is not harmless: softmax makes NaN of it.
-static bool loses_whole_row(Trial *trial)
-{
-    Record *r = &trial->eval.record;
-    Expr *peaks =
-        expr_reduce(r, FN_MAX, trial->captured, 1U << MAX(trial->captured->shape.rank - 1, 0));
-    return trial_total(trial, MAP(r, FN_EQUAL, peaks, expr_float(r, -INFINITY))) != 0;
-}
-
 static Expr *saturated(Record *r, Expr *x, double largest)
 {
     return MAP(r, FN_MAX, MAP(r, FN_MIN, x, expr_float(r, largest)), expr_float(r, -largest));
@@ -71,34 +63,117 @@ static void score_saturated(Trial *trial)
     if (!trial->done || !trial->exact->is_float || !trial->captured->is_float)
         return;
     double largest = dtype_traits(trial->stored.range).largest;
-    trial->done = record_score(r, saturated(r, trial->exact, largest), trial->variance,
+    // The noise of a value far beyond the range must not reach back over all of it.
+    Expr *variance = trial->variance, *most = expr_float(r, pow(largest / (2 * SCORE_LIMIT), 2));
+    if (variance)
+        variance = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, trial->exact), variance,
+                       noise_add(&trial->eval, MAP(r, FN_MIN, variance, most),
+                                 noise_only_undecided(&trial->eval, variance)));
+    trial->done = record_score(r, saturated(r, trial->exact, largest), variance,
                                saturated(r, trial->captured, largest), &trial->score);
+}
+
+static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j, Score *score)
+{
+    rules.thorough = rules.limited_range = true;
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    score_saturated(&trial);
+    *score = trial.score;
+    // An element that can no longer be judged has not been explained.
+    bool fits = trial.done && !trial_fails(&trial) && score->undecided <= j->tally.undecided;
+    trial_end(&trial, c, span);
+    return fits;
+}
+
+// Keeps the finding aside, until the softmax shows whether it matters.
+static void excuse(Checker *c, const Span *span, Judgement *j, const Score *limited)
+{
+    Judgement *finding = arena_copy(&c->report->arena, j, sizeof *j);
+    EACH (value, span->values)
+        PUSH(&c->report->arena, finding->span, *value);
+    // Wrong numbers upstream may be what does not fit, and they are a finding already.
+    if (!standing_of(c, j->value)->suspect)
+        standing_of(c, j->value)->excused = finding;
+    j->verdict = VERDICT_OK;
+    j->cause = (Cause){0};
+    j->score = sqrt(limited->worst_squared);
 }
 
 bool explain_by_range(Checker *c, Span *span, Judgement *j)
 {
-    Rules limited = c->rules;
-    limited.thorough = limited.limited_range = true;
-    Trial trial;
-    trial_replay(&trial, c, span, limited);
-    score_saturated(&trial);
-    // An element that can no longer be judged has not been explained.
-    bool explained =
-        trial.done && !trial_fails(&trial) && trial.score.undecided <= j->tally.undecided;
-    bool harmless = explained && standing_of(c, j->value)->only_masks &&
-                    j->tally.failed == j->tally.failed_minus_infinity && !j->tally.undecided &&
-                    !loses_whole_row(&trial);
-    if (harmless) {
-        j->verdict = VERDICT_OK;
-        j->tally = trial.score;
-        j->score = sqrt(trial.score.worst_squared);
-    } else if (explained) {
-        j->verdict = VERDICT_OVERFLOW;
-        j->cause = (Cause){
-            "overflow",
-            "The kernel did as the graph declares, but a true value on the way is outside the "
-            "range of its dtype. Compute this step in a wider dtype, or scale its input."};
-    }
-    trial_end(&trial, c, span);
-    return explained;
+    Score score;
+    Rules as_in_pytorch = c->rules;
+    as_in_pytorch.wide_numbers = true;
+    if (!fits_limited(c, span, c->rules, j, &score) &&
+        !fits_limited(c, span, as_in_pytorch, j, &score))
+        return false;
+    j->verdict = VERDICT_OVERFLOW;
+    j->cause =
+        (Cause){"overflow",
+                "The kernel did as the graph declares, but a true value on the way is outside the "
+                "range of its dtype. Compute this step in a wider dtype, or scale its input."};
+    if (standing_of(c, j->value)->only_masks && j->tally.failed == j->tally.failed_minus_infinity &&
+        !j->tally.undecided)
+        excuse(c, span, j, &score);
+    return true;
+}
+
+// Negative if the softmax cannot be computed.
+static int64_t empty_rows(Checker *c, const Node *softmax, bool with_overflow)
+{
+    Rules rules = c->rules;
+    rules.counts_empty_rows = true;
+    rules.limited_range = with_overflow;
+    Span span = span_find(c, node_result(softmax), !with_overflow);
+    Observations seen;
+    bool computed = span_observe(c, &span, rules, &seen);
+    arena_free(&span.arena);
+    return computed ? seen.empty_rows : -1;
+}
+
+static void settle_excused(Checker *c, const Node *softmax, Standing *mask)
+{
+    const Judgement *finding = mask->excused;
+    int64_t rows = empty_rows(c, softmax, true);
+    // A row that is empty with no overflow is the graph's own doing.
+    if (rows == 0 || (rows > 0 && rows <= empty_rows(c, softmax, false)))
+        return;
+    EACH (j, c->report->values)
+        if (j->value == finding->value && rows > 0) {
+            *j = *finding;
+            mask->suspect = mask->spoiler = finding->value;
+        } else if (j->value == finding->value && j->verdict == VERDICT_OK) {
+            j->verdict = VERDICT_UNCHECKED;
+            j->reason = "it overflows to minus infinity, and the softmax that it masks cannot be "
+                        "computed";
+        }
+}
+
+typedef struct Following {
+    const Checker *c;
+    const Judgement *excused;
+} Following;
+
+static void note_excused(void *context, Value **use)
+{
+    Following *following = context;
+    if (!following->excused)
+        following->excused = standing_of(following->c, *use)->excused;
+}
+
+void follow_excused_overflow(Checker *c, const Node *node)
+{
+    Following following = {c};
+    node_each_use(node, note_excused, &following);
+    if (!following.excused || !node_result(node))
+        return;
+    const Operator *op = operators_find(&c->walk.operators, node->op);
+    const Value *mask = op && op->role == ROLE_SOFTMAX ? masking_operand(node, op) : NULL;
+    if (mask && standing_of(c, mask)->excused)
+        settle_excused(c, node, standing_of(c, mask));
+    else
+        EACH (output, node->outputs)
+            if (*output)
+                standing_of(c, *output)->excused = following.excused;
 }
