@@ -38,6 +38,10 @@
     X(POW,               f, pow(a.f, b.f))                                               \
     X(NEG,               f, -a.f)                                                        \
     X(ABS,               f, fabs(a.f))                                                   \
+    X(FLOOR,             f, floor(a.f))                                                  \
+    X(CEIL,              f, ceil(a.f))                                                   \
+    X(TRUNC,             f, trunc(a.f))                                                  \
+    X(RINT,              f, rint(a.f))                                                   \
     X(MAX,               f, a.f > b.f || a.f != a.f ? a.f : b.f)                         \
     X(MIN,               f, a.f < b.f || a.f != a.f ? a.f : b.f)                         \
     X(LESS,              i, a.f < b.f)                                                   \

@@ -65,20 +65,31 @@ Expr *expr_int(Record *r, int64_t value)
     return x;
 }
 
+Expr *expr_on_host(Record *r, const Shape *shape, bool is_float, Cell **cells)
+{
+    Expr *owner = expr_unknown(r, shape, is_float);
+    *cells = r->error.failed || !shape_is_static(shape)
+                 ? NULL
+                 : array_allocate(&owner->array, backend_host(r->backend),
+                                  is_float ? DTYPE_F64 : DTYPE_I64, shape);
+    if (!*cells) {
+        error_set(&r->error, "there is not enough memory for a tensor of shape %s",
+                  SHAPE_TEXT(r, shape));
+        return owner;
+    }
+    PUSH(&r->arena, r->computed, owner);
+    return expr_array(r, &owner->array);
+}
+
 Expr *expr_ints(Record *r, const Dim *items, int count)
 {
-    Expr *owner = expr_unknown(r, &(Shape){1, {count}}, false);
-    if (r->error.failed)
-        return owner;
-    Cell *cells = array_allocate(&owner->array, backend_host(r->backend), DTYPE_I64, &owner->shape);
-    if (!cells)
-        memory_exhausted();
-    PUSH(&r->arena, r->computed, owner);
-    for (int i = 0; i < count; i++) {
+    Cell *cells = NULL;
+    Expr *x = expr_on_host(r, &(Shape){1, {count}}, false, &cells);
+    for (int i = 0; cells && i < count; i++) {
         cells[i].i = items[i];
-        owner->array.symbolic |= r->shapes_only && !dim_is_known(items[i]);
+        x->array.symbolic |= r->shapes_only && !dim_is_known(items[i]);
     }
-    return expr_array(r, &owner->array);
+    return x;
 }
 
 Expr *expr_iota(Record *r, const Shape *shape)

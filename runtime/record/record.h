@@ -79,6 +79,8 @@ Expr *expr_unknown(Record *r, const Shape *shape, bool is_float);
 Expr *expr_array(Record *r, const Array *array);
 Expr *expr_float(Record *r, double value);
 Expr *expr_int(Record *r, int64_t value);
+// Its elements are for the caller to write at `*cells`, which is NULL after an error.
+Expr *expr_on_host(Record *r, const Shape *shape, bool is_float, Cell **cells);
 Expr *expr_ints(Record *r, const Dim *items, int count);
 // Each element's row-major position.
 Expr *expr_iota(Record *r, const Shape *shape);

@@ -107,6 +107,23 @@ Tensor *t_minimum(Eval *e, Tensor *a, Tensor *b)
     return extreme(e, FN_MIN, FN_INT_MIN, a, b);
 }
 
+Tensor *t_round_whole(Eval *e, Function function, Tensor *x)
+{
+    if (!t_is_float(x))
+        return x;
+    Record *r = &e->record;
+    Expr *noise = t_noise(e, x);
+    if (noise) { // the budget just reaches each whole number that the noise allows
+        Expr *reach = noise_reach(e, noise);
+        Expr *slack = MAP(r, FN_SUB, MAP(r, function, MAP(r, FN_ADD, x->value, reach)),
+                          MAP(r, function, MAP(r, FN_SUB, x->value, reach)));
+        noise = noise_add(
+            e, MAP(r, FN_SCALE_NOISE, slack, expr_float(r, 1.01 / (SCORE_LIMIT * SCORE_LIMIT))),
+            noise_only_undecided(e, noise));
+    }
+    return t_with(e, &(Tensor){.dtype = x->dtype}, MAP(r, function, x->value), noise);
+}
+
 Tensor *t_max(Eval *e, Tensor *x, Axes axes)
 {
     Record *r = &e->record;

@@ -146,14 +146,24 @@ Tensor *t_iota(Eval *e, const Shape *shape)
     return t_exact(e, expr_iota(&e->record, shape), DTYPE_I64);
 }
 
-// A size or an axis that hangs on a tie would silently give another tensor than the framework's.
-static void require_certain(Eval *e, const Tensor *x)
+bool t_fetch(Eval *e, Tensor *x, View *elements)
 {
-    View noise;
-    if (x->noise && array_fetch(&x->noise->array, &noise, &e->record.error))
-        for (int64_t i = 0; i < shape_count(&noise.shape) && !eval_failed(e); i++)
-            if (view_get(&noise, i).f != 0)
-                eval_unsupported(e, "an integer parameter depends on a tie");
+    return record_compute(&e->record, &x->value, 1) &&
+           array_fetch(&x->value->array, elements, &e->record.error);
+}
+
+Tensor *t_on_host(Eval *e, DType dtype, const Shape *shape, Cell **cells)
+{
+    return t_exact(e, expr_on_host(&e->record, shape, dtype_is_float(dtype), cells), dtype);
+}
+
+// Otherwise a tie would silently give another tensor than the framework's.
+void t_require_certain(Eval *e, Tensor *x, const char *what)
+{
+    Record *r = &e->record;
+    Expr *total = expr_reduce(r, FN_ADD, x->noise, ~0U);
+    if (total && record_compute(r, &total, 1) && record_element(r, total, 0) != 0)
+        eval_unsupported(e, "%s depends on a tie", what);
 }
 
 Ints t_read_ints(Eval *e, Tensor *x)
@@ -167,10 +177,8 @@ Ints t_read_ints(Eval *e, Tensor *x)
     int count = (int)shape_count(t_shape(x));
     Ints ints = {count, NEW_ARRAY(&e->record.arena, Dim, (size_t)count)};
     View view;
-    bool known = record_compute(&e->record, (Expr *[]){x->value, x->noise}, 2) &&
-                 array_fetch(&x->value->array, &view, &e->record.error);
-    if (known)
-        require_certain(e, x);
+    t_require_certain(e, x, "an integer parameter");
+    bool known = t_fetch(e, x, &view);
     for (int i = 0; i < count; i++)
         ints.items[i] = known ? view_get(&view, i).i : DIM_UNKNOWN;
     return ints;

@@ -127,6 +127,13 @@ Tensor *t_iota(Eval *e, const Shape *shape);
 // is not known is DIM_UNKNOWN.
 Ints t_read_ints(Eval *e, Tensor *x);
 double t_read_double(Eval *e, Tensor *x, int64_t index);
+// For the few operators that fit no primitive. The exact elements, where the host can read them;
+// false after an error, and in MODE_SHAPES if they are not known. The noise is the caller's care.
+bool t_fetch(Eval *e, Tensor *x, View *elements);
+// A new exact tensor, whose `*cells` the caller fills in. They are NULL after an error.
+Tensor *t_on_host(Eval *e, DType dtype, const Shape *shape, Cell **cells);
+// For what decides a shape or a branch. The node is unsupported if an element of `x` is a tie.
+void t_require_certain(Eval *e, Tensor *x, const char *what);
 // Computes `x` now, so that what it was made from is freed before more is made.
 Tensor *t_settle(Eval *e, Tensor *x);
 
@@ -175,6 +182,8 @@ Tensor *t_not(Eval *e, Tensor *x);
 Tensor *t_bitwise(Eval *e, Function function, Tensor *a, Tensor *b);
 Tensor *t_maximum(Eval *e, Tensor *a, Tensor *b);
 Tensor *t_minimum(Eval *e, Tensor *a, Tensor *b);
+// FN_FLOOR, FN_CEIL, FN_TRUNC, or FN_RINT for ties to even. An integer stays as it is.
+Tensor *t_round_whole(Eval *e, Function function, Tensor *x);
 // These keep `axes`, with size 1. t_arg_max merges them, and drops the merged axis.
 Tensor *t_max(Eval *e, Tensor *x, Axes axes);
 Tensor *t_arg_max(Eval *e, Tensor *x, Axes axes);

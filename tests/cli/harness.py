@@ -5,6 +5,7 @@ IRLENS_TEST_RECORD names a folder that gets the files of each run and check, for
 """
 
 import hashlib
+import importlib
 import json
 import os
 import subprocess
@@ -15,6 +16,17 @@ IRLENS = Path(os.environ.get("IRLENS", ROOT / "build/irlens")).resolve()
 STAND_IN = IRLENS.parent / "tests/fake-cuda"
 DEVICE = os.environ.get("IRLENS_TEST_DEVICE", "cpu")
 FINDINGS = ("wrong", "imprecise", "overflow")
+
+
+def families(folder):
+    """The modules of a folder of cases. IRLENS_TEST_FAMILIES may name some, with commas between."""
+    names = sorted(path.stem for path in Path(__file__).with_name(folder).glob("*.py"))
+    wanted = os.environ.get("IRLENS_TEST_FAMILIES", ",".join(names)).split(",")
+    return [importlib.import_module(f"{folder}.{name}") for name in names if name in wanted]
+
+
+def merged(modules, table):
+    return {key: value for module in modules for key, value in getattr(module, table, {}).items()}
 
 
 def with_stand_in(**settings):

@@ -112,7 +112,8 @@ def stored_case(name):
 class Op:
     """One node. An array is an input, a list is a weight, and None is an operand left out."""
 
-    def __init__(self, op, *operands, opset=21, outputs=1, **attributes):
+    def __init__(self, op, *operands, opset=21, outputs=1, domain="", **attributes):
+        self.domain = domain
         self.op, self.operands, self.attributes = op, operands, attributes
         self.opset, self.outputs = opset, [f"y{i}" for i in range(outputs)]
         self.results = None
@@ -143,9 +144,11 @@ class Op:
             for name, x in named
             if isinstance(x, list)
         ]
-        node = helper.make_node(self.op, names, self.outputs, **self.attributes)
+        node = helper.make_node(self.op, names, self.outputs, domain=self.domain, **self.attributes)
         declared = [declare(name, x) for name, x in inputs.items()]
         model = make_model([node], declared, self.outputs, weights, self.opset)
+        if self.domain:
+            model.opset_import.append(helper.make_opsetid(self.domain, 1))
         onnx.save(model, folder / "model.onnx")
         return model, inputs
 

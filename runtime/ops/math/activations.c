@@ -5,6 +5,12 @@ static Tensor *times(Eval *e, Tensor *x, double factor)
     return factor == 1 ? x : t_mul(e, x, t_scalar(e, factor));
 }
 
+Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest)
+{
+    x = lowest ? t_maximum(e, x, lowest) : x;
+    return highest ? t_minimum(e, x, highest) : x;
+}
+
 Tensor *math_relu(Eval *e, Tensor *x)
 {
     return t_maximum(e, x, t_int(e, 0));

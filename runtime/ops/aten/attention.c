@@ -1,0 +1,6 @@
+// ATen: attention.
+#include "runtime/ops/aten/aten.h"
+
+const Operator ATEN_ATTENTION[] = {
+    {0},
+};

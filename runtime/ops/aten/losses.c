@@ -1,0 +1,6 @@
+// ATen: losses.
+#include "runtime/ops/aten/aten.h"
+
+const Operator ATEN_LOSSES[] = {
+    {0},
+};

@@ -1,0 +1,6 @@
+// ATen: ordering.
+#include "runtime/ops/aten/aten.h"
+
+const Operator ATEN_ORDERING[] = {
+    {0},
+};

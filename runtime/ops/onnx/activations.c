@@ -1,0 +1,7 @@
+// ONNX: activations.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_ACTIVATIONS[] = {
+    {0},
+};

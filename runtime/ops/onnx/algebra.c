@@ -1,0 +1,7 @@
+// ONNX: algebra.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_ALGEBRA[] = {
+    {0},
+};

@@ -1,0 +1,7 @@
+// ONNX: attention.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_ATTENTION[] = {
+    {0},
+};

@@ -1,0 +1,7 @@
+// ONNX: control.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_CONTROL[] = {
+    {0},
+};

@@ -1,0 +1,7 @@
+// ONNX: ordering.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_ORDERING[] = {
+    {0},
+};

@@ -1,0 +1,7 @@
+// ONNX: quantised.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_QUANTISED[] = {
+    {0},
+};

@@ -1,0 +1,7 @@
+// ONNX: random.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_RANDOM[] = {
+    {0},
+};

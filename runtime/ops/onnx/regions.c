@@ -1,0 +1,7 @@
+// ONNX: regions.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_REGIONS[] = {
+    {0},
+};

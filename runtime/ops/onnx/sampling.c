@@ -1,0 +1,7 @@
+// ONNX: sampling.
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/math.h"
+
+const Operator ONNX_SAMPLING[] = {
+    {0},
+};

@@ -1,0 +1,50 @@
+"""ATen cases: products, norms, attention, row blocks."""
+
+ROUNDING = {
+    "products": """
+        [row @ row, x @ row, row @ r(4, 2), x @ r(4, 5), cube @ row, row @ r(2, 4, 3)]
+        [cube @ r(4, 2), x @ r(2, 4, 5), r(2, 1, 3, 4) @ r(5, 4, 2), r(5, 700) @ r(700, 3)]
+        [empty @ r(4, 2), r(3, 0) @ r(0, 2), r(0, 3, 4) @ r(4, 2), odds @ odd[None]]
+        [torch.mm(x, y.t()), torch.bmm(cube, r(2, 4, 5))]
+        [F.linear(t, r(5, 4), r(5)) for t in (row, x, cube, empty)]
+        [F.linear(cube, y), F.linear(x, row), F.linear(x, y, scalar), F.linear(x, y, r(3, 3))]
+        [torch.addmm(bias, x, r(4, 4)) for bias in (y, row, column, scalar)]
+        [torch.addmm(row, x, r(4, 4), beta=0.3, alpha=-1.7), torch.addmm(row, x, r(4, 4), alpha=0)]
+        [torch.addmm(odd, x, r(4, 8), beta=0), torch.addmm(row, r(3, 0), empty, beta=2)]
+    """,
+    "norms": """
+        [F.layer_norm(cube, (4,), *p) for p in ((), (row,), (None, row), (row, r(4), 0.1))]
+        [F.layer_norm(cube, (3, 4), x, y), F.layer_norm(x, (3, 4)), F.layer_norm(empty, (4,))]
+        [F.layer_norm(r(2, 900) + 3, (900,)), F.layer_norm(odds + row, (4,))]
+        [F.batch_norm(t, row, positive[0], r(4), r(4)) for t in (x, signal, nhwc, skew, empty)]
+        [F.batch_norm(image, row, positive[0], eps=0.1), F.batch_norm(x, row, positive[0], row)]
+        [F.batch_norm(t, None, None, row, r(4), training=True) for t in (x, image, nhwc, skew)]
+        [F.batch_norm(image, m := row * 1, s := positive[0] * 1, None, None, True), m * 1, s * 1]
+        F.batch_norm(image, row.float(), positive[0].float(), single[0]) if x.dtype != f64 else x
+        F.layer_norm(cube, (4,), single[0], single[1]) if x.dtype != f64 else x
+    """,
+    "attention": """
+        [sdpa(q, k, v), sdpa(q, k, v, scale=0.7), sdpa(q, k, k), sdpa(q, k, k, scale=-1.0)]
+        [sdpa(q, k, v, is_causal=True), sdpa(k, q, q, is_causal=True), sdpa(q, q, q, None, 0, True)]
+        [sdpa(q, k, value, allowed) for value in (k, v)]
+        [sdpa(q, k, k, m) for m in (r(5, 7), r(2, 1, 1, 7), r(4, 5, 1), r(5, 7) > 0, allowed[3:4])]
+        sdpa(q, k, k, r(5, 7).masked_fill(~allowed, -inf))
+        sdpa(q[:, :, 1:], k, k, r(4, 7).masked_fill(~allowed[1:], -1e4))
+        sdpa(q, k, k, r(5, 7).masked_fill(~allowed, torch.finfo(x.dtype).min))
+        [sdpa(q, r(2, h, 7, 8), r(2, h, 7, 8), is_causal=True, enable_gqa=True) for h in (1, 2, 4)]
+        sdpa(q, r(2, 2, 7, 8), r(2, 1, 7, 6), r(4, 5, 7), enable_gqa=True)
+        [sdpa(x, y, y), sdpa(cube, y, y), sdpa(q, k[:1], v[:1]), sdpa(q, k[:, :1], k[:, :1])]
+        [sdpa(q[:, :, :1], k, k), sdpa(q[:, :, :0], k, k), sdpa(q, k[:, :, :0], k[:, :, :0])]
+        [sdpa(q * 4, k * 4, k), sdpa(r(1, 2, 3, 64), r(1, 2, 600, 64), r(1, 2, 600, 64))]
+    """,
+}
+
+OTHERS = {
+    "row blocks": """
+        sdpa(r(1, 2, 1100, 2), r(1, 1, 2000, 2), r(1, 1, 2000, 2), None, 0, True, enable_gqa=True)
+        sdpa(r(1, 40, 1100, 2), r(1, 40, 100, 2), r(1, 40, 100, 2), r(1100, 100))
+        F.conv2d(r(1, 2, 150, 150), r(2, 1, 10, 10), r(2), padding=4, groups=2)
+    """,
+}
+
+REFUSED = {"sdpa(x, x, x, dropout_p=0.5)": "random"}
