@@ -1,12 +1,18 @@
 // ATen: convolution, pooling and resizing. A row's variant is the number of spatial axes.
 #include "runtime/ops/aten/aten.h"
 
+// An operator that serves every rank has no variant, and takes it from its weight.
+static int spatial_rank(Call *c)
+{
+    return c->op->variant ? c->op->variant : MAX(t_rank(call_tensor(c, "weight")) - 2, 0);
+}
+
 // A list has an entry for each spatial axis, or one for all, or none.
 static Dim entry(Call *c, const char *name, int index, Dim otherwise)
 {
     Ints list = call_ints(c, name);
-    if (list.count > 1 && list.count != c->op->variant)
-        eval_fail(c->e, "its %s has %d entries for %d axes", name, list.count, c->op->variant);
+    if (list.count > 1 && list.count != spatial_rank(c))
+        eval_fail(c->e, "its %s has %d entries for %d axes", name, list.count, spatial_rank(c));
     return list.count == 0 || eval_failed(c->e) ? otherwise
                                                 : list.items[list.count > 1 ? index : 0];
 }
@@ -15,7 +21,7 @@ static Dim entry(Call *c, const char *name, int index, Dim otherwise)
 static Tensor *batched(Eval *e, Call *c, const char *name, Axes *added)
 {
     Tensor *x = call_tensor(c, name);
-    *added = t_rank(x) == c->op->variant + 1;
+    *added = t_rank(x) == spatial_rank(c) + 1;
     return t_unsqueeze(e, x, *added);
 }
 
@@ -23,9 +29,11 @@ static Tensor *convolution(Eval *e, Call *c)
 {
     Axes added = 0;
     Tensor *x = batched(e, c, "input", &added), *weight = call_tensor(c, "weight");
+    if (call_int(c, "transposed", 0))
+        return eval_unsupported(e, "transposed convolution is not supported");
     const Arg *padding = call_arg(c, "padding");
     bool is_named = padding && padding->kind == ARG_STRING;
-    Windows spec = {.rank = c->op->variant, .groups = call_int(c, "groups", 1)};
+    Windows spec = {.rank = spatial_rank(c), .groups = call_int(c, "groups", 1)};
     for (int i = 0; i < spec.rank; i++) {
         Dim pad = is_named ? 0 : entry(c, "padding", i, 0);
         spec.axes[i] = (WindowAxis){t_dim(e, weight, 2 + i), entry(c, "stride", i, 1),
@@ -98,6 +106,8 @@ static Tensor *upsample_linear(Eval *e, Call *c)
 #define UPSAMPLE "input output_size align_corners scale_factors"
 
 const Operator ATEN_SPATIAL[] = {
+    {"convolution", "input weight bias stride padding dilation transposed output_padding groups",
+     convolution},
     {"conv1d conv1d.padding", CONVOLUTION, convolution, .variant = 1},
     {"conv2d conv2d.padding", CONVOLUTION, convolution, .variant = 2},
     {"conv3d conv3d.padding", CONVOLUTION, convolution, .variant = 3},

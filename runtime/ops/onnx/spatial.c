@@ -1,5 +1,6 @@
 // ONNX: convolution, pooling and resizing.
-#include "runtime/ops/call.h"
+#include "runtime/ops/onnx/spatial.h"
+
 #include "runtime/ops/math/math.h"
 
 typedef enum AutoPad { NOTSET, VALID, SAME_UPPER, SAME_LOWER } AutoPad;
@@ -49,17 +50,30 @@ static Windows read_windows(Eval *e, Call *c, const Tensor *x, Ints sizes)
     return spec;
 }
 
-static Tensor *conv(Eval *e, Call *c)
+Windows onnx_conv_windows(Call *c, const Tensor *x, const Tensor *weight)
 {
-    Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
+    Eval *e = c->e;
     Shape filter = *t_shape(weight);
     Windows spec = read_windows(e, c, x, (Ints){MAX(filter.rank - 2, 0), filter.dims + 2});
     Ints stated = call_ints(c, "kernel_shape");
     for (int i = 0; i < spec.rank; i++)
         if (dims_conflict(entry(e, stated, spec.rank, i, DIM_UNKNOWN), spec.axes[i].size))
-            return eval_fail(e, "its kernel_shape is not the shape of its weight");
+            eval_fail(e, "its kernel_shape is not the shape of its weight");
     spec.groups = call_int(c, "group", 1);
-    return math_convolution(e, x, weight, call_optional(c, "B"), spec);
+    return spec;
+}
+
+Windows onnx_pool_windows(Call *c, const Tensor *x)
+{
+    Windows spec = read_windows(c->e, c, x, call_ints(c, "kernel_shape"));
+    spec.counts_padding = call_int(c, "count_include_pad", 0);
+    return spec;
+}
+
+static Tensor *conv(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
+    return math_convolution(e, x, weight, call_optional(c, "B"), onnx_conv_windows(c, x, weight));
 }
 
 // Row-major, or with each plane column-major.
@@ -77,7 +91,7 @@ static Tensor *element_positions(Eval *e, const Tensor *x, bool column_major)
 static Tensor *max_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    Windows spec = read_windows(e, c, x, call_ints(c, "kernel_shape"));
+    Windows spec = onnx_pool_windows(c, x);
     if (call_wants(c, 1))
         call_set_result(c, 1,
                         math_max_pool_positions(
@@ -88,9 +102,7 @@ static Tensor *max_pool(Eval *e, Call *c)
 static Tensor *average_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    Windows spec = read_windows(e, c, x, call_ints(c, "kernel_shape"));
-    spec.counts_padding = call_int(c, "count_include_pad", 0);
-    return math_average_pool(e, x, spec);
+    return math_average_pool(e, x, onnx_pool_windows(c, x));
 }
 
 static Tensor *global_average_pool(Eval *e, Call *c)
@@ -170,7 +182,7 @@ static Tensor *resize(Eval *e, Call *c)
 }
 
 const Operator ONNX_SPATIAL[] = {
-    {"Conv", "X W B | auto_pad dilations group kernel_shape pads strides", conv},
+    {"Conv", "X W B | " ONNX_CONV_ATTRIBUTES, conv},
     {"MaxPool", "X | auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
      max_pool},
     {"AveragePool", "X | auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
