@@ -1,6 +1,182 @@
-// ATen: norms.
+// ATen: normalisation.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/tensor/noise.h"
+
+#include <float.h>
+
+// The dtype of a statistic depends on the device, so the one that the graph declares comes first.
+static void set_statistic(Eval *e, Call *c, size_t index, Tensor *value, DType stored)
+{
+    if (!call_wants(c, index))
+        return;
+    DType declared = c->node->outputs.items[index]->type.dtype;
+    call_set_result(c, index,
+                    math_statistic(e, value, stored, dtype_is_float(declared) ? declared : stored));
+}
+
+// The second and third results of a native norm.
+static void set_saved(Eval *e, Call *c, Moments moments, double epsilon, DType stored)
+{
+    set_statistic(e, c, 1, moments.mean, stored);
+    set_statistic(e, c, 2, math_inverse_deviation(e, moments, epsilon), stored);
+}
+
+static Axes normalised_axes(Eval *e, Call *c, const Tensor *x)
+{
+    Ints sizes = call_ints(c, "normalized_shape");
+    int first = eval_axis(e, -sizes.count, t_rank(x));
+    for (int i = 0; i < sizes.count; i++)
+        if (dims_conflict(sizes.items[i], t_dim(e, x, first + i)))
+            eval_fail(e, "its normalized_shape is not the end of its input's shape");
+    return axes_from(first, t_rank(x));
+}
+
+static Tensor *layer_norm(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    Norm spec = {normalised_axes(e, c, x), call_float(c, "eps", 1e-5)};
+    Moments moments = math_moments(e, x, spec.axes);
+    set_saved(e, c, moments, spec.epsilon, x->dtype);
+    return math_normalise(e, x, moments, call_optional(c, "weight"), call_optional(c, "bias"),
+                          spec);
+}
+
+static Tensor *rms_norm(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    bool is_double = x->dtype == DTYPE_F64;
+    Norm spec = {normalised_axes(e, c, x),
+                 call_float(c, "eps", is_double ? DBL_EPSILON : FLT_EPSILON)};
+    Moments moments = math_moments_about_zero(e, x, spec.axes);
+    set_statistic(e, c, 1, math_inverse_deviation(e, moments, spec.epsilon),
+                  is_double ? DTYPE_F64 : DTYPE_F32);
+    return math_normalise(e, x, moments, call_optional(c, "weight"), NULL, spec);
+}
+
+static Tensor *group_norm(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    Dim groups = call_int(c, call_arg(c, "group") ? "group" : "num_groups", 0);
+    Norm spec = {.epsilon = call_float(c, "eps", 1e-5)};
+    Moments moments;
+    Tensor *y = math_group_norm(e, x, groups, call_optional(c, "weight"), call_optional(c, "bias"),
+                                spec, &moments);
+    set_saved(e, c, moments, spec.epsilon, x->dtype);
+    return y;
+}
+
+// As roundings of the variance: its own, its sum with epsilon, and the root and the reciprocal,
+// which each weigh four.
+enum { DEVIATION_ROUNDINGS = 1 + 1 + 4 + 4 };
+
+// PyTorch's CPU kernels keep the mean and the inverse deviation in the dtype of the parameters.
+static Moments stored_as_parameters(Eval *e, Moments moments, DType dtype)
+{
+    if (!eval_has_budget(e) || !dtype_is_float(dtype))
+        return moments;
+    Tensor *variance = moments.variance;
+    Expr *noise = noise_rounded(e, variance->value, variance->noise,
+                                rules_storage(&e->rules, dtype), DEVIATION_ROUNDINGS);
+    Tensor *mean = t_treat_as(e, moments.mean, dtype);
+    return (Moments){mean->unrounded ? t_may_round(e, mean) : mean,
+                     t_with(e, variance, variance->value, noise)};
+}
+
+static Tensor *by_channel(Eval *e, Call *c, Tensor *x, Moments moments, Norm spec)
+{
+    Tensor *gain = call_optional(c, "weight");
+    moments = stored_as_parameters(e, moments, (gain ? gain : moments.mean)->dtype);
+    return math_normalise(e, x, moments, math_per_channel(e, gain, x),
+                          math_per_channel(e, call_optional(c, "bias"), x), spec);
+}
+
+static Moments running_moments(Eval *e, Call *c, const Tensor *x)
+{
+    return (Moments){math_per_channel(e, call_tensor(c, "running_mean"), x),
+                     math_per_channel(e, call_tensor(c, "running_var"), x)};
+}
+
+// Moves a running statistic towards `observed`, unless that is NULL.
+static void set_running(Eval *e, Call *c, size_t index, const char *name, Tensor *observed)
+{
+    if (!call_wants(c, index))
+        return;
+    Tensor *value = call_tensor(c, name);
+    double momentum = call_float(c, "momentum", 0.1);
+    if (observed) {
+        observed =
+            t_may_round(e, t_treat_as(e, t_reshape(e, observed, t_shape(value)), value->dtype));
+        value = t_add(e, t_may_round(e, t_mul(e, value, t_scalar(e, 1 - momentum))),
+                      t_mul(e, observed, t_scalar(e, momentum)));
+    }
+    set_statistic(e, c, index, value, value->dtype);
+}
+
+// As [channels], or empty where the kernel had nothing to measure.
+static Tensor *saved_per_channel(Eval *e, Tensor *moment, bool measured)
+{
+    return measured ? t_merge_axes(e, moment, 0, t_rank(moment))
+                    : t_full(e, moment->dtype, &(Shape){1, {0}}, 0);
+}
+
+// The variant says whether it is native, and so gives what it measured. The new running statistics
+// come after that: the functional form has them, and the reader adds them to a form that writes.
+static Tensor *batch_norm(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    Norm spec = {axes_from(0, t_rank(x)) & ~(1U << 1), call_float(c, "eps", 1e-5)};
+    bool training = call_int(c, "training", 0), is_native = c->op->variant;
+    Moments moments = training ? math_moments(e, x, spec.axes) : running_moments(e, c, x);
+    if (is_native)
+        set_saved(e, c,
+                  (Moments){saved_per_channel(e, moments.mean, training),
+                            saved_per_channel(e, moments.variance, training)},
+                  spec.epsilon, x->dtype);
+
+    double count = (double)t_count(e, x, spec.axes);
+    Tensor *unbiased = t_mul(e, moments.variance, t_scalar(e, count / (count - 1)));
+    set_running(e, c, is_native ? 3 : 1, "running_mean", training ? moments.mean : NULL);
+    set_running(e, c, is_native ? 4 : 2, "running_var", training ? unbiased : NULL);
+    return by_channel(e, c, x, moments, spec);
+}
+
+static Tensor *instance_norm(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    Norm spec = {axes_from(eval_axis(e, 2, t_rank(x)), t_rank(x)), call_float(c, "eps", 1e-5)};
+    bool measures = call_int(c, "use_input_stats", 1);
+    return by_channel(e, c, x, measures ? math_moments(e, x, spec.axes) : running_moments(e, c, x),
+                      spec);
+}
+
+// Gives each slice of `v` along `dim` the length that `g` has for it. -1 means all of `v`.
+static Tensor *weight_norm(Eval *e, Call *c)
+{
+    Tensor *v = call_tensor(c, "v");
+    Dim dim = call_int(c, "dim", 0);
+    Axes axes = axes_from(0, t_rank(v)) & ~(dim == -1 ? 0 : 1U << eval_axis(e, dim, t_rank(v)));
+    Tensor *length = t_may_round(e, math_length(e, v, axes, 2));
+    return t_mul(e, v, t_may_round(e, t_div(e, call_tensor(c, "g"), length)));
+}
 
 const Operator ATEN_NORMS[] = {
+    {"layer_norm native_layer_norm", "input normalized_shape weight bias eps cudnn_enable",
+     layer_norm},
+    {"rms_norm _fused_rms_norm", "input normalized_shape weight eps", rms_norm},
+    {"group_norm", "input num_groups weight bias eps cudnn_enabled", group_norm},
+    {"native_group_norm", "input weight bias N C HxW group eps", group_norm},
+    {"batch_norm", "input weight bias running_mean running_var training momentum eps cudnn_enabled",
+     batch_norm},
+    {"_native_batch_norm_legit _native_batch_norm_legit_functional",
+     "input weight bias running_mean running_var training momentum eps", batch_norm,
+     .variant = true},
+    {"_native_batch_norm_legit.no_stats", "input weight bias training momentum eps", batch_norm,
+     .variant = true},
+    {"_native_batch_norm_legit_no_training",
+     "input weight bias running_mean running_var momentum eps", batch_norm, .variant = true},
+    {"instance_norm",
+     "input weight bias running_mean running_var use_input_stats momentum eps cudnn_enabled",
+     instance_norm},
+    {"_weight_norm", "v g dim", weight_norm},
     {0},
 };

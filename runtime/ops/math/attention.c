@@ -1,132 +1,153 @@
-// Softmax, whose errors are not independent and so have a rule of their own, and attention.
+// Attention, a block of queries at a time.
 #include "runtime/ops/math/math.h"
 #include "runtime/tensor/noise.h"
 
-// The rule below is linear, and holds while log p is sure to well under 1. Beyond that p grows by
-// the exponential of its reach, and the rest of its row pays. This is what that adds to `linear`.
-static Expr *softmax_steep_noise(Eval *e, Expr *p, Expr *log_noise, Expr *linear, Axes axes)
+#include <float.h>
+
+typedef struct Block {
+    const Heads *heads;
+    const Attention *spec;
+    Dim first, count; // of the queries
+} Block;
+
+static Tensor *may_store(Eval *e, const Attention *spec, Tensor *x)
 {
-    Record *r = &e->record;
-    Expr *highest = MAP(r, FN_EXP, MAP(r, FN_ADD, MAP(r, FN_LOG, p), noise_reach(e, log_noise)));
-    Expr *growth = MAP(r, FN_SUB, MAP(r, FN_MIN, highest, expr_float(r, 1)), p);
-    Expr *steep = noise_through(e, growth, expr_float(r, 1 / (SCORE_LIMIT * SCORE_LIMIT)));
-    Expr *excess = MAP(r, FN_MAX, MAP(r, FN_SUB, steep, linear), expr_float(r, 0));
-    return noise_add(e, excess, noise_through(e, p, expr_reduce(r, FN_ADD, excess, axes)));
+    return spec->stored_as == DTYPE_UNKNOWN ? x : t_may_round(e, x);
 }
 
-// The numerator and the denominator share their noise n, so it comes to p²·((1 - 2p)·n + Σp²·n).
-static Expr *softmax_carried_noise(Eval *e, Expr *p, Expr *noise, Axes axes)
+static Tensor *products(Eval *e, Block b)
 {
-    Record *r = &e->record;
-    if (!noise)
-        return NULL;
-    Expr *shared = expr_reduce(r, FN_ADD, noise_through(e, p, noise), axes);
-    Expr *own = MAP(r, FN_MUL, MAP(r, FN_SUB, expr_float(r, 1), MAP(r, FN_ADD, p, p)), noise);
-    Expr *log_noise = MAP(r, FN_ABS, MAP(r, FN_ADD, own, shared));
-    Expr *carried = noise_through(e, p, log_noise);
-    if (e->rules.thorough)
-        carried = noise_add(e, carried, softmax_steep_noise(e, p, log_noise, carried, axes));
-    // A probability cannot be wrong by more than 1, however unsure its logit is.
-    return MAP(r, FN_MIN, carried, expr_float(r, 4 / (SCORE_LIMIT * SCORE_LIMIT)));
+    Tensor *query = t_slice(e, b.heads->query, -2, b.first, b.count, 1);
+    Tensor *product = t_matmul(e, query, t_transpose(e, b.heads->key, -1, -2));
+    return may_store(e, b.spec, t_mul(e, product, t_scalar(e, b.spec->scale)));
 }
 
-// A logit this low is a mask's finfo.min. That absorbs the score in any arithmetic, so that a row
-// of them is exactly even, and the rounding of so large a number says nothing about the row.
-#define ABSORBING_MASK (-0x1p100)
-
-static Expr *logit_noise(Eval *e, const Tensor *x)
+static Tensor *only_where(Eval *e, Block b, Tensor *seen, Tensor *scores)
 {
-    Record *r = &e->record;
-    Expr *noise = t_noise(e, x);
-    return noise ? MAP(r, FN_SELECT, MAP(r, FN_LESS, x->value, expr_float(r, ABSORBING_MASK)),
-                       expr_float(r, 0), noise)
-                 : NULL;
+    return t_where(e, seen, scores, t_scalar(e, b.spec->finite_mask ? -FLT_MAX : -INFINITY));
 }
 
-static Expr *replace_equal(Record *r, Expr *x, double from, double to)
+static Tensor *under_mask(Eval *e, Block b, Tensor *scores)
 {
-    return MAP(r, FN_SELECT, MAP(r, FN_EQUAL, x, expr_float(r, from)), expr_float(r, to), x);
+    Tensor *mask = b.heads->mask;
+    if (t_rank(mask) >= 2 && t_dim(e, mask, -2) != 1)
+        mask = t_slice(e, mask, -2, b.first, b.count, 1);
+    if (mask->dtype == DTYPE_BOOL)
+        return only_where(e, b, mask, scores);
+    return may_store(e, b.spec, t_add(e, scores, t_treat_as(e, mask, scores->dtype)));
 }
 
-static void count_empty_rows(Eval *e, Expr *peaks)
+static Tensor *masked(Eval *e, Block b, Tensor *scores)
 {
-    Record *r = &e->record;
-    Expr *empty = MAP(r, FN_FROM_INT, MAP(r, FN_EQUAL, peaks, expr_float(r, -INFINITY)));
-    Tensor *count = t_exact(e, expr_reduce(r, FN_ADD, empty, ~0U), DTYPE_F64);
-    e->empty_rows += (int64_t)t_read_double(e, count, 0);
+    Tensor *key = t_iota(e, &(Shape){1, {t_dim(e, scores, -1)}});
+    if (b.heads->mask)
+        scores = under_mask(e, b, scores);
+    if (b.heads->key_count)
+        scores = only_where(e, b, t_less(e, key, b.heads->key_count), scores);
+    if (!b.spec->causal)
+        return scores;
+    Tensor *query = t_add(e, t_iota(e, &(Shape){2, {b.count, 1}}), t_int(e, b.first));
+    if (b.heads->first_query)
+        query = t_add(e, query, b.heads->first_query);
+    if (b.spec->window)
+        scores =
+            only_where(e, b, t_less(e, t_sub(e, query, t_int(e, b.spec->window)), key), scores);
+    return only_where(e, b, t_less_equal(e, key, query), scores);
 }
 
-Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
+static Tensor *capped(Eval *e, const Attention *spec, Tensor *scores)
 {
-    Record *r = &e->record;
-    eval_note(e, LOWERING_SOFTMAX, &spec, sizeof spec);
-    Tensor *exact = t_without_noise(e, x), *peak = t_max(e, exact, spec.axes);
-    if (e->rules.counts_empty_rows)
-        count_empty_rows(e, peak->value);
-    if (spec.zero_masked_rows)
-        peak->value = replace_equal(r, peak->value, -INFINITY, 0);
-    Tensor *shifted = t_sub(e, exact, peak);
-    if (x->dtype == DTYPE_F64) // the variance of rounding its finfo.min is not finite
-        shifted->noise = logit_noise(e, shifted);
-    Tensor *weights = t_apply(e, FN_EXP, shifted), *total = t_sum(e, weights, spec.axes);
-    if (spec.zero_masked_rows)
-        total->value = replace_equal(r, total->value, 0, 1);
-    Tensor *p = t_div(e, weights, total);
-    return t_with(
-        e, p, p->value,
-        noise_add(e, p->noise, softmax_carried_noise(e, p->value, logit_noise(e, x), spec.axes)));
+    if (!(spec->cap > 0))
+        return scores;
+    Tensor *cap = t_scalar(e, spec->cap);
+    Tensor *squashed = t_apply(e, FN_TANH, may_store(e, spec, t_div(e, scores, cap)));
+    return may_store(e, spec, t_mul(e, may_store(e, spec, squashed), cap));
 }
 
-static Tensor *causal_mask(Eval *e, Dim first_row, Dim rows, Dim columns)
+static Axes last_axis(Eval *e, const Tensor *x)
 {
-    Tensor *row = t_add(e, t_iota(e, &(Shape){2, {rows, 1}}), t_int(e, first_row));
-    return t_less_equal(e, t_iota(e, &(Shape){1, {columns}}), row);
+    return 1U << eval_axis(e, -1, t_rank(x));
 }
 
-static Tensor *masked(Eval *e, Tensor *scores, Tensor *mask)
+static Tensor *with_sink(Eval *e, Tensor *logits, Tensor *sink)
 {
-    if (!t_is_float(mask))
-        return t_where(e, mask, scores, t_scalar(e, -INFINITY));
-    return t_add(e, scores, t_treat_as(e, mask, scores->dtype));
+    Shape column = *t_shape(logits);
+    column.dims[eval_axis(e, -1, column.rank)] = 1;
+    sink = t_broadcast(e, t_treat_as(e, sink, logits->dtype), &column);
+    return t_concat(e, (Tensor *[]){logits, sink}, 2, -1);
 }
 
-typedef struct Heads {
-    Tensor *query, *key, *value, *mask;
-    Attention spec;
-} Heads;
-
-static Tensor *attend_rows(Eval *e, const Heads *h, Dim first, Dim count)
+static Tensor *weights(Eval *e, Block b, Tensor *logits)
 {
-    Tensor *query = t_slice(e, h->query, -2, first, count, 1);
-    Tensor *scores =
-        t_mul(e, t_matmul(e, query, t_transpose(e, h->key, -1, -2)), t_scalar(e, h->spec.scale));
-    if (h->mask) {
-        bool has_rows = t_rank(h->mask) >= 2 && t_dim(e, h->mask, -2) != 1;
-        scores = masked(e, scores, has_rows ? t_slice(e, h->mask, -2, first, count, 1) : h->mask);
-    }
-    if (h->spec.causal)
-        scores = masked(e, scores, causal_mask(e, first, count, t_dim(e, h->key, -2)));
-    Softmax over_keys = {1U << eval_axis(e, -1, t_rank(scores)), .zero_masked_rows = true};
+    DType dtype = logits->dtype;
+    Dim keys = t_dim(e, logits, -1);
+    bool narrows = b.spec->stored_as != DTYPE_UNKNOWN && b.spec->stored_as != dtype;
+    if (b.heads->sink)
+        logits = with_sink(e, logits, b.heads->sink);
+    if (narrows)
+        logits = t_may_round(e, t_treat_as(e, logits, b.spec->stored_as));
+    Tensor *p = math_softmax(e, logits, (Softmax){last_axis(e, logits), .zero_masked_rows = true});
+    return t_slice(e, t_treat_as(e, may_store(e, b.spec, p), dtype), -1, 0, keys, 1);
+}
+
+// A query that sees no key gets 0.
+static Tensor *log_totals(Eval *e, Tensor *logits)
+{
+    Axes keys = last_axis(e, logits);
+    Tensor *peak = t_max(e, t_without_noise(e, logits), keys);
+    Tensor *is_empty = t_equal(e, peak, t_scalar(e, -INFINITY));
+    peak = t_where(e, is_empty, t_int(e, 0), peak);
+    Tensor *terms = t_may_round(e, t_apply(e, FN_EXP, t_sub(e, logits, peak)));
+    Tensor *total = t_where(e, is_empty, t_int(e, 1), t_sum(e, terms, keys));
+    return t_add(e, peak, t_apply(e, FN_LOG, total));
+}
+
+static Tensor *attend(Eval *e, Block b, AttentionStage stage)
+{
+    Tensor *scores = products(e, b);
+    if (stage == ATTENTION_PRODUCTS)
+        return scores;
+    scores = masked(e, b, b.spec->caps_mask ? scores : capped(e, b.spec, scores));
+    if (stage == ATTENTION_MASKED)
+        return scores;
+    scores = b.spec->caps_mask ? capped(e, b.spec, scores) : scores;
+    switch (stage) {
+    case ATTENTION_LOGITS: return scores;
+    case ATTENTION_WEIGHTS: return weights(e, b, scores);
+    case ATTENTION_LOG_TOTALS: return log_totals(e, scores);
     // Kernels store the weights before they meet the values.
-    return t_matmul(e, t_may_round(e, math_softmax(e, scores, over_keys)), h->value);
+    default: return t_matmul(e, t_may_round(e, weights(e, b, scores)), b.heads->value);
+    }
 }
 
-Tensor *math_attention(Eval *e, Tensor *query, Tensor *key, Tensor *value, Tensor *mask,
-                       Attention spec)
+Tensor *math_attention(Eval *e, Heads heads, Attention spec, AttentionStage stage)
 {
     eval_note(e, LOWERING_ATTENTION, &spec, sizeof spec);
-    Heads heads = {query, key, value, mask, spec};
-    Dim rows = t_dim(e, query, -2),
-        batch = record_span(&e->record, t_shape(query), 0, t_rank(query) - 2);
-    Dim block = math_block_rows(e, rows, dim_mul(e->record.symbols, batch, t_dim(e, key, -2)));
+    Dim rows = t_dim(e, heads.query, -2),
+        batch = record_span(&e->record, t_shape(heads.query), 0, t_rank(heads.query) - 2);
+    if (heads.mask && t_rank(heads.mask) >= 2 && t_dim(e, heads.mask, -2) != 1 &&
+        dims_conflict(t_dim(e, heads.mask, -2), rows))
+        return eval_fail(e, "its mask does not have a row for each query");
+    // A kernel that stores its scores may also store the factors, with the scale shared out.
+    heads.query = may_store(e, &spec, heads.query);
+    heads.key = may_store(e, &spec, heads.key);
+    Dim block =
+        math_block_rows(e, rows, dim_mul(e->record.symbols, batch, t_dim(e, heads.key, -2)));
     if (block == rows)
-        return attend_rows(e, &heads, 0, rows);
+        return attend(e, (Block){&heads, &spec, 0, rows}, stage);
 
-    t_settle(e, key);
-    t_settle(e, value);
+    Tensor *shared[] = {heads.query, heads.key, heads.value, heads.mask};
+    for (size_t i = 0; i < COUNT_OF(shared); i++)
+        math_keep(e, shared[i]);
     VEC(Tensor *) blocks = {0};
-    for (Dim first = 0; first < rows && !eval_failed(e); first += block)
-        PUSH(&e->record.arena, blocks,
-             t_settle(e, attend_rows(e, &heads, first, MIN(block, rows - first))));
+    for (Dim first = 0; first < rows && !eval_failed(e); first += block) {
+        Block next = {&heads, &spec, first, MIN(block, rows - first)};
+        PUSH(&e->record.arena, blocks, t_settle(e, attend(e, next, stage)));
+    }
     return t_concat(e, blocks.items, (int)blocks.count, -2);
+}
+
+double math_usual_scale(Eval *e, const Tensor *query)
+{
+    return 1 / sqrt((double)t_dim(e, query, -1));
 }

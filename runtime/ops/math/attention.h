@@ -8,12 +8,39 @@ typedef struct Softmax {
     bool zero_masked_rows; // a row of only minus infinity gives zeros, and not NaN
 } Softmax;
 
+// The operands of attention. The first three are [..., heads, tokens, features], and each of the
+// others may be NULL.
+typedef struct Heads {
+    Tensor *query, *key, *value;
+    // These broadcast to the scores.
+    Tensor *mask;        // boolean, where true attends; or added
+    Tensor *key_count;   // the keys from this one on are padding
+    Tensor *first_query; // its place among the keys, if that is not 0
+    Tensor *sink;        // the score of one more key, whose value is zero
+} Heads;
+
 typedef struct Attention {
     double scale;
-    bool causal; // anchored at the top left
+    bool causal;
+    Dim window;     // a causal query sees only this many keys, if it is not 0
+    double cap;     // scores pass through cap·tanh(score / cap), if it is above 0
+    bool caps_mask; // after they are masked, and not before
+    bool
+        finite_mask; // a hidden key scores the lowest f32, so a query that sees none takes them all
+    DType stored_as; // the scores and the softmax may be rounded to this, if it is known
 } Attention;
 
+// How far to go.
+typedef enum AttentionStage {
+    ATTENTION_PRODUCTS,
+    ATTENTION_MASKED,
+    ATTENTION_LOGITS, // masked and capped
+    ATTENTION_WEIGHTS,
+    ATTENTION_LOG_TOTALS, // the logarithm of each softmax's denominator
+    ATTENTION_OUTPUT
+} AttentionStage;
+
 Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec);
-// On [..., tokens, features]. `mask` is NULL, or boolean (true attends), or added to the scores.
-Tensor *math_attention(Eval *e, Tensor *query, Tensor *key, Tensor *value, Tensor *mask,
-                       Attention spec);
+Tensor *math_attention(Eval *e, Heads heads, Attention spec, AttentionStage stage);
+// 1/√features
+double math_usual_scale(Eval *e, const Tensor *query);

@@ -56,3 +56,15 @@ Dim math_block_rows(const Eval *e, Dim rows, Dim cost)
         return rows;
     return MIN(rows, MAX(1, e->record.backend->block_elements / cost));
 }
+
+static Expr *viewed(Expr *x)
+{
+    return x && x->kind == EXPR_VIEW && x->operand_count ? x->operands[0] : x;
+}
+
+Tensor *math_keep(Eval *e, Tensor *x)
+{
+    if (x)
+        record_compute(&e->record, (Expr *[]){viewed(x->value), viewed(x->noise)}, 2);
+    return x;
+}

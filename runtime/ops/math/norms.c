@@ -7,8 +7,8 @@
 Moments math_moments(Eval *e, Tensor *x, Axes axes)
 {
     Record *r = &e->record;
-    Tensor *mean = t_mean(e, x, axes), *centred = t_sub(e, x, mean);
-    Tensor *variance = t_mean(e, t_mul(e, centred, centred), axes);
+    Tensor *mean = t_mean(e, x, axes), *offset = t_sub(e, x, mean);
+    Tensor *variance = t_mean(e, t_mul(e, offset, offset), axes);
     if (!eval_has_budget(e) || !t_is_float(x))
         return (Moments){mean, variance};
 
@@ -21,20 +21,28 @@ Moments math_moments(Eval *e, Tensor *x, Axes axes)
     return (Moments){mean, t_with(e, variance, variance->value, noise)};
 }
 
+Moments math_moments_about_zero(Eval *e, Tensor *x, Axes axes)
+{
+    return (Moments){NULL, t_mean(e, t_mul(e, x, x), axes)};
+}
+
 Tensor *math_inverse_deviation(Eval *e, Moments moments, double epsilon)
 {
     return t_apply(e, FN_RSQRT, t_add(e, moments.variance, t_scalar(e, epsilon)));
 }
 
+// Kernels often work out x·scale - mean·scale, and so round both before they cancel.
+static Tensor *centred(Eval *e, Tensor *x, Tensor *mean)
+{
+    mean = t_treat_as(e, mean, x->dtype);
+    Expr *noise = noise_rounded(e, mean->value, mean->noise, rules_working(&e->rules, x->dtype), 3);
+    return t_sub(e, x, t_with(e, mean, mean->value, noise));
+}
+
 Tensor *math_normalise(Eval *e, Tensor *x, Moments moments, Tensor *gain, Tensor *bias, Norm spec)
 {
     eval_note(e, LOWERING_NORM, &spec, sizeof spec);
-    // Kernels often work out x·scale - mean·scale, and so round both before they cancel.
-    Tensor *mean = t_treat_as(e, moments.mean, x->dtype);
-    mean =
-        t_with(e, mean, mean->value,
-               noise_rounded(e, mean->value, mean->noise, rules_working(&e->rules, x->dtype), 3));
-    Tensor *y = t_mul(e, t_sub(e, x, mean),
+    Tensor *y = t_mul(e, moments.mean ? centred(e, x, moments.mean) : x,
                       t_treat_as(e, math_inverse_deviation(e, moments, spec.epsilon), x->dtype));
     if (gain)
         y = t_mul(e, spec.stores_normalised ? t_may_round(e, y) : y, t_treat_as(e, gain, x->dtype));
@@ -55,4 +63,86 @@ Tensor *math_per_channel(Eval *e, Tensor *vector, const Tensor *like)
                          shape_text(&e->record.arena, e->record.symbols, t_shape(vector)),
                          (long long)t_dim(e, like, 1));
     return t_unsqueeze(e, vector, axes_from(t_rank(vector), MAX(t_rank(like) - 1, t_rank(vector))));
+}
+
+// To go with [batch, groups, channels of a group, positions].
+static Tensor *per_grouped_channel(Eval *e, Tensor *vector, const Tensor *grouped)
+{
+    return vector
+               ? t_reshape(e, vector, &(Shape){3, {t_dim(e, grouped, 1), t_dim(e, grouped, 2), 1}})
+               : NULL;
+}
+
+Tensor *math_group_norm(Eval *e, Tensor *x, Dim groups, Tensor *gain, Tensor *bias, Norm spec,
+                        Moments *moments)
+{
+    Dim channels = t_dim(e, x, 1);
+    if (dim_is_known(groups) && (groups < 1 || (dim_is_known(channels) && channels % groups)))
+        eval_fail(e, "its channels do not make %lld equal groups", (long long)groups);
+    Tensor *grouped = t_split_axis(e, t_merge_axes(e, x, 2, t_rank(x)), 1, groups,
+                                   dim_div(e->record.symbols, channels, groups));
+    spec.axes = axes_from(2, 4);
+    Moments found = math_moments(e, grouped, spec.axes);
+    if (moments)
+        *moments =
+            (Moments){t_squeeze(e, found.mean, spec.axes), t_squeeze(e, found.variance, spec.axes)};
+    Tensor *y = math_normalise(e, grouped, found, per_grouped_channel(e, gain, grouped),
+                               per_grouped_channel(e, bias, grouped), spec);
+    return t_reshape(e, y, t_shape(x));
+}
+
+Tensor *math_standardise(Eval *e, Tensor *x, Norm spec)
+{
+    eval_note(e, LOWERING_NORM, &spec, sizeof spec);
+    Moments moments = math_moments(e, x, spec.axes);
+    Tensor *deviation = t_may_round(e, t_apply(e, FN_SQRT, t_may_round(e, moments.variance)));
+    return t_div(e, t_may_round(e, centred(e, x, t_may_round(e, moments.mean))),
+                 t_add(e, deviation, t_scalar(e, spec.epsilon)));
+}
+
+Tensor *math_length(Eval *e, Tensor *x, Axes axes, int power)
+{
+    return power == 1 ? t_sum(e, t_abs(e, x), axes)
+                      : t_apply(e, FN_SQRT, t_sum(e, t_mul(e, x, x), axes));
+}
+
+Tensor *math_unit_length(Eval *e, Tensor *x, Axes axes, int power)
+{
+    Tensor *length = t_may_round(e, math_length(e, x, axes, power));
+    Tensor *is_zero = t_equal(e, t_without_noise(e, length), t_int(e, 0));
+    return t_div(e, x, t_where(e, is_zero, t_int(e, 1), length));
+}
+
+// A kernel may slide one total along the last axis, adding a term and dropping one at each step.
+// The total then keeps the roundings of all the earlier steps.
+static Tensor *as_sliding_total(Eval *e, Tensor *total)
+{
+    Expr *step = noise_rounded(e, total->value, NULL, rules_working(&e->rules, total->dtype), 2);
+    return t_with(e, total, total->value,
+                  noise_add(e, total->noise, expr_running_sum(&e->record, step)));
+}
+
+Tensor *math_local_response_norm(Eval *e, Tensor *x, LocalResponse spec)
+{
+    if (spec.size < 1 || spec.size > INT32_MAX)
+        return eval_fail(e, "its size must be positive, and not huge");
+    x = t_transpose(e, x, 1, -1);
+    Dim channels = t_dim(e, x, -1), before = (spec.size - 1) / 2, after = spec.size / 2;
+    if (dim_is_known(channels)) { // further out there is only padding
+        before = MIN(before, channels);
+        after = MIN(after, channels);
+    }
+    Tensor *squares = math_pad(e, t_mul(e, x, x), -1, before, after, 0);
+    Tensor *windows = t_windows(e, squares, -1, channels, 1, before + 1 + after, 1);
+    Tensor *sums = t_reshape(e, t_sum(e, windows, 1U << t_rank(x)), t_shape(x));
+    Tensor *base = t_add(e, t_mul(e, sums, t_scalar(e, spec.alpha / (double)spec.size)),
+                         t_scalar(e, spec.bias));
+    Tensor *factor = t_pow(e, t_may_round(e, as_sliding_total(e, base)), t_scalar(e, -spec.beta));
+    return t_transpose(e, t_mul(e, x, factor), 1, -1);
+}
+
+Tensor *math_statistic(Eval *e, Tensor *value, DType stored, DType dtype)
+{
+    return t_treat_as(e, stored == dtype ? value : t_may_round(e, t_treat_as(e, value, stored)),
+                      dtype);
 }

@@ -1,5 +1,12 @@
 """ATen cases: products, norms, attention, row blocks."""
 
+import torch
+
+NAMES = {
+    "flash": torch.ops.aten._scaled_dot_product_flash_attention_for_cpu,
+    "functional_norm": torch.ops.aten._native_batch_norm_legit_functional,
+}
+
 ROUNDING = {
     "products": """
         [row @ row, x @ row, row @ r(4, 2), x @ r(4, 5), cube @ row, row @ r(2, 4, 3)]
@@ -23,6 +30,22 @@ ROUNDING = {
         F.batch_norm(image, row.float(), positive[0].float(), single[0]) if x.dtype != f64 else x
         F.layer_norm(cube, (4,), single[0], single[1]) if x.dtype != f64 else x
     """,
+    "native norms": """
+        [*A.native_layer_norm(cube, (3, 4), x, y, 0.1), *A.native_layer_norm(x, [4], None, row, 0)]
+        [F.group_norm(t, 2, row, r(4)) for t in (x, signal, image + 3, nhwc, skew, empty)]
+        [F.group_norm(image, 1), F.group_norm(image, 4, None, row, 0.1)]
+        [*A.native_group_norm(image, row, None, 2, 4, 63, 2, 1e-5)]
+        [F.instance_norm(t, None, None, row, r(4)) for t in (signal, image + 3, nhwc)]
+        [F.instance_norm(image), F.instance_norm(image, row, positive[0], use_input_stats=False)]
+        [F.rms_norm(cube, (3, 4), x, 0.1), F.rms_norm(tiny, (4,)), F.rms_norm(odds + row, (4,))]
+        [F.rms_norm(r(2, 900) + 3, (900,)), F.rms_norm(empty, (4,), row)]
+        [*A._fused_rms_norm(cube, (4,), row, None)]
+        [*A._native_batch_norm_legit_no_training(image, row, None, r(4), positive[0], 0.1, 0.01)]
+        [*A._native_batch_norm_legit.no_stats(signal, row, r(4), True, 0.1, 1e-5)]
+        [*A._native_batch_norm_legit(x, None, row, r(4), positive[0], False, 0.1, 1e-5)]
+        [torch._weight_norm(cube, r(*g), d) for g, d in [((2, 1, 1), 0), ((1, 3, 1), 1), ((), -1)]]
+        torch._weight_norm(cube, r(1, 1, 4), 2)
+    """,
     "attention": """
         [sdpa(q, k, v), sdpa(q, k, v, scale=0.7), sdpa(q, k, k), sdpa(q, k, k, scale=-1.0)]
         [sdpa(q, k, v, is_causal=True), sdpa(k, q, q, is_causal=True), sdpa(q, q, q, None, 0, True)]
@@ -36,10 +59,17 @@ ROUNDING = {
         [sdpa(x, y, y), sdpa(cube, y, y), sdpa(q, k[:1], v[:1]), sdpa(q, k[:, :1], k[:, :1])]
         [sdpa(q[:, :, :1], k, k), sdpa(q[:, :, :0], k, k), sdpa(q, k[:, :, :0], k[:, :, :0])]
         [sdpa(q * 4, k * 4, k), sdpa(r(1, 2, 3, 64), r(1, 2, 600, 64), r(1, 2, 600, 64))]
+        [*flash(q, k, k), *flash(q, k[:, :2], k[:, 2:], 0, True, scale=0.7)]
+        [*flash(q, k, k, attn_mask=r(5, 7).masked_fill(~allowed, -inf))]
+        [*flash(r(1, 2, 3, 64), r(1, 2, 600, 64), r(1, 2, 600, 64))]
     """,
 }
 
 OTHERS = {
+    "running statistics": """
+        [*functional_norm(image, row, r(4), r(4), positive[0], True, 0.3, 1e-5)]
+        [*functional_norm(signal, None, None, row, positive[0], False, 0.3, 1e-5)]
+    """,
     "row blocks": """
         sdpa(r(1, 2, 1100, 2), r(1, 1, 2000, 2), r(1, 1, 2000, 2), None, 0, True, enable_gqa=True)
         sdpa(r(1, 40, 1100, 2), r(1, 40, 100, 2), r(1, 40, 100, 2), r(1100, 100))
