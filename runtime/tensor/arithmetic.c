@@ -1,35 +1,19 @@
 // Elementwise arithmetic: each input's noise goes through the derivative, and the operation adds
 // its own rounding at the working precision.
-#include "runtime/tensor/noise.h"
-
-typedef Dim (*DimFunction)(Symbols *, Dim, Dim);
+#include "runtime/tensor/elementwise.h"
+#include "runtime/tensor/symbolic.h"
 
 static Format working(const Eval *e, DType dtype)
 {
     return rules_working(&e->rules, dtype);
 }
 
-// Arithmetic on shapes that hold symbols, element by element on the host.
-static Tensor *symbolic_arithmetic(Eval *e, DimFunction function, Tensor *a, Tensor *b)
-{
-    Shape shape = record_broadcast(&e->record, t_shape(a), t_shape(b));
-    if (!shape_is_static(&shape) || shape_count(&shape) > MAX_SHAPE_ELEMENTS)
-        return t_unknown(e, a->dtype, &shape);
-    Ints left = t_read_ints(e, t_broadcast(e, a, &shape)),
-         right = t_read_ints(e, t_broadcast(e, b, &shape));
-    for (int i = 0; i < MIN(left.count, right.count); i++)
-        left.items[i] = function(e->record.symbols, left.items[i], right.items[i]);
-    Tensor *result = t_reshape(e, t_ints(e, left), &shape);
-    result->dtype = a->dtype;
-    return result;
-}
-
 static Tensor *integer_arithmetic(Eval *e, Function function, DimFunction on_dims, Tensor *a,
                                   Tensor *b)
 {
     Record *r = &e->record;
-    if (on_dims && (a->value->array.symbolic || b->value->array.symbolic))
-        return symbolic_arithmetic(e, on_dims, a, b);
+    if (on_dims && (t_is_symbolic(a) || t_is_symbolic(b)))
+        return symbolic_map(e, on_dims, a, b, a->dtype);
     Expr *value = MAP(r, function, a->value, b->value);
     if (dtype_traits(a->dtype).bits < 64)
         value = MAP(r, FN_WRAP_TO, value, expr_int(r, a->dtype));
@@ -57,12 +41,6 @@ Tensor *t_sub(Eval *e, Tensor *a, Tensor *b)
     return add_or_subtract(e, false, a, b);
 }
 
-// An infinite factor makes the product exact, whatever the noise of the other.
-static Expr *scaled_noise(Eval *e, Expr *factor, Expr *noise)
-{
-    return noise ? MAP(&e->record, FN_SCALE_NOISE, factor, noise) : NULL;
-}
-
 Tensor *t_mul(Eval *e, Tensor *a, Tensor *b)
 {
     Record *r = &e->record;
@@ -74,9 +52,9 @@ Tensor *t_mul(Eval *e, Tensor *a, Tensor *b)
     Expr *carried = NULL;
     if (a != b)
         carried =
-            noise_add(e, scaled_noise(e, b->value, from_a), scaled_noise(e, a->value, from_b));
+            noise_add(e, noise_scaled(e, b->value, from_a), noise_scaled(e, a->value, from_b));
     else if (from_a) // the two errors are one
-        carried = scaled_noise(e, MAP(r, FN_ADD, a->value, a->value), from_a);
+        carried = noise_scaled(e, MAP(r, FN_ADD, a->value, a->value), from_a);
     // Where both factors are near zero, the product of the errors is all that there is.
     if (from_a && from_b)
         carried = noise_add(
@@ -93,13 +71,66 @@ Tensor *t_div(Eval *e, Tensor *a, Tensor *b)
     Expr *value = MAP(r, FN_DIV, a->value, b->value);
     if (!eval_has_budget(e))
         return t_result(e, dtype, value, NULL);
-    Expr *relative = noise_add(e, t_noise(e, a), scaled_noise(e, value, t_noise(e, b)));
+    Expr *relative = noise_add(e, t_noise(e, a), noise_scaled(e, value, t_noise(e, b)));
     Expr *carried = noise_through(e, MAP(r, FN_RECIPROCAL, b->value), relative);
     // Two roundings, since a kernel may multiply by the reciprocal.
     return t_result(e, dtype, value, noise_rounded(e, value, carried, working(e, dtype), 2));
 }
 
-enum { LIBM_ROUNDINGS = 4 }; // an error of two roundings' size has the variance of four
+// A remainder is exact, but it jumps by `b` wherever `a` passes a multiple of that.
+static Expr *remainder_noise(Eval *e, Tensor *a, Tensor *b, Expr *rest, bool jumps_at_zero)
+{
+    Record *r = &e->record;
+    Expr *quotient = MAP(r, FN_DIV, MAP(r, FN_SUB, a->value, rest), b->value);
+    Expr *by_divisor = t_noise(e, b), *noise = t_noise(e, a);
+    if (!noise && !by_divisor)
+        return NULL;
+    Expr *nearest = MAP(r, FN_RINT, MAP(r, FN_DIV, a->value, b->value));
+    Expr *is_tie = noise_spans(e, MAP(r, FN_SUB, a->value, MAP(r, FN_MUL, nearest, b->value)),
+                               noise_add(e, noise, noise_scaled(e, nearest, by_divisor)));
+    if (!jumps_at_zero)
+        is_tie = MAP(r, FN_AND, is_tie, MAP(r, FN_LESS, expr_float(r, 0), MAP(r, FN_ABS, nearest)));
+    return noise_add(e, noise_add(e, noise, noise_scaled(e, quotient, by_divisor)),
+                     noise_of_jump(e, is_tie, b->value));
+}
+
+Tensor *t_remainder(Eval *e, Tensor *a, Tensor *b)
+{
+    DType dtype = t_unify(e, &a, &b);
+    if (!t_is_float(a))
+        return integer_arithmetic(e, dtype == DTYPE_U64 ? FN_UINT_REM : FN_INT_REM,
+                                  symbolic_remainder, a, b);
+    Expr *value = MAP(&e->record, FN_FMOD, a->value, b->value);
+    return t_result(e, dtype, value, remainder_noise(e, a, b, value, false));
+}
+
+Tensor *t_modulo(Eval *e, Tensor *a, Tensor *b)
+{
+    DType dtype = t_unify(e, &a, &b);
+    if (!t_is_float(a))
+        return integer_arithmetic(e, dtype == DTYPE_U64 ? FN_UINT_REM : FN_INT_MODULO,
+                                  symbolic_modulo, a, b);
+    Expr *value = MAP(&e->record, FN_MODULO, a->value, b->value);
+    return t_result(e, dtype, value, remainder_noise(e, a, b, value, true));
+}
+
+static Tensor *shift(Eval *e, Function function, Tensor *x, Tensor *count)
+{
+    DType dtype = t_unify(e, &x, &count);
+    if (t_is_float(x))
+        return eval_fail(e, "its operands are %s, and must be integers", dtype_name(dtype));
+    return integer_arithmetic(e, function, NULL, x, count);
+}
+
+Tensor *t_shift_left(Eval *e, Tensor *x, Tensor *count)
+{
+    return shift(e, FN_SHIFT_LEFT, x, count);
+}
+
+Tensor *t_shift_right(Eval *e, Tensor *x, Tensor *count)
+{
+    return shift(e, x->dtype == DTYPE_U64 ? FN_UINT_SHIFT_RIGHT : FN_SHIFT_RIGHT, x, count);
+}
 
 // Kernels multiply for these, and so do we: it is many times faster than pow.
 static int small_whole_exponent(Eval *e, Tensor *exponent)
@@ -137,7 +168,7 @@ Tensor *t_pow(Eval *e, Tensor *base, Tensor *exponent)
         Expr *by_exponent = MAP(r, FN_MUL, value, MAP(r, FN_LOG, MAP(r, FN_ABS, x)));
         noise = noise_add(
             e, noise,
-            scaled_noise(e, by_exponent,
+            noise_scaled(e, by_exponent,
                          noise_rounded(e, p, t_noise(e, exponent), working(e, dtype), 1)));
     }
     return t_result(e, dtype, value,
@@ -156,53 +187,4 @@ Tensor *t_abs(Eval *e, Tensor *x)
     if (t_is_float(x))
         return t_with(e, x, MAP(&e->record, FN_ABS, x->value), x->noise);
     return dtype_traits(x->dtype).kind == KIND_SIGNED ? t_maximum(e, x, t_neg(e, x)) : x;
-}
-
-static double absolute_error(Function function)
-{
-#define X(name, value, slope, accuracy) [FN_##name] = (accuracy),
-    static const double ACCURACIES[FUNCTION_COUNT] = {SMOOTH_FUNCTIONS(X)};
-#undef X
-    return ACCURACIES[function];
-}
-
-// Where a curve is flat, as cos is at 0, its slope there says nothing of what noise does. The slope
-// halfway to the noise's reach gives the second-order term.
-static Expr *noise_through_curve(Eval *e, Function function, Expr *x, Expr *noise)
-{
-    Record *r = &e->record;
-    Expr *step = MAP(r, FN_MUL, noise_reach(e, noise), expr_float(r, 0.5)), *sides[2];
-    if (function == FN_SIN || function == FN_COS) // a longer step could end where it is flat again
-        step = MAP(r, FN_MIN, step, expr_float(r, M_PI_2));
-    for (int side = 0; side < 2; side++) {
-        Expr *at = MAP(r, side ? FN_ADD : FN_SUB, x, step);
-        sides[side] = scaled_noise(e, MAP(r, function + 1, at, MAP(r, function, at)), noise);
-    }
-    return MAP(r, FN_MAX, sides[0], sides[1]);
-}
-
-Tensor *t_apply(Eval *e, Function function, Tensor *x)
-{
-    Record *r = &e->record;
-    if (!t_is_float(x))
-        return eval_fail(e, "its operand is %s, and must be floating-point", dtype_name(x->dtype));
-    Expr *value = MAP(r, function, x->value), *noise = t_noise(e, x);
-    if (!eval_has_budget(e))
-        return t_result(e, x->dtype, value, NULL);
-
-    if (noise) {
-        // The slope of a square root is infinite at 0, but what it does to the noise there is not.
-        Expr *at = function == FN_SQRT
-                       ? MAP(r, FN_SQRT, MAP(r, FN_ADD, x->value, MAP(r, FN_SQRT, noise)))
-                       : value;
-        Expr *linear = noise_through(e, MAP(r, function + 1, x->value, at), noise);
-        noise = e->rules.thorough && function != FN_SQRT
-                    ? MAP(r, FN_MAX, linear, noise_through_curve(e, function, x->value, noise))
-                    : linear;
-    }
-    Format format = working(e, x->dtype);
-    if (absolute_error(function) > 0)
-        noise = noise_add(e, noise,
-                          expr_float(r, pow(absolute_error(function) * format_unit(format), 2)));
-    return t_result(e, x->dtype, value, noise_rounded(e, value, noise, format, LIBM_ROUNDINGS));
 }

@@ -166,17 +166,31 @@ Tensor *t_sub(Eval *e, Tensor *a, Tensor *b);
 Tensor *t_mul(Eval *e, Tensor *a, Tensor *b);
 // Integers round towards zero.
 Tensor *t_div(Eval *e, Tensor *a, Tensor *b);
+// With the sign of `a`, as C's fmod has; and with that of `b`, as Python's % has.
+Tensor *t_remainder(Eval *e, Tensor *a, Tensor *b);
+Tensor *t_modulo(Eval *e, Tensor *a, Tensor *b);
+// A count that is negative or too large shifts every bit out.
+Tensor *t_shift_left(Eval *e, Tensor *x, Tensor *count);
+Tensor *t_shift_right(Eval *e, Tensor *x, Tensor *count);
 Tensor *t_pow(Eval *e, Tensor *base, Tensor *exponent);
 Tensor *t_neg(Eval *e, Tensor *x);
 Tensor *t_abs(Eval *e, Tensor *x);
+
+// curves.c: the functions of libm.
 // One of SMOOTH_FUNCTIONS.
 Tensor *t_apply(Eval *e, Function function, Tensor *x);
+Tensor *t_atan2(Eval *e, Tensor *y, Tensor *x);
+Tensor *t_hypot(Eval *e, Tensor *a, Tensor *b);
 
 // discrete.c: what can fall either way when an input is within its noise of a boundary.
 Tensor *t_less(Eval *e, Tensor *a, Tensor *b);
 Tensor *t_less_equal(Eval *e, Tensor *a, Tensor *b);
 Tensor *t_equal(Eval *e, Tensor *a, Tensor *b);
 Tensor *t_is_nan(Eval *e, Tensor *x);
+// Unlike x < 0, true of -0.
+Tensor *t_sign_bit(Eval *e, Tensor *x);
+// The same bits, as another dtype of their width.
+Tensor *t_bit_cast(Eval *e, Tensor *x, DType dtype);
 Tensor *t_not(Eval *e, Tensor *x);
 // FN_AND, FN_OR or FN_XOR.
 Tensor *t_bitwise(Eval *e, Function function, Tensor *a, Tensor *b);

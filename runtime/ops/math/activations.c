@@ -21,6 +21,11 @@ Tensor *math_leaky_relu(Eval *e, Tensor *x, double slope)
     return t_where(e, t_less(e, x, t_int(e, 0)), times(e, x, slope), x);
 }
 
+Tensor *math_prelu(Eval *e, Tensor *x, Tensor *slope)
+{
+    return t_where(e, t_less(e, t_int(e, 0), x), x, t_mul(e, x, slope));
+}
+
 Tensor *math_elu(Eval *e, Tensor *x, double alpha, double scale, double input_scale)
 {
     Tensor *below = times(e, t_apply(e, FN_EXPM1, times(e, x, input_scale)), alpha * scale);
@@ -32,6 +37,12 @@ Tensor *math_silu(Eval *e, Tensor *x)
     return t_mul(e, x, t_apply(e, FN_SIGMOID, x));
 }
 
+Tensor *math_swish(Eval *e, Tensor *x, double alpha)
+{
+    Tensor *gate = t_apply(e, FN_SIGMOID, alpha == 1 ? x : t_may_round(e, times(e, x, alpha)));
+    return t_mul(e, x, t_may_round(e, gate));
+}
+
 // 1 + erf(z) is written erfc(-z), and 1 + tanh(z) is 2·sigmoid(2z), so that the left tail does not
 // cancel. Their budgets still allow for a kernel in which it does.
 Tensor *math_gelu(Eval *e, Tensor *x, bool by_tanh)
@@ -40,4 +51,47 @@ Tensor *math_gelu(Eval *e, Tensor *x, bool by_tanh)
         return t_mul(e, times(e, x, 0.5), t_apply(e, FN_ERFC, times(e, x, -M_SQRT1_2)));
     Tensor *cubic = t_add(e, x, times(e, t_mul(e, t_mul(e, x, x), x), 0.044715));
     return t_mul(e, x, t_apply(e, FN_SIGMOID, times(e, cubic, 2 * sqrt(M_2_PI))));
+}
+
+Tensor *math_softplus(Eval *e, Tensor *x)
+{
+    return t_apply(e, FN_SOFTPLUS, x);
+}
+
+Tensor *math_softsign(Eval *e, Tensor *x)
+{
+    return t_div(e, x, t_may_round(e, t_add(e, t_abs(e, x), t_int(e, 1))));
+}
+
+Tensor *math_log_sigmoid(Eval *e, Tensor *x)
+{
+    return t_neg(e, math_softplus(e, t_neg(e, x)));
+}
+
+Tensor *math_mish(Eval *e, Tensor *x)
+{
+    Tensor *gate = t_apply(e, FN_TANH, t_may_round(e, math_softplus(e, x)));
+    return t_mul(e, x, t_may_round(e, gate));
+}
+
+Tensor *math_hard_sigmoid(Eval *e, Tensor *x, double alpha, double beta)
+{
+    Tensor *line = t_add(e, t_may_round(e, times(e, x, alpha)), t_scalar(e, beta));
+    return math_clip(e, line, t_int(e, 0), t_int(e, 1));
+}
+
+Tensor *math_hard_swish(Eval *e, Tensor *x)
+{
+    return t_mul(e, x, t_may_round(e, math_hard_sigmoid(e, x, 1.0 / 6, 0.5)));
+}
+
+Tensor *math_thresholded_relu(Eval *e, Tensor *x, double alpha)
+{
+    return t_where(e, t_less(e, t_cast(e, t_scalar(e, alpha), x->dtype), x), x, t_int(e, 0));
+}
+
+Tensor *math_shrink(Eval *e, Tensor *x, Tensor *limit, Tensor *bias)
+{
+    Tensor *above = t_where(e, t_less(e, limit, x), t_sub(e, x, bias), t_int(e, 0));
+    return t_where(e, t_less(e, x, t_neg(e, limit)), t_add(e, x, bias), above);
 }

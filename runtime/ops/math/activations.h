@@ -7,6 +7,19 @@
 Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest);
 Tensor *math_relu(Eval *e, Tensor *x);
 Tensor *math_leaky_relu(Eval *e, Tensor *x, double slope);
+Tensor *math_prelu(Eval *e, Tensor *x, Tensor *slope);
 Tensor *math_elu(Eval *e, Tensor *x, double alpha, double scale, double input_scale);
 Tensor *math_silu(Eval *e, Tensor *x);
+// x·sigmoid(alpha·x)
+Tensor *math_swish(Eval *e, Tensor *x, double alpha);
 Tensor *math_gelu(Eval *e, Tensor *x, bool by_tanh);
+Tensor *math_softplus(Eval *e, Tensor *x);
+Tensor *math_softsign(Eval *e, Tensor *x);
+Tensor *math_log_sigmoid(Eval *e, Tensor *x);
+Tensor *math_mish(Eval *e, Tensor *x);
+// alpha·x + beta, kept between 0 and 1.
+Tensor *math_hard_sigmoid(Eval *e, Tensor *x, double alpha, double beta);
+Tensor *math_hard_swish(Eval *e, Tensor *x);
+// These two make NaN zero. What is further than `limit` from zero moves `bias` towards it.
+Tensor *math_thresholded_relu(Eval *e, Tensor *x, double alpha);
+Tensor *math_shrink(Eval *e, Tensor *x, Tensor *limit, Tensor *bias);

@@ -1,7 +1,7 @@
-// ONNX: arithmetic, comparisons and activations.
+// ONNX: arithmetic, comparisons, bits and the functions of libm.
+#include "runtime/ops/math/elementwise.h"
 #include "runtime/ops/call.h"
-#include "runtime/ops/math/math.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/tensor/symbolic.h"
 
 typedef enum Binary { ADD, SUB, MUL, DIV, EQUAL, LESS, LESS_EQUAL, MAXIMUM, MINIMUM } Binary;
 
@@ -18,9 +18,38 @@ static Tensor *fold(Eval *e, Call *c)
 {
     Tensors operands = call_tensors(c, NULL);
     Tensor *result = operands.count ? operands.items[0] : eval_fail(e, "it has no operand");
-    for (int i = 1; i < operands.count; i++)
+    for (int i = 1; i < operands.count; i++) {
+        if (i > 1 && c->op->variant == ADD)
+            result = t_may_round(e, result);
         result = BINARY[c->op->variant](e, t_settle(e, result), operands.items[i]);
+    }
     return result;
+}
+
+static Tensor *mean(Eval *e, Call *c)
+{
+    return t_div(e, t_may_round(e, fold(e, c)), t_int(e, call_tensors(c, NULL).count));
+}
+
+static Tensor *mod(Eval *e, Call *c)
+{
+    return (call_int(c, "fmod", 0) ? t_remainder : t_modulo)(e, call_tensor(c, "A"),
+                                                             call_tensor(c, "B"));
+}
+
+static Tensor *bit_shift(Eval *e, Call *c)
+{
+    if (!call_arg(c, "direction"))
+        return eval_fail(e, "it lacks its 'direction'");
+    bool rightwards = call_choice(c, "direction", "LEFT RIGHT");
+    return (rightwards ? t_shift_right : t_shift_left)(e, call_tensor(c, "X"), call_tensor(c, "Y"));
+}
+
+static Tensor *bit_cast(Eval *e, Call *c)
+{
+    if (!call_arg(c, "to"))
+        return eval_fail(e, "it lacks its 'to'");
+    return t_bit_cast(e, call_tensor(c, "input"), call_dtype(c, "to", DTYPE_UNKNOWN));
 }
 
 static Tensor *bitwise(Eval *e, Call *c)
@@ -33,11 +62,28 @@ static Tensor *smooth(Eval *e, Call *c)
     return t_apply(e, (Function)c->op->variant, call_tensor(c, "X"));
 }
 
-typedef enum Unary { NEG, ABS, NOT, IS_NAN, RELU } Unary;
+static Tensor *round_whole(Eval *e, Call *c)
+{
+    return t_round_whole(e, (Function)c->op->variant, call_tensor(c, "X"));
+}
+
+static Tensor *sign(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "X");
+    return math_keep_nan(e, x, math_sign(e, x));
+}
+
+static Tensor *is_infinite(Eval *e, Call *c)
+{
+    return math_is_infinite(e, call_tensor(c, "X"), call_int(c, "detect_negative", 1),
+                            call_int(c, "detect_positive", 1));
+}
+
+typedef enum Unary { NEG, ABS, NOT, IS_NAN, ACOSH } Unary;
 
 static Tensor *unary(Eval *e, Call *c)
 {
-    static Tensor *(*const UNARY[])(Eval *, Tensor *) = {t_neg, t_abs, t_not, t_is_nan, math_relu};
+    static Tensor *(*const UNARY[])(Eval *, Tensor *) = {t_neg, t_abs, t_not, t_is_nan, math_acosh};
     return UNARY[c->op->variant](e, call_tensor(c, "X"));
 }
 
@@ -53,22 +99,7 @@ static Tensor *power(Eval *e, Call *c)
 
 static Tensor *where(Eval *e, Call *c)
 {
-    return t_where(e, call_tensor(c, "condition"), call_tensor(c, "X"), call_tensor(c, "Y"));
-}
-
-static Tensor *leaky_relu(Eval *e, Call *c)
-{
-    return math_leaky_relu(e, call_tensor(c, "X"), call_float(c, "alpha", 0.01F));
-}
-
-static Tensor *elu(Eval *e, Call *c)
-{
-    return math_elu(e, call_tensor(c, "X"), call_float(c, "alpha", 1), 1, 1);
-}
-
-static Tensor *gelu(Eval *e, Call *c)
-{
-    return math_gelu(e, call_tensor(c, "X"), call_choice(c, "approximate", "none tanh"));
+    return symbolic_where(e, call_tensor(c, "condition"), call_tensor(c, "X"), call_tensor(c, "Y"));
 }
 
 const Operator ONNX_ELEMENTWISE[] = {
@@ -76,7 +107,10 @@ const Operator ONNX_ELEMENTWISE[] = {
     {"Sub", "A B", binary, .variant = SUB},
     {"Mul", "A B", binary, .variant = MUL},
     {"Div", "A B", binary, .variant = DIV},
+    {"Mod", "A B | fmod", mod},
     {"Pow", "X Y", power},
+    {"Sum", "*", fold, ROLE_ADDS, ADD},
+    {"Mean", "*", mean, .variant = ADD},
     {"Max", "*", fold, .variant = MAXIMUM},
     {"Min", "*", fold, .variant = MINIMUM},
     {"Equal", "A B", binary, .variant = EQUAL},
@@ -88,22 +122,34 @@ const Operator ONNX_ELEMENTWISE[] = {
     {"Or BitwiseOr", "A B", bitwise, .variant = FN_OR},
     {"Xor BitwiseXor", "A B", bitwise, .variant = FN_XOR},
     {"Not BitwiseNot", "X", unary, .variant = NOT},
+    {"BitShift", "X Y | direction", bit_shift},
+    {"BitCast", "input | to", bit_cast},
     {"IsNaN", "X", unary, .variant = IS_NAN},
     {"Neg", "X", unary, .variant = NEG},
     {"Abs", "X", unary, .variant = ABS},
-    {"Relu", "X", unary, .variant = RELU},
+    {"IsInf", "X | detect_negative detect_positive", is_infinite},
+    {"Sign", "X", sign},
+    {"Floor", "X", round_whole, .variant = FN_FLOOR},
+    {"Ceil", "X", round_whole, .variant = FN_CEIL},
+    {"Round", "X", round_whole, .variant = FN_RINT},
     {"Exp", "X", smooth, .variant = FN_EXP},
     {"Log", "X", smooth, .variant = FN_LOG},
     {"Sqrt", "X", smooth, .variant = FN_SQRT},
     {"Reciprocal", "X", smooth, .variant = FN_RECIPROCAL},
     {"Sin", "X", smooth, .variant = FN_SIN},
     {"Cos", "X", smooth, .variant = FN_COS},
+    {"Tan", "X", smooth, .variant = FN_TAN},
+    {"Asin", "X", smooth, .variant = FN_ASIN},
+    {"Acos", "X", smooth, .variant = FN_ACOS},
+    {"Atan", "X", smooth, .variant = FN_ATAN},
+    {"Sinh", "X", smooth, .variant = FN_SINH},
+    {"Cosh", "X", smooth, .variant = FN_COSH},
     {"Tanh", "X", smooth, .variant = FN_TANH},
+    {"Asinh", "X", smooth, .variant = FN_ASINH},
+    {"Acosh", "X", unary, .variant = ACOSH},
+    {"Atanh", "X", smooth, .variant = FN_ATANH},
     {"Sigmoid", "X", smooth, .variant = FN_SIGMOID},
     {"Erf", "X", smooth, .variant = FN_ERF},
-    {"LeakyRelu", "X | alpha", leaky_relu},
-    {"Elu", "X | alpha", elu},
-    {"Gelu", "X | approximate", gelu},
     {"Where", "condition X Y", where, ROLE_MOVES},
     {0},
 };

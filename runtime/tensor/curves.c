@@ -1,0 +1,98 @@
+// The functions of libm: noise goes through the slope, and a correct kernel has an error of its
+// own.
+#include "runtime/tensor/elementwise.h"
+
+static double absolute_error(Function function)
+{
+#define X(name, value, slope, accuracy) [FN_##name] = (accuracy),
+    static const double ACCURACIES[FUNCTION_COUNT] = {SMOOTH_FUNCTIONS(X)};
+#undef X
+    return ACCURACIES[function];
+}
+
+// Where a curve is flat, as cos is at 0, its slope there says nothing of what noise does. The slope
+// halfway to the noise's reach gives the second-order term.
+static Expr *noise_through_curve(Eval *e, Function function, Expr *x, Expr *noise)
+{
+    Record *r = &e->record;
+    Expr *step = MAP(r, FN_MUL, noise_reach(e, noise), expr_float(r, 0.5)), *sides[2];
+    if (function == FN_SIN || function == FN_COS) // a longer step could end where it is flat again
+        step = MAP(r, FN_MIN, step, expr_float(r, M_PI_2));
+    for (int side = 0; side < 2; side++) {
+        Expr *at = MAP(r, side ? FN_ADD : FN_SUB, x, step);
+        sides[side] = noise_scaled(e, MAP(r, function + 1, at, MAP(r, function, at)), noise);
+    }
+    return MAP(r, FN_MAX, sides[0], sides[1]);
+}
+
+// These end in a vertical slope, though what they do to noise there is finite. So the slope is
+// taken one sigma further from the end. NULL for the other functions.
+static Expr *away_from_end(Eval *e, Function function, Expr *x, Expr *noise)
+{
+    Record *r = &e->record;
+    if (function == FN_SQRT)
+        return MAP(r, FN_ADD, x, MAP(r, FN_SQRT, noise));
+    if (function != FN_ASIN && function != FN_ACOS)
+        return NULL;
+    return MAP(r, FN_MAX, MAP(r, FN_SUB, MAP(r, FN_ABS, x), MAP(r, FN_SQRT, noise)),
+               expr_float(r, 0));
+}
+
+static Expr *carried_noise(Eval *e, Function function, Expr *x, Expr *y, Expr *noise)
+{
+    Record *r = &e->record;
+    Expr *inside = away_from_end(e, function, x, noise);
+    if (inside)
+        return noise_through(e, MAP(r, function + 1, inside, MAP(r, function, inside)), noise);
+    Expr *linear = noise_through(e, MAP(r, function + 1, x, y), noise);
+    return e->rules.thorough ? MAP(r, FN_MAX, linear, noise_through_curve(e, function, x, noise))
+                             : linear;
+}
+
+static Tensor *libm_result(Eval *e, DType dtype, Expr *value, Expr *noise)
+{
+    if (!dtype_is_float(dtype))
+        return eval_fail(e, "its operand is %s, and must be floating-point", dtype_name(dtype));
+    return t_result(
+        e, dtype, value,
+        noise_rounded(e, value, noise, rules_working(&e->rules, dtype), LIBM_ROUNDINGS));
+}
+
+Tensor *t_apply(Eval *e, Function function, Tensor *x)
+{
+    Record *r = &e->record;
+    Expr *value = MAP(r, function, x->value), *noise = t_noise(e, x);
+    if (noise)
+        noise = carried_noise(e, function, x->value, value, noise);
+    double absolute = absolute_error(function) * format_unit(rules_working(&e->rules, x->dtype));
+    if (absolute > 0)
+        noise = noise_add(e, noise, expr_float(r, absolute * absolute));
+    return libm_result(e, x->dtype, value, noise);
+}
+
+// The angle jumps by a whole turn across the negative x axis, and is anything at the origin.
+Tensor *t_atan2(Eval *e, Tensor *y, Tensor *x)
+{
+    Record *r = &e->record;
+    DType dtype = t_unify(e, &y, &x);
+    Expr *angle = MAP(r, FN_ATAN2, y->value, x->value), *of_y = t_noise(e, y),
+         *of_x = t_noise(e, x);
+    if (!of_y && !of_x)
+        return libm_result(e, dtype, angle, NULL);
+    Expr *radius = MAP(r, FN_HYPOT, y->value, x->value), *square = MAP(r, FN_MUL, radius, radius);
+    Expr *noise = noise_add(e, noise_scaled(e, MAP(r, FN_DIV, x->value, square), of_y),
+                            noise_scaled(e, MAP(r, FN_DIV, y->value, square), of_x));
+    Expr *on_cut =
+        MAP(r, FN_AND, MAP(r, FN_LESS, x->value, expr_float(r, 0)), noise_spans(e, y->value, of_y));
+    Expr *is_tie = MAP(r, FN_OR, on_cut, noise_spans(e, radius, noise_add(e, of_y, of_x)));
+    return libm_result(e, dtype, angle,
+                       noise_add(e, noise, noise_of_jump(e, is_tie, expr_float(r, 2 * M_PI))));
+}
+
+// Neither slope is above 1.
+Tensor *t_hypot(Eval *e, Tensor *a, Tensor *b)
+{
+    DType dtype = t_unify(e, &a, &b);
+    return libm_result(e, dtype, MAP(&e->record, FN_HYPOT, a->value, b->value),
+                       noise_add(e, t_noise(e, a), t_noise(e, b)));
+}
