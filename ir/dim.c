@@ -230,6 +230,29 @@ Dim dim_ceil_div(Symbols *symbols, Dim a, Dim b)
     return dim_div(symbols, dim_add(symbols, a, dim_sub(symbols, b, 1)), b);
 }
 
+static Dim extreme(Symbols *symbols, Dim a, Dim b, bool wants_larger)
+{
+    if (dim_is_known(a) && dim_is_known(b))
+        return wants_larger ? MAX(a, b) : MIN(a, b);
+    Dim excess = dim_sub(symbols, a, b);
+    if (dim_is_known(excess))
+        return (excess > 0) == wants_larger ? a : b;
+    // Either order gives one formula, with a number first, as PyTorch writes it.
+    bool swaps = dim_is_known(b) || (!dim_is_known(a) && b > a);
+    return dim_call(symbols, wants_larger ? "Max" : "Min", (Dim[]){swaps ? b : a, swaps ? a : b},
+                    2);
+}
+
+Dim dim_min(Symbols *symbols, Dim a, Dim b)
+{
+    return extreme(symbols, a, b, false);
+}
+
+Dim dim_max(Symbols *symbols, Dim a, Dim b)
+{
+    return extreme(symbols, a, b, true);
+}
+
 int dim_likely_sign(const Symbols *symbols, Dim dim)
 {
     Polynomial polynomial = expand(symbols, dim);

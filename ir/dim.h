@@ -41,6 +41,9 @@ Dim dim_mul(Symbols *symbols, Dim a, Dim b);
 // Rounds down.
 Dim dim_div(Symbols *symbols, Dim a, Dim b);
 Dim dim_ceil_div(Symbols *symbols, Dim a, Dim b);
+// One of the two if their difference is a number, and otherwise Min(a,b) or Max(a,b).
+Dim dim_min(Symbols *symbols, Dim a, Dim b);
+Dim dim_max(Symbols *symbols, Dim a, Dim b);
 
 // For a formula, taking its names as sizes: -1 if every term is negative, 0 if only a constant
 // keeps it from being so, and otherwise 1.

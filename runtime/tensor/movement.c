@@ -1,6 +1,25 @@
 // Moving elements about. Their noise moves with them.
 #include "runtime/tensor/noise.h"
 
+// Whether a tensor of this shape is small enough to have its symbols looked at one by one.
+static bool could_be_sizes(const Shape *shape)
+{
+    return shape_is_static(shape) && shape_count(shape) <= MAX_SHAPE_ELEMENTS;
+}
+
+static Tensor *from_sizes(Eval *e, Ints sizes, DType dtype, const Shape *shape)
+{
+    return t_exact(e, expr_reshape(&e->record, t_ints(e, sizes)->value, shape), dtype);
+}
+
+// A part of a shape may hold no symbol, and can then be computed with like any other numbers.
+static Tensor *recheck_symbols(Eval *e, Tensor *part)
+{
+    if (!part->value->array.symbolic || part->value->kind == EXPR_UNKNOWN || t_is_float(part))
+        return part;
+    return from_sizes(e, t_read_ints(e, part), part->dtype, t_shape(part));
+}
+
 Tensor *t_reshape(Eval *e, Tensor *x, const Shape *shape)
 {
     return t_with(e, x, expr_reshape(&e->record, x->value, shape),
@@ -34,8 +53,9 @@ Tensor *t_transpose(Eval *e, Tensor *x, int64_t a, int64_t b)
 Tensor *t_slice(Eval *e, Tensor *x, int axis, Dim start, Dim count, int64_t step)
 {
     axis = eval_axis(e, axis, t_rank(x));
-    return t_with(e, x, expr_slice(&e->record, x->value, axis, start, count, step),
-                  expr_slice(&e->record, x->noise, axis, start, count, step));
+    Expr *value = expr_slice(&e->record, x->value, axis, start, count, step),
+         *noise = expr_slice(&e->record, x->noise, axis, start, count, step);
+    return recheck_symbols(e, t_with(e, x, value, noise));
 }
 
 Tensor *t_windows(Eval *e, Tensor *x, int axis, Dim count, int64_t stride, Dim size,
@@ -133,6 +153,21 @@ Tensor *t_concat(Eval *e, Tensor *const *parts, int count, int64_t axis)
                   noisy ? expr_concat(r, noises, count, along) : NULL);
 }
 
+// As an exporter's Where(Equal(sizes, -1), 1, sizes) does before an Expand.
+static Tensor *where_among_symbols(Eval *e, Tensor *condition, Tensor *a, Tensor *b,
+                                   const Shape *shape)
+{
+    Ints flags = t_read_ints(e, t_broadcast(e, condition, shape)),
+         chosen = t_read_ints(e, t_broadcast(e, a, shape)),
+         others = t_read_ints(e, t_broadcast(e, b, shape));
+    for (int i = 0; i < flags.count && !eval_failed(e); i++)
+        if (flags.items[i] == 0)
+            chosen.items[i] = others.items[i];
+        else if (!dim_is_known(flags.items[i]) && chosen.items[i] != others.items[i])
+            chosen.items[i] = DIM_UNKNOWN;
+    return from_sizes(e, chosen, a->dtype, shape);
+}
+
 Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
 {
     Record *r = &e->record;
@@ -142,6 +177,9 @@ Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
     t_unify(e, &a, &b);
     bool noisy = false;
     Tensor kind = blend(e, (Tensor *[]){a, b}, 2, &noisy);
+    Expr *value = MAP(r, FN_SELECT, condition->value, a->value, b->value);
+    if (value->array.symbolic && !t_is_float(a) && could_be_sizes(&value->shape))
+        return where_among_symbols(e, condition, a, b, &value->shape);
     Expr *noise =
         noisy ? MAP(r, FN_SELECT, condition->value, noise_or_zero(e, a), noise_or_zero(e, b))
               : NULL;
@@ -152,7 +190,7 @@ Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
     } else {
         noise = noise_add(e, noise, t_noise(e, condition));
     }
-    return t_with(e, &kind, MAP(r, FN_SELECT, condition->value, a->value, b->value), noise);
+    return t_with(e, &kind, value, noise);
 }
 
 Tensor *t_gather(Eval *e, Tensor *x, Tensor *indices, int axis)
@@ -163,7 +201,7 @@ Tensor *t_gather(Eval *e, Tensor *x, Tensor *indices, int axis)
         t_with(e, x, expr_gather(r, x->value, indices->value, axis),
                noise_add(e, expr_gather(r, x->noise, indices->value, axis), t_noise(e, indices)));
     y->constant = false;
-    return y;
+    return recheck_symbols(e, y);
 }
 
 // The noise of what a scatter adds or multiplies together in each place.
@@ -184,9 +222,32 @@ static Expr *accumulated_noise(Eval *e, Tensor *x, Tensor *indices, Tensor *upda
                                expr_float(r, 1), axis, FN_ADD);
     // Each update may be rounded to the dtype as it lands, in any order.
     Expr *bound = adds ? expr_scatter(r, sizes[0], indices->value, sizes[1], axis, FN_ADD) : result;
-    Expr *own =
-        MAP(r, FN_MUL, count, noise_rounded(e, bound, NULL, rules_storage(&e->rules, x->dtype), 1));
+    Expr *roundings = count;
+    if (e->rules.thorough) // like updates round alike, so the worst case must be within reach
+        roundings = MAP(r, FN_ADD, count,
+                        MAP(r, FN_SCALE_NOISE, count, expr_float(r, 3 / pow(2 * SCORE_LIMIT, 2))));
+    Expr *own = MAP(r, FN_MUL, roundings,
+                    noise_rounded(e, bound, NULL, rules_storage(&e->rules, x->dtype), 1));
     return noise_add(e, adds ? carried : noise_through(e, result, carried), own);
+}
+
+// Of several updates to one place any may land last, so the budget reaches the furthest of them.
+static Expr *contested_noise(Eval *e, Tensor *indices, Tensor *updates, int axis, Expr *result)
+{
+    Record *r = &e->record;
+    Expr *zero = expr_float(r, 0), *won = expr_gather(r, result, indices->value, axis),
+         *lost = updates->value, *gap = NULL;
+    if (t_is_float(updates)) {
+        Expr *either_is_number =
+            MAP(r, FN_OR, MAP(r, FN_EQUAL, won, won), MAP(r, FN_EQUAL, lost, lost));
+        Expr *differs = MAP(r, FN_XOR, either_is_number, MAP(r, FN_EQUAL, won, lost));
+        gap = MAP(r, FN_MUL, MAP(r, FN_SELECT, differs, MAP(r, FN_SUB, won, lost), zero),
+                  expr_float(r, 2 / SCORE_LIMIT));
+    } else {
+        gap = MAP(r, FN_FROM_INT, MAP(r, FN_INT_SUB, won, lost));
+    }
+    return expr_scatter(r, expr_broadcast(r, zero, &result->shape), indices->value,
+                        MAP(r, FN_MUL, gap, gap), axis, FN_MAX);
 }
 
 Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Function combine)
@@ -214,6 +275,8 @@ Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis
     else if (noisy)
         noise = expr_scatter(r, noise_or_zero(e, x), indices->value, noise_or_zero(e, updates),
                              axis, combine == FN_COPY ? FN_COPY : FN_ADD);
+    if (combine == FN_COPY && eval_has_budget(e) && e->rules.thorough)
+        noise = noise_add(e, noise, contested_noise(e, indices, updates, axis, value));
     noise = noise_add(e, noise, expr_reduce(r, FN_ADD, t_noise(e, indices), 1U << axis));
     return accumulates ? t_result(e, x->dtype, value, noise) : t_with(e, &kind, value, noise);
 }

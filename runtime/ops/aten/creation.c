@@ -1,18 +1,39 @@
 // ATen: new tensors, and sizes.
+#include "runtime/ops/math/creation.h"
 #include "runtime/ops/aten/aten.h"
+
+// The size that is asked for, or else that of the tensor to be like.
+static Shape new_shape(Eval *e, Call *c)
+{
+    Tensor *like = call_optional(c, "self");
+    return like && !call_arg(c, "size") ? *t_shape(like) : eval_shape(e, call_ints(c, "size"));
+}
+
+static DType new_dtype(Call *c, DType otherwise)
+{
+    Tensor *like = call_optional(c, "self");
+    return call_dtype(c, "dtype", like ? like->dtype : otherwise);
+}
 
 // A row's variant is its fill value, unless the call has one.
 static Tensor *filled(Eval *e, Call *c)
 {
-    Tensor *like = call_optional(c, "self"), *value = call_optional(c, "fill_value");
-    Shape shape =
-        like && !call_arg(c, "size") ? *t_shape(like) : eval_shape(e, call_ints(c, "size"));
-    DType dtype = call_dtype(c, "dtype",
-                             like    ? like->dtype
-                             : value ? aten_promote(&value, 1)
-                                     : DTYPE_F32);
+    Tensor *value = call_optional(c, "fill_value");
+    Shape shape = new_shape(e, c);
+    DType dtype = new_dtype(c, value ? aten_promote(&value, 1) : DTYPE_F32);
     return t_broadcast(e, aten_stored_as(e, value ? value : t_int(e, c->op->variant), dtype),
                        &shape);
+}
+
+static Tensor *empty(Eval *e, Call *c)
+{
+    Shape shape = new_shape(e, c);
+    return math_undefined(e, new_dtype(c, DTYPE_F32), &shape);
+}
+
+static Tensor *scalar_tensor(Eval *e, Call *c)
+{
+    return aten_stored_as(e, call_tensor(c, "s"), new_dtype(c, DTYPE_F32));
 }
 
 static Tensor *overwrite(Eval *e, Call *c)
@@ -26,12 +47,8 @@ static Tensor *overwrite(Eval *e, Call *c)
 
 static Dim whole_range_length(Eval *e, Call *c)
 {
-    Symbols *s = e->record.symbols;
-    Dim span = dim_sub(s, call_int(c, "end", 0), call_int(c, "start", 0)),
-        step = call_int(c, "step", 1);
-    if (dim_is_known(step) && step > 0) // as PyTorch writes the formula
-        return dim_ceil_div(s, span, step);
-    return dim_mul(s, -1, dim_div(s, dim_mul(s, -1, span), step));
+    return math_range_length(e, call_int(c, "start", 0), call_int(c, "end", 0),
+                             call_int(c, "step", 1));
 }
 
 static Dim fractional_range_length(Call *c)
@@ -63,6 +80,33 @@ static Tensor *arange(Eval *e, Call *c)
     return t_add(e, offset, t_may_round(e, t_treat_as(e, bounds[0], dtype)));
 }
 
+// For integers the ends are cut short first, and the steps between them are taken in double.
+static Tensor *linspace(Eval *e, Call *c)
+{
+    DType dtype = new_dtype(c, DTYPE_F32), working = dtype_is_float(dtype) ? dtype : DTYPE_F64;
+    Tensor *start = t_cast(e, aten_stored_as(e, call_tensor(c, "start"), dtype), working),
+           *end = t_cast(e, aten_stored_as(e, call_tensor(c, "end"), dtype), working);
+    return t_cast(e, math_linspace(e, start, end, call_int(c, "steps", 0)), dtype);
+}
+
+static Tensor *eye(Eval *e, Call *c)
+{
+    Dim rows = call_int(c, "n", 0);
+    Tensor *offsets = math_diagonal_offsets(e, rows, call_int(c, "m", rows));
+    return t_cast(e, t_equal(e, offsets, t_int(e, 0)), new_dtype(c, DTYPE_F32));
+}
+
+static Tensor *one_hot(Eval *e, Call *c)
+{
+    Tensor *indices = call_tensor(c, "self");
+    Dim classes = call_int(c, "num_classes", -1);
+    if (classes == -1) {
+        Ints largest = t_read_ints(e, t_max(e, indices, ~0U));
+        classes = largest.count ? dim_add(e->record.symbols, largest.items[0], 1) : 0;
+    }
+    return t_cast(e, math_one_hot(e, indices, classes, -1), DTYPE_I64);
+}
+
 static Tensor *size(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
@@ -90,6 +134,16 @@ const Operator ATEN_CREATION[] = {
     {"zeros_like zero", "self | memory_format " PLACEMENT, filled},
     {"ones_like", "self | memory_format " PLACEMENT, filled, .variant = 1},
     {"full_like", "self fill_value | memory_format " PLACEMENT, filled},
+    {"empty.memory_format", "size | memory_format " PLACEMENT, empty},
+    {"empty_strided", "size stride | " PLACEMENT, empty},
+    {"empty_permuted", "size physical_layout | " PLACEMENT, empty},
+    {"empty_like", "self | memory_format " PLACEMENT, empty},
+    {"new_empty new_empty_strided", "self size stride | " PLACEMENT, empty},
+    {"scalar_tensor", "s | " PLACEMENT, scalar_tensor},
+    {"eye eye.m", "n m | " PLACEMENT, eye},
+    {"one_hot", "self num_classes", one_hot},
+    {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
+     "start end steps | " PLACEMENT, linspace},
     {"fill.Scalar fill.Tensor", "self value", overwrite},
     {"copy", "self src | non_blocking", overwrite, ROLE_MOVES},
     {"arange", "end | " PLACEMENT, arange},

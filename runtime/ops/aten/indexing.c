@@ -1,6 +1,248 @@
-// ATen: indexing.
+// ATen: reading and writing at the places that other tensors give.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/creation.h"
+#include "runtime/ops/math/rearranging.h"
+#include "runtime/ops/math/scattering.h"
+#include "runtime/ops/math/selecting.h"
+
+static Tensor *embedding(Eval *e, Call *c)
+{
+    return math_take(e, call_tensor(c, "weight"), call_tensor(c, "indices"), 0);
+}
+
+static Tensor *gather(Eval *e, Call *c)
+{
+    Tensor *x = aten_at_least_1d(e, call_tensor(c, "self")), *index = call_tensor(c, "index");
+    if (t_count(e, index, ~0U) == 0)
+        return t_full(e, x->dtype, t_shape(index), 0);
+    return t_reshape(e,
+                     math_gather_elements(e, x, aten_at_least_1d(e, index), call_int(c, "dim", 0)),
+                     t_shape(index));
+}
+
+static Tensor *index_select(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *index = math_flatten(e, call_tensor(c, "index"));
+    Tensor *y = math_take(e, aten_at_least_1d(e, x), index, call_int(c, "dim", 0));
+    return math_with_rank(e, y, t_rank(x));
+}
+
+static Tensor *take(Eval *e, Call *c)
+{
+    return math_take(e, math_flatten(e, call_tensor(c, "self")), call_tensor(c, "index"), 0);
+}
+
+// A gather whose operands broadcast on the other axes.
+static Tensor *take_along_dim(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *indices = call_tensor(c, "indices");
+    if (!call_arg(c, "dim"))
+        return math_take(e, math_flatten(e, x), math_flatten(e, indices), 0);
+    int axis = aten_axis(c, "dim", 0, x);
+    Shape shape = *t_shape(x);
+    shape.dims[axis] = 1;
+    Shape picked = shape = record_broadcast(&e->record, &shape, t_shape(indices));
+    shape.dims[axis] = t_dim(e, x, axis);
+    return math_gather_elements(e, t_broadcast(e, x, &shape), t_broadcast(e, indices, &picked),
+                                axis);
+}
+
+static Tensor *index_get(Eval *e, Call *c)
+{
+    Tensors indices = call_tensors(c, "indices");
+    return math_index(e, call_tensor(c, "self"), indices.items, indices.count);
+}
+
+static Tensor *index_put(Eval *e, Call *c)
+{
+    Tensors indices = call_tensors(c, "indices");
+    Tensor *x = call_tensor(c, "self");
+    return math_index_put(e, x, indices.items, indices.count,
+                          aten_stored_as(e, call_tensor(c, "values"), x->dtype),
+                          call_int(c, "accumulate", 0) ? FN_ADD : FN_COPY);
+}
+
+// A row's variant is its function, unless the call names one.
+static Merging merging_of(Call *c)
+{
+    static const Merging NAMED[] = {
+        {FN_ADD}, {FN_ADD}, {FN_MUL}, {FN_MUL}, {FN_MAX}, {FN_MIN}, {FN_ADD, .averages = true}};
+    Merging merging = call_arg(c, "reduce")
+                          ? NAMED[call_choice(c, "reduce", "sum add prod multiply amax amin mean")]
+                          : (Merging){(Function)c->op->variant};
+    merging.leaves_out_x = !call_int(c, "include_self", 1);
+    return merging;
+}
+
+static Tensor *scatter_into_self(Eval *e, Call *c, Tensor *index, Tensor *updates)
+{
+    Tensor *x = call_tensor(c, "self");
+    if (t_count(e, index, ~0U) == 0)
+        return x;
+    Tensor *y = math_scatter_elements(e, aten_at_least_1d(e, x), index,
+                                      aten_stored_as(e, updates, x->dtype), call_int(c, "dim", 0),
+                                      merging_of(c));
+    return t_reshape(e, y, t_shape(x));
+}
+
+// The source may be larger than the index.
+static Tensor *scatter(Eval *e, Call *c)
+{
+    Tensor *index = aten_at_least_1d(e, call_tensor(c, "index")),
+           *updates = call_tensor(c, call_arg(c, "src") ? "src" : "value");
+    for (int axis = 0; axis < t_rank(updates) && t_count(e, index, ~0U) != 0; axis++)
+        updates = t_slice(e, updates, axis, 0, t_dim(e, index, axis), 1);
+    return scatter_into_self(e, c, index, updates);
+}
+
+// The inverses of index_select, which write whole slices.
+static Tensor *scatter_slices(Eval *e, Call *c)
+{
+    Tensor *x = aten_at_least_1d(e, call_tensor(c, "self")),
+           *updates = call_tensor(c, call_arg(c, "source") ? "source" : "value");
+    if (call_arg(c, "alpha"))
+        updates =
+            t_may_round(e, t_mul(e, updates, aten_stored_as(e, call_tensor(c, "alpha"), x->dtype)));
+    Tensor *index = math_spread_along(e, call_tensor(c, "index"), x, aten_axis(c, "dim", 0, x));
+    return scatter_into_self(e, c, index, updates);
+}
+
+// Gives `self` the shape that it broadcasts to with its mask, and the mask too.
+static Tensor *masked_self(Eval *e, Call *c, Tensor **mask)
+{
+    Tensor *x = call_tensor(c, "self"), *given = call_tensor(c, "mask");
+    Shape shape = record_broadcast(&e->record, t_shape(x), t_shape(given));
+    *mask = t_broadcast(e, given, &shape);
+    return t_broadcast(e, x, &shape);
+}
+
+static Tensor *masked_scatter(Eval *e, Call *c)
+{
+    Tensor *mask = NULL, *x = masked_self(e, c, &mask);
+    return math_masked_scatter(e, x, mask, call_tensor(c, "source"));
+}
+
+static Tensor *masked_select(Eval *e, Call *c)
+{
+    Tensor *mask = NULL, *x = masked_self(e, c, &mask);
+    return math_take_at(e, x, t_rank(x), math_true_positions(e, mask));
+}
+
+static Tensor *nonzero(Eval *e, Call *c)
+{
+    return t_transpose(e, math_nonzero(e, call_tensor(c, "self")), 0, 1);
+}
+
+static Tensor *nonzero_by_axis(Eval *e, Call *c)
+{
+    Tensor *x = aten_at_least_1d(e, call_tensor(c, call_arg(c, "self") ? "self" : "condition"));
+    Tensor *coordinates = math_nonzero(e, x), *rows[MAX_RANK];
+    for (int axis = 0; axis < t_rank(x); axis++)
+        rows[axis] = t_squeeze(e, t_slice(e, coordinates, 0, axis, 1, 1), 1U << 0);
+    return call_set_results(c, (Tensors){t_rank(x), rows});
+}
+
+static Tensor *is_in(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, call_arg(c, "elements") ? "elements" : "element"),
+           *set = call_tensor(c, call_arg(c, "test_elements") ? "test_elements" : "test_element");
+    DType dtype = aten_promote((Tensor *[]){x, set}, 2);
+    Tensor *found = math_is_in(e, aten_stored_as(e, x, dtype), aten_stored_as(e, set, dtype));
+    return call_int(c, "invert", 0) ? t_not(e, found) : found;
+}
+
+// Each place of `repeats`, as many times as it says.
+static Tensor *repeated_places(Eval *e, Call *c, Tensor *repeats)
+{
+    Tensor *counts = t_cast(e, repeats, DTYPE_I64);
+    Ints total = call_arg(c, "output_size") ? call_ints(c, "output_size")
+                                            : t_read_ints(e, t_sum(e, counts, ~0U));
+    Tensor *starts = t_sub(e, t_running_sum(e, counts), counts);
+    return t_cast(e, math_segments(e, starts, total.count ? total.items[0] : 0), repeats->dtype);
+}
+
+static Tensor *repeat_interleave(Eval *e, Call *c)
+{
+    Tensor *x = call_optional(c, "self"), *repeats = call_tensor(c, "repeats");
+    if (!x)
+        return repeated_places(e, c, repeats);
+    x = call_arg(c, "dim") ? x : math_flatten(e, x);
+    int axis = aten_axis(c, "dim", 0, x);
+    if (t_count(e, repeats, ~0U) == 1)
+        return math_repeat_each(e, x, axis, call_int(c, "repeats", 1));
+    return math_take_positions(e, x, repeated_places(e, c, repeats), axis);
+}
+
+// The bag of each index, or `count` for one that is in none.
+static Tensor *bags_of(Eval *e, Call *c, Tensor *indices, Dim count)
+{
+    Tensor *bags = math_segments(e, call_tensor(c, "offsets"), t_dim(e, indices, 0));
+    Tensor *is_padding = t_equal(e, indices, t_int(e, call_int(c, "padding_idx", -1)));
+    return t_where(e, is_padding, t_int(e, count), bags);
+}
+
+// The other results serve the backward pass. Each kernel sizes and fills them as it likes.
+static void leave_bookkeeping_undefined(Eval *e, Call *c, DType dtype)
+{
+    for (size_t i = 1; i < c->node->outputs.count; i++) {
+        const Shape *declared = call_wants(c, i) ? &c->node->outputs.items[i]->type.shape : NULL;
+        bool is_usable = declared && (shape_is_static(declared) ||
+                                      (e->rules.mode == MODE_SHAPES && declared->rank >= 0));
+        call_set_result(c, i,
+                        is_usable ? math_undefined(e, dtype, declared)
+                                  : t_full(e, dtype, &(Shape){1, {0}}, 0));
+    }
+}
+
+static Tensor *embedding_bag(Eval *e, Call *c)
+{
+    static const Merging MODES[] = {{FN_ADD}, {FN_ADD, .averages = true}, {FN_MAX}};
+    Tensor *indices = math_flatten(e, call_tensor(c, "indices")),
+           *scales = call_optional(c, "per_sample_weights");
+    Dim mode = call_int(c, "mode", 0),
+        count = dim_sub(e->record.symbols, t_dim(e, call_tensor(c, "offsets"), 0),
+                        call_int(c, "include_last_offset", 0));
+    if (mode < 0 || mode >= (Dim)COUNT_OF(MODES))
+        return eval_fail(e, "it has no mode %lld", (long long)mode);
+    Tensor *rows = math_take(e, call_tensor(c, "weight"), indices, 0);
+    if (scales)
+        rows = t_may_round(e, t_mul(e, rows, math_spread_along(e, scales, rows, 0)));
+    leave_bookkeeping_undefined(e, c, indices->dtype);
+    return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
+}
 
 const Operator ATEN_INDEXING[] = {
+    {"embedding", "weight indices padding_idx scale_grad_by_freq sparse", embedding, ROLE_MOVES},
+    {"gather", "self dim index sparse_grad", gather, ROLE_MOVES},
+    {"index_select", "self dim index", index_select, ROLE_MOVES},
+    {"take", "self index", take, ROLE_MOVES},
+    {"take_along_dim", "self indices dim", take_along_dim, ROLE_MOVES},
+    {"index.Tensor _unsafe_index.Tensor", "self indices", index_get, ROLE_MOVES},
+    {"index_put _unsafe_index_put", "self indices values accumulate", index_put, ROLE_ADDS},
+    {"scatter.src scatter.reduce", "self dim index src | reduce", scatter, .variant = FN_COPY},
+    {"scatter.value scatter.value_reduce", "self dim index value | reduce", scatter,
+     .variant = FN_COPY},
+    {"scatter_add", "self dim index src", scatter, ROLE_ADDS, FN_ADD},
+    {"scatter_reduce.two", "self dim index src reduce | include_self", scatter},
+    {"index_copy", "self dim index source", scatter_slices, ROLE_MOVES, FN_COPY},
+    {"index_fill.int_Scalar index_fill.int_Tensor", "self dim index value", scatter_slices,
+     ROLE_MOVES, FN_COPY},
+    {"index_add", "self dim index source | alpha", scatter_slices, .variant = FN_ADD},
+    {"index_reduce", "self dim index source reduce | include_self", scatter_slices},
+    {"masked_scatter", "self mask source", masked_scatter, ROLE_MOVES},
+    {"masked_select", "self mask", masked_select, ROLE_MOVES},
+    {"nonzero argwhere", "self", nonzero},
+    {"nonzero_numpy", "self", nonzero_by_axis},
+    {"where", "condition", nonzero_by_axis},
+    {"isin.Tensor_Tensor", "elements test_elements | assume_unique invert", is_in},
+    {"isin.Tensor_Scalar", "elements test_element | assume_unique invert", is_in},
+    {"isin.Scalar_Tensor", "element test_elements | assume_unique invert", is_in},
+    {"repeat_interleave.Tensor", "repeats | output_size", repeat_interleave},
+    {"repeat_interleave.self_int repeat_interleave.self_Tensor", "self repeats dim | output_size",
+     repeat_interleave, ROLE_MOVES},
+    {"embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only",
+     "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights "
+     "include_last_offset padding_idx",
+     embedding_bag},
     {0},
 };

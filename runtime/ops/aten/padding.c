@@ -1,6 +1,138 @@
-// ATen: padding.
+// ATen: copies that pad, join, repeat or reorder.
+#include "runtime/ops/math/padding.h"
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/rearranging.h"
+
+// The amounts come in pairs, from the last axis backwards. A row's variant is its mode.
+static Tensor *pad(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *value = call_optional(c, "value");
+    Ints amounts = call_ints(c, call_arg(c, "pad") ? "pad" : "padding");
+    int mode = call_arg(c, "mode") ? call_choice(c, "mode", "constant reflect replicate circular")
+                                   : c->op->variant;
+    Padding padding = {(PadMode)mode, value ? aten_stored_as(e, value, x->dtype) : NULL,
+                       .crops_first = mode == PAD_WRAP};
+    if (amounts.count % 2)
+        return eval_fail(e, "its padding has an odd length");
+    for (int i = 0; i < amounts.count; i += 2)
+        x = math_pad_axis(e, x, -1 - i / 2, amounts.items[i], amounts.items[i + 1], padding);
+    return x;
+}
+
+static Tensors promoted_parts(Eval *e, Call *c)
+{
+    Tensors parts = call_tensors(c, "tensors");
+    DType dtype = aten_promote(parts.items, parts.count);
+    EACH (part, parts)
+        *part = t_cast(e, *part, dtype);
+    return parts;
+}
+
+// A tensor of shape [0] may be joined with one of any rank.
+static Tensor *join(Eval *e, Tensors parts, int64_t axis)
+{
+    int kept = 0;
+    for (int i = 0; i < parts.count; i++)
+        if (!shapes_equal(t_shape(parts.items[i]), &(Shape){1, {0}}))
+            parts.items[kept++] = parts.items[i];
+    return kept || !parts.count ? t_concat(e, parts.items, kept, axis) : parts.items[0];
+}
+
+static Tensor *cat(Eval *e, Call *c)
+{
+    return join(e, promoted_parts(e, c), call_int(c, "dim", 0));
+}
+
+static Tensor *stack(Eval *e, Call *c)
+{
+    Tensors parts = promoted_parts(e, c);
+    return math_stack(e, parts.items, parts.count, call_int(c, "dim", 0));
+}
+
+// A row's variant is the rank that the parts are raised to: 1 to join columns, and 2 to join rows.
+static Tensor *stack_flat(Eval *e, Call *c)
+{
+    Tensors parts = promoted_parts(e, c);
+    EACH (part, parts)
+        *part = math_with_rank(e, *part, MAX(t_rank(*part), c->op->variant));
+    return join(e, parts, c->op->variant == 1 && parts.count && t_rank(parts.items[0]) > 1);
+}
+
+// The repeats line up with the last axes.
+static Tensor *repeat(Eval *e, Call *c)
+{
+    Ints given = call_ints(c, call_arg(c, "dims") ? "dims" : "repeats");
+    Tensor *x = call_tensor(c, "self");
+    x = math_with_rank(e, x, MAX(t_rank(x), given.count));
+    Dim repeats[MAX_RANK];
+    for (int axis = 0, skipped = t_rank(x) - given.count; axis < t_rank(x); axis++)
+        repeats[axis] = axis < skipped ? 1 : given.items[axis - skipped];
+    return math_tile(e, x, (Ints){t_rank(x), repeats});
+}
+
+static Tensor *flip(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    return math_flip(e, x, eval_axes(e, call_ints(c, "dims"), MAX(t_rank(x), 1)));
+}
+
+static Tensor *roll(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Ints shifts = call_ints(c, "shifts"), axes = call_ints(c, "dims");
+    if (shifts.count != MAX(axes.count, 1))
+        return eval_fail(e, "it has %d shifts for %d axes", shifts.count, axes.count);
+    if (!axes.count)
+        return t_reshape(e, math_roll(e, math_flatten(e, x), 0, shifts.items[0]), t_shape(x));
+    for (int i = 0; i < axes.count && !eval_failed(e); i++)
+        x = math_roll(e, x, axes.items[i], shifts.items[i]);
+    return x;
+}
+
+static Tensor *triangle(Eval *e, Call *c)
+{
+    return math_triangle(e, call_tensor(c, "self"), call_int(c, "diagonal", 0), c->op->variant);
+}
+
+static Tensor *pixel_shuffle(Eval *e, Call *c)
+{
+    return math_depth_to_space(e, call_tensor(c, "self"), call_int(c, "upscale_factor", 0),
+                               BLOCK_INNERMOST);
+}
+
+static Tensor *pixel_unshuffle(Eval *e, Call *c)
+{
+    return math_space_to_depth(e, call_tensor(c, "self"), call_int(c, "downscale_factor", 0),
+                               BLOCK_INNERMOST);
+}
+
+static Tensor *channel_shuffle(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Dim groups = call_int(c, "groups", 1),
+        size = dim_div(e->record.symbols, t_dim(e, x, 1), groups);
+    return t_reshape(e, t_transpose(e, t_split_axis(e, x, 1, groups, size), 1, 2), t_shape(x));
+}
 
 const Operator ATEN_PADDING[] = {
+    {"pad", "self pad mode value", pad, ROLE_MOVES},
+    {"constant_pad_nd", "self pad value", pad, ROLE_MOVES},
+    {"reflection_pad1d reflection_pad2d reflection_pad3d", "self padding", pad, ROLE_MOVES,
+     PAD_REFLECT},
+    {"replication_pad1d replication_pad2d replication_pad3d", "self padding", pad, ROLE_MOVES,
+     PAD_EDGE},
+    {"cat concat concatenate", "tensors dim", cat, ROLE_MOVES},
+    {"stack", "tensors dim", stack, ROLE_MOVES},
+    {"hstack", "tensors", stack_flat, ROLE_MOVES, 1},
+    {"vstack", "tensors", stack_flat, ROLE_MOVES, 2},
+    {"repeat", "self repeats", repeat, ROLE_MOVES},
+    {"tile", "self dims", repeat, ROLE_MOVES},
+    {"flip", "self dims", flip, ROLE_MOVES},
+    {"roll", "self shifts dims", roll, ROLE_MOVES},
+    {"tril", "self diagonal", triangle, ROLE_MOVES},
+    {"triu", "self diagonal", triangle, ROLE_MOVES, true},
+    {"pixel_shuffle", "self upscale_factor", pixel_shuffle, ROLE_MOVES},
+    {"pixel_unshuffle", "self downscale_factor", pixel_unshuffle, ROLE_MOVES},
+    {"channel_shuffle", "self groups", channel_shuffle, ROLE_MOVES},
     {0},
 };

@@ -104,8 +104,14 @@ Tensor *math_position(Eval *e, const Tensor *x, Tensor *const *indices, int coun
     return position;
 }
 
-// `positions` as one axis, repeated along every other axis of `x`.
-static Tensor *spread_along(Eval *e, Tensor *positions, const Tensor *x, int axis)
+Tensor *math_wrap(Eval *e, Tensor *places, Dim extent)
+{
+    Tensor *period = t_int(e, extent);
+    Tensor *rest = t_sub(e, places, t_mul(e, t_div(e, places, period), period));
+    return t_where(e, t_less(e, rest, t_int(e, 0)), t_add(e, rest, period), rest);
+}
+
+Tensor *math_spread_along(Eval *e, Tensor *positions, const Tensor *x, int axis)
 {
     Shape shape = *t_shape(x);
     shape.dims[axis] = t_count(e, positions, ~0U);
@@ -123,27 +129,28 @@ static Shape with_axis_replaced(Eval *e, const Shape *shape, int axis, const Sha
     return result;
 }
 
-static Tensor *take_positions(Eval *e, Tensor *x, Tensor *positions, int axis)
+Tensor *math_take_positions(Eval *e, Tensor *x, Tensor *positions, int axis)
 {
     Shape shape = with_axis_replaced(e, t_shape(x), axis, t_shape(positions));
-    return t_reshape(e, t_gather(e, x, spread_along(e, positions, x, axis), axis), &shape);
+    return t_reshape(e, t_gather(e, x, math_spread_along(e, positions, x, axis), axis), &shape);
 }
 
 Tensor *math_take(Eval *e, Tensor *x, Tensor *indices, int64_t axis)
 {
     int along = eval_axis(e, axis, t_rank(x));
-    return take_positions(e, x, t_index_into(e, t_int(e, 0), indices, t_dim(e, x, along)), along);
+    return math_take_positions(e, x, t_index_into(e, t_int(e, 0), indices, t_dim(e, x, along)),
+                               along);
 }
 
 Tensor *math_take_at(Eval *e, Tensor *x, int axes, Tensor *positions)
 {
-    return take_positions(e, t_merge_axes(e, x, 0, axes), positions, 0);
+    return math_take_positions(e, t_merge_axes(e, x, 0, axes), positions, 0);
 }
 
 Tensor *math_put_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,
                     Function combine)
 {
-    Tensor *rows = t_merge_axes(e, x, 0, axes), *indices = spread_along(e, positions, rows, 0);
+    Tensor *rows = t_merge_axes(e, x, 0, axes), *indices = math_spread_along(e, positions, rows, 0);
     Shape shape = with_axis_replaced(e, t_shape(rows), 0, t_shape(positions));
     updates = t_reshape(e, t_broadcast(e, updates, &shape), t_shape(indices));
     return t_reshape(e, t_scatter(e, rows, indices, updates, 0, combine), t_shape(x));

@@ -19,6 +19,12 @@ Tensor *math_take(Eval *e, Tensor *x, Tensor *indices, int64_t axis);
 Tensor *math_gather_elements(Eval *e, Tensor *x, Tensor *indices, int64_t axis);
 // The row-major position in the first `count` axes of `x` that these indices broadcast to.
 Tensor *math_position(Eval *e, const Tensor *x, Tensor *const *indices, int count);
+// Brings each place into [0, extent), as if the axis were a ring.
+Tensor *math_wrap(Eval *e, Tensor *places, Dim extent);
+// `positions` as one axis, repeated along every other axis of `x`.
+Tensor *math_spread_along(Eval *e, Tensor *positions, const Tensor *x, int axis);
+// As math_take, for positions that a lowering worked out. They and the axis count from the front.
+Tensor *math_take_positions(Eval *e, Tensor *x, Tensor *positions, int axis);
 // Takes or replaces, for each position in the first `axes` axes, the slice that is there.
 Tensor *math_take_at(Eval *e, Tensor *x, int axes, Tensor *positions);
 Tensor *math_put_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,

@@ -1,7 +1,120 @@
-// ONNX: indexing.
+// ONNX: reading and writing at the places that other tensors give.
 #include "runtime/ops/call.h"
+#include "runtime/ops/math/creation.h"
 #include "runtime/ops/math/math.h"
+#include "runtime/ops/math/rearranging.h"
+#include "runtime/ops/math/scattering.h"
+#include "runtime/ops/math/selecting.h"
+
+static Tensor *gather(Eval *e, Call *c)
+{
+    return math_take(e, call_tensor(c, "data"), call_tensor(c, "indices"), call_int(c, "axis", 0));
+}
+
+static Tensor *gather_elements(Eval *e, Call *c)
+{
+    return math_gather_elements(e, call_tensor(c, "data"), call_tensor(c, "indices"),
+                                call_int(c, "axis", 0));
+}
+
+// The last axis of `indices` holds coordinates in `x`, after `shared` axes that both have.
+// Gives their row-major positions, and how many axes of `x` those cover.
+static Tensor *tuple_positions(Eval *e, const Tensor *x, Tensor *indices, Dim shared, int *covered)
+{
+    Dim depth = t_dim(e, indices, -1);
+    int last = t_rank(indices) - 1;
+    if (eval_failed(e) || shared < 0 || shared > last || depth < 1 || shared + depth > t_rank(x))
+        return eval_fail(e, "its indices do not fit the rank of its data");
+    Tensor *coordinates[MAX_RANK];
+    for (int axis = 0; axis < shared; axis++)
+        coordinates[axis] = math_places(e, last, axis, t_dim(e, indices, axis));
+    for (int i = 0; i < depth; i++)
+        coordinates[shared + i] = t_squeeze(e, t_slice(e, indices, last, i, 1, 1), 1U << last);
+    *covered = (int)(shared + depth);
+    return math_position(e, x, coordinates, *covered);
+}
+
+static Tensor *gather_nd(Eval *e, Call *c)
+{
+    int axes = 0;
+    Tensor *x = call_tensor(c, "data"),
+           *positions = tuple_positions(e, x, call_tensor(c, "indices"),
+                                        call_int(c, "batch_dims", 0), &axes);
+    return math_take_at(e, x, axes, positions);
+}
+
+static Function reduction(Call *c)
+{
+    static const Function COMBINE[] = {FN_COPY, FN_ADD, FN_MUL, FN_MAX, FN_MIN};
+    return COMBINE[call_choice(c, "reduction", "none add mul max min")];
+}
+
+static Tensor *scatter_nd(Eval *e, Call *c)
+{
+    int axes = 0;
+    Tensor *x = call_tensor(c, "data"),
+           *positions = tuple_positions(e, x, call_tensor(c, "indices"), 0, &axes);
+    return math_put_at(e, x, axes, positions, call_tensor(c, "updates"), reduction(c));
+}
+
+static Tensor *scatter_elements(Eval *e, Call *c)
+{
+    return math_scatter_elements(e, call_tensor(c, "data"), call_tensor(c, "indices"),
+                                 call_tensor(c, "updates"), call_int(c, "axis", 0),
+                                 (Merging){reduction(c)});
+}
+
+// Each item of the batch writes a run of its cache, from a start of its own.
+static Tensor *tensor_scatter(Eval *e, Call *c)
+{
+    Tensor *cache = call_tensor(c, "past_cache"), *update = call_tensor(c, "update"),
+           *starts = call_optional(c, "write_indices");
+    int axis = eval_axis(e, call_int(c, "axis", -2), t_rank(cache));
+    if (axis == 0)
+        return eval_fail(e, "its axis is that of the batch");
+    Tensor *places = math_places(e, t_rank(cache), axis, t_dim(e, update, axis));
+    if (starts)
+        places = t_add(e, places, math_spread_along(e, starts, update, 0));
+    if (call_choice(c, "mode", "linear circular"))
+        places = math_wrap(e, places, t_dim(e, cache, axis));
+    return t_scatter(e, cache, t_broadcast(e, places, t_shape(update)), update, axis, FN_COPY);
+}
+
+static Tensor *compress(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    x = call_arg(c, "axis") ? x : math_flatten(e, x);
+    return math_take_positions(e, x, math_true_positions(e, call_tensor(c, "condition")),
+                               eval_axis(e, call_int(c, "axis", 0), t_rank(x)));
+}
+
+static Tensor *nonzero(Eval *e, Call *c)
+{
+    return math_nonzero(e, call_tensor(c, "X"));
+}
+
+static Tensor *reverse_sequence(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    int batch = eval_axis(e, call_int(c, "batch_axis", 1), t_rank(x)),
+        time = eval_axis(e, call_int(c, "time_axis", 0), t_rank(x));
+    if (batch == time)
+        return eval_fail(e, "its batch and its time are one axis");
+    Tensor *lengths = math_spread_along(e, call_tensor(c, "sequence_lens"), x, batch),
+           *steps = math_places(e, t_rank(x), time, t_dim(e, x, time));
+    Tensor *mirrored = t_sub(e, t_sub(e, lengths, t_int(e, 1)), steps);
+    return t_gather(e, x, t_where(e, t_less(e, steps, lengths), mirrored, steps), time);
+}
 
 const Operator ONNX_INDEXING[] = {
+    {"Gather", "data indices | axis", gather, ROLE_MOVES},
+    {"GatherElements", "data indices | axis", gather_elements, ROLE_MOVES},
+    {"GatherND", "data indices | batch_dims", gather_nd, ROLE_MOVES},
+    {"ScatterND", "data indices updates | reduction", scatter_nd},
+    {"Scatter ScatterElements", "data indices updates | axis reduction", scatter_elements},
+    {"TensorScatter", "past_cache update write_indices | axis mode", tensor_scatter, ROLE_MOVES},
+    {"Compress", "input condition | axis", compress, ROLE_MOVES},
+    {"NonZero", "X", nonzero},
+    {"ReverseSequence", "input sequence_lens | batch_axis time_axis", reverse_sequence, ROLE_MOVES},
     {0},
 };

@@ -1,6 +1,8 @@
-// ONNX: constants, shapes, views and indexing.
+// ONNX: shapes, views, joining, repeating and padding.
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
+#include "runtime/ops/math/padding.h"
+#include "runtime/ops/math/rearranging.h"
 
 static Tensor *identity(Eval *e, Call *c)
 {
@@ -8,41 +10,16 @@ static Tensor *identity(Eval *e, Call *c)
     return call_tensor(c, "input");
 }
 
-static Tensor *float_list(Eval *e, Call *c, const char *name)
-{
-    int count = call_length(c, name);
-    Tensor **items = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count);
-    for (int i = 0; i < count; i++)
-        items[i] = t_full(e, DTYPE_F32, &(Shape){1, {1}}, call_float_at(c, name, i));
-    return count ? t_concat(e, items, count, 0) : t_full(e, DTYPE_F32, &(Shape){1, {0}}, 0);
-}
-
-static Tensor *constant(Eval *e, Call *c)
-{
-    if (call_arg(c, "value_ints"))
-        return t_ints(e, call_ints(c, "value_ints"));
-    if (call_arg(c, "value_floats"))
-        return float_list(e, c, "value_floats");
-    if (call_arg(c, "value_int"))
-        return t_cast(e, call_tensor(c, "value_int"), DTYPE_I64);
-    if (call_arg(c, "value_float"))
-        return t_cast(e, call_tensor(c, "value_float"), DTYPE_F32);
-    return call_tensor(c, call_arg(c, "sparse_value") ? "sparse_value" : "value");
-}
-
-static Tensor *constant_of_shape(Eval *e, Call *c)
-{
-    Shape shape = eval_shape(e, call_ints(c, "input"));
-    Tensor *value = call_optional(c, "value");
-    return value ? t_broadcast(e, t_reshape(e, value, &(Shape){0}), &shape)
-                 : t_full(e, DTYPE_F32, &shape, 0);
-}
-
 static Tensor *shape_of(Eval *e, Call *c)
 {
     Shape shape = *t_shape(call_tensor(c, "data"));
     return math_slice(e, t_ints(e, (Ints){shape.rank, shape.dims}), 0, call_int(c, "start", 0),
                       call_int(c, "end", shape.rank), 1);
+}
+
+static Tensor *size_of(Eval *e, Call *c)
+{
+    return t_cast(e, t_int(e, t_count(e, call_tensor(c, "data"), ~0U)), DTYPE_I64);
 }
 
 static Tensor *reshape(Eval *e, Call *c)
@@ -135,35 +112,76 @@ static Tensor *slice(Eval *e, Call *c)
     return x;
 }
 
-static Tensor *gather(Eval *e, Call *c)
+static Tensor *tile(Eval *e, Call *c)
 {
-    return math_take(e, call_tensor(c, "data"), call_tensor(c, "indices"), call_int(c, "axis", 0));
+    return math_tile(e, call_tensor(c, "input"), t_read_ints(e, call_tensor(c, "repeats")));
 }
 
-static Tensor *gather_elements(Eval *e, Call *c)
+static Tensor *triangle(Eval *e, Call *c)
 {
-    return math_gather_elements(e, call_tensor(c, "data"), call_tensor(c, "indices"),
-                                call_int(c, "axis", 0));
+    return math_triangle(e, call_tensor(c, "input"), call_int(c, "k", 0), call_int(c, "upper", 1));
 }
 
-static Tensor *scatter_nd(Eval *e, Call *c)
+static Tensor *depth_to_space(Eval *e, Call *c)
 {
-    static const Function COMBINE[] = {FN_COPY, FN_ADD, FN_MUL, FN_MAX, FN_MIN};
-    Tensor *x = call_tensor(c, "data"), *indices = call_tensor(c, "indices"), *columns[MAX_RANK];
-    Dim depth = t_dim(e, indices, -1);
-    if (eval_failed(e) || depth < 1 || depth > t_rank(x))
-        return eval_fail(e, "its indices do not fit the rank of its data");
-    for (int i = 0; i < depth; i++)
-        columns[i] = t_squeeze(e, t_slice(e, indices, -1, i, 1, 1), 1U << (t_rank(indices) - 1));
-    return math_put_at(e, x, (int)depth, math_position(e, x, columns, (int)depth),
-                       call_tensor(c, "updates"),
-                       COMBINE[call_choice(c, "reduction", "none add mul max min")]);
+    return math_depth_to_space(e, call_tensor(c, "input"), call_int(c, "blocksize", 0),
+                               (BlockOrder)call_choice(c, "mode", "DCR CRD"));
+}
+
+static Tensor *space_to_depth(Eval *e, Call *c)
+{
+    return math_space_to_depth(e, call_tensor(c, "input"), call_int(c, "blocksize", 0),
+                               BLOCK_OUTERMOST);
+}
+
+// Every axis, unless the node names some.
+static Ints chosen_axes(Eval *e, Call *c, const Tensor *x)
+{
+    Ints axes = call_ints(c, "axes");
+    eval_axes(e, axes, t_rank(x));
+    if (call_arg(c, "axes"))
+        return axes;
+    axes = (Ints){t_rank(x), NEW_ARRAY(&e->record.arena, Dim, MAX_RANK)};
+    for (int axis = 0; axis < axes.count; axis++)
+        axes.items[axis] = axis;
+    return axes;
+}
+
+static Tensor *pad(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "data"), *attribute = call_optional(c, "value");
+    Ints pads = call_ints(c, "pads"), axes = chosen_axes(e, c, x);
+    Padding padding = {(PadMode)call_choice(c, "mode", "constant reflect edge wrap"),
+                       attribute ? t_cast(e, t_cast(e, attribute, DTYPE_F64), x->dtype)
+                                 : call_optional(c, "constant_value"),
+                       .crops_first = true};
+    if (pads.count != 2 * axes.count)
+        return eval_fail(e, "it has %d pads for %d axes", pads.count, axes.count);
+    for (int i = 0; i < axes.count; i++)
+        x = math_pad_axis(e, x, axes.items[i], pads.items[i], pads.items[axes.count + i], padding);
+    return x;
+}
+
+// The odd element is added or removed at the end.
+static Tensor *center_crop_pad(Eval *e, Call *c)
+{
+    Symbols *s = e->record.symbols;
+    Tensor *x = call_tensor(c, "input_data");
+    Ints sizes = call_ints(c, "shape"), axes = chosen_axes(e, c, x);
+    if (sizes.count != axes.count)
+        return eval_fail(e, "it has %d sizes for %d axes", sizes.count, axes.count);
+    for (int i = 0; i < axes.count; i++) {
+        int axis = eval_axis(e, axes.items[i], t_rank(x));
+        Dim growth = dim_sub(s, sizes.items[i], t_dim(e, x, axis));
+        Dim before = dim_is_known(growth) ? growth / 2 : dim_div(s, growth, 2);
+        x = math_pad_axis(e, x, axis, before, dim_sub(s, growth, before), (Padding){PAD_CONSTANT});
+    }
+    return x;
 }
 
 const Operator ONNX_LAYOUT[] = {
-    {"Constant", "| value sparse_value value_float value_floats value_int value_ints", constant},
-    {"ConstantOfShape", "input | value", constant_of_shape},
     {"Shape", "data | start end", shape_of},
+    {"Size", "data", size_of},
     {"Identity", "input", identity, ROLE_MOVES},
     {"Reshape", "data shape | allowzero", reshape, ROLE_MOVES},
     {"Flatten", "input | axis", flatten, ROLE_MOVES},
@@ -174,8 +192,11 @@ const Operator ONNX_LAYOUT[] = {
     {"Concat", "* axis", concat, ROLE_MOVES},
     {"Split", "input split | axis num_outputs", split, ROLE_MOVES},
     {"Slice", "data starts ends axes steps", slice, ROLE_MOVES},
-    {"Gather", "data indices | axis", gather, ROLE_MOVES},
-    {"GatherElements", "data indices | axis", gather_elements, ROLE_MOVES},
-    {"ScatterND", "data indices updates | reduction", scatter_nd},
+    {"Tile", "input repeats", tile, ROLE_MOVES},
+    {"Trilu", "input k | upper", triangle, ROLE_MOVES},
+    {"DepthToSpace", "input | blocksize mode", depth_to_space, ROLE_MOVES},
+    {"SpaceToDepth", "input | blocksize", space_to_depth, ROLE_MOVES},
+    {"Pad", "data pads constant_value axes | mode value", pad, ROLE_MOVES},
+    {"CenterCropPad", "input_data shape | axes", center_crop_pad, ROLE_MOVES},
     {0},
 };
