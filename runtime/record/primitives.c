@@ -216,6 +216,8 @@ Expr *expr_rows(Record *r, Expr *x, Axes axes)
 static Cell identity_of(Function combine)
 {
     switch (combine) {
+    case FN_MUL: return float_cell(1);
+    case FN_INT_MUL: return int_cell(1);
     case FN_MAX: return float_cell(-INFINITY);
     case FN_MIN: return float_cell(INFINITY);
     case FN_INT_MAX: return int_cell(INT64_MIN);

@@ -1,30 +1,134 @@
 // ATen: reductions and running totals.
-#include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/reductions.h"
 
-// Integers are added as i64 unless the call says otherwise.
-static Tensor *summands(Eval *e, Call *c)
+#include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/ordering.h"
+
+// An empty list means every axis, as none does.
+static Axes reduced_axes(Call *c, const Tensor *x)
+{
+    Ints given = call_ints(c, "dim");
+    return (given.count ? eval_axes(c->e, given, MAX(t_rank(x), 1)) : ~0U) &
+           axes_from(0, t_rank(x));
+}
+
+static Tensor *kept_or_dropped(Call *c, Tensor *y, Axes axes)
+{
+    return call_int(c, "keepdim", 0) ? y : t_squeeze(c->e, y, axes);
+}
+
+// Integers are added and multiplied as i64 unless the call says otherwise.
+static Tensor *terms(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
     return t_cast(e, x, call_dtype(c, "dtype", t_is_float(x) ? x->dtype : DTYPE_I64));
 }
 
-typedef enum Reduction { SUM, MEAN } Reduction;
+typedef enum Total { SUM, MEAN, PRODUCT } Total;
 
-static Tensor *reduce(Eval *e, Call *c)
+static Tensor *total(Eval *e, Call *c)
 {
-    Tensor *x = summands(e, c);
-    Ints given = call_ints(c, "dim");
-    Axes axes =
-        (given.count ? eval_axes(e, given, MAX(t_rank(x), 1)) : ~0U) & axes_from(0, t_rank(x));
-    Tensor *y = (c->op->variant == MEAN ? t_mean : t_sum)(e, x, axes);
-    return call_int(c, "keepdim", 0) ? y : t_squeeze(e, y, axes);
+    static Tensor *(*const TOTALS[])(Eval *, Tensor *, Axes) = {t_sum, t_mean, t_product};
+    Tensor *x = terms(e, c);
+    Axes axes = reduced_axes(c, x);
+    return kept_or_dropped(c, TOTALS[c->op->variant](e, x, axes), axes);
 }
 
-static Tensor *cumsum(Eval *e, Call *c)
+static Tensor *running_total(Eval *e, Call *c)
 {
-    Tensor *x = summands(e, c);
-    return t_reshape(e, math_cumsum(e, aten_at_least_1d(e, x), call_int(c, "dim", 0), false, false),
-                     t_shape(x));
+    Tensor *x = terms(e, c);
+    Tensor *y = (c->op->variant == SUM ? math_cumsum : math_cumprod)(
+        e, aten_at_least_1d(e, x), call_int(c, "dim", 0), false, false);
+    return t_reshape(e, y, t_shape(x));
+}
+
+typedef enum End { GREATEST, LEAST } End;
+
+static Tensor *extreme_at(Eval *e, Call *c, End end)
+{
+    Tensor *x = call_tensor(c, "self");
+    Axes axes = reduced_axes(c, x);
+    if (t_count(e, x, axes) == 0)
+        return eval_fail(e, "there are no elements to choose from");
+    return kept_or_dropped(c, (end == LEAST ? math_least : math_greatest)(e, x, axes), axes);
+}
+
+static Tensor *extreme(Eval *e, Call *c)
+{
+    return extreme_at(e, c, (End)c->op->variant);
+}
+
+static Tensor *both_extremes(Eval *e, Call *c)
+{
+    call_set_result(c, 1, extreme_at(e, c, GREATEST));
+    return extreme_at(e, c, LEAST);
+}
+
+static Tensor *place_of_extreme(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Extreme spec = {reduced_axes(c, x), .least = c->op->variant == LEAST};
+    return kept_or_dropped(c, math_place_of_extreme(e, x, spec), spec.axes);
+}
+
+static Tensor *extreme_and_place(Eval *e, Call *c)
+{
+    call_set_result(c, 1, place_of_extreme(e, c));
+    return extreme(e, c);
+}
+
+typedef enum Quantifier { ANY, ALL } Quantifier;
+
+// Here an empty list means no axis, and bytes stay bytes.
+static Tensor *quantify(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Axes axes = call_arg(c, "dim") && !call_length(c, "dim") ? 0 : reduced_axes(c, x);
+    Tensor *y = (c->op->variant == ALL ? math_all : math_any)(e, x, axes);
+    return kept_or_dropped(c, x->dtype == DTYPE_U8 ? t_cast(e, y, DTYPE_U8) : y, axes);
+}
+
+static Tensor *count_nonzero(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Axes axes = reduced_axes(c, x);
+    return t_squeeze(e, math_count_nonzero(e, x, axes), axes);
+}
+
+typedef enum Spread { VARIANCE, DEVIATION } Spread;
+
+static Tensor *spread(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Axes axes = reduced_axes(c, x);
+    double correction = call_float(c, "correction", (double)call_int(c, "unbiased", 1));
+    Tensor *y = math_variance(e, x, axes, correction);
+    if (call_wants(c, 1))
+        call_set_result(c, 1, kept_or_dropped(c, t_mean(e, x, axes), axes));
+    return kept_or_dropped(c, c->op->variant == DEVIATION ? t_apply(e, FN_SQRT, y) : y, axes);
+}
+
+static Tensor *vector_norm(Eval *e, Call *c)
+{
+    Tensor *x = terms(e, c);
+    Axes axes = reduced_axes(c, x);
+    double order = call_float(c, "ord", call_float(c, "p", 2));
+    return kept_or_dropped(c, math_vector_norm(e, x, axes, order), axes);
+}
+
+static Tensor *log_sum_exp(Eval *e, Call *c)
+{
+    Tensor *x = aten_as_float(e, call_tensor(c, "self"));
+    Axes axes = reduced_axes(c, x);
+    return kept_or_dropped(c, math_log_sum_exp(e, x, axes), axes);
+}
+
+static Tensor *log_softmax(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    x = t_cast(e, x,
+               call_dtype(c, "dtype", call_int(c, "half_to_float", 0) ? DTYPE_F32 : x->dtype));
+    return math_log_softmax(e, x, reduced_axes(c, x));
 }
 
 enum { MAX_DIFFERENCES = 1024 };
@@ -56,10 +160,33 @@ static Tensor *diff(Eval *e, Call *c)
     return x;
 }
 
+#define SPREAD "self dim | unbiased correction keepdim"
+
 const Operator ATEN_REDUCTIONS[] = {
-    {"sum sum.dim_IntList", "self dim keepdim dtype", reduce, .variant = SUM},
-    {"mean mean.dim", "self dim keepdim dtype", reduce, .variant = MEAN},
-    {"cumsum", "self dim dtype", cumsum},
+    {"sum sum.dim_IntList", "self dim keepdim dtype", total, .variant = SUM},
+    {"mean mean.dim", "self dim keepdim dtype", total, .variant = MEAN},
+    {"prod prod.dim_int", "self dim keepdim dtype", total, .variant = PRODUCT},
+    {"cumsum", "self dim dtype", running_total, .variant = SUM},
+    {"cumprod", "self dim dtype", running_total, .variant = PRODUCT},
+    {"amax max", "self dim keepdim", extreme, .variant = GREATEST},
+    {"amin min", "self dim keepdim", extreme, .variant = LEAST},
+    {"aminmax", "self dim keepdim", both_extremes},
+    {"argmax", "self dim keepdim", place_of_extreme, .variant = GREATEST},
+    {"argmin", "self dim keepdim", place_of_extreme, .variant = LEAST},
+    {"max.dim", "self dim keepdim", extreme_and_place, .variant = GREATEST},
+    {"min.dim", "self dim keepdim", extreme_and_place, .variant = LEAST},
+    {"any any.dim any.dims", "self dim keepdim", quantify, .variant = ANY},
+    {"all all.dim all.dims", "self dim keepdim", quantify, .variant = ALL},
+    {"count_nonzero count_nonzero.dim_IntList", "self dim", count_nonzero},
+    {"var var.dim var.correction", SPREAD, spread, .variant = VARIANCE},
+    {"var_mean var_mean.dim var_mean.correction", SPREAD, spread, .variant = VARIANCE},
+    {"std std.dim std.correction", SPREAD, spread, .variant = DEVIATION},
+    {"std_mean std_mean.dim std_mean.correction", SPREAD, spread, .variant = DEVIATION},
+    {"linalg_vector_norm", "self ord dim keepdim dtype", vector_norm},
+    {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype",
+     "self p dim keepdim dtype", vector_norm},
+    {"logsumexp", "self dim keepdim", log_sum_exp},
+    {"log_softmax.int _log_softmax", "self dim | dtype half_to_float", log_softmax},
     {"diff", "self n dim prepend append", diff},
     {0},
 };

@@ -1,44 +1,98 @@
 // ONNX: reductions and running totals.
+#include "runtime/ops/math/reductions.h"
+
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
+#include "runtime/ops/math/ordering.h"
 
-// Of no elements it is the lowest value of the dtype.
-static Tensor *maximum(Eval *e, Tensor *x, Axes axes)
+typedef enum Reduction {
+    SUM,
+    MEAN,
+    PRODUCT,
+    GREATEST,
+    LEAST,
+    L1,
+    SUM_SQUARE,
+    L2,
+    LOG_SUM,
+    LOG_SUM_EXP
+} Reduction;
+
+static Tensor *reduced(Eval *e, Reduction reduction, Tensor *x, Axes axes)
 {
-    Tensor *y = t_max(e, x, axes);
-    if (t_is_float(x) || t_count(e, x, axes) != 0)
-        return y;
-    DTypeTraits traits = dtype_traits(x->dtype);
-    return t_full(e, x->dtype, t_shape(y), traits.kind == KIND_SIGNED ? -traits.largest - 1 : 0);
+    bool is_real_valued = reduction == L2 || reduction == LOG_SUM || reduction == LOG_SUM_EXP;
+    if (is_real_valued && !t_is_float(x))
+        return t_cast(e, reduced(e, reduction, t_cast(e, x, DTYPE_F64), axes), x->dtype);
+    switch (reduction) {
+    case SUM: return axes ? t_sum(e, x, axes) : x;
+    case MEAN: return axes ? t_mean(e, x, axes) : x;
+    case PRODUCT: return axes ? t_product(e, x, axes) : x;
+    case GREATEST: return math_greatest(e, x, axes);
+    case LEAST: return math_least(e, x, axes);
+    case L1: return math_vector_norm(e, x, axes, 1);
+    case SUM_SQUARE: return t_sum(e, t_mul(e, x, x), axes);
+    case L2: return math_vector_norm(e, x, axes, 2);
+    case LOG_SUM: return t_apply(e, FN_LOG, t_sum(e, x, axes));
+    default: return math_log_sum_exp(e, x, axes);
+    }
 }
-
-typedef enum Reduction { SUM, MEAN, MAXIMUM } Reduction;
 
 static Tensor *reduce(Eval *e, Call *c)
 {
-    static Tensor *(*const REDUCTIONS[])(Eval *, Tensor *, Axes) = {t_sum, t_mean, maximum};
     Tensor *x = call_tensor(c, "data");
     Ints given = call_ints(c, "axes");
-    if (!given.count && call_int(c, "noop_with_empty_axes", 0))
-        return x;
-    Axes axes = given.count ? eval_axes(e, given, t_rank(x)) : axes_from(0, t_rank(x));
-    Tensor *y = REDUCTIONS[c->op->variant](e, x, axes);
+    Axes axes = given.count || call_int(c, "noop_with_empty_axes", 0)
+                    ? eval_axes(e, given, t_rank(x))
+                    : axes_from(0, t_rank(x));
+    Tensor *y = reduced(e, (Reduction)c->op->variant, x, axes);
     return call_int(c, "keepdims", 1) ? y : t_squeeze(e, y, axes);
 }
 
-static Tensor *cumsum(Eval *e, Call *c)
+static Tensor *running_total(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "x");
     Dim axis = call_int(c, "axis", 0);
     if (e->rules.mode == MODE_SHAPES && !dim_is_known(axis))
         return t_unknown(e, x->dtype, t_shape(x));
-    return math_cumsum(e, x, axis, call_int(c, "exclusive", 0), call_int(c, "reverse", 0));
+    return (c->op->variant == SUM ? math_cumsum : math_cumprod)(
+        e, x, axis, call_int(c, "exclusive", 0), call_int(c, "reverse", 0));
 }
 
+// Before opset 13 a row is all the axes from the given one on.
+static Axes row_axes(Eval *e, Call *c, const Tensor *x)
+{
+    int axis = eval_axis(e, call_int(c, "axis", c->opset < 13 ? 1 : -1), t_rank(x));
+    return c->opset < 13 ? axes_from(axis, t_rank(x)) : 1U << axis;
+}
+
+static Tensor *log_softmax(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    return math_log_softmax(e, x, row_axes(e, c, x));
+}
+
+static Tensor *hardmax(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "input");
+    return math_hardmax(e, x, row_axes(e, c, x));
+}
+
+#define REDUCE "data axes | keepdims noop_with_empty_axes"
+
 const Operator ONNX_REDUCTIONS[] = {
-    {"ReduceSum", "data axes | keepdims noop_with_empty_axes", reduce, .variant = SUM},
-    {"ReduceMean", "data axes | keepdims noop_with_empty_axes", reduce, .variant = MEAN},
-    {"ReduceMax", "data axes | keepdims noop_with_empty_axes", reduce, .variant = MAXIMUM},
-    {"CumSum", "x axis | exclusive reverse", cumsum},
+    {"ReduceSum", REDUCE, reduce, .variant = SUM},
+    {"ReduceMean", REDUCE, reduce, .variant = MEAN},
+    {"ReduceProd", REDUCE, reduce, .variant = PRODUCT},
+    {"ReduceMax", REDUCE, reduce, .variant = GREATEST},
+    {"ReduceMin", REDUCE, reduce, .variant = LEAST},
+    {"ReduceL1", REDUCE, reduce, .variant = L1},
+    {"ReduceL2", REDUCE, reduce, .variant = L2},
+    {"ReduceSumSquare", REDUCE, reduce, .variant = SUM_SQUARE},
+    {"ReduceLogSum", REDUCE, reduce, .variant = LOG_SUM},
+    {"ReduceLogSumExp", REDUCE, reduce, .variant = LOG_SUM_EXP},
+    {"CumSum", "x axis | exclusive reverse", running_total, .variant = SUM},
+    {"CumProd", "x axis | exclusive reverse", running_total, .variant = PRODUCT},
+    {"LogSoftmax", "input | axis", log_softmax},
+    {"Hardmax", "input | axis", hardmax},
     {0},
 };

@@ -1,0 +1,132 @@
+#include "runtime/ops/math/reductions.h"
+
+#include "runtime/ops/math/math.h"
+#include "runtime/tensor/noise.h"
+
+Tensor *math_opposite(Eval *e, Tensor *x)
+{
+    return t_is_float(x) ? t_neg(e, x) : t_not(e, x);
+}
+
+Tensor *math_greatest(Eval *e, Tensor *x, Axes axes)
+{
+    Tensor *y = t_max(e, x, axes);
+    if (t_is_float(x) || t_count(e, x, axes) != 0)
+        return y;
+    DTypeTraits traits = dtype_traits(x->dtype);
+    return t_full(e, x->dtype, t_shape(y), traits.kind == KIND_SIGNED ? -traits.largest - 1 : 0);
+}
+
+Tensor *math_least(Eval *e, Tensor *x, Axes axes)
+{
+    return math_opposite(e, math_greatest(e, math_opposite(e, x), axes));
+}
+
+Tensor *math_any(Eval *e, Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    x = t_cast(e, x, DTYPE_BOOL);
+    Tensor *y = math_greatest(e, x, axes);
+    if (!x->noise)
+        return y;
+    // One element that is certainly true settles it, whatever the others are.
+    Expr *zero = expr_float(r, 0),
+         *certain = MAP(r, FN_AND, x->value, MAP(r, FN_EQUAL, x->noise, zero));
+    Expr *doubt = MAP(r, FN_MAX, expr_reduce(r, FN_MAX, x->noise, axes), zero);
+    return t_with(e, y, y->value,
+                  MAP(r, FN_SELECT, expr_reduce(r, FN_INT_ADD, certain, axes), zero, doubt));
+}
+
+Tensor *math_all(Eval *e, Tensor *x, Axes axes)
+{
+    return t_not(e, math_any(e, t_not(e, t_cast(e, x, DTYPE_BOOL)), axes));
+}
+
+Tensor *math_count_nonzero(Eval *e, Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    x = t_cast(e, x, DTYPE_BOOL);
+    Expr *ties = expr_reduce(r, FN_ADD, x->noise, axes);
+    return t_result(e, DTYPE_I64, expr_reduce(r, FN_INT_ADD, x->value, axes),
+                    ties ? MAP(r, FN_MUL, ties, ties) : NULL);
+}
+
+Tensor *math_vector_norm(Eval *e, Tensor *x, Axes axes, double order)
+{
+    if (order == 0)
+        return t_cast(e, math_count_nonzero(e, x, axes), x->dtype);
+    if (order == 2)
+        return t_apply(e, FN_SQRT, t_sum(e, t_mul(e, x, x), axes));
+    Tensor *sizes = t_abs(e, x);
+    if (order == 1)
+        return t_sum(e, sizes, axes);
+    if (isinf(order))
+        return (order > 0 ? math_greatest : math_least)(e, sizes, axes);
+    return t_pow(e, t_sum(e, t_pow(e, sizes, t_scalar(e, order)), axes), t_scalar(e, 1 / order));
+}
+
+Tensor *math_variance(Eval *e, Tensor *x, Axes axes, double correction)
+{
+    double count = (double)t_count(e, x, axes);
+    return t_mul(e, math_moments(e, x, axes).variance,
+                 t_scalar(e, count / fmax(count - correction, 0)));
+}
+
+// PyTorch stores both the sum and its logarithm.
+static Tensor *log_of_sum(Eval *e, Tensor *terms, Axes axes)
+{
+    return t_may_round(e, t_apply(e, FN_LOG, t_may_round(e, t_sum(e, terms, axes))));
+}
+
+Tensor *math_log_sum_exp(Eval *e, Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    if (!t_is_float(x))
+        return eval_fail(e, "its operand is %s, and must be floating-point", dtype_name(x->dtype));
+    // Any shift gives the same result, so the peak brings no noise.
+    Tensor *peak = t_max(e, t_without_noise(e, x), axes);
+    peak->value =
+        MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, peak->value), peak->value, expr_float(r, 0));
+    Tensor *terms = t_apply(e, FN_EXP, t_may_round(e, t_sub(e, x, peak)));
+    return t_add(e, log_of_sum(e, t_may_round(e, terms), axes), peak);
+}
+
+// A logit's noise n is in its own result and in the row's total. That leaves (1 - p)²·n of it, and
+// p²·n of each other one's. A thorough budget takes each p as large as noise is likely to make it.
+static Expr *log_softmax_carried_noise(Eval *e, Expr *log_p, Expr *noise, Axes axes)
+{
+    Record *r = &e->record;
+    if (!noise)
+        return NULL;
+    Expr *one = expr_float(r, 1), *p = MAP(r, FN_EXP, log_p);
+    if (e->rules.thorough) {
+        Expr *both = noise_add(e, noise, expr_reduce(r, FN_ADD, noise_through(e, p, noise), axes));
+        Expr *rise = MAP(r, FN_MUL, noise_reach(e, both), expr_float(r, 0.5));
+        p = MAP(r, FN_MIN, MAP(r, FN_EXP, MAP(r, FN_ADD, log_p, rise)), one);
+    }
+    Expr *rest = MAP(r, FN_MIN, MAP(r, FN_SUB, expr_reduce(r, FN_ADD, p, axes), p), one);
+    Expr *own = noise_through(e, p, noise);
+    return noise_add(e, noise_through(e, rest, noise),
+                     MAP(r, FN_SUB, expr_reduce(r, FN_ADD, own, axes), own));
+}
+
+Tensor *math_log_softmax(Eval *e, Tensor *x, Axes axes)
+{
+    Tensor *exact = t_without_noise(e, x), *shifted = t_sub(e, exact, t_max(e, exact, axes));
+    Tensor *y = t_sub(e, t_may_round(e, shifted), log_of_sum(e, t_apply(e, FN_EXP, shifted), axes));
+    return t_with(
+        e, y, y->value,
+        noise_add(e, y->noise, log_softmax_carried_noise(e, y->value, t_noise(e, x), axes)));
+}
+
+Tensor *math_cumprod(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
+{
+    x = t_transpose(e, x, axis, -1);
+    Dim count = t_dim(e, x, -1), last = dim_sub(e->record.symbols, count, 1);
+    if (reverse)
+        x = t_slice(e, x, -1, last, count, -1);
+    if (exclusive)
+        x = t_slice(e, math_pad(e, x, -1, 1, 0, 1), -1, 0, count, 1);
+    x = t_running_product(e, x);
+    return t_transpose(e, reverse ? t_slice(e, x, -1, last, count, -1) : x, axis, -1);
+}
