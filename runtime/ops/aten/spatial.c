@@ -1,5 +1,6 @@
-// ATen: convolution, pooling and resizing. A row's variant is the number of spatial axes.
+// ATen: convolution and pooling. A row's variant is the number of spatial axes.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/folding.h"
 
 // An operator that serves every rank has no variant, and takes it from its weight.
 static int spatial_rank(Call *c)
@@ -25,23 +26,36 @@ static Tensor *batched(Eval *e, Call *c, const char *name, Axes *added)
     return t_unsqueeze(e, x, *added);
 }
 
-static Tensor *convolution(Eval *e, Call *c)
+static Tensor *convolve(Eval *e, Call *c, bool transposed)
 {
     Axes added = 0;
     Tensor *x = batched(e, c, "input", &added), *weight = call_tensor(c, "weight");
-    if (call_int(c, "transposed", 0))
-        return eval_unsupported(e, "transposed convolution is not supported");
     const Arg *padding = call_arg(c, "padding");
     bool is_named = padding && padding->kind == ARG_STRING;
     Windows spec = {.rank = spatial_rank(c), .groups = call_int(c, "groups", 1)};
     for (int i = 0; i < spec.rank; i++) {
         Dim pad = is_named ? 0 : entry(c, "padding", i, 0);
-        spec.axes[i] = (WindowAxis){t_dim(e, weight, 2 + i), entry(c, "stride", i, 1),
-                                    entry(c, "dilation", i, 1), pad, pad};
+        Dim extra = transposed ? entry(c, "output_padding", i, 0) : 0;
+        spec.axes[i] =
+            (WindowAxis){t_dim(e, weight, FIRST_SPATIAL + i), entry(c, "stride", i, 1),
+                         entry(c, "dilation", i, 1), pad, dim_sub(e->record.symbols, pad, extra)};
         if (is_named && call_choice(c, "padding", "valid same"))
-            math_pad_to_same(e, &spec.axes[i], t_dim(e, x, 2 + i));
+            math_pad_to_same(e, &spec.axes[i], t_dim(e, x, FIRST_SPATIAL + i));
     }
-    return t_squeeze(e, math_convolution(e, x, weight, call_optional(c, "bias"), spec), added);
+    Tensor *bias = call_optional(c, "bias");
+    return t_squeeze(
+        e, (transposed ? math_transposed_convolution : math_convolution)(e, x, weight, bias, spec),
+        added);
+}
+
+static Tensor *convolution(Eval *e, Call *c)
+{
+    return convolve(e, c, call_int(c, "transposed", 0));
+}
+
+static Tensor *conv_transpose(Eval *e, Call *c)
+{
+    return convolve(e, c, true);
 }
 
 static Windows pool_windows(Call *c)
@@ -58,10 +72,23 @@ static Windows pool_windows(Call *c)
     return spec;
 }
 
+// PyTorch counts positions within each plane.
+static Tensor *plane_positions(Call *c, const Tensor *x)
+{
+    Shape plane = *t_shape(x);
+    for (int axis = 0; axis < plane.rank - c->op->variant; axis++)
+        plane.dims[axis] = 1;
+    return t_iota(c->e, &plane);
+}
+
 static Tensor *max_pool(Eval *e, Call *c)
 {
     Axes added = 0;
     Tensor *x = batched(e, c, "self", &added);
+    if (call_wants(c, 1)) {
+        Tensor *positions = math_max_pool_positions(e, x, plane_positions(c, x), pool_windows(c));
+        call_set_result(c, 1, t_squeeze(e, positions, added));
+    }
     return t_squeeze(e, math_max_pool(e, x, pool_windows(c)), added);
 }
 
@@ -72,38 +99,59 @@ static Tensor *average_pool(Eval *e, Call *c)
     return t_squeeze(e, math_average_pool(e, x, pool_windows(c)), added);
 }
 
-static Tensor *adaptive_average_pool(Eval *e, Call *c)
+static Ints output_sizes(Call *c)
 {
-    Dim sizes[MAX_RANK];
-    for (int i = 0; i < c->op->variant; i++)
-        sizes[i] = entry(c, "output_size", i, 1);
-    return math_adaptive_average_pool(e, call_tensor(c, "self"), (Ints){c->op->variant, sizes});
+    Ints sizes = {c->op->variant, NEW_ARRAY(&c->e->record.arena, Dim, (size_t)c->op->variant)};
+    for (int i = 0; i < sizes.count; i++)
+        sizes.items[i] = entry(c, "output_size", i, 1);
+    return sizes;
 }
 
-static Tensor *upsample_linear(Eval *e, Call *c)
+static Tensor *adaptive_average_pool(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "input");
-    for (int i = 0; i < c->op->variant; i++) {
-        Resize spec = {.axis = eval_axis(e, 2 + i, t_rank(x))};
-        Dim extent = t_dim(e, x, spec.axis);
-        double scale = call_arg(c, "scale_factors") ? call_float_at(c, "scale_factors", i) : 0;
-        spec.size = scale > 0 ? math_scaled_size(extent, scale) : entry(c, "output_size", i, 0);
-        if (call_int(c, "align_corners", 0)) {
-            spec.ratio = spec.size > 1 ? ((double)extent - 1) / ((double)spec.size - 1) : 0;
-        } else {
-            spec.ratio = scale > 0 ? 1 / scale : (double)extent / (double)spec.size;
-            spec.offset = spec.ratio / 2 - 0.5;
-        }
-        if (spec.size != extent || spec.size == DIM_UNKNOWN)
-            x = math_resize_linear(e, x, spec);
-    }
-    return x;
+    return math_adaptive_average_pool(e, call_tensor(c, "self"), output_sizes(c));
+}
+
+static Tensor *adaptive_max_pool(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    if (call_wants(c, 1))
+        call_set_result(
+            c, 1, math_adaptive_max_pool_positions(e, x, plane_positions(c, x), output_sizes(c)));
+    return math_adaptive_max_pool(e, x, output_sizes(c));
+}
+
+static Tensor *max_unpool(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Ints sizes = output_sizes(c);
+    Shape shape = *t_shape(x);
+    int first = eval_axis(e, -sizes.count, shape.rank);
+    for (int i = 0; i < sizes.count; i++)
+        shape.dims[first + i] = sizes.items[i];
+    return math_unpool(e, x, call_tensor(c, "indices"), &shape, first);
+}
+
+static Tensor *im2col(Eval *e, Call *c)
+{
+    Axes added = 0;
+    Tensor *x = batched(e, c, "self", &added);
+    return t_squeeze(e, math_unfold(e, x, pool_windows(c)), added);
+}
+
+static Tensor *col2im(Eval *e, Call *c)
+{
+    Tensor *columns = call_tensor(c, "self");
+    Axes added = t_rank(columns) == 2;
+    return t_squeeze(
+        e, math_fold(e, t_unsqueeze(e, columns, added), output_sizes(c), pool_windows(c)), added);
 }
 
 #define CONVOLUTION "input weight bias stride padding dilation groups"
+#define TRANSPOSED "input weight bias stride padding output_padding groups dilation"
 #define MAX_POOL "self kernel_size stride padding dilation ceil_mode"
 #define AVERAGE_POOL "self kernel_size stride padding ceil_mode count_include_pad divisor_override"
-#define UPSAMPLE "input output_size align_corners scale_factors"
+#define ADAPTIVE "self output_size"
 
 const Operator ATEN_SPATIAL[] = {
     {"convolution", "input weight bias stride padding dilation transposed output_padding groups",
@@ -111,12 +159,24 @@ const Operator ATEN_SPATIAL[] = {
     {"conv1d conv1d.padding", CONVOLUTION, convolution, .variant = 1},
     {"conv2d conv2d.padding", CONVOLUTION, convolution, .variant = 2},
     {"conv3d conv3d.padding", CONVOLUTION, convolution, .variant = 3},
-    {"max_pool1d", MAX_POOL, max_pool, .variant = 1},
-    {"max_pool2d", MAX_POOL, max_pool, .variant = 2},
+    {"conv_transpose1d", TRANSPOSED, conv_transpose, .variant = 1},
+    {"conv_transpose2d.input", TRANSPOSED, conv_transpose, .variant = 2},
+    {"conv_transpose3d.input", TRANSPOSED, conv_transpose, .variant = 3},
+    {"max_pool1d max_pool1d_with_indices", MAX_POOL, max_pool, .variant = 1},
+    {"max_pool2d max_pool2d_with_indices", MAX_POOL, max_pool, .variant = 2},
+    {"max_pool3d max_pool3d_with_indices", MAX_POOL, max_pool, .variant = 3},
     {"avg_pool1d", AVERAGE_POOL, average_pool, .variant = 1},
     {"avg_pool2d", AVERAGE_POOL, average_pool, .variant = 2},
-    {"adaptive_avg_pool1d", "self output_size", adaptive_average_pool, .variant = 1},
-    {"adaptive_avg_pool2d", "self output_size", adaptive_average_pool, .variant = 2},
-    {"upsample_bilinear2d.vec", UPSAMPLE, upsample_linear, .variant = 2},
+    {"avg_pool3d", AVERAGE_POOL, average_pool, .variant = 3},
+    {"adaptive_avg_pool1d", ADAPTIVE, adaptive_average_pool, .variant = 1},
+    {"adaptive_avg_pool2d _adaptive_avg_pool2d", ADAPTIVE, adaptive_average_pool, .variant = 2},
+    {"adaptive_avg_pool3d _adaptive_avg_pool3d", ADAPTIVE, adaptive_average_pool, .variant = 3},
+    {"adaptive_max_pool1d", ADAPTIVE, adaptive_max_pool, .variant = 1},
+    {"adaptive_max_pool2d", ADAPTIVE, adaptive_max_pool, .variant = 2},
+    {"adaptive_max_pool3d", ADAPTIVE, adaptive_max_pool, .variant = 3},
+    {"max_unpool2d", "self indices output_size", max_unpool, .variant = 2},
+    {"max_unpool3d", "self indices output_size stride padding", max_unpool, .variant = 3},
+    {"im2col", "self kernel_size dilation padding stride", im2col, .variant = 2},
+    {"col2im", "self output_size kernel_size dilation padding stride", col2im, .variant = 2},
     {0},
 };

@@ -8,5 +8,6 @@
 #include "runtime/ops/math/indexing.h"
 #include "runtime/ops/math/linear.h"
 #include "runtime/ops/math/norms.h"
+#include "runtime/ops/math/pools.h"
 #include "runtime/ops/math/resize.h"
 #include "runtime/ops/math/windows.h"

@@ -1,8 +1,6 @@
-// Convolution and pooling. Sliding windows are a view, so a convolution is a matmul and a pool is
-// a reduction, and neither needs a kernel or a noise rule of its own.
+// Sliding windows are a view, so a convolution is a matmul, and needs no kernel or noise rule of
+// its own.
 #include "runtime/ops/math/math.h"
-
-enum { FIRST_SPATIAL = 2 };
 
 // How one axis is covered.
 typedef struct Cover {
@@ -10,9 +8,10 @@ typedef struct Cover {
     Dim overhang; // of the last window, past the padding
 } Cover;
 
-static Dim reach_of(Symbols *symbols, const WindowAxis *axis)
+Dim math_window_reach(Eval *e, const WindowAxis *axis)
 {
-    return dim_add(symbols, dim_mul(symbols, dim_sub(symbols, axis->size, 1), axis->dilation), 1);
+    Symbols *s = e->record.symbols;
+    return dim_add(s, dim_mul(s, dim_sub(s, axis->size, 1), axis->dilation), 1);
 }
 
 static bool is_amount(Dim dim, Dim least)
@@ -20,10 +19,8 @@ static bool is_amount(Dim dim, Dim least)
     return !dim_is_known(dim) || (dim >= least && dim <= MAX_ELEMENTS);
 }
 
-static bool check_windows(Eval *e, const Tensor *x, const Windows *spec)
+bool math_windows_are_valid(Eval *e, const Windows *spec)
 {
-    if (t_rank(x) != FIRST_SPATIAL + spec->rank)
-        eval_fail(e, "windows of rank %d do not fit an input of rank %d", spec->rank, t_rank(x));
     for (const WindowAxis *axis = spec->axes; axis < spec->axes + spec->rank; axis++)
         if (!is_amount(axis->size, 1) || axis->stride < 1 || axis->stride > INT32_MAX ||
             axis->dilation < 1 || axis->dilation > INT32_MAX || !is_amount(axis->before, 0) ||
@@ -32,11 +29,18 @@ static bool check_windows(Eval *e, const Tensor *x, const Windows *spec)
     return !eval_failed(e);
 }
 
+static bool check_windows(Eval *e, const Tensor *x, const Windows *spec)
+{
+    if (t_rank(x) != FIRST_SPATIAL + spec->rank)
+        eval_fail(e, "windows of rank %d do not fit an input of rank %d", spec->rank, t_rank(x));
+    return math_windows_are_valid(e, spec);
+}
+
 void math_pad_to_same(Eval *e, WindowAxis *axis, Dim extent)
 {
     Symbols *s = e->record.symbols;
     Dim last_start = dim_mul(s, dim_sub(s, dim_ceil_div(s, extent, axis->stride), 1), axis->stride);
-    Dim total = dim_sub(s, dim_add(s, last_start, reach_of(s, axis)), extent);
+    Dim total = dim_sub(s, dim_add(s, last_start, math_window_reach(e, axis)), extent);
     total = dim_is_known(total) ? MAX(total, 0) : total;
     axis->before = dim_div(s, total, 2);
     axis->after = dim_sub(s, total, axis->before);
@@ -46,7 +50,7 @@ static Cover cover_axis(Eval *e, Dim extent, const WindowAxis *axis, bool ceil)
 {
     Symbols *s = e->record.symbols;
     Dim start_limit = dim_add(s, extent, axis->before);
-    Dim slack = dim_sub(s, dim_add(s, start_limit, axis->after), reach_of(s, axis));
+    Dim slack = dim_sub(s, dim_add(s, start_limit, axis->after), math_window_reach(e, axis));
     Dim last = (ceil ? dim_ceil_div : dim_div)(s, slack, axis->stride);
     if (!dim_is_known(last) || !dim_is_known(slack))
         return (Cover){dim_add(s, last, 1), ceil ? DIM_UNKNOWN : 0};
@@ -89,26 +93,38 @@ static Tensor *windows_of(Eval *e, Tensor *x, const Windows *spec, double paddin
                : x;
 }
 
-static Axes within_window(const Windows *spec)
+Tensor *math_windows(Eval *e, Tensor *x, const Windows *spec, double padding)
 {
-    return axes_from(FIRST_SPATIAL + spec->rank, FIRST_SPATIAL + 2 * spec->rank);
+    return windows_of(e, x, spec, padding, padding);
 }
 
-// `filters` is [groups, outputs of a group, taps].
-static Tensor *convolve_windows(Eval *e, Tensor *windows, Tensor *filters, int rank)
+Tensor *math_windows_counted(Eval *e, const Tensor *x, const Windows *spec)
+{
+    Shape plane = *t_shape(x);
+    plane.dims[0] = plane.dims[1] = 1;
+    return windows_of(e, t_full(e, DTYPE_I64, &plane, 1), spec, spec->counts_padding, 0);
+}
+
+Tensor *math_taps_first(Eval *e, Tensor *windows, int rank)
 {
     Dim order[MAX_RANK] = {0, 1};
     for (int i = 0; i < rank && !eval_failed(e); i++) {
         order[FIRST_SPATIAL + i] = FIRST_SPATIAL + rank + i;
         order[FIRST_SPATIAL + rank + i] = FIRST_SPATIAL + i;
     }
+    return t_permute(e, windows, (Ints){t_rank(windows), order});
+}
+
+// `filters` is [groups, outputs of a group, taps].
+static Tensor *convolve_windows(Eval *e, Tensor *windows, Tensor *filters, int rank)
+{
     Shape result = *t_shape(windows);
     result.rank = FIRST_SPATIAL + rank;
     result.dims[1] = dim_mul(e->record.symbols, t_dim(e, filters, 0), t_dim(e, filters, 1));
     Shape matrix = {4,
                     {result.dims[0], t_dim(e, filters, 0), t_dim(e, filters, 2),
                      record_span(&e->record, &result, FIRST_SPATIAL, result.rank)}};
-    Tensor *patches = t_reshape(e, t_permute(e, windows, (Ints){t_rank(windows), order}), &matrix);
+    Tensor *patches = t_reshape(e, math_taps_first(e, windows, rank), &matrix);
     return t_reshape(e, t_matmul(e, filters, patches), &result);
 }
 
@@ -144,93 +160,4 @@ Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windo
         return y;
     bias = t_sum_start(e, bias, t_dim(e, filters, -1));
     return t_add(e, t_may_round(e, y), math_per_channel(e, bias, y));
-}
-
-static Tensor *windows_for_maximum(Eval *e, Tensor *x, const Windows *spec)
-{
-    DTypeTraits traits = dtype_traits(x->dtype);
-    double lowest = traits.kind == KIND_FLOAT    ? -INFINITY
-                    : traits.kind == KIND_SIGNED ? -traits.largest - 1
-                                                 : 0;
-    return windows_of(e, x, spec, lowest, lowest);
-}
-
-Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec)
-{
-    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
-    return t_squeeze(e, t_max(e, windows_for_maximum(e, x, &spec), within_window(&spec)),
-                     within_window(&spec));
-}
-
-Tensor *math_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Windows spec)
-{
-    int kept = FIRST_SPATIAL + spec.rank;
-    Tensor *place = t_arg_max(e, windows_for_maximum(e, x, &spec), within_window(&spec));
-    Tensor *candidates =
-        t_merge_axes(e, windows_of(e, positions, &spec, -1, -1), kept, kept + spec.rank);
-    Tensor *chosen =
-        t_squeeze(e, t_gather(e, candidates, t_unsqueeze(e, place, 1U << kept), kept), 1U << kept);
-    // Padding wins only where every element is as low as it is, and then the first real one counts.
-    Tensor *is_real = t_less_equal(e, t_int(e, 0), candidates),
-           *first_real = t_arg_max(e, is_real, 1U << kept);
-    Tensor *fallback = t_squeeze(
-        e, t_gather(e, candidates, t_unsqueeze(e, first_real, 1U << kept), kept), 1U << kept);
-    return t_where(e, t_less(e, chosen, t_int(e, 0)), fallback, chosen);
-}
-
-Tensor *math_average_pool(Eval *e, Tensor *x, Windows spec)
-{
-    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
-    Axes axes = within_window(&spec);
-    Shape plane = *t_shape(x);
-    plane.dims[0] = plane.dims[1] = 1;
-    Tensor *counted = windows_of(e, t_full(e, DTYPE_I64, &plane, 1), &spec, spec.counts_padding, 0);
-    Tensor *divisor = spec.divisor ? t_int(e, spec.divisor) : t_sum(e, counted, axes);
-    divisor = (t_is_float(x) ? t_treat_as : t_cast)(e, divisor, x->dtype);
-    return t_squeeze(e, t_div(e, t_sum(e, windows_of(e, x, &spec, 0, 0), axes), divisor), axes);
-}
-
-// The windows differ in size, so each is a mean of its own.
-static Tensor *average_uneven(Eval *e, Tensor *x, Ints sizes, int done)
-{
-    int first = t_rank(x) - sizes.count, axis = first + done;
-    if (done == sizes.count || eval_failed(e))
-        return t_mean(e, x, axes_from(MAX(first, 0), t_rank(x)));
-    Dim extent = t_dim(e, x, axis), count = sizes.items[done];
-    Tensor **parts = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count);
-    for (Dim i = 0; i < count; i++) {
-        Dim start = i * extent / count, end = ((i + 1) * extent + count - 1) / count;
-        parts[i] = average_uneven(e, t_slice(e, x, axis, start, end - start, 1), sizes, done + 1);
-    }
-    return t_concat(e, parts, (int)count, axis);
-}
-
-enum { MAX_UNEVEN_WINDOWS = 1 << 16 };
-
-Tensor *math_adaptive_average_pool(Eval *e, Tensor *x, Ints sizes)
-{
-    eval_note(e, LOWERING_POOL, NULL, 0);
-    int first = eval_axis(e, -sizes.count, t_rank(x));
-    Shape shape = *t_shape(x);
-    bool even = true;
-    for (int i = 0; i < sizes.count && !eval_failed(e); i++) {
-        even &= sizes.items[i] > 0 && shape.dims[first + i] % sizes.items[i] == 0;
-        shape.dims[first + i] = sizes.items[i];
-    }
-    if (e->rules.mode == MODE_SHAPES || !shape_validate(&shape, &e->record.error) || eval_failed(e))
-        return t_unknown(e, x->dtype, &shape);
-    if (!shape_is_static(&shape) || shape_count(&shape) == 0)
-        return t_full(e, x->dtype, &shape, 0);
-    if (!even && shape_span(&shape, first, shape.rank) > MAX_UNEVEN_WINDOWS)
-        return eval_unsupported(e, "more than %d windows of uneven size are not supported",
-                                MAX_UNEVEN_WINDOWS);
-    if (!even)
-        return average_uneven(e, x, sizes, 0);
-
-    Axes within = 0;
-    for (int i = 0, axis = first; i < sizes.count; i++, axis += 2) {
-        x = t_split_axis(e, x, axis, sizes.items[i], t_dim(e, x, axis) / sizes.items[i]);
-        within |= 1U << (axis + 1);
-    }
-    return t_squeeze(e, t_mean(e, x, within), within);
 }

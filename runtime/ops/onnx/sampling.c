@@ -1,7 +1,217 @@
-// ONNX: sampling.
+// ONNX: resizing, and sampling on grids.
 #include "runtime/ops/call.h"
+#include "runtime/ops/math/grids.h"
 #include "runtime/ops/math/math.h"
 
+typedef enum Coordinates {
+    HALF_PIXEL,
+    PYTORCH_HALF_PIXEL,
+    HALF_PIXEL_SYMMETRIC,
+    TF_HALF_PIXEL,
+    ASYMMETRIC,
+    ALIGN_CORNERS,
+    CROP
+} Coordinates;
+
+typedef enum AspectPolicy { STRETCH, NOT_LARGER, NOT_SMALLER } AspectPolicy;
+
+// What a node asks of one axis.
+typedef struct Request {
+    int axis;
+    Dim extent, size;
+    double scale;
+    double length;     // the size before it is rounded
+    double start, end; // of the part to keep, as shares of the axis
+} Request;
+
+typedef struct Requests {
+    int count;
+    Request items[MAX_RANK];
+} Requests;
+
+static void decline_to_judge(Eval *e, const char *what)
+{
+    if (e->rules.mode == MODE_BUDGET)
+        eval_unsupported(e, "%s has no one meaning", what);
+}
+
+// Runtimes and ONNX's shape inference multiply in f32, where 10 · 0.7 is 7 and not just under it.
+static void apply_scale(Eval *e, Request *request, double scale)
+{
+    request->scale = scale;
+    request->length = (float)((double)request->extent * scale);
+    request->size = math_scaled_size(e, request->extent, scale, DTYPE_F32);
+}
+
+static void apply_size(Request *request, Dim size)
+{
+    request->size = size;
+    request->length = (double)size;
+    request->scale = request->length / (double)request->extent;
+}
+
+static void keep_aspect_ratio(Requests *requests, AspectPolicy policy)
+{
+    double scale = requests->items[0].scale;
+    bool is_known = true;
+    EACH (request, *requests) {
+        scale = (policy == NOT_LARGER ? fmin : fmax)(scale, request->scale);
+        is_known &= dim_is_known(request->extent) && dim_is_known(request->size);
+    }
+    EACH (request, *requests) {
+        request->scale = scale;
+        request->length = (float)(scale * (double)request->extent);
+        bool fits = is_known && fabs(request->length) <= (double)MAX_ELEMENTS;
+        request->size = fits ? (Dim)round(request->length) : DIM_UNKNOWN;
+    }
+}
+
+static Requests read_requests(Eval *e, Call *c, const Tensor *x, const char *scales, bool crops)
+{
+    Ints axes = call_ints(c, "axes"), sizes = call_ints(c, "sizes");
+    int count = axes.count ? axes.count : t_rank(x);
+    eval_axes(e, axes, t_rank(x));
+    if ((sizes.count ? sizes.count : call_length(c, scales)) != count)
+        eval_fail(e, "it needs a size or a scale for each of %d axes", count);
+    if (crops && call_length(c, "roi") != 2 * count)
+        eval_fail(e, "its roi needs a start and an end for each of %d axes", count);
+
+    Requests requests = {0};
+    for (int i = 0; i < count && !eval_failed(e); i++) {
+        int axis = eval_axis(e, axes.count ? axes.items[i] : i, t_rank(x));
+        Request *request = &requests.items[requests.count++];
+        *request = (Request){axis, t_dim(e, x, axis), .end = 1};
+        if (sizes.count)
+            apply_size(request, sizes.items[i]);
+        else
+            apply_scale(e, request, call_float_at(c, scales, i));
+        if (crops && e->rules.mode != MODE_SHAPES) {
+            request->start = call_float_at(c, "roi", i);
+            request->end = call_float_at(c, "roi", count + i);
+        }
+    }
+    AspectPolicy policy =
+        (AspectPolicy)call_choice(c, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
+    if (sizes.count && policy != STRETCH)
+        keep_aspect_ratio(&requests, policy);
+    return requests;
+}
+
+// The first and last samples lie on the ends of the part that is kept.
+static void place_between_ends(Eval *e, ResizeAxis *axis, const Request *request, Coordinates mode)
+{
+    // ONNX's stored results space them by the length, and its text and runtimes by the size.
+    if (request->length != (double)request->size)
+        decline_to_judge(e, "aligning corners under a scale that gives no whole size");
+    double last = (double)request->extent - 1, span = (request->end - request->start) * last;
+    axis->ratio = request->size > 1 ? span / (request->length - 1) : 0;
+    axis->offset = request->start * last + (request->size == 1 && mode == CROP ? span / 2 : 0);
+    axis->crops = request->start != 0 || request->end != 1;
+}
+
+static ResizeAxis place_samples(Eval *e, const Request *request, Coordinates mode)
+{
+    ResizeAxis axis = {request->axis, request->size, .ratio = 1 / request->scale};
+    if (mode == ALIGN_CORNERS || mode == CROP) {
+        place_between_ends(e, &axis, request, mode);
+    } else if (mode != ASYMMETRIC && (mode != PYTORCH_HALF_PIXEL || request->size > 1)) {
+        axis.shift = 0.5;
+        axis.offset = mode == TF_HALF_PIXEL ? 0 : -0.5;
+    }
+    double ideal = (float)request->scale * (double)request->extent;
+    if (mode == HALF_PIXEL_SYMMETRIC && ideal != (double)request->size) {
+        axis.centre = (double)request->extent / 2;
+        axis.offset += axis.centre - (double)request->size / 2 / request->scale;
+    }
+    return axis;
+}
+
+static bool leaves_alone(const Request *request)
+{
+    return request->size == request->extent && (request->scale == 1 || request->size == 0) &&
+           request->start == 0 && request->end == 1;
+}
+
+static Resize plan_resize(Eval *e, Requests requests, Coordinates mode, bool antialias)
+{
+    Resize spec = {0};
+    bool keeps_shape = true;
+    EACH (request, requests) {
+        if (leaves_alone(request))
+            continue;
+        keeps_shape &= request->size == request->extent;
+        spec.axes[spec.count] = place_samples(e, request, mode);
+        spec.axes[spec.count++].widening = antialias ? 1 / request->scale : 0;
+    }
+    if (spec.count && keeps_shape) // ONNX Runtime then copies its input
+        decline_to_judge(e, "resampling that changes no size");
+    return spec;
+}
+
+// Upsample, and Resize in opset 10, which takes the later element where it shrinks an axis.
+static Tensor *resize_from_corner(Eval *e, Call *c, const char *scales)
+{
+    Tensor *x = call_tensor(c, "X");
+    Resize all = plan_resize(e, read_requests(e, c, x, scales, false), ASYMMETRIC, false);
+    Blend blend = (Blend)call_choice(c, "mode", "nearest linear");
+    for (const ResizeAxis *axis = all.axes; axis < all.axes + all.count; axis++)
+        x = math_resize(e, x, (Resize){1, {*axis}, {blend, axis->ratio > 1 ? PICK_UP : PICK_DOWN}});
+    return x;
+}
+
+static Tensor *upsample(Eval *e, Call *c)
+{
+    return resize_from_corner(e, c, "scales");
+}
+
+static Tensor *resize(Eval *e, Call *c)
+{
+    if (c->opset < 11) // its second operand is its scales
+        return resize_from_corner(e, c, "roi");
+    Tensor *x = call_tensor(c, "X");
+    Coordinates mode = (Coordinates)call_choice(
+        c, "coordinate_transformation_mode",
+        "half_pixel pytorch_half_pixel half_pixel_symmetric tf_half_pixel_for_nn asymmetric "
+        "align_corners tf_crop_and_resize");
+    Filter filter = {.blend = (Blend)call_choice(c, "mode", "nearest linear cubic"),
+                     .pick = (Pick)call_choice(c, "nearest_mode",
+                                               "round_prefer_floor round_prefer_ceil floor ceil"),
+                     .edge = call_int(c, "exclude_outside", 0) ? EDGE_EXCLUDE : EDGE_REPEAT,
+                     .cubic_slope = call_float(c, "cubic_coeff_a", -0.75)};
+    Resize spec = plan_resize(e, read_requests(e, c, x, "scales", mode == CROP), mode,
+                              call_int(c, "antialias", 0) && filter.blend != BLEND_NEAREST);
+    spec.filter = filter;
+    spec.fill = call_float(c, "extrapolation_value", 0);
+    return math_resize(e, x, spec);
+}
+
+static Tensor *grid_sample(Eval *e, Call *c)
+{
+    static const Blend BLENDS[] = {BLEND_LINEAR, BLEND_NEAREST, BLEND_CUBIC};
+    const char *modes = c->opset < 20 ? "bilinear nearest bicubic" : "linear nearest cubic";
+    GridSample spec = {BLENDS[call_choice(c, "mode", modes)],
+                       (GridPadding)call_choice(c, "padding_mode", "zeros border reflection"),
+                       call_int(c, "align_corners", 0)};
+    return math_grid_sample(e, call_tensor(c, "X"), call_tensor(c, "grid"), spec);
+}
+
+static Tensor *affine_grid(Eval *e, Call *c)
+{
+    Ints size = call_ints(c, "size");
+    bool aligns_corners = call_int(c, "align_corners", 0);
+    for (int axis = FIRST_SPATIAL; axis < size.count; axis++)
+        if (aligns_corners && size.items[axis] == 1)
+            decline_to_judge(e, "aligning both corners with one element");
+    return math_affine_grid(e, call_tensor(c, "theta"), size, aligns_corners);
+}
+
 const Operator ONNX_SAMPLING[] = {
+    {"Resize",
+     "X roi scales sizes | antialias axes coordinate_transformation_mode cubic_coeff_a "
+     "exclude_outside extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
+     resize},
+    {"Upsample", "X scales | mode", upsample},
+    {"GridSample", "X grid | align_corners mode padding_mode", grid_sample},
+    {"AffineGrid", "theta size | align_corners", affine_grid},
     {0},
 };

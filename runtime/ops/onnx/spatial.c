@@ -1,6 +1,8 @@
-// ONNX: convolution, pooling and resizing.
+// ONNX: convolution and pooling.
 #include "runtime/ops/onnx/spatial.h"
 
+#include "runtime/ops/math/folding.h"
+#include "runtime/ops/math/grids.h"
 #include "runtime/ops/math/math.h"
 
 typedef enum AutoPad { NOTSET, VALID, SAME_UPPER, SAME_LOWER } AutoPad;
@@ -24,37 +26,30 @@ static bool same_is_disputed(const WindowAxis *axis, Dim extent, AutoPad auto_pa
     return reach >= 1 && left_over >= (auto_pad == SAME_UPPER ? 2 : 3);
 }
 
-static Windows read_windows(Eval *e, Call *c, const Tensor *x, Ints sizes)
+static AutoPad read_auto_pad(Call *c)
 {
-    Windows spec = {.rank = MAX(t_rank(x) - 2, 0), .ceil = call_int(c, "ceil_mode", 0)};
+    return (AutoPad)call_choice(c, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
+}
+
+// With the padding that is stated, if auto_pad leaves it to that.
+static Windows read_windows(Eval *e, Call *c, int rank, Ints sizes)
+{
+    Windows spec = {.rank = MAX(rank, 0), .ceil = call_int(c, "ceil_mode", 0)};
     Ints strides = call_ints(c, "strides"), dilations = call_ints(c, "dilations"),
-         pads = call_ints(c, "pads");
-    AutoPad auto_pad = (AutoPad)call_choice(c, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
-    for (int i = 0; i < spec.rank; i++) {
-        WindowAxis axis = {entry(e, sizes, spec.rank, i, 0), entry(e, strides, spec.rank, i, 1),
-                           entry(e, dilations, spec.rank, i, 1)};
-        if (auto_pad == NOTSET) {
-            axis.before = entry(e, pads, 2 * spec.rank, i, 0);
-            axis.after = entry(e, pads, 2 * spec.rank, spec.rank + i, 0);
-        } else if (auto_pad != VALID) {
-            math_pad_to_same(e, &axis, t_dim(e, x, 2 + i));
-            if (e->rules.mode != MODE_SHAPES &&
-                same_is_disputed(&axis, t_dim(e, x, 2 + i), auto_pad))
-                eval_unsupported(e,
-                                 "auto_pad that would need a negative padding has no one meaning");
-        }
-        spec.axes[i] = auto_pad == SAME_LOWER ? (WindowAxis){axis.size, axis.stride, axis.dilation,
-                                                             axis.after, axis.before}
-                                              : axis;
-    }
+         pads = read_auto_pad(c) == NOTSET ? call_ints(c, "pads") : (Ints){0};
+    for (int i = 0; i < rank; i++)
+        spec.axes[i] = (WindowAxis){entry(e, sizes, rank, i, 0), entry(e, strides, rank, i, 1),
+                                    entry(e, dilations, rank, i, 1), entry(e, pads, 2 * rank, i, 0),
+                                    entry(e, pads, 2 * rank, rank + i, 0)};
     return spec;
 }
 
-Windows onnx_conv_windows(Call *c, const Tensor *x, const Tensor *weight)
+static Windows read_filter_windows(Eval *e, Call *c, const Tensor *x, const Tensor *weight)
 {
-    Eval *e = c->e;
     Shape filter = *t_shape(weight);
-    Windows spec = read_windows(e, c, x, (Ints){MAX(filter.rank - 2, 0), filter.dims + 2});
+    Windows spec =
+        read_windows(e, c, t_rank(x) - FIRST_SPATIAL,
+                     (Ints){MAX(filter.rank - FIRST_SPATIAL, 0), filter.dims + FIRST_SPATIAL});
     Ints stated = call_ints(c, "kernel_shape");
     for (int i = 0; i < spec.rank; i++)
         if (dims_conflict(entry(e, stated, spec.rank, i, DIM_UNKNOWN), spec.axes[i].size))
@@ -63,17 +58,91 @@ Windows onnx_conv_windows(Call *c, const Tensor *x, const Tensor *weight)
     return spec;
 }
 
+static Windows with_auto_pad(Eval *e, Call *c, const Tensor *x, Windows spec)
+{
+    AutoPad auto_pad = read_auto_pad(c);
+    for (int i = 0; i < spec.rank && auto_pad >= SAME_UPPER; i++) {
+        WindowAxis *axis = &spec.axes[i];
+        Dim extent = t_dim(e, x, FIRST_SPATIAL + i);
+        math_pad_to_same(e, axis, extent);
+        if (e->rules.mode != MODE_SHAPES && same_is_disputed(axis, extent, auto_pad))
+            eval_unsupported(e, "auto_pad that would need a negative padding has no one meaning");
+        if (auto_pad == SAME_LOWER)
+            *axis =
+                (WindowAxis){axis->size, axis->stride, axis->dilation, axis->after, axis->before};
+    }
+    return spec;
+}
+
+Windows onnx_conv_windows(Call *c, const Tensor *x, const Tensor *weight)
+{
+    return with_auto_pad(c->e, c, x, read_filter_windows(c->e, c, x, weight));
+}
+
 Windows onnx_pool_windows(Call *c, const Tensor *x)
 {
-    Windows spec = read_windows(c->e, c, x, call_ints(c, "kernel_shape"));
+    Windows spec = read_windows(c->e, c, t_rank(x) - FIRST_SPATIAL, call_ints(c, "kernel_shape"));
     spec.counts_padding = call_int(c, "count_include_pad", 0);
-    return spec;
+    return with_auto_pad(c->e, c, x, spec);
 }
 
 static Tensor *conv(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
     return math_convolution(e, x, weight, call_optional(c, "B"), onnx_conv_windows(c, x, weight));
+}
+
+static Dim not_below_zero(Dim dim)
+{
+    return dim_is_known(dim) ? MAX(dim, 0) : dim;
+}
+
+// Shares out what must be cut. An output that is too short grows at its end.
+static void cut_by(Symbols *s, WindowAxis *axis, Dim total, AutoPad auto_pad)
+{
+    axis->before = (auto_pad == SAME_UPPER ? dim_div : dim_ceil_div)(s, not_below_zero(total), 2);
+    axis->after = dim_sub(s, total, axis->before);
+}
+
+static Tensor *conv_transpose(Eval *e, Call *c)
+{
+    Symbols *s = e->record.symbols;
+    Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
+    Windows spec = read_filter_windows(e, c, x, weight);
+    AutoPad auto_pad = read_auto_pad(c);
+    Ints extras = call_ints(c, "output_padding"), sizes = call_ints(c, "output_shape");
+    if (sizes.count == FIRST_SPATIAL + spec.rank) // some exporters give the batch and channels too
+        sizes = (Ints){spec.rank, sizes.items + FIRST_SPATIAL};
+    for (int i = 0; i < spec.rank; i++) {
+        WindowAxis *axis = &spec.axes[i];
+        Dim extent = t_dim(e, x, FIRST_SPATIAL + i), extra = entry(e, extras, spec.rank, i, 0);
+        Dim full = dim_add(s, math_covered_length(e, axis, extent), extra);
+        if (sizes.count)
+            cut_by(s, axis, dim_sub(s, full, entry(e, sizes, spec.rank, i, 0)), auto_pad);
+        else if (auto_pad >= SAME_UPPER)
+            cut_by(s, axis, not_below_zero(dim_sub(s, full, dim_mul(s, extent, axis->stride))),
+                   auto_pad);
+        axis->after = dim_sub(s, axis->after, extra);
+    }
+    return math_transposed_convolution(e, x, weight, call_optional(c, "B"), spec);
+}
+
+static Tensor *deform_conv(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
+    Deformation deformation = {call_tensor(c, "offset"), call_optional(c, "mask"),
+                               call_int(c, "offset_group", 1)};
+    return math_deformed_convolution(e, x, weight, call_optional(c, "B"), deformation,
+                                     onnx_conv_windows(c, x, weight));
+}
+
+static Tensor *col2im(Eval *e, Call *c)
+{
+    Ints sizes = call_ints(c, "image_shape");
+    if (sizes.count > MAX_RANK)
+        return eval_fail(e, "its image_shape has more than %d sizes", MAX_RANK);
+    return math_fold(e, call_tensor(c, "input"), sizes,
+                     read_windows(e, c, sizes.count, call_ints(c, "block_shape")));
 }
 
 // Row-major, or with each plane column-major.
@@ -105,92 +174,85 @@ static Tensor *average_pool(Eval *e, Call *c)
     return math_average_pool(e, x, onnx_pool_windows(c, x));
 }
 
+static Tensor *lp_pool(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "X");
+    return math_lp_pool(e, x, call_float(c, "p", 2), onnx_pool_windows(c, x));
+}
+
+// ONNX's stored result counts the indices in the shape that the windows cover, and then pads that
+// to `wanted`. ONNX Runtime and PyTorch count them in `wanted` itself.
+static Tensor *grown_to(Eval *e, Tensor *y, const Shape *wanted)
+{
+    if (shapes_equal(t_shape(y), wanted))
+        return y;
+    if (e->rules.mode == MODE_SHAPES)
+        return t_unknown(e, y->dtype, wanted);
+    if (e->rules.mode == MODE_BUDGET)
+        return eval_unsupported(e,
+                                "an output_shape that its windows do not give has no one meaning");
+    for (int axis = 0; axis < wanted->rank && !eval_failed(e); axis++)
+        y = math_pad(e, y, axis, 0,
+                     dim_sub(e->record.symbols, wanted->dims[axis], t_dim(e, y, axis)), 0);
+    return y;
+}
+
+static Tensor *max_unpool(Eval *e, Call *c)
+{
+    Symbols *s = e->record.symbols;
+    Tensor *x = call_tensor(c, "X");
+    Windows spec = onnx_pool_windows(c, x);
+    math_windows_are_valid(e, &spec);
+    Shape covered = *t_shape(x);
+    for (int i = 0; i < spec.rank; i++) {
+        const WindowAxis *axis = &spec.axes[i];
+        Dim *size = &covered.dims[FIRST_SPATIAL + i];
+        *size =
+            dim_sub(s, math_covered_length(e, axis, *size), dim_add(s, axis->before, axis->after));
+    }
+    Shape wanted =
+        call_arg(c, "output_shape") ? eval_shape(e, call_ints(c, "output_shape")) : covered;
+    if (wanted.rank != covered.rank)
+        return eval_fail(e, "its output_shape does not have the rank of its input");
+    return grown_to(e, math_unpool(e, x, call_tensor(c, "I"), &covered, 0), &wanted);
+}
+
+static Axes spatial_axes(const Tensor *x)
+{
+    return axes_from(MIN(FIRST_SPATIAL, t_rank(x)), t_rank(x));
+}
+
 static Tensor *global_average_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    return t_mean(e, x, axes_from(MIN(2, t_rank(x)), t_rank(x)));
+    return t_mean(e, x, spatial_axes(x));
 }
 
-typedef enum Coordinates {
-    HALF_PIXEL,
-    PYTORCH_HALF_PIXEL,
-    HALF_PIXEL_SYMMETRIC,
-    ALIGN_CORNERS,
-    ASYMMETRIC
-} Coordinates;
-
-static Resize place_samples(Coordinates mode, int axis, Dim extent, Dim size, double scale)
-{
-    double ratio = 1 / scale, centred = ratio / 2 - 0.5, ideal = scale * (double)extent;
-    switch (mode) {
-    case PYTORCH_HALF_PIXEL: return (Resize){axis, size, ratio, size > 1 ? centred : 0};
-    case HALF_PIXEL_SYMMETRIC:
-        return (Resize){axis, size, ratio,
-                        centred + (double)extent / 2 * (1 - (double)size / ideal),
-                        (double)extent / 2};
-    case ALIGN_CORNERS:
-        return (Resize){axis, size, size > 1 ? ((double)extent - 1) / ((double)size - 1) : 0, 0};
-    case ASYMMETRIC: return (Resize){axis, size, ratio, 0};
-    default: return (Resize){axis, size, ratio, centred};
-    }
-}
-
-// Runtimes and ONNX's shape inference multiply in f32, where 10 · 0.7 is 7 and not just under it.
-static double scaled_extent(Dim extent, double scale)
-{
-    return (float)extent * (float)scale;
-}
-
-static Dim scaled_size(Eval *e, Dim extent, double scale)
-{
-    if (scale >= 1 && scale <= INT32_MAX && scale == trunc(scale))
-        return dim_mul(e->record.symbols, extent, (Dim)scale);
-    return dim_is_known(extent) ? math_scaled_size(1, scaled_extent(extent, scale)) : DIM_UNKNOWN;
-}
-
-static Tensor *resize(Eval *e, Call *c)
+static Tensor *global_max_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    Coordinates mode = (Coordinates)call_choice(
-        c, "coordinate_transformation_mode",
-        "half_pixel pytorch_half_pixel half_pixel_symmetric align_corners asymmetric");
-    call_choice(c, "keep_aspect_ratio_policy", "stretch");
-    if (c->opset < 11 || call_choice(c, "mode", "nearest linear") == 0 ||
-        call_int(c, "antialias", 0))
-        return eval_unsupported(
-            e, "only linear resizing without antialiasing, from opset 11, is supported");
-    Ints axes = call_ints(c, "axes"), sizes = call_ints(c, "sizes");
-    int count = axes.count ? axes.count : t_rank(x);
-    if ((sizes.count ? sizes.count : call_length(c, "scales")) != count)
-        return eval_fail(e, "it needs a size or a scale for each of %d axes", count);
-
-    for (int i = 0; i < count && !eval_failed(e); i++) {
-        int axis = eval_axis(e, axes.count ? axes.items[i] : i, t_rank(x));
-        Dim extent = t_dim(e, x, axis);
-        double scale =
-            sizes.count ? (double)sizes.items[i] / (double)extent : call_float_at(c, "scales", i);
-        Dim size = sizes.count ? sizes.items[i] : scaled_size(e, extent, scale);
-        // The operator's text and its reference implementation place these samples differently.
-        if (mode == ALIGN_CORNERS && !sizes.count && e->rules.mode != MODE_SHAPES &&
-            (double)size != scaled_extent(extent, scale))
-            return eval_unsupported(
-                e, "align_corners with a scale that gives no whole size has no one meaning");
-        if (size != extent || (!sizes.count && scale != 1))
-            x = math_resize_linear(e, x, place_samples(mode, axis, extent, size, scale));
-    }
-    return x;
+    return t_max(e, x, spatial_axes(x));
 }
+
+static Tensor *global_lp_pool(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "X");
+    return math_lp_over(e, x, spatial_axes(x), call_float(c, "p", 2));
+}
+
+#define POOL_ATTRIBUTES "auto_pad ceil_mode dilations kernel_shape pads strides"
 
 const Operator ONNX_SPATIAL[] = {
     {"Conv", "X W B | " ONNX_CONV_ATTRIBUTES, conv},
-    {"MaxPool", "X | auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
-     max_pool},
-    {"AveragePool", "X | auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
-     average_pool},
+    {"ConvTranspose", "X W B | output_padding output_shape " ONNX_CONV_ATTRIBUTES, conv_transpose},
+    {"DeformConv", "X W offset B mask | offset_group " ONNX_CONV_ATTRIBUTES, deform_conv},
+    {"Col2Im", "input image_shape block_shape | dilations pads strides", col2im},
+    {"MaxPool", "X | storage_order " POOL_ATTRIBUTES, max_pool},
+    {"AveragePool", "X | count_include_pad " POOL_ATTRIBUTES, average_pool},
+    {"LpPool", "X | p " POOL_ATTRIBUTES, lp_pool},
+    {"MaxUnpool", "X I output_shape | kernel_shape pads strides", max_unpool},
     {"GlobalAveragePool", "X", global_average_pool},
-    {"Resize",
-     "X roi scales sizes | antialias axes coordinate_transformation_mode cubic_coeff_a "
-     "exclude_outside extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-     resize},
+    {"GlobalMaxPool", "X", global_max_pool},
+    {"GlobalLpPool", "X | p", global_lp_pool},
     {0},
 };

@@ -1,0 +1,191 @@
+// A pool is a reduction over a view of its windows.
+#include "runtime/ops/math/math.h"
+#include "runtime/tensor/noise.h"
+
+static Axes within_window(const Windows *spec)
+{
+    return axes_from(FIRST_SPATIAL + spec->rank, FIRST_SPATIAL + 2 * spec->rank);
+}
+
+static Tensor *windows_for_maximum(Eval *e, Tensor *x, const Windows *spec)
+{
+    DTypeTraits traits = dtype_traits(x->dtype);
+    double lowest = traits.kind == KIND_FLOAT    ? -INFINITY
+                    : traits.kind == KIND_SIGNED ? -traits.largest - 1
+                                                 : 0;
+    return math_windows(e, x, spec, lowest);
+}
+
+Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec)
+{
+    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    return t_squeeze(e, t_max(e, windows_for_maximum(e, x, &spec), within_window(&spec)),
+                     within_window(&spec));
+}
+
+// The slack reaches the furthest position whose element could have won. Kernels differ on which of
+// several NaNs does.
+static Expr *noise_of_position(Eval *e, Tensor *values, Expr *positions, Expr *chosen, Axes last)
+{
+    Record *r = &e->record;
+    Expr *zero = expr_float(r, 0), *ties = t_less(e, values, t_max(e, values, last))->noise;
+    Expr *contends = t_is_nan(e, values)->value;
+    if (ties)
+        contends = MAP(r, FN_OR, contends, MAP(r, FN_LESS, zero, ties));
+    contends = MAP(r, FN_AND, contends, MAP(r, FN_INT_LESS_EQUAL, expr_int(r, 0), positions));
+    Expr *gap = MAP(r, FN_FROM_INT, MAP(r, FN_INT_SUB, positions, chosen));
+    Expr *slack = MAP(r, FN_SELECT, contends, MAP(r, FN_MUL, gap, gap), zero);
+    return expr_reduce(r, FN_MAX, noise_add(e, slack, noise_only_undecided(e, ties)), last);
+}
+
+// Both end in `rank` axes of taps. Padding is at position -1.
+static Tensor *position_of_maximum(Eval *e, Tensor *values, Tensor *positions, int rank)
+{
+    Record *r = &e->record;
+    int kept = eval_axis(e, -rank, t_rank(values));
+    positions = t_merge_axes(e, t_broadcast(e, positions, t_shape(values)), kept, kept + rank);
+    values = t_merge_axes(e, values, kept, kept + rank);
+    Expr *places = positions->value, *zero = expr_int(r, 0);
+    Expr *winner =
+        expr_gather(r, places, expr_arg_max(r, order_key(e, values->dtype, values->value)), kept);
+    // Padding wins only where every element is as low as it is, and then the first real one counts.
+    Expr *first_real =
+        expr_gather(r, places, expr_arg_max(r, MAP(r, FN_INT_LESS_EQUAL, zero, places)), kept);
+    Expr *chosen = MAP(r, FN_SELECT, MAP(r, FN_INT_LESS, winner, zero), first_real, winner);
+    Expr *noise = noise_of_position(e, values, places, chosen, 1U << kept);
+    return t_squeeze(e, t_result(e, DTYPE_I64, chosen, noise), 1U << kept);
+}
+
+Tensor *math_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Windows spec)
+{
+    return position_of_maximum(e, windows_for_maximum(e, x, &spec),
+                               math_windows(e, positions, &spec, -1), spec.rank);
+}
+
+static Tensor *average_of(Eval *e, Tensor *terms, Tensor *divisor, Axes axes)
+{
+    divisor = (t_is_float(terms) ? t_treat_as : t_cast)(e, divisor, terms->dtype);
+    return t_squeeze(e, t_div(e, t_sum(e, terms, axes), divisor), axes);
+}
+
+Tensor *math_average_pool(Eval *e, Tensor *x, Windows spec)
+{
+    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    Axes axes = within_window(&spec);
+    Tensor *divisor =
+        spec.divisor ? t_int(e, spec.divisor) : t_sum(e, math_windows_counted(e, x, &spec), axes);
+    return average_of(e, math_windows(e, x, &spec, 0), divisor, axes);
+}
+
+Tensor *math_lp_over(Eval *e, Tensor *x, Axes axes, double p)
+{
+    if (!t_is_float(x) || !(p > 0))
+        return eval_fail(e, "a p-norm needs a floating-point operand and a positive p");
+    if (p == 1)
+        return t_sum(e, t_abs(e, x), axes);
+    Tensor *total = t_sum(e, t_pow(e, t_abs(e, x), t_scalar(e, p)), axes);
+    if (p == 2)
+        return t_apply(e, FN_SQRT, total);
+    // A root's slope is infinite at 0, where there is no error for it to scale.
+    Tensor *zero = t_scalar(e, 0);
+    return t_where(e, t_equal(e, t_without_noise(e, total), zero), zero,
+                   t_pow(e, total, t_scalar(e, 1 / p)));
+}
+
+Tensor *math_lp_pool(Eval *e, Tensor *x, double p, Windows spec)
+{
+    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    Axes axes = within_window(&spec);
+    return t_squeeze(e, math_lp_over(e, math_windows(e, x, &spec, 0), axes, p), axes);
+}
+
+Tensor *math_unpool(Eval *e, Tensor *x, Tensor *positions, const Shape *shape, int first)
+{
+    if (shapes_conflict(t_shape(x), t_shape(positions)))
+        return eval_fail(e, "its indices do not have the shape of its input");
+    Tensor *zeros = t_merge_axes(e, t_full(e, x->dtype, shape, 0), first, shape->rank);
+    return t_reshape(e,
+                     t_scatter(e, zeros, t_merge_axes(e, positions, first, t_rank(x)),
+                               t_merge_axes(e, x, first, t_rank(x)), first, FN_COPY),
+                     shape);
+}
+
+// The taps of `count` windows that stretch to cover `extent`, as [windows, taps].
+typedef struct Stretch {
+    Tensor *index;   // a short window repeats its last element
+    Tensor *is_real; // false for those repeats
+} Stretch;
+
+static Stretch stretch_windows(Eval *e, Dim extent, Dim count)
+{
+    Tensor *divisor = t_int(e, count), *one = t_int(e, 1);
+    Tensor *scaled = t_mul(e, t_iota(e, &(Shape){2, {count, 1}}), t_int(e, extent));
+    Tensor *last = t_div(e, t_add(e, scaled, t_int(e, extent - 1)), divisor);
+    Dim widest = MIN(extent, (extent - 2 + count) / count + 1);
+    Tensor *index = t_add(e, t_div(e, scaled, divisor), t_iota(e, &(Shape){1, {widest}}));
+    return (Stretch){t_minimum(e, index, last), t_less(e, index, t_add(e, last, one))};
+}
+
+// [..., windows..., taps...]. Unless it `repeats`, a short window ends in zeros.
+static Tensor *adaptive_windows(Eval *e, Tensor *x, Ints sizes, bool repeats)
+{
+    int first = t_rank(x) - sizes.count;
+    for (int i = 0; i < sizes.count && !eval_failed(e); i++) {
+        int axis = first + i;
+        Dim extent = t_dim(e, x, axis), count = sizes.items[i], size = extent / count;
+        if (extent % count) {
+            Stretch taps = stretch_windows(e, extent, count);
+            size = t_dim(e, taps.index, 1);
+            x = math_take(e, x, taps.index, axis);
+            if (!repeats)
+                x = t_where(e, t_unsqueeze(e, taps.is_real, axes_from(2, t_rank(x) - axis)), x,
+                            t_full(e, x->dtype, &(Shape){0}, 0));
+            x = t_merge_axes(e, x, axis, axis + 2);
+        }
+        x = t_windows(e, x, axis, count, size, size, 1);
+    }
+    return x;
+}
+
+// The result, if it has no elements to compute, and otherwise NULL.
+static Tensor *adaptive_shape_alone(Eval *e, const Tensor *x, Ints sizes, DType dtype)
+{
+    eval_note(e, LOWERING_POOL, NULL, 0);
+    int first = eval_axis(e, -sizes.count, t_rank(x));
+    Shape shape = *t_shape(x);
+    for (int i = 0; i < sizes.count && !eval_failed(e); i++)
+        shape.dims[first + i] = sizes.items[i];
+    if (e->rules.mode == MODE_SHAPES || !shape_validate(&shape, &e->record.error) || eval_failed(e))
+        return t_unknown(e, dtype, &shape);
+    if (!shape_is_static(&shape) || shape_count(&shape) == 0)
+        return t_full(e, dtype, &shape, 0);
+    return shape_count(t_shape(x)) ? NULL : eval_fail(e, "an empty axis cannot be pooled");
+}
+
+Tensor *math_adaptive_average_pool(Eval *e, Tensor *x, Ints sizes)
+{
+    Tensor *alone = adaptive_shape_alone(e, x, sizes, x->dtype);
+    if (alone)
+        return alone;
+    Shape plane = *t_shape(x);
+    for (int axis = 0; axis < plane.rank - sizes.count; axis++)
+        plane.dims[axis] = 1;
+    Axes taps = axes_from(plane.rank, plane.rank + sizes.count);
+    Tensor *counted = adaptive_windows(e, t_full(e, DTYPE_I64, &plane, 1), sizes, false);
+    return average_of(e, adaptive_windows(e, x, sizes, false), t_sum(e, counted, taps), taps);
+}
+
+Tensor *math_adaptive_max_pool(Eval *e, Tensor *x, Ints sizes)
+{
+    Tensor *alone = adaptive_shape_alone(e, x, sizes, x->dtype);
+    Axes taps = axes_from(t_rank(x), t_rank(x) + sizes.count);
+    return alone ? alone : t_squeeze(e, t_max(e, adaptive_windows(e, x, sizes, true), taps), taps);
+}
+
+Tensor *math_adaptive_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Ints sizes)
+{
+    Tensor *alone = adaptive_shape_alone(e, x, sizes, DTYPE_I64);
+    return alone ? alone
+                 : position_of_maximum(e, adaptive_windows(e, x, sizes, true),
+                                       adaptive_windows(e, positions, sizes, true), sizes.count);
+}
