@@ -1,6 +1,271 @@
-// ATen: activations.
+// ATen: functions of one tensor, from libm's to activations and clamps.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/elementwise.h"
+
+typedef enum Plain {
+    NEG,
+    ABS,
+    SIGN,
+    SIGN_BIT,
+    NOT,
+    IS_NAN,
+    IS_FINITE,
+    RELU,
+    SILU,
+    MISH,
+    LOG_SIGMOID,
+    HARD_SWISH
+} Plain;
+
+static Tensor *plain(Eval *e, Call *c)
+{
+    static Tensor *(*const PLAIN[])(Eval *, Tensor *) = {
+        t_neg,     t_abs,     math_sign, t_sign_bit,       t_not,          t_is_nan, math_is_finite,
+        math_relu, math_silu, math_mish, math_log_sigmoid, math_hard_swish};
+    return PLAIN[c->op->variant](e, call_tensor(c, "self"));
+}
+
+static Tensor *smooth(Eval *e, Call *c)
+{
+    return t_apply(e, (Function)c->op->variant, aten_as_float(e, call_tensor(c, "self")));
+}
+
+static Tensor *area_cosh(Eval *e, Call *c)
+{
+    return math_acosh(e, aten_as_float(e, call_tensor(c, "self")));
+}
+
+static Tensor *number_as(Eval *e, double value, const Tensor *like)
+{
+    return aten_stored_as(e, t_scalar(e, value), like->dtype);
+}
+
+static Tensor *logit(Eval *e, Call *c)
+{
+    Tensor *p = aten_as_float(e, call_tensor(c, "self"));
+    double margin = call_float(c, "eps", -1);
+    if (margin >= 0) {
+        Tensor *lowest = number_as(e, margin, p);
+        p = t_where(e, t_less(e, p, lowest), lowest, t_minimum(e, p, number_as(e, 1 - margin, p)));
+    }
+    return math_logit(e, p);
+}
+
+static Tensor *round_whole(Eval *e, Call *c)
+{
+    return t_round_whole(e, (Function)c->op->variant, call_tensor(c, "self"));
+}
+
+// The scaled value is rounded to the working precision, which can put it on a half.
+static Tensor *round_decimals(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    double decimals = call_float(c, "decimals", 0);
+    if (decimals == 0)
+        return t_round_whole(e, FN_RINT, x);
+    Tensor *wide = t_cast(e, x, x->dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32),
+           *scale = number_as(e, pow(10, fabs(decimals)), wide);
+    Tensor *scaled = t_finish(e, (decimals > 0 ? t_mul : t_div)(e, wide, scale));
+    return t_cast(e, (decimals > 0 ? t_div : t_mul)(e, t_round_whole(e, FN_RINT, scaled), scale),
+                  x->dtype);
+}
+
+static Tensor *fraction(Eval *e, Call *c)
+{
+    return t_remainder(e, call_tensor(c, "self"), t_int(e, 1));
+}
+
+// The variant is the sign that is looked for, or 0 for either.
+static Tensor *is_infinite(Eval *e, Call *c)
+{
+    return math_is_infinite(e, call_tensor(c, "self"), c->op->variant <= 0, c->op->variant >= 0);
+}
+
+static Tensor *nan_to_number(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    if (!t_is_float(x))
+        return x;
+    double largest = dtype_traits(x->dtype).largest;
+    Tensor *y = t_where(e, t_is_nan(e, x), number_as(e, call_float(c, "nan", 0), x), x);
+    y = t_where(e, math_is_infinite(e, x, false, true),
+                number_as(e, call_float(c, "posinf", largest), x), y);
+    return t_where(e, math_is_infinite(e, x, true, false),
+                   number_as(e, call_float(c, "neginf", -largest), x), y);
+}
+
+static Tensor *clamp(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *lowest = call_optional(c, "min"),
+           *highest = call_optional(c, "max");
+    DType dtype = aten_promote((Tensor *[]){x, lowest ? lowest : x, highest ? highest : x}, 3);
+    return math_clip(e, t_cast(e, x, dtype), lowest ? aten_stored_as(e, lowest, dtype) : NULL,
+                     highest ? aten_stored_as(e, highest, dtype) : NULL);
+}
+
+// An argument in the dtype of `like`, which it does not promote.
+static Tensor *argument_as(Call *c, const char *name, double otherwise, const Tensor *like)
+{
+    Tensor *given = call_optional(c, name);
+    return given ? aten_stored_as(c->e, given, like->dtype) : number_as(c->e, otherwise, like);
+}
+
+static Tensor *hard_tanh(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    return math_clip(e, x, argument_as(c, "min_val", -1, x), argument_as(c, "max_val", 1, x));
+}
+
+static Tensor *relu6(Eval *e, Call *c)
+{
+    return math_clip(e, call_tensor(c, "self"), t_int(e, 0), t_int(e, 6));
+}
+
+static Tensor *threshold(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *limit = t_cast(e, call_tensor(c, "threshold"), x->dtype);
+    return t_where(e, t_less_equal(e, x, limit), argument_as(c, "value", 0, x), x);
+}
+
+static Tensor *hard_shrink(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    return t_where(e, t_less_equal(e, t_abs(e, x), argument_as(c, "lambd", 0.5, x)), t_int(e, 0),
+                   x);
+}
+
+static Tensor *soft_shrink(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"),
+           *limit = t_cast(e, t_scalar(e, call_float(c, "lambd", 0.5)), x->dtype);
+    return t_sub(e, x, math_clip(e, x, t_neg(e, limit), limit));
+}
+
+// There is one slope, or one for each channel.
+static Tensor *prelu(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *slopes = call_tensor(c, "weight");
+    Shape shape = *t_shape(x);
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis == 1 ? t_count(e, slopes, ~0U) : 1;
+    return math_prelu(e, x, t_reshape(e, slopes, &shape));
+}
+
+static Tensor *leaky_relu(Eval *e, Call *c)
+{
+    return math_leaky_relu(e, call_tensor(c, "self"), call_float(c, "negative_slope", 0.01));
+}
+
+static Tensor *elu(Eval *e, Call *c)
+{
+    return math_elu(e, call_tensor(c, "self"), call_float(c, "alpha", 1), call_float(c, "scale", 1),
+                    call_float(c, "input_scale", 1));
+}
+
+static Tensor *gelu(Eval *e, Call *c)
+{
+    return math_gelu(e, call_tensor(c, "self"), call_choice(c, "approximate", "none tanh"));
+}
+
+static Tensor *celu(Eval *e, Call *c)
+{
+    return math_celu(e, call_tensor(c, "self"), call_float(c, "alpha", 1));
+}
+
+static Tensor *selu(Eval *e, Call *c)
+{
+    return math_elu(e, call_tensor(c, "self"), SELU_ALPHA, SELU_SCALE, 1);
+}
+
+static Tensor *softplus(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *beta = t_scalar(e, call_float(c, "beta", 1)),
+           *scaled = t_mul(e, x, beta);
+    Tensor *is_linear = t_less(e, t_scalar(e, call_float(c, "threshold", 20)), scaled);
+    return t_where(e, is_linear, x, t_div(e, math_softplus(e, scaled), beta));
+}
+
+static Tensor *hard_sigmoid(Eval *e, Call *c)
+{
+    return math_hard_sigmoid(e, call_tensor(c, "self"), 1.0 / 6, 0.5);
+}
+
+static Tensor *glu(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    int axis = aten_axis(c, "dim", -1, x);
+    Dim size = t_dim(e, x, axis), half = dim_div(e->record.symbols, size, 2);
+    if (dim_is_known(size) && size % 2)
+        return eval_fail(e, "axis %d cannot be halved, as its size is odd", axis);
+    Tensor *gate = t_apply(e, FN_SIGMOID, t_slice(e, x, axis, half, half, 1));
+    return t_mul(e, t_slice(e, x, axis, 0, half, 1), t_may_round(e, gate));
+}
 
 const Operator ATEN_ACTIVATIONS[] = {
+    {"neg negative", "self", plain, .variant = NEG},
+    {"abs absolute", "self", plain, .variant = ABS},
+    {"sign sgn", "self", plain, .variant = SIGN},
+    {"signbit", "self", plain, .variant = SIGN_BIT},
+    {"bitwise_not", "self", plain, .variant = NOT},
+    {"isnan", "self", plain, .variant = IS_NAN},
+    {"isfinite", "self", plain, .variant = IS_FINITE},
+    {"isinf", "self", is_infinite, .variant = 0},
+    {"isposinf", "self", is_infinite, .variant = 1},
+    {"isneginf", "self", is_infinite, .variant = -1},
+    {"nan_to_num", "self nan posinf neginf", nan_to_number},
+    {"floor", "self", round_whole, .variant = FN_FLOOR},
+    {"ceil", "self", round_whole, .variant = FN_CEIL},
+    {"trunc fix", "self", round_whole, .variant = FN_TRUNC},
+    {"round", "self", round_whole, .variant = FN_RINT},
+    {"round.decimals", "self | decimals", round_decimals},
+    {"frac", "self", fraction},
+    {"exp", "self", smooth, .variant = FN_EXP},
+    {"exp2 special_exp2", "self", smooth, .variant = FN_EXP2},
+    {"expm1 special_expm1", "self", smooth, .variant = FN_EXPM1},
+    {"log", "self", smooth, .variant = FN_LOG},
+    {"log2", "self", smooth, .variant = FN_LOG2},
+    {"log10", "self", smooth, .variant = FN_LOG10},
+    {"log1p special_log1p", "self", smooth, .variant = FN_LOG1P},
+    {"sqrt", "self", smooth, .variant = FN_SQRT},
+    {"rsqrt", "self", smooth, .variant = FN_RSQRT},
+    {"reciprocal", "self", smooth, .variant = FN_RECIPROCAL},
+    {"sin", "self", smooth, .variant = FN_SIN},
+    {"cos", "self", smooth, .variant = FN_COS},
+    {"tan", "self", smooth, .variant = FN_TAN},
+    {"asin arcsin", "self", smooth, .variant = FN_ASIN},
+    {"acos arccos", "self", smooth, .variant = FN_ACOS},
+    {"atan arctan", "self", smooth, .variant = FN_ATAN},
+    {"sinh", "self", smooth, .variant = FN_SINH},
+    {"cosh", "self", smooth, .variant = FN_COSH},
+    {"tanh", "self", smooth, .variant = FN_TANH},
+    {"asinh arcsinh", "self", smooth, .variant = FN_ASINH},
+    {"atanh arctanh", "self", smooth, .variant = FN_ATANH},
+    {"sigmoid special_expit", "self", smooth, .variant = FN_SIGMOID},
+    {"erf special_erf", "self", smooth, .variant = FN_ERF},
+    {"erfc special_erfc", "self", smooth, .variant = FN_ERFC},
+    {"acosh arccosh", "self", area_cosh},
+    {"logit special_logit", "self eps", logit},
+    {"clamp clamp.Tensor clip clip.Tensor", "self min max", clamp},
+    {"clamp_min clamp_min.Tensor", "self min", clamp},
+    {"clamp_max clamp_max.Tensor", "self max", clamp},
+    {"hardtanh", "self min_val max_val", hard_tanh},
+    {"relu6", "self", relu6},
+    {"relu", "self", plain, .variant = RELU},
+    {"silu", "self", plain, .variant = SILU},
+    {"mish", "self", plain, .variant = MISH},
+    {"log_sigmoid", "self", plain, .variant = LOG_SIGMOID},
+    {"hardswish", "self", plain, .variant = HARD_SWISH},
+    {"hardsigmoid", "self", hard_sigmoid},
+    {"threshold", "self threshold value", threshold},
+    {"hardshrink", "self lambd", hard_shrink},
+    {"softshrink", "self lambd", soft_shrink},
+    {"prelu", "self weight", prelu},
+    {"leaky_relu", "self negative_slope", leaky_relu},
+    {"elu", "self alpha scale input_scale", elu},
+    {"celu", "self alpha", celu},
+    {"selu", "self", selu},
+    {"gelu", "self approximate", gelu},
+    {"softplus", "self beta threshold", softplus},
+    {"glu", "self dim", glu},
     {0},
 };

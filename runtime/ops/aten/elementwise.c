@@ -1,12 +1,28 @@
-// ATen: arithmetic, comparisons, activations and casts.
+// ATen: arithmetic, comparisons, bits and casts.
+#include "runtime/ops/math/elementwise.h"
 #include "runtime/ops/aten/aten.h"
 
-typedef enum Binary { ADD, SUB, REVERSE_SUB, MUL, POW, MAXIMUM, MINIMUM } Binary;
+typedef Tensor *(*Operation)(Eval *, Tensor *, Tensor *);
+
+typedef enum Binary {
+    ADD,
+    SUB,
+    REVERSE_SUB,
+    MUL,
+    POW,
+    MAXIMUM,
+    MINIMUM,
+    FMAX,
+    FMIN,
+    LEFT,
+    RIGHT
+} Binary;
 
 static Tensor *binary(Eval *e, Call *c)
 {
-    static Tensor *(*const BINARY[])(Eval *, Tensor *, Tensor *) = {
-        t_add, t_sub, t_sub, t_mul, t_pow, t_maximum, t_minimum};
+    static const Operation BINARY[] = {t_add,     t_sub,        t_sub,        t_mul,
+                                       t_pow,     t_maximum,    t_minimum,    math_fmax,
+                                       math_fmin, t_shift_left, t_shift_right};
     Binary which = (Binary)c->op->variant;
     Tensor *self = call_tensor(c, "self"),
            *other = call_tensor(c, which == POW ? "exponent" : "other");
@@ -28,21 +44,100 @@ static Tensor *power_of_number(Eval *e, Call *c)
                    aten_as_float(e, call_tensor(c, "self")));
 }
 
+static Tensor *square(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"), *two = t_int(e, 2);
+    aten_unify(e, &x, &two);
+    return t_mul(e, x, x);
+}
+
+typedef enum Quotient { TRUE_DIV, TRUNC_DIV, FLOOR_DIV } Quotient;
+
 static Tensor *divide(Eval *e, Call *c)
 {
     Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "other");
     aten_unify(e, &a, &b);
-    return t_div(e, aten_as_float(e, a), aten_as_float(e, b));
+    int mode = call_arg(c, "rounding_mode")
+                   ? TRUNC_DIV + call_choice(c, "rounding_mode", "trunc floor")
+                   : c->op->variant;
+    if (mode == TRUE_DIV)
+        return t_div(e, aten_as_float(e, a), aten_as_float(e, b));
+    return (mode == TRUNC_DIV ? math_trunc_div : math_floor_div)(e, a, b);
+}
+
+// Unlike in arithmetic, a plain number is first rounded to the dtype.
+static void read_stored_pair(Eval *e, Call *c, Tensor **a, Tensor **b)
+{
+    Tensor *pair[] = {call_tensor(c, "self"), call_tensor(c, "other")};
+    DType dtype = aten_promote(pair, 2);
+    *a = aten_stored_as(e, pair[0], dtype);
+    *b = aten_stored_as(e, pair[1], dtype);
+}
+
+static Tensor *rest_of_division(Eval *e, Call *c)
+{
+    Tensor *a, *b;
+    read_stored_pair(e, c, &a, &b);
+    return (c->op->variant == FLOOR_DIV ? t_modulo : t_remainder)(e, a, b);
+}
+
+typedef enum Real { ATAN2, HYPOT, COPY_SIGN, LOG_ADD_EXP, X_LOG_Y } Real;
+
+// These give a float even for integers.
+static Tensor *real_binary(Eval *e, Call *c)
+{
+    static const Operation REAL[] = {t_atan2, t_hypot, math_copy_sign, math_log_add_exp,
+                                     math_x_log_y};
+    Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "other"),
+           *out = call_optional(c, "out");
+    DType dtype = aten_promote((Tensor *[]){a, b}, 2);
+    dtype = dtype_is_float(dtype) ? dtype : DTYPE_F32;
+    Tensor *y = REAL[c->op->variant](e, aten_stored_as(e, a, dtype), aten_stored_as(e, b, dtype));
+    return out ? t_cast(e, t_finish(e, y), out->dtype) : y;
+}
+
+// Gives all three one dtype.
+static void unify_three(Eval *e, Tensor *operands[3])
+{
+    DType dtype = aten_promote(operands, 3);
+    for (int i = 0; i < 3; i++)
+        operands[i] = t_cast(e, operands[i], dtype);
+}
+
+// self + value·tensor1 times or over tensor2.
+static Tensor *add_scaled(Eval *e, Call *c, Operation combine)
+{
+    Tensor *x[] = {call_tensor(c, "self"), call_tensor(c, "tensor1"), call_tensor(c, "tensor2")},
+           *value = call_optional(c, "value");
+    unify_three(e, x);
+    if (value)
+        x[1] = t_may_round(e, t_mul(e, x[1], t_cast(e, value, x[1]->dtype)));
+    return t_add(e, x[0], t_may_round(e, combine(e, x[1], x[2])));
+}
+
+static Tensor *add_product(Eval *e, Call *c)
+{
+    return add_scaled(e, c, t_mul);
+}
+
+static Tensor *add_quotient(Eval *e, Call *c)
+{
+    return add_scaled(e, c, t_div);
+}
+
+static Tensor *lerp(Eval *e, Call *c)
+{
+    Tensor *x[] = {call_tensor(c, "self"), call_tensor(c, "end"), call_tensor(c, "weight")};
+    unify_three(e, x);
+    return math_lerp(e, x[0], x[1], x[2]);
 }
 
 typedef enum Comparison { EQ, NE, LT, LE, GT, GE } Comparison;
 
 static Tensor *compare(Eval *e, Call *c)
 {
-    Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "other");
-    DType dtype = aten_promote((Tensor *[]){a, b}, 2);
-    a = aten_stored_as(e, a, dtype);
-    b = aten_stored_as(e, b, dtype);
+    Tensor *a, *b;
+    read_stored_pair(e, c, &a, &b);
     switch ((Comparison)c->op->variant) {
     case EQ: return t_equal(e, a, b);
     case NE: return t_not(e, t_equal(e, a, b));
@@ -53,6 +148,17 @@ static Tensor *compare(Eval *e, Call *c)
     }
 }
 
+static Tensor *is_close(Eval *e, Call *c)
+{
+    Tensor *a = aten_as_float(e, call_tensor(c, "self")),
+           *b = aten_as_float(e, call_tensor(c, "other"));
+    Tensor *close =
+        math_is_close(e, a, b, call_float(c, "rtol", 1e-5), call_float(c, "atol", 1e-8));
+    if (!call_int(c, "equal_nan", false))
+        return close;
+    return t_bitwise(e, FN_OR, close, t_bitwise(e, FN_AND, t_is_nan(e, a), t_is_nan(e, b)));
+}
+
 static Tensor *bitwise(Eval *e, Call *c)
 {
     Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "other");
@@ -60,47 +166,22 @@ static Tensor *bitwise(Eval *e, Call *c)
     return t_bitwise(e, (Function)c->op->variant, a, b);
 }
 
+static Tensor *logical(Eval *e, Call *c)
+{
+    return t_bitwise(e, (Function)c->op->variant, t_cast(e, call_tensor(c, "self"), DTYPE_BOOL),
+                     t_cast(e, call_tensor(c, "other"), DTYPE_BOOL));
+}
+
 static Tensor *logical_not(Eval *e, Call *c)
 {
     return t_not(e, t_cast(e, call_tensor(c, "self"), DTYPE_BOOL));
 }
 
-static Tensor *smooth(Eval *e, Call *c)
-{
-    return t_apply(e, (Function)c->op->variant, aten_as_float(e, call_tensor(c, "self")));
-}
-
-typedef enum Unary { NEG, ABS, NOT, IS_NAN, RELU, SILU } Unary;
-
-static Tensor *unary(Eval *e, Call *c)
-{
-    static Tensor *(*const UNARY[])(Eval *, Tensor *) = {t_neg,    t_abs,     t_not,
-                                                         t_is_nan, math_relu, math_silu};
-    return UNARY[c->op->variant](e, call_tensor(c, "self"));
-}
-
-static Tensor *leaky_relu(Eval *e, Call *c)
-{
-    return math_leaky_relu(e, call_tensor(c, "self"), call_float(c, "negative_slope", 0.01));
-}
-
-static Tensor *elu(Eval *e, Call *c)
-{
-    return math_elu(e, call_tensor(c, "self"), call_float(c, "alpha", 1), call_float(c, "scale", 1),
-                    call_float(c, "input_scale", 1));
-}
-
-static Tensor *gelu(Eval *e, Call *c)
-{
-    return math_gelu(e, call_tensor(c, "self"), call_choice(c, "approximate", "none tanh"));
-}
-
 static Tensor *where(Eval *e, Call *c)
 {
-    Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "other");
-    DType dtype = aten_promote((Tensor *[]){a, b}, 2);
-    return t_where(e, call_tensor(c, "condition"), aten_stored_as(e, a, dtype),
-                   aten_stored_as(e, b, dtype));
+    Tensor *a, *b;
+    read_stored_pair(e, c, &a, &b);
+    return t_where(e, call_tensor(c, "condition"), a, b);
 }
 
 static Tensor *masked_fill(Eval *e, Call *c)
@@ -125,49 +206,62 @@ static Tensor *dropout(Eval *e, Call *c)
 
 const Operator ATEN_ELEMENTWISE[] = {
     {"add.Tensor add.Scalar", "self other alpha", binary, ROLE_ADDS, ADD},
-    {"sub.Tensor sub.Scalar", "self other alpha", binary, .variant = SUB},
+    {"sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar", "self other alpha", binary,
+     .variant = SUB},
     {"rsub.Tensor rsub.Scalar", "self other alpha", binary, .variant = REVERSE_SUB},
-    {"mul.Tensor mul.Scalar", "self other", binary, .variant = MUL},
-    {"div.Tensor div.Scalar", "self other", divide},
+    {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar", "self other", binary, .variant = MUL},
+    {"div.Tensor div.Scalar divide.Tensor divide.Scalar true_divide.Tensor true_divide.Scalar",
+     "self other", divide},
+    {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode",
+     "self other | rounding_mode", divide},
+    {"floor_divide floor_divide.Scalar", "self other", divide, .variant = FLOOR_DIV},
+    {"fmod.Tensor fmod.Scalar", "self other", rest_of_division, .variant = TRUNC_DIV},
+    {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", "self other", rest_of_division,
+     .variant = FLOOR_DIV},
+    {"addcmul", "self tensor1 tensor2 | value", add_product},
+    {"addcdiv", "self tensor1 tensor2 | value", add_quotient},
+    {"lerp.Tensor lerp.Scalar", "self end weight", lerp},
+    {"square", "self", square},
     {"pow.Tensor_Scalar", "self exponent", power_of_number, .variant = POW},
     {"pow.Tensor_Tensor pow.Scalar", "self exponent", binary, .variant = POW},
-    {"maximum", "self other", binary, .variant = MAXIMUM},
-    {"minimum", "self other", binary, .variant = MINIMUM},
+    {"maximum max.other", "self other", binary, .variant = MAXIMUM},
+    {"minimum min.other", "self other", binary, .variant = MINIMUM},
+    {"fmax", "self other", binary, .variant = FMAX},
+    {"fmin", "self other", binary, .variant = FMIN},
+    {"atan2 atan2.out arctan2", "self other | out", real_binary, .variant = ATAN2},
+    {"hypot", "self other", real_binary, .variant = HYPOT},
+    {"copysign.Tensor copysign.Scalar", "self other", real_binary, .variant = COPY_SIGN},
+    {"logaddexp", "self other", real_binary, .variant = LOG_ADD_EXP},
+    {"xlogy.Tensor special_xlogy", "self other", real_binary, .variant = X_LOG_Y},
+    {"isclose", "self other rtol atol equal_nan", is_close},
     {"eq.Tensor eq.Scalar", "self other", compare, .variant = EQ},
-    {"ne.Tensor ne.Scalar", "self other", compare, .variant = NE},
-    {"lt.Tensor lt.Scalar", "self other", compare, .variant = LT},
-    {"le.Tensor le.Scalar", "self other", compare, .variant = LE},
-    {"gt.Tensor gt.Scalar", "self other", compare, .variant = GT},
-    {"ge.Tensor ge.Scalar", "self other", compare, .variant = GE},
+    {"ne.Tensor ne.Scalar not_equal.Tensor not_equal.Scalar", "self other", compare, .variant = NE},
+    {"lt.Tensor lt.Scalar less.Tensor less.Scalar", "self other", compare, .variant = LT},
+    {"le.Tensor le.Scalar less_equal.Tensor less_equal.Scalar", "self other", compare,
+     .variant = LE},
+    {"gt.Tensor gt.Scalar greater.Tensor greater.Scalar", "self other", compare, .variant = GT},
+    {"ge.Tensor ge.Scalar greater_equal.Tensor greater_equal.Scalar", "self other", compare,
+     .variant = GE},
     {"__and__.Tensor __and__.Scalar __iand__.Tensor __iand__.Scalar "
-     "bitwise_and.Tensor bitwise_and.Scalar",
+     "bitwise_and.Tensor bitwise_and.Scalar bitwise_and.Scalar_Tensor",
      "self other", bitwise, .variant = FN_AND},
     {"__or__.Tensor __or__.Scalar __ior__.Tensor __ior__.Scalar "
-     "bitwise_or.Tensor bitwise_or.Scalar",
+     "bitwise_or.Tensor bitwise_or.Scalar bitwise_or.Scalar_Tensor",
      "self other", bitwise, .variant = FN_OR},
     {"__xor__.Tensor __xor__.Scalar __ixor__.Tensor __ixor__.Scalar "
-     "bitwise_xor.Tensor bitwise_xor.Scalar",
+     "bitwise_xor.Tensor bitwise_xor.Scalar bitwise_xor.Scalar_Tensor",
      "self other", bitwise, .variant = FN_XOR},
-    {"bitwise_not", "self", unary, .variant = NOT},
+    {"__lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar "
+     "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar bitwise_left_shift.Scalar_Tensor",
+     "self other", binary, .variant = LEFT},
+    {"__rshift__.Tensor __rshift__.Scalar __irshift__.Tensor __irshift__.Scalar "
+     "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
+     "bitwise_right_shift.Scalar_Tensor",
+     "self other", binary, .variant = RIGHT},
+    {"logical_and", "self other", logical, .variant = FN_AND},
+    {"logical_or", "self other", logical, .variant = FN_OR},
+    {"logical_xor", "self other", logical, .variant = FN_XOR},
     {"logical_not", "self", logical_not},
-    {"isnan", "self", unary, .variant = IS_NAN},
-    {"neg", "self", unary, .variant = NEG},
-    {"abs", "self", unary, .variant = ABS},
-    {"relu", "self", unary, .variant = RELU},
-    {"silu", "self", unary, .variant = SILU},
-    {"exp", "self", smooth, .variant = FN_EXP},
-    {"log", "self", smooth, .variant = FN_LOG},
-    {"sqrt", "self", smooth, .variant = FN_SQRT},
-    {"rsqrt", "self", smooth, .variant = FN_RSQRT},
-    {"reciprocal", "self", smooth, .variant = FN_RECIPROCAL},
-    {"sin", "self", smooth, .variant = FN_SIN},
-    {"cos", "self", smooth, .variant = FN_COS},
-    {"tanh", "self", smooth, .variant = FN_TANH},
-    {"sigmoid", "self", smooth, .variant = FN_SIGMOID},
-    {"erf", "self", smooth, .variant = FN_ERF},
-    {"leaky_relu", "self negative_slope", leaky_relu},
-    {"elu", "self alpha scale input_scale", elu},
-    {"gelu", "self approximate", gelu},
     {"where.self where.ScalarSelf where.ScalarOther where.Scalar", "condition self other", where,
      ROLE_MOVES},
     {"masked_fill.Scalar masked_fill.Tensor", "self mask value", masked_fill, ROLE_MOVES},

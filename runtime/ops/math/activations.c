@@ -32,6 +32,11 @@ Tensor *math_elu(Eval *e, Tensor *x, double alpha, double scale, double input_sc
     return t_where(e, t_less(e, t_int(e, 0), x), times(e, x, scale), below);
 }
 
+Tensor *math_celu(Eval *e, Tensor *x, double alpha)
+{
+    return math_elu(e, x, alpha, 1, 1 / alpha);
+}
+
 Tensor *math_silu(Eval *e, Tensor *x)
 {
     return t_mul(e, x, t_apply(e, FN_SIGMOID, x));

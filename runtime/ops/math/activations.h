@@ -3,12 +3,16 @@
 
 #include "runtime/tensor/tensor.h"
 
+#define SELU_ALPHA 1.6732632423543772
+#define SELU_SCALE 1.0507009873554805
+
 // A bound may be NULL. Where they cross, `highest` wins.
 Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest);
 Tensor *math_relu(Eval *e, Tensor *x);
 Tensor *math_leaky_relu(Eval *e, Tensor *x, double slope);
 Tensor *math_prelu(Eval *e, Tensor *x, Tensor *slope);
 Tensor *math_elu(Eval *e, Tensor *x, double alpha, double scale, double input_scale);
+Tensor *math_celu(Eval *e, Tensor *x, double alpha);
 Tensor *math_silu(Eval *e, Tensor *x);
 // x·sigmoid(alpha·x)
 Tensor *math_swish(Eval *e, Tensor *x, double alpha);

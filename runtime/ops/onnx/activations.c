@@ -52,14 +52,13 @@ static Tensor *gelu(Eval *e, Call *c)
 
 static Tensor *celu(Eval *e, Call *c)
 {
-    double alpha = call_float(c, "alpha", 1);
-    return math_elu(e, call_tensor(c, "X"), alpha, 1, 1 / alpha);
+    return math_celu(e, call_tensor(c, "X"), call_float(c, "alpha", 1));
 }
 
 static Tensor *selu(Eval *e, Call *c)
 {
-    return math_elu(e, call_tensor(c, "X"), call_float(c, "alpha", 1.6732632F),
-                    call_float(c, "gamma", 1.050701F), 1);
+    return math_elu(e, call_tensor(c, "X"), call_float(c, "alpha", (float)SELU_ALPHA),
+                    call_float(c, "gamma", (float)SELU_SCALE), 1);
 }
 
 static Tensor *swish(Eval *e, Call *c)

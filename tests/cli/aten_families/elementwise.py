@@ -1,5 +1,21 @@
 """ATen cases: arithmetic, activations, choices, integers, non-finite."""
 
+import functools
+
+import torch
+
+A = torch.ops.aten
+ROUNDED_DIVISIONS = [functools.partial(torch.div, rounding_mode=m) for m in ("trunc", "floor")]
+NAMES = {
+    "DIVISIONS": (torch.fmod, torch.remainder, torch.floor_divide, *ROUNDED_DIVISIONS),
+    "SHIFTS": (A.__lshift__, A.__rshift__, A.bitwise_left_shift, A.bitwise_right_shift),
+}
+OPERANDS = {
+    "inside": "r(200).tanh()",
+    "share": "r(200).sigmoid()",
+    "divisors": "torch.tensor([nan, inf, -inf, 0, -0.0, 0.75, -0.375], dtype=x.dtype)[:, None]",
+}
+
 ROUNDING = {
     "arithmetic": """
         [f(x, y) for f in (A.add.Tensor, A.sub.Tensor, A.rsub.Tensor, A.mul.Tensor, A.div.Tensor)]
@@ -24,6 +40,44 @@ ROUNDING = {
         [F.leaky_relu(wide), F.leaky_relu(wide, -1.3), F.leaky_relu(odd, 0.2)]
         [F.elu(wide, 0.3), A.elu(wide, 1.67, 1.05, 0.7), F.silu(x.clone(), inplace=True)]
         [scalar.exp(), empty.tanh(), far.sin(), tiny.tanh(), far.sigmoid(), F.gelu(far)]
+    """,
+    "curves": """
+        [f(t) for t in (x, odd) for f in (A.exp2, A.expm1, A.sinh, A.cosh, A.erfc)]
+        [f(t) for t in (wide, tiny, odd) for f in (A.tan, A.atan, A.asinh)]
+        [f(t) for t in (positive, odd) for f in (A.log2, A.log10, A.log1p)]
+        [f(t) for t in (inside, tiny, odd) for f in (A.asin, A.acos, A.atanh)]
+        [A.acosh(t) for t in (positive + 1, far, odd)] + [A.log1p(tiny), A.sinh(tiny)]
+        [A.logit(share), A.logit(odd), A.logit(x, 0.125), A.logit(odd, 0.1)]
+        [f(odd, odds) for f in (A.atan2, A.hypot, A.copysign, A.logaddexp, A.xlogy)]
+        [f(x, row) for f in (A.atan2, A.hypot, A.copysign, A.logaddexp)] + [A.logaddexp(far, wide)]
+        [A.xlogy(x, positive), A.xlogy(scalar, positive), A.copysign(x, -0.0)]
+        [A.atan2(x, i), A.atan2(empty, row), torch.atan2(x, y, out=torch.zeros_like(x))]
+        [A.lerp(x, y, w) for w in (0.3, 1, -2.5, row)] + [A.lerp(odd, odds, 0.75)]
+        [A.addcmul(x, row, column), A.addcmul(x, y, single, value=-0.3), x.square(), odd.square()]
+        [A.addcdiv(x, y, positive), x.clone().addcdiv_(row, positive, value=0.1)]
+    """,
+    "gates": """
+        [f(t) for t in (wide, odd) for f in (A.relu6, A.selu, A.celu, A.mish, A.log_sigmoid)]
+        [f(t) for t in (wide, odd) for f in (A.hardsigmoid, A.hardswish, A.hardtanh, A.softplus)]
+        [f(t) for t in (wide, odd) for f in (A.hardshrink, A.softshrink)]
+        [F.softplus(wide, 0.3, 2), F.softplus(wide, 5), F.celu(x, 0.7), F.hardtanh(x, -0.3, 0.7)]
+        [F.hardshrink(x, 0.3), F.softshrink(x, 0.3), F.threshold(x, 0.1, -0.7), F.logsigmoid(far)]
+        [F.threshold(odd, 1, 9), F.hardswish(x.clone(), True), F.relu6(scalar), F.mish(empty)]
+        [F.prelu(image, row), F.prelu(x, row), F.prelu(odd, scalar), F.prelu(scalar, row[:1])]
+        [F.glu(x), F.glu(image, 1), F.glu(cube, -3), F.glu(odd), F.glu(empty)]
+    """,
+    "steps": """
+        [f(t) for t in (wide, odd) for f in (A.floor, A.ceil, A.trunc, A.round, A.frac, A.sign)]
+        [x.round(decimals=1), far.round(decimals=-2), odd.round(decimals=0), x.sgn()]
+        [f(odd) for f in (A.isinf, A.isposinf, A.isneginf, A.isfinite, A.signbit, A.nan_to_num)]
+        [odd.nan_to_num(0.1, 7, -0.3), A.fmax(odd, odds), A.fmin(odd, odds), A.fmax(x, i)]
+        [f(t, u) for t, u in ((odd, divisors), (wide, scalar), (wide, -1.75)) for f in DIVISIONS]
+        [2.5 % positive, A.div.Scalar_mode(x, 0.3, rounding_mode=None), x.clone().fmod_(row)]
+        [x.clamp(-0.3, 0.7), x.clamp(max=0), odd.clamp(min=-1), x.clamp(1, -1), odd.clamp(max=inf)]
+        [x.clamp(row, column), odd.clamp(odds), x.clamp(max=single), x.clone().clamp_(min=double)]
+        [f(odd, bound) for f in (A.clamp_min, A.clamp_max, A.clip) for bound in (0.1, odds)]
+        [f(odd, odds) for f in (A.logical_and, A.logical_or, A.logical_xor, A.isclose)]
+        [A.isclose(odd.expand(8, 8), odds, equal_nan=True), A.isclose(x, y, 0.5, 0.2)]
     """,
     "choices": """
         [f(odd, odds) for f in (torch.eq, torch.ne, torch.lt, torch.le, torch.gt, torch.ge)]
@@ -71,6 +125,30 @@ OTHERS = {
         [i @ i.t(), char @ char.t(), torch.addmm(two, i, i.t(), beta=2, alpha=3), F.linear(i, i)]
         [F.max_pool2d(char[None], 2, 1, 1), F.avg_pool2d(i[None], 2), F.conv1d(i, i[None])]
         [x.half() + y.bfloat16(), x.half() * two, scalar.half() + scalar, i + scalar.half()]
+    """,
+    "whole numbers": """
+        [f(t, u) for t, u in ((i, j), (i, -j), (byte, 7), (char, -3), (i, 2.5)) for f in DIVISIONS]
+        [f(huge, 1000003) for f in DIVISIONS] + [7 % j, A.floor_divide.Scalar(i, 2)]
+        [f(t, u) for t, u in ((char, j), (byte, 3), (i, 70), (char, i.to(i8))) for f in SHIFTS]
+        [f(i.clone(), other) for f in (A.__ilshift__, A.__irshift__) for other in (j, 2)]
+        [f(5, j) for f in (*SHIFTS[2:], A.bitwise_and, A.bitwise_or, A.bitwise_xor)]
+        [f(i) for f in (A.floor, A.round, A.sign, A.signbit, A.isinf, A.isfinite, A.nan_to_num)]
+        [byte.sign(), mask.sign(), mask.square(), char.square(), i.atan(), j.log2(), j.acosh()]
+        [i.clamp(-2, 3), i.clamp(max=0.5), byte.clamp(char, j), huge.clamp(min=2**53 + 2)]
+        [F.hardtanh(i, -2, 3), F.relu6(i), F.threshold(i, 2, -1), A.addcmul(i, i, j, value=2)]
+        [A.atan2(i, j), A.copysign(j, i), A.xlogy(i, j), A.fmin(i, j), A.isclose(i, i * j, 0, 2.5)]
+        [A.logical_and(i, x), A.logical_or(mask, flags), mask.clone().logical_xor_(i)]
+    """,
+    "other names": """
+        [f(x, y) for f in (A.subtract, A.multiply, A.divide, A.true_divide, A.arctan2)]
+        [f.Scalar(x, 3) for f in (A.subtract, A.multiply, A.divide, A.true_divide)]
+        [A.divide(x, y, rounding_mode="floor"), A.divide.Scalar_mode(i, 2, rounding_mode="trunc")]
+        [f(i, u) for f in (A.greater, A.greater_equal, A.less, A.less_equal) for u in (j, 2)]
+        [A.not_equal(i, j), A.not_equal(i, 2), torch.max(x, y), torch.min(x, y)]
+        [f(share) for f in (A.negative, A.absolute, A.arcsin, A.arccos, A.arctan, A.arctanh)]
+        [f(wide) for f in (A.fix, A.arcsinh, A.arccosh, A.special_expit, A.special_exp2)]
+        [f(share) for f in (A.special_erf, A.special_erfc, A.special_expm1, A.special_log1p)]
+        [A.special_logit(share), A.special_xlogy(x, positive)]
     """,
     "non-finite": """
         [odd**0.5, odd**-0.5, F.conv1d(odd[None], r(1, 1, 2)), F.avg_pool1d(odd[None], 2, 1)]
