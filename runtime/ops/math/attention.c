@@ -137,8 +137,7 @@ Tensor *math_attention(Eval *e, Heads heads, Attention spec, AttentionStage stag
         return attend(e, (Block){&heads, &spec, 0, rows}, stage);
 
     Tensor *shared[] = {heads.query, heads.key, heads.value, heads.mask};
-    for (size_t i = 0; i < COUNT_OF(shared); i++)
-        math_keep(e, shared[i]);
+    math_keep(e, shared, COUNT_OF(shared));
     VEC(Tensor *) blocks = {0};
     for (Dim first = 0; first < rows && !eval_failed(e); first += block) {
         Block next = {&heads, &spec, first, MIN(block, rows - first)};

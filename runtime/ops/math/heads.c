@@ -79,3 +79,10 @@ Tensor *math_rotate(Eval *e, Tensor *x, Rotation rotation)
                        t_slice(e, x, -1, turned, dim_sub(symbols, t_dim(e, x, -1), turned), 1)};
     return t_concat(e, parts, turned == t_dim(e, x, -1) ? 1 : 2, -1);
 }
+
+Tensor *math_consecutive_positions(Eval *e, Tensor *starts, const Tensor *x)
+{
+    Tensor *column =
+        t_reshape(e, t_cast(e, starts, DTYPE_I64), &(Shape){2, {t_count(e, starts, ~0U), 1}});
+    return t_add(e, column, t_iota(e, &(Shape){1, {t_dim(e, x, 2)}}));
+}

@@ -22,3 +22,5 @@ typedef struct Rotation {
 } Rotation;
 
 Tensor *math_rotate(Eval *e, Tensor *x, Rotation rotation);
+// Positions for the tokens of `x`, from one start or from one for each sequence.
+Tensor *math_consecutive_positions(Eval *e, Tensor *starts, const Tensor *x);

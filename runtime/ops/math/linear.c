@@ -62,9 +62,13 @@ static Expr *viewed(Expr *x)
     return x && x->kind == EXPR_VIEW && x->operand_count ? x->operands[0] : x;
 }
 
-Tensor *math_keep(Eval *e, Tensor *x)
+void math_keep(Eval *e, Tensor *const *tensors, size_t count)
 {
-    if (x)
-        record_compute(&e->record, (Expr *[]){viewed(x->value), viewed(x->noise)}, 2);
-    return x;
+    Expr **roots = NEW_ARRAY(&e->record.arena, Expr *, 2 * count);
+    for (size_t i = 0; i < count; i++)
+        if (tensors[i]) {
+            roots[2 * i] = viewed(tensors[i]->value);
+            roots[2 * i + 1] = viewed(tensors[i]->noise);
+        }
+    record_compute(&e->record, roots, (int)(2 * count));
 }

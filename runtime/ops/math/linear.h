@@ -10,6 +10,6 @@ Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, dou
 Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse);
 // How many of `rows` to compute at once, so that `cost` elements for each stay a modest size.
 Dim math_block_rows(const Eval *e, Dim rows, Dim cost);
-// Computes `x` now, with what it is a view of, so that its slices do not compute that again. It
-// may be NULL.
-Tensor *math_keep(Eval *e, Tensor *x);
+// Computes these now, with what they are views of, so that their slices do not compute that again.
+// Any may be NULL.
+void math_keep(Eval *e, Tensor *const *tensors, size_t count);

@@ -1,9 +1,33 @@
-"""ATen cases: products, norms, attention, row blocks."""
+"""ATen cases: products, norms, attention, recurrent layers, row blocks."""
 
 import torch
 
+
+def flash(query, key, value, *rest, **options):
+    """An export declares the log totals of f64 as f32, which is not what the kernel gives."""
+    if query.dtype == torch.float64:
+        return [torch.nn.functional.scaled_dot_product_attention(query, key[:, :1], value[:, :1])]
+    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    return kernel(query, key, value, *rest, **options)
+
+
+def recur(r, op, x, gates, layers=1, sides=1, biases=True, batch_first=False, projected=0):
+    """An export misstates the shape of an LSTM's last state, unless its batch is 1."""
+    size, runs, batch = 5, layers * sides, x.shape[not batch_first]
+    rows, features, parameters = gates * size, projected or size, []
+    for run in range(runs):
+        width = x.shape[2] if run < sides else sides * features
+        parameters += [r(rows, width), r(rows, features) / 2]
+        parameters += [r(rows), r(rows)] if biases else []
+        parameters += [r(features, size)] if projected else []
+    state = r(runs, batch, features)
+    state = [state, r(runs, batch, size)] if gates == 4 else state
+    return op.input(x, state, parameters, biases, layers, 0.0, False, sides == 2, batch_first)
+
+
 NAMES = {
-    "flash": torch.ops.aten._scaled_dot_product_flash_attention_for_cpu,
+    "flash": flash,
+    "recur": recur,
     "functional_norm": torch.ops.aten._native_batch_norm_legit_functional,
 }
 
@@ -59,9 +83,20 @@ ROUNDING = {
         [sdpa(x, y, y), sdpa(cube, y, y), sdpa(q, k[:1], v[:1]), sdpa(q, k[:, :1], k[:, :1])]
         [sdpa(q[:, :, :1], k, k), sdpa(q[:, :, :0], k, k), sdpa(q, k[:, :, :0], k[:, :, :0])]
         [sdpa(q * 4, k * 4, k), sdpa(r(1, 2, 3, 64), r(1, 2, 600, 64), r(1, 2, 600, 64))]
+    """,
+    "flash attention": """
         [*flash(q, k, k), *flash(q, k[:, :2], k[:, 2:], 0, True, scale=0.7)]
         [*flash(q, k, k, attn_mask=r(5, 7).masked_fill(~allowed, -inf))]
         [*flash(r(1, 2, 3, 64), r(1, 2, 600, 64), r(1, 2, 600, 64))]
+    """,
+    "recurrent": """
+        [*recur(r, A.rnn_tanh, cube, 1), *recur(r, A.rnn_relu, cube, 1, biases=False)]
+        [*recur(r, A.gru, cube, 3, sides=2, batch_first=True)]
+        [*recur(r, A.lstm, x[:, None], 4, layers=2, sides=2)]
+        [*recur(r, A.lstm, x[:, None], 4, projected=2)]
+        [A.rnn_tanh_cell(x, y, r(4, 4), r(4, 4)), A.rnn_relu_cell(x, y, r(4, 4), r(4, 4), row, row)]
+        A.gru_cell(x, y, r(12, 4), r(12, 4), r(12), r(12))
+        [*A.lstm_cell(x, [y, r(3, 4)], r(16, 4), r(16, 4), r(16), r(16))]
     """,
 }
 
