@@ -1,6 +1,97 @@
-// ATen: algebra.
+// ATen: the other products of matrices and vectors, and distances.
+#include "runtime/ops/math/algebra.h"
+
 #include "runtime/ops/aten/aten.h"
 
+static Tensor *einsum(Eval *e, Call *c)
+{
+    const Arg *equation = call_arg(c, "equation");
+    if (!equation || equation->kind != ARG_STRING)
+        return eval_fail(e, "it lacks its 'equation'");
+    Tensors operands = call_tensors(c, "tensors");
+    DType dtype = aten_promote(operands.items, operands.count);
+    EACH (x, operands)
+        *x = t_cast(e, *x, dtype);
+    return math_einsum(e, equation->string.chars, operands.items, operands.count,
+                       call_ints(c, "path"));
+}
+
+static Tensor *biased_product(Eval *e, Call *c, const char *left, const char *right)
+{
+    return math_gemm(e, call_tensor(c, left), call_tensor(c, right), call_tensor(c, "self"),
+                     call_float(c, "alpha", 1), call_float(c, "beta", 1));
+}
+
+static Tensor *baddbmm(Eval *e, Call *c)
+{
+    return biased_product(e, c, "batch1", "batch2");
+}
+
+static Tensor *addmv(Eval *e, Call *c)
+{
+    return biased_product(e, c, "mat", "vec");
+}
+
+static Tensor *by_vector(Eval *e, Call *c)
+{
+    return math_matmul(e, call_tensor(c, "self"),
+                       call_tensor(c, call_arg(c, "vec") ? "vec" : "tensor"));
+}
+
+static Tensor *outer(Eval *e, Call *c)
+{
+    Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "vec2");
+    aten_unify(e, &a, &b);
+    a = t_unsqueeze(e, a, 1U << 1);
+    return a->dtype == DTYPE_BOOL ? t_bitwise(e, FN_AND, a, b) : t_mul(e, a, b);
+}
+
+static Tensor *grouped_product(Eval *e, Call *c)
+{
+    Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "mat2"),
+           *ends = call_optional(c, "offs");
+    if (call_arg(c, "bias"))
+        return eval_unsupported(e, "a grouped product with a bias is not supported");
+    Tensor *y = ends ? math_grouped_matmul(e, a, b, ends) : math_matmul(e, a, b);
+    return t_cast(e, y, call_dtype(c, "out_dtype", y->dtype));
+}
+
+enum { BY_PRODUCT_IF_LARGE, BY_PRODUCT, LARGE_ROWS = 26 };
+
+static Tensor *distances(Eval *e, Call *c)
+{
+    Tensor *a = call_tensor(c, "x1"), *b = call_tensor(c, "x2");
+    double order = call_float(c, "p", 2);
+    Dim mode = call_int(c, "compute_mode", c->op->variant);
+    bool is_large = MAX(t_dim(e, a, -2), t_dim(e, b, -2)) >= LARGE_ROWS;
+    if (order == 2 && (mode == BY_PRODUCT || (mode == BY_PRODUCT_IF_LARGE && is_large)))
+        return math_distances_by_product(e, a, b);
+    return math_distances(e, a, b, order);
+}
+
+static Tensor *distances_within(Eval *e, Call *c)
+{
+    return math_distances_within(e, call_tensor(c, "self"), call_float(c, "p", 2));
+}
+
+static Tensor *cosine_similarity(Eval *e, Call *c)
+{
+    Tensor *a = call_tensor(c, "x1"), *b = call_tensor(c, "x2");
+    aten_unify(e, &a, &b);
+    return math_cosine_similarity(e, a, b, call_int(c, "dim", 1), call_float(c, "eps", 1e-8));
+}
+
 const Operator ATEN_ALGEBRA[] = {
+    {"einsum", "equation tensors path", einsum},
+    {"baddbmm", "self batch1 batch2 beta alpha", baddbmm},
+    {"addmv", "self mat vec beta alpha", addmv},
+    {"mv", "self vec", by_vector},
+    {"dot", "self tensor", by_vector},
+    {"outer", "self vec2", outer},
+    {"_grouped_mm", "self mat2 offs bias out_dtype", grouped_product},
+    {"cdist _cdist_forward", "x1 x2 p compute_mode", distances, .variant = BY_PRODUCT_IF_LARGE},
+    {"_euclidean_dist", "x1 x2", distances, .variant = BY_PRODUCT},
+    {"pdist _pdist_forward", "self p", distances_within},
+    {"cosine_similarity", "x1 x2 dim eps", cosine_similarity},
     {0},
 };

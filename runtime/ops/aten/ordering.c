@@ -2,6 +2,7 @@
 #include "runtime/ops/math/ordering.h"
 
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/bins.h"
 
 static Ranked ranked(Eval *e, Tensor *x, Ranking spec)
 {
@@ -42,9 +43,49 @@ static Tensor *top_k(Eval *e, Call *c)
     return values_and_places(c, ranked(e, call_tensor(c, "self"), spec));
 }
 
+static Tensor *search(Eval *e, Call *c, Tensor *edges, bool past_equals)
+{
+    Tensor *values = call_tensor(c, "self");
+    aten_unify(e, &edges, &values);
+    Tensor *found = math_search_sorted(e, edges, values, past_equals || call_int(c, "right", 0));
+    return t_cast(e, found, call_int(c, "out_int32", 0) ? DTYPE_I32 : DTYPE_I64);
+}
+
+static Tensor *search_sorted(Eval *e, Call *c)
+{
+    Tensor *edges = call_tensor(c, "sorted_sequence"), *order = call_optional(c, "sorter");
+    return search(e, c, order ? t_gather(e, edges, order, -1) : edges,
+                  call_choice(c, "side", "left right"));
+}
+
+static Tensor *bucketize(Eval *e, Call *c)
+{
+    return search(e, c, call_tensor(c, "boundaries"), false);
+}
+
+static Tensor *histogram(Eval *e, Call *c)
+{
+    return math_histogram(e, call_tensor(c, "self"), call_int(c, "bins", 100),
+                          call_float(c, "min", 0), call_float(c, "max", 0));
+}
+
+// Weights other than f32 are added in f64.
+static Tensor *bincount(Eval *e, Call *c)
+{
+    Tensor *weights = call_optional(c, "weights");
+    if (weights && weights->dtype != DTYPE_F32)
+        weights = t_cast(e, weights, DTYPE_F64);
+    return math_bincount(e, call_tensor(c, "self"), weights, call_int(c, "minlength", 0));
+}
+
 const Operator ATEN_ORDERING[] = {
     {"sort sort.stable", "self | stable dim descending", sort},
     {"argsort argsort.stable", "self | stable dim descending", argsort},
     {"topk", "self k dim largest sorted", top_k},
+    {"searchsorted.Tensor searchsorted.Scalar", "sorted_sequence self out_int32 right side sorter",
+     search_sorted},
+    {"bucketize.Tensor bucketize.Scalar", "self boundaries out_int32 right", bucketize},
+    {"histc", "self bins min max", histogram},
+    {"bincount", "self weights minlength", bincount},
     {0},
 };

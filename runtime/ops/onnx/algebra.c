@@ -1,7 +1,24 @@
-// ONNX: algebra.
+// ONNX: Einstein summation and determinants.
+#include "runtime/ops/math/algebra.h"
+
 #include "runtime/ops/call.h"
-#include "runtime/ops/math/math.h"
+
+static Tensor *einsum(Eval *e, Call *c)
+{
+    const Arg *equation = call_arg(c, "equation");
+    if (!equation || equation->kind != ARG_STRING)
+        return eval_fail(e, "it lacks its 'equation'");
+    Tensors operands = call_tensors(c, NULL);
+    return math_einsum(e, equation->string.chars, operands.items, operands.count, (Ints){0});
+}
+
+static Tensor *determinant(Eval *e, Call *c)
+{
+    return math_determinant(e, call_tensor(c, "X"));
+}
 
 const Operator ONNX_ALGEBRA[] = {
+    {"Einsum", "* | equation", einsum},
+    {"Det", "X", determinant},
     {0},
 };

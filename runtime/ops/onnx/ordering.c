@@ -2,6 +2,7 @@
 #include "runtime/ops/math/ordering.h"
 
 #include "runtime/ops/call.h"
+#include "runtime/ops/math/selection.h"
 
 static Tensor *place_of_extreme(Eval *e, Call *c)
 {
@@ -23,9 +24,34 @@ static Tensor *top_k(Eval *e, Call *c)
     return top.values;
 }
 
+static Tensor *unique(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "X");
+    Distinct y = math_distinct(e, call_arg(c, "axis") ? x : t_merge_axes(e, x, 0, t_rank(x)),
+                               call_int(c, "axis", 0), call_int(c, "sorted", 1));
+    call_set_result(c, 1, y.firsts);
+    call_set_result(c, 2, y.inverse);
+    call_set_result(c, 3, y.counts);
+    return y.slices;
+}
+
+static Tensor *non_max_suppression(Eval *e, Call *c)
+{
+    Tensor *threshold = call_optional(c, "score_threshold");
+    Suppression spec = {call_int(c, "center_point_box", 0),
+                        call_int(c, "max_output_boxes_per_class", 0),
+                        e->rules.mode == MODE_SHAPES ? 0 : call_float(c, "iou_threshold", 0),
+                        threshold ? t_reshape(e, threshold, &(Shape){0}) : NULL};
+    return math_suppress_overlaps(e, call_tensor(c, "boxes"), call_tensor(c, "scores"), spec);
+}
+
 const Operator ONNX_ORDERING[] = {
     {"ArgMax", "data | axis keepdims select_last_index", place_of_extreme},
     {"ArgMin", "data | axis keepdims select_last_index", place_of_extreme, .variant = true},
     {"TopK", "X k | axis largest sorted", top_k},
+    {"Unique", "X | axis sorted", unique},
+    {"NonMaxSuppression",
+     "boxes scores max_output_boxes_per_class iou_threshold score_threshold | center_point_box",
+     non_max_suppression},
     {0},
 };
