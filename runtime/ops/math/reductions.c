@@ -65,11 +65,15 @@ Tensor *math_vector_norm(Eval *e, Tensor *x, Axes axes, double order)
     return t_pow(e, t_sum(e, t_pow(e, sizes, t_scalar(e, order)), axes), t_scalar(e, 1 / order));
 }
 
+// Unlike a norm's, this is never taken as E[x²] - E[x]², and has no allowance for that.
 Tensor *math_variance(Eval *e, Tensor *x, Axes axes, double correction)
 {
-    double count = (double)t_count(e, x, axes);
-    return t_mul(e, math_moments(e, x, axes).variance,
-                 t_scalar(e, count / fmax(count - correction, 0)));
+    if (!t_is_float(x))
+        return eval_fail(e, "its operand is %s, and must be floating-point", dtype_name(x->dtype));
+    // An error in the mean moves every deviation alike, so what `x` brings to it cancels.
+    Tensor *centred = t_sub(e, x, t_mean(e, t_without_noise(e, x), axes));
+    double freedom = fmax((double)t_count(e, x, axes) - correction, 0);
+    return t_mul(e, t_sum(e, t_mul(e, centred, centred), axes), t_scalar(e, 1 / freedom));
 }
 
 // PyTorch stores both the sum and its logarithm.

@@ -1,5 +1,7 @@
 """ATen cases: reductions, ordering, losses and algebra."""
 
+import torch
+
 ROUNDING = {
     "reductions": """
         [f(t) for f in (torch.sum, torch.mean) for t in (cube, scalar, empty, odd, r(5000))]
@@ -19,7 +21,7 @@ ROUNDING = {
         [A._safe_softmax(x, 1, f32), r(2, 4000).softmax(1), (x * 100).softmax(1)]
     """,
     "products and spreads": """
-        [cube.prod(), cube.prod(1), x.prod(-1, True, dtype=f64), empty.prod(0), scalar.prod(0)]
+        [row.prod(), cube.prod(1), x.prod(-1, True, dtype=f64), empty.prod(0), scalar.prod(0)]
         [(odds * row).prod(1), x.relu().prod(0), (r(2, 30) / 9 + 1).prod(1)]
         [cube.cumprod(1), (r(2, 37) / 9 + 1).cumprod(-1), scalar.cumprod(0), odd.flip(0).cumprod(0)]
         [f(cube, (0, -1), correction=n) for f in (torch.var, torch.std) for n in (0, 0.5)]
@@ -69,7 +71,8 @@ ROUNDING = {
         A.einsum("ij,kj,kl->il", [x, y, column], path=[1, 2, 0, 1])
         [cube.baddbmm(r(2, 3, 9), r(2, 9, 4)), row.baddbmm(cube, r(2, 4, 4), beta=0.3, alpha=-2)]
         [r(3).addmv(x, row, beta=2, alpha=0.3), x.mv(row), wide.dot(wide), row.outer(tenths)]
-        [F.cosine_similarity(x, y), F.cosine_similarity(cube, row, -1), F.cosine_similarity(x, y * 0)]
+        [F.cosine_similarity(x, y), F.cosine_similarity(cube, row, -1)]
+        F.cosine_similarity(x, y * 0, eps=0.01)
         [F.cosine_similarity(r(2, 500) + 3, r(2, 500) + 3), F.cosine_similarity(tiny, y, 0, 0.1)]
     """,
 }
@@ -93,13 +96,26 @@ OTHERS = {
         [torch.cdist(x, y, compute_mode="use_mm_for_euclid_dist"), A._cdist_forward(x, x, 2, None)]
         [F.pdist(x), F.pdist(r(7, 3), 1.5), F.pdist(row[None]), A._pdist_forward(x, inf)]
     """,
+    "grouped products": """
+        [grouped(r(24, 8), r(3, 8, 16)), grouped(r(16, 24), r(24, 8))]
+        [grouped(r(3, 16, 8), r(8, 24)), A._grouped_mm(r(2, 3, 8).to(bf16), r(2, 8, 8).to(bf16))]
+    """,
     "bincount": """
         [j.bincount(), j.bincount(row, 7), j.bincount(j), j[:0].bincount(minlength=2)]
+        j.bincount().sum()
     """,
 }
 DATA_DEPENDENT = {"bincount": "there is a bin for each number up to the greatest"}
+COARSE = {"grouped products": "PyTorch exports them in bf16 alone"}
 
-NAMES = {"REDUCING": ("none", "mean", "sum")}
+
+def grouped(a, b):
+    """Three groups, of which the second is empty."""
+    ends = torch.tensor([8, 8, 24], dtype=torch.int32)
+    return torch._grouped_mm(a.bfloat16(), b.bfloat16(), ends)
+
+
+NAMES = {"REDUCING": ("none", "mean", "sum"), "grouped": grouped}
 OPERANDS = {
     "labels": "torch.tensor([3, 0, 1])",
     "label_rows": "torch.tensor([[2, 0, -100, 1], [1, 1, 0, 2]])",

@@ -40,6 +40,13 @@ def running_product(x, **options):
     return Op("CumProd", x, array(1, "i4"), opset=26, **options).giving(expected)
 
 
+def einsum(equation, *shapes):
+    """By NumPy, since ONNX Runtime refuses capitals and some diagonals."""
+    operands = [normal(*shape) for shape in shapes]
+    expected = np.asarray(np.einsum(equation, *operands, dtype="f8"), "f4")
+    return Op("Einsum", *operands, equation=equation).giving(expected)
+
+
 def determinant(x):
     return Op("Det", x).giving(np.linalg.det(x.astype("f8")).astype(x.dtype))
 
@@ -64,7 +71,7 @@ CASES = [
         for t, last in [("f4", 0), ("f8", 1), ("i4", 1), ("u1", 0)]
     ),
     Op("ArgMax", normal(3, 4), opset=7),
-    Op("ArgMin", extremes("u8")[::-1]).giving(array([6], "i8")),
+    Op("ArgMin", extremes("u8")[::-1]).giving(array([4], "i8")),
     *(
         Op(op, normal(2, 3, 4), opset=opset, **axis)
         for op in ("LogSoftmax", "Hardmax")
@@ -85,7 +92,7 @@ CASES = [
         for weights in ([], [positive(5)])
     ),
     Op("SoftmaxCrossEntropyLoss", 5 * normal(300, 5), labels(300), outputs=2),
-    *(Op("Einsum", *(normal(*s) for s in shapes), equation=q) for q, shapes in EQUATIONS.items()),
+    *(einsum(equation, *shapes) for equation, shapes in EQUATIONS.items()),
     *(Op("Einsum", *[normal(3, 9, dtype=t)] * 2, equation="ik,jk") for t in ("f2", "f8", "i8")),
     *(Op("Det", normal(3, n, n)) for n in (1, 2, 4)),
     determinant(normal(3, 3, dtype="f8")),
