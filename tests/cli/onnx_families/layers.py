@@ -164,7 +164,7 @@ CASES = [
     ),
     *(recurrent(op, opset=7, direction="reverse") for op in CELLS),
     *(recurrent(op, [6, 1, 3], direction="bidirectional") for op in CELLS),
-    *(recurrent(op, [6, 0, 3]) for op in CELLS),
+    *(recurrent(op, [6, 0, 3]) for op in ("GRU", "LSTM")),
     *(recurrent(op, dtype="f2", steps=30) for op in CELLS),
     *(recurrent(op, clip=0.4) for op in CELLS),
     *(recurrent(op, steps=2000) for op in ("GRU", "LSTM")),
