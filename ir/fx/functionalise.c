@@ -10,7 +10,7 @@
 //
 // A view that is read after its root was written is made again from the root's new version.
 #include "ir/fx/fx.h"
-#include "ir/fx/reader.h"
+#include "ir/fx/storage.h"
 
 #include <ctype.h>
 
@@ -31,6 +31,9 @@ static const char ITSELF_IF_UNCHANGED[] =
 // These change a tensor's shape or flags, and none of its elements.
 static const char VIEWS_IN_PLACE[] = "transpose_ t_ swapaxes_ swapdims_ squeeze_ unsqueeze_ "
                                      "as_strided_ rename_ detach_ requires_grad_";
+
+static const char ADDRESSES_STORAGE[] =
+    "as_strided as_strided_ as_strided_copy as_strided_scatter resize resize_";
 
 typedef struct Alias {
     Value *root;
@@ -344,6 +347,8 @@ static Values functionalise_graph(Functionaliser *outer, Graph *graph);
 
 static void functionalise_node(Functionaliser *f, Node *node)
 {
+    if (first_operand(node) && fx_is_one_of(node->op, ADDRESSES_STORAGE))
+        fx_address_storage(f->r, node, alias_of(f, first_operand(node))->root);
     Value *target = fx_written_operand(node);
     Values viewed = {0};
     EACH (output, node->outputs)

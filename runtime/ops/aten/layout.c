@@ -1,5 +1,7 @@
-// ATen: views, joining and indexing.
+// ATen: views, and copies with one view replaced.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/creation.h"
+#include "runtime/ops/math/rearranging.h"
 
 static Tensor *identity(Eval *e, Call *c)
 {
@@ -7,16 +9,34 @@ static Tensor *identity(Eval *e, Call *c)
     return call_tensor(c, "self");
 }
 
+static Shape wanted_shape(Eval *e, Call *c)
+{
+    Tensor *other = call_optional(c, "other");
+    return other ? *t_shape(other)
+                 : eval_shape(e, call_ints(c, call_arg(c, "shape") ? "shape" : "size"));
+}
+
 static Tensor *reshape(Eval *e, Call *c)
 {
-    return math_reshape(e, call_tensor(c, "self"),
-                        eval_shape(e, call_ints(c, call_arg(c, "shape") ? "shape" : "size")));
+    return math_reshape(e, call_tensor(c, "self"), wanted_shape(e, c));
 }
 
 static Tensor *flatten(Eval *e, Call *c)
 {
     Tensor *x = aten_at_least_1d(e, call_tensor(c, "self"));
     return t_merge_axes(e, x, aten_axis(c, "start_dim", 0, x), aten_axis(c, "end_dim", -1, x) + 1);
+}
+
+static Tensor *unflatten(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    int axis = aten_axis(c, "dim", 0, x);
+    Tensor *along = t_full(e, x->dtype, &(Shape){1, {t_dim(e, x, axis)}}, 0);
+    Shape sizes = *t_shape(math_reshape(e, along, eval_shape(e, call_ints(c, "sizes"))));
+    for (int i = 0; i + 1 < sizes.rank; i++)
+        x = t_split_axis(e, x, axis + i, sizes.dims[i],
+                         record_span(&e->record, &sizes, i + 1, sizes.rank));
+    return x;
 }
 
 static Tensor *unsqueeze(Eval *e, Call *c)
@@ -35,73 +55,257 @@ static Tensor *squeeze(Eval *e, Call *c)
     return t_squeeze(e, x, axes);
 }
 
+// A row's variant is the first axis, for those that name none.
 static Tensor *transpose(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int first = aten_axis(c, "dim0", 0, x), second = aten_axis(c, "dim1", -1, x);
+    int first = aten_axis(c, "dim0", call_int(c, "axis0", t_rank(x) ? c->op->variant : 0), x),
+        second = aten_axis(c, "dim1", call_int(c, "axis1", -1), x);
     return first == second ? x : t_transpose(e, x, first, second);
 }
 
 static Tensor *permute(Eval *e, Call *c)
 {
-    return t_permute(e, call_tensor(c, "self"), call_ints(c, "dims"));
+    Tensor *x = call_tensor(c, "self");
+    return call_arg(c, "dims") ? t_permute(e, x, call_ints(c, "dims")) : math_reverse_axes(e, x);
+}
+
+static Tensor *move_axes(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    return t_rank(x) ? math_move_axes(e, x, call_ints(c, "source"), call_ints(c, "destination"))
+                     : x;
 }
 
 static Tensor *expand(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    Shape shape = eval_shape(e, call_ints(c, "size"));
+    Shape shape = wanted_shape(e, c);
     for (int axis = 0; axis < shape.rank; axis++)
         if (shape.dims[axis] == -1)
             shape.dims[axis] = t_dim(e, x, axis - shape.rank);
     return t_broadcast(e, x, &shape);
 }
 
-static Tensor *slice(Eval *e, Call *c)
+static Tensor *broadcast_together(Eval *e, Call *c, Tensors parts)
 {
-    return math_slice(e, call_tensor(c, "self"), call_int(c, "dim", 0), call_int(c, "start", 0),
-                      call_int(c, "end", INT64_MAX), call_int(c, "step", 1));
+    Shape shape = {0};
+    EACH (part, parts)
+        shape = record_broadcast(&e->record, &shape, t_shape(*part));
+    EACH (part, parts)
+        *part = t_broadcast(e, *part, &shape);
+    return call_set_results(c, parts);
 }
 
-static Tensor *select_one(Eval *e, Call *c)
+static Tensor *broadcast_tensors(Eval *e, Call *c)
+{
+    return broadcast_together(e, c, call_tensors(c, "tensors"));
+}
+
+static Tensor *meshgrid(Eval *e, Call *c)
+{
+    Tensors parts = call_tensors(c, "tensors");
+    bool swaps_first_two = call_choice(c, "indexing", "ij xy") && parts.count > 1;
+    for (int i = 0; i < parts.count; i++) {
+        Tensor *line = math_with_rank(e, parts.items[i], parts.count);
+        parts.items[i] = t_transpose(e, line, swaps_first_two && i < 2 ? 1 - i : i, -1);
+    }
+    return broadcast_together(e, c, parts);
+}
+
+static Tensor *unfold(Eval *e, Call *c)
+{
+    Symbols *s = e->record.symbols;
+    Tensor *given = call_tensor(c, "self"), *x = aten_at_least_1d(e, given);
+    int axis = aten_axis(c, "dimension", 0, x);
+    Dim size = call_int(c, "size", 0), step = call_int(c, "step", 0),
+        room = dim_sub(s, t_dim(e, x, axis), size);
+    if (step < 1 || (dim_is_known(room) && room < 0))
+        return eval_fail(e, "its window is too long, or its step is not positive");
+    x = t_windows(e, x, axis, dim_add(s, dim_div(s, room, step), 1), step, size, 1);
+    return t_rank(given) ? x : t_slice(e, math_flatten(e, x), 0, 0, size, 1);
+}
+
+static Dim from_front(Eval *e, const Tensor *x, int axis, Dim index)
+{
+    bool is_negative = dim_is_known(index) && index < 0;
+    return is_negative ? dim_add(e->record.symbols, index, t_dim(e, x, axis)) : index;
+}
+
+static Tensor *narrow(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
     int axis = aten_axis(c, "dim", 0, x);
-    Dim index = call_int(c, "index", 0);
-    if (dim_is_known(index) && index < 0)
-        index = dim_add(e->record.symbols, index, t_dim(e, x, axis));
+    return t_slice(e, x, axis, from_front(e, x, axis, call_int(c, "start", 0)),
+                   call_int(c, "length", 0), 1);
+}
+
+static Tensor *slice_of(Eval *e, Call *c, Tensor *x)
+{
+    return math_slice(e, x, call_int(c, "dim", 0), call_int(c, "start", 0),
+                      call_int(c, "end", INT64_MAX), call_int(c, "step", 1));
+}
+
+static Tensor *selection_of(Eval *e, Call *c, Tensor *x)
+{
+    int axis = aten_axis(c, "dim", 0, x);
+    Dim index = from_front(e, x, axis, call_int(c, "index", 0));
     return t_squeeze(e, t_slice(e, x, axis, index, 1, 1), 1U << axis);
+}
+
+static Tensor *diagonal_of(Eval *e, Call *c, Tensor *x)
+{
+    return math_diagonal(e, x, call_int(c, "offset", 0), call_int(c, "dim1", 0),
+                         call_int(c, "dim2", 1));
+}
+
+// The reader adds a `memory_order` where the operand's axes do not lie in row-major order.
+static Tensor *as_stored(Eval *e, Call *c, Tensor *x)
+{
+    return call_arg(c, "memory_order") ? t_permute(e, x, call_ints(c, "memory_order")) : x;
+}
+
+static Tensor *strided_view_of(Eval *e, Call *c, Tensor *x)
+{
+    return math_strided(e, as_stored(e, c, x), call_ints(c, "size"), call_ints(c, "stride"),
+                        call_int(c, "storage_offset", 0));
+}
+
+enum { SLICE, SELECT, DIAGONAL, STRIDED };
+static Tensor *(*const VIEWS[])(Eval *, Call *, Tensor *) = {slice_of, selection_of, diagonal_of,
+                                                             strided_view_of};
+
+static Tensor *read_view(Eval *e, Call *c)
+{
+    return VIEWS[c->op->variant](e, c, call_tensor(c, "self"));
+}
+
+// The same view of the elements' positions says where each element of the source goes.
+static Tensor *replace_view(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self"),
+           *positions = VIEWS[c->op->variant](e, c, t_iota(e, t_shape(x)));
+    return math_put_at(e, x, t_rank(x), positions, t_cast(e, call_tensor(c, "src"), x->dtype),
+                       FN_COPY);
+}
+
+static Tensor *diag_embed(Eval *e, Call *c)
+{
+    return math_embed_diagonal(e, call_tensor(c, "self"), call_int(c, "offset", 0),
+                               call_int(c, "dim1", -2), call_int(c, "dim2", -1));
+}
+
+static Tensor *diag(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    return (t_rank(x) == 1 ? math_embed_diagonal : math_diagonal)(e, x, call_int(c, "diagonal", 0),
+                                                                  0, 1);
+}
+
+// The storage keeps its elements, and grows if it must.
+static Tensor *resize(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    Shape shape = wanted_shape(e, c);
+    if (shapes_equal(&shape, t_shape(x)))
+        return x;
+    Dim count = record_span(&e->record, &shape, 0, shape.rank);
+    Tensor *parts[] = {math_flatten(e, as_stored(e, c, x)),
+                       math_undefined(e, x->dtype, &(Shape){1, {count}})};
+    return t_reshape(e, t_slice(e, t_concat(e, parts, COUNT_OF(parts), 0), 0, 0, count, 1), &shape);
+}
+
+static Tensor *split_into(Eval *e, Call *c, Tensor *x, int axis, Ints sizes)
+{
+    return call_set_results(c, (Tensors){sizes.count, math_split(e, x, axis, sizes)});
 }
 
 static Tensor *split(Eval *e, Call *c)
 {
+    Symbols *s = e->record.symbols;
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", 0, x);
-    Ints sizes = call_ints(c, "split_sizes");
-    if (call_arg(c, "split_size")) {
-        Dim extent = t_dim(e, x, axis), size = call_int(c, "split_size", 1),
-            count = (Dim)c->node->outputs.count;
-        if (extent > 0 && dims_conflict(dim_ceil_div(e->record.symbols, extent, size), count))
-            return eval_fail(e, "it does not give the %lld pieces that the graph expects",
-                             (long long)count);
-        sizes = math_equal_pieces(e, extent, size, (int)count);
-    }
-    return call_set_results(c, (Tensors){sizes.count, math_split(e, x, axis, sizes)});
+    int axis = aten_axis(c, "dim", 0, x), count = (int)c->node->outputs.count;
+    if (call_arg(c, "split_sizes"))
+        return split_into(e, c, x, axis, call_ints(c, "split_sizes"));
+    Dim extent = t_dim(e, x, axis),
+        size = call_int(c, "split_size", dim_ceil_div(s, extent, call_int(c, "chunks", 1)));
+    if (extent > 0 && dims_conflict(dim_ceil_div(s, extent, size), count))
+        return eval_fail(e, "it does not give the %d pieces that the graph expects", count);
+    return split_into(e, c, x, axis, math_equal_pieces(e, extent, size, count));
 }
 
+// Between the indices; or into sections, of which the first take one more element each.
+static Tensor *tensor_split(Eval *e, Call *c)
+{
+    Symbols *s = e->record.symbols;
+    Tensor *x = call_tensor(c, "self");
+    int axis = aten_axis(c, "dim", 0, x), count = (int)c->node->outputs.count;
+    Ints cuts = call_ints(c, "indices");
+    if (call_int(c, "sections", cuts.count + 1) != count)
+        return eval_fail(e, "it does not give the %d pieces that the graph expects", count);
+    if (call_arg(c, "sections")) {
+        Ints sizes = math_equal_pieces(e, 0, 0, count);
+        for (int i = 0; i < count; i++)
+            sizes.items[i] = dim_ceil_div(s, dim_sub(s, t_dim(e, x, axis), i), count);
+        return split_into(e, c, x, axis, sizes);
+    }
+    for (int i = 0; i < count; i++)
+        call_set_result(c, (size_t)i,
+                        math_slice(e, x, axis, i ? cuts.items[i - 1] : 0,
+                                   i < cuts.count ? cuts.items[i] : INT64_MAX, 1));
+    return c->results[0];
+}
+
+static Tensor *unbind(Eval *e, Call *c)
+{
+    Tensor *x = call_tensor(c, "self");
+    int axis = aten_axis(c, "dim", 0, x), count = (int)c->node->outputs.count;
+    Tensors pieces = {count, math_split(e, x, axis, math_equal_pieces(e, count, 1, count))};
+    EACH (piece, pieces)
+        *piece = t_squeeze(e, *piece, 1U << axis);
+    return call_set_results(c, pieces);
+}
+
+#define STRIDES "size stride storage_offset | memory_order"
+
 const Operator ATEN_LAYOUT[] = {
-    {"alias clone contiguous detach lift_fresh_copy", "self | memory_format", identity, ROLE_MOVES},
-    {"view _unsafe_view", "self size", reshape, ROLE_MOVES},
+    {"alias alias_copy clone contiguous detach detach_copy lift_fresh_copy", "self | memory_format",
+     identity, ROLE_MOVES},
+    {"view view_copy _unsafe_view", "self size", reshape, ROLE_MOVES},
     {"reshape", "self shape", reshape, ROLE_MOVES},
-    {"flatten.using_ints", "self start_dim end_dim", flatten, ROLE_MOVES},
-    {"unsqueeze", "self dim", unsqueeze, ROLE_MOVES},
-    {"squeeze squeeze.dim squeeze.dims", "self dim", squeeze, ROLE_MOVES},
-    {"transpose.int t", "self dim0 dim1", transpose, ROLE_MOVES},
-    {"permute", "self dims", permute, ROLE_MOVES},
-    {"expand", "self size implicit", expand, ROLE_MOVES},
-    {"slice.Tensor", "self dim start end step", slice, ROLE_MOVES},
-    {"select.int", "self dim index", select_one, ROLE_MOVES},
-    {"split.Tensor", "self split_size dim", split, ROLE_MOVES},
-    {"split_with_sizes", "self split_sizes dim", split, ROLE_MOVES},
+    {"view_as reshape_as", "self other", reshape, ROLE_MOVES},
+    {"flatten.using_ints ravel", "self start_dim end_dim", flatten, ROLE_MOVES},
+    {"unflatten.int", "self dim sizes", unflatten, ROLE_MOVES},
+    {"unsqueeze unsqueeze_copy", "self dim", unsqueeze, ROLE_MOVES},
+    {"squeeze squeeze.dim squeeze.dims squeeze_copy squeeze_copy.dim squeeze_copy.dims", "self dim",
+     squeeze, ROLE_MOVES},
+    {"transpose.int transpose_copy.int swapdims t t_copy", "self dim0 dim1", transpose, ROLE_MOVES},
+    {"swapaxes mT", "self axis0 axis1", transpose, ROLE_MOVES, -2},
+    {"permute permute_copy numpy_T", "self dims", permute, ROLE_MOVES},
+    {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist", "self source destination",
+     move_axes, ROLE_MOVES},
+    {"expand expand_copy broadcast_to", "self size implicit", expand, ROLE_MOVES},
+    {"expand_as", "self other", expand, ROLE_MOVES},
+    {"broadcast_tensors", "tensors", broadcast_tensors, ROLE_MOVES},
+    {"meshgrid meshgrid.indexing", "tensors | indexing", meshgrid, ROLE_MOVES},
+    {"unfold unfold_copy", "self dimension size step", unfold, ROLE_MOVES},
+    {"narrow narrow_copy", "self dim start length", narrow, ROLE_MOVES},
+    {"slice.Tensor slice_copy.Tensor", "self dim start end step", read_view, ROLE_MOVES, SLICE},
+    {"select.int select_copy.int", "self dim index", read_view, ROLE_MOVES, SELECT},
+    {"diagonal diagonal_copy", "self offset dim1 dim2", read_view, ROLE_MOVES, DIAGONAL},
+    {"as_strided as_strided_copy", "self " STRIDES, read_view, ROLE_MOVES, STRIDED},
+    {"slice_scatter", "self src dim start end step", replace_view, ROLE_MOVES, SLICE},
+    {"select_scatter", "self src dim index", replace_view, ROLE_MOVES, SELECT},
+    {"diagonal_scatter", "self src offset dim1 dim2", replace_view, ROLE_MOVES, DIAGONAL},
+    {"as_strided_scatter", "self src " STRIDES, replace_view, ROLE_MOVES, STRIDED},
+    {"diag_embed", "self offset dim1 dim2", diag_embed, ROLE_MOVES},
+    {"diag", "self diagonal", diag, ROLE_MOVES},
+    {"resize resize_", "self size | memory_order", resize, ROLE_MOVES},
+    {"split.Tensor split_copy.Tensor", "self split_size dim", split, ROLE_MOVES},
+    {"split_with_sizes split_with_sizes_copy", "self split_sizes dim", split, ROLE_MOVES},
+    {"chunk", "self chunks dim", split, ROLE_MOVES},
+    {"tensor_split.sections", "self sections dim", tensor_split, ROLE_MOVES},
+    {"tensor_split.indices", "self indices dim", tensor_split, ROLE_MOVES},
+    {"unbind.int unbind_copy.int", "self dim", unbind, ROLE_MOVES},
     {0},
 };

@@ -21,6 +21,14 @@ Tensor *math_move_axes(Eval *e, Tensor *x, Ints sources, Ints destinations)
     return t_permute(e, x, (Ints){rank, order});
 }
 
+Tensor *math_reverse_axes(Eval *e, Tensor *x)
+{
+    Dim reversed[MAX_RANK];
+    for (int axis = 0; axis < t_rank(x); axis++)
+        reversed[axis] = t_rank(x) - 1 - axis;
+    return t_permute(e, x, (Ints){t_rank(x), reversed});
+}
+
 Tensor *math_with_rank(Eval *e, Tensor *x, int rank)
 {
     if (rank > MAX_RANK)
@@ -103,6 +111,19 @@ Tensor *math_diagonal(Eval *e, Tensor *x, Dim offset, int64_t row_axis, int64_t 
         return t_slice(e, flat, -1, 0, 0, 1);
     return t_slice(e, flat, -1, dim_add(s, dim_mul(s, top, columns), left), length,
                    dim_add(s, columns, 1));
+}
+
+Tensor *math_embed_diagonal(Eval *e, Tensor *x, Dim offset, int64_t row_axis, int64_t column_axis)
+{
+    Symbols *s = e->record.symbols;
+    Tensor *padded =
+        math_pad(e, x, -1, dim_max(s, offset, 0), dim_max(s, dim_mul(s, -1, offset), 0), 0);
+    Dim side = t_dim(e, padded, -1);
+    Tensor *is_on_it = t_equal(e, math_diagonal_offsets(e, side, side), t_int(e, offset));
+    Tensor *squares = t_where(e, is_on_it, t_split_axis(e, padded, -1, 1, side),
+                              t_full(e, x->dtype, &(Shape){0}, 0));
+    return math_move_axes(e, squares, (Ints){2, (Dim[]){-2, -1}},
+                          (Ints){2, (Dim[]){row_axis, column_axis}});
 }
 
 Tensor *math_triangle(Eval *e, Tensor *x, Dim offset, bool keeps_upper)

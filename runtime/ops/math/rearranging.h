@@ -5,6 +5,7 @@
 
 // Each source axis goes to its destination, and the others keep their order.
 Tensor *math_move_axes(Eval *e, Tensor *x, Ints sources, Ints destinations);
+Tensor *math_reverse_axes(Eval *e, Tensor *x);
 // Adds leading axes of size 1, or drops them.
 Tensor *math_with_rank(Eval *e, Tensor *x, int rank);
 Tensor *math_flatten(Eval *e, Tensor *x);
@@ -20,6 +21,8 @@ Tensor *math_roll(Eval *e, Tensor *x, int64_t axis, Dim shift);
 
 // The two axes give way to a last one, which runs `offset` above their main diagonal.
 Tensor *math_diagonal(Eval *e, Tensor *x, Dim offset, int64_t row_axis, int64_t column_axis);
+// Its inverse, with zeros elsewhere. The two axes are counted in the result.
+Tensor *math_embed_diagonal(Eval *e, Tensor *x, Dim offset, int64_t row_axis, int64_t column_axis);
 // Zeroes what is below, or above, that diagonal of the last two axes.
 Tensor *math_triangle(Eval *e, Tensor *x, Dim offset, bool keeps_upper);
 

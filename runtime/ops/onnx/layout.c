@@ -63,11 +63,7 @@ static Tensor *unsqueeze(Eval *e, Call *c)
 static Tensor *transpose(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "data");
-    Dim reversed[MAX_RANK];
-    for (int axis = 0; axis < t_rank(x); axis++)
-        reversed[axis] = t_rank(x) - 1 - axis;
-    return t_permute(e, x,
-                     call_arg(c, "perm") ? call_ints(c, "perm") : (Ints){t_rank(x), reversed});
+    return call_arg(c, "perm") ? t_permute(e, x, call_ints(c, "perm")) : math_reverse_axes(e, x);
 }
 
 static Tensor *expand(Eval *e, Call *c)

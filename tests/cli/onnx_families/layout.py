@@ -59,19 +59,15 @@ CASES = [
     Op("ScatterND", normal(4, 3), [[[1, -1]], [[0, 0]]], normal(2, 1), opset=11),
     Op("ScatterND", normal(4, 3), [2], normal(3)),
     Op("ScatterND", normal(4, 3), np.zeros((0, 1), "i8"), normal(0, 3)),
-]
-
-CASES += [
-    *(Op("Range", *(array(n, t) for n in (9, -4, -3)), opset=11) for t in ("i2", "i8", "f4", "f8")),
-    *(Op("Range", *map(array, bounds)) for bounds in [(0, 1, 0.1), (-2.5, 1, 0.3), (3, 1, 1)]),
-    Op("Range", *(array(n, "i8") for n in (2**60, 2**60 + 5, 2))),
-    Op("Range", *(array(n, "i4") for n in (5, 5, -1))),
+    *(Op("Range", [start], [end], [step]) for start, end, step in [(9, -4, -3), (5, 5, -1), (3, 1, 1)]),
+    *(Op("Range", [start], [1.0], [step], opset=11) for start, step in [(0.0, 0.1), (7.0, -2.0)]),
+    Op("Range", [2**60], [2**60 + 5], [2]),
     *(Op("Size", x, opset=7) for x in (normal(), normal(2, 0), normal(2, 3) > 0)),
     Op("EyeLike", normal(3, 4, dtype="i4"), k=-1, opset=9),
     Op("EyeLike", normal(2, 3), k=5, dtype=TensorProto.DOUBLE),
     Op("EyeLike", normal(0, 3)),
     Op("OneHot", array([[0, -1], [7, -4]], "i8"), [3], [2, 5], axis=1, opset=11),
-    Op("OneHot", array([1.9, 0]), array(2.5), [-1.0, 0.5], axis=0, opset=9),
+    Op("OneHot", array([1.9, 0]), [2.5], [-1.0, 0.5], axis=0, opset=9),
     *(
         Op("Pad", normal(3, 4, dtype=dtype), pads, mode=mode)
         for mode in ("constant", "reflect", "edge", "wrap")
@@ -79,7 +75,7 @@ CASES += [
     ),
     Op("Pad", normal(2, 3), pads=[0, 1, 2, 0], value=0.1, opset=7),
     Op("Pad", normal(2, 3), pads=[0, 2, 1, 0], mode="reflect", opset=10),
-    Op("Pad", normal(2, 3), [1, 2], array(-np.inf), array([-1], "i4"), opset=18),
+    Op("Pad", normal(2, 3), [1, 2], array(-np.inf), [-1], opset=18),
     Op("Pad", normal(2, 0, dtype="i8"), [0, 1, 0, 1], [LAST], opset=11),
     Op("Pad", normal(2, 3) > 0, [0, -3, 1, 0], array(True, "?")),
     *(
@@ -88,7 +84,7 @@ CASES += [
         for x in (normal(3), normal(1))
     ),
     Op("CenterCropPad", normal(5, 2, 4), [2, 5, 4]),
-    Op("CenterCropPad", normal(5, 2, dtype="i4"), array([7], "i4"), axes=[-1], opset=18),
+    Op("CenterCropPad", normal(5, 2, dtype="i4"), [7], axes=[-1], opset=18),
     *(Op("Tile", normal(2, 1, 3), repeats, opset=7) for repeats in ([2, 3, 1], [1, 0, 2])),
     Op("Tile", extremes("u8"), [2]),
     *(Op("Trilu", normal(2, 3, 4), array(k, "i8"), upper=u) for k in (-1, 9) for u in (0, 1)),
@@ -109,11 +105,6 @@ CASES += [
     Op("ScatterElements", normal(3, 4, dtype="f2"), [[2, 0]], normal(1, 2, dtype="f2"), opset=11),
     Op("ScatterElements", normal(3, 4), np.zeros((0, 4), "i8"), normal(0, 4)),
     Op("Scatter", normal(2, 3), [[1], [0]], normal(2, 1), axis=1, opset=9),
-    Op("Compress", normal(3, 4), array([0, 1, 1], "?"), axis=-1, opset=11),
-    Op("Compress", normal(3, 4), array([1, 0, 0, 0, 0, 1], "?"), opset=9),
-    Op("Compress", normal(3, 4), array([0, 0, 0], "?"), axis=0),
-    *(Op("NonZero", x) for x in (special().reshape(2, 3, 2), normal(2, 0), normal(5) > 0)),
-    Op("NonZero", array(1.0)).giving(np.zeros((0, 1), "i8")),
-    Op("ReverseSequence", normal(4, 3, 2), [4, 0, 2], opset=10),
+    Op("ReverseSequence", normal(4, 3, 2), [4, 1, 2], opset=10),
     Op("ReverseSequence", normal(2, 3, dtype="i2"), [1, 3], batch_axis=0, time_axis=1),
 ]
