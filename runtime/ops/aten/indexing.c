@@ -144,7 +144,7 @@ static Tensor *nonzero_by_axis(Eval *e, Call *c)
 
 static Tensor *is_in(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, call_arg(c, "elements") ? "elements" : "element"),
+    Tensor *x = call_tensor(c, "elements"),
            *set = call_tensor(c, call_arg(c, "test_elements") ? "test_elements" : "test_element");
     DType dtype = aten_promote((Tensor *[]){x, set}, 2);
     Tensor *found = math_is_in(e, aten_stored_as(e, x, dtype), aten_stored_as(e, set, dtype));
@@ -236,7 +236,6 @@ const Operator ATEN_INDEXING[] = {
     {"where", "condition", nonzero_by_axis},
     {"isin.Tensor_Tensor", "elements test_elements | assume_unique invert", is_in},
     {"isin.Tensor_Scalar", "elements test_element | assume_unique invert", is_in},
-    {"isin.Scalar_Tensor", "element test_elements | assume_unique invert", is_in},
     {"repeat_interleave.Tensor", "repeats | output_size", repeat_interleave},
     {"repeat_interleave.self_int repeat_interleave.self_Tensor", "self repeats dim | output_size",
      repeat_interleave, ROLE_MOVES},

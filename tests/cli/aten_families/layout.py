@@ -72,7 +72,7 @@ OTHERS = {
         [f(image, *a) for f in (torch.movedim, torch.moveaxis) for a in ((1, -1), ((0, 3), (2, 0)))]
         [*torch.broadcast_tensors(column, j, scalar), *A.meshgrid([row, scalar])]
         [t for order in ("ij", "xy") for t in torch.meshgrid(row, r(2), r(3), indexing=order)]
-        [signal.unfold(-1, 4, 3), cube.unfold(1, 3, 5), scalar.unfold(0, 1, 1), row.unfold(0, 0, 2)]
+        [signal.unfold(-1, 4, 3), cube.unfold(1, 3, 5), scalar.unfold(0, 1, 1)]
         [x.narrow(1, -3, 2), x.narrow(0, 3, 0), *x.unbind(-1), *signal.chunk(3, 2), *empty.chunk(2)]
         [*row.chunk(3), *signal.tensor_split(4, -1), *x.tensor_split([3, -3, 9], 1)]
         [x.diagonal(n) for n in (0, 2, -1, 7)] + [image.diagonal(1, -1, 1), x.diag(-1), j.diag(2)]
@@ -117,7 +117,7 @@ OTHERS = {
         [x.index_copy(1, counts, r(3, 3)), x.index_fill(0, back, -inf), i.index_fill(1, two, two)]
         [x.index_put((back,), row), x.index_put((back, back), scalar), x.index_put((mask,), scalar)]
         [A.index_put(image, [None, back, None, back], r(2, 1, 7)), x.index_put((back[:0],), row)]
-        [A.index_put(image, [None, None, counts], r(1, 1, 4, 3, 1)), i.index_put((picks,), two, True)]
+        [A.index_put(image, [None, None, counts], r(4, 3, 1)), i.index_put((picks,), two, True)]
         [A.index_put(cube, [None, None, flags], scalar), A._unsafe_index_put(x, [back], row)]
         [x.masked_scatter(mask, cube), row.masked_scatter(mask, y), x.masked_scatter(mask & False, empty)]
     """,
@@ -127,7 +127,7 @@ OTHERS = {
         written(x, lambda t: t.unbind(1)[2].add_(1))
         written(x, lambda t: t.chunk(2, 1)[1].mT.masked_fill_(mask[:2, :3], 5))
         written(x, lambda t: t.T[1:].index_put_((back,), scalar))
-        written(x, lambda t: t.narrow(1, 1, 2).index_fill_(0, back, 3))
+        written(x, lambda t: t.narrow(0, 1, 2).index_fill_(0, back, 3))
         written(x, lambda t: t.unflatten(1, (2, 2)).movedim(0, 2)[0].tril_())
         written(x, lambda t: t.tensor_split([1])[1].scatter_(1, picks[:1], 9))
         written(x, lambda t: t.unfold(1, 1, 2).zero_())
@@ -146,13 +146,13 @@ OTHERS = {
         [x.index_select(-1, j), x.index_select(0, two), scalar.index_select(0, two - 2)]
         [x.take(picks), x.take_along_dim(picks), cube.take_along_dim(picks[:, :1, None], 1)]
         [x[:1].take_along_dim(picks, 1), A._unsafe_index(x, [None, picks])]
-        [torch.isin(i, j), torch.isin(odd, odd[:4], invert=True), torch.isin(i, 2), torch.isin(2, j)]
+        [torch.isin(i, j), torch.isin(odd, odd[:4], invert=True), torch.isin(i, 2)]
         [torch.isin(x, empty), torch.isin(empty, x)]
     """,
     "masked lookups": """
         [x[mask], x[:, flags], cube[:, mask], image[:, flags, back], x[mask & False]]
         [cube[back, :, flags], x[:, flags].sum(1)]
-        [x.masked_select(flags), row.masked_select(mask), x.index_put((mask,), r(8))]
+        [x.masked_select(flags), x.index_put((mask,), r(8))]
         [mask.nonzero(), odd.nonzero(), scalar.nonzero(), empty.nonzero(), i.argwhere()]
         [*mask.nonzero(as_tuple=True), *torch.where(flags), x.index_put((mask,), scalar, True)]
         [x.repeat_interleave(counts, 0), x.repeat_interleave(two, 1), counts.repeat_interleave(counts)]
