@@ -1,6 +1,38 @@
 // The places where a value meets its dtype.
 #include "runtime/tensor/noise.h"
 
+// Its values are so few that rounding to it is a discrete choice, as rounding to an integer is.
+static bool is_small_float(DType dtype)
+{
+    return dtype_is_float(dtype) && dtype_traits(dtype).bits <= 8;
+}
+
+static Expr *nearest_in(Record *r, Expr *value, DType dtype)
+{
+    if (dtype == DTYPE_F8E8M0) // has no sign and no zero
+        value = MAP(r, FN_MAX, MAP(r, FN_ABS, value), expr_float(r, 0x1p-127));
+    return MAP(r, FN_ROUND_TO, value, expr_int(r, dtype));
+}
+
+// The budget just reaches each value that the noise allows. If one of them is past the dtype's
+// range and another is not, the element cannot be judged.
+static Tensor *round_to_small_float(Eval *e, Expr *value, Expr *noise, DType dtype)
+{
+    Record *r = &e->record;
+    Expr *rounded = nearest_in(r, value, dtype);
+    if (!noise || !eval_has_budget(e))
+        return t_exact(e, rounded, dtype);
+    Expr *reach = noise_reach(e, noise);
+    Expr *lowest = nearest_in(r, MAP(r, FN_SUB, value, reach), dtype),
+         *highest = nearest_in(r, MAP(r, FN_ADD, value, reach), dtype);
+    Expr *ties = MAP(r, FN_SCALE_NOISE, MAP(r, FN_SUB, highest, lowest),
+                     expr_float(r, 1.01 / (SCORE_LIMIT * SCORE_LIMIT)));
+    Expr *straddles = MAP(r, FN_XOR, MAP(r, FN_IS_FINITE, lowest), MAP(r, FN_IS_FINITE, highest));
+    return t_with(e, &(Tensor){.dtype = dtype}, rounded,
+                  MAP(r, FN_SELECT, straddles, expr_float(r, INFINITY),
+                      noise_add(e, ties, noise_only_undecided(e, noise))));
+}
+
 static Tensor *round_to_storage(Eval *e, Tensor *x)
 {
     Record *r = &e->record;
@@ -10,9 +42,8 @@ static Tensor *round_to_storage(Eval *e, Tensor *x)
                    : t_with(e, x, MAP(r, FN_ROUND_TO, x->value, expr_int(r, x->dtype)), NULL);
     Format format = rules_storage(&e->rules, x->dtype);
     Expr *noise = noise_ieee_rounded(e, x->value, x->noise, format);
-    // The types under 16 bits are only ever reached by a cast, which says what overflow gives.
-    bool limited = e->rules.limited_range || dtype_traits(x->dtype).bits < 16;
-    return t_with(e, x, limited ? value_within_range(e, x->value, format) : x->value, noise);
+    return t_with(e, x, e->rules.limited_range ? value_within_range(e, x->value, format) : x->value,
+                  noise);
 }
 
 Tensor *t_may_round(Eval *e, Tensor *x)
@@ -24,6 +55,8 @@ Tensor *t_finish(Eval *e, Tensor *x)
 {
     if (!x->unrounded || !t_is_float(x))
         return x;
+    if (is_small_float(x->dtype))
+        return round_to_small_float(e, x->value, x->noise, x->dtype);
     Tensor *rounded = round_to_storage(e, x);
     rounded->unrounded = false;
     return rounded;
@@ -38,6 +71,16 @@ Tensor *t_treat_as(Eval *e, Tensor *x, DType dtype)
                               : t_with(e, x, MAP(&e->record, widen, x->value), t_noise(e, x));
     y->dtype = dtype;
     return y;
+}
+
+// A tie moves an element by its whole distance d or not at all, which has a variance of up to d²/4.
+Tensor *t_from_quantised(Eval *e, Tensor *x, DType dtype)
+{
+    Tensor *y = t_treat_as(e, x, dtype);
+    if (!x->noise || (t_is_float(x) && !is_small_float(x->dtype)))
+        return y;
+    double distance = t_is_float(x) ? SCORE_LIMIT : 1;
+    return t_with(e, y, y->value, noise_through(e, expr_float(&e->record, distance / 2), x->noise));
 }
 
 static bool holds_every(DType wide, DType narrow)
@@ -65,10 +108,22 @@ static Fit constant_fit(Eval *e, Tensor *x, DType dtype)
                                                      : FIT_ROUNDED;
 }
 
+static Tensor *cast_to_small_float(Eval *e, Tensor *x, DType dtype)
+{
+    Record *r = &e->record;
+    Expr *value = t_treat_as(e, x, dtype)->value, *noise = t_noise(e, x);
+    if (!holds_every(DTYPE_F32, x->dtype)) { // kernels go by way of f32, and so round twice
+        Expr *detour = MAP(r, FN_SUB, nearest_in(r, value, DTYPE_F32), value);
+        noise = noise_add(e, noise, MAP(r, FN_SCALE_NOISE, detour, expr_float(r, 1)));
+    }
+    return round_to_small_float(e, value, noise, dtype);
+}
+
 static Tensor *cast_to_float(Eval *e, Tensor *x, DType dtype)
 {
-    Tensor *y = t_with(e, &(Tensor){.dtype = dtype, .constant = x->constant},
-                       t_treat_as(e, x, dtype)->value, t_noise(e, x));
+    Tensor *wide = (is_small_float(x->dtype) ? t_from_quantised : t_treat_as)(e, x, dtype);
+    Tensor *y = t_with(e, &(Tensor){.dtype = dtype, .constant = x->constant}, wide->value,
+                       t_noise(e, wide));
     bool is_lossless = holds_every(dtype, x->dtype) && !x->unrounded;
     Fit fit = is_lossless ? FIT_EXACT : constant_fit(e, x, dtype);
     e->lost_constant |= fit == FIT_LOST;
@@ -106,10 +161,21 @@ static Tensor *cast_to_int(Eval *e, Tensor *x, DType dtype)
                   MAP(r, FN_SELECT, defined, ties, expr_float(r, INFINITY)));
 }
 
+// A symbolic size is taken to fit in 32 bits.
+static Tensor *cast_sizes(Eval *e, Tensor *x, DType dtype)
+{
+    Ints sizes = t_read_ints(e, x);
+    EACH (size, sizes)
+        *size = dim_is_known(*size)              ? wrap_to_int(*size, dtype)
+                : dtype_traits(dtype).bits >= 32 ? *size
+                                                 : DIM_UNKNOWN;
+    return t_exact(e, t_reshape(e, t_ints(e, sizes), t_shape(x))->value, dtype);
+}
+
 Tensor *t_cast(Eval *e, Tensor *x, DType dtype)
 {
     Record *r = &e->record;
-    if (!dtype_is_real(dtype) || dtype == DTYPE_F8E8M0)
+    if (!dtype_is_real(dtype))
         return eval_unsupported(e, "casting to %s is not supported", dtype_name(dtype));
     if (x->dtype == dtype || (dtype == DTYPE_I64 && !t_is_float(x))) {
         Tensor *y = t_with(e, x, x->value, x->noise);
@@ -118,11 +184,13 @@ Tensor *t_cast(Eval *e, Tensor *x, DType dtype)
         return y;
     }
     if (dtype_is_float(dtype))
-        return cast_to_float(e, x, dtype);
+        return (is_small_float(dtype) ? cast_to_small_float : cast_to_float)(e, x, dtype);
     if (dtype == DTYPE_BOOL)
         return t_not(e, t_equal(e, x, t_full(e, x->dtype, &(Shape){0}, 0)));
     if (t_is_float(x))
         return cast_to_int(e, x, dtype);
+    if (x->value->array.symbolic && x->value->kind != EXPR_UNKNOWN)
+        return cast_sizes(e, x, dtype);
     return t_with(e, &(Tensor){.dtype = dtype}, MAP(r, FN_WRAP_TO, x->value, expr_int(r, dtype)),
                   x->noise);
 }

@@ -207,6 +207,8 @@ Tensor *t_arg_max(Eval *e, Tensor *x, Axes axes);
 Tensor *t_cast(Eval *e, Tensor *x, DType dtype);
 // Has arithmetic take `x` as a floating-point `dtype`, without rounding it to that.
 Tensor *t_treat_as(Eval *e, Tensor *x, DType dtype);
+// The same for an integer or a small float, whose ties become noise where they would be undecided.
+Tensor *t_from_quantised(Eval *e, Tensor *x, DType dtype);
 // A point inside an operator at which some real kernels round to the dtype.
 Tensor *t_may_round(Eval *e, Tensor *x);
 // The rounding of a node's result.

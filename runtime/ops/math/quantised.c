@@ -1,0 +1,208 @@
+// Quantising is discrete: an element within its noise of a half may take either code, and every
+// other has one right code.
+#include "runtime/ops/math/quantised.h"
+
+#include "runtime/ops/math/activations.h"
+#include "runtime/ops/math/linear.h"
+#include "runtime/tensor/noise.h"
+
+Tensor *math_per_axis(Eval *e, Tensor *parameter, const Tensor *like, int64_t axis)
+{
+    if (!parameter)
+        return NULL;
+    if (t_count(e, parameter, ~0U) == 1)
+        return t_reshape(e, parameter, &(Shape){0});
+    int along = eval_axis(e, axis, t_rank(like));
+    if (t_rank(parameter) != 1 || dims_conflict(t_dim(e, parameter, 0), t_dim(e, like, along)))
+        return eval_fail(e, "a scale or a zero point must be one number, or a vector along axis %d",
+                         along);
+    return t_unsqueeze(e, parameter, axes_from(1, t_rank(like) - along));
+}
+
+Tensor *math_per_block(Eval *e, Tensor *parameter, const Tensor *like, int64_t axis, Dim size)
+{
+    if (!parameter)
+        return NULL;
+    int along = eval_axis(e, axis, t_rank(like));
+    Dim extent = t_dim(e, like, along);
+    if (size < 1)
+        return eval_fail(e, "its block size must be positive");
+    Shape blocks = *t_shape(like);
+    blocks.dims[along] = dim_ceil_div(e->record.symbols, extent, size);
+    if (shapes_conflict(t_shape(parameter), &blocks))
+        return eval_fail(e, "a scale or a zero point must have one entry for each block");
+    if (e->rules.mode == MODE_SHAPES)
+        return t_unknown(e, parameter->dtype, t_shape(like));
+    Tensor *entries = t_unsqueeze(e, parameter, 1U << (along + 1));
+    Shape repeated = *t_shape(entries);
+    if (!eval_failed(e))
+        repeated.dims[along + 1] = MIN(size, extent);
+    Tensor *whole = t_merge_axes(e, t_broadcast(e, entries, &repeated), along, along + 2);
+    return t_slice(e, whole, along, 0, extent, 1);
+}
+
+Tensor *math_saturating_cast(Eval *e, Tensor *x, DType dtype)
+{
+    DTypeTraits traits = dtype_traits(dtype);
+    x = t_treat_as(e, x, t_is_float(x) ? x->dtype : DTYPE_F64);
+    x = math_clip(e, x, t_scalar(e, -traits.largest), t_scalar(e, traits.largest));
+    Tensor *y = t_cast(e, x, dtype);
+    if (!eval_has_budget(e) || traits.specials != SPECIALS_NONE)
+        return y;
+    // Kernels differ in what NaN becomes where the dtype has none, so that cannot be judged.
+    return t_with(e, y, y->value, noise_add(e, y->noise, noise_only_undecided(e, y->value)));
+}
+
+static Tensor *zero_of(Eval *e, Grid grid, const Tensor *like)
+{
+    Tensor *zero = grid.zero ? t_from_quantised(e, grid.zero, like->dtype)
+                             : t_full(e, like->dtype, &(Shape){0}, 0);
+    return t_broadcast(e, zero, t_shape(like));
+}
+
+// The code for `steps`, as a float.
+static Expr *code_for(Record *r, Expr *steps, Expr *zero, DType dtype)
+{
+    DTypeTraits traits = dtype_traits(dtype);
+    Expr *code = MAP(r, FN_ADD, MAP(r, FN_RINT, steps), zero);
+    return MAP(r, FN_MAX, MAP(r, FN_MIN, code, expr_float(r, traits.largest)),
+               expr_float(r, traits.kind == KIND_SIGNED ? -traits.largest - 1 : 0));
+}
+
+static Tensor *nearest_integers(Eval *e, Tensor *steps, Grid grid)
+{
+    Record *r = &e->record;
+    Expr *zero = zero_of(e, grid, steps)->value,
+         *code = code_for(r, steps->value, zero, grid.dtype);
+    Tensor *codes = t_exact(e, MAP(r, FN_TO_INT, code, expr_int(r, grid.dtype)), grid.dtype);
+    if (!eval_has_budget(e))
+        return codes;
+    // A kernel may add the zero point before it rounds, and that point may itself be a tie.
+    Expr *noise = noise_rounded(e, zero, t_noise(e, steps), format_of(DTYPE_F32), 2);
+    Expr *reach = noise_reach(e, noise);
+    if (grid.zero && grid.zero->noise)
+        reach = MAP(r, FN_ADD, reach, MAP(r, FN_SQRT, grid.zero->noise));
+    Expr *lowest = code_for(r, MAP(r, FN_SUB, steps->value, reach), zero, grid.dtype),
+         *highest = code_for(r, MAP(r, FN_ADD, steps->value, reach), zero, grid.dtype);
+    Expr *slack = MAP(r, FN_MAX, MAP(r, FN_SUB, highest, code), MAP(r, FN_SUB, code, lowest));
+    return t_with(e, codes, codes->value,
+                  noise_add(e, MAP(r, FN_MUL, slack, slack), noise_only_undecided(e, reach)));
+}
+
+Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid)
+{
+    DTypeTraits traits = dtype_traits(grid.dtype);
+    if (traits.kind == KIND_BOOL || traits.bits > (traits.kind == KIND_FLOAT ? 8 : 32))
+        return eval_fail(e, "nothing is quantised to %s", dtype_name(grid.dtype));
+    if (traits.kind != KIND_FLOAT)
+        return nearest_integers(e, steps, grid);
+    Tensor *shifted = grid.zero ? t_add(e, steps, zero_of(e, grid, steps)) : steps;
+    bool saturates = !grid.overflows || traits.specials == SPECIALS_NONE;
+    return (saturates ? math_saturating_cast : t_cast)(e, shifted, grid.dtype);
+}
+
+// A scale as `dtype`, which a kernel may first convert it to.
+static Tensor *scale_as(Eval *e, Tensor *scale, DType dtype)
+{
+    Tensor *taken = t_treat_as(e, scale, dtype);
+    bool fits = t_is_float(scale) && (scale->dtype == dtype || dtype == DTYPE_F32);
+    return fits ? taken : t_may_round(e, taken);
+}
+
+// Storing a quotient moves it by at most u, and so does storing a reciprocal. Reaching further than
+// both together would make ties of most 16-bit quotients.
+static Tensor *stored_quotient(Eval *e, Tensor *x)
+{
+    if (!eval_has_budget(e))
+        return t_finish(e, x);
+    double roundings = 3 * pow(2 / SCORE_LIMIT, 2);
+    return t_with(
+        e, x, x->value,
+        noise_rounded(e, x->value, x->noise, rules_storage(&e->rules, x->dtype), roundings));
+}
+
+Tensor *math_quantise(Eval *e, Tensor *x, Grid grid)
+{
+    Tensor *scale = t_broadcast(e, scale_as(e, grid.scale, x->dtype), t_shape(x));
+    return math_nearest_codes(e, stored_quotient(e, t_div(e, x, scale)), grid);
+}
+
+// The greatest element of `x`, or 0 if that is greater.
+static Tensor *extent_above_zero(Eval *e, Tensor *x)
+{
+    Axes all = axes_from(0, t_rank(x));
+    return math_relu(e, t_squeeze(e, t_max(e, x, all), all));
+}
+
+Quantised math_quantise_to_fit(Eval *e, Tensor *x)
+{
+    Tensor *below = extent_above_zero(e, t_neg(e, x));
+    Tensor *range = t_finish(e, t_add(e, extent_above_zero(e, x), below));
+    Tensor *scale = t_finish(e, t_div(e, range, t_scalar(e, UINT8_MAX)));
+    Grid grid = {t_where(e, t_equal(e, range, t_scalar(e, 0)), t_scalar(e, 1), scale),
+                 .dtype = DTYPE_U8};
+    grid.zero = math_quantise(e, below, grid);
+    return (Quantised){math_quantise(e, x, grid), grid};
+}
+
+Tensor *math_steps(Eval *e, Quantised x, DType dtype)
+{
+    Tensor *codes = t_from_quantised(e, x.codes, dtype), *zero = zero_of(e, x.grid, codes);
+    return t_result(e, dtype, MAP(&e->record, FN_SUB, codes->value, zero->value),
+                    noise_add(e, codes->noise, zero->noise));
+}
+
+Tensor *math_dequantise(Eval *e, Quantised x, DType dtype)
+{
+    Tensor *steps = math_steps(e, x, dtype);
+    if (dtype_traits(x.codes->dtype).bits > 8) // too wide to be sure of fitting
+        steps = t_may_round(e, steps);
+    return t_mul(e, steps, t_broadcast(e, scale_as(e, x.grid.scale, dtype), t_shape(steps)));
+}
+
+static Tensor *product(Eval *e, Tensor *a, Tensor *b, const Windows *windows)
+{
+    return windows ? math_convolution(e, a, b, NULL, *windows) : math_matmul(e, a, b);
+}
+
+// Doubles multiply and add small integers exactly, and far faster than integers do.
+static Expr *product_without_budget(Eval *e, Expr *a, Expr *b, const Windows *windows)
+{
+    if (!a || !b)
+        return NULL;
+    Mode mode = e->rules.mode;
+    e->rules.mode = mode == MODE_BUDGET ? MODE_VALUES : mode;
+    Tensor *y = product(e, t_exact(e, a, DTYPE_F64), t_exact(e, b, DTYPE_F64), windows);
+    e->rules.mode = mode;
+    return y->value;
+}
+
+Tensor *math_product_of_steps(Eval *e, Quantised a, Quantised b, const Windows *windows)
+{
+    Record *r = &e->record;
+    Tensor *left = math_steps(e, a, DTYPE_F32), *right = math_steps(e, b, DTYPE_F32);
+    if (t_is_float(a.codes) || t_is_float(b.codes))
+        return product(e, left, right, windows);
+    Expr *left_squares = MAP(r, FN_MUL, left->value, left->value),
+         *right_squares = noise_add(e, MAP(r, FN_MUL, right->value, right->value), right->noise);
+    return t_result(e, DTYPE_F32, product_without_budget(e, left->value, right->value, windows),
+                    noise_add(e, product_without_budget(e, left->noise, right_squares, windows),
+                              product_without_budget(e, left_squares, right->noise, windows)));
+}
+
+Tensor *math_integer_product(Eval *e, Quantised a, Quantised b, const Windows *windows)
+{
+    if (t_is_float(a.codes) || t_is_float(b.codes))
+        return eval_fail(e, "its operands must be integers");
+    Record *r = &e->record;
+    Tensor *total = math_product_of_steps(e, a, b, windows);
+    return t_result(e, DTYPE_I32, MAP(r, FN_TO_INT, total->value, expr_int(r, DTYPE_I32)),
+                    noise_through(e, expr_float(r, SCORE_LIMIT), total->noise));
+}
+
+Tensor *math_requantise(Eval *e, Tensor *product, Tensor *scale, Grid grid)
+{
+    Tensor *factor = t_finish(e, t_div(e, t_finish(e, scale), grid.scale));
+    factor = t_broadcast(e, t_treat_as(e, factor, DTYPE_F32), t_shape(product));
+    return math_nearest_codes(e, t_finish(e, t_mul(e, t_finish(e, product), factor)), grid);
+}
