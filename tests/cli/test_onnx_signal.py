@@ -23,9 +23,9 @@ def components(z):
 
 
 def signals(length, dtype):
-    """Noise, a constant, an impulse and two tones, whose errors fall very differently."""
+    """A constant, an impulse and two tones, whose errors fall otherwise than those of noise."""
     time = np.arange(length)
-    rows = [normal(length), time * 0 + 0.7, time == 3, np.cos(time), np.sin(time * np.pi / 4)]
+    rows = [time * 0 + 0.7, time == 3, np.cos(time), np.sin(time * np.pi / 4)]
     return np.array(rows, dtype)[..., None]
 
 
@@ -36,12 +36,12 @@ LENGTHS = [7, 64, 400, 4096, 1009, 3 * 257, 65536]
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("length", LENGTHS)
 def test_fast_transforms_are_ok(length, dtype, tmp_path):
-    x = signals(length, dtype)
+    x = np.concatenate([signals(length, dtype), normal(5, length, 1, dtype=dtype)])
     case = Op("DFT", x, onesided=1).case(tmp_path)
     assert judge(case, tmp_path) == {}
     case.outputs["y0"] = components(torch.fft.rfft(torch.from_numpy(x[..., 0])).numpy())
     assert judge(case, tmp_path) == {}
-    case.outputs["y0"][0, 2, 1] += 1e4 * length * np.finfo(dtype).eps
+    case.outputs["y0"][-1, 2, 1] += 1e4 * length * np.finfo(dtype).eps
     assert judge(case, tmp_path)["y0"] in FINDINGS
 
 

@@ -134,21 +134,21 @@ static Expr *squared_magnitude(Record *r, Complex x)
     return MAP(r, FN_ADD, MAP(r, FN_MUL, a, a), MAP(r, FN_MUL, b, b));
 }
 
-// One variance for each row. Every level of butterflies rounds all of the signal's energy. The last
-// ones also leave roundings of the strongest bin in those that they pair with it.
+// One variance for each row. Each level of butterflies errs in proportion to all of the signal's
+// energy, mostly by the rounded angles of its twiddles. As those repeat, the strongest bin also
+// leaks into a few others. A chirp's angles reach πn, and its errors are larger to match.
 static Expr *transform_noise(Eval *e, Complex x, Complex y, Dft spec)
 {
     Record *r = &e->record;
-    double n = (double)spec.length, roundings = 8 * log2(2 * n);
-    if (spec.rounds_chirp && (spec.length & (spec.length - 1)))
-        roundings += pow(M_PI * n, 2);
+    bool has_chirp = spec.rounds_chirp && (spec.length & (spec.length - 1)) && e->rules.thorough;
+    double n = (double)spec.length, levels = log2(2 * n), chirp = has_chirp ? pow(M_PI * n, 2) : 0;
     Expr *energy = expr_reduce(r, FN_ADD, squared_magnitude(r, x), 1U << 1),
          *peak = expr_reduce(r, FN_MAX, squared_magnitude(r, y), 1U << 1);
     Expr *noise =
         expr_reduce(r, FN_ADD, noise_add(e, t_noise(e, x.real), t_noise(e, x.imaginary)), 1U << 1);
     Format format = rules_working(&e->rules, x.real->dtype);
-    noise = noise_rounded(e, MAP(r, FN_SQRT, energy), noise, format, roundings);
-    noise = noise_rounded(e, MAP(r, FN_SQRT, peak), noise, format, log2(2 * n));
+    noise = noise_rounded(e, MAP(r, FN_SQRT, energy), noise, format, 32 * levels + 4 * chirp);
+    noise = noise_rounded(e, MAP(r, FN_SQRT, peak), noise, format, 4 * levels + chirp / 4);
     return noise_add(e, noise, noise_only_undecided(e, energy));
 }
 

@@ -101,14 +101,6 @@ Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid)
     return (saturates ? math_saturating_cast : t_cast)(e, shifted, grid.dtype);
 }
 
-// A scale as `dtype`, which a kernel may first convert it to.
-static Tensor *scale_as(Eval *e, Tensor *scale, DType dtype)
-{
-    Tensor *taken = t_treat_as(e, scale, dtype);
-    bool fits = t_is_float(scale) && (scale->dtype == dtype || dtype == DTYPE_F32);
-    return fits ? taken : t_may_round(e, taken);
-}
-
 // Storing a quotient moves it by at most u, and so does storing a reciprocal. Reaching further than
 // both together would make ties of most 16-bit quotients.
 static Tensor *stored_quotient(Eval *e, Tensor *x)
@@ -123,7 +115,7 @@ static Tensor *stored_quotient(Eval *e, Tensor *x)
 
 Tensor *math_quantise(Eval *e, Tensor *x, Grid grid)
 {
-    Tensor *scale = t_broadcast(e, scale_as(e, grid.scale, x->dtype), t_shape(x));
+    Tensor *scale = t_broadcast(e, grid.scale, t_shape(x));
     return math_nearest_codes(e, stored_quotient(e, t_div(e, x, scale)), grid);
 }
 
@@ -157,7 +149,10 @@ Tensor *math_dequantise(Eval *e, Quantised x, DType dtype)
     Tensor *steps = math_steps(e, x, dtype);
     if (dtype_traits(x.codes->dtype).bits > 8) // too wide to be sure of fitting
         steps = t_may_round(e, steps);
-    return t_mul(e, steps, t_broadcast(e, scale_as(e, x.grid.scale, dtype), t_shape(steps)));
+    Tensor *scale = t_treat_as(e, x.grid.scale, dtype);
+    if (x.grid.scale->dtype != dtype)
+        scale = t_may_round(e, scale);
+    return t_mul(e, steps, t_broadcast(e, scale, t_shape(steps)));
 }
 
 static Tensor *product(Eval *e, Tensor *a, Tensor *b, const Windows *windows)

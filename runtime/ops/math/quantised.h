@@ -26,7 +26,7 @@ Tensor *math_per_block(Eval *e, Tensor *parameter, const Tensor *like, int64_t a
 Tensor *math_saturating_cast(Eval *e, Tensor *x, DType dtype);
 // The nearest codes to `steps`, which is already divided by the scale.
 Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid);
-// It divides in the dtype of `x`.
+// `x` and the scale have one dtype, in which it divides.
 Tensor *math_quantise(Eval *e, Tensor *x, Grid grid);
 // To u8, on the grid that just covers `x` and 0.
 Quantised math_quantise_to_fit(Eval *e, Tensor *x);

@@ -47,8 +47,11 @@ Tensor *onnx_quantize_linear(Eval *e, Call *c)
     grid.overflows = !call_int(c, "saturate", 1);
     if (grid.zero && grid.zero->dtype != grid.dtype)
         return eval_fail(e, "its output_dtype is not that of its zero point");
-    return math_quantise(e, t_cast(e, x, dtype_if_set(c, "precision", arithmetic_of(grid.scale))),
-                         grid);
+    DType precision = dtype_if_set(c, "precision", arithmetic_of(grid.scale));
+    if (!dtype_is_float(precision))
+        return eval_fail(e, "its precision must be floating-point");
+    grid.scale = t_cast(e, grid.scale, precision);
+    return math_quantise(e, t_cast(e, x, precision), grid);
 }
 
 Tensor *onnx_dequantize_linear(Eval *e, Call *c)

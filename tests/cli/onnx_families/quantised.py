@@ -2,13 +2,16 @@
 
 import numpy as np
 from onnx_cases import Op
-from onnx_operands import RANDOM, array, normal, positive
+from onnx_operands import array, normal, positive
 
+MISSTATED = {"test_qlinearmatmul_*_int8_*": "it wraps what the operator's text saturates"}
 UNCHECKED = {
     "test_cast*_to_*INT[24]*": "a float outside an integer's range converts as the machine likes",
     "test_cast*_to_FLOAT4E2M1*": "so does NaN, to a dtype that has none",
 }
 
+# Its own, so that a case added to another family cannot move one of these onto a tie.
+RANDOM = np.random.default_rng(0)
 BYTES = ("u1", "i1")
 # Where x86 has no VNNI, ONNX Runtime adds pairs of u8·i8 products in 16 bits, and saturates.
 SAFE_WEIGHT = 63
@@ -20,7 +23,7 @@ def codes(*shape, dtype="u1", within=2**20):
 
 
 def scales(*shape, around=0.02, dtype="f4"):
-    return np.asarray(positive(*shape) * around / 3, dtype)
+    return np.asarray(RANDOM.uniform(0.3, 1.7, shape) * around, dtype)
 
 
 def grid(*shape, dtype="u1", around=0.02):
@@ -54,7 +57,9 @@ def n_bits(bits, zeros=None, depth=72, dtype="f4", rows=(2, 3), g_idx=None, bias
     packed = codes(columns, blocks, size * bits // 8)
     operands = [normal(*rows, depth, dtype=dtype), packed]
     operands += [scales(columns, blocks, around=2.0**-bits, dtype=dtype), zeros, g_idx, bias]
-    return microsoft("MatMulNBits", *operands, K=depth, N=columns, bits=bits, block_size=size, **options)
+    return microsoft(
+        "MatMulNBits", *operands, K=depth, N=columns, bits=bits, block_size=size, **options
+    )
 
 
 def softmax(meaning, scale):
@@ -86,7 +91,10 @@ CASES = [
     Op("DequantizeLinear", codes(4, 6), scales(6, dtype="f2"), codes(6)),
     Op("DequantizeLinear", codes(5, 2), *grid(3, 2), axis=0, block_size=2),
     Op("DequantizeLinear", codes(2, 5), *grid(2, 1), axis=-1, block_size=2**20),
-    *(Op("DynamicQuantizeLinear", x, outputs=3) for x in (normal(7, 30), positive(9), -positive(9))),
+    *(
+        Op("DynamicQuantizeLinear", x, outputs=3)
+        for x in (normal(7, 30), positive(9), -positive(9))
+    ),
     Op("DynamicQuantizeLinear", array([0, 0]), outputs=3),
     *(
         Op("MatMulInteger", codes(2, 3, 70, dtype=a), w, codes(dtype=a), zero)
@@ -99,25 +107,45 @@ CASES = [
         for a, b, zero in [(codes(3, 3), codes(3, 4), codes(3))]
     ),
     *(
-        Op("QLinearMatMul", *operand(2, 6, 50, dtype=a), *weight(50, 7, dtype=b, per=(7,)), *grid(dtype=a, around=0.2))
+        Op(
+            "QLinearMatMul",
+            *operand(2, 6, 50, dtype=a),
+            *weight(50, 7, dtype=b, per=(7,)),
+            *grid(dtype=a, around=0.2),
+        )
         for a, b in PAIRS
     ),
     Op("ConvInteger", codes(2, 4, 6, 5), codes(6, 2, 3, 3), codes(), codes(), **WINDOWS),
     Op("ConvInteger", codes(1, 2, 9), codes(3, 2, 2), auto_pad="SAME_LOWER"),
     *(
-        Op("QLinearConv", *operand(2, 4, 6, 5, dtype=a), *per_filter(b, 6), *grid(dtype=a, around=0.1), codes(6, dtype="i4", within=5000), **WINDOWS)
+        Op(
+            "QLinearConv",
+            *operand(2, 4, 6, 5, dtype=a),
+            *per_filter(b, 6),
+            *grid(dtype=a, around=0.1),
+            codes(6, dtype="i4", within=5000),
+            **WINDOWS,
+        )
         for a, b in PAIRS
     ),
     microsoft("QuantizeLinear", normal(4, 30), *grid(4, dtype="i2"), axis=0),
     microsoft("DequantizeLinear", *operand(4, 5, dtype="u2")),
     *(
-        microsoft(op, *operand(3, 1, 40, dtype=t), *operand(4, 40, dtype=t), *grid(dtype=t, around=0.04))
+        microsoft(
+            op, *operand(3, 1, 40, dtype=t), *operand(4, 40, dtype=t), *grid(dtype=t, around=0.04)
+        )
         for op in ("QLinearAdd", "QLinearMul")
         for t in BYTES
     ),
-    microsoft("QLinearAdd", codes(9), scales(), None, codes(), scales(), None, scales(around=0.05)),
-    *(microsoft("QLinearSigmoid", *operand(200, dtype=t), *grid(dtype=t, around=0.01)) for t in BYTES),
-    *(microsoft("QLinearLeakyRelu", *operand(200, dtype=t), *grid(dtype=t), alpha=0.3) for t in BYTES),
+    microsoft("QLinearAdd", *operand(9), *operand(), *grid(around=0.05)),
+    *(
+        microsoft("QLinearSigmoid", *operand(200, dtype=t), *grid(dtype=t, around=0.01))
+        for t in BYTES
+    ),
+    *(
+        microsoft("QLinearLeakyRelu", *operand(200, dtype=t), *grid(dtype=t), alpha=0.3)
+        for t in BYTES
+    ),
     softmax(13, 1 / 256),
     softmax(11, 1 / 255),
     microsoft("QLinearWhere", normal(3, 9) > 0, *operand(3, 9), *operand(9), *grid()),
@@ -132,7 +160,14 @@ CASES = [
         ]
     ),
     microsoft("QGemm", *operand(20, 3), *weight(5, 20, per=(5,)), transA=1, transB=1, alpha=0.7),
-    microsoft("QGemm", *operand(6, 20), *weight(20, 5), codes(5, dtype="i4", within=5000), *grid(around=0.1), alpha=0.5),
+    microsoft(
+        "QGemm",
+        *operand(6, 20),
+        *weight(20, 5),
+        codes(5, dtype="i4", within=5000),
+        *grid(around=0.1),
+        alpha=0.5,
+    ),
     microsoft("DynamicQuantizeMatMul", normal(2, 3, 40), *weight(40, 6, per=(6,)), normal(6)),
     microsoft("DynamicQuantizeMatMul", normal(3, 40), codes(40, 6), scales()),
     *(
@@ -144,10 +179,20 @@ CASES = [
     *(n_bits(bits, zeros) for bits in (2, 4, 8) for zeros in (None, "packed")),
     n_bits(4, "float", bias=normal(10)),
     n_bits(4, "packed", dtype="f2", rows=()),
-    n_bits(4, "packed", depth=96, g_idx=codes(96).astype("i4") % 3),
+    # With g_idx, ONNX Runtime 1.24 ignores packed zero points.
+    n_bits(4, "float", depth=96, g_idx=codes(96).astype("i4") % 3),
+    # It misplaces packed zero points where a row has an odd number of blocks.
     *(
-        microsoft("GatherBlockQuantized", codes(6, 24), [-1, 2, 2], scales(6, blocks), zeros, bits=bits, block_size=16)
-        for bits, blocks in [(4, 3), (8, 2)]
+        microsoft(
+            "GatherBlockQuantized",
+            codes(6, 28),
+            [-1, 2, 2],
+            scales(6, blocks),
+            zeros,
+            bits=bits,
+            block_size=16,
+        )
+        for bits, blocks in [(4, 4), (8, 2)]
         for zeros in (None, codes(6, 2))
     ),
 ]
