@@ -101,22 +101,21 @@ Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid)
     return (saturates ? math_saturating_cast : t_cast)(e, shifted, grid.dtype);
 }
 
-// Storing a quotient moves it by at most u, and so does storing a reciprocal. Reaching further than
-// both together would make ties of most 16-bit quotients.
-static Tensor *stored_quotient(Eval *e, Tensor *x)
+// Like t_finish, but the noise reaches only twice as far as a rounding can, which also covers that
+// of a reciprocal. The usual reach would make ties of most 16-bit quotients.
+static Tensor *stored(Eval *e, Tensor *x)
 {
     if (!eval_has_budget(e))
         return t_finish(e, x);
-    double roundings = 3 * pow(2 / SCORE_LIMIT, 2);
-    return t_with(
-        e, x, x->value,
-        noise_rounded(e, x->value, x->noise, rules_storage(&e->rules, x->dtype), roundings));
+    Expr *rounding = noise_rounded(e, x->value, NULL, rules_storage(&e->rules, x->dtype), 1),
+         *share = expr_float(&e->record, 2 * sqrt(3) / SCORE_LIMIT);
+    return t_with(e, x, x->value, noise_add(e, x->noise, noise_through(e, share, rounding)));
 }
 
 Tensor *math_quantise(Eval *e, Tensor *x, Grid grid)
 {
     Tensor *scale = t_broadcast(e, grid.scale, t_shape(x));
-    return math_nearest_codes(e, stored_quotient(e, t_div(e, x, scale)), grid);
+    return math_nearest_codes(e, stored(e, t_div(e, x, scale)), grid);
 }
 
 // The greatest element of `x`, or 0 if that is greater.
@@ -197,7 +196,7 @@ Tensor *math_integer_product(Eval *e, Quantised a, Quantised b, const Windows *w
 
 Tensor *math_requantise(Eval *e, Tensor *product, Tensor *scale, Grid grid)
 {
-    Tensor *factor = t_finish(e, t_div(e, t_finish(e, scale), grid.scale));
+    Tensor *factor = stored(e, t_div(e, stored(e, scale), grid.scale));
     factor = t_broadcast(e, t_treat_as(e, factor, DTYPE_F32), t_shape(product));
     return math_nearest_codes(e, t_finish(e, t_mul(e, t_finish(e, product), factor)), grid);
 }
