@@ -45,6 +45,9 @@ static Expr *carried_noise(Eval *e, Function function, Expr *x, Expr *y, Expr *n
     if (inside)
         return noise_through(e, MAP(r, function + 1, inside, MAP(r, function, inside)), noise);
     Expr *linear = noise_through(e, MAP(r, function + 1, x, y), noise);
+    if (function == FN_TAN) // across a pole it may be anything
+        linear = MAP(r, FN_SELECT, noise_spans(e, MAP(r, FN_COS, x), noise),
+                     expr_float(r, INFINITY), linear);
     return e->rules.thorough ? MAP(r, FN_MAX, linear, noise_through_curve(e, function, x, noise))
                              : linear;
 }

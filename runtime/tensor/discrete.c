@@ -70,7 +70,8 @@ Tensor *t_bit_cast(Eval *e, Tensor *x, DType dtype)
         return eval_fail(e, "%s and %s differ in width", dtype_name(x->dtype), dtype_name(dtype));
     Expr *bits = x->value, *any = expr_float(r, INFINITY), *noise = noise_through(e, any, x->noise);
     if (t_is_float(x)) {
-        bits = MAP(r, FN_TO_BITS, x->value, expr_int(r, x->dtype));
+        Expr *source = expr_int(r, x->dtype);
+        bits = MAP(r, FN_TO_BITS, MAP(r, FN_ROUND_TO, x->value, source), source);
         noise = MAP(r, FN_SELECT, MAP(r, FN_EQUAL, x->value, x->value),
                     noise ? noise : expr_float(r, 0), any);
     }
@@ -171,12 +172,13 @@ Tensor *t_round_whole(Eval *e, Function function, Tensor *x)
         return x;
     Record *r = &e->record;
     Expr *noise = t_noise(e, x);
-    if (noise) { // the budget just reaches each whole number that the noise allows
+    // The budget reaches each whole number that the noise allows, with room for later roundings.
+    if (noise) {
         Expr *reach = noise_reach(e, noise);
         Expr *slack = MAP(r, FN_SUB, MAP(r, function, MAP(r, FN_ADD, x->value, reach)),
                           MAP(r, function, MAP(r, FN_SUB, x->value, reach)));
         noise = noise_add(
-            e, MAP(r, FN_SCALE_NOISE, slack, expr_float(r, 1.01 / (SCORE_LIMIT * SCORE_LIMIT))),
+            e, MAP(r, FN_SCALE_NOISE, slack, expr_float(r, 1.25 / (SCORE_LIMIT * SCORE_LIMIT))),
             noise_only_undecided(e, noise));
     }
     return t_with(e, &(Tensor){.dtype = x->dtype}, MAP(r, function, x->value), noise);
