@@ -1,46 +1,15 @@
 #include "runtime/tensor/symbolic.h"
 
-static bool is_small(const Shape *shape)
-{
-    return shape_is_static(shape) && shape_count(shape) <= MAX_SHAPE_ELEMENTS;
-}
-
-static Ints elements(Eval *e, Tensor *x, const Shape *shape)
-{
-    return t_read_ints(e, t_broadcast(e, x, shape));
-}
-
-static Tensor *from_elements(Eval *e, Ints items, DType dtype, const Shape *shape)
-{
-    Tensor *result = t_reshape(e, t_ints(e, items), shape);
-    result->dtype = dtype;
-    return result;
-}
-
-Tensor *symbolic_map(Eval *e, DimFunction function, Tensor *a, Tensor *b, DType result)
+Tensor *symbolic_map(Eval *e, DimFunction function, Tensor *a, Tensor *b, DType dtype)
 {
     Shape shape = record_broadcast(&e->record, t_shape(a), t_shape(b));
-    if (!is_small(&shape))
-        return t_unknown(e, result, &shape);
-    Ints left = elements(e, a, &shape), right = elements(e, b, &shape);
+    if (!shape_is_static(&shape) || shape_count(&shape) > MAX_SHAPE_ELEMENTS)
+        return t_unknown(e, dtype, &shape);
+    Ints left = t_read_ints(e, t_broadcast(e, a, &shape)),
+         right = t_read_ints(e, t_broadcast(e, b, &shape));
     for (int i = 0; i < left.count && !eval_failed(e); i++)
         left.items[i] = function(e->record.symbols, left.items[i], right.items[i]);
-    return from_elements(e, left, result, &shape);
-}
-
-Tensor *symbolic_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
-{
-    Tensor *plain = t_where(e, condition, a, b);
-    const Shape *shape = t_shape(plain);
-    if (!t_is_symbolic(plain) || !is_small(shape))
-        return plain;
-    Ints truths = elements(e, condition, shape), yes = elements(e, a, shape),
-         no = elements(e, b, shape);
-    for (int i = 0; i < truths.count && !eval_failed(e); i++) {
-        bool is_clear = dim_is_known(truths.items[i]) || yes.items[i] == no.items[i];
-        yes.items[i] = !is_clear ? DIM_UNKNOWN : truths.items[i] ? yes.items[i] : no.items[i];
-    }
-    return from_elements(e, yes, plain->dtype, shape);
+    return t_exact(e, t_reshape(e, t_ints(e, left), &shape)->value, dtype);
 }
 
 static Dim no_size(void *context, const char *name)

@@ -11,8 +11,7 @@ static inline bool t_is_symbolic(const Tensor *x)
     return !t_is_float(x) && x->value->array.symbolic;
 }
 
-Tensor *symbolic_map(Eval *e, DimFunction function, Tensor *a, Tensor *b, DType result);
-Tensor *symbolic_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b);
+Tensor *symbolic_map(Eval *e, DimFunction function, Tensor *a, Tensor *b, DType dtype);
 
 // 1 or 0 where that holds whatever the sizes are, and otherwise DIM_UNKNOWN.
 Dim symbolic_less(Symbols *symbols, Dim a, Dim b);

@@ -1,7 +1,6 @@
 // ONNX: arithmetic, comparisons, bits and the functions of libm.
 #include "runtime/ops/math/elementwise.h"
 #include "runtime/ops/call.h"
-#include "runtime/tensor/symbolic.h"
 
 typedef enum Binary { ADD, SUB, MUL, DIV, EQUAL, LESS, LESS_EQUAL, MAXIMUM, MINIMUM } Binary;
 
@@ -99,7 +98,7 @@ static Tensor *power(Eval *e, Call *c)
 
 static Tensor *where(Eval *e, Call *c)
 {
-    return symbolic_where(e, call_tensor(c, "condition"), call_tensor(c, "X"), call_tensor(c, "Y"));
+    return t_where(e, call_tensor(c, "condition"), call_tensor(c, "X"), call_tensor(c, "Y"));
 }
 
 const Operator ONNX_ELEMENTWISE[] = {
