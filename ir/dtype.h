@@ -114,6 +114,17 @@ PORTABLE bool dtype_is_integer(DType dtype)
     return kind == KIND_SIGNED || kind == KIND_UNSIGNED;
 }
 
+PORTABLE bool dtype_is_complex(DType dtype)
+{
+    return dtype == DTYPE_C64 || dtype == DTYPE_C128;
+}
+
+// That of a complex number's two parts. Any other is its own.
+PORTABLE DType dtype_part(DType dtype)
+{
+    return dtype == DTYPE_C64 ? DTYPE_F32 : dtype == DTYPE_C128 ? DTYPE_F64 : dtype;
+}
+
 const char *dtype_name(DType dtype);
 // DTYPE_UNKNOWN for a name that is none.
 DType dtype_named(const char *name);

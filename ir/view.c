@@ -49,6 +49,19 @@ View view_coalesced(View view)
     return view;
 }
 
+View view_as_pairs(View view)
+{
+    if (!dtype_is_complex(view.dtype) || view.shape.rank < 0 || view.shape.rank == MAX_RANK)
+        return view;
+    view.dtype = dtype_part(view.dtype);
+    view.offset *= 2;
+    for (int axis = 0; axis < view.shape.rank; axis++)
+        view.strides[axis] *= 2;
+    view.strides[view.shape.rank] = 1;
+    view.shape.dims[view.shape.rank++] = 2;
+    return view;
+}
+
 View view_with_axes_swapped(View view, int a, int b)
 {
     View swapped = view;

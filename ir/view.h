@@ -67,6 +67,9 @@ bool view_reshape(View *view, const Shape *shape);
 // Merges the axes that are adjacent in all of `views`, which have one shape. Leaves at least one.
 void views_coalesce(View *const *views, int count);
 View view_coalesced(View view);
+// Complex elements as real ones along a new last axis. Any other view, or one with no room for an
+// axis, comes back as it is.
+View view_as_pairs(View view);
 View view_with_axes_swapped(View view, int a, int b);
 // Writes the elements in row-major order as `dtype`, which is floating-point if the view's is.
 void view_pack(const View *view, DType dtype, void *target);

@@ -12,13 +12,14 @@ static void infer_graph(Inferrer *in, const Graph *graph);
 static void update_type(Inferrer *in, Value *value)
 {
     Held *held = in->frame.held[value->id];
-    Type before = value->type,
-         inferred = {.dtype = held->traits.dtype, .shape = held->value.view.shape};
+    if (held->kind > HOLDS_COMPLEX || value->type.container)
+        return;
+    Type before = value->type, inferred = held_type(held);
     if (!types_conflict(&before, &inferred)) {
         type_refine(&value->type, &inferred);
         // The model's own name for a size serves those after it better than no name.
-        if (!held->value.view.base && !value->type.container)
-            held->value.view.shape = value->type.shape;
+        if (!held->value.view.base)
+            held->value.view.shape = held_unknown(inferred.dtype, &value->type.shape).value.view.shape;
     } else if (in->options.corrects) {
         value->type = inferred;
     }

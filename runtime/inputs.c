@@ -97,7 +97,7 @@ bool inputs_are_supported(const Model *model, Error *error)
 {
     EACH (input, model->graph->inputs) {
         const Type *type = &(*input)->type;
-        if (type->container || (type->dtype && !dtype_is_real(type->dtype)))
+        if (type->container || (type->dtype && !dtype_is_real(dtype_part(type->dtype))))
             return FAIL(error, "%s: the input '%s' is of the type %s, which is not supported",
                         model->path, (*input)->name,
                         type->container ? type->container : dtype_name(type->dtype));

@@ -3,16 +3,32 @@
 #include "runtime/inputs.h"
 #include "runtime/ops/frame.h"
 
+static Data *copy_of(Arena *arena, const Held *held, const View *elements)
+{
+    Type type = held_type(held);
+    Data *copy = data_copy(arena, elements, held->traits.dtype);
+    copy->view = view_packed(copy->view.base, type.dtype, &type.shape);
+    return copy;
+}
+
+static bool is_tensor(const Frame *frame, const Value *value)
+{
+    return !frame->held[value->id] || frame->held[value->id]->kind <= HOLDS_COMPLEX;
+}
+
 static bool keep(const Frame *frame, const Value *value, TensorSet *results, Error *error)
 {
     const Held *held = frame->held[value->id];
     if (tensor_set_find(results, value->name))
         return true;
+    if (!is_tensor(frame, value))
+        return FAIL(error, "%s: the output '%s' is a sequence or an empty optional, which is not supported",
+                    frame->model->path, value->name);
     View view;
     if (held)
         return array_fetch(&held->value, &view, error) &&
                tensor_set_add(results, value->name,
-                              data_copy(&results->arena, &view, held->traits.dtype));
+                              copy_of(&results->arena, held, &view));
     if (!value->data->view.base)
         return FAIL(error, "%s: the weight %%%s is absent: %s", frame->model->path, value->label,
                     value->data->absence);
@@ -42,9 +58,9 @@ static bool bind_given(Frame *frame, const Value *value, const TensorSet *inputs
                FAIL(error, "%s: it has no tensor named '%s', which is an input of %s", inputs->path,
                     value->name, frame->model->path);
     DType dtype = value->type.dtype ? value->type.dtype : data->view.dtype;
-    if (!dtype_is_real(dtype) || !data_is_readable(data))
-        error_set(error, "'%s' is not a tensor of real numbers, and only those are supported",
-                  value->name);
+    bool is_complex = dtype_is_complex(dtype) && data->view.dtype == dtype && data->view.base;
+    if (!is_complex && (!dtype_is_real(dtype) || !data_is_readable(data)))
+        error_set(error, "its '%s' is %s, which cannot be taken as %s", value->name, dtype_name(data->view.dtype), dtype_name(dtype));
     if (error->failed || !input_accepts(frame->model, value, data, error))
         return FAIL_AT(error, "%s", inputs->path);
     frame_bind(frame, value, converted(&frame->arena, &data->view, dtype), dtype);
@@ -74,7 +90,7 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
         if (wanted && frame_execute(frame, *node, error) != OUTCOME_DONE)
             return FAIL_AT(error, "%s: %s", model->path, node_text(&frame->arena, *node));
         EACH (output, (*node)->outputs)
-            if (everything && *output && !keep(frame, *output, results, error))
+            if (everything && *output && is_tensor(frame, *output) && !keep(frame, *output, results, error))
                 return false;
         frame_drop_finished(frame, *node, last_uses);
     }

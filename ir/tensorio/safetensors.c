@@ -128,7 +128,7 @@ static DType stored_dtype(const View *view)
 static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, Error *error)
 {
     const View *view = &tensor->data->view;
-    if (!data_is_readable(tensor->data) || same(tensor->name, METADATA))
+    if (!view->base || !DTYPE_NAMES[stored_dtype(view)] || same(tensor->name, METADATA))
         return FAIL(error, "the %s tensor '%s' cannot be stored as safetensors",
                     dtype_name(view->dtype), tensor->name);
     cJSON *entry = json_add_object(header, tensor->name);
@@ -180,7 +180,9 @@ static void write_elements(OutputFile *file, View view)
 {
     Arena scratch = {0};
     if (!view_is_packed(&view) || stored_dtype(&view) != view.dtype)
-        view = data_copy(&scratch, &view, stored_dtype(&view))->view;
+        {
+        View parts = view_as_pairs(view);
+        view = data_copy(&scratch, &parts, stored_dtype(&parts))->view; }
     output_write(file, (const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
                  (size_t)dtype_size(view.dtype, shape_count(&view.shape)));
     arena_free(&scratch);

@@ -74,6 +74,16 @@ static const char *why_another_model(Checker *c, const TensorSet *capture, size_
     return NULL;
 }
 
+// A complex value is judged by its two parts.
+static void take_as_pairs(Checker *c, const Data **captured)
+{
+    if (!*captured || !dtype_is_complex((*captured)->view.dtype))
+        return;
+    Data *pairs = arena_copy(&c->walk.arena, *captured, sizeof *pairs);
+    pairs->view = view_as_pairs(pairs->view);
+    *captured = pairs;
+}
+
 void match_capture(Checker *c, const TensorSet *capture)
 {
     const Graph *graph = c->model->graph;
@@ -89,6 +99,8 @@ void match_capture(Checker *c, const TensorSet *capture)
     const char *evidence = why_another_model(c, capture, paired.count);
     if (evidence)
         reject(c, capture, evidence);
+    for (size_t id = 0; id < c->model->value_count; id++)
+        take_as_pairs(c, &c->standings[id].captured);
 }
 
 static bool reads_learnt_weight(const Node *node)

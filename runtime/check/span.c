@@ -14,6 +14,7 @@ void bind_captured(const Checker *c, Frame *frame, const Value *value)
     const Standing *standing = standing_of(c, value);
     Held *held = frame_bind(frame, value, &standing->captured->view, standing->traits.dtype);
     held->traits = standing->traits;
+    held->kind = dtype_is_complex(value->type.dtype) ? HOLDS_COMPLEX : HOLDS_TENSOR;
     held->spoilt = standing->spoiler != NULL;
 }
 

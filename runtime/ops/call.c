@@ -1,6 +1,8 @@
 #include "runtime/ops/call.h"
 
 #include "ir/fx/fx.h"
+#include "runtime/ops/aten/complex.h"
+#include "runtime/ops/region.h"
 
 static int positional_limit(const char *signature)
 {
@@ -28,6 +30,12 @@ void call_lower(Call *c)
     c->op = operators_find(&c->frame->operators, name);
     c->opset = model_opset(c->frame->model, "onnx");
     c->results = NEW_ARRAY(&e->record.arena, Tensor *, c->node->outputs.count);
+    c->helds = held_slots(e, c->node->outputs.count);
+    if (!c->op && map_get(&c->frame->functions, name)) {
+        c->op = &FUNCTION_CALL;
+        c->op->lower(e, c);
+        return;
+    }
     if (!c->op) {
         eval_unsupported(e, "%s is not supported", name);
         return;
@@ -36,10 +44,31 @@ void call_lower(Call *c)
         eval_unsupported(e, "ONNX opset %lld is not supported; the newest is %d",
                          (long long)c->opset, NEWEST_ONNX_OPSET);
     check_arguments(c);
+    if (!eval_failed(e) && complex_lower(c))
+        return;
     Tensor *result = eval_failed(e) ? NULL : c->op->lower(e, c);
     if (result && starts_with(name, "aten.") && fx_writes_in_place(name))
         result = t_cast(e, t_finish(e, result), call_tensor(c, "self")->dtype);
-    call_set_result(c, 0, result);
+    if (result)
+        call_set_result(c, 0, result);
+}
+
+// What an attribute of a function's body stands for. NULL if the call and the default leave it out.
+static const Arg *resolved(const Caller *caller, const Arg *arg)
+{
+    if (!arg || arg->kind != ARG_PARAMETER || !caller)
+        return arg;
+    const Arg *given = resolved(caller->outer, node_arg(caller->node, arg->string.chars));
+    EACH (parameter, caller->function->parameters)
+        if ((!given || given->kind == ARG_NONE) && same(parameter->name, arg->string.chars))
+            return parameter;
+    return given;
+}
+
+static bool is_left_out(const Call *c, const Arg *arg)
+{
+    const Held *held = arg && arg->kind == ARG_VALUE && c->frame ? c->frame->held[arg->value->id] : NULL;
+    return !arg || arg->kind == ARG_NONE || (held && held->kind == HOLDS_NOTHING);
 }
 
 const Arg *call_arg(const Call *c, const char *name)
@@ -49,12 +78,15 @@ const Arg *call_arg(const Call *c, const char *name)
     if (position >= 0 && (size_t)position < c->node->args.count &&
         !c->node->args.items[position].name)
         arg = &c->node->args.items[position];
-    return arg && arg->kind != ARG_NONE ? arg : NULL;
+    arg = resolved(c->frame ? c->frame->caller : NULL, arg);
+    return is_left_out(c, arg) ? NULL : arg;
 }
 
 static Tensor *as_tensor(Call *c, const Arg *arg, const char *name)
 {
     Eval *e = c->e;
+    if (c->part && arg->kind != ARG_NONE)
+        return complex_part(c, arg);
     switch (arg->kind) {
     case ARG_NONE: return NULL;
     case ARG_VALUE: return frame_tensor(c->frame, e, arg->value);
@@ -71,6 +103,14 @@ static Tensor *as_tensor(Call *c, const Arg *arg, const char *name)
         return t_data(e, &arg->data->view);
     default: return eval_unsupported(e, "its '%s' is neither a tensor nor a number", name);
     }
+}
+
+Held call_held(Call *c, const Arg *arg)
+{
+    if (!arg || arg->kind == ARG_NONE)
+        return (Held){.kind = HOLDS_NOTHING};
+    return arg->kind == ARG_VALUE ? frame_held(c->frame, c->e, arg->value)
+                                  : held_computed(c->e, as_tensor(c, arg, "operand"));
 }
 
 Tensor *call_optional(Call *c, const char *name)
@@ -146,7 +186,7 @@ double call_float_at(Call *c, const char *name, int index)
         arg = (size_t)index < arg->list.count ? &arg->list.items[index] : NULL;
         index = 0;
     }
-    if (arg && arg->kind == ARG_FLOAT)
+    if (arg && arg->kind == ARG_FLOAT && !c->part)
         return arg->real;
     Tensor *x = arg ? as_tensor(c, arg, name) : NULL;
     return t_read_double(c->e, x ? x : eval_fail(c->e, "its '%s' has too few numbers", name),
@@ -183,6 +223,9 @@ DType call_dtype(Call *c, const char *name, DType otherwise)
     DType dtype = arg->kind == ARG_DTYPE ? arg->dtype
                   : is_onnx_code         ? (DType)arg->integer
                                          : DTYPE_UNKNOWN;
+    if (c->part && !dtype_is_complex(dtype))
+        eval_unsupported(c->e, "casting a complex tensor to a real dtype is not supported");
+    dtype = c->part ? dtype_part(dtype) : dtype;
     if (!dtype_is_real(dtype))
         eval_unsupported(c->e, "%s tensors are not supported", dtype_name(dtype));
     return dtype_is_real(dtype) ? dtype : DTYPE_F32;
@@ -197,6 +240,19 @@ void call_set_result(Call *c, size_t index, Tensor *result)
 {
     if (call_wants(c, index))
         c->results[index] = result;
+}
+
+void call_set_held(Call *c, size_t index, const Held *result)
+{
+    if (call_wants(c, index) && !eval_failed(c->e))
+        held_assign(&c->helds[index], result);
+}
+
+Tensor *call_random(Call *c, DType dtype, const Shape *shape)
+{
+    if (c->e->rules.mode == MODE_SHAPES)
+        return t_unknown(c->e, dtype, shape);
+    return eval_unsupported(c->e, "%s is random, and has no one right result", c->node->op);
 }
 
 Tensor *call_set_results(Call *c, Tensors results)

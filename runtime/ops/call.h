@@ -4,6 +4,9 @@
 #include "runtime/ops/frame.h"
 #include "runtime/ops/operators.h"
 
+// An operator that only moves complex elements runs once for each of their parts.
+typedef enum Part { PART_NONE, PART_REAL, PART_IMAGINARY } Part;
+
 struct Call {
     Eval *e;
     Frame *frame;
@@ -11,6 +14,8 @@ struct Call {
     const Operator *op;
     int64_t opset;    // ONNX's
     Tensor **results; // one for each of the node's outputs
+    Held **helds;     // likewise, for a result that is held already; it outranks the other
+    Part part;
 };
 
 typedef struct Tensors {
@@ -26,6 +31,8 @@ const Arg *call_arg(const Call *c, const char *name);
 // A literal number is a weak tensor.
 Tensor *call_tensor(Call *c, const char *name);
 Tensor *call_optional(Call *c, const char *name);
+// An argument of any kind, borrowed. NULL holds nothing.
+Held call_held(Call *c, const Arg *arg);
 // A list; or, with NULL, every positional argument.
 Tensors call_tensors(Call *c, const char *name);
 // Empty if it is left out. A single number is a list of one.
@@ -43,5 +50,8 @@ DType call_dtype(Call *c, const char *name, DType otherwise);
 // Whether the node has output `index`.
 bool call_wants(const Call *c, size_t index);
 void call_set_result(Call *c, size_t index, Tensor *result);
+void call_set_held(Call *c, size_t index, const Held *result);
+// A result that has this type, and cannot be computed.
+Tensor *call_random(Call *c, DType dtype, const Shape *shape);
 // Sets as many results as the node has, which must be all of them. Returns the first.
 Tensor *call_set_results(Call *c, Tensors results);

@@ -12,22 +12,14 @@ void frame_open(Frame *frame, Model *model, const Backend *backend, Rules rules)
                      .rules = rules};
     frame->held = NEW_ARRAY(&frame->arena, Held *, model->value_count);
     operators_index(&frame->arena, &frame->operators);
-}
-
-static void release(Held **slot)
-{
-    if (*slot) {
-        array_release(&(*slot)->value);
-        array_release(&(*slot)->noise);
-    }
-    free(*slot);
-    *slot = NULL;
+    EACH (function, model->functions)
+        map_put(&frame->arena, &frame->functions, function->body->name, function);
 }
 
 void frame_close(Frame *frame)
 {
     for (size_t id = 0; id < frame->model->value_count; id++)
-        release(&frame->held[id]);
+        held_assign(&frame->held[id], NULL);
     mirrors_clear(&frame->mirrors);
     arena_free(&frame->arena);
 }
@@ -43,61 +35,46 @@ Eval frame_eval(Frame *frame)
 
 void frame_drop(Frame *frame, const Value *value)
 {
-    release(&frame->held[value->id]);
+    held_assign(&frame->held[value->id], NULL);
 }
 
 void frame_share(Frame *frame, const Value *value, const Held *held)
 {
-    Held *copy = memory_resize(NULL, sizeof *copy);
-    *copy =
-        (Held){array_share(&held->value), array_share(&held->noise), held->traits, held->spoilt};
-    frame_drop(frame, value);
-    frame->held[value->id] = copy;
+    held_assign(&frame->held[value->id], held);
 }
 
 Held *frame_bind(Frame *frame, const Value *value, const View *view, DType dtype)
 {
-    frame_share(frame, value, &(Held){.value.view = *view, .traits.dtype = dtype});
+    Held held = held_viewing(view, dtype);
+    frame_share(frame, value, &held);
     return frame->held[value->id];
 }
 
-static Tensor *held_tensor(Eval *e, const Held *held)
+Held frame_held(const Frame *frame, Eval *e, const Value *value)
 {
-    Record *r = &e->record;
-    DType dtype = held->traits.dtype;
-    if (!dtype_is_real(held->value.view.dtype) || !dtype_is_real(dtype))
-        return eval_unsupported(e, "%s tensors are not supported",
-                                dtype_name(dtype_is_real(dtype) ? held->value.view.dtype : dtype));
-    Expr *value = expr_array(r, &held->value),
-         *noise = held->noise.view.base ? expr_array(r, &held->noise) : NULL;
-    if (held->spoilt && value->is_float)
-        noise = MAP(r, FN_SUB, value, value);
-    if (value->is_float != dtype_is_float(dtype))
-        value = value->is_float ? MAP(r, FN_TO_INT, value, expr_int(r, dtype))
-                                : MAP(r, FN_FROM_INT, value);
-    return t_with(e, &held->traits, value, noise);
-}
-
-static Tensor *source_tensor(const Frame *frame, Eval *e, const Value *value)
-{
-    if (value->data && value->data->view.base)
-        return t_data(e, &value->data->view);
-    if (frame->rules.mode == MODE_SHAPES && dtype_is_real(value->type.dtype) &&
+    if (frame->held[value->id])
+        return *frame->held[value->id];
+    if (value->data && value->data->view.base) {
+        Held weight = held_viewing(&value->data->view, value->data->view.dtype);
+        weight.traits.constant = true;
+        return weight;
+    }
+    if (frame->rules.mode == MODE_SHAPES && dtype_is_real(dtype_part(value->type.dtype)) &&
         value->type.shape.rank != RANK_UNKNOWN)
-        return t_unknown(e, value->type.dtype, &value->type.shape);
+        return held_unknown(value->type.dtype, &value->type.shape);
     if (value->data)
-        return eval_unsupported(e, "the weight %%%s is absent: %s", value->label,
-                                value->data->absence);
-    return eval_unsupported(e, "%%%s is not available", value->label);
+        eval_unsupported(e, "the weight %%%s is absent: %s", value->label, value->data->absence);
+    eval_unsupported(e, "%%%s is not available", value->label);
+    return held_unknown(DTYPE_F32, &(Shape){0});
 }
 
 Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
 {
-    const Held *held = frame->held[value->id];
-    Tensor *x = held ? held_tensor(e, held) : source_tensor(frame, e, value);
+    Held held = frame_held(frame, e, value);
+    Tensor *x = held_tensor(e, &held);
     // What was not computed here was stored as declared, and an engine may round it on loading.
     Format stored = rules_storage(&e->rules, x->dtype);
-    bool is_computed = held && held->noise.view.base;
+    bool is_computed = held.noise.view.base;
     if (!is_computed && !x->weak && stored.bits < format_of(x->dtype).bits)
         x->copy = format_coarser(x->copy, stored);
     if (e->rules.limited_range && stored.bits && stored.range != x->dtype)
@@ -111,10 +88,9 @@ static void hold_results(Frame *frame, Call *call)
     size_t count = call->node->outputs.count;
     Expr **roots = NEW_ARRAY(&e->record.arena, Expr *, 2 * count);
     for (size_t i = 0; i < count; i++) {
-        if (!call->node->outputs.items[i])
+        if (!call->node->outputs.items[i] || call->helds[i])
             continue;
-        Tensor *result = call->results[i]
-                             ? t_finish(e, call->results[i])
+        Tensor *result = call->results[i] ? t_finish(e, call->results[i])
                              : eval_unsupported(e, "its output %zu is not supported", i + 1);
         call->results[i] = result;
         roots[2 * i] = result->value->kind == EXPR_UNKNOWN ? NULL : result->value;
@@ -122,19 +98,11 @@ static void hold_results(Frame *frame, Call *call)
     }
     record_compute(&e->record, roots, (int)(2 * count));
 
-    for (size_t i = 0; i < count && !eval_failed(e); i++) {
-        const Tensor *result = call->results[i];
-        if (!call->node->outputs.items[i])
-            continue;
-        Held held = {.value.view = {.dtype = result->dtype, .shape = *t_shape(result)},
-                     .traits = *result};
-        held.traits.value = held.traits.noise = NULL;
-        if (result->value->ready)
-            held.value = result->value->array;
-        if (result->noise)
-            held.noise = result->noise->array;
-        frame_share(frame, call->node->outputs.items[i], &held);
-    }
+    for (size_t i = 0; i < count && !eval_failed(e); i++)
+        if (call->node->outputs.items[i]) {
+            Held held = call->helds[i] ? *call->helds[i] : held_computed(e, call->results[i]);
+            frame_share(frame, call->node->outputs.items[i], &held);
+        }
 }
 
 static void observe(Observations *seen, const Eval *e)
@@ -153,6 +121,8 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
 {
     Eval e = frame_eval(frame);
     Call call = {.e = &e, .frame = frame, .node = node};
+    if (frame->depth == 0)
+        frame->inner_steps = 0;
     call_lower(&call);
     if (!eval_failed(&e))
         hold_results(frame, &call);
@@ -215,4 +185,28 @@ void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last
 {
     each_value_of(&(UseWalk){frame, node, (const Node **)last_uses}, drop_if_finished,
                   drop_if_finished);
+}
+
+static void note_graph(void *context, Graph *graph)
+{
+    const Node **all = ((Frame *)context)->last_uses, **own = all + ((Frame *)context)->model->value_count;
+    EACH (node, graph->nodes)
+        each_value_of(&(UseWalk){.node = *node, .last_uses = own}, note_use, note_making);
+    EACH (output, graph->outputs)
+        own[(*output)->id] = NULL;
+    EACH (node, graph->nodes)
+        EACH (output, (*node)->outputs)
+            if (*output) {
+                all[(*output)->id] = own[(*output)->id];
+                own[(*output)->id] = NULL;
+            }
+}
+
+void frame_drop_finished_in_region(Frame *frame, const Node *node)
+{
+    if (!frame->last_uses) { // the second half is room for one graph at a time
+        frame->last_uses = NEW_ARRAY(&frame->arena, const Node *, 2 * frame->model->value_count);
+        model_each_graph(frame->model, note_graph, frame);
+    }
+    frame_drop_finished(frame, node, frame->last_uses);
 }

@@ -2,15 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "runtime/tensor/tensor.h"
-
-// A value between the node that made it and those that use it.
-typedef struct Held {
-    Array value;   // has only a shape, and no base, if the elements are not known
-    Array noise;   // has no base if there is none
-    Tensor traits; // without its expressions
-    bool spoilt;   // its non-finite elements come from a fault, so what they touch cannot be judged
-} Held;
+#include "runtime/ops/held.h"
 
 // What the nodes that a frame executed did. The caller zeroes it when it likes.
 typedef struct Observations {
@@ -20,15 +12,28 @@ typedef struct Observations {
     int64_t empty_rows;
 } Observations;
 
+// A call of one of the model's functions, while its body runs.
+typedef struct Caller {
+    const Node *node;
+    const LocalFunction *function;
+    const struct Caller *outer;
+} Caller;
+
 typedef struct Frame {
     Arena arena;
     Model *model;
     const Backend *backend;
     Mirrors mirrors;
     Rules rules;
-    Map operators;
+    Map operators, functions;
     Held **held; // by value id
     Observations seen;
+
+    // Of the regions and functions that are running.
+    const Caller *caller;
+    int depth;
+    int64_t inner_steps;
+    const Node **last_uses; // as graph_last_uses gives them, for all graphs at once
 } Frame;
 
 typedef enum Outcome {
@@ -49,6 +54,8 @@ Held *frame_bind(Frame *frame, const Value *value, const View *view, DType dtype
 void frame_share(Frame *frame, const Value *value, const Held *held);
 void frame_drop(Frame *frame, const Value *value);
 // What is held; or else the value's own data; or else, in MODE_SHAPES, its declared type.
+Held frame_held(const Frame *frame, Eval *e, const Value *value);
+// The same as a tensor. A complex one has a last axis of two.
 Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value);
 
 // Computes and holds the node's results. The error gives the cause, and not the place.
@@ -57,5 +64,7 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error);
 // For each result of a node of `graph`, by id, the last node there that needs it. NULL for the
 // graph's outputs and for all other values, which must stay.
 const Node **graph_last_uses(Arena *arena, const Model *model, const Graph *graph);
+// Drops the values of the region around `node` that nothing after it needs.
+void frame_drop_finished_in_region(Frame *frame, const Node *node);
 // Drops what nothing after `node` needs.
 void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last_uses);

@@ -54,9 +54,19 @@ const Operator *operators_find(const Map *index, const char *op)
     return map_get(index, functional);
 }
 
+static bool may_drop_out(const Node *node)
+{
+    const Arg *training = node_arg(node, "train"), *share = node_arg(node, "dropout_p");
+    bool has_onnx_mode = same(node->op, "onnx.Dropout") && node->args.count > 2 && !node->args.items[2].name;
+    return has_onnx_mode || (training && (training->kind == ARG_NONE || training->integer)) ||
+           (share && share->real != 0);
+}
+
 bool operators_is_repeatable(const Map *index, const Node *node)
 {
-    const Arg *training = node_arg(node, "train"), *dropout = node_arg(node, "dropout_p");
-    bool drops_out = (training && training->integer) || (dropout && dropout->real != 0);
-    return operators_find(index, node->op) && !drops_out && !starts_with(node->op, "higher_order.");
+    const Operator *op = operators_find(index, node->op);
+    EACH (arg, node->args)
+        if (arg->kind == ARG_REGION || arg->kind == ARG_PARAMETER)
+            return false;
+    return op && op->role != ROLE_RANDOM && !may_drop_out(node);
 }

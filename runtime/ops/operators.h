@@ -13,7 +13,9 @@ typedef enum Role {
     ROLE_OTHER,
     ROLE_MOVES,  // its results are its data operands' elements, at most cast
     ROLE_ADDS,   // so minus infinity stays minus infinity
-    ROLE_SOFTMAX // ignores an element of its scores or its mask that is minus infinity
+    ROLE_SOFTMAX, // ignores an element of its scores or its mask that is minus infinity
+    ROLE_RANDOM,
+    ROLE_COMPLEX // takes complex operands as they are
 } Role;
 
 typedef struct Operator {
@@ -72,9 +74,12 @@ typedef struct Operator {
     X("aten", ATEN_RECURRENT)               \
     X("aten", ATEN_REDUCTIONS)              \
     X("aten", ATEN_SAMPLING)                \
+    X("aten", ATEN_SIGNAL) \
     X("aten", ATEN_SIZES)                   \
     X("aten", ATEN_SPATIAL)                 \
-    X("operator", PYTHON_OPERATORS)         \
+    X("torch", TORCH_NUMBERS) \
+ X("math", PYTHON_MATH) \
+ X("operator", PYTHON_OPERATORS)         \
     X("higher_order", FX_REGIONS)           \
     X("irlens", FX_WRITES)
 

@@ -150,6 +150,8 @@ def difference(ours, theirs, unit):
     """None if they agree to a few roundings of the tensor's largest element."""
     if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
         return f"{ours.dtype}{list(ours.shape)} for {theirs.dtype}{list(theirs.shape)}"
+    if theirs.is_complex():
+        ours, theirs = torch.view_as_real(ours), torch.view_as_real(theirs.resolve_conj())
     if not theirs.is_floating_point():
         return None if torch.equal(ours, theirs) else f"{ours} for {theirs}"
     unit = max(unit, torch.finfo(theirs.dtype).eps)
@@ -193,6 +195,8 @@ def test_a_convolution_may_start_its_sum_from_a_large_bias(channels, size, group
 
 def spoilt(tensor, error):
     """With its largest finite element changed by this share, or one integer changed at all."""
+    if tensor.is_complex():
+        return torch.view_as_complex(spoilt(torch.view_as_real(tensor.resolve_conj()), error))
     flat = tensor.flatten().clone()
     at = flat.double().nan_to_num(0, 0, 0).abs().argmax()
     is_scalable = flat.is_floating_point() and flat[at].isfinite() and flat[at] != 0
@@ -236,20 +240,47 @@ def test_sym_numel(tmp_path):
     assert run(tmp_path / "numel.ir", {"x": torch.ones(5, 4)}, tmp_path)["count"] == 20
 
 
+def export_alone(line, path):
+    module = Module(lambda _, x: eval(line, NAMES | {"x": x}))
+    torch.export.save(torch.export.export(module, (torch.ones(3, 4),)), path)
+    return path
+
+
 @pytest.mark.parametrize("line", REFUSED)
 def test_a_form_with_no_one_answer_is_refused(line, tmp_path):
-    module = Module(lambda _, x: eval(line, NAMES | {"x": x}))
-    torch.export.save(torch.export.export(module, (torch.ones(3, 4),)), tmp_path / "model.pt2")
-    assert REFUSED[line] in refusal("run", tmp_path / "model.pt2", "-o", tmp_path / "y.safetensors")
+    model = export_alone(line, tmp_path / "model.pt2")
+    assert REFUSED[line] in refusal("run", model, "-o", tmp_path / "y.safetensors")
 
 
-def test_every_operator_has_a_case():
-    listed = re.findall(r"^(?:aten|operator|higher_order)\.\S+", irlens("list", "ops").stdout, re.M)
-    texts = [
-        irlens("dump", exported(family, form).model).stdout
-        for family in FAMILIES
-        for form in ("f32", "core")
-    ]
-    used = set(re.findall(r" ([\w.]+)\(", "".join(texts) + NUMEL))
-    untested = {name.removesuffix(".default") for name in listed} - used
+@pytest.fixture(scope="module")
+def used():
+    """The operators that the cases run."""
+    models = [exported(family, form).model for family in FAMILIES for form in ("f32", "core")]
+    return operators_in("".join(irlens("dump", model).stdout for model in models) + NUMEL)
+
+
+def operators_in(text):
+    return set(re.findall(r" ([\w.]+)\(", text))
+
+
+def test_every_operator_has_a_case(used, tmp_path):
+    listed = re.findall(r"^(?!onnx|com|irlens)\S+", irlens("list", "ops").stdout, re.M)
+    refused = "".join(irlens("dump", export_alone(line, tmp_path / "m.pt2")).stdout for line in REFUSED)
+    untested = {name.removesuffix(".default") for name in listed} - used - operators_in(refused)
     assert listed and not untested, sorted(untested)
+
+
+def core_overloads():
+    for name in torch._C._dispatch_get_all_op_names():
+        packet, _, overload = name.removeprefix("aten::").partition(".")
+        if name.startswith("aten::") and "backward" not in packet:
+            op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+            if torch.Tag.core in op.tags:
+                yield str(op).removesuffix(".default")
+
+
+def test_the_core_overloads_have_a_case(used):
+    """The IR has no strides, and a random result has no one value to be held against."""
+    core = set(core_overloads())
+    left_out = "sym_stride.int sym_storage_offset sym_is_contiguous rand randn randperm"
+    assert len(core) == 185 and core - used == {f"aten.{name}" for name in left_out.split()}

@@ -25,7 +25,7 @@ def copies(tensors):
 
 
 def save(tensors, path):
-    save_file({name: t.detach().contiguous().clone() for name, t in tensors.items()}, path)
+    save_file({name: t.detach().resolve_conj().contiguous().clone() for name, t in tensors.items()}, path)
     return path
 
 
@@ -38,8 +38,9 @@ class Recorder(torch.fx.Interpreter):
 
     def run_node(self, node):
         value = super().run_node(node)
-        if isinstance(value, torch.Tensor) or type(value) is int:
-            self.values[node.name] = torch.as_tensor(value).detach().clone()
+        if isinstance(value, torch.Tensor | int | float):
+            dtype = torch.float64 if isinstance(value, float) else None
+            self.values[node.name] = torch.as_tensor(value, dtype=dtype).detach().clone()
         return value
 
 

@@ -1,4 +1,4 @@
-// ATen: new tensors, and sizes.
+// ATen: new tensors.
 #include "runtime/ops/math/creation.h"
 #include "runtime/ops/aten/aten.h"
 
@@ -107,21 +107,6 @@ static Tensor *one_hot(Eval *e, Call *c)
     return t_cast(e, math_one_hot(e, indices, classes, -1), DTYPE_I64);
 }
 
-static Tensor *size(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "self");
-    return t_int(e,
-                 call_arg(c, "dim") ? t_dim(e, x, aten_axis(c, "dim", 0, x)) : t_count(e, x, ~0U));
-}
-
-// The graph's types already say what these assert.
-static Tensor *no_result(Eval *e, Call *c)
-{
-    (void)e;
-    (void)c;
-    return NULL;
-}
-
 #define PLACEMENT "dtype layout device pin_memory"
 
 const Operator ATEN_CREATION[] = {
@@ -148,28 +133,5 @@ const Operator ATEN_CREATION[] = {
     {"copy", "self src | non_blocking", overwrite, ROLE_MOVES},
     {"arange", "end | " PLACEMENT, arange},
     {"arange.start arange.start_step", "start end step | " PLACEMENT, arange},
-    {"sym_size.int sym_numel", "self dim", size},
-    {"_assert_tensor_metadata", "a size stride dtype device layout", no_result},
-    {0},
-};
-
-// Python's arithmetic on sizes.
-static Tensor *size_arithmetic(Eval *e, Call *c)
-{
-    static Dim (*const FUNCTIONS[])(Symbols *, Dim, Dim) = {dim_add, dim_sub, dim_mul, dim_div};
-    if (t_is_float(call_tensor(c, "a")) || t_is_float(call_tensor(c, "b")))
-        return eval_unsupported(e, "arithmetic on symbolic floats is not supported");
-    Dim result =
-        FUNCTIONS[c->op->variant](e->record.symbols, call_int(c, "a", 0), call_int(c, "b", 0));
-    if (!dim_is_known(result) && e->rules.mode != MODE_SHAPES)
-        return eval_fail(e, "it overflows or divides by zero");
-    return t_int(e, result);
-}
-
-const Operator PYTHON_OPERATORS[] = {
-    {"add", "a b", size_arithmetic, .variant = 0},
-    {"sub", "a b", size_arithmetic, .variant = 1},
-    {"mul", "a b", size_arithmetic, .variant = 2},
-    {"floordiv", "a b", size_arithmetic, .variant = 3},
     {0},
 };

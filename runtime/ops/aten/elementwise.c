@@ -197,13 +197,6 @@ static Tensor *convert(Eval *e, Call *c)
     return t_cast(e, x, call_dtype(c, "dtype", like ? like->dtype : x->dtype));
 }
 
-static Tensor *dropout(Eval *e, Call *c)
-{
-    if (call_int(c, "train", 0) && call_float(c, "p", 0) > 0)
-        return eval_unsupported(e, "dropout in training mode is random");
-    return call_tensor(c, "self");
-}
-
 const Operator ATEN_ELEMENTWISE[] = {
     {"add.Tensor add.Scalar", "self other alpha", binary, ROLE_ADDS, ADD},
     {"sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar", "self other alpha", binary,
@@ -268,6 +261,5 @@ const Operator ATEN_ELEMENTWISE[] = {
     {"to.dtype to.device to.dtype_layout _to_copy",
      "self | dtype layout device pin_memory non_blocking copy memory_format", convert, ROLE_MOVES},
     {"to.other type_as", "self other | non_blocking copy memory_format", convert, ROLE_MOVES},
-    {"dropout", "self | p train", dropout, ROLE_MOVES},
     {0},
 };

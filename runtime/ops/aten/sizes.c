@@ -1,6 +1,152 @@
-// ATen: sizes.
+// The plain numbers of an FX graph: sizes, items of tensors, and Python's arithmetic on them.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/tensor/noise.h"
+
+static Tensor *as_number(Eval *e, Tensor *x)
+{
+    DType dtype = x->dtype == DTYPE_BOOL ? DTYPE_BOOL : t_is_float(x) ? DTYPE_F64 : DTYPE_I64;
+    Tensor *number = t_cast(e, t_reshape(e, x, &(Shape){0}), dtype);
+    number->weak = true;
+    return number;
+}
+
+static Tensor *size(Eval *e, Call *c)
+{
+    Held self = call_held(c, call_arg(c, "self"));
+    Shape shape = held_type(&self).shape;
+    if (self.kind > HOLDS_COMPLEX)
+        return eval_fail(e, "its operand is no tensor");
+    return t_int(e, call_arg(c, "dim") ? shape.dims[eval_axis(e, call_int(c, "dim", 0), shape.rank)]
+                                       : record_span(&e->record, &shape, 0, shape.rank));
+}
+
+static Tensor *item(Eval *e, Call *c)
+{
+    return as_number(e, call_tensor(c, "self"));
+}
+
+// The graph's types already say what these assert.
+static Tensor *no_result(Eval *e, Call *c)
+{
+    (void)e;
+    (void)c;
+    return NULL;
+}
 
 const Operator ATEN_SIZES[] = {
+    {"sym_size.int sym_numel", "self dim", size, ROLE_COMPLEX},
+    {"item _local_scalar_dense", "self", item},
+    {"_assert_tensor_metadata", "a size stride dtype device layout", no_result, ROLE_COMPLEX},
+    {0},
+};
+
+typedef enum Arithmetic { ADD, SUB, MUL, FLOOR_DIV, MOD, MAXIMUM, MINIMUM, TRUE_DIV, POW } Arithmetic;
+
+static Tensor *real_arithmetic(Eval *e, Arithmetic which, Tensor *a, Tensor *b)
+{
+    static Tensor *(*const FUNCTIONS[])(Eval *, Tensor *, Tensor *) = {
+        t_add, t_sub, t_mul, t_div, t_div, t_maximum, t_minimum, t_div, t_pow};
+    a = t_cast(e, a, DTYPE_F64);
+    b = t_cast(e, b, DTYPE_F64);
+    Tensor *y = FUNCTIONS[which](e, a, b);
+    if (which == FLOOR_DIV || which == MOD)
+        y = t_round_whole(e, FN_FLOOR, y);
+    return as_number(e, which == MOD ? t_sub(e, a, t_mul(e, y, b)) : y);
+}
+
+static Dim whole_arithmetic(Symbols *symbols, Arithmetic which, Dim a, Dim b)
+{
+    static Dim (*const FUNCTIONS[])(Symbols *, Dim, Dim) = {dim_add, dim_sub, dim_mul, dim_div};
+    if (which <= FLOOR_DIV)
+        return FUNCTIONS[which](symbols, a, b);
+    if (!dim_is_known(a) || !dim_is_known(b))
+        return DIM_UNKNOWN;
+    switch (which) {
+    case MOD: return dim_sub(symbols, a, dim_mul(symbols, dim_div(symbols, a, b), b));
+    case MAXIMUM: return MAX(a, b);
+    case MINIMUM: return MIN(a, b);
+    default: return b >= 0 && fabs(pow((double)a, (double)b)) < 0x1p62 ? integer_power(a, b) : DIM_UNKNOWN;
+    }
+}
+
+static Tensor *arithmetic(Eval *e, Call *c)
+{
+    Arithmetic which = (Arithmetic)c->op->variant;
+    Tensor *a = call_tensor(c, "a"), *b = call_tensor(c, "b");
+    if (t_is_float(a) || t_is_float(b) || which == TRUE_DIV)
+        return real_arithmetic(e, which, a, b);
+    Dim result = whole_arithmetic(e->record.symbols, which, call_int(c, "a", 0), call_int(c, "b", 0));
+    if (!dim_is_known(result) && e->rules.mode != MODE_SHAPES)
+        return eval_fail(e, "it overflows or divides by zero");
+    return t_int(e, result);
+}
+
+static Tensor *negate(Eval *e, Call *c)
+{
+    return as_number(e, t_neg(e, call_tensor(c, "a")));
+}
+
+typedef enum Relation { EQUAL, UNEQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL } Relation;
+
+static Tensor *relate(Eval *e, Call *c)
+{
+    Relation which = (Relation)c->op->variant;
+    Tensor *a = call_tensor(c, which >= GREATER ? "b" : "a"), *b = call_tensor(c, which >= GREATER ? "a" : "b");
+    DType dtype = t_is_float(a) || t_is_float(b) ? DTYPE_F64 : DTYPE_I64;
+    Tensor *y = (which <= UNEQUAL ? t_equal : which == LESS || which == GREATER ? t_less : t_less_equal)(
+        e, t_cast(e, a, dtype), t_cast(e, b, dtype));
+    return as_number(e, which == UNEQUAL ? t_not(e, y) : y);
+}
+
+static Tensor *bitwise(Eval *e, Call *c)
+{
+    return as_number(e, t_bitwise(e, (Function)c->op->variant, call_tensor(c, "a"), call_tensor(c, "b")));
+}
+
+static Tensor *invert(Eval *e, Call *c)
+{
+    return as_number(e, t_not(e, t_cast(e, call_tensor(c, "a"), DTYPE_BOOL)));
+}
+
+static Tensor *to_float(Eval *e, Call *c)
+{
+    return as_number(e, t_cast(e, call_tensor(c, "a"), DTYPE_F64));
+}
+
+static Tensor *to_whole(Eval *e, Call *c)
+{
+    return as_number(e, t_cast(e, t_round_whole(e, (Function)c->op->variant, call_tensor(c, "a")), DTYPE_I64));
+}
+
+const Operator PYTHON_OPERATORS[] = {
+    {"add", "a b", arithmetic, .variant = ADD},
+    {"sub", "a b", arithmetic, .variant = SUB},
+    {"mul", "a b", arithmetic, .variant = MUL},
+    {"floordiv", "a b", arithmetic, .variant = FLOOR_DIV},
+    {"mod", "a b", arithmetic, .variant = MOD},
+    {"truediv", "a b", arithmetic, .variant = TRUE_DIV},
+    {"pow", "a b", arithmetic, .variant = POW},
+    {"neg", "a", negate},
+    {"eq", "a b", relate, .variant = EQUAL},
+    {"ne", "a b", relate, .variant = UNEQUAL},
+    {"lt", "a b", relate, .variant = LESS},
+    {"le", "a b", relate, .variant = LESS_EQUAL},
+    {"gt", "a b", relate, .variant = GREATER},
+    {"ge", "a b", relate, .variant = GREATER_EQUAL},
+    {"and_", "a b", bitwise, .variant = FN_AND},
+    {"or_", "a b", bitwise, .variant = FN_OR},
+    {0},
+};
+
+const Operator TORCH_NUMBERS[] = {
+    {"sym_max", "a b", arithmetic, .variant = MAXIMUM},
+    {"sym_min", "a b", arithmetic, .variant = MINIMUM},
+    {"sym_not", "a", invert},
+    {"sym_float", "a", to_float},
+    {0},
+};
+
+const Operator PYTHON_MATH[] = {
+    {"trunc", "a", to_whole, .variant = FN_TRUNC},
     {0},
 };

@@ -1,72 +1,76 @@
 // The operators that give an FX graph its structure: regions, and the writes that the reader made
 // functional.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/region.h"
 
-typedef struct RegionRun {
-    Frame *frame;
-    const Graph *region;
-} RegionRun;
-
-static void drop_region_values(void *context)
+// Higher-order operators have their arguments in order, whether or not the file names them.
+static const Arg *nth(Call *c, size_t place)
 {
-    const RegionRun *run = context;
-    EACH (input, run->region->inputs)
-        frame_drop(run->frame, *input);
-    EACH (node, run->region->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                frame_drop(run->frame, *output);
+    static const Arg NONE = {0};
+    if (place < c->node->args.count)
+        return &c->node->args.items[place];
+    eval_fail(c->e, "it has too few arguments");
+    return &NONE;
 }
 
-static void pass_operand(Eval *e, Frame *frame, const Arg *operand, const Value *input)
+static Helds nth_list(Call *c, size_t place)
 {
-    if (operand->kind != ARG_VALUE)
-        eval_unsupported(e, "a literal passed to a region is not supported");
-    else if (frame->held[operand->value->id])
-        frame_share(frame, input, frame->held[operand->value->id]);
-    else if (operand->value->data && operand->value->data->view.base)
-        frame_bind(frame, input, &operand->value->data->view, operand->value->type.dtype)
-            ->traits.constant = true;
-    else // in MODE_SHAPES the input's own type serves; otherwise this says what is missing
-        frame_tensor(frame, e, operand->value);
+    return call_helds(c, nth(c, place), 1);
 }
 
 // The region is argument `variant`, and those after it are its inputs.
-static Tensor *run_region(Eval *e, Call *c)
+static Tensor *wrap(Eval *e, Call *c)
 {
     size_t at = (size_t)c->op->variant;
-    const Args *args = &c->node->args;
-    const Graph *region =
-        at < args->count && args->items[at].kind == ARG_REGION ? args->items[at].region : NULL;
-    if (!region || region->inputs.count != args->count - at - 1)
-        return eval_fail(e, "its operands are not a region and that region's inputs");
-    arena_defer(&e->record.arena, drop_region_values,
-                arena_copy(&e->record.arena, &(RegionRun){c->frame, region}, sizeof(RegionRun)));
-    for (size_t i = 0; i < region->inputs.count; i++)
-        pass_operand(e, c->frame, &args->items[at + 1 + i], region->inputs.items[i]);
+    const Graph *body = call_region(c, nth(c, at));
+    if (eval_failed(e))
+        return NULL;
+    Helds inputs = call_helds(c, nth(c, at) + 1, c->node->args.count - at - 1);
+    return call_set_helds(c, region_results(c, body, inputs));
+}
 
-    const Node **last_uses = graph_last_uses(&e->record.arena, c->frame->model, region);
-    EACH (node, region->nodes) {
-        Error error = {0};
-        Outcome outcome = eval_failed(e) || !node_result(*node)
-                              ? OUTCOME_DONE
-                              : frame_execute(c->frame, *node, &error);
-        if (outcome != OUTCOME_DONE)
-            return (outcome == OUTCOME_INVALID ? eval_fail : eval_unsupported)(
-                e, "%s: %s", node_text(&e->record.arena, *node), error.text);
-        frame_drop_finished(c->frame, *node, last_uses);
-    }
-    Tensors results = {(int)region->outputs.count,
-                       NEW_ARRAY(&e->record.arena, Tensor *, region->outputs.count)};
-    for (int i = 0; i < results.count; i++)
-        results.items[i] = frame_tensor(c->frame, e, region->outputs.items[i]);
-    return call_set_results(c, results);
+static Tensor *cond(Eval *e, Call *c)
+{
+    (void)e;
+    Held predicate = call_held(c, nth(c, 0));
+    return call_set_helds(c, region_choose(c, &predicate, call_region(c, nth(c, 1)),
+                                           call_region(c, nth(c, 2)), nth_list(c, 3)));
+}
+
+static Tensor *while_loop(Eval *e, Call *c)
+{
+    const Graph *test = call_region(c, nth(c, 0)), *body = call_region(c, nth(c, 1));
+    Helds start = nth_list(c, 2), inputs = helds_joined(e, start, nth_list(c, 3));
+    Helds state = {inputs.items, start.count}, goes_on = helds_new(e, 1);
+    if (e->rules.mode == MODE_SHAPES)
+        region_settle_shapes(c, body, inputs, start, state, start);
+    else
+        while (region_run(c, test, inputs, goes_on) && region_condition(c, goes_on.items[0]) == 1)
+            region_run(c, body, inputs, state);
+    return call_set_helds(c, state);
+}
+
+// A map is a scan with no state, and `variant` says whether there is one.
+static Tensor *scan(Eval *e, Call *c)
+{
+    size_t has_state = (size_t)c->op->variant;
+    Helds scanned = nth_list(c, 1 + has_state);
+    Scan spec = {call_region(c, nth(c, 0)), has_state ? nth_list(c, 1) : (Helds){0}, nth_list(c, 2 + has_state),
+                 {(int)scanned.count, NEW_ARRAY(&e->record.arena, Tensor *, scanned.count)}};
+    for (size_t i = 0; i < scanned.count; i++)
+        spec.scanned.items[i] = scanned.items[i]->kind == HOLDS_COMPLEX
+                                    ? eval_unsupported(e, "scanning a complex tensor is not supported")
+                                    : held_tensor(e, scanned.items[i]);
+    return call_set_helds(c, region_scan(c, spec));
 }
 
 const Operator FX_REGIONS[] = {
-    {"wrap_with_set_grad_enabled", "*", run_region, .variant = 1},
-    {"wrap_with_autocast", "*", run_region,
-     .variant = 4}, // the reader has made its casts into nodes
+    {"wrap_with_set_grad_enabled", "*", wrap, ROLE_COMPLEX, 1},
+    {"wrap_with_autocast", "*", wrap, ROLE_COMPLEX, 4}, // the reader has made its casts into nodes
+    {"cond", "*", cond, ROLE_COMPLEX},
+    {"while_loop", "*", while_loop, ROLE_COMPLEX},
+    {"map_impl", "*", scan, ROLE_COMPLEX, false},
+    {"scan", "*", scan, ROLE_COMPLEX, true},
     {0},
 };
 

@@ -4,12 +4,6 @@
 #include "runtime/ops/math/padding.h"
 #include "runtime/ops/math/rearranging.h"
 
-static Tensor *identity(Eval *e, Call *c)
-{
-    (void)e;
-    return call_tensor(c, "input");
-}
-
 static Tensor *shape_of(Eval *e, Call *c)
 {
     Shape shape = *t_shape(call_tensor(c, "data"));
@@ -178,7 +172,6 @@ static Tensor *center_crop_pad(Eval *e, Call *c)
 const Operator ONNX_LAYOUT[] = {
     {"Shape", "data | start end", shape_of},
     {"Size", "data", size_of},
-    {"Identity", "input", identity, ROLE_MOVES},
     {"Reshape", "data shape | allowzero", reshape, ROLE_MOVES},
     {"Flatten", "input | axis", flatten, ROLE_MOVES},
     {"Squeeze", "data axes", squeeze, ROLE_MOVES},
