@@ -59,6 +59,8 @@ void print_command_help(Text *out, const Command *command);
 // io.c
 // Loads the first operand, with the sizes that the flags give.
 bool load_model(Invocation *call);
+// The tensors that go with the model.
+bool load_tensors(Invocation *call, const char *path);
 // Does `job` where --device says. Without one, only sees that a GPU that was asked for works.
 bool compute(Invocation *call, Job job, void *context);
 // Fails if -o names a file that is being read.

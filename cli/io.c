@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "ir/load.h"
+#include "ir/tensorio/test_data.h"
 #include "ir/text/ir_text.h"
 
 #include <errno.h>
@@ -18,6 +19,12 @@ bool load_model(Invocation *call)
 {
     call->model = model_load(call->operands[0], &call->error);
     return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
+}
+
+bool load_tensors(Invocation *call, const char *path)
+{
+    return tensor_set_load(&call->tensors, path, &call->error) &&
+           test_data_name_by_place(&call->tensors, call->model->graph, &call->error);
 }
 
 static bool do_nothing(void *context, const Backend *backend, Error *error)

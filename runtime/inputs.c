@@ -93,7 +93,7 @@ bool model_apply_sizes(Model *model, const Sizes *sizes, Error *error)
     return !error->failed || FAIL_AT(error, "%s", model->path);
 }
 
-bool inputs_are_supported(const Model *model, Error *error)
+bool interface_is_supported(const Model *model, Error *error)
 {
     EACH (input, model->graph->inputs) {
         const Type *type = &(*input)->type;
@@ -102,6 +102,10 @@ bool inputs_are_supported(const Model *model, Error *error)
                         model->path, (*input)->name,
                         type->container ? type->container : dtype_name(type->dtype));
     }
+    EACH (output, model->graph->outputs)
+        if ((*output)->type.container)
+            return FAIL(error, "%s: the output '%s' is of the type %s, which is not supported",
+                        model->path, (*output)->name, (*output)->type.container);
     return true;
 }
 

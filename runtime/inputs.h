@@ -27,8 +27,8 @@ typedef struct Sizes {
 // does not have, and on a size that it fixes otherwise.
 bool model_apply_sizes(Model *model, const Sizes *sizes, Error *error);
 
-// Fails on an input of a type that the runtime does not have, such as strings or a sequence.
-bool inputs_are_supported(const Model *model, Error *error);
+// Fails on an input or an output that no file of tensors can hold, such as strings or a sequence.
+bool interface_is_supported(const Model *model, Error *error);
 
 // Whether `data` can be this input. It may be stored in another dtype.
 bool input_accepts(const Model *model, const Value *input, const Data *data, Error *error);

@@ -172,3 +172,12 @@ bool onnx_recognise(Bytes bytes)
     }
     return has_graph;
 }
+
+// Its data_type is field 2 and a number. In a model that field is a string.
+bool onnx_recognise_tensor_file(Bytes bytes)
+{
+    for (Field field; take_field(&bytes, &field);)
+        if (field.number == 2)
+            return field.wire_type == WIRE_VARINT;
+    return false;
+}

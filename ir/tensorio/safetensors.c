@@ -100,8 +100,9 @@ static bool read_tensors(TensorSet *set, const cJSON *header, Bytes body, Error 
     return true;
 }
 
-static bool read_file(TensorSet *set, Bytes bytes, Error *error)
+static bool read_file(TensorSet *set, const char *path, Bytes bytes, Error *error)
 {
+    (void)path;
     uint64_t size = header_size(bytes);
     if (size > MAX_HEADER)
         return FAIL(error, "its header is over %d MB, which is the limit", MAX_HEADER >> 20);

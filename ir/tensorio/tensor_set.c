@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static const TensorFormat *const FORMATS[] = {&SAFETENSORS_FORMAT};
+static const TensorFormat *const FORMATS[] = {&SAFETENSORS_FORMAT, &TENSOR_PROTO_FORMAT};
 
 static const TensorFormat *format_of_content(Bytes bytes)
 {
@@ -35,10 +35,10 @@ static bool load_file(TensorSet *set, const char *path, Error *error)
     const TensorFormat *format = format_of_content(bytes);
     if (!format)
         return FAIL(error, "%s: %s", path,
-                    bytes.size ? "not a file of tensors: expected safetensors"
+                    bytes.size ? "not a file of tensors: expected safetensors, or an ONNX TensorProto"
                                : "the file is empty");
     size_t first = set->tensors.count;
-    if (!format->read(set, bytes, error))
+    if (!format->read(set, path, bytes, error))
         return FAIL_AT(error, "%s", path);
 
     const char *absolute = path_absolute(&set->arena, path);
@@ -61,7 +61,7 @@ static bool load_folder(TensorSet *set, const char *path, Error *error)
     int count = scandir(path, &entries, is_tensor_file, alphasort);
     if (count <= 0)
         error_set(error, "%s: %s", path,
-                  count ? strerror(errno) : "the folder has no .safetensors file");
+                  count ? strerror(errno) : "the folder has no .safetensors or .pb file");
     for (int i = 0; i < count; i++) {
         if (!error->failed)
             load_file(set, path_join(&set->arena, path, entries[i]->d_name), error);
@@ -77,15 +77,15 @@ bool tensor_set_load(TensorSet *set, const char *path, Error *error)
     return (path_is_folder(path) ? load_folder : load_file)(set, path, error);
 }
 
-bool tensor_set_can_save(const char *path, Error *error)
+bool tensor_set_can_save(const char *path)
 {
-    return format_of_name(path) ||
-           FAIL(error, "%s: tensors are written as .safetensors; end the name in that", path);
+    return format_of_name(path) && format_of_name(path)->write;
 }
 
 bool tensor_set_save(const TensorSet *set, const char *path, Error *error)
 {
-    return tensor_set_can_save(path, error) && format_of_name(path)->write(set, path, error);
+    return tensor_set_can_save(path) ? format_of_name(path)->write(set, path, error)
+                                     : FAIL(error, "%s: its name is that of no format", path);
 }
 
 void tensor_set_free(TensorSet *set)

@@ -22,7 +22,7 @@ typedef struct TensorSet {
 // Reads a file, or each tensor file of a folder. The caller frees `set` whatever the result.
 bool tensor_set_load(TensorSet *set, const char *path, Error *error);
 // Whether the file's extension names a format that tensor_set_save writes.
-bool tensor_set_can_save(const char *path, Error *error);
+bool tensor_set_can_save(const char *path);
 bool tensor_set_save(const TensorSet *set, const char *path, Error *error);
 void tensor_set_free(TensorSet *set);
 
@@ -33,12 +33,13 @@ bool tensor_file_recognise(Bytes bytes);
 bool tensor_set_add(TensorSet *set, const char *name, Data *data);
 Data *tensor_set_find(const TensorSet *set, const char *name);
 
-// One row of the table of formats. `read` adds the tensors of a mapped file to the set.
+// One row of the table of formats. `read` adds the tensors of a mapped file to the set. `write` is
+// NULL if a file cannot hold several.
 typedef struct TensorFormat {
     const char *extension;
     bool (*recognise)(Bytes bytes);
-    bool (*read)(TensorSet *set, Bytes bytes, Error *error);
+    bool (*read)(TensorSet *set, const char *path, Bytes bytes, Error *error);
     bool (*write)(const TensorSet *set, const char *path, Error *error);
 } TensorFormat;
 
-extern const TensorFormat SAFETENSORS_FORMAT;
+extern const TensorFormat SAFETENSORS_FORMAT, TENSOR_PROTO_FORMAT;

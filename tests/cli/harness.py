@@ -39,12 +39,13 @@ def record(cases, command, model, *rest):
     if command == "run" and "--inputs" not in rest:
         return
     kind, tensors = ("capture", rest[0]) if command == "check" else ("inputs", rest[1])
-    files = {"model": Path(model).read_bytes(), kind: Path(tensors).read_bytes()}
+    sources = {f"{kind}/{path.name}": path for path in Path(tensors).glob("*")} or {kind: tensors}
+    files = {name: Path(path).read_bytes() for name, path in {"model": model, **sources}.items()}
     test = os.environ["PYTEST_CURRENT_TEST"].split("::")[-1].removesuffix(" (call)")
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:8]
     folder = Path(cases, f"{''.join(c if c.isalnum() else '_' for c in test)[:80]}-{digest}")
-    folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
 
 

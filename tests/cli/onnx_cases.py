@@ -90,6 +90,7 @@ class Case:
     model: Path
     inputs: dict
     outputs: dict
+    data: Path | None = None  # the same in ONNX's test-data layout
 
 
 def stored_case(name):
@@ -106,7 +107,8 @@ def stored_case(name):
             if value.type.tensor_type.elem_type not in (0, onnx.TensorProto.STRING)
         }
 
-    return Case(folder / "model.onnx", read("input", graph.input), read("output", graph.output))
+    tensors = read("input", graph.input), read("output", graph.output)
+    return Case(folder / "model.onnx", *tensors, folder / "test_data_set_0")
 
 
 class Op:

@@ -2,7 +2,9 @@
 
 import ml_dtypes
 import numpy as np
+import onnx
 from harness import check, irlens, verdicts
+from onnx import numpy_helper
 from onnx_cases import as_stored, load_tensors, save_tensors
 
 
@@ -16,7 +18,7 @@ def allowance(x):
 
 
 def assert_same(actual, expected, allowed):
-    stored = as_stored(expected)
+    actual, stored = as_stored(actual), as_stored(expected)
     assert (actual.dtype, actual.shape) == (stored.dtype, stored.shape)
     if not is_float(expected):
         np.testing.assert_array_equal(actual, stored)
@@ -33,8 +35,13 @@ def run_arguments(model, inputs, folder):
 
 
 def assert_runs(case, folder):
-    irlens(*run_arguments(case.model, case.inputs, folder))
-    results = load_tensors(folder / "outputs.safetensors")
+    if case.data:
+        irlens("run", case.model, "--inputs", case.data, "-o", folder / "outputs")
+        protos = map(onnx.load_tensor, (folder / "outputs").glob("output_*.pb"))
+        results = {proto.name: numpy_helper.to_array(proto) for proto in protos}
+    else:
+        irlens(*run_arguments(case.model, case.inputs, folder))
+        results = load_tensors(folder / "outputs.safetensors")
     assert results.keys() == case.outputs.keys()
     allowed = max((allowance(x) for x in case.outputs.values() if is_float(x)), default=0)
     for name, expected in case.outputs.items():
@@ -43,7 +50,8 @@ def assert_runs(case, folder):
 
 def judge(case, folder):
     """The verdicts that are not `ok`."""
-    report = check(case.model, save_tensors(folder / "all.safetensors", case.inputs | case.outputs))
+    capture = case.data or save_tensors(folder / "all.safetensors", case.inputs | case.outputs)
+    report = check(case.model, capture)
     assert report["values"].keys() == case.outputs.keys()
     return verdicts(report)
 

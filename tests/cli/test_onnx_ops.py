@@ -3,13 +3,14 @@
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from fnmatch import fnmatch
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 import test_onnx_control
-from pathlib import Path
 from harness import FINDINGS, families, irlens, merged, refusal
 from onnx import TensorProto
 from onnx_cases import NODE_DATA, Op, stored_case
@@ -124,7 +125,7 @@ def first_of_each_operator():
 
 @pytest.mark.parametrize("name", [*first_of_each_operator(), "test_cast_DOUBLE_to_FLOAT"])
 def test_one_spoilt_element_is_found(name, tmp_path):
-    case = stored_case(name)
+    case = replace(stored_case(name), data=None)
     output, values = next(iter(case.outputs.items()))
     spoilt = case.outputs[output] = values.copy()
     at = np.nan_to_num(np.abs(values.astype("f8")), posinf=0).argmax()

@@ -25,7 +25,9 @@ def copies(tensors):
 
 
 def save(tensors, path):
-    save_file({name: t.detach().resolve_conj().contiguous().clone() for name, t in tensors.items()}, path)
+    save_file(
+        {name: t.detach().resolve_conj().contiguous().clone() for name, t in tensors.items()}, path
+    )
     return path
 
 

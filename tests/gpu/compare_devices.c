@@ -94,8 +94,7 @@ static bool compare_case(const char *folder, const Backend *gpu)
     const char *capture = arena_format(&arena, "%s/capture", folder);
     bool is_check = access(capture, F_OK) == 0;
     Model *model = model_load(arena_format(&arena, "%s/model", folder), &difference);
-    if (model &&
-        tensor_set_load(&tensors, is_check ? capture : arena_format(&arena, "%s/inputs", folder),
+    if (model && tensor_set_load(&tensors, is_check ? capture : arena_format(&arena, "%s/inputs", folder),
                         &difference))
         (is_check ? compare_checks : compare_runs)(model, &tensors, gpu, &difference);
     if (difference.failed)

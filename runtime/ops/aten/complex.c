@@ -110,7 +110,7 @@ const Operator ATEN_COMPLEX[] = {
     {"polar", "abs angle", polar},
     {"real", "self", part, ROLE_COMPLEX, PART_REAL},
     {"imag", "self", part, ROLE_COMPLEX, PART_IMAGINARY},
-    {"conj _conj conj_physical", "self", conjugate, ROLE_COMPLEX},
+    {"conj _conj conj_physical _conj_physical", "self", conjugate, ROLE_COMPLEX},
     {0},
 };
 

@@ -40,14 +40,14 @@ OTHERS = {
         [x * (n := picks.sum().item()), x + n % 3, x * n**2, x - (-n), x * (n / 3), x * (n // 3)]
         [x * torch.sym_max(n := picks.sum().item(), 7), x + torch.sym_min(n, 7)]
         [x * (f := y.sum().item()), x * (f + 1.5), x * trunc(f * 9), x + torch.sym_float(two.item())]
-        [mask & b for n in [two.item()] for b in (n == 2, n != 2, n < 2, n <= 2, n > 2, n >= 2)]
-        [mask & b for n in [two.item()] for b in ((n > 1) & (n < 2), (n > 1) | (n < 0))]
-        mask & torch.sym_not(flags[0].item())
+        [A.scalar_tensor(b, dtype=torch.bool) for n in [two.item()] for b in (n == 2, n != 2, n < 2, n <= 2, n > 2, n >= 2)]
+        [A.scalar_tensor(b, dtype=torch.bool) for n in [two.item()] for b in ((n > 1) & (n < 2), (n > 1) | (n < 0))]
+        A.scalar_tensor(torch.sym_not(flags[0].item()), dtype=torch.bool)
     """,
     "complex": """
         [pairs(whole(cube.reshape(3, 4, 2)) * torch.polar(torch.ones_like(y), y)).flatten(1)]
         [z + z[0], z - x, x * z, z * 2.5, z / (z + 3), x / z, -z, z.abs(), z.exp(), z.real, z.imag]
-        [torch.complex(x, y), z.conj() * z, z.conj_physical(), z.t()[1:].unsqueeze(0).clone()]
+        [torch.complex(x, y), z.conj() * z, z.conj_physical(), A.conj_physical(x), z.t()[1:].unsqueeze(0).clone()]
         [torch.cat([z, z], 1), z[picks], z.reshape(2, 6).to("cpu"), *z.split(2, 1)]
         [fft.fft(z), fft.ifft(z, 6, 0, "ortho"), fft.rfft(sound), fft.rfft(x, 7, 0, "forward")]
         [fft.irfft(z), fft.irfft(z, 5, 0), fft.fft(x)]

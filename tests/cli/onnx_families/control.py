@@ -20,4 +20,12 @@ REFUSED = dict.fromkeys(
         "test_split_to_sequence_*",
     ],
     NOT_A_TENSOR,
-) | dict.fromkeys(["test_bernoulli*", "test_training_dropout", "test_training_dropout_default*", "test_training_dropout_mask"], "is random")
+) | dict.fromkeys(
+    [
+        "test_bernoulli*",
+        "test_training_dropout",
+        "test_training_dropout_default*",
+        "test_training_dropout_mask",
+    ],
+    "is random",
+)
