@@ -50,7 +50,7 @@ def test_stored_case(name, tmp_path):
     if words := listed(REFUSED, name):
         assert words in refusal(*run_arguments(case.model, case.inputs, tmp_path))
     elif listed(MISSTATED, name):
-        with pytest.raises(AssertionError, match="Not equal to tolerance"):
+        with pytest.raises(AssertionError, match="(?i)not equal"):
             assert_conforms(case, tmp_path)
     else:
         assert_conforms(case, tmp_path, "unchecked" if listed(UNCHECKED, name) else None)
@@ -132,7 +132,7 @@ def test_one_spoilt_element_is_found(name, tmp_path):
     if values.dtype.kind == "f":
         spoilt.flat[at] *= 1 + 1000 * np.finfo(values.dtype).eps
     else:
-        spoilt.flat[at] ^= True
+        spoilt.flat[at] ^= True if values.dtype == bool else 2  # a tie allows 1
     assert judge(case, tmp_path).get(output) in FINDINGS
     with pytest.raises(AssertionError):
         assert_runs(case, tmp_path)
