@@ -181,17 +181,22 @@ static Tensor *bags_of(Eval *e, Call *c, Tensor *indices, Dim count)
     return t_where(e, is_padding, t_int(e, count), bags);
 }
 
-// The other results serve the backward pass. Each kernel sizes and fills them as it likes.
-static void leave_bookkeeping_undefined(Eval *e, Call *c, DType dtype)
+static Shape declared_shape(const Call *c, size_t index)
 {
-    for (size_t i = 1; i < c->node->outputs.count; i++) {
-        const Shape *declared = call_wants(c, i) ? &c->node->outputs.items[i]->type.shape : NULL;
-        bool is_usable = declared && (shape_is_static(declared) ||
-                                      (e->rules.mode == MODE_SHAPES && declared->rank >= 0));
-        call_set_result(c, i,
-                        is_usable ? math_undefined(e, dtype, declared)
-                                  : t_full(e, dtype, &(Shape){1, {0}}, 0));
-    }
+    const Shape *shape = call_wants(c, index) ? &c->node->outputs.items[index]->type.shape : NULL;
+    bool is_usable = shape && shape->rank > 0 && (shape_is_static(shape) || c->e->rules.mode == MODE_SHAPES);
+    return is_usable ? *shape : (Shape){1, {0}};
+}
+
+// The other results serve the backward pass, and each kernel sizes and fills them as it likes.
+// Where the graph gives the last two different lengths, the CPU kernel gives both `length`.
+static void leave_bookkeeping_undefined(Eval *e, Call *c, DType dtype, Dim length)
+{
+    Shape shapes[] = {declared_shape(c, 1), declared_shape(c, 2), declared_shape(c, 3)};
+    if (e->rules.mode != MODE_SHAPES && shapes[2].dims[0] && shapes[2].dims[0] != shapes[1].dims[0])
+        shapes[1].dims[0] = shapes[2].dims[0] = length;
+    for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        call_set_result(c, i + 1, math_undefined(e, dtype, &shapes[i]));
 }
 
 static Tensor *embedding_bag(Eval *e, Call *c)
@@ -200,14 +205,14 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     Tensor *indices = math_flatten(e, call_tensor(c, "indices")),
            *scales = call_optional(c, "per_sample_weights");
     Dim mode = call_int(c, "mode", 0),
-        count = dim_sub(e->record.symbols, t_dim(e, call_tensor(c, "offsets"), 0),
-                        call_int(c, "include_last_offset", 0));
+        offsets = t_dim(e, call_tensor(c, "offsets"), 0),
+        count = dim_sub(e->record.symbols, offsets, call_int(c, "include_last_offset", 0));
     if (mode < 0 || mode >= (Dim)COUNT_OF(MODES))
         return eval_fail(e, "it has no mode %lld", (long long)mode);
     Tensor *rows = math_take(e, call_tensor(c, "weight"), indices, 0);
     if (scales)
         rows = t_may_round(e, t_mul(e, rows, math_spread_along(e, scales, rows, 0)));
-    leave_bookkeeping_undefined(e, c, indices->dtype);
+    leave_bookkeeping_undefined(e, c, indices->dtype, mode == 0 ? offsets : count);
     return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
 }
 

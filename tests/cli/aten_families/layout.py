@@ -149,6 +149,10 @@ OTHERS = {
         [torch.isin(i, j), torch.isin(odd, odd[:4], invert=True), torch.isin(i, 2)]
         [torch.isin(x, empty), torch.isin(empty, x)]
     """,
+    "no bags": """
+        [f(x, back[:0], back[:0])[0] for f in (A._embedding_bag, A._embedding_bag_forward_only)]
+        [A.embedding_bag(x, back[:0], back[:0])[0], F.embedding_bag(back[:0], x, back[:0]), x + 1]
+    """,
     "masked lookups": """
         [x[mask], x[:, flags], cube[:, mask], image[:, flags, back], x[mask & False]]
         [cube[back, :, flags], x[:, flags].sum(1)]
@@ -156,9 +160,13 @@ OTHERS = {
         [mask.nonzero(), odd.nonzero(), scalar.nonzero(), empty.nonzero(), i.argwhere()]
         [*mask.nonzero(as_tuple=True), *torch.where(flags), x.index_put((mask,), scalar, True)]
         [x.repeat_interleave(counts, 0), x.repeat_interleave(two, 1), counts.repeat_interleave(counts)]
+        F.one_hot(picks)
     """,
 }
 
 REFUSED = {"torch.arange(0.5, 4, dtype=i64)": "fractional bounds"}
-DATA_DEPENDENT = {"masked lookups": "a mask picks the elements"}
+DATA_DEPENDENT = {
+    "masked lookups": "a mask picks the elements",
+    "no bags": "only the graph says how long the results for the backward pass are",
+}
 COARSE = {"creation": "16-bit results"}
