@@ -17,7 +17,8 @@ F = torch.nn.functional
 
 SIZED_BY_DATA = [
     *(Op("Range", *(array(n, t) for n in (9, -4, -3))) for t in ("i2", "i4", "f4", "f8")),
-    Op("Range", array(-2.5), array(1), array(0.3)),
+    *(Op("Range", *map(array, bounds)) for bounds in [(0, 1, 0.1), (-2.5, 1, 0.3), (3, 1, 1)]),
+    *(Op("Range", *(array(n, "i8") for n in ns)) for ns in [(5, 5, -1), (2**60, 2**60 + 5, 2)]),
     Op("Compress", normal(3, 4), array([0, 1, 1], "?"), axis=-1, opset=11),
     Op("Compress", normal(3, 4), array([1, 0, 0, 0, 0, 1], "?"), opset=9),
     Op("Compress", normal(3, 4), array([0, 0, 0], "?"), axis=0),
@@ -33,11 +34,13 @@ def test_a_size_that_depends_on_data(op, tmp_path):
 
 
 def test_a_long_range_may_drift(tmp_path):
-    assert judge(Op("Range", [0.0], [999.95], [0.1]).case(tmp_path), tmp_path) == {}
+    op = Op("Range", array(0), array(999.95), array(0.1))
+    assert judge(op.case(tmp_path), tmp_path) == {}
 
 
 def test_a_range_whose_length_is_a_tie_is_not_judged(tmp_path):
-    assert judge(Op("Range", [0.0], [2.7], [0.9]).case(tmp_path), tmp_path) == {"y0": "unchecked"}
+    op = Op("Range", array(0), array(0.3), array(0.1))
+    assert judge(op.case(tmp_path), tmp_path) == {"y0": "unchecked"}
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i4"])
@@ -156,7 +159,8 @@ def test_what_is_computed_from_undefined_elements_is_not_judged(tmp_path):
       %empty = aten.empty_like(%x)
       %sum = aten.add.Tensor(%x, %empty)
       %grown = aten.resize(%x, size=[3])
-      output %sum, %grown
+      output %sum
+      output %grown
     """
     model = write_graph(tmp_path, body, "fx")
 
@@ -179,7 +183,9 @@ def test_embedding_bags(dtype, tmp_path):
             for mode in ("sum", "mean", "max")
             for more in options
         ]
-        return *bags, F.embedding_bag(indices, table, offsets, mode="sum", per_sample_weights=scales)
+        return *bags, F.embedding_bag(
+            indices, table, offsets, mode="sum", per_sample_weights=scales
+        )
 
     torch.manual_seed(0)
     table, scales = torch.randint(-9, 9, (5, 3)).to(dtype), torch.arange(6).to(dtype)

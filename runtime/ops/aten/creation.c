@@ -98,13 +98,8 @@ static Tensor *eye(Eval *e, Call *c)
 
 static Tensor *one_hot(Eval *e, Call *c)
 {
-    Tensor *indices = call_tensor(c, "self");
-    Dim classes = call_int(c, "num_classes", -1);
-    if (classes == -1) {
-        Ints largest = t_read_ints(e, t_max(e, indices, ~0U));
-        classes = largest.count ? dim_add(e->record.symbols, largest.items[0], 1) : 0;
-    }
-    return t_cast(e, math_one_hot(e, indices, classes, -1), DTYPE_I64);
+    Tensor *is_hot = math_one_hot(e, call_tensor(c, "self"), call_int(c, "num_classes", -1), -1);
+    return t_cast(e, is_hot, DTYPE_I64);
 }
 
 #define PLACEMENT "dtype layout device pin_memory"

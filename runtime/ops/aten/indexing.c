@@ -184,19 +184,26 @@ static Tensor *bags_of(Eval *e, Call *c, Tensor *indices, Dim count)
 static Shape declared_shape(const Call *c, size_t index)
 {
     const Shape *shape = call_wants(c, index) ? &c->node->outputs.items[index]->type.shape : NULL;
-    bool is_usable = shape && shape->rank > 0 && (shape_is_static(shape) || c->e->rules.mode == MODE_SHAPES);
+    bool is_usable =
+        shape && shape->rank > 0 && (shape_is_static(shape) || c->e->rules.mode == MODE_SHAPES);
     return is_usable ? *shape : (Shape){1, {0}};
 }
 
-// The other results serve the backward pass, and each kernel sizes and fills them as it likes.
-// Where the graph gives the last two different lengths, the CPU kernel gives both `length`.
-static void leave_bookkeeping_undefined(Eval *e, Call *c, DType dtype, Dim length)
+// The other results serve the backward pass, and each kernel sizes and fills them as it likes. The
+// graph has their sizes, but for two cases on the CPU, where alone the last is never empty.
+static void leave_bookkeeping_undefined(Eval *e, Call *c, Dim offsets, Dim bags)
 {
     Shape shapes[] = {declared_shape(c, 1), declared_shape(c, 2), declared_shape(c, 3)};
-    if (e->rules.mode != MODE_SHAPES && shapes[2].dims[0] && shapes[2].dims[0] != shapes[1].dims[0])
-        shapes[1].dims[0] = shapes[2].dims[0] = length;
+    bool sums = call_int(c, "mode", 0) == 0;
+    if (e->rules.mode != MODE_SHAPES && shapes[2].dims[0] != 0) {
+        if (shapes[1].dims[0] != shapes[2].dims[0])
+            shapes[1].dims[0] = shapes[2].dims[0] = sums ? offsets : bags;
+        if (sums && call_tensor(c, "weight")->dtype == DTYPE_BF16 &&
+            call_int(c, "padding_idx", -1) < 0)
+            shapes[0].dims[0] = 0;
+    }
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
-        call_set_result(c, i + 1, math_undefined(e, dtype, &shapes[i]));
+        call_set_result(c, i + 1, math_undefined(e, call_tensor(c, "indices")->dtype, &shapes[i]));
 }
 
 static Tensor *embedding_bag(Eval *e, Call *c)
@@ -204,15 +211,14 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     static const Merging MODES[] = {{FN_ADD}, {FN_ADD, .averages = true}, {FN_MAX}};
     Tensor *indices = math_flatten(e, call_tensor(c, "indices")),
            *scales = call_optional(c, "per_sample_weights");
-    Dim mode = call_int(c, "mode", 0),
-        offsets = t_dim(e, call_tensor(c, "offsets"), 0),
+    Dim mode = call_int(c, "mode", 0), offsets = t_dim(e, call_tensor(c, "offsets"), 0),
         count = dim_sub(e->record.symbols, offsets, call_int(c, "include_last_offset", 0));
     if (mode < 0 || mode >= (Dim)COUNT_OF(MODES))
         return eval_fail(e, "it has no mode %lld", (long long)mode);
     Tensor *rows = math_take(e, call_tensor(c, "weight"), indices, 0);
     if (scales)
         rows = t_may_round(e, t_mul(e, rows, math_spread_along(e, scales, rows, 0)));
-    leave_bookkeeping_undefined(e, c, indices->dtype, mode == 0 ? offsets : count);
+    leave_bookkeeping_undefined(e, c, offsets, count);
     return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
 }
 

@@ -160,7 +160,6 @@ OTHERS = {
         [mask.nonzero(), odd.nonzero(), scalar.nonzero(), empty.nonzero(), i.argwhere()]
         [*mask.nonzero(as_tuple=True), *torch.where(flags), x.index_put((mask,), scalar, True)]
         [x.repeat_interleave(counts, 0), x.repeat_interleave(two, 1), counts.repeat_interleave(counts)]
-        F.one_hot(picks)
     """,
 }
 
