@@ -83,19 +83,20 @@ OTHERS = {
         [x.slice_scatter(r(3, 2), 1, -3, None, 2), x.slice_scatter(empty, 0, 2, 1)]
         [x.select_scatter(row, 0, -1), cube.diagonal_scatter(r(3, 2), 1, 0, 2)]
         [x.as_strided_scatter(r(2, 2), (2, 2), (5, 1), 2)]
-        [A.alias_copy(x), A.detach_copy(x), A.view_copy(x, [-1]), A.unsqueeze_copy(x, 1), A.t_copy(x)]
+        [A.alias_copy(x), A.detach_copy(x), A.view_copy(x, [-1]), A.unsqueeze_copy(x, 1)]
         [A.squeeze_copy(column, *dim) for dim in ((), (1,), ([0, 1],))] + [A.diagonal_copy(x)]
         [A.transpose_copy(cube, 0, 1), A.permute_copy(x, [1, 0]), A.expand_copy(row, [2, 4])]
         [A.unfold_copy(x, 1, 2, 1), A.narrow_copy(x, 1, 1, 2), A.slice_copy(x, 1, 1)]
         [A.select_copy(x, 1, 2), A.as_strided_copy(x, [2], [3]), *A.split_copy(x, 2)]
-        [*A.split_with_sizes_copy(x, [1, 2]), *A.unbind_copy(x)]
+        [*A.split_with_sizes_copy(x, [1, 2]), *A.unbind_copy(x), A.t_copy(x)]
     """,
     "padding": """
         [F.pad(x, p) for p in ((1, 2), (-1, 2, 1, -3), (0, 0))] + [F.pad(empty, (0, 1, 1, 0))]
         [F.pad(i, (1, 0), value=3), F.pad(mask, (0, 1), value=1), F.pad(x, (1, 1), value=-inf)]
         [F.pad(signal, p, m) for m in ("reflect", "replicate") for p in ((2, 3), (-8, 5), (4, -9))]
         [F.pad(image, p, m) for m in ("reflect", "replicate") for p in ((1, 2, 3, 0), (1,) * 6)]
-        [A.reflection_pad1d(x, [1, 2]), A.replication_pad1d(x, [9, -1]), A.constant_pad_nd(x, [1, 0])]
+        [A.reflection_pad1d(x, [1, 2]), A.replication_pad1d(x, [9, -1])]
+        [A.constant_pad_nd(x, [1, 0]), A.constant_pad_nd(cube, [-4, 1, 0, 1], 2)]
         [A.reflection_pad2d(cube, [1, 2, 0, 1]), A.replication_pad2d(cube, [1, 2, 0, 1])]
         [A.reflection_pad3d(image, [1, 0] * 3), A.replication_pad3d(image, [0, 2] * 3)]
         [torch.stack([x, i, mask], -1), torch.stack([scalar, scalar]), torch.stack([empty], 1)]
@@ -103,23 +104,28 @@ OTHERS = {
         [torch.hstack([scalar, row]), torch.hstack([x, column])]
         [x.repeat(2, 1, 3), x.repeat(0, 2), scalar.repeat(2), cube.tile(2), row.tile(2, 2)]
         [x.repeat_interleave(2), cube.repeat_interleave(3, -2), x.repeat_interleave(0, 1)]
-        [x.repeat_interleave(counts, 0, output_size=5), torch.repeat_interleave(j * 0 + 2, output_size=8)]
+        [x.repeat_interleave(counts, 0, output_size=5)]
+        [torch.repeat_interleave(j * 0 + 2, output_size=8)]
         [cube.flip(0, -1), empty.flip(0), scalar.flip(0), x.flip(())]
         [x.roll(5), cube.roll((1, -7), (0, -1)), x.roll((1, 1), (1, 1)), empty.roll(1, 0)]
         [cube.tril(), cube.triu(1), mask.tril(-1), odds.expand(8, 8).triu(-2), empty.triu()]
-        [F.pixel_shuffle(image, 2), F.pixel_unshuffle(r(2, 6, 3), 3), F.channel_shuffle(r(2, 6, 2), 3)]
+        [F.pixel_shuffle(image, 2), F.pixel_unshuffle(r(2, 6, 3), 3)]
+        [F.channel_shuffle(r(2, 6, 2), 3)]
     """,
     "scatters": """
         [x.scatter(1, picks[:1], y), x.scatter(0, picks[:1], 2.5), i.scatter(-1, picks, 7)]
-        [x.scatter(0, picks[:0], y), scalar.scatter(0, two - 2, 1), mask.scatter_add(0, slots, mask)]
+        [x.scatter(0, picks[:0], y), scalar.scatter(0, two - 2, 1)]
+        [mask.scatter_add(0, slots, mask), byte.scatter_add(0, slots, byte)]
         [x.scatter(0, slots, y, reduce="add"), x.scatter(0, slots, 2, reduce="multiply")]
         [i.scatter_reduce(0, slots, i, m, include_self=s) for m in MERGES for s in (True, False)]
         [x.index_copy(1, counts, r(3, 3)), x.index_fill(0, back, -inf), i.index_fill(1, two, two)]
         [x.index_put((back,), row), x.index_put((back, back), scalar), x.index_put((mask,), scalar)]
         [A.index_put(image, [None, back, None, back], r(2, 1, 7)), x.index_put((back[:0],), row)]
-        [A.index_put(image, [None, None, counts], r(4, 3, 1)), i.index_put((picks,), two, True)]
+        [A.index_put(image, [None, None, counts], r(4, 3, 1))]
+        [i.index_put((picks,), two, True)]
         [A.index_put(cube, [None, None, flags], scalar), A._unsafe_index_put(x, [back], row)]
-        [x.masked_scatter(mask, cube), row.masked_scatter(mask, y), x.masked_scatter(mask & False, empty)]
+        [x.masked_scatter(mask, cube), row.masked_scatter(mask, y)]
+        [x.masked_scatter(mask & False, empty)]
     """,
     "writes": """
         written(x, lambda t: t[1:, ::2].copy_(r(2)))
@@ -159,7 +165,8 @@ OTHERS = {
         [x.masked_select(flags), x.index_put((mask,), r(8))]
         [mask.nonzero(), odd.nonzero(), scalar.nonzero(), empty.nonzero(), i.argwhere()]
         [*mask.nonzero(as_tuple=True), *torch.where(flags), x.index_put((mask,), scalar, True)]
-        [x.repeat_interleave(counts, 0), x.repeat_interleave(two, 1), counts.repeat_interleave(counts)]
+        [x.repeat_interleave(counts, 0), x.repeat_interleave(two, 1)]
+        [counts.repeat_interleave(counts)]
     """,
 }
 
