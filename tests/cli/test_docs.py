@@ -4,7 +4,8 @@ import re
 
 import torch
 from graphs import EXAMPLE, EXAMPLE_CAPTURE
-from harness import ROOT, check, irlens
+from harness import IRLENS, ROOT, check, irlens
+from operators_page import operators_page
 
 
 def code_blocks(page, language):
@@ -42,3 +43,7 @@ def test_every_flag_is_documented():
     helps = "".join(irlens(command, "--help").stdout for command in commands)
     flags = set(re.findall(r"^  (-[\w-]+)", helps, re.MULTILINE)) - {"--help"}
     assert len(flags) > 10 and {flag for flag in flags if f"`{flag}" not in page} == set()
+
+
+def test_the_list_of_operators_is_the_programs():
+    assert (ROOT / "docs/operators.md").read_text() == operators_page(str(IRLENS))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -11,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 import test_onnx_control
-from harness import FINDINGS, families, irlens, merged, refusal
+from harness import FINDINGS, ROOT, families, irlens, merged, refusal
 from onnx import TensorProto
 from onnx_cases import NODE_DATA, Op, stored_case
 from onnx_checks import assert_conforms, assert_runs, judge, run_arguments
@@ -54,6 +55,40 @@ def test_stored_case(name, tmp_path):
             assert_conforms(case, tmp_path)
     else:
         assert_conforms(case, tmp_path, "unchecked" if listed(UNCHECKED, name) else None)
+
+
+@pytest.mark.parametrize("name", sorted(STORED_OPERATORS.keys() - RUNNABLE))
+def test_any_other_stored_case_is_refused_by_name(name, tmp_path):
+    reason = refusal("run", NODE_DATA / name / "model.onnx", "-o", tmp_path)
+    words = [*(STORED_OPERATORS[name] - SUPPORTED), "of the type string"]
+    assert "not supported" in reason and any(word in reason for word in words)
+
+
+def is_numeric(name):
+    """It has tensors of numbers in and out, and is not random, an image, classical ML or training."""
+    graph = onnx.load(NODE_DATA / name / "model.onnx").graph
+    dtypes = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
+    is_other = any(node.domain or node.op_type == "ImageDecoder" for node in graph.node)
+    is_random = listed(REFUSED, name) == "is random"
+    return not (dtypes & {TensorProto.UNDEFINED, TensorProto.STRING} or is_other or is_random)
+
+
+def test_the_docs_count_the_stored_cases():
+    numeric = [name for name in STORED_OPERATORS if is_numeric(name)]
+    outcomes = Counter(
+        "refused"
+        if name not in RUNNABLE or listed(REFUSED, name)
+        else "misstated"
+        if listed(MISSTATED, name)
+        else "unchecked"
+        if listed(UNCHECKED, name)
+        else "ok"
+        for name in numeric
+    )
+    assert len(numeric) == 1593 and outcomes["ok"] + outcomes["unchecked"] >= 1560
+    section = (ROOT / "docs/measurements.md").read_text().split("## Operators")[1].split("##")[0]
+    stated = [int(count.replace(",", "")) for count in re.findall(r"\| ([\d,]+) \|", section)]
+    assert stated == [outcomes[kind] for kind in ("ok", "unchecked", "misstated", "refused")]
 
 
 def test_each_exception_names_a_stored_case():

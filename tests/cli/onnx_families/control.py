@@ -13,7 +13,8 @@ REFUSED = dict.fromkeys(
         "test_if_seq",
         "test_if_opt",
         "test_loop*_seq*",
-        "test_optional_*_optional*",
+        "test_optional_*_element_optional*",
+        "test_optional_has_element_empty_optional_input",
         "test_optional_get_element_sequence",
         "test_optional_has_element_tensor_input",
         "test_sequence_*",
@@ -29,3 +30,7 @@ REFUSED = dict.fromkeys(
     ],
     "is random",
 )
+
+UNCHECKED = {
+    "test_range_float_*_expanded": "the ceiling of a whole quotient is a tie, and is the trip count"
+}
