@@ -95,3 +95,9 @@ const Operator ATEN_ALGEBRA[] = {
     {"cosine_similarity", "x1 x2 dim eps", cosine_similarity},
     {0},
 };
+
+// What the transformers library exports in place of _grouped_mm, in every dtype but bf16.
+const Operator TRANSFORMERS_OPERATORS[] = {
+    {"grouped_mm_fallback.default", "self mat2 offs", grouped_product},
+    {0},
+};

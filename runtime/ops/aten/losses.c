@@ -52,9 +52,7 @@ static Tensor *regression_loss(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"), *target = call_tensor(c, "target");
     aten_unify(e, &x, &target);
-    Tensor *error = t_may_round(e, t_sub(e, x, target));
-    return math_reduce_losses(
-        e, c->op->variant == SQUARED ? t_mul(e, error, error) : t_abs(e, error), reducing(c));
+    return (c->op->variant == SQUARED ? math_squared_error : math_absolute_error)(e, x, target, reducing(c));
 }
 
 const Operator ATEN_LOSSES[] = {

@@ -84,7 +84,7 @@ const Operator ATEN_ORDERING[] = {
     {"topk", "self k dim largest sorted", top_k},
     {"searchsorted.Tensor searchsorted.Scalar", "sorted_sequence self out_int32 right side sorter",
      search_sorted},
-    {"bucketize.Tensor bucketize.Scalar", "self boundaries out_int32 right", bucketize},
+    {"bucketize.Tensor", "self boundaries out_int32 right", bucketize},
     {"histc", "self bins min max", histogram},
     {"bincount", "self weights minlength", bincount},
     {0},

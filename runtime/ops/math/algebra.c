@@ -36,7 +36,7 @@ Tensor *math_distances(Eval *e, Tensor *a, Tensor *b, double order)
 
 static Tensor *squared_lengths(Eval *e, Tensor *x)
 {
-    return t_may_round(e, t_sum(e, t_may_round(e, t_mul(e, x, x)), axis_at(e, -1, t_rank(x))));
+    return t_may_round(e, math_sum_of_squares(e, x, axis_at(e, -1, t_rank(x)), true));
 }
 
 // The squared lengths ride along as two more columns, so that one product makes the whole sum.

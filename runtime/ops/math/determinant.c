@@ -116,8 +116,11 @@ Tensor *math_determinant(Eval *e, Tensor *x)
         m.rounded = all_rounded + i * n * n;
         load(&m, &matrices, i * n * n);
         determinants[i].f = eliminate(&m);
-        find_cofactors(&m, format_unit(format), all_cofactors + i * n * n);
+        if (eval_has_budget(e))
+            find_cofactors(&m, format_unit(format), all_cofactors + i * n * n);
     }
+    if (!eval_has_budget(e))
+        return t_result(e, x->dtype, y->value, NULL);
 
     // Twice over, since a blocked kernel rounds other partial sums than these.
     Record *r = &e->record;

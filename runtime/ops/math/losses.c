@@ -1,6 +1,7 @@
 // PyTorch makes its losses from whole tensors in the dtype, so each step may be stored.
 #include "runtime/ops/math/losses.h"
 
+#include "runtime/ops/math/reductions.h"
 #include "runtime/tensor/noise.h"
 
 // Its sum over labels is kept in the dtype too, but in stages of 16 terms. So however long it is,
@@ -27,12 +28,27 @@ static Tensor *staged_total_of(Eval *e, Tensor *x)
         noise_rounded(e, size, total->noise, rules_storage(&e->rules, x->dtype), roundings));
 }
 
-Tensor *math_reduce_losses(Eval *e, Tensor *losses, Reducing reducing)
+static Tensor *reduced(Eval *e, Tensor *losses, Reducing reducing)
 {
     if (reducing == REDUCE_NONE)
         return losses;
     Tensor *total = total_of(e, t_may_round(e, losses));
     return reducing == REDUCE_SUM ? total : t_div(e, total, t_int(e, t_count(e, losses, ~0U)));
+}
+
+Tensor *math_absolute_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing)
+{
+    return reduced(e, t_abs(e, t_sub(e, x, wanted)), reducing);
+}
+
+Tensor *math_squared_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing)
+{
+    Tensor *error = t_may_round(e, t_sub(e, x, wanted));
+    if (reducing == REDUCE_NONE)
+        return t_mul(e, error, error);
+    Axes axes = every_axis(error);
+    Tensor *total = t_may_round(e, t_squeeze(e, math_sum_of_squares(e, error, axes, true), axes));
+    return reducing == REDUCE_SUM ? total : t_div(e, total, t_int(e, t_count(e, error, axes)));
 }
 
 int math_class_axis(const Tensor *scores)
@@ -65,10 +81,25 @@ static Tensor *at_labels(Eval *e, Tensor *x, Tensor *labels)
     return t_squeeze(e, t_gather(e, x, t_unsqueeze(e, labels, 1U << axis), axis), 1U << axis);
 }
 
-static Tensor *blend(Eval *e, Tensor *a, double share_of_a, Tensor *b, double share_of_b)
+static Tensor *scaled(Eval *e, Tensor *x, double factor)
 {
-    return t_add(e, t_may_round(e, t_mul(e, t_may_round(e, a), t_scalar(e, share_of_a))),
-                 t_may_round(e, t_mul(e, b, t_scalar(e, share_of_b))));
+    return t_may_round(e, t_mul(e, t_may_round(e, x), t_scalar(e, factor)));
+}
+
+// `own` gives up a share, which is divided among the classes.
+static Tensor *smoothed(Eval *e, Tensor *own, Tensor *spread, const Tensor *log_p, ClassLoss spec)
+{
+    double classes = (double)t_dim(e, log_p, math_class_axis(log_p));
+    return t_add(e, scaled(e, own, 1 - spec.smoothing), scaled(e, spread, spec.smoothing / classes));
+}
+
+static Tensor *over_labels(Eval *e, Tensor *losses, Tensor *ignored, Tensor *weight, Reducing reducing)
+{
+    losses = t_where(e, ignored, t_int(e, 0), losses);
+    if (reducing == REDUCE_NONE)
+        return losses;
+    Tensor *total = staged_total_of(e, t_may_round(e, losses));
+    return reducing == REDUCE_SUM ? total : t_div(e, total, weight);
 }
 
 Weighed math_label_loss(Eval *e, Tensor *log_p, Tensor *labels, ClassLoss spec)
@@ -80,27 +111,21 @@ Weighed math_label_loss(Eval *e, Tensor *log_p, Tensor *labels, ClassLoss spec)
     labels = t_where(e, ignored, zero, labels);
 
     Tensor *weights = class_weights(e, log_p, spec), *costs = t_neg(e, log_p);
-    Tensor *loss = at_labels(e, costs, labels), *weight = at_labels(e, weights, labels);
-    if (spec.weights)
-        loss = t_mul(e, loss, weight);
-    if (spec.smoothing != 0)
-        loss = blend(e, loss, 1 - spec.smoothing, sum_over_classes(e, t_mul(e, costs, weights)),
-                     spec.smoothing / (double)t_dim(e, log_p, math_class_axis(log_p)));
-    loss = t_where(e, ignored, zero, loss);
-    weight = (spec.weights ? staged_total_of : total_of)(e, t_where(e, ignored, zero, weight));
-
-    if (spec.reducing != REDUCE_NONE)
-        loss = staged_total_of(e, t_may_round(e, loss));
-    return (Weighed){spec.reducing == REDUCE_MEAN ? t_div(e, loss, weight) : loss, weight};
+    Tensor *cost = at_labels(e, costs, labels), *weight = at_labels(e, weights, labels);
+    Tensor *total = (spec.weights ? staged_total_of : total_of)(e, t_where(e, ignored, zero, weight));
+    Tensor *loss = over_labels(e, spec.weights ? t_mul(e, cost, weight) : cost, ignored, total, spec.reducing);
+    if (spec.smoothing != 0) {
+        Tensor *of_all = sum_over_classes(e, t_mul(e, costs, weights));
+        loss = smoothed(e, loss, over_labels(e, of_all, ignored, total, spec.reducing), log_p, spec);
+    }
+    return (Weighed){loss, total};
 }
 
 Tensor *math_distribution_loss(Eval *e, Tensor *log_p, Tensor *wanted, ClassLoss spec)
 {
     if (spec.smoothing != 0)
-        wanted = t_may_round(
-            e, blend(e, wanted, 1 - spec.smoothing, t_full(e, wanted->dtype, &(Shape){0}, 1),
-                     spec.smoothing / (double)t_dim(e, log_p, math_class_axis(log_p))));
+        wanted = t_may_round(e, smoothed(e, wanted, t_full(e, wanted->dtype, &(Shape){0}, 1), log_p, spec));
     Tensor *costs = t_may_round(e, t_mul(e, t_neg(e, log_p), wanted));
-    return math_reduce_losses(
+    return reduced(
         e, sum_over_classes(e, t_mul(e, costs, class_weights(e, log_p, spec))), spec.reducing);
 }

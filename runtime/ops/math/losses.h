@@ -18,7 +18,9 @@ typedef struct Weighed {
     Tensor *weight; // of all the labels together
 } Weighed;
 
-Tensor *math_reduce_losses(Eval *e, Tensor *losses, Reducing reducing);
+Tensor *math_absolute_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing);
+Tensor *math_squared_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing);
+
 // Scores are [classes] or [batch, classes, ...].
 int math_class_axis(const Tensor *scores);
 // `labels` lacks the axis of the classes.

@@ -51,12 +51,23 @@ Tensor *math_count_nonzero(Eval *e, Tensor *x, Axes axes)
                     ties ? MAP(r, FN_MUL, ties, ties) : NULL);
 }
 
+// Noise n raises a square by n on average, and that does not even out over the terms.
+Tensor *math_sum_of_squares(Eval *e, Tensor *x, Axes axes, bool stores_squares)
+{
+    Tensor *squares = t_mul(e, x, x);
+    Tensor *total = t_sum(e, stores_squares ? t_may_round(e, squares) : squares, axes);
+    Expr *bias = expr_reduce(&e->record, FN_ADD, x->noise, axes);
+    if (!bias || !t_is_float(x))
+        return total;
+    return t_with(e, total, total->value, noise_add(e, total->noise, noise_through(e, bias, expr_float(&e->record, 0.25))));
+}
+
 Tensor *math_vector_norm(Eval *e, Tensor *x, Axes axes, double order)
 {
     if (order == 0)
         return t_cast(e, math_count_nonzero(e, x, axes), x->dtype);
     if (order == 2)
-        return t_apply(e, FN_SQRT, t_sum(e, t_mul(e, x, x), axes));
+        return t_apply(e, FN_SQRT, math_sum_of_squares(e, x, axes, false));
     Tensor *sizes = t_abs(e, x);
     if (order == 1)
         return t_sum(e, sizes, axes);
@@ -73,7 +84,7 @@ Tensor *math_variance(Eval *e, Tensor *x, Axes axes, double correction)
     // An error in the mean moves every deviation alike, so what `x` brings to it cancels.
     Tensor *centred = t_sub(e, x, t_mean(e, t_without_noise(e, x), axes));
     double freedom = fmax((double)t_count(e, x, axes) - correction, 0);
-    return t_mul(e, t_sum(e, t_mul(e, centred, centred), axes), t_scalar(e, 1 / freedom));
+    return t_mul(e, math_sum_of_squares(e, centred, axes, false), t_scalar(e, 1 / freedom));
 }
 
 // PyTorch stores both the sum and its logarithm.

@@ -14,6 +14,7 @@ Tensor *math_any(Eval *e, Tensor *x, Axes axes);
 Tensor *math_all(Eval *e, Tensor *x, Axes axes);
 Tensor *math_count_nonzero(Eval *e, Tensor *x, Axes axes);
 
+Tensor *math_sum_of_squares(Eval *e, Tensor *x, Axes axes, bool stores_squares);
 // (Σ|x|^order)^(1/order), and its limits at the infinities. Order 0 counts what is not zero.
 Tensor *math_vector_norm(Eval *e, Tensor *x, Axes axes, double order);
 // The sum of squared deviations, over their number less `correction`.

@@ -30,7 +30,7 @@ static Tensor *reduced(Eval *e, Reduction reduction, Tensor *x, Axes axes)
     case GREATEST: return math_greatest(e, x, axes);
     case LEAST: return math_least(e, x, axes);
     case L1: return math_vector_norm(e, x, axes, 1);
-    case SUM_SQUARE: return t_sum(e, t_mul(e, x, x), axes);
+    case SUM_SQUARE: return math_sum_of_squares(e, x, axes, false);
     case L2: return math_vector_norm(e, x, axes, 2);
     case LOG_SUM: return t_apply(e, FN_LOG, t_sum(e, x, axes));
     default: return math_log_sum_exp(e, x, axes);

@@ -31,7 +31,7 @@ ROUNDING = {
         [A.var.default(x), A.std.default(x), (r(2, 3000) + 30).var(1), (odds + row).var(1)]
         [scalar.var(), scalar.var(0, correction=0), column.var(1), x.var(0, correction=5)]
         [torch.linalg.vector_norm(cube, p, (0, 2)) for p in (2, 1, 0, 3, 0.5, -1, inf, -inf)]
-        [wide.norm(), x.norm(1, 0, True), empty.norm(dim=0), scalar.norm(), (odds * row).norm(dim=1)]
+        [wide.norm(), x.norm(1, 0, True), empty.norm(dim=0), scalar.norm(), odds.norm(dim=1)]
         [A.norm.Scalar(x), A.norm.ScalarOpt_dim(x, 3, [1]), A.norm.ScalarOpt_dtype(x, 1, dtype=f64)]
         A.norm.ScalarOpt_dim_dtype(x, None, [0], True, dtype=f64)
         [cube.logsumexp((0, 2)), far.logsumexp(0, True), scalar.logsumexp(0), empty.logsumexp(0)]
@@ -86,8 +86,8 @@ OTHERS = {
         [mask.amin(0), *mask.max(1), *i.min(1), i.prod(1), mask.prod(0), char.prod(dtype=i8)]
         [i.cumprod(1), i.logsumexp(0), i.argsort(stable=True), *huge.sort(), *huge.topk(2)]
         [*mask.sort(stable=True, descending=True), j.outer(huge), flags.outer(flags)]
-        [torch.bucketize(i, huge.sort()[0]), torch.bucketize(0.35, tenths), j.float().histc(4, 0, 4)]
-        [torch.searchsorted(j.sort()[0], 2, side=side) for side in ("left", "right")]
+        [torch.bucketize(i, huge.sort()[0]), j.float().histc(4, 0, 4)]
+        [torch.searchsorted(j.cumsum(0), 2, side=side) for side in ("left", "right")]
         torch.searchsorted(empty[:, 0], x)
     """,
     "distances": """
@@ -101,8 +101,8 @@ OTHERS = {
         [grouped(r(3, 16, 8), r(8, 24)), A._grouped_mm(r(2, 3, 8).to(bf16), r(2, 8, 8).to(bf16))]
     """,
     "bincount": """
-        [j.bincount(), j.bincount(row, 7), j.bincount(j), j[:0].bincount(minlength=2)]
-        j.bincount().sum()
+        [labels.bincount(), labels[:0].bincount(minlength=2), picks.flatten().bincount(None, 5)]
+        labels.bincount().sum()
     """,
 }
 DATA_DEPENDENT = {"bincount": "there is a bin for each number up to the greatest"}

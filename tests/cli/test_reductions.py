@@ -1,4 +1,4 @@
-"""Ties in rankings and bins, and the selections whose size depends on the data."""
+"""What one case cannot show of reductions: ties, sizes that depend on data, and bad operands."""
 
 import numpy as np
 import pytest
@@ -101,6 +101,21 @@ def test_one_certain_element_settles_any(tmp_path):
     x = torch.tensor([2.0, 3]).exp()
     assert judged(tmp_path, body, x=x, y=True) == {}
     assert judged(tmp_path, body, x=x, y=False) == {"y": "wrong"}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+def test_bincount_with_weights(dtype, tmp_path):
+    """An export declares the wrong dtype for this."""
+    x = torch.tensor([3.3, 1.2, 3.9, 0.5]).to(dtype)
+    body = "%bins = aten._to_copy(%x, dtype=i64); %y = aten.bincount(%bins, %x, minlength=6)"
+    assert judged(tmp_path, body, x=x, y=x.long().bincount(x, 6)) == {}
+
+
+def test_noise_raises_a_variance_on_average(tmp_path):
+    torch.manual_seed(0)
+    x = torch.randn(20000).bfloat16()
+    body = "%v = aten.add.Tensor(%x, other=300); %y = aten.var(%v)"
+    assert "wrong" not in judged(tmp_path, body, x=x, y=(x + 300).var()).values()
 
 
 def few(*shape, dtype="f4"):
