@@ -41,9 +41,10 @@ static Expr *brought_inside(Record *r, Expr *x, Edge edge, double last)
     return clamped(r, x, 0, last);
 }
 
-static Expr *picked(Record *r, Expr *at, Pick pick)
+Expr *filter_nearest(Eval *e, const Filter *filter, Expr *at)
 {
-    switch (pick) {
+    Record *r = &e->record;
+    switch (filter->pick) {
     case PICK_HALF_DOWN: return MAP(r, FN_CEIL, plus(r, at, -0.5));
     case PICK_HALF_UP: return MAP(r, FN_FLOOR, plus(r, at, 0.5));
     case PICK_DOWN: return MAP(r, FN_FLOOR, at);
@@ -134,7 +135,7 @@ Taps filter_taps(Eval *e, const Filter *filter, Expr *at, Dim extent, DType dtyp
     if (moves)
         at = brought_inside(r, at, filter->edge, last);
 
-    Expr *place = filter->blend == BLEND_NEAREST ? picked(r, at, filter->pick)
+    Expr *place = filter->blend == BLEND_NEAREST ? filter_nearest(e, filter, at)
                                                  : neighbours(r, at, filter_tap_count(filter));
     taps.index = as_index(e, brought_inside(r, place, filter->edge, last));
     bool excludes = filter->edge == EDGE_EXCLUDE && !moves;

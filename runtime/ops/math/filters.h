@@ -35,6 +35,8 @@ typedef struct Taps {
 } Taps;
 
 Dim filter_tap_count(const Filter *filter);
+// The whole coordinate that it picks, which may lie outside the axis.
+Expr *filter_nearest(Eval *e, const Filter *filter, Expr *at);
 // `at` is [..., coordinates], and the weights are for elements of `dtype`.
 Taps filter_taps(Eval *e, const Filter *filter, Expr *at, Dim extent, DType dtype);
 // The taps of two axes, as those of the one that they merge into.

@@ -8,6 +8,8 @@
 // A deviation for which a difference of 1 is just within the budget.
 #define JUST_WITHIN (1.01 / SCORE_LIMIT)
 
+enum { FEW_TAPS = 16 };
+
 typedef struct Source {
     Tensor *elements; // with the sampled axes merged
     const Dim *extents;
@@ -60,6 +62,30 @@ static Tensor *gather_taps(Eval *e, Tensor *elements, Tensor *index)
                         t_dim(e, index, -2), t_dim(e, index, -1));
 }
 
+// Whether an element of weight 0 is read at all is up to the kernel, and shows if it is not finite.
+static Tensor *weighted(Eval *e, Tensor *elements, Tensor *weight)
+{
+    Record *r = &e->record;
+    Tensor *terms = t_mul(e, elements, weight);
+    if (!terms->noise)
+        return terms;
+    Expr *is_idle = MAP(r, FN_EQUAL, weight->value, expr_float(r, 0));
+    Expr *doubt = MAP(r, FN_SELECT, is_idle, terms->value, expr_float(r, 0));
+    return t_with(e, terms, terms->value, noise_add(e, terms->noise, doubt));
+}
+
+// A few taps are added in one fused map, which is much faster than so short a reduction.
+static Tensor *sum_of_taps(Eval *e, Tensor *terms, Axes across)
+{
+    Dim count = t_dim(e, terms, -2);
+    if (count > FEW_TAPS)
+        return t_sum(e, terms, across);
+    Tensor *total = t_slice(e, terms, -2, 0, 1, 1);
+    for (Dim tap = 1; tap < count; tap++)
+        total = t_add(e, total, t_slice(e, terms, -2, tap, 1, 1));
+    return total;
+}
+
 static Tensor *sample_at(Eval *e, const Source *source, Expr *const *at)
 {
     const Filter *filter = &source->filter;
@@ -71,12 +97,24 @@ static Tensor *sample_at(Eval *e, const Source *source, Expr *const *at)
     Tensor *terms = gather_taps(e, source->elements, taps.index);
     Axes across = 1U << eval_axis(e, -2, t_rank(terms));
     if (taps.weight)
-        terms = t_mul(e, terms, taps.weight);
+        terms = weighted(e, terms, taps.weight);
     if (taps.counts)
         terms = t_where(e, taps.counts, terms, t_full(e, dtype, &(Shape){0}, 0));
     if (taps.weight)
-        terms = (filter->takes_largest ? t_max : t_sum)(e, terms, across);
+        terms = (filter->takes_largest ? t_max : sum_of_taps)(e, terms, across);
     return t_squeeze(e, terms, across);
+}
+
+static bool has_ties(Eval *e, const Source *source, const Coordinate *at)
+{
+    Record *r = &e->record;
+    Expr *total = expr_float(r, 0);
+    for (int i = 0; i < source->rank; i++) {
+        Expr *slack = MAP(r, FN_SUB, filter_nearest(e, &source->filter, at[i].highest),
+                          filter_nearest(e, &source->filter, at[i].lowest));
+        total = MAP(r, FN_ADD, total, expr_reduce(r, FN_ADD, slack, ~0U));
+    }
+    return record_compute(r, &total, 1) && record_element(r, total, 0) != 0;
 }
 
 // Any corner of the box that the bounds make may be the one that is picked.
@@ -138,9 +176,10 @@ static Tensor *sample_some(Eval *e, const Source *source, const Coordinate *all,
         values[i] = at[i].value;
     }
     Tensor *y = sample_at(e, source, values);
-    if (!eval_has_budget(e))
+    bool is_nearest = source->filter.blend == BLEND_NEAREST;
+    if (!eval_has_budget(e) || (is_nearest && !has_ties(e, source, at)))
         return y;
-    y = (source->filter.blend == BLEND_NEAREST ? with_ties : with_slopes)(e, source, at, y);
+    y = (is_nearest ? with_ties : with_slopes)(e, source, at, y);
     for (int i = 0; i < source->rank; i++)
         y = t_with(e, y, y->value,
                    noise_add(e, y->noise,

@@ -55,7 +55,7 @@ ROUNDING = {
         [resize(image, (12, 5), mode="bicubic", align_corners=c) for c in (False, True)]
         [resize(image, None, (1.1, 2.5), "bicubic"), resize(image, None, 2), resize(nhwc, (10, 4))]
         [sample(image, grid, "bilinear", p, c) for p in PADDINGS for c in (False, True)]
-        [F.affine_grid(r(2, 2, 3), (2, 1, 1, 9), False), F.affine_grid(r(1, 3, 4), (1, 1, 2, 3, 4), True)]
+        [F.affine_grid(r(2, 2, 3), (2, 1, 3, 9), False), F.affine_grid(r(1, 3, 4), (1, 1, 2, 3, 4), True)]
     """,
 }
 OTHERS = {
