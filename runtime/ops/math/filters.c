@@ -95,7 +95,7 @@ static Tensor *weight_at(Eval *e, const Filter *filter, Expr *distance, DType dt
         MAP(r, FN_SELECT, is_inner, expr_float(r, 2), expr_float(r, 8 * fabs(filter->cubic_slope)));
     return t_may_round(e,
                        t_result(e, dtype, cubic_weight(r, distance, is_inner, filter->cubic_slope),
-                                noise_rounded(e, terms, NULL, filter->format, 1)));
+                                noise_rounded(e, terms, NULL, filter->format, 2)));
 }
 
 static Tensor *both(Eval *e, Tensor *a, Tensor *b)
@@ -126,8 +126,7 @@ Taps filter_taps(Eval *e, const Filter *filter, Expr *at, Dim extent, DType dtyp
     Record *r = &e->record;
     double last = (double)extent - 1;
     Taps taps = {0};
-    at = t_split_axis(e, t_exact(e, at, DTYPE_F64), -1, 1, at->shape.dims[at->shape.rank - 1])
-             ->value;
+    at = t_unsqueeze(e, t_exact(e, at, DTYPE_F64), 1U << MAX(at->shape.rank - 1, 0))->value;
     if (filter->edge == EDGE_MARGIN)
         taps.counts = t_exact(e, is_between(r, at, -1, last + 1), DTYPE_BOOL);
     // A narrow filter is moved inside as a whole, and a wide one tap by tap.

@@ -57,7 +57,7 @@ static Tensor *without_padding(Eval *e, Tensor *x, const Windows *spec)
         Dim before = spec->axes[i].before, after = spec->axes[i].after;
         Dim size = dim_sub(s, t_dim(e, x, axis), dim_add(s, before, after));
         if (dim_is_known(after) && after < 0)
-            x = math_pad(e, x, axis, 0, -after, 0);
+            x = math_pad(e, x, axis, 0, dim_sub(s, 0, after), 0);
         x = t_slice(e, x, axis, before, size, 1);
     }
     return x;

@@ -118,12 +118,12 @@ typedef struct Stretch {
 
 static Stretch stretch_windows(Eval *e, Dim extent, Dim count)
 {
-    Tensor *divisor = t_int(e, count), *one = t_int(e, 1);
+    Tensor *divisor = t_int(e, count);
     Tensor *scaled = t_mul(e, t_iota(e, &(Shape){2, {count, 1}}), t_int(e, extent));
     Tensor *last = t_div(e, t_add(e, scaled, t_int(e, extent - 1)), divisor);
     Dim widest = MIN(extent, (extent - 2 + count) / count + 1);
     Tensor *index = t_add(e, t_div(e, scaled, divisor), t_iota(e, &(Shape){1, {widest}}));
-    return (Stretch){t_minimum(e, index, last), t_less(e, index, t_add(e, last, one))};
+    return (Stretch){t_minimum(e, index, last), t_less_equal(e, index, last)};
 }
 
 // [..., windows..., taps...]. Unless it `repeats`, a short window ends in zeros.
@@ -135,10 +135,11 @@ static Tensor *adaptive_windows(Eval *e, Tensor *x, Ints sizes, bool repeats)
         Dim extent = t_dim(e, x, axis), count = sizes.items[i], size = extent / count;
         if (extent % count) {
             Stretch taps = stretch_windows(e, extent, count);
+            Axes after = axes_from(2, t_rank(x) + 1 - axis);
             size = t_dim(e, taps.index, 1);
             x = math_take(e, x, taps.index, axis);
             if (!repeats)
-                x = t_where(e, t_unsqueeze(e, taps.is_real, axes_from(2, t_rank(x) - axis)), x,
+                x = t_where(e, t_unsqueeze(e, taps.is_real, after), x,
                             t_full(e, x->dtype, &(Shape){0}, 0));
             x = t_merge_axes(e, x, axis, axis + 2);
         }

@@ -5,7 +5,7 @@
 #include "runtime/ops/math/samples.h"
 #include "runtime/tensor/noise.h"
 
-enum { MAX_REGION_SAMPLES = 1 << 24, MAX_COORDINATE = 1 << 30 };
+enum { IMAGE_RANK = 4, MAX_REGION_SAMPLES = 1 << 24, MAX_COORDINATE = 1 << 30 };
 
 // A box along one axis, in its own units.
 typedef struct Side {
@@ -18,6 +18,11 @@ typedef struct Region {
     Side sides[2];
 } Region;
 
+// Where the host can read them. `noises` has no base if the boxes are exact.
+typedef struct Fetched {
+    View boxes, noises, images;
+} Fetched;
+
 typedef Tensor *(*PoolRegion)(Eval *e, const Region *region, const Regions *all, Alignment spec);
 
 static double element(const View *view, int64_t index)
@@ -25,10 +30,22 @@ static double element(const View *view, int64_t index)
     return view->base ? cell_as_double(view_get(view, index), view->dtype) : 0;
 }
 
-static Region read_region(Eval *e, Tensor *x, const Regions *all, const View views[3], Dim index)
+static Fetched fetch_regions(Eval *e, const Regions *all)
 {
-    const View *boxes = &views[0], *noises = &views[1];
-    double image = element(&views[2], index);
+    Fetched fetched = {0};
+    Expr *noise = t_noise(e, all->boxes);
+    if (noise)
+        t_fetch(e, t_exact(e, noise, DTYPE_F64), &fetched.noises);
+    t_fetch(e, all->boxes, &fetched.boxes);
+    t_require_certain(e, t_round_whole(e, FN_RINT, all->images), "a region's image");
+    t_fetch(e, all->images, &fetched.images);
+    return fetched;
+}
+
+static Region read_region(Eval *e, Tensor *x, const Regions *all, const Fetched *fetched, Dim index)
+{
+    const View *boxes = &fetched->boxes, *noises = &fetched->noises;
+    double image = element(&fetched->images, index);
     if (!(image >= 0 && image < (double)t_dim(e, x, 0)))
         eval_fail(e, "region %lld is in no image of the batch", (long long)index);
     Region region = {.image = t_slice(e, x, 0, eval_failed(e) ? 0 : (Dim)image, 1, 1)};
@@ -49,7 +66,7 @@ static Tensor *pool_each(Eval *e, Tensor *x, const Regions *all, Alignment spec,
 {
     eval_note(e, LOWERING_POOL, NULL, 0);
     Dim count = t_dim(e, all->boxes, 0);
-    if (t_rank(x) != 4 || !t_is_float(x) || !t_is_float(all->boxes) ||
+    if (t_rank(x) != IMAGE_RANK || !t_is_float(x) || !t_is_float(all->boxes) ||
         shapes_conflict(t_shape(all->boxes), &(Shape){2, {count, 4}}) ||
         shapes_conflict(t_shape(all->images), &(Shape){1, {count}}))
         return eval_fail(e,
@@ -62,16 +79,12 @@ static Tensor *pool_each(Eval *e, Tensor *x, const Regions *all, Alignment spec,
     if (shape_count(&shape) == 0)
         return t_full(e, x->dtype, &shape, 0);
 
-    View views[3] = {0};
-    Expr *noise = t_noise(e, all->boxes);
-    t_fetch(e, all->boxes, &views[0]);
-    if (noise)
-        t_fetch(e, t_exact(e, noise, DTYPE_F64), &views[1]);
-    t_require_certain(e, t_round_whole(e, FN_RINT, all->images), "a region's image");
-    t_fetch(e, all->images, &views[2]);
+    // Planes that are not packed would otherwise be copied for each region.
+    x = t_reshape(e, t_settle(e, t_merge_axes(e, x, FIRST_SPATIAL, IMAGE_RANK)), t_shape(x));
+    Fetched fetched = fetch_regions(e, all);
     VEC(Tensor *) pooled = {0};
     for (Dim i = 0; i < count && !eval_failed(e); i++) {
-        Region region = read_region(e, x, all, views, i);
+        Region region = read_region(e, x, all, &fetched, i);
         if (!eval_failed(e))
             PUSH(&e->record.arena, pooled, t_settle(e, pool(e, &region, all, spec)));
     }
@@ -201,7 +214,7 @@ static Tensor *max_of_bins(Eval *e, Tensor *x, int axis, Side side, const Region
             cells[i * widest + tap].i = first + tap < end ? first + tap : -1;
     }
     Tensor *is_inside =
-        t_unsqueeze(e, t_less_equal(e, t_int(e, 0), index), axes_from(2, t_rank(x) + 1 - axis));
+        t_unsqueeze(e, t_less_equal(e, t_int(e, 0), index), axes_from(2, IMAGE_RANK + 1 - axis));
     Tensor *taps = t_where(e, is_inside, math_take(e, x, index, axis), t_scalar(e, -INFINITY));
     return t_squeeze(e, t_max(e, taps, 1U << (axis + 1)), 1U << (axis + 1));
 }

@@ -59,6 +59,8 @@ static Coordinate coordinates_by_each_formula(Eval *e, const ResizeAxis *axis, E
 
 static Tensor *resize_axis(Eval *e, Tensor *x, const ResizeAxis *axis, Filter filter)
 {
+    if (axis->size && axis->widening > 2 * ((double)t_dim(e, x, axis->axis) + 1))
+        return eval_fail(e, "its scale is too small to give its size");
     Tensor *noisy = coordinates(e, axis);
     bool is_plain = filter.blend == BLEND_NEAREST && !axis->crops && axis->centre == 0;
     Coordinate at = is_plain ? coordinates_by_each_formula(e, axis, noisy->value)

@@ -109,9 +109,16 @@ static void place_between_ends(Eval *e, ResizeAxis *axis, const Request *request
     axis->crops = request->start != 0 || request->end != 1;
 }
 
+// A scale such as 1/3 is stored in f32, and still stands for a whole ratio.
+static double ratio_of(double scale)
+{
+    double whole = round(1 / scale);
+    return (float)(1 / whole) == scale ? whole : 1 / scale;
+}
+
 static ResizeAxis place_samples(Eval *e, const Request *request, Coordinates mode)
 {
-    ResizeAxis axis = {request->axis, request->size, .ratio = 1 / request->scale};
+    ResizeAxis axis = {request->axis, request->size, .ratio = ratio_of(request->scale)};
     if (mode == ALIGN_CORNERS || mode == CROP) {
         place_between_ends(e, &axis, request, mode);
     } else if (mode != ASYMMETRIC && (mode != PYTORCH_HALF_PIXEL || request->size > 1)) {

@@ -5,6 +5,7 @@ import torch
 NAMES = {
     "resize": torch.nn.functional.interpolate,
     "sample": torch.nn.functional.grid_sample,
+    "NEAREST": ("nearest", "nearest-exact"),
     "PADDINGS": ("zeros", "border", "reflection"),
 }
 OPERANDS = {"volume": "r(2, 2, 4, 5, 6)", "grid": "r(2, 3, 5, 2)"}
@@ -21,9 +22,11 @@ ROUNDING = {
         [F.conv2d(r(1, 64, 6, 6), r(4, 64, 3, 3), r(4)), F.conv2d(nhwc, r(4, 4, 3, 3), r(4))]
         F.conv3d(r(2, 2, 4, 5, 6), r(4, 1, 2, 3, 2), r(4), (1, 2, 3), (1, 0, 1), (2, 1, 1), 2)
         F.conv3d(image, r(3, 2, 2, 3, 1), padding="same")
-        [F.conv_transpose1d(signal, r(4, 3, 16), r(3), 8, 4), F.conv_transpose1d(x, r(3, 2, 1), None, 3)]
+        F.conv_transpose1d(signal, r(4, 3, 16), r(3), 8, 4)
+        F.conv_transpose1d(x, r(3, 2, 1), None, 3)
         F.conv_transpose2d(image, r(4, 3, 3, 2), r(6), (2, 3), (0, 2), (1, 2), 2, (2, 1))
-        [F.conv_transpose2d(nhwc, r(4, 2, 5, 5), r(2)), F.conv_transpose2d(image[:0], r(4, 1, 2, 2))]
+        F.conv_transpose2d(nhwc, r(4, 2, 5, 5), r(2))
+        F.conv_transpose2d(image[:0], r(4, 1, 2, 2))
         F.conv_transpose3d(volume, r(2, 3, 2, 3, 2), r(3), 2, 1, 1)
         [F.unfold(image, (2, 3), (2, 1), 1, (1, 2)), F.fold(r(2, 12, 9), (5, 5), (2, 3), 1, 1, 2)]
         [F.unfold(cube, 2), F.fold(r(25, 36), 10, 5)]
@@ -47,15 +50,18 @@ ROUNDING = {
         [bilinear(image, None, 1.1), bilinear(image, None, (1.1, 2.0)), bilinear(r(1, 1, 1, 1), 3)]
         bilinear(image, None, 1.7, recompute_scale_factor=True)
         bilinear(r(1, 1, 2, 300), (3, 701))
-        [F.max_pool3d(volume, 2, 1, 1), *F.max_pool3d(volume, 3, 2, ceil_mode=True, return_indices=True)]
-        [*F.max_pool1d(signal, 3, 2, 1, 2, return_indices=True), *F.max_pool2d_with_indices(cube, 2, 1, 1)]
+        F.max_pool3d(volume, 2, 1, 1)
+        [*F.max_pool3d(volume, 3, 2, ceil_mode=True, return_indices=True)]
+        [*F.max_pool1d(signal, 3, 2, 1, 2, return_indices=True)]
+        [*F.max_pool2d_with_indices(cube, 2, 1, 1)]
         [*F.adaptive_max_pool1d(signal, 4, True), *F.adaptive_max_pool2d(image, (3, 11), True)]
         [*F.adaptive_max_pool3d(volume, (2, 3, 1), True), F.adaptive_avg_pool3d(volume, (3, 2, 3))]
         [resize(signal, 30, mode="linear"), resize(volume, (5, 3, 9), mode="trilinear")]
         [resize(image, (12, 5), mode="bicubic", align_corners=c) for c in (False, True)]
         [resize(image, None, (1.1, 2.5), "bicubic"), resize(image, None, 2), resize(nhwc, (10, 4))]
         [sample(image, grid, "bilinear", p, c) for p in PADDINGS for c in (False, True)]
-        [F.affine_grid(r(2, 2, 3), (2, 1, 3, 9), False), F.affine_grid(r(1, 3, 4), (1, 1, 2, 3, 4), True)]
+        F.affine_grid(r(2, 2, 3), (2, 1, 3, 9), False)
+        F.affine_grid(r(1, 3, 4), (1, 1, 2, 3, 4), True)
     """,
 }
 OTHERS = {
@@ -64,7 +70,7 @@ OTHERS = {
         [*F.max_pool1d_with_indices(odd[None], 2, 1, 1), *F.max_pool2d_with_indices(i[None], 2, 1)]
         F.max_unpool2d(*F.max_pool2d_with_indices(image, 2), 2, output_size=(7, 9))
         F.max_unpool3d(*F.max_pool3d_with_indices(volume, 2), 2, output_size=(4, 5, 6))
-        [resize(t, None, 1.5, m) for t in (signal, image, volume) for m in ("nearest", "nearest-exact")]
+        [resize(t, None, 1.5, m) for t in (signal, image, volume) for m in NEAREST]
         [resize(byte[None, None], None, 3), resize(odd[None, None], 4), resize(image[:0], 3)]
         [resize(image, (3, 13), mode=m, antialias=True) for m in ("bilinear", "bicubic")]
         [resize(image, None, 0.4, m, True, antialias=True) for m in ("bilinear", "bicubic")]
@@ -77,6 +83,7 @@ OTHERS = {
         A._upsample_bilinear2d_aa(image, [3, 4], False, 0.45, 0.45)
         [sample(image, grid, m, p, False) for m in ("nearest", "bicubic") for p in PADDINGS]
         [sample(image, (grid * 4).round() / 4, "nearest", p, True) for p in PADDINGS[:2]]
-        [A.grid_sampler_2d(image, grid, 2, 2, True), A.grid_sampler_3d(volume, r(2, 2, 3, 4, 3), 0, 0, False)]
+        A.grid_sampler_2d(image, grid, 2, 2, True)
+        A.grid_sampler_3d(volume, r(2, 2, 3, 4, 3), 0, 0, False)
     """,
 }

@@ -238,7 +238,7 @@ CASES = [
 ]
 
 UNCHECKED = {
-    "test_resize_downsample_scales_*_align_corners": "the operator's text spaces the samples otherwise",
+    "test_resize_downsample_scales_*_align_corners": "runtimes space the samples otherwise",
     "test_maxunpool_export_with_output_shape": "runtimes count the indices in the larger shape",
 }
 MISSTATED = dict.fromkeys(
