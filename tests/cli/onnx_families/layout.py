@@ -64,7 +64,9 @@ CASES = [
     Op("EyeLike", normal(2, 3), k=5, dtype=TensorProto.DOUBLE),
     Op("EyeLike", normal(0, 3)),
     Op("OneHot", array([[0, -1], [7, -4]], "i8"), [3], [2, 5], axis=1, opset=11),
-    Op("OneHot", array([1.9, 0]), [2.5], [-1.0, 0.5], axis=0, opset=9),
+    Op("OneHot", array([1.9, 0]), [2.5], [-1.0, 0.5], axis=0, opset=9).giving(
+        array([[-1, 0.5], [0.5, -1]])
+    ),
     *(
         Op("Pad", normal(3, 4, dtype=dtype), pads, mode=mode)
         for mode in ("constant", "reflect", "edge", "wrap")
