@@ -104,19 +104,21 @@ run_tests() {
     run_pytest "$@"
 }
 
-# The operator tests need packages that the other machine lacks, so their files go in their place.
-make_gpu_kit() {
+# The operator tests need packages that a GPU machine lacks, so their files go in their place.
+record_operator_tests() {
+    rm -rf build/cases
+    IRLENS_TEST_RECORD=build/cases run_pytest "${OPERATOR_TESTS[@]}"
+}
+
+pack_gpu_kit() {
     local kit=build/gpu-kit
-    prepare_tests
     [ -x build/tests/gpu/compare_devices ] || { echo "The GPU kit needs nvcc." >&2 && exit 2; }
     rm -rf $kit && mkdir -p $kit/bin $kit/lib
     cp build/irlens build/tests/unit/unit_tests build/tests/gpu/compare_devices $kit/bin
     cp tests/gpu/*.py $kit
     ldd $kit/bin/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
         sort -u | xargs cp --dereference --target-directory $kit/lib
-    say "recording the operator tests"
-    IRLENS_TEST_RECORD=$kit/cases run_pytest "${OPERATOR_TESTS[@]}"
-    tar -C $kit --sort=name --remove-files -cJf $kit/cases.tar.xz cases
+    tar -C build --sort=name -cJf $kit/cases.tar.xz cases
     say "$kit is $(du -sm $kit | cut -f 1) MB. Copy it to a GPU machine, and run gpu_tests.py there"
 }
 
@@ -125,7 +127,11 @@ main() {
         "") build build ;;
         demo) demo ;;
         test) run_tests "${@:2}" ;;
-        gpu-kit) make_gpu_kit ;;
+        gpu-kit)
+            prepare_tests
+            record_operator_tests
+            pack_gpu_kit
+            ;;
         *) sed -n '2,5s/^# //p' build.sh >&2 && exit 2 ;;
     esac
 }

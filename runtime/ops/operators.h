@@ -11,8 +11,8 @@ typedef struct Call Call;
 // What analyses of a graph need to know without running it.
 typedef enum Role {
     ROLE_OTHER,
-    ROLE_MOVES,  // its results are its data operands' elements, at most cast
-    ROLE_ADDS,   // so minus infinity stays minus infinity
+    ROLE_MOVES,   // its results are its data operands' elements, at most cast
+    ROLE_ADDS,    // so minus infinity stays minus infinity
     ROLE_SOFTMAX, // ignores an element of its scores or its mask that is minus infinity
     ROLE_RANDOM,
     ROLE_COMPLEX // takes complex operands as they are
@@ -31,56 +31,57 @@ typedef struct Operator {
 } Operator;
 
 // Each table ends with a row that has no names.
-#define OPERATOR_TABLES(X)                  \
-    X("onnx", ONNX_ACTIVATIONS)             \
-    X("onnx", ONNX_ALGEBRA)                 \
-    X("onnx", ONNX_ATTENTION)               \
-    X("onnx", ONNX_CASTS)                   \
-    X("onnx", ONNX_CONTROL)                 \
-    X("onnx", ONNX_CREATION)                \
-    X("onnx", ONNX_ELEMENTWISE)             \
-    X("onnx", ONNX_INDEXING)                \
-    X("onnx", ONNX_LAYERS)                  \
-    X("onnx", ONNX_LAYOUT)                  \
-    X("onnx", ONNX_LOSSES)                  \
-    X("onnx", ONNX_NORMS)                   \
-    X("onnx", ONNX_ORDERING)                \
-    X("onnx", ONNX_QUANTISED)               \
-    X("onnx", ONNX_RANDOM)                  \
-    X("onnx", ONNX_RECURRENT)               \
-    X("onnx", ONNX_REDUCTIONS)              \
-    X("onnx", ONNX_REGIONS)                 \
-    X("onnx", ONNX_SAMPLING)                \
-    X("onnx", ONNX_SEQUENCES)               \
-    X("onnx", ONNX_SIGNAL)                  \
-    X("onnx", ONNX_SPATIAL)                 \
-    X("com.microsoft", MICROSOFT_ATTENTION) \
-    X("com.microsoft", MICROSOFT_FUSED)     \
-    X("com.microsoft", MICROSOFT_QUANTISED) \
-    X("aten", ATEN_ACTIVATIONS)             \
-    X("aten", ATEN_ALGEBRA)                 \
-    X("aten", ATEN_ATTENTION)               \
-    X("aten", ATEN_COMPLEX)                 \
-    X("aten", ATEN_CREATION)                \
-    X("aten", ATEN_ELEMENTWISE)             \
-    X("aten", ATEN_INDEXING)                \
-    X("aten", ATEN_LAYERS)                  \
-    X("aten", ATEN_LAYOUT)                  \
-    X("aten", ATEN_LOSSES)                  \
-    X("aten", ATEN_NORMS)                   \
-    X("aten", ATEN_ORDERING)                \
-    X("aten", ATEN_PADDING)                 \
-    X("aten", ATEN_RANDOM)                  \
-    X("aten", ATEN_RECURRENT)               \
-    X("aten", ATEN_REDUCTIONS)              \
-    X("aten", ATEN_SAMPLING)                \
-    X("aten", ATEN_SIGNAL) \
-    X("aten", ATEN_SIZES)                   \
-    X("aten", ATEN_SPATIAL)                 \
-    X("torch", TORCH_NUMBERS) \
- X("math", PYTHON_MATH) \
- X("operator", PYTHON_OPERATORS)         \
-    X("higher_order", FX_REGIONS)           \
+#define OPERATOR_TABLES(X)                    \
+    X("onnx", ONNX_ACTIVATIONS)               \
+    X("onnx", ONNX_ALGEBRA)                   \
+    X("onnx", ONNX_ATTENTION)                 \
+    X("onnx", ONNX_CASTS)                     \
+    X("onnx", ONNX_CONTROL)                   \
+    X("onnx", ONNX_CREATION)                  \
+    X("onnx", ONNX_ELEMENTWISE)               \
+    X("onnx", ONNX_INDEXING)                  \
+    X("onnx", ONNX_LAYERS)                    \
+    X("onnx", ONNX_LAYOUT)                    \
+    X("onnx", ONNX_LOSSES)                    \
+    X("onnx", ONNX_NORMS)                     \
+    X("onnx", ONNX_ORDERING)                  \
+    X("onnx", ONNX_QUANTISED)                 \
+    X("onnx", ONNX_RANDOM)                    \
+    X("onnx", ONNX_RECURRENT)                 \
+    X("onnx", ONNX_REDUCTIONS)                \
+    X("onnx", ONNX_REGIONS)                   \
+    X("onnx", ONNX_SAMPLING)                  \
+    X("onnx", ONNX_SEQUENCES)                 \
+    X("onnx", ONNX_SIGNAL)                    \
+    X("onnx", ONNX_SPATIAL)                   \
+    X("com.microsoft", MICROSOFT_ATTENTION)   \
+    X("com.microsoft", MICROSOFT_FUSED)       \
+    X("com.microsoft", MICROSOFT_QUANTISED)   \
+    X("aten", ATEN_ACTIVATIONS)               \
+    X("aten", ATEN_ALGEBRA)                   \
+    X("aten", ATEN_ATTENTION)                 \
+    X("aten", ATEN_COMPLEX)                   \
+    X("aten", ATEN_CREATION)                  \
+    X("aten", ATEN_ELEMENTWISE)               \
+    X("aten", ATEN_INDEXING)                  \
+    X("aten", ATEN_LAYERS)                    \
+    X("aten", ATEN_LAYOUT)                    \
+    X("aten", ATEN_LOSSES)                    \
+    X("aten", ATEN_NORMS)                     \
+    X("aten", ATEN_ORDERING)                  \
+    X("aten", ATEN_PADDING)                   \
+    X("aten", ATEN_RANDOM)                    \
+    X("aten", ATEN_RECURRENT)                 \
+    X("aten", ATEN_REDUCTIONS)                \
+    X("aten", ATEN_SAMPLING)                  \
+    X("aten", ATEN_SIGNAL)                    \
+    X("aten", ATEN_SIZES)                     \
+    X("aten", ATEN_SPATIAL)                   \
+    X("transformers", TRANSFORMERS_OPERATORS) \
+    X("torch", TORCH_NUMBERS)                 \
+    X("math", PYTHON_MATH)                    \
+    X("operator", PYTHON_OPERATORS)           \
+    X("higher_order", FX_REGIONS)             \
     X("irlens", FX_WRITES)
 
 #define X(space, table) extern const Operator table[];

@@ -1,7 +1,7 @@
 """Runs the program as a user does.
 
 IRLENS names the build to test. IRLENS_TEST_DEVICE is cpu, cuda, or stand-in for CUDA without a GPU.
-IRLENS_TEST_RECORD names a folder that gets the files of each run and check, for the GPU kit.
+IRLENS_TEST_RECORD names a folder that gets the operator tests' files, for the GPU kit.
 """
 
 import hashlib
@@ -36,12 +36,12 @@ def with_stand_in(**settings):
 
 
 def record(cases, command, model, *rest):
-    if command == "run" and "--inputs" not in rest:
+    where, test = os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)").split("::", 1)
+    if not where.endswith("_ops.py") or (command == "run" and "--inputs" not in rest):
         return
     kind, tensors = ("capture", rest[0]) if command == "check" else ("inputs", rest[1])
     sources = {f"{kind}/{path.name}": path for path in Path(tensors).glob("*")} or {kind: tensors}
     files = {name: Path(path).read_bytes() for name, path in {"model": model, **sources}.items()}
-    test = os.environ["PYTEST_CURRENT_TEST"].split("::")[-1].removesuffix(" (call)")
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:8]
     folder = Path(cases, f"{''.join(c if c.isalnum() else '_' for c in test)[:80]}-{digest}")
     for name, content in files.items():

@@ -1,4 +1,4 @@
-"""Writes the list of operators: python3 tests/cli/operators_page.py build/irlens > docs/operators.md"""
+"""Lists the operators: python3 tests/cli/operators_page.py build/irlens > docs/operators.md"""
 
 import subprocess
 import sys
@@ -7,12 +7,16 @@ from collections import defaultdict
 
 INTRODUCTION = """# Operators
 
-`tests/cli/operators_page.py` makes this page from `irlens list ops`. An ATen operator is named with its
-overload, unless that is `default`, and its in-place form is there too. [Formats](formats.md) lists the
-forms of these that are refused.
+`tests/cli/operators_page.py` makes this page from `irlens list ops`. An ATen operator is named with
+its overload, unless that is `default`, and its in-place form works too. [Formats](formats.md) lists
+the forms of these that are refused.
 """
 TITLES = {"onnx": "ONNX", "com.microsoft": "com.microsoft", "aten": "ATen"}
 OTHERS = "The rest of an FX graph"
+
+
+def section(title, names):
+    return f"\n## {title} ({len(names)})\n\n```text\n{textwrap.fill(' '.join(names), 100)}\n```\n"
 
 
 def operators_page(irlens):
@@ -22,10 +26,7 @@ def operators_page(irlens):
         space = next((space for space in TITLES if name.startswith(f"{space}.")), None)
         short = name.removeprefix(f"{space}.").removesuffix(".default")
         names[TITLES.get(space, OTHERS)].append(short)
-    return INTRODUCTION + "".join(
-        f"\n## {title} ({len(names[title])})\n\n```text\n{textwrap.fill(' '.join(names[title]), 100)}\n```\n"
-        for title in [*TITLES.values(), OTHERS]
-    )
+    return INTRODUCTION + "".join(section(t, names[t]) for t in [*TITLES.values(), OTHERS])
 
 
 if __name__ == "__main__":

@@ -24,14 +24,17 @@ GRAPHS = {
     "loop that grows": (
         """=> (float[?,?] y, float[?] peaks) {
         yes = Constant<value = bool {1}>()
-        y, peaks = Loop(n, yes, x) <body = b (int64 i, bool c, float[?,?] s) => (bool d, float[?,?] t, float p) {
-            d = Identity(c) e = Tanh(s) t = Concat<axis = 1>(s, e) p = ReduceMean<keepdims = 0>(e) }> }""",
+        y, peaks = Loop(n, yes, x) <body = b (int64 i, bool c, float[?,?] s)
+            => (bool d, float[?,?] t, float p) {
+            d = Identity(c) e = Tanh(s) t = Concat<axis = 1>(s, e)
+            p = ReduceMean<keepdims = 0>(e) }> }""",
         "f32[3,?]",
     ),
     "loop that ends itself, around an if": (
         """=> (float[?,?] y, int64[?] turns) {
         yes = Constant<value = bool {1}>()
-        y, turns = Loop(, yes, x) <body = b (int64 i, bool c, float[3,4] s) => (bool d, float[3,4] t, int64 j) {
+        y, turns = Loop(, yes, x) <body = b (int64 i, bool c, float[3,4] s)
+            => (bool d, float[3,4] t, int64 j) {
             d = Less(i, n) j = Identity(i) half = Constant<value_float = 0.5>() h = Mul(s, half)
             t = If(d) <then_branch = a () => (float[3,4] u) { u = Add(h, x) },
                        else_branch = e () => (float[3,4] v) { v = Neg(h) }> }> }""",
@@ -40,7 +43,8 @@ GRAPHS = {
     "loop with no turn": (
         """=> (float[?,?] y, float[?,?,?] all) {
         no = Constant<value = bool {0}>()
-        y, all = Loop(n, no, x) <body = b (int64 i, bool c, float[3,4] s) => (bool d, float[3,4] t, float[3,4] u) {
+        y, all = Loop(n, no, x) <body = b (int64 i, bool c, float[3,4] s)
+            => (bool d, float[3,4] t, float[3,4] u) {
             d = Identity(c) t = Exp(s) u = Neg(s) }> }""",
         "f32[3,4]",
     ),
@@ -49,7 +53,8 @@ GRAPHS = {
         start = Constant<value_floats = [1.0, 2.0, 3.0]>()
         last, y = Scan(start, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
             scan_output_axes = [-1], scan_output_directions = [1],
-            body = b (float[3] s, float[3] e) => (float[3] t, float[3] o) { t = Add(s, e) o = Mul(s, e) }> }""",
+            body = b (float[3] s, float[3] e) => (float[3] t, float[3] o) { t = Add(s, e)
+            o = Mul(s, e) }> }""",
         "f32[3,4]",
     ),
     "sequence": (
@@ -57,7 +62,8 @@ GRAPHS = {
         back = Constant<value_int = -2>() rows = SplitToSequence<keepdims = 0>(x)
         one = SequenceAt(rows, back) twice = Add(one, one)
         longer = SequenceInsert(rows, twice, back) shorter = SequenceErase(longer)
-        mapped = SequenceMap(shorter, x) <body = b (float[4] e, float[3,4] w) => (float[3,4] o) { o = Mul(e, w) }>
+        mapped = SequenceMap(shorter, x) <body = b (float[4] e, float[3,4] w) => (float[3,4] o)
+            { o = Mul(e, w) }>
         count = SequenceLength(longer) y = ConcatFromSequence<axis = -1, new_axis = 1>(mapped) }""",
         "f32[3,4,3]",
     ),
@@ -72,7 +78,8 @@ GRAPHS = {
     "sequence in a loop": (
         """=> (float[?,?] y) {
         yes = Constant<value = bool {1}>() none = SequenceEmpty()
-        all = Loop(n, yes, none) <body = b (int64 i, bool c, seq(float) s) => (bool d, seq(float) t) {
+        all = Loop(n, yes, none) <body = b (int64 i, bool c, seq(float) s)
+            => (bool d, seq(float) t) {
             d = Identity(c) k = Cast<to = 1>(i) e = Add(x, k) t = SequenceInsert(s, e) }>
         y = ConcatFromSequence<axis = 0>(all) }""",
         "f32[?,?]",
@@ -87,7 +94,8 @@ GRAPHS = {
     "functions": (
         """=> (float[?,?] y) { a = local.Outer<slope = 0.25>(x) b = local.Outer(a) y = local.Product(b, x) }
         <domain: "local", opset_import: ["": 18, "local": 1]>
-        Outer<slope: float = 3.0>(p) => (q) { r = local.Inner<alpha: float = @slope>(p) q = local.Inner(r) }
+        Outer<slope: float = 3.0>(p) => (q)
+            { r = local.Inner<alpha: float = @slope>(p) q = local.Inner(r) }
         <domain: "local", opset_import: ["": 18]>
         Inner<alpha>(p) => (q) { q = LeakyRelu<alpha: float = @alpha>(p) }
         <domain: "local", opset_import: ["": 18]>

@@ -65,7 +65,7 @@ def test_any_other_stored_case_is_refused_by_name(name, tmp_path):
 
 
 def is_numeric(name):
-    """It has tensors of numbers in and out, and is not random, an image, classical ML or training."""
+    """Tensors of numbers go in and out, and it is not random, an image, ML or training."""
     graph = onnx.load(NODE_DATA / name / "model.onnx").graph
     dtypes = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
     is_other = any(node.domain or node.op_type == "ImageDecoder" for node in graph.node)

@@ -3,6 +3,7 @@
 //
 // A folder has `model`, and `inputs` to run it on or a `capture` to check.
 #include "ir/load.h"
+#include "ir/tensorio/test_data.h"
 #include "runtime/check/check.h"
 #include "runtime/cpu/cpu.h"
 #include "runtime/device/device.h"
@@ -94,8 +95,10 @@ static bool compare_case(const char *folder, const Backend *gpu)
     const char *capture = arena_format(&arena, "%s/capture", folder);
     bool is_check = access(capture, F_OK) == 0;
     Model *model = model_load(arena_format(&arena, "%s/model", folder), &difference);
-    if (model && tensor_set_load(&tensors, is_check ? capture : arena_format(&arena, "%s/inputs", folder),
-                        &difference))
+    if (model &&
+        tensor_set_load(&tensors, is_check ? capture : arena_format(&arena, "%s/inputs", folder),
+                        &difference) &&
+        test_data_name_by_place(&tensors, model->graph, &difference))
         (is_check ? compare_checks : compare_runs)(model, &tensors, gpu, &difference);
     if (difference.failed)
         printf("%s: %s\n", folder, difference.text);
