@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+import torch
 from harness import irlens, refusal
 from onnx.reference import ReferenceEvaluator
 from onnx_cases import Op
@@ -63,6 +64,16 @@ def test_a_grid_has_a_tie_near_a_half_but_not_on_it(place, verdicts, tmp_path):
     x, grid = array([[[[100, 101, 102, 103]]]]), array([[[[place, 0]]]])
     op = Op("GridSample", x, grid, mode="nearest").giving(array([[[[101]]]]))
     assert judge(op.case(tmp_path), tmp_path) == verdicts
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_grid_may_be_scaled_in_16_bits_as_pytorch_does(mode, tmp_path):
+    x, grid = normal(1, 3, 12, 17, dtype="f2"), normal(1, 30, 30, 2, dtype="f2")
+    y = torch.nn.functional.grid_sample(
+        torch.tensor(x), torch.tensor(grid), f"bi{mode}", align_corners=False
+    )
+    op = Op("GridSample", x, grid, mode=mode).giving(y.numpy())
+    assert judge(op.case(tmp_path), tmp_path) == {}
 
 
 def test_an_infinity_of_weight_zero_is_no_fault(tmp_path):

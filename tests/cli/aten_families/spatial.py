@@ -8,7 +8,11 @@ NAMES = {
     "NEAREST": ("nearest", "nearest-exact"),
     "PADDINGS": ("zeros", "border", "reflection"),
 }
-OPERANDS = {"volume": "r(2, 2, 4, 5, 6)", "grid": "r(2, 3, 5, 2)"}
+OPERANDS = {
+    "volume": "r(2, 2, 4, 5, 6)",
+    "grid": "r(2, 3, 5, 2)",
+    "quarters": "(grid * 4).round() / 4",
+}
 
 ROUNDING = {
     "convolutions": """
@@ -55,17 +59,18 @@ ROUNDING = {
         [*F.max_pool1d(signal, 3, 2, 1, 2, return_indices=True)]
         [*F.max_pool2d_with_indices(cube, 2, 1, 1)]
         [*F.adaptive_max_pool1d(signal, 4, True), *F.adaptive_max_pool2d(image, (3, 11), True)]
-        [*F.adaptive_max_pool3d(volume, (2, 3, 1), True), F.adaptive_avg_pool3d(volume, (3, 2, 3))]
+        [*F.adaptive_max_pool3d(volume, (2, 3, 1), True)]
         [resize(signal, 30, mode="linear"), resize(volume, (5, 3, 9), mode="trilinear")]
         [resize(image, (12, 5), mode="bicubic", align_corners=c) for c in (False, True)]
         [resize(image, None, (1.1, 2.5), "bicubic"), resize(image, None, 2), resize(nhwc, (10, 4))]
-        [sample(image, grid, "bilinear", p, c) for p in PADDINGS for c in (False, True)]
+        [sample(image, quarters, "bilinear", p, c) for p in PADDINGS for c in (False, True)]
         F.affine_grid(r(2, 2, 3), (2, 1, 3, 9), False)
         F.affine_grid(r(1, 3, 4), (1, 1, 2, 3, 4), True)
     """,
 }
 OTHERS = {
     "sampling": """
+        F.adaptive_avg_pool3d(volume, (3, 2, 3))
         [F.avg_pool3d(volume, 3, 2, 1, True, False), F.avg_pool3d(image, 2, divisor_override=3)]
         [*F.max_pool1d_with_indices(odd[None], 2, 1, 1), *F.max_pool2d_with_indices(i[None], 2, 1)]
         F.max_unpool2d(*F.max_pool2d_with_indices(image, 2), 2, output_size=(7, 9))
@@ -82,7 +87,7 @@ OTHERS = {
         [A.upsample_bicubic2d(image, [9, 5], False), A._upsample_bicubic2d_aa(image, [2, 5], False)]
         A._upsample_bilinear2d_aa(image, [3, 4], False, 0.45, 0.45)
         [sample(image, grid, m, p, False) for m in ("nearest", "bicubic") for p in PADDINGS]
-        [sample(image, (grid * 4).round() / 4, "nearest", p, True) for p in PADDINGS[:2]]
+        [sample(image, quarters, "nearest", p, True) for p in PADDINGS[:2]]
         A.grid_sampler_2d(image, grid, 2, 2, True)
         A.grid_sampler_3d(volume, r(2, 2, 3, 4, 3), 0, 0, False)
     """,
