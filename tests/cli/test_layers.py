@@ -107,6 +107,17 @@ def test_the_budget_of_a_long_sequence_stays_tight(kind, dtype, tmp_path):
     assert output["resolution"] < 150 * torch.finfo(dtype).eps
 
 
+def test_feedback_that_amplifies_errors_raises_no_alarm(tmp_path):
+    shapes = (200, 1, 16), (1, 256, 16), (1, 256, 64)
+    random = np.random.default_rng(1)
+    x, w, r = (random.standard_normal(shape, "f4") for shape in shapes)
+    forget_bias = np.repeat(array([[0, 0, 3, 0, 0, 0, 0, 0]]), 64, 1)
+    case = Op("LSTM", x, w / 4, r * 0.4, forget_bias, hidden_size=64).case(tmp_path)
+    assert judge(case, tmp_path) == {}
+    case.outputs["y0"][3] *= 1.001
+    assert judge(case, tmp_path)["y0"] in FINDINGS
+
+
 def with_operand(op, index, operand):
     op.operands = [operand if i == index else x for i, x in enumerate(op.operands)]
     return op

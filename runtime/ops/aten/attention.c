@@ -13,7 +13,7 @@ static Tensor *attend(Eval *e, Call *c, bool shares_heads, AttentionStage stage)
         heads.value = math_repeat_heads(e, heads.value, heads.query);
     }
     Attention spec = {call_float(c, "scale", math_usual_scale(e, heads.query)),
-                      call_int(c, "is_causal", 0)};
+                      call_int(c, "is_causal", 0), .zero_masked_rows = true};
     return math_attention(e, heads, spec, stage);
 }
 

@@ -1,6 +1,5 @@
 // Attention, a block of queries at a time.
 #include "runtime/ops/math/math.h"
-#include "runtime/tensor/noise.h"
 
 #include <float.h>
 
@@ -22,9 +21,13 @@ static Tensor *products(Eval *e, Block b)
     return may_store(e, b.spec, t_mul(e, product, t_scalar(e, b.spec->scale)));
 }
 
+// The lowest f16 does not absorb a score that is added to it, so it carries a rounding.
 static Tensor *only_where(Eval *e, Block b, Tensor *seen, Tensor *scores)
 {
-    return t_where(e, seen, scores, t_scalar(e, b.spec->finite_mask ? -FLT_MAX : -INFINITY));
+    if (!b.spec->finite_mask)
+        return t_where(e, seen, scores, t_scalar(e, -INFINITY));
+    double lowest = -fmin(dtype_traits(scores->dtype).largest, FLT_MAX);
+    return t_where(e, seen, scores, t_may_round(e, t_full(e, scores->dtype, &(Shape){0}, lowest)));
 }
 
 static Tensor *under_mask(Eval *e, Block b, Tensor *scores)
@@ -86,7 +89,7 @@ static Tensor *weights(Eval *e, Block b, Tensor *logits)
         logits = with_sink(e, logits, b.heads->sink);
     if (narrows)
         logits = t_may_round(e, t_treat_as(e, logits, b.spec->stored_as));
-    Tensor *p = math_softmax(e, logits, (Softmax){last_axis(e, logits), .zero_masked_rows = true});
+    Tensor *p = math_softmax(e, logits, (Softmax){last_axis(e, logits), b.spec->zero_masked_rows});
     return t_slice(e, t_treat_as(e, may_store(e, b.spec, p), dtype), -1, 0, keys, 1);
 }
 

@@ -1,102 +1,22 @@
-// A kernel may be a chain of plain operators, so each step of a cell may be stored.
+// A recurrent layer's walk along its sequence.
+//
+// Noise passes from step to step as if its elements were independent. But feedback lines errors
+// up, and can amplify them far more than that. So a thorough budget also follows a few shadows of
+// the state, each disturbed at every step by that step's noise, and adds how far they stray.
 #include "runtime/ops/math/recurrent.h"
 
 #include "runtime/ops/math/math.h"
+#include "runtime/tensor/noise.h"
 
-enum { MAX_STEPS = 1 << 20 };
+enum { MAX_STEPS = 1 << 20, SHADOWS = 8 };
 
-typedef struct Layer {
-    Recurrence spec;
-    CellWeights weights;
-    Dim size; // of a gate
-} Layer;
-
-static Tensor *plus(Eval *e, Tensor *a, Tensor *b)
-{
-    return t_may_round(e, t_add(e, a, b));
-}
-
-static Tensor *times(Eval *e, Tensor *a, Tensor *b)
-{
-    return t_may_round(e, t_mul(e, a, b));
-}
-
-static Tensor *linear(Eval *e, Tensor *x, Tensor *weight, Tensor *bias)
-{
-    return t_may_round(e, math_gemm(e, x, t_transpose(e, weight, 0, 1), bias, 1, 1));
-}
-
-// The part of `x` along `axis` that belongs to the gate `name`, when they lie in this order.
-static Tensor *part(Eval *e, const Layer *l, Tensor *x, int axis, const char *order, char name)
-{
-    Dim start = dim_mul(e->record.symbols, l->size, strchr(order, name) - order);
-    return x ? t_slice(e, x, axis, start, l->size, 1) : NULL;
-}
-
-static Tensor *from_input(Eval *e, const Layer *l, Tensor *inputs, char name)
-{
-    return part(e, l, inputs, -1, l->spec.gates, name);
-}
-
-static Tensor *from_hidden(Eval *e, const Layer *l, Tensor *hidden, char name)
-{
-    return linear(e, hidden, part(e, l, l->weights.hidden, 0, l->spec.gates, name),
-                  part(e, l, l->weights.hidden_bias, 0, l->spec.gates, name));
-}
-
-static Tensor *activated(Eval *e, const Layer *l, Tensor *sum, char name)
-{
-    if (l->spec.clip > 0)
-        sum = math_clip(e, sum, t_scalar(e, -l->spec.clip), t_scalar(e, l->spec.clip));
-    return t_may_round(
-        e, math_activate(e, sum, name == 'c' ? l->spec.of_candidate : l->spec.of_gates));
-}
-
-static Tensor *gate(Eval *e, const Layer *l, Tensor *inputs, CellState state, char name)
-{
-    Tensor *sum = plus(e, from_input(e, l, inputs, name), from_hidden(e, l, state.hidden, name));
-    if (l->weights.peepholes && name != 'c')
-        sum =
-            plus(e, sum, times(e, part(e, l, l->weights.peepholes, 0, "iof", name), state.memory));
-    return activated(e, l, sum, name);
-}
-
-static Tensor *complement(Eval *e, Tensor *share)
-{
-    return t_may_round(e, t_sub(e, t_int(e, 1), share));
-}
-
-static CellState gru_step(Eval *e, const Layer *l, Tensor *inputs, CellState state)
-{
-    Tensor *update = gate(e, l, inputs, state, 'z'), *reset = gate(e, l, inputs, state, 'r');
-    Tensor *recalled = l->spec.resets_product
-                           ? times(e, reset, from_hidden(e, l, state.hidden, 'c'))
-                           : from_hidden(e, l, times(e, reset, state.hidden), 'c');
-    Tensor *candidate = activated(e, l, plus(e, from_input(e, l, inputs, 'c'), recalled), 'c');
-    return (CellState){
-        plus(e, times(e, complement(e, update), candidate), times(e, update, state.hidden))};
-}
-
-static CellState lstm_step(Eval *e, const Layer *l, Tensor *inputs, CellState state)
-{
-    Tensor *taken = gate(e, l, inputs, state, 'i'), *candidate = gate(e, l, inputs, state, 'c');
-    Tensor *kept = l->spec.couples_gates ? complement(e, taken) : gate(e, l, inputs, state, 'f');
-    state.memory = plus(e, times(e, kept, state.memory), times(e, taken, candidate));
-    Tensor *shown = t_may_round(e, math_activate(e, state.memory, l->spec.of_memory));
-    state.hidden = times(e, gate(e, l, inputs, state, 'o'), shown);
-    if (l->weights.projection)
-        state.hidden = linear(e, state.hidden, l->weights.projection, NULL);
-    return state;
-}
-
-static CellState step(Eval *e, const Layer *l, Tensor *inputs, CellState state)
-{
-    switch (l->spec.cell) {
-    case CELL_GRU: return gru_step(e, l, inputs, state);
-    case CELL_LSTM: return lstm_step(e, l, inputs, state);
-    default: return (CellState){gate(e, l, inputs, state, 'c')};
-    }
-}
+// What passes from one step to the next.
+typedef struct Walk {
+    Layer layer;
+    Tensor *inputs, *lengths;
+    CellState state;
+    CellState shadows; // [SHADOWS, batch, features], if the budget is thorough
+} Walk;
 
 static void require_shape(Eval *e, const Tensor *x, const char *what, Shape shape)
 {
@@ -122,29 +42,134 @@ static Layer checked_layer(Eval *e, const Tensor *x, CellWeights w, CellState st
     return (Layer){spec, w, size};
 }
 
-// Takes step `index`, and computes it at once, so that no expression is deeper than one step.
-static Tensor *advance(Eval *e, const Layer *l, Tensor *inputs, Tensor *lengths, Dim index,
-                       CellState *state)
+// Numbers of variance 1 that pass for random, and are the same in every run.
+static Expr *jitter(Record *r, const Shape *shape, double seed)
 {
-    CellState next = step(e, l, t_squeeze(e, t_slice(e, inputs, 0, index, 1, 1), 1U << 0), *state);
-    Tensor *output = next.hidden;
-    if (lengths) {
-        Tensor *running = t_less(e, t_int(e, index), lengths);
-        output = t_where(e, running, output, t_int(e, 0));
-        next.hidden = t_where(e, running, next.hidden, state->hidden);
-        next.memory = next.memory ? t_where(e, running, next.memory, state->memory) : NULL;
+    Expr *place = MAP(r, FN_ADD, MAP(r, FN_FROM_INT, expr_iota(r, shape)),
+                      expr_float(r, seed * (double)shape_count(shape)));
+    Expr *angle = MAP(r, FN_MUL, MAP(r, FN_SIN, place), expr_float(r, 1e5));
+    return MAP(r, FN_MUL, MAP(r, FN_SIN, angle), expr_float(r, M_SQRT2));
+}
+
+// Exact copies of `x`, each moved by a draw of its noise.
+static Tensor *disturbed(Eval *e, const Tensor *x, double seed)
+{
+    if (!x)
+        return NULL;
+    Record *r = &e->record;
+    Shape shape = {3, {SHADOWS, t_dim(e, x, -2), t_dim(e, x, -1)}};
+    Expr *noise = t_noise(e, x), *sigma = noise ? MAP(r, FN_SQRT, noise) : expr_float(r, 0);
+    return t_exact(e, MAP(r, FN_ADD, x->value, MAP(r, FN_MUL, sigma, jitter(r, &shape, seed))),
+                   x->dtype);
+}
+
+static Tensor *with_spread(Eval *e, Tensor *x, const Tensor *shadows)
+{
+    if (!shadows)
+        return x;
+    Record *r = &e->record;
+    Expr *shares =
+        noise_through(e, MAP(r, FN_SUB, shadows->value, x->value), expr_float(r, 1.0 / SHADOWS));
+    Expr *spread = expr_reshape(r, expr_reduce(r, FN_ADD, shares, 1U << 0), t_shape(x));
+    return t_with(e, x, x->value, noise_add(e, x->noise, spread));
+}
+
+// `running` may be NULL, and says which sequences have not ended.
+static CellState stepped(Eval *e, const Layer *l, Tensor *inputs, Tensor *running, CellState state)
+{
+    CellState next = math_cell_step(e, l, inputs, state);
+    if (!running)
+        return next;
+    return (CellState){t_where(e, running, next.hidden, state.hidden),
+                       next.memory ? t_where(e, running, next.memory, state.memory) : NULL};
+}
+
+// Takes step `index`, and gives its output.
+static Tensor *advance(Eval *e, Walk *w, Dim index)
+{
+    Tensor *inputs = t_squeeze(e, t_slice(e, w->inputs, 0, index, 1, 1), 1U << 0);
+    Tensor *running = w->lengths ? t_less(e, t_int(e, index), w->lengths) : NULL;
+    w->state = stepped(e, &w->layer, inputs, running, w->state);
+    if (w->shadows.hidden) {
+        CellState moved = {disturbed(e, w->shadows.hidden, (double)index),
+                           disturbed(e, w->shadows.memory, (double)index + 0.5)};
+        w->shadows = stepped(e, &w->layer, inputs, running, moved);
     }
-    *state = next;
-    math_keep(e, (Tensor *[]){output, next.hidden, next.memory}, 3);
+    Tensor *output = with_spread(e, w->state.hidden, w->shadows.hidden);
+    if (running)
+        output = t_where(e, running, output, t_int(e, 0));
+    Tensor *results[] = {output, w->state.hidden, w->state.memory, w->shadows.hidden,
+                         w->shadows.memory};
+    math_keep(e, results, COUNT_OF(results));
     return output;
+}
+
+static void release_array(void *array)
+{
+    array_release(array);
+}
+
+static Expr *shared_with(Record *r, const Expr *x)
+{
+    if (!x)
+        return NULL;
+    Array *array = NEW(&r->arena, Array);
+    *array = array_share(&x->array);
+    arena_defer(&r->arena, release_array, array);
+    return expr_array(r, array);
+}
+
+// Computes `x`, and gives another record its elements. An error goes along too.
+static Tensor *handed_over(Eval *from, Eval *to, Tensor *x)
+{
+    if (!x)
+        return NULL;
+    t_settle(from, x);
+    if (eval_failed(from))
+        return (from->unsupported ? eval_unsupported : eval_fail)(to, "%s",
+                                                                  from->record.error.text);
+    return t_with(to, x, shared_with(&to->record, x->value), shared_with(&to->record, x->noise));
+}
+
+static void hand_over_walk(Eval *from, Eval *to, Walk *w)
+{
+    CellWeights *weights = &w->layer.weights;
+    Tensor **all[] = {
+        &weights->hidden,   &weights->hidden_bias, &weights->peepholes, &weights->projection,
+        &w->inputs,         &w->lengths,           &w->state.hidden,    &w->state.memory,
+        &w->shadows.hidden, &w->shadows.memory};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        *all[i] = handed_over(from, to, *all[i]);
+}
+
+// Each step has a record of its own, so that only its output outlasts it.
+static Tensor **take_steps(Eval *e, Walk *w, Dim steps)
+{
+    const Record *r = &e->record;
+    const Eval blank = {.record = {r->backend, r->symbols, r->mirrors}, .rules = e->rules};
+    Eval turns[2] = {blank, blank}, *now = &turns[0];
+    Tensor **outputs = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)steps);
+    hand_over_walk(e, now, w);
+    for (Dim i = 0; i < steps && !eval_failed(now); i++) {
+        Dim index = w->layer.spec.reverse ? steps - 1 - i : i;
+        outputs[index] = handed_over(now, e, advance(now, w, index));
+        Eval *next = &turns[(i + 1) % 2];
+        *next = blank;
+        hand_over_walk(now, next, w);
+        record_free(&now->record);
+        now = next;
+    }
+    hand_over_walk(now, e, w);
+    record_free(&now->record);
+    return outputs;
 }
 
 Tensor *math_recur(Eval *e, Tensor *x, Tensor *lengths, CellWeights weights, CellState *state,
                    Recurrence spec)
 {
-    Layer layer = checked_layer(e, x, weights, *state, spec);
-    Dim steps = t_dim(e, x, 0);
-    Shape shape = {3, {steps, t_dim(e, x, 1), t_dim(e, state->hidden, 1)}};
+    Walk w = {checked_layer(e, x, weights, *state, spec), .state = *state};
+    Dim steps = t_dim(e, x, 0), batch = t_dim(e, x, 1);
+    Shape shape = {3, {steps, batch, t_dim(e, state->hidden, 1)}};
     if (e->rules.mode == MODE_SHAPES || eval_failed(e)) {
         state->hidden = t_unknown(e, x->dtype, t_shape(state->hidden));
         state->memory = state->memory ? t_unknown(e, x->dtype, t_shape(state->memory)) : NULL;
@@ -155,14 +180,14 @@ Tensor *math_recur(Eval *e, Tensor *x, Tensor *lengths, CellWeights weights, Cel
     if (steps > MAX_STEPS)
         return eval_unsupported(e, "a sequence of over %d steps is not supported", MAX_STEPS);
 
-    Tensor *inputs = linear(e, x, weights.input, weights.input_bias);
-    lengths = lengths ? t_reshape(e, lengths, &(Shape){2, {shape.dims[1], 1}}) : NULL;
-    math_keep(e, &inputs, 1);
-    Tensor **outputs = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)steps);
-    for (Dim i = 0; i < steps; i++) {
-        Dim index = spec.reverse ? steps - 1 - i : i;
-        outputs[index] = eval_failed(e) ? x : advance(e, &layer, inputs, lengths, index, state);
-    }
+    w.inputs = math_cell_inputs(e, &w.layer, x);
+    w.lengths = lengths ? t_reshape(e, lengths, &(Shape){2, {batch, 1}}) : NULL;
+    w.shadows = e->rules.thorough ? *state : (CellState){0};
+    Tensor **outputs = take_steps(e, &w, steps);
+    if (eval_failed(e))
+        return x;
+    *state = (CellState){with_spread(e, w.state.hidden, w.shadows.hidden),
+                         with_spread(e, w.state.memory, w.shadows.memory)};
     return math_stack_states(e, outputs, (int)steps, 0);
 }
 

@@ -143,6 +143,7 @@ Tensor *microsoft_group_query_attention(Eval *e, Call *c)
                       .causal = true,
                       .window = MAX(call_int(c, "local_window_size", -1), 0),
                       .cap = call_float(c, "softcap", 0),
+                      .zero_masked_rows = true,
                       .stored_as = heads.query->dtype};
     Tensor *y = math_attention(e, heads, spec, ATTENTION_OUTPUT);
     return math_join_heads(e, undefined_if_padding(e, y, &cache));

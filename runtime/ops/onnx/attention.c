@@ -50,8 +50,8 @@ static Tensor *scores(Eval *e, Call *c, Heads heads, Attention spec)
     return math_attention(e, heads, spec, MODES[mode]);
 }
 
-// The specification gives a query that sees no key NaN. ONNX Runtime's finite mask is taken
-// instead.
+// A query that sees no key has no answer in the specification. Here it takes all keys evenly, as it
+// does in ONNX Runtime.
 static Tensor *attention(Eval *e, Call *c)
 {
     Heads heads = read_heads(e, c);

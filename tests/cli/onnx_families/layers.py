@@ -136,8 +136,10 @@ CASES = [
     Op("LRN", 30 * normal(1, 256, 4, 4), size=5, opset=7),
     Op("LRN", normal(1, 2, 3, 3), size=7, alpha=2.0, beta=1.5, bias=0.5),
     *(attention(dtype=t, is_causal=1, scale=0.6) for t in ("f2", "f4")),
-    *(attention(EARLIER_KEYS, dtype=t) for t in ("f2", "f4")),
+    attention(EARLIER_KEYS),
+    attention(~EARLIER_KEYS, dtype="f2"),
     attention(EARLIER_KEYS, is_causal=1),
+    attention(array(np.where(EARLIER_KEYS, 0, -np.inf))),
     attention(normal(2, 1, 5, 7), softcap=2.0, is_causal=1),
     *(
         attention(
