@@ -1,5 +1,6 @@
 // Attention, a block of queries at a time.
 #include "runtime/ops/math/math.h"
+#include "runtime/tensor/noise.h"
 
 #include <float.h>
 
