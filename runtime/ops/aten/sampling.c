@@ -31,13 +31,19 @@ static ResizeAxis place_samples(Call *c, Method method, int i, Dim extent, Dim s
     return axis;
 }
 
-// Which of PyTorch's kernels runs depends on the layout and the sizes, and only some of them
-// ignore the scale where an axis keeps its size or, for the nearest, doubles it.
+// Which kernel for the nearest runs depends on the layout and the sizes, and only some of them
+// ignore the scale where an axis keeps its size or doubles it.
 static bool is_disputed(Method method, const ResizeAxis *axis, Dim extent)
 {
-    bool is_special = (axis->size == extent && method <= NEAREST_EXACT) ||
-                      (axis->size == 2 * extent && method == NEAREST);
-    return is_special && extent > 1 && axis->ratio != (double)extent / (double)axis->size;
+    return method == NEAREST && extent > 1 && (axis->size == extent || axis->size == 2 * extent) &&
+           axis->ratio != (double)extent / (double)axis->size;
+}
+
+// The other methods ignore the scale of an axis that keeps its size.
+static bool leaves_alone(Method method, const ResizeAxis *axis, Dim extent)
+{
+    bool follows_scale = method == NEAREST_EXACT || method == CUBIC;
+    return axis->size == extent && extent != DIM_UNKNOWN && (!follows_scale || axis->ratio == 1);
 }
 
 static Tensor *upsample(Eval *e, Call *c, Method method, Filter filter)
@@ -57,7 +63,7 @@ static Tensor *upsample(Eval *e, Call *c, Method method, Filter filter)
         ResizeAxis axis = place_samples(c, method, i, extent, size);
         if (e->rules.mode == MODE_BUDGET && is_disputed(method, &axis, extent))
             eval_unsupported(e, "PyTorch's kernels disagree on a scale that is so near 1 or 2");
-        if (size != extent || size == DIM_UNKNOWN || (method == CUBIC && axis.ratio != 1))
+        if (!leaves_alone(method, &axis, extent))
             spec.axes[spec.count++] = axis;
     }
     return math_resize(e, x, spec);

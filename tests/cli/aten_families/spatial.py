@@ -76,6 +76,7 @@ OTHERS = {
         F.max_unpool2d(*F.max_pool2d_with_indices(image, 2), 2, output_size=(7, 9))
         F.max_unpool3d(*F.max_pool3d_with_indices(volume, 2), 2, output_size=(4, 5, 6))
         [resize(t, None, 1.5, m) for t in (signal, image, volume) for m in NEAREST]
+        resize(image, None, (1.14, 2.1), "nearest-exact")
         [resize(byte[None, None], None, 3), resize(odd[None, None], 4), resize(image[:0], 3)]
         [resize(image, (3, 13), mode=m, antialias=True) for m in ("bilinear", "bicubic")]
         [resize(image, None, 0.4, m, True, antialias=True) for m in ("bilinear", "bicubic")]
