@@ -196,13 +196,19 @@ static bool may_write_any_operand(const Node *node)
 
 enum { RUNNING_MEAN = 3, RUNNING_VARIANCE = 4 }; // their places among a batch norm's arguments
 
+static bool updates_statistics(const Node *node)
+{
+    return (fx_is_one_of(node->op, "batch_norm _native_batch_norm_legit") &&
+            is_flag_set(node, "training")) ||
+           (fx_is_one_of(node->op, "instance_norm") && is_flag_set(node, "use_input_stats"));
+}
+
 Values fx_side_effects(FxReader *r, const Node *node)
 {
     Operands written = {r};
     if (may_write_any_operand(node)) {
         node_each_arg(node, collect_tensor, &written);
-    } else if (fx_is_one_of(node->op, "batch_norm") && is_flag_set(node, "training") &&
-               node->args.count > RUNNING_VARIANCE) {
+    } else if (updates_statistics(node) && node->args.count > RUNNING_VARIANCE) {
         collect_tensor(&written, &node->args.items[RUNNING_MEAN]);
         collect_tensor(&written, &node->args.items[RUNNING_VARIANCE]);
     }

@@ -74,8 +74,8 @@ static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
             "A constant that is not zero rounds to zero in this dtype, and so has no effect. "
             "Compute this step in f32, or use a constant that the dtype can hold."};
     } else if (j->tally.undecided) {
-        set_unchecked(j,
-                      "some elements hang on a tie, or on a point where the budget has no bound");
+        set_unchecked(j, "some elements hang on a tie, are left undefined, or lie where the budget "
+                         "has no bound");
     } else if (is_too_loose(j)) {
         set_unchecked(j, "the budget is too loose to show an error; capture values nearer to it, "
                          "or in a wider dtype");

@@ -69,7 +69,7 @@ typedef struct Operator {
     X("aten", ATEN_LOSSES)                    \
     X("aten", ATEN_NORMS)                     \
     X("aten", ATEN_ORDERING)                  \
-    X("aten", ATEN_PADDING)                   \
+    X("aten", ATEN_COPIES)                    \
     X("aten", ATEN_RANDOM)                    \
     X("aten", ATEN_RECURRENT)                 \
     X("aten", ATEN_REDUCTIONS)                \

@@ -89,6 +89,9 @@ bool record_compute(Record *r, Expr *const *roots, int count)
         if (roots[i]) {
             plan(r, roots[i], &schedule);
             roots[i]->plan.stored = roots[i]->plan.pinned = true;
+            // A later view of this one starts from the same operand, which must not be made again.
+            if (roots[i]->kind == EXPR_VIEW && roots[i]->operand_count)
+                roots[i]->operands[0]->plan.pinned = true;
         }
     EACH (next, schedule) {
         if (r->error.failed || !(*next)->plan.stored)

@@ -33,6 +33,12 @@ Tensor *eval_unsupported(Eval *e, const char *format, ...)
     return placeholder;
 }
 
+void eval_disputed(Eval *e, const char *what)
+{
+    if (eval_has_budget(e))
+        eval_unsupported(e, "%s has no one meaning", what);
+}
+
 bool eval_failed(const Eval *e)
 {
     return e->record.error.failed;

@@ -53,16 +53,12 @@ Dim symbolic_equal(Symbols *symbols, Dim a, Dim b)
 
 Dim symbolic_max(Symbols *symbols, Dim a, Dim b)
 {
-    return exceeds(symbols, a, b, 0)   ? a
-           : exceeds(symbols, b, a, 0) ? b
-                                       : dim_call(symbols, "max", (Dim[]){a, b}, 2);
+    return exceeds(symbols, a, b, 0) ? a : exceeds(symbols, b, a, 0) ? b : dim_max(symbols, a, b);
 }
 
 Dim symbolic_min(Symbols *symbols, Dim a, Dim b)
 {
-    return exceeds(symbols, a, b, 0)   ? b
-           : exceeds(symbols, b, a, 0) ? a
-                                       : dim_call(symbols, "min", (Dim[]){a, b}, 2);
+    return exceeds(symbols, a, b, 0) ? b : exceeds(symbols, b, a, 0) ? a : dim_min(symbols, a, b);
 }
 
 Dim symbolic_remainder(Symbols *symbols, Dim a, Dim b)

@@ -82,6 +82,8 @@ typedef struct Ints {
 // eval.c. Each failure returns a tensor that is safe to go on with.
 PRINTF_LIKE(2, 3) Tensor *eval_fail(Eval *e, const char *format, ...);
 PRINTF_LIKE(2, 3) Tensor *eval_unsupported(Eval *e, const char *format, ...);
+// Runtimes differ on what this means. It can be run in one way, but not judged.
+void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
 // Notes in the record that a shared lowering ran, with a copy of its parameters.
 void eval_note(Eval *e, Lowering lowering, const void *parameters, size_t size);

@@ -51,7 +51,8 @@ GRAPHS = {
     "scan": (
         """=> (float[?] last, float[?,?] y) {
         start = Constant<value_floats = [1.0, 2.0, 3.0]>()
-        last, y = Scan(start, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+        last, y = Scan(start, x) <num_scan_inputs = 1, scan_input_axes = [1],
+            scan_input_directions = [1],
             scan_output_axes = [-1], scan_output_directions = [1],
             body = b (float[3] s, float[3] e) => (float[3] t, float[3] o) { t = Add(s, e)
             o = Mul(s, e) }> }""",
@@ -92,7 +93,8 @@ GRAPHS = {
         "f32[3,4]",
     ),
     "functions": (
-        """=> (float[?,?] y) { a = local.Outer<slope = 0.25>(x) b = local.Outer(a) y = local.Product(b, x) }
+        """=> (float[?,?] y) { a = local.Outer<slope = 0.25>(x) b = local.Outer(a)
+        y = local.Product(b, x) }
         <domain: "local", opset_import: ["": 18, "local": 1]>
         Outer<slope: float = 3.0>(p) => (q)
             { r = local.Inner<alpha: float = @slope>(p) q = local.Inner(r) }

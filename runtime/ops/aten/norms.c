@@ -145,8 +145,12 @@ static Tensor *instance_norm(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "input");
     Norm spec = {axes_from(eval_axis(e, 2, t_rank(x)), t_rank(x)), call_float(c, "eps", 1e-5)};
     bool measures = call_int(c, "use_input_stats", 1);
-    return by_channel(e, c, x, measures ? math_moments(e, x, spec.axes) : running_moments(e, c, x),
-                      spec);
+    Moments moments = measures ? math_moments(e, x, spec.axes) : running_moments(e, c, x);
+    double count = (double)t_count(e, x, spec.axes);
+    Tensor *unbiased = t_mul(e, moments.variance, t_scalar(e, count / (count - 1)));
+    set_running(e, c, 1, "running_mean", t_mean(e, moments.mean, 1U << 0));
+    set_running(e, c, 2, "running_var", t_mean(e, unbiased, 1U << 0));
+    return by_channel(e, c, x, moments, spec);
 }
 
 // Gives each slice of `v` along `dim` the length that `g` has for it. -1 means all of `v`.

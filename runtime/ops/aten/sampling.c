@@ -61,8 +61,8 @@ static Tensor *upsample(Eval *e, Call *c, Method method, Filter filter)
         Dim size = sizes.count ? sizes.items[i]
                                : math_scaled_size(e, extent, given_scale(c, i), DTYPE_F64);
         ResizeAxis axis = place_samples(c, method, i, extent, size);
-        if (e->rules.mode == MODE_BUDGET && is_disputed(method, &axis, extent))
-            eval_unsupported(e, "PyTorch's kernels disagree on a scale that is so near 1 or 2");
+        if (is_disputed(method, &axis, extent))
+            eval_disputed(e, "in PyTorch's kernels, a scale so near 1 or 2");
         if (!leaves_alone(method, &axis, extent))
             spec.axes[spec.count++] = axis;
     }

@@ -1,6 +1,6 @@
 // The plain numbers of an FX graph: sizes, items of tensors, and Python's arithmetic on them.
 #include "runtime/ops/aten/aten.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/tensor/symbolic.h"
 
 static Tensor *as_number(Eval *e, Tensor *x)
 {
@@ -40,7 +40,17 @@ const Operator ATEN_SIZES[] = {
     {0},
 };
 
-typedef enum Arithmetic { ADD, SUB, MUL, FLOOR_DIV, MOD, MAXIMUM, MINIMUM, TRUE_DIV, POW } Arithmetic;
+typedef enum Arithmetic {
+    ADD,
+    SUB,
+    MUL,
+    FLOOR_DIV,
+    MOD,
+    MAXIMUM,
+    MINIMUM,
+    TRUE_DIV,
+    POW
+} Arithmetic;
 
 static Tensor *real_arithmetic(Eval *e, Arithmetic which, Tensor *a, Tensor *b)
 {
@@ -54,28 +64,23 @@ static Tensor *real_arithmetic(Eval *e, Arithmetic which, Tensor *a, Tensor *b)
     return as_number(e, which == MOD ? t_sub(e, a, t_mul(e, y, b)) : y);
 }
 
-static Dim whole_arithmetic(Symbols *symbols, Arithmetic which, Dim a, Dim b)
+static Dim whole_power(Symbols *symbols, Dim base, Dim exponent)
 {
-    static Dim (*const FUNCTIONS[])(Symbols *, Dim, Dim) = {dim_add, dim_sub, dim_mul, dim_div};
-    if (which <= FLOOR_DIV)
-        return FUNCTIONS[which](symbols, a, b);
-    if (!dim_is_known(a) || !dim_is_known(b))
-        return DIM_UNKNOWN;
-    switch (which) {
-    case MOD: return dim_sub(symbols, a, dim_mul(symbols, dim_div(symbols, a, b), b));
-    case MAXIMUM: return MAX(a, b);
-    case MINIMUM: return MIN(a, b);
-    default: return b >= 0 && fabs(pow((double)a, (double)b)) < 0x1p62 ? integer_power(a, b) : DIM_UNKNOWN;
-    }
+    Dim power = dim_is_known(exponent) && exponent >= 0 && exponent < 64 ? 1 : DIM_UNKNOWN;
+    for (Dim i = 0; power != DIM_UNKNOWN && i < exponent; i++)
+        power = dim_mul(symbols, power, base);
+    return power;
 }
 
 static Tensor *arithmetic(Eval *e, Call *c)
 {
+    static const DimFunction ON_WHOLES[] = {dim_add, dim_sub, dim_mul, dim_div,    symbolic_modulo,
+                                            dim_max, dim_min, NULL,    whole_power};
     Arithmetic which = (Arithmetic)c->op->variant;
     Tensor *a = call_tensor(c, "a"), *b = call_tensor(c, "b");
     if (t_is_float(a) || t_is_float(b) || which == TRUE_DIV)
         return real_arithmetic(e, which, a, b);
-    Dim result = whole_arithmetic(e->record.symbols, which, call_int(c, "a", 0), call_int(c, "b", 0));
+    Dim result = ON_WHOLES[which](e->record.symbols, call_int(c, "a", 0), call_int(c, "b", 0));
     if (!dim_is_known(result) && e->rules.mode != MODE_SHAPES)
         return eval_fail(e, "it overflows or divides by zero");
     return t_int(e, result);
@@ -91,16 +96,20 @@ typedef enum Relation { EQUAL, UNEQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
 static Tensor *relate(Eval *e, Call *c)
 {
     Relation which = (Relation)c->op->variant;
-    Tensor *a = call_tensor(c, which >= GREATER ? "b" : "a"), *b = call_tensor(c, which >= GREATER ? "a" : "b");
+    Tensor *a = call_tensor(c, which >= GREATER ? "b" : "a"),
+           *b = call_tensor(c, which >= GREATER ? "a" : "b");
     DType dtype = t_is_float(a) || t_is_float(b) ? DTYPE_F64 : DTYPE_I64;
-    Tensor *y = (which <= UNEQUAL ? t_equal : which == LESS || which == GREATER ? t_less : t_less_equal)(
-        e, t_cast(e, a, dtype), t_cast(e, b, dtype));
+    Tensor *y = (which <= UNEQUAL ? t_equal
+                 : which == LESS || which == GREATER
+                     ? t_less
+                     : t_less_equal)(e, t_cast(e, a, dtype), t_cast(e, b, dtype));
     return as_number(e, which == UNEQUAL ? t_not(e, y) : y);
 }
 
 static Tensor *bitwise(Eval *e, Call *c)
 {
-    return as_number(e, t_bitwise(e, (Function)c->op->variant, call_tensor(c, "a"), call_tensor(c, "b")));
+    return as_number(
+        e, t_bitwise(e, (Function)c->op->variant, call_tensor(c, "a"), call_tensor(c, "b")));
 }
 
 static Tensor *invert(Eval *e, Call *c)
@@ -115,7 +124,8 @@ static Tensor *to_float(Eval *e, Call *c)
 
 static Tensor *to_whole(Eval *e, Call *c)
 {
-    return as_number(e, t_cast(e, t_round_whole(e, (Function)c->op->variant, call_tensor(c, "a")), DTYPE_I64));
+    return as_number(
+        e, t_cast(e, t_round_whole(e, (Function)c->op->variant, call_tensor(c, "a")), DTYPE_I64));
 }
 
 const Operator PYTHON_OPERATORS[] = {

@@ -57,18 +57,13 @@ Dim math_block_rows(const Eval *e, Dim rows, Dim cost)
     return MIN(rows, MAX(1, e->record.backend->block_elements / cost));
 }
 
-static Expr *viewed(Expr *x)
-{
-    return x && x->kind == EXPR_VIEW && x->operand_count ? x->operands[0] : x;
-}
-
 void math_keep(Eval *e, Tensor *const *tensors, size_t count)
 {
     Expr **roots = NEW_ARRAY(&e->record.arena, Expr *, 2 * count);
     for (size_t i = 0; i < count; i++)
         if (tensors[i]) {
-            roots[2 * i] = viewed(tensors[i]->value);
-            roots[2 * i + 1] = viewed(tensors[i]->noise);
+            roots[2 * i] = tensors[i]->value;
+            roots[2 * i + 1] = tensors[i]->noise;
         }
     record_compute(&e->record, roots, (int)(2 * count));
 }

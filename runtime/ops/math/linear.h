@@ -10,6 +10,5 @@ Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, dou
 Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse);
 // How many of `rows` to compute at once, so that `cost` elements for each stay a modest size.
 Dim math_block_rows(const Eval *e, Dim rows, Dim cost);
-// Computes these now, with what they are views of, so that their slices do not compute that again.
-// Any may be NULL.
+// As t_settle, but together, so that what they share is computed once. Any may be NULL.
 void math_keep(Eval *e, Tensor *const *tensors, size_t count);

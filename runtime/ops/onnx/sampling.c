@@ -29,12 +29,6 @@ typedef struct Requests {
     Request items[MAX_RANK];
 } Requests;
 
-static void decline_to_judge(Eval *e, const char *what)
-{
-    if (e->rules.mode == MODE_BUDGET)
-        eval_unsupported(e, "%s has no one meaning", what);
-}
-
 // Runtimes and ONNX's shape inference multiply in f32, where 10 · 0.7 is 7 and not just under it.
 static void apply_scale(Eval *e, Request *request, double scale)
 {
@@ -102,7 +96,7 @@ static void place_between_ends(Eval *e, ResizeAxis *axis, const Request *request
 {
     // ONNX's stored results space them by the length, and its text and runtimes by the size.
     if (request->length != (double)request->size)
-        decline_to_judge(e, "aligning corners under a scale that gives no whole size");
+        eval_disputed(e, "aligning corners under a scale that gives no whole size");
     double last = (double)request->extent - 1, span = (request->end - request->start) * last;
     axis->ratio = request->size > 1 ? span / (request->length - 1) : 0;
     axis->offset = request->start * last + (request->size == 1 && mode == CROP ? span / 2 : 0);
@@ -151,7 +145,7 @@ static Resize plan_resize(Eval *e, Requests requests, Coordinates mode, bool ant
         spec.axes[spec.count++].widening = antialias ? 1 / request->scale : 0;
     }
     if (spec.count && keeps_shape) // ONNX Runtime then copies its input
-        decline_to_judge(e, "resampling that changes no size");
+        eval_disputed(e, "resampling that changes no size");
     return spec;
 }
 
@@ -208,7 +202,7 @@ static Tensor *affine_grid(Eval *e, Call *c)
     bool aligns_corners = call_int(c, "align_corners", 0);
     for (int axis = FIRST_SPATIAL; axis < size.count; axis++)
         if (aligns_corners && size.items[axis] == 1)
-            decline_to_judge(e, "aligning both corners with one element");
+            eval_disputed(e, "aligning both corners with one element");
     return math_affine_grid(e, call_tensor(c, "theta"), size, aligns_corners);
 }
 

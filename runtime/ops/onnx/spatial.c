@@ -188,9 +188,7 @@ static Tensor *grown_to(Eval *e, Tensor *y, const Shape *wanted)
         return y;
     if (e->rules.mode == MODE_SHAPES)
         return t_unknown(e, y->dtype, wanted);
-    if (e->rules.mode == MODE_BUDGET)
-        return eval_unsupported(e,
-                                "an output_shape that its windows do not give has no one meaning");
+    eval_disputed(e, "an output_shape that its windows do not give");
     for (int axis = 0; axis < wanted->rank && !eval_failed(e); axis++)
         y = math_pad(e, y, axis, 0,
                      dim_sub(e->record.symbols, wanted->dims[axis], t_dim(e, y, axis)), 0);

@@ -1,6 +1,7 @@
 """ATen cases: reductions, ordering, losses and algebra."""
 
 import torch
+import transformers.integrations.moe  # noqa: F401 (it registers an operator)
 
 ROUNDING = {
     "reductions": """
@@ -99,6 +100,7 @@ OTHERS = {
     "grouped products": """
         [grouped(r(24, 8), r(3, 8, 16)), grouped(r(16, 24), r(24, 8))]
         [grouped(r(3, 16, 8), r(8, 24)), A._grouped_mm(r(2, 3, 8).to(bf16), r(2, 8, 8).to(bf16))]
+        torch.ops.transformers.grouped_mm_fallback(r(24, 8), r(3, 8, 16), torch.tensor([8, 8, 24]).int())
     """,
     "bincount": """
         [labels.bincount(), labels[:0].bincount(minlength=2), picks.flatten().bincount(None, 5)]

@@ -1,6 +1,6 @@
 // ATen: copies that pad, join, repeat or reorder.
-#include "runtime/ops/math/padding.h"
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/padding.h"
 #include "runtime/ops/math/rearranging.h"
 
 // The amounts come in pairs, from the last axis backwards. A row's variant is its mode.
@@ -114,7 +114,7 @@ static Tensor *channel_shuffle(Eval *e, Call *c)
     return t_reshape(e, t_transpose(e, t_split_axis(e, x, 1, groups, size), 1, 2), t_shape(x));
 }
 
-const Operator ATEN_PADDING[] = {
+const Operator ATEN_COPIES[] = {
     {"pad", "self pad mode value", pad, ROLE_MOVES},
     {"constant_pad_nd", "self pad value", pad, ROLE_MOVES},
     {"reflection_pad1d reflection_pad2d reflection_pad3d", "self padding", pad, ROLE_MOVES,
