@@ -156,6 +156,8 @@ static Tensor *cast_to_int(Eval *e, Tensor *x, DType dtype)
     Expr *back = MAP(r, dtype == DTYPE_U64 ? FN_FROM_UINT : FN_FROM_INT, value);
     Expr *defined =
         MAP(r, FN_LESS, MAP(r, FN_ABS, MAP(r, FN_SUB, back, x->value)), expr_float(r, 1));
+    if (dtype == DTYPE_I64) // below its range, x86's "invalid" and saturation are the same number
+        defined = MAP(r, FN_OR, defined, MAP(r, FN_LESS, x->value, expr_float(r, -0x1p63)));
     Expr *ties = noise_add(e, MAP(r, FN_MUL, slack, slack), noise_only_undecided(e, noise));
     return t_with(e, &(Tensor){.dtype = dtype}, value,
                   MAP(r, FN_SELECT, defined, ties, expr_float(r, INFINITY)));

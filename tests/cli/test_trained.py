@@ -4,7 +4,10 @@ import shutil
 import subprocess
 import sys
 
-from harness import IRLENS, ROOT
+import numpy as np
+import pytest
+from graphs import F32, write_graph, write_tensors
+from harness import IRLENS, ROOT, check
 
 
 def test_trained_models_raise_no_alarm(tmp_path):
@@ -17,3 +20,15 @@ def test_trained_models_raise_no_alarm(tmp_path):
     assert len(rows) == 6
     for _, _, values, not_ok, _, _ in rows:
         assert int(values) > 100 and not not_ok.strip(), done.stdout
+
+
+@pytest.mark.parametrize(
+    "x, y, verdict",
+    [(-np.inf, -(2**63), "ok"), (-np.inf, 0, "wrong"), (np.inf, -(2**63), "unchecked")],
+)
+def test_minus_infinity_has_one_integer(x, y, verdict, tmp_path):
+    """T5 makes one of the logarithm of a distance of 0."""
+    body = "input %x: f32[2]  %y = onnx.Cast(%x, to=7)  output %y"
+    tensors = {"x": np.array([x, 2.5], F32), "y": np.array([y, 2])}
+    report = check(write_graph(tmp_path, body), write_tensors(tmp_path, tensors))
+    assert report["values"]["y"]["verdict"] == verdict
