@@ -70,6 +70,9 @@ WRITES = {
     "shape in place": "v = y[:]; v.t_(); v[0].add_(1); v.unsqueeze_(0); y.mul_(2)",
     "shape of the base": "v = y[0]; y.t_(); y[0].add_(1); v.mul_(2)",
     "batch norm": "v = torch.nn.functional.batch_norm(x, y[2], y[3], None, None, True, 0.3)",
+    "native batch norm": "v = torch.ops.aten._native_batch_norm_legit(\n"
+    "x, None, None, y[2], y[3], True, 0.3, 1e-5)[0]",
+    "instance norm": "v = torch.nn.functional.instance_norm(x.t().expand(2, -1, -1), y[2], y[3])",
     "no_grad": "v = y[0]\nwith torch.no_grad(): y[:, 1].add_(1)",
     "no_grad on a view": "v = y[1:]\nwith torch.no_grad(): v.mul_(2)\ny.add_(1)",
     "no_grad on two views": "a, v = y[1:], y[:2]\nwith torch.no_grad(): a.mul_(2); v.add_(1)",

@@ -1,4 +1,5 @@
 // The lowerings that ONNX and ATen share. An adapter only reads attributes and calls these.
+// This gathers the headers of the commonest.
 //
 // A lowering's parameters are one struct, which it notes in the record.
 #pragma once
