@@ -35,15 +35,17 @@ def with_stand_in(**settings):
     return {**os.environ, "LD_LIBRARY_PATH": str(STAND_IN), **scene}
 
 
-def record(cases, command, model, *rest):
+def record(cases, model, capture):
+    """A capture holds the inputs, so it serves for a run too."""
     where, test = os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)").split("::", 1)
-    if not where.endswith("_ops.py") or (command == "run" and "--inputs" not in rest):
+    if not where.endswith("_ops.py"):
         return
-    kind, tensors = ("capture", rest[0]) if command == "check" else ("inputs", rest[1])
-    sources = {f"{kind}/{path.name}": path for path in Path(tensors).glob("*")} or {kind: tensors}
-    files = {name: Path(path).read_bytes() for name, path in {"model": model, **sources}.items()}
-    digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:8]
-    folder = Path(cases, f"{''.join(c if c.isalnum() else '_' for c in test)[:80]}-{digest}")
+    sources = {f"capture/{path.name}": path for path in Path(capture).glob("*")}
+    sources = {"model": model, **(sources or {"capture": capture})}
+    files = {name: Path(path).read_bytes() for name, path in sources.items()}
+    # Like files then lie together, and compress well.
+    digest = hashlib.sha256(files["model"]).hexdigest()[:8]
+    folder = Path(cases, f"{digest}-{''.join(c if c.isalnum() else '_' for c in test)[:80]}")
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
@@ -58,8 +60,9 @@ def irlens(*arguments, status=0, **options):
     if DEVICE == "stand-in":
         options.setdefault("env", with_stand_in())
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
-    if computes and done.returncode != 2 and (cases := os.environ.get("IRLENS_TEST_RECORD")):
-        record(cases, *arguments)
+    cases = os.environ.get("IRLENS_TEST_RECORD")
+    if cases and command[1:2] == ["check"] and done.returncode != 2:
+        record(cases, *arguments[1:3])
     allowed = (0, 1, 2, 3) if status is None else (status,)
     assert done.returncode in allowed, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr

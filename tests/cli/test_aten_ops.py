@@ -8,6 +8,7 @@ import functools
 import math
 import re
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,8 @@ EXPORTS = [
     for family in FAMILIES
     for dtype in (DTYPES if family in ROUNDING else ("f32", "core"))
 ]
+if "row blocks" in FAMILIES:  # taken apart it has no blocks, and huge values
+    EXPORTS.remove(("row blocks", "core"))
 NAMES["sdpa"] = torch.nn.functional.scaled_dot_product_attention
 NAMES["bilinear"] = functools.partial(torch.nn.functional.interpolate, mode="bilinear")
 
@@ -102,7 +105,6 @@ class Export:
 
     def __init__(self, family, dtype):
         lines = [line.strip() for line in FAMILIES[family].strip().splitlines()]
-        torch.manual_seed(0)
         drawn = []
 
         def draw(*shape):
@@ -111,7 +113,9 @@ class Export:
 
         operands = {"r": draw}
         for name, formula in OPERANDS.items():
+            torch.manual_seed(zlib.crc32(name.encode()))  # whatever other operands there are
             operands[name] = eval(formula, NAMES | operands).clone()
+        torch.manual_seed(0)
         drawn.clear()
         evaluate(lines, operands)
         used = [name for name in OPERANDS if re.search(rf"\b{name}\b", FAMILIES[family])]
@@ -255,12 +259,12 @@ def test_a_form_with_no_one_answer_is_refused(line, tmp_path):
 @pytest.fixture(scope="module")
 def used():
     """The operators that the cases run."""
-    models = [exported(family, form).model for family in FAMILIES for form in ("f32", "core")]
+    models = [exported(family, form).model for family, form in EXPORTS if form in ("f32", "core")]
     return operators_in("".join(irlens("dump", model).stdout for model in models) + NUMEL)
 
 
 def operators_in(text):
-    return set(re.findall(r" ([\w.]+)\(", text))
+    return set(re.findall(r" ([\w.]+?)(?:\.default)?\(", text))
 
 
 def test_every_operator_has_a_case(used, tmp_path):

@@ -221,7 +221,7 @@ def shift(x: torch.Tensor, by: float, note: str) -> tuple[torch.Tensor, torch.Te
 shift.register_fake(lambda x, by, note: (torch.empty_like(x), torch.empty_like(x)))
 
 UNKNOWN = {
-    "higher_order.cond": lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)),
+    "aten.digamma": torch.digamma,
     "irlens_test.shift": lambda x: shift(x, 0.5, 'a "quoted"\nnote')[1],
 }
 

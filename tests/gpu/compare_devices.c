@@ -1,7 +1,7 @@
 // Holds a GPU against the CPU on recorded operator tests: compare_devices CASE_FOLDER...
 // It is one process, since opening a GPU takes far longer than a case.
 //
-// A folder has `model`, and `inputs` to run it on or a `capture` to check.
+// A folder has a `model`, and a `capture` to run it on and to check.
 #include "ir/load.h"
 #include "ir/tensorio/test_data.h"
 #include "runtime/check/check.h"
@@ -11,7 +11,6 @@
 #include "runtime/tensor/noise.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 // Each result is rounded from doubles that differ in their last bits, so a few land on the next
 // number, and later nodes carry that on. In f64 those last bits are the result.
@@ -36,7 +35,8 @@ static bool tensors_agree(const Data *actual, const Data *expected)
 {
     if (!actual || data_equal(actual, expected))
         return actual != NULL;
-    const View *a = &actual->view, *b = &expected->view;
+    const View parts[] = {view_as_pairs(actual->view), view_as_pairs(expected->view)}, *a = parts,
+               *b = parts + 1;
     if (!dtype_is_float(b->dtype) || a->dtype != b->dtype || !shapes_equal(&a->shape, &b->shape))
         return false;
     double allowed =
@@ -92,14 +92,13 @@ static bool compare_case(const char *folder, const Backend *gpu)
     Arena arena = {0};
     Error difference = {0};
     TensorSet tensors = {0};
-    const char *capture = arena_format(&arena, "%s/capture", folder);
-    bool is_check = access(capture, F_OK) == 0;
     Model *model = model_load(arena_format(&arena, "%s/model", folder), &difference);
     if (model &&
-        tensor_set_load(&tensors, is_check ? capture : arena_format(&arena, "%s/inputs", folder),
-                        &difference) &&
-        test_data_name_by_place(&tensors, model->graph, &difference))
-        (is_check ? compare_checks : compare_runs)(model, &tensors, gpu, &difference);
+        tensor_set_load(&tensors, arena_format(&arena, "%s/capture", folder), &difference) &&
+        test_data_name_by_place(&tensors, model->graph, &difference)) {
+        compare_runs(model, &tensors, gpu, &difference);
+        compare_checks(model, &tensors, gpu, &difference);
+    }
     if (difference.failed)
         printf("%s: %s\n", folder, difference.text);
     tensor_set_free(&tensors);

@@ -19,7 +19,7 @@ def recur(r, op, x, gates, layers=1, sides=1, biases=True, batch_first=False, pr
         width = x.shape[2] if run < sides else sides * features
         parameters += [r(rows, width), r(rows, features) / 2]
         parameters += [r(rows), r(rows)] if biases else []
-        parameters += [r(features, size)] if projected else []
+        parameters += [r(features, size) / 2] if projected else []
     state = r(runs, batch, features)
     state = [state, r(runs, batch, size)] if gates == 4 else state
     return op.input(x, state, parameters, biases, layers, 0.0, False, sides == 2, batch_first)

@@ -5,7 +5,7 @@ import transformers.integrations.moe  # noqa: F401 (it registers an operator)
 
 ROUNDING = {
     "reductions": """
-        [f(t) for f in (torch.sum, torch.mean) for t in (cube, scalar, empty, odd, r(5000))]
+        [f(t) for f in (torch.sum, torch.mean) for t in (cube, scalar, empty, odd, r(5000) + 0.1)]
         [f(cube, dim) for f in (torch.sum, torch.mean) for dim in (-1, (0, 2), [], None)]
         [f(cube, (-3, 1), keepdim=True) for f in (torch.sum, torch.mean)]
         [scalar.sum(0), scalar.mean(-1, True), empty.sum(0), empty.mean(0), empty.mean(1)]

@@ -47,7 +47,7 @@ OTHERS = {
     "complex": """
         [pairs(whole(cube.reshape(3, 4, 2)) * torch.polar(torch.ones_like(y), y)).flatten(1)]
         [z + z[0], z - x, x * z, z * 2.5, z / (z + 3), x / z, -z, z.abs(), z.exp(), z.real, z.imag]
-        [torch.complex(x, y), z.conj() * z, z.conj_physical(), A.conj_physical(x), z.t()[1:].unsqueeze(0).clone()]
+        [torch.complex(x, y), z.conj() * z, A.conj(z) + z, z.conj_physical(), A.conj_physical(x), z.t()[1:].unsqueeze(0).clone()]
         [torch.cat([z, z], 1), z[picks], z.reshape(2, 6).to("cpu"), *z.split(2, 1)]
         [fft.fft(z), fft.ifft(z, 6, 0, "ortho"), fft.rfft(sound), fft.rfft(x, 7, 0, "forward")]
         [fft.irfft(z), fft.irfft(z, 5, 0), fft.fft(x)]
