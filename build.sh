@@ -115,10 +115,11 @@ pack_gpu_kit() {
     [ -x build/tests/gpu/compare_devices ] || { echo "The GPU kit needs nvcc." >&2 && exit 2; }
     rm -rf $kit && mkdir -p $kit/bin $kit/lib
     cp build/irlens build/tests/unit/unit_tests build/tests/gpu/compare_devices $kit/bin
+    strip $kit/bin/*
     cp tests/gpu/*.py $kit
     ldd $kit/bin/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
         sort -u | xargs cp --dereference --target-directory $kit/lib
-    tar -C build --sort=name -cJf $kit/cases.tar.xz cases
+    XZ_OPT=--lzma2=preset=3,dict=32M tar -C build --sort=name -cJf $kit/cases.tar.xz cases
     say "$kit is $(du -sm $kit | cut -f 1) MB. Copy it to a GPU machine, and run gpu_tests.py there"
 }
 

@@ -8,6 +8,11 @@ FLOATS = ("f2", "f4", "f8")
 LAST, FIRST = 2**63 - 1, -(2**63)
 
 
+def reseed():
+    """So that what is drawn next does not depend on which other tests there are."""
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def normal(*shape, dtype="f4"):
     """Integers are small, and those with a sign have either."""
     values = RANDOM.standard_normal(shape)

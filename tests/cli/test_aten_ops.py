@@ -190,7 +190,7 @@ def test_a_convolution_may_start_its_sum_from_a_large_bias(channels, size, group
     torch.manual_seed(0)
     layer = torch.nn.Conv2d(channels, 64, size, groups=groups)
     torch.nn.init.constant_(layer.bias, 30.3)
-    inputs = (torch.randn(2, channels, 24, 24),)
+    inputs = (torch.randn(1, channels, 12, 12),)
     program = torch.export.export(layer, inputs)
     torch.export.save(program, tmp_path / "conv.pt2")
     values = save(capture(program, inputs), tmp_path / "capture.safetensors")

@@ -1,7 +1,9 @@
 """Control flow and sequences. test_onnx_control.py has the graphs of several nodes."""
 
 from onnx_cases import Op
-from onnx_operands import normal
+from onnx_operands import normal, reseed
+
+reseed()
 
 CASES = [Op("Dropout", normal(3, 4), opset=opset) for opset in (7, 10, 12, 22)]
 

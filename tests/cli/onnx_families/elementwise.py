@@ -3,7 +3,9 @@
 import numpy as np
 from onnx import TensorProto, helper
 from onnx_cases import Op
-from onnx_operands import FLOATS, all_pairs, array, extremes, normal, positive, special
+from onnx_operands import FLOATS, all_pairs, array, extremes, normal, positive, reseed, special
+
+reseed()
 
 ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Max", "Min")
 COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")

@@ -3,7 +3,9 @@
 import numpy as np
 from onnx import TensorProto, helper
 from onnx_cases import Op, declare, make_model, run_onnxruntime
-from onnx_operands import FLOATS, array, extremes, normal, positive, special, with_nonfinite
+from onnx_operands import FLOATS, array, extremes, normal, positive, reseed, special, with_nonfinite
+
+reseed()
 
 
 def batch_norm(x, parameters=None, **options):

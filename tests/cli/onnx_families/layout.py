@@ -3,7 +3,9 @@
 import numpy as np
 from onnx import TensorProto
 from onnx_cases import Op
-from onnx_operands import FIRST, LAST, array, extremes, normal, special, tensor
+from onnx_operands import FIRST, LAST, array, extremes, normal, reseed, special, tensor
+
+reseed()
 
 CASES = [
     Op("Constant", value_float=0.1),

@@ -4,7 +4,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 from onnx_cases import Op
-from onnx_operands import RANDOM, array, normal, with_nonfinite
+from onnx_operands import RANDOM, array, normal, reseed, with_nonfinite
+
+reseed()
 
 HALF_AND_SINGLE = ("f2", "f4")
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 from onnx_cases import Op
-from onnx_operands import array, normal, positive
+from onnx_operands import array, normal, positive, reseed
+
+reseed()
 
 MISSTATED = {"test_qlinearmatmul_*_int8_*": "it wraps what the operator's text saturates"}
 UNCHECKED = {

@@ -2,7 +2,9 @@
 
 import numpy as np
 from onnx_cases import Op
-from onnx_operands import FLOATS, array, extremes, normal, positive, with_nonfinite
+from onnx_operands import FLOATS, array, extremes, normal, positive, reseed, with_nonfinite
+
+reseed()
 
 UNCHECKED = {
     "test_nonmaxsuppression_iou_threshold_boundary": "an overlap is at the threshold, so is a tie"

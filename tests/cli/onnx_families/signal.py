@@ -2,7 +2,9 @@
 
 import numpy as np
 from onnx_cases import Op
-from onnx_operands import normal
+from onnx_operands import normal, reseed
+
+reseed()
 
 HALVES = normal(2, 12, 1, dtype="f2")
 SPECTRUM = np.fft.rfft(HALVES[..., 0].astype("f8"))

@@ -2,7 +2,9 @@
 
 import numpy as np
 from onnx_cases import Op
-from onnx_operands import array, normal, with_nonfinite
+from onnx_operands import array, normal, reseed, with_nonfinite
+
+reseed()
 
 WINDOWS = [
     ((9,), {"kernel_shape": [3], "strides": [2], "pads": [2, 1]}),
