@@ -20,18 +20,29 @@ from zoo import MODELS
 
 Value = dict[str, Any]
 
+# GPT-2's GELU cubes activations of up to 63, and f16 cannot hold the cube of anything above 40.3.
+TRUE_OVERFLOWS = {
+    ("gpt-2", form, f"model.transformer.h.{layer}.mlp.act.pow")
+    for form in ("pt2-f16", "onnx-f16")
+    for layer in (2, 11)
+}
+
 
 def check(irlens: Path, case: Case) -> list[Value]:
-    report = case.folder / "report.json"
     command = [str(irlens), "check", str(case.model), str(case.capture), "--format=json"]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode not in (0, 1, 3):
         sys.exit(f"irlens could not check {case.folder}")
-    report.write_bytes(done.stdout)
-    return json.loads(done.stdout)["values"]
+    (case.folder / "report.json").write_bytes(done.stdout)
+    report = json.loads(done.stdout)
+    if report["unmatched"] or report["uncovered"]:
+        sys.exit(f"the capture in {case.folder} does not match its model")
+    return report["values"]
 
 
-def accounted_for(case: Case, value: Value) -> bool:
+def accounted_for(name: str, case: Case, value: Value) -> bool:
+    if value["verdict"] == "overflow":
+        return (name, case.form, value["label"]) in TRUE_OVERFLOWS
     if value["verdict"] == "unchecked":
         return "random" in value["reason"]
     return value["verdict"] in ("ok", "inherited")
@@ -69,7 +80,7 @@ def main() -> int:
         for case in cases(name, arguments.folder):
             values = check(arguments.irlens.resolve(), case)
             print_row(name, case.form, *summary(values))
-            surprises += sum(not accounted_for(case, value) for value in values)
+            surprises += sum(not accounted_for(name, case, value) for value in values)
     return int(surprises > 0)
 
 
