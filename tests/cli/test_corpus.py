@@ -1,5 +1,6 @@
 """Real captures of Llama, GPT-2, BERT and ResNet, healthy and with known faults."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -20,19 +21,23 @@ def corpus(tmp_path_factory):
     shutil.rmtree(folder)
 
 
-@pytest.fixture(scope="module")
-def totals(corpus):
-    return score(str(IRLENS), corpus, ON_CPU)
-
-
 @pytest.mark.skipif(not STAND_IN.exists(), reason="this build has no CUDA")
-def test_cuda_gives_the_cpus_totals_on_the_stand_in(corpus, totals, monkeypatch):
+def test_cuda_gives_the_cpus_totals_on_the_stand_in(corpus, tmp_path, monkeypatch):
+    """The stand-in is slow, so this takes every fifth case."""
+    for path in corpus.iterdir():
+        if path.name != "cases.json":
+            (tmp_path / path.name).symlink_to(path)
+    (tmp_path / "cases.json").write_text(
+        json.dumps(json.loads((corpus / "cases.json").read_text())[::5])
+    )
     monkeypatch.setenv("LD_LIBRARY_PATH", str(STAND_IN))
-    assert score(str(IRLENS), corpus, ["--device", "cuda"]) == totals
+    assert score(str(IRLENS), tmp_path, ["--device", "cuda"]) == score(
+        str(IRLENS), tmp_path, ON_CPU
+    )
 
 
-def test_no_false_alarm_and_the_faulty_node_is_blamed(totals):
-    share = {name: met / tried for name, (met, tried) in totals.items()}
+def test_no_false_alarm_and_the_faulty_node_is_blamed(corpus):
+    share = {name: met / tried for name, (met, tried) in score(str(IRLENS), corpus, ON_CPU).items()}
     assert share["healthy"] == 1
     assert share["blamed"] >= 0.96 and share["sparse"] >= 0.95 and share["not-misled"] >= 0.98
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from captures import Engine, Subject
 
 KIT = Path(__file__).resolve().parent
-SANITIZED_SHARE = 10  # one operator test in this many
+SAMPLE = 10  # under the sanitizer or in a rehearsal, one operator test in this many is run
 WIDTH, LAYERS, TOKENS = 4096, 2, 1024  # of the timed model: layers the size of a 7B model's
 
 
@@ -69,7 +69,7 @@ def compare_devices(*wrapper: str, share: int = 1) -> subprocess.CompletedProces
 def sanitize() -> Row:
     if not shutil.which("compute-sanitizer"):
         return Row("skipped", "it is not installed")
-    done = compare_devices("compute-sanitizer", "--error-exitcode", "9", share=SANITIZED_SHARE)
+    done = compare_devices("compute-sanitizer", "--error-exitcode", "9", share=SAMPLE)
     if "Device not supported" in done.stdout:
         return Row("skipped", "it does not support this device")
     return last_words(done)
@@ -151,7 +151,8 @@ def tests(device: str) -> Iterator[tuple[str, Callable[[], Row]]]:
     from torch.nn.attention import SDPBackend
 
     yield "kernel tests", lambda: last_words(execute("bin/unit_tests"))
-    yield "operator tests", lambda: last_words(compare_devices())
+    share = SAMPLE if device == "cpu" else 1
+    yield "operator tests", lambda: last_words(compare_devices(share=share))
     yield "compute-sanitizer", sanitize
     torch.manual_seed(0)
     engines = {

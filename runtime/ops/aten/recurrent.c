@@ -5,10 +5,12 @@
 typedef enum Variant { RNN_TANH, RNN_RELU, GRU, LSTM } Variant;
 
 static const Recurrence RECURRENCES[] = {
-    [RNN_TANH] = {CELL_PLAIN, "c", .of_candidate = {ACTIVATION_TANH}},
-    [RNN_RELU] = {CELL_PLAIN, "c", .of_candidate = {ACTIVATION_RELU}},
-    [GRU] = {CELL_GRU, "rzc", {ACTIVATION_SIGMOID}, {ACTIVATION_TANH}, .resets_product = true},
-    [LSTM] = {CELL_LSTM, "ifco", {ACTIVATION_SIGMOID}, {ACTIVATION_TANH}, {ACTIVATION_TANH}},
+    [RNN_TANH] = {"c", .of_candidate = {ACTIVATION_TANH}, .cell = CELL_PLAIN},
+    [RNN_RELU] = {"c", .of_candidate = {ACTIVATION_RELU}, .cell = CELL_PLAIN},
+    [GRU] =
+        {"rzc", {ACTIVATION_SIGMOID}, {ACTIVATION_TANH}, .resets_product = true, .cell = CELL_GRU},
+    [LSTM] =
+        {"ifco", {ACTIVATION_SIGMOID}, {ACTIVATION_TANH}, {ACTIVATION_TANH}, .cell = CELL_LSTM},
 };
 
 static CellState read_state(Eval *e, Call *c)

@@ -6,12 +6,12 @@
 typedef enum CellKind { CELL_PLAIN, CELL_GRU, CELL_LSTM } CellKind;
 
 typedef struct Recurrence {
-    CellKind cell;
     // The order of the gates in the weights, a letter for each: c is the candidate; z and r are a
     // GRU's update and reset; i, f and o are an LSTM's input, forget and output.
     const char *gates;
     Activation of_gates, of_candidate, of_memory;
-    double clip;         // bounds what goes into each gate, if it is above 0
+    double clip; // bounds what goes into each gate, if it is above 0
+    CellKind cell;
     bool resets_product; // a GRU resets the state after the weights, and not before
     bool couples_gates;  // an LSTM forgets as much as it takes in
     bool reverse;

@@ -126,7 +126,7 @@ static void take_diagonals(Eval *e, Term *term)
 static void sum_all_but(Eval *e, Term *term, Labels kept)
 {
     Axes axes = 0;
-    for (int axis = t_rank(term->x) - 1; axis >= 0; axis--)
+    for (int axis = MIN(t_rank(term->x), MAX_RANK); axis-- > 0;)
         if (!(kept & label_bit(term->labels[axis]))) {
             axes |= 1U << axis;
             drop_axis(term, axis);
@@ -267,7 +267,7 @@ Tensor *math_einsum(Eval *e, const char *equation, Tensor *const *operands, int 
     for (int i = 0; i < count; i++)
         take_diagonals(e, &q.terms[i]);
 
-    for (int step = 0; q.count > 1 && !eval_failed(e); step++) {
+    for (ptrdiff_t step = 0; q.count > 1 && !eval_failed(e); step++) {
         Dim first = path.count ? path.items[2 * step] : 0;
         Dim second = path.count ? path.items[2 * step + 1] : step ? q.count - 1 : 1;
         contract_pair(e, &q, MIN(first, second), MAX(first, second));

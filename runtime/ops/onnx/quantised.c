@@ -17,7 +17,7 @@ Grid onnx_grid(Call *c, const char *name, const Tensor *like, int64_t axis)
     const char *scale_name = arena_format(arena, "%s_scale", name);
     bool has_scale = word_index(c->op->signature, scale_name) >= 0;
     Tensor *zero = call_optional(c, arena_format(arena, "%s_zero_point", name));
-    return (Grid){has_scale ? shaped(c, call_tensor(c, scale_name), like, axis) : NULL,
+    return (Grid){has_scale ? shaped(c, call_tensor(c, scale_name), like, axis) : t_scalar(c->e, 1),
                   shaped(c, zero, like, axis), zero ? zero->dtype : like->dtype};
 }
 

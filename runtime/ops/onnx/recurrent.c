@@ -23,7 +23,7 @@ static Activation next_activation(Eval *e, Call *c, ActivationList *list, Activa
         return (Activation){otherwise};
     }
     Activation activation = math_activation_named(e, names->list.items[list->next++].string.chars);
-    for (int i = 0; i < activation.parameter_count; i++)
+    for (int i = 0; i < MIN(activation.parameter_count, (int)COUNT_OF(PARAMETERS)); i++)
         if (list->next_parameters[i] < call_length(c, PARAMETERS[i]))
             activation.parameters[i] = call_float_at(c, PARAMETERS[i], list->next_parameters[i]++);
     return activation;

@@ -12,7 +12,7 @@ static Dim entry(Eval *e, Ints list, int count, int index, Dim otherwise)
 {
     if (list.count && list.count != count)
         eval_fail(e, "an attribute has %d entries where %d are needed", list.count, count);
-    return list.count == count ? list.items[index] : otherwise;
+    return list.count && list.count == count ? list.items[index] : otherwise;
 }
 
 // Where the windows stop short of the end, the operator's text gives a negative padding. ONNX
