@@ -44,8 +44,13 @@ Expr *expr_reshape(Record *r, Expr *x, const Shape *shape)
     if (view->kind != EXPR_VIEW)
         return view;
     view->array.view = layout_of(x);
-    return view_reshape(&view->array.view, shape) ? view
-                                                  : expr_reshape(r, MAP(r, FN_COPY, x), shape);
+    if (view_reshape(&view->array.view, shape))
+        return view;
+    // A map takes no symbols, but a concatenation of one part copies them.
+    return expr_reshape(r,
+                        x->array.symbolic ? expr_new(r, EXPR_CONCAT, false, &x->shape, &x, 1)
+                                          : MAP(r, FN_COPY, x),
+                        shape);
 }
 
 Expr *expr_broadcast(Record *r, Expr *x, const Shape *shape)

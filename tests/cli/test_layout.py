@@ -4,6 +4,7 @@ data, open orders, undefined elements, symbolic sizes and bad operands."""
 import re
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from graphs import write_graph, write_tensors
@@ -197,3 +198,13 @@ def test_a_strided_view_of_storage_with_gaps_is_refused(tmp_path):
     x = torch.randn(4, 6)[:, :3]
     model, _, _ = exported(tmp_path, lambda x: x.as_strided((2,), (1,)), x)
     assert "irregular_storage" in refusal("run", model, "-o", tmp_path / "y.safetensors")
+
+
+def test_sizes_survive_a_reshape_that_must_copy(tmp_path):
+    """The older exporter puts the amounts of a padding in order this way."""
+    text = """<ir_version: 10, opset_import: ["": 18]> main (float[n,m,4,k] x) => (float[] y) {
+        square = Constant<value_ints = [2, 2]>() flat = Constant<value_ints = [-1]>()
+        a = Shape(x) b = Reshape(a, square) c = Transpose(b) d = Reshape(c, flat)
+        y = ConstantOfShape(d) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    assert "%y: f32[n,4,m,k]" in irlens("dump", tmp_path / "model.onnx").stdout

@@ -38,18 +38,6 @@ Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, dou
     return t_add(e, t_may_round(e, product), t_broadcast(e, bias, t_shape(product)));
 }
 
-Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
-{
-    x = t_transpose(e, x, axis, -1);
-    Dim count = t_dim(e, x, -1), last = dim_sub(e->record.symbols, count, 1);
-    if (reverse)
-        x = t_slice(e, x, -1, last, count, -1);
-    if (exclusive)
-        x = t_slice(e, math_pad(e, x, -1, 1, 0, 0), -1, 0, count, 1);
-    x = t_running_sum(e, x);
-    return t_transpose(e, reverse ? t_slice(e, x, -1, last, count, -1) : x, axis, -1);
-}
-
 Dim math_block_rows(const Eval *e, Dim rows, Dim cost)
 {
     if (e->rules.mode == MODE_SHAPES || cost <= 0)

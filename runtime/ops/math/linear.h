@@ -7,7 +7,6 @@
 Tensor *math_matmul(Eval *e, Tensor *a, Tensor *b);
 // alpha·a·b + beta·bias. `bias` may be NULL.
 Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, double beta);
-Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse);
 // How many of `rows` to compute at once, so that `cost` elements for each stay a modest size.
 Dim math_block_rows(const Eval *e, Dim rows, Dim cost);
 // As t_settle, but together, so that what they share is computed once. Any may be NULL.

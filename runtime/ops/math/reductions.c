@@ -59,7 +59,8 @@ Tensor *math_sum_of_squares(Eval *e, Tensor *x, Axes axes, bool stores_squares)
     Expr *bias = expr_reduce(&e->record, FN_ADD, x->noise, axes);
     if (!bias || !t_is_float(x))
         return total;
-    return t_with(e, total, total->value, noise_add(e, total->noise, noise_through(e, bias, expr_float(&e->record, 0.25))));
+    return t_with(e, total, total->value,
+                  noise_add(e, total->noise, noise_through(e, bias, expr_float(&e->record, 0.25))));
 }
 
 Tensor *math_vector_norm(Eval *e, Tensor *x, Axes axes, double order)
@@ -134,14 +135,25 @@ Tensor *math_log_softmax(Eval *e, Tensor *x, Axes axes)
         noise_add(e, y->noise, log_softmax_carried_noise(e, y->value, t_noise(e, x), axes)));
 }
 
-Tensor *math_cumprod(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
+static Tensor *running(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse,
+                       bool multiplies)
 {
     x = t_transpose(e, x, axis, -1);
     Dim count = t_dim(e, x, -1), last = dim_sub(e->record.symbols, count, 1);
     if (reverse)
         x = t_slice(e, x, -1, last, count, -1);
     if (exclusive)
-        x = t_slice(e, math_pad(e, x, -1, 1, 0, 1), -1, 0, count, 1);
-    x = t_running_product(e, x);
+        x = t_slice(e, math_pad(e, x, -1, 1, 0, multiplies ? 1 : 0), -1, 0, count, 1);
+    x = (multiplies ? t_running_product : t_running_sum)(e, x);
     return t_transpose(e, reverse ? t_slice(e, x, -1, last, count, -1) : x, axis, -1);
+}
+
+Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
+{
+    return running(e, x, axis, exclusive, reverse, false);
+}
+
+Tensor *math_cumprod(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
+{
+    return running(e, x, axis, exclusive, reverse, true);
 }

@@ -22,4 +22,5 @@ Tensor *math_variance(Eval *e, Tensor *x, Axes axes, double correction);
 Tensor *math_log_sum_exp(Eval *e, Tensor *x, Axes axes);
 // These two have the shape of `x`.
 Tensor *math_log_softmax(Eval *e, Tensor *x, Axes axes);
+Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse);
 Tensor *math_cumprod(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse);
