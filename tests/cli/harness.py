@@ -35,11 +35,12 @@ def with_stand_in(**settings):
     return {**os.environ, "LD_LIBRARY_PATH": str(STAND_IN), **scene}
 
 
-def record(cases, model, capture):
+def record(cases, arguments):
     """A capture holds the inputs, so it serves for a run too."""
     where, test = os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)").split("::", 1)
     if not where.endswith("_ops.py"):
         return
+    model, capture = arguments[1:3]
     sources = {f"capture/{path.name}": path for path in Path(capture).glob("*")}
     sources = {"model": model, **(sources or {"capture": capture})}
     files = {name: Path(path).read_bytes() for name, path in sources.items()}
@@ -62,7 +63,7 @@ def irlens(*arguments, status=0, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     cases = os.environ.get("IRLENS_TEST_RECORD")
     if cases and command[1:2] == ["check"] and done.returncode != 2:
-        record(cases, *arguments[1:3])
+        record(cases, arguments)
     allowed = (0, 1, 2, 3) if status is None else (status,)
     assert done.returncode in allowed, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
