@@ -30,8 +30,8 @@ static ExitCode check(Invocation *call)
 {
     Checking job = {call};
     if (!load_model(call) || !model_require_weight_files(call->model, &call->error) ||
-        !load_tensors(call, call->operands[1]) ||
-        !protect_inputs(call) || !compute(call, check_on, &job))
+        !load_tensors(call, call->operands[1]) || !protect_inputs(call) ||
+        !compute(call, check_on, &job))
         return EXIT_ERROR;
 
     CheckReport *report = &job.report;

@@ -19,11 +19,12 @@ static void print_usage(Text *out)
         const Command *command = ALL_COMMANDS[i];
         text_format(out, "  %-5s %-19s %s\n", command->name, command->operands, command->summary);
     }
-    text_add(out, "\nMODEL is ONNX, a .pt2 or its JSON, or IR text. TENSORS is a safetensors or .pb "
-"file, or a folder of them.\n"
-                  "Exit status: 0 nothing found, 1 findings, 2 could not run, 3 nothing found but "
-                  "incomplete.\n"
-                  "irlens COMMAND --help lists a command's flags.\n");
+    text_add(out,
+             "\nMODEL is ONNX, a .pt2 or its JSON, or IR text. TENSORS is a safetensors or .pb "
+             "file, or a folder of them.\n"
+             "Exit status: 0 nothing found, 1 findings, 2 could not run, 3 nothing found but "
+             "incomplete.\n"
+             "irlens COMMAND --help lists a command's flags.\n");
 }
 
 static void print_warning(void *context, const char *text)

@@ -43,10 +43,13 @@ static bool say_what_was_written(const Running *job)
 static bool has_output(Invocation *call)
 {
     if (!call->output)
-        return FAIL(&call->error, "run needs -o OUT.safetensors or -o FOLDER, to write the outputs to");
+        return FAIL(&call->error,
+                    "run needs -o OUT.safetensors or -o FOLDER, to write the outputs to");
     // These names are kept for their own formats.
     return !(ends_with(call->output, ".npz") || ends_with(call->output, ".json")) ||
-           FAIL(&call->error, "%s: tensors are written as .safetensors, or as a folder of .pb files", call->output);
+           FAIL(&call->error,
+                "%s: tensors are written as .safetensors, or as a folder of .pb files",
+                call->output);
 }
 
 static bool save(const Running *job)
@@ -54,7 +57,8 @@ static bool save(const Running *job)
     Invocation *call = job->call;
     return tensor_set_can_save(call->output)
                ? tensor_set_save(&job->results, call->output, &call->error)
-               : test_data_save(&job->results, call->model->graph, &call->tensors, call->output, &call->error);
+               : test_data_save(&job->results, call->model->graph, &call->tensors, call->output,
+                                &call->error);
 }
 
 static ExitCode run(Invocation *call)
@@ -63,8 +67,7 @@ static ExitCode run(Invocation *call)
     Running job = {call};
     bool done = has_output(call) && load_model(call) &&
                 model_require_weight_files(call->model, error) && get_inputs(call) &&
-                protect_inputs(call) && compute(call, run_on, &job) &&
-                save(&job) &&
+                protect_inputs(call) && compute(call, run_on, &job) && save(&job) &&
                 (call->quiet || say_what_was_written(&job));
     tensor_set_free(&job.results);
     return done ? EXIT_CLEAN : EXIT_ERROR;

@@ -19,7 +19,8 @@ static void update_type(Inferrer *in, Value *value)
         type_refine(&value->type, &inferred);
         // The model's own name for a size serves those after it better than no name.
         if (!held->value.view.base)
-            held->value.view.shape = held_unknown(inferred.dtype, &value->type.shape).value.view.shape;
+            held->value.view.shape =
+                held_unknown(inferred.dtype, &value->type.shape).value.view.shape;
     } else if (in->options.corrects) {
         value->type = inferred;
     }

@@ -22,13 +22,13 @@ static bool keep(const Frame *frame, const Value *value, TensorSet *results, Err
     if (tensor_set_find(results, value->name))
         return true;
     if (!is_tensor(frame, value))
-        return FAIL(error, "%s: the output '%s' is a sequence or an empty optional, which is not supported",
-                    frame->model->path, value->name);
+        return FAIL(
+            error, "%s: the output '%s' is a sequence or an empty optional, which is not supported",
+            frame->model->path, value->name);
     View view;
     if (held)
         return array_fetch(&held->value, &view, error) &&
-               tensor_set_add(results, value->name,
-                              copy_of(&results->arena, held, &view));
+               tensor_set_add(results, value->name, copy_of(&results->arena, held, &view));
     if (!value->data->view.base)
         return FAIL(error, "%s: the weight %%%s is absent: %s", frame->model->path, value->label,
                     value->data->absence);
@@ -60,7 +60,8 @@ static bool bind_given(Frame *frame, const Value *value, const TensorSet *inputs
     DType dtype = value->type.dtype ? value->type.dtype : data->view.dtype;
     bool is_complex = dtype_is_complex(dtype) && data->view.dtype == dtype && data->view.base;
     if (!is_complex && (!dtype_is_real(dtype) || !data_is_readable(data)))
-        error_set(error, "its '%s' is %s, which cannot be taken as %s", value->name, dtype_name(data->view.dtype), dtype_name(dtype));
+        error_set(error, "its '%s' is %s, which cannot be taken as %s", value->name,
+                  dtype_name(data->view.dtype), dtype_name(dtype));
     if (error->failed || !input_accepts(frame->model, value, data, error))
         return FAIL_AT(error, "%s", inputs->path);
     frame_bind(frame, value, converted(&frame->arena, &data->view, dtype), dtype);
@@ -90,7 +91,8 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
         if (wanted && frame_execute(frame, *node, error) != OUTCOME_DONE)
             return FAIL_AT(error, "%s: %s", model->path, node_text(&frame->arena, *node));
         EACH (output, (*node)->outputs)
-            if (everything && *output && is_tensor(frame, *output) && !keep(frame, *output, results, error))
+            if (everything && *output && is_tensor(frame, *output) &&
+                !keep(frame, *output, results, error))
                 return false;
         frame_drop_finished(frame, *node, last_uses);
     }

@@ -16,5 +16,6 @@ typedef struct TensorFile {
 
 bool onnx_recognise_tensor_file(Bytes bytes);
 // The result lasts as long as `arena` and `bytes`.
-bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFile *file, Error *error);
+bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFile *file,
+                           Error *error);
 bool onnx_write_tensor_file(const char *path, const char *name, const Data *data, Error *error);

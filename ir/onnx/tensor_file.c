@@ -12,14 +12,16 @@ static void release_model(void *model)
     model_free(model);
 }
 
-bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFile *file, Error *error)
+bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFile *file,
+                           Error *error)
 {
     OnnxReader r = {.model = model_new(path, DIALECT_ONNX), .file = bytes, .error = error};
     arena_defer(arena, release_model, r.model); // it owns the elements that are not in the file
-    const Onnx__TensorProto *proto = onnx_unpack(&r.scratch, &onnx__tensor_proto__descriptor, bytes, error);
+    const Onnx__TensorProto *proto =
+        onnx_unpack(&r.scratch, &onnx__tensor_proto__descriptor, bytes, error);
     if (proto)
-        *file = (TensorFile){arena_string(arena, or_empty(proto->name)), onnx_read_tensor(&r, proto),
-                             same(proto->doc_string, SIGNATURE)};
+        *file = (TensorFile){arena_string(arena, or_empty(proto->name)),
+                             onnx_read_tensor(&r, proto), same(proto->doc_string, SIGNATURE)};
     if (proto && file->data && file->data->file_is_missing)
         error_set(error, "%s", file->data->absence);
     arena_free(&r.scratch);
@@ -53,7 +55,10 @@ bool onnx_write_tensor_file(const char *path, const char *name, const Data *data
 {
     int64_t size = dtype_size(data->view.dtype, shape_count(&data->view.shape));
     if (!data->view.base || size > INT32_MAX)
-        return FAIL(error, "%s: '%s' is absent, or over the 2 GB that protobuf allows; write a .safetensors file", path, name);
+        return FAIL(
+            error,
+            "%s: '%s' is absent, or over the 2 GB that protobuf allows; write a .safetensors file",
+            path, name);
     OutputFile file;
     if (!output_open(&file, path, error))
         return false;

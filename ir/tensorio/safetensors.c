@@ -180,10 +180,10 @@ static bool print_header(Text *out, const TensorSet *set, NamedTensors layout, E
 static void write_elements(OutputFile *file, View view)
 {
     Arena scratch = {0};
-    if (!view_is_packed(&view) || stored_dtype(&view) != view.dtype)
-        {
+    if (!view_is_packed(&view) || stored_dtype(&view) != view.dtype) {
         View parts = view_as_pairs(view);
-        view = data_copy(&scratch, &parts, stored_dtype(&parts))->view; }
+        view = data_copy(&scratch, &parts, stored_dtype(&parts))->view;
+    }
     output_write(file, (const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
                  (size_t)dtype_size(view.dtype, shape_count(&view.shape)));
     arena_free(&scratch);

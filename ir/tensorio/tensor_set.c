@@ -35,8 +35,9 @@ static bool load_file(TensorSet *set, const char *path, Error *error)
     const TensorFormat *format = format_of_content(bytes);
     if (!format)
         return FAIL(error, "%s: %s", path,
-                    bytes.size ? "not a file of tensors: expected safetensors, or an ONNX TensorProto"
-                               : "the file is empty");
+                    bytes.size
+                        ? "not a file of tensors: expected safetensors, or an ONNX TensorProto"
+                        : "the file is empty");
     size_t first = set->tensors.count;
     if (!format->read(set, path, bytes, error))
         return FAIL_AT(error, "%s", path);

@@ -16,7 +16,8 @@ static bool read_file(TensorSet *set, const char *path, Bytes bytes, Error *erro
     const char *name = after_last(path, '/');
     size_t stem = strlen(name) - (ends_with(name, EXTENSION) ? strlen(EXTENSION) : 0);
     name = file.name[0] ? file.name : arena_substring(&set->arena, name, stem);
-    return tensor_set_add(set, name, file.data) || data_equal(tensor_set_find(set, name), file.data) ||
+    return tensor_set_add(set, name, file.data) ||
+           data_equal(tensor_set_find(set, name), file.data) ||
            FAIL(error, "there are two tensors named '%s'", name);
 }
 
@@ -29,7 +30,8 @@ typedef struct Place {
 
 typedef VEC(Place) Places;
 
-static void add_place(Arena *arena, Places *places, const char *kind, size_t number, const char *name)
+static void add_place(Arena *arena, Places *places, const char *kind, size_t number,
+                      const char *name)
 {
     PUSH(arena, *places, ((Place){arena_format(arena, "%s_%zu%s", kind, number, EXTENSION), name}));
 }
@@ -61,9 +63,12 @@ bool test_data_name_by_place(TensorSet *set, const Graph *graph, Error *error)
     set->by_name = (Map){0};
     EACH (tensor, given) {
         const char *file = tensor->data->file;
-        const char *name = file && !map_get(&known, tensor->name) ? map_get(&by_file, after_last(file, '/')) : NULL;
+        const char *name = file && !map_get(&known, tensor->name)
+                               ? map_get(&by_file, after_last(file, '/'))
+                               : NULL;
         name = name ? name : tensor->name;
-        if (!tensor_set_add(set, name, tensor->data) && !data_equal(tensor_set_find(set, name), tensor->data))
+        if (!tensor_set_add(set, name, tensor->data) &&
+            !data_equal(tensor_set_find(set, name), tensor->data))
             return FAIL(error, "%s: two of its tensors stand for '%s'", set->path, name);
     }
     return true;
@@ -135,13 +140,17 @@ bool test_data_save(const TensorSet *set, const Graph *graph, const TensorSet *r
         if (starts_with(place->file, "input_") && is_read(read, path))
             continue;
         if (path_exists(path) && !is_ours(path))
-            error_set(error, "%s: irlens did not write this file, and will not replace it; choose another folder for -o", path);
+            error_set(error,
+                      "%s: irlens did not write this file, and will not replace it; choose another "
+                      "folder for -o",
+                      path);
         PUSH(&scratch, places, *place);
     }
     Map written = {0};
     if (!error->failed && folder_create(folder, error))
         EACH (place, places)
-            if (!error->failed && onnx_write_tensor_file(path_join(&scratch, folder, place->file), place->name,
+            if (!error->failed &&
+                onnx_write_tensor_file(path_join(&scratch, folder, place->file), place->name,
                                        tensor_set_find(set, place->name), error))
                 map_put(&scratch, &written, place->file, place);
     if (!error->failed)

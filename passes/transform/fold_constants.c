@@ -48,7 +48,8 @@ static bool is_worth_folding(Folder *f, const Node *node)
             continue;
         const Held *result = f->shapes.held[(*output)->id];
         // A plain number promotes otherwise than the tensor that it would become.
-        worth &= result->kind == HOLDS_TENSOR && shape_is_static(&result->value.view.shape) && !result->traits.weak;
+        worth &= result->kind == HOLDS_TENSOR && shape_is_static(&result->value.view.shape) &&
+                 !result->traits.weak;
         elements += worth ? shape_count(&result->value.view.shape) : 0;
         frame_drop(&f->shapes, *output);
     }

@@ -23,8 +23,9 @@ static Tensor traits_of_capture(const Checker *c, const Value *value)
 {
     const Held *computed = c->walk.held[value->id];
     DType stored = standing_of(c, value)->captured->view.dtype;
-    Tensor traits = computed ? computed->traits
-                             : (Tensor){.dtype = value->type.dtype ? dtype_part(value->type.dtype) : stored};
+    Tensor traits =
+        computed ? computed->traits
+                 : (Tensor){.dtype = value->type.dtype ? dtype_part(value->type.dtype) : stored};
     bool is_exact =
         !value->producer || (computed && !computed->noise.view.base && !traits.copy.bits);
     int bits = dtype_traits(traits.dtype).bits;

@@ -67,7 +67,8 @@ static const Arg *resolved(const Caller *caller, const Arg *arg)
 
 static bool is_left_out(const Call *c, const Arg *arg)
 {
-    const Held *held = arg && arg->kind == ARG_VALUE && c->frame ? c->frame->held[arg->value->id] : NULL;
+    const Held *held =
+        arg && arg->kind == ARG_VALUE && c->frame ? c->frame->held[arg->value->id] : NULL;
     return !arg || arg->kind == ARG_NONE || (held && held->kind == HOLDS_NOTHING);
 }
 

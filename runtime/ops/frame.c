@@ -90,7 +90,8 @@ static void hold_results(Frame *frame, Call *call)
     for (size_t i = 0; i < count; i++) {
         if (!call->node->outputs.items[i] || call->helds[i])
             continue;
-        Tensor *result = call->results[i] ? t_finish(e, call->results[i])
+        Tensor *result = call->results[i]
+                             ? t_finish(e, call->results[i])
                              : eval_unsupported(e, "its output %zu is not supported", i + 1);
         call->results[i] = result;
         roots[2 * i] = result->value->kind == EXPR_UNKNOWN ? NULL : result->value;
@@ -189,7 +190,8 @@ void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last
 
 static void note_graph(void *context, Graph *graph)
 {
-    const Node **all = ((Frame *)context)->last_uses, **own = all + ((Frame *)context)->model->value_count;
+    const Node **all = ((Frame *)context)->last_uses,
+               **own = all + ((Frame *)context)->model->value_count;
     EACH (node, graph->nodes)
         each_value_of(&(UseWalk){.node = *node, .last_uses = own}, note_use, note_making);
     EACH (output, graph->outputs)

@@ -57,7 +57,8 @@ const Operator *operators_find(const Map *index, const char *op)
 static bool may_drop_out(const Node *node)
 {
     const Arg *training = node_arg(node, "train"), *share = node_arg(node, "dropout_p");
-    bool has_onnx_mode = same(node->op, "onnx.Dropout") && node->args.count > 2 && !node->args.items[2].name;
+    bool has_onnx_mode =
+        same(node->op, "onnx.Dropout") && node->args.count > 2 && !node->args.items[2].name;
     return has_onnx_mode || (training && (training->kind == ARG_NONE || training->integer)) ||
            (share && share->real != 0);
 }

@@ -217,7 +217,8 @@ static void take_slices(Eval *e, Tensors scanned, Dim turn, Helds slices)
         Tensor *x = scanned.items[i];
         Shape shape = *t_shape(x);
         shape.dims[0] = 1;
-        x = e->rules.mode == MODE_SHAPES ? t_unknown(e, x->dtype, &shape) : t_slice(e, x, 0, turn, 1, 1);
+        x = e->rules.mode == MODE_SHAPES ? t_unknown(e, x->dtype, &shape)
+                                         : t_slice(e, x, 0, turn, 1, 1);
         Held slice = held_computed(e, t_squeeze(e, x, 1U << 0));
         held_assign(&slices.items[i], &slice);
     }
@@ -257,9 +258,10 @@ Helds region_scan(Call *c, Scan scan)
     }
     assign_all(results, state);
     for (size_t i = carried; i < outputs.count && !eval_failed(e); i++) {
-        Held stacked = held_computed(e, e->rules.mode == MODE_SHAPES
-                                            ? region_stack_unknown(e, outputs.items[i], turns)
-                                            : region_stack(e, collected.items[i], &scan.body->outputs.items[i]->type));
+        Held stacked = held_computed(
+            e, e->rules.mode == MODE_SHAPES
+                   ? region_stack_unknown(e, outputs.items[i], turns)
+                   : region_stack(e, collected.items[i], &scan.body->outputs.items[i]->type));
         held_assign(&results.items[i], &stacked);
     }
     return eval_failed(e) ? (Helds){0} : results;

@@ -45,7 +45,8 @@ Complex complex_operand(Call *c, const char *name)
 static Tensor *give_pairs(Call *c, size_t index, Tensor *pairs)
 {
     if (pairs->dtype != DTYPE_F32 && pairs->dtype != DTYPE_F64)
-        return eval_unsupported(c->e, "complex numbers of %s are not supported", dtype_name(pairs->dtype));
+        return eval_unsupported(c->e, "complex numbers of %s are not supported",
+                                dtype_name(pairs->dtype));
     if (dims_conflict(t_dim(c->e, pairs, -1), 2))
         return eval_fail(c->e, "its last axis must have two elements");
     Held held = held_computed(c->e, pairs);
@@ -78,7 +79,8 @@ static Tensor *from_parts(Eval *e, Call *c)
 
 static Complex rotated(Eval *e, Tensor *radius, Tensor *angle)
 {
-    return (Complex){t_mul(e, radius, t_apply(e, FN_COS, angle)), t_mul(e, radius, t_apply(e, FN_SIN, angle))};
+    return (Complex){t_mul(e, radius, t_apply(e, FN_COS, angle)),
+                     t_mul(e, radius, t_apply(e, FN_SIN, angle))};
 }
 
 static Tensor *polar(Eval *e, Call *c)
@@ -138,13 +140,15 @@ static Tensor *arithmetic(Eval *e, Call *c)
         return eval_unsupported(e, "an alpha is not supported for complex tensors");
     if (which <= SUB) {
         Tensor *(*combine)(Eval *, Tensor *, Tensor *) = which == ADD ? t_add : t_sub;
-        return complex_result(c, (Complex){combine(e, a.real, b.real), combine(e, imaginary_of(e, a), imaginary_of(e, b))});
+        return complex_result(c, (Complex){combine(e, a.real, b.real),
+                                           combine(e, imaginary_of(e, a), imaginary_of(e, b))});
     }
     if (which == MUL)
         return complex_result(c, math_complex_product(e, a, b));
     Complex top = math_complex_product(e, a, conjugate_of(e, b));
     Tensor *bottom = squared_magnitude(e, b);
-    return complex_result(c, (Complex){t_div(e, top.real, bottom), t_div(e, imaginary_of(e, top), bottom)});
+    return complex_result(
+        c, (Complex){t_div(e, top.real, bottom), t_div(e, imaginary_of(e, top), bottom)});
 }
 
 static Tensor *magnitude(Eval *e, Call *c)
@@ -181,7 +185,9 @@ Tensor *complex_part(Call *c, const Arg *arg)
     if (x && arg_is_complex(c, arg))
         return part_of(c->e, x, c->part);
     // Sizes, indices and masks serve both parts. A real number would not.
-    return x && !t_is_float(x) ? x : eval_unsupported(c->e, "mixing complex and real operands is not supported");
+    return x && !t_is_float(x)
+               ? x
+               : eval_unsupported(c->e, "mixing complex and real operands is not supported");
 }
 
 static void move_parts(Call *c)

@@ -52,7 +52,8 @@ static Tensor *regression_loss(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"), *target = call_tensor(c, "target");
     aten_unify(e, &x, &target);
-    return (c->op->variant == SQUARED ? math_squared_error : math_absolute_error)(e, x, target, reducing(c));
+    return (c->op->variant == SQUARED ? math_squared_error : math_absolute_error)(e, x, target,
+                                                                                  reducing(c));
 }
 
 const Operator ATEN_LOSSES[] = {

@@ -25,7 +25,9 @@ static Tensor *dropout(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
     bool drops = call_int(c, "train", 1) && call_float(c, "p", 0) > 0;
-    call_set_result(c, 1, drops ? call_random(c, DTYPE_BOOL, t_shape(x)) : t_full(e, DTYPE_BOOL, t_shape(x), 1));
+    call_set_result(c, 1,
+                    drops ? call_random(c, DTYPE_BOOL, t_shape(x))
+                          : t_full(e, DTYPE_BOOL, t_shape(x), 1));
     return drops ? call_random(c, x->dtype, t_shape(x)) : x;
 }
 
@@ -35,7 +37,8 @@ const Operator ATEN_RANDOM[] = {
     {"rand randn", "size | " PLACEMENT, draw, ROLE_RANDOM, DTYPE_F32},
     {"randint randint.low", "| low high size " PLACEMENT, draw, ROLE_RANDOM, DTYPE_I64},
     {"randperm", "n | " PLACEMENT, draw, ROLE_RANDOM, DTYPE_I64},
-    {"rand_like randn_like bernoulli", "self | generator memory_format " PLACEMENT, draw_like, ROLE_RANDOM},
+    {"rand_like randn_like bernoulli", "self | generator memory_format " PLACEMENT, draw_like,
+     ROLE_RANDOM},
     {"multinomial", "self num_samples replacement generator", multinomial, ROLE_RANDOM},
     {"dropout feature_dropout native_dropout", "input | p train", dropout, ROLE_MOVES},
     {0},

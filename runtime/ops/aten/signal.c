@@ -18,7 +18,8 @@ static Tensor *transform(Eval *e, Call *c)
                 .one_sided = c->op->variant & ONE_SIDED};
     Dim extent = t_dim(e, x.real, (int)spec.axis);
     Symbols *s = e->record.symbols;
-    spec.length = call_int(c, "n", spec.inverse && spec.one_sided ? dim_mul(s, dim_sub(s, extent, 1), 2) : extent);
+    spec.length = call_int(
+        c, "n", spec.inverse && spec.one_sided ? dim_mul(s, dim_sub(s, extent, 1), 2) : extent);
     int norm = call_choice(c, "norm", "backward ortho forward");
     spec.scaling = (DftScaling)(spec.inverse ? DFT_BY_LENGTH - norm : norm);
     return give_transformed(c, x, spec);
@@ -34,7 +35,8 @@ static Tensor *transform_axes(Eval *e, Call *c)
     if (!axes.count || scaling < DFT_UNSCALED || scaling > DFT_BY_LENGTH)
         return eval_fail(e, "it has no axis, or a normalization that is not known");
     for (int i = 0;; i++) {
-        int place = to_real ? i : axes.count - 1 - i, axis = eval_axis(e, axes.items[place], t_rank(x.real));
+        int place = to_real ? i : axes.count - 1 - i,
+            axis = eval_axis(e, axes.items[place], t_rank(x.real));
         bool one_sided = place == axes.count - 1 && call_int(c, "onesided", to_real);
         Dim extent = t_dim(e, x.real, axis);
         Dft spec = {axis, one_sided ? call_int(c, "last_dim_size", extent) : extent,
@@ -49,15 +51,18 @@ static Tensor *short_time_transform(Eval *e, Call *c)
 {
     Symbols *s = e->record.symbols;
     Tensor *x = call_tensor(c, "self"), *window = call_optional(c, "window");
-    if (arg_is_complex(c, call_arg(c, "self")) || arg_is_complex(c, call_arg(c, "window")) || call_int(c, "align_to_window", 0))
-        return eval_unsupported(e, "a complex signal or window, or align_to_window, is not supported");
+    if (arg_is_complex(c, call_arg(c, "self")) || arg_is_complex(c, call_arg(c, "window")) ||
+        call_int(c, "align_to_window", 0))
+        return eval_unsupported(e,
+                                "a complex signal or window, or align_to_window, is not supported");
     Dim size = call_int(c, "n_fft", 0), hop = call_int(c, "hop_length", size / 4);
     Dim width = call_int(c, "win_length", size), before = (size - width) / 2;
     if (hop < 1 || width < 1 || width > size)
         return eval_fail(e, "its hop_length or win_length does not fit its n_fft");
     window = window ? window : t_full(e, x->dtype, &(Shape){1, {width}}, 1);
     Dim frames = dim_add(s, dim_div(s, dim_sub(s, t_dim(e, x, -1), size), hop), 1);
-    x = t_mul(e, t_windows(e, x, -1, frames, hop, size, 1), math_pad(e, window, 0, before, size - width - before, 0));
+    x = t_mul(e, t_windows(e, x, -1, frames, hop, size, 1),
+              math_pad(e, window, 0, before, size - width - before, 0));
     Dft spec = {-2, size, .one_sided = call_int(c, "onesided", 1),
                 .scaling = call_int(c, "normalized", 0) ? DFT_BY_ROOT_OF_LENGTH : DFT_UNSCALED};
     Complex y = math_dft(e, (Complex){t_transpose(e, x, -1, -2)}, spec);
@@ -84,9 +89,12 @@ const Operator ATEN_SIGNAL[] = {
     {"fft_irfft", "self n dim norm", transform, ROLE_COMPLEX, INVERSE | ONE_SIDED},
     {"_fft_r2c", "self dim normalization onesided", transform_axes},
     {"_fft_c2c", "self dim normalization forward", transform_axes, ROLE_COMPLEX},
-    {"_fft_c2r", "self dim normalization last_dim_size", transform_axes, ROLE_COMPLEX, INVERSE | ONE_SIDED},
-    {"stft", "self n_fft hop_length win_length window normalized onesided return_complex align_to_window",
+    {"_fft_c2r", "self dim normalization last_dim_size", transform_axes, ROLE_COMPLEX,
+     INVERSE | ONE_SIDED},
+    {"stft",
+     "self n_fft hop_length win_length window normalized onesided return_complex align_to_window",
      short_time_transform, ROLE_COMPLEX},
-    {"hann_window hann_window.periodic", "window_length periodic dtype layout device pin_memory", hann_window},
+    {"hann_window hann_window.periodic", "window_length periodic dtype layout device pin_memory",
+     hann_window},
     {0},
 };

@@ -55,12 +55,15 @@ static Tensor *scan(Eval *e, Call *c)
 {
     size_t has_state = (size_t)c->op->variant;
     Helds scanned = nth_list(c, 1 + has_state);
-    Scan spec = {call_region(c, nth(c, 0)), has_state ? nth_list(c, 1) : (Helds){0}, nth_list(c, 2 + has_state),
+    Scan spec = {call_region(c, nth(c, 0)),
+                 has_state ? nth_list(c, 1) : (Helds){0},
+                 nth_list(c, 2 + has_state),
                  {(int)scanned.count, NEW_ARRAY(&e->record.arena, Tensor *, scanned.count)}};
     for (size_t i = 0; i < scanned.count; i++)
-        spec.scanned.items[i] = scanned.items[i]->kind == HOLDS_COMPLEX
-                                    ? eval_unsupported(e, "scanning a complex tensor is not supported")
-                                    : held_tensor(e, scanned.items[i]);
+        spec.scanned.items[i] =
+            scanned.items[i]->kind == HOLDS_COMPLEX
+                ? eval_unsupported(e, "scanning a complex tensor is not supported")
+                : held_tensor(e, scanned.items[i]);
     return call_set_helds(c, region_scan(c, spec));
 }
 

@@ -70,7 +70,8 @@ Tensor *math_distances_within(Eval *e, Tensor *x, double order)
 
 static Tensor *length_at_least(Eval *e, Tensor *x, Axes axes, double epsilon)
 {
-    return t_maximum(e, t_may_round(e, math_vector_norm(e, x, axes, 2)), t_cast(e, t_scalar(e, epsilon), x->dtype));
+    return t_maximum(e, t_may_round(e, math_vector_norm(e, x, axes, 2)),
+                     t_cast(e, t_scalar(e, epsilon), x->dtype));
 }
 
 Tensor *math_cosine_similarity(Eval *e, Tensor *a, Tensor *b, int64_t axis, double epsilon)

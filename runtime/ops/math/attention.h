@@ -22,12 +22,12 @@ typedef struct Heads {
 typedef struct Attention {
     double scale;
     bool causal;
-    Dim window; // a causal query sees only this many keys, if it is not 0
-    double cap; // scores pass through cap·tanh(score / cap), if it is above 0
-    bool caps_mask; // after they are masked, and not before
-    bool finite_mask; // a hidden key gets the lowest finite score, not minus infinity
+    Dim window;            // a causal query sees only this many keys, if it is not 0
+    double cap;            // scores pass through cap·tanh(score / cap), if it is above 0
+    bool caps_mask;        // after they are masked, and not before
+    bool finite_mask;      // a hidden key gets the lowest finite score, not minus infinity
     bool zero_masked_rows; // as a softmax's
-    DType stored_as; // the scores and the softmax may be rounded to this, if it is set
+    DType stored_as;       // the scores and the softmax may be rounded to this, if it is set
 } Attention;
 
 // How far to go.

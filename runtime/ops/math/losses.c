@@ -90,10 +90,12 @@ static Tensor *scaled(Eval *e, Tensor *x, double factor)
 static Tensor *smoothed(Eval *e, Tensor *own, Tensor *spread, const Tensor *log_p, ClassLoss spec)
 {
     double classes = (double)t_dim(e, log_p, math_class_axis(log_p));
-    return t_add(e, scaled(e, own, 1 - spec.smoothing), scaled(e, spread, spec.smoothing / classes));
+    return t_add(e, scaled(e, own, 1 - spec.smoothing),
+                 scaled(e, spread, spec.smoothing / classes));
 }
 
-static Tensor *over_labels(Eval *e, Tensor *losses, Tensor *ignored, Tensor *weight, Reducing reducing)
+static Tensor *over_labels(Eval *e, Tensor *losses, Tensor *ignored, Tensor *weight,
+                           Reducing reducing)
 {
     losses = t_where(e, ignored, t_int(e, 0), losses);
     if (reducing == REDUCE_NONE)
@@ -112,11 +114,14 @@ Weighed math_label_loss(Eval *e, Tensor *log_p, Tensor *labels, ClassLoss spec)
 
     Tensor *weights = class_weights(e, log_p, spec), *costs = t_neg(e, log_p);
     Tensor *cost = at_labels(e, costs, labels), *weight = at_labels(e, weights, labels);
-    Tensor *total = (spec.weights ? staged_total_of : total_of)(e, t_where(e, ignored, zero, weight));
-    Tensor *loss = over_labels(e, spec.weights ? t_mul(e, cost, weight) : cost, ignored, total, spec.reducing);
+    Tensor *total =
+        (spec.weights ? staged_total_of : total_of)(e, t_where(e, ignored, zero, weight));
+    Tensor *loss =
+        over_labels(e, spec.weights ? t_mul(e, cost, weight) : cost, ignored, total, spec.reducing);
     if (spec.smoothing != 0) {
         Tensor *of_all = sum_over_classes(e, t_mul(e, costs, weights));
-        loss = smoothed(e, loss, over_labels(e, of_all, ignored, total, spec.reducing), log_p, spec);
+        loss =
+            smoothed(e, loss, over_labels(e, of_all, ignored, total, spec.reducing), log_p, spec);
     }
     return (Weighed){loss, total};
 }
@@ -124,8 +129,9 @@ Weighed math_label_loss(Eval *e, Tensor *log_p, Tensor *labels, ClassLoss spec)
 Tensor *math_distribution_loss(Eval *e, Tensor *log_p, Tensor *wanted, ClassLoss spec)
 {
     if (spec.smoothing != 0)
-        wanted = t_may_round(e, smoothed(e, wanted, t_full(e, wanted->dtype, &(Shape){0}, 1), log_p, spec));
+        wanted = t_may_round(
+            e, smoothed(e, wanted, t_full(e, wanted->dtype, &(Shape){0}, 1), log_p, spec));
     Tensor *costs = t_may_round(e, t_mul(e, t_neg(e, log_p), wanted));
-    return reduced(
-        e, sum_over_classes(e, t_mul(e, costs, class_weights(e, log_p, spec))), spec.reducing);
+    return reduced(e, sum_over_classes(e, t_mul(e, costs, class_weights(e, log_p, spec))),
+                   spec.reducing);
 }

@@ -6,8 +6,9 @@ static Tensor *branch(Eval *e, Call *c)
 {
     (void)e;
     Held condition = call_held(c, call_arg(c, "cond"));
-    return call_set_helds(c, region_choose(c, &condition, call_region(c, call_arg(c, "then_branch")),
-                                           call_region(c, call_arg(c, "else_branch")), (Helds){0}));
+    return call_set_helds(c,
+                          region_choose(c, &condition, call_region(c, call_arg(c, "then_branch")),
+                                        call_region(c, call_arg(c, "else_branch")), (Helds){0}));
 }
 
 // A loop's body takes the turn, the condition and the state. It gives the condition, the next
@@ -33,11 +34,14 @@ static void infer_loop(Eval *e, Call *c, const Loop *loop)
 {
     set_scalar(e, &loop->inputs.items[TURN], DTYPE_I64, DIM_UNKNOWN);
     set_scalar(e, &loop->inputs.items[CONDITION], DTYPE_BOOL, DIM_UNKNOWN);
-    if (!region_settle_shapes(c, loop->body, loop->inputs, loop->outputs, loop->state, helds_from(loop->outputs, 1)))
+    if (!region_settle_shapes(c, loop->body, loop->inputs, loop->outputs, loop->state,
+                              helds_from(loop->outputs, 1)))
         return;
     for (size_t i = loop->state.count; i + 1 < loop->outputs.count; i++)
-        call_set_result(c, i, region_stack_unknown(e, loop->outputs.items[i + 1],
-                                                   loop->heeds_condition ? DIM_UNKNOWN : loop->most_turns));
+        call_set_result(
+            c, i,
+            region_stack_unknown(e, loop->outputs.items[i + 1],
+                                 loop->heeds_condition ? DIM_UNKNOWN : loop->most_turns));
 }
 
 static void run_loop(Eval *e, Call *c, const Loop *loop)
@@ -59,12 +63,15 @@ static void run_loop(Eval *e, Call *c, const Loop *loop)
     }
     for (size_t i = 0, at = loop->state.count; i < slices.count; i++, at++)
         if (call_wants(c, at))
-            call_set_result(c, at, region_stack(e, collected.items[i], &loop->body->outputs.items[1 + at]->type));
+            call_set_result(
+                c, at,
+                region_stack(e, collected.items[i], &loop->body->outputs.items[1 + at]->type));
 }
 
 static Tensor *loop(Eval *e, Call *c)
 {
-    Loop loop = {call_region(c, call_arg(c, "body")), INT64_MAX, .inputs = call_positional_helds(c)};
+    Loop loop = {call_region(c, call_arg(c, "body")), INT64_MAX,
+                 .inputs = call_positional_helds(c)};
     if (!loop.body || loop.inputs.count < STATE || loop.body->outputs.count + 1 < loop.inputs.count)
         return eval_fail(e, "its operands and its body's outputs do not make a loop");
     if (loop.inputs.items[TURN]->kind != HOLDS_NOTHING) {
@@ -79,7 +86,8 @@ static Tensor *loop(Eval *e, Call *c)
     if (starts_true)
         set_scalar(e, &loop.inputs.items[CONDITION], DTYPE_BOOL, 1);
     loop.heeds_condition = !starts_true || loop.body->inputs.count <= CONDITION ||
-                           going_on != loop.body->inputs.items[CONDITION] || loop.most_turns == INT64_MAX;
+                           going_on != loop.body->inputs.items[CONDITION] ||
+                           loop.most_turns == INT64_MAX;
     loop.state = helds_from(loop.inputs, STATE);
     loop.outputs = helds_new(e, loop.body->outputs.count);
     (e->rules.mode == MODE_SHAPES ? infer_loop : run_loop)(e, c, &loop);
@@ -115,7 +123,8 @@ static Helds scan_batch(Eval *e, Call *c, Scan whole)
     Tensors operands = {(int)whole.state.count + whole.scanned.count};
     operands.items = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)operands.count);
     for (int i = 0, carried = (int)whole.state.count; i < operands.count; i++)
-        operands.items[i] = i < carried ? held_tensor(e, whole.state.items[i]) : whole.scanned.items[i - carried];
+        operands.items[i] =
+            i < carried ? held_tensor(e, whole.state.items[i]) : whole.scanned.items[i - carried];
     Dim batch = t_dim(e, operands.items[0], 0);
     if (!dim_is_known(batch) || batch < 1)
         eval_unsupported(e, "its batch is empty or not known");
@@ -130,7 +139,8 @@ static Helds scan_batch(Eval *e, Call *c, Scan whole)
             if (i < one.state.count)
                 held_assign(&one.state.items[i], &state);
             else
-                one.scanned.items[i - one.state.count] = reversed_if(e, x, entry_or_zero(c, "directions", i - one.state.count));
+                one.scanned.items[i - one.state.count] =
+                    reversed_if(e, x, entry_or_zero(c, "directions", i - one.state.count));
         }
         Helds results = region_scan(c, one);
         for (size_t i = 0; i < MIN(results.count, collected.count); i++)
@@ -149,19 +159,23 @@ static Tensor *scan(Eval *e, Call *c)
     if (is_batched && given.items[0]->kind != HOLDS_NOTHING)
         return eval_unsupported(e, "sequence_lens is not supported");
     size_t carried = operands.count - (size_t)count;
-    Scan spec = {call_region(c, call_arg(c, "body")), {operands.items, carried},
+    Scan spec = {call_region(c, call_arg(c, "body")),
+                 {operands.items, carried},
                  .scanned = {(int)count, NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count)}};
     for (size_t i = 0; i < (size_t)count; i++) {
-        Tensor *x = with_axis_moved(e, held_tensor(e, operands.items[carried + i]), entry_or_zero(c, "scan_input_axes", i), 0);
+        Tensor *x = with_axis_moved(e, held_tensor(e, operands.items[carried + i]),
+                                    entry_or_zero(c, "scan_input_axes", i), 0);
         spec.scanned.items[i] = reversed_if(e, x, entry_or_zero(c, "scan_input_directions", i));
     }
 
     Helds results = is_batched ? scan_batch(e, c, spec) : region_scan(c, spec);
     for (size_t i = 0; i < results.count && !eval_failed(e); i++) {
-        Tensor *y = is_batched ? region_stack(e, results.items[i], &TYPE_UNKNOWN) : held_tensor(e, results.items[i]);
+        Tensor *y = is_batched ? region_stack(e, results.items[i], &TYPE_UNKNOWN)
+                               : held_tensor(e, results.items[i]);
         if (i >= carried)
-            y = with_axis_moved(e, reversed_if(e, y, entry_or_zero(c, "scan_output_directions", i - carried)), 0,
-                                entry_or_zero(c, "scan_output_axes", i - carried));
+            y = with_axis_moved(
+                e, reversed_if(e, y, entry_or_zero(c, "scan_output_directions", i - carried)), 0,
+                entry_or_zero(c, "scan_output_axes", i - carried));
         call_set_result(c, i, y);
     }
     return NULL;

@@ -40,7 +40,8 @@ static Tensor *dropout(Eval *e, Call *c)
 
 const Operator ONNX_RANDOM[] = {
     {"RandomNormal RandomUniform", "| shape dtype mean scale low high seed", draw, ROLE_RANDOM},
-    {"RandomNormalLike RandomUniformLike Bernoulli", "input | dtype mean scale low high seed", draw_like, ROLE_RANDOM},
+    {"RandomNormalLike RandomUniformLike Bernoulli", "input | dtype mean scale low high seed",
+     draw_like, ROLE_RANDOM},
     {"Multinomial", "input | dtype sample_size seed", multinomial, ROLE_RANDOM},
     {"Dropout", "data ratio training_mode | seed", dropout, ROLE_MOVES},
     {0},

@@ -96,7 +96,8 @@ static Tensor *split(Eval *e, Call *c)
         Dim size = call_int(c, "split", 1), extent = t_dim(e, x, axis);
         Dim count = size > 0 ? dim_ceil_div(e->record.symbols, extent, size) : DIM_UNKNOWN;
         if (count < 0 || count > MOST_PIECES)
-            return eval_unsupported(e, "the number of its pieces is not known, or over %d", MOST_PIECES);
+            return eval_unsupported(e, "the number of its pieces is not known, or over %d",
+                                    MOST_PIECES);
         sizes = math_equal_pieces(e, extent, size, (int)count);
     }
     Tensor **pieces = math_split(e, x, axis, sizes);
@@ -145,7 +146,8 @@ static Tensor *pass_on(Eval *e, Call *c)
 
 static Tensor *has_element(Eval *e, Call *c)
 {
-    return t_full(e, DTYPE_BOOL, &(Shape){0}, call_held(c, call_arg(c, "input")).kind != HOLDS_NOTHING);
+    return t_full(e, DTYPE_BOOL, &(Shape){0},
+                  call_held(c, call_arg(c, "input")).kind != HOLDS_NOTHING);
 }
 
 const Operator ONNX_SEQUENCES[] = {
