@@ -44,12 +44,9 @@ bool compute(Invocation *call, Job job, void *context)
 
 bool protect_inputs(Invocation *call)
 {
-    bool is_read = false;
+    bool is_read = call->output && tensor_set_reads(&call->tensors, call->output);
     if (call->output && call->model)
         EACH (file, call->model->files)
-            is_read |= paths_are_one_file(*file, call->output);
-    if (call->output)
-        EACH (file, call->tensors.files)
             is_read |= paths_are_one_file(*file, call->output);
     return !is_read ||
            FAIL(&call->error, "%s: this is one of the files being read; choose another name for -o",

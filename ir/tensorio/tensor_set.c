@@ -89,6 +89,14 @@ bool tensor_set_save(const TensorSet *set, const char *path, Error *error)
                                      : FAIL(error, "%s: its name is that of no format", path);
 }
 
+bool tensor_set_reads(const TensorSet *set, const char *path)
+{
+    EACH (file, set->files)
+        if (paths_are_one_file(*file, path))
+            return true;
+    return false;
+}
+
 void tensor_set_free(TensorSet *set)
 {
     arena_free(&set->arena);

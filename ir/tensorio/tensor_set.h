@@ -25,6 +25,8 @@ bool tensor_set_load(TensorSet *set, const char *path, Error *error);
 bool tensor_set_can_save(const char *path);
 bool tensor_set_save(const TensorSet *set, const char *path, Error *error);
 void tensor_set_free(TensorSet *set);
+// Whether `path` is one of the files that it was loaded from.
+bool tensor_set_reads(const TensorSet *set, const char *path);
 
 // Whether `bytes` is in one of the formats.
 bool tensor_file_recognise(Bytes bytes);

@@ -74,14 +74,6 @@ bool test_data_name_by_place(TensorSet *set, const Graph *graph, Error *error)
     return true;
 }
 
-static bool is_read(const TensorSet *read, const char *path)
-{
-    EACH (file, read->files)
-        if (paths_are_one_file(*file, path))
-            return true;
-    return false;
-}
-
 static bool is_ours(const char *path)
 {
     Arena scratch = {0};
@@ -137,7 +129,7 @@ bool test_data_save(const TensorSet *set, const Graph *graph, const TensorSet *r
     Places wanted = places_to_write(&scratch, set, graph), places = {0};
     EACH (place, wanted) {
         const char *path = path_join(&scratch, folder, place->file);
-        if (starts_with(place->file, "input_") && is_read(read, path))
+        if (starts_with(place->file, "input_") && tensor_set_reads(read, path))
             continue;
         if (path_exists(path) && !is_ours(path))
             error_set(error,

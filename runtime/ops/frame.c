@@ -165,13 +165,19 @@ static void note_use(void *context, Value **use)
         note_making(walk, use);
 }
 
-const Node **graph_last_uses(Arena *arena, const Model *model, const Graph *graph)
+// `last_uses` starts empty.
+static void find_last_uses(const Graph *graph, const Node **last_uses)
 {
-    const Node **last_uses = NEW_ARRAY(arena, const Node *, model->value_count);
     EACH (node, graph->nodes)
         each_value_of(&(UseWalk){.node = *node, .last_uses = last_uses}, note_use, note_making);
     EACH (output, graph->outputs)
         last_uses[(*output)->id] = NULL;
+}
+
+const Node **graph_last_uses(Arena *arena, const Model *model, const Graph *graph)
+{
+    const Node **last_uses = NEW_ARRAY(arena, const Node *, model->value_count);
+    find_last_uses(graph, last_uses);
     return last_uses;
 }
 
@@ -192,10 +198,7 @@ static void note_graph(void *context, Graph *graph)
 {
     const Node **all = ((Frame *)context)->last_uses,
                **own = all + ((Frame *)context)->model->value_count;
-    EACH (node, graph->nodes)
-        each_value_of(&(UseWalk){.node = *node, .last_uses = own}, note_use, note_making);
-    EACH (output, graph->outputs)
-        own[(*output)->id] = NULL;
+    find_last_uses(graph, own);
     EACH (node, graph->nodes)
         EACH (output, (*node)->outputs)
             if (*output) {

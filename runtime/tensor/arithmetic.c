@@ -94,24 +94,26 @@ static Expr *remainder_noise(Eval *e, Tensor *a, Tensor *b, Expr *rest, bool jum
                      noise_of_jump(e, is_tie, b->value));
 }
 
-Tensor *t_remainder(Eval *e, Tensor *a, Tensor *b)
+// With `floors` it has the sign of `b`, and otherwise that of `a`.
+static Tensor *remainder_of(Eval *e, Tensor *a, Tensor *b, bool floors)
 {
     DType dtype = t_unify(e, &a, &b);
+    Function on_signed = floors ? FN_INT_MODULO : FN_INT_REM;
     if (!t_is_float(a))
-        return integer_arithmetic(e, dtype == DTYPE_U64 ? FN_UINT_REM : FN_INT_REM,
-                                  symbolic_remainder, a, b);
-    Expr *value = MAP(&e->record, FN_FMOD, a->value, b->value);
-    return t_result(e, dtype, value, remainder_noise(e, a, b, value, false));
+        return integer_arithmetic(e, dtype == DTYPE_U64 ? FN_UINT_REM : on_signed,
+                                  floors ? symbolic_modulo : symbolic_remainder, a, b);
+    Expr *value = MAP(&e->record, floors ? FN_MODULO : FN_FMOD, a->value, b->value);
+    return t_result(e, dtype, value, remainder_noise(e, a, b, value, floors));
+}
+
+Tensor *t_remainder(Eval *e, Tensor *a, Tensor *b)
+{
+    return remainder_of(e, a, b, false);
 }
 
 Tensor *t_modulo(Eval *e, Tensor *a, Tensor *b)
 {
-    DType dtype = t_unify(e, &a, &b);
-    if (!t_is_float(a))
-        return integer_arithmetic(e, dtype == DTYPE_U64 ? FN_UINT_REM : FN_INT_MODULO,
-                                  symbolic_modulo, a, b);
-    Expr *value = MAP(&e->record, FN_MODULO, a->value, b->value);
-    return t_result(e, dtype, value, remainder_noise(e, a, b, value, true));
+    return remainder_of(e, a, b, true);
 }
 
 static Tensor *shift(Eval *e, Function function, Tensor *x, Tensor *count)

@@ -4,6 +4,9 @@
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
 
+// The arguments of each operator that makes a new tensor.
+#define PLACEMENT "dtype layout device pin_memory"
+
 // The dtype that PyTorch computes these operands in.
 DType aten_promote(Tensor *const *operands, int count);
 // Casts both to that.

@@ -102,8 +102,6 @@ static Tensor *one_hot(Eval *e, Call *c)
     return t_cast(e, is_hot, DTYPE_I64);
 }
 
-#define PLACEMENT "dtype layout device pin_memory"
-
 const Operator ATEN_CREATION[] = {
     {"zeros", "size | " PLACEMENT, filled},
     {"ones", "size | " PLACEMENT, filled, .variant = 1},

@@ -31,8 +31,6 @@ static Tensor *dropout(Eval *e, Call *c)
     return drops ? call_random(c, x->dtype, t_shape(x)) : x;
 }
 
-#define PLACEMENT "dtype layout device pin_memory"
-
 const Operator ATEN_RANDOM[] = {
     {"rand randn", "size | " PLACEMENT, draw, ROLE_RANDOM, DTYPE_F32},
     {"randint randint.low", "| low high size " PLACEMENT, draw, ROLE_RANDOM, DTYPE_I64},

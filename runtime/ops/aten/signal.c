@@ -94,7 +94,6 @@ const Operator ATEN_SIGNAL[] = {
     {"stft",
      "self n_fft hop_length win_length window normalized onesided return_complex align_to_window",
      short_time_transform, ROLE_COMPLEX},
-    {"hann_window hann_window.periodic", "window_length periodic dtype layout device pin_memory",
-     hann_window},
+    {"hann_window hann_window.periodic", "window_length periodic " PLACEMENT, hann_window},
     {0},
 };

@@ -1,5 +1,5 @@
 // ONNX: If, Loop and Scan.
-#include "runtime/ops/math/math.h"
+#include "runtime/ops/math/rearranging.h"
 #include "runtime/ops/region.h"
 
 static Tensor *branch(Eval *e, Call *c)
@@ -106,15 +106,12 @@ static Dim entry_or_zero(Call *c, const char *name, size_t index)
 
 static Tensor *with_axis_moved(Eval *e, Tensor *x, int64_t from, int64_t to)
 {
-    int source = eval_axis(e, from, t_rank(x)), target = eval_axis(e, to, t_rank(x));
-    for (int step = source < target ? 1 : -1; source != target; source += step)
-        x = t_transpose(e, x, source, source + step);
-    return x;
+    return math_move_axes(e, x, (Ints){1, &from}, (Ints){1, &to});
 }
 
 static Tensor *reversed_if(Eval *e, Tensor *x, bool reverses)
 {
-    return reverses ? math_slice(e, x, 0, -1, INT64_MIN, -1) : x;
+    return reverses ? math_flip(e, x, 1U << eval_axis(e, 0, t_rank(x))) : x;
 }
 
 // Before opset 9 each operand has a batch axis first, and each entry of that is scanned alone.
