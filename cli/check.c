@@ -46,6 +46,9 @@ static ExitCode check(Invocation *call)
     return code;
 }
 
-const Command CHECK_COMMAND = {"check", "MODEL TENSORS",
+const Command CHECK_COMMAND = {"check",
+                               "MODEL TENSORS",
                                "judge each value that a framework really produced",
-                               "-o --format --precision --allow-partial", check};
+                               "-o --format --precision --allow-partial",
+                               check,
+                               "text json"};

@@ -9,21 +9,28 @@ typedef enum ExitCode { EXIT_CLEAN, EXIT_FINDINGS, EXIT_ERROR, EXIT_INCOMPLETE }
 
 enum { MAX_OPERANDS = 2 };
 
+typedef VEC(const char *) Strings;
+
 // One run of the program: what the command line said, and what has been opened.
 typedef struct Invocation {
     Arena arena;
+    const struct Command *command;
     const char *operands[MAX_OPERANDS];
     const char *output;
     const char *inputs;
     const char *passes;
     const char *dump_dir;
+    const char *value;
+    Strings scopes, around;
     Sizes sizes;
     Precision precision;
     DeviceChoice device;
-    int64_t threads, seed;
+    int64_t threads, seed, max_tokens;
     int color;  // a place in COLOR_CHOICES
     int format; // likewise, in FORMAT_CHOICES
+    int style;  // likewise, in STYLE_CHOICES
     bool all, allow_partial, quiet, help;
+    bool verify, dump_changed, numeric, fold, operand_types, summary;
 
     Backend cpu;
     Warnings warnings;
@@ -33,20 +40,25 @@ typedef struct Invocation {
 } Invocation;
 
 enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
-enum { FORMAT_TEXT, FORMAT_JSON };
+enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_DOT };
+enum { STYLE_IRLENS, STYLE_AUTODEPLOY };
 #define COLOR_CHOICES "auto always never"
-#define FORMAT_CHOICES "text json"
+#define FORMAT_CHOICES "text json markdown dot"
+#define STYLE_CHOICES "irlens autodeploy"
 
 typedef struct Command {
     const char *name;
-    const char *operands; // with spaces between
+    const char *operands; // with spaces between, and the last in brackets if it is optional
     const char *summary;
     const char *flags; // those that it takes beyond the shared ones, likewise
     // Returns EXIT_ERROR with the invocation's error set.
     ExitCode (*run)(Invocation *call);
+    const char *formats; // those that --format may name, likewise
 } Command;
 
-#define COMMANDS(X) X(CHECK_COMMAND) X(DUMP_COMMAND) X(OPT_COMMAND) X(RUN_COMMAND) X(LIST_COMMAND)
+#define COMMANDS(X)  \
+    X(CHECK_COMMAND) \
+    X(DIFF_COMMAND) X(DUMP_COMMAND) X(LINT_COMMAND) X(OPT_COMMAND) X(RUN_COMMAND) X(LIST_COMMAND)
 
 #define X(command) extern const Command command;
 COMMANDS(X)
@@ -55,6 +67,9 @@ COMMANDS(X)
 // flags.c. `arguments` are those after the command's name, and end with NULL.
 bool parse_arguments(Invocation *call, const Command *command, char **arguments);
 void print_command_help(Text *out, const Command *command);
+
+// history.c: `diff` of a folder.
+ExitCode diff_history(Invocation *call);
 
 // io.c
 // Loads the first operand, with the sizes that the flags give.

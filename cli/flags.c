@@ -28,6 +28,12 @@ static bool set_string(Invocation *call, void *field, const char *value)
     return value[0] || FAIL(&call->error, "its value is empty");
 }
 
+static bool add_string(Invocation *call, void *field, const char *value)
+{
+    PUSH(&call->arena, *(Strings *)field, value);
+    return set_string(call, &value, value);
+}
+
 static bool set_count(Invocation *call, void *field, const char *value)
 {
     return (parse_int(value, field) && *(int64_t *)field >= 0) ||
@@ -53,7 +59,13 @@ static bool set_color(Invocation *call, void *field, const char *value)
 
 static bool set_format(Invocation *call, void *field, const char *value)
 {
-    return choose(call, field, value, FORMAT_CHOICES);
+    return choose(call, field, value, call->command->formats) &&
+           choose(call, field, value, FORMAT_CHOICES);
+}
+
+static bool set_style(Invocation *call, void *field, const char *value)
+{
+    return choose(call, field, value, STYLE_CHOICES);
 }
 
 static bool set_precision(Invocation *call, void *field, const char *value)
@@ -120,16 +132,34 @@ static bool add_shape(Invocation *call, void *field, const char *value)
 
 static const Flag FLAGS[] = {
     {"-o", "FILE", "where to write the result", set_string, FIELD(output)},
-    {"--format", "text|json", "the form of the report", set_format, FIELD(format)},
+    {"--format", "FORMAT", "the form of the result:", set_format, FIELD(format)},
+    {"--numeric", NULL, "run both graphs, and judge each region that was rewritten", set_true,
+     FIELD(numeric)},
+    {"--value", "NAME", "of a folder: the passes that made, changed or removed this value",
+     set_string, FIELD(value)},
+    {"--fold", NULL, "print a repeated block once, with its count and what differs", set_true,
+     FIELD(fold)},
+    {"--scope", "GLOB", "only the nodes of these modules", add_string, FIELD(scopes)},
+    {"--around", "VALUE", "only the nodes near this value", add_string, FIELD(around)},
+    {"--operand-types", NULL, "repeat a value's type at each use", set_true, FIELD(operand_types)},
+    {"--summary", NULL, "the module tree, with operator and parameter counts", set_true,
+     FIELD(summary)},
+    {"--style", "irlens|autodeploy", "whose text to write", set_style, FIELD(style)},
+    {"--max-tokens", "N", "keep the most relevant part, within about N tokens", set_count,
+     FIELD(max_tokens)},
     {"--precision", "f32|tf32|f16|bf16",
      "what the engine computes in, if less than the graph declares", set_precision,
      FIELD(precision)},
     {"--allow-partial", NULL, "exit 0 when nothing is found though something is unchecked",
      set_true, FIELD(allow_partial)},
-    {"--passes", "A,B{KEY=VALUE}", "the passes to run, in order (default: each once)", set_string,
-     FIELD(passes)},
+    {"--passes", "A,B{KEY=VALUE}", "the passes to run, in order (default: see list passes)",
+     set_string, FIELD(passes)},
     {"--dump-dir", "DIR", "write the IR there after every pass (or set IRLENS_DUMP_DIR)",
      set_string, FIELD(dump_dir)},
+    {"--dump-changed", NULL, "dump only after the passes that changed something", set_true,
+     FIELD(dump_changed)},
+    {"--verify", NULL, "name the first pass and node that change the numbers", set_true,
+     FIELD(verify)},
     {"--inputs", "TENSORS", "the model's inputs (default: seeded random values)", set_string,
      FIELD(inputs)},
     {"--all", NULL, "write the inputs and every intermediate too, as a capture", set_true,
@@ -180,7 +210,8 @@ static bool parse_flag(Invocation *call, const Command *command, char ***next)
 bool parse_arguments(Invocation *call, const Command *command, char **arguments)
 {
     int wanted = strchr(command->operands, ' ') ? 2 : 1, count = 0;
-    bool flags_ended = false;
+    bool flags_ended = false, last_is_optional = ends_with(command->operands, "]");
+    call->command = command;
     while (*arguments && !call->error.failed) {
         if (!flags_ended && same(*arguments, "--")) {
             flags_ended = true;
@@ -194,7 +225,7 @@ bool parse_arguments(Invocation *call, const Command *command, char **arguments)
                       command->name, command->operands);
         }
     }
-    if (count < wanted && !call->help)
+    if (count < wanted - last_is_optional && !call->help)
         error_set(&call->error, "an operand is missing: irlens %s %s", command->name,
                   command->operands);
     return !call->error.failed;
@@ -206,6 +237,8 @@ void print_command_help(Text *out, const Command *command)
                 command->summary);
     for (const Flag *flag = FLAGS; flag < FLAGS + COUNT_OF(FLAGS); flag++)
         if (takes(command, flag->name))
-            text_format(out, "  %s %-*s %s\n", flag->name, 30 - (int)strlen(flag->name),
-                        flag->placeholder ? flag->placeholder : "", flag->help);
+            text_format(out, "  %s %-*s %s%s%s\n", flag->name, 30 - (int)strlen(flag->name),
+                        flag->placeholder ? flag->placeholder : "", flag->help,
+                        flag->set == set_format ? " " : "",
+                        flag->set == set_format ? command->formats : "");
 }

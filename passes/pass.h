@@ -8,6 +8,7 @@
 typedef struct PassOption {
     const char *key;
     int64_t value;
+    const char *text; // NULL for an option that is a count
 } PassOption;
 
 typedef struct PassRun {
@@ -15,6 +16,7 @@ typedef struct PassRun {
     const Backend *backend;
     const Warnings *warnings;
     const PassOption *options; // in the order that the pass declares them
+    Error *error;              // stops the pipeline
     Arena scratch;             // lasts until the pass has been reported
     VEC(const char *) changed; // a label, or the operator of a node that has no result
 } PassRun;
@@ -33,7 +35,8 @@ typedef struct Pass {
     X(INFER_SHAPES_PASS)   \
     X(FOLD_CONSTANTS_PASS) \
     X(CSE_PASS)            \
-    X(DCE_PASS)
+    X(DCE_PASS)            \
+    X(EXEC_PASS)
 
 #define X(pass) extern const Pass pass;
 PASSES(X)

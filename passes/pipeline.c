@@ -30,7 +30,10 @@ static bool parse_option(Arena *arena, const char **text, Stage *stage, Error *e
     *text += **text == '=';
     const char *value = take_word(arena, text, ",}");
     for (PassOption *option = stage->options; option < stage->options + MAX_PASS_OPTIONS; option++)
-        if (same(option->key, key))
+        if (same(option->key, key) && option->text) {
+            option->text = value;
+            return true;
+        } else if (same(option->key, key))
             return (parse_int(value, &option->value) && option->value >= 0) ||
                    FAIL(error, "the option %s of %s must be a count, and is '%s'", key,
                         stage->pass->name, value);
@@ -64,7 +67,7 @@ static bool parse_stage(Arena *arena, const char **text, Stage *stage, Error *er
 bool pipeline_parse(Arena *arena, const char *text, Pipeline *pipeline, Error *error)
 {
     *pipeline = (Pipeline){0};
-    for (const Pass *const *pass = ALL_PASSES; !text && *pass; pass++)
+    for (const Pass *const *pass = ALL_PASSES; !text && *pass != &EXEC_PASS; pass++)
         PUSH(arena, *pipeline, stage_of(*pass));
     for (; text; text = *text == ',' ? text + 1 : NULL) {
         Stage stage;
@@ -80,10 +83,12 @@ bool pipeline_run(const Pipeline *pipeline, Model *model, const Backend *backend
 {
     for (size_t i = 0; i < pipeline->count && !error->failed; i++) {
         const Stage *stage = &pipeline->items[i];
-        PassRun run = {model, backend, warnings, stage->options};
+        PassRun run = {model, backend, warnings, stage->options, error};
         size_t nodes_before = model_node_count(model);
         stage->pass->run(&run);
-        if (!model_verify(model, error))
+        if (error->failed)
+            error_locate(error, "%s: the pass %s", model->path, stage->pass->name);
+        else if (!model_verify(model, error))
             error_locate(error, "%s: the pass %s broke the graph", model->path, stage->pass->name);
         else if (observer.after_pass)
             observer.after_pass(observer.context, model,

@@ -38,7 +38,7 @@ def test_the_ir_sample_is_as_irlens_prints_it(tmp_path):
 
 
 def test_every_flag_is_documented():
-    page = (ROOT / "docs/commands.md").read_text()
+    page = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     commands = re.findall(r"^  (\w+) ", irlens("--help").stdout, re.MULTILINE)
     helps = "".join(irlens(command, "--help").stdout for command in commands)
     flags = set(re.findall(r"^  (-[\w-]+)", helps, re.MULTILINE)) - {"--help"}
