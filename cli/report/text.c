@@ -1,4 +1,5 @@
 // The report for a terminal: the answer first, and no more than fits a screen.
+#include "cli/report/phrases.h"
 #include "cli/report/report.h"
 #include "ir/text/ir_text.h"
 
@@ -18,38 +19,8 @@ static void put(Writer *w, const char *string)
 
 static void put_verdict(Writer *w, Verdict verdict)
 {
-    const char *color = verdict_is_finding(verdict) ? "1;31" : verdict == VERDICT_OK ? "32" : "33";
-    if (w->style->color)
-        text_format(w->out, "\033[%sm%s\033[0m", color, verdict_name(verdict));
-    else
-        put(w, verdict_name(verdict));
-}
-
-static void put_count(Writer *w, int64_t count, const char *noun)
-{
-    text_add_count(w->out, count);
-    text_format(w->out, " %s%s", noun, plural(count));
-}
-
-static void put_index(Writer *w, const Shape *shape, int64_t position)
-{
-    Shape index = *shape;
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        index.dims[axis] = position % shape->dims[axis];
-        position /= shape->dims[axis];
-    }
-    shape_print(w->out, NULL, &index);
-}
-
-// With enough digits to tell it from `other`.
-static void put_number(Writer *w, double number, double other)
-{
-    double closeness = log10(fabs(number) / fabs(number - other));
-    if (isnan(number))
-        put(w, "NaN");
-    else
-        text_format(w->out, "%.*g", isfinite(closeness) ? (int)fmin(17, fmax(4, closeness + 3)) : 6,
-                    number);
+    Color color = verdict_is_finding(verdict) ? ALARM : verdict == VERDICT_OK ? GREEN : YELLOW;
+    put_colored(w->out, w->style->color, color, verdict_name(verdict));
 }
 
 static void put_heading(Writer *w, const Judgement *j)
@@ -80,17 +51,17 @@ static void put_witness(Writer *w, const Judgement *j)
 {
     const Witness *witness = &j->witness;
     text_format(w->out, "the %s is ", isfinite(j->score) ? "worst" : "first");
-    put_index(w, &j->expected, witness->position);
+    put_index(w->out, &j->expected, witness->position);
     put(w, ": ");
     if (witness->has_input) {
         put(w, "input ");
-        put_number(w, witness->input, 0);
+        put_number(w->out, witness->input, 0);
         put(w, ", ");
     }
     put(w, "got ");
-    put_number(w, witness->captured, witness->exact);
+    put_number(w->out, witness->captured, witness->exact);
     put(w, ", expected ");
-    put_number(w, witness->exact, witness->captured);
+    put_number(w->out, witness->exact, witness->captured);
     if (isfinite(j->score))
         text_format(w->out, " +/- %.2g", SCORE_LIMIT * witness->sigma);
 }
@@ -116,7 +87,7 @@ static void put_evidence(Writer *w, const Judgement *j)
     int64_t infinite = tally->failed_plus_infinity + tally->failed_minus_infinity;
     text_add_count(w->out, count);
     put(w, " of ");
-    put_count(w, shape_count(&j->expected), "element");
+    put_count(w->out, shape_count(&j->expected), "element");
     text_format(w->out, " %s %s", count == 1 ? "is" : "are",
                 !tally->failed               ? "zero, and should not be"
                 : tally->failed_nan == count ? "NaN"
@@ -138,7 +109,7 @@ static void put_span(Writer *w, const Judgement *j)
     if (!others)
         return;
     put(w, "  the fault is here, or in one of ");
-    put_count(w, (int64_t)others, "value");
+    put_count(w->out, (int64_t)others, "value");
     put(w, " before it that the capture lacks:");
     for (size_t i = others - MIN(others, MOST_NAMES); i < others; i++) {
         put(w, i + MOST_NAMES == others && i ? " ..., '" : " '");
@@ -236,7 +207,7 @@ static void put_gaps(Writer *w)
     for (size_t i = 0; i < MIN(report->unmatched.count, MOST_NAMES); i++) {
         if (i == 0) {
             put(w, "unmatched  the model has no value for ");
-            put_count(w, (int64_t)report->unmatched.count, "key");
+            put_count(w->out, (int64_t)report->unmatched.count, "key");
         }
         put(w, i ? ", '" : ": '");
         text_add_printable(w->out, report->unmatched.items[i]);
@@ -244,7 +215,7 @@ static void put_gaps(Writer *w)
     }
     if (report->nodes_uncovered) {
         put(w, "note  the capture says nothing of ");
-        put_count(w, (int64_t)report->nodes_uncovered, "node");
+        put_count(w->out, (int64_t)report->nodes_uncovered, "node");
         put(w, " on the way to the outputs\n");
     }
     // Someone hunting a NaN wants to know where it starts, even if no kernel is at fault.
@@ -273,7 +244,7 @@ static void put_device(Writer *w)
 static void put_summary(Writer *w)
 {
     const char *separator = ": ";
-    put_count(w, (int64_t)w->report->values.count, "value");
+    put_count(w->out, (int64_t)w->report->values.count, "value");
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         if (w->report->counts[verdict]) {
             put(w, separator);
@@ -289,7 +260,7 @@ static void put_summary(Writer *w)
         text_format(w->out, " (coarsest resolution %.2g)", coarsest);
     if (w->style->summary_only && w->report->nodes_uncovered) {
         put(w, "; ");
-        put_count(w, (int64_t)w->report->nodes_uncovered, "node");
+        put_count(w->out, (int64_t)w->report->nodes_uncovered, "node");
         put(w, " uncovered");
     }
     put(w, "\n");

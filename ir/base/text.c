@@ -123,6 +123,32 @@ void text_add_quoted(Text *text, const char *bytes, size_t length)
     text_add_char(text, '"');
 }
 
+void text_add_shell_word(Text *text, const char *string)
+{
+    bool bare = string[0] && string[0] != '=';
+    for (const char *c = string; *c; c++)
+        bare &= is_word_char(*c) || strchr("+,-./:=@", *c);
+    if (bare) {
+        text_add(text, string);
+        return;
+    }
+    Text printable = {0};
+    text_add_printable(&printable, string);
+    bool escapes = printable.length != strlen(string);
+    text_free(&printable);
+
+    text_add(text, escapes ? "$'" : "'");
+    for (const char *c = string; *c; c++) {
+        if (escapes && (*c < ' ' || *c > '~' || *c == '\'' || *c == '\\'))
+            text_format(text, "\\%03o", (uint8_t)*c);
+        else if (*c == '\'')
+            text_add(text, "'\\''");
+        else
+            text_add_char(text, *c);
+    }
+    text_add_char(text, '\'');
+}
+
 void text_free(Text *text)
 {
     free(text->chars);

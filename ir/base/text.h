@@ -24,6 +24,8 @@ PRINTF_LIKE(2, 3) void text_format(Text *text, const char *format, ...);
 void text_add_printable(Text *text, const char *string);
 // The same between double quotes, with quotes and backslashes escaped too.
 void text_add_quoted(Text *text, const char *bytes, size_t length);
+// As one word of a shell command: bare if it can be, else in '...', or in $'...' if unprintable.
+void text_add_shell_word(Text *text, const char *string);
 
 void text_free(Text *text);
 // Moves the string into `arena`, and leaves `text` empty.

@@ -9,6 +9,12 @@ enum { IR_TEXT_VERSION = 1, MAX_INLINE_ELEMENTS = 16 };
 void ir_print(Text *out, const Model *model);
 // One node without its result types or regions: `%y = aten.tanh(%x)`.
 void ir_print_node_brief(Text *out, const Model *model, const Node *node);
+// The same with its result types: `%y: f32[2] = aten.tanh(%x)`. No newline follows.
+void ir_print_node_line(Text *out, const Model *model, const Node *node);
+// `weight %w: f32[2] = [1.0, 2.0]`, where `keyword` is "input" or "weight". Only a small tensor's
+// content is shown, and no newline follows.
+void ir_print_declaration_line(Text *out, const Model *model, const char *keyword,
+                               const Value *value);
 
 // Writes the text. The large tensors that no file has go beside it, in ir_sidecar_path(path), and
 // are from then on known to be there. That file may replace only an earlier one of its kind.

@@ -8,7 +8,8 @@ typedef struct Printer {
     VEC(const char *) files;
     Map file_numbers;
     int depth;
-    bool brief;
+    bool brief; // no regions, and no tensor that is not small
+    bool untyped;
 } Printer;
 
 static void print_graph(Printer *p, const Graph *graph);
@@ -50,7 +51,7 @@ static void print_reference(Printer *p, const Value *value)
 static void print_definition(Printer *p, const Value *value)
 {
     print_reference(p, value);
-    if (!p->brief) {
+    if (!p->untyped) {
         put(p, ": ");
         type_print(p->out, &p->model->symbols, &value->type);
     }
@@ -60,6 +61,11 @@ static bool prints_in_place(const Data *data)
 {
     return data_is_readable(data) &&
            (!data->file || shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
+}
+
+static bool is_small(const Data *data)
+{
+    return data_is_readable(data) && shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS;
 }
 
 static bool prints_as_reference(const Data *data)
@@ -92,7 +98,7 @@ static void print_data(Printer *p, const Data *data, const char *owner)
 {
     Type type = data_type(data);
     type_print(p->out, &p->model->symbols, &type);
-    if (!p->brief || (data_is_readable(data) && shape_count(&type.shape) <= MAX_INLINE_ELEMENTS)) {
+    if (!p->brief || is_small(data)) {
         put(p, " ");
         print_content(p, data, owner);
     }
@@ -197,18 +203,24 @@ static void print_node(Printer *p, const Node *node)
     put(p, "\n");
 }
 
+static void print_declaration(Printer *p, const char *keyword, const Value *value)
+{
+    put(p, keyword);
+    put(p, " ");
+    print_definition(p, value);
+    if (value->data && (!p->brief || is_small(value->data))) {
+        put(p, " = ");
+        Type stored = data_type(value->data);
+        (types_equal(&stored, &value->type) ? print_content : print_data)(p, value->data,
+                                                                          value->name);
+    }
+}
+
 static void print_declarations(Printer *p, const char *keyword, const Values *values)
 {
     EACH (value, *values) {
         start_line(p);
-        put(p, keyword);
-        print_definition(p, *value);
-        if ((*value)->data) {
-            put(p, " = ");
-            Type stored = data_type((*value)->data);
-            (types_equal(&stored, &(*value)->type) ? print_content : print_data)(p, (*value)->data,
-                                                                                 (*value)->name);
-        }
+        print_declaration(p, keyword, *value);
         put(p, (*value)->folded ? "  folded" : "");
         print_source_names(p, value, 1);
         put(p, "\n");
@@ -236,8 +248,8 @@ static void print_graph(Printer *p, const Graph *graph)
 {
     put(p, " {\n");
     p->depth++;
-    print_declarations(p, "input ", &graph->inputs);
-    print_declarations(p, "weight ", &graph->weights);
+    print_declarations(p, "input", &graph->inputs);
+    print_declarations(p, "weight", &graph->weights);
     const Scope *scope = NULL;
     EACH (node, graph->nodes) {
         if ((*node)->scope != scope)
@@ -307,5 +319,16 @@ void ir_print(Text *out, const Model *model)
 
 void ir_print_node_brief(Text *out, const Model *model, const Node *node)
 {
+    print_call(&(Printer){.out = out, .model = model, .brief = true, .untyped = true}, node);
+}
+
+void ir_print_node_line(Text *out, const Model *model, const Node *node)
+{
     print_call(&(Printer){.out = out, .model = model, .brief = true}, node);
+}
+
+void ir_print_declaration_line(Text *out, const Model *model, const char *keyword,
+                               const Value *value)
+{
+    print_declaration(&(Printer){.out = out, .model = model, .brief = true}, keyword, value);
 }

@@ -1,0 +1,19 @@
+// The small pieces that text reports are made of.
+#pragma once
+
+#include "ir/type.h"
+
+// Each is the code that a terminal knows it by.
+typedef enum Color { PLAIN, BOLD = 1, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36, ALARM } Color;
+
+// With `colored` false, or PLAIN, both add nothing.
+void put_color_start(Text *out, bool colored, Color color);
+void put_color_end(Text *out, bool colored, Color color);
+void put_colored(Text *out, bool colored, Color color, const char *string);
+
+// "1 node", "1,024 nodes".
+void put_count(Text *out, int64_t count, const char *noun);
+// The element at `position`, counted row-major, as [0,3,117].
+void put_index(Text *out, const Shape *shape, int64_t position);
+// With enough digits to tell it from `other`.
+void put_number(Text *out, double number, double other);
