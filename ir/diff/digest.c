@@ -1,0 +1,66 @@
+#include "ir/diff/digest.h"
+
+#include <xxhash.h>
+
+uint64_t string_digest(const char *string)
+{
+    return string ? XXH3_64bits(string, strlen(string)) : 0;
+}
+
+uint64_t data_digest(const Data *data)
+{
+    View view = view_as_pairs(data->view);
+    uint64_t digest = digest_mix(data->view.dtype, (uint64_t)view.shape.rank);
+    for (int axis = 0; axis < view.shape.rank; axis++)
+        digest =
+            digest_mix(digest, dim_is_known(view.shape.dims[axis]) ? view.shape.dims[axis] : 0);
+    if (!view.base || !dtype_is_real(view.dtype))
+        return digest;
+    Arena scratch = {0};
+    // A byte may hold several elements, and bits of the last one that belong to none.
+    bool is_narrow = dtype_traits(view.dtype).bits < 8;
+    if (is_narrow || !view_is_packed(&view)) {
+        DType wide = dtype_is_float(view.dtype) ? DTYPE_F16 : DTYPE_I8;
+        view = data_copy(&scratch, &view, is_narrow ? wide : view.dtype)->view;
+    }
+    digest = XXH3_64bits_withSeed((const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
+                                  (size_t)dtype_size(view.dtype, shape_count(&view.shape)), digest);
+    arena_free(&scratch);
+    return digest;
+}
+
+static uint64_t arg_digest(const Arg *arg)
+{
+    uint64_t content = 0;
+    switch (arg->kind) {
+    case ARG_NONE:
+    case ARG_VALUE:
+    case ARG_REGION: break;
+    case ARG_BOOL:
+    case ARG_INT:
+    case ARG_FLOAT: content = (uint64_t)arg->integer; break; // a float by its bits
+    case ARG_STRING:
+    case ARG_PARAMETER: content = XXH3_64bits(arg->string.chars, arg->string.length); break;
+    case ARG_DTYPE: content = arg->dtype; break;
+    case ARG_DATA: content = data_digest(arg->data); break;
+    case ARG_LIST:
+        EACH (item, arg->list)
+            content = digest_mix(content, arg_digest(item));
+        break;
+    }
+    return digest_mix(arg->kind + 1, content);
+}
+
+uint64_t node_digest(const Node *node)
+{
+    uint64_t digest = string_digest(node->op), place = 0;
+    EACH (arg, node->args) {
+        place++;
+        if (arg->name || arg->kind != ARG_NONE)
+            digest += digest_mix(arg->name ? string_digest(arg->name) : place, arg_digest(arg));
+    }
+    for (size_t i = 0; i < node->outputs.count; i++)
+        if (node->outputs.items[i])
+            digest = digest_mix(digest, i);
+    return digest;
+}
