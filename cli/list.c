@@ -33,12 +33,11 @@ static void list_operators(Text *out, Arena *arena)
 static void list_passes(Text *out)
 {
     for (const Pass *const *pass = ALL_PASSES; *pass; pass++) {
-        text_format(out, "%-16s %s", (*pass)->name, (*pass)->summary);
-        for (const PassOption *option = (*pass)->options;
-             option < (*pass)->options + MAX_PASS_OPTIONS && option->key; option++)
-            text_format(out, " {%s=%lld}", option->key, (long long)option->value);
-        text_add_char(out, '\n');
+        text_add(out, (*pass)->name);
+        pass_describe_options(out, *pass);
+        text_format(out, "\n    %s\n", (*pass)->summary);
     }
+    text_format(out, "\ndefault: %s\n", DEFAULT_PIPELINE);
 }
 
 static void add_device(Text *out, const char *name, const char *state, const char *detail)

@@ -11,11 +11,14 @@ typedef struct PassOption {
     const char *text; // NULL for an option that is a count
 } PassOption;
 
+typedef VEC(PassOption) PassOptions;
+
 typedef struct PassRun {
     Model *model;
     const Backend *backend;
     const Warnings *warnings;
-    const PassOption *options; // in the order that the pass declares them
+    const PassOption *options; // in the order that the pass declares them, or the user gave them
+    size_t option_count;
     Error *error;              // stops the pipeline
     Arena scratch;             // lasts until the pass has been reported
     VEC(const char *) changed; // a label, or the operator of a node that has no result
@@ -29,6 +32,7 @@ typedef struct Pass {
     const char *verb; // for what it did to each thing that it changed
     void (*run)(PassRun *run);
     PassOption options[MAX_PASS_OPTIONS]; // with their defaults
+    const char *free_options;             // their form, for a pass that takes text under any key
 } Pass;
 
 #define PASSES(X)          \

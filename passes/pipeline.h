@@ -5,10 +5,12 @@
 
 // Ends with NULL.
 extern const Pass *const ALL_PASSES[];
+// As --passes would spell it.
+extern const char DEFAULT_PIPELINE[];
 
 typedef struct Stage {
     const Pass *pass;
-    PassOption options[MAX_PASS_OPTIONS];
+    PassOptions options;
 } Stage;
 
 typedef VEC(Stage) Pipeline;
@@ -27,11 +29,13 @@ typedef struct PassObserver {
     void *context;
 } PassObserver;
 
-// Reads "a,b{key=value,key=value}". NULL gives every pass once.
+// Reads "a,b{key=value,key=value}". NULL gives the default pipeline.
 bool pipeline_parse(Arena *arena, const char *text, Pipeline *pipeline, Error *error);
 // Stops at a pass that leaves the model invalid.
 bool pipeline_run(const Pipeline *pipeline, Model *model, const Backend *backend,
                   PassObserver observer, const Warnings *warnings, Error *error);
 
+// "{key=default,...}", or nothing for a pass that has no options.
+void pass_describe_options(Text *out, const Pass *pass);
 // "folded 12: a, b, ...", or "no change".
 void pass_report_describe(Text *out, const PassReport *report, size_t most_names);
