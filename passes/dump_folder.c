@@ -103,6 +103,19 @@ const char *dump_folder_add(DumpFolder *folder, Model *model, const PassReport *
     return saved ? name : NULL;
 }
 
+void dump_folder_skip(DumpFolder *folder, const Model *model, const PassReport *report)
+{
+    if (!folder->index)
+        return;
+    cJSON *entry = json_add_object(folder->dumps, NULL);
+    json_add_null(entry, "file");
+    cJSON_AddTrueToObject(entry, "unchanged");
+    describe(entry, model, report);
+    Error error = {0};
+    if (!write_index(folder, &error))
+        warn(folder->warnings, "the index was not written: %s", error.text);
+}
+
 void dump_folder_open(DumpFolder *folder, const char *path, Model *model, const Warnings *warnings)
 {
     *folder = (DumpFolder){.path = path, .warnings = warnings};

@@ -23,5 +23,8 @@ typedef struct DumpFolder {
 void dump_folder_open(DumpFolder *folder, const char *path, Model *model, const Warnings *warnings);
 // Returns the dump's file name, or NULL if it was not written.
 const char *dump_folder_add(DumpFolder *folder, Model *model, const PassReport *report);
+// Lists a pass that changed nothing, without a dump. Its entry says "unchanged", which tells it
+// from one whose dump could not be written.
+void dump_folder_skip(DumpFolder *folder, const Model *model, const PassReport *report);
 // Afterwards the model refers to no file in the folder, since the next run will remove those.
 void dump_folder_close(DumpFolder *folder, Model *model);
