@@ -1,5 +1,6 @@
 #include "ir/load.h"
 
+#include "ir/autodeploy/autodeploy.h"
 #include "ir/fx/fx.h"
 #include "ir/labels.h"
 #include "ir/onnx/onnx.h"
@@ -145,6 +146,9 @@ static Model *load(const char *path, bool may_be_text, Error *error)
     if (model_map_file(model, path, &bytes, error)) {
         if (may_be_text && ir_recognise(bytes)) {
             ir_parse(model, bytes, (WeightFiles){find_weight, &(Sources){.model = model}}, error);
+        } else if (may_be_text && autodeploy_recognise(bytes)) {
+            if (autodeploy_read(model, bytes, error))
+                model_label_values(model);
         } else if (read_exported(model, bytes, error)) {
             model_label_values(model);
             model_each_data(model, set_origin,
@@ -170,8 +174,20 @@ static void require_file(void *error, Data *data, const char *owner)
         error_set(error, "the weight '%s' cannot be read: %s", owner, data->absence);
 }
 
+bool model_require_arguments(const Model *model, Error *error)
+{
+    return !model_is_from_autodeploy(model) ||
+           FAIL(
+               error,
+               "%s: an AutoDeploy dump leaves out keyword arguments and weights, so it can only be "
+               "dumped and diffed; save the graph with torch.export.save to do more",
+               model->path);
+}
+
 bool model_require_weight_files(const Model *model, Error *error)
 {
+    if (!model_require_arguments(model, error))
+        return false;
     model_each_data(model, require_file, error);
     return !error->failed || FAIL_AT(error, "%s", model->path);
 }

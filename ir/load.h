@@ -7,5 +7,7 @@
 // file. A weight whose file is missing is no error here: it is absent, with the reason.
 Model *model_load(const char *path, Error *error);
 
-// Fails if a weight's file is missing. For the commands that compute.
+// Fails if its nodes lack arguments, as an AutoDeploy dump's do. For what reasons about operators.
+bool model_require_arguments(const Model *model, Error *error);
+// Fails for that too, and if a weight's file is missing. For the commands that compute.
 bool model_require_weight_files(const Model *model, Error *error);

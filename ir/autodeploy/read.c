@@ -1,0 +1,202 @@
+// A dump, line by line: headings, inputs, calls and outputs.
+#include "ir/autodeploy/autodeploy.h"
+#include "ir/autodeploy/reader.h"
+
+static const char MODULE[] = "GraphModule:", MODULE_COUNT[] = "GraphModules found:";
+
+static size_t graph_count(const Model *model)
+{
+    return model->graph ? 1 + model->functions.count : 0;
+}
+
+static void require_output_line(DumpReader *r)
+{
+    if (r->graph)
+        error_set(r->error, "the GraphModule '%s' has no output line; the dump may be cut short",
+                  r->graph->name);
+}
+
+static void start_graph(DumpReader *r, const char *name)
+{
+    Model *model = r->model;
+    require_output_line(r);
+    r->graph = graph_new(model, same(name, "(root)") ? "main" : model_intern(model, name));
+    r->values = (Map){0};
+    if (model->graph)
+        PUSH(&model->arena, model->functions, ((LocalFunction){.body = r->graph}));
+    else
+        model->graph = r->graph;
+}
+
+static void read_heading(DumpReader *r, char *heading, int64_t *announced)
+{
+    if (starts_with(heading, MODULE))
+        start_graph(r, trim_spaces(heading + strlen(MODULE)));
+    else if (starts_with(heading, MODULE_COUNT) &&
+             !parse_int(trim_spaces(heading + strlen(MODULE_COUNT)), announced))
+        error_set(r->error, "expected a number after '%s'", MODULE_COUNT);
+}
+
+// The target may have parentheses of its own: functools.partial(f, 1)(%x : 2 : torch.int64).
+static char *find_arguments(char *call)
+{
+    char *opening = call + length_outside_brackets(call, "(");
+    if (!*opening)
+        return NULL;
+    char *closing = opening + 1 + length_outside_brackets(opening + 1, ")");
+    return starts_with(closing, ")(")    ? closing + 1
+           : starts_with(closing, ")>(") ? closing + 2
+                                         : opening;
+}
+
+static void read_call(DumpReader *r, char *call, Value *result)
+{
+    char *opening = ends_with(call, ")") ? find_arguments(call) : NULL;
+    if (!opening || opening == call) {
+        error_set(r->error, "expected a call after '%%%s ='", result->name);
+        return;
+    }
+    call[strlen(call) - 1] = '\0';
+    const char *target = without_addresses(r->model, call, (size_t)(opening - call));
+    Node *node = node_new(r->model, autodeploy_operator(r->model, target));
+    node->args = dump_read_arguments(r, opening + 1);
+    node_add_output(r->model, node, result);
+    PUSH(&r->model->arena, r->graph->nodes, node);
+}
+
+// "NAME : SHAPE : DTYPE", or with "= CALL" after the name.
+static void read_definition(DumpReader *r, char *line)
+{
+    size_t length = dump_name_length(line);
+    Value *value = value_new(r->model, arena_substring(&r->model->arena, line, length));
+    const char *dtype = cut_at_last_colon(line), *shape = cut_at_last_colon(line);
+    char *rest = trim_spaces(line + length);
+    if (!length || !shape || !shape[0] || !dtype[0] || (rest[0] && rest[0] != '=')) {
+        error_set(r->error, "expected '%%NAME : SHAPE : DTYPE' or '%%NAME = CALL : SHAPE : DTYPE'; "
+                            "the dump may be cut short");
+        return;
+    }
+    value->type = autodeploy_type(r->model, shape, dtype);
+    if (rest[0])
+        read_call(r, trim_spaces(rest + 1), value);
+    else
+        PUSH(&r->model->arena, r->graph->inputs, value);
+    const Value *earlier = map_put(&r->scratch, &r->values, value->name, value);
+    if (earlier)
+        error_set(r->error, "%%%s is %s", value->name,
+                  earlier->data ? "used before it is defined" : "defined twice");
+}
+
+static void add_output(void *context, Value **value)
+{
+    DumpReader *r = context;
+    PUSH(&r->model->arena, r->graph->outputs, *value);
+}
+
+// An editor may drop the last newline, so its lack alone does not show that names were lost.
+static bool outputs_look_whole(const Graph *graph)
+{
+    const Value *last = NULL;
+    EACH (node, graph->nodes)
+        if (!node_result(*node)->type.container)
+            last = node_result(*node);
+    bool gives_last = !last;
+    EACH (output, graph->outputs) {
+        if ((*output)->data)
+            return false;
+        gives_last |= *output == last;
+    }
+    return gives_last && graph->outputs.count;
+}
+
+static void read_outputs(DumpReader *r, const char *names, bool has_newline)
+{
+    node_each_use(&(Node){.args = dump_read_arguments(r, names)}, add_output, r);
+    if (!has_newline && (ends_with(names, ",") || !outputs_look_whole(r->graph)))
+        error_set(r->error, "the output line has no end; the dump may be cut short");
+    r->graph = NULL;
+}
+
+static void read_statement(DumpReader *r, char *line, bool has_newline)
+{
+    bool is_output = same(line, "output") || starts_with(line, "output ");
+    if (!r->model->graph)
+        start_graph(r, "main");
+    if (line[0] != '%' && !is_output)
+        error_set(r->error, "expected '%%NAME' or 'output', and found '%.24s'", line);
+    else if (!r->graph)
+        error_set(r->error, "expected '# %s NAME' after an output line", MODULE);
+    else if (is_output)
+        read_outputs(r, line + strlen("output"), has_newline);
+    else
+        read_definition(r, line + 1);
+}
+
+// A copy in which every line ends in \n, and white space is one space.
+static char *normalised(Arena *arena, Bytes bytes)
+{
+    char *copy = arena_alloc(arena, bytes.size + 1, 1), *next = copy;
+    for (size_t i = 0; i < bytes.size; i++) {
+        char c = (char)bytes.start[i];
+        if (c == ' ' || c == '\t') {
+            if (next > copy && next[-1] != ' ')
+                *next++ = ' ';
+        } else if (c != '\n' || i == 0 || bytes.start[i - 1] != '\r') {
+            *next++ = (char)(c == '\r' ? '\n' : c);
+        }
+    }
+    return copy;
+}
+
+static void read_lines(DumpReader *r, char *text, int64_t *announced)
+{
+    for (size_t number = 1; *text && !r->error->failed; number++) {
+        char *end = text + strcspn(text, "\n");
+        bool has_newline = *end != '\0';
+        *end = '\0';
+        char *line = trim_spaces(text);
+        if (line[0] == '#')
+            read_heading(r, trim_spaces(line + 1), announced);
+        else if (line[strspn(line, "=")])
+            read_statement(r, line, has_newline);
+        error_locate(r->error, "line %zu", number);
+        text = end + has_newline;
+    }
+}
+
+bool autodeploy_recognise(Bytes bytes)
+{
+    bytes = bytes_trimmed(bytes);
+    // One graph that was pasted without its heading starts with an input.
+    if (bytes_start_with(bytes, "%")) {
+        do
+            bytes = bytes_after(bytes, 1);
+        while (bytes.size && is_word_char((char)bytes.start[0]));
+        return bytes_start_with(bytes, " : ");
+    }
+    while (bytes_start_with(bytes, "="))
+        bytes = bytes_trimmed(bytes_after(bytes, 1));
+    if (!bytes_start_with(bytes, "#"))
+        return false;
+    bytes = bytes_trimmed(bytes_after(bytes, 1));
+    return bytes_start_with(bytes, "Transform:") || bytes_start_with(bytes, "GraphModule");
+}
+
+bool autodeploy_read(Model *model, Bytes bytes, Error *error)
+{
+    if (memchr(bytes.start, '\0', bytes.size))
+        return FAIL(error, "the text holds a NUL character");
+    model->dialect = DIALECT_FX;
+    model->is_text = true;
+    PUSH(&model->arena, model->opsets, ((Opset){AUTODEPLOY_OPSET, 1}));
+
+    DumpReader r = {.model = model, .error = error};
+    int64_t announced = 1;
+    read_lines(&r, normalised(&r.scratch, bytes_without_bom(bytes)), &announced);
+    require_output_line(&r);
+    if ((int64_t)graph_count(model) < MAX(announced, 1))
+        error_set(error, "it has %zu of its %lld GraphModules; the dump may be cut short",
+                  graph_count(model), (long long)MAX(announced, 1));
+    arena_free(&r.scratch);
+    return !error->failed;
+}
