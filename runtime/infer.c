@@ -1,5 +1,6 @@
 #include "runtime/infer.h"
 
+#include "ir/autodeploy/autodeploy.h"
 #include "runtime/ops/frame.h"
 
 typedef struct Inferrer {
@@ -55,6 +56,8 @@ static void infer_graph(Inferrer *in, const Graph *graph)
 
 void model_infer_types(Model *model, const Backend *backend, Inference options)
 {
+    if (model_is_from_autodeploy(model)) // a lost keyword argument may decide a type
+        return;
     Inferrer in = {.options = options};
     frame_open(&in.frame, model, backend, (Rules){.mode = MODE_SHAPES});
     infer_graph(&in, model->graph);
