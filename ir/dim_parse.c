@@ -1,5 +1,6 @@
 // sum = product {("+" | "-") product}    product = factor {("*" | "//" | "/") factor}
-// factor = "-" factor | "(" sum ")" | integer | "?" | 'name' | name ["(" arguments ")"]
+// factor = "-" factor | atom ["**" factor]
+// atom = "(" sum ")" | integer | "?" | 'name' | name ["(" arguments ")"]
 #include "ir/dim.h"
 
 #include <strings.h>
@@ -111,6 +112,8 @@ static Dim parse_factor(Parser *p)
     } else {
         result = parse_atom(p);
     }
+    if (accept(p, "**"))
+        result = apply(p->symbols, "Pow", (Dim[]){result, parse_factor(p)}, 2);
     p->depth--;
     return result;
 }
