@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "ir/load.h"
+#include "ir/onnx/onnx.h"
 #include "ir/tensorio/test_data.h"
 #include "ir/text/ir_text.h"
 
@@ -46,8 +47,7 @@ bool protect_inputs(Invocation *call)
 {
     bool is_read = call->output && tensor_set_reads(&call->tensors, call->output);
     if (call->output && call->model)
-        EACH (file, call->model->files)
-            is_read |= paths_are_one_file(*file, call->output);
+        is_read |= model_reads(call->model, call->output);
     return !is_read ||
            FAIL(&call->error, "%s: this is one of the files being read; choose another name for -o",
                 call->output);
@@ -73,8 +73,10 @@ bool write_result(Invocation *call, Text *text)
 
 bool write_model(Invocation *call)
 {
-    if (call->output && (ends_with(call->output, ".onnx") || ends_with(call->output, ".pt2")))
-        return FAIL(&call->error, "%s: models are written as IR text; end the name in .irl",
+    if (call->output && ends_with(call->output, ".onnx"))
+        return onnx_save(call->model, call->output, ONNX_SIZE_LIMIT, &call->error);
+    if (call->output && ends_with(call->output, ".pt2"))
+        return FAIL(&call->error, "%s: a .pt2 cannot be written; end the name in .irl",
                     call->output);
     if (call->output) {
         ir_forget_sidecars(call->model);

@@ -10,6 +10,9 @@ typedef struct Data {
     bool file_is_missing; // absent though the model says where they are
     const char *file;     // the absolute path of the file that has it, or NULL if it was computed
     const char *key;      // its name in that file
+    Bytes message;        // the ONNX message that it was read from, if any
+    // What a sparse tensor was filled out from.
+    const struct Data *sparse_values, *sparse_indices;
 } Data;
 
 // Views `bytes`, after checking that they are as many as the type needs.

@@ -23,6 +23,14 @@ bool model_map_file(Model *model, const char *path, Bytes *bytes, Error *error)
     return file_map(&model->arena, path, bytes, error);
 }
 
+bool model_reads(const Model *model, const char *path)
+{
+    EACH (file, model->files)
+        if (paths_are_one_file(*file, path))
+            return true;
+    return false;
+}
+
 const char *model_intern(Model *model, const char *string)
 {
     return map_intern(&model->arena, &model->strings, string);

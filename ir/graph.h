@@ -1,6 +1,9 @@
 // The IR: typed SSA values, nodes that keep their source operator, and nested regions.
 //
 // A Model owns everything in it, through its arena. Nodes are in execution order.
+//
+// A `message` is the ONNX message that a thing was read from, and otherwise empty. The writer
+// copies from it what the IR has no place for, such as doc strings and metadata.
 #pragma once
 
 #include "ir/data.h"
@@ -18,6 +21,7 @@ typedef struct Value {
     Node *producer; // NULL for an input or a weight
     Data *data;     // a weight's content, or an input's default
     bool folded;    // a weight that a pass computed, which a framework may round otherwise
+    Bytes message;
 } Value;
 
 typedef enum ArgKind {
@@ -38,6 +42,7 @@ typedef enum ArgKind {
 typedef struct Arg {
     const char *name;
     ArgKind kind;
+    int onnx_type; // as a file declared it, or 0. An empty list, say, does not show its type.
     union {
         Value *value;
         int64_t integer; // for ARG_BOOL too
@@ -73,6 +78,7 @@ struct Node {
     Values outputs;     // NULL for an optional one that is left out
     const Scope *scope; // NULL if unknown
     const char *line;   // file.py:66, or NULL
+    Bytes message;
 };
 
 // The main graph, a function's body, or a region, which may use the values around it.
@@ -82,6 +88,7 @@ struct Graph {
     Values weights;
     Nodes nodes;
     Values outputs;
+    Bytes message;
 };
 
 typedef struct Opset {
@@ -109,12 +116,14 @@ typedef struct Model {
     size_t value_count; // ids are below this
     Map strings;
     Map scopes;
+    const struct OnnxOrigin *onnx; // NULL unless it was read from ONNX
 } Model;
 
 Model *model_new(const char *path, Dialect dialect);
 void model_free(Model *model);
 // Maps a file that the model draws on, for as long as the model lasts.
 bool model_map_file(Model *model, const char *path, Bytes *bytes, Error *error);
+bool model_reads(const Model *model, const char *path);
 const char *model_intern(Model *model, const char *string);
 const Scope *model_scope(Model *model, const char *path, const char *class_name);
 // 0 for a domain that the model does not import.

@@ -1,4 +1,4 @@
-// The ONNX reader.
+// The ONNX reader and writer.
 #pragma once
 
 #include "ir/graph.h"
@@ -7,6 +7,16 @@
 bool onnx_recognise(Bytes bytes);
 // Fills an empty model from `file`, which is mapped for as long as the model lasts.
 bool onnx_read(Model *model, Bytes file, Error *error);
+
+// How much of an operator's name is its domain.
+size_t onnx_domain_length(const Model *model, const char *op);
+
+#define ONNX_SIZE_LIMIT ((size_t)INT32_MAX) // protobuf's
+
+// Writes a model of the onnx dialect. If the file would have over `size_limit` bytes, the larger
+// tensors go to PATH.data, which may replace only an earlier one of its kind that is not being
+// read.
+bool onnx_save(Model *model, const char *path, size_t size_limit, Error *error);
 
 typedef struct TensorFile {
     const char *name; // may be empty

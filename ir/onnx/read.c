@@ -1,26 +1,6 @@
 #include "ir/onnx/onnx.h"
 #include "ir/onnx/reader.h"
 
-typedef enum AttributeType {
-    ATTRIBUTE_FLOAT = 1,
-    ATTRIBUTE_INT,
-    ATTRIBUTE_STRING,
-    ATTRIBUTE_TENSOR,
-    ATTRIBUTE_GRAPH,
-    ATTRIBUTE_FLOATS,
-    ATTRIBUTE_INTS,
-    ATTRIBUTE_STRINGS,
-    ATTRIBUTE_TENSORS,
-    ATTRIBUTE_GRAPHS,
-    ATTRIBUTE_SPARSE_TENSOR,
-    ATTRIBUTE_SPARSE_TENSORS,
-    ATTRIBUTE_TYPE,
-    ATTRIBUTE_TYPES
-} AttributeType;
-
-// From this version on, an initializer that is also an input is only that input's default.
-enum { IR_VERSION_WITH_DEFAULTS = 4 };
-
 typedef struct Names {
     Map values;
     const struct Names *outer;
@@ -42,9 +22,16 @@ static const char *operator_name(OnnxReader *r, const char *domain, const char *
                                  const char *overload)
 {
     bool overloaded = overload && overload[0];
-    return model_intern(r->model,
-                        arena_format(&r->scratch, "%s.%s%s%s", domain_name(domain), or_empty(type),
-                                     overloaded ? ":" : "", or_empty(overload)));
+    const char *op = model_intern(
+        r->model, arena_format(&r->scratch, "%s.%s%s%s", domain_name(domain), or_empty(type),
+                               overloaded ? ":" : "", or_empty(overload)));
+    if (!map_get(&r->origin->operators, op)) {
+        OperatorName *parts = NEW(&r->model->arena, OperatorName);
+        *parts = (OperatorName){same(domain, "ai.onnx") ? "" : keep(r, domain), keep(r, type),
+                                keep(r, overload)};
+        map_put(&r->model->arena, &r->origin->operators, op, parts);
+    }
+    return op;
 }
 
 static Value *define(OnnxReader *r, Names *names, const char *name)
@@ -160,6 +147,7 @@ static Arg read_attribute(OnnxReader *r, const Onnx__AttributeProto *proto, cons
         arg = read_attribute_content(r, proto, names);
     }
     arg.name = model_intern(r->model, or_empty(proto->name));
+    arg.onnx_type = proto->type;
     error_locate(r->error, "attribute '%s'", arg.name);
     return arg;
 }
@@ -169,6 +157,7 @@ static Node *declare_node(OnnxReader *r, const Onnx__NodeProto *proto, Names *na
     Node *node =
         node_new(r->model, operator_name(r, proto->domain, proto->op_type, proto->overload));
     node->name = proto->name && proto->name[0] ? keep(r, proto->name) : NULL;
+    node->message = onnx_message_at(r->file, proto->place);
     onnx_read_provenance(r, proto, node);
     for (size_t i = 0; i < proto->n_output; i++)
         node_add_output(r->model, node,
@@ -206,6 +195,8 @@ static void read_types(OnnxReader *r, Onnx__ValueInfoProto **infos, size_t count
 {
     for (size_t i = 0; i < count && !r->error->failed; i++) {
         Value *value = map_get(&names->values, or_empty(infos[i]->name));
+        if (value && (value->producer || !value->message.start))
+            value->message = onnx_message_at(r->file, infos[i]->place);
         if (!value || (!value->producer && !of_inputs))
             continue;
         Type type = onnx_read_type(r, infos[i]->type);
@@ -229,7 +220,7 @@ static void add_initializer(OnnxReader *r, Graph *graph, Names *names, const cha
     }
     value->data = data;
     Type stored = data_type(data);
-    if (!is_default || r->ir_version < IR_VERSION_WITH_DEFAULTS ||
+    if (!is_default || r->origin->ir_version < IR_VERSION_WITH_DEFAULTS ||
         types_conflict(&value->type, &stored))
         value->type = stored;
 }
@@ -248,6 +239,7 @@ static void turn_defaults_into_weights(OnnxReader *r, Graph *graph)
 static Graph *read_graph(OnnxReader *r, const Onnx__GraphProto *proto, const Names *outer)
 {
     Graph *graph = graph_new(r->model, keep(r, proto->name));
+    graph->message = onnx_message_at(r->file, proto->place);
     Names names = {.outer = outer};
     for (size_t i = 0; i < proto->n_input; i++)
         PUSH(&r->model->arena, graph->inputs, define(r, &names, proto->input[i]->name));
@@ -261,7 +253,7 @@ static Graph *read_graph(OnnxReader *r, const Onnx__GraphProto *proto, const Nam
         add_initializer(r, graph, &names, sparse->values ? sparse->values->name : NULL,
                         onnx_read_sparse_tensor(r, sparse));
     }
-    if (r->ir_version < IR_VERSION_WITH_DEFAULTS)
+    if (r->origin->ir_version < IR_VERSION_WITH_DEFAULTS)
         turn_defaults_into_weights(r, graph);
 
     if (r->error->failed || !read_nodes(r, graph, proto->node, proto->n_node, &names))
@@ -287,6 +279,7 @@ static void read_function(OnnxReader *r, const Onnx__FunctionProto *proto)
     Arena *arena = &r->model->arena;
     LocalFunction function = {
         .body = graph_new(r->model, operator_name(r, proto->domain, proto->name, proto->overload))};
+    function.body->message = onnx_message_at(r->file, proto->place);
     Names names = {0};
     read_opsets(r, proto->opset_import, proto->n_opset_import);
     for (size_t i = 0; i < proto->n_attribute; i++)
@@ -309,7 +302,8 @@ static void read_function(OnnxReader *r, const Onnx__FunctionProto *proto)
 
 static void read_model(OnnxReader *r, const Onnx__ModelProto *proto)
 {
-    r->ir_version = proto->ir_version;
+    r->model->onnx = r->origin = NEW(&r->model->arena, OnnxOrigin);
+    *r->origin = (OnnxOrigin){r->file, proto->ir_version};
     read_opsets(r, proto->opset_import, proto->n_opset_import);
     if (!proto->graph)
         error_set(r->error,

@@ -38,16 +38,27 @@ static const char *path_from_node_name(Arena *arena, const char *name)
     return text_finish(&path, arena);
 }
 
+static bool is_source_line(const char *text)
+{
+    int64_t number = 0;
+    return strchr(text, ':') && parse_int(after_last(text, ':'), &number);
+}
+
 void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *node)
 {
     const char *scopes = metadata(proto, "pkg.torch.onnx.name_scopes");
     const char *classes = or_empty(metadata(proto, "pkg.torch.onnx.class_hierarchy"));
     const char *trace = metadata(proto, "pkg.torch.onnx.stack_trace");
-    if (scopes)
+    const char *own_scope = metadata(proto, SCOPE_KEY), *own_line = metadata(proto, LINE_KEY);
+    if (own_scope)
+        node->scope = model_scope(r->model, own_scope, or_empty(metadata(proto, CLASS_KEY)));
+    else if (scopes)
         node->scope = model_scope(r->model, module_entry(&r->scratch, scopes),
                                   after_last(module_entry(&r->scratch, classes), '.'));
     else if (node->name && node->name[0] == '/')
         node->scope = model_scope(r->model, path_from_node_name(&r->scratch, node->name), "");
-    if (trace)
+    if (own_line && is_source_line(own_line))
+        node->line = model_intern(r->model, own_line);
+    else if (trace)
         node->line = source_line_from_trace(r->model, trace);
 }

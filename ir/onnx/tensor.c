@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-enum { LOCATION_EXTERNAL = 1 };
 #define MAX_DENSE_BYTES (INT64_C(1) << 31) // of a sparse tensor, once it is filled out
 
 typedef struct ExternalFile {
@@ -156,7 +155,7 @@ static bool lists_suit_dtype(const Onnx__TensorProto *t, DType dtype)
            (!last_run(t, DOUBLE_DATA) || dtype == DTYPE_F64 || dtype == DTYPE_C128);
 }
 
-Data *onnx_read_tensor(OnnxReader *r, const Onnx__TensorProto *tensor)
+static Data *read_elements(OnnxReader *r, const Onnx__TensorProto *tensor)
 {
     Shape shape;
     DType dtype = read_dtype(r, tensor ? tensor->data_type : 0);
@@ -172,6 +171,14 @@ Data *onnx_read_tensor(OnnxReader *r, const Onnx__TensorProto *tensor)
         return read_external(r, tensor, dtype, &shape);
     return data_from_bytes(&r->model->arena, dtype, &shape, stored_elements(r, tensor, dtype),
                            r->error);
+}
+
+Data *onnx_read_tensor(OnnxReader *r, const Onnx__TensorProto *tensor)
+{
+    Data *data = read_elements(r, tensor);
+    if (data && tensor->has_place)
+        data->message = onnx_message_at(r->file, tensor->place);
+    return data;
 }
 
 // An index is a row-major position, or a row of coordinates. -1 if it is out of range.
@@ -191,13 +198,8 @@ static int64_t sparse_position(const View *indices, int64_t entry, const Shape *
     return position;
 }
 
-Data *onnx_read_sparse_tensor(OnnxReader *r, const Onnx__SparseTensorProto *sparse)
+static Data *fill_out(OnnxReader *r, const Data *values, const Data *indices, Shape shape)
 {
-    Shape shape;
-    const Data *values = onnx_read_tensor(r, sparse ? sparse->values : NULL);
-    const Data *indices = sparse && values ? onnx_read_tensor(r, sparse->indices) : NULL;
-    if (!indices || !read_dims(r, sparse->dims, sparse->n_dims, &shape))
-        return NULL;
     DType dtype = values->view.dtype;
     if (!data_is_readable(values) || !data_is_readable(indices) ||
         dtype_size(dtype, shape_count(&shape)) > MAX_DENSE_BYTES)
@@ -221,6 +223,41 @@ Data *onnx_read_sparse_tensor(OnnxReader *r, const Onnx__SparseTensorProto *spar
     return valid ? dense : NULL;
 }
 
+Data *onnx_read_sparse_tensor(OnnxReader *r, const Onnx__SparseTensorProto *sparse)
+{
+    Shape shape;
+    const Data *values = onnx_read_tensor(r, sparse ? sparse->values : NULL);
+    const Data *indices = sparse && values ? onnx_read_tensor(r, sparse->indices) : NULL;
+    if (!indices || !read_dims(r, sparse->dims, sparse->n_dims, &shape))
+        return NULL;
+    Data *dense = fill_out(r, values, indices, shape);
+    if (dense) {
+        dense->sparse_values = values;
+        dense->sparse_indices = indices;
+    }
+    return dense;
+}
+
+// "past + seq" is a sum, but "batch-size" is a name.
+static Dim parse_size(Symbols *symbols, const char *name)
+{
+    Dim dim = DIM_UNKNOWN;
+    bool is_formula = strpbrk(name, "+*/(") || strstr(name, " - ");
+    if (is_formula && dim_parse(symbols, name, &dim) && !dim_is_known(dim))
+        return dim;
+    return dim_named(symbols, name);
+}
+
+static void remember_spelling(OnnxReader *r, Dim dim, const char *name)
+{
+    Arena *arena = &r->model->arena;
+    Text printed = {0};
+    dim_print(&printed, &r->model->symbols, dim);
+    const char *key = text_finish(&printed, arena);
+    if (!map_get(&r->origin->sizes, key))
+        map_put(arena, &r->origin->sizes, key, arena_string(arena, name));
+}
+
 static Dim read_dimension(OnnxReader *r, const Onnx__TensorShapeProto__Dimension *dimension)
 {
     if (dimension->has_dim_value)
@@ -228,12 +265,15 @@ static Dim read_dimension(OnnxReader *r, const Onnx__TensorShapeProto__Dimension
     const char *name = or_empty(dimension->dim_param);
     if (!name[0] || same(name, "?") || same(name, "-1"))
         return DIM_UNKNOWN;
-    // "past + seq" is a sum, but "batch-size" is a name.
-    Dim dim = DIM_UNKNOWN;
-    bool is_formula = strpbrk(name, "+*/(") || strstr(name, " - ");
-    if (is_formula && dim_parse(&r->model->symbols, name, &dim) && !dim_is_known(dim))
-        return dim;
-    return dim_named(&r->model->symbols, name);
+    Dim *dim = map_get(&r->sizes, name);
+    if (!dim) {
+        dim = NEW(&r->scratch, Dim);
+        *dim = parse_size(&r->model->symbols, name);
+        map_put(&r->scratch, &r->sizes, name, dim);
+        if (r->origin)
+            remember_spelling(r, *dim, name);
+    }
+    return *dim;
 }
 
 static Type read_tensor_type(OnnxReader *r, int32_t element, const Onnx__TensorShapeProto *shape)

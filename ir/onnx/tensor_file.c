@@ -1,8 +1,8 @@
 // A file that holds one TensorProto, as ONNX's test data and ONNX Runtime's dumps are.
 #include "ir/onnx/onnx.h"
-#include "ir/onnx/reader.h"
+#include "ir/onnx/writer.h"
 
-enum { RAW_DATA_TAG = RAW_DATA << 3 | 2 };
+enum { TENSOR_DOC_STRING = 12 };
 
 // The doc_string of those that we wrote.
 static const char SIGNATURE[] = "written by irlens";
@@ -28,29 +28,6 @@ bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFi
     return !error->failed;
 }
 
-// The elements follow the packed message as one more field, so that they are not copied into it.
-static void write_message(OutputFile *file, const char *name, View view, size_t size)
-{
-    Onnx__TensorProto proto = ONNX__TENSOR_PROTO__INIT;
-    proto.name = (char *)name;
-    proto.doc_string = (char *)SIGNATURE;
-    proto.has_data_type = true;
-    proto.data_type = (int32_t)view.dtype;
-    proto.n_dims = (size_t)view.shape.rank;
-    proto.dims = view.shape.dims;
-    uint8_t *head = arena_alloc(&file->arena, onnx__tensor_proto__get_packed_size(&proto) + 16, 1);
-    size_t length = onnx__tensor_proto__pack(&proto, head), rest = size;
-    for (head[length++] = RAW_DATA_TAG; rest >= 0x80; rest >>= 7)
-        head[length++] = (uint8_t)(rest | 0x80);
-    head[length++] = (uint8_t)rest;
-    output_write(file, head, length);
-
-    view = view_as_pairs(view);
-    if (!view_is_packed(&view) || view.offset)
-        view = data_copy(&file->arena, &view, view.dtype)->view;
-    output_write(file, view.base, size);
-}
-
 bool onnx_write_tensor_file(const char *path, const char *name, const Data *data, Error *error)
 {
     int64_t size = dtype_size(data->view.dtype, shape_count(&data->view.shape));
@@ -62,6 +39,10 @@ bool onnx_write_tensor_file(const char *path, const char *name, const Data *data
     OutputFile file;
     if (!output_open(&file, path, error))
         return false;
-    write_message(&file, name, data->view, (size_t)size);
+    OnnxWriter w = {.error = error};
+    onnx_put_tensor_fields(&w, name, &(Data){.view = data->view});
+    put_string(&w.out, TENSOR_DOC_STRING, SIGNATURE);
+    encoder_write(&w.out, &file);
+    encoder_free(&w.out);
     return output_commit(&file, error);
 }

@@ -3,17 +3,9 @@
 #include "ir/onnx/onnx.h"
 #include "ir/onnx/reader.h"
 
-enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
-enum { MAPPED = 2000 };
+enum { MAPPED = 2000, PLACE };
 enum { LENGTH_BYTES = 5, MESSAGES_PER_REGION = 3 };
 enum { MAX_DEPTH = MESSAGES_PER_REGION * MAX_NESTING };
-
-typedef struct Field {
-    uint64_t number;
-    unsigned wire_type;
-    Bytes whole;
-    Bytes payload;
-} Field;
 
 typedef struct Slimmer {
     Bytes file;
@@ -34,7 +26,7 @@ static bool take_varint(Bytes *rest, uint64_t *value)
     return false;
 }
 
-static bool take_field(Bytes *rest, Field *field)
+bool wire_take_field(Bytes *rest, Field *field)
 {
     const uint8_t *start = rest->start;
     uint64_t tag = 0, number = 0, size = 0;
@@ -56,19 +48,38 @@ static bool take_field(Bytes *rest, Field *field)
     return true;
 }
 
-static void add_tag(Text *out, uint64_t number, unsigned wire_type)
+Bytes wire_find(Bytes message, uint64_t number)
 {
-    uint64_t tag = number << 3 | wire_type;
-    for (; tag >= 0x80; tag >>= 7)
-        text_add_char(out, (char)(tag | 0x80));
-    text_add_char(out, (char)tag);
+    for (Field field; wire_take_field(&message, &field);)
+        if (field.number == number)
+            return field.payload;
+    return (Bytes){0};
+}
+
+Bytes onnx_message_at(Bytes file, uint64_t place)
+{
+    Bytes rest = bytes_after(file, place);
+    Field field;
+    return wire_take_field(&rest, &field) ? field.payload : (Bytes){0};
+}
+
+void wire_add_varint(Text *out, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        text_add_char(out, (char)(number | 0x80));
+    text_add_char(out, (char)number);
+}
+
+void wire_add_tag(Text *out, uint64_t number, unsigned wire_type)
+{
+    wire_add_varint(out, number << 3 | wire_type);
 }
 
 static void add_mapped(Slimmer *s, const Field *field)
 {
     Run run = {field->number, (uint64_t)(field->payload.start - s->file.start),
                field->payload.size};
-    add_tag(&s->slim, MAPPED, WIRE_BYTES);
+    wire_add_tag(&s->slim, MAPPED, WIRE_BYTES);
     text_add_char(&s->slim, sizeof run);
     text_add_bytes(&s->slim, &run, sizeof run);
 }
@@ -79,11 +90,16 @@ static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Byt
 static bool slim_child(Slimmer *s, const ProtobufCMessageDescriptor *type, const Field *field,
                        int depth)
 {
-    add_tag(&s->slim, field->number, WIRE_BYTES);
+    wire_add_tag(&s->slim, field->number, WIRE_BYTES);
     text_add_bytes(&s->slim, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
     size_t start = s->slim.length;
     if (!slim_message(s, type, field->payload, depth + 1))
         return false;
+    if (type->fields[type->n_fields - 1].id == PLACE) {
+        uint64_t place = (uint64_t)(field->whole.start - s->file.start);
+        wire_add_tag(&s->slim, PLACE, WIRE_FIXED64);
+        text_add_bytes(&s->slim, &place, sizeof place);
+    }
     size_t length = s->slim.length - start;
     for (int i = 0; i < LENGTH_BYTES; i++, length >>= 7)
         s->slim.chars[start - LENGTH_BYTES + i] =
@@ -110,13 +126,13 @@ static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Byt
     while (rest.size) {
         ptrdiff_t offset = rest.start - s->file.start;
         Field field;
-        if (!take_field(&rest, &field))
+        if (!wire_take_field(&rest, &field))
             return FAIL(
                 s->error, "the ONNX file is cut short or damaged: the field at byte %td %s", offset,
                 depth ? "is malformed" : "does not end within its size; copy or export it again");
         const ProtobufCFieldDescriptor *known =
             protobuf_c_message_descriptor_get_field(type, (unsigned)field.number);
-        if (!known || field.number == MAPPED)
+        if (!known || field.number >= MAPPED)
             continue;
         if (known->type == PROTOBUF_C_TYPE_STRING &&
             memchr(field.payload.start, 0, field.payload.size))
@@ -166,7 +182,7 @@ bool onnx_recognise(Bytes bytes)
         return true;
     bool has_graph = false;
     for (Field field; bytes.size;) {
-        if (!take_field(&bytes, &field))
+        if (!wire_take_field(&bytes, &field))
             return false;
         has_graph |= field.number == 7 && field.wire_type == WIRE_BYTES;
     }
@@ -176,7 +192,7 @@ bool onnx_recognise(Bytes bytes)
 // Its data_type is field 2 and a number. In a model that field is a string.
 bool onnx_recognise_tensor_file(Bytes bytes)
 {
-    for (Field field; take_field(&bytes, &field);)
+    for (Field field; wire_take_field(&bytes, &field);)
         if (field.number == 2)
             return field.wire_type == WIRE_VARINT;
     return false;

@@ -76,12 +76,11 @@ static bool is_sidecar(const char *path)
 
 static bool may_replace(const Model *model, const char *path, Error *error)
 {
-    EACH (file, model->files)
-        if (paths_are_one_file(*file, path))
-            return FAIL(error,
-                        "%s: the computed weights would replace this file, which is being read; "
-                        "choose another name for the text",
-                        path);
+    if (model_reads(model, path))
+        return FAIL(error,
+                    "%s: the computed weights would replace this file, which is being read; "
+                    "choose another name for the text",
+                    path);
     return !path_exists(path) || is_sidecar(path) ||
            FAIL(error,
                 "%s: the computed weights would replace this file, which holds something else; "

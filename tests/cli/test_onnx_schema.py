@@ -9,7 +9,7 @@ from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
 from harness import ROOT
 from onnx import AttributeProto, TensorProto
 
-OUR_OWN = ("TensorProto", "mapped")
+OUR_OWN = ("mapped", "place")
 DECLARATION = re.compile(r"message (\w+) \{|(\})|(\w+) (\w+) (\w+) = (\d+);")
 
 
@@ -47,14 +47,15 @@ FIELDS = read_fields()
 
 @pytest.mark.parametrize("message", sorted({message for message, _ in FIELDS}))
 def test_fields(message):
-    ours = {key[1]: FIELDS[key] for key in FIELDS if key[0] == message and key != OUR_OWN}
+    ours = {key[1]: FIELDS[key] for key in FIELDS if key[0] == message and key[1] not in OUR_OWN}
     assert ours == {f.name: describe(f) for f in official(message).field if f.name in ours}
 
 
-def test_our_own_field_collides_with_none():
-    tensor, (_, _, number) = official(OUR_OWN[0]), FIELDS[OUR_OWN]
-    assert all(field.name != OUR_OWN[1] and field.number != number for field in tensor.field)
-    assert not any(taken.start <= number < taken.end for taken in tensor.reserved_range)
+@pytest.mark.parametrize(("message", "name"), [key for key in FIELDS if key[1] in OUR_OWN])
+def test_our_own_field_collides_with_none(message, name):
+    theirs, (_, _, number) = official(message), FIELDS[message, name]
+    assert all(field.name != name and field.number != number for field in theirs.field)
+    assert not any(taken.start <= number < taken.end for taken in theirs.reserved_range)
 
 
 def enumerators(path, name, prefix):
@@ -81,4 +82,4 @@ def test_attribute_types_are_numbered_as_in_onnx():
         for name, code in AttributeProto.AttributeType.items()
         if code
     }
-    assert enumerators("ir/onnx/read.c", "AttributeType", "ATTRIBUTE_") == expected
+    assert enumerators("ir/onnx/reader.h", "AttributeType", "ATTRIBUTE_") == expected

@@ -1,0 +1,134 @@
+// The files of an ONNX model: the message, and the external data of one that is too large for it.
+#include "ir/onnx/onnx.h"
+#include "ir/onnx/writer.h"
+
+#include <errno.h>
+
+enum { MODEL_IR_VERSION = 1, IR_VERSION_BYTES = 11 };
+
+// What our external data starts with.
+static const char SIGNATURE[] = "ONNX external data, written by irlens\n";
+
+// The IR version that came out with the model's opset, but none before defaults.
+static int64_t version_for_opset(const Model *model)
+{
+    static const int64_t FIRST_OPSETS[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};
+    int64_t version = IR_VERSION_WITH_DEFAULTS;
+    for (size_t i = 0; i < COUNT_OF(FIRST_OPSETS); i++)
+        version += model_opset(model, "onnx") >= FIRST_OPSETS[i];
+    return version;
+}
+
+static void note_region_weights(void *context, Graph *graph)
+{
+    OnnxWriter *w = context;
+    if (graph != w->model->graph && graph->weights.count) // its inputs go by place
+        need_ir_version(w, IR_VERSION_WITH_DEFAULTS);
+}
+
+static void encode_from(OnnxWriter *w, int64_t ir_version, const char *location)
+{
+    encoder_free(&w->out);
+    *w = (OnnxWriter){.model = w->model,
+                      .external = {location},
+                      .ir_version = ir_version,
+                      .lists_weights = ir_version < IR_VERSION_WITH_DEFAULTS,
+                      .error = w->error};
+    onnx_put_model(w);
+}
+
+// Weights that are listed as inputs would turn into defaults if the version rose on the way.
+static void encode(OnnxWriter *w, const char *location)
+{
+    const OnnxOrigin *origin = w->model->onnx;
+    encode_from(w,
+                origin && origin->ir_version > 0 ? origin->ir_version : version_for_opset(w->model),
+                location);
+    model_each_graph(w->model, note_region_weights, w);
+    if (w->lists_weights && w->ir_version >= IR_VERSION_WITH_DEFAULTS && !w->error->failed)
+        encode_from(w, w->ir_version, location);
+}
+
+static bool may_replace(const Model *model, const char *path, Error *error)
+{
+    Arena arena = {0};
+    Bytes bytes;
+    bool is_free = !path_exists(path) || (file_map(&arena, path, &bytes, &(Error){0}) &&
+                                          bytes_start_with(bytes, SIGNATURE));
+    arena_free(&arena);
+    bool is_read = model_reads(model, path);
+    return (is_free && !is_read) || FAIL(error,
+                                         "%s: the weights would replace this file, which %s; "
+                                         "choose another name for the model",
+                                         path, is_read ? "is being read" : "irlens did not write");
+}
+
+static void write_external(const ExternalData *external, OutputFile *file)
+{
+    static const char PADDING[EXTERNAL_ALIGNMENT];
+    size_t done = strlen(SIGNATURE);
+    output_write(file, SIGNATURE, done);
+    EACH (tensor, external->tensors) {
+        output_write(file, PADDING, tensor->offset - done);
+        elements_write(tensor->elements, file);
+        done = tensor->offset + elements_size(tensor->elements);
+    }
+}
+
+static bool save_external(const ExternalData *external, const char *path, Error *error)
+{
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return false;
+    write_external(external, &file);
+    return output_commit(&file, error);
+}
+
+// The message is written first and gets its name last, so a full disk replaces neither file.
+static bool save_files(OnnxWriter *w, const char *path, const char *data_path)
+{
+    OutputFile file;
+    if (!output_open(&file, path, w->error))
+        return false;
+    Encoder head = {0};
+    put_int(&head, MODEL_IR_VERSION, w->ir_version);
+    encoder_write(&head, &file);
+    encoder_free(&head);
+    encoder_write(&w->out, &file);
+    if (fflush(file.stream) != 0 && !file.failure)
+        file.failure = errno;
+    if (data_path && !file.failure && !save_external(&w->external, data_path, w->error))
+        file.failure = ECANCELED;
+    return output_commit(&file, w->error);
+}
+
+static bool fits(const OnnxWriter *w, size_t size_limit)
+{
+    return encoder_size(&w->out) + IR_VERSION_BYTES <= size_limit;
+}
+
+bool onnx_save(Model *model, const char *path, size_t size_limit, Error *error)
+{
+    if (model->dialect != DIALECT_ONNX)
+        return FAIL(error,
+                    "%s: %s is a PyTorch graph, and irlens does not convert one to ONNX; end the "
+                    "name in .irl",
+                    path, model->path);
+    Arena arena = {0};
+    OnnxWriter w = {.model = model, .error = error};
+    const char *data_path = NULL;
+    encode(&w, NULL);
+    if (!error->failed && !fits(&w, size_limit)) {
+        data_path = arena_format(&arena, "%s.data", path);
+        encode(&w, after_last(data_path, '/'));
+        if (!fits(&w, size_limit) || path_is_stream(path))
+            error_set(error,
+                      "it is over the 2 GB that protobuf allows, and external data cannot help");
+    }
+    error_locate(error, "%s: cannot be written as ONNX", model->path);
+    if (!error->failed && (!data_path || may_replace(model, data_path, error)))
+        save_files(&w, path, data_path);
+    encoder_free(&w.out);
+    arena_free(&arena);
+    return !error->failed;
+}

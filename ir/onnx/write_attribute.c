@@ -1,0 +1,186 @@
+// Writes AttributeProto, whose type must be worked out for an argument that no file declared.
+#include "ir/onnx/writer.h"
+
+enum { NAME = 1, TYPE = 20, REFERENCE };
+
+static const struct {
+    int field;
+    AttributeType list; // the type of a list of these
+} FORMS[] = {
+    [ATTRIBUTE_FLOAT] = {2, ATTRIBUTE_FLOATS},
+    [ATTRIBUTE_INT] = {3, ATTRIBUTE_INTS},
+    [ATTRIBUTE_STRING] = {4, ATTRIBUTE_STRINGS},
+    [ATTRIBUTE_TENSOR] = {5, ATTRIBUTE_TENSORS},
+    [ATTRIBUTE_GRAPH] = {6, ATTRIBUTE_GRAPHS},
+    [ATTRIBUTE_FLOATS] = {7},
+    [ATTRIBUTE_INTS] = {8},
+    [ATTRIBUTE_STRINGS] = {9},
+    [ATTRIBUTE_TENSORS] = {10},
+    [ATTRIBUTE_GRAPHS] = {11},
+    [ATTRIBUTE_SPARSE_TENSOR] = {22, ATTRIBUTE_SPARSE_TENSORS},
+    [ATTRIBUTE_SPARSE_TENSORS] = {23},
+    [ATTRIBUTE_TYPE] = {14, ATTRIBUTE_TYPES},
+    [ATTRIBUTE_TYPES] = {15},
+};
+
+// The attributes of ONNX's own operators that are lists, and not of integers.
+static const char FLOAT_LISTS[] = "activation_alpha activation_beta scales value_floats weights";
+static const char STRING_LISTS[] = "activations pool_strings separators stopwords value_strings";
+
+static AttributeType declared_type(const Arg *arg)
+{
+    return arg->onnx_type > 0 && arg->onnx_type <= ATTRIBUTE_TYPES ? arg->onnx_type : 0;
+}
+
+// 0 for what an attribute cannot hold.
+static AttributeType item_type(const Arg *item, bool is_type)
+{
+    switch (item->kind) {
+    case ARG_BOOL:
+    case ARG_INT:
+    case ARG_DTYPE: return ATTRIBUTE_INT;
+    case ARG_FLOAT: return ATTRIBUTE_FLOAT;
+    case ARG_STRING: return is_type ? ATTRIBUTE_TYPE : ATTRIBUTE_STRING;
+    case ARG_DATA: return item->data->sparse_values ? ATTRIBUTE_SPARSE_TENSOR : ATTRIBUTE_TENSOR;
+    case ARG_REGION: return ATTRIBUTE_GRAPH;
+    default: return 0;
+    }
+}
+
+static AttributeType list_type(const Arg *arg)
+{
+    AttributeType declared = declared_type(arg);
+    if (!arg->list.count)
+        return declared && !FORMS[declared].list          ? declared
+               : word_index(FLOAT_LISTS, arg->name) >= 0  ? ATTRIBUTE_FLOATS
+               : word_index(STRING_LISTS, arg->name) >= 0 ? ATTRIBUTE_STRINGS
+                                                          : ATTRIBUTE_INTS;
+    AttributeType common = item_type(arg->list.items, declared == ATTRIBUTE_TYPES);
+    EACH (item, arg->list) {
+        AttributeType type = item_type(item, declared == ATTRIBUTE_TYPES);
+        if (common == ATTRIBUTE_INT && type == ATTRIBUTE_FLOAT)
+            common = type;
+        if (type != common && !(common == ATTRIBUTE_FLOAT && item->kind == ARG_INT))
+            return 0;
+    }
+    return FORMS[common].list;
+}
+
+static AttributeType content_type(const char *op, const Arg *arg)
+{
+    bool is_type = arg->onnx_type == ATTRIBUTE_TYPE || same(op, "onnx.Optional");
+    return arg->kind == ARG_LIST ? list_type(arg) : item_type(arg, is_type);
+}
+
+// A search for the type of one function's parameter.
+typedef struct Search {
+    const char *function, *parameter;
+    AttributeType type;
+    const LocalFunction *caller; // the one being searched, or NULL
+    const LocalFunction *passer; // one that passes on its own parameter `passed`
+    const char *passed;
+} Search;
+
+static void search_calls(Search *search, const Graph *graph);
+
+static void search_region(void *search, Arg *arg)
+{
+    if (arg->kind == ARG_REGION)
+        search_calls(search, arg->region);
+}
+
+static void search_calls(Search *search, const Graph *graph)
+{
+    for (size_t i = 0; i < graph->nodes.count && !search->type; i++) {
+        const Node *node = graph->nodes.items[i];
+        const Arg *given =
+            same(node->op, search->function) ? node_arg(node, search->parameter) : NULL;
+        if (given && given->kind == ARG_PARAMETER) {
+            search->passer = search->caller;
+            search->passed = given->string.chars;
+        } else if (given) {
+            search->type = content_type(node->op, given);
+        }
+        node_each_arg(node, search_region, search);
+    }
+}
+
+// IR text gives a reference no type, so it takes that of the default, or of what a call passes.
+static AttributeType parameter_type(const Model *model, const LocalFunction *function,
+                                    const char *name)
+{
+    for (int depth = 0; function && depth < MAX_NESTING; depth++) {
+        Search search = {function->body->name, name};
+        EACH (parameter, function->parameters)
+            if (same(parameter->name, name))
+                search.type = content_type("", parameter);
+        search_calls(&search, model->graph);
+        EACH (caller, model->functions) {
+            search.caller = caller;
+            search_calls(&search, caller->body);
+        }
+        if (search.type)
+            return search.type;
+        function = search.passer;
+        name = search.passed;
+    }
+    return 0;
+}
+
+static void put_item(OnnxWriter *w, AttributeType type, const Arg *item, const NamesInSight *names)
+{
+    int field = FORMS[type].field;
+    if (type == ATTRIBUTE_FLOAT || type == ATTRIBUTE_FLOATS)
+        put_float(&w->out, field,
+                  item->kind == ARG_FLOAT ? (float)item->real : (float)item->integer);
+    else if (type == ATTRIBUTE_INT || type == ATTRIBUTE_INTS)
+        put_int(&w->out, field, item->kind == ARG_DTYPE ? item->dtype : item->integer);
+    else if (type == ATTRIBUTE_TYPE || type == ATTRIBUTE_TYPES)
+        onnx_put_spelled_type(w, field, item->string.chars);
+    else if (item->kind == ARG_STRING)
+        put_bytes(&w->out, field, item->string.chars, item->string.length);
+    else if (item->kind == ARG_DATA)
+        onnx_put_tensor(w, field, NULL, item->data);
+    else
+        onnx_put_graph(w, field, item->region, names);
+}
+
+static void put_reference(OnnxWriter *w, const Arg *arg)
+{
+    AttributeType type = declared_type(arg);
+    if (!type)
+        type = parameter_type(w->model, w->function, arg->string.chars);
+    if (type)
+        put_int(&w->out, TYPE, type);
+    else
+        error_set(w->error, "no default or call shows the type of $%s", arg->string.chars);
+    put_string(&w->out, REFERENCE, arg->string.chars);
+}
+
+static void put_content(OnnxWriter *w, const char *op, const Arg *arg, const NamesInSight *names)
+{
+    AttributeType type = content_type(op, arg);
+    if (!type)
+        error_set(w->error, "ONNX has no attribute of this kind");
+    else if (arg->kind != ARG_LIST)
+        put_item(w, type, arg, names);
+    else
+        EACH (item, arg->list)
+            put_item(w, type, item, names);
+    put_int(&w->out, TYPE, type);
+}
+
+void onnx_put_attribute(OnnxWriter *w, int number, const char *op, const Arg *arg,
+                        const NamesInSight *names)
+{
+    if (arg->kind == ARG_NONE || w->error->failed)
+        return;
+    Opening attribute = open_message(&w->out, number);
+    put_string(&w->out, NAME, arg->name);
+    if (arg->kind == ARG_PARAMETER)
+        put_reference(w, arg);
+    else
+        put_content(w, op, arg, names);
+    close_message(&w->out, attribute);
+    error_locate(w->error, "attribute '%s'", arg->name);
+}
