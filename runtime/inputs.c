@@ -6,8 +6,6 @@
 
 #include <xxhash.h>
 
-#define MAX_GENERATED_ELEMENTS (INT64_C(1) << 31)
-
 typedef struct Binder {
     Model *model;
     Arena arena;
@@ -157,16 +155,19 @@ static double uniform(uint64_t stream, uint64_t draw)
     return (double)(XXH3_64bits_withSeed(&draw, sizeof draw, stream) >> 11) * 0x1p-53;
 }
 
-static void fill_randomly(void *elements, DType dtype, int64_t count, uint64_t stream, Dim bound)
+Data *data_random(Arena *arena, DType dtype, const Shape *shape, uint64_t stream, Dim bound)
 {
+    void *elements = NULL;
+    Data *data = data_new(arena, dtype, shape, &elements);
     double choices = fmin(bound ? (double)bound : 2, dtype_traits(dtype).largest + 1);
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0, count = shape_count(shape); i < count; i++) {
         double first = uniform(stream, 2 * (uint64_t)i),
                second = uniform(stream, 2 * (uint64_t)i + 1);
         Cell normal = float_cell(sqrt(-2 * log(1 - first)) * cos(2 * M_PI * second));
         element_store(elements, i, dtype,
                       dtype_is_float(dtype) ? normal : int_cell((int64_t)(first * choices)));
     }
+    return data;
 }
 
 static Dim default_size(void *context, const char *name)
@@ -205,11 +206,9 @@ bool inputs_generate(Model *model, const Backend *backend, uint64_t seed, Tensor
                  input->name, shape_text(&set->arena, &model->symbols, &input->type.shape),
                  shape_text(&set->arena, NULL, &shape));
         DType dtype = input->type.dtype;
-        void *elements = NULL;
-        tensor_set_add(set, input->name, data_new(&set->arena, dtype, &shape, &elements));
-        fill_randomly(elements, dtype, shape_count(&shape),
-                      XXH3_64bits_withSeed(input->name, strlen(input->name), seed),
-                      dtype_is_integer(dtype) ? index_bound(model, backend, input) : 0);
+        uint64_t stream = XXH3_64bits_withSeed(input->name, strlen(input->name), seed);
+        Dim bound = dtype_is_integer(dtype) ? index_bound(model, backend, input) : 0;
+        tensor_set_add(set, input->name, data_random(&set->arena, dtype, &shape, stream, bound));
     }
     return true;
 }

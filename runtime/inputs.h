@@ -7,6 +7,7 @@
 #include "runtime/kernels/backend.h"
 
 enum { DEFAULT_OPEN_SIZE = 2 };
+#define MAX_GENERATED_ELEMENTS (INT64_C(1) << 31)
 
 typedef struct NamedShape {
     const char *name; // of an input
@@ -32,6 +33,9 @@ bool interface_is_supported(const Model *model, Error *error);
 
 // Whether `data` can be this input. It may be stored in another dtype.
 bool input_accepts(const Model *model, const Value *input, const Data *data, Error *error);
+
+// Floats are standard normal. Integers are below `bound`, or 0 or 1 if that is 0.
+Data *data_random(Arena *arena, DType dtype, const Shape *shape, uint64_t stream, Dim bound);
 
 // Adds a seeded random tensor to `set` for each input without a default. An integer input stays
 // inside whatever it indexes, and is otherwise 0 or 1.

@@ -1,7 +1,6 @@
 #include "runtime/run.h"
 
 #include "runtime/inputs.h"
-#include "runtime/ops/frame.h"
 
 static Data *copy_of(Arena *arena, const Held *held, const View *elements)
 {
@@ -50,7 +49,7 @@ static const View *converted(Arena *arena, const View *view, DType dtype)
     return &data->view;
 }
 
-static bool bind_given(Frame *frame, const Value *value, const TensorSet *inputs, Error *error)
+bool frame_bind_given(Frame *frame, const Value *value, const TensorSet *inputs, Error *error)
 {
     const Data *data = tensor_set_find(inputs, value->name);
     if (!data)
@@ -74,11 +73,11 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
     const Model *model = frame->model;
     const Graph *graph = model->graph;
     EACH (input, graph->inputs)
-        if (!bind_given(frame, *input, inputs, error) ||
+        if (!frame_bind_given(frame, *input, inputs, error) ||
             (everything && frame->held[(*input)->id] && !keep(frame, *input, results, error)))
             return false;
     EACH (weight, graph->weights)
-        if (!(*weight)->data->view.base && !bind_given(frame, *weight, inputs, error))
+        if (!(*weight)->data->view.base && !frame_bind_given(frame, *weight, inputs, error))
             return false;
 
     bool *needed = NEW_ARRAY(&frame->arena, bool, model->value_count);

@@ -2,11 +2,13 @@
 // are rounded once to their dtype.
 #pragma once
 
-#include "ir/graph.h"
 #include "ir/tensorio/tensor_set.h"
-#include "runtime/kernels/backend.h"
+#include "runtime/ops/frame.h"
 
 // Adds the outputs to `results`; with `everything`, the inputs and every intermediate too.
 // `results` may view the model's and the inputs' memory.
 bool model_run(Model *model, const Backend *backend, const TensorSet *inputs, bool everything,
                TensorSet *results, Error *error);
+
+// Gives `value` the tensor of its name, converted to its dtype. One with a default may lack that.
+bool frame_bind_given(Frame *frame, const Value *value, const TensorSet *inputs, Error *error);

@@ -167,12 +167,8 @@ static void check_graph(Checker *c)
 {
     const Graph *graph = c->model->graph;
     bool *needed = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
-    for (size_t i = 0; i < graph->nodes.count; i++)
-        EACH (output, graph->nodes.items[i]->outputs)
-            if (*output) {
-                standing_of(c, *output)->place = i + 1;
-                needed[(*output)->id] = standing_of(c, *output)->captured != NULL;
-            }
+    for (size_t id = 0; id < c->model->value_count; id++)
+        needed[id] = c->standings[id].captured != NULL;
     graph_mark_sources(graph, needed);
     bool *live = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
     values_mark(&graph->outputs, live);
@@ -203,6 +199,7 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
     frame_open(&c.walk, model, backend, c.rules);
     frame_open(&c.replay, model, backend_host(backend), c.rules);
     c.standings = NEW_ARRAY(&c.walk.arena, Standing, model->value_count);
+    c.tracer = tracer_for(&c.walk.arena, model);
 
     report->device = arena_string(&report->arena, backend->name);
     report->product = backend->product ? arena_string(&report->arena, backend->product) : NULL;

@@ -1,6 +1,7 @@
 // What the parts of the checker share.
 #pragma once
 
+#include "ir/ancestry.h"
 #include "runtime/check/check.h"
 #include "runtime/ops/frame.h"
 
@@ -8,8 +9,6 @@
 typedef struct Standing {
     const Data *captured; // NULL if it is not, or if what was captured cannot be gone on from
     Tensor traits;        // those that the captured elements are to be given
-    size_t place;         // of its node in the main graph, from 1; 0 for any other value
-    unsigned visit;       // the last span that it was in
     const char *blocked;  // why it cannot be computed
     const Value *blamed;  // the finding whose span it is in
     const Value
@@ -26,7 +25,7 @@ typedef struct Checker {
     Frame walk;          // goes through the graph once
     Frame replay;        // computes a span again under other rules, as a rule on the host
     Standing *standings; // by value id
-    unsigned visits;
+    Tracer tracer;
 } Checker;
 
 // A captured value, and the nodes between it and the captured values that it is computed from.

@@ -2,8 +2,6 @@
 #include "runtime/check/checker.h"
 #include "runtime/tensor/noise.h"
 
-#include <stdlib.h>
-
 #define TYPICAL_SCORE_LIMIT 3.0
 
 enum { MANY_ELEMENTS = 1024 };
@@ -18,57 +16,24 @@ void bind_captured(const Checker *c, Frame *frame, const Value *value)
     held->spoilt = standing->spoiler != NULL;
 }
 
-typedef struct Member {
-    size_t place;
-    Value *value;
-} Member;
-
 typedef struct Search {
     Checker *c;
     Span *span;
-    VEC(Member) found;
 } Search;
 
-static bool starts_from(const Span *span, const Standing *standing)
+static bool starts_from(void *context, const Value *value)
 {
-    return standing->captured && !(span->through_excused && standing->excused);
-}
-
-static void add_if_uncaptured(void *context, Value **use)
-{
-    Search *search = context;
-    Standing *standing = standing_of(search->c, *use);
-    if (starts_from(search->span, standing) || !standing->place ||
-        standing->visit == search->c->visits)
-        return;
-    standing->visit = search->c->visits;
-    PUSH(&search->span->arena, search->found, ((Member){standing->place, *use}));
-}
-
-static int compare_members(const void *first, const void *second)
-{
-    const Member *a = first, *b = second;
-    return a->place != b->place ? (a->place > b->place) - (a->place < b->place)
-                                : (a->value->id > b->value->id) - (a->value->id < b->value->id);
+    const Search *search = context;
+    const Standing *standing = standing_of(search->c, value);
+    return standing->captured && !(search->span->through_excused && standing->excused);
 }
 
 Span span_find(Checker *c, const Value *value, bool through_excused)
 {
     Span span = {.value = value, .through_excused = through_excused};
-    Search search = {c, &span};
-    c->visits++;
-    PUSH(&span.arena, search.found, ((Member){standing_of(c, value)->place, (Value *)value}));
-    for (size_t i = 0; i < search.found.count; i++)
-        if (search.found.items[i].value->producer)
-            node_each_use(search.found.items[i].value->producer, add_if_uncaptured, &search);
-
-    qsort(search.found.items, search.found.count, sizeof(Member), compare_members);
-    EACH (member, search.found) {
-        Node *node = member->value->producer;
-        PUSH(&span.arena, span.values, member->value);
-        if (node && (!span.nodes.count || span.nodes.items[span.nodes.count - 1] != node))
-            PUSH(&span.arena, span.nodes, node);
-    }
+    Ancestry found = tracer_find(&c->tracer, &span.arena, value, starts_from, &(Search){c, &span});
+    span.nodes = found.nodes;
+    span.values = found.values;
     return span;
 }
 
@@ -93,7 +58,7 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
 static void bind_if_captured(void *context, Value **use)
 {
     const Search *search = context;
-    if (starts_from(search->span, standing_of(search->c, *use)))
+    if (starts_from(context, *use))
         bind_captured(search->c, &search->c->replay, *use);
 }
 

@@ -93,6 +93,8 @@ static void hold_results(Frame *frame, Call *call)
         Tensor *result = call->results[i]
                              ? t_finish(e, call->results[i])
                              : eval_unsupported(e, "its output %zu is not supported", i + 1);
+        if (frame->drops_noise && result->noise)
+            result = t_with(e, result, result->value, NULL);
         call->results[i] = result;
         roots[2 * i] = result->value->kind == EXPR_UNKNOWN ? NULL : result->value;
         roots[2 * i + 1] = result->noise;

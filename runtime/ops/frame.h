@@ -25,6 +25,7 @@ typedef struct Frame {
     const Backend *backend;
     Mirrors mirrors;
     Rules rules;
+    bool drops_noise; // so MODE_BUDGET gives exact values, at the cost of those alone
     Map operators, functions;
     Held **held; // by value id
     Observations seen;

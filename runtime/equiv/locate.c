@@ -1,0 +1,202 @@
+// Finding where two graphs part. A faulty value is like nothing in A, so its counterpart cannot be
+// found by its elements. But if B goes on from the right one, later values agree again.
+#include "runtime/equiv/pairer.h"
+#include "runtime/ops/operators.h"
+
+enum { MOST_SUSPECTS = 96, MOST_GUESSES = 12, GUESSING_REACH = 256 };
+// A probe ends after so many nodes that it reaches, that could confirm it, or that it passes over.
+enum { MOST_REACHED = 48, MOST_CHANCES = 8, MOST_PASSED = 4096 };
+
+typedef enum Evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_WEAK,  // a function of the guess alone agrees, as it would in any layer
+    EVIDENCE_STRONG // an output agrees, or what mixes the guess with another tensor
+} Evidence;
+
+typedef struct Reach {
+    const Pairer *p;
+    bool reached, mixed;
+} Reach;
+
+static void note_operand(void *context, Value **use)
+{
+    Reach *reach = context;
+    const Side *b = &reach->p->b;
+    const Entry *entry = entry_of(b, *use);
+    const Held *held = entry->stand_in ? entry->stand_in : held_by(b, *use);
+    Shape shape = held ? held->value.view.shape : (*use)->type.shape;
+    if (entry->probe == reach->p->probes)
+        reach->reached = true;
+    else if (!held || dtype_is_float(held->traits.dtype))
+        reach->mixed |= !shape_is_static(&shape) || shape_count(&shape) > 1;
+}
+
+static Evidence evidence_from(const Pairer *p, const Node *node, const Value *result, bool mixed)
+{
+    const Operator *op = operators_find(&p->b.exact.operators, node->op);
+    const Entry *entry = entry_of(&p->b, result);
+    if (entry->designated)
+        return entry->partner == entry->designated ? EVIDENCE_STRONG : EVIDENCE_NONE;
+    return !entry->partner || (op && op->role == ROLE_MOVES) ? EVIDENCE_NONE
+           : mixed || !op                                    ? EVIDENCE_STRONG
+                                                             : EVIDENCE_WEAK;
+}
+
+// Walks the node if the probe reaches a result of it that has no partner.
+static Evidence probe_node(Pairer *p, const Node *node, int *reached, int *chances)
+{
+    Reach reach = {p};
+    node_each_use(node, note_operand, &reach);
+    size_t first = p->undos.count;
+    EACH (output, node->outputs) {
+        Entry *entry = *output ? entry_of(&p->b, *output) : NULL;
+        if (!reach.reached || !entry || !entry->live || entry->partner)
+            continue;
+        pair_save(p, (Pair){NULL, *output});
+        entry->probe = p->probes;
+    }
+    size_t end = p->undos.count;
+    if (first == end)
+        return EVIDENCE_NONE;
+    ++*reached;
+    *chances += reach.mixed;
+    walk_node(p, node);
+    Evidence best = EVIDENCE_NONE;
+    for (size_t i = first; i < end; i++)
+        best = MAX(best, evidence_from(p, node, p->undos.items[i].pair.b, reach.mixed));
+    return best;
+}
+
+static Evidence probe(Pairer *p, Pair guess)
+{
+    const Nodes *nodes = &p->b.model->graph->nodes;
+    walk_compute(p, guess.b);
+    p->probing = true;
+    pair_make(p, guess, NULL);
+    entry_of(&p->b, guess.b)->probe = ++p->probes;
+    Evidence best = EVIDENCE_NONE;
+    int reached = 0, chances = 0, passed = 0;
+    for (size_t i = place_of(&p->b, guess.b);
+         i < nodes->count && best != EVIDENCE_STRONG && reached < MOST_REACHED &&
+         chances < MOST_CHANCES && passed < MOST_PASSED;
+         i++) {
+        Evidence evidence = probe_node(p, nodes->items[i], &reached, &chances);
+        best = MAX(best, evidence);
+        passed += reached > 0;
+    }
+    pairs_undo(p);
+    p->probing = false;
+    return best;
+}
+
+typedef struct Guess {
+    const Value *value;
+    double distance;
+} Guess;
+
+typedef struct Guesses {
+    Guess items[MOST_GUESSES + 1];
+    size_t count;
+} Guesses;
+
+static bool is_open(const Pairer *p, const Value *a)
+{
+    const Entry *entry = entry_of(&p->a, a);
+    return a->producer && entry->live && !entry->partner && !entry->covered;
+}
+
+// The namesake, and then the first values of this size that A has not accounted for, nearest first.
+static Guesses guess_counterparts(Pairer *p, const Value *b)
+{
+    Guesses guesses = {0};
+    const Entry *entry = entry_of(&p->b, b);
+    const Held *held = held_by(&p->b, b);
+    const Value *namesake = namesake_in_a(p, b);
+    Sketch sketch = holds_tensor(held) ? sketch_of(held) : (Sketch){-1};
+    if (!held && shape_is_static(&b->type.shape) && shape_validate(&b->type.shape, &(Error){0}))
+        sketch = (Sketch){shape_count(&b->type.shape), dtype_is_float(b->type.dtype)};
+    if (namesake && is_open(p, namesake)) {
+        const Sketch *its = entry_of(&p->a, namesake)->sketch;
+        guesses.items[guesses.count++] =
+            (Guess){namesake, its ? sketch_distance(its, &sketch) : INFINITY};
+    }
+    size_t sorted_from = guesses.count;
+    Listings ahead = reference_around(p, sketch.count, entry->trail.cursor, 0, GUESSING_REACH);
+    EACH (listing, ahead) {
+        const Entry *a = entry_of(&p->a, listing->value);
+        Guess guess = {listing->value, sketch_distance(a->sketch, &sketch)};
+        if (guesses.count == MOST_GUESSES || guess.value == namesake || !is_open(p, guess.value) ||
+            isinf(guess.distance) || (b->data && a->varies))
+            continue;
+        size_t at = guesses.count++;
+        for (; at > sorted_from && guesses.items[at - 1].distance > guess.distance; at--)
+            guesses.items[at] = guesses.items[at - 1];
+        guesses.items[at] = guess;
+    }
+    return guesses;
+}
+
+// Less than strong evidence will do where it is known that something differs.
+static const Value *find_counterpart(Pairer *p, const Value *b, bool surely_differs)
+{
+    walk_compute(p, b);
+    const Entry *entry = entry_of(&p->b, b);
+    Guesses guesses = guess_counterparts(p, b);
+    const Value *likely = NULL;
+    EACH (guess, guesses) {
+        Evidence evidence = probe(p, (Pair){guess->value, b});
+        if (evidence == EVIDENCE_STRONG)
+            return guess->value;
+        bool is_namesake = guess->value == namesake_in_a(p, b);
+        bool may_differ = surely_differs || guess->distance <= p->near || entry->blocked;
+        if (!likely && may_differ && (is_namesake || (evidence && !entry->partner)))
+            likely = guess->value;
+    }
+    return likely;
+}
+
+typedef struct Suspects {
+    Pairer *p;
+    Arena arena;
+    Values values;
+} Suspects;
+
+// B may go on from a value that agrees with A's, where A goes on from a later one.
+static void suspect_source(void *context, Value **use)
+{
+    Suspects *suspects = context;
+    Entry *entry = entry_of(&suspects->p->b, *use);
+    bool is_source = (*use)->producer ? entry->partner != NULL : (*use)->data && !entry->partner;
+    bool is_finding = entry->judgement && entry->judgement->verdict != VERDICT_OK;
+    if (!is_source || is_finding || entry->designated || entry->probe == suspects->p->probes)
+        return;
+    entry->probe = suspects->p->probes;
+    PUSH(&suspects->arena, suspects->values, *use);
+}
+
+const Value *locate_divergence(Pairer *p, const Value *lost, bool surely_differs)
+{
+    Suspects suspects = {p};
+    Ancestry region = side_trace(&p->b, &suspects.arena, lost);
+    p->probes++;
+    for (size_t i = 0; i < region.values.count && suspects.values.count < MOST_SUSPECTS; i++) {
+        Value *value = region.values.items[i];
+        if (value->producer)
+            node_each_use(value->producer, suspect_source, &suspects);
+        if (!entry_of(&p->b, value)->designated)
+            PUSH(&suspects.arena, suspects.values, value);
+    }
+    walk_forget(p);
+    Pair found = {0};
+    for (size_t i = 0; i < suspects.values.count && !found.a; i++) {
+        found.b = suspects.values.items[i];
+        found.a = find_counterpart(p, found.b, surely_differs);
+    }
+    arena_free(&suspects.arena);
+    if (!found.a)
+        return NULL;
+    walk_compute(p, found.b);
+    Judgement j = pair_judge(p, found);
+    pair_make(p, found, &j);
+    return found.b;
+}

@@ -1,0 +1,172 @@
+// What the parts of the comparison share. A is run first and kept. B is then walked, and goes on
+// from A's value at each pair, so that no difference spreads.
+#pragma once
+
+#include "ir/ancestry.h"
+#include "runtime/equiv/equiv.h"
+#include "runtime/ops/frame.h"
+
+enum { SKETCH_SIZE = 32 };
+
+// A few elements of a value, from the same row-major places in any value of its size.
+typedef struct Sketch {
+    int64_t count;
+    bool is_float;
+    double samples[SKETCH_SIZE];
+} Sketch;
+
+// Of a value of B that has no partner: how things stand on the way back to the values that have.
+typedef struct Trail {
+    size_t cursor; // the latest place in A that it is computed from
+    int length;    // in nodes
+    int misses;    // values on it that were near one of A's, and yet beyond the budget
+    double missed_by;
+} Trail;
+
+// What is known of a value of either graph.
+typedef struct Entry {
+    const Value *partner;
+    uint64_t identity;   // equal for values that the same nodes compute from the same operands
+    const char *blocked; // why it cannot be computed
+    bool invalid;        // and nothing else could compute it either
+    bool live, varies;   // an output depends on it; it depends on an input
+
+    // In A.
+    const Sketch *sketch;
+    const Value *twin; // the next with the same operator and operands
+    bool invented;     // it cannot be computed, and has random elements
+    bool covered;      // it is inside a region
+    double total;      // of its elements
+
+    // In B.
+    Held *stand_in;          // its partner's elements, in its own type
+    const Value *designated; // the output of A that it must equal
+    Trail trail;
+    Judgement *judgement; // NULL if it has no partner, or the same nodes as that
+    unsigned probe;       // the last one that reached it
+} Entry;
+
+typedef struct Side {
+    Model *model;
+    Frame exact;  // without noise
+    Frame budget; // holds one region at a time
+    Tracer tracer;
+    Entry *entries; // by value id
+    Map by_name;
+} Side;
+
+typedef struct Pair {
+    const Value *a, *b;
+} Pair;
+
+// What a pair replaced, so that it can be taken back.
+typedef struct Undo {
+    Pair pair;
+    const Value *partner_of_a;
+    Entry of_b;
+} Undo;
+
+typedef struct Pairer {
+    Arena arena;
+    Side a, b;
+    Equivalence *result;
+    Map by_derivation;           // the first of A's values for each operator and operands
+    VEC(struct Listing) by_size; // A's tensors
+    VEC(Pair) outputs;           // either may be NULL
+    double near;                 // no two values that are further apart are taken to be the same
+    bool same_opsets;
+    bool probing; // pairs are tentative
+    VEC(Undo) undos;
+    unsigned probes;
+    Values held; // those that B's exact frame may hold
+} Pairer;
+
+static inline Entry *entry_of(const Side *side, const Value *value)
+{
+    return &side->entries[value->id];
+}
+
+static inline size_t place_of(const Side *side, const Value *value)
+{
+    return side->tracer.places[value->id];
+}
+
+// NULL if it was not computed.
+static inline const Held *held_by(const Side *side, const Value *value)
+{
+    return side->exact.held[value->id];
+}
+
+static inline bool holds_tensor(const Held *held)
+{
+    return held && held->kind <= HOLDS_COMPLEX && dtype_is_real(held->value.view.dtype);
+}
+
+// side.c
+void side_open(Side *side, Model *model, const Backend *backend);
+void side_close(Side *side);
+// Whether an output depends on the node.
+bool side_needs(const Side *side, const Node *node);
+// Back to the values that have partners.
+Ancestry side_trace(Side *side, Arena *arena, const Value *value);
+// Why an operand cannot be computed, or NULL.
+const char *side_blocked(const Side *side, const Node *node);
+// Computes the node in the exact frame, or says in its results' entries why that cannot be done.
+bool side_execute(Side *side, const Node *node, Arena *reasons);
+// Of the node's result at `position`: its operator and attributes, and its operands' identities.
+uint64_t side_derivation(const Side *side, const Node *node, size_t position);
+// A's value of the same name. NULL across dialects, where names mean other things.
+const Value *namesake_in_a(const Pairer *p, const Value *b);
+
+// reference.c
+void reference_run(Pairer *p);
+// The first of A's values that is derived so, or NULL. Its twins follow it.
+const Value *reference_find(const Pairer *p, uint64_t derivation);
+Sketch sketch_of(const Held *held);
+// The mean of |a - b| / (|a| + |b|): 0 if they are equal, and about 0.7 if they are unrelated.
+double sketch_distance(const Sketch *a, const Sketch *b);
+
+typedef struct Listing {
+    int64_t count;
+    size_t place;
+    const Value *value;
+} Listing;
+
+typedef struct Listings {
+    const Listing *items;
+    size_t count;
+} Listings;
+
+// A's tensors of `count` elements: at most `before` of them up to `place`, and `after` past it.
+Listings reference_around(const Pairer *p, int64_t count, size_t place, size_t before,
+                          size_t after);
+
+// interface.c: pairs the inputs, weights and outputs, and gives the first two their elements.
+// `made_up` keeps the inputs that the stimulus lacks.
+bool interface_pair(Pairer *p, Stimulus stimulus, TensorSet *made_up, const Warnings *warnings,
+                    Error *error);
+
+// judge.c. B's exact frame holds `pair.b`.
+// Whether the two are the same to double precision.
+bool pair_is_exact(Pairer *p, Pair pair);
+// Computes both regions again, with their budgets.
+Judgement pair_judge(Pairer *p, Pair pair);
+
+// walk.c
+// `judgement` is NULL for a pair that needs none.
+void pair_make(Pairer *p, Pair pair, const Judgement *judgement);
+// While probing: notes how the two stand, for pairs_undo. `pair.a` may be NULL.
+void pair_save(Pairer *p, Pair pair);
+void pairs_undo(Pairer *p);
+// Has B's exact frame hold `b`, if it can be computed.
+void walk_compute(Pairer *p, const Value *b);
+// Looks for partners for the node's results.
+void walk_node(Pairer *p, const Node *node);
+// The same for a weight that no weight of A equals.
+void walk_weight(Pairer *p, const Value *weight);
+// Empties B's exact frame.
+void walk_forget(Pairer *p);
+
+// locate.c: among the values that lead to `lost` and have no partner, pairs the first that should
+// have agreed with one of A's. Returns it, or NULL.
+const Value *locate_divergence(Pairer *p, const Value *lost, bool surely_differs);

@@ -1,0 +1,119 @@
+// One of the two graphs.
+#include "ir/diff/digest.h"
+#include "runtime/equiv/pairer.h"
+
+static void index_names(Side *side, const Values *values)
+{
+    EACH (value, *values)
+        if (*value)
+            map_put(&side->exact.arena, &side->by_name, (*value)->name, *value);
+}
+
+static void find_what_matters(Side *side)
+{
+    Arena scratch = {0};
+    const Graph *graph = side->model->graph;
+    size_t count = side->model->value_count;
+    bool *live = NEW_ARRAY(&scratch, bool, count), *varies = NEW_ARRAY(&scratch, bool, count);
+    values_mark(&graph->outputs, live);
+    graph_mark_sources(graph, live);
+    values_mark(&graph->inputs, varies);
+    EACH (node, graph->nodes)
+        if (node_has_marked_use(*node, varies))
+            values_mark(&(*node)->outputs, varies);
+    for (size_t id = 0; id < count; id++)
+        side->entries[id] = (Entry){.live = live[id], .varies = varies[id]};
+    arena_free(&scratch);
+}
+
+void side_open(Side *side, Model *model, const Backend *backend)
+{
+    *side = (Side){.model = model};
+    Rules rules = {
+        .mode = MODE_BUDGET, .limited_range = true, .wide_numbers = model->dialect == DIALECT_FX};
+    frame_open(&side->exact, model, backend, rules);
+    frame_open(&side->budget, model, backend, rules);
+    side->exact.drops_noise = true;
+    side->tracer = tracer_for(&side->exact.arena, model);
+    side->entries = NEW_ARRAY(&side->exact.arena, Entry, model->value_count);
+    find_what_matters(side);
+    index_names(side, &model->graph->inputs);
+    index_names(side, &model->graph->weights);
+    EACH (node, model->graph->nodes)
+        index_names(side, &(*node)->outputs);
+}
+
+void side_close(Side *side)
+{
+    for (size_t id = 0; id < side->model->value_count; id++)
+        held_assign(&side->entries[id].stand_in, NULL);
+    frame_close(&side->budget);
+    frame_close(&side->exact);
+}
+
+bool side_needs(const Side *side, const Node *node)
+{
+    EACH (output, node->outputs)
+        if (*output && entry_of(side, *output)->live)
+            return true;
+    return false;
+}
+
+static bool has_partner(void *side, const Value *value)
+{
+    return entry_of(side, value)->partner != NULL;
+}
+
+Ancestry side_trace(Side *side, Arena *arena, const Value *value)
+{
+    return tracer_find(&side->tracer, arena, value, has_partner, side);
+}
+
+typedef struct Operands {
+    const Side *side;
+    const char *blocked;
+    uint64_t digest;
+} Operands;
+
+static void note_operand(void *context, Value **use)
+{
+    Operands *operands = context;
+    const Entry *entry = entry_of(operands->side, *use);
+    operands->blocked = operands->blocked ? operands->blocked : entry->blocked;
+    operands->digest = digest_mix(operands->digest, entry->identity);
+}
+
+const char *side_blocked(const Side *side, const Node *node)
+{
+    Operands operands = {side};
+    node_each_use(node, note_operand, &operands);
+    return operands.blocked;
+}
+
+uint64_t side_derivation(const Side *side, const Node *node, size_t position)
+{
+    Operands operands = {side, .digest = digest_mix(node_digest(node), position)};
+    node_each_use(node, note_operand, &operands);
+    return operands.digest;
+}
+
+bool side_execute(Side *side, const Node *node, Arena *reasons)
+{
+    Error error = {0};
+    const char *blocked = side_blocked(side, node);
+    Outcome outcome = blocked ? OUTCOME_UNSUPPORTED : frame_execute(&side->exact, node, &error);
+    if (error.failed)
+        blocked = arena_format(reasons, "%s: %s: %s", after_last(side->model->path, '/'),
+                               node_text(reasons, node), error.text);
+    EACH (output, node->outputs)
+        if (*output) {
+            entry_of(side, *output)->blocked = blocked;
+            entry_of(side, *output)->invalid = outcome == OUTCOME_INVALID;
+        }
+    return !blocked;
+}
+
+const Value *namesake_in_a(const Pairer *p, const Value *b)
+{
+    return p->a.model->dialect == p->b.model->dialect ? map_get(&p->a.by_name, b->name) : NULL;
+}

@@ -1,0 +1,319 @@
+// Walking B, and finding each value's partner: by its derivation if that is the same as in A, and
+// otherwise by its elements.
+#include "ir/diff/digest.h"
+#include "runtime/equiv/pairer.h"
+#include "runtime/ops/operators.h"
+#include "runtime/tensor/noise.h"
+
+enum { REACH = 512 };     // how many of A's values of one size are looked at, each way
+enum { MOST_TRIED = 4 };  // of those, in full
+enum { MOST_MISSES = 4 }; // after which a trail must come markedly nearer to be judged again
+#define MARKEDLY 0.25
+
+// A gap within the budget goes on as noise, since the two may only happen to be near.
+static void make_stand_in(Pairer *p, Pair pair, bool has_gap, Held **stand_in)
+{
+    const Held *a = held_by(&p->a, pair.a), *own = held_by(&p->b, pair.b);
+    held_assign(stand_in, a);
+    if (!holds_tensor(a))
+        return;
+    DType dtype = holds_tensor(own) ? own->traits.dtype : dtype_part(pair.b->type.dtype);
+    if (dtype && dtype_is_float(dtype) == dtype_is_float(a->traits.dtype))
+        (*stand_in)->traits.dtype = dtype;
+    if (!holds_tensor(own) ||
+        shape_count(&own->value.view.shape) != shape_count(&a->value.view.shape))
+        return;
+    Eval e = frame_eval(&p->b.exact);
+    Tensor *x = t_reshape(&e, held_tensor(&e, *stand_in), &own->value.view.shape);
+    if (has_gap && t_is_float(x)) {
+        Record *r = &e.record;
+        Expr *gap = MAP(r, FN_SUB, x->value, held_tensor(&e, own)->value);
+        gap = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, gap), gap, expr_float(r, 0));
+        x->noise = MAP(r, FN_MUL, gap, gap);
+    }
+    Held shaped = held_computed(&e, x);
+    shaped.kind = own->kind;
+    shaped.traits.weak = own->traits.weak;
+    if (!eval_failed(&e))
+        held_assign(stand_in, &shaped);
+    record_free(&e.record);
+}
+
+static void cover(Pairer *p, const Value *a)
+{
+    Arena scratch = {0};
+    Ancestry region = side_trace(&p->a, &scratch, a);
+    EACH (value, region.values)
+        entry_of(&p->a, *value)->covered = true;
+    arena_free(&scratch);
+}
+
+static void hold(Pairer *p, const Value *b, const Held *held)
+{
+    frame_share(&p->b.exact, b, held);
+    PUSH(&p->arena, p->held, (Value *)b);
+}
+
+void pair_save(Pairer *p, Pair pair)
+{
+    Entry *b = entry_of(&p->b, pair.b);
+    PUSH(&p->arena, p->undos, ((Undo){pair, pair.a ? entry_of(&p->a, pair.a)->partner : NULL, *b}));
+    b->stand_in = NULL;
+}
+
+void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
+{
+    Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
+    if (p->probing) {
+        pair_save(p, pair);
+    } else if (judgement && judgement->verdict == VERDICT_OK) {
+        cover(p, pair.a);
+    }
+    make_stand_in(p, pair, judgement && judgement->verdict == VERDICT_OK && judgement->score > 0,
+                  &b->stand_in);
+    a->partner = pair.b;
+    b->partner = pair.a;
+    b->blocked = a->blocked;
+    b->invalid = false;
+    b->trail = (Trail){.cursor = b->varies ? place_of(&p->a, pair.a) : 0};
+    b->judgement = judgement ? arena_copy(&p->arena, judgement, sizeof *judgement) : NULL;
+    b->identity = a->identity;
+    if (holds_tensor(b->stand_in)) {
+        Type own = held_type(b->stand_in), its = held_type(held_by(&p->a, pair.a));
+        b->identity = types_equal(&own, &its) ? a->identity : digest_mix(a->identity, 0);
+    }
+    if (pair.b->producer)
+        frame_drop(&p->b.exact, pair.b);
+}
+
+void pairs_undo(Pairer *p)
+{
+    while (p->undos.count) {
+        const Undo *undo = &p->undos.items[--p->undos.count];
+        Entry *b = entry_of(&p->b, undo->pair.b);
+        held_assign(&b->stand_in, NULL);
+        *b = undo->of_b;
+        if (undo->pair.a)
+            entry_of(&p->a, undo->pair.a)->partner = undo->partner_of_a;
+        if (undo->pair.b->producer)
+            frame_drop(&p->b.exact, undo->pair.b);
+    }
+}
+
+void walk_forget(Pairer *p)
+{
+    EACH (value, p->held)
+        if ((*value)->producer)
+            frame_drop(&p->b.exact, *value);
+    p->held.count = 0;
+}
+
+static void bind_stand_in(void *context, Value **use)
+{
+    Pairer *p = context;
+    if (entry_of(&p->b, *use)->stand_in)
+        hold(p, *use, entry_of(&p->b, *use)->stand_in);
+}
+
+static void execute(Pairer *p, const Node *node)
+{
+    node_each_use(node, bind_stand_in, p);
+    EACH (output, node->outputs)
+        if (*output)
+            hold(p, *output, NULL);
+    side_execute(&p->b, node, &p->result->arena);
+}
+
+static bool is_at_hand(void *context, const Value *b)
+{
+    const Side *side = context;
+    return held_by(side, b) || entry_of(side, b)->partner || entry_of(side, b)->blocked;
+}
+
+void walk_compute(Pairer *p, const Value *b)
+{
+    Arena scratch = {0};
+    Ancestry missing = tracer_find(&p->b.tracer, &scratch, b, is_at_hand, &p->b);
+    EACH (node, missing.nodes)
+        execute(p, *node);
+    if (!b->producer)
+        bind_stand_in(p, (Value **)&b);
+    arena_free(&scratch);
+}
+
+typedef struct Operands {
+    const Side *side;
+    Trail trail;
+    bool all_paired;
+} Operands;
+
+static void follow_operand(void *context, Value **use)
+{
+    Operands *operands = context;
+    const Entry *entry = entry_of(operands->side, *use);
+    Trail *trail = &operands->trail;
+    operands->all_paired &= entry->partner != NULL;
+    trail->cursor = MAX(trail->cursor, entry->trail.cursor);
+    trail->length = MAX(trail->length, entry->trail.length);
+    if (entry->trail.misses > trail->misses) {
+        trail->misses = entry->trail.misses;
+        trail->missed_by = entry->trail.missed_by;
+    }
+}
+
+static bool has_same_operand_names(const Pairer *p, const Node *a, const Node *b)
+{
+    if (!a || !b || !same(a->op, b->op) || a->args.count != b->args.count)
+        return false;
+    for (size_t i = 0; i < a->args.count; i++) {
+        const Arg *x = &a->args.items[i], *y = &b->args.items[i];
+        if (x->kind != ARG_VALUE || y->kind != ARG_VALUE || y->value->data)
+            continue;
+        const Value *partner = entry_of(&p->b, y->value)->partner;
+        if (!same(x->value->name, y->value->name) || (partner && partner != x->value))
+            return false;
+    }
+    return true;
+}
+
+// Where names have held so far, a node that has taken its sibling's weight must not pass for that
+// sibling. The difference would then show only where the two meet.
+static bool is_mistaken_for_sibling(const Pairer *p, Pair pair)
+{
+    const Value *namesake = namesake_in_a(p, pair.b);
+    return namesake && namesake != pair.a && map_get(&p->b.by_name, pair.a->name) &&
+           entry_of(&p->a, namesake)->identity != entry_of(&p->a, pair.a)->identity &&
+           has_same_operand_names(p, namesake->producer, pair.b->producer) && pair.a->producer &&
+           same(pair.a->producer->op, pair.b->producer->op);
+}
+
+// What a function or a region does is not in its node's digest.
+static bool says_what_it_does(const Pairer *p, const Node *node)
+{
+    EACH (arg, node->args)
+        if (arg->kind == ARG_REGION)
+            return false;
+    return p->same_opsets && !map_get(&p->a.exact.functions, node->op) &&
+           !map_get(&p->b.exact.functions, node->op);
+}
+
+static const Value *find_by_derivation(const Pairer *p, const Node *node, size_t position)
+{
+    const Value *first = reference_find(p, side_derivation(&p->b, node, position)), *twin = first;
+    for (int tries = 0; twin && tries < REACH; tries++, twin = entry_of(&p->a, twin)->twin)
+        if (!entry_of(&p->a, twin)->partner)
+            return twin;
+    return operators_is_repeatable(&p->b.exact.operators, node) ? first : NULL;
+}
+
+typedef struct Candidate {
+    const Value *value;
+    double distance;
+    size_t handicap; // among those that are equally near
+} Candidate;
+
+static bool precedes(const Candidate *x, const Candidate *y)
+{
+    return !y->value || x->distance < y->distance ||
+           (x->distance == y->distance && x->handicap < y->handicap);
+}
+
+static void consider(const Pairer *p, Pair pair, const Sketch *sketch, Candidate *best)
+{
+    const Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
+    if (!a->sketch || (pair.a->data && pair.b->data))
+        return;
+    Candidate candidate = {pair.a, sketch_distance(a->sketch, sketch)};
+    if (candidate.distance > p->near || is_mistaken_for_sibling(p, pair))
+        return;
+    size_t place = place_of(&p->a, pair.a), count = p->a.model->graph->nodes.count + 1;
+    bool same_shape = shapes_equal(&held_by(&p->a, pair.a)->value.view.shape,
+                                   &held_by(&p->b, pair.b)->value.view.shape);
+    if (pair.a != namesake_in_a(p, pair.b))
+        candidate.handicap = 1 + MAX(place, b->trail.cursor) - MIN(place, b->trail.cursor) +
+                             count * (!same_shape + 2 * (size_t)(a->partner != NULL));
+    for (int i = 0; i < MOST_TRIED && candidate.value && best[i].value != candidate.value; i++)
+        if (precedes(&candidate, &best[i])) {
+            Candidate displaced = best[i];
+            best[i] = candidate;
+            candidate = displaced;
+        }
+}
+
+// Each failure costs a run of both regions, and those grow for as long as nothing agrees.
+static bool try_pair(Pairer *p, Pair pair, double distance)
+{
+    Trail *trail = &entry_of(&p->b, pair.b)->trail;
+    bool is_hopeless = trail->misses >= MOST_MISSES && !(distance < MARKEDLY * trail->missed_by);
+    if (is_hopeless && !pair_is_exact(p, pair))
+        return false;
+    Judgement j = pair_judge(p, pair);
+    if (j.verdict == VERDICT_OK) {
+        pair_make(p, pair, &j);
+        return true;
+    }
+    trail->misses++;
+    trail->missed_by = distance;
+    return false;
+}
+
+static void pair_by_elements(Pairer *p, const Value *b)
+{
+    if (!holds_tensor(held_by(&p->b, b)))
+        return;
+    const Entry *entry = entry_of(&p->b, b);
+    Sketch sketch = sketch_of(held_by(&p->b, b));
+    if (entry->designated) {
+        const Sketch *wanted = entry_of(&p->a, entry->designated)->sketch;
+        double distance = wanted ? sketch_distance(wanted, &sketch) : INFINITY;
+        if (distance <= p->near)
+            try_pair(p, (Pair){entry->designated, b}, distance);
+        return;
+    }
+    Candidate best[MOST_TRIED] = {0};
+    if (namesake_in_a(p, b))
+        consider(p, (Pair){namesake_in_a(p, b), b}, &sketch, best);
+    Listings nearby = reference_around(p, sketch.count, entry->trail.cursor, REACH, REACH);
+    EACH (listing, nearby)
+        consider(p, (Pair){listing->value, b}, &sketch, best);
+    if (!best[0].value || try_pair(p, (Pair){best[0].value, b}, best[0].distance))
+        return;
+    // The sketch may have missed the few elements in which the nearest differs.
+    for (int i = 1; i < MOST_TRIED && best[i].value; i++)
+        if (pair_is_exact(p, (Pair){best[i].value, b}) && try_pair(p, (Pair){best[i].value, b}, 0))
+            return;
+}
+
+void walk_weight(Pairer *p, const Value *weight)
+{
+    if (entry_of(&p->b, weight)->live && !entry_of(&p->b, weight)->partner)
+        pair_by_elements(p, weight);
+}
+
+static bool wants_partner(const Pairer *p, const Value *b)
+{
+    return b && entry_of(&p->b, b)->live && !entry_of(&p->b, b)->partner;
+}
+
+void walk_node(Pairer *p, const Node *node)
+{
+    Operands operands = {&p->b, .all_paired = true};
+    node_each_use(node, follow_operand, &operands);
+    operands.trail.length++;
+    bool may_be_unchanged = operands.all_paired && says_what_it_does(p, node), computed = false;
+    for (size_t position = 0; position < node->outputs.count; position++) {
+        const Value *b = node->outputs.items[position];
+        if (!wants_partner(p, b))
+            continue;
+        entry_of(&p->b, b)->trail = operands.trail;
+        const Value *a = may_be_unchanged ? find_by_derivation(p, node, position) : NULL;
+        if (a && !is_mistaken_for_sibling(p, (Pair){a, b})) {
+            pair_make(p, (Pair){a, b}, NULL);
+            continue;
+        }
+        if (!computed)
+            walk_compute(p, b);
+        computed = true;
+        pair_by_elements(p, b);
+    }
+}
