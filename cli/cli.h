@@ -3,6 +3,7 @@
 
 #include "runtime/check/check.h"
 #include "runtime/device/device.h"
+#include "runtime/equiv/equiv.h"
 #include "runtime/inputs.h"
 
 typedef enum ExitCode { EXIT_CLEAN, EXIT_FINDINGS, EXIT_ERROR, EXIT_INCOMPLETE } ExitCode;
@@ -36,6 +37,7 @@ typedef struct Invocation {
     Warnings warnings;
     Model *model;
     TensorSet tensors;
+    size_t comparisons; // of two graphs by their numbers, so far
     Error error;
 } Invocation;
 
@@ -70,6 +72,11 @@ void print_command_help(Text *out, const Command *command);
 
 // history.c: `diff` of a folder.
 ExitCode diff_history(Invocation *call);
+
+// numeric.c. The tensors of --inputs go with the invocation's model.
+bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found);
+ExitCode exit_code_of_equivalence(const Invocation *call, const Equivalence *found);
+ExitCode worse_exit_code(ExitCode a, ExitCode b);
 
 // io.c
 // Loads the first operand, with the sizes that the flags give.

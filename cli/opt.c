@@ -1,56 +1,117 @@
 #include "cli/cli.h"
+#include "cli/report/equivalence.h"
+#include "ir/load.h"
+#include "ir/snapshot.h"
 #include "passes/dump_folder.h"
 
 #include <stdlib.h>
 
-typedef struct History {
+typedef struct Progress {
+    Invocation *call;
     DumpFolder *folder; // NULL if there are no dumps
     Text table;
-} History;
+    Model *before; // with --verify, the model as the last pass left it
+    Text verdict;  // on the first pass that changed the numbers, or else the first left unchecked
+    ExitCode code;
+} Progress;
+
+// Comparing fills in types, so it works on copies.
+static void verify_pass(Progress *progress, const Model *model, const PassReport *report)
+{
+    Invocation *call = progress->call;
+    Model *after = model_snapshot(model);
+    Equivalence found = {0};
+    if (compare_numbers(call, progress->before, after, &found)) {
+        EquivalenceReport shown = {&found, progress->before, after, wants_color(call)};
+        ExitCode code = worse_exit_code(exit_code_of_equivalence(call, &found), progress->code);
+        if (report->changed_count || !equivalence_holds(&found)) {
+            text_add(&progress->table, "; ");
+            equivalence_put_verdict(&progress->table, &shown);
+        }
+        if (code != progress->code) {
+            text_free(&progress->verdict);
+            text_format(&progress->verdict, "pass %zu, %s: ", report->number, report->pass->name);
+            equivalence_put_verdict(&progress->verdict, &shown);
+            text_add_char(&progress->verdict, '\n');
+            if (!call->quiet)
+                equivalence_put_details(&progress->verdict, &shown);
+        }
+        progress->code = code;
+    }
+    equivalence_free(&found);
+    model_free(progress->before);
+    progress->before = after;
+}
 
 static void note_pass(void *context, Model *model, const PassReport *report)
 {
-    History *history = context;
-    const char *file = history->folder ? dump_folder_add(history->folder, model, report) : NULL;
-    text_format(&history->table, "%-24s %6zu nodes  ", file ? file : report->pass->name,
+    Progress *progress = context;
+    const char *file = NULL;
+    if (progress->folder && progress->call->dump_changed && !report->changed_count)
+        dump_folder_skip(progress->folder, model, report);
+    else if (progress->folder)
+        file = dump_folder_add(progress->folder, model, report);
+    text_format(&progress->table, "%-24s %6zu nodes  ", file ? file : report->pass->name,
                 report->nodes_after);
-    pass_report_describe(&history->table, report, 1);
-    text_add_char(&history->table, '\n');
+    pass_report_describe(&progress->table, report, progress->before ? 0 : 1);
+    if (progress->before)
+        verify_pass(progress, model, report);
+    text_add_char(&progress->table, '\n');
 }
 
-static bool run_passes(Invocation *call, const Pipeline *pipeline, Text *table)
+static bool run_passes(Progress *progress, const Pipeline *pipeline)
 {
+    Invocation *call = progress->call;
     const char *dump_dir = call->dump_dir ? call->dump_dir : getenv("IRLENS_DUMP_DIR");
     DumpFolder folder;
-    History history = {.folder = dump_dir && dump_dir[0] ? &folder : NULL};
-    if (history.folder)
+    progress->folder = dump_dir && dump_dir[0] ? &folder : NULL;
+    progress->before = call->verify ? model_snapshot(call->model) : NULL;
+    if (progress->folder)
         dump_folder_open(&folder, dump_dir, call->model, &call->warnings);
-    text_format(&history.table, "%-24s %6zu nodes\n",
-                history.folder && folder.index ? "000_input.irl" : "input",
+    text_format(&progress->table, "%-24s %6zu nodes\n",
+                progress->folder && folder.index ? "000_input.irl" : "input",
                 model_node_count(call->model));
-    bool ran = pipeline_run(pipeline, call->model, &call->cpu, (PassObserver){note_pass, &history},
+    bool ran = pipeline_run(pipeline, call->model, &call->cpu, (PassObserver){note_pass, progress},
                             &call->warnings, &call->error);
-    if (history.folder)
+    if (progress->folder)
         dump_folder_close(&folder, call->model);
-    *table = history.table;
+    progress->folder = NULL;
+    model_free(progress->before);
     return ran;
 }
 
-// Standard output gets the IR, unless a flag sends that elsewhere. Then it gets the history.
+static bool flags_agree(Invocation *call)
+{
+    if (call->inputs && !call->verify)
+        return FAIL(&call->error, "--inputs is for --verify, which is not given");
+    return !call->dump_changed || call->dump_dir || getenv("IRLENS_DUMP_DIR") ||
+           FAIL(&call->error, "--dump-changed needs --dump-dir DIR");
+}
+
+// Standard output gets the IR, unless a flag asks for something else. Then it gets the history.
 static ExitCode opt(Invocation *call)
 {
     Pipeline pipeline;
-    Text table = {0};
-    bool done = pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
-                load_model(call) && protect_inputs(call) && compute(call, NULL, NULL) &&
-                run_passes(call, &pipeline, &table);
-    if (done && (call->output || !call->dump_dir))
+    Progress progress = {call};
+    bool shows_history = call->output || call->dump_dir || call->verify;
+    bool done = flags_agree(call) &&
+                pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
+                load_model(call) && model_require_arguments(call->model, &call->error) &&
+                protect_inputs(call) && compute(call, NULL, NULL) && run_passes(&progress, &pipeline);
+    if (done && call->output && progress.code == EXIT_FINDINGS)
+        warn(&call->warnings, "%s is not written, as a pass changed the numbers", call->output);
+    else if (done && (call->output || !shows_history))
         done = write_model(call);
-    if (done && (call->output || call->dump_dir) && !call->quiet)
-        done = write_standard_output(&table, &call->error);
-    text_free(&table);
-    return done ? EXIT_CLEAN : EXIT_ERROR;
+    if (done && call->verify && progress.code == EXIT_CLEAN)
+        text_add(&progress.verdict, "no pass changed the numbers\n");
+    done = done && write_standard_output(&progress.verdict, &call->error) &&
+           (!shows_history || call->quiet || write_standard_output(&progress.table, &call->error));
+    text_free(&progress.verdict);
+    text_free(&progress.table);
+    return done ? progress.code : EXIT_ERROR;
 }
 
-const Command OPT_COMMAND = {"opt", "MODEL", "run passes, with a dump after each",
-                             "-o --passes --dump-dir --shape --dim", opt};
+const Command OPT_COMMAND = {
+    "opt", "MODEL", "run passes, with a dump after each",
+    "-o --passes --dump-dir --dump-changed --verify --inputs --seed --allow-partial --shape --dim",
+    opt};

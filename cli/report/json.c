@@ -1,22 +1,14 @@
 #include "ir/base/json.h"
 #include "cli/report/report.h"
 
-static void add_measure(cJSON *entry, const char *key, double measure)
-{
-    if (isnan(measure))
-        json_add_null(entry, key);
-    else
-        json_add_double(entry, key, measure);
-}
-
 static void add_judgement(cJSON *entry, const Judgement *j)
 {
     json_add_string(entry, "name", j->value->name);
     json_add_string(entry, "label", j->value->label);
     json_add_string(entry, "op", j->value->producer ? j->value->producer->op : "weight");
     json_add_string(entry, "verdict", verdict_name(j->verdict));
-    add_measure(entry, "score", j->score);
-    add_measure(entry, "resolution", j->resolution);
+    json_add_measure(entry, "score", j->score);
+    json_add_measure(entry, "resolution", j->resolution);
     if (j->reason)
         json_add_string(entry, "reason", j->reason);
     if (j->origin)

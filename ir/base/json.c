@@ -147,6 +147,14 @@ cJSON *json_add_array(cJSON *parent, const char *key)
     return attach(parent, key, cJSON_CreateArray());
 }
 
+void json_add_measure(cJSON *parent, const char *key, double measure)
+{
+    if (isnan(measure))
+        json_add_null(parent, key);
+    else
+        json_add_double(parent, key, measure);
+}
+
 void json_add_null(cJSON *parent, const char *key)
 {
     attach(parent, key, cJSON_CreateNull());

@@ -26,5 +26,7 @@ void json_add_string(cJSON *parent, const char *key, const char *string);
 void json_add_int(cJSON *parent, const char *key, int64_t number);
 // A non-finite number is written as "nan", "inf" or "-inf".
 void json_add_double(cJSON *parent, const char *key, double number);
+// The same, but NaN means that nothing was measured, and is written as null.
+void json_add_measure(cJSON *parent, const char *key, double measure);
 void json_add_null(cJSON *parent, const char *key);
 void json_print(Text *out, const cJSON *document, bool indented);

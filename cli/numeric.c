@@ -1,0 +1,28 @@
+// What `diff --numeric` and `opt --verify` share.
+#include "cli/cli.h"
+#include "ir/load.h"
+
+bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
+{
+    Stimulus stimulus = {call->inputs ? &call->tensors : NULL, (uint64_t)call->seed};
+    // Each later comparison of a series would only repeat the first one's warnings.
+    const Warnings *warnings = call->comparisons++ ? &(Warnings){0} : &call->warnings;
+    return model_require_weight_files(a, &call->error) &&
+           model_require_weight_files(b, &call->error) &&
+           (!call->inputs || call->tensors.path || load_tensors(call, call->inputs)) &&
+           protect_inputs(call) &&
+           models_compare(a, b, stimulus, &call->cpu, warnings, found, &call->error);
+}
+
+ExitCode exit_code_of_equivalence(const Invocation *call, const Equivalence *found)
+{
+    return equivalence_first_finding(found)                  ? EXIT_FINDINGS
+           : equivalence_holds(found) || call->allow_partial ? EXIT_CLEAN
+                                                             : EXIT_INCOMPLETE;
+}
+
+ExitCode worse_exit_code(ExitCode a, ExitCode b)
+{
+    static const int GRAVITY[] = {[EXIT_INCOMPLETE] = 1, [EXIT_FINDINGS] = 2, [EXIT_ERROR] = 3};
+    return GRAVITY[a] > GRAVITY[b] ? a : b;
+}

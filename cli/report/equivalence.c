@@ -1,0 +1,190 @@
+#include "cli/report/equivalence.h"
+
+#include "cli/report/evidence.h"
+#include "cli/report/phrases.h"
+#include "ir/text/ir_text.h"
+
+enum { MOST_LINES = 8, MOST_NAMED = 3 };
+
+static const Value *subject_of(const Region *region)
+{
+    return region->b ? region->b : region->a;
+}
+
+static size_t finding_count(const Equivalence *found)
+{
+    return found->counts[VERDICT_WRONG] + found->counts[VERDICT_OVERFLOW];
+}
+
+static void put_narrowing(Text *out, const Equivalence *found)
+{
+    EACH (region, found->regions)
+        if (region->narrowed) {
+            text_format(out, ", to the precision of %s", dtype_name(region->narrowed));
+            return;
+        }
+}
+
+void equivalence_put_verdict(Text *out, const EquivalenceReport *report)
+{
+    const Equivalence *found = report->found;
+    const Region *first = equivalence_first_finding(found);
+    if (first) {
+        put_colored(out, report->color, ALARM, "not equivalent");
+        text_format(out, " at %%%s", subject_of(first)->label);
+    } else if (equivalence_holds(found)) {
+        put_colored(out, report->color, GREEN, "equivalent");
+        put_narrowing(out, found);
+    } else {
+        put_colored(out, report->color, YELLOW, "incomplete");
+    }
+    if (!found->regions.count)
+        return;
+    text_add(out, " (");
+    put_count(out, (int64_t)found->regions.count, "rewritten region");
+    if (first)
+        text_format(out, ", %zu not equivalent", finding_count(found));
+    if (found->counts[VERDICT_UNCHECKED])
+        text_format(out, ", %zu unchecked", found->counts[VERDICT_UNCHECKED]);
+    text_add(out, ")");
+}
+
+// The last nodes, which end with the value. A weight or an input has none.
+static void put_side(Text *out, const EquivalenceReport *report, bool is_b, const Value *value,
+                     const Nodes *nodes)
+{
+    const Model *model = is_b ? report->b : report->a;
+    Color color = is_b ? GREEN : RED;
+    size_t skipped = nodes->count > MOST_LINES ? nodes->count - MOST_LINES + 1 : 0;
+    if (skipped)
+        text_format(out, "  %c ... %zu nodes, from %%%s on\n", "-+"[is_b], skipped,
+                    node_result(nodes->items[0]) -> label);
+    for (size_t i = skipped; i < MAX(nodes->count, 1); i++) {
+        put_color_start(out, report->color, color);
+        text_format(out, "  %c ", "-+"[is_b]);
+        if (nodes->count)
+            ir_print_node_line(out, model, nodes->items[i]);
+        else
+            ir_print_declaration_line(out, model, value->data ? "weight" : "input", value);
+        put_color_end(out, report->color, color);
+        text_add(out, "\n");
+    }
+}
+
+static void put_place(Text *out, const Region *region)
+{
+    text_add(out, "  '");
+    text_add_printable(out, region->b->name);
+    text_add(out, "' should equal '");
+    text_add_printable(out, region->a->name);
+    text_add(out, "'");
+    const Node *node = region->a->producer;
+    if (node && node->scope && node->scope->class_name[0]) {
+        text_add(out, "  in ");
+        text_add_printable(out, node->scope->class_name);
+    }
+    if (node && node->line) {
+        text_add(out, "  at ");
+        text_add_printable(out, node->line);
+    }
+    text_add(out, "\n");
+}
+
+static void put_finding(Text *out, const EquivalenceReport *report, const Region *region)
+{
+    const Judgement *j = &region->judgement;
+    put_side(out, report, false, region->a, &region->a_nodes);
+    put_side(out, report, true, region->b, &region->b_nodes);
+    put_place(out, region);
+    if (j->reason) {
+        text_add(out, "  ");
+        text_add_printable(out, j->reason);
+        text_add(out, "\n");
+    } else {
+        put_evidence(out, j);
+    }
+    if (j->verdict == VERDICT_OVERFLOW)
+        text_format(out, "  cause: overflow. A value on the way is outside the range of %s.\n",
+                    dtype_name(j->captured.dtype));
+    EACH (weight, region->other_weights)
+        text_format(out, "  the weight %%%s has other elements than it had\n", (*weight)->label);
+}
+
+static void put_other_findings(Text *out, const Equivalence *found, const Region *first)
+{
+    size_t named = 0;
+    EACH (region, found->regions)
+        if (region != first && verdict_is_finding(region->judgement.verdict) && named < MOST_NAMED)
+            text_format(out, "%s%%%s",
+                        named++ ? ", " : "  also not equivalent: ", subject_of(region)->label);
+    if (finding_count(found) > named + 1)
+        text_format(out, " and %zu more", finding_count(found) - named - 1);
+    text_add(out, named ? "\n" : "");
+}
+
+static void put_unchecked(Text *out, const EquivalenceReport *report)
+{
+    size_t shown = 0;
+    const char *last_reason = NULL;
+    EACH (region, report->found->regions) {
+        const Judgement *j = &region->judgement;
+        if (j->verdict != VERDICT_UNCHECKED || same(j->reason, last_reason) ||
+            shown++ >= MOST_NAMED)
+            continue;
+        last_reason = j->reason;
+        text_add(out, "  ");
+        put_colored(out, report->color, YELLOW, "unchecked");
+        text_format(out, "  %%%s: ", subject_of(region)->label);
+        text_add_printable(out, j->reason);
+        text_add(out, "\n");
+    }
+}
+
+void equivalence_put_details(Text *out, const EquivalenceReport *report)
+{
+    const Region *first = equivalence_first_finding(report->found);
+    if (first) {
+        put_finding(out, report, first);
+        put_other_findings(out, report->found, first);
+    }
+    put_unchecked(out, report);
+}
+
+static void add_ends(cJSON *entry, const Region *region)
+{
+    json_add_string(entry, "a", region->a ? region->a->name : NULL);
+    json_add_string(entry, "b", region->b ? region->b->name : NULL);
+}
+
+static void add_nodes(cJSON *list, const Nodes *nodes)
+{
+    EACH (node, *nodes)
+        json_add_string(list, NULL, node_result(*node)->name);
+}
+
+static void add_region(cJSON *entry, const Region *region)
+{
+    const Judgement *j = &region->judgement;
+    add_ends(entry, region);
+    json_add_string(entry, "verdict", verdict_name(j->verdict));
+    json_add_measure(entry, "score", j->score);
+    json_add_measure(entry, "resolution", j->resolution);
+    if (j->reason)
+        json_add_string(entry, "reason", j->reason);
+    add_nodes(json_add_array(entry, "a_nodes"), &region->a_nodes);
+    add_nodes(json_add_array(entry, "b_nodes"), &region->b_nodes);
+}
+
+void equivalence_add_json(cJSON *parent, const Equivalence *found)
+{
+    cJSON *numeric = json_add_object(parent, "numeric");
+    cJSON_AddBoolToObject(numeric, "equivalent", equivalence_holds(found));
+    const Region *first = equivalence_first_finding(found);
+    if (first)
+        add_ends(json_add_object(numeric, "first"), first);
+    else
+        json_add_null(numeric, "first");
+    cJSON *regions = json_add_array(numeric, "regions");
+    EACH (region, found->regions)
+        add_region(json_add_object(regions, NULL), region);
+}

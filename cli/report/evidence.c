@@ -1,0 +1,61 @@
+#include "cli/report/evidence.h"
+
+#include "cli/report/phrases.h"
+
+static void put_witness(Text *out, const Judgement *j)
+{
+    const Witness *witness = &j->witness;
+    text_format(out, "the %s is ", isfinite(j->score) ? "worst" : "first");
+    put_index(out, &j->expected, witness->position);
+    text_add(out, ": ");
+    if (witness->has_input) {
+        text_add(out, "input ");
+        put_number(out, witness->input, 0);
+        text_add(out, ", ");
+    }
+    text_add(out, "got ");
+    put_number(out, witness->captured, witness->exact);
+    text_add(out, ", expected ");
+    put_number(out, witness->exact, witness->captured);
+    if (isfinite(j->score))
+        text_format(out, " +/- %.2g", SCORE_LIMIT * witness->sigma);
+}
+
+void put_evidence(Text *out, const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    text_add(out, "  ");
+    if (!shapes_equal(&j->expected, &j->captured.shape)) {
+        text_add(out, "it has the wrong shape: the graph gives ");
+        shape_print(out, NULL, &j->expected);
+        text_add(out, "\n");
+        return;
+    }
+    if (!tally->failed && j->verdict != VERDICT_OVERFLOW) {
+        text_format(
+            out,
+            "no one element is far off, but together they are off by %.1f times what rounding "
+            "explains (relative L2 error %.2g)\n",
+            score_typical(tally), sqrt(tally->error_square_sum / tally->square_sum));
+        return;
+    }
+    int64_t count = tally->failed ? tally->failed : tally->vanished;
+    int64_t infinite = tally->failed_plus_infinity + tally->failed_minus_infinity;
+    text_add_count(out, count);
+    text_add(out, " of ");
+    put_count(out, shape_count(&j->expected), "element");
+    text_format(out, " %s %s", count == 1 ? "is" : "are",
+                !tally->failed               ? "zero, and should not be"
+                : tally->failed_nan == count ? "NaN"
+                : infinite == count          ? "infinite"
+                                             : "off");
+    if (isfinite(j->score) && tally->failed && tally->square_sum > 0)
+        text_format(out, " (relative L2 error %.2g)",
+                    sqrt(tally->error_square_sum / tally->square_sum));
+    if (tally->failed) {
+        text_add(out, "; ");
+        put_witness(out, j);
+    }
+    text_add(out, "\n");
+}
+
