@@ -4,8 +4,6 @@
 
 #include <unistd.h>
 
-static const char SCHEMA[] = "irlens.dumps/1";
-
 // The index is a file that anyone may have edited, so only a name that we could have made counts.
 static bool is_dump_name(const char *name)
 {
@@ -19,7 +17,7 @@ static const cJSON *read_listed_files(DumpFolder *folder, const char *index_path
     if (!path_exists(index_path) || !file_map(&folder->arena, index_path, &bytes, error))
         return NULL;
     const cJSON *index = json_parse(&folder->arena, bytes, &(Error){0});
-    if (!same(json_string(index, "schema"), SCHEMA))
+    if (!same(json_string(index, "schema"), DUMP_INDEX_SCHEMA))
         error_set(error, "%s is not an index of irlens dumps, and is left alone", index_path);
     return error->failed ? NULL : json_get(index, "files");
 }
@@ -125,7 +123,7 @@ void dump_folder_open(DumpFolder *folder, const char *path, Model *model, const 
         return;
     }
     folder->index = json_new_document(&folder->arena);
-    json_add_string(folder->index, "schema", SCHEMA);
+    json_add_string(folder->index, "schema", DUMP_INDEX_SCHEMA);
     json_add_string(folder->index, "model", model->path);
     folder->files = json_add_array(folder->index, "files");
     folder->dumps = json_add_array(folder->index, "dumps");

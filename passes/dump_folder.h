@@ -8,6 +8,7 @@
 #include "passes/pipeline.h"
 
 #define DUMP_INDEX_NAME "index.json"
+#define DUMP_INDEX_SCHEMA "irlens.dumps/1"
 
 typedef struct DumpFolder {
     Arena arena;

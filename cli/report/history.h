@@ -1,0 +1,32 @@
+// The reports on a folder of dumps: a line for each pass, or the events of one value.
+#pragma once
+
+#include "passes/history/trail.h"
+
+typedef struct HistoryReport {
+    const History *history;
+    const Trail *trail; // NULL unless a value was followed
+    bool color;
+    bool summary_only;
+    int64_t max_tokens; // 0 for no limit
+} HistoryReport;
+
+void report_history_text(Text *out, const HistoryReport *report);
+void report_history_markdown(Text *out, const HistoryReport *report);
+void report_history_json(Text *out, const HistoryReport *report);
+
+// history_layout.c: what text and Markdown share.
+
+typedef struct HistoryFormat {
+    void (*put_step)(Text *out, const HistoryReport *report, const Step *step);
+    void (*put_event)(Text *out, const HistoryReport *report, const Event *event);
+    void (*put_code)(Text *out, const char *string); // a name or a command
+    const char *paragraph;                           // what goes before a sentence
+} HistoryFormat;
+
+// The steps or the events, as many as the tokens allow, and then the summary.
+void history_lay_out(Text *out, const HistoryReport *report, const HistoryFormat *format);
+// "no change; 2 weights could not be compared (since 001_cse.irl)". It may quote a model.
+void put_step_outcome(Text *out, const Step *step);
+// "replaced by %y: 7 nodes became 1 onnx.Gelu". Likewise.
+void put_event_outcome(Text *out, const Event *event);

@@ -1,0 +1,65 @@
+#include "cli/report/history.h"
+#include "ir/base/json.h"
+
+static void add_step(cJSON *entry, const Step *step)
+{
+    json_add_string(entry, "file", step->file);
+    json_add_string(entry, "pass", step->pass);
+    json_add_string(entry, "state", step_state_name(step->state));
+    json_add_string(entry, "text", step->text);
+    if (step->state != STEP_UNREADABLE)
+        json_add_int(entry, "nodes", (int64_t)step->nodes);
+    if (step->state != STEP_CHANGED && step->state != STEP_UNCHANGED)
+        return;
+    if (step->since)
+        json_add_string(entry, "since", step->since);
+    if (step->uncompared)
+        json_add_int(entry, "uncompared", (int64_t)step->uncompared);
+    cJSON *summary = json_add_object(entry, "summary"), *changes = json_add_array(entry, "changes");
+    json_add_int(summary, "added", (int64_t)step->added);
+    json_add_int(summary, "removed", (int64_t)step->removed);
+    json_add_int(summary, "changed", (int64_t)step->changed);
+    json_add_int(summary, "renamed", (int64_t)step->renamed);
+    EACH (change, step->changes) {
+        cJSON *item = json_add_object(changes, NULL);
+        json_add_string(item, "kind", change_kind_name(change->kind));
+        json_add_string(item, "a", change->a);
+        json_add_string(item, "b", change->b);
+    }
+}
+
+static void add_lines(cJSON *lines, const EventSide *side)
+{
+    EACH (line, side->lines)
+        json_add_string(lines, NULL, *line);
+}
+
+static void add_event(cJSON *entry, const Event *event)
+{
+    json_add_string(entry, "file", event->step->file);
+    json_add_string(entry, "pass", event->step->pass);
+    json_add_string(entry, "kind", event_kind_name(event->kind));
+    json_add_string(entry, "text", event->text);
+    json_add_string(entry, "a", event->a.name);
+    json_add_string(entry, "b", event->b.name);
+    add_lines(json_add_array(entry, "before"), &event->a);
+    add_lines(json_add_array(entry, "after"), &event->b);
+}
+
+void report_history_json(Text *out, const HistoryReport *report)
+{
+    Arena arena = {0};
+    cJSON *document = json_new_document(&arena);
+    json_add_string(document, "schema", "irlens.history/1");
+    cJSON *steps = json_add_array(document, "steps");
+    EACH (step, report->history->steps)
+        add_step(json_add_object(steps, NULL), step);
+    if (report->trail) {
+        cJSON *events = json_add_array(document, "events");
+        EACH (event, report->trail->events)
+            add_event(json_add_object(events, NULL), event);
+    }
+    json_print(out, document, true);
+    text_add_char(out, '\n');
+    arena_free(&arena);
+}

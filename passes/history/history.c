@@ -1,0 +1,174 @@
+#include "passes/history/history.h"
+
+#include "ir/autodeploy/autodeploy.h"
+#include "ir/load.h"
+#include "passes/dump_folder.h"
+#include "passes/history/numbered.h"
+#include "runtime/infer.h"
+
+static bool list_indexed_dumps(History *history, const cJSON *index, Error *error)
+{
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, json_get(index, "dumps")) {
+        Step step = {.file = json_string(entry, "file"), .pass = json_string(entry, "pass")};
+        int64_t nodes = 0;
+        if (step.file && strchr(step.file, '/'))
+            return FAIL(error, "%s: its %s lists '%s', which is not in the folder", history->folder,
+                        DUMP_INDEX_NAME, step.file);
+        step.nodes = json_int(json_get(entry, "nodes"), &nodes) ? (size_t)MAX(nodes, 0) : 0;
+        step.state = cJSON_IsTrue(json_get(entry, "unchanged")) ? STEP_UNCHANGED : STEP_UNREADABLE;
+        step.text = step.state == STEP_UNCHANGED ? "no change" : "its dump was not written";
+        PUSH(&history->arena, history->steps, step);
+    }
+    return true;
+}
+
+// NULL if there is none, or it is another program's.
+static const cJSON *read_index(History *history, const Warnings *warnings)
+{
+    const char *path = path_join(&history->arena, history->folder, DUMP_INDEX_NAME);
+    if (!path_exists(path))
+        return NULL;
+    PUSH(&history->arena, history->files, path);
+    Error problem = {0};
+    Bytes bytes;
+    const cJSON *index = file_map(&history->arena, path, &bytes, &problem)
+                             ? json_parse(&history->arena, bytes, &problem)
+                             : NULL;
+    if (problem.failed)
+        warn(warnings, "%s cannot be read, so the dumps go by their numbers: %s", path,
+             problem.text);
+    return same(json_string(index, "schema"), DUMP_INDEX_SCHEMA) ? index : NULL;
+}
+
+bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error)
+{
+    *history = (History){.folder = folder};
+    const cJSON *index = read_index(history, warnings);
+    if (!(index ? list_indexed_dumps(history, index, error)
+                : list_numbered_dumps(history, warnings, error)))
+        return false;
+    return history->steps.count ||
+           FAIL(error,
+                "%s: this folder has no dumps: expected what opt --dump-dir writes, or models "
+                "with a number in their names",
+                folder);
+}
+
+static Model *load_step(History *history, Step *step, const Backend *backend)
+{
+    Arena *arena = &history->arena;
+    const char *path = path_join(arena, history->folder, step->file);
+    PUSH(arena, history->files, path);
+    Error problem = {0};
+    Model *model = model_load(path, &problem);
+    *step = (Step){.file = step->file, .pass = step->pass};
+    if (!model) {
+        const char *place = arena_format(arena, "%s: ", path);
+        step->state = STEP_UNREADABLE;
+        step->text = arena_string(
+            arena, problem.text + (starts_with(problem.text, place) ? strlen(place) : 0));
+        return NULL;
+    }
+    if (!model->is_text)
+        model_infer_types(model, backend, (Inference){0});
+    EACH (file, model->files)
+        PUSH(arena, history->files, arena_string(arena, *file));
+    history->is_autodeploy |= model_is_from_autodeploy(model);
+    step->nodes = model_node_count(model);
+    return model;
+}
+
+static const char *keep(Arena *arena, const char *name)
+{
+    return name ? arena_string(arena, name) : NULL;
+}
+
+static void record_diff(Arena *arena, Step *step, const GraphDiff *diff)
+{
+    step->state = diff->changes.count ? STEP_CHANGED : STEP_UNCHANGED;
+    step->text = arena_string(arena, diff_summary(arena, diff));
+    step->added = diff->added;
+    step->removed = diff->removed;
+    step->changed = diff->changed;
+    step->renamed = diff->renamed;
+    step->uncompared = model_is_from_autodeploy(diff->b) ? 0 : diff->uncompared.count;
+    EACH (change, diff->changes) {
+        StepChange kept = {change->kind, keep(arena, change->a.name), keep(arena, change->b.name)};
+        PUSH(arena, step->changes, kept);
+    }
+}
+
+static bool compare_step(History *history, Step *step, const Model *before, const Model *model,
+                         StepObserver observer)
+{
+    GraphDiff diff;
+    if (before) {
+        model_diff(before, model, &diff);
+        record_diff(&history->arena, step, &diff);
+    }
+    bool goes_on =
+        !observer.visit || observer.visit(observer.context, step, model, before ? &diff : NULL);
+    if (before)
+        diff_free(&diff);
+    return goes_on;
+}
+
+bool history_walk(History *history, const Backend *backend, StepObserver observer, Error *error)
+{
+    Model *before = NULL;
+    const char *last_read = NULL;
+    bool bridges = false;
+    EACH (step, history->steps) {
+        Model *model = step->file ? load_step(history, step, backend) : NULL;
+        bridges |= step->state == STEP_UNREADABLE;
+        if (!model)
+            continue;
+        step->since = bridges ? last_read : NULL;
+        bool goes_on = compare_step(history, step, before, model, observer);
+        model_free(before);
+        before = model;
+        last_read = step->file;
+        bridges = false;
+        if (!goes_on)
+            break;
+    }
+    model_free(before);
+    const Step *first = history->steps.items;
+    return last_read || FAIL(error, "%s: none of its dumps can be read; %s: %s", history->folder,
+                             step_title(first), first->text);
+}
+
+void history_free(History *history)
+{
+    arena_free(&history->arena);
+}
+
+const char *step_state_name(StepState state)
+{
+#define X(id, name) name,
+    static const char *const NAMES[] = {STEP_STATES(X)};
+#undef X
+    return NAMES[state];
+}
+
+const char *step_title(const Step *step)
+{
+    return step->file ? step->file : step->pass ? step->pass : "input";
+}
+
+size_t history_count(const History *history, StepState state)
+{
+    size_t count = 0;
+    EACH (step, history->steps)
+        count += step->state == state;
+    return count;
+}
+
+bool history_is_complete(const History *history)
+{
+    EACH (step, history->steps)
+        if (step->state == STEP_UNREADABLE || step->uncompared)
+            return false;
+    return history->steps.count > 1;
+}

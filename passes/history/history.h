@@ -1,0 +1,65 @@
+// What each pass did, worked out from a folder of dumps: ours, or the numbered files of any
+// compiler.
+//
+// A History owns its lists and texts, and refers to no model.
+#pragma once
+
+#include "ir/diff/diff.h"
+#include "runtime/kernels/backend.h"
+
+#define STEP_STATES(X)                                   \
+    X(FIRST, "first") /* the first that could be read */ \
+    X(CHANGED, "changed")                                \
+    X(UNCHANGED, "unchanged")                            \
+    X(UNREADABLE, "unreadable") /* or never written; the walk goes past it */
+
+#define X(id, name) STEP_##id,
+typedef enum StepState { STEP_STATES(X) } StepState;
+#undef X
+
+typedef struct StepChange {
+    ChangeKind kind;
+    const char *a, *b; // as a ChangeSide's name
+} StepChange;
+
+// One pass, and the dump after it.
+typedef struct Step {
+    const char *file; // its name in the folder, or NULL if it has no dump
+    const char *pass; // NULL if nothing names it
+    StepState state;
+    const char *text;  // what it changed, or why it cannot be read
+    const char *since; // the file that it is compared with, if an unreadable one lies between
+    size_t nodes;
+    size_t added, removed, changed, renamed;
+    size_t uncompared; // weights that should have been there to read
+    VEC(StepChange) changes;
+} Step;
+
+typedef struct History {
+    Arena arena;
+    const char *folder;
+    VEC(Step) steps;
+    VEC(const char *) files; // all that have been read
+    bool is_autodeploy;      // so a change to a keyword argument or a weight's value does not show
+} History;
+
+typedef struct StepObserver {
+    // Called, if it is set, for each dump that can be read. `diff` leads from the last such one to
+    // `model`, and is NULL for the first. The model lasts until the next call has returned.
+    // Returns whether to go on.
+    bool (*visit)(void *context, Step *step, const Model *model, const GraphDiff *diff);
+    void *context;
+} StepObserver;
+
+// Lists the steps, and reads no model. The caller calls history_free either way.
+bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error);
+// Fills in the steps, with two models in memory at most. Fails if no dump can be read.
+bool history_walk(History *history, const Backend *backend, StepObserver observer, Error *error);
+void history_free(History *history);
+
+const char *step_state_name(StepState state);
+// Its file, or else its pass.
+const char *step_title(const Step *step);
+size_t history_count(const History *history, StepState state);
+// Whether there was a pass, and all of every dump could be compared.
+bool history_is_complete(const History *history);
