@@ -9,6 +9,7 @@ typedef struct HistoryReport {
     bool color;
     bool summary_only;
     int64_t max_tokens; // 0 for no limit
+    size_t title_width; // the text report sets it
 } HistoryReport;
 
 void report_history_text(Text *out, const HistoryReport *report);

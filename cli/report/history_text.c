@@ -5,9 +5,7 @@ enum { WIDEST_TITLE = 56 };
 
 static void put_title(Text *out, const HistoryReport *report, const Step *step, Color color)
 {
-    size_t width = 0;
-    EACH (other, report->history->steps)
-        width = MAX(width, MIN(strlen(step_title(other)), WIDEST_TITLE));
+    size_t width = report->title_width;
     put_color_start(out, report->color, color);
     text_add_printable(out, step_title(step));
     put_color_end(out, report->color, color);
@@ -30,8 +28,7 @@ static void put_step(Text *out, const HistoryReport *report, const Step *step)
               : step->state == STEP_CHANGED  ? BOLD
                                              : PLAIN);
     if (step->state != STEP_UNREADABLE)
-        text_format(out, " %6zu node%s", step->nodes,
-                    step->nodes == 1 && step->text ? " " : plural((int64_t)step->nodes));
+        text_format(out, " %6zu nodes", step->nodes);
     Text outcome = {0};
     put_step_outcome(&outcome, step);
     end_line(out, &outcome);
@@ -60,5 +57,8 @@ static void put_event(Text *out, const HistoryReport *report, const Event *event
 
 void report_history_text(Text *out, const HistoryReport *report)
 {
-    history_lay_out(out, report, &(HistoryFormat){put_step, put_event, text_add_printable, ""});
+    HistoryReport aligned = *report;
+    EACH (step, report->history->steps)
+        aligned.title_width = MAX(aligned.title_width, MIN(strlen(step_title(step)), WIDEST_TITLE));
+    history_lay_out(out, &aligned, &(HistoryFormat){put_step, put_event, text_add_printable, ""});
 }

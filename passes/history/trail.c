@@ -160,15 +160,20 @@ static const Value *find_successor(Arena *scratch, const GraphDiff *diff, const 
                                 : NULL;
 }
 
-static void add_line(Arena *arena, EventSide *side, const Model *model, const Node *node,
-                     const Value *value)
+static const char *node_line(Arena *arena, const Model *model, const Node *node)
 {
     Text line = {0};
-    if (node)
-        ir_print_node_line(&line, model, node);
-    else
-        ir_print_declaration_line(&line, model, value->data ? "weight" : "input", value);
-    PUSH(arena, side->lines, text_finish(&line, arena));
+    ir_print_node_line(&line, model, node);
+    return text_finish(&line, arena);
+}
+
+static const char *value_line(Arena *arena, const Model *model, const Value *value)
+{
+    if (value->producer)
+        return node_line(arena, model, value->producer);
+    Text line = {0};
+    ir_print_declaration_line(&line, model, value->data ? "weight" : "input", value);
+    return text_finish(&line, arena);
 }
 
 // Either of the last two may be NULL.
@@ -179,14 +184,14 @@ static EventSide describe_side(Arena *arena, const Model *model, const Value *va
     bool shows_all = around && around->values.count + around->nodes.count <= MAX_LINES;
     if (shows_all) {
         EACH (held, around->values)
-            add_line(arena, &side, model, (*held)->producer, *held);
+            PUSH(arena, side.lines, value_line(arena, model, *held));
         EACH (node, around->nodes)
-            add_line(arena, &side, model, *node, NULL);
+            PUSH(arena, side.lines, node_line(arena, model, *node));
     }
     if (!value)
         return side;
     if (!shows_all || !side_holds(around, value))
-        add_line(arena, &side, model, value->producer, value);
+        PUSH(arena, side.lines, value_line(arena, model, value));
     side.name = arena_string(arena, value->name);
     side.label = arena_string(arena, value->label);
     return side;
