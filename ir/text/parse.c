@@ -47,6 +47,11 @@ static Value *parse_reference(Parser *p)
     if (!value)
         error_set(p->error,
                   "%%%s is used before it is defined, so the graph is cyclic or incomplete", label);
+    if (value && scan_accept(&p->s, ':')) {
+        Type repeated = scan_type(&p->s);
+        if (!types_equal(&repeated, &value->type))
+            error_set(p->error, "%%%s is used with another type than it is defined with", label);
+    }
     return value;
 }
 
@@ -298,6 +303,11 @@ static void parse_header(Parser *p)
         p->model->dialect = DIALECT_FX;
     else if (!scan_keyword(s, "onnx"))
         scan_expected(s, "'onnx' or 'fx'");
+    if (scan_keyword(s, "view"))
+        error_set(p->error,
+                  "this is a %s view, which leaves some of its model out and cannot be read back; "
+                  "dump the model without --fold, --summary or --max-tokens",
+                  scan_name(s));
 
     for (;;) {
         if (scan_keyword(s, "opset")) {
