@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "cli/again.h"
 #include "cli/report/report.h"
 #include "ir/load.h"
 
@@ -28,6 +28,10 @@ static bool check_on(void *context, const Backend *backend, Error *error)
 
 static ExitCode check(Invocation *call)
 {
+    if (call->max_tokens && call->format == FORMAT_JSON) {
+        error_set(&call->error, "--max-tokens does not go with --format json; leave one out");
+        return EXIT_ERROR;
+    }
     Checking job = {call};
     if (!load_model(call) || !model_require_weight_files(call->model, &call->error) ||
         !load_tensors(call, call->operands[1]) || !protect_inputs(call) ||
@@ -38,7 +42,8 @@ static ExitCode check(Invocation *call)
     if (report->mismatch)
         complain("error", report->mismatch);
     Text text = {0};
-    ReportStyle style = {call->model, wants_color(call), call->quiet};
+    ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
+                         command_again(call)};
     (call->format == FORMAT_JSON ? report_check_json : report_check_text)(&text, report, &style);
     ExitCode code =
         write_result(call, &text) ? exit_code_of(report, call->allow_partial) : EXIT_ERROR;
@@ -49,6 +54,6 @@ static ExitCode check(Invocation *call)
 const Command CHECK_COMMAND = {"check",
                                "MODEL TENSORS",
                                "judge each value that a framework really produced",
-                               "-o --format --precision --allow-partial",
+                               "-o --format --max-tokens --precision --allow-partial",
                                check,
                                "text json"};

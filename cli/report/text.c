@@ -1,14 +1,23 @@
 // The report for a terminal: the answer first, and no more than fits a screen.
 #include "cli/report/phrases.h"
 #include "cli/report/report.h"
+#include "cli/report/tokens.h"
 #include "ir/text/ir_text.h"
 
 enum { MOST_FINDINGS = 4, MOST_REASONS = 4, MOST_NAMES = 3, FEWEST_FOR_A_PATTERN = 2 };
+
+// How many of each a report shows.
+typedef struct Room {
+    size_t findings, reasons, names, span_nodes;
+} Room;
 
 typedef struct Writer {
     Text *out;
     const CheckReport *report;
     const ReportStyle *style;
+    Room room;
+    Room left_out;
+    int64_t whole_tokens; // under a limit, those of the report with nothing left out
     Arena scratch;
 } Writer;
 
@@ -118,6 +127,21 @@ static void put_span(Writer *w, const Judgement *j)
     }
 }
 
+// The last of them, which are nearest to the finding.
+static void put_span_nodes(Writer *w, const Judgement *j)
+{
+    size_t first = j->span.count - MIN(j->span.count, w->room.span_nodes);
+    w->left_out.span_nodes += first;
+    for (size_t i = first; i < j->span.count; i++) {
+        const Node *node = j->span.items[i]->producer;
+        if (!node || (i > first && node == j->span.items[i - 1]->producer))
+            continue;
+        put(w, "    ");
+        ir_print_node_line(w->out, w->style->model, node);
+        put(w, "\n");
+    }
+}
+
 // Many values with one cause are one fact about the engine, and are said once.
 static Precision common_precision(const CheckReport *report, size_t *count)
 {
@@ -135,6 +159,8 @@ static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
     put_heading(w, j);
     put_evidence(w, j);
     put_span(w, j);
+    if (w->style->max_tokens && j->span.count > 1)
+        put_span_nodes(w, j);
     if (j->cause.class_name)
         text_format(w->out, "  cause: %s. %s\n", j->cause.class_name, j->cause.text);
     if (j->cause.precision && suggests_flag)
@@ -142,22 +168,30 @@ static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
                     precision_name(j->cause.precision));
 }
 
+// A screenful is in execution order. Under a limit, what is wrong goes before what is imprecise.
+static int urgency(const Writer *w, const Judgement *j)
+{
+    return !w->style->max_tokens || j->verdict == VERDICT_WRONG ? 2
+                                                                : j->verdict == VERDICT_OVERFLOW;
+}
+
 static void put_findings(Writer *w)
 {
-    size_t sharing = 0, shown = 0, left_out = 0;
+    size_t sharing = 0, seen = 0;
     Precision common = common_precision(w->report, &sharing);
     const Judgement *first_sharing = NULL;
-    EACH (j, w->report->values) {
-        if (common && j->cause.precision == common)
-            first_sharing = first_sharing ? first_sharing : j;
-        else if (verdict_is_finding(j->verdict) && shown++ < MOST_FINDINGS)
-            put_finding(w, j, !common);
-        else
-            left_out += verdict_is_finding(j->verdict);
-    }
-    if (left_out)
-        text_format(w->out, "and %zu more finding%s, which --format json lists\n", left_out,
-                    plural((int64_t)left_out));
+    for (int wanted = 2; wanted >= 0; wanted--)
+        EACH (j, w->report->values) {
+            if (common && j->cause.precision == common)
+                first_sharing = first_sharing ? first_sharing : j;
+            else if (verdict_is_finding(j->verdict) && urgency(w, j) == wanted &&
+                     seen++ < w->room.findings)
+                put_finding(w, j, !common);
+        }
+    w->left_out.findings = seen - MIN(seen, w->room.findings);
+    if (w->left_out.findings && !w->style->max_tokens)
+        text_format(w->out, "and %zu more finding%s, which --format json lists\n",
+                    w->left_out.findings, plural((int64_t)w->left_out.findings));
     if (first_sharing) {
         put_verdict(w, VERDICT_IMPRECISE);
         text_format(
@@ -187,7 +221,7 @@ static void put_unchecked(Writer *w)
         }
         reason->count++;
     }
-    for (size_t i = 0; i < MIN(reasons.count, MOST_REASONS); i++) {
+    for (size_t i = 0; i < MIN(reasons.count, w->room.reasons); i++) {
         const Reason *reason = reasons.items[i];
         put_verdict(w, VERDICT_UNCHECKED);
         text_format(w->out, "  %%%s", reason->first->value->label);
@@ -197,21 +231,24 @@ static void put_unchecked(Writer *w)
         text_add_printable(w->out, reason->first->reason);
         put(w, "\n");
     }
-    if (reasons.count > MOST_REASONS)
+    w->left_out.reasons = reasons.count - MIN(reasons.count, w->room.reasons);
+    if (w->left_out.reasons && !w->style->max_tokens)
         put(w, "and more for other reasons, which --format json lists\n");
 }
 
 static void put_gaps(Writer *w)
 {
     const CheckReport *report = w->report;
-    for (size_t i = 0; i < MIN(report->unmatched.count, MOST_NAMES); i++) {
+    size_t names = MIN(report->unmatched.count, w->room.names);
+    w->left_out.names = report->unmatched.count - names;
+    for (size_t i = 0; i < names; i++) {
         if (i == 0) {
             put(w, "unmatched  the model has no value for ");
             put_count(w->out, (int64_t)report->unmatched.count, "key");
         }
         put(w, i ? ", '" : ": '");
         text_add_printable(w->out, report->unmatched.items[i]);
-        put(w, i + 1 == report->unmatched.count ? "'\n" : i + 1 == MOST_NAMES ? "', ...\n" : "'");
+        put(w, i + 1 == report->unmatched.count ? "'\n" : i + 1 == names ? "', ...\n" : "'");
     }
     if (report->nodes_uncovered) {
         put(w, "note  the capture says nothing of ");
@@ -266,17 +303,60 @@ static void put_summary(Writer *w)
     put(w, "\n");
 }
 
+static void put_left_out(Writer *w)
+{
+    const Room *left = &w->left_out;
+    const size_t counts[] = {left->findings, left->reasons, left->names, left->span_nodes};
+    static const char *const NOUNS[] = {"finding", "unchecked group", "unmatched key", "span line"};
+    bool any = false;
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (counts[i]) {
+            put(w, any ? ", " : "left out: ");
+            put_count(w->out, (int64_t)counts[i], NOUNS[i]);
+            any = true;
+        }
+    if (any)
+        text_format(w->out, ". All: %s --max-tokens %lld\n", w->style->command,
+                    (long long)w->whole_tokens);
+}
+
+static void put_report(Writer *w)
+{
+    if (!w->style->summary_only) {
+        put_findings(w);
+        put_unchecked(w);
+        put_gaps(w);
+        if (w->style->max_tokens)
+            put_left_out(w);
+        put_device(w);
+    }
+    put_summary(w);
+    arena_free(&w->scratch);
+}
+
+// A span's lines come only once a screenful of findings has room.
+static void put_report_at_level(void *context, Text *out, size_t level)
+{
+    Writer w = *(const Writer *)context;
+    w.out = out;
+    w.room = (Room){level, level, level, 2 * (level - MIN(level, MOST_FINDINGS))};
+    put_report(&w);
+}
+
 void report_check_text(Text *out, const CheckReport *report, const ReportStyle *style)
 {
     if (report->mismatch)
         return;
-    Writer w = {out, report, style};
-    if (!style->summary_only) {
-        put_findings(&w);
-        put_unchecked(&w);
-        put_gaps(&w);
-        put_device(&w);
+    Writer w = {out, report, style, {MOST_FINDINGS, MOST_REASONS, MOST_NAMES}};
+    if (!style->max_tokens) {
+        put_report(&w);
+        return;
     }
-    put_summary(&w);
-    arena_free(&w.scratch);
+    size_t most = MOST_FINDINGS + style->model->value_count + report->unmatched.count;
+    Text whole = {0};
+    put_report_at_level(&w, &whole, most);
+    // With some to spare, since colour and the device's name count too.
+    w.whole_tokens = 2 * estimate_tokens(whole.chars, whole.length);
+    text_free(&whole);
+    fit_to_tokens(out, style->max_tokens, most, put_report_at_level, &w);
 }

@@ -1,8 +1,12 @@
 // About how many tokens a language model would make of a text, for --max-tokens.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "ir/base/text.h"
 
 // The estimates of whole lines add up to that of their text. docs/views.md says how near it comes.
 int64_t estimate_tokens(const char *chars, size_t length);
+
+// Gives the empty `out` what `write` adds at the highest level, up to `most`, that is found to stay
+// within `max_tokens`. A higher level says more. Level 0 is taken even if it does not fit.
+void fit_to_tokens(Text *out, int64_t max_tokens, size_t most,
+                   void (*write)(void *context, Text *, size_t level), void *context);

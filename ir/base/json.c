@@ -178,11 +178,16 @@ void json_add_string(cJSON *parent, const char *key, const char *string)
     text_free(&valid);
 }
 
+void json_add_literal(cJSON *parent, const char *key, const char *literal)
+{
+    attach(parent, key, cJSON_CreateRaw(literal));
+}
+
 void json_add_int(cJSON *parent, const char *key, int64_t number)
 {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRId64, number);
-    attach(parent, key, cJSON_CreateRaw(digits));
+    json_add_literal(parent, key, digits);
 }
 
 void json_add_double(cJSON *parent, const char *key, double number)

@@ -28,5 +28,7 @@ void json_add_int(cJSON *parent, const char *key, int64_t number);
 void json_add_double(cJSON *parent, const char *key, double number);
 // The same, but NaN means that nothing was measured, and is written as null.
 void json_add_measure(cJSON *parent, const char *key, double measure);
+// `literal` is JSON already.
+void json_add_literal(cJSON *parent, const char *key, const char *literal);
 void json_add_null(cJSON *parent, const char *key);
 void json_print(Text *out, const cJSON *document, bool indented);

@@ -1,25 +1,15 @@
 #include "ir/labels.h"
 #include "ir/text/ir_text.h"
+#include "ir/text/printer.h"
 
-typedef struct Printer {
-    Text *out;
-    const Model *model;
-    Arena arena;
-    VEC(const char *) files;
-    Map file_numbers;
-    int depth;
-    bool brief; // no regions, and no tensor that is not small
-    bool untyped;
-} Printer;
-
-static void print_graph(Printer *p, const Graph *graph);
+static void print_graph(Printer *p, const Graph *graph, void (*print_body)(void *));
 
 static void put(Printer *p, const char *string)
 {
     text_add(p->out, string);
 }
 
-static void start_line(Printer *p)
+void printer_indent(Printer *p)
 {
     for (int i = 0; i < p->depth; i++)
         put(p, "  ");
@@ -37,21 +27,19 @@ static void print_name_part(Printer *p, const char *name, size_t length)
         text_add_quoted(p->out, name, length);
 }
 
-static void print_name(Printer *p, const char *name)
+void printer_name(Printer *p, const char *name)
 {
     print_name_part(p, name, strlen(name));
 }
 
-static void print_reference(Printer *p, const Value *value)
+static void print_reference(Printer *p, const Value *value, bool typed)
 {
     put(p, "%");
-    put(p, value->label);
-}
-
-static void print_definition(Printer *p, const Value *value)
-{
-    print_reference(p, value);
-    if (!p->untyped) {
+    if (p->put_label)
+        p->put_label(p->context, p->out, value);
+    else
+        put(p, value->label);
+    if (typed) {
         put(p, ": ");
         type_print(p->out, &p->model->symbols, &value->type);
     }
@@ -63,9 +51,10 @@ static bool prints_in_place(const Data *data)
            (!data->file || shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
 }
 
-static bool is_small(const Data *data)
+static bool shows_content(const Printer *p, const Data *data)
 {
-    return data_is_readable(data) && shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS;
+    return (!p->brief && !p->anonymous) ||
+           (data_is_readable(data) && shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
 }
 
 static bool prints_as_reference(const Data *data)
@@ -86,7 +75,7 @@ static void print_content(Printer *p, const Data *data, const char *owner)
         put(p, map_get(&p->file_numbers, data->file));
         if (!same(data->key, owner)) {
             put(p, "[");
-            print_name(p, data->key);
+            printer_name(p, data->key);
             put(p, "]");
         }
     } else {
@@ -98,7 +87,7 @@ static void print_data(Printer *p, const Data *data, const char *owner)
 {
     Type type = data_type(data);
     type_print(p->out, &p->model->symbols, &type);
-    if (!p->brief || is_small(data)) {
+    if (shows_content(p, data)) {
         put(p, " ");
         print_content(p, data, owner);
     }
@@ -110,7 +99,7 @@ static void print_arg(Printer *p, const Arg *arg, const char *owner)
 {
     switch (arg->kind) {
     case ARG_NONE: put(p, "none"); break;
-    case ARG_VALUE: print_reference(p, arg->value); break;
+    case ARG_VALUE: print_reference(p, arg->value, p->operand_types); break;
     case ARG_BOOL: put(p, arg->integer ? "true" : "false"); break;
     case ARG_INT: text_add_int(p->out, arg->integer); break;
     case ARG_FLOAT:
@@ -122,7 +111,7 @@ static void print_arg(Printer *p, const Arg *arg, const char *owner)
     case ARG_DATA: print_data(p, arg->data, owner); break;
     case ARG_PARAMETER:
         put(p, "$");
-        print_name(p, arg->string.chars);
+        printer_name(p, arg->string.chars);
         break;
     case ARG_LIST:
         put(p, "[");
@@ -131,9 +120,9 @@ static void print_arg(Printer *p, const Arg *arg, const char *owner)
         break;
     case ARG_REGION:
         put(p, "graph ");
-        print_name(p, arg->region->name);
+        printer_name(p, p->anonymous ? "_" : arg->region->name);
         if (!p->brief)
-            print_graph(p, arg->region);
+            print_graph(p, arg->region, NULL);
         break;
     }
 }
@@ -143,7 +132,7 @@ static void print_args(Printer *p, const Arg *args, size_t count, const char *ow
     for (size_t i = 0; i < count; i++) {
         put(p, i ? ", " : "");
         if (args[i].name) {
-            print_name(p, args[i].name);
+            printer_name(p, args[i].name);
             put(p, "=");
         }
         print_arg(p, &args[i], owner);
@@ -159,18 +148,18 @@ static void print_source_names(Printer *p, Value *const *values, size_t count)
     for (size_t i = 0; differ && i < count; i++)
         if (values[i]) {
             put(p, separator);
-            print_name(p, values[i]->name);
+            printer_name(p, values[i]->name);
             separator = ", ";
         }
 }
 
-static void print_call(Printer *p, const Node *node)
+void printer_call(Printer *p, const Node *node)
 {
     const Value *result = node_result(node);
     for (size_t i = 0; i < node->outputs.count; i++) {
         put(p, i ? ", " : "");
         if (node->outputs.items[i])
-            print_definition(p, node->outputs.items[i]);
+            print_reference(p, node->outputs.items[i], !p->untyped);
         else
             put(p, "_");
     }
@@ -182,24 +171,35 @@ static void print_call(Printer *p, const Node *node)
     put(p, ")");
 }
 
-static void print_node(Printer *p, const Node *node)
+void printer_source_line(Printer *p, const Node *node)
 {
-    start_line(p);
-    print_call(p, node);
+    if (!node->line)
+        return;
+    put(p, "  at ");
+    const char *colon = strrchr(node->line, ':');
+    print_name_part(p, node->line, (size_t)(colon - node->line));
+    put(p, colon);
+}
+
+static void print_provenance(Printer *p, const Node *node)
+{
     print_source_names(p, node->outputs.items, node->outputs.count);
     // Exporters mostly make one of the two names from the other, and then it adds nothing.
     const Value *result = node_result(node);
     if (node->name && !(result && (ends_with(node->name, result->name) ||
                                    starts_with(result->name, node->name)))) {
         put(p, "  node ");
-        print_name(p, node->name);
+        printer_name(p, node->name);
     }
-    if (node->line) {
-        put(p, "  at ");
-        const char *colon = strrchr(node->line, ':');
-        print_name_part(p, node->line, (size_t)(colon - node->line));
-        put(p, colon);
-    }
+    printer_source_line(p, node);
+}
+
+void printer_node(Printer *p, const Node *node)
+{
+    printer_indent(p);
+    printer_call(p, node);
+    if (!p->anonymous)
+        print_provenance(p, node);
     put(p, "\n");
 }
 
@@ -207,8 +207,8 @@ static void print_declaration(Printer *p, const char *keyword, const Value *valu
 {
     put(p, keyword);
     put(p, " ");
-    print_definition(p, value);
-    if (value->data && (!p->brief || is_small(value->data))) {
+    print_reference(p, value, true);
+    if (value->data && shows_content(p, value->data)) {
         put(p, " = ");
         Type stored = data_type(value->data);
         (types_equal(&stored, &value->type) ? print_content : print_data)(p, value->data,
@@ -216,56 +216,66 @@ static void print_declaration(Printer *p, const char *keyword, const Value *valu
     }
 }
 
-static void print_declarations(Printer *p, const char *keyword, const Values *values)
+void printer_declaration(Printer *p, const char *keyword, const Value *value)
 {
-    EACH (value, *values) {
-        start_line(p);
-        print_declaration(p, keyword, *value);
-        put(p, (*value)->folded ? "  folded" : "");
-        print_source_names(p, value, 1);
-        put(p, "\n");
-    }
+    printer_indent(p);
+    print_declaration(p, keyword, value);
+    put(p, value->folded ? "  folded" : "");
+    if (!p->anonymous)
+        print_source_names(p, (Value *const *)&value, 1);
+    put(p, "\n");
 }
 
-static void print_scope(Printer *p, const Scope *scope)
+void printer_scope(Printer *p, const Scope *scope)
 {
     put(p, "\n");
-    start_line(p);
+    printer_indent(p);
     put(p, "in ");
     if (!scope)
         put(p, "?");
     else
-        print_name(p, scope->path);
+        printer_name(p, scope->path);
     if (scope && scope->class_name[0]) {
         put(p, " (");
-        print_name(p, scope->class_name);
+        printer_name(p, scope->class_name);
         put(p, ")");
     }
     put(p, "\n");
 }
 
-static void print_graph(Printer *p, const Graph *graph)
+static void print_weights_and_nodes(Printer *p, const Graph *graph)
+{
+    EACH (weight, graph->weights)
+        printer_declaration(p, "weight", *weight);
+    const Scope *scope = NULL;
+    EACH (node, graph->nodes) {
+        if ((*node)->scope != scope && !p->anonymous) {
+            scope = (*node)->scope;
+            printer_scope(p, scope);
+        }
+        printer_node(p, *node);
+    }
+    put(p, scope ? "\n" : "");
+}
+
+static void print_graph(Printer *p, const Graph *graph, void (*print_body)(void *))
 {
     put(p, " {\n");
     p->depth++;
-    print_declarations(p, "input", &graph->inputs);
-    print_declarations(p, "weight", &graph->weights);
-    const Scope *scope = NULL;
-    EACH (node, graph->nodes) {
-        if ((*node)->scope != scope)
-            print_scope(p, (*node)->scope);
-        scope = (*node)->scope;
-        print_node(p, *node);
-    }
-    put(p, scope ? "\n" : "");
+    EACH (input, graph->inputs)
+        printer_declaration(p, "input", *input);
+    if (print_body)
+        print_body(p->context);
+    else
+        print_weights_and_nodes(p, graph);
     EACH (output, graph->outputs) {
-        start_line(p);
+        printer_indent(p);
         put(p, "output ");
-        print_reference(p, *output);
+        print_reference(p, *output, p->operand_types);
         put(p, "\n");
     }
     p->depth--;
-    start_line(p);
+    printer_indent(p);
     put(p, "}");
 }
 
@@ -280,13 +290,21 @@ static void number_file(void *context, Data *data, const char *owner)
             arena_format(&p->arena, "@%zu", p->files.count));
 }
 
+void printer_version(Printer *p)
+{
+    text_format(p->out, "irlens %d %s", IR_TEXT_VERSION,
+                p->model->dialect == DIALECT_FX ? "fx" : "onnx");
+    if (p->view)
+        text_format(p->out, " view %s", p->view);
+    put(p, "\n");
+}
+
 static void print_header(Printer *p)
 {
-    text_format(p->out, "irlens %d %s\n", IR_TEXT_VERSION,
-                p->model->dialect == DIALECT_FX ? "fx" : "onnx");
+    printer_version(p);
     EACH (opset, p->model->opsets) {
         put(p, "opset ");
-        print_name(p, opset->domain);
+        printer_name(p, opset->domain);
         text_format(p->out, " %lld\n", (long long)opset->version);
     }
     model_each_data(p->model, number_file, p);
@@ -297,34 +315,39 @@ static void print_header(Printer *p)
     }
 }
 
+void printer_model(Printer *p, void (*print_body)(void *))
+{
+    print_header(p);
+    put(p, "\ngraph ");
+    printer_name(p, p->model->graph->name);
+    print_graph(p, p->model->graph, print_body);
+    put(p, "\n");
+    EACH (function, p->model->functions) {
+        put(p, "\nfunction ");
+        printer_name(p, function->body->name);
+        put(p, "(");
+        print_args(p, function->parameters.items, function->parameters.count, NULL);
+        put(p, ")");
+        print_graph(p, function->body, NULL);
+        put(p, "\n");
+    }
+}
+
 void ir_print(Text *out, const Model *model)
 {
     Printer p = {.out = out, .model = model};
-    print_header(&p);
-    put(&p, "\ngraph ");
-    print_name(&p, model->graph->name);
-    print_graph(&p, model->graph);
-    put(&p, "\n");
-    EACH (function, model->functions) {
-        put(&p, "\nfunction ");
-        print_name(&p, function->body->name);
-        put(&p, "(");
-        print_args(&p, function->parameters.items, function->parameters.count, NULL);
-        put(&p, ")");
-        print_graph(&p, function->body);
-        put(&p, "\n");
-    }
+    printer_model(&p, NULL);
     arena_free(&p.arena);
 }
 
 void ir_print_node_brief(Text *out, const Model *model, const Node *node)
 {
-    print_call(&(Printer){.out = out, .model = model, .brief = true, .untyped = true}, node);
+    printer_call(&(Printer){.out = out, .model = model, .brief = true, .untyped = true}, node);
 }
 
 void ir_print_node_line(Text *out, const Model *model, const Node *node)
 {
-    print_call(&(Printer){.out = out, .model = model, .brief = true}, node);
+    printer_call(&(Printer){.out = out, .model = model, .brief = true}, node);
 }
 
 void ir_print_declaration_line(Text *out, const Model *model, const char *keyword,

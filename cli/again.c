@@ -1,0 +1,35 @@
+#include "cli/again.h"
+
+static void add_word(Text *out, const char *word)
+{
+    text_add(out, " ");
+    text_add_shell_word(out, word);
+}
+
+static void add_sizes(Text *out, Arena *arena, const Sizes *sizes)
+{
+    EACH (dim, sizes->dims) {
+        text_add(out, " --dim");
+        add_word(out, arena_format(arena, "%s=%lld", dim->name, (long long)dim->size));
+    }
+    EACH (given, sizes->shapes) {
+        text_add(out, " --shape");
+        add_word(out, arena_format(arena, "%s=", given->name));
+        for (int axis = 0; axis < given->shape.rank; axis++)
+            text_format(out, "%s%lld", axis ? "x" : "", (long long)given->shape.dims[axis]);
+    }
+}
+
+const char *command_again(Invocation *call)
+{
+    Text text = {0};
+    text_format(&text, "irlens %s", call->command->name);
+    for (int i = 0; i < MAX_OPERANDS && call->operands[i]; i++) {
+        const char *path = call->operands[i];
+        add_word(&text, path[0] == '-' ? arena_format(&call->arena, "./%s", path) : path);
+    }
+    add_sizes(&text, &call->arena, &call->sizes);
+    if (call->precision)
+        text_format(&text, " --precision %s", precision_name(call->precision));
+    return text_finish(&text, &call->arena);
+}

@@ -1,0 +1,8 @@
+// The command that a shortened report suggests, to show what it left out.
+#pragma once
+
+#include "cli/cli.h"
+
+// "irlens dump model.onnx --dim seq=8", quoted for a shell: the command, its operands, and the
+// flags that change its answer. Those that only choose what is shown are left for the caller.
+const char *command_again(Invocation *call);

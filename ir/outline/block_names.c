@@ -1,0 +1,299 @@
+#include "ir/outline/block_names.h"
+
+#include "ir/outline/part.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct Survey {
+    Arena *arena;
+    Homes *homes;
+    size_t place, inner_count;
+} Survey;
+
+static void note_use(void *context, Value **use)
+{
+    Survey *s = context;
+    Home *home = &s->homes->of[(*use)->id];
+    if (!home->users.end) {
+        home->users.start = s->place;
+        if (home->is_weight)
+            PUSH(s->arena, s->homes->weights[s->place], *use);
+    }
+    home->users.end = s->place + 1;
+}
+
+static void note_inner(void *context, Value *value)
+{
+    Survey *s = context;
+    s->homes->of[value->id] = (Home){.maker = s->place, .inner = ++s->inner_count};
+}
+
+Homes homes_of(Arena *arena, const Model *model, const Sequence *sequence)
+{
+    const Graph *graph = sequence->graph;
+    Homes homes = {sequence, NEW_ARRAY(arena, Home, model->value_count),
+                   NEW_ARRAY(arena, Values, graph->nodes.count + 1)};
+    for (size_t id = 0; id < model->value_count; id++)
+        homes.of[id].maker = NO_PARTNER;
+    EACH (weight, graph->weights)
+        homes.of[(*weight)->id].is_weight = true;
+    Survey s = {arena, &homes};
+    for (; s.place < graph->nodes.count; s.place++, s.inner_count = 0) {
+        const Node *node = graph->nodes.items[s.place];
+        node_each_inner_value(node, note_inner, &s);
+        node_each_use(node, note_use, &s);
+        EACH (output, node->outputs)
+            if (*output)
+                homes.of[(*output)->id].maker = s.place;
+    }
+    EACH (output, graph->outputs)
+        note_use(&s, output);
+    return homes;
+}
+
+static bool is_used_only_in(const Home *home, Span span)
+{
+    return span_length(home->users) && home->users.start >= span.start &&
+           home->users.end <= span.end;
+}
+
+bool home_is_in(const Home *home, Span span)
+{
+    return home->is_weight ? is_used_only_in(home, span) : span_has(span, home->maker);
+}
+
+Values weights_in(Arena *arena, const Homes *homes, Span span)
+{
+    Values weights = {0};
+    for (size_t place = span.start; place < span.end; place++)
+        EACH (weight, homes->weights[place])
+            if (home_is_in(&homes->of[(*weight)->id], span))
+                PUSH(arena, weights, *weight);
+    return weights;
+}
+
+static const Home *home_of(const BlockNames *n, const Value *value)
+{
+    return &n->homes->of[value->id];
+}
+
+static const Node *node_at(const BlockNames *n, size_t place)
+{
+    return n->homes->sequence->graph->nodes.items[place];
+}
+
+// NO_PARTNER for a value that is at home in none.
+static size_t block_of(const BlockNames *n, const Value *value)
+{
+    const Home *home = home_of(n, value);
+    size_t place = home->is_weight ? home->users.start : home->maker;
+    if (!span_has(repeat_span(n->repeat), place))
+        return NO_PARTNER;
+    size_t block = repeat_block_at(n->repeat, place);
+    return home_is_in(home, repeat_block(n->repeat, block)) ? block : NO_PARTNER;
+}
+
+// The label without the module's `prefix`, or NULL if it does not start so.
+static const char *label_below(const Value *value, const char *prefix)
+{
+    return prefix && starts_with(value->label, prefix) ? value->label + strlen(prefix) : NULL;
+}
+
+static Values values_in(const BlockNames *n, size_t block)
+{
+    Span span = repeat_block(n->repeat, block);
+    Values values = weights_in(n->arena, n->homes, span);
+    for (size_t place = span.start; place < span.end; place++)
+        EACH (output, node_at(n, place)->outputs)
+            if (*output)
+                PUSH(n->arena, values, *output);
+    return values;
+}
+
+static void name_typical(BlockNames *n)
+{
+    const char *prefix = repeat_prefix(n->arena, n->repeat, n->repeat->typical);
+    Values values = values_in(n, n->repeat->typical);
+    Map taken = {0};
+    EACH (value, values) {
+        const char *wanted = label_below(*value, prefix);
+        wanted = wanted ? wanted : path_numbered((*value)->label, 0).rest;
+        const char *name =
+            map_claim_name(n->arena, &taken, wanted && wanted[0] ? wanted : (*value)->label);
+        n->local[(*value)->id] = name;
+        map_put(n->arena, &n->typical, name, *value);
+    }
+}
+
+static bool same_but_for_digits(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789");
+        b += strspn(b, "0123456789");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+// Only its name tells a weight from another of its type, so two that were swapped must not pair.
+static bool weights_correspond(const BlockNames *n, size_t block, const Value *own,
+                               const Value *typical)
+{
+    int64_t ahead = (int64_t)block - (int64_t)n->repeat->typical;
+    const char *a = own->label, *b = typical->label;
+    for (;;) {
+        Numbered x = path_numbered(a, 0), y = path_numbered(b, 0);
+        if (!x.rest || !y.rest)
+            return same_but_for_digits(a, b);
+        if (x.stem_length != y.stem_length || strncmp(a, b, x.stem_length) != 0)
+            return false;
+        if (x.number != y.number)
+            return x.number - y.number == ahead && same(x.rest, y.rest);
+        a = x.rest;
+        b = y.rest;
+    }
+}
+
+typedef struct Pairing {
+    BlockNames *names;
+    size_t block;
+    Map taken;       // the local names that this block has given out
+    Map entry_taken; // likewise for the block before the first
+    Values uses;
+} Pairing;
+
+static void give_name(Pairing *p, const Value *value, const char *name)
+{
+    BlockNames *n = p->names;
+    if (!n->local[value->id] && !map_put(n->arena, &p->taken, name, value))
+        n->local[value->id] = name;
+}
+
+static void pair_operands(Pairing *p, Value *own, const Value *typical)
+{
+    BlockNames *n = p->names;
+    size_t source = block_of(n, typical);
+    if (source == n->repeat->typical && home_of(n, typical)->is_weight) {
+        if (home_of(n, own)->is_weight && block_of(n, own) == p->block &&
+            weights_correspond(n, p->block, own, typical))
+            give_name(p, own, n->local[typical->id]);
+    } else if (p->block == 0 && source != NO_PARTNER && source + 1 == n->repeat->typical &&
+               block_of(n, own) == NO_PARTNER) {
+        const char *name = n->local[typical->id];
+        if (name && !map_get(&n->entry_names, own->label) &&
+            !map_put(n->arena, &p->entry_taken, name, own)) {
+            map_put(n->arena, &n->entry_names, own->label, name);
+            PUSH(n->arena, n->entries, own);
+        }
+    }
+}
+
+static void collect_use(void *context, Value **use)
+{
+    Pairing *p = context;
+    PUSH(p->names->arena, p->uses, *use);
+}
+
+static void pair_uses(Pairing *p, const Node *own, const Node *typical)
+{
+    p->uses.count = 0;
+    node_each_use(own, collect_use, p);
+    size_t count = p->uses.count;
+    node_each_use(typical, collect_use, p);
+    for (size_t i = 0; i < count && count + i < p->uses.count; i++)
+        pair_operands(p, p->uses.items[i], p->uses.items[count + i]);
+}
+
+static void pair_results(Pairing *p, const Node *own, const Node *typical)
+{
+    for (size_t i = 0; i < MIN(own->outputs.count, typical->outputs.count); i++)
+        if (own->outputs.items[i] && typical->outputs.items[i])
+            give_name(p, own->outputs.items[i], p->names->local[typical->outputs.items[i]->id]);
+}
+
+// A value takes its partner's name. One without a partner keeps its own, unless that is in use.
+static void name_block(BlockNames *n, size_t block)
+{
+    Pairing p = {n, block};
+    Span span = repeat_block(n->repeat, block);
+    const char *prefix = repeat_prefix(n->arena, n->repeat, block);
+    Values values = values_in(n, block);
+    EACH (value, values) {
+        const char *name = label_below(*value, prefix);
+        const Value *namesake = name ? map_get(&n->typical, name) : NULL;
+        n->local[(*value)->id] = NULL;
+        if (namesake && home_of(n, *value)->is_weight && home_of(n, namesake)->is_weight)
+            give_name(&p, *value, name);
+    }
+    const size_t *partners = n->partners[block];
+    for (size_t i = 0; i < span_length(span); i++)
+        if (partners[i] != NO_PARTNER)
+            pair_results(&p, node_at(n, span.start + i), node_at(n, partners[i]));
+    EACH (value, values) {
+        const char *name = label_below(*value, prefix);
+        if (name && !map_get(&n->typical, name))
+            give_name(&p, *value, name);
+    }
+    for (size_t i = 0; i < span_length(span); i++)
+        if (partners[i] != NO_PARTNER)
+            pair_uses(&p, node_at(n, span.start + i), node_at(n, partners[i]));
+}
+
+void block_names_assign(BlockNames *n)
+{
+    const Repeat *repeat = n->repeat;
+    n->partners = NEW_ARRAY(n->arena, size_t *, repeat->count);
+    name_typical(n);
+    // The first comes last, since its entries are named after a later block's values.
+    for (size_t b = repeat->count; b-- > 0;) {
+        n->partners[b] = sequence_align(n->arena, n->homes->sequence, repeat_block(repeat, b),
+                                        repeat_block(repeat, repeat->typical));
+        if (b != repeat->typical)
+            name_block(n, b);
+    }
+}
+
+// An outside value that is this block's alone often has its number: past.{i}.key.
+static void put_outside(Text *out, const BlockNames *n, const Value *value)
+{
+    Text name = {0};
+    block_names_put(&name, n->outer, value);
+    char number[24];
+    size_t length =
+        (size_t)snprintf(number, sizeof number, "%" PRId64, n->repeat->first + (int64_t)n->block);
+    bool wanted = !home_of(n, value)->is_weight && block_of(n, value) == NO_PARTNER &&
+                  is_used_only_in(home_of(n, value), repeat_block(n->repeat, n->block));
+    for (const char *at = name.chars; *at;) {
+        size_t digits = strspn(at, "0123456789");
+        if (wanted && digits == length && starts_with(at, number))
+            text_format(out, "{%c}", n->letter);
+        else
+            text_add_bytes(out, at, MAX(digits, 1));
+        at += MAX(digits, 1);
+    }
+    text_free(&name);
+}
+
+void block_names_put(Text *out, const BlockNames *n, const Value *value)
+{
+    if (!n) {
+        text_add(out, value->label);
+        return;
+    }
+    size_t block = block_of(n, value);
+    if (block != NO_PARTNER && home_of(n, value)->inner) {
+        text_format(out, "[%zu]", home_of(n, value)->inner);
+        return;
+    }
+    const char *local = block != NO_PARTNER ? n->local[value->id]
+                        : n->block == 0     ? map_get(&n->entry_names, value->label)
+                                            : NULL;
+    size_t behind = block == NO_PARTNER ? 1 : n->block - block;
+    if (!local)
+        put_outside(out, n, value);
+    else if (behind)
+        text_format(out, "[%c-%zu].%s", n->letter, behind, local);
+    else
+        text_format(out, "[%c].%s", n->letter, local);
+}

@@ -1,0 +1,264 @@
+#include "ir/outline/part.h"
+
+#include <fnmatch.h>
+
+#define PART_OF "part of "
+
+enum { MAX_COMPARED = 128 };
+
+typedef struct InnerWalk {
+    void (*visit)(void *, Value *);
+    void *context;
+} InnerWalk;
+
+static void visit_values(const InnerWalk *walk, const Values *values)
+{
+    EACH (value, *values)
+        if (*value)
+            walk->visit(walk->context, *value);
+}
+
+static void walk_region(void *context, Arg *arg)
+{
+    if (arg->kind != ARG_REGION)
+        return;
+    visit_values(context, &arg->region->inputs);
+    visit_values(context, &arg->region->weights);
+    EACH (node, arg->region->nodes) {
+        node_each_arg(*node, walk_region, context);
+        visit_values(context, &(*node)->outputs);
+    }
+}
+
+void node_each_inner_value(const Node *node, void (*visit)(void *, Value *), void *context)
+{
+    node_each_arg(node, walk_region, &(InnerWalk){visit, context});
+}
+
+// The name that is fewest edits from what was asked for.
+typedef struct Suggestion {
+    const char *asked, *best;
+    size_t edits;
+} Suggestion;
+
+// Leaving off the start of a name costs nothing, since users give the end of a path.
+static void consider(Suggestion *s, const char *name)
+{
+    size_t row[MAX_COMPARED + 1], length = MIN(strlen(s->asked), MAX_COMPARED);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (const char *c = name; *c; c++)
+        for (size_t j = 1, diagonal = 0; j <= length; j++) {
+            size_t replaced = diagonal + (*c != s->asked[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    if (name[0] && (!s->best || row[length] < s->edits))
+        *s = (Suggestion){s->asked, name, row[length]};
+}
+
+typedef struct ScopeSearch {
+    const char *patterns[4];
+    Suggestion near;
+    const Scope *last;
+    bool last_matches, matches;
+} ScopeSearch;
+
+static void match_scope(ScopeSearch *s, const Scope *scope)
+{
+    if (scope && scope != s->last) {
+        s->last = scope;
+        s->last_matches = false;
+        for (size_t i = 0; i < COUNT_OF(s->patterns); i++)
+            s->last_matches |= fnmatch(s->patterns[i], scope->path, 0) == 0;
+        consider(&s->near, scope->path);
+    }
+    s->matches |= scope && s->last_matches;
+}
+
+static void match_producer(void *search, Value *value)
+{
+    match_scope(search, value->producer ? value->producer->scope : NULL);
+}
+
+bool select_scope(const Model *model, const char *glob, bool *keep, Error *error)
+{
+    Arena scratch = {0};
+    ScopeSearch s = {{glob, arena_format(&scratch, "%s.*", glob),
+                      arena_format(&scratch, "*.%s", glob), arena_format(&scratch, "*.%s.*", glob)},
+                     {glob}};
+    const Nodes *nodes = &model->graph->nodes;
+    size_t unscoped = FAR; // where the nodes since the last match start, if none has a module
+    bool found = false;
+    for (size_t i = 0; i < nodes->count; i++) {
+        s.matches = false;
+        match_scope(&s, nodes->items[i]->scope);
+        node_each_inner_value(nodes->items[i], match_producer, &s);
+        // An exporter's own nodes have no module, and belong with those on both sides of them.
+        for (size_t j = MIN(unscoped, i); s.matches && j <= i; j++)
+            keep[j] = found = true;
+        unscoped = s.matches ? i + 1 : nodes->items[i]->scope ? FAR : unscoped;
+    }
+    arena_free(&scratch);
+    if (!found && !s.near.best)
+        return FAIL(error,
+                    "%s: its nodes do not say which modules they are from; cut with --around",
+                    model->path);
+    return found ||
+           FAIL(error, "%s: no module matches '%s'; the nearest is '%s', and --summary lists them",
+                model->path, glob, s.near.best);
+}
+
+typedef struct ValueSearch {
+    Suggestion near;
+    const Value *found;
+    size_t place, found_at;
+} ValueSearch;
+
+// A source name goes before a label, since reports give names.
+static void match_value(void *context, Value *value)
+{
+    ValueSearch *s = context;
+    const char *asked = s->near.asked;
+    bool as_label = same(value->label, asked + (asked[0] == '%'));
+    if (s->found ? same(value->name, asked) && !same(s->found->name, asked)
+                 : as_label || same(value->name, asked)) {
+        s->found = value;
+        s->found_at = s->place;
+    }
+    if (!s->found) {
+        consider(&s->near, value->label);
+        consider(&s->near, value->name);
+    }
+}
+
+static ValueSearch find_value(const Graph *graph, const char *name)
+{
+    ValueSearch s = {{name}, .place = FAR};
+    InnerWalk walk = {match_value, &s};
+    visit_values(&walk, &graph->inputs);
+    visit_values(&walk, &graph->weights);
+    for (s.place = 0; s.place < graph->nodes.count; s.place++) {
+        visit_values(&walk, &graph->nodes.items[s.place]->outputs);
+        node_each_inner_value(graph->nodes.items[s.place], match_value, &s);
+    }
+    return s;
+}
+
+typedef struct Spread {
+    size_t *of_value; // by id: the distance of the nodes that it leads to
+    size_t steps;     // of the node at hand
+} Spread;
+
+static void take_steps(void *context, Value **value)
+{
+    Spread *s = context;
+    s->steps = *value ? MIN(s->steps, s->of_value[(*value)->id]) : s->steps;
+}
+
+static void pass_steps(void *context, Value **value)
+{
+    Spread *s = context;
+    if (*value && s->steps != FAR)
+        s->of_value[(*value)->id] = MIN(s->of_value[(*value)->id], s->steps + 1);
+}
+
+static void each_result(const Node *node, void (*visit)(void *, Value **), void *context)
+{
+    EACH (output, node->outputs)
+        visit(context, output);
+}
+
+static void spread(const Model *model, const ValueSearch *start, bool downstream, size_t *steps)
+{
+    Arena scratch = {0};
+    Spread s = {NEW_ARRAY(&scratch, size_t, model->value_count)};
+    for (size_t id = 0; id < model->value_count; id++)
+        s.of_value[id] = id == start->found->id ? 1 : FAR;
+    const Nodes *nodes = &model->graph->nodes;
+    for (size_t i = 0; i < nodes->count; i++) {
+        size_t place = downstream ? i : nodes->count - 1 - i;
+        s.steps = place == start->found_at ? 0 : FAR;
+        (downstream ? node_each_use : each_result)(nodes->items[place], take_steps, &s);
+        (downstream ? each_result : node_each_use)(nodes->items[place], pass_steps, &s);
+        steps[place] = MIN(steps[place], s.steps);
+    }
+    arena_free(&scratch);
+}
+
+bool measure_from_value(const Model *model, const char *value, size_t *steps, Error *error)
+{
+    ValueSearch start = find_value(model->graph, value);
+    if (!start.found)
+        return FAIL(error, "%s: the main graph has no value '%s'; the nearest is '%s'", model->path,
+                    value, start.near.best ? start.near.best : "");
+    spread(model, &start, true, steps);
+    spread(model, &start, false, steps);
+    return true;
+}
+
+static void add_marked(Arena *arena, Values *to, const Values *from, const bool *marks)
+{
+    EACH (value, *from)
+        if (*value && marks[(*value)->id])
+            PUSH(arena, *to, *value);
+}
+
+static Graph *cut_graph(Arena *arena, const Model *model, const bool *keep)
+{
+    const Graph *whole = model->graph;
+    bool *inside = NEW_ARRAY(arena, bool, model->value_count),
+         *outside = NEW_ARRAY(arena, bool, model->value_count);
+    for (size_t i = 0; i < whole->nodes.count; i++)
+        node_mark_uses(whole->nodes.items[i], keep[i] ? inside : outside);
+    values_mark(&whole->outputs, outside);
+
+    Graph *part = NEW(arena, Graph);
+    part->name = starts_with(whole->name, PART_OF) ? whole->name
+                                                   : arena_format(arena, PART_OF "%s", whole->name);
+    add_marked(arena, &part->inputs, &whole->inputs, inside);
+    add_marked(arena, &part->weights, &whole->weights, inside);
+    for (size_t i = 0; i < whole->nodes.count; i++) {
+        Node *node = whole->nodes.items[i];
+        // A Constant is a weight in all but form.
+        if (keep[i] || (same(node->op, "onnx.Constant") && node_has_marked_result(node, inside)))
+            PUSH(arena, part->nodes, node);
+        else
+            add_marked(arena, &part->inputs, &node->outputs, inside);
+        if (keep[i])
+            add_marked(arena, &part->outputs, &node->outputs, outside);
+    }
+    return part;
+}
+
+typedef struct Calls {
+    Arena *arena;
+    Model *part;
+    Map uncalled;
+} Calls;
+
+static void add_called(void *context, Graph *graph)
+{
+    Calls *calls = context;
+    EACH (node, graph->nodes) {
+        const LocalFunction *function = map_get(&calls->uncalled, (*node)->op);
+        if (function) {
+            map_put(calls->arena, &calls->uncalled, (*node)->op, NULL);
+            PUSH(calls->arena, calls->part->functions, *function);
+        }
+    }
+}
+
+Model model_part(Arena *arena, const Model *model, const bool *keep)
+{
+    Model part = *model;
+    part.graph = cut_graph(arena, model, keep);
+    memset(&part.functions, 0, sizeof part.functions);
+    Calls calls = {arena, &part};
+    EACH (function, model->functions)
+        map_put(arena, &calls.uncalled, function->body->name, function);
+    model_each_graph(&(Model){.graph = part.graph}, add_called, &calls);
+    for (size_t i = 0; i < part.functions.count; i++)
+        model_each_graph(&(Model){.graph = part.functions.items[i].body}, add_called, &calls);
+    return part;
+}
