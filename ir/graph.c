@@ -72,6 +72,14 @@ Value *value_new(Model *model, const char *name)
     return value;
 }
 
+Value *stand_in_new(Model *model, const char *name, StandIn why)
+{
+    Value *value = value_new(model, name);
+    value->label = name;
+    value->stand_in = why;
+    return value;
+}
+
 Node *node_new(Model *model, const char *op)
 {
     Node *node = NEW(&model->arena, Node);

@@ -13,6 +13,14 @@ enum { MAX_NESTING = 32 }; // of regions, and of lists in an argument
 typedef struct Graph Graph;
 typedef struct Node Node;
 
+// Why a lenient reader gave a use a value that no graph defines.
+typedef enum StandIn {
+    STAND_IN_NONE,
+    STAND_IN_UNDEFINED,
+    STAND_IN_CYCLIC,
+    STAND_IN_AMBIGUOUS
+} StandIn;
+
 typedef struct Value {
     size_t id;         // dense over the whole model, for side tables
     const char *name;  // in the source model; unique within its graph
@@ -21,6 +29,7 @@ typedef struct Value {
     Node *producer; // NULL for an input or a weight
     Data *data;     // a weight's content, or an input's default
     bool folded;    // a weight that a pass computed, which a framework may round otherwise
+    StandIn stand_in;
     Bytes message;
 } Value;
 
@@ -108,6 +117,7 @@ typedef struct Model {
     const char *path; // as the user gave it
     Dialect dialect;
     bool is_text;
+    bool is_lenient; // its reader goes on past a broken structure, so it may not verify
     VEC(Opset) opsets;
     Graph *graph;
     VEC(LocalFunction) functions;
@@ -132,6 +142,7 @@ int64_t model_opset(const Model *model, const char *domain);
 // These borrow their strings, which must last as long as the model.
 Graph *graph_new(Model *model, const char *name);
 Value *value_new(Model *model, const char *name);
+Value *stand_in_new(Model *model, const char *name, StandIn why);
 Node *node_new(Model *model, const char *op);
 void node_add_output(Model *model, Node *node, Value *output);
 

@@ -26,7 +26,7 @@ typedef struct Origins {
     Map keys;
 } Origins;
 
-static Model *load(const char *path, bool may_be_text, Error *error);
+static Model *load(const char *path, bool may_be_text, bool is_lenient, Error *error);
 
 static void set_origin(void *context, Data *data, const char *owner)
 {
@@ -64,7 +64,7 @@ static void read_source(Model *model, Source *source, Error *error)
         source->tensors = set->by_name;
         return;
     }
-    Origins index = {.model = load(source->path, false, error)};
+    Origins index = {.model = load(source->path, false, false, error)};
     if (!index.model)
         return;
     arena_defer(&model->arena, release_model, index.model);
@@ -139,9 +139,10 @@ static bool read_exported(Model *model, Bytes bytes, Error *error)
     return FAIL(error, "not a model: expected ONNX, a .pt2 archive, its JSON, or IR text");
 }
 
-static Model *load(const char *path, bool may_be_text, Error *error)
+static Model *load(const char *path, bool may_be_text, bool is_lenient, Error *error)
 {
     Model *model = model_new(path, DIALECT_ONNX);
+    model->is_lenient = is_lenient;
     Bytes bytes;
     if (model_map_file(model, path, &bytes, error)) {
         if (may_be_text && ir_recognise(bytes)) {
@@ -154,7 +155,7 @@ static Model *load(const char *path, bool may_be_text, Error *error)
             model_each_data(model, set_origin,
                             &(Origins){.model = model, .file = path_absolute(&model->arena, path)});
         }
-        if (error->failed || !model_verify(model, error))
+        if (error->failed || (!is_lenient && !model_verify(model, error)))
             error_locate(error, "%s", path);
     }
     if (!error->failed)
@@ -165,7 +166,12 @@ static Model *load(const char *path, bool may_be_text, Error *error)
 
 Model *model_load(const char *path, Error *error)
 {
-    return load(path, true, error);
+    return load(path, true, false, error);
+}
+
+Model *model_load_leniently(const char *path, Error *error)
+{
+    return load(path, true, true, error);
 }
 
 static void require_file(void *error, Data *data, const char *owner)

@@ -6,6 +6,9 @@
 // Reads, labels and verifies it. The caller calls model_free. NULL on an error, which names the
 // file. A weight whose file is missing is no error here: it is absent, with the reason.
 Model *model_load(const char *path, Error *error);
+// The same without verifying it, and with a stand-in for each use that leads nowhere or in a
+// circle.
+Model *model_load_leniently(const char *path, Error *error);
 
 // Fails if its nodes lack arguments, as an AutoDeploy dump's do. For what reasons about operators.
 bool model_require_arguments(const Model *model, Error *error);

@@ -42,8 +42,12 @@ static void infer_graph(Inferrer *in, const Graph *graph)
     const Model *model = in->frame.model;
     const Node **last_uses = graph == model->graph ? graph_last_uses(&scratch, model, graph) : NULL;
     EACH (node, graph->nodes) {
-        Error ignored = {0};
-        if (frame_execute(&in->frame, *node, &ignored) == OUTCOME_DONE)
+        Error failure = {0};
+        Outcome outcome = frame_execute(&in->frame, *node, &failure);
+        if (outcome != OUTCOME_DONE && in->options.on_failure)
+            in->options.on_failure(in->options.context, *node, outcome == OUTCOME_INVALID,
+                                   failure.text);
+        if (outcome == OUTCOME_DONE)
             EACH (output, (*node)->outputs)
                 if (*output)
                     update_type(in, *output);

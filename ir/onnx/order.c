@@ -5,6 +5,7 @@ typedef enum Progress { WAITING, OPEN, PLACED } Progress;
 
 typedef struct Sorter {
     Arena arena;
+    Model *model;
     size_t first_id;
     size_t id_count;
     uint8_t *progress; // of each node, by the id of its first result
@@ -25,6 +26,8 @@ static void push_producer(void *context, Value **use)
     const uint8_t *progress = progress_of(s, (*use)->producer);
     if (progress && *progress == WAITING)
         PUSH(&s->arena, s->stack, (*use)->producer);
+    else if (progress && *progress == OPEN && s->model->is_lenient)
+        *use = stand_in_new(s->model, (*use)->name, STAND_IN_CYCLIC);
     else if (progress && *progress == OPEN)
         s->cycle = *use;
 }
@@ -51,7 +54,7 @@ static void place(Sorter *s, Node *root, Nodes *sorted)
 bool onnx_sort_nodes(OnnxReader *r, Graph *graph)
 {
     // The reader numbers a graph's results in one run, in the order of its nodes.
-    Sorter s = {.first_id = SIZE_MAX};
+    Sorter s = {.model = r->model, .first_id = SIZE_MAX};
     EACH (node, graph->nodes)
         if (node_result(*node)) {
             s.first_id = MIN(s.first_id, node_result(*node)->id);

@@ -37,7 +37,11 @@ static const char *operator_name(OnnxReader *r, const char *domain, const char *
 static Value *define(OnnxReader *r, Names *names, const char *name)
 {
     Value *value = value_new(r->model, keep(r, name));
-    if (map_put(&r->scratch, &names->values, value->name, value))
+    bool is_repeated = map_put(&r->scratch, &names->values, value->name, value);
+    if (is_repeated && r->model->is_lenient)
+        map_put(&r->scratch, &names->values, value->name,
+                stand_in_new(r->model, value->name, STAND_IN_AMBIGUOUS));
+    else if (is_repeated)
         error_set(r->error, "the value '%s' is defined twice", value->name);
     return value;
 }
@@ -49,6 +53,8 @@ static Value *resolve(OnnxReader *r, const Names *names, const char *name)
         if (value)
             return value;
     }
+    if (r->model->is_lenient)
+        return stand_in_new(r->model, keep(r, name), STAND_IN_UNDEFINED);
     error_set(r->error, "'%s' is used, but is not an input, an initializer or any node's output",
               or_empty(name));
     return NULL;
@@ -213,7 +219,7 @@ static void add_initializer(OnnxReader *r, Graph *graph, Names *names, const cha
     if (!data)
         return;
     Value *value = map_get(&names->values, or_empty(name));
-    bool is_default = value && !value->data;
+    bool is_default = value && !value->data && !value->stand_in;
     if (!is_default) {
         value = define(r, names, name);
         PUSH(&r->model->arena, graph->weights, value);
@@ -308,7 +314,8 @@ static void read_model(OnnxReader *r, const Onnx__ModelProto *proto)
     if (!proto->graph)
         error_set(r->error,
                   "it holds no ONNX graph: it is cut short, or another kind of protobuf file");
-    else if (!r->model->opsets.count) // the imports follow the graph, so a cut can take just them
+    // The imports follow the graph, so a cut can take just them.
+    else if (!r->model->opsets.count && !r->model->is_lenient)
         error_set(r->error, "the ONNX model imports no opset, so its operators have no meaning; "
                             "it may be cut short");
     else

@@ -44,6 +44,8 @@ static Value *parse_reference(Parser *p)
 {
     const char *label = parse_label(p);
     Value *value = map_get(&p->values, label);
+    if (!value && p->model->is_lenient)
+        return stand_in_new(p->model, label, STAND_IN_UNDEFINED);
     if (!value)
         error_set(p->error,
                   "%%%s is used before it is defined, so the graph is cyclic or incomplete", label);
@@ -195,8 +197,13 @@ static void define_values(Parser *p, Value *const *values, size_t count)
             scan_expect(&p->s, ',');
         if (renamed)
             values[i]->name = scan_name(&p->s);
-        if (map_put(&p->scratch, &p->values, values[i]->label, values[i]))
-            error_set(p->error, "%%%s is defined twice", values[i]->label);
+        const char *label = values[i]->label;
+        bool is_repeated = map_put(&p->scratch, &p->values, label, values[i]);
+        if (is_repeated && p->model->is_lenient)
+            map_put(&p->scratch, &p->values, label,
+                    stand_in_new(p->model, label, STAND_IN_AMBIGUOUS));
+        else if (is_repeated)
+            error_set(p->error, "%%%s is defined twice", label);
         first = false;
     }
 }
