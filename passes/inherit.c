@@ -1,0 +1,163 @@
+#include "passes/inherit.h"
+
+#include "ir/diff/diff.h"
+#include "ir/diff/digest.h"
+
+#include <inttypes.h>
+
+typedef struct Heritage {
+    PassRun *run;
+    Map tensors; // the old ones, by digest, and by digest and owner
+    Map values;  // the old ones, by name
+    Map labels;  // all that were or are in use
+    GraphDiff diff;
+    const Value **forebears; // by the id of a new value
+    bool *has_heir;          // by the id of an old one
+} Heritage;
+
+typedef struct ValueWalk {
+    Heritage *heritage;
+    void (*visit)(Heritage *, Value *);
+} ValueWalk;
+
+static void visit_values(const ValueWalk *walk, const Values *values)
+{
+    EACH (value, *values)
+        if (*value)
+            walk->visit(walk->heritage, *value);
+}
+
+static void visit_graph(void *walk, Graph *graph)
+{
+    visit_values(walk, &graph->inputs);
+    visit_values(walk, &graph->weights);
+    EACH (node, graph->nodes)
+        visit_values(walk, &(*node)->outputs);
+}
+
+static void each_value(Heritage *h, const Model *model, void (*visit)(Heritage *, Value *))
+{
+    model_each_graph(model, visit_graph, &(ValueWalk){h, visit});
+}
+
+static const char *digest_text(Heritage *h, const Data *data)
+{
+    return arena_format(&h->run->scratch, "%016" PRIx64, data_digest(data));
+}
+
+static void index_tensor(void *context, Data *data, const char *owner)
+{
+    Heritage *h = context;
+    Arena *arena = &h->run->scratch;
+    const char *digest = digest_text(h, data);
+    map_put(arena, &h->tensors, digest, data);
+    map_put(arena, &h->tensors, arena_format(arena, "%s%s", digest, owner), data);
+}
+
+// Strings have no elements to digest, and stay in their message.
+static bool same_strings(const Data *a, const Data *b)
+{
+    return a->message.size && a->message.size == b->message.size &&
+           memcmp(a->message.start, b->message.start, a->message.size) == 0;
+}
+
+// A tensor that is known to be in a file is not copied into each dump.
+static void inherit_tensor(void *context, Data *data, const char *owner)
+{
+    Heritage *h = context;
+    const char *digest = digest_text(h, data);
+    const Data *old = map_get(&h->tensors, arena_format(&h->run->scratch, "%s%s", digest, owner));
+    old = old ? old : map_get(&h->tensors, digest);
+    if (old && (data->view.base || same_strings(data, old))) {
+        data->view = old->view;
+        data->file = old->file;
+        data->key = old->key;
+    }
+}
+
+static void index_value(Heritage *h, Value *old)
+{
+    map_put(&h->run->scratch, &h->values, old->name, old);
+    map_claim_name(&h->run->scratch, &h->labels, old->label);
+}
+
+static void adopt(Heritage *h, const Value *value, const Value *old)
+{
+    if (old && !h->forebears[value->id] && !h->has_heir[old->id]) {
+        h->forebears[value->id] = old;
+        h->has_heir[old->id] = true;
+    }
+}
+
+static void adopt_by_structure(Heritage *h, Value *value)
+{
+    adopt(h, value, h->diff.b_to_a[value->id]);
+}
+
+static void adopt_by_name(Heritage *h, Value *value)
+{
+    adopt(h, value, map_get(&h->values, value->name));
+}
+
+// Many tools drop metadata, and the writer names a node to tell its module.
+static void inherit_provenance(Node *node, const Node *old)
+{
+    node->scope = node->scope ? node->scope : old->scope;
+    node->line = node->line ? node->line : old->line;
+    if (!old->name && same(node->op, old->op))
+        node->name = NULL;
+}
+
+static void inherit_value(Heritage *h, Value *value)
+{
+    const Value *old = h->forebears[value->id];
+    value->label = old ? old->label
+                       : arena_string(&h->run->model->arena,
+                                      map_claim_name(&h->run->scratch, &h->labels, value->label));
+    if (old && old->producer && value->producer)
+        inherit_provenance(value->producer, old->producer);
+    if (!value->data || !dtype_is_float(value->type.dtype))
+        return;
+    bool is_same = old && old->data && old->data->view.base == value->data->view.base;
+    value->folded = is_same ? old->folded : !value->data->file;
+}
+
+static void note_rename(Heritage *h, Value *value)
+{
+    const Value *old = h->forebears[value->id];
+    if (old && !same(old->name, value->name))
+        pass_changed(h->run, value->label);
+}
+
+static void note_change(PassRun *run, const Change *change)
+{
+    const ChangeSide *side =
+        change->b.nodes.count || change->b.values.count ? &change->b : &change->a;
+    if (side->values.count)
+        pass_changed(run, side->values.items[0]->label);
+    else if (side->nodes.count)
+        pass_changed_node(run, side->nodes.items[side->nodes.count - 1]);
+    else
+        pass_changed(run, change_kind_name(change->kind));
+}
+
+void pass_inherit(PassRun *run, const Model *before)
+{
+    const Model *model = run->model;
+    Heritage h = {run, .forebears = NEW_ARRAY(&run->scratch, const Value *, model->value_count),
+                  .has_heir = NEW_ARRAY(&run->scratch, bool, model->value_count)};
+    model_each_data(before, index_tensor, &h);
+    model_each_data(model, inherit_tensor, &h);
+    model_diff(before, model, &h.diff);
+
+    each_value(&h, before, index_value);
+    each_value(&h, model, adopt_by_structure);
+    each_value(&h, model, adopt_by_name);
+    each_value(&h, model, inherit_value);
+
+    EACH (change, h.diff.changes)
+        note_change(run, change);
+    if (!run->changed.count)
+        each_value(&h, model, note_rename);
+    diff_free(&h.diff);
+}
