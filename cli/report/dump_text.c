@@ -76,7 +76,7 @@ static void put_what_is_left(Text *out, const Dump *d, size_t shown)
     text_add_count(out, (int64_t)(nodes->count - shown));
     text_add(out, " of ");
     put_count(out, (int64_t)nodes->count, "node");
-    text_add(out, ", with what only they use.\n");
+    text_add(out, ", and what those shown do not use.\n");
     const Value *next = NULL;
     for (size_t i = shown; shown && !next && i < nodes->count; i++)
         next = node_result(nodes->items[d->order[i].place]);

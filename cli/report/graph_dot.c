@@ -44,7 +44,7 @@ static void put_weight(void *context, Value **use)
     if (!d->is_weight[(*use)->id])
         return;
     text_add(d->out, " + ");
-    put_value(d, arena_format(&d->arena, "weight %s", after_last((*use)->label, '.')), *use);
+    put_value(d, arena_format(&d->arena, "with %s", after_last((*use)->label, '.')), *use);
 }
 
 static void put_node(Drawing *d, size_t place)

@@ -46,8 +46,7 @@ static void add_data(cJSON *entry, const Model *model, const Data *data)
 {
     Type type = data_type(data);
     add_type(entry, model, &type);
-    if (data_is_readable(data) &&
-        (!data->file || shape_count(&type.shape) <= MAX_INLINE_ELEMENTS)) {
+    if (ir_prints_in_place(data)) {
         cJSON *elements = json_add_array(entry, "elements");
         for (int64_t i = 0, count = shape_count(&type.shape); i < count; i++)
             add_element(elements, NULL, view_get(&data->view, i), type.dtype);

@@ -115,7 +115,7 @@ static void put_children(Text *out, const Model *model, const Module *parent, in
         text_format(out, "%*s", 2 * children[i]->depth, "");
         text_add_printable(out, children[i]->name);
         if (last > i)
-            text_format(out, "..%s, %zu times", children[last]->name, last + 1 - i);
+            text_format(out, "..%s, each of %zu", children[last]->name, last + 1 - i);
         text_add(out, texts[i]);
     }
     arena_free(&scratch);

@@ -1,77 +1,12 @@
 #include "ir/outline/block_names.h"
 
-#include "ir/outline/part.h"
+#include "ir/text/ir_text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-typedef struct Survey {
-    Arena *arena;
-    Homes *homes;
-    size_t place, inner_count;
-} Survey;
-
-static void note_use(void *context, Value **use)
-{
-    Survey *s = context;
-    Home *home = &s->homes->of[(*use)->id];
-    if (!home->users.end) {
-        home->users.start = s->place;
-        if (home->is_weight)
-            PUSH(s->arena, s->homes->weights[s->place], *use);
-    }
-    home->users.end = s->place + 1;
-}
-
-static void note_inner(void *context, Value *value)
-{
-    Survey *s = context;
-    s->homes->of[value->id] = (Home){.maker = s->place, .inner = ++s->inner_count};
-}
-
-Homes homes_of(Arena *arena, const Model *model, const Sequence *sequence)
-{
-    const Graph *graph = sequence->graph;
-    Homes homes = {sequence, NEW_ARRAY(arena, Home, model->value_count),
-                   NEW_ARRAY(arena, Values, graph->nodes.count + 1)};
-    for (size_t id = 0; id < model->value_count; id++)
-        homes.of[id].maker = NO_PARTNER;
-    EACH (weight, graph->weights)
-        homes.of[(*weight)->id].is_weight = true;
-    Survey s = {arena, &homes};
-    for (; s.place < graph->nodes.count; s.place++, s.inner_count = 0) {
-        const Node *node = graph->nodes.items[s.place];
-        node_each_inner_value(node, note_inner, &s);
-        node_each_use(node, note_use, &s);
-        EACH (output, node->outputs)
-            if (*output)
-                homes.of[(*output)->id].maker = s.place;
-    }
-    EACH (output, graph->outputs)
-        note_use(&s, output);
-    return homes;
-}
-
-static bool is_used_only_in(const Home *home, Span span)
-{
-    return span_length(home->users) && home->users.start >= span.start &&
-           home->users.end <= span.end;
-}
-
-bool home_is_in(const Home *home, Span span)
-{
-    return home->is_weight ? is_used_only_in(home, span) : span_has(span, home->maker);
-}
-
-Values weights_in(Arena *arena, const Homes *homes, Span span)
-{
-    Values weights = {0};
-    for (size_t place = span.start; place < span.end; place++)
-        EACH (weight, homes->weights[place])
-            if (home_is_in(&homes->of[(*weight)->id], span))
-                PUSH(arena, weights, *weight);
-    return weights;
-}
+static const char DIGITS[] = "0123456789";
 
 static const Home *home_of(const BlockNames *n, const Value *value)
 {
@@ -129,8 +64,8 @@ static void name_typical(BlockNames *n)
 static bool same_but_for_digits(const char *a, const char *b)
 {
     for (;; a++, b++) {
-        a += strspn(a, "0123456789");
-        b += strspn(b, "0123456789");
+        a += strspn(a, DIGITS);
+        b += strspn(b, DIGITS);
         if (*a != *b || !*a)
             return *a == *b;
     }
@@ -155,12 +90,17 @@ static bool weights_correspond(const BlockNames *n, size_t block, const Value *o
     }
 }
 
+typedef struct Twins {
+    const Value *own, *typical;
+} Twins;
+
 typedef struct Pairing {
     BlockNames *names;
     size_t block;
     Map taken;       // the local names that this block has given out
     Map entry_taken; // likewise for the block before the first
     Values uses;
+    VEC(Twins) counted; // weights that were paired though their names differ by a counter
 } Pairing;
 
 static void give_name(Pairing *p, const Value *value, const char *name)
@@ -170,14 +110,62 @@ static void give_name(Pairing *p, const Value *value, const char *name)
         n->local[value->id] = name;
 }
 
+// A small one's elements are compared, so its name does not matter.
+static void pair_weights(Pairing *p, const Value *own, const Value *typical)
+{
+    BlockNames *n = p->names;
+    bool small = ir_data_is_small(own->data);
+    if (small || weights_correspond(n, p->block, own, typical))
+        give_name(p, own, n->local[typical->id]);
+    if (!small && n->local[own->id] && !path_numbered(own->label, 0).rest)
+        PUSH(n->arena, p->counted, ((Twins){own, typical}));
+}
+
+// By what is before the counter, and then by the counter.
+static int compare_counted(const char *a, const char *b)
+{
+    int order = strncmp(a, b, MAX(strcspn(a, DIGITS), strcspn(b, DIGITS)));
+    return order ? order : strlen(a) == strlen(b) ? strcmp(a, b) : strlen(a) < strlen(b) ? -1 : 1;
+}
+
+static int compare_twins(const void *a, const void *b)
+{
+    return compare_counted(((const Twins *)a)->typical->label, ((const Twins *)b)->typical->label);
+}
+
+static void part_if_swapped(BlockNames *n, const Value *earlier, const Value *later)
+{
+    if (compare_counted(earlier->label, later->label) > 0)
+        n->local[earlier->id] = n->local[later->id] = NULL;
+}
+
+// An exporter counts val_95, val_102 in the same order in each block, and on from one block to the
+// next, unless two were swapped.
+static void part_swapped_weights(Pairing *p)
+{
+    BlockNames *n = p->names;
+    Twins *twins = p->counted.items;
+    if (p->counted.count)
+        qsort(twins, p->counted.count, sizeof *twins, compare_twins);
+    for (size_t i = 0; i < p->counted.count; i++) {
+        const Value *own = twins[i].own, *typical = twins[i].typical;
+        const Value *later = map_put(n->arena, &n->later_twins, typical->label, own);
+        if (later)
+            part_if_swapped(n, own, later);
+        if (i)
+            part_if_swapped(n, twins[i - 1].own, own);
+        if ((compare_counted(own->label, typical->label) < 0) != (p->block < n->repeat->typical))
+            n->local[own->id] = NULL;
+    }
+}
+
 static void pair_operands(Pairing *p, Value *own, const Value *typical)
 {
     BlockNames *n = p->names;
     size_t source = block_of(n, typical);
     if (source == n->repeat->typical && home_of(n, typical)->is_weight) {
-        if (home_of(n, own)->is_weight && block_of(n, own) == p->block &&
-            weights_correspond(n, p->block, own, typical))
-            give_name(p, own, n->local[typical->id]);
+        if (home_of(n, own)->is_weight && block_of(n, own) == p->block && !n->local[own->id])
+            pair_weights(p, own, typical);
     } else if (p->block == 0 && source != NO_PARTNER && source + 1 == n->repeat->typical &&
                block_of(n, own) == NO_PARTNER) {
         const char *name = n->local[typical->id];
@@ -238,6 +226,7 @@ static void name_block(BlockNames *n, size_t block)
     for (size_t i = 0; i < span_length(span); i++)
         if (partners[i] != NO_PARTNER)
             pair_uses(&p, node_at(n, span.start + i), node_at(n, partners[i]));
+    part_swapped_weights(&p);
 }
 
 void block_names_assign(BlockNames *n)
@@ -265,7 +254,7 @@ static void put_outside(Text *out, const BlockNames *n, const Value *value)
     bool wanted = !home_of(n, value)->is_weight && block_of(n, value) == NO_PARTNER &&
                   is_used_only_in(home_of(n, value), repeat_block(n->repeat, n->block));
     for (const char *at = name.chars; *at;) {
-        size_t digits = strspn(at, "0123456789");
+        size_t digits = strspn(at, DIGITS);
         if (wanted && digits == length && starts_with(at, number))
             text_format(out, "{%c}", n->letter);
         else

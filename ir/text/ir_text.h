@@ -5,6 +5,11 @@
 
 enum { IR_TEXT_VERSION = 1, MAX_INLINE_ELEMENTS = 16 };
 
+// Whether its elements are there, and few enough that every view shows them.
+bool ir_data_is_small(const Data *data);
+// Whether a whole text has its elements.
+bool ir_prints_in_place(const Data *data);
+
 // A tensor is printed in place if it is small or no file has it.
 void ir_print(Text *out, const Model *model);
 // One node without its result types or regions: `%y = aten.tanh(%x)`.

@@ -45,26 +45,29 @@ static void print_reference(Printer *p, const Value *value, bool typed)
     }
 }
 
-static bool prints_in_place(const Data *data)
+bool ir_data_is_small(const Data *data)
 {
-    return data_is_readable(data) &&
-           (!data->file || shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
+    return data_is_readable(data) && shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS;
+}
+
+bool ir_prints_in_place(const Data *data)
+{
+    return data->file ? ir_data_is_small(data) : data_is_readable(data);
 }
 
 static bool shows_content(const Printer *p, const Data *data)
 {
-    return (!p->brief && !p->anonymous) ||
-           (data_is_readable(data) && shape_count(&data->view.shape) <= MAX_INLINE_ELEMENTS);
+    return (!p->brief && !p->anonymous) || ir_data_is_small(data);
 }
 
 static bool prints_as_reference(const Data *data)
 {
-    return data->file && !prints_in_place(data);
+    return data->file && !ir_prints_in_place(data);
 }
 
 static void print_content(Printer *p, const Data *data, const char *owner)
 {
-    if (prints_in_place(data)) {
+    if (ir_prints_in_place(data)) {
         put(p, data->view.shape.rank ? "[" : "");
         for (int64_t i = 0, count = shape_count(&data->view.shape); i < count; i++) {
             put(p, i ? ", " : "");
