@@ -110,22 +110,24 @@ static void give_name(Pairing *p, const Value *value, const char *name)
         n->local[value->id] = name;
 }
 
+static bool is_known_by_counter(const Value *weight)
+{
+    return !ir_data_is_small(weight->data) && !path_numbered(weight->label, 0).rest;
+}
+
 // A small one's elements are compared, so its name does not matter.
 static void pair_weights(Pairing *p, const Value *own, const Value *typical)
 {
     BlockNames *n = p->names;
-    bool small = ir_data_is_small(own->data);
-    if (small || weights_correspond(n, p->block, own, typical))
+    if (ir_data_is_small(own->data) || weights_correspond(n, p->block, own, typical))
         give_name(p, own, n->local[typical->id]);
-    if (!small && n->local[own->id] && !path_numbered(own->label, 0).rest)
+    if (n->local[own->id] && is_known_by_counter(own))
         PUSH(n->arena, p->counted, ((Twins){own, typical}));
 }
 
-// By what is before the counter, and then by the counter.
 static int compare_counted(const char *a, const char *b)
 {
-    int order = strncmp(a, b, MAX(strcspn(a, DIGITS), strcspn(b, DIGITS)));
-    return order ? order : strlen(a) == strlen(b) ? strcmp(a, b) : strlen(a) < strlen(b) ? -1 : 1;
+    return strlen(a) == strlen(b) ? strcmp(a, b) : strlen(a) < strlen(b) ? -1 : 1;
 }
 
 static int compare_twins(const void *a, const void *b)
@@ -133,10 +135,10 @@ static int compare_twins(const void *a, const void *b)
     return compare_counted(((const Twins *)a)->typical->label, ((const Twins *)b)->typical->label);
 }
 
-static void part_if_swapped(BlockNames *n, const Value *earlier, const Value *later)
+static void unpair(BlockNames *n, const Value *weight)
 {
-    if (compare_counted(earlier->label, later->label) > 0)
-        n->local[earlier->id] = n->local[later->id] = NULL;
+    if (block_of(n, weight) != n->repeat->typical)
+        n->local[weight->id] = NULL;
 }
 
 // An exporter counts val_95, val_102 in the same order in each block, and on from one block to the
@@ -144,18 +146,16 @@ static void part_if_swapped(BlockNames *n, const Value *earlier, const Value *la
 static void part_swapped_weights(Pairing *p)
 {
     BlockNames *n = p->names;
-    Twins *twins = p->counted.items;
     if (p->counted.count)
-        qsort(twins, p->counted.count, sizeof *twins, compare_twins);
-    for (size_t i = 0; i < p->counted.count; i++) {
-        const Value *own = twins[i].own, *typical = twins[i].typical;
-        const Value *later = map_put(n->arena, &n->later_twins, typical->label, own);
-        if (later)
-            part_if_swapped(n, own, later);
-        if (i)
-            part_if_swapped(n, twins[i - 1].own, own);
-        if ((compare_counted(own->label, typical->label) < 0) != (p->block < n->repeat->typical))
-            n->local[own->id] = NULL;
+        qsort(p->counted.items, p->counted.count, sizeof(Twins), compare_twins);
+    for (size_t i = p->counted.count; i-- > 0;) {
+        const Value *own = p->counted.items[i].own;
+        const char *stem = arena_substring(n->arena, own->label, strcspn(own->label, DIGITS));
+        const Value *next = map_put(n->arena, &n->counters, stem, own);
+        if (next && compare_counted(own->label, next->label) > 0) {
+            unpair(n, own);
+            unpair(n, next);
+        }
     }
 }
 
@@ -229,6 +229,17 @@ static void name_block(BlockNames *n, size_t block)
     part_swapped_weights(&p);
 }
 
+// Its names are given, but its counters are part of the order.
+static void count_typical(BlockNames *n, size_t block)
+{
+    Pairing p = {n, block};
+    Values weights = weights_in(n->arena, n->homes, repeat_block(n->repeat, block));
+    EACH (weight, weights)
+        if (is_known_by_counter(*weight))
+            PUSH(n->arena, p.counted, ((Twins){*weight, *weight}));
+    part_swapped_weights(&p);
+}
+
 void block_names_assign(BlockNames *n)
 {
     const Repeat *repeat = n->repeat;
@@ -238,8 +249,7 @@ void block_names_assign(BlockNames *n)
     for (size_t b = repeat->count; b-- > 0;) {
         n->partners[b] = sequence_align(n->arena, n->homes->sequence, repeat_block(repeat, b),
                                         repeat_block(repeat, repeat->typical));
-        if (b != repeat->typical)
-            name_block(n, b);
+        (b == repeat->typical ? count_typical : name_block)(n, b);
     }
 }
 

@@ -18,7 +18,7 @@ typedef struct BlockNames {
 
     size_t **partners; // by block, as sequence_align gives them against the typical one
     Map typical;       // the typical block's values, by local name
-    Map later_twins; // by the label of a typical weight, the last that was paired with it
+    Map counters;      // by what is before a counter, the last weight that was named so
     Values entries;    // what the first block draws on in place of a block before it
     Map entry_names;   // their local names, by label
 } BlockNames;
