@@ -19,8 +19,7 @@ static void add_sanitised(Text *label, const char *name)
     }
 }
 
-// onnx.LayerNormalization gives layernormalization, and aten.__and__.Tensor gives and.
-static void add_operator(Text *label, const Model *model, const char *op)
+void label_add_operator(Text *label, const Model *model, const char *op)
 {
     const char *dot = model->dialect == DIALECT_FX ? strchr(op, '.') : strrchr(op, '.');
     const char *word = dot ? dot + 1 : op;
@@ -60,7 +59,7 @@ static void label_result(Labeller *l, const Node *node, size_t position)
     Text label = {0};
     add_sanitised(&label, node->scope->path);
     add_sanitised(&label, ".");
-    add_operator(&label, l->model, node->op);
+    label_add_operator(&label, l->model, node->op);
     if (node->outputs.count > 1)
         text_format(&label, ".%zu", position);
     claim(l, value, &label);

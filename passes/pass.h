@@ -35,11 +35,21 @@ typedef struct Pass {
     const char *free_options;             // their form, for a pass that takes text under any key
 } Pass;
 
-#define PASSES(X)          \
-    X(INFER_SHAPES_PASS)   \
-    X(FOLD_CONSTANTS_PASS) \
-    X(CSE_PASS)            \
-    X(DCE_PASS)            \
+#define PASSES(X)             \
+    X(INLINE_PASS)            \
+    X(INFER_SHAPES_PASS)      \
+    X(SIMPLIFY_PASS)          \
+    X(FOLD_CONSTANTS_PASS)    \
+    X(CSE_PASS)               \
+    X(FUSE_CONV_BN_PASS)      \
+    X(FUSE_NORM_PASS)         \
+    X(FUSE_GELU_PASS)         \
+    X(FUSE_ATTENTION_PASS)    \
+    X(FUSE_LINEAR_PASS)       \
+    X(DCE_PASS)               \
+    X(DECOMPOSE_PASS)         \
+    X(CONVERT_PRECISION_PASS) \
+    X(SET_SHAPES_PASS)        \
     X(EXEC_PASS)
 
 #define X(pass) extern const Pass pass;

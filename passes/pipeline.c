@@ -6,7 +6,9 @@
 const Pass *const ALL_PASSES[] = {PASSES(X) NULL};
 #undef X
 
-const char DEFAULT_PIPELINE[] = "infer-shapes,fold-constants,cse,dce";
+const char DEFAULT_PIPELINE[] = "inline,infer-shapes,simplify,fold-constants,cse,dce,"
+                                "fuse-conv-bn,fuse-norm,fuse-gelu,fuse-attention,fuse-linear,"
+                                "simplify,cse,dce";
 
 static size_t declared_option_count(const Pass *pass)
 {
