@@ -1,47 +1,9 @@
-#include "ir/diff/diff.h"
+#include "ir/diff/differ.h"
+#include "ir/diff/match.h"
 
-#include "ir/diff/digest.h"
+#include <stdlib.h>
 
-static void add_lone_nodes(GraphDiff *diff, const Graph *graph, Value **partners, ChangeKind kind)
-{
-    EACH (node, graph->nodes) {
-        const Value *result = node_result(*node);
-        if (!result || partners[result->id])
-            continue;
-        Change change = {kind, .first = diff->changes.count, .repeats = 1};
-        ChangeSide *side = kind == CHANGE_ADDED ? &change.b : &change.a;
-        side->name = result->name;
-        PUSH(&diff->arena, side->nodes, *node);
-        change.text = arena_format(&diff->arena, "%s %s", (*node)->op, change_kind_name(kind));
-        PUSH(&diff->arena, diff->changes, change);
-        *(kind == CHANGE_ADDED ? &diff->added : &diff->removed) += 1;
-    }
-}
-
-void model_diff(const Model *a, const Model *b, GraphDiff *diff)
-{
-    *diff = (GraphDiff){.a = a, .b = b};
-    diff->a_to_b = NEW_ARRAY(&diff->arena, Value *, a->value_count);
-    diff->b_to_a = NEW_ARRAY(&diff->arena, Value *, b->value_count);
-    Map by_name = {0};
-    EACH (node, a->graph->nodes)
-        if (node_result(*node))
-            map_put(&diff->arena, &by_name, node_result(*node)->name, node_result(*node));
-    EACH (node, b->graph->nodes) {
-        Value *result = node_result(*node), *old = result ? map_get(&by_name, result->name) : NULL;
-        if (old && node_digest(old->producer) == node_digest(*node)) {
-            diff->a_to_b[old->id] = result;
-            diff->b_to_a[result->id] = old;
-        }
-    }
-    add_lone_nodes(diff, a->graph, diff->a_to_b, CHANGE_REMOVED);
-    add_lone_nodes(diff, b->graph, diff->b_to_a, CHANGE_ADDED);
-}
-
-void diff_free(GraphDiff *diff)
-{
-    arena_free(&diff->arena);
-}
+enum { MOST_PHRASES = 3 };
 
 const char *change_kind_name(ChangeKind kind)
 {
@@ -51,9 +13,213 @@ const char *change_kind_name(ChangeKind kind)
     return NAMES[kind];
 }
 
+const char *op_text(Differ *d, const Node *node)
+{
+    return arena_substring(&d->scratch, node->op, op_short_length(node->op));
+}
+
+void pair_values(Differ *d, Value *a, Value *b)
+{
+    if (!a || !b || d->diff->a_to_b[a->id] || d->diff->b_to_a[b->id])
+        return;
+    d->diff->a_to_b[a->id] = b;
+    d->diff->b_to_a[b->id] = a;
+    d->diff->renamed += !same(a->name, b->name);
+}
+
+void edit_include(Differ *d, Edit *edit, const Vertex *vertex)
+{
+    ChangeSide *side = is_in_a(d, vertex) ? &edit->change.a : &edit->change.b;
+    d->edit_of[vertex->index] = edit;
+    if (vertex->kind == VERTEX_NODE)
+        PUSH(d->arena, side->nodes, vertex->node);
+    else if (vertex->value && (!vertex->home || vertex->home->partner))
+        PUSH(d->arena, side->values, vertex->value);
+    if (vertex->value &&
+        (vertex->kind == VERTEX_NODE ||
+         (!side->name && edit->change.a.nodes.count + edit->change.b.nodes.count == 0)))
+        side->name = vertex->value->name;
+}
+
+// Where something new belongs in A's order: after the last thing that it reads there.
+static size_t order_of_new(const Differ *d, const Vertex *b)
+{
+    size_t order = b->operands.count ? 0 : d->a.vertices.count;
+    EACH (edge, b->operands) {
+        const Edit *edit = d->edit_of[edge->source->index];
+        if (edge->source->kind != VERTEX_WEIGHT)
+            order = MAX(order, edge->source->partner ? edge->source->partner->index
+                               : edit                ? edit->order
+                                                     : 0);
+    }
+    return order;
+}
+
+Edit *add_edit(Differ *d, ChangeKind kind, const Vertex *a, const Vertex *b, const char *text)
+{
+    Edit *edit = NEW(&d->scratch, Edit);
+    *edit = (Edit){{kind, .text = text}, a ? a->index : b ? order_of_new(d, b) : 0, d->edits.count};
+    if (a)
+        edit_include(d, edit, a);
+    if (b)
+        edit_include(d, edit, b);
+    PUSH(&d->scratch, d->edits, edit);
+    return edit;
+}
+
+static void pair_results(Differ *d)
+{
+    EACH (vertex, d->a.vertices) {
+        const Vertex *a = *vertex, *b = a->partner;
+        if (b && a->kind == VERTEX_INPUT)
+            pair_values(d, a->value, b->value);
+        if (b && a->kind == VERTEX_NODE)
+            for (size_t i = 0; i < MIN(a->node->outputs.count, b->node->outputs.count); i++)
+                pair_values(d, a->node->outputs.items[i], b->node->outputs.items[i]);
+    }
+}
+
+// A domain that only one side imports shows in the nodes that use it, if any do.
+static void compare_opsets(Differ *d)
+{
+    EACH (opset, d->a.model->opsets) {
+        int64_t before = model_opset(d->a.model, opset->domain),
+                after = model_opset(d->b.model, opset->domain);
+        if (after && after != before)
+            add_edit(d, CHANGE_OPSET, NULL, NULL,
+                     arena_format(d->arena, "opset %s: %lld → %lld", opset->domain,
+                                  (long long)before, (long long)after));
+    }
+}
+
+static void count_change(GraphDiff *diff, const Change *change)
+{
+    size_t in_a = change->a.nodes.count, in_b = change->b.nodes.count;
+    bool has_a = in_a || change->a.values.count, has_b = in_b || change->b.values.count;
+    if (change->kind == CHANGE_REWRITE || (!in_a != !in_b)) {
+        diff->removed += in_a;
+        diff->added += in_b;
+    } else {
+        *(has_a == has_b ? &diff->changed : has_a ? &diff->removed : &diff->added) += 1;
+    }
+}
+
+static int by_order(const void *left, const void *right)
+{
+    const Edit *a = *(Edit *const *)left, *b = *(Edit *const *)right;
+    if (a->order != b->order)
+        return a->order < b->order ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+static void list_changes(Differ *d)
+{
+    GraphDiff *diff = d->diff;
+    if (d->edits.count)
+        qsort((void *)d->edits.items, d->edits.count, sizeof(Edit *), by_order);
+    Map firsts = {0};
+    EACH (edit, d->edits) {
+        Change *change = &(*edit)->change;
+        const char *key = arena_format(&d->scratch, "%llx %s",
+                                       (unsigned long long)(*edit)->signature, change->text);
+        const Change *first = map_get(&firsts, key);
+        change->first = first ? first->first : diff->changes.count;
+        if (!first)
+            map_put(&d->scratch, &firsts, key, change);
+        PUSH(d->arena, diff->changes, *change);
+        diff->changes.items[change->first].repeats++;
+        count_change(diff, change);
+    }
+}
+
+static void compare_models(Differ *d, const Model *a, const Model *b)
+{
+    d->a = outline_of(&d->scratch, a, 0);
+    d->b = outline_of(&d->scratch, b, d->a.vertices.count);
+    d->edit_of = NEW_ARRAY(&d->scratch, Edit *, d->a.vertices.count + d->b.vertices.count);
+    d->names_hold = match_outlines(&d->scratch, &d->a, &d->b);
+    pair_results(d);
+    compare_opsets(d);
+    compare_weights(d);
+    find_rewrites(d);
+    compare_pairs(d);
+    list_lone_weights(d);
+}
+
+void model_diff(const Model *a, const Model *b, GraphDiff *diff)
+{
+    *diff = (GraphDiff){.a = a, .b = b};
+    diff->a_to_b = NEW_ARRAY(&diff->arena, Value *, a->value_count);
+    diff->b_to_a = NEW_ARRAY(&diff->arena, Value *, b->value_count);
+    Differ d = {diff, &diff->arena};
+    if (a->dialect == b->dialect)
+        compare_models(&d, a, b);
+    else
+        add_edit(&d, CHANGE_DIALECT, NULL, NULL,
+                 a->dialect == DIALECT_FX ? "an FX graph became an ONNX one"
+                                          : "an ONNX graph became an FX one");
+    list_changes(&d);
+    arena_free(&d.scratch);
+}
+
+void diff_free(GraphDiff *diff)
+{
+    arena_free(&diff->arena);
+}
+
+typedef struct Phrase {
+    const char *text;
+    size_t count, serial;
+} Phrase;
+
+static int by_count(const void *left, const void *right)
+{
+    const Phrase *a = *(Phrase *const *)left, *b = *(Phrase *const *)right;
+    if (a->count != b->count)
+        return a->count > b->count ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+static void add_phrase(Text *out, const Phrase *phrase)
+{
+    static const char WEIGHT[] = "weight ";
+    if (starts_with(phrase->text, WEIGHT))
+        text_format(out, "%zu weight%s %s", phrase->count, plural((int64_t)phrase->count),
+                    phrase->text + strlen(WEIGHT));
+    else if (phrase->count > 1)
+        text_format(out, "%s ×%zu", phrase->text, phrase->count);
+    else
+        text_add(out, phrase->text);
+}
+
 const char *diff_summary(Arena *arena, const GraphDiff *diff)
 {
-    return diff->changes.count
-               ? arena_format(arena, "%zu added; %zu removed", diff->added, diff->removed)
-               : "no change";
+    if (!diff->changes.count)
+        return "no change";
+    Arena scratch = {0};
+    Map by_text = {0};
+    VEC(Phrase *) phrases = {0};
+    EACH (change, diff->changes) {
+        Phrase *phrase = map_get(&by_text, change->text);
+        if (!phrase) {
+            phrase =
+                arena_copy(&scratch, &(Phrase){change->text, 0, phrases.count}, sizeof *phrase);
+            map_put(&scratch, &by_text, change->text, phrase);
+            PUSH(&scratch, phrases, phrase);
+        }
+        phrase->count++;
+    }
+    if (phrases.count > 1)
+        qsort((void *)phrases.items, phrases.count, sizeof(Phrase *), by_count);
+    Text text = {0};
+    size_t rest = diff->changes.count;
+    for (size_t i = 0; i < MIN(phrases.count, MOST_PHRASES); i++) {
+        text_add(&text, i ? "; " : "");
+        add_phrase(&text, phrases.items[i]);
+        rest -= phrases.items[i]->count;
+    }
+    if (rest)
+        text_format(&text, "; %zu other change%s", rest, plural((int64_t)rest));
+    arena_free(&scratch);
+    return text_finish(&text, arena);
 }

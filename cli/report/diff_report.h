@@ -1,0 +1,27 @@
+// A structural diff, in each format.
+#pragma once
+
+#include "ir/base/json.h"
+#include "ir/diff/diff.h"
+
+typedef struct DiffStyle {
+    bool color;
+    bool summary_only;
+    int64_t max_tokens;  // 0 for no limit. What `out` holds already counts against it.
+    const char *command; // shows what a limit leaves out
+} DiffStyle;
+
+void report_diff_text(Text *out, const GraphDiff *diff, const DiffStyle *style);
+void report_diff_markdown(Text *out, const GraphDiff *diff, const DiffStyle *style);
+// The document, which lasts as long as `arena`. Without a limit, it lists every change.
+cJSON *report_diff_json(Arena *arena, const GraphDiff *diff, const DiffStyle *style);
+
+// For those three: diff_text.c
+// "3 changes: 1 node added, ...". It quotes nothing from the models.
+void put_diff_headline(Text *out, const GraphDiff *diff);
+// All that follows the headline. No line starts with text from the models.
+void put_diff_body(Text *out, const GraphDiff *diff, const DiffStyle *style);
+
+// diff_budget.c
+// Which changes to show within `budget`, given what each costs. One that costs 0 is not a choice.
+bool *choose_changes(Arena *arena, const GraphDiff *diff, const int64_t *costs, int64_t budget);

@@ -1,0 +1,58 @@
+// What the steps that turn partners into changes share. diff.c runs them in the order below.
+#pragma once
+
+#include "ir/diff/diff.h"
+#include "ir/diff/outline.h"
+
+typedef struct Edit {
+    Change change;
+    size_t order;       // the index of a vertex of A that is near it
+    size_t serial;      // breaks ties
+    uint64_t signature; // what it must share with another, besides its text, to be like it
+} Edit;
+
+typedef struct Differ {
+    GraphDiff *diff;
+    Arena *arena; // the diff's
+    Arena scratch;
+    Outline a, b;
+    bool names_hold;
+    VEC(Edit *) edits;
+    Edit **edit_of; // by vertex index: one that accounts for it
+} Differ;
+
+// diff.c
+// `a` and `b` are its subjects. One may be NULL, and both may for a change to the whole model.
+Edit *add_edit(Differ *d, ChangeKind kind, const Vertex *a, const Vertex *b, const char *text);
+// Lists the vertex on its side of the change, and names the side after it if it is a node.
+void edit_include(Differ *d, Edit *edit, const Vertex *vertex);
+// Unless one has a partner already.
+void pair_values(Differ *d, Value *a, Value *b);
+const char *op_text(Differ *d, const Node *node);
+
+static inline bool is_in_a(const Differ *d, const Vertex *vertex)
+{
+    return vertex->index < d->a.vertices.count;
+}
+
+// weights.c: pairs the weights, and lists those that changed.
+void compare_weights(Differ *d);
+// rewrites.c: groups what has no partner.
+void find_rewrites(Differ *d);
+// pairs.c: compares each pair's attributes, operands and types.
+void compare_pairs(Differ *d);
+// weights.c: lists the weights without a partner that no change accounts for.
+void list_lone_weights(Differ *d);
+
+// tensors.c
+typedef enum Sameness { DIFFERENT, SAME, UNREADABLE } Sameness;
+// UNREADABLE if the types agree and elements are absent. NULL is a tensor of which nothing is
+// known.
+Sameness compare_data(const Data *a, const Data *b);
+// Sets the change's text, detail and movement, for two tensors that differ.
+void describe_data_change(Arena *arena, Edit *edit, const Data *a, const Data *b);
+
+// arguments.c
+// Adds to `out` how the attributes and literal arguments differ: "alpha: 0.1 → 0.2".
+// Returns UNREADABLE if they do not, but hold a tensor whose elements are absent.
+Sameness compare_arguments(Text *out, Dialect dialect, const Node *a, const Node *b);

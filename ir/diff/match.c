@@ -1,0 +1,401 @@
+// Pairs spread along edges from those already made, the likeliest first. Where an edit stops them,
+// they start again from what is unique on both sides, or from like vertices a little further on.
+#include "ir/diff/match.h"
+
+#include <stdlib.h>
+
+// Points for what a pair has in common. Each distance to which surroundings agree gives 2.
+enum {
+    FOR_NAME = 1,
+    FOR_LABEL = 12,
+    FOR_CONTENT = 6, // twice if weights are part of it
+    FOR_SAME_SOURCES = 12,
+    FOR_EDGE = 8,
+    FOR_SKIPPING = -3,
+    SEARCH_SCORE = 38, // below this, look further before settling for a neighbour
+    SURE_SCORE = 58,
+    SCORE_COUNT = 128
+};
+
+enum { MOST_NEARBY = 24, MOST_ROUNDS = 3 };
+
+typedef enum Lead { LEAD_PAIR, LEAD_TWIN, LEAD_SEARCH } Lead;
+
+typedef struct Candidate {
+    Vertex *a, *b;
+    Lead lead;
+    int skipped; // vertices between it and the pair that suggested it
+} Candidate;
+
+typedef struct Matcher {
+    Arena *arena;
+    const Outline *a, *b;
+    bool look_the_same;
+    VEC(Candidate) queue[SCORE_COUNT];
+    int top; // no candidate has a higher score
+} Matcher;
+
+static void count_edge(Tally *tally, const Vertex *far_a, const Vertex *far_b)
+{
+    if (far_b && far_a->partner == far_b)
+        tally->agreeing++;
+    else if (far_b && far_a->partner && far_b->partner)
+        tally->conflicting++;
+    else
+        tally->open++;
+}
+
+Tally tally_edges(const Vertex *a, const Vertex *b, Direction way)
+{
+    Tally tally = {0};
+    for (size_t i = 0; way == UPSTREAM && i < MIN(a->operands.count, MOST_EDGES); i++) {
+        const Edge *edge = &a->operands.items[i], *other = vertex_operand(b, edge->slot);
+        if (edge->source->kind != VERTEX_WEIGHT)
+            count_edge(&tally, edge->source, other ? other->source : NULL);
+    }
+    const Edge *use = way == DOWNSTREAM ? a->uses : NULL;
+    for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
+        const Vertex *user = use->user->partner;
+        const Edge *other = user ? vertex_operand(user, use->slot) : NULL;
+        if (other && other->source == b)
+            tally.agreeing++;
+        else if (other && other->source->partner)
+            tally.conflicting++;
+        else
+            tally.open++;
+    }
+    return tally;
+}
+
+bool pair_is_plausible(const Vertex *a, const Vertex *b, Tally up, Tally down)
+{
+    if (up.agreeing + down.agreeing || (a->content == b->content && a->is_weighted))
+        return true;
+    return a->label == b->label && !up.conflicting && !down.conflicting;
+}
+
+static int score_surroundings(const Surroundings *a, const Surroundings *b)
+{
+    int score = 0;
+    for (int level = 0; level <= WHOLE; level++)
+        score +=
+            2 * (a->loose[level] == b->loose[level]) + 2 * (a->exact[level] == b->exact[level]);
+    return score;
+}
+
+static int score_edges(Tally tally)
+{
+    return FOR_EDGE * (MIN(tally.agreeing, 2) - MIN(tally.conflicting, 2));
+}
+
+// Negative for a pair that is not to be made.
+static int score_of(const Matcher *m, const Candidate *c)
+{
+    const Vertex *a = c->a, *b = c->b;
+    if (a->partner || b->partner || a->op != b->op || a->kind == VERTEX_WEIGHT)
+        return -1;
+    Tally up = tally_edges(a, b, UPSTREAM), down = tally_edges(a, b, DOWNSTREAM);
+    if (!pair_is_plausible(a, b, up, down))
+        return -1;
+    int score = score_edges(up) + score_edges(down) + FOR_SKIPPING * c->skipped +
+                score_surroundings(&a->around[UPSTREAM], &b->around[UPSTREAM]) +
+                score_surroundings(&a->around[DOWNSTREAM], &b->around[DOWNSTREAM]);
+    if (a->label == b->label)
+        score += FOR_LABEL;
+    if (a->content == b->content) {
+        score += FOR_CONTENT * (1 + a->is_weighted);
+        score += FOR_SAME_SOURCES * (up.agreeing && !up.conflicting && !up.open);
+    }
+    // Which twin is which shows only where they meet again, so they wait for that side.
+    score = MAX(0, MIN(c->lead == LEAD_TWIN ? score / 8 * 2 : score, SCORE_COUNT - 2));
+    return score + FOR_NAME * (!m->look_the_same && same(vertex_name(a), vertex_name(b)));
+}
+
+static void enqueue(Matcher *m, Candidate candidate, int score)
+{
+    if (score < 0)
+        return;
+    PUSH(m->arena, m->queue[score], candidate);
+    m->top = MAX(m->top, score);
+}
+
+static void propose(Matcher *m, Candidate candidate)
+{
+    enqueue(m, candidate, score_of(m, &candidate));
+}
+
+typedef struct Uses {
+    const Edge *items[MOST_EDGES];
+    size_t count;
+} Uses;
+
+// None if there are too many to tell apart from here.
+static Uses free_uses(const Vertex *vertex)
+{
+    Uses uses;
+    uses.count = 0;
+    EACH_USE (use, vertex) {
+        if (use->user->partner)
+            continue;
+        if (uses.count == MOST_EDGES)
+            return (Uses){0};
+        uses.items[uses.count++] = use;
+    }
+    return uses;
+}
+
+static bool has_twin(const Uses *uses, const Edge *use)
+{
+    const Vertex *user = use->user;
+    for (size_t i = 0; i < uses->count; i++) {
+        const Vertex *other = uses->items[i]->user;
+        if (other != user && other->content == user->content &&
+            other->around[UPSTREAM].exact[WHOLE] == user->around[UPSTREAM].exact[WHOLE])
+            return true;
+    }
+    return false;
+}
+
+static void pair(Matcher *m, Vertex *a, Vertex *b)
+{
+    a->partner = b;
+    b->partner = a;
+    Uses uses_a = free_uses(a), uses_b = free_uses(b);
+    for (size_t i = 0; i < uses_a.count; i++)
+        for (size_t k = 0; k < uses_b.count; k++) {
+            const Edge *x = uses_a.items[i], *y = uses_b.items[k];
+            if (x->user->op != y->user->op)
+                continue;
+            bool is_twin = has_twin(&uses_a, x) || has_twin(&uses_b, y);
+            propose(m, (Candidate){x->user, y->user, is_twin ? LEAD_TWIN : LEAD_PAIR});
+        }
+    EACH (edge, a->operands) {
+        const Edge *other = vertex_operand(b, edge->slot);
+        if (other)
+            propose(m, (Candidate){edge->source, other->source});
+    }
+    if (a->around[UPSTREAM].exact[0] != b->around[UPSTREAM].exact[0] ||
+        a->around[DOWNSTREAM].exact[0] != b->around[DOWNSTREAM].exact[0])
+        enqueue(m, (Candidate){a, b, LEAD_SEARCH}, SEARCH_SCORE);
+}
+
+// The vertices without a partner that lie nearest to the first, which is not one of them.
+typedef struct Nearby {
+    Vertex *vertices[MOST_NEARBY];
+    int skipped[MOST_NEARBY];
+    int count;
+} Nearby;
+
+static void reach(Nearby *nearby, Vertex *vertex, int skipped)
+{
+    if (vertex->partner || vertex->kind == VERTEX_WEIGHT || nearby->count == MOST_NEARBY)
+        return;
+    for (int i = 0; i < nearby->count; i++)
+        if (nearby->vertices[i] == vertex)
+            return;
+    nearby->vertices[nearby->count] = vertex;
+    nearby->skipped[nearby->count++] = skipped;
+}
+
+static Nearby nearby_of(Vertex *start, Direction way)
+{
+    Nearby nearby = {{start}, {-1}, 1};
+    for (int i = 0; i < nearby.count; i++) {
+        const Vertex *from = nearby.vertices[i];
+        for (size_t k = 0; way == UPSTREAM && k < MIN(from->operands.count, MOST_EDGES); k++)
+            reach(&nearby, from->operands.items[k].source, nearby.skipped[i] + 1);
+        const Edge *use = way == DOWNSTREAM ? from->uses : NULL;
+        for (int k = 0; use && k < MOST_EDGES; use = use->next_use, k++)
+            reach(&nearby, use->user, nearby.skipped[i] + 1);
+    }
+    return nearby;
+}
+
+static void search_past_edit(Matcher *m, Vertex *a, Vertex *b, Direction way)
+{
+    if (a->around[way].exact[0] == b->around[way].exact[0])
+        return;
+    Nearby x = nearby_of(a, way), y = nearby_of(b, way);
+    for (int i = 1; i < x.count; i++)
+        for (int k = 1; k < y.count; k++)
+            if (x.skipped[i] + y.skipped[k])
+                propose(m, (Candidate){x.vertices[i], y.vertices[k], LEAD_PAIR,
+                                       x.skipped[i] + y.skipped[k]});
+}
+
+// Takes the candidates that score at least `least`, and those that they lead to.
+static void spread(Matcher *m, int least)
+{
+    while (m->top >= least) {
+        if (!m->queue[m->top].count) {
+            m->top--;
+            continue;
+        }
+        Candidate c = m->queue[m->top].items[--m->queue[m->top].count];
+        if (c.lead == LEAD_SEARCH) {
+            search_past_edit(m, c.a, c.b, UPSTREAM);
+            search_past_edit(m, c.a, c.b, DOWNSTREAM);
+            continue;
+        }
+        int score = score_of(m, &c);
+        if (score >= m->top)
+            pair(m, c.a, c.b);
+        else
+            enqueue(m, c, score);
+    }
+}
+
+typedef enum Key {
+    KEY_ALL,
+    KEY_SOURCES,
+    KEY_USERS,
+    KEY_NEAR,
+    KEY_CONTENT,
+    KEY_SHAPE,
+    KEY_OPERANDS,
+    KEY_NAME
+} Key;
+
+static uint64_t key_of(const Vertex *v, Key key, bool of_a)
+{
+    const Surroundings *up = &v->around[UPSTREAM], *down = &v->around[DOWNSTREAM];
+    uint64_t operands = 0;
+    switch (key) {
+    case KEY_ALL: return digest_mix(v->content + up->exact[WHOLE], down->exact[WHOLE]);
+    case KEY_SOURCES: return digest_mix(v->content, up->exact[WHOLE]);
+    case KEY_USERS: return digest_mix(v->content, down->exact[WHOLE]);
+    case KEY_NEAR: return digest_mix(v->content + up->exact[1], down->exact[1]);
+    case KEY_CONTENT: return v->content;
+    case KEY_SHAPE: return digest_mix(v->op + up->loose[1], down->loose[1]);
+    case KEY_NAME: return digest_mix(v->op, string_digest(vertex_name(v)));
+    case KEY_OPERANDS: break;
+    }
+    EACH (edge, v->operands) {
+        const Vertex *source = of_a ? edge->source : edge->source->partner;
+        operands += digest_mix(edge->slot, edge->source->partner ? source->index + 1 : 0);
+    }
+    return digest_mix(v->op, operands);
+}
+
+typedef struct Keyed {
+    uint64_t key;
+    Vertex *vertex;
+} Keyed;
+
+static int by_key(const void *left, const void *right)
+{
+    const Keyed *a = left, *b = right;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
+    return (a->vertex->index > b->vertex->index) - (a->vertex->index < b->vertex->index);
+}
+
+// Twins that nothing tells apart are paired in turn, each with all that follows from it.
+static void pair_in_turn(Matcher *m, const Keyed *a, const Keyed *middle, const Keyed *end)
+{
+    for (const Keyed *b = middle; a < middle; a++) {
+        while (b < end && b->vertex->partner)
+            b++;
+        if (b < end)
+            propose(m, (Candidate){a->vertex, b->vertex});
+        spread(m, 0);
+    }
+}
+
+// Proposes the free vertices that share a key with just one on the other side.
+static void seed(Matcher *m, Key key, bool with_twins)
+{
+    Arena scratch = {0};
+    VEC(Keyed) all = {0};
+    for (int of_a = 0; of_a < 2; of_a++)
+        EACH (vertex, (of_a ? m->a : m->b)->vertices)
+            if (!(*vertex)->partner && (*vertex)->kind != VERTEX_WEIGHT)
+                PUSH(&scratch, all, ((Keyed){key_of(*vertex, key, of_a), *vertex}));
+    if (all.count)
+        qsort(all.items, all.count, sizeof(Keyed), by_key);
+    for (size_t start = 0, end = 0; start < all.count; start = end) {
+        const Keyed *run = &all.items[start];
+        size_t in_a = 0;
+        for (; end < all.count && all.items[end].key == run->key; end++)
+            in_a += all.items[end].vertex->index < m->a->vertices.count;
+        if (in_a == 1 && end - start == 2)
+            propose(m, (Candidate){run[0].vertex, run[1].vertex});
+        else if (with_twins)
+            pair_in_turn(m, run, run + in_a, all.items + end);
+    }
+    arena_free(&scratch);
+}
+
+// The main graph's inputs or outputs go by place, unless their number or their names say that
+// they have moved. Then they are left to the structure, and to their names when that is `done`.
+static void pair_ends(Matcher *m, const Vertices *a, const Vertices *b, bool done)
+{
+    Map by_name = {0};
+    EACH (end, *b)
+        map_put(m->arena, &by_name, vertex_name(*end), *end);
+    bool have_moved = false;
+    for (size_t i = 0; i < a->count; i++) {
+        Vertex *end = a->items[i], *namesake = map_get(&by_name, vertex_name(end));
+        have_moved |=
+            namesake && (i >= b->count || !same(vertex_name(end), vertex_name(b->items[i])));
+        if (done && namesake && !end->partner && !namesake->partner)
+            pair(m, end, namesake);
+    }
+    if (a->count == b->count && (done || m->look_the_same || !have_moved))
+        for (size_t i = 0; i < a->count; i++)
+            if (!a->items[i]->partner && !b->items[i]->partner)
+                pair(m, a->items[i], b->items[i]);
+}
+
+static bool do_names_hold(const Matcher *m)
+{
+    size_t paired = 0, namesakes = 0;
+    EACH (vertex, m->a->vertices)
+        if ((*vertex)->partner && (*vertex)->value) {
+            paired++;
+            namesakes += same(vertex_name(*vertex), vertex_name((*vertex)->partner));
+        }
+    return !m->look_the_same && 4 * namesakes >= 3 * paired;
+}
+
+static bool has_free_vertex(const Outline *outline)
+{
+    EACH (vertex, outline->vertices)
+        if (!(*vertex)->partner && (*vertex)->kind != VERTEX_WEIGHT)
+            return true;
+    return false;
+}
+
+static void pair_the_rest(Matcher *m)
+{
+    if (!has_free_vertex(m->a) || !has_free_vertex(m->b))
+        return;
+    for (Key key = KEY_ALL; key <= KEY_SHAPE; key++)
+        seed(m, key, false);
+    spread(m, SEARCH_SCORE + 1);
+    if (do_names_hold(m))
+        seed(m, KEY_NAME, false);
+    spread(m, 0);
+    seed(m, KEY_ALL, true);
+    spread(m, 0);
+    seed(m, KEY_OPERANDS, true);
+    spread(m, 0);
+}
+
+bool match_outlines(Arena *arena, const Outline *a, const Outline *b)
+{
+    Matcher m = {arena, a, b, a->fingerprint == b->fingerprint};
+    pair(&m, a->vertices.items[0], b->vertices.items[0]);
+    pair_ends(&m, &a->inputs, &b->inputs, false);
+    pair_ends(&m, &a->outputs, &b->outputs, false);
+    spread(&m, SURE_SCORE);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        pair_the_rest(&m);
+        if (!improve_pairs(a, do_names_hold(&m)))
+            break;
+    }
+    pair_ends(&m, &a->inputs, &b->inputs, true);
+    pair_ends(&m, &a->outputs, &b->outputs, true);
+    part_doubtful_pairs(a);
+    return do_names_hold(&m);
+}

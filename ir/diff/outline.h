@@ -1,0 +1,74 @@
+// A model as one flat graph without names, which is what the diff matches. Regions and functions
+// hang in it by edges like any other, and a Constant node is a weight.
+#pragma once
+
+#include "ir/diff/digest.h"
+
+typedef enum VertexKind {
+    VERTEX_GRAPH, // its inputs and outputs read it, as do a region's nodes and its owner
+    VERTEX_INPUT,
+    VERTEX_WEIGHT,
+    VERTEX_NODE,
+    VERTEX_OUTPUT
+} VertexKind;
+
+typedef enum Direction { UPSTREAM, DOWNSTREAM } Direction;
+
+// Surroundings are digested to each distance up to REACH, and then without limit.
+enum { REACH = 4, WHOLE = REACH, SLOT_HOME = 0 };
+
+typedef struct Vertex Vertex;
+
+typedef struct Edge {
+    uint64_t slot; // where it stands among the user's arguments
+    Vertex *source, *user;
+    Value *value; // NULL if it only ties a graph together
+    size_t port;  // which of the source's results
+    struct Edge *next_use;
+} Edge;
+
+// What lies in one direction: by operators alone, and with attributes and weights.
+typedef struct Surroundings {
+    uint32_t loose[REACH + 1], exact[REACH + 1];
+} Surroundings;
+
+struct Vertex {
+    VertexKind kind;
+    bool is_weighted; // it reads a weight that is large enough to tell it from its like
+    size_t index;     // in execution order, and distinct across the two outlines of a diff
+    size_t place;     // of an input or an output in its list
+    Vertex *home;     // the graph of an input or an output
+    Node *node;       // for a function's graph, one that stands for its name and attributes
+    Value *value;     // a node's first result
+    const Data *data;
+    struct {
+        Edge *items; // by slot
+        size_t count;
+    } operands;
+    Edge *uses;
+    uint64_t op;      // only those with the same one can be partners
+    uint64_t label;   // with attributes, or a weight's elements
+    uint64_t content; // with the weights that it reads too
+    Surroundings around[2];
+    Vertex *partner;
+};
+
+typedef VEC(Vertex *) Vertices;
+
+typedef struct Outline {
+    const Model *model;
+    Vertices vertices; // each after what it reads; the first is the main graph
+    Vertices inputs, outputs;
+    uint64_t fingerprint; // equal for models that differ only in names and order
+} Outline;
+
+Outline outline_of(Arena *arena, const Model *model, size_t first_index);
+// NULL if it has no operand there.
+const Edge *vertex_operand(const Vertex *vertex, uint64_t slot);
+
+static inline const char *vertex_name(const Vertex *vertex)
+{
+    return vertex->value ? vertex->value->name : NULL;
+}
+
+#define EACH_USE(it, vertex) for (const Edge *it = (vertex)->uses; it; it = it->next_use)

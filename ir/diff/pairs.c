@@ -1,0 +1,273 @@
+// Compares partners in full, trusting no digest. If every vertex has a partner and nothing is found
+// here or among the weights, the pairing is an isomorphism.
+#include "ir/diff/differ.h"
+
+typedef struct Comparer {
+    Differ *d;
+    Edit **causes;     // by vertex index: a change that may show in the types after it
+    size_t *last_ends; // two for each graph: how far B's inputs, and its outputs, have been passed
+    Map sizes_a, sizes_b; // each symbolic size of an input, to the other model's
+} Comparer;
+
+static const char *subject_of(Differ *d, const Vertex *vertex)
+{
+    return vertex->node                   ? op_text(d, vertex->node)
+           : vertex->kind == VERTEX_INPUT ? "input"
+                                          : "output";
+}
+
+static ChangeKind kind_for(const Vertex *vertex, ChangeKind of_node)
+{
+    switch (vertex->kind) {
+    case VERTEX_GRAPH: return CHANGE_FUNCTION;
+    case VERTEX_INPUT: return CHANGE_INPUT;
+    case VERTEX_OUTPUT: return CHANGE_OUTPUT;
+    default: return of_node;
+    }
+}
+
+static void compare_attributes(Differ *d, const Vertex *a)
+{
+    Text text = {0};
+    Sameness sameness = compare_arguments(&text, d->a.model->dialect, a->node, a->partner->node);
+    if (sameness == DIFFERENT)
+        add_edit(d, kind_for(a, CHANGE_ATTRIBUTE), a, a->partner,
+                 arena_format(d->arena, "%s %s", op_text(d, a->node), text.chars));
+    if (sameness == UNREADABLE && a->value)
+        PUSH(d->arena, d->diff->uncompared, a->value);
+    text_free(&text);
+}
+
+static bool edges_agree(const Differ *d, const Edge *a, const Edge *b)
+{
+    return a->value ? b->value && d->diff->a_to_b[a->value->id] == b->value
+                    : a->source->partner == b->source;
+}
+
+// Whether the edge comes from something that only one side has, and that is a change of its own.
+static bool is_from_rewrite(const Differ *d, const Edge *edge)
+{
+    Value **counterparts = is_in_a(d, edge->source) ? d->diff->a_to_b : d->diff->b_to_a;
+    return !edge->source->partner && edge->source->kind != VERTEX_WEIGHT &&
+           !(edge->value && counterparts[edge->value->id]);
+}
+
+// A node that is put on an edge, or taken off it, does not rewire the reader.
+static bool is_accounted_for(const Differ *d, const Edge *a, const Edge *b)
+{
+    if (!a || !b)
+        return !(a ? a : b)->value && is_from_rewrite(d, a ? a : b) &&
+               (a ? a : b)->slot != SLOT_HOME;
+    if (edges_agree(d, a, b) || is_from_rewrite(d, a) || is_from_rewrite(d, b))
+        return true;
+    return a->source->kind == VERTEX_WEIGHT && b->source->kind == VERTEX_WEIGHT &&
+           !(a->source->partner && b->source->partner) &&
+           compare_data(a->source->data, b->source->data) != DIFFERENT;
+}
+
+typedef struct Rewiring {
+    const Edge *a, *b; // one may be NULL
+} Rewiring;
+
+typedef VEC(Rewiring) Rewirings;
+
+static Rewirings find_rewirings(Differ *d, const Vertex *a)
+{
+    Rewirings found = {0};
+    EACH (edge, a->operands) {
+        const Edge *other = vertex_operand(a->partner, edge->slot);
+        if (!is_accounted_for(d, edge, other))
+            PUSH(&d->scratch, found, ((Rewiring){edge, other}));
+    }
+    EACH (edge, a->partner->operands)
+        if (!vertex_operand(a, edge->slot) && !is_accounted_for(d, NULL, edge))
+            PUSH(&d->scratch, found, ((Rewiring){NULL, edge}));
+    return found;
+}
+
+static const char *rewiring_text(const Differ *d, const Rewirings *found)
+{
+    const Rewiring *first = found->items, *last = first + found->count - 1;
+    if ((first->a ? first->a : first->b)->slot == SLOT_HOME)
+        return "moved to another graph";
+    if (!last->a || !last->b)
+        return last->a ? "lost an operand" : "gained an operand";
+    if (found->count == 2 && first->a && first->b && edges_agree(d, first->a, last->b) &&
+        edges_agree(d, last->a, first->b))
+        return "has its operands swapped";
+    return found->count == 1 ? "reads another value" : "reads other values";
+}
+
+static const char *source_text(Differ *d, const Edge *edge)
+{
+    return !edge         ? "nothing"
+           : edge->value ? arena_format(&d->scratch, "%%%s", edge->value->label)
+                         : "a graph";
+}
+
+static bool is_new_weight(const Rewiring *rewiring)
+{
+    return rewiring->a && rewiring->b && rewiring->a->source->kind == VERTEX_WEIGHT &&
+           rewiring->b->source->kind == VERTEX_WEIGHT && !rewiring->b->source->partner;
+}
+
+static void compare_operands(Differ *d, const Vertex *a)
+{
+    Rewirings found = find_rewirings(d, a);
+    if (!found.count)
+        return;
+    const Rewiring *first = found.items;
+    if (found.count == 1 && is_new_weight(first)) { // one reader of a shared weight has its own now
+        Edit *edit = add_edit(d, CHANGE_WEIGHT, first->a->source, first->b->source, NULL);
+        describe_data_change(d->arena, edit, first->a->source->data, first->b->source->data);
+        edit->order = a->index;
+        return;
+    }
+    Edit *edit =
+        add_edit(d, kind_for(a, CHANGE_REWIRED), a, a->partner,
+                 arena_format(d->arena, "%s %s", subject_of(d, a), rewiring_text(d, &found)));
+    if (found.count == 1)
+        edit->change.detail =
+            arena_format(d->arena, "%s → %s", source_text(d, first->a), source_text(d, first->b));
+    EACH (rewiring, found)
+        for (int side = 0; side < 2; side++) {
+            const Edge *edge = side ? rewiring->b : rewiring->a;
+            if (edge && edge->source->kind == VERTEX_WEIGHT && !edge->source->partner &&
+                !d->edit_of[edge->source->index])
+                edit_include(d, edit, edge->source);
+        }
+}
+
+// Says once for each list that it is out of order.
+static void compare_order(Comparer *c, const Vertex *end)
+{
+    bool is_output = end->kind == VERTEX_OUTPUT;
+    size_t *last = &c->last_ends[2 * end->home->index + is_output], place = end->partner->place + 1;
+    if (place < *last && *last != SIZE_MAX) {
+        add_edit(c->d, kind_for(end, CHANGE_REWIRED), end, end->partner,
+                 is_output ? "outputs reordered" : "inputs reordered");
+        *last = SIZE_MAX;
+    }
+    *last = MAX(*last, place);
+}
+
+static void compare_default(Differ *d, const Vertex *a)
+{
+    const Vertex *b = a->partner;
+    if (!a->data != !b->data) {
+        add_edit(d, CHANGE_INPUT, a, b,
+                 a->data ? "input lost its default" : "input gained a default");
+        return;
+    }
+    Sameness sameness = a->data ? compare_data(a->data, b->data) : SAME;
+    if (sameness == DIFFERENT)
+        describe_data_change(d->arena, add_edit(d, CHANGE_WEIGHT, a, b, NULL), a->data, b->data);
+    if (sameness == UNREADABLE)
+        PUSH(d->arena, d->diff->uncompared, a->value);
+}
+
+static const char *dim_text(Differ *d, const Model *model, Dim dim)
+{
+    return shape_text(&d->scratch, &model->symbols, &(Shape){1, {dim}});
+}
+
+// Symbolic sizes may be renamed, as long as those that were equal still are and no others.
+static bool input_sizes_differ(Comparer *c, Dim a, Dim b)
+{
+    if (a == DIM_UNKNOWN || b == DIM_UNKNOWN)
+        return false;
+    if (dim_is_known(a) || dim_is_known(b))
+        return a != b;
+    Differ *d = c->d;
+    const char *x = dim_text(d, d->a.model, a), *y = dim_text(d, d->b.model, b);
+    if (!map_get(&c->sizes_a, x) && !map_get(&c->sizes_b, y)) {
+        map_put(&d->scratch, &c->sizes_a, x, y);
+        map_put(&d->scratch, &c->sizes_b, y, x);
+    }
+    return !same(map_get(&c->sizes_a, x), y);
+}
+
+static bool types_differ(const Type *a, const Type *b)
+{
+    return types_conflict(a, b) || (a->container && b->dtype && !b->container) ||
+           (b->container && a->dtype && !a->container);
+}
+
+static bool input_types_differ(Comparer *c, const Vertex *input)
+{
+    const Type *a = &input->value->type, *b = &input->partner->value->type;
+    if (types_differ(a, b) || (a->container && b->container && !same(a->container, b->container)))
+        return true;
+    bool differ = false;
+    for (int axis = 0; input->home->index == 0 && axis < MIN(a->shape.rank, b->shape.rank); axis++)
+        differ |= input_sizes_differ(c, a->shape.dims[axis], b->shape.dims[axis]);
+    return differ;
+}
+
+static Edit *add_type_edit(Differ *d, const Vertex *vertex, const Value *a, const Value *b)
+{
+    return add_edit(d, kind_for(vertex, CHANGE_TYPE), vertex, vertex->partner,
+                    arena_format(d->arena, "%s type: %s → %s", subject_of(d, vertex),
+                                 type_text(&d->scratch, &d->a.model->symbols, &a->type),
+                                 type_text(&d->scratch, &d->b.model->symbols, &b->type)));
+}
+
+static Edit *cause_among_operands(const Comparer *c, const Vertex *vertex)
+{
+    EACH (edge, vertex->operands) {
+        const Vertex *source = edge->source;
+        bool is_compared = source->partner && source->kind != VERTEX_WEIGHT;
+        Edit *cause = (is_compared ? c->causes : c->d->edit_of)[source->index];
+        if (cause)
+            return cause;
+    }
+    return NULL;
+}
+
+// A type that changes after an edit is part of that edit. The trail ends at floats of one known
+// type, but goes on through integers, since they may be sizes.
+static void compare_types(Comparer *c, const Vertex *a)
+{
+    Differ *d = c->d;
+    Edit *own = d->edit_of[a->index], *cause = own ? own : cause_among_operands(c, a);
+    cause = cause ? cause : cause_among_operands(c, a->partner);
+    if (a->kind == VERTEX_INPUT && input_types_differ(c, a)) {
+        // What a region's inputs are follows from its owner, which comes after it.
+        bool follows = a->home->index && !a->home->node && d->edits.count;
+        cause = follows ? d->edits.items[d->edits.count - 1]
+                        : add_type_edit(d, a, a->value, a->partner->value);
+    }
+    bool trail_ends = a->kind == VERTEX_NODE;
+    for (size_t i = 0; a->kind == VERTEX_NODE && i < a->node->outputs.count; i++) {
+        const Value *x = a->node->outputs.items[i], *y = x ? d->diff->a_to_b[x->id] : NULL;
+        if (!y)
+            continue;
+        if (types_differ(&x->type, &y->type) && !cause)
+            cause = own = add_type_edit(d, a, x, y);
+        else if (types_differ(&x->type, &y->type) && !own)
+            cause->change.retyped++;
+        trail_ends &= dtype_is_float(x->type.dtype) && shape_is_static(&x->type.shape) &&
+                      types_equal(&x->type, &y->type);
+    }
+    c->causes[a->index] = trail_ends ? NULL : cause;
+}
+
+void compare_pairs(Differ *d)
+{
+    size_t count = d->a.vertices.count;
+    Comparer c = {d, NEW_ARRAY(&d->scratch, Edit *, count + d->b.vertices.count),
+                  NEW_ARRAY(&d->scratch, size_t, 2 * count)};
+    EACH (vertex, d->a.vertices) {
+        const Vertex *a = *vertex;
+        if (!a->partner || a->kind == VERTEX_WEIGHT)
+            continue;
+        if (a->node)
+            compare_attributes(d, a);
+        compare_operands(d, a);
+        if (a->home)
+            compare_order(&c, a);
+        if (a->kind == VERTEX_INPUT)
+            compare_default(d, a);
+        compare_types(&c, a);
+    }
+}

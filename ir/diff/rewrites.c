@@ -1,0 +1,184 @@
+// The vertices without a partner, in connected groups: each is one addition, removal or rewrite.
+// A group ends at a value that is known to have a counterpart, so rewrites that touch stay apart.
+#include "ir/diff/differ.h"
+
+typedef struct Grouper {
+    Differ *d;
+    size_t *parents; // by vertex index, as disjoint sets
+} Grouper;
+
+static size_t root_of(const Grouper *g, size_t index)
+{
+    while (g->parents[index] != index)
+        index = g->parents[index] = g->parents[g->parents[index]];
+    return index;
+}
+
+static void unite(const Grouper *g, const Vertex *a, const Vertex *b)
+{
+    g->parents[root_of(g, a->index)] = root_of(g, b->index);
+}
+
+// An input or an output of a graph that is still there is a change of its own.
+static bool is_grouped(const Vertex *vertex)
+{
+    return !vertex->partner && vertex->kind != VERTEX_WEIGHT &&
+           !(vertex->home && vertex->home->partner);
+}
+
+static bool has_counterpart(const Differ *d, const Vertex *source, const Value *value)
+{
+    return value && (is_in_a(d, source) ? d->diff->a_to_b : d->diff->b_to_a)[value->id];
+}
+
+// What partners read in the same place corresponds.
+static void link_by_readers(const Grouper *g)
+{
+    EACH (reader, g->d->a.vertices)
+        EACH (edge, (*reader)->operands) {
+            if (!(*reader)->partner || !is_grouped(edge->source))
+                continue;
+            const Edge *other = vertex_operand((*reader)->partner, edge->slot);
+            if (!other || !is_grouped(other->source) ||
+                (has_counterpart(g->d, edge->source, edge->value) &&
+                 has_counterpart(g->d, other->source, other->value)))
+                continue;
+            pair_values(g->d, edge->value, other->value);
+            unite(g, edge->source, other->source);
+        }
+}
+
+// For a node that nothing reads: what it reads, in A's terms. Otherwise its result's name.
+static const char *link_key(const Grouper *g, const Vertex *node, const Value *result)
+{
+    Differ *d = g->d;
+    if (node->uses)
+        return d->names_hold && result ? arena_format(&d->scratch, "%%%s", result->name) : NULL;
+    uint64_t operands = 0;
+    EACH (edge, node->operands) {
+        const Vertex *source = edge->source;
+        operands += digest_mix(
+            edge->slot, (source->partner && !is_in_a(d, source) ? source->partner : source)->index);
+    }
+    return arena_format(&d->scratch, "%llx", (unsigned long long)operands);
+}
+
+static void link_by_keys(const Grouper *g)
+{
+    Differ *d = g->d;
+    Map ends = {0};
+    for (int side = 0; side < 2; side++)
+        EACH (vertex, (side ? &d->b : &d->a)->vertices) {
+            if ((*vertex)->partner || (*vertex)->kind != VERTEX_NODE)
+                continue;
+            EACH (result, (*vertex)->node->outputs) {
+                const char *key = *result ? link_key(g, *vertex, *result) : NULL;
+                if (!key || has_counterpart(d, *vertex, *result))
+                    continue;
+                const Edge *old = side ? map_get(&ends, key) : NULL;
+                if (!side) {
+                    Edge end = {.source = *vertex, .value = *result};
+                    map_put(&d->scratch, &ends, key, arena_copy(&d->scratch, &end, sizeof end));
+                } else if (old && !has_counterpart(d, old->source, old->value) &&
+                           !types_conflict(&old->value->type, &(*result)->type)) {
+                    pair_values(d, old->value, *result);
+                    unite(g, old->source, *vertex);
+                }
+            }
+        }
+}
+
+static void link_neighbours(const Grouper *g, const Outline *outline)
+{
+    EACH (vertex, outline->vertices)
+        EACH (edge, (*vertex)->operands)
+            if (is_grouped(*vertex) && is_grouped(edge->source) &&
+                !has_counterpart(g->d, edge->source, edge->value))
+                unite(g, *vertex, edge->source);
+}
+
+// "1 onnx.Gelu" or "7 nodes".
+static const char *nodes_text(Differ *d, const Nodes *nodes)
+{
+    if (nodes->count == 1)
+        return arena_format(&d->scratch, "1 %s", op_text(d, nodes->items[0]));
+    return arena_format(&d->scratch, "%zu nodes", nodes->count);
+}
+
+static void describe_group(Differ *d, Change *change)
+{
+    const Nodes *a = &change->a.nodes, *b = &change->b.nodes;
+    if (change->kind == CHANGE_FUNCTION)
+        return;
+    if (a->count == 1 && b->count == 1 && !same(a->items[0]->op, b->items[0]->op)) {
+        change->kind = CHANGE_OPERATOR;
+        change->text = arena_format(d->arena, "%s became %s", op_text(d, a->items[0]),
+                                    op_text(d, b->items[0]));
+    } else if (a->count && b->count) {
+        change->text = arena_format(d->arena, "%s became %s", nodes_text(d, a), nodes_text(d, b));
+    } else if (a->count || b->count) {
+        change->kind = a->count ? CHANGE_REMOVED : CHANGE_ADDED;
+        change->text = arena_format(d->arena, "%s %s", nodes_text(d, a->count ? a : b),
+                                    change_kind_name(change->kind));
+    }
+}
+
+// Scalars are part of it, so that the one layer with another epsilon is not hidden among the rest.
+static uint64_t signature_of(const Differ *d, const Vertex *vertex)
+{
+    uint64_t signature = digest_mix(vertex->label, is_in_a(d, vertex));
+    EACH (edge, vertex->operands) {
+        const Data *data = edge->source->data;
+        if (data && data_is_readable(data) && shape_count(&data->view.shape) == 1)
+            signature = digest_mix(signature, edge->source->label);
+    }
+    return signature;
+}
+
+static void add_to_group(Differ *d, Edit **group, const Vertex *vertex)
+{
+    bool is_old = is_in_a(d, vertex);
+    if (!*group)
+        *group = add_edit(d, CHANGE_REWRITE, is_old ? vertex : NULL, is_old ? NULL : vertex,
+                          "a region changed");
+    else
+        edit_include(d, *group, vertex);
+    (*group)->signature += signature_of(d, vertex);
+    if (vertex->kind == VERTEX_GRAPH && vertex->node) {
+        (*group)->change.kind = CHANGE_FUNCTION;
+        (*group)->change.text = arena_format(d->arena, "function %s %s", vertex->node->op,
+                                             is_old ? "removed" : "added");
+    }
+}
+
+static void list_lone_end(Differ *d, const Vertex *end)
+{
+    bool is_old = is_in_a(d, end), is_input = end->kind == VERTEX_INPUT;
+    add_edit(d, is_input ? CHANGE_INPUT : CHANGE_OUTPUT, is_old ? end : NULL, is_old ? NULL : end,
+             arena_format(d->arena, "%s %s", is_input ? "input" : "output",
+                          is_old ? "removed" : "added"));
+}
+
+void find_rewrites(Differ *d)
+{
+    size_t count = d->a.vertices.count + d->b.vertices.count;
+    Grouper g = {d, NEW_ARRAY(&d->scratch, size_t, count)};
+    for (size_t i = 0; i < count; i++)
+        g.parents[i] = i;
+    link_by_readers(&g);
+    link_by_keys(&g);
+    link_neighbours(&g, &d->a);
+    link_neighbours(&g, &d->b);
+
+    Edit **groups = NEW_ARRAY(&d->scratch, Edit *, count);
+    for (int side = 0; side < 2; side++)
+        EACH (vertex, (side ? &d->b : &d->a)->vertices) {
+            if (is_grouped(*vertex))
+                add_to_group(d, &groups[root_of(&g, (*vertex)->index)], *vertex);
+            else if (!(*vertex)->partner && (*vertex)->home)
+                list_lone_end(d, *vertex);
+        }
+    for (size_t i = 0; i < count; i++)
+        if (groups[i])
+            describe_group(d, &groups[i]->change);
+}

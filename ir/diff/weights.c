@@ -1,0 +1,167 @@
+// Weights take their partners from the nodes that read them, and failing that from their elements.
+#include "ir/diff/differ.h"
+
+static bool is_lone_weight(const Vertex *vertex)
+{
+    return vertex->kind == VERTEX_WEIGHT && !vertex->partner;
+}
+
+static void pair_weights(Differ *d, Vertex *a, Vertex *b, Sameness sameness)
+{
+    a->partner = b;
+    b->partner = a;
+    pair_values(d, a->value, b->value);
+    if (sameness == UNREADABLE)
+        PUSH(d->arena, d->diff->uncompared, a->value);
+}
+
+// Pairs the weights that stand in the same place of partners. Those that differ go to `changed`, or
+// stay free without it.
+static void pair_by_reader(Differ *d, Vertices *changed)
+{
+    EACH (reader, d->a.vertices) {
+        if (!(*reader)->partner)
+            continue;
+        EACH (edge, (*reader)->operands) {
+            if (!is_lone_weight(edge->source))
+                continue;
+            const Edge *other = vertex_operand((*reader)->partner, edge->slot);
+            if (!other || !is_lone_weight(other->source))
+                continue;
+            Sameness sameness = compare_data(edge->source->data, other->source->data);
+            if (sameness != DIFFERENT || changed)
+                pair_weights(d, edge->source, other->source, sameness);
+            if (sameness == DIFFERENT && changed)
+                PUSH(&d->scratch, *changed, edge->source);
+        }
+    }
+}
+
+// A queue of vertices for each key.
+typedef struct Waiting {
+    Vertices vertices;
+    size_t taken;
+} Waiting;
+
+static Waiting *waiting_for(Differ *d, Map *queues, uint64_t key)
+{
+    const char *text = arena_format(&d->scratch, "%llx", (unsigned long long)key);
+    if (!map_get(queues, text))
+        map_put(&d->scratch, queues, text, NEW(&d->scratch, Waiting));
+    return map_get(queues, text);
+}
+
+static void wait_for(Differ *d, Map *queues, uint64_t key, Vertex *vertex)
+{
+    Waiting *waiting = waiting_for(d, queues, key);
+    PUSH(&d->scratch, waiting->vertices, vertex);
+}
+
+static Vertex *take(Differ *d, Map *queues, uint64_t key)
+{
+    Waiting *waiting = waiting_for(d, queues, key);
+    return waiting->taken < waiting->vertices.count ? waiting->vertices.items[waiting->taken++]
+                                                    : NULL;
+}
+
+typedef enum Clue { BY_ELEMENTS_AND_NAME, BY_ELEMENTS, UNUSED_BY_NAME } Clue;
+
+static uint64_t clue_of(const Vertex *weight, Clue clue)
+{
+    return digest_mix(clue == UNUSED_BY_NAME ? 0 : weight->label,
+                      clue == BY_ELEMENTS ? 0 : string_digest(vertex_name(weight)));
+}
+
+static void pair_by_clue(Differ *d, Clue clue, Vertices *changed)
+{
+    Map queues = {0};
+    EACH (b, d->b.vertices)
+        if (is_lone_weight(*b) && !(clue == UNUSED_BY_NAME && (*b)->uses))
+            wait_for(d, &queues, clue_of(*b, clue), *b);
+    if (!queues.count)
+        return;
+    EACH (a, d->a.vertices) {
+        if (!is_lone_weight(*a) || (clue == UNUSED_BY_NAME && (*a)->uses))
+            continue;
+        Vertex *b = take(d, &queues, clue_of(*a, clue));
+        if (!b)
+            continue;
+        Sameness sameness = compare_data((*a)->data, b->data);
+        pair_weights(d, *a, b, sameness);
+        if (sameness == DIFFERENT)
+            PUSH(&d->scratch, *changed, *a);
+    }
+}
+
+static void list_swaps(Differ *d, const Vertices *changed)
+{
+    Map queues = {0};
+    EACH (weight, *changed) {
+        const Vertex *a = *weight, *b = a->partner;
+        const Vertex *first = take(d, &queues, digest_mix(b->label, a->label));
+        if (!first || compare_data(first->data, b->data) != SAME ||
+            compare_data(a->data, first->partner->data) != SAME) {
+            wait_for(d, &queues, digest_mix(a->label, b->label), *weight);
+            continue;
+        }
+        Edit *edit = add_edit(d, CHANGE_SWAPPED, first, first->partner, "two weights swapped");
+        edit_include(d, edit, a);
+        edit_include(d, edit, b);
+        edit->change.detail =
+            arena_format(d->arena, "what read %%%s now reads the elements of %%%s, and the reverse",
+                         first->value->label, a->value->label);
+    }
+}
+
+void compare_weights(Differ *d)
+{
+    Vertices changed = {0};
+    pair_by_reader(d, NULL);
+    pair_by_reader(d, &changed);
+    for (Clue clue = 0; clue <= UNUSED_BY_NAME; clue++)
+        pair_by_clue(d, clue, &changed);
+    list_swaps(d, &changed);
+    EACH (a, changed)
+        if (!d->edit_of[(*a)->index]) {
+            Edit *edit = add_edit(d, CHANGE_WEIGHT, *a, (*a)->partner, NULL);
+            describe_data_change(d->arena, edit, (*a)->data, (*a)->partner->data);
+        }
+}
+
+// The rewrite that a weight came or went with: one that reads it, or that it stands in for.
+static Edit *rewrite_with(const Differ *d, const Vertex *weight)
+{
+    EACH_USE (use, weight) {
+        const Vertex *reader = use->user;
+        const Edge *other = reader->partner ? vertex_operand(reader->partner, use->slot) : NULL;
+        if (!reader->partner)
+            return d->edit_of[reader->index];
+        if (other && other->source->kind != VERTEX_WEIGHT && !other->source->partner)
+            return d->edit_of[other->source->index];
+    }
+    return NULL;
+}
+
+static void list_lone_weight(Differ *d, const Vertex *weight)
+{
+    Edit *rewrite = rewrite_with(d, weight);
+    if (rewrite) {
+        edit_include(d, rewrite, weight);
+        return;
+    }
+    // Had a reader been given other elements, its change would account for this weight.
+    bool is_old = is_in_a(d, weight);
+    const char *text = weight->uses
+                           ? (is_old ? "weight merged into its like" : "weight split from its like")
+                           : (is_old ? "unused weight removed" : "unused weight added");
+    add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, is_old ? weight : NULL,
+             is_old ? NULL : weight, text);
+}
+
+void list_lone_weights(Differ *d)
+{
+    for (int side = 0; side < 2; side++)
+        EACH (weight, (side ? &d->b : &d->a)->vertices)
+            if (is_lone_weight(*weight) && !d->edit_of[(*weight)->index])
+                list_lone_weight(d, *weight);
+}
