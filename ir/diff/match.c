@@ -382,20 +382,58 @@ static void pair_the_rest(Matcher *m)
     spread(m, 0);
 }
 
+static void pair_aligned(void *matcher, Vertex *a, Vertex *b)
+{
+    if (!a->partner && !b->partner && a->op == b->op)
+        pair(matcher, a, b);
+}
+
+static void match(Matcher *m, bool from_alignment)
+{
+    pair(m, m->a->vertices.items[0], m->b->vertices.items[0]);
+    pair_ends(m, &m->a->inputs, &m->b->inputs, false);
+    pair_ends(m, &m->a->outputs, &m->b->outputs, false);
+    if (from_alignment)
+        pair_by_alignment(m->a, m->b, pair_aligned, m);
+    spread(m, SURE_SCORE);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        pair_the_rest(m);
+        if (!improve_pairs(m->a, do_names_hold(m)))
+            break;
+    }
+    pair_ends(m, &m->a->inputs, &m->b->inputs, true);
+    pair_ends(m, &m->a->outputs, &m->b->outputs, true);
+    spread(m, 0);
+    part_doubtful_pairs(m->a);
+}
+
+// Gives A's vertices the `partners`, by index, and leaves their old ones there.
+static void exchange_partners(const Outline *a, Vertex **partners)
+{
+    EACH (vertex, a->vertices)
+        if ((*vertex)->partner)
+            (*vertex)->partner->partner = NULL;
+    EACH (vertex, a->vertices) {
+        Vertex *partner = partners[(*vertex)->index];
+        partners[(*vertex)->index] = (*vertex)->partner;
+        (*vertex)->partner = partner;
+        if (partner)
+            partner->partner = *vertex;
+    }
+}
+
 bool match_outlines(Arena *arena, const Outline *a, const Outline *b)
 {
     Matcher m = {arena, a, b, a->fingerprint == b->fingerprint};
-    pair(&m, a->vertices.items[0], b->vertices.items[0]);
-    pair_ends(&m, &a->inputs, &b->inputs, false);
-    pair_ends(&m, &a->outputs, &b->outputs, false);
-    spread(&m, SURE_SCORE);
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        pair_the_rest(&m);
-        if (!improve_pairs(a, do_names_hold(&m)))
-            break;
+    match(&m, false);
+    bool is_whole = false;
+    int64_t merit = merit_of_pairs(a, &is_whole);
+    if (!is_whole) {
+        Vertex **first_try = NEW_ARRAY(arena, Vertex *, a->vertices.count);
+        exchange_partners(a, first_try);
+        match(&m, true);
+        if (merit_of_pairs(a, &is_whole) <= merit)
+            exchange_partners(a, first_try);
     }
-    pair_ends(&m, &a->inputs, &b->inputs, true);
-    pair_ends(&m, &a->outputs, &b->outputs, true);
-    part_doubtful_pairs(a);
     return do_names_hold(&m);
 }

@@ -22,7 +22,14 @@ bool pair_is_plausible(const Vertex *a, const Vertex *b, Tally up, Tally down);
 // Sets the partners. Returns whether most have the same name, so that names are worth heeding.
 bool match_outlines(Arena *arena, const Outline *a, const Outline *b);
 
+// align.c
+// Calls `pair` for the vertices that lie in the long stretches that the two have in common.
+void pair_by_alignment(const Outline *a, const Outline *b,
+                       void (*pair)(void *context, Vertex *, Vertex *), void *context);
+
 // repair.c
+// How much the pairs have in common, in all. `*is_whole` says whether every edge agrees.
+int64_t merit_of_pairs(const Outline *a, bool *is_whole);
 // Exchanges partners where that makes more agree. Returns whether it did.
 bool improve_pairs(const Outline *a, bool names_hold);
 // Parts the pairs that read better as a piece of the rewrite beside them.

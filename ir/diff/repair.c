@@ -60,6 +60,18 @@ static bool is_settled(const Vertex *a)
     return !(up.conflicting + up.open + down.conflicting + down.open);
 }
 
+int64_t merit_of_pairs(const Outline *a, bool *is_whole)
+{
+    int64_t merit = 0;
+    *is_whole = true;
+    EACH (vertex, a->vertices)
+        if ((*vertex)->kind != VERTEX_WEIGHT) {
+            merit += merit_of(*vertex, false);
+            *is_whole = *is_whole && is_settled(*vertex);
+        }
+    return merit;
+}
+
 // Tries each partner that a neighbour suggests.
 static bool improve(Vertex *a, bool names_hold)
 {
