@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/report/diff_report.h"
+#include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
 
 // The place of the input of that name, or SIZE_MAX.
@@ -81,6 +82,8 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
 {
     if (!apply_sizes(call, a, b))
         return EXIT_ERROR;
+    if (model_is_from_autodeploy(a) || model_is_from_autodeploy(b))
+        warn(&call->warnings, AUTODEPLOY_CAVEAT);
     GraphDiff diff;
     model_diff(a, b, &diff);
     ExitCode code = diff.changes.count                              ? EXIT_FINDINGS

@@ -7,6 +7,8 @@
 
 // An opset marks a model that was read from such a dump, since IR text keeps those.
 #define AUTODEPLOY_OPSET "autodeploy"
+// What a diff of such models must own up to.
+#define AUTODEPLOY_CAVEAT "AutoDeploy's dumps show no keyword arguments or weights' values"
 
 static inline bool model_is_from_autodeploy(const Model *model)
 {

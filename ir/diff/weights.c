@@ -1,4 +1,5 @@
 // Weights take their partners from the nodes that read them, and failing that from their elements.
+#include "ir/autodeploy/autodeploy.h"
 #include "ir/diff/differ.h"
 
 static bool is_lone_weight(const Vertex *vertex)
@@ -6,12 +7,18 @@ static bool is_lone_weight(const Vertex *vertex)
     return vertex->kind == VERTEX_WEIGHT && !vertex->partner;
 }
 
+// An AutoDeploy dump has no elements, so there a weight's name is all that says which it is.
+static bool weights_go_by_name(const Differ *d)
+{
+    return model_is_from_autodeploy(d->a.model) && model_is_from_autodeploy(d->b.model);
+}
+
 static void pair_weights(Differ *d, Vertex *a, Vertex *b, Sameness sameness)
 {
     a->partner = b;
     b->partner = a;
     pair_values(d, a->value, b->value);
-    if (sameness == UNREADABLE)
+    if (sameness == UNREADABLE && !(weights_go_by_name(d) && same(a->value->name, b->value->name)))
         PUSH(d->arena, d->diff->uncompared, a->value);
 }
 
@@ -116,6 +123,8 @@ static void list_swaps(Differ *d, const Vertices *changed)
 void compare_weights(Differ *d)
 {
     Vertices changed = {0};
+    if (weights_go_by_name(d))
+        pair_by_clue(d, BY_ELEMENTS_AND_NAME, &changed);
     pair_by_reader(d, NULL);
     pair_by_reader(d, &changed);
     for (Clue clue = 0; clue <= UNUSED_BY_NAME; clue++)
