@@ -218,9 +218,11 @@ static void name_block(BlockNames *n, size_t block)
     for (size_t i = 0; i < span_length(span); i++)
         if (partners[i] != NO_PARTNER)
             pair_results(&p, node_at(n, span.start + i), node_at(n, partners[i]));
+    // What one block makes for all, such as a mask, must read the same from any distance.
+    size_t reach = n->repeat->cuts[MIN(block + 2, n->repeat->count)];
     EACH (value, values) {
         const char *name = label_below(*value, prefix);
-        if (name && !map_get(&n->typical, name))
+        if (name && !map_get(&n->typical, name) && home_of(n, *value)->users.end <= reach)
             give_name(&p, *value, name);
     }
     for (size_t i = 0; i < span_length(span); i++)
@@ -263,7 +265,7 @@ static void put_outside(Text *out, const BlockNames *n, const Value *value)
         (size_t)snprintf(number, sizeof number, "%" PRId64, n->repeat->first + (int64_t)n->block);
     bool wanted = !home_of(n, value)->is_weight && block_of(n, value) == NO_PARTNER &&
                   is_used_only_in(home_of(n, value), repeat_block(n->repeat, n->block));
-    for (const char *at = name.chars; *at;) {
+    for (const char *at = name.chars; at && *at;) {
         size_t digits = strspn(at, DIGITS);
         if (wanted && digits == length && starts_with(at, number))
             text_format(out, "{%c}", n->letter);

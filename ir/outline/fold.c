@@ -144,7 +144,7 @@ static Variants find_variants(Folder *f, Repeat *repeat, BlockNames *names)
 {
     const BlockNames *outer = f->names;
     Variants variants = compare_blocks(f, repeat, outer, names);
-    const Variant *commonest = variants.items[0];
+    const Variant *commonest = &(Variant){""};
     EACH (variant, variants)
         if ((*variant)->blocks.count + !(*variant)->lines[0] >
             commonest->blocks.count + !commonest->lines[0])

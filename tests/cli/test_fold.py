@@ -137,6 +137,13 @@ def test_an_input_of_each_layer_is_no_difference(tmp_path):
     assert "%past.{i}.key" in text and not exceptions(text)
 
 
+def test_what_the_first_layer_makes_for_all_is_no_difference_in_the_others(tmp_path):
+    body = decoder(True).replace(", %mask)", ", %layers.0.mask)")
+    made = f"in layers.0.attn\n%layers.0.mask: {T} = onnx.Not(%mask)\n"
+    found = exceptions(fold(tmp_path, body.replace("in layers.0.attn\n", made, 1)))
+    assert found == {"0": [f"+ weight %mask: {T}", f"+ %layers.0.mask: {T} = onnx.Not(%mask)"]}
+
+
 def test_repeats_nest(tmp_path):
     lines, x = [f"input %x: {T}"], "%x"
     for layer in range(4):
