@@ -130,9 +130,9 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     if (!eval_failed(&e))
         hold_results(frame, &call);
     observe(&frame->seen, &e);
-    Outcome outcome = !eval_failed(&e) ? OUTCOME_DONE
-                      : e.unsupported  ? OUTCOME_UNSUPPORTED
-                                       : OUTCOME_INVALID;
+    Outcome outcome = !eval_failed(&e)                     ? OUTCOME_DONE
+                      : e.unsupported || e.lacks_parameter ? OUTCOME_UNSUPPORTED
+                                                           : OUTCOME_INVALID;
     if (outcome != OUTCOME_DONE)
         error_set(error, "%s", e.record.error.text);
     record_free(&e.record);

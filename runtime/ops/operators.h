@@ -4,7 +4,7 @@
 #include "ir/graph.h"
 #include "runtime/tensor/tensor.h"
 
-enum { NEWEST_ONNX_OPSET = 26 };
+enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 26 };
 
 typedef struct Call Call;
 

@@ -174,6 +174,7 @@ void t_require_certain(Eval *e, Tensor *x, const char *what)
 
 Ints t_read_ints(Eval *e, Tensor *x)
 {
+    e->lacks_parameter |= !shape_is_static(t_shape(x));
     if (t_is_float(x))
         eval_fail(e, "a list of integers is expected, and this is %s", dtype_name(x->dtype));
     else if (!shape_is_static(t_shape(x)) || shape_count(t_shape(x)) > MAX_PARAMETER_ELEMENTS)
@@ -185,8 +186,10 @@ Ints t_read_ints(Eval *e, Tensor *x)
     View view;
     t_require_certain(e, x, "an integer parameter");
     bool known = t_fetch(e, x, &view);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         ints.items[i] = known ? view_get(&view, i).i : DIM_UNKNOWN;
+        e->lacks_parameter |= e->record.shapes_only && !dim_is_known(ints.items[i]);
+    }
     return ints;
 }
 
@@ -194,6 +197,7 @@ double t_read_double(Eval *e, Tensor *x, int64_t index)
 {
     if (x->value->array.symbolic || !record_compute(&e->record, &x->value, 1) ||
         index >= shape_count(t_shape(x))) {
+        e->lacks_parameter |= e->record.shapes_only;
         eval_fail(e, "a parameter is missing or not known");
         return 0;
     }

@@ -55,9 +55,10 @@ typedef struct Eval {
     Record record;
     Rules rules;
     VEC(Step) steps;
-    bool unsupported;   // the error is a gap in irlens, and no fault of the model's
-    bool lost_constant; // a constant that is not zero is zero in its format
-    int64_t empty_rows; // those in which a softmax got nothing but minus infinity
+    bool unsupported;     // the error is a gap in irlens, and no fault of the model's
+    bool lacks_parameter; // shapes alone did not give one, so an error may be no fault either
+    bool lost_constant;   // a constant that is not zero is zero in its format
+    int64_t empty_rows;   // those in which a softmax got nothing but minus infinity
 } Eval;
 
 typedef struct Tensor {
