@@ -104,7 +104,7 @@ static void inherit_provenance(Node *node, const Node *old)
 {
     node->scope = node->scope ? node->scope : old->scope;
     node->line = node->line ? node->line : old->line;
-    if (!old->name && same(node->op, old->op))
+    if (!old->name && old->scope && node->name && node->name[0] == '/')
         node->name = NULL;
 }
 

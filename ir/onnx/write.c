@@ -65,7 +65,7 @@ static const char *node_name(OnnxWriter *w, const Node *node, const char *type, 
 {
     const Scope *scope = node->scope;
     const char *name = node->name;
-    if (!name && scope && !node->message.start)
+    if (!name && scope && !wire_find(node->message, NODE_METADATA).start)
         name = arena_format(&w->out.arena, "/%s%s%s", scope->path, scope->path[0] ? "/" : "", type);
     return name ? map_claim_name(&w->out.arena, &names->nodes, name) : NULL;
 }

@@ -11,14 +11,16 @@ typedef struct Rule {
     const char *space, *names;
     unsigned places; // the last bit stands for all later places too
     Demand demand;
+    int64_t since; // an ONNX opset
 } Rule;
 
 static const Rule RULES[] = {
     {"onnx",
      "Add Sub Mul Div Mod Min Max Sum Mean Equal Less LessOrEqual Greater GreaterOrEqual "
      "BitShift BitwiseAnd BitwiseOr BitwiseXor MatMul Gemm Einsum Conv ConvTranspose Concat "
-     "Clip PRelu Range LayerNormalization InstanceNormalization GroupNormalization",
+     "Clip PRelu Range InstanceNormalization GroupNormalization",
      EVERY_PLACE, ALIKE},
+    {"onnx", "LayerNormalization", EVERY_PLACE, ALIKE, 17}, // ONNX Runtime's older one mixes them
     {"onnx", "Where", PLACES(1, 2), ALIKE},
     {"onnx", "Pad ScatterElements ScatterND", PLACE(0) | PLACE(2), ALIKE},
     {"onnx", "RNN GRU LSTM", PLACES(0, 3), ALIKE},
@@ -83,6 +85,7 @@ static void apply(Linter *l, const Node *node, const Rule *rule)
 void lint_dtypes(Linter *l, const Node *node)
 {
     for (const Rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
-        if (lint_is_among(node, rule->space, rule->names))
+        if (lint_is_among(node, rule->space, rule->names) &&
+            model_opset(l->model, "onnx") >= rule->since)
             apply(l, node, rule);
 }

@@ -89,7 +89,10 @@ static void check_declared_types(Checker *c, const Node *node)
 static void report_failure(Checker *c, const Node *node, const Failure *failure)
 {
     Linter *l = c->l;
-    if (failure->is_invalid) {
+    // Older operators broadcast by other rules, and our limits are not theirs.
+    bool is_too_old =
+        starts_with(node->op, "onnx.") && model_opset(l->model, "onnx") < OLDEST_ONNX_OPSET;
+    if (failure->is_invalid && !is_too_old && !strstr(failure->cause, "the limit")) {
         const char *operands = look_at_operands(c, node, &(bool){false});
         lint_add(l, LEVEL_ERROR, node, NULL, "%s%s%s", failure->cause, operands ? "; " : "",
                  operands ? operands : "");

@@ -126,7 +126,9 @@ static void check_graph(void *context, Graph *graph)
         check_data(s, *weight, (*weight)->data);
     EACH (node, graph->nodes) {
         s->node = *node;
-        node_each_arg(*node, check_argument, s);
+        // An operator that irlens does not know may give NaN a meaning.
+        if (operators_find(&s->l->operators, (*node)->op))
+            node_each_arg(*node, check_argument, s);
     }
 }
 
