@@ -80,7 +80,7 @@ demo() {
     local example=examples/tanh-overflow status=0
     build build
     show build/irlens opt $example/model.pt2 --dump-dir build/demo-dumps
-    show grep -m 1 -B 3 aten.tanh build/demo-dumps/004_dce.irl
+    show grep -m 1 -B 3 aten.tanh build/demo-dumps/006_dce.irl
     show build/irlens check $example/model.pt2 $example/capture.safetensors || status=$?
     [ $status = 1 ] # the example has a fault, so a finding is success
 }

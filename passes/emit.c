@@ -50,6 +50,20 @@ Value *emit_cast(Rewriter *rw, Value *x, DType dtype)
     return rewrite_add_node(rw, cast->op, cast->args.items, cast->args.count);
 }
 
+Value *emit_reduction(Rewriter *rw, const char *op, Value *x, int rank, int count)
+{
+    enum { AXES_AS_OPERAND_OPSET = 18 };
+    Shape axes = {count};
+    for (int i = 0; i < count; i++)
+        axes.dims[i] = rank - count + i;
+    if (!rw->is_onnx)
+        return EMIT(rw, op, arg_value(x), named("dim", arg_integers(rw, &axes)),
+                    named("keepdim", arg_bool(true)));
+    return EMIT(rw, op, arg_value(x),
+                rw->opset >= AXES_AS_OPERAND_OPSET ? arg_value(emit_integers(rw, "axes", &axes))
+                                                   : named("axes", arg_integers(rw, &axes)));
+}
+
 Value *emit_permute(Rewriter *rw, Value *x, const Shape *axes)
 {
     Value *y = EMIT(rw, rw->is_onnx ? "onnx.Transpose" : "aten.permute.default", arg_value(x),

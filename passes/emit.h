@@ -35,6 +35,8 @@ Value *emit_integers(Rewriter *rw, const char *word, const Shape *integers);
 // A cast of `x` for `origin`, with no result yet.
 Node *cast_node(Model *model, const Node *origin, Value *x, DType dtype);
 Value *emit_cast(Rewriter *rw, Value *x, DType dtype);
+// Over the last `count` of the `rank` axes of `x`, which it keeps.
+Value *emit_reduction(Rewriter *rw, const char *op, Value *x, int rank, int count);
 Value *emit_permute(Rewriter *rw, Value *x, const Shape *axes);
 // Swaps the last two axes. It adds nothing where it can undo a transpose.
 Value *emit_transposed(Rewriter *rw, Value *x);

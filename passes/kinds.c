@@ -36,6 +36,8 @@ static const Kind KINDS[] = {
     {"expand", "onnx.Expand", "aten.expand.default", "*"},
     {"transpose", "onnx.Transpose", "aten.permute.default aten.transpose.int aten.t.default", "*"},
     {"cast_like", "onnx.CastLike", "", ""},
+    {"gather", "onnx.Gather", "", "axis"},
+    {"slice", "onnx.Slice", "", "axes steps"},
     {"shape", "onnx.Shape", "", "start end"},
 
     {"conv", "onnx.Conv onnx.ConvTranspose",

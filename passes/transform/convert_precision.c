@@ -21,7 +21,7 @@ static const struct {
      "ReduceSum Relu Reshape ScatterElements ScatterND Sigmoid Sign Slice Softmax SpaceToDepth "
      "Split Sqrt Squeeze Sub Sum Tanh Tile Transpose Unsqueeze Attention RMSNormalization "
      "RotaryEmbedding GroupNormalization"},
-    {14, "BatchNormalization CumSum Trilu"},
+    {14, "BatchNormalization Trilu"},
     {16, "LeakyRelu PRelu Where"},
     {22,
      "AveragePool Conv ConvTranspose Cos Dropout Elu GlobalAveragePool GlobalMaxPool HardSigmoid "

@@ -63,17 +63,8 @@ static bool write_linear(Rewriter *rw, Match *m)
 
 static Value *emit_mean(Rewriter *rw, Value *x, int axis_count)
 {
-    enum { AXES_AS_OPERAND_OPSET = 18, NEGATIVE_AXES_OPSET = 11 };
-    int rank = rw->is_onnx && rw->opset < NEGATIVE_AXES_OPSET ? rank_of(rewrite_result(rw)) : 0;
-    Shape axes = {axis_count};
-    for (int i = 0; i < axis_count; i++)
-        axes.dims[i] = rank + i - axis_count;
-    if (!rw->is_onnx)
-        return EMIT(rw, "aten.mean.dim", arg_value(x), named("dim", arg_integers(rw, &axes)),
-                    named("keepdim", arg_bool(true)));
-    return EMIT(rw, "onnx.ReduceMean", arg_value(x),
-                rw->opset >= AXES_AS_OPERAND_OPSET ? arg_value(emit_integers(rw, "axes", &axes))
-                                                   : named("axes", arg_integers(rw, &axes)));
+    return emit_reduction(rw, rw->is_onnx ? "onnx.ReduceMean" : "aten.mean.dim", x,
+                          rank_of(rewrite_result(rw)), axis_count);
 }
 
 // Works in f32 where the dtype is narrower, as the fused operators do.

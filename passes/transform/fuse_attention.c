@@ -67,10 +67,6 @@ static bool read_attention(const Rewriter *rw, const Match *m, Attention *a)
 // Whether the mask is certain to leave each query a key. A row of minus infinity leaves none.
 static bool leaves_a_key(const Rewriter *rw, const Value *mask)
 {
-    const Node *choice = mask->producer;
-    if (choice && same(choice->op, "onnx.Where"))
-        return isfinite(operand_number(rw, choice, "X", NAN) +
-                        operand_number(rw, choice, "Y", NAN));
     const View *view = constant_of(rw, mask);
     if (!view)
         return false;
@@ -111,9 +107,9 @@ static Value *emit_onnx_mask(Rewriter *rw, Match *m, const Attention *a)
     return EMIT(rw, "onnx.Expand", arg_value(mask), arg_value(shape));
 }
 
-static Value *emit_onnx(Rewriter *rw, Match *m, const Attention *a)
+static Value *emit_onnx(Rewriter *rw, const Attention *a, Value *mask)
 {
-    Value *k = emit_transposed(rw, a->kt), *mask = emit_onnx_mask(rw, m, a);
+    Value *k = emit_transposed(rw, a->kt);
     Arg args[] = {arg_value(a->q), arg_value(k), arg_value(a->v), arg_value(mask), {0}};
     size_t count = mask ? 4 : 3;
     args[count++] = named("scale", arg_float(rw, a->scale));
@@ -121,11 +117,10 @@ static Value *emit_onnx(Rewriter *rw, Match *m, const Attention *a)
 }
 
 // For an opset that has no Attention. This operator's queries and result have their heads joined.
-static Value *emit_microsoft(Rewriter *rw, Match *m, const Attention *a)
+static Value *emit_microsoft(Rewriter *rw, const Attention *a, Value *mask)
 {
     Dim heads = dim_of(a->q, HEADS), size = dim_of(a->q, SIZE);
     Value *q = emit_joined_heads(rw, a->q, heads * size), *k = emit_transposed(rw, a->kt);
-    Value *mask = emit_onnx_mask(rw, m, a);
     Arg args[8] = {arg_value(q), arg_value(k), arg_value(a->v), [5] = arg_value(mask)};
     size_t count = mask ? 6 : 3;
     args[count++] = named("num_heads", arg_int(heads));
@@ -138,8 +133,26 @@ static bool suits_microsoft(const Rewriter *rw, const Attention *a)
 {
     enum { EXPAND_OPSET = 8 };
     Shape head = {2, {dim_of(a->q, HEADS), dim_of(a->q, SIZE)}};
-    return rw->opset >= EXPAND_OPSET && shape_is_static(&head) && shape_count(&head) > 0 &&
+    return microsoft_takes(a->q->type.dtype) && rw->opset >= EXPAND_OPSET &&
+           shape_is_static(&head) && shape_count(&head) > 0 &&
            dim_of(a->v, SIZE) == dim_of(a->q, SIZE);
+}
+
+static Value *emit_either(Rewriter *rw, const Attention *a, Value *mask)
+{
+    return rw->opset >= ATTENTION_OPSET ? emit_onnx(rw, a, mask) : emit_microsoft(rw, a, mask);
+}
+
+// The guard gives zeros to a query that sees no key. ATen's attention does so too, but not ONNX's:
+// there such a query is shown every key, and its result is dropped.
+static Value *emit_guarded(Rewriter *rw, const Attention *a, Value *mask)
+{
+    DType dtype = a->q->type.dtype;
+    Arg best = arg_value(emit_reduction(rw, "onnx.ReduceMax", mask, 4, 1));
+    Arg lowest = emit_number(rw, -INFINITY, dtype), zero = emit_number(rw, 0, dtype);
+    Arg sees_a_key = arg_value(EMIT(rw, "onnx.Greater", best, lowest));
+    Value *y = emit_either(rw, a, EMIT(rw, "onnx.Where", sees_a_key, arg_value(mask), zero));
+    return EMIT(rw, "onnx.Where", sees_a_key, arg_value(y), zero);
 }
 
 static bool fuse(Rewriter *rw, Match *m)
@@ -149,13 +162,12 @@ static bool fuse(Rewriter *rw, Match *m)
         return false;
     if (!rw->is_onnx)
         return rewrite_replace(rw, emit_aten(rw, &a));
-    // A query with no key gets zeros from the guard, as from ATen's attention but not from ONNX's.
-    bool needs_guard = matched(m, "guard") && (a.hidden || (a.mask && !leaves_a_key(rw, a.mask)));
-    if (needs_guard || !microsoft_takes(a.q->type.dtype))
+    if (rw->opset < ATTENTION_OPSET && !suits_microsoft(rw, &a))
         return false;
-    if (rw->opset >= ATTENTION_OPSET)
-        return rewrite_replace(rw, emit_onnx(rw, m, &a));
-    return suits_microsoft(rw, &a) && rewrite_replace(rw, emit_microsoft(rw, m, &a));
+    Value *mask = emit_onnx_mask(rw, m, &a);
+    bool needs_guard = matched(m, "guard") && mask && !leaves_a_key(rw, a.mask);
+    return rewrite_replace(rw,
+                           needs_guard ? emit_guarded(rw, &a, mask) : emit_either(rw, &a, mask));
 }
 
 static const Rule RULES[] = {

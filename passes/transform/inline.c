@@ -14,6 +14,7 @@ typedef struct Inliner {
     bool keeps_functions;
     // By the id of a value that the model had when the round began:
     bool *is_weight;
+    bool *is_inner; // computed by a body that is inlined
     Arg *stand_ins; // what it is in the copy that is being made
     bool *has_stand_in;
     VEC(size_t) bound; // the ids that have one
@@ -128,14 +129,6 @@ static void copy_body(Inliner *in, const Graph *body, Graph *target)
     }
 }
 
-static bool is_computed_in(const Graph *body, const Value *value)
-{
-    for (size_t i = body->nodes.count; value->producer && i-- > 0;)
-        if (body->nodes.items[i] == value->producer)
-            return true;
-    return false;
-}
-
 // What a node runs in its own place, and the operands that the body's inputs stand for.
 typedef struct Expansion {
     const Graph *body;
@@ -147,11 +140,13 @@ typedef struct Expansion {
 static void expand(Inliner *in, Expansion e, Graph *target)
 {
     const Values *results = &in->call->outputs;
+    EACH (node, e.body->nodes)
+        values_mark(&(*node)->outputs, in->is_inner);
     for (size_t i = 0; i < e.body->inputs.count; i++)
         bind(in, e.body->inputs.items[i], i < e.count ? e.operands[i] : (Arg){0});
     for (size_t i = 0; i < results->count; i++) {
         const Value *inner = e.body->outputs.items[i];
-        if (results->items[i] && !in->has_stand_in[inner->id] && is_computed_in(e.body, inner))
+        if (results->items[i] && !in->has_stand_in[inner->id] && in->is_inner[inner->id])
             bind(in, inner, arg_value(results->items[i]));
     }
     copy_body(in, e.body, target);
@@ -243,6 +238,7 @@ static bool inline_round(Inliner *in)
     Arena *scratch = &in->run->scratch;
     size_t count = in->model->value_count, changed = in->run->changed.count;
     in->is_weight = NEW_ARRAY(scratch, bool, count);
+    in->is_inner = NEW_ARRAY(scratch, bool, count);
     in->has_stand_in = NEW_ARRAY(scratch, bool, count);
     in->stand_ins = NEW_ARRAY(scratch, Arg, count);
     in->keeps_functions = false;

@@ -105,22 +105,36 @@ static bool unwrap_transpose(Rewriter *rw, Match *m)
            rewrite_replace(rw, emit_permute(rw, emit_reshape(rw, x, &sizes), &swap));
 }
 
-static int clamped_axis(double axis, int rank)
+static int clamped_index(double index, int count)
 {
-    return (int)fmin(fmax(axis < 0 ? axis + rank : axis, 0), rank);
+    return (int)fmin(fmax(index < 0 ? index + count : index, 0), count);
 }
 
-static bool state_shape(Rewriter *rw, Match *m)
+static Shape part_of(const Shape *sizes, double start, double end)
 {
-    const Shape *shape = &matched(m, "x")->type.shape;
     Shape part = {0};
-    int end = clamped_axis(operand_number(rw, rw->node, "end", shape->rank), shape->rank);
-    for (int axis = clamped_axis(operand_number(rw, rw->node, "start", 0), shape->rank);
-         axis >= 0 && axis < end; axis++)
-        part.dims[part.rank++] = shape->dims[axis];
-    if (shape->rank < 0 || !shape_is_static(&part))
+    for (int i = clamped_index(start, sizes->rank); i < clamped_index(end, sizes->rank); i++)
+        part.dims[part.rank++] = sizes->dims[i];
+    return part;
+}
+
+// The sizes that a Shape node gives are made a constant if those that are taken from it are known.
+static bool state_sizes(Rewriter *rw, Match *m)
+{
+    const Node *shape = matched(m, "sizes")->producer;
+    const Value *x = matched(m, "x"), *result = rewrite_result(rw);
+    double start = matched_number(m, "start", 0), end = matched_number(m, "end", INFINITY);
+    if (same(rw->node->op, "onnx.Gather") && start != -1)
+        end = start + 1;
+    if (rank_of(x) < 0 || isnan(start + end) || operand_number(rw, rw->node, "steps", 1) != 1)
         return false;
-    View sizes = view_packed(part.dims, DTYPE_I64, &(Shape){1, {part.rank}});
+    Shape all = part_of(&x->type.shape, operand_number(rw, shape, "start", 0),
+                        operand_number(rw, shape, "end", INFINITY));
+    Shape taken = part_of(&all, start, end);
+    if (!shape_is_static(&taken) || !shape_is_static(&result->type.shape) ||
+        shape_count(&result->type.shape) != taken.rank)
+        return false;
+    View sizes = view_packed(taken.dims, DTYPE_I64, &result->type.shape);
     Arg value = {"value", ARG_DATA, .data = data_copy(&rw->model->arena, &sizes, DTYPE_I64)};
     return rewrite_replace(rw, EMIT(rw, "onnx.Constant", value));
 }
@@ -137,7 +151,8 @@ static const Rule RULES[] = {
     {"transpose(between=transpose(x))", merge_transposes, .shares = true},
     {"reshape(between=transpose(reshape(x)))", unwrap_transpose, .shares = true},
     {"cast_like(x, other)", cast_plainly},
-    {"shape(x)", state_shape},
+    {"sizes=shape(x) | gather(sizes=shape(x), start) | slice(sizes=shape(x), start, end)",
+     state_sizes, .shares = true},
     {0},
 };
 

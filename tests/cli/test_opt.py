@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from harness import irlens, refusal
 from safetensors.numpy import load_file
 
 CASES = sorted(Path(__file__).with_name("passes").glob("*.irl"))
+EXACT = "--passes", "fold-constants,dce"  # they compute weights, and change no bit of a result
 
 
 def names_in(folder):
@@ -32,8 +34,9 @@ def test_a_pass_gives_what_is_written_after_its_input(case, tmp_path):
 
 
 def test_every_pass_has_a_case():
-    listed = [line.split()[0] for line in irlens("list", "passes").stdout.splitlines()]
-    assert sorted(listed) == [case.stem for case in CASES]
+    listed = re.findall(r"^[a-z-]+(?=\{|$)", irlens("list", "passes").stdout, re.MULTILINE)
+    # What exec gives is up to its command.
+    assert sorted(listed) == sorted(["exec", *(case.stem for case in CASES)])
 
 
 def test_each_dump_parses_back_and_computes_the_same(tmp_path):
@@ -52,7 +55,7 @@ def test_each_dump_parses_back_and_computes_the_same(tmp_path):
 
 def test_a_later_run_replaces_only_what_the_index_lists(tmp_path):
     folder = tmp_path / "dumps"
-    irlens("opt", EXAMPLE, "--dump-dir", folder, "-o", tmp_path / "final.irl")
+    irlens("opt", EXAMPLE, *EXACT, "--dump-dir", folder, "-o", tmp_path / "final.irl")
     mine = [folder / "007_mine.irl", folder / "001_dce.irl", tmp_path / "000_outside.irl"]
     for path in mine:
         path.write_text("mine")
@@ -88,13 +91,13 @@ def test_a_folder_that_cannot_be_used_is_a_warning(tmp_path):
 def test_the_dump_being_read_is_not_removed(tmp_path):
     irlens("opt", EXAMPLE, "--dump-dir", tmp_path)
     before = names_in(tmp_path)
-    done = irlens("opt", tmp_path / "003_cse.irl", "--passes", "dce", "--dump-dir", tmp_path)
+    done = irlens("opt", tmp_path / "005_cse.irl", "--passes", "dce", "--dump-dir", tmp_path)
     assert "which the model is read from" in done.stderr and names_in(tmp_path) == before
 
 
 def test_a_text_on_a_pipe_holds_its_computed_weights(tmp_path):
     for flags in ([], ["-o", "/dev/stdout", "--quiet"]):
-        (tmp_path / "piped.irl").write_text(irlens("opt", EXAMPLE, *flags).stdout)
+        (tmp_path / "piped.irl").write_text(irlens("opt", EXAMPLE, *EXACT, *flags).stdout)
         assert "@2" not in (tmp_path / "piped.irl").read_text()
         np.testing.assert_equal(
             outputs_of(tmp_path / "piped.irl", tmp_path), outputs_of(EXAMPLE, tmp_path)
@@ -103,7 +106,7 @@ def test_a_text_on_a_pipe_holds_its_computed_weights(tmp_path):
 
 def test_a_text_moved_with_its_weights_still_runs(tmp_path):
     (tmp_path / "a").mkdir()
-    irlens("opt", shutil.copy(EXAMPLE, tmp_path / "a"), "-o", tmp_path / "a/small.irl")
+    irlens("opt", shutil.copy(EXAMPLE, tmp_path / "a"), *EXACT, "-o", tmp_path / "a/small.irl")
     (tmp_path / "a").rename(tmp_path / "b")
     np.testing.assert_equal(
         outputs_of(tmp_path / "b/small.irl", tmp_path), outputs_of(EXAMPLE, tmp_path)
@@ -135,7 +138,7 @@ def test_a_text_never_gets_another_runs_weights(tmp_path):
     flags = "--dump-dir", tmp_path / "dumps", "-o", tmp_path / "a.irl"
     irlens("opt", negating(tmp_path, normal(32)), *flags)
     shutil.copy(tmp_path / "a.irl", tmp_path / "copied.irl")
-    irlens("dump", tmp_path / "dumps/004_dce.irl", "-o", tmp_path / "saved.irl")
+    irlens("dump", tmp_path / "dumps/006_dce.irl", "-o", tmp_path / "saved.irl")
     irlens("opt", negating(tmp_path, normal(32) + 1), *flags)
     np.testing.assert_equal(outputs_of(tmp_path / "saved.irl", tmp_path), {"y": -normal(32)})
     assert "has changed since" in refusal("dump", tmp_path / "copied.irl")
@@ -149,6 +152,8 @@ def test_a_text_never_gets_another_runs_weights(tmp_path):
         ("dce{limit=1}", "no option 'limit'"),
         ("fold-constants{limit=x}", "must be a count"),
         ("fold-constants{limit=1", "no closing brace"),
+        ("exec{cmd=echo {in}", "no closing brace"),
+        ("exec{cmd=echo '}", "an open quote"),
     ],
 )
 def test_a_bad_pipeline_is_refused_before_any_work(passes, cause, tmp_path):

@@ -33,7 +33,7 @@ WEIGHTS = {
     **floats(zero=0, one=1, two=2, three=3, half=0.5, eps=0.01, near_half=0.501),
     **floats(root2=2**0.5, cubic=0.044715, slope=(2 / np.pi) ** 0.5, one_3d=[[[1]]]),
     **floats(blind=[[0] * 5, [0] * 5, [-np.inf] * 5], huge=[1e30] * 4),
-    **integers(last=[-1], first=[0], to_6x4=[6, 4], to_0x2x2=[0, 2, 2]),
+    **integers(last=[-1], first=[0], second=[1], to_6x4=[6, 4], to_0x2x2=[0, 2, 2]),
     **statistics(4),
     **statistics(6),
     **{"w": normal(4, 4), "b": normal(4), "gain": normal(4), "rows": normal(3, 1)},
@@ -91,14 +91,16 @@ LAYER = """c = ReduceMean(x, last) d = Sub(x, c) p = Pow(d, two) u = ReduceMean(
 OLD_LAYER = re.sub(r"ReduceMean\((\w), last\)", r"ReduceMean<axes=[-1]>(\1)", LAYER)
 RMS = """p = Mul(x, x) u = ReduceMean(p, last) a = Add(eps, u) r = Sqrt(a) i = Reciprocal(r)
     z = Mul(x, i) y = Mul(gain, z)"""
-RESIDUAL = "j = Neg(x) e = Relu(x) f = Add(e, j) " + re.sub(r"\bx\b", "f", RMS).replace("y =", "o =")
+RESIDUAL = "j = Neg(x) e = Relu(x) f = Add(e, j) " + re.sub(r"\bx\b", "f", RMS).replace(
+    "y =", "o ="
+)
 LINEAR = "p = MatMul(x, w) y = Add(b, p)"
 CONV = "c = Conv(x, kernel, b) y = BatchNormalization<epsilon=0.5>(c, g4, s4, m4, v4)"
 ATTENTION = """t = Transpose<perm=[0,1,3,2]>(k) d = MatMul(q, t) e = Div(d, three)
     l = Add(e, mask) p = Softmax<axis=-1>(l) y = MatMul(p, v)"""
 GUARDED = ATTENTION.replace("y = MatMul(p,", "i = IsNaN(p) u = Where(i, zero, p) y = MatMul(u,")
 MASKING = "Shape Gather Concat Expand"
-JOINED = "Transpose Reshape {}MultiHeadAttention Reshape Transpose"
+JOINED = "Transpose Reshape MultiHeadAttention Reshape Transpose"
 
 
 def also_giving(signature, result):
@@ -135,9 +137,15 @@ REWRITES = {
         "fuse-conv-bn", also_giving(SIGNAL, "float[2,4,4] z"), CONV + " z = Conv(x, kernel, b)", 15,
         "Conv Conv"),
     "attention": ("fuse-attention", HEADS, ATTENTION, 23, f"{MASKING} Attention"),
-    "attention in an old opset": ("fuse-attention", HEADS, GUARDED, 14, JOINED.format(MASKING + " ")),
+    "attention in an old opset": ("fuse-attention", HEADS, GUARDED, 14, f"{MASKING} {JOINED}"),
     "attention with no mask": (
-        "fuse-attention", HEADS, ATTENTION.replace("l = Add(e, mask)", "").replace("(l)", "(e)"), 14, JOINED.format("")),
+        "fuse-attention", HEADS, ATTENTION.replace("l = Add(e, mask)", "").replace("(l)", "(e)"), 14, JOINED),
+    "attention with a query that sees no key": (
+        "fuse-attention", HEADS, GUARDED.replace("mask", "blind"), 20,
+        f"{MASKING} ReduceMax Greater Where {JOINED} Where"),
+    "the known part of a shape": (
+        "simplify", "(float[n,t,4] x) => (int64[1] y, int64[1] z)",
+        "s = Shape(x) y = Gather(s, last) z = Slice(s, first, second)", 13, "Shape Constant Slice"),
     "idle nodes": (
         "simplify", X, "a = Identity(x) c = Cast<to=1>(a) d = Dropout(c) e = Mul(d, one) y = Neg(e)",
         13, "Neg"),
@@ -183,7 +191,6 @@ NEAR_MISSES = {
     "norm in training": (
         "fuse-conv-bn", SIGNAL, CONV.replace("y =", "y, i, j =").replace("<", "<training_mode=1, ")),
     "softmax over the queries": ("fuse-attention", HEADS, ATTENTION.replace("axis=-1", "axis=2")),
-    "a query that sees no key": ("fuse-attention", HEADS, GUARDED.replace("mask", "blind")),
     "keys that the heads share": ("fuse-attention", HEADS.replace("2,5,4] k", "1,5,4] k"), ATTENTION),
     "casts through a narrower dtype": ("simplify", X, "a = Cast<to=10>(x) c = Cast<to=1>(a) y = Neg(c)"),
     "a square transpose": ("simplify", MATRIX, "a = Transpose(x) y = Neg(a)"),

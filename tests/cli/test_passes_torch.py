@@ -91,4 +91,4 @@ NEAR_MISSES = {
 @pytest.mark.parametrize("case", NEAR_MISSES)
 def test_a_near_miss_is_left_alone(case, tmp_path):
     model = write_graph(tmp_path, NEAR_MISSES[case] + "  output %y", "fx")
-    assert irlens("opt", model).stdout == irlens("dump", model).stdout
+    assert irlens("opt", model).stdout == irlens("opt", model, "--passes", "infer-shapes").stdout
