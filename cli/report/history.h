@@ -8,15 +8,16 @@ typedef struct HistoryReport {
     const Trail *trail; // NULL unless a value was followed
     bool color;
     bool summary_only;
-    int64_t max_tokens; // 0 for no limit
-    size_t title_width; // the text report sets it
+    int64_t max_tokens;  // 0 for no limit
+    const char *command; // shows what a limit leaves out
+    size_t title_width;  // the text report sets it
 } HistoryReport;
 
 void report_history_text(Text *out, const HistoryReport *report);
 void report_history_markdown(Text *out, const HistoryReport *report);
 void report_history_json(Text *out, const HistoryReport *report);
 
-// history_layout.c: what text and Markdown share.
+// history_layout.c: what the formats share.
 
 typedef struct HistoryFormat {
     void (*put_step)(Text *out, const HistoryReport *report, const Step *step);
@@ -25,7 +26,17 @@ typedef struct HistoryFormat {
     const char *paragraph;                           // what goes before a sentence
 } HistoryFormat;
 
-// The steps or the events, as many as the tokens allow, and then the summary.
+typedef struct HistoryEntry {
+    const Step *step;
+    const Event *event; // NULL in the entry of the step itself
+    size_t place;       // a limit keeps those with the lowest
+} HistoryEntry;
+
+typedef VEC(HistoryEntry) HistoryEntries;
+
+// The steps; or with a trail, its events and the steps that could not be compared in full.
+HistoryEntries history_entries(Arena *arena, const HistoryReport *report);
+// As many entries as the tokens allow, and then the summary.
 void history_lay_out(Text *out, const HistoryReport *report, const HistoryFormat *format);
 // "no change; 2 weights could not be compared (since 001_cse.irl)". It may quote a model.
 void put_step_outcome(Text *out, const Step *step);

@@ -1,7 +1,13 @@
 #include "cli/report/history.h"
+#include "cli/report/tokens.h"
 #include "ir/base/json.h"
 
-static void add_step(cJSON *entry, const Step *step)
+typedef struct Contents {
+    const HistoryReport *report;
+    HistoryEntries entries;
+} Contents;
+
+static void add_step(cJSON *entry, const Step *step, bool lists_changes)
 {
     json_add_string(entry, "file", step->file);
     json_add_string(entry, "pass", step->pass);
@@ -15,11 +21,14 @@ static void add_step(cJSON *entry, const Step *step)
         json_add_string(entry, "since", step->since);
     if (step->uncompared)
         json_add_int(entry, "uncompared", (int64_t)step->uncompared);
-    cJSON *summary = json_add_object(entry, "summary"), *changes = json_add_array(entry, "changes");
+    cJSON *summary = json_add_object(entry, "summary");
     json_add_int(summary, "added", (int64_t)step->added);
     json_add_int(summary, "removed", (int64_t)step->removed);
     json_add_int(summary, "changed", (int64_t)step->changed);
     json_add_int(summary, "renamed", (int64_t)step->renamed);
+    if (!lists_changes)
+        return;
+    cJSON *changes = json_add_array(entry, "changes");
     EACH (change, step->changes) {
         cJSON *item = json_add_object(changes, NULL);
         json_add_string(item, "kind", change_kind_name(change->kind));
@@ -46,20 +55,47 @@ static void add_event(cJSON *entry, const Event *event)
     add_lines(json_add_array(entry, "after"), &event->b);
 }
 
-void report_history_json(Text *out, const HistoryReport *report)
+static void add_whole(cJSON *steps, cJSON *events, const HistoryReport *report)
 {
+    EACH (step, report->history->steps)
+        add_step(json_add_object(steps, NULL), step, true);
+    if (report->trail)
+        EACH (event, report->trail->events)
+            add_event(json_add_object(events, NULL), event);
+}
+
+// Up to the number of entries, a level keeps that many and lists no step's changes. The next is
+// all.
+static void put_document(void *context, Text *out, size_t level)
+{
+    const Contents *contents = context;
     Arena arena = {0};
     cJSON *document = json_new_document(&arena);
     json_add_string(document, "schema", "irlens.history/1");
     cJSON *steps = json_add_array(document, "steps");
-    EACH (step, report->history->steps)
-        add_step(json_add_object(steps, NULL), step);
-    if (report->trail) {
-        cJSON *events = json_add_array(document, "events");
-        EACH (event, report->trail->events)
-            add_event(json_add_object(events, NULL), event);
+    cJSON *events = contents->report->trail ? json_add_array(document, "events") : NULL;
+    if (level > contents->entries.count) {
+        add_whole(steps, events, contents->report);
+    } else {
+        EACH (entry, contents->entries)
+            if (entry->place < level && entry->event)
+                add_event(json_add_object(events, NULL), entry->event);
+            else if (entry->place < level)
+                add_step(json_add_object(steps, NULL), entry->step, false);
+        cJSON *left_out = json_add_object(document, "left_out");
+        json_add_int(left_out, "entries", (int64_t)(contents->entries.count - level));
+        json_add_string(left_out, "command", contents->report->command);
     }
     json_print(out, document, true);
     text_add_char(out, '\n');
+    arena_free(&arena);
+}
+
+void report_history_json(Text *out, const HistoryReport *report)
+{
+    Arena arena = {0};
+    Contents contents = {report, history_entries(&arena, report)};
+    fit_to_tokens(out, report->max_tokens ? report->max_tokens : INT64_MAX,
+                  contents.entries.count + 1, put_document, &contents);
     arena_free(&arena);
 }

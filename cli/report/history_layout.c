@@ -1,17 +1,16 @@
 #include "cli/report/history.h"
 #include "cli/report/phrases.h"
 #include "cli/report/tokens.h"
+#include "ir/autodeploy/autodeploy.h"
 
 // What is kept first, when not all fits.
 typedef enum Rank { RANK_GAP, RANK_CHANGE, RANK_CONTEXT, RANK_COUNT } Rank;
 
-typedef struct Entry {
-    const char *text;
-    Rank rank;
-    bool kept;
-} Entry;
-
-typedef VEC(Entry) Entries;
+typedef struct Layout {
+    const HistoryReport *report;
+    const HistoryFormat *format;
+    HistoryEntries entries;
+} Layout;
 
 static void put_since(Text *out, const Step *step)
 {
@@ -44,28 +43,31 @@ void put_event_outcome(Text *out, const Event *event)
     put_since(out, event->step);
 }
 
-static Entries list_entries(Arena *arena, const HistoryReport *report, const HistoryFormat *format)
+static Rank rank_of(const HistoryEntry *entry)
 {
-    Entries entries = {0};
+    if (entry->event)
+        return event_is_change(entry->event) ? RANK_CHANGE : RANK_CONTEXT;
+    return step_has_gap(entry->step)            ? RANK_GAP
+           : entry->step->state == STEP_CHANGED ? RANK_CHANGE
+                                                : RANK_CONTEXT;
+}
+
+HistoryEntries history_entries(Arena *arena, const HistoryReport *report)
+{
+    HistoryEntries entries = {0};
+    const Trail *trail = report->trail;
     size_t next = 0; // of the events
     EACH (step, report->history->steps) {
-        Text text = {0};
-        bool is_gap = step->state == STEP_UNREADABLE || step->uncompared;
-        if (is_gap || !report->trail) {
-            format->put_step(&text, report, step);
-            Rank rank = is_gap                        ? RANK_GAP
-                        : step->state == STEP_CHANGED ? RANK_CHANGE
-                                                      : RANK_CONTEXT;
-            PUSH(arena, entries, ((Entry){text_finish(&text, arena), rank}));
-        }
-        if (!report->trail || next == report->trail->events.count ||
-            report->trail->events.items[next].step != step)
-            continue;
-        const Event *event = &report->trail->events.items[next++];
-        format->put_event(&text, report, event);
-        Rank rank = event_is_change(event) ? RANK_CHANGE : RANK_CONTEXT;
-        PUSH(arena, entries, ((Entry){text_finish(&text, arena), rank}));
+        if (!trail || step_has_gap(step))
+            PUSH(arena, entries, ((HistoryEntry){step}));
+        if (trail && next < trail->events.count && trail->events.items[next].step == step)
+            PUSH(arena, entries, ((HistoryEntry){step, &trail->events.items[next++]}));
     }
+    size_t place = 0;
+    for (Rank rank = 0; rank < RANK_COUNT; rank++)
+        EACH (entry, entries)
+            if (rank_of(entry) == rank)
+                entry->place = place++;
     return entries;
 }
 
@@ -94,66 +96,37 @@ static void put_summary(Text *out, const HistoryReport *report, const HistoryFor
         text_add(out, "; some weights could not be compared");
     }
     if (history->is_autodeploy)
-        text_add(out, "; AutoDeploy's dumps show no keyword arguments or weights' values");
+        text_add(out, "; " AUTODEPLOY_CAVEAT);
     text_add_char(out, '\n');
 }
 
-static void put_omission(Text *out, const HistoryReport *report, const HistoryFormat *format,
-                         size_t count, size_t important)
+static void put_entries(void *context, Text *out, size_t kept)
 {
-    Text command = {0};
-    text_add(&command, report->history->folder[0] == '-' ? "irlens diff ./" : "irlens diff ");
-    text_add_shell_word(&command, report->history->folder);
-    if (report->trail) {
-        text_add(&command, " --value=");
-        text_add_shell_word(&command, report->trail->name);
+    const Layout *layout = context;
+    const HistoryFormat *format = layout->format;
+    size_t left_out = layout->entries.count - kept, important = 0;
+    EACH (entry, layout->entries)
+        if (entry->place >= kept)
+            important += rank_of(entry) != RANK_CONTEXT;
+        else if (entry->event)
+            format->put_event(out, layout->report, entry->event);
+        else
+            format->put_step(out, layout->report, entry->step);
+    if (left_out) {
+        text_format(out, "%sleft out: %zu entr%s, %zu with a change or a gap; see ",
+                    format->paragraph, left_out, left_out == 1 ? "y" : "ies", important);
+        format->put_code(out, layout->report->command);
+        text_add_char(out, '\n');
     }
-    text_format(out, "%sleft out: %zu entr%s, %zu with a change or a gap; all are in: ",
-                format->paragraph, count, count == 1 ? "y" : "ies", important);
-    format->put_code(out, command.chars);
-    text_add_char(out, '\n');
-    text_free(&command);
-}
-
-static int64_t tokens_of(const char *string)
-{
-    return estimate_tokens(string, strlen(string));
-}
-
-// Returns how many do not fit.
-static size_t keep_within(Entries *entries, int64_t room)
-{
-    size_t left_out = 0;
-    for (Rank rank = 0; rank < RANK_COUNT; rank++)
-        EACH (entry, *entries)
-            if (entry->rank == rank) {
-                room -= tokens_of(entry->text);
-                entry->kept = room >= 0;
-                left_out += !entry->kept;
-            }
-    return left_out;
+    put_summary(out, layout->report, format);
 }
 
 void history_lay_out(Text *out, const HistoryReport *report, const HistoryFormat *format)
 {
     Arena arena = {0};
-    Entries entries = report->summary_only ? (Entries){0} : list_entries(&arena, report, format);
-    Text text = {0};
-    put_summary(&text, report, format);
-    const char *summary = text_finish(&text, &arena);
-    put_omission(&text, report, format, entries.count, entries.count);
-    int64_t room = report->max_tokens ? report->max_tokens - tokens_of(summary) : INT64_MAX;
-    size_t left_out = keep_within(&entries, room), important = 0;
-    if (left_out)
-        left_out = keep_within(&entries, room - tokens_of(text.chars));
-    text_free(&text);
-
-    EACH (entry, entries) {
-        text_add(out, entry->kept ? entry->text : "");
-        important += !entry->kept && entry->rank != RANK_CONTEXT;
-    }
-    if (left_out)
-        put_omission(out, report, format, left_out, important);
-    text_add(out, summary);
+    Layout layout = {report, format,
+                     report->summary_only ? (HistoryEntries){0} : history_entries(&arena, report)};
+    fit_to_tokens(out, report->max_tokens ? report->max_tokens : INT64_MAX, layout.entries.count,
+                  put_entries, &layout);
     arena_free(&arena);
 }

@@ -4,7 +4,6 @@
 #include "ir/load.h"
 #include "passes/dump_folder.h"
 #include "passes/history/numbered.h"
-#include "runtime/infer.h"
 
 static bool list_indexed_dumps(History *history, const cJSON *index, Error *error)
 {
@@ -44,6 +43,9 @@ static const cJSON *read_index(History *history, const Warnings *warnings)
 bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error)
 {
     *history = (History){.folder = folder};
+    if (path_exists(folder) && !path_is_folder(folder))
+        return FAIL(error, "%s: this is no folder of dumps; to diff a model, name a second one",
+                    folder);
     const cJSON *index = read_index(history, warnings);
     if (!(index ? list_indexed_dumps(history, index, error)
                 : list_numbered_dumps(history, warnings, error)))
@@ -55,7 +57,7 @@ bool history_open(History *history, const char *folder, const Warnings *warnings
                 folder);
 }
 
-static Model *load_step(History *history, Step *step, const Backend *backend)
+static Model *load_step(History *history, Step *step)
 {
     Arena *arena = &history->arena;
     const char *path = path_join(arena, history->folder, step->file);
@@ -70,8 +72,6 @@ static Model *load_step(History *history, Step *step, const Backend *backend)
             arena, problem.text + (starts_with(problem.text, place) ? strlen(place) : 0));
         return NULL;
     }
-    if (!model->is_text)
-        model_infer_types(model, backend, (Inference){0});
     EACH (file, model->files)
         PUSH(arena, history->files, arena_string(arena, *file));
     history->is_autodeploy |= model_is_from_autodeploy(model);
@@ -92,7 +92,7 @@ static void record_diff(Arena *arena, Step *step, const GraphDiff *diff)
     step->removed = diff->removed;
     step->changed = diff->changed;
     step->renamed = diff->renamed;
-    step->uncompared = model_is_from_autodeploy(diff->b) ? 0 : diff->uncompared.count;
+    step->uncompared = diff->uncompared.count;
     EACH (change, diff->changes) {
         StepChange kept = {change->kind, keep(arena, change->a.name), keep(arena, change->b.name)};
         PUSH(arena, step->changes, kept);
@@ -114,13 +114,13 @@ static bool compare_step(History *history, Step *step, const Model *before, cons
     return goes_on;
 }
 
-bool history_walk(History *history, const Backend *backend, StepObserver observer, Error *error)
+bool history_walk(History *history, StepObserver observer, Error *error)
 {
     Model *before = NULL;
     const char *last_read = NULL;
     bool bridges = false;
     EACH (step, history->steps) {
-        Model *model = step->file ? load_step(history, step, backend) : NULL;
+        Model *model = step->file ? load_step(history, step) : NULL;
         bridges |= step->state == STEP_UNREADABLE;
         if (!model)
             continue;
@@ -157,6 +157,11 @@ const char *step_title(const Step *step)
     return step->file ? step->file : step->pass ? step->pass : "input";
 }
 
+bool step_has_gap(const Step *step)
+{
+    return step->state == STEP_UNREADABLE || step->uncompared;
+}
+
 size_t history_count(const History *history, StepState state)
 {
     size_t count = 0;
@@ -168,7 +173,7 @@ size_t history_count(const History *history, StepState state)
 bool history_is_complete(const History *history)
 {
     EACH (step, history->steps)
-        if (step->state == STEP_UNREADABLE || step->uncompared)
+        if (step_has_gap(step))
             return false;
     return history->steps.count > 1;
 }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "ir/diff/diff.h"
-#include "runtime/kernels/backend.h"
 
 #define STEP_STATES(X)                                   \
     X(FIRST, "first") /* the first that could be read */ \
@@ -31,7 +30,7 @@ typedef struct Step {
     const char *since; // the file that it is compared with, if an unreadable one lies between
     size_t nodes;
     size_t added, removed, changed, renamed;
-    size_t uncompared; // weights that should have been there to read
+    size_t uncompared; // weights whose elements could not be read
     VEC(StepChange) changes;
 } Step;
 
@@ -54,12 +53,14 @@ typedef struct StepObserver {
 // Lists the steps, and reads no model. The caller calls history_free either way.
 bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error);
 // Fills in the steps, with two models in memory at most. Fails if no dump can be read.
-bool history_walk(History *history, const Backend *backend, StepObserver observer, Error *error);
+bool history_walk(History *history, StepObserver observer, Error *error);
 void history_free(History *history);
 
 const char *step_state_name(StepState state);
 // Its file, or else its pass.
 const char *step_title(const Step *step);
+// Whether its dump, or a weight in it, could not be read.
+bool step_has_gap(const Step *step);
 size_t history_count(const History *history, StepState state);
 // Whether there was a pass, and all of every dump could be compared.
 bool history_is_complete(const History *history);

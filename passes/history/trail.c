@@ -257,17 +257,16 @@ static bool follow(void *context, Step *step, const Model *model, const GraphDif
     return true;
 }
 
-bool history_follow(History *history, const Backend *backend, const char *name, Trail *trail,
-                    Error *error)
+bool history_follow(History *history, const char *name, Trail *trail, Error *error)
 {
     *trail = (Trail){.name = name};
     Follower f = {.arena = &history->arena, .trail = trail};
-    history_walk(history, backend, (StepObserver){locate, &f}, error);
+    history_walk(history, (StepObserver){locate, &f}, error);
     free(f.origins);
     if (!f.start.step)
         return FAIL(error, "%s: no dump%s has a value with the name or label '%s'", history->folder,
                     history_count(history, STEP_UNREADABLE) ? " that can be read" : "", name);
-    return history_walk(history, backend, (StepObserver){follow, &f}, error);
+    return history_walk(history, (StepObserver){follow, &f}, error);
 }
 
 const char *event_kind_name(EventKind kind)

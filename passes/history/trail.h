@@ -36,8 +36,7 @@ typedef struct Trail {
 
 // Walks the history in place of history_walk. `name` is a value's name or label in any dump, and
 // the first dump that has it says which value is meant.
-bool history_follow(History *history, const Backend *backend, const char *name, Trail *trail,
-                    Error *error);
+bool history_follow(History *history, const char *name, Trail *trail, Error *error);
 
 const char *event_kind_name(EventKind kind);
 // Whether its pass did more than rename the value.
