@@ -137,7 +137,17 @@ static const Value *in_place_of(const Value *value, const Values *before, const 
     return NULL;
 }
 
-// What its readers read now, or else the result of the nodes that its own became.
+// For a weight, a new one of its shape, if the change has one. Otherwise the change's last result.
+static const Value *outcome_of(const ChangeSide *side, const Value *value)
+{
+    EACH (weight, side->values)
+        if (!side->nodes.count ||
+            (value->data && shapes_equal(&value->type.shape, &(*weight)->type.shape)))
+            return *weight;
+    return side->nodes.count ? node_result(side->nodes.items[side->nodes.count - 1]) : NULL;
+}
+
+// What its readers read now, or else what came of the change that it was part of.
 static const Value *find_successor(Arena *scratch, const GraphDiff *diff, const Value *value,
                                    const Change *change)
 {
@@ -152,12 +162,7 @@ static const Value *find_successor(Arena *scratch, const GraphDiff *diff, const 
                after = operands_of(scratch, partner->producer);
         found = in_place_of(value, &before, &after);
     }
-    if (found || !change)
-        return found;
-    const ChangeSide *side = &change->b;
-    return side->nodes.count    ? node_result(side->nodes.items[side->nodes.count - 1])
-           : side->values.count ? side->values.items[0]
-                                : NULL;
+    return found || !change ? found : outcome_of(&change->b, value);
 }
 
 static const char *node_line(Arena *arena, const Model *model, const Node *node)
