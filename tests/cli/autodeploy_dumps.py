@@ -17,7 +17,9 @@ def dtype_of(value):
 
 def annotation(thing, missing="unknown"):
     meta = getattr(thing, "meta", {})
-    return f"{shape_of(meta['val'])} : {dtype_of(meta['val'])}" if "val" in meta else f"? : {missing}"
+    return (
+        f"{shape_of(meta['val'])} : {dtype_of(meta['val'])}" if "val" in meta else f"? : {missing}"
+    )
 
 
 def call_line(node):
