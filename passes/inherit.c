@@ -4,6 +4,7 @@
 #include "ir/diff/digest.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 typedef struct Heritage {
     PassRun *run;
@@ -13,6 +14,8 @@ typedef struct Heritage {
     GraphDiff diff;
     const Value **forebears; // by the id of a new value
     bool *has_heir;          // by the id of an old one
+    size_t *places;          // likewise: its place among all the old ones
+    size_t old_count;
 } Heritage;
 
 typedef struct ValueWalk {
@@ -79,6 +82,7 @@ static void index_value(Heritage *h, Value *old)
 {
     map_put(&h->run->scratch, &h->values, old->name, old);
     map_claim_name(&h->run->scratch, &h->labels, old->label);
+    h->places[old->id] = h->old_count++;
 }
 
 static void adopt(Heritage *h, const Value *value, const Value *old)
@@ -122,6 +126,33 @@ static void inherit_value(Heritage *h, Value *value)
     value->folded = is_same ? old->folded : !value->data->file;
 }
 
+typedef struct Placed {
+    size_t place;
+    Value *weight;
+} Placed;
+
+static int by_place(const void *a, const void *b)
+{
+    size_t first = ((const Placed *)a)->place, second = ((const Placed *)b)->place;
+    return (first > second) - (first < second);
+}
+
+// Their order means nothing, and another would only clutter a diff of the dumps.
+static void restore_weight_order(void *context, Graph *graph)
+{
+    Heritage *h = context;
+    size_t count = graph->weights.count;
+    Placed *placed = NEW_ARRAY(&h->run->scratch, Placed, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        Value *weight = graph->weights.items[i];
+        const Value *old = h->forebears[weight->id];
+        placed[i] = (Placed){old ? h->places[old->id] : h->old_count + i, weight};
+    }
+    qsort(placed, count, sizeof *placed, by_place);
+    for (size_t i = 0; i < count; i++)
+        graph->weights.items[i] = placed[i].weight;
+}
+
 static void note_rename(Heritage *h, Value *value)
 {
     const Value *old = h->forebears[value->id];
@@ -145,7 +176,8 @@ void pass_inherit(PassRun *run, const Model *before)
 {
     const Model *model = run->model;
     Heritage h = {run, .forebears = NEW_ARRAY(&run->scratch, const Value *, model->value_count),
-                  .has_heir = NEW_ARRAY(&run->scratch, bool, model->value_count)};
+                  .has_heir = NEW_ARRAY(&run->scratch, bool, before->value_count),
+                  .places = NEW_ARRAY(&run->scratch, size_t, before->value_count)};
     model_each_data(before, index_tensor, &h);
     model_each_data(model, inherit_tensor, &h);
     model_diff(before, model, &h.diff);
@@ -154,6 +186,7 @@ void pass_inherit(PassRun *run, const Model *before)
     each_value(&h, model, adopt_by_structure);
     each_value(&h, model, adopt_by_name);
     each_value(&h, model, inherit_value);
+    model_each_graph(model, restore_weight_order, &h);
 
     EACH (change, h.diff.changes)
         note_change(run, change);

@@ -27,5 +27,5 @@ OperatorName onnx_split_operator(Arena *arena, const Model *model, const char *o
     return (OperatorName){same(domain, "onnx") ? "" : domain,
                           is_overloaded ? arena_substring(arena, type, (size_t)(colon - type))
                                         : type,
-                          is_overloaded ? colon + 1 : ""};
+                          is_overloaded ? colon + 1 : "", op};
 }

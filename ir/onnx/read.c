@@ -22,16 +22,16 @@ static const char *operator_name(OnnxReader *r, const char *domain, const char *
                                  const char *overload)
 {
     bool overloaded = overload && overload[0];
-    const char *op = model_intern(
-        r->model, arena_format(&r->scratch, "%s.%s%s%s", domain_name(domain), or_empty(type),
-                               overloaded ? ":" : "", or_empty(overload)));
-    if (!map_get(&r->origin->operators, op)) {
-        OperatorName *parts = NEW(&r->model->arena, OperatorName);
-        *parts = (OperatorName){same(domain, "ai.onnx") ? "" : keep(r, domain), keep(r, type),
-                                keep(r, overload)};
-        map_put(&r->model->arena, &r->origin->operators, op, parts);
+    const char *op = arena_format(&r->scratch, "%s.%s%s%s", domain_name(domain), or_empty(type),
+                                  overloaded ? ":" : "", or_empty(overload));
+    OperatorName *known = map_get(&r->origin->operators, op);
+    if (!known) {
+        known = NEW(&r->model->arena, OperatorName);
+        *known = (OperatorName){same(domain, "ai.onnx") ? "" : keep(r, domain), keep(r, type),
+                                keep(r, overload), model_intern(r->model, op)};
+        map_put(&r->model->arena, &r->origin->operators, known->op, known);
     }
-    return op;
+    return known->op;
 }
 
 static Value *define(OnnxReader *r, Names *names, const char *name)

@@ -27,6 +27,7 @@ enum { IR_VERSION_WITH_DEFAULTS = 4 };
 
 typedef struct OperatorName {
     const char *domain, *type, *overload; // as a file has them, and empty if left out
+    const char *op;                       // as a Node has it
 } OperatorName;
 
 // How the file spelled what the IR spells its own way.

@@ -200,6 +200,7 @@ int call_length(Call *c, const char *name)
     if (!arg || arg->kind == ARG_LIST)
         return arg ? (int)arg->list.count : 0;
     Dim count = t_count(c->e, as_tensor(c, arg, name), ~0U);
+    c->e->lacks_parameter |= !dim_is_known(count);
     if (count < 0 || count > INT32_MAX)
         eval_fail(c->e, "the length of its '%s' is unknown or huge", name);
     return eval_failed(c->e) ? 0 : (int)count;

@@ -67,6 +67,20 @@ def test_what_is_left_keeps_its_label_and_module(model):
     assert "in block\n" in dump and "%block.neg_1: f32[2,8] = onnx.Neg(%block.abs)" in dump
 
 
+def test_weights_that_are_only_renamed_and_reordered_stay_where_they_were(model):
+    def with_weights(names):
+        nodes = [helper.make_node("Gemm", ["x", names["w"], names["b"]], ["y"])]
+        arrays = {"w": W, "b": 3 * X}
+        weights = [numpy_helper.from_array(arrays[role], name) for role, name in names.items()]
+        return make_model(nodes, [declare("x", X)], [declare("y", X)], weights)
+
+    onnx.save(with_weights({"w": "w", "b": "b"}), model)
+    onnx.save(with_weights({"b": "b", "w": "other"}), "edited.onnx")
+    line, dump = run(model, "cp edited.onnx {out}")
+    assert "changed 1: w" in line
+    assert "weight %w: f32[8,8] = @1[w]  as other\n  weight %b" in dump
+
+
 def test_a_changed_weight_is_named_and_outlives_its_files(model):
     onnx.save(chain("Neg", "Abs", "Neg", weight=2 * W), "edited.onnx")
     script = (

@@ -226,6 +226,20 @@ def test_the_same_problem_in_many_layers_is_said_once(tmp_path):
     assert len(lint(path)) == 32
 
 
+@pytest.mark.parametrize(
+    ("call", "types"),
+    [
+        ("onnx.GatherND(%a, %b)", ["f32[2,2]", "i64[3,?]"]),
+        ("onnx.Resize(%a, none, %b)", [IMAGE, "f32[?]"]),
+        ("onnx.DequantizeLinear(%a, %b)", ["i8[4]", "f32[?]"]),
+        ("onnx.Squeeze(%a)", ["f32[n,1]"]),
+    ],
+)
+def test_what_only_a_run_would_show_is_unchecked_and_no_error(tmp_path, call, types):
+    summary = "0 errors, 0 warnings; the shapes of 1 node could not be checked\n"
+    assert irlens("lint", one_node(tmp_path, call, *types)).stdout == summary
+
+
 def test_no_false_alarm():
     """The named ones take their axes or scales as inputs."""
     names = ["test_slice", "test_squeeze", "test_resize_upsample_scales_linear"]

@@ -12,6 +12,7 @@ Tensor *math_per_axis(Eval *e, Tensor *parameter, const Tensor *like, int64_t ax
         return NULL;
     if (t_count(e, parameter, ~0U) == 1)
         return t_reshape(e, parameter, &(Shape){0});
+    e->lacks_parameter |= !shape_is_static(t_shape(parameter)); // it may yet be one number
     int along = eval_axis(e, axis, t_rank(like));
     if (t_rank(parameter) != 1 || dims_conflict(t_dim(e, parameter, 0), t_dim(e, like, along)))
         return eval_fail(e, "a scale or a zero point must be one number, or a vector along axis %d",

@@ -23,6 +23,7 @@ static Tensor *tuple_positions(Eval *e, const Tensor *x, Tensor *indices, Dim sh
 {
     Dim depth = t_dim(e, indices, -1);
     int last = t_rank(indices) - 1;
+    e->lacks_parameter |= !dim_is_known(depth);
     if (eval_failed(e) || shared < 0 || shared > last || depth < 1 || shared + depth > t_rank(x))
         return eval_fail(e, "its indices do not fit the rank of its data");
     Tensor *coordinates[MAX_RANK];
