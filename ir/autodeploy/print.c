@@ -1,7 +1,8 @@
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/autodeploy/reader.h"
+#include "ir/text/ir_text.h"
 
-enum { RULE_WIDTH = 80, MAX_SHOWN_ELEMENTS = 16 };
+enum { RULE_WIDTH = 80 };
 
 typedef struct Module {
     const char *name;
@@ -62,7 +63,7 @@ static void print_data(Printer *p, const Data *data)
     Type type = data_type(data);
     put(p, "tensor(");
     type_print(p->out, &p->model->symbols, &type);
-    if (data_is_readable(data) && shape_count(&type.shape) <= MAX_SHOWN_ELEMENTS)
+    if (data_is_readable(data) && shape_count(&type.shape) <= MAX_INLINE_ELEMENTS)
         for (int64_t i = 0; i < shape_count(&type.shape); i++) {
             put(p, ", ");
             element_print(p->out, view_get(&data->view, i), type.dtype);
