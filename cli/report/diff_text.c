@@ -110,8 +110,9 @@ static void put_subject(const Writer *w, const Change *change)
     const Node *node = main_node(change);
     const Values *values = &main_side(change)->values;
     const Value *value = node ? node_result(node) : values->count ? values->items[0] : NULL;
-    text_add(w->out, value ? "%" : "");
-    text_add_printable(w->out, value ? value->label : node ? node->op : "the model");
+    if (node && !value && node->args.count && node->args.items[0].kind == ARG_VALUE)
+        value = node->args.items[0].value; // what an assertion is about
+    text_format(w->out, "%s%s", value ? "%" : "", value ? value->label : "a node with no result");
 }
 
 static void put_heading(const Writer *w, const Change *change, size_t count)
@@ -149,7 +150,7 @@ static void put_others(const Writer *w, const Repeats *repeats, const Change *ex
     EACH (change, *repeats)
         if (*change != example && named < MOST_NAMES) {
             text_add(w->out, named++                     ? ", "
-                             : example->movement.changed ? "  and no further: "
+                             : example->movement.changed ? "  the others moved no further: "
                                                          : "  also at ");
             put_subject(w, *change);
         }

@@ -1,9 +1,8 @@
 // A second opinion for graphs that repeat themselves, where what is near a vertex does not say
-// which repeat it is: lay each graph out in a line, and align the lines as a text diff would
-// (Myers).
+// which repeat it is: lay each graph out in a line, and align the two by edit distance (Ukkonen).
 #include "ir/diff/match.h"
 
-enum { MOST_EDITS = 512, SHORTEST_RUN = 3 };
+enum { MOST_EDITS = 256, SHORTEST_RUN = 3 };
 
 typedef struct Visit {
     Vertex *vertex;
@@ -42,10 +41,15 @@ typedef struct Run {
     const struct Run *before;
 } Run;
 
-static Run run_from(const Vertices *a, const Vertices *b, Run run)
+static bool are_alike(const Vertex *a, const Vertex *b, Alignment by)
+{
+    return by == BY_CONTENT ? a->content == b->content : a->op == b->op;
+}
+
+static Run run_from(const Vertices *a, const Vertices *b, Alignment by, Run run)
 {
     while (run.a < a->count && run.b < b->count &&
-           a->items[run.a]->content == b->items[run.b]->content) {
+           are_alike(a->items[run.a], b->items[run.b], by)) {
         run.a++;
         run.b++;
         run.length++;
@@ -53,33 +57,43 @@ static Run run_from(const Vertices *a, const Vertices *b, Run run)
     return run;
 }
 
-// The last run, or NULL if the lines differ too much. Row `edits` holds the furthest run for each
-// way to share that many between the two lines.
-static const Run *align(Arena *arena, const Vertices *a, const Vertices *b)
+// Where one more edit gets furthest on a diagonal, from the `count` runs that have one edit fewer:
+// by skipping a vertex of B, one of each, or one of A.
+static Run step_onto(size_t diagonal, const Run *previous, size_t count)
+{
+    Run best = {0};
+    for (size_t back = 0; back <= MIN(diagonal, 2); back++) {
+        const Run *from = diagonal - back < count ? &previous[diagonal - back] : NULL;
+        if (from && (!best.before || from->a + (back > 0) > best.a))
+            best = (Run){from->a + (back > 0), from->b + (back < 2), 0, from};
+    }
+    return best;
+}
+
+// The last run, or NULL if the lines differ too much.
+static const Run *align(Arena *arena, const Vertices *a, const Vertices *b, Alignment by)
 {
     const Run *previous = NULL;
     for (size_t edits = 0; edits <= MOST_EDITS; edits++) {
-        Run *row = NEW_ARRAY(arena, Run, edits + 1);
-        for (size_t removed = 0; removed <= edits; removed++) {
-            bool adds =
-                removed < edits && (!removed || previous[removed].a > previous[removed - 1].a);
-            const Run *before = edits ? &previous[removed - !adds] : NULL;
-            Run start = before ? (Run){before->a + !adds, before->b + adds, 0, before} : (Run){0};
-            row[removed] = run_from(a, b, start);
-            if (row[removed].a >= a->count && row[removed].b >= b->count)
-                return &row[removed];
+        size_t count = 2 * edits + 1;
+        Run *row = NEW_ARRAY(arena, Run, count);
+        for (size_t diagonal = 0; diagonal < count; diagonal++) {
+            row[diagonal] =
+                run_from(a, b, by, step_onto(diagonal, previous, edits ? count - 2 : 0));
+            if (row[diagonal].a >= a->count && row[diagonal].b >= b->count)
+                return &row[diagonal];
         }
         previous = row;
     }
     return NULL;
 }
 
-void pair_by_alignment(const Outline *a, const Outline *b, void (*pair)(void *, Vertex *, Vertex *),
-                       void *context)
+void pair_by_alignment(const Outline *a, const Outline *b, Alignment by,
+                       void (*pair)(void *, Vertex *, Vertex *), void *context)
 {
     Arena scratch = {0};
     Vertices x = line_of(&scratch, a), y = line_of(&scratch, b);
-    for (const Run *run = align(&scratch, &x, &y); run; run = run->before)
+    for (const Run *run = align(&scratch, &x, &y, by); run; run = run->before)
         for (size_t back = 1; run->length >= SHORTEST_RUN && back <= run->length; back++)
             pair(context, x.items[run->a - back], y.items[run->b - back]);
     arena_free(&scratch);

@@ -35,6 +35,12 @@ static inline bool is_in_a(const Differ *d, const Vertex *vertex)
     return vertex->index < d->a.vertices.count;
 }
 
+// `value` is one of `source`'s, or NULL.
+static inline Value *counterpart_of(const Differ *d, const Vertex *source, const Value *value)
+{
+    return value ? (is_in_a(d, source) ? d->diff->a_to_b : d->diff->b_to_a)[value->id] : NULL;
+}
+
 // weights.c: pairs the weights, and lists those that changed.
 void compare_weights(Differ *d);
 // rewrites.c: groups what has no partner.

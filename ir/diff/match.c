@@ -4,13 +4,9 @@
 
 #include <stdlib.h>
 
-// Points for what a pair has in common. Each distance to which surroundings agree gives 2.
+// On the scale of likeness_of.
 enum {
     FOR_NAME = 1,
-    FOR_LABEL = 12,
-    FOR_CONTENT = 6, // twice if weights are part of it
-    FOR_SAME_SOURCES = 12,
-    FOR_EDGE = 8,
     FOR_SKIPPING = -3,
     SEARCH_SCORE = 38, // below this, look further before settling for a neighbour
     SURE_SCORE = 58,
@@ -35,80 +31,26 @@ typedef struct Matcher {
     int top; // no candidate has a higher score
 } Matcher;
 
-static void count_edge(Tally *tally, const Vertex *far_a, const Vertex *far_b)
+// For inputs or outputs, one of whose edges only ties them to their graph.
+static bool is_held_by_nodes(const Vertex *a, const Vertex *b)
 {
-    if (far_b && far_a->partner == far_b)
-        tally->agreeing++;
-    else if (far_b && far_a->partner && far_b->partner)
-        tally->conflicting++;
-    else
-        tally->open++;
-}
-
-Tally tally_edges(const Vertex *a, const Vertex *b, Direction way)
-{
-    Tally tally = {0};
-    for (size_t i = 0; way == UPSTREAM && i < MIN(a->operands.count, MOST_EDGES); i++) {
-        const Edge *edge = &a->operands.items[i], *other = vertex_operand(b, edge->slot);
-        if (edge->source->kind != VERTEX_WEIGHT)
-            count_edge(&tally, edge->source, other ? other->source : NULL);
-    }
-    const Edge *use = way == DOWNSTREAM ? a->uses : NULL;
-    for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
-        const Vertex *user = use->user->partner;
-        const Edge *other = user ? vertex_operand(user, use->slot) : NULL;
-        if (other && other->source == b)
-            tally.agreeing++;
-        else if (other && other->source->partner)
-            tally.conflicting++;
-        else
-            tally.open++;
-    }
-    return tally;
-}
-
-bool pair_is_plausible(const Vertex *a, const Vertex *b, Tally up, Tally down)
-{
-    if (up.agreeing + down.agreeing || (a->content == b->content && a->is_weighted))
-        return true;
-    return a->label == b->label && !up.conflicting && !down.conflicting;
-}
-
-static int score_surroundings(const Surroundings *a, const Surroundings *b)
-{
-    int score = 0;
-    for (int level = 0; level <= WHOLE; level++)
-        score +=
-            2 * (a->loose[level] == b->loose[level]) + 2 * (a->exact[level] == b->exact[level]);
-    return score;
-}
-
-static int score_edges(Tally tally)
-{
-    return FOR_EDGE * (MIN(tally.agreeing, 2) - MIN(tally.conflicting, 2));
+    return tally_edges(a, b, DOWNSTREAM).agreeing || tally_edges(a, b, UPSTREAM).agreeing > 1;
 }
 
 // Negative for a pair that is not to be made.
 static int score_of(const Matcher *m, const Candidate *c)
 {
     const Vertex *a = c->a, *b = c->b;
-    if (a->partner || b->partner || a->op != b->op || a->kind == VERTEX_WEIGHT)
-        return -1;
-    Tally up = tally_edges(a, b, UPSTREAM), down = tally_edges(a, b, DOWNSTREAM);
-    if (!pair_is_plausible(a, b, up, down))
-        return -1;
-    int score = score_edges(up) + score_edges(down) + FOR_SKIPPING * c->skipped +
-                score_surroundings(&a->around[UPSTREAM], &b->around[UPSTREAM]) +
-                score_surroundings(&a->around[DOWNSTREAM], &b->around[DOWNSTREAM]);
-    if (a->label == b->label)
-        score += FOR_LABEL;
-    if (a->content == b->content) {
-        score += FOR_CONTENT * (1 + a->is_weighted);
-        score += FOR_SAME_SOURCES * (up.agreeing && !up.conflicting && !up.open);
-    }
-    // Which twin is which shows only where they meet again, so they wait for that side.
-    score = MAX(0, MIN(c->lead == LEAD_TWIN ? score / 8 * 2 : score, SCORE_COUNT - 2));
-    return score + FOR_NAME * (!m->look_the_same && same(vertex_name(a), vertex_name(b)));
+    bool may_pair = !a->partner && !b->partner && a->op == b->op && a->kind != VERTEX_WEIGHT;
+    int score = may_pair ? likeness_of(a, b) : -1;
+    if (score < 0)
+        return score;
+    // Which twin is which shows only where they meet again, so they wait for that side. So does an
+    // input or an output, for the nodes at it.
+    bool waits = c->lead == LEAD_TWIN || (a->home && !is_held_by_nodes(a, b));
+    score = waits ? score / 8 * 2 : score + FOR_SKIPPING * c->skipped;
+    return MAX(0, MIN(score, SCORE_COUNT - 2)) +
+           FOR_NAME * (!m->look_the_same && same(vertex_name(a), vertex_name(b)));
 }
 
 static void enqueue(Matcher *m, Candidate candidate, int score)
@@ -388,13 +330,13 @@ static void pair_aligned(void *matcher, Vertex *a, Vertex *b)
         pair(matcher, a, b);
 }
 
-static void match(Matcher *m, bool from_alignment)
+static void match(Matcher *m, Alignment by)
 {
     pair(m, m->a->vertices.items[0], m->b->vertices.items[0]);
     pair_ends(m, &m->a->inputs, &m->b->inputs, false);
     pair_ends(m, &m->a->outputs, &m->b->outputs, false);
-    if (from_alignment)
-        pair_by_alignment(m->a, m->b, pair_aligned, m);
+    if (by != UNALIGNED)
+        pair_by_alignment(m->a, m->b, by, pair_aligned, m);
     spread(m, SURE_SCORE);
     for (int round = 0; round < MOST_ROUNDS; round++) {
         pair_the_rest(m);
@@ -404,36 +346,17 @@ static void match(Matcher *m, bool from_alignment)
     pair_ends(m, &m->a->inputs, &m->b->inputs, true);
     pair_ends(m, &m->a->outputs, &m->b->outputs, true);
     spread(m, 0);
-    part_doubtful_pairs(m->a);
-}
-
-// Gives A's vertices the `partners`, by index, and leaves their old ones there.
-static void exchange_partners(const Outline *a, Vertex **partners)
-{
-    EACH (vertex, a->vertices)
-        if ((*vertex)->partner)
-            (*vertex)->partner->partner = NULL;
-    EACH (vertex, a->vertices) {
-        Vertex *partner = partners[(*vertex)->index];
-        partners[(*vertex)->index] = (*vertex)->partner;
-        (*vertex)->partner = partner;
-        if (partner)
-            partner->partner = *vertex;
-    }
 }
 
 bool match_outlines(Arena *arena, const Outline *a, const Outline *b)
 {
     Matcher m = {arena, a, b, a->fingerprint == b->fingerprint};
-    match(&m, false);
-    bool is_whole = false;
-    int64_t merit = merit_of_pairs(a, &is_whole);
-    if (!is_whole) {
-        Vertex **first_try = NEW_ARRAY(arena, Vertex *, a->vertices.count);
-        exchange_partners(a, first_try);
-        match(&m, true);
-        if (merit_of_pairs(a, &is_whole) <= merit)
-            exchange_partners(a, first_try);
+    match(&m, UNALIGNED);
+    for (Alignment by = BY_CONTENT; by <= BY_OPERATOR && !all_edges_agree(a); by++) {
+        Vertex **earlier = take_partners(arena, a);
+        match(&m, by);
+        keep_better_pairs(a, earlier);
     }
+    part_doubtful_pairs(a);
     return do_names_hold(&m);
 }

@@ -15,21 +15,29 @@ typedef struct Tally {
     int open; // no partner is known for a far end, or the other vertex has no such edge
 } Tally;
 
+// likeness.c
 Tally tally_edges(const Vertex *a, const Vertex *b, Direction way);
 // Whether enough speaks for the pair to take it, given both tallies.
 bool pair_is_plausible(const Vertex *a, const Vertex *b, Tally up, Tally down);
+// An even number up to about 110, or -1 for a pair that is not plausible.
+int likeness_of(const Vertex *a, const Vertex *b);
 
+// match.c
 // Sets the partners. Returns whether most have the same name, so that names are worth heeding.
 bool match_outlines(Arena *arena, const Outline *a, const Outline *b);
 
 // align.c
+typedef enum Alignment { UNALIGNED, BY_CONTENT, BY_OPERATOR } Alignment;
 // Calls `pair` for the vertices that lie in the long stretches that the two have in common.
-void pair_by_alignment(const Outline *a, const Outline *b,
+void pair_by_alignment(const Outline *a, const Outline *b, Alignment by,
                        void (*pair)(void *context, Vertex *, Vertex *), void *context);
 
 // repair.c
-// How much the pairs have in common, in all. `*is_whole` says whether every edge agrees.
-int64_t merit_of_pairs(const Outline *a, bool *is_whole);
+bool all_edges_agree(const Outline *a);
+// Parts every pair, and returns the partners that A's vertices had, by index.
+Vertex **take_partners(Arena *arena, const Outline *a);
+// Goes back to the `earlier` partners in each stretch where the present ones are no better.
+void keep_better_pairs(const Outline *a, Vertex **earlier);
 // Exchanges partners where that makes more agree. Returns whether it did.
 bool improve_pairs(const Outline *a, bool names_hold);
 // Parts the pairs that read better as a piece of the rewrite beside them.

@@ -2,6 +2,8 @@
 // here or among the weights, the pairing is an isomorphism.
 #include "ir/diff/differ.h"
 
+enum { MOST_BYPASSED = 16 };
+
 typedef struct Comparer {
     Differ *d;
     Edit **causes;     // by vertex index: a change that may show in the types after it
@@ -47,19 +49,48 @@ static bool edges_agree(const Differ *d, const Edge *a, const Edge *b)
 // Whether the edge comes from something that only one side has, and that is a change of its own.
 static bool is_from_rewrite(const Differ *d, const Edge *edge)
 {
-    Value **counterparts = is_in_a(d, edge->source) ? d->diff->a_to_b : d->diff->b_to_a;
+
     return !edge->source->partner && edge->source->kind != VERTEX_WEIGHT &&
-           !(edge->value && counterparts[edge->value->id]);
+           !counterpart_of(d, edge->source, edge->value);
 }
 
-// A node that is put on an edge, or taken off it, does not rewire the reader.
+typedef struct Search {
+    const Value *wanted;
+    bool found;
+} Search;
+
+static void look_for(void *context, Value **use)
+{
+    Search *search = context;
+    search->found |= *use == search->wanted;
+}
+
+// `detour` comes from nodes that one side alone has. They account for the other side's `direct`
+// edge if they were put on it, if they repeat its source, or if they are more than a detour.
+static bool is_detour_of(const Differ *d, const Edge *detour, const Edge *direct)
+{
+    const Change *change = &d->edit_of[detour->source->index]->change;
+    const Nodes *nodes = change->kind == CHANGE_ADDED ? &change->b.nodes : &change->a.nodes;
+    if ((change->kind != CHANGE_ADDED && change->kind != CHANGE_REMOVED) || !direct->value ||
+        nodes->count > MOST_BYPASSED || direct->source->kind == VERTEX_WEIGHT ||
+        direct->source->content == detour->source->content)
+        return true;
+    Search search = {counterpart_of(d, direct->source, direct->value)};
+    EACH (node, *nodes)
+        node_each_use(*node, look_for, &search);
+    return search.found;
+}
+
+// Whether the two agree, or another change says why they do not. One may be NULL.
 static bool is_accounted_for(const Differ *d, const Edge *a, const Edge *b)
 {
-    if (!a || !b)
-        return !(a ? a : b)->value && is_from_rewrite(d, a ? a : b) &&
-               (a ? a : b)->slot != SLOT_HOME;
-    if (edges_agree(d, a, b) || is_from_rewrite(d, a) || is_from_rewrite(d, b))
+    const Edge *either = a ? a : b;
+    if (!a || !b) // a region's new output is a change of its own
+        return either->source->kind == VERTEX_OUTPUT && !either->source->partner;
+    if (edges_agree(d, a, b) || (is_from_rewrite(d, a) && is_from_rewrite(d, b)))
         return true;
+    if (is_from_rewrite(d, a) || is_from_rewrite(d, b))
+        return is_from_rewrite(d, a) ? is_detour_of(d, a, b) : is_detour_of(d, b, a);
     return a->source->kind == VERTEX_WEIGHT && b->source->kind == VERTEX_WEIGHT &&
            !(a->source->partner && b->source->partner) &&
            compare_data(a->source->data, b->source->data) != DIFFERENT;
@@ -232,10 +263,10 @@ static void compare_types(Comparer *c, const Vertex *a)
     Edit *own = d->edit_of[a->index], *cause = own ? own : cause_among_operands(c, a);
     cause = cause ? cause : cause_among_operands(c, a->partner);
     if (a->kind == VERTEX_INPUT && input_types_differ(c, a)) {
-        // What a region's inputs are follows from its owner, which comes after it.
-        bool follows = a->home->index && !a->home->node && d->edits.count;
-        cause = follows ? d->edits.items[d->edits.count - 1]
-                        : add_type_edit(d, a, a->value, a->partner->value);
+        // A region's inputs follow from the operands of its owner, which is the last to read it.
+        const Vertex *owner = a->home->uses->slot == SLOT_HOME ? NULL : a->home->uses->user;
+        cause = owner ? cause_among_operands(c, owner) : NULL;
+        cause = cause ? cause : add_type_edit(d, a, a->value, a->partner->value);
     }
     bool trail_ends = a->kind == VERTEX_NODE;
     for (size_t i = 0; a->kind == VERTEX_NODE && i < a->node->outputs.count; i++) {

@@ -1,9 +1,10 @@
 // Second thoughts about pairs, now that their neighbours are known.
+#include "ir/base/sets.h"
 #include "ir/diff/match.h"
 
 // An edge counts for more than a weight, so two weights that changed places read as that, and not
 // as their readers having done so.
-enum { FOR_PAIR = 2, FOR_LABEL = 3, FOR_EDGE = 2, FOR_WEIGHT = 1, FOR_NAME = 2 };
+enum { FOR_PAIR = 2, FOR_LABEL = 3, FOR_PLACE = 1, FOR_EDGE = 2, FOR_WEIGHT = 1, FOR_NAME = 2, FOR_STAND_IN = 1 };
 
 static int equal_weights(const Vertex *a, const Vertex *b)
 {
@@ -22,8 +23,8 @@ static int merit_of(const Vertex *a, bool names_hold)
     if (!b)
         return 0;
     int edges = tally_edges(a, b, UPSTREAM).agreeing + tally_edges(a, b, DOWNSTREAM).agreeing;
-    return FOR_PAIR + FOR_LABEL * (a->label == b->label) + FOR_EDGE * edges +
-           FOR_WEIGHT * equal_weights(a, b) +
+    return FOR_PAIR + (a->home ? FOR_PLACE : FOR_LABEL) * (a->label == b->label) +
+           FOR_EDGE * edges + FOR_WEIGHT * equal_weights(a, b) +
            FOR_NAME * (names_hold && same(vertex_name(a), vertex_name(b)));
 }
 
@@ -60,16 +61,12 @@ static bool is_settled(const Vertex *a)
     return !(up.conflicting + up.open + down.conflicting + down.open);
 }
 
-int64_t merit_of_pairs(const Outline *a, bool *is_whole)
+bool all_edges_agree(const Outline *a)
 {
-    int64_t merit = 0;
-    *is_whole = true;
     EACH (vertex, a->vertices)
-        if ((*vertex)->kind != VERTEX_WEIGHT) {
-            merit += merit_of(*vertex, false);
-            *is_whole = *is_whole && is_settled(*vertex);
-        }
-    return merit;
+        if ((*vertex)->kind != VERTEX_WEIGHT && !is_settled(*vertex))
+            return false;
+    return true;
 }
 
 // Tries each partner that a neighbour suggests.
@@ -98,6 +95,79 @@ bool improve_pairs(const Outline *a, bool names_hold)
         if ((*vertex)->kind == VERTEX_NODE && !is_settled(*vertex))
             improved |= improve(*vertex, names_hold);
     return improved;
+}
+
+Vertex **take_partners(Arena *arena, const Outline *a)
+{
+    Vertex **partners = NEW_ARRAY(arena, Vertex *, a->vertices.count);
+    EACH (vertex, a->vertices) {
+        partners[(*vertex)->index] = (*vertex)->partner;
+        join(NULL, (*vertex)->partner);
+        join(*vertex, NULL);
+    }
+    return partners;
+}
+
+// The vertices whose partner is not the `earlier` one, in sets that can be decided apart: those of
+// two sets have no edge and no partner in common.
+static Sets disputed_stretches(Arena *arena, const Outline *a, Vertex *const *earlier)
+{
+    Sets stretches = sets_new(arena, a->vertices.count);
+    EACH (vertex, a->vertices) {
+        const Vertex *old = earlier[(*vertex)->index];
+        if (old == (*vertex)->partner)
+            continue;
+        if (old && old->partner)
+            sets_unite(stretches, (*vertex)->index, old->partner->index);
+        EACH (edge, (*vertex)->operands)
+            if (earlier[edge->source->index] != edge->source->partner)
+                sets_unite(stretches, (*vertex)->index, edge->source->index);
+    }
+    return stretches;
+}
+
+// Whether a vertex that is as free as `a` stands in its place, so that the two make one change.
+static bool has_stand_in(const Vertex *a)
+{
+    const Vertex *reader = a->uses ? a->uses->user->partner : NULL;
+    const Edge *other = reader ? vertex_operand(reader, a->uses->slot) : NULL;
+    return other && !other->source->partner;
+}
+
+// A vertex's part in its stretch's merit. An edge within the stretch counts at its source alone.
+static int share_of_merit(const Vertex *a, Sets stretches)
+{
+    int merit = merit_of(a, false);
+    size_t root = sets_root(stretches, a->index);
+    if (!a->partner)
+        return FOR_STAND_IN * has_stand_in(a);
+    EACH (edge, a->operands) {
+        const Edge *other = vertex_operand(a->partner, edge->slot);
+        if (other && edge->source->partner == other->source &&
+            sets_root(stretches, edge->source->index) == root)
+            merit -= FOR_EDGE;
+    }
+    return merit;
+}
+
+void keep_better_pairs(const Outline *a, Vertex **earlier)
+{
+    Arena scratch = {0};
+    Sets stretches = disputed_stretches(&scratch, a, earlier);
+    int64_t *gains = NEW_ARRAY(&scratch, int64_t, a->vertices.count);
+    EACH (vertex, a->vertices)
+        gains[sets_root(stretches, (*vertex)->index)] += share_of_merit(*vertex, stretches);
+    Vertex **later = take_partners(&scratch, a);
+    EACH (vertex, a->vertices)
+        join(*vertex, earlier[(*vertex)->index]);
+    EACH (vertex, a->vertices)
+        gains[sets_root(stretches, (*vertex)->index)] -= share_of_merit(*vertex, stretches);
+    take_partners(&scratch, a);
+    EACH (vertex, a->vertices) {
+        size_t index = (*vertex)->index;
+        join(*vertex, (gains[sets_root(stretches, index)] > 0 ? later : earlier)[index]);
+    }
+    arena_free(&scratch);
 }
 
 // Whether `after` has taken in the only reader of `before`, as a Conv does a BatchNormalization:

@@ -1,22 +1,18 @@
 // The vertices without a partner, in connected groups: each is one addition, removal or rewrite.
 // A group ends at a value that is known to have a counterpart, so rewrites that touch stay apart.
+#include "ir/base/sets.h"
 #include "ir/diff/differ.h"
+
+enum { MOST_NAMED_OPERATORS = 3 };
 
 typedef struct Grouper {
     Differ *d;
-    size_t *parents; // by vertex index, as disjoint sets
+    Sets groups; // of vertex indices
 } Grouper;
-
-static size_t root_of(const Grouper *g, size_t index)
-{
-    while (g->parents[index] != index)
-        index = g->parents[index] = g->parents[g->parents[index]];
-    return index;
-}
 
 static void unite(const Grouper *g, const Vertex *a, const Vertex *b)
 {
-    g->parents[root_of(g, a->index)] = root_of(g, b->index);
+    sets_unite(g->groups, a->index, b->index);
 }
 
 // An input or an output of a graph that is still there is a change of its own.
@@ -24,11 +20,6 @@ static bool is_grouped(const Vertex *vertex)
 {
     return !vertex->partner && vertex->kind != VERTEX_WEIGHT &&
            !(vertex->home && vertex->home->partner);
-}
-
-static bool has_counterpart(const Differ *d, const Vertex *source, const Value *value)
-{
-    return value && (is_in_a(d, source) ? d->diff->a_to_b : d->diff->b_to_a)[value->id];
 }
 
 // What partners read in the same place corresponds.
@@ -40,8 +31,8 @@ static void link_by_readers(const Grouper *g)
                 continue;
             const Edge *other = vertex_operand((*reader)->partner, edge->slot);
             if (!other || !is_grouped(other->source) ||
-                (has_counterpart(g->d, edge->source, edge->value) &&
-                 has_counterpart(g->d, other->source, other->value)))
+                (counterpart_of(g->d, edge->source, edge->value) &&
+                 counterpart_of(g->d, other->source, other->value)))
                 continue;
             pair_values(g->d, edge->value, other->value);
             unite(g, edge->source, other->source);
@@ -73,13 +64,13 @@ static void link_by_keys(const Grouper *g)
                 continue;
             EACH (result, (*vertex)->node->outputs) {
                 const char *key = *result ? link_key(g, *vertex, *result) : NULL;
-                if (!key || has_counterpart(d, *vertex, *result))
+                if (!key || counterpart_of(d, *vertex, *result))
                     continue;
                 const Edge *old = side ? map_get(&ends, key) : NULL;
                 if (!side) {
                     Edge end = {.source = *vertex, .value = *result};
                     map_put(&d->scratch, &ends, key, arena_copy(&d->scratch, &end, sizeof end));
-                } else if (old && !has_counterpart(d, old->source, old->value) &&
+                } else if (old && !counterpart_of(d, old->source, old->value) &&
                            !types_conflict(&old->value->type, &(*result)->type)) {
                     pair_values(d, old->value, *result);
                     unite(g, old->source, *vertex);
@@ -93,7 +84,7 @@ static void link_neighbours(const Grouper *g, const Outline *outline)
     EACH (vertex, outline->vertices)
         EACH (edge, (*vertex)->operands)
             if (is_grouped(*vertex) && is_grouped(edge->source) &&
-                !has_counterpart(g->d, edge->source, edge->value))
+                !counterpart_of(g->d, edge->source, edge->value))
                 unite(g, *vertex, edge->source);
 }
 
@@ -103,6 +94,17 @@ static const char *nodes_text(Differ *d, const Nodes *nodes)
     if (nodes->count == 1)
         return arena_format(&d->scratch, "1 %s", op_text(d, nodes->items[0]));
     return arena_format(&d->scratch, "%zu nodes", nodes->count);
+}
+
+// "onnx.Reshape + onnx.Gemm", if they are few.
+static const char *new_nodes_text(Differ *d, const Nodes *nodes)
+{
+    if (nodes->count == 1 || nodes->count > MOST_NAMED_OPERATORS)
+        return nodes_text(d, nodes);
+    Text text = {0};
+    EACH (node, *nodes)
+        text_format(&text, "%s%s", text.length ? " + " : "", op_text(d, *node));
+    return text_finish(&text, &d->scratch);
 }
 
 static void describe_group(Differ *d, Change *change)
@@ -115,7 +117,8 @@ static void describe_group(Differ *d, Change *change)
         change->text = arena_format(d->arena, "%s became %s", op_text(d, a->items[0]),
                                     op_text(d, b->items[0]));
     } else if (a->count && b->count) {
-        change->text = arena_format(d->arena, "%s became %s", nodes_text(d, a), nodes_text(d, b));
+        change->text =
+            arena_format(d->arena, "%s became %s", nodes_text(d, a), new_nodes_text(d, b));
     } else if (a->count || b->count) {
         change->kind = a->count ? CHANGE_REMOVED : CHANGE_ADDED;
         change->text = arena_format(d->arena, "%s %s", nodes_text(d, a->count ? a : b),
@@ -162,9 +165,7 @@ static void list_lone_end(Differ *d, const Vertex *end)
 void find_rewrites(Differ *d)
 {
     size_t count = d->a.vertices.count + d->b.vertices.count;
-    Grouper g = {d, NEW_ARRAY(&d->scratch, size_t, count)};
-    for (size_t i = 0; i < count; i++)
-        g.parents[i] = i;
+    Grouper g = {d, sets_new(&d->scratch, count)};
     link_by_readers(&g);
     link_by_keys(&g);
     link_neighbours(&g, &d->a);
@@ -174,7 +175,7 @@ void find_rewrites(Differ *d)
     for (int side = 0; side < 2; side++)
         EACH (vertex, (side ? &d->b : &d->a)->vertices) {
             if (is_grouped(*vertex))
-                add_to_group(d, &groups[root_of(&g, (*vertex)->index)], *vertex);
+                add_to_group(d, &groups[sets_root(g.groups, (*vertex)->index)], *vertex);
             else if (!(*vertex)->partner && (*vertex)->home)
                 list_lone_end(d, *vertex);
         }

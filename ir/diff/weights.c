@@ -153,13 +153,19 @@ static Edit *rewrite_with(const Differ *d, const Vertex *weight)
 
 static void list_lone_weight(Differ *d, const Vertex *weight)
 {
+    bool is_old = is_in_a(d, weight);
     Edit *rewrite = rewrite_with(d, weight);
     if (rewrite) {
+        Change *change = &rewrite->change;
+        if (change->kind == CHANGE_REMOVED && !is_old)
+            change->text =
+                arena_format(d->arena, "%zu node%s folded into a weight", change->a.nodes.count,
+                             plural((int64_t)change->a.nodes.count));
         edit_include(d, rewrite, weight);
         return;
     }
     // Had a reader been given other elements, its change would account for this weight.
-    bool is_old = is_in_a(d, weight);
+
     const char *text = weight->uses
                            ? (is_old ? "weight merged into its like" : "weight split from its like")
                            : (is_old ? "unused weight removed" : "unused weight added");

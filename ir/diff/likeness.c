@@ -1,0 +1,80 @@
+// What speaks for and against two vertices being partners.
+#include "ir/diff/match.h"
+
+// Points for what a pair has in common. Each distance to which surroundings agree gives 2.
+enum {
+    FOR_LABEL = 12,
+    FOR_CONTENT = 6, // twice if weights are part of it
+    FOR_SAME_SOURCES = 12,
+    FOR_EDGE = 8
+};
+
+static void count_edge(Tally *tally, const Vertex *far_a, const Vertex *far_b)
+{
+    if (far_b && far_a->partner == far_b)
+        tally->agreeing++;
+    else if (far_b && far_a->partner && far_b->partner)
+        tally->conflicting++;
+    else
+        tally->open++;
+}
+
+Tally tally_edges(const Vertex *a, const Vertex *b, Direction way)
+{
+    Tally tally = {0};
+    for (size_t i = 0; way == UPSTREAM && i < MIN(a->operands.count, MOST_EDGES); i++) {
+        const Edge *edge = &a->operands.items[i], *other = vertex_operand(b, edge->slot);
+        if (edge->source->kind != VERTEX_WEIGHT)
+            count_edge(&tally, edge->source, other ? other->source : NULL);
+    }
+    const Edge *use = way == DOWNSTREAM ? a->uses : NULL;
+    for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
+        const Vertex *user = use->user->partner;
+        const Edge *other = user ? vertex_operand(user, use->slot) : NULL;
+        if (other && other->source == b)
+            tally.agreeing++;
+        else if (other && other->source->partner)
+            tally.conflicting++;
+        else
+            tally.open++;
+    }
+    return tally;
+}
+
+bool pair_is_plausible(const Vertex *a, const Vertex *b, Tally up, Tally down)
+{
+    if (up.agreeing + down.agreeing || (a->content == b->content && a->is_weighted))
+        return true;
+    return a->label == b->label && !up.conflicting && !down.conflicting;
+}
+
+static int score_surroundings(const Surroundings *a, const Surroundings *b)
+{
+    int score = 0;
+    for (int level = 0; level <= WHOLE; level++)
+        score +=
+            2 * (a->loose[level] == b->loose[level]) + 2 * (a->exact[level] == b->exact[level]);
+    return score;
+}
+
+static int score_edges(Tally tally)
+{
+    return FOR_EDGE * (MIN(tally.agreeing, 2) - MIN(tally.conflicting, 2));
+}
+
+int likeness_of(const Vertex *a, const Vertex *b)
+{
+    Tally up = tally_edges(a, b, UPSTREAM), down = tally_edges(a, b, DOWNSTREAM);
+    if (!pair_is_plausible(a, b, up, down))
+        return -1;
+    int score = score_edges(up) + score_edges(down) +
+                score_surroundings(&a->around[UPSTREAM], &b->around[UPSTREAM]) +
+                score_surroundings(&a->around[DOWNSTREAM], &b->around[DOWNSTREAM]);
+    if (a->label == b->label)
+        score += FOR_LABEL;
+    if (a->content == b->content) {
+        score += FOR_CONTENT * (1 + a->is_weighted);
+        score += FOR_SAME_SOURCES * (up.agreeing && !up.conflicting && !up.open);
+    }
+    return MAX(score, 0);
+}
