@@ -6,6 +6,7 @@ WORKLOADS is the folder that tests/corpus/make_workloads.py wrote.
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -22,13 +23,32 @@ class Cost(NamedTuple):
     megabytes: float  # peak resident, mapped files included
 
 
-def cost_of_one_run(command: list[str]) -> Cost:
+def cost_of_one_run(command: list[str], exit_code: int = 0) -> Cost:
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) != exit_code:
         sys.exit(f"failed: {' '.join(command)}")
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def time_diff(irlens: str, workloads: Path) -> None:
+    """Has no peer, so it is held against a tenth of the size, and against dump."""
+
+    def seconds(*arguments: str, exit_code: int) -> float:
+        return min(cost_of_one_run([irlens, *arguments], exit_code) for _ in range(RUNS)).seconds
+
+    small, large = (
+        [str(workloads / f"deep-{size}{ending}.onnx") for ending in ("", "-edited")]
+        for size in ("10k", "100k")
+    )
+    report = subprocess.run([irlens, "diff", *large, "--format=json"], stdout=subprocess.PIPE)
+    changes = len(json.loads(report.stdout)["changes"])
+    whole, tenth = (seconds("diff", *pair, exit_code=1) for pair in (large, small))
+    dump = seconds("dump", large[0], exit_code=0)
+    print(f"diff 100,000 nodes: {whole:.2f} s, {changes} change (target 1)")
+    print(f"  {whole / tenth:.1f}x the 10,000-node pair (target 13x)")
+    print(f"  {whole / dump:.1f}x dump (target 4x)")
 
 
 def main(irlens: str, workloads: Path) -> None:
@@ -47,6 +67,7 @@ def main(irlens: str, workloads: Path) -> None:
         costs = (f"{cost.seconds:6.2f} s {cost.megabytes:5.0f} MB" for cost in (ours, theirs))
         speed, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
         print(f"{name:20}", *costs, f"{speed:6.1f}x {memory:6.2f}x")
+    time_diff(irlens, workloads)
 
 
 if __name__ == "__main__":

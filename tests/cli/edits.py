@@ -104,7 +104,11 @@ def insert_node(g, node, rng):
 
 def remove_node(g, node, rng):
     neighbours = [n for n in g.nodes if n.name in node.operands or node.name in n.operands]
-    if len(node.operands) == 1 and node.name not in g.outputs and node.op not in [n.op for n in neighbours]:
+    if (
+        len(node.operands) == 1
+        and node.name not in g.outputs
+        and node.op not in [n.op for n in neighbours]
+    ):
         g.nodes.remove(node)
         g.redirect(node.name, node.operands[0])
         return "removed", node.name, None
@@ -176,10 +180,14 @@ def text_of(g, names=None, order=1):
     return "irlens 1 onnx\nopset onnx 20\ngraph g {\n" + "\n".join(lines) + "\n}\n"
 
 
+def family_of(seed):
+    return FAMILIES[seed % len(FAMILIES)]
+
+
 def case(seed, count, apart=2):
     """The two texts, and the changes to expect."""
     rng = random.Random(seed)
-    a = random_graph(FAMILIES[seed % len(FAMILIES)], rng)
+    a = random_graph(family_of(seed), rng)
     b, expected = edited(a, count, rng, apart)
     text, names = disguised(b, rng)
     return text_of(a), text, [(kind, old, new and names[new]) for kind, old, new in expected]
