@@ -162,6 +162,8 @@ static bool solve(Search *s, const Goal *goal);
 // NaN for a constant whose shape could give the result more axes than the other operands have.
 static double scalar_operand(const Rewriter *rw, const Goal *goal)
 {
+    if (!goal->user)
+        return NAN;
     double number = number_of(rw, goal->arg);
     int rank = goal->arg->kind == ARG_VALUE && !isnan(number)
                    ? constant_of(rw, goal->arg->value)->shape.rank
@@ -175,7 +177,7 @@ static double scalar_operand(const Rewriter *rw, const Goal *goal)
 static bool is_number(const Rewriter *rw, const Goal *goal)
 {
     double found = scalar_operand(rw, goal), wanted = goal->pattern->number;
-    DType dtype = node_result(goal->user)->type.dtype;
+    DType dtype = goal->user ? node_result(goal->user)->type.dtype : DTYPE_UNKNOWN;
     if (!dtype_is_float(dtype) || round_to_float(wanted, dtype) == wanted)
         return found == wanted;
     return round_to_float(found, dtype) == round_to_float(wanted, dtype);

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import EXAMPLE, EXAMPLE_CAPTURE, normal, write_graph, write_tensors
-from harness import irlens, refusal
+from harness import ROOT, irlens, refusal
 from safetensors.numpy import load_file
 
 CASES = sorted(Path(__file__).with_name("passes").glob("*.irl"))
@@ -37,6 +37,11 @@ def test_every_pass_has_a_case():
     listed = re.findall(r"^[a-z-]+(?=\{|$)", irlens("list", "passes").stdout, re.MULTILINE)
     # What exec gives is up to its command.
     assert sorted(listed) == sorted(["exec", *(case.stem for case in CASES)])
+
+
+def test_the_manual_has_the_default_pipeline():
+    default = irlens("list", "passes").stdout.split("\ndefault: ")[1]
+    assert f"    {default}" in (ROOT / "docs/passes.md").read_text()
 
 
 def test_each_dump_parses_back_and_computes_the_same(tmp_path):

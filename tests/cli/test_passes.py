@@ -1,4 +1,4 @@
-"""Each rewrite of an ONNX graph: where it applies, where it must not, and ONNX Runtime's results."""
+"""The passes on ONNX graphs, against ONNX Runtime's results, and where they must not apply."""
 
 import re
 
@@ -137,9 +137,11 @@ REWRITES = {
         "fuse-conv-bn", also_giving(SIGNAL, "float[2,4,4] z"), CONV + " z = Conv(x, kernel, b)", 15,
         "Conv Conv"),
     "attention": ("fuse-attention", HEADS, ATTENTION, 23, f"{MASKING} Attention"),
-    "attention in an old opset": ("fuse-attention", HEADS, GUARDED, 14, f"{MASKING} {JOINED}"),
+    "attention in an old opset": (
+        "fuse-attention", HEADS, GUARDED, 14, f"{MASKING} {JOINED}"),
     "attention with no mask": (
-        "fuse-attention", HEADS, ATTENTION.replace("l = Add(e, mask)", "").replace("(l)", "(e)"), 14, JOINED),
+        "fuse-attention", HEADS, ATTENTION.replace("l = Add(e, mask)", "").replace("(l)", "(e)"),
+        14, JOINED),
     "attention with a query that sees no key": (
         "fuse-attention", HEADS, GUARDED.replace("mask", "blind"), 20,
         f"{MASKING} ReduceMax Greater Where {JOINED} Where"),
@@ -147,8 +149,8 @@ REWRITES = {
         "simplify", "(float[n,t,4] x) => (int64[1] y, int64[1] z)",
         "s = Shape(x) y = Gather(s, last) z = Slice(s, first, second)", 13, "Shape Constant Slice"),
     "idle nodes": (
-        "simplify", X, "a = Identity(x) c = Cast<to=1>(a) d = Dropout(c) e = Mul(d, one) y = Neg(e)",
-        13, "Neg"),
+        "simplify", X,
+        "a = Identity(x) c = Cast<to=1>(a) d = Dropout(c) e = Mul(d, one) y = Neg(e)", 13, "Neg"),
     "casts through a wider dtype": (
         "simplify", X, "a = Cast<to=11>(x) c = Cast<to=1>(a) y = Neg(c)", 13, "Neg"),
     "a zero in the second reshape": (
@@ -165,7 +167,8 @@ REWRITES = {
         "Mul Transpose MatMul Add Softmax MatMul"),
     "a branch on a constant": (
         "inline", X,
-        """c = Constant<value=bool{0}>() y = If(c) <then_branch=a () => (float[2,3,4] o) {o = Neg(x)},
+        """c = Constant<value=bool{0}>()
+        y = If(c) <then_branch=a () => (float[2,3,4] o) {o = Neg(x)},
         else_branch=e () => (float[2,3,4] o) {t = Abs(x) o = Sqrt(t)}>""", 13, "Constant Abs Sqrt"),
 }  # fmt: skip
 
@@ -189,10 +192,13 @@ NEAR_MISSES = {
     "conv with an overridable weight": (
         "fuse-conv-bn", SIGNAL.replace("x)", "x, float[4,4,2] kernel)"), CONV),
     "norm in training": (
-        "fuse-conv-bn", SIGNAL, CONV.replace("y =", "y, i, j =").replace("<", "<training_mode=1, ")),
+        "fuse-conv-bn", SIGNAL,
+        CONV.replace("y =", "y, i, j =").replace("<", "<training_mode=1, ")),
     "softmax over the queries": ("fuse-attention", HEADS, ATTENTION.replace("axis=-1", "axis=2")),
-    "keys that the heads share": ("fuse-attention", HEADS.replace("2,5,4] k", "1,5,4] k"), ATTENTION),
-    "casts through a narrower dtype": ("simplify", X, "a = Cast<to=10>(x) c = Cast<to=1>(a) y = Neg(c)"),
+    "keys that the heads share": (
+        "fuse-attention", HEADS.replace("2,5,4] k", "1,5,4] k"), ATTENTION),
+    "casts through a narrower dtype": (
+        "simplify", X, "a = Cast<to=10>(x) c = Cast<to=1>(a) y = Neg(c)"),
     "a square transpose": ("simplify", MATRIX, "a = Transpose(x) y = Neg(a)"),
     "an identity that names an output": ("simplify", X, "y = Identity(x)"),
 }  # fmt: skip

@@ -73,7 +73,7 @@ def test_the_fused_graph_computes_what_pytorch_does(exported, passes, fused, tol
 PRODUCT = "input %x: f32[2,2]  input %b: f32[2]  %p = aten.mm(%x, %x)"
 NEAR_MISSES = {
     "a scaled bias": f"{PRODUCT}  %y = aten.add.Tensor(%p, %b, alpha=2)",
-    "dropout in training": f"{PRODUCT}  %d = aten.dropout(%p, p=0.5, train=true)  %y = aten.neg(%d)",
+    "live dropout": f"{PRODUCT}  %d = aten.dropout(%p, p=0.5, train=true)  %y = aten.neg(%d)",
     "a product that promotes": """input %x: i64[2]  %p = aten.mul.Tensor(%x, other=1.0)
         %y = aten.neg(%p)""",
     "an unbiased variance": """input %x: f32[2,4]  %m = aten.mean.dim(%x, dim=[-1], keepdim=true)
