@@ -4,7 +4,17 @@
 
 // An edge counts for more than a weight, so two weights that changed places read as that, and not
 // as their readers having done so.
-enum { FOR_PAIR = 2, FOR_LABEL = 3, FOR_PLACE = 1, FOR_EDGE = 2, FOR_WEIGHT = 1, FOR_NAME = 2, FOR_STAND_IN = 1 };
+enum {
+    FOR_PAIR = 2,
+    FOR_LABEL = 3,
+    FOR_PLACE = 1,
+    FOR_EDGE = 2,
+    FOR_WEIGHT = 1,
+    FOR_NAME = 2,
+    FOR_STAND_IN = 1
+};
+
+enum { LARGEST_COINCIDENCE = 3 };
 
 static int equal_weights(const Vertex *a, const Vertex *b)
 {
@@ -35,6 +45,19 @@ static void join(Vertex *a, Vertex *b)
         a->partner = b;
     if (b)
         b->partner = a;
+}
+
+static void part(Vertex *a)
+{
+    join(NULL, a->partner);
+    join(a, NULL);
+}
+
+static bool edge_agrees(const Edge *edge)
+{
+    const Edge *other =
+        edge->user->partner ? vertex_operand(edge->user->partner, edge->slot) : NULL;
+    return other && edge->source->partner == other->source;
 }
 
 // Gives `b` to `a`, and their old partners to each other, if that is better.
@@ -102,8 +125,7 @@ Vertex **take_partners(Arena *arena, const Outline *a)
     Vertex **partners = NEW_ARRAY(arena, Vertex *, a->vertices.count);
     EACH (vertex, a->vertices) {
         partners[(*vertex)->index] = (*vertex)->partner;
-        join(NULL, (*vertex)->partner);
-        join(*vertex, NULL);
+        part(*vertex);
     }
     return partners;
 }
@@ -141,12 +163,9 @@ static int share_of_merit(const Vertex *a, Sets stretches)
     size_t root = sets_root(stretches, a->index);
     if (!a->partner)
         return FOR_STAND_IN * has_stand_in(a);
-    EACH (edge, a->operands) {
-        const Edge *other = vertex_operand(a->partner, edge->slot);
-        if (other && edge->source->partner == other->source &&
-            sets_root(stretches, edge->source->index) == root)
+    EACH (edge, a->operands)
+        if (edge_agrees(edge) && sets_root(stretches, edge->source->index) == root)
             merit -= FOR_EDGE;
-    }
     return merit;
 }
 
@@ -181,14 +200,57 @@ static bool has_absorbed_reader(const Vertex *before, const Vertex *after)
            (before->operands.count < after->operands.count || !equal_weights(before, after));
 }
 
+// Whether the two have only an operator in common, at the edge of a rewrite, as a Reshape that it
+// removes has with one that it brings.
+static bool are_strangers(const Vertex *a, const Vertex *b, Tally up, Tally down)
+{
+    return a->content != b->content && up.open + down.open && a->value && b->value &&
+           shapes_conflict(&a->value->type.shape, &b->value->type.shape);
+}
+
+// Pairs that agreeing edges join.
+typedef struct Island {
+    size_t size;
+    bool is_anchored, has_change;
+} Island;
+
+// A few like nodes amid a rewrite are a coincidence, unless they are just the same or a weight
+// vouches for them.
+static void part_small_islands(const Outline *a)
+{
+    Arena scratch = {0};
+    Sets joined = sets_new(&scratch, a->vertices.count);
+    Island *islands = NEW_ARRAY(&scratch, Island, a->vertices.count);
+    EACH (vertex, a->vertices)
+        EACH (edge, (*vertex)->operands)
+            if (edge_agrees(edge))
+                sets_unite(joined, (*vertex)->index, edge->source->index);
+    EACH (vertex, a->vertices) {
+        const Vertex *x = *vertex;
+        Island *island = &islands[sets_root(joined, x->index)];
+        bool is_same = x->partner && x->content == x->partner->content;
+        island->size++;
+        island->is_anchored |= x->kind != VERTEX_NODE || (is_same && x->is_weighted);
+        island->has_change |= !is_same;
+    }
+    EACH (vertex, a->vertices) {
+        const Island *island = &islands[sets_root(joined, (*vertex)->index)];
+        if (island->size <= LARGEST_COINCIDENCE && island->has_change && !island->is_anchored)
+            part(*vertex);
+    }
+    arena_free(&scratch);
+}
+
 void part_doubtful_pairs(const Outline *a)
 {
     EACH (vertex, a->vertices) {
         Vertex *x = *vertex, *y = x->partner;
         if (!y || x->kind != VERTEX_NODE)
             continue;
+        Tally up = tally_edges(x, y, UPSTREAM), down = tally_edges(x, y, DOWNSTREAM);
         if (has_absorbed_reader(x, y) || has_absorbed_reader(y, x) ||
-            !pair_is_plausible(x, y, tally_edges(x, y, UPSTREAM), tally_edges(x, y, DOWNSTREAM)))
-            x->partner = y->partner = NULL;
+            are_strangers(x, y, up, down) || !pair_is_plausible(x, y, up, down))
+            part(x);
     }
+    part_small_islands(a);
 }

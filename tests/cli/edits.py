@@ -66,10 +66,7 @@ def random_graph(family, rng):
         return value
 
     for _ in range(rng.randint(8, 16)):
-        if family == "chain":
-            x = branch(x)
-        else:
-            x = g.add("Sub", x, g.add("Div", branch(x), branch(x)))
+        x = branch(x) if family == "chain" else g.add("Sub", x, g.add("Div", branch(x), branch(x)))
     g.outputs = [x]
     return g
 
@@ -82,6 +79,7 @@ def change_attribute(g, node, rng):
     if node.attributes:
         node.attributes["alpha"] = 0.25
         return "attribute", node.name, node.name
+    return None
 
 
 def change_operator(g, node, rng):
@@ -93,6 +91,7 @@ def change_weight(g, node, rng):
     if node.op == "MatMul":
         g.weights[node.operands[1]][1] += 1 + rng.random()
         return "weight", node.operands[1], node.operands[1]
+    return None
 
 
 def insert_node(g, node, rng):
@@ -112,6 +111,7 @@ def remove_node(g, node, rng):
         g.nodes.remove(node)
         g.redirect(node.name, node.operands[0])
         return "removed", node.name, None
+    return None
 
 
 def rewire(g, node, rng):
@@ -119,6 +119,7 @@ def rewire(g, node, rng):
     if earlier and len(g.readers(node.operands[0])) > 1:
         node.operands[0] = rng.choice(earlier[-12:])
         return "rewired", node.name, node.name
+    return None
 
 
 def swap_operands(g, node, rng):
@@ -126,9 +127,18 @@ def swap_operands(g, node, rng):
     if node.op in BINARY and len({ops.get(name) for name in node.operands}) == 2:
         node.operands.reverse()
         return "rewired", node.name, node.name
+    return None
 
 
-EDITS = (change_attribute, change_operator, change_weight, insert_node, remove_node, rewire, swap_operands)  # fmt: skip
+EDITS = (
+    change_attribute,
+    change_operator,
+    change_weight,
+    insert_node,
+    remove_node,
+    rewire,
+    swap_operands,
+)
 
 
 def around(g, name, distance):
