@@ -137,18 +137,19 @@ void compare_weights(Differ *d)
         }
 }
 
-// The rewrite that a weight came or went with: one that reads it, or that it stands in for.
+// The first rewrite that reads the weight, or that the weight stands in for. Uses run backwards.
 static Edit *rewrite_with(const Differ *d, const Vertex *weight)
 {
+    Edit *rewrite = NULL;
     EACH_USE (use, weight) {
         const Vertex *reader = use->user;
         const Edge *other = reader->partner ? vertex_operand(reader->partner, use->slot) : NULL;
         if (!reader->partner)
-            return d->edit_of[reader->index];
-        if (other && other->source->kind != VERTEX_WEIGHT && !other->source->partner)
-            return d->edit_of[other->source->index];
+            rewrite = d->edit_of[reader->index];
+        else if (other && other->source->kind != VERTEX_WEIGHT && !other->source->partner)
+            rewrite = d->edit_of[other->source->index];
     }
-    return NULL;
+    return rewrite;
 }
 
 static void list_lone_weight(Differ *d, const Vertex *weight)

@@ -7,7 +7,7 @@ import edits
 import numpy as np
 import onnx
 import pytest
-from harness import irlens, refusal
+from harness import ROOT, irlens, refusal
 from onnx import helper, numpy_helper
 
 
@@ -218,13 +218,13 @@ def layers(fused, odd=None, prefix="v"):
     lines, x = ["input %x: f32[2]", "weight %half: f32[] = 0.5"], "%x"
     for i in range(32):
         p = f"%{prefix}{i}"
-        lines += [f"weight {p}w: f32[2] = [{i}, 1]", f"{p}a = onnx.Add({x}, {p}w)"]
+        lines += [f"weight {p}w: f32[2] = [{i}, 1]", f"{p}a: f32[2] = onnx.Add({x}, {p}w)"]
         if fused:
-            lines += [f"{p}d = onnx.Gelu({p}a)"]
+            lines += [f"{p}d: f32[2] = onnx.Gelu({p}a)"]
         else:
-            lines += [f"{p}b = onnx.Erf({p}a)", f"{p}c = onnx.Mul({p}a, {p}b)"]
-            lines += [f"{p}d = onnx.Mul({p}c, %half)"]
-        lines += [f"{p}e = onnx.Softmax({p}d, axis={int(i == odd)})"]
+            lines += [f"{p}b: f32[2] = onnx.Erf({p}a)", f"{p}c: f32[2] = onnx.Mul({p}a, {p}b)"]
+            lines += [f"{p}d: f32[2] = onnx.Mul({p}c, %half)"]
+        lines += [f"{p}e: f32[2] = onnx.Softmax({p}d, axis={int(i == odd)})"]
         x = f"{p}e"
     return "\n".join([*lines, f"output {x}"])
 
@@ -241,6 +241,12 @@ def test_a_fusion_in_each_layer_is_said_once_and_the_odd_layer_stands_out(pair):
     assert changes(paths) == expected
     assert irlens("diff", *paths, "--quiet", status=1).stdout == text.splitlines(True)[0]
     assert "\x1b[31m- %v17e" in irlens("diff", *paths, "--color", "always", status=1).stdout
+
+
+def test_the_manual_shows_a_real_report(pair, tmp_path):
+    pair(layers(False), layers(True, odd=17))
+    text = irlens("diff", "a.irl", "b.irl", cwd=tmp_path, status=1).stdout
+    assert f"```text\n{text}```" in (ROOT / "docs/diff.md").read_text()
 
 
 def test_a_limit_keeps_the_rare_change_and_says_how_to_see_the_rest(pair, tmp_path):
