@@ -74,8 +74,7 @@ static void pair_all(Pairer *p)
         bool differs = is_far_apart(p, *output);
         for (const Value *lost = output->b; !entry_of(&p->b, output->b)->partner;) {
             const Value *found = locate_divergence(p, lost, differs);
-            if (!found && lost == output->b)
-                break;
+
             next = found ? place_of(&p->b, found) : next;
             walk_forget(p);
             lost = walk_on(p, &next, last_uses, found ? PATIENCE : INT32_MAX);

@@ -102,8 +102,7 @@ static void hold_weight(Pairer *p, Side *side, const Value *weight)
     Entry *entry = entry_of(side, weight);
     entry->varies = false;
     if (weight->data->view.base) {
-        frame_bind(&side->exact, weight, &weight->data->view, weight->data->view.dtype)
-            ->traits.constant = true;
+        side_hold_weight(&side->exact, weight);
         entry->identity = data_digest(weight->data);
     } else {
         entry->blocked =

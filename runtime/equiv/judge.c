@@ -49,16 +49,18 @@ static bool has_only_round_numbers(const View *view)
 static void bind_source(void *context, Value **use)
 {
     Side *side = context;
-    const Entry *entry = entry_of(side, *use);
-    const Held *held = entry->stand_in ? entry->stand_in : held_by(side, *use);
-    if (side->budget.held[(*use)->id] || !held || ((*use)->producer && !entry->partner))
-        return;
-    Held source = *held;
+    const Value *value = *use;
+    const Entry *entry = entry_of(side, value);
+    const Held *held = entry->stand_in ? entry->stand_in : held_by(side, value);
+    if (held && (entry->partner || !value->producer))
+        frame_share(&side->budget, value, held);
+    else
+        side_hold_weight(&side->budget, value);
     // A weight that only one graph has was made from the other's, and rounded.
-    if (!entry->partner && (*use)->data && dtype_is_float(source.traits.dtype) &&
-        !has_only_round_numbers(&source.value.view))
-        source.traits.copy = format_of(source.traits.dtype);
-    frame_share(&side->budget, *use, &source);
+    Held *source = side->budget.held[value->id];
+    if (source && value->data && !entry->partner && dtype_is_float(source->value.view.dtype) &&
+        !has_only_round_numbers(&source->value.view))
+        source->traits.copy = format_of(source->traits.dtype);
 }
 
 static void drop(void *frame, Value **value)

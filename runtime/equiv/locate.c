@@ -3,7 +3,7 @@
 #include "runtime/equiv/pairer.h"
 #include "runtime/ops/operators.h"
 
-enum { MOST_SUSPECTS = 96, MOST_GUESSES = 12, GUESSING_REACH = 256 };
+enum { MOST_SUSPECTS = 96, MOST_GUESSES = 16, GUESSING_REACH = 256 };
 // A probe ends after so many nodes that it reaches, that could confirm it, or that it passes over.
 enum { MOST_REACHED = 48, MOST_CHANCES = 8, MOST_PASSED = 4096 };
 
@@ -31,15 +31,36 @@ static void note_operand(void *context, Value **use)
         reach->mixed |= !shape_is_static(&shape) || shape_count(&shape) > 1;
 }
 
-static Evidence evidence_from(const Pairer *p, const Node *node, const Value *result, bool mixed)
+static void note_operand_in_a(void *context, Value **use)
 {
-    const Operator *op = operators_find(&p->b.exact.operators, node->op);
+    Reach *reach = context;
+    reach->reached |= entry_of(&reach->p->a, *use)->probe == reach->p->probes;
+}
+
+// An agreement says something of the guess only if A's value is computed from that, too.
+static bool follows_from_guess(Pairer *p, const Value *a)
+{
+    Arena scratch = {0};
+    Reach reach = {p};
+    Ancestry region = side_trace(&p->a, &scratch, a);
+    EACH (node, region.nodes)
+        node_each_use(*node, note_operand_in_a, &reach);
+    arena_free(&scratch);
+    if (reach.reached)
+        entry_of(&p->a, a)->probe = p->probes;
+    return reach.reached;
+}
+
+static Evidence evidence_from(Pairer *p, const Value *result, bool mixed)
+{
+    const Operator *op = operators_find(&p->b.exact.operators, result->producer->op);
     const Entry *entry = entry_of(&p->b, result);
-    if (entry->designated)
-        return entry->partner == entry->designated ? EVIDENCE_STRONG : EVIDENCE_NONE;
-    return !entry->partner || (op && op->role == ROLE_MOVES) ? EVIDENCE_NONE
-           : mixed || !op                                    ? EVIDENCE_STRONG
-                                                             : EVIDENCE_WEAK;
+    if (!entry->partner || !follows_from_guess(p, entry->partner))
+        return EVIDENCE_NONE;
+    return entry->designated == entry->partner ? EVIDENCE_STRONG
+           : op && op->role == ROLE_MOVES      ? EVIDENCE_NONE
+           : mixed || !op                      ? EVIDENCE_STRONG
+                                               : EVIDENCE_WEAK;
 }
 
 // Walks the node if the probe reaches a result of it that has no partner.
@@ -62,8 +83,10 @@ static Evidence probe_node(Pairer *p, const Node *node, int *reached, int *chanc
     *chances += reach.mixed;
     walk_node(p, node);
     Evidence best = EVIDENCE_NONE;
-    for (size_t i = first; i < end; i++)
-        best = MAX(best, evidence_from(p, node, p->undos.items[i].pair.b, reach.mixed));
+    for (size_t i = first; i < end; i++) {
+        Evidence evidence = evidence_from(p, p->undos.items[i].pair.b, reach.mixed);
+        best = MAX(best, evidence);
+    }
     return best;
 }
 
@@ -73,7 +96,7 @@ static Evidence probe(Pairer *p, Pair guess)
     walk_compute(p, guess.b);
     p->probing = true;
     pair_make(p, guess, NULL);
-    entry_of(&p->b, guess.b)->probe = ++p->probes;
+    entry_of(&p->a, guess.a)->probe = entry_of(&p->b, guess.b)->probe = ++p->probes;
     Evidence best = EVIDENCE_NONE;
     int reached = 0, chances = 0, passed = 0;
     for (size_t i = place_of(&p->b, guess.b);
@@ -95,7 +118,7 @@ typedef struct Guess {
 } Guess;
 
 typedef struct Guesses {
-    Guess items[MOST_GUESSES + 1];
+    Guess items[MOST_GUESSES];
     size_t count;
 } Guesses;
 
@@ -105,7 +128,7 @@ static bool is_open(const Pairer *p, const Value *a)
     return a->producer && entry->live && !entry->partner && !entry->covered;
 }
 
-// The namesake, and then the first values of this size that A has not accounted for, nearest first.
+// The namesake, and then the first values of this size that A has not accounted for.
 static Guesses guess_counterparts(Pairer *p, const Value *b)
 {
     Guesses guesses = {0};
@@ -120,18 +143,14 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
         guesses.items[guesses.count++] =
             (Guess){namesake, its ? sketch_distance(its, &sketch) : INFINITY};
     }
-    size_t sorted_from = guesses.count;
+
     Listings ahead = reference_around(p, sketch.count, entry->trail.cursor, 0, GUESSING_REACH);
     EACH (listing, ahead) {
         const Entry *a = entry_of(&p->a, listing->value);
         Guess guess = {listing->value, sketch_distance(a->sketch, &sketch)};
-        if (guesses.count == MOST_GUESSES || guess.value == namesake || !is_open(p, guess.value) ||
-            isinf(guess.distance) || (b->data && a->varies))
-            continue;
-        size_t at = guesses.count++;
-        for (; at > sorted_from && guesses.items[at - 1].distance > guess.distance; at--)
-            guesses.items[at] = guesses.items[at - 1];
-        guesses.items[at] = guess;
+        if (guesses.count < MOST_GUESSES && guess.value != namesake && is_open(p, guess.value) &&
+            !isinf(guess.distance))
+            guesses.items[guesses.count++] = guess;
     }
     return guesses;
 }
@@ -149,52 +168,86 @@ static const Value *find_counterpart(Pairer *p, const Value *b, bool surely_diff
             return guess->value;
         bool is_namesake = guess->value == namesake_in_a(p, b);
         bool may_differ = surely_differs || guess->distance <= p->near || entry->blocked;
-        if (!likely && may_differ && (is_namesake || (evidence && !entry->partner)))
+        if (!likely && may_differ && (is_namesake || evidence))
             likely = guess->value;
     }
     return likely;
 }
 
-typedef struct Suspects {
-    Pairer *p;
-    Arena arena;
-    Values values;
-} Suspects;
+typedef struct Sources {
+    const Side *side;
+    Arena *arena;
+    Values paired, weights; // the second are those without a partner
+} Sources;
 
-// B may go on from a value that agrees with A's, where A goes on from a later one.
-static void suspect_source(void *context, Value **use)
+static void note_source(void *context, Value **use)
 {
-    Suspects *suspects = context;
-    Entry *entry = entry_of(&suspects->p->b, *use);
-    bool is_source = (*use)->producer ? entry->partner != NULL : (*use)->data && !entry->partner;
-    bool is_finding = entry->judgement && entry->judgement->verdict != VERDICT_OK;
-    if (!is_source || is_finding || entry->designated || entry->probe == suspects->p->probes)
+    Sources *sources = context;
+    const Entry *entry = entry_of(sources->side, *use);
+    bool is_settled =
+        entry->designated || (entry->judgement && entry->judgement->verdict != VERDICT_OK);
+    Values *list = entry->partner ? &sources->paired : &sources->weights;
+    if (is_settled || (entry->partner ? !(*use)->producer : !(*use)->data))
         return;
-    entry->probe = suspects->p->probes;
-    PUSH(&suspects->arena, suspects->values, *use);
+    EACH (listed, *list)
+        if (*listed == *use)
+            return;
+    PUSH(sources->arena, *list, *use);
+}
+
+// B may lack a step, such as an activation. The value that it goes on from then agrees with one of
+// A's, and should have been a later one.
+static Pair narrow_to_missing_step(Pairer *p, Pair found)
+{
+    Arena scratch = {0};
+    Ancestry in_a = side_trace(&p->a, &scratch, found.a),
+             in_b = side_trace(&p->b, &scratch, found.b);
+    Sources sources = {&p->b, &scratch};
+    if (in_b.nodes.count)
+        node_each_use(in_b.nodes.items[0], note_source, &sources);
+    Pair narrowed = found;
+    for (size_t i = 0; i + 1 < MIN(in_a.values.count, MOST_GUESSES) && narrowed.a == found.a; i++)
+        EACH (source, sources.paired) {
+            Pair guess = {in_a.values.items[i], *source};
+            const Held *its = held_by(&p->a, guess.a), *own = entry_of(&p->b, guess.b)->stand_in;
+            if (narrowed.a == found.a && holds_tensor(its) && holds_tensor(own) &&
+                shape_count(&its->value.view.shape) == shape_count(&own->value.view.shape) &&
+                probe(p, guess) == EVIDENCE_STRONG)
+                narrowed = guess;
+        }
+    arena_free(&scratch);
+    return narrowed;
+}
+
+static Pair first_to_differ(Pairer *p, const Value *lost, bool surely_differs)
+{
+    Arena scratch = {0};
+    Ancestry region = side_trace(&p->b, &scratch, lost);
+    Pair found = {0};
+    for (size_t i = 0; i < MIN(region.values.count, MOST_SUSPECTS) && !found.a; i++) {
+        Sources sources = {&p->b, &scratch};
+        Value *value = region.values.items[i];
+        if (value->producer)
+            node_each_use(value->producer, note_source, &sources);
+        if (!entry_of(&p->b, value)->designated)
+            PUSH(&scratch, sources.weights, value);
+        EACH (suspect, sources.weights)
+            if (!found.a)
+                found = (Pair){find_counterpart(p, *suspect, surely_differs), *suspect};
+    }
+    arena_free(&scratch);
+    return found;
 }
 
 const Value *locate_divergence(Pairer *p, const Value *lost, bool surely_differs)
 {
-    Suspects suspects = {p};
-    Ancestry region = side_trace(&p->b, &suspects.arena, lost);
-    p->probes++;
-    for (size_t i = 0; i < region.values.count && suspects.values.count < MOST_SUSPECTS; i++) {
-        Value *value = region.values.items[i];
-        if (value->producer)
-            node_each_use(value->producer, suspect_source, &suspects);
-        if (!entry_of(&p->b, value)->designated)
-            PUSH(&suspects.arena, suspects.values, value);
-    }
     walk_forget(p);
-    Pair found = {0};
-    for (size_t i = 0; i < suspects.values.count && !found.a; i++) {
-        found.b = suspects.values.items[i];
-        found.a = find_counterpart(p, found.b, surely_differs);
-    }
-    arena_free(&suspects.arena);
+    Pair found = first_to_differ(p, lost, surely_differs);
+    if (!found.a)
+        found = (Pair){entry_of(&p->b, lost)->designated, lost};
     if (!found.a)
         return NULL;
+    found = narrow_to_missing_step(p, found);
     walk_compute(p, found.b);
     Judgement j = pair_judge(p, found);
     pair_make(p, found, &j);

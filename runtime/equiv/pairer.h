@@ -12,6 +12,7 @@ enum { SKETCH_SIZE = 32 };
 typedef struct Sketch {
     int64_t count;
     bool is_float;
+    int distinct; // among the samples
     double samples[SKETCH_SIZE];
 } Sketch;
 
@@ -19,6 +20,7 @@ typedef struct Sketch {
 typedef struct Trail {
     size_t cursor; // the latest place in A that it is computed from
     int length;    // in nodes
+    int floats;    // values on it that are floats, and depend on an input
     int misses;    // values on it that were near one of A's, and yet beyond the budget
     double missed_by;
 } Trail;
@@ -29,6 +31,7 @@ typedef struct Entry {
     uint64_t identity;   // equal for values that the same nodes compute from the same operands
     const char *blocked; // why it cannot be computed
     bool invalid;        // and nothing else could compute it either
+    unsigned probe;      // the last one that reached it
     bool live, varies;   // an output depends on it; it depends on an input
 
     // In A.
@@ -43,7 +46,7 @@ typedef struct Entry {
     const Value *designated; // the output of A that it must equal
     Trail trail;
     Judgement *judgement; // NULL if it has no partner, or the same nodes as that
-    unsigned probe;       // the last one that reached it
+
 } Entry;
 
 typedef struct Side {
@@ -105,6 +108,8 @@ static inline bool holds_tensor(const Held *held)
 // side.c
 void side_open(Side *side, Model *model, const Backend *backend);
 void side_close(Side *side);
+// Its own elements, for a weight. For any other value, nothing.
+void side_hold_weight(Frame *frame, const Value *value);
 // Whether an output depends on the node.
 bool side_needs(const Side *side, const Node *node);
 // Back to the values that have partners.
@@ -123,6 +128,8 @@ void reference_run(Pairer *p);
 // The first of A's values that is derived so, or NULL. Its twins follow it.
 const Value *reference_find(const Pairer *p, uint64_t derivation);
 Sketch sketch_of(const Held *held);
+// Whether many other operands would give the same elements, as with a comparison or all zeros.
+bool sketch_says_little(const Sketch *sketch);
 // The mean of |a - b| / (|a| + |b|): 0 if they are equal, and about 0.7 if they are unrelated.
 double sketch_distance(const Sketch *a, const Sketch *b);
 

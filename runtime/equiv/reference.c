@@ -16,8 +16,19 @@ Sketch sketch_of(const Held *held)
                          ? i
                          : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)i) % (uint64_t)sketch.count);
         sketch.samples[i] = cell_as_double(view_get(view, at), view->dtype);
+        int first = 0;
+        while (first < i && sketch.samples[first] != sketch.samples[i])
+            first++;
+        sketch.distinct += first == i;
     }
     return sketch;
+}
+
+bool sketch_says_little(const Sketch *sketch)
+{
+    if (!sketch->is_float)
+        return sketch->distinct < SKETCH_SIZE / 4;
+    return sketch->distinct <= 2 && sketch->samples[0] == rint(sketch->samples[0]);
 }
 
 double sketch_distance(const Sketch *a, const Sketch *b)

@@ -51,6 +51,13 @@ void side_close(Side *side)
     frame_close(&side->exact);
 }
 
+void side_hold_weight(Frame *frame, const Value *value)
+{
+    const View *view = value->data ? &value->data->view : NULL;
+    if (view && view->base)
+        frame_bind(frame, value, view, view->dtype)->traits.constant = true;
+}
+
 bool side_needs(const Side *side, const Node *node)
 {
     EACH (output, node->outputs)

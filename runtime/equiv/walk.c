@@ -8,6 +8,7 @@
 enum { REACH = 512 };     // how many of A's values of one size are looked at, each way
 enum { MOST_TRIED = 4 };  // of those, in full
 enum { MOST_MISSES = 4 }; // after which a trail must come markedly nearer to be judged again
+enum { MOST_FLOATS_QUANTISED = 8 };
 #define MARKEDLY 0.25
 
 // A gap within the budget goes on as noise, since the two may only happen to be near.
@@ -64,9 +65,10 @@ void pair_save(Pairer *p, Pair pair)
 void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
 {
     Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
+    bool is_landmark = !judgement || !a->sketch || !sketch_says_little(a->sketch);
     if (p->probing) {
         pair_save(p, pair);
-    } else if (judgement && judgement->verdict == VERDICT_OK) {
+    } else if (judgement && judgement->verdict == VERDICT_OK && is_landmark) {
         cover(p, pair.a);
     }
     make_stand_in(p, pair, judgement && judgement->verdict == VERDICT_OK && judgement->score > 0,
@@ -75,15 +77,15 @@ void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
     b->partner = pair.a;
     b->blocked = a->blocked;
     b->invalid = false;
-    b->trail = (Trail){.cursor = b->varies ? place_of(&p->a, pair.a) : 0};
+    b->trail =
+        (Trail){.cursor = b->varies && is_landmark ? place_of(&p->a, pair.a) : b->trail.cursor};
     b->judgement = judgement ? arena_copy(&p->arena, judgement, sizeof *judgement) : NULL;
     b->identity = a->identity;
     if (holds_tensor(b->stand_in)) {
         Type own = held_type(b->stand_in), its = held_type(held_by(&p->a, pair.a));
         b->identity = types_equal(&own, &its) ? a->identity : digest_mix(a->identity, 0);
     }
-    if (pair.b->producer)
-        frame_drop(&p->b.exact, pair.b);
+    frame_drop(&p->b.exact, pair.b);
 }
 
 void pairs_undo(Pairer *p)
@@ -95,29 +97,29 @@ void pairs_undo(Pairer *p)
         *b = undo->of_b;
         if (undo->pair.a)
             entry_of(&p->a, undo->pair.a)->partner = undo->partner_of_a;
-        if (undo->pair.b->producer)
-            frame_drop(&p->b.exact, undo->pair.b);
+        frame_drop(&p->b.exact, undo->pair.b);
     }
 }
 
 void walk_forget(Pairer *p)
 {
     EACH (value, p->held)
-        if ((*value)->producer)
-            frame_drop(&p->b.exact, *value);
+        frame_drop(&p->b.exact, *value);
     p->held.count = 0;
 }
 
-static void bind_stand_in(void *context, Value **use)
+static void bind_operand(void *context, Value **use)
 {
     Pairer *p = context;
     if (entry_of(&p->b, *use)->stand_in)
         hold(p, *use, entry_of(&p->b, *use)->stand_in);
+    else
+        side_hold_weight(&p->b.exact, *use);
 }
 
 static void execute(Pairer *p, const Node *node)
 {
-    node_each_use(node, bind_stand_in, p);
+    node_each_use(node, bind_operand, p);
     EACH (output, node->outputs)
         if (*output)
             hold(p, *output, NULL);
@@ -137,7 +139,7 @@ void walk_compute(Pairer *p, const Value *b)
     EACH (node, missing.nodes)
         execute(p, *node);
     if (!b->producer)
-        bind_stand_in(p, (Value **)&b);
+        bind_operand(p, (Value **)&b);
     arena_free(&scratch);
 }
 
@@ -155,7 +157,8 @@ static void follow_operand(void *context, Value **use)
     operands->all_paired &= entry->partner != NULL;
     trail->cursor = MAX(trail->cursor, entry->trail.cursor);
     trail->length = MAX(trail->length, entry->trail.length);
-    if (entry->trail.misses > trail->misses) {
+    trail->floats = MAX(trail->floats, entry->trail.floats);
+    if (entry->varies && entry->trail.misses > trail->misses) {
         trail->misses = entry->trail.misses;
         trail->missed_by = entry->trail.missed_by;
     }
@@ -257,12 +260,26 @@ static bool try_pair(Pairer *p, Pair pair, double distance)
     return false;
 }
 
+// An argmax or a comparison agrees in spite of most faults, so it cannot vouch for the floats
+// before it. A quantised tensor can, for a few.
+static bool can_vouch_for_trail(const Entry *entry, const Sketch *sketch)
+{
+    const Trail *trail = &entry->trail;
+    return !trail->floats || (!sketch_says_little(sketch) &&
+                              (sketch->is_float || (!entry->designated && !trail->misses &&
+                                                    trail->floats <= MOST_FLOATS_QUANTISED)));
+}
+
 static void pair_by_elements(Pairer *p, const Value *b)
 {
     if (!holds_tensor(held_by(&p->b, b)))
         return;
-    const Entry *entry = entry_of(&p->b, b);
+    Entry *entry = entry_of(&p->b, b);
     Sketch sketch = sketch_of(held_by(&p->b, b));
+    bool can_vouch = can_vouch_for_trail(entry, &sketch);
+    entry->trail.floats += sketch.is_float && entry->varies;
+    if (!can_vouch)
+        return;
     if (entry->designated) {
         const Sketch *wanted = entry_of(&p->a, entry->designated)->sketch;
         double distance = wanted ? sketch_distance(wanted, &sketch) : INFINITY;
