@@ -31,5 +31,22 @@ const char *command_again(Invocation *call)
     add_sizes(&text, &call->arena, &call->sizes);
     if (call->precision)
         text_format(&text, " --precision %s", precision_name(call->precision));
+    text_add(&text, call->numeric ? " --numeric" : "");
+    if (call->inputs) {
+        text_add(&text, " --inputs");
+        add_word(&text, call->inputs);
+    }
+    if (call->seed)
+        text_format(&text, " --seed %lld", (long long)call->seed);
+    if (call->value) {
+        text_add(&text, " --value");
+        add_word(&text, call->value);
+    }
     return text_finish(&text, &call->arena);
+}
+
+const char *command_unlimited(Invocation *call)
+{
+    return arena_format(&call->arena, "%s%s", command_again(call),
+                        call->format == FORMAT_JSON ? " --format json" : "");
 }

@@ -6,3 +6,5 @@
 // "irlens dump model.onnx --dim seq=8", quoted for a shell: the command, its operands, and the
 // flags that change its answer. Those that only choose what is shown are left for the caller.
 const char *command_again(Invocation *call);
+// The same with --format json, if that was given.
+const char *command_unlimited(Invocation *call);

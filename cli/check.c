@@ -34,7 +34,7 @@ static ExitCode check(Invocation *call)
     }
     Checking job = {call};
     if (!load_model(call) || !model_require_weight_files(call->model, &call->error) ||
-        !load_tensors(call, call->operands[1]) || !protect_inputs(call) ||
+        !load_tensors(call, call->operands[1], call->model) || !protect_inputs(call) ||
         !compute(call, check_on, &job))
         return EXIT_ERROR;
 

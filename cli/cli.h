@@ -1,9 +1,10 @@
 // What the commands share. Only this folder prints, exits or reads the environment.
 #pragma once
 
+#include "cli/report/equivalence.h"
 #include "runtime/check/check.h"
 #include "runtime/device/device.h"
-#include "runtime/equiv/equiv.h"
+
 #include "runtime/inputs.h"
 
 typedef enum ExitCode { EXIT_CLEAN, EXIT_FINDINGS, EXIT_ERROR, EXIT_INCOMPLETE } ExitCode;
@@ -73,16 +74,19 @@ void print_command_help(Text *out, const Command *command);
 // history.c: `diff` of a folder.
 ExitCode diff_history(Invocation *call);
 
-// numeric.c. The tensors of --inputs go with the invocation's model.
+// numeric.c
 bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found);
+// As text or Markdown, after `title` if that is not NULL. For JSON, nothing.
+void put_equivalence(Text *out, const Invocation *call, const char *title,
+                     const EquivalenceReport *report);
 ExitCode exit_code_of_equivalence(const Invocation *call, const Equivalence *found);
 ExitCode worse_exit_code(ExitCode a, ExitCode b);
 
 // io.c
 // Loads the first operand, with the sizes that the flags give.
 bool load_model(Invocation *call);
-// The tensors that go with the model.
-bool load_tensors(Invocation *call, const char *path);
+// The tensors that go with `model`.
+bool load_tensors(Invocation *call, const char *path, const Model *model);
 // Does `job` where --device says. Without one, only sees that a GPU that was asked for works.
 bool compute(Invocation *call, Job job, void *context);
 // Fails if -o names a file that is being read.

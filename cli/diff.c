@@ -1,4 +1,5 @@
-#include "cli/cli.h"
+#include "cli/again.h"
+
 #include "cli/report/diff_report.h"
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
@@ -38,58 +39,52 @@ static bool apply_sizes(Invocation *call, Model *a, Model *b)
     return true;
 }
 
-// This run again, without its limit.
-static const char *whole_command(Invocation *call)
+static void put_report(Text *out, Invocation *call, const GraphDiff *diff, const Equivalence *found)
 {
-    Text text = {0};
-    text_add(&text, "irlens diff");
-    for (int i = 0; i < 2; i++) {
-        text_add(&text, call->operands[i][0] == '-' ? " ./" : " ");
-        text_add_shell_word(&text, call->operands[i]);
+
+    DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};
+
+    if (call->format == FORMAT_JSON) {
+        cJSON *document = report_diff_json(&call->arena, diff, &style);
+        if (found)
+            equivalence_add_json(document, found, !call->max_tokens);
+        json_print(out, document, true);
+        text_add_char(out, '\n');
+        return;
     }
-    EACH (given, call->sizes.dims) {
-        text_add(&text, " --dim ");
-        text_add_shell_word(&text, given->name);
-        text_format(&text, "=%lld", (long long)given->size);
-    }
-    EACH (given, call->sizes.shapes) {
-        text_add(&text, " --shape ");
-        text_add_shell_word(&text, given->name);
-        text_add(&text, "=");
-        for (int axis = 0; axis < given->shape.rank; axis++)
-            text_format(&text, "%s%lld", axis ? "x" : "", (long long)given->shape.dims[axis]);
-    }
-    text_add(&text, call->format == FORMAT_JSON ? " --format json" : "");
-    return text_finish(&text, &call->arena);
+    if (found)
+        put_equivalence(out, call, NULL, &(EquivalenceReport){found, diff->a, diff->b});
+    // Across dialects every node differs, which says nothing.
+    if (!found || diff->a->dialect == diff->b->dialect)
+        (call->format == FORMAT_MARKDOWN ? report_diff_markdown : report_diff_text)(out, diff,
+                                                                                    &style);
 }
 
-static bool write_report(Invocation *call, const GraphDiff *diff)
+static ExitCode exit_code_of(const Invocation *call, const GraphDiff *diff)
 {
-    Text text = {0};
-    DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, whole_command(call)};
-    if (call->format == FORMAT_JSON) {
-        json_print(&text, report_diff_json(&call->arena, diff, &style), true);
-        text_add_char(&text, '\n');
-    } else if (call->format == FORMAT_MARKDOWN) {
-        report_diff_markdown(&text, diff, &style);
-    } else {
-        report_diff_text(&text, diff, &style);
-    }
-    return write_result(call, &text);
+    return diff->changes.count                              ? EXIT_FINDINGS
+           : diff->uncompared.count && !call->allow_partial ? EXIT_INCOMPLETE
+                                                            : EXIT_CLEAN;
 }
 
 static ExitCode compare(Invocation *call, Model *a, Model *b)
 {
     if (!apply_sizes(call, a, b))
         return EXIT_ERROR;
-    if (model_is_from_autodeploy(a) || model_is_from_autodeploy(b))
+    if (!call->numeric && (model_is_from_autodeploy(a) || model_is_from_autodeploy(b)))
         warn(&call->warnings, AUTODEPLOY_CAVEAT);
     GraphDiff diff;
     model_diff(a, b, &diff);
-    ExitCode code = diff.changes.count                              ? EXIT_FINDINGS
-                    : diff.uncompared.count && !call->allow_partial ? EXIT_INCOMPLETE
-                                                                    : EXIT_CLEAN;
-    code = write_report(call, &diff) ? code : EXIT_ERROR;
+    Equivalence found = {0};
+    ExitCode code = EXIT_ERROR;
+    if (!call->numeric || compare_numbers(call, a, b, &found)) {
+        Text text = {0};
+        put_report(&text, call, &diff, call->numeric ? &found : NULL);
+        if (write_result(call, &text))
+            code =
+                call->numeric ? exit_code_of_equivalence(call, &found) : exit_code_of(call, &diff);
+    }
+    equivalence_free(&found);
     diff_free(&diff);
     return code;
 }
@@ -103,6 +98,10 @@ static Model *load_operand(Invocation *call, const char *path)
 
 static ExitCode diff(Invocation *call)
 {
+    if (call->inputs && !call->numeric) {
+        error_set(&call->error, "--inputs is for --numeric, which is not given");
+        return EXIT_ERROR;
+    }
     if (!call->operands[1])
         return diff_history(call);
     if (call->value) {
@@ -118,9 +117,10 @@ static ExitCode diff(Invocation *call)
     return code;
 }
 
-const Command DIFF_COMMAND = {"diff",
-                              "A [B]",
-                              "what changed between two graphs, or along a folder of dumps",
-                              "-o --format --value --max-tokens --shape --dim --allow-partial",
-                              diff,
-                              "text json markdown"};
+const Command DIFF_COMMAND = {
+    "diff",
+    "A [B]",
+    "what changed between two graphs, or along a folder of dumps",
+    "-o --format --numeric --inputs --seed --value --max-tokens --shape --dim --allow-partial",
+    diff,
+    "text json markdown"};

@@ -22,10 +22,10 @@ bool load_model(Invocation *call)
     return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
 }
 
-bool load_tensors(Invocation *call, const char *path)
+bool load_tensors(Invocation *call, const char *path, const Model *model)
 {
     return tensor_set_load(&call->tensors, path, &call->error) &&
-           test_data_name_by_place(&call->tensors, call->model->graph, &call->error);
+           test_data_name_by_place(&call->tensors, model->graph, &call->error);
 }
 
 static bool do_nothing(void *context, const Backend *backend, Error *error)

@@ -9,9 +9,29 @@ bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
     const Warnings *warnings = call->comparisons++ ? &(Warnings){0} : &call->warnings;
     return model_require_weight_files(a, &call->error) &&
            model_require_weight_files(b, &call->error) &&
-           (!call->inputs || call->tensors.path || load_tensors(call, call->inputs)) &&
+           (!call->inputs || call->tensors.path || load_tensors(call, call->inputs, a)) &&
            protect_inputs(call) &&
            models_compare(a, b, stimulus, &call->cpu, warnings, found, &call->error);
+}
+
+void put_equivalence(Text *out, const Invocation *call, const char *title,
+                     const EquivalenceReport *report)
+{
+    if (call->format == FORMAT_JSON)
+        return;
+    bool is_markdown = call->format == FORMAT_MARKDOWN, colored = !is_markdown && wants_color(call);
+    // What a model spells stays inside the block: no line of it starts with a backtick.
+    text_add(out, is_markdown ? "```text\n" : "");
+    if (title) {
+        text_add(out, is_markdown ? "after " : "");
+        text_add_printable(out, title);
+        text_add(out, ": ");
+    }
+    equivalence_put_verdict(out, report->found, colored);
+    text_add_char(out, '\n');
+    if (!call->quiet)
+        equivalence_put_details(out, report, colored);
+    text_add(out, is_markdown ? "```\n\n" : "");
 }
 
 ExitCode exit_code_of_equivalence(const Invocation *call, const Equivalence *found)

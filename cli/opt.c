@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "cli/report/equivalence.h"
+
 #include "ir/load.h"
 #include "ir/snapshot.h"
 #include "passes/dump_folder.h"
@@ -22,19 +22,18 @@ static void verify_pass(Progress *progress, const Model *model, const PassReport
     Model *after = model_snapshot(model);
     Equivalence found = {0};
     if (compare_numbers(call, progress->before, after, &found)) {
-        EquivalenceReport shown = {&found, progress->before, after, wants_color(call)};
+
         ExitCode code = worse_exit_code(exit_code_of_equivalence(call, &found), progress->code);
         if (report->changed_count || !equivalence_holds(&found)) {
             text_add(&progress->table, "; ");
-            equivalence_put_verdict(&progress->table, &shown);
+            equivalence_put_verdict(&progress->table, &found, wants_color(call));
         }
         if (code != progress->code) {
             text_free(&progress->verdict);
-            text_format(&progress->verdict, "pass %zu, %s: ", report->number, report->pass->name);
-            equivalence_put_verdict(&progress->verdict, &shown);
-            text_add_char(&progress->verdict, '\n');
-            if (!call->quiet)
-                equivalence_put_details(&progress->verdict, &shown);
+            put_equivalence(
+                &progress->verdict, call,
+                arena_format(&call->arena, "pass %zu, %s", report->number, report->pass->name),
+                &(EquivalenceReport){&found, progress->before, after});
         }
         progress->code = code;
     }
@@ -94,10 +93,10 @@ static ExitCode opt(Invocation *call)
     Pipeline pipeline;
     Progress progress = {call};
     bool shows_history = call->output || call->dump_dir || call->verify;
-    bool done = flags_agree(call) &&
-                pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
-                load_model(call) && model_require_arguments(call->model, &call->error) &&
-                protect_inputs(call) && compute(call, NULL, NULL) && run_passes(&progress, &pipeline);
+    bool done =
+        flags_agree(call) && pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
+        load_model(call) && model_require_arguments(call->model, &call->error) &&
+        protect_inputs(call) && compute(call, NULL, NULL) && run_passes(&progress, &pipeline);
     if (done && call->output && progress.code == EXIT_FINDINGS)
         warn(&call->warnings, "%s is not written, as a pass changed the numbers", call->output);
     else if (done && (call->output || !shows_history))

@@ -8,7 +8,7 @@ static bool get_inputs(Invocation *call)
     if (!interface_is_supported(call->model, &call->error))
         return false;
     if (call->inputs)
-        return load_tensors(call, call->inputs);
+        return load_tensors(call, call->inputs, call->model);
     call->tensors.path = call->model->path;
     return inputs_generate(call->model, &call->cpu, (uint64_t)call->seed, &call->tensors,
                            &call->warnings, &call->error);

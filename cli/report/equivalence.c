@@ -25,18 +25,17 @@ static void put_narrowing(Text *out, const Equivalence *found)
         }
 }
 
-void equivalence_put_verdict(Text *out, const EquivalenceReport *report)
+void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored)
 {
-    const Equivalence *found = report->found;
     const Region *first = equivalence_first_finding(found);
     if (first) {
-        put_colored(out, report->color, ALARM, "not equivalent");
+        put_colored(out, colored, ALARM, "not equivalent");
         text_format(out, " at %%%s", subject_of(first)->label);
     } else if (equivalence_holds(found)) {
-        put_colored(out, report->color, GREEN, "equivalent");
+        put_colored(out, colored, GREEN, "equivalent");
         put_narrowing(out, found);
     } else {
-        put_colored(out, report->color, YELLOW, "incomplete");
+        put_colored(out, colored, YELLOW, "incomplete");
     }
     if (!found->regions.count)
         return;
@@ -46,12 +45,17 @@ void equivalence_put_verdict(Text *out, const EquivalenceReport *report)
         text_format(out, ", %zu not equivalent", finding_count(found));
     if (found->counts[VERDICT_UNCHECKED])
         text_format(out, ", %zu unchecked", found->counts[VERDICT_UNCHECKED]);
+    double coarsest = 0;
+    EACH (region, found->regions)
+        coarsest = fmax(coarsest, region->judgement.resolution);
+    if (equivalence_holds(found) && coarsest > 0)
+        text_format(out, ", coarsest resolution %.2g", coarsest);
     text_add(out, ")");
 }
 
 // The last nodes, which end with the value. A weight or an input has none.
-static void put_side(Text *out, const EquivalenceReport *report, bool is_b, const Value *value,
-                     const Nodes *nodes)
+static void put_side(Text *out, const EquivalenceReport *report, bool colored, bool is_b,
+                     const Value *value, const Nodes *nodes)
 {
     const Model *model = is_b ? report->b : report->a;
     Color color = is_b ? GREEN : RED;
@@ -60,13 +64,13 @@ static void put_side(Text *out, const EquivalenceReport *report, bool is_b, cons
         text_format(out, "  %c ... %zu nodes, from %%%s on\n", "-+"[is_b], skipped,
                     node_result(nodes->items[0]) -> label);
     for (size_t i = skipped; i < MAX(nodes->count, 1); i++) {
-        put_color_start(out, report->color, color);
+        put_color_start(out, colored, color);
         text_format(out, "  %c ", "-+"[is_b]);
         if (nodes->count)
             ir_print_node_line(out, model, nodes->items[i]);
         else
             ir_print_declaration_line(out, model, value->data ? "weight" : "input", value);
-        put_color_end(out, report->color, color);
+        put_color_end(out, colored, color);
         text_add(out, "\n");
     }
 }
@@ -90,11 +94,12 @@ static void put_place(Text *out, const Region *region)
     text_add(out, "\n");
 }
 
-static void put_finding(Text *out, const EquivalenceReport *report, const Region *region)
+static void put_finding(Text *out, const EquivalenceReport *report, bool colored,
+                        const Region *region)
 {
     const Judgement *j = &region->judgement;
-    put_side(out, report, false, region->a, &region->a_nodes);
-    put_side(out, report, true, region->b, &region->b_nodes);
+    put_side(out, report, colored, false, region->a, &region->a_nodes);
+    put_side(out, report, colored, true, region->b, &region->b_nodes);
     put_place(out, region);
     if (j->reason) {
         text_add(out, "  ");
@@ -122,7 +127,7 @@ static void put_other_findings(Text *out, const Equivalence *found, const Region
     text_add(out, named ? "\n" : "");
 }
 
-static void put_unchecked(Text *out, const EquivalenceReport *report)
+static void put_unchecked(Text *out, const EquivalenceReport *report, bool colored)
 {
     size_t shown = 0;
     const char *last_reason = NULL;
@@ -133,27 +138,27 @@ static void put_unchecked(Text *out, const EquivalenceReport *report)
             continue;
         last_reason = j->reason;
         text_add(out, "  ");
-        put_colored(out, report->color, YELLOW, "unchecked");
+        put_colored(out, colored, YELLOW, "unchecked");
         text_format(out, "  %%%s: ", subject_of(region)->label);
         text_add_printable(out, j->reason);
         text_add(out, "\n");
     }
 }
 
-void equivalence_put_details(Text *out, const EquivalenceReport *report)
+void equivalence_put_details(Text *out, const EquivalenceReport *report, bool colored)
 {
     const Region *first = equivalence_first_finding(report->found);
     if (first) {
-        put_finding(out, report, first);
+        put_finding(out, report, colored, first);
         put_other_findings(out, report->found, first);
     }
-    put_unchecked(out, report);
+    put_unchecked(out, report, colored);
 }
 
-static void add_ends(cJSON *entry, const Region *region)
+static void add_ends(cJSON *entry, const char *a, const char *b)
 {
-    json_add_string(entry, "a", region->a ? region->a->name : NULL);
-    json_add_string(entry, "b", region->b ? region->b->name : NULL);
+    json_add_string(entry, "a", a);
+    json_add_string(entry, "b", b);
 }
 
 static void add_nodes(cJSON *list, const Nodes *nodes)
@@ -165,7 +170,7 @@ static void add_nodes(cJSON *list, const Nodes *nodes)
 static void add_region(cJSON *entry, const Region *region)
 {
     const Judgement *j = &region->judgement;
-    add_ends(entry, region);
+    add_ends(entry, region->a ? region->a->name : NULL, region->b ? region->b->name : NULL);
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
     json_add_measure(entry, "resolution", j->resolution);
@@ -175,15 +180,25 @@ static void add_region(cJSON *entry, const Region *region)
     add_nodes(json_add_array(entry, "b_nodes"), &region->b_nodes);
 }
 
-void equivalence_add_json(cJSON *parent, const Equivalence *found)
+cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b)
 {
     cJSON *numeric = json_add_object(parent, "numeric");
-    cJSON_AddBoolToObject(numeric, "equivalent", equivalence_holds(found));
-    const Region *first = equivalence_first_finding(found);
-    if (first)
-        add_ends(json_add_object(numeric, "first"), first);
+    cJSON_AddBoolToObject(numeric, "equivalent", equivalent);
+    if (a)
+        add_ends(json_add_object(numeric, "first"), a, b);
     else
         json_add_null(numeric, "first");
+    return numeric;
+}
+
+void equivalence_add_json(cJSON *parent, const Equivalence *found, bool with_regions)
+{
+    const Region *first = equivalence_first_finding(found);
+    cJSON *numeric =
+        equivalence_add_outcome(parent, equivalence_holds(found), first ? first->a->name : NULL,
+                                first ? first->b->name : NULL);
+    if (!with_regions)
+        return;
     cJSON *regions = json_add_array(numeric, "regions");
     EACH (region, found->regions)
         add_region(json_add_object(regions, NULL), region);

@@ -7,12 +7,14 @@
 typedef struct EquivalenceReport {
     const Equivalence *found;
     const Model *a, *b;
-    bool color;
 } EquivalenceReport;
 
-// "equivalent (12 regions)", "not equivalent at %x" or "incomplete: 1 of 12 regions unchecked".
-void equivalence_put_verdict(Text *out, const EquivalenceReport *report);
+// "equivalent (12 rewritten regions)", "not equivalent at %x (...)" or "incomplete (...)".
+void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored);
 // The first region that is not equivalent in full, the others in brief, and what was not checked.
-void equivalence_put_details(Text *out, const EquivalenceReport *report);
-// Under the key "numeric".
-void equivalence_add_json(cJSON *parent, const Equivalence *found);
+// Each line is indented.
+void equivalence_put_details(Text *out, const EquivalenceReport *report, bool colored);
+
+// Adds the key "numeric", and returns its object. `a` and `b` are NULL if no values differ.
+cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b);
+void equivalence_add_json(cJSON *parent, const Equivalence *found, bool with_regions);

@@ -1,6 +1,6 @@
+#include "cli/report/equivalence.h"
 #include "cli/report/history.h"
 #include "cli/report/tokens.h"
-#include "ir/base/json.h"
 
 typedef struct Contents {
     const HistoryReport *report;
@@ -21,6 +21,8 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
         json_add_string(entry, "since", step->since);
     if (step->uncompared)
         json_add_int(entry, "uncompared", (int64_t)step->uncompared);
+    if (step->numbers.text)
+        equivalence_add_outcome(entry, step->numbers.equivalent, step->numbers.a, step->numbers.b);
     cJSON *summary = json_add_object(entry, "summary");
     json_add_int(summary, "added", (int64_t)step->added);
     json_add_int(summary, "removed", (int64_t)step->removed);

@@ -27,6 +27,8 @@ void put_step_outcome(Text *out, const Step *step)
         put_count(out, (int64_t)step->uncompared, "weight");
         text_add(out, " could not be compared");
     }
+    if (step->numbers.text && (step->state == STEP_CHANGED || !step->numbers.equivalent))
+        text_format(out, "; %s", step->numbers.text);
     put_since(out, step);
 }
 
@@ -47,9 +49,9 @@ static Rank rank_of(const HistoryEntry *entry)
 {
     if (entry->event)
         return event_is_change(entry->event) ? RANK_CHANGE : RANK_CONTEXT;
-    return step_has_gap(entry->step)            ? RANK_GAP
-           : entry->step->state == STEP_CHANGED ? RANK_CHANGE
-                                                : RANK_CONTEXT;
+    return step_has_gap(entry->step) || entry->step->numbers.a ? RANK_GAP
+           : entry->step->state == STEP_CHANGED                ? RANK_CHANGE
+                                                               : RANK_CONTEXT;
 }
 
 HistoryEntries history_entries(Arena *arena, const HistoryReport *report)
@@ -88,6 +90,12 @@ static void put_summary(Text *out, const HistoryReport *report, const HistoryFor
         format->put_code(out, report->trail->name);
     else
         text_add(out, "the graph");
+    size_t compared = 0, equivalent = 0;
+    EACH (step, history->steps) {
+        compared += step->numbers.text != NULL;
+        equivalent += step->numbers.equivalent;
+    }
+    text_add(out, compared && compared == equivalent ? ", and none the numbers" : "");
     if (unreadable) {
         text_add(out, "; ");
         put_count(out, (int64_t)unreadable, "dump");

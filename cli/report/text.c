@@ -1,4 +1,5 @@
 // The report for a terminal: the answer first, and no more than fits a screen.
+#include "cli/report/evidence.h"
 #include "cli/report/phrases.h"
 #include "cli/report/report.h"
 #include "cli/report/tokens.h"
@@ -56,62 +57,6 @@ static void put_heading(Writer *w, const Judgement *j)
     put(w, "\n");
 }
 
-static void put_witness(Writer *w, const Judgement *j)
-{
-    const Witness *witness = &j->witness;
-    text_format(w->out, "the %s is ", isfinite(j->score) ? "worst" : "first");
-    put_index(w->out, &j->expected, witness->position);
-    put(w, ": ");
-    if (witness->has_input) {
-        put(w, "input ");
-        put_number(w->out, witness->input, 0);
-        put(w, ", ");
-    }
-    put(w, "got ");
-    put_number(w->out, witness->captured, witness->exact);
-    put(w, ", expected ");
-    put_number(w->out, witness->exact, witness->captured);
-    if (isfinite(j->score))
-        text_format(w->out, " +/- %.2g", SCORE_LIMIT * witness->sigma);
-}
-
-static void put_evidence(Writer *w, const Judgement *j)
-{
-    const Score *tally = &j->tally;
-    put(w, "  ");
-    if (!shapes_equal(&j->expected, &j->captured.shape)) {
-        text_format(w->out, "it has the wrong shape: the graph gives %s\n",
-                    shape_text(&w->scratch, NULL, &j->expected));
-        return;
-    }
-    if (!tally->failed && j->verdict != VERDICT_OVERFLOW) {
-        text_format(
-            w->out,
-            "no one element is far off, but together they are off by %.1f times what rounding "
-            "explains (relative L2 error %.2g)\n",
-            score_typical(tally), sqrt(tally->error_square_sum / tally->square_sum));
-        return;
-    }
-    int64_t count = tally->failed ? tally->failed : tally->vanished;
-    int64_t infinite = tally->failed_plus_infinity + tally->failed_minus_infinity;
-    text_add_count(w->out, count);
-    put(w, " of ");
-    put_count(w->out, shape_count(&j->expected), "element");
-    text_format(w->out, " %s %s", count == 1 ? "is" : "are",
-                !tally->failed               ? "zero, and should not be"
-                : tally->failed_nan == count ? "NaN"
-                : infinite == count          ? "infinite"
-                                             : "off");
-    if (isfinite(j->score) && tally->failed && tally->square_sum > 0)
-        text_format(w->out, " (relative L2 error %.2g)",
-                    sqrt(tally->error_square_sum / tally->square_sum));
-    if (tally->failed) {
-        put(w, "; ");
-        put_witness(w, j);
-    }
-    put(w, "\n");
-}
-
 static void put_span(Writer *w, const Judgement *j)
 {
     size_t others = j->span.count - 1;
@@ -157,7 +102,7 @@ static Precision common_precision(const CheckReport *report, size_t *count)
 static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
 {
     put_heading(w, j);
-    put_evidence(w, j);
+    put_evidence(w->out, j);
     put_span(w, j);
     if (w->style->max_tokens && j->span.count > 1)
         put_span_nodes(w, j);

@@ -21,6 +21,13 @@ typedef struct StepChange {
     const char *a, *b; // as a ChangeSide's name
 } StepChange;
 
+// Whether a pass kept the numbers. It is left to an observer to fill in.
+typedef struct StepNumbers {
+    const char *text; // NULL if they were not compared
+    bool equivalent;
+    const char *a, *b; // the first values that differ, or NULL
+} StepNumbers;
+
 // One pass, and the dump after it.
 typedef struct Step {
     const char *file; // its name in the folder, or NULL if it has no dump
@@ -32,6 +39,7 @@ typedef struct Step {
     size_t added, removed, changed, renamed;
     size_t uncompared; // weights whose elements could not be read
     VEC(StepChange) changes;
+    StepNumbers numbers;
 } Step;
 
 typedef struct History {

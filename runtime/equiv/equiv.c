@@ -27,7 +27,7 @@ static double coarsest_unit(const Model *model)
     return unit;
 }
 
-// From the node at `*next`, to the end or to a value whose trail is too long, which is returned.
+// From the node at `*next`, to the end or to a value whose stretch is too long, which is returned.
 static const Value *walk_on(Pairer *p, size_t *next, const Node *const *last_uses, int patience)
 {
     const Nodes *nodes = &p->b.model->graph->nodes;
@@ -36,7 +36,7 @@ static const Value *walk_on(Pairer *p, size_t *next, const Node *const *last_use
         walk_node(p, node);
         frame_drop_finished(&p->b.exact, node, last_uses);
         EACH (output, node->outputs)
-            if (*output && entry_of(&p->b, *output)->trail.length > patience)
+            if (*output && entry_of(&p->b, *output)->stretch.length > patience)
                 return *output;
     }
     return NULL;

@@ -144,12 +144,13 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
             (Guess){namesake, its ? sketch_distance(its, &sketch) : INFINITY};
     }
 
-    Listings ahead = reference_around(p, sketch.count, entry->trail.cursor, 0, GUESSING_REACH);
+    Listings ahead = reference_around(p, sketch.count, entry->stretch.cursor, 0, GUESSING_REACH);
     EACH (listing, ahead) {
         const Entry *a = entry_of(&p->a, listing->value);
         Guess guess = {listing->value, sketch_distance(a->sketch, &sketch)};
+        bool has_nearer_match = !entry->blocked && 2 * a->nearest < guess.distance;
         if (guesses.count < MOST_GUESSES && guess.value != namesake && is_open(p, guess.value) &&
-            !isinf(guess.distance))
+            !isinf(guess.distance) && !has_nearer_match)
             guesses.items[guesses.count++] = guess;
     }
     return guesses;

@@ -17,13 +17,13 @@ typedef struct Sketch {
 } Sketch;
 
 // Of a value of B that has no partner: how things stand on the way back to the values that have.
-typedef struct Trail {
-    size_t cursor; // the latest place in A that it is computed from
-    int length;    // in nodes
-    int floats;    // values on it that are floats, and depend on an input
-    int misses;    // values on it that were near one of A's, and yet beyond the budget
-    double missed_by;
-} Trail;
+typedef struct Stretch {
+    size_t cursor;    // the latest place in A that it is computed from
+    int length;       // in nodes
+    int floats;       // values on it that are floats, and depend on an input
+    bool missed;      // a value on it was near one of A's, and yet beyond the budget
+    double missed_by; // how far the last such value was, as sketch_distance has it
+} Stretch;
 
 // What is known of a value of either graph.
 typedef struct Entry {
@@ -39,12 +39,13 @@ typedef struct Entry {
     const Value *twin; // the next with the same operator and operands
     bool invented;     // it cannot be computed, and has random elements
     bool covered;      // it is inside a region
+    double nearest;    // the distance of the nearest value of B that was held against it
     double total;      // of its elements
 
     // In B.
     Held *stand_in;          // its partner's elements, in its own type
     const Value *designated; // the output of A that it must equal
-    Trail trail;
+    Stretch stretch;
     Judgement *judgement; // NULL if it has no partner, or the same nodes as that
 
 } Entry;

@@ -22,7 +22,7 @@ static void find_what_matters(Side *side)
         if (node_has_marked_use(*node, varies))
             values_mark(&(*node)->outputs, varies);
     for (size_t id = 0; id < count; id++)
-        side->entries[id] = (Entry){.live = live[id], .varies = varies[id]};
+        side->entries[id] = (Entry){.live = live[id], .varies = varies[id], .nearest = INFINITY};
     arena_free(&scratch);
 }
 

@@ -5,10 +5,11 @@
 #include "runtime/ops/operators.h"
 #include "runtime/tensor/noise.h"
 
-enum { REACH = 512 };     // how many of A's values of one size are looked at, each way
-enum { MOST_TRIED = 4 };  // of those, in full
-enum { MOST_MISSES = 4 }; // after which a trail must come markedly nearer to be judged again
+enum { REACH = 512 };    // how many of A's values of one size are looked at, each way
+enum { MOST_TRIED = 4 }; // of those, in full
 enum { MOST_FLOATS_QUANTISED = 8 };
+#define SUDDEN_FALL 1e-3
+#define FADED 1e-9
 #define MARKEDLY 0.25
 
 // A gap within the budget goes on as noise, since the two may only happen to be near.
@@ -77,8 +78,8 @@ void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
     b->partner = pair.a;
     b->blocked = a->blocked;
     b->invalid = false;
-    b->trail =
-        (Trail){.cursor = b->varies && is_landmark ? place_of(&p->a, pair.a) : b->trail.cursor};
+    b->stretch =
+        (Stretch){.cursor = b->varies && is_landmark ? place_of(&p->a, pair.a) : b->stretch.cursor};
     b->judgement = judgement ? arena_copy(&p->arena, judgement, sizeof *judgement) : NULL;
     b->identity = a->identity;
     if (holds_tensor(b->stand_in)) {
@@ -145,7 +146,7 @@ void walk_compute(Pairer *p, const Value *b)
 
 typedef struct Operands {
     const Side *side;
-    Trail trail;
+    Stretch stretch;
     bool all_paired;
 } Operands;
 
@@ -153,14 +154,14 @@ static void follow_operand(void *context, Value **use)
 {
     Operands *operands = context;
     const Entry *entry = entry_of(operands->side, *use);
-    Trail *trail = &operands->trail;
+    Stretch *stretch = &operands->stretch;
     operands->all_paired &= entry->partner != NULL;
-    trail->cursor = MAX(trail->cursor, entry->trail.cursor);
-    trail->length = MAX(trail->length, entry->trail.length);
-    trail->floats = MAX(trail->floats, entry->trail.floats);
-    if (entry->varies && entry->trail.misses > trail->misses) {
-        trail->misses = entry->trail.misses;
-        trail->missed_by = entry->trail.missed_by;
+    stretch->cursor = MAX(stretch->cursor, entry->stretch.cursor);
+    stretch->length = MAX(stretch->length, entry->stretch.length);
+    stretch->floats = MAX(stretch->floats, entry->stretch.floats);
+    if (entry->varies && entry->stretch.missed) {
+        stretch->missed = true;
+        stretch->missed_by = fmax(stretch->missed_by, entry->stretch.missed_by);
     }
 }
 
@@ -233,7 +234,7 @@ static void consider(const Pairer *p, Pair pair, const Sketch *sketch, Candidate
     bool same_shape = shapes_equal(&held_by(&p->a, pair.a)->value.view.shape,
                                    &held_by(&p->b, pair.b)->value.view.shape);
     if (pair.a != namesake_in_a(p, pair.b))
-        candidate.handicap = 1 + MAX(place, b->trail.cursor) - MIN(place, b->trail.cursor) +
+        candidate.handicap = 1 + MAX(place, b->stretch.cursor) - MIN(place, b->stretch.cursor) +
                              count * (!same_shape + 2 * (size_t)(a->partner != NULL));
     for (int i = 0; i < MOST_TRIED && candidate.value && best[i].value != candidate.value; i++)
         if (precedes(&candidate, &best[i])) {
@@ -243,31 +244,39 @@ static void consider(const Pairer *p, Pair pair, const Sketch *sketch, Candidate
         }
 }
 
-// Each failure costs a run of both regions, and those grow for as long as nothing agrees.
+// A rewrite may make a difference and then undo it, which shows as a sudden fall to nothing. One
+// that only fades, in a residual stream or a long chain, must not pass for that.
+static bool may_be_undone(const Stretch *stretch, double distance)
+{
+    return distance <= stretch->missed_by * SUDDEN_FALL &&
+           (stretch->missed_by == 0 || stretch->missed_by > FADED);
+}
+
 static bool try_pair(Pairer *p, Pair pair, double distance)
 {
-    Trail *trail = &entry_of(&p->b, pair.b)->trail;
-    bool is_hopeless = trail->misses >= MOST_MISSES && !(distance < MARKEDLY * trail->missed_by);
-    if (is_hopeless && !pair_is_exact(p, pair))
-        return false;
-    Judgement j = pair_judge(p, pair);
+    Stretch *stretch = &entry_of(&p->b, pair.b)->stretch;
+    Entry *a = entry_of(&p->a, pair.a);
+    a->nearest = p->probing ? a->nearest : fmin(a->nearest, distance);
+    bool is_hopeless = stretch->missed && (!may_be_undone(stretch, distance) ||
+                                           (stretch->missed_by == 0 && !pair_is_exact(p, pair)));
+    Judgement j = is_hopeless ? (Judgement){.verdict = VERDICT_INHERITED} : pair_judge(p, pair);
     if (j.verdict == VERDICT_OK) {
         pair_make(p, pair, &j);
         return true;
     }
-    trail->misses++;
-    trail->missed_by = distance;
+    stretch->missed_by = distance > 0 || !stretch->missed ? distance : stretch->missed_by;
+    stretch->missed = true;
     return false;
 }
 
 // An argmax or a comparison agrees in spite of most faults, so it cannot vouch for the floats
 // before it. A quantised tensor can, for a few.
-static bool can_vouch_for_trail(const Entry *entry, const Sketch *sketch)
+static bool can_vouch_for_stretch(const Entry *entry, const Sketch *sketch)
 {
-    const Trail *trail = &entry->trail;
-    return !trail->floats || (!sketch_says_little(sketch) &&
-                              (sketch->is_float || (!entry->designated && !trail->misses &&
-                                                    trail->floats <= MOST_FLOATS_QUANTISED)));
+    const Stretch *stretch = &entry->stretch;
+    return !stretch->floats || (!sketch_says_little(sketch) &&
+                                (sketch->is_float || (!entry->designated && !stretch->missed &&
+                                                      stretch->floats <= MOST_FLOATS_QUANTISED)));
 }
 
 static void pair_by_elements(Pairer *p, const Value *b)
@@ -276,8 +285,8 @@ static void pair_by_elements(Pairer *p, const Value *b)
         return;
     Entry *entry = entry_of(&p->b, b);
     Sketch sketch = sketch_of(held_by(&p->b, b));
-    bool can_vouch = can_vouch_for_trail(entry, &sketch);
-    entry->trail.floats += sketch.is_float && entry->varies;
+    bool can_vouch = can_vouch_for_stretch(entry, &sketch);
+    entry->stretch.floats += sketch.is_float && entry->varies;
     if (!can_vouch)
         return;
     if (entry->designated) {
@@ -290,15 +299,17 @@ static void pair_by_elements(Pairer *p, const Value *b)
     Candidate best[MOST_TRIED] = {0};
     if (namesake_in_a(p, b))
         consider(p, (Pair){namesake_in_a(p, b), b}, &sketch, best);
-    Listings nearby = reference_around(p, sketch.count, entry->trail.cursor, REACH, REACH);
+    Listings nearby = reference_around(p, sketch.count, entry->stretch.cursor, REACH, REACH);
     EACH (listing, nearby)
         consider(p, (Pair){listing->value, b}, &sketch, best);
-    if (!best[0].value || try_pair(p, (Pair){best[0].value, b}, best[0].distance))
-        return;
-    // The sketch may have missed the few elements in which the nearest differs.
-    for (int i = 1; i < MOST_TRIED && best[i].value; i++)
-        if (pair_is_exact(p, (Pair){best[i].value, b}) && try_pair(p, (Pair){best[i].value, b}, 0))
-            return;
+    // Among those that are equally near, the sketch may have missed the few elements that differ.
+    const Candidate *choice = best;
+    for (int i = 1; i < MOST_TRIED && best[i].value && best[i].distance == best->distance &&
+                    !pair_is_exact(p, (Pair){choice->value, b});
+         i++)
+        choice = &best[i];
+    if (choice->value)
+        try_pair(p, (Pair){choice->value, b}, choice->distance);
 }
 
 void walk_weight(Pairer *p, const Value *weight)
@@ -316,13 +327,13 @@ void walk_node(Pairer *p, const Node *node)
 {
     Operands operands = {&p->b, .all_paired = true};
     node_each_use(node, follow_operand, &operands);
-    operands.trail.length++;
+    operands.stretch.length++;
     bool may_be_unchanged = operands.all_paired && says_what_it_does(p, node), computed = false;
     for (size_t position = 0; position < node->outputs.count; position++) {
         const Value *b = node->outputs.items[position];
         if (!wants_partner(p, b))
             continue;
-        entry_of(&p->b, b)->trail = operands.trail;
+        entry_of(&p->b, b)->stretch = operands.stretch;
         const Value *a = may_be_unchanged ? find_by_derivation(p, node, position) : NULL;
         if (a && !is_mistaken_for_sibling(p, (Pair){a, b})) {
             pair_make(p, (Pair){a, b}, NULL);
