@@ -160,12 +160,14 @@ bool pair_is_exact(Pairer *p, Pair pair);
 // Computes both regions again, with their budgets.
 Judgement pair_judge(Pairer *p, Pair pair);
 
-// walk.c
+// pair.c
 // `judgement` is NULL for a pair that needs none.
 void pair_make(Pairer *p, Pair pair, const Judgement *judgement);
 // While probing: notes how the two stand, for pairs_undo. `pair.a` may be NULL.
 void pair_save(Pairer *p, Pair pair);
 void pairs_undo(Pairer *p);
+
+// walk.c
 // Has B's exact frame hold `b`, if it can be computed.
 void walk_compute(Pairer *p, const Value *b);
 // Looks for partners for the node's results.

@@ -82,6 +82,13 @@ Expr *noise_reach(Eval *e, Expr *noise)
 Expr *value_within_range(Eval *e, Expr *value, Format format)
 {
     Record *r = &e->record;
+    DTypeTraits traits = dtype_traits(format.range);
+    if (traits.specials == SPECIALS_IEEE) { // a comparison costs far less than a rounding
+        double overflows_at = ldexp(2 - ldexp(1, -traits.mantissa_bits - 1), traits.exponent_bias);
+        return MAP(r, FN_SELECT,
+                   MAP(r, FN_LESS, MAP(r, FN_ABS, value), expr_float(r, overflows_at)), value,
+                   MAP(r, FN_MUL, value, expr_float(r, INFINITY)));
+    }
     Expr *stored = MAP(r, FN_ROUND_TO, value, expr_int(r, format.range));
     return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, stored), value, stored);
 }
