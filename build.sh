@@ -53,22 +53,24 @@ build() {
         { cat "$1/build.log" >&2 && exit 2; }
 }
 
-# Makes .env, with the versions in tests/requirements.txt, unless it has them already.
+# Makes .env, with the versions in tests/requirements*.txt, unless it has them already.
 prepare_python() {
     local wanted=tests/requirements.txt packages
-    ! cmp -s $wanted .env/irlens-requirements.txt || return 0
+    ! cat tests/requirements*.txt | cmp -s - .env/irlens-requirements.txt || return 0
     if has program micromamba; then
         say "installing the tests' Python packages into .env with micromamba"
         mapfile -t packages < <(sed 's/^torch==/pytorch-cpu==/' $wanted)
         micromamba create --yes --quiet --prefix "$PWD/.env" --override-channels \
-            --channel conda-forge python=3.12 "${packages[@]}"
+            --channel conda-forge python=3.12 pip "${packages[@]}"
     else
         require program:python3:python3 python:ensurepip:python3-venv
         say "installing the tests' Python packages into .env with pip (PyTorch is several GB)"
         python3 -m venv .env
         .env/bin/python -m pip install --quiet --requirement $wanted
     fi
-    cp $wanted .env/irlens-requirements.txt
+    .env/bin/python -m pip install --quiet --no-deps --root-user-action ignore \
+        --requirement tests/requirements-pip.txt
+    cat tests/requirements*.txt >.env/irlens-requirements.txt
 }
 
 show() {
@@ -93,7 +95,8 @@ run_pytest() {
 }
 
 prepare_tests() {
-    require program:pkg-config:pkg-config library:check:check program:xz:xz-utils
+    require program:pkg-config:pkg-config library:check:check program:xz:xz-utils program:git:git \
+        program:dot:graphviz
     build build -DIRLENS_TESTS=ON
     prepare_python
 }

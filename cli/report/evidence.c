@@ -58,4 +58,3 @@ void put_evidence(Text *out, const Judgement *j)
     }
     text_add(out, "\n");
 }
-

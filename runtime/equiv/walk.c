@@ -49,8 +49,12 @@ static bool is_at_hand(void *context, const Value *b)
 
 void walk_compute(Pairer *p, const Value *b)
 {
-    if (!b->producer || entry_of(&p->b, b)->partner) { bind_operand(p, (Value **)&b); return; }
- Arena scratch = {0}; Ancestry missing = tracer_find(&p->b.tracer, &scratch, b, is_at_hand, &p->b);
+    if (!b->producer || entry_of(&p->b, b)->partner) {
+        bind_operand(p, (Value **)&b);
+        return;
+    }
+    Arena scratch = {0};
+    Ancestry missing = tracer_find(&p->b.tracer, &scratch, b, is_at_hand, &p->b);
     EACH (node, missing.nodes)
         execute(p, *node);
     arena_free(&scratch);

@@ -5,12 +5,18 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
+import onnx
+import onnxruntime
+import onnxslim
 import pytest
 from harness import IRLENS, ROOT, STAND_IN, irlens
+from safetensors.numpy import load_file
 from score import score
 
 GENERATORS = ROOT / "tests/corpus"
 ON_CPU = ["--device", "cpu"]
+ARCHITECTURES = ["llama", "gpt2", "bert", "resnet"]
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +63,7 @@ def test_each_model_comes_back_from_its_text_and_runs_the_same(corpus, tmp_path)
         assert irlens(
             "dump", text
         ).stdout == text.read_text() and "?" not in text.read_text().replace("in ?", "")
-        irlens("opt", model, "-o", tmp_path / "optimised.irl")
+        irlens("opt", model, "--passes=fold-constants,cse,dce", "-o", tmp_path / "optimised.irl")
         results = []
         for source, flags in [
             (model, ["--all"]),
@@ -83,3 +89,58 @@ def test_a_capture_of_another_model_is_not_a_page_of_findings(corpus, model, oth
     capture = corpus / f"captures/{other}.healthy.all.safetensors"
     done = irlens("check", corpus / model, capture, status=3)
     assert done.stdout == "" and "another model" in done.stderr
+
+
+def in_onnx_runtime(model, capture):
+    session = onnxruntime.InferenceSession(model)
+    tensors = load_file(capture)
+    return session.run(None, {x.name: tensors[x.name] for x in session.get_inputs()})[0]
+
+
+@pytest.mark.parametrize("dtype, tolerance", [("f32", 1e-5), ("f16", 1e-2)])
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_default_pipeline_keeps_the_results(corpus, tmp_path, name, dtype, tolerance):
+    model, optimised = corpus / f"{name}-{dtype}.onnx", tmp_path / "optimised.onnx"
+    irlens("lint", model)
+    irlens("opt", model, "--verify", "-o", optimised)
+    irlens("opt", model.with_suffix(".pt2"), "--verify")
+    onnx.checker.check_model(optimised, full_check=True)
+    assert len(onnx.load(optimised).graph.node) < 0.7 * len(onnx.load(model).graph.node)
+    capture = corpus / f"captures/{model.name}.healthy.layers.safetensors"
+    before, after = (in_onnx_runtime(m, capture).astype(float) for m in (model, optimised))
+    assert np.abs(after - before).max() < tolerance * np.abs(before).max()
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_a_model_is_equivalent_to_its_export_and_its_optimised_forms(corpus, tmp_path, name):
+    model = corpus / f"{name}-f32.onnx"
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "extended.onnx")
+    onnxruntime.InferenceSession(model, options)
+    onnx.save(onnxslim.slim(onnx.load(model)), tmp_path / "slim.onnx")
+    for a, b in [
+        (model.with_suffix(".pt2"), model),
+        (model, tmp_path / "extended.onnx"),
+        (model, tmp_path / "slim.onnx"),
+    ]:
+        found = json.loads(irlens("diff", a, b, "--numeric", "--format=json").stdout)["numeric"]
+        assert found["equivalent"] and {r["verdict"] for r in found["regions"]} <= {"ok"}
+        # The smallest attention block here, BERT's in the .pt2, has 16 nodes.
+        assert all(len(r[side]) <= 12 for r in found["regions"] for side in ("a_nodes", "b_nodes"))
+
+
+def test_a_rotary_table_from_f16_frequencies_is_not_the_f32_models(corpus):
+    """model.half() rounds inv_freq too, and the export folds the table from that."""
+    done = irlens(
+        "diff", corpus / "llama-f32.pt2", corpus / "llama-f16.onnx", "--numeric", status=1
+    )
+    assert "in LlamaRotaryEmbedding" in done.stdout
+
+
+def test_the_history_of_a_real_pipeline_and_a_fold_of_its_layers(corpus, tmp_path):
+    irlens("opt", corpus / "gpt2-f32.onnx", "--dump-dir", tmp_path, "--dump-changed")
+    assert "8 nodes became 1 onnx.Gelu \u00d72" in irlens("diff", tmp_path, status=1).stdout
+    for model in ("llama-f32.pt2", "gpt2-f32.onnx", "bert-f32.onnx"):
+        folded = irlens("dump", corpus / model, "--fold").stdout
+        assert "repeat 2 times" in folded and "except" not in folded

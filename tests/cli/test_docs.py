@@ -6,6 +6,7 @@ import torch
 from graphs import EXAMPLE, EXAMPLE_CAPTURE
 from harness import IRLENS, ROOT, check, irlens
 from operators_page import operators_page
+from rewrites import REWRITES, build
 
 
 def code_blocks(page, language):
@@ -47,3 +48,13 @@ def test_every_flag_is_documented():
 
 def test_the_list_of_operators_is_the_programs():
     assert (ROOT / "docs/operators.md").read_text() == operators_page(str(IRLENS))
+
+
+def test_the_sample_of_a_bad_rewrite_is_as_irlens_prints_it(tmp_path):
+    case = REWRITES["gemm loses alpha"]
+    a, b = (
+        build(tmp_path / name, case.signature, body, case.weights)
+        for name, body in [("a.onnx", case.before), ("b.onnx", case.bad)]
+    )
+    report = irlens("diff", a, b, "--numeric", status=1).stdout
+    assert report.startswith(code_blocks("docs/equivalence.md", "text")[0])

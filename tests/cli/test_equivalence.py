@@ -196,7 +196,9 @@ def test_a_lower_precision_is_said_and_its_overflow_is_a_finding(tmp_path):
 
 
 def test_made_up_inputs_take_the_sizes_that_either_graph_fixes(tmp_path):
-    a = build(tmp_path / "a.onnx", "(float[n,16] x) => (float[n,16] y)", "y = MatMul(x, w1)", SQUARE)
+    a = build(
+        tmp_path / "a.onnx", "(float[n,16] x) => (float[n,16] y)", "y = MatMul(x, w1)", SQUARE
+    )
     b = build(tmp_path / "b.onnx", ROWS, "y = Gemm(x, w1)", SQUARE)
     assert numeric(a, b, status=0)["equivalent"] and numeric(b, a, status=0)["equivalent"]
     irlens("opt", a, "--verify", "--passes", "set-shapes{n=5},simplify")
