@@ -117,15 +117,9 @@ static bool add_dim(Invocation *call, void *field, const char *value)
 static bool add_shape(Invocation *call, void *field, const char *value)
 {
     NamedShape given = {split_assignment(call, &value)};
-    for (const char *rest = value; *rest && !call->error.failed;) {
-        size_t length = strcspn(rest, "x");
-        Dim size = 0;
-        if (set_count(call, &size, arena_substring(&call->arena, rest, length)))
-            shape_append(&given.shape, size, &call->error);
-        rest += length + (rest[length] && rest[length + 1]);
-    }
-    PUSH(&call->arena, ((Sizes *)field)->shapes, given);
-    return !call->error.failed && shape_validate(&given.shape, &call->error);
+    if (given.name && shape_parse(value, &given.shape, &call->error))
+        PUSH(&call->arena, ((Sizes *)field)->shapes, given);
+    return !call->error.failed;
 }
 
 #define FIELD(name) offsetof(Invocation, name)

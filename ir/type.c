@@ -49,6 +49,24 @@ bool shape_validate(const Shape *shape, Error *error)
     return true;
 }
 
+bool shape_parse(const char *text, Shape *shape, Error *error)
+{
+    Arena scratch = {0};
+    *shape = (Shape){0};
+    while (*text && !error->failed) {
+        size_t length = strcspn(text, "x");
+        const char *word = arena_substring(&scratch, text, length);
+        Dim size = 0;
+        if (parse_int(word, &size) && size >= 0)
+            shape_append(shape, size, error);
+        else
+            error_set(error, "'%s' is not a whole number of 0 or more", word);
+        text += length + (text[length] && text[length + 1]);
+    }
+    arena_free(&scratch);
+    return !error->failed && shape_validate(shape, error);
+}
+
 bool types_equal(const Type *a, const Type *b)
 {
     return a->dtype == b->dtype && shapes_equal(&a->shape, &b->shape) &&

@@ -24,6 +24,9 @@ bool shape_append(Shape *shape, Dim dim, Error *error);
 // Refuses a negative size, and more than MAX_ELEMENTS. After it, shape_count cannot overflow.
 bool shape_validate(const Shape *shape, Error *error);
 
+// Reads 1x3x224x224. An empty text is a scalar's shape.
+bool shape_parse(const char *text, Shape *shape, Error *error);
+
 bool types_equal(const Type *a, const Type *b);
 bool types_conflict(const Type *a, const Type *b);
 // Fills what `type` leaves open from `other`, which does not conflict with it.

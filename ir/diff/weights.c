@@ -168,7 +168,7 @@ static void list_lone_weight(Differ *d, const Vertex *weight)
     // Had a reader been given other elements, its change would account for this weight.
 
     const char *text = weight->uses
-                           ? (is_old ? "weight merged into its like" : "weight split from its like")
+                           ? (is_old ? "weight merged as a duplicate" : "weight duplicated")
                            : (is_old ? "unused weight removed" : "unused weight added");
     add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, is_old ? weight : NULL,
              is_old ? NULL : weight, text);

@@ -11,23 +11,10 @@ static bool is_input(const Model *model, const char *name)
     return false;
 }
 
-static bool parse_sizes(PassRun *run, const char *text, Shape *shape)
-{
-    while (*text) {
-        size_t length = strcspn(text, "x");
-        Dim size = 0;
-        if (!parse_int(arena_substring(&run->scratch, text, length), &size) || size < 0 ||
-            !shape_append(shape, size, &(Error){0}))
-            return false;
-        text += length + (text[length] && text[length + 1]);
-    }
-    return shape_validate(shape, &(Error){0});
-}
-
 static bool read_option(PassRun *run, const PassOption *option, Sizes *sizes)
 {
     Shape shape = {0};
-    if (!parse_sizes(run, option->text, &shape))
+    if (!shape_parse(option->text, &shape, &(Error){0}))
         return FAIL(run->error, "'%s' must be a size, or a shape such as 1x3x224x224, and is '%s'",
                     option->key, option->text);
     if (shape.rank == 1 && !is_input(run->model, option->key))

@@ -87,26 +87,11 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
     trial_begin(trial, c, &c->replay, span->value);
 }
 
-static void drop(void *frame, Value **value)
-{
-    if (*value)
-        frame_drop(frame, *value);
-}
-
-static void drop_replayed(Checker *c, const Span *span)
-{
-    EACH (node, span->nodes) {
-        node_each_use(*node, drop, &c->replay);
-        EACH (output, (*node)->outputs)
-            drop(&c->replay, output);
-    }
-}
-
 void trial_end(Trial *trial, Checker *c, const Span *replayed)
 {
     record_free(&trial->eval.record);
     if (replayed)
-        drop_replayed(c, replayed);
+        frame_drop_nodes(&c->replay, &replayed->nodes);
 }
 
 bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen)
@@ -114,7 +99,7 @@ bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen)
     replay(c, span, rules);
     *seen = c->replay.seen;
     bool computed = c->replay.held[span->value->id] != NULL;
-    drop_replayed(c, span);
+    frame_drop_nodes(&c->replay, &span->nodes);
     return computed;
 }
 

@@ -63,23 +63,6 @@ static void bind_source(void *context, Value **use)
         source->traits.copy = format_of(source->traits.dtype);
 }
 
-static void drop(void *frame, Value **value)
-{
-    if (*value)
-        frame_drop(frame, *value);
-}
-
-static void drop_region(Side *side, const Ancestry *region)
-{
-    EACH (node, region->nodes) {
-        node_each_use(*node, drop, &side->budget);
-        EACH (output, (*node)->outputs)
-            drop(&side->budget, output);
-    }
-    EACH (value, region->values)
-        drop(&side->budget, value);
-}
-
 // Leaves its last value in the side's budget frame.
 static bool compute_region(Side *side, const Ancestry *region, bool thorough, Error *error)
 {
@@ -165,8 +148,10 @@ static Judgement judge_once(Pairer *p, Pair pair, Judgement j, bool thorough)
         score_regions(p, pair, &j, &error);
     if (error.failed)
         j.reason = arena_string(&p->result->arena, error.text);
-    drop_region(&p->a, &in_a);
-    drop_region(&p->b, &in_b);
+    frame_drop_nodes(&p->a.budget, &in_a.nodes);
+    frame_drop_nodes(&p->b.budget, &in_b.nodes);
+    frame_drop(&p->a.budget, pair.a);
+    frame_drop(&p->b.budget, pair.b);
     arena_free(&scratch);
     return j;
 }

@@ -196,6 +196,17 @@ void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last
                   drop_if_finished);
 }
 
+static void drop(void *context, Value **value)
+{
+    frame_drop(((UseWalk *)context)->frame, *value);
+}
+
+void frame_drop_nodes(Frame *frame, const Nodes *nodes)
+{
+    EACH (node, *nodes)
+        each_value_of(&(UseWalk){frame, *node}, drop, drop);
+}
+
 static void note_graph(void *context, Graph *graph)
 {
     const Node **all = ((Frame *)context)->last_uses,

@@ -54,6 +54,8 @@ Held *frame_bind(Frame *frame, const Value *value, const View *view, DType dtype
 // Gives `value` a share of `held`.
 void frame_share(Frame *frame, const Value *value, const Held *held);
 void frame_drop(Frame *frame, const Value *value);
+// Drops the operands and the results of each.
+void frame_drop_nodes(Frame *frame, const Nodes *nodes);
 // What is held; or else the value's own data; or else, in MODE_SHAPES, its declared type.
 Held frame_held(const Frame *frame, Eval *e, const Value *value);
 // The same as a tensor. A complex one has a last axis of two.

@@ -40,8 +40,8 @@ def f32(*values):
 
 ROWS = "(float[6,16] x) => (float[6,16] y)"
 IMAGE = "(float[1,4,8,8] x) => (float[1,4,8,8] y)"
-SQUARE = {name: (16, 16) for name in ("w1", "w2", "w3")} | {"b1": (16,), "b2": (16,)}
-KERNELS = {name: (4, 4, 1, 1) for name in ("k1", "k2", "k3")} | {"c1": (4,), "c2": (4,)}
+SQUARE = dict.fromkeys(("w1", "w2", "w3"), (16, 16)) | {"b1": (16,), "b2": (16,)}
+KERNELS = dict.fromkeys(("k1", "k2", "k3"), (4, 4, 1, 1)) | {"c1": (4,), "c2": (4,)}
 TAIL = "r = Tanh(h) y = MatMul(r, w3)"
 NORM = """m = ReduceMean(e, last) d = Sub(e, m) q = Mul(d, d) v = ReduceMean(q, last)
           u = Add(v, eps) s = Sqrt(u) n = Div(d, s) h = Mul(n, b1)"""
