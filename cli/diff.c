@@ -3,6 +3,7 @@
 #include "cli/report/diff_report.h"
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
+#include "ir/snapshot.h"
 
 // The place of the input of that name, or SIZE_MAX.
 static size_t input_place(const Model *model, const char *name)
@@ -39,23 +40,24 @@ static bool apply_sizes(Invocation *call, Model *a, Model *b)
     return true;
 }
 
-static void put_report(Text *out, Invocation *call, const GraphDiff *diff, const Equivalence *found)
+static void put_report(Text *out, Invocation *call, const GraphDiff *diff,
+                       const EquivalenceReport *numeric)
 {
 
     DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};
 
     if (call->format == FORMAT_JSON) {
         cJSON *document = report_diff_json(&call->arena, diff, &style);
-        if (found)
-            equivalence_add_json(document, found, !call->max_tokens);
+        if (numeric)
+            equivalence_add_json(document, numeric->found, !call->max_tokens);
         json_print(out, document, true);
         text_add_char(out, '\n');
         return;
     }
-    if (found)
-        put_equivalence(out, call, NULL, &(EquivalenceReport){found, diff->a, diff->b});
+    if (numeric)
+        put_equivalence(out, call, NULL, numeric);
     // Across dialects every node differs, which says nothing.
-    if (!found || diff->a->dialect == diff->b->dialect)
+    if (!numeric || diff->a->dialect == diff->b->dialect)
         (call->format == FORMAT_MARKDOWN ? report_diff_markdown : report_diff_text)(out, diff,
                                                                                     &style);
 }
@@ -77,14 +79,23 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
     model_diff(a, b, &diff);
     Equivalence found = {0};
     ExitCode code = EXIT_ERROR;
-    if (!call->numeric || compare_numbers(call, a, b, &found)) {
+    // Comparing fills in types and sizes, which the structural report must not show.
+    EquivalenceReport numeric = {&found};
+    Model *copies[2] = {0};
+    if (call->numeric) {
+        numeric.a = copies[0] = model_snapshot(a);
+        numeric.b = copies[1] = model_snapshot(b);
+    }
+    if (!call->numeric || compare_numbers(call, copies[0], copies[1], &found)) {
         Text text = {0};
-        put_report(&text, call, &diff, call->numeric ? &found : NULL);
+        put_report(&text, call, &diff, call->numeric ? &numeric : NULL);
         if (write_result(call, &text))
             code =
                 call->numeric ? exit_code_of_equivalence(call, &found) : exit_code_of(call, &diff);
     }
     equivalence_free(&found);
+    model_free(copies[0]);
+    model_free(copies[1]);
     diff_free(&diff);
     return code;
 }

@@ -155,17 +155,31 @@ static double uniform(uint64_t stream, uint64_t draw)
     return (double)(XXH3_64bits_withSeed(&draw, sizeof draw, stream) >> 11) * 0x1p-53;
 }
 
+// As padding leaves one: ones and then zeros, with at least one of each where there is room.
+static bool mask_element(uint64_t stream, int64_t index, int64_t row_length)
+{
+    double draw = uniform(stream, (uint64_t)(index / row_length));
+    return row_length == 1 ? draw < 0.5
+                           : index % row_length <= (int64_t)(draw * (double)(row_length - 1));
+}
+
 Data *data_random(Arena *arena, DType dtype, const Shape *shape, uint64_t stream, Dim bound)
 {
+    enum { IMAGE_RANK = 3 };
     void *elements = NULL;
     Data *data = data_new(arena, dtype, shape, &elements);
-    double choices = fmin(bound ? (double)bound : 2, dtype_traits(dtype).largest + 1);
+    if (!bound && (dtype == DTYPE_U8 || dtype == DTYPE_I8) && shape->rank >= IMAGE_RANK)
+        bound = UINT8_MAX + 1;
+    double choices = fmin((double)bound, dtype_traits(dtype).largest + 1);
     for (int64_t i = 0, count = shape_count(shape); i < count; i++) {
         double first = uniform(stream, 2 * (uint64_t)i),
                second = uniform(stream, 2 * (uint64_t)i + 1);
-        Cell normal = float_cell(sqrt(-2 * log(1 - first)) * cos(2 * M_PI * second));
         element_store(elements, i, dtype,
-                      dtype_is_float(dtype) ? normal : int_cell((int64_t)(first * choices)));
+                      dtype_is_float(dtype)
+                          ? float_cell(sqrt(-2 * log(1 - first)) * cos(2 * M_PI * second))
+                      : bound ? int_cell((int64_t)(first * choices))
+                              : int_cell(mask_element(
+                                    stream, i, shape->rank ? shape->dims[shape->rank - 1] : 1)));
     }
     return data;
 }
@@ -190,6 +204,16 @@ static bool choose_shape(Model *model, const Value *input, Shape *shape, Error *
            (shape_count(shape) <= MAX_GENERATED_ELEMENTS || FAIL(error, "it is too large"));
 }
 
+void warn_of_chosen_shape(const Warnings *warnings, const Model *model, const Value *input,
+                          const Shape *chosen)
+{
+    Arena scratch = {0};
+    warn(warnings, "the input '%s' is %s, and is taken as %s; --shape or --dim chooses",
+         input->name, shape_text(&scratch, &model->symbols, &input->type.shape),
+         shape_text(&scratch, NULL, chosen));
+    arena_free(&scratch);
+}
+
 bool inputs_generate(Model *model, const Backend *backend, uint64_t seed, TensorSet *set,
                      const Warnings *warnings, Error *error)
 {
@@ -202,9 +226,7 @@ bool inputs_generate(Model *model, const Backend *backend, uint64_t seed, Tensor
         if (!choose_shape(model, input, &shape, error))
             return FAIL_AT(error, "%s: cannot make up the input '%s'", model->path, input->name);
         if (!shape_is_static(&input->type.shape))
-            warn(warnings, "the input '%s' is %s, and is taken as %s; --shape or --dim chooses",
-                 input->name, shape_text(&set->arena, &model->symbols, &input->type.shape),
-                 shape_text(&set->arena, NULL, &shape));
+            warn_of_chosen_shape(warnings, model, input, &shape);
         DType dtype = input->type.dtype;
         uint64_t stream = XXH3_64bits_withSeed(input->name, strlen(input->name), seed);
         Dim bound = dtype_is_integer(dtype) ? index_bound(model, backend, input) : 0;

@@ -34,10 +34,14 @@ bool interface_is_supported(const Model *model, Error *error);
 // Whether `data` can be this input. It may be stored in another dtype.
 bool input_accepts(const Model *model, const Value *input, const Data *data, Error *error);
 
-// Floats are standard normal. Integers are below `bound`, or 0 or 1 if that is 0.
+void warn_of_chosen_shape(const Warnings *warnings, const Model *model, const Value *input,
+                          const Shape *chosen);
+
+// Floats are standard normal. Integers are below `bound`; if that is 0, they are an 8-bit image or
+// else a padding mask.
 Data *data_random(Arena *arena, DType dtype, const Shape *shape, uint64_t stream, Dim bound);
 
 // Adds a seeded random tensor to `set` for each input without a default. An integer input stays
-// inside whatever it indexes, and is otherwise 0 or 1.
+// inside whatever it indexes.
 bool inputs_generate(Model *model, const Backend *backend, uint64_t seed, TensorSet *set,
                      const Warnings *warnings, Error *error);

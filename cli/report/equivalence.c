@@ -13,7 +13,8 @@ static const Value *subject_of(const Region *region)
 
 static size_t finding_count(const Equivalence *found)
 {
-    return found->counts[VERDICT_WRONG] + found->counts[VERDICT_OVERFLOW];
+    return found->counts[VERDICT_WRONG] + found->counts[VERDICT_IMPRECISE] +
+           found->counts[VERDICT_OVERFLOW];
 }
 
 static void put_narrowing(Text *out, const Equivalence *found)

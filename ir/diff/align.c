@@ -93,7 +93,8 @@ void pair_by_alignment(const Outline *a, const Outline *b, Alignment by,
 {
     Arena scratch = {0};
     Vertices x = line_of(&scratch, a), y = line_of(&scratch, b);
-    for (const Run *run = align(&scratch, &x, &y, by); run; run = run->before)
+    for (const Run *run = x.count && y.count ? align(&scratch, &x, &y, by) : NULL; run;
+         run = run->before)
         for (size_t back = 1; run->length >= SHORTEST_RUN && back <= run->length; back++)
             pair(context, x.items[run->a - back], y.items[run->b - back]);
     arena_free(&scratch);

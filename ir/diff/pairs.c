@@ -262,14 +262,14 @@ static void compare_types(Comparer *c, const Vertex *a)
     Differ *d = c->d;
     Edit *own = d->edit_of[a->index], *cause = own ? own : cause_among_operands(c, a);
     cause = cause ? cause : cause_among_operands(c, a->partner);
-    if (a->kind == VERTEX_INPUT && input_types_differ(c, a)) {
+    if (a->home && a->kind == VERTEX_INPUT && input_types_differ(c, a)) {
         // A region's inputs follow from the operands of its owner, which is the last to read it.
         const Vertex *owner = a->home->uses->slot == SLOT_HOME ? NULL : a->home->uses->user;
         cause = owner ? cause_among_operands(c, owner) : NULL;
         cause = cause ? cause : add_type_edit(d, a, a->value, a->partner->value);
     }
     bool trail_ends = a->kind == VERTEX_NODE;
-    for (size_t i = 0; a->kind == VERTEX_NODE && i < a->node->outputs.count; i++) {
+    for (size_t i = 0; a->node && i < a->node->outputs.count; i++) {
         const Value *x = a->node->outputs.items[i], *y = x ? d->diff->a_to_b[x->id] : NULL;
         if (!y)
             continue;

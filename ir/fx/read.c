@@ -314,6 +314,23 @@ static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
     graph->inputs.count = kept;
 }
 
+// A decomposed program lists its writes first, and any other has them added last.
+static void move_writes_last(FxReader *r, Graph *graph, const cJSON *specs)
+{
+    size_t writes = 0;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, specs) {
+        const cJSON *spec = variant(item);
+        if (!spec || !spec->string || !ends_with(spec->string, "_mutation"))
+            break;
+        writes++;
+    }
+    Values listed = graph->outputs;
+    graph->outputs = (Values){0};
+    for (size_t i = 0; i < listed.count; i++)
+        PUSH(&r->model->arena, graph->outputs, listed.items[(i + writes) % listed.count]);
+}
+
 bool fx_read_program(FxReader *r, const cJSON *program)
 {
     const cJSON *module = json_get(program, "graph_module");
@@ -330,8 +347,11 @@ bool fx_read_program(FxReader *r, const cJSON *program)
                     (long long)schema, OLDEST_SCHEMA, NEWEST_SCHEMA);
 
     r->model->graph = read_graph(r, json_get(module, "graph"), "main", 0);
-    if (r->model->graph)
+    if (r->model->graph) {
         separate_weights(r, r->model->graph, specs);
+        move_writes_last(r, r->model->graph,
+                         json_get(json_get(module, "signature"), "output_specs"));
+    }
     if (!r->error->failed)
         fx_purify_regions(r);
     if (!r->error->failed)

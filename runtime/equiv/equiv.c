@@ -124,11 +124,13 @@ static Judgement unchecked(const Value *b, const char *reason)
                        NAN, b ? b->type : TYPE_UNKNOWN, .reason = reason};
 }
 
-// Minus infinity inside a graph is a mask, and no sign of trouble.
+// Minus infinity is a mask, and no sign of trouble unless it is all that an output has.
 static bool is_spoilt(const Pairer *p, Pair pair)
 {
-    double total = entry_of(&p->a, pair.a)->total;
-    return entry_of(&p->b, pair.b)->designated ? !isfinite(total) : !(total < INFINITY);
+    const Entry *a = entry_of(&p->a, pair.a);
+    bool all_masked =
+        a->total == -INFINITY && a->sketch->distinct == 1 && a->sketch->samples[0] == -INFINITY;
+    return !(a->total < INFINITY) || (all_masked && entry_of(&p->b, pair.b)->designated);
 }
 
 static const char SPOILT[] =

@@ -9,8 +9,8 @@
 typedef struct Region {
     const Value *a, *b;     // one is NULL if the other has no counterpart
     Nodes a_nodes, b_nodes; // in execution order, without those that only make constants
-    // Holds B's value, as what was captured, against A's. Its verdict is ok, wrong, overflow or
-    // unchecked. A `wrong` one has a reason if B's node is invalid.
+    // Holds B's value, as what was captured, against A's. A finding has a reason
+    // where its elements do not show it.
     Judgement judgement;
     DType narrowed;       // what B keeps the value in, if that has fewer bits than in A
     Values other_weights; // those that B's nodes read, and that A has by name with other elements

@@ -58,7 +58,44 @@ static Values fed_inputs(Arena *arena, const Model *model, const TensorSet *inpu
     return fed;
 }
 
-// Made-up inputs must suit both graphs, so A takes the sizes that only B fixes.
+static Values only_live(Pairer *p, const Side *side, const Values *values)
+{
+    Values live = {0};
+    EACH (value, *values)
+        if (entry_of(side, *value)->live)
+            PUSH(&p->arena, live, *value);
+    return live;
+}
+
+typedef struct OpenSizes {
+    Arena *arena;
+    Map by_name;
+    Dim offer;
+} OpenSizes;
+
+static Dim size_of_symbol(void *context, const char *name)
+{
+    OpenSizes *sizes = context;
+    if (!map_get(&sizes->by_name, name))
+        map_put(sizes->arena, &sizes->by_name, arena_string(sizes->arena, name),
+                arena_copy(sizes->arena, &sizes->offer, sizeof(Dim)));
+    return *(Dim *)map_get(&sizes->by_name, name);
+}
+
+// Equal sizes would hide a swap of two axes. They go by axis and not by name, as exporters often
+// give two names to one size.
+static Shape with_sizes_chosen(Model *model, Shape shape, OpenSizes *sizes)
+{
+    static const Dim BY_AXIS[] = {3, 7, 5, 11};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        sizes->offer = BY_AXIS[axis % COUNT_OF(BY_AXIS)];
+        Dim size = dim_substitute(&model->symbols, shape.dims[axis], size_of_symbol, sizes);
+        shape.dims[axis] = dim_is_known(size) ? size : sizes->offer;
+    }
+    return shape;
+}
+
+// Made-up inputs must suit both graphs, so A first takes the sizes that only B fixes.
 static bool adopt_sizes(Pairer *p, const Pairs *inputs, Error *error)
 {
     Sizes sizes = {0};
@@ -76,6 +113,23 @@ static bool adopt_sizes(Pairer *p, const Pairs *inputs, Error *error)
             PUSH(&p->arena, sizes.shapes, wanted);
     }
     return model_apply_sizes(p->a.model, &sizes, error);
+}
+
+static bool choose_open_sizes(Pairer *p, const Values *inputs, const Warnings *warnings,
+                              Error *error)
+{
+    Model *model = p->a.model;
+    OpenSizes open = {&p->arena};
+    Sizes sizes = {0};
+    EACH (input, *inputs) {
+        const Shape *declared = &(*input)->type.shape;
+        if (shape_is_static(declared) || declared->rank == RANK_UNKNOWN)
+            continue;
+        NamedShape chosen = {(*input)->name, with_sizes_chosen(model, *declared, &open)};
+        warn_of_chosen_shape(warnings, model, *input, &chosen.shape);
+        PUSH(&p->arena, sizes.shapes, chosen);
+    }
+    return model_apply_sizes(model, &sizes, error);
 }
 
 static void pair_input(Pairer *p, Pair pair)
@@ -150,8 +204,9 @@ static void pair_weights(Pairer *p, const TensorSet *inputs)
 static void pair_outputs(Pairer *p)
 {
     const Model *a = p->a.model, *b = p->b.model;
-    Pairs pairs =
-        pair_lists(&p->arena, &a->graph->outputs, &b->graph->outputs, a->dialect == b->dialect);
+    // In FX, an output has only the name of the node that happens to make it.
+    Pairs pairs = pair_lists(&p->arena, &a->graph->outputs, &b->graph->outputs,
+                             a->dialect == DIALECT_ONNX && b->dialect == DIALECT_ONNX);
     EACH (pair, pairs) {
         PUSH(&p->arena, p->outputs, *pair);
         if (pair->b)
@@ -165,10 +220,13 @@ bool interface_pair(Pairer *p, Stimulus stimulus, TensorSet *made_up, const Warn
     Model *a = p->a.model;
     Values in_a = fed_inputs(&p->arena, a, stimulus.inputs),
            in_b = fed_inputs(&p->arena, p->b.model, stimulus.inputs);
-    Pairs inputs = pair_lists(&p->arena, &in_a, &in_b, true);
+    // An exporter may drop an input that nothing reads.
+    Values read_by_a = only_live(p, &p->a, &in_a), read_by_b = only_live(p, &p->b, &in_b);
+    Pairs inputs = in_a.count == in_b.count ? pair_lists(&p->arena, &in_a, &in_b, true)
+                                            : pair_lists(&p->arena, &read_by_a, &read_by_b, true);
     made_up->path = a->path;
     if (!stimulus.inputs &&
-        !(adopt_sizes(p, &inputs, error) &&
+        !(adopt_sizes(p, &inputs, error) && choose_open_sizes(p, &in_a, warnings, error) &&
           inputs_generate(a, p->a.exact.backend, stimulus.seed, made_up, warnings, error)))
         return false;
     EACH (input, in_a) {

@@ -5,8 +5,6 @@
 
 #define EXACT_TOLERANCE 1e-11 // relative; far above double's rounding, and far below f32's
 
-enum { MOST_ROUND_NUMBERS = 16, LONG_REGION = 256 };
-
 // Of a typical small element. A mask's huge ones must not excuse the others.
 static double smallest_magnitude(const Sketch *sketch)
 {
@@ -36,60 +34,6 @@ bool pair_is_exact(Pairer *p, Pair pair)
     return exact;
 }
 
-// Such as an exponent or a resize's scales, which noise would turn into ties.
-static bool has_only_round_numbers(const View *view)
-{
-    int64_t count = shape_count(&view->shape);
-    for (int64_t i = 0; i < count; i++)
-        if (count > MOST_ROUND_NUMBERS || fmod(view_get(view, i).f, 0.25) != 0)
-            return false;
-    return true;
-}
-
-static void bind_source(void *context, Value **use)
-{
-    Side *side = context;
-    const Value *value = *use;
-    const Entry *entry = entry_of(side, value);
-    const Held *held = entry->stand_in ? entry->stand_in : held_by(side, value);
-    if (held && (entry->partner || !value->producer))
-        frame_share(&side->budget, value, held);
-    else
-        side_hold_weight(&side->budget, value);
-    // A weight that only one graph has was made from the other's, and rounded.
-    Held *source = side->budget.held[value->id];
-    if (source && value->data && !entry->partner && dtype_is_float(source->value.view.dtype) &&
-        !has_only_round_numbers(&source->value.view))
-        source->traits.copy = format_of(source->traits.dtype);
-}
-
-// Leaves its last value in the side's budget frame.
-static bool compute_region(Side *side, const Ancestry *region, bool thorough, Error *error)
-{
-    Arena scratch = {0};
-    Value **result = &region->values.items[region->values.count - 1];
-    const Node **last_uses =
-        region->nodes.count > LONG_REGION
-            ? graph_last_uses(&scratch, side->model,
-                              &(Graph){.nodes = region->nodes, .outputs = {result, 1, 1}})
-            : NULL;
-    side->budget.rules.thorough = thorough;
-    if (!(*result)->producer)
-        bind_source(side, result);
-    EACH (node, region->nodes) {
-        node_each_use(*node, bind_source, side);
-        if (frame_execute(&side->budget, *node, error) != OUTCOME_DONE) {
-            error_locate(error, "%s: %s", after_last(side->model->path, '/'),
-                         node_text(&scratch, *node));
-            break;
-        }
-        if (last_uses)
-            frame_drop_finished(&side->budget, *node, last_uses);
-    }
-    arena_free(&scratch);
-    return !error->failed;
-}
-
 static Expr *noise_of(Eval *e, const Tensor *x)
 {
     return t_is_float(x) ? t_noise(e, x) : x->noise;
@@ -116,16 +60,23 @@ static void give_verdict(const Pairer *p, Judgement *j)
 
 static void score_regions(Pairer *p, Pair pair, Judgement *j, Error *error)
 {
-    Eval e = frame_eval(&p->b.budget);
+    Eval e = frame_eval(&p->b.replay);
     Record *r = &e.record;
-    Tensor *b = frame_tensor(&p->b.budget, &e, pair.b),
-           *a = t_reshape(&e, frame_tensor(&p->a.budget, &e, pair.a), t_shape(b));
+    Tensor *b = frame_tensor(&p->b.replay, &e, pair.b),
+           *a = t_reshape(&e, frame_tensor(&p->a.replay, &e, pair.a), t_shape(b));
     Expr *variance = noise_add(&e, noise_of(&e, a), noise_of(&e, b));
-    if (variance) // what is equal needs no budget
+    if (variance) {
+        // What is equal needs no budget, and none excuses a NaN or an infinity that only one has.
+        Expr *decided = MAP(r, t_is_float(a) ? FN_EQUAL : FN_INT_EQUAL, a->value, b->value);
+        if (t_is_float(a))
+            decided =
+                MAP(r, FN_OR, decided,
+                    MAP(r, FN_XOR, MAP(r, FN_IS_FINITE, a->value), MAP(r, FN_IS_FINITE, b->value)));
         variance =
-            MAP(r, FN_SELECT, MAP(r, t_is_float(a) ? FN_EQUAL : FN_INT_EQUAL, a->value, b->value),
+            MAP(r, FN_SELECT, decided,
                 MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, variance), variance, expr_float(r, 0)),
                 variance);
+    }
     if (record_score(r, a->value, variance, b->value, &j->tally))
         give_verdict(p, j);
     else
@@ -138,20 +89,18 @@ static void score_regions(Pairer *p, Pair pair, Judgement *j, Error *error)
     record_free(r);
 }
 
-static Judgement judge_once(Pairer *p, Pair pair, Judgement j, bool thorough)
+Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how)
 {
+    j = (Judgement){j.value, VERDICT_UNCHECKED, NAN, NAN, j.captured, j.expected};
     Arena scratch = {0};
     Error error = {0};
     Ancestry in_a = side_trace(&p->a, &scratch, pair.a), in_b = side_trace(&p->b, &scratch, pair.b);
-    if (compute_region(&p->a, &in_a, thorough, &error) &&
-        compute_region(&p->b, &in_b, thorough, &error))
+    if (replay_begin(&p->a, &in_a, how, &error) && replay_begin(&p->b, &in_b, how, &error))
         score_regions(p, pair, &j, &error);
     if (error.failed)
         j.reason = arena_string(&p->result->arena, error.text);
-    frame_drop_nodes(&p->a.budget, &in_a.nodes);
-    frame_drop_nodes(&p->b.budget, &in_b.nodes);
-    frame_drop(&p->a.budget, pair.a);
-    frame_drop(&p->b.budget, pair.b);
+    replay_end(&p->a, &in_a);
+    replay_end(&p->b, &in_b);
     arena_free(&scratch);
     return j;
 }
@@ -200,6 +149,6 @@ Judgement pair_judge(Pairer *p, Pair pair)
         j.score = j.resolution = 0;
         return j;
     }
-    Judgement quick = judge_once(p, pair, j, false);
-    return verdict_is_finding(quick.verdict) ? judge_once(p, pair, j, true) : quick;
+    Judgement quick = pair_score(p, pair, j, REPLAY_BUDGET);
+    return verdict_is_finding(quick.verdict) ? pair_score(p, pair, j, REPLAY_THOROUGH) : quick;
 }

@@ -150,7 +150,8 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
         Guess guess = {listing->value, sketch_distance(a->sketch, &sketch)};
         bool has_nearer_match = !entry->blocked && 2 * a->nearest < guess.distance;
         if (guesses.count < MOST_GUESSES && guess.value != namesake && is_open(p, guess.value) &&
-            !isinf(guess.distance) && !has_nearer_match)
+            !isinf(guess.distance) && !has_nearer_match &&
+            !(b->data && sketch.count == 1 && a->varies))
             guesses.items[guesses.count++] = guess;
     }
     return guesses;

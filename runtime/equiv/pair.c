@@ -51,21 +51,23 @@ void pair_save(Pairer *p, Pair pair)
 void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
 {
     Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
+    Judgement *kept = judgement ? arena_copy(&p->arena, judgement, sizeof *judgement) : NULL;
+    bool agrees = judgement && judgement->verdict == VERDICT_OK;
     bool is_landmark = !judgement || !a->sketch || !sketch_says_little(a->sketch);
-    if (p->probing) {
+    if (p->probing)
         pair_save(p, pair);
-    } else if (judgement && judgement->verdict == VERDICT_OK && is_landmark) {
+    if (!p->probing && agrees)
+        pair_doubt(p, pair, kept);
+    if (!p->probing && agrees && is_landmark)
         cover(p, pair.a);
-    }
-    make_stand_in(p, pair, judgement && judgement->verdict == VERDICT_OK && judgement->score > 0,
-                  &b->stand_in);
+    make_stand_in(p, pair, agrees && judgement->score > 0, &b->stand_in);
     a->partner = pair.b;
     b->partner = pair.a;
     b->blocked = a->blocked;
     b->invalid = false;
     b->stretch =
         (Stretch){.cursor = b->varies && is_landmark ? place_of(&p->a, pair.a) : b->stretch.cursor};
-    b->judgement = judgement ? arena_copy(&p->arena, judgement, sizeof *judgement) : NULL;
+    b->judgement = kept;
     b->identity = a->identity;
     if (holds_tensor(b->stand_in)) {
         Type own = held_type(b->stand_in), its = held_type(held_by(&p->a, pair.a));

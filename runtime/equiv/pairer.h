@@ -53,7 +53,7 @@ typedef struct Entry {
 typedef struct Side {
     Model *model;
     Frame exact;  // without noise
-    Frame budget; // holds one region at a time
+    Frame replay; // holds one region at a time
     Tracer tracer;
     Entry *entries; // by value id
     Map by_name;
@@ -79,7 +79,8 @@ typedef struct Pairer {
     VEC(Pair) outputs;           // either may be NULL
     double near;                 // no two values that are further apart are taken to be the same
     bool same_opsets;
-    bool probing; // pairs are tentative
+    bool has_rounded_all, bears_rounding; // of B, once a region has given cause to try
+    bool probing;                         // pairs are tentative
     VEC(Undo) undos;
     unsigned probes;
     Values held; // those that B's exact frame may hold
@@ -115,8 +116,6 @@ void side_hold_weight(Frame *frame, const Value *value);
 bool side_needs(const Side *side, const Node *node);
 // Back to the values that have partners.
 Ancestry side_trace(Side *side, Arena *arena, const Value *value);
-// Why an operand cannot be computed, or NULL.
-const char *side_blocked(const Side *side, const Node *node);
 // Computes the node in the exact frame, or says in its results' entries why that cannot be done.
 bool side_execute(Side *side, const Node *node, Arena *reasons);
 // Of the node's result at `position`: its operator and attributes, and its operands' identities.
@@ -154,11 +153,33 @@ Listings reference_around(const Pairer *p, int64_t count, size_t place, size_t b
 bool interface_pair(Pairer *p, Stimulus stimulus, TensorSet *made_up, const Warnings *warnings,
                     Error *error);
 
+// replay.c
+typedef enum Replay {
+    REPLAY_BUDGET,
+    REPLAY_THOROUGH,
+    REPLAY_OTHER_BRANCH, // of each If, with budgets
+    REPLAY_ROUNDED,      // as a correct runtime would
+    REPLAY_EXACT,        // without noise
+    REPLAY_LARGER        // likewise, from activations that are LARGER_BY times as large
+} Replay;
+
+enum { LARGER_BY = 16 };
+
+// Leaves the region's last value in the side's replay frame. replay_end must follow either way.
+bool replay_begin(Side *side, const Ancestry *region, Replay how, Error *error);
+void replay_end(Side *side, const Ancestry *region);
+// Whether it is a paired float that follows the inputs, and is no mask.
+bool is_activation(const Side *side, const Value *value);
+
+// doubts.c: of a pair that agrees. Changes the verdict if these inputs hide a difference.
+void pair_doubt(Pairer *p, Pair pair, Judgement *j);
+
 // judge.c. B's exact frame holds `pair.b`.
 // Whether the two are the same to double precision.
 bool pair_is_exact(Pairer *p, Pair pair);
-// Computes both regions again, with their budgets.
 Judgement pair_judge(Pairer *p, Pair pair);
+// Its last step, which computes both regions again with their budgets. `j` gives the types.
+Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how);
 
 // pair.c
 // `judgement` is NULL for a pair that needs none.

@@ -32,7 +32,7 @@ void side_open(Side *side, Model *model, const Backend *backend)
     Rules rules = {
         .mode = MODE_BUDGET, .limited_range = true, .wide_numbers = model->dialect == DIALECT_FX};
     frame_open(&side->exact, model, backend, rules);
-    frame_open(&side->budget, model, backend, rules);
+    frame_open(&side->replay, model, backend, rules);
     side->exact.drops_noise = true;
     side->tracer = tracer_for(&side->exact.arena, model);
     side->entries = NEW_ARRAY(&side->exact.arena, Entry, model->value_count);
@@ -47,7 +47,7 @@ void side_close(Side *side)
 {
     for (size_t id = 0; id < side->model->value_count; id++)
         held_assign(&side->entries[id].stand_in, NULL);
-    frame_close(&side->budget);
+    frame_close(&side->replay);
     frame_close(&side->exact);
 }
 
@@ -79,6 +79,7 @@ Ancestry side_trace(Side *side, Arena *arena, const Value *value)
 typedef struct Operands {
     const Side *side;
     const char *blocked;
+    bool invalid;
     uint64_t digest;
 } Operands;
 
@@ -86,15 +87,11 @@ static void note_operand(void *context, Value **use)
 {
     Operands *operands = context;
     const Entry *entry = entry_of(operands->side, *use);
-    operands->blocked = operands->blocked ? operands->blocked : entry->blocked;
+    if (!operands->blocked) {
+        operands->blocked = entry->blocked;
+        operands->invalid = entry->invalid;
+    }
     operands->digest = digest_mix(operands->digest, entry->identity);
-}
-
-const char *side_blocked(const Side *side, const Node *node)
-{
-    Operands operands = {side};
-    node_each_use(node, note_operand, &operands);
-    return operands.blocked;
 }
 
 uint64_t side_derivation(const Side *side, const Node *node, size_t position)
@@ -107,15 +104,18 @@ uint64_t side_derivation(const Side *side, const Node *node, size_t position)
 bool side_execute(Side *side, const Node *node, Arena *reasons)
 {
     Error error = {0};
-    const char *blocked = side_blocked(side, node);
-    Outcome outcome = blocked ? OUTCOME_UNSUPPORTED : frame_execute(&side->exact, node, &error);
+    Operands operands = {side};
+    node_each_use(node, note_operand, &operands);
+    const char *blocked = operands.blocked;
+    bool invalid =
+        blocked ? operands.invalid : frame_execute(&side->exact, node, &error) == OUTCOME_INVALID;
     if (error.failed)
         blocked = arena_format(reasons, "%s: %s: %s", after_last(side->model->path, '/'),
                                node_text(reasons, node), error.text);
     EACH (output, node->outputs)
         if (*output) {
             entry_of(side, *output)->blocked = blocked;
-            entry_of(side, *output)->invalid = outcome == OUTCOME_INVALID;
+            entry_of(side, *output)->invalid = invalid;
         }
     return !blocked;
 }

@@ -162,7 +162,8 @@ Helds region_choose(Call *c, const Held *condition, const Graph *if_true, const 
                     Helds inputs)
 {
     Dim truth = region_condition(c, condition);
-    Helds results = region_results(c, truth ? if_true : if_false, inputs);
+    bool takes_first = (truth != 0) != c->e->rules.takes_other_branch;
+    Helds results = region_results(c, takes_first ? if_true : if_false, inputs);
     if (dim_is_known(truth))
         return results;
     Helds others = helds_new(c->e, results.count);

@@ -31,6 +31,7 @@ typedef struct Rules {
     bool wide_numbers;       // but a plain number keeps the range of the working precision
     bool thorough;           // with the costly terms, which matter only to what would fail
     bool counts_empty_rows;  // of each softmax
+    bool takes_other_branch; // at each If
 } Rules;
 
 // The shared lowerings, as a record names them.

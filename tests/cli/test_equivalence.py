@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from graphs import EXAMPLE, normal, write_tensors
 from harness import irlens, refusal
 from rewrites import REWRITES, ROWS, SQUARE, TAIL, build, f32, renamed
@@ -219,3 +220,73 @@ def test_what_cannot_be_compared_is_refused(tmp_path):
     assert "--verify" in refusal("opt", a, "--inputs", inputs)
     irlens("dump", EXAMPLE, "--style", "autodeploy", "-o", tmp_path / "dump.txt")
     assert "AutoDeploy" in refusal("diff", EXAMPLE, tmp_path / "dump.txt", "--numeric")
+
+
+def test_a_formula_that_rounding_ruins_is_a_finding_unless_it_does_no_harm(tmp_path):
+    weights = SQUARE | {"far": f32(1e9)}
+    detour = "p = Add(x, far) h = Sub(p, far) "
+    a, b = pair(tmp_path, "h = Identity(x) " + TAIL, detour + TAIL, weights)
+    assert np.abs(in_onnx_runtime(a) - in_onnx_runtime(b)).max() > 0.1
+    assert [r["verdict"] for r in numeric(a, b, status=1)["regions"]] == ["imprecise"]
+    slight = "s = Div(h, far) y = Add(x, s)"
+    a, b = pair(tmp_path, "h = Identity(x) " + slight, detour + slight, weights)
+    assert np.abs(in_onnx_runtime(a) - in_onnx_runtime(b)).max() < 1e-6
+    assert numeric(a, b, status=0)["equivalent"]
+
+
+def test_a_clip_that_the_inputs_never_reach_is_not_taken_as_a_relu(tmp_path):
+    weights = SQUARE | {"zero": np.float32(0), "six": np.float32(6)}
+    a, b = pair(tmp_path, "h = Clip(x, zero, six) " + TAIL, "h = Relu(x) " + TAIL, weights)
+    assert "16 times as large" in numeric(a, b, status=3)["regions"][0]["reason"]
+    inputs = write_tensors(tmp_path, {"x": 9 * normal(6, 16)})
+    assert numeric(a, b, "--inputs", inputs, status=1)["first"] == {"a": "h", "b": "h"}
+
+
+def test_a_row_that_no_input_looks_up_is_not_taken_as_equal(tmp_path):
+    table, signature = normal(5000, 16), "(int64[3] x) => (float[3,16] y)"
+    a = build(tmp_path / "a.onnx", signature, "y = Gather(table, x)", {"table": table})
+    table[7] = 0
+    b = build(tmp_path / "b.onnx", signature, "y = Gather(table, x)", {"table": table})
+    assert "do not reach" in numeric(a, b, status=3)["regions"][0]["reason"]
+
+
+def test_the_branch_that_is_not_taken_is_judged_too(tmp_path):
+    body = """s = ReduceSum<keepdims=0>(x) c = Less(s, far)
+              y = If(c) <then_branch = t () => (float[6,16] u) {{ u = Relu(x) }},
+                         else_branch = e () => (float[6,16] v) {{ v = {}(x) }}>"""
+    a, b = pair(tmp_path, body.format("Tanh"), body.format("Neg"), {"far": np.float32(1e9)})
+    assert numeric(a, a, status=0)["equivalent"]
+    assert "do not take" in numeric(a, b, status=1)["regions"][-1]["reason"]
+
+
+def test_open_sizes_differ_so_that_a_swap_of_axes_shows(tmp_path):
+    signature = "(float[n,m] x) => (float[n,m] y)"
+    swapped = "t = Transpose(x) s = Shape(t) r = Reshape(x, s) y = Relu(r)"
+    a, b = pair(tmp_path, "y = Relu(x)", swapped, signature=signature)
+    assert numeric(a, b, status=1)["first"] == {"a": "y", "b": "y"}
+
+
+def test_inputs_that_exchange_their_names_are_not_equivalent(tmp_path):
+    a = build(tmp_path / "a.onnx", "(float[4] x, float[4] w) => (float[4] y)", "y = Sub(x, w)", {})
+    b = build(tmp_path / "b.onnx", "(float[4] w, float[4] x) => (float[4] y)", "y = Sub(w, x)", {})
+    assert numeric(a, b, status=1)["first"] == {"a": "y", "b": "y"}
+
+
+def test_a_program_with_a_write_and_an_idle_input_equals_its_other_forms(tmp_path):
+    class Counter(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.ones(4))
+
+        def forward(self, idle, x):
+            y = x * self.total
+            self.total.add_(x)
+            return y
+
+    program = torch.export.export(Counter(), (torch.randn(4), torch.randn(4)))
+    torch.export.save(program, tmp_path / "a.pt2")
+    torch.export.save(program.run_decompositions(), tmp_path / "b.pt2")
+    assert numeric(tmp_path / "a.pt2", tmp_path / "b.pt2", status=0)["equivalent"]
+    # An export has neither the input nor the write, and that leaves the write unchecked.
+    export = build(tmp_path / "b.onnx", "(float[4] i) => (float[4] y)", "y = Identity(i)", {})
+    assert numeric(tmp_path / "a.pt2", export, status=3)["first"] is None
