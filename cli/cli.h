@@ -1,7 +1,11 @@
 // What the commands share. Only this folder prints, exits or reads the environment.
 #pragma once
 
+#include "cli/compare_flags.h"
+#include "cli/picture_flags.h"
+#include "cli/quant_flags.h"
 #include "cli/report/equivalence.h"
+#include "cli/tensor_flags.h"
 #include "runtime/check/check.h"
 #include "runtime/device/device.h"
 
@@ -34,6 +38,11 @@ typedef struct Invocation {
     bool all, allow_partial, quiet, help;
     bool verify, dump_changed, numeric, fold, operand_types, summary;
 
+    CompareFlags compare;
+    PictureFlags picture;
+    QuantFlags quant;
+    TensorFlags tensor;
+
     Backend cpu;
     Warnings warnings;
     Model *model;
@@ -59,9 +68,11 @@ typedef struct Command {
     const char *formats; // those that --format may name, likewise
 } Command;
 
-#define COMMANDS(X)  \
-    X(CHECK_COMMAND) \
-    X(DIFF_COMMAND) X(DUMP_COMMAND) X(LINT_COMMAND) X(OPT_COMMAND) X(RUN_COMMAND) X(LIST_COMMAND)
+#define COMMANDS(X)                                                                                \
+    X(CHECK_COMMAND)                                                                               \
+    X(COMPARE_COMMAND)                                                                             \
+    X(DIFF_COMMAND) X(DUMP_COMMAND) X(LINT_COMMAND) X(OPT_COMMAND) X(QUANT_COMMAND) X(RUN_COMMAND) \
+        X(SHOW_COMMAND) X(LIST_COMMAND)
 
 #define X(command) extern const Command command;
 COMMANDS(X)

@@ -1,20 +1,10 @@
-#include "cli/cli.h"
-
-#include <stddef.h>
+#include "cli/flags.h"
 
 enum { MAX_THREADS = 1024 };
 
 static const char SHARED_FLAGS[] = "--device --threads --color --quiet --help";
 
-typedef struct Flag {
-    const char *name;
-    const char *placeholder; // NULL if it takes no value
-    const char *help;
-    bool (*set)(Invocation *call, void *field, const char *value);
-    size_t field;
-} Flag;
-
-static bool set_true(Invocation *call, void *field, const char *value)
+bool set_true(Invocation *call, void *field, const char *value)
 {
     (void)call;
     (void)value;
@@ -22,19 +12,19 @@ static bool set_true(Invocation *call, void *field, const char *value)
     return true;
 }
 
-static bool set_string(Invocation *call, void *field, const char *value)
+bool set_string(Invocation *call, void *field, const char *value)
 {
     *(const char **)field = value;
     return value[0] || FAIL(&call->error, "its value is empty");
 }
 
-static bool add_string(Invocation *call, void *field, const char *value)
+bool add_string(Invocation *call, void *field, const char *value)
 {
     PUSH(&call->arena, *(Strings *)field, value);
     return set_string(call, &value, value);
 }
 
-static bool set_count(Invocation *call, void *field, const char *value)
+bool set_count(Invocation *call, void *field, const char *value)
 {
     return (parse_int(value, field) && *(int64_t *)field >= 0) ||
            FAIL(&call->error, "'%s' is not a whole number of 0 or more", value);
@@ -46,7 +36,7 @@ static bool set_threads(Invocation *call, void *field, const char *value)
            (call->threads <= MAX_THREADS || FAIL(&call->error, "the limit is %d", MAX_THREADS));
 }
 
-static bool choose(Invocation *call, int *field, const char *value, const char *choices)
+bool choose(Invocation *call, int *field, const char *value, const char *choices)
 {
     *field = word_index(choices, value);
     return *field >= 0 || FAIL(&call->error, "'%s' is not one of: %s", value, choices);
@@ -122,9 +112,7 @@ static bool add_shape(Invocation *call, void *field, const char *value)
     return !call->error.failed;
 }
 
-#define FIELD(name) offsetof(Invocation, name)
-
-static const Flag FLAGS[] = {
+static const Flag GENERAL_FLAGS[] = {
     {"-o", "FILE", "where to write the result", set_string, FIELD(output)},
     {"--format", "FORMAT", "the form of the result:", set_format, FIELD(format)},
     {"--numeric", NULL, "run both graphs, and judge each region that was rewritten", set_true,
@@ -170,7 +158,20 @@ static const Flag FLAGS[] = {
     {"--quiet", NULL, "print no warnings, and of a text report only the summary", set_true,
      FIELD(quiet)},
     {"--help", NULL, "show this", set_true, FIELD(help)},
+    {0},
 };
+
+static const Flag *const TABLES[] = {COMPARE_FLAGS, PICTURE_FLAGS, QUANT_FLAGS, TENSOR_FLAGS,
+                                     GENERAL_FLAGS};
+
+static const Flag *find_flag(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Flag *flag = TABLES[i]; flag->name; flag++)
+            if (same(flag->name, name))
+                return flag;
+    return NULL;
+}
 
 static bool takes(const Command *command, const char *flag)
 {
@@ -184,10 +185,8 @@ static bool parse_flag(Invocation *call, const Command *command, char ***next)
     const char *name = equals ? arena_substring(&call->arena, word, (size_t)(equals - word)) : word;
     const char *value = equals ? equals + 1 : NULL;
     name = same(name, "-h") ? "--help" : name;
-    const Flag *flag = FLAGS;
-    while (flag < FLAGS + COUNT_OF(FLAGS) && !same(flag->name, name))
-        flag++;
-    if (flag == FLAGS + COUNT_OF(FLAGS) || !takes(command, name))
+    const Flag *flag = find_flag(name);
+    if (!flag || !takes(command, name))
         return FAIL(&call->error, "%s has no flag %s; see irlens %s --help", command->name, name,
                     command->name);
 
@@ -229,10 +228,11 @@ void print_command_help(Text *out, const Command *command)
 {
     text_format(out, "usage: irlens %s %s [FLAG...]\n\n%s\n\n", command->name, command->operands,
                 command->summary);
-    for (const Flag *flag = FLAGS; flag < FLAGS + COUNT_OF(FLAGS); flag++)
-        if (takes(command, flag->name))
-            text_format(out, "  %s %-*s %s%s%s\n", flag->name, 30 - (int)strlen(flag->name),
-                        flag->placeholder ? flag->placeholder : "", flag->help,
-                        flag->set == set_format ? " " : "",
-                        flag->set == set_format ? command->formats : "");
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Flag *flag = TABLES[i]; flag->name; flag++)
+            if (takes(command, flag->name))
+                text_format(out, "  %s %-*s %s%s%s\n", flag->name, 30 - (int)strlen(flag->name),
+                            flag->placeholder ? flag->placeholder : "", flag->help,
+                            flag->set == set_format ? " " : "",
+                            flag->set == set_format ? command->formats : "");
 }

@@ -17,7 +17,7 @@ static void print_usage(Text *out)
                   "wrong numbers.\n\n");
     for (size_t i = 0; i < COUNT_OF(ALL_COMMANDS); i++) {
         const Command *command = ALL_COMMANDS[i];
-        text_format(out, "  %-5s %-19s %s\n", command->name, command->operands, command->summary);
+        text_format(out, "  %-7s %-19s %s\n", command->name, command->operands, command->summary);
     }
     text_add(out,
              "\nMODEL is ONNX, a .pt2 or its JSON, or IR text. TENSORS is a safetensors or .pb "

@@ -1,0 +1,3 @@
+#include "cli/flags.h"
+
+const Flag COMPARE_FLAGS[] = {{0}};

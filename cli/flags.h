@@ -1,0 +1,26 @@
+// The tables of flags. A command takes those that its row names.
+#pragma once
+
+#include "cli/cli.h"
+
+#include <stddef.h>
+
+typedef struct Flag {
+    const char *name;
+    const char *placeholder; // NULL if it takes no value
+    const char *help;
+    bool (*set)(Invocation *call, void *field, const char *value);
+    size_t field;
+} Flag;
+
+#define FIELD(name) offsetof(Invocation, name)
+
+// Each ends with a row that has no name.
+extern const Flag COMPARE_FLAGS[], PICTURE_FLAGS[], QUANT_FLAGS[], TENSOR_FLAGS[];
+
+bool set_true(Invocation *call, void *field, const char *value);
+bool set_string(Invocation *call, void *field, const char *value);
+bool add_string(Invocation *call, void *field, const char *value);
+bool set_count(Invocation *call, void *field, const char *value);
+// Sets `*field` to the place of `value` among `choices`, which have spaces between.
+bool choose(Invocation *call, int *field, const char *value, const char *choices);

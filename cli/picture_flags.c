@@ -1,0 +1,3 @@
+#include "cli/flags.h"
+
+const Flag PICTURE_FLAGS[] = {{0}};

@@ -1,0 +1,3 @@
+#include "cli/flags.h"
+
+const Flag QUANT_FLAGS[] = {{0}};

@@ -1,0 +1,3 @@
+#include "cli/flags.h"
+
+const Flag TENSOR_FLAGS[] = {{0}};
