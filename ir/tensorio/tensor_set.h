@@ -15,6 +15,8 @@ typedef struct TensorSet {
     Arena arena;
     const char *path;
     NamedTensors tensors; // as they were added, or as they lie in their files
+    bool in_execution_order;
+    Map metadata; // the strings that its files say of themselves, by key
     VEC(const char *) files;
     Map by_name;
 } TensorSet;
