@@ -1,26 +1,12 @@
 #include "cli/report/history.h"
 #include "cli/report/phrases.h"
 
-static void put_code(Text *out, const char *string)
-{
-    size_t longest = 0;
-    for (const char *c = string; (c = strchr(c, '`')); c += strspn(c, "`"))
-        longest = MAX(longest, strspn(c, "`"));
-    for (size_t i = 0; i <= longest; i++)
-        text_add_char(out, '`');
-    text_add(out, longest ? " " : "");
-    text_add_printable(out, string);
-    text_add(out, longest ? " " : "");
-    for (size_t i = 0; i <= longest; i++)
-        text_add_char(out, '`');
-}
-
 // Frees `outcome`.
 static void end_item(Text *out, Text *outcome)
 {
     if (outcome->length) {
         text_add(out, ": ");
-        put_code(out, outcome->chars);
+        put_markdown_code(out, outcome->chars);
     }
     text_add_char(out, '\n');
     text_free(outcome);
@@ -30,7 +16,7 @@ static void put_step(Text *out, const HistoryReport *report, const Step *step)
 {
     (void)report;
     text_add(out, "- ");
-    put_code(out, step_title(step));
+    put_markdown_code(out, step_title(step));
     if (step->state != STEP_UNREADABLE) {
         text_add(out, ", ");
         put_count(out, (int64_t)step->nodes, "node");
@@ -45,7 +31,7 @@ static void put_event(Text *out, const HistoryReport *report, const Event *event
 {
     (void)report;
     text_add(out, "- ");
-    put_code(out, step_title(event->step));
+    put_markdown_code(out, step_title(event->step));
     Text outcome = {0};
     put_event_outcome(&outcome, event);
     end_item(out, &outcome);
@@ -59,5 +45,5 @@ static void put_event(Text *out, const HistoryReport *report, const Event *event
 
 void report_history_markdown(Text *out, const HistoryReport *report)
 {
-    history_lay_out(out, report, &(HistoryFormat){put_step, put_event, put_code, "\n"});
+    history_lay_out(out, report, &(HistoryFormat){put_step, put_event, put_markdown_code, "\n"});
 }

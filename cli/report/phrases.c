@@ -48,3 +48,28 @@ void put_number(Text *out, double number, double other)
         text_format(out, "%.*g", isfinite(closeness) ? (int)fmin(17, fmax(4, closeness + 3)) : 6,
                     number);
 }
+
+void put_markdown_code(Text *out, const char *string)
+{
+    size_t longest = 0;
+    for (const char *c = string; (c = strchr(c, '`')); c += strspn(c, "`"))
+        longest = MAX(longest, strspn(c, "`"));
+    for (size_t i = 0; i <= longest; i++)
+        text_add_char(out, '`');
+    text_add(out, longest ? " " : "");
+    text_add_printable(out, string);
+    text_add(out, longest ? " " : "");
+    for (size_t i = 0; i <= longest; i++)
+        text_add_char(out, '`');
+}
+
+void put_markdown_cell(Text *out, const char *string)
+{
+    Text code = {0};
+    put_markdown_code(&code, string);
+    for (size_t i = 0; i < code.length; i++) {
+        text_add(out, code.chars[i] == '|' ? "\\" : "");
+        text_add_char(out, code.chars[i]);
+    }
+    text_free(&code);
+}

@@ -17,3 +17,7 @@ void put_count(Text *out, int64_t count, const char *noun);
 void put_index(Text *out, const Shape *shape, int64_t position);
 // With enough digits to tell it from `other`.
 void put_number(Text *out, double number, double other);
+
+// A name as Markdown code, and the same inside a table.
+void put_markdown_code(Text *out, const char *string);
+void put_markdown_cell(Text *out, const char *string);
