@@ -106,7 +106,9 @@ static bool add_dim(Invocation *call, void *field, const char *value)
 
 static bool add_shape(Invocation *call, void *field, const char *value)
 {
-    NamedShape given = {split_assignment(call, &value)};
+    // With no model to size, a shape without a name is that of any raw tensor.
+    bool is_for_any = !strchr(value, '=') && word_index(call->command->flags, "--dim") < 0;
+    NamedShape given = {is_for_any ? "" : split_assignment(call, &value)};
     if (given.name && shape_parse(value, &given.shape, &call->error))
         PUSH(&call->arena, ((Sizes *)field)->shapes, given);
     return !call->error.failed;
@@ -147,7 +149,8 @@ static const Flag GENERAL_FLAGS[] = {
     {"--all", NULL, "write the inputs and every intermediate too, as a capture", set_true,
      FIELD(all)},
     {"--seed", "N", "the seed of random inputs (default: 0)", set_count, FIELD(seed)},
-    {"--shape", "NAME=1x3x224x224", "the shape of an input", add_shape, FIELD(sizes)},
+    {"--shape", "NAME=1x3x224x224", "the shape of an input, or of raw elements", add_shape,
+     FIELD(sizes)},
     {"--dim", "NAME=N", "the value of a symbolic size", add_dim, FIELD(sizes)},
     {"--device", "auto|cpu|cuda[:N]",
      "where to compute (default: a GPU that works, or else the CPU)", set_device, FIELD(device)},
