@@ -20,6 +20,20 @@ static void add_sizes(Text *out, Arena *arena, const Sizes *sizes)
     }
 }
 
+static void add_tensor_flags(Text *out, const TensorFlags *flags)
+{
+    EACH (dtype, flags->dtypes) {
+        text_add(out, " --dtype");
+        add_word(out, *dtype);
+    }
+    EACH (runner, flags->runners) {
+        text_add(out, " --runner");
+        add_word(out, *runner);
+    }
+    if (flags->has_step)
+        text_format(out, " --step %lld", (long long)flags->step);
+}
+
 const char *command_again(Invocation *call)
 {
     Text text = {0};
@@ -29,6 +43,7 @@ const char *command_again(Invocation *call)
         add_word(&text, path[0] == '-' ? arena_format(&call->arena, "./%s", path) : path);
     }
     add_sizes(&text, &call->arena, &call->sizes);
+    add_tensor_flags(&text, &call->tensor);
     if (call->precision)
         text_format(&text, " --precision %s", precision_name(call->precision));
     text_add(&text, call->numeric ? " --numeric" : "");

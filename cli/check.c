@@ -2,28 +2,115 @@
 #include "cli/report/report.h"
 #include "ir/load.h"
 
-static ExitCode exit_code_of(const CheckReport *report, bool allow_partial)
-{
-    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        if (verdict_is_finding(verdict) && report->counts[verdict])
-            return EXIT_FINDINGS;
-    bool partial = report->counts[VERDICT_UNCHECKED] || report->unmatched.count;
-    return report->mismatch || (partial && !allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
-}
-
 typedef struct Checking {
     Invocation *call;
-    CheckReport report;
+    TensorSteps capture, inputs;
+    CheckReports reports;
 } Checking;
+
+static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, TensorSet *capture)
+{
+    size_t found = 0;
+    EACH (input, call->model->graph->inputs) {
+        const char *name = (*input)->name;
+        Data *data = tensor_set_find(inputs, name);
+        found += data != NULL;
+        if (data && !tensor_set_add(capture, name, data) &&
+            !data_equal(tensor_set_find(capture, name), data))
+            return FAIL(&call->error, "%s: its '%s' is not the one in %s", inputs->path, name,
+                        capture->path);
+    }
+    return found || FAIL(&call->error, "%s: none of its tensors is named as an input of %s",
+                         inputs->path, call->model->path);
+}
+
+// Some tools save the inputs apart from what they computed.
+static bool add_inputs(Checking *job)
+{
+    Invocation *call = job->call;
+    if (!load_inputs(call, call->model, &job->inputs))
+        return false;
+    size_t count = job->inputs.sets.count;
+    if (count != job->capture.sets.count)
+        return FAIL(&call->error, "%s: it has %zu step%s, and %s has %zu; choose one with --step",
+                    call->inputs, count, plural((int64_t)count), job->capture.path,
+                    job->capture.sets.count);
+    for (size_t i = 0; i < count && !call->error.failed; i++)
+        add_inputs_to_step(call, job->inputs.sets.items[i], job->capture.sets.items[i]);
+    return !call->error.failed;
+}
+
+static void free_reports(Checking *job)
+{
+    EACH (report, job->reports)
+        check_report_free(report);
+    job->reports.count = 0;
+}
 
 static bool check_on(void *context, const Backend *backend, Error *error)
 {
     (void)error;
     Checking *job = context;
-    model_check(job->call->model, &job->call->tensors, backend, job->call->precision, &job->report);
-    if (backend_failed(backend))
-        check_report_free(&job->report);
+    Invocation *call = job->call;
+    EACH (step, job->capture.sets) {
+        CheckReport report = {0};
+        model_check(call->model, *step, backend, call->precision, &report);
+        PUSH(&call->arena, job->reports, report);
+        if (backend_failed(backend)) {
+            free_reports(job);
+            break;
+        }
+    }
     return true;
+}
+
+static ExitCode exit_code_of(const CheckReport *report, bool allow_partial)
+{
+    if (report_has_findings(report))
+        return EXIT_FINDINGS;
+    return report->mismatch || (report_has_gaps(report) && !allow_partial) ? EXIT_INCOMPLETE
+                                                                           : EXIT_CLEAN;
+}
+
+// The first of those with the worst exit code.
+static size_t worst_step(const CheckReports *reports, bool allow_partial)
+{
+    size_t worst = 0;
+    for (size_t i = 1; i < reports->count; i++) {
+        ExitCode so_far = exit_code_of(&reports->items[worst], allow_partial);
+        if (worse_exit_code(so_far, exit_code_of(&reports->items[i], allow_partial)) != so_far)
+            worst = i;
+    }
+    return worst;
+}
+
+static void complain_of_mismatch(Invocation *call, const CheckReports *reports)
+{
+    EACH (report, *reports)
+        if (report->mismatch) {
+            complain("error", reports->count == 1
+                                  ? report->mismatch
+                                  : arena_format(&call->arena, "step %td of %s",
+                                                 report - reports->items, report->mismatch));
+            return;
+        }
+}
+
+static ExitCode write_report(Invocation *call, const CheckReports *reports)
+{
+    complain_of_mismatch(call, reports);
+    size_t worst = worst_step(reports, call->allow_partial);
+    Text text = {0};
+    ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
+                         command_again(call)};
+    if (call->format == FORMAT_JSON)
+        report_check_json(&text, reports);
+    else if (reports->count > 1)
+        report_check_steps_text(&text, reports, worst, &style);
+    else
+        report_check_text(&text, &reports->items[0], &style);
+    return write_result(call, &text) ? exit_code_of(&reports->items[worst], call->allow_partial)
+                                     : EXIT_ERROR;
 }
 
 static ExitCode check(Invocation *call)
@@ -33,27 +120,21 @@ static ExitCode check(Invocation *call)
         return EXIT_ERROR;
     }
     Checking job = {call};
-    if (!load_model(call) || !model_require_weight_files(call->model, &call->error) ||
-        !load_tensors(call, call->operands[1], call->model) || !protect_inputs(call) ||
-        !compute(call, check_on, &job))
-        return EXIT_ERROR;
-
-    CheckReport *report = &job.report;
-    if (report->mismatch)
-        complain("error", report->mismatch);
-    Text text = {0};
-    ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
-                         command_again(call)};
-    (call->format == FORMAT_JSON ? report_check_json : report_check_text)(&text, report, &style);
-    ExitCode code =
-        write_result(call, &text) ? exit_code_of(report, call->allow_partial) : EXIT_ERROR;
-    check_report_free(report);
+    bool checked = load_model(call) && model_require_weight_files(call->model, &call->error) &&
+                   load_steps(call, call->operands[1], &job.capture) &&
+                   (!call->inputs || add_inputs(&job)) && protect_inputs(call) &&
+                   compute(call, check_on, &job);
+    ExitCode code = checked ? write_report(call, &job.reports) : EXIT_ERROR;
+    free_reports(&job);
+    tensor_steps_free(&job.capture);
+    tensor_steps_free(&job.inputs);
     return code;
 }
 
-const Command CHECK_COMMAND = {"check",
-                               "MODEL TENSORS",
-                               "judge each value that a framework really produced",
-                               "-o --format --max-tokens --precision --allow-partial",
-                               check,
-                               "text json"};
+const Command CHECK_COMMAND = {
+    "check",
+    "MODEL TENSORS",
+    "judge each value that a framework really produced",
+    "-o --format --max-tokens --precision --allow-partial --inputs --dim " TENSOR_FLAG_NAMES,
+    check,
+    "text json"};

@@ -71,8 +71,9 @@ typedef struct Command {
 #define COMMANDS(X)                                                                                \
     X(CHECK_COMMAND)                                                                               \
     X(COMPARE_COMMAND)                                                                             \
-    X(DIFF_COMMAND) X(DUMP_COMMAND) X(LINT_COMMAND) X(OPT_COMMAND) X(QUANT_COMMAND) X(RUN_COMMAND) \
-        X(SHOW_COMMAND) X(LIST_COMMAND)
+    X(DIFF_COMMAND)                                                                                \
+    X(DUMP_COMMAND) X(LINT_COMMAND) X(OPT_COMMAND) X(QUANT_COMMAND) X(RUN_COMMAND) X(SHOW_COMMAND) \
+        X(LIST_COMMAND)
 
 #define X(command) extern const Command command;
 COMMANDS(X)
@@ -96,11 +97,13 @@ ExitCode worse_exit_code(ExitCode a, ExitCode b);
 // io.c
 // Loads the first operand, with the sizes that the flags give.
 bool load_model(Invocation *call);
-// The tensors that go with `model`.
-bool load_tensors(Invocation *call, const char *path, const Model *model);
+// Loads --inputs into the invocation's tensors. Fails if there are several steps.
+bool load_one_input_set(Invocation *call, const Model *model);
 // Does `job` where --device says. Without one, only sees that a GPU that was asked for works.
 bool compute(Invocation *call, Job job, void *context);
-// Fails if -o names a file that is being read.
+// Always fails, saying that -o names a file that is being read.
+bool refuse_to_overwrite(Invocation *call);
+// Fails if -o names a file of the model.
 bool protect_inputs(Invocation *call);
 // To -o, or to standard output. Both free `text`.
 bool write_result(Invocation *call, Text *text);

@@ -128,10 +128,10 @@ static ExitCode diff(Invocation *call)
     return code;
 }
 
-const Command DIFF_COMMAND = {
-    "diff",
-    "A [B]",
-    "what changed between two graphs, or along a folder of dumps",
-    "-o --format --numeric --inputs --seed --value --max-tokens --shape --dim --allow-partial",
-    diff,
-    "text json markdown"};
+const Command DIFF_COMMAND = {"diff",
+                              "A [B]",
+                              "what changed between two graphs, or along a folder of dumps",
+                              "-o --format --numeric --inputs --dtype --runner --step --seed "
+                              "--value --max-tokens --shape --dim --allow-partial",
+                              diff,
+                              "text json markdown"};

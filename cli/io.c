@@ -1,7 +1,6 @@
 #include "cli/cli.h"
 #include "ir/load.h"
 #include "ir/onnx/onnx.h"
-#include "ir/tensorio/test_data.h"
 #include "ir/text/ir_text.h"
 
 #include <errno.h>
@@ -22,10 +21,13 @@ bool load_model(Invocation *call)
     return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
 }
 
-bool load_tensors(Invocation *call, const char *path, const Model *model)
+bool load_one_input_set(Invocation *call, const Model *model)
 {
-    return tensor_set_load(&call->tensors, path, &call->error) &&
-           test_data_name_by_place(&call->tensors, model->graph, &call->error);
+    TensorSteps steps = {0};
+    bool loaded =
+        load_inputs(call, model, &steps) && tensor_set_adopt(&call->tensors, &steps, &call->error);
+    tensor_steps_free(&steps);
+    return loaded;
 }
 
 static bool do_nothing(void *context, const Backend *backend, Error *error)
@@ -43,14 +45,16 @@ bool compute(Invocation *call, Job job, void *context)
                           &call->warnings, &call->error);
 }
 
+bool refuse_to_overwrite(Invocation *call)
+{
+    return FAIL(&call->error, "%s: this is one of the files being read; choose another name for -o",
+                call->output);
+}
+
 bool protect_inputs(Invocation *call)
 {
-    bool is_read = call->output && tensor_set_reads(&call->tensors, call->output);
-    if (call->output && call->model)
-        is_read |= model_reads(call->model, call->output);
-    return !is_read ||
-           FAIL(&call->error, "%s: this is one of the files being read; choose another name for -o",
-                call->output);
+    return !call->output || !call->model || !model_reads(call->model, call->output) ||
+           refuse_to_overwrite(call);
 }
 
 bool write_standard_output(Text *text, Error *error)

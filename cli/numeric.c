@@ -9,7 +9,7 @@ bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
     const Warnings *warnings = call->comparisons++ ? &(Warnings){0} : &call->warnings;
     return model_require_weight_files(a, &call->error) &&
            model_require_weight_files(b, &call->error) &&
-           (!call->inputs || call->tensors.path || load_tensors(call, call->inputs, a)) &&
+           (!call->inputs || call->tensors.path || load_one_input_set(call, a)) &&
            protect_inputs(call) &&
            models_compare(a, b, stimulus, &call->cpu, warnings, found, &call->error);
 }

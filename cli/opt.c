@@ -110,7 +110,7 @@ static ExitCode opt(Invocation *call)
     return done ? progress.code : EXIT_ERROR;
 }
 
-const Command OPT_COMMAND = {
-    "opt", "MODEL", "run passes, with a dump after each",
-    "-o --passes --dump-dir --dump-changed --verify --inputs --seed --allow-partial --shape --dim",
-    opt};
+const Command OPT_COMMAND = {"opt", "MODEL", "run passes, with a dump after each",
+                             "-o --passes --dump-dir --dump-changed --verify --inputs --dtype "
+                             "--runner --step --seed --allow-partial --shape --dim",
+                             opt};

@@ -3,75 +3,92 @@
 #include "ir/load.h"
 #include "ir/tensorio/test_data.h"
 
-static bool get_inputs(Invocation *call)
+typedef struct Running {
+    Invocation *call;
+    TensorSteps inputs, results;
+    const char *device;
+} Running;
+
+static bool get_inputs(Running *job)
 {
+    Invocation *call = job->call;
     if (!interface_is_supported(call->model, &call->error))
         return false;
     if (call->inputs)
-        return load_tensors(call, call->inputs, call->model);
-    call->tensors.path = call->model->path;
-    return inputs_generate(call->model, &call->cpu, (uint64_t)call->seed, &call->tensors,
-                           &call->warnings, &call->error);
+        return load_inputs(call, call->model, &job->inputs);
+    job->inputs.path = call->model->path;
+    return inputs_generate(call->model, &call->cpu, (uint64_t)call->seed,
+                           tensor_steps_add(&job->inputs), &call->warnings, &call->error);
 }
-
-typedef struct Running {
-    Invocation *call;
-    TensorSet results;
-    const char *device;
-} Running;
 
 static bool run_on(void *context, const Backend *backend, Error *error)
 {
     Running *job = context;
     Invocation *call = job->call;
     job->device = arena_string(&call->arena, backend->name);
-    bool ran = model_run(call->model, backend, &call->tensors, call->all, &job->results, error);
+    size_t count = job->inputs.sets.count;
+    bool ran = true;
+    for (size_t i = 0; ran && i < count && !backend_failed(backend); i++) {
+        ran = model_run(call->model, backend, job->inputs.sets.items[i], call->all,
+                        tensor_steps_add(&job->results), error);
+        if (!ran && count > 1)
+            error_locate(error, "step %zu", i);
+    }
     if (backend_failed(backend))
-        tensor_set_free(&job->results);
+        tensor_steps_free(&job->results);
     return ran;
 }
 
 static bool say_what_was_written(const Running *job)
 {
     Text line = {0};
-    size_t count = job->results.tensors.count;
-    text_format(&line, "wrote %zu tensor%s, computed on %s\n", count, plural((int64_t)count),
-                job->device);
+    size_t count = 0;
+    EACH (set, job->results.sets)
+        count += (*set)->tensors.count;
+    text_format(&line, "wrote %zu tensor%s", count, plural((int64_t)count));
+    if (job->results.sets.count > 1)
+        text_format(&line, " in %zu steps", job->results.sets.count);
+    text_format(&line, ", computed on %s\n", job->device);
     return write_standard_output(&line, &job->call->error);
 }
 
 static bool has_output(Invocation *call)
 {
-    if (!call->output)
-        return FAIL(&call->error,
-                    "run needs -o OUT.safetensors or -o FOLDER, to write the outputs to");
-    // These names are kept for their own formats.
-    return !(ends_with(call->output, ".npz") || ends_with(call->output, ".json")) ||
+    return call->output || FAIL(&call->error, "run needs -o, to write the outputs to: a "
+                                              ".safetensors, .npz or .json file, or a folder");
+}
+
+static bool output_has_room(const Running *job)
+{
+    Invocation *call = job->call;
+    size_t count = job->inputs.sets.count, capacity = tensor_file_capacity(call->output);
+    return !capacity || count <= capacity ||
            FAIL(&call->error,
-                "%s: tensors are written as .safetensors, or as a folder of .pb files",
-                call->output);
+                "%s: this format holds one step, and %s has %zu; choose one with --step, or write "
+                "a .json file or a folder",
+                call->output, call->inputs, count);
 }
 
 static bool save(const Running *job)
 {
     Invocation *call = job->call;
-    return tensor_set_can_save(call->output)
-               ? tensor_set_save(&job->results, call->output, &call->error)
-               : test_data_save(&job->results, call->model->graph, &call->tensors, call->output,
+    return tensor_file_capacity(call->output)
+               ? tensor_steps_save(&job->results, call->output, &call->error)
+               : test_data_save(&job->results, call->model->graph, &job->inputs, call->output,
                                 &call->error);
 }
 
 static ExitCode run(Invocation *call)
 {
-    Error *error = &call->error;
     Running job = {call};
     bool done = has_output(call) && load_model(call) &&
-                model_require_weight_files(call->model, error) && get_inputs(call) &&
-                protect_inputs(call) && compute(call, run_on, &job) && save(&job) &&
-                (call->quiet || say_what_was_written(&job));
-    tensor_set_free(&job.results);
+                model_require_weight_files(call->model, &call->error) && get_inputs(&job) &&
+                output_has_room(&job) && protect_inputs(call) && compute(call, run_on, &job) &&
+                save(&job) && (call->quiet || say_what_was_written(&job));
+    tensor_steps_free(&job.results);
+    tensor_steps_free(&job.inputs);
     return done ? EXIT_CLEAN : EXIT_ERROR;
 }
 
 const Command RUN_COMMAND = {"run", "MODEL", "execute on the reference runtime",
-                             "-o --inputs --all --seed --shape --dim", run};
+                             "-o --inputs --all --seed --dim " TENSOR_FLAG_NAMES, run};

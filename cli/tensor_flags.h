@@ -7,13 +7,17 @@
 #define TENSOR_FLAG_NAMES "--dtype --shape --runner --step"
 
 typedef struct TensorFlags {
-    TensorHints hints;
+    VEC(const char *) dtypes, runners; // as they were given
+    Map dtype_by_name;
     bool has_step;
     int64_t step;
 } TensorFlags;
 
 struct Invocation;
 
-// Reads a file or a folder as the flags say, and fails if -o names one of its files. There is at
-// least one step. The caller frees `steps` whatever the result.
+// Reads a file or a folder as the flags say, and as values of the invocation's model if it has one.
+// Fails if -o names one of its files. There is at least one step. The caller frees `steps` whatever
+// the result.
 bool load_steps(struct Invocation *call, const char *path, TensorSteps *steps);
+// Likewise, the file that --inputs names, for `model`.
+bool load_inputs(struct Invocation *call, const Model *model, TensorSteps *steps);

@@ -27,22 +27,41 @@ static void add_judgement(cJSON *entry, const Judgement *j)
     }
 }
 
-void report_check_json(Text *out, const CheckReport *report, const ReportStyle *style)
+static void add_values(cJSON *values, const CheckReports *reports)
 {
-    (void)style;
+    EACH (report, *reports)
+        EACH (judged, report->values) {
+            cJSON *entry = json_add_object(values, NULL);
+            if (reports->count > 1)
+                json_add_int(entry, "step", report - reports->items);
+            add_judgement(entry, judged);
+        }
+}
+
+static void add_unmatched(Arena *arena, cJSON *unmatched, const CheckReports *reports)
+{
+    Map listed = {0};
+    EACH (report, *reports)
+        EACH (key, report->unmatched)
+            if (!map_put(arena, &listed, *key, *key))
+                json_add_string(unmatched, NULL, *key);
+}
+
+void report_check_json(Text *out, const CheckReports *reports)
+{
     Arena arena = {0};
     cJSON *root = json_new_document(&arena);
     json_add_string(root, "schema", "irlens.check/1");
-    json_add_string(root, "device", report->device);
+    json_add_string(root, "device", reports->items[0].device);
     cJSON *summary = json_add_object(root, "summary");
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        json_add_int(summary, verdict_name(verdict), (int64_t)report->counts[verdict]);
-    json_add_int(root, "uncovered", (int64_t)report->nodes_uncovered);
-    cJSON *values = json_add_array(root, "values"), *unmatched = json_add_array(root, "unmatched");
-    EACH (judged, report->values)
-        add_judgement(json_add_object(values, NULL), judged);
-    EACH (key, report->unmatched)
-        json_add_string(unmatched, NULL, *key);
+        json_add_int(summary, verdict_name(verdict), (int64_t)reports_count(reports, verdict));
+    size_t uncovered = 0;
+    EACH (report, *reports)
+        uncovered = MAX(uncovered, report->nodes_uncovered);
+    json_add_int(root, "uncovered", (int64_t)uncovered);
+    add_values(json_add_array(root, "values"), reports);
+    add_unmatched(&arena, json_add_array(root, "unmatched"), reports);
     json_print(out, root, true);
     text_add_char(out, '\n');
     arena_free(&arena);

@@ -11,5 +11,16 @@ typedef struct ReportStyle {
     const char *command; // one that makes the same report, for a shell
 } ReportStyle;
 
+// One for each step.
+typedef VEC(CheckReport) CheckReports;
+
 void report_check_text(Text *out, const CheckReport *report, const ReportStyle *style);
-void report_check_json(Text *out, const CheckReport *report, const ReportStyle *style);
+// The report of the step `shown`, and then a line on them all.
+void report_check_steps_text(Text *out, const CheckReports *reports, size_t shown,
+                             const ReportStyle *style);
+void report_check_json(Text *out, const CheckReports *reports);
+
+// Of all the steps.
+size_t reports_count(const CheckReports *reports, Verdict verdict);
+bool report_has_findings(const CheckReport *report);
+bool report_has_gaps(const CheckReport *report);

@@ -106,13 +106,15 @@ bool output_commit(OutputFile *file, Error *error)
 {
     if (fclose(file->stream) != 0 && !file->failure)
         file->failure = errno;
-    if (file->temporary && !file->failure && rename(file->temporary, file->target) != 0)
+    if (file->temporary && !file->failure && !error->failed &&
+        rename(file->temporary, file->target) != 0)
         file->failure = errno;
-    if (file->temporary && file->failure)
+    if (file->temporary && (file->failure || error->failed))
         unlink(file->temporary);
     arena_free(&file->arena);
-    return !file->failure ||
-           FAIL(error, "%s: cannot write: %s", file->path, strerror(file->failure));
+    if (file->failure)
+        error_set(error, "%s: cannot write: %s", file->path, strerror(file->failure));
+    return !error->failed;
 }
 
 bool file_write(const char *path, const void *bytes, size_t size, Error *error)

@@ -30,7 +30,8 @@ typedef struct OutputFile {
     int failure;           // the errno of the first write that failed
 } OutputFile;
 
-// On success the caller must call output_commit, which closes the file either way.
+// On success the caller must call output_commit, which closes the file, and discards it if
+// `error` has failed.
 bool output_open(OutputFile *file, const char *path, Error *error);
 void output_write(OutputFile *file, const void *bytes, size_t size);
 bool output_commit(OutputFile *file, Error *error);

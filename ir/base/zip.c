@@ -1,10 +1,60 @@
 #include "ir/base/zip.h"
 
 #include <limits.h>
+#include <string.h>
 #include <unzip.h>
 #include <zlib.h>
 
 enum { STORED = 0, BEST_DEFLATE_RATIO = 1032 };
+
+// minizip reads memory through these, since an archive may lie inside another file.
+typedef struct Stream {
+    Bytes bytes;
+    uint64_t position;
+} Stream;
+
+static void *stream_open(void *unused, const void *stream, int mode)
+{
+    (void)unused;
+    (void)mode;
+    return (void *)stream;
+}
+
+static uLong stream_read(void *unused, void *stream, void *target, uLong size)
+{
+    (void)unused;
+    Stream *s = stream;
+    size = MIN(size, s->bytes.size - s->position);
+    memcpy(target, s->bytes.start + s->position, size);
+    s->position += size;
+    return size;
+}
+
+static ZPOS64_T stream_tell(void *unused, void *stream)
+{
+    (void)unused;
+    return ((const Stream *)stream)->position;
+}
+
+static long stream_seek(void *unused, void *stream, ZPOS64_T offset, int origin)
+{
+    (void)unused;
+    Stream *s = stream;
+    offset += origin == ZLIB_FILEFUNC_SEEK_END   ? s->bytes.size
+              : origin == ZLIB_FILEFUNC_SEEK_CUR ? s->position
+                                                 : 0;
+    if (offset > s->bytes.size)
+        return -1;
+    s->position = offset;
+    return 0;
+}
+
+static int stream_succeed(void *unused, void *stream)
+{
+    (void)unused;
+    (void)stream;
+    return 0;
+}
 
 static bool index_current_entry(Arena *arena, unzFile archive, Bytes bytes, Zip *zip)
 {
@@ -30,10 +80,23 @@ static bool index_current_entry(Arena *arena, unzFile archive, Bytes bytes, Zip 
     return true;
 }
 
-bool zip_open(Arena *arena, const char *path, Bytes bytes, Zip *zip, Error *error)
+bool zip_starts_with(Bytes bytes, const char *name_ending)
+{
+    enum { NAME_LENGTH_AT = 26, NAME_AT = 30 };
+    if (bytes.size < NAME_AT || !bytes_start_with(bytes, "PK\x03\x04"))
+        return false;
+    size_t length = bytes.start[NAME_LENGTH_AT] | (size_t)bytes.start[NAME_LENGTH_AT + 1] << 8;
+    return length >= strlen(name_ending) && NAME_AT + length <= bytes.size &&
+           bytes_start_with(bytes_after(bytes, NAME_AT + length - strlen(name_ending)),
+                            name_ending);
+}
+
+bool zip_open(Arena *arena, Bytes bytes, Zip *zip, Error *error)
 {
     *zip = (Zip){0};
-    unzFile archive = unzOpen64(path);
+    zlib_filefunc64_def functions = {stream_open, stream_read,    NULL,          stream_tell,
+                                     stream_seek, stream_succeed, stream_succeed};
+    unzFile archive = unzOpen2_64(&(Stream){bytes}, &functions);
     if (!archive)
         return FAIL(error, "the zip archive is cut short or damaged: it has no table of contents");
     int status = unzGoToFirstFile(archive);

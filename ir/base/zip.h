@@ -3,6 +3,7 @@
 
 #include "ir/base/file.h"
 #include "ir/base/map.h"
+#include "ir/base/text.h"
 
 typedef struct ZipEntry {
     const char *name;
@@ -17,9 +18,23 @@ typedef struct Zip {
     Map by_name;
 } Zip;
 
-// `bytes` is the mapped content of `path`. The index lives in `arena`.
-bool zip_open(Arena *arena, const char *path, Bytes bytes, Zip *zip, Error *error);
+// Whether it is an archive whose first entry's name ends so. The rest may be missing.
+bool zip_starts_with(Bytes bytes, const char *name_ending);
+// The index lives in `arena`.
+bool zip_open(Arena *arena, Bytes bytes, Zip *zip, Error *error);
 // A deflated entry is unpacked into `arena`.
 bool zip_read(Arena *arena, const ZipEntry *entry, Bytes *content, Error *error);
 // Whether `content` is what the archive says that it stored. This reads every byte.
 bool zip_verify(const ZipEntry *entry, Bytes content, Error *error);
+
+// Writes stored entries to an open file. Zero-initialise all but `file` to make it.
+typedef struct ZipWriter {
+    OutputFile *file;
+    Text directory;
+    uint64_t count, offset;
+} ZipWriter;
+
+// The entry's content is `head` and then `body`. Its name is under 64 KB.
+void zip_write(ZipWriter *w, const char *name, Bytes head, Bytes body);
+// Writes the table of contents, and frees the writer.
+void zip_finish(ZipWriter *w);

@@ -142,8 +142,7 @@ bool fx_read_archive(Model *model, Bytes file, Error *error)
 {
     Zip zip;
     FxReader r = {.model = model, .zip = &zip, .error = error};
-    const ZipEntry *program =
-        zip_open(&r.scratch, model->path, file, &zip, error) ? find_program(&r) : NULL;
+    const ZipEntry *program = zip_open(&r.scratch, file, &zip, error) ? find_program(&r) : NULL;
     Bytes json;
     if (program && zip_read(&r.scratch, program, &json, error) && zip_verify(program, json, error))
         read_program_file(&r, json, program->name);

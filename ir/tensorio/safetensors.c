@@ -1,11 +1,11 @@
 // safetensors: the header's size in 8 bytes, the header in JSON, then the elements.
 #include "ir/base/json.h"
-#include "ir/tensorio/tensor_set.h"
+#include "ir/tensorio/format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SIZE_BYTES = 8, MAX_HEADER = 100 << 20 }; // the format's own limit
+enum { SIZE_BYTES = 8 };
 
 static const char METADATA[] = "__metadata__";
 
@@ -80,50 +80,63 @@ static int compare_places(const void *first, const void *second)
     return here != there ? (here > there) - (here < there) : strcmp(a->name, b->name);
 }
 
-static bool read_tensors(TensorSet *set, const cJSON *header, Bytes body, Error *error)
+static bool read_tensors(TensorReader *r, Arena *scratch, const cJSON *header, Bytes body)
 {
-    size_t first = set->tensors.count;
+    NamedTensors tensors = {0};
     const cJSON *entry = NULL;
     cJSON_ArrayForEach (entry, header) {
         if (same(entry->string, METADATA))
             continue;
-        Data *data = read_tensor(&set->arena, entry, body, error);
+        Data *data = read_tensor(r->arena, entry, body, r->error);
         if (!data)
-            return FAIL_AT(error, "tensor '%s'", entry->string);
-        if (!tensor_set_add(set, entry->string, data))
-            return FAIL(error, "there are two tensors named '%s'", entry->string);
+            return FAIL_AT(r->error, "tensor '%s'", entry->string);
+        PUSH(scratch, tensors, ((NamedTensor){entry->string, data}));
     }
     // The order of a JSON object's keys means nothing.
-    if (set->tensors.count > first)
-        qsort(set->tensors.items + first, set->tensors.count - first, sizeof(NamedTensor),
-              compare_places);
-    return true;
+    if (tensors.count)
+        qsort(tensors.items, tensors.count, sizeof(NamedTensor), compare_places);
+    EACH (tensor, tensors)
+        reader_add(r, tensor->name, tensor->data);
+    return !r->error->failed;
 }
 
-static bool read_file(TensorSet *set, const char *path, Bytes bytes, Error *error)
+// Another tool may mean something else by "order", so only a JSON list of names counts.
+static void read_metadata(TensorReader *r, Arena *scratch, const cJSON *metadata)
 {
-    (void)path;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, metadata)
+        if (item->string && cJSON_IsString(item))
+            reader_add_metadata(r, item->string, item->valuestring);
+    const char *order = json_string(metadata, "order");
+    const cJSON *names =
+        order ? json_parse(scratch, (Bytes){(const uint8_t *)order, strlen(order)}, &(Error){0})
+              : NULL;
+    cJSON_ArrayForEach (item, names)
+        if (cJSON_IsString(item))
+            PUSH(r->arena, r->order, arena_string(r->arena, item->valuestring));
+}
+
+static bool read_file(TensorReader *r, Bytes bytes)
+{
     uint64_t size = header_size(bytes);
     if (size > MAX_HEADER)
-        return FAIL(error, "its header is over %d MB, which is the limit", MAX_HEADER >> 20);
+        return FAIL(r->error, "its header is over %d MB, which is the limit", MAX_HEADER >> 20);
     if (size > bytes.size - SIZE_BYTES)
-        return FAIL(error,
+        return FAIL(r->error,
                     "the file is cut short: it has %zu bytes, and its header alone needs %" PRIu64,
                     bytes.size, size + SIZE_BYTES);
     Arena scratch = {0};
-    const cJSON *header = json_parse(&scratch, (Bytes){bytes.start + SIZE_BYTES, size}, error);
-    bool read = header && read_tensors(set, header, bytes_after(bytes, SIZE_BYTES + size), error);
+    const cJSON *header = json_parse(&scratch, (Bytes){bytes.start + SIZE_BYTES, size}, r->error);
+    if (header && read_tensors(r, &scratch, header, bytes_after(bytes, SIZE_BYTES + size)))
+        read_metadata(r, &scratch, json_get(header, METADATA));
     arena_free(&scratch);
-    return read;
+    return !r->error->failed;
 }
 
 // The format has no integers under a byte, and 4-bit floats only in pairs.
 static DType stored_dtype(const View *view)
 {
-    DTypeTraits traits = dtype_traits(view->dtype);
-    if (traits.bits >= 8 || traits.kind == KIND_OTHER)
-        return view->dtype;
-    return traits.kind == KIND_FLOAT ? DTYPE_F32 : traits.kind == KIND_SIGNED ? DTYPE_I8 : DTYPE_U8;
+    return dtype_traits(view->dtype).bits >= 8 ? view->dtype : dtype_widened(view->dtype);
 }
 
 static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, Error *error)
@@ -180,17 +193,14 @@ static bool print_header(Text *out, const TensorSet *set, NamedTensors layout, E
 static void write_elements(OutputFile *file, View view)
 {
     Arena scratch = {0};
-    if (!view_is_packed(&view) || stored_dtype(&view) != view.dtype) {
-        View parts = view_as_pairs(view);
-        view = data_copy(&scratch, &parts, stored_dtype(&parts))->view;
-    }
-    output_write(file, (const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
-                 (size_t)dtype_size(view.dtype, shape_count(&view.shape)));
+    Bytes elements = packed_elements(&scratch, view, stored_dtype(&view));
+    output_write(file, elements.start, elements.size);
     arena_free(&scratch);
 }
 
-static bool write_file(const TensorSet *set, const char *path, Error *error)
+static bool write_file(const TensorSteps *steps, const char *path, Error *error)
 {
+    const TensorSet *set = steps->sets.items[0];
     Text header = {0};
     Arena scratch = {0};
     NamedTensors layout = widest_first(&scratch, set);
@@ -209,4 +219,4 @@ static bool write_file(const TensorSet *set, const char *path, Error *error)
     return !error->failed;
 }
 
-const TensorFormat SAFETENSORS_FORMAT = {".safetensors", recognise, read_file, write_file};
+const TensorFormat SAFETENSORS_FORMAT = {"safetensors", recognise, read_file, write_file};

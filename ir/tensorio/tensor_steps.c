@@ -1,18 +1,104 @@
-#include "ir/tensorio/tensor_steps.h"
+#include "ir/tensorio/format.h"
+
+#include <inttypes.h>
+
+static void index_values(TensorReader *r, const Values *values)
+{
+    EACH (value, *values)
+        if (*value)
+            map_put(r->arena, &r->values, (*value)->name, *value);
+}
+
+static bool keep_one_step(TensorSteps *steps, int64_t step, Error *error)
+{
+    size_t count = steps->sets.count;
+    if ((size_t)step >= count)
+        return FAIL(error, "%s: it has no step %" PRId64 "; its last is %zu", steps->path, step,
+                    count - 1);
+    steps->sets.items[0] = steps->sets.items[step];
+    steps->sets.count = 1;
+    return true;
+}
 
 bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *hints, Error *error)
 {
-    (void)hints;
     steps->path = arena_string(&steps->arena, path);
-    TensorSet *set = NEW(&steps->arena, TensorSet);
-    PUSH(&steps->arena, steps->sets, set);
-    return tensor_set_load(set, path, error);
+    TensorReader r = {steps, &steps->arena, hints, error, .is_alone = true};
+    if (hints->graph) {
+        index_values(&r, &hints->graph->inputs);
+        index_values(&r, &hints->graph->weights);
+        EACH (node, hints->graph->nodes)
+            index_values(&r, &(*node)->outputs);
+    }
+    if (!(path_is_folder(path) ? reader_read_folder : reader_read_file)(&r, path))
+        return false;
+    reader_finish_step(&r);
+    return !hints->has_step || !r.is_series || keep_one_step(steps, hints->step, error);
 }
 
 void tensor_steps_free(TensorSteps *steps)
 {
-    EACH (set, steps->sets)
-        tensor_set_free(*set);
     arena_free(&steps->arena);
     *steps = (TensorSteps){0};
+}
+
+static void release_set(void *set)
+{
+    tensor_set_free(set);
+}
+
+TensorSet *tensor_steps_add(TensorSteps *steps)
+{
+    TensorSet *set = NEW(&steps->arena, TensorSet);
+    arena_defer(&steps->arena, release_set, set);
+    set->path = steps->path;
+    PUSH(&steps->arena, steps->sets, set);
+    return set;
+}
+
+bool tensor_steps_read(const TensorSteps *steps, const char *path)
+{
+    EACH (file, steps->files)
+        if (paths_are_one_file(*file, path))
+            return true;
+    return false;
+}
+
+bool tensor_steps_save(const TensorSteps *steps, const char *path, Error *error)
+{
+    return steps->sets.count <= tensor_file_capacity(path)
+               ? format_of_name(path)->write(steps, path, error)
+               : FAIL(error, "%s: its name is that of no format that can hold them", path);
+}
+
+static void release_steps(void *steps)
+{
+    tensor_steps_free(steps);
+}
+
+bool tensor_set_adopt(TensorSet *set, TensorSteps *steps, Error *error)
+{
+    if (steps->sets.count > 1)
+        return FAIL(error, "%s: it has %zu steps; choose one with --step", steps->path,
+                    steps->sets.count);
+    *set = *steps->sets.items[0];
+    set->arena = (Arena){0};
+    arena_defer(&set->arena, release_steps, arena_copy(&set->arena, steps, sizeof *steps));
+    *steps = (TensorSteps){0};
+    return true;
+}
+
+bool tensor_set_load(TensorSet *set, const char *path, Error *error)
+{
+    TensorSteps steps = {0};
+    bool loaded = tensor_steps_load(&steps, path, &(TensorHints){0}, error) &&
+                  tensor_set_adopt(set, &steps, error);
+    tensor_steps_free(&steps);
+    return loaded;
+}
+
+bool tensor_set_save(const TensorSet *set, const char *path, Error *error)
+{
+    return tensor_steps_save(&(TensorSteps){.sets = {&(TensorSet *){(TensorSet *)set}, 1}}, path,
+                             error);
 }

@@ -7,22 +7,6 @@
 
 static const char EXTENSION[] = ".pb";
 
-// One without a name takes its file's. The same value may be both an input and an output.
-static bool read_file(TensorSet *set, const char *path, Bytes bytes, Error *error)
-{
-    TensorFile file = {0};
-    if (!onnx_read_tensor_file(&set->arena, path, bytes, &file, error))
-        return false;
-    const char *name = after_last(path, '/');
-    size_t stem = strlen(name) - (ends_with(name, EXTENSION) ? strlen(EXTENSION) : 0);
-    name = file.name[0] ? file.name : arena_substring(&set->arena, name, stem);
-    return tensor_set_add(set, name, file.data) ||
-           data_equal(tensor_set_find(set, name), file.data) ||
-           FAIL(error, "there are two tensors named '%s'", name);
-}
-
-const TensorFormat TENSOR_PROTO_FORMAT = {EXTENSION, onnx_recognise_tensor_file, read_file};
-
 typedef struct Place {
     const char *file;
     const char *name; // of the value
@@ -122,14 +106,14 @@ static Places places_to_write(Arena *arena, const TensorSet *set, const Graph *g
     return places;
 }
 
-bool test_data_save(const TensorSet *set, const Graph *graph, const TensorSet *read,
-                    const char *folder, Error *error)
+static bool save_step(const TensorSet *set, const Graph *graph, const TensorSteps *read,
+                      const char *folder, Error *error)
 {
     Arena scratch = {0};
     Places wanted = places_to_write(&scratch, set, graph), places = {0};
     EACH (place, wanted) {
         const char *path = path_join(&scratch, folder, place->file);
-        if (starts_with(place->file, "input_") && tensor_set_reads(read, path))
+        if (starts_with(place->file, "input_") && tensor_steps_read(read, path))
             continue;
         if (path_exists(path) && !is_ours(path))
             error_set(error,
@@ -147,6 +131,28 @@ bool test_data_save(const TensorSet *set, const Graph *graph, const TensorSet *r
                 map_put(&scratch, &written, place->file, place);
     if (!error->failed)
         remove_stale(&scratch, folder, &written);
+    arena_free(&scratch);
+    return !error->failed;
+}
+
+static const char *step_folder(Arena *arena, const char *folder, size_t step)
+{
+    return path_join(arena, folder, arena_format(arena, TEST_DATA_STEP "%zu", step));
+}
+
+bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSteps *read,
+                    const char *folder, Error *error)
+{
+    Arena scratch = {0};
+    size_t count = steps->sets.count;
+    const char *stale = step_folder(&scratch, folder, count > 1 ? count : 0);
+    if (path_exists(stale))
+        error_set(error,
+                  "%s: this would be read as a step of the results; choose another folder for -o",
+                  stale);
+    for (size_t i = 0; i < count && !error->failed; i++)
+        save_step(steps->sets.items[i], graph, read,
+                  count > 1 ? step_folder(&scratch, folder, i) : folder, error);
     arena_free(&scratch);
     return !error->failed;
 }

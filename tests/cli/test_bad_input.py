@@ -67,7 +67,7 @@ def test_what_is_not_a_file(tmp_path):
     assert "No such file" in refusal("dump", tmp_path / "absent")
     assert "is a folder" in refusal("dump", tmp_path)
     assert "is a stream" in refusal("dump", tmp_path / "pipe")
-    assert "has no .safetensors or .pb file" in refusal("check", EXAMPLE, tmp_path)
+    assert "has no file of tensors" in refusal("check", EXAMPLE, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,6 @@ def test_what_is_not_a_file(tmp_path):
         (["dump", EXAMPLE, "--shape", "tokens=1x12x"], "not a whole number"),
         (["dump", EXAMPLE, "-o", "/dev/full"], "No space left"),
         (["run", EXAMPLE], "needs -o"),
-        (["run", EXAMPLE, "-o", "out.npz"], ".safetensors"),
         (["check", EXAMPLE, EXAMPLE_CAPTURE, "--precision", "f8"], "not one of"),
         (["list", "colours"], "no list of"),
     ],

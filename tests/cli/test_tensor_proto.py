@@ -70,8 +70,3 @@ def test_a_damaged_or_misplaced_file_is_named(model, tmp_path):
     for length in range(len(whole)):
         (data / "input_1.pb").write_bytes(whole[:length])
         assert "input_1.pb" in refusal("check", model, data)
-
-
-@pytest.mark.parametrize("name", ["out.npz", "out.json"])
-def test_the_name_of_another_format_is_not_taken_for_a_folder(model, tmp_path, name):
-    assert ".safetensors" in refusal("run", model, "-o", tmp_path / name)

@@ -1,0 +1,124 @@
+// A folder is either one step, made of its files, or a series of numbered steps.
+#include "ir/tensorio/format.h"
+#include "ir/tensorio/test_data.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+
+static const char DIGITS[] = "0123456789";
+
+typedef VEC(const char *) Paths;
+
+typedef struct Listing {
+    Paths files, steps;
+} Listing;
+
+// A shorter run of digits goes first, so that layer 2 is before layer 10.
+static int compare_naturally(const struct dirent **first, const struct dirent **second)
+{
+    const char *a = (*first)->d_name, *b = (*second)->d_name;
+    for (; *a && *b; a++, b++) {
+        size_t here = strspn(a, DIGITS), there = strspn(b, DIGITS);
+        if (here && there && here != there)
+            return here < there ? -1 : 1;
+        if (*a != *b)
+            break;
+    }
+    return (unsigned char)*a - (unsigned char)*b;
+}
+
+static bool is_step(const char *name, bool is_folder)
+{
+    name += starts_with(name, TEST_DATA_STEP) ? strlen(TEST_DATA_STEP) : 0;
+    return is_digit(name[0]) && same(name + strspn(name, DIGITS), is_folder ? "" : ".json");
+}
+
+// Most JSON that lies beside tensors is a configuration or an index.
+static bool is_tensor_file(const char *path)
+{
+    const TensorFormat *format = format_of_name(path);
+    if (format != &POLYGRAPHY_FORMAT)
+        return format != NULL;
+    Arena scratch = {0};
+    Bytes bytes;
+    bool is_other = file_map(&scratch, path, &bytes, &(Error){0}) && !format->recognise(bytes);
+    arena_free(&scratch);
+    return !is_other;
+}
+
+static bool list_folder(TensorReader *r, const char *folder, Listing *listing)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, compare_naturally);
+    if (count < 0)
+        return FAIL(r->error, "%s: %s", folder, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name,
+                   *path = path_join(r->arena, folder, arena_string(r->arena, name));
+        if (is_step(name, path_is_folder(path)))
+            PUSH(r->arena, listing->steps, path);
+        else if (name[0] != '.' && is_tensor_file(path))
+            PUSH(r->arena, listing->files, path);
+        free(entries[i]);
+    }
+    free(entries);
+    return true;
+}
+
+// MAX's hooks list the names there, one to a line.
+static bool read_order(TensorReader *r, const char *folder)
+{
+    const char *path = path_join(r->arena, folder, "tensor_names.txt");
+    Bytes bytes;
+    if (!path_exists(path) || !file_map(r->arena, path, &bytes, r->error))
+        return !r->error->failed;
+    PUSH(r->arena, r->steps->files, path);
+    bytes = bytes_without_bom(bytes);
+    for (const char *line = arena_substring(r->arena, (const char *)bytes.start, bytes.size);
+         *line;) {
+        size_t length = strcspn(line, "\r\n"), kept = length;
+        while (kept && strchr(" \t", line[kept - 1]))
+            kept--;
+        PUSH(r->arena, r->order, arena_substring(r->arena, line, kept));
+        line += length + strspn(line + length, "\r\n \t");
+    }
+    return true;
+}
+
+static bool read_files(TensorReader *r, const char *folder, Paths files)
+{
+    if (!files.count)
+        return FAIL(r->error, "%s: the folder has no file of tensors", folder);
+    r->is_alone = files.count == 1;
+    EACH (file, files)
+        if (!reader_read_file(r, *file))
+            return false;
+    return read_order(r, folder);
+}
+
+static bool read_step(TensorReader *r, const char *series, const char *path)
+{
+    Listing listing = {0};
+    if (!path_is_folder(path))
+        return reader_read_file(r, path);
+    return !reader_wants_step(r) || (list_folder(r, path, &listing) &&
+                                     read_files(r, path, listing.files) && read_order(r, series));
+}
+
+bool reader_read_folder(TensorReader *r, const char *path)
+{
+    Listing listing = {0};
+    if (!list_folder(r, path, &listing))
+        return false;
+    if (!listing.steps.count)
+        return read_files(r, path, listing.files);
+    r->is_series = true;
+    EACH (step, listing.steps) {
+        r->step = r->steps->sets.count;
+        if (!read_step(r, path, *step))
+            return false;
+        reader_finish_step(r);
+    }
+    return true;
+}

@@ -1,0 +1,70 @@
+#include "ir/tensorio/format.h"
+
+static const TensorFormat *const FORMATS[] = {
+    &NPY_FORMAT,         &NPZ_FORMAT,        &TORCH_FORMAT,        &MAX_FORMAT,
+    &SAFETENSORS_FORMAT, &POLYGRAPHY_FORMAT, &TENSOR_PROTO_FORMAT, &RAW_FORMAT,
+};
+
+const TensorFormat *format_of_content(Bytes bytes)
+{
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
+        if (FORMATS[i]->recognise && FORMATS[i]->recognise(bytes))
+            return FORMATS[i];
+    return NULL;
+}
+
+const TensorFormat *format_of_name(const char *path)
+{
+    const char *dot = strrchr(after_last(path, '/'), '.');
+    for (size_t i = 0; dot && i < COUNT_OF(FORMATS); i++)
+        if (word_index(FORMATS[i]->extensions, dot + 1) >= 0)
+            return FORMATS[i];
+    return NULL;
+}
+
+bool tensor_file_recognise(Bytes bytes)
+{
+    return format_of_content(bytes) != NULL;
+}
+
+size_t tensor_file_capacity(const char *path)
+{
+    const TensorFormat *format = format_of_name(path);
+    return !format || !format->write ? 0 : format->holds_steps ? SIZE_MAX : 1;
+}
+
+Bytes take_bytes(Bytes *rest, uint64_t size, Error *error)
+{
+    if (size > rest->size)
+        error_set(error, "the file is cut short");
+    Bytes taken = {rest->start, error->failed ? 0 : size};
+    *rest = bytes_after(*rest, taken.size);
+    return taken;
+}
+
+uint64_t take_number(Bytes *rest, size_t size, Error *error)
+{
+    Bytes taken = take_bytes(rest, size, error);
+    uint64_t number = 0;
+    memcpy(&number, taken.start, taken.size);
+    return number;
+}
+
+DType dtype_widened(DType dtype)
+{
+    DTypeKind kind = dtype_traits(dtype).kind;
+    return kind == KIND_FLOAT      ? DTYPE_F32
+           : kind == KIND_SIGNED   ? DTYPE_I8
+           : kind == KIND_UNSIGNED ? DTYPE_U8
+                                   : dtype;
+}
+
+Bytes packed_elements(Arena *arena, View view, DType dtype)
+{
+    if (!view_is_packed(&view) || dtype != view.dtype) {
+        View parts = view_as_pairs(view);
+        view = data_copy(arena, &parts, parts.dtype == view.dtype ? dtype : parts.dtype)->view;
+    }
+    return (Bytes){(const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
+                   (size_t)dtype_size(view.dtype, shape_count(&view.shape))};
+}

@@ -1,0 +1,69 @@
+// What the readers and writers of the formats share.
+#pragma once
+
+#include "ir/tensorio/tensor_steps.h"
+
+enum { MAX_HEADER = 100 << 20 }; // of all in a file that is not elements; safetensors' own limit
+
+typedef struct TensorReader {
+    TensorSteps *steps;
+    Arena *arena; // theirs
+    const TensorHints *hints;
+    Error *error;
+    Map values;              // the graph's, by name
+    const char *file;        // the absolute path of the one being read
+    bool is_alone;           // it is the only one
+    size_t step;             // where its tensors go
+    bool is_series;          // the steps are numbered, though there may be only one
+    VEC(const char *) order; // of execution, as far as the files of this step tell it
+} TensorReader;
+
+// One row of the table of formats.
+typedef struct TensorFormat {
+    const char *extensions; // with spaces between
+    bool (*recognise)(Bytes bytes);
+    bool (*read)(TensorReader *r, Bytes bytes);
+    bool (*write)(const TensorSteps *steps, const char *path, Error *error); // or NULL
+    bool has_signature; // no raw file starts like one by chance
+    bool holds_steps;
+} TensorFormat;
+
+extern const TensorFormat MAX_FORMAT, NPY_FORMAT, NPZ_FORMAT, POLYGRAPHY_FORMAT, RAW_FORMAT,
+    SAFETENSORS_FORMAT, TENSOR_PROTO_FORMAT, TORCH_FORMAT;
+
+// format.c
+const TensorFormat *format_of_content(Bytes bytes);
+const TensorFormat *format_of_name(const char *path);
+// These consume the start of `rest`. Past its end they fail, and give nothing or 0.
+Bytes take_bytes(Bytes *rest, uint64_t size, Error *error);
+uint64_t take_number(Bytes *rest, size_t size, Error *error); // little-endian, of up to 8 bytes
+// For a real dtype that a format lacks: f32, i8 or u8, whichever holds all of its values.
+DType dtype_widened(DType dtype);
+// In row-major order. They are a copy in `arena` only if they have to be.
+Bytes packed_elements(Arena *arena, View view, DType dtype);
+
+// reader.c
+// The set of the current step.
+TensorSet *reader_set(TensorReader *r);
+bool reader_wants_step(const TensorReader *r);
+bool reader_add(TensorReader *r, const char *name, Data *data);
+void reader_add_metadata(TensorReader *r, const char *key, const char *value);
+// The name for a tensor that has none: its file's stem, unless it serves as the only input.
+const char *reader_default_name(const TensorReader *r);
+// What the hints say of a tensor.
+Type reader_hint(const TensorReader *r, const char *name);
+bool reader_read_file(TensorReader *r, const char *path);
+// Puts the current step's tensors in `order`, and empties that.
+void reader_finish_step(TensorReader *r);
+
+// folder.c
+bool reader_read_folder(TensorReader *r, const char *path);
+
+// npy.c. `name` is for the hints.
+Data *npy_read(TensorReader *r, const char *name, Bytes bytes);
+// The header's size is a multiple of 3, so that each part can be put into base64 by itself.
+bool npy_encode(Arena *arena, const NamedTensor *tensor, Bytes *header, Bytes *elements,
+                Error *error);
+
+// torch.c. Adds the tensors of a .pt file. With `name`, their names start with that.
+bool torch_read(TensorReader *r, const char *name, Bytes bytes);

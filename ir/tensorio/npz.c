@@ -1,0 +1,62 @@
+// NumPy's .npz: a zip archive of NAME.npy.
+#include "ir/base/zip.h"
+#include "ir/tensorio/format.h"
+
+enum { MAX_NAME = 4000 }; // zip_open reads names as long as a path
+
+static const char EXTENSION[] = ".npy";
+
+static bool recognise(Bytes bytes)
+{
+    return zip_starts_with(bytes, EXTENSION);
+}
+
+static bool read_entry(TensorReader *r, const ZipEntry *entry)
+{
+    size_t length =
+        strlen(entry->name) - (ends_with(entry->name, EXTENSION) ? strlen(EXTENSION) : 0);
+    const char *name = arena_substring(r->arena, entry->name, length);
+    Bytes content;
+    if (!zip_read(r->arena, entry, &content, r->error))
+        return false;
+    Data *data = npy_read(r, name, content);
+    return data ? reader_add(r, name, data) : FAIL_AT(r->error, "tensor '%s'", name);
+}
+
+static bool read_file(TensorReader *r, Bytes bytes)
+{
+    Zip zip;
+    if (!zip_open(r->arena, bytes, &zip, r->error))
+        return false;
+    EACH (entry, zip.entries)
+        if (!read_entry(r, *entry))
+            return false;
+    return true;
+}
+
+static bool write_entry(ZipWriter *zip, const NamedTensor *tensor, Error *error)
+{
+    Arena scratch = {0};
+    Bytes header, elements;
+    if (strlen(tensor->name) > MAX_NAME)
+        error_set(error, "a name is over %d bytes, which is the limit of an .npz", MAX_NAME);
+    else if (npy_encode(&scratch, tensor, &header, &elements, error))
+        zip_write(zip, arena_format(&scratch, "%s%s", tensor->name, EXTENSION), header, elements);
+    arena_free(&scratch);
+    return !error->failed;
+}
+
+static bool write_file(const TensorSteps *steps, const char *path, Error *error)
+{
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return false;
+    ZipWriter zip = {&file};
+    EACH (tensor, steps->sets.items[0]->tensors)
+        if (!write_entry(&zip, tensor, error))
+            break;
+    zip_finish(&zip);
+    return output_commit(&file, error);
+}
+
+const TensorFormat NPZ_FORMAT = {"npz", recognise, read_file, write_file, .has_signature = true};

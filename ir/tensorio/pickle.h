@@ -1,0 +1,32 @@
+// Python's pickle, read as plain data. A call is recorded, and never made.
+#pragma once
+
+#include "ir/base/file.h"
+
+typedef enum PickleKind {
+    PICKLE_NONE,
+    PICKLE_BOOL,
+    PICKLE_INT,
+    PICKLE_FLOAT,
+    PICKLE_STRING,
+    PICKLE_LIST,      // or a tuple
+    PICKLE_DICT,      // its parts are keys and values by turns
+    PICKLE_GLOBAL,    // its string is module.name
+    PICKLE_CALL,      // of the global that its string names; its parts are the arguments
+    PICKLE_PERSISTENT // its parts name something outside the pickle
+} PickleKind;
+
+// Objects may be shared, and may hold themselves.
+typedef struct Pickled {
+    PickleKind kind;
+    union {
+        int64_t integer; // for PICKLE_BOOL too
+        double real;
+        const char *string;
+    };
+    VEC(struct Pickled *) parts;
+} Pickled;
+
+// The result lives in `arena`. A global is refused unless it is OrderedDict or `is_known` says so.
+const Pickled *pickle_read(Arena *arena, Bytes bytes, bool (*is_known)(const char *global),
+                           Error *error);

@@ -1,0 +1,230 @@
+// Polygraphy's JSON, in which each tensor is a whole .npy or .pt file in base64.
+//
+// Those strings are nearly all of a file, so they are decoded from where they lie. Only the rest,
+// its outline, is copied and parsed.
+#include "ir/base/base64.h"
+#include "ir/base/json.h"
+#include "ir/tensorio/format.h"
+
+enum { RECOGNISED_WITHIN = 4096, WRITTEN_AT_ONCE = 3 << 14 };
+
+typedef struct Document {
+    TensorReader *r;
+    Arena scratch;
+    VEC(Bytes) payloads; // the outline has a place among these for each
+} Document;
+
+// By a class, or by how either kind of file starts in base64.
+static bool recognise(Bytes bytes)
+{
+    bytes = bytes_trimmed(bytes);
+    if (!bytes_start_with(bytes, "[") && !bytes_start_with(bytes, "{"))
+        return false;
+    for (size_t i = 0; i < MIN(bytes.size, RECOGNISED_WITHIN); i++) {
+        Bytes rest = bytes_after(bytes, i);
+        if (bytes_start_with(rest, "\"polygraphy_class\"") ||
+            bytes_start_with(rest, "\"k05VTVBZ") || bytes_start_with(rest, "\"UEsDB"))
+            return true;
+    }
+    return false;
+}
+
+// Takes all before the next quote that is not escaped, and drops that. False if there is none.
+static bool take_to_quote(Bytes *rest, Bytes *taken)
+{
+    *taken = *rest;
+    for (const uint8_t *quote; (quote = memchr(rest->start, '"', rest->size));) {
+        const uint8_t *escapes = quote;
+        while (escapes > rest->start && escapes[-1] == '\\')
+            escapes--;
+        *rest = bytes_after(*rest, (size_t)(quote - rest->start) + 1);
+        if ((quote - escapes) % 2 == 0) {
+            taken->size = (size_t)(quote - taken->start);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_payload(Bytes key, Bytes between)
+{
+    between = bytes_trimmed(between);
+    return (bytes_start_with(key, "array\"") || bytes_start_with(key, "tensor\"")) &&
+           bytes_start_with(between, ":") && !bytes_trimmed(bytes_after(between, 1)).size;
+}
+
+static void add_to_outline(Document *d, Text *outline, Bytes bytes)
+{
+    if (outline->length + bytes.size > MAX_HEADER)
+        error_set(d->r->error, "apart from its tensors it is over %d MB, which is the limit",
+                  MAX_HEADER >> 20);
+    else
+        text_add_bytes(outline, bytes.start, bytes.size);
+}
+
+static const cJSON *parse_outline(Document *d, Bytes rest)
+{
+    Error *error = d->r->error;
+    Text outline = {0};
+    Bytes between, string, previous = {0}; // the last with its closing quote
+    while (take_to_quote(&rest, &between) && !error->failed) {
+        add_to_outline(d, &outline, between);
+        if (!take_to_quote(&rest, &string)) {
+            error_set(error, "the file is cut short, inside a string");
+        } else if (is_payload(previous, between)) {
+            text_add_int(&outline, (int64_t)d->payloads.count);
+            PUSH(&d->scratch, d->payloads, string);
+        } else {
+            add_to_outline(d, &outline, (Bytes){string.start - 1, string.size + 2});
+        }
+        previous = (Bytes){string.start, string.size + 1};
+    }
+    add_to_outline(d, &outline, between);
+    const cJSON *tree =
+        error->failed ? NULL
+                      : json_parse(&d->scratch,
+                                   (Bytes){(const uint8_t *)outline.chars, outline.length}, error);
+    text_free(&outline);
+    return tree;
+}
+
+static bool read_tensor(Document *d, const char *name, const cJSON *item)
+{
+    TensorReader *r = d->r;
+    item = json_get(item, "values") ? json_get(item, "values") : item; // a LazyArray's
+    const cJSON *array = json_get(item, "array");
+    int64_t place = 0;
+    Bytes file;
+    if (!json_int(array ? array : json_get(item, "tensor"), &place) ||
+        (size_t)place >= d->payloads.count)
+        return FAIL(r->error, "it has no \"array\" or \"tensor\"");
+    if (!base64_decode(r->arena, d->payloads.items[place], &file))
+        return FAIL(r->error, "its base64 is damaged");
+    if (!array)
+        return torch_read(r, name, file);
+    Data *data = npy_read(r, name, file);
+    return data && reader_add(r, name, data);
+}
+
+static bool read_iteration(Document *d, const cJSON *iteration)
+{
+    TensorReader *r = d->r;
+    bool is_result = json_string(iteration, "polygraphy_class");
+    const cJSON *tensors = is_result ? json_get(iteration, "outputs") : iteration, *item = NULL;
+    if (!cJSON_IsObject(tensors))
+        return FAIL(r->error, "it holds neither inputs nor RunResults");
+    reader_set(r);
+    if (json_string(iteration, "runner_name"))
+        reader_add_metadata(r, "runner", json_string(iteration, "runner_name"));
+    cJSON_ArrayForEach (item, tensors)
+        if (reader_wants_step(r) && !read_tensor(d, item->string, item))
+            return FAIL_AT(r->error, "step %zu, tensor '%s'", r->step, item->string);
+    return true;
+}
+
+static bool read_iterations(Document *d, const cJSON *iterations)
+{
+    if (!cJSON_IsArray(iterations) || !iterations->child)
+        return FAIL(d->r->error, "it holds no iteration");
+    size_t first = d->r->step;
+    for (const cJSON *item = iterations->child; item && read_iteration(d, item); item = item->next)
+        d->r->step++;
+    d->r->step = first;
+    return !d->r->error->failed;
+}
+
+// `runners` is a list of [name, iterations].
+static bool read_runner(Document *d, const cJSON *runners)
+{
+    const char *wanted = d->r->hints->runner;
+    int64_t wanted_place = 0, place = 0, matches = 0;
+    bool by_place = wanted && parse_int(wanted, &wanted_place), is_exact = false;
+    const cJSON *runner = NULL, *chosen = NULL;
+    Text names = {0};
+    cJSON_ArrayForEach (runner, runners) {
+        const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(runner, 0));
+        name = name ? name : "";
+        text_format(&names, "%s%lld '%s'", place ? ", " : "", (long long)place, name);
+        if (!is_exact &&
+            (!wanted || (by_place ? place == wanted_place : starts_with(name, wanted)))) {
+            is_exact = same(name, wanted);
+            matches = is_exact ? 1 : matches + 1;
+            chosen = runner;
+        }
+        place++;
+    }
+    if (place && matches != 1)
+        error_set(d->r->error, "choose one of its runners with --runner, by number or name: %s",
+                  names.chars);
+    text_free(&names);
+    return !d->r->error->failed && read_iterations(d, cJSON_GetArrayItem(chosen, 1));
+}
+
+static bool read_file(TensorReader *r, Bytes bytes)
+{
+    Document d = {r};
+    const cJSON *root = parse_outline(&d, bytes);
+    r->is_series = true;
+    if (same(json_string(root, "polygraphy_class"), "RunResults"))
+        read_runner(&d, json_get(root, "lst"));
+    else if (root)
+        (cJSON_IsArray(root) ? read_iterations : read_iteration)(&d, root);
+    arena_free(&d.scratch);
+    return !r->error->failed;
+}
+
+static void write_text(OutputFile *file, const char *text)
+{
+    output_write(file, text, strlen(text));
+}
+
+static void write_base64(OutputFile *file, Bytes bytes)
+{
+    for (size_t done = 0; done < bytes.size; done += WRITTEN_AT_ONCE) {
+        Text text = {0};
+        base64_encode(&text, (Bytes){bytes.start + done, MIN(bytes.size - done, WRITTEN_AT_ONCE)});
+        output_write(file, text.chars, text.length);
+        text_free(&text);
+    }
+}
+
+static void write_tensor(OutputFile *file, const NamedTensor *tensor, Error *error)
+{
+    Arena scratch = {0};
+    Bytes header, elements;
+    if (npy_encode(&scratch, tensor, &header, &elements, error)) {
+        cJSON *holder = json_new_document(&scratch);
+        Text name = {0};
+        json_add_string(holder, "name", tensor->name);
+        json_print(&name, holder->child, false);
+        write_text(file, text_finish(&name, &scratch));
+        write_text(file, ": {\"values\": {\"array\": \"");
+        write_base64(file, header);
+        write_base64(file, elements);
+        write_text(file,
+                   "\", \"polygraphy_class\": \"ndarray\"}, \"polygraphy_class\": \"LazyArray\"}");
+    }
+    arena_free(&scratch);
+}
+
+static bool write_file(const TensorSteps *steps, const char *path, Error *error)
+{
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return false;
+    write_text(&file, "{\"polygraphy_class\": \"RunResults\", \"lst\": [[\"irlens\", [");
+    EACH (set, steps->sets) {
+        write_text(&file, set == steps->sets.items ? "\n{\"outputs\": {" : ",\n{\"outputs\": {");
+        EACH (tensor, (*set)->tensors) {
+            write_text(&file, tensor == (*set)->tensors.items ? "\n" : ",\n");
+            write_tensor(&file, tensor, error);
+        }
+        write_text(&file, "\n}, \"runtime\": null, \"runner_name\": \"irlens\", "
+                          "\"polygraphy_class\": \"IterationResult\"}");
+    }
+    write_text(&file, "\n]]]}\n");
+    return output_commit(&file, error);
+}
+
+const TensorFormat POLYGRAPHY_FORMAT = {"json", recognise, read_file, write_file,
+                                        .holds_steps = true};

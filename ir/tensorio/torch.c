@@ -1,0 +1,280 @@
+// What torch.save writes: a zip archive of ROOT/data.pkl, and the storages in ROOT/data/.
+#include "ir/base/zip.h"
+#include "ir/tensorio/format.h"
+#include "ir/tensorio/pickle.h"
+
+#include <inttypes.h>
+
+enum { MAX_DEPTH = 32, MAX_OBJECTS = 1000 * 1000, MAX_NAME = 1000 };
+#define MAX_EXPANDED (INT64_C(1) << 31) // elements of a view that repeats those of its storage
+
+// The arguments of a call that rebuilds a tensor, and the parts of a storage's id.
+enum { STORAGE, OFFSET, SIZES, STRIDES, REQUIRES_GRAD, HOOKS, COMMON_ARGUMENTS };
+enum { ID_CLASS = 1, ID_KEY, ID_DEVICE, ID_COUNT };
+
+static const char PICKLE[] = "/data.pkl", OLD_SIGNATURE[] = "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46";
+static const char
+    TENSOR[] = "torch._utils._rebuild_tensor_v2",
+    TENSOR_WITH_DTYPE[] = "torch._utils._rebuild_tensor_v3",
+    WRAPPERS[] =
+        "torch._utils._rebuild_parameter torch._utils._rebuild_parameter_with_state torch.Size";
+
+// The globals that stand for each dtype: itself, and its class of storage.
+static const char *const GLOBALS[DTYPE_COUNT] = {
+    [DTYPE_BOOL] = "torch.bool torch.BoolStorage",
+    [DTYPE_U8] = "torch.uint8 torch.ByteStorage torch.storage.UntypedStorage",
+    [DTYPE_I8] = "torch.int8 torch.CharStorage",
+    [DTYPE_I16] = "torch.int16 torch.ShortStorage",
+    [DTYPE_I32] = "torch.int32 torch.IntStorage",
+    [DTYPE_I64] = "torch.int64 torch.LongStorage",
+    [DTYPE_U16] = "torch.uint16",
+    [DTYPE_U32] = "torch.uint32",
+    [DTYPE_U64] = "torch.uint64",
+    [DTYPE_F16] = "torch.float16 torch.HalfStorage",
+    [DTYPE_BF16] = "torch.bfloat16 torch.BFloat16Storage",
+    [DTYPE_F32] = "torch.float32 torch.FloatStorage",
+    [DTYPE_F64] = "torch.float64 torch.DoubleStorage",
+    [DTYPE_C64] = "torch.complex64 torch.ComplexFloatStorage",
+    [DTYPE_C128] = "torch.complex128 torch.ComplexDoubleStorage",
+    [DTYPE_F8E4M3FN] = "torch.float8_e4m3fn",
+    [DTYPE_F8E4M3FNUZ] = "torch.float8_e4m3fnuz",
+    [DTYPE_F8E5M2] = "torch.float8_e5m2",
+    [DTYPE_F8E5M2FNUZ] = "torch.float8_e5m2fnuz",
+    [DTYPE_F8E8M0] = "torch.float8_e8m0fnu",
+};
+
+typedef struct Archive {
+    TensorReader *r;
+    Arena scratch;
+    Zip zip;
+    const char *root;
+    Map contents; // the Bytes of each entry read so far, since tensors share storages
+    size_t visited;
+} Archive;
+
+static bool recognise(Bytes bytes)
+{
+    return zip_starts_with(bytes, PICKLE) || bytes_start_with(bytes, OLD_SIGNATURE);
+}
+
+static DType dtype_of_global(const char *global)
+{
+    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        if (GLOBALS[dtype] && word_index(GLOBALS[dtype], global) >= 0)
+            return dtype;
+    return DTYPE_UNKNOWN;
+}
+
+static bool is_known(const char *global)
+{
+    return same(global, TENSOR) || same(global, TENSOR_WITH_DTYPE) ||
+           word_index(WRAPPERS, global) >= 0 || dtype_of_global(global);
+}
+
+// NULL unless there is one of that kind. `whole` may be NULL, so that lookups chain.
+static const Pickled *part(const Pickled *whole, size_t place, PickleKind kind)
+{
+    bool is_there = whole && place < whole->parts.count && whole->parts.items[place]->kind == kind;
+    return is_there ? whole->parts.items[place] : NULL;
+}
+
+// Negative unless it is a count.
+static int64_t count_at(const Pickled *whole, size_t place)
+{
+    const Pickled *number = part(whole, place, PICKLE_INT);
+    return number && number->integer <= MAX_ELEMENTS ? number->integer : -1;
+}
+
+static DType dtype_at(const Pickled *whole, size_t place)
+{
+    const Pickled *global = part(whole, place, PICKLE_GLOBAL);
+    return global ? dtype_of_global(global->string) : DTYPE_UNKNOWN;
+}
+
+static const ZipEntry *find_entry(Archive *a, const char *name)
+{
+    return map_get(&a->zip.by_name, arena_format(&a->scratch, "%s/%s", a->root, name));
+}
+
+static bool read_storage(Archive *a, const Pickled *id, Bytes *content)
+{
+    const Pickled *key = part(id, ID_KEY, PICKLE_STRING);
+    DType dtype = dtype_at(id, ID_CLASS);
+    if (!key || !dtype || count_at(id, ID_COUNT) < 0)
+        return FAIL(a->r->error, "its storage is malformed");
+    const ZipEntry *entry =
+        find_entry(a, arena_format(&a->scratch, "data/%.*s", MAX_NAME, key->string));
+    int64_t needed = dtype_size(dtype, count_at(id, ID_COUNT));
+    if (!entry || entry->size != (size_t)needed)
+        return FAIL(a->r->error, "its storage needs %" PRId64 " bytes, and has %zu", needed,
+                    entry ? entry->size : 0);
+    Bytes *kept = map_get(&a->contents, entry->name);
+    if (!kept) {
+        kept = NEW(&a->scratch, Bytes);
+        map_put(&a->scratch, &a->contents, entry->name, kept);
+        zip_read(a->r->arena, entry, kept, a->r->error);
+    }
+    *content = *kept;
+    return !a->r->error->failed;
+}
+
+static bool read_layout(const Pickled *call, View *view, Error *error)
+{
+    const Pickled *sizes = part(call, SIZES, PICKLE_LIST),
+                  *strides = part(call, STRIDES, PICKLE_LIST);
+    view->offset = count_at(call, OFFSET);
+    bool is_valid = view->dtype && view->offset >= 0 && sizes && strides &&
+                    sizes->parts.count == strides->parts.count;
+    for (size_t axis = 0; is_valid && axis < sizes->parts.count; axis++) {
+        if (!shape_append(&view->shape, count_at(sizes, axis), error))
+            return false;
+        view->strides[axis] = count_at(strides, axis);
+        is_valid = view->shape.dims[axis] >= 0 && view->strides[axis] >= 0;
+    }
+    return is_valid ? shape_validate(&view->shape, error)
+                    : FAIL(error, "its dtype, offset, sizes or strides are malformed");
+}
+
+static bool fits_storage(const View *view, size_t size, Error *error)
+{
+    int64_t room = (int64_t)size / dtype_size(view->dtype, 1), count = shape_count(&view->shape);
+    double last = (double)view->offset; // exact as far as any storage reaches
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        last += (double)(view->shape.dims[axis] - 1) * (double)view->strides[axis];
+    if (count && last >= (double)room)
+        return FAIL(error, "it reaches past the %" PRId64 " elements of its storage", room);
+    return count <= MAX(room, MAX_EXPANDED) ||
+           FAIL(error, "it repeats its storage to over 2^31 elements, which is the limit");
+}
+
+static bool add_tensor(Archive *a, const char *name, const Pickled *call)
+{
+    Error *error = a->r->error;
+    bool has_dtype = same(call->string, TENSOR_WITH_DTYPE);
+    const Pickled *id = part(call, STORAGE, PICKLE_PERSISTENT),
+                  *marks = part(call, COMMON_ARGUMENTS + has_dtype, PICKLE_DICT);
+    Data *data = NEW(a->r->arena, Data);
+    data->view.dtype = has_dtype ? dtype_at(call, COMMON_ARGUMENTS) : dtype_at(id, ID_CLASS);
+    Bytes storage = {0};
+    if (marks && marks->parts.count)
+        error_set(
+            error,
+            "it is a lazy conjugate or negation; save it after resolve_conj() and resolve_neg()");
+    if (error->failed || !read_layout(call, &data->view, error) || !read_storage(a, id, &storage) ||
+        !fits_storage(&data->view, storage.size, error))
+        return FAIL_AT(error, "tensor '%s'", name);
+    data->view.base = storage.start;
+    return reader_add(a->r, name, data);
+}
+
+static bool add_scalar(Archive *a, const char *name, DType dtype, Cell cell)
+{
+    void *element = NULL;
+    Data *data = data_new(a->r->arena, dtype, &(Shape){0}, &element);
+    element_store(element, 0, dtype, cell);
+    return reader_add(a->r, name, data);
+}
+
+static bool add_object(Archive *a, const char *name, const Pickled *object, int depth);
+
+static bool add_parts(Archive *a, const char *name, const Pickled *container, int depth)
+{
+    size_t width = container->kind == PICKLE_DICT ? 2 : 1;
+    // The places of a list say nothing, so in a folder they follow the name of its file.
+    if (!name && width == 1 && !a->r->is_alone)
+        name = reader_default_name(a->r);
+    for (size_t i = 0; i < container->parts.count && !a->r->error->failed; i += width) {
+        Pickled key =
+            width == 2 ? *container->parts.items[i] : (Pickled){PICKLE_INT, .integer = (int64_t)i};
+        Text path = {0};
+        text_format(&path, "%s%s", name ? name : "", name ? "." : "");
+        if (key.kind == PICKLE_STRING)
+            text_add(&path, key.string);
+        else if (key.kind == PICKLE_INT)
+            text_add_int(&path, key.integer);
+        else
+            error_set(a->r->error, "a dict has a key that is neither a string nor an integer");
+        if (path.length > MAX_NAME)
+            error_set(a->r->error, "a name is over %d bytes, which is the limit", MAX_NAME);
+        if (!a->r->error->failed)
+            add_object(a, path.chars, container->parts.items[i + width - 1], depth + 1);
+        text_free(&path);
+    }
+    return !a->r->error->failed;
+}
+
+// `name` is NULL for the whole.
+static bool add_object(Archive *a, const char *name, const Pickled *object, int depth)
+{
+    if (depth > MAX_DEPTH || ++a->visited > MAX_OBJECTS)
+        return FAIL(a->r->error,
+                    "it is nested over %d deep or holds over %d objects, which are the limits",
+                    MAX_DEPTH, MAX_OBJECTS);
+    if (object->kind == PICKLE_LIST || object->kind == PICKLE_DICT)
+        return add_parts(a, name, object, depth);
+    name = name ? name : reader_default_name(a->r);
+    switch (object->kind) {
+    case PICKLE_NONE: return true;
+    case PICKLE_BOOL: return add_scalar(a, name, DTYPE_BOOL, int_cell(object->integer));
+    case PICKLE_INT: return add_scalar(a, name, DTYPE_I64, int_cell(object->integer));
+    case PICKLE_FLOAT: return add_scalar(a, name, DTYPE_F64, float_cell(object->real));
+    case PICKLE_STRING:
+    case PICKLE_GLOBAL: // cut, since one long string may be in a million places
+        reader_add_metadata(a->r, name,
+                            arena_format(&a->scratch, "%.*s", MAX_NAME, object->string));
+        return true;
+    case PICKLE_CALL:
+        if (word_index(WRAPPERS, object->string) >= 0 && object->parts.count)
+            return add_object(a, name, object->parts.items[0], depth + 1);
+        if (same(object->string, TENSOR) || same(object->string, TENSOR_WITH_DTYPE))
+            return add_tensor(a, name, object);
+        break;
+    default: break;
+    }
+    return FAIL(a->r->error, "'%s' is not a tensor, a container, a number or a string", name);
+}
+
+static bool read_entry(Archive *a, const ZipEntry *entry, Bytes *content)
+{
+    if (entry->size > MAX_HEADER)
+        return FAIL(a->r->error, "%s is over %d MB, which is the limit", entry->name,
+                    MAX_HEADER >> 20);
+    return zip_read(&a->scratch, entry, content, a->r->error) &&
+           zip_verify(entry, *content, a->r->error);
+}
+
+static const Pickled *read_pickle(Archive *a)
+{
+    const ZipEntry *first = a->zip.entries.count ? a->zip.entries.items[0] : NULL;
+    if (!first || !ends_with(first->name, PICKLE)) {
+        error_set(a->r->error, "the zip archive does not start with the data.pkl of torch.save");
+        return NULL;
+    }
+    a->root = arena_substring(&a->scratch, first->name, strlen(first->name) - strlen(PICKLE));
+    const ZipEntry *order = find_entry(a, "byteorder");
+    Bytes content = {0};
+    if (order && read_entry(a, order, &content) && !bytes_start_with(content, "little"))
+        error_set(a->r->error, "it was saved on a big-endian machine, which is not supported");
+    return !a->r->error->failed && read_entry(a, first, &content)
+               ? pickle_read(&a->scratch, content, is_known, a->r->error)
+               : NULL;
+}
+
+bool torch_read(TensorReader *r, const char *name, Bytes bytes)
+{
+    if (bytes_start_with(bytes, OLD_SIGNATURE))
+        return FAIL(r->error,
+                    "it is in the format of PyTorch before 1.6; load it and save it again");
+    Archive a = {r};
+    const Pickled *whole = zip_open(&a.scratch, bytes, &a.zip, r->error) ? read_pickle(&a) : NULL;
+    bool read = whole && add_object(&a, name, whole, 0);
+    arena_free(&a.scratch);
+    return read;
+}
+
+static bool read_file(TensorReader *r, Bytes bytes)
+{
+    return torch_read(r, NULL, bytes);
+}
+
+const TensorFormat TORCH_FORMAT = {"pt pth", recognise, read_file, .has_signature = true};
