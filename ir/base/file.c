@@ -1,3 +1,5 @@
+#define _DEFAULT_SOURCE // NOLINT: for madvise, as posix_madvise releases nothing
+
 #include "ir/base/file.h"
 
 #include "ir/base/text.h"
@@ -41,6 +43,23 @@ bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error)
     if (descriptor >= 0)
         close(descriptor);
     return mapped || FAIL_AT(error, "%s", path);
+}
+
+static bool holds_address(const void *mapping, const void *address)
+{
+    const Bytes *bytes = mapping;
+    return (uintptr_t)address - (uintptr_t)bytes->start < bytes->size;
+}
+
+bool file_is_mapped(const Arena *arena, const void *address)
+{
+    return arena_defers(arena, unmap, holds_address, address);
+}
+
+void file_release_pages(Bytes part)
+{
+    size_t lead = (uintptr_t)part.start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(part.start - lead), lead + part.size, MADV_DONTNEED);
 }
 
 bool bytes_start_with(Bytes bytes, const char *prefix)
