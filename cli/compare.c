@@ -1,11 +1,79 @@
 #include "cli/cli.h"
+#include "cli/report/compare_report.h"
+
+// A tolerance for a misspelt name would leave its tensor held to another. Polygraphy only warns.
+static bool require_known_names(Invocation *call, const Comparison *comparison)
+{
+    const Tolerances *asked = &call->compare.options.tolerances;
+    const char *stray = tolerances_stray_name(asked, &comparison->names);
+    if (!stray)
+        return true;
+    const char *problem =
+        arena_format(&call->arena, "%s: a flag names '%s', but no tensor has that name",
+                     call->operands[0], stray);
+    if (asked->like != LIKE_POLYGRAPHY)
+        return FAIL(&call->error, "%s", problem);
+    warn(&call->warnings, "%s", problem);
+    return true;
+}
+
+static bool load_name_map(Invocation *call)
+{
+    const char *path = call->compare.map;
+    if (path && call->output && paths_are_one_file(path, call->output))
+        return FAIL(&call->error, "%s: this is the map being read; choose another name for -o",
+                    path);
+    return !path || name_map_load(&call->arena, path, &call->compare.options.names, &call->error);
+}
+
+static ExitCode exit_code_of(const Comparison *comparison, bool allow_partial)
+{
+    const size_t *counts = comparison->counts;
+    if (counts[PAIR_FAILED])
+        return EXIT_FINDINGS;
+    bool is_partial = counts[PAIR_UNCHECKED] || comparison->unpaired.count;
+    bool is_empty = !counts[PAIR_PASSED] && !counts[PAIR_MEASURED];
+    return is_empty || (is_partial && !allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
+}
+
+static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
+{
+    CompareOptions *options = &call->compare.options;
+    options->threads = call->cpu.threads;
+    comparison_judge(comparison, options);
+
+    Text text = {0};
+    CompareStyle style = {options, wants_color(call), call->quiet, call->all};
+    (call->format == FORMAT_JSON       ? report_compare_json
+     : call->format == FORMAT_MARKDOWN ? report_compare_markdown
+                                       : report_compare_text)(&text, comparison, &style);
+    // Pictures of the pairs go here.
+    return write_result(call, &text) ? exit_code_of(comparison, call->allow_partial) : EXIT_ERROR;
+}
 
 static ExitCode compare(Invocation *call)
 {
-    error_set(&call->error, "compare is not written yet");
-    return EXIT_ERROR;
+    // --logits goes here.
+    TensorSteps a = {0}, b = {0};
+    Comparison comparison = {0};
+    ExitCode code = EXIT_ERROR;
+    warn_of_idle_flags(call);
+    if (load_name_map(call) && load_steps(call, call->operands[0], &a) &&
+        load_steps(call, call->operands[1], &b) && compute(call, NULL, NULL)) {
+        comparison_pair(&comparison, &a, &b, &call->compare.options.names);
+        if (require_known_names(call, &comparison))
+            code = judge_and_report(call, &comparison);
+    }
+    arena_free(&comparison.arena);
+    tensor_steps_free(&a);
+    tensor_steps_free(&b);
+    return code;
 }
 
-const Command COMPARE_COMMAND = {
-    "compare",     "A B",   "compare two sets of tensors; B is the reference",
-    "-o --format", compare, "text json"};
+const Command COMPARE_COMMAND = {"compare",
+                                 "A B",
+                                 "compare two sets of tensors; B is the reference",
+                                 "-o --format --all --allow-partial " COMPARE_FLAG_NAMES
+                                 " " TENSOR_FLAG_NAMES,
+                                 compare,
+                                 "text json markdown"};

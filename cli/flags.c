@@ -146,7 +146,7 @@ static const Flag GENERAL_FLAGS[] = {
      FIELD(verify)},
     {"--inputs", "TENSORS", "the model's inputs (default: seeded random values)", set_string,
      FIELD(inputs)},
-    {"--all", NULL, "write the inputs and every intermediate too, as a capture", set_true,
+    {"--all", NULL, "leave no value out: of run, write a capture; of a report, show all", set_true,
      FIELD(all)},
     {"--seed", "N", "the seed of random inputs (default: 0)", set_count, FIELD(seed)},
     {"--shape", "NAME=1x3x224x224", "the shape of an input, or of raw elements", add_shape,
@@ -181,13 +181,39 @@ static bool takes(const Command *command, const char *flag)
     return word_index(SHARED_FLAGS, flag) >= 0 || word_index(command->flags, flag) >= 0;
 }
 
-// Consumes the flag at `**next`, and its value.
-static bool parse_flag(Invocation *call, const Command *command, char ***next)
+static const char *usual_spelling(const char *name)
+{
+    static const char *const ALIASES[][2] = {
+        {"-h", "--help"},
+        {"--rel-tol", "--rtol"},
+        {"--abs-tol", "--atol"},
+        {"--compare-func", "--compare"},
+        {"--postprocess-func", "--postprocess"},
+        {"--l2-tolerance", "--l2-threshold"},
+        {"--psnr-tolerance", "--psnr-threshold"},
+        {"--snr-tolerance", "--snr-threshold"},
+    };
+    for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
+        if (same(ALIASES[i][0], name))
+            return ALIASES[i][1];
+    return name;
+}
+
+// A list of values ends at the next flag, or at a file that may be an operand.
+static bool ends_list(const char *word, bool operands_to_come)
+{
+    return !word || (word[0] == '-' && !is_digit(word[1]) && word[1] != '.') ||
+           (operands_to_come && path_exists(word));
+}
+
+// Consumes the flag at `**next`, and its values.
+static bool parse_flag(Invocation *call, const Command *command, char ***next,
+                       bool operands_to_come)
 {
     const char *word = *(*next)++, *equals = strchr(word, '=');
     const char *name = equals ? arena_substring(&call->arena, word, (size_t)(equals - word)) : word;
     const char *value = equals ? equals + 1 : NULL;
-    name = same(name, "-h") ? "--help" : name;
+    name = usual_spelling(name);
     const Flag *flag = find_flag(name);
     if (!flag || !takes(command, name))
         return FAIL(&call->error, "%s has no flag %s; see irlens %s --help", command->name, name,
@@ -200,31 +226,52 @@ static bool parse_flag(Invocation *call, const Command *command, char ***next)
     if (!flag->placeholder != !value)
         return FAIL(&call->error, "%s takes %s", name,
                     flag->placeholder ? flag->placeholder : "no value");
-    return flag->set(call, (char *)call + flag->field, value) || FAIL_AT(&call->error, "%s", name);
+    void *field = (char *)call + flag->field;
+    bool is_list = value && !equals && ends_with(flag->placeholder, "...");
+    bool is_set = flag->set(call, field, value);
+    while (is_set && is_list && !ends_list(**next, operands_to_come)) {
+        is_set = flag->set(call, field, *(*next)++);
+        if (!is_set && operands_to_come)
+            return FAIL_AT(&call->error, "there is no file '%s', and as a value of %s", (*next)[-1],
+                           name);
+    }
+    return is_set || FAIL_AT(&call->error, "%s", name);
+}
+
+// Puts `given` in the places that no flag has filled.
+static bool place_operands(Invocation *call, Strings given)
+{
+    const Command *command = call->command;
+    int wanted = strchr(command->operands, ' ') ? 2 : 1;
+    int required = call->help ? 0 : wanted - ends_with(command->operands, "]");
+    size_t used = 0;
+    for (int i = 0; i < wanted; i++) {
+        if (!call->operands[i] && used < given.count)
+            call->operands[i] = given.items[used++];
+        if (!call->operands[i] && i < required)
+            return FAIL(&call->error, "an operand is missing: irlens %s %s", command->name,
+                        command->operands);
+    }
+    return used == given.count || FAIL(&call->error, "'%s' is one operand too many: irlens %s %s",
+                                       given.items[used], command->name, command->operands);
 }
 
 bool parse_arguments(Invocation *call, const Command *command, char **arguments)
 {
-    int wanted = strchr(command->operands, ' ') ? 2 : 1, count = 0;
-    bool flags_ended = false, last_is_optional = ends_with(command->operands, "]");
+    Strings operands = {0};
+    bool flags_ended = false;
     call->command = command;
     while (*arguments && !call->error.failed) {
         if (!flags_ended && same(*arguments, "--")) {
             flags_ended = true;
             arguments++;
         } else if (!flags_ended && (*arguments)[0] == '-') {
-            parse_flag(call, command, &arguments);
-        } else if (count < wanted) {
-            call->operands[count++] = *arguments++;
+            parse_flag(call, command, &arguments, operands.count < MAX_OPERANDS);
         } else {
-            error_set(&call->error, "'%s' is one operand too many: irlens %s %s", *arguments,
-                      command->name, command->operands);
+            PUSH(&call->arena, operands, *arguments++);
         }
     }
-    if (count < wanted - last_is_optional && !call->help)
-        error_set(&call->error, "an operand is missing: irlens %s %s", command->name,
-                  command->operands);
-    return !call->error.failed;
+    return !call->error.failed && place_operands(call, operands);
 }
 
 void print_command_help(Text *out, const Command *command)

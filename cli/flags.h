@@ -7,7 +7,7 @@
 
 typedef struct Flag {
     const char *name;
-    const char *placeholder; // NULL if it takes no value
+    const char *placeholder; // NULL if it takes no value, and ending in ... if it takes several
     const char *help;
     bool (*set)(Invocation *call, void *field, const char *value);
     size_t field;
