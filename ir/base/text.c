@@ -181,3 +181,15 @@ int word_index(const char *words, const char *word)
     }
     return -1;
 }
+
+int compare_naturally(const char *a, const char *b)
+{
+    for (; *a && *b; a++, b++) {
+        size_t here = strspn(a, "0123456789"), there = strspn(b, "0123456789");
+        if (here && there && here != there)
+            return here < there ? -1 : 1;
+        if (*a != *b)
+            break;
+    }
+    return (unsigned char)*a - (unsigned char)*b;
+}

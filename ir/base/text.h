@@ -76,3 +76,5 @@ static inline const char *plural(int64_t count)
 bool parse_int(const char *string, int64_t *number);
 // The place of `word` in a list of words with one space between them, or -1.
 int word_index(const char *words, const char *word);
+// Like strcmp, but a shorter run of digits goes first, so that layer 2 is before layer 10.
+int compare_naturally(const char *a, const char *b);

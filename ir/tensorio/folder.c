@@ -14,18 +14,9 @@ typedef struct Listing {
     Paths files, steps;
 } Listing;
 
-// A shorter run of digits goes first, so that layer 2 is before layer 10.
-static int compare_naturally(const struct dirent **first, const struct dirent **second)
+static int by_name(const struct dirent **a, const struct dirent **b)
 {
-    const char *a = (*first)->d_name, *b = (*second)->d_name;
-    for (; *a && *b; a++, b++) {
-        size_t here = strspn(a, DIGITS), there = strspn(b, DIGITS);
-        if (here && there && here != there)
-            return here < there ? -1 : 1;
-        if (*a != *b)
-            break;
-    }
-    return (unsigned char)*a - (unsigned char)*b;
+    return compare_naturally((*a)->d_name, (*b)->d_name);
 }
 
 static bool is_step(const char *name, bool is_folder)
@@ -50,7 +41,7 @@ static bool is_tensor_file(const char *path)
 static bool list_folder(TensorReader *r, const char *folder, Listing *listing)
 {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, compare_naturally);
+    int count = scandir(folder, &entries, NULL, by_name);
     if (count < 0)
         return FAIL(r->error, "%s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {

@@ -1,17 +1,14 @@
 // Polygraphy's JSON, in which each tensor is a whole .npy or .pt file in base64.
-//
-// Those strings are nearly all of a file, so they are decoded from where they lie. Only the rest,
-// its outline, is copied and parsed.
 #include "ir/base/base64.h"
-#include "ir/base/json.h"
 #include "ir/tensorio/format.h"
+#include "ir/tensorio/json_outline.h"
 
 enum { RECOGNISED_WITHIN = 4096, WRITTEN_AT_ONCE = 3 << 14 };
 
 typedef struct Document {
     TensorReader *r;
     Arena scratch;
-    VEC(Bytes) payloads; // the outline has a place among these for each
+    JsonOutline outline;
 } Document;
 
 // By a class, or by how either kind of file starts in base64.
@@ -29,76 +26,15 @@ static bool recognise(Bytes bytes)
     return false;
 }
 
-// Takes all before the next quote that is not escaped, and drops that. False if there is none.
-static bool take_to_quote(Bytes *rest, Bytes *taken)
-{
-    *taken = *rest;
-    for (const uint8_t *quote; (quote = memchr(rest->start, '"', rest->size));) {
-        const uint8_t *escapes = quote;
-        while (escapes > rest->start && escapes[-1] == '\\')
-            escapes--;
-        *rest = bytes_after(*rest, (size_t)(quote - rest->start) + 1);
-        if ((quote - escapes) % 2 == 0) {
-            taken->size = (size_t)(quote - taken->start);
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool is_payload(Bytes key, Bytes between)
-{
-    between = bytes_trimmed(between);
-    return (bytes_start_with(key, "array\"") || bytes_start_with(key, "tensor\"")) &&
-           bytes_start_with(between, ":") && !bytes_trimmed(bytes_after(between, 1)).size;
-}
-
-static void add_to_outline(Document *d, Text *outline, Bytes bytes)
-{
-    if (outline->length + bytes.size > MAX_HEADER)
-        error_set(d->r->error, "apart from its tensors it is over %d MB, which is the limit",
-                  MAX_HEADER >> 20);
-    else
-        text_add_bytes(outline, bytes.start, bytes.size);
-}
-
-static const cJSON *parse_outline(Document *d, Bytes rest)
-{
-    Error *error = d->r->error;
-    Text outline = {0};
-    Bytes between, string, previous = {0}; // the last with its closing quote
-    while (take_to_quote(&rest, &between) && !error->failed) {
-        add_to_outline(d, &outline, between);
-        if (!take_to_quote(&rest, &string)) {
-            error_set(error, "the file is cut short, inside a string");
-        } else if (is_payload(previous, between)) {
-            text_add_int(&outline, (int64_t)d->payloads.count);
-            PUSH(&d->scratch, d->payloads, string);
-        } else {
-            add_to_outline(d, &outline, (Bytes){string.start - 1, string.size + 2});
-        }
-        previous = (Bytes){string.start, string.size + 1};
-    }
-    add_to_outline(d, &outline, between);
-    const cJSON *tree =
-        error->failed ? NULL
-                      : json_parse(&d->scratch,
-                                   (Bytes){(const uint8_t *)outline.chars, outline.length}, error);
-    text_free(&outline);
-    return tree;
-}
-
 static bool read_tensor(Document *d, const char *name, const cJSON *item)
 {
     TensorReader *r = d->r;
     item = json_get(item, "values") ? json_get(item, "values") : item; // a LazyArray's
     const cJSON *array = json_get(item, "array");
-    int64_t place = 0;
-    Bytes file;
-    if (!json_int(array ? array : json_get(item, "tensor"), &place) ||
-        (size_t)place >= d->payloads.count)
+    Bytes encoded, file;
+    if (!json_outline_payload(&d->outline, array ? array : json_get(item, "tensor"), &encoded))
         return FAIL(r->error, "it has no \"array\" or \"tensor\"");
-    if (!base64_decode(r->arena, d->payloads.items[place], &file))
+    if (!base64_decode(r->arena, encoded, &file))
         return FAIL(r->error, "its base64 is damaged");
     if (!array)
         return torch_read(r, name, file);
@@ -163,7 +99,8 @@ static bool read_runner(Document *d, const cJSON *runners)
 static bool read_file(TensorReader *r, Bytes bytes)
 {
     Document d = {r};
-    const cJSON *root = parse_outline(&d, bytes);
+    d.outline = json_outline_parse(&d.scratch, bytes, "array tensor", r->error);
+    const cJSON *root = d.outline.root;
     r->is_series = true;
     if (same(json_string(root, "polygraphy_class"), "RunResults"))
         read_runner(&d, json_get(root, "lst"));
