@@ -28,7 +28,7 @@ set(IRLENS_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes
     -Wmissing-prototypes -Wno-missing-field-initializers -Werror)
 
 find_package(PkgConfig REQUIRED)
-foreach(dependency cjson cuda minizip openblas openmp protobuf-c xxhash)
+foreach(dependency cjson cuda libpng minizip openblas openmp protobuf-c xxhash)
   include(third_party/${dependency}.cmake)
 endforeach()
 
@@ -55,7 +55,7 @@ endif()
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(irlens ${program_sources})
 target_compile_definitions(irlens PRIVATE IRLENS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(irlens PRIVATE irlens_core)
+target_link_libraries(irlens PRIVATE irlens_core PkgConfig::PNG)
 
 if(IRLENS_TESTS)
   enable_testing()

@@ -1,0 +1,114 @@
+#include "cli/picture/chart.h"
+#include "cli/report/phrases.h"
+
+enum { WIDTH = 64, HEIGHT = 16 };
+
+const Medium TEXT_MEDIUM = {{HEIGHT, WIDTH, 6, 6}, {HEIGHT, WIDTH, 6, 6}};
+
+static const char SHADES[] = ".:-=+*#@";
+enum { SHADE_COUNT = sizeof SHADES - 1 };
+
+// The nearest step of a 256-colour terminal's cube, whose steps are 0, 95, 135, ... 255.
+static int cube_step(int channel)
+{
+    return channel < 48 ? 0 : MAX(1, (channel - 35) / 40);
+}
+
+static void put_patch(Text *out, bool colored, Rgb color, char mark, int width)
+{
+    if (colored)
+        text_format(out, "\033[30;48;5;%dm",
+                    16 + 36 * cube_step(color.red) + 6 * cube_step(color.green) +
+                        cube_step(color.blue));
+    for (int i = 0; i < width; i++)
+        text_add_char(out, mark);
+    text_add(out, colored ? "\033[0m" : "");
+}
+
+static void put_shade(Text *out, const Chart *chart, bool colored, int shade, int width)
+{
+    put_patch(out, colored, level_color(chart, shade / (SHADE_COUNT - 1.0)),
+              (char)(colored ? ' ' : SHADES[shade]), width);
+}
+
+static void put_cell(Text *out, const Chart *chart, bool colored, double cell, int width)
+{
+    if (cell > 0 && isfinite(cell))
+        put_shade(out, chart, colored,
+                  MIN((int)(chart_level(chart, cell) * SHADE_COUNT), SHADE_COUNT - 1), width);
+    else
+        put_patch(out, colored, cell_color(chart, cell),
+                  (char)(cell == 0     ? ' '
+                         : isnan(cell) ? 'N'
+                                       : 'I'),
+                  width);
+}
+
+static void put_row(Text *out, const Chart *chart, bool colored, int row, int indent)
+{
+    const Grid *grid = &chart->grid;
+    const char *label = "";
+    EACH (tick, chart->y.ticks)
+        if ((int)tick->at == row)
+            label = tick->label;
+    text_format(out, "%*s |", indent, label);
+    for (int column = 0; column < grid->columns; column++)
+        put_cell(out, chart, colored, grid->cells[row * grid->columns + column],
+                 WIDTH / grid->columns);
+    text_add(out, "|\n");
+}
+
+static void put_column_axis(Text *out, const Chart *chart, int indent)
+{
+    int cell_width = WIDTH / chart->grid.columns, width = cell_width * chart->grid.columns;
+    char rule[WIDTH];
+    memset(rule, '-', sizeof rule);
+    Text labels = {0};
+    text_format(&labels, "%*s", indent, "");
+    EACH (tick, chart->x.ticks) {
+        int at = (int)(tick->at * cell_width);
+        int gap = indent + 2 + at - (int)strlen(tick->label) / 2 - (int)labels.length;
+        if (gap > 0) {
+            rule[at] = '+';
+            text_format(&labels, "%*s%s", gap, "", tick->label);
+        }
+    }
+    text_format(out, "%*s '%.*s'\n%s\n%*s  %s\n", indent, "", width, rule, labels.chars, indent, "",
+                chart->x.label);
+    text_free(&labels);
+}
+
+static void put_legend(Text *out, const Chart *chart, bool colored, int indent)
+{
+    Arena arena = {0};
+    text_format(out, "%*s  %s: ", indent, "", chart->unit);
+    if (grid_extent(&chart->grid).greatest > 0) {
+        text_format(out, "%s ", chart_scale_label(&arena, chart, chart->scale.low));
+        for (int shade = 0; shade < SHADE_COUNT; shade++)
+            put_shade(out, chart, colored, shade, colored ? 2 : 1);
+        text_format(out, " %s (log)   ", chart_scale_label(&arena, chart, chart->scale.high));
+    }
+    put_cell(out, chart, colored, INFINITY, 1);
+    text_format(out, " %s   ", chart->infinity_label);
+    put_cell(out, chart, colored, NAN, 1);
+    text_add(out, " NaN\n");
+    arena_free(&arena);
+}
+
+void put_chart(Text *out, const Chart *chart, bool colored)
+{
+    text_add_char(out, '\n');
+    put_colored(out, colored, BOLD, chart->title);
+    text_format(out, " of %s: %s\n", chart->subject, chart->note);
+    if (!chart->grid.rows || !chart->grid.columns)
+        return;
+    int indent = 0;
+    EACH (tick, chart->y.ticks)
+        indent = MAX(indent, (int)strlen(tick->label));
+    if (chart->y.label[0])
+        text_format(out, "%*s\n", indent, chart->y.label);
+    for (int row = 0; row < chart->grid.rows; row++)
+        put_row(out, chart, colored, row, indent);
+    put_column_axis(out, chart, indent);
+    put_legend(out, chart, colored, indent);
+}
