@@ -68,12 +68,12 @@ typedef struct Command {
     const char *formats; // those that --format may name, likewise
 } Command;
 
-#define COMMANDS(X)                                                                                \
-    X(CHECK_COMMAND)                                                                               \
-    X(COMPARE_COMMAND)                                                                             \
-    X(DIFF_COMMAND)                                                                                \
-    X(DUMP_COMMAND) X(LINT_COMMAND) X(OPT_COMMAND) X(QUANT_COMMAND) X(RUN_COMMAND) X(SHOW_COMMAND) \
-        X(LIST_COMMAND)
+#define COMMANDS(X)    \
+    X(CHECK_COMMAND)   \
+    X(COMPARE_COMMAND) \
+    X(DIFF_COMMAND)    \
+    X(DUMP_COMMAND)    \
+    X(LINT_COMMAND) X(OPT_COMMAND) X(QUANT_COMMAND) X(RUN_COMMAND) X(SHOW_COMMAND) X(LIST_COMMAND)
 
 #define X(command) extern const Command command;
 COMMANDS(X)
@@ -85,6 +85,12 @@ void print_command_help(Text *out, const Command *command);
 
 // history.c: `diff` of a folder.
 ExitCode diff_history(Invocation *call);
+
+// logits.c: `compare --logits`.
+ExitCode compare_logits(Invocation *call);
+
+// pictures.c: saves those that the flags ask for, and adds those to be shown to `out`.
+bool draw_pictures(Invocation *call, const Comparison *comparison, Text *out);
 
 // numeric.c
 bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found);

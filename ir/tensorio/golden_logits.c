@@ -1,0 +1,97 @@
+#include "ir/tensorio/golden_logits.h"
+
+#include "ir/base/base64.h"
+#include "ir/tensorio/json_outline.h"
+
+// Polygraphy's inputs are a list of objects too, but each of their values is an object.
+bool golden_logits_recognise(Bytes bytes)
+{
+    for (const char *expected = "[{\""; *expected; expected++) {
+        bytes = bytes_trimmed(bytes);
+        if (!bytes.size || bytes.start[0] != (uint8_t)*expected)
+            return false;
+        bytes = bytes_after(bytes, 1);
+    }
+    if (!bytes_start_with(bytes, "prompt\"") && !bytes_start_with(bytes, "values\""))
+        return false;
+    bytes = bytes_trimmed(bytes_after(bytes, strlen("prompt\"")));
+    return bytes_start_with(bytes, ":") &&
+           !bytes_start_with(bytes_trimmed(bytes_after(bytes, 1)), "{");
+}
+
+static DType float_dtype_named(const char *name)
+{
+    static const DType FLOATS[] = {DTYPE_UNKNOWN, DTYPE_F16, DTYPE_BF16, DTYPE_F32, DTYPE_F64};
+    return FLOATS[1 + word_index("float16 bfloat16 float32 float64", name ? name : "?")];
+}
+
+static bool read_shape(const cJSON *sizes, Shape *shape, Error *error)
+{
+    const cJSON *item = NULL;
+    if (!cJSON_IsArray(sizes))
+        return FAIL(error, "its logits have no \"shape\"");
+    cJSON_ArrayForEach (item, sizes) {
+        int64_t size = 0;
+        if (!json_int(item, &size))
+            return FAIL(error, "a size in its \"shape\" is no whole number");
+        if (!shape_append(shape, size, error))
+            return false;
+    }
+    return shape_validate(shape, error);
+}
+
+static bool read_step(Arena *arena, const JsonOutline *outline, const cJSON *item, GoldenStep *step,
+                      Error *error)
+{
+    const cJSON *array = json_get(item, "logits");
+    DType dtype = float_dtype_named(json_string(array, "dtype"));
+    Shape shape = {0};
+    Bytes encoded, elements;
+    if (!json_outline_payload(outline, json_get(array, "__np__"), &encoded))
+        return FAIL(error, "it has no \"logits\" with \"__np__\"");
+    if (dtype == DTYPE_UNKNOWN)
+        return FAIL(error, "its dtype is not one of: float16 bfloat16 float32 float64");
+    if (!read_shape(json_get(array, "shape"), &shape, error))
+        return false;
+    if (!base64_decode(arena, encoded, &elements))
+        return FAIL(error, "its base64 is damaged");
+    const Data *data = data_from_bytes(arena, dtype, &shape, elements, error);
+    if (!data)
+        return false;
+    step->logits = data->view;
+    if (!json_int(json_get(item, "next_token"), &step->token))
+        step->token = -1;
+    return true;
+}
+
+static bool read_prompt(Arena *arena, const JsonOutline *outline, const cJSON *entry,
+                        GoldenPrompt *prompt, Error *error)
+{
+    const cJSON *item = NULL;
+    prompt->name = json_string(entry, "prompt");
+    if (!prompt->name || !cJSON_IsArray(json_get(entry, "values")))
+        return FAIL(error, "it needs a \"prompt\" and a list of \"values\"");
+    cJSON_ArrayForEach (item, json_get(entry, "values")) {
+        GoldenStep step;
+        if (!read_step(arena, outline, item, &step, error))
+            return FAIL_AT(error, "step %zu", prompt->steps.count);
+        PUSH(arena, prompt->steps, step);
+    }
+    return true;
+}
+
+bool golden_logits_read(Arena *arena, Bytes bytes, GoldenLogits *golden, Error *error)
+{
+    JsonOutline outline = json_outline_parse(arena, bytes, "__np__", error);
+    Map taken = {0};
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, outline.root) {
+        GoldenPrompt *prompt = NEW(arena, GoldenPrompt);
+        if (!read_prompt(arena, &outline, entry, prompt, error))
+            return FAIL_AT(error, "entry %zu", golden->prompts.count);
+        prompt->name = map_claim_name(arena, &taken, prompt->name);
+        map_put(arena, &golden->by_name, prompt->name, prompt);
+        PUSH(arena, golden->prompts, prompt);
+    }
+    return !error->failed;
+}
