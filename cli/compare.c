@@ -47,19 +47,25 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
     (call->format == FORMAT_JSON       ? report_compare_json
      : call->format == FORMAT_MARKDOWN ? report_compare_markdown
                                        : report_compare_text)(&text, comparison, &style);
-    // Pictures of the pairs go here.
+    if (!draw_pictures(call, comparison, &text)) {
+        text_free(&text);
+        return EXIT_ERROR;
+    }
     return write_result(call, &text) ? exit_code_of(comparison, call->allow_partial) : EXIT_ERROR;
 }
 
 static ExitCode compare(Invocation *call)
 {
-    // --logits goes here.
+    if (!check_picture_flags(call) || !load_name_map(call))
+        return EXIT_ERROR;
+    if (call->picture.logits)
+        return compare_logits(call);
     TensorSteps a = {0}, b = {0};
     Comparison comparison = {0};
     ExitCode code = EXIT_ERROR;
     warn_of_idle_flags(call);
-    if (load_name_map(call) && load_steps(call, call->operands[0], &a) &&
-        load_steps(call, call->operands[1], &b) && compute(call, NULL, NULL)) {
+    if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b) &&
+        compute(call, NULL, NULL)) {
         comparison_pair(&comparison, &a, &b, &call->compare.options.names);
         if (require_known_names(call, &comparison))
             code = judge_and_report(call, &comparison);
@@ -74,6 +80,6 @@ const Command COMPARE_COMMAND = {"compare",
                                  "A B",
                                  "compare two sets of tensors; B is the reference",
                                  "-o --format --all --allow-partial " COMPARE_FLAG_NAMES
-                                 " " TENSOR_FLAG_NAMES,
+                                 " " PICTURE_FLAG_NAMES " " TENSOR_FLAG_NAMES,
                                  compare,
                                  "text json markdown"};
