@@ -1,9 +1,9 @@
 // Makes the main graph compute in f16 or bf16 where it computes in f32. Its inputs and outputs stay
 // f32, and so does any node that is not known to take the narrow dtype: casts go between.
 #include "passes/emit.h"
+#include "passes/globs.h"
 #include "runtime/ops/operators.h"
 
-#include <fnmatch.h>
 #include <math.h>
 
 enum { TO, KEEP }; // the options
@@ -33,8 +33,6 @@ static const char NARROW_MICROSOFT_OPERATORS[] =
     "Gelu FastGelu BiasGelu MultiHeadAttention SkipLayerNormalization "
     "SkipSimplifiedLayerNormalization";
 
-typedef VEC(const char *) Globs;
-
 typedef struct Converter {
     PassRun *run;
     Model *model;
@@ -50,48 +48,11 @@ typedef struct Converter {
     Nodes placed;
 } Converter;
 
-// The first comma, or closing brace, that is outside any inner braces; or else the end.
-static const char *end_of_choice(const char *text)
-{
-    for (int depth = 0; *text && (depth || (*text != ',' && *text != '}')); text++)
-        depth += (*text == '{') - (*text == '}');
-    return text;
-}
-
-// Adds each glob that `glob` stands for, where {a,b} is a or b.
-static bool expand_braces(Arena *arena, const char *glob, Globs *globs)
-{
-    enum { MOST_GLOBS = 4096 };
-    const char *open = strchr(glob, '{'), *close = open;
-    if (!open) {
-        PUSH(arena, *globs, glob);
-        return globs->count <= MOST_GLOBS;
-    }
-    do
-        close = end_of_choice(close + 1);
-    while (*close == ',');
-    for (const char *choice = open + 1; *close && choice <= close;
-         choice = end_of_choice(choice) + 1)
-        if (!expand_braces(arena,
-                           arena_format(arena, "%.*s%.*s%s", (int)(open - glob), glob,
-                                        (int)(end_of_choice(choice) - choice), choice, close + 1),
-                           globs))
-            return false;
-    return *close;
-}
-
-// A glob names a module, and so all that is in it, or a result's label, or an operator.
 static bool is_kept(Converter *c, const Node *node)
 {
-    EACH (glob, c->keep) {
-        const char *within = arena_format(&c->run->scratch, "%s.*", *glob);
-        const char *names[] = {node->scope ? node->scope->path : "", node_result(node)->label,
-                               node->op};
-        for (size_t i = 0; i < COUNT_OF(names); i++)
-            if (fnmatch(*glob, names[i], 0) == 0 || fnmatch(within, names[i], 0) == 0)
-                return c->kept_any = true;
-    }
-    return false;
+    bool matches = globs_match_node(&c->keep, node);
+    c->kept_any |= matches;
+    return matches;
 }
 
 static bool takes_narrow(const Converter *c, const Node *node)
@@ -273,9 +234,8 @@ static void convert_precision(PassRun *run)
     Converter c = {run, run->model, {run}, .narrow = dtype_named(to)};
     if (!is_half(c.narrow))
         error_set(run->error, "its option to must be f16 or bf16, and is '%s'", to);
-    else if (*keep &&
-             !expand_braces(&run->scratch, arena_format(&run->scratch, "{%s}", keep), &c.keep))
-        error_set(run->error, "the braces of keep=%s do not close, or make too many globs", keep);
+    else
+        globs_parse(run, &run->options[KEEP], &c.keep);
     if (run->error->failed)
         return;
     pass_ensure_types(run);
