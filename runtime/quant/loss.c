@@ -1,0 +1,12 @@
+#include "runtime/quant/loss.h"
+
+#include "runtime/compare/metrics.h"
+
+Loss loss_measure(const View *source, const QuantFormat *format, BlockAxes axes, int threads,
+                  void *target)
+{
+    QuantTally tally = quantise(source, format, axes, threads, target);
+    View result = view_packed(target, source->dtype, &source->shape);
+    Metrics metrics = metrics_measure(&result, source, threads);
+    return (Loss){metrics.cosine, metrics.max_abs.value, metrics.mean_abs, metrics.snr, tally};
+}
