@@ -71,3 +71,8 @@ const Kind *kind_named(const char *word)
             return kind;
     return NULL;
 }
+
+bool kind_has(const Kind *kind, const char *op)
+{
+    return word_index(kind->onnx, op) >= 0 || word_index(kind->aten, op) >= 0;
+}

@@ -14,3 +14,4 @@ typedef struct Kind {
 
 // NULL if there is none.
 const Kind *kind_named(const char *word);
+bool kind_has(const Kind *kind, const char *op);

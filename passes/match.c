@@ -186,7 +186,7 @@ static bool is_number(const Rewriter *rw, const Goal *goal)
 static bool is_of_kind(const Rewriter *rw, const Node *node, const Pattern *pattern)
 {
     const Kind *kind = pattern->kind;
-    return word_index(rw->is_onnx ? kind->onnx : kind->aten, node->op) >= 0 &&
+    return kind_has(kind, node->op) &&
            (same(kind->extras, "*") || operands_are_among(rw, node, pattern->count, kind->extras));
 }
 

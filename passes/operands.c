@@ -135,7 +135,7 @@ static bool normalise_permutation(Shape *axes, int rank)
     return axes->rank == rank && seen == (1U << rank) - 1;
 }
 
-static Shape swap_of(int rank, int a, int b)
+Shape swap_of(int rank, int a, int b)
 {
     Shape axes = {rank};
     for (int i = 0; i < rank; i++)

@@ -61,7 +61,8 @@ static inline bool is_half(DType dtype)
 
 // The axes of its operand that a transposing node's result has, in order.
 bool permutation_of(const Rewriter *rw, const Node *node, Shape *axes);
-// The permutation that swaps the last two of `rank` axes.
+// The permutation that swaps two of `rank` axes, or the last two.
+Shape swap_of(int rank, int a, int b);
 Shape swap_of_last_axes(int rank);
 // What `value` is the matrix transpose of, or NULL.
 Value *untransposed(const Rewriter *rw, const Value *value);

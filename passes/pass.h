@@ -49,6 +49,7 @@ typedef struct Pass {
     X(DCE_PASS)               \
     X(DECOMPOSE_PASS)         \
     X(CONVERT_PRECISION_PASS) \
+    X(FAKE_QUANT_PASS)        \
     X(SET_SHAPES_PASS)        \
     X(EXEC_PASS)
 

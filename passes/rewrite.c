@@ -162,12 +162,27 @@ static void release_use(void *context, Value **use)
         disown(removal, producer);
 }
 
+static void release_pending(Removal *removal)
+{
+    for (size_t i = 0; i < removal->pending.count; i++)
+        node_each_use(removal->pending.items[i], release_use, removal);
+}
+
 static void remove_node(Rewriter *rw, Node *node)
 {
     Removal removal = {rw};
     disown(&removal, node);
-    for (size_t i = 0; i < removal.pending.count; i++)
-        node_each_use(removal.pending.items[i], release_use, &removal);
+    release_pending(&removal);
+}
+
+void rewrite_change_use(Rewriter *rw, Value **use, Value *value)
+{
+    Removal removal = {rw};
+    count_use(rw, &value);
+    see_use(rw, &value);
+    release_use(&removal, use);
+    release_pending(&removal);
+    *use = value;
 }
 
 void rewrite_redefine(Rewriter *rw, Value *value, Node *node, size_t index)

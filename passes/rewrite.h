@@ -66,6 +66,8 @@ Value *rewrite_add_node(Rewriter *rw, const char *op, const Arg *args, size_t co
 #define EMIT(rw, op, ...) \
     rewrite_add_node(rw, op, (Arg[]){__VA_ARGS__}, COUNT_OF(((Arg[]){__VA_ARGS__})))
 Value *rewrite_add_weight(Rewriter *rw, const char *word, Data *data);
+// Gives an operand of the current node another value. What only the old one needed goes.
+void rewrite_change_use(Rewriter *rw, Value **use, Value *value);
 // Makes `value` result `index` of the new `node`. What computed it before goes.
 void rewrite_redefine(Rewriter *rw, Value *value, Node *node, size_t index);
 // Replaces the current node: the node that has just made `made` computes its result. Returns true.
