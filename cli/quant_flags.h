@@ -1,6 +1,18 @@
 // The flags that choose number formats.
 #pragma once
 
+#include "runtime/quant/format.h"
+
+typedef VEC(QuantFormat) QuantFormats;
+
+typedef struct AxisChoice {
+    bool is_given;
+    bool runs_to_last; // it takes in every later axis too
+    int64_t axis;      // may count from the end
+} AxisChoice;
+
 typedef struct QuantFlags {
-    int unused;
+    QuantFormats formats;
+    AxisChoice axis;
+    const char *save;
 } QuantFlags;
