@@ -1,10 +1,67 @@
+#include "cli/report/show.h"
 #include "cli/cli.h"
+
+#include <fnmatch.h>
+
+// A name may hold what a glob takes as special.
+static bool matches(const char *glob, const char *name)
+{
+    return same(glob, name) || fnmatch(glob, name, 0) == 0;
+}
+
+static bool is_chosen(Invocation *call, const char *name, Map *used)
+{
+    bool chosen = false;
+    EACH (glob, call->tensor.values)
+        if (matches(*glob, name)) {
+            map_put(&call->arena, used, *glob, *glob);
+            chosen = true;
+        }
+    return chosen;
+}
+
+static ShownTensor measure(const NamedTensor *tensor, size_t step, bool in_detail)
+{
+    ShownTensor shown = {step, tensor->name, tensor->data};
+    if (!data_is_readable(tensor->data))
+        return shown;
+    shown.statistics = statistics_of(&tensor->data->view);
+    shown.in_detail = in_detail;
+    if (in_detail)
+        shown.histogram = value_histogram_of(&tensor->data->view, &shown.statistics);
+    return shown;
+}
+
+static bool write_report(Invocation *call, const TensorSteps *steps)
+{
+    Showing showing = {.steps = steps->sets.count};
+    bool in_detail = call->tensor.values.count;
+    Map used = {0};
+    for (size_t step = 0; step < steps->sets.count; step++)
+        EACH (tensor, steps->sets.items[step]->tensors)
+            if (!in_detail || is_chosen(call, tensor->name, &used))
+                PUSH(&call->arena, showing.tensors, measure(tensor, step, in_detail));
+    EACH (glob, call->tensor.values)
+        if (!map_get(&used, *glob))
+            return FAIL(&call->error,
+                        "%s: no tensor's name matches '%s'; leave out --values to list them",
+                        steps->path, *glob);
+    Text text = {0};
+    if (call->format == FORMAT_JSON)
+        report_show_json(&text, &showing);
+    else
+        report_show_text(&text, &showing, wants_color(call), call->quiet);
+    return write_result(call, &text);
+}
 
 static ExitCode show(Invocation *call)
 {
-    error_set(&call->error, "show is not written yet");
-    return EXIT_ERROR;
+    TensorSteps steps = {0};
+    bool done = load_steps(call, call->operands[0], &steps) && write_report(call, &steps);
+    tensor_steps_free(&steps);
+    return done ? EXIT_CLEAN : EXIT_ERROR;
 }
 
-const Command SHOW_COMMAND = {"show",        "TENSORS", "shapes, statistics and values",
-                              "-o --format", show,      "text json"};
+const Command SHOW_COMMAND = {
+    "show", "TENSORS",  "shapes, statistics and values", "-o --format --values " TENSOR_FLAG_NAMES,
+    show,   "text json"};

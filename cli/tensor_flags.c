@@ -35,6 +35,8 @@ const Flag TENSOR_FLAGS[] = {
      add_runner, FIELD(tensor.runners)},
     {"--step", "N", "read only this step or iteration, counted from 0", set_step,
      FIELD(tensor.step)},
+    {"--values", "GLOB", "only these tensors, with their values and a histogram", add_string,
+     FIELD(tensor.values)},
     {0},
 };
 

@@ -1,4 +1,4 @@
-// The flags that say how to read tensors, and the reading.
+// The flags that say how to read tensors and which to show, and the reading.
 #pragma once
 
 #include "ir/tensorio/tensor_steps.h"
@@ -7,7 +7,7 @@
 #define TENSOR_FLAG_NAMES "--dtype --shape --runner --step"
 
 typedef struct TensorFlags {
-    VEC(const char *) dtypes, runners; // as they were given
+    VEC(const char *) dtypes, runners, values; // as they were given
     Map dtype_by_name;
     bool has_step;
     int64_t step;

@@ -1,0 +1,22 @@
+// The reports of `show`.
+#pragma once
+
+#include "ir/tensorio/tensor_set.h"
+#include "runtime/statistics.h"
+
+typedef struct ShownTensor {
+    size_t step;
+    const char *name;
+    const Data *data;
+    Statistics statistics; // zeroed unless the data is readable
+    bool in_detail;        // with its values and its histogram
+    ValueHistogram histogram;
+} ShownTensor;
+
+typedef struct Showing {
+    VEC(ShownTensor) tensors;
+    size_t steps;
+} Showing;
+
+void report_show_text(Text *out, const Showing *showing, bool colored, bool summary_only);
+void report_show_json(Text *out, const Showing *showing);
