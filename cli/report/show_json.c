@@ -3,14 +3,15 @@
 
 enum { MOST_VALUES = 100 * 1000 };
 
+// Exactly, where json_add_double may drop the last digit.
 static void add_element(cJSON *parent, const char *key, Cell cell, DType dtype)
 {
-    if (dtype_is_float(dtype)) {
+    if (dtype_is_float(dtype) && !isfinite(cell.f)) {
         json_add_double(parent, key, cell.f);
         return;
     }
     Text literal = {0};
-    element_print(&literal, cell, dtype);
+    element_print(&literal, cell, dtype_is_float(dtype) ? DTYPE_F64 : dtype);
     json_add_literal(parent, key, literal.chars);
     text_free(&literal);
 }

@@ -1,111 +1,131 @@
 #include "ir/base/zip.h"
 
 #include <limits.h>
-#include <string.h>
-#include <unzip.h>
 #include <zlib.h>
 
-enum { STORED = 0, BEST_DEFLATE_RATIO = 1032 };
+enum { STORED = 0, ENCRYPTED = 1, BEST_DEFLATE_RATIO = 1032 };
 
-// minizip reads memory through these, since an archive may lie inside another file.
-typedef struct Stream {
-    Bytes bytes;
-    uint64_t position;
-} Stream;
+// Where each field lies in its record, and the size of the record's fixed part.
+enum { LOCAL_NAME_LENGTH = 26, LOCAL_EXTRA_LENGTH = 28, LOCAL_SIZE = 30 };
+enum {
+    LINE_FLAGS = 8,
+    LINE_METHOD = 10,
+    LINE_CHECKSUM = 16,
+    LINE_PACKED = 20,
+    LINE_UNPACKED = 24,
+    LINE_NAME_LENGTH = 28,
+    LINE_EXTRA_LENGTH = 30,
+    LINE_COMMENT_LENGTH = 32,
+    LINE_OFFSET = 42,
+    LINE_SIZE = 46
+};
+enum { END_DIRECTORY_SIZE = 12, END_DIRECTORY = 16, END_COMMENT_LENGTH = 20, END_SIZE = 22 };
+enum { LOCATOR_END64 = 8, LOCATOR_SIZE = 20, END64_DIRECTORY_SIZE = 40, END64_DIRECTORY = 48 };
 
-static void *stream_open(void *unused, const void *stream, int mode)
+// As much of it as there is.
+static Bytes slice(Bytes bytes, uint64_t offset, uint64_t size)
 {
-    (void)unused;
-    (void)mode;
-    return (void *)stream;
+    bytes = bytes_after(bytes, MIN(offset, bytes.size));
+    return (Bytes){bytes.start, MIN(size, bytes.size)};
 }
 
-static uLong stream_read(void *unused, void *stream, void *target, uLong size)
+static uint64_t number_at(Bytes record, uint64_t offset, size_t size)
 {
-    (void)unused;
-    Stream *s = stream;
-    size = MIN(size, s->bytes.size - s->position);
-    memcpy(target, s->bytes.start + s->position, size);
-    s->position += size;
-    return size;
+    Bytes field = slice(record, offset, size);
+    uint64_t number = 0;
+    memcpy(&number, field.start, field.size);
+    return number;
 }
 
-static ZPOS64_T stream_tell(void *unused, void *stream)
+// A number of all ones stands for the next of those in the entry's zip64 field.
+static void widen(uint64_t *numbers, size_t count, Bytes extra)
 {
-    (void)unused;
-    return ((const Stream *)stream)->position;
+    while (extra.size && number_at(extra, 0, 2) != ZIP64_FIELD)
+        extra = slice(extra, 4 + number_at(extra, 2, 2), SIZE_MAX);
+    for (size_t i = 0, used = 0; extra.size && i < count; i++)
+        if (numbers[i] == UINT32_MAX)
+            numbers[i] = number_at(extra, 4 + 8 * used++, 8);
 }
 
-static long stream_seek(void *unused, void *stream, ZPOS64_T offset, int origin)
+// Consumes one line of the directory. NULL if it is damaged.
+static ZipEntry *take_entry(Arena *arena, Bytes archive, Bytes *directory)
 {
-    (void)unused;
-    Stream *s = stream;
-    offset += origin == ZLIB_FILEFUNC_SEEK_END   ? s->bytes.size
-              : origin == ZLIB_FILEFUNC_SEEK_CUR ? s->position
-                                                 : 0;
-    if (offset > s->bytes.size)
-        return -1;
-    s->position = offset;
-    return 0;
+    Bytes line = *directory, name = slice(line, LINE_SIZE, number_at(line, LINE_NAME_LENGTH, 2));
+    Bytes extra = slice(line, LINE_SIZE + name.size, number_at(line, LINE_EXTRA_LENGTH, 2));
+    *directory =
+        slice(line, LINE_SIZE + name.size + extra.size + number_at(line, LINE_COMMENT_LENGTH, 2),
+              SIZE_MAX);
+
+    enum { UNPACKED, PACKED, OFFSET };
+    uint64_t numbers[] = {number_at(line, LINE_UNPACKED, 4), number_at(line, LINE_PACKED, 4),
+                          number_at(line, LINE_OFFSET, 4)};
+    widen(numbers, COUNT_OF(numbers), extra);
+    Bytes local = slice(archive, numbers[OFFSET], SIZE_MAX);
+    Bytes packed = slice(local,
+                         LOCAL_SIZE + number_at(local, LOCAL_NAME_LENGTH, 2) +
+                             number_at(local, LOCAL_EXTRA_LENGTH, 2),
+                         numbers[PACKED]);
+    if (line.size < LINE_SIZE || !bytes_start_with(line, ZIP_LINE) ||
+        !bytes_start_with(local, ZIP_LOCAL) || packed.size != numbers[PACKED] ||
+        number_at(line, LINE_FLAGS, 2) & ENCRYPTED)
+        return NULL;
+    ZipEntry entry = {arena_substring(arena, (const char *)name.start, name.size), packed,
+                      numbers[UNPACKED], (unsigned)number_at(line, LINE_METHOD, 2),
+                      (uint32_t)number_at(line, LINE_CHECKSUM, 4)};
+    return arena_copy(arena, &entry, sizeof entry);
 }
 
-static int stream_succeed(void *unused, void *stream)
+// `end` is where the archive's last record starts.
+static bool directory_from(Bytes archive, size_t end, Bytes *directory)
 {
-    (void)unused;
-    (void)stream;
-    return 0;
+    Bytes record = bytes_after(archive, end),
+          locator = bytes_after(archive, end - MIN(end, LOCATOR_SIZE));
+    uint64_t offset = number_at(record, END_DIRECTORY, 4),
+             size = number_at(record, END_DIRECTORY_SIZE, 4);
+    if (bytes_start_with(locator, ZIP64_LOCATOR)) {
+        record = slice(archive, number_at(locator, LOCATOR_END64, 8), SIZE_MAX);
+        offset = number_at(record, END64_DIRECTORY, 8);
+        size = number_at(record, END64_DIRECTORY_SIZE, 8);
+    }
+    *directory = slice(archive, offset, size);
+    return size && directory->size == size;
 }
 
-static bool index_current_entry(Arena *arena, unzFile archive, Bytes bytes, Zip *zip)
+// Only a comment follows the last record.
+static bool find_directory(Bytes archive, Bytes *directory)
 {
-    unz_file_info64 info;
-    char name[PATH_MAX] = "";
-    if (unzGetCurrentFileInfo64(archive, &info, name, sizeof name - 1, NULL, 0, NULL, 0) !=
-            UNZ_OK ||
-        unzOpenCurrentFile2(archive, NULL, NULL, /*raw=*/1) != UNZ_OK)
-        return false;
-    uint64_t offset = unzGetCurrentFileZStreamPos64(archive);
-    unzCloseCurrentFile(archive);
-    if (offset > bytes.size || info.compressed_size > bytes.size - offset || info.flag & 1)
-        return false;
-
-    ZipEntry *entry = NEW(arena, ZipEntry);
-    *entry = (ZipEntry){arena_string(arena, name),
-                        {bytes.start + offset, info.compressed_size},
-                        info.uncompressed_size,
-                        (unsigned)info.compression_method,
-                        (uint32_t)info.crc};
-    PUSH(arena, zip->entries, entry);
-    map_put(arena, &zip->by_name, entry->name, entry);
-    return true;
+    for (size_t tail = END_SIZE; tail <= MIN(archive.size, END_SIZE + UINT16_MAX); tail++) {
+        Bytes record = bytes_after(archive, archive.size - tail);
+        if (bytes_start_with(record, ZIP_END) &&
+            END_SIZE + number_at(record, END_COMMENT_LENGTH, 2) == tail)
+            return directory_from(archive, archive.size - tail, directory);
+    }
+    return false;
 }
 
 bool zip_starts_with(Bytes bytes, const char *name_ending)
 {
-    enum { NAME_LENGTH_AT = 26, NAME_AT = 30 };
-    if (bytes.size < NAME_AT || !bytes_start_with(bytes, "PK\x03\x04"))
-        return false;
-    size_t length = bytes.start[NAME_LENGTH_AT] | (size_t)bytes.start[NAME_LENGTH_AT + 1] << 8;
-    return length >= strlen(name_ending) && NAME_AT + length <= bytes.size &&
-           bytes_start_with(bytes_after(bytes, NAME_AT + length - strlen(name_ending)),
+    Bytes name = slice(bytes, LOCAL_SIZE, number_at(bytes, LOCAL_NAME_LENGTH, 2));
+    return bytes_start_with(bytes, ZIP_LOCAL) &&
+           bytes_start_with(bytes_after(name, name.size - MIN(name.size, strlen(name_ending))),
                             name_ending);
 }
 
 bool zip_open(Arena *arena, Bytes bytes, Zip *zip, Error *error)
 {
     *zip = (Zip){0};
-    zlib_filefunc64_def functions = {stream_open, stream_read,    NULL,          stream_tell,
-                                     stream_seek, stream_succeed, stream_succeed};
-    unzFile archive = unzOpen2_64(&(Stream){bytes}, &functions);
-    if (!archive)
+    Bytes directory;
+    if (!find_directory(bytes, &directory))
         return FAIL(error, "the zip archive is cut short or damaged: it has no table of contents");
-    int status = unzGoToFirstFile(archive);
-    while (status == UNZ_OK && index_current_entry(arena, archive, bytes, zip))
-        status = unzGoToNextFile(archive);
-    unzClose(archive);
-    return status == UNZ_END_OF_LIST_OF_FILE ||
-           FAIL(error, "entry %zu of the zip archive is damaged or encrypted",
-                zip->entries.count + 1);
+    while (directory.size) {
+        ZipEntry *entry = take_entry(arena, bytes, &directory);
+        if (!entry)
+            return FAIL(error, "entry %zu of the zip archive is damaged or encrypted",
+                        zip->entries.count + 1);
+        PUSH(arena, zip->entries, entry);
+        map_put(arena, &zip->by_name, entry->name, entry);
+    }
+    return true;
 }
 
 static bool inflate_whole(Bytes packed, uint8_t *content, size_t size)

@@ -5,6 +5,14 @@
 #include "ir/base/map.h"
 #include "ir/base/text.h"
 
+// How the records start: an entry's own, its line in the directory, and those at the end.
+#define ZIP_LOCAL "PK\x03\x04"
+#define ZIP_LINE "PK\x01\x02"
+#define ZIP64_END "PK\x06\x06"
+#define ZIP64_LOCATOR "PK\x06\x07"
+#define ZIP_END "PK\x05\x06"
+enum { ZIP64_FIELD = 1 }; // the tag of an entry's 64-bit numbers
+
 typedef struct ZipEntry {
     const char *name;
     Bytes packed;

@@ -3,7 +3,7 @@
 
 #include <zlib.h>
 
-enum { ZIP64_VERSION = 45, NAME_IS_UTF8 = 1 << 11, FIRST_DAY_OF_1980 = 0x21, ZIP64_FIELD = 1 };
+enum { ZIP64_VERSION = 45, NAME_IS_UTF8 = 1 << 11, FIRST_DAY_OF_1980 = 0x21 };
 
 static void put(Text *out, uint64_t number, int size)
 {
@@ -38,7 +38,7 @@ void zip_write(ZipWriter *w, const char *name, Bytes head, Bytes body)
     uint64_t size = head.size + body.size, numbers[] = {size, size, w->offset};
     uint64_t checksum = crc32_z(crc32_z(0, head.start, head.size), body.start, body.size);
     Text header = {0};
-    text_add(&header, "PK\x03\x04");
+    text_add(&header, ZIP_LOCAL);
     put_description(&header, name, checksum, 2);
     put_name_and_numbers(&header, name, numbers, 2);
     output_write(w->file, header.chars, header.length);
@@ -48,7 +48,7 @@ void zip_write(ZipWriter *w, const char *name, Bytes head, Bytes body)
     w->count++;
     text_free(&header);
 
-    text_add(&w->directory, "PK\x01\x02");
+    text_add(&w->directory, ZIP_LINE);
     put(&w->directory, ZIP64_VERSION, 2);
     put_description(&w->directory, name, checksum, 3);
     put(&w->directory, 0, 4);          // no comment, and the first disk
@@ -61,7 +61,7 @@ void zip_finish(ZipWriter *w)
 {
     Text *out = &w->directory;
     uint64_t size = out->length;
-    text_add(out, "PK\x06\x06");
+    text_add(out, ZIP64_END);
     put(out, 44, 8); // the size of the rest of this record
     put(out, ZIP64_VERSION, 2);
     put(out, ZIP64_VERSION, 2);
@@ -71,12 +71,12 @@ void zip_finish(ZipWriter *w)
     put(out, size, 8);
     put(out, w->offset, 8);
 
-    text_add(out, "PK\x06\x07"); // where that record is
+    text_add(out, ZIP64_LOCATOR); // where that record is
     put(out, 0, 4);
     put(out, w->offset + size, 8);
     put(out, 1, 4);
 
-    text_add(out, "PK\x05\x06"); // the same for readers without zip64
+    text_add(out, ZIP_END); // the same for readers without zip64
     put(out, 0, 4);
     put(out, MIN(w->count, UINT16_MAX), 2);
     put(out, MIN(w->count, UINT16_MAX), 2);

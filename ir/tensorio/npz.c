@@ -2,7 +2,7 @@
 #include "ir/base/zip.h"
 #include "ir/tensorio/format.h"
 
-enum { MAX_NAME = 4000 }; // zip_open reads names as long as a path
+enum { MAX_NAME = 65000 }; // zip keeps its length in 16 bits
 
 static const char EXTENSION[] = ".npy";
 

@@ -46,6 +46,19 @@ def test_every_numpy_dtype_in_either_order_of_bytes_and_axes(save, tmp_path):
     assert seen((tmp_path / "a.npz").rename(tmp_path / "unnamed")) == expected(**arrays)
 
 
+def test_zip64(monkeypatch, tmp_path):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    np.savez(tmp_path / "a.npz", x=X, y=-X)
+    assert seen(tmp_path / "a.npz") == expected(x=X, y=-X)
+
+
+def test_a_file_as_max_wrote_it(tmp_path):
+    head = bytes.fromhex("93f09f94a52b2b93 00000000 01000000 2600000000000000 10000000")
+    tail = bytes.fromhex("50 02 02000000 03000000 3e00000000000000 0000 803f 0040 4040 8040 a040")
+    (tmp_path / "a.max").write_bytes(head + b"model.a-bfloat16" + tail)
+    assert seen(tmp_path / "a.max") == [("model.a-bfloat16", [2, 3], [0, 1, 2, 3, 4, 5])]
+
+
 def test_a_folder_of_several_formats_is_one_set_in_natural_order(tmp_path):
     for version in 1, 2, 3:
         with open(tmp_path / f"a{version}.npy", "wb") as file:
