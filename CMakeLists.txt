@@ -28,7 +28,7 @@ set(IRLENS_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes
     -Wmissing-prototypes -Wno-missing-field-initializers -Werror)
 
 find_package(PkgConfig REQUIRED)
-foreach(dependency cjson cuda libpng minizip openblas openmp protobuf-c xxhash)
+foreach(dependency cjson cuda libpng openblas openmp protobuf-c xxhash zlib)
   include(third_party/${dependency}.cmake)
 endforeach()
 
@@ -39,7 +39,7 @@ target_include_directories(irlens_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(irlens_core PUBLIC ${IRLENS_WARNINGS})
 target_link_libraries(irlens_core
   PUBLIC PkgConfig::CJSON m
-  PRIVATE onnx_schema PkgConfig::MINIZIP PkgConfig::OPENBLAS PkgConfig::XXHASH OpenMP::OpenMP_C)
+  PRIVATE onnx_schema PkgConfig::ZLIB PkgConfig::OPENBLAS PkgConfig::XXHASH OpenMP::OpenMP_C)
 
 if(IRLENS_HAS_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS runtime/cuda/*.c)

@@ -46,7 +46,7 @@ build() {
         program:pkg-config:pkg-config program:protoc-gen-c:protobuf-c-compiler \
         program:protoc:protobuf-compiler library:libprotobuf-c:libprotobuf-c-dev \
         library:libcjson:libcjson-dev library:openblas:libopenblas-openmp-dev \
-        library:minizip:libminizip-dev library:zlib:zlib1g-dev library:libxxhash:libxxhash-dev \
+        library:zlib:zlib1g-dev library:libxxhash:libxxhash-dev \
         library:libpng:libpng-dev
     say "building $1/irlens"
     cmake -S . -B "$1" "${@:2}" >/dev/null
