@@ -20,11 +20,14 @@ static void raise_top(Histogram *histogram, int top)
     }
 }
 
-VECTORISED static void count_errors(Histogram *restrict histogram, const double *errors, int count)
+WIDELY_VECTORISED static void count_errors(Histogram *restrict histogram, const double *errors,
+                                           int count)
 {
+    Histogram sum = *histogram; // a copy stays in registers
     for (int i = 0; i < count; i++)
         for (int k = 0; k < DECADES; k++)
-            histogram->at_least[k] += errors[i] >= histogram->floors[k];
+            sum.at_least[k] += errors[i] >= sum.floors[k];
+    *histogram = sum;
 }
 
 void histogram_add(Histogram *histogram, const double *errors, int count, double greatest)

@@ -50,7 +50,7 @@ static inline double inverse_binade(double magnitude)
     return (Cell){.u = two_biases - (float_cell(magnitude).u & exponent)}.f;
 }
 
-VECTORISED static void add_up(const Strip *strip, Figures *figures)
+WIDELY_VECTORISED static void add_up(const Strip *strip, Figures *figures)
 {
     double sums[SUM_COUNT][LANES] = {0};
     for (int i = 0; i < STRIP; i += LANES)
@@ -70,7 +70,7 @@ VECTORISED static void add_up(const Strip *strip, Figures *figures)
     }
 }
 
-VECTORISED static void find_peaks(const Job *job, const Strip *strip, Figures *figures)
+WIDELY_VECTORISED static void find_peaks(const Job *job, const Strip *strip, Figures *figures)
 {
     double peaks[PEAK_COUNT][LANES] = {0}, rtol = job->bound.rtol, atol = job->bound.atol;
     double least = job->least_binade, greatest = job->greatest_binade;

@@ -17,7 +17,7 @@ long double cell_exact(Cell cell, DType dtype)
                                  : (long double)cell.i;
 }
 
-VECTORISED static void take_floats(Strip *restrict strip, const Cell *a, const Cell *b)
+WIDELY_VECTORISED static void take_floats(Strip *restrict strip, const Cell *a, const Cell *b)
 {
     for (int64_t i = 0; i < strip->count; i++) {
         strip->a[i] = a[i].f;

@@ -5,8 +5,10 @@
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #define VECTORISED __attribute__((target_clones("avx2", "default"))) // chosen at run time
+#define WIDELY_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define VECTORISED
+#define WIDELY_VECTORISED
 #endif
 
 enum { TILE = 256, WORTH_A_THREAD = 1 << 14 }; // both in elements

@@ -57,12 +57,13 @@ def main(irlens: str, workloads: Path) -> None:
         "check GPT-2": ["check", model, capture],
         "dump GPT-2": ["dump", model],
         "dump 100,000 nodes": ["dump", str(workloads / "deep-100k.onnx")],
+        "compare 48 million": ["compare", *(str(workloads / f"{x}-f32.safetensors") for x in "ab")],
     }
     print(f"{'job':20} {'irlens':>17} {'peer':>17} {'speed':>7} {'memory':>7}")
     for name, arguments in jobs.items():
         ours, theirs = (
-            min(cost_of_one_run([*program, *arguments]) for _ in range(RUNS))
-            for program in ([irlens], PEERS)
+            min(cost_of_one_run([*program, *arguments], code) for _ in range(RUNS))
+            for program, code in (([irlens], int(arguments[0] == "compare")), (PEERS, 0))
         )
         costs = (f"{cost.seconds:6.2f} s {cost.megabytes:5.0f} MB" for cost in (ours, theirs))
         speed, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
