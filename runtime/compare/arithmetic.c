@@ -9,9 +9,10 @@
 typedef struct Work {
     Operands operands;
     const Rule *rule;
-    DType dtype; // what each step rounds to
     int64_t count;
-    double *terms; // room for one of each element
+    DType dtype;       // what a difference or a product rounds to
+    DType later_dtype; // and what is made of the differences
+    double *terms;     // room for one of each element
 } Work;
 
 typedef enum Term { TERM_ABS, TERM_REL, TERM_ABS_SQUARED, TERM_A, TERM_AA, TERM_BB, TERM_AB } Term;
@@ -27,10 +28,16 @@ static DType promoted(DType a, DType b)
 
 static Work work_for(const Operands *operands, const Rule *rule)
 {
-    DType dtype = rule->like == LIKE_POLYGRAPHY ? promoted(operands->a.dtype, operands->b.dtype)
-                  : rule->like == LIKE_MAX      ? DTYPE_F32
-                                                : DTYPE_F64;
-    return (Work){operands_coalesced(operands), rule, dtype, shape_count(&operands->a.shape)};
+    Work work = {operands_coalesced(operands), rule, shape_count(&operands->a.shape), DTYPE_F64,
+                 DTYPE_F64};
+    if (rule->like == LIKE_MAX)
+        work.dtype = work.later_dtype = DTYPE_F32;
+    if (rule->like == LIKE_POLYGRAPHY) {
+        work.dtype = promoted(operands->a.dtype, operands->b.dtype);
+        // Putting zeros in for equal infinities widens its differences.
+        work.later_dtype = rule->infinities_equal ? DTYPE_F64 : work.dtype;
+    }
+    return work;
 }
 
 static double absolute_error(const Work *work, const Strip *strip, int64_t i)
@@ -49,9 +56,9 @@ static double absolute_error(const Work *work, const Strip *strip, int64_t i)
 static double relative_error(const Work *work, double error, double b)
 {
     if (work->rule->like != LIKE_POLYGRAPHY)
-        return error == 0 ? 0 : rounded(error / fabs(b), work->dtype);
+        return error == 0 ? 0 : rounded(error / fabs(b), work->later_dtype);
     bool is_nudged = b == 0 && dtype_is_float(work->operands.b.dtype);
-    return rounded(error / (is_nudged ? DBL_EPSILON : fabs(b)), work->dtype);
+    return rounded(error / (is_nudged ? DBL_EPSILON : fabs(b)), work->later_dtype);
 }
 
 static void raise_to(double *needed, double wanted)
@@ -59,8 +66,9 @@ static void raise_to(double *needed, double wanted)
     *needed = isnan(wanted) ? INFINITY : fmax(*needed, wanted);
 }
 
-static bool polygraphy_rejects(const Work *work, Bound bound, double error, double b, Bound *needed)
+static bool polygraphy_rejects(const Work *work, double error, double b, Bound *needed)
 {
+    Bound bound = work->rule->bound;
     double relative = relative_error(work, error, b);
     bool over_atol = is_over(error, bound.atol), over_rtol = is_over(relative, bound.rtol);
     if (over_rtol)
@@ -77,6 +85,7 @@ static bool max_rejects(Bound bound, double error, double a, Bound *needed)
         *needed = (Bound){INFINITY, INFINITY};
     if (!isfinite(error) || error == 0)
         return error != 0;
+    bound = (Bound){rounded(bound.rtol, DTYPE_F32), rounded(bound.atol, DTYPE_F32)};
     double size = fabs(rounded(a, DTYPE_F32));
     double share = size == 0 ? 0 : rounded(bound.rtol * size, DTYPE_F32);
     raise_to(&needed->atol, error - share);
@@ -88,7 +97,6 @@ static bool max_rejects(Bound bound, double error, double a, Bound *needed)
 int64_t count_foreign_mismatches(const Operands *operands, const Rule *rule, Bound *needed)
 {
     Work work = work_for(operands, rule);
-    Bound bound = {rounded(rule->bound.rtol, work.dtype), rounded(rule->bound.atol, work.dtype)};
     int64_t mismatched = 0;
     Strip strip;
     *needed = (Bound){0};
@@ -97,8 +105,8 @@ int64_t count_foreign_mismatches(const Operands *operands, const Rule *rule, Bou
         for (int64_t i = 0; i < strip.count; i++) {
             double error = absolute_error(&work, &strip, i);
             mismatched += rule->like == LIKE_MAX
-                              ? max_rejects(bound, error, strip.a[i], needed)
-                              : polygraphy_rejects(&work, bound, error, strip.b[i], needed);
+                              ? max_rejects(rule->bound, error, strip.a[i], needed)
+                              : polygraphy_rejects(&work, error, strip.b[i], needed);
         }
     }
     operands_release(&work.operands, 0, work.count);
@@ -145,8 +153,9 @@ static double reduce_term(Work *work, Term term)
     double *terms = collect(work, term);
     switch (rule->statistic) {
     case STAT_MEAN: return reduce_mean(terms, work->count, is_polygraphy ? DTYPE_F32 : DTYPE_F64);
-    case STAT_MEDIAN: return reduce_median(terms, work->count, work->dtype);
-    case STAT_QUANTILE: return reduce_quantile(terms, work->count, rule->quantile, work->dtype);
+    case STAT_MEDIAN: return reduce_median(terms, work->count, work->later_dtype);
+    case STAT_QUANTILE:
+        return reduce_quantile(terms, work->count, rule->quantile, work->later_dtype);
     default: return reduce_max(terms, work->count);
     }
 }
@@ -160,41 +169,39 @@ Bound reduce_errors(const Operands *operands, const Rule *rule)
     return reduced;
 }
 
-static double norm_of(Work *work, Term squares, DType dtype)
+// Polygraphy squares in f64, though it subtracts and multiplies in the tensors' precision.
+static double sum_of(Work *work, Term squares)
 {
-    return rounded(sqrt(reduce_sum(collect(work, squares), work->count, dtype)), dtype);
+    return reduce_sum(collect(work, squares), work->count, DTYPE_F64);
 }
 
 static double polygraphy_cosine(Work *work)
 {
-    DType a = work->operands.a.dtype, b = work->operands.b.dtype;
-    double norm_a = norm_of(work, TERM_AA, promoted(a, a));
-    double norm_b = norm_of(work, TERM_BB, promoted(b, b));
+    double norm_a = sqrt(sum_of(work, TERM_AA)), norm_b = sqrt(sum_of(work, TERM_BB));
     if (norm_a == 0 || norm_b == 0)
         return norm_a == norm_b;
-    double dot = reduce_sum(collect(work, TERM_AB), work->count, work->dtype);
-    double cosine = rounded(dot / rounded(norm_a * norm_b, work->dtype), work->dtype);
+    double cosine =
+        reduce_sum(collect(work, TERM_AB), work->count, work->dtype) / (norm_a * norm_b);
     return fabs(cosine) > 1 ? copysign(1, cosine) : cosine;
 }
 
 static double polygraphy_decibels(Work *work, Test test)
 {
-    double noise = reduce_mean(collect(work, TERM_ABS_SQUARED), work->count, work->dtype);
+    double noise = sum_of(work, TERM_ABS_SQUARED) / (double)work->count;
     if (noise == 0)
         return INFINITY;
     if (test == TEST_PSNR) {
         double peak = reduce_max(collect(work, TERM_A), work->count);
         return 20 * log10(peak == 0 ? 1 : peak) - 10 * log10(noise);
     }
-    DType a = work->operands.a.dtype;
-    double signal = reduce_mean(collect(work, TERM_AA), work->count, promoted(a, a));
-    return signal == 0 ? -INFINITY : 10 * log10(rounded(signal / noise, work->dtype));
+    double signal = sum_of(work, TERM_AA) / (double)work->count;
+    return signal == 0 ? -INFINITY : 10 * log10(signal / noise);
 }
 
 double polygraphy_figure(const Operands *operands, const Rule *rule, Test test)
 {
     Work work = work_for(operands, rule);
-    double figure = test == TEST_L2       ? norm_of(&work, TERM_ABS_SQUARED, work.dtype)
+    double figure = test == TEST_L2       ? sqrt(sum_of(&work, TERM_ABS_SQUARED))
                     : test == TEST_COSINE ? polygraphy_cosine(&work)
                                           : polygraphy_decibels(&work, test);
     free(work.terms);

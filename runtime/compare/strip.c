@@ -3,6 +3,8 @@
 #include "ir/base/file.h"
 #include "runtime/cpu/fast_paths.h"
 
+enum { CACHE_LINE = 64 };
+
 Operands operands_coalesced(const Operands *operands)
 {
     Operands merged = *operands;
@@ -37,6 +39,17 @@ static void take_exactly(Strip *strip, const Operands *operands, const Cell *a, 
     }
 }
 
+// Starts the next strip on its way from memory, to arrive while this one is worked on.
+static inline __attribute__((always_inline)) void prefetch(const View *view, int64_t first,
+                                                           int64_t count)
+{
+    if (view->shape.rank != 1 || view->strides[0] != 1)
+        return;
+    const char *start = (const char *)view->base + dtype_size(view->dtype, view->offset + first);
+    for (int64_t at = 0, size = dtype_size(view->dtype, count); at < size; at += CACHE_LINE)
+        __builtin_prefetch(start + at, 0, 2);
+}
+
 void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t end)
 {
     Cell rooms[2][STRIP];
@@ -44,10 +57,13 @@ void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t e
     strip->count = MIN(STRIP, end - first);
     const Cell *a = tile_load(&operands->a, first, strip->count, rooms[0]);
     const Cell *b = tile_load(&operands->b, first, strip->count, rooms[1]);
+    int64_t next = first + strip->count;
+    prefetch(&operands->a, next, MIN(STRIP, end - next));
     if (dtype_is_float(operands->a.dtype) && dtype_is_float(operands->b.dtype))
         take_floats(strip, a, b);
     else
         take_exactly(strip, operands, a, b);
+    prefetch(&operands->b, next, MIN(STRIP, end - next));
     for (int64_t i = strip->count; i < STRIP; i++)
         strip->a[i] = strip->b[i] = strip->error[i] = 0;
 }
