@@ -39,7 +39,7 @@ def max_file(array, code):
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_every_numpy_dtype_in_either_order_of_bytes_and_axes(save, tmp_path):
     arrays = {"scalar": np.array(2.5), "empty": np.zeros((0, 3))}
-    for code in "b1 u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8".split():
+    for code in ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]:
         arrays[code] = X.astype("i8").astype(code)
         arrays[f"big/{code}"] = np.asfortranarray(arrays[code].astype(f">{code}"))
     save(tmp_path / "a.npz", **arrays)
@@ -101,7 +101,9 @@ def test_a_pt_is_flattened_and_its_views_are_honoured(protocol, tmp_path):
     cast = tuple(x.abs().to(dtype) for dtype in dtypes)
     state = torch.nn.Linear(2, 2).state_dict()
     whole = {"v": views, "c": cast, "m": state, 7: torch.nn.Parameter(x), "n": -(2**40)}
-    torch.save({**whole, "lr": 0.5, "s": "text", "no": None}, tmp_path / "a", pickle_protocol=protocol)
+    torch.save(
+        {**whole, "lr": 0.5, "s": "text", "no": None}, tmp_path / "a", pickle_protocol=protocol
+    )
     assert seen(tmp_path / "a") == expected(
         **{f"v.{i}": view for i, view in enumerate(views)},
         **{f"c.{i}": tensor for i, tensor in enumerate(cast)},
@@ -202,7 +204,9 @@ def test_the_steps_of_maxs_hooks_keep_their_order(tmp_path):
 
 
 def test_safetensors_keep_the_order_in_their_metadata(tmp_path):
-    header = {n: {"dtype": "U8", "shape": [], "data_offsets": [i, i + 1]} for i, n in enumerate("ab")}
+    header = {
+        n: {"dtype": "U8", "shape": [], "data_offsets": [i, i + 1]} for i, n in enumerate("ab")
+    }
     text = json.dumps({**header, "__metadata__": {"order": '["b", "a"]'}}).encode()
     (tmp_path / "a").write_bytes(struct.pack("<Q", len(text)) + text + b"\1\2")
     assert seen(tmp_path / "a") == [("b", [], [2]), ("a", [], [1])]
@@ -214,7 +218,7 @@ def test_statistics_are_numpys(tmp_path):
     np.savez(tmp_path / "a.npz", x=x, ids=[2**62 + 1, 2**62], nan=[np.nan], huge=[1e308, -1e308])
     ours, ids, nan, huge = show(tmp_path / "a.npz")
     measures = [finite.min(), finite.max(), finite.mean(), finite.std(), 1, 2, 2]
-    keys = "min max mean std nan inf zeros".split()
+    keys = ["min", "max", "mean", "std", "nan", "inf", "zeros"]
     assert [ours[key] for key in keys] == pytest.approx(measures, rel=1e-12)
     assert [bin["count"] for bin in ours["histogram"]] == np.histogram(finite)[0].tolist()
     assert (ids["min"], ids["max"], nan["mean"], huge["std"]) == (2**62, 2**62 + 1, None, 1e308)

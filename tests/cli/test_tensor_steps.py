@@ -40,7 +40,9 @@ def test_check_takes_polygraphys_inputs_apart_and_judges_each_step(model, tmp_pa
     text = irlens(*command, "--runner=1", status=1).stdout
     assert text.startswith("step 1\nwrong") and text.endswith("2 ok, 1 wrong; findings in step 1\n")
     report = json.loads(irlens(*command, "--runner=trt", "--format=json", status=1).stdout)
-    assert [(v["step"], v["verdict"]) for v in report["values"]] == [*enumerate(["ok", "wrong", "ok"])]
+    assert [(v["step"], v["verdict"]) for v in report["values"]] == [
+        *enumerate(["ok", "wrong", "ok"])
+    ]
     assert '"step"' not in irlens(*command, "--runner=trt", "--step=2", "--format=json").stdout
 
     np.save(tmp_path / "one.npy", STEPS[2])
