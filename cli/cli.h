@@ -88,6 +88,8 @@ ExitCode diff_history(Invocation *call);
 
 // logits.c: `compare --logits`.
 ExitCode compare_logits(Invocation *call);
+// Fails if an operand is a file that only it reads.
+bool refuse_golden_logits(Invocation *call);
 
 // pictures.c: saves those that the flags ask for, and adds those to be shown to `out`.
 bool draw_pictures(Invocation *call, const Comparison *comparison, Text *out);

@@ -64,8 +64,8 @@ static ExitCode compare(Invocation *call)
     Comparison comparison = {0};
     ExitCode code = EXIT_ERROR;
     warn_of_idle_flags(call);
-    if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b) &&
-        compute(call, NULL, NULL)) {
+    if (refuse_golden_logits(call) && load_steps(call, call->operands[0], &a) &&
+        load_steps(call, call->operands[1], &b) && compute(call, NULL, NULL)) {
         comparison_pair(&comparison, &a, &b, &call->compare.options.names);
         if (require_known_names(call, &comparison))
             code = judge_and_report(call, &comparison);

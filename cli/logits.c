@@ -9,6 +9,16 @@ static bool is_golden(Invocation *call, const char *path, Bytes *bytes)
            file_map(&call->arena, path, bytes, &call->error) && golden_logits_recognise(*bytes);
 }
 
+bool refuse_golden_logits(Invocation *call)
+{
+    Bytes bytes;
+    for (size_t i = 0; i < MAX_OPERANDS; i++)
+        if (is_golden(call, call->operands[i], &bytes))
+            error_set(&call->error, "%s: these are MAX's golden logits; add --logits",
+                      call->operands[i]);
+    return !call->error.failed;
+}
+
 static bool load_golden(Invocation *call, const char *path, Bytes bytes, GoldenLogits *golden)
 {
     if (call->output && paths_are_one_file(path, call->output))

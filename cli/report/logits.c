@@ -114,14 +114,14 @@ static void put_steps(Text *out, const LogitsComparison *found, LogitsStyle styl
     size_t limit = style.all ? SIZE_MAX : MAX_ROWS;
     bool is_selective =
         found->steps.count > limit && (logits_failures(found) || logits_first_other_token(found));
-    const char *sequence = NULL;
+    const char *sequence = "";
     size_t shown = 0;
     text_format(out, "\n   step                  KL  1 - cosine  %8s  token\n",
                 arena_format(found->arena, "top %lld", (long long)found->rule.top_k));
     EACH (step, found->steps) {
         if (shown == limit || (is_selective && step->score.passed && !tokens_differ(step)))
             continue;
-        if (!same(sequence, step->sequence)) {
+        if (!shown || strcmp(sequence, step->sequence) != 0) {
             put_name(out, sequence = step->sequence);
             text_add_char(out, '\n');
         }

@@ -155,6 +155,7 @@ def test_golden_logits_keep_their_tokens_and_their_prompts(tmp_path):
     found = report((a, golden(tmp_path / "b", [("p", x)])), status=0)
     assert found["first_other_token"]["token_a"] == x[0].argmin()
     assert report((a, golden(tmp_path / "c", [("q", x)])), status=3)["steps"] == []
+    assert "add --logits" in refusal("compare", a, a)
 
 
 @pytest.mark.parametrize(
