@@ -85,7 +85,7 @@ static const char *note_of(Arena *arena, const Shape *shape, const ErrorSummary 
 }
 
 static Chart chart_new(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
-                       ErrorKind kind, Grid grid)
+                       ErrorKind kind, CellGrid grid)
 {
     const Shape *shape = &subject->b.shape;
     return (Chart){.title = KIND_NAMES[kind],
@@ -151,7 +151,7 @@ static Axis row_axis(Arena *arena, const Heatmaps *maps, Shape shape, int ticks)
     return axis;
 }
 
-static int worst_cell(const Grid *grid)
+static int worst_cell(const CellGrid *grid)
 {
     int worst = -1;
     for (int i = 0; i < grid->rows * grid->columns; i++)

@@ -16,7 +16,7 @@ typedef struct Axis {
 
 typedef struct Chart {
     const char *title, *subject, *note; // printable already
-    Grid grid;
+    CellGrid grid;
     Axis x, y;
     const char *unit, *zero_label, *infinity_label; // of the cells
     Decades scale;

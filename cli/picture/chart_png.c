@@ -27,7 +27,7 @@ static int pixel_at(double cell, int cells, int pixels)
     return (int)(cell * pixels / cells);
 }
 
-static Box cell_box(const Grid *grid, Box plot, int cell)
+static Box cell_box(const CellGrid *grid, Box plot, int cell)
 {
     int row = cell / grid->columns, column = cell % grid->columns;
     int x = pixel_at(column, grid->columns, plot.width), y = pixel_at(row, grid->rows, plot.height);
@@ -37,7 +37,7 @@ static Box cell_box(const Grid *grid, Box plot, int cell)
 
 static void draw_cells(Canvas *canvas, const Chart *chart, Box plot)
 {
-    const Grid *grid = &chart->grid;
+    const CellGrid *grid = &chart->grid;
     for (int i = 0; i < grid->rows * grid->columns; i++)
         canvas_fill(canvas, cell_box(grid, plot, i), cell_color(chart, grid->cells[i]));
     canvas_frame(canvas, plot, 0, RULE);

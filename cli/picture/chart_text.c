@@ -46,7 +46,7 @@ static void put_cell(Text *out, const Chart *chart, bool colored, double cell, i
 
 static void put_row(Text *out, const Chart *chart, bool colored, int row, int indent)
 {
-    const Grid *grid = &chart->grid;
+    const CellGrid *grid = &chart->grid;
     const char *label = "";
     EACH (tick, chart->y.ticks)
         if ((int)tick->at == row)

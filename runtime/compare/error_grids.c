@@ -62,9 +62,9 @@ static void summarise(ErrorSummary *summary, double error, int64_t position)
     extend(&summary->finite, error);
 }
 
-static Grid grid_new(Arena *arena, int rows, int columns)
+static CellGrid grid_new(Arena *arena, int rows, int columns)
 {
-    return (Grid){rows, columns, NEW_ARRAY(arena, double, (size_t)rows *(size_t)columns)};
+    return (CellGrid){rows, columns, NEW_ARRAY(arena, double, (size_t)rows *(size_t)columns)};
 }
 
 static int64_t parts(int64_t whole, int64_t part)
@@ -147,7 +147,7 @@ Scatter scatter_of(Arena *arena, const View *a, const View *b, const Heatmaps *h
     return scatter;
 }
 
-Extent grid_extent(const Grid *grid)
+Extent grid_extent(const CellGrid *grid)
 {
     Extent extent = {0};
     for (int i = 0; i < grid->rows * grid->columns; i++)

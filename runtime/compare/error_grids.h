@@ -10,10 +10,10 @@
 typedef enum ErrorKind { ERROR_ABSOLUTE, ERROR_RELATIVE, ERROR_KINDS } ErrorKind;
 
 // Row-major, with the top row first.
-typedef struct Grid {
+typedef struct CellGrid {
     int rows, columns;
     double *cells;
-} Grid;
+} CellGrid;
 
 // The least and greatest of the numbers that are positive and finite. Both are 0 if none is.
 typedef struct Extent {
@@ -37,7 +37,7 @@ typedef struct Heatmaps {
     int column_axis;       // the earlier axes make the rows; -1 if a vector was wrapped into rows
     int64_t rows, columns; // of the matrix
     int64_t rows_per_cell, columns_per_cell;
-    Grid grids[ERROR_KINDS];
+    CellGrid grids[ERROR_KINDS];
     ErrorSummary errors[ERROR_KINDS];
     Extent reference; // of its magnitudes
 } Heatmaps;
@@ -47,7 +47,7 @@ typedef struct Heatmaps {
 // and that of the second for what is not finite. The top row holds that error, and not a count.
 typedef struct Scatter {
     Decades magnitudes, errors[ERROR_KINDS];
-    Grid grids[ERROR_KINDS];
+    CellGrid grids[ERROR_KINDS];
 } Scatter;
 
 // `a` and the reference `b` have one shape and real elements. The grids are at most as large as
@@ -59,6 +59,6 @@ Scatter scatter_of(Arena *arena, const View *a, const View *b, const Heatmaps *h
 // Which of a scatter's `cells` holds 10^exponent, counted from the one for 0.
 int scatter_place(Decades decades, int cells, double exponent);
 
-Extent grid_extent(const Grid *grid);
+Extent grid_extent(const CellGrid *grid);
 Decades decades_around(Extent extent);
 bool error_is_worse(double error, double other);
