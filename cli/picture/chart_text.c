@@ -5,43 +5,37 @@ enum { WIDTH = 64, HEIGHT = 16 };
 
 const Medium TEXT_MEDIUM = {{HEIGHT, WIDTH, 6, 6}, {HEIGHT, WIDTH, 6, 6}};
 
-static const char SHADES[] = ".:-=+*#@";
-enum { SHADE_COUNT = sizeof SHADES - 1 };
+// A character, and the colour of a 256-colour terminal that is like the PNG's.
+typedef struct Patch {
+    char mark;
+    int color;
+} Patch;
 
-// The nearest step of a 256-colour terminal's cube, whose steps are 0, 95, 135, ... 255.
-static int cube_step(int channel)
+static const Patch SHADES[] = {{'.', 229}, {':', 222}, {'-', 215}, {'=', 209},
+                               {'+', 167}, {'*', 161}, {'#', 90},  {'@', 53}};
+static const Patch ZERO_PATCH = {' ', 255}, NAN_PATCH = {'N', 33}, INFINITY_PATCH = {'I', 35};
+enum { SHADE_COUNT = COUNT_OF(SHADES) };
+
+static Patch shade_patch(int shade, bool colored)
 {
-    return channel < 48 ? 0 : MAX(1, (channel - 35) / 40);
+    return colored ? (Patch){' ', SHADES[shade].color} : SHADES[shade];
 }
 
-static void put_patch(Text *out, bool colored, Rgb color, char mark, int width)
+static Patch cell_patch(const Chart *chart, double cell, bool colored)
+{
+    if (cell == 0 || !isfinite(cell))
+        return cell == 0 ? ZERO_PATCH : isnan(cell) ? NAN_PATCH : INFINITY_PATCH;
+    return shade_patch(MIN((int)(chart_level(chart, cell) * SHADE_COUNT), SHADE_COUNT - 1),
+                       colored);
+}
+
+static void put_patch(Text *out, bool colored, Patch patch, int width)
 {
     if (colored)
-        text_format(out, "\033[30;48;5;%dm",
-                    16 + 36 * cube_step(color.red) + 6 * cube_step(color.green) +
-                        cube_step(color.blue));
+        text_format(out, "\033[30;48;5;%dm", patch.color);
     for (int i = 0; i < width; i++)
-        text_add_char(out, mark);
+        text_add_char(out, patch.mark);
     text_add(out, colored ? "\033[0m" : "");
-}
-
-static void put_shade(Text *out, const Chart *chart, bool colored, int shade, int width)
-{
-    put_patch(out, colored, level_color(chart, shade / (SHADE_COUNT - 1.0)),
-              (char)(colored ? ' ' : SHADES[shade]), width);
-}
-
-static void put_cell(Text *out, const Chart *chart, bool colored, double cell, int width)
-{
-    if (cell > 0 && isfinite(cell))
-        put_shade(out, chart, colored,
-                  MIN((int)(chart_level(chart, cell) * SHADE_COUNT), SHADE_COUNT - 1), width);
-    else
-        put_patch(out, colored, cell_color(chart, cell),
-                  (char)(cell == 0     ? ' '
-                         : isnan(cell) ? 'N'
-                                       : 'I'),
-                  width);
 }
 
 static void put_row(Text *out, const Chart *chart, bool colored, int row, int indent)
@@ -53,8 +47,9 @@ static void put_row(Text *out, const Chart *chart, bool colored, int row, int in
             label = tick->label;
     text_format(out, "%*s |", indent, label);
     for (int column = 0; column < grid->columns; column++)
-        put_cell(out, chart, colored, grid->cells[row * grid->columns + column],
-                 WIDTH / grid->columns);
+        put_patch(out, colored,
+                  cell_patch(chart, grid->cells[row * grid->columns + column], colored),
+                  WIDTH / grid->columns);
     text_add(out, "|\n");
 }
 
@@ -85,12 +80,12 @@ static void put_legend(Text *out, const Chart *chart, bool colored, int indent)
     if (grid_extent(&chart->grid).greatest > 0) {
         text_format(out, "%s ", chart_scale_label(&arena, chart, chart->scale.low));
         for (int shade = 0; shade < SHADE_COUNT; shade++)
-            put_shade(out, chart, colored, shade, colored ? 2 : 1);
+            put_patch(out, colored, shade_patch(shade, colored), colored ? 2 : 1);
         text_format(out, " %s (log)   ", chart_scale_label(&arena, chart, chart->scale.high));
     }
-    put_cell(out, chart, colored, INFINITY, 1);
+    put_patch(out, colored, INFINITY_PATCH, 1);
     text_format(out, " %s   ", chart->infinity_label);
-    put_cell(out, chart, colored, NAN, 1);
+    put_patch(out, colored, NAN_PATCH, 1);
     text_add(out, " NaN\n");
     arena_free(&arena);
 }
