@@ -64,7 +64,7 @@ static Value *binade(Rewriter *rw, Value *magnitude, double least)
 
 static Value *rounded(Rewriter *rw, Value *x, DType dtype, double least)
 {
-    Grid grid = grid_of(dtype);
+    NumberGrid grid = grid_of(dtype);
     x = clamped(rw, x, least, grid.largest);
     if (!dtype_is_float(dtype))
         return nearest_whole(rw, x);
@@ -86,7 +86,7 @@ static Value *f32_scale(Rewriter *rw, Value *peak, double largest)
 
 static Value *scales_of(Rewriter *rw, Value *magnitudes, int rank, const QuantFormat *format)
 {
-    Grid element = grid_of(format->element), block_scale = grid_of(DTYPE_F8E4M3FN);
+    NumberGrid element = grid_of(format->element), block_scale = grid_of(DTYPE_F8E4M3FN);
     Value *peaks = peak_of(rw, magnitudes, rank, format->block == BLOCK_IS_TENSOR ? rank : 1);
     if (format->rule == SCALE_F32)
         return f32_scale(rw, peaks, element.largest);

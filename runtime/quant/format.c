@@ -55,11 +55,11 @@ bool quant_format_parse(const char *text, QuantFormat *format, Error *error)
     return refuse_name(text, error);
 }
 
-Grid grid_of(DType dtype)
+NumberGrid grid_of(DType dtype)
 {
     DTypeTraits traits = dtype_traits(dtype);
     if (traits.kind != KIND_FLOAT)
-        return (Grid){ldexp(1, traits.bits), ldexp(1, -traits.bits), traits.largest};
-    return (Grid){ldexp(1, 1 - traits.exponent_bias), ldexp(1, -traits.mantissa_bits),
-                  traits.largest};
+        return (NumberGrid){ldexp(1, traits.bits), ldexp(1, -traits.bits), traits.largest};
+    return (NumberGrid){ldexp(1, 1 - traits.exponent_bias), ldexp(1, -traits.mantissa_bits),
+                        traits.largest};
 }

@@ -26,21 +26,21 @@ typedef struct QuantFormat {
 bool quant_format_parse(const char *text, QuantFormat *format, Error *error);
 
 // The magnitudes that a dtype holds. An integer's are those of a float's subnormals.
-typedef struct Grid {
+typedef struct NumberGrid {
     double least_normal;
     double epsilon; // the step in a binade, as a share of its start
     double largest;
-} Grid;
+} NumberGrid;
 
-Grid grid_of(DType dtype);
+NumberGrid grid_of(DType dtype);
 
-static inline double grid_least(Grid grid)
+static inline double grid_least(NumberGrid grid)
 {
     return grid.least_normal * grid.epsilon;
 }
 
 // The power of two at which the last binade starts.
-static inline double grid_top(Grid grid)
+static inline double grid_top(NumberGrid grid)
 {
     return ldexp(1, ilogb(grid.largest));
 }

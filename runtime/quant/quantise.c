@@ -16,7 +16,7 @@ typedef struct Plan {
     int64_t piece;            // of a channel, taken at once: whole blocks
     ScaleRule rule;
     bool has_one_scale;
-    Grid element, block_scale, result;
+    NumberGrid element, block_scale, result;
     double element_top;
     double tensor_scale;
 } Plan;
@@ -38,7 +38,7 @@ static inline double binade(double magnitude)
 }
 
 // Ties to even, with no upper limit. The sum is so large that its last bit is the grid's step.
-static inline double round_on(Grid grid, double magnitude)
+static inline double round_on(NumberGrid grid, double magnitude)
 {
     double shift = binade(MAX(magnitude, grid.least_normal)) * (grid.epsilon * 0x1p52);
     return magnitude + shift - shift;
@@ -108,7 +108,7 @@ VECTORISED static void find_scales(const Plan *p, const Cell *cells, int64_t cou
 VECTORISED static void round_tile(const Plan *p, const Cell *cells, const double *scales,
                                   int64_t count, double *restrict results, QuantTally *tally)
 {
-    Grid element = p->element, result = p->result;
+    NumberGrid element = p->element, result = p->result;
     int64_t clipped = 0, flushed = 0, non_finite = 0;
     for (int64_t i = 0; i < count; i++) {
         double x = cells[i].f, magnitude = fabs(x);
