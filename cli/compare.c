@@ -43,7 +43,8 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
     comparison_judge(comparison, options);
 
     Text text = {0};
-    CompareStyle style = {options, wants_color(call), call->quiet, call->all};
+    CompareStyle style = {options, wants_color(call), call->quiet, call->all,
+                          (size_t)call->tensor.step};
     (call->format == FORMAT_JSON       ? report_compare_json
      : call->format == FORMAT_MARKDOWN ? report_compare_markdown
                                        : report_compare_text)(&text, comparison, &style);

@@ -89,14 +89,14 @@ static void add_measures(cJSON *entry, const TensorPair *pair)
         add_histogram(entry, metrics);
 }
 
-static void add_pair(cJSON *list, const TensorPair *pair)
+static void add_pair(cJSON *list, const TensorPair *pair, size_t first_step)
 {
     static const char *const ALWAYS[] = {"max_abs", "mean_abs", "max_rel", "cosine", "mismatched"};
     const Metrics *metrics = pair->compared ? &pair->ruling->metrics : NULL;
     cJSON *entry = json_add_object(list, NULL);
     json_add_string(entry, "name", pair->name);
     json_add_string(entry, "reference", pair->reference_name);
-    json_add_int(entry, "step", (int64_t)pair->step);
+    json_add_int(entry, "step", (int64_t)(first_step + pair->step));
     json_add_literal(entry, "passed",
                      pair->outcome == PAIR_PASSED   ? "true"
                      : pair->outcome == PAIR_FAILED ? "false"
@@ -112,7 +112,6 @@ static void add_pair(cJSON *list, const TensorPair *pair)
 
 void report_compare_json(Text *out, const Comparison *comparison, const CompareStyle *style)
 {
-    (void)style;
     Arena arena = {0};
     Map listed = {0};
     cJSON *document = json_new_document(&arena);
@@ -127,7 +126,7 @@ void report_compare_json(Text *out, const Comparison *comparison, const CompareS
     cJSON *pairs = json_add_array(document, "pairs");
     EACH (pair, comparison->pairs)
         if (pair->outcome != PAIR_SKIPPED)
-            add_pair(pairs, pair);
+            add_pair(pairs, pair, style->first_step);
     json_print(out, document, true);
     arena_free(&arena);
 }

@@ -81,14 +81,21 @@ static void put_threshold_test(Text *out, const Ruling *found, Test test)
                 test == TEST_L2 ? "most" : "least", threshold);
 }
 
+// The shortest spelling of a narrow float would not add up with the difference beside it.
+static void put_element(Text *out, const View *view, int64_t at)
+{
+    bool is_narrow = dtype_is_float(view->dtype) && view->dtype != DTYPE_F64;
+    element_print(out, view_get(view, at), is_narrow ? DTYPE_F32 : view->dtype);
+}
+
 static void put_extreme(Text *out, const TensorPair *pair, const char *title, Extreme extreme)
 {
     text_format(out, "  %s %.4g at ", title, fabs(extreme.value));
     put_index(out, &pair->a.shape, extreme.at);
     text_add(out, ": ");
-    element_print(out, view_get(&pair->a, extreme.at), pair->a.dtype);
+    put_element(out, &pair->a, extreme.at);
     text_add(out, " against ");
-    element_print(out, view_get(&pair->b, extreme.at), pair->b.dtype);
+    put_element(out, &pair->b, extreme.at);
     text_add_char(out, '\n');
 }
 

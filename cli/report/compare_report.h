@@ -7,7 +7,8 @@ typedef struct CompareStyle {
     const CompareOptions *options;
     bool color;
     bool summary_only;
-    bool every_pair; // in full, however long that is
+    bool every_pair;   // in full, however long that is
+    size_t first_step; // the number that the files give to the first that was read
 } CompareStyle;
 
 void report_compare_text(Text *out, const Comparison *comparison, const CompareStyle *style);

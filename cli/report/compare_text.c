@@ -77,7 +77,7 @@ static void put_rows(Text *out, const Comparison *comparison, const TensorPair *
         put_row(out, comparison, pair, color);
     }
     if (left_out) {
-        text_add(out, rows ? "and " : "\nthat pair differs most; there are ");
+        text_add(out, rows ? "and " : "\nand ");
         text_add_count(out, (int64_t)left_out);
         text_add(out, " more, which --all shows\n");
     }
@@ -121,6 +121,10 @@ static void put_common_tolerance(Text *out, const Comparison *comparison, const 
 static void put_body(Text *out, const Comparison *comparison, const CompareStyle *style)
 {
     const TensorPair *foremost = foremost_pair(comparison);
+    bool is_worst =
+        foremost && foremost->outcome != PAIR_FAILED && foremost->ruling->metrics.differing;
+    if (is_worst && !style->every_pair && comparison->pairs.count > 1)
+        text_add(out, "\nthe pair with the lowest SNR:");
     EACH (pair, comparison->pairs)
         if (style->every_pair ? pair->outcome != PAIR_SKIPPED : pair == foremost) {
             text_add_char(out, '\n');

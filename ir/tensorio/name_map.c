@@ -86,8 +86,9 @@ bool name_map_load(Arena *arena, const char *path, NameMap *map, Error *error)
     if (!file_map(arena, path, &bytes, error))
         return false;
     bool is_json = bytes_start_with(bytes_trimmed(bytes), "{");
-    return (is_json ? read_object : read_lines)(arena, bytes_without_bom(bytes), map, error) ||
-           FAIL_AT(error, "%s", path);
+    if (!(is_json ? read_object : read_lines)(arena, bytes_without_bom(bytes), map, error))
+        return FAIL_AT(error, "%s", path);
+    return map->by_source.count || FAIL(error, "%s: has no rule; write FROM -> TO", path);
 }
 
 // Where the text that a `*` takes ends in `name`: as early as lets the `length` characters of

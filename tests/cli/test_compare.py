@@ -145,7 +145,12 @@ def test_a_map_renames_by_list_and_by_pattern(files, tmp_path):
     ):
         names.write_bytes(text.encode())
         assert len(passed(*paths, "--map", names, status=0)) == 3
-    for text, cause in (("\na b c", "line 2"), ("a -> *", "more *"), ("a b\na c", "already")):
+    for text, cause in (
+        ("\na b c", "line 2"),
+        ("a -> *", "more *"),
+        ("#", "no rule"),
+        ("a b\na c", "already"),
+    ):
         names.write_text(text)
         assert cause in refusal("compare", *paths, "--map", names)
 
