@@ -54,7 +54,8 @@ static bool check_on(void *context, const Backend *backend, Error *error)
     Invocation *call = job->call;
     EACH (step, job->capture.sets) {
         CheckReport report = {0};
-        model_check(call->model, *step, backend, call->precision, &report);
+        model_check(call->model, *step, backend,
+                    (CheckOptions){call->precision, &call->compare.options.tolerances}, &report);
         PUSH(&call->arena, job->reports, report);
         if (backend_failed(backend)) {
             free_reports(job);
@@ -96,6 +97,22 @@ static void complain_of_mismatch(Invocation *call, const CheckReports *reports)
         }
 }
 
+// A misspelt name would leave a contract unchecked, and say nothing.
+static bool require_named_values(Invocation *call, const CheckReports *reports)
+{
+    Map judged = {0};
+    EACH (report, *reports) {
+        if (report->mismatch)
+            return true;
+        EACH (j, report->values)
+            map_put(&call->arena, &judged, j->value->name, j);
+    }
+    const char *stray = tolerances_stray_name(&call->compare.options.tolerances, &judged);
+    return !stray ||
+           FAIL(&call->error, "%s: a flag names '%s', but no captured result has that name",
+                call->model->path, stray);
+}
+
 static ExitCode write_report(Invocation *call, const CheckReports *reports)
 {
     complain_of_mismatch(call, reports);
@@ -123,7 +140,7 @@ static ExitCode check(Invocation *call)
     bool checked = load_model(call) && model_require_weight_files(call->model, &call->error) &&
                    load_steps(call, call->operands[1], &job.capture) &&
                    (!call->inputs || add_inputs(&job)) && protect_inputs(call) &&
-                   compute(call, check_on, &job);
+                   compute(call, check_on, &job) && require_named_values(call, &job.reports);
     ExitCode code = checked ? write_report(call, &job.reports) : EXIT_ERROR;
     free_reports(&job);
     tensor_steps_free(&job.capture);
@@ -135,6 +152,7 @@ const Command CHECK_COMMAND = {
     "check",
     "MODEL TENSORS",
     "judge each value that a framework really produced",
-    "-o --format --max-tokens --precision --allow-partial --inputs --dim " TENSOR_FLAG_NAMES,
+    "-o --format --max-tokens --precision --allow-partial --inputs --dim " TENSOR_FLAG_NAMES
+    " " TOLERANCE_FLAG_NAMES,
     check,
     "text json"};

@@ -28,6 +28,7 @@ typedef struct Invocation {
     const char *dump_dir;
     const char *value;
     Strings scopes, around;
+ Strings question; // the flags that change the answer, and their values, as they were given
     Sizes sizes;
     Precision precision;
     DeviceChoice device;

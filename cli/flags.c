@@ -256,6 +256,16 @@ static bool place_operands(Invocation *call, Strings given)
                                        given.items[used], command->name, command->operands);
 }
 
+static void note_question(Invocation *call, char **words, char **end)
+{
+    static const char SHOWING[] = "-o --format --max-tokens --fold --scope --around --operand-types "
+                                  "--summary --style";
+    const char *name = arena_substring(&call->arena, *words, strcspn(*words, "="));
+    if (word_index(SHOWING, name) < 0 && word_index(SHARED_FLAGS, name) < 0)
+        for (; words < end; words++)
+            PUSH(&call->arena, call->question, *words);
+}
+
 bool parse_arguments(Invocation *call, const Command *command, char **arguments)
 {
     Strings operands = {0};
@@ -266,7 +276,9 @@ bool parse_arguments(Invocation *call, const Command *command, char **arguments)
             flags_ended = true;
             arguments++;
         } else if (!flags_ended && (*arguments)[0] == '-') {
-            parse_flag(call, command, &arguments, operands.count < MAX_OPERANDS);
+ char **first = arguments;
+parse_flag(call, command, &arguments, operands.count < MAX_OPERANDS);
+ note_question(call, first, arguments);
         } else {
             PUSH(&call->arena, operands, *arguments++);
         }

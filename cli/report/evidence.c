@@ -21,6 +21,27 @@ static void put_witness(Text *out, const Judgement *j)
         text_format(out, " +/- %.2g", SCORE_LIMIT * witness->sigma);
 }
 
+static void put_ruling(Text *out, const Judgement *j)
+{
+    const Ruling *ruling = j->ruling;
+    const Rule *rule = &ruling->rule;
+    if (rule->statistic == STAT_ELEMWISE) {
+        text_add_count(out, ruling->mismatched);
+        text_add(out, " of ");
+        put_count(out, ruling->metrics.count, "element");
+        text_add(out, ruling->mismatched == 1 ? " is" : " are");
+    } else {
+        text_format(out, "the %s error is", statistic_name(rule->statistic));
+    }
+    text_format(out, " beyond your rtol %g and atol %g; the greatest difference is %.3g, at ",
+                rule->bound.rtol, rule->bound.atol, ruling->metrics.max_abs.value);
+    put_index(out, &j->expected, ruling->metrics.max_abs.at);
+    text_add(out,
+             j->tally.failed
+                 ? "\n"
+                 : "\n  rounding explains that, so a correct kernel may not meet this tolerance\n");
+}
+
 void put_evidence(Text *out, const Judgement *j)
 {
     const Score *tally = &j->tally;
@@ -29,6 +50,10 @@ void put_evidence(Text *out, const Judgement *j)
         text_add(out, "it has the wrong shape: the graph gives ");
         shape_print(out, NULL, &j->expected);
         text_add(out, "\n");
+        return;
+    }
+    if (j->ruling) {
+        put_ruling(out, j);
         return;
     }
     if (!tally->failed && j->verdict != VERDICT_OVERFLOW) {

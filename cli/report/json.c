@@ -9,6 +9,11 @@ static void add_judgement(cJSON *entry, const Judgement *j)
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
     json_add_measure(entry, "resolution", j->resolution);
+    if (j->ruling) {
+        cJSON *tolerance = json_add_object(entry, "tolerance");
+        json_add_double(tolerance, "rtol", j->ruling->rule.bound.rtol);
+        json_add_double(tolerance, "atol", j->ruling->rule.bound.atol);
+    }
     if (j->reason)
         json_add_string(entry, "reason", j->reason);
     if (j->origin)

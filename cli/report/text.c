@@ -236,10 +236,16 @@ static void put_summary(Writer *w)
             separator = ", ";
         }
     double coarsest = 0;
-    EACH (j, w->report->values)
-        coarsest = j->verdict == VERDICT_OK ? fmax(coarsest, j->resolution) : coarsest;
+    size_t ruled = 0;
+    EACH (j, w->report->values) {
+        coarsest =
+            j->verdict == VERDICT_OK && !j->ruling ? fmax(coarsest, j->resolution) : coarsest;
+        ruled += j->ruling != NULL;
+    }
     if (w->report->counts[VERDICT_OK] == w->report->values.count && coarsest > 0)
         text_format(w->out, " (coarsest resolution %.2g)", coarsest);
+    if (ruled)
+        text_format(w->out, "; %zu judged by your tolerance", ruled);
     if (w->style->summary_only && w->report->nodes_uncovered) {
         put(w, "; ");
         put_count(w->out, (int64_t)w->report->nodes_uncovered, "node");

@@ -190,12 +190,13 @@ static void check_graph(Checker *c)
 }
 
 void model_check(Model *model, const TensorSet *capture, const Backend *backend,
-                 Precision precision, CheckReport *report)
+                 CheckOptions options, CheckReport *report)
 {
     model_infer_types(model, backend, (Inference){0});
     Checker c = {.model = model,
                  .report = report,
-                 .rules = rules_at_precision((Rules){.mode = MODE_BUDGET}, precision)};
+                 .options = options,
+                 .rules = rules_at_precision((Rules){.mode = MODE_BUDGET}, options.precision)};
     frame_open(&c.walk, model, backend, c.rules);
     frame_open(&c.replay, model, backend_host(backend), c.rules);
     c.standings = NEW_ARRAY(&c.walk.arena, Standing, model->value_count);

@@ -4,6 +4,7 @@
 
 #include "ir/graph.h"
 #include "ir/tensorio/tensor_set.h"
+#include "runtime/compare/judge.h"
 #include "runtime/kernels/backend.h"
 
 #define RESOLUTION_LIMIT 0.5 // a pass that could hide a larger share of the value proves nothing
@@ -53,8 +54,9 @@ typedef struct Judgement {
     Witness witness;
     Values span; // for a finding, in execution order, ending with the value itself
     Cause cause;
-    const char *reason;  // why it is unchecked
-    const Value *origin; // the finding that it inherits from
+    const Ruling *ruling; // if the user's tolerance decided, in place of the budget
+    const char *reason;   // why it is unchecked
+    const Value *origin;  // the finding that it inherits from
 } Judgement;
 
 // Zero-initialise one to make it. It points into the model and the capture.
@@ -68,9 +70,15 @@ typedef struct CheckReport {
     size_t nodes_uncovered; // those that no captured value is computed from
 } CheckReport;
 
+// Zero-initialise one for the defaults.
+typedef struct CheckOptions {
+    Precision precision;
+    const Tolerances *tolerances; // these replace the budget of the values that they cover
+} CheckOptions;
+
 // If the backend has failed afterwards, the report means nothing.
 void model_check(Model *model, const TensorSet *capture, const Backend *backend,
-                 Precision precision, CheckReport *report);
+                 CheckOptions options, CheckReport *report);
 void check_report_free(CheckReport *report);
 
 const char *verdict_name(Verdict verdict);

@@ -21,6 +21,7 @@ typedef struct Standing {
 typedef struct Checker {
     Model *model;
     CheckReport *report;
+    CheckOptions options;
     Rules rules;
     Frame walk;          // goes through the graph once
     Frame replay;        // computes a span again under other rules, as a rule on the host

@@ -152,6 +152,36 @@ static void blame(Checker *c, const Span *span, Judgement *j)
     }
 }
 
+// NULL if the user gave no tolerance for the value.
+static const Ruling *rule_on(Checker *c, const Value *value, Trial *trial)
+{
+    const Tolerances *tolerances = c->options.tolerances;
+    View exact;
+    if (!tolerances || !trial->done || !value->producer ||
+        !tolerances_cover(tolerances, value->name) ||
+        !array_fetch(&trial->exact->array, &exact, &trial->eval.record.error))
+        return NULL;
+    Ruling ruling = judge_tensors(tolerances, value->name, &standing_of(c, value)->captured->view,
+                                  &exact, backend_host(c->walk.backend)->threads);
+    return arena_copy(&c->report->arena, &ruling, sizeof ruling);
+}
+
+static void judge_by_ruling(Checker *c, Judgement *j)
+{
+    j->verdict = VERDICT_OK;
+    if (j->ruling->passed)
+        return;
+    Span span = span_find(c, j->value, false);
+    const Value *origin = earlier_finding(c, &span), *spoiler = standing_of(c, j->value)->spoiler;
+    if (origin || (spoiler && j->ruling->metrics.non_finite)) {
+        set_inherited(j, origin ? origin : spoiler);
+    } else {
+        j->verdict = VERDICT_WRONG;
+        blame(c, &span, j);
+    }
+    arena_free(&span.arena);
+}
+
 Judgement judge_value(Checker *c, const Value *value, Observations seen)
 {
     Judgement j = {.value = value,
@@ -166,7 +196,12 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     else if (eval_failed(&trial.eval))
         set_unchecked(&j, arena_string(&c->report->arena, trial.eval.record.error.text));
     bool passes = trial.done && !trial_fails(&trial);
+    j.ruling = rule_on(c, value, &trial);
     trial_end(&trial, c, NULL);
+    if (j.ruling) {
+        judge_by_ruling(c, &j);
+        return j;
+    }
     if (passes)
         judge_passing(c, &j, seen.lost_constant);
     if (j.reason || (passes && !verdict_is_finding(j.verdict)))

@@ -76,16 +76,16 @@ Ancestry side_trace(Side *side, Arena *arena, const Value *value)
     return tracer_find(&side->tracer, arena, value, has_partner, side);
 }
 
-typedef struct Operands {
+typedef struct Inherited {
     const Side *side;
     const char *blocked;
     bool invalid;
     uint64_t digest;
-} Operands;
+} Inherited;
 
 static void note_operand(void *context, Value **use)
 {
-    Operands *operands = context;
+    Inherited *operands = context;
     const Entry *entry = entry_of(operands->side, *use);
     if (!operands->blocked) {
         operands->blocked = entry->blocked;
@@ -96,7 +96,7 @@ static void note_operand(void *context, Value **use)
 
 uint64_t side_derivation(const Side *side, const Node *node, size_t position)
 {
-    Operands operands = {side, .digest = digest_mix(node_digest(node), position)};
+    Inherited operands = {side, .digest = digest_mix(node_digest(node), position)};
     node_each_use(node, note_operand, &operands);
     return operands.digest;
 }
@@ -104,7 +104,7 @@ uint64_t side_derivation(const Side *side, const Node *node, size_t position)
 bool side_execute(Side *side, const Node *node, Arena *reasons)
 {
     Error error = {0};
-    Operands operands = {side};
+    Inherited operands = {side};
     node_each_use(node, note_operand, &operands);
     const char *blocked = operands.blocked;
     bool invalid =

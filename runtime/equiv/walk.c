@@ -60,15 +60,15 @@ void walk_compute(Pairer *p, const Value *b)
     arena_free(&scratch);
 }
 
-typedef struct Operands {
+typedef struct Inherited {
     const Side *side;
     Stretch stretch;
     bool all_paired;
-} Operands;
+} Inherited;
 
 static void follow_operand(void *context, Value **use)
 {
-    Operands *operands = context;
+    Inherited *operands = context;
     const Entry *entry = entry_of(operands->side, *use);
     Stretch *stretch = &operands->stretch;
     operands->all_paired &= entry->partner != NULL;
@@ -241,7 +241,7 @@ static bool wants_partner(const Pairer *p, const Value *b)
 
 void walk_node(Pairer *p, const Node *node)
 {
-    Operands operands = {&p->b, .all_paired = true};
+    Inherited operands = {&p->b, .all_paired = true};
     node_each_use(node, follow_operand, &operands);
     operands.stretch.length++;
     bool may_be_unchanged = operands.all_paired && says_what_it_does(p, node), computed = false;

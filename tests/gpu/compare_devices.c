@@ -69,8 +69,8 @@ static void compare_checks(Model *model, const TensorSet *capture, const Backend
                            Error *difference)
 {
     CheckReport actual = {0}, expected = {0};
-    model_check(model, capture, gpu, PRECISION_DECLARED, &actual);
-    model_check(model, capture, gpu->host, PRECISION_DECLARED, &expected);
+    model_check(model, capture, gpu, (CheckOptions){0}, &actual);
+    model_check(model, capture, gpu->host, (CheckOptions){0}, &expected);
     if (actual.values.count != expected.values.count)
         error_set(difference, "the reports have different lengths");
     for (size_t i = 0; i < expected.values.count && !difference->failed; i++) {
