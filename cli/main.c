@@ -20,8 +20,8 @@ static void print_usage(Text *out)
         text_format(out, "  %-7s %-19s %s\n", command->name, command->operands, command->summary);
     }
     text_add(out,
-             "\nMODEL is ONNX, a .pt2 or its JSON, or IR text. TENSORS is a safetensors or .pb "
-             "file, or a folder of them.\n"
+             "\nMODEL is ONNX, a .pt2 or its JSON, or IR text. TENSORS is a file or a folder of\n"
+             "safetensors, npy, npz, .pt, .pb, .max, raw elements or Polygraphy's JSON.\n"
              "Exit status: 0 nothing found, 1 findings, 2 could not run, 3 nothing found but "
              "incomplete.\n"
              "irlens COMMAND --help lists a command's flags.\n");
