@@ -59,6 +59,9 @@ static bool load_for(Invocation *call, const char *path, const Model *model, Ten
     TensorHints hints = hints_for(call, path, model);
     if (!tensor_steps_load(steps, path, &hints, &call->error))
         return false;
+    if (steps->unread.count)
+        warn(&call->warnings, "%s: its tensors were not read%s; give it by itself",
+             steps->unread.items[0], steps->unread.count > 1 ? ", nor were others like it" : "");
     EACH (set, steps->sets)
         if (model && !test_data_name_by_place(*set, model->graph, &call->error))
             return false;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { EXACT_DIGITS = 15 }; // a double holds every integer of this many digits
@@ -190,12 +191,18 @@ void json_add_int(cJSON *parent, const char *key, int64_t number)
     json_add_literal(parent, key, digits);
 }
 
+// cJSON keeps 15 digits whenever they read back as nearly the same number.
 void json_add_double(cJSON *parent, const char *key, double number)
 {
-    if (isfinite(number))
-        attach(parent, key, cJSON_CreateNumber(number));
-    else
+    if (!isfinite(number)) {
         json_add_string(parent, key, isnan(number) ? "nan" : number > 0 ? "inf" : "-inf");
+        return;
+    }
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.*g", EXACT_DIGITS, number == 0 ? 0 : number);
+    if (strtod(digits, NULL) != number)
+        snprintf(digits, sizeof digits, "%.17g", number);
+    json_add_literal(parent, key, digits);
 }
 
 void json_print(Text *out, const cJSON *document, bool indented)

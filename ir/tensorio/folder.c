@@ -11,7 +11,7 @@ static const char DIGITS[] = "0123456789";
 typedef VEC(const char *) Paths;
 
 typedef struct Listing {
-    Paths files, steps;
+    Paths files, steps, folders;
 } Listing;
 
 static int by_name(const struct dirent **a, const struct dirent **b)
@@ -38,12 +38,12 @@ static bool is_tensor_file(const char *path)
     return !is_other;
 }
 
-static bool list_folder(TensorReader *r, const char *folder, Listing *listing)
+static bool list_entries(TensorReader *r, const char *folder, Listing *listing, Error *error)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, by_name);
     if (count < 0)
-        return FAIL(r->error, "%s: %s", folder, strerror(errno));
+        return FAIL(error, "%s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name,
                    *path = path_join(r->arena, folder, arena_string(r->arena, name));
@@ -51,9 +51,23 @@ static bool list_folder(TensorReader *r, const char *folder, Listing *listing)
             PUSH(r->arena, listing->steps, path);
         else if (name[0] != '.' && is_tensor_file(path))
             PUSH(r->arena, listing->files, path);
+        else if (name[0] != '.' && path_is_folder(path))
+            PUSH(r->arena, listing->folders, path);
         free(entries[i]);
     }
     free(entries);
+    return true;
+}
+
+static bool list_folder(TensorReader *r, const char *folder, Listing *listing)
+{
+    if (!list_entries(r, folder, listing, r->error))
+        return false;
+    EACH (path, listing->folders) {
+        Listing inner = {0};
+        if (list_entries(r, *path, &inner, &(Error){0}) && (inner.files.count || inner.steps.count))
+            PUSH(r->arena, r->steps->unread, *path);
+    }
     return true;
 }
 
@@ -105,6 +119,8 @@ bool reader_read_folder(TensorReader *r, const char *path)
     if (!listing.steps.count)
         return read_files(r, path, listing.files);
     r->is_series = true;
+    EACH (file, listing.files)
+        PUSH(r->arena, r->steps->unread, *file);
     EACH (step, listing.steps) {
         r->step = r->steps->sets.count;
         if (!read_step(r, path, *step))

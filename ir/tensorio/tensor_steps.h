@@ -20,6 +20,7 @@ typedef struct TensorSteps {
     const char *path;
     VEC(TensorSet *) sets;
     VEC(const char *) files;
+    VEC(const char *) unread; // what a folder holds beside its steps, or in folders of its own
 } TensorSteps;
 
 // There is then at least one step. The caller frees `steps` whatever the result.

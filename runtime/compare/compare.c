@@ -85,6 +85,15 @@ static bool is_valid(const Data *data, int threads)
     return !holds_non_finite(&metrics);
 }
 
+// The index tolerance leaves out that many at the end of each row. Polygraphy passes what is left,
+// even if that is nothing.
+static bool leaves_no_index(const Rule *rule, const Shape *shape)
+{
+    int64_t width = shape->rank ? shape->dims[shape->rank - 1] : 1;
+    return rule->tests[TEST_INDICES] && rule->like != LIKE_POLYGRAPHY && width > 0 &&
+           rule->thresholds[TEST_INDICES] >= (double)width;
+}
+
 static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
                                const CompareOptions *options, bool is_ranked)
 {
@@ -98,12 +107,21 @@ static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
         found.is_invalid =
             !is_valid(pair->a_data, options->threads) || !is_valid(pair->b_data, options->threads);
     found.passed &= !found.is_invalid;
+    if (found.passed && leaves_no_index(&rule, &pair->a.shape)) {
+        pair->note = "the index tolerance leaves out every entry";
+        return PAIR_UNCHECKED;
+    }
     pair->ruling = arena_copy(&comparison->arena, &found, sizeof found);
     pair->compared = true;
     for (Test test = 0; found.passed && test < TEST_COUNT; test++)
         if (rule.tests[test])
             return PAIR_PASSED;
     return found.passed ? PAIR_MEASURED : PAIR_FAILED;
+}
+
+static bool holds_nan(const View *view, int threads)
+{
+    return metrics_measure(view, view, threads).in_a.nans > 0;
 }
 
 static PairOutcome judge_pair(Comparison *comparison, TensorPair *pair,
@@ -119,6 +137,12 @@ static PairOutcome judge_pair(Comparison *comparison, TensorPair *pair,
 
     int64_t k = (int64_t)per_name_get(&options->tolerances.top_k, pair->name, 0);
     int axis = (int)per_name_get(&options->tolerances.top_axis, pair->name, -1);
+    // A NaN ranks last, so the indices would not show it.
+    if (k && options->tolerances.like == LIKE_IRLENS && !options->tolerances.validate &&
+        holds_nan(&pair->a, options->threads) != holds_nan(&pair->b, options->threads)) {
+        pair->note = "only one side holds NaN, which has no rank";
+        return PAIR_FAILED;
+    }
     if (k && !(keep_top(arena, &pair->a, k, axis) && keep_top(arena, &pair->b, k, axis))) {
         pair->note = arena_format(arena, "it has no axis %d to take the top of", axis);
         return PAIR_UNCHECKED;

@@ -193,3 +193,58 @@ def test_reports_fit_a_screen_and_keep_names_as_text(files):
         text.startswith("200 pairs: 200 failed\n") and text.count("\n") < 30 and "\x1b" not in text
     )
     assert irlens("compare", *paths, "--format=markdown", status=1).stdout.count("\n```") == 2
+
+
+def test_json_keeps_the_last_digit(files):
+    for number in (0.1 + 0.2, np.nextafter(1, 2), np.finfo("f8").max, 5e-324):
+        (pair,) = report(*files(np.array([number]), np.zeros(1)), "--atol=0", status=1)["pairs"]
+        assert pair["max_abs"] == number
+
+
+def test_indices_do_not_hide_a_nan(files):
+    paths = files(np.full(3, np.nan, "f4"), np.array([3, 2, 1], "f4"))
+    assert "holds NaN" in irlens("compare", *paths, "--postprocess=top-2", status=1).stdout
+    assert passed(*paths, "--postprocess=top-2", status=1) == {"x": False}
+
+
+def test_an_index_tolerance_that_leaves_nothing_is_no_pass(files):
+    flags = (*files(np.array([[1], [2]]), np.array([[7], [8]])), "--compare=indices")
+    assert passed(*flags, status=1) == {"x": False}
+    assert passed(*flags, "--index-tolerance=1", status=3) == {"x": None}
+
+
+def save_steps(folder, *steps):
+    for step, tensors in enumerate(steps):
+        (folder / str(step)).mkdir(parents=True)
+        np.savez(folder / str(step) / "all.npz", **tensors)
+    return folder
+
+
+def test_steps_pair_one_by_one(tmp_path):
+    same, other = {"x": ONE, "y": ONE}, {"x": ONE, "y": 2 * ONE}
+    a, b = save_steps(tmp_path / "a", same, other, same), save_steps(tmp_path / "b", same, same)
+    found = report(a, b, status=1)
+    rows = [(pair["step"], pair["name"], pair["passed"]) for pair in found["pairs"]]
+    assert rows == [(0, "x", True), (0, "y", True), (1, "x", True), (1, "y", False)]
+    assert found["unpaired"] == ["x", "y"]
+    assert passed(a, b, "--step=0", status=0) == {"x": True, "y": True}
+    assert {pair["step"] for pair in report(a, b, "--step=1", status=1)["pairs"]} == {1}
+
+
+def test_pairs_follow_the_side_that_knows_the_order(tmp_path):
+    tensors = dict.fromkeys("xyz", ONE)
+    for name, order in (("plain", None), ("zxy", "zxy"), ("yzx", "yzx")):
+        save_file(tensors, tmp_path / name, order and {"order": json.dumps(list(order))})
+    for a, b, order in (("plain", "zxy", "zxy"), ("zxy", "plain", "zxy"), ("yzx", "zxy", "yzx")):
+        assert list(passed(tmp_path / a, tmp_path / b, status=0)) == list(order)
+
+
+def test_tensors_that_a_folder_hides_get_a_warning(tmp_path):
+    steps = save_steps(tmp_path / "a", {"x": ONE})
+    (steps / "notes").mkdir()
+    assert not irlens("compare", steps, steps).stderr
+    for hidden, named in (("notes/y.npy", "notes"), ("0/inner/y.npy", "inner"), ("y.npy", "y.npy")):
+        (steps / hidden).parent.mkdir(exist_ok=True)
+        np.save(steps / hidden, ONE)
+        assert f"{named}: its tensors were not read" in irlens("compare", steps, steps).stderr
+        (steps / hidden).unlink()
