@@ -17,6 +17,17 @@ static bool require_known_names(Invocation *call, const Comparison *comparison)
     return true;
 }
 
+void warn_of_shifted_steps(Invocation *call, const TensorSteps *a, const TensorSteps *b)
+{
+    for (size_t i = 0; i < MIN(a->numbers.count, b->numbers.count); i++)
+        if (a->numbers.items[i] != b->numbers.items[i]) {
+            warn(&call->warnings,
+                 "steps pair by their place, so number %lld of %s goes with number %lld of %s",
+                 a->numbers.items[i], a->path, b->numbers.items[i], b->path);
+            return;
+        }
+}
+
 static bool load_name_map(Invocation *call)
 {
     const char *path = call->compare.map;
@@ -67,6 +78,7 @@ static ExitCode compare(Invocation *call)
     warn_of_idle_flags(call);
     if (refuse_golden_logits(call) && load_steps(call, call->operands[0], &a) &&
         load_steps(call, call->operands[1], &b) && compute(call, NULL, NULL)) {
+        warn_of_shifted_steps(call, &a, &b);
         comparison_pair(&comparison, &a, &b, &call->compare.options.names);
         if (require_known_names(call, &comparison))
             code = judge_and_report(call, &comparison);

@@ -45,6 +45,7 @@ static bool add_tensor_files(Invocation *call, LogitsComparison *found)
     TensorSteps a = {0}, b = {0};
     Comparison comparison = {0};
     if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b)) {
+        warn_of_shifted_steps(call, &a, &b);
         comparison_pair(&comparison, &a, &b, &call->compare.options.names);
         logits_add_pairs(found, &comparison);
     }

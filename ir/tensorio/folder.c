@@ -122,6 +122,8 @@ bool reader_read_folder(TensorReader *r, const char *path)
     EACH (file, listing.files)
         PUSH(r->arena, r->steps->unread, *file);
     EACH (step, listing.steps) {
+        const char *number = strpbrk(after_last(*step, '/'), DIGITS);
+        PUSH(r->arena, r->steps->numbers, strtoll(number, NULL, 10));
         r->step = r->steps->sets.count;
         if (!read_step(r, path, *step))
             return false;

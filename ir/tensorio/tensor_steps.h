@@ -20,6 +20,7 @@ typedef struct TensorSteps {
     const char *path;
     VEC(TensorSet *) sets;
     VEC(const char *) files;
+    VEC(long long) numbers;   // that a folder's steps have in their names
     VEC(const char *) unread; // what a folder holds beside its steps, or in folders of its own
 } TensorSteps;
 
