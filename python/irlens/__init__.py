@@ -1,0 +1,20 @@
+"""Records the tensors and graphs of ML models. All judging is left to the irlens program."""
+
+import importlib
+from typing import Any
+
+from irlens.eager import capture
+from irlens.errors import CaptureError, CaptureWarning
+
+# Each module is imported at the first use of its name.
+_LAZY = {"dump_graph": "dumps", "check": "reports", "compare": "reports", "diff": "reports"}
+
+__all__ = ["CaptureError", "CaptureWarning", "capture", "check", "compare", "diff", "dump_graph"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return importlib.import_module("irlens.testing")
+    if name not in _LAZY:
+        raise AttributeError(f"module 'irlens' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"irlens.{_LAZY[name]}"), name)

@@ -1,0 +1,70 @@
+"""The command `irlens-capture`, which `irlens capture` runs."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from irlens import pipeline
+from irlens.errors import CaptureError, CaptureWarning
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise CaptureError(f"{message}; see irlens capture --help")
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        prog="irlens capture",
+        description="Run a model in a real framework, and record its values for irlens check.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("model", nargs="?", type=Path, metavar="MODEL", help="an .onnx or a .pt2 file")
+    add("--framework", choices=["onnxruntime", "torch"], help="by default, the model's own")
+    add("-o", dest="output", type=Path, required=True, metavar="DIR", help="the capture's folder")
+    add("--only", action="append", default=[], metavar="GLOB", help="these values or modules")
+    add("--every-module", action="store_true", help="only the values that leave a module")
+    add("--device", default="cpu", help="where PyTorch runs: cpu, cuda, cuda:1, ...")
+    pipeline.add_arguments(parser)
+    return parser
+
+
+def complain(kind: str, text: object) -> None:
+    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    print(f"irlens: {kind}: {printable}", file=sys.stderr)
+
+
+def show_our_warnings() -> None:
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is CaptureWarning:
+            complain("warning", message)
+        else:
+            show_other(message, category, *place, **more)
+
+    warnings.simplefilter("default", CaptureWarning)
+    warnings.showwarning = show
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if not arguments.pipeline:
+        raise CaptureError("give --pipeline")
+    pipeline.run(arguments)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    with warnings.catch_warnings():
+        show_our_warnings()
+        try:
+            run(make_parser().parse_args(argv))
+        except CaptureError as error:
+            complain("error", error)
+            return 2
+    return 0

@@ -1,0 +1,34 @@
+"""What the package tells its user when something is amiss."""
+
+import importlib
+import warnings
+from typing import Any
+
+
+class CaptureError(Exception):
+    """A capture cannot be made. The text says why, and what to do."""
+
+
+class CaptureWarning(UserWarning):
+    """A capture was made, but is not all that one would take it for."""
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, CaptureWarning, stacklevel=2)
+
+
+def first_line(error: BaseException) -> str:
+    """Frameworks explain themselves over many pages."""
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__
+
+
+def require(module: str, extra: str) -> Any:
+    """Imports a framework, or says which extra installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise CaptureError(
+            f"this needs {module}, which cannot be imported ({first_line(error)}); "
+            f"in irlens's source folder, run: pip install './python[{extra}]'"
+        ) from error

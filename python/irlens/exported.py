@@ -1,0 +1,72 @@
+"""Records an ExportedProgram, node by node, under the graph's own names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from irlens.errors import CaptureError, first_line
+from irlens.folder import Step
+from irlens.selection import EVERYTHING, Selection, Value
+
+
+def scopes_of(node: Any) -> tuple[str, ...]:
+    return tuple(path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path)
+
+
+def values_of(graph: Any) -> list[Value]:
+    return [
+        Value(node.name, scopes_of(node), [scopes_of(user) for user in node.users])
+        for node in graph.nodes
+        if node.op == "call_function"
+    ]
+
+
+def input_names(program: Any) -> list[str]:
+    return [spec.arg.name for spec in program.graph_signature.input_specs if not spec.target]
+
+
+def feed_of(program: Any, inputs: Sequence[Any], state: Mapping[str, Any]) -> list[Any]:
+    """An argument for each placeholder. `state` goes before the program's own weights."""
+    names = input_names(program)
+    if len(inputs) != len(names):
+        raise CaptureError(f"the graph has {len(names)} inputs, and {len(inputs)} were given")
+    given = dict(zip(names, inputs, strict=True))
+    weights = {**program.state_dict, **program.constants, **state}
+    specs = program.graph_signature.input_specs
+    return [weights[spec.target] if spec.target else given[spec.arg.name] for spec in specs]
+
+
+def record_program(
+    program: Any,
+    inputs: Sequence[Any],
+    step: Step,
+    selection: Selection = EVERYTHING,
+    state: Mapping[str, Any] | None = None,
+) -> tuple[Any, ...]:
+    """Runs the program on its flattened inputs, and returns the graph's flat outputs.
+
+    `state` holds buffers, by module path, that stand in for the stored ones and are recorded.
+    """
+    import torch
+
+    state, signature = state or {}, program.graph_signature
+    wanted = selection.names(values_of(program.graph))
+    wanted |= {s.arg.name for s in signature.input_specs if not s.target or s.target in state}
+    wanted |= {spec.arg.name for spec in signature.output_specs}
+
+    class Recorder(torch.fx.Interpreter):
+        def run_node(self, node: Any) -> Any:
+            try:
+                result = super().run_node(node)
+            except Exception as error:
+                raise CaptureError(f"PyTorch failed at {node.name}: {first_line(error)}") from error
+            is_size = node.op == "placeholder" and isinstance(node.meta.get("val"), torch.SymInt)
+            if node.name in wanted and (isinstance(result, torch.Tensor) or is_size):
+                step.add(node.name, result)
+            return result
+
+    recorder = Recorder(program.graph_module)
+    recorder.extra_traceback = False
+    with torch.no_grad():
+        return tuple(recorder.run(*feed_of(program, inputs, state), enable_io_processing=False))

@@ -1,0 +1,34 @@
+"""The settings of PyTorch that decide what its numbers are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from irlens.errors import CaptureError, first_line, require
+
+
+def torch_device(name: str) -> Any:
+    """The device that --device names, once it is known to work."""
+    torch = require("torch", "torch")
+    try:
+        return torch.empty(1, device="cuda" if name == "gpu" else name).device
+    except Exception as error:  # each kind of device fails in a way of its own
+        raise CaptureError(f"PyTorch cannot use the device {name}: {first_line(error)}") from error
+
+
+def torch_metadata(device: Any) -> dict[str, str]:
+    import torch
+
+    device, backends = torch.device(device), torch.backends
+    on_nvidia = device.type == "cuda" and torch.version.cuda is not None
+    has_tf32 = on_nvidia and torch.cuda.get_device_capability(device) >= (8, 0)
+    matmul = has_tf32 and backends.cuda.matmul.fp32_precision == "tf32"
+    by_cudnn = has_tf32 and backends.cudnn.enabled and backends.cudnn.conv.fp32_precision == "tf32"
+    return {
+        "framework": "torch",
+        "framework_version": str(torch.__version__),
+        "device": str(device),
+        "tf32_matmul": str(matmul).lower(),
+        # Without cuDNN, a convolution is a matrix product.
+        "tf32_convolution": str(by_cudnn or matmul).lower(),
+    }
