@@ -55,7 +55,10 @@ static bool check_on(void *context, const Backend *backend, Error *error)
     EACH (step, job->capture.sets) {
         CheckReport report = {0};
         model_check(call->model, *step, backend,
-                    (CheckOptions){call->precision, &call->compare.options.tolerances}, &report);
+                    (CheckOptions){call->precision, &call->compare.options.tolerances,
+                                   call->compare.map ? &call->compare.options.names : NULL,
+                                   call->drift},
+                    &report);
         PUSH(&call->arena, job->reports, report);
         if (backend_failed(backend)) {
             free_reports(job);
@@ -130,6 +133,38 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
                                      : EXIT_ERROR;
 }
 
+static const char *graph_named_by(Invocation *call, const char *folder)
+{
+    TensorSteps steps = {0};
+    const char *named =
+        tensor_steps_load(&steps, folder, &(TensorHints){.has_step = true}, &(Error){0})
+            ? map_get(&steps.sets.items[0]->metadata, "graph")
+            : NULL;
+    named = named ? path_join(&call->arena, folder, named) : NULL;
+    tensor_steps_free(&steps);
+    return named;
+}
+
+// A capture says where its graph is, or else has it inside, as ONNX's test data does.
+static bool load_graph_of(Invocation *call, const char *folder)
+{
+    if (!path_is_folder(folder))
+        return FAIL(
+            &call->error,
+            "%s: this is no folder of a capture, so an operand is missing: irlens check MODEL TENSORS",
+            folder);
+    const char *graph = graph_named_by(call, folder),
+               *onnx = path_join(&call->arena, folder, "model.onnx"),
+               *program = path_join(&call->arena, folder, "model.pt2");
+    if (!graph && path_exists(onnx) == path_exists(program))
+        return FAIL(&call->error,
+                    "%s: this capture does not say which graph it is of; name that first: irlens "
+                    "check MODEL TENSORS",
+                    folder);
+    call->model = model_load(graph ? graph : path_exists(onnx) ? onnx : program, &call->error);
+    return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
+}
+
 static ExitCode check(Invocation *call)
 {
     if (call->max_tokens && call->format == FORMAT_JSON) {
@@ -137,10 +172,12 @@ static ExitCode check(Invocation *call)
         return EXIT_ERROR;
     }
     Checking job = {call};
-    bool checked = load_model(call) && model_require_weight_files(call->model, &call->error) &&
-                   load_steps(call, call->operands[1], &job.capture) &&
-                   (!call->inputs || add_inputs(&job)) && protect_inputs(call) &&
-                   compute(call, check_on, &job) && require_named_values(call, &job.reports);
+    const char *capture = call->operands[call->operands[1] ? 1 : 0];
+    bool checked = (call->operands[1] ? load_model(call) : load_graph_of(call, capture)) &&
+                   model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
+                   load_steps(call, capture, &job.capture) && (!call->inputs || add_inputs(&job)) &&
+                   protect_inputs(call) && compute(call, check_on, &job) &&
+                   require_named_values(call, &job.reports);
     ExitCode code = checked ? write_report(call, &job.reports) : EXIT_ERROR;
     free_reports(&job);
     tensor_steps_free(&job.capture);
@@ -148,11 +185,10 @@ static ExitCode check(Invocation *call)
     return code;
 }
 
-const Command CHECK_COMMAND = {
-    "check",
-    "MODEL TENSORS",
-    "judge each value that a framework really produced",
-    "-o --format --max-tokens --precision --allow-partial --inputs --dim " TENSOR_FLAG_NAMES
-    " " TOLERANCE_FLAG_NAMES,
-    check,
-    "text json"};
+const Command CHECK_COMMAND = {"check",
+                               "[MODEL] TENSORS",
+                               "judge each value that a framework really produced",
+                               "-o --format --max-tokens --precision --allow-partial --inputs "
+                               "--dim --map --drift " TENSOR_FLAG_NAMES " " TOLERANCE_FLAG_NAMES,
+                               check,
+                               "text json"};

@@ -28,7 +28,7 @@ typedef struct Invocation {
     const char *dump_dir;
     const char *value;
     Strings scopes, around;
- Strings question; // the flags that change the answer, and their values, as they were given
+    Strings question; // the flags that change the answer, and their values, as they were given
     Sizes sizes;
     Precision precision;
     DeviceChoice device;
@@ -37,7 +37,7 @@ typedef struct Invocation {
     int format; // likewise, in FORMAT_CHOICES
     int style;  // likewise, in STYLE_CHOICES
     bool all, allow_partial, quiet, help;
-    bool verify, dump_changed, numeric, fold, operand_types, summary;
+    bool drift, verify, dump_changed, numeric, fold, operand_types, summary;
 
     CompareFlags compare;
     PictureFlags picture;
@@ -61,7 +61,7 @@ enum { STYLE_IRLENS, STYLE_AUTODEPLOY };
 
 typedef struct Command {
     const char *name;
-    const char *operands; // with spaces between, and the last in brackets if it is optional
+    const char *operands; // with spaces between, and one in brackets if it is optional
     const char *summary;
     const char *flags; // those that it takes beyond the shared ones, likewise
     // Returns EXIT_ERROR with the invocation's error set.

@@ -28,15 +28,6 @@ void warn_of_shifted_steps(Invocation *call, const TensorSteps *a, const TensorS
         }
 }
 
-static bool load_name_map(Invocation *call)
-{
-    const char *path = call->compare.map;
-    if (path && call->output && paths_are_one_file(path, call->output))
-        return FAIL(&call->error, "%s: this is the map being read; choose another name for -o",
-                    path);
-    return !path || name_map_load(&call->arena, path, &call->compare.options.names, &call->error);
-}
-
 static ExitCode exit_code_of(const Comparison *comparison, bool allow_partial)
 {
     const size_t *counts = comparison->counts;

@@ -162,3 +162,12 @@ void warn_of_idle_flags(Invocation *call)
     if (asked->quantile.names.count && !asks_for_quantile(asked))
         warn(&call->warnings, "--error-quantile has no effect without --check-error-stat quantile");
 }
+
+bool load_name_map(Invocation *call)
+{
+    const char *path = call->compare.map;
+    if (path && call->output && paths_are_one_file(path, call->output))
+        return FAIL(&call->error, "%s: this is the map being read; choose another name for -o",
+                    path);
+    return !path || name_map_load(&call->arena, path, &call->compare.options.names, &call->error);
+}

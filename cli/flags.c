@@ -134,6 +134,7 @@ static const Flag GENERAL_FLAGS[] = {
     {"--precision", "f32|tf32|f16|bf16",
      "what the engine computes in, if less than the graph declares", set_precision,
      FIELD(precision)},
+    {"--drift", NULL, "also show how error accumulates from the inputs on", set_true, FIELD(drift)},
     {"--allow-partial", NULL, "exit 0 when nothing is found though something is unchecked",
      set_true, FIELD(allow_partial)},
     {"--passes", "A,B{KEY=VALUE}", "the passes to run, in order (default: see list passes)",
@@ -243,7 +244,7 @@ static bool place_operands(Invocation *call, Strings given)
 {
     const Command *command = call->command;
     int wanted = strchr(command->operands, ' ') ? 2 : 1;
-    int required = call->help ? 0 : wanted - ends_with(command->operands, "]");
+    int required = call->help ? 0 : wanted - (strchr(command->operands, '[') != NULL);
     size_t used = 0;
     for (int i = 0; i < wanted; i++) {
         if (!call->operands[i] && used < given.count)
@@ -258,8 +259,9 @@ static bool place_operands(Invocation *call, Strings given)
 
 static void note_question(Invocation *call, char **words, char **end)
 {
-    static const char SHOWING[] = "-o --format --max-tokens --fold --scope --around --operand-types "
-                                  "--summary --style";
+    static const char SHOWING[] =
+        "-o --format --max-tokens --fold --scope --around --operand-types "
+        "--summary --style";
     const char *name = arena_substring(&call->arena, *words, strcspn(*words, "="));
     if (word_index(SHOWING, name) < 0 && word_index(SHARED_FLAGS, name) < 0)
         for (; words < end; words++)
@@ -276,9 +278,9 @@ bool parse_arguments(Invocation *call, const Command *command, char **arguments)
             flags_ended = true;
             arguments++;
         } else if (!flags_ended && (*arguments)[0] == '-') {
- char **first = arguments;
-parse_flag(call, command, &arguments, operands.count < MAX_OPERANDS);
- note_question(call, first, arguments);
+            char **first = arguments;
+            parse_flag(call, command, &arguments, operands.count < MAX_OPERANDS);
+            note_question(call, first, arguments);
         } else {
             PUSH(&call->arena, operands, *arguments++);
         }

@@ -1,4 +1,4 @@
-#include "ir/base/json.h"
+#include "cli/report/matching.h"
 #include "cli/report/report.h"
 
 static void add_judgement(cJSON *entry, const Judgement *j)
@@ -9,6 +9,12 @@ static void add_judgement(cJSON *entry, const Judgement *j)
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
     json_add_measure(entry, "resolution", j->resolution);
+    if (j->key->way != WAY_NAME)
+        json_add_string(entry, "key", j->key->name);
+    if (!isnan(j->drift)) {
+        json_add_double(entry, "error", score_relative_error(&j->tally));
+        json_add_double(entry, "drift", j->drift);
+    }
     if (j->ruling) {
         cJSON *tolerance = json_add_object(entry, "tolerance");
         json_add_double(tolerance, "rtol", j->ruling->rule.bound.rtol);
@@ -22,6 +28,11 @@ static void add_judgement(cJSON *entry, const Judgement *j)
         cJSON *span = json_add_array(entry, "span");
         EACH (value, j->span)
             json_add_string(span, NULL, (*value)->name);
+    }
+    if (j->next.count) {
+        cJSON *next = json_add_array(entry, "capture_next");
+        EACH (value, j->next)
+            json_add_string(next, NULL, (*value)->name);
     }
     if (j->cause.class_name) {
         cJSON *cause = json_add_object(entry, "cause");
@@ -67,6 +78,7 @@ void report_check_json(Text *out, const CheckReports *reports)
     json_add_int(root, "uncovered", (int64_t)uncovered);
     add_values(json_add_array(root, "values"), reports);
     add_unmatched(&arena, json_add_array(root, "unmatched"), reports);
+    add_matching(root, &reports->items[0]);
     json_print(out, root, true);
     text_add_char(out, '\n');
     arena_free(&arena);

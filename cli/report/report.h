@@ -20,6 +20,9 @@ void report_check_steps_text(Text *out, const CheckReports *reports, size_t show
                              const ReportStyle *style);
 void report_check_json(Text *out, const CheckReports *reports);
 
+// drift.c: where error accumulates. Nothing unless it was measured.
+void put_drift(Text *out, const CheckReport *report);
+
 // Of all the steps.
 size_t reports_count(const CheckReports *reports, Verdict verdict);
 bool report_has_findings(const CheckReport *report);

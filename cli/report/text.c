@@ -1,5 +1,6 @@
 // The report for a terminal: the answer first, and no more than fits a screen.
 #include "cli/report/evidence.h"
+#include "cli/report/matching.h"
 #include "cli/report/phrases.h"
 #include "cli/report/report.h"
 #include "cli/report/tokens.h"
@@ -103,7 +104,9 @@ static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
 {
     put_heading(w, j);
     put_evidence(w->out, j);
+    put_key(w->out, w->report, j);
     put_span(w, j);
+    put_next(w->out, j);
     if (w->style->max_tokens && j->span.count > 1)
         put_span_nodes(w, j);
     if (j->cause.class_name)
@@ -198,7 +201,9 @@ static void put_gaps(Writer *w)
     if (report->nodes_uncovered) {
         put(w, "note  the capture says nothing of ");
         put_count(w->out, (int64_t)report->nodes_uncovered, "node");
-        put(w, " on the way to the outputs\n");
+        put(w, " on the way to the outputs");
+        put_uncovered_modules(w->out, report);
+        put(w, "\n");
     }
     // Someone hunting a NaN wants to know where it starts, even if no kernel is at fault.
     EACH (j, report->values)
@@ -220,6 +225,7 @@ static void put_device(Writer *w)
         text_add_printable(w->out, w->report->product);
         put(w, "); a finding is always confirmed on the CPU");
     }
+    put(w, w->report->takes_tf32 ? "; TF32 is allowed, as the capture says that it was on" : "");
     put(w, "\n");
 }
 
@@ -277,6 +283,8 @@ static void put_report(Writer *w)
         put_findings(w);
         put_unchecked(w);
         put_gaps(w);
+        put_matching(w->out, w->report);
+        put_drift(w->out, w->report);
         if (w->style->max_tokens)
             put_left_out(w);
         put_device(w);

@@ -56,9 +56,12 @@ static void go_on_from_capture(Checker *c, const Value *value, const Judgement *
     bind_captured(c, &c->walk, value);
 }
 
-static void settle_captured(Checker *c, const Value *value, Observations seen)
+static void settle_key(Checker *c, const Key *key, Observations seen)
 {
+    const Value *value = key->value;
     Standing *standing = standing_of(c, value);
+    standing->key = key;
+    standing->captured = captured_as_pairs(c, key->data);
     Judgement j = {.value = value,
                    .verdict = VERDICT_UNCHECKED,
                    .score = NAN,
@@ -73,10 +76,21 @@ static void settle_captured(Checker *c, const Value *value, Observations seen)
         j.reason = standing->blocked;
     else if (value->producer || (value->data && value->data->view.base))
         j = judge_value(c, value, seen);
+    j.key = key;
+    j.drift = c->options.drift && value->producer ? drift_of(c, value) : NAN;
     // A weight is listed only if it is not the model's.
     if (value->producer || verdict_is_finding(j.verdict) || (value->folded && j.reason))
         PUSH(&c->report->arena, c->report->values, j);
-    go_on_from_capture(c, value, &j);
+    if (j.verdict == VERDICT_UNCHECKED && key->way == WAY_CONTENT && j.tally.failed)
+        standing->captured = NULL;
+    else
+        go_on_from_capture(c, value, &j);
+}
+
+static void settle_captured(Checker *c, const Value *value, Observations seen)
+{
+    for (const Key *key = standing_of(c, value)->key; key; key = key->next)
+        settle_key(c, key, seen);
 }
 
 static void settle_sources(Checker *c)
@@ -163,6 +177,30 @@ static void check_node(Checker *c, const Node *node, const Node *next)
     }
 }
 
+static void note_uncovered(Checker *c, const Node *node, Map *listed)
+{
+    CheckReport *report = c->report;
+    report->nodes_uncovered++;
+    if (node->scope && node->scope->path[0] &&
+        !map_put(&c->walk.arena, listed, node->scope->path, node))
+        PUSH(&report->arena, report->uncovered_modules, node->scope->path);
+}
+
+// PyTorch's default on a recent GPU is TF32 in convolutions, and not in matrix products.
+static Rules rules_for(const TensorSet *capture, Precision precision, bool *takes_tf32)
+{
+    bool in_products = same(map_get(&capture->metadata, "tf32_matmul"), "true"),
+         in_convolutions = same(map_get(&capture->metadata, "tf32_convolution"), "true");
+    *takes_tf32 = !precision && (in_products || in_convolutions);
+    Rules rules =
+        rules_at_precision((Rules){.mode = MODE_BUDGET}, *takes_tf32 ? PRECISION_TF32 : precision);
+    if (*takes_tf32 && !in_products) {
+        rules.convolution_operands = rules.operands;
+        rules.operands = (Format){0};
+    }
+    return rules;
+}
+
 static void check_graph(Checker *c)
 {
     const Graph *graph = c->model->graph;
@@ -174,18 +212,23 @@ static void check_graph(Checker *c)
     values_mark(&graph->outputs, live);
     graph_mark_sources(graph, live);
     find_masks(c);
+    Map listed = {0};
 
     settle_sources(c);
+    drift_start(c);
     const Node **last_uses = graph_last_uses(&c->walk.arena, c->model, graph);
     for (size_t i = 0; i < graph->nodes.count && !backend_failed(c->walk.backend); i++) {
         const Node *node = graph->nodes.items[i];
         const Node *next = i + 1 < graph->nodes.count ? graph->nodes.items[i + 1] : NULL;
         follow_excused_overflow(c, node);
-        if (node_has_marked_result(node, needed))
+        if (node_has_marked_result(node, needed)) {
+            drift_follow(c, node);
             check_node(c, node, next && node_has_marked_result(next, needed) ? next : NULL);
-        else
-            c->report->nodes_uncovered += node_has_marked_result(node, live);
+        } else if (node_has_marked_result(node, live)) {
+            note_uncovered(c, node, &listed);
+        }
         frame_drop_finished(&c->walk, node, last_uses);
+        frame_drop_finished(&c->drift, node, last_uses);
     }
 }
 
@@ -196,21 +239,23 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
     Checker c = {.model = model,
                  .report = report,
                  .options = options,
-                 .rules = rules_at_precision((Rules){.mode = MODE_BUDGET}, options.precision)};
+                 .rules = rules_for(capture, options.precision, &report->takes_tf32)};
     frame_open(&c.walk, model, backend, c.rules);
     frame_open(&c.replay, model, backend_host(backend), c.rules);
+    frame_open(&c.drift, model, backend, (Rules){.mode = MODE_BUDGET});
     c.standings = NEW_ARRAY(&c.walk.arena, Standing, model->value_count);
     c.tracer = tracer_for(&c.walk.arena, model);
 
     report->device = arena_string(&report->arena, backend->name);
     report->product = backend->product ? arena_string(&report->arena, backend->product) : NULL;
-    match_capture(&c, capture);
+    take_capture(&c, capture);
     if (!report->mismatch) {
         check_graph(&c);
         reject_other_weights(&c, capture);
     }
     EACH (judged, report->values)
         report->counts[judged->verdict]++;
+    frame_close(&c.drift);
     frame_close(&c.replay);
     frame_close(&c.walk);
 }

@@ -2,10 +2,8 @@
 // had, could a correct kernel have produced this? docs/verdicts.md has the method.
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/tensorio/tensor_set.h"
 #include "runtime/compare/judge.h"
-#include "runtime/kernels/backend.h"
+#include "runtime/match/match.h"
 
 #define RESOLUTION_LIMIT 0.5 // a pass that could hide a larger share of the value proves nothing
 
@@ -57,6 +55,9 @@ typedef struct Judgement {
     const Ruling *ruling; // if the user's tolerance decided, in place of the budget
     const char *reason;   // why it is unchecked
     const Value *origin;  // the finding that it inherits from
+    const Key *key;       // what the capture has it as
+    Values next;          // for a finding, the values in its span that would narrow it down most
+    double drift;         // the relative L2 error against a run from the inputs alone; NaN if none
 } Judgement;
 
 // Zero-initialise one to make it. It points into the model and the capture.
@@ -66,14 +67,19 @@ typedef struct CheckReport {
     VEC(Judgement) values;        // in execution order
     size_t counts[VERDICT_COUNT];
     VEC(const char *) unmatched;
+    Matching matching;
+    bool takes_tf32;        // because the capture says that its framework could
     const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
     size_t nodes_uncovered; // those that no captured value is computed from
+    VEC(const char *) uncovered_modules; // theirs, in execution order
 } CheckReport;
 
 // Zero-initialise one for the defaults.
 typedef struct CheckOptions {
     Precision precision;
     const Tolerances *tolerances; // these replace the budget of the values that they cover
+    const NameMap *map;
+    bool drift;
 } CheckOptions;
 
 // If the backend has failed afterwards, the report means nothing.

@@ -8,6 +8,7 @@
 // What the walk has learnt of a value.
 typedef struct Standing {
     const Data *captured; // NULL if it is not, or if what was captured cannot be gone on from
+    const Key *key;       // the first that stands for it
     Tensor traits;        // those that the captured elements are to be given
     const char *blocked;  // why it cannot be computed
     const Value *blamed;  // the finding whose span it is in
@@ -25,6 +26,7 @@ typedef struct Checker {
     Rules rules;
     Frame walk;          // goes through the graph once
     Frame replay;        // computes a span again under other rules, as a rule on the host
+    Frame drift;         // with that option, goes through the graph from the inputs alone
     Standing *standings; // by value id
     Tracer tracer;
 } Checker;
@@ -55,8 +57,10 @@ static inline Standing *standing_of(const Checker *c, const Value *value)
     return &c->standings[value->id];
 }
 
-// match.c
-void match_capture(Checker *c, const TensorSet *capture);
+// capture.c
+void take_capture(Checker *c, const TensorSet *capture);
+// A complex value is judged by its two parts.
+const Data *captured_as_pairs(Checker *c, const Data *data);
 // Afterwards, takes a report in which no weight seems to have been used as one of another model.
 void reject_other_weights(Checker *c, const TensorSet *capture);
 
@@ -79,6 +83,11 @@ double trial_total(Trial *trial, Expr *x);
 
 // judge.c: of a value that the walk has just computed. `seen` is what its node did.
 Judgement judge_value(Checker *c, const Value *value, Observations seen);
+
+// drift.c. Each takes the nodes that the walk does, and in its order.
+void drift_start(Checker *c);
+void drift_follow(Checker *c, const Node *node);
+double drift_of(Checker *c, const Value *value);
 
 // range.c
 void find_masks(Checker *c);

@@ -1,5 +1,8 @@
 // From a value's score to its verdict.
 #include "runtime/check/checker.h"
+#include "runtime/ops/operators.h"
+
+enum { MOST_NEXT = 4 };
 
 // Large elements decide the resolution, so the others are counted too. Of normally distributed
 // ones, this share is smaller than its budget at RESOLUTION_LIMIT.
@@ -144,12 +147,30 @@ static void explain(Checker *c, Span *span, Judgement *j)
         set_inherited(j, standing_of(c, j->value)->suspect);
 }
 
+// Spread evenly over those that compute something. Moving elements is seldom what goes wrong.
+static void choose_next(Checker *c, Judgement *j)
+{
+    Arena *arena = &c->report->arena;
+    Values computing = {0}, moving = {0};
+    for (size_t i = 0; i + 1 < j->span.count; i++) {
+        Value *value = j->span.items[i];
+        const Operator *op = operators_find(&c->walk.operators, value->producer->op);
+        if (dtype_is_float(value->type.dtype))
+            PUSH(arena, *(op && op->role == ROLE_MOVES ? &moving : &computing), value);
+    }
+    const Values *choices = computing.count ? &computing : &moving;
+    size_t count = MIN(choices->count, MOST_NEXT);
+    for (size_t i = 1; i <= count; i++)
+        PUSH(arena, j->next, choices->items[i * choices->count / count - 1]);
+}
+
 static void blame(Checker *c, const Span *span, Judgement *j)
 {
     EACH (value, span->values) {
         PUSH(&c->report->arena, j->span, *value);
         standing_of(c, *value)->blamed = j->value;
     }
+    choose_next(c, j);
 }
 
 // NULL if the user gave no tolerance for the value.
@@ -216,6 +237,9 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     judge_suspect(c, &span, &j, seen.lost_constant);
     if (!backend_failed(c->walk.backend))
         explain(c, &span, &j);
+    if (j.verdict == VERDICT_WRONG && standing_of(c, value)->key->way == WAY_CONTENT)
+        set_unchecked(&j, "it was matched only by being near, and is beyond the budget: a fault, "
+                          "or a value that this graph lacks. --map can say which value it is");
     if (verdict_is_finding(j.verdict))
         blame(c, &span, &j);
     arena_free(&span.arena);

@@ -141,7 +141,9 @@ static void settle_excused(Checker *c, const Node *softmax, Standing *mask)
         return;
     EACH (j, c->report->values)
         if (j->value == finding->value && rows > 0) {
-            *j = *finding;
+            Judgement passing = *j;
+ *j = *finding;
+ j->key = passing.key; j->drift = passing.drift;
             mask->suspect = mask->spoiler = finding->value;
         } else if (j->value == finding->value && j->verdict == VERDICT_OK) {
             j->verdict = VERDICT_UNCHECKED;

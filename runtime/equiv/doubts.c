@@ -13,11 +13,6 @@ typedef struct Regions {
     Ancestry a, b;
 } Regions;
 
-static double relative_error(const Score *score)
-{
-    return score->square_sum > 0 ? sqrt(score->error_square_sum / score->square_sum) : 0;
-}
-
 // The last value of a region. The caller empties the slot, which is NULL if it cannot be computed.
 static Held *replayed(Side *side, const Ancestry *region, Replay how)
 {
@@ -38,9 +33,10 @@ static double error_of(Side *side, Held *got, const Held *wanted)
              *exact = expr_reshape(&e.record, held_tensor(&e, wanted)->value, &x->shape);
         Score score;
         if (record_score(&e.record, exact, NULL, x, &score))
-            error = !exact->is_float   ? (double)score.failed / (double)shape_count(&x->shape)
-                    : score.failed_nan ? INFINITY
-                                       : relative_error(&score);
+            error = !exact->is_float       ? (double)score.failed / (double)shape_count(&x->shape)
+                    : score.failed_nan     ? INFINITY
+                    : score.square_sum > 0 ? score_relative_error(&score)
+                                           : 0;
         record_free(&e.record);
     }
     held_assign(&got, NULL);
@@ -125,8 +121,7 @@ static void doubt_weights(Regions *r, const Sources *in_a, const Sources *in_b, 
             const Sketch *its = entry_of(&r->p->a, *a)->sketch;
             if (!its || sketch_says_little(its) || !types_equal(&(*a)->type, &(*b)->type))
                 continue;
-            Held held = held_viewing(view, view->dtype);
-            Sketch own = sketch_of(&held);
+            Sketch own = sketch_of(view);
             int equal = 0;
             for (int i = 0; i < SKETCH_SIZE; i++)
                 equal += own.samples[i] == its->samples[i];
@@ -166,7 +161,7 @@ static void doubt_range(Regions *r, Judgement *j)
     Held *in_a = replayed(&p->a, &r->a, REPLAY_LARGER);
     double gap = error_of(&p->b, replayed(&p->b, &r->b, REPLAY_LARGER), in_a);
     held_assign(&in_a, NULL);
-    if (!(gap > fmax(p->near, GROWTH_OF_A_GAP * relative_error(&j->tally))))
+    if (!(gap > fmax(p->near, GROWTH_OF_A_GAP * score_relative_error(&j->tally))))
         return;
     j->verdict = VERDICT_UNCHECKED;
     j->reason = arena_format(&p->result->arena,

@@ -6,25 +6,12 @@
 
 // Once the graphs are known to part somewhere, so many nodes without a partner mean another place.
 enum { PATIENCE = 96 };
-#define NEAR_IN_ROUNDINGS 64
-#define LEAST_NEAR 1e-3
-
 static bool import_the_same(const Model *a, const Model *b)
 {
     EACH (opset, a->opsets)
         if (model_opset(b, opset->domain) && model_opset(b, opset->domain) != opset->version)
             return false;
     return a->dialect == b->dialect;
-}
-
-static double coarsest_unit(const Model *model)
-{
-    double unit = 0;
-    EACH (node, model->graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output && dtype_traits((*output)->type.dtype).bits >= 16)
-                unit = fmax(unit, format_unit(format_of((*output)->type.dtype)));
-    return unit;
 }
 
 // From the node at `*next`, to the end or to a value whose stretch is too long, which is returned.
@@ -56,7 +43,7 @@ static bool is_far_apart(Pairer *p, Pair pair)
     const Sketch *a = entry_of(&p->a, pair.a)->sketch;
     if (!a || !holds_tensor(held_by(&p->b, pair.b)))
         return false;
-    Sketch b = sketch_of(held_by(&p->b, pair.b));
+    Sketch b = sketch_of_held(held_by(&p->b, pair.b));
     return sketch_distance(a, &b) > p->near;
 }
 
@@ -187,7 +174,7 @@ bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backen
     model_infer_types(a, backend, (Inference){0});
     model_infer_types(b, backend, (Inference){0});
     Pairer p = {.result = result, .same_opsets = import_the_same(a, b)};
-    p.near = fmax(LEAST_NEAR, NEAR_IN_ROUNDINGS * fmax(coarsest_unit(a), coarsest_unit(b)));
+    p.near = fmax(sketch_reach(a), sketch_reach(b));
     side_open(&p.a, a, backend_host(backend));
     side_open(&p.b, b, backend_host(backend));
     TensorSet made_up = {0};

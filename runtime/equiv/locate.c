@@ -135,7 +135,7 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
     const Entry *entry = entry_of(&p->b, b);
     const Held *held = held_by(&p->b, b);
     const Value *namesake = namesake_in_a(p, b);
-    Sketch sketch = holds_tensor(held) ? sketch_of(held) : (Sketch){-1};
+    Sketch sketch = holds_tensor(held) ? sketch_of_held(held) : (Sketch){-1};
     if (!held && shape_is_static(&b->type.shape) && shape_validate(&b->type.shape, &(Error){0}))
         sketch = (Sketch){shape_count(&b->type.shape), dtype_is_float(b->type.dtype)};
     if (namesake && is_open(p, namesake)) {

@@ -5,16 +5,7 @@
 #include "ir/ancestry.h"
 #include "runtime/equiv/equiv.h"
 #include "runtime/ops/frame.h"
-
-enum { SKETCH_SIZE = 32 };
-
-// A few elements of a value, from the same row-major places in any value of its size.
-typedef struct Sketch {
-    int64_t count;
-    bool is_float;
-    int distinct; // among the samples
-    double samples[SKETCH_SIZE];
-} Sketch;
+#include "runtime/sketch.h"
 
 // Of a value of B that has no partner: how things stand on the way back to the values that have.
 typedef struct Stretch {
@@ -107,6 +98,11 @@ static inline bool holds_tensor(const Held *held)
     return held && held->kind <= HOLDS_COMPLEX && dtype_is_real(held->value.view.dtype);
 }
 
+static inline Sketch sketch_of_held(const Held *held)
+{
+    return sketch_of(&held->value.view);
+}
+
 // side.c
 void side_open(Side *side, Model *model, const Backend *backend);
 void side_close(Side *side);
@@ -127,11 +123,6 @@ const Value *namesake_in_a(const Pairer *p, const Value *b);
 void reference_run(Pairer *p);
 // The first of A's values that is derived so, or NULL. Its twins follow it.
 const Value *reference_find(const Pairer *p, uint64_t derivation);
-Sketch sketch_of(const Held *held);
-// Whether many other operands would give the same elements, as with a comparison or all zeros.
-bool sketch_says_little(const Sketch *sketch);
-// The mean of |a - b| / (|a| + |b|): 0 if they are equal, and about 0.7 if they are unrelated.
-double sketch_distance(const Sketch *a, const Sketch *b);
 
 typedef struct Listing {
     int64_t count;

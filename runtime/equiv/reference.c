@@ -7,43 +7,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-Sketch sketch_of(const Held *held)
-{
-    const View *view = &held->value.view;
-    Sketch sketch = {shape_count(&view->shape), dtype_is_float(held->traits.dtype)};
-    for (int64_t i = 0; i < MIN(sketch.count, SKETCH_SIZE); i++) {
-        int64_t at = sketch.count <= SKETCH_SIZE
-                         ? i
-                         : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)i) % (uint64_t)sketch.count);
-        sketch.samples[i] = cell_as_double(view_get(view, at), view->dtype);
-        int first = 0;
-        while (first < i && sketch.samples[first] != sketch.samples[i])
-            first++;
-        sketch.distinct += first == i;
-    }
-    return sketch;
-}
-
-bool sketch_says_little(const Sketch *sketch)
-{
-    if (!sketch->is_float)
-        return sketch->distinct < SKETCH_SIZE / 4;
-    return sketch->distinct <= 2 && sketch->samples[0] == rint(sketch->samples[0]);
-}
-
-double sketch_distance(const Sketch *a, const Sketch *b)
-{
-    if (a->count != b->count || a->is_float != b->is_float)
-        return INFINITY;
-    double total = 0;
-    for (int i = 0; i < SKETCH_SIZE; i++) {
-        double x = a->samples[i], y = b->samples[i];
-        if (x != y && !(isnan(x) && isnan(y)))
-            total += fmin(1, fabs(x - y) / (fabs(x) + fabs(y)));
-    }
-    return total / (double)MAX(1, MIN(a->count, SKETCH_SIZE));
-}
-
 static double total_of(Side *a, const Value *value)
 {
     Eval e = frame_eval(&a->exact);
@@ -59,7 +22,7 @@ static void list_value(Pairer *p, const Value *value)
     if (!holds_tensor(held))
         return;
     Entry *entry = entry_of(&p->a, value);
-    Sketch sketch = sketch_of(held);
+    Sketch sketch = sketch_of_held(held);
     entry->sketch = arena_copy(&p->arena, &sketch, sizeof sketch);
     entry->total = sketch.is_float && entry->varies ? total_of(&p->a, value) : 0;
     PUSH(&p->arena, p->by_size, ((Listing){sketch.count, place_of(&p->a, value), value}));

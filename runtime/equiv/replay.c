@@ -42,7 +42,7 @@ bool is_activation(const Side *side, const Value *value)
     const Held *held = entry->stand_in ? entry->stand_in : held_by(side, value);
     if (!entry->partner || !entry->varies || !holds_tensor(held))
         return false;
-    Sketch sketch = sketch_of(held);
+    Sketch sketch = sketch_of_held(held);
     return sketch.is_float && !sketch_says_little(&sketch);
 }
 

@@ -200,7 +200,7 @@ static void pair_by_elements(Pairer *p, const Value *b)
     if (!holds_tensor(held_by(&p->b, b)))
         return;
     Entry *entry = entry_of(&p->b, b);
-    Sketch sketch = sketch_of(held_by(&p->b, b));
+    Sketch sketch = sketch_of_held(held_by(&p->b, b));
     bool can_vouch = can_vouch_for_stretch(entry, &sketch);
     entry->stretch.floats += sketch.is_float && entry->varies;
     if (!can_vouch)

@@ -49,6 +49,12 @@ PORTABLE double score_typical(const Score *s)
     return sqrt(s->score_square_sum / (double)s->summed);
 }
 
+// In L2, over the elements that are finite throughout.
+PORTABLE double score_relative_error(const Score *s)
+{
+    return s->error_square_sum > 0 ? sqrt(s->error_square_sum / s->square_sum) : 0;
+}
+
 PORTABLE bool is_swamped(double exact, double variance)
 {
     double reach_squared = SCORE_LIMIT * SCORE_LIMIT * variance;

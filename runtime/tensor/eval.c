@@ -50,6 +50,12 @@ void eval_note(Eval *e, Lowering lowering, const void *parameters, size_t size)
     PUSH(&e->record.arena, e->steps, step);
 }
 
+void eval_begin_convolution(Eval *e, const void *parameters, size_t size)
+{
+    eval_note(e, LOWERING_CONVOLUTION, parameters, size);
+    e->rules.operands = format_coarser(e->rules.operands, e->rules.convolution_operands);
+}
+
 int eval_axis(Eval *e, int64_t axis, int rank)
 {
     if (axis < -rank || axis >= rank)

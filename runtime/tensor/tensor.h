@@ -24,14 +24,15 @@ typedef enum Mode {
 // How a kernel is taken to work. All but the mode apply to MODE_BUDGET alone.
 typedef struct Rules {
     Mode mode;
-    Format storage;          // floats that are declared finer are really kept in this
-    Format operands;         // a matmul or a convolution first rounds its operands to this
-    bool narrow_accumulator; // sums accumulate at the precision that they are stored in
-    bool limited_range;      // what is too large for its format is infinite
-    bool wide_numbers;       // but a plain number keeps the range of the working precision
-    bool thorough;           // with the costly terms, which matter only to what would fail
-    bool counts_empty_rows;  // of each softmax
-    bool takes_other_branch; // at each If
+    Format storage;              // floats that are declared finer are really kept in this
+    Format operands;             // a matmul or a convolution first rounds its operands to this
+    Format convolution_operands; // the same, for convolutions alone
+    bool narrow_accumulator;     // sums accumulate at the precision that they are stored in
+    bool limited_range;          // what is too large for its format is infinite
+    bool wide_numbers;           // but a plain number keeps the range of the working precision
+    bool thorough;               // with the costly terms, which matter only to what would fail
+    bool counts_empty_rows;      // of each softmax
+    bool takes_other_branch;     // at each If
 } Rules;
 
 // The shared lowerings, as a record names them.
@@ -89,6 +90,8 @@ void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
 // Notes in the record that a shared lowering ran, with a copy of its parameters.
 void eval_note(Eval *e, Lowering lowering, const void *parameters, size_t size);
+// The same for a convolution, whose own rules then apply to the rest of the node.
+void eval_begin_convolution(Eval *e, const void *parameters, size_t size);
 // Checks an axis that may count from the end, and gives it from the front. 0 after an error.
 int eval_axis(Eval *e, int64_t axis, int rank);
 Axes eval_axes(Eval *e, Ints axes, int rank);

@@ -147,7 +147,7 @@ static Tensor *spread_in_blocks(Eval *e, Tensor *x, Tensor *filters, const Windo
 
 Tensor *math_transposed_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windows spec)
 {
-    eval_note(e, LOWERING_CONVOLUTION, &spec, sizeof spec);
+    eval_begin_convolution(e, &spec, sizeof spec);
     Windows plain = unpadded(spec);
     Dim inputs = t_dim(e, weight, 0);
     if (!math_windows_are_valid(e, &plain) || t_rank(x) != FIRST_SPATIAL + spec.rank ||

@@ -1,4 +1,4 @@
-// Pairing a capture's keys with the graph's values, and telling when it is of another model.
+// Taking a capture's keys for the graph's values, and telling when it is of another model.
 //
 // Exports of different models share many names (x, view, linear_1). Judging those pairs would give
 // a page of findings that are all false.
@@ -8,15 +8,6 @@
 enum { FEWEST_WEIGHT_READERS = 4 };
 #define UNMATCHED_SHARE_OF_ANOTHER_MODEL 0.25
 #define ERROR_OF_OTHER_WEIGHTS 0.05 // relative, in L2
-
-static void pair(Checker *c, const TensorSet *capture, const Values *values, Map *paired)
-{
-    EACH (value, *values)
-        if (*value && tensor_set_find(capture, (*value)->name)) {
-            standing_of(c, *value)->captured = tensor_set_find(capture, (*value)->name);
-            map_put(&c->walk.arena, paired, (*value)->name, *value);
-        }
-}
 
 static void reject(Checker *c, const TensorSet *capture, const char *evidence)
 {
@@ -74,33 +65,47 @@ static const char *why_another_model(Checker *c, const TensorSet *capture, size_
     return NULL;
 }
 
-// A complex value is judged by its two parts.
-static void take_as_pairs(Checker *c, const Data **captured)
+const Data *captured_as_pairs(Checker *c, const Data *data)
 {
-    if (!*captured || !dtype_is_complex((*captured)->view.dtype))
-        return;
-    Data *pairs = arena_copy(&c->walk.arena, *captured, sizeof *pairs);
+    if (!data || !dtype_is_complex(data->view.dtype))
+        return data;
+    Data *pairs = arena_copy(&c->walk.arena, data, sizeof *pairs);
     pairs->view = view_as_pairs(pairs->view);
-    *captured = pairs;
+    return pairs;
 }
 
-void match_capture(Checker *c, const TensorSet *capture)
+// Returns why it seems to be of another model, or NULL.
+static const char *try_matching(Checker *c, const TensorSet *capture, bool distrusts_names)
 {
-    const Graph *graph = c->model->graph;
-    Map paired = {0};
-    pair(c, capture, &graph->inputs, &paired);
-    pair(c, capture, &graph->weights, &paired);
-    EACH (node, graph->nodes)
-        pair(c, capture, &(*node)->outputs, &paired);
-    EACH (tensor, capture->tensors)
-        if (!map_get(&paired, tensor->name))
-            PUSH(&c->report->arena, c->report->unmatched, tensor->name);
+    CheckReport *report = c->report;
+    report->matching =
+        match_capture(&report->arena, c->model, capture,
+                      (MatchOptions){distrusts_names, c->options.map}, c->walk.backend);
+    report->unmatched.count = 0;
+    EACH (key, report->matching.keys)
+        if (!(*key)->way)
+            PUSH(&report->arena, report->unmatched, (*key)->name);
+    for (size_t id = 0; id < c->model->value_count; id++) {
+        const Key *key = c->standings[id].key = report->matching.by_value[id];
+        c->standings[id].captured = key ? key->data : NULL;
+    }
+    return why_another_model(c, capture, capture->tensors.count - report->unmatched.count);
+}
 
-    const char *evidence = why_another_model(c, capture, paired.count);
+// Another export of the same model has other names, or the same ones for other values.
+void take_capture(Checker *c, const TensorSet *capture)
+{
+    const char *dialect = map_get(&capture->metadata, "dialect");
+    bool is_of_another_graph = dialect && same(dialect, "fx") != (c->model->dialect == DIALECT_FX);
+    const char *evidence = try_matching(c, capture, is_of_another_graph);
+    const Matching *matching = &c->report->matching;
+    if (evidence && !is_of_another_graph && matching->counts[WAY_NAME] &&
+        !try_matching(c, capture, true) && 2 * matching->counts[WAY_NONE] < capture->tensors.count)
+        evidence = NULL;
     if (evidence)
         reject(c, capture, evidence);
     for (size_t id = 0; id < c->model->value_count; id++)
-        take_as_pairs(c, &c->standings[id].captured);
+        c->standings[id].captured = captured_as_pairs(c, c->standings[id].captured);
 }
 
 static bool reads_learnt_weight(const Node *node)

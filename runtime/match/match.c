@@ -1,0 +1,144 @@
+#include "runtime/match/matcher.h"
+#include "runtime/ops/operators.h"
+
+const char *way_name(Way way)
+{
+#define X(id, name) name,
+    static const char *const NAMES[] = {WAYS(X)};
+#undef X
+    return NAMES[way];
+}
+
+const Value *moved_by(const Matcher *m, const Node *node)
+{
+    const Operator *op = operators_find(&m->operators, node->op);
+    const Arg *first = node->args.count ? node->args.items : NULL;
+    return op && op->role == ROLE_MOVES && first && first->kind == ARG_VALUE ? first->value : NULL;
+}
+
+bool fits_but_for_batch(const Shape *captured, const Shape *wanted)
+{
+    if (!shape_is_static(wanted) || shape_count(captured) != shape_count(wanted))
+        return false;
+    // The shorter one's first axis may be several of the other's, merged.
+    int shared = MIN(captured->rank, wanted->rank) - (captured->rank != wanted->rank);
+    for (int back = 1; back <= shared; back++)
+        if (captured->dims[captured->rank - back] != wanted->dims[wanted->rank - back])
+            return false;
+    return shared > 0 || captured->rank + wanted->rank <= 1 ||
+           captured->dims[captured->rank - 1] == wanted->dims[wanted->rank - 1];
+}
+
+// With one leading axis of size 1 more or less, if that is what `declared` asks for.
+static Shape with_batch_axis_as_in(const Shape *declared, Shape shape)
+{
+    size_t size = sizeof *shape.dims;
+    if (declared->rank == shape.rank + 1 && !dims_conflict(declared->dims[0], 1)) {
+        memmove(shape.dims + 1, shape.dims, (size_t)shape.rank++ * size);
+        shape.dims[0] = 1;
+    } else if (declared->rank == shape.rank - 1 && declared->rank >= 0 && shape.dims[0] == 1) {
+        memmove(shape.dims, shape.dims + 1, (size_t)--shape.rank * size);
+    }
+    return shape;
+}
+
+static const Data *shaped_for(Matcher *m, const Data *data, const Value *value, Way way)
+{
+    Shape shape = with_batch_axis_as_in(&value->type.shape, data->view.shape);
+    if (m->shapes && (way == WAY_MODULE || way == WAY_CONTENT) &&
+        fits_but_for_batch(&data->view.shape, &m->shapes[value->id]))
+        shape = m->shapes[value->id];
+    if (!data_is_readable(data) || shapes_equal(&shape, &data->view.shape) ||
+        shapes_conflict(&shape, &value->type.shape))
+        return data;
+    Data *shaped = arena_copy(m->arena, data, sizeof *data);
+    if (!view_reshape(&shaped->view, &shape)) {
+        shaped = data_copy(m->arena, &data->view, data->view.dtype);
+        view_reshape(&shaped->view, &shape);
+    }
+    return shaped;
+}
+
+void matcher_place(Matcher *m, Key *key, const Value *value, Way way)
+{
+    key->way = way;
+    key->value = value;
+    key->data = shaped_for(m, key->data, value, way);
+    const Key **slot = &m->found.by_value[value->id];
+    for (; *slot; slot = &((Key *)*slot)->next)
+        if (data_equal((*slot)->data, key->data))
+            return;
+    *slot = key;
+}
+
+void matcher_bind(const Matcher *m, Frame *frame, const Value *value)
+{
+    const Key *key = m->found.by_value[value->id];
+    while (key && key->next)
+        key = key->next;
+    if (!key || !data_is_readable(key->data))
+        return;
+    const Held *computed = frame->held[value->id];
+    const View *view = &key->data->view;
+    frame_bind(frame, value, view,
+               computed && computed->kind == HOLDS_TENSOR ? computed->traits.dtype
+               : value->type.dtype                        ? value->type.dtype
+                                                          : view->dtype);
+}
+
+static void find_shapes(Matcher *m)
+{
+    const Graph *graph = m->model->graph;
+    Frame frame;
+    frame_open(&frame, m->model, m->backend, (Rules){.mode = MODE_SHAPES});
+    m->shapes = NEW_ARRAY(&m->scratch, Shape, m->model->value_count);
+    EACH (input, graph->inputs)
+        matcher_bind(m, &frame, *input);
+    const Node **last_uses = graph_last_uses(&frame.arena, m->model, graph);
+    EACH (node, graph->nodes) {
+        frame_execute(&frame, *node, &(Error){0});
+        EACH (output, (*node)->outputs) {
+            const Held *held = *output ? frame.held[(*output)->id] : NULL;
+            if (*output)
+                m->shapes[(*output)->id] = held && held->kind == HOLDS_TENSOR
+                                               ? held->value.view.shape
+                                               : (*output)->type.shape;
+        }
+        frame_drop_finished(&frame, *node, last_uses);
+    }
+    frame_close(&frame);
+}
+
+static void match_the_rest(Matcher *m)
+{
+    EACH (key, m->found.keys)
+        if (!(*key)->way && data_is_readable((*key)->data)) {
+            Claim claim = {*key, .sketch = sketch_of(&(*key)->data->view)};
+            claim_parse(m, &claim);
+            PUSH(&m->scratch, m->claims, claim);
+        }
+    if (!m->claims.count)
+        return;
+    operators_index(&m->scratch, &m->operators);
+    match_inputs(m);
+    find_shapes(m);
+    find_homes(m);
+    match_by_content(m);
+    explain_the_rest(m);
+}
+
+Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
+                       const Backend *backend)
+{
+    Matcher m = {.arena = arena, .model = model, .backend = backend_host(backend)};
+    m.found.by_value = NEW_ARRAY(arena, const Key *, model->value_count);
+    EACH (tensor, capture->tensors)
+        PUSH(arena, m.found.keys,
+             arena_copy(arena, &(Key){tensor->name, tensor->data}, sizeof(Key)));
+    match_by_names(&m, options);
+    match_the_rest(&m);
+    EACH (key, m.found.keys)
+        m.found.counts[(*key)->way]++;
+    arena_free(&m.scratch);
+    return m.found;
+}

@@ -1,0 +1,60 @@
+// Pairing the keys of a capture with the values of a graph. Nothing is matched by a part of its
+// name, and nothing is guessed between two. docs/matching.md has the rules.
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/tensorio/name_map.h"
+#include "ir/tensorio/tensor_set.h"
+#include "runtime/kernels/backend.h"
+
+// How a key found its value; or, from PASS_THROUGH on, why it needs none.
+#define WAYS(X)                     \
+    X(NONE, "unmatched")            \
+    X(NAME, "name")                 \
+    X(LABEL, "label")               \
+    X(MODULE, "module")             \
+    X(FILE, "file")                 \
+    X(MAP, "map")                   \
+    X(CONTENT, "content")           \
+    X(PASS_THROUGH, "pass-through") \
+    X(FOLDED, "folded")             \
+    X(FUSED, "fused")               \
+    X(DEAD, "dead")
+
+#define X(id, name) WAY_##id,
+typedef enum Way { WAYS(X) WAY_COUNT } Way;
+#undef X
+
+typedef struct Key {
+    const char *name;
+    const Data *data; // in its value's shape, if it has one and only lacked or merged batch axes
+    Way way;
+    const Value *value;  // NULL unless its way finds one
+    const char *renamed; // by the user's map, or NULL
+    const char *module;  // in the graph's terms, if it is a module's input or output
+    // A key with other elements that stands for the same value, as when a module changes what its
+    // last child returns.
+    const struct Key *next;
+} Key;
+
+// It lives in the arena that it was made in, and points into the model and the capture.
+typedef struct Matching {
+    VEC(Key *) keys;      // as in the capture
+    const Key **by_value; // by id: the key to judge, or NULL
+    size_t counts[WAY_COUNT];
+} Matching;
+
+typedef struct MatchOptions {
+    bool distrusts_names; // of results, as the capture is of another graph
+    const NameMap *map;   // may be NULL
+} MatchOptions;
+
+// Matching by content runs the model once, on the host.
+Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
+                       const Backend *backend);
+const char *way_name(Way way);
+
+static inline bool way_finds_value(Way way)
+{
+    return way != WAY_NONE && way < WAY_PASS_THROUGH;
+}

@@ -1,0 +1,59 @@
+#include "runtime/sketch.h"
+
+#include "ir/diff/digest.h"
+#include "runtime/tensor/noise.h"
+
+#define REACH_IN_ROUNDINGS 64
+#define LEAST_REACH 1e-3
+
+Sketch sketch_of(const View *view)
+{
+    Sketch sketch = {shape_count(&view->shape), dtype_is_float(view->dtype)};
+    for (int64_t i = 0; i < MIN(sketch.count, SKETCH_SIZE); i++) {
+        int64_t at = sketch.count <= SKETCH_SIZE
+                         ? i
+                         : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)i) % (uint64_t)sketch.count);
+        sketch.samples[i] = cell_as_double(view_get(view, at), view->dtype);
+        int first = 0;
+        while (first < i && sketch.samples[first] != sketch.samples[i])
+            first++;
+        sketch.distinct += first == i;
+    }
+    return sketch;
+}
+
+bool sketch_says_little(const Sketch *sketch)
+{
+    if (!sketch->is_float)
+        return sketch->distinct < SKETCH_SIZE / 4;
+    return sketch->distinct <= 2 && sketch->samples[0] == rint(sketch->samples[0]);
+}
+
+double sketch_distance(const Sketch *a, const Sketch *b)
+{
+    if (a->count != b->count || a->is_float != b->is_float)
+        return INFINITY;
+    double total = 0;
+    for (int i = 0; i < SKETCH_SIZE; i++) {
+        double x = a->samples[i], y = b->samples[i];
+        if (x != y && !(isnan(x) && isnan(y)))
+            total += fmin(1, fabs(x - y) / (fabs(x) + fabs(y)));
+    }
+    return total / (double)MAX(1, MIN(a->count, SKETCH_SIZE));
+}
+
+double sketch_reach_in(DType dtype)
+{
+    double unit = dtype_traits(dtype).bits >= 16 ? format_unit(format_of(dtype)) : 0;
+    return fmax(LEAST_REACH, REACH_IN_ROUNDINGS * unit);
+}
+
+double sketch_reach(const Model *model)
+{
+    double reach = LEAST_REACH;
+    EACH (node, model->graph->nodes)
+        EACH (output, (*node)->outputs)
+            if (*output)
+                reach = fmax(reach, sketch_reach_in((*output)->type.dtype));
+    return reach;
+}
