@@ -28,14 +28,15 @@ void warn_of_shifted_steps(Invocation *call, const TensorSteps *a, const TensorS
         }
 }
 
-static ExitCode exit_code_of(const Comparison *comparison, bool allow_partial)
+static ExitCode exit_code_of(const Invocation *call, const Comparison *comparison)
 {
     const size_t *counts = comparison->counts;
     if (counts[PAIR_FAILED])
         return EXIT_FINDINGS;
-    bool is_partial = counts[PAIR_UNCHECKED] || comparison->unpaired.count;
+    bool is_partial =
+        counts[PAIR_UNCHECKED] || comparison->unpaired.count || call->tensor.left_some_unread;
     bool is_empty = !counts[PAIR_PASSED] && !counts[PAIR_MEASURED];
-    return is_empty || (is_partial && !allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
+    return is_empty || (is_partial && !call->allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
 }
 
 static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
@@ -54,7 +55,7 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
         text_free(&text);
         return EXIT_ERROR;
     }
-    return write_result(call, &text) ? exit_code_of(comparison, call->allow_partial) : EXIT_ERROR;
+    return write_result(call, &text) ? exit_code_of(call, comparison) : EXIT_ERROR;
 }
 
 static ExitCode compare(Invocation *call)

@@ -59,6 +59,7 @@ static bool load_for(Invocation *call, const char *path, const Model *model, Ten
     TensorHints hints = hints_for(call, path, model);
     if (!tensor_steps_load(steps, path, &hints, &call->error))
         return false;
+    call->tensor.left_some_unread |= steps->unread.count > 0;
     if (steps->unread.count)
         warn(&call->warnings, "%s: its tensors were not read%s; give it by itself",
              steps->unread.items[0], steps->unread.count > 1 ? ", nor were others like it" : "");

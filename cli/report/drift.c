@@ -33,7 +33,7 @@ void put_drift(Text *out, const CheckReport *report)
         growth *= 1.25;
     text_format(
         out,
-        "drift  relative L2 error, wherever it has grown %.2g times, and at the end\n  %11s %9s\n",
+        "drift  relative L2 error, wherever it has grown %.3g times, and at the end\n  %11s %9s\n",
         growth, "accumulated", "own");
     put_rows(out, report, last, growth);
 }

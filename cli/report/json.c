@@ -1,7 +1,7 @@
 #include "cli/report/matching.h"
 #include "cli/report/report.h"
 
-static void add_judgement(cJSON *entry, const Judgement *j)
+static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j)
 {
     json_add_string(entry, "name", j->value->name);
     json_add_string(entry, "label", j->value->label);
@@ -9,8 +9,7 @@ static void add_judgement(cJSON *entry, const Judgement *j)
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
     json_add_measure(entry, "resolution", j->resolution);
-    if (j->key->way != WAY_NAME)
-        json_add_string(entry, "key", j->key->name);
+    add_key(entry, report, j);
     if (!isnan(j->drift)) {
         json_add_double(entry, "error", score_relative_error(&j->tally));
         json_add_double(entry, "drift", j->drift);
@@ -50,7 +49,7 @@ static void add_values(cJSON *values, const CheckReports *reports)
             cJSON *entry = json_add_object(values, NULL);
             if (reports->count > 1)
                 json_add_int(entry, "step", report - reports->items);
-            add_judgement(entry, judged);
+            add_judgement(entry, report, judged);
         }
 }
 

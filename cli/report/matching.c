@@ -26,30 +26,48 @@ static void put_quoted(Text *out, const char *name)
     text_add(out, "'");
 }
 
+// The modules before a finding that have no value of their own, latest first: those just before
+// it, or all if there are few. Returns how many.
+static size_t fused_before(const CheckReport *report, const Judgement *j,
+                           const Key *fused[MOST_MODULES])
+{
+    Key *const *first = report->matching.keys.items, *const *key = first;
+    while (*key != j->key)
+        key++;
+    bool are_few = report->matching.counts[WAY_FUSED] <= MOST_MODULES;
+    size_t count = 0;
+    for (; key > first && count < MOST_MODULES && (are_few || key[-1]->way == WAY_FUSED); key--)
+        if (key[-1]->way == WAY_FUSED)
+            fused[count++] = key[-1];
+    return count;
+}
+
 void put_key(Text *out, const CheckReport *report, const Judgement *j)
 {
     if (j->key->way == WAY_NAME)
         return;
     text_add(out, "  the capture has it as ");
     put_quoted(out, j->key->name);
-    Key *const *first = report->matching.keys.items, *const *own = first;
-    while (*own != j->key)
-        own++;
-    size_t fused = 0;
-    // Where few modules have no value of their own, each may be what went wrong.
-    bool are_few = report->matching.counts[WAY_FUSED] <= MOST_MODULES;
-    for (Key *const *key = own; key > first && fused < MOST_MODULES; key--) {
-        if (key[-1]->way != WAY_FUSED && !are_few)
-            break;
-        if (key[-1]->way != WAY_FUSED)
-            continue;
+    const Key *fused[MOST_MODULES];
+    for (size_t i = 0, count = fused_before(report, j, fused); i < count; i++) {
         text_add(out,
-                 fused++
-                     ? ", "
-                     : "\n  the fault may also be in what has no value of its own in this graph: ");
-        put_quoted(out, key[-1]->name);
+                 i ? ", "
+                   : "\n  the fault may also be in what has no value of its own in this graph: ");
+        put_quoted(out, fused[i]->name);
     }
     text_add(out, "\n");
+}
+
+void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
+{
+    if (j->key->way == WAY_NAME)
+        return;
+    json_add_string(entry, "key", j->key->name);
+    const Key *fused[MOST_MODULES];
+    size_t count = verdict_is_finding(j->verdict) ? fused_before(report, j, fused) : 0;
+    cJSON *list = count ? json_add_array(entry, "fused") : NULL;
+    for (size_t i = 0; i < count; i++)
+        json_add_string(list, NULL, fused[i]->name);
 }
 
 void put_next(Text *out, const Judgement *j)

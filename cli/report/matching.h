@@ -13,4 +13,5 @@ void put_next(Text *out, const Judgement *j);
 
 // ", in a, b and 3 more modules".
 void put_uncovered_modules(Text *out, const CheckReport *report);
+void add_key(cJSON *entry, const CheckReport *report, const Judgement *j);
 void add_matching(cJSON *parent, const CheckReport *report);

@@ -6,7 +6,7 @@
 #include "runtime/inputs.h"
 
 enum { FEWEST_WEIGHT_READERS = 4 };
-#define UNMATCHED_SHARE_OF_ANOTHER_MODEL 0.25
+#define UNMATCHED_SHARE_OF_ANOTHER_MODEL 0.1
 #define ERROR_OF_OTHER_WEIGHTS 0.05 // relative, in L2
 
 static void reject(Checker *c, const TensorSet *capture, const char *evidence)
@@ -40,7 +40,8 @@ static const char *why_nothing_pairs(Checker *c, const TensorSet *capture, size_
 static const char *why_another_model(Checker *c, const TensorSet *capture, size_t paired)
 {
     Arena *arena = &c->report->arena;
-    size_t results = 0, misshapen = 0, unmatched = c->report->unmatched.count;
+    size_t results = 0, misshapen = 0,
+           unmatched = c->report->unmatched.count + c->report->matching.counts[WAY_CONTENT];
     EACH (node, c->model->graph->nodes)
         EACH (output, (*node)->outputs) {
             const Data *captured = *output ? standing_of(c, *output)->captured : NULL;
@@ -93,10 +94,11 @@ static const char *try_matching(Checker *c, const TensorSet *capture, bool distr
 }
 
 // Another export of the same model has other names, or the same ones for other values.
-void take_capture(Checker *c, const TensorSet *capture)
+void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names)
 {
     const char *dialect = map_get(&capture->metadata, "dialect");
-    bool is_of_another_graph = dialect && same(dialect, "fx") != (c->model->dialect == DIALECT_FX);
+    bool is_of_another_graph =
+        distrusts_names || (dialect && same(dialect, "fx") != (c->model->dialect == DIALECT_FX));
     const char *evidence = try_matching(c, capture, is_of_another_graph);
     const Matching *matching = &c->report->matching;
     if (evidence && !is_of_another_graph && matching->counts[WAY_NAME] &&
@@ -106,6 +108,21 @@ void take_capture(Checker *c, const TensorSet *capture)
         reject(c, capture, evidence);
     for (size_t id = 0; id < c->model->value_count; id++)
         c->standings[id].captured = captured_as_pairs(c, c->standings[id].captured);
+}
+
+bool names_may_mislead(const CheckReport *report)
+{
+    const size_t *counts = report->matching.counts;
+    return !report->mismatch && counts[WAY_NAME] && report->counts[VERDICT_WRONG] &&
+           (double)(counts[WAY_NONE] + counts[WAY_CONTENT]) >=
+               UNMATCHED_SHARE_OF_ANOTHER_MODEL * (double)report->matching.keys.count;
+}
+
+// After a true fault nothing matches by content, so less of the graph would be covered.
+bool names_did_mislead(const CheckReport *with, const CheckReport *without)
+{
+    return !without->mismatch && without->counts[VERDICT_OK] == without->values.count &&
+           without->nodes_uncovered <= with->nodes_uncovered;
 }
 
 static bool reads_learnt_weight(const Node *node)
@@ -119,9 +136,24 @@ static bool reads_learnt_weight(const Node *node)
     return false;
 }
 
+// Any two models have an input and an output in common.
+static void reject_if_only_ends_meet(Checker *c, const TensorSet *capture)
+{
+    const CheckReport *report = c->report;
+    EACH (judged, report->values)
+        if (!verdict_is_finding(judged->verdict) || judged->key->way != WAY_MODULE)
+            return;
+    if (2 * report->unmatched.count > capture->tensors.count)
+        reject(c, capture,
+               arena_format(&c->report->arena,
+                            "of its %zu keys, %zu match nothing in %s, and no other agrees. Is it "
+                            "a capture of another model?",
+                            capture->tensors.count, report->unmatched.count, c->model->path));
+}
+
 // One bad kernel spoils the nodes of one operator. Other weights spoil all that read them. What
 // inherits from a finding is no further evidence either way.
-void reject_other_weights(Checker *c, const TensorSet *capture)
+static void reject_other_weights(Checker *c, const TensorSet *capture)
 {
     size_t readers = 0, unrelated = 0;
     const char *first_op = NULL;
@@ -148,4 +180,11 @@ void reject_other_weights(Checker *c, const TensorSet *capture)
                    "it fits the graph of %s, but %zu of the %zu nodes that read a weight give "
                    "unrelated numbers. It was made with other weights",
                    c->model->path, unrelated, readers));
+}
+
+void reject_after_judging(Checker *c, const TensorSet *capture)
+{
+    reject_other_weights(c, capture);
+    if (!c->report->mismatch)
+        reject_if_only_ends_meet(c, capture);
 }

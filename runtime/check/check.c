@@ -232,10 +232,9 @@ static void check_graph(Checker *c)
     }
 }
 
-void model_check(Model *model, const TensorSet *capture, const Backend *backend,
-                 CheckOptions options, CheckReport *report)
+static void check_once(Model *model, const TensorSet *capture, const Backend *backend,
+                       CheckOptions options, bool distrusts_names, CheckReport *report)
 {
-    model_infer_types(model, backend, (Inference){0});
     Checker c = {.model = model,
                  .report = report,
                  .options = options,
@@ -248,16 +247,33 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
 
     report->device = arena_string(&report->arena, backend->name);
     report->product = backend->product ? arena_string(&report->arena, backend->product) : NULL;
-    take_capture(&c, capture);
+    take_capture(&c, capture, distrusts_names);
     if (!report->mismatch) {
         check_graph(&c);
-        reject_other_weights(&c, capture);
+        reject_after_judging(&c, capture);
     }
     EACH (judged, report->values)
         report->counts[judged->verdict]++;
     frame_close(&c.drift);
     frame_close(&c.replay);
     frame_close(&c.walk);
+}
+
+void model_check(Model *model, const TensorSet *capture, const Backend *backend,
+                 CheckOptions options, CheckReport *report)
+{
+    model_infer_types(model, backend, (Inference){0});
+    check_once(model, capture, backend, options, false, report);
+    if (backend_failed(backend) || !names_may_mislead(report))
+        return;
+    CheckReport other = {0};
+    check_once(model, capture, backend, options, true, &other);
+    if (names_did_mislead(report, &other)) {
+        check_report_free(report);
+        *report = other;
+    } else {
+        check_report_free(&other);
+    }
 }
 
 void check_report_free(CheckReport *report)

@@ -58,11 +58,15 @@ static inline Standing *standing_of(const Checker *c, const Value *value)
 }
 
 // capture.c
-void take_capture(Checker *c, const TensorSet *capture);
+void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names);
+// Whether its findings could come from names that mean other values in another export.
+bool names_may_mislead(const CheckReport *report);
+// Whether a check without names covers as much of the graph, and finds no fault.
+bool names_did_mislead(const CheckReport *with, const CheckReport *without);
 // A complex value is judged by its two parts.
 const Data *captured_as_pairs(Checker *c, const Data *data);
-// Afterwards, takes a report in which no weight seems to have been used as one of another model.
-void reject_other_weights(Checker *c, const TensorSet *capture);
+// Empties a report whose verdicts show the capture to be of another model or other weights.
+void reject_after_judging(Checker *c, const TensorSet *capture);
 
 // span.c
 // Has `frame` go on from the captured elements of `value`.

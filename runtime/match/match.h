@@ -45,7 +45,7 @@ typedef struct Matching {
 } Matching;
 
 typedef struct MatchOptions {
-    bool distrusts_names; // of results, as the capture is of another graph
+    bool distrusts_names; // but for inputs', as the capture is of another graph
     const NameMap *map;   // may be NULL
 } MatchOptions;
 

@@ -51,7 +51,7 @@ static void offer(Matcher *m, Key *key, const Value *value, Way way)
 
 static const Value *if_trusted(const Value *value, MatchOptions options)
 {
-    return value && value->producer && options.distrusts_names ? NULL : value;
+    return value && (value->producer || value->data) && options.distrusts_names ? NULL : value;
 }
 
 // What the user says comes first, so that a key's own name cannot take the value.

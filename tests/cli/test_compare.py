@@ -241,12 +241,13 @@ def test_pairs_follow_the_side_that_knows_the_order(tmp_path):
         assert list(passed(tmp_path / a, tmp_path / b, status=0)) == list(order)
 
 
-def test_tensors_that_a_folder_hides_get_a_warning(tmp_path):
+def test_tensors_that_a_folder_hides_leave_it_incomplete(tmp_path):
     steps = save_steps(tmp_path / "a", {"x": ONE})
     (steps / "notes").mkdir()
     assert not irlens("compare", steps, steps).stderr
     for hidden, named in (("notes/y.npy", "notes"), ("0/inner/y.npy", "inner"), ("y.npy", "y.npy")):
         (steps / hidden).parent.mkdir(exist_ok=True)
         np.save(steps / hidden, ONE)
-        assert f"{named}: its tensors were not read" in irlens("compare", steps, steps).stderr
+        done = irlens("compare", steps, steps, status=3)
+        assert f"{named}: its tensors were not read" in done.stderr
         (steps / hidden).unlink()

@@ -10,7 +10,7 @@ import onnx
 import onnxruntime
 import onnxslim
 import pytest
-from harness import IRLENS, ROOT, STAND_IN, irlens
+from harness import IRLENS, ROOT, STAND_IN, check, irlens, verdicts
 from safetensors.numpy import load_file
 from score import score
 
@@ -82,7 +82,6 @@ def test_each_model_comes_back_from_its_text_and_runs_the_same(corpus, tmp_path)
     [
         ("llama-f32.pt2", "gpt2-f32.pt2"),
         ("bert-f32.onnx", "resnet-f32.onnx"),
-        ("gpt2-f32.onnx", "gpt2-f32.pt2"),
     ],
 )
 def test_a_capture_of_another_model_is_not_a_page_of_findings(corpus, model, other):
@@ -144,3 +143,11 @@ def test_the_history_of_a_real_pipeline_and_a_fold_of_its_layers(corpus, tmp_pat
     for model in ("llama-f32.pt2", "gpt2-f32.onnx", "bert-f32.onnx"):
         folded = irlens("dump", corpus / model, "--fold").stdout
         assert "repeat 2 times" in folded and "except" not in folded
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_a_capture_of_another_export_is_matched_by_content_and_not_by_name(corpus, name):
+    for model, other in [("onnx", "pt2"), ("pt2", "onnx")]:
+        capture = corpus / f"captures/{name}-f32.{other}.healthy.all.safetensors"
+        report = check(corpus / f"{name}-f32.{model}", capture)
+        assert not verdicts(report) and report["summary"]["ok"] > 30

@@ -114,7 +114,8 @@ def test_content_finds_the_one_value_that_fits_and_a_part_of_a_name_finds_none(c
 
 
 def test_content_never_chooses_between_two(case):
-    body = "input %x: f32[1,6,32] %a = onnx.Tanh(%x) %b = onnx.Tanh(%x) %y = onnx.Add(%a, %b) output %y"
+    body = """input %x: f32[1,6,32]  %a = onnx.Tanh(%x)  %b = onnx.Tanh(%x)
+              %y = onnx.Add(%a, %b)  output %y"""
     v = run()
     tensors = {"x": v["x"], "t": v["/act/Tanh:0"], "y": 2 * v["/act/Tanh:0"]}
     assert check(*case(tensors, body), status=3)["unmatched"] == ["t"]
@@ -174,3 +175,9 @@ def test_tf32_is_allowed_where_the_capture_says_that_it_was_on(case, switch, imp
     tensors = {"x": x, "k": k, "w": w, "c": c.astype(F32), "m": m.astype(F32)}
     files = case(tensors, body, **({f"tf32_{switch}": "true"} if switch else {}))
     assert set(verdicts(check(*files))) == imprecise
+
+
+def test_stray_keys_do_not_excuse_a_fault(case):
+    strays = {f"other{i}": normal(i + 2) for i in range(4)}
+    for spoil in ("sum", "y"):
+        assert verdicts(check(*case(run(spoil) | strays), status=1)) == {spoil: "wrong"}
