@@ -1,0 +1,170 @@
+"""Exports a task and records its steps, or records its modules if it does not export."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import copy
+import functools
+import json
+import logging
+import shlex
+from collections.abc import Callable, Iterator
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from irlens.eager import capture
+from irlens.errors import CaptureError, first_line, warn
+from irlens.exported import record_program
+from irlens.folder import CaptureFolder
+from irlens.pipeline.golden import golden_json
+from irlens.pipeline.inputs import Batch, Tensors, image_batch, placed, text_batch
+from irlens.pipeline.loading import explained, load_config, load_model
+from irlens.pipeline.printing import printing_layers
+from irlens.pipeline.tasks import Decoding, OnePass, Outputs, Task
+from irlens.selection import Selection
+from irlens.shards import partial_path
+from irlens.torch_settings import torch_device, torch_metadata
+
+GRAPH = "model.pt2"
+
+Recorder = Callable[[Tensors], Outputs]  # runs one step
+
+
+def refuse_idle_flags(model: Any, arguments: argparse.Namespace) -> None:
+    takes_text = model.main_input_name == "input_ids"
+    generates = takes_text and model.can_generate()
+    for flag, is_idle, lack in (
+        ("--prompt", arguments.prompt and not takes_text, "takes no text"),
+        ("--image", arguments.image and takes_text, "is run on text"),
+        ("--num-steps", (arguments.num_steps or 1) > 1 and not generates, "does not decode"),
+        ("--logits", arguments.logits and not generates, "does not decode"),
+    ):
+        if is_idle:
+            raise CaptureError(f"{arguments.pipeline} {lack}; leave out {flag}")
+
+
+def make_batch(model: Any, arguments: argparse.Namespace) -> Batch:
+    if model.main_input_name == "input_ids":
+        return text_batch(arguments.pipeline, model, arguments.prompt or (), arguments.batch_size)
+    return image_batch(arguments.pipeline, model, arguments.image or (), arguments.batch_size)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Any]:
+    """A file that takes the place of `path` once it is whole."""
+    partial = partial_path(path)
+    try:
+        with explained(f"{path} cannot be written", "choose another place"):
+            with partial.open("wb") as file:
+                yield file
+            partial.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def export(model: Any, task: Task) -> Any:
+    inputs, sizes = task.example()
+    # A wrapper would put its own name before every module's path.
+    flat = copy.copy(model)
+    flat.forward = lambda **inputs: task.call(model.forward, inputs)
+    # Export finds the sizes of an input by the name of its parameter.
+    flat.forward.__signature__ = Signature(
+        [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in inputs]
+    )
+    logging.disable(logging.ERROR)
+    try:
+        with contextlib.redirect_stderr(None):
+            return torch.export.export(flat, (), inputs, dynamic_shapes=sizes)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def graph_recorder(
+    program: Any, task: Task, device: Any, arguments: argparse.Namespace
+) -> Recorder:
+    graph = arguments.output / GRAPH
+    folder = CaptureFolder(arguments.output, torch_metadata(device), graph, "fx")
+    with replacing(graph) as file:
+        torch.export.save(program, file)
+    selection = Selection(arguments.only, arguments.every_module)
+    outputs = program.graph_signature.user_outputs
+    carry = task.carry(outputs)
+
+    def record(inputs: Tensors) -> Outputs:
+        with folder.step() as step:
+            if carry:
+                described = json.dumps({"step": len(folder.steps) - 1, **carry})
+                step.metadata = {**step.metadata, "carry": described}
+            return record_program(program, list(inputs.values()), step, selection)[-len(outputs) :]
+
+    return record
+
+
+@contextlib.contextmanager
+def recording(model: Any, task: Task, arguments: argparse.Namespace) -> Iterator[Recorder]:
+    try:
+        program = export(model, task)
+    except Exception as error:
+        warn(
+            f"{arguments.pipeline} does not export ({first_line(error)}), so this is a capture of "
+            "its modules, with no graph; hold it against another with irlens compare"
+        )
+        with capture(model, arguments.output, only=arguments.only):
+            yield functools.partial(task.call, model)
+    else:
+        yield graph_recorder(program, task, model.device, arguments)
+        print(f"next: irlens check {shlex.quote(str(arguments.output))}")
+
+
+def run_steps(model: Any, task: Task, record: Recorder, arguments: argparse.Namespace) -> list[Any]:
+    """Of a language model, the logits for each step's next token."""
+    inputs, logits = task.first_inputs, []
+    for _ in range(arguments.num_steps or 1):
+        outputs = record(inputs)
+        if model.can_generate():
+            logits.append(outputs[0][:, -1].to("cpu", torch.float32, copy=True))
+        inputs = task.next_inputs(inputs, outputs)
+    return logits
+
+
+def print_layers(model: Any, task: Task, arguments: argparse.Namespace) -> None:
+    """A graph calls no modules, so this is a run of its own."""
+    steps = iter(range(arguments.num_steps or 1))
+
+    def show(inputs: Tensors) -> Outputs:
+        print(f"step {next(steps)}")
+        return task.call(model, inputs)
+
+    with printing_layers(model):
+        run_steps(model, task, show, arguments)
+
+
+def print_tokens(batch: Batch, logits: list[Any]) -> None:
+    for row, prompt in enumerate(batch.prompts):
+        tokens = [int(step[row].argmax()) for step in logits]
+        print(f"{prompt!r} -> {batch.tokenizer.decode(tokens) if batch.tokenizer else tokens!r}")
+
+
+def capture_pipeline(arguments: argparse.Namespace) -> None:
+    name, device = arguments.pipeline, torch_device(arguments.device)
+    config = load_config(name, arguments.hf_config_overrides or {}, arguments.num_hidden_layers)
+    model = load_model(name, config, arguments.encoding, device)
+    refuse_idle_flags(model, arguments)
+    batch = make_batch(model, arguments)
+    with torch.no_grad(), explained(f"{name} does not run", "try other inputs or settings"):
+        kind = Decoding if (arguments.num_steps or 1) > 1 else OnePass
+        task = kind(model, placed(batch.inputs, model))
+        if arguments.print:
+            print_layers(model, task, arguments)
+        with recording(model, task, arguments) as record:
+            logits = run_steps(model, task, record, arguments)
+            if logits:
+                print_tokens(batch, logits)
+    if arguments.logits:
+        with replacing(arguments.logits) as file:
+            file.write(golden_json(batch.prompts, logits).encode())
