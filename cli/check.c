@@ -1,6 +1,7 @@
 #include "cli/again.h"
 #include "cli/report/report.h"
 #include "ir/load.h"
+#include "runtime/check/carry.h"
 
 typedef struct Checking {
     Invocation *call;
@@ -149,10 +150,10 @@ static const char *graph_named_by(Invocation *call, const char *folder)
 static bool load_graph_of(Invocation *call, const char *folder)
 {
     if (!path_is_folder(folder))
-        return FAIL(
-            &call->error,
-            "%s: this is no folder of a capture, so an operand is missing: irlens check MODEL TENSORS",
-            folder);
+        return FAIL(&call->error,
+                    "%s: this is no folder of a capture, so an operand is missing: irlens check "
+                    "MODEL TENSORS",
+                    folder);
     const char *graph = graph_named_by(call, folder),
                *onnx = path_join(&call->arena, folder, "model.onnx"),
                *program = path_join(&call->arena, folder, "model.pt2");
@@ -177,7 +178,8 @@ static ExitCode check(Invocation *call)
                    model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
                    load_steps(call, capture, &job.capture) && (!call->inputs || add_inputs(&job)) &&
                    protect_inputs(call) && compute(call, check_on, &job) &&
-                   require_named_values(call, &job.reports);
+                   require_named_values(call, &job.reports) &&
+                   check_carried_inputs(call->model, &job.capture, job.reports.items, &call->error);
     ExitCode code = checked ? write_report(call, &job.reports) : EXIT_ERROR;
     free_reports(&job);
     tensor_steps_free(&job.capture);

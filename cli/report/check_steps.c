@@ -1,4 +1,5 @@
 // What a check of several steps adds to the report of one.
+#include "cli/report/carry.h"
 #include "cli/report/phrases.h"
 #include "cli/report/report.h"
 #include "cli/report/tokens.h"
@@ -61,6 +62,8 @@ void report_check_steps_text(Text *out, const CheckReports *reports, size_t show
                              const ReportStyle *style)
 {
     Text totals = {0}, details = {0};
+    if (!style->summary_only)
+        put_carried_count(&totals, reports);
     put_totals(&totals, reports);
     if (!style->summary_only && !reports->items[shown].mismatch) {
         text_format(out, "step %zu\n", shown);

@@ -5,7 +5,10 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
 {
     json_add_string(entry, "name", j->value->name);
     json_add_string(entry, "label", j->value->label);
-    json_add_string(entry, "op", j->value->producer ? j->value->producer->op : "weight");
+    json_add_string(entry, "op",
+                    j->value->producer ? j->value->producer->op
+                    : j->is_carried    ? "input"
+                                       : "weight");
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
     json_add_measure(entry, "resolution", j->resolution);

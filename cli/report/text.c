@@ -1,4 +1,5 @@
 // The report for a terminal: the answer first, and no more than fits a screen.
+#include "cli/report/carry.h"
 #include "cli/report/evidence.h"
 #include "cli/report/matching.h"
 #include "cli/report/phrases.h"
@@ -102,6 +103,10 @@ static Precision common_precision(const CheckReport *report, size_t *count)
 
 static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
 {
+    if (j->is_carried) {
+        put_carried_finding(w->out, j, w->style->color);
+        return;
+    }
     put_heading(w, j);
     put_evidence(w->out, j);
     put_key(w->out, w->report, j);

@@ -58,6 +58,7 @@ typedef struct Judgement {
     const Key *key;       // what the capture has it as
     Values next;          // for a finding, the values in its span that would narrow it down most
     double drift;         // the relative L2 error against a run from the inputs alone; NaN if none
+    bool is_carried;      // it is an input, held against the step before
 } Judgement;
 
 // Zero-initialise one to make it. It points into the model and the capture.
