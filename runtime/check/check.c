@@ -101,8 +101,10 @@ static void settle_sources(Checker *c)
             standing->traits = traits_of_capture(c, *input);
             bind_captured(c, &c->walk, *input);
         } else if (!(*input)->data) {
-            standing->blocked =
-                arena_format(&c->report->arena, "the capture lacks the input '%s'", (*input)->name);
+            standing->blocked = arena_format(
+                &c->report->arena, "the capture lacks the input '%s'%s", (*input)->name,
+                c->report->unmatched.count ? "; if it has it under another name, say so with --map"
+                                           : "");
         }
     }
     EACH (weight, c->model->graph->weights) {

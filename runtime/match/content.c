@@ -70,26 +70,36 @@ static Claim *fused_successor(const Scout *s, Claim *claim)
                : NULL;
 }
 
-// Those that lose their home may yet fit another value.
-static void settle_home(Scout *s, const Value *value, const Sketch *sketch, Fit stranger)
+// A module may return its outputs in another order than it makes them.
+static void consider_siblings(const Scout *s, const Claim *own, const Sketch *sketch, Fit *best)
 {
-    Claim *first = s->at_home[value->id];
-    Fit own = {NULL, INFINITY};
+    EACH (claim, s->m->claims)
+        if (claim->home && claim->home != own->home && !claim->leader && !claim->key->way &&
+            same(claim->key->module, own->key->module))
+            consider(s, claim, sketch, best);
+}
+
+// Those that came after the one that fits have changed the value, and are judged too. The others
+// lose their home, and may yet fit another value.
+static void settle_home(Scout *s, Claim *first, const Sketch *sketch, Fit stranger)
+{
+    const Value *home = first->home;
+    Fit own = {first, INFINITY};
     for (Claim *claim = first; claim; claim = claim->rival)
-        consider(s, claim, sketch, &own);
+        if (!claim->key->way)
+            consider(s, claim, sketch, &own);
+    consider_siblings(s, first, sketch, &stranger);
+    Claim *successor = sketch && isinf(own.distance) ? fused_successor(s, first) : NULL;
     Claim *chosen = stranger.claim && CLEARLY * stranger.distance < own.distance ? stranger.claim
-                    : own.claim                                                  ? own.claim
-                    : sketch && fused_successor(s, first) ? fused_successor(s, first)
-                                                          : first;
-    matcher_place(s->m, chosen->key, value, WAY_MODULE);
-    bool is_past_chosen = false;
-    for (Claim *claim = first; claim; claim = claim->rival) {
-        if (is_past_chosen)
-            matcher_place(s->m, claim->key, value, WAY_MODULE);
-        else if (claim != chosen)
+                    : successor                                                  ? successor
+                                                                                 : own.claim;
+    if (!chosen->key->way)
+        matcher_place(s->m, chosen->key, home, WAY_MODULE);
+    for (Claim *claim = first; claim; claim = claim->rival)
+        if (!claim->key->way && claim > chosen && !same(claim->key->module, chosen->key->module))
+            matcher_place(s->m, claim->key, home, WAY_MODULE);
+        else if (!claim->key->way)
             PUSH(&s->m->scratch, s->homeless, claim);
-        is_past_chosen |= claim == chosen;
-    }
 }
 
 static void visit(Scout *s, const Value *value)
@@ -103,9 +113,9 @@ static void visit(Scout *s, const Value *value)
         Sketch sketch = is_tensor ? sketch_of(&held->value.view) : (Sketch){0};
         if (is_tensor)
             s->m->shapes[value->id] = held->value.view.shape;
-        Fit stranger = is_tensor ? best_homeless(s, value, &sketch) : (Fit){0};
+        Fit stranger = is_tensor ? best_homeless(s, value, &sketch) : (Fit){NULL, INFINITY};
         if (s->at_home[value->id])
-            settle_home(s, value, is_tensor ? &sketch : NULL, stranger);
+            settle_home(s, s->at_home[value->id], is_tensor ? &sketch : NULL, stranger);
         else if (stranger.claim)
             note_fit(s, stranger, value);
     }

@@ -338,10 +338,10 @@ void explain_the_rest(Matcher *m)
         Claim *claim = &m->claims.items[i];
         Key *key = claim->key;
         if (!key->way && !claim->leader && key->module && key->module[0] && m->knows_modules)
-            key->way = is_a_weight(m, claim) ? WAY_FOLDED
-                       : is_followed         ? WAY_FUSED
-                       : claim->has_nodes    ? WAY_NONE
-                                             : WAY_DEAD;
+            key->way = is_a_weight(m, claim)             ? WAY_FOLDED
+                       : is_followed                     ? WAY_FUSED
+                       : claim->has_nodes || claim->home ? WAY_NONE
+                                                         : WAY_DEAD;
         is_followed |= key->value && key->value->producer;
     }
     EACH (claim, m->claims)

@@ -12,7 +12,8 @@ static const char *as_file_name(Arena *arena, const char *name)
 {
     char *mangled = arena_string(arena, name);
     for (char *c = mangled; *c; c++)
-        *c = is_word_char(*c) ? *c : '_';
+        if (!is_word_char(*c))
+            *c = '_';
     return mangled;
 }
 

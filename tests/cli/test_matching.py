@@ -181,3 +181,33 @@ def test_stray_keys_do_not_excuse_a_fault(case):
     strays = {f"other{i}": normal(i + 2) for i in range(4)}
     for spoil in ("sum", "y"):
         assert verdicts(check(*case(run(spoil) | strays), status=1)) == {spoil: "wrong"}
+
+
+PAIR = """
+input %x: f32[1,6,32]
+in first (First)
+%a = onnx.Tanh(%x)
+%b = onnx.Exp(%x)
+in ?
+%y = onnx.Sub(%a, %b)
+output %y
+"""
+
+
+def pair_of_outputs():
+    x = normal(1, 6, 32)
+    a, b = rounded(np.tanh, x), rounded(np.exp, x)
+    return {":input.x": x, "first:output.0": b, "first:output.1": a}, a - b
+
+
+def test_outputs_that_are_returned_in_another_order_are_not_mispaired(case):
+    tensors, y = pair_of_outputs()
+    found = ways(check(*case(tensors | {":output": y}, PAIR), status=0))
+    assert (found["first:output.0"][1], found["first:output.1"][1]) == ("b", "a")
+
+
+def test_a_last_module_that_has_no_node_cannot_change_the_output_unseen(case):
+    tensors, y = pair_of_outputs()
+    tensors |= {"fused:output": y, "flatten:output": 2 * y, ":output": 2 * y}
+    report = json.loads(irlens("check", *case(tensors, PAIR), "--format=json", status=1).stdout)
+    assert [x["key"] for x in report["values"] if x["verdict"] != "ok"] == ["flatten:output"]
