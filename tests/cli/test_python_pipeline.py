@@ -130,6 +130,12 @@ def test_an_encoder_without_a_tokenizer_gets_random_tokens(bert, tmp_path, capsy
     assert report_of(tmp_path, 0)["summary"]["ok"] > 20
 
 
+def test_a_prompt_past_the_last_position_is_explained(bert, tmp_path, capsys):
+    model = hf.BertModel(hf.BertConfig.from_pretrained(bert, max_position_embeddings=2))
+    capture(save(model, tmp_path / "short"), tmp_path / "capture", "--prompt=a b c", status=2)
+    assert "made for 2 tokens, and gets 3; try a shorter --prompt" in capsys.readouterr().err
+
+
 def test_an_image_model(tmp_path):
     config = hf.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1], image_size=16)
     model = save(hf.ResNetForImageClassification(config), tmp_path / "resnet", with_tokenizer=False)

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import copy
 import functools
+import io
 import json
 import logging
 import shlex
@@ -53,6 +54,13 @@ def make_batch(model: Any, arguments: argparse.Namespace) -> Batch:
     return image_batch(arguments.pipeline, model, arguments.image or (), arguments.batch_size)
 
 
+def warn_of_length(config: Any, batch: Batch, steps: int) -> None:
+    limit = getattr(config, "max_position_embeddings", None)
+    length = batch.inputs["input_ids"].shape[1] + steps - 1 if batch.prompts else 0
+    if limit and length > limit:
+        warn(f"the model is made for {limit} tokens, and gets {length}; try a shorter --prompt")
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Any]:
     """A file that takes the place of `path` once it is whole."""
@@ -78,7 +86,7 @@ def export(model: Any, task: Task) -> Any:
     )
     logging.disable(logging.ERROR)
     try:
-        with contextlib.redirect_stderr(None):
+        with contextlib.redirect_stderr(io.StringIO()):
             return torch.export.export(flat, (), inputs, dynamic_shapes=sizes)
     finally:
         logging.disable(logging.NOTSET)
@@ -114,6 +122,8 @@ def recording(model: Any, task: Task, arguments: argparse.Namespace) -> Iterator
             f"{arguments.pipeline} does not export ({first_line(error)}), so this is a capture of "
             "its modules, with no graph; hold it against another with irlens compare"
         )
+        if (old := arguments.output / GRAPH).exists():
+            warn(f"{old} is not of this run, but irlens check would read it; remove it")
         with capture(model, arguments.output, only=arguments.only):
             yield functools.partial(task.call, model)
     else:
@@ -156,6 +166,7 @@ def capture_pipeline(arguments: argparse.Namespace) -> None:
     model = load_model(name, config, arguments.encoding, device)
     refuse_idle_flags(model, arguments)
     batch = make_batch(model, arguments)
+    warn_of_length(config.get_text_config(), batch, arguments.num_steps or 1)
     with torch.no_grad(), explained(f"{name} does not run", "try other inputs or settings"):
         kind = Decoding if (arguments.num_steps or 1) > 1 else OnePass
         task = kind(model, placed(batch.inputs, model))

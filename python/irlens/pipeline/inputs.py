@@ -91,7 +91,10 @@ def image_batch(name: str, model: Any, paths: Sequence[Path], batch_size: int | 
     images = filled([read_image(path) for path in paths], batch_size)
     advice = "save one beside the model, or leave out --image for random pixels"
     with explained(f"{name} has no image processor that works", advice):
-        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        # Under its short name it demands torchvision, which it can do without.
+        from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
         return Batch(dict(processor(images, return_tensors="pt")))
 
 
