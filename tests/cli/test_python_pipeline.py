@@ -7,10 +7,11 @@ import pytest
 import torch
 import transformers as hf
 from harness import check, irlens
-from irlens.cli import main
-from irlens.pipeline.tasks import Decoding
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers
+
+from irlens.cli import main
+from irlens.pipeline.tasks import Decoding
 
 WORDS = ["<pad>", *"abcdefghijklmnopqrstuvwxyz"]
 SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
