@@ -22,6 +22,7 @@ typedef struct Invocation {
     Arena arena;
     const struct Command *command;
     const char *operands[MAX_OPERANDS];
+    char **unparsed; // the arguments after the command's name, which end with NULL
     const char *output;
     const char *inputs;
     const char *passes;
@@ -36,7 +37,7 @@ typedef struct Invocation {
     int color;  // a place in COLOR_CHOICES
     int format; // likewise, in FORMAT_CHOICES
     int style;  // likewise, in STYLE_CHOICES
-    bool all, allow_partial, quiet, help;
+    bool all, inputs_only, allow_partial, quiet, help;
     bool drift, verify, dump_changed, numeric, fold, operand_types, summary;
 
     CompareFlags compare;
@@ -63,13 +64,15 @@ typedef struct Command {
     const char *name;
     const char *operands; // with spaces between, and one in brackets if it is optional
     const char *summary;
-    const char *flags; // those that it takes beyond the shared ones, likewise
+    // Those that it takes beyond the shared ones, likewise. NULL if it reads its own arguments.
+    const char *flags;
     // Returns EXIT_ERROR with the invocation's error set.
     ExitCode (*run)(Invocation *call);
     const char *formats; // those that --format may name, likewise
 } Command;
 
 #define COMMANDS(X)    \
+    X(CAPTURE_COMMAND) \
     X(CHECK_COMMAND)   \
     X(COMPARE_COMMAND) \
     X(DIFF_COMMAND)    \

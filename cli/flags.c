@@ -149,6 +149,7 @@ static const Flag GENERAL_FLAGS[] = {
      FIELD(inputs)},
     {"--all", NULL, "leave no value out: of run, write a capture; of a report, show all", set_true,
      FIELD(all)},
+    {"--inputs-only", NULL, "write the inputs, and compute nothing", set_true, FIELD(inputs_only)},
     {"--seed", "N", "the seed of random inputs (default: 0)", set_count, FIELD(seed)},
     {"--shape", "NAME=1x3x224x224", "the shape of an input, or of raw elements", add_shape,
      FIELD(sizes)},

@@ -56,6 +56,9 @@ static ExitCode print_text(Invocation *call, Text *text)
 
 static ExitCode run_command(Invocation *call, const Command *command, char **arguments)
 {
+    call->unparsed = arguments;
+    if (!command->flags)
+        return command->run(call);
     if (!parse_arguments(call, command, arguments))
         return EXIT_ERROR;
     if (call->help) {

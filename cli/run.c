@@ -29,8 +29,11 @@ static bool run_on(void *context, const Backend *backend, Error *error)
     size_t count = job->inputs.sets.count;
     bool ran = true;
     for (size_t i = 0; ran && i < count && !backend_failed(backend); i++) {
-        ran = model_run(call->model, backend, job->inputs.sets.items[i], call->all,
-                        tensor_steps_add(&job->results), error);
+        const TensorSet *inputs = job->inputs.sets.items[i];
+        TensorSet *results = tensor_steps_add(&job->results);
+        ran = call->inputs_only
+                  ? model_take_inputs(call->model, backend, inputs, results, error)
+                  : model_run(call->model, backend, inputs, call->all, results, error);
         if (!ran && count > 1)
             error_locate(error, "step %zu", i);
     }
@@ -91,4 +94,5 @@ static ExitCode run(Invocation *call)
 }
 
 const Command RUN_COMMAND = {"run", "MODEL", "execute on the reference runtime",
-                             "-o --inputs --all --seed --dim " TENSOR_FLAG_NAMES, run};
+                             "-o --inputs --inputs-only --all --seed --dim " TENSOR_FLAG_NAMES,
+                             run};

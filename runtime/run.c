@@ -67,15 +67,23 @@ bool frame_bind_given(Frame *frame, const Value *value, const TensorSet *inputs,
     return true;
 }
 
+// Adds them to `results`, unless that is NULL.
+static bool bind_inputs(Frame *frame, const TensorSet *inputs, TensorSet *results, Error *error)
+{
+    EACH (input, frame->model->graph->inputs)
+        if (!frame_bind_given(frame, *input, inputs, error) ||
+            (results && frame->held[(*input)->id] && !keep(frame, *input, results, error)))
+            return false;
+    return true;
+}
+
 static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, TensorSet *results,
                       Error *error)
 {
     const Model *model = frame->model;
     const Graph *graph = model->graph;
-    EACH (input, graph->inputs)
-        if (!frame_bind_given(frame, *input, inputs, error) ||
-            (everything && frame->held[(*input)->id] && !keep(frame, *input, results, error)))
-            return false;
+    if (!bind_inputs(frame, inputs, everything ? results : NULL, error))
+        return false;
     EACH (weight, graph->weights)
         if (!(*weight)->data->view.base && !frame_bind_given(frame, *weight, inputs, error))
             return false;
@@ -108,4 +116,14 @@ bool model_run(Model *model, const Backend *backend, const TensorSet *inputs, bo
     bool ran = run_graph(&frame, inputs, everything, results, error);
     frame_close(&frame);
     return ran;
+}
+
+bool model_take_inputs(Model *model, const Backend *backend, const TensorSet *inputs,
+                       TensorSet *results, Error *error)
+{
+    Frame frame;
+    frame_open(&frame, model, backend, (Rules){.mode = MODE_VALUES});
+    bool taken = bind_inputs(&frame, inputs, results, error);
+    frame_close(&frame);
+    return taken;
 }

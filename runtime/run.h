@@ -10,5 +10,9 @@
 bool model_run(Model *model, const Backend *backend, const TensorSet *inputs, bool everything,
                TensorSet *results, Error *error);
 
+// Adds only the inputs to `results`, in the dtypes that the model declares.
+bool model_take_inputs(Model *model, const Backend *backend, const TensorSet *inputs,
+                       TensorSet *results, Error *error);
+
 // Gives `value` the tensor of its name, converted to its dtype. One with a default may lack that.
 bool frame_bind_given(Frame *frame, const Value *value, const TensorSet *inputs, Error *error);

@@ -5,11 +5,21 @@ from typing import Any
 
 from irlens.eager import capture
 from irlens.errors import CaptureError, CaptureWarning
+from irlens.saving import save
 
 # Each module is imported at the first use of its name.
 _LAZY = {"dump_graph": "dumps", "check": "reports", "compare": "reports", "diff": "reports"}
 
-__all__ = ["CaptureError", "CaptureWarning", "capture", "check", "compare", "diff", "dump_graph"]
+__all__ = [
+    "CaptureError",
+    "CaptureWarning",
+    "capture",
+    "check",
+    "compare",
+    "diff",
+    "dump_graph",
+    "save",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from irlens import pipeline
+from irlens import model_files, pipeline
 from irlens.errors import CaptureError, CaptureWarning
 
 
@@ -31,6 +31,7 @@ def make_parser() -> Parser:
     add("--only", action="append", default=[], metavar="GLOB", help="these values or modules")
     add("--every-module", action="store_true", help="only the values that leave a module")
     add("--device", default="cpu", help="where PyTorch runs: cpu, cuda, cuda:1, ...")
+    model_files.add_arguments(parser)
     pipeline.add_arguments(parser)
     return parser
 
@@ -54,9 +55,9 @@ def show_our_warnings() -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if not arguments.pipeline:
-        raise CaptureError("give --pipeline")
-    pipeline.run(arguments)
+    if bool(arguments.model) == bool(arguments.pipeline):
+        raise CaptureError("give either a MODEL or --pipeline; see irlens capture --help")
+    (model_files if arguments.model else pipeline).run(arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

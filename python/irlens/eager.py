@@ -6,25 +6,40 @@ import contextlib
 import functools
 import inspect
 import itertools
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.errors import CaptureError, require, warn
-from irlens.folder import CaptureFolder, PathLike, Step
+from irlens.folder import CaptureFolder, PathLike
+from irlens.saving import OPEN_BLOCK, SAVES_BY_FOLDER, Saves
 from irlens.selection import Selection, Value
 from irlens.tensors import tensors_in
 from irlens.torch_settings import torch_metadata
+
+if TYPE_CHECKING:
+    from irlens.twin import Twin
+
+COMPILED = "_orig_mod"  # the child in which torch.compile keeps the module that it was given
 
 
 def named_arguments(model: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
     """By the names of forward's parameters, or by their places if it has none for them."""
     try:
-        parameters = inspect.signature(model.forward).parameters.values()
+        parameters = inspect.signature(getattr(model, COMPILED, model).forward).parameters.values()
         names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
     except ValueError:
         names = []
     return {names[i] if i < len(names) else str(i): arg for i, arg in enumerate(args)} | kwargs
+
+
+def modules_of(model: Any) -> dict[str, Any]:
+    """By the paths that they have without torch.compile, whose wrapper stands for its child."""
+    modules: dict[str, Any] = {}
+    for path, module in model.named_modules():
+        modules.setdefault(".".join(part for part in path.split(".") if part != COMPILED), module)
+    return modules
 
 
 def module_value(path: str) -> Value:
@@ -32,49 +47,108 @@ def module_value(path: str) -> Value:
 
 
 class ModuleRecorder:
-    def __init__(self, model: Any, folder: CaptureFolder) -> None:
-        self.model = model
-        self.folder = folder
-        self.step: Step | None = None
-        self.calls: Counter[str] = Counter()
+    def __init__(self, model: Any, folder: CaptureFolder, rerun: bool) -> None:
+        self.model, self.folder, self.rerun = model, folder, rerun
+        self.saves: Saves | None = None
+        self.calls = 0  # of the root, from outside it
+        self.depth = 0  # calls of the root that have not returned
+        self.paused = False
+        self.twin: Twin | None = None
+        self.hook_ids: set[int] = set()
+
+    def hook(self, hooks: contextlib.ExitStack, modules: dict[str, Any]) -> None:
+        import torch
+
+        def add(register: Callable[..., Any], hook: Callable[..., None], **options: bool) -> None:
+            # Compiled code must call a hook, and not trace it.
+            handle = register(torch._disable_dynamo(hook), **options)
+            self.hook_ids.add(hooks.enter_context(handle).id)
+
+        add(self.model.register_forward_pre_hook, self.enter_root, with_kwargs=True)
+        for path, module in modules.items():
+            add(module.register_forward_hook, functools.partial(self.leave, path))
+        add(self.model.register_forward_hook, self.leave_root, always_call=True)
+
+    def current(self) -> Saves:
+        """What is saved before the first call belongs to its step."""
+        self.saves = self.saves or Saves(self.folder.step())
+        return self.saves
+
+    def save(self, name: str, array: Any) -> None:
+        if not self.paused:
+            self.current().add(name, array)
 
     def enter_root(self, model: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        from irlens.twin import Twin
+
+        self.depth += 1
+        if self.depth > 1:
+            return
+        if self.calls:
+            self.saves = None
+        self.calls += 1
         inputs = dict(tensors_in(":input", named_arguments(model, args, kwargs)))
-        tensors = itertools.chain(model.parameters(), inputs.values())
-        self.folder.metadata |= torch_metadata(next((t.device for t in tensors), "cpu"))
-        self.step = self.folder.step()
-        self.calls.clear()
+        device = device_of(model, *inputs.values())
+        self.folder.metadata |= torch_metadata(device)
+        step = self.current().step
         for name, tensor in inputs.items():
-            self.step.add(name, tensor)
+            step.add(name, tensor)
+        if self.rerun and self.calls == 1:
+            with undisturbed_run():
+                self.twin = Twin(model, args, kwargs, device, self.hook_ids)
 
     def leave(self, path: str, module: Any, args: Any, output: Any) -> None:
-        if self.step is None:
+        if not self.depth or self.paused or (not path and self.depth > 1):
             return
-        call = f"{path}@{self.calls[path]}" if self.calls[path] else path
-        self.calls[path] += 1
-        for name, tensor in tensors_in(f"{call}:output", output):
-            self.step.add(name, tensor)
+        saves = self.current()
+        for name, tensor in tensors_in(f"{saves.numbered(path)}:output", output):
+            saves.step.add(name, tensor)
+
+    def leave_root(self, model: Any, args: Any, output: Any) -> None:
+        """Also runs if the call failed."""
+        self.depth = max(self.depth - 1, 0)
+        if self.depth:
+            return
+        twin, self.twin, step = self.twin, None, self.current().step
+        step.flush()
+        if twin and output is not None:
+            self.paused = True
+            with undisturbed_run():
+                warn_if_disturbed(step, dict(tensors_in(":output", twin.run())))
+            self.paused = False
 
     def close(self) -> None:
-        if self.step is not None:
-            self.step.close()
+        if self.saves:
+            self.saves.step.close()
+            SAVES_BY_FOLDER[self.folder.path] = self.saves
+
+
+def device_of(model: Any, *inputs: Any) -> Any:
+    tensors = itertools.chain(model.parameters(), inputs)
+    return next((tensor.device for tensor in tensors if hasattr(tensor, "is_cuda")), "cpu")
 
 
 @contextlib.contextmanager
-def capture(model: Any, folder: PathLike, *, only: Sequence[str] = ()) -> Iterator[CaptureFolder]:
-    """Records every module's outputs, with a step for each call of `model` inside the block."""
+def capture(
+    model: Any, folder: PathLike, *, only: str | Sequence[str] = (), rerun: bool = True
+) -> Iterator[CaptureFolder]:
+    """Records every module's outputs, with a step for each call of `model` inside the block.
+
+    `only` has globs of the module paths to record. With `rerun`, a copy of the model repeats the
+    first call without the hooks, and other outputs draw a CaptureWarning.
+    """
     torch = require("torch", "torch")
     if not isinstance(model, torch.nn.Module):
         raise CaptureError(f"capture takes a torch.nn.Module, and not a {type(model).__name__}")
-    modules = dict(model.named_modules())
-    wanted = Selection(only).names(map(module_value, modules)) | {""}
-    recorder = ModuleRecorder(model, CaptureFolder(folder, {}))
-    with contextlib.ExitStack() as hooks:
-        hooks.callback(recorder.close)
-        hooks.enter_context(model.register_forward_pre_hook(recorder.enter_root, with_kwargs=True))
-        for path in wanted:
-            hook = functools.partial(recorder.leave, path)
-            hooks.enter_context(modules[path].register_forward_hook(hook))
+    modules = modules_of(model)
+    selection = Selection([only] if isinstance(only, str) else only)
+    wanted = selection.names(map(module_value, modules)) | {""}
+    SAVES_BY_FOLDER.pop(Path(folder).resolve(), None)
+    recorder = ModuleRecorder(model, CaptureFolder(folder, torch_metadata(device_of(model))), rerun)
+    with contextlib.ExitStack() as stack:
+        stack.callback(OPEN_BLOCK.reset, OPEN_BLOCK.set(recorder))
+        stack.callback(recorder.close)
+        recorder.hook(stack, {path: modules[path] for path in modules if path in wanted})
         yield recorder.folder
-    if not recorder.folder.steps:
-        warn("nothing was captured: call the model inside the block, and not its forward")
+    if not recorder.calls:
+        warn("no module was captured: call the model inside the block, and not its forward")

@@ -18,7 +18,7 @@ from irlens.shards import METADATA, partial_path, read_header, read_shard, write
 from irlens.tensors import HostTensor, UnstorableError, on_host
 
 ORIGIN = "irlens-capture"
-SHARD_BYTES = 64 << 20
+SHARD_BYTES = 32 << 20  # the tensor that passes this is a shard's last
 SHARD_NAME = re.compile(r"\d{3,}\.safetensors")
 STEP_NAME = re.compile(r"(test_data_set_)?\d+")
 # What the irlens program reads, of the files in a folder.
@@ -89,12 +89,10 @@ class Step:
         except UnstorableError as error:
             self.left_out[name] = str(error)
             return
-        if self.pending_bytes + tensor.bits.nbytes > SHARD_BYTES:
-            self.flush()
         self.shard_of[name] = self.shards
         self.pending[name] = tensor
         self.pending_bytes += tensor.bits.nbytes
-        if self.pending_bytes > SHARD_BYTES // 2:
+        if self.pending_bytes > SHARD_BYTES:
             self.flush()
         else:
             self.pending[name] = HostTensor(tensor.dtype, tensor.bits.copy())

@@ -19,7 +19,8 @@ class Value:
         return bool(self.scopes) and any(self.scopes[-1] not in s for s in self.reader_scopes)
 
     def matches(self, glob: str) -> bool:
-        return any(text == glob or fnmatchcase(text, glob) for text in (self.name, *self.scopes))
+        texts = [self.name, *self.scopes, *(scope.partition("@")[0] for scope in self.scopes)]
+        return any(text == glob or fnmatchcase(text, glob) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,16 @@ class Selection:
     every_module: bool = False
 
     def wants(self, value: Value) -> bool:
-        if self.every_module and not value.leaves_its_module():
-            return False
-        return not self.only or any(value.matches(glob) for glob in self.only)
+        if any(value.matches(glob) for glob in self.only):
+            return True
+        return value.leaves_its_module() if self.every_module else not self.only
 
     def warn_of_misses(self, values: Sequence[Value]) -> None:
         for glob in self.only:
             if not any(value.matches(glob) for value in values):
                 warn(f"'{glob}' matches the name of no value and the path of no module")
         if self.every_module and not any(value.scopes for value in values):
-            warn("the graph records no modules, so only its inputs and outputs are captured")
+            warn("the graph records no modules, so --every-module adds no value")
 
     def names(self, values: Iterable[Value]) -> set[str]:
         values = list(values)

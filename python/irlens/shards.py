@@ -18,10 +18,10 @@ PIECE_ELEMENTS = 1 << 18
 DTYPE_OF_CODE = {code: dtype for dtype, (code, _) in DTYPES.items()}
 
 
-def pieces(bits: Any) -> Any:
+def pieces(*arrays: Any) -> Any:
     """The elements in row-major order, a few at a time, so that no view is copied whole."""
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
-    return np.nditer(bits, flags, order="C", buffersize=PIECE_ELEMENTS)
+    return np.nditer(arrays, flags, order="C", buffersize=PIECE_ELEMENTS)
 
 
 def header_of(tensors: Mapping[str, HostTensor], metadata: Mapping[str, str]) -> bytes:
@@ -67,7 +67,7 @@ def read_header(path: Path) -> tuple[dict[str, Any], int]:
 
 
 def read_shard(path: Path) -> dict[str, HostTensor]:
-    """Maps a file that this package or the irlens program wrote."""
+    """Maps a file that this package wrote."""
     header, start = read_header(path)
     body = np.asarray(np.memmap(path, np.uint8, "r"))[start:]
     tensors = {}

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from irlens.dlpack import Capsule
 from irlens.errors import CaptureError
 
 # By the name that NumPy, ml_dtypes and PyTorch share: safetensors' name, and a NumPy dtype that
@@ -34,6 +35,14 @@ DTYPES = {
     "float8_e5m2fnuz": ("F8_E5M2FNUZ", "u1"),
     "float8_e8m0fnu": ("F8_E8M0", "u1"),
 }
+
+# By ONNX's number for each.
+DTYPE_OF_ONNX = {
+    1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 9: "bool",
+    10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64", 16: "bfloat16",
+    17: "float8_e4m3fn", 18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz",
+    24: "float8_e8m0fnu",
+}  # fmt: skip
 
 
 class UnstorableError(CaptureError):
@@ -82,6 +91,9 @@ def on_host(value: Any) -> HostTensor:
         return value
     if is_torch_tensor(value):
         return from_torch(value)
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        capsule = Capsule(value)
+        return HostTensor(capsule.dtype, capsule.elements(holder_of(capsule.dtype)))
     return from_numpy(np.asarray(value))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from irlens.errors import CaptureError, first_line, require
@@ -32,3 +34,35 @@ def torch_metadata(device: Any) -> dict[str, str]:
         # Without cuDNN, a convolution is a matrix product.
         "tf32_convolution": str(by_cudnn or matmul).lower(),
     }
+
+
+def random_state(device: Any) -> dict[Any, Any]:
+    """That of the CPU's generator and the device's."""
+    import torch
+
+    device = torch.device(device)
+    state = {torch.device("cpu"): torch.get_rng_state()}
+    if device.type not in ("cpu", "meta"):
+        state[device] = torch.get_device_module(device).get_rng_state(device)
+    return state
+
+
+def set_random_state(state: dict[Any, Any]) -> None:
+    import torch
+
+    for device, seeds in state.items():
+        if device.type == "cpu":
+            torch.set_rng_state(seeds)
+        else:
+            torch.get_device_module(device).set_rng_state(seeds, device)
+
+
+@contextlib.contextmanager
+def random_state_set_to(state: dict[Any, Any]) -> Iterator[None]:
+    """So that a second run draws the same numbers, and no later one can tell."""
+    before = {device: random_state(device)[device] for device in state}
+    set_random_state(state)
+    try:
+        yield
+    finally:
+        set_random_state(before)

@@ -1,0 +1,87 @@
+"""The command's work when it is given a model's file."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from pathlib import Path
+
+from irlens.errors import CaptureError, require
+from irlens.folder import CaptureFolder
+from irlens.inputs import input_steps
+from irlens.selection import Selection
+from irlens.torch_settings import torch_device
+
+# Those that `irlens run` has too, and that are handed on to it.
+INPUT_FLAGS = {
+    "--inputs": ("TENSORS", "the inputs (default: a .pt2's samples, or seeded random values)"),
+    "--seed": ("N", "the seed of random inputs"),
+    "--shape": ("NAME=1x3x224x224", "the shape of an input, or of raw elements"),
+    "--dim": ("NAME=N", "the value of a symbolic size"),
+    "--dtype": ("[NAME=]DTYPE", "the dtype of raw elements, or of NumPy's void ones"),
+    "--step": ("N", "only this step of the inputs"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("with a MODEL").add_argument
+    for flag, (metavar, text) in INPUT_FLAGS.items():
+        add(flag, action="append", default=[], metavar=metavar, help=text)
+    add("--provider", metavar="NAME", help="ONNX Runtime's: cpu (default), cuda, tensorrt, ...")
+    levels = ["none", "basic", "extended", "all"]
+    add("--optimization", choices=levels, help="of ONNX Runtime's graph (default: all)")
+
+
+def input_flags(arguments: argparse.Namespace) -> list[str]:
+    return [f"{flag}={value}" for flag in INPUT_FLAGS for value in getattr(arguments, flag[2:])]
+
+
+def framework_of(model: Path) -> str:
+    try:
+        with model.open("rb") as file:
+            return "torch" if file.read(4) == b"PK\3\4" else "onnxruntime"
+    except OSError as error:
+        raise CaptureError(
+            f"{model}: {error.strerror}; give an .onnx or a .pt2 file, or for a Hugging Face "
+            "model, --pipeline NAME"
+        ) from error
+
+
+def in_onnxruntime(arguments: argparse.Namespace, selection: Selection) -> CaptureFolder:
+    if arguments.device != "cpu":
+        raise CaptureError("--device is for PyTorch; ONNX Runtime takes --provider")
+    require("onnx", "onnxruntime")
+    require("onnxruntime", "onnxruntime")
+    from irlens.onnx_capture import capture_onnx
+    from irlens.onnx_sessions import Sessions
+
+    model = arguments.model
+    sessions = Sessions(model, arguments.provider or "cpu", arguments.optimization or "all")
+    steps = input_steps(model, input_flags(arguments))
+    return capture_onnx(sessions, steps, arguments.output, selection)
+
+
+def in_torch(arguments: argparse.Namespace, selection: Selection) -> CaptureFolder:
+    if arguments.provider or arguments.optimization:
+        raise CaptureError("--provider and --optimization are for ONNX Runtime")
+    device = torch_device(arguments.device)
+    from irlens.pt2_capture import capture_pt2
+
+    flags = input_flags(arguments)
+    steps = input_steps(arguments.model, flags) if flags else None
+    return capture_pt2(arguments.model, steps, arguments.output, selection, device)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    framework = framework_of(arguments.model)
+    if arguments.framework not in (None, framework):
+        kind = "a .pt2 archive" if arguments.framework == "torch" else "an ONNX model"
+        raise CaptureError(
+            f"{arguments.model}: it is not {kind}, which {arguments.framework} needs; "
+            f"try --framework {framework}"
+        )
+    record = in_torch if framework == "torch" else in_onnxruntime
+    steps = record(arguments, Selection(arguments.only, arguments.every_module)).steps
+    count = sum(len(step.shard_of) for step in steps)
+    print(f"captured {count:,} tensors" + (f" in {len(steps)} steps" if len(steps) > 1 else ""))
+    print(f"next: irlens check {shlex.quote(str(arguments.output))}")

@@ -1,0 +1,117 @@
+"""Records a .pt2 archive in PyTorch."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.export.passes import move_to_device_pass
+from torch.utils import _pytree as pytree
+
+from irlens.disturbance import undisturbed_run, warn_if_disturbed
+from irlens.errors import CaptureError, first_line
+from irlens.exported import feed_of, input_names, record_program
+from irlens.folder import CaptureFolder, Step
+from irlens.inputs import Inputs
+from irlens.selection import Selection
+from irlens.tensors import to_torch
+from irlens.torch_settings import random_state, random_state_set_to, torch_metadata
+
+
+def load_program(path: Path) -> Any:
+    """torch.export.load would log the cause of a failure, and raise something else."""
+    from torch.export.pt2_archive._package import load_pt2
+
+    logging.getLogger("torch.export").setLevel(logging.ERROR)
+    try:
+        with path.open("rb") as file:
+            return load_pt2(file).exported_programs["model"]
+    except Exception as error:
+        raise CaptureError(
+            f"{path}: PyTorch {torch.__version__} cannot load it: {first_line(error)}"
+        ) from error
+
+
+def load_with_output_types(path: Path) -> Any:
+    """The classes that a Hugging Face model returns are unknown until they are imported."""
+    try:
+        return load_program(path)
+    except CaptureError as error:
+        if "transformers." not in str(error):
+            raise
+    with contextlib.suppress(ImportError):
+        importlib.import_module("transformers.modeling_outputs")
+    return load_program(path)
+
+
+def sample_inputs(program: Any) -> list[Any] | None:
+    if program.example_inputs is None:
+        return None
+    args, kwargs = program.example_inputs
+    order = program.call_spec.in_spec.child(1).context
+    return pytree.tree_leaves((args, {name: kwargs[name] for name in order}))
+
+
+def flat_inputs(program: Any, given: Inputs) -> list[Any]:
+    """An input that is no tensor is a size, or a constant that the export fixed."""
+    declared = {node.name: node.meta.get("val") for node in program.graph.nodes}
+
+    def argument(name: str) -> Any:
+        if isinstance(declared[name], torch.Tensor):
+            return to_torch(given[name])
+        is_open = isinstance(declared[name], torch.SymInt | torch.SymFloat)
+        return given[name].bits.item() if is_open else declared[name]
+
+    return [argument(name) for name in input_names(program)]
+
+
+def copies_on(device: Any, values: Sequence[Any]) -> list[Any]:
+    return [v.detach().to(device, copy=True) if torch.is_tensor(v) else v for v in values]
+
+
+@contextlib.contextmanager
+def buffers_restored(program: Any) -> Iterator[None]:
+    """A graph may write to its buffers, and irlens takes every run to start from those stored."""
+    stored = {**program.state_dict, **program.constants}
+    before = {name: stored[name].clone() for name in program.graph_signature.buffers}
+    with torch.no_grad():
+        yield
+        for name, buffer in before.items():
+            if buffer.is_contiguous() == stored[name].is_contiguous():
+                stored[name].copy_(buffer)
+
+
+def record_step(
+    program: Any, inputs: Sequence[Any], device: Any, step: Step, selection: Selection
+) -> None:
+    seeds = random_state(device)
+    with step, buffers_restored(program):
+        record_program(program, copies_on(device, inputs), step, selection)
+    with undisturbed_run(), buffers_restored(program), random_state_set_to(seeds):
+        outputs = program.graph_module(*feed_of(program, copies_on(device, inputs), {}))
+        names = [spec.arg.name for spec in program.graph_signature.output_specs]
+        warn_if_disturbed(step, dict(zip(names, outputs, strict=True)))
+
+
+def capture_pt2(
+    model: Path, steps: Iterable[Inputs] | None, path: Path, selection: Selection, device: Any
+) -> CaptureFolder:
+    """Without `steps`, it runs on the archive's sample inputs."""
+    program = load_with_output_types(model)
+    sample = sample_inputs(program)
+    if steps is None and sample is None:
+        raise CaptureError(f"{model}: it has no sample inputs; give --inputs, or --seed")
+    runs = [sample or []] if steps is None else (flat_inputs(program, given) for given in steps)
+    try:
+        program = move_to_device_pass(program, device)
+    except (RuntimeError, NotImplementedError) as error:
+        raise CaptureError(f"{model}: it cannot go to {device}: {first_line(error)}") from error
+    folder = CaptureFolder(path, torch_metadata(device), model, "fx")
+    for inputs in runs:
+        record_step(program, inputs, device, folder.step(), selection)
+    return folder
