@@ -99,7 +99,7 @@ def scopes_of(node: Any) -> tuple[str, ...]:
     parts = node.name.split("/")[1:] if node.name.startswith("/") else []
     # A container's name is repeated in its children's.
     parts = [part for part, child in itertools.pairwise(parts) if not child.startswith(f"{part}.")]
-    parts = metadata["irlens.scope"].split(".") if metadata.get("irlens.scope") else parts
+    parts = metadata["irlens.module"].split(".") if metadata.get("irlens.module") else parts
     return tuple(itertools.accumulate(parts, "{}.{}".format))
 
 
