@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -54,10 +54,25 @@ def show_our_warnings() -> None:
     warnings.showwarning = show
 
 
+def refuse_flags_of(
+    add_arguments: Callable[[Parser], None], arguments: argparse.Namespace, source: str
+) -> None:
+    parser = Parser()
+    add_arguments(parser)
+    for name, default in vars(parser.parse_args([])).items():
+        if getattr(arguments, name) != default:
+            raise CaptureError(f"--{name.replace('_', '-')} does not go with {source}")
+
+
 def run(arguments: argparse.Namespace) -> None:
     if bool(arguments.model) == bool(arguments.pipeline):
         raise CaptureError("give either a MODEL or --pipeline; see irlens capture --help")
-    (model_files if arguments.model else pipeline).run(arguments)
+    if arguments.model:
+        refuse_flags_of(pipeline.add_arguments, arguments, "a MODEL")
+        model_files.run(arguments)
+    else:
+        refuse_flags_of(model_files.add_arguments, arguments, "--pipeline")
+        pipeline.run(arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +47,12 @@ def module_value(path: str) -> Value:
     return Value(path, tuple(itertools.accumulate(path.split("."), "{}.{}".format)))
 
 
+def untraced(hook: Callable[..., None]) -> Callable[..., None]:
+    """Compiled code must call a hook, and not trace it. The compiler is costly to import."""
+    compiler = sys.modules.get("torch._dynamo")
+    return compiler.disable(hook) if compiler else hook
+
+
 class ModuleRecorder:
     def __init__(self, model: Any, folder: CaptureFolder, rerun: bool) -> None:
         self.model, self.folder, self.rerun = model, folder, rerun
@@ -57,11 +64,8 @@ class ModuleRecorder:
         self.hook_ids: set[int] = set()
 
     def hook(self, hooks: contextlib.ExitStack, modules: dict[str, Any]) -> None:
-        import torch
-
         def add(register: Callable[..., Any], hook: Callable[..., None], **options: bool) -> None:
-            # Compiled code must call a hook, and not trace it.
-            handle = register(torch._disable_dynamo(hook), **options)
+            handle = register(untraced(hook), **options)
             self.hook_ids.add(hooks.enter_context(handle).id)
 
         add(self.model.register_forward_pre_hook, self.enter_root, with_kwargs=True)

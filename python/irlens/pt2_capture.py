@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,6 @@ def load_program(path: Path) -> Any:
     """torch.export.load would log the cause of a failure, and raise something else."""
     from torch.export.pt2_archive._package import load_pt2
 
-    logging.getLogger("torch.export").setLevel(logging.ERROR)
     try:
         with path.open("rb") as file:
             return load_pt2(file).exported_programs["model"]
@@ -82,7 +80,7 @@ def buffers_restored(program: Any) -> Iterator[None]:
     with torch.no_grad():
         yield
         for name, buffer in before.items():
-            if buffer.is_contiguous() == stored[name].is_contiguous():
+            if 0 not in stored[name].stride():  # an expanded one cannot be written
                 stored[name].copy_(buffer)
 
 

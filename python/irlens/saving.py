@@ -8,8 +8,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Protocol
 
+from irlens.errors import CaptureError
 from irlens.folder import CaptureFolder, PathLike, Step
-from irlens.tensors import on_host
+from irlens.tensors import UnstorableError, on_host
 
 
 class Block(Protocol):
@@ -36,7 +37,11 @@ class Saves:
         return f"{name}@{earlier}" if earlier else name
 
     def add(self, name: str, array: Any) -> None:
-        self.step.add(self.numbered(name), on_host(array))
+        try:
+            tensor = on_host(array)
+        except UnstorableError as error:
+            raise CaptureError(f"'{name}' cannot be saved, as {error}") from error
+        self.step.add(self.numbered(name), tensor)
 
 
 # The folders that this process has written to. Its first save to any other replaces what is there.

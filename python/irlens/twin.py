@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from irlens.errors import CaptureError
 from irlens.folder import SHARD_BYTES
 from irlens.tensors import tensors_in
 from irlens.torch_settings import random_state, random_state_set_to
@@ -27,7 +28,9 @@ class Twin:
         self, model: Any, args: Sequence[Any], kwargs: dict[str, Any], device: Any, hooks: set[int]
     ) -> None:
         if sum(buffer.nbytes for buffer in model.buffers()) > SHARD_BYTES:
-            raise MemoryError("the model's buffers are too large to copy")
+            raise CaptureError("the model's buffers are too large to copy")
+        if any(module._compiled_call_impl for module in model.modules()):
+            raise CaptureError("a copy of the model would lose what Module.compile did")
         memo = {id(tensor): tensor for tensor in model.parameters()}
         for _, tensor in tensors_in("", (args, kwargs)):
             if torch.is_tensor(tensor) and not tensor.is_leaf:  # which deepcopy refuses
@@ -42,4 +45,6 @@ class Twin:
             stack.enter_context(random_state_set_to(self.seeds))
             # no_grad would choose other kernels, so what autograd saves is dropped instead.
             stack.enter_context(torch.autograd.graph.saved_tensors_hooks(id, torch.as_tensor))
-            return self.model.forward(*self.args, **self.kwargs)
+            # The arguments have been through the root's pre-hooks already.
+            self.model._forward_pre_hooks.clear()
+            return self.model(*self.args, **self.kwargs)
