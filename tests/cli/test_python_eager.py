@@ -1,6 +1,7 @@
 """`irlens.capture` and `irlens.save`."""
 
 import dataclasses
+import json
 import subprocess
 import sys
 
@@ -89,8 +90,9 @@ def test_each_call_is_a_step_and_compare_names_the_first_module_that_differs(tmp
     assert sorted(path.name for path in (tmp_path / "a").iterdir()) == ["0", "1"]
     assert list(read(tmp_path / "a/0")) == list(read(tmp_path / "a/1"))
     assert same_bits(read(tmp_path / "a/1")[":input.x"], -X)
-    report = program("compare", tmp_path / "a", tmp_path / "b", "--quiet", status=1).stdout
-    assert "act:output" in report
+    report = program("compare", tmp_path / "a", tmp_path / "b", "--format=json", status=1).stdout
+    assert [pair["passed"] for pair in json.loads(report)["pairs"][:3]] == [True, True, False]
+    assert json.loads(report)["pairs"][2]["name"].endswith("act:output")
 
 
 def test_only_keeps_those_modules_with_the_inputs_and_outputs(tmp_path):
