@@ -36,11 +36,17 @@ def named_arguments(model: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
 
 
 def modules_of(model: Any) -> dict[str, Any]:
-    """By the paths that they have without torch.compile, whose wrapper stands for its child."""
-    modules: dict[str, Any] = {}
-    for path, module in model.named_modules():
-        modules.setdefault(".".join(part for part in path.split(".") if part != COMPILED), module)
-    return modules
+    """By path, less those inside a compiled one, where a hook would split the compiled graph."""
+    from torch.jit import ScriptModule  # which takes no hooks
+
+    if isinstance(model, ScriptModule):
+        raise CaptureError("TorchScript takes no hooks; capture the module that it was made from")
+    modules = {path: m for path, m in model.named_modules() if not isinstance(m, ScriptModule)}
+    compiled = [
+        path for path, m in modules.items() if m._compiled_call_impl or COMPILED in m._modules
+    ]
+    inside = tuple(f"{path}." if path else "" for path in compiled)
+    return {path: m for path, m in modules.items() if not path or not path.startswith(inside)}
 
 
 def module_value(path: str) -> Value:
@@ -99,7 +105,8 @@ class ModuleRecorder:
             step.add(name, tensor)
         if self.rerun and self.calls == 1:
             with undisturbed_run():
-                self.twin = Twin(model, args, kwargs, device, self.hook_ids)
+                recorded = {name: tensor for name, tensor in inputs.items() if name in step}
+                self.twin = Twin((model, args, kwargs), recorded, device, self.hook_ids)
 
     def leave(self, path: str, module: Any, args: Any, output: Any) -> None:
         if not self.depth or self.paused or (not path and self.depth > 1):
@@ -118,7 +125,7 @@ class ModuleRecorder:
         if twin and output is not None:
             self.paused = True
             with undisturbed_run():
-                warn_if_disturbed(step, dict(tensors_in(":output", twin.run())))
+                warn_if_disturbed(step, dict(tensors_in(":output", twin.run(step))))
             self.paused = False
 
     def close(self) -> None:

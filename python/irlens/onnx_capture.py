@@ -63,7 +63,7 @@ class Recorder:
         if not outputs:
             return
         part = self.graph.part(nodes, {name: self.types[name] for name in feed}, outputs)
-        session = self.sessions.open(part.SerializeToString())
+        session = self.sessions.open(part.SerializeToString(), self.graph.folder)
         spellings = {output.name: output.type for output in session.get_outputs()}
         results = self.sessions.run(session, feed)
         del session, feed

@@ -51,13 +51,30 @@ def parse_without_weights(data: memoryview, file_name: str) -> Any:
     return model
 
 
-def load_without_weights(path: Path) -> Any:
+def follow_links(model: Any, path: Path) -> bool:
+    """Makes locations relative to the file's real folder, if they all lead there.
+
+    A Hugging Face cache is laid out so. ONNX Runtime allows it only of a model given by its path.
+    """
+    folder = path.resolve().parent
+    entries = [e for w in model.graph.initializer for e in w.external_data if e.key == "location"]
+    files = {name: (path.parent / name).resolve() for name in {entry.value for entry in entries}}
+    if not all(file.is_relative_to(folder) for file in files.values()):
+        return False
+    for entry in entries:
+        entry.value = str(files[entry.value].relative_to(folder))
+    return True
+
+
+def load_without_weights(path: Path) -> tuple[Any, Path]:
+    """Also the folder of its external data."""
     try:
-        if path.is_symlink():  # ONNX Runtime follows no link to external data
-            return onnx.load(path, format="protobuf", load_external_data=False)
         with path.open("rb") as file:
             data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return parse_without_weights(data, path.name)
+        model = parse_without_weights(data, path.name)
+        if follow_links(model, path):
+            return model, path.resolve().parent
+        return onnx.load(path, "protobuf", load_external_data=False), path.parent.resolve()
     except (OSError, ValueError, DecodeError) as error:
         raise CaptureError(f"{path}: it cannot be read as ONNX: {first_line(error)}") from error
 
@@ -119,7 +136,7 @@ def is_constant(node: Any) -> bool:
 
 class OnnxGraph:
     def __init__(self, path: Path) -> None:
-        self.model = load_without_weights(path)
+        self.model, self.folder = load_without_weights(path)
         graph = self.model.graph
         # Like a weight, a constant goes into every stretch that reads it.
         self.constants = {node.output[0]: node for node in graph.node if is_constant(node)}

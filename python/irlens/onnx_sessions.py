@@ -25,6 +25,7 @@ LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 SUFFIX = "ExecutionProvider"
+EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
 CPU = f"CPU{SUFFIX}"
 COMPUTE_CAPABILITY_MAJOR = 75  # CUDA's number for that attribute of a device
 FATAL = 4  # the log level at which a failure is not printed as well as raised
@@ -106,14 +107,14 @@ class Sessions:
         except Exception as error:  # its errors have no other base
             raise CaptureError(f"{self.path}: ONNX Runtime failed: {first_line(error)}") from error
 
-    def open(self, model: str | bytes) -> Any:
+    def open(self, model: str | bytes, folder: Path | None = None) -> Any:
+        """A model in bytes needs the folder of its external data."""
         options = ort.SessionOptions()
         options.graph_optimization_level = self.level
         options.log_severity_level = FATAL
         options.enable_cpu_mem_arena = False  # any one result would keep all of an arena alive
-        options.add_session_config_entry(
-            "session.model_external_initializers_file_folder_path", str(self.path.parent.resolve())
-        )
+        if folder:
+            options.add_session_config_entry(EXTERNAL_FOLDER, str(folder))
         providers = list(dict.fromkeys([self.provider, CPU]))
         with self.failures_explained():
             session = ort.InferenceSession(model, options, providers, enable_fallback=0)

@@ -1,6 +1,9 @@
 """`irlens capture` hands over to the Python package's command."""
 
+import numpy as np
+from graphs import write_graph
 from harness import IRLENS, irlens, refusal
+from safetensors.numpy import load_file
 
 
 def test_the_arguments_and_the_exit_code_pass_untouched(tmp_path):
@@ -14,3 +17,12 @@ def test_the_arguments_and_the_exit_code_pass_untouched(tmp_path):
 
 def test_without_the_package_it_says_how_to_install_it(tmp_path):
     assert "pip install './python[torch]'" in refusal("capture", env={"PATH": str(tmp_path)})
+
+
+def test_run_can_write_just_the_inputs_of_a_graph_that_it_cannot_compute(tmp_path):
+    model = write_graph(tmp_path, "input %x: f16[3]  %y: f16[3] = my.Unknown(%x)  output %y")
+    np.save(tmp_path / "x.npy", np.arange(3))
+    out = tmp_path / "out.safetensors"
+    irlens("run", model, "--inputs", tmp_path / "x.npy", "--inputs-only", "-o", out)
+    [(name, x)] = load_file(out).items()
+    assert (name, x.dtype, x.tolist()) == ("x", np.float16, [0, 1, 2])

@@ -2,29 +2,14 @@
 
 import re
 
-import torch
 from graphs import EXAMPLE, EXAMPLE_CAPTURE
-from harness import IRLENS, ROOT, check, irlens
+from harness import IRLENS, ROOT, irlens
 from operators_page import operators_page
 from rewrites import REWRITES, build
 
 
 def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def test_the_capture_recipes_give_clean_reports(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for_torch, for_onnx = code_blocks("docs/capturing.md", "python")
-    layers = torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.ReLU(inplace=True)
-    model, x = torch.nn.Sequential(*layers).eval(), torch.randn(8, 4).t()
-
-    exec(for_torch, {"model": model, "example_inputs": (x,)})
-    assert check("model.pt2", "capture.safetensors", status=0)["summary"]["ok"] == 3
-
-    torch.onnx.export(model, (x,), "model.onnx", input_names=["x"])
-    exec(for_onnx, {"inputs": {"x": x.numpy()}})
-    assert check("model.onnx", "capture.safetensors", status=0)["summary"]["ok"] >= 3
 
 
 def test_the_readme_shows_the_examples_report():

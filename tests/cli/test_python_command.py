@@ -98,6 +98,15 @@ def test_a_sparse_capture_keeps_the_inputs_and_outputs(command, tiny_shards, fla
     check("m.onnx", "out", status=0)
 
 
+def test_a_model_may_be_links_as_in_a_hugging_face_cache(command):
+    write_mlp(save_as_external_data=True, location="m.data")
+    Path("blobs").mkdir()
+    for number, name in enumerate(["m.onnx", "m.data"]):
+        Path(name).symlink_to(Path(name).rename(f"blobs/{number}"))
+    assert command("m.onnx", "--dim", "n=5", "-o", "out").err == ""
+    assert list(read("out")) == ["ids", *"eptsy"]
+
+
 def test_inputs_are_converted_and_each_of_their_steps_is_run(command):
     write_mlp()
     for step in range(11):
