@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -83,4 +84,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         except CaptureError as error:
             complain("error", error)
             return 2
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
     return 0

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.errors import CaptureError, require, warn
 from irlens.folder import CaptureFolder, PathLike
-from irlens.saving import OPEN_BLOCK, SAVES_BY_FOLDER, Saves
+from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves
 from irlens.selection import Selection, Value
 from irlens.tensors import tensors_in
 from irlens.torch_settings import torch_metadata
@@ -157,7 +157,8 @@ def capture(
     SAVES_BY_FOLDER.pop(Path(folder).resolve(), None)
     recorder = ModuleRecorder(model, CaptureFolder(folder, torch_metadata(device_of(model))), rerun)
     with contextlib.ExitStack() as stack:
-        stack.callback(OPEN_BLOCK.reset, OPEN_BLOCK.set(recorder))
+        OPEN_BLOCKS.append(recorder)
+        stack.callback(OPEN_BLOCKS.remove, recorder)
         stack.callback(recorder.close)
         recorder.hook(stack, {path: modules[path] for path in modules if path in wanted})
         yield recorder.folder

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from irlens.errors import CaptureError, first_line
@@ -26,34 +26,29 @@ def input_names(program: Any) -> list[str]:
     return [spec.arg.name for spec in program.graph_signature.input_specs if not spec.target]
 
 
-def feed_of(program: Any, inputs: Sequence[Any], state: Mapping[str, Any]) -> list[Any]:
-    """An argument for each placeholder. `state` goes before the program's own weights."""
+def output_names(program: Any) -> list[str]:
+    return [spec.arg.name for spec in program.graph_signature.output_specs]
+
+
+def feed_of(program: Any, inputs: Sequence[Any]) -> list[Any]:
+    """An argument for each placeholder."""
     names = input_names(program)
     if len(inputs) != len(names):
         raise CaptureError(f"the graph has {len(names)} inputs, and {len(inputs)} were given")
     given = dict(zip(names, inputs, strict=True))
-    weights = {**program.state_dict, **program.constants, **state}
+    weights = {**program.state_dict, **program.constants}
     specs = program.graph_signature.input_specs
     return [weights[spec.target] if spec.target else given[spec.arg.name] for spec in specs]
 
 
 def record_program(
-    program: Any,
-    inputs: Sequence[Any],
-    step: Step,
-    selection: Selection = EVERYTHING,
-    state: Mapping[str, Any] | None = None,
+    program: Any, inputs: Sequence[Any], step: Step, selection: Selection = EVERYTHING
 ) -> tuple[Any, ...]:
-    """Runs the program on its flattened inputs, and returns the graph's flat outputs.
-
-    `state` holds buffers, by module path, that stand in for the stored ones and are recorded.
-    """
+    """Runs the program on its flattened inputs, and returns the graph's flat outputs."""
     import torch
 
-    state, signature = state or {}, program.graph_signature
     wanted = selection.names(values_of(program.graph))
-    wanted |= {s.arg.name for s in signature.input_specs if not s.target or s.target in state}
-    wanted |= {spec.arg.name for spec in signature.output_specs}
+    wanted.update(input_names(program), output_names(program))
 
     class Recorder(torch.fx.Interpreter):
         def run_node(self, node: Any) -> Any:
@@ -69,4 +64,4 @@ def record_program(
     recorder = Recorder(program.graph_module)
     recorder.extra_traceback = False
     with torch.no_grad():
-        return tuple(recorder.run(*feed_of(program, inputs, state), enable_io_processing=False))
+        return tuple(recorder.run(*feed_of(program, inputs), enable_io_processing=False))

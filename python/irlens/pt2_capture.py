@@ -15,7 +15,7 @@ from torch.utils import _pytree as pytree
 
 from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.errors import CaptureError, first_line
-from irlens.exported import feed_of, input_names, record_program
+from irlens.exported import feed_of, input_names, output_names, record_program
 from irlens.folder import CaptureFolder, Step
 from irlens.inputs import Inputs
 from irlens.selection import Selection
@@ -93,9 +93,8 @@ def record_step(
     with step, buffers_restored(program):
         record_program(program, copies_on(device, inputs), step, selection)
     with undisturbed_run(), buffers_restored(program), random_state_set_to(seeds):
-        outputs = program.graph_module(*feed_of(program, copies_on(device, inputs), {}))
-        names = [spec.arg.name for spec in program.graph_signature.output_specs]
-        warn_if_disturbed(step, dict(zip(names, outputs, strict=True)))
+        outputs = program.graph_module(*feed_of(program, copies_on(device, inputs)))
+        warn_if_disturbed(step, dict(zip(output_names(program), outputs, strict=True)))
 
 
 def capture_pt2(

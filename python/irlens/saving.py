@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,7 +20,7 @@ class Block(Protocol):
     def save(self, name: str, array: Any) -> None: ...
 
 
-OPEN_BLOCK: ContextVar[Block | None] = ContextVar("irlens.capture", default=None)
+OPEN_BLOCKS: list[Block] = []  # the innermost is last
 
 
 class Saves:
@@ -51,15 +50,15 @@ SAVES_BY_FOLDER: dict[Path, Saves] = {}
 def save(name: str, array: Any, folder: PathLike | None = None) -> None:
     """Adds a NumPy or DLPack array to `folder`, or else to the `capture` block that is open, or
     else to IRLENS_CAPTURE_DIR. With none of them, it does nothing."""
-    block = OPEN_BLOCK.get()
-    if block and (folder is None or Path(folder).resolve() == block.folder.path):
-        block.save(name, array)
-        return
+    for block in reversed(OPEN_BLOCKS):
+        if folder is None or Path(folder).resolve() == block.folder.path:
+            block.save(name, array)
+            return
     folder = folder or os.environ.get("IRLENS_CAPTURE_DIR")
     if not folder:
         return
     path = Path(folder).resolve()
-    if path not in SAVES_BY_FOLDER or not path.exists():
+    if path not in SAVES_BY_FOLDER or not SAVES_BY_FOLDER[path].step.shard_path(0).exists():
         SAVES_BY_FOLDER[path] = Saves(CaptureFolder(path, {}).step())
     saves = SAVES_BY_FOLDER[path]
     saves.add(name, array)
