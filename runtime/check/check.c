@@ -62,6 +62,9 @@ static void settle_key(Checker *c, const Key *key, Observations seen)
     Standing *standing = standing_of(c, value);
     standing->key = key;
     standing->captured = captured_as_pairs(c, key->data);
+    if (c->walk.held[value->id])
+        standing->captured = with_batch_axis_as_in(&c->walk.arena, standing->captured,
+                                                   &c->walk.held[value->id]->value.view.shape);
     Judgement j = {.value = value,
                    .verdict = VERDICT_UNCHECKED,
                    .score = NAN,

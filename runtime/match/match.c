@@ -29,41 +29,45 @@ bool fits_but_for_batch(const Shape *captured, const Shape *wanted)
            captured->dims[captured->rank - 1] == wanted->dims[wanted->rank - 1];
 }
 
-// With one leading axis of size 1 more or less, if that is what `declared` asks for.
-static Shape with_batch_axis_as_in(const Shape *declared, Shape shape)
+static const Data *reshaped(Arena *arena, const Data *data, const Shape *shape)
 {
-    size_t size = sizeof *shape.dims;
-    if (declared->rank == shape.rank + 1 && !dims_conflict(declared->dims[0], 1)) {
-        memmove(shape.dims + 1, shape.dims, (size_t)shape.rank++ * size);
-        shape.dims[0] = 1;
-    } else if (declared->rank == shape.rank - 1 && declared->rank >= 0 && shape.dims[0] == 1) {
-        memmove(shape.dims, shape.dims + 1, (size_t)--shape.rank * size);
-    }
-    return shape;
-}
-
-static const Data *shaped_for(Matcher *m, const Data *data, const Value *value, Way way)
-{
-    Shape shape = with_batch_axis_as_in(&value->type.shape, data->view.shape);
-    if (m->shapes && (way == WAY_MODULE || way == WAY_CONTENT) &&
-        fits_but_for_batch(&data->view.shape, &m->shapes[value->id]))
-        shape = m->shapes[value->id];
-    if (!data_is_readable(data) || shapes_equal(&shape, &data->view.shape) ||
-        shapes_conflict(&shape, &value->type.shape))
+    if (!data_is_readable(data) || shapes_equal(shape, &data->view.shape))
         return data;
-    Data *shaped = arena_copy(m->arena, data, sizeof *data);
-    if (!view_reshape(&shaped->view, &shape)) {
-        shaped = data_copy(m->arena, &data->view, data->view.dtype);
-        view_reshape(&shaped->view, &shape);
+    Data *shaped = arena_copy(arena, data, sizeof *data);
+    if (!view_reshape(&shaped->view, shape)) {
+        shaped = data_copy(arena, &data->view, data->view.dtype);
+        view_reshape(&shaped->view, shape);
     }
     return shaped;
+}
+
+const Data *with_batch_axis_as_in(Arena *arena, const Data *data, const Shape *wanted)
+{
+    Shape shape = data->view.shape;
+    if (wanted->rank == shape.rank + 1) {
+        memmove(shape.dims + 1, shape.dims, (size_t)shape.rank++ * sizeof(Dim));
+        shape.dims[0] = 1;
+    } else if (shape.rank > 0 && wanted->rank == shape.rank - 1 && shape.dims[0] == 1) {
+        memmove(shape.dims, shape.dims + 1, (size_t)--shape.rank * sizeof(Dim));
+    }
+    return shapes_conflict(&shape, wanted) ? data : reshaped(arena, data, &shape);
+}
+
+// A result's declared shape may be wrong, so only a computed one counts.
+static const Data *shaped_for(Matcher *m, const Data *data, const Value *value)
+{
+    if (!value->producer)
+        return with_batch_axis_as_in(m->arena, data, &value->type.shape);
+    return m->shapes && fits_but_for_batch(&data->view.shape, &m->shapes[value->id])
+               ? reshaped(m->arena, data, &m->shapes[value->id])
+               : data;
 }
 
 void matcher_place(Matcher *m, Key *key, const Value *value, Way way)
 {
     key->way = way;
     key->value = value;
-    key->data = shaped_for(m, key->data, value, way);
+    key->data = shaped_for(m, key->data, value);
     const Key **slot = &m->found.by_value[value->id];
     for (; *slot; slot = &((Key *)*slot)->next)
         if (data_equal((*slot)->data, key->data))
@@ -79,7 +83,10 @@ void matcher_bind(const Matcher *m, Frame *frame, const Value *value)
     if (!key || !data_is_readable(key->data))
         return;
     const Held *computed = frame->held[value->id];
-    const View *view = &key->data->view;
+    const View *view =
+        &(computed ? with_batch_axis_as_in(&frame->arena, key->data, &computed->value.view.shape)
+                   : key->data)
+             ->view;
     frame_bind(frame, value, view,
                computed && computed->kind == HOLDS_TENSOR ? computed->traits.dtype
                : value->type.dtype                        ? value->type.dtype

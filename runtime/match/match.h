@@ -27,7 +27,7 @@ typedef enum Way { WAYS(X) WAY_COUNT } Way;
 
 typedef struct Key {
     const char *name;
-    const Data *data; // in its value's shape, if it has one and only lacked or merged batch axes
+    const Data *data; // reshaped, where matching has allowed for its batch axes
     Way way;
     const Value *value;  // NULL unless its way finds one
     const char *renamed; // by the user's map, or NULL
@@ -53,6 +53,8 @@ typedef struct MatchOptions {
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend);
 const char *way_name(Way way);
+// With a leading axis of size 1 added or dropped, if that gives it the shape.
+const Data *with_batch_axis_as_in(Arena *arena, const Data *data, const Shape *wanted);
 
 static inline bool way_finds_value(Way way)
 {

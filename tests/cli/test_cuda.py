@@ -129,7 +129,9 @@ def for_each_call(log, attempt):
 
 
 # With "+" the failure lasts. A leak would end the process with an exit code that harness rejects.
-@pytest.mark.parametrize("device, lasting", [("cuda", ""), ("auto", "+")])
+@pytest.mark.parametrize(
+    "device, lasting", [("cuda", ""), pytest.param("auto", "+", marks=pytest.mark.long)]
+)
 def test_check_survives_the_failure_of_each_call(tmp_path, device, lasting):
     layer = Layer(tmp_path).spoil_y()
     layer.check(device, status=1, log=tmp_path / "log")
@@ -144,7 +146,9 @@ def test_check_survives_the_failure_of_each_call(tmp_path, device, lasting):
     for_each_call(tmp_path / "log", attempt)
 
 
-@pytest.mark.parametrize("device, lasting", [("cuda", "+"), ("auto", "")])
+@pytest.mark.parametrize(
+    "device, lasting", [("cuda", "+"), pytest.param("auto", "", marks=pytest.mark.long)]
+)
 def test_run_survives_the_failure_of_each_call(tmp_path, device, lasting):
     layer = Layer(tmp_path)
     layer.run(device, tmp_path / "y.safetensors", log=tmp_path / "log")

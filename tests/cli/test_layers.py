@@ -96,6 +96,7 @@ def test_the_unused_end_of_a_cache_is_zeros_or_what_was_there(tmp_path):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("kind", [torch.nn.RNN, torch.nn.GRU, torch.nn.LSTM])
+@pytest.mark.long
 def test_the_budget_of_a_long_sequence_stays_tight(kind, dtype, tmp_path):
     torch.manual_seed(0)
     inputs = (torch.randn(60, 2, 16, dtype=dtype),)
@@ -107,6 +108,7 @@ def test_the_budget_of_a_long_sequence_stays_tight(kind, dtype, tmp_path):
     assert output["resolution"] < 150 * torch.finfo(dtype).eps
 
 
+@pytest.mark.long
 def test_feedback_that_amplifies_errors_raises_no_alarm(tmp_path):
     shapes = (200, 1, 16), (1, 256, 16), (1, 256, 64)
     random = np.random.default_rng(1)

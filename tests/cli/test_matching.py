@@ -211,3 +211,10 @@ def test_a_last_module_that_has_no_node_cannot_change_the_output_unseen(case):
     tensors |= {"fused:output": y, "flatten:output": 2 * y, ":output": 2 * y}
     report = json.loads(irlens("check", *case(tensors, PAIR), "--format=json", status=1).stdout)
     assert [x["key"] for x in report["values"] if x["verdict"] != "ok"] == ["flatten:output"]
+
+
+def test_a_batch_axis_is_judged_by_the_computed_shape_and_not_the_declared_one(case):
+    v = run()
+    check(*case({name: tensor[0] for name, tensor in v.items()}), status=0)
+    body = "input %x: f32[1,6,32]  %y: f32[1,1,6,32] = onnx.Tanh(%x)  output %y"
+    check(*case({"x": v["x"], "y": v["/act/Tanh:0"]}, body), status=0)

@@ -139,6 +139,7 @@ def test_blocks_run_along_the_axis_on_any_number_of_threads(tmp_path, flag, axes
             assert_same_bits(results[f"{spelling}/x"], dequantised(x, spelling, axes), spelling)
 
 
+@pytest.mark.long
 def test_a_video_models_tensor(tmp_path):
     """It repeats one token, so that NumPy need only quantise that."""
     token = normal(1, 1, 40, 128).astype(BF16)
