@@ -100,6 +100,9 @@ bool draw_pictures(Invocation *call, const Comparison *comparison, Text *out);
 
 // numeric.c
 bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found);
+// The same, on `examples` unless they are NULL or --inputs is given.
+bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, Model *b,
+                        Equivalence *found);
 // As text or Markdown, after `title` if that is not NULL. For JSON, nothing.
 void put_equivalence(Text *out, const Invocation *call, const char *title,
                      const EquivalenceReport *report);

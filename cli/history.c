@@ -18,6 +18,7 @@ typedef struct Comparisons {
     History *history;
     Text verdict; // on the first step that changed the numbers, or else the first left unchecked
     ExitCode code;
+    const Step *last; // the last that could be read
 } Comparisons;
 
 static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport *report)
@@ -38,17 +39,50 @@ static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport
     all->code = code;
 }
 
+static bool feeds(const TensorSet *inputs, const Model *model)
+{
+    EACH (input, model->graph->inputs) {
+        const Data *data = tensor_set_find(inputs, (*input)->name);
+        if (data ? !input_accepts(model, *input, data, &(Error){0}) : !(*input)->data)
+            return false;
+    }
+    return true;
+}
+
+// Whether the step was dumped with example inputs that suit `model`.
+static bool load_examples(Comparisons *all, const Step *step, const Model *model, TensorSet *inputs)
+{
+    History *history = all->history;
+    if (!step->inputs || all->call->inputs)
+        return false;
+    const char *path = path_join(&history->arena, history->folder, step->inputs);
+    PUSH(&history->arena, history->files, path);
+    if (!tensor_set_load(inputs, path, &all->call->error))
+        return false;
+    bool suits = feeds(inputs, model);
+    if (!suits)
+        warn(&all->call->warnings, "%s does not suit %s, and is not used for it", path,
+             model->path);
+    return suits;
+}
+
 // Comparing fills in types, which the next structural diff must not see.
 static bool compare_step(void *context, Step *step, const Model *model, const GraphDiff *diff)
 {
     Comparisons *all = context;
+    const Step *last = all->last;
+    all->last = step;
     if (!diff)
         return true;
     Model *a = model_snapshot(diff->a), *b = model_snapshot(model);
     Equivalence found = {0};
-    if (compare_numbers(all->call, a, b, &found))
+    TensorSet examples = {0};
+    bool has_examples = load_examples(all, last->inputs ? last : step, a, &examples);
+    if (!all->call->error.failed &&
+        compare_numbers_on(all->call, has_examples ? &examples : NULL, a, b, &found))
         record_numbers(all, step, &(EquivalenceReport){&found, a, b});
     equivalence_free(&found);
+    tensor_set_free(&examples);
     model_free(b);
     model_free(a);
     return !all->call->error.failed;

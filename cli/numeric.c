@@ -4,7 +4,13 @@
 
 bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
 {
-    Stimulus stimulus = {call->inputs ? &call->tensors : NULL, (uint64_t)call->seed};
+    return compare_numbers_on(call, NULL, a, b, found);
+}
+
+bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, Model *b,
+                        Equivalence *found)
+{
+    Stimulus stimulus = {call->inputs ? &call->tensors : examples, (uint64_t)call->seed};
     // Each later comparison of a series would only repeat the first one's warnings.
     const Warnings *warnings = call->comparisons++ ? &(Warnings){0} : &call->warnings;
     return model_require_weight_files(a, &call->error) &&

@@ -7,8 +7,11 @@
 // The index is a file that anyone may have edited, so only a name that we could have made counts.
 static bool is_dump_name(const char *name)
 {
+    if (name && starts_with(name, "weights/"))
+        return strspn(name + strlen("weights/"), "0123456789abcdef") ==
+               strlen(name + strlen("weights/"));
     return name && strspn(name, "0123456789") >= 3 && !strchr(name, '/') &&
-           (ends_with(name, ".irl") || ends_with(name, ".irl.safetensors"));
+           word_index("irl json onnx safetensors", after_last(name, '.')) >= 0;
 }
 
 static const cJSON *read_listed_files(DumpFolder *folder, const char *index_path, Error *error)

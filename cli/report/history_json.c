@@ -11,6 +11,10 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
 {
     json_add_string(entry, "file", step->file);
     json_add_string(entry, "pass", step->pass);
+    if (step->stage)
+        json_add_string(entry, "stage", step->stage);
+    if (step->graph)
+        json_add_string(entry, "graph", step->graph);
     json_add_string(entry, "state", step_state_name(step->state));
     json_add_string(entry, "text", step->text);
     if (step->state != STEP_UNREADABLE)

@@ -76,10 +76,12 @@ HistoryEntries history_entries(Arena *arena, const HistoryReport *report)
 static void put_summary(Text *out, const HistoryReport *report, const HistoryFormat *format)
 {
     const History *history = report->history;
-    size_t passes = history->steps.count - 1, unreadable = history_count(history, STEP_UNREADABLE);
+    size_t passes = history->steps.count - history->graph_count,
+           unreadable = history_count(history, STEP_UNREADABLE);
     text_add(out, format->paragraph);
     if (passes == 0) {
-        text_add(out, "there is only one dump, so nothing was compared\n");
+        text_format(out, "there is only one dump%s, so nothing was compared\n",
+                    history->graph_count > 1 ? " of each graph" : "");
         return;
     }
     text_format(out, "%zu of %zu pass%s changed ",
@@ -89,7 +91,7 @@ static void put_summary(Text *out, const HistoryReport *report, const HistoryFor
     if (report->trail)
         format->put_code(out, report->trail->name);
     else
-        text_add(out, "the graph");
+        text_add(out, history->graph_count > 1 ? "their graph" : "the graph");
     size_t compared = 0, equivalent = 0;
     EACH (step, history->steps) {
         compared += step->numbers.text != NULL;
@@ -100,6 +102,10 @@ static void put_summary(Text *out, const HistoryReport *report, const HistoryFor
         text_add(out, "; ");
         put_count(out, (int64_t)unreadable, "dump");
         text_add(out, " could not be read");
+    } else if (history_lone_step(history)) {
+        text_add(out, "; nothing was compared with ");
+        format->put_code(out, step_title(history_lone_step(history)));
+        text_add(out, ", the only dump of its graph");
     } else if (!history_is_complete(history)) {
         text_add(out, "; some weights could not be compared");
     }

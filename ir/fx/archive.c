@@ -17,6 +17,16 @@ static bool read_member(FxReader *r, const char *name, Bytes *bytes)
     return entry && zip_read(&r->model->arena, entry, bytes, r->error);
 }
 
+static void add_payloads(FxReader *r, const char *folder, const cJSON *config)
+{
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, config) {
+        Payload payload = {folder, entry};
+        map_put(&r->scratch, &r->payloads, entry->string,
+                arena_copy(&r->scratch, &payload, sizeof payload));
+    }
+}
+
 static void index_payloads(FxReader *r, const char *program_name, const char *kind)
 {
     const char *folder = arena_format(&r->scratch, "data/%s/", kind);
@@ -25,18 +35,13 @@ static void index_payloads(FxReader *r, const char *program_name, const char *ki
     Bytes bytes;
     if (r->error->failed || !read_member(r, name, &bytes))
         return;
-    const cJSON *config = json_get(json_parse(&r->scratch, bytes, r->error), "config"),
-                *entry = NULL;
+    const cJSON *config = json_get(json_parse(&r->scratch, bytes, r->error), "config");
     if (!cJSON_IsObject(config)) {
         error_set(r->error, "it has no \"config\" object");
         error_locate(r->error, "%s", name);
         return;
     }
-    cJSON_ArrayForEach (entry, config) {
-        Payload payload = {folder, entry};
-        map_put(&r->scratch, &r->payloads, entry->string,
-                arena_copy(&r->scratch, &payload, sizeof payload));
-    }
+    add_payloads(r, folder, config);
 }
 
 static bool fits_in(const View *view, size_t size)
@@ -106,6 +111,11 @@ static bool read_program_file(FxReader *r, Bytes json, const char *path)
         index_payloads(r, after_last(path, '/'), "constants");
     }
     const cJSON *program = r->error->failed ? NULL : json_parse(&r->scratch, json, r->error);
+    // A dump describes its own weights, which lie in a folder that it shares with the others.
+    if (!r->zip && cJSON_IsObject(json_get(program, "weights"))) {
+        r->root = arena_substring(&r->scratch, path, (size_t)(after_last(path, '/') - path));
+        add_payloads(r, "weights/", json_get(program, "weights"));
+    }
     return program && fx_read_program(r, program);
 }
 

@@ -9,11 +9,16 @@ static bool list_indexed_dumps(History *history, const cJSON *index, Error *erro
 {
     const cJSON *entry = NULL;
     cJSON_ArrayForEach (entry, json_get(index, "dumps")) {
-        Step step = {.file = json_string(entry, "file"), .pass = json_string(entry, "pass")};
+        Step step = {.file = json_string(entry, "file"),
+                     .pass = json_string(entry, "pass"),
+                     .stage = json_string(entry, "stage"),
+                     .graph = json_string(entry, "graph"),
+                     .inputs = json_string(entry, "inputs")};
         int64_t nodes = 0;
-        if (step.file && strchr(step.file, '/'))
+        const char *path = step.inputs && strchr(step.inputs, '/') ? step.inputs : step.file;
+        if (path && strchr(path, '/'))
             return FAIL(error, "%s: its %s lists '%s', which is not in the folder", history->folder,
-                        DUMP_INDEX_NAME, step.file);
+                        DUMP_INDEX_NAME, path);
         step.nodes = json_int(json_get(entry, "nodes"), &nodes) ? (size_t)MAX(nodes, 0) : 0;
         step.state = cJSON_IsTrue(json_get(entry, "unchanged")) ? STEP_UNCHANGED : STEP_UNREADABLE;
         step.text = step.state == STEP_UNCHANGED ? "no change" : "its dump was not written";
@@ -40,6 +45,31 @@ static const cJSON *read_index(History *history, const Warnings *warnings)
     return same(json_string(index, "schema"), DUMP_INDEX_SCHEMA) ? index : NULL;
 }
 
+// Graphs come in the order of their first steps.
+static void group_by_graph(History *history)
+{
+    typedef VEC(Step) Series;
+    Arena *arena = &history->arena;
+    VEC(Series *) all = {0};
+    Map by_graph = {0};
+    EACH (step, history->steps) {
+        const char *graph = step->graph ? step->graph : "";
+        Series *series = map_get(&by_graph, graph);
+        step->opens_graph = !series;
+        if (!series) {
+            series = NEW(arena, Series);
+            map_put(arena, &by_graph, graph, series);
+            PUSH(arena, all, series);
+        }
+        PUSH(arena, *series, *step);
+    }
+    history->graph_count = all.count;
+    history->steps.count = 0;
+    EACH (series, all)
+        EACH (step, **series)
+            PUSH(arena, history->steps, *step);
+}
+
 bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error)
 {
     *history = (History){.folder = folder};
@@ -50,6 +80,7 @@ bool history_open(History *history, const char *folder, const Warnings *warnings
     if (!(index ? list_indexed_dumps(history, index, error)
                 : list_numbered_dumps(history, warnings, error)))
         return false;
+    group_by_graph(history);
     return history->steps.count ||
            FAIL(error,
                 "%s: this folder has no dumps: expected what opt --dump-dir writes, or models "
@@ -64,7 +95,12 @@ static Model *load_step(History *history, Step *step)
     PUSH(arena, history->files, path);
     Error problem = {0};
     Model *model = model_load(path, &problem);
-    *step = (Step){.file = step->file, .pass = step->pass};
+    *step = (Step){.file = step->file,
+                   .pass = step->pass,
+                   .stage = step->stage,
+                   .graph = step->graph,
+                   .inputs = step->inputs,
+                   .opens_graph = step->opens_graph};
     if (!model) {
         const char *place = arena_format(arena, "%s: ", path);
         step->state = STEP_UNREADABLE;
@@ -120,11 +156,17 @@ bool history_walk(History *history, StepObserver observer, Error *error)
     const char *last_read = NULL;
     bool bridges = false;
     EACH (step, history->steps) {
+        if (step->opens_graph) {
+            model_free(before);
+            before = NULL;
+        }
         Model *model = step->file ? load_step(history, step) : NULL;
         bridges |= step->state == STEP_UNREADABLE;
         if (!model)
             continue;
-        step->since = bridges ? last_read : NULL;
+        if (!before && step->graph && history->graph_count > 1)
+            step->text = arena_format(&history->arena, "the first of graph '%s'", step->graph);
+        step->since = bridges && before ? last_read : NULL;
         bool goes_on = compare_step(history, step, before, model, observer);
         model_free(before);
         before = model;
@@ -170,10 +212,19 @@ size_t history_count(const History *history, StepState state)
     return count;
 }
 
+const Step *history_lone_step(const History *history)
+{
+    const Step *end = history->steps.items + history->steps.count;
+    EACH (step, history->steps)
+        if (step->opens_graph && (step + 1 == end || step[1].opens_graph))
+            return step;
+    return NULL;
+}
+
 bool history_is_complete(const History *history)
 {
     EACH (step, history->steps)
         if (step_has_gap(step))
             return false;
-    return history->steps.count > 1;
+    return !history_lone_step(history);
 }

@@ -30,8 +30,10 @@ typedef struct StepNumbers {
 
 // One pass, and the dump after it.
 typedef struct Step {
-    const char *file; // its name in the folder, or NULL if it has no dump
-    const char *pass; // NULL if nothing names it
+    const char *file;                   // its name in the folder, or NULL if it has no dump
+    const char *pass;                   // NULL if nothing names it
+    const char *stage, *graph, *inputs; // as an index names them, or NULL; `inputs` is a file
+    bool opens_graph;                   // it is the first step of its graph
     StepState state;
     const char *text;  // what it changed, or why it cannot be read
     const char *since; // the file that it is compared with, if an unreadable one lies between
@@ -45,15 +47,16 @@ typedef struct Step {
 typedef struct History {
     Arena arena;
     const char *folder;
-    VEC(Step) steps;
+    VEC(Step) steps; // those of one graph lie together
+    size_t graph_count;
     VEC(const char *) files; // all that have been read
     bool is_autodeploy;      // so a change to a keyword argument or a weight's value does not show
 } History;
 
 typedef struct StepObserver {
     // Called, if it is set, for each dump that can be read. `diff` leads from the last such one to
-    // `model`, and is NULL for the first. The model lasts until the next call has returned.
-    // Returns whether to go on.
+    // `model`, and is NULL for the first of each graph. The model lasts until the next call has
+    // returned. Returns whether to go on.
     bool (*visit)(void *context, Step *step, const Model *model, const GraphDiff *diff);
     void *context;
 } StepObserver;
@@ -70,5 +73,7 @@ const char *step_title(const Step *step);
 // Whether its dump, or a weight in it, could not be read.
 bool step_has_gap(const Step *step);
 size_t history_count(const History *history, StepState state);
-// Whether there was a pass, and all of every dump could be compared.
+// The first step of a graph that has no other, or NULL.
+const Step *history_lone_step(const History *history);
+// Whether each graph had a pass, and all of every dump could be compared.
 bool history_is_complete(const History *history);

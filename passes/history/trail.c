@@ -252,6 +252,7 @@ static bool follow(void *context, Step *step, const Model *model, const GraphDif
 {
     Follower *f = context;
     Arena scratch = {0};
+    f->value = diff ? f->value : NULL; // no value leads from one graph into another
     const Value *newcomer = f->value ? NULL : find_newcomer(f, &scratch, step, model, diff);
     if (newcomer)
         add_event(f, (Event){diff ? EVENT_MADE : EVENT_PRESENT, step}, model, diff,

@@ -1,0 +1,174 @@
+"""Adds a graph to a folder of dumps, from the middle of any compiler's pipeline."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from irlens import program
+from irlens.dump_folder import DumpFolder, Shapes, write_whole
+from irlens.errors import CaptureWarning
+from irlens.tensors import HostTensor
+
+RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+
+
+class Source(Protocol):
+    """A graph of one framework, with its example inputs."""
+
+    suffix: str
+
+    @property
+    def compilation(self) -> str | None: ...
+    def shapes(self) -> Shapes: ...
+    def stored_inputs(self) -> dict[str, HostTensor]: ...
+    def input_types(self) -> dict[str, Any]: ...
+    def serialise(self, earlier_types: Mapping[str, Any], folder: DumpFolder) -> bytes: ...
+
+
+@dataclasses.dataclass
+class Series:
+    """What the dumps of one graph hand on to the next."""
+
+    shapes: Shapes = dataclasses.field(default_factory=dict)
+    input_types: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    inputs_file: str | None = None
+    is_guessed: bool = False  # nothing named the graph
+
+
+def shapes_agree(a: Any, b: Any) -> bool:
+    if a is None or b is None:
+        return True
+    return len(a) == len(b) and all(None in (m, n) or m == n for m, n in zip(a, b, strict=True))
+
+
+def takes_the_same(a: Shapes, b: Shapes) -> bool:
+    """Inputs pair as the program pairs them: by name, or else by place."""
+    if a.keys() <= b.keys() or b.keys() <= a.keys():
+        return all(shapes_agree(a[name], b[name]) for name in a.keys() & b.keys())
+    return len(a) == len(b) and all(map(shapes_agree, a.values(), b.values()))
+
+
+def source_of(graph: Any, example_inputs: Any) -> Source:
+    onnx, torch = sys.modules.get("onnx"), sys.modules.get("torch")
+    if onnx and isinstance(graph, onnx.ModelProto):
+        from irlens.serialise_onnx import OnnxSource
+
+        return OnnxSource(graph, example_inputs)
+    if torch and isinstance(getattr(graph, "graph", graph), torch.fx.Graph):
+        from irlens.serialise_fx import FxSource
+
+        return FxSource(graph, example_inputs)
+    raise TypeError(
+        f"expected an FX graph, an ExportedProgram or an ONNX model, not {type(graph).__name__}"
+    )
+
+
+class Run:
+    """All that this process has dumped into one folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = DumpFolder(path)
+        self.series: dict[str, Series] = {}  # by graph id, the last one dumped last
+
+    def guess_id(self, shapes: Shapes) -> str:
+        for graph_id, series in reversed(self.series.items()):
+            if series.is_guessed and takes_the_same(series.shapes, shapes):
+                return graph_id
+        graph_id = f"main {len(self.series) + 1}" if self.series else "main"
+        self.series[graph_id] = Series(is_guessed=True)
+        return graph_id
+
+    def add(self, graph: Any, example_inputs: Any, entry: dict[str, Any]) -> Path:
+        """A dump that fails is listed too, or its changes would be laid on the next pass."""
+        stem = self.folder.next_stem("_".join(filter(None, (entry["stage"], entry["pass"]))))
+        self.folder.dumps.append(entry)
+        try:
+            source = source_of(graph, example_inputs)
+            entry["graph"] = entry["graph"] or source.compilation or self.guess_id(source.shapes())
+            return self.write(source, stem, entry)
+        finally:
+            entry["graph"] = entry["graph"] or next(reversed(self.series), "main")
+            self.folder.write_index()
+
+    def write(self, source: Source, stem: str, entry: dict[str, Any]) -> Path:
+        series = self.series[entry["graph"]] = self.series.pop(entry["graph"], Series())
+        shapes = source.shapes()
+        if tensors := source.stored_inputs():
+            series.inputs_file = self.folder.store_inputs(stem, tensors)
+        elif not shapes.keys() <= series.shapes.keys():
+            series.inputs_file = None
+        if shapes.keys() - series.input_types.keys() and len(shapes) == len(series.input_types):
+            series.input_types = dict(zip(shapes, series.input_types.values(), strict=True))
+        series.input_types = source.input_types() or series.input_types
+        series.shapes = {name: shape or series.shapes.get(name) for name, shape in shapes.items()}
+
+        path = self.folder.path / (stem + source.suffix)
+        content = source.serialise(series.input_types, self.folder)
+        self.folder.claim(path.name, f"{stem}.irl", f"{stem}.irl.safetensors")
+        write_whole(path, [content])
+        entry.update(file=path.name, inputs=series.inputs_file)
+        return path
+
+
+# A pipeline calls dump_graph with nothing to hold these in.
+_runs: dict[Path, Run] = {}
+_lock = threading.RLock()
+
+
+def rank() -> int:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank())
+    return next((int(os.environ[name]) for name in RANK_VARIABLES if os.environ.get(name)), 0)
+
+
+def run_in(path: Path) -> Run:
+    if path not in _runs or not _runs[path].folder.is_intact():
+        _runs[path] = Run(path)
+    return _runs[path]
+
+
+def complain(text: str) -> None:
+    try:
+        warnings.warn(text, CaptureWarning, stacklevel=3)
+    except CaptureWarning:  # warnings have been made errors
+        print(f"irlens: warning: {text}", file=sys.stderr)
+
+
+def dump_graph(
+    graph: Any,
+    pass_name: str,
+    stage: str | None = None,
+    example_inputs: Any = None,
+    *,
+    graph_id: str | None = None,
+    folder: str | os.PathLike[str] | None = None,
+) -> Path | None:
+    """Adds the graph, as it is after a pass, to `folder` or else IRLENS_DUMP_DIR.
+
+    Returns the file, or None if none was written. It never raises: a failure is a warning.
+    """
+    folder = folder or os.environ.get("IRLENS_DUMP_DIR")
+    path = None
+    try:
+        if not folder or rank() != 0:
+            return None
+        names = {"pass": pass_name, "stage": stage, "graph": graph_id}
+        entry = {key: None if name is None else str(name) for key, name in names.items()}
+        with _lock:
+            path = run_in(Path(folder).resolve()).add(
+                graph, example_inputs, {"file": None, **entry}
+            )
+        if program.find():
+            program.run("dump", path, "-o", path.with_suffix(".irl"))
+    except Exception as error:
+        missing = "has no IR text" if path else "was not written"
+        complain(f"the dump after '{pass_name}' {missing}: {error}")
+    return path
