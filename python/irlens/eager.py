@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Any
 from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.errors import CaptureError, require, warn
 from irlens.folder import CaptureFolder, PathLike
+from irlens.hooks import private_hook
 from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves
 from irlens.selection import Selection, Value
+from irlens.state import BufferWatch
 from irlens.tensors import tensors_in
 from irlens.torch_settings import torch_metadata
 
@@ -67,12 +69,11 @@ class ModuleRecorder:
         self.depth = 0  # calls of the root that have not returned
         self.paused = False
         self.twin: Twin | None = None
-        self.hook_ids: set[int] = set()
+        self.buffers: BufferWatch | None = None
 
     def hook(self, hooks: contextlib.ExitStack, modules: dict[str, Any]) -> None:
         def add(register: Callable[..., Any], hook: Callable[..., None], **options: bool) -> None:
-            handle = register(untraced(hook), **options)
-            self.hook_ids.add(hooks.enter_context(handle).id)
+            hooks.enter_context(private_hook(register(untraced(hook), **options)))
 
         add(self.model.register_forward_pre_hook, self.enter_root, with_kwargs=True)
         for path, module in modules.items():
@@ -103,10 +104,14 @@ class ModuleRecorder:
         step = self.current().step
         for name, tensor in inputs.items():
             step.add(name, tensor)
+        if self.buffers:
+            self.buffers.before_later_call(step)
+        else:
+            self.buffers = BufferWatch(getattr(model, COMPILED, model))
         if self.rerun and self.calls == 1:
             with undisturbed_run():
                 recorded = {name: tensor for name, tensor in inputs.items() if name in step}
-                self.twin = Twin((model, args, kwargs), recorded, device, self.hook_ids)
+                self.twin = Twin((model, args, kwargs), recorded, device)
 
     def leave(self, path: str, module: Any, args: Any, output: Any) -> None:
         if not self.depth or self.paused or (not path and self.depth > 1):
@@ -121,6 +126,8 @@ class ModuleRecorder:
         if self.depth:
             return
         twin, self.twin, step = self.twin, None, self.current().step
+        if self.buffers and self.calls == 1:
+            self.buffers.after_first_call(step)
         step.flush()
         if twin and output is not None:
             self.paused = True

@@ -30,6 +30,11 @@ def output_names(program: Any) -> list[str]:
     return [spec.arg.name for spec in program.graph_signature.output_specs]
 
 
+def buffer_paths(program: Any) -> dict[str, str]:
+    """By the graph's name for each."""
+    return dict(program.graph_signature.inputs_to_buffers)
+
+
 def feed_of(program: Any, inputs: Sequence[Any]) -> list[Any]:
     """An argument for each placeholder."""
     names = input_names(program)

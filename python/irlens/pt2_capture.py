@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,11 @@ from torch.utils import _pytree as pytree
 
 from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.errors import CaptureError, first_line
-from irlens.exported import feed_of, input_names, output_names, record_program
+from irlens.exported import buffer_paths, feed_of, input_names, output_names, record_program
 from irlens.folder import CaptureFolder, Step
 from irlens.inputs import Inputs
 from irlens.selection import Selection
+from irlens.state import STATE
 from irlens.tensors import to_torch
 from irlens.torch_settings import random_state, random_state_set_to, torch_metadata
 
@@ -70,29 +71,46 @@ def flat_inputs(program: Any, given: Inputs) -> list[Any]:
     return [argument(name) for name in input_names(program)]
 
 
+def given_buffers(program: Any, given: Inputs) -> dict[str, Any]:
+    """By path."""
+    paths = buffer_paths(program)
+    return {path: to_torch(given[name]) for name, path in paths.items() if name in given}
+
+
 def copies_on(device: Any, values: Sequence[Any]) -> list[Any]:
     return [v.detach().to(device, copy=True) if torch.is_tensor(v) else v for v in values]
 
 
 @contextlib.contextmanager
-def buffers_restored(program: Any) -> Iterator[None]:
-    """A graph may write to its buffers, and irlens takes every run to start from those stored."""
+def buffers_set_to(program: Any, given: Mapping[str, Any]) -> Iterator[None]:
+    """A graph may write to its buffers, and each run starts from those given, or else stored."""
     stored = {**program.state_dict, **program.constants}
-    before = {name: stored[name].clone() for name in program.graph_signature.buffers}
+    before = {path: stored[path].clone() for path in program.graph_signature.buffers}
     with torch.no_grad():
+        for path, buffer in given.items():
+            if 0 in stored[path].stride():  # an expanded one cannot be written
+                stored[path].data = stored[path].contiguous()
+            stored[path].copy_(buffer)
         yield
-        for name, buffer in before.items():
-            if 0 not in stored[name].stride():  # an expanded one cannot be written
-                stored[name].copy_(buffer)
+        for path, buffer in before.items():
+            if 0 not in stored[path].stride():
+                stored[path].copy_(buffer)
 
 
 def record_step(
-    program: Any, inputs: Sequence[Any], device: Any, step: Step, selection: Selection
+    program: Any,
+    inputs: Sequence[Any],
+    buffers: Mapping[str, Any],
+    device: Any,
+    step: Step,
+    selection: Selection,
 ) -> None:
     seeds = random_state(device)
-    with step, buffers_restored(program):
+    with step, buffers_set_to(program, buffers):
+        for path, buffer in buffers.items():
+            step.add(STATE + path, buffer)
         record_program(program, copies_on(device, inputs), step, selection)
-    with undisturbed_run(), buffers_restored(program), random_state_set_to(seeds):
+    with undisturbed_run(), buffers_set_to(program, buffers), random_state_set_to(seeds):
         outputs = program.graph_module(*feed_of(program, copies_on(device, inputs)))
         warn_if_disturbed(step, dict(zip(output_names(program), outputs, strict=True)))
 
@@ -105,12 +123,14 @@ def capture_pt2(
     sample = sample_inputs(program)
     if steps is None and sample is None:
         raise CaptureError(f"{model}: it has no sample inputs; give --inputs, or --seed")
-    runs = [sample or []] if steps is None else (flat_inputs(program, given) for given in steps)
     try:
         program = move_to_device_pass(program, device)
     except (RuntimeError, NotImplementedError) as error:
         raise CaptureError(f"{model}: it cannot go to {device}: {first_line(error)}") from error
     folder = CaptureFolder(path, torch_metadata(device), model, "fx")
-    for inputs in runs:
-        record_step(program, inputs, device, folder.step(), selection)
+    if steps is None:
+        record_step(program, sample or [], {}, device, folder.step(), selection)
+    for given in steps or ():
+        inputs, buffers = flat_inputs(program, given), given_buffers(program, given)
+        record_step(program, inputs, buffers, device, folder.step(), selection)
     return folder

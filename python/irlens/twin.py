@@ -11,14 +11,9 @@ import torch
 from irlens.disturbance import difference
 from irlens.errors import CaptureError
 from irlens.folder import SHARD_BYTES, Step
+from irlens.state import fingerprint
 from irlens.tensors import on_host, to_torch
 from irlens.torch_settings import random_state, random_state_set_to
-
-
-def without_hooks(module: Any, ours: set[int]) -> dict[int, Any]:
-    """Entries of deepcopy's memo, which give the module's copy only the user's hooks."""
-    tables = (module._forward_hooks, module._forward_pre_hooks)
-    return {id(t): type(t)((k, hook) for k, hook in t.items() if k not in ours) for t in tables}
 
 
 class Twin:
@@ -29,7 +24,6 @@ class Twin:
         call: tuple[Any, Any, Any],  # the model, args and kwargs
         inputs: Mapping[str, Any],
         device: Any,
-        hooks: set[int],
     ) -> None:
         model = call[0]
         if sum(buffer.nbytes for buffer in model.buffers()) > SHARD_BYTES:
@@ -42,11 +36,10 @@ class Twin:
             for name, tensor in inputs.items()
             if torch.is_tensor(tensor)
         }
-        for module in model.modules():
-            memo |= without_hooks(module, hooks)
         self.model, self.args, self.kwargs = copy.deepcopy(call, memo)
         self.model._forward_pre_hooks.clear()  # the arguments have been through them
         self.seeds = random_state(device)
+        self.shared = [(path, p, fingerprint(p)) for path, p in model.named_parameters()]
 
     def restore_inputs(self, step: Step) -> None:
         """Those that the first run wrote to get memory of their own, and their recorded values."""
@@ -56,6 +49,9 @@ class Twin:
                 tensor.data = torch.empty_like(tensor).copy_(recorded)
 
     def run(self, step: Step) -> Any:
+        for path, parameter, before in self.shared:
+            if fingerprint(parameter) != before:  # a second run would change it again
+                raise CaptureError(f"the call changed the parameter '{path}'")
         self.restore_inputs(step)
         # no_grad would choose other kernels, so what autograd saves is dropped instead.
         dropping_saved = torch.autograd.graph.saved_tensors_hooks(id, torch.as_tensor)

@@ -1,6 +1,8 @@
 """`irlens.capture` and `irlens.save`."""
 
+import copy
 import dataclasses
+import io
 import json
 import subprocess
 import sys
@@ -171,6 +173,75 @@ def test_the_second_run_leaves_no_trace_on_a_model_with_state(tmp_path):
         captured = train(model, X.clone())
     assert all(map(same_bits, captured, train(build(), X.clone())))
     assert same_bits(read(tmp_path)[":input.input"], X + 1)
+
+
+def test_a_parameter_that_forward_changes_is_changed_once(tmp_path):
+    model = Calls(lambda x: x * model.scale.data.add_(1))
+    model.scale = nn.Parameter(torch.zeros(8))
+    with pytest.warns(match="changed the parameter 'scale'"), irlens.capture(model, tmp_path):
+        model(X)
+    assert same_bits(model.scale.data, torch.ones(8)) and same_bits(read(tmp_path)[":output"], X)
+
+
+def negate(module, args, output):
+    return -output
+
+
+def test_a_copy_or_a_pickle_made_in_the_block_has_only_the_users_hooks(tmp_path):
+    model, file = nn.Sequential(nn.Tanh()), io.BytesIO()
+    handle = model[0].register_forward_hook(negate)
+    with irlens.capture(model, tmp_path / "outer"):
+        with irlens.capture(model, tmp_path / "inner"):
+            model(X)
+            torch.save(model, file)
+        file.seek(0)
+        for other in copy.deepcopy(model), torch.load(file, weights_only=False):
+            assert same_bits(other(X), -X.tanh())
+            assert list(other[0]._forward_hooks.values()) == [negate]
+            assert not other._forward_hooks and not other._forward_pre_hooks
+        handle.remove()
+    assert list(read(tmp_path / "outer")) == [":input.input", "0:output", ":output"]
+    assert not has_hooks(model) and not vars(model._forward_hooks)
+
+
+class Stateful(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(8, 8)
+        self.register_buffer("table", torch.arange(8.0))
+        self.register_buffer("calls", torch.zeros((), dtype=torch.int64))
+        self.fc.register_buffer("total", torch.zeros(3, 8))
+
+    def forward(self, x):
+        self.calls.add_(1)
+        self.fc.total = self.fc.total + self.fc(x)
+        return self.fc.total / self.calls + self.table
+
+
+def test_buffers_that_change_are_recorded_as_each_call_found_them(tmp_path):
+    model, found = Stateful(), []
+    torch.export.save(torch.export.export(model, (X,)), tmp_path / "m.pt2")
+    with torch.no_grad():
+        model(X)  # so that the first step too starts from another state than the export's
+        with irlens.capture(model, tmp_path / "run"):
+            for _ in range(3):
+                found.append(copy.deepcopy(dict(model.named_buffers())))
+                model(X)
+    for step, buffers in enumerate(found):
+        state = {k: v for k, v in read(tmp_path / f"run/{step}").items() if ":state." in k}
+        assert list(state) == [":state.calls", ":state.fc.total"]
+        assert all(same_bits(v, buffers[k.removeprefix(":state.")]) for k, v in state.items())
+
+
+def test_state_that_is_too_large_to_keep_is_recorded_from_the_second_step(tmp_path, monkeypatch):
+    monkeypatch.setattr("irlens.state.SHARD_BYTES", 0)
+    model = nn.BatchNorm1d(8)  # whose writes PyTorch does not count
+    with irlens.capture(model, tmp_path):
+        model(X)
+        mean = model.running_mean.clone()
+        model(X)
+    assert list(read(tmp_path / "0")) == [":input.input", ":output"]
+    assert same_bits(read(tmp_path / "1")[":state.running_mean"], mean)
 
 
 def test_it_says_what_it_did_not_capture(tmp_path):
