@@ -1,6 +1,7 @@
 """`irlens-capture` on a model's file, in ONNX Runtime and in PyTorch."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -10,11 +11,11 @@ import onnxruntime
 import pytest
 import torch
 from capture_folders import metadata, read, same_bits
-from harness import IRLENS, check, irlens
+from harness import IRLENS, ROOT, check, irlens
 from onnx import numpy_helper
 from torch import nn
 
-from irlens.cli import main
+from irlens.cli import main, make_parser
 
 
 @pytest.fixture
@@ -221,6 +222,13 @@ def test_a_refusal_is_one_line_and_writes_nothing(command, arguments, cause):
     np.savez("other.npz", a=1, b=2)
     assert cause in command(*arguments.split(), "-o", "out", status=2).err
     assert not Path("out").exists()
+
+
+def test_the_page_on_switching_names_only_flags_that_exist():
+    table = (ROOT / "docs/switching.md").read_text().partition("## Running a framework")[2]
+    ours = " ".join(row.split("|")[3] for row in table.splitlines() if row.startswith("| "))
+    named = set(re.findall(r"--[a-z-]+", ours))
+    assert len(named) > 10 and named <= set(re.findall(r"--[a-z-]+", make_parser().format_help()))
 
 
 def test_a_missing_framework_names_its_extra(command, monkeypatch):
