@@ -19,6 +19,11 @@ typedef struct Fit {
     double distance;
 } Fit;
 
+static bool is_open(const Claim *claim)
+{
+    return !claim->key->way && !claim->leader && !claim->result;
+}
+
 static void consider(const Scout *s, Claim *claim, const Sketch *sketch, Fit *best)
 {
     double distance = sketch ? sketch_distance(&claim->sketch, sketch) : INFINITY;
@@ -54,6 +59,24 @@ static void note_fit(Scout *s, Fit fit, const Value *value)
     }
 }
 
+// A batch norm scales and shifts each channel, so its first one is correlated with its input's.
+static bool may_be_normalised(const View *x, const View *y)
+{
+    int64_t count = shape_count(&x->shape);
+    if (x->shape.rank < 2 || !count)
+        return true;
+    int64_t row = count / x->shape.dims[0], inner = row / x->shape.dims[1];
+    int64_t samples = MIN(x->shape.dims[0] * inner, SKETCH_SIZE);
+    double n = (double)samples, sx = 0, sy = 0, sxx = 0, syy = 0, sxy = 0;
+    for (int64_t i = 0; i < samples; i++) {
+        int64_t at = i / inner * row + i % inner;
+        double a = cell_as_double(view_get(x, at), x->dtype),
+               b = cell_as_double(view_get(y, at), y->dtype);
+        sx += a, sy += b, sxx += a * a, syy += b * b, sxy += a * b;
+    }
+    return !(2 * pow(n * sxy - sx * sy, 2) < (n * sxx - sx * sx) * (n * syy - sy * sy));
+}
+
 // An exporter that folds a batch norm into the layer before it may leave that one's name on the
 // result.
 static Claim *fused_successor(const Scout *s, Claim *claim)
@@ -64,8 +87,9 @@ static Claim *fused_successor(const Scout *s, Claim *claim)
     const Claim *end = s->m->claims.items + s->m->claims.count;
     while (next < end && next->is_input)
         next++;
-    return next < end && next->key->module && !next->has_nodes && !next->leader &&
-                   !next->key->way && next->sketch.count == claim->sketch.count
+    return next < end && next->key->module && !next->has_nodes && is_open(next) &&
+                   next->sketch.count == claim->sketch.count &&
+                   may_be_normalised(&claim->key->data->view, &next->key->data->view)
                ? next
                : NULL;
 }
@@ -74,7 +98,7 @@ static Claim *fused_successor(const Scout *s, Claim *claim)
 static void consider_siblings(const Scout *s, const Claim *own, const Sketch *sketch, Fit *best)
 {
     EACH (claim, s->m->claims)
-        if (claim->home && claim->home != own->home && !claim->leader && !claim->key->way &&
+        if (claim->home && claim->home != own->home && is_open(claim) &&
             same(claim->key->module, own->key->module))
             consider(s, claim, sketch, best);
 }
@@ -140,15 +164,14 @@ static bool line_up(Scout *s)
     bool is_affordable = m->claims.count * m->model->graph->nodes.count <= MOST_PAIRS, any = false;
     for (size_t i = m->claims.count; i-- > 0;) {
         Claim *claim = &m->claims.items[i];
-        if (claim->key->way || claim->leader || !claim->home || m->found.by_value[claim->home->id])
+        if (!is_open(claim) || !claim->home || m->found.by_value[claim->home->id])
             continue;
         claim->rival = s->at_home[claim->home->id];
         s->at_home[claim->home->id] = claim;
         any = true;
     }
     EACH (claim, m->claims)
-        if (!claim->key->way && !claim->leader && !claim->home && is_affordable &&
-            has_room_for(m, claim))
+        if (is_open(claim) && !claim->home && is_affordable && has_room_for(m, claim))
             PUSH(&m->scratch, s->homeless, claim);
     return any || s->homeless.count;
 }
@@ -188,6 +211,6 @@ void match_by_content(Matcher *m)
     }
     // One whose home a name has taken stands for that value too.
     EACH (claim, m->claims)
-        if (!claim->key->way && !claim->leader && claim->home && !s.at_home[claim->home->id])
+        if (is_open(claim) && claim->home && !s.at_home[claim->home->id])
             matcher_place(m, claim->key, claim->home, WAY_MODULE);
 }

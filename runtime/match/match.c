@@ -65,9 +65,14 @@ static const Data *shaped_for(Matcher *m, const Data *data, const Value *value)
 
 void matcher_place(Matcher *m, Key *key, const Value *value, Way way)
 {
+    key->data = shaped_for(m, key->data, value);
+    matcher_place_as_it_is(m, key, value, way);
+}
+
+void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way)
+{
     key->way = way;
     key->value = value;
-    key->data = shaped_for(m, key->data, value);
     const Key **slot = &m->found.by_value[value->id];
     for (; *slot; slot = &((Key *)*slot)->next)
         if (data_equal((*slot)->data, key->data))
@@ -131,6 +136,7 @@ static void match_the_rest(Matcher *m)
     find_shapes(m);
     find_homes(m);
     match_by_content(m);
+    place_results(m);
     explain_the_rest(m);
 }
 

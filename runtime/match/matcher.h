@@ -14,6 +14,7 @@ typedef struct Claim {
     bool has_nodes;       // its module has, in the graph
     bool is_leaf;         // no other key is of a module inside it
     const Value *home;    // where its module's path puts it
+    const Value *result;  // the graph's output that it is, whatever its shape and elements
     struct Claim *leader; // an earlier one with the same elements, whose fate it shares
     struct Claim *rival;  // the next with the same home
 
@@ -37,6 +38,8 @@ typedef struct Matcher {
 
 // match.c. `way` is one that finds a value. A value that has a key already gets this one after it.
 void matcher_place(Matcher *m, Key *key, const Value *value, Way way);
+// Likewise, with no allowance for batch axes.
+void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way);
 // Has `frame` go on from the key of `value`, if it has one.
 void matcher_bind(const Matcher *m, Frame *frame, const Value *value);
 // The operand whose elements the node only moves, or NULL.
@@ -53,6 +56,13 @@ void match_inputs(Matcher *m);
 void claim_parse(Matcher *m, Claim *claim);
 // Finds the claims' homes, and their leaders.
 void find_homes(Matcher *m);
+// Places the root's outputs, after all that come before them.
+void place_results(Matcher *m);
+// The length of the longest path that both are in.
+size_t shared_length(const char *a, const char *b);
+
+// leftovers.c
+void find_leaders(Matcher *m);
 // Says why a module's output that has no value needs none.
 void explain_the_rest(Matcher *m);
 

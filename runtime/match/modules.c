@@ -1,8 +1,5 @@
 // Matching by module path. A module's output is the value of its shape that leaves its scope.
-#include "ir/diff/digest.h"
 #include "runtime/match/matcher.h"
-
-#include <inttypes.h>
 
 enum { MOST_STRIPPED = 2, DEEPEST_PREFIX = 4, MOST_VOTERS = 64 };
 
@@ -15,7 +12,8 @@ typedef struct Exit {
 
 typedef struct Module {
     const char *path;
-    VEC(Exit) exits; // in execution order
+    VEC(Exit) exits;           // in execution order
+    VEC(const Value *) values; // likewise: all that it and the modules inside it make
     VEC(Claim *) outputs;
 } Module;
 
@@ -23,6 +21,7 @@ typedef struct Modules {
     Arena *arena;
     Map by_path;
     VEC(Module *) all;
+    size_t unscoped; // nodes, each of which may be a module that was fused
 } Modules;
 
 // Without the marks of later calls: "@1" in a .pt2 and in our keys, and "(2)" in MAX's.
@@ -57,8 +56,7 @@ void claim_parse(Matcher *m, Claim *claim)
     claim->part = rest + (*rest != '\0');
 }
 
-// The length of the longest path that both are in.
-static size_t shared_length(const char *a, const char *b)
+size_t shared_length(const char *a, const char *b)
 {
     size_t shared = 0;
     for (size_t i = 0;; i++) {
@@ -108,12 +106,11 @@ static void note_use(void *context, Value **use)
 static void add_exits(Modules *modules, const Value *value, const Travel *travel)
 {
     const char *path = travel->path ? travel->path : "";
-    if (travel->is_output)
-        PUSH(modules->arena, module_at(modules, path, 0)->exits, ((Exit){value}));
     for (size_t length = 1; length <= strlen(path); length++) {
         if (path[length] && path[length] != '.')
             continue;
         Module *module = module_at(modules, path, length);
+        PUSH(modules->arena, module->values, value);
         bool leaves = travel->is_output || length > travel->within;
         if (leaves || travel->is_read_unscoped || !travel->is_read)
             PUSH(modules->arena, module->exits,
@@ -127,12 +124,13 @@ static Modules survey(Matcher *m)
     const Graph *graph = m->model->graph;
     Modules modules = {&m->scratch};
     Travels travels = {NEW_ARRAY(&m->scratch, Travel, m->model->value_count)};
-    module_at(&modules, "", 0);
+    Module *root = module_at(&modules, "", 0);
     EACH (each, graph->nodes) {
         const Node *node = *each;
         const char *path = node->scope ? node->scope->path : NULL;
         travels.user = path ? plain_path(&m->scratch, path, strlen(path)) : NULL;
         const Value *moved = moved_by(m, node);
+        modules.unscoped += !path;
         if (node_result(node))
             node_each_use(node, note_use, &travels);
         EACH (output, node->outputs)
@@ -142,8 +140,11 @@ static Modules survey(Matcher *m)
                     moved && moved->producer ? travels.by_value[moved->id].maker : travels.user,
                     SIZE_MAX};
     }
-    EACH (output, graph->outputs)
+    EACH (output, graph->outputs) {
         travels.by_value[(*output)->id].is_output = true;
+        if ((*output)->producer)
+            PUSH(&m->scratch, root->exits, ((Exit){*output}));
+    }
     EACH (node, graph->nodes)
         EACH (output, (*node)->outputs)
             if (*output)
@@ -200,7 +201,7 @@ static bool find_rooting(const Matcher *m, const Modules *modules, Rooting *best
             size_t votes = depth_of(rooting.prefix) > DEEPEST_PREFIX
                                ? 0
                                : votes_for(m, modules, rooting, &voters);
-            if (4 * votes < voters)
+            if (4 * (votes + MIN(votes, modules->unscoped)) < voters)
                 continue;
             is_tied =
                 votes == most ? is_tied || stripped == best->stripped : is_tied && votes < most;
@@ -231,21 +232,45 @@ static bool could_be(const Matcher *m, const Claim *claim, const Exit *exit, Str
                                     : fits_but_for_batch(&view->shape, shape);
 }
 
+// A call that feeds the next leaves no mark on the graph. Each then ends as the last one does.
+static const Value *end_of_call(const Matcher *m, const Module *module, const Value *last,
+                                size_t call, size_t calls)
+{
+    Arena scratch = {0};
+    VEC(const Value *) ends = {0};
+    EACH (value, module->values)
+        if (same((*value)->producer->op, last->producer->op) &&
+            shapes_equal(&m->shapes[(*value)->id], &m->shapes[last->id]))
+            PUSH(&scratch, ends, *value);
+    const Value *end = ends.count && ends.count % calls == 0
+                           ? ends.items[(call + 1) * (ends.count / calls) - 1]
+                           : NULL;
+    arena_free(&scratch);
+    return end;
+}
+
 // The outputs of one shape, of all of a module's calls, pair in order with as many exits.
 static const Value *home_of(const Matcher *m, const Module *module, const Claim *claim)
 {
-    size_t place = 0, alike = 0;
+    size_t place = 0, alike = 0, calls = 0;
     EACH (other, module->outputs) {
         place = *other == claim ? alike : place;
-        alike += shapes_equal(&(*other)->key->data->view.shape, &claim->key->data->view.shape) &&
-                 (*other)->sketch.is_float == claim->sketch.is_float;
+        bool is_alike =
+            shapes_equal(&(*other)->key->data->view.shape, &claim->key->data->view.shape) &&
+            (*other)->sketch.is_float == claim->sketch.is_float;
+        alike += is_alike;
+        calls += is_alike && same((*other)->part, claim->part);
     }
     for (Strictness strictness = 0; strictness < STRICTNESS_COUNT; strictness++) {
         size_t count = 0;
-        const Exit *home = NULL;
+        const Exit *home = NULL, *last = NULL;
         EACH (exit, module->exits)
-            if (could_be(m, claim, exit, strictness) && count++ == place)
-                home = exit;
+            if (could_be(m, claim, exit, strictness)) {
+                home = count++ == place ? exit : home;
+                last = exit;
+            }
+        if (last && count < alike && calls == alike && !last->is_doubtful)
+            return end_of_call(m, module, last->value, place, calls);
         if (count)
             return count == alike && home && (claim->is_leaf || !home->is_doubtful) ? home->value
                                                                                     : NULL;
@@ -266,19 +291,25 @@ static void mark_leaves(Matcher *m)
         claim->is_leaf = claim->path && !map_get(&parents, claim->path);
 }
 
-// A parent mostly returns what its last child did. The child then speaks for both.
-static void find_leaders(Matcher *m)
+// As many results as the graph has outputs are those outputs, in order, whatever they hold.
+static void pin_results(const Matcher *m, const Module *root)
 {
-    Map by_content = {0};
-    EACH (claim, m->claims) {
-        const char *digest = arena_format(&m->scratch, "%" PRIx64, data_digest(claim->key->data));
-        Claim *first = map_get(&by_content, digest);
-        if (claim->key->way || !first || (claim->home && claim->is_leaf)) {
-            map_put(&m->scratch, &by_content, digest, claim);
-            continue;
-        }
-        claim->leader = first;
-        first->home = first->home || first->key->way ? first->home : claim->home;
+    const Values *outputs = &m->model->graph->outputs;
+    if (root->outputs.count != outputs->count)
+        return;
+    EACH (claim, root->outputs)
+        if (!same((*claim)->path, root->outputs.items[0]->path))
+            return;
+    for (size_t i = 0; i < outputs->count; i++) {
+        Claim *claim = root->outputs.items[i];
+        const Value *output = outputs->items[i];
+        EACH (named, *outputs)
+            output = same((*named)->name, claim->part) ? *named : output;
+        claim->result = output->producer ? output : NULL;
+        claim->home = claim->result && fits_but_for_batch(&claim->key->data->view.shape,
+                                                          &m->shapes[output->id])
+                          ? output
+                          : NULL;
     }
 }
 
@@ -302,49 +333,16 @@ void find_homes(Matcher *m)
     EACH (module, modules.all)
         EACH (claim, (*module)->outputs)
             (*claim)->home = home_of(m, *module, *claim);
+    pin_results(m, modules.all.items[0]);
     find_leaders(m);
 }
 
-static bool is_a_weight(const Matcher *m, const Claim *claim)
+void place_results(Matcher *m)
 {
-    EACH (weight, m->model->graph->weights) {
-        const Data *data = (*weight)->data;
-        if (!data_is_readable(data) || shape_count(&data->view.shape) != claim->sketch.count)
-            continue;
-        Sketch sketch = sketch_of(&data->view);
-        if (sketch_distance(&sketch, &claim->sketch) <= sketch_reach_in(data->view.dtype))
-            return true;
-    }
-    return false;
-}
-
-static void follow_leader(Claim *claim)
-{
-    const Key *leader = claim->leader->key;
-    Key *key = claim->key;
-    bool is_parent = key->module && leader->module && !claim->is_input &&
-                     shared_length(key->module, leader->module) == strlen(key->module);
-    key->way = !leader->value || is_parent ? leader->way
-               : key->module               ? WAY_PASS_THROUGH
-                                           : WAY_CONTENT;
-    key->value = way_finds_value(key->way) ? leader->value : NULL;
-}
-
-// Whatever a fused module did shows in the later value that was matched.
-void explain_the_rest(Matcher *m)
-{
-    bool is_followed = false;
-    for (size_t i = m->claims.count; i-- > 0;) {
-        Claim *claim = &m->claims.items[i];
-        Key *key = claim->key;
-        if (!key->way && !claim->leader && key->module && key->module[0] && m->knows_modules)
-            key->way = is_a_weight(m, claim)             ? WAY_FOLDED
-                       : is_followed                     ? WAY_FUSED
-                       : claim->has_nodes || claim->home ? WAY_NONE
-                                                         : WAY_DEAD;
-        is_followed |= key->value && key->value->producer;
-    }
     EACH (claim, m->claims)
-        if (claim->leader)
-            follow_leader(claim);
+        if (claim->result) {
+            claim->key->data =
+                with_batch_axis_as_in(m->arena, claim->key->data, &m->shapes[claim->result->id]);
+            matcher_place_as_it_is(m, claim->key, claim->result, WAY_MODULE);
+        }
 }
