@@ -15,6 +15,7 @@ from torch.fx.node import map_aggregate, map_arg
 
 from irlens.dump_folder import digest_of
 from irlens.serialise_fakes import Fakes, ModuleCall, has_elements, recorded, values_in
+from irlens.serialise_prims import aten_form
 from irlens.serialise_schema import KEYWORD, POSITIONAL, SYMBOLIC, Graph, Node, Value
 from irlens.tensors import on_host
 
@@ -80,9 +81,10 @@ def returns_nothing(target: Any) -> bool:
 
 def picked_results(node: Any) -> int:
     """How many results an operator of unknown type has, going by its readers; 0 for a lone one."""
-    picks = [user.args[1] if user.target is operator.getitem else None for user in node.users]
+    picks = [user.args[1] for user in node.users if user.target is operator.getitem]
     is_operator = isinstance(node.target, torch._ops.OpOverload | torch._ops.HigherOrderOperator)
-    return max(picks) + 1 if is_operator and all(type(p) is int for p in picks) else 0
+    only_picked = len(picks) == len(node.users) and all(type(pick) is int for pick in picks)
+    return max(picks) + 1 if is_operator and only_picked else 0
 
 
 class Writer:
@@ -179,7 +181,7 @@ class Writer:
         for operand in values_in((args, kwargs)) if not prefix else ():
             operand.is_named = True
         is_operator = isinstance(target, torch._ops.OpOverload | torch._ops.HigherOrderOperator)
-        if prefix or is_operator or is_arithmetic(target, args):
+        if prefix or (is_operator and not aten_form(target)) or is_arithmetic(target, args):
             fake = recorded(node) if prefix else self.result_of(node, args, kwargs)
             return self.add_call(node, name, target_name(target), args, kwargs, fake)
         return self.add_python_call(node, module, args, kwargs)
@@ -212,7 +214,7 @@ class Writer:
         return self.emit(name, op, arguments, fake)
 
     def add_python_call(self, node: Any, module: Any, args: Any, kwargs: Any) -> Any:
-        function, op = node.target, target_name(node.target)
+        function, op = aten_form(node.target) or node.target, target_name(node.target)
         if node.op == "call_method":
             function, op = call_method(node.target), f"torch.Tensor.{node.target}"
         elif node.op == "call_module":

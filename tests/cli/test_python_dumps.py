@@ -41,6 +41,19 @@ class Net(nn.Module):
         return (torch.tanh(a) * 2 + b[:, :1].exp()).softmax(-1)
 
 
+class Transformer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.tokens, self.places = nn.Embedding(20, 8), nn.Embedding(16, 8)
+        self.norm, self.qkv = nn.LayerNorm(8), nn.Linear(8, 24)
+
+    def forward(self, ids):
+        x = self.tokens(ids) + self.places(torch.arange(ids.size(1)))
+        q, k, v = self.qkv(self.norm(x)).chunk(3, dim=-1)
+        y = (q @ k.transpose(1, 2)).float().softmax(-1).to(v.dtype) @ v
+        return torch.tanh(nn.functional.gelu(y)) * 2 + x
+
+
 def find(graph, *targets):
     return next(node for node in graph.nodes if node.target in targets)
 
@@ -104,12 +117,19 @@ def steps_of(folder, *flags, status):
 
 
 PIPELINES = [(p, d) for p in ("export", "dynamo", "aot", "inductor") for d in (False, True)]
+MODELS = {
+    "convolution": lambda: (Net().eval(), torch.randn(2, 3, 10, 8)),
+    "training": lambda: (Net().train(), torch.randn(2, 3, 10, 8)),
+    "transformer": lambda: (Transformer(), torch.randint(20, (2, 5))),
+    "bf16": lambda: (Transformer().bfloat16(), torch.randint(20, (2, 5))),
+}
 
 
 @pytest.mark.filterwarnings("error::irlens.CaptureWarning")
 @pytest.mark.parametrize(("pipeline", "dynamic"), [("symbolic_trace", False), *PIPELINES])
-def test_a_bad_pass_is_found_among_sound_ones(pipeline, dynamic, folder):
-    compile_with(pipeline, Net().eval(), torch.randn(2, 3, 10, 8), dynamic)
+@pytest.mark.parametrize("model", MODELS)
+def test_a_bad_pass_is_found_among_sound_ones(model, pipeline, dynamic, folder):
+    compile_with(pipeline, *MODELS[model](), dynamic)
     steps = steps_of(folder, "--numeric", status=1)
     assert [(step["pass"], step["state"], step["numeric"]) for step in steps[1:]] == [
         ("double_by_adding", "changed", {"equivalent": True, "first": None}),
