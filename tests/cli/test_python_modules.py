@@ -120,9 +120,9 @@ def test_what_a_parent_or_the_root_does_itself_is_judged(tmp_path):
         model.block.skips = False
 
         scales = iter([1, 1.02, 1])
-        with model.looped.register_forward_hook(lambda _, __, y, scales=scales: next(scales) * y):
-            with torch.no_grad(), package.capture(model, tmp_path / "run", rerun=False):
-                model(x)
+        hook = model.looped.register_forward_hook(lambda _, __, y, by=scales: next(by) * y)
+        with hook, torch.no_grad(), package.capture(model, tmp_path / "run", rerun=False):
+            model(x)
         assert blamed(graph, tmp_path / "run") == ["looped@1:output"]
 
 
