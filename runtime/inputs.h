@@ -8,6 +8,7 @@
 
 enum { DEFAULT_OPEN_SIZE = 2 };
 #define MAX_GENERATED_ELEMENTS (INT64_C(1) << 31)
+#define STATE_PREFIX ":state." // and a buffer's path: the key of its value as a step began
 
 typedef struct NamedShape {
     const char *name; // of an input

@@ -118,12 +118,34 @@ bool model_run(Model *model, const Backend *backend, const TensorSet *inputs, bo
     return ran;
 }
 
+// Adds a weight of a .pt2 to `results` if the inputs have it, by its path or by its name.
+static bool take_weight(Frame *frame, const Value *weight, const TensorSet *inputs,
+                        TensorSet *results, Error *error)
+{
+    Data *data =
+        tensor_set_find(inputs, arena_format(&frame->arena, STATE_PREFIX "%s", weight->label));
+    data = data ? data : tensor_set_find(inputs, weight->name);
+    if (!data && !tensor_set_find(results, weight->label))
+        data = tensor_set_find(inputs, weight->label);
+    if (!data)
+        return true;
+    TensorSet given = {.path = inputs->path};
+    tensor_set_add(&given, weight->name, data);
+    bool taken =
+        frame_bind_given(frame, weight, &given, error) && keep(frame, weight, results, error);
+    tensor_set_free(&given);
+    return taken;
+}
+
 bool model_take_inputs(Model *model, const Backend *backend, const TensorSet *inputs,
                        TensorSet *results, Error *error)
 {
     Frame frame;
     frame_open(&frame, model, backend, (Rules){.mode = MODE_VALUES});
     bool taken = bind_inputs(&frame, inputs, results, error);
+    if (model->dialect == DIALECT_FX)
+        EACH (weight, model->graph->weights)
+            taken = taken && take_weight(&frame, *weight, inputs, results, error);
     frame_close(&frame);
     return taken;
 }

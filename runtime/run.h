@@ -10,7 +10,8 @@
 bool model_run(Model *model, const Backend *backend, const TensorSet *inputs, bool everything,
                TensorSet *results, Error *error);
 
-// Adds only the inputs to `results`, in the dtypes that the model declares.
+// Adds only the inputs to `results`, in the dtypes that the model declares, and of a .pt2 also the
+// weights that `inputs` has.
 bool model_take_inputs(Model *model, const Backend *backend, const TensorSet *inputs,
                        TensorSet *results, Error *error);
 

@@ -2,6 +2,7 @@
 // judged, and the walk goes on from those and not from its own.
 #include "runtime/check/checker.h"
 #include "runtime/infer.h"
+#include "runtime/inputs.h"
 #include "runtime/tensor/noise.h"
 
 const char *verdict_name(Verdict verdict)
@@ -96,6 +97,13 @@ static void settle_captured(Checker *c, const Value *value, Observations seen)
         settle_key(c, key, seen);
 }
 
+// A buffer as the step found it is given, as an input is, and need not be what the model stores.
+static bool is_state(const Value *weight, const Standing *standing)
+{
+    return starts_with(standing->key->name, STATE_PREFIX) && data_is_readable(standing->captured) &&
+           !shapes_conflict(&standing->captured->view.shape, &weight->type.shape);
+}
+
 static void settle_sources(Checker *c)
 {
     EACH (input, c->model->graph->inputs) {
@@ -112,11 +120,15 @@ static void settle_sources(Checker *c)
     }
     EACH (weight, c->model->graph->weights) {
         Standing *standing = standing_of(c, *weight);
-        if (standing->captured)
+        if (standing->captured && is_state(*weight, standing)) {
+            standing->traits = traits_of_capture(c, *weight);
+            bind_captured(c, &c->walk, *weight);
+        } else if (standing->captured) {
             settle_captured(c, *weight, (Observations){0});
-        else if (!(*weight)->data->view.base)
+        } else if (!(*weight)->data->view.base) {
             standing->blocked =
                 arena_format(&c->report->arena, "a weight is absent: %s", (*weight)->data->absence);
+        }
     }
 }
 

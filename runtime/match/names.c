@@ -1,4 +1,5 @@
 // Matching by what a value is called, and the inputs that no name finds.
+#include "runtime/inputs.h"
 #include "runtime/match/matcher.h"
 
 typedef struct Names {
@@ -88,6 +89,10 @@ void match_by_names(Matcher *m, MatchOptions options)
         if ((*key)->way || (*key)->renamed)
             continue;
         const char *name = (*key)->name, *file = as_file_name(&m->scratch, name);
+        if (starts_with(name, STATE_PREFIX)) {
+            const Value *buffer = map_get(&names.by_label, name + strlen(STATE_PREFIX));
+            offer(m, *key, buffer && buffer->data ? buffer : NULL, WAY_LABEL);
+        }
         offer(m, *key, if_trusted(map_get(&names.by_label, name + (name[0] == '%')), options),
               WAY_LABEL);
         offer(m, *key, if_trusted(map_get(&names.by_file, file), options), WAY_FILE);

@@ -198,6 +198,20 @@ def test_each_step_of_an_archive_starts_from_its_stored_buffers(command, archive
     assert {value["step"] for value in report["values"]} == {0, 1}
 
 
+@pytest.mark.parametrize("key", ["calls", "b_calls", ":state.calls"])
+def test_the_inputs_may_give_a_buffer(command, archive, key):
+    inputs = {"x": np.ones((3, 8), "f4"), "shift": np.ones(8, "f4")}
+    for step, buffers in enumerate([{key: [41.0]}, {}]):
+        Path(f"in/{step}").mkdir(parents=True)
+        np.savez(f"in/{step}/inputs.npz", **inputs, **buffers)
+    assert command(archive, "--inputs", "in", "-o", "out").err == ""
+    first, second = read("out/0"), read("out/1")
+    assert (first[":state.calls"], first["add_"], second["add_"]) == (41, 42, 1)
+    irlens("check", "out")
+    np.savez("long.npz", **inputs, **{key: [1.0, 2.0]})
+    assert "[2]" in command(archive, "--inputs", "long.npz", "-o", "out", status=2).err
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -231,6 +231,11 @@ def test_buffers_that_change_are_recorded_as_each_call_found_them(tmp_path):
         state = {k: v for k, v in read(tmp_path / f"run/{step}").items() if ":state." in k}
         assert list(state) == [":state.calls", ":state.fc.total"]
         assert all(same_bits(v, buffers[k.removeprefix(":state.")]) for k, v in state.items())
+    program("check", tmp_path / "m.pt2", tmp_path / "run")
+    with torch.no_grad(), irlens.capture(model, tmp_path / "run"):
+        model.table.add_(1)  # no call changes this one, so it is a fault
+        model(X), model(X)
+    program("check", tmp_path / "m.pt2", tmp_path / "run", status=1)
 
 
 def test_state_that_is_too_large_to_keep_is_recorded_from_the_second_step(tmp_path, monkeypatch):
