@@ -14,7 +14,8 @@ const char *command_again(Invocation *call)
         const char *path = call->operands[i];
         add_word(&text, path[0] == '-' ? arena_format(&call->arena, "./%s", path) : path);
     }
-EACH (word, call->question) add_word(&text, *word);
+    EACH (word, call->question)
+        add_word(&text, *word);
     return text_finish(&text, &call->arena);
 }
 
@@ -22,4 +23,16 @@ const char *command_unlimited(Invocation *call)
 {
     return arena_format(&call->arena, "%s%s", command_again(call),
                         call->format == FORMAT_JSON ? " --format json" : "");
+}
+
+const char *extract_flags(Invocation *call, const char *capture)
+{
+    Text text = {0};
+    add_word(&text, "--capture");
+    add_word(&text, capture);
+    EACH (word, call->question)
+        if (word_index("--drift --allow-partial", *word) < 0)
+            add_word(&text, *word);
+    text_add(&text, " -o repro");
+    return text_finish(&text, &call->arena);
 }

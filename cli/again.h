@@ -8,3 +8,5 @@
 const char *command_again(Invocation *call);
 // The same with --format json, if that was given.
 const char *command_unlimited(Invocation *call);
+// " --capture run --precision f16 -o repro": has `extract` judge `capture` as this call does.
+const char *extract_flags(Invocation *call, const char *capture);

@@ -1,13 +1,7 @@
+#include "cli/check.h"
 #include "cli/again.h"
-#include "cli/report/report.h"
 #include "ir/load.h"
 #include "runtime/check/carry.h"
-
-typedef struct Checking {
-    Invocation *call;
-    TensorSteps capture, inputs;
-    CheckReports reports;
-} Checking;
 
 static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, TensorSet *capture)
 {
@@ -124,6 +118,7 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
     Text text = {0};
     ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
                          command_again(call)};
+    style.extract_flags = extract_flags(call, call->operands[call->operands[1] ? 1 : 0]);
     if (call->format == FORMAT_JSON)
         report_check_json(&text, reports);
     else if (reports->count > 1)
@@ -166,6 +161,25 @@ static bool load_graph_of(Invocation *call, const char *folder)
     return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
 }
 
+bool checking_load(Checking *job, const char *capture)
+{
+    Invocation *call = job->call;
+    return model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
+           load_steps(call, capture, &job->capture) && (!call->inputs || add_inputs(job));
+}
+
+bool checking_judge(Checking *job)
+{
+    return compute(job->call, check_on, job) && require_named_values(job->call, &job->reports);
+}
+
+void checking_free(Checking *job)
+{
+    free_reports(job);
+    tensor_steps_free(&job->capture);
+    tensor_steps_free(&job->inputs);
+}
+
 static ExitCode check(Invocation *call)
 {
     if (call->max_tokens && call->format == FORMAT_JSON) {
@@ -175,15 +189,10 @@ static ExitCode check(Invocation *call)
     Checking job = {call};
     const char *capture = call->operands[call->operands[1] ? 1 : 0];
     bool checked = (call->operands[1] ? load_model(call) : load_graph_of(call, capture)) &&
-                   model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
-                   load_steps(call, capture, &job.capture) && (!call->inputs || add_inputs(&job)) &&
-                   protect_inputs(call) && compute(call, check_on, &job) &&
-                   require_named_values(call, &job.reports) &&
+                   checking_load(&job, capture) && protect_inputs(call) && checking_judge(&job) &&
                    check_carried_inputs(call->model, &job.capture, job.reports.items, &call->error);
     ExitCode code = checked ? write_report(call, &job.reports) : EXIT_ERROR;
-    free_reports(&job);
-    tensor_steps_free(&job.capture);
-    tensor_steps_free(&job.inputs);
+    checking_free(&job);
     return code;
 }
 

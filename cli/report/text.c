@@ -21,6 +21,7 @@ typedef struct Writer {
     Room room;
     Room left_out;
     int64_t whole_tokens; // under a limit, those of the report with nothing left out
+    bool suggested_extract;
     Arena scratch;
 } Writer;
 
@@ -119,6 +120,7 @@ static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
     if (j->cause.precision && suggests_flag)
         text_format(w->out, "  If that is meant, pass --precision %s.\n",
                     precision_name(j->cause.precision));
+    w->suggested_extract = w->suggested_extract || put_extract_command(w->out, j, w->style);
 }
 
 // A screenful is in execution order. Under a limit, what is wrong goes before what is imprecise.
@@ -151,6 +153,8 @@ static void put_findings(Writer *w)
             w->out,
             "  %zu values behave like %s, from %%%s on. If that is meant, pass --precision %s.\n",
             sharing, precision_name(common), first_sharing->value->label, precision_name(common));
+        if (!w->suggested_extract)
+            put_extract_command(w->out, first_sharing, w->style);
     }
 }
 
@@ -231,6 +235,9 @@ static void put_device(Writer *w)
         put(w, "); a finding is always confirmed on the CPU");
     }
     put(w, w->report->takes_tf32 ? "; TF32 is allowed, as the capture says that it was on" : "");
+    if (w->report->stated)
+        text_format(w->out, "; with --precision %s, as the capture says",
+                    precision_name(w->report->stated));
     put(w, "\n");
 }
 

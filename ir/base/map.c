@@ -40,6 +40,14 @@ void *map_get(const Map *map, const char *key)
     return map->count ? probe(map, key, hash_of(key))->value : NULL;
 }
 
+const char *map_next_key(const Map *map, size_t *cursor)
+{
+    const char *key = NULL;
+    while (!key && *cursor < map->capacity)
+        key = map->entries[(*cursor)++].key;
+    return key;
+}
+
 void *map_put(Arena *arena, Map *map, const char *key, const void *value)
 {
     if (3 * map->count >= 2 * map->capacity)

@@ -14,6 +14,8 @@ typedef struct Map {
 void *map_get(const Map *map, const char *key);
 // Returns what the key held before.
 void *map_put(Arena *arena, Map *map, const char *key, const void *value);
+// Goes through the keys in no useful order, from a `*cursor` of 0. NULL after the last.
+const char *map_next_key(const Map *map, size_t *cursor);
 // The one copy of `string` that `map` keeps in `arena`.
 const char *map_intern(Arena *arena, Map *map, const char *string);
 // Claims `wanted` in `taken`, or else the first free one of `wanted_1`, `wanted_2`, ...

@@ -183,6 +183,10 @@ static bool print_header(Text *out, const TensorSet *set, NamedTensors layout, E
     json_print(&names, order, false);
     json_add_string(metadata, "origin", "irlens");
     json_add_string(metadata, "order", text_finish(&names, &scratch));
+    size_t cursor = 0;
+    for (const char *key; (key = map_next_key(&set->metadata, &cursor));)
+        if (word_index("origin order", key) < 0)
+            json_add_string(metadata, key, map_get(&set->metadata, key));
     json_print(out, header, false);
     while (out->length % SIZE_BYTES)
         text_add_char(out, ' ');

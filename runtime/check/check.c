@@ -18,17 +18,23 @@ const char *precision_name(Precision precision)
     return NAMES[precision];
 }
 
+static bool is_said_to_be_rounded(Checker *c, const Value *input)
+{
+    return map_get(&c->capture->metadata,
+                   arena_format(&c->walk.arena, ROUNDED_KEY "%s", input->name));
+}
+
 // A framework may hand on more bits than it stores, so a narrow result of arithmetic is only a
 // rounded copy of what the next kernel gets. The types under 16 bits are what they say they are.
-static Tensor traits_of_capture(const Checker *c, const Value *value)
+static Tensor traits_of_capture(Checker *c, const Value *value)
 {
     const Held *computed = c->walk.held[value->id];
     DType stored = standing_of(c, value)->captured->view.dtype;
     Tensor traits =
         computed ? computed->traits
                  : (Tensor){.dtype = value->type.dtype ? dtype_part(value->type.dtype) : stored};
-    bool is_exact =
-        !value->producer || (computed && !computed->noise.view.base && !traits.copy.bits);
+    bool is_exact = value->producer ? computed && !computed->noise.view.base && !traits.copy.bits
+                                    : !is_said_to_be_rounded(c, value);
     int bits = dtype_traits(traits.dtype).bits;
     traits.copy = (Format){0};
     if (dtype_is_float(traits.dtype) && stored != traits.dtype)
@@ -81,6 +87,8 @@ static void settle_key(Checker *c, const Key *key, Observations seen)
     else if (value->producer || (value->data && value->data->view.base))
         j = judge_value(c, value, seen);
     j.key = key;
+    j.is_rounded_copy = standing->traits.copy.bits;
+    j.is_constant = standing->traits.constant;
     j.drift = c->options.drift && value->producer ? drift_of(c, value) : NAN;
     // A weight is listed only if it is not the model's.
     if (value->producer || verdict_is_finding(j.verdict) || (value->folded && j.reason))
@@ -203,6 +211,14 @@ static void note_uncovered(Checker *c, const Node *node, Map *listed)
         PUSH(&report->arena, report->uncovered_modules, node->scope->path);
 }
 
+static Precision stated_precision(const TensorSet *capture)
+{
+    for (Precision precision = PRECISION_F32; precision < PRECISION_COUNT; precision++)
+        if (same(map_get(&capture->metadata, PRECISION_KEY), precision_name(precision)))
+            return precision;
+    return PRECISION_DECLARED;
+}
+
 // PyTorch's default on a recent GPU is TF32 in convolutions, and not in matrix products.
 static Rules rules_for(const TensorSet *capture, Precision precision, bool *takes_tf32)
 {
@@ -252,7 +268,10 @@ static void check_graph(Checker *c)
 static void check_once(Model *model, const TensorSet *capture, const Backend *backend,
                        CheckOptions options, bool distrusts_names, CheckReport *report)
 {
+    if (!options.precision)
+        options.precision = report->stated = stated_precision(capture);
     Checker c = {.model = model,
+                 .capture = capture,
                  .report = report,
                  .options = options,
                  .rules = rules_for(capture, options.precision, &report->takes_tf32)};

@@ -7,6 +7,10 @@
 
 #define RESOLUTION_LIMIT 0.5 // a pass that could hide a larger share of the value proves nothing
 
+// Keys of a capture's metadata, by which an extracted case is judged as its source was.
+#define PRECISION_KEY "irlens.precision"
+#define ROUNDED_KEY "irlens.rounded." // and the name of an input that is a rounded copy
+
 typedef enum Verdict {
     VERDICT_OK,
     VERDICT_WRONG,
@@ -58,7 +62,9 @@ typedef struct Judgement {
     const Key *key;       // what the capture has it as
     Values next;          // for a finding, the values in its span that would narrow it down most
     double drift;         // the relative L2 error against a run from the inputs alone; NaN if none
-    bool is_carried;      // it is an input, held against the step before
+    // How the walk takes the captured elements, as it goes on from them.
+    bool is_rounded_copy, is_constant;
+    bool is_carried; // it is an input, held against the step before
 } Judgement;
 
 // Zero-initialise one to make it. It points into the model and the capture.
@@ -70,6 +76,7 @@ typedef struct CheckReport {
     VEC(const char *) unmatched;
     Matching matching;
     bool takes_tf32;        // because the capture says that its framework could
+    Precision stated;       // by the capture, in place of the option
     const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
     size_t nodes_uncovered; // those that no captured value is computed from
     VEC(const char *) uncovered_modules; // theirs, in execution order

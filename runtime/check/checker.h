@@ -21,6 +21,7 @@ typedef struct Standing {
 
 typedef struct Checker {
     Model *model;
+    const TensorSet *capture;
     CheckReport *report;
     CheckOptions options;
     Rules rules;

@@ -272,7 +272,7 @@ def test_a_small_systematic_error_is_not_put_down_to_precision(judge, spoil):
 def test_a_narrow_engine_is_said_once_with_its_flag(judge, name, dtype, stored_narrow):
     tensors = {k: v if stored_narrow else v.astype(F32) for k, v in chain(dtype=dtype).items()}
     assert set(verdicts(judge(CHAIN, tensors, status=1)).values()) == {"imprecise"}
-    assert judge.text.count(f"--precision {name}") == 1 and judge.text.count("\n") == 3
+    assert judge.text.count(f"--precision {name}") == 1 and judge.text.count("\n") == 4
     judge(CHAIN, tensors, "--precision", name, status=0)
     tensors["d"][7] *= 2
     assert verdicts(judge(CHAIN, tensors, "--precision", name, status=1)) == {"d": "wrong"}

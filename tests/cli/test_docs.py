@@ -13,7 +13,8 @@ def code_blocks(page, language):
 
 
 def test_the_readme_shows_the_examples_report():
-    report = irlens("check", EXAMPLE, EXAMPLE_CAPTURE, "--device", "cpu", status=1).stdout
+    files = [path.relative_to(ROOT) for path in (EXAMPLE, EXAMPLE_CAPTURE)]
+    report = irlens("check", *files, "--device", "cpu", status=1, cwd=ROOT).stdout
     assert report in code_blocks("README.md", "text")
 
 
