@@ -36,3 +36,18 @@ const char *extract_flags(Invocation *call, const char *capture)
     text_add(&text, " -o repro");
     return text_finish(&text, &call->arena);
 }
+
+const char *tolerance_flags(Invocation *call)
+{
+    Text text = {0};
+    bool is_wanted = false;
+    EACH (word, call->question) {
+        const char *name = arena_substring(&call->arena, *word, strcspn(*word, "="));
+        if (starts_with(name, "--"))
+            is_wanted = word_index(TOLERANCE_FLAG_NAMES " --rel-tol --abs-tol", name) >= 0;
+        if (is_wanted)
+            add_word(&text, *word);
+    }
+    text_add(&text, "");
+    return text_finish(&text, &call->arena);
+}

@@ -10,3 +10,5 @@ const char *command_again(Invocation *call);
 const char *command_unlimited(Invocation *call);
 // " --capture run --precision f16 -o repro": has `extract` judge `capture` as this call does.
 const char *extract_flags(Invocation *call, const char *capture);
+// Those that give a tolerance, with their values, each after a space.
+const char *tolerance_flags(Invocation *call);

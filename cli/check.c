@@ -1,6 +1,7 @@
 #include "cli/check.h"
 #include "cli/again.h"
 #include "ir/load.h"
+#include "passes/extract/folder.h"
 #include "runtime/check/carry.h"
 
 static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, TensorSet *capture)
@@ -118,7 +119,9 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
     Text text = {0};
     ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
                          command_again(call)};
-    style.extract_flags = extract_flags(call, call->operands[call->operands[1] ? 1 : 0]);
+    const char *capture = call->operands[call->operands[1] ? 1 : 0];
+    if (!case_folder_model(&call->arena, capture))
+        style.extract_flags = extract_flags(call, capture);
     if (call->format == FORMAT_JSON)
         report_check_json(&text, reports);
     else if (reports->count > 1)
@@ -149,7 +152,8 @@ static bool load_graph_of(Invocation *call, const char *folder)
                     "%s: this is no folder of a capture, so an operand is missing: irlens check "
                     "MODEL TENSORS",
                     folder);
-    const char *graph = graph_named_by(call, folder),
+    const char *extracted = case_folder_model(&call->arena, folder);
+    const char *graph = extracted ? extracted : graph_named_by(call, folder),
                *onnx = path_join(&call->arena, folder, "model.onnx"),
                *program = path_join(&call->arena, folder, "model.pt2");
     if (!graph && path_exists(onnx) == path_exists(program))
@@ -164,6 +168,9 @@ static bool load_graph_of(Invocation *call, const char *folder)
 bool checking_load(Checking *job, const char *capture)
 {
     Invocation *call = job->call;
+    // The rest of a case's tensors are what should have come out.
+    if (case_folder_model(&call->arena, capture))
+        capture = path_join(&call->arena, capture, CASE_CAPTURE);
     return model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
            load_steps(call, capture, &job->capture) && (!call->inputs || add_inputs(job));
 }

@@ -25,6 +25,7 @@ typedef struct Invocation {
     char **unparsed; // the arguments after the command's name, which end with NULL
     const char *output;
     const char *inputs;
+    const char *capture;
     const char *passes;
     const char *dump_dir;
     const char *value;
@@ -37,7 +38,7 @@ typedef struct Invocation {
     int color;  // a place in COLOR_CHOICES
     int format; // likewise, in FORMAT_CHOICES
     int style;  // likewise, in STYLE_CHOICES
-    bool all, inputs_only, allow_partial, quiet, help;
+    bool all, minimize, inputs_only, allow_partial, quiet, help;
     bool drift, verify, dump_changed, numeric, fold, operand_types, summary;
 
     CompareFlags compare;
@@ -77,6 +78,7 @@ typedef struct Command {
     X(COMPARE_COMMAND) \
     X(DIFF_COMMAND)    \
     X(DUMP_COMMAND)    \
+    X(EXTRACT_COMMAND) \
     X(LINT_COMMAND) X(OPT_COMMAND) X(QUANT_COMMAND) X(RUN_COMMAND) X(SHOW_COMMAND) X(LIST_COMMAND)
 
 #define X(command) extern const Command command;

@@ -3,7 +3,7 @@
 
 #include "ir/base/json.h"
 #include "ir/base/zip.h"
-#include "ir/graph.h"
+#include "ir/fx/fx.h"
 
 typedef struct FxReader {
     Model *model;
@@ -31,8 +31,6 @@ bool fx_read_program(FxReader *r, const cJSON *program);
 void fx_purify_regions(FxReader *r);
 
 // functionalise.c
-// Whether `op` is an overload of one of these ATen operators, which have spaces between them.
-bool fx_is_one_of(const char *op, const char *names);
 // The operand that a node's result is a view of, or that it is written into; or NULL.
 Value *fx_viewed_operand(FxReader *r, const Value *result);
 Value *fx_written_operand(const Node *node);

@@ -1,0 +1,22 @@
+// A case on disk. No file of it names anything outside the folder.
+#pragma once
+
+#include "passes/extract/case.h"
+
+#define CASE_CAPTURE "capture.safetensors"
+#define CASE_SCRIPT "repro.py"
+#define CASE_README "README.md"
+// Of an ONNX case.
+#define CASE_ONNX "model.onnx"
+#define CASE_TEST_DATA "test_data_set_0"
+#define CASE_ACTUAL "actual.pb"
+// Of an FX case.
+#define CASE_TEXT "model.irl"
+#define CASE_WEIGHTS "weights.safetensors"
+#define CASE_EXPECTED "expected.safetensors"
+
+// The path of the model in `folder`, or NULL if that is no case.
+const char *case_folder_model(Arena *arena, const char *folder);
+// Writes all but the README, into a folder that is new, empty, or an earlier case. The tensors
+// that the case shares with its source are from then on known to be in that folder.
+bool case_save(Case *c, const char *folder, Error *error);
