@@ -53,7 +53,8 @@ else()
 endif()
 
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(irlens ${program_sources})
+include(cli/report/page/embed.cmake)
+add_executable(irlens ${program_sources} ${IRLENS_PAGE_ASSETS})
 target_compile_definitions(irlens PRIVATE IRLENS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(irlens PRIVATE irlens_core PkgConfig::PNG)
 

@@ -97,7 +97,7 @@ run_pytest() {
 
 prepare_tests() {
     require program:pkg-config:pkg-config library:check:check program:xz:xz-utils program:git:git \
-        program:dot:graphviz
+        program:dot:graphviz program:chromium:chromium
     build build -DIRLENS_TESTS=ON
     prepare_python
 }

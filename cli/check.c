@@ -1,5 +1,6 @@
 #include "cli/check.h"
 #include "cli/again.h"
+#include "cli/document.h"
 #include "ir/load.h"
 #include "passes/extract/folder.h"
 #include "runtime/check/carry.h"
@@ -48,12 +49,14 @@ static bool check_on(void *context, const Backend *backend, Error *error)
     (void)error;
     Checking *job = context;
     Invocation *call = job->call;
+    bool draws = call->format == FORMAT_HTML;
+    size_t portraits = draws ? MAX(1, MOST_PORTRAITS / job->capture.sets.count) : 0;
     EACH (step, job->capture.sets) {
         CheckReport report = {0};
         model_check(call->model, *step, backend,
                     (CheckOptions){call->precision, &call->compare.options.tolerances,
                                    call->compare.map ? &call->compare.options.names : NULL,
-                                   call->drift},
+                                   call->drift || draws, portraits},
                     &report);
         PUSH(&call->arena, job->reports, report);
         if (backend_failed(backend)) {
@@ -112,10 +115,23 @@ static bool require_named_values(Invocation *call, const CheckReports *reports)
                 call->model->path, stray);
 }
 
+static void put_as_document(Text *out, Invocation *call, const CheckReports *reports,
+                            const ReportStyle *style, ExitCode code)
+{
+    Document document = {0};
+    document_of_check(&document, call->model, reports);
+    if (wants_document(call))
+        put_document(out, call, &document, code);
+    else
+        report_markdown(out, &document, style);
+    document_free(&document);
+}
+
 static ExitCode write_report(Invocation *call, const CheckReports *reports)
 {
     complain_of_mismatch(call, reports);
     size_t worst = worst_step(reports, call->allow_partial);
+    ExitCode code = exit_code_of(&reports->items[worst], call->allow_partial);
     Text text = {0};
     ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
                          command_again(call)};
@@ -124,12 +140,13 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
         style.extract_flags = extract_flags(call, capture);
     if (call->format == FORMAT_JSON)
         report_check_json(&text, reports);
+    else if (call->format != FORMAT_TEXT)
+        put_as_document(&text, call, reports, &style, code);
     else if (reports->count > 1)
         report_check_steps_text(&text, reports, worst, &style);
     else
         report_check_text(&text, &reports->items[0], &style);
-    return write_result(call, &text) ? exit_code_of(&reports->items[worst], call->allow_partial)
-                                     : EXIT_ERROR;
+    return write_result(call, &text) ? code : EXIT_ERROR;
 }
 
 static const char *graph_named_by(Invocation *call, const char *folder)
@@ -209,4 +226,4 @@ const Command CHECK_COMMAND = {"check",
                                "-o --format --max-tokens --precision --allow-partial --inputs "
                                "--dim --map --drift " TENSOR_FLAG_NAMES " " TOLERANCE_FLAG_NAMES,
                                check,
-                               "text json"};
+                               "text json markdown html junit"};

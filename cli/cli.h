@@ -55,10 +55,10 @@ typedef struct Invocation {
 } Invocation;
 
 enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
-enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_DOT };
+enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_DOT, FORMAT_HTML, FORMAT_JUNIT };
 enum { STYLE_IRLENS, STYLE_AUTODEPLOY };
 #define COLOR_CHOICES "auto always never"
-#define FORMAT_CHOICES "text json markdown dot"
+#define FORMAT_CHOICES "text json markdown dot html junit"
 #define STYLE_CHOICES "irlens autodeploy"
 
 typedef struct Command {
@@ -105,7 +105,7 @@ bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found);
 // The same, on `examples` unless they are NULL or --inputs is given.
 bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, Model *b,
                         Equivalence *found);
-// As text or Markdown, after `title` if that is not NULL. For JSON, nothing.
+// As text or Markdown, after `title` if that is not NULL. In other formats, nothing.
 void put_equivalence(Text *out, const Invocation *call, const char *title,
                      const EquivalenceReport *report);
 ExitCode exit_code_of_equivalence(const Invocation *call, const Equivalence *found);

@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "cli/document.h"
 #include "cli/report/compare_report.h"
 
 // A tolerance for a misspelt name would leave its tensor held to another. Polygraphy only warns.
@@ -39,6 +39,18 @@ static ExitCode exit_code_of(const Invocation *call, const Comparison *compariso
     return is_empty || (is_partial && !call->allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
 }
 
+static void put_as_document(Text *out, Invocation *call, const Comparison *comparison,
+                            const CompareStyle *style)
+{
+    Document document = {0};
+    document_of_comparison(&document, comparison, style);
+    if (call->tensor.left_some_unread)
+        document_add(&document, TONE_GAP, "unread", "the files")->details =
+            "some of what they hold was not read; the warnings say what";
+    put_document(out, call, &document, exit_code_of(call, comparison));
+    document_free(&document);
+}
+
 static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
 {
     CompareOptions *options = &call->compare.options;
@@ -46,11 +58,14 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
     comparison_judge(comparison, options);
 
     Text text = {0};
-    CompareStyle style = {options, wants_color(call), call->quiet, call->all,
-                          (size_t)call->tensor.step};
-    (call->format == FORMAT_JSON       ? report_compare_json
-     : call->format == FORMAT_MARKDOWN ? report_compare_markdown
-                                       : report_compare_text)(&text, comparison, &style);
+    CompareStyle style = {options,   wants_color(call),         call->quiet,
+                          call->all, (size_t)call->tensor.step, call->format == FORMAT_HTML};
+    if (wants_document(call))
+        put_as_document(&text, call, comparison, &style);
+    else
+        (call->format == FORMAT_JSON       ? report_compare_json
+         : call->format == FORMAT_MARKDOWN ? report_compare_markdown
+                                           : report_compare_text)(&text, comparison, &style);
     if (!draw_pictures(call, comparison, &text)) {
         text_free(&text);
         return EXIT_ERROR;
@@ -87,4 +102,4 @@ const Command COMPARE_COMMAND = {"compare",
                                  "-o --format --all --allow-partial " COMPARE_FLAG_NAMES
                                  " " PICTURE_FLAG_NAMES " " TENSOR_FLAG_NAMES,
                                  compare,
-                                 "text json markdown"};
+                                 "text json markdown html junit"};

@@ -1,4 +1,5 @@
 #include "cli/again.h"
+#include "cli/document.h"
 
 #include "cli/report/diff_report.h"
 #include "ir/autodeploy/autodeploy.h"
@@ -41,9 +42,15 @@ static bool apply_sizes(Invocation *call, Model *a, Model *b)
 }
 
 static void put_report(Text *out, Invocation *call, const GraphDiff *diff,
-                       const EquivalenceReport *numeric)
+                       const EquivalenceReport *numeric, ExitCode code)
 {
-
+    if (wants_document(call)) {
+        Document document = {0};
+        document_of_diff(&document, diff, numeric);
+        put_document(out, call, &document, code);
+        document_free(&document);
+        return;
+    }
     DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};
 
     if (call->format == FORMAT_JSON) {
@@ -88,10 +95,9 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
     }
     if (!call->numeric || compare_numbers(call, copies[0], copies[1], &found)) {
         Text text = {0};
-        put_report(&text, call, &diff, call->numeric ? &numeric : NULL);
-        if (write_result(call, &text))
-            code =
-                call->numeric ? exit_code_of_equivalence(call, &found) : exit_code_of(call, &diff);
+        code = call->numeric ? exit_code_of_equivalence(call, &found) : exit_code_of(call, &diff);
+        put_report(&text, call, &diff, call->numeric ? &numeric : NULL, code);
+        code = write_result(call, &text) ? code : EXIT_ERROR;
     }
     equivalence_free(&found);
     model_free(copies[0]);
@@ -134,4 +140,4 @@ const Command DIFF_COMMAND = {"diff",
                               "-o --format --numeric --inputs --dtype --runner --step --seed "
                               "--value --max-tokens --shape --dim --allow-partial",
                               diff,
-                              "text json markdown"};
+                              "text json markdown html junit"};

@@ -1,5 +1,7 @@
 #include "cli/flags.h"
 
+#include "cli/document.h"
+
 enum { MAX_THREADS = 1024 };
 
 static const char SHARED_FLAGS[] = "--device --threads --color --quiet --help";
@@ -290,6 +292,8 @@ bool parse_arguments(Invocation *call, const Command *command, char **arguments)
             PUSH(&call->arena, operands, *arguments++);
         }
     }
+    if (call->max_tokens && wants_document(call))
+        error_set(&call->error, "--max-tokens does not go with --format html or junit");
     return !call->error.failed && place_operands(call, operands);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/report/history.h"
 #include "cli/again.h"
+#include "cli/document.h"
 #include "cli/report/tokens.h"
 #include "ir/snapshot.h"
 
@@ -19,6 +20,7 @@ typedef struct Comparisons {
     Text verdict; // on the first step that changed the numbers, or else the first left unchecked
     ExitCode code;
     const Step *last; // the last that could be read
+    Document document;
 } Comparisons;
 
 static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport *report)
@@ -37,6 +39,8 @@ static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport
         put_equivalence(&all->verdict, call, step_title(step), report);
     }
     all->code = code;
+    if (wants_document(call))
+        document_note_numbers(&all->document, all->history, step, report);
 }
 
 static bool feeds(const TensorSet *inputs, const Model *model)
@@ -67,9 +71,8 @@ static bool load_examples(Comparisons *all, const Step *step, const Model *model
 }
 
 // Comparing fills in types, which the next structural diff must not see.
-static bool compare_step(void *context, Step *step, const Model *model, const GraphDiff *diff)
+static bool compare_step(Comparisons *all, Step *step, const Model *model, const GraphDiff *diff)
 {
-    Comparisons *all = context;
     const Step *last = all->last;
     all->last = step;
     if (!diff)
@@ -88,10 +91,42 @@ static bool compare_step(void *context, Step *step, const Model *model, const Gr
     return !all->call->error.failed;
 }
 
-static bool write_report(Invocation *call, const History *history, const Trail *trail, Text *text)
+static bool visit_step(void *context, Step *step, const Model *model, const GraphDiff *diff)
 {
-    HistoryReport report = {
-        history, trail, wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};
+    Comparisons *all = context;
+    if (all->call->numeric && !compare_step(all, step, model, diff))
+        return false;
+    if (wants_document(all->call))
+        document_note_step(&all->document, all->history, step, model, diff);
+    return true;
+}
+
+static ExitCode exit_code_of(const Comparisons *all, const Trail *trail)
+{
+    const Invocation *call = all->call;
+    const History *history = all->history;
+    if (!call->numeric &&
+        (trail ? trail_change_count(trail) : history_count(history, STEP_CHANGED)))
+        return EXIT_FINDINGS;
+    bool compared_any =
+        history_count(history, STEP_CHANGED) || history_count(history, STEP_UNCHANGED);
+    bool will_do = history_is_complete(history) || (call->allow_partial && compared_any);
+    return worse_exit_code(will_do ? EXIT_CLEAN : EXIT_INCOMPLETE, all->code);
+}
+
+static bool write_report(Comparisons *all, const Trail *trail)
+{
+    Invocation *call = all->call;
+    Text *text = &all->verdict;
+    HistoryReport report = {all->history,      trail,
+                            wants_color(call), call->quiet,
+                            call->max_tokens,  command_unlimited(call)};
+    if (wants_document(call)) {
+        all->document.changes_pass = call->numeric;
+        document_of_history(&all->document, &report);
+        put_document(text, call, &all->document, exit_code_of(all, trail));
+        return write_result(call, text);
+    }
     if (report.max_tokens)
         report.max_tokens = MAX(1, report.max_tokens - estimate_tokens(text->chars, text->length));
     Text steps = {0};
@@ -101,17 +136,6 @@ static bool write_report(Invocation *call, const History *history, const Trail *
     text_add(text, steps.chars);
     text_free(&steps);
     return write_result(call, text);
-}
-
-static ExitCode exit_code_of(const Invocation *call, const History *history, const Trail *trail)
-{
-    if (!call->numeric &&
-        (trail ? trail_change_count(trail) : history_count(history, STEP_CHANGED)))
-        return EXIT_FINDINGS;
-    bool compared_any =
-        history_count(history, STEP_CHANGED) || history_count(history, STEP_UNCHANGED);
-    return history_is_complete(history) || (call->allow_partial && compared_any) ? EXIT_CLEAN
-                                                                                 : EXIT_INCOMPLETE;
 }
 
 ExitCode diff_history(Invocation *call)
@@ -127,16 +151,15 @@ ExitCode diff_history(Invocation *call)
     History history;
     Trail *trail = call->value ? NEW(&call->arena, Trail) : NULL;
     Comparisons all = {call, &history};
-    StepObserver observer = {call->numeric ? compare_step : NULL, &all};
+    StepObserver observer = {visit_step, &all};
     Error *error = &call->error;
     bool done = history_open(&history, call->operands[0], &call->warnings, error) &&
                 (trail ? history_follow(&history, call->value, trail, error)
                        : history_walk(&history, observer, error)) &&
-                !error->failed && protect_dumps(call, &history) &&
-                write_report(call, &history, trail, &all.verdict);
-    ExitCode code =
-        done ? worse_exit_code(exit_code_of(call, &history, trail), all.code) : EXIT_ERROR;
+                !error->failed && protect_dumps(call, &history) && write_report(&all, trail);
+    ExitCode code = done ? exit_code_of(&all, trail) : EXIT_ERROR;
     text_free(&all.verdict);
+    document_free(&all.document);
     history_free(&history);
     return code;
 }

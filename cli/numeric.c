@@ -1,5 +1,5 @@
 // What `diff --numeric` and `opt --verify` share.
-#include "cli/cli.h"
+#include "cli/document.h"
 #include "ir/load.h"
 
 bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
@@ -10,7 +10,8 @@ bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
 bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, Model *b,
                         Equivalence *found)
 {
-    Stimulus stimulus = {call->inputs ? &call->tensors : examples, (uint64_t)call->seed};
+    Stimulus stimulus = {call->inputs ? &call->tensors : examples, (uint64_t)call->seed,
+                         call->format == FORMAT_HTML ? MOST_PORTRAITS : 0};
     // Each later comparison of a series would only repeat the first one's warnings.
     const Warnings *warnings = call->comparisons++ ? &(Warnings){0} : &call->warnings;
     return model_require_weight_files(a, &call->error) &&
@@ -23,7 +24,7 @@ bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, M
 void put_equivalence(Text *out, const Invocation *call, const char *title,
                      const EquivalenceReport *report)
 {
-    if (call->format == FORMAT_JSON)
+    if (call->format == FORMAT_JSON || wants_document(call))
         return;
     bool is_markdown = call->format == FORMAT_MARKDOWN, colored = !is_markdown && wants_color(call);
     // What a model spells stays inside the block: no line of it starts with a backtick.

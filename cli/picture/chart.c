@@ -160,8 +160,8 @@ static int worst_cell(const CellGrid *grid)
     return worst;
 }
 
-static Chart heatmap_chart(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
-                           ErrorKind kind, ChartSize size)
+Chart heatmap_chart(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
+                    ErrorKind kind, ChartSize size)
 {
     Chart chart = chart_new(arena, subject, heatmaps, kind, heatmaps->grids[kind]);
     chart.x = column_axis(arena, heatmaps, size.x_ticks);

@@ -44,6 +44,10 @@ typedef struct ChartSubject {
 void charts_of(Arena *arena, const ChartSubject *subject, const Medium *medium, Chart *heatmaps,
                Chart *plots);
 
+// Of the subject, it reads only the name and the reference's shape.
+Chart heatmap_chart(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
+                    ErrorKind kind, ChartSize size);
+
 // Where a positive, finite cell lies on the scale, from 0 to 1.
 double chart_level(const Chart *chart, double cell);
 const char *chart_scale_label(Arena *arena, const Chart *chart, int exponent);

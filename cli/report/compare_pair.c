@@ -23,14 +23,10 @@ void put_step_name(Text *out, const Comparison *comparison, const char *name, si
         text_format(out, " (step %zu)", step);
 }
 
-static void put_heading(Text *out, const Comparison *comparison, const TensorPair *pair, bool color)
+void put_pair_types(Text *out, const TensorPair *pair)
 {
     Type a = data_type(pair->a_data), b = data_type(pair->b_data);
     bool is_renamed = !same(pair->name, pair->reference_name);
-    put_outcome(out, pair->outcome, color);
-    text_add(out, "  ");
-    put_step_name(out, comparison, pair->name, pair->step);
-    text_add(out, "   ");
     type_print(out, NULL, &a);
     if (is_renamed || !types_equal(&a, &b)) {
         text_add(out, " against ");
@@ -141,6 +137,16 @@ static void put_needed(Text *out, Bound needed)
     text_add_char(out, '\n');
 }
 
+void put_bin_range(Text *out, const Bin *bin)
+{
+    if (bin->to == 0 || isinf(bin->from))
+        text_add(out, bin->to == 0 ? "0" : "not finite");
+    else if (bin->from == 0)
+        text_format(out, "below %g", bin->to);
+    else
+        text_format(out, "%g to %g", bin->from, bin->to);
+}
+
 static void put_histogram(Text *out, const Metrics *metrics)
 {
     Bin bins[MAX_BINS];
@@ -150,12 +156,7 @@ static void put_histogram(Text *out, const Metrics *metrics)
         fullest = MAX(fullest, bins[i].count);
     for (int i = 0; i < count; i++) {
         Text range = {0}, number = {0};
-        if (bins[i].to == 0 || isinf(bins[i].from))
-            text_add(&range, bins[i].to == 0 ? "0" : "not finite");
-        else if (bins[i].from == 0)
-            text_format(&range, "below %g", bins[i].to);
-        else
-            text_format(&range, "%g to %g", bins[i].from, bins[i].to);
+        put_bin_range(&range, &bins[i]);
         text_add_count(&number, bins[i].count);
         text_format(out, "  %-5s %17s %11s%s", i ? "" : "|a-b|", range.chars, number.chars,
                     bins[i].count ? " " : "");
@@ -167,9 +168,8 @@ static void put_histogram(Text *out, const Metrics *metrics)
     }
 }
 
-void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair *pair, bool color)
+void put_pair_figures(Text *out, const TensorPair *pair)
 {
-    put_heading(out, comparison, pair, color);
     if (!pair->compared) {
         if (pair->outcome == PAIR_FAILED &&
             shape_count(&pair->a.shape) == shape_count(&pair->b.shape))
@@ -190,6 +190,16 @@ void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair 
     if (found->failed[TEST_SIMPLE] ||
         (differs && (found->rule.tests[TEST_SIMPLE] || pair->outcome == PAIR_MEASURED)))
         put_needed(out, found->needed);
-    if (!found->passed && differs)
-        put_histogram(out, &found->metrics);
+}
+
+void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair *pair, bool color)
+{
+    put_outcome(out, pair->outcome, color);
+    text_add(out, "  ");
+    put_step_name(out, comparison, pair->name, pair->step);
+    text_add(out, "   ");
+    put_pair_types(out, pair);
+    put_pair_figures(out, pair);
+    if (pair->compared && !pair->ruling->passed && pair->ruling->metrics.max_abs.value != 0)
+        put_histogram(out, &pair->ruling->metrics);
 }

@@ -9,6 +9,7 @@ typedef struct CompareStyle {
     bool summary_only;
     bool every_pair;   // in full, however long that is
     size_t first_step; // the number that the files give to the first that was read
+    bool draws;        // a page shows heatmaps
 } CompareStyle;
 
 void report_compare_text(Text *out, const Comparison *comparison, const CompareStyle *style);
@@ -17,6 +18,9 @@ void report_compare_json(Text *out, const Comparison *comparison, const CompareS
 
 // compare_pair.c: the lines that tell all about one pair, and the pieces that start them.
 void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair *pair, bool color);
+void put_pair_types(Text *out, const TensorPair *pair);
+void put_pair_figures(Text *out, const TensorPair *pair);
+void put_bin_range(Text *out, const Bin *bin);
 void put_outcome(Text *out, PairOutcome outcome, bool color);
 void put_step_name(Text *out, const Comparison *comparison, const char *name, size_t step);
 const char *pair_outcome_name(PairOutcome outcome);

@@ -22,6 +22,9 @@ void put_diff_headline(Text *out, const GraphDiff *diff);
 // All that follows the headline. No line starts with text from the models.
 void put_diff_body(Text *out, const GraphDiff *diff, const DiffStyle *style);
 
+// Line `i` of one side, where its values go before its nodes. No newline follows.
+void put_change_line(Text *out, const GraphDiff *diff, const Change *change, bool is_old, size_t i);
+
 // diff_budget.c
 // Which changes to show within `budget`, given what each costs. One that costs 0 is not a choice.
 bool *choose_changes(Arena *arena, const GraphDiff *diff, const int64_t *costs, int64_t budget);

@@ -62,22 +62,31 @@ static void put_line(const Writer *w, Color color, const char *start, const char
     end_line(w, color);
 }
 
-static void put_value(const Writer *w, const Model *model, ChangeKind kind, const Value *value)
+static void put_value(Text *out, const Model *model, ChangeKind kind, const Value *value)
 {
     if (kind == CHANGE_OUTPUT) {
-        text_format(w->out, "output %%%s: ", value->label);
-        type_print(w->out, &model->symbols, &value->type);
+        text_format(out, "output %%%s: ", value->label);
+        type_print(out, &model->symbols, &value->type);
     } else if (value->producer) {
-        ir_print_node_line(w->out, model, value->producer);
+        ir_print_node_line(out, model, value->producer);
     } else {
-        ir_print_declaration_line(w->out, model, kind == CHANGE_INPUT ? "input" : "weight", value);
+        ir_print_declaration_line(out, model, kind == CHANGE_INPUT ? "input" : "weight", value);
     }
+}
+
+void put_change_line(Text *out, const GraphDiff *diff, const Change *change, bool is_old, size_t i)
+{
+    const ChangeSide *side = is_old ? &change->a : &change->b;
+    const Model *model = is_old ? diff->a : diff->b;
+    if (i < side->values.count)
+        put_value(out, model, change->kind, side->values.items[i]);
+    else
+        ir_print_node_line(out, model, side->nodes.items[i - side->values.count]);
 }
 
 static void put_side(const Writer *w, const Change *change, bool is_old)
 {
     const ChangeSide *side = is_old ? &change->a : &change->b;
-    const Model *model = is_old ? w->diff->a : w->diff->b;
     Color color = is_old ? RED : GREEN;
     size_t count = side->values.count + side->nodes.count;
     size_t hidden = count > w->most_lines ? count - w->most_lines : 0;
@@ -85,10 +94,7 @@ static void put_side(const Writer *w, const Change *change, bool is_old)
         text_format(w->out, "  (%zu of %zu lines left out)\n", hidden, count);
     for (size_t i = hidden; i < count; i++) {
         start_line(w, color, is_old ? "- " : "+ ");
-        if (i < side->values.count)
-            put_value(w, model, change->kind, side->values.items[i]);
-        else
-            ir_print_node_line(w->out, model, side->nodes.items[i - side->values.count]);
+        put_change_line(w->out, w->diff, change, is_old, i);
         end_line(w, color);
     }
 }

@@ -73,3 +73,25 @@ void put_markdown_cell(Text *out, const char *string)
     }
     text_free(&code);
 }
+
+void put_markup_text(Text *out, const char *string)
+{
+    for (const char *c = string; *c; c++)
+        if (strchr("<>&\"", *c)) {
+            text_format(out, "&#%d;", *c);
+        } else if (starts_with(c, "\xEF\xBF\xBE") || starts_with(c, "\xEF\xBF\xBF")) {
+            text_format(out, "\\xef\\xbf\\x%02x", (uint8_t)c[2]); // XML forbids these two
+            c += 2;
+        } else {
+            text_add_char(out, *c);
+        }
+}
+
+void put_indented(Text *out, const char *indent, const char *lines)
+{
+    while (lines && *lines) {
+        size_t length = strcspn(lines, "\n");
+        text_format(out, "%s%.*s\n", indent, (int)length, lines);
+        lines += length + (lines[length] == '\n');
+    }
+}

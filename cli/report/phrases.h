@@ -21,3 +21,7 @@ void put_number(Text *out, double number, double other);
 // A name as Markdown code, and the same inside a table.
 void put_markdown_code(Text *out, const char *string);
 void put_markdown_cell(Text *out, const char *string);
+// Printable lines as the text of an XML or HTML element, or of an attribute in double quotes.
+void put_markup_text(Text *out, const char *string);
+// Each of `lines` after `indent`, and with a newline. NULL has none.
+void put_indented(Text *out, const char *indent, const char *lines);

@@ -86,6 +86,7 @@ static void settle_key(Checker *c, const Key *key, Observations seen)
         j.reason = standing->blocked;
     else if (value->producer || (value->data && value->data->view.base))
         j = judge_value(c, value, seen);
+    portray_finding(c, &j);
     j.key = key;
     j.is_rounded_copy = standing->traits.copy.bits;
     j.is_constant = standing->traits.constant;

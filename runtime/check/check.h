@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/compare/judge.h"
+#include "runtime/compare/portrait.h"
 #include "runtime/match/match.h"
 
 #define RESOLUTION_LIMIT 0.5 // a pass that could hide a larger share of the value proves nothing
@@ -64,7 +65,8 @@ typedef struct Judgement {
     double drift;         // the relative L2 error against a run from the inputs alone; NaN if none
     // How the walk takes the captured elements, as it goes on from them.
     bool is_rounded_copy, is_constant;
-    bool is_carried; // it is an input, held against the step before
+    bool is_carried;          // it is an input, held against the step before
+    const Portrait *portrait; // of a finding, if the options ask for it
 } Judgement;
 
 // Zero-initialise one to make it. It points into the model and the capture.
@@ -88,6 +90,7 @@ typedef struct CheckOptions {
     const Tolerances *tolerances; // these replace the budget of the values that they cover
     const NameMap *map;
     bool drift;
+    size_t portraits; // how many findings get one
 } CheckOptions;
 
 // If the backend has failed afterwards, the report means nothing.

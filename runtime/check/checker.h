@@ -89,6 +89,9 @@ double trial_total(Trial *trial, Expr *x);
 // judge.c: of a value that the walk has just computed. `seen` is what its node did.
 Judgement judge_value(Checker *c, const Value *value, Observations seen);
 
+// portray.c: likewise.
+void portray_finding(Checker *c, Judgement *j);
+
 // drift.c. Each takes the nodes that the walk does, and in its order.
 void drift_start(Checker *c);
 void drift_follow(Checker *c, const Node *node);

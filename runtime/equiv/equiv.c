@@ -173,7 +173,8 @@ bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backen
         return false;
     model_infer_types(a, backend, (Inference){0});
     model_infer_types(b, backend, (Inference){0});
-    Pairer p = {.result = result, .same_opsets = import_the_same(a, b)};
+    Pairer p = {
+        .result = result, .same_opsets = import_the_same(a, b), .portraits = stimulus.portraits};
     p.near = fmax(sketch_reach(a), sketch_reach(b));
     side_open(&p.a, a, backend_host(backend));
     side_open(&p.b, b, backend_host(backend));

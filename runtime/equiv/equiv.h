@@ -27,6 +27,7 @@ typedef struct Equivalence {
 typedef struct Stimulus {
     const TensorSet *inputs; // under A's names; NULL to make them up
     uint64_t seed;
+    size_t portraits; // how many findings may get one
 } Stimulus;
 
 // Computes on the host, and fills in types that the models leave open. Fails on bad inputs.

@@ -58,6 +58,16 @@ static void give_verdict(const Pairer *p, Judgement *j)
         j->verdict = VERDICT_OK;
 }
 
+static void portray(Pairer *p, Record *r, const Expr *a, const Expr *b, Judgement *j)
+{
+    View exact, other;
+    if (!verdict_is_finding(j->verdict) || !p->portraits)
+        return;
+    p->portraits--;
+    if (array_fetch(&a->array, &exact, &r->error) && array_fetch(&b->array, &other, &r->error))
+        j->portrait = portrait_of(&p->result->arena, &other, &exact, p->b.replay.backend->threads);
+}
+
 static void score_regions(Pairer *p, Pair pair, Judgement *j, Error *error)
 {
     Eval e = frame_eval(&p->b.replay);
@@ -86,6 +96,8 @@ static void score_regions(Pairer *p, Pair pair, Judgement *j, Error *error)
         j->witness =
             (Witness){at, record_element(r, a->value, at), record_element(r, b->value, at),
                       variance && t_is_float(a) ? sqrt(record_element(r, variance, at)) : 0};
+    if (e.rules.thorough)
+        portray(p, r, a->value, b->value, j);
     record_free(r);
 }
 

@@ -74,7 +74,8 @@ typedef struct Pairer {
     bool probing;                         // pairs are tentative
     VEC(Undo) undos;
     unsigned probes;
-    Values held; // those that B's exact frame may hold
+    Values held;      // those that B's exact frame may hold
+    size_t portraits; // how many more may be made
 } Pairer;
 
 static inline Entry *entry_of(const Side *side, const Value *value)

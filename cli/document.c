@@ -1,0 +1,19 @@
+#include "cli/document.h"
+
+#include "cli/again.h"
+
+bool wants_document(const Invocation *call)
+{
+    return call->format == FORMAT_HTML || call->format == FORMAT_JUNIT;
+}
+
+void put_document(Text *out, Invocation *call, Document *document, ExitCode code)
+{
+    // Whatever made the command incomplete, the report must not look like a pass.
+    if (code == EXIT_INCOMPLETE && document_tone(document) != TONE_GAP)
+        document_add(document, TONE_GAP, "incomplete", "the whole")->details = document->headline;
+    document->kind = call->command->name;
+    document->command = printable(&document->arena, command_again(call));
+    document->gaps_pass = call->allow_partial && code != EXIT_INCOMPLETE;
+    (call->format == FORMAT_HTML ? report_html : report_junit)(out, document);
+}

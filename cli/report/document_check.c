@@ -1,0 +1,121 @@
+#include "cli/report/carry.h"
+#include "cli/report/document.h"
+#include "cli/report/evidence.h"
+#include "cli/report/matching.h"
+#include "cli/report/phrases.h"
+
+static void put_finding(Text *out, const CheckReport *report, const Judgement *j)
+{
+    if (j->is_carried) {
+        text_add_printable(out, j->cause.class_name ? "" : j->cause.text);
+        return;
+    }
+    put_evidence(out, j);
+    put_key(out, report, j);
+    if (j->span.count > 1) {
+        text_add(out, "the fault is here, or in one of ");
+        put_count(out, (int64_t)j->span.count - 1, "value");
+        text_add(out, " before it that the capture lacks\n");
+    }
+    put_next(out, j);
+}
+
+static void add_judgement(Document *document, const CheckReport *report, size_t step,
+                          const Judgement *j)
+{
+    Arena *arena = &document->arena;
+    Entry *entry = document_add(document, tone_of_verdict(j->verdict), verdict_name(j->verdict),
+                                j->value->name);
+    entry->step = step;
+    entry->label = printable(arena, j->value->label);
+    entry->measures[0] = j->score;
+    entry->measures[1] = j->is_carried ? NAN : j->drift;
+    entry->portrait = j->portrait;
+    EACH (value, j->span)
+        if (*value != j->value)
+            entry_add_row(document, entry, *value);
+    entry_add_row(document, entry, j->value);
+
+    Text details = {0};
+    if (entry->tone == TONE_FINDING) {
+        put_finding(&details, report, j);
+        entry_set_cause(document, entry, &j->cause);
+    } else if (j->reason) {
+        text_add(&details, entry->group = printable(arena, j->reason));
+    } else if (j->origin) {
+        text_format(&details, "it follows from the finding at %%%s", j->origin->label);
+    }
+    entry->details = printable_lines(arena, &details);
+}
+
+static void add_gap(Document *document, size_t step, const char *name, const char *why)
+{
+    Entry *entry = document_add(document, TONE_GAP, "unmatched", name);
+    entry->step = step;
+    entry->group = entry->details = printable(&document->arena, why);
+}
+
+static void put_headline(Text *out, const Document *document)
+{
+    const Entry *first = NULL;
+    int64_t counts[TONE_COUNT] = {0};
+    EACH (entry, document->entries)
+        if (!counts[(*entry)->tone]++ && (*entry)->tone == TONE_FINDING)
+            first = *entry;
+    if (first) {
+        put_count(out, counts[TONE_FINDING], "finding");
+        text_format(out, ", %sat %%%s", counts[TONE_FINDING] > 1 ? "the first " : "", first->label);
+        if (document->step_count > 1)
+            text_format(out, " in step %zu", first->step);
+    } else if (counts[TONE_OK]) {
+        text_add(out, "no finding in ");
+        put_count(out, counts[TONE_OK], "value");
+        text_add(out, counts[TONE_GAP] ? ", but not everything was checked" : "");
+    } else {
+        text_add(out, "nothing was checked");
+    }
+}
+
+static void put_notes(Text *out, const CheckReports *reports)
+{
+    const CheckReport *sparsest = reports->items;
+    EACH (report, *reports)
+        sparsest = report->nodes_uncovered > sparsest->nodes_uncovered ? report : sparsest;
+    if (sparsest->nodes_uncovered) {
+        text_add(out, "the capture says nothing of ");
+        put_count(out, (int64_t)sparsest->nodes_uncovered, "node");
+        text_add(out, " on the way to the outputs");
+        put_uncovered_modules(out, sparsest);
+        text_add(out, "\n");
+    }
+    put_matching(out, reports->items);
+    put_carried_count(out, reports);
+    text_format(out, "computed on %s%s", reports->items->device,
+                reports->items->takes_tf32 ? "; TF32 is allowed, as the capture says" : "");
+}
+
+void document_of_check(Document *document, const Model *model, const CheckReports *reports)
+{
+    document->step_count = reports->count;
+    document->measures[0] =
+        (Measure){"score", "the worst error, in standard deviations of rounding", SCORE_LIMIT};
+    document->measures[1] = (Measure){"drift", "the relative L2 error that has built up"};
+    document->unmarked = "not judged";
+    listing_fill(&document->listing, model);
+    for (size_t step = 0; step < reports->count; step++) {
+        const CheckReport *report = &reports->items[step];
+        if (report->mismatch) {
+            add_gap(document, step, "the capture", report->mismatch);
+            continue;
+        }
+        EACH (j, report->values)
+            add_judgement(document, report, step, j);
+        EACH (key, report->unmatched)
+            add_gap(document, step, *key, "the model has no value for this key");
+    }
+    Text text = {0};
+    put_headline(&text, document);
+    document->headline = printable_lines(&document->arena, &text);
+    put_notes(&text, reports);
+    document->notes = printable_lines(&document->arena, &text);
+}

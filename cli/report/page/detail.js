@@ -1,0 +1,122 @@
+// The list of what to look at, and all that is known of the chosen entry.
+
+const FEW = 6; // a group of up to so many starts open
+const BATCH = 200; // so many of a long list are drawn at a time
+
+// Entries with one cause, reason or kind of change are one fact, and lie together.
+function groupsOf(entries) {
+  const groups = new Map();
+  for (const tone of ["finding", "change", "gap"])
+    for (const entry of entries.filter((each) => each.tone === tone)) {
+      const key = entry.group ? tone + entry.group : entry;
+      if (!groups.has(key)) groups.set(key, []);
+      groups.get(key).push(entry);
+    }
+  return [...groups.values()];
+}
+
+const groups = report.listsAll ? report.entries.map((entry) => [entry]) : groupsOf(report.entries);
+const agenda = groups.flat();
+const agendaButtons = new Map();
+
+// What `draw` makes of the first items, and a button that draws the next.
+function inBatches(items, draw) {
+  const rest = items.slice(BATCH);
+  const onclick = () => {
+    const drawn = inBatches(rest, draw);
+    more.replaceWith(...drawn);
+    drawn[0].focus();
+  };
+  const more = html("button", { class: "quiet", onclick }, `Show more of ${count(rest.length)}`);
+  return [...items.slice(0, BATCH).map(draw), ...(rest.length ? [more] : [])];
+}
+
+const stepOf = (entry) => report.steps > 1 && quiet(`step\u00a0${entry.step}`);
+
+function agendaButton(entry) {
+  const parts = [badge(entry.tone, entry.verdict), html("code", {}, nameOf(entry)), stepOf(entry)];
+  agendaButtons.set(entry, html("button", { onclick: () => choose(entry) }, parts));
+  return agendaButtons.get(entry);
+}
+
+function agendaGroup(group) {
+  const [first] = group;
+  if (group.length === 1) return agendaButton(first);
+  const why = first.cause ? `with one cause: ${first.causeClass}` : first.group;
+  return html(
+    "details",
+    group.length <= FEW ? { open: "" } : {},
+    html("summary", {}, badge(first.tone, count(group.length)), " ", why),
+    inBatches(group, agendaButton),
+  );
+}
+
+function drawAgenda() {
+  replace(byId("agenda"), inBatches(groups, agendaGroup));
+  byId("agenda").classList.toggle("long", agenda.length > FEW);
+}
+
+function markAgenda() {
+  const list = byId("agenda");
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  const button = agendaButtons.get(view.entry);
+  if (!button) return;
+  button.setAttribute("aria-current", "true");
+  button.closest("details")?.setAttribute("open", "");
+  const top = button.getBoundingClientRect().top - list.getBoundingClientRect().top;
+  if (top < 0 || top + button.offsetHeight > list.clientHeight)
+    list.scrollTop += top - list.clientHeight / 2;
+}
+
+function hunkOf({ title, note, before, after }) {
+  const side = (tone, heading, lines) => {
+    const shown = lines.length ? inBatches(lines, (line) => html("pre", {}, line)) : "nothing";
+    return html("div", { class: tone }, html("p", { class: "quiet" }, heading), shown);
+  };
+  return html(
+    "div",
+    {},
+    title && html("h3", {}, title),
+    html("div", { class: "sides" }, side("finding", "before", before), side("ok", "after", after)),
+    html("p", { class: "quiet" }, note),
+  );
+}
+
+function headingOf(entry, row) {
+  const name = entry?.name ?? row.name;
+  const title = entry ? nameOf(entry) : (row.label ?? row.op);
+  const figures = report.measures.map(({ name: measure }, i) => {
+    const value = entry && measureOf(entry, i);
+    if (typeof value !== "number") return undefined;
+    return quiet(`${measure} ${value === Infinity ? "∞" : Number(value.toPrecision(3))}`);
+  });
+  return html(
+    "h2",
+    {},
+    entry ? badge(entry.tone, entry.verdict) : report.unmarked && badge("plain", report.unmarked),
+    html("span", {}, title),
+    name && name !== title && quiet(`'${name}'`),
+    row?.op && row.place && quiet(row.place),
+    entry && stepOf(entry),
+    figures,
+  );
+}
+
+function drawDetail() {
+  const { entry } = view;
+  const row = report.rows[view.row];
+  byId("inspector").hidden = !entry && !row;
+  if (byId("inspector").hidden) return;
+  const subject = entry?.subject ?? (!entry?.hunks && row?.op && row.text);
+  const cause = entry?.cause && [html("b", {}, `Cause: ${entry.causeClass}. `), entry.cause];
+  replace(
+    byId("detail"),
+    headingOf(entry, report.listsAll && entry ? undefined : row),
+    subject && html("pre", { class: "subject" }, subject),
+    html("p", { class: "lines" }, entry?.details),
+    html("p", { class: "cause" }, cause),
+    entry?.hunks && html("div", { class: "hunks", tabindex: 0 }, inBatches(entry.hunks, hunkOf)),
+    entry?.heatmap && portraitOf(entry),
+    row && graphAround(view.row, entry),
+  );
+}

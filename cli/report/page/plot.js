@@ -1,0 +1,101 @@
+// A measure of each entry, in execution order, on a logarithmic scale with a line of its own for 0
+// and for what is not finite.
+
+const PLOT = { height: 150, left: 44, right: 10, top: 10, bottom: 26, margin: 16, decades: 12 };
+
+// Runs of entries in one layer, which is a name up to its first numbered part.
+function layersOf(entries) {
+  const layers = [];
+  entries.forEach((entry, i) => {
+    const name = nameOf(entry).match(/([^./]+[./]\d+)[./]/)?.[1];
+    if (name && name !== layers.at(-1)?.name) layers.push({ name, first: i });
+    if (name) layers.at(-1).last = i;
+  });
+  return layers;
+}
+
+function logScale(values, limit) {
+  const finite = [...values, limit].filter((value) => value > 0 && value < Infinity);
+  const exponents = finite.length ? finite.map(Math.log10) : [0];
+  const high = Math.ceil(exponents.reduce((a, b) => Math.max(a, b)));
+  const least = Math.floor(exponents.reduce((a, b) => Math.min(a, b)));
+  const low = Math.max(Math.min(least, high - 1), high - PLOT.decades);
+  const hasInfinity = values.includes(Infinity);
+  const zero = PLOT.height - PLOT.bottom;
+  const top = PLOT.top + (hasInfinity ? PLOT.margin : 0);
+  const bottom = zero - PLOT.margin;
+  const y = (value) => {
+    if (value === 0 || value === Infinity) return value ? PLOT.top : zero;
+    return bottom - (Math.max(0, Math.log10(value) - low) / (high - low)) * (bottom - top);
+  };
+  const ticks = [[0, "0"], ...(hasInfinity ? [[Infinity, "∞, NaN"]] : [])];
+  for (let e = high; e >= low; e -= Math.ceil((high - low) / 4))
+    ticks.push([10 ** e, Math.abs(e) < 3 ? String(Number(`1e${e}`)) : `1e${e}`]);
+  return { y, ticks };
+}
+
+function layerBands(entries, x) {
+  let free = 0;
+  return layersOf(entries).map(({ name, first, last }, i) => {
+    const left = x(first - 0.5);
+    const width = x(last + 0.5) - left;
+    const hasRoom = left >= free && left + name.length * 6 < x(entries.length);
+    if (hasRoom) free = left + name.length * 7 + 12;
+    const height = PLOT.height - PLOT.bottom + 5;
+    return [
+      i % 2 === 0 && width > 3 && svg("rect", { class: "band", x: left, width, height }),
+      hasRoom && svg("text", { x: left + 2, y: PLOT.height - 6 }, name),
+    ];
+  });
+}
+
+function plotOf(measure, index, entries, width) {
+  const values = entries.map((entry) => measureOf(entry, index));
+  const { y, ticks } = logScale(values, measure.limit);
+  const x = (i) => PLOT.left + ((i + 0.5) / entries.length) * (width - PLOT.left - PLOT.right);
+  const points = entries
+    .map((entry, i) => ({ entry, x: x(i), y: y(values[i]) }))
+    .filter((_, i) => values[i] !== null);
+  const rule = (name, value) =>
+    svg("line", { class: name, x1: PLOT.left, x2: width - PLOT.right, y1: y(value), y2: y(value) });
+  // One path for each tone stays quick, where an element for each point would not.
+  const dots = (tone) => {
+    const own = points.filter((point) => point.entry.tone === tone);
+    const d = own.map((point) => `M${point.x.toFixed(1)} ${point.y.toFixed(1)}h0`).join("");
+    return svg("path", { class: `dots ${tone}`, d });
+  };
+  const chosen = points.find((point) => point.entry === view.entry);
+  const onclick = ({ offsetX, offsetY }) => {
+    const distance = (point) => Math.hypot(point.x - offsetX, point.y - offsetY);
+    choose(points.reduce((a, b) => (distance(b) < distance(a) ? b : a)).entry);
+  };
+  return svg(
+    "svg",
+    { width, height: PLOT.height, role: "img", "aria-label": measure.meaning, onclick },
+    layerBands(entries, x),
+    ticks.map(([value, label]) => [
+      rule("grid", value),
+      svg("text", { x: PLOT.left - 6, y: y(value) + 4, "text-anchor": "end" }, label),
+    ]),
+    measure.limit && rule("limit", measure.limit),
+    TONES.toReversed().map(dots),
+    chosen && svg("circle", { class: "cursor", cx: chosen.x, cy: chosen.y, r: 7 }),
+  );
+}
+
+function drawPlots() {
+  const entries = entriesOfStep().filter((entry) => entry.measures.some((m) => m !== null));
+  const shown = report.measures
+    .map((measure, index) => ({ measure, index }))
+    .filter(({ index }) => entries.some((entry) => entry.measures[index] !== null));
+  const figures = shown.map(({ measure }) => {
+    const meaning = quiet(measure.meaning + (measure.limit ? `; the limit is ${measure.limit}` : ""));
+    const room = svg("svg", { width: 0, height: PLOT.height });
+    return html("figure", {}, html("figcaption", {}, measure.name, meaning), room);
+  });
+  replace(byId("plots"), figures);
+  const width = figures[0]?.clientWidth;
+  shown.forEach(({ measure, index }, i) =>
+    figures[i].lastChild.replaceWith(plotOf(measure, index, entries, width)),
+  );
+}
