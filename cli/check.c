@@ -119,7 +119,7 @@ static void put_as_document(Text *out, Invocation *call, const CheckReports *rep
                             const ReportStyle *style, ExitCode code)
 {
     Document document = {0};
-    document_of_check(&document, call->model, reports);
+    document_of_check(&document, reports, style);
     if (wants_document(call))
         put_document(out, call, &document, code);
     else

@@ -130,6 +130,7 @@ void put_entry_in_full(Text *out, const Document *document, const Entry *entry, 
     put_indented(out, indent, entry->details);
     if (entry->cause)
         text_format(out, "%scause: %s. %s\n", indent, entry->cause_class, entry->cause);
+    put_indented(out, indent, entry->next);
     EACH (hunk, entry->hunks)
         put_hunk(out, hunk, indent);
 }

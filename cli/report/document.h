@@ -55,6 +55,7 @@ typedef struct Entry {
     const char *subject; // one line: its node, or its type
     const char *details;
     const char *cause_class, *cause;
+    const char *next;  // a command to run
     const char *group; // entries with the same one are shown together
     RowNumbers rows;   // those that it is about, ending with its own
     VEC(Hunk) hunks;
@@ -118,7 +119,7 @@ void listing_fill(Listing *listing, const Model *model);
 void entry_add_row(Document *document, Entry *entry, const Value *value);
 
 // Each of these has a file of its own.
-void document_of_check(Document *document, const Model *model, const CheckReports *reports);
+void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style);
 void document_of_comparison(Document *document, const Comparison *comparison,
                             const CompareStyle *style);
 

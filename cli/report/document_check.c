@@ -20,16 +20,18 @@ static void put_finding(Text *out, const CheckReport *report, const Judgement *j
     put_next(out, j);
 }
 
-static void add_judgement(Document *document, const CheckReport *report, size_t step,
-                          const Judgement *j)
+static Entry *add_judgement(Document *document, const CheckReport *report, size_t step,
+                            const Judgement *j)
 {
     Arena *arena = &document->arena;
     Entry *entry = document_add(document, tone_of_verdict(j->verdict), verdict_name(j->verdict),
                                 j->value->name);
     entry->step = step;
     entry->label = printable(arena, j->value->label);
-    entry->measures[0] = j->score;
-    entry->measures[1] = j->is_carried ? NAN : j->drift;
+    // Both figures count only finite elements, and so would make a spoilt value look sound.
+    bool is_spoilt = j->verdict != VERDICT_OK && j->tally.captured_nan;
+    entry->measures[0] = is_spoilt && j->origin ? NAN : j->score;
+    entry->measures[1] = j->is_carried || isnan(j->drift) ? NAN : is_spoilt ? INFINITY : j->drift;
     entry->portrait = j->portrait;
     EACH (value, j->span)
         if (*value != j->value)
@@ -46,6 +48,14 @@ static void add_judgement(Document *document, const CheckReport *report, size_t 
         text_format(&details, "it follows from the finding at %%%s", j->origin->label);
     }
     entry->details = printable_lines(arena, &details);
+    return entry;
+}
+
+static void add_next(Document *document, Entry *entry, const Judgement *j, const ReportStyle *style)
+{
+    Text next = {0};
+    if (entry->tone == TONE_FINDING && put_extract_command(&next, j, style))
+        entry->next = printable_lines(&document->arena, &next);
 }
 
 static void add_gap(Document *document, size_t step, const char *name, const char *why)
@@ -94,14 +104,14 @@ static void put_notes(Text *out, const CheckReports *reports)
                 reports->items->takes_tf32 ? "; TF32 is allowed, as the capture says" : "");
 }
 
-void document_of_check(Document *document, const Model *model, const CheckReports *reports)
+void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style)
 {
     document->step_count = reports->count;
     document->measures[0] =
         (Measure){"score", "the worst error, in standard deviations of rounding", SCORE_LIMIT};
     document->measures[1] = (Measure){"drift", "the relative L2 error that has built up"};
     document->unmarked = "not judged";
-    listing_fill(&document->listing, model);
+    listing_fill(&document->listing, style->model);
     for (size_t step = 0; step < reports->count; step++) {
         const CheckReport *report = &reports->items[step];
         if (report->mismatch) {
@@ -109,7 +119,7 @@ void document_of_check(Document *document, const Model *model, const CheckReport
             continue;
         }
         EACH (j, report->values)
-            add_judgement(document, report, step, j);
+            add_next(document, add_judgement(document, report, step, j), j, style);
         EACH (key, report->unmatched)
             add_gap(document, step, *key, "the model has no value for this key");
     }

@@ -97,6 +97,7 @@ static void add_entry(cJSON *object, const Entry *entry)
     add_if_set(object, "details", entry->details);
     add_if_set(object, "causeClass", entry->cause_class);
     add_if_set(object, "cause", entry->cause);
+    add_if_set(object, "next", entry->next);
     add_if_set(object, "group", entry->group);
     add_numbers(object, "rows", &entry->rows);
     cJSON *hunks = entry->hunks.count ? json_add_array(object, "hunks") : NULL;
@@ -125,6 +126,7 @@ static cJSON *json_of(Arena *arena, const Document *document)
     add_if_set(root, "unmarked", document->unmarked);
     add_if_set(root, "listing", document->listing.title);
     json_add_int(root, "steps", (int64_t)MAX(document->step_count, 1));
+    cJSON_AddBoolToObject(root, "changesPass", document->changes_pass);
     cJSON_AddBoolToObject(root, "listsAll", document->lists_all);
     cJSON *tallies = json_add_array(root, "tallies"), *measures = json_add_array(root, "measures"),
           *entries = json_add_array(root, "entries"), *rows = json_add_array(root, "rows");

@@ -6,7 +6,7 @@ const BATCH = 200; // so many of a long list are drawn at a time
 // Entries with one cause, reason or kind of change are one fact, and lie together.
 function groupsOf(entries) {
   const groups = new Map();
-  for (const tone of ["finding", "change", "gap"])
+  for (const tone of ALERTS)
     for (const entry of entries.filter((each) => each.tone === tone)) {
       const key = entry.group ? tone + entry.group : entry;
       if (!groups.has(key)) groups.set(key, []);
@@ -53,6 +53,7 @@ function agendaGroup(group) {
 
 function drawAgenda() {
   replace(byId("agenda"), inBatches(groups, agendaGroup));
+  byId("agenda").hidden = agenda.length < 2;
   byId("agenda").classList.toggle("long", agenda.length > FEW);
 }
 
@@ -70,7 +71,7 @@ function markAgenda() {
 
 function hunkOf({ title, note, before, after }) {
   const side = (tone, heading, lines) => {
-    const shown = lines.length ? inBatches(lines, (line) => html("pre", {}, line)) : "nothing";
+    const shown = lines.length ? inBatches(lines, (line) => html("pre", {}, line)) : quiet("(nothing)");
     return html("div", { class: tone }, html("p", { class: "quiet" }, heading), shown);
   };
   return html(
@@ -118,5 +119,6 @@ function drawDetail() {
     entry?.hunks && html("div", { class: "hunks", tabindex: 0 }, inBatches(entry.hunks, hunkOf)),
     entry?.heatmap && portraitOf(entry),
     row && graphAround(view.row, entry),
+    entry?.next && html("pre", { class: "quiet" }, entry.next),
   );
 }

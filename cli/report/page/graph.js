@@ -23,6 +23,8 @@ function columnsFrom(centre, direction, span) {
 
 function nodeOf(row, { x, y }, role) {
   const { label, op, text } = report.rows[row];
+  const verdict = verdictAt(row);
+  const operator = op.replace(/^(aten|onnx)\./, "").slice(0, GRAPH.letters - verdict.length);
   const open = () => choose(marks[row], row);
   const onkeydown = (event) => {
     if (event.key !== "Enter") return;
@@ -42,7 +44,7 @@ function nodeOf(row, { x, y }, role) {
     svg("title", {}, text),
     svg("rect", { width: GRAPH.width, height: GRAPH.height, rx: 6 }),
     svg("text", { class: "label", x: 9, y: 16 }, shortened(label ?? "")),
-    svg("text", { x: 9, y: 30 }, shortened([op, verdictAt(row)].filter(Boolean).join(" · "))),
+    svg("text", { x: 9, y: 30 }, verdict ? `${operator} · ${verdict}` : operator),
   );
 }
 

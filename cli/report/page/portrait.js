@@ -21,14 +21,17 @@ function resolved(color) {
   return result;
 }
 
-function cellColors() {
+// Beside a NaN or an infinity, finite errors are faint, as they are most often only rounding.
+function cellColors(cells) {
   const ramp = RAMPS[isDark() ? "dark" : "light"];
+  const strength = /[ni]/.test(cells) ? 25 : 100;
   const colors = {};
   [...LEVELS].forEach((letter, level) => {
     const at = (level / LEVELS.length) * (ramp.length - 1);
     const stop = Math.floor(at);
     const share = Math.round(100 * (at - stop));
-    colors[letter] = resolved(`color-mix(in srgb, ${ramp[stop]}, ${ramp[stop + 1]} ${share}%)`);
+    const full = `color-mix(in srgb, ${ramp[stop]}, ${ramp[stop + 1]} ${share}%)`;
+    colors[letter] = resolved(`color-mix(in srgb, ${full} ${strength}%, var(--card))`);
   });
   for (const [cell, [, variable]] of Object.entries(SPECIAL_CELLS))
     colors[cell] = resolved(`var(${variable})`);
@@ -46,7 +49,7 @@ function canvasOf(cells, columns, colors, attributes = {}) {
 }
 
 function heatmapOf({ cells, columns, note, low, high, x, y }) {
-  const colors = cellColors();
+  const colors = cellColors(cells);
   const rows = cells.length / columns;
   const ticks = (name, side, axis, length) =>
     axis.ticks.map(([at, label]) =>

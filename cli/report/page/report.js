@@ -2,7 +2,9 @@
 // order that embed.cmake gives. Text from a model only ever becomes a text node.
 
 const report = JSON.parse(document.getElementById("data").textContent);
-const TONES = ["finding", "change", "gap", "neutral", "ok"]; // gravest first
+// Gravest first. An alert calls for a look.
+const ALERTS = report.changesPass ? ["finding", "gap", "change"] : ["finding", "change", "gap"];
+const TONES = [...ALERTS, "neutral", "ok"];
 
 // What is shown. `row` is a number, and it or `entry` may be undefined.
 const view = { step: 0, entry: undefined, row: undefined };
