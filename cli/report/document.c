@@ -111,26 +111,26 @@ Tallies document_tallies(Arena *arena, const Document *document)
 
 static void put_hunk(Text *out, const Hunk *hunk, const char *indent)
 {
-    put_indented(out, indent, hunk->title);
+    put_lines_after(out, indent, hunk->title);
     EACH (line, hunk->before)
         text_format(out, "%s- %s\n", indent, *line);
     EACH (line, hunk->after)
         text_format(out, "%s+ %s\n", indent, *line);
-    put_indented(out, indent, hunk->note);
+    put_lines_after(out, indent, hunk->note);
 }
 
 void put_entry_in_full(Text *out, const Document *document, const Entry *entry, const char *indent)
 {
-    put_indented(out, indent, entry->subject);
+    put_lines_after(out, indent, entry->subject);
     if (entry->rows.count && !entry->hunks.count) {
         const Row *row = &document->listing.rows.items[entry->rows.items[entry->rows.count - 1]];
-        put_indented(out, indent, row->text);
-        put_indented(out, indent, row->place);
+        put_lines_after(out, indent, row->text);
+        put_lines_after(out, indent, row->place);
     }
-    put_indented(out, indent, entry->details);
+    put_lines_after(out, indent, entry->details);
     if (entry->cause)
         text_format(out, "%scause: %s. %s\n", indent, entry->cause_class, entry->cause);
-    put_indented(out, indent, entry->next);
+    put_lines_after(out, indent, entry->next);
     EACH (hunk, entry->hunks)
         put_hunk(out, hunk, indent);
 }

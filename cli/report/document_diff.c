@@ -114,11 +114,11 @@ static void add_uncompared(Document *document, const GraphDiff *diff)
     }
 }
 
-// The copies that the numbers came from keep the ids of the models' values.
+// The copies that the numbers came from have more types, and keep the ids of the models' values.
 void document_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric)
 {
     Text text = {0};
-    listing_fill(&document->listing, diff->b);
+    listing_fill(&document->listing, numeric ? numeric->b : diff->b);
     if (numeric) {
         document->changes_pass = true;
         add_regions(document, numeric);

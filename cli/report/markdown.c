@@ -69,7 +69,7 @@ static void put_with_groups(void *context, Text *out, size_t shown)
         text_format(out, "\nAnd %zu more, which `--format html` shows.\n", left_out);
     if (w->document->notes) {
         text_add(out, "\n");
-        put_indented(out, "    ", w->document->notes);
+        put_lines_after(out, "    ", w->document->notes);
     }
 }
 

@@ -87,7 +87,7 @@ void put_markup_text(Text *out, const char *string)
         }
 }
 
-void put_indented(Text *out, const char *indent, const char *lines)
+void put_lines_after(Text *out, const char *indent, const char *lines)
 {
     while (lines && *lines) {
         size_t length = strcspn(lines, "\n");

@@ -24,4 +24,4 @@ void put_markdown_cell(Text *out, const char *string);
 // Printable lines as the text of an XML or HTML element, or of an attribute in double quotes.
 void put_markup_text(Text *out, const char *string);
 // Each of `lines` after `indent`, and with a newline. NULL has none.
-void put_indented(Text *out, const char *indent, const char *lines);
+void put_lines_after(Text *out, const char *indent, const char *lines);

@@ -89,7 +89,7 @@ function headingOf(entry, row) {
   const figures = report.measures.map(({ name: measure }, i) => {
     const value = entry && measureOf(entry, i);
     if (typeof value !== "number") return undefined;
-    return quiet(`${measure} ${value === Infinity ? "∞" : Number(value.toPrecision(3))}`);
+    return quiet(`${measure} ${value === Infinity ? "∞" : value && value.toPrecision(3)}`);
   });
   return html(
     "h2",

@@ -48,12 +48,11 @@ function nodeOf(row, { x, y }, role) {
   );
 }
 
-// An edge that passes a column, or stays in one, bends around the nodes there.
-function edgeOf(from, to) {
+// An edge that passes a column, or stays in one, goes along `lane`, below all the nodes.
+function edgeOf(from, to, lane) {
   const [x1, y1] = [from.x + GRAPH.width, from.y + GRAPH.height / 2];
   const [x2, y2] = [to.x, to.y + GRAPH.height / 2];
   const bend = GRAPH.gapX / 2;
-  const lane = Math.min(from.y, to.y) + GRAPH.height + GRAPH.gapY / 2;
   const d =
     x2 - x1 === GRAPH.gapX
       ? `M${x1} ${y1}C${x1 + bend} ${y1} ${x2 - bend} ${y2} ${x2} ${y2}`
@@ -75,16 +74,18 @@ function graphAround(centre, entry) {
   const notes = columns.map(({ rows, hidden }, i) => {
     const top = ((tallest - rows.length) * pitchY) / 2;
     rows.forEach((row, k) => places.set(row, { x: i * pitchX, y: top + k * pitchY }));
-    return hidden && svg("text", { x: i * pitchX, y: tallest * pitchY + 4 }, `and ${hidden} more`);
+    return hidden && svg("text", { x: i * pitchX, y: tallest * pitchY + 10 }, `and ${hidden} more`);
   });
   const edges = [...places].map(([row, to]) =>
-    report.rows[row].operands.map((from) => places.has(from) && edgeOf(places.get(from), to)),
+    report.rows[row].operands
+      .filter((from) => places.has(from))
+      .map((from) => edgeOf(places.get(from), to, tallest * pitchY - 2)),
   );
   const nodes = [...places].map(([row, place]) =>
     nodeOf(row, place, row === centre ? "centre" : span.has(row) ? "spanned" : ""),
   );
   const width = (2 * GRAPH.reach + 1) * pitchX - GRAPH.gapX;
-  const viewBox = `-10 -2 ${width + 20} ${tallest * pitchY + 10}`;
+  const viewBox = `-10 -2 ${width + 20} ${tallest * pitchY + 14}`;
   return html(
     "figure",
     {},
