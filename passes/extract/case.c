@@ -220,7 +220,14 @@ static void forget_sizes(void *arena, Graph *graph)
     }
 }
 
-void case_infer_shapes(Case *c, const Backend *backend)
+static void note_failure(void *is_valid, const Node *node, bool is_invalid, const char *cause)
+{
+    (void)node;
+    (void)cause;
+    *(bool *)is_valid &= !is_invalid;
+}
+
+bool case_infer_shapes(Case *c, const Backend *backend)
 {
     const Graph *graph = c->model->graph;
     model_each_graph(c->model, forget_sizes, &c->model->arena);
@@ -228,7 +235,9 @@ void case_infer_shapes(Case *c, const Backend *backend)
         (*input)->type.shape = tensor_set_find(&c->capture, (*input)->name)->view.shape;
     EACH (weight, graph->weights)
         (*weight)->type.shape = (*weight)->data->view.shape;
-    model_infer_types(c->model, backend, (Inference){0});
+    bool is_valid = true;
+    model_infer_types(c->model, backend, (Inference){.on_failure = note_failure, .context = &is_valid});
+    return is_valid;
 }
 
 bool case_compute_expected(Case *c, const Backend *backend, Error *error)

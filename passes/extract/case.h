@@ -24,7 +24,8 @@ bool case_extract(Case *c, const Model *model, const TensorSet *capture, const C
 // With a model of its own, the same metadata, and no tensors yet.
 Case case_like(const Case *c);
 // Gives the inputs and weights the shapes of their tensors, and works out all others from those.
-void case_infer_shapes(Case *c, const Backend *backend);
+// False if a node cannot take its operands.
+bool case_infer_shapes(Case *c, const Backend *backend);
 bool case_compute_expected(Case *c, const Backend *backend, Error *error);
 void case_free(Case *c);
 // Drops the nodes that `value` is not computed from, and makes it the only output.

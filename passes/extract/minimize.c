@@ -6,13 +6,16 @@
 #include "ir/text/ir_text.h"
 #include "passes/extract/case.h"
 
-enum { MOST_CHOICES = 256, GROWTH = 4 };
+enum { GROWTH = 4 };
+// For each axis. The second bounds the time that a large case takes.
+enum { MOST_CHOICES = 256, MOST_ELEMENTS_READ = 1 << 29 };
 
 typedef struct Minimizer {
     Case *c;
     const Judgement *finding;
     CheckOptions options;
     const Backend *backend;
+    int64_t elements_read; // by the runs for this axis
 } Minimizer;
 
 typedef struct Cut {
@@ -28,7 +31,7 @@ typedef enum Attempt {
     ATTEMPT_STANDS,
     ATTEMPT_DIFFERS,
     ATTEMPT_MISSHAPEN,
-    ATTEMPT_NO_SUCH
+    ATTEMPT_NONE_LEFT
 } Attempt;
 
 static size_t take_digit(Cut *cut, size_t base)
@@ -125,14 +128,25 @@ static bool is_judged_alike(const Minimizer *m, Case *part)
     return alike;
 }
 
-static Attempt judge_cut(const Minimizer *m, Case *part, const Cut *cut)
+static int64_t elements_of(const Case *c)
 {
-    if (cut->choice)
-        return ATTEMPT_NO_SUCH;
+    int64_t count = 0;
+    EACH (tensor, c->capture.tensors)
+        count += shape_count(&tensor->data->view.shape);
+    EACH (weight, c->model->graph->weights)
+        count += shape_count(&(*weight)->data->view.shape);
+    return count;
+}
+
+static Attempt judge_cut(Minimizer *m, Case *part, const Cut *cut)
+{
+    if (cut->choice || m->elements_read > MOST_ELEMENTS_READ)
+        return ATTEMPT_NONE_LEFT;
     const View *wanted = &window_of(cut->arena, case_expected(m->c), cut->axis, cut->window)->view;
-    case_infer_shapes(part, m->backend);
-    if (shapes_conflict(&case_value(part)->type.shape, &wanted->shape) ||
-        !case_compute_expected(part, m->backend, &(Error){0}))
+    if (!case_infer_shapes(part, m->backend) || shapes_conflict(&case_value(part)->type.shape, &wanted->shape))
+        return ATTEMPT_MISSHAPEN;
+    m->elements_read += elements_of(part);
+    if (!case_compute_expected(part, m->backend, &(Error){0}))
         return ATTEMPT_MISSHAPEN;
     return are_same_elements(&case_expected(part)->view, wanted) && is_judged_alike(m, part)
                ? ATTEMPT_STANDS
@@ -177,11 +191,12 @@ static Attempt attempt_windows(Minimizer *m, Cut *cut, int64_t at)
 static Window cut_axis(Minimizer *m, int axis, int64_t at)
 {
     Cut cut = {axis, case_actual(m->c)->view.shape.dims[axis]};
+    m->elements_read = 0;
     for (; cut.size > 1 && cut.choice < MOST_CHOICES; cut.choice++) {
         Attempt outcome = attempt_windows(m, &cut, at);
         if (outcome == ATTEMPT_STANDS)
             return cut.window;
-        if (outcome == ATTEMPT_NO_SUCH)
+        if (outcome == ATTEMPT_NONE_LEFT)
             break;
     }
     return (Window){0, cut.size};

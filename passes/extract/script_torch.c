@@ -13,7 +13,7 @@ static const char RESERVED[] =
 static const char GIVE_LISTS[] =
     "split split_with_sizes chunk unbind tensor_split hsplit vsplit dsplit unsafe_split "
     "unsafe_split_with_sizes unsafe_chunk split_copy split_with_sizes_copy unbind_copy "
-    "broadcast_tensors meshgrid";
+    "broadcast_tensors meshgrid nonzero_numpy";
 
 static const char HEAD[] = "\"\"\"Runs the case in PyTorch: python " CASE_SCRIPT " [DEVICE]\"\"\"\n"
                            "\n"
@@ -163,6 +163,16 @@ static void put_stored(Script *s, const Data *data)
     put_lookup(s, "stored", data->key ? data->key : "");
 }
 
+static void put_region(Script *s)
+{
+    if (s->regions.count) {
+        put(s, *s->regions.items++);
+        s->regions.count--;
+    } else {
+        error_set(s->error, "a script cannot pass a graph inside a list");
+    }
+}
+
 static void put_argument(Script *s, const Arg *arg)
 {
     switch (arg->kind) {
@@ -182,7 +192,7 @@ static void put_argument(Script *s, const Arg *arg)
     case ARG_STRING: put_string_argument(s, arg); break;
     case ARG_DTYPE: put_dtype(s, arg->dtype); break;
     case ARG_DATA: put_stored(s, arg->data); break;
-    case ARG_REGION: put(s, *s->regions.items++); break;
+    case ARG_REGION: put_region(s); break;
     case ARG_LIST:
         put(s, "(");
         EACH (item, arg->list) {
@@ -267,28 +277,28 @@ static void indent(Script *s)
     text_format(s->out, "%*s", 4 * s->depth, "");
 }
 
-static void put_function(Script *s, const char *name, const Graph *graph);
+static void put_function(Script *s, const char *name, const Graph *graph, bool gives_tuple);
 
-static void define_region(void *context, Arg *arg)
+static Names define_regions(Script *s, const Node *node)
 {
-    Script *s = context;
-    if (arg->kind != ARG_REGION)
-        return;
-    Names earlier = s->regions;
-    const char *name = claim(s, arg->region->name);
-    put_function(s, name, arg->region);
-    put(s, "\n");
-    s->regions = earlier;
-    PUSH(&s->arena, s->regions, name);
+    Names names = {0};
+    EACH (arg, node->args) {
+        if (arg->kind != ARG_REGION)
+            continue;
+        bool is_test = !names.count && same(node->op, "higher_order.while_loop");
+        PUSH(&s->arena, names, claim(s, arg->region->name));
+        put_function(s, names.items[names.count - 1], arg->region, !is_test);
+        put(s, "\n");
+    }
+    return names;
 }
 
 static void put_node(Script *s, const Node *node)
 {
     if (!node_result(node)) // an assertion
         return;
-    s->regions = (Names){0};
-    node_each_arg(node, define_region, s);
-    bool gives_list = s->regions.count || fx_is_one_of(node->op, GIVE_LISTS);
+    s->regions = define_regions(s, node);
+    bool gives_list = s->regions.count || fx_is_one_of(node->op, GIVE_LISTS) || same(node->op, "aten.where.default");
     bool unpacks_one = gives_list && node->outputs.count == 1;
     indent(s);
     put(s, unpacks_one ? "(" : "");
@@ -298,9 +308,8 @@ static void put_node(Script *s, const Node *node)
     put(s, "\n");
 }
 
-static void put_function(Script *s, const char *name, const Graph *graph)
+static void put_function(Script *s, const char *name, const Graph *graph, bool gives_tuple)
 {
-    bool is_region = s->depth > 0;
     indent(s);
     text_format(s->out, "def %s(", name);
     put_new_variables(s, &graph->inputs);
@@ -309,12 +318,12 @@ static void put_function(Script *s, const char *name, const Graph *graph)
     EACH (node, graph->nodes)
         put_node(s, *node);
     indent(s);
-    put(s, is_region ? "return (" : "return ");
+    put(s, gives_tuple ? "return (" : "return ");
     EACH (output, graph->outputs) {
         put(s, output == graph->outputs.items ? "" : ", ");
         put_argument(s, &(Arg){.kind = ARG_VALUE, .value = *output});
     }
-    put(s, !is_region ? "\n" : graph->outputs.count == 1 ? ",)\n" : ")\n");
+    put(s, !gives_tuple ? "\n" : graph->outputs.count == 1 ? ",)\n" : ")\n");
     s->depth--;
 }
 
@@ -348,7 +357,7 @@ bool script_for_torch(Text *out, const Case *c, Error *error)
     Script s = {&body, .error = error};
     s.variables = NEW_ARRAY(&s.arena, const char *, c->model->value_count);
     operators_index(&s.arena, &s.operators);
-    put_function(&s, "span", c->model->graph);
+    put_function(&s, "span", c->model->graph, false);
     put_run(&s, c);
     text_format(out, HEAD, s.uses_math ? "import math\n" : "",
                 s.uses_operator ? "import operator\n" : "");

@@ -134,6 +134,15 @@ def wrong_branch(folder):
     return from_torch(folder, function, (randn(4, 6),), "neg", lambda v: -v["inputs_0"].cos(), [])
 
 
+def loop_that_stops_early(folder):
+    def function(_, x):
+        start = torch.tensor(0), x
+        _, grown = torch.while_loop(lambda i, t: i < 3, lambda i, t: (i + 1, t * 2), start)
+        return grown[torch.where(x[:, 0] > -9)[0]].neg()
+
+    return from_torch(folder, function, (randn(4, 6),), "neg", lambda v: -4 * v["inputs_0"], [])
+
+
 def square_that_overflows(folder):
     x = (randn(4, 16) * 200).half()
     return from_torch(folder, lambda _, t: t * t, (x,), "mul", lambda v: v["mul"])
@@ -220,6 +229,7 @@ FAULTS = [
     attention_scale_in_a_sparse_dynamic_graph,
     lost_write_through_a_view,
     wrong_branch,
+    loop_that_stops_early,
     square_that_overflows,
     padding_at_the_end,
     product_in_f16,
