@@ -4,13 +4,14 @@ function showStep(step) {
   view.step = step;
   byId("step").value = step;
   markRows();
+  drawPlots();
   filterRows();
 }
 
 function choose(entry, row = entry && ownRow(entry)) {
   if (entry && entry.step !== view.step) showStep(entry.step);
   Object.assign(view, { entry, row });
-  drawPlots();
+  markPlots();
   drawDetail();
   markAgenda();
   followChoice();

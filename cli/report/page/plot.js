@@ -3,6 +3,8 @@
 
 const PLOT = { height: 150, left: 44, right: 10, top: 10, bottom: 26, margin: 16, decades: 12 };
 
+let plotted = [];
+
 // Runs of entries in one layer, which is a name up to its first numbered part.
 function layersOf(entries) {
   const layers = [];
@@ -61,15 +63,16 @@ function plotOf(measure, index, entries, width) {
   // One path for each tone stays quick, where an element for each point would not.
   const dots = (tone) => {
     const own = points.filter((point) => point.entry.tone === tone);
-    const d = own.map((point) => `M${point.x.toFixed(1)} ${point.y.toFixed(1)}h0`).join("");
-    return svg("path", { class: `dots ${tone}`, d });
+    const pixels = new Set(own.map((point) => `M${Math.round(point.x)} ${Math.round(point.y)}h0`));
+    return svg("path", { class: `dots ${tone}`, d: [...pixels].join("") });
   };
-  const chosen = points.find((point) => point.entry === view.entry);
+  const cursor = html("i", { class: "cursor" });
+  plotted.push({ points, cursor });
   const onclick = ({ offsetX, offsetY }) => {
     const distance = (point) => Math.hypot(point.x - offsetX, point.y - offsetY);
     choose(points.reduce((a, b) => (distance(b) < distance(a) ? b : a)).entry);
   };
-  return svg(
+  const picture = svg(
     "svg",
     { width, height: PLOT.height, role: "img", "aria-label": measure.meaning, onclick },
     layerBands(entries, x),
@@ -79,8 +82,16 @@ function plotOf(measure, index, entries, width) {
     ]),
     measure.limit && rule("limit", measure.limit),
     TONES.toReversed().map(dots),
-    chosen && svg("circle", { class: "cursor", cx: chosen.x, cy: chosen.y, r: 7 }),
   );
+  return html("div", { class: "plot" }, picture, cursor);
+}
+
+function markPlots() {
+  for (const { points, cursor } of plotted) {
+    const chosen = points.find((point) => point.entry === view.entry);
+    cursor.hidden = !chosen;
+    if (chosen) cursor.style.translate = `${Math.round(chosen.x)}px ${Math.round(chosen.y)}px`;
+  }
 }
 
 function drawPlots() {
@@ -94,8 +105,10 @@ function drawPlots() {
     return html("figure", {}, html("figcaption", {}, measure.name, meaning), room);
   });
   replace(byId("plots"), figures);
+  plotted = [];
   const width = figures[0]?.clientWidth;
   shown.forEach(({ measure, index }, i) =>
     figures[i].lastChild.replaceWith(plotOf(measure, index, entries, width)),
   );
+  markPlots();
 }
