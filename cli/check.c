@@ -120,11 +120,7 @@ static void put_as_document(Text *out, Invocation *call, const CheckReports *rep
 {
     Document document = {0};
     document_of_check(&document, reports, style);
-    if (wants_document(call))
-        put_document(out, call, &document, code);
-    else
-        report_markdown(out, &document, style);
-    document_free(&document);
+    put_document(out, call, &document, code);
 }
 
 static ExitCode write_report(Invocation *call, const CheckReports *reports)

@@ -48,7 +48,6 @@ static void put_as_document(Text *out, Invocation *call, const Comparison *compa
         document_add(&document, TONE_GAP, "unread", "the files")->details =
             "some of what they hold was not read; the warnings say what";
     put_document(out, call, &document, exit_code_of(call, comparison));
-    document_free(&document);
 }
 
 static ExitCode judge_and_report(Invocation *call, Comparison *comparison)

@@ -48,7 +48,6 @@ static void put_report(Text *out, Invocation *call, const GraphDiff *diff,
         Document document = {0};
         document_of_diff(&document, diff, numeric);
         put_document(out, call, &document, code);
-        document_free(&document);
         return;
     }
     DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};

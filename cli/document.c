@@ -15,5 +15,9 @@ void put_document(Text *out, Invocation *call, Document *document, ExitCode code
     document->kind = call->command->name;
     document->command = printable(&document->arena, command_again(call));
     document->gaps_pass = call->allow_partial && code != EXIT_INCOMPLETE;
-    (call->format == FORMAT_HTML ? report_html : report_junit)(out, document);
+    if (call->format == FORMAT_MARKDOWN)
+        report_markdown(out, document, call->quiet, call->max_tokens);
+    else
+        (call->format == FORMAT_HTML ? report_html : report_junit)(out, document);
+    document_free(document);
 }

@@ -6,5 +6,5 @@
 
 // Whether --format is one that is written from a Document for every command.
 bool wants_document(const Invocation *call);
-// `code` is what the command will exit with.
+// As HTML, JUnit or Markdown, and frees it. `code` is what the command will exit with.
 void put_document(Text *out, Invocation *call, Document *document, ExitCode code);

@@ -1,6 +1,6 @@
 // `compare --logits`.
 #include "cli/report/logits.h"
-#include "cli/cli.h"
+#include "cli/document.h"
 #include "ir/tensorio/golden_logits.h"
 
 static bool is_golden(Invocation *call, const char *path, Bytes *bytes)
@@ -72,13 +72,19 @@ ExitCode compare_logits(Invocation *call)
     LogitsComparison found = {&call->arena, logits_rule_of(&call->picture), call->cpu.threads};
     if (!compute(call, NULL, NULL) || !add_files(call, &found))
         return EXIT_ERROR;
-    Text text = {0};
-    if (call->format == FORMAT_JSON)
-        put_logits_json(&text, &found);
-    else
-        put_logits_text(&text, &found, (LogitsStyle){wants_color(call), call->quiet, call->all});
-    if (!write_result(call, &text))
-        return EXIT_ERROR;
     bool is_incomplete = !found.steps.count || (found.gaps.count && !call->allow_partial);
-    return logits_failures(&found) ? EXIT_FINDINGS : is_incomplete ? EXIT_INCOMPLETE : EXIT_CLEAN;
+    ExitCode code = logits_failures(&found) ? EXIT_FINDINGS
+                    : is_incomplete         ? EXIT_INCOMPLETE
+                                            : EXIT_CLEAN;
+    Text text = {0};
+    if (call->format == FORMAT_JSON) {
+        put_logits_json(&text, &found);
+    } else if (call->format == FORMAT_TEXT) {
+        put_logits_text(&text, &found, (LogitsStyle){wants_color(call), call->quiet, call->all});
+    } else {
+        Document document = {0};
+        document_of_logits(&document, &found);
+        put_document(&text, call, &document, code);
+    }
+    return write_result(call, &text) ? code : EXIT_ERROR;
 }

@@ -70,8 +70,6 @@ bool check_picture_flags(Invocation *call)
     if (flags->logits && asks_of_elements(&call->compare.options))
         return FAIL(&call->error, "--logits has its own rule: set --kl-div-threshold or "
                                   "--cos-dist-threshold, and no flag of another");
-    if (flags->logits && call->format != FORMAT_TEXT && call->format != FORMAT_JSON)
-        return FAIL(&call->error, "--logits reports as text or json");
     if (flags->logits && wants_pictures(flags))
         return FAIL(&call->error, "--logits draws no pictures; ask for them without it");
     if ((flags->show_heatmaps || flags->show_plots) && call->format != FORMAT_TEXT)

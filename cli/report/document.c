@@ -75,18 +75,19 @@ Groups document_groups(Arena *arena, const Document *document)
 {
     Groups groups = {0};
     for (Tone tone = 0; tone <= TONE_GAP; tone++) {
-        Map places = {0};
+        Map by_key = {0};
         EACH (entry, document->entries) {
             if ((*entry)->tone != tone)
                 continue;
             const char *key = (*entry)->group;
-            const size_t *known = key ? map_get(&places, key) : NULL;
-            size_t place = known ? *known : groups.count;
-            if (!known)
-                PUSH(arena, groups, (Group){0});
-            if (!known && key)
-                map_put(arena, &places, key, arena_copy(arena, &place, sizeof place));
-            PUSH(arena, groups.items[place], *entry);
+            Group *group = key ? map_get(&by_key, key) : NULL;
+            if (!group) {
+                group = NEW(arena, Group);
+                PUSH(arena, groups, group);
+            }
+            if (key)
+                map_put(arena, &by_key, key, group);
+            PUSH(arena, *group, *entry);
         }
     }
     return groups;

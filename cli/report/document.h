@@ -83,7 +83,7 @@ typedef struct Document {
 } Document;
 
 typedef VEC(const Entry *) Group;
-typedef VEC(Group) Groups;
+typedef VEC(Group *) Groups;
 
 typedef struct Tally {
     const char *verdict;
@@ -139,4 +139,4 @@ void document_of_history(Document *document, const HistoryReport *report);
 
 void report_html(Text *out, const Document *document);
 void report_junit(Text *out, const Document *document);
-void report_markdown(Text *out, const Document *document, const ReportStyle *style);
+void report_markdown(Text *out, const Document *document, bool summary_only, int64_t max_tokens);

@@ -105,16 +105,6 @@ void report_extract_text(Text *out, const ExtractReport *report)
     put_commands(out, report, report->folder);
 }
 
-// Indented lines are code in Markdown, whatever they hold.
-static void put_indented(Text *out, Text *text)
-{
-    for (size_t i = 0; i < text->length; i++) {
-        text_add(out, i == 0 || text->chars[i - 1] == '\n' ? "    " : "");
-        text_add_char(out, text->chars[i]);
-    }
-    text_free(text);
-}
-
 static void put_files(Text *out, const Model *model)
 {
     text_add(out, "\n| file | holds |\n|---|---|\n");
@@ -142,7 +132,8 @@ void report_extract_readme(Text *out, const ExtractReport *report)
     report_check_text(&finding, report->check, &(ReportStyle){.model = report->model});
     put_cut(&finding, report);
     put_outcome(&finding, report);
-    put_indented(out, &finding);
+    put_lines_after(out, "    ", finding.chars); // code in Markdown, whatever they hold
+    text_free(&finding);
     text_format(out, "\nTo judge the captured output again, and to run the nodes in %s:\n\n",
                 is_onnx ? "ONNX Runtime" : "PyTorch");
     put_commands(out, report, ".");

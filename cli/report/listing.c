@@ -5,8 +5,8 @@
 static Row *add_row(Listing *listing, Text *line, const Value *value, const char *op)
 {
     Arena *arena = &listing->arena;
-    Row row = {printable_lines(arena, line), printable(arena, value ? value->label : NULL),
-               printable(arena, op), printable(arena, value ? value->name : NULL)};
+    Row row = {printable_lines(arena, line), printable(arena, value->label), printable(arena, op),
+               printable(arena, value->name)};
     PUSH(arena, listing->rows, row);
     return &listing->rows.items[listing->rows.count - 1];
 }
@@ -47,7 +47,9 @@ static void add_node(Listing *listing, const Model *model, const Node *node)
     Text line = {0};
     ir_print_node_line(&line, model, node);
     const char *op = arena_substring(&listing->arena, node->op, op_short_length(node->op));
-    add_row(listing, &line, node_result(node), op)->place = place_of(&listing->arena, node);
+    const Value *result = node_result(node);
+    add_row(listing, &line, result ? result : &(Value){0}, op)->place =
+        place_of(&listing->arena, node);
     node_each_use(node, add_operand, listing);
     EACH (output, node->outputs)
         if (*output)

@@ -28,6 +28,22 @@ static void put_place(Text *out, const LogitsStep *step)
     put_name(out, step->sequence);
 }
 
+static void put_tally(Text *out, const LogitsComparison *found)
+{
+    int64_t failures = logits_failures(found), count = (int64_t)found->steps.count;
+    bool is_whole = count && !found->gaps.count;
+    if (failures) {
+        text_add_count(out, failures);
+        text_add(out, " of ");
+    }
+    put_count(out, count, "step");
+    text_format(out, "%s (KL <= %g, 1 - cosine <= %g)", failures || is_whole ? "" : " passed",
+                found->rule.kl, found->rule.cosine_distance);
+    if (found->gaps.count)
+        text_format(out, "; %zu not compared", found->gaps.count);
+    text_add_char(out, '\n');
+}
+
 static void put_verdict(Text *out, const LogitsComparison *found, bool colored)
 {
     int64_t failures = logits_failures(found), count = (int64_t)found->steps.count;
@@ -40,16 +56,7 @@ static void put_verdict(Text *out, const LogitsComparison *found, bool colored)
                 : is_whole ? "passed"
                            : "incomplete");
     text_add(out, "  ");
-    if (failures) {
-        text_add_count(out, failures);
-        text_add(out, " of ");
-    }
-    put_count(out, count, "step");
-    text_format(out, "%s (KL <= %g, 1 - cosine <= %g)", failures || is_whole ? "" : " passed",
-                found->rule.kl, found->rule.cosine_distance);
-    if (found->gaps.count)
-        text_format(out, "; %zu not compared", found->gaps.count);
-    text_add_char(out, '\n');
+    put_tally(out, found);
 }
 
 static void put_highlights(Text *out, const LogitsComparison *found)
@@ -190,4 +197,40 @@ void put_logits_json(Text *out, const LogitsComparison *found)
     EACH (step, found->steps)
         add_step(steps, NULL, step);
     json_print(out, document, true);
+}
+
+static void add_entry(Document *document, const LogitsStep *step)
+{
+    const LogitsScore *score = &step->score;
+    Text text = {0};
+    put_place(&text, step);
+    Entry *entry = document_add(document, score->passed ? TONE_OK : TONE_FINDING,
+                                score->passed ? "passed" : "failed", text.chars);
+    text_free(&text);
+    entry->measures[0] = score->kl < 0 ? 0 : score->kl;
+    entry->measures[1] = score->cosine > 1 ? 0 : 1 - score->cosine;
+    if (score->flaw)
+        text_format(&text, "%s\n", entry->group = FLAWS[score->flaw].text);
+    if (!isnan(score->kl))
+        text_format(&text, "KL %.3g, 1 - cosine %.3g; the token is %lld in A, and %lld in B\n",
+                    score->kl, 1 - score->cosine, (long long)score->tokens[0],
+                    (long long)score->tokens[1]);
+    entry->details = printable_lines(&document->arena, &text);
+}
+
+void document_of_logits(Document *document, const LogitsComparison *found)
+{
+    document->measures[0] = (Measure){"KL", "the divergence at each step", found->rule.kl};
+    document->measures[1] = (Measure){"1 - cosine", "at each step", found->rule.cosine_distance};
+    EACH (step, found->steps)
+        add_entry(document, step);
+    EACH (gap, found->gaps) {
+        Entry *entry = document_add(document, TONE_GAP, "uncompared", gap->name);
+        entry->group = entry->details = printable(&document->arena, gap->reason);
+    }
+    Text text = {0};
+    put_tally(&text, found);
+    document->headline = printable_lines(&document->arena, &text);
+    put_highlights(&text, found);
+    document->notes = printable_lines(&document->arena, &text);
 }

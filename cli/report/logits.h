@@ -1,6 +1,7 @@
 // The reports of `compare --logits`.
 #pragma once
 
+#include "cli/report/document.h"
 #include "runtime/compare/logit_steps.h"
 
 typedef struct LogitsStyle {
@@ -9,3 +10,4 @@ typedef struct LogitsStyle {
 
 void put_logits_text(Text *out, const LogitsComparison *found, LogitsStyle style);
 void put_logits_json(Text *out, const LogitsComparison *found);
+void document_of_logits(Document *document, const LogitsComparison *found);

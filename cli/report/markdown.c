@@ -62,9 +62,9 @@ static void put_with_groups(void *context, Text *out, size_t shown)
     size_t left_out = 0;
     for (size_t i = 0; i < w->groups.count; i++)
         if (i < shown)
-            put_group(out, w->document, &w->groups.items[i]);
+            put_group(out, w->document, w->groups.items[i]);
         else
-            left_out += w->groups.items[i].count;
+            left_out += w->groups.items[i]->count;
     if (left_out)
         text_format(out, "\nAnd %zu more, which `--format html` shows.\n", left_out);
     if (w->document->notes) {
@@ -73,14 +73,14 @@ static void put_with_groups(void *context, Text *out, size_t shown)
     }
 }
 
-void report_markdown(Text *out, const Document *document, const ReportStyle *style)
+void report_markdown(Text *out, const Document *document, bool summary_only, int64_t max_tokens)
 {
     Arena arena = {0};
     Writer w = {document, document_groups(&arena, document)};
-    if (style->summary_only)
+    if (summary_only)
         put_status(out, document);
-    else if (style->max_tokens)
-        fit_to_tokens(out, style->max_tokens, w.groups.count, put_with_groups, &w);
+    else if (max_tokens)
+        fit_to_tokens(out, max_tokens, w.groups.count, put_with_groups, &w);
     else
         put_with_groups(&w, out, MOST_GROUPS);
     arena_free(&arena);

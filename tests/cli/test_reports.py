@@ -265,6 +265,17 @@ def test_compare(page, tmp_path):
     assert "failure" not in junit("compare", good, write_tensors(tmp_path, {"z": X}), status=3)
 
 
+def test_logits(page, tmp_path):
+    other = X.copy()
+    other[2] = X[2, ::-1]
+    a = write_tensors(tmp_path, {STRAY: other, "more": X}, "a.st")
+    command = "compare", a, write_tensors(tmp_path, {STRAY: X}), "--logits"
+    results = junit(*command, status=1)
+    assert list(results.values()) == ["passed", "passed", "failure", "passed", "error"]
+    assert chosen(page(*command, status=1)) == ["failed", f'step 2 of "{STRAY}"']
+    assert "**Failed:** `1 of 4 steps" in irlens(*command, "--format=markdown", status=1).stdout
+
+
 def test_a_diff_is_side_by_side(page, tmp_path):
     a, b = marked_up_model(tmp_path / "a"), marked_up_model(tmp_path / "b", "Exp")
     browser = page("diff", a, b, status=1)
