@@ -236,7 +236,8 @@ bool case_infer_shapes(Case *c, const Backend *backend)
     EACH (weight, graph->weights)
         (*weight)->type.shape = (*weight)->data->view.shape;
     bool is_valid = true;
-    model_infer_types(c->model, backend, (Inference){.on_failure = note_failure, .context = &is_valid});
+    model_infer_types(c->model, backend,
+                      (Inference){.on_failure = note_failure, .context = &is_valid});
     return is_valid;
 }
 

@@ -143,7 +143,8 @@ static Attempt judge_cut(Minimizer *m, Case *part, const Cut *cut)
     if (cut->choice || m->elements_read > MOST_ELEMENTS_READ)
         return ATTEMPT_NONE_LEFT;
     const View *wanted = &window_of(cut->arena, case_expected(m->c), cut->axis, cut->window)->view;
-    if (!case_infer_shapes(part, m->backend) || shapes_conflict(&case_value(part)->type.shape, &wanted->shape))
+    if (!case_infer_shapes(part, m->backend) ||
+        shapes_conflict(&case_value(part)->type.shape, &wanted->shape))
         return ATTEMPT_MISSHAPEN;
     m->elements_read += elements_of(part);
     if (!case_compute_expected(part, m->backend, &(Error){0}))

@@ -298,7 +298,8 @@ static void put_node(Script *s, const Node *node)
     if (!node_result(node)) // an assertion
         return;
     s->regions = define_regions(s, node);
-    bool gives_list = s->regions.count || fx_is_one_of(node->op, GIVE_LISTS) || same(node->op, "aten.where.default");
+    bool gives_list = s->regions.count || fx_is_one_of(node->op, GIVE_LISTS) ||
+                      same(node->op, "aten.where.default");
     bool unpacks_one = gives_list && node->outputs.count == 1;
     indent(s);
     put(s, unpacks_one ? "(" : "");
