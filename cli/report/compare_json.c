@@ -1,5 +1,5 @@
 #include "cli/report/compare_report.h"
-#include "ir/base/json.h"
+#include "cli/report/evidence.h"
 
 static void add_side(cJSON *entry, const char *key, const View *view, const NonFinite *counts)
 {
@@ -87,6 +87,7 @@ static void add_measures(cJSON *entry, const TensorPair *pair)
         json_add_string(failed, NULL, "validate");
     if (!found->passed)
         add_histogram(entry, metrics);
+    add_cause(entry, &pair->cause);
 }
 
 static void add_pair(cJSON *list, const TensorPair *pair, size_t first_step)

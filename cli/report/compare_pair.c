@@ -1,5 +1,6 @@
 // All that is known of one pair, as text.
 #include "cli/report/compare_report.h"
+#include "cli/report/evidence.h"
 #include "cli/report/phrases.h"
 
 enum { BAR_WIDTH = 30 };
@@ -186,6 +187,7 @@ void put_pair_figures(Text *out, const TensorPair *pair)
         if (found->rule.tests[test])
             put_threshold_test(out, found, test);
     put_metrics(out, pair);
+    put_cause(out, &pair->cause);
     bool differs = found->metrics.max_abs.value != 0;
     if (found->failed[TEST_SIMPLE] ||
         (differs && (found->rule.tests[TEST_SIMPLE] || pair->outcome == PAIR_MEASURED)))

@@ -112,6 +112,7 @@ static void put_finding(Text *out, const EquivalenceReport *report, bool colored
     if (j->verdict == VERDICT_OVERFLOW)
         text_format(out, "  cause: overflow. A value on the way is outside the range of %s.\n",
                     dtype_name(j->captured.dtype));
+    put_cause(out, &j->cause);
     EACH (weight, region->other_weights)
         text_format(out, "  the weight %%%s has other elements than it had\n", (*weight)->label);
 }
@@ -177,6 +178,7 @@ static void add_region(cJSON *entry, const Region *region)
     json_add_measure(entry, "resolution", j->resolution);
     if (j->reason)
         json_add_string(entry, "reason", j->reason);
+    add_cause(entry, &j->cause);
     add_nodes(json_add_array(entry, "a_nodes"), &region->a_nodes);
     add_nodes(json_add_array(entry, "b_nodes"), &region->b_nodes);
 }

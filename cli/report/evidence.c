@@ -56,6 +56,12 @@ void put_evidence(Text *out, const Judgement *j)
         put_ruling(out, j);
         return;
     }
+    if (!tally->failed && j->verdict != VERDICT_OVERFLOW && score_typical(tally) < 2) {
+        text_format(
+            out, "no one element is beyond rounding, but they err one way, by %+.2g%% on average\n",
+            100 * tally->error_value_sum / tally->square_sum);
+        return;
+    }
     if (!tally->failed && j->verdict != VERDICT_OVERFLOW) {
         text_format(
             out,
@@ -82,4 +88,23 @@ void put_evidence(Text *out, const Judgement *j)
         put_witness(out, j);
     }
     text_add(out, "\n");
+}
+
+void put_cause(Text *out, const Cause *cause)
+{
+    if (cause->class_name)
+        text_format(out, "  cause: %s. %s\n", cause->class_name, cause->text);
+}
+
+void add_cause(cJSON *entry, const Cause *cause)
+{
+    if (!cause->class_name) {
+        json_add_null(entry, "cause");
+        return;
+    }
+    cJSON *object = json_add_object(entry, "cause");
+    json_add_string(object, "class", cause->class_name);
+    json_add_string(object, "text", cause->text);
+    if (cause->at)
+        json_add_string(object, "at", cause->at->name);
 }

@@ -1,3 +1,4 @@
+#include "cli/report/evidence.h"
 #include "cli/report/matching.h"
 #include "cli/report/report.h"
 
@@ -36,13 +37,7 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
         EACH (value, j->next)
             json_add_string(next, NULL, (*value)->name);
     }
-    if (j->cause.class_name) {
-        cJSON *cause = json_add_object(entry, "cause");
-        json_add_string(cause, "class", j->cause.class_name);
-        json_add_string(cause, "text", j->cause.text);
-    } else {
-        json_add_null(entry, "cause");
-    }
+    add_cause(entry, &j->cause);
 }
 
 static void add_values(cJSON *values, const CheckReports *reports)

@@ -22,6 +22,7 @@ typedef struct Writer {
     Room left_out;
     int64_t whole_tokens; // under a limit, those of the report with nothing left out
     bool suggested_extract;
+    Map by_cause;
     Arena scratch;
 } Writer;
 
@@ -65,6 +66,16 @@ static void put_span(Writer *w, const Judgement *j)
     size_t others = j->span.count - 1;
     if (!others)
         return;
+    if (j->cause.at == j->value) {
+        put(w, "  the cause fits this node, and none of those before it that the capture lacks\n");
+        return;
+    }
+    if (j->cause.at) {
+        put(w, "  the cause fits one node before it, which the capture lacks:\n    ");
+        ir_print_node_line(w->out, w->style->model, j->cause.at->producer);
+        put(w, "\n");
+        return;
+    }
     put(w, "  the fault is here, or in one of ");
     put_count(w->out, (int64_t)others, "value");
     put(w, " before it that the capture lacks:");
@@ -102,6 +113,28 @@ static Precision common_precision(const CheckReport *report, size_t *count)
     return *count >= FEWEST_FOR_A_PATTERN ? commonest : PRECISION_DECLARED;
 }
 
+// The earliest finding with the same cause, which speaks for the others.
+static const Judgement *first_alike(Writer *w, const Judgement *j)
+{
+    if (!j->cause.class_name || j->is_carried)
+        return j;
+    if (!map_get(&w->by_cause, j->cause.text))
+        map_put(&w->scratch, &w->by_cause, j->cause.text, j);
+    return map_get(&w->by_cause, j->cause.text);
+}
+
+static void put_alike(Writer *w, const Judgement *first)
+{
+    size_t count = 0;
+    const CheckReport *report = w->report;
+    for (const Judgement *j = first + 1; j < report->values.items + report->values.count; j++)
+        if (verdict_is_finding(j->verdict) && first_alike(w, j) == first && count++ < MOST_NAMES)
+            text_format(w->out, "%s%%%s", count > 1 ? ", " : "  the same cause: ", j->value->label);
+    if (count > MOST_NAMES)
+        text_format(w->out, " and %zu more", count - MOST_NAMES);
+    put(w, count ? "\n" : "");
+}
+
 static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
 {
     if (j->is_carried) {
@@ -115,8 +148,8 @@ static void put_finding(Writer *w, const Judgement *j, bool suggests_flag)
     put_next(w->out, j);
     if (w->style->max_tokens && j->span.count > 1)
         put_span_nodes(w, j);
-    if (j->cause.class_name)
-        text_format(w->out, "  cause: %s. %s\n", j->cause.class_name, j->cause.text);
+    put_cause(w->out, &j->cause);
+    put_alike(w, j);
     if (j->cause.precision && suggests_flag)
         text_format(w->out, "  If that is meant, pass --precision %s.\n",
                     precision_name(j->cause.precision));
@@ -139,8 +172,8 @@ static void put_findings(Writer *w)
         EACH (j, w->report->values) {
             if (common && j->cause.precision == common)
                 first_sharing = first_sharing ? first_sharing : j;
-            else if (verdict_is_finding(j->verdict) && urgency(w, j) == wanted &&
-                     seen++ < w->room.findings)
+            else if (verdict_is_finding(j->verdict) && first_alike(w, j) == j &&
+                     urgency(w, j) == wanted && seen++ < w->room.findings)
                 put_finding(w, j, !common);
         }
     w->left_out.findings = seen - MIN(seen, w->room.findings);

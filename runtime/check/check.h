@@ -2,6 +2,7 @@
 // had, could a correct kernel have produced this? docs/verdicts.md has the method.
 #pragma once
 
+#include "runtime/cause/cause.h"
 #include "runtime/compare/judge.h"
 #include "runtime/compare/portrait.h"
 #include "runtime/match/match.h"
@@ -21,22 +22,6 @@ typedef enum Verdict {
     VERDICT_UNCHECKED,
     VERDICT_COUNT
 } Verdict;
-
-// What the engine really computes in, where that is less than the graph declares.
-typedef enum Precision {
-    PRECISION_DECLARED,
-    PRECISION_F32,
-    PRECISION_TF32,
-    PRECISION_F16,
-    PRECISION_BF16,
-    PRECISION_COUNT
-} Precision;
-
-typedef struct Cause {
-    const char *class_name; // NULL when no cause is known
-    const char *text;
-    Precision precision; // the flag that would accept it, if one would
-} Cause;
 
 // The element that shows a finding best.
 typedef struct Witness {

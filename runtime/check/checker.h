@@ -30,6 +30,8 @@ typedef struct Checker {
     Frame drift;         // with that option, goes through the graph from the inputs alone
     Standing *standings; // by value id
     Tracer tracer;
+    Detective detective;
+    int times_narrower[PRECISION_COUNT]; // findings that each explains, and no hypothesis does
 } Checker;
 
 // A captured value, and the nodes between it and the captured values that it is computed from.
@@ -72,6 +74,8 @@ void reject_after_judging(Checker *c, const TensorSet *capture);
 // span.c
 // Has `frame` go on from the captured elements of `value`.
 void bind_captured(const Checker *c, Frame *frame, const Value *value);
+// Has the replay frame hold the captured values that the span starts from.
+void span_bind_sources(Checker *c, Span *span);
 // The caller frees its arena.
 Span span_find(Checker *c, const Value *value, bool through_excused);
 // Computes the span, and holds nothing afterwards. False if it cannot be computed.
@@ -88,6 +92,15 @@ double trial_total(Trial *trial, Expr *x);
 
 // judge.c: of a value that the walk has just computed. `seen` is what its node did.
 Judgement judge_value(Checker *c, const Value *value, Observations seen);
+// The node's one operand that is not a constant, if it is captured and has that shape.
+const View *sole_input(const Checker *c, const Value *value, const Shape *shape);
+
+// why.c
+// Gives it a cause if one fits, and the verdict that goes with that.
+void explain_wrong(Checker *c, Span *span, Judgement *judgement);
+// These two are for a value that is within its budget. The first costs nothing.
+bool may_be_biased(const Checker *c, const Judgement *judgement);
+void judge_bias(Checker *c, Span *span, Judgement *judgement);
 
 // portray.c: likewise.
 void portray_finding(Checker *c, Judgement *j);
@@ -107,5 +120,6 @@ void follow_excused_overflow(Checker *c, const Node *node);
 
 // precision.c
 Rules rules_at_precision(Rules rules, Precision precision);
-// Whether the error is the noise of arithmetic with fewer bits.
+// Whether the error is the noise of arithmetic in a narrower dtype; or with some number of bits.
 bool explain_by_precision(Checker *c, Span *span, Judgement *judgement);
+bool explain_by_effective_bits(Checker *c, Span *span, Judgement *judgement);

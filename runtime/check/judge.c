@@ -8,8 +8,7 @@ enum { MOST_NEXT = 4 };
 // ones, this share is smaller than its budget at RESOLUTION_LIMIT.
 #define SWAMPED_SHARE_LIMIT 0.4
 
-// The node's one operand that is not a constant, if it is captured and has the result's shape.
-static const View *sole_input(const Checker *c, const Value *value, const Shape *shape)
+const View *sole_input(const Checker *c, const Value *value, const Shape *shape)
 {
     const Value *input = NULL;
     if (value->producer)
@@ -138,7 +137,7 @@ static void explain(Checker *c, Span *span, Judgement *j)
 {
     if (j->verdict == VERDICT_WRONG && shapes_equal(&j->expected, &j->captured.shape)) {
         if (!explain_by_range(c, span, j))
-            explain_by_precision(c, span, j);
+            explain_wrong(c, span, j);
         else if (j->verdict == VERDICT_OK)
             judge_passing(c, j, false);
     }
@@ -170,7 +169,10 @@ static void blame(Checker *c, const Span *span, Judgement *j)
         PUSH(&c->report->arena, j->span, *value);
         standing_of(c, *value)->blamed = j->value;
     }
-    choose_next(c, j);
+    if (j->cause.at && j->cause.at != j->value)
+        PUSH(&c->report->arena, j->next, (Value *)j->cause.at);
+    else
+        choose_next(c, j);
 }
 
 // NULL if the user gave no tolerance for the value.
@@ -225,7 +227,8 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     }
     if (passes)
         judge_passing(c, &j, seen.lost_constant);
-    if (j.reason || (passes && !verdict_is_finding(j.verdict)))
+    bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(c, &j);
+    if (j.reason || (passes && !verdict_is_finding(j.verdict) && !is_doubted))
         return j;
     if (value->folded && trial.done) {
         set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
@@ -234,9 +237,13 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     }
 
     Span span = span_find(c, value, false);
-    judge_suspect(c, &span, &j, seen.lost_constant);
-    if (!backend_failed(c->walk.backend))
-        explain(c, &span, &j);
+    if (is_doubted) {
+        judge_bias(c, &span, &j);
+    } else {
+        judge_suspect(c, &span, &j, seen.lost_constant);
+        if (!backend_failed(c->walk.backend))
+            explain(c, &span, &j);
+    }
     if (j.verdict == VERDICT_WRONG && standing_of(c, value)->key->way == WAY_CONTENT)
         set_unchecked(&j, "it was matched only by being near, and is beyond the budget: a fault, "
                           "or a value that this graph lacks. --map can say which value it is");

@@ -142,15 +142,30 @@ static bool try_narrow_accumulator(Checker *c, Span *span, Judgement *j, Format 
     rules.narrow_accumulator = true;
     double rms = 0;
     return stored.bits < format_of(DTYPE_F32).bits && fits(c, span, rules, &rms) &&
-           explain(c, j, PRECISION_DECLARED,
-                   arena_format(&span->arena,
-                                "The error is that of sums accumulated in %s, where f32 is usual.",
-                                dtype_name(stored.range)));
+           explain(
+               c, j, PRECISION_DECLARED,
+               arena_format(
+                   &span->arena,
+                   "The error is that of sums accumulated in %s. Accumulate in f32, as is usual.",
+                   dtype_name(stored.range)));
+}
+
+// It has no bits where fewer bits cannot be the cause.
+static Format stored_format(const Checker *c, const Judgement *j)
+{
+    const Standing *standing = standing_of(c, j->value);
+    return !dtype_is_float(standing->captured->view.dtype) || j->tally.failed_nan ||
+                   j->tally.failed_plus_infinity || j->tally.failed_minus_infinity
+               ? (Format){0}
+               : rules_storage(&c->rules, standing->traits.dtype);
 }
 
 // Measures the error against the budget of one precision, and scales from there.
-static bool try_effective_bits(Checker *c, Span *span, Judgement *j, Format stored)
+bool explain_by_effective_bits(Checker *c, Span *span, Judgement *j)
 {
+    Format stored = stored_format(c, j);
+    if (!stored.bits)
+        return false;
     Rules rules = c->rules;
     rules.storage = (Format){stored.bits * 2 / 3, stored.range};
     double rms = 0;
@@ -170,9 +185,8 @@ static bool try_effective_bits(Checker *c, Span *span, Judgement *j, Format stor
 bool explain_by_precision(Checker *c, Span *span, Judgement *j)
 {
     const View *captured = &standing_of(c, j->value)->captured->view;
-    Format stored = rules_storage(&c->rules, standing_of(c, j->value)->traits.dtype);
-    if (!stored.bits || !dtype_is_float(captured->dtype) || j->tally.failed_nan ||
-        j->tally.failed_plus_infinity || j->tally.failed_minus_infinity)
+    Format stored = stored_format(c, j);
+    if (!stored.bits)
         return false;
 
     if (try_narrow_accumulator(c, span, j, stored))
@@ -188,5 +202,5 @@ bool explain_by_precision(Checker *c, Span *span, Judgement *j)
     for (Precision precision = 0; precision < PRECISION_COUNT; precision++)
         if (possible[precision] && try_precision(c, span, j, precision, stored.bits))
             return true;
-    return try_effective_bits(c, span, j, stored);
+    return false;
 }

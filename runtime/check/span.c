@@ -62,6 +62,12 @@ static void bind_if_captured(void *context, Value **use)
         bind_captured(search->c, &search->c->replay, *use);
 }
 
+void span_bind_sources(Checker *c, Span *span)
+{
+    EACH (node, span->nodes)
+        node_each_use(*node, bind_if_captured, &(Search){c, span});
+}
+
 static void replay(Checker *c, Span *span, Rules rules)
 {
     Arena scratch = {0};

@@ -3,6 +3,7 @@
 #include "runtime/compare/ranks.h"
 
 enum { WORTH_RELEASING = 1 << 14 }; // elements
+enum { MOST_EXPLAINED = 32 };       // later failures mostly follow from the first
 
 // Each of the shape's axes takes the first unused axis of its size.
 static bool transpose_to(View *view, const Shape *shape)
@@ -113,6 +114,10 @@ static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
     }
     pair->ruling = arena_copy(&comparison->arena, &found, sizeof found);
     pair->compared = true;
+    if (found.failed[TEST_SIMPLE] && !is_ranked && comparison->counts[PAIR_FAILED] < MOST_EXPLAINED)
+        pair->cause = cause_from_tensors(
+            &comparison->arena,
+            &(Evidence){pair->b, pair->a, .rtol = rule.bound.rtol, .atol = rule.bound.atol});
     for (Test test = 0; found.passed && test < TEST_COUNT; test++)
         if (rule.tests[test])
             return PAIR_PASSED;

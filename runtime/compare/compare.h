@@ -4,6 +4,7 @@
 
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_steps.h"
+#include "runtime/cause/cause.h"
 #include "runtime/compare/judge.h"
 
 typedef struct CompareOptions {
@@ -35,6 +36,7 @@ typedef struct TensorPair {
     bool compared;
     View a, b; // real numbers, of one shape
     Ruling *ruling;
+    Cause cause; // of one of the first that fail
 } TensorPair;
 
 typedef struct Unpaired {

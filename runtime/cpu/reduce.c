@@ -48,8 +48,8 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
                                           const Cell *captured, int64_t count, Score *score)
 {
     double worst = 0, vanished = 0, variances = 0, squares = 0, errors = 0, scores = 0;
-    double unequal = 0, swamped = 0;
-#pragma omp simd reduction(max : worst) reduction(+ : vanished, unequal, swamped) reduction(+ : variances, squares, errors, scores)
+    double unequal = 0, swamped = 0, products = 0;
+#pragma omp simd reduction(max : worst) reduction(+ : vanished, unequal, swamped) reduction(+ : variances, squares, errors, scores, products)
     for (int64_t i = 0; i < count; i++) {
         double error = captured[i].f - exact[i].f;
         double squared = error * error / (error == 0 ? 1 : variance[i].f);
@@ -61,6 +61,7 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
         squares += exact[i].f * exact[i].f;
         errors += error * error;
         scores += squared;
+        products += error * exact[i].f;
     }
     *score = (Score){.worst_squared = worst,
                      .vanished = (int64_t)vanished,
@@ -70,7 +71,8 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
                      .variance_sum = variances,
                      .square_sum = squares,
                      .error_square_sum = errors,
-                     .score_square_sum = scores};
+                     .score_square_sum = scores,
+                     .error_value_sum = products};
     return is_finite(variances + squares + errors + scores) && worst <= SCORE_LIMIT * SCORE_LIMIT;
 }
 

@@ -147,6 +147,7 @@ static void list_output(Pairer *p, Pair output)
         walk_compute(p, output.b);
         entry_of(&p->b, output.b)->designated = output.a;
         Judgement j = pair_judge(p, output);
+        pair_explain(p, output, &j);
         add_region(p, output,
                    j.verdict == VERDICT_OK && is_spoilt(p, output) ? unchecked(output.b, SPOILT)
                                                                    : j);

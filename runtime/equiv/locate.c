@@ -7,11 +7,11 @@ enum { MOST_SUSPECTS = 96, MOST_GUESSES = 16, GUESSING_REACH = 256 };
 // A probe ends after so many nodes that it reaches, that could confirm it, or that it passes over.
 enum { MOST_REACHED = 48, MOST_CHANCES = 8, MOST_PASSED = 4096 };
 
-typedef enum Evidence {
-    EVIDENCE_NONE,
-    EVIDENCE_WEAK,  // a function of the guess alone agrees, as it would in any layer
-    EVIDENCE_STRONG // an output agrees, or what mixes the guess with another tensor
-} Evidence;
+typedef enum Support {
+    SUPPORT_NONE,
+    SUPPORT_WEAK,  // a function of the guess alone agrees, as it would in any layer
+    SUPPORT_STRONG // an output agrees, or what mixes the guess with another tensor
+} Support;
 
 typedef struct Reach {
     const Pairer *p;
@@ -51,20 +51,20 @@ static bool follows_from_guess(Pairer *p, const Value *a)
     return reach.reached;
 }
 
-static Evidence evidence_from(Pairer *p, const Value *result, bool mixed)
+static Support support_from(Pairer *p, const Value *result, bool mixed)
 {
     const Operator *op = operators_find(&p->b.exact.operators, result->producer->op);
     const Entry *entry = entry_of(&p->b, result);
     if (!entry->partner || !follows_from_guess(p, entry->partner))
-        return EVIDENCE_NONE;
-    return entry->designated == entry->partner ? EVIDENCE_STRONG
-           : op && op->role == ROLE_MOVES      ? EVIDENCE_NONE
-           : mixed || !op                      ? EVIDENCE_STRONG
-                                               : EVIDENCE_WEAK;
+        return SUPPORT_NONE;
+    return entry->designated == entry->partner ? SUPPORT_STRONG
+           : op && op->role == ROLE_MOVES      ? SUPPORT_NONE
+           : mixed || !op                      ? SUPPORT_STRONG
+                                               : SUPPORT_WEAK;
 }
 
 // Walks the node if the probe reaches a result of it that has no partner.
-static Evidence probe_node(Pairer *p, const Node *node, int *reached, int *chances)
+static Support probe_node(Pairer *p, const Node *node, int *reached, int *chances)
 {
     Reach reach = {p};
     node_each_use(node, note_operand, &reach);
@@ -78,33 +78,33 @@ static Evidence probe_node(Pairer *p, const Node *node, int *reached, int *chanc
     }
     size_t end = p->undos.count;
     if (first == end)
-        return EVIDENCE_NONE;
+        return SUPPORT_NONE;
     ++*reached;
     *chances += reach.mixed;
     walk_node(p, node);
-    Evidence best = EVIDENCE_NONE;
+    Support best = SUPPORT_NONE;
     for (size_t i = first; i < end; i++) {
-        Evidence evidence = evidence_from(p, p->undos.items[i].pair.b, reach.mixed);
-        best = MAX(best, evidence);
+        Support support = support_from(p, p->undos.items[i].pair.b, reach.mixed);
+        best = MAX(best, support);
     }
     return best;
 }
 
-static Evidence probe(Pairer *p, Pair guess)
+static Support probe(Pairer *p, Pair guess)
 {
     const Nodes *nodes = &p->b.model->graph->nodes;
     walk_compute(p, guess.b);
     p->probing = true;
     pair_make(p, guess, NULL);
     entry_of(&p->a, guess.a)->probe = entry_of(&p->b, guess.b)->probe = ++p->probes;
-    Evidence best = EVIDENCE_NONE;
+    Support best = SUPPORT_NONE;
     int reached = 0, chances = 0, passed = 0;
     for (size_t i = place_of(&p->b, guess.b);
-         i < nodes->count && best != EVIDENCE_STRONG && reached < MOST_REACHED &&
+         i < nodes->count && best != SUPPORT_STRONG && reached < MOST_REACHED &&
          chances < MOST_CHANCES && passed < MOST_PASSED;
          i++) {
-        Evidence evidence = probe_node(p, nodes->items[i], &reached, &chances);
-        best = MAX(best, evidence);
+        Support support = probe_node(p, nodes->items[i], &reached, &chances);
+        best = MAX(best, support);
         passed += reached > 0;
     }
     pairs_undo(p);
@@ -165,12 +165,12 @@ static const Value *find_counterpart(Pairer *p, const Value *b, bool surely_diff
     Guesses guesses = guess_counterparts(p, b);
     const Value *likely = NULL;
     EACH (guess, guesses) {
-        Evidence evidence = probe(p, (Pair){guess->value, b});
-        if (evidence == EVIDENCE_STRONG)
+        Support support = probe(p, (Pair){guess->value, b});
+        if (support == SUPPORT_STRONG)
             return guess->value;
         bool is_namesake = guess->value == namesake_in_a(p, b);
         bool may_differ = surely_differs || guess->distance <= p->near || entry->blocked;
-        if (!likely && may_differ && (is_namesake || evidence))
+        if (!likely && may_differ && (is_namesake || support))
             likely = guess->value;
     }
     return likely;
@@ -214,7 +214,7 @@ static Pair narrow_to_missing_step(Pairer *p, Pair found)
             const Held *its = held_by(&p->a, guess.a), *own = entry_of(&p->b, guess.b)->stand_in;
             if (narrowed.a == found.a && holds_tensor(its) && holds_tensor(own) &&
                 shape_count(&its->value.view.shape) == shape_count(&own->value.view.shape) &&
-                probe(p, guess) == EVIDENCE_STRONG)
+                probe(p, guess) == SUPPORT_STRONG)
                 narrowed = guess;
         }
     arena_free(&scratch);

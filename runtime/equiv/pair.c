@@ -58,6 +58,8 @@ void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
         pair_save(p, pair);
     if (!p->probing && agrees)
         pair_doubt(p, pair, kept);
+    if (!p->probing && kept)
+        pair_explain(p, pair, kept);
     if (!p->probing && agrees && is_landmark)
         cover(p, pair.a);
     make_stand_in(p, pair, agrees && judgement->score > 0, &b->stand_in);

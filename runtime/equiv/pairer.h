@@ -76,6 +76,7 @@ typedef struct Pairer {
     unsigned probes;
     Values held;      // those that B's exact frame may hold
     size_t portraits; // how many more may be made
+    Detective detective;
 } Pairer;
 
 static inline Entry *entry_of(const Side *side, const Value *value)
@@ -156,6 +157,7 @@ typedef enum Replay {
 } Replay;
 
 enum { LARGER_BY = 16 };
+enum { LONG_REGION = 256 }; // in nodes; a longer one is freed as it is computed
 
 // Leaves the region's last value in the side's replay frame. replay_end must follow either way.
 bool replay_begin(Side *side, const Ancestry *region, Replay how, Error *error);
@@ -172,6 +174,9 @@ bool pair_is_exact(Pairer *p, Pair pair);
 Judgement pair_judge(Pairer *p, Pair pair);
 // Its last step, which computes both regions again with their budgets. `j` gives the types.
 Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how);
+
+// why.c: gives a finding its cause, if one fits. B's exact frame holds `pair.b`.
+void pair_explain(Pairer *p, Pair pair, Judgement *j);
 
 // pair.c
 // `judgement` is NULL for a pair that needs none.

@@ -2,7 +2,7 @@
 #include "runtime/equiv/pairer.h"
 #include "runtime/tensor/noise.h"
 
-enum { MOST_ROUND_NUMBERS = 16, LONG_REGION = 256 };
+enum { MOST_ROUND_NUMBERS = 16 };
 
 typedef struct Replayer {
     Side *side;

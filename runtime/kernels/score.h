@@ -30,6 +30,7 @@ typedef struct Score {
     double square_sum;
     double error_square_sum;
     double score_square_sum;
+    double error_value_sum; // of their products, which shows a bias
 } Score;
 
 // Item l takes elements l, l + lanes, and so on, and writes one score. A backend is given one lane.
@@ -98,6 +99,7 @@ PORTABLE void score_real(Score *s, int64_t position, double exact, double varian
         s->square_sum += exact * exact;
         s->error_square_sum += error * error;
         s->score_square_sum += squared;
+        s->error_value_sum += error * exact;
     }
 }
 
@@ -143,6 +145,7 @@ PORTABLE void score_merge(Score *total, const Score *part)
     total->square_sum += part->square_sum;
     total->error_square_sum += part->error_square_sum;
     total->score_square_sum += part->score_square_sum;
+    total->error_value_sum += part->error_value_sum;
 }
 
 PORTABLE void kernel_score(const ScoreArgs *args, int64_t item)

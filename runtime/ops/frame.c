@@ -112,12 +112,10 @@ static void observe(Observations *seen, const Eval *e)
 {
     seen->lost_constant |= e->lost_constant;
     seen->empty_rows += e->empty_rows;
-    EACH (step, e->steps) {
-        seen->lowerings |= 1U << step->lowering;
-        Dim extent = step->lowering == LOWERING_LOOKUP ? *(const Dim *)step->parameters : 0;
-        if (extent > 0 && (!seen->smallest_lookup || extent < seen->smallest_lookup))
-            seen->smallest_lookup = extent;
-    }
+    seen->lowerings |= e->lowerings;
+    if (e->smallest_lookup &&
+        (!seen->smallest_lookup || e->smallest_lookup < seen->smallest_lookup))
+        seen->smallest_lookup = e->smallest_lookup;
 }
 
 Outcome frame_execute(Frame *frame, const Node *node, Error *error)

@@ -44,16 +44,27 @@ bool eval_failed(const Eval *e)
     return e->record.error.failed;
 }
 
-void eval_note(Eval *e, Lowering lowering, const void *parameters, size_t size)
+void eval_step(Eval *e, Step step)
 {
-    Step step = {lowering, parameters ? arena_copy(&e->record.arena, parameters, size) : NULL};
-    PUSH(&e->record.arena, e->steps, step);
+    const Twist *twist = e->rules.twist;
+    e->lowerings |= 1U << step.lowering;
+    if (!twist || eval_failed(e))
+        return;
+    e->rules.twist = NULL; // what it computes itself is not twisted again
+    twist->apply(twist->context, e, &step);
+    e->rules.twist = twist;
 }
 
-void eval_begin_convolution(Eval *e, const void *parameters, size_t size)
+void eval_begin_convolution(Eval *e, void *windows, Tensor **x, Tensor **weight)
 {
-    eval_note(e, LOWERING_CONVOLUTION, parameters, size);
+    eval_step(e, (Step){LOWERING_CONVOLUTION, windows, {x, weight}});
     e->rules.operands = format_coarser(e->rules.operands, e->rules.convolution_operands);
+}
+
+Tensor *eval_step_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result)
+{
+    eval_step(e, (Step){lowering, parameters, {&x, &result}});
+    return result;
 }
 
 int eval_axis(Eval *e, int64_t axis, int rank)

@@ -286,7 +286,8 @@ Tensor *t_index_into(Eval *e, Tensor *position, Tensor *index, Dim extent)
     Record *r = &e->record;
     if (!dtype_is_integer(index->dtype))
         return eval_fail(e, "its indices are %s, and must be integers", dtype_name(index->dtype));
-    eval_note(e, LOWERING_LOOKUP, &extent, sizeof extent);
+    if (extent > 0 && (!e->smallest_lookup || extent < e->smallest_lookup))
+        e->smallest_lookup = extent;
     return t_result(e, DTYPE_I64,
                     MAP(r, FN_INDEX_INTO, position->value, index->value, expr_int(r, extent)),
                     noise_add(e, t_noise(e, position), t_noise(e, index)));

@@ -21,6 +21,8 @@ typedef enum Mode {
     MODE_BUDGET  // nothing is rounded; the noise says what rounding could have done
 } Mode;
 
+typedef struct Twist Twist;
+
 // How a kernel is taken to work. All but the mode apply to MODE_BUDGET alone.
 typedef struct Rules {
     Mode mode;
@@ -33,30 +35,45 @@ typedef struct Rules {
     bool thorough;               // with the costly terms, which matter only to what would fail
     bool counts_empty_rows;      // of each softmax
     bool takes_other_branch;     // at each If
+    const Twist *twist;          // changes what the shared lowerings do, if it is set
 } Rules;
 
-// The shared lowerings, as a record names them.
+// The shared lowerings, each with the parameters and then the operands of its Step.
 typedef enum Lowering {
-    LOWERING_MATMUL,
-    LOWERING_CONVOLUTION,
-    LOWERING_ATTENTION,
-    LOWERING_SOFTMAX,
-    LOWERING_NORM,
-    LOWERING_POOL,
-    LOWERING_RESIZE,
-    LOWERING_LOOKUP
+    LOWERING_MATMUL,       // none; left, right
+    LOWERING_CONVOLUTION,  // Windows; input, weight
+    LOWERING_BIAS,         // none; the bias of a product or a norm
+    LOWERING_ATTENTION,    // Attention; query, key, value, mask, first query
+    LOWERING_ROTATION,     // Rotation
+    LOWERING_SOFTMAX_AXES, // Axes; input
+    LOWERING_SOFTMAX,      // Axes; input, result
+    LOWERING_LOG_SOFTMAX,  // likewise
+    LOWERING_LOG_SUM_EXP,  // likewise
+    LOWERING_NORM,         // Norm; input, mean, variance, gain, bias
+    LOWERING_VARIANCE,     // its correction, a double
+    LOWERING_POOL,         // Windows
+    LOWERING_AVERAGE,      // likewise
+    LOWERING_RESIZE,       // Resize; input
+    LOWERING_ACTIVATION,   // Gate; input, result
+    LOWERING_FUNCTION,     // Function; likewise
+    LOWERING_CODES,        // Grid; the steps that are rounded to codes
+    LOWERING_BLOCKS, // the axis, an int; a scale or a zero point, with an entry for each block
+    LOWERING_NODE    // Call; the first result of any node
 } Lowering;
 
+// A lowering as it runs. A twist may change its parameters, and replace its operands.
 typedef struct Step {
     Lowering lowering;
-    const void *parameters; // of the type that the lowering takes, or NULL
+    void *parameters;
+    struct Tensor **operands[5];
 } Step;
 
 // The evaluation of one node.
 typedef struct Eval {
     Record record;
     Rules rules;
-    VEC(Step) steps;
+    unsigned lowerings;   // a bit for each that has run
+    Dim smallest_lookup;  // the fewest entries that an index went into; 0 if none did
     bool unsupported;     // the error is a gap in irlens, and no fault of the model's
     bool lacks_parameter; // shapes alone did not give one, so an error may be no fault either
     bool lost_constant;   // a constant that is not zero is zero in its format
@@ -77,6 +94,12 @@ typedef struct Tensor {
     bool constant;  // is a weight or a literal
 } Tensor;
 
+// How a cause is tried: a lowering is run again with one thing changed.
+struct Twist {
+    void (*apply)(void *context, Eval *e, Step *step);
+    void *context;
+};
+
 typedef struct Ints {
     int count;
     Dim *items;
@@ -88,10 +111,12 @@ PRINTF_LIKE(2, 3) Tensor *eval_unsupported(Eval *e, const char *format, ...);
 // Runtimes differ on what this means. It can be run in one way, but not judged.
 void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
-// Notes in the record that a shared lowering ran, with a copy of its parameters.
-void eval_note(Eval *e, Lowering lowering, const void *parameters, size_t size);
+// Notes that a shared lowering runs, and shows it to the twist.
+void eval_step(Eval *e, Step step);
 // The same for a convolution, whose own rules then apply to the rest of the node.
-void eval_begin_convolution(Eval *e, const void *parameters, size_t size);
+void eval_begin_convolution(Eval *e, void *windows, Tensor **x, Tensor **weight);
+// The same for one that has made `result` of `x`. Returns that, or what the twist put in its place.
+Tensor *eval_step_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result);
 // Checks an axis that may count from the end, and gives it from the front. 0 after an error.
 int eval_axis(Eval *e, int64_t axis, int rank);
 Axes eval_axes(Eval *e, Ints axes, int rank);

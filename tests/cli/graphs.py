@@ -13,9 +13,9 @@ def normal(*shape, dtype=F32):
     return np.random.default_rng(shape).normal(size=shape).astype(dtype)
 
 
-def write_graph(folder, body, dialect="onnx"):
+def write_graph(folder, body, dialect="onnx", version=20):
     path = folder / "model.irl"
-    opset = "opset onnx 20\n" if dialect == "onnx" else ""
+    opset = f"opset onnx {version}\n" if dialect == "onnx" else ""
     path.write_text(f"irlens 1 {dialect}\n{opset}graph g {{\n{body}\n}}\n")
     return path
 

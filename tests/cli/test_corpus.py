@@ -45,7 +45,8 @@ def test_cuda_gives_the_cpus_totals_on_the_stand_in(corpus, tmp_path, monkeypatc
 def test_no_false_alarm_and_the_faulty_node_is_blamed(corpus):
     share = {name: met / tried for name, (met, tried) in score(str(IRLENS), corpus, ON_CPU).items()}
     assert share["healthy"] == 1
-    assert share["blamed"] >= 0.96 and share["sparse"] >= 0.95 and share["not-misled"] >= 0.98
+    assert share["blamed"] >= 0.99 and share["sparse"] >= 0.95
+    assert share["explained"] >= 0.9 and share["not-misled"] >= 0.98
 
 
 def test_correct_kernels_on_hard_data_raise_no_alarm(tmp_path):

@@ -5,6 +5,11 @@ static Tensor *times(Eval *e, Tensor *x, double factor)
     return factor == 1 ? x : t_mul(e, x, t_scalar(e, factor));
 }
 
+static Tensor *as_activation(Eval *e, Gate which, Tensor *x, Tensor *result)
+{
+    return eval_step_result(e, LOWERING_ACTIVATION, &which, x, result);
+}
+
 Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest)
 {
     x = lowest ? t_maximum(e, x, lowest) : x;
@@ -13,7 +18,7 @@ Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest)
 
 Tensor *math_relu(Eval *e, Tensor *x)
 {
-    return t_maximum(e, x, t_int(e, 0));
+    return as_activation(e, GATE_RELU, x, t_maximum(e, x, t_int(e, 0)));
 }
 
 Tensor *math_leaky_relu(Eval *e, Tensor *x, double slope)
@@ -39,13 +44,14 @@ Tensor *math_celu(Eval *e, Tensor *x, double alpha)
 
 Tensor *math_silu(Eval *e, Tensor *x)
 {
-    return t_mul(e, x, t_apply(e, FN_SIGMOID, x));
+    return as_activation(e, GATE_SILU, x, t_mul(e, x, t_apply(e, FN_SIGMOID, x)));
 }
 
 Tensor *math_swish(Eval *e, Tensor *x, double alpha)
 {
     Tensor *gate = t_apply(e, FN_SIGMOID, alpha == 1 ? x : t_may_round(e, times(e, x, alpha)));
-    return t_mul(e, x, t_may_round(e, gate));
+    return as_activation(e, alpha == 1 ? GATE_SILU : GATE_GELU_BY_SIGMOID, x,
+                         t_mul(e, x, t_may_round(e, gate)));
 }
 
 // 1 + erf(z) is written erfc(-z), and 1 + tanh(z) is 2·sigmoid(2z), so that the left tail does not
@@ -53,9 +59,12 @@ Tensor *math_swish(Eval *e, Tensor *x, double alpha)
 Tensor *math_gelu(Eval *e, Tensor *x, bool by_tanh)
 {
     if (!by_tanh)
-        return t_mul(e, times(e, x, 0.5), t_apply(e, FN_ERFC, times(e, x, -M_SQRT1_2)));
+        return as_activation(
+            e, GATE_GELU, x,
+            t_mul(e, times(e, x, 0.5), t_apply(e, FN_ERFC, times(e, x, -M_SQRT1_2))));
     Tensor *cubic = t_add(e, x, times(e, t_mul(e, t_mul(e, x, x), x), 0.044715));
-    return t_mul(e, x, t_apply(e, FN_SIGMOID, times(e, cubic, 2 * sqrt(M_2_PI))));
+    return as_activation(e, GATE_GELU_BY_TANH, x,
+                         t_mul(e, x, t_apply(e, FN_SIGMOID, times(e, cubic, 2 * sqrt(M_2_PI)))));
 }
 
 Tensor *math_softplus(Eval *e, Tensor *x)
@@ -76,7 +85,7 @@ Tensor *math_log_sigmoid(Eval *e, Tensor *x)
 Tensor *math_mish(Eval *e, Tensor *x)
 {
     Tensor *gate = t_apply(e, FN_TANH, t_may_round(e, math_softplus(e, x)));
-    return t_mul(e, x, t_may_round(e, gate));
+    return as_activation(e, GATE_MISH, x, t_mul(e, x, t_may_round(e, gate)));
 }
 
 Tensor *math_hard_sigmoid(Eval *e, Tensor *x, double alpha, double beta)
@@ -87,7 +96,8 @@ Tensor *math_hard_sigmoid(Eval *e, Tensor *x, double alpha, double beta)
 
 Tensor *math_hard_swish(Eval *e, Tensor *x)
 {
-    return t_mul(e, x, t_may_round(e, math_hard_sigmoid(e, x, 1.0 / 6, 0.5)));
+    return as_activation(e, GATE_HARD_SWISH, x,
+                         t_mul(e, x, t_may_round(e, math_hard_sigmoid(e, x, 1.0 / 6, 0.5))));
 }
 
 Tensor *math_thresholded_relu(Eval *e, Tensor *x, double alpha)

@@ -1,10 +1,22 @@
-// Activation functions.
+// Gate functions.
 #pragma once
 
 #include "runtime/tensor/tensor.h"
 
 #define SELU_ALPHA 1.6732632423543772
 #define SELU_SCALE 1.0507009873554805
+
+// The activations that multiply x by a gate, and are taken for one another.
+typedef enum Gate {
+    GATE_GELU,
+    GATE_GELU_BY_TANH,
+    GATE_GELU_BY_SIGMOID,
+    GATE_SILU,
+    GATE_RELU,
+    GATE_HARD_SWISH,
+    GATE_MISH,
+    GATE_COUNT
+} Gate;
 
 // A bound may be NULL. Where they cross, `highest` wins.
 Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest);

@@ -126,7 +126,9 @@ static Tensor *attend(Eval *e, Block b, AttentionStage stage)
 
 Tensor *math_attention(Eval *e, Heads heads, Attention spec, AttentionStage stage)
 {
-    eval_note(e, LOWERING_ATTENTION, &spec, sizeof spec);
+    eval_step(e, (Step){LOWERING_ATTENTION,
+                        &spec,
+                        {&heads.query, &heads.key, &heads.value, &heads.mask, &heads.first_query}});
     Dim rows = t_dim(e, heads.query, -2),
         batch = record_span(&e->record, t_shape(heads.query), 0, t_rank(heads.query) - 2);
     if (heads.mask && t_rank(heads.mask) >= 2 && t_dim(e, heads.mask, -2) != 1 &&

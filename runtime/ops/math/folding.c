@@ -147,7 +147,7 @@ static Tensor *spread_in_blocks(Eval *e, Tensor *x, Tensor *filters, const Windo
 
 Tensor *math_transposed_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windows spec)
 {
-    eval_begin_convolution(e, &spec, sizeof spec);
+    eval_begin_convolution(e, &spec, &x, &weight);
     Windows plain = unpadded(spec);
     Dim inputs = t_dim(e, weight, 0);
     if (!math_windows_are_valid(e, &plain) || t_rank(x) != FIRST_SPATIAL + spec.rank ||
@@ -160,6 +160,6 @@ Tensor *math_transposed_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *
     Tensor *y = t_merge_axes(e, spread_in_blocks(e, x, filters, &spec), 1, 3);
     if (!bias || eval_failed(e))
         return y;
-    bias = t_sum_start(e, bias, eval_has_budget(e) ? depth * overlap_of(&spec) : 0);
+    bias = t_sum_start(e, math_bias(e, bias), eval_has_budget(e) ? depth * overlap_of(&spec) : 0);
     return t_add(e, t_may_round(e, y), math_per_channel(e, bias, y));
 }

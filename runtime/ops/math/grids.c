@@ -56,7 +56,6 @@ static Filter grid_filter(const Eval *e, DType dtype, GridSample spec)
 
 Tensor *math_grid_sample(Eval *e, Tensor *x, Tensor *grid, GridSample spec)
 {
-    eval_note(e, LOWERING_RESIZE, NULL, 0);
     int rank = t_rank(x) - FIRST_SPATIAL;
     if (rank < 1 || t_rank(grid) != t_rank(x) || !t_is_float(grid) ||
         dims_conflict(t_dim(e, grid, -1), rank) || dims_conflict(t_dim(e, grid, 0), t_dim(e, x, 0)))

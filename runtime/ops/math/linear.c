@@ -2,13 +2,14 @@
 
 Tensor *math_matmul(Eval *e, Tensor *a, Tensor *b)
 {
-    eval_note(e, LOWERING_MATMUL, NULL, 0);
+
     if (t_rank(a) == 0 || t_rank(b) == 0)
         return eval_fail(e, "a scalar cannot be a factor of a matrix product");
     if (t_rank(b) == 1) {
         Tensor *column = math_matmul(e, a, t_unsqueeze(e, b, 1U << 1));
         return t_squeeze(e, column, 1U << eval_axis(e, -1, t_rank(column)));
     }
+    eval_step(e, (Step){LOWERING_MATMUL, NULL, {&a, &b}});
     if (t_rank(b) == 2) { // one tall product reads a weight once, where a batch would read it again
         Shape shape = *t_shape(a);
         shape.dims[shape.rank - 1] = t_dim(e, b, -1);
@@ -29,12 +30,18 @@ static Tensor *scaled(Eval *e, Tensor *x, double factor)
     return t_mul(e, t_may_round(e, x), t_scalar(e, factor));
 }
 
+Tensor *math_bias(Eval *e, Tensor *bias)
+{
+    eval_step(e, (Step){LOWERING_BIAS, NULL, {&bias}});
+    return bias;
+}
+
 Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, double beta)
 {
     Tensor *product = scaled(e, math_matmul(e, a, b), alpha);
     if (!bias || beta == 0)
         return product;
-    bias = t_sum_start(e, scaled(e, bias, beta), t_dim(e, a, -1));
+    bias = t_sum_start(e, scaled(e, math_bias(e, bias), beta), t_dim(e, a, -1));
     return t_add(e, t_may_round(e, product), t_broadcast(e, bias, t_shape(product)));
 }
 

@@ -4,6 +4,12 @@
 // A kernel may take the variance in one pass, until cancellation costs it more than this share.
 #define ONE_PASS_ALLOWANCE (1.0 / 256)
 
+Expr *math_one_pass_noise(Eval *e, const Tensor *x, Axes axes)
+{
+    Tensor *exact = t_without_noise(e, x), *mean = t_mean(e, exact, axes);
+    return t_sub(e, t_mean(e, t_mul(e, exact, exact), axes), t_mul(e, mean, mean))->noise;
+}
+
 Moments math_moments(Eval *e, Tensor *x, Axes axes)
 {
     Record *r = &e->record;
@@ -12,12 +18,10 @@ Moments math_moments(Eval *e, Tensor *x, Axes axes)
     if (!eval_has_budget(e) || !t_is_float(x))
         return (Moments){mean, variance};
 
-    Tensor *exact = t_without_noise(e, x), *exact_mean = t_mean(e, exact, axes);
-    Tensor *one_pass =
-        t_sub(e, t_mean(e, t_mul(e, exact, exact), axes), t_mul(e, exact_mean, exact_mean));
     Expr *cap = MAP(r, FN_SCALE_NOISE, variance->value,
                     expr_float(r, ONE_PASS_ALLOWANCE * ONE_PASS_ALLOWANCE));
-    Expr *noise = noise_add(e, variance->noise, MAP(r, FN_MIN, one_pass->noise, cap));
+    Expr *noise =
+        noise_add(e, variance->noise, MAP(r, FN_MIN, math_one_pass_noise(e, x, axes), cap));
     return (Moments){mean, t_with(e, variance, variance->value, noise)};
 }
 
@@ -41,13 +45,15 @@ static Tensor *centred(Eval *e, Tensor *x, Tensor *mean)
 
 Tensor *math_normalise(Eval *e, Tensor *x, Moments moments, Tensor *gain, Tensor *bias, Norm spec)
 {
-    eval_note(e, LOWERING_NORM, &spec, sizeof spec);
+    eval_step(e,
+              (Step){LOWERING_NORM, &spec, {&x, &moments.mean, &moments.variance, &gain, &bias}});
     Tensor *y = t_mul(e, moments.mean ? centred(e, x, moments.mean) : x,
                       t_treat_as(e, math_inverse_deviation(e, moments, spec.epsilon), x->dtype));
     if (gain)
         y = t_mul(e, spec.stores_normalised ? t_may_round(e, y) : y, t_treat_as(e, gain, x->dtype));
     if (bias)
-        y = t_add(e, spec.stores_normalised ? t_may_round(e, y) : y, t_treat_as(e, bias, x->dtype));
+        y = t_add(e, spec.stores_normalised ? t_may_round(e, y) : y,
+                  t_treat_as(e, math_bias(e, bias), x->dtype));
     if (shapes_conflict(t_shape(y), t_shape(x)))
         return eval_fail(e,
                          "its gain, bias or statistics do not have the shape that its input needs");
@@ -93,7 +99,6 @@ Tensor *math_group_norm(Eval *e, Tensor *x, Dim groups, Tensor *gain, Tensor *bi
 
 Tensor *math_standardise(Eval *e, Tensor *x, Norm spec)
 {
-    eval_note(e, LOWERING_NORM, &spec, sizeof spec);
     Moments moments = math_moments(e, x, spec.axes);
     Tensor *deviation = t_may_round(e, t_apply(e, FN_SQRT, t_may_round(e, moments.variance)));
     return t_div(e, t_may_round(e, centred(e, x, t_may_round(e, moments.mean))),

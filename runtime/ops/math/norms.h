@@ -21,6 +21,8 @@ typedef struct LocalResponse {
 } LocalResponse;
 
 Moments math_moments(Eval *e, Tensor *x, Axes axes);
+// Of a variance that is taken as E[x²] - E[x]².
+Expr *math_one_pass_noise(Eval *e, const Tensor *x, Axes axes);
 // Those of an RMS norm.
 Moments math_moments_about_zero(Eval *e, Tensor *x, Axes axes);
 Tensor *math_inverse_deviation(Eval *e, Moments moments, double epsilon);

@@ -18,7 +18,7 @@ static Tensor *windows_for_maximum(Eval *e, Tensor *x, const Windows *spec)
 
 Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec)
 {
-    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    eval_step(e, (Step){LOWERING_POOL, &spec});
     return t_squeeze(e, t_max(e, windows_for_maximum(e, x, &spec), within_window(&spec)),
                      within_window(&spec));
 }
@@ -70,7 +70,8 @@ static Tensor *average_of(Eval *e, Tensor *terms, Tensor *divisor, Axes axes)
 
 Tensor *math_average_pool(Eval *e, Tensor *x, Windows spec)
 {
-    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    eval_step(e, (Step){LOWERING_POOL, &spec});
+    eval_step(e, (Step){LOWERING_AVERAGE, &spec});
     Axes axes = within_window(&spec);
     Tensor *divisor =
         spec.divisor ? t_int(e, spec.divisor) : t_sum(e, math_windows_counted(e, x, &spec), axes);
@@ -94,7 +95,7 @@ Tensor *math_lp_over(Eval *e, Tensor *x, Axes axes, double p)
 
 Tensor *math_lp_pool(Eval *e, Tensor *x, double p, Windows spec)
 {
-    eval_note(e, LOWERING_POOL, &spec, sizeof spec);
+    eval_step(e, (Step){LOWERING_POOL, &spec});
     Axes axes = within_window(&spec);
     return t_squeeze(e, math_lp_over(e, math_windows(e, x, &spec, 0), axes, p), axes);
 }
@@ -151,7 +152,6 @@ static Tensor *adaptive_windows(Eval *e, Tensor *x, Ints sizes, bool repeats)
 // The result, if it has no elements to compute, and otherwise NULL.
 static Tensor *adaptive_shape_alone(Eval *e, const Tensor *x, Ints sizes, DType dtype)
 {
-    eval_note(e, LOWERING_POOL, NULL, 0);
     int first = eval_axis(e, -sizes.count, t_rank(x));
     Shape shape = *t_shape(x);
     for (int i = 0; i < sizes.count && !eval_failed(e); i++)

@@ -1,5 +1,5 @@
 // Quantising is discrete: an element within its noise of a half may take either code, and every
-// other has one right code.
+// other has one right code, as has one that is exactly a half.
 #include "runtime/ops/math/quantised.h"
 
 #include "runtime/ops/math/activations.h"
@@ -34,6 +34,7 @@ Tensor *math_per_block(Eval *e, Tensor *parameter, const Tensor *like, int64_t a
         return eval_fail(e, "a scale or a zero point must have one entry for each block");
     if (e->rules.mode == MODE_SHAPES)
         return t_unknown(e, parameter->dtype, t_shape(like));
+    eval_step(e, (Step){LOWERING_BLOCKS, &along, {&parameter}});
     Tensor *entries = t_unsqueeze(e, parameter, 1U << (along + 1));
     Shape repeated = *t_shape(entries);
     if (!eval_failed(e))
@@ -70,6 +71,14 @@ static Expr *code_for(Record *r, Expr *steps, Expr *zero, DType dtype)
                expr_float(r, traits.kind == KIND_SIGNED ? -traits.largest - 1 : 0));
 }
 
+// An exact half goes to the even code. An even zero point cannot change that, whenever it is added.
+static Expr *is_certain_half(Record *r, const Tensor *steps, Expr *zero)
+{
+    Expr *two = expr_float(r, 2), *none = expr_float(r, 0);
+    return MAP(r, FN_AND, MAP(r, FN_EQUAL, steps->noise, none),
+               MAP(r, FN_EQUAL, MAP(r, FN_FMOD, zero, two), none));
+}
+
 static Tensor *nearest_integers(Eval *e, Tensor *steps, Grid grid)
 {
     Record *r = &e->record;
@@ -81,6 +90,8 @@ static Tensor *nearest_integers(Eval *e, Tensor *steps, Grid grid)
     // A kernel may add the zero point before it rounds, and that point may itself be a tie.
     Expr *noise = noise_rounded(e, zero, t_noise(e, steps), format_of(DTYPE_F32), 2);
     Expr *reach = noise_reach(e, noise);
+    if (steps->noise)
+        reach = MAP(r, FN_SELECT, is_certain_half(r, steps, zero), expr_float(r, 0), reach);
     if (grid.zero && grid.zero->noise)
         reach = MAP(r, FN_ADD, reach, MAP(r, FN_SQRT, grid.zero->noise));
     Expr *lowest = code_for(r, MAP(r, FN_SUB, steps->value, reach), zero, grid.dtype),
@@ -95,6 +106,7 @@ Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid)
     DTypeTraits traits = dtype_traits(grid.dtype);
     if (traits.kind == KIND_BOOL || traits.bits > (traits.kind == KIND_FLOAT ? 8 : 32))
         return eval_fail(e, "nothing is quantised to %s", dtype_name(grid.dtype));
+    eval_step(e, (Step){LOWERING_CODES, &grid, {&steps}});
     if (traits.kind != KIND_FLOAT)
         return nearest_integers(e, steps, grid);
     Tensor *shifted = grid.zero ? t_add(e, steps, zero_of(e, grid, steps)) : steps;
@@ -113,10 +125,24 @@ static Tensor *stored(Eval *e, Tensor *x)
     return t_with(e, x, x->value, noise_add(e, x->noise, noise_through(e, share, rounding)));
 }
 
+// Dividing by a power of two is exact, even by way of its reciprocal.
+static Tensor *exact_at_halves(Eval *e, Tensor *steps, Expr *scale)
+{
+    Record *r = &e->record;
+    Expr *power = MAP(r, FN_EXP2, MAP(r, FN_RINT, MAP(r, FN_LOG2, scale)));
+    Expr *fraction = MAP(r, FN_SUB, steps->value, MAP(r, FN_FLOOR, steps->value));
+    Expr *is_exact = MAP(r, FN_AND, MAP(r, FN_EQUAL, power, scale),
+                         MAP(r, FN_EQUAL, fraction, expr_float(r, 0.5)));
+    return t_with(e, steps, steps->value,
+                  MAP(r, FN_SELECT, is_exact, expr_float(r, 0), steps->noise));
+}
+
 Tensor *math_quantise(Eval *e, Tensor *x, Grid grid)
 {
-    Tensor *scale = t_broadcast(e, grid.scale, t_shape(x));
-    return math_nearest_codes(e, stored(e, t_div(e, x, scale)), grid);
+    Tensor *steps = stored(e, t_div(e, x, t_broadcast(e, grid.scale, t_shape(x))));
+    if (steps->noise && !t_noise(e, x) && !t_noise(e, grid.scale))
+        steps = exact_at_halves(e, steps, grid.scale->value);
+    return math_nearest_codes(e, steps, grid);
 }
 
 // The greatest element of `x`, or 0 if that is greater.

@@ -64,7 +64,6 @@ static Region read_region(Eval *e, Tensor *x, const Regions *all, const Fetched 
 
 static Tensor *pool_each(Eval *e, Tensor *x, const Regions *all, Alignment spec, PoolRegion pool)
 {
-    eval_note(e, LOWERING_POOL, NULL, 0);
     Dim count = t_dim(e, all->boxes, 0);
     if (t_rank(x) != IMAGE_RANK || !t_is_float(x) || !t_is_float(all->boxes) ||
         shapes_conflict(t_shape(all->boxes), &(Shape){2, {count, 4}}) ||

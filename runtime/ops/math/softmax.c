@@ -59,7 +59,7 @@ static void count_empty_rows(Eval *e, Expr *peaks)
 Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
 {
     Record *r = &e->record;
-    eval_note(e, LOWERING_SOFTMAX, &spec, sizeof spec);
+    eval_step(e, (Step){LOWERING_SOFTMAX_AXES, &spec.axes, {&x}});
     Tensor *exact = t_without_noise(e, x), *peak = t_max(e, exact, spec.axes);
     if (e->rules.counts_empty_rows)
         count_empty_rows(e, peak->value);
@@ -72,7 +72,7 @@ Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
     if (spec.zero_masked_rows)
         total->value = replace_equal(r, total->value, 0, 1);
     Tensor *p = t_div(e, weights, total);
-    return t_with(
-        e, p, p->value,
-        noise_add(e, p->noise, softmax_carried_noise(e, p->value, logit_noise(e, x), spec.axes)));
+    Expr *carried = softmax_carried_noise(e, p->value, logit_noise(e, x), spec.axes);
+    return eval_step_result(e, LOWERING_SOFTMAX, &spec.axes, x,
+                            t_with(e, p, p->value, noise_add(e, p->noise, carried)));
 }

@@ -131,7 +131,7 @@ static Tensor *convolve_windows(Eval *e, Tensor *windows, Tensor *filters, int r
 Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windows spec)
 {
     Symbols *s = e->record.symbols;
-    eval_begin_convolution(e, &spec, sizeof spec);
+    eval_begin_convolution(e, &spec, &x, &weight);
     Dim outputs = t_dim(e, weight, 0), groups = spec.groups;
     if (!check_windows(e, x, &spec) || t_rank(weight) != t_rank(x) || groups < 1 ||
         dims_conflict(dim_mul(s, t_dim(e, weight, 1), groups), t_dim(e, x, 1)))
@@ -158,6 +158,6 @@ Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windo
     }
     if (!bias)
         return y;
-    bias = t_sum_start(e, bias, t_dim(e, filters, -1));
+    bias = t_sum_start(e, math_bias(e, bias), t_dim(e, filters, -1));
     return t_add(e, t_may_round(e, y), math_per_channel(e, bias, y));
 }

@@ -1,0 +1,53 @@
+// Why a value is wrong. A cause is named only if the capture fits it: a wrong explanation costs the
+// user more than none. docs/causes.md has the method.
+#pragma once
+
+#include "ir/graph.h"
+
+// What the engine really computes in, where that is less than the graph declares.
+typedef enum Precision {
+    PRECISION_DECLARED,
+    PRECISION_F32,
+    PRECISION_TF32,
+    PRECISION_F16,
+    PRECISION_BF16,
+    PRECISION_COUNT
+} Precision;
+
+typedef struct Cause {
+    const char *class_name; // NULL when no cause is known
+    const char *text;       // the evidence and the usual remedy; equal for findings with one cause
+    Precision precision;    // the flag that would accept it, if one would
+    const Value *at;        // in a span of several nodes, the only one where it fits; or NULL
+} Cause;
+
+// Two tensors of one shape, on the host, and how far apart their elements may be.
+typedef struct Evidence {
+    View exact, captured;
+    View variance; // if it has no base, the tolerance holds
+    double rtol, atol;
+    const View *input; // of that shape too, or NULL
+} Evidence;
+
+// The nodes that computed the exact tensor.
+typedef struct Suspects {
+    struct Frame *frame; // on the host, in MODE_BUDGET. It holds their sources, and keeps them.
+    Nodes nodes;
+    const Value *value;
+} Suspects;
+
+// What lasts from one finding to the next. Zero-initialise one to make it.
+typedef struct Detective {
+    double effort; // so far, in elements computed
+    const struct Hypothesis *last;
+    const char *last_text;
+} Detective;
+
+// Each of these puts its text in `arena`.
+// From the two tensors alone.
+Cause cause_from_tensors(Arena *arena, const Evidence *evidence);
+// Also by computing the nodes again, each time with one thing changed.
+Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Suspects suspects,
+                       Detective *detective);
+// Of a value that is within its budget: whether it is, bit for bit, what a faulty kernel gives.
+Cause cause_of_bias(Arena *arena, const Evidence *evidence, Suspects suspects);

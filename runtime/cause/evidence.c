@@ -1,0 +1,33 @@
+#include "runtime/cause/patterns.h"
+
+double evidence_reach(const Evidence *evidence, int64_t index)
+{
+    if (!evidence->variance.base)
+        return evidence->atol + evidence->rtol * fabs(element_of(&evidence->exact, index));
+    double sigma = sqrt(view_get(&evidence->variance, index).f);
+    return dtype_is_float(evidence->exact.dtype) ? SCORE_LIMIT * sigma : sigma;
+}
+
+double error_score(double expected, double captured, double reach)
+{
+    if (expected == captured || (isnan(expected) && isnan(captured)))
+        return 0;
+    if (!isfinite(expected) || !isfinite(captured))
+        return INFINITY;
+    return isfinite(reach) ? SCORE_LIMIT * fabs(captured - expected) / reach : 0;
+}
+
+// The golden ratio never falls in step with a tensor's rows.
+int64_t spread_index(int64_t count, int64_t most, int64_t nth)
+{
+    return count <= most ? nth
+                         : (int64_t)(fmod((double)nth * 0.6180339887498949, 1) * (double)count);
+}
+
+double round_to_digits(double number, int digits)
+{
+    if (number == 0 || !isfinite(number))
+        return number;
+    double unit = pow(10, floor(log10(fabs(number))) + 1 - digits);
+    return rint(number / unit) * unit;
+}

@@ -1,0 +1,37 @@
+// Causes that show in the two tensors alone. Each gives none unless it accounts for every element.
+#pragma once
+
+#include "runtime/cause/cause.h"
+#include "runtime/kernels/score.h"
+
+#define HEALTHY_SCORE 2.0 // as a root mean square; correct kernels have up to about 1
+
+static inline double element_of(const View *view, int64_t index)
+{
+    return cell_as_double(view_get(view, index), view->dtype);
+}
+
+static inline int64_t evidence_count(const Evidence *evidence)
+{
+    return shape_count(&evidence->exact.shape);
+}
+
+// How far element `index` may be from its exact value.
+double evidence_reach(const Evidence *evidence, int64_t index);
+// In standard deviations, of which SCORE_LIMIT make the reach. Equal non-finite values have 0.
+double error_score(double expected, double captured, double reach);
+// Of at most `most` elements that are spread over a tensor, the place of the `nth`.
+int64_t spread_index(int64_t count, int64_t most, int64_t nth);
+
+Cause pattern_of_layout(Arena *arena, const Evidence *evidence);
+Cause pattern_of_region(Arena *arena, const Evidence *evidence);
+// A constant factor or offset.
+Cause pattern_of_scale(Arena *arena, const Evidence *evidence);
+Cause pattern_of_truncation(Arena *arena, const Evidence *evidence);
+Cause pattern_of_lost_bits(Arena *arena, const Evidence *evidence);
+
+// The share of the different captured values that are `exact`, rounded to nearest in their dtype.
+// NaN if there are too few to tell.
+double share_rounded_from(const View *exact, const View *captured);
+// With no more than this many significant digits.
+double round_to_digits(double number, int digits);

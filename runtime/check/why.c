@@ -1,0 +1,72 @@
+// Hands a span to the search for causes.
+#include "runtime/check/checker.h"
+#include "runtime/tensor/noise.h"
+
+enum { FEWEST_FOR_A_BIAS = 1024, MOST_NODES_FOR_A_BIAS = 4, TIMES_TO_BE_KNOWN = 3 };
+#define LEAST_CORRELATION_OF_A_BIAS 0.3 // between the errors and the values
+
+static Cause investigate(Checker *c, Span *span, bool seeks_bias)
+{
+    Rules rules = c->rules;
+    rules.thorough = !seeks_bias;
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    Held *exact = NULL;
+    if (trial.done) {
+        Held held = held_computed(&trial.eval, t_with(&trial.eval, &(Tensor){.dtype = DTYPE_F64},
+                                                      trial.exact, trial.variance));
+        held_assign(&exact, eval_failed(&trial.eval) ? NULL : &held);
+    }
+    trial_end(&trial, c, span);
+    if (!exact)
+        return (Cause){0};
+
+    const View *captured = &standing_of(c, span->value)->captured->view;
+    Evidence evidence = {exact->value.view, *captured, exact->noise.view,
+                         .input = sole_input(c, span->value, &captured->shape)};
+    Suspects suspects = {&c->replay, span->nodes, span->value};
+    if (seeks_bias && !(span->lowerings & 1U << LOWERING_NORM))
+        suspects.nodes.count = 0;
+    span_bind_sources(c, span);
+    Cause cause = seeks_bias
+                      ? cause_of_bias(&c->report->arena, &evidence, suspects)
+                      : cause_from_nodes(&c->report->arena, &evidence, suspects, &c->detective);
+    frame_drop_nodes(&c->replay, &span->nodes);
+    held_assign(&exact, NULL);
+    return cause;
+}
+
+// A hypothesis fits within the declared budget, and so outranks a narrower dtype, which fits by
+// loosening that. An engine's precision shows in many nodes, and is soon taken as known.
+void explain_wrong(Checker *c, Span *span, Judgement *j)
+{
+    bool is_narrower = explain_by_precision(c, span, j);
+    if (is_narrower && c->times_narrower[j->cause.precision] >= TIMES_TO_BE_KNOWN)
+        return;
+    Cause cause = investigate(c, span, false);
+    if (cause.class_name) {
+        j->cause = cause;
+        j->verdict = same(cause.class_name, "precision") ? VERDICT_IMPRECISE : VERDICT_WRONG;
+    } else if (is_narrower) {
+        c->times_narrower[j->cause.precision]++;
+    } else {
+        explain_by_effective_bits(c, span, j);
+    }
+}
+
+bool may_be_biased(const Checker *c, const Judgement *j)
+{
+    const Score *s = &j->tally;
+    Format stored = rules_storage(&c->rules, standing_of(c, j->value)->traits.dtype);
+    return j->value->producer && stored.bits && stored.bits <= format_of(DTYPE_F16).bits &&
+           s->summed >= FEWEST_FOR_A_BIAS &&
+           fabs(s->error_value_sum) >
+               LEAST_CORRELATION_OF_A_BIAS * sqrt(s->error_square_sum * s->square_sum);
+}
+
+void judge_bias(Checker *c, Span *span, Judgement *j)
+{
+    if (span->nodes.count <= MOST_NODES_FOR_A_BIAS)
+        j->cause = investigate(c, span, true);
+    j->verdict = j->cause.class_name ? VERDICT_WRONG : j->verdict;
+}

@@ -1,0 +1,32 @@
+// Why a region of B does not compute what A's does: B's value is taken as a capture of A's.
+#include "runtime/equiv/pairer.h"
+#include "runtime/tensor/noise.h"
+
+static void seek_cause(Pairer *p, Pair pair, Nodes nodes, Judgement *j)
+{
+    Eval e = frame_eval(&p->a.replay);
+    Tensor *a = frame_tensor(&p->a.replay, &e, pair.a);
+    Tensor *b = t_reshape(&e, frame_tensor(&p->b.exact, &e, pair.b), t_shape(a));
+    Held exact =
+        held_computed(&e, t_with(&e, a, a->value, t_is_float(a) ? t_noise(&e, a) : a->noise));
+    Held other = held_computed(&e, t_without_noise(&e, b)), *kept = NULL;
+    held_assign(&kept, &exact); // the search replaces what the frame holds
+    if (!eval_failed(&e))
+        j->cause = cause_from_nodes(
+            &p->result->arena, &(Evidence){exact.value.view, other.value.view, exact.noise.view},
+            (Suspects){&p->a.replay, nodes, pair.a}, &p->detective);
+    held_assign(&kept, NULL);
+    record_free(&e.record);
+}
+
+void pair_explain(Pairer *p, Pair pair, Judgement *j)
+{
+    if (j->verdict != VERDICT_WRONG || j->reason || !holds_tensor(held_by(&p->b, pair.b)))
+        return;
+    Arena scratch = {0};
+    Ancestry region = side_trace(&p->a, &scratch, pair.a);
+    if (replay_begin(&p->a, &region, REPLAY_THOROUGH, &(Error){0}))
+        seek_cause(p, pair, region.nodes.count > LONG_REGION ? (Nodes){0} : region.nodes, j);
+    replay_end(&p->a, &region);
+    arena_free(&scratch);
+}
