@@ -258,13 +258,18 @@ def test_a_narrow_accumulator_is_imprecise(judge):
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda y: y * F32(1.0003), lambda y: y * F32(0.9997), lambda y: y + normal(64) / 100]
+    "spoil, cause",
+    [
+        (lambda y: y * F32(1.0003), "attribute"),
+        (lambda y: y * F32(0.9997), "attribute"),
+        (lambda y: y + normal(64) / 100, None),
+    ],
 )
-def test_a_small_systematic_error_is_not_put_down_to_precision(judge, spoil):
+def test_a_small_systematic_error_is_not_put_down_to_precision(judge, spoil, cause):
     x, w = normal(48, 256), normal(256, 64)
     tensors = {"x": x, "w": w, "y": spoil(x @ w)}
     found = judge(PRODUCT.format("f32"), tensors, status=1)["values"]["y"]
-    assert (found["verdict"], found["cause"]) == ("wrong", None)
+    assert (found["verdict"], found["cause"] and found["cause"]["class"]) == ("wrong", cause)
 
 
 @pytest.mark.parametrize("name, dtype", [("f16", F16), ("bf16", ml_dtypes.bfloat16)])

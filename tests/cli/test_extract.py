@@ -290,8 +290,8 @@ def test_minimizing_keeps_what_the_element_is_computed_from(tmp_path):
         tmp_path, text, {"x": normal(9, 16)}, "y", lambda v: nudged(v["y"], (7, 3)), **weights
     )
     rows, columns = window_in(extract(source, tmp_path / "case", "--minimize"))
-    assert rows.start <= 7 < rows.stop and columns.start <= 3 < columns.stop
-    assert (rows.stop - rows.start) * (columns.stop - columns.start) <= 16
+    kept_rows, kept_columns = range(9)[rows], range(16)[columns]
+    assert 7 in kept_rows and 3 in kept_columns and len(kept_rows) * len(kept_columns) <= 16
     tensors = load_file(tmp_path / "case/capture.safetensors")
     np.testing.assert_array_equal(tensors["x"], normal(9, 16)[rows])
     for weight in onnx.load(tmp_path / "case/model.onnx").graph.initializer:
