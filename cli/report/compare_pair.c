@@ -187,7 +187,13 @@ void put_pair_figures(Text *out, const TensorPair *pair)
         if (found->rule.tests[test])
             put_threshold_test(out, found, test);
     put_metrics(out, pair);
-    put_cause(out, &pair->cause);
+}
+
+void put_pair_tolerance(Text *out, const TensorPair *pair)
+{
+    if (!pair->compared)
+        return;
+    const Ruling *found = pair->ruling;
     bool differs = found->metrics.max_abs.value != 0;
     if (found->failed[TEST_SIMPLE] ||
         (differs && (found->rule.tests[TEST_SIMPLE] || pair->outcome == PAIR_MEASURED)))
@@ -202,6 +208,8 @@ void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair 
     text_add(out, "   ");
     put_pair_types(out, pair);
     put_pair_figures(out, pair);
+    put_cause(out, &pair->cause);
+    put_pair_tolerance(out, pair);
     if (pair->compared && !pair->ruling->passed && pair->ruling->metrics.max_abs.value != 0)
         put_histogram(out, &pair->ruling->metrics);
 }

@@ -20,6 +20,8 @@ void report_compare_json(Text *out, const Comparison *comparison, const CompareS
 void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair *pair, bool color);
 void put_pair_types(Text *out, const TensorPair *pair);
 void put_pair_figures(Text *out, const TensorPair *pair);
+// The least that would pass, if that is worth saying.
+void put_pair_tolerance(Text *out, const TensorPair *pair);
 void put_bin_range(Text *out, const Bin *bin);
 void put_outcome(Text *out, PairOutcome outcome, bool color);
 void put_step_name(Text *out, const Comparison *comparison, const char *name, size_t step);

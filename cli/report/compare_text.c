@@ -1,6 +1,7 @@
 // A comparison on one screen: the answer, the first failure in full, and a row for each of the
 // next.
 #include "cli/report/compare_report.h"
+#include "cli/report/evidence.h"
 #include "cli/report/phrases.h"
 
 enum { MOST_ROWS = 8, MOST_NAMES = 5 };
@@ -153,6 +154,32 @@ void report_compare_text(Text *out, const Comparison *comparison, const CompareS
         put_body(out, comparison, style);
 }
 
+// Those of the pairs that are not shown in full, each said once. A file's first failure is often
+// only downstream of the fault.
+static void put_other_causes(Text *out, const Comparison *comparison)
+{
+    Arena scratch = {0};
+    Map said = {0};
+    const TensorPair *shown = foremost_pair(comparison),
+                     *end = comparison->pairs.items + comparison->pairs.count;
+    EACH (first, comparison->pairs) {
+        if (first == shown || !first->cause.class_name || map_get(&said, first->cause.text))
+            continue;
+        map_put(&scratch, &said, first->cause.text, first);
+        size_t count = 0;
+        for (const TensorPair *pair = first; pair < end; pair++)
+            if (same(pair->cause.text, first->cause.text) && count++ < MOST_NAMES) {
+                text_add(out, count > 1 ? ", " : "\nfailed  ");
+                put_step_name(out, comparison, pair->name, pair->step);
+            }
+        if (count > MOST_NAMES)
+            text_format(out, " and %zu more", count - MOST_NAMES);
+        text_add_char(out, '\n');
+        put_cause(out, &first->cause);
+    }
+    arena_free(&scratch);
+}
+
 // All that the files spell stays inside a code block, and never starts a line of it.
 void report_compare_markdown(Text *out, const Comparison *comparison, const CompareStyle *style)
 {
@@ -165,5 +192,7 @@ void report_compare_markdown(Text *out, const Comparison *comparison, const Comp
     plain.color = false;
     text_add(out, "\n```text");
     put_body(out, comparison, &plain);
+    if (!style->every_pair)
+        put_other_causes(out, comparison);
     text_add(out, "```\n");
 }

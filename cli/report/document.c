@@ -131,6 +131,12 @@ void put_entry_in_full(Text *out, const Document *document, const Entry *entry, 
     put_lines_after(out, indent, entry->details);
     if (entry->cause)
         text_format(out, "%scause: %s. %s\n", indent, entry->cause_class, entry->cause);
+    if (entry->site) {
+        text_format(out, "%sthe cause fits only this node:\n%s  %s\n", indent, indent,
+                    entry->site->text);
+        if (entry->site->place)
+            text_format(out, "%s  %s\n", indent, entry->site->place);
+    }
     put_lines_after(out, indent, entry->next);
     EACH (hunk, entry->hunks)
         put_hunk(out, hunk, indent);

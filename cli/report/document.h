@@ -44,6 +44,12 @@ typedef struct Hunk {
     Lines before, after;
 } Hunk;
 
+// The one node, of several, that a cause fits.
+typedef struct Site {
+    const char *label, *text, *place; // `place` may be NULL
+    size_t row;                       // counted from 1; 0 if it is not in the listing
+} Site;
+
 // A value, a pair, a region, a change or a pass.
 typedef struct Entry {
     Tone tone;
@@ -55,6 +61,7 @@ typedef struct Entry {
     const char *subject; // one line: its node, or its type
     const char *details;
     const char *cause_class, *cause;
+    const Site *site;
     const char *next;  // a command to run
     const char *group; // entries with the same one are shown together
     RowNumbers rows;   // those that it is about, ending with its own
@@ -117,6 +124,8 @@ void document_free(Document *document);
 void listing_fill(Listing *listing, const Model *model);
 // Nothing, if the value is NULL or not in the main graph.
 void entry_add_row(Document *document, Entry *entry, const Value *value);
+// With no row, as the listing may be of another model.
+Site *site_of(Arena *arena, const Model *model, const Value *value);
 
 // Each of these has a file of its own.
 void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style);

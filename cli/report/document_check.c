@@ -12,7 +12,10 @@ static void put_finding(Text *out, const CheckReport *report, const Judgement *j
     }
     put_evidence(out, j);
     put_key(out, report, j);
-    if (j->span.count > 1) {
+    if (j->cause.at == j->value) {
+        text_add(out,
+                 "the cause fits this node, and none of those before it that the capture lacks\n");
+    } else if (j->span.count > 1 && !j->cause.at) {
         text_add(out, "the fault is here, or in one of ");
         put_count(out, (int64_t)j->span.count - 1, "value");
         text_add(out, " before it that the capture lacks\n");
@@ -20,8 +23,24 @@ static void put_finding(Text *out, const CheckReport *report, const Judgement *j
     put_next(out, j);
 }
 
-static Entry *add_judgement(Document *document, const CheckReport *report, size_t step,
-                            const Judgement *j)
+// A cause that fits one node clears the rest of the span.
+static void add_suspects(Document *document, Entry *entry, const Model *model, const Judgement *j)
+{
+    const Value *at = j->cause.at;
+    if (!at) {
+        EACH (value, j->span)
+            if (*value != j->value)
+                entry_add_row(document, entry, *value);
+    } else if (at != j->value) {
+        Site *site = site_of(&document->arena, model, at);
+        site->row = document->listing.row_of[at->id];
+        entry->site = site;
+        entry_add_row(document, entry, at);
+    }
+}
+
+static Entry *add_judgement(Document *document, const Model *model, const CheckReport *report,
+                            size_t step, const Judgement *j)
 {
     Arena *arena = &document->arena;
     Entry *entry = document_add(document, tone_of_verdict(j->verdict), verdict_name(j->verdict),
@@ -33,9 +52,7 @@ static Entry *add_judgement(Document *document, const CheckReport *report, size_
     entry->measures[0] = is_spoilt && j->origin ? NAN : j->score;
     entry->measures[1] = j->is_carried || isnan(j->drift) ? NAN : is_spoilt ? INFINITY : j->drift;
     entry->portrait = j->portrait;
-    EACH (value, j->span)
-        if (*value != j->value)
-            entry_add_row(document, entry, *value);
+    add_suspects(document, entry, model, j);
     entry_add_row(document, entry, j->value);
 
     Text details = {0};
@@ -77,6 +94,8 @@ static void put_headline(Text *out, const Document *document)
         text_format(out, ", %sat %%%s", counts[TONE_FINDING] > 1 ? "the first " : "", first->label);
         if (document->step_count > 1)
             text_format(out, " in step %zu", first->step);
+        if (first->site)
+            text_format(out, ", caused at %%%s", first->site->label);
     } else if (counts[TONE_OK]) {
         text_add(out, "no finding in ");
         put_count(out, counts[TONE_OK], "value");
@@ -84,6 +103,18 @@ static void put_headline(Text *out, const Document *document)
     } else {
         text_add(out, "nothing was checked");
     }
+}
+
+static void put_ruled_count(Text *out, const CheckReports *reports)
+{
+    int64_t ruled = 0;
+    EACH (report, *reports)
+        EACH (j, report->values)
+            ruled += j->ruling != NULL;
+    if (!ruled)
+        return;
+    put_count(out, ruled, "value");
+    text_add(out, " judged by your tolerance\n");
 }
 
 static void put_notes(Text *out, const CheckReports *reports)
@@ -98,10 +129,13 @@ static void put_notes(Text *out, const CheckReports *reports)
         put_uncovered_modules(out, sparsest);
         text_add(out, "\n");
     }
+    EACH (report, *reports)
+        if (put_asked_for_nan(out, report))
+            break;
     put_matching(out, reports->items);
     put_carried_count(out, reports);
-    text_format(out, "computed on %s%s", reports->items->device,
-                reports->items->takes_tf32 ? "; TF32 is allowed, as the capture says" : "");
+    put_ruled_count(out, reports);
+    put_device(out, reports->items);
 }
 
 void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style)
@@ -119,7 +153,7 @@ void document_of_check(Document *document, const CheckReports *reports, const Re
             continue;
         }
         EACH (j, report->values)
-            add_next(document, add_judgement(document, report, step, j), j, style);
+            add_next(document, add_judgement(document, style->model, report, step, j), j, style);
         EACH (key, report->unmatched)
             add_gap(document, step, *key, "the model has no value for this key");
     }

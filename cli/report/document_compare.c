@@ -17,7 +17,9 @@ static Entry *add_pair(Document *document, const TensorPair *pair)
     put_pair_types(&text, pair);
     entry->subject = printable_lines(&document->arena, &text);
     put_pair_figures(&text, pair);
+    put_pair_tolerance(&text, pair);
     entry->details = printable_lines(&document->arena, &text);
+    entry_set_cause(document, entry, &pair->cause);
     if (pair->compared) {
         const Metrics *metrics = &pair->ruling->metrics;
         entry->measures[0] = metrics->non_finite ? INFINITY : fabs(metrics->max_abs.value);

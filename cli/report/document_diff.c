@@ -63,7 +63,10 @@ void entry_add_region(Document *document, Entry *entry, const EquivalenceReport 
         text_format(&details, "the weight %%%s has other elements than it had\n", (*weight)->label);
     entry->details = printable_lines(arena, &details);
     entry->portrait = portrait_copy(arena, j->portrait);
-    entry_set_cause(document, entry, &j->cause);
+    Cause cause = region_cause(arena, region);
+    entry_set_cause(document, entry, &cause);
+    if (cause.at)
+        entry->site = site_of(arena, report->a, cause.at);
 }
 
 static void add_rows_of_nodes(Document *document, Entry *entry, const Nodes *nodes)

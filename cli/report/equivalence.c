@@ -95,6 +95,28 @@ static void put_place(Text *out, const Region *region)
     text_add(out, "\n");
 }
 
+Cause region_cause(Arena *arena, const Region *region)
+{
+    const Judgement *j = &region->judgement;
+    if (j->verdict != VERDICT_OVERFLOW)
+        return j->cause;
+    return (Cause){"overflow", arena_format(arena, "A value on the way is outside the range of %s.",
+                                            dtype_name(j->captured.dtype))};
+}
+
+static void put_region_cause(Text *out, const EquivalenceReport *report, const Region *region)
+{
+    Arena scratch = {0};
+    Cause cause = region_cause(&scratch, region);
+    put_cause(out, &cause);
+    if (cause.at) {
+        text_add(out, "  the cause fits only this node:\n    ");
+        ir_print_node_line(out, report->a, cause.at->producer);
+        text_add(out, "\n");
+    }
+    arena_free(&scratch);
+}
+
 static void put_finding(Text *out, const EquivalenceReport *report, bool colored,
                         const Region *region)
 {
@@ -109,10 +131,7 @@ static void put_finding(Text *out, const EquivalenceReport *report, bool colored
     } else {
         put_evidence(out, j);
     }
-    if (j->verdict == VERDICT_OVERFLOW)
-        text_format(out, "  cause: overflow. A value on the way is outside the range of %s.\n",
-                    dtype_name(j->captured.dtype));
-    put_cause(out, &j->cause);
+    put_region_cause(out, report, region);
     EACH (weight, region->other_weights)
         text_format(out, "  the weight %%%s has other elements than it had\n", (*weight)->label);
 }

@@ -18,3 +18,5 @@ void equivalence_put_details(Text *out, const EquivalenceReport *report, bool co
 // Adds the key "numeric", and returns its object. `a` and `b` are NULL if no values differ.
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b);
 void equivalence_add_json(cJSON *parent, const Equivalence *found, bool with_regions);
+// Its `at` is a value of A.
+Cause region_cause(Arena *arena, const Region *region);

@@ -90,6 +90,36 @@ void put_evidence(Text *out, const Judgement *j)
     text_add(out, "\n");
 }
 
+bool put_asked_for_nan(Text *out, const CheckReport *report)
+{
+    EACH (j, report->values)
+        if (j->tally.captured_nan) {
+            if (j->verdict == VERDICT_OK)
+                text_format(out,
+                            "note  the first NaN is in %%%s, and the graph asks for it, given that "
+                            "node's inputs\n",
+                            j->value->label);
+            return true;
+        }
+    return false;
+}
+
+void put_device(Text *out, const CheckReport *report)
+{
+    text_format(out, "computed on %s", report->device);
+    if (report->product) {
+        text_add(out, " (");
+        text_add_printable(out, report->product);
+        text_add(out, "); a finding is always confirmed on the CPU");
+    }
+    text_add(out,
+             report->takes_tf32 ? "; TF32 is allowed, as the capture says that it was on" : "");
+    if (report->stated)
+        text_format(out, "; with --precision %s, as the capture says",
+                    precision_name(report->stated));
+    text_add(out, "\n");
+}
+
 void put_cause(Text *out, const Cause *cause)
 {
     if (cause->class_name)

@@ -83,6 +83,14 @@ static void add_hunk(cJSON *object, const Hunk *hunk)
     add_lines(json_add_array(object, "after"), &hunk->after);
 }
 
+static void add_site(cJSON *object, const Site *site)
+{
+    json_add_string(object, "text", site->text);
+    add_if_set(object, "place", site->place);
+    if (site->row)
+        json_add_int(object, "row", (int64_t)site->row - 1);
+}
+
 static void add_entry(cJSON *object, const Entry *entry)
 {
     json_add_string(object, "tone", TONE_NAMES[entry->tone]);
@@ -97,6 +105,8 @@ static void add_entry(cJSON *object, const Entry *entry)
     add_if_set(object, "details", entry->details);
     add_if_set(object, "causeClass", entry->cause_class);
     add_if_set(object, "cause", entry->cause);
+    if (entry->site)
+        add_site(json_add_object(object, "site"), entry->site);
     add_if_set(object, "next", entry->next);
     add_if_set(object, "group", entry->group);
     add_numbers(object, "rows", &entry->rows);

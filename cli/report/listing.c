@@ -74,3 +74,12 @@ void entry_add_row(Document *document, Entry *entry, const Value *value)
     if (number)
         PUSH(&document->arena, entry->rows, number - 1);
 }
+
+Site *site_of(Arena *arena, const Model *model, const Value *value)
+{
+    Text line = {0};
+    ir_print_node_line(&line, model, value->producer);
+    Site site = {printable(arena, value->label), printable_lines(arena, &line),
+                 place_of(arena, value->producer)};
+    return arena_copy(arena, &site, sizeof site);
+}

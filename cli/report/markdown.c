@@ -28,6 +28,10 @@ static void put_group(Text *out, const Document *document, const Group *group)
     for (size_t i = 1; i < MIN(group->count, MOST_NAMES + 1); i++) {
         text_add(out, i == 1 ? "\nLikewise " : ", ");
         put_name(out, document, group->items[i]);
+        if (group->items[i]->site) {
+            text_add(out, " at ");
+            put_markdown_code(out, group->items[i]->site->label);
+        }
     }
     if (group->count > MOST_NAMES + 1)
         text_format(out, " and %zu more", group->count - MOST_NAMES - 1);

@@ -247,31 +247,7 @@ static void put_gaps(Writer *w)
         put_uncovered_modules(w->out, report);
         put(w, "\n");
     }
-    // Someone hunting a NaN wants to know where it starts, even if no kernel is at fault.
-    EACH (j, report->values)
-        if (j->tally.captured_nan) {
-            if (j->verdict == VERDICT_OK)
-                text_format(w->out,
-                            "note  the first NaN is in %%%s, and the graph asks for it, given that "
-                            "node's inputs\n",
-                            j->value->label);
-            return;
-        }
-}
-
-static void put_device(Writer *w)
-{
-    text_format(w->out, "computed on %s", w->report->device);
-    if (w->report->product) {
-        put(w, " (");
-        text_add_printable(w->out, w->report->product);
-        put(w, "); a finding is always confirmed on the CPU");
-    }
-    put(w, w->report->takes_tf32 ? "; TF32 is allowed, as the capture says that it was on" : "");
-    if (w->report->stated)
-        text_format(w->out, "; with --precision %s, as the capture says",
-                    precision_name(w->report->stated));
-    put(w, "\n");
+    put_asked_for_nan(w->out, report);
 }
 
 static void put_summary(Writer *w)
@@ -332,7 +308,7 @@ static void put_report(Writer *w)
         put_drift(w->out, w->report);
         if (w->style->max_tokens)
             put_left_out(w);
-        put_device(w);
+        put_device(w->out, w->report);
     }
     put_summary(w);
     arena_free(&w->scratch);

@@ -13,5 +13,5 @@ with tempfile.TemporaryDirectory() as name:
     operands = EXAMPLE.relative_to(ROOT), EXAMPLE_CAPTURE.relative_to(ROOT)
     irlens("check", *operands, "--format=html", "-o", page, status=1, cwd=ROOT)
     with Browser(folder / "profile") as browser:
-        browser.open(page, width=1100, height=900)
+        browser.open(page, width=1100, height=980)
         browser.screenshot(ROOT / "docs/report.png")

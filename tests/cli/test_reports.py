@@ -1,11 +1,13 @@
 """HTML in a real browser, JUnit and Markdown, on a model whose names hold markup."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from browser import Browser
+from faulty_kernels import layer_norm
 from graphs import EXAMPLE, EXAMPLE_CAPTURE, F32, normal, write_graph, write_tensors
 from harness import irlens, refusal
 from markdown_it import MarkdownIt
@@ -234,6 +236,111 @@ def test_findings_with_one_cause_are_shown_together(page, tmp_path):
     assert browser.texts("summary") == ["2 with one cause: precision"]
     assert "--precision" in browser.texts(".cause")[0]
     assert "Likewise `q`." in irlens(*command, "--format=markdown", status=1).stdout
+
+
+def failures(*command):
+    root = ElementTree.fromstring(irlens(*command, "--format=junit", status=1).stdout)
+    return list(root.iter("failure"))
+
+
+def plain_reports(*command):
+    """JUnit's failures, and the Markdown."""
+    junit_text = "".join(failure.text for failure in failures(*command))
+    return junit_text, irlens(*command, "--format=markdown", status=1).stdout
+
+
+def sparse_norms(folder, first, second):
+    """Only the end of four nodes is captured, from norms with these epsilons."""
+    model = write_graph(
+        folder,
+        f"""input %x: f32[6,40] input %g: f32[40]
+        %a = onnx.LayerNormalization(%x, %g) as {quoted(SCRIPT)}
+        %b = onnx.Exp(%a) %c = onnx.LayerNormalization(%b, %g) %d = onnx.Exp(%c) output %d""",
+        version=23,
+    )
+    x = normal(6, 40)
+    d = np.exp(layer_norm(np.exp(layer_norm(x, first)), second))
+    return "check", model, write_tensors(folder, {"x": x, "g": np.ones(40, F32), "d": d})
+
+
+def test_a_cause_narrows_a_finding_to_its_node(page, tmp_path):
+    command = sparse_norms(tmp_path, 0.01, 1e-5)
+    line = "%a: f32[6,40] = onnx.LayerNormalization(%x, %g)"
+    for text in plain_reports(*command):
+        assert "cause: attribute. Its epsilon is 0.01" in text and "the fault is here" not in text
+        assert text.split("fits only this node:")[1].lstrip().startswith(line)
+    browser = page(*command, status=1)
+    assert browser.texts("h1") == ["Failed 1 finding, at %d, caused at %a"]
+    assert browser.texts(".cause b, .cause pre") == ["Cause: attribute. ", line]
+    assert browser.texts(".row b") == ["", "", "cause", "", "", "wrong"]
+    assert browser.texts(".node.centre .label") == ["a"]
+    assert browser.texts(".subject")[0].startswith("%d:")
+
+
+def test_a_cause_that_fits_several_nodes_leaves_them_all_suspect(page, tmp_path):
+    command = sparse_norms(tmp_path, 0.01, 0.01)
+    for text in plain_reports(*command):
+        assert "cause: attribute" in text and "in one of 3 values" in text and "only" not in text
+    browser = page(*command, status=1)
+    assert browser.texts(".row b") == ["", "", *["suspect"] * 3, "wrong"]
+    browser.press("/", *"suspect", "Enter")
+    assert browser.texts(".node.centre .label") == ["a"]
+    assert chosen(browser) == ["wrong", "d"] and browser.texts(".subject")[0].startswith("%d:")
+
+
+@pytest.mark.parametrize(
+    "a, b, cause, nodes",
+    [
+        (
+            "%n = onnx.LayerNormalization(%x, %g) %y = onnx.Neg(%n)",
+            "%m = onnx.Neg(%g) %y = onnx.LayerNormalization(%x, %m, epsilon=0.01)",
+            "attribute",
+            ["%n: f32[6,40] = onnx.LayerNormalization(%x, %g)"],
+        ),
+        (
+            "%y = onnx.Abs(%x)",
+            "%z = onnx.Sub(%x, %x) %r = onnx.Reciprocal(%z) %y = onnx.Abs(%r)",
+            "overflow",
+            [],
+        ),
+    ],
+)
+def test_a_region_has_its_cause(page, tmp_path, a, b, cause, nodes):
+    for name, body in ("0_a", a), ("1_b", b):
+        graph = f"input %x: f32[6,40] input %g: f32[40] {body} output %y"
+        write_graph(tmp_path, graph, version=23).rename(tmp_path / f"{name}.irl")
+    for operands in sorted(tmp_path.glob("*.irl")), [tmp_path]:
+        command = "diff", *operands, "--numeric"
+        for text in plain_reports(*command):
+            assert f"cause: {cause}. " in text
+            assert re.findall(r"fits only this node:\s+(.*)", text) == nodes
+        browser = page(*command, status=1)
+        assert browser.texts(".cause b, .cause pre") == [f"Cause: {cause}. ", *nodes]
+
+
+def test_pairs_have_their_causes_though_the_first_has_none(page, tmp_path):
+    b = normal(64, 40)
+    spoilt = {"a": np.sin(b), "b": b / 8, "c": b / 8, "d": b[::-1].copy()}
+    reference = write_tensors(tmp_path, dict.fromkeys(spoilt, b), "good.st")
+    command = "compare", write_tensors(tmp_path, spoilt), reference
+    causes = [re.findall(r"cause: (\w+)", text) for text in plain_reports(*command)]
+    assert causes == [["attribute", "attribute", "layout"], ["attribute", "layout"]]
+    assert "0.125 times" in failures(*command)[1].get("message")
+    browser = page(*command, status=1)
+    assert browser.texts("summary, #agenda .quiet") == ["2 with one cause: attribute", "layout"]
+    assert browser.texts(".cause") == []
+    browser.press("j")
+    assert "0.125 times" in browser.texts(".cause")[0]
+
+
+def test_a_pass_says_what_it_rests_on(tmp_path):
+    model = write_graph(tmp_path, "input %x: f32[4,8] %y = onnx.Sqrt(%x) output %y")
+    with np.errstate(invalid="ignore"):
+        command = "check", model, write_tensors(tmp_path, {"x": X, "y": np.sqrt(X)})
+    assert "the first NaN is in %y" in irlens(*command, "--format=markdown").stdout
+    write_tensors(tmp_path, {"x": X * X, "y": np.abs(X) + 1})
+    text = irlens(*command, "--atol=2", "--format=markdown").stdout
+    assert text.startswith("**Passed:**") and "1 value judged by your tolerance" in text
 
 
 def test_several_steps(page, tmp_path):

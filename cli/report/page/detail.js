@@ -33,21 +33,22 @@ function inBatches(items, draw) {
 
 const stepOf = (entry) => report.steps > 1 && quiet(`step\u00a0${entry.step}`);
 
-function agendaButton(entry) {
-  const parts = [badge(entry.tone, entry.verdict), html("code", {}, nameOf(entry)), stepOf(entry)];
+function agendaButton(entry, remark) {
+  const name = html("code", {}, nameOf(entry));
+  const parts = [badge(entry.tone, entry.verdict), name, stepOf(entry), remark && quiet(remark)];
   agendaButtons.set(entry, html("button", { onclick: () => choose(entry) }, parts));
   return agendaButtons.get(entry);
 }
 
 function agendaGroup(group) {
   const [first] = group;
-  if (group.length === 1) return agendaButton(first);
+  if (group.length === 1) return agendaButton(first, first.causeClass);
   const why = first.cause ? `with one cause: ${first.causeClass}` : first.group;
   return html(
     "details",
     group.length <= FEW ? { open: "" } : {},
     html("summary", {}, badge(first.tone, count(group.length)), " ", why),
-    inBatches(group, agendaButton),
+    inBatches(group, (entry) => agendaButton(entry)),
   );
 }
 
@@ -103,19 +104,28 @@ function headingOf(entry, row) {
   );
 }
 
+function causeOf({ causeClass, cause, site }) {
+  const where = site && [
+    html("p", {}, "It fits only this node: ", quiet(site.place)),
+    html("pre", {}, site.text),
+  ];
+  const what = html("p", {}, html("b", {}, `Cause: ${causeClass}. `), cause);
+  return html("div", { class: "cause" }, what, where);
+}
+
 function drawDetail() {
   const { entry } = view;
-  const row = report.rows[view.row];
+  // A finding's evidence is of its own row, whichever of its span was chosen.
+  const row = report.rows[entry?.tone === "finding" ? ownRow(entry) : view.row];
   byId("inspector").hidden = !entry && !row;
   if (byId("inspector").hidden) return;
   const subject = entry?.subject ?? (!entry?.hunks && row?.op && row.text);
-  const cause = entry?.cause && [html("b", {}, `Cause: ${entry.causeClass}. `), entry.cause];
   replace(
     byId("detail"),
     headingOf(entry, report.listsAll && entry ? undefined : row),
     subject && html("pre", { class: "subject" }, subject),
     html("p", { class: "lines" }, entry?.details),
-    html("p", { class: "cause" }, cause),
+    entry?.cause && causeOf(entry),
     entry?.hunks && html("div", { class: "hunks", tabindex: 0 }, inBatches(entry.hunks, hunkOf)),
     entry?.heatmap && portraitOf(entry),
     row && graphAround(view.row, entry),

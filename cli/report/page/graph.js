@@ -2,9 +2,10 @@
 
 const GRAPH = { reach: 2, perColumn: 4, width: 168, height: 38, gapX: 30, gapY: 10, letters: 22 };
 
-// A long name keeps its end, which tells it from its neighbours.
+// A long name keeps its last whole parts, which tell it from its neighbours.
 const shortened = (text) =>
-  text.length > GRAPH.letters ? `…${text.slice(1 - GRAPH.letters)}` : text;
+  text.length > GRAPH.letters ? `…${text.slice(-GRAPH.letters).replace(/^[^./]*[./]|^./, "")}` : text;
+const clipped = (text, room) => (text.length > room ? `${text.slice(0, room - 1)}…` : text);
 
 // Columns of rows, going outwards along `direction`. The rows of the span get room first.
 function columnsFrom(centre, direction, span) {
@@ -24,7 +25,7 @@ function columnsFrom(centre, direction, span) {
 function nodeOf(row, { x, y }, role) {
   const { label, op, text } = report.rows[row];
   const verdict = verdictAt(row);
-  const operator = op.replace(/^(aten|onnx)\./, "").slice(0, GRAPH.letters - verdict.length);
+  const operator = clipped(op.replace(/^(aten|onnx)\./, ""), GRAPH.letters + 1 - verdict.length);
   const open = () => choose(marks[row], row);
   const onkeydown = (event) => {
     if (event.key !== "Enter") return;
@@ -82,14 +83,15 @@ function graphAround(centre, entry) {
       .map((from) => edgeOf(places.get(from), to, tallest * pitchY - 2)),
   );
   const nodes = [...places].map(([row, place]) =>
-    nodeOf(row, place, row === centre ? "centre" : span.has(row) ? "spanned" : ""),
+    nodeOf(row, place, row === centre ? "centre" : verdictAt(row) === "suspect" ? "spanned" : ""),
   );
   const width = (2 * GRAPH.reach + 1) * pitchX - GRAPH.gapX;
+  const { label } = report.rows[centre];
   const viewBox = `-10 -2 ${width + 20} ${tallest * pitchY + 14}`;
   return html(
     "figure",
     {},
-    html("figcaption", {}, "Neighbourhood"),
+    html("figcaption", {}, "Neighbourhood", quiet(label && `of %${label}`)),
     html("div", { class: "graph" }, svg("svg", { viewBox }, edges, nodes, notes)),
   );
 }

@@ -8,7 +8,7 @@ function showStep(step) {
   filterRows();
 }
 
-function choose(entry, row = entry && ownRow(entry)) {
+function choose(entry, row = entry && (entry.site?.row ?? ownRow(entry))) {
   if (entry && entry.step !== view.step) showStep(entry.step);
   Object.assign(view, { entry, row });
   markPlots();

@@ -96,9 +96,10 @@ function markPlots() {
 
 function drawPlots() {
   const entries = entriesOfStep().filter((entry) => entry.measures.some((m) => m !== null));
+  // One point is no plot, and its figure is in the entry's heading.
   const shown = report.measures
     .map((measure, index) => ({ measure, index }))
-    .filter(({ index }) => entries.some((entry) => entry.measures[index] !== null));
+    .filter(({ index }) => entries.filter((entry) => entry.measures[index] !== null).length > 1);
   const figures = shown.map(({ measure }) => {
     const meaning = quiet(measure.meaning + (measure.limit ? `; the limit is ${measure.limit}` : ""));
     const room = svg("svg", { width: 0, height: PLOT.height });

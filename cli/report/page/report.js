@@ -71,5 +71,6 @@ function markRows() {
 function verdictAt(row) {
   const entry = marks[row];
   if (!entry) return "";
-  return entry.tone === "finding" && ownRow(entry) !== row ? "suspect" : entry.verdict;
+  if (entry.tone !== "finding" || ownRow(entry) === row) return entry.verdict;
+  return entry.site?.row === row ? "cause" : "suspect";
 }
