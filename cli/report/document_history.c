@@ -120,6 +120,18 @@ static void mark_rows(Document *document, const History *history)
     }
 }
 
+// The pass that broke the numbers is the answer, and the count of changes only a note.
+static void lead_with_finding(Document *document)
+{
+    EACH (entry, document->entries)
+        if ((*entry)->tone == TONE_FINDING) {
+            document->notes = document->headline;
+            document->headline =
+                arena_format(&document->arena, "not equivalent after %s", (*entry)->name);
+            return;
+        }
+}
+
 void document_of_history(Document *document, const HistoryReport *report)
 {
     const History *history = report->history;
@@ -141,4 +153,5 @@ void document_of_history(Document *document, const HistoryReport *report)
     Text headline = {0};
     report_history_text(&headline, &(HistoryReport){history, report->trail, .summary_only = true});
     document->headline = printable_lines(&document->arena, &headline);
+    lead_with_finding(document);
 }

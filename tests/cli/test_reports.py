@@ -421,9 +421,9 @@ def test_a_history(page, rewrites):
     results = junit("diff", folder, "--numeric", status=1)
     assert list(results.values()) == ["skipped", "passed", "failure"]
     browser = page("diff", folder, "--numeric", status=1)
-    assert chosen(browser) == ["not equivalent", "002_bad.onnx"] and browser.texts(
-        ".histogram span"
-    )
+    assert browser.texts("h1") == ["Failed not equivalent after 002_bad.onnx"]
+    assert chosen(browser) == ["not equivalent", "002_bad.onnx"]
+    assert browser.texts(".histogram span")
     browser.press("k")
     assert chosen(browser) == ["equivalent", "001_sound.onnx"] and browser.texts(".sides pre")
     assert page("diff", folder, "--value=y", status=None).texts(".sides pre")
