@@ -119,41 +119,6 @@ static void put_common_tolerance(Text *out, const Comparison *comparison, const 
         text_format(out, "every pair passes with --atol %.15g\n", atol);
 }
 
-static void put_body(Text *out, const Comparison *comparison, const CompareStyle *style)
-{
-    const TensorPair *foremost = foremost_pair(comparison);
-    bool is_worst =
-        foremost && foremost->outcome != PAIR_FAILED && foremost->ruling->metrics.differing;
-    if (is_worst && !style->every_pair && comparison->pairs.count > 1)
-        text_add(out, "\nthe pair with the lowest SNR:");
-    EACH (pair, comparison->pairs)
-        if (style->every_pair ? pair->outcome != PAIR_SKIPPED : pair == foremost) {
-            text_add_char(out, '\n');
-            put_pair_in_full(out, comparison, pair, style->color);
-        }
-    if (!style->every_pair)
-        put_rows(out, comparison, foremost, style->color);
-    put_common_tolerance(out, comparison, &style->options->tolerances);
-    if (!comparison->unpaired.count)
-        return;
-    text_add_char(out, '\n');
-    if (comparison->a->sets.count != comparison->b->sets.count)
-        text_format(out, "A has %zu step%s, and B has %zu\n", comparison->a->sets.count,
-                    plural((int64_t)comparison->a->sets.count), comparison->b->sets.count);
-    put_unpaired(out, comparison, true, style->every_pair ? SIZE_MAX : MOST_NAMES);
-    put_unpaired(out, comparison, false, style->every_pair ? SIZE_MAX : MOST_NAMES);
-    if (!comparison->pairs.count)
-        text_add(out, "--map FILE pairs tensors whose names differ\n");
-}
-
-void report_compare_text(Text *out, const Comparison *comparison, const CompareStyle *style)
-{
-    put_headline(out, comparison, style->color);
-    text_add_char(out, '\n');
-    if (!style->summary_only)
-        put_body(out, comparison, style);
-}
-
 // Those of the pairs that are not shown in full, each said once. A file's first failure is often
 // only downstream of the fault.
 static void put_other_causes(Text *out, const Comparison *comparison)
@@ -180,6 +145,43 @@ static void put_other_causes(Text *out, const Comparison *comparison)
     arena_free(&scratch);
 }
 
+static void put_body(Text *out, const Comparison *comparison, const CompareStyle *style)
+{
+    const TensorPair *foremost = foremost_pair(comparison);
+    bool is_worst =
+        foremost && foremost->outcome != PAIR_FAILED && foremost->ruling->metrics.differing;
+    if (is_worst && !style->every_pair && comparison->pairs.count > 1)
+        text_add(out, "\nthe pair with the lowest SNR:");
+    EACH (pair, comparison->pairs)
+        if (style->every_pair ? pair->outcome != PAIR_SKIPPED : pair == foremost) {
+            text_add_char(out, '\n');
+            put_pair_in_full(out, comparison, pair, style->color);
+        }
+    if (!style->every_pair) {
+        put_rows(out, comparison, foremost, style->color);
+        put_other_causes(out, comparison);
+    }
+    put_common_tolerance(out, comparison, &style->options->tolerances);
+    if (!comparison->unpaired.count)
+        return;
+    text_add_char(out, '\n');
+    if (comparison->a->sets.count != comparison->b->sets.count)
+        text_format(out, "A has %zu step%s, and B has %zu\n", comparison->a->sets.count,
+                    plural((int64_t)comparison->a->sets.count), comparison->b->sets.count);
+    put_unpaired(out, comparison, true, style->every_pair ? SIZE_MAX : MOST_NAMES);
+    put_unpaired(out, comparison, false, style->every_pair ? SIZE_MAX : MOST_NAMES);
+    if (!comparison->pairs.count)
+        text_add(out, "--map FILE pairs tensors whose names differ\n");
+}
+
+void report_compare_text(Text *out, const Comparison *comparison, const CompareStyle *style)
+{
+    put_headline(out, comparison, style->color);
+    text_add_char(out, '\n');
+    if (!style->summary_only)
+        put_body(out, comparison, style);
+}
+
 // All that the files spell stays inside a code block, and never starts a line of it.
 void report_compare_markdown(Text *out, const Comparison *comparison, const CompareStyle *style)
 {
@@ -192,7 +194,5 @@ void report_compare_markdown(Text *out, const Comparison *comparison, const Comp
     plain.color = false;
     text_add(out, "\n```text");
     put_body(out, comparison, &plain);
-    if (!style->every_pair)
-        put_other_causes(out, comparison);
     text_add(out, "```\n");
 }

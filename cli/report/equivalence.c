@@ -197,7 +197,10 @@ static void add_region(cJSON *entry, const Region *region)
     json_add_measure(entry, "resolution", j->resolution);
     if (j->reason)
         json_add_string(entry, "reason", j->reason);
-    add_cause(entry, &j->cause);
+    Arena scratch = {0};
+    Cause cause = region_cause(&scratch, region);
+    add_cause(entry, &cause);
+    arena_free(&scratch);
     add_nodes(json_add_array(entry, "a_nodes"), &region->a_nodes);
     add_nodes(json_add_array(entry, "b_nodes"), &region->b_nodes);
 }

@@ -142,8 +142,9 @@ static void settle_excused(Checker *c, const Node *softmax, Standing *mask)
     EACH (j, c->report->values)
         if (j->value == finding->value && rows > 0) {
             Judgement passing = *j;
- *j = *finding;
- j->key = passing.key; j->drift = passing.drift;
+            *j = *finding;
+            j->key = passing.key;
+            j->drift = passing.drift;
             mask->suspect = mask->spoiler = finding->value;
         } else if (j->value == finding->value && j->verdict == VERDICT_OK) {
             j->verdict = VERDICT_UNCHECKED;

@@ -316,6 +316,8 @@ def test_a_region_has_its_cause(page, tmp_path, a, b, cause, nodes):
             assert re.findall(r"fits only this node:\s+(.*)", text) == nodes
         browser = page(*command, status=1)
         assert browser.texts(".cause b, .cause pre") == [f"Cause: {cause}. ", *nodes]
+    report = irlens("diff", *sorted(tmp_path.glob("*.irl")), "--numeric", "--format=json", status=1)
+    assert json.loads(report.stdout)["numeric"]["regions"][0]["cause"]["class"] == cause
 
 
 def test_pairs_have_their_causes_though_the_first_has_none(page, tmp_path):
@@ -325,6 +327,7 @@ def test_pairs_have_their_causes_though_the_first_has_none(page, tmp_path):
     command = "compare", write_tensors(tmp_path, spoilt), reference
     causes = [re.findall(r"cause: (\w+)", text) for text in plain_reports(*command)]
     assert causes == [["attribute", "attribute", "layout"], ["attribute", "layout"]]
+    assert re.findall(r"cause: (\w+)", irlens(*command, status=1).stdout) == ["attribute", "layout"]
     assert "0.125 times" in failures(*command)[1].get("message")
     browser = page(*command, status=1)
     assert browser.texts("summary, #agenda .quiet") == ["2 with one cause: attribute", "layout"]
