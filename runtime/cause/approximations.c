@@ -101,8 +101,8 @@ static bool relu_drops_nan(Eval *e, Step *step, Guess *guess)
 
 const Hypothesis APPROXIMATIONS[] = {
     {"approximation", LOWERING_ACTIVATION, relu_drops_nan, "Look for the first NaN upstream."},
-    {"approximation", LOWERING_ACTIVATION, another_activation, MATCH_THE_FORM},
     {"approximation", LOWERING_ACTIVATION, no_activation, "Check the fusion that was to apply it."},
+    {"approximation", LOWERING_ACTIVATION, another_activation, MATCH_THE_FORM},
     {"approximation", LOWERING_FUNCTION, another_gate, MATCH_THE_FORM},
     {"approximation", LOWERING_FUNCTION, hard_sigmoid, MATCH_THE_FORM},
     {0},

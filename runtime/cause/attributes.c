@@ -4,10 +4,22 @@
 #define CHECK_THE_SETTING \
     "Check that the kernel gets this attribute, and has no default of its own."
 
+#define LARGEST_EPSILON 1.0 // beyond it, an epsilon only stands in for a factor
+
 // Few, so that the findings with one cause have one text.
 static int digits_to_tell(double number, double declared)
 {
     return fabs(number - declared) > 0.02 * fabs(declared) ? 3 : 8;
+}
+
+static bool epsilon_missing(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Norm *spec = step->parameters;
+    double declared = spec->epsilon;
+    spec->epsilon = 0;
+    return guess_says(guess, "Its epsilon is 0, or too small to matter, where the graph has %.6g.",
+                      declared);
 }
 
 static bool another_epsilon(Eval *e, Step *step, Guess *guess)
@@ -15,7 +27,8 @@ static bool another_epsilon(Eval *e, Step *step, Guess *guess)
     (void)e;
     Norm *spec = step->parameters;
     spec->epsilon = guess_number(guess, spec->epsilon);
-    return guess_says(guess, "Its epsilon is %.*g, where the graph has %.6g.",
+    return spec->epsilon <= fmax(LARGEST_EPSILON, guess->declared) &&
+           guess_says(guess, "Its epsilon is %.*g, where the graph has %.6g.",
                       digits_to_tell(spec->epsilon, guess->declared), spec->epsilon,
                       guess->declared);
 }
@@ -79,7 +92,7 @@ static bool another_softmax_axis(Eval *e, Step *step, Guess *guess)
 {
     Axes *axes = step->parameters, declared = *axes;
     int rank = t_rank(OPERAND(0)), choice = guess_choice(guess, 2 * rank - 1);
-    if (!declared)
+    if (!declared || rank < 2)
         return false;
     *axes = choice < rank ? 1U << choice : axes_from(choice - rank, rank);
     bool is_of_opset = (declared & (declared - 1)) ? choice < rank && declared & *axes
@@ -208,6 +221,7 @@ const Hypothesis ATTRIBUTES[] = {
     {"attribute", LOWERING_NORM, epsilon_outside_root, "Divide by sqrt(variance + epsilon)."},
     {"attribute", LOWERING_NORM, another_centring, "Check which norm the kernel implements."},
     {"attribute", LOWERING_NORM, statistics_of_the_batch, "Put the model in evaluation mode."},
+    {"attribute", LOWERING_NORM, epsilon_missing, CHECK_THE_SETTING},
     {"attribute", LOWERING_NORM, another_epsilon, CHECK_THE_SETTING, FITTED, .is_subtle = true},
     {"attribute", LOWERING_VARIANCE, another_correction, CHECK_THE_SETTING},
     {"attribute", LOWERING_SOFTMAX_AXES, another_softmax_axis, CHECK_THE_SETTING},

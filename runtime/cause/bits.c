@@ -6,6 +6,7 @@
 
 enum { SAMPLES = 1 << 15, FEWEST_KINDS = 256, KINDS = 1 << 16, FEWEST_ELEMENTS = 16 };
 #define NEARLY_ALL 0.97
+#define MOST_ALSO_ROUNDED 0.7 // half of the values that are cut off would round to the same
 
 typedef double (*Cut)(double);
 
@@ -105,6 +106,7 @@ Cause pattern_of_truncation(Arena *arena, const Evidence *evidence)
         return (Cause){0};
     int bits = bits_in_use(&evidence->captured);
     if (!(share_cut_from(&evidence->exact, &evidence->captured, bits, trunc) >= NEARLY_ALL) ||
+        share_cut_from(&evidence->exact, &evidence->captured, bits, rint) > MOST_ALSO_ROUNDED ||
         is_only_scaled(evidence, bits) || !is_within_a_step(evidence, bits))
         return (Cause){0};
     return (Cause){

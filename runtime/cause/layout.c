@@ -2,6 +2,8 @@
 #include "runtime/cause/patterns.h"
 
 enum { PROBES = 64, MOST_AXES_PERMUTED = 5 };
+// Out of place. Fewer fall into some other order by chance, as the 1 of a one-hot row does.
+enum { FEWEST_FLOATS = 4, FEWEST_INTEGERS = 8 };
 
 typedef struct Sorter {
     Arena *arena;
@@ -92,7 +94,8 @@ static void try_reversal(Sorter *s, int axis)
     order.offset = (s->shape.dims[axis] - 1) * order.strides[axis];
     order.strides[axis] *= -1;
     if (fits(s, &order, false))
-        s->found = arena_format(s->arena, "axis %d is reversed.", axis);
+        s->found = arena_format(
+            s->arena, "axis %d is reversed. Look for a flip, or the opposite sort order.", axis);
 }
 
 // Such as heads against features, or pairs against halves.
@@ -117,15 +120,22 @@ static void try_interleavings(Sorter *s, int axis)
     }
 }
 
+static bool enough_are_misplaced(const Evidence *evidence)
+{
+    int wanted = dtype_is_float(evidence->captured.dtype) ? FEWEST_FLOATS : FEWEST_INTEGERS;
+    for (int64_t i = 0, count = evidence_count(evidence); i < count && wanted; i++)
+        wanted -= error_score(element_of(&evidence->exact, i), element_of(&evidence->captured, i),
+                              evidence_reach(evidence, i)) > SCORE_LIMIT;
+    return !wanted;
+}
+
 Cause pattern_of_layout(Arena *arena, const Evidence *evidence)
 {
     Sorter s = {arena, evidence, evidence->exact.shape};
     int axes[MAX_RANK] = {0};
     for (int axis = 0; axis < s.shape.rank; axis++)
         axes[axis] = axis;
-    // What fits as it lies has failed only as a whole, and an order explains nothing.
-    View plain = places_of(&s.shape);
-    if (fits(&s, &plain, false))
+    if (!enough_are_misplaced(evidence))
         return (Cause){0};
     try_permutations(&s, axes, 0);
     for (int axis = 0; axis < s.shape.rank; axis++) {

@@ -21,7 +21,7 @@ typedef struct Part {
 } Part;
 
 typedef struct Tally {
-    int64_t inside, zeros, negated, as_input, repeated;
+    int64_t inside, zeros, nans, negated, as_input, repeated;
     double squares_outside;
 } Tally;
 
@@ -61,6 +61,7 @@ static void count_element(const Survey *s, Tally *tally, int64_t i, int64_t peri
     double captured = element_of(&evidence->captured, i);
     tally->inside++;
     tally->zeros += captured == 0;
+    tally->nans += isnan(captured) != 0;
     tally->negated += error_score(-element_of(&evidence->exact, i), captured,
                                   evidence_reach(evidence, i)) <= SCORE_LIMIT;
     tally->as_input += evidence->input && captured == element_of(evidence->input, i);
@@ -111,11 +112,23 @@ static bool is_a_region(const Survey *s, const Tally *tally)
 static const char *contents(const Tally *tally)
 {
     return tally->zeros == tally->inside      ? "zero, as if never written"
+           : tally->nans == tally->inside     ? "NaN"
            : tally->as_input == tally->inside ? "stale: the input is still there"
            : tally->repeated == tally->inside && tally->inside > 1
                ? "stale: a copy of earlier elements"
            : tally->negated == tally->inside ? "of the wrong sign"
                                              : "far off";
+}
+
+// The tensors show where it is wrong, and only what it holds there hints at why.
+static const char *advice(const Tally *tally, const char *on_memory)
+{
+    return tally->nans == tally->inside
+               ? "Look for 0/0 or an overflow there, or for memory that was never written."
+           : tally->zeros == tally->inside || tally->as_input == tally->inside
+               ? on_memory
+               : "See what sets that part apart: padding, a mask, its inputs, or the edge of a "
+                 "tile.";
 }
 
 // As NumPy would index it. False if the places are too many, and follow no rule.
@@ -158,6 +171,16 @@ static void close_gaps(Survey *s)
     }
 }
 
+// Any two or three elements lie in some box. They make a slice if they adjoin, or fill an axis.
+static bool are_scattered(const Survey *s)
+{
+    for (int axis = 0; axis < s->shape.rank; axis++)
+        if (s->shape.dims[axis] > 1 &&
+            !memchr(s->touched[axis], false, (size_t)s->shape.dims[axis]))
+            return false;
+    return s->failed <= MOST_STRAYS && s->last - s->first >= 2 * s->failed;
+}
+
 static const char *as_box(Arena *arena, Survey *s)
 {
     Tally tally = tally_part(s, (Part){true});
@@ -170,11 +193,13 @@ static const char *as_box(Arena *arena, Survey *s)
         can_be_named &= put_places(&slice, s->touched[axis], s->shape.dims[axis]);
     }
     const char *named = text_finish(&slice, &s->arena);
-    return can_be_named ? arena_format(arena,
-                                       "It is right but for [%s], which is %s. Check the kernel's "
-                                       "bounds, above all in a last tile that is not full.",
-                                       named, contents(&tally))
-                        : NULL;
+    return can_be_named
+               ? arena_format(
+                     arena, "It is right but for [%s], which is %s. %s", named, contents(&tally),
+                     advice(
+                         &tally,
+                         "Check the kernel's bounds, above all in a last tile that is not full."))
+               : NULL;
 }
 
 static const char *as_run(Arena *arena, const Survey *s)
@@ -183,14 +208,34 @@ static const char *as_run(Arena *arena, const Survey *s)
     return is_a_region(s, &tally)
                ? arena_format(arena,
                               "It is right but for elements %lld to %lld in row-major order, which "
-                              "are %s. Check the size of the launch or the copy.",
-                              (long long)s->first, (long long)s->last, contents(&tally))
+                              "are %s. %s",
+                              (long long)s->first, (long long)s->last, contents(&tally),
+                              advice(&tally, "Check the size of the launch or the copy."))
                : NULL;
+}
+
+// Whether every element that fails is beyond all that pass. That is the formula's fault, such as a
+// limit that is missing or added, and has nothing to do with their places.
+static bool only_extremes_fail(const Survey *s, const View *view)
+{
+    double lowest = INFINITY, highest = -INFINITY;
+    for (int64_t i = 0; i < s->count; i++)
+        if (s->scores[i] <= SCORE_LIMIT) {
+            lowest = fmin(lowest, element_of(view, i));
+            highest = fmax(highest, element_of(view, i));
+        }
+    for (int64_t i = s->first; i <= s->last; i++)
+        if (s->scores[i] > SCORE_LIMIT && element_of(view, i) >= lowest &&
+            element_of(view, i) <= highest)
+            return false;
+    return true;
 }
 
 static const char *as_strays(Arena *arena, const Survey *s)
 {
-    if (s->failed > MOST_STRAYS || s->gross < s->failed || s->failed * MOST_STRAYS > s->count)
+    const Evidence *evidence = s->evidence;
+    if (s->failed > MOST_STRAYS || s->gross < s->failed || s->failed * MOST_STRAYS > s->count ||
+        only_extremes_fail(s, evidence->input ? evidence->input : &evidence->exact))
         return NULL;
     Tally tally = {0};
     for (int64_t i = 0; i < s->count; i++)
@@ -200,8 +245,9 @@ static const char *as_strays(Arena *arena, const Survey *s)
             tally.squares_outside += (double)s->scores[i] * s->scores[i];
     return rest_is_healthy(s, &tally)
                ? arena_format(arena,
-                              "It is right but for %lld element%s, which %s %s. Look for a race, "
-                              "or a write out of bounds by another kernel.",
+                              "It is right but for %lld element%s, which %s %s. If the inputs "
+                              "there are not special, as a tie or a boundary is, look for a race "
+                              "or a write out of bounds.",
                               (long long)s->failed, plural(s->failed),
                               s->failed == 1 ? "is" : "are", contents(&tally))
                : NULL;
@@ -213,6 +259,14 @@ static bool is_all_zero(const View *view)
         if (element_of(view, i) != 0)
             return false;
     return true;
+}
+
+static bool is_its_input(const Evidence *evidence)
+{
+    for (int64_t i = 0, count = evidence_count(evidence); evidence->input && i < count; i++)
+        if (error_score(element_of(evidence->input, i), element_of(&evidence->captured, i), 0) != 0)
+            return false;
+    return evidence->input != NULL;
 }
 
 // A sample spares most tensors the survey: those that are off nearly everywhere, or just slightly.
@@ -242,15 +296,19 @@ Cause pattern_of_region(Arena *arena, const Evidence *evidence)
     if (s.count > MOST_STRAYS && is_all_zero(&evidence->captured))
         return (Cause){"region", "It is all zero, as if never written. Check that the kernel ran, "
                                  "and had finished when the tensor was read."};
+    if (s.count > MOST_STRAYS && is_its_input(evidence))
+        return (Cause){"region", "It is its input, unchanged. Check that the kernel ran, and that "
+                                 "no fusion left this step out."};
     take_survey(&s);
     const char *text = NULL;
-    if (s.failed) {
+    if (s.failed && !are_scattered(&s)) {
         text = as_box(arena, &s);
         close_gaps(&s);
         text = text ? text : as_box(arena, &s);
         text = text ? text : as_run(arena, &s);
-        text = text ? text : as_strays(arena, &s);
     }
+    if (s.failed && !text)
+        text = as_strays(arena, &s);
     arena_free(&s.arena);
     return text ? (Cause){"region", text} : (Cause){0};
 }

@@ -18,7 +18,8 @@ static bool result_transposed(Eval *e, Step *step, Guess *guess)
         return false;
     OPERAND(0) = t_reshape(e, t_transpose(e, y, -1, -2), t_shape(y));
     return guess_says(
-        guess, "One result has the right numbers, laid out as if its last two axes were swapped.");
+        guess,
+        "A node's result has the right numbers, laid out as if its last two axes were swapped.");
 }
 
 static bool tail_unwritten(Eval *e, Step *step, Guess *guess)
@@ -29,10 +30,11 @@ static bool tail_unwritten(Eval *e, Step *step, Guess *guess)
     int choice = guess_choice(guess, TILE_SIZES + 1);
     Dim width = t_dim(e, y, -1), tile = (Dim)SMALLEST_TILE << choice,
         tail = choice == TILE_SIZES ? 1 : width % tile;
-    if (!tail || tail == width || (choice > 0 && choice < TILE_SIZES && tail == width % (tile / 2)))
+    if (!tail || tail >= width || (choice > 0 && choice < TILE_SIZES && tail == width % (tile / 2)))
         return false;
     OPERAND(0) = math_pad(e, t_slice(e, y, -1, 0, width - tail, 1), -1, 0, tail, 0);
-    return guess_says(guess, "One result is zero in [..., %lld:%lld], as if never written there.",
+    return guess_says(guess,
+                      "A node's result is zero in [..., %lld:%lld], as if never written there.",
                       (long long)(width - tail), (long long)width);
 }
 
@@ -42,7 +44,7 @@ static bool result_scaled(Eval *e, Step *step, Guess *guess)
         return false;
     double scale = guess_number(guess, 1);
     OPERAND(0) = t_mul(e, OPERAND(0), t_scalar(e, scale));
-    return guess_says(guess, "One result is %.8g times what it should be.", scale);
+    return guess_says(guess, "A node's result is %.8g times what it should be.", scale);
 }
 
 const Hypothesis SPOILT_RESULTS[] = {

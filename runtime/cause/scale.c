@@ -78,11 +78,12 @@ Cause pattern_of_scale(Arena *arena, const Evidence *evidence)
         return (Cause){0};
     Line line = {fitted.scale, 0};
     if (line.scale != 0 && isfinite(line.scale) && settle(evidence, &line, &line.scale))
-        return (Cause){"attribute",
-                       arena_format(arena,
-                                    "Every element is %.9g times what it should be. Look for a "
-                                    "scale that is missing, or applied twice.",
-                                    line.scale)};
+        return (Cause){
+            "attribute",
+            arena_format(arena, "Every element is %.9g times what it should be. Look for %s.",
+                         line.scale,
+                         line.scale == -1 ? "a lost sign, or operands that are swapped"
+                                          : "a scale that is missing, or applied twice")};
     line = (Line){1, fitted.offset};
     if (isfinite(line.offset) && settle(evidence, &line, &line.offset))
         return (Cause){"operand",

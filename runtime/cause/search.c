@@ -12,7 +12,7 @@
 #define UNBIASED_SHARE 0.8
 #define LEAST_SPREAD 0.03 // several roundings of a 16-bit statistic
 
-enum { FEWEST_ROWS = 8 };
+enum { FEWEST_ROWS = 8, FEWEST_TO_FIT = 4 };
 
 static const Hypothesis *const ON_LOWERINGS[] = {OVERFLOWS, APPROXIMATIONS, ROUNDINGS,
                                                  OPERANDS,  ATTRIBUTES,     NULL};
@@ -31,6 +31,15 @@ static bool is_clearly_less(double distance, double other)
     return distance < 0.9 * other - 4;
 }
 
+// On one row an epsilon is just a factor, and can stand in for any. Then only a round one counts.
+static bool mimics_a_factor(Lab *lab, const Experiment *experiment)
+{
+    double number = experiment->guess.number;
+    return experiment->hypothesis->search == FITTED &&
+           fabs(round_to_digits(number, 1) - number) > 1e-9 * number &&
+           pattern_of_scale(&lab->arena, lab->evidence).class_name;
+}
+
 static void consider(Hunt *hunt, Experiment experiment, double distance)
 {
     bool is_first = !hunt->best.hypothesis;
@@ -38,7 +47,7 @@ static void consider(Hunt *hunt, Experiment experiment, double distance)
     bool is_rival = !is_better && experiment.site != hunt->best.site &&
                     experiment.site != EVERY_NODE && !is_clearly_less(hunt->distance, distance);
     if (!(distance < LEAST_GAIN * hunt->lab->distance) || !(is_better || is_rival) ||
-        !hunt->confirms(hunt->lab, &experiment))
+        mimics_a_factor(hunt->lab, &experiment) || !hunt->confirms(hunt->lab, &experiment))
         return;
     hunt->fits_elsewhere = is_rival;
     if (is_better) {
@@ -47,7 +56,7 @@ static void consider(Hunt *hunt, Experiment experiment, double distance)
     }
 }
 
-static bool has_relu(const Lab *lab)
+static bool has_activation(const Lab *lab)
 {
     EACH (specimen, lab->specimens)
         if (specimen->lowerings & 1U << LOWERING_ACTIVATION)
@@ -59,7 +68,10 @@ static void try_at(Hunt *hunt, const Hypothesis *hypothesis, size_t site)
 {
     static double (*const SEARCHES[])(Lab *, Experiment *) = {distance_of, fit_number, fit_count};
     Lab *lab = hunt->lab;
-    int ways = 1 + (same(hypothesis->class_name, "overflow") && has_relu(lab));
+    // Some number fits any one element.
+    if (hypothesis->search != CHOSEN && evidence_count(lab->evidence) < FEWEST_TO_FIT)
+        return;
+    int ways = 1 + (same(hypothesis->class_name, "overflow") && has_activation(lab));
     for (int way = 0; way < ways; way++)
         for (int choice = 0, choices = 1; choice < choices && lab->effort < hunt->most_effort;
              choice++) {

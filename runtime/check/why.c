@@ -1,5 +1,6 @@
 // Hands a span to the search for causes.
 #include "runtime/check/checker.h"
+#include "runtime/ops/operators.h"
 #include "runtime/tensor/noise.h"
 
 enum { FEWEST_FOR_A_BIAS = 1024, MOST_NODES_FOR_A_BIAS = 4, TIMES_TO_BE_KNOWN = 3 };
@@ -54,19 +55,37 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
     }
 }
 
+static bool is_narrow(const Checker *c, DType dtype)
+{
+    Format stored = rules_storage(&c->rules, dtype);
+    return stored.bits && stored.bits <= format_of(DTYPE_F16).bits;
+}
+
 bool may_be_biased(const Checker *c, const Judgement *j)
 {
     const Score *s = &j->tally;
-    Format stored = rules_storage(&c->rules, standing_of(c, j->value)->traits.dtype);
-    return j->value->producer && stored.bits && stored.bits <= format_of(DTYPE_F16).bits &&
+    return j->value->producer && is_narrow(c, standing_of(c, j->value)->traits.dtype) &&
            s->summed >= FEWEST_FOR_A_BIAS &&
            fabs(s->error_value_sum) >
                LEAST_CORRELATION_OF_A_BIAS * sqrt(s->error_square_sum * s->square_sum);
 }
 
+// As in x·(1 + w) with a small w: a correct rounding on the way can move every result one way.
+static bool rounds_more_than_once(Checker *c, const Span *span)
+{
+    int roundings = 0;
+    EACH (value, span->values) {
+        const Operator *op = operators_find(&c->walk.operators, (*value)->producer->op);
+        DType dtype = (*value)->type.dtype;
+        roundings +=
+            (dtype == DTYPE_UNKNOWN || is_narrow(c, dtype)) && !(op && op->role == ROLE_MOVES);
+    }
+    return roundings > 1;
+}
+
 void judge_bias(Checker *c, Span *span, Judgement *j)
 {
-    if (span->nodes.count <= MOST_NODES_FOR_A_BIAS)
+    if (span->nodes.count <= MOST_NODES_FOR_A_BIAS && !rounds_more_than_once(c, span))
         j->cause = investigate(c, span, true);
     j->verdict = j->cause.class_name ? VERDICT_WRONG : j->verdict;
 }

@@ -68,9 +68,9 @@ def test_a_cause_narrows_a_sparse_finding_to_its_node(case, epsilons, at):
     finding = check(*files, status=1)["values"]["d"]
     assert "epsilon is 0.01" in finding["cause"]["text"] and finding["cause"].get("at") == at
     assert finding["span"] == list("abcd")
-    assert (f"%{at}: f32[6,40] = onnx.LayerNorm" in irlens("check", *files, status=1).stdout) == bool(
-        at
-    )
+    assert (
+        f"%{at}: f32[6,40] = onnx.LayerNorm" in irlens("check", *files, status=1).stdout
+    ) == bool(at)
 
 
 def test_findings_with_one_cause_are_one_entry(case):
@@ -101,6 +101,50 @@ def test_a_bias_that_a_correct_kernel_has_is_no_finding(case, dtype, name):
         rows = np.tile(row, (32, 1))
         scale = dtype(1 / np.sqrt(np.mean(row.astype(float) ** 2) + 1e-5))
         check(*case(body, {"x": rows, "g": np.ones(512, dtype), "y": rows * scale}), status=0)
+
+
+@pytest.mark.parametrize("share", [0.25, 0.8])
+def test_a_gain_that_rounds_to_one_is_no_truncation(case, share):
+    x = normal(32, 256, dtype=BF16)
+    w = np.where(np.arange(256) < 256 * share, 0.0038, 0.0002).astype(BF16)
+    body = """input %x: bf16[32,256] input %w: bf16[256]
+              %g = onnx.Exp(%w) %y = onnx.Mul(%x, %g) output %y"""
+    check(*case(body, {"x": x, "w": w, "y": x * np.exp(w)}), status=0)
+
+
+X = normal(16, 48)
+ROW = X[:1]
+
+
+def zeroed(x, *places):
+    x = x.copy()
+    for place in places:
+        x[place] = 0
+    return x
+
+
+@pytest.mark.parametrize(
+    "nodes, x, y, says",
+    [
+        ("Abs(%x)", X, X, "It is its input"),
+        ("Neg(%x)", X, -np.minimum(X, np.sort(X, None)[-4]), None),
+        ("Neg(%x)", X, zeroed(-X, (1, 5), (6, 6)), "2 elements, which are zero"),
+        ("Neg(%x)", X, np.where(np.arange(16)[:, None] == 3, np.nan, -X), "[3, :], which is NaN"),
+        ("Neg(%x)", F32([1, -1]), F32([1, -1]), None),
+        ("Relu(%x)", np.eye(8, dtype=F32)[2], np.eye(8)[5], "right but for [[2, 5]]"),
+        ("Exp(%x) %y = onnx.ReduceSum(%h)", X, F32([[7]]), None),
+        ("LayerNormalization(%x, %g)", ROW, layer_norm(ROW) / 2, "0.5 times"),
+        ("LayerNormalization(%x, %g)", ROW, layer_norm(ROW) * 0.98, "0.98 times"),
+        ("LayerNormalization(%x, %g)", ROW, layer_norm(ROW, 1e-3), "epsilon is 0.001"),
+        ("LayerNormalization(%x, %g)", X / 30, layer_norm(X / 30, 1e-12), "epsilon is 0, or"),
+    ],
+)
+def test_what_fits_only_by_chance_is_not_named(case, nodes, x, y, says):
+    body = f"""input %x: f32{list(x.shape)} input %g: f32[48]
+               %{"h" if "%h" in nodes else "y"} = onnx.{nodes} output %y"""
+    tensors = {"x": x, "g": np.ones(48, F32), "y": y.astype(F32)}
+    cause = check(*case(body, tensors), status=1)["values"]["y"]["cause"]
+    assert says in cause["text"] if says else cause is None
 
 
 @pytest.mark.parametrize(
