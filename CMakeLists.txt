@@ -58,6 +58,8 @@ add_executable(irlens ${program_sources} ${IRLENS_PAGE_ASSETS})
 target_compile_definitions(irlens PRIVATE IRLENS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(irlens PRIVATE irlens_core PkgConfig::PNG)
 
+include(cmake/install.cmake)
+
 if(IRLENS_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
