@@ -52,11 +52,15 @@ else()
   target_sources(irlens_core PRIVATE runtime/cuda/absent.c)
 endif()
 
-file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
-include(cli/report/page/embed.cmake)
-add_executable(irlens ${program_sources} ${IRLENS_PAGE_ASSETS})
+file(GLOB_RECURSE report_sources CONFIGURE_DEPENDS report/*.c)
+include(report/page/embed.cmake)
+add_library(irlens_report STATIC ${report_sources} ${IRLENS_PAGE_ASSETS})
+target_link_libraries(irlens_report PUBLIC irlens_core PRIVATE PkgConfig::PNG)
+
+file(GLOB program_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(irlens ${program_sources})
 target_compile_definitions(irlens PRIVATE IRLENS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(irlens PRIVATE irlens_core PkgConfig::PNG)
+target_link_libraries(irlens PRIVATE irlens_report)
 
 include(cmake/install.cmake)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "cli/report/report.h"
+#include "report/report.h"
 
 // Zero all but `call` to make one. The owner calls checking_free.
 typedef struct Checking {

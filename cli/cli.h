@@ -4,8 +4,8 @@
 #include "cli/compare_flags.h"
 #include "cli/picture_flags.h"
 #include "cli/quant_flags.h"
-#include "cli/report/equivalence.h"
 #include "cli/tensor_flags.h"
+#include "report/equivalence.h"
 #include "runtime/check/check.h"
 #include "runtime/device/device.h"
 

@@ -1,5 +1,5 @@
 #include "cli/document.h"
-#include "cli/report/compare_report.h"
+#include "report/compare_report.h"
 
 // A tolerance for a misspelt name would leave its tensor held to another. Polygraphy only warns.
 static bool require_known_names(Invocation *call, const Comparison *comparison)

@@ -1,10 +1,10 @@
 #include "cli/again.h"
 #include "cli/document.h"
 
-#include "cli/report/diff_report.h"
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
 #include "ir/snapshot.h"
+#include "report/diff_report.h"
 
 // The place of the input of that name, or SIZE_MAX.
 static size_t input_place(const Model *model, const char *name)

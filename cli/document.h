@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "cli/report/document.h"
+#include "report/document.h"
 
 // Whether --format is one that is written from a Document for every command.
 bool wants_document(const Invocation *call);

@@ -1,8 +1,8 @@
 #include "cli/again.h"
-#include "cli/report/dump_text.h"
-#include "cli/report/graph_views.h"
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/outline/part.h"
+#include "report/dump_text.h"
+#include "report/graph_views.h"
 #include "runtime/infer.h"
 
 enum { AROUND_STEPS = 3 };

@@ -1,4 +1,4 @@
-#include "cli/report/extract.h"
+#include "report/extract.h"
 #include "cli/again.h"
 #include "cli/check.h"
 #include "ir/load.h"

@@ -1,8 +1,8 @@
-#include "cli/report/history.h"
+#include "report/history.h"
 #include "cli/again.h"
 #include "cli/document.h"
-#include "cli/report/tokens.h"
 #include "ir/snapshot.h"
+#include "report/tokens.h"
 
 static bool protect_dumps(Invocation *call, const History *history)
 {

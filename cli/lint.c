@@ -1,4 +1,4 @@
-#include "cli/report/lint.h"
+#include "report/lint.h"
 
 #include "cli/cli.h"
 #include "ir/load.h"

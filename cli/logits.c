@@ -1,5 +1,5 @@
 // `compare --logits`.
-#include "cli/report/logits.h"
+#include "report/logits.h"
 #include "cli/document.h"
 #include "ir/tensorio/golden_logits.h"
 

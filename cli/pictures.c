@@ -1,6 +1,6 @@
 // The pictures that go with the report of `compare`.
 #include "cli/cli.h"
-#include "cli/picture/chart.h"
+#include "report/picture/chart.h"
 
 enum { LONGEST_FILE_STEM = 100, MAX_SHOWN = 3 };
 

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
-#include "cli/report/quant_report.h"
 #include "ir/load.h"
+#include "report/quant_report.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,6 @@
 
 #include "runtime/quant/format.h"
 
-typedef VEC(QuantFormat) QuantFormats;
-
 typedef struct AxisChoice {
     bool is_given;
     bool runs_to_last; // it takes in every later axis too

@@ -1,4 +1,4 @@
-#include "cli/report/show.h"
+#include "report/show.h"
 #include "cli/cli.h"
 
 #include <fnmatch.h>

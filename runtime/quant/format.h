@@ -22,6 +22,8 @@ typedef struct QuantFormat {
     int64_t block; // how many elements share a scale, or one of the two above
 } QuantFormat;
 
+typedef VEC(QuantFormat) QuantFormats;
+
 // Reads a spelling such as int4:128, which the format borrows as its name.
 bool quant_format_parse(const char *text, QuantFormat *format, Error *error);
 

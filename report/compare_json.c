@@ -1,0 +1,133 @@
+#include "report/compare_report.h"
+#include "report/evidence.h"
+
+static void add_side(cJSON *entry, const char *key, const View *view, const NonFinite *counts)
+{
+    cJSON *side = json_add_object(entry, key);
+    json_add_string(side, "dtype", dtype_name(view->dtype));
+    cJSON *shape = json_add_array(side, "shape");
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        json_add_int(shape, NULL, view->shape.dims[axis]);
+    if (counts) {
+        json_add_int(side, "nan", counts->nans);
+        json_add_int(side, "inf", counts->infinities);
+    }
+}
+
+static void add_element(cJSON *place, const char *key, const View *view, int64_t at)
+{
+    Cell cell = view_get(view, at);
+    if (dtype_is_float(view->dtype)) {
+        json_add_double(place, key, cell.f);
+        return;
+    }
+    Text digits = {0};
+    element_print(&digits, cell, view->dtype == DTYPE_U64 ? DTYPE_U64 : DTYPE_I64);
+    json_add_literal(place, key, digits.chars);
+    text_free(&digits);
+}
+
+static void add_place(cJSON *entry, const char *key, const TensorPair *pair, Extreme extreme)
+{
+    if (extreme.value == 0) {
+        json_add_null(entry, key);
+        return;
+    }
+    const Shape *shape = &pair->a.shape;
+    cJSON *place = json_add_object(entry, key), *index = json_add_array(place, "index");
+    for (int axis = 0; axis < shape->rank; axis++)
+        json_add_int(index, NULL,
+                     extreme.at / shape_span(shape, axis + 1, shape->rank) % shape->dims[axis]);
+    add_element(place, "a", &pair->a, extreme.at);
+    add_element(place, "b", &pair->b, extreme.at);
+}
+
+static void add_bound(cJSON *entry, const char *key, Bound bound)
+{
+    cJSON *object = json_add_object(entry, key);
+    json_add_double(object, "rtol", bound.rtol);
+    json_add_double(object, "atol", bound.atol);
+}
+
+static void add_histogram(cJSON *entry, const Metrics *metrics)
+{
+    cJSON *list = json_add_array(entry, "histogram");
+    Bin bins[MAX_BINS];
+    for (int i = 0, count = metrics_bins(metrics, bins); i < count; i++) {
+        cJSON *bin = json_add_object(list, NULL);
+        json_add_double(bin, "from", bins[i].from);
+        json_add_double(bin, "to", bins[i].to);
+        json_add_int(bin, "count", bins[i].count);
+    }
+}
+
+static void add_measures(cJSON *entry, const TensorPair *pair)
+{
+    const Ruling *found = pair->ruling;
+    const Metrics *metrics = &found->metrics;
+    json_add_double(entry, "max_abs", metrics->max_abs.value);
+    json_add_double(entry, "mean_abs", metrics->mean_abs);
+    json_add_double(entry, "max_rel", metrics->max_rel.value);
+    json_add_double(entry, "cosine", metrics->cosine);
+    json_add_int(entry, "mismatched", found->mismatched);
+    json_add_int(entry, "elements", metrics->count);
+    json_add_double(entry, "l2", metrics->l2);
+    json_add_double(entry, "snr", metrics->snr);
+    json_add_double(entry, "psnr", metrics->psnr);
+    json_add_double(entry, "max_ulps", metrics->max_ulps);
+    add_place(entry, "max_abs_at", pair, metrics->max_abs);
+    add_place(entry, "max_rel_at", pair, metrics->max_rel);
+    add_bound(entry, "tolerance", found->rule.bound);
+    add_bound(entry, "needed", found->needed);
+    cJSON *failed = json_add_array(entry, "failed");
+    for (Test test = 0; test < TEST_COUNT; test++)
+        if (found->failed[test])
+            json_add_string(failed, NULL, test_name(test));
+    if (found->is_invalid)
+        json_add_string(failed, NULL, "validate");
+    if (!found->passed)
+        add_histogram(entry, metrics);
+    add_cause(entry, &pair->cause);
+}
+
+static void add_pair(cJSON *list, const TensorPair *pair, size_t first_step)
+{
+    static const char *const ALWAYS[] = {"max_abs", "mean_abs", "max_rel", "cosine", "mismatched"};
+    const Metrics *metrics = pair->compared ? &pair->ruling->metrics : NULL;
+    cJSON *entry = json_add_object(list, NULL);
+    json_add_string(entry, "name", pair->name);
+    json_add_string(entry, "reference", pair->reference_name);
+    json_add_int(entry, "step", (int64_t)(first_step + pair->step));
+    json_add_literal(entry, "passed",
+                     pair->outcome == PAIR_PASSED   ? "true"
+                     : pair->outcome == PAIR_FAILED ? "false"
+                                                    : "null");
+    json_add_string(entry, "note", pair->note);
+    add_side(entry, "a", &pair->a_data->view, metrics ? &metrics->in_a : NULL);
+    add_side(entry, "b", &pair->b_data->view, metrics ? &metrics->in_b : NULL);
+    if (metrics)
+        add_measures(entry, pair);
+    for (size_t i = 0; !metrics && i < COUNT_OF(ALWAYS); i++)
+        json_add_null(entry, ALWAYS[i]);
+}
+
+void report_compare_json(Text *out, const Comparison *comparison, const CompareStyle *style)
+{
+    Arena arena = {0};
+    Map listed = {0};
+    cJSON *document = json_new_document(&arena);
+    json_add_string(document, "schema", "irlens.compare/1");
+    cJSON *summary = json_add_object(document, "summary");
+    for (PairOutcome outcome = 0; outcome < PAIR_OUTCOME_COUNT; outcome++)
+        json_add_int(summary, pair_outcome_name(outcome), (int64_t)comparison->counts[outcome]);
+    cJSON *unpaired = json_add_array(document, "unpaired");
+    EACH (tensor, comparison->unpaired)
+        if (!map_put(&arena, &listed, tensor->name, tensor))
+            json_add_string(unpaired, NULL, tensor->name);
+    cJSON *pairs = json_add_array(document, "pairs");
+    EACH (pair, comparison->pairs)
+        if (pair->outcome != PAIR_SKIPPED)
+            add_pair(pairs, pair, style->first_step);
+    json_print(out, document, true);
+    arena_free(&arena);
+}

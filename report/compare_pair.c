@@ -1,0 +1,215 @@
+// All that is known of one pair, as text.
+#include "report/compare_report.h"
+#include "report/evidence.h"
+#include "report/phrases.h"
+
+enum { BAR_WIDTH = 30 };
+
+const char *pair_outcome_name(PairOutcome outcome)
+{
+    static const char *const NAMES[] = {"passed", "failed", "measured", "unchecked", "skipped"};
+    return NAMES[outcome];
+}
+
+void put_outcome(Text *out, PairOutcome outcome, bool color)
+{
+    static const Color COLORS[PAIR_OUTCOME_COUNT] = {GREEN, ALARM, PLAIN, YELLOW};
+    put_colored(out, color, COLORS[outcome], pair_outcome_name(outcome));
+}
+
+void put_step_name(Text *out, const Comparison *comparison, const char *name, size_t step)
+{
+    text_add_printable(out, name);
+    if (comparison->step_count > 1)
+        text_format(out, " (step %zu)", step);
+}
+
+void put_pair_types(Text *out, const TensorPair *pair)
+{
+    Type a = data_type(pair->a_data), b = data_type(pair->b_data);
+    bool is_renamed = !same(pair->name, pair->reference_name);
+    type_print(out, NULL, &a);
+    if (is_renamed || !types_equal(&a, &b)) {
+        text_add(out, " against ");
+        text_add_printable(out, is_renamed ? pair->reference_name : "");
+        text_add(out, is_renamed ? " " : "");
+        type_print(out, NULL, &b);
+    }
+    if (pair->note) {
+        text_add(out, "   ");
+        text_add_printable(out, pair->note);
+    }
+    text_add_char(out, '\n');
+}
+
+static void put_simple_test(Text *out, const Ruling *found)
+{
+    const Rule *rule = &found->rule;
+    text_add(out, "  ");
+    if (rule->statistic == STAT_ELEMWISE) {
+        text_add_count(out, found->mismatched);
+        text_add(out, " of ");
+        put_count(out, found->metrics.count, "element");
+        text_format(out, " (%.3g%%) outside",
+                    100.0 * (double)found->mismatched / (double)MAX(1, found->metrics.count));
+    } else {
+        if (rule->statistic == STAT_QUANTILE)
+            text_format(out, "%g ", rule->quantile);
+        text_format(out, "%s difference: relative ", statistic_name(rule->statistic));
+        put_number(out, found->reduced.rtol, rule->bound.rtol);
+        text_add(out, ", absolute ");
+        put_number(out, found->reduced.atol, rule->bound.atol);
+        text_add(out, ", against");
+    }
+    text_format(out, " rtol %g, atol %g\n", rule->bound.rtol, rule->bound.atol);
+}
+
+static void put_threshold_test(Text *out, const Ruling *found, Test test)
+{
+    double figure = found->figures[test], threshold = found->rule.thresholds[test];
+    text_format(out, "  %s: ", test_name(test));
+    if (test == TEST_INDICES) {
+        put_count(out, (int64_t)figure, "element");
+        text_format(out, " out of place by more than %.0f\n", threshold);
+        return;
+    }
+    put_number(out, figure, threshold);
+    text_format(out, ", %s at %s %.15g\n", found->failed[test] ? "but must be" : "which is",
+                test == TEST_L2 ? "most" : "least", threshold);
+}
+
+// The shortest spelling of a narrow float would not add up with the difference beside it.
+static void put_element(Text *out, const View *view, int64_t at)
+{
+    bool is_narrow = dtype_is_float(view->dtype) && view->dtype != DTYPE_F64;
+    element_print(out, view_get(view, at), is_narrow ? DTYPE_F32 : view->dtype);
+}
+
+static void put_extreme(Text *out, const TensorPair *pair, const char *title, Extreme extreme)
+{
+    text_format(out, "  %s %.4g at ", title, fabs(extreme.value));
+    put_index(out, &pair->a.shape, extreme.at);
+    text_add(out, ": ");
+    put_element(out, &pair->a, extreme.at);
+    text_add(out, " against ");
+    put_element(out, &pair->b, extreme.at);
+    text_add_char(out, '\n');
+}
+
+static void put_non_finite(Text *out, const char *side, NonFinite counts)
+{
+    text_format(out, "%s has ", side);
+    text_add_count(out, counts.nans);
+    text_add(out, " NaN and ");
+    text_add_count(out, counts.infinities);
+    text_add(out, " infinite");
+}
+
+static void put_metrics(Text *out, const TensorPair *pair)
+{
+    const Metrics *metrics = &pair->ruling->metrics;
+    if (holds_non_finite(metrics)) {
+        put_non_finite(out, "  A", metrics->in_a);
+        put_non_finite(out, "; B", metrics->in_b);
+        text_add_char(out, '\n');
+    }
+    if (metrics->max_abs.value == 0) {
+        text_add(out, "  the elements are the same\n");
+        return;
+    }
+    put_extreme(out, pair, "max abs", metrics->max_abs);
+    if (metrics->non_finite)
+        return;
+    put_extreme(out, pair, "max rel", metrics->max_rel);
+    text_format(out,
+                "  mean abs %.4g, cosine %.9g, L2 %.4g, SNR %.1f dB, PSNR %.1f dB, max ULPs %.4g\n",
+                metrics->mean_abs, metrics->cosine, metrics->l2, metrics->snr, metrics->psnr,
+                metrics->max_ulps);
+}
+
+static void put_needed(Text *out, Bound needed)
+{
+    bool has_atol = isfinite(needed.atol), has_rtol = isfinite(needed.rtol);
+    text_add(out, has_atol || has_rtol ? "  passes with" : "  no tolerance would pass");
+    if (has_atol)
+        text_format(out, " --atol %.15g%s", needed.atol, has_rtol ? ", or with" : "");
+    if (has_rtol)
+        text_format(out, " --rtol %.15g", needed.rtol);
+    text_add_char(out, '\n');
+}
+
+void put_bin_range(Text *out, const Bin *bin)
+{
+    if (bin->to == 0 || isinf(bin->from))
+        text_add(out, bin->to == 0 ? "0" : "not finite");
+    else if (bin->from == 0)
+        text_format(out, "below %g", bin->to);
+    else
+        text_format(out, "%g to %g", bin->from, bin->to);
+}
+
+static void put_histogram(Text *out, const Metrics *metrics)
+{
+    Bin bins[MAX_BINS];
+    int count = metrics_bins(metrics, bins);
+    int64_t fullest = 1;
+    for (int i = 0; i < count; i++)
+        fullest = MAX(fullest, bins[i].count);
+    for (int i = 0; i < count; i++) {
+        Text range = {0}, number = {0};
+        put_bin_range(&range, &bins[i]);
+        text_add_count(&number, bins[i].count);
+        text_format(out, "  %-5s %17s %11s%s", i ? "" : "|a-b|", range.chars, number.chars,
+                    bins[i].count ? " " : "");
+        for (int64_t drawn = 0; drawn * fullest < bins[i].count * BAR_WIDTH; drawn++)
+            text_add_char(out, '#');
+        text_add_char(out, '\n');
+        text_free(&range);
+        text_free(&number);
+    }
+}
+
+void put_pair_figures(Text *out, const TensorPair *pair)
+{
+    if (!pair->compared) {
+        if (pair->outcome == PAIR_FAILED &&
+            shape_count(&pair->a.shape) == shape_count(&pair->b.shape))
+            text_add(out, "  the sizes agree: --allow-reshape reshapes B, and --no-shape-check "
+                          "transposes it\n");
+        return;
+    }
+    const Ruling *found = pair->ruling;
+    if (found->is_invalid)
+        text_add(out, "  --validate allows no NaN and no infinity\n");
+    if (found->rule.tests[TEST_SIMPLE])
+        put_simple_test(out, found);
+    for (Test test = TEST_SIMPLE + 1; test < TEST_COUNT; test++)
+        if (found->rule.tests[test])
+            put_threshold_test(out, found, test);
+    put_metrics(out, pair);
+}
+
+void put_pair_tolerance(Text *out, const TensorPair *pair)
+{
+    if (!pair->compared)
+        return;
+    const Ruling *found = pair->ruling;
+    bool differs = found->metrics.max_abs.value != 0;
+    if (found->failed[TEST_SIMPLE] ||
+        (differs && (found->rule.tests[TEST_SIMPLE] || pair->outcome == PAIR_MEASURED)))
+        put_needed(out, found->needed);
+}
+
+void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair *pair, bool color)
+{
+    put_outcome(out, pair->outcome, color);
+    text_add(out, "  ");
+    put_step_name(out, comparison, pair->name, pair->step);
+    text_add(out, "   ");
+    put_pair_types(out, pair);
+    put_pair_figures(out, pair);
+    put_cause(out, &pair->cause);
+    put_pair_tolerance(out, pair);
+    if (pair->compared && !pair->ruling->passed && pair->ruling->metrics.max_abs.value != 0)
+        put_histogram(out, &pair->ruling->metrics);
+}

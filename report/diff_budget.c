@@ -1,0 +1,54 @@
+// Which changes matter most, when there is no room for all.
+#include "report/diff_report.h"
+
+#include <stdlib.h>
+
+typedef struct Choice {
+    size_t place, repeats;
+    int rank;
+} Choice;
+
+// First what a caller would notice, then what changes numbers for certain, then what may not.
+static int rank_of(const Change *change)
+{
+    switch (change->kind) {
+    case CHANGE_DIALECT:
+    case CHANGE_INPUT:
+    case CHANGE_OUTPUT: return 0;
+    case CHANGE_ADDED:
+    case CHANGE_REMOVED: return change->a.nodes.count + change->b.nodes.count ? 2 : 3;
+    case CHANGE_REWRITE: return 2;
+    default: return 1;
+    }
+}
+
+// Within a rank, what happened once is likelier to be a mistake than what happened in each layer.
+// A repeat comes after every change that is the first of its kind.
+static int by_relevance(const void *left, const void *right)
+{
+    const Choice *a = left, *b = right;
+    if (!a->repeats != !b->repeats)
+        return a->repeats ? -1 : 1;
+    if (a->rank != b->rank)
+        return a->rank - b->rank;
+    if (a->repeats != b->repeats)
+        return a->repeats < b->repeats ? -1 : 1;
+    return (a->place > b->place) - (a->place < b->place);
+}
+
+bool *choose_changes(Arena *arena, const GraphDiff *diff, const int64_t *costs, int64_t budget)
+{
+    size_t count = diff->changes.count;
+    Choice *choices = NEW_ARRAY(arena, Choice, count);
+    bool *chosen = NEW_ARRAY(arena, bool, count);
+    for (size_t i = 0; i < count; i++)
+        choices[i] = (Choice){i, diff->changes.items[i].repeats, rank_of(&diff->changes.items[i])};
+    if (count)
+        qsort(choices, count, sizeof *choices, by_relevance);
+    for (size_t i = 0; i < count; i++) {
+        size_t place = choices[i].place;
+        chosen[place] = costs[place] && costs[place] <= budget;
+        budget -= chosen[place] ? costs[place] : 0;
+    }
+    return chosen;
+}

@@ -1,0 +1,149 @@
+#include "report/document.h"
+
+#include "report/phrases.h"
+
+Entry *document_add(Document *document, Tone tone, const char *verdict, const char *name)
+{
+    Entry *entry = NEW(&document->arena, Entry);
+    *entry = (Entry){tone, verdict, printable(&document->arena, name), .measures = {NAN, NAN}};
+    PUSH(&document->arena, document->entries, entry);
+    return entry;
+}
+
+const char *printable(Arena *arena, const char *string)
+{
+    if (!string)
+        return NULL;
+    Text text = {0};
+    text_add(&text, "");
+    text_add_printable(&text, string);
+    return text_finish(&text, arena);
+}
+
+const char *printable_lines(Arena *arena, Text *text)
+{
+    Text lines = {0};
+    char *rest = NULL;
+    for (char *line = text->length ? strtok_r(text->chars, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        text_add(&lines, lines.length ? "\n" : "");
+        text_add_printable(&lines, line + strspn(line, " "));
+    }
+    text_free(text);
+    return lines.chars ? text_finish(&lines, arena) : NULL;
+}
+
+void entry_set_cause(Document *document, Entry *entry, const Cause *cause)
+{
+    if (!cause->class_name)
+        return;
+    entry->cause_class = cause->class_name;
+    entry->cause = printable(&document->arena, cause->text);
+    if (cause->precision)
+        entry->cause = arena_format(&document->arena, "%s If that is meant, pass --precision %s.",
+                                    entry->cause, precision_name(cause->precision));
+    entry->group = entry->cause;
+}
+
+Tone tone_of_verdict(Verdict verdict)
+{
+    return verdict_is_finding(verdict)    ? TONE_FINDING
+           : verdict == VERDICT_UNCHECKED ? TONE_GAP
+           : verdict == VERDICT_OK        ? TONE_OK
+                                          : TONE_NEUTRAL;
+}
+
+Tone document_tone(const Document *document)
+{
+    bool has[TONE_COUNT] = {0};
+    EACH (entry, document->entries)
+        has[(*entry)->tone] = true;
+    return has[TONE_FINDING]                             ? TONE_FINDING
+           : has[TONE_CHANGE] && !document->changes_pass ? TONE_CHANGE
+           : has[TONE_GAP]                               ? TONE_GAP
+           : has[TONE_OK]                                ? TONE_OK
+                                                         : TONE_NEUTRAL;
+}
+
+const char *document_status(const Document *document)
+{
+    static const char *const WORDS[] = {"Failed", "Changed", "Incomplete", "Not judged", "Passed"};
+    return WORDS[document_tone(document)];
+}
+
+Groups document_groups(Arena *arena, const Document *document)
+{
+    Groups groups = {0};
+    for (Tone tone = 0; tone <= TONE_GAP; tone++) {
+        Map by_key = {0};
+        EACH (entry, document->entries) {
+            if ((*entry)->tone != tone)
+                continue;
+            const char *key = (*entry)->group;
+            Group *group = key ? map_get(&by_key, key) : NULL;
+            if (!group) {
+                group = NEW(arena, Group);
+                PUSH(arena, groups, group);
+            }
+            if (key)
+                map_put(arena, &by_key, key, group);
+            PUSH(arena, *group, *entry);
+        }
+    }
+    return groups;
+}
+
+Tallies document_tallies(Arena *arena, const Document *document)
+{
+    Tallies tallies = {0};
+    for (Tone tone = 0; tone < TONE_COUNT; tone++)
+        EACH (entry, document->entries) {
+            if ((*entry)->tone != tone)
+                continue;
+            size_t i = 0;
+            while (i < tallies.count && !same(tallies.items[i].verdict, (*entry)->verdict))
+                i++;
+            if (i == tallies.count)
+                PUSH(arena, tallies, ((Tally){(*entry)->verdict, tone}));
+            tallies.items[i].count++;
+        }
+    return tallies;
+}
+
+static void put_hunk(Text *out, const Hunk *hunk, const char *indent)
+{
+    put_lines_after(out, indent, hunk->title);
+    EACH (line, hunk->before)
+        text_format(out, "%s- %s\n", indent, *line);
+    EACH (line, hunk->after)
+        text_format(out, "%s+ %s\n", indent, *line);
+    put_lines_after(out, indent, hunk->note);
+}
+
+void put_entry_in_full(Text *out, const Document *document, const Entry *entry, const char *indent)
+{
+    put_lines_after(out, indent, entry->subject);
+    if (entry->rows.count && !entry->hunks.count) {
+        const Row *row = &document->listing.rows.items[entry->rows.items[entry->rows.count - 1]];
+        put_lines_after(out, indent, row->text);
+        put_lines_after(out, indent, row->place);
+    }
+    put_lines_after(out, indent, entry->details);
+    if (entry->cause)
+        text_format(out, "%scause: %s. %s\n", indent, entry->cause_class, entry->cause);
+    if (entry->site) {
+        text_format(out, "%sthe cause fits only this node:\n%s  %s\n", indent, indent,
+                    entry->site->text);
+        if (entry->site->place)
+            text_format(out, "%s  %s\n", indent, entry->site->place);
+    }
+    put_lines_after(out, indent, entry->next);
+    EACH (hunk, entry->hunks)
+        put_hunk(out, hunk, indent);
+}
+
+void document_free(Document *document)
+{
+    arena_free(&document->listing.arena);
+    arena_free(&document->arena);
+}

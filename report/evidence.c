@@ -1,0 +1,140 @@
+#include "report/evidence.h"
+
+#include "report/phrases.h"
+
+static void put_witness(Text *out, const Judgement *j)
+{
+    const Witness *witness = &j->witness;
+    text_format(out, "the %s is ", isfinite(j->score) ? "worst" : "first");
+    put_index(out, &j->expected, witness->position);
+    text_add(out, ": ");
+    if (witness->has_input) {
+        text_add(out, "input ");
+        put_number(out, witness->input, 0);
+        text_add(out, ", ");
+    }
+    text_add(out, "got ");
+    put_number(out, witness->captured, witness->exact);
+    text_add(out, ", expected ");
+    put_number(out, witness->exact, witness->captured);
+    if (isfinite(j->score))
+        text_format(out, " +/- %.2g", SCORE_LIMIT * witness->sigma);
+}
+
+static void put_ruling(Text *out, const Judgement *j)
+{
+    const Ruling *ruling = j->ruling;
+    const Rule *rule = &ruling->rule;
+    if (rule->statistic == STAT_ELEMWISE) {
+        text_add_count(out, ruling->mismatched);
+        text_add(out, " of ");
+        put_count(out, ruling->metrics.count, "element");
+        text_add(out, ruling->mismatched == 1 ? " is" : " are");
+    } else {
+        text_format(out, "the %s error is", statistic_name(rule->statistic));
+    }
+    text_format(out, " beyond your rtol %g and atol %g; the greatest difference is %.3g, at ",
+                rule->bound.rtol, rule->bound.atol, ruling->metrics.max_abs.value);
+    put_index(out, &j->expected, ruling->metrics.max_abs.at);
+    text_add(out,
+             j->tally.failed
+                 ? "\n"
+                 : "\n  rounding explains that, so a correct kernel may not meet this tolerance\n");
+}
+
+void put_evidence(Text *out, const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    text_add(out, "  ");
+    if (!shapes_equal(&j->expected, &j->captured.shape)) {
+        text_add(out, "it has the wrong shape: the graph gives ");
+        shape_print(out, NULL, &j->expected);
+        text_add(out, "\n");
+        return;
+    }
+    if (j->ruling) {
+        put_ruling(out, j);
+        return;
+    }
+    if (!tally->failed && j->verdict != VERDICT_OVERFLOW && score_typical(tally) < 2) {
+        text_format(
+            out, "no one element is beyond rounding, but they err one way, by %+.2g%% on average\n",
+            100 * tally->error_value_sum / tally->square_sum);
+        return;
+    }
+    if (!tally->failed && j->verdict != VERDICT_OVERFLOW) {
+        text_format(
+            out,
+            "no one element is far off, but together they are off by %.1f times what rounding "
+            "explains (relative L2 error %.2g)\n",
+            score_typical(tally), sqrt(tally->error_square_sum / tally->square_sum));
+        return;
+    }
+    int64_t count = tally->failed ? tally->failed : tally->vanished;
+    int64_t infinite = tally->failed_plus_infinity + tally->failed_minus_infinity;
+    text_add_count(out, count);
+    text_add(out, " of ");
+    put_count(out, shape_count(&j->expected), "element");
+    text_format(out, " %s %s", count == 1 ? "is" : "are",
+                !tally->failed               ? "zero, and should not be"
+                : tally->failed_nan == count ? "NaN"
+                : infinite == count          ? "infinite"
+                                             : "off");
+    if (isfinite(j->score) && tally->failed && tally->square_sum > 0)
+        text_format(out, " (relative L2 error %.2g)",
+                    sqrt(tally->error_square_sum / tally->square_sum));
+    if (tally->failed) {
+        text_add(out, "; ");
+        put_witness(out, j);
+    }
+    text_add(out, "\n");
+}
+
+bool put_asked_for_nan(Text *out, const CheckReport *report)
+{
+    EACH (j, report->values)
+        if (j->tally.captured_nan) {
+            if (j->verdict == VERDICT_OK)
+                text_format(out,
+                            "note  the first NaN is in %%%s, and the graph asks for it, given that "
+                            "node's inputs\n",
+                            j->value->label);
+            return true;
+        }
+    return false;
+}
+
+void put_device(Text *out, const CheckReport *report)
+{
+    text_format(out, "computed on %s", report->device);
+    if (report->product) {
+        text_add(out, " (");
+        text_add_printable(out, report->product);
+        text_add(out, "); a finding is always confirmed on the CPU");
+    }
+    text_add(out,
+             report->takes_tf32 ? "; TF32 is allowed, as the capture says that it was on" : "");
+    if (report->stated)
+        text_format(out, "; with --precision %s, as the capture says",
+                    precision_name(report->stated));
+    text_add(out, "\n");
+}
+
+void put_cause(Text *out, const Cause *cause)
+{
+    if (cause->class_name)
+        text_format(out, "  cause: %s. %s\n", cause->class_name, cause->text);
+}
+
+void add_cause(cJSON *entry, const Cause *cause)
+{
+    if (!cause->class_name) {
+        json_add_null(entry, "cause");
+        return;
+    }
+    cJSON *object = json_add_object(entry, "cause");
+    json_add_string(object, "class", cause->class_name);
+    json_add_string(object, "text", cause->text);
+    if (cause->at)
+        json_add_string(object, "at", cause->at->name);
+}

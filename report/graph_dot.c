@@ -1,0 +1,128 @@
+// The main graph for Graphviz. Modules are clusters, and a weight is a line of the node that uses
+// it.
+#include "ir/outline/modules.h"
+#include "report/graph_views.h"
+
+enum { MAX_LINE = 200 }; // Graphviz refuses a long string
+
+typedef struct Drawing {
+    Text *out;
+    const Model *model;
+    Arena arena;
+    const char **sources; // by value id: what an edge from it starts at
+    bool *is_weight;      // likewise
+    const char *target;
+    size_t clusters;
+} Drawing;
+
+// One line of a label, as a string of its own. Graphviz gives meaning to \N and to &amp; in it.
+static void put_line(Drawing *d, const char *line)
+{
+    Text printable = {0};
+    text_add(&printable, "");
+    text_add_printable(&printable, line);
+    const char *c = printable.chars;
+    text_add(d->out, "\"");
+    for (; *c && (c < printable.chars + MAX_LINE || (*c & 0xC0) == 0x80); c++) {
+        text_add(d->out, *c == '"' || *c == '\\' ? "\\" : "");
+        text_add_char(d->out, *c);
+        text_add(d->out, *c == '&' ? "amp;" : "");
+    }
+    text_add(d->out, *c ? "...\\n\"" : "\\n\"");
+    text_free(&printable);
+}
+
+static void put_value(Drawing *d, const char *name, const Value *value)
+{
+    put_line(d, arena_format(&d->arena, "%s: %s", name,
+                             type_text(&d->arena, &d->model->symbols, &value->type)));
+}
+
+static void put_weight(void *context, Value **use)
+{
+    Drawing *d = context;
+    if (!d->is_weight[(*use)->id])
+        return;
+    text_add(d->out, " + ");
+    put_value(d, arena_format(&d->arena, "with %s", after_last((*use)->label, '.')), *use);
+}
+
+static void put_node(Drawing *d, size_t place)
+{
+    const Node *node = d->model->graph->nodes.items[place];
+    const char *id = arena_format(&d->arena, "n%zu", place);
+    text_format(d->out, "%s [label=", id);
+    put_line(d, arena_substring(&d->arena, node->op, op_short_length(node->op)));
+    EACH (output, node->outputs)
+        if (*output) {
+            d->sources[(*output)->id] = id;
+            text_add(d->out, " + ");
+            put_value(d, (*output)->name, *output);
+        }
+    node_each_use(node, put_weight, d);
+    text_add(d->out, "]\n");
+}
+
+// Modules that hold nothing but one other share its cluster.
+static void put_module(Drawing *d, const Module *module)
+{
+    EACH (place, module->nodes)
+        put_node(d, *place);
+    EACH (child, module->children) {
+        const Module *inner = *child;
+        const char *name = inner->name;
+        while (!inner->nodes.count && inner->children.count == 1) {
+            inner = inner->children.items[0];
+            name = arena_format(&d->arena, "%s.%s", name, inner->name);
+        }
+        text_format(d->out, "subgraph cluster_%zu {\nlabel=", d->clusters++);
+        put_line(d, inner->class_name[0]
+                        ? arena_format(&d->arena, "%s (%s)", name, inner->class_name)
+                        : name);
+        text_add(d->out, "\n");
+        put_module(d, inner);
+        text_add(d->out, "}\n");
+    }
+}
+
+static const char *put_terminal(Drawing *d, const char *kind, size_t place, const Value *value)
+{
+    const char *id = arena_format(&d->arena, "%s%zu", kind, place);
+    text_format(d->out, "%s [style=\"rounded,filled\" fillcolor=lightblue label=", id);
+    put_value(d, value->name, value);
+    text_add(d->out, "]\n");
+    return id;
+}
+
+static void put_edge(void *context, Value **use)
+{
+    Drawing *d = context;
+    if (d->sources[(*use)->id])
+        text_format(d->out, "%s -> %s\n", d->sources[(*use)->id], d->target);
+}
+
+void report_graph_dot(Text *out, const Model *model)
+{
+    const Graph *graph = model->graph;
+    Drawing d = {out, model};
+    d.sources = NEW_ARRAY(&d.arena, const char *, model->value_count);
+    d.is_weight = NEW_ARRAY(&d.arena, bool, model->value_count);
+    values_mark(&graph->weights, d.is_weight);
+    text_add(out, "digraph {\n"
+                  "graph [fontname=Helvetica fontsize=11 labeljust=l color=gray]\n"
+                  "node [fontname=Helvetica fontsize=10 shape=box]\n");
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        d.sources[graph->inputs.items[i]->id] =
+            put_terminal(&d, "input", i, graph->inputs.items[i]);
+    put_module(&d, module_tree(&d.arena, model));
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        d.target = arena_format(&d.arena, "n%zu", i);
+        node_each_use(graph->nodes.items[i], put_edge, &d);
+    }
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        d.target = put_terminal(&d, "output", i, graph->outputs.items[i]);
+        put_edge(&d, &graph->outputs.items[i]);
+    }
+    text_add(out, "}\n");
+    arena_free(&d.arena);
+}

@@ -1,0 +1,164 @@
+// The module tree, with what each module holds.
+#include "ir/outline/modules.h"
+#include "ir/text/ir_text.h"
+#include "report/graph_views.h"
+#include "report/phrases.h"
+
+#include <stdlib.h>
+
+typedef struct Tally {
+    const char *op;
+    int64_t count;
+} Tally;
+
+typedef struct Operators {
+    Arena arena;
+    Map by_name;
+    VEC(Tally *) tallies;
+} Operators;
+
+static void count_operator(Operators *o, const Node *node)
+{
+    Tally *tally = map_get(&o->by_name, node->op);
+    if (!tally) {
+        tally = arena_copy(&o->arena, &(Tally){node->op, 0}, sizeof *tally);
+        map_put(&o->arena, &o->by_name, node->op, tally);
+        PUSH(&o->arena, o->tallies, tally);
+    }
+    tally->count++;
+}
+
+static void count_graph(void *operators, Graph *graph)
+{
+    EACH (node, graph->nodes)
+        count_operator(operators, *node);
+}
+
+static int commonest_first(const void *left, const void *right)
+{
+    const Tally *a = *(Tally *const *)left, *b = *(Tally *const *)right;
+    return a->count != b->count ? (a->count > b->count ? -1 : 1) : strcmp(a->op, b->op);
+}
+
+// Ends the line, and frees `o`.
+static void put_operators(Text *out, const char *opening, Operators *o)
+{
+    if (o->tallies.count)
+        qsort(o->tallies.items, o->tallies.count, sizeof(Tally *), commonest_first);
+    EACH (tally, o->tallies) {
+        const char *op = (*tally)->op;
+        text_add(out, tally == o->tallies.items ? opening : ", ");
+        text_add_count(out, (*tally)->count);
+        text_add(out, " ");
+        text_add_printable(out, arena_substring(&o->arena, op, op_short_length(op)));
+    }
+    text_add(out, "\n");
+    arena_free(&o->arena);
+}
+
+static void put_own_operators(Text *out, const Model *model, const Module *module)
+{
+    Operators own = {0};
+    EACH (place, module->nodes)
+        count_operator(&own, model->graph->nodes.items[*place]);
+    put_operators(out,
+                  !module->parent          ? "; outside them: "
+                  : module->children.count ? "; its own: "
+                                           : ": ",
+                  &own);
+}
+
+static void put_children(Text *out, const Model *model, const Module *parent, int depth);
+
+// All but its name.
+static const char *describe(Arena *arena, const Model *model, const Module *module, int depth)
+{
+    Text text = {0};
+    if (module->class_name[0]) {
+        text_add(&text, " (");
+        text_add_printable(&text, module->class_name);
+        text_add(&text, ")");
+    }
+    text_add(&text, "  ");
+    put_count(&text, module->node_count, "node");
+    if (module->parameters) {
+        text_add(&text, ", ");
+        put_count(&text, module->parameters, "parameter");
+    }
+    put_own_operators(&text, model, module);
+    put_children(&text, model, module, depth);
+    return text_finish(&text, arena);
+}
+
+static bool numbers_follow(const Module *a, const Module *b)
+{
+    int64_t first = 0, second = 0;
+    return parse_int(a->name, &first) && parse_int(b->name, &second) && first < second &&
+           first + 1 == second;
+}
+
+// Numbered siblings that read the same are said once.
+static void put_children(Text *out, const Model *model, const Module *parent, int depth)
+{
+    if (parent->depth >= depth)
+        return;
+    Arena scratch = {0};
+    size_t count = parent->children.count;
+    Module *const *children = parent->children.items;
+    const char **texts = NEW_ARRAY(&scratch, const char *, count);
+    for (size_t i = 0; i < count; i++)
+        texts[i] = describe(&scratch, model, children[i], depth);
+    for (size_t i = 0, last = 0; i < count; i = ++last) {
+        while (last + 1 < count && numbers_follow(children[last], children[last + 1]) &&
+               same(texts[i], texts[last + 1]))
+            last++;
+        text_format(out, "%*s", 2 * children[i]->depth, "");
+        text_add_printable(out, children[i]->name);
+        if (last > i)
+            text_format(out, "..%s, each of %zu", children[last]->name, last + 1 - i);
+        text_add(out, texts[i]);
+    }
+    arena_free(&scratch);
+}
+
+static void put_values(Text *out, const Model *model, const char *keyword, const Values *values)
+{
+    EACH (value, *values) {
+        ir_print_declaration_line(out, model, keyword, *value);
+        text_add(out, "\n");
+    }
+}
+
+void report_graph_summary(Text *out, const Model *model, int depth)
+{
+    Arena arena = {0};
+    const Graph *graph = model->graph;
+    const Module *root = module_tree(&arena, model);
+    text_add_printable(out, graph->name);
+    text_add(out, ": ");
+    put_count(out, root->node_count, "node");
+    int64_t nested = (int64_t)model_node_count(model) - root->node_count;
+    if (nested) {
+        text_add(out, " and ");
+        text_add_count(out, nested);
+        text_add(out, " in regions and functions");
+    }
+    text_add(out, ", ");
+    put_count(out, root->parameters, "parameter");
+    text_add(out, " in ");
+    put_count(out, (int64_t)graph->weights.count, "weight");
+    text_add(out, "\n");
+    if (depth) {
+        put_values(out, model, "input", &graph->inputs);
+        put_values(out, model, "output", &graph->outputs);
+        Operators all = {0};
+        model_each_graph(model, count_graph, &all);
+        put_operators(out, "operators: ", &all);
+    }
+    if (depth && root->children.count) {
+        text_add(out, "\nmodules");
+        put_own_operators(out, model, root);
+        put_children(out, model, root, depth);
+    }
+    arena_free(&arena);
+}

@@ -1,0 +1,82 @@
+#include "report/evidence.h"
+#include "report/matching.h"
+#include "report/report.h"
+
+static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j)
+{
+    json_add_string(entry, "name", j->value->name);
+    json_add_string(entry, "label", j->value->label);
+    json_add_string(entry, "op",
+                    j->value->producer ? j->value->producer->op
+                    : j->is_carried    ? "input"
+                                       : "weight");
+    json_add_string(entry, "verdict", verdict_name(j->verdict));
+    json_add_measure(entry, "score", j->score);
+    json_add_measure(entry, "resolution", j->resolution);
+    add_key(entry, report, j);
+    if (!isnan(j->drift)) {
+        json_add_double(entry, "error", score_relative_error(&j->tally));
+        json_add_double(entry, "drift", j->drift);
+    }
+    if (j->ruling) {
+        cJSON *tolerance = json_add_object(entry, "tolerance");
+        json_add_double(tolerance, "rtol", j->ruling->rule.bound.rtol);
+        json_add_double(tolerance, "atol", j->ruling->rule.bound.atol);
+    }
+    if (j->reason)
+        json_add_string(entry, "reason", j->reason);
+    if (j->origin)
+        json_add_string(entry, "inherited_from", j->origin->name);
+    if (j->span.count) {
+        cJSON *span = json_add_array(entry, "span");
+        EACH (value, j->span)
+            json_add_string(span, NULL, (*value)->name);
+    }
+    if (j->next.count) {
+        cJSON *next = json_add_array(entry, "capture_next");
+        EACH (value, j->next)
+            json_add_string(next, NULL, (*value)->name);
+    }
+    add_cause(entry, &j->cause);
+}
+
+static void add_values(cJSON *values, const CheckReports *reports)
+{
+    EACH (report, *reports)
+        EACH (judged, report->values) {
+            cJSON *entry = json_add_object(values, NULL);
+            if (reports->count > 1)
+                json_add_int(entry, "step", report - reports->items);
+            add_judgement(entry, report, judged);
+        }
+}
+
+static void add_unmatched(Arena *arena, cJSON *unmatched, const CheckReports *reports)
+{
+    Map listed = {0};
+    EACH (report, *reports)
+        EACH (key, report->unmatched)
+            if (!map_put(arena, &listed, *key, *key))
+                json_add_string(unmatched, NULL, *key);
+}
+
+void report_check_json(Text *out, const CheckReports *reports)
+{
+    Arena arena = {0};
+    cJSON *root = json_new_document(&arena);
+    json_add_string(root, "schema", "irlens.check/1");
+    json_add_string(root, "device", reports->items[0].device);
+    cJSON *summary = json_add_object(root, "summary");
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        json_add_int(summary, verdict_name(verdict), (int64_t)reports_count(reports, verdict));
+    size_t uncovered = 0;
+    EACH (report, *reports)
+        uncovered = MAX(uncovered, report->nodes_uncovered);
+    json_add_int(root, "uncovered", (int64_t)uncovered);
+    add_values(json_add_array(root, "values"), reports);
+    add_unmatched(&arena, json_add_array(root, "unmatched"), reports);
+    add_matching(root, &reports->items[0]);
+    json_print(out, root, true);
+    text_add_char(out, '\n');
+    arena_free(&arena);
+}

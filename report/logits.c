@@ -1,0 +1,236 @@
+#include "report/logits.h"
+
+#include "ir/base/json.h"
+#include "report/phrases.h"
+
+enum { MAX_ROWS = 20, MAX_GAPS = 8, LONGEST_NAME = 60 };
+
+static const struct {
+    const char *name, *text;
+} FLAWS[] = {
+    [LOGITS_NOT_FINITE] = {"not-finite", "a logit is NaN or +inf"},
+    [LOGITS_NO_TOKEN] = {"no-token", "every logit of a side is -inf"},
+    [LOGITS_VOCABULARY] = {"vocabulary", "the vocabularies differ"},
+    [LOGITS_MASKS] = {"masks", "a logit is -inf on one side only"},
+};
+
+// A prompt may be pages long.
+static void put_name(Text *out, const char *name)
+{
+    size_t length = strnlen(name, LONGEST_NAME);
+    text_add_quoted(out, name, length);
+    text_add(out, name[length] ? "..." : "");
+}
+
+static void put_place(Text *out, const LogitsStep *step)
+{
+    text_format(out, "step %lld of ", (long long)step->step);
+    put_name(out, step->sequence);
+}
+
+static void put_tally(Text *out, const LogitsComparison *found)
+{
+    int64_t failures = logits_failures(found), count = (int64_t)found->steps.count;
+    bool is_whole = count && !found->gaps.count;
+    if (failures) {
+        text_add_count(out, failures);
+        text_add(out, " of ");
+    }
+    put_count(out, count, "step");
+    text_format(out, "%s (KL <= %g, 1 - cosine <= %g)", failures || is_whole ? "" : " passed",
+                found->rule.kl, found->rule.cosine_distance);
+    if (found->gaps.count)
+        text_format(out, "; %zu not compared", found->gaps.count);
+    text_add_char(out, '\n');
+}
+
+static void put_verdict(Text *out, const LogitsComparison *found, bool colored)
+{
+    int64_t failures = logits_failures(found), count = (int64_t)found->steps.count;
+    bool is_whole = count && !found->gaps.count;
+    put_colored(out, colored,
+                failures   ? ALARM
+                : is_whole ? GREEN
+                           : YELLOW,
+                failures   ? "failed"
+                : is_whole ? "passed"
+                           : "incomplete");
+    text_add(out, "  ");
+    put_tally(out, found);
+}
+
+static void put_highlights(Text *out, const LogitsComparison *found)
+{
+    const LogitsStep *by_kl = NULL, *by_cosine = NULL, *other = logits_first_other_token(found);
+    size_t unread = 0;
+    EACH (step, found->steps) {
+        if (step->score.kl > (by_kl ? by_kl->score.kl : -1))
+            by_kl = step;
+        if (step->score.cosine < (by_cosine ? by_cosine->score.cosine : 2))
+            by_cosine = step;
+        unread += step->score.tokens[1] < 0;
+    }
+    if (other) {
+        text_add(out, "  the first token that differs is at ");
+        put_place(out, other);
+        text_format(out, ": %lld in A, %lld in B\n", (long long)other->score.tokens[0],
+                    (long long)other->score.tokens[1]);
+    } else if (unread < found->steps.count) {
+        text_format(out, "  the tokens agree at every step%s\n", unread ? " that has one" : "");
+    }
+    if (!by_kl || !by_cosine)
+        return;
+    text_format(out, "  greatest KL %.3g, at ", by_kl->score.kl);
+    put_place(out, by_kl);
+    text_format(out, "\n  greatest 1 - cosine %.3g, at ", 1 - by_cosine->score.cosine);
+    put_place(out, by_cosine);
+    text_add_char(out, '\n');
+}
+
+static void put_measure(Text *out, double measure, double threshold, bool colored)
+{
+    Color color = measure > threshold ? RED : PLAIN;
+    put_color_start(out, colored, color);
+    text_format(out, "  %10.2e", measure);
+    put_color_end(out, colored, color);
+}
+
+static void put_step(Text *out, const LogitsStep *step, LogitsRule rule, bool colored)
+{
+    const LogitsScore *score = &step->score;
+    text_format(out, "  %5lld  ", (long long)step->step);
+    put_colored(out, colored, score->passed ? GREEN : ALARM, score->passed ? "passed" : "failed");
+    if (!isnan(score->kl)) {
+        put_measure(out, score->kl, rule.kl, colored);
+        put_measure(out, 1 - score->cosine, rule.cosine_distance, colored);
+        text_format(out, "  %7.0f%%  %lld", 100 * score->overlap, (long long)score->tokens[0]);
+        if (tokens_differ(step))
+            text_format(out, ", not %lld", (long long)score->tokens[1]);
+    }
+    if (score->flaw)
+        text_format(out, "  %s", FLAWS[score->flaw].text);
+    if (score->flaw == LOGITS_VOCABULARY)
+        text_format(out, ": %lld and %lld", (long long)step->vocabularies[0],
+                    (long long)step->vocabularies[1]);
+    text_add_char(out, '\n');
+}
+
+// Of too many steps, those that failed or chose another token are shown.
+static void put_steps(Text *out, const LogitsComparison *found, LogitsStyle style)
+{
+    size_t limit = style.all ? SIZE_MAX : MAX_ROWS;
+    bool is_selective =
+        found->steps.count > limit && (logits_failures(found) || logits_first_other_token(found));
+    const char *sequence = "";
+    size_t shown = 0;
+    text_format(out, "\n   step                  KL  1 - cosine  %8s  token\n",
+                arena_format(found->arena, "top %lld", (long long)found->rule.top_k));
+    EACH (step, found->steps) {
+        if (shown == limit || (is_selective && step->score.passed && !tokens_differ(step)))
+            continue;
+        if (!shown || strcmp(sequence, step->sequence) != 0) {
+            put_name(out, sequence = step->sequence);
+            text_add_char(out, '\n');
+        }
+        put_step(out, step, found->rule, style.colored);
+        shown++;
+    }
+    if (shown < found->steps.count) {
+        text_add(out, "  and ");
+        put_count(out, (int64_t)(found->steps.count - shown), "other step");
+        text_add(out, "; --all lists them\n");
+    }
+}
+
+void put_logits_text(Text *out, const LogitsComparison *found, LogitsStyle style)
+{
+    put_verdict(out, found, style.colored);
+    if (style.quiet)
+        return;
+    put_highlights(out, found);
+    for (size_t i = 0; i < MIN(found->gaps.count, MAX_GAPS); i++) {
+        text_add(out, "  not compared: ");
+        put_name(out, found->gaps.items[i].name);
+        text_format(out, ", %s\n", found->gaps.items[i].reason);
+    }
+    if (found->gaps.count > MAX_GAPS)
+        text_format(out, "  and %zu more\n", found->gaps.count - MAX_GAPS);
+    if (found->steps.count)
+        put_steps(out, found, style);
+}
+
+static void add_token(cJSON *entry, const char *key, int64_t token)
+{
+    if (token < 0)
+        json_add_null(entry, key);
+    else
+        json_add_int(entry, key, token);
+}
+
+static void add_step(cJSON *parent, const char *key, const LogitsStep *step)
+{
+    cJSON *entry = json_add_object(parent, key);
+    json_add_string(entry, "name", step->sequence);
+    json_add_int(entry, "step", step->step);
+    json_add_literal(entry, "passed", step->score.passed ? "true" : "false");
+    json_add_measure(entry, "kl", step->score.kl);
+    json_add_measure(entry, "cosine", step->score.cosine);
+    json_add_measure(entry, "overlap", step->score.overlap);
+    add_token(entry, "token_a", step->score.tokens[0]);
+    add_token(entry, "token_b", step->score.tokens[1]);
+    json_add_string(entry, "flaw", FLAWS[step->score.flaw].name);
+}
+
+void put_logits_json(Text *out, const LogitsComparison *found)
+{
+    cJSON *document = json_new_document(found->arena);
+    json_add_string(document, "schema", "irlens.logits/1");
+    cJSON *unpaired = json_add_array(document, "unpaired");
+    EACH (gap, found->gaps)
+        json_add_string(unpaired, NULL, gap->name);
+    const LogitsStep *other = logits_first_other_token(found);
+    if (other)
+        add_step(document, "first_other_token", other);
+    else
+        json_add_null(document, "first_other_token");
+    cJSON *steps = json_add_array(document, "steps");
+    EACH (step, found->steps)
+        add_step(steps, NULL, step);
+    json_print(out, document, true);
+}
+
+static void add_entry(Document *document, const LogitsStep *step)
+{
+    const LogitsScore *score = &step->score;
+    Text text = {0};
+    put_place(&text, step);
+    Entry *entry = document_add(document, score->passed ? TONE_OK : TONE_FINDING,
+                                score->passed ? "passed" : "failed", text.chars);
+    text_free(&text);
+    entry->measures[0] = score->kl < 0 ? 0 : score->kl;
+    entry->measures[1] = score->cosine > 1 ? 0 : 1 - score->cosine;
+    if (score->flaw)
+        text_format(&text, "%s\n", entry->group = FLAWS[score->flaw].text);
+    if (!isnan(score->kl))
+        text_format(&text, "KL %.3g, 1 - cosine %.3g; the token is %lld in A, and %lld in B\n",
+                    score->kl, 1 - score->cosine, (long long)score->tokens[0],
+                    (long long)score->tokens[1]);
+    entry->details = printable_lines(&document->arena, &text);
+}
+
+void document_of_logits(Document *document, const LogitsComparison *found)
+{
+    document->measures[0] = (Measure){"KL", "the divergence at each step", found->rule.kl};
+    document->measures[1] = (Measure){"1 - cosine", "at each step", found->rule.cosine_distance};
+    EACH (step, found->steps)
+        add_entry(document, step);
+    EACH (gap, found->gaps) {
+        Entry *entry = document_add(document, TONE_GAP, "uncompared", gap->name);
+        entry->group = entry->details = printable(&document->arena, gap->reason);
+    }
+    Text text = {0};
+    put_tally(&text, found);
+    document->headline = printable_lines(&document->arena, &text);
+    put_highlights(&text, found);
+    document->notes = printable_lines(&document->arena, &text);
+}

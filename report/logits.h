@@ -1,0 +1,13 @@
+// The reports of `compare --logits`.
+#pragma once
+
+#include "report/document.h"
+#include "runtime/compare/logit_steps.h"
+
+typedef struct LogitsStyle {
+    bool colored, quiet, all;
+} LogitsStyle;
+
+void put_logits_text(Text *out, const LogitsComparison *found, LogitsStyle style);
+void put_logits_json(Text *out, const LogitsComparison *found);
+void document_of_logits(Document *document, const LogitsComparison *found);

@@ -1,0 +1,109 @@
+#include "report/matching.h"
+
+#include "report/phrases.h"
+
+enum { MOST_MODULES = 3 };
+
+void put_matching(Text *out, const CheckReport *report)
+{
+    const size_t *counts = report->matching.counts;
+    if (counts[WAY_NAME] + counts[WAY_NONE] == report->matching.keys.count)
+        return;
+    const char *separator = "matched  ";
+    for (Way way = WAY_NAME; way < WAY_COUNT; way++)
+        if (counts[way]) {
+            text_format(out, "%s%zu %s%s", separator, counts[way],
+                        way_finds_value(way) ? "by " : "", way_name(way));
+            separator = ", ";
+        }
+    text_add(out, "\n");
+}
+
+static void put_quoted(Text *out, const char *name)
+{
+    text_add(out, "'");
+    text_add_printable(out, name);
+    text_add(out, "'");
+}
+
+// The modules before a finding that have no value of their own, latest first: those just before
+// it, or all if there are few. Returns how many.
+static size_t fused_before(const CheckReport *report, const Judgement *j,
+                           const Key *fused[MOST_MODULES])
+{
+    Key *const *first = report->matching.keys.items, *const *key = first;
+    while (*key != j->key)
+        key++;
+    bool are_few = report->matching.counts[WAY_FUSED] <= MOST_MODULES;
+    size_t count = 0;
+    for (; key > first && count < MOST_MODULES && (are_few || key[-1]->way == WAY_FUSED); key--)
+        if (key[-1]->way == WAY_FUSED)
+            fused[count++] = key[-1];
+    return count;
+}
+
+void put_key(Text *out, const CheckReport *report, const Judgement *j)
+{
+    if (j->key->way == WAY_NAME)
+        return;
+    text_add(out, "  the capture has it as ");
+    put_quoted(out, j->key->name);
+    const Key *fused[MOST_MODULES];
+    for (size_t i = 0, count = fused_before(report, j, fused); i < count; i++) {
+        text_add(out,
+                 i ? ", "
+                   : "\n  the fault may also be in what has no value of its own in this graph: ");
+        put_quoted(out, fused[i]->name);
+    }
+    text_add(out, "\n");
+}
+
+void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
+{
+    if (j->key->way == WAY_NAME)
+        return;
+    json_add_string(entry, "key", j->key->name);
+    const Key *fused[MOST_MODULES];
+    size_t count = verdict_is_finding(j->verdict) ? fused_before(report, j, fused) : 0;
+    cJSON *list = count ? json_add_array(entry, "fused") : NULL;
+    for (size_t i = 0; i < count; i++)
+        json_add_string(list, NULL, fused[i]->name);
+}
+
+void put_next(Text *out, const Judgement *j)
+{
+    EACH (value, j->next) {
+        text_add(out, value == j->next.items ? "  to narrow it down, capture next: " : ", ");
+        put_quoted(out, (*value)->name);
+    }
+    text_add(out, j->next.count ? "\n" : "");
+}
+
+void put_uncovered_modules(Text *out, const CheckReport *report)
+{
+    size_t count = report->uncovered_modules.count;
+    for (size_t i = 0; i < MIN(count, MOST_MODULES); i++) {
+        text_add(out, i ? ", " : ", in ");
+        text_add_printable(out, report->uncovered_modules.items[i]);
+    }
+    if (count > MOST_MODULES)
+        text_format(out, " and %zu more", count - MOST_MODULES);
+}
+
+void add_matching(cJSON *parent, const CheckReport *report)
+{
+    cJSON *modules = json_add_array(parent, "uncovered_modules");
+    EACH (path, report->uncovered_modules)
+        json_add_string(modules, NULL, *path);
+    cJSON *counts = json_add_object(parent, "matched"), *keys = json_add_array(parent, "keys");
+    for (Way way = WAY_NAME; way < WAY_COUNT; way++)
+        json_add_int(counts, way_name(way), (int64_t)report->matching.counts[way]);
+    EACH (key, report->matching.keys) {
+        if ((*key)->way <= WAY_NAME)
+            continue;
+        cJSON *entry = json_add_object(keys, NULL);
+        json_add_string(entry, "key", (*key)->name);
+        json_add_string(entry, "way", way_name((*key)->way));
+        json_add_string(entry, "name", (*key)->value ? (*key)->value->name : NULL);
+    }
+}

@@ -1,0 +1,52 @@
+#include "ir/base/json.h"
+#include "report/quant_report.h"
+
+static void add_loss(cJSON *losses, const QuantReport *report, const Subject *subject,
+                     const QuantFormat *format)
+{
+    const Loss *loss = loss_of(report, subject, format);
+    cJSON *item = json_add_object(losses, NULL);
+    json_add_string(item, "format", format->name);
+    json_add_double(item, "cosine", loss->cosine);
+    json_add_double(item, "max_abs", loss->max_abs);
+    json_add_double(item, "mean_abs", loss->mean_abs);
+    json_add_double(item, "snr", loss->snr);
+    json_add_double(item, "clipped", share_of(subject, loss->tally.clipped));
+    json_add_double(item, "flushed", share_of(subject, loss->tally.flushed));
+}
+
+static void add_subject(cJSON *tensors, const QuantReport *report, const Subject *subject)
+{
+    static const char *const KINDS[] = {"tensor", "weight", "activation"};
+    const View *view = &subject->data->view;
+    cJSON *item = json_add_object(tensors, NULL);
+    json_add_string(item, "name", subject->name);
+    json_add_string(item, "label", subject->label);
+    json_add_string(item, "kind", KINDS[subject->kind]);
+    json_add_literal(item, "factor", subject->is_factor ? "true" : "false");
+    json_add_string(item, "module", subject->module);
+    json_add_string(item, "dtype", dtype_name(view->dtype));
+    cJSON *shape = json_add_array(item, "shape"), *axes = json_add_array(item, "axes");
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        json_add_int(shape, NULL, view->shape.dims[axis]);
+    for (int axis = subject->axes.from; axis < subject->axes.to; axis++)
+        json_add_int(axes, NULL, axis);
+    json_add_int(item, "non_finite",
+                 loss_of(report, subject, report->formats.items)->tally.non_finite);
+    cJSON *losses = json_add_array(item, "losses");
+    EACH (format, report->formats)
+        add_loss(losses, report, subject, format);
+}
+
+void report_quant_json(Text *out, const QuantReport *report)
+{
+    cJSON *document = json_new_document(report->arena);
+    json_add_string(document, "schema", "irlens.quant/1");
+    cJSON *tensors = json_add_array(document, "tensors"),
+          *skipped = json_add_array(document, "skipped");
+    EACH (subject, report->subjects)
+        add_subject(tensors, report, subject);
+    EACH (subject, report->skipped)
+        json_add_string(skipped, NULL, subject->name);
+    json_print(out, document, true);
+}

@@ -1,0 +1,31 @@
+// The reports of `quant`.
+#pragma once
+
+#include "passes/subjects.h"
+#include "runtime/quant/loss.h"
+
+typedef struct QuantReport {
+    Arena *arena;
+    QuantFormats formats;
+    Subjects subjects;
+    Loss *losses;     // for each subject, one for each format
+    Subjects skipped; // empty, absent, or of a dtype that cannot be quantised
+    bool colored, quiet;
+} QuantReport;
+
+static inline Loss *loss_of(const QuantReport *report, const Subject *subject,
+                            const QuantFormat *format)
+{
+    size_t row = (size_t)(subject - report->subjects.items);
+    return &report->losses[row * report->formats.count + (size_t)(format - report->formats.items)];
+}
+
+// Of the subject's elements.
+static inline double share_of(const Subject *subject, int64_t count)
+{
+    return (double)count / (double)shape_count(&subject->data->view.shape);
+}
+
+void report_quant_text(Text *out, const QuantReport *report);
+void report_quant_markdown(Text *out, const QuantReport *report);
+void report_quant_json(Text *out, const QuantReport *report);

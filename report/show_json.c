@@ -1,0 +1,73 @@
+#include "ir/base/json.h"
+#include "report/show.h"
+
+enum { MOST_VALUES = 100 * 1000 };
+
+// Exactly, where json_add_double may drop the last digit.
+static void add_element(cJSON *parent, const char *key, Cell cell, DType dtype)
+{
+    if (dtype_is_float(dtype) && !isfinite(cell.f)) {
+        json_add_double(parent, key, cell.f);
+        return;
+    }
+    Text literal = {0};
+    element_print(&literal, cell, dtype_is_float(dtype) ? DTYPE_F64 : dtype);
+    json_add_literal(parent, key, literal.chars);
+    text_free(&literal);
+}
+
+static void add_statistics(cJSON *entry, const Statistics *s, DType dtype)
+{
+    if (s->finite) {
+        add_element(entry, "min", s->min, dtype);
+        add_element(entry, "max", s->max, dtype);
+    } else {
+        json_add_null(entry, "min");
+        json_add_null(entry, "max");
+    }
+    json_add_measure(entry, "mean", s->finite ? s->mean : NAN);
+    json_add_measure(entry, "std", s->finite ? s->deviation : NAN);
+    json_add_int(entry, "nan", s->nans);
+    json_add_int(entry, "inf", s->infinities);
+    json_add_int(entry, "zeros", s->zeros);
+}
+
+static void add_details(cJSON *entry, const View *view, const ValueHistogram *h)
+{
+    cJSON *histogram = json_add_array(entry, "histogram"),
+          *values = json_add_array(entry, "values");
+    for (int i = 0; i < h->bins; i++) {
+        cJSON *bin = json_add_object(histogram, NULL);
+        json_add_double(bin, "from", h->edges[i]);
+        json_add_double(bin, "to", h->edges[i + 1]);
+        json_add_int(bin, "count", h->counts[i]);
+    }
+    for (int64_t i = 0; i < MIN(shape_count(&view->shape), MOST_VALUES); i++)
+        add_element(values, NULL, view_get(view, i), view->dtype);
+}
+
+void report_show_json(Text *out, const Showing *showing)
+{
+    Arena arena = {0};
+    cJSON *root = json_new_document(&arena);
+    json_add_string(root, "schema", "irlens.show/1");
+    cJSON *tensors = json_add_array(root, "tensors");
+    EACH (tensor, showing->tensors) {
+        const View *view = &tensor->data->view;
+        cJSON *entry = json_add_object(tensors, NULL);
+        if (showing->steps > 1)
+            json_add_int(entry, "step", (int64_t)tensor->step);
+        json_add_string(entry, "name", tensor->name);
+        json_add_string(entry, "dtype", dtype_name(view->dtype));
+        cJSON *shape = json_add_array(entry, "shape");
+        for (int axis = 0; axis < view->shape.rank; axis++)
+            json_add_int(shape, NULL, view->shape.dims[axis]);
+        if (data_is_readable(tensor->data))
+            add_statistics(entry, &tensor->statistics, view->dtype);
+        if (tensor->in_detail)
+            add_details(entry, view, &tensor->histogram);
+    }
+    json_print(out, root, true);
+    text_add_char(out, '\n');
+    arena_free(&arena);
+}
