@@ -1,8 +1,8 @@
 #include "cli/cli.h"
+#include "cli/process.h"
 #include "runtime/cpu/cpu.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -31,12 +31,6 @@ static void print_warning(void *context, const char *text)
 {
     (void)context;
     complain("warning", text);
-}
-
-static void exit_for_lack_of_memory(void)
-{
-    fputs("irlens: error: there is not enough memory\n", stderr);
-    _exit(EXIT_ERROR);
 }
 
 // Tensors of the same few sizes are freed and allocated for every node. Left to itself, glibc hands
@@ -92,7 +86,7 @@ static ExitCode dispatch(Invocation *call, char **arguments)
 
 int main(int count, char **arguments)
 {
-    memory_on_exhaustion(exit_for_lack_of_memory);
+    process_start();
     keep_freed_memory();
     Invocation call = {0};
     ExitCode code = dispatch(&call, arguments + (count > 0));
@@ -101,5 +95,5 @@ int main(int count, char **arguments)
     model_free(call.model);
     tensor_set_free(&call.tensors);
     arena_free(&call.arena);
-    return (int)code;
+    return process_finish((int)code);
 }

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include "cli/process.h"
 #include "ir/load.h"
 #include "ir/snapshot.h"
 #include "passes/dump_folder.h"
@@ -65,6 +66,7 @@ static bool run_passes(Progress *progress, const Pipeline *pipeline)
     DumpFolder folder;
     progress->folder = dump_dir && dump_dir[0] ? &folder : NULL;
     progress->before = call->verify ? model_snapshot(call->model) : NULL;
+    process_keep_results(progress->folder); // the dumps before a pass that fails are wanted most
     if (progress->folder)
         dump_folder_open(&folder, dump_dir, call->model, &call->warnings);
     text_format(&progress->table, "%-24s %6zu nodes\n",

@@ -86,6 +86,26 @@ Bytes bytes_trimmed(Bytes bytes)
     return bytes;
 }
 
+static void (*creation_watcher)(const char *path, Creation kind);
+
+void file_on_creation(void (*watcher)(const char *path, Creation kind))
+{
+    creation_watcher = watcher;
+}
+
+void file_announce(const char *path, Creation kind)
+{
+    if (creation_watcher)
+        creation_watcher(path, kind);
+}
+
+static void announce_if_new(const char *path, Creation kind)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 && errno == ENOENT)
+        file_announce(path, kind);
+}
+
 static FILE *open_temporary(OutputFile *file)
 {
     char resolved[PATH_MAX];
@@ -96,6 +116,7 @@ static FILE *open_temporary(OutputFile *file)
     for (int attempt = 0; !stream && (attempt == 0 || errno == EEXIST); attempt++) {
         file->temporary =
             arena_format(&file->arena, "%s/.irlens-%ld-%d.tmp", folder, (long)getpid(), attempt);
+        announce_if_new(file->temporary, CREATION_TEMPORARY);
         stream = fopen(file->temporary, "wbx");
     }
     struct stat replaced;
@@ -125,9 +146,11 @@ bool output_commit(OutputFile *file, Error *error)
 {
     if (fclose(file->stream) != 0 && !file->failure)
         file->failure = errno;
-    if (file->temporary && !file->failure && !error->failed &&
-        rename(file->temporary, file->target) != 0)
-        file->failure = errno;
+    if (file->temporary && !file->failure && !error->failed) {
+        announce_if_new(file->target, CREATION_RESULT);
+        if (rename(file->temporary, file->target) != 0)
+            file->failure = errno;
+    }
     if (file->temporary && (file->failure || error->failed))
         unlink(file->temporary);
     arena_free(&file->arena);
@@ -198,6 +221,7 @@ bool folder_create(const char *path, Error *error)
     char *partial = arena_format(&scratch, "%s/", path);
     for (char *slash = partial; (slash = strchr(slash + 1, '/')) && !error->failed;) {
         *slash = '\0';
+        announce_if_new(partial, CREATION_RESULT);
         if (!path_is_folder(partial) && mkdir(partial, 0777) != 0)
             error_set(error, "%s: cannot make this folder: %s", partial, strerror(errno));
         *slash = '/';

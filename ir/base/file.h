@@ -25,6 +25,14 @@ Bytes bytes_without_bom(Bytes bytes);
 // Without a byte order mark and leading white space.
 Bytes bytes_trimmed(Bytes bytes);
 
+typedef enum Creation { CREATION_TEMPORARY, CREATION_RESULT } Creation;
+
+// `watcher` hears of each new file or folder before it is made, so that a program which is stopped
+// can take them away.
+void file_on_creation(void (*watcher)(const char *path, Creation kind));
+// Tells the watcher. The functions below do so themselves.
+void file_announce(const char *path, Creation kind);
+
 // A file being written under a temporary name.
 typedef struct OutputFile {
     Arena arena;

@@ -109,6 +109,9 @@ static void exec_in(PassRun *run, const char *folder)
     Model *model = run->model;
     const char *in = path_join(&run->scratch, folder, "in.onnx"),
                *out = path_join(&run->scratch, folder, "out.onnx");
+    file_announce(folder, CREATION_TEMPORARY);
+    file_announce(in, CREATION_TEMPORARY);
+    file_announce(out, CREATION_TEMPORARY);
     if (!onnx_save(model, in, ONNX_SIZE_LIMIT, run->error) || !run_command(run, in, out))
         return;
     Model before = *model; // only to be read: the arena stays with `model`
