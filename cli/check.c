@@ -67,38 +67,6 @@ static bool check_on(void *context, const Backend *backend, Error *error)
     return true;
 }
 
-static ExitCode exit_code_of(const CheckReport *report, bool allow_partial)
-{
-    if (report_has_findings(report))
-        return EXIT_FINDINGS;
-    return report->mismatch || (report_has_gaps(report) && !allow_partial) ? EXIT_INCOMPLETE
-                                                                           : EXIT_CLEAN;
-}
-
-// The first of those with the worst exit code.
-static size_t worst_step(const CheckReports *reports, bool allow_partial)
-{
-    size_t worst = 0;
-    for (size_t i = 1; i < reports->count; i++) {
-        ExitCode so_far = exit_code_of(&reports->items[worst], allow_partial);
-        if (worse_exit_code(so_far, exit_code_of(&reports->items[i], allow_partial)) != so_far)
-            worst = i;
-    }
-    return worst;
-}
-
-static void complain_of_mismatch(Invocation *call, const CheckReports *reports)
-{
-    EACH (report, *reports)
-        if (report->mismatch) {
-            complain("error", reports->count == 1
-                                  ? report->mismatch
-                                  : arena_format(&call->arena, "step %td of %s",
-                                                 report - reports->items, report->mismatch));
-            return;
-        }
-}
-
 // A misspelt name would leave a contract unchecked, and say nothing.
 static bool require_named_values(Invocation *call, const CheckReports *reports)
 {
@@ -125,9 +93,11 @@ static void put_as_document(Text *out, Invocation *call, const CheckReports *rep
 
 static ExitCode write_report(Invocation *call, const CheckReports *reports)
 {
-    complain_of_mismatch(call, reports);
+    const char *mismatch = first_mismatch(&call->arena, reports);
+    if (mismatch)
+        complain("error", mismatch);
     size_t worst = worst_step(reports, call->allow_partial);
-    ExitCode code = exit_code_of(&reports->items[worst], call->allow_partial);
+    ExitCode code = exit_code_of_check(&reports->items[worst], call->allow_partial);
     Text text = {0};
     ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
                          command_again(call)};
@@ -181,11 +151,9 @@ static bool load_graph_of(Invocation *call, const char *folder)
 bool checking_load(Checking *job, const char *capture)
 {
     Invocation *call = job->call;
-    // The rest of a case's tensors are what should have come out.
-    if (case_folder_model(&call->arena, capture))
-        capture = path_join(&call->arena, capture, CASE_CAPTURE);
     return model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
-           load_steps(call, capture, &job->capture) && (!call->inputs || add_inputs(job));
+           load_steps(call, capture_to_judge(&call->arena, capture), &job->capture) &&
+           (!call->inputs || add_inputs(job));
 }
 
 bool checking_judge(Checking *job)

@@ -5,13 +5,11 @@
 #include "cli/picture_flags.h"
 #include "cli/quant_flags.h"
 #include "cli/tensor_flags.h"
-#include "report/equivalence.h"
+#include "report/outcome.h"
 #include "runtime/check/check.h"
 #include "runtime/device/device.h"
 
 #include "runtime/inputs.h"
-
-typedef enum ExitCode { EXIT_CLEAN, EXIT_FINDINGS, EXIT_ERROR, EXIT_INCOMPLETE } ExitCode;
 
 enum { MAX_OPERANDS = 2 };
 
@@ -108,8 +106,6 @@ bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, M
 // As text or Markdown, after `title` if that is not NULL. In other formats, nothing.
 void put_equivalence(Text *out, const Invocation *call, const char *title,
                      const EquivalenceReport *report);
-ExitCode exit_code_of_equivalence(const Invocation *call, const Equivalence *found);
-ExitCode worse_exit_code(ExitCode a, ExitCode b);
 
 // io.c
 // Loads the first operand, with the sizes that the flags give.

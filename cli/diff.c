@@ -51,28 +51,10 @@ static void put_report(Text *out, Invocation *call, const GraphDiff *diff,
         return;
     }
     DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};
-
-    if (call->format == FORMAT_JSON) {
-        cJSON *document = report_diff_json(&call->arena, diff, &style);
-        if (numeric)
-            equivalence_add_json(document, numeric->found, !call->max_tokens);
-        json_print(out, document, true);
-        text_add_char(out, '\n');
-        return;
-    }
-    if (numeric)
-        put_equivalence(out, call, NULL, numeric);
-    // Across dialects every node differs, which says nothing.
-    if (!numeric || diff->a->dialect == diff->b->dialect)
-        (call->format == FORMAT_MARKDOWN ? report_diff_markdown : report_diff_text)(out, diff,
-                                                                                    &style);
-}
-
-static ExitCode exit_code_of(const Invocation *call, const GraphDiff *diff)
-{
-    return diff->changes.count                              ? EXIT_FINDINGS
-           : diff->uncompared.count && !call->allow_partial ? EXIT_INCOMPLETE
-                                                            : EXIT_CLEAN;
+    if (call->format == FORMAT_JSON)
+        report_whole_diff_json(out, diff, numeric, &style);
+    else
+        report_whole_diff(out, diff, numeric, &style, call->format == FORMAT_MARKDOWN);
 }
 
 static ExitCode compare(Invocation *call, Model *a, Model *b)
@@ -94,7 +76,8 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
     }
     if (!call->numeric || compare_numbers(call, copies[0], copies[1], &found)) {
         Text text = {0};
-        code = call->numeric ? exit_code_of_equivalence(call, &found) : exit_code_of(call, &diff);
+        code = call->numeric ? exit_code_of_equivalence(&found, call->allow_partial)
+                             : exit_code_of_diff(&diff, call->allow_partial);
         put_report(&text, call, &diff, call->numeric ? &numeric : NULL, code);
         code = write_result(call, &text) ? code : EXIT_ERROR;
     }

@@ -33,7 +33,8 @@ static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport
     step->numbers = (StepNumbers){text_finish(&text, arena), equivalence_holds(report->found),
                                   first ? arena_string(arena, first->a->name) : NULL,
                                   first ? arena_string(arena, first->b->name) : NULL};
-    ExitCode code = worse_exit_code(exit_code_of_equivalence(call, report->found), all->code);
+    ExitCode code =
+        worse_exit_code(exit_code_of_equivalence(report->found, call->allow_partial), all->code);
     if (code != all->code) {
         text_free(&all->verdict);
         put_equivalence(&all->verdict, call, step_title(step), report);

@@ -1,6 +1,5 @@
 #include "cli/cli.h"
 #include "ir/load.h"
-#include "ir/onnx/onnx.h"
 #include "ir/text/ir_text.h"
 
 #include <errno.h>
@@ -77,15 +76,8 @@ bool write_result(Invocation *call, Text *text)
 
 bool write_model(Invocation *call)
 {
-    if (call->output && ends_with(call->output, ".onnx"))
-        return onnx_save(call->model, call->output, ONNX_SIZE_LIMIT, &call->error);
-    if (call->output && ends_with(call->output, ".pt2"))
-        return FAIL(&call->error, "%s: a .pt2 cannot be written; end the name in .irl",
-                    call->output);
-    if (call->output) {
-        ir_forget_sidecars(call->model);
-        return ir_save(call->model, call->output, &call->error);
-    }
+    if (call->output)
+        return model_save(call->model, call->output, &call->error);
     Text text = {0};
     ir_print(&text, call->model);
     return write_standard_output(&text, &call->error);

@@ -24,7 +24,8 @@ static void verify_pass(Progress *progress, const Model *model, const PassReport
     Equivalence found = {0};
     if (compare_numbers(call, progress->before, after, &found)) {
 
-        ExitCode code = worse_exit_code(exit_code_of_equivalence(call, &found), progress->code);
+        ExitCode code =
+            worse_exit_code(exit_code_of_equivalence(&found, call->allow_partial), progress->code);
         if (report->changed_count || !equivalence_holds(&found)) {
             text_add(&progress->table, "; ");
             equivalence_put_verdict(&progress->table, &found, wants_color(call));

@@ -1,5 +1,4 @@
 #include "cli/flags.h"
-#include "ir/tensorio/test_data.h"
 
 static bool add_dtype(Invocation *call, void *field, const char *value)
 {
@@ -60,12 +59,8 @@ static bool load_for(Invocation *call, const char *path, const Model *model, Ten
     if (!tensor_steps_load(steps, path, &hints, &call->error))
         return false;
     call->tensor.left_some_unread |= steps->unread.count > 0;
-    if (steps->unread.count)
-        warn(&call->warnings, "%s: its tensors were not read%s; give it by itself",
-             steps->unread.items[0], steps->unread.count > 1 ? ", nor were others like it" : "");
-    EACH (set, steps->sets)
-        if (model && !test_data_name_by_place(*set, model->graph, &call->error))
-            return false;
+    if (!tensor_steps_settle(steps, hints.graph, &call->warnings, &call->error))
+        return false;
     return !call->output || !tensor_steps_read(steps, call->output) || refuse_to_overwrite(call);
 }
 

@@ -174,6 +174,16 @@ Model *model_load_leniently(const char *path, Error *error)
     return load(path, true, true, error);
 }
 
+bool model_save(Model *model, const char *path, Error *error)
+{
+    if (ends_with(path, ".onnx"))
+        return onnx_save(model, path, ONNX_SIZE_LIMIT, error);
+    if (ends_with(path, ".pt2"))
+        return FAIL(error, "%s: a .pt2 cannot be written; end the name in .irl", path);
+    ir_forget_sidecars(model);
+    return ir_save(model, path, error);
+}
+
 static void require_file(void *error, Data *data, const char *owner)
 {
     if (data->file_is_missing)

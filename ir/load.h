@@ -1,4 +1,4 @@
-// Opening a model, whose kind is told by its content.
+// Opening a model, whose kind is told by its content, and saving one.
 #pragma once
 
 #include "ir/graph.h"
@@ -9,6 +9,8 @@ Model *model_load(const char *path, Error *error);
 // The same without verifying it, and with a stand-in for each use that leads nowhere or in a
 // circle.
 Model *model_load_leniently(const char *path, Error *error);
+// As ONNX if the name ends in .onnx, and otherwise as IR text.
+bool model_save(Model *model, const char *path, Error *error);
 
 // Fails if its nodes lack arguments, as an AutoDeploy dump's do. For what reasons about operators.
 bool model_require_arguments(const Model *model, Error *error);

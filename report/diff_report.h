@@ -3,6 +3,7 @@
 
 #include "ir/base/json.h"
 #include "ir/diff/diff.h"
+#include "report/equivalence.h"
 
 typedef struct DiffStyle {
     bool color;
@@ -10,6 +11,12 @@ typedef struct DiffStyle {
     int64_t max_tokens;  // 0 for no limit. What `out` holds already counts against it.
     const char *command; // shows what a limit leaves out
 } DiffStyle;
+
+// diff_whole.c. `numeric` is NULL if only the structure was compared.
+void report_whole_diff(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
+                       const DiffStyle *style, bool is_markdown);
+void report_whole_diff_json(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
+                            const DiffStyle *style);
 
 void report_diff_text(Text *out, const GraphDiff *diff, const DiffStyle *style);
 void report_diff_markdown(Text *out, const GraphDiff *diff, const DiffStyle *style);

@@ -205,6 +205,24 @@ static void add_region(cJSON *entry, const Region *region)
     add_nodes(json_add_array(entry, "b_nodes"), &region->b_nodes);
 }
 
+void equivalence_put(Text *out, const char *title, const EquivalenceReport *report,
+                     EquivalenceStyle style)
+{
+    bool colored = style.color && !style.is_markdown;
+    // What a model spells stays inside the block: no line of it starts with a backtick.
+    text_add(out, style.is_markdown ? "```text\n" : "");
+    if (title) {
+        text_add(out, style.is_markdown ? "after " : "");
+        text_add_printable(out, title);
+        text_add(out, ": ");
+    }
+    equivalence_put_verdict(out, report->found, colored);
+    text_add_char(out, '\n');
+    if (!style.summary_only)
+        equivalence_put_details(out, report, colored);
+    text_add(out, style.is_markdown ? "```\n\n" : "");
+}
+
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b)
 {
     cJSON *numeric = json_add_object(parent, "numeric");

@@ -9,6 +9,13 @@ typedef struct EquivalenceReport {
     const Model *a, *b;
 } EquivalenceReport;
 
+typedef struct EquivalenceStyle {
+    bool is_markdown, color, summary_only;
+} EquivalenceStyle;
+
+// The verdict and the details, after `title` if that is not NULL.
+void equivalence_put(Text *out, const char *title, const EquivalenceReport *report,
+                     EquivalenceStyle style);
 // "equivalent (12 rewritten regions)", "not equivalent at %x (...)" or "incomplete (...)".
 void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored);
 // The first region that is not equivalent in full, the others in brief, and what was not checked.

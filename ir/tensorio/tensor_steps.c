@@ -1,4 +1,5 @@
 #include "ir/tensorio/format.h"
+#include "ir/tensorio/test_data.h"
 
 #include <inttypes.h>
 
@@ -34,6 +35,18 @@ bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *
         return false;
     reader_finish_step(&r);
     return !hints->has_step || !r.is_series || keep_one_step(steps, hints->step, error);
+}
+
+bool tensor_steps_settle(TensorSteps *steps, const Graph *graph, const Warnings *warnings,
+                         Error *error)
+{
+    if (steps->unread.count)
+        warn(warnings, "%s: its tensors were not read%s; give it by itself", steps->unread.items[0],
+             steps->unread.count > 1 ? ", nor were others like it" : "");
+    EACH (set, steps->sets)
+        if (graph && !test_data_name_by_place(*set, graph, error))
+            return false;
+    return true;
 }
 
 void tensor_steps_free(TensorSteps *steps)

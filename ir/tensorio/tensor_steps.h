@@ -27,6 +27,10 @@ typedef struct TensorSteps {
 // There is then at least one step. The caller frees `steps` whatever the result.
 bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *hints,
                        Error *error);
+// For a user's tensors, once loaded: warns of what was left unread, and gives the names of `graph`,
+// which may be NULL, to those that have only a place.
+bool tensor_steps_settle(TensorSteps *steps, const Graph *graph, const Warnings *warnings,
+                         Error *error);
 void tensor_steps_free(TensorSteps *steps);
 // Adds an empty step.
 TensorSet *tensor_steps_add(TensorSteps *steps);

@@ -26,6 +26,11 @@ const char *case_folder_model(Arena *arena, const char *folder)
     return name ? path_join(arena, folder, name) : NULL;
 }
 
+const char *capture_to_judge(Arena *arena, const char *path)
+{
+    return case_folder_model(arena, path) ? path_join(arena, path, CASE_CAPTURE) : path;
+}
+
 static bool has_entries(const char *folder)
 {
     DIR *listing = opendir(folder);

@@ -17,6 +17,8 @@
 
 // The path of the model in `folder`, or NULL if that is no case.
 const char *case_folder_model(Arena *arena, const char *folder);
+// `path` itself, unless it is a case: the rest of its tensors are what should have come out.
+const char *capture_to_judge(Arena *arena, const char *path);
 // Writes all but the README, into a folder that is new, empty, or an earlier case. The tensors
 // that the case shares with its source are from then on known to be in that folder.
 bool case_save(Case *c, const char *folder, Error *error);
