@@ -7,3 +7,11 @@ from onnx_operands import reseed
 def same_numbers_in_any_order():
     reseed()
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A folder with the files of samples.py. Copy it to change them."""
+    from samples import write_samples  # slow, and most tests do without
+
+    return write_samples(tmp_path_factory.mktemp("samples"))

@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 IRLENS = Path(os.environ.get("IRLENS", ROOT / "build/irlens")).resolve()
 STAND_IN = IRLENS.parent / "tests/fake-cuda"
 DEVICE = os.environ.get("IRLENS_TEST_DEVICE", "cpu")
+# IRLENS_TEST_EFFORT=50 makes the seeded tests try 50 times as many cases.
+EFFORT = int(os.environ.get("IRLENS_TEST_EFFORT", "1"))
 FINDINGS = ("wrong", "imprecise", "overflow")
 
 
