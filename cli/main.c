@@ -61,6 +61,7 @@ static ExitCode run_command(Invocation *call, const Command *command, char **arg
         return print_text(call, &help);
     }
     call->cpu = cpu_backend((int)call->threads);
+    process_watch_memory(&call->cpu);
     call->warnings.report = call->quiet ? NULL : print_warning;
     return command->run(call);
 }

@@ -14,6 +14,7 @@ typedef struct Progress {
     Model *before; // with --verify, the model as the last pass left it
     Text verdict;  // on the first pass that changed the numbers, or else the first left unchecked
     ExitCode code;
+    bool lost_dumps;
 } Progress;
 
 // Comparing fills in types, so it works on copies.
@@ -77,6 +78,7 @@ static bool run_passes(Progress *progress, const Pipeline *pipeline)
                             &call->warnings, &call->error);
     if (progress->folder)
         dump_folder_close(&folder, call->model);
+    progress->lost_dumps = call->dump_dir && progress->folder && folder.has_failed_to_write;
     progress->folder = NULL;
     model_free(progress->before);
     return ran;
@@ -108,6 +110,8 @@ static ExitCode opt(Invocation *call)
         text_add(&progress.verdict, "no pass changed the numbers\n");
     done = done && write_standard_output(&progress.verdict, &call->error) &&
            (!shows_history || call->quiet || write_standard_output(&progress.table, &call->error));
+    if (done && progress.lost_dumps)
+        done = FAIL(&call->error, "%s: not all of the dumps could be written", call->dump_dir);
     text_free(&progress.verdict);
     text_free(&progress.table);
     return done ? progress.code : EXIT_ERROR;

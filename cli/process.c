@@ -18,6 +18,7 @@ typedef struct Created {
 static Arena journal;
 static const Created *_Atomic latest;
 static bool keeps_results;
+static void *(*allocate_on_host)(const Backend *backend, size_t size);
 static pthread_t main_thread;
 static atomic_bool defers_interrupt, is_interrupted, has_finished;
 
@@ -142,6 +143,14 @@ static void on_lack_of_memory(void)
     fail("", "there is not enough memory");
 }
 
+static void *allocate_tensor(const Backend *backend, size_t size)
+{
+    void *memory = allocate_on_host(backend, size);
+    if (!memory && size / (size_t)sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES))
+        on_lack_of_memory();
+    return memory;
+}
+
 // OpenMP and OpenBLAS call exit when they cannot start, with a status that would mean findings.
 static void on_exit_by_library(void)
 {
@@ -174,6 +183,12 @@ int process_finish(int code)
     if (is_interrupted)
         end_by(SIGINT);
     return code;
+}
+
+void process_watch_memory(Backend *host)
+{
+    allocate_on_host = host->allocate;
+    host->allocate = allocate_tensor;
 }
 
 void process_keep_results(bool keep)

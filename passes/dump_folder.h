@@ -17,7 +17,8 @@ typedef struct DumpFolder {
     cJSON *index; // NULL if the folder cannot be used
     cJSON *files;
     cJSON *dumps;
-    Map written; // by absolute path
+    Map written;              // by absolute path
+    bool has_failed_to_write; // as on a full disk, and not because a file was in the way
 } DumpFolder;
 
 // Clears out the last run, and dumps the model as it is.

@@ -226,7 +226,7 @@ void equivalence_put(Text *out, const char *title, const EquivalenceReport *repo
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b)
 {
     cJSON *numeric = json_add_object(parent, "numeric");
-    cJSON_AddBoolToObject(numeric, "equivalent", equivalent);
+    json_add_bool(numeric, "equivalent", equivalent);
     if (a)
         add_ends(json_add_object(numeric, "first"), a, b);
     else

@@ -102,7 +102,7 @@ static void add_args(cJSON *parent, const char *key, const Model *model, const A
         switch (arg->kind) {
         case ARG_NONE: break;
         case ARG_VALUE: json_add_string(entry, "value", arg->value->label); break;
-        case ARG_BOOL: json_add_literal(entry, "bool", arg->integer ? "true" : "false"); break;
+        case ARG_BOOL: json_add_bool(entry, "bool", arg->integer); break;
         case ARG_INT: json_add_int(entry, "int", arg->integer); break;
         case ARG_FLOAT:
             add_element(entry, "float", float_cell(arg->real),

@@ -136,8 +136,8 @@ static cJSON *json_of(Arena *arena, const Document *document)
     add_if_set(root, "unmarked", document->unmarked);
     add_if_set(root, "listing", document->listing.title);
     json_add_int(root, "steps", (int64_t)MAX(document->step_count, 1));
-    cJSON_AddBoolToObject(root, "changesPass", document->changes_pass);
-    cJSON_AddBoolToObject(root, "listsAll", document->lists_all);
+    json_add_bool(root, "changesPass", document->changes_pass);
+    json_add_bool(root, "listsAll", document->lists_all);
     cJSON *tallies = json_add_array(root, "tallies"), *measures = json_add_array(root, "measures"),
           *entries = json_add_array(root, "entries"), *rows = json_add_array(root, "rows");
     Tallies counted = document_tallies(arena, document);

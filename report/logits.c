@@ -172,7 +172,7 @@ static void add_step(cJSON *parent, const char *key, const LogitsStep *step)
     cJSON *entry = json_add_object(parent, key);
     json_add_string(entry, "name", step->sequence);
     json_add_int(entry, "step", step->step);
-    json_add_literal(entry, "passed", step->score.passed ? "true" : "false");
+    json_add_bool(entry, "passed", step->score.passed);
     json_add_measure(entry, "kl", step->score.kl);
     json_add_measure(entry, "cosine", step->score.cosine);
     json_add_measure(entry, "overlap", step->score.overlap);

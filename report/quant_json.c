@@ -23,7 +23,7 @@ static void add_subject(cJSON *tensors, const QuantReport *report, const Subject
     json_add_string(item, "name", subject->name);
     json_add_string(item, "label", subject->label);
     json_add_string(item, "kind", KINDS[subject->kind]);
-    json_add_literal(item, "factor", subject->is_factor ? "true" : "false");
+    json_add_bool(item, "factor", subject->is_factor);
     json_add_string(item, "module", subject->module);
     json_add_string(item, "dtype", dtype_name(view->dtype));
     cJSON *shape = json_add_array(item, "shape"), *axes = json_add_array(item, "axes");

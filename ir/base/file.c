@@ -142,10 +142,17 @@ void output_write(OutputFile *file, const void *bytes, size_t size)
         file->failure = errno;
 }
 
+bool output_finish(OutputFile *file)
+{
+    if (file->stream && fclose(file->stream) != 0 && !file->failure)
+        file->failure = errno;
+    file->stream = NULL;
+    return !file->failure;
+}
+
 bool output_commit(OutputFile *file, Error *error)
 {
-    if (fclose(file->stream) != 0 && !file->failure)
-        file->failure = errno;
+    output_finish(file);
     if (file->temporary && !file->failure && !error->failed) {
         announce_if_new(file->target, CREATION_RESULT);
         if (rename(file->temporary, file->target) != 0)
@@ -155,7 +162,9 @@ bool output_commit(OutputFile *file, Error *error)
         unlink(file->temporary);
     arena_free(&file->arena);
     if (file->failure)
-        error_set(error, "%s: cannot write: %s", file->path, strerror(file->failure));
+        error_set(error, "%s: cannot write: %s", file->path,
+                  file->failure == EFAULT ? "an input was cut short while it was being read"
+                                          : strerror(file->failure));
     return !error->failed;
 }
 

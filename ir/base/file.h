@@ -47,6 +47,9 @@ typedef struct OutputFile {
 // `error` has failed.
 bool output_open(OutputFile *file, const char *path, Error *error);
 void output_write(OutputFile *file, const void *bytes, size_t size);
+// Whether all has been written. A file that another goes with is finished first and committed last,
+// so that a full disk replaces neither.
+bool output_finish(OutputFile *file);
 bool output_commit(OutputFile *file, Error *error);
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 

@@ -1,5 +1,6 @@
 #include "ir/base/json.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -76,9 +77,12 @@ const cJSON *json_parse(Arena *arena, Bytes bytes, Error *error)
     Text source = {0};
     protect_numbers(&source, bytes_without_bom(bytes), error);
     const char *stop = source.chars;
+    errno = 0;
     cJSON *tree = cJSON_ParseWithLengthOpts(source.chars, source.length + 1, &stop, true);
     if (tree)
         arena_defer(arena, delete_tree, tree);
+    else if (errno == ENOMEM)
+        memory_exhausted();
     else
         report_syntax(&source, stop, error);
     text_free(&source);
@@ -182,6 +186,11 @@ void json_add_string(cJSON *parent, const char *key, const char *string)
 void json_add_literal(cJSON *parent, const char *key, const char *literal)
 {
     attach(parent, key, cJSON_CreateRaw(literal));
+}
+
+void json_add_bool(cJSON *parent, const char *key, bool truth)
+{
+    attach(parent, key, cJSON_CreateBool(truth));
 }
 
 void json_add_int(cJSON *parent, const char *key, int64_t number)

@@ -23,6 +23,7 @@ cJSON *json_add_object(cJSON *parent, const char *key);
 cJSON *json_add_array(cJSON *parent, const char *key);
 // NULL is written as null, and bytes that are not UTF-8 as U+FFFD.
 void json_add_string(cJSON *parent, const char *key, const char *string);
+void json_add_bool(cJSON *parent, const char *key, bool truth);
 void json_add_int(cJSON *parent, const char *key, int64_t number);
 // A non-finite number is written as "nan", "inf" or "-inf".
 void json_add_double(cJSON *parent, const char *key, double number);

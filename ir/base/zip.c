@@ -131,15 +131,15 @@ bool zip_open(Arena *arena, Bytes bytes, Zip *zip, Error *error)
 static bool inflate_whole(Bytes packed, uint8_t *content, size_t size)
 {
     z_stream stream = {.next_in = (uint8_t *)packed.start, .next_out = content};
-    if (inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-        return false;
-    int status = Z_OK;
+    int status = inflateInit2(&stream, -MAX_WBITS);
     while (status == Z_OK) {
         stream.avail_in = (uInt)MIN(packed.size - stream.total_in, UINT_MAX);
         stream.avail_out = (uInt)MIN(size - stream.total_out, UINT_MAX);
         status = inflate(&stream, Z_NO_FLUSH);
     }
     inflateEnd(&stream);
+    if (status == Z_MEM_ERROR)
+        memory_exhausted();
     return status == Z_STREAM_END && stream.total_out == size;
 }
 

@@ -2,8 +2,6 @@
 #include "ir/onnx/onnx.h"
 #include "ir/onnx/writer.h"
 
-#include <errno.h>
-
 enum { MODEL_IR_VERSION = 1, IR_VERSION_BYTES = 11 };
 
 // What our external data starts with.
@@ -84,7 +82,6 @@ static bool save_external(const ExternalData *external, const char *path, Error 
     return output_commit(&file, error);
 }
 
-// The message is written first and gets its name last, so a full disk replaces neither file.
 static bool save_files(OnnxWriter *w, const char *path, const char *data_path)
 {
     OutputFile file;
@@ -95,10 +92,8 @@ static bool save_files(OnnxWriter *w, const char *path, const char *data_path)
     encoder_write(&head, &file);
     encoder_free(&head);
     encoder_write(&w->out, &file);
-    if (fflush(file.stream) != 0 && !file.failure)
-        file.failure = errno;
-    if (data_path && !file.failure && !save_external(&w->external, data_path, w->error))
-        file.failure = ECANCELED;
+    if (output_finish(&file) && data_path)
+        save_external(&w->external, data_path, w->error);
     return output_commit(&file, w->error);
 }
 

@@ -3,6 +3,7 @@
 #include "ir/onnx/onnx.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 
 static const char EXTENSION[] = ".pb";
@@ -76,14 +77,17 @@ static int is_result_file(const struct dirent *entry)
            ends_with(entry->d_name, EXTENSION);
 }
 
-// Left there, an earlier run's results would be read as part of this one's.
-static void remove_stale(Arena *arena, const char *folder, const Map *written)
+// Left there, an earlier run's results would be read as part of this one's, were it to fail midway
+// or to have fewer.
+static void remove_stale(Arena *arena, const char *folder, Error *error)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_result_file, NULL);
+    if (count < 0)
+        error_set(error, "%s: cannot open: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
         const char *path = path_join(arena, folder, entries[i]->d_name);
-        if (!map_get(written, entries[i]->d_name) && is_ours(path))
+        if (is_ours(path))
             remove(path);
         free(entries[i]);
     }
@@ -122,15 +126,12 @@ static bool save_step(const TensorSet *set, const Graph *graph, const TensorStep
                       path);
         PUSH(&scratch, places, *place);
     }
-    Map written = {0};
     if (!error->failed && folder_create(folder, error))
-        EACH (place, places)
-            if (!error->failed &&
-                onnx_write_tensor_file(path_join(&scratch, folder, place->file), place->name,
-                                       tensor_set_find(set, place->name), error))
-                map_put(&scratch, &written, place->file, place);
-    if (!error->failed)
-        remove_stale(&scratch, folder, &written);
+        remove_stale(&scratch, folder, error);
+    EACH (place, places)
+        if (!error->failed)
+            onnx_write_tensor_file(path_join(&scratch, folder, place->file), place->name,
+                                   tensor_set_find(set, place->name), error);
     arena_free(&scratch);
     return !error->failed;
 }

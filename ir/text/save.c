@@ -105,23 +105,37 @@ bool ir_needs_sidecar(const Model *model, const char *path)
     return needed;
 }
 
+static void refer_to_sidecar(Model *model, Sidecar *sidecar, bool refers)
+{
+    EACH (tensor, sidecar->tensors.tensors) {
+        tensor->data->file = refers ? model_intern(model, sidecar->path) : NULL;
+        tensor->data->key = refers ? model_intern(model, tensor->name) : NULL;
+    }
+}
+
+static void save_files(Model *model, Sidecar *sidecar, const char *path, Error *error)
+{
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return;
+    Text text = {0};
+    refer_to_sidecar(model, sidecar, true);
+    ir_print(&text, model);
+    output_write(&file, text.chars, text.length);
+    text_free(&text);
+    if (output_finish(&file) && sidecar->tensors.tensors.count)
+        tensor_set_save(&sidecar->tensors, sidecar->path, error);
+    if (!output_commit(&file, error))
+        refer_to_sidecar(model, sidecar, false);
+}
+
 bool ir_save(Model *model, const char *path, Error *error)
 {
     Sidecar sidecar;
     plan_sidecar(&sidecar, model, path);
-    if (sidecar.tensors.tensors.count && may_replace(model, sidecar.path, error) &&
-        tensor_set_save(&sidecar.tensors, sidecar.path, error))
-        EACH (tensor, sidecar.tensors.tensors) {
-            tensor->data->file = model_intern(model, sidecar.path);
-            tensor->data->key = model_intern(model, tensor->name);
-        }
+    if (!error->failed &&
+        (!sidecar.tensors.tensors.count || may_replace(model, sidecar.path, error)))
+        save_files(model, &sidecar, path, error);
     tensor_set_free(&sidecar.tensors);
-    if (error->failed)
-        return false;
-
-    Text text = {0};
-    ir_print(&text, model);
-    file_write(path, text.chars, text.length, error);
-    text_free(&text);
     return !error->failed;
 }

@@ -6,6 +6,7 @@
 #include "passes/extract/script.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <unistd.h>
 
 #define MODEL_KEY "irlens.case" // in the capture's metadata: the name of the model's file
@@ -31,10 +32,13 @@ const char *capture_to_judge(Arena *arena, const char *path)
     return case_folder_model(arena, path) ? path_join(arena, path, CASE_CAPTURE) : path;
 }
 
+// One that cannot be listed may have.
 static bool has_entries(const char *folder)
 {
     DIR *listing = opendir(folder);
-    bool found = false;
+    if (!listing && errno == ENOMEM)
+        memory_exhausted();
+    bool found = !listing && path_is_folder(folder);
     for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
         found = word_index(". ..", entry->d_name) < 0;
     if (listing)

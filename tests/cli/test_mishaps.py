@@ -114,7 +114,6 @@ def test_a_failed_allocation_is_an_error_or_changes_nothing(attempt, command):
     for moment in random.Random(0).sample(range(1, most), min(most - 1, 16 * EFFORT)):
         outcome = attempt(command, f"memory {moment}")
         if outcome != usual and outcome.status != NEVER_CAME:
-            print(f"memory {moment}")
             assert_refused(outcome, "memory")
             refusals += 1
     assert refusals
