@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
-"""What people run without irlens: peers.py check MODEL CAPTURE, dump MODEL, or compare A B."""
+"""What people run without irlens: peers.py JOB FILE..., for bench.py."""
 
 from __future__ import annotations
 
 import sys
+import warnings
+from collections.abc import Callable
 
 
 def check(path: str, capture: str) -> None:
@@ -25,10 +27,27 @@ def check(path: str, capture: str) -> None:
     print(sum(np.allclose(value, captured[name], 1e-5, 1e-5) for name, value in pairs), "close")
 
 
+def save_for_polygraphy(path: str, capture: str, inputs: str, outputs: str) -> None:
+    """Write the capture as the two files that `polygraphy run` loads. This is not timed."""
+    import onnx
+    from polygraphy.comparator import RunResults
+    from polygraphy.json import save_json
+    from safetensors.numpy import load_file
+
+    graph, captured = onnx.load(path).graph, load_file(capture)
+    save_json([{i.name: captured[i.name] for i in graph.input}], inputs)
+    results = RunResults()
+    values = {name: captured[name] for node in graph.node for name in node.output if name}
+    results.add([values], runner_name="capture")
+    results.save(outputs)
+
+
 def dump(path: str) -> None:
     """Load, infer shapes and print with the onnx package, leaving out the weights' elements."""
     import onnx
 
+    # Its successor, onnx.printer.to_text, prints every element, and takes longer.
+    warnings.simplefilter("ignore", DeprecationWarning)
     model = onnx.shape_inference.infer_shapes(onnx.load(path))
     print(onnx.helper.printable_graph(model.graph))
 
@@ -38,18 +57,24 @@ def compare(candidate: str, reference: str) -> None:
     import numpy as np
     from safetensors.numpy import load_file
 
+    def dot(x: np.ndarray, y: np.ndarray) -> float:
+        return float(np.einsum("i,i", x, y, dtype=np.float64))
+
     references = load_file(reference)
     for name, tensor in load_file(candidate).items():
-        a, b = tensor.astype(np.float64).ravel(), references[name].astype(np.float64).ravel()
+        a, b = tensor.ravel(), references[name].ravel()
         error = np.abs(a - b)
-        cosine = a @ b / (np.linalg.norm(a) * np.linalg.norm(b))
-        print(cosine, error.max(), error.mean(), np.count_nonzero(error > 1e-5 + 1.3e-6 * abs(b)))
+        outside = np.count_nonzero(error > 1e-5 + 1.3e-6 * abs(b))
+        cosine = dot(a, b) / (dot(a, a) * dot(b, b)) ** 0.5
+        print(f"{outside:,} of {a.size:,} elements", error.max(), error.mean(dtype=float), cosine)
 
+
+JOBS: dict[str, Callable[..., None]] = {
+    "check": check,
+    "save-for-polygraphy": save_for_polygraphy,
+    "dump": dump,
+    "compare": compare,
+}
 
 if __name__ == "__main__":
-    if sys.argv[1] == "check":
-        check(*sys.argv[2:])
-    elif sys.argv[1] == "compare":
-        compare(*sys.argv[2:])
-    else:
-        dump(*sys.argv[2:])
+    JOBS[sys.argv[1]](*sys.argv[2:])
