@@ -4,7 +4,9 @@
 
 typedef struct Labeller {
     Model *model;
+    Arena scratch;
     Map taken;
+    Text label; // the one being made
 } Labeller;
 
 // Slashes separate modules in the names that some exporters make.
@@ -13,7 +15,7 @@ static void add_sanitised(Text *label, const char *name)
     for (const char *c = name; *c; c++) {
         bool separates = *c == '/' || *c == '.';
         if (!separates)
-            text_add_bytes(label, is_label_char(*c) ? c : "_", 1);
+            text_add_char(label, (char)(is_label_char(*c) ? *c : '_'));
         else if (label->length && label->chars[label->length - 1] != '.')
             text_add_char(label, '.');
     }
@@ -31,22 +33,19 @@ void label_add_operator(Text *label, const Model *model, const char *op)
         text_add_char(label, (char)(is_word_char(word[i]) ? tolower(word[i]) : '_'));
 }
 
-// Frees `label`.
-static void claim(Labeller *l, Value *value, Text *label)
+static void claim(Labeller *l, Value *value)
 {
-    text_add(label, label->length ? "" : "value");
-    const char *wanted = same(label->chars, value->name)
-                             ? value->name
-                             : arena_string(&l->model->arena, label->chars);
-    value->label = map_claim_name(&l->model->arena, &l->taken, wanted);
-    text_free(label);
+    const char *wanted = l->label.length ? l->label.chars : "value";
+    wanted = same(wanted, value->name) ? value->name : arena_string(&l->scratch, wanted);
+    const char *label = map_claim_name(&l->scratch, &l->taken, wanted);
+    value->label = label == value->name ? label : arena_string(&l->model->arena, label);
+    l->label.length = 0;
 }
 
 static void label_by_name(Labeller *l, Value *value)
 {
-    Text label = {0};
-    add_sanitised(&label, value->label ? value->label : value->name);
-    claim(l, value, &label);
+    add_sanitised(&l->label, value->label ? value->label : value->name);
+    claim(l, value);
 }
 
 static void label_result(Labeller *l, const Node *node, size_t position)
@@ -56,13 +55,12 @@ static void label_result(Labeller *l, const Node *node, size_t position)
         label_by_name(l, value);
         return;
     }
-    Text label = {0};
-    add_sanitised(&label, node->scope->path);
-    add_sanitised(&label, ".");
-    label_add_operator(&label, l->model, node->op);
+    add_sanitised(&l->label, node->scope->path);
+    add_sanitised(&l->label, ".");
+    label_add_operator(&l->label, l->model, node->op);
     if (node->outputs.count > 1)
-        text_format(&label, ".%zu", position);
-    claim(l, value, &label);
+        text_format(&l->label, ".%zu", position);
+    claim(l, value);
 }
 
 static void label_graph(void *context, Graph *graph)
@@ -79,7 +77,11 @@ static void label_graph(void *context, Graph *graph)
 
 void model_label_values(Model *model)
 {
-    model_each_graph(model, label_graph, &(Labeller){.model = model});
+    Labeller l = {.model = model};
+    map_reserve(&l.scratch, &l.taken, model->value_count);
+    model_each_graph(model, label_graph, &l);
+    text_free(&l.label);
+    arena_free(&l.scratch);
 }
 
 const char *source_line_from_trace(Model *model, const char *trace)

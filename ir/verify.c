@@ -98,6 +98,7 @@ static void hide(Verifier *v, const Values *values)
 static void verify_graph(Verifier *v, const Graph *graph)
 {
     Map names = {0};
+    map_reserve(&v->arena, &names, graph->inputs.count + graph->weights.count + graph->nodes.count);
     const Node *owner = v->node;
     v->node = NULL;
     EACH (input, graph->inputs)
@@ -135,6 +136,7 @@ static void verify_graph(Verifier *v, const Graph *graph)
 static void verify_model(Verifier *v)
 {
     v->sight = NEW_ARRAY(&v->arena, uint8_t, v->model->value_count);
+    map_reserve(&v->arena, &v->labels, v->model->value_count);
     verify_graph(v, v->model->graph);
     EACH (function, v->model->functions)
         verify_graph(v, function->body);

@@ -1,3 +1,5 @@
+#define _DEFAULT_SOURCE // NOLINT: for madvise
+
 #include "ir/base/arena.h"
 
 #include <stdalign.h>
@@ -6,13 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { CHUNK_SIZE = 32 << 10 };
+enum { FIRST_CHUNK = 32 << 10, HUGE_PAGE = 2 << 20, LARGEST_CHUNK = 2 * HUGE_PAGE };
 
 #ifdef __SANITIZE_ADDRESS__
 static const size_t LARGE = 0; // one block per allocation, so that the sanitizer sees each overrun
 #else
-static const size_t LARGE = CHUNK_SIZE / 4; // gets a chunk of its own
+static const size_t LARGE = FIRST_CHUNK / 4; // gets a chunk of its own
 #endif
 
 typedef struct ArenaChunk {
@@ -48,9 +51,22 @@ void *memory_resize(void *block, size_t size)
     return resized;
 }
 
+// On small pages, a large graph spends much of its time on page faults and TLB misses.
+static void *allocate_on_huge_pages(size_t size)
+{
+    void *block = NULL;
+    if (posix_memalign(&block, HUGE_PAGE, size) != 0)
+        memory_exhausted();
+#ifdef MADV_HUGEPAGE
+    madvise(block, size, MADV_HUGEPAGE);
+#endif
+    return block;
+}
+
 static char *add_chunk(Arena *arena, size_t size)
 {
-    ArenaChunk *chunk = memory_resize(NULL, sizeof *chunk + size);
+    size += sizeof(ArenaChunk);
+    ArenaChunk *chunk = size < HUGE_PAGE ? memory_resize(NULL, size) : allocate_on_huge_pages(size);
     chunk->previous = arena->chunks;
     arena->chunks = chunk;
     return chunk->bytes;
@@ -66,8 +82,9 @@ void *arena_alloc(Arena *arena, size_t count, size_t size)
 
     size_t padded = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (!arena->next || padded > arena->room) {
-        arena->next = add_chunk(arena, CHUNK_SIZE);
-        arena->room = CHUNK_SIZE;
+        arena->chunk_size = arena->next ? MIN(2 * arena->chunk_size, LARGEST_CHUNK) : FIRST_CHUNK;
+        arena->room = arena->chunk_size - sizeof(ArenaChunk);
+        arena->next = add_chunk(arena, arena->room);
     }
     char *block = arena->next;
     arena->next += padded;
@@ -94,10 +111,13 @@ char *arena_string(Arena *arena, const char *text)
 
 char *arena_format(Arena *arena, const char *format, ...)
 {
+    char brief[256];
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    size_t size = (size_t)vsnprintf(brief, sizeof brief, format, arguments) + 1;
     va_end(arguments);
+    if (size <= sizeof brief)
+        return arena_copy(arena, brief, size);
 
     char *text = arena_alloc(arena, size, 1);
     va_start(arguments, format);

@@ -17,7 +17,7 @@ typedef struct Arena {
     struct ArenaChunk *chunks;
     struct ArenaCleanup *cleanups;
     char *next;
-    size_t room;
+    size_t room, chunk_size;
 } Arena;
 
 // `handler` must not return. Without one, running out of memory aborts.

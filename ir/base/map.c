@@ -1,62 +1,92 @@
+// The entries lie in the order in which they came. Only the slots are reached at random, and they
+// are small enough for those of 100,000 keys to stay in cache.
 #include "ir/base/map.h"
 
-#include <stdint.h>
 #include <string.h>
 #include <xxhash.h>
 
 typedef struct MapEntry {
     const char *key;
     void *value;
-    uint64_t hash;
 } MapEntry;
 
-static uint64_t hash_of(const char *key)
+// A slot is 0 if it is empty. Otherwise the bits under this mask number an entry from 1, and the
+// others are those of its key's hash, which spare most collisions a look at the key.
+static uint32_t number_mask(const Map *map)
 {
-    return XXH3_64bits(key, strlen(key));
+    return (uint32_t)(map->capacity - 1);
 }
 
-// The entry that holds `key`, or the empty one where it belongs.
-static MapEntry *probe(const Map *map, const char *key, uint64_t hash)
+static MapEntry *entry_in(const Map *map, uint32_t slot)
 {
-    for (size_t i = hash;; i++) {
-        MapEntry *entry = &map->entries[i & (map->capacity - 1)];
-        if (!entry->key || (entry->hash == hash && strcmp(entry->key, key) == 0))
-            return entry;
+    return &map->entries[(slot & number_mask(map)) - 1];
+}
+
+static uint32_t hash_of(const char *key)
+{
+    return (uint32_t)XXH3_64bits(key, strlen(key));
+}
+
+// The slot that holds `key`, or the empty one where it belongs.
+static uint32_t *probe(const Map *map, const char *key, uint32_t hash)
+{
+    uint32_t mask = number_mask(map);
+    for (uint32_t i = hash;; i++) {
+        uint32_t *slot = &map->slots[i & mask];
+        if (!*slot || ((*slot ^ hash) <= mask && strcmp(entry_in(map, *slot)->key, key) == 0))
+            return slot;
     }
 }
 
-static void grow(Arena *arena, Map *map)
+// It holds NULL if it is new. The map has room for it.
+static MapEntry *enter(Map *map, const char *key)
 {
-    Map old = *map;
-    map->capacity = old.capacity ? 4 * old.capacity : 16;
-    map->entries = NEW_ARRAY(arena, MapEntry, map->capacity);
-    for (size_t i = 0; i < old.capacity; i++)
-        if (old.entries[i].key)
-            *probe(map, old.entries[i].key, old.entries[i].hash) = old.entries[i];
+    uint32_t hash = hash_of(key), *slot = probe(map, key, hash);
+    if (!*slot)
+        *slot = (hash & ~number_mask(map)) | (uint32_t)++map->count;
+    MapEntry *entry = entry_in(map, *slot);
+    entry->key = key;
+    return entry;
+}
+
+void map_reserve(Arena *arena, Map *map, size_t count)
+{
+    if (count <= map->capacity / 2)
+        return;
+    if (count > UINT32_MAX / 4)
+        memory_exhausted();
+    Map grown = {.capacity = MAX(16, 4 * map->capacity)};
+    while (count > grown.capacity / 2)
+        grown.capacity *= 2;
+    grown.slots = NEW_ARRAY(arena, uint32_t, grown.capacity);
+    grown.entries = NEW_ARRAY(arena, MapEntry, grown.capacity / 2);
+    for (size_t i = 0; i < map->count; i++)
+        enter(&grown, map->entries[i].key)->value = map->entries[i].value;
+    *map = grown;
+}
+
+static MapEntry *entry_for(Arena *arena, Map *map, const char *key)
+{
+    map_reserve(arena, map, map->count + 1);
+    return enter(map, key);
 }
 
 void *map_get(const Map *map, const char *key)
 {
-    return map->count ? probe(map, key, hash_of(key))->value : NULL;
+    uint32_t slot = map->count ? *probe(map, key, hash_of(key)) : 0;
+    return slot ? entry_in(map, slot)->value : NULL;
 }
 
 const char *map_next_key(const Map *map, size_t *cursor)
 {
-    const char *key = NULL;
-    while (!key && *cursor < map->capacity)
-        key = map->entries[(*cursor)++].key;
-    return key;
+    return *cursor < map->count ? map->entries[(*cursor)++].key : NULL;
 }
 
 void *map_put(Arena *arena, Map *map, const char *key, const void *value)
 {
-    if (3 * map->count >= 2 * map->capacity)
-        grow(arena, map);
-    uint64_t hash = hash_of(key);
-    MapEntry *entry = probe(map, key, hash);
+    MapEntry *entry = entry_for(arena, map, key);
     void *previous = entry->value;
-    map->count += !entry->key;
-    *entry = (MapEntry){key, (void *)value, hash};
+    entry->value = (void *)value;
     return previous;
 }
 
@@ -73,9 +103,9 @@ const char *map_intern(Arena *arena, Map *map, const char *string)
 const char *map_claim_name(Arena *arena, Map *taken, const char *wanted)
 {
     const char *name = wanted;
-    size_t *last_suffix = map_get(taken, wanted);
-    while (last_suffix && map_get(taken, name))
+    MapEntry *entry = entry_for(arena, taken, wanted);
+    for (size_t *last_suffix = entry->value; entry->value; entry = entry_for(arena, taken, name))
         name = arena_format(arena, "%s_%zu", wanted, ++*last_suffix);
-    map_put(arena, taken, name, NEW(arena, size_t));
+    entry->value = NEW(arena, size_t);
     return name;
 }

@@ -5,33 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static char *extend(Text *text, size_t length)
+void text_grow(Text *text, size_t length)
 {
-    if (!text->chars || text->length + length >= text->capacity) {
-        text->capacity = 2 * (text->length + length) + 64;
-        text->chars = memory_resize(text->chars, text->capacity);
-    }
-    char *room = text->chars + text->length;
-    text->length += length;
-    room[length] = '\0';
-    return room;
-}
-
-void text_add_bytes(Text *text, const void *bytes, size_t length)
-{
-    char *room = extend(text, length);
-    if (length)
-        memcpy(room, bytes, length);
-}
-
-void text_add(Text *text, const char *string)
-{
-    text_add_bytes(text, string, strlen(string));
-}
-
-void text_add_char(Text *text, char c)
-{
-    *extend(text, 1) = c;
+    text->capacity = 2 * (text->length + length) + 64;
+    text->chars = memory_resize(text->chars, text->capacity);
 }
 
 static void add_digits(Text *text, int64_t number, bool grouped)
@@ -61,13 +38,18 @@ void text_add_count(Text *text, int64_t number)
 
 void text_format(Text *text, const char *format, ...)
 {
+    char brief[256];
     va_list arguments;
     va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
+    size_t length = (size_t)vsnprintf(brief, sizeof brief, format, arguments);
     va_end(arguments);
+    if (length < sizeof brief) {
+        text_add_bytes(text, brief, length);
+        return;
+    }
 
     va_start(arguments, format);
-    vsnprintf(extend(text, length), length + 1, format, arguments);
+    vsnprintf(text_extend(text, length), length + 1, format, arguments);
     va_end(arguments);
 }
 
@@ -172,12 +154,16 @@ bool parse_int(const char *string, int64_t *number)
 
 int word_index(const char *words, const char *word)
 {
-    size_t wanted = strlen(word);
-    for (int index = 0; *words; index++) {
-        size_t length = strcspn(words, " ");
-        if (length == wanted && memcmp(words, word, length) == 0)
-            return index;
-        words += length + (words[length] == ' ');
+    size_t length = strlen(word);
+    if (length == 0 || strchr(word, ' '))
+        return -1;
+    for (const char *at = words; (at = strstr(at, word)); at += length) {
+        if ((at > words && at[-1] != ' ') || (at[length] && at[length] != ' '))
+            continue;
+        int index = 0;
+        while (words < at)
+            index += *words++ == ' ';
+        return index;
     }
     return -1;
 }

@@ -13,9 +13,37 @@ typedef struct Text {
     size_t capacity;
 } Text;
 
-void text_add_bytes(Text *text, const void *bytes, size_t length);
-void text_add(Text *text, const char *string);
-void text_add_char(Text *text, char c);
+// Makes room for `length` more characters.
+void text_grow(Text *text, size_t length);
+
+// Adds `length` characters, for the caller to fill in.
+static inline char *text_extend(Text *text, size_t length)
+{
+    if (!text->chars || text->length + length >= text->capacity)
+        text_grow(text, length);
+    char *room = text->chars + text->length;
+    text->length += length;
+    room[length] = '\0';
+    return room;
+}
+
+static inline void text_add_bytes(Text *text, const void *bytes, size_t length)
+{
+    char *room = text_extend(text, length);
+    if (length)
+        memcpy(room, bytes, length);
+}
+
+static inline void text_add(Text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+static inline void text_add_char(Text *text, char c)
+{
+    *text_extend(text, 1) = c;
+}
+
 void text_add_int(Text *text, int64_t number);
 // With thousands separators.
 void text_add_count(Text *text, int64_t number);

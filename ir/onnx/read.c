@@ -21,9 +21,14 @@ static const char *domain_name(const char *domain)
 static const char *operator_name(OnnxReader *r, const char *domain, const char *type,
                                  const char *overload)
 {
-    bool overloaded = overload && overload[0];
-    const char *op = arena_format(&r->scratch, "%s.%s%s%s", domain_name(domain), or_empty(type),
-                                  overloaded ? ":" : "", or_empty(overload));
+    Text *spelling = &r->spelling;
+    spelling->length = 0;
+    text_add(spelling, domain_name(domain));
+    text_add_char(spelling, '.');
+    text_add(spelling, or_empty(type));
+    text_add(spelling, overload && overload[0] ? ":" : "");
+    text_add(spelling, or_empty(overload));
+    const char *op = spelling->chars;
     OperatorName *known = map_get(&r->origin->operators, op);
     if (!known) {
         known = NEW(&r->model->arena, OperatorName);
@@ -247,6 +252,7 @@ static Graph *read_graph(OnnxReader *r, const Onnx__GraphProto *proto, const Nam
     Graph *graph = graph_new(r->model, keep(r, proto->name));
     graph->message = onnx_message_at(r->file, proto->place);
     Names names = {.outer = outer};
+    map_reserve(&r->scratch, &names.values, proto->n_input + proto->n_initializer + proto->n_node);
     for (size_t i = 0; i < proto->n_input; i++)
         PUSH(&r->model->arena, graph->inputs, define(r, &names, proto->input[i]->name));
     read_types(r, proto->input, proto->n_input, &names, true);
@@ -332,6 +338,7 @@ bool onnx_read(Model *model, Bytes file, Error *error)
         onnx_unpack(&r.scratch, &onnx__model_proto__descriptor, file, error);
     if (proto)
         read_model(&r, proto);
+    text_free(&r.spelling);
     arena_free(&r.scratch);
     return !error->failed;
 }

@@ -42,6 +42,7 @@ typedef struct OnnxReader {
     Model *model;
     Bytes file;
     Arena scratch; // the parsed message and the lookup tables; gone when reading ends
+    Text spelling; // room for an operator's name
     Map external_files;
     Map sizes;          // a Dim by dim_param
     OnnxOrigin *origin; // NULL unless a whole model is being read
