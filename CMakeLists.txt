@@ -3,6 +3,7 @@ project(irlens VERSION 0.1.0 LANGUAGES C)
 
 option(IRLENS_CUDA "Build the CUDA backend if nvcc is found" ON)
 option(IRLENS_TESTS "Build the unit tests and the stand-in CUDA driver" OFF)
+option(IRLENS_WERROR "Treat warnings as errors" ON)
 option(IRLENS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,9 +26,12 @@ endif()
 
 # Table rows leave their last members out, so that warning is off.
 set(IRLENS_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes
-    -Wmissing-prototypes -Wno-missing-field-initializers -Werror)
+    -Wmissing-prototypes -Wno-missing-field-initializers)
+if(IRLENS_WERROR)
+  list(APPEND IRLENS_WARNINGS -Werror)
+endif()
 
-find_package(PkgConfig REQUIRED)
+include(third_party/packages.cmake)
 foreach(dependency cjson cuda libpng openblas openmp protobuf-c xxhash zlib)
   include(third_party/${dependency}.cmake)
 endforeach()
@@ -58,9 +62,13 @@ add_library(irlens_report STATIC ${report_sources} ${IRLENS_PAGE_ASSETS})
 target_link_libraries(irlens_report PUBLIC irlens_core PRIVATE PkgConfig::PNG)
 
 file(GLOB program_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(irlens ${program_sources})
-target_compile_definitions(irlens PRIVATE IRLENS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(irlens PRIVATE irlens_report)
+list(FILTER program_sources EXCLUDE REGEX "/main\\.c$")
+add_library(irlens_commands OBJECT ${program_sources})
+target_compile_definitions(irlens_commands PUBLIC IRLENS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(irlens_commands PUBLIC irlens_report)
+add_executable(irlens cli/main.c)
+target_link_libraries(irlens PRIVATE irlens_commands)
+include(packaging/manual/manual.cmake)
 
 include(cmake/install.cmake)
 

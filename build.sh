@@ -2,6 +2,7 @@
 # ./build.sh          install what is missing, and build build/irlens
 # ./build.sh demo     the same, then find the faulty node in the example
 # ./build.sh test     the same, then run the tests; more arguments go to pytest
+# ./build.sh wheel    build a wheel that carries its libraries, in dist; more arguments go to pip
 # ./build.sh gpu-kit  the same, then fill build/gpu-kit, to test on a machine that has a GPU
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
@@ -40,18 +41,34 @@ require() {
         apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
 }
 
+require_to_build() {
+    local packages
+    mapfile -t packages <third_party/packages.txt
+    require program:cc:gcc header:stdio.h:libc6-dev program:make:make program:cmake:cmake \
+        "${packages[@]}"
+}
+
 # build FOLDER [CMAKE_OPTION...]
 build() {
-    require program:cc:gcc header:stdio.h:libc6-dev program:make:make program:cmake:cmake \
-        program:pkg-config:pkg-config program:protoc-gen-c:protobuf-c-compiler \
-        program:protoc:protobuf-compiler library:libprotobuf-c:libprotobuf-c-dev \
-        library:libcjson:libcjson-dev library:openblas:libopenblas-openmp-dev \
-        library:zlib:zlib1g-dev library:libxxhash:libxxhash-dev \
-        library:libpng:libpng-dev
+    require_to_build
     say "building $1/irlens"
     cmake -S . -B "$1" "${@:2}" >/dev/null
     cmake --build "$1" --parallel "$(getconf _NPROCESSORS_ONLN)" >"$1/build.log" 2>&1 ||
         { cat "$1/build.log" >&2 && exit 2; }
+}
+
+# build_wheel OUTPUT_FOLDER [PIP_OPTION...]
+build_wheel() {
+    local work=build/wheel
+    require_to_build
+    require program:python3:python3 python:ensurepip:python3-venv
+    say "building a wheel"
+    rm -rf $work && python3 -m venv $work
+    $work/bin/pip install --quiet --requirement packaging/requirements.txt
+    CMAKE_BUILD_PARALLEL_LEVEL=$(getconf _NPROCESSORS_ONLN) \
+        $work/bin/pip wheel --quiet --no-deps --wheel-dir $work "${@:2}" .
+    mkdir -p "$1"
+    PATH=$PWD/$work/bin:$PATH $work/bin/python packaging/bundle.py $work/*.whl "$1"
 }
 
 # Makes .env, with the versions in tests/requirements*.txt, unless it has them already.
@@ -97,7 +114,8 @@ run_pytest() {
 
 prepare_tests() {
     require program:pkg-config:pkg-config library:check:check program:xz:xz-utils program:git:git \
-        program:dot:graphviz program:chromium:chromium
+        program:dot:graphviz program:chromium:chromium program:groff:groff-base program:zsh:zsh \
+        program:fish:fish
     build build -DIRLENS_TESTS=ON
     prepare_python
 }
@@ -132,12 +150,13 @@ main() {
         "") build build ;;
         demo) demo ;;
         test) run_tests "${@:2}" ;;
+        wheel) build_wheel dist "${@:2}" ;;
         gpu-kit)
             prepare_tests
             record_operator_tests
             pack_gpu_kit
             ;;
-        *) sed -n '2,5s/^# //p' build.sh >&2 && exit 2 ;;
+        *) sed -n '2,6s/^# //p' build.sh >&2 && exit 2 ;;
     esac
 }
 

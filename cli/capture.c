@@ -5,31 +5,39 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// The package runs irlens to read inputs, and should find this build even if it is not on PATH.
-static void name_this_program(void)
+// NULL where the system does not say.
+static const char *this_program(Arena *arena)
 {
     char path[4096] = {0};
-    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0)
-        setenv("IRLENS", path, 0);
+    return readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? arena_string(arena, path) : NULL;
 }
 
 static ExitCode capture(Invocation *call)
 {
-    char program[] = "irlens-capture";
+    char name[] = "irlens-capture";
+    const char *program = name, *self = this_program(&call->arena);
+    if (self) {
+        // The package runs irlens to read inputs, and should find this one.
+        setenv("IRLENS", self, 0);
+        // pip puts the two side by side, in a folder that need not be on PATH.
+        const char *beside = path_join(&call->arena, path_folder(&call->arena, self), name);
+        program = path_exists(beside) ? beside : name;
+    }
+
     VEC(char *) arguments = {0};
-    PUSH(&call->arena, arguments, program);
+    PUSH(&call->arena, arguments, name);
     for (char **argument = call->unparsed; *argument; argument++)
         PUSH(&call->arena, arguments, *argument);
     PUSH(&call->arena, arguments, NULL);
 
-    name_this_program();
     execvp(program, arguments.items);
     error_set(&call->error,
               "capture needs %s, which %s; in irlens's source folder, run: pip install "
-              "'./python[torch]', or [onnxruntime] or [pipeline]",
+              "'.[torch]', or [onnxruntime] or [pipeline]",
               program,
-              errno == ENOENT ? "is not on PATH"
-                              : arena_format(&call->arena, "cannot be run (%s)", strerror(errno)));
+              errno == ENOENT && program == name
+                  ? "is not on PATH"
+                  : arena_format(&call->arena, "cannot be run (%s)", strerror(errno)));
     return EXIT_ERROR;
 }
 

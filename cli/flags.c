@@ -297,15 +297,37 @@ bool parse_arguments(Invocation *call, const Command *command, char **arguments)
     return !call->error.failed && place_operands(call, operands);
 }
 
-void print_command_help(Text *out, const Command *command)
+Flags flags_of(Arena *arena, const Command *command)
 {
-    text_format(out, "usage: irlens %s %s [FLAG...]\n\n%s\n\n", command->name, command->operands,
-                command->summary);
-    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+    Flags flags = {0};
+    for (size_t i = 0; command->flags && i < COUNT_OF(TABLES); i++)
         for (const Flag *flag = TABLES[i]; flag->name; flag++)
             if (takes(command, flag->name))
-                text_format(out, "  %s %-*s %s%s%s\n", flag->name, 30 - (int)strlen(flag->name),
-                            flag->placeholder ? flag->placeholder : "", flag->help,
-                            flag->set == set_format ? " " : "",
-                            flag->set == set_format ? command->formats : "");
+                PUSH(arena, flags, flag);
+    return flags;
+}
+
+bool flag_is_shared(const Flag *flag)
+{
+    return word_index(SHARED_FLAGS, flag->name) >= 0;
+}
+
+const char *flag_help(Arena *arena, const Command *command, const Flag *flag)
+{
+    return flag->set == set_format ? arena_format(arena, "%s %s", flag->help, command->formats)
+                                   : flag->help;
+}
+
+void print_command_help(Text *out, const Command *command)
+{
+    Arena arena = {0};
+    text_format(out, "usage: irlens %s %s [FLAG...]\n\n%s\n\n", command->name, command->operands,
+                command->summary);
+    Flags flags = flags_of(&arena, command);
+    EACH (it, flags) {
+        const Flag *flag = *it;
+        text_format(out, "  %s %-*s %s\n", flag->name, 30 - (int)strlen(flag->name),
+                    flag->placeholder ? flag->placeholder : "", flag_help(&arena, command, flag));
+    }
+    arena_free(&arena);
 }

@@ -13,10 +13,17 @@ typedef struct Flag {
     size_t field;
 } Flag;
 
+typedef VEC(const Flag *) Flags;
+
 #define FIELD(name) offsetof(Invocation, name)
 
 // Each ends with a row that has no name.
 extern const Flag COMPARE_FLAGS[], PICTURE_FLAGS[], QUANT_FLAGS[], TENSOR_FLAGS[];
+
+// Those that `command` takes, in the order of its help.
+Flags flags_of(Arena *arena, const Command *command);
+bool flag_is_shared(const Flag *flag);
+const char *flag_help(Arena *arena, const Command *command, const Flag *flag);
 
 bool set_true(Invocation *call, void *field, const char *value);
 bool set_string(Invocation *call, void *field, const char *value);

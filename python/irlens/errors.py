@@ -4,6 +4,12 @@ import importlib
 import warnings
 from typing import Any
 
+PACKAGES_OF_EXTRA = {
+    "onnxruntime": "onnx onnxruntime",
+    "torch": "torch",
+    "pipeline": "torch transformers pillow",
+}
+
 
 class CaptureError(Exception):
     """A capture cannot be made. The text says why, and what to do."""
@@ -24,11 +30,11 @@ def first_line(error: BaseException) -> str:
 
 
 def require(module: str, extra: str) -> Any:
-    """Imports a framework, or says which extra installs it."""
+    """Imports a framework, or says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise CaptureError(
             f"this needs {module}, which cannot be imported ({first_line(error)}); "
-            f"in irlens's source folder, run: pip install './python[{extra}]'"
+            f"run: pip install {PACKAGES_OF_EXTRA[extra]}"
         ) from error

@@ -1,5 +1,7 @@
 """Finds and runs the C program, which does all the judging."""
 
+import functools
+import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -11,9 +13,18 @@ class ProgramError(RuntimeError):
     """The program is missing, or could not do what it was asked."""
 
 
+@functools.cache
+def installed_with_package() -> str | None:
+    for distribution in importlib.metadata.distributions(name="irlens"):
+        for file in distribution.files or []:
+            if file.parts[-2:] == ("bin", "irlens"):
+                return shutil.which(os.path.normpath(file.locate()))
+    return None
+
+
 def find() -> str | None:
-    """The program that IRLENS names, or else the one on PATH."""
-    return shutil.which(os.environ.get("IRLENS") or "irlens")
+    """The program that IRLENS names, or else the one that came with us, or the one on PATH."""
+    return shutil.which(os.environ.get("IRLENS") or installed_with_package() or "irlens")
 
 
 def run(*arguments: str | os.PathLike[str]) -> subprocess.CompletedProcess[str]:

@@ -245,7 +245,7 @@ def test_the_page_on_switching_names_only_flags_that_exist():
     assert len(named) > 10 and named <= set(re.findall(r"--[a-z-]+", make_parser().format_help()))
 
 
-def test_a_missing_framework_names_its_extra(command, monkeypatch):
+def test_a_missing_framework_says_how_to_install_it(command, monkeypatch):
     write_mlp()
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert "pip install './python[onnxruntime]'" in command("m.onnx", "-o", "out", status=2).err
+    assert "pip install onnx onnxruntime" in command("m.onnx", "-o", "out", status=2).err
