@@ -18,6 +18,7 @@ add_compile_definitions(_XOPEN_SOURCE=700)
 # The first two only free the vectoriser from errno and from floating-point traps. None changes a
 # result, and the third keeps results the same on every processor.
 add_compile_options(-fno-math-errno -fno-trapping-math -ffp-contract=off)
+add_compile_options(-fopenmp-simd) # its vector loops, without its runtime
 if(IRLENS_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -g -fno-omit-frame-pointer)
@@ -32,7 +33,8 @@ if(IRLENS_WERROR)
 endif()
 
 include(third_party/packages.cmake)
-foreach(dependency cjson cuda libpng openblas openmp protobuf-c xxhash zlib)
+find_package(Threads REQUIRED)
+foreach(dependency cjson cuda libpng protobuf-c xxhash zlib)
   include(third_party/${dependency}.cmake)
 endforeach()
 
@@ -43,7 +45,8 @@ target_include_directories(irlens_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(irlens_core PUBLIC ${IRLENS_WARNINGS})
 target_link_libraries(irlens_core
   PUBLIC PkgConfig::CJSON m
-  PRIVATE onnx_schema PkgConfig::ZLIB PkgConfig::OPENBLAS PkgConfig::XXHASH OpenMP::OpenMP_C)
+  PRIVATE onnx_schema PkgConfig::ZLIB PkgConfig::XXHASH Threads::Threads)
+set_source_files_properties(runtime/cpu/panels.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 if(IRLENS_HAS_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS runtime/cuda/*.c)

@@ -20,7 +20,7 @@ static const Created *_Atomic latest;
 static bool keeps_results;
 static void *(*allocate_on_host)(const Backend *backend, size_t size);
 static pthread_t main_thread;
-static atomic_bool defers_interrupt, is_interrupted, has_finished;
+static atomic_bool defers_interrupt, is_interrupted;
 
 static void note_creation(const char *path, Creation kind)
 {
@@ -151,19 +151,11 @@ static void *allocate_tensor(const Backend *backend, size_t size)
     return memory;
 }
 
-// OpenMP and OpenBLAS call exit when they cannot start, with a status that would mean findings.
-static void on_exit_by_library(void)
-{
-    if (!has_finished)
-        fail("", "there is not enough memory, or a thread cannot be started; try --threads 1");
-}
-
 void process_start(void)
 {
     main_thread = pthread_self();
     memory_on_exhaustion(on_lack_of_memory);
     file_on_creation(note_creation);
-    atexit(on_exit_by_library);
     handle(SIGINT, on_stop);
     handle(SIGTERM, on_stop);
     handle(SIGHUP, on_stop);
@@ -179,7 +171,6 @@ int process_finish(int code)
         remove_created();
     latest = NULL;
     arena_free(&journal);
-    has_finished = true;
     if (is_interrupted)
         end_by(SIGINT);
     return code;

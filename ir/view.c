@@ -1,5 +1,7 @@
 #include "ir/view.h"
 
+#include "ir/base/mapping.h"
+
 View view_packed(const void *base, DType dtype, const Shape *shape)
 {
     View view = {.base = base, .dtype = dtype, .shape = *shape};
@@ -109,4 +111,23 @@ void view_pack(const View *view, DType dtype, void *target)
             else
                 element_store(target, done++, dtype, view_at(&rows, position));
     }
+}
+
+ByteRange view_byte_range(const View *view)
+{
+    int64_t lowest = view->offset, highest = view->offset;
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        *(view->strides[axis] < 0 ? &lowest : &highest) +=
+            view->strides[axis] * (view->shape.dims[axis] - 1);
+    return (ByteRange){lowest * dtype_traits(view->dtype).bits / 8,
+                       dtype_size(view->dtype, highest + 1)};
+}
+
+void view_note_read(const View *view)
+{
+    if (!view->base || shape_count(&view->shape) == 0)
+        return;
+    ByteRange range = view_byte_range(view);
+    mapping_note_read(
+        (Bytes){(const uint8_t *)view->base + range.first, (size_t)(range.end - range.first)});
 }

@@ -71,5 +71,12 @@ View view_coalesced(View view);
 // axis, comes back as it is.
 View view_as_pairs(View view);
 View view_with_axes_swapped(View view, int a, int b);
+// The bytes that hold the elements of a view that has some, counted from its base.
+typedef struct ByteRange {
+    int64_t first, end;
+} ByteRange;
+ByteRange view_byte_range(const View *view);
+// As mapping_note_read does, for those bytes.
+void view_note_read(const View *view);
 // Writes the elements in row-major order as `dtype`, which is floating-point if the view's is.
 void view_pack(const View *view, DType dtype, void *target);

@@ -142,15 +142,6 @@ void arena_defer(Arena *arena, void (*release)(void *), void *object)
     arena->cleanups = cleanup;
 }
 
-bool arena_defers(const Arena *arena, void (*release)(void *),
-                  bool (*matches)(const void *object, const void *key), const void *key)
-{
-    for (const ArenaCleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)
-        if (cleanup->release == release && matches(cleanup->object, key))
-            return true;
-    return false;
-}
-
 void arena_free(Arena *arena)
 {
     for (ArenaCleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)

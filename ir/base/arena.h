@@ -34,9 +34,6 @@ char *arena_substring(Arena *arena, const char *text, size_t length);
 PRINTF_LIKE(2, 3) char *arena_format(Arena *arena, const char *format, ...);
 // Calls `release(object)` when the arena is freed, latest first.
 void arena_defer(Arena *arena, void (*release)(void *), void *object);
-// Whether `matches(object, key)` for an object that was deferred to `release`.
-bool arena_defers(const Arena *arena, void (*release)(void *),
-                  bool (*matches)(const void *object, const void *key), const void *key);
 // Leaves the arena empty and ready for more.
 void arena_free(Arena *arena);
 

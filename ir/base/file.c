@@ -1,22 +1,14 @@
-#define _DEFAULT_SOURCE // NOLINT: for madvise, as posix_madvise releases nothing
-
 #include "ir/base/file.h"
 
+#include "ir/base/mapping.h"
 #include "ir/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static void unmap(void *mapping)
-{
-    const Bytes *bytes = mapping;
-    munmap((void *)bytes->start, bytes->size);
-}
 
 static bool map_descriptor(Arena *arena, int descriptor, Bytes *bytes, Error *error)
 {
@@ -26,14 +18,8 @@ static bool map_descriptor(Arena *arena, int descriptor, Bytes *bytes, Error *er
     if (!S_ISREG(status.st_mode))
         return FAIL(error, "is %s, not a file", S_ISDIR(status.st_mode) ? "a folder" : "a stream");
     *bytes = (Bytes){(const uint8_t *)"", (size_t)status.st_size};
-    if (bytes->size == 0)
-        return true;
-    void *start = mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (start == MAP_FAILED)
-        return FAIL(error, "cannot map: %s", strerror(errno));
-    bytes->start = start;
-    arena_defer(arena, unmap, arena_copy(arena, bytes, sizeof *bytes));
-    return true;
+    return bytes->size == 0 || mapping_open(arena, descriptor, bytes->size, bytes) ||
+           FAIL(error, "cannot map: %s", strerror(errno));
 }
 
 bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error)
@@ -43,23 +29,6 @@ bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error)
     if (descriptor >= 0)
         close(descriptor);
     return mapped || FAIL_AT(error, "%s", path);
-}
-
-static bool holds_address(const void *mapping, const void *address)
-{
-    const Bytes *bytes = mapping;
-    return (uintptr_t)address - (uintptr_t)bytes->start < bytes->size;
-}
-
-bool file_is_mapped(const Arena *arena, const void *address)
-{
-    return arena_defers(arena, unmap, holds_address, address);
-}
-
-void file_release_pages(Bytes part)
-{
-    size_t lead = (uintptr_t)part.start % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((void *)(part.start - lead), lead + part.size, MADV_DONTNEED);
 }
 
 bool bytes_start_with(Bytes bytes, const char *prefix)

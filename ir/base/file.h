@@ -13,11 +13,6 @@ typedef struct Bytes {
 
 // The mapping lasts as long as `arena`. Errors here and below name the file.
 bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error);
-// Whether `address` lies in a file that was mapped with `arena`.
-bool file_is_mapped(const Arena *arena, const void *address);
-// Takes part of a mapped file out of the resident memory. It can still be read. Any other memory
-// would be wiped.
-void file_release_pages(Bytes part);
 
 bool bytes_start_with(Bytes bytes, const char *prefix);
 Bytes bytes_after(Bytes bytes, size_t skipped);

@@ -2,8 +2,7 @@
 
 #include "runtime/compare/ranks.h"
 
-enum { WORTH_RELEASING = 1 << 14 }; // elements
-enum { MOST_EXPLAINED = 32 };       // later failures mostly follow from the first
+enum { MOST_EXPLAINED = 32 }; // later failures mostly follow from the first
 
 // Each of the shape's axes takes the first unused axis of its size.
 static bool transpose_to(View *view, const Shape *shape)
@@ -72,13 +71,6 @@ static const char *why_unreadable(const Data *data)
     return data->view.base ? NULL : data->absence ? data->absence : "its elements are absent";
 }
 
-static bool is_mapped(const TensorSteps *steps, size_t step, const View *view)
-{
-    return shape_count(&view->shape) >= WORTH_RELEASING &&
-           (file_is_mapped(&steps->sets.items[step]->arena, view->base) ||
-            file_is_mapped(&steps->arena, view->base));
-}
-
 static bool is_valid(const Data *data, int threads)
 {
     View view = view_as_pairs(data->view);
@@ -99,9 +91,7 @@ static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
                                const CompareOptions *options, bool is_ranked)
 {
     Rule rule = tolerances_rule(&options->tolerances, pair->name, pair->a.dtype, pair->b.dtype);
-    Operands operands = {pair->a, pair->b, options->threads,
-                         is_mapped(comparison->a, pair->step, &pair->a),
-                         is_mapped(comparison->b, pair->step, &pair->b)};
+    Operands operands = {pair->a, pair->b, options->threads};
     Ruling found = judge_by_rule(&operands, &rule);
     // Indices would hide a NaN. Polygraphy lets them.
     if (is_ranked && rule.validate && rule.like != LIKE_POLYGRAPHY)

@@ -1,5 +1,7 @@
 #include "runtime/compare/logit_steps.h"
 
+#include "ir/base/parallel.h"
+
 #include <stdlib.h>
 
 static void skip(LogitsComparison *found, const char *name, const char *reason)
@@ -16,6 +18,23 @@ static Layout layout_of(const Shape *shape, bool is_batch)
     int last = shape->rank - 1, step_axis = last < 1 || (last == 1 && is_batch) ? last : last - 1;
     return (Layout){shape_span(shape, 0, step_axis), shape_span(shape, step_axis, last),
                     shape->dims[last]};
+}
+
+// The steps that both sides have, in each sequence.
+typedef struct Scoring {
+    const View *a, *b;
+    int64_t steps_in_a, steps_in_b;
+    LogitsRule rule;
+    LogitsStep *scored;
+} Scoring;
+
+static void score_steps(void *context, int64_t begin, int64_t end)
+{
+    const Scoring *s = context;
+    int64_t steps = MIN(s->steps_in_a, s->steps_in_b);
+    for (int64_t i = begin; i < end; i++)
+        s->scored[i].score = logits_score(s->a, i / steps * s->steps_in_a + i % steps, s->b,
+                                          i / steps * s->steps_in_b + i % steps, s->rule);
 }
 
 static int64_t *length_of(LogitsComparison *found, const char *sequence)
@@ -63,12 +82,9 @@ static void add_pair(LogitsComparison *found, const char *name, View a, View b, 
 
     size_t first = found->steps.count;
     add_steps(found, name, in_a, in_b);
-    LogitsStep *added = found->steps.items + first;
-    int64_t steps = MIN(in_a.steps, in_b.steps), count = in_b.sequences * steps;
-#pragma omp parallel for num_threads(found->threads) if (count > 1)
-    for (int64_t i = 0; i < count; i++)
-        added[i].score = logits_score(&a, i / steps * in_a.steps + i % steps, &b,
-                                      i / steps * in_b.steps + i % steps, found->rule);
+    Scoring scoring = {&a, &b, in_a.steps, in_b.steps, found->rule, found->steps.items + first};
+    parallel_for(found->threads, in_b.sequences * MIN(in_a.steps, in_b.steps), 1, score_steps,
+                 &scoring);
 }
 
 static const char *only_in(bool is_in_a)

@@ -3,6 +3,7 @@
 #include "runtime/compare/metrics.h"
 
 #include "ir/base/arena.h"
+#include "ir/base/parallel.h"
 #include "runtime/compare/strip.h"
 #include "runtime/cpu/fast_paths.h"
 
@@ -202,6 +203,17 @@ static void merge(Totals *totals, const Totals *next)
     histogram_merge(&totals->histogram, next->histogram);
 }
 
+typedef struct Blocks {
+    const Job *job;
+    Totals *totals;
+} Blocks;
+
+static void take_into_blocks(void *context, int64_t first, int64_t end)
+{
+    const Blocks *blocks = context;
+    blocks->totals[first / BLOCK] = take_block(blocks->job, first, end);
+}
+
 static Totals take_all(const Job *job, int64_t count)
 {
     if (count <= BLOCK)
@@ -209,9 +221,7 @@ static Totals take_all(const Job *job, int64_t count)
     Arena arena = {0};
     int64_t block_count = (count + BLOCK - 1) / BLOCK;
     Totals totals = {0}, *blocks = NEW_ARRAY(&arena, Totals, (size_t)block_count);
-#pragma omp parallel for num_threads(MAX(1, job->operands.threads)) schedule(dynamic)
-    for (int64_t i = 0; i < block_count; i++)
-        blocks[i] = take_block(job, i * BLOCK, MIN(count, (i + 1) * BLOCK));
+    parallel_for(job->operands.threads, count, BLOCK, take_into_blocks, &(Blocks){job, blocks});
     for (int64_t i = 0; i < block_count; i++)
         merge(&totals, &blocks[i]);
     arena_free(&arena);

@@ -11,8 +11,6 @@
 typedef struct Operands {
     View a, b;
     int threads;
-    // Whether each lies in a mapped file, whose pages may be given back once they are read.
-    bool a_is_mapped, b_is_mapped;
 } Operands;
 
 // An element is within it if |a - b| <= atol + rtol |b|.

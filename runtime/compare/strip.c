@@ -1,6 +1,7 @@
 #include "runtime/compare/strip.h"
 
 #include "ir/base/file.h"
+#include "ir/base/mapping.h"
 #include "runtime/cpu/fast_paths.h"
 
 enum { CACHE_LINE = 64 };
@@ -71,15 +72,13 @@ void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t e
 static void release(const View *view, int64_t first, int64_t end)
 {
     if (view_is_packed(view))
-        file_release_pages(
+        mapping_release(
             (Bytes){(const uint8_t *)view->base + dtype_size(view->dtype, view->offset + first),
                     (size_t)dtype_size(view->dtype, end - first)});
 }
 
 void operands_release(const Operands *operands, int64_t first, int64_t end)
 {
-    if (operands->a_is_mapped)
-        release(&operands->a, first, end);
-    if (operands->b_is_mapped)
-        release(&operands->b, first, end);
+    release(&operands->a, first, end);
+    release(&operands->b, first, end);
 }

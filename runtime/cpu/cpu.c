@@ -1,12 +1,11 @@
 #include "runtime/cpu/cpu.h"
 
+#include "ir/base/parallel.h"
 #include "runtime/cpu/fast_paths.h"
 
-#include <cblas.h>
-#include <omp.h>
 #include <stdlib.h>
 
-enum { ITEMS_WORTH_A_THREAD = 64, SMALLEST_BLAS_PRODUCT = 512 };
+enum { ITEMS_WORTH_A_THREAD = 64, RUNS_PER_THREAD = 8, TERMS_WORTH_PANELS = 512 };
 enum { BLOCK_ELEMENTS = 1 << 22 }; // 32 MB as doubles
 
 static void *allocate(const Backend *backend, size_t size)
@@ -22,24 +21,34 @@ static void release(const Backend *backend, void *memory, size_t size)
     free(memory);
 }
 
-static bool launch_plain(const Backend *backend, Kernel kernel, const void *args, int64_t items)
+typedef struct Launch {
+    Kernel kernel;
+    const void *args;
+} Launch;
+
+static void run_items(void *context, int64_t begin, int64_t end)
 {
-#pragma omp parallel for num_threads(backend->threads) if (items >= ITEMS_WORTH_A_THREAD)
-    for (int64_t item = 0; item < items; item++)
-        switch (kernel) {
+    const Launch *launched = context;
+    for (int64_t item = begin; item < end; item++)
+        switch (launched->kernel) {
 #define X(id, name, Arguments) \
-    case KERNEL_##id: kernel_##name(args, item); break;
+    case KERNEL_##id: kernel_##name(launched->args, item); break;
             KERNELS(X)
 #undef X
         }
+}
+
+static bool launch_plain(const Backend *backend, Kernel kernel, const void *args, int64_t items)
+{
+    int64_t grain = MAX(ITEMS_WORTH_A_THREAD, items / backend->threads / RUNS_PER_THREAD);
+    parallel_for(backend->threads, items, grain, run_items, &(Launch){kernel, args});
     return true;
 }
 
-static bool suits_blas(const MatmulArgs *args, int64_t items)
+static bool suits_panels(const MatmulArgs *args, int64_t items)
 {
     int64_t depth = args->left.shape.dims[args->left.shape.rank - 1];
-    return dtype_is_float(args->left.dtype) &&
-           (double)items * (double)depth >= SMALLEST_BLAS_PRODUCT;
+    return dtype_is_float(args->left.dtype) && (double)items * (double)depth >= TERMS_WORTH_PANELS;
 }
 
 static bool launch(const Backend *backend, Kernel kernel, const void *args, int64_t items)
@@ -49,8 +58,8 @@ static bool launch(const Backend *backend, Kernel kernel, const void *args, int6
         cpu_map(args, items, backend->threads);
     else if (kernel == KERNEL_REDUCE && (reduce->combine == FN_ADD || reduce->combine == FN_MAX))
         cpu_reduce(args, items, backend->threads);
-    else if (kernel == KERNEL_MATMUL && suits_blas(args, items))
-        cpu_matmul(args, backend->threads);
+    else if (kernel == KERNEL_MATMUL && suits_panels(args, items))
+        return cpu_matmul(args, backend->threads);
     else if (kernel == KERNEL_SCORE)
         cpu_score(args, backend->threads);
     else
@@ -60,9 +69,7 @@ static bool launch(const Backend *backend, Kernel kernel, const void *args, int6
 
 Backend cpu_backend(int threads)
 {
-    // Our threads each multiply their own panels, so BLAS must not start more.
-    openblas_set_num_threads(1);
-    return (Backend){"cpu",          threads > 0 ? threads : omp_get_num_procs(),
+    return (Backend){"cpu",          threads > 0 ? threads : parallel_core_count(),
                      BLOCK_ELEMENTS, allocate,
                      launch,         release};
 }

@@ -24,5 +24,6 @@ void tile_store(const View *view, int64_t first, int64_t count, const Cell *cell
 void cpu_map(const MapArgs *args, int64_t items, int threads);
 // These two are for floating-point inputs. cpu_reduce takes FN_ADD and FN_MAX.
 void cpu_reduce(const ReduceArgs *args, int64_t items, int threads);
-void cpu_matmul(const MatmulArgs *args, int threads);
+// False if there is not enough memory.
+bool cpu_matmul(const MatmulArgs *args, int threads);
 void cpu_score(const ScoreArgs *args, int threads);

@@ -1,9 +1,10 @@
 // Runs a map's steps over a tile at a time, each step as one tight loop.
 #include "ir/base/arena.h"
+#include "ir/base/parallel.h"
 #include "runtime/cpu/fast_paths.h"
 
-VECTORISED static void apply_to_tile(Function function, const Cell *const *operands, int64_t count,
-                                     Cell *restrict out)
+WIDELY_VECTORISED static void apply_to_tile(Function function, const Cell *const *operands,
+                                            int64_t count, Cell *restrict out)
 {
     const Cell *a = operands[0], *b = operands[1], *c = operands[2], *d = operands[3];
 #define LOOP(constant, member)                                                       \
@@ -20,8 +21,9 @@ VECTORISED static void apply_to_tile(Function function, const Cell *const *opera
     }
 }
 
-static void map_range(const MapArgs *args, int64_t begin, int64_t end)
+static void map_range(void *context, int64_t begin, int64_t end)
 {
+    const MapArgs *args = context;
     Cell rooms[MAX_MAP_STEPS][TILE];
     const Cell *tiles[MAX_MAP_STEPS] = {0};
     const View *output = &args->output;
@@ -59,11 +61,5 @@ static void map_range(const MapArgs *args, int64_t begin, int64_t end)
 void cpu_map(const MapArgs *args, int64_t items, int threads)
 {
     MapArgs merged = map_coalesced(args);
-    if (items <= WORTH_A_THREAD) {
-        map_range(&merged, 0, items);
-        return;
-    }
-#pragma omp parallel for num_threads(threads)
-    for (int64_t first = 0; first < items; first += WORTH_A_THREAD)
-        map_range(&merged, first, MIN(items, first + WORTH_A_THREAD));
+    parallel_for(threads, items, WORTH_A_THREAD, map_range, &merged);
 }

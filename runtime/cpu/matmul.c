@@ -1,24 +1,21 @@
-// Matmul by BLAS, on panels that are widened as they are needed. No whole copy of a weight exists.
+// Matmul on panels that are widened as they are needed. No whole copy of a weight exists.
 #include "ir/base/arena.h"
+#include "ir/base/parallel.h"
 #include "runtime/cpu/fast_paths.h"
+#include "runtime/cpu/panels.h"
 
-#include <cblas.h>
+#include <stdalign.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
-enum { BLOCK = 256, PANEL = BLOCK * BLOCK, LINES_AHEAD = 4, CACHE_LINE = 64 };
-
-// A block of a matrix, kept in the order in which its source is cheaper to read.
-typedef struct Panel {
-    Cell cells[PANEL];
-    float squares[PANEL];
-    CBLAS_TRANSPOSE order;
-    int leading;
-    int count;
-} Panel;
+enum { CACHE_LINE = 64, BAND = 8, LINES_AHEAD = 8 };
+enum { SLAB_BYTES = 32 << 20, TERMS_WORTH_A_THREAD = 1 << 18 };
 
 typedef struct Workspace {
-    Panel left, right;
-    float product[PANEL];
+    alignas(CACHE_LINE) Cell left[PANEL_ROWS * LEFT_STRIDE], right[PANEL_DEPTH * RIGHT_STRIDE];
+    alignas(CACHE_LINE) float left_squares[PANEL_ROWS * LEFT_STRIDE];
+    alignas(CACHE_LINE) float right_squares[PANEL_DEPTH * RIGHT_STRIDE];
+    alignas(CACHE_LINE) double sums[PANEL_ROWS * RIGHT_STRIDE];
 } Workspace;
 
 typedef struct Block {
@@ -26,135 +23,236 @@ typedef struct Block {
     int rows, columns;
 } Block;
 
+// A block of a factor, with zeros up to the end of its last patch.
+typedef struct Panel {
+    Cell *cells;
+    float *squares;
+    int64_t stride, rows, columns;
+} Panel;
+
 typedef struct Range {
     float least; // of those that are not zero
     float greatest;
 } Range;
 
-// Each line of a panel is on another page, where the processor does not look ahead by itself.
-static void prefetch(const View *view, int64_t position, int64_t count)
+static int64_t round_up(int64_t count, int64_t unit)
 {
-    const char *start = (const char *)view->base + dtype_size(view->dtype, position);
-    for (int64_t byte = 0, size = dtype_size(view->dtype, count); byte < size; byte += CACHE_LINE)
-        __builtin_prefetch(start + byte);
+    return (count + unit - 1) / unit * unit;
 }
 
-static void pack(Panel *panel, const View *view, Block block)
+// Each line of a block is on another page, where the processor does not look ahead by itself.
+static void load_line(const View *view, int64_t position, int64_t along, int64_t apart,
+                      int64_t count, Cell *cells)
+{
+    uintptr_t ahead = (uintptr_t)view->base +
+                      (uintptr_t)((position + LINES_AHEAD * apart) * dtype_size(view->dtype, 1));
+    for (int64_t byte = 0, size = along == 1 ? dtype_size(view->dtype, count) : 0; byte < size;
+         byte += CACHE_LINE)
+        __builtin_prefetch((const char *)ahead + byte); // NOLINT: it may lie past the end
+    row_load(view, position, along, count, cells);
+}
+
+WIDELY_VECTORISED static void transpose_band(Cell *restrict target, int64_t stride,
+                                             const Cell *restrict band, int64_t rows)
+{
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < BAND; j++)
+            target[i * stride + j].u = band[j * PANEL_ROWS + i].u;
+}
+
+static bool lies_by_columns(const View *matrices)
+{
+    int last = matrices->shape.rank - 1;
+    return llabs(matrices->strides[last - 1]) < llabs(matrices->strides[last]);
+}
+
+static void pack(Panel panel, const View *view, Block block)
 {
     int batch_axes = view->shape.rank - 2;
     int64_t down = view->strides[batch_axes], across = view->strides[batch_axes + 1];
     int64_t start =
         view_locate(view, batch_axes, block.batch) + block.row * down + block.column * across;
-    bool by_columns = block.columns == 1 || (block.rows > 1 && llabs(down) < llabs(across));
-    panel->order = by_columns ? CblasTrans : CblasNoTrans;
-    panel->leading = by_columns ? block.rows : block.columns;
-    panel->count = block.rows * block.columns;
-    int64_t lines = by_columns ? block.columns : block.rows;
-    int64_t apart = by_columns ? across : down, along = by_columns ? down : across;
-    for (int64_t line = 0; line < lines; line++) {
-        if (along == 1 && line + LINES_AHEAD < lines)
-            prefetch(view, start + (line + LINES_AHEAD) * apart, panel->leading);
-        row_load(view, start + line * apart, along, panel->leading,
-                 panel->cells + line * panel->leading);
+    int64_t in_bands = lies_by_columns(view) ? block.columns / BAND * BAND : 0;
+    for (int64_t column = 0; column < in_bands; column += BAND) {
+        Cell band[BAND * PANEL_ROWS];
+        for (int64_t j = 0; j < BAND; j++)
+            load_line(view, start + (column + j) * across, down, across, block.rows,
+                      band + j * PANEL_ROWS);
+        transpose_band(panel.cells + column, panel.stride, band, block.rows);
+    }
+    for (int64_t row = 0; row < panel.rows; row++) {
+        Cell *line = panel.cells + row * panel.stride;
+        int64_t filled = row < block.rows ? block.columns : 0;
+        if (filled > in_bands)
+            load_line(view, start + row * down + in_bands * across, across, down, filled - in_bands,
+                      line + in_bands);
+        if (filled < panel.columns)
+            memset(line + filled, 0, (size_t)(panel.columns - filled) * sizeof(Cell));
     }
 }
 
-VECTORISED static Range square_to_floats(Panel *panel)
+// The bits of floats that are not negative are in their order, and compare faster.
+WIDELY_VECTORISED static Range square_to_floats(Panel panel)
 {
-    float least = INFINITY, greatest = 0;
-    const Cell *cells = panel->cells;
-    float *squares = panel->squares;
-    int count = panel->count;
+    uint32_t least = UINT32_MAX, greatest = 0;
+    for (int64_t row = 0; row < panel.rows; row++) {
+        const Cell *cells = panel.cells + row * panel.stride;
+        float *squares = panel.squares + row * panel.stride;
 #pragma omp simd reduction(min : least) reduction(max : greatest)
-    for (int i = 0; i < count; i++) {
-        double wide = cells[i].f * cells[i].f;
-        float square = (float)wide, nonzero = (float)(wide == 0 ? (double)INFINITY : wide);
-        squares[i] = square;
-        least = nonzero < least ? nonzero : least;
-        greatest = square > greatest ? square : greatest;
+        for (int64_t i = 0; i < panel.columns; i++) {
+            squares[i] = (float)(cells[i].f * cells[i].f);
+            uint32_t bits;
+            memcpy(&bits, &squares[i], sizeof bits);
+            uint32_t nonzero = cells[i].f == 0 ? UINT32_MAX : bits;
+            least = MIN(least, nonzero);
+            greatest = MAX(greatest, bits);
+        }
     }
-    return (Range){least, greatest};
+    return (Range){least == UINT32_MAX ? 1 : float_from_bits(least), float_from_bits(greatest)};
 }
 
-static void square_in_place(Panel *panel)
+static void square_in_place(Panel panel)
 {
-    for (int i = 0; i < panel->count; i++)
-        panel->cells[i].f *= panel->cells[i].f;
-}
-
-VECTORISED static void add_floats(Cell *out, int64_t leading, const float *product, Block block)
-{
-    for (int64_t i = 0; i < block.rows; i++)
-        for (int64_t j = 0; j < block.columns; j++)
-            out[i * leading + j].f += product[i * block.columns + j];
+    for (int64_t row = 0; row < panel.rows; row++)
+        for (Cell *cell = panel.cells + row * panel.stride, *end = cell + panel.columns; cell < end;
+             cell++)
+            cell->f *= cell->f;
 }
 
 // In float32, at twice the speed, unless a term would leave its range.
-static bool add_squares_in_floats(Workspace *w, Block block, int depth, Cell *out, int64_t leading)
+static void add_squares(const PanelLoops *loops, Panel left, Panel right, double *sums,
+                        Extent extent)
 {
-    Range a = square_to_floats(&w->left), b = square_to_floats(&w->right);
-    if (!(MIN(a.least, b.least) > 1e-37 && (double)a.least * b.least > 1e-37 &&
-          (double)a.greatest * b.greatest < 1e35))
-        return false;
-    cblas_sgemm(CblasRowMajor, w->left.order, w->right.order, block.rows, block.columns, depth, 1,
-                w->left.squares, w->left.leading, w->right.squares, w->right.leading, 0, w->product,
-                block.columns);
-    add_floats(out, leading, w->product, block);
-    return true;
+    Range a = square_to_floats(left), b = square_to_floats(right);
+    if (MIN(a.least, b.least) > 1e-37 && (double)a.least * b.least > 1e-37 &&
+        (double)a.greatest * b.greatest < 1e35) {
+        loops->of_floats(left.squares, right.squares, sums, extent);
+        return;
+    }
+    square_in_place(left);
+    square_in_place(right);
+    loops->of_doubles(&left.cells->f, &right.cells->f, sums, extent);
 }
 
-static void multiply_block(Workspace *w, const MatmulArgs *args, Block block)
+// One part of the depth of a product, in blocks of its result.
+typedef struct Slab {
+    MatmulArgs args;
+    const PanelLoops *loops;
+    int64_t rows, depth, columns;
+    int64_t height, width, down, across; // of a block, and how many there are
+    int64_t first, end;                  // along the depth
+    atomic_bool lacks_memory;
+} Slab;
+
+static void note_read(const Slab *slab, int64_t batch, int64_t column, int64_t columns)
 {
-    int m = args->left.shape.rank - 2;
-    int64_t rows = args->left.shape.dims[m], depth = args->left.shape.dims[m + 1],
-            columns = args->right.shape.dims[m + 1];
-    Cell *out = args->output + (block.batch * rows + block.row) * columns + block.column;
+    const View *right = &slab->args.right;
+    int m = right->shape.rank - 2;
+    view_note_read(&(View){right->base,
+                           right->dtype,
+                           {2, {slab->end - slab->first, columns}},
+                           view_locate(right, m, batch) + slab->first * right->strides[m] +
+                               column * right->strides[m + 1],
+                           {right->strides[m], right->strides[m + 1]}});
+}
+
+static void multiply_block(Workspace *w, const Slab *slab, Block block)
+{
+    const MatmulArgs *args = &slab->args;
+    Cell *out =
+        args->output + (block.batch * slab->rows + block.row) * slab->columns + block.column;
+    int64_t height = round_up(block.rows, PATCH_ROWS),
+            width = round_up(block.columns, PATCH_COLUMNS);
+    size_t row_size = (size_t)block.columns * sizeof(Cell);
+    for (int64_t i = 0; i < height; i++)
+        memset(w->sums + i * RIGHT_STRIDE, 0, (size_t)width * sizeof(double));
+    for (int64_t i = 0; slab->first > 0 && i < block.rows; i++)
+        memcpy(w->sums + i * RIGHT_STRIDE, out + i * slab->columns, row_size);
+
+    for (int64_t k = slab->first; k < slab->end; k += PANEL_DEPTH) {
+        int step = (int)MIN(PANEL_DEPTH, slab->end - k);
+        Panel left = {w->left, w->left_squares, LEFT_STRIDE, height, step},
+              right = {w->right, w->right_squares, RIGHT_STRIDE, step, width};
+        pack(left, &args->left, (Block){block.batch, block.row, k, block.rows, step});
+        pack(right, &args->right, (Block){block.batch, k, block.column, step, block.columns});
+        Extent extent = {block.rows, step, block.columns};
+        if (args->squares)
+            add_squares(slab->loops, left, right, w->sums, extent);
+        else
+            slab->loops->of_doubles(&left.cells->f, &right.cells->f, w->sums, extent);
+    }
     for (int64_t i = 0; i < block.rows; i++)
-        memset(out + i * columns, 0, (size_t)block.columns * sizeof(Cell));
-
-    for (int64_t k = 0; k < depth; k += BLOCK) {
-        int step = (int)MIN(BLOCK, depth - k);
-        pack(&w->left, &args->left, (Block){block.batch, block.row, k, block.rows, step});
-        pack(&w->right, &args->right, (Block){block.batch, k, block.column, step, block.columns});
-        if (args->squares && add_squares_in_floats(w, block, step, out, columns))
-            continue;
-        if (args->squares) {
-            square_in_place(&w->left);
-            square_in_place(&w->right);
-        }
-        // BLAS counts in 32 bits, and a single row does not use its leading dimension.
-        cblas_dgemm(CblasRowMajor, w->left.order, w->right.order, block.rows, block.columns, step,
-                    1, &w->left.cells->f, w->left.leading, &w->right.cells->f, w->right.leading, 1,
-                    &out->f, (int)MIN(columns, INT32_MAX));
-    }
+        memcpy(out + i * slab->columns, w->sums + i * RIGHT_STRIDE, row_size);
 }
 
-// Equal blocks of at most BLOCK, and an even number where there are several, so threads end
-// together.
-static int64_t block_size(int64_t extent)
+static void multiply_blocks(void *context, int64_t begin, int64_t end)
 {
-    int64_t count = (extent + BLOCK - 1) / BLOCK;
-    count += count > 1 && count % 2;
-    return MIN(BLOCK, ((extent + count - 1) / count + 15) / 16 * 16);
+    Slab *slab = context;
+    Workspace *workspace = aligned_alloc(CACHE_LINE, sizeof *workspace);
+    if (!workspace) {
+        slab->lacks_memory = true;
+        return;
+    }
+    for (int64_t i = begin; i < end; i++) {
+        int64_t row = i % slab->down * slab->height,
+                column = i / slab->down % slab->across * slab->width;
+        Block block = {i / slab->down / slab->across, row, column,
+                       (int)MIN(slab->height, slab->rows - row),
+                       (int)MIN(slab->width, slab->columns - column)};
+        multiply_block(workspace, slab, block);
+        if (lies_by_columns(&slab->args.right) || column + block.columns == slab->columns)
+            note_read(slab, block.batch, column, block.columns);
+    }
+    free(workspace);
 }
 
-void cpu_matmul(const MatmulArgs *args, int threads)
+// Equal blocks of at most `most`, and an even number where there are several, so threads end
+// together.
+static int64_t block_size(int64_t extent, int64_t most, int64_t unit)
+{
+    int64_t count = (extent + most - 1) / most;
+    count += count > 1 && count % 2;
+    return round_up((extent + count - 1) / count, unit);
+}
+
+// A single column would leave most of each vector empty. As a row, it lies in the same order.
+static MatmulArgs widest_form(const MatmulArgs *args)
 {
     int m = args->left.shape.rank - 2;
-    int64_t rows = args->left.shape.dims[m], columns = args->right.shape.dims[m + 1];
-    int64_t height = columns > INT32_MAX ? 1 : block_size(rows), width = block_size(columns);
-    int64_t down = (rows + height - 1) / height, across = (columns + width - 1) / width;
-    int64_t blocks = shape_span(&args->left.shape, 0, m) * down * across;
-#pragma omp parallel num_threads(threads) if (blocks > 1)
-    {
-        Workspace *workspace = memory_resize(NULL, sizeof *workspace);
-#pragma omp for schedule(dynamic)
-        for (int64_t i = 0; i < blocks; i++) {
-            int64_t row = i / across % down * height, column = i % across * width;
-            multiply_block(workspace, args,
-                           (Block){i / across / down, row, column, (int)MIN(height, rows - row),
-                                   (int)MIN(width, columns - column)});
-        }
-        free(workspace);
+    if (args->right.shape.dims[m + 1] > 1)
+        return *args;
+    return (MatmulArgs){view_with_axes_swapped(args->right, m, m + 1),
+                        view_with_axes_swapped(args->left, m, m + 1), args->squares, args->output};
+}
+
+// Each block reads from every row of a weight that lies by rows. So that little of it need be
+// resident, all blocks finish with some of those rows before any goes on to the next.
+static int64_t slab_depth(const View *right)
+{
+    int m = right->shape.rank - 2;
+    int64_t panel_bytes = dtype_size(right->dtype, PANEL_DEPTH * llabs(right->strides[m]));
+    return PANEL_DEPTH * MAX(1, SLAB_BYTES / MAX(1, panel_bytes));
+}
+
+bool cpu_matmul(const MatmulArgs *args, int threads)
+{
+    Slab slab = {widest_form(args), PANEL_LOOPS};
+    while (!slab.loops->is_supported())
+        slab.loops++;
+    const View *left = &slab.args.left, *right = &slab.args.right;
+    int m = left->shape.rank - 2;
+    slab.rows = left->shape.dims[m];
+    slab.depth = left->shape.dims[m + 1];
+    slab.columns = right->shape.dims[m + 1];
+    slab.height = block_size(slab.rows, PANEL_ROWS, PATCH_ROWS);
+    slab.width = block_size(slab.columns, PANEL_COLUMNS, PATCH_COLUMNS);
+    slab.down = (slab.rows + slab.height - 1) / slab.height;
+    slab.across = (slab.columns + slab.width - 1) / slab.width;
+    int64_t blocks = shape_span(&left->shape, 0, m) * slab.down * slab.across,
+            grain = 1 + TERMS_WORTH_A_THREAD / (slab.height * slab.depth * slab.width);
+    for (; slab.first < slab.depth && !slab.lacks_memory; slab.first = slab.end) {
+        slab.end = MIN(slab.depth, slab.first + slab_depth(right));
+        parallel_for(threads, blocks, grain, multiply_blocks, &slab);
     }
+    return !slab.lacks_memory;
 }

@@ -1,10 +1,11 @@
 // Sums, maxima and scores, a tile at a time.
 #include "ir/base/arena.h"
+#include "ir/base/parallel.h"
 #include "runtime/cpu/fast_paths.h"
 
 #include <stdlib.h>
 
-VECTORISED static double tile_sum(const Cell *cells, int64_t count)
+WIDELY_VECTORISED static double tile_sum(const Cell *cells, int64_t count)
 {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -13,7 +14,7 @@ VECTORISED static double tile_sum(const Cell *cells, int64_t count)
     return sum;
 }
 
-VECTORISED static double tile_max(const Cell *cells, int64_t count)
+WIDELY_VECTORISED static double tile_max(const Cell *cells, int64_t count)
 {
     double greatest = -INFINITY, nans = 0;
 #pragma omp simd reduction(max : greatest) reduction(+ : nans)
@@ -24,16 +25,15 @@ VECTORISED static double tile_max(const Cell *cells, int64_t count)
     return nans > 0 ? NAN : greatest;
 }
 
-void cpu_reduce(const ReduceArgs *args, int64_t items, int threads)
+static void reduce_rows(void *context, int64_t begin, int64_t end)
 {
-    View input = view_coalesced(args->rows.input);
+    const ReduceArgs *args = context;
     int64_t width = args->rows.width;
-#pragma omp parallel for num_threads(threads) if (items * width > WORTH_A_THREAD)
-    for (int64_t row = 0; row < items; row++) {
+    for (int64_t row = begin; row < end; row++) {
         Cell room[TILE], total = args->identity;
         for (int64_t done = 0; done < width; done += TILE) {
             int64_t count = MIN(TILE, width - done);
-            const Cell *cells = tile_load(&input, row * width + done, count, room);
+            const Cell *cells = tile_load(&args->rows.input, row * width + done, count, room);
             if (args->combine == FN_ADD)
                 total.f += tile_sum(cells, count);
             else
@@ -43,9 +43,17 @@ void cpu_reduce(const ReduceArgs *args, int64_t items, int threads)
     }
 }
 
+void cpu_reduce(const ReduceArgs *args, int64_t items, int threads)
+{
+    ReduceArgs merged = *args;
+    merged.rows.input = view_coalesced(args->rows.input);
+    parallel_for(threads, items, 1 + WORTH_A_THREAD / MAX(1, args->rows.width), reduce_rows,
+                 &merged);
+}
+
 // Scores a tile in which everything is finite and passes, as nearly all do. False for any other.
-VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *variance,
-                                          const Cell *captured, int64_t count, Score *score)
+WIDELY_VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *variance,
+                                                 const Cell *captured, int64_t count, Score *score)
 {
     double worst = 0, vanished = 0, variances = 0, squares = 0, errors = 0, scores = 0;
     double unequal = 0, swamped = 0, products = 0;
@@ -76,8 +84,10 @@ VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *varianc
     return is_finite(variances + squares + errors + scores) && worst <= SCORE_LIMIT * SCORE_LIMIT;
 }
 
-static Score score_range(const ScoreArgs *args, int64_t begin, int64_t end)
+// Writes one score for each run.
+static void score_range(void *context, int64_t begin, int64_t end)
 {
+    const ScoreArgs *args = context;
     bool is_real = !args->discrete && dtype_is_float(args->captured.dtype);
     Score total = {0}, part;
     Cell rooms[3][TILE];
@@ -92,18 +102,15 @@ static Score score_range(const ScoreArgs *args, int64_t begin, int64_t end)
             for (int64_t i = 0; i < count; i++)
                 score_element(&total, args, first + i, wanted[i], budget[i].f, got[i]);
     }
-    return total;
+    args->scores[begin / WORTH_A_THREAD] = total;
 }
 
 void cpu_score(const ScoreArgs *args, int threads)
 {
     ScoreArgs merged = score_coalesced(args);
     int64_t count = (args->count + WORTH_A_THREAD - 1) / WORTH_A_THREAD;
-    Score *parts = memory_resize(NULL, (size_t)count * sizeof(Score));
-#pragma omp parallel for num_threads(threads) if (count > 1)
-    for (int64_t i = 0; i < count; i++)
-        parts[i] =
-            score_range(&merged, i * WORTH_A_THREAD, MIN(args->count, (i + 1) * WORTH_A_THREAD));
+    Score *parts = merged.scores = memory_resize(NULL, (size_t)count * sizeof(Score));
+    parallel_for(threads, args->count, WORTH_A_THREAD, score_range, &merged);
     *args->scores = (Score){0};
     for (int64_t i = 0; i < count; i++)
         score_merge(args->scores, &parts[i]);

@@ -16,8 +16,8 @@ static inline __attribute__((always_inline)) void load_as(DType dtype, const voi
             cells[i].f = element_load(base, position + i * stride, dtype).f;
 }
 
-VECTORISED void row_load(const View *view, int64_t position, int64_t stride, int64_t count,
-                         Cell *restrict cells)
+WIDELY_VECTORISED void row_load(const View *view, int64_t position, int64_t stride, int64_t count,
+                                Cell *restrict cells)
 {
     if (stride == 0) {
         uint64_t repeated = view_at(view, position).u;

@@ -1,5 +1,6 @@
 // Copies between the host and the device. Uploads have a stream of their own and a ring of pinned
 // slots, so the host fills one slot while the bus drains another and kernels run.
+#include "ir/base/parallel.h"
 #include "runtime/cuda/gpu.h"
 
 enum { LARGEST_SLOT = 16 << 20, BYTES_PER_THREAD = 512 << 10 };
@@ -26,12 +27,21 @@ void staging_close(Gpu *gpu)
         CALL(gpu, cuMemFreeHost, staging->slots);
 }
 
+typedef struct Copy {
+    char *target;
+    const char *source;
+} Copy;
+
+static void copy_range(void *context, int64_t begin, int64_t end)
+{
+    const Copy *copy = context;
+    memcpy(copy->target + begin, copy->source + begin, (size_t)(end - begin));
+}
+
 // One core cannot fault in a mapped file as fast as the bus can take it.
 static void copy_with_threads(char *target, const char *source, size_t size, int threads)
 {
-#pragma omp parallel for num_threads(threads) if (size > BYTES_PER_THREAD)
-    for (size_t done = 0; done < size; done += BYTES_PER_THREAD)
-        memcpy(target + done, source + done, MIN(size - done, BYTES_PER_THREAD));
+    parallel_for(threads, (int64_t)size, BYTES_PER_THREAD, copy_range, &(Copy){target, source});
 }
 
 static bool upload_piece(Gpu *gpu, CUdeviceptr target, const char *source, size_t size)

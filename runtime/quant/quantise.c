@@ -1,9 +1,11 @@
 // Quotients and products round to f32, as in a framework and in the nodes that fake-quant adds.
 #include "runtime/quant/quantise.h"
 
+#include "ir/base/parallel.h"
 #include "runtime/cpu/fast_paths.h"
 
 #include <float.h>
+#include <stdatomic.h>
 
 enum { BAND = 16 }; // neighbouring channels that a thread takes, since they may share cache lines
 
@@ -83,14 +85,24 @@ VECTORISED static double peak_of_run(const View *view, int64_t first, int64_t co
     return peak;
 }
 
+typedef struct PeakSearch {
+    const View *view;
+    _Atomic double peak;
+} PeakSearch;
+
+static void raise_peak(void *context, int64_t begin, int64_t end)
+{
+    PeakSearch *search = context;
+    double peak = peak_of_run(search->view, begin, end - begin), known = search->peak;
+    while (peak > known && !atomic_compare_exchange_weak(&search->peak, &known, peak))
+        continue;
+}
+
 static double peak_of_tensor(const View *view, int threads)
 {
-    int64_t count = shape_count(&view->shape);
-    double peak = 0;
-#pragma omp parallel for num_threads(threads) reduction(max : peak) if (count > WORTH_A_THREAD)
-    for (int64_t first = 0; first < count; first += WORTH_A_THREAD)
-        peak = fmax(peak, peak_of_run(view, first, MIN(WORTH_A_THREAD, count - first)));
-    return peak;
+    PeakSearch search = {view};
+    parallel_for(threads, shape_count(&view->shape), WORTH_A_THREAD, raise_peak, &search);
+    return search.peak;
 }
 
 // `shared` is the scale of the whole tile, or 0 if the tile is made of whole blocks.
@@ -218,25 +230,37 @@ static Plan make_plan(const View *source, const QuantFormat *format, BlockAxes a
     return p;
 }
 
+// An item is one piece of each channel in a band.
+typedef struct Rounding {
+    Plan plan;
+    int64_t pieces;
+    _Atomic int64_t clipped, flushed, non_finite;
+} Rounding;
+
+static void round_items(void *context, int64_t begin, int64_t end)
+{
+    Rounding *r = context;
+    QuantTally tally = {0};
+    for (int64_t item = begin; item < end; item++) {
+        int64_t first = item / r->pieces * BAND;
+        for (int64_t channel = first; channel < MIN(first + BAND, r->plan.channels); channel++)
+            round_piece(&r->plan, channel, item % r->pieces * r->plan.piece, &tally);
+    }
+    r->clipped += tally.clipped;
+    r->flushed += tally.flushed;
+    r->non_finite += tally.non_finite;
+}
+
 QuantTally quantise(const View *source, const QuantFormat *format, BlockAxes axes, int threads,
                     void *target)
 {
-    int64_t count = shape_count(&source->shape), clipped = 0, flushed = 0, non_finite = 0;
+    int64_t count = shape_count(&source->shape);
     if (count == 0)
         return (QuantTally){0};
     Plan p = make_plan(source, format, axes, threads);
     p.target = target;
-    int64_t pieces = (p.length + p.piece - 1) / p.piece, bands = (p.channels + BAND - 1) / BAND;
-#pragma omp parallel for num_threads(threads) reduction(+ : clipped, flushed, non_finite) \
-    if (count > WORTH_A_THREAD)
-    for (int64_t item = 0; item < bands * pieces; item++) {
-        QuantTally tally = {0};
-        int64_t first = item / pieces * BAND;
-        for (int64_t channel = first; channel < MIN(first + BAND, p.channels); channel++)
-            round_piece(&p, channel, item % pieces * p.piece, &tally);
-        clipped += tally.clipped;
-        flushed += tally.flushed;
-        non_finite += tally.non_finite;
-    }
-    return (QuantTally){clipped, flushed, non_finite};
+    Rounding r = {p, (p.length + p.piece - 1) / p.piece};
+    int64_t items = (p.channels + BAND - 1) / BAND * r.pieces;
+    parallel_for(threads, items, 1 + WORTH_A_THREAD / (count / items), round_items, &r);
+    return (QuantTally){r.clipped, r.flushed, r.non_finite};
 }

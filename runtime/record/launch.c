@@ -34,8 +34,12 @@ static void launch(Attempt *a, Kernel kernel, const void *args, int64_t items)
 {
     const Backend *backend = a->r->backend;
     a->failed = a->failed || (items > 0 && !backend->launch(backend, kernel, args, items));
-    while (a->input_count)
-        array_release(&a->inputs[--a->input_count]);
+    while (a->input_count) {
+        Array *read = &a->inputs[--a->input_count];
+        if (!read->buffer && !a->r->shapes_only)
+            view_note_read(&read->view);
+        array_release(read);
+    }
 }
 
 static void read_back(Attempt *a, void *target, const void *source, size_t size)

@@ -108,16 +108,10 @@ bool array_element(const Array *array, int64_t index, Cell *element, Error *erro
            fail_to_download(device, error);
 }
 
-// The bytes that hold the elements of a view that has some.
 static Mirror extent_of(const View *view)
 {
-    int64_t lowest = view->offset, highest = view->offset;
-    for (int axis = 0; axis < view->shape.rank; axis++)
-        *(view->strides[axis] < 0 ? &lowest : &highest) +=
-            view->strides[axis] * (view->shape.dims[axis] - 1);
-    int64_t first = lowest * dtype_traits(view->dtype).bits / 8;
-    return (Mirror){view->base, first - first % COPY_ALIGNMENT,
-                    dtype_size(view->dtype, highest + 1)};
+    ByteRange range = view_byte_range(view);
+    return (Mirror){view->base, range.first - range.first % COPY_ALIGNMENT, range.end};
 }
 
 static Mirror take_mirror(Mirrors *mirrors, int place)
@@ -148,9 +142,11 @@ static Mirror mirror_of(Mirrors *mirrors, const Backend *device, const View *vie
     }
     while (mirrors->count == MAX_MIRRORS || mirrored_bytes(mirrors) > MOST_MIRRORED_BYTES)
         buffer_release(take_mirror(mirrors, 0).copy);
-    if (!wanted.copy)
+    if (!wanted.copy) {
         wanted.copy = uploaded(device, (const char *)wanted.base + wanted.first,
                                (size_t)(wanted.end - wanted.first));
+        view_note_read(view);
+    }
     if (wanted.copy)
         mirrors->latest_last[mirrors->count++] = wanted;
     return wanted;

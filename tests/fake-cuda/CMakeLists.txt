@@ -7,6 +7,7 @@ set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 
 file(STRINGS ${CUDA_HEADERS}/cublas_api.h blas_major REGEX "define CUBLAS_VER_MAJOR")
 string(REGEX MATCH "[0-9]+" blas_major ${blas_major})
+include(${PROJECT_SOURCE_DIR}/third_party/openblas.cmake)
 add_library(fake_cublas SHARED cublas.c)
 target_link_libraries(fake_cublas PRIVATE fake_cuda PkgConfig::OPENBLAS)
 set_target_properties(fake_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION ${blas_major})

@@ -16,7 +16,7 @@ int main(void)
     suite_add_tcase(suite, tests);
 
     SRunner *runner = srunner_create(suite);
-    srunner_set_fork_status(runner, CK_NOFORK); // OpenMP's threads do not survive a fork
+    srunner_set_fork_status(runner, CK_NOFORK); // CUDA does not survive a fork
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);
     srunner_free(runner);
