@@ -5,6 +5,7 @@ option(IRLENS_CUDA "Build the CUDA backend if nvcc is found" ON)
 option(IRLENS_TESTS "Build the unit tests and the stand-in CUDA driver" OFF)
 option(IRLENS_WERROR "Treat warnings as errors" ON)
 option(IRLENS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(IRLENS_FUZZ "Build the fuzzer, with clang's libFuzzer and those sanitizers" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -19,7 +20,11 @@ add_compile_definitions(_XOPEN_SOURCE=700)
 # result, and the third keeps results the same on every processor.
 add_compile_options(-fno-math-errno -fno-trapping-math -ffp-contract=off)
 add_compile_options(-fopenmp-simd) # its vector loops, without its runtime
-if(IRLENS_SANITIZE)
+if(IRLENS_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-pass-failed) # instrumented loops do not vectorise
+  add_compile_definitions(__SANITIZE_ADDRESS__) # as gcc does
+endif()
+if(IRLENS_SANITIZE OR IRLENS_FUZZ)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -g -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
@@ -83,4 +88,7 @@ if(IRLENS_TESTS)
     add_subdirectory(tests/fake-cuda)
     add_subdirectory(tests/gpu)
   endif()
+endif()
+if(IRLENS_TESTS OR IRLENS_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
