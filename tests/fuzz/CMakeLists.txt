@@ -3,7 +3,7 @@ add_executable(fuzz graphs.c models.c scratch.c syntax.c targets.c tensors.c)
 add_library(fuzz_mutator OBJECT mutate.c)
 target_link_libraries(fuzz_mutator PRIVATE irlens_core)
 target_link_libraries(fuzz PRIVATE irlens_core)
-target_link_options(fuzz PRIVATE -Wl,--wrap=file_map) # see scratch.c
+target_link_options(fuzz PRIVATE -Wl,--wrap=file_map,--wrap=operators_index)
 if(IRLENS_FUZZ)
   target_link_libraries(fuzz PRIVATE fuzz_mutator -fsanitize=fuzzer)
 else()

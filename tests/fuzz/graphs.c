@@ -147,3 +147,19 @@ void fuzz_graph(Bytes input)
     }
     model_free(model);
 }
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
+void __real_operators_index(Arena *arena, Map *index);
+void __wrap_operators_index(Arena *arena, Map *index);
+
+// Each pass makes its own, which under the sanitizers would be most of a small graph's time.
+void __wrap_operators_index(Arena *arena, Map *index)
+{
+    static Arena lasting;
+    static Map shared;
+    (void)arena;
+    if (!shared.count)
+        __real_operators_index(&lasting, &shared);
+    *index = shared;
+}
+// NOLINTEND(bugprone-reserved-identifier)
