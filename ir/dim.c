@@ -80,6 +80,12 @@ static void print_term(Text *out, const Term *term)
     }
 }
 
+// A formula has a sign and then a number, so the least integer would not read back.
+static bool is_spellable(Dim dim)
+{
+    return dim != DIM_UNKNOWN && dim != INT64_MIN;
+}
+
 static Dim intern(Symbols *symbols, Polynomial *polynomial)
 {
     if (polynomial->unknown)
@@ -87,6 +93,10 @@ static Dim intern(Symbols *symbols, Polynomial *polynomial)
     qsort(polynomial->terms, (size_t)polynomial->count, sizeof(Term), compare_terms);
     if (polynomial->count == 0 || polynomial->terms[0].count == 0)
         return polynomial->count ? polynomial->terms[0].coefficient : 0;
+
+    for (int i = 0; i < polynomial->count; i++)
+        if (!is_spellable(polynomial->terms[i].coefficient))
+            return DIM_UNKNOWN;
 
     Text text = {0};
     for (int i = 0; i < polynomial->count; i++)
@@ -132,7 +142,7 @@ Dim dim_named(Symbols *symbols, const char *name)
 Dim dim_call(Symbols *symbols, const char *function, const Dim *arguments, int count)
 {
     for (int i = 0; i < count; i++)
-        if (arguments[i] == DIM_UNKNOWN)
+        if (!is_spellable(arguments[i]))
             return DIM_UNKNOWN;
     Text text = {0};
     text_format(&text, "%s(", function);

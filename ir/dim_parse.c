@@ -80,6 +80,7 @@ static Dim parse_call(Parser *p, const char *function)
             arguments[count++] = parse_sum(p);
     } while (count < MAX_ARGUMENTS && accept(p, ","));
     expect(p, ")");
+    p->failed |= count == 0;
     return p->failed ? DIM_UNKNOWN : apply(p->symbols, function, arguments, count);
 }
 

@@ -109,6 +109,8 @@ bool onnx_save(Model *model, const char *path, size_t size_limit, Error *error)
                     "%s: %s is a PyTorch graph, and irlens does not convert one to ONNX; end the "
                     "name in .irl",
                     path, model->path);
+    if (!model->opsets.count)
+        return FAIL(error, "%s: cannot be written as ONNX: it has no 'opset' line", model->path);
     Arena arena = {0};
     OnnxWriter w = {.model = model, .error = error};
     const char *data_path = NULL;

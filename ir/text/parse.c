@@ -130,6 +130,11 @@ static DType peek_dtype(Parser *p)
     return dtype_named(word);
 }
 
+static bool is_at_type(Parser *p)
+{
+    return peek_dtype(p) || scan_peek(&p->s) == '?';
+}
+
 static Args parse_args(Parser *p, char closing, PendingData *pending);
 
 static Arg parse_word_arg(Parser *p, PendingData *pending)
@@ -143,9 +148,9 @@ static Arg parse_word_arg(Parser *p, PendingData *pending)
         return (Arg){.kind = ARG_BOOL};
     if (scan_keyword(s, "graph"))
         return (Arg){.kind = ARG_REGION, .region = parse_graph(p, scan_name(s))};
-    if (!peek_dtype(p))
+    if (!is_at_type(p))
         return scan_number(s);
-    if (!scan_name_precedes(s, '['))
+    if (peek_dtype(p) && !scan_name_precedes(s, '['))
         return (Arg){.kind = ARG_DTYPE, .dtype = dtype_named(scan_name(s))};
     Type type = scan_type(s);
     return (Arg){.kind = ARG_DATA, .data = parse_content(p, &type, pending)};
@@ -213,7 +218,7 @@ static Value *parse_declaration(Parser *p, bool needs_content)
     PendingData pending = {0};
     Value *value = parse_definition(p);
     if (scan_accept(&p->s, '=')) {
-        Type stored = peek_dtype(p) ? scan_type(&p->s) : value->type;
+        Type stored = is_at_type(p) ? scan_type(&p->s) : value->type;
         value->data = parse_content(p, &stored, &pending);
         value->folded = needs_content && scan_keyword(&p->s, "folded");
     } else if (needs_content) {
@@ -319,7 +324,10 @@ static void parse_header(Parser *p)
     for (;;) {
         if (scan_keyword(s, "opset")) {
             const char *domain = scan_name(s);
-            PUSH(&p->model->arena, p->model->opsets, ((Opset){domain, scan_int(s)}));
+            Opset opset = {domain, scan_int(s)};
+            if (opset.version < 1)
+                error_set(p->error, "an opset's version must be 1 or more");
+            PUSH(&p->model->arena, p->model->opsets, opset);
         } else if (scan_keyword(s, "file")) {
             scan_expect(s, '@');
             const char *number = scan_name(s);

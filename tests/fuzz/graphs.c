@@ -58,6 +58,16 @@ static void note_sizes(void *are_small, Graph *graph)
             *(bool *)are_small &= is_small(*result);
 }
 
+// Otherwise a false one could pass for what was inferred.
+static void forget_declared_types(void *context, Graph *graph)
+{
+    (void)context;
+    EACH (node, graph->nodes)
+        EACH (result, (*node)->outputs)
+            if (*result)
+                (*result)->type = TYPE_UNKNOWN;
+}
+
 static void expect_inferred_types(const Model *model, const TensorSet *results)
 {
     Arena arena = {0};
@@ -65,7 +75,7 @@ static void expect_inferred_types(const Model *model, const TensorSet *results)
         EACH (result, (*node)->outputs) {
             const Data *data = *result ? tensor_set_find(results, (*result)->name) : NULL;
             Type computed = data ? data_type(data) : TYPE_UNKNOWN;
-            if (data && !(*result)->type.container)
+            if (data)
                 expect(!types_conflict(&computed, &(*result)->type),
                        "a result has the type that was inferred", node_text(&arena, *node));
         }
@@ -138,7 +148,8 @@ void fuzz_graph(Bytes input)
         model && model_has_small_tensors(model) && model_require_weight_files(model, &error);
     if (is_runnable) {
         Backend backend = frugal_backend();
-        model_infer_types(model, &backend, (Inference){.corrects = true});
+        model_each_graph(model, forget_declared_types, NULL);
+        model_infer_types(model, &backend, (Inference){0});
         model_each_graph(model, note_sizes, &is_runnable);
     }
     if (is_runnable) {

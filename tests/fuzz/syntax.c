@@ -22,7 +22,7 @@ static void size_expression(Arena *arena, const char *text)
 {
     Symbols symbols = {arena};
     Dim dim = 0, again = 0;
-    if (!dim_parse(&symbols, text, &dim))
+    if (!dim_parse(&symbols, text, &dim) || dim == INT64_MIN) // which no shape may hold
         return;
     const char *printed = dim_text(&symbols, dim);
     expect(dim_parse(&symbols, printed, &again), "a printed size parses", printed);

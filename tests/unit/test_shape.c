@@ -12,6 +12,8 @@ static const char *const FORMULAS[][2] = {
     {"-7 // 2", "-4"},
     {"? * 3", "?"},
     {"9223372036854775807 * 2", "?"},
+    {"n - 9223372036854775807 - 1", "?"},
+    {"Max(n, -9223372036854775807 - 1)", "?"},
     {"Add(Mul(Integer(2), Symbol('s7', positive=True, integer=True)), Integer(-1))", "2*s7-1"},
     {"Max(Integer(1), Pow(Symbol('s0'), Integer(2)))", "Max(1,s0*s0)"},
 };
@@ -37,7 +39,8 @@ START_TEST(malformed_sizes_are_refused)
     Symbols symbols = {.arena = &arena};
     char deep[4000] = "";
     memset(deep, '(', sizeof deep - 1);
-    const char *formulas[] = {"", "a +", "(a", "a b", "3x", "f(", "99999999999999999999", deep};
+    const char *formulas[] = {"",  "a +", "(a", "a b", "3x", "f(", "f(x=1)", "99999999999999999999",
+                              deep};
     for (size_t i = 0; i < COUNT_OF(formulas); i++)
         ck_assert_msg(!dim_parse(&symbols, formulas[i], &(Dim){0}), "accepted: %.20s", formulas[i]);
     arena_free(&arena);
