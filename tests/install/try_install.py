@@ -33,7 +33,8 @@ def run(folder: Path, *command: str | Path, status: int = 0) -> str:
 def install(source: str, home: Path) -> None:
     subprocess.run([sys.executable, "-m", "venv", home], check=True)
     pip: list[str | Path] = [home / "bin/pip", "install", "--quiet", "--no-compile"]
-    subprocess.run([*pip, f"irlens[onnxruntime] @ {source}"], check=True)
+    subprocess.run([*pip, source], check=True)
+    subprocess.run([*pip, "irlens[onnxruntime]"], check=True)  # adds only the extra
 
 
 def capture_and_check(home: Path) -> None:
@@ -64,12 +65,11 @@ def check_libraries(home: Path) -> None:
 
 
 def main(source: str) -> None:
-    is_wheel = source.endswith(".whl")
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch, "a new environment").resolve()
-        install(Path(source).resolve().as_uri() if is_wheel else source, home)
+        install(source, home)
         capture_and_check(home)
-        if is_wheel:
+        if source.endswith(".whl"):
             check_libraries(home)
     print(f"{source} installs, captures and checks")
 
