@@ -78,10 +78,12 @@ add_executable(irlens cli/main.c)
 target_link_libraries(irlens PRIVATE irlens_commands)
 include(packaging/manual/manual.cmake)
 
+add_subdirectory(api)
 include(cmake/install.cmake)
 
 if(IRLENS_TESTS)
   enable_testing()
+  add_subdirectory(examples/c)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/mishaps)
   if(IRLENS_HAS_CUDA)

@@ -115,7 +115,7 @@ run_pytest() {
 prepare_tests() {
     require program:pkg-config:pkg-config library:check:check program:xz:xz-utils program:git:git \
         program:dot:graphviz program:chromium:chromium program:groff:groff-base program:zsh:zsh \
-        program:fish:fish library:openblas:libopenblas-openmp-dev
+        program:fish:fish program:c++:g++ library:openblas:libopenblas-openmp-dev
     build build -DIRLENS_TESTS=ON
     prepare_python
 }

@@ -108,10 +108,8 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
         report_check_json(&text, reports);
     else if (call->format != FORMAT_TEXT)
         put_as_document(&text, call, reports, &style, code);
-    else if (reports->count > 1)
-        report_check_steps_text(&text, reports, worst, &style);
     else
-        report_check_text(&text, &reports->items[0], &style);
+        report_check_steps_text(&text, reports, worst, &style);
     return write_result(call, &text) ? code : EXIT_ERROR;
 }
 

@@ -1,8 +1,7 @@
 #include "cli/flags.h"
 
 #include "cli/document.h"
-
-enum { MAX_THREADS = 1024 };
+#include "runtime/cpu/cpu.h"
 
 static const char SHARED_FLAGS[] = "--device --threads --color --quiet --help";
 
@@ -62,12 +61,7 @@ static bool set_style(Invocation *call, void *field, const char *value)
 
 static bool set_precision(Invocation *call, void *field, const char *value)
 {
-    for (Precision precision = PRECISION_F32; precision < PRECISION_COUNT; precision++)
-        if (same(precision_name(precision), value)) {
-            *(Precision *)field = precision;
-            return true;
-        }
-    return FAIL(&call->error, "'%s' is not one of: f32 tf32 f16 bf16", value);
+    return precision_parse(value, field, &call->error);
 }
 
 static bool set_device(Invocation *call, void *field, const char *value)

@@ -61,6 +61,10 @@ static void put_totals(Text *out, const CheckReports *reports)
 void report_check_steps_text(Text *out, const CheckReports *reports, size_t shown,
                              const ReportStyle *style)
 {
+    if (reports->count == 1) {
+        report_check_text(out, reports->items, style);
+        return;
+    }
     Text totals = {0}, details = {0};
     if (!style->summary_only)
         put_carried_count(&totals, reports);

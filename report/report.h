@@ -16,7 +16,7 @@ typedef struct ReportStyle {
 typedef VEC(CheckReport) CheckReports;
 
 void report_check_text(Text *out, const CheckReport *report, const ReportStyle *style);
-// The report of the step `shown`, and then a line on them all.
+// The report of the step `shown`, and then, if there are several, a line on them all.
 void report_check_steps_text(Text *out, const CheckReports *reports, size_t shown,
                              const ReportStyle *style);
 void report_check_json(Text *out, const CheckReports *reports);

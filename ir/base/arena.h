@@ -20,7 +20,8 @@ typedef struct Arena {
     size_t room, chunk_size;
 } Arena;
 
-// `handler` must not return. Without one, running out of memory aborts.
+// `handler` must not return. Without one, running out of memory aborts. It may jump away, so
+// the task of a parallel loop must not come here.
 void memory_on_exhaustion(void (*handler)(void));
 __attribute__((noreturn)) void memory_exhausted(void);
 // realloc that does not return NULL.

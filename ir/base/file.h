@@ -50,6 +50,7 @@ bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
+bool path_is_link(const char *path);
 // Whether it exists and is no regular file: a device or a pipe, say.
 bool path_is_stream(const char *path);
 bool paths_are_one_file(const char *a, const char *b);

@@ -19,14 +19,14 @@ static int by_name(const struct dirent **a, const struct dirent **b)
     return compare_naturally((*a)->d_name, (*b)->d_name);
 }
 
-static bool is_step(const char *name, bool is_folder)
+bool is_step_name(const char *name, bool is_folder)
 {
     name += starts_with(name, TEST_DATA_STEP) ? strlen(TEST_DATA_STEP) : 0;
     return is_digit(name[0]) && same(name + strspn(name, DIGITS), is_folder ? "" : ".json");
 }
 
 // Most JSON that lies beside tensors is a configuration or an index.
-static bool is_tensor_file(const char *path)
+bool is_tensor_file(const char *path)
 {
     const TensorFormat *format = format_of_name(path);
     if (format != &POLYGRAPHY_FORMAT)
@@ -47,7 +47,7 @@ static bool list_entries(TensorReader *r, const char *folder, Listing *listing, 
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name,
                    *path = path_join(r->arena, folder, arena_string(r->arena, name));
-        if (is_step(name, path_is_folder(path)))
+        if (is_step_name(name, path_is_folder(path)))
             PUSH(r->arena, listing->steps, path);
         else if (name[0] != '.' && is_tensor_file(path))
             PUSH(r->arena, listing->files, path);

@@ -56,7 +56,13 @@ bool reader_read_file(TensorReader *r, const char *path);
 // Puts the current step's tensors in `order`, and empties that.
 void reader_finish_step(TensorReader *r);
 
-// folder.c
+// safetensors.c. `origin` says in the metadata what wrote the file.
+bool safetensors_can_store(const char *name, const Data *data);
+bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error);
+
+// folder.c. The first two say what an entry of a folder would be read as.
+bool is_step_name(const char *name, bool is_folder);
+bool is_tensor_file(const char *path);
 bool reader_read_folder(TensorReader *r, const char *path);
 
 // npy.c. `name` is for the hints.

@@ -139,10 +139,15 @@ static DType stored_dtype(const View *view)
     return dtype_traits(view->dtype).bits >= 8 ? view->dtype : dtype_widened(view->dtype);
 }
 
+bool safetensors_can_store(const char *name, const Data *data)
+{
+    return data->view.base && DTYPE_NAMES[stored_dtype(&data->view)] && !same(name, METADATA);
+}
+
 static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, Error *error)
 {
     const View *view = &tensor->data->view;
-    if (!view->base || !DTYPE_NAMES[stored_dtype(view)] || same(tensor->name, METADATA))
+    if (!safetensors_can_store(tensor->name, tensor->data))
         return FAIL(error, "the %s tensor '%s' cannot be stored as safetensors",
                     dtype_name(view->dtype), tensor->name);
     cJSON *entry = json_add_object(header, tensor->name);
@@ -167,7 +172,8 @@ static NamedTensors widest_first(Arena *arena, const TensorSet *set)
     return sorted;
 }
 
-static bool print_header(Text *out, const TensorSet *set, NamedTensors layout, Error *error)
+static bool print_header(Text *out, const TensorSet *set, const char *origin, NamedTensors layout,
+                         Error *error)
 {
     Arena scratch = {0};
     cJSON *header = json_new_document(&scratch),
@@ -181,7 +187,7 @@ static bool print_header(Text *out, const TensorSet *set, NamedTensors layout, E
 
     Text names = {0};
     json_print(&names, order, false);
-    json_add_string(metadata, "origin", "irlens");
+    json_add_string(metadata, "origin", origin);
     json_add_string(metadata, "order", text_finish(&names, &scratch));
     size_t cursor = 0;
     for (const char *key; (key = map_next_key(&set->metadata, &cursor));)
@@ -202,14 +208,13 @@ static void write_elements(OutputFile *file, View view)
     arena_free(&scratch);
 }
 
-static bool write_file(const TensorSteps *steps, const char *path, Error *error)
+bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error)
 {
-    const TensorSet *set = steps->sets.items[0];
     Text header = {0};
     Arena scratch = {0};
     NamedTensors layout = widest_first(&scratch, set);
     OutputFile file;
-    if (!print_header(&header, set, layout, error)) {
+    if (!print_header(&header, set, origin, layout, error)) {
         error_locate(error, "%s", path);
     } else if (output_open(&file, path, error)) {
         output_write(&file, &(uint64_t){header.length}, SIZE_BYTES);
@@ -221,6 +226,11 @@ static bool write_file(const TensorSteps *steps, const char *path, Error *error)
     text_free(&header);
     arena_free(&scratch);
     return !error->failed;
+}
+
+static bool write_file(const TensorSteps *steps, const char *path, Error *error)
+{
+    return safetensors_save(steps->sets.items[0], "irlens", path, error);
 }
 
 const TensorFormat SAFETENSORS_FORMAT = {"safetensors", recognise, read_file, write_file};

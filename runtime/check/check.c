@@ -18,6 +18,16 @@ const char *precision_name(Precision precision)
     return NAMES[precision];
 }
 
+bool precision_parse(const char *name, Precision *precision, Error *error)
+{
+    for (Precision each = PRECISION_F32; each < PRECISION_COUNT; each++)
+        if (same(precision_name(each), name)) {
+            *precision = each;
+            return true;
+        }
+    return FAIL(error, "'%s' is not one of: f32 tf32 f16 bf16", name);
+}
+
 static bool is_said_to_be_rounded(Checker *c, const Value *input)
 {
     return map_get(&c->capture->metadata,

@@ -85,6 +85,7 @@ void check_report_free(CheckReport *report);
 
 const char *verdict_name(Verdict verdict);
 const char *precision_name(Precision precision);
+bool precision_parse(const char *name, Precision *precision, Error *error);
 
 static inline bool verdict_is_finding(Verdict verdict)
 {

@@ -4,6 +4,8 @@
 
 #include "runtime/kernels/backend.h"
 
+enum { MAX_THREADS = 1024 };
+
 // With 0 threads, it takes as many as there are cores.
 Backend cpu_backend(int threads);
 // The same without its fast paths: every kernel runs as its portable body.

@@ -1,0 +1,121 @@
+// Each call runs on a new thread. So it has a stack of a known size, and a locale and a
+// floating-point mode that are neither taken from the caller nor left behind for it. The threads of
+// parallel loops inherit that mode.
+#include "api/call.h"
+
+#include "runtime/cpu/cpu.h"
+
+#include <fenv.h>
+#include <locale.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdlib.h>
+
+enum { STACK_SIZE = 16 << 20 };
+
+static const char NO_MEMORY[] = "there is not enough memory";
+
+_Static_assert((int)IRLENS_OK == EXIT_CLEAN && (int)IRLENS_FINDINGS == EXIT_FINDINGS &&
+                   (int)IRLENS_ERROR == EXIT_ERROR && (int)IRLENS_INCOMPLETE == EXIT_INCOMPLETE,
+               "a status is an exit code");
+
+typedef struct Worker {
+    irlens_context *context;
+    Work work;
+    void *arguments;
+    Call call;
+    ExitCode code;
+    jmp_buf way_out;
+} Worker;
+
+static _Thread_local Worker *own_worker;
+
+static void abandon_work(void)
+{
+    if (own_worker)
+        longjmp(own_worker->way_out, 1);
+}
+
+__attribute__((constructor)) static void survive_lack_of_memory(void)
+{
+    memory_on_exhaustion(abandon_work);
+}
+
+static void keep_warning(void *warnings, const char *text)
+{
+    text_add_printable(warnings, text);
+    text_add_char(warnings, '\n');
+}
+
+static void do_work(Worker *w)
+{
+    if (setjmp(w->way_out)) {
+        w->context->breakdown = NO_MEMORY;
+        return;
+    }
+    own_worker = w;
+    w->code = w->work(&w->call, w->arguments);
+    text_add_printable(&w->context->error, w->call.error.text);
+}
+
+static void *work_apart(void *worker)
+{
+    Worker *w = worker;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        w->context->breakdown = NO_MEMORY;
+        return NULL;
+    }
+    uselocale(plain);
+    fesetenv(FE_DFL_ENV); // runtimes often flush subnormals to zero
+    do_work(w);
+    arena_free(&w->call.arena);
+    freelocale(uselocale(LC_GLOBAL_LOCALE));
+    return NULL;
+}
+
+static bool run_to_its_end(Worker *worker)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    int cancellation = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation); // `worker` is on our stack
+    bool ran = pthread_attr_setstacksize(&attributes, STACK_SIZE) == 0 &&
+               pthread_create(&thread, &attributes, work_apart, worker) == 0 &&
+               pthread_join(thread, NULL) == 0;
+    pthread_setcancelstate(cancellation, &cancellation);
+    pthread_attr_destroy(&attributes);
+    return ran;
+}
+
+irlens_status call_run(irlens_context *context, Work work, void *arguments)
+{
+    if (!context)
+        return IRLENS_ERROR;
+    // An argument may be one of the last call's messages.
+    irlens_context last = *context;
+    *context = (irlens_context){last.options};
+    Worker worker = {context, work, arguments,
+                     .call = {.options = &context->options,
+                              .warnings = {keep_warning, &context->warnings},
+                              .cpu = cpu_backend((int)context->options.threads)}};
+    if (!run_to_its_end(&worker))
+        context->breakdown = "a thread cannot be started";
+    text_free(&last.warnings);
+    text_free(&last.error);
+    return context->breakdown ? IRLENS_ERROR : (irlens_status)worker.code;
+}
+
+bool call_needs(Call *call, const void *argument, const char *name)
+{
+    return argument || FAIL(&call->error, "the argument '%s' is NULL", name);
+}
+
+void *call_own(Call *call, size_t size, void (*release)(void *))
+{
+    void *object = arena_alloc(&call->arena, 1, size);
+    arena_defer(&call->arena, release, object);
+    return object;
+}
