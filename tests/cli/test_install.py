@@ -112,7 +112,7 @@ def test_the_man_page_has_all_that_the_help_has(prefix):
 
 
 def test_a_build_names_every_package_that_is_missing(tmp_path):
-    for name in "libprotobuf-c", "libpng", "zlib", "libxxhash":
+    for name in "libprotobuf-c", "zlib", "libxxhash":
         (tmp_path / f"{name}.pc").write_text(f"Name: {name}\nDescription: -\nVersion: 1\n")
     only_those = {"PATH": os.environ["PATH"], "PKG_CONFIG_LIBDIR": str(tmp_path)}
     configure = ["cmake", "-S", ROOT, "-B", tmp_path / "build"]
