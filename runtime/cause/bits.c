@@ -17,22 +17,22 @@ static double keep_bits(double x, int bits, Cut cut)
     return ldexp(cut(ldexp(mantissa, bits)), exponent - bits);
 }
 
+static int bits_of(DType dtype)
+{
+    return dtype_traits(dtype).mantissa_bits + 1;
+}
+
 // The most that any element needs.
 static int bits_in_use(const View *view)
 {
     int64_t count = shape_count(&view->shape);
     int bits = 1;
-    for (int64_t n = 0; n < MIN(count, SAMPLES); n++) {
+    for (int64_t n = 0; n < MIN(count, SAMPLES) && bits < bits_of(view->dtype); n++) {
         double x = element_of(view, spread_index(count, SAMPLES, n));
         while (isfinite(x) && keep_bits(x, bits, trunc) != x)
             bits++;
     }
     return bits;
-}
-
-static int bits_of(DType dtype)
-{
-    return dtype_traits(dtype).mantissa_bits + 1;
 }
 
 // Of the elements for which there is a choice.

@@ -1,5 +1,7 @@
 #include "runtime/cause/patterns.h"
 
+enum { WINDOWS = 32, WINDOW = 1 << 14 };
+
 double evidence_reach(const Evidence *evidence, int64_t index)
 {
     if (!evidence->variance.base)
@@ -18,10 +20,20 @@ double error_score(double expected, double captured, double reach)
 }
 
 // The golden ratio never falls in step with a tensor's rows.
+static int64_t golden_place(int64_t count, int64_t nth)
+{
+    double turns = (double)nth * 0.6180339887498949;
+    return (int64_t)((turns - (double)(int64_t)turns) * (double)count);
+}
+
 int64_t spread_index(int64_t count, int64_t most, int64_t nth)
 {
-    return count <= most ? nth
-                         : (int64_t)(fmod((double)nth * 0.6180339887498949, 1) * (double)count);
+    if (count <= most)
+        return nth;
+    if (count <= MOST_ELEMENTS)
+        return golden_place(count, nth);
+    // An even sample of a large file would bring every page of it into memory.
+    return golden_place(count - WINDOW, nth % WINDOWS) + golden_place(WINDOW, nth);
 }
 
 double round_to_digits(double number, int digits)

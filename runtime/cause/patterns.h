@@ -4,7 +4,8 @@
 #include "runtime/cause/cause.h"
 #include "runtime/kernels/score.h"
 
-#define HEALTHY_SCORE 2.0 // as a root mean square; correct kernels have up to about 1
+enum { MOST_ELEMENTS = 1 << 24 }; // past it no region is sought, and samples come from windows
+#define HEALTHY_SCORE 2.0         // as a root mean square; correct kernels have up to about 1
 
 static inline double element_of(const View *view, int64_t index)
 {

@@ -1,7 +1,7 @@
 // A tensor that is right but for a slice, its end, or a few elements.
 #include "runtime/cause/patterns.h"
 
-enum { MOST_STRAYS = 8, MOST_LISTED = 4, PROBES = 1024, MOST_ELEMENTS = 1 << 24 };
+enum { MOST_STRAYS = 8, MOST_LISTED = 4, PROBES = 1024 };
 #define GROSS_SCORE (4 * SCORE_LIMIT) // a region is far off, and not the fringe of a smaller fault
 #define MOSTLY 0.7
 

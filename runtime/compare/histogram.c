@@ -20,13 +20,20 @@ static void raise_top(Histogram *histogram, int top)
     }
 }
 
+// 1 or 0. Numbers with no sign are in the order of their bits, and this is quicker than a
+// comparison.
+static inline int64_t reaches(double error, double floor)
+{
+    return (int64_t)((float_cell(floor).u - 1 - float_cell(error).u) >> 63);
+}
+
 WIDELY_VECTORISED static void count_errors(Histogram *restrict histogram, const double *errors,
                                            int count)
 {
     Histogram sum = *histogram; // a copy stays in registers
     for (int i = 0; i < count; i++)
         for (int k = 0; k < DECADES; k++)
-            sum.at_least[k] += errors[i] >= sum.floors[k];
+            sum.at_least[k] += reaches(errors[i], sum.floors[k]);
     *histogram = sum;
 }
 

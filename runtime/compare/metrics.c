@@ -51,10 +51,14 @@ static inline double inverse_binade(double magnitude)
     return (Cell){.u = two_biases - (float_cell(magnitude).u & exponent)}.f;
 }
 
-WIDELY_VECTORISED static void add_up(const Strip *strip, Figures *figures)
+// In one loop, so that the division and the wait for the next strip overlap the rest.
+WIDELY_VECTORISED static Figures measure(const Job *job, const Strip *strip)
 {
-    double sums[SUM_COUNT][LANES] = {0};
-    for (int i = 0; i < STRIP; i += LANES)
+    double sums[SUM_COUNT][LANES] = {0}, peaks[PEAK_COUNT][LANES] = {0};
+    int64_t mismatched[LANES] = {0}, differing[LANES] = {0};
+    double rtol = job->bound.rtol, atol = job->bound.atol;
+    for (int i = 0; i < STRIP; i += LANES) {
+        strip_prefetch_next(strip, i);
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++) {
             double a = strip->a[i + lane], b = strip->b[i + lane], error = strip->error[i + lane];
@@ -63,38 +67,53 @@ WIDELY_VECTORISED static void add_up(const Strip *strip, Figures *figures)
             sums[SUM_AA][lane] += a * a;
             sums[SUM_BB][lane] += b * b;
             sums[SUM_AB][lane] += a * b;
+
+            double size = fabs(b), share = larger(rtol * size, 0);
+            peaks[PEAK_ABS][lane] = larger(error, peaks[PEAK_ABS][lane]);
+            peaks[PEAK_REL][lane] = larger(error / size, peaks[PEAK_REL][lane]);
+            peaks[PEAK_B][lane] = larger(size, peaks[PEAK_B][lane]);
+            peaks[PEAK_ATOL][lane] = larger(error - share, peaks[PEAK_ATOL][lane]);
+            mismatched[lane] += error > atol + share;
+            differing[lane] += error > 0;
         }
-    for (int sum = 0; sum < SUM_COUNT; sum++) {
-        figures->sums[sum] = 0;
-        for (int lane = 0; lane < LANES; lane++)
-            figures->sums[sum] += sums[sum][lane];
     }
+    Figures figures = {0};
+    for (int lane = 0; lane < LANES; lane++) {
+        for (int sum = 0; sum < SUM_COUNT; sum++)
+            figures.sums[sum] += sums[sum][lane];
+        for (int peak = 0; peak < PEAK_COUNT; peak++)
+            figures.peaks[peak] = larger(peaks[peak][lane], figures.peaks[peak]);
+        figures.mismatched += mismatched[lane];
+        figures.differing += differing[lane];
+    }
+    return figures;
 }
 
-WIDELY_VECTORISED static void find_peaks(const Job *job, const Strip *strip, Figures *figures)
+// The two peaks that cost most. The relative error bounds both, so few strips can raise either.
+static bool may_raise_costly_peaks(const Job *job, const Figures *figures, const Totals *totals)
 {
-    double peaks[PEAK_COUNT][LANES] = {0}, rtol = job->bound.rtol, atol = job->bound.atol;
+    const double *peaks = figures->peaks;
+    return 2 * peaks[PEAK_REL] > totals->peaks[PEAK_ULPS].value ||
+           peaks[PEAK_B] > job->greatest_binade || job->bound.atol < 0 ||
+           (peaks[PEAK_REL] > totals->peaks[PEAK_RTOL].value && peaks[PEAK_ABS] > job->bound.atol);
+}
+
+WIDELY_VECTORISED static void find_costly_peaks(const Job *job, const Strip *strip,
+                                                Figures *figures)
+{
+    double ulps[LANES] = {0}, rtols[LANES] = {0}, atol = job->bound.atol;
     double least = job->least_binade, greatest = job->greatest_binade;
-    int64_t mismatched[LANES] = {0}, differing[LANES] = {0};
     for (int i = 0; i < STRIP; i += LANES)
 #pragma omp simd
         for (int lane = 0; lane < LANES; lane++) {
             double size = fabs(strip->b[i + lane]), error = strip->error[i + lane];
-            double share = larger(rtol * size, 0), binade = larger(MIN(size, greatest), least);
-            peaks[PEAK_ABS][lane] = larger(error, peaks[PEAK_ABS][lane]);
-            peaks[PEAK_REL][lane] = larger(error / size, peaks[PEAK_REL][lane]);
-            peaks[PEAK_B][lane] = larger(size, peaks[PEAK_B][lane]);
-            peaks[PEAK_ULPS][lane] = larger(error * inverse_binade(binade), peaks[PEAK_ULPS][lane]);
-            peaks[PEAK_ATOL][lane] = larger(error - share, peaks[PEAK_ATOL][lane]);
-            peaks[PEAK_RTOL][lane] = larger((error - atol) / size, peaks[PEAK_RTOL][lane]);
-            mismatched[lane] += error > atol + share;
-            differing[lane] += error > 0;
+            double binade = larger(MIN(size, greatest), least);
+            ulps[lane] = larger(error * inverse_binade(binade), ulps[lane]);
+            rtols[lane] = larger((error - atol) / size, rtols[lane]);
         }
     for (int lane = 0; lane < LANES; lane++) {
-        for (int peak = 0; peak < PEAK_COUNT; peak++)
-            figures->peaks[peak] = larger(peaks[peak][lane], figures->peaks[peak]);
-        figures->mismatched += mismatched[lane];
-        figures->differing += differing[lane];
+        figures->peaks[PEAK_ULPS] = larger(ulps[lane], figures->peaks[PEAK_ULPS]);
+        figures->peaks[PEAK_RTOL] = larger(rtols[lane], figures->peaks[PEAK_RTOL]);
     }
 }
 
@@ -154,13 +173,13 @@ static void note_peak(Extreme *peak, Extreme found)
 
 static void take_strip(const Job *job, Strip *strip, Totals *totals)
 {
-    Figures figures = {0};
-    add_up(strip, &figures);
+    Figures figures = measure(job, strip);
     if (!isfinite(figures.sums[SUM_ERROR])) {
         set_non_finite_aside(strip, totals);
-        add_up(strip, &figures);
+        figures = measure(job, strip);
     }
-    find_peaks(job, strip, &figures);
+    if (may_raise_costly_peaks(job, &figures, totals))
+        find_costly_peaks(job, strip, &figures);
     if (sums_are_in_range(job, &figures))
         for (int sum = 0; sum < SUM_COUNT; sum++)
             totals->sums[sum] += figures.sums[sum];

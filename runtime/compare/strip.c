@@ -4,8 +4,6 @@
 #include "ir/base/mapping.h"
 #include "runtime/cpu/fast_paths.h"
 
-enum { CACHE_LINE = 64 };
-
 Operands operands_coalesced(const Operands *operands)
 {
     Operands merged = *operands;
@@ -40,31 +38,55 @@ static void take_exactly(Strip *strip, const Operands *operands, const Cell *a, 
     }
 }
 
-// Starts the next strip on its way from memory, to arrive while this one is worked on.
-static inline __attribute__((always_inline)) void prefetch(const View *view, int64_t first,
-                                                           int64_t count)
-{
-    if (view->shape.rank != 1 || view->strides[0] != 1)
-        return;
-    const char *start = (const char *)view->base + dtype_size(view->dtype, view->offset + first);
-    for (int64_t at = 0, size = dtype_size(view->dtype, count); at < size; at += CACHE_LINE)
-        __builtin_prefetch(start + at, 0, 2);
-}
-
-void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t end)
+static void take_through_cells(Strip *strip, const Operands *operands)
 {
     Cell rooms[2][STRIP];
-    strip->first = first;
-    strip->count = MIN(STRIP, end - first);
-    const Cell *a = tile_load(&operands->a, first, strip->count, rooms[0]);
-    const Cell *b = tile_load(&operands->b, first, strip->count, rooms[1]);
-    int64_t next = first + strip->count;
-    prefetch(&operands->a, next, MIN(STRIP, end - next));
+    const Cell *a = tile_load(&operands->a, strip->first, strip->count, rooms[0]);
+    const Cell *b = tile_load(&operands->b, strip->first, strip->count, rooms[1]);
     if (dtype_is_float(operands->a.dtype) && dtype_is_float(operands->b.dtype))
         take_floats(strip, a, b);
     else
         take_exactly(strip, operands, a, b);
-    prefetch(&operands->b, next, MIN(STRIP, end - next));
+}
+
+static bool is_one_run(const View *view)
+{
+    return view->shape.rank == 1 && view->strides[0] == 1;
+}
+
+static bool is_run_of_f32(const View *view)
+{
+    return view->dtype == DTYPE_F32 && is_one_run(view);
+}
+
+// The commonest case goes straight from the tensors to the strip.
+WIDELY_VECTORISED static void take_runs_of_f32(Strip *restrict strip, const View *a, const View *b)
+{
+    for (int64_t i = 0; i < strip->count; i++) {
+        strip->a[i] = element_load(a->base, a->offset + strip->first + i, DTYPE_F32).f;
+        strip->b[i] = element_load(b->base, b->offset + strip->first + i, DTYPE_F32).f;
+        strip->error[i] = fabs(strip->a[i] - strip->b[i]);
+    }
+}
+
+static Upcoming upcoming(const View *view, int64_t first, int64_t end)
+{
+    int64_t size = dtype_traits(view->dtype).bits / 8;
+    if (!is_one_run(view) || first + STRIP > end)
+        return (Upcoming){view->base, 0};
+    return (Upcoming){(const char *)view->base + (view->offset + first) * size, size};
+}
+
+void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t end)
+{
+    strip->first = first;
+    strip->count = MIN(STRIP, end - first);
+    strip->next_a = upcoming(&operands->a, first + STRIP, end);
+    strip->next_b = upcoming(&operands->b, first + STRIP, end);
+    if (is_run_of_f32(&operands->a) && is_run_of_f32(&operands->b))
+        take_runs_of_f32(strip, &operands->a, &operands->b);
+    else
+        take_through_cells(strip, operands);
     for (int64_t i = strip->count; i < STRIP; i++)
         strip->a[i] = strip->b[i] = strip->error[i] = 0;
 }
