@@ -31,11 +31,6 @@ bool fx_read_program(FxReader *r, const cJSON *program);
 void fx_purify_regions(FxReader *r);
 
 // functionalise.c
-// The operand that a node's result is a view of, or that it is written into; or NULL.
-Value *fx_viewed_operand(FxReader *r, const Value *result);
-Value *fx_written_operand(const Node *node);
-// The operands that it may write to without returning them. Each becomes one more result.
-Values fx_side_effects(FxReader *r, const Node *node);
 // Appends a node that comes from the same place in the source as `cause`.
 Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause);
 // Regions must have been purified.

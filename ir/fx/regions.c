@@ -3,7 +3,7 @@
 //
 // Autocast's casts are implicit in the file, and become nodes. A region that shares storage with
 // what is around it is inlined, so that a write never has to be followed across a boundary.
-#include "ir/fx/reader.h"
+#include "ir/fx/aliasing.h"
 
 // Autocast converts the floating-point operands of these. Which it really did, on the device that
 // the program was exported for, shows in the dtype of the result.

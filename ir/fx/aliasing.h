@@ -1,0 +1,22 @@
+// Which of PyTorch's operators return a view of an operand, and which write into one.
+#pragma once
+
+#include "ir/fx/reader.h"
+
+// The operand that a node's result is a view of, or that it is written into; or NULL.
+Value *fx_viewed_operand(FxReader *r, const Value *result);
+Value *fx_written_operand(const Node *node);
+// The operands that it may write to without returning them. Each becomes one more result.
+Values fx_side_effects(FxReader *r, const Node *node);
+
+// Whether its result is a view: always, or where the strides allow.
+bool fx_may_view(const Node *node);
+// Whether it returns its operand when there is nothing to change, as `contiguous` does.
+bool fx_may_return_itself(const Node *node);
+
+// NULL if the first argument is no value.
+Value *fx_first_operand(const Node *node);
+// The tensor, or the list of them, that the node would make views of. NULL if it has no argument.
+Arg *fx_tensor_argument(const Node *node);
+// The operand that `result` would be a view of. Of a list, each result has its own item.
+Arg *fx_source_of(const Node *node, const Value *result);
