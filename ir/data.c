@@ -60,10 +60,13 @@ bool data_equal(const Data *a, const Data *b)
     if (!data_is_readable(a) || !data_is_readable(b) || a->view.dtype != b->view.dtype ||
         !shapes_equal(&a->view.shape, &b->view.shape))
         return false;
-    for (int64_t i = 0, count = shape_count(&a->view.shape); i < count; i++)
-        if (view_get(&a->view, i).u != view_get(&b->view, i).u)
-            return false;
-    return true;
+    View x = view_coalesced(a->view), y = view_coalesced(b->view);
+    int64_t count = shape_count(&x.shape), equal = 0;
+    while (equal < count && view_get(&x, equal).u == view_get(&y, equal).u)
+        equal++;
+    view_note_read(&x);
+    view_note_read(&y);
+    return equal == count;
 }
 
 void element_print(Text *out, Cell cell, DType dtype)

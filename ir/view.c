@@ -111,6 +111,7 @@ void view_pack(const View *view, DType dtype, void *target)
             else
                 element_store(target, done++, dtype, view_at(&rows, position));
     }
+    view_note_read(view);
 }
 
 ByteRange view_byte_range(const View *view)

@@ -3,6 +3,8 @@
 #include "ir/base/arena.h"
 #include "runtime/cpu/fast_paths.h"
 
+#include <string.h>
+
 // Gives the elements of a view a tile at a time.
 typedef struct Tiles {
     View view;
@@ -16,11 +18,16 @@ static bool next_tile(Tiles *t)
 {
     t->done += t->count;
     t->count = MIN(TILE, shape_count(&t->view.shape) - t->done);
-    if (!t->count)
+    if (!t->count) {
+        view_note_read(&t->view);
         return false;
+    }
     t->cells = tile_load(&t->view, t->done, t->count, t->room);
-    for (int64_t i = 0; i < t->count; i++)
-        t->numbers[i] = cell_as_double(t->cells[i], t->view.dtype);
+    if (dtype_is_float(t->view.dtype))
+        memcpy(t->numbers, t->cells, (size_t)t->count * sizeof(double));
+    else
+        for (int64_t i = 0; i < t->count; i++)
+            t->numbers[i] = cell_as_double(t->cells[i], t->view.dtype);
     return true;
 }
 

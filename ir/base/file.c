@@ -109,6 +109,7 @@ void output_write(OutputFile *file, const void *bytes, size_t size)
 {
     if (size && !file->failure && fwrite(bytes, 1, size, file->stream) != size)
         file->failure = errno;
+    mapping_note_read((Bytes){bytes, size});
 }
 
 bool output_finish(OutputFile *file)

@@ -25,6 +25,7 @@ uint64_t data_digest(const Data *data)
     }
     digest = XXH3_64bits_withSeed((const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
                                   (size_t)dtype_size(view.dtype, shape_count(&view.shape)), digest);
+    view_note_read(&view);
     arena_free(&scratch);
     return digest;
 }

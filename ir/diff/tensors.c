@@ -13,9 +13,12 @@ static bool elements_equal(const Data *a, const Data *b)
     const View *x = &a->view, *y = &b->view;
     if (!view_is_packed(x) || !view_is_packed(y) || dtype_traits(x->dtype).bits < 8)
         return data_equal(&(Data){view_as_pairs(*x)}, &(Data){view_as_pairs(*y)});
-    return memcmp((const char *)x->base + dtype_size(x->dtype, x->offset),
-                  (const char *)y->base + dtype_size(y->dtype, y->offset),
-                  (size_t)dtype_size(x->dtype, shape_count(&x->shape))) == 0;
+    bool are_equal = memcmp((const char *)x->base + dtype_size(x->dtype, x->offset),
+                            (const char *)y->base + dtype_size(y->dtype, y->offset),
+                            (size_t)dtype_size(x->dtype, shape_count(&x->shape))) == 0;
+    view_note_read(x);
+    view_note_read(y);
+    return are_equal;
 }
 
 Sameness compare_data(const Data *a, const Data *b)
@@ -51,6 +54,8 @@ static Movement measure(View a, View b, bool *is_cast)
         squares += step * step;
         *is_cast = *is_cast && dtype_is_float(b.dtype) && round_to_float(x, b.dtype) == y;
     }
+    view_note_read(&a);
+    view_note_read(&b);
     moved.relative_l2 = squares == 0 ? 0 : sqrt(squares / size);
     return moved;
 }

@@ -36,6 +36,7 @@ static Survey survey(const View *view)
             }
         }
     }
+    view_note_read(view);
     return s;
 }
 

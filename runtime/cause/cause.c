@@ -4,13 +4,15 @@
 
 static Cause surest_pattern(Arena *arena, const Evidence *evidence)
 {
+    Evidence flat = evidence_coalesced(evidence);
     Cause cause = pattern_of_layout(arena, evidence);
-    return cause.class_name ? cause : pattern_of_truncation(arena, evidence);
+    return cause.class_name ? cause : pattern_of_truncation(arena, &flat);
 }
 
 static Cause loosest_pattern(Arena *arena, const Evidence *evidence)
 {
-    Cause cause = pattern_of_scale(arena, evidence);
+    Evidence flat = evidence_coalesced(evidence);
+    Cause cause = pattern_of_scale(arena, &flat);
     return cause.class_name ? cause : pattern_of_region(arena, evidence);
 }
 
@@ -26,8 +28,9 @@ static Cause with_alternative(Arena *arena, Cause cause, Cause other)
 
 Cause cause_from_tensors(Arena *arena, const Evidence *evidence)
 {
+    Evidence flat = evidence_coalesced(evidence);
     Cause cause = surest_pattern(arena, evidence);
-    cause = cause.class_name ? cause : pattern_of_lost_bits(arena, evidence);
+    cause = cause.class_name ? cause : pattern_of_lost_bits(arena, &flat);
     return cause.class_name ? cause : loosest_pattern(arena, evidence);
 }
 

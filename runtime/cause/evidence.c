@@ -2,6 +2,15 @@
 
 enum { WINDOWS = 32, WINDOW = 1 << 14 };
 
+Evidence evidence_coalesced(const Evidence *evidence)
+{
+    Evidence flat = *evidence;
+    flat.exact = view_coalesced(flat.exact);
+    flat.captured = view_coalesced(flat.captured);
+    flat.variance = flat.variance.base ? view_coalesced(flat.variance) : flat.variance;
+    return flat;
+}
+
 double evidence_reach(const Evidence *evidence, int64_t index)
 {
     if (!evidence->variance.base)

@@ -9,7 +9,10 @@ enum { MOST_ELEMENTS = 1 << 24 }; // past it no region is sought, and samples co
 
 static inline double element_of(const View *view, int64_t index)
 {
-    return cell_as_double(view_get(view, index), view->dtype);
+    int64_t position = view_locate(view, view->shape.rank, index);
+    if (position % (1 << 16) == 0) // often enough for a scan to release the pages behind it
+        view_note_read(&(View){view->base, view->dtype, .offset = position});
+    return cell_as_double(view_at(view, position), view->dtype);
 }
 
 static inline int64_t evidence_count(const Evidence *evidence)
@@ -17,6 +20,8 @@ static inline int64_t evidence_count(const Evidence *evidence)
     return shape_count(&evidence->exact.shape);
 }
 
+// The same elements in the same order, with as few axes as can be, which is quicker to scan.
+Evidence evidence_coalesced(const Evidence *evidence);
 // How far element `index` may be from its exact value.
 double evidence_reach(const Evidence *evidence, int64_t index);
 // In standard deviations, of which SCORE_LIMIT make the reach. Equal non-finite values have 0.

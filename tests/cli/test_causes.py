@@ -196,3 +196,13 @@ def test_compare_gives_the_causes_that_need_no_graph(tmp_path, spoil, cause, say
     (pair,) = json.loads(irlens("compare", *files, "--format=json", status=1).stdout)["pairs"]
     assert (pair["cause"] and pair["cause"]["class"]) == cause
     assert says in irlens("compare", *files, status=1).stdout
+
+
+@pytest.mark.parametrize("last, says", [(0.125, "0.125 times"), (3, None)])
+def test_a_cause_that_samples_of_a_large_tensor_suggest_must_hold_everywhere(tmp_path, last, says):
+    b = np.resize(normal(10_007), 2**24 + 5)
+    a = b / 8
+    b[-1], a[-1] = 1, last
+    files = write_tensors(tmp_path, {"t": a}, "a"), write_tensors(tmp_path, {"t": b}, "b")
+    (pair,) = json.loads(irlens("compare", *files, "--format=json", status=1).stdout)["pairs"]
+    assert says in pair["cause"]["text"] if says else pair["cause"] is None
