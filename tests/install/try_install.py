@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/tanh-overflow"
 # A manylinux wheel may count on these.
-ON_EVERY_SYSTEM = {"libc", "libm", "libdl", "libpthread", "librt", "libgcc_s", "libz"}
+ON_EVERY_SYSTEM = {"libc", "libm", "libdl", "libpthread", "librt", "libz"}
 
 WRITE_MODEL = """
 import onnx
