@@ -8,6 +8,7 @@
 
 #define MOST_ELEMENTS_KEPT 0x1p25 // of 16 bytes each
 #define COST_OF_A_NODE 2000.0
+#define COST_OF_A_VISIT 50.0      // to a node that is only looked at and restored
 #define COST_OF_A_TERM (1.0 / 32) // in a matrix product
 #define COST_OF_A_BUDGET 8.0      // times that of the values
 #define LOOSEST_RESOLUTION 0.5
@@ -195,6 +196,7 @@ static Held *run_experiment(Lab *lab, Experiment *experiment, bool with_noise)
         shapes_equal(&held->value.view.shape, &lab->evidence->exact.shape))
         held_assign(&result, held);
     restore(lab);
+    lab->effort += COST_OF_A_VISIT * (double)lab->specimens.count;
     return result;
 }
 

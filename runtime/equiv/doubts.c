@@ -2,6 +2,8 @@
 // looks for one kind.
 #include "runtime/equiv/pairer.h"
 
+#include <stdlib.h>
+
 #define SLIGHT_LOSS 0.01 // relative, in L2
 #define RUINOUS_LOSS 0.05
 #define GROWTH_OF_A_GAP 1e4 // the most that larger operands make of a rounded constant's effect
@@ -135,23 +137,36 @@ static void doubt_weights(Regions *r, const Sources *in_a, const Sources *in_b, 
         }
 }
 
-static bool stands_for(const Pairer *p, const Value *b, const Value *a)
+static int by_number(const void *first, const void *second)
 {
-    return entry_of(&p->a, entry_of(&p->b, b)->partner)->identity == entry_of(&p->a, a)->identity;
+    uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    return (a > b) - (a < b);
+}
+
+typedef VEC(uint64_t) Identities;
+
+// Those of `values` of A, or of the partners of `values` of B: in order, and each once.
+static Identities identities_of(Regions *r, const Side *side, const Values *values)
+{
+    Identities all = {0}, distinct = {0};
+    EACH (value, *values) {
+        const Value *a = side == &r->p->a ? *value : entry_of(side, *value)->partner;
+        PUSH(&r->arena, all, entry_of(&r->p->a, a)->identity);
+    }
+    if (all.count)
+        qsort(all.items, all.count, sizeof *all.items, by_number);
+    EACH (identity, all)
+        if (identity == all.items || identity[0] != identity[-1])
+            PUSH(&r->arena, distinct, *identity);
+    return distinct;
 }
 
 // Otherwise one's operands are computed from the other's, and cannot both be scaled.
-static bool start_alike(const Pairer *p, const Values *in_a, const Values *in_b)
+static bool start_alike(Regions *r, const Values *in_a, const Values *in_b)
 {
-    for (int backwards = 0; backwards < 2; backwards++)
-        EACH (one, *(backwards ? in_b : in_a)) {
-            bool found = false;
-            EACH (other, *(backwards ? in_a : in_b))
-                found |= backwards ? stands_for(p, *one, *other) : stands_for(p, *other, *one);
-            if (!found)
-                return false;
-        }
-    return in_a->count > 0;
+    Identities a = identities_of(r, &r->p->a, in_a), b = identities_of(r, &r->p->b, in_b);
+    return a.count && a.count == b.count &&
+           memcmp(a.items, b.items, a.count * sizeof *a.items) == 0;
 }
 
 // As with a clip whose bound these inputs never reach.
@@ -204,7 +219,7 @@ void pair_doubt(Pairer *p, Pair pair, Judgement *j)
     if (j->verdict == VERDICT_OK && j->score == 0)
         doubt_weights(&r, &in_a, &in_b, j);
     if (j->verdict == VERDICT_OK && is_float &&
-        start_alike(p, &in_a.activations, &in_b.activations))
+        start_alike(&r, &in_a.activations, &in_b.activations))
         doubt_range(&r, j);
     arena_free(&r.arena);
 }

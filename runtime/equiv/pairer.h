@@ -116,8 +116,9 @@ bool side_needs(const Side *side, const Node *node);
 Ancestry side_trace(Side *side, Arena *arena, const Value *value);
 // Computes the node in the exact frame, or says in its results' entries why that cannot be done.
 bool side_execute(Side *side, const Node *node, Arena *reasons);
-// Of the node's result at `position`: its operator and attributes, and its operands' identities.
-uint64_t side_derivation(const Side *side, const Node *node, size_t position);
+// Of the node's operator and attributes, and its operands' identities. A result's derivation is
+// that, mixed with its position.
+uint64_t side_derivation(const Side *side, const Node *node);
 // A's value of the same name. NULL across dialects, where names mean other things.
 const Value *namesake_in_a(const Pairer *p, const Value *b);
 

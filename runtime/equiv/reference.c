@@ -82,20 +82,23 @@ const Value *reference_find(const Pairer *p, uint64_t derivation)
 static void index_derivations(Pairer *p)
 {
     const Nodes *nodes = &p->a.model->graph->nodes;
-    for (size_t i = nodes->count; i-- > 0;)
+    for (size_t i = nodes->count; i-- > 0;) {
+        uint64_t derivation = side_derivation(&p->a, nodes->items[i]);
         for (size_t position = 0; position < nodes->items[i]->outputs.count; position++) {
             const Value *value = nodes->items[i]->outputs.items[position];
             if (!value || !entry_of(&p->a, value)->identity)
                 continue;
             char *key = NEW_ARRAY(&p->arena, char, KEY_SIZE);
-            spell_key(key, side_derivation(&p->a, nodes->items[i], position));
+            spell_key(key, digest_mix(derivation, position));
             entry_of(&p->a, value)->twin = map_put(&p->arena, &p->by_derivation, key, value);
         }
+    }
 }
 
 static void run_node(Pairer *p, const Node *node)
 {
     bool computed = side_execute(&p->a, node, &p->result->arena);
+    uint64_t derivation = side_derivation(&p->a, node);
     for (size_t position = 0; position < node->outputs.count; position++) {
         const Value *value = node->outputs.items[position];
         if (!value)
@@ -103,7 +106,7 @@ static void run_node(Pairer *p, const Node *node)
         if (!computed && !entry_of(&p->a, value)->invalid)
             invent(p, value);
         entry_of(&p->a, value)->identity =
-            identity_of(&p->a, value, side_derivation(&p->a, node, position));
+            identity_of(&p->a, value, digest_mix(derivation, position));
         list_value(p, value);
     }
 }

@@ -94,9 +94,9 @@ static void note_operand(void *context, Value **use)
     operands->digest = digest_mix(operands->digest, entry->identity);
 }
 
-uint64_t side_derivation(const Side *side, const Node *node, size_t position)
+uint64_t side_derivation(const Side *side, const Node *node)
 {
-    Inherited operands = {side, .digest = digest_mix(node_digest(node), position)};
+    Inherited operands = {side, .digest = node_digest(node)};
     node_each_use(node, note_operand, &operands);
     return operands.digest;
 }

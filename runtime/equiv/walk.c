@@ -1,5 +1,6 @@
 // Walking B, and finding each value's partner: by its derivation if that is the same as in A, and
 // otherwise by its elements.
+#include "ir/diff/digest.h"
 #include "runtime/equiv/pairer.h"
 #include "runtime/ops/operators.h"
 
@@ -117,9 +118,9 @@ static bool says_what_it_does(const Pairer *p, const Node *node)
            !map_get(&p->b.exact.functions, node->op);
 }
 
-static const Value *find_by_derivation(const Pairer *p, const Node *node, size_t position)
+static const Value *find_by_derivation(const Pairer *p, const Node *node, uint64_t derivation)
 {
-    const Value *first = reference_find(p, side_derivation(&p->b, node, position)), *twin = first;
+    const Value *first = reference_find(p, derivation), *twin = first;
     for (int tries = 0; twin && tries < REACH; tries++, twin = entry_of(&p->a, twin)->twin)
         if (!entry_of(&p->a, twin)->partner)
             return twin;
@@ -245,12 +246,14 @@ void walk_node(Pairer *p, const Node *node)
     node_each_use(node, follow_operand, &operands);
     operands.stretch.length++;
     bool may_be_unchanged = operands.all_paired && says_what_it_does(p, node), computed = false;
+    uint64_t derivation = may_be_unchanged ? side_derivation(&p->b, node) : 0;
     for (size_t position = 0; position < node->outputs.count; position++) {
         const Value *b = node->outputs.items[position];
         if (!wants_partner(p, b))
             continue;
         entry_of(&p->b, b)->stretch = operands.stretch;
-        const Value *a = may_be_unchanged ? find_by_derivation(p, node, position) : NULL;
+        const Value *a =
+            may_be_unchanged ? find_by_derivation(p, node, digest_mix(derivation, position)) : NULL;
         if (a && !is_mistaken_for_sibling(p, (Pair){a, b})) {
             pair_make(p, (Pair){a, b}, NULL);
             continue;

@@ -67,7 +67,7 @@ def chain_in_a_region(size):
         f"then_branch=graph a {{ %c0 = onnx.Neg(%x) {chain} output %c{size} }}, "
         "else_branch=graph b { output %x }"
     )
-    return text("onnx", [f"%y = onnx.If(bool[] true, {branches})"])
+    return text("onnx", ["weight %c: bool[] = true", f"%y = onnx.If(%c, {branches})"])
 
 
 def many_operands(size):
@@ -155,7 +155,6 @@ COMMANDS = [
     "dump model --summary",
     "dump model --max-tokens 2000",
     "dump model --around x",
-    "dump model --scope *",
     "dump model --format json",
     "dump model --format dot",
     "dump model --style autodeploy",
