@@ -8,7 +8,7 @@
 
 #define MOST_ELEMENTS_KEPT 0x1p25 // of 16 bytes each
 #define COST_OF_A_NODE 2000.0
-#define COST_OF_A_VISIT 50.0      // to a node that is only looked at and restored
+#define COST_OF_A_VISIT 100.0     // to a node that is only looked at and restored
 #define COST_OF_A_TERM (1.0 / 32) // in a matrix product
 #define COST_OF_A_BUDGET 8.0      // times that of the values
 #define LOOSEST_RESOLUTION 0.5
@@ -171,32 +171,40 @@ static bool run_specimen(Lab *lab, Experiment *experiment, size_t index)
     return computed || !run.is_affected;
 }
 
-static void restore(Lab *lab)
+static void restore(Lab *lab, const Specimen *specimen)
 {
-    EACH (specimen, lab->specimens)
-        for (size_t i = 0; i < specimen->node->outputs.count; i++) {
-            const Value *output = specimen->node->outputs.items[i];
-            if (!output)
-                continue;
-            frame_share(lab->frame, output, specimen->results[i]);
-            lab->changed[output->id] = false;
-        }
+    for (size_t i = 0; i < specimen->node->outputs.count; i++) {
+        const Value *output = specimen->node->outputs.items[i];
+        if (!output)
+            continue;
+        frame_share(lab->frame, output, specimen->results[i]);
+        lab->changed[output->id] = false;
+    }
+}
+
+static bool has_changed(const Lab *lab, size_t index)
+{
+    const Value *result = node_result(lab->specimens.items[index].node);
+    return result && lab->changed[result->id];
 }
 
 static Held *run_experiment(Lab *lab, Experiment *experiment, bool with_noise)
 {
     lab->frame->drops_noise = !with_noise;
-    bool computed = true;
-    for (size_t i = 0; i < lab->specimens.count && computed; i++)
-        computed = run_specimen(lab, experiment, i);
+    bool computed = true, has_one_site = experiment->site != EVERY_NODE;
+    size_t first = has_one_site ? experiment->site : 0, end = first;
+    while (computed && end < lab->specimens.count &&
+           (!has_one_site || end == first || has_changed(lab, first)))
+        computed = run_specimen(lab, experiment, end++);
     lab->frame->drops_noise = false;
     Held *result = NULL;
     const Held *held = lab->frame->held[lab->value->id];
     if (computed && lab->changed[lab->value->id] &&
         shapes_equal(&held->value.view.shape, &lab->evidence->exact.shape))
         held_assign(&result, held);
-    restore(lab);
-    lab->effort += COST_OF_A_VISIT * (double)lab->specimens.count;
+    for (size_t i = first; i < end; i++)
+        restore(lab, &lab->specimens.items[i]);
+    lab->effort += COST_OF_A_VISIT * (double)(end - first);
     return result;
 }
 
