@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 enum { STORED = 0, ENCRYPTED = 1, BEST_DEFLATE_RATIO = 1032 };
+enum { MOST_GB_UNPACKED = 32 };
 
 // Where each field lies in its record, and the size of the record's fixed part.
 enum { LOCAL_NAME_LENGTH = 26, LOCAL_EXTRA_LENGTH = 28, LOCAL_SIZE = 30 };
@@ -111,6 +112,19 @@ bool zip_starts_with(Bytes bytes, const char *name_ending)
                             name_ending);
 }
 
+// Entries may overlap, so a small archive can unpack to any size.
+static bool is_within_limit(const Zip *zip, Error *error)
+{
+    double unpacked = 0;
+    EACH (entry, zip->entries)
+        unpacked += (*entry)->method == STORED ? 0 : (double)(*entry)->size;
+    return unpacked <= MOST_GB_UNPACKED * 0x1p30 ||
+           FAIL(error,
+                "the zip archive unpacks to over %d GB, which is the limit; save it without "
+                "compression",
+                MOST_GB_UNPACKED);
+}
+
 bool zip_open(Arena *arena, Bytes bytes, Zip *zip, Error *error)
 {
     *zip = (Zip){0};
@@ -125,7 +139,7 @@ bool zip_open(Arena *arena, Bytes bytes, Zip *zip, Error *error)
         PUSH(arena, zip->entries, entry);
         map_put(arena, &zip->by_name, entry->name, entry);
     }
-    return true;
+    return is_within_limit(zip, error);
 }
 
 static bool inflate_whole(Bytes packed, uint8_t *content, size_t size)

@@ -44,8 +44,9 @@ typedef struct OnnxReader {
     Arena scratch; // the parsed message and the lookup tables; gone when reading ends
     Text spelling; // room for an operator's name
     Map external_files;
-    Map sizes;          // a Dim by dim_param
-    OnnxOrigin *origin; // NULL unless a whole model is being read
+    Map sizes;           // a Dim by dim_param
+    int64_t dense_bytes; // that sparse tensors have been filled out to
+    OnnxOrigin *origin;  // NULL unless a whole model is being read
     Error *error;
 } OnnxReader;
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#define MAX_DENSE_BYTES (INT64_C(1) << 31) // of a sparse tensor, once it is filled out
+#define MAX_DENSE_BYTES (INT64_C(1) << 31) // of a model's sparse tensors, once filled out
 
 typedef struct ExternalFile {
     Bytes bytes;
@@ -201,10 +201,14 @@ static int64_t sparse_position(const View *indices, int64_t entry, const Shape *
 static Data *fill_out(OnnxReader *r, const Data *values, const Data *indices, Shape shape)
 {
     DType dtype = values->view.dtype;
-    if (!data_is_readable(values) || !data_is_readable(indices) ||
-        dtype_size(dtype, shape_count(&shape)) > MAX_DENSE_BYTES)
+    if (!data_is_readable(values) || !data_is_readable(indices))
         return data_absent(&r->model->arena, dtype, &shape,
                            "this sparse tensor cannot be filled out");
+    int64_t size = dtype_size(dtype, shape_count(&shape));
+    if (r->dense_bytes + size > MAX_DENSE_BYTES)
+        return data_absent(&r->model->arena, dtype, &shape,
+                           "the sparse tensors fill out to over 2 GB, which is the limit");
+    r->dense_bytes += size;
 
     int64_t count = shape_count(&values->view.shape);
     bool valid = indices->view.dtype == DTYPE_I64 &&

@@ -4,12 +4,15 @@
 #include "runtime/ops/operators.h"
 
 enum { LIMIT }; // the options
+// Of the elements that are folded in all. A chain of nodes can double them at each step.
+enum { SPARE_ELEMENTS = 1 << 28, TIMES_THE_WEIGHTS = 16 };
 
 typedef struct Folder {
     PassRun *run;
     Frame shapes;
     Frame values;
-    bool *constant; // by value id. An input with a default is not.
+    bool *constant;   // by value id. An input with a default is not.
+    double allowance; // how many more elements may be folded
 } Folder;
 
 typedef struct Operands {
@@ -30,6 +33,26 @@ static void weigh_operand(void *context, Arg *arg)
         operands->elements += shape_count(&data->view.shape);
     else if (data)
         operands->all_constant = false;
+}
+
+static void allow_for(void *context, Data *data, const char *owner)
+{
+    (void)owner;
+    Folder *f = context;
+    f->allowance +=
+        data->view.base ? TIMES_THE_WEIGHTS * (double)shape_count(&data->view.shape) : 0;
+}
+
+static bool spend(Folder *f, const Node *node, int64_t elements)
+{
+    bool had_room = f->allowance >= 0;
+    f->allowance -= (double)elements;
+    if (had_room && f->allowance < 0)
+        warn(f->run->warnings,
+             "folding stops at %s: the constants would pass 2^28 elements and %d times the "
+             "weights, which is the limit",
+             node_text(&f->run->scratch, node), TIMES_THE_WEIGHTS);
+    return f->allowance >= 0;
 }
 
 // Expanding a scalar to a mask would make the model larger, and hide how simple it is.
@@ -53,7 +76,8 @@ static bool is_worth_folding(Folder *f, const Node *node)
         elements += worth ? shape_count(&result->value.view.shape) : 0;
         frame_drop(&f->shapes, *output);
     }
-    return worth && elements <= MAX(operands.elements, f->run->options[LIMIT].value);
+    return worth && elements <= MAX(operands.elements, f->run->options[LIMIT].value) &&
+           spend(f, node, elements);
 }
 
 static bool fold(Folder *f, Graph *graph, const Node *node)
@@ -94,7 +118,10 @@ static void fold_graph(void *context, Graph *graph)
 
 static void fold_constants(PassRun *run)
 {
-    Folder f = {.run = run, .constant = NEW_ARRAY(&run->scratch, bool, run->model->value_count)};
+    Folder f = {.run = run,
+                .constant = NEW_ARRAY(&run->scratch, bool, run->model->value_count),
+                .allowance = SPARE_ELEMENTS};
+    model_each_data(run->model, allow_for, &f);
     frame_open(&f.shapes, run->model, run->backend, (Rules){.mode = MODE_SHAPES});
     frame_open(&f.values, run->model, run->backend, (Rules){.mode = MODE_VALUES});
     model_each_graph(run->model, fold_graph, &f);

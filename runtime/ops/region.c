@@ -1,6 +1,7 @@
 #include "runtime/ops/region.h"
 
-enum { MOST_INNER_STEPS = 1000000 }; // so that an endless loop ends
+// So that an endless loop ends. The second also counts the loops and calls within.
+enum { MOST_TURNS = 1000000, MOST_INNER_STEPS = 10000000 };
 
 Helds helds_new(Eval *e, size_t count)
 {
@@ -66,11 +67,23 @@ const Graph *call_region(Call *c, const Arg *arg)
     return NULL;
 }
 
-static bool take_step(Call *c)
+static bool may_run(Call *c, int64_t steps)
 {
-    if (++c->frame->inner_steps > MOST_INNER_STEPS)
+    if (steps > MOST_INNER_STEPS)
         eval_unsupported(c->e, "it runs more than %d nodes, which is the limit", MOST_INNER_STEPS);
     return !eval_failed(c->e);
+}
+
+static bool take_step(Call *c)
+{
+    return may_run(c, ++c->frame->inner_steps);
+}
+
+bool region_may_repeat(Call *c, const Graph *body, Dim turns)
+{
+    if (turns > MOST_TURNS)
+        eval_unsupported(c->e, "it takes more than %d turns, which is the limit", MOST_TURNS);
+    return !eval_failed(c->e) && may_run(c, turns * (int64_t)body->nodes.count);
 }
 
 static void run_nodes(Call *c, const Graph *body)
@@ -249,7 +262,8 @@ Helds region_scan(Call *c, Scan scan)
         take_slices(e, scan.scanned, 0, helds_from(inputs, carried));
         region_settle_shapes(c, scan.body, inputs, outputs, state, outputs);
     }
-    for (Dim turn = 0; e->rules.mode != MODE_SHAPES && turn < turns; turn++) {
+    bool runs = e->rules.mode != MODE_SHAPES && region_may_repeat(c, scan.body, turns);
+    for (Dim turn = 0; runs && turn < turns; turn++) {
         take_slices(e, scan.scanned, turn, helds_from(inputs, carried));
         if (!region_run(c, scan.body, inputs, outputs))
             break;

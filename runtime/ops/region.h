@@ -27,6 +27,9 @@ bool region_run(Call *c, const Graph *body, Helds inputs, Helds results);
 // The same, into new slots. They are none after an error.
 Helds region_results(Call *c, const Graph *body, Helds inputs);
 
+// Fails if a loop that runs `body` so many times is past the limits.
+bool region_may_repeat(Call *c, const Graph *body, Dim turns);
+
 // Whether a tensor of one element is true, or DIM_UNKNOWN in MODE_SHAPES.
 Dim region_condition(Call *c, const Held *condition);
 Helds region_choose(Call *c, const Held *condition, const Graph *if_true, const Graph *if_false,

@@ -164,13 +164,14 @@ COMMANDS = [
     "opt model --passes dce,cse,set-shapes{x=2x2} --verify",
     "diff model text.irl",
     "diff model tidy.irl --numeric",
-    "diff model narrow.irl --numeric --format html",
+    "diff model narrow.irl --format html",
     "diff dumps",
     "run model --inputs x.safetensors --all -o dense.safetensors",
     "check model dense.safetensors --drift",
-    "check model wrong.safetensors --format html",
+    "run model --inputs x.safetensors -o ends.safetensors",
+    "check model ends.safetensors --inputs x.safetensors --format html",
     "compare dense.safetensors dense.safetensors",
-    "extract model y --capture wrong.safetensors --minimize -o case",
+    "extract model y --capture ends.safetensors --inputs x.safetensors -o case",
 ]
 
 

@@ -41,7 +41,7 @@ READERS = {
     "every_form.irl": "opt every_form.irl",
     "model.pt2": "check model.pt2 fx.safetensors",
     "model.json": "check model.json fx.safetensors",
-    "autodeploy.txt": "lint autodeploy.txt",
+    "autodeploy.txt": "dump autodeploy.txt",
     "capture.safetensors": "check model.onnx capture.safetensors",
     "x.npy": "show x.npy",
     "stored.npz": "show stored.npz",

@@ -79,7 +79,7 @@ def damaged(content, harm, rng):
 def test_a_damaged_file_is_read_or_refused_by_name(name, samples, tmp_path):
     folder = shutil.copytree(samples, tmp_path / "samples")
     command, whole, statuses = READERS[name].split(), (folder / name).read_bytes(), set()
-    irlens(*command, cwd=folder, status=3 if name == "model.json" else 0)
+    irlens(*command, cwd=folder, status={"model.json": 3, "dumps/index.json": 1}.get(name, 0))
     for seed in range(3 * len(HARMS) * EFFORT):
         content = damaged(whole, HARMS[seed % len(HARMS)], random.Random(seed))
         (folder / name).write_bytes(content)
@@ -88,4 +88,4 @@ def test_a_damaged_file_is_read_or_refused_by_name(name, samples, tmp_path):
         if done.returncode == 2:
             assert done.stdout == "" and done.stderr.count("\n") == 1, (seed, done.stderr)
             assert name in done.stderr, (seed, done.stderr)
-    assert 2 in statuses or name.endswith("tensor_names.txt")  # any text is a list of names
+    assert 2 in statuses or "/" in name  # a folder can do without its list of files

@@ -45,7 +45,10 @@ static Tensor *while_loop(Eval *e, Call *c)
     if (e->rules.mode == MODE_SHAPES)
         region_settle_shapes(c, body, inputs, start, state, start);
     else
-        while (region_run(c, test, inputs, goes_on) && region_condition(c, goes_on.items[0]) == 1)
+        for (Dim turns = 1;
+             region_run(c, test, inputs, goes_on) && region_condition(c, goes_on.items[0]) == 1 &&
+             region_may_repeat(c, body, turns);
+             turns++)
             region_run(c, body, inputs, state);
     return call_set_helds(c, state);
 }

@@ -54,7 +54,9 @@ static void run_loop(Eval *e, Call *c, const Loop *loop)
         if (loop->heeds_condition && region_condition(c, loop->inputs.items[CONDITION]) != 1)
             break;
         set_scalar(e, &loop->inputs.items[TURN], DTYPE_I64, turn);
-        if (!region_run(c, loop->body, loop->inputs, loop->outputs))
+        if (!region_may_repeat(c, loop->body,
+                               loop->heeds_condition ? turn + 1 : loop->most_turns) ||
+            !region_run(c, loop->body, loop->inputs, loop->outputs))
             break;
         for (size_t i = 0; i < carried.count; i++)
             held_assign(&carried.items[i], loop->outputs.items[i]);
