@@ -24,11 +24,13 @@ typedef VEC(Pending) PendingData;
 
 static Graph *parse_graph(Parser *p, const char *name);
 
+enum { MAX_DEPTH = 2 * MAX_NESTING }; // each graph may be in a list
+
 static bool enter(Parser *p)
 {
-    if (++p->depth > 2 * MAX_NESTING)
+    if (++p->depth > MAX_DEPTH)
         error_set(p->error, "graphs and lists nest more than %d deep, which is the limit",
-                  MAX_NESTING);
+                  MAX_DEPTH);
     return !p->error->failed;
 }
 

@@ -25,8 +25,8 @@ def nested(depth, opening, inner, closing):
 GRAPHS = {
     "rank": (lambda n: f"input %x: f32[{ones(n)}]", 12, "12"),
     "elements": (lambda n: f"input %x: f32[{n}]", 2**40, "2^40"),
-    "graphs": (lambda n: nested(n, "my.Op(body=graph b {", "", "})"), 32, "32"),
-    "lists": (lambda n: f"my.Op(list={nested(n, '[', '1', ']')})", 32, "32"),
+    "graphs": (lambda n: nested(n - 1, "my.Op(body=graph b {", "", "})"), 64, "64"),
+    "lists": (lambda n: f"my.Op(list={nested(n - 1, '[', '1', ']')})", 64, "64"),
     "size": (lambda n: f"input %x: f32[{nested(n - 1, '(', 'n', ')')}]", 64, "size"),
 }
 
@@ -77,7 +77,10 @@ def test_a_tensor_that_no_machine_holds_fails_only_its_node(tmp_path):
     nodes = f"""{expanded(2**40)} %s = onnx.CumSum(%x, i64[] 0) %y = onnx.ReduceMax(%s)
         %z = onnx.Neg(%y) output %z"""
     capture = write_tensors(tmp_path, {"y": np.ones(1, "f4"), "z": np.ones(1, "f4")})
-    assert verdicts(check(write_graph(tmp_path, nodes), capture)) == {"y": "unchecked", "z": "wrong"}
+    assert verdicts(check(write_graph(tmp_path, nodes), capture)) == {
+        "y": "unchecked",
+        "z": "wrong",
+    }
 
 
 def test_folding_stops_at_its_limit(tmp_path):
@@ -168,4 +171,6 @@ def test_calls_nest_up_to_the_limit(tmp_path):
 
 @pytest.mark.long
 def test_inlining_stops_at_its_limit(tmp_path):
-    assert "2000000 nodes" in refusal("opt", write_graph(tmp_path, calls(3, 1500)), "--passes=inline")
+    assert "2000000 nodes" in refusal(
+        "opt", write_graph(tmp_path, calls(3, 1500)), "--passes=inline"
+    )

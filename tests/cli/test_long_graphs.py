@@ -7,7 +7,7 @@ from graphs import write_graph
 from harness import irlens
 from long_graphs import COMMANDS, GRAPHS, idle_chain, write_case
 
-SIZE, STACK = 4000, 125_000  # under 32 bytes for each node
+SIZE, STACK = 6000, 256 << 10  # under 48 bytes for each node
 
 pytestmark = pytest.mark.long  # the sanitizers' frames are far larger
 

@@ -119,9 +119,25 @@ def test_a_failed_allocation_is_an_error_or_changes_nothing(attempt, command):
     assert refusals
 
 
-def test_a_thread_that_cannot_start_is_no_finding(attempt):
-    for outcome in at_every_moment(attempt, f"check {EXAMPLE} {EXAMPLE_CAPTURE}", "thread"):
-        assert_refused(outcome, "--threads 1")
+def test_a_thread_that_cannot_start_is_done_without(attempt):
+    command = f"check {EXAMPLE} {EXAMPLE_CAPTURE}"
+    assert attempt(command, "thread 1") == attempt(command)
+
+
+def test_in_ever_more_address_space(attempt):
+    """From where the system can load the program, to where that has enough."""
+    command = f"check {EXAMPLE} {EXAMPLE_CAPTURE} --format html -o new.html"
+    usual, refusals = attempt(command), 0
+    for size in range(2 << 20, 200 << 20, (256 << 10) // EFFORT):
+        limit = resource.RLIMIT_AS, size
+        if attempt("--version", limit=(limit[0], size - (64 << 10))).status != 0:
+            continue
+        outcome = attempt(command, limit=limit)
+        if outcome == usual:
+            break
+        assert_refused(outcome, "memory")
+        refusals += 1
+    assert refusals and outcome == usual
 
 
 @pytest.mark.parametrize("command", WRITERS)

@@ -83,6 +83,11 @@ void *aligned_alloc(size_t alignment, size_t size)
     return lacks_memory() ? NULL : __libc_memalign(alignment, size);
 }
 
+int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    return (*block = aligned_alloc(alignment, size)) ? 0 : ENOMEM;
+}
+
 int pthread_create(pthread_t *thread, const pthread_attr_t *settings, void *(*run)(void *),
                    void *argument)
 {
