@@ -18,7 +18,7 @@ typedef struct Created {
 static Arena journal;
 static const Created *_Atomic latest;
 static bool keeps_results;
-static void *(*allocate_on_host)(const Backend *backend, size_t size);
+static Backend unwatched;
 static pthread_t main_thread;
 static atomic_bool defers_interrupt, is_interrupted;
 
@@ -145,10 +145,18 @@ static void on_lack_of_memory(void)
 
 static void *allocate_tensor(const Backend *backend, size_t size)
 {
-    void *memory = allocate_on_host(backend, size);
+    void *memory = unwatched.allocate(backend, size);
     if (!memory && size / (size_t)sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES))
         on_lack_of_memory();
     return memory;
+}
+
+// The host's kernels fail only for lack of room to work in.
+static bool launch(const Backend *backend, Kernel kernel, const void *args, int64_t items)
+{
+    if (!unwatched.launch(backend, kernel, args, items))
+        on_lack_of_memory();
+    return true;
 }
 
 void process_start(void)
@@ -178,7 +186,8 @@ int process_finish(int code)
 
 void process_watch_memory(Backend *host)
 {
-    allocate_on_host = host->allocate;
+    unwatched = *host;
+    host->launch = launch;
     host->allocate = allocate_tensor;
 }
 

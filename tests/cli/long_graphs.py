@@ -62,7 +62,7 @@ def many_weights(size):
 
 
 def chain_in_a_region(size):
-    chain = " ".join(f"%c{i + 1} = onnx.Neg(%c{i})" for i in range(size))
+    chain = " ".join(f"%c{i + 1} = onnx.Add(%c{i}, %x)" for i in range(size))
     branches = (
         f"then_branch=graph a {{ %c0 = onnx.Neg(%x) {chain} output %c{size} }}, "
         "else_branch=graph b { output %x }"
