@@ -17,10 +17,13 @@ START_TEST(map_keeps_every_key_as_it_grows)
         const char *key = arena_format(&arena, "key%d", i);
         ck_assert_ptr_null(map_put(&arena, &map, key, key));
     }
+    size_t cursor = 0;
     for (int i = 0; i < 5000; i++) {
         const char *key = arena_format(&arena, "key%d", i);
         ck_assert(same(map_get(&map, key), key));
+        ck_assert(same(map_next_key(&map, &cursor), key));
     }
+    ck_assert_ptr_null(map_next_key(&map, &cursor));
     ck_assert_ptr_null(map_get(&map, "key5000"));
     arena_free(&arena);
 }
@@ -34,6 +37,32 @@ START_TEST(claimed_names_never_collide)
                *given[] = {"a", "a_1", "a_2", "a_3", "a_1_1"};
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         ck_assert_str_eq(map_claim_name(&arena, &taken, wanted[i]), given[i]);
+    arena_free(&arena);
+}
+END_TEST
+
+START_TEST(only_a_whole_word_is_found_in_a_list)
+{
+    const char *words = "add_ addadd radd add mul";
+    ck_assert_int_eq(word_index(words, "add_"), 0);
+    ck_assert_int_eq(word_index(words, "add"), 3);
+    ck_assert_int_eq(word_index(words, "mul"), 4);
+    const char *absent[] = {"", " ", "dd", "mu", "add mul"};
+    for (size_t i = 0; i < COUNT_OF(absent); i++)
+        ck_assert_int_eq(word_index(words, absent[i]), -1);
+}
+END_TEST
+
+START_TEST(formatted_text_is_whole_at_any_length)
+{
+    Arena arena = {0};
+    for (int width = 1; width < 600; width++) {
+        Text text = {0};
+        text_format(&text, "%*d", width, 7);
+        ck_assert(text.length == (size_t)width && ends_with(text.chars, "7"));
+        ck_assert(same(arena_format(&arena, "%*d", width, 7), text.chars));
+        text_free(&text);
+    }
     arena_free(&arena);
 }
 END_TEST
@@ -103,6 +132,8 @@ void add_base_tests(TCase *tests)
 {
     tcase_add_test(tests, map_keeps_every_key_as_it_grows);
     tcase_add_test(tests, claimed_names_never_collide);
+    tcase_add_test(tests, only_a_whole_word_is_found_in_a_list);
+    tcase_add_test(tests, formatted_text_is_whole_at_any_length);
     tcase_add_test(tests, text_escapes_what_could_drive_a_terminal);
     tcase_add_test(tests, json_reads_what_python_writes);
     tcase_add_test(tests, json_refuses_what_it_would_misread);
