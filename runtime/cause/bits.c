@@ -38,6 +38,8 @@ static int bits_in_use(const View *view)
 // Of the elements for which there is a choice.
 static double share_cut_from(const View *exact, const View *captured, int bits, Cut cut)
 {
+    if (dtype_is_float(exact->dtype) && bits >= bits_of(exact->dtype))
+        return NAN;
     bool seen[KINDS] = {0};
     int64_t count = shape_count(&exact->shape), kinds = 0, agreeing = 0;
     double least_normal = ldexp(1, 1 - dtype_traits(captured->dtype).exponent_bias);
