@@ -288,12 +288,13 @@ def test_a_capture_that_cannot_be_made_says_so(mishap, cause, tmp_path):
 
 
 def test_lack_of_memory_in_a_check_is_an_error_and_the_host_goes_on():
-    whole, refusals = report_of_program("check", EXAMPLE, EXAMPLE_CAPTURE), 0
+    refusals = 0
     for moment in range(1, 10**6, 997):
         done = with_mishap(f"memory {moment}", "check", EXAMPLE, EXAMPLE_CAPTURE)
         if done.returncode == 99:
             break
-        assert done.returncode in (1, 2), (moment, done)
-        assert done.returncode == 2 or done.stdout == whole.text or "memory" in done.stdout
-        refusals += done.returncode == 2
+        # A value that had no room is unchecked. The example has a fault, so it never passes.
+        assert done.returncode in (1, 2, 3), (moment, done)
+        assert (done.returncode == 2) == (done.stdout == ""), (moment, done)
+        refusals += "not enough memory" in done.stderr
     assert refusals > 10
