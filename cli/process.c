@@ -1,3 +1,5 @@
+#define _DEFAULT_SOURCE // NOLINT: for MAP_ANONYMOUS
+
 #include "cli/process.h"
 
 #include "cli/cli.h"
@@ -8,7 +10,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum { RESERVED_STACK = 512 << 10 };
 
 typedef struct Created {
     const struct Created *earlier;
@@ -159,8 +165,29 @@ static bool launch(const Backend *backend, Kernel kernel, const void *args, int6
     return true;
 }
 
+static __attribute__((noinline)) char grow_stack(void)
+{
+    volatile char room[RESERVED_STACK];
+    room[0] = 0;
+    return room[0];
+}
+
+// A stack that must grow once the address space is spent is a crash, with no error to report.
+static void reserve_stack(void)
+{
+    struct rlimit stack;
+    if (getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur / 2 < RESERVED_STACK)
+        return;
+    void *trial = mmap(NULL, RESERVED_STACK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (trial == MAP_FAILED)
+        on_lack_of_memory();
+    munmap(trial, RESERVED_STACK);
+    grow_stack();
+}
+
 void process_start(void)
 {
+    reserve_stack();
     main_thread = pthread_self();
     memory_on_exhaustion(on_lack_of_memory);
     file_on_creation(note_creation);
