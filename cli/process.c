@@ -126,7 +126,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
         remove_created();
         end_by(number);
     }
-    char line[PATH_MAX];
+    char line[PATH_MAX] = "";
     fail(file_mapped_at((uintptr_t)info->si_addr, line, sizeof line),
          "it was cut short, or its disk failed, while it was being read");
 }
