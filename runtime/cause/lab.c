@@ -53,7 +53,7 @@ static bool keep_specimen(Lab *lab, const Node *node, double *kept)
         held_assign(&specimen.results[i], output ? lab->frame->held[output->id] : NULL);
         double size = output ? (double)shape_count(&specimen.results[i]->value.view.shape) : 0;
         specimen.cost += size;
-        *kept += size;
+        *kept += output && specimen.results[i]->recipe ? INFINITY : size;
     }
     lab->effort += COST_OF_A_BUDGET * specimen.cost;
     PUSH(&lab->arena, lab->specimens, specimen);

@@ -43,7 +43,7 @@ static Tensor traits_of_capture(Checker *c, const Value *value)
     Tensor traits =
         computed ? computed->traits
                  : (Tensor){.dtype = value->type.dtype ? dtype_part(value->type.dtype) : stored};
-    bool is_exact = value->producer ? computed && !computed->noise.view.base && !traits.copy.bits
+    bool is_exact = value->producer ? computed && !held_has_noise(computed) && !traits.copy.bits
                                     : !is_said_to_be_rounded(c, value);
     int bits = dtype_traits(traits.dtype).bits;
     traits.copy = (Format){0};
@@ -251,6 +251,9 @@ static void check_graph(Checker *c)
     bool *needed = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
     for (size_t id = 0; id < c->model->value_count; id++)
         needed[id] = c->standings[id].captured != NULL;
+    c->walk.is_scored = c->replay.is_scored =
+        arena_copy(&c->walk.arena, needed, c->model->value_count * sizeof *needed);
+    c->drift.is_scored = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
     graph_mark_sources(graph, needed);
     bool *live = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
     values_mark(&graph->outputs, live);

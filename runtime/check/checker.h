@@ -87,6 +87,8 @@ void trial_end(Trial *trial, Checker *c, const Span *replayed);
 // Whether the capture is beyond the budget, in one element or in all of them together.
 bool trial_fails(const Trial *trial);
 double trial_resolution(const Trial *trial);
+// All of the exact value, on the host. False if it cannot be had.
+bool trial_fetch(Trial *trial, View *exact);
 // The sum of all elements of `x`, in the trial's record.
 double trial_total(Trial *trial, Expr *x);
 

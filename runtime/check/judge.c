@@ -180,9 +180,8 @@ static const Ruling *rule_on(Checker *c, const Value *value, Trial *trial)
 {
     const Tolerances *tolerances = c->options.tolerances;
     View exact;
-    if (!tolerances || !trial->done || !value->producer ||
-        !tolerances_cover(tolerances, value->name) ||
-        !array_fetch(&trial->exact->array, &exact, &trial->eval.record.error))
+    if (!tolerances || !value->producer || !tolerances_cover(tolerances, value->name) ||
+        !trial_fetch(trial, &exact))
         return NULL;
     Ruling ruling = judge_tensors(tolerances, value->name, &standing_of(c, value)->captured->view,
                                   &exact, backend_host(c->walk.backend)->threads);

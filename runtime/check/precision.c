@@ -47,7 +47,8 @@ static Expr *element_scores(Trial *trial, bool may_truncate)
         error = MAP(r, FN_SUB, error, MAP(r, FN_MUL, trial->exact, expr_float(r, fmin(growth, 0))));
     }
     Expr *z = finite_or_zero(r, MAP(r, FN_DIV, error, MAP(r, FN_SQRT, trial->variance)));
-    record_compute(r, &z, 1);
+    if (!record_finds_large(r, &z->shape))
+        record_compute(r, &z, 1);
     return z;
 }
 
@@ -106,12 +107,14 @@ static bool fits(Checker *c, Span *span, Rules rules, double *rms)
 
 static bool all_representable(const View *view, DType dtype)
 {
-    for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++) {
+    bool all = true;
+    for (int64_t i = 0, count = view->dtype == dtype ? 0 : shape_count(&view->shape);
+         all && i < count; i++) {
         double element = view_get(view, i).f;
-        if (round_to_float(element, dtype) != element && !isnan(element))
-            return false;
+        all = round_to_float(element, dtype) == element || isnan(element);
     }
-    return true;
+    view_note_read(view);
+    return all;
 }
 
 static bool explain(Checker *c, Judgement *j, Precision precision, const char *text)

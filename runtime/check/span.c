@@ -128,6 +128,13 @@ double trial_resolution(const Trial *trial)
     return zero_and_equal ? 0 : SCORE_LIMIT * sqrt(score->variance_sum / score->square_sum);
 }
 
+bool trial_fetch(Trial *trial, View *exact)
+{
+    Record *r = &trial->eval.record;
+    return trial->done && record_compute(r, &trial->exact, 1) &&
+           array_fetch(&trial->exact->array, exact, &r->error);
+}
+
 double trial_total(Trial *trial, Expr *x)
 {
     Record *r = &trial->eval.record;

@@ -4,10 +4,14 @@
 #include "runtime/tensor/noise.h"
 
 enum { FEWEST_FOR_A_BIAS = 1024, MOST_NODES_FOR_A_BIAS = 4, TIMES_TO_BE_KNOWN = 3 };
+enum { MOST_ELEMENTS = 1 << 25 };       // of which the exact values and the budget are kept whole
 #define LEAST_CORRELATION_OF_A_BIAS 0.3 // between the errors and the values
 
 static Cause investigate(Checker *c, Span *span, bool seeks_bias)
 {
+    const View *captured = &standing_of(c, span->value)->captured->view;
+    if (shape_count(&captured->shape) > MOST_ELEMENTS)
+        return (Cause){0};
     Rules rules = c->rules;
     rules.thorough = !seeks_bias;
     Trial trial;
@@ -22,7 +26,6 @@ static Cause investigate(Checker *c, Span *span, bool seeks_bias)
     if (!exact)
         return (Cause){0};
 
-    const View *captured = &standing_of(c, span->value)->captured->view;
     Evidence evidence = {exact->value.view, *captured, exact->noise.view,
                          .input = sole_input(c, span->value, &captured->shape)};
     Suspects suspects = {&c->replay, span->nodes, span->value};
@@ -34,6 +37,7 @@ static Cause investigate(Checker *c, Span *span, bool seeks_bias)
                       : cause_from_nodes(&c->report->arena, &evidence, suspects, &c->detective);
     frame_drop_nodes(&c->replay, &span->nodes);
     held_assign(&exact, NULL);
+    view_note_read(captured);
     return cause;
 }
 

@@ -59,7 +59,7 @@ static bool launch(const Backend *backend, Kernel kernel, const void *args, int6
     else if (kernel == KERNEL_REDUCE && (reduce->combine == FN_ADD || reduce->combine == FN_MAX))
         cpu_reduce(args, items, backend->threads);
     else if (kernel == KERNEL_MATMUL && suits_panels(args, items))
-        return cpu_matmul(args, backend->threads);
+        return cpu_matmul(backend, args);
     else if (kernel == KERNEL_SCORE)
         cpu_score(args, backend->threads);
     else

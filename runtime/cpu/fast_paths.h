@@ -25,5 +25,5 @@ void cpu_map(const MapArgs *args, int64_t items, int threads);
 // These two are for floating-point inputs. cpu_reduce takes FN_ADD and FN_MAX.
 void cpu_reduce(const ReduceArgs *args, int64_t items, int threads);
 // False if there is not enough memory.
-bool cpu_matmul(const MatmulArgs *args, int threads);
+bool cpu_matmul(const Backend *backend, const MatmulArgs *args);
 void cpu_score(const ScoreArgs *args, int threads);

@@ -136,6 +136,7 @@ static void add_squares(const PanelLoops *loops, Panel left, Panel right, double
 
 // One part of the depth of a product, in blocks of its result.
 typedef struct Slab {
+    const Backend *backend;
     MatmulArgs args;
     const PanelLoops *loops;
     int64_t rows, depth, columns;
@@ -188,11 +189,13 @@ static void multiply_block(Workspace *w, const Slab *slab, Block block)
 static void multiply_blocks(void *context, int64_t begin, int64_t end)
 {
     Slab *slab = context;
-    Workspace *workspace = aligned_alloc(CACHE_LINE, sizeof *workspace);
-    if (!workspace) {
+    size_t size = sizeof(Workspace) + CACHE_LINE;
+    char *room = slab->backend->allocate(slab->backend, size);
+    if (!room) {
         slab->lacks_memory = true;
         return;
     }
+    Workspace *workspace = (Workspace *)(room + -(uintptr_t)room % CACHE_LINE);
     for (int64_t i = begin; i < end; i++) {
         int64_t row = i % slab->down * slab->height,
                 column = i / slab->down % slab->across * slab->width;
@@ -203,7 +206,7 @@ static void multiply_blocks(void *context, int64_t begin, int64_t end)
         if (lies_by_columns(&slab->args.right) || column + block.columns == slab->columns)
             note_read(slab, block.batch, column, block.columns);
     }
-    free(workspace);
+    slab->backend->release(slab->backend, room, size);
 }
 
 // Equal blocks of at most `most`, and an even number where there are several, so threads end
@@ -234,9 +237,9 @@ static int64_t slab_depth(const View *right)
     return PANEL_DEPTH * MAX(1, SLAB_BYTES / MAX(1, panel_bytes));
 }
 
-bool cpu_matmul(const MatmulArgs *args, int threads)
+bool cpu_matmul(const Backend *backend, const MatmulArgs *args)
 {
-    Slab slab = {widest_form(args), PANEL_LOOPS};
+    Slab slab = {backend, widest_form(args), PANEL_LOOPS};
     while (!slab.loops->is_supported())
         slab.loops++;
     const View *left = &slab.args.left, *right = &slab.args.right;
@@ -252,7 +255,7 @@ bool cpu_matmul(const MatmulArgs *args, int threads)
             grain = 1 + TERMS_WORTH_A_THREAD / (slab.height * slab.depth * slab.width);
     for (; slab.first < slab.depth && !slab.lacks_memory; slab.first = slab.end) {
         slab.end = MIN(slab.depth, slab.first + slab_depth(right));
-        parallel_for(threads, blocks, grain, multiply_blocks, &slab);
+        parallel_for(backend->threads, blocks, grain, multiply_blocks, &slab);
     }
     return !slab.lacks_memory;
 }

@@ -29,6 +29,7 @@ Eval frame_eval(Frame *frame)
     return (Eval){.record = {.backend = frame->backend,
                              .symbols = &frame->model->symbols,
                              .mirrors = &frame->mirrors,
+                             .meter = frame->meter,
                              .shapes_only = frame->rules.mode == MODE_SHAPES},
                   .rules = frame->rules};
 }
@@ -74,12 +75,20 @@ Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
     Tensor *x = held_tensor(e, &held);
     // What was not computed here was stored as declared, and an engine may round it on loading.
     Format stored = rules_storage(&e->rules, x->dtype);
-    bool is_computed = held.noise.view.base;
-    if (!is_computed && !x->weak && stored.bits < format_of(x->dtype).bits)
+    if (!held_has_noise(&held) && !x->weak && stored.bits < format_of(x->dtype).bits)
         x->copy = format_coarser(x->copy, stored);
     if (e->rules.limited_range && stored.bits && stored.range != x->dtype)
         x->value = value_within_range(e, x->value, stored);
     return x;
+}
+
+// A value that several nodes read is computed again for each, so it must be larger still.
+static bool is_deferred(const Frame *frame, const Record *r, const Value *value, const Tensor *x)
+{
+    if (!frame->is_scored || !record_finds_large(r, t_shape(x)))
+        return false;
+    return frame->is_scored[value->id] ||
+           record_finds_large(r, &(Shape){1, {shape_count(t_shape(x)) / 2}});
 }
 
 static void hold_results(Frame *frame, Call *call)
@@ -96,6 +105,12 @@ static void hold_results(Frame *frame, Call *call)
         if (frame->drops_noise && result->noise)
             result = t_with(e, result, result->value, NULL);
         call->results[i] = result;
+        if (!eval_failed(e) &&
+            is_deferred(frame, &e->record, call->node->outputs.items[i], result)) {
+            Held held = held_deferred(e, result);
+            held_assign(&call->helds[i], &held);
+            continue;
+        }
         roots[2 * i] = result->value->kind == EXPR_UNKNOWN ? NULL : result->value;
         roots[2 * i + 1] = result->noise;
     }

@@ -26,6 +26,10 @@ typedef struct Frame {
     Mirrors mirrors;
     Rules rules;
     bool drops_noise; // so MODE_BUDGET gives exact values, at the cost of those alone
+    // By value id: it is only to be held against a capture. If this is set, large results are left
+    // for their uses to compute, and have no arrays.
+    const bool *is_scored;
+    Meter *meter; // may be NULL
     Map operators, functions;
     Held **held; // by value id
     Observations seen;

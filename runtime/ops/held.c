@@ -10,6 +10,7 @@ static Held *shared_copy(const Held *held)
     *copy = *held;
     copy->value = array_share(&held->value);
     copy->noise = array_share(&held->noise);
+    copy->recipe = recipe_share(held->recipe);
     copy->items = held->count ? memory_resize(NULL, held->count * sizeof(Held *)) : NULL;
     for (size_t i = 0; i < held->count; i++)
         copy->items[i] = shared_copy(held->items[i]);
@@ -24,6 +25,7 @@ void held_assign(Held **slot, const Held *held)
         return;
     array_release(&old->value);
     array_release(&old->noise);
+    recipe_release(old->recipe);
     for (size_t i = 0; i < old->count; i++)
         held_assign(&old->items[i], NULL);
     free(old->items);
@@ -77,18 +79,45 @@ Held held_unknown(DType dtype, const Shape *shape)
     return held_viewing(&(View){.dtype = dtype, .shape = *shape}, dtype);
 }
 
-Held held_computed(Eval *e, Tensor *x)
+static Held without_elements(const Tensor *x)
 {
     Held held = held_unknown(x->dtype, t_shape(x));
-    if (x->value->kind != EXPR_UNKNOWN)
-        t_settle(e, x);
     held.traits = *x;
     held.traits.value = held.traits.noise = NULL;
+    return held;
+}
+
+Held held_computed(Eval *e, Tensor *x)
+{
+    Held held = without_elements(x);
+    if (x->value->kind != EXPR_UNKNOWN)
+        t_settle(e, x);
     if (x->value->ready && !eval_failed(e)) {
         held.value = x->value->array;
         held.noise = x->noise ? x->noise->array : held.noise;
     }
     return held;
+}
+
+static void release_recipe(void *recipe)
+{
+    recipe_release(recipe);
+}
+
+Held held_deferred(Eval *e, Tensor *x)
+{
+    Held held = without_elements(x);
+    bool is_ready = x->value->ready && (!x->noise || x->noise->ready);
+    held.recipe = is_ready ? NULL : recipe_of(&e->record, x->value, x->noise);
+    if (!held.recipe)
+        return held_computed(e, x);
+    arena_defer(&e->record.arena, release_recipe, held.recipe);
+    return held;
+}
+
+bool held_has_noise(const Held *held)
+{
+    return held->noise.view.base || recipe_has_second(held->recipe);
 }
 
 Tensor *held_tensor(Eval *e, const Held *held)
@@ -101,8 +130,11 @@ Tensor *held_tensor(Eval *e, const Held *held)
     if (!dtype_is_real(held->value.view.dtype) || !dtype_is_real(dtype))
         return eval_unsupported(e, "%s tensors are not supported",
                                 dtype_name(dtype_is_real(dtype) ? held->value.view.dtype : dtype));
-    Expr *value = expr_array(r, &held->value),
-         *noise = held->noise.view.base ? expr_array(r, &held->noise) : NULL;
+    Expr *value = NULL, *noise = held->noise.view.base ? expr_array(r, &held->noise) : NULL;
+    if (held->recipe)
+        recipe_use(r, held->recipe, &value, &noise);
+    else
+        value = expr_array(r, &held->value);
     if (held->spoilt && value->is_float)
         noise = MAP(r, FN_SUB, value, value);
     if (value->is_float != dtype_is_float(dtype))

@@ -1,6 +1,7 @@
 // A value between the node that made it and those that use it.
 #pragma once
 
+#include "runtime/record/recipe.h"
 #include "runtime/tensor/tensor.h"
 
 typedef enum Holding {
@@ -11,10 +12,11 @@ typedef enum Holding {
 } Holding;
 
 typedef struct Held {
-    Array value;   // has only a shape, and no base, if the elements are not known
-    Array noise;   // has no base if there is none
-    Tensor traits; // without its expressions
-    bool spoilt;   // its non-finite elements come from a fault, so what they touch cannot be judged
+    Array value;    // has only a shape, and no base, if the elements are not known
+    Array noise;    // has no base if there is none
+    Recipe *recipe; // of both, if they are large and have not been computed
+    Tensor traits;  // without its expressions
+    bool spoilt; // its non-finite elements come from a fault, so what they touch cannot be judged
     Holding kind;
     struct Held **items; // of a sequence
     size_t count;
@@ -33,6 +35,9 @@ Held held_viewing(const View *view, DType dtype);
 Held held_unknown(DType dtype, const Shape *shape);
 // Computes `x`. The result borrows from the evaluation.
 Held held_computed(Eval *e, Tensor *x);
+// Leaves `x` for each use to compute, if it can. The result borrows likewise.
+Held held_deferred(Eval *e, Tensor *x);
+bool held_has_noise(const Held *held);
 // It borrows `held`. Fails on what is no tensor.
 Tensor *held_tensor(Eval *e, const Held *held);
 // The type of a tensor, as a graph would declare it.

@@ -78,11 +78,23 @@ static void release_operands(Expr *x)
     }
 }
 
+static void count_work(Record *r, const Expr *x)
+{
+    Meter *meter = r->shapes_only ? NULL : r->meter;
+    if (!meter)
+        return;
+    meter->work += expr_work(x, &x->shape);
+    if (meter->may_go_on && !meter->may_go_on(meter))
+        error_set(&r->error, "it was interrupted");
+}
+
 bool record_compute(Record *r, Expr *const *roots, int count)
 {
     for (int i = 0; i < count; i++)
         if (roots[i] && roots[i]->kind == EXPR_UNKNOWN)
             return false;
+    if (r->has_large)
+        tiles_compute(r, roots, count);
     Schedule schedule = {0};
     r->rounds++;
     for (int i = 0; i < count; i++)
@@ -100,6 +112,7 @@ bool record_compute(Record *r, Expr *const *roots, int count)
         (*next)->ready = true;
         PUSH(&r->arena, r->computed, *next);
         release_operands(*next);
+        count_work(r, *next);
     }
     return !r->error.failed;
 }
@@ -109,13 +122,18 @@ bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score 
     variance = expr_broadcast(r, variance ? variance : expr_float(r, 0), &exact->shape);
     Expr *operands[] = {exact, variance, captured};
     *score = (Score){0};
+    if (!r->error.failed && r->has_large && shape_count(&exact->shape) > 0 &&
+        (record_finds_large(r, &exact->shape) || expr_involves_large(r, exact)))
+        return tiles_score(r, operands, score);
     return record_compute(r, operands, COUNT_OF(operands)) && score_run(r, operands, score);
 }
 
-double record_element(Record *r, const Expr *x, int64_t index)
+double record_element(Record *r, Expr *x, int64_t index)
 {
+    if (!r->error.failed && !x->ready && r->has_large)
+        return tiles_element(r, x, index);
     Cell element = {0};
-    return !r->error.failed && array_element(&x->array, index, &element, &r->error)
+    return record_compute(r, &x, 1) && array_element(&x->array, index, &element, &r->error)
                ? cell_as_double(element, x->array.view.dtype)
                : NAN;
 }

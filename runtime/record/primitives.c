@@ -1,11 +1,34 @@
 // The shape rule of each primitive, and its place in the record.
 #include "runtime/record/internal.h"
 
+enum { BLOCKS_IN_A_LARGE = 4, TERMS_FOR_AN_ELEMENT = 64 };
+
 // Symbols can be moved about like any integers, but not computed with.
 static bool can_take(ExprKind kind, const Expr *operand, int position)
 {
     bool moves = kind == EXPR_VIEW || kind == EXPR_CONCAT || (kind == EXPR_GATHER && position == 0);
     return operand->kind != EXPR_UNKNOWN && (moves || !operand->array.symbolic);
+}
+
+bool record_finds_large(const Record *r, const Shape *shape)
+{
+    return !r->shapes_only && !r->is_tile &&
+           shape_count(shape) > BLOCKS_IN_A_LARGE * r->backend->block_elements;
+}
+
+static double work_of(ExprKind kind, const Shape *shape, Expr *const *operands)
+{
+    if (kind == EXPR_VIEW || kind == EXPR_CONSTANT || kind == EXPR_UNKNOWN)
+        return 0;
+    if (kind != EXPR_MATMUL && kind != EXPR_GROUPED_SQUARES)
+        return (double)shape_count(shape);
+    Dim depth = operands[0]->shape.dims[shape->rank - 1];
+    return (double)shape_count(shape) * (1 + (double)MAX(depth, 0) / TERMS_FOR_AN_ELEMENT);
+}
+
+double expr_work(const Expr *x, const Shape *part)
+{
+    return work_of(x->kind, part, x->operands);
 }
 
 Expr *expr_new(Record *r, ExprKind kind, bool is_float, const Shape *shape, Expr *const *operands,
@@ -22,7 +45,10 @@ Expr *expr_new(Record *r, ExprKind kind, bool is_float, const Shape *shape, Expr
         known &= can_take(kind, operands[i], i);
         x->array.symbolic |= operands[i]->array.symbolic;
     }
+    if (r->shapes_only && r->meter && shape_is_static(shape))
+        r->meter->work += work_of(kind, shape, operands);
     if (known) {
+        r->has_large |= record_finds_large(r, shape);
         x->kind = kind;
         x->operands = arena_copy(&r->arena, operands, (size_t)count * sizeof(Expr *));
         x->operand_count = count;
@@ -30,6 +56,18 @@ Expr *expr_new(Record *r, ExprKind kind, bool is_float, const Shape *shape, Expr
         error_set(&r->error, "a size is out of range");
     }
     return x;
+}
+
+Expr *expr_like(Record *r, const Expr *x, const Shape *shape, Expr *const *operands, int count)
+{
+    Expr *copy = expr_new(r, x->kind, x->is_float, shape, operands, count);
+    copy->squares = x->squares;
+    copy->axis = x->axis;
+    copy->reduced = x->reduced;
+    copy->function = x->function;
+    copy->constant = x->constant;
+    copy->array.view = x->kind == EXPR_VIEW ? x->array.view : copy->array.view;
+    return copy;
 }
 
 Expr *expr_unknown(Record *r, const Shape *shape, bool is_float)
@@ -226,10 +264,25 @@ static Cell identity_of(Function combine)
     }
 }
 
+// A tile must have all the terms of a total, so a long one is made of shorter ones.
+static Expr *partly_reduced(Record *r, Function combine, Expr *x, Axes axes)
+{
+    int last = -1, long_axes = 0;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (axes >> axis & 1 && x->shape.dims[axis] > 1) {
+            last = axis;
+            long_axes++;
+        }
+    return long_axes > 1 && record_finds_large(r, &x->shape)
+               ? expr_reduce(r, combine, x, 1U << last)
+               : x;
+}
+
 Expr *expr_reduce(Record *r, Function combine, Expr *x, Axes axes)
 {
     if (!x)
         return NULL;
+    x = partly_reduced(r, combine, x, axes);
     Shape shape = x->shape;
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axes >> axis & 1 ? 1 : shape.dims[axis];
@@ -237,6 +290,7 @@ Expr *expr_reduce(Record *r, Function combine, Expr *x, Axes axes)
     Expr *reduced =
         expr_new(r, EXPR_REDUCE, x->is_float, &shape, (Expr *[]){expr_permute(r, x, order)}, 1);
     reduced->axis = kept;
+    reduced->reduced = axes;
     reduced->function = combine;
     reduced->constant = identity_of(combine);
     return reduced;

@@ -23,6 +23,8 @@ typedef enum ExprKind {
     EXPR_SCATTER
 } ExprKind;
 
+typedef uint32_t Axes; // a bit for each
+
 // compute.c's notes on an expression.
 typedef struct Plan {
     unsigned round;
@@ -43,35 +45,47 @@ typedef struct Expr {
     struct Expr **operands;
     int operand_count;
     int axis;
+    Axes reduced;
     Function function;
     Cell constant;
     Array array; // before a view is ready, its layout within its operand
     Plan plan;
+    unsigned survey; // the round in which tiles.c found the next
+    bool involves_large;
 } Expr;
 
-// Set the first four, and zero the rest, to make one.
+// Counts work, in elements: what is computed, or by a record of shapes alone what would be.
+typedef struct Meter {
+    double work;
+    bool (*may_go_on)(struct Meter *meter); // is asked after each kernel, if it is set
+} Meter;
+
+// Set the first five, and zero the rest, to make one.
 typedef struct Record {
     const Backend *backend; // a device gives way to its host when its memory runs out
     Symbols *symbols;
     Mirrors *mirrors; // needed only on a device
     bool shapes_only; // computes only what is small enough to be a shape
+    Meter *meter;     // may be NULL
+    bool is_tile, has_large;
     Arena arena;
     Error error;
-    VEC(Expr *) computed;
+    VEC(Expr *) computed, copies;
     unsigned rounds, programs;
 } Record;
 
 enum { MAX_SHAPE_ELEMENTS = 256 };
 
-typedef uint32_t Axes; // a bit for each
-
 void record_free(Record *r);
+// Whether a tensor of this shape is better computed in tiles.
+bool record_finds_large(const Record *r, const Shape *shape);
 // Makes each of `roots` ready, skipping NULLs. False if one is unknown, or on an error.
 bool record_compute(Record *r, Expr *const *roots, int count);
-// Holds `captured` against `exact`, which has its shape. `variance` may be NULL.
+// Holds `captured` against `exact`, which has its shape. `variance` may be NULL. Large ones are
+// not ready afterwards.
 bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score);
-// One element of an expression that is ready, as a double. NaN after an error.
-double record_element(Record *r, const Expr *x, int64_t index);
+// One element, as a double. NaN after an error.
+double record_element(Record *r, Expr *x, int64_t index);
 
 // Sources.
 Expr *expr_unknown(Record *r, const Shape *shape, bool is_float);

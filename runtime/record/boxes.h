@@ -1,0 +1,19 @@
+// Which part of each operand a part of an expression is computed from.
+#pragma once
+
+#include "runtime/record/record.h"
+
+typedef struct Box {
+    Shape size;
+    int64_t start[MAX_RANK];
+} Box;
+
+// Whether a part of `x` can be computed without the rest.
+bool expr_is_divisible(const Expr *x);
+// The least box around `box` that such an expression can compute.
+Box box_computable(const Expr *x, Box box);
+// For such a box. It is empty if the operand is not needed.
+Box box_of_operand(const Expr *x, int operand, const Box *box);
+// For a view: the layout of that box, within the packed elements of its operand's box.
+View box_layout(const Expr *view, const Box *box);
+View view_of_box(View view, const Box *box);

@@ -1,0 +1,314 @@
+// A large expression is computed a tile at a time, each in a small record of its own, so that no
+// large tensor exists on the way to it. What all tiles need whole is computed once.
+#include "runtime/record/boxes.h"
+#include "runtime/record/internal.h"
+
+#define MOST_REPEATED_WORK 3.0 // as a factor; memory is not worth more time than that
+
+typedef struct Piece {
+    const Expr *of;
+    Box box;
+    Expr *copy;
+} Piece;
+
+// One visit to all that a tile is computed from.
+typedef struct Cut {
+    Record *whole;
+    Record tile;
+    VEC(Piece) pieces;
+    double work, shared_work; // of the tile; and of what is computed once for all
+    int64_t largest;          // of the tile's own tensors
+} Cut;
+
+bool expr_involves_large(Record *r, Expr *x)
+{
+    if (!r->has_large || x->ready)
+        return false;
+    if (x->survey != r->rounds + 1) {
+        x->survey = r->rounds + 1;
+        x->involves_large =
+            x->kind != EXPR_VIEW && x->kind != EXPR_CONSTANT && record_finds_large(r, &x->shape);
+        for (int i = 0; i < x->operand_count && !x->involves_large; i++)
+            x->involves_large = expr_involves_large(r, x->operands[i]);
+    }
+    return x->involves_large;
+}
+
+static Cut cut_begin(Record *r)
+{
+    return (Cut){r, {r->backend, r->symbols, r->mirrors, .meter = r->meter, .is_tile = true}};
+}
+
+static void cut_end(Cut *cut)
+{
+    if (cut->tile.error.failed)
+        error_set(&cut->whole->error, "%s", cut->tile.error.text);
+    record_free(&cut->tile);
+}
+
+static const Piece *piece_of(const Cut *cut, const Expr *x, const Box *box)
+{
+    EACH (piece, cut->pieces)
+        if (piece->of == x && shapes_equal(&piece->box.size, &box->size) &&
+            !memcmp(piece->box.start, box->start, (size_t)box->size.rank * sizeof *box->start))
+            return piece;
+    return NULL;
+}
+
+static bool is_all_of(const Box *box, const Expr *x)
+{
+    return shapes_equal(&box->size, &x->shape);
+}
+
+static bool is_taken_whole(Record *r, Expr *x, const Box *box)
+{
+    if (!expr_involves_large(r, x) || !expr_is_divisible(x))
+        return true;
+    if (x->kind != EXPR_VIEW)
+        return is_all_of(box, x);
+    Box under = box_of_operand(x, 0, box);
+    return is_taken_whole(r, x->operands[0], &under);
+}
+
+static void weigh(Cut *cut, Expr *x, Box box, bool is_shared)
+{
+    if (shape_count(&box.size) == 0 || x->kind == EXPR_CONSTANT)
+        return;
+    box = box_computable(x, box);
+    if (!expr_involves_large(cut->whole, x)) {
+        *(is_shared ? &cut->shared_work : &cut->work) += (double)shape_count(&box.size);
+        return;
+    }
+    if (is_taken_whole(cut->whole, x, &box)) {
+        is_shared = true;
+        box = (Box){x->shape};
+    }
+    if (piece_of(cut, x, &box))
+        return;
+    PUSH(&cut->tile.arena, cut->pieces, ((Piece){x, box}));
+    *(is_shared ? &cut->shared_work : &cut->work) += expr_work(x, &box.size);
+    if (!is_shared && x->kind != EXPR_VIEW)
+        cut->largest = MAX(cut->largest, shape_count(&box.size));
+    for (int i = 0; i < x->operand_count; i++)
+        weigh(cut, x->operands[i],
+              expr_is_divisible(x) ? box_of_operand(x, i, &box) : (Box){x->operands[i]->shape},
+              is_shared);
+}
+
+typedef struct Tiling {
+    Shape tile;
+    double work;
+    int64_t largest;
+} Tiling;
+
+static int64_t tiles_along(const Shape *shape, const Shape *tile, int axis)
+{
+    return (shape->dims[axis] + tile->dims[axis] - 1) / tile->dims[axis];
+}
+
+static Tiling tiling_by(Record *r, Expr *const *roots, int count, const Shape *tile)
+{
+    Cut cut = cut_begin(r);
+    for (int i = 0; i < count; i++)
+        weigh(&cut, roots[i], (Box){*tile}, false);
+    double tiles = (double)shape_count(&roots[0]->shape) / (double)shape_count(tile);
+    bool is_one = tiles == 1;
+    Tiling tiling = {*tile, cut.work * tiles + cut.shared_work,
+                     is_one ? INT64_MAX : MAX(cut.largest, shape_count(tile))};
+    cut_end(&cut);
+    return tiling;
+}
+
+// Halves the axis that repeats the least work, until all is small. No operator is known here: rows
+// win in a softmax, and rows and columns in turn in a product.
+static Shape choose_tile(Record *r, Expr *const *roots, int count)
+{
+    Tiling chosen = tiling_by(r, roots, count, &roots[0]->shape);
+    double most_work = MOST_REPEATED_WORK * chosen.work;
+    while (chosen.largest > r->backend->block_elements) {
+        Tiling best = {.work = INFINITY};
+        for (int axis = 0; axis < chosen.tile.rank; axis++) {
+            Shape half = chosen.tile;
+            half.dims[axis] = (half.dims[axis] + 1) / 2;
+            Tiling next = chosen.tile.dims[axis] > 1 ? tiling_by(r, roots, count, &half) : best;
+            best = next.work < 0.999 * best.work ? next : best;
+        }
+        if (best.work > most_work)
+            break;
+        chosen = best;
+    }
+    return chosen.tile;
+}
+
+static Expr *sliced(Record *r, Expr *x, const Box *have, const Box *wanted)
+{
+    for (int axis = 0; axis < wanted->size.rank; axis++)
+        x = expr_slice(r, x, axis, wanted->start[axis] - have->start[axis], wanted->size.dims[axis],
+                       1);
+    return x;
+}
+
+static Expr *cut_out(Cut *cut, Expr *x, const Box *box);
+
+static Expr *rebuilt(Cut *cut, Expr *x, const Box *box)
+{
+    Record *r = &cut->tile;
+    bool needs_packed = x->kind == EXPR_VIEW || x->kind == EXPR_GROUPED_SQUARES;
+    VEC(Expr *) operands = {0};
+    for (int i = 0; i < x->operand_count; i++) {
+        Box part = box_of_operand(x, i, box);
+        if (x->kind == EXPR_CONCAT && shape_count(&part.size) == 0)
+            continue;
+        Expr *operand = cut_out(cut, x->operands[i], &part);
+        PUSH(&r->arena, operands,
+             needs_packed && operand->kind == EXPR_VIEW ? MAP(r, FN_COPY, operand) : operand);
+    }
+    Expr *copy = expr_like(r, x, &box->size, operands.items, (int)operands.count);
+    if (x->kind == EXPR_VIEW)
+        copy->array.view = box_layout(x, box);
+    return copy;
+}
+
+static Expr *cut_out(Cut *cut, Expr *x, const Box *box)
+{
+    Record *r = &cut->tile;
+    if (x->kind == EXPR_CONSTANT)
+        return expr_like(r, x, &box->size, NULL, 0);
+    Box computed = box_computable(x, *box);
+    if (shape_count(&box->size) == 0)
+        return expr_broadcast(r, x->is_float ? expr_float(r, 0) : expr_int(r, 0), &box->size);
+    if (is_taken_whole(cut->whole, x, &computed)) {
+        if (!x->ready && !record_compute(cut->whole, &x, 1))
+            error_set(&r->error, "%s", cut->whole->error.text);
+        return sliced(r, expr_array(r, &x->array), &(Box){0}, box);
+    }
+    const Piece *known = piece_of(cut, x, &computed);
+    Expr *copy = known ? known->copy : rebuilt(cut, x, &computed);
+    if (!known)
+        PUSH(&r->arena, cut->pieces, ((Piece){x, computed, copy}));
+    return sliced(r, copy, &computed, box);
+}
+
+// In row-major order. False past the last.
+static bool tile_at(const Shape *shape, const Shape *tile, int64_t index, Box *box)
+{
+    *box = (Box){*tile};
+    for (int axis = shape->rank; axis-- > 0; index /= tiles_along(shape, tile, axis)) {
+        box->start[axis] = index % tiles_along(shape, tile, axis) * tile->dims[axis];
+        box->size.dims[axis] = MIN(tile->dims[axis], shape->dims[axis] - box->start[axis]);
+    }
+    return index == 0;
+}
+
+// The parts of `roots`, which last until cut_end.
+static Expr **cut_all(Cut *cut, Expr *const *roots, int count, const Box *box)
+{
+    Expr **parts = NEW_ARRAY(&cut->tile.arena, Expr *, (size_t)count);
+    for (int i = 0; i < count; i++)
+        parts[i] = cut_out(cut, roots[i], box);
+    return parts;
+}
+
+static void copy_into(Cut *cut, const Expr *part, const Array *target, const Box *box)
+{
+    const Backend *host = backend_host(cut->tile.backend);
+    MapArgs copy = {view_of_box(target->view, box), .steps = {{.function = FN_LOAD}},
+                    .step_count = 1};
+    if (array_fetch(&part->array, &copy.inputs[0], &cut->tile.error))
+        host->launch(host, KERNEL_MAP, &copy, shape_count(&box->size));
+}
+
+static bool is_cut_by(Record *r, Expr *x, const Shape *tile)
+{
+    Box first = box_computable(x, (Box){*tile});
+    return !is_taken_whole(r, x, &first);
+}
+
+// The results gather on the host, which has more room than a device.
+static void compute_alike(Record *r, Expr *const *roots, int count, const Shape *tile)
+{
+    Expr **results = NEW_ARRAY(&r->arena, Expr *, (size_t)count);
+    for (int i = 0; i < count; i++)
+        results[i] = expr_on_host(r, &roots[i]->shape, roots[i]->is_float, &(Cell *){NULL});
+    Box box;
+    for (int64_t index = 0; !r->error.failed && tile_at(&roots[0]->shape, tile, index, &box);
+         index++) {
+        Cut cut = cut_begin(r);
+        Expr **parts = cut_all(&cut, roots, count, &box);
+        if (record_compute(&cut.tile, parts, count))
+            for (int i = 0; i < count; i++)
+                copy_into(&cut, parts[i], &results[i]->array, &box);
+        cut_end(&cut);
+    }
+    for (int i = 0; i < count && !r->error.failed; i++)
+        if (!roots[i]->ready) {
+            roots[i]->array = results[i]->array;
+            roots[i]->array.buffer->users++;
+            roots[i]->ready = roots[i]->plan.pinned = true;
+            PUSH(&r->arena, r->computed, roots[i]);
+        }
+}
+
+// What has the memory that a root needs. NULL if nothing large is on the way to that.
+static Expr *large_owner(Record *r, Expr *root)
+{
+    Expr *owner = root && root->kind == EXPR_VIEW && root->operand_count ? root->operands[0] : root;
+    return owner && expr_involves_large(r, owner) ? owner : NULL;
+}
+
+void tiles_compute(Record *r, Expr *const *roots, int count)
+{
+    for (int i = 0; i < count && !r->error.failed; i++) {
+        Expr *first = large_owner(r, roots[i]);
+        if (!first || shape_count(&first->shape) == 0)
+            continue;
+        VEC(Expr *) alike = {0}; // a value and its noise share most of their work
+        for (int j = i; j < count; j++) {
+            Expr *owner = large_owner(r, roots[j]);
+            if (owner && (j == i || owner != first) && shapes_equal(&owner->shape, &first->shape))
+                PUSH(&r->arena, alike, owner);
+        }
+        Shape tile = choose_tile(r, alike.items, (int)alike.count);
+        if (is_cut_by(r, first, &tile))
+            compute_alike(r, alike.items, (int)alike.count, &tile);
+        else
+            tiles_compute(r, first->operands, first->operand_count);
+    }
+}
+
+static int64_t position_in(const Shape *shape, const Box *box, int64_t position)
+{
+    View whole = view_of_box(view_packed(NULL, DTYPE_F64, shape), box);
+    return view_locate(&whole, shape->rank, position);
+}
+
+bool tiles_score(Record *r, Expr *const operands[3], Score *score)
+{
+    const Shape *shape = &operands[0]->shape, tile = choose_tile(r, operands, 3);
+    Box box;
+    for (int64_t index = 0; !r->error.failed && tile_at(shape, &tile, index, &box); index++) {
+        Cut cut = cut_begin(r);
+        Expr **parts = cut_all(&cut, operands, 3, &box);
+        Score part;
+        if (record_score(&cut.tile, parts[0], parts[1], parts[2], &part)) {
+            part.worst_failure = position_in(shape, &box, part.worst_failure);
+            score_merge(score, &part);
+        }
+        cut_end(&cut);
+    }
+    return !r->error.failed;
+}
+
+double tiles_element(Record *r, Expr *x, int64_t index)
+{
+    Shape one = {x->shape.rank};
+    for (int axis = 0; axis < one.rank; axis++)
+        one.dims[axis] = 1;
+    Box box;
+    tile_at(&x->shape, &one, index, &box);
+    Cut cut = cut_begin(r);
+    Expr *part = cut_out(&cut, x, &box);
+    double element = record_compute(&cut.tile, &part, 1) ? record_element(&cut.tile, part, 0) : NAN;
+    cut_end(&cut);
+    return element;
+}
