@@ -53,6 +53,7 @@ static bool check_on(void *context, const Backend *backend, Error *error)
     size_t portraits = draws ? MAX(1, MOST_PORTRAITS / job->capture.sets.count) : 0;
     EACH (step, job->capture.sets) {
         CheckReport report = {0};
+        progress_step(&call->progress, job->reports.count, job->capture.sets.count);
         model_check(call->model, *step, backend,
                     (CheckOptions){call->precision, &call->compare.options.tolerances,
                                    call->compare.map ? &call->compare.options.names : NULL,
@@ -173,6 +174,7 @@ static ExitCode check(Invocation *call)
         return EXIT_ERROR;
     }
     Checking job = {call};
+    call->progress.reports_when_interrupted = true;
     const char *capture = call->operands[call->operands[1] ? 1 : 0];
     bool checked = (call->operands[1] ? load_model(call) : load_graph_of(call, capture)) &&
                    checking_load(&job, capture) && protect_inputs(call) && checking_judge(&job) &&

@@ -9,6 +9,7 @@
 #include "runtime/check/check.h"
 #include "runtime/device/device.h"
 
+#include "cli/progress.h"
 #include "runtime/inputs.h"
 
 enum { MAX_OPERANDS = 2 };
@@ -46,6 +47,7 @@ typedef struct Invocation {
 
     Backend cpu;
     Warnings warnings;
+    Progress progress;
     Model *model;
     TensorSet tensors;
     size_t comparisons; // of two graphs by their numbers, so far

@@ -8,6 +8,7 @@
 
 void complain(const char *kind, const char *text)
 {
+    progress_erase();
     Text line = {0};
     text_add_printable(&line, text);
     fprintf(stderr, "irlens: %s: %s\n", kind, line.chars ? line.chars : "");
@@ -39,9 +40,14 @@ static bool do_nothing(void *context, const Backend *backend, Error *error)
 
 bool compute(Invocation *call, Job job, void *context)
 {
-    return (!job && call->device.kind != DEVICE_KIND_CUDA) ||
-           device_compute(call->device, &call->cpu, job ? job : do_nothing, context,
-                          &call->warnings, &call->error);
+    if (!job && call->device.kind != DEVICE_KIND_CUDA)
+        return true;
+    Backend host = call->cpu;
+    host.watcher = progress_start(&call->progress, call->command->name, call->quiet);
+    bool done = device_compute(call->device, &host, job ? job : do_nothing, context,
+                               &call->warnings, &call->error);
+    progress_erase();
+    return done;
 }
 
 bool refuse_to_overwrite(Invocation *call)

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-typedef struct Progress {
+typedef struct Optimising {
     Invocation *call;
     DumpFolder *folder; // NULL if there are no dumps
     Text table;
@@ -15,72 +15,72 @@ typedef struct Progress {
     Text verdict;  // on the first pass that changed the numbers, or else the first left unchecked
     ExitCode code;
     bool lost_dumps;
-} Progress;
+} Optimising;
 
 // Comparing fills in types, so it works on copies.
-static void verify_pass(Progress *progress, const Model *model, const PassReport *report)
+static void verify_pass(Optimising *job, const Model *model, const PassReport *report)
 {
-    Invocation *call = progress->call;
+    Invocation *call = job->call;
     Model *after = model_snapshot(model);
     Equivalence found = {0};
-    if (compare_numbers(call, progress->before, after, &found)) {
+    if (compare_numbers(call, job->before, after, &found)) {
 
         ExitCode code =
-            worse_exit_code(exit_code_of_equivalence(&found, call->allow_partial), progress->code);
+            worse_exit_code(exit_code_of_equivalence(&found, call->allow_partial), job->code);
         if (report->changed_count || !equivalence_holds(&found)) {
-            text_add(&progress->table, "; ");
-            equivalence_put_verdict(&progress->table, &found, wants_color(call));
+            text_add(&job->table, "; ");
+            equivalence_put_verdict(&job->table, &found, wants_color(call));
         }
-        if (code != progress->code) {
-            text_free(&progress->verdict);
+        if (code != job->code) {
+            text_free(&job->verdict);
             put_equivalence(
-                &progress->verdict, call,
+                &job->verdict, call,
                 arena_format(&call->arena, "pass %zu, %s", report->number, report->pass->name),
-                &(EquivalenceReport){&found, progress->before, after});
+                &(EquivalenceReport){&found, job->before, after});
         }
-        progress->code = code;
+        job->code = code;
     }
     equivalence_free(&found);
-    model_free(progress->before);
-    progress->before = after;
+    model_free(job->before);
+    job->before = after;
 }
 
 static void note_pass(void *context, Model *model, const PassReport *report)
 {
-    Progress *progress = context;
+    Optimising *job = context;
     const char *file = NULL;
-    if (progress->folder && progress->call->dump_changed && !report->changed_count)
-        dump_folder_skip(progress->folder, model, report);
-    else if (progress->folder)
-        file = dump_folder_add(progress->folder, model, report);
-    text_format(&progress->table, "%-24s %6zu nodes  ", file ? file : report->pass->name,
+    if (job->folder && job->call->dump_changed && !report->changed_count)
+        dump_folder_skip(job->folder, model, report);
+    else if (job->folder)
+        file = dump_folder_add(job->folder, model, report);
+    text_format(&job->table, "%-24s %6zu nodes  ", file ? file : report->pass->name,
                 report->nodes_after);
-    pass_report_describe(&progress->table, report, progress->before ? 0 : 1);
-    if (progress->before)
-        verify_pass(progress, model, report);
-    text_add_char(&progress->table, '\n');
+    pass_report_describe(&job->table, report, job->before ? 0 : 1);
+    if (job->before)
+        verify_pass(job, model, report);
+    text_add_char(&job->table, '\n');
 }
 
-static bool run_passes(Progress *progress, const Pipeline *pipeline)
+static bool run_passes(Optimising *job, const Pipeline *pipeline)
 {
-    Invocation *call = progress->call;
+    Invocation *call = job->call;
     const char *dump_dir = call->dump_dir ? call->dump_dir : getenv("IRLENS_DUMP_DIR");
     DumpFolder folder;
-    progress->folder = dump_dir && dump_dir[0] ? &folder : NULL;
-    progress->before = call->verify ? model_snapshot(call->model) : NULL;
-    process_keep_results(progress->folder); // the dumps before a pass that fails are wanted most
-    if (progress->folder)
+    job->folder = dump_dir && dump_dir[0] ? &folder : NULL;
+    job->before = call->verify ? model_snapshot(call->model) : NULL;
+    process_keep_results(job->folder); // the dumps before a pass that fails are wanted most
+    if (job->folder)
         dump_folder_open(&folder, dump_dir, call->model, &call->warnings);
-    text_format(&progress->table, "%-24s %6zu nodes\n",
-                progress->folder && folder.index ? "000_input.irl" : "input",
+    text_format(&job->table, "%-24s %6zu nodes\n",
+                job->folder && folder.index ? "000_input.irl" : "input",
                 model_node_count(call->model));
-    bool ran = pipeline_run(pipeline, call->model, &call->cpu, (PassObserver){note_pass, progress},
+    bool ran = pipeline_run(pipeline, call->model, &call->cpu, (PassObserver){note_pass, job},
                             &call->warnings, &call->error);
-    if (progress->folder)
+    if (job->folder)
         dump_folder_close(&folder, call->model);
-    progress->lost_dumps = call->dump_dir && progress->folder && folder.has_failed_to_write;
-    progress->folder = NULL;
-    model_free(progress->before);
+    job->lost_dumps = call->dump_dir && job->folder && folder.has_failed_to_write;
+    job->folder = NULL;
+    model_free(job->before);
     return ran;
 }
 
@@ -96,25 +96,25 @@ static bool flags_agree(Invocation *call)
 static ExitCode opt(Invocation *call)
 {
     Pipeline pipeline;
-    Progress progress = {call};
+    Optimising job = {call};
     bool shows_history = call->output || call->dump_dir || call->verify;
-    bool done =
-        flags_agree(call) && pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
-        load_model(call) && model_require_arguments(call->model, &call->error) &&
-        protect_inputs(call) && compute(call, NULL, NULL) && run_passes(&progress, &pipeline);
-    if (done && call->output && progress.code == EXIT_FINDINGS)
+    bool done = flags_agree(call) &&
+                pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
+                load_model(call) && model_require_arguments(call->model, &call->error) &&
+                protect_inputs(call) && compute(call, NULL, NULL) && run_passes(&job, &pipeline);
+    if (done && call->output && job.code == EXIT_FINDINGS)
         warn(&call->warnings, "%s is not written, as a pass changed the numbers", call->output);
     else if (done && (call->output || !shows_history))
         done = write_model(call);
-    if (done && call->verify && progress.code == EXIT_CLEAN)
-        text_add(&progress.verdict, "no pass changed the numbers\n");
-    done = done && write_standard_output(&progress.verdict, &call->error) &&
-           (!shows_history || call->quiet || write_standard_output(&progress.table, &call->error));
-    if (done && progress.lost_dumps)
+    if (done && call->verify && job.code == EXIT_CLEAN)
+        text_add(&job.verdict, "no pass changed the numbers\n");
+    done = done && write_standard_output(&job.verdict, &call->error) &&
+           (!shows_history || call->quiet || write_standard_output(&job.table, &call->error));
+    if (done && job.lost_dumps)
         done = FAIL(&call->error, "%s: not all of the dumps could be written", call->dump_dir);
-    text_free(&progress.verdict);
-    text_free(&progress.table);
-    return done ? progress.code : EXIT_ERROR;
+    text_free(&job.verdict);
+    text_free(&job.table);
+    return done ? job.code : EXIT_ERROR;
 }
 
 const Command OPT_COMMAND = {"opt", "MODEL", "run passes, with a dump after each",

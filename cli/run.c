@@ -29,6 +29,7 @@ static bool run_on(void *context, const Backend *backend, Error *error)
     size_t count = job->inputs.sets.count;
     bool ran = true;
     for (size_t i = 0; ran && i < count && !backend_failed(backend); i++) {
+        progress_step(&call->progress, i, count);
         const TensorSet *inputs = job->inputs.sets.items[i];
         TensorSet *results = tensor_steps_add(&job->results);
         ran = call->inputs_only

@@ -1,6 +1,7 @@
 #include "runtime/run.h"
 
 #include "runtime/inputs.h"
+#include "runtime/pace.h"
 
 static Data *copy_of(Arena *arena, const Held *held, const View *elements)
 {
@@ -92,7 +93,10 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
     values_mark(&graph->outputs, needed);
     graph_mark_sources(graph, needed);
     const Node **last_uses = graph_last_uses(&frame->arena, model, graph);
+    Pace *pace = NEW(&frame->arena, Pace);
+    pace_start(pace, frame, everything ? NULL : needed);
     EACH (node, graph->nodes) {
+        pace_reach(pace, (size_t)(node - graph->nodes.items));
         bool wanted =
             everything ? node_result(*node) != NULL : node_has_marked_result(*node, needed);
         if (wanted && frame_execute(frame, *node, error) != OUTCOME_DONE)

@@ -187,7 +187,8 @@ static void prefetch_node(Checker *c, const Node *node)
 // `next` may be NULL.
 static void check_node(Checker *c, const Node *node, const Node *next)
 {
-    Inheritance inheritance = {c};
+    Inheritance inheritance = {
+        c, {.blocked = c->pace.has_stopped ? "the check was interrupted" : NULL}};
     node_each_use(node, inherit, &inheritance);
     Standing *inherited = &inheritance.from_operands;
     Error error = {0};
@@ -210,6 +211,22 @@ static void check_node(Checker *c, const Node *node, const Node *next)
         standing->spoiler = inherited->spoiler;
         if (standing->captured)
             settle_captured(c, *output, c->walk.seen);
+    }
+}
+
+// What an interruption cut short may be half judged, so the node is gone over again, as blocked.
+static void visit_node(Checker *c, size_t place, const Node *next)
+{
+    const Node *node = c->model->graph->nodes.items[place];
+    size_t judged = c->report->values.count;
+    if (pace_reach(&c->pace, place)) {
+        drift_follow(c, node);
+        check_node(c, node, next);
+    }
+    if (c->pace.has_stopped) {
+        c->report->values.count = judged;
+        c->options.drift = false;
+        check_node(c, node, NULL);
     }
 }
 
@@ -263,14 +280,15 @@ static void check_graph(Checker *c)
 
     settle_sources(c);
     drift_start(c);
+    pace_start(&c->pace, &c->walk, needed);
+    c->replay.meter = c->drift.meter = c->walk.meter;
     const Node **last_uses = graph_last_uses(&c->walk.arena, c->model, graph);
     for (size_t i = 0; i < graph->nodes.count && !backend_failed(c->walk.backend); i++) {
         const Node *node = graph->nodes.items[i];
         const Node *next = i + 1 < graph->nodes.count ? graph->nodes.items[i + 1] : NULL;
         follow_excused_overflow(c, node);
         if (node_has_marked_result(node, needed)) {
-            drift_follow(c, node);
-            check_node(c, node, next && node_has_marked_result(next, needed) ? next : NULL);
+            visit_node(c, i, next && node_has_marked_result(next, needed) ? next : NULL);
         } else if (node_has_marked_result(node, live)) {
             note_uncovered(c, node, &listed);
         }
@@ -300,7 +318,8 @@ static void check_once(Model *model, const TensorSet *capture, const Backend *ba
     take_capture(&c, capture, distrusts_names);
     if (!report->mismatch) {
         check_graph(&c);
-        reject_after_judging(&c, capture);
+        if (!c.pace.has_stopped)
+            reject_after_judging(&c, capture);
     }
     EACH (judged, report->values)
         report->counts[judged->verdict]++;

@@ -4,6 +4,7 @@
 #include "ir/ancestry.h"
 #include "runtime/check/check.h"
 #include "runtime/ops/frame.h"
+#include "runtime/pace.h"
 
 // What the walk has learnt of a value.
 typedef struct Standing {
@@ -29,6 +30,7 @@ typedef struct Checker {
     Frame replay;        // computes a span again under other rules, as a rule on the host
     Frame drift;         // with that option, goes through the graph from the inputs alone
     Standing *standings; // by value id
+    Pace pace;
     Tracer tracer;
     Detective detective;
     int times_narrower[PRECISION_COUNT]; // findings that each explains, and no hypothesis does

@@ -15,10 +15,17 @@ typedef struct DeviceStatus {
     int64_t crowded_out; // how often work went to the host for lack of memory
 } DeviceStatus;
 
+// Is asked often during a walk over a graph. It may ask in turn what share of that is done, which
+// takes a while the first time.
+typedef struct Watcher {
+    bool (*may_go_on)(void *context, double (*share_done)(void *walk), void *walk);
+    void *context;
+} Watcher;
+
 typedef struct Backend {
     const char *name; // as --device spells it
     int threads;      // of the host
-    // The size of temporary that it is worth cutting attention and convolution down to.
+    // The size of temporary that it is worth cutting large work down to.
     int64_t block_elements;
 
     // Each of these gives NULL or false if there is not enough memory, or the device has failed.
@@ -27,6 +34,8 @@ typedef struct Backend {
     bool (*launch)(const struct Backend *backend, Kernel kernel, const void *args, int64_t items);
     // `size` is the one that it was allocated with.
     void (*release)(const struct Backend *backend, void *memory, size_t size);
+
+    Watcher watcher; // of the host, if it has one
 
     // The rest are NULL on the host.
     const struct Backend *host;
@@ -40,6 +49,12 @@ typedef struct Backend {
 static inline const Backend *backend_host(const Backend *backend)
 {
     return backend->host ? backend->host : backend;
+}
+
+// A tensor with more is computed in tiles.
+static inline int64_t backend_large_elements(const Backend *backend)
+{
+    return 4 * backend->block_elements;
 }
 
 static inline bool backend_failed(const Backend *backend)

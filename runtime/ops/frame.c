@@ -82,13 +82,11 @@ Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
     return x;
 }
 
-// A value that several nodes read is computed again for each, so it must be larger still.
-static bool is_deferred(const Frame *frame, const Record *r, const Value *value, const Tensor *x)
+// One that is not scored is computed again for each use, and so must be larger still.
+bool frame_defers(const Frame *frame, const Value *value, const Shape *shape)
 {
-    if (!frame->is_scored || !record_finds_large(r, t_shape(x)))
-        return false;
-    return frame->is_scored[value->id] ||
-           record_finds_large(r, &(Shape){1, {shape_count(t_shape(x)) / 2}});
+    return frame->is_scored && shape_count(shape) > backend_large_elements(frame->backend) *
+                                                        (frame->is_scored[value->id] ? 1 : 2);
 }
 
 static void hold_results(Frame *frame, Call *call)
@@ -105,8 +103,7 @@ static void hold_results(Frame *frame, Call *call)
         if (frame->drops_noise && result->noise)
             result = t_with(e, result, result->value, NULL);
         call->results[i] = result;
-        if (!eval_failed(e) &&
-            is_deferred(frame, &e->record, call->node->outputs.items[i], result)) {
+        if (!eval_failed(e) && frame_defers(frame, call->node->outputs.items[i], t_shape(result))) {
             Held held = held_deferred(e, result);
             held_assign(&call->helds[i], &held);
             continue;

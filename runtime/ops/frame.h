@@ -65,6 +65,8 @@ Held frame_held(const Frame *frame, Eval *e, const Value *value);
 // The same as a tensor. A complex one has a last axis of two.
 Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value);
 
+// Whether a result of this shape would be left for its uses to compute.
+bool frame_defers(const Frame *frame, const Value *value, const Shape *shape);
 // Computes and holds the node's results. The error gives the cause, and not the place.
 Outcome frame_execute(Frame *frame, const Node *node, Error *error);
 

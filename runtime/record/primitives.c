@@ -1,7 +1,7 @@
 // The shape rule of each primitive, and its place in the record.
 #include "runtime/record/internal.h"
 
-enum { BLOCKS_IN_A_LARGE = 4, TERMS_FOR_AN_ELEMENT = 64 };
+enum { TERMS_FOR_AN_ELEMENT = 64 };
 
 // Symbols can be moved about like any integers, but not computed with.
 static bool can_take(ExprKind kind, const Expr *operand, int position)
@@ -13,7 +13,7 @@ static bool can_take(ExprKind kind, const Expr *operand, int position)
 bool record_finds_large(const Record *r, const Shape *shape)
 {
     return !r->shapes_only && !r->is_tile &&
-           shape_count(shape) > BLOCKS_IN_A_LARGE * r->backend->block_elements;
+           shape_count(shape) > backend_large_elements(r->backend);
 }
 
 static double work_of(ExprKind kind, const Shape *shape, Expr *const *operands)
