@@ -1,4 +1,5 @@
 // Holds a GPU against the CPU on recorded operator tests: compare_devices CASE_FOLDER...
+// With --tiles first, the CPU takes the GPU's place, and computes everything in tiny tiles.
 // It is one process, since opening a GPU takes far longer than a case.
 //
 // A folder has a `model`, and a `capture` to run it on and to check.
@@ -17,7 +18,10 @@
 #define ROUNDINGS_APART 8.0
 #define F64_TOLERANCE 1e-12
 
+enum { TINY_BLOCK = 12 };
+
 typedef struct Comparison {
+    const Backend *cpu;
     char **folders;
     int count, differing;
 } Comparison;
@@ -50,12 +54,12 @@ static bool tensors_agree(const Data *actual, const Data *expected)
 }
 
 static void compare_runs(Model *model, const TensorSet *inputs, const Backend *gpu,
-                         Error *difference)
+                         const Backend *cpu, Error *difference)
 {
     TensorSet actual = {0}, expected = {0};
     Error on_gpu = {0}, on_cpu = {0};
     model_run(model, gpu, inputs, false, &actual, &on_gpu);
-    model_run(model, gpu->host, inputs, false, &expected, &on_cpu);
+    model_run(model, cpu, inputs, false, &expected, &on_cpu);
     if (!same(on_gpu.text, on_cpu.text))
         error_set(difference, "the GPU says '%s', and the CPU '%s'", on_gpu.text, on_cpu.text);
     EACH (tensor, expected.tensors)
@@ -66,11 +70,11 @@ static void compare_runs(Model *model, const TensorSet *inputs, const Backend *g
 }
 
 static void compare_checks(Model *model, const TensorSet *capture, const Backend *gpu,
-                           Error *difference)
+                           const Backend *cpu, Error *difference)
 {
     CheckReport actual = {0}, expected = {0};
     model_check(model, capture, gpu, (CheckOptions){0}, &actual);
-    model_check(model, capture, gpu->host, (CheckOptions){0}, &expected);
+    model_check(model, capture, cpu, (CheckOptions){0}, &expected);
     if (actual.values.count != expected.values.count)
         error_set(difference, "the reports have different lengths");
     for (size_t i = 0; i < expected.values.count && !difference->failed; i++) {
@@ -87,7 +91,7 @@ static void compare_checks(Model *model, const TensorSet *capture, const Backend
     check_report_free(&actual);
 }
 
-static bool compare_case(const char *folder, const Backend *gpu)
+static bool compare_case(const char *folder, const Backend *gpu, const Backend *cpu)
 {
     Arena arena = {0};
     Error difference = {0};
@@ -96,8 +100,8 @@ static bool compare_case(const char *folder, const Backend *gpu)
     if (model &&
         tensor_set_load(&tensors, arena_format(&arena, "%s/capture", folder), &difference) &&
         test_data_name_by_place(&tensors, model->graph, &difference)) {
-        compare_runs(model, &tensors, gpu, &difference);
-        compare_checks(model, &tensors, gpu, &difference);
+        compare_runs(model, &tensors, gpu, cpu, &difference);
+        compare_checks(model, &tensors, gpu, cpu, &difference);
     }
     if (difference.failed)
         printf("%s: %s\n", folder, difference.text);
@@ -112,17 +116,21 @@ static bool compare_all(void *context, const Backend *gpu, Error *error)
     (void)error;
     Comparison *comparison = context;
     for (int i = 0; i < comparison->count && !backend_failed(gpu); i++)
-        comparison->differing += !compare_case(comparison->folders[i], gpu);
+        comparison->differing += !compare_case(comparison->folders[i], gpu, comparison->cpu);
     return true;
 }
 
 int main(int count, char **arguments)
 {
-    Backend cpu = cpu_backend(0);
-    Comparison comparison = {arguments + 1, count - 1};
+    Backend cpu = cpu_backend(0), tiled = cpu;
+    tiled.block_elements = TINY_BLOCK;
+    bool in_tiles = same(arguments[1], "--tiles");
+    Comparison comparison = {&cpu, arguments + 1 + in_tiles, count - 1 - in_tiles};
     Error error = {0};
-    if (!device_compute((DeviceChoice){DEVICE_KIND_CUDA, ANY_ORDINAL}, &cpu, compare_all,
-                        &comparison, &(Warnings){0}, &error)) {
+    if (in_tiles) {
+        compare_all(&comparison, &tiled, &error);
+    } else if (!device_compute((DeviceChoice){DEVICE_KIND_CUDA, ANY_ORDINAL}, &cpu, compare_all,
+                               &comparison, &(Warnings){0}, &error)) {
         printf("%s\n", error.text);
         return 2;
     }

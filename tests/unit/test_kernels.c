@@ -1,5 +1,6 @@
 // Each test runs on each backend, and holds it against a plain loop. Small whole numbers keep every
 // expected value exact.
+#include "runtime/cpu/panels.h"
 #include "runtime/cuda/cuda_backend.h"
 #include "tests/unit/suites.h"
 #include "tests/unit/workbench.h"
@@ -117,6 +118,33 @@ START_TEST(matmul_spans_several_panels)
     Expr *beyond_f32 = tensor_of(e, DTYPE_F32, (Shape){2, {ROWS, DEPTH}}, tiny_wiggle)->value;
     ASSERT_EACH(e, expr_matmul_squares(r, beyond_f32, right), i, ldexp(dot(i, 2), -180));
     close_on(&bench, _i);
+}
+END_TEST
+
+// The product takes only the fastest that this processor has.
+START_TEST(each_width_of_vector_multiplies_panels)
+{
+    static _Alignas(64) double left[2 * PATCH_ROWS * LEFT_STRIDE],
+        right[PANEL_DEPTH * RIGHT_STRIDE], sums[2 * PATCH_ROWS * RIGHT_STRIDE];
+    static _Alignas(64) float narrow_left[COUNT_OF(left)], narrow_right[COUNT_OF(right)];
+    for (size_t i = 0; i < COUNT_OF(left); i++)
+        left[i] = narrow_left[i] = (float)(i % 7);
+    for (size_t i = 0; i < COUNT_OF(right); i++)
+        right[i] = narrow_right[i] = (float)(i % 11);
+    Extent extent = {PATCH_ROWS + 1, 37, PATCH_COLUMNS + 3};
+    for (const PanelLoops *loops = PANEL_LOOPS; loops < PANEL_LOOPS + PANEL_LOOP_COUNT; loops++) {
+        if (!loops->is_supported())
+            continue;
+        memset(sums, 0, sizeof sums);
+        loops->of_doubles(left, right, sums, extent);
+        loops->of_floats(narrow_left, narrow_right, sums, extent);
+        for (int i = 0; i < extent.rows * extent.columns; i++) {
+            int row = i / extent.columns, column = i % extent.columns, sum = 0;
+            for (int k = 0; k < extent.depth; k++)
+                sum += (row * LEFT_STRIDE + k) % 7 * ((k * RIGHT_STRIDE + column) % 11);
+            ck_assert_double_eq(sums[row * RIGHT_STRIDE + column], 2 * sum);
+        }
+    }
 }
 END_TEST
 
@@ -297,4 +325,5 @@ void add_kernel_tests(TCase *tests)
     tcase_add_loop_test(tests, an_index_out_of_range_is_an_error, 0, places);
     tcase_add_loop_test(tests, a_score_counts_each_failure, 0, places);
     tcase_add_test(tests, a_failed_allocation_is_an_error);
+    tcase_add_test(tests, each_width_of_vector_multiplies_panels);
 }
