@@ -81,6 +81,9 @@ bool history_open(History *history, const char *folder, const Warnings *warnings
                 : list_numbered_dumps(history, warnings, error)))
         return false;
     group_by_graph(history);
+    if (index && !history->steps.count)
+        return FAIL(error, "%s: it lists no dumps",
+                    path_join(&history->arena, folder, DUMP_INDEX_NAME));
     return history->steps.count ||
            FAIL(error,
                 "%s: this folder has no dumps: expected what opt --dump-dir writes, or models "

@@ -68,6 +68,8 @@ class RandomGraph:
 
     def add(self, op, *operands, results=1, **attributes):
         """Operands that are no names become weights. Unruly results are dropped, and give None."""
+        if any(operand is None for operand in operands):
+            return None
         names = []
         for operand in operands:
             names.append(operand if isinstance(operand, str) else f"w{len(self.weights)}")

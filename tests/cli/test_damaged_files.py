@@ -7,7 +7,7 @@ import shutil
 import zipfile
 
 import pytest
-from harness import EFFORT, irlens
+from harness import EFFORT, irlens, refusal
 from samples import READERS
 
 EDGES = [0, 1, 13, 0x7F, 0x80, 0xFF, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**63 - 1, 2**63, 2**64 - 1]
@@ -89,3 +89,8 @@ def test_a_damaged_file_is_read_or_refused_by_name(name, samples, tmp_path):
             assert done.stdout == "" and done.stderr.count("\n") == 1, (seed, done.stderr)
             assert name in done.stderr, (seed, done.stderr)
     assert 2 in statuses or "/" in name  # a folder can do without its list of files
+
+
+def test_an_index_without_dumps_is_named(tmp_path):
+    (tmp_path / "index.json").write_text('{"schema": "irlens.dumps/1"}')
+    assert "index.json: it lists no dumps" in refusal("diff", tmp_path)
