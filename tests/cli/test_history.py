@@ -8,10 +8,10 @@ import numpy as np
 import onnx
 import pytest
 from autodeploy_dumps import dump_text
+from doc_pages import code_blocks
 from graphs import EXAMPLE, write_graph
 from harness import ROOT, irlens, refusal
 from onnx import TensorProto, helper, numpy_helper
-from test_docs import code_blocks
 
 REPEATS = """input %x: f32[2]
 %a: f32[2] = onnx.Relu(%x)

@@ -10,8 +10,8 @@ import onnx
 import pytest
 import torch
 from capture_folders import read
+from doc_pages import code_blocks
 from harness import IRLENS
-from test_docs import code_blocks
 from torch import nn
 
 PAGE = "docs/capturing.md"
@@ -32,7 +32,7 @@ def model(tmp_path, monkeypatch):
 
 def test_what_polygraphy_saves_checks_clean(model):
     torch.onnx.export(model, (torch.randn(4, 8),), "model.onnx", dynamo=False)
-    done = shell(code_blocks(PAGE, "sh")[0])
+    done = shell(next(script for script in code_blocks(PAGE, "sh") if "--onnxrt" in script))
     assert done.returncode == 0, done.stdout + done.stderr
     assert f": {len(onnx.load('model.onnx').graph.node)} ok" in done.stdout
 

@@ -7,9 +7,9 @@ import subprocess
 import textwrap
 
 import pytest
+from doc_pages import code_blocks
 from graphs import EXAMPLE
 from harness import IRLENS, ROOT
-from test_docs import code_blocks
 from test_history import save_chain
 
 SET_UP, COMPARE_WHOLE = code_blocks("docs/review.md", "sh")
