@@ -1,6 +1,7 @@
 #include "ir/labels.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 typedef struct Labeller {
     Model *model;
@@ -97,10 +98,12 @@ const char *source_line_from_trace(Model *model, const char *trace)
             continue;
         const char *path = arena_substring(&scratch, at, length),
                    *number = at + length + strlen(MIDDLE);
+        if (!is_digit(*number)) // Python writes None for code that has no line
+            continue;
         bool is_own = !strstr(path, "/torch/") && !strstr(path, "\\torch\\");
         if (is_own || !best_is_own) {
-            best = arena_format(&scratch, "%s:%.*s", after_last(after_last(path, '/'), '\\'),
-                                (int)strspn(number, "0123456789"), number);
+            best = arena_format(&scratch, "%s:%lld", after_last(after_last(path, '/'), '\\'),
+                                strtoll(number, NULL, 10));
             best_is_own = is_own;
         }
     }

@@ -38,10 +38,12 @@ static const char *path_from_node_name(Arena *arena, const char *name)
     return text_finish(&path, arena);
 }
 
-static bool is_source_line(const char *text)
+// As we write one, which IR text relies on.
+static bool is_source_line(Arena *arena, const char *text)
 {
     int64_t number = 0;
-    return strchr(text, ':') && parse_int(after_last(text, ':'), &number);
+    return parse_int(after_last(text, ':'), &number) &&
+           ends_with(text, arena_format(arena, ":%lld", (long long)number));
 }
 
 void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *node)
@@ -57,7 +59,7 @@ void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *nod
                                   after_last(module_entry(&r->scratch, classes), '.'));
     else if (node->name && node->name[0] == '/')
         node->scope = model_scope(r->model, path_from_node_name(&r->scratch, node->name), "");
-    if (own_line && is_source_line(own_line))
+    if (own_line && is_source_line(&r->scratch, own_line))
         node->line = model_intern(r->model, own_line);
     else if (trace)
         node->line = source_line_from_trace(r->model, trace);

@@ -341,6 +341,15 @@ static void parse_header(Parser *p)
     }
 }
 
+// A function sees nothing of the graph that calls it.
+static bool is_literal(const Arg *arg)
+{
+    for (size_t i = 0; arg->kind == ARG_LIST && i < arg->list.count; i++)
+        if (!is_literal(&arg->list.items[i]))
+            return false;
+    return arg->kind != ARG_VALUE && arg->kind != ARG_REGION;
+}
+
 static void parse_function(Parser *p)
 {
     const char *name = scan_name(&p->s);
@@ -350,6 +359,9 @@ static void parse_function(Parser *p)
     EACH (parameter, function.parameters)
         if (!parameter->name)
             error_set(p->error, "a function's parameters are written name=default");
+        else if (!is_literal(parameter))
+            error_set(p->error, "the default of '%s' cannot be a value or a graph",
+                      parameter->name);
     find_pending(p, &pending, NULL);
     function.body = parse_graph(p, name);
     PUSH(&p->model->arena, p->model->functions, function);

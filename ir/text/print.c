@@ -2,6 +2,9 @@
 #include "ir/text/ir_text.h"
 #include "ir/text/printer.h"
 
+// What a line can start or end with, and so an operator that starts one could be taken for.
+static const char KEYWORDS_BEFORE_A_NODE[] = "input weight output in as node at folded";
+
 static void print_graph(Printer *p, const Graph *graph, void (*print_body)(void *));
 
 static void put(Printer *p, const char *string)
@@ -167,8 +170,11 @@ void printer_call(Printer *p, const Node *node)
             put(p, "_");
     }
     put(p, node->outputs.count ? " = " : "");
-    print_name_part(p, node->op,
-                    p->model->dialect == DIALECT_FX ? op_short_length(node->op) : strlen(node->op));
+    size_t length = p->model->dialect == DIALECT_FX ? op_short_length(node->op) : strlen(node->op);
+    if (!node->outputs.count && word_index(KEYWORDS_BEFORE_A_NODE, node->op) >= 0)
+        text_add_quoted(p->out, node->op, length);
+    else
+        print_name_part(p, node->op, length);
     put(p, "(");
     print_args(p, node->args.items, node->args.count, result ? result->name : NULL);
     put(p, ")");

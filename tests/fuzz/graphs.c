@@ -59,9 +59,11 @@ static void note_sizes(void *are_small, Graph *graph)
 }
 
 // Otherwise a false one could pass for what was inferred.
-static void forget_declared_types(void *context, Graph *graph)
+static void forget_declared_types(void *main_graph, Graph *graph)
 {
-    (void)context;
+    EACH (input, graph->inputs)
+        if (graph != main_graph && !(*input)->data)
+            (*input)->type = TYPE_UNKNOWN;
     EACH (node, graph->nodes)
         EACH (result, (*node)->outputs)
             if (*result)
@@ -88,7 +90,8 @@ static void expect_no_alarm(Model *model, const TensorSet *results)
     CheckReport report = {0};
     model_check(model, results, &backend, (CheckOptions){0}, &report);
     EACH (judged, report.values)
-        if (judged->verdict == VERDICT_WRONG && judged->value->producer)
+        if (judged->verdict == VERDICT_WRONG && judged->value->producer &&
+            isfinite(judged->witness.captured)) // the run may well overflow
             expect(false, "check finds nothing wrong with our own run",
                    node_text(&report.arena, judged->value->producer));
     check_report_free(&report);
@@ -148,7 +151,7 @@ void fuzz_graph(Bytes input)
         model && model_has_small_tensors(model) && model_require_weight_files(model, &error);
     if (is_runnable) {
         Backend backend = frugal_backend();
-        model_each_graph(model, forget_declared_types, NULL);
+        model_each_graph(model, forget_declared_types, model->graph);
         model_infer_types(model, &backend, (Inference){0});
         model_each_graph(model, note_sizes, &is_runnable);
     }

@@ -56,9 +56,10 @@ static Tensor *short_time_transform(Eval *e, Call *c)
         return eval_unsupported(e,
                                 "a complex signal or window, or align_to_window, is not supported");
     Dim size = call_int(c, "n_fft", 0), hop = call_int(c, "hop_length", size / 4);
-    Dim width = call_int(c, "win_length", size), before = (size - width) / 2;
+    Dim width = call_int(c, "win_length", size);
     if (hop < 1 || width < 1 || width > size)
         return eval_fail(e, "its hop_length or win_length does not fit its n_fft");
+    Dim before = (size - width) / 2;
     window = window ? window : t_full(e, x->dtype, &(Shape){1, {width}}, 1);
     Dim frames = dim_add(s, dim_div(s, dim_sub(s, t_dim(e, x, -1), size), hop), 1);
     x = t_mul(e, t_windows(e, x, -1, frames, hop, size, 1),

@@ -70,7 +70,8 @@ static Tensor *pool_each(Eval *e, Tensor *x, const Regions *all, Alignment spec,
         shapes_conflict(t_shape(all->images), &(Shape){1, {count}}))
         return eval_fail(e,
                          "it needs floating-point images, and a box and an image for each region");
-    if (all->bins[0] < 1 || all->bins[1] < 1 || spec.samples < 0)
+    if (all->bins[0] < 1 || all->bins[1] < 1 || spec.samples < 0 ||
+        spec.samples > MAX_REGION_SAMPLES)
         return eval_fail(e, "its number of bins or of samples is out of range");
     Shape shape = {4, {count, t_dim(e, x, 1), all->bins[0], all->bins[1]}};
     if (e->rules.mode == MODE_SHAPES || !shape_validate(&shape, &e->record.error))
