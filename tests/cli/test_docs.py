@@ -137,6 +137,13 @@ def test_commands_within_sentences_and_workflows_exist(page):
         assert flags_in(rest) <= flags_of(command) | {"--help"}, f"irlens {command}{rest}"
 
 
+@pytest.mark.parametrize("page", PAGES)
+def test_the_tables_of_flags_name_real_ones(page):
+    tables = "".join(re.findall(r"^\| flag \|.*\n(?:\|.*\n)+", prose(page), re.M))
+    named = flags_in("".join(row[0] for row in table_rows(tables)))
+    assert named <= set().union(*map(flags_of, command_names()))
+
+
 def shared_flags(command):
     for flags, *others in table_rows(section("docs/commands.md", "Shared flags")):
         takers = others[0] if len(others) == 2 else "all but"
