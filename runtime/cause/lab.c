@@ -103,6 +103,8 @@ void lab_open(Lab *lab, Suspects suspects, const Evidence *evidence)
 {
     *lab = (Lab){.frame = suspects.frame, .evidence = evidence, .value = suspects.value};
     lab->changed = NEW_ARRAY(&lab->arena, bool, lab->frame->model->value_count);
+    lab->was_scored = lab->frame->is_scored;
+    lab->frame->is_scored = NEW_ARRAY(&lab->arena, bool, lab->frame->model->value_count);
     double kept = 0;
     bool fits = suspects.nodes.count > 0;
     EACH (node, suspects.nodes)
@@ -117,6 +119,7 @@ void lab_open(Lab *lab, Suspects suspects, const Evidence *evidence)
 
 void lab_close(Lab *lab)
 {
+    lab->frame->is_scored = lab->was_scored;
     release_specimens(lab);
     held_assign(&lab->weights, NULL);
     arena_free(&lab->arena);

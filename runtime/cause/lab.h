@@ -21,6 +21,7 @@ typedef struct Lab {
     const Evidence *evidence;
     const Value *value;
     VEC(Specimen) specimens; // empty if the span is too large to keep
+    const bool *was_scored;  // the frame's own, as here only what is too large to keep is deferred
     bool *changed;           // by value id
     Held *weights;           // of each element's squared error
     double distance;         // of the span as it is

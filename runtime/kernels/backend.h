@@ -54,7 +54,7 @@ static inline const Backend *backend_host(const Backend *backend)
 // A tensor with more is computed in tiles.
 static inline int64_t backend_large_elements(const Backend *backend)
 {
-    return 4 * backend->block_elements;
+    return 2 * backend->block_elements;
 }
 
 static inline bool backend_failed(const Backend *backend)

@@ -86,7 +86,7 @@ Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
 bool frame_defers(const Frame *frame, const Value *value, const Shape *shape)
 {
     return frame->is_scored && shape_count(shape) > backend_large_elements(frame->backend) *
-                                                        (frame->is_scored[value->id] ? 1 : 2);
+                                                        (frame->is_scored[value->id] ? 1 : 4);
 }
 
 static void hold_results(Frame *frame, Call *call)

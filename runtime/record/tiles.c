@@ -3,7 +3,12 @@
 #include "runtime/record/boxes.h"
 #include "runtime/record/internal.h"
 
-#define MOST_REPEATED_WORK 3.0 // as a factor; memory is not worth more time than that
+// As factors: how much work may be repeated so that a tile fits a block, and so that it fits a
+// cache.
+#define WORK_TO_SAVE_MEMORY 3.0
+#define WORK_TO_SAVE_TIME 1.25
+
+enum { CACHES_IN_A_BLOCK = 32 };
 
 typedef struct Piece {
     const Expr *of;
@@ -124,8 +129,9 @@ static Tiling tiling_by(Record *r, Expr *const *roots, int count, const Shape *t
 static Shape choose_tile(Record *r, Expr *const *roots, int count)
 {
     Tiling chosen = tiling_by(r, roots, count, &roots[0]->shape);
-    double most_work = MOST_REPEATED_WORK * chosen.work;
-    while (chosen.largest > r->backend->block_elements) {
+    double least_work = chosen.work;
+    int64_t block = r->backend->block_elements;
+    while (chosen.largest > (r->backend->host ? block : block / CACHES_IN_A_BLOCK)) {
         Tiling best = {.work = INFINITY};
         for (int axis = 0; axis < chosen.tile.rank; axis++) {
             Shape half = chosen.tile;
@@ -133,7 +139,8 @@ static Shape choose_tile(Record *r, Expr *const *roots, int count)
             Tiling next = chosen.tile.dims[axis] > 1 ? tiling_by(r, roots, count, &half) : best;
             best = next.work < 0.999 * best.work ? next : best;
         }
-        if (best.work > most_work)
+        if (best.work >
+            least_work * (chosen.largest > block ? WORK_TO_SAVE_MEMORY : WORK_TO_SAVE_TIME))
             break;
         chosen = best;
     }
