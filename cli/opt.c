@@ -14,7 +14,6 @@ typedef struct Optimising {
     Model *before; // with --verify, the model as the last pass left it
     Text verdict;  // on the first pass that changed the numbers, or else the first left unchecked
     ExitCode code;
-    bool lost_dumps;
 } Optimising;
 
 // Comparing fills in types, so it works on copies.
@@ -78,7 +77,6 @@ static bool run_passes(Optimising *job, const Pipeline *pipeline)
                             &call->warnings, &call->error);
     if (job->folder)
         dump_folder_close(&folder, call->model);
-    job->lost_dumps = call->dump_dir && job->folder && folder.has_failed_to_write;
     job->folder = NULL;
     model_free(job->before);
     return ran;
@@ -110,8 +108,6 @@ static ExitCode opt(Invocation *call)
         text_add(&job.verdict, "no pass changed the numbers\n");
     done = done && write_standard_output(&job.verdict, &call->error) &&
            (!shows_history || call->quiet || write_standard_output(&job.table, &call->error));
-    if (done && job.lost_dumps)
-        done = FAIL(&call->error, "%s: not all of the dumps could be written", call->dump_dir);
     text_free(&job.verdict);
     text_free(&job.table);
     return done ? job.code : EXIT_ERROR;

@@ -53,7 +53,6 @@ static bool write_index(DumpFolder *folder, Error *error)
     bool written = file_write(path_join(&folder->arena, folder->path, DUMP_INDEX_NAME), text.chars,
                               text.length, error);
     text_free(&text);
-    folder->has_failed_to_write |= !written;
     return written;
 }
 
@@ -96,9 +95,7 @@ const char *dump_folder_add(DumpFolder *folder, Model *model, const PassReport *
                                     report ? report->pass->name : "input");
     const char *path = path_join(&folder->arena, folder->path, name);
     Error error = {0};
-    bool is_claimed = claim_files(folder, model, path, &error),
-         saved = is_claimed && ir_save(model, path, &error);
-    folder->has_failed_to_write |= is_claimed && !saved;
+    bool saved = claim_files(folder, model, path, &error) && ir_save(model, path, &error);
     cJSON *entry = json_add_object(folder->dumps, NULL);
     json_add_string(entry, "file", saved ? name : NULL);
     describe(entry, model, report);

@@ -17,8 +17,7 @@ typedef struct DumpFolder {
     cJSON *index; // NULL if the folder cannot be used
     cJSON *files;
     cJSON *dumps;
-    Map written;              // by absolute path
-    bool has_failed_to_write; // as on a full disk, and not because a file was in the way
+    Map written; // by absolute path
 } DumpFolder;
 
 // Clears out the last run, and dumps the model as it is.

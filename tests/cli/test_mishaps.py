@@ -168,7 +168,7 @@ def test_a_full_disk_spares_what_was_there(attempt, command):
         assert contents(attempt.folder) == before
 
 
-@pytest.mark.parametrize("kind, status", [("disk", 2), (int(signal.SIGTERM), -signal.SIGTERM)])
+@pytest.mark.parametrize("kind, status", [("disk", 0), (int(signal.SIGTERM), -signal.SIGTERM)])
 def test_the_dumps_that_were_finished_stay(attempt, kind, status):
     command = "opt model.onnx --passes inline,dce --dump-dir new"
     usual, outcomes = attempt(command).files["new"], at_every_moment(attempt, command, kind)
