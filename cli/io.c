@@ -80,10 +80,29 @@ bool write_result(Invocation *call, Text *text)
     return !call->error.failed;
 }
 
+static void count_if_computed(void *context, Data *data, const char *owner)
+{
+    (void)owner;
+    if (!data->file && data_is_readable(data))
+        *(double *)context += (double)shape_count(&data->view.shape);
+}
+
+static void warn_of_long_text(Invocation *call)
+{
+    double elements = 0;
+    model_each_data(call->model, count_if_computed, &elements);
+    if (elements > 1e6)
+        warn(&call->warnings,
+             "the text will hold %.0f million computed weights, which takes long; -o FILE keeps "
+             "them in a file beside it",
+             elements / 1e6);
+}
+
 bool write_model(Invocation *call)
 {
     if (call->output)
         return model_save(call->model, call->output, &call->error);
+    warn_of_long_text(call);
     Text text = {0};
     ir_print(&text, call->model);
     return write_standard_output(&text, &call->error);

@@ -9,6 +9,9 @@
 #define WORK_TO_SAVE_TIME 1.25
 
 enum { CACHES_IN_A_BLOCK = 32 };
+// As work: starting a run of adjacent elements, and mapping the pages that all of them lie across.
+#define WORK_OF_A_RUN 32.0
+#define WORK_OF_A_BYTE_CROSSED 1e-3
 
 typedef struct Piece {
     const Expr *of;
@@ -75,13 +78,26 @@ static bool is_taken_whole(Record *r, Expr *x, const Box *box)
     return is_taken_whole(r, x->operands[0], &under);
 }
 
+static double work_of_reading(const Expr *x, const Box *box)
+{
+    View whole =
+        x->kind == EXPR_VIEW || x->ready ? x->array.view : view_packed(NULL, DTYPE_F64, &x->shape);
+    View part = view_of_box(whole, box);
+    int64_t run = 0;
+    for (int axis = 0; axis < part.shape.rank; axis++)
+        run = whole.strides[axis] == 1 ? MAX(run, part.shape.dims[axis]) : run;
+    ByteRange bytes = view_byte_range(&part);
+    return (double)shape_count(&box->size) * (run ? 1 + WORK_OF_A_RUN / (double)run : 1) +
+           WORK_OF_A_BYTE_CROSSED * (double)(bytes.end - bytes.first);
+}
+
 static void weigh(Cut *cut, Expr *x, Box box, bool is_shared)
 {
     if (shape_count(&box.size) == 0 || x->kind == EXPR_CONSTANT)
         return;
     box = box_computable(x, box);
     if (!expr_involves_large(cut->whole, x)) {
-        *(is_shared ? &cut->shared_work : &cut->work) += (double)shape_count(&box.size);
+        *(is_shared ? &cut->shared_work : &cut->work) += work_of_reading(x, &box);
         return;
     }
     if (is_taken_whole(cut->whole, x, &box)) {

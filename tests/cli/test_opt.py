@@ -164,3 +164,11 @@ def test_a_text_never_gets_another_runs_weights(tmp_path):
 def test_a_bad_pipeline_is_refused_before_any_work(passes, cause, tmp_path):
     assert cause in refusal("opt", EXAMPLE, "--passes", passes, "--dump-dir", tmp_path / "d")
     assert names_in(tmp_path) == []
+
+
+def test_printing_millions_of_folded_weights_is_warned_of(tmp_path):
+    model = tmp_path / "model.irl"
+    model.write_text("irlens 1 fx\ngraph g { %a = aten.arange.default(2000000) output %a }\n")
+    command = "opt", model, "--passes", "fold-constants{limit=3000000}"
+    assert "2 million computed weights" in irlens(*command).stderr
+    assert irlens(*command, "-o", tmp_path / "folded.irl").stderr == ""
