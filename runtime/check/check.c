@@ -214,6 +214,13 @@ static void check_node(Checker *c, const Node *node, const Node *next)
     }
 }
 
+static void restore_keys(Checker *c, const Value *value)
+{
+    Standing *standing = standing_of(c, value);
+    standing->key = c->report->matching.by_value[value->id];
+    standing->captured = standing->key ? standing->key->data : NULL;
+}
+
 // What an interruption cut short may be half judged, so the node is gone over again, as blocked.
 static void visit_node(Checker *c, size_t place, const Node *next)
 {
@@ -226,6 +233,9 @@ static void visit_node(Checker *c, size_t place, const Node *next)
     if (c->pace.has_stopped) {
         c->report->values.count = judged;
         c->options.drift = false;
+        EACH (output, node->outputs)
+            if (*output)
+                restore_keys(c, *output);
         check_node(c, node, NULL);
     }
 }
@@ -297,7 +307,8 @@ static void check_graph(Checker *c)
     }
 }
 
-static void check_once(Model *model, const TensorSet *capture, const Backend *backend,
+// False if it was interrupted.
+static bool check_once(Model *model, const TensorSet *capture, const Backend *backend,
                        CheckOptions options, bool distrusts_names, CheckReport *report)
 {
     if (!options.precision)
@@ -326,14 +337,15 @@ static void check_once(Model *model, const TensorSet *capture, const Backend *ba
     frame_close(&c.drift);
     frame_close(&c.replay);
     frame_close(&c.walk);
+    return !c.pace.has_stopped;
 }
 
 void model_check(Model *model, const TensorSet *capture, const Backend *backend,
                  CheckOptions options, CheckReport *report)
 {
     model_infer_types(model, backend, (Inference){0});
-    check_once(model, capture, backend, options, false, report);
-    if (backend_failed(backend) || !names_may_mislead(report))
+    if (!check_once(model, capture, backend, options, false, report) || backend_failed(backend) ||
+        !names_may_mislead(report))
         return;
     CheckReport other = {0};
     check_once(model, capture, backend, options, true, &other);

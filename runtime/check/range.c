@@ -140,7 +140,7 @@ static void settle_excused(Checker *c, const Node *softmax, Standing *mask)
     if (rows == 0 || (rows > 0 && rows <= empty_rows(c, softmax, false)))
         return;
     EACH (j, c->report->values)
-        if (j->value == finding->value && rows > 0) {
+        if (j->value == finding->value && rows > 0 && !c->pace.has_stopped) {
             Judgement passing = *j;
             *j = *finding;
             j->key = passing.key;

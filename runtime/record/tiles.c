@@ -8,7 +8,7 @@
 #define WORK_TO_SAVE_MEMORY 3.0
 #define WORK_TO_SAVE_TIME 1.25
 
-enum { CACHES_IN_A_BLOCK = 32 };
+enum { CACHES_IN_A_BLOCK = 32, MOST_PIECES_OF_ONE = 32 };
 // As work: starting a run of adjacent elements, and mapping the pages that all of them lie across.
 #define WORK_OF_A_RUN 32.0
 #define WORK_OF_A_BYTE_CROSSED 1e-3
@@ -91,6 +91,15 @@ static double work_of_reading(const Expr *x, const Box *box)
            WORK_OF_A_BYTE_CROSSED * (double)(bytes.end - bytes.first);
 }
 
+// A chain of shifted slices doubles the pieces at each link.
+static bool is_too_scattered(const Cut *cut, const Expr *x)
+{
+    int count = 0;
+    EACH (piece, cut->pieces)
+        count += piece->of == x;
+    return count >= MOST_PIECES_OF_ONE;
+}
+
 static void weigh(Cut *cut, Expr *x, Box box, bool is_shared)
 {
     if (shape_count(&box.size) == 0 || x->kind == EXPR_CONSTANT)
@@ -100,7 +109,7 @@ static void weigh(Cut *cut, Expr *x, Box box, bool is_shared)
         *(is_shared ? &cut->shared_work : &cut->work) += work_of_reading(x, &box);
         return;
     }
-    if (is_taken_whole(cut->whole, x, &box)) {
+    if (is_taken_whole(cut->whole, x, &box) || is_too_scattered(cut, x)) {
         is_shared = true;
         box = (Box){x->shape};
     }
@@ -200,7 +209,7 @@ static Expr *cut_out(Cut *cut, Expr *x, const Box *box)
     Box computed = box_computable(x, *box);
     if (shape_count(&box->size) == 0)
         return expr_broadcast(r, x->is_float ? expr_float(r, 0) : expr_int(r, 0), &box->size);
-    if (is_taken_whole(cut->whole, x, &computed)) {
+    if (is_taken_whole(cut->whole, x, &computed) || is_too_scattered(cut, x)) {
         if (!x->ready && !record_compute(cut->whole, &x, 1))
             error_set(&r->error, "%s", cut->whole->error.text);
         return sliced(r, expr_array(r, &x->array), &(Box){0}, box);
@@ -292,10 +301,14 @@ void tiles_compute(Record *r, Expr *const *roots, int count)
                 PUSH(&r->arena, alike, owner);
         }
         Shape tile = choose_tile(r, alike.items, (int)alike.count);
-        if (is_cut_by(r, first, &tile))
+        if (is_cut_by(r, first, &tile)) {
             compute_alike(r, alike.items, (int)alike.count, &tile);
-        else
+        } else {
             tiles_compute(r, first->operands, first->operand_count);
+            // It will be computed whole, so its other consumers need not come this way again.
+            first->survey = r->rounds + 1;
+            first->involves_large = false;
+        }
     }
 }
 

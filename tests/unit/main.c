@@ -12,6 +12,7 @@ int main(void)
     add_onnx_tests(tests);
     add_kernel_tests(tests);
     add_noise_tests(tests);
+    add_size_tests(tests);
     add_api_tests(tests);
     Suite *suite = suite_create("irlens");
     suite_add_tcase(suite, tests);

@@ -10,4 +10,5 @@ void add_graph_tests(TCase *tests);
 void add_onnx_tests(TCase *tests);
 void add_kernel_tests(TCase *tests);
 void add_noise_tests(TCase *tests);
+void add_size_tests(TCase *tests);
 void add_api_tests(TCase *tests);

@@ -146,7 +146,8 @@ static void hand_over_walk(Eval *from, Eval *to, Walk *w)
 static Tensor **take_steps(Eval *e, Walk *w, Dim steps)
 {
     const Record *r = &e->record;
-    const Eval blank = {.record = {r->backend, r->symbols, r->mirrors}, .rules = e->rules};
+    const Eval blank = {.record = {r->backend, r->symbols, r->mirrors, .meter = r->meter},
+                        .rules = e->rules};
     Eval turns[2] = {blank, blank}, *now = &turns[0];
     Tensor **outputs = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)steps);
     hand_over_walk(e, now, w);
