@@ -39,23 +39,36 @@ Backend frugal_backend(void)
     return backend;
 }
 
-static bool is_small(const Value *value)
+typedef struct Survey {
+    Symbols *symbols;
+    bool is_small;
+} Survey;
+
+static Dim open_size(void *context, const char *name)
 {
-    double count = 1;
-    for (int axis = 0; value && axis < value->type.shape.rank; axis++) {
-        Dim dim = value->type.shape.dims[axis];
-        count *= dim_is_known(dim) ? fmax(fabs((double)dim), 1) : DEFAULT_OPEN_SIZE;
-    }
-    return count <= MOST_ELEMENTS;
+    (void)context;
+    (void)name;
+    return DEFAULT_OPEN_SIZE;
 }
 
-static void note_sizes(void *are_small, Graph *graph)
+static void survey_values(Survey *survey, const Values *values)
 {
-    EACH (input, graph->inputs)
-        *(bool *)are_small &= is_small(*input);
+    EACH (value, *values) {
+        double count = 1;
+        for (int axis = 0; *value && axis < (*value)->type.shape.rank; axis++) {
+            Dim dim =
+                dim_substitute(survey->symbols, (*value)->type.shape.dims[axis], open_size, NULL);
+            count *= dim_is_known(dim) ? fmax(fabs((double)dim), 1) : DEFAULT_OPEN_SIZE;
+        }
+        survey->is_small &= count <= MOST_ELEMENTS;
+    }
+}
+
+static void survey_graph(void *survey, Graph *graph)
+{
+    survey_values(survey, &graph->inputs);
     EACH (node, graph->nodes)
-        EACH (result, (*node)->outputs)
-            *(bool *)are_small &= is_small(*result);
+        survey_values(survey, &(*node)->outputs);
 }
 
 // Otherwise a false one could pass for what was inferred.
@@ -68,6 +81,16 @@ static void forget_declared_types(void *main_graph, Graph *graph)
         EACH (result, (*node)->outputs)
             if (*result)
                 (*result)->type = TYPE_UNKNOWN;
+}
+
+static bool infers_small_values(Model *model)
+{
+    Backend backend = frugal_backend();
+    model_each_graph(model, forget_declared_types, model->graph);
+    model_infer_types(model, &backend, (Inference){0});
+    Survey survey = {&model->symbols, true};
+    model_each_graph(model, survey_graph, &survey);
+    return survey.is_small;
 }
 
 static void expect_inferred_types(const Model *model, const TensorSet *results)
@@ -91,7 +114,7 @@ static void expect_no_alarm(Model *model, const TensorSet *results)
     model_check(model, results, &backend, (CheckOptions){0}, &report);
     EACH (judged, report.values)
         if (judged->verdict == VERDICT_WRONG && judged->value->producer &&
-            isfinite(judged->witness.captured)) // the run may well overflow
+            isfinite(judged->witness.captured - judged->witness.exact)) // or it did not fit
             expect(false, "check finds nothing wrong with our own run",
                    node_text(&report.arena, judged->value->producer));
     check_report_free(&report);
@@ -147,15 +170,8 @@ void fuzz_graph(Bytes input)
                                             DEFAULT_PIPELINE};
     Error error = {0};
     Model *model = ir_recognise(input) ? model_load(scratch_write("input", input), &error) : NULL;
-    bool is_runnable =
-        model && model_has_small_tensors(model) && model_require_weight_files(model, &error);
-    if (is_runnable) {
-        Backend backend = frugal_backend();
-        model_each_graph(model, forget_declared_types, model->graph);
-        model_infer_types(model, &backend, (Inference){0});
-        model_each_graph(model, note_sizes, &is_runnable);
-    }
-    if (is_runnable) {
+    if (model && model_has_small_tensors(model) && model_require_weight_files(model, &error) &&
+        infers_small_values(model)) {
         run_and_check(model, input.size % 4 == 0);
         run_passes(model, PIPELINES[input.size % COUNT_OF(PIPELINES)]);
     }

@@ -64,6 +64,8 @@ def from_tests(folder: Path) -> Iterator[bytes]:
         if path.is_file() and path.stat().st_size < 64 * LARGEST:
             yield path.read_bytes()
             yield from from_archive(path.read_bytes())
+            if path.suffix in (".onnx", ".pt2"):
+                yield runnable(irlens("dump", path, status=None, errors="replace").stdout).encode()
 
 
 def runnable(text: str) -> str:
