@@ -51,15 +51,21 @@ void *memory_resize(void *block, size_t size)
     return resized;
 }
 
-// On small pages, a large graph spends much of its time on page faults and TLB misses.
+void memory_prefer_huge_pages(void *block, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    size_t skipped = -(uintptr_t)block % HUGE_PAGE;
+    if (block && size >= skipped + HUGE_PAGE)
+        madvise((char *)block + skipped, size - skipped, MADV_HUGEPAGE);
+#endif
+}
+
 static void *allocate_on_huge_pages(size_t size)
 {
     void *block = NULL;
     if (posix_memalign(&block, HUGE_PAGE, size) != 0)
         memory_exhausted();
-#ifdef MADV_HUGEPAGE
-    madvise(block, size, MADV_HUGEPAGE);
-#endif
+    memory_prefer_huge_pages(block, size);
     return block;
 }
 

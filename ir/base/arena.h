@@ -26,6 +26,8 @@ void memory_on_exhaustion(void (*handler)(void));
 __attribute__((noreturn)) void memory_exhausted(void);
 // realloc that does not return NULL.
 void *memory_resize(void *block, size_t size);
+// On small pages, a large graph or tensor spends much of its time on page faults and TLB misses.
+void memory_prefer_huge_pages(void *block, size_t size);
 
 // Zeroed, and aligned for any type.
 void *arena_alloc(Arena *arena, size_t count, size_t size);

@@ -1,5 +1,6 @@
 #include "runtime/cpu/cpu.h"
 
+#include "ir/base/arena.h"
 #include "ir/base/parallel.h"
 #include "runtime/cpu/fast_paths.h"
 
@@ -11,7 +12,9 @@ enum { BLOCK_ELEMENTS = 1 << 22 }; // 32 MB as doubles
 static void *allocate(const Backend *backend, size_t size)
 {
     (void)backend;
-    return malloc(size ? size : 1);
+    void *memory = malloc(size ? size : 1);
+    memory_prefer_huge_pages(memory, size);
+    return memory;
 }
 
 static void release(const Backend *backend, void *memory, size_t size)

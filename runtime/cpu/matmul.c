@@ -229,12 +229,15 @@ static MatmulArgs widest_form(const MatmulArgs *args)
 }
 
 // Each block reads from every row of a weight that lies by rows. So that little of it need be
-// resident, all blocks finish with some of those rows before any goes on to the next.
-static int64_t slab_depth(const View *right)
+// resident, all blocks finish with some of those rows before any goes on to the next. Each slab
+// reads and writes the whole result, so it is not made small beside that.
+static int64_t slab_depth(const Slab *slab)
 {
+    const View *right = &slab->args.right;
+    int64_t result_bytes = slab->rows * slab->columns * (int64_t)sizeof(Cell);
     int m = right->shape.rank - 2;
     int64_t panel_bytes = dtype_size(right->dtype, PANEL_DEPTH * llabs(right->strides[m]));
-    return PANEL_DEPTH * MAX(1, SLAB_BYTES / MAX(1, panel_bytes));
+    return PANEL_DEPTH * MAX(1, MAX(SLAB_BYTES, 2 * result_bytes) / MAX(1, panel_bytes));
 }
 
 bool cpu_matmul(const Backend *backend, const MatmulArgs *args)
@@ -254,7 +257,7 @@ bool cpu_matmul(const Backend *backend, const MatmulArgs *args)
     int64_t blocks = shape_span(&left->shape, 0, m) * slab.down * slab.across,
             grain = 1 + TERMS_WORTH_A_THREAD / (slab.height * slab.depth * slab.width);
     for (; slab.first < slab.depth && !slab.lacks_memory; slab.first = slab.end) {
-        slab.end = MIN(slab.depth, slab.first + slab_depth(right));
+        slab.end = MIN(slab.depth, slab.first + slab_depth(&slab));
         parallel_for(backend->threads, blocks, grain, multiply_blocks, &slab);
     }
     return !slab.lacks_memory;

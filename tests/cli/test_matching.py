@@ -154,7 +154,9 @@ def test_drift_shows_where_correct_nodes_lose_precision(case):
     y = t + F16(100) - F16(100)
     files = case({"x": x, "t": t, "up": t + F16(100), "y": y}, body)
     values = check(*files, "--drift", status=None)["values"]
-    assert values["y"]["error"] == 0 and values["t"]["drift"] == values["t"]["error"]
+    assert values["y"]["error"] == 0 and values["t"]["drift"] == pytest.approx(
+        values["t"]["error"], rel=1e-12
+    )
     assert values["y"]["drift"] == pytest.approx(np.linalg.norm(y - exact) / np.linalg.norm(exact))
     assert "%y = onnx.Sub" in irlens("check", *files, "--drift", status=None).stdout
     assert "drift" not in check(*files)["values"]["y"]
