@@ -179,6 +179,24 @@ def test_the_architecture_names_the_folders_that_there_are():
     assert len(folders) > 10 and folders <= {ROOT / path for path in named}
 
 
+def test_each_folder_includes_only_those_above_it():
+    rows = table_rows(text_of("docs/architecture.md").split("\n## ")[0])
+    levels = {Path(p): i for i, row in enumerate(rows) for p in re.findall(r"`(.+?)`", row[0])}
+
+    def level(path):
+        return next((levels[part] for part in (path, *path.parents) if part in levels), len(rows))
+
+    tops = {path.parts[0] for path in levels}
+    includes = [
+        (source.relative_to(ROOT), Path(header))
+        for top in tops
+        for source in (ROOT / top).rglob("*.[ch]")
+        for header in re.findall(r'#include "(\w+/.*)"', source.read_text())
+    ]
+    assert len(includes) > 500
+    assert [(source, header) for source, header in includes if level(header) > level(source)] == []
+
+
 def test_the_walkthrough_quotes_its_engine():
     (line,) = code_blocks("docs/walkthrough.md", "python")
     assert line in text_of("examples/walkthrough/engine.py")
