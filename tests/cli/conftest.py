@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 import torch
 from onnx_operands import reseed
+
+# A shell's background job ignores Ctrl-C, and so would each program that a test sends one to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

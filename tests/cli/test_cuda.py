@@ -217,11 +217,14 @@ def test_each_tensor_goes_up_once_as_stored_and_only_statistics_come_back(openin
     assert copied(made, "DtoH") - copied(opening, "DtoH") < 1000
 
 
-@pytest.mark.parametrize("memory", [120_000, 250_000, 500_000])
-def test_a_node_too_large_for_the_device_goes_to_the_cpu(tmp_path, memory):
+@pytest.mark.parametrize(
+    "memory, fits", [(120_000, False), (250_000, False), (420_000, False), (600_000, True)]
+)
+def test_a_node_too_large_for_the_device_goes_to_the_cpu(tmp_path, memory, fits):
     layer = Layer(tmp_path, 400, 64).spoil_y()  # each value is 205 kB as doubles
     done = layer.check("cuda", status=1, memory=memory)
-    assert outcome(done) == ("cuda:0", ["ok", "ok", "wrong"]) and "did not fit" in done.stderr
+    assert outcome(done) == ("cuda:0", ["ok", "ok", "wrong"])
+    assert ("did not fit" in done.stderr) != fits
     layer.run("cuda", tmp_path / "y.safetensors", memory=memory)
     np.testing.assert_allclose(
         load_tensors(tmp_path / "y.safetensors")["y"], layer.values["y"], 1e-5

@@ -185,4 +185,4 @@ def test_an_unknown_model_and_a_missing_extra(tmp_path, capsys, monkeypatch):
     assert "or a folder that save_pretrained wrote" in capsys.readouterr().err
     monkeypatch.setitem(sys.modules, "transformers", None)
     capture(tmp_path, tmp_path / "capture", status=2)
-    assert "[pipeline]" in capsys.readouterr().err
+    assert "pip install torch transformers" in capsys.readouterr().err

@@ -80,7 +80,6 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_gives_the_findings_so_far(tmp_p
         stdout=subprocess.PIPE,
         stderr=terminal,
         env=os.environ | {"TERM": "xterm"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         os.close(terminal)
         shown = b""
