@@ -86,6 +86,10 @@ bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen);
 void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *value);
 void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules);
 void trial_end(Trial *trial, Checker *c, const Span *replayed);
+// Computes the value and its budget, and holds the capture against them. Returns `done`.
+bool trial_score(Trial *trial);
+// Whether the finding's value passes under this trial's rules. If so, it has been scored.
+bool trial_clears(Trial *trial, const Judgement *finding);
 // Whether the capture is beyond the budget, in one element or in all of them together.
 bool trial_fails(const Trial *trial);
 double trial_resolution(const Trial *trial);

@@ -35,7 +35,8 @@ double drift_of(Checker *c, const Value *value)
         return NAN;
     Trial trial;
     trial_begin(&trial, c, &c->drift, value);
-    double drift = trial.done && trial.exact->is_float ? score_relative_error(&trial.score) : NAN;
+    double drift =
+        trial_score(&trial) && trial.exact->is_float ? score_relative_error(&trial.score) : NAN;
     trial_end(&trial, c, NULL);
     return drift;
 }

@@ -100,7 +100,7 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
     Trial trial;
     trial_replay(&trial, c, span, thorough);
     j->cause = (Cause){0};
-    if (trial.done)
+    if (trial_score(&trial))
         record_trial(c, j, &trial);
 
     if (eval_failed(&trial.eval))
@@ -213,7 +213,7 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     Trial trial;
     trial_begin(&trial, c, &c->walk, value);
     j.expected = trial.exact->shape;
-    if (trial.done)
+    if (trial_score(&trial))
         record_trial(c, &j, &trial);
     else if (eval_failed(&trial.eval))
         set_unchecked(&j, arena_string(&c->report->arena, trial.eval.record.error.text));

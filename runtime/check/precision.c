@@ -86,18 +86,26 @@ static bool has_product(const Span *span)
            (1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION);
 }
 
-// Sets `*rms` to the error in units of that budget, whether it fits or not.
-static bool fits(Checker *c, Span *span, Rules rules, double *rms)
+// The error in units of that budget, whether it fits or not.
+static double typical_score(Checker *c, Span *span, Rules rules)
 {
     Trial trial;
     trial_replay(&trial, c, span, rules);
-    *rms = trial.done ? score_typical(&trial.score) : NAN;
+    double rms = trial_score(&trial) ? score_typical(&trial.score) : NAN;
+    trial_end(&trial, c, span);
+    return rms;
+}
+
+static bool fits(Checker *c, Span *span, const Judgement *j, Rules rules)
+{
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
     // What is stored in a narrow dtype has surely been rounded to it, however few elements show it.
     bool stored_so = format_of(trial.captured->array.view.dtype).bits == rules.storage.bits;
     bool rounds_factors = has_product(span) && !rules.narrow_accumulator;
     double neighbour_limit = rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT : MOST_CORRELATION;
     bool fit =
-        trial.done && trial.variance && !trial_fails(&trial) && !trial.score.undecided &&
+        trial.variance && trial_clears(&trial, j) && !trial.score.undecided &&
         trial_resolution(&trial) <= RESOLUTION_LIMIT &&
         (stored_so || looks_like_rounding(&trial, rules.operands.bits > c->rules.operands.bits,
                                           neighbour_limit));
@@ -129,8 +137,7 @@ static bool try_precision(Checker *c, Span *span, Judgement *j, Precision precis
 {
     Rules rules = rules_at_precision(c->rules, precision);
     int bits = precision == PRECISION_TF32 ? TF32_BITS : rules.storage.bits;
-    double rms = 0;
-    return bits < declared_bits && fits(c, span, rules, &rms) &&
+    return bits < declared_bits && fits(c, span, j, rules) &&
            explain(c, j, precision,
                    arena_format(&span->arena,
                                 "The error is that of %s %s: %d bits, where %d are declared.",
@@ -143,8 +150,7 @@ static bool try_narrow_accumulator(Checker *c, Span *span, Judgement *j, Format 
 {
     Rules rules = c->rules;
     rules.narrow_accumulator = true;
-    double rms = 0;
-    return stored.bits < format_of(DTYPE_F32).bits && fits(c, span, rules, &rms) &&
+    return stored.bits < format_of(DTYPE_F32).bits && fits(c, span, j, rules) &&
            explain(
                c, j, PRECISION_DECLARED,
                arena_format(
@@ -171,13 +177,12 @@ bool explain_by_effective_bits(Checker *c, Span *span, Judgement *j)
         return false;
     Rules rules = c->rules;
     rules.storage = (Format){stored.bits * 2 / 3, stored.range};
-    double rms = 0;
-    fits(c, span, rules, &rms);
+    double rms = typical_score(c, span, rules);
     double bits = rint(rules.storage.bits - log2(rms / TYPICAL_USE_OF_BUDGET));
     if (!(bits >= FEWEST_BITS && bits < stored.bits))
         return false;
     rules.storage.bits = (int)bits;
-    return fits(c, span, rules, &rms) &&
+    return fits(c, span, j, rules) &&
            explain(c, j, PRECISION_DECLARED,
                    arena_format(
                        &span->arena,

@@ -57,7 +57,7 @@ static Expr *saturated(Record *r, Expr *x, double largest)
 
 // Within its noise of the largest value, an element may or may not have overflowed. Taking an
 // infinity as that value, on both sides, allows either.
-static void score_saturated(Trial *trial)
+static void saturate(Trial *trial)
 {
     Record *r = &trial->eval.record;
     if (!trial->done || !trial->exact->is_float || !trial->captured->is_float)
@@ -69,8 +69,9 @@ static void score_saturated(Trial *trial)
         variance = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, trial->exact), variance,
                        noise_add(&trial->eval, MAP(r, FN_MIN, variance, most),
                                  noise_only_undecided(&trial->eval, variance)));
-    trial->done = record_score(r, saturated(r, trial->exact, largest), variance,
-                               saturated(r, trial->captured, largest), &trial->score);
+    trial->exact = saturated(r, trial->exact, largest);
+    trial->variance = variance;
+    trial->captured = saturated(r, trial->captured, largest);
 }
 
 static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j, Score *score)
@@ -78,10 +79,10 @@ static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j
     rules.thorough = rules.limited_range = true;
     Trial trial;
     trial_replay(&trial, c, span, rules);
-    score_saturated(&trial);
-    *score = trial.score;
+    saturate(&trial);
     // An element that can no longer be judged has not been explained.
-    bool fits = trial.done && !trial_fails(&trial) && score->undecided <= j->tally.undecided;
+    bool fits = trial_clears(&trial, j) && trial.score.undecided <= j->tally.undecided;
+    *score = trial.score;
     trial_end(&trial, c, span);
     return fits;
 }

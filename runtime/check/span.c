@@ -50,9 +50,34 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
         captured->dtype == x->dtype && trial->stored.bits == format_of(x->dtype).bits;
     trial->exact = x->value;
     trial->variance = t_is_float(x) && (x->noise || !stored_alike) ? t_noise(e, x) : x->noise;
-    trial->done =
-        shapes_equal(t_shape(x), &trial->captured->shape) &&
-        record_score(&e->record, trial->exact, trial->variance, trial->captured, &trial->score);
+    trial->done = shapes_equal(t_shape(x), &trial->captured->shape) && !eval_failed(e);
+}
+
+bool trial_score(Trial *trial)
+{
+    trial->done = trial->done && record_score(&trial->eval.record, trial->exact, trial->variance,
+                                              trial->captured, &trial->score);
+    return trial->done;
+}
+
+// One element of a large tensor can be computed alone, which spares most trials all the others.
+static bool fails_at(Trial *trial, int64_t position)
+{
+    Record *r = &trial->eval.record;
+    const Shape *shape = &trial->exact->shape;
+    if (!trial->done || !trial->variance || !trial->exact->is_float || !trial->captured->is_float ||
+        !record_finds_large(r, shape))
+        return false;
+    Score score = {0};
+    score_real(&score, position, record_element(r, trial->exact, position),
+               record_element(r, expr_broadcast(r, trial->variance, shape), position),
+               record_element(r, trial->captured, position));
+    return score.failed;
+}
+
+bool trial_clears(Trial *trial, const Judgement *finding)
+{
+    return !fails_at(trial, finding->witness.position) && trial_score(trial) && !trial_fails(trial);
 }
 
 static void bind_if_captured(void *context, Value **use)

@@ -52,6 +52,20 @@ def test_a_fault_in_one_tile_is_given_by_its_place_in_the_whole(tmp_path, attent
     assert expected == pytest.approx(attention["s"][4321, 5678], rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    "declared, scale, verdict", [("f32", 1, "imprecise"), ("f16", 100, "overflow")]
+)
+def test_a_large_value_gets_the_verdict_that_a_small_one_would(tmp_path, declared, scale, verdict):
+    a, b = (np.float16(normal(*shape) * scale) for shape in [(3000, 8), (8, 3000)])
+    with np.errstate(over="ignore"):
+        tensors = {"a": a, "b": b, "p": np.float16(a.astype(float) @ b)}
+    tensors = {name: x.astype(declared.replace("f", "float")) for name, x in tensors.items()}
+    body = f"input %a: {declared}[3000,8] input %b: {declared}[8,3000] "
+    model = write_graph(tmp_path, body + "%p = onnx.MatMul(%a, %b) output %p")
+    report = check(model, write_tensors(tmp_path, tensors), *ON_CPU, status=1)
+    assert verdicts(report) == {"p": verdict}
+
+
 def test_a_wide_weight_is_multiplied_in_slabs_alike_on_any_threads(tmp_path):
     x, w = normal(7, 300), normal(300, 70_000)
     body = "input %x: f32[7,300] input %w: f32[300,70000] %p = onnx.MatMul(%x, %w) "
