@@ -295,9 +295,10 @@ void tiles_compute(Record *r, Expr *const *roots, int count)
         if (!first || shape_count(&first->shape) == 0)
             continue;
         VEC(Expr *) alike = {0}; // a value and its noise share most of their work
-        for (int j = i; j < count; j++) {
+        PUSH(&r->arena, alike, first);
+        for (int j = i + 1; j < count; j++) {
             Expr *owner = large_owner(r, roots[j]);
-            if (owner && (j == i || owner != first) && shapes_equal(&owner->shape, &first->shape))
+            if (owner && owner != first && shapes_equal(&owner->shape, &first->shape))
                 PUSH(&r->arena, alike, owner);
         }
         Shape tile = choose_tile(r, alike.items, (int)alike.count);
