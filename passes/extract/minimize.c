@@ -76,9 +76,11 @@ static void resize_argument(void *context, Arg *arg)
 
 static Data *cut_operand(Cut *cut, Data *data)
 {
+    if (!data->view.base)
+        return data;
     int axes[MAX_RANK];
     size_t count = 0;
-    for (int axis = 0; axis < data->view.shape.rank && data->view.base; axis++)
+    for (int axis = 0; axis < data->view.shape.rank; axis++)
         if (data->view.shape.dims[axis] == cut->size)
             axes[count++] = axis;
     size_t digit = take_digit(cut, count + 1);

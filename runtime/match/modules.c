@@ -333,7 +333,7 @@ void find_homes(Matcher *m)
     EACH (module, modules.all)
         EACH (claim, (*module)->outputs)
             (*claim)->home = home_of(m, *module, *claim);
-    pin_results(m, modules.all.items[0]);
+    pin_results(m, module_at(&modules, "", 0));
     find_leaders(m);
 }
 
