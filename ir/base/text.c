@@ -70,6 +70,15 @@ size_t utf8_character(const char *bytes, size_t available, uint32_t *code)
     return *code < LOWEST[length] || *code > 0x10FFFF || surrogate ? 0 : length;
 }
 
+bool is_utf8(const char *string)
+{
+    uint32_t code = 0;
+    for (size_t left = strlen(string), size = 0; left; left -= size, string += size)
+        if (!(size = utf8_character(string, left, &code)))
+            return false;
+    return true;
+}
+
 static bool is_printable(uint32_t code)
 {
     bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);

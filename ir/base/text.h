@@ -61,6 +61,7 @@ char *text_finish(Text *text, Arena *arena);
 
 // The length of the well-formed UTF-8 character at `bytes`, or 0.
 size_t utf8_character(const char *bytes, size_t available, uint32_t *code);
+bool is_utf8(const char *string);
 
 static inline bool same(const char *a, const char *b)
 {

@@ -99,16 +99,7 @@ bool capture_writer_open(CaptureWriter *writer, const char *folder, const Warnin
     return !error->failed;
 }
 
-// A header is JSON, in which other bytes would be replaced, and a name so changed matches nothing.
-static bool is_utf8(const char *string)
-{
-    uint32_t code = 0;
-    for (size_t left = strlen(string), size = 0; left; left -= size, string += size)
-        if (!(size = utf8_character(string, left, &code)))
-            return false;
-    return true;
-}
-
+// A header is JSON, in which bytes that are not UTF-8 would be replaced.
 bool capture_writer_describe(CaptureWriter *writer, const char *key, const char *value,
                              Error *error)
 {

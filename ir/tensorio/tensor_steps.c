@@ -79,6 +79,12 @@ bool tensor_steps_read(const TensorSteps *steps, const char *path)
 
 bool tensor_steps_save(const TensorSteps *steps, const char *path, Error *error)
 {
+    // Every format wants UTF-8, and mending the names could make two of them one.
+    EACH (set, steps->sets)
+        EACH (tensor, (*set)->tensors)
+            if (!is_utf8(tensor->name))
+                return FAIL(error, "%s: it cannot hold a name that is not UTF-8: '%s'", path,
+                            tensor->name);
     return steps->sets.count <= tensor_file_capacity(path)
                ? format_of_name(path)->write(steps, path, error)
                : FAIL(error, "%s: its name is that of no format that can hold them", path);

@@ -84,3 +84,12 @@ def test_an_absurd_argument_is_refused(operands, call, cause, tmp_path):
     dialect = "onnx" if call.startswith("onnx") else "fx"
     model = write_graph(tmp_path, f"{operands} %y = {call} output %y", dialect)
     assert cause in refusal("run", model, "-o", tmp_path / "y.npz")
+
+
+@pytest.mark.parametrize("extension", ["safetensors", "npz", "json"])
+def test_names_that_are_not_utf8_are_not_written_as_one(extension, tmp_path):
+    body = r'input %x: f32[2] %a = onnx.Neg(%x) as "a\xfe" %b = onnx.Abs(%x) as "a\xff"'
+    model = write_graph(tmp_path, f"{body} output %a output %b")
+    out = tmp_path / f"y.{extension}"
+    assert r"not UTF-8: 'a\xfe'" in refusal("run", model, "-o", out)
+    assert not out.exists()

@@ -39,8 +39,8 @@ static void expect_reads_back(const TensorSet *set, const char *name)
            error.text);
     expect(written.tensors.count == set->tensors.count, "every tensor is written", name);
     EACH (tensor, set->tensors) {
-        const Data *data = tensor_set_find(&written, tensor->name); // JSON mends bad UTF-8
-        expect(!data || is_kept(tensor->data, data), "a written tensor is the same", name);
+        const Data *data = tensor_set_find(&written, tensor->name);
+        expect(data && is_kept(tensor->data, data), "a written tensor is the same", name);
     }
     tensor_set_free(&written);
 }
