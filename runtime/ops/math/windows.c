@@ -68,8 +68,10 @@ static Tensor *pad_for_windows(Eval *e, Tensor *x, const Windows *spec, double p
         const WindowAxis *axis = &spec->axes[i];
         covers[i] = cover_axis(e, t_dim(e, x, FIRST_SPATIAL + i), axis, spec->ceil);
         x = math_pad(e, x, FIRST_SPATIAL + i, axis->before, axis->after, padding);
-        x = math_pad(e, x, FIRST_SPATIAL + i, 0, covers[i].overhang, overhang);
     }
+    // Last, since what overhangs one axis is outside even where it meets another's padding.
+    for (int i = 0; i < spec->rank; i++)
+        x = math_pad(e, x, FIRST_SPATIAL + i, 0, covers[i].overhang, overhang);
     return x;
 }
 
