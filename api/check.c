@@ -2,7 +2,7 @@
 #include "api/report.h"
 #include "ir/load.h"
 #include "passes/extract/folder.h"
-#include "runtime/check/carry.h"
+#include "runtime/check/series.h"
 
 typedef struct CheckArguments {
     const irlens_model *model;
@@ -41,7 +41,7 @@ static bool judge(Call *call, Model *model, Checking *job)
         PUSH(&call->arena, job->reports, (CheckReport){0});
         model_check(model, *step, &call->cpu, options, &job->reports.items[job->reports.count - 1]);
     }
-    return check_carried_inputs(model, &job->capture, job->reports.items, &call->error);
+    return check_series(model, &job->capture, options, job->reports.items, &call->error);
 }
 
 // Those with which the program's `extract` would judge the capture as this call did.

@@ -3,7 +3,7 @@
 #include "cli/document.h"
 #include "ir/load.h"
 #include "passes/extract/folder.h"
-#include "runtime/check/carry.h"
+#include "runtime/check/series.h"
 
 static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, TensorSet *capture)
 {
@@ -44,21 +44,25 @@ static void free_reports(Checking *job)
     job->reports.count = 0;
 }
 
+static CheckOptions options_of(const Checking *job)
+{
+    const Invocation *call = job->call;
+    bool draws = call->format == FORMAT_HTML;
+    return (CheckOptions){call->precision, &call->compare.options.tolerances,
+                          call->compare.map ? &call->compare.options.names : NULL,
+                          call->drift || draws,
+                          draws ? MAX(1, MOST_PORTRAITS / job->capture.sets.count) : 0};
+}
+
 static bool check_on(void *context, const Backend *backend, Error *error)
 {
     (void)error;
     Checking *job = context;
     Invocation *call = job->call;
-    bool draws = call->format == FORMAT_HTML;
-    size_t portraits = draws ? MAX(1, MOST_PORTRAITS / job->capture.sets.count) : 0;
     EACH (step, job->capture.sets) {
         CheckReport report = {0};
         progress_step(&call->progress, job->reports.count, job->capture.sets.count);
-        model_check(call->model, *step, backend,
-                    (CheckOptions){call->precision, &call->compare.options.tolerances,
-                                   call->compare.map ? &call->compare.options.names : NULL,
-                                   call->drift || draws, portraits},
-                    &report);
+        model_check(call->model, *step, backend, options_of(job), &report);
         PUSH(&call->arena, job->reports, report);
         if (backend_failed(backend)) {
             free_reports(job);
@@ -176,9 +180,10 @@ static ExitCode check(Invocation *call)
     Checking job = {call};
     call->progress.reports_when_interrupted = true;
     const char *capture = call->operands[call->operands[1] ? 1 : 0];
-    bool checked = (call->operands[1] ? load_model(call) : load_graph_of(call, capture)) &&
-                   checking_load(&job, capture) && protect_inputs(call) && checking_judge(&job) &&
-                   check_carried_inputs(call->model, &job.capture, job.reports.items, &call->error);
+    bool checked =
+        (call->operands[1] ? load_model(call) : load_graph_of(call, capture)) &&
+        checking_load(&job, capture) && protect_inputs(call) && checking_judge(&job) &&
+        check_series(call->model, &job.capture, options_of(&job), job.reports.items, &call->error);
     ExitCode code = checked ? write_report(call, &job.reports) : EXIT_ERROR;
     checking_free(&job);
     return code;

@@ -24,7 +24,8 @@ bool report_has_findings(const CheckReport *report)
 
 bool report_has_gaps(const CheckReport *report)
 {
-    return report->mismatch || report->counts[VERDICT_UNCHECKED] || report->unmatched.count;
+    return report->mismatch || report->counts[VERDICT_UNCHECKED] || report->unmatched.count ||
+           report->omissions.count;
 }
 
 static void put_steps_that(Text *out, const CheckReports *reports,

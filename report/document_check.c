@@ -2,6 +2,7 @@
 #include "report/document.h"
 #include "report/evidence.h"
 #include "report/matching.h"
+#include "report/omissions.h"
 #include "report/phrases.h"
 
 static void put_finding(Text *out, const CheckReport *report, const Judgement *j)
@@ -148,6 +149,7 @@ void document_of_check(Document *document, const CheckReports *reports, const Re
     listing_fill(&document->listing, style->model);
     for (size_t step = 0; step < reports->count; step++) {
         const CheckReport *report = &reports->items[step];
+        document_add_omissions(document, &report->omissions, step);
         if (report->mismatch) {
             add_gap(document, step, "the capture", report->mismatch);
             continue;

@@ -1,5 +1,6 @@
 #include "report/evidence.h"
 #include "report/matching.h"
+#include "report/omissions.h"
 #include "report/report.h"
 
 static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j)
@@ -75,6 +76,10 @@ void report_check_json(Text *out, const CheckReports *reports)
     json_add_int(root, "uncovered", (int64_t)uncovered);
     add_values(json_add_array(root, "values"), reports);
     add_unmatched(&arena, json_add_array(root, "unmatched"), reports);
+    cJSON *omissions = json_add_array(root, "omissions");
+    for (size_t step = 0; step < reports->count; step++)
+        add_omissions(omissions, &reports->items[step].omissions,
+                      reports->count > 1 ? &step : NULL);
     add_matching(root, &reports->items[0]);
     json_print(out, root, true);
     text_add_char(out, '\n');

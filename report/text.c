@@ -3,6 +3,7 @@
 #include "report/carry.h"
 #include "report/evidence.h"
 #include "report/matching.h"
+#include "report/omissions.h"
 #include "report/phrases.h"
 #include "report/report.h"
 #include "report/tokens.h"
@@ -221,7 +222,9 @@ static void put_unchecked(Writer *w)
         text_add_printable(w->out, reason->first->reason);
         put(w, "\n");
     }
-    w->left_out.reasons = reasons.count - MIN(reasons.count, w->room.reasons);
+    w->left_out.reasons =
+        reasons.count - MIN(reasons.count, w->room.reasons) +
+        put_omissions(w->out, &w->report->omissions, w->style->color, w->room.reasons);
     if (w->left_out.reasons && !w->style->max_tokens)
         put(w, "and more for other reasons, which --format json lists\n");
 }
@@ -278,6 +281,8 @@ static void put_summary(Writer *w)
         put_count(w->out, (int64_t)w->report->nodes_uncovered, "node");
         put(w, " uncovered");
     }
+    if (w->style->summary_only)
+        put_omissions_briefly(w->out, &w->report->omissions);
     put(w, "\n");
 }
 
@@ -332,7 +337,8 @@ void report_check_text(Text *out, const CheckReport *report, const ReportStyle *
         put_report(&w);
         return;
     }
-    size_t most = MOST_FINDINGS + style->model->value_count + report->unmatched.count;
+    size_t most = MOST_FINDINGS + style->model->value_count + report->unmatched.count +
+                  report->omissions.count;
     Text whole = {0};
     put_report_at_level(&w, &whole, most);
     // With some to spare, since colour and the device's name count too.

@@ -1,6 +1,7 @@
 // A set of named tensors, whatever file format it came in.
 #pragma once
 
+#include "ir/base/omission.h"
 #include "ir/data.h"
 
 typedef struct NamedTensor {
@@ -18,6 +19,7 @@ typedef struct TensorSet {
     bool in_execution_order;
     Map metadata; // the strings that its files say of themselves, by key
     Map by_name;
+    Omissions omissions; // what it should hold, and does not
 } TensorSet;
 
 void tensor_set_free(TensorSet *set);

@@ -22,6 +22,7 @@ typedef struct TensorSteps {
     VEC(const char *) files;
     VEC(long long) numbers;   // that a folder's steps have in their names
     VEC(const char *) unread; // what a folder holds beside its steps, or in folders of its own
+    Omissions omissions;      // those that are of no one step
 } TensorSteps;
 
 // There is then at least one step. The caller frees `steps` whatever the result.

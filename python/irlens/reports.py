@@ -54,10 +54,17 @@ class Value:
 
 
 @dataclass(frozen=True)
+class Omission:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class CheckReport(Report):
     summary: Mapping[str, int]
     values: tuple[Value, ...] = field(repr=False)
     unmatched: tuple[str, ...]
+    omissions: tuple[Omission, ...]
 
 
 @dataclass(frozen=True)

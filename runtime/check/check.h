@@ -61,6 +61,7 @@ typedef struct CheckReport {
     VEC(Judgement) values;        // in execution order
     size_t counts[VERDICT_COUNT];
     VEC(const char *) unmatched;
+    Omissions omissions; // the capture's own, and what judging found it to lack
     Matching matching;
     bool takes_tf32;        // because the capture says that its framework could
     Precision stated;       // by the capture, in place of the option
