@@ -32,6 +32,8 @@ typedef enum DType {
     DTYPE_F8E8M0,
     DTYPE_U2,
     DTYPE_I2,
+    DTYPE_F6E2M3,
+    DTYPE_F6E3M2,
     DTYPE_COUNT
 } DType;
 
@@ -73,6 +75,8 @@ typedef struct DTypeTraits {
     X(I32, "i32", KIND_SIGNED, 32, 0, 0, NONE, INT32_MAX)                       \
     X(I64, "i64", KIND_SIGNED, 64, 0, 0, NONE, 0x1p63)                          \
     X(F4E2M1, "f4e2m1", KIND_FLOAT, 4, 1, 1, NONE, 6)                           \
+    X(F6E2M3, "f6e2m3", KIND_FLOAT, 6, 3, 1, NONE, 7.5)                         \
+    X(F6E3M2, "f6e3m2", KIND_FLOAT, 6, 2, 3, NONE, 28)                          \
     X(F8E4M3FN, "f8e4m3fn", KIND_FLOAT, 8, 3, 7, ALL_ONES_IS_NAN, 448)          \
     X(F8E4M3FNUZ, "f8e4m3fnuz", KIND_FLOAT, 8, 3, 8, MINUS_ZERO_IS_NAN, 240)    \
     X(F8E5M2, "f8e5m2", KIND_FLOAT, 8, 2, 15, IEEE, 57344)                      \

@@ -124,7 +124,7 @@ PORTABLE unsigned low_bits(int count)
 #define LOAD_INTO(code, address) memcpy(&(code), address, sizeof(code))
 #endif
 
-// Elements under a byte fill it from the low bits up.
+// Elements under a byte fill it from the low bits up. One of 6 bits may go on in the next.
 PORTABLE uint64_t load_code(const void *base, int64_t index, int bits)
 {
     const uint8_t *bytes = (const uint8_t *)base;
@@ -135,6 +135,11 @@ PORTABLE uint64_t load_code(const void *base, int64_t index, int bits)
     case 64: LOAD_INTO(code64, bytes + 8 * index); return code64;
     case 32: LOAD_INTO(code32, bytes + 4 * index); return code32;
     case 16: LOAD_INTO(code16, bytes + 2 * index); return code16;
+    case 6: {
+        const uint8_t *at = bytes + index * 6 / 8;
+        unsigned shift = (unsigned)(index * 6 % 8);
+        return (at[0] | (shift + 6 > 8 ? (unsigned)at[1] << 8 : 0U)) >> shift & low_bits(6);
+    }
     default: return (uint64_t)(bytes[index * bits / 8] >> (index * bits % 8)) & low_bits(bits);
     }
 }
@@ -149,6 +154,8 @@ PORTABLE void store_code(void *base, int64_t index, int bits, uint64_t code)
     default: {
         unsigned shift = (unsigned)(index * bits % 8), mask = low_bits(bits) << shift;
         *at = (uint8_t)((*at & ~mask) | (code << shift & mask));
+        if (mask >> 8)
+            at[1] = (uint8_t)((at[1] & ~(mask >> 8)) | (code << shift & mask) >> 8);
     }
     }
 }

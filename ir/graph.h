@@ -110,6 +110,27 @@ typedef struct LocalFunction {
     Args parameters; // its attributes, each with its default or ARG_NONE
 } LocalFunction;
 
+// The values that a symbolic size may take, or an input that is one integer.
+typedef struct SizeRange {
+    const char *subject; // the size's formula, or the input's name
+    bool is_input;
+    int64_t least, most; // inclusive; INT64_MIN and INT64_MAX for no bound
+} SizeRange;
+
+typedef VEC(SizeRange) SizeRanges;
+
+// Something else that callers depend on, such as the keys of the dict that is returned.
+typedef struct Clause {
+    const char *name, *text;
+} Clause;
+
+// ir/signature.h and ir/fx/samples.h read it.
+typedef struct Signature {
+    SizeRanges ranges;
+    VEC(Clause) clauses;
+    const struct SampleInputs *samples; // NULL unless it was read from a .pt2
+} Signature;
+
 typedef enum Dialect { DIALECT_ONNX, DIALECT_FX } Dialect;
 
 typedef struct Model {
@@ -123,6 +144,7 @@ typedef struct Model {
     VEC(LocalFunction) functions;
     VEC(const char *) files; // every file that it was read from
     Symbols symbols;
+    Signature signature;
     size_t value_count; // ids are below this
     Map strings;
     Map scopes;

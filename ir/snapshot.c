@@ -76,6 +76,7 @@ Model *model_snapshot(const Model *model)
     Model *copy = model_new(model->path, model->dialect);
     Copier c = {model, copy, NEW_ARRAY(&copy->arena, Value *, model->value_count)};
     copy->value_count = model->value_count;
+    copy->signature = model->signature;
     copy->graph = copy_graph(&c, model->graph);
     EACH (opset, model->opsets)
         PUSH(&copy->arena, copy->opsets, *opset);

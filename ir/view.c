@@ -120,8 +120,10 @@ ByteRange view_byte_range(const View *view)
     for (int axis = 0; axis < view->shape.rank; axis++)
         *(view->strides[axis] < 0 ? &lowest : &highest) +=
             view->strides[axis] * (view->shape.dims[axis] - 1);
-    return (ByteRange){lowest * dtype_traits(view->dtype).bits / 8,
-                       dtype_size(view->dtype, highest + 1)};
+    int bits = dtype_traits(view->dtype).bits;
+    if (bits == 6) // only every fourth element starts a byte
+        lowest -= lowest % 4;
+    return (ByteRange){lowest * bits / 8, dtype_size(view->dtype, highest + 1)};
 }
 
 void view_note_read(const View *view)

@@ -143,6 +143,7 @@ static void compare_models(Differ *d, const Model *a, const Model *b)
     compare_weights(d);
     find_rewrites(d);
     compare_pairs(d);
+    compare_signatures(d);
     list_lone_weights(d);
 }
 

@@ -47,6 +47,8 @@ void compare_weights(Differ *d);
 void find_rewrites(Differ *d);
 // pairs.c: compares each pair's attributes, operands and types.
 void compare_pairs(Differ *d);
+// signatures.c: compares what the models ask of their callers.
+void compare_signatures(Differ *d);
 // weights.c: lists the weights without a partner that no change accounts for.
 void list_lone_weights(Differ *d);
 

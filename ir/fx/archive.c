@@ -111,6 +111,13 @@ static bool read_program_file(FxReader *r, Bytes json, const char *path)
         index_payloads(r, after_last(path, '/'), "constants");
     }
     const cJSON *program = r->error->failed ? NULL : json_parse(&r->scratch, json, r->error);
+    if (r->root) {
+        const char *name = after_last(path, '/');
+        fx_note_samples(
+            r,
+            arena_format(&r->scratch, "data/sample_inputs/%.*s.pt", (int)strcspn(name, "."), name),
+            json_get(json_get(json_get(program, "graph_module"), "signature"), "input_specs"));
+    }
     // A dump describes its own weights, which lie in a folder that it shares with the others.
     if (!r->zip && cJSON_IsObject(json_get(program, "weights"))) {
         r->root = arena_substring(&r->scratch, path, (size_t)(after_last(path, '/') - path));

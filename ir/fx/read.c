@@ -13,8 +13,7 @@ typedef struct GraphReader {
 
 static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int depth);
 
-// A union is an object with one member, whose key says which it is.
-static const cJSON *variant(const cJSON *json)
+const cJSON *fx_variant(const cJSON *json)
 {
     const cJSON *member = NULL;
     cJSON_ArrayForEach (member, json)
@@ -23,8 +22,7 @@ static const cJSON *variant(const cJSON *json)
     return NULL;
 }
 
-// The name in a reference to a tensor, a symbolic number or an object; NULL for anything else.
-static const char *referenced_name(const cJSON *item)
+const char *fx_referenced_name(const cJSON *item)
 {
     const char *name = json_string(item, "name");
     if (!name)
@@ -129,7 +127,7 @@ static Arg read_argument(GraphReader *g, const char *kind, const cJSON *item, in
             *next++ = read_argument(g, kind, element, depth + 1);
         return list;
     }
-    const char *name = referenced_name(item);
+    const char *name = fx_referenced_name(item);
     if (same(kind, "as_graph")) {
         Graph *region = read_graph(r, json_get(item, "graph"), name ? name : "", g->depth + 1);
         return (Arg){.kind = region ? ARG_REGION : ARG_NONE, .region = region};
@@ -142,7 +140,7 @@ static Arg read_argument(GraphReader *g, const char *kind, const cJSON *item, in
                       name);
         return arg_value(value);
     }
-    const cJSON *inner = variant(item);
+    const cJSON *inner = fx_variant(item);
     if (inner && (starts_with(kind, "as_sym_") || starts_with(kind, "as_optional_")))
         return read_argument(g, inner->string, inner, depth + 1);
     return read_literal(r, kind, item);
@@ -150,7 +148,7 @@ static Arg read_argument(GraphReader *g, const char *kind, const cJSON *item, in
 
 static Arg read_union(GraphReader *g, const cJSON *json)
 {
-    const cJSON *item = variant(json);
+    const cJSON *item = fx_variant(json);
     if (!item)
         error_set(g->r->error, "an argument has no content");
     return item ? read_argument(g, item->string, item, 0) : (Arg){0};
@@ -187,7 +185,7 @@ static void read_arguments(GraphReader *g, const cJSON *inputs, Node *node)
 
 static void read_result(GraphReader *g, const char *kind, const cJSON *item, Node *node)
 {
-    const char *name = referenced_name(item);
+    const char *name = fx_referenced_name(item);
     const cJSON *element = NULL;
     if (!cJSON_IsArray(item))
         node_add_output(g->r->model, node, name && name[0] ? define(g, kind, name) : NULL);
@@ -232,8 +230,8 @@ static Node *read_node(GraphReader *g, const cJSON *json)
 
     read_arguments(g, inputs, node);
     cJSON_ArrayForEach (output, outputs)
-        if (variant(output))
-            read_result(g, variant(output)->string, variant(output), node);
+        if (fx_variant(output))
+            read_result(g, fx_variant(output)->string, fx_variant(output), node);
     if (!node_result(node))
         node->outputs.count = 0;
     if (r->error->failed)
@@ -269,10 +267,10 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
         map_put(&r->scratch, &g.metas, item->string, item);
     // An input that is a plain constant is already written into the nodes that use it.
     cJSON_ArrayForEach (item, inputs) {
-        const cJSON *input = variant(item);
-        if (referenced_name(input))
+        const cJSON *input = fx_variant(item);
+        if (fx_referenced_name(input))
             PUSH(&r->model->arena, graph->inputs,
-                 define(&g, input->string, referenced_name(input)));
+                 define(&g, input->string, fx_referenced_name(input)));
     }
     cJSON_ArrayForEach (item, nodes) {
         Node *node = read_node(&g, item);
@@ -292,8 +290,8 @@ static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
     Map paths = {0};
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, specs) {
-        const cJSON *spec = variant(item);
-        const char *name = referenced_name(json_get(spec, "arg"));
+        const cJSON *spec = fx_variant(item);
+        const char *name = fx_referenced_name(json_get(spec, "arg"));
         if (name && word_index("parameter buffer tensor_constant", spec->string) >= 0)
             map_put(&r->scratch, &paths, name,
                     json_string(spec, arena_format(&r->scratch, "%s_name", spec->string)));
@@ -320,7 +318,7 @@ static void move_writes_last(FxReader *r, Graph *graph, const cJSON *specs)
     size_t writes = 0;
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, specs) {
-        const cJSON *spec = variant(item);
+        const cJSON *spec = fx_variant(item);
         if (!spec || !spec->string || !ends_with(spec->string, "_mutation"))
             break;
         writes++;
@@ -351,6 +349,7 @@ bool fx_read_program(FxReader *r, const cJSON *program)
         separate_weights(r, r->model->graph, specs);
         move_writes_last(r, r->model->graph,
                          json_get(json_get(module, "signature"), "output_specs"));
+        fx_read_signature(r, program);
     }
     if (!r->error->failed)
         fx_purify_regions(r);

@@ -25,7 +25,17 @@ View fx_read_layout(FxReader *r, const cJSON *meta);
 Data *fx_read_weight(FxReader *r, const char *path, const Type *type);
 
 // read.c
+// A union is an object with one member, whose key says which it is.
+const cJSON *fx_variant(const cJSON *json);
+// The name in a reference to a tensor, a symbolic number or an object; NULL for anything else.
+const char *fx_referenced_name(const cJSON *item);
 bool fx_read_program(FxReader *r, const cJSON *program);
+
+// signature.c
+void fx_read_signature(FxReader *r, const cJSON *program);
+
+// samples.c: notes where the sample inputs would be, and reads nothing.
+void fx_note_samples(FxReader *r, const char *member, const cJSON *specs);
 
 // regions.c
 void fx_purify_regions(FxReader *r);

@@ -106,6 +106,16 @@ static Bytes narrow_list(OnnxReader *r, const void *list, size_t count, size_t e
     return (Bytes){bytes, count * size};
 }
 
+// Elements of 6 bits are the exception: each has an entry of its own.
+static Bytes pack_six_bit_list(OnnxReader *r, const int32_t *list, size_t count, DType dtype)
+{
+    size_t size = (size_t)dtype_size(dtype, (int64_t)count);
+    uint8_t *bytes = arena_alloc(&r->model->arena, size, 1);
+    for (size_t i = 0; i < count; i++)
+        store_code(bytes, (int64_t)i, 6, (uint64_t)list[i]);
+    return (Bytes){bytes, size};
+}
+
 static size_t run_count(const Onnx__TensorProto *t)
 {
     return t->n_mapped * sizeof *t->mapped / sizeof(Run);
@@ -136,6 +146,8 @@ static Bytes mapped_elements(OnnxReader *r, const Onnx__TensorProto *t)
 
 static Bytes stored_elements(OnnxReader *r, const Onnx__TensorProto *t, DType dtype)
 {
+    if (t->n_int32_data && dtype_traits(dtype).bits == 6)
+        return pack_six_bit_list(r, t->int32_data, t->n_int32_data, dtype);
     if (t->n_int32_data)
         return narrow_list(r, t->int32_data, t->n_int32_data, sizeof(int32_t), dtype);
     if (t->n_int64_data)

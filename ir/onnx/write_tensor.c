@@ -17,7 +17,8 @@ enum { MIN_EXTERNAL_BYTES = 1024 };
 static void put_dtype(OnnxWriter *w, int number, DType dtype)
 {
     // Each IR version's dtypes are numbered after those of the one before.
-    need_ir_version(w, dtype >= DTYPE_U2         ? 13
+    need_ir_version(w, dtype >= DTYPE_F6E2M3     ? 14
+                       : dtype >= DTYPE_U2       ? 13
                        : dtype >= DTYPE_F8E8M0   ? 12
                        : dtype >= DTYPE_F4E2M1   ? 11
                        : dtype >= DTYPE_U4       ? 10

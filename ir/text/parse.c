@@ -305,6 +305,15 @@ static Graph *parse_graph(Parser *p, const char *name)
     return graph;
 }
 
+static void parse_range(Parser *p)
+{
+    SizeRange range = {.is_input = scan_accept(&p->s, '%')};
+    range.subject = scan_name(&p->s);
+    range.least = scan_keyword(&p->s, "from") ? scan_int(&p->s) : INT64_MIN;
+    range.most = scan_keyword(&p->s, "to") ? scan_int(&p->s) : INT64_MAX;
+    PUSH(&p->model->arena, p->model->signature.ranges, range);
+}
+
 static void parse_header(Parser *p)
 {
     Scanner *s = &p->s;
@@ -330,6 +339,8 @@ static void parse_header(Parser *p)
             if (opset.version < 1)
                 error_set(p->error, "an opset's version must be 1 or more");
             PUSH(&p->model->arena, p->model->opsets, opset);
+        } else if (scan_keyword(s, "range")) {
+            parse_range(p);
         } else if (scan_keyword(s, "file")) {
             scan_expect(s, '@');
             const char *number = scan_name(s);

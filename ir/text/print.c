@@ -1,4 +1,5 @@
 #include "ir/labels.h"
+#include "ir/signature.h"
 #include "ir/text/ir_text.h"
 #include "ir/text/printer.h"
 
@@ -308,6 +309,20 @@ void printer_version(Printer *p)
     put(p, "\n");
 }
 
+static void print_signature(Printer *p)
+{
+    SizeRanges ranges = model_ranges_in_use(&p->arena, p->model);
+    EACH (range, ranges) {
+        put(p, range->is_input ? "range %" : "range ");
+        printer_name(p, range->subject);
+        if (range->least != INT64_MIN)
+            text_format(p->out, " from %lld", (long long)range->least);
+        if (range->most != INT64_MAX)
+            text_format(p->out, " to %lld", (long long)range->most);
+        put(p, "\n");
+    }
+}
+
 static void print_header(Printer *p)
 {
     printer_version(p);
@@ -316,6 +331,7 @@ static void print_header(Printer *p)
         printer_name(p, opset->domain);
         text_format(p->out, " %lld\n", (long long)opset->version);
     }
+    print_signature(p);
     model_each_data(p->model, number_file, p);
     EACH (file, p->files) {
         text_format(p->out, "file %s ", (const char *)map_get(&p->file_numbers, *file));

@@ -1,0 +1,70 @@
+#include "ir/signature.h"
+
+static const SizeRange *range_of(const Model *model, const char *subject, bool is_input)
+{
+    EACH (range, model->signature.ranges)
+        if (range->is_input == is_input && same(range->subject, subject))
+            return range;
+    return NULL;
+}
+
+const SizeRange *model_size_range(const Model *model, Dim size)
+{
+    if (dim_is_known(size) || !model->signature.ranges.count)
+        return NULL;
+    Text formula = {0};
+    dim_print(&formula, &model->symbols, size);
+    const SizeRange *range = range_of(model, formula.chars, false);
+    text_free(&formula);
+    return range;
+}
+
+const SizeRange *model_input_range(const Model *model, const Value *input)
+{
+    return range_of(model, input->name, true);
+}
+
+// Whether `part` is all of `formula`, or one of the names in it.
+static bool occurs_in(const char *formula, const char *part)
+{
+    for (const char *at = strstr(formula, part); at && *at; at = strstr(at + 1, part))
+        if ((at == formula || !is_word_char(at[-1])) && !is_word_char(at[strlen(part)]))
+            return true;
+    return false;
+}
+
+SizeRanges model_ranges_in_use(Arena *arena, const Model *model)
+{
+    SizeRanges used = {0};
+    EACH (range, model->signature.ranges) {
+        bool is_used = false;
+        for (size_t i = 0; i < model->graph->inputs.count && !is_used; i++) {
+            const Value *input = model->graph->inputs.items[i];
+            Text sizes = {0};
+            shape_print(&sizes, &model->symbols, &input->type.shape);
+            is_used = range->is_input ? same(range->subject, input->name)
+                                      : sizes.chars && occurs_in(sizes.chars, range->subject);
+            text_free(&sizes);
+        }
+        if (is_used)
+            PUSH(arena, used, *range);
+    }
+    return used;
+}
+
+void range_print(Text *out, const SizeRange *range)
+{
+    if (range->least != INT64_MIN)
+        text_add_int(out, range->least);
+    text_add(out, "..");
+    if (range->most != INT64_MAX)
+        text_add_int(out, range->most);
+}
+
+const char *model_clause(const Model *model, const char *name)
+{
+    EACH (clause, model->signature.clauses)
+        if (same(clause->name, name))
+            return clause->text;
+    return NULL;
+}
