@@ -54,7 +54,7 @@ static const NamedTensors *read_leaves(Arena *arena, const SampleInputs *samples
     Bytes bytes;
     bool is_there = samples->path ? file_map(arena, samples->path, &bytes, &error)
                                   : zip_read(arena, &samples->entry, &bytes, &error);
-    return is_there && torch_read(&r, "samples", bytes) ? &reader_set(&r)->tensors : NULL;
+    return is_there && torch_read_leaves(&r, bytes) ? &reader_set(&r)->tensors : NULL;
 }
 
 bool model_sample_inputs(const Model *model, TensorSet *set)

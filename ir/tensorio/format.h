@@ -73,3 +73,5 @@ bool npy_encode(Arena *arena, const NamedTensor *tensor, Bytes *header, Bytes *e
 
 // torch.c. Adds the tensors of a .pt file. With `name`, their names start with that.
 bool torch_read(TensorReader *r, const char *name, Bytes bytes);
+// The same for one that may hold named tuples and dataclasses. Only the order means anything.
+bool torch_read_leaves(TensorReader *r, Bytes bytes);

@@ -4,13 +4,15 @@
 
 enum { MAX_INSTRUCTIONS = 10 * 1000 * 1000, MAX_GLOBAL_PART = 200 };
 
-static const char ORDERED_DICT[] = "collections.OrderedDict";
+static const char DICTS[] = "collections.OrderedDict collections.defaultdict";
 
 // Named as in Python's pickle module.
 typedef enum Opcode {
     MARK = '(',
     EMPTY_TUPLE = ')',
     STOP = '.',
+    BINBYTES = 'B',
+    SHORT_BINBYTES = 'C',
     BINFLOAT = 'G',
     BININT = 'J',
     BININT1 = 'K',
@@ -33,6 +35,7 @@ typedef enum Opcode {
     SETITEMS = 'u',
     EMPTY_DICT = '}',
     PROTO = 0x80,
+    NEWOBJ,
     TUPLE1 = 0x85,
     TUPLE2,
     TUPLE3,
@@ -40,6 +43,9 @@ typedef enum Opcode {
     NEWFALSE,
     LONG1,
     SHORT_BINUNICODE = 0x8C,
+    EMPTY_SET = 0x8F,
+    ADDITEMS,
+    FROZENSET,
     STACK_GLOBAL = 0x93,
     MEMOIZE,
     FRAME
@@ -159,7 +165,7 @@ static void make_global(Machine *m)
         return;
     const char *global = arena_format(m->arena, "%.*s.%.*s", MAX_GLOBAL_PART, module->string,
                                       MAX_GLOBAL_PART, name->string);
-    if (!same(global, ORDERED_DICT) && !m->is_known(global))
+    if (word_index(DICTS, global) < 0 && !m->is_known(global))
         error_set(m->error,
                   "its pickle asks for %s, which is refused; save only tensors, numbers and "
                   "strings, in dicts, lists and tuples",
@@ -177,12 +183,22 @@ static void wrap(Machine *m, PickleKind kind)
         const Pickled *callee = pop(m);
         require(m, callee->kind == PICKLE_GLOBAL);
         object.string = callee->string;
-        if (!m->error->failed && same(callee->string, ORDERED_DICT)) {
-            require(m, object.parts.count == 0);
+        if (!m->error->failed && word_index(DICTS, callee->string) >= 0) {
+            // The items follow. An argument could only be what makes a default.
+            EACH (argument, object.parts)
+                require(m, (*argument)->kind == PICKLE_GLOBAL);
             object = (Pickled){PICKLE_DICT};
         }
     }
     push(m, object);
+}
+
+static void build(Machine *m)
+{
+    const Pickled *state = pop(m);
+    Pickled *object = top(m);
+    require(m, object->kind == PICKLE_DICT || object->kind == PICKLE_CALL);
+    object->state = state;
 }
 
 // Picklers number the objects as they go, so the memo cannot outgrow the pickle.
@@ -216,16 +232,21 @@ static void execute(Machine *m, Opcode opcode)
     case BINFLOAT:
         push(m, (Pickled){PICKLE_FLOAT, .real = (Cell){.u = __builtin_bswap64(take(m, 8))}.f});
         break;
+    case SHORT_BINBYTES:
     case SHORT_BINUNICODE: push_string(m, take(m, 1)); break;
+    case BINBYTES:
     case BINUNICODE: push_string(m, take(m, 4)); break;
     case EMPTY_DICT: push(m, (Pickled){PICKLE_DICT}); break;
+    case EMPTY_SET:
     case EMPTY_LIST:
     case EMPTY_TUPLE: push(m, (Pickled){PICKLE_LIST}); break;
     case TUPLE1:
     case TUPLE2:
     case TUPLE3: make_tuple(m, under(m, opcode - TUPLE1 + 1)); break;
+    case FROZENSET:
     case TUPLE: make_tuple(m, under_mark(m)); break;
     case APPEND: extend(m, PICKLE_LIST, under(m, 1)); break;
+    case ADDITEMS:
     case APPENDS: extend(m, PICKLE_LIST, under_mark(m)); break;
     case SETITEM: extend(m, PICKLE_DICT, under(m, 2)); break;
     case SETITEMS: extend(m, PICKLE_DICT, under_mark(m)); break;
@@ -240,12 +261,10 @@ static void execute(Machine *m, Opcode opcode)
         make_global(m);
         break;
     case STACK_GLOBAL: make_global(m); break;
+    case NEWOBJ:
     case REDUCE: wrap(m, PICKLE_CALL); break;
     case BINPERSID: wrap(m, PICKLE_PERSISTENT); break;
-    case BUILD: // the attributes of a state dict, which hold no tensors
-        pop(m);
-        require(m, top(m)->kind == PICKLE_DICT);
-        break;
+    case BUILD: build(m); break;
     default:
         error_set(m->error,
                   "its pickle has the instruction 0x%02x, which tensors and containers do not need",

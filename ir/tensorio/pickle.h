@@ -8,8 +8,8 @@ typedef enum PickleKind {
     PICKLE_BOOL,
     PICKLE_INT,
     PICKLE_FLOAT,
-    PICKLE_STRING,
-    PICKLE_LIST,      // or a tuple
+    PICKLE_STRING,    // or bytes
+    PICKLE_LIST,      // or a tuple or a set
     PICKLE_DICT,      // its parts are keys and values by turns
     PICKLE_GLOBAL,    // its string is module.name
     PICKLE_CALL,      // of the global that its string names; its parts are the arguments
@@ -25,8 +25,10 @@ typedef struct Pickled {
         const char *string;
     };
     VEC(struct Pickled *) parts;
+    const struct Pickled *state; // the attributes that the result of a call was given, or NULL
 } Pickled;
 
-// The result lives in `arena`. A global is refused unless it is OrderedDict or `is_known` says so.
+// The result lives in `arena`. A global is refused unless it is a kind of dict or `is_known` says
+// so.
 const Pickled *pickle_read(Arena *arena, Bytes bytes, bool (*is_known)(const char *global),
                            Error *error);

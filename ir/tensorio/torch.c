@@ -11,13 +11,27 @@ enum { MAX_DEPTH = 32, MAX_OBJECTS = 1000 * 1000, MAX_NAME = 1000 };
 // The arguments of a call that rebuilds a tensor, and the parts of a storage's id.
 enum { STORAGE, OFFSET, SIZES, STRIDES, REQUIRES_GRAD, HOOKS, COMMON_ARGUMENTS };
 enum { ID_CLASS = 1, ID_KEY, ID_DEVICE, ID_COUNT };
+// Those of a call that gives a tensor its class and its Python attributes.
+enum { REBUILDER, REBUILT_CLASS, REBUILDER_ARGUMENTS };
 
 static const char PICKLE[] = "/data.pkl", OLD_SIGNATURE[] = "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46";
-static const char
-    TENSOR[] = "torch._utils._rebuild_tensor_v2",
-    TENSOR_WITH_DTYPE[] = "torch._utils._rebuild_tensor_v3",
-    WRAPPERS[] =
-        "torch._utils._rebuild_parameter torch._utils._rebuild_parameter_with_state torch.Size";
+static const char TENSOR[] = "torch._utils._rebuild_tensor_v2",
+                  TENSOR_WITH_DTYPE[] = "torch._utils._rebuild_tensor_v3",
+                  TENSOR_WITH_ATTRIBUTES[] = "torch._tensor._rebuild_from_type_v2",
+                  PACKED_F4[] = "torch.float4_e2m1fn_x2";
+// A call of one of these holds what its first argument does. Python 2's names are protocol 2's.
+static const char WRAPPERS[] =
+    "torch._utils._rebuild_parameter torch._utils._rebuild_parameter_with_state "
+    "torch._utils._rebuild_device_tensor_from_cpu_tensor torch.Size torch.device "
+    "torch.serialization._get_layout torch.torch_version.TorchVersion "
+    "_codecs.encode __builtin__.set builtins.set __builtin__.frozenset builtins.frozenset "
+    "__builtin__.bytes builtins.bytes __builtin__.bytearray builtins.bytearray";
+static const char NAMED_RESULTS[] = "torch.return_types.";
+// These are only ever named: the class of a plain tensor, or what makes a dict's defaults.
+static const char CLASSES[] =
+    "torch.Tensor torch.nn.parameter.Parameter torch.nn.parameter.Buffer __builtin__.list "
+    "builtins.list __builtin__.dict builtins.dict __builtin__.long builtins.int __builtin__.float "
+    "builtins.float";
 
 // The globals that stand for each dtype: itself, and its class of storage.
 static const char *const GLOBALS[DTYPE_COUNT] = {
@@ -41,6 +55,7 @@ static const char *const GLOBALS[DTYPE_COUNT] = {
     [DTYPE_F8E5M2] = "torch.float8_e5m2",
     [DTYPE_F8E5M2FNUZ] = "torch.float8_e5m2fnuz",
     [DTYPE_F8E8M0] = "torch.float8_e8m0fnu",
+    [DTYPE_F4E2M1] = PACKED_F4,
 };
 
 typedef struct Archive {
@@ -50,6 +65,7 @@ typedef struct Archive {
     const char *root;
     Map contents; // the Bytes of each entry read so far, since tensors share storages
     size_t visited;
+    bool enters_objects; // of any class, as if they were lists of their arguments and attributes
 } Archive;
 
 static bool recognise(Bytes bytes)
@@ -65,10 +81,26 @@ static DType dtype_of_global(const char *global)
     return DTYPE_UNKNOWN;
 }
 
+static bool is_wrapper(const char *global)
+{
+    return word_index(WRAPPERS, global) >= 0 || starts_with(global, NAMED_RESULTS);
+}
+
+static bool rebuilds_tensor(const char *global)
+{
+    return same(global, TENSOR) || same(global, TENSOR_WITH_DTYPE);
+}
+
 static bool is_known(const char *global)
 {
-    return same(global, TENSOR) || same(global, TENSOR_WITH_DTYPE) ||
-           word_index(WRAPPERS, global) >= 0 || dtype_of_global(global);
+    return rebuilds_tensor(global) || same(global, TENSOR_WITH_ATTRIBUTES) || is_wrapper(global) ||
+           word_index(CLASSES, global) >= 0 || dtype_of_global(global);
+}
+
+static bool is_anything(const char *global)
+{
+    (void)global;
+    return true;
 }
 
 // NULL unless there is one of that kind. `whole` may be NULL, so that lookups chain.
@@ -147,6 +179,20 @@ static bool fits_storage(const View *view, size_t size, Error *error)
            FAIL(error, "it repeats its storage to over 2^31 elements, which is the limit");
 }
 
+// PyTorch counts 4-bit floats in pairs, along the last axis.
+static bool count_f4_singly(View *view, Error *error)
+{
+    int last = view->shape.rank - 1;
+    if (last < 0 || (view->strides[last] != 1 && view->shape.dims[last] > 1))
+        return FAIL(error, "its pairs of 4-bit floats do not lie in rows; save it contiguous");
+    for (int axis = 0; axis < last; axis++)
+        view->strides[axis] *= 2;
+    view->strides[last] = 1;
+    view->shape.dims[last] *= 2;
+    view->offset *= 2;
+    return shape_validate(&view->shape, error);
+}
+
 static bool add_tensor(Archive *a, const char *name, const Pickled *call)
 {
     Error *error = a->r->error;
@@ -161,7 +207,8 @@ static bool add_tensor(Archive *a, const char *name, const Pickled *call)
             error,
             "it is a lazy conjugate or negation; save it after resolve_conj() and resolve_neg()");
     if (error->failed || !read_layout(call, &data->view, error) || !read_storage(a, id, &storage) ||
-        !fits_storage(&data->view, storage.size, error))
+        !fits_storage(&data->view, storage.size, error) ||
+        (data->view.dtype == DTYPE_F4E2M1 && !count_f4_singly(&data->view, error)))
         return FAIL_AT(error, "tensor '%s'", name);
     data->view.base = storage.start;
     return reader_add(a->r, name, data);
@@ -203,6 +250,26 @@ static bool add_parts(Archive *a, const char *name, const Pickled *container, in
     return !a->r->error->failed;
 }
 
+static bool add_result_of(Archive *a, const char *name, const Pickled *call, int depth)
+{
+    const Pickled *rebuilder = part(call, REBUILDER, PICKLE_GLOBAL),
+                  *arguments = part(call, REBUILDER_ARGUMENTS, PICKLE_LIST);
+    if (same(call->string, TENSOR_WITH_ATTRIBUTES) && rebuilder && arguments)
+        return add_object(
+            a, name,
+            &(Pickled){PICKLE_CALL, .string = rebuilder->string, .parts = arguments->parts},
+            depth + 1);
+    if (is_wrapper(call->string))
+        return !call->parts.count || add_object(a, name, call->parts.items[0], depth + 1);
+    name = name ? name : reader_default_name(a->r);
+    if (rebuilds_tensor(call->string))
+        return add_tensor(a, name, call);
+    if (!a->enters_objects || starts_with(call->string, "torch._utils."))
+        return FAIL(a->r->error, "'%s' is not a tensor, a container, a number or a string", name);
+    return add_parts(a, name, call, depth) &&
+           (!call->state || add_object(a, name, call->state, depth + 1));
+}
+
 // `name` is NULL for the whole.
 static bool add_object(Archive *a, const char *name, const Pickled *object, int depth)
 {
@@ -212,6 +279,8 @@ static bool add_object(Archive *a, const char *name, const Pickled *object, int 
                     MAX_DEPTH, MAX_OBJECTS);
     if (object->kind == PICKLE_LIST || object->kind == PICKLE_DICT)
         return add_parts(a, name, object, depth);
+    if (object->kind == PICKLE_CALL)
+        return add_result_of(a, name, object, depth);
     name = name ? name : reader_default_name(a->r);
     switch (object->kind) {
     case PICKLE_NONE: return true;
@@ -223,12 +292,6 @@ static bool add_object(Archive *a, const char *name, const Pickled *object, int 
         reader_add_metadata(a->r, name,
                             arena_format(&a->scratch, "%.*s", MAX_NAME, object->string));
         return true;
-    case PICKLE_CALL:
-        if (word_index(WRAPPERS, object->string) >= 0 && object->parts.count)
-            return add_object(a, name, object->parts.items[0], depth + 1);
-        if (same(object->string, TENSOR) || same(object->string, TENSOR_WITH_DTYPE))
-            return add_tensor(a, name, object);
-        break;
     default: break;
     }
     return FAIL(a->r->error, "'%s' is not a tensor, a container, a number or a string", name);
@@ -256,20 +319,31 @@ static const Pickled *read_pickle(Archive *a)
     if (order && read_entry(a, order, &content) && !bytes_start_with(content, "little"))
         error_set(a->r->error, "it was saved on a big-endian machine, which is not supported");
     return !a->r->error->failed && read_entry(a, first, &content)
-               ? pickle_read(&a->scratch, content, is_known, a->r->error)
+               ? pickle_read(&a->scratch, content, a->enters_objects ? is_anything : is_known,
+                             a->r->error)
                : NULL;
 }
 
-bool torch_read(TensorReader *r, const char *name, Bytes bytes)
+static bool read_archive(TensorReader *r, const char *name, Bytes bytes, bool enters_objects)
 {
     if (bytes_start_with(bytes, OLD_SIGNATURE))
         return FAIL(r->error,
                     "it is in the format of PyTorch before 1.6; load it and save it again");
-    Archive a = {r};
+    Archive a = {r, .enters_objects = enters_objects};
     const Pickled *whole = zip_open(&a.scratch, bytes, &a.zip, r->error) ? read_pickle(&a) : NULL;
     bool read = whole && add_object(&a, name, whole, 0);
     arena_free(&a.scratch);
     return read;
+}
+
+bool torch_read(TensorReader *r, const char *name, Bytes bytes)
+{
+    return read_archive(r, name, bytes, false);
+}
+
+bool torch_read_leaves(TensorReader *r, Bytes bytes)
+{
+    return read_archive(r, "leaf", bytes, true);
 }
 
 static bool read_file(TensorReader *r, Bytes bytes)
