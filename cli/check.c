@@ -32,8 +32,16 @@ static bool add_inputs(Checking *job)
         return FAIL(&call->error, "%s: it has %zu step%s, and %s has %zu; choose one with --step",
                     call->inputs, count, plural((int64_t)count), job->capture.path,
                     job->capture.sets.count);
-    for (size_t i = 0; i < count && !call->error.failed; i++)
-        add_inputs_to_step(call, job->inputs.sets.items[i], job->capture.sets.items[i]);
+    omit_all(&job->capture.arena, &job->capture.omissions, &job->inputs.omissions);
+    for (size_t i = 0; i < count && !call->error.failed; i++) {
+        const TensorSet *inputs = job->inputs.sets.items[i];
+        TensorSet *capture = job->capture.sets.items[i];
+        if (job->inputs.is_series && job->capture.is_series && inputs->step != capture->step)
+            return FAIL(
+                &call->error, "%s: it has a step %lld where %s has %lld; choose one with --step",
+                call->inputs, (long long)inputs->step, capture->path, (long long)capture->step);
+        add_inputs_to_step(call, inputs, capture);
+    }
     return !call->error.failed;
 }
 
@@ -122,7 +130,8 @@ static const char *graph_named_by(Invocation *call, const char *folder)
 {
     TensorSteps steps = {0};
     const char *named =
-        tensor_steps_load(&steps, folder, &(TensorHints){.has_step = true}, &(Error){0})
+        tensor_steps_load(&steps, folder, &(TensorHints){.has_step = true, .step = FIRST_STEP},
+                          &(Error){0})
             ? map_get(&steps.sets.items[0]->metadata, "graph")
             : NULL;
     named = named ? path_join(&call->arena, folder, named) : NULL;

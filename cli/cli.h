@@ -34,9 +34,10 @@ typedef struct Invocation {
     Precision precision;
     DeviceChoice device;
     int64_t threads, seed, max_tokens;
-    int color;  // a place in COLOR_CHOICES
-    int format; // likewise, in FORMAT_CHOICES
-    int style;  // likewise, in STYLE_CHOICES
+    int color;       // a place in COLOR_CHOICES
+    int format;      // likewise, in FORMAT_CHOICES
+    bool has_format; // --format was given
+    int style;       // likewise, in STYLE_CHOICES
     bool all, minimize, inputs_only, allow_partial, quiet, help;
     bool drift, verify, dump_changed, numeric, fold, operand_types, summary;
 
@@ -89,13 +90,14 @@ COMMANDS(X)
 bool parse_arguments(Invocation *call, const Command *command, char **arguments);
 void print_command_help(Text *out, const Command *command);
 
+// output_name.c. Fails if -o is named as a format that the command does not write.
+bool choose_format_by_output_name(Invocation *call);
+
 // history.c: `diff` of a folder.
 ExitCode diff_history(Invocation *call);
 
 // logits.c: `compare --logits`.
 ExitCode compare_logits(Invocation *call);
-// Fails if an operand is a file that only it reads.
-bool refuse_golden_logits(Invocation *call);
 
 // pictures.c: saves those that the flags ask for, and adds those to be shown to `out`.
 bool draw_pictures(Invocation *call, const Comparison *comparison, Text *out);
@@ -125,6 +127,8 @@ bool write_result(Invocation *call, Text *text);
 bool write_standard_output(Text *text, Error *error);
 // The model as IR text, to -o or to standard output.
 bool write_model(Invocation *call);
+// For a command that judges nothing.
+ExitCode exit_code_of_omissions(const Invocation *call, const Omissions *omissions);
 bool wants_color(const Invocation *call);
 // One line on standard error. `kind` is "error" or "warning".
 void complain(const char *kind, const char *text);

@@ -17,24 +17,13 @@ static bool require_known_names(Invocation *call, const Comparison *comparison)
     return true;
 }
 
-void warn_of_shifted_steps(Invocation *call, const TensorSteps *a, const TensorSteps *b)
-{
-    for (size_t i = 0; i < MIN(a->numbers.count, b->numbers.count); i++)
-        if (a->numbers.items[i] != b->numbers.items[i]) {
-            warn(&call->warnings,
-                 "steps pair by their place, so number %lld of %s goes with number %lld of %s",
-                 a->numbers.items[i], a->path, b->numbers.items[i], b->path);
-            return;
-        }
-}
-
 static ExitCode exit_code_of(const Invocation *call, const Comparison *comparison)
 {
     const size_t *counts = comparison->counts;
     if (counts[PAIR_FAILED])
         return EXIT_FINDINGS;
     bool is_partial =
-        counts[PAIR_UNCHECKED] || comparison->unpaired.count || call->tensor.left_some_unread;
+        counts[PAIR_UNCHECKED] || comparison->unpaired.count || comparison->omissions.count;
     bool is_empty = !counts[PAIR_PASSED] && !counts[PAIR_MEASURED];
     return is_empty || (is_partial && !call->allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
 }
@@ -44,9 +33,6 @@ static void put_as_document(Text *out, Invocation *call, const Comparison *compa
 {
     Document document = {0};
     document_of_comparison(&document, comparison, style);
-    if (call->tensor.left_some_unread)
-        document_add(&document, TONE_GAP, "unread", "the files")->details =
-            "some of what they hold was not read; the warnings say what";
     put_document(out, call, &document, exit_code_of(call, comparison));
 }
 
@@ -57,14 +43,15 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
     comparison_judge(comparison, options);
 
     Text text = {0};
-    CompareStyle style = {options,   wants_color(call),         call->quiet,
-                          call->all, (size_t)call->tensor.step, call->format == FORMAT_HTML};
+    CompareStyle style = {options, wants_color(call), call->quiet, call->all,
+                          call->format == FORMAT_HTML};
     if (wants_document(call))
         put_as_document(&text, call, comparison, &style);
+    else if (call->format == FORMAT_JSON)
+        report_compare_json(&text, comparison);
     else
-        (call->format == FORMAT_JSON       ? report_compare_json
-         : call->format == FORMAT_MARKDOWN ? report_compare_markdown
-                                           : report_compare_text)(&text, comparison, &style);
+        (call->format == FORMAT_MARKDOWN ? report_compare_markdown
+                                         : report_compare_text)(&text, comparison, &style);
     if (!draw_pictures(call, comparison, &text)) {
         text_free(&text);
         return EXIT_ERROR;
@@ -82,9 +69,8 @@ static ExitCode compare(Invocation *call)
     Comparison comparison = {0};
     ExitCode code = EXIT_ERROR;
     warn_of_idle_flags(call);
-    if (refuse_golden_logits(call) && load_steps(call, call->operands[0], &a) &&
-        load_steps(call, call->operands[1], &b) && compute(call, NULL, NULL)) {
-        warn_of_shifted_steps(call, &a, &b);
+    if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b) &&
+        compute(call, NULL, NULL)) {
         comparison_pair(&comparison, &a, &b, &call->compare.options.names);
         if (require_known_names(call, &comparison))
             code = judge_and_report(call, &comparison);

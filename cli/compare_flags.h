@@ -21,6 +21,5 @@ struct Invocation;
 
 // Warns of each flag that the other flags leave with no effect.
 void warn_of_idle_flags(struct Invocation *call);
-void warn_of_shifted_steps(struct Invocation *call, const TensorSteps *a, const TensorSteps *b);
 // Reads the file that --map names, if it is given.
 bool load_name_map(struct Invocation *call);

@@ -1,5 +1,6 @@
 #include "cli/again.h"
 #include "ir/autodeploy/autodeploy.h"
+#include "ir/base/extension.h"
 #include "ir/outline/part.h"
 #include "report/dump_text.h"
 #include "report/graph_views.h"
@@ -33,8 +34,7 @@ static bool refuse_pair(Invocation *call, const char *a, const char *b)
 static bool flags_agree(Invocation *call)
 {
     const char *view = text_view_flag(call), *form = other_form_flag(call);
-    if ((view || form) && call->output &&
-        (ends_with(call->output, ".onnx") || ends_with(call->output, ".pt2")))
+    if ((view || form) && call->output && has_extension(call->output, "onnx pt2"))
         return FAIL(&call->error, "%s: %s writes text; choose another name for -o", call->output,
                     view ? view : form);
     return refuse_pair(call, view, form) &&

@@ -1,6 +1,7 @@
 #include "report/extract.h"
 #include "cli/again.h"
 #include "cli/check.h"
+#include "ir/base/extension.h"
 #include "ir/load.h"
 #include "passes/extract/folder.h"
 #include "runtime/run.h"
@@ -119,7 +120,10 @@ static bool cut_out(Extracting *job)
 
 static bool has_output(Invocation *call)
 {
-    return call->output || FAIL(&call->error, "extract needs -o, the folder to write the case to");
+    if (!call->output)
+        return FAIL(&call->error, "extract needs -o, the folder to write the case to");
+    return path_is_folder(call->output) ||
+           require_fitting_name(call->output, "", "a case is a folder, so name one", &call->error);
 }
 
 // An earlier case is replaced, so it must not be what this one is cut from.

@@ -50,6 +50,7 @@ static bool set_color(Invocation *call, void *field, const char *value)
 
 static bool set_format(Invocation *call, void *field, const char *value)
 {
+    call->has_format = true;
     return choose(call, field, value, call->command->formats) &&
            choose(call, field, value, FORMAT_CHOICES);
 }
@@ -286,9 +287,12 @@ bool parse_arguments(Invocation *call, const Command *command, char **arguments)
             PUSH(&call->arena, operands, *arguments++);
         }
     }
+    if (call->error.failed || !place_operands(call, operands) ||
+        !choose_format_by_output_name(call))
+        return false;
     if (call->max_tokens && wants_document(call))
         error_set(&call->error, "--max-tokens does not go with --format html or junit");
-    return !call->error.failed && place_operands(call, operands);
+    return !call->error.failed;
 }
 
 Flags flags_of(Arena *arena, const Command *command)

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "ir/base/extension.h"
 #include "ir/load.h"
 #include "ir/text/ir_text.h"
 
@@ -75,7 +76,10 @@ bool write_result(Invocation *call, Text *text)
 {
     if (!call->output)
         return write_standard_output(text, &call->error);
-    file_write(call->output, text->chars, text->length, &call->error);
+    if (names_a_binary_format(call->output))
+        require_fitting_name(call->output, "", "this result is text", &call->error);
+    else
+        file_write(call->output, text->chars, text->length, &call->error);
     text_free(text);
     return !call->error.failed;
 }
@@ -106,6 +110,11 @@ bool write_model(Invocation *call)
     Text text = {0};
     ir_print(&text, call->model);
     return write_standard_output(&text, &call->error);
+}
+
+ExitCode exit_code_of_omissions(const Invocation *call, const Omissions *omissions)
+{
+    return omissions->count && !call->allow_partial ? EXIT_INCOMPLETE : EXIT_CLEAN;
 }
 
 bool wants_color(const Invocation *call)

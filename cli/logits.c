@@ -9,16 +9,6 @@ static bool is_golden(Invocation *call, const char *path, Bytes *bytes)
            file_map(&call->arena, path, bytes, &call->error) && golden_logits_recognise(*bytes);
 }
 
-bool refuse_golden_logits(Invocation *call)
-{
-    Bytes bytes;
-    for (size_t i = 0; i < MAX_OPERANDS; i++)
-        if (is_golden(call, call->operands[i], &bytes))
-            error_set(&call->error, "%s: these are MAX's golden logits; add --logits",
-                      call->operands[i]);
-    return !call->error.failed;
-}
-
 static bool load_golden(Invocation *call, const char *path, Bytes bytes, GoldenLogits *golden)
 {
     if (call->output && paths_are_one_file(path, call->output))
@@ -45,7 +35,6 @@ static bool add_tensor_files(Invocation *call, LogitsComparison *found)
     TensorSteps a = {0}, b = {0};
     Comparison comparison = {0};
     if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b)) {
-        warn_of_shifted_steps(call, &a, &b);
         comparison_pair(&comparison, &a, &b, &call->compare.options.names);
         logits_add_pairs(found, &comparison);
     }

@@ -18,8 +18,9 @@ static const char *picture_path(Arena *arena, const char *folder, size_t number,
 
 static ChartSubject subject_of(Arena *arena, const Comparison *comparison, const TensorPair *pair)
 {
-    return (ChartSubject){comparison->step_count > 1
-                              ? arena_format(arena, "%s.step%zu", pair->name, pair->step)
+    return (ChartSubject){comparison->steps.count > 1
+                              ? arena_format(arena, "%s.step%lld", pair->name,
+                                             (long long)comparison->steps.items[pair->step])
                               : pair->name,
                           pair->a, pair->b};
 }

@@ -33,12 +33,13 @@ static bool holds_tensors(Invocation *call, const char *path)
 }
 
 // Where there are several steps, the names of the subjects from `first` on say which is theirs.
-static void name_step(Quantising *job, size_t first, size_t step)
+static void name_step(Quantising *job, size_t first, size_t place)
 {
+    long long step = job->steps.sets.items[place]->step;
     for (size_t i = first; job->steps.sets.count > 1 && i < job->found.count; i++) {
         Subject *subject = &job->found.items[i];
-        subject->name = arena_format(&job->call->arena, "%zu/%s", step, subject->name);
-        subject->label = arena_format(&job->call->arena, "%zu/%s", step, subject->label);
+        subject->name = arena_format(&job->call->arena, "%lld/%s", step, subject->name);
+        subject->label = arena_format(&job->call->arena, "%lld/%s", step, subject->label);
     }
 }
 
@@ -204,15 +205,20 @@ static ExitCode quant(Invocation *call)
                                        .colored = wants_color(call), .quiet = call->quiet}};
     bool done = flags_are_complete(call) && compute(call, NULL, NULL) && find_subjects(&job) &&
                 protect_from_saving(&job) && sort_subjects(&job) && measure_all(&job) &&
-                (!call->quant.save || save(&job)) && write_report(call, &job.report);
+                (!call->quant.save || save(&job));
+    tensor_steps_list_omissions(&job.steps, &call->arena, &job.report.omissions);
+    done = done && write_report(call, &job.report);
     tensor_set_free(&job.results);
     tensor_steps_free(&job.steps);
-    return !done ? EXIT_ERROR : job.report.subjects.count ? EXIT_CLEAN : EXIT_INCOMPLETE;
+    return !done                       ? EXIT_ERROR
+           : job.report.subjects.count ? exit_code_of_omissions(call, &job.report.omissions)
+                                       : EXIT_INCOMPLETE;
 }
 
-const Command QUANT_COMMAND = {"quant",
-                               "TENSORS|MODEL [CAPTURE]",
-                               "what each number format would lose",
-                               "-o --format --to --axis --save-dequantised " TENSOR_FLAG_NAMES,
-                               quant,
-                               "text json markdown"};
+const Command QUANT_COMMAND = {
+    "quant",
+    "TENSORS|MODEL [CAPTURE]",
+    "what each number format would lose",
+    "-o --format --to --axis --save-dequantised --allow-partial " TENSOR_FLAG_NAMES,
+    quant,
+    "text json markdown"};

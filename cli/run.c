@@ -1,7 +1,9 @@
 #include "runtime/run.h"
 #include "cli/cli.h"
+#include "ir/base/extension.h"
 #include "ir/load.h"
 #include "ir/tensorio/test_data.h"
+#include "report/omissions.h"
 
 typedef struct Running {
     Invocation *call;
@@ -32,11 +34,12 @@ static bool run_on(void *context, const Backend *backend, Error *error)
         progress_step(&call->progress, i, count);
         const TensorSet *inputs = job->inputs.sets.items[i];
         TensorSet *results = tensor_steps_add(&job->results);
+        results->step = inputs->step;
         ran = call->inputs_only
                   ? model_take_inputs(call->model, backend, inputs, results, error)
                   : model_run(call->model, backend, inputs, call->all, results, error);
         if (!ran && count > 1)
-            error_locate(error, "step %zu", i);
+            error_locate(error, "step %lld", (long long)inputs->step);
     }
     if (backend_failed(backend))
         tensor_steps_free(&job->results);
@@ -52,14 +55,21 @@ static bool say_what_was_written(const Running *job)
     text_format(&line, "wrote %zu tensor%s", count, plural((int64_t)count));
     if (job->results.sets.count > 1)
         text_format(&line, " in %zu steps", job->results.sets.count);
-    text_format(&line, ", computed on %s\n", job->device);
+    text_format(&line, ", computed on %s", job->device);
+    put_omissions_briefly(&line, &job->inputs.omissions);
+    text_add_char(&line, '\n');
     return write_standard_output(&line, &job->call->error);
 }
 
 static bool has_output(Invocation *call)
 {
-    return call->output || FAIL(&call->error, "run needs -o, to write the outputs to: a "
-                                              ".safetensors, .npz or .json file, or a folder");
+    if (!call->output)
+        return FAIL(&call->error, "run needs -o, to write the outputs to: a .safetensors, .npz or "
+                                  ".json file, or a folder");
+    return tensor_file_capacity(call->output) || path_is_folder(call->output) ||
+           require_fitting_name(call->output, "",
+                                "name a .safetensors, .npz or .json file, or a folder",
+                                &call->error);
 }
 
 static bool output_has_room(const Running *job)
@@ -89,11 +99,12 @@ static ExitCode run(Invocation *call)
                 model_require_weight_files(call->model, &call->error) && get_inputs(&job) &&
                 output_has_room(&job) && protect_inputs(call) && compute(call, run_on, &job) &&
                 save(&job) && (call->quiet || say_what_was_written(&job));
+    ExitCode code = !done ? EXIT_ERROR : exit_code_of_omissions(call, &job.inputs.omissions);
     tensor_steps_free(&job.results);
     tensor_steps_free(&job.inputs);
-    return done ? EXIT_CLEAN : EXIT_ERROR;
+    return code;
 }
 
-const Command RUN_COMMAND = {"run", "MODEL", "execute on the reference runtime",
-                             "-o --inputs --inputs-only --all --seed --dim " TENSOR_FLAG_NAMES,
-                             run};
+const Command RUN_COMMAND = {
+    "run", "MODEL", "execute on the reference runtime",
+    "-o --inputs --inputs-only --all --allow-partial --seed --dim " TENSOR_FLAG_NAMES, run};

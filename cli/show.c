@@ -20,7 +20,7 @@ static bool is_chosen(Invocation *call, const char *name, Map *used)
     return chosen;
 }
 
-static ShownTensor measure(const NamedTensor *tensor, size_t step, bool in_detail)
+static ShownTensor measure(const NamedTensor *tensor, int64_t step, bool in_detail)
 {
     ShownTensor shown = {step, tensor->name, tensor->data};
     if (!data_is_readable(tensor->data))
@@ -32,15 +32,16 @@ static ShownTensor measure(const NamedTensor *tensor, size_t step, bool in_detai
     return shown;
 }
 
-static bool write_report(Invocation *call, const TensorSteps *steps)
+static bool write_report(Invocation *call, const TensorSteps *steps, Omissions omissions)
 {
-    Showing showing = {.steps = steps->sets.count};
+    Showing showing = {.steps = steps->sets.count, .omissions = omissions};
     bool in_detail = call->tensor.values.count;
     Map used = {0};
     for (size_t step = 0; step < steps->sets.count; step++)
         EACH (tensor, steps->sets.items[step]->tensors)
             if (!in_detail || is_chosen(call, tensor->name, &used))
-                PUSH(&call->arena, showing.tensors, measure(tensor, step, in_detail));
+                PUSH(&call->arena, showing.tensors,
+                     measure(tensor, steps->sets.items[step]->step, in_detail));
     EACH (glob, call->tensor.values)
         if (!map_get(&used, *glob))
             return FAIL(&call->error,
@@ -57,11 +58,17 @@ static bool write_report(Invocation *call, const TensorSteps *steps)
 static ExitCode show(Invocation *call)
 {
     TensorSteps steps = {0};
-    bool done = load_steps(call, call->operands[0], &steps) && write_report(call, &steps);
+    Omissions omissions = {0};
+    bool done = load_steps(call, call->operands[0], &steps);
+    tensor_steps_list_omissions(&steps, &call->arena, &omissions);
+    done = done && write_report(call, &steps, omissions);
     tensor_steps_free(&steps);
-    return done ? EXIT_CLEAN : EXIT_ERROR;
+    return done ? exit_code_of_omissions(call, &omissions) : EXIT_ERROR;
 }
 
-const Command SHOW_COMMAND = {
-    "show", "TENSORS",  "shapes, statistics and values", "-o --format --values " TENSOR_FLAG_NAMES,
-    show,   "text json"};
+const Command SHOW_COMMAND = {"show",
+                              "TENSORS",
+                              "shapes, statistics and values",
+                              "-o --format --values --allow-partial " TENSOR_FLAG_NAMES,
+                              show,
+                              "text json"};

@@ -32,8 +32,7 @@ const Flag TENSOR_FLAGS[] = {
      FIELD(tensor.dtypes)},
     {"--runner", "NAME|N", "which of Polygraphy's runners to read; a second is for the second file",
      add_runner, FIELD(tensor.runners)},
-    {"--step", "N", "read only this step or iteration, counted from 0", set_step,
-     FIELD(tensor.step)},
+    {"--step", "N", "read only the step or iteration of this number", set_step, FIELD(tensor.step)},
     {"--values", "GLOB", "only these tensors, with their values and a histogram", add_string,
      FIELD(tensor.values)},
     {0},
@@ -58,7 +57,6 @@ static bool load_for(Invocation *call, const char *path, const Model *model, Ten
     TensorHints hints = hints_for(call, path, model);
     if (!tensor_steps_load(steps, path, &hints, &call->error))
         return false;
-    call->tensor.left_some_unread |= steps->unread.count > 0;
     if (!tensor_steps_settle(steps, hints.graph, &call->warnings, &call->error))
         return false;
     return !call->output || !tensor_steps_read(steps, call->output) || refuse_to_overwrite(call);

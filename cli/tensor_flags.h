@@ -11,7 +11,6 @@ typedef struct TensorFlags {
     Map dtype_by_name;
     bool has_step;
     int64_t step;
-    bool left_some_unread; // of a folder that has been loaded
 } TensorFlags;
 
 struct Invocation;

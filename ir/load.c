@@ -1,6 +1,7 @@
 #include "ir/load.h"
 
 #include "ir/autodeploy/autodeploy.h"
+#include "ir/base/extension.h"
 #include "ir/fx/fx.h"
 #include "ir/labels.h"
 #include "ir/onnx/onnx.h"
@@ -176,10 +177,11 @@ Model *model_load_leniently(const char *path, Error *error)
 
 bool model_save(Model *model, const char *path, Error *error)
 {
-    if (ends_with(path, ".onnx"))
+    if (has_extension(path, "onnx"))
         return onnx_save(model, path, ONNX_SIZE_LIMIT, error);
-    if (ends_with(path, ".pt2"))
-        return FAIL(error, "%s: a .pt2 cannot be written; end the name in .irl", path);
+    if (!require_fitting_name(path, "irl txt",
+                              "end the name in .irl, or in .onnx for an ONNX graph", error))
+        return false;
     ir_forget_sidecars(model);
     return ir_save(model, path, error);
 }

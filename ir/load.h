@@ -9,7 +9,7 @@ Model *model_load(const char *path, Error *error);
 // The same without verifying it, and with a stand-in for each use that leads nowhere or in a
 // circle.
 Model *model_load_leniently(const char *path, Error *error);
-// As ONNX if the name ends in .onnx, and otherwise as IR text.
+// As ONNX if the name ends in .onnx, and otherwise as IR text. Another format's name is refused.
 bool model_save(Model *model, const char *path, Error *error);
 
 // Fails if its nodes lack arguments, as an AutoDeploy dump's do. For what reasons about operators.

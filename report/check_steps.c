@@ -38,7 +38,7 @@ static void put_steps_that(Text *out, const CheckReports *reports,
         text_format(out, "; %s in step%s", phrase, plural((int64_t)count));
     for (size_t step = 0; listed < MIN(count, MOST_STEPS); step++)
         if (holds(&reports->items[step]))
-            text_format(out, "%s %zu", listed++ ? "," : "", step);
+            text_format(out, "%s %lld", listed++ ? "," : "", (long long)reports->items[step].step);
     if (listed < count)
         text_format(out, " and %zu more", count - listed);
 }
@@ -71,7 +71,7 @@ void report_check_steps_text(Text *out, const CheckReports *reports, size_t show
         put_carried_count(&totals, reports);
     put_totals(&totals, reports);
     if (!style->summary_only && !reports->items[shown].mismatch) {
-        text_format(out, "step %zu\n", shown);
+        text_format(out, "step %lld\n", (long long)reports->items[shown].step);
         ReportStyle rest = *style;
         int64_t spent =
             estimate_tokens(totals.chars, totals.length) + estimate_tokens(out->chars, out->length);

@@ -1,5 +1,6 @@
 #include "report/compare_report.h"
 #include "report/evidence.h"
+#include "report/omissions.h"
 
 static void add_side(cJSON *entry, const char *key, const View *view, const NonFinite *counts)
 {
@@ -90,14 +91,14 @@ static void add_measures(cJSON *entry, const TensorPair *pair)
     add_cause(entry, &pair->cause);
 }
 
-static void add_pair(cJSON *list, const TensorPair *pair, size_t first_step)
+static void add_pair(cJSON *list, const TensorPair *pair, int64_t step)
 {
     static const char *const ALWAYS[] = {"max_abs", "mean_abs", "max_rel", "cosine", "mismatched"};
     const Metrics *metrics = pair->compared ? &pair->ruling->metrics : NULL;
     cJSON *entry = json_add_object(list, NULL);
     json_add_string(entry, "name", pair->name);
     json_add_string(entry, "reference", pair->reference_name);
-    json_add_int(entry, "step", (int64_t)(first_step + pair->step));
+    json_add_int(entry, "step", step);
     json_add_literal(entry, "passed",
                      pair->outcome == PAIR_PASSED   ? "true"
                      : pair->outcome == PAIR_FAILED ? "false"
@@ -111,7 +112,7 @@ static void add_pair(cJSON *list, const TensorPair *pair, size_t first_step)
         json_add_null(entry, ALWAYS[i]);
 }
 
-void report_compare_json(Text *out, const Comparison *comparison, const CompareStyle *style)
+void report_compare_json(Text *out, const Comparison *comparison)
 {
     Arena arena = {0};
     Map listed = {0};
@@ -124,10 +125,11 @@ void report_compare_json(Text *out, const Comparison *comparison, const CompareS
     EACH (tensor, comparison->unpaired)
         if (!map_put(&arena, &listed, tensor->name, tensor))
             json_add_string(unpaired, NULL, tensor->name);
+    add_omissions(json_add_array(document, "omissions"), &comparison->omissions, NULL);
     cJSON *pairs = json_add_array(document, "pairs");
     EACH (pair, comparison->pairs)
         if (pair->outcome != PAIR_SKIPPED)
-            add_pair(pairs, pair, style->first_step);
+            add_pair(pairs, pair, comparison->steps.items[pair->step]);
     json_print(out, document, true);
     arena_free(&arena);
 }

@@ -20,8 +20,8 @@ void put_outcome(Text *out, PairOutcome outcome, bool color)
 void put_step_name(Text *out, const Comparison *comparison, const char *name, size_t step)
 {
     text_add_printable(out, name);
-    if (comparison->step_count > 1)
-        text_format(out, " (step %zu)", step);
+    if (comparison->steps.count > 1)
+        text_format(out, " (step %lld)", (long long)comparison->steps.items[step]);
 }
 
 void put_pair_types(Text *out, const TensorPair *pair)

@@ -7,14 +7,13 @@ typedef struct CompareStyle {
     const CompareOptions *options;
     bool color;
     bool summary_only;
-    bool every_pair;   // in full, however long that is
-    size_t first_step; // the number that the files give to the first that was read
-    bool draws;        // a page shows heatmaps
+    bool every_pair; // in full, however long that is
+    bool draws;      // a page shows heatmaps
 } CompareStyle;
 
 void report_compare_text(Text *out, const Comparison *comparison, const CompareStyle *style);
 void report_compare_markdown(Text *out, const Comparison *comparison, const CompareStyle *style);
-void report_compare_json(Text *out, const Comparison *comparison, const CompareStyle *style);
+void report_compare_json(Text *out, const Comparison *comparison);
 
 // compare_pair.c: the lines that tell all about one pair, and the pieces that start them.
 void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair *pair, bool color);

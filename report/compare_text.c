@@ -2,6 +2,7 @@
 // next.
 #include "report/compare_report.h"
 #include "report/evidence.h"
+#include "report/omissions.h"
 #include "report/phrases.h"
 
 enum { MOST_ROWS = 8, MOST_NAMES = 5 };
@@ -27,6 +28,7 @@ static void put_headline(Text *out, const Comparison *comparison, bool color)
         put_count(out, (int64_t)comparison->unpaired.count, "tensor");
         put_colored(out, color, YELLOW, " unpaired");
     }
+    put_omissions_briefly(out, &comparison->omissions);
 }
 
 static void put_row(Text *out, const Comparison *comparison, const TensorPair *pair, bool color)
@@ -162,6 +164,11 @@ static void put_body(Text *out, const Comparison *comparison, const CompareStyle
         put_other_causes(out, comparison);
     }
     put_common_tolerance(out, comparison, &style->options->tolerances);
+    text_add(out, comparison->omissions.count ? "\n" : "");
+    size_t unsaid = put_omissions(out, &comparison->omissions, style->color,
+                                  style->every_pair ? SIZE_MAX : MOST_NAMES);
+    if (unsaid)
+        text_format(out, "and %zu more, which --all shows\n", unsaid);
     if (!comparison->unpaired.count)
         return;
     text_add_char(out, '\n');

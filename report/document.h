@@ -54,7 +54,7 @@ typedef struct Site {
 typedef struct Entry {
     Tone tone;
     const char *verdict, *name;
-    size_t step;
+    size_t step;               // a place among the document's
     double measures[MEASURES]; // NaN if not measured
     // The rest is there where it applies.
     const char *label;   // what to call it, if not by its name
@@ -80,7 +80,7 @@ typedef struct Document {
     const char *kind, *command, *headline;
     const char *notes;
     const char *unmarked; // what to call a row that no entry is about, or NULL
-    size_t step_count;
+    VEC(int64_t) steps;   // the number of each; it may be empty if there is one
     Measure measures[MEASURES];
     VEC(Entry *) entries;
     Listing listing;

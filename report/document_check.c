@@ -93,8 +93,8 @@ static void put_headline(Text *out, const Document *document)
     if (first) {
         put_count(out, counts[TONE_FINDING], "finding");
         text_format(out, ", %sat %%%s", counts[TONE_FINDING] > 1 ? "the first " : "", first->label);
-        if (document->step_count > 1)
-            text_format(out, " in step %zu", first->step);
+        if (document->steps.count > 1)
+            text_format(out, " in step %lld", (long long)document->steps.items[first->step]);
         if (first->site)
             text_format(out, ", caused at %%%s", first->site->label);
     } else if (counts[TONE_OK]) {
@@ -141,7 +141,8 @@ static void put_notes(Text *out, const CheckReports *reports)
 
 void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style)
 {
-    document->step_count = reports->count;
+    EACH (report, *reports)
+        PUSH(&document->arena, document->steps, report->step);
     document->measures[0] =
         (Measure){"score", "the worst error, in standard deviations of rounding", SCORE_LIMIT};
     document->measures[1] = (Measure){"drift", "the relative L2 error that has built up"};

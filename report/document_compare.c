@@ -1,4 +1,5 @@
 #include "report/document.h"
+#include "report/omissions.h"
 
 static bool is_worth_drawing(const Comparison *comparison, const TensorPair *pair)
 {
@@ -33,7 +34,8 @@ static Entry *add_pair(Document *document, const TensorPair *pair)
 void document_of_comparison(Document *document, const Comparison *comparison,
                             const CompareStyle *style)
 {
-    document->step_count = comparison->step_count;
+    EACH (number, comparison->steps)
+        PUSH(&document->arena, document->steps, *number);
     document->measures[0] = (Measure){"max abs", "the greatest absolute error"};
     document->measures[1] = (Measure){"relative L2", "the error's norm, over the reference's"};
     size_t drawn = 0;
@@ -48,6 +50,7 @@ void document_of_comparison(Document *document, const Comparison *comparison,
         entry->step = tensor->step;
         entry->group = entry->details = tensor->is_in_a ? "only in A" : "only in B";
     }
+    document_add_omissions(document, &comparison->omissions, 0);
     Text headline = {0};
     report_compare_text(&headline, comparison, &(CompareStyle){.summary_only = true});
     document->headline = printable_lines(&document->arena, &headline);

@@ -135,7 +135,10 @@ static cJSON *json_of(Arena *arena, const Document *document)
     add_if_set(root, "notes", document->notes);
     add_if_set(root, "unmarked", document->unmarked);
     add_if_set(root, "listing", document->listing.title);
-    json_add_int(root, "steps", (int64_t)MAX(document->step_count, 1));
+    json_add_int(root, "steps", (int64_t)MAX(document->steps.count, 1));
+    cJSON *numbers = json_add_array(root, "stepNumbers");
+    EACH (number, document->steps)
+        json_add_int(numbers, NULL, *number);
     json_add_bool(root, "changesPass", document->changes_pass);
     json_add_bool(root, "listsAll", document->lists_all);
     cJSON *tallies = json_add_array(root, "tallies"), *measures = json_add_array(root, "measures"),

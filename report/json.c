@@ -47,7 +47,7 @@ static void add_values(cJSON *values, const CheckReports *reports)
         EACH (judged, report->values) {
             cJSON *entry = json_add_object(values, NULL);
             if (reports->count > 1)
-                json_add_int(entry, "step", report - reports->items);
+                json_add_int(entry, "step", report->step);
             add_judgement(entry, report, judged);
         }
 }
@@ -77,9 +77,8 @@ void report_check_json(Text *out, const CheckReports *reports)
     add_values(json_add_array(root, "values"), reports);
     add_unmatched(&arena, json_add_array(root, "unmatched"), reports);
     cJSON *omissions = json_add_array(root, "omissions");
-    for (size_t step = 0; step < reports->count; step++)
-        add_omissions(omissions, &reports->items[step].omissions,
-                      reports->count > 1 ? &step : NULL);
+    EACH (report, *reports)
+        add_omissions(omissions, &report->omissions, reports->count > 1 ? &report->step : NULL);
     add_matching(root, &reports->items[0]);
     json_print(out, root, true);
     text_add_char(out, '\n');

@@ -70,8 +70,8 @@ static void put_suite(Text *out, const Document *document, size_t step)
 {
     Text name = {0};
     text_format(&name, "irlens.%s", document->kind);
-    if (document->step_count > 1)
-        text_format(&name, ".step%zu", step);
+    if (document->steps.count > 1)
+        text_format(&name, ".step%lld", (long long)document->steps.items[step]);
     text_add(out, "  <testsuite");
     put_attribute(out, "name", name.chars);
     put_counts(out, document, &step);
@@ -92,7 +92,7 @@ void report_junit(Text *out, const Document *document)
 {
     text_add(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"irlens\"");
     put_counts(out, document, NULL);
-    for (size_t step = 0; step < MAX(document->step_count, 1); step++)
+    for (size_t step = 0; step < MAX(document->steps.count, 1); step++)
         put_suite(out, document, step);
     text_add(out, "</testsuites>\n");
 }

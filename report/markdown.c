@@ -14,8 +14,8 @@ typedef struct Writer {
 static void put_name(Text *out, const Document *document, const Entry *entry)
 {
     put_markdown_code(out, entry->name);
-    if (document->step_count > 1)
-        text_format(out, " (step %zu)", entry->step);
+    if (document->steps.count > 1)
+        text_format(out, " (step %lld)", (long long)document->steps.items[entry->step]);
 }
 
 static void put_group(Text *out, const Document *document, const Group *group)

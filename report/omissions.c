@@ -51,12 +51,12 @@ void put_omissions_briefly(Text *out, const Omissions *omissions)
     put_names(out, omissions->items, omissions->count);
 }
 
-void add_omissions(cJSON *list, const Omissions *omissions, const size_t *step)
+void add_omissions(cJSON *list, const Omissions *omissions, const int64_t *step)
 {
     EACH (omission, *omissions) {
         cJSON *entry = json_add_object(list, NULL);
         if (step)
-            json_add_int(entry, "step", (int64_t)*step);
+            json_add_int(entry, "step", *step);
         json_add_string(entry, "name", omission->name);
         json_add_string(entry, "reason", omission->reason);
     }

@@ -11,5 +11,5 @@ size_t put_omissions(Text *out, const Omissions *omissions, bool color, size_t m
 // "; incomplete: 'y' and 2 more", to end a summary that stands alone. Nothing if there are none.
 void put_omissions_briefly(Text *out, const Omissions *omissions);
 // An object for each, at the end of the array `list`. `step` is NULL if there is only one.
-void add_omissions(cJSON *list, const Omissions *omissions, const size_t *step);
+void add_omissions(cJSON *list, const Omissions *omissions, const int64_t *step);
 void document_add_omissions(struct Document *document, const Omissions *omissions, size_t step);

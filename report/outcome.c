@@ -45,7 +45,7 @@ const char *first_mismatch(Arena *arena, const CheckReports *reports)
     EACH (report, *reports)
         if (report->mismatch)
             return reports->count == 1 ? report->mismatch
-                                       : arena_format(arena, "step %td of %s",
-                                                      report - reports->items, report->mismatch);
+                                       : arena_format(arena, "step %lld of %s",
+                                                      (long long)report->step, report->mismatch);
     return NULL;
 }

@@ -1,4 +1,5 @@
 #include "ir/base/json.h"
+#include "report/omissions.h"
 #include "report/quant_report.h"
 
 static void add_loss(cJSON *losses, const QuantReport *report, const Subject *subject,
@@ -48,5 +49,6 @@ void report_quant_json(Text *out, const QuantReport *report)
         add_subject(tensors, report, subject);
     EACH (subject, report->skipped)
         json_add_string(skipped, NULL, subject->name);
+    add_omissions(json_add_array(document, "omissions"), &report->omissions, NULL);
     json_print(out, document, true);
 }

@@ -1,6 +1,7 @@
 // The reports of `quant`.
 #pragma once
 
+#include "ir/base/omission.h"
 #include "passes/subjects.h"
 #include "runtime/quant/loss.h"
 
@@ -8,8 +9,9 @@ typedef struct QuantReport {
     Arena *arena;
     QuantFormats formats;
     Subjects subjects;
-    Loss *losses;     // for each subject, one for each format
-    Subjects skipped; // empty, absent, or of a dtype that cannot be quantised
+    Loss *losses;        // for each subject, one for each format
+    Subjects skipped;    // empty, absent, or of a dtype that cannot be quantised
+    Omissions omissions; // of the tensors' folder
     bool colored, quiet;
 } QuantReport;
 

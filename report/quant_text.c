@@ -1,4 +1,5 @@
 // As text and as Markdown: a table for each class of tensor, with the worst in each format first.
+#include "report/omissions.h"
 #include "report/phrases.h"
 #include "report/quant_report.h"
 
@@ -192,9 +193,15 @@ static void put_report(Printer p)
 void report_quant_text(Text *out, const QuantReport *report)
 {
     put_report((Printer){out, report, false});
+    put_omissions(out, &report->omissions, report->colored, SIZE_MAX);
 }
 
 void report_quant_markdown(Text *out, const QuantReport *report)
 {
     put_report((Printer){out, report, true});
+    if (!report->omissions.count)
+        return;
+    text_add(out, "\n```text\n");
+    put_omissions(out, &report->omissions, false, SIZE_MAX);
+    text_add(out, "```\n");
 }

@@ -5,7 +5,7 @@
 #include "runtime/statistics.h"
 
 typedef struct ShownTensor {
-    size_t step;
+    int64_t step;
     const char *name;
     const Data *data;
     Statistics statistics; // zeroed unless the data is readable
@@ -16,6 +16,7 @@ typedef struct ShownTensor {
 typedef struct Showing {
     VEC(ShownTensor) tensors;
     size_t steps;
+    Omissions omissions;
 } Showing;
 
 void report_show_text(Text *out, const Showing *showing, bool colored, bool summary_only);

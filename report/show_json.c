@@ -1,4 +1,5 @@
 #include "ir/base/json.h"
+#include "report/omissions.h"
 #include "report/show.h"
 
 enum { MOST_VALUES = 100 * 1000 };
@@ -56,7 +57,7 @@ void report_show_json(Text *out, const Showing *showing)
         const View *view = &tensor->data->view;
         cJSON *entry = json_add_object(tensors, NULL);
         if (showing->steps > 1)
-            json_add_int(entry, "step", (int64_t)tensor->step);
+            json_add_int(entry, "step", tensor->step);
         json_add_string(entry, "name", tensor->name);
         json_add_string(entry, "dtype", dtype_name(view->dtype));
         cJSON *shape = json_add_array(entry, "shape");
@@ -67,6 +68,7 @@ void report_show_json(Text *out, const Showing *showing)
         if (tensor->in_detail)
             add_details(entry, view, &tensor->histogram);
     }
+    add_omissions(json_add_array(root, "omissions"), &showing->omissions, NULL);
     json_print(out, root, true);
     text_add_char(out, '\n');
     arena_free(&arena);

@@ -1,4 +1,5 @@
 // A line for each tensor, in columns.
+#include "report/omissions.h"
 #include "report/phrases.h"
 #include "report/show.h"
 
@@ -113,7 +114,7 @@ static void put_table(Table *t, const Showing *showing)
         if (showing->steps > 1 &&
             (tensor == showing->tensors.items || tensor[-1].step != tensor->step))
             put_colored(t->out, t->colored, BOLD,
-                        arena_format(&t->scratch, "step %zu\n", tensor->step));
+                        arena_format(&t->scratch, "step %lld\n", (long long)tensor->step));
         put_row(t, tensor);
         if (tensor->in_detail) {
             put_values(t, &tensor->data->view);
@@ -140,7 +141,8 @@ static void put_summary(Table *t, const Showing *showing)
         text_format(t->out, "; NaN or infinities in %lld, first in '%s'", (long long)not_finite,
                     name_of(t, first));
     if (first && showing->steps > 1)
-        text_format(t->out, " of step %zu", first->step);
+        text_format(t->out, " of step %lld", (long long)first->step);
+    put_omissions_briefly(t->out, &showing->omissions);
     text_add_char(t->out, '\n');
 }
 
@@ -149,6 +151,8 @@ void report_show_text(Text *out, const Showing *showing, bool colored, bool summ
     Table t = {out, colored, (int)strlen("name"), (int)strlen("type")};
     if (!summary_only && showing->tensors.count)
         put_table(&t, showing);
+    if (!summary_only)
+        put_omissions(out, &showing->omissions, colored, SIZE_MAX);
     put_summary(&t, showing);
     arena_free(&t.scratch);
 }

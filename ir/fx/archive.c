@@ -65,8 +65,16 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
                              r->zip ? "the archive does not store it as a plain tensor; save it "
                                       "again with PyTorch 2.9 or later"
                                     : "the JSON alone has no weights; use the .pt2");
-    if (!payload || cJSON_IsTrue(json_get(payload->description, "use_pickle")) || !type->dtype)
+    if (!payload)
         return data;
+    bool is_pickled = cJSON_IsTrue(json_get(payload->description, "use_pickle"));
+    if (is_pickled || !type->dtype) {
+        data->absence = is_pickled
+                            ? "it is a subclass of Tensor, which only Python can unpickle; export "
+                              "after torchao.utils.unwrap_tensor_subclass, or with plain tensors"
+                            : "its dtype is not one that this release knows";
+        return data;
+    }
 
     const char *file = json_string(payload->description, "path_name");
     View view = fx_read_layout(r, json_get(payload->description, "tensor_meta"));

@@ -2,13 +2,15 @@
 
 DType fx_read_dtype(FxReader *r, const cJSON *code)
 {
+    // ScalarType, as of schema 8.20. The IR lacks only 9, which is complex32.
     static const DType BY_CODE[] = {
         [1] = DTYPE_U8,          [2] = DTYPE_I8,          [3] = DTYPE_I16,
         [4] = DTYPE_I32,         [5] = DTYPE_I64,         [6] = DTYPE_F16,
         [7] = DTYPE_F32,         [8] = DTYPE_F64,         [10] = DTYPE_C64,
         [11] = DTYPE_C128,       [12] = DTYPE_BOOL,       [13] = DTYPE_BF16,
         [28] = DTYPE_U16,        [29] = DTYPE_F8E4M3FN,   [30] = DTYPE_F8E5M2,
-        [31] = DTYPE_F8E4M3FNUZ, [32] = DTYPE_F8E5M2FNUZ,
+        [31] = DTYPE_F8E4M3FNUZ, [32] = DTYPE_F8E5M2FNUZ, [33] = DTYPE_F8E8M0,
+        [34] = DTYPE_U32,        [35] = DTYPE_U64,
     };
     int64_t number = 0;
     if (!json_int(code, &number))

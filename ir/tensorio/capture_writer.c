@@ -1,6 +1,7 @@
 #include "ir/tensorio/capture_writer.h"
 
 #include "ir/tensorio/format.h"
+#include "ir/tensorio/listing.h"
 
 #include <dirent.h>
 #include <errno.h>

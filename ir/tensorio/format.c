@@ -1,8 +1,10 @@
 #include "ir/tensorio/format.h"
 
+#include "ir/base/extension.h"
+
 static const TensorFormat *const FORMATS[] = {
-    &NPY_FORMAT,         &NPZ_FORMAT,        &TORCH_FORMAT,        &MAX_FORMAT,
-    &SAFETENSORS_FORMAT, &POLYGRAPHY_FORMAT, &TENSOR_PROTO_FORMAT, &RAW_FORMAT,
+    &NPY_FORMAT,    &NPZ_FORMAT,        &TORCH_FORMAT,        &MAX_FORMAT, &SAFETENSORS_FORMAT,
+    &GOLDEN_FORMAT, &POLYGRAPHY_FORMAT, &TENSOR_PROTO_FORMAT, &RAW_FORMAT,
 };
 
 const TensorFormat *format_of_content(Bytes bytes)
@@ -15,9 +17,8 @@ const TensorFormat *format_of_content(Bytes bytes)
 
 const TensorFormat *format_of_name(const char *path)
 {
-    const char *dot = strrchr(after_last(path, '/'), '.');
-    for (size_t i = 0; dot && i < COUNT_OF(FORMATS); i++)
-        if (word_index(FORMATS[i]->extensions, dot + 1) >= 0)
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
+        if (has_extension(path, FORMATS[i]->extensions))
             return FORMATS[i];
     return NULL;
 }

@@ -13,8 +13,7 @@ typedef struct TensorReader {
     Map values;              // the graph's, by name
     const char *file;        // the absolute path of the one being read
     bool is_alone;           // it is the only one
-    size_t step;             // where its tensors go
-    bool is_series;          // the steps are numbered, though there may be only one
+    size_t step;             // the place of the set that its tensors go to
     VEC(const char *) order; // of execution, as far as the files of this step tell it
 } TensorReader;
 
@@ -28,8 +27,8 @@ typedef struct TensorFormat {
     bool holds_steps;
 } TensorFormat;
 
-extern const TensorFormat MAX_FORMAT, NPY_FORMAT, NPZ_FORMAT, POLYGRAPHY_FORMAT, RAW_FORMAT,
-    SAFETENSORS_FORMAT, TENSOR_PROTO_FORMAT, TORCH_FORMAT;
+extern const TensorFormat GOLDEN_FORMAT, MAX_FORMAT, NPY_FORMAT, NPZ_FORMAT, POLYGRAPHY_FORMAT,
+    RAW_FORMAT, SAFETENSORS_FORMAT, TENSOR_PROTO_FORMAT, TORCH_FORMAT;
 
 // format.c
 const TensorFormat *format_of_content(Bytes bytes);
@@ -45,8 +44,9 @@ Bytes packed_elements(Arena *arena, View view, DType dtype);
 // reader.c
 // The set of the current step.
 TensorSet *reader_set(TensorReader *r);
-bool reader_wants_step(const TensorReader *r);
+bool reader_wants_step(TensorReader *r);
 bool reader_add(TensorReader *r, const char *name, Data *data);
+bool reader_add_scalar(TensorReader *r, const char *name, DType dtype, Cell cell);
 void reader_add_metadata(TensorReader *r, const char *key, const char *value);
 // The name for a tensor that has none: its file's stem, unless it serves as the only input.
 const char *reader_default_name(const TensorReader *r);
@@ -60,9 +60,7 @@ void reader_finish_step(TensorReader *r);
 bool safetensors_can_store(const char *name, const Data *data);
 bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error);
 
-// folder.c. The first two say what an entry of a folder would be read as.
-bool is_step_name(const char *name, bool is_folder);
-bool is_tensor_file(const char *path);
+// folder.c
 bool reader_read_folder(TensorReader *r, const char *path);
 
 // npy.c. `name` is for the hints.

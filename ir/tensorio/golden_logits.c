@@ -1,6 +1,7 @@
 #include "ir/tensorio/golden_logits.h"
 
 #include "ir/base/base64.h"
+#include "ir/tensorio/format.h"
 #include "ir/tensorio/json_outline.h"
 
 // Polygraphy's inputs are a list of objects too, but each of their values is an object.
@@ -11,6 +12,11 @@ bool golden_logits_recognise(Bytes bytes)
         if (!bytes.size || bytes.start[0] != (uint8_t)*expected)
             return false;
         bytes = bytes_after(bytes, 1);
+    }
+    if (bytes_start_with(bytes, "embeddings\"")) { // its keys were sorted
+        bytes = bytes_trimmed(bytes_after(bytes, strlen("embeddings\":")));
+        return bytes_start_with(bytes, "{") &&
+               bytes_start_with(bytes_trimmed(bytes_after(bytes, 1)), "\"__np__\"");
     }
     if (!bytes_start_with(bytes, "prompt\"") && !bytes_start_with(bytes, "values\""))
         return false;
@@ -29,7 +35,7 @@ static bool read_shape(const cJSON *sizes, Shape *shape, Error *error)
 {
     const cJSON *item = NULL;
     if (!cJSON_IsArray(sizes))
-        return FAIL(error, "its logits have no \"shape\"");
+        return FAIL(error, "its array has no \"shape\"");
     cJSON_ArrayForEach (item, sizes) {
         int64_t size = 0;
         if (!json_int(item, &size))
@@ -40,22 +46,30 @@ static bool read_shape(const cJSON *sizes, Shape *shape, Error *error)
     return shape_validate(shape, error);
 }
 
+// NULL on an error.
+static Data *read_array(Arena *arena, const JsonOutline *outline, const cJSON *holder,
+                        const char *key, Error *error)
+{
+    const cJSON *array = json_get(holder, key);
+    DType dtype = float_dtype_named(json_string(array, "dtype"));
+    Shape shape = {0};
+    Bytes encoded, elements = {0};
+    if (!json_outline_payload(outline, json_get(array, "__np__"), &encoded))
+        error_set(error, "it has no \"%s\" with \"__np__\"", key);
+    else if (dtype == DTYPE_UNKNOWN)
+        error_set(error, "its dtype is not one of: float16 bfloat16 float32 float64");
+    else if (read_shape(json_get(array, "shape"), &shape, error) &&
+             !base64_decode(arena, encoded, &elements))
+        error_set(error, "its base64 is damaged");
+    return error->failed ? NULL : data_from_bytes(arena, dtype, &shape, elements, error);
+}
+
 static bool read_step(Arena *arena, const JsonOutline *outline, const cJSON *item, GoldenStep *step,
                       Error *error)
 {
-    const cJSON *array = json_get(item, "logits");
-    DType dtype = float_dtype_named(json_string(array, "dtype"));
-    Shape shape = {0};
-    Bytes encoded, elements;
-    if (!json_outline_payload(outline, json_get(array, "__np__"), &encoded))
-        return FAIL(error, "it has no \"logits\" with \"__np__\"");
-    if (dtype == DTYPE_UNKNOWN)
-        return FAIL(error, "its dtype is not one of: float16 bfloat16 float32 float64");
-    if (!read_shape(json_get(array, "shape"), &shape, error))
-        return false;
-    if (!base64_decode(arena, encoded, &elements))
-        return FAIL(error, "its base64 is damaged");
-    const Data *data = data_from_bytes(arena, dtype, &shape, elements, error);
+    step->is_normalised = !json_get(item, "logits") && json_get(item, "logprobs");
+    const Data *data =
+        read_array(arena, outline, item, step->is_normalised ? "logprobs" : "logits", error);
     if (!data)
         return false;
     step->logits = data->view;
@@ -69,6 +83,8 @@ static bool read_prompt(Arena *arena, const JsonOutline *outline, const cJSON *e
 {
     const cJSON *item = NULL;
     prompt->name = json_string(entry, "prompt");
+    if (json_get(entry, "embeddings") && !json_get(entry, "values"))
+        return FAIL(error, "it has \"embeddings\" and no \"values\"; leave out --logits");
     if (!prompt->name || !cJSON_IsArray(json_get(entry, "values")))
         return FAIL(error, "it needs a \"prompt\" and a list of \"values\"");
     cJSON_ArrayForEach (item, json_get(entry, "values")) {
@@ -95,3 +111,36 @@ bool golden_logits_read(Arena *arena, Bytes bytes, GoldenLogits *golden, Error *
     }
     return !error->failed;
 }
+
+// A list of prompts for a benchmark starts as goldens do.
+static bool holds_arrays(Bytes bytes)
+{
+    static const char MARK[] = "\"__np__\"";
+    if (!golden_logits_recognise(bytes))
+        return false;
+    while (bytes.size && !bytes_start_with(bytes, MARK))
+        bytes = bytes_after(bytes, 1);
+    return bytes.size;
+}
+
+static bool read_embeddings(TensorReader *r, Bytes bytes)
+{
+    JsonOutline outline = json_outline_parse(r->arena, bytes, "__np__", r->error);
+    Map taken = {0};
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, outline.root) {
+        const char *prompt = json_string(entry, "prompt");
+        if (json_get(entry, "values"))
+            return FAIL(
+                r->error,
+                "these are MAX's golden logits; name two such files to compare, and add --logits");
+        if (!prompt)
+            return FAIL(r->error, "an entry has no \"prompt\"");
+        Data *data = read_array(r->arena, &outline, entry, "embeddings", r->error);
+        if (!data || !reader_add(r, map_claim_name(r->arena, &taken, prompt), data))
+            return FAIL_AT(r->error, "the prompt '%s'", prompt);
+    }
+    return !r->error->failed;
+}
+
+const TensorFormat GOLDEN_FORMAT = {"", holds_arrays, read_embeddings};

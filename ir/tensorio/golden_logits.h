@@ -1,11 +1,15 @@
 // MAX's golden logits: for each prompt, the logits of each step and the token that was chosen.
+//
+// The goldens of an embedding model have one array for each prompt instead. Those are read as any
+// file of tensors is, each under its prompt.
 #pragma once
 
 #include "ir/data.h"
 
 typedef struct GoldenStep {
     View logits;
-    int64_t token; // -1 if the file does not say
+    bool is_normalised; // they are log-probabilities, which are all that vLLM gives
+    int64_t token;      // -1 if the file does not say
 } GoldenStep;
 
 typedef struct GoldenPrompt {

@@ -29,7 +29,6 @@ static bool recognise(Bytes bytes)
 static bool read_tensor(Document *d, const char *name, const cJSON *item)
 {
     TensorReader *r = d->r;
-    item = json_get(item, "values") ? json_get(item, "values") : item; // a LazyArray's
     const cJSON *array = json_get(item, "array");
     Bytes encoded, file;
     if (!json_outline_payload(&d->outline, array ? array : json_get(item, "tensor"), &encoded))
@@ -40,6 +39,36 @@ static bool read_tensor(Document *d, const char *name, const cJSON *item)
         return torch_read(r, name, file);
     Data *data = npy_read(r, name, file);
     return data && reader_add(r, name, data);
+}
+
+// An ONNX sequence or map is a list or a dict, whose parts are named as those of a .pt are.
+static bool read_value(Document *d, const char *name, const cJSON *item, int depth)
+{
+    TensorReader *r = d->r;
+    item = json_get(item, "values") ? json_get(item, "values") : item; // a LazyArray's
+    bool is_tensor =
+        json_get(item, "polygraphy_class") || json_get(item, "array") || json_get(item, "tensor");
+    Cell cell;
+    if (cJSON_IsNull(item)) // an optional that is empty
+        return true;
+    if (cJSON_IsString(item))
+        return reader_add(
+            r, name, data_absent(r->arena, DTYPE_STRING, &(Shape){0}, "strings are not supported"));
+    if (cJSON_IsBool(item))
+        return reader_add_scalar(r, name, DTYPE_BOOL, int_cell(cJSON_IsTrue(item)));
+    if (json_double(item, &cell.f))
+        return reader_add_scalar(r, name, DTYPE_F64, cell);
+    if (is_tensor || !(cJSON_IsArray(item) || cJSON_IsObject(item)))
+        return read_tensor(d, name, item);
+    if (depth == MAX_NESTING)
+        return FAIL(r->error, "lists nest more than %d deep, which is the limit", MAX_NESTING);
+    size_t place = 0;
+    for (const cJSON *part = item->child; part && !r->error->failed; part = part->next)
+        read_value(d,
+                   part->string ? arena_format(&d->scratch, "%s.%s", name, part->string)
+                                : arena_format(&d->scratch, "%s.%zu", name, place++),
+                   part, depth + 1);
+    return !r->error->failed;
 }
 
 static bool read_iteration(Document *d, const cJSON *iteration)
@@ -53,7 +82,7 @@ static bool read_iteration(Document *d, const cJSON *iteration)
     if (json_string(iteration, "runner_name"))
         reader_add_metadata(r, "runner", json_string(iteration, "runner_name"));
     cJSON_ArrayForEach (item, tensors)
-        if (reader_wants_step(r) && !read_tensor(d, item->string, item))
+        if (reader_wants_step(r) && !read_value(d, item->string, item, 0))
             return FAIL_AT(r->error, "step %zu, tensor '%s'", r->step, item->string);
     return true;
 }
@@ -101,7 +130,7 @@ static bool read_file(TensorReader *r, Bytes bytes)
     Document d = {r};
     d.outline = json_outline_parse(&d.scratch, bytes, "array tensor", r->error);
     const cJSON *root = d.outline.root;
-    r->is_series = true;
+    r->steps->is_series = true;
     if (same(json_string(root, "polygraphy_class"), "RunResults"))
         read_runner(&d, json_get(root, "lst"));
     else if (root)

@@ -1,4 +1,5 @@
 // Reading one file into the steps, whatever its format.
+#include "ir/base/extension.h"
 #include "ir/tensorio/format.h"
 
 TensorSet *reader_set(TensorReader *r)
@@ -8,9 +9,10 @@ TensorSet *reader_set(TensorReader *r)
     return r->steps->sets.items[r->step];
 }
 
-bool reader_wants_step(const TensorReader *r)
+bool reader_wants_step(TensorReader *r)
 {
-    return !r->hints->has_step || (size_t)r->hints->step == r->step;
+    return !r->hints->has_step ||
+           (r->hints->step == FIRST_STEP ? r->step == 0 : r->hints->step == reader_set(r)->step);
 }
 
 bool reader_add(TensorReader *r, const char *name, Data *data)
@@ -19,6 +21,14 @@ bool reader_add(TensorReader *r, const char *name, Data *data)
     data->key = arena_string(r->arena, name);
     return tensor_set_add(reader_set(r), name, data) ||
            FAIL(r->error, "there are two tensors named '%s'", name);
+}
+
+bool reader_add_scalar(TensorReader *r, const char *name, DType dtype, Cell cell)
+{
+    void *element = NULL;
+    Data *data = data_new(r->arena, dtype, &(Shape){0}, &element);
+    element_store(element, 0, dtype, cell);
+    return reader_add(r, name, data);
 }
 
 void reader_add_metadata(TensorReader *r, const char *key, const char *value)
@@ -45,7 +55,7 @@ const char *reader_default_name(const TensorReader *r)
     if (input)
         return input->name;
     const char *name = after_last(r->file, '/');
-    return format_of_name(name)
+    return format_of_name(name) || has_extension(name, "ckpt dat data tensor")
                ? arena_substring(r->arena, name, (size_t)(strrchr(name, '.') - name))
                : name;
 }

@@ -29,6 +29,8 @@ static const char *const DTYPE_NAMES[DTYPE_COUNT] = {
     [DTYPE_F8E4M3FNUZ] = "F8_E4M3FNUZ",
     [DTYPE_F8E5M2FNUZ] = "F8_E5M2FNUZ",
     [DTYPE_F8E8M0] = "F8_E8M0",
+    [DTYPE_F6E2M3] = "F6_E2M3",
+    [DTYPE_F6E3M2] = "F6_E3M2",
     [DTYPE_F4E2M1] = "F4",
 };
 

@@ -15,6 +15,7 @@ typedef VEC(NamedTensor) NamedTensors;
 typedef struct TensorSet {
     Arena arena;
     const char *path;
+    int64_t step;         // its number in a series, which may lack some
     NamedTensors tensors; // as they were added, or as their files order them
     bool in_execution_order;
     Map metadata; // the strings that its files say of themselves, by key

@@ -12,13 +12,16 @@ static void index_values(TensorReader *r, const Values *values)
 
 static bool keep_one_step(TensorSteps *steps, int64_t step, Error *error)
 {
-    size_t count = steps->sets.count;
-    if ((size_t)step >= count)
-        return FAIL(error, "%s: it has no step %" PRId64 "; its last is %zu", steps->path, step,
-                    count - 1);
-    steps->sets.items[0] = steps->sets.items[step];
-    steps->sets.count = 1;
-    return true;
+    EACH (set, steps->sets)
+        if (step == FIRST_STEP || (*set)->step == step) {
+            steps->sets.items[0] = *set;
+            steps->sets.count = 1;
+            return true;
+        }
+    return FAIL(
+        error, "%s: it has no step %" PRId64 "; its first is %" PRId64 ", and its last is %" PRId64,
+        steps->path, step, steps->sets.items[0]->step,
+        steps->sets.items[steps->sets.count - 1]->step);
 }
 
 bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *hints, Error *error)
@@ -34,15 +37,15 @@ bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *
     if (!(path_is_folder(path) ? reader_read_folder : reader_read_file)(&r, path))
         return false;
     reader_finish_step(&r);
-    return !hints->has_step || !r.is_series || keep_one_step(steps, hints->step, error);
+    return !hints->has_step || !steps->is_series || keep_one_step(steps, hints->step, error);
 }
 
 bool tensor_steps_settle(TensorSteps *steps, const Graph *graph, const Warnings *warnings,
                          Error *error)
 {
-    if (steps->unread.count)
-        warn(warnings, "%s: its tensors were not read%s; give it by itself", steps->unread.items[0],
-             steps->unread.count > 1 ? ", nor were others like it" : "");
+    if (steps->omissions.count)
+        warn(warnings, "%s: %s%s", steps->omissions.items[0].name, steps->omissions.items[0].reason,
+             steps->omissions.count > 1 ? ". More was left out besides" : "");
     EACH (set, steps->sets)
         if (graph && !test_data_name_by_place(*set, graph, error))
             return false;
@@ -65,8 +68,20 @@ TensorSet *tensor_steps_add(TensorSteps *steps)
     TensorSet *set = NEW(&steps->arena, TensorSet);
     arena_defer(&steps->arena, release_set, set);
     set->path = steps->path;
+    set->step = steps->sets.count ? steps->sets.items[steps->sets.count - 1]->step + 1 : 0;
     PUSH(&steps->arena, steps->sets, set);
     return set;
+}
+
+void tensor_steps_list_omissions(const TensorSteps *steps, Arena *arena, Omissions *omissions)
+{
+    omit_all(arena, omissions, &steps->omissions);
+    EACH (set, steps->sets)
+        EACH (omission, (*set)->omissions)
+            omit(arena, omissions, omission->name,
+                 steps->sets.count > 1 ? arena_format(arena, "%s (step %" PRId64 " of %s)",
+                                                      omission->reason, (*set)->step, steps->path)
+                                       : omission->reason);
 }
 
 bool tensor_steps_read(const TensorSteps *steps, const char *path)
@@ -102,6 +117,7 @@ bool tensor_set_adopt(TensorSet *set, TensorSteps *steps, Error *error)
                     steps->sets.count);
     *set = *steps->sets.items[0];
     set->arena = (Arena){0};
+    omit_all(&set->arena, &set->omissions, &steps->omissions);
     arena_defer(&set->arena, release_steps, arena_copy(&set->arena, steps, sizeof *steps));
     *steps = (TensorSteps){0};
     return true;

@@ -4,6 +4,8 @@
 #include "ir/graph.h"
 #include "ir/tensorio/tensor_set.h"
 
+enum { FIRST_STEP = -1 };
+
 // What a file may leave unsaid. A zeroed one says nothing.
 typedef struct TensorHints {
     Map dtypes, shapes; // a DType and a Shape by a tensor's name, or by "" for any other
@@ -11,7 +13,7 @@ typedef struct TensorHints {
     bool are_inputs;    // a lone tensor without a name is then the graph's only input
     const char *runner; // of Polygraphy's: its place, or how its name starts
     bool has_step;      // of a series, only `step` is wanted
-    int64_t step;
+    int64_t step;       // its number, or FIRST_STEP
 } TensorHints;
 
 // Zero-initialise one to make it. It owns the sets, and the files that they view.
@@ -20,9 +22,8 @@ typedef struct TensorSteps {
     const char *path;
     VEC(TensorSet *) sets;
     VEC(const char *) files;
-    VEC(long long) numbers;   // that a folder's steps have in their names
-    VEC(const char *) unread; // what a folder holds beside its steps, or in folders of its own
-    Omissions omissions;      // those that are of no one step
+    bool is_series;      // the steps are numbered, though there may be only one
+    Omissions omissions; // those that are of no one step
 } TensorSteps;
 
 // There is then at least one step. The caller frees `steps` whatever the result.
@@ -33,10 +34,12 @@ bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *
 bool tensor_steps_settle(TensorSteps *steps, const Graph *graph, const Warnings *warnings,
                          Error *error);
 void tensor_steps_free(TensorSteps *steps);
-// Adds an empty step.
+// Adds an empty step, with the next number.
 TensorSet *tensor_steps_add(TensorSteps *steps);
 // Moves a lone step, and all that it views, into an empty `set`. Fails if there are several.
 bool tensor_set_adopt(TensorSet *set, TensorSteps *steps, Error *error);
+// Adds those of the whole and of each step, for a report that has one list.
+void tensor_steps_list_omissions(const TensorSteps *steps, Arena *arena, Omissions *omissions);
 // Whether `path` is one of the files that they were loaded from.
 bool tensor_steps_read(const TensorSteps *steps, const char *path);
 

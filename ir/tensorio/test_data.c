@@ -1,6 +1,7 @@
 #include "ir/tensorio/test_data.h"
 
 #include "ir/onnx/onnx.h"
+#include "ir/tensorio/listing.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -136,9 +137,9 @@ static bool save_step(const TensorSet *set, const Graph *graph, const TensorStep
     return !error->failed;
 }
 
-static const char *step_folder(Arena *arena, const char *folder, size_t step)
+static const char *step_folder(Arena *arena, const char *folder, int64_t step)
 {
-    return path_join(arena, folder, arena_format(arena, TEST_DATA_STEP "%zu", step));
+    return path_join(arena, folder, arena_format(arena, TEST_DATA_STEP "%lld", (long long)step));
 }
 
 bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSteps *read,
@@ -146,14 +147,22 @@ bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSt
 {
     Arena scratch = {0};
     size_t count = steps->sets.count;
-    const char *stale = step_folder(&scratch, folder, count > 1 ? count : 0);
-    if (path_exists(stale))
-        error_set(error,
-                  "%s: this would be read as a step of the results; choose another folder for -o",
-                  stale);
+    FolderListing found = {0};
+    folder_list(&scratch, folder, &found, &(Error){0});
+    EACH (step, found.steps) {
+        bool is_replaced = false;
+        EACH (set, steps->sets)
+            is_replaced |= count > 1 && same(*step, step_folder(&scratch, folder, (*set)->step));
+        if (!is_replaced)
+            error_set(
+                error,
+                "%s: this would be read as a step of the results; choose another folder for -o",
+                *step);
+    }
     for (size_t i = 0; i < count && !error->failed; i++)
         save_step(steps->sets.items[i], graph, read,
-                  count > 1 ? step_folder(&scratch, folder, i) : folder, error);
+                  count > 1 ? step_folder(&scratch, folder, steps->sets.items[i]->step) : folder,
+                  error);
     arena_free(&scratch);
     return !error->failed;
 }

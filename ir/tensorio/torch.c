@@ -214,14 +214,6 @@ static bool add_tensor(Archive *a, const char *name, const Pickled *call)
     return reader_add(a->r, name, data);
 }
 
-static bool add_scalar(Archive *a, const char *name, DType dtype, Cell cell)
-{
-    void *element = NULL;
-    Data *data = data_new(a->r->arena, dtype, &(Shape){0}, &element);
-    element_store(element, 0, dtype, cell);
-    return reader_add(a->r, name, data);
-}
-
 static bool add_object(Archive *a, const char *name, const Pickled *object, int depth);
 
 static bool add_parts(Archive *a, const char *name, const Pickled *container, int depth)
@@ -284,9 +276,9 @@ static bool add_object(Archive *a, const char *name, const Pickled *object, int 
     name = name ? name : reader_default_name(a->r);
     switch (object->kind) {
     case PICKLE_NONE: return true;
-    case PICKLE_BOOL: return add_scalar(a, name, DTYPE_BOOL, int_cell(object->integer));
-    case PICKLE_INT: return add_scalar(a, name, DTYPE_I64, int_cell(object->integer));
-    case PICKLE_FLOAT: return add_scalar(a, name, DTYPE_F64, float_cell(object->real));
+    case PICKLE_BOOL: return reader_add_scalar(a->r, name, DTYPE_BOOL, int_cell(object->integer));
+    case PICKLE_INT: return reader_add_scalar(a->r, name, DTYPE_I64, int_cell(object->integer));
+    case PICKLE_FLOAT: return reader_add_scalar(a->r, name, DTYPE_F64, float_cell(object->real));
     case PICKLE_STRING:
     case PICKLE_GLOBAL: // cut, since one long string may be in a million places
         reader_add_metadata(a->r, name,

@@ -24,7 +24,10 @@ def numbered(names: str, start: int = 1) -> dict[Any, int]:
 DTYPES = numbered(
     "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool "
     "bfloat16"
-) | numbered("uint16 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz", 28)
+) | numbered(
+    "uint16 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e8m0fnu uint32 uint64",
+    28,
+)
 LAYOUTS = numbered("sparse_coo sparse_csr sparse_csc sparse_bsr sparse_bsc _mkldnn strided")
 FORMATS = numbered("contiguous_format channels_last channels_last_3d preserve_format")
 

@@ -47,7 +47,7 @@ function onKey(event) {
 }
 
 function startSteps() {
-  const options = Array.from({ length: report.steps }, (_, step) => html("option", {}, `${step}`));
+  const options = report.stepNumbers.map((number, value) => html("option", { value }, `${number}`));
   replace(byId("step"), options);
   byId("steps").hidden = report.steps < 2;
   byId("step").addEventListener("change", (event) => {

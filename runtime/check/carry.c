@@ -67,6 +67,12 @@ static bool read_carry(Arena *arena, const char *text, Carry *carry, Error *erro
     return true;
 }
 
+// What the user knows the step at that place by.
+static size_t number_of(const Carrier *c, size_t step)
+{
+    return (size_t)c->steps->sets.items[step]->step;
+}
+
 // NULL if the step lacks it.
 static const View *find(const Carrier *c, size_t step, const char *name)
 {
@@ -83,7 +89,7 @@ static const char *obstacle(const Carrier *c, const char *input, const char *sou
         return "the capture lacks this input";
     if (!find(c, c->step - 1, source))
         return arena_format(&c->report->arena, "step %zu lacks '%s', which it comes from",
-                            c->step - 1, source);
+                            number_of(c, c->step - 1), source);
     return NULL;
 }
 
@@ -133,11 +139,11 @@ static const char *name_true_source(const Carrier *c, const CachePair *pair, con
     for (size_t back = 1; back <= MIN(last, MOST_STEPS_BACK); back++)
         if (is_carried_from(pair, cache, find(c, last - back, pair->output)))
             return arena_format(arena, "stale: it is what step %zu gave, and not step %zu",
-                                last - back, last);
+                                number_of(c, last - back), number_of(c, last));
     EACH (other, c->carry.caches)
         if (is_carried_from(pair, cache, find(c, last, other->output)))
-            return arena_format(arena, "swapped: it is what step %zu gave for '%s'", last,
-                                other->input);
+            return arena_format(arena, "swapped: it is what step %zu gave for '%s'",
+                                number_of(c, last), other->input);
     return NULL;
 }
 
@@ -155,14 +161,14 @@ static const char *describe_difference(const Carrier *c, int64_t axis, const Vie
     return arena_format(&c->report->arena,
                         "changed: it differs from what step %zu gave in %" PRId64 " of its %" PRId64
                         " entries, first in entry %" PRId64,
-                        c->step - 1, differing, count, first);
+                        number_of(c, c->step - 1), differing, count, first);
 }
 
 static const char *describe_cache(const Carrier *c, const CachePair *pair, const View *cache,
                                   const View *source)
 {
     Arena *arena = &c->report->arena;
-    size_t last = c->step - 1;
+    size_t last = number_of(c, c->step - 1);
     if (!are_alike(cache, source, pair->axis))
         return arena_format(arena, "reshaped: step %zu gave %s", last,
                             shape_text(arena, NULL, &source->shape));
@@ -296,11 +302,13 @@ static bool judge_inputs(Carrier *c, Error *error)
     return !error->failed;
 }
 
-// A step that says nothing of itself is taken to be like the one before, and to follow it.
+// A step that says nothing of itself is taken to be like the one before, and to follow it as its
+// number does.
 static bool check_step(Carrier *c, Error *error)
 {
     const char *text = map_get(&c->steps->sets.items[c->step]->metadata, "carry");
-    int64_t next = ++c->carry.step;
+    int64_t next = c->carry.step + 1;
+    c->carry.step += c->step ? (int64_t)(number_of(c, c->step) - number_of(c, c->step - 1)) : 1;
     if (text && !read_carry(&c->scratch, text, &c->carry, error))
         return false;
     c->follows = c->step > 0 && c->carry.step == next;
@@ -319,7 +327,8 @@ bool check_carried_inputs(const Model *model, const TensorSteps *steps, CheckRep
     for (; c.step < steps->sets.count && !error->failed; c.step++) {
         c.report = &reports[c.step];
         if (!check_step(&c, error))
-            error_locate(error, "%s: step %zu: the metadata's \"carry\"", steps->path, c.step);
+            error_locate(error, "%s: step %zu: the metadata's \"carry\"", steps->path,
+                         number_of(&c, c.step));
     }
     arena_free(&c.scratch);
     return !error->failed;

@@ -326,6 +326,7 @@ static bool check_once(Model *model, const TensorSet *capture, const Backend *ba
 
     report->device = arena_string(&report->arena, backend->name);
     report->product = backend->product ? arena_string(&report->arena, backend->product) : NULL;
+    report->step = capture->step;
     omit_all(&report->arena, &report->omissions, &capture->omissions);
     take_capture(&c, capture, distrusts_names);
     if (!report->mismatch) {

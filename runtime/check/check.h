@@ -58,6 +58,7 @@ typedef struct Judgement {
 typedef struct CheckReport {
     Arena arena;
     const char *device, *product; // as the backend has them
+    int64_t step;                 // the capture's number
     VEC(Judgement) values;        // in execution order
     size_t counts[VERDICT_COUNT];
     VEC(const char *) unmatched;

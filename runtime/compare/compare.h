@@ -28,7 +28,7 @@ typedef enum PairOutcome {
 typedef struct TensorPair {
     const char *name; // in A, and what tolerances go by
     const char *reference_name;
-    size_t step;
+    size_t step;                 // a place among the comparison's steps
     const Data *a_data, *b_data; // as in their files
     PairOutcome outcome;
     const char *note; // why it was not compared, or what was done to it first; or NULL
@@ -49,14 +49,15 @@ typedef struct Unpaired {
 typedef struct Comparison {
     Arena arena;
     const TensorSteps *a, *b;
-    size_t step_count;      // of the one with more
+    VEC(int64_t) steps;     // the number of each that either side has
     VEC(TensorPair) pairs;  // by step, and then in execution order if either side knows it
     VEC(Unpaired) unpaired; // by step
+    Omissions omissions;    // of both sides
     Map names;              // its keys are those of the pairs and of the unpaired
     size_t counts[PAIR_OUTCOME_COUNT];
 } Comparison;
 
-// Reads no elements. Every pair is left skipped.
+// Steps pair by their numbers. Reads no elements. Every pair is left skipped.
 void comparison_pair(Comparison *comparison, const TensorSteps *a, const TensorSteps *b,
                      const NameMap *names);
 void comparison_judge(Comparison *comparison, const CompareOptions *options);

@@ -106,15 +106,18 @@ void logits_add_pairs(LogitsComparison *found, Comparison *comparison)
         !comparison->b->sets.items[0]->in_execution_order)
         qsort(comparison->pairs.items, comparison->pairs.count, sizeof(TensorPair),
               by_step_and_name);
-    bool is_series = comparison->step_count > 1;
+    bool is_series = comparison->steps.count > 1;
     EACH (pair, comparison->pairs)
         add_pair(found, arena_string(found->arena, pair->name), pair->a_data->view,
                  pair->b_data->view, is_series);
     EACH (lone, comparison->unpaired)
         skip(found, arena_string(found->arena, lone->name),
-             is_series
-                 ? arena_format(found->arena, "%s at step %zu", only_in(lone->is_in_a), lone->step)
-                 : only_in(lone->is_in_a));
+             is_series ? arena_format(found->arena, "%s at step %lld", only_in(lone->is_in_a),
+                                      (long long)comparison->steps.items[lone->step])
+                       : only_in(lone->is_in_a));
+    EACH (omission, comparison->omissions)
+        skip(found, arena_string(found->arena, omission->name),
+             arena_string(found->arena, omission->reason));
 }
 
 static void add_prompt(LogitsComparison *found, const GoldenPrompt *a, const GoldenPrompt *b)
@@ -122,7 +125,15 @@ static void add_prompt(LogitsComparison *found, const GoldenPrompt *a, const Gol
     for (size_t i = 0; i < MIN(a->steps.count, b->steps.count); i++) {
         const GoldenStep *sides[] = {&a->steps.items[i], &b->steps.items[i]};
         size_t before = found->steps.count;
-        add_pair(found, b->name, sides[0]->logits, sides[1]->logits, false);
+        // The cosine would see the constant by which logits and log-probabilities differ.
+        Arena scratch = {0};
+        View rows[] = {sides[0]->logits, sides[1]->logits};
+        for (int side = 0; side < 2; side++)
+            if (sides[!side]->is_normalised && !sides[side]->is_normalised &&
+                holds_logits(&rows[side]))
+                rows[side] = logits_normalised(&scratch, &rows[side]);
+        add_pair(found, b->name, rows[0], rows[1], false);
+        arena_free(&scratch);
         for (int side = 0; side < 2 && found->steps.count > before; side++)
             if (sides[side]->token >= 0)
                 found->steps.items[found->steps.count - 1].score.tokens[side] = sides[side]->token;

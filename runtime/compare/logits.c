@@ -137,3 +137,19 @@ LogitsScore logits_score(const View *a, int64_t a_row, const View *b, int64_t b_
     arena_free(&arena);
     return score;
 }
+
+View logits_normalised(Arena *arena, const View *logits)
+{
+    int64_t count = shape_count(&logits->shape), width = logits->shape.dims[logits->shape.rank - 1];
+    double *normalised = NEW_ARRAY(arena, double, (size_t)count);
+    for (int64_t start = 0; start < count; start += width) {
+        Row row = row_of(arena, logits, start / width);
+        double peak = peak_of(row), sum = 0;
+        for (int64_t i = 0; i < width; i++)
+            sum += exp(row.logits[i].f - peak);
+        double shift = isfinite(peak + sum) ? peak + log(sum) : 0;
+        for (int64_t i = 0; i < width; i++)
+            normalised[start + i] = row.logits[i].f - shift;
+    }
+    return view_packed(normalised, DTYPE_F64, &logits->shape);
+}

@@ -31,3 +31,5 @@ typedef struct LogitsScore {
 // Scores a row along the last axis of each. Their elements are floats.
 LogitsScore logits_score(const View *a, int64_t a_row, const View *b, int64_t b_row,
                          LogitsRule rule);
+// The log-softmax of each row, in `arena`. A row that has a flaw is left with it.
+View logits_normalised(Arena *arena, const View *logits);

@@ -26,6 +26,12 @@ static void add_pair(Comparison *comparison, Match match, size_t step)
     map_put(&comparison->arena, &comparison->names, pair.name, pair.name);
 }
 
+// A tensor that goes by its file's name may have another inside the file, to fall back on.
+static bool has_spare_key(const NamedTensor *tensor, const TensorSet *set)
+{
+    return tensor->data->key && !tensor_set_find(set, tensor->data->key);
+}
+
 static void pair_step(Comparison *comparison, const TensorSet *a, const TensorSet *b, size_t step,
                       const NameMap *names)
 {
@@ -35,10 +41,15 @@ static void pair_step(Comparison *comparison, const TensorSet *a, const TensorSe
     bool are_single = a->tensors.count == 1 && b->tensors.count == 1;
     EACH (tensor, b->tensors)
         map_put(&scratch, &references, tensor->name, tensor);
+    EACH (tensor, b->tensors)
+        if (has_spare_key(tensor, b) && !tensor_set_find(a, tensor->name))
+            map_put(&scratch, &references, tensor->data->key, tensor);
     EACH (tensor, a->tensors) {
         const NamedTensor *reference =
             are_single ? b->tensors.items
                        : map_get(&references, name_map_apply(&scratch, names, tensor->name));
+        if (!reference && has_spare_key(tensor, a))
+            reference = map_get(&references, name_map_apply(&scratch, names, tensor->data->key));
         if (reference) {
             PUSH(&scratch, matches, ((Match){tensor, reference}));
             map_put(&scratch, &taken, reference->name, reference);
@@ -56,14 +67,28 @@ static void pair_step(Comparison *comparison, const TensorSet *a, const TensorSe
     arena_free(&scratch);
 }
 
+// The number of the step at `place`. A lone step without one goes with the other side's first.
+static int64_t number_at(const TensorSteps *steps, size_t place, const TensorSteps *other)
+{
+    if (place == steps->sets.count)
+        return INT64_MAX;
+    bool has_none = !steps->is_series && steps->sets.count == 1;
+    return (has_none ? other : steps)->sets.items[place]->step;
+}
+
 void comparison_pair(Comparison *comparison, const TensorSteps *a, const TensorSteps *b,
                      const NameMap *names)
 {
     static const TensorSet NONE = {0};
     comparison->a = a;
     comparison->b = b;
-    comparison->step_count = MAX(a->sets.count, b->sets.count);
-    for (size_t step = 0; step < comparison->step_count; step++)
-        pair_step(comparison, step < a->sets.count ? a->sets.items[step] : &NONE,
-                  step < b->sets.count ? b->sets.items[step] : &NONE, step, names);
+    tensor_steps_list_omissions(a, &comparison->arena, &comparison->omissions);
+    if (!same(a->path, b->path))
+        tensor_steps_list_omissions(b, &comparison->arena, &comparison->omissions);
+    for (size_t i = 0, j = 0; i < a->sets.count || j < b->sets.count;) {
+        int64_t in_a = number_at(a, i, b), in_b = number_at(b, j, a), number = MIN(in_a, in_b);
+        pair_step(comparison, in_a == number ? a->sets.items[i++] : &NONE,
+                  in_b == number ? b->sets.items[j++] : &NONE, comparison->steps.count, names);
+        PUSH(&comparison->arena, comparison->steps, number);
+    }
 }

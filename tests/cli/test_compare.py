@@ -230,7 +230,8 @@ def test_steps_pair_one_by_one(tmp_path):
     assert passed(a, b, "--step=0", status=0) == {"x": True, "y": True}
     assert {pair["step"] for pair in report(a, b, "--step=1", status=1)["pairs"]} == {1}
     (b / "1").rename(b / "2")
-    assert f"1 of {a} goes with number 2 of" in irlens("compare", a, b, status=1).stderr
+    assert "only in A: x (step 1), y (step 1)" in irlens("compare", a, b, status=3).stdout
+    assert [pair["step"] for pair in report(a, b, status=3)["pairs"]] == [0, 0, 2, 2]
 
 
 def test_pairs_follow_the_side_that_knows_the_order(tmp_path):
