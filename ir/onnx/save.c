@@ -10,7 +10,7 @@ static const char SIGNATURE[] = "ONNX external data, written by irlens\n";
 // The IR version that came out with the model's opset, but none before defaults.
 static int64_t version_for_opset(const Model *model)
 {
-    static const int64_t FIRST_OPSETS[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};
+    static const int64_t FIRST_OPSETS[] = {10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
     int64_t version = IR_VERSION_WITH_DEFAULTS;
     for (size_t i = 0; i < COUNT_OF(FIRST_OPSETS); i++)
         version += model_opset(model, "onnx") >= FIRST_OPSETS[i];

@@ -11,7 +11,7 @@ typedef struct Rule {
     const char *space, *names;
     unsigned places; // the last bit stands for all later places too
     Demand demand;
-    int64_t since; // an ONNX opset
+    int64_t since, before; // ONNX opsets; 0 for no bound
 } Rule;
 
 static const Rule RULES[] = {
@@ -37,9 +37,11 @@ static const Rule RULES[] = {
     {"onnx", "Gather GatherElements ScatterElements CumSum", PLACE(1), INDICES},
     {"onnx", "Slice", PLACES(1, 4), INDICES},
     {"onnx", "Slice", PLACES(1, 4), ALIKE},
+    {"onnx", "GatherND ScatterND", PLACE(1), SIZES, .before = 29},
+    {"onnx", "GatherND ScatterND", PLACE(1), INDICES, 29},
     {"onnx", "ConstantOfShape", PLACE(0), SIZES},
     {"onnx",
-     "Reshape Expand Squeeze Unsqueeze Pad TopK Trilu GatherND ScatterND ReduceSum ReduceMean "
+     "Reshape Expand Squeeze Unsqueeze Pad TopK Trilu ReduceSum ReduceMean "
      "ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2",
      PLACE(1), SIZES},
     {"aten",
@@ -84,8 +86,9 @@ static void apply(Linter *l, const Node *node, const Rule *rule)
 
 void lint_dtypes(Linter *l, const Node *node)
 {
+    int64_t opset = model_opset(l->model, "onnx");
     for (const Rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
-        if (lint_is_among(node, rule->space, rule->names) &&
-            model_opset(l->model, "onnx") >= rule->since)
+        if (lint_is_among(node, rule->space, rule->names) && opset >= rule->since &&
+            (!rule->before || opset < rule->before))
             apply(l, node, rule);
 }

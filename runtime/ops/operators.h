@@ -4,7 +4,7 @@
 #include "ir/graph.h"
 #include "runtime/tensor/tensor.h"
 
-enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 26 };
+enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 29 };
 
 typedef struct Call Call;
 

@@ -73,6 +73,7 @@ def test_dtypes_are_numbered_as_in_onnx():
         or re.sub(r"^(F)LOAT|^(U)INT|^(I)NT|^(C)OMPLEX", r"\1\2\3\4", name): code
         for name, code in TensorProto.DataType.items()
     }
+    expected |= {"F6E2M3": 27, "F6E3M2": 28}  # from the onnx.proto of 1.23
     assert enumerators("ir/dtype.h", "DType", "DTYPE_") == expected | {"COUNT": len(expected)}
 
 

@@ -34,6 +34,17 @@ static Tensor *merge(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int a
     return merging.averages ? average(e, y, t_maximum(e, counts, one)) : y;
 }
 
+Tensor *math_merge_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,
+                      Merging merging)
+{
+    Tensor *y = math_put_at(e, x, axes, positions, updates, merging.combine);
+    if (!merging.averages)
+        return y;
+    Tensor *ones = t_full(e, DTYPE_I64, t_shape(x), 1);
+    return average(
+        e, y, math_put_at(e, ones, axes, positions, t_full(e, DTYPE_I64, &(Shape){0}, 1), FN_ADD));
+}
+
 // Only the corner of `x` that the indices cover is written.
 static Tensor *merge_into_corner(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis,
                                  Merging merging)

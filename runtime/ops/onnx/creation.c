@@ -39,6 +39,11 @@ static Tensor *scalar_operand(Eval *e, Call *c, const char *name)
 
 static Tensor *range(Eval *e, Call *c)
 {
+    DType stash = call_dtype(c, "stash_type", DTYPE_F32), dtype = call_tensor(c, "start")->dtype;
+    if ((dtype == DTYPE_F16 || dtype == DTYPE_BF16) && stash != DTYPE_F32 && stash != DTYPE_F64) {
+        eval_unsupported(e, "counting in 16 bits is not supported, as its sums may stall");
+        return call_tensor(c, "start");
+    }
     return math_range(e, scalar_operand(e, c, "start"), scalar_operand(e, c, "limit"),
                       scalar_operand(e, c, "delta"));
 }
@@ -70,7 +75,7 @@ static Tensor *one_hot(Eval *e, Call *c)
 const Operator ONNX_CREATION[] = {
     {"Constant", "| value sparse_value value_float value_floats value_int value_ints", constant},
     {"ConstantOfShape", "input | value", constant_of_shape},
-    {"Range", "start limit delta", range},
+    {"Range", "start limit delta | stash_type", range},
     {"EyeLike", "input | dtype k", eye_like},
     {"OneHot", "indices depth values | axis", one_hot},
     {0},

@@ -44,10 +44,11 @@ static Tensor *gather_nd(Eval *e, Call *c)
     return math_take_at(e, x, axes, positions);
 }
 
-static Function reduction(Call *c)
+static Merging reduction(Call *c)
 {
-    static const Function COMBINE[] = {FN_COPY, FN_ADD, FN_MUL, FN_MAX, FN_MIN};
-    return COMBINE[call_choice(c, "reduction", "none add mul max min")];
+    static const Merging MERGINGS[] = {{FN_COPY}, {FN_ADD}, {FN_MUL},
+                                       {FN_MAX},  {FN_MIN}, {FN_ADD, .averages = true}};
+    return MERGINGS[call_choice(c, "reduction", "none add mul max min mean")];
 }
 
 static Tensor *scatter_nd(Eval *e, Call *c)
@@ -55,14 +56,13 @@ static Tensor *scatter_nd(Eval *e, Call *c)
     int axes = 0;
     Tensor *x = call_tensor(c, "data"),
            *positions = tuple_positions(e, x, call_tensor(c, "indices"), 0, &axes);
-    return math_put_at(e, x, axes, positions, call_tensor(c, "updates"), reduction(c));
+    return math_merge_at(e, x, axes, positions, call_tensor(c, "updates"), reduction(c));
 }
 
 static Tensor *scatter_elements(Eval *e, Call *c)
 {
     return math_scatter_elements(e, call_tensor(c, "data"), call_tensor(c, "indices"),
-                                 call_tensor(c, "updates"), call_int(c, "axis", 0),
-                                 (Merging){reduction(c)});
+                                 call_tensor(c, "updates"), call_int(c, "axis", 0), reduction(c));
 }
 
 // Each item of the batch writes a run of its cache, from a start of its own.

@@ -11,9 +11,11 @@ static Tensor *matmul(Eval *e, Call *c)
 static Tensor *gemm_factor(Eval *e, Call *c, const char *name, const char *transposed)
 {
     Tensor *x = call_tensor(c, name);
-    if (t_rank(x) != 2)
-        return eval_fail(e, "its %s has rank %d, and must be a matrix", name, t_rank(x));
-    return call_int(c, transposed, 0) ? t_transpose(e, x, 0, 1) : x;
+    int rank = t_rank(x);
+    bool takes_any_rank = same(name, "A") && c->opset >= 29 && rank > 0;
+    if (rank != 2 && !takes_any_rank)
+        return eval_fail(e, "its %s has rank %d, and must be a matrix", name, rank);
+    return call_int(c, transposed, 0) && rank > 1 ? t_transpose(e, x, rank - 2, rank - 1) : x;
 }
 
 Tensor *onnx_gemm(Eval *e, Call *c)

@@ -121,7 +121,7 @@ static Tensor *depth_to_space(Eval *e, Call *c)
 static Tensor *space_to_depth(Eval *e, Call *c)
 {
     return math_space_to_depth(e, call_tensor(c, "input"), call_int(c, "blocksize", 0),
-                               BLOCK_OUTERMOST);
+                               (BlockOrder)call_choice(c, "mode", "DCR CRD"));
 }
 
 // Every axis, unless the node names some.
@@ -184,7 +184,7 @@ const Operator ONNX_LAYOUT[] = {
     {"Tile", "input repeats", tile, ROLE_MOVES},
     {"Trilu", "input k | upper", triangle, ROLE_MOVES},
     {"DepthToSpace", "input | blocksize mode", depth_to_space, ROLE_MOVES},
-    {"SpaceToDepth", "input | blocksize", space_to_depth, ROLE_MOVES},
+    {"SpaceToDepth", "input | blocksize mode", space_to_depth, ROLE_MOVES},
     {"Pad", "data pads constant_value axes | mode value", pad, ROLE_MOVES},
     {"CenterCropPad", "input_data shape | axes", center_crop_pad, ROLE_MOVES},
     {0},

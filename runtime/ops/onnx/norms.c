@@ -100,7 +100,9 @@ static Tensor *mean_variance_normalization(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "X");
     Ints axes = call_arg(c, "axes") ? call_ints(c, "axes") : (Ints){3, (Dim[]){0, 2, 3}};
     return math_standardise(
-        e, x, (Norm){axes.count ? eval_axes(e, axes, t_rank(x)) : axes_from(0, t_rank(x)), 1e-9F});
+        e, x,
+        (Norm){axes.count ? eval_axes(e, axes, t_rank(x)) : axes_from(0, t_rank(x)),
+               call_float(c, "epsilon", 1e-9F)});
 }
 
 static Tensor *lp_normalization(Eval *e, Call *c)
@@ -130,7 +132,7 @@ const Operator ONNX_NORMS[] = {
      batch_normalization},
     {"GroupNormalization", "X scale bias | epsilon num_groups stash_type", group_normalization},
     {"InstanceNormalization", "input scale B | epsilon", instance_normalization},
-    {"MeanVarianceNormalization", "X | axes", mean_variance_normalization},
+    {"MeanVarianceNormalization", "X | axes epsilon", mean_variance_normalization},
     {"LpNormalization", "input | axis p", lp_normalization},
     {"LRN", "X | alpha beta bias size", lrn},
     {0},

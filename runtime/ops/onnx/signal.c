@@ -90,6 +90,12 @@ static Tensor *cosine_window(Eval *e, Call *c)
     static const double TERMS[][3] = {
         [HANN] = {0.5, -0.5}, [HAMMING] = {25.0 / 46, -21.0 / 46}, [BLACKMAN] = {0.42, -0.5, 0.08}};
     const double *terms = TERMS[c->op->variant];
+    double chosen[3] = {0};
+    if (c->op->variant == HAMMING && c->opset >= 29) {
+        chosen[0] = call_float(c, "alpha", 0.54F);
+        chosen[1] = -call_float(c, "beta", 0.46F);
+        terms = chosen;
+    }
     Dim size = call_int(c, "size", 0);
     double period = (double)size - !call_int(c, "periodic", 1);
     Tensor *place = counting(e, size, DTYPE_F32), *y = t_scalar(e, terms[0]);
@@ -141,7 +147,8 @@ const Operator ONNX_SIGNAL[] = {
     {"DFT", "input dft_length axis | inverse onesided", dft},
     {"STFT", "signal frame_step window frame_length | onesided", stft},
     {"HannWindow", "size | output_datatype periodic", cosine_window, .variant = HANN},
-    {"HammingWindow", "size | output_datatype periodic", cosine_window, .variant = HAMMING},
+    {"HammingWindow", "size | output_datatype periodic alpha beta", cosine_window,
+     .variant = HAMMING},
     {"BlackmanWindow", "size | output_datatype periodic", cosine_window, .variant = BLACKMAN},
     {"MelWeightMatrix",
      "num_mel_bins dft_length sample_rate lower_edge_hertz upper_edge_hertz | output_datatype",
