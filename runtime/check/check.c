@@ -55,6 +55,15 @@ static Tensor traits_of_capture(Checker *c, const Value *value)
     return traits;
 }
 
+// Its other elements can then be trusted, and what goes wrong with them is a finding of its own.
+static bool is_off_only_where_not_finite(const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    return (tally->failed || tally->undecided_agreeing) && !tally->undecided &&
+           tally->failed ==
+               tally->failed_nan + tally->failed_plus_infinity + tally->failed_minus_infinity;
+}
+
 static void go_on_from_capture(Checker *c, const Value *value, const Judgement *j)
 {
     Standing *standing = standing_of(c, value);
@@ -67,7 +76,7 @@ static void go_on_from_capture(Checker *c, const Value *value, const Judgement *
     }
     standing->blocked = NULL;
     standing->blamed = NULL;
-    standing->suspect = fault;
+    standing->suspect = standing->suspect || !is_off_only_where_not_finite(j) ? fault : NULL;
     standing->spoiler =
         fault && (j->tally.captured_nan || j->tally.captured_infinite) ? fault : NULL;
     bind_captured(c, &c->walk, value);
@@ -258,13 +267,14 @@ static Precision stated_precision(const TensorSet *capture)
 }
 
 // PyTorch's default on a recent GPU is TF32 in convolutions, and not in matrix products.
-static Rules rules_for(const TensorSet *capture, Precision precision, bool *takes_tf32)
+static Rules rules_for(const Model *model, const TensorSet *capture, Precision precision,
+                       bool *takes_tf32)
 {
     bool in_products = same(map_get(&capture->metadata, "tf32_matmul"), "true"),
          in_convolutions = same(map_get(&capture->metadata, "tf32_convolution"), "true");
     *takes_tf32 = !precision && (in_products || in_convolutions);
-    Rules rules =
-        rules_at_precision((Rules){.mode = MODE_BUDGET}, *takes_tf32 ? PRECISION_TF32 : precision);
+    Rules rules = {.mode = MODE_BUDGET, .habits = habits_of_engine(model, capture)};
+    rules = rules_at_precision(rules, *takes_tf32 ? PRECISION_TF32 : precision);
     if (*takes_tf32 && !in_products) {
         rules.convolution_operands = rules.operands;
         rules.operands = (Format){0};
@@ -292,7 +302,7 @@ static void check_graph(Checker *c)
     drift_start(c);
     pace_start(&c->pace, &c->walk, needed);
     c->replay.meter = c->drift.meter = c->walk.meter;
-    const Node **last_uses = graph_last_uses(&c->walk.arena, c->model, graph);
+    c->last_uses = graph_last_uses(&c->walk.arena, c->model, graph);
     for (size_t i = 0; i < graph->nodes.count && !backend_failed(c->walk.backend); i++) {
         const Node *node = graph->nodes.items[i];
         const Node *next = i + 1 < graph->nodes.count ? graph->nodes.items[i + 1] : NULL;
@@ -302,8 +312,8 @@ static void check_graph(Checker *c)
         } else if (node_has_marked_result(node, live)) {
             note_uncovered(c, node, &listed);
         }
-        frame_drop_finished(&c->walk, node, last_uses);
-        frame_drop_finished(&c->drift, node, last_uses);
+        frame_drop_finished(&c->walk, node, c->last_uses);
+        frame_drop_finished(&c->drift, node, c->last_uses);
     }
 }
 
@@ -317,7 +327,7 @@ static bool check_once(Model *model, const TensorSet *capture, const Backend *ba
                  .capture = capture,
                  .report = report,
                  .options = options,
-                 .rules = rules_for(capture, options.precision, &report->takes_tf32)};
+                 .rules = rules_for(model, capture, options.precision, &report->takes_tf32)};
     frame_open(&c.walk, model, backend, c.rules);
     frame_open(&c.replay, model, backend_host(backend), c.rules);
     frame_open(&c.drift, model, backend, (Rules){.mode = MODE_BUDGET});

@@ -5,6 +5,7 @@
 #include "runtime/check/check.h"
 #include "runtime/ops/frame.h"
 #include "runtime/pace.h"
+#include "runtime/tensor/rerun.h"
 
 // What the walk has learnt of a value.
 typedef struct Standing {
@@ -32,9 +33,25 @@ typedef struct Checker {
     Standing *standings; // by value id
     Pace pace;
     Tracer tracer;
+    const Node **last_uses; // as graph_last_uses gives them
     Detective detective;
     int times_narrower[PRECISION_COUNT]; // findings that each explains, and no hypothesis does
 } Checker;
+
+// What a replay does with the NaNs and infinities that it starts from.
+typedef struct Substitution {
+    Values sources; // those that have any
+    double for_nan; // if it is 0 they all stay, and leave undecided whatever they touch
+} Substitution;
+
+// A span's value as other replays gave it. Its trials then allow what these show a kernel may give.
+typedef struct Leeway {
+    Held *spread;         // with each NaN and infinity carried as far as it may be
+    Held *substituted[2]; // with finite numbers in their place
+    bool ranks_nan;       // a NaN meets an operator whose format does not say what then happens
+    bool is_spoilt;       // they come from a finding
+    Held *reruns[RERUN_COUNT];
+} Leeway;
 
 // A captured value, and the nodes between it and the captured values that it is computed from.
 typedef struct Span {
@@ -44,6 +61,9 @@ typedef struct Span {
     Values values;
     bool through_excused; // it goes on past the captured values that an excused overflow reaches
     unsigned lowerings;   // a bit for each Lowering that its last replay used
+    unsigned habits;      // likewise for each Habit that mattered to it
+    const Substitution *substitution; // for its replays; as a rule NULL
+    Leeway leeway;
 } Span;
 
 // An exact value, with its budget, held against the capture.
@@ -53,8 +73,10 @@ typedef struct Trial {
     Expr *exact;
     Expr *variance; // NULL where they must be equal
     Expr *captured;
+    Expr *slack;   // how far `exact` was free to move towards the capture; as a rule NULL
     Format stored; // what the value is taken to be kept in
     Score score;
+    double slack_square_sum;
 } Trial;
 
 static inline Standing *standing_of(const Checker *c, const Value *value)
@@ -78,8 +100,13 @@ void reject_after_judging(Checker *c, const TensorSet *capture);
 void bind_captured(const Checker *c, Frame *frame, const Value *value);
 // Has the replay frame hold the captured values that the span starts from.
 void span_bind_sources(Checker *c, Span *span);
-// The caller frees its arena.
+// The caller frees it.
 Span span_find(Checker *c, const Value *value, bool through_excused);
+void span_free(Span *span);
+void span_forget_leeway(Span *span);
+// Gives `slot` the span's value under these rules; or nothing, if it cannot be computed or has
+// another shape than was captured.
+void span_compute(Checker *c, Span *span, Rules rules, Held **slot);
 // Computes the span, and holds nothing afterwards. False if it cannot be computed.
 bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen);
 // Each of these must be followed by trial_end, before the next.
@@ -102,6 +129,33 @@ double trial_total(Trial *trial, Expr *x);
 Judgement judge_value(Checker *c, const Value *value, Observations seen);
 // The node's one operand that is not a constant, if it is captured and has that shape.
 const View *sole_input(const Checker *c, const Value *value, const Shape *shape);
+
+// non_finite.c
+// Fills in that part of the leeway. False if no NaN or infinity can account for `score`.
+bool follow_non_finite(Checker *c, Span *span, const Score *score);
+// If `value` is one of the substitution's sources, changes what `frame` holds of it.
+void substitute_non_finite(const Checker *c, Frame *frame, const Substitution *substitution,
+                           const Value *value);
+void allow_non_finite(Trial *trial, const Leeway *leeway);
+Cause cause_of_hidden_nan(void);
+
+// shared_error.c
+// Why a pass with that leeway proves too little, or NULL.
+const char *doubt_of_shared_error(const Span *span, double resolution);
+// Whether the span passes with errors that many terms share; they are then in its leeway.
+bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules rules);
+void allow_shared_error(Trial *trial, const Leeway *leeway);
+
+// habits.c
+// Those of the engine that the capture names, that the budget has from the start.
+unsigned habits_of_engine(const Model *model, const TensorSet *capture);
+// Whether the span passes with habits that its error bears out. They are then added to `rules`.
+bool clears_with_habits(Checker *c, Span *span, const Judgement *finding, Rules *rules);
+// Whether the error is within what a habit allows, though it does not look like that habit's.
+bool explain_by_habit(Checker *c, Span *span, Judgement *judgement);
+
+// harm.c: whether the capture shows that an overflow in the span changes no output.
+bool overflow_is_harmless(Checker *c, const Span *span);
 
 // why.c
 // Gives it a cause if one fits, and the verdict that goes with that.
@@ -128,6 +182,9 @@ void follow_excused_overflow(Checker *c, const Node *node);
 
 // precision.c
 Rules rules_at_precision(Rules rules, Precision precision);
+// Whether the errors of a scored trial use that share of its budget, have no mean, and do not
+// follow the values' signs.
+bool error_is_unbiased(Trial *trial, double least_use);
 // Whether the error is the noise of arithmetic in a narrower dtype; or with some number of bits.
 bool explain_by_precision(Checker *c, Span *span, Judgement *judgement);
 bool explain_by_effective_bits(Checker *c, Span *span, Judgement *judgement);

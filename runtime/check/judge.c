@@ -92,14 +92,13 @@ static const Value *earlier_finding(const Checker *c, const Span *span)
     return NULL;
 }
 
-// Computes the span again, with the costly terms of the budget. A failure is left unexplained.
-static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_constant)
+// A failure is left unexplained.
+static void judge_replayed(Checker *c, Span *span, Judgement *j, Rules rules, bool lost_constant)
 {
-    Rules thorough = c->rules;
-    thorough.thorough = true;
     Trial trial;
-    trial_replay(&trial, c, span, thorough);
+    trial_replay(&trial, c, span, rules);
     j->cause = (Cause){0};
+    j->reason = NULL;
     if (trial_score(&trial))
         record_trial(c, j, &trial);
 
@@ -109,11 +108,32 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
                                    trial.eval.record.error.text));
     else if (trial.done && !trial_fails(&trial))
         judge_passing(c, j, lost_constant);
-    else if (earlier_finding(c, span))
-        set_inherited(j, earlier_finding(c, span));
     else
         j->verdict = VERDICT_WRONG;
     trial_end(&trial, c, span);
+}
+
+// Computes the span again, with the costly terms of the budget, and then with each further thing
+// that a correct kernel may do, for as long as it fails.
+static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_constant)
+{
+    Rules rules = c->rules;
+    rules.thorough = true;
+    span_forget_leeway(span);
+    judge_replayed(c, span, j, rules, lost_constant);
+    if (follow_non_finite(c, span, &j->tally)) {
+        bool has_failed = j->verdict == VERDICT_WRONG;
+        judge_replayed(c, span, j, rules, lost_constant);
+        if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
+            j->cause = cause_of_hidden_nan();
+    }
+    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+        (clears_with_habits(c, span, j, &rules) || clears_with_shared_error(c, span, j, rules)))
+        judge_replayed(c, span, j, rules, lost_constant);
+    if (j->verdict == VERDICT_OK && doubt_of_shared_error(span, j->resolution))
+        set_unchecked(j, doubt_of_shared_error(span, j->resolution));
+    if (j->verdict == VERDICT_WRONG && earlier_finding(c, span))
+        set_inherited(j, earlier_finding(c, span));
 }
 
 // A finding is made on the CPU, whatever device came upon it. The two may differ over one that is
@@ -135,7 +155,8 @@ static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_consta
 
 static void explain(Checker *c, Span *span, Judgement *j)
 {
-    if (j->verdict == VERDICT_WRONG && shapes_equal(&j->expected, &j->captured.shape)) {
+    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+        shapes_equal(&j->expected, &j->captured.shape)) {
         if (!explain_by_range(c, span, j))
             explain_wrong(c, span, j);
         else if (j->verdict == VERDICT_OK)
@@ -201,7 +222,7 @@ static void judge_by_ruling(Checker *c, Judgement *j)
         j->verdict = VERDICT_WRONG;
         blame(c, &span, j);
     }
-    arena_free(&span.arena);
+    span_free(&span);
 }
 
 Judgement judge_value(Checker *c, const Value *value, Observations seen)
@@ -227,7 +248,9 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     if (passes)
         judge_passing(c, &j, seen.lost_constant);
     bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(c, &j);
-    if (j.reason || (passes && !verdict_is_finding(j.verdict) && !is_doubted))
+    // It may be only a NaN or an infinity, and no tie, that leaves an element without a budget.
+    bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;
+    if (!is_open && (j.reason || (passes && !verdict_is_finding(j.verdict) && !is_doubted)))
         return j;
     if (value->folded && trial.done) {
         set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
@@ -248,6 +271,6 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
                           "or a value that this graph lacks. --map can say which value it is");
     if (verdict_is_finding(j.verdict))
         blame(c, &span, &j);
-    arena_free(&span.arena);
+    span_free(&span);
     return j;
 }

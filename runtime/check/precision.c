@@ -52,17 +52,32 @@ static Expr *element_scores(Trial *trial, bool may_truncate)
     return z;
 }
 
+// The root mean square of the scores `z`; or NaN, if they have a mean or follow the values' signs.
+static double unbiased_use(Trial *trial, Expr *z)
+{
+    Record *r = &trial->eval.record;
+    double rms = sqrt(trial_total(trial, MAP(r, FN_MUL, z, z)) / (double)trial->score.summed);
+    Expr *outward =
+        MAP(r, FN_SELECT, MAP(r, FN_LESS, trial->exact, expr_float(r, 0)), MAP(r, FN_NEG, z), z);
+    return is_correlated(trial, z, rms, MOST_CORRELATION) ||
+                   is_correlated(trial, outward, rms, MOST_CORRELATION)
+               ? NAN
+               : rms;
+}
+
+bool error_is_unbiased(Trial *trial, double least_use)
+{
+    return unbiased_use(trial, element_scores(trial, false)) >= least_use;
+}
+
 // Rounding errors have no mean, do not follow the value's sign, and are unlike their neighbours'.
 // A missing bias, a wrong scale or another formula leaves errors that do or are.
 static bool looks_like_rounding(Trial *trial, bool may_truncate, double neighbour_limit)
 {
     Record *r = &trial->eval.record;
     Expr *zero = expr_float(r, 0), *exact = trial->exact, *z = element_scores(trial, may_truncate);
-    double rms = sqrt(trial_total(trial, MAP(r, FN_MUL, z, z)) / (double)trial->score.summed);
-    Expr *outward = MAP(r, FN_SELECT, MAP(r, FN_LESS, exact, zero), MAP(r, FN_NEG, z), z);
-    if (trial->score.summed < FEWEST_ELEMENTS || !(rms >= LEAST_USE_OF_BUDGET) ||
-        is_correlated(trial, z, rms, MOST_CORRELATION) ||
-        is_correlated(trial, outward, rms, MOST_CORRELATION))
+    double rms = unbiased_use(trial, z);
+    if (trial->score.summed < FEWEST_ELEMENTS || !(rms >= LEAST_USE_OF_BUDGET))
         return false;
     for (int axis = 0; axis < z->shape.rank; axis++) {
         Dim pairs = z->shape.dims[axis] - 1;

@@ -69,9 +69,11 @@ static void saturate(Trial *trial)
         variance = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, trial->exact), variance,
                        noise_add(&trial->eval, MAP(r, FN_MIN, variance, most),
                                  noise_only_undecided(&trial->eval, variance)));
-    trial->exact = saturated(r, trial->exact, largest);
+    Expr *agree = MAP(r, FN_EQUAL, trial->exact, trial->captured);
+    trial->exact = MAP(r, FN_SELECT, agree, trial->exact, saturated(r, trial->exact, largest));
     trial->variance = variance;
-    trial->captured = saturated(r, trial->captured, largest);
+    trial->captured =
+        MAP(r, FN_SELECT, agree, trial->captured, saturated(r, trial->captured, largest));
 }
 
 static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j, Score *score)
@@ -88,7 +90,7 @@ static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j
 }
 
 // Keeps the finding aside, until the softmax shows whether it matters.
-static void excuse(Checker *c, const Span *span, Judgement *j, const Score *limited)
+static void set_aside(Checker *c, const Span *span, const Judgement *j)
 {
     Judgement *finding = arena_copy(&c->report->arena, j, sizeof *j);
     EACH (value, span->values)
@@ -96,9 +98,6 @@ static void excuse(Checker *c, const Span *span, Judgement *j, const Score *limi
     // Wrong numbers upstream may be what does not fit, and they are a finding already.
     if (!standing_of(c, j->value)->suspect)
         standing_of(c, j->value)->excused = finding;
-    j->verdict = VERDICT_OK;
-    j->cause = (Cause){0};
-    j->score = sqrt(limited->worst_squared);
 }
 
 bool explain_by_range(Checker *c, Span *span, Judgement *j)
@@ -116,7 +115,12 @@ bool explain_by_range(Checker *c, Span *span, Judgement *j)
                 "range of its dtype. Compute this step in a wider dtype, or scale its input."};
     if (standing_of(c, j->value)->only_masks && j->tally.failed == j->tally.failed_minus_infinity &&
         !j->tally.undecided)
-        excuse(c, span, j, &score);
+        set_aside(c, span, j);
+    else if (!overflow_is_harmless(c, span))
+        return true;
+    j->verdict = VERDICT_OK;
+    j->cause = (Cause){0};
+    j->score = sqrt(score.worst_squared);
     return true;
 }
 
@@ -129,7 +133,7 @@ static int64_t empty_rows(Checker *c, const Node *softmax, bool with_overflow)
     Span span = span_find(c, node_result(softmax), !with_overflow);
     Observations seen;
     bool computed = span_observe(c, &span, rules, &seen);
-    arena_free(&span.arena);
+    span_free(&span);
     return computed ? seen.empty_rows : -1;
 }
 

@@ -37,6 +37,22 @@ Span span_find(Checker *c, const Value *value, bool through_excused)
     return span;
 }
 
+void span_forget_leeway(Span *span)
+{
+    Leeway *leeway = &span->leeway;
+    held_assign(&leeway->spread, NULL);
+    for (size_t i = 0; i < COUNT_OF(leeway->substituted); i++)
+        held_assign(&leeway->substituted[i], NULL);
+    for (size_t i = 0; i < COUNT_OF(leeway->reruns); i++)
+        held_assign(&leeway->reruns[i], NULL);
+}
+
+void span_free(Span *span)
+{
+    span_forget_leeway(span);
+    arena_free(&span->arena);
+}
+
 void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *value)
 {
     *trial = (Trial){.eval = frame_eval(frame)};
@@ -57,6 +73,9 @@ bool trial_score(Trial *trial)
 {
     trial->done = trial->done && record_score(&trial->eval.record, trial->exact, trial->variance,
                                               trial->captured, &trial->score);
+    if (trial->done && trial->slack)
+        trial->slack_square_sum =
+            trial_total(trial, MAP(&trial->eval.record, FN_MUL, trial->slack, trial->slack));
     return trial->done;
 }
 
@@ -85,6 +104,8 @@ static void bind_if_captured(void *context, Value **use)
     const Search *search = context;
     if (starts_from(context, *use))
         bind_captured(search->c, &search->c->replay, *use);
+    if (search->span->substitution)
+        substitute_non_finite(search->c, &search->c->replay, search->span->substitution, *use);
 }
 
 void span_bind_sources(Checker *c, Span *span)
@@ -109,6 +130,7 @@ static void replay(Checker *c, Span *span, Rules rules)
             frame_drop_finished(&c->replay, *node, last_uses);
     }
     span->lowerings = c->replay.seen.lowerings;
+    span->habits = c->replay.seen.habits;
     arena_free(&scratch);
 }
 
@@ -116,6 +138,20 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
 {
     replay(c, span, rules);
     trial_begin(trial, c, &c->replay, span->value);
+    if (trial->done) {
+        allow_non_finite(trial, &span->leeway);
+        allow_shared_error(trial, &span->leeway);
+    }
+}
+
+void span_compute(Checker *c, Span *span, Rules rules, Held **slot)
+{
+    replay(c, span, rules);
+    const Held *held = c->replay.held[span->value->id];
+    const View *captured = &standing_of(c, span->value)->captured->view;
+    held_assign(slot,
+                held && shapes_equal(&held->value.view.shape, &captured->shape) ? held : NULL);
+    frame_drop_nodes(&c->replay, &span->nodes);
 }
 
 void trial_end(Trial *trial, Checker *c, const Span *replayed)
@@ -150,7 +186,8 @@ double trial_resolution(const Trial *trial)
     if (!trial->exact->is_float) // the share of elements that could have been anything
         return score->ties ? (double)score->ties / (double)shape_count(&trial->exact->shape) : 0;
     bool zero_and_equal = score->square_sum == 0 && !score->unequal;
-    return zero_and_equal ? 0 : SCORE_LIMIT * sqrt(score->variance_sum / score->square_sum);
+    double reach = SCORE_LIMIT * sqrt(score->variance_sum) + sqrt(trial->slack_square_sum);
+    return zero_and_equal ? 0 : reach / sqrt(score->square_sum);
 }
 
 bool trial_fetch(Trial *trial, View *exact)

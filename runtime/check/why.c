@@ -54,7 +54,7 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
         j->verdict = same(cause.class_name, "precision") ? VERDICT_IMPRECISE : VERDICT_WRONG;
     } else if (is_narrower) {
         c->times_narrower[j->cause.precision]++;
-    } else {
+    } else if (!explain_by_habit(c, span, j)) {
         explain_by_effective_bits(c, span, j);
     }
 }

@@ -125,6 +125,7 @@ static void observe(Observations *seen, const Eval *e)
     seen->lost_constant |= e->lost_constant;
     seen->empty_rows += e->empty_rows;
     seen->lowerings |= e->lowerings;
+    seen->habits |= e->habits;
     if (e->smallest_lookup &&
         (!seen->smallest_lookup || e->smallest_lookup < seen->smallest_lookup))
         seen->smallest_lookup = e->smallest_lookup;

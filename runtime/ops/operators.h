@@ -14,6 +14,7 @@ typedef enum Role {
     ROLE_MOVES,   // its results are its data operands' elements, at most cast
     ROLE_ADDS,    // so minus infinity stays minus infinity
     ROLE_SOFTMAX, // ignores an element of its scores or its mask that is minus infinity
+    ROLE_RANKS,   // picks by size, and its format leaves open where a NaN ranks
     ROLE_RANDOM,
     ROLE_COMPLEX // takes complex operands as they are
 } Role;

@@ -1,6 +1,7 @@
 // Elementwise arithmetic: each input's noise goes through the derivative, and the operation adds
 // its own rounding at the working precision.
 #include "runtime/tensor/elementwise.h"
+#include "runtime/tensor/rerun.h"
 #include "runtime/tensor/symbolic.h"
 
 static Format working(const Eval *e, DType dtype)
@@ -26,6 +27,7 @@ static Tensor *add_or_subtract(Eval *e, bool adds, Tensor *a, Tensor *b)
     if (!t_is_float(a))
         return integer_arithmetic(e, adds ? FN_INT_ADD : FN_INT_SUB, adds ? dim_add : dim_sub, a,
                                   b);
+    rerun_operands(e, &a, &b);
     Expr *value = MAP(&e->record, adds ? FN_ADD : FN_SUB, a->value, b->value);
     Expr *carried = noise_add(e, t_noise(e, a), t_noise(e, b));
     return t_result(e, dtype, value, noise_ieee_rounded(e, value, carried, working(e, dtype)));
@@ -47,6 +49,7 @@ Tensor *t_mul(Eval *e, Tensor *a, Tensor *b)
     DType dtype = t_unify(e, &a, &b);
     if (!t_is_float(a))
         return integer_arithmetic(e, FN_INT_MUL, dim_mul, a, b);
+    rerun_operands(e, &a, &b);
     Expr *value = MAP(r, FN_MUL, a->value, b->value), *from_a = t_noise(e, a),
          *from_b = a == b ? from_a : t_noise(e, b);
     Expr *carried = NULL;
@@ -68,6 +71,7 @@ Tensor *t_div(Eval *e, Tensor *a, Tensor *b)
     DType dtype = t_unify(e, &a, &b);
     if (!t_is_float(a))
         return integer_arithmetic(e, dtype == DTYPE_U64 ? FN_UINT_DIV : FN_INT_DIV, dim_div, a, b);
+    rerun_operands(e, &a, &b);
     Expr *value = MAP(r, FN_DIV, a->value, b->value);
     if (!eval_has_budget(e))
         return t_result(e, dtype, value, NULL);

@@ -44,6 +44,12 @@ bool eval_failed(const Eval *e)
     return e->record.error.failed;
 }
 
+bool eval_has_habit(Eval *e, Habit habit)
+{
+    e->habits |= 1U << habit;
+    return e->rules.habits & 1U << habit;
+}
+
 void eval_step(Eval *e, Step step)
 {
     const Twist *twist = e->rules.twist;

@@ -1,5 +1,6 @@
 // Moving elements about. Their noise moves with them.
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/rerun.h"
 
 // Whether a tensor of this shape is small enough to have its symbols looked at one by one.
 static bool could_be_sizes(const Shape *shape)
@@ -28,6 +29,7 @@ Tensor *t_reshape(Eval *e, Tensor *x, const Shape *shape)
 
 Tensor *t_broadcast(Eval *e, Tensor *x, const Shape *shape)
 {
+    x = rerun_repeated(e, x, shape);
     return t_with(e, x, expr_broadcast(&e->record, x->value, shape), x->noise);
 }
 
@@ -197,6 +199,7 @@ Tensor *t_gather(Eval *e, Tensor *x, Tensor *indices, int axis)
 {
     Record *r = &e->record;
     axis = eval_axis(e, axis, t_rank(x));
+    x = rerun_repeated(e, x, t_shape(indices));
     Tensor *y =
         t_with(e, x, expr_gather(r, x->value, indices->value, axis),
                noise_add(e, expr_gather(r, x->noise, indices->value, axis), t_noise(e, indices)));

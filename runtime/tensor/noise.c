@@ -24,6 +24,13 @@ Format rules_working(const Rules *rules, DType dtype)
     return stored.bits > single.bits ? stored : single;
 }
 
+Format eval_partial_format(Eval *e, DType dtype)
+{
+    Format stored = rules_storage(&e->rules, dtype), working = rules_working(&e->rules, dtype);
+    return stored.bits < working.bits && eval_has_habit(e, HABIT_NARROW_PARTIALS) ? stored
+                                                                                  : working;
+}
+
 double format_floor(Format format)
 {
     if (!format.bits)
@@ -77,6 +84,14 @@ Expr *noise_reach(Eval *e, Expr *noise)
     Record *r = &e->record;
     return noise ? MAP(r, FN_MUL, MAP(r, FN_SQRT, noise), expr_float(r, SCORE_LIMIT))
                  : expr_float(r, 0);
+}
+
+Expr *noise_jitter(Record *r, const Shape *shape, double seed)
+{
+    Expr *place = MAP(r, FN_ADD, MAP(r, FN_FROM_INT, expr_iota(r, shape)),
+                      expr_float(r, seed * (double)shape_count(shape)));
+    Expr *angle = MAP(r, FN_MUL, MAP(r, FN_SIN, place), expr_float(r, 1e5));
+    return MAP(r, FN_MUL, MAP(r, FN_SIN, angle), expr_float(r, M_SQRT2));
 }
 
 Expr *value_within_range(Eval *e, Expr *value, Format format)

@@ -10,6 +10,10 @@ Format rules_storage(const Rules *rules, DType dtype);
 // What arithmetic on it is done in.
 Format rules_working(const Rules *rules, DType dtype);
 
+// What a partial sum or product of `dtype` is kept in, by an operator that some kernels keep
+// narrow.
+Format eval_partial_format(Eval *e, DType dtype);
+
 // The unit roundoff u.
 static inline double format_unit(Format format)
 {
@@ -35,6 +39,8 @@ Expr *noise_ieee_rounded(Eval *e, Expr *value, Expr *noise, Format format);
 Expr *noise_only_undecided(Eval *e, Expr *noise);
 // How far from its exact value an element may lie.
 Expr *noise_reach(Eval *e, Expr *noise);
+// Numbers of variance 1 that pass for random, and are the same in every run.
+Expr *noise_jitter(Record *r, const Shape *shape, double seed);
 // `value`, with an infinity for each element that `format` cannot hold.
 Expr *value_within_range(Eval *e, Expr *value, Format format);
 

@@ -1,5 +1,4 @@
-// Products of many factors. PyTorch keeps a partial product in the dtype, so each factor costs one
-// rounding to that.
+// Products of many factors. Each factor costs one rounding of the partial product.
 #include "runtime/tensor/products.h"
 
 #include "runtime/tensor/noise.h"
@@ -40,7 +39,7 @@ Tensor *t_product(Eval *e, Tensor *x, Axes axes)
     if (!eval_has_budget(e))
         return t_result(e, x->dtype, product, NULL);
 
-    Expr *rounding = noise_ieee_rounded(e, product, NULL, rules_storage(&e->rules, x->dtype));
+    Expr *rounding = noise_ieee_rounded(e, product, NULL, eval_partial_format(e, x->dtype));
     return t_result(e, x->dtype, product,
                     noise_add(e, noise_of_factors(e, x->value, t_noise(e, x), axes),
                               MAP(r, FN_MUL, rounding, expr_float(r, (double)factors))));

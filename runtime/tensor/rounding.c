@@ -1,5 +1,6 @@
 // The places where a value meets its dtype.
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/rerun.h"
 
 // Its values are so few that rounding to it is a discrete choice, as rounding to an integer is.
 static bool is_small_float(DType dtype)
@@ -33,6 +34,14 @@ static Tensor *round_to_small_float(Eval *e, Expr *value, Expr *noise, DType dty
                       noise_add(e, ties, noise_only_undecided(e, noise))));
 }
 
+// The variance of a number such as exp(400) is beyond a double, and would leave all that follows
+// undecided. No f32 is anywhere near so large, so any huge variance serves as well.
+static Expr *kept_finite(Record *r, Expr *value, Expr *noise)
+{
+    return MAP(r, FN_SELECT, MAP(r, FN_LESS, expr_float(r, 0x1p200), MAP(r, FN_ABS, value)),
+               MAP(r, FN_MIN, noise, expr_float(r, 0x1p352)), noise);
+}
+
 static Tensor *round_to_storage(Eval *e, Tensor *x)
 {
     Record *r = &e->record;
@@ -42,7 +51,10 @@ static Tensor *round_to_storage(Eval *e, Tensor *x)
                    : t_with(e, x, MAP(r, FN_ROUND_TO, x->value, expr_int(r, x->dtype)), NULL);
     Format format = rules_storage(&e->rules, x->dtype);
     Expr *noise = noise_ieee_rounded(e, x->value, x->noise, format);
-    return t_with(e, x, e->rules.limited_range ? value_within_range(e, x->value, format) : x->value,
+    if (e->rules.thorough && format.range != DTYPE_F64)
+        noise = kept_finite(r, x->value, noise);
+    Expr *value = rerun_result(e, x->value, format);
+    return t_with(e, x, e->rules.limited_range ? value_within_range(e, value, format) : value,
                   noise);
 }
 

@@ -4,6 +4,7 @@
 // errors to be independent. Where terms repeat they are not, and the total drifts: a thorough
 // budget adds (u·Σ|P|/8)², over the partial sums P.
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/rerun.h"
 
 enum { DRIFT_BLOCKS = 8 }; // a matmul's partial sums are sampled this many times
 
@@ -180,7 +181,7 @@ Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b)
 {
     Record *r = &e->record;
     DType dtype = t_unify(e, &a, &b);
-    Expr *product = expr_matmul(r, a->value, b->value);
+    Expr *product = expr_matmul(r, rerun_factor(e, a), rerun_factor(e, b));
     if (!t_is_float(a))
         return integer_total(
             e, a, product,

@@ -22,6 +22,16 @@ typedef enum Mode {
 } Mode;
 
 typedef struct Twist Twist;
+typedef struct Rerun Rerun;
+
+// A way of computing that one engine has, and that errs more than the operator needs to.
+typedef enum Habit {
+    HABIT_ROUNDED_CHIRP,   // a Fourier transform goes by a chirp whose angle is rounded
+    HABIT_ADDED_STEPS,     // a range adds its step over and over
+    HABIT_SLIDING_TOTAL,   // LRN slides one total along the channels
+    HABIT_NARROW_PARTIALS, // a product, a fold or a loss keeps its partial result in the dtype
+    HABIT_COUNT
+} Habit;
 
 // How a kernel is taken to work. All but the mode apply to MODE_BUDGET alone.
 typedef struct Rules {
@@ -33,9 +43,12 @@ typedef struct Rules {
     bool limited_range;          // what is too large for its format is infinite
     bool wide_numbers;           // but a plain number keeps the range of the working precision
     bool thorough;               // with the costly terms, which matter only to what would fail
+    bool spreads_non_finite;     // as far as a kernel may: a mask is added, and does not select
+    unsigned habits;             // a bit for each that the kernels have
     bool counts_empty_rows;      // of each softmax
     bool takes_other_branch;     // at each If
     const Twist *twist;          // changes what the shared lowerings do, if it is set
+    Rerun *rerun;                // makes the errors that the noise only describes, if it is set
 } Rules;
 
 // The shared lowerings, each with the parameters and then the operands of its Step.
@@ -73,6 +86,7 @@ typedef struct Eval {
     Record record;
     Rules rules;
     unsigned lowerings;   // a bit for each that has run
+    unsigned habits;      // a bit for each that would have mattered
     Dim smallest_lookup;  // the fewest entries that an index went into; 0 if none did
     bool unsupported;     // the error is a gap in irlens, and no fault of the model's
     bool lacks_parameter; // shapes alone did not give one, so an error may be no fault either
@@ -111,6 +125,8 @@ PRINTF_LIKE(2, 3) Tensor *eval_unsupported(Eval *e, const char *format, ...);
 // Runtimes differ on what this means. It can be run in one way, but not judged.
 void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
+// Whether the kernel is taken to have it. Notes that it matters.
+bool eval_has_habit(Eval *e, Habit habit);
 // Notes that a shared lowering runs, and shows it to the twist.
 void eval_step(Eval *e, Step step);
 // The same for a convolution, whose own rules then apply to the rest of the node.

@@ -23,6 +23,8 @@ static Tensor *products(Eval *e, Attending a)
 // The lowest f16 does not absorb a score that is added to it, so it carries a rounding.
 static Tensor *only_where(Eval *e, Attending a, Tensor *seen, Tensor *scores)
 {
+    if (e->rules.spreads_non_finite)
+        return t_where(e, seen, scores, t_add(e, scores, t_scalar(e, -INFINITY)));
     if (!a.spec->finite_mask)
         return t_where(e, seen, scores, t_scalar(e, -INFINITY));
     double lowest = -fmin(dtype_traits(scores->dtype).largest, FLT_MAX);

@@ -74,6 +74,19 @@ static bool is_small_and_whole(Eval *e, Tensor *scalar)
     return value == rint(value) && fabs(value) * format_unit(format_of(scalar->dtype)) <= 1;
 }
 
+// Each element is the one before it plus the step, rounded.
+static Tensor *by_adding_steps(Eval *e, Tensor *range, Tensor *start, Tensor *step)
+{
+    Cell *cells = NULL;
+    Tensor *added = t_on_host(e, range->dtype, t_shape(range), &cells);
+    double next = t_read_double(e, start, 0), stride = t_read_double(e, step, 0);
+    for (Dim i = 0, count = cells ? t_dim(e, range, 0) : 0; i < count; i++) {
+        cells[i].f = next;
+        next = round_to_float(next + stride, range->dtype);
+    }
+    return t_with(e, range, added->value, range->noise);
+}
+
 Tensor *math_range(Eval *e, Tensor *start, Tensor *end, Tensor *step)
 {
     DType dtype = start->dtype;
@@ -86,10 +99,13 @@ Tensor *math_range(Eval *e, Tensor *start, Tensor *end, Tensor *step)
         !t_fetch(e, step, &elements))
         return t_unknown(e, dtype, &(Shape){1, {DIM_UNKNOWN}});
     Tensor *index = math_places(e, 1, 0, fractional_length(e, start, end, step));
+    Tensor *offset = t_mul(e, t_treat_as(e, index, dtype), step);
     // These add up exactly, which a comparison of positions relies on.
     if (is_small_and_whole(e, start) && is_small_and_whole(e, end) && is_small_and_whole(e, step))
-        return t_add(e, t_mul(e, t_treat_as(e, index, dtype), step), start);
-    return t_running_sum(e, t_where(e, t_equal(e, index, t_int(e, 0)), start, step));
+        return t_add(e, offset, start);
+    // A vectorised kernel stores the first element of each vector, and counts on from that.
+    Tensor *range = t_may_round(e, t_add(e, t_may_round(e, offset), start));
+    return eval_has_habit(e, HABIT_ADDED_STEPS) ? by_adding_steps(e, range, start, step) : range;
 }
 
 // PyTorch keeps every intermediate of this in the dtype.

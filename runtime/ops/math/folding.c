@@ -28,7 +28,7 @@ static Dim overlap_of(const Windows *spec)
     return overlap;
 }
 
-// A sum of at most `overlap` terms in each place. PyTorch keeps it in the dtype as it grows.
+// A sum of at most `overlap` terms in each place.
 static Tensor *add_into(Eval *e, const Shape *shape, Tensor *places, Tensor *terms, Dim overlap)
 {
     Record *r = &e->record;
@@ -41,7 +41,7 @@ static Tensor *add_into(Eval *e, const Shape *shape, Tensor *places, Tensor *ter
     if (!eval_has_budget(e))
         return t_result(e, terms->dtype, total, NULL);
 
-    Format format = rules_storage(&e->rules, terms->dtype);
+    Format format = eval_partial_format(e, terms->dtype);
     double roundings = (double)(overlap - 1) / 2;
     Expr *carried = noise_rounded(e, terms->value, t_noise(e, terms), format, roundings);
     carried = expr_scatter(r, zeros->value, places->value, carried, last, FN_ADD);

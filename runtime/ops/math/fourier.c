@@ -89,15 +89,34 @@ static Complex transform_by_factors(Eval *e, Complex x, Dim p, Dim q)
     return by_columns(e, transform(e, by_columns(e, x, q, p, q)), p, q, p * q);
 }
 
-// Bluestein's way, for a length with no small factor: a convolution at a length that has them.
-static Complex transform_by_chirp(Eval *e, Complex x, Dim n)
+static Tensor *rounded_to(Eval *e, const Tensor *x, DType dtype)
+{
+    Record *r = &e->record;
+    return t_exact(e, MAP(r, FN_ROUND_TO, x->value, expr_int(r, dtype)), DTYPE_F64);
+}
+
+// exp(-πi·k²/n) as ONNX Runtime has it. The angle reaches πn, and each step to it is rounded.
+static Complex rounded_chirp(Eval *e, Tensor *k, Dim n, DType dtype)
+{
+    k = t_treat_as(e, k, DTYPE_F64);
+    Tensor *angle = rounded_to(e, t_scalar(e, -M_PI), dtype);
+    angle = rounded_to(e, t_mul(e, rounded_to(e, t_mul(e, angle, k), dtype), k), dtype);
+    angle = rounded_to(e, t_div(e, angle, t_int(e, n)), dtype);
+    return (Complex){t_apply(e, FN_COS, angle), t_apply(e, FN_SIN, angle)};
+}
+
+// Bluestein's way, for a length with no small factor: a convolution at a length that has them. The
+// chirp is exact if `chirp_dtype` is unknown.
+static Complex transform_by_chirp(Eval *e, Complex x, Dim n, DType chirp_dtype)
 {
     Dim padded = 1;
     while (padded < 2 * n)
         padded *= 2;
     Tensor *k = t_unsqueeze(e, counting(e, padded), 1U << 0);
     k = t_minimum(e, k, t_sub(e, t_int(e, padded), k));
-    Complex around = root_of_unity(e, t_mul(e, k, k), 2 * n), chirp = both_fitted(e, around, n);
+    Complex around =
+        chirp_dtype ? rounded_chirp(e, k, n, chirp_dtype) : root_of_unity(e, t_mul(e, k, k), 2 * n);
+    Complex chirp = both_fitted(e, around, n);
     Complex filter = transform(e, (Complex){around.real, t_neg(e, around.imaginary)});
 
     x = transform(e, both_fitted(e, math_complex_product(e, x, chirp), padded));
@@ -114,7 +133,7 @@ static Complex transform(Eval *e, Complex x)
     for (Dim factor = LONGEST_DIRECT; factor > 1; factor--)
         if (n % factor == 0)
             return transform_by_factors(e, x, factor, n / factor);
-    return transform_by_chirp(e, x, n);
+    return transform_by_chirp(e, x, n, DTYPE_UNKNOWN);
 }
 
 // The whole spectrum of a real signal of length n, whose second half mirrors the first.
@@ -136,19 +155,17 @@ static Expr *squared_magnitude(Record *r, Complex x)
 
 // One variance for each row. Each level of butterflies errs in proportion to all of the signal's
 // energy, mostly by the rounded angles of its twiddles. As those repeat, the strongest bin also
-// leaks into a few others. A chirp's angles reach πn, and its errors are larger to match.
-static Expr *transform_noise(Eval *e, Complex x, Complex y, Dft spec)
+// leaks into a few others.
+static Expr *transform_noise(Eval *e, Complex x, Complex y, double levels)
 {
     Record *r = &e->record;
-    bool has_chirp = spec.rounds_chirp && (spec.length & (spec.length - 1)) && e->rules.thorough;
-    double n = (double)spec.length, levels = log2(2 * n), chirp = has_chirp ? pow(M_PI * n, 2) : 0;
     Expr *energy = expr_reduce(r, FN_ADD, squared_magnitude(r, x), 1U << 1),
          *peak = expr_reduce(r, FN_MAX, squared_magnitude(r, y), 1U << 1);
     Expr *noise =
         expr_reduce(r, FN_ADD, noise_add(e, t_noise(e, x.real), t_noise(e, x.imaginary)), 1U << 1);
     Format format = rules_working(&e->rules, x.real->dtype);
-    noise = noise_rounded(e, MAP(r, FN_SQRT, energy), noise, format, 32 * levels + 4 * chirp);
-    noise = noise_rounded(e, MAP(r, FN_SQRT, peak), noise, format, 4 * levels + chirp / 4);
+    noise = noise_rounded(e, MAP(r, FN_SQRT, energy), noise, format, 32 * levels);
+    noise = noise_rounded(e, MAP(r, FN_SQRT, peak), noise, format, 4 * levels);
     return noise_add(e, noise, noise_only_undecided(e, energy));
 }
 
@@ -163,8 +180,14 @@ static Complex dft_of_rows(Eval *e, Complex x, Dft spec)
     Dim n = spec.length;
     x = spec.inverse && spec.one_sided ? with_mirror_image(e, x, n) : both_fitted(e, x, n);
     Complex y = {in_double(e, x.real), in_double(e, x.imaginary)};
-    y = spec.inverse ? swapped(transform(e, swapped(y))) : transform(e, y);
-    Expr *noise = eval_has_budget(e) ? transform_noise(e, x, y, spec) : NULL;
+    bool by_chirp = (n & (n - 1)) && eval_has_habit(e, HABIT_ROUNDED_CHIRP);
+    y = spec.inverse ? swapped(y) : y;
+    y = by_chirp ? transform_by_chirp(e, y, n, rules_working(&e->rules, x.real->dtype).range)
+                 : transform(e, y);
+    y = spec.inverse ? swapped(y) : y;
+    // A chirp takes three transforms, of up to four times the length.
+    double levels = by_chirp ? 3 * log2(8 * (double)n) : log2(2 * (double)n);
+    Expr *noise = eval_has_budget(e) ? transform_noise(e, x, y, levels) : NULL;
     y = (Complex){t_result(e, x.real->dtype, y.real->value, noise),
                   t_result(e, x.real->dtype, y.imaginary->value, noise)};
     double divisor = spec.scaling == DFT_BY_LENGTH ? (double)n : sqrt((double)n);

@@ -17,7 +17,6 @@ typedef struct Dft {
     // The spectrum has only its first length/2 + 1 bins. The inverse of one has no imaginary part.
     bool one_sided;
     DftScaling scaling;
-    bool rounds_chirp; // at a length that is no power of 2, the kernel may round the angle πk²/n
 } Dft;
 
 Complex math_complex_product(Eval *e, Complex a, Complex b);

@@ -25,7 +25,7 @@ static Tensor *staged_total_of(Eval *e, Tensor *x)
     double roundings = (double)MIN(t_count(e, x, ~0U), STAGED_ROUNDINGS);
     return t_with(
         e, total, total->value,
-        noise_rounded(e, size, total->noise, rules_storage(&e->rules, x->dtype), roundings));
+        noise_rounded(e, size, total->noise, eval_partial_format(e, x->dtype), roundings));
 }
 
 static Tensor *reduced(Eval *e, Tensor *losses, Reducing reducing)

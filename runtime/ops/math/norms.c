@@ -118,11 +118,15 @@ Tensor *math_unit_length(Eval *e, Tensor *x, Axes axes, int power)
     return t_div(e, x, t_where(e, is_zero, t_int(e, 1), length));
 }
 
-// A kernel may slide one total along the last axis, adding a term and dropping one at each step.
-// The total then keeps the roundings of all the earlier steps.
+// ONNX Runtime slides one total along the last axis, adding a term and dropping one at each step.
+// The total then keeps the roundings of all the earlier steps, and any NaN.
 static Tensor *as_sliding_total(Eval *e, Tensor *total)
 {
-    Expr *step = noise_rounded(e, total->value, NULL, rules_working(&e->rules, total->dtype), 2);
+    Expr *step = NULL;
+    if (e->rules.spreads_non_finite)
+        step = noise_only_undecided(e, total->value);
+    else if (eval_has_habit(e, HABIT_SLIDING_TOTAL))
+        step = noise_rounded(e, total->value, NULL, rules_working(&e->rules, total->dtype), 2);
     return t_with(e, total, total->value,
                   noise_add(e, total->noise, expr_running_sum(&e->record, step)));
 }

@@ -42,15 +42,6 @@ static Layer checked_layer(Eval *e, const Tensor *x, CellWeights w, CellState st
     return (Layer){spec, w, size};
 }
 
-// Numbers of variance 1 that pass for random, and are the same in every run.
-static Expr *jitter(Record *r, const Shape *shape, double seed)
-{
-    Expr *place = MAP(r, FN_ADD, MAP(r, FN_FROM_INT, expr_iota(r, shape)),
-                      expr_float(r, seed * (double)shape_count(shape)));
-    Expr *angle = MAP(r, FN_MUL, MAP(r, FN_SIN, place), expr_float(r, 1e5));
-    return MAP(r, FN_MUL, MAP(r, FN_SIN, angle), expr_float(r, M_SQRT2));
-}
-
 // Exact copies of `x`, each moved by a draw of its noise.
 static Tensor *disturbed(Eval *e, const Tensor *x, double seed)
 {
@@ -59,7 +50,8 @@ static Tensor *disturbed(Eval *e, const Tensor *x, double seed)
     Record *r = &e->record;
     Shape shape = {3, {SHADOWS, t_dim(e, x, -2), t_dim(e, x, -1)}};
     Expr *noise = t_noise(e, x), *sigma = noise ? MAP(r, FN_SQRT, noise) : expr_float(r, 0);
-    return t_exact(e, MAP(r, FN_ADD, x->value, MAP(r, FN_MUL, sigma, jitter(r, &shape, seed))),
+    return t_exact(e,
+                   MAP(r, FN_ADD, x->value, MAP(r, FN_MUL, sigma, noise_jitter(r, &shape, seed))),
                    x->dtype);
 }
 

@@ -46,9 +46,9 @@ static Tensor *non_max_suppression(Eval *e, Call *c)
 }
 
 const Operator ONNX_ORDERING[] = {
-    {"ArgMax", "data | axis keepdims select_last_index", place_of_extreme},
-    {"ArgMin", "data | axis keepdims select_last_index", place_of_extreme, .variant = true},
-    {"TopK", "X k | axis largest sorted", top_k},
+    {"ArgMax", "data | axis keepdims select_last_index", place_of_extreme, ROLE_RANKS},
+    {"ArgMin", "data | axis keepdims select_last_index", place_of_extreme, ROLE_RANKS, true},
+    {"TopK", "X k | axis largest sorted", top_k, ROLE_RANKS},
     {"Unique", "X | axis sorted", unique},
     {"NonMaxSuppression",
      "boxes scores max_output_boxes_per_class iou_threshold score_threshold | center_point_box",

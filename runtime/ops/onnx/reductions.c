@@ -83,8 +83,8 @@ const Operator ONNX_REDUCTIONS[] = {
     {"ReduceSum", REDUCE, reduce, .variant = SUM},
     {"ReduceMean", REDUCE, reduce, .variant = MEAN},
     {"ReduceProd", REDUCE, reduce, .variant = PRODUCT},
-    {"ReduceMax", REDUCE, reduce, .variant = GREATEST},
-    {"ReduceMin", REDUCE, reduce, .variant = LEAST},
+    {"ReduceMax", REDUCE, reduce, ROLE_RANKS, GREATEST},
+    {"ReduceMin", REDUCE, reduce, ROLE_RANKS, LEAST},
     {"ReduceL1", REDUCE, reduce, .variant = L1},
     {"ReduceL2", REDUCE, reduce, .variant = L2},
     {"ReduceSumSquare", REDUCE, reduce, .variant = SUM_SQUARE},
@@ -93,6 +93,6 @@ const Operator ONNX_REDUCTIONS[] = {
     {"CumSum", "x axis | exclusive reverse", running_total, .variant = SUM},
     {"CumProd", "x axis | exclusive reverse", running_total, .variant = PRODUCT},
     {"LogSoftmax", "input | axis", log_softmax},
-    {"Hardmax", "input | axis", hardmax},
+    {"Hardmax", "input | axis", hardmax, ROLE_RANKS},
     {0},
 };

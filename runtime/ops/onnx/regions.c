@@ -36,6 +36,6 @@ const Operator ONNX_REGIONS[] = {
      "X rois batch_indices | coordinate_transformation_mode mode output_height output_width "
      "sampling_ratio spatial_scale",
      roi_align},
-    {"MaxRoiPool", "X rois | pooled_shape spatial_scale", max_roi_pool},
+    {"MaxRoiPool", "X rois | pooled_shape spatial_scale", max_roi_pool, ROLE_RANKS},
     {0},
 };

@@ -41,8 +41,7 @@ static Tensor *dft(Eval *e, Call *c)
     Tensor *input = call_tensor(c, "input");
     Dft spec = {.axis = call_int(c, "axis", c->opset < 20 ? 1 : -2),
                 .inverse = call_int(c, "inverse", 0),
-                .one_sided = call_int(c, "onesided", 0),
-                .rounds_chirp = true};
+                .one_sided = call_int(c, "onesided", 0)};
     if (e->rules.mode == MODE_SHAPES && !dim_is_known(spec.axis))
         return along_unknown_axis(e, input, spec);
     spec.axis = eval_axis(e, spec.axis, t_rank(input));
@@ -73,7 +72,7 @@ static Tensor *stft(Eval *e, Call *c)
     Tensor *frames = t_windows(e, signal, 1, count, step, length, 1);
     if (window)
         frames = t_may_round(e, t_mul(e, frames, window));
-    Dft spec = {-1, length, .one_sided = call_int(c, "onesided", 1), .rounds_chirp = true};
+    Dft spec = {-1, length, .one_sided = call_int(c, "onesided", 1)};
     return as_components(e, math_dft(e, from_components(e, t_transpose(e, frames, 2, 3)), spec));
 }
 

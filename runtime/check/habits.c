@@ -1,0 +1,79 @@
+// The ways of computing that only one engine has. None is in the budget of every engine.
+//
+// Where a habit's error can be reproduced, the capture must match that, as closely as any other.
+// Where it can only be bounded, the capture must name the engine, or its error must look the part.
+#include "runtime/check/checker.h"
+
+// As a root-mean-square score. A habit's term is an upper bound, of which real kernels use little.
+#define LEAST_USE_OF_HABIT 0.05
+
+typedef struct KnownHabit {
+    const char *framework; // as a capture's metadata names it
+    const char *cause;     // NULL if the habit is reproduced
+} KnownHabit;
+
+static const KnownHabit HABITS[HABIT_COUNT] = {
+    [HABIT_ROUNDED_CHIRP] = {"onnxruntime"},
+    [HABIT_ADDED_STEPS] = {"onnxruntime"},
+    [HABIT_SLIDING_TOTAL] = {"onnxruntime",
+                             "The error is within that of one total slid along the channels, which "
+                             "keeps the roundings of the earlier ones. Sum each window afresh."},
+    [HABIT_NARROW_PARTIALS] = {"torch",
+                               "The error is within that of partial sums or products that are kept "
+                               "in 16 bits. Accumulate in f32, as is usual."},
+};
+
+unsigned habits_of_engine(const Model *model, const TensorSet *capture)
+{
+    // ATen's operators have no specification but PyTorch's own kernels.
+    const char *framework = map_get(&capture->metadata, "framework");
+    if (!framework && model->dialect == DIALECT_FX)
+        framework = "torch";
+    unsigned habits = 0;
+    for (Habit habit = 0; habit < HABIT_COUNT; habit++)
+        if (HABITS[habit].cause && same(framework, HABITS[habit].framework))
+            habits |= 1U << habit;
+    return habits;
+}
+
+// That of the first which is only bounded, or NULL.
+static const char *cause_among(unsigned habits)
+{
+    for (Habit habit = 0; habit < HABIT_COUNT; habit++)
+        if (habits & 1U << habit && HABITS[habit].cause)
+            return HABITS[habit].cause;
+    return NULL;
+}
+
+static bool fits_with(Checker *c, Span *span, const Judgement *finding, unsigned habits,
+                      bool must_look_so)
+{
+    Rules rules = c->rules;
+    rules.thorough = true;
+    rules.habits |= habits;
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    bool fits = trial_clears(&trial, finding) && (!must_look_so || !trial.exact->is_float ||
+                                                  error_is_unbiased(&trial, LEAST_USE_OF_HABIT));
+    trial_end(&trial, c, span);
+    return fits;
+}
+
+bool clears_with_habits(Checker *c, Span *span, const Judgement *finding, Rules *rules)
+{
+    unsigned untried = span->habits & ~c->rules.habits;
+    if (!untried || !fits_with(c, span, finding, untried, cause_among(untried) != NULL))
+        return false;
+    rules->habits |= untried;
+    return true;
+}
+
+bool explain_by_habit(Checker *c, Span *span, Judgement *j)
+{
+    unsigned untried = span->habits & ~c->rules.habits;
+    if (!cause_among(untried) || !fits_with(c, span, j, untried, false))
+        return false;
+    j->verdict = VERDICT_IMPRECISE;
+    j->cause = (Cause){"precision", cause_among(untried)};
+    return true;
+}

@@ -1,0 +1,28 @@
+// A budget takes the errors of a sum's terms as independent. They are not where one rounding is in
+// all of them, as that of a mean which was subtracted. A rerun makes such errors in the values
+// themselves, so that how far its result strays shows how they add up.
+#pragma once
+
+#include "runtime/tensor/tensor.h"
+
+typedef enum RerunKind {
+    RERUN_EAGER, // rounds each result to its dtype
+    RERUN_FUSED, // rounds only the factors of matrix products, as a compiler that fuses the rest
+    // These move each value that is broadcast by about as much as it can be off. They differ in
+    // which way each goes, so that errors which cancel in one of them add up in another.
+    RERUN_FIRST_SHIFT,
+    RERUN_COUNT = RERUN_FIRST_SHIFT + 4
+} RerunKind;
+
+struct Rerun {
+    RerunKind kind;
+    unsigned shifts; // how many values it has moved so far
+};
+
+// The primitives call these. Without a rerun of the kind that each serves, it changes nothing.
+Expr *rerun_result(Eval *e, Expr *value, Format stored);
+Expr *rerun_factor(Eval *e, const Tensor *x);
+// `x` is about to be spread over `shape`.
+Tensor *rerun_repeated(Eval *e, Tensor *x, const Shape *shape);
+// The two are about to be broadcast against each other.
+void rerun_operands(Eval *e, Tensor **a, Tensor **b);
