@@ -1,4 +1,5 @@
 #include "cli/flags.h"
+#include "runtime/match/match.h"
 
 static bool add_dtype(Invocation *call, void *field, const char *value)
 {
@@ -69,5 +70,9 @@ bool load_steps(Invocation *call, const char *path, TensorSteps *steps)
 
 bool load_inputs(Invocation *call, const Model *model, TensorSteps *steps)
 {
-    return load_for(call, call->inputs, model, steps);
+    if (!load_for(call, call->inputs, model, steps))
+        return false;
+    EACH (set, steps->sets)
+        match_given_inputs(model, *set);
+    return true;
 }

@@ -50,6 +50,13 @@ const Scope *model_scope(Model *model, const char *path, const char *class_name)
     return scope;
 }
 
+Values model_returned(const Model *model)
+{
+    Values returned = model->graph->outputs;
+    returned.count -= MIN(returned.count, model->signature.writes);
+    return returned;
+}
+
 int64_t model_opset(const Model *model, const char *domain)
 {
     EACH (opset, model->opsets)

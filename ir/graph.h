@@ -129,6 +129,7 @@ typedef struct Signature {
     SizeRanges ranges;
     VEC(Clause) clauses;
     const struct SampleInputs *samples; // NULL unless it was read from a .pt2
+    size_t writes; // how many outputs, at the end, are written to an input or a buffer and not returned
 } Signature;
 
 typedef enum Dialect { DIALECT_ONNX, DIALECT_FX } Dialect;
@@ -158,6 +159,8 @@ bool model_map_file(Model *model, const char *path, Bytes *bytes, Error *error);
 bool model_reads(const Model *model, const char *path);
 const char *model_intern(Model *model, const char *string);
 const Scope *model_scope(Model *model, const char *path, const char *class_name);
+// The outputs that a call returns. They are the graph's own, and not a copy.
+Values model_returned(const Model *model);
 // 0 for a domain that the model does not import.
 int64_t model_opset(const Model *model, const char *domain);
 

@@ -52,6 +52,10 @@ void put_evidence(Text *out, const Judgement *j)
         text_add(out, "\n");
         return;
     }
+    if (j->due_dtype) {
+        text_format(out, "it has the wrong dtype: the graph gives %s\n", dtype_name(j->due_dtype));
+        return;
+    }
     if (j->ruling) {
         put_ruling(out, j);
         return;

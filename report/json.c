@@ -24,6 +24,11 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
         json_add_double(tolerance, "rtol", j->ruling->rule.bound.rtol);
         json_add_double(tolerance, "atol", j->ruling->rule.bound.atol);
     }
+    if (j->due_dtype) {
+        cJSON *dtype = json_add_object(entry, "dtype");
+        json_add_string(dtype, "captured", dtype_name(j->captured.dtype));
+        json_add_string(dtype, "expected", dtype_name(j->due_dtype));
+    }
     if (j->reason)
         json_add_string(entry, "reason", j->reason);
     if (j->origin)

@@ -78,6 +78,29 @@ static bool bind_inputs(Frame *frame, const TensorSet *inputs, TensorSet *result
     return true;
 }
 
+static Data *state_of(Frame *frame, const Value *buffer, const TensorSet *inputs)
+{
+    return tensor_set_find(inputs, arena_format(&frame->arena, STATE_PREFIX "%s", buffer->label));
+}
+
+static bool bind_to_data(Frame *frame, const Value *weight, Data *data, const char *path,
+                         Error *error)
+{
+    TensorSet given = {.path = path};
+    tensor_set_add(&given, weight->name, data);
+    bool bound = frame_bind_given(frame, weight, &given, error);
+    tensor_set_free(&given);
+    return bound;
+}
+
+// The inputs may have a buffer as their step found it, or a weight that the model lacks.
+static bool bind_weight(Frame *frame, const Value *weight, const TensorSet *inputs, Error *error)
+{
+    Data *state = state_of(frame, weight, inputs);
+    return state ? bind_to_data(frame, weight, state, inputs->path, error)
+                 : weight->data->view.base || frame_bind_given(frame, weight, inputs, error);
+}
+
 static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, TensorSet *results,
                       Error *error)
 {
@@ -86,7 +109,7 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
     if (!bind_inputs(frame, inputs, everything ? results : NULL, error))
         return false;
     EACH (weight, graph->weights)
-        if (!(*weight)->data->view.base && !frame_bind_given(frame, *weight, inputs, error))
+        if (!bind_weight(frame, *weight, inputs, error))
             return false;
 
     bool *needed = NEW_ARRAY(&frame->arena, bool, model->value_count);
@@ -126,19 +149,12 @@ bool model_run(Model *model, const Backend *backend, const TensorSet *inputs, bo
 static bool take_weight(Frame *frame, const Value *weight, const TensorSet *inputs,
                         TensorSet *results, Error *error)
 {
-    Data *data =
-        tensor_set_find(inputs, arena_format(&frame->arena, STATE_PREFIX "%s", weight->label));
+    Data *data = state_of(frame, weight, inputs);
     data = data ? data : tensor_set_find(inputs, weight->name);
     if (!data && !tensor_set_find(results, weight->label))
         data = tensor_set_find(inputs, weight->label);
-    if (!data)
-        return true;
-    TensorSet given = {.path = inputs->path};
-    tensor_set_add(&given, weight->name, data);
-    bool taken =
-        frame_bind_given(frame, weight, &given, error) && keep(frame, weight, results, error);
-    tensor_set_free(&given);
-    return taken;
+    return !data || (bind_to_data(frame, weight, data, inputs->path, error) &&
+                     keep(frame, weight, results, error));
 }
 
 bool model_take_inputs(Model *model, const Backend *backend, const TensorSet *inputs,

@@ -248,6 +248,7 @@ void fx_functionalise(FxReader *r, Graph *graph)
             listed |= *output == *version;
         if (!listed)
             PUSH(&r->model->arena, graph->outputs, *version);
+        r->model->signature.writes += !listed;
     }
     model_each_graph(r->model, drop_unread_versions, &f);
 }

@@ -323,6 +323,7 @@ static void move_writes_last(FxReader *r, Graph *graph, const cJSON *specs)
             break;
         writes++;
     }
+    r->model->signature.writes = writes;
     Values listed = graph->outputs;
     graph->outputs = (Values){0};
     for (size_t i = 0; i < listed.count; i++)

@@ -1,8 +1,10 @@
+// Reading a map as people and spreadsheets write it, and applying its rules.
 #include "ir/tensorio/name_map.h"
 
 #include "ir/base/json.h"
 
 #define BLANKS " \t\r"
+#define QUOTES "\"'"
 
 static size_t count_stars(const char *pattern)
 {
@@ -18,11 +20,16 @@ static bool add_rule(Arena *arena, NameMap *map, NameRule rule, Error *error)
         return FAIL(error, "a name is missing; write FROM -> TO");
     if (count_stars(rule.to) > count_stars(rule.from))
         return FAIL(error, "'%s' has more * than '%s' can fill", rule.to, rule.from);
-    const char *earlier = map_put(arena, &map->by_source, rule.from, rule.to);
-    if (earlier && !same(earlier, rule.to))
-        return FAIL(error, "'%s' is already renamed to '%s'", rule.from, earlier);
+    const NameRule *earlier = map_get(&map->by_source, rule.from);
+    if (earlier)
+        return same(earlier->to, rule.to) ||
+               FAIL(error, "'%s' is already renamed to '%s'", rule.from, earlier->to);
+    rule.place = map->rules.count;
+    const NameRule *kept = arena_copy(arena, &rule, sizeof rule);
+    map_put(arena, &map->by_source, kept->from, kept);
+    PUSH(arena, map->rules, kept);
     if (count_stars(rule.from))
-        PUSH(arena, map->patterns, rule);
+        PUSH(arena, map->patterns, kept);
     return true;
 }
 
@@ -46,21 +53,62 @@ static char *trim(char *text)
     return text;
 }
 
-// A name may hold any separator that comes later in this list than the one that its line uses.
+// The quote that closes the one at `open`, or NULL. As in CSV, two in a row stand for one.
+static const char *closing_quote(const char *open)
+{
+    for (const char *c = open + 1; *c; c++)
+        if (*c == *open && *++c != *open)
+            return c - 1;
+    return NULL;
+}
+
+// The line with nothing between its quotes that could be taken for a separator.
+static char *with_quotes_blanked(Arena *arena, const char *line)
+{
+    char *blanked = arena_string(arena, line);
+    for (char *c = blanked; *c; c++) {
+        bool may_open = strchr(QUOTES, *c) && (c == blanked || strchr(BLANKS ">=,;", c[-1]));
+        const char *close = may_open ? closing_quote(c) : NULL;
+        if (close)
+            c = (char *)memset(c, '_', (size_t)(close - c) + 1) + (close - c);
+    }
+    return blanked;
+}
+
+static char *unquoted(char *name)
+{
+    const char *close = *name && strchr(QUOTES, *name) ? closing_quote(name) : NULL;
+    if (!close || close[1])
+        return name;
+    char *end = name + 1;
+    for (const char *c = end; c < close; c += 1 + (*c == *name))
+        *end++ = *c;
+    *end = '\0';
+    return name + 1;
+}
+
+// A name may hold any separator that comes later in this list than the one that its line uses, and
+// in quotes it may hold any.
 static bool read_line(Arena *arena, char *line, NameMap *map, Error *error)
 {
-    static const char *const SEPARATORS[] = {"->", "\t", "=", ",", " "};
-    if (!*line || *line == '#')
+    static const char *const SEPARATORS[] = {"->", "\t", "=", ",", ";", " "};
+    // A spreadsheet writes its empty cells too.
+    if (!line[strspn(line, ",;")] || *line == '#')
         return true;
+    const char *blanked = with_quotes_blanked(arena, line);
     for (size_t i = 0; i < COUNT_OF(SEPARATORS); i++) {
-        char *gap = strstr(line, SEPARATORS[i]);
+        const char *separator = SEPARATORS[i], *gap = strstr(blanked, separator);
         if (!gap)
             continue;
-        const char *to = trim(gap + strlen(SEPARATORS[i]));
-        if (strstr(to, SEPARATORS[i]))
+        const char *to = gap + strlen(separator);
+        to += strspn(to, BLANKS);
+        const char *end = strstr(to, separator);
+        if (end && end[strspn(end, ",;")])
             break;
-        *gap = '\0';
-        return add_rule(arena, map, (NameRule){trim(line), to}, error);
+        line[gap - blanked] = line[end ? (size_t)(end - blanked) : strlen(blanked)] = '\0';
+        return add_rule(arena, map,
+                        (NameRule){unquoted(trim(line)), unquoted(trim(line + (to - blanked)))},
+                        error);
     }
     return FAIL(error, "'%s' is not two names; write FROM -> TO", line);
 }
@@ -85,6 +133,7 @@ bool name_map_load(Arena *arena, const char *path, NameMap *map, Error *error)
     Bytes bytes;
     if (!file_map(arena, path, &bytes, error))
         return false;
+    map->path = arena_string(arena, path);
     bool is_json = bytes_start_with(bytes_trimmed(bytes), "{");
     if (!(is_json ? read_object : read_lines)(arena, bytes_without_bom(bytes), map, error))
         return FAIL_AT(error, "%s", path);
@@ -124,16 +173,39 @@ static bool rewrite(Text *out, NameRule rule, const char *name)
     return true;
 }
 
+const NameRule *name_map_rule_for(const NameMap *map, const char *name)
+{
+    const NameRule *found = map_get(&map->by_source, name);
+    Text renamed = {0};
+    for (size_t i = 0; !found && i < map->patterns.count; i++)
+        found = rewrite(&renamed, *map->patterns.items[i], name) ? map->patterns.items[i] : NULL;
+    text_free(&renamed);
+    return found;
+}
+
 const char *name_map_apply(Arena *arena, const NameMap *map, const char *name)
 {
-    const char *listed = map_get(&map->by_source, name);
-    if (listed)
-        return listed;
-    EACH (rule, map->patterns) {
-        Text renamed = {0};
-        if (rewrite(&renamed, *rule, name))
-            return text_finish(&renamed, arena);
-        text_free(&renamed);
+    const NameRule *rule = name_map_rule_for(map, name);
+    if (!rule || same(rule->from, name))
+        return rule ? rule->to : name;
+    Text renamed = {0};
+    rewrite(&renamed, *rule, name);
+    return text_finish(&renamed, arena);
+}
+
+void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired, Omissions *omissions)
+{
+    Arena scratch = {0};
+    bool *used = NEW_ARRAY(&scratch, bool, map->rules.count);
+    size_t cursor = 0;
+    for (const char *name; (name = map_next_key(paired, &cursor));) {
+        const NameRule *rule = name_map_rule_for(map, name);
+        if (rule)
+            used[rule->place] = true;
     }
-    return name;
+    EACH (rule, map->rules)
+        if (!used[(*rule)->place])
+            omit(arena, omissions, arena_format(&scratch, "%s -> %s", (*rule)->from, (*rule)->to),
+                 arena_format(&scratch, "it is a rule of %s that paired nothing", map->path));
+    arena_free(&scratch);
 }

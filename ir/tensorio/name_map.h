@@ -4,18 +4,27 @@
 
 #include "ir/base/error.h"
 #include "ir/base/map.h"
+#include "ir/base/omission.h"
 
 typedef struct NameRule {
     const char *from, *to;
+    size_t place; // among the map's rules
 } NameRule;
 
 // A zeroed one renames nothing.
 typedef struct NameMap {
-    Map by_source;          // each rule's TO by its FROM
-    VEC(NameRule) patterns; // the rules with a `*`, in the file's order
+    const char *path;
+    VEC(const NameRule *) rules; // in the file's order
+    VEC(const NameRule *) patterns; // those with a `*`
+    Map by_source;
 } NameMap;
 
 // The rules live in `arena`.
 bool name_map_load(Arena *arena, const char *path, NameMap *map, Error *error);
-// By the rule for just that name, or else by the first pattern that matches; or else `name` itself.
+// The rule for just that name, or else the first pattern that matches; or else NULL.
+const NameRule *name_map_rule_for(const NameMap *map, const char *name);
+// By that rule, or else `name` itself.
 const char *name_map_apply(Arena *arena, const NameMap *map, const char *name);
+// A rule that paired nothing was meant for a tensor that has not been judged as the user wished.
+// `paired` has the names, as they were before renaming, that found what they were renamed to.
+void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired, Omissions *omissions);

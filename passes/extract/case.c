@@ -83,6 +83,7 @@ static bool *keep_span(Model *model, Value *value, Given *given)
     graph->nodes = tracer_find(&tracer, arena, value, is_given, given).nodes;
     graph->outputs = (Values){0};
     PUSH(arena, graph->outputs, value);
+    model->signature.writes = 0;
     bool *used = NEW_ARRAY(arena, bool, model->value_count);
     EACH (node, graph->nodes)
         node_mark_uses(*node, used);
@@ -196,6 +197,8 @@ bool case_extract(Case *c, const Model *model, const TensorSet *capture, const C
     tensor_set_add(&c->capture, j->value->name,
                    arena_copy(arena, &(Data){actual->view}, sizeof(Data)));
     copy_metadata(&c->capture, capture, "tf32_");
+    if (j->due_dtype)
+        copy_metadata(&c->capture, capture, FRAMEWORK_KEY);
     if (precision)
         map_put(&c->capture.arena, &c->capture.metadata, PRECISION_KEY, precision_name(precision));
     case_infer_shapes(c, backend);

@@ -110,6 +110,15 @@ void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names)
         c->standings[id].captured = captured_as_pairs(c, c->standings[id].captured);
 }
 
+void require_outputs(Checker *c)
+{
+    CheckReport *report = c->report;
+    Values lacking = outputs_without_key(&c->walk.arena, c->model, &report->matching);
+    EACH (output, lacking)
+        omit(&report->arena, &report->omissions, (*output)->name,
+             "the graph returns it, and the capture lacks it");
+}
+
 bool names_may_mislead(const CheckReport *report)
 {
     const size_t *counts = report->matching.counts;
@@ -118,11 +127,27 @@ bool names_may_mislead(const CheckReport *report)
                UNMATCHED_SHARE_OF_ANOTHER_MODEL * (double)report->matching.keys.count;
 }
 
+// An engine that returns its outputs in the wrong places has a fault, and no other names.
+static bool moves_an_output(const Model *model, const Matching *with, const Matching *without)
+{
+    Arena scratch = {0};
+    bool *is_output = NEW_ARRAY(&scratch, bool, model->value_count), moves = false;
+    values_mark(&model->graph->outputs, is_output);
+    for (size_t i = 0; i < with->keys.count; i++) {
+        const Value *named = with->keys.items[i]->value, *found = without->keys.items[i]->value;
+        moves |= named && found && named != found && is_output[named->id] && is_output[found->id];
+    }
+    arena_free(&scratch);
+    return moves;
+}
+
 // After a true fault nothing matches by content, so less of the graph would be covered.
-bool names_did_mislead(const CheckReport *with, const CheckReport *without)
+bool names_did_mislead(const Model *model, const CheckReport *with, const CheckReport *without)
 {
     return !without->mismatch && without->counts[VERDICT_OK] == without->values.count &&
-           without->nodes_uncovered <= with->nodes_uncovered;
+           without->nodes_uncovered <= with->nodes_uncovered &&
+ without->omissions.count <= with->omissions.count &&
+ !moves_an_output(model, &with->matching, &without->matching);
 }
 
 static bool reads_learnt_weight(const Node *node)
@@ -141,7 +166,7 @@ static void reject_if_only_ends_meet(Checker *c, const TensorSet *capture)
 {
     const CheckReport *report = c->report;
     EACH (judged, report->values)
-        if (!verdict_is_finding(judged->verdict) || judged->key->way != WAY_MODULE)
+        if (!verdict_is_finding(judged->verdict) || (judged->key->way != WAY_MODULE && judged->key->way != WAY_PLACE))
             return;
     if (2 * report->unmatched.count > capture->tensors.count)
         reject(c, capture,

@@ -107,6 +107,7 @@ static void settle_key(Checker *c, const Key *key, Observations seen)
         j = judge_value(c, value, seen);
     portray_finding(c, &j);
     j.key = key;
+    judge_dtype(c, &j);
     j.is_rounded_copy = standing->traits.copy.bits;
     j.is_constant = standing->traits.constant;
     j.drift = c->options.drift && value->producer ? drift_of(c, value) : NAN;
@@ -296,6 +297,7 @@ static void check_graph(Checker *c)
     values_mark(&graph->outputs, live);
     graph_mark_sources(graph, live);
     find_masks(c);
+    find_fixed_dtypes(c);
     Map listed = {0};
 
     settle_sources(c);
@@ -344,6 +346,8 @@ static bool check_once(Model *model, const TensorSet *capture, const Backend *ba
         if (!c.pace.has_stopped)
             reject_after_judging(&c, capture);
     }
+    if (!report->mismatch)
+        require_outputs(&c);
     EACH (judged, report->values)
         report->counts[judged->verdict]++;
     frame_close(&c.drift);
@@ -361,7 +365,7 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
         return;
     CheckReport other = {0};
     check_once(model, capture, backend, options, true, &other);
-    if (names_did_mislead(report, &other)) {
+    if (names_did_mislead(model, report, &other)) {
         check_report_free(report);
         *report = other;
     } else {

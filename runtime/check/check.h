@@ -11,6 +11,7 @@
 
 // Keys of a capture's metadata, by which an extracted case is judged as its source was.
 #define PRECISION_KEY "irlens.precision"
+#define FRAMEWORK_KEY "framework"
 #define ROUNDED_KEY "irlens.rounded." // and the name of an input that is a rounded copy
 
 typedef enum Verdict {
@@ -38,6 +39,7 @@ typedef struct Judgement {
     double resolution; // the smallest error that would show, as a share of the value; likewise
     Type captured;
     Shape expected;
+    DType due_dtype; // what its node gives, if it is a finding for being of another dtype
     Score tally;
     Witness witness;
     Values span; // for a finding, in execution order, ending with the value itself

@@ -19,6 +19,8 @@ typedef struct Standing {
     const Value *spoiler;     // a finding whose non-finite elements reach it
     bool only_masks;          // it goes into softmax, and nowhere else
     const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
+    bool has_fixed_dtype; // not even a wider or a narrower one will do
+    bool has_wrong_dtype;
 } Standing;
 
 typedef struct Checker {
@@ -89,7 +91,9 @@ void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names);
 // Whether its findings could come from names that mean other values in another export.
 bool names_may_mislead(const CheckReport *report);
 // Whether a check without names covers as much of the graph, and finds no fault.
-bool names_did_mislead(const CheckReport *with, const CheckReport *without);
+bool names_did_mislead(const Model *model, const CheckReport *with, const CheckReport *without);
+// Notes each output of the graph that the capture lacks.
+void require_outputs(Checker *c);
 // A complex value is judged by its two parts.
 const Data *captured_as_pairs(Checker *c, const Data *data);
 // Empties a report whose verdicts show the capture to be of another model or other weights.
@@ -156,6 +160,11 @@ bool explain_by_habit(Checker *c, Span *span, Judgement *judgement);
 
 // harm.c: whether the capture shows that an overflow in the span changes no output.
 bool overflow_is_harmless(Checker *c, const Span *span);
+
+// dtypes.c
+void find_fixed_dtypes(Checker *c);
+// Makes a finding of a value whose elements have been judged, if its dtype is wrong.
+void judge_dtype(Checker *c, Judgement *j);
 
 // why.c
 // Gives it a cause if one fits, and the verdict that goes with that.

@@ -10,6 +10,7 @@ typedef struct Scout {
     Frame frame;
     Claim **at_home;      // by value id: the first of the rivals
     const Value **origin; // likewise: the value that it only moves, or itself
+    bool *is_returned; // likewise
     VEC(Claim *) homeless;
     double reach;
 } Scout;
@@ -47,8 +48,10 @@ static void note_fit(Scout *s, Fit fit, const Value *value)
     Claim *claim = fit.claim;
     if (claim->fit && s->origin[claim->fit->id] == s->origin[value->id] &&
         fit.distance == claim->distance) {
-        // The same elements again: the one of the captured shape is meant.
-        if (!shapes_equal(&claim->key->data->view.shape, &s->m->shapes[claim->fit->id]))
+        // The same elements again: an output is meant, or else the one of the captured shape.
+        const Shape *shape = &claim->key->data->view.shape;
+        if (!s->is_returned[claim->fit->id] &&
+            (s->is_returned[value->id] || !shapes_equal(shape, &s->m->shapes[claim->fit->id])))
             claim->fit = value;
     } else if (!claim->fit || CLEARLY * fit.distance < claim->distance) {
         claim->fit = value;
@@ -137,6 +140,8 @@ static void visit(Scout *s, const Value *value)
         Sketch sketch = is_tensor ? sketch_of(&held->value.view) : (Sketch){0};
         if (is_tensor)
             s->m->shapes[value->id] = held->value.view.shape;
+        if (is_tensor && s->is_returned[value->id])
+            s->m->output_sketches[value->id] = arena_copy(&s->m->scratch, &sketch, sizeof sketch);
         Fit stranger = is_tensor ? best_homeless(s, value, &sketch) : (Fit){NULL, INFINITY};
         if (s->at_home[value->id])
             settle_home(s, s->at_home[value->id], is_tensor ? &sketch : NULL, stranger);
@@ -173,7 +178,7 @@ static bool line_up(Scout *s)
     EACH (claim, m->claims)
         if (is_open(claim) && !claim->home && is_affordable && has_room_for(m, claim))
             PUSH(&m->scratch, s->homeless, claim);
-    return any || s->homeless.count;
+    return any || s->homeless.count || results_need_a_run(m);
 }
 
 static void scout(Scout *s)
@@ -201,12 +206,17 @@ void match_by_content(Matcher *m)
     size_t count = m->model->value_count;
     Scout s = {m, .at_home = NEW_ARRAY(&m->scratch, Claim *, count),
                .origin = NEW_ARRAY(&m->scratch, const Value *, count),
+               .is_returned = NEW_ARRAY(&m->scratch, bool, count),
                .reach = sketch_reach(m->model)};
+    Values returned = model_returned(m->model);
+    values_mark(&returned, s.is_returned);
+    m->output_sketches = NEW_ARRAY(&m->scratch, const Sketch *, count);
     if (line_up(&s))
         scout(&s);
     EACH (each, s.homeless) {
         const Claim *claim = *each;
-        if (!claim->key->way && claim->fit && !claim->is_ambiguous)
+        if (!claim->key->way && claim->fit && !claim->is_ambiguous &&
+ (!claim->is_result || s.is_returned[claim->fit->id]))
             matcher_place(m, claim->key, claim->fit, WAY_CONTENT);
     }
     // One whose home a name has taken stands for that value too.

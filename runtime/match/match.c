@@ -121,7 +121,7 @@ static void find_shapes(Matcher *m)
     frame_close(&frame);
 }
 
-static void match_the_rest(Matcher *m)
+static void make_claims(Matcher *m)
 {
     EACH (key, m->found.keys)
         if (!(*key)->way && data_is_readable((*key)->data)) {
@@ -129,25 +129,58 @@ static void match_the_rest(Matcher *m)
             claim_parse(m, &claim);
             PUSH(&m->scratch, m->claims, claim);
         }
+}
+
+static void match_the_rest(Matcher *m)
+{
+    make_claims(m);
     if (!m->claims.count)
         return;
     operators_index(&m->scratch, &m->operators);
     match_inputs(m);
     find_shapes(m);
     find_homes(m);
+    find_results(m);
+    find_leaders(m);
     match_by_content(m);
     place_results(m);
     explain_the_rest(m);
 }
 
+static void list_keys(Matcher *m)
+{
+    m->found.by_value = NEW_ARRAY(m->arena, const Key *, m->model->value_count);
+    EACH (tensor, m->capture->tensors)
+        PUSH(m->arena, m->found.keys,
+             arena_copy(m->arena, &(Key){tensor->name, tensor->data}, sizeof(Key)));
+}
+
+void match_given_inputs(const Model *model, TensorSet *inputs)
+{
+    bool lacks_one = false;
+    EACH (input, model->graph->inputs)
+        lacks_one |= !(*input)->data && !tensor_set_find(inputs, (*input)->name);
+    if (!lacks_one)
+        return;
+    // Names alone are matched, which leaves the model as it is.
+    Matcher m = {.arena = &inputs->arena, .model = (Model *)model, .capture = inputs};
+    list_keys(&m);
+    match_by_names(&m, (MatchOptions){0});
+    make_claims(&m);
+    match_inputs(&m);
+    EACH (input, model->graph->inputs) {
+        const Key *key = m.found.by_value[(*input)->id];
+        if (key)
+            tensor_set_add(inputs, (*input)->name, (Data *)key->data);
+    }
+    arena_free(&m.scratch);
+}
+
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend)
 {
-    Matcher m = {.arena = arena, .model = model, .backend = backend_host(backend)};
-    m.found.by_value = NEW_ARRAY(arena, const Key *, model->value_count);
-    EACH (tensor, capture->tensors)
-        PUSH(arena, m.found.keys,
-             arena_copy(arena, &(Key){tensor->name, tensor->data}, sizeof(Key)));
+    Matcher m = {.arena = arena, .model = model, .capture = capture, .backend = backend_host(backend)};
+    list_keys(&m);
     match_by_names(&m, options);
     match_the_rest(&m);
     EACH (key, m.found.keys)

@@ -7,6 +7,9 @@
 #include "ir/tensorio/tensor_set.h"
 #include "runtime/kernels/backend.h"
 
+// In a capture's metadata: the keys of what the engine returned, as a JSON list in their order.
+#define OUTPUTS_KEY "outputs"
+
 // How a key found its value; or, from PASS_THROUGH on, why it needs none.
 #define WAYS(X)                     \
     X(NONE, "unmatched")            \
@@ -15,6 +18,7 @@
     X(MODULE, "module")             \
     X(FILE, "file")                 \
     X(MAP, "map")                   \
+    X(PLACE, "place") \
     X(CONTENT, "content")           \
     X(PASS_THROUGH, "pass-through") \
     X(FOLDED, "folded")             \
@@ -52,9 +56,19 @@ typedef struct MatchOptions {
 // Matching by content runs the model once, on the host.
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend);
+// Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key that
+// matching would take for that.
+void match_given_inputs(const Model *model, TensorSet *inputs);
+// Those that the graph computes and returns, each once.
+Values outputs_without_key(Arena *arena, const Model *model, const Matching *matching);
 const char *way_name(Way way);
 // With a leading axis of size 1 added or dropped, if that gives it the shape.
 const Data *with_batch_axis_as_in(Arena *arena, const Data *data, const Shape *wanted);
+
+static inline const char *key_meant(const Key *key)
+{
+    return key->renamed ? key->renamed : key->name;
+}
 
 static inline bool way_finds_value(Way way)
 {

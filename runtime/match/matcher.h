@@ -13,6 +13,7 @@ typedef struct Claim {
     bool is_input;
     bool has_nodes;       // its module has, in the graph
     bool is_leaf;         // no other key is of a module inside it
+    bool is_result; // the engine returned it
     const Value *home;    // where its module's path puts it
     const Value *result;  // the graph's output that it is, whatever its shape and elements
     struct Claim *leader; // an earlier one with the same elements, whose fate it shares
@@ -28,11 +29,13 @@ typedef struct Matcher {
     Arena scratch;
     Arena *arena;
     Model *model;
+    const TensorSet *capture;
     const Backend *backend;
     Map operators;
     Matching found;
     VEC(Claim) claims; // in the capture's order
     Shape *shapes;     // by value id, as the captured inputs make them
+    const Sketch **output_sketches; // by value id: of each output that the run has computed
     bool knows_modules;
 } Matcher;
 
@@ -54,12 +57,17 @@ void match_inputs(Matcher *m);
 
 // modules.c
 void claim_parse(Matcher *m, Claim *claim);
-// Finds the claims' homes, and their leaders.
 void find_homes(Matcher *m);
-// Places the root's outputs, after all that come before them.
-void place_results(Matcher *m);
 // The length of the longest path that both are in.
 size_t shared_length(const char *a, const char *b);
+
+// results.c
+// Marks them. As many as the graph has outputs are those outputs, in order, whatever they hold.
+void find_results(Matcher *m);
+// Whether only their elements can say which of them are the graph's outputs.
+bool results_need_a_run(Matcher *m);
+// After all other claims.
+void place_results(Matcher *m);
 
 // leftovers.c
 void find_leaders(Matcher *m);

@@ -41,7 +41,7 @@ static const char *plain_path(Arena *arena, const char *path, size_t length)
 // "path:output", "path:input.mask", "path-output_1", or a module's path alone.
 void claim_parse(Matcher *m, Claim *claim)
 {
-    const char *name = claim->key->renamed ? claim->key->renamed : claim->key->name;
+    const char *name = key_meant(claim->key);
     const char *mark = NULL;
 
     for (const char *c = name; *c && !mark; c++)
@@ -140,11 +140,12 @@ static Modules survey(Matcher *m)
                     moved && moved->producer ? travels.by_value[moved->id].maker : travels.user,
                     SIZE_MAX};
     }
-    EACH (output, graph->outputs) {
+    EACH (output, graph->outputs)
         travels.by_value[(*output)->id].is_output = true;
+    Values returned = model_returned(m->model);
+    EACH (output, returned)
         if ((*output)->producer)
             PUSH(&m->scratch, root->exits, ((Exit){*output}));
-    }
     EACH (node, graph->nodes)
         EACH (output, (*node)->outputs)
             if (*output)
@@ -291,28 +292,6 @@ static void mark_leaves(Matcher *m)
         claim->is_leaf = claim->path && !map_get(&parents, claim->path);
 }
 
-// As many results as the graph has outputs are those outputs, in order, whatever they hold.
-static void pin_results(const Matcher *m, const Module *root)
-{
-    const Values *outputs = &m->model->graph->outputs;
-    if (root->outputs.count != outputs->count)
-        return;
-    EACH (claim, root->outputs)
-        if (!same((*claim)->path, root->outputs.items[0]->path))
-            return;
-    for (size_t i = 0; i < outputs->count; i++) {
-        Claim *claim = root->outputs.items[i];
-        const Value *output = outputs->items[i];
-        EACH (named, *outputs)
-            output = same((*named)->name, claim->part) ? *named : output;
-        claim->result = output->producer ? output : NULL;
-        claim->home = claim->result && fits_but_for_batch(&claim->key->data->view.shape,
-                                                          &m->shapes[output->id])
-                          ? output
-                          : NULL;
-    }
-}
-
 void find_homes(Matcher *m)
 {
     Modules modules = survey(m);
@@ -333,16 +312,4 @@ void find_homes(Matcher *m)
     EACH (module, modules.all)
         EACH (claim, (*module)->outputs)
             (*claim)->home = home_of(m, *module, *claim);
-    pin_results(m, module_at(&modules, "", 0));
-    find_leaders(m);
-}
-
-void place_results(Matcher *m)
-{
-    EACH (claim, m->claims)
-        if (claim->result) {
-            claim->key->data =
-                with_batch_axis_as_in(m->arena, claim->key->data, &m->shapes[claim->result->id]);
-            matcher_place_as_it_is(m, claim->key, claim->result, WAY_MODULE);
-        }
 }

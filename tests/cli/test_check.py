@@ -117,7 +117,7 @@ def test_a_rounded_copy_of_what_the_next_kernel_got_is_fine(judge):
     wide["x"] = wide["x"].astype(F16).astype(F32)
     a = np.exp(wide["x"])
     tensors = {"x": wide["x"], "a": a, "b": a + wide["x"]}
-    body = CHAIN.replace("f32", "f16")
+    body = "input %x: f16[40,64]  %a = onnx.Exp(%x)  %b = onnx.Add(%a, %x)  output %b"
     judge(body, {k: v.astype(F16) for k, v in tensors.items()}, status=0)
     judge(body, tensors, status=0)  # stored wider than declared
 
@@ -167,8 +167,9 @@ def test_extra_keys_and_uncovered_nodes_are_reported(judge):
     report = judge(CHAIN, chain(keep="xa") | {"extra\x1b[2J": normal(2)}, status=3)
     assert report["unmatched"] == ["extra\x1b[2J"] and "\x1b" not in judge.text
     assert "says nothing of 3 nodes" in judge.text
-    assert judge(CHAIN, chain(keep="xa"), "--quiet", status=0)["uncovered"] == 3
-    assert judge.text.endswith("; 3 nodes uncovered\n") and judge.text.count("\n") == 1
+    assert judge(CHAIN, chain(keep="xa"), "--quiet", status=3)["uncovered"] == 3
+    assert judge.text.endswith("; 3 nodes uncovered; incomplete: 'c', 'd'\n")
+    assert judge.text.count("\n") == 1
 
 
 def test_a_captured_weight_must_be_the_models(judge):
@@ -205,7 +206,7 @@ def test_a_constant_that_rounds_to_zero_is_an_overflow_where_it_matters(judge):
     x = F16([0, 2])
     assert verdicts(judge(body, {"x": x, "n": x}, status=1, dialect="fx")) == {"n": "overflow"}
     assert verdicts(judge(body, {"x": x, "y": x / x}, status=1, dialect="fx")) == {"y": "overflow"}
-    judge(body, {"x": x + 1, "n": x + 1}, status=0, dialect="fx")
+    judge(body, {"x": x + 1, "n": x + 1, "y": np.ones(2, F16)}, status=0, dialect="fx")
 
 
 @pytest.mark.parametrize(
@@ -215,7 +216,7 @@ def test_minus_infinity_that_only_masks_a_softmax_is_no_finding(judge, masked, r
     body = f"input %m: f32[2,4]  %c = onnx.Cast(%m, to=10)  %y = onnx.{reader}(%c)  output %y"
     mask = np.zeros((2, 4), F32)
     mask[0, :masked] = np.finfo(F32).min
-    report = judge(body, {"m": mask, "c": mask.astype(F16)}, status=status)
+    report = judge(body, {"m": mask, "c": mask.astype(F16)}, "--allow-partial", status=status)
     assert report["values"]["c"]["verdict"] == ("overflow" if status else "ok")
 
 
@@ -225,7 +226,7 @@ def test_a_mask_at_the_edge_of_f16_neither_raises_an_alarm_nor_explains_one(judg
     x, mask = normal(40, 64, dtype=F16) * F16(3), np.where(np.arange(64) % 2, F16(-65504), F16(0))
     scores = mask - x * x
     assert 0 < np.isinf(scores).sum() < scores.size / 2
-    judge(body, {"x": x, "m": mask, "s": scores}, status=0)
+    judge(body, {"x": x, "m": mask, "s": scores}, "--allow-partial", status=0)
     uniform = np.full(x.shape, 1 / 64, F16)
     assert verdicts(judge(body, {"x": x, "m": mask, "y": uniform}, status=1)) == {"y": "wrong"}
 

@@ -39,8 +39,8 @@ static void name_map(Arena *arena, Bytes input)
         return;
     name_map_apply(arena, &map, "model.layers.0.mlp.up_proj.weight");
     EACH (rule, map.patterns) {
-        name_map_apply(arena, &map, rule->from);
-        name_map_apply(arena, &map, rule->to);
+        name_map_apply(arena, &map, (*rule)->from);
+        name_map_apply(arena, &map, (*rule)->to);
     }
 }
 
