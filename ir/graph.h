@@ -129,7 +129,8 @@ typedef struct Signature {
     SizeRanges ranges;
     VEC(Clause) clauses;
     const struct SampleInputs *samples; // NULL unless it was read from a .pt2
-    size_t writes; // how many outputs, at the end, are written to an input or a buffer and not returned
+    size_t writes; // how many outputs, at the end, are written to an input or a buffer and not
+                   // returned
 } Signature;
 
 typedef enum Dialect { DIALECT_ONNX, DIALECT_FX } Dialect;

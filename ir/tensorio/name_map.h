@@ -14,7 +14,7 @@ typedef struct NameRule {
 // A zeroed one renames nothing.
 typedef struct NameMap {
     const char *path;
-    VEC(const NameRule *) rules; // in the file's order
+    VEC(const NameRule *) rules;    // in the file's order
     VEC(const NameRule *) patterns; // those with a `*`
     Map by_source;
 } NameMap;
@@ -27,4 +27,5 @@ const NameRule *name_map_rule_for(const NameMap *map, const char *name);
 const char *name_map_apply(Arena *arena, const NameMap *map, const char *name);
 // A rule that paired nothing was meant for a tensor that has not been judged as the user wished.
 // `paired` has the names, as they were before renaming, that found what they were renamed to.
-void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired, Omissions *omissions);
+void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired,
+                          Omissions *omissions);

@@ -146,8 +146,8 @@ bool names_did_mislead(const Model *model, const CheckReport *with, const CheckR
 {
     return !without->mismatch && without->counts[VERDICT_OK] == without->values.count &&
            without->nodes_uncovered <= with->nodes_uncovered &&
- without->omissions.count <= with->omissions.count &&
- !moves_an_output(model, &with->matching, &without->matching);
+           without->omissions.count <= with->omissions.count &&
+           !moves_an_output(model, &with->matching, &without->matching);
 }
 
 static bool reads_learnt_weight(const Node *node)
@@ -166,7 +166,8 @@ static void reject_if_only_ends_meet(Checker *c, const TensorSet *capture)
 {
     const CheckReport *report = c->report;
     EACH (judged, report->values)
-        if (!verdict_is_finding(judged->verdict) || (judged->key->way != WAY_MODULE && judged->key->way != WAY_PLACE))
+        if (!verdict_is_finding(judged->verdict) ||
+            (judged->key->way != WAY_MODULE && judged->key->way != WAY_PLACE))
             return;
     if (2 * report->unmatched.count > capture->tensors.count)
         reject(c, capture,

@@ -11,7 +11,6 @@
 
 // Keys of a capture's metadata, by which an extracted case is judged as its source was.
 #define PRECISION_KEY "irlens.precision"
-#define FRAMEWORK_KEY "framework"
 #define ROUNDED_KEY "irlens.rounded." // and the name of an input that is a rounded copy
 
 typedef enum Verdict {

@@ -19,7 +19,7 @@ typedef struct Standing {
     const Value *spoiler;     // a finding whose non-finite elements reach it
     bool only_masks;          // it goes into softmax, and nowhere else
     const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
-    bool has_fixed_dtype; // not even a wider or a narrower one will do
+    bool has_fixed_dtype;     // not even a wider or a narrower one will do
     bool has_wrong_dtype;
 } Standing;
 

@@ -23,7 +23,7 @@ static bool ran_in_declared_dtypes(const Checker *c, const bool *is_returned)
 {
     const Map *metadata = &c->capture->metadata;
     if (c->model->dialect != DIALECT_FX || !same(map_get(metadata, FRAMEWORK_KEY), "torch") ||
-        same(map_get(metadata, "autocast"), "true") || c->options.precision)
+        same(map_get(metadata, AUTOCAST_KEY), "true") || c->options.precision)
         return false;
     EACH (key, c->report->matching.keys) {
         const Value *value = (*key)->value;

@@ -1,4 +1,5 @@
 #include "runtime/compare/compare.h"
+#include "ir/tensorio/capture_keys.h"
 
 #include "runtime/compare/ranks.h"
 
@@ -90,7 +91,8 @@ static bool leaves_no_index(const Rule *rule, const Shape *shape)
 static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
                                const CompareOptions *options, bool is_ranked)
 {
-    Rule rule = tolerances_rule(&options->tolerances, pair->name, pair->a.dtype, pair->b.dtype);
+    Rule rule = tolerances_rule(&options->tolerances, recorded_key(pair->name), pair->a.dtype,
+                                pair->b.dtype);
     Operands operands = {pair->a, pair->b, options->threads};
     Ruling found = judge_by_rule(&operands, &rule);
     // Indices would hide a NaN. Polygraphy lets them.
@@ -130,8 +132,8 @@ static PairOutcome judge_pair(Comparison *comparison, TensorPair *pair,
     pair->a = view_as_pairs(pair->a_data->view);
     pair->b = view_as_pairs(pair->b_data->view);
 
-    int64_t k = (int64_t)per_name_get(&options->tolerances.top_k, pair->name, 0);
-    int axis = (int)per_name_get(&options->tolerances.top_axis, pair->name, -1);
+    int64_t k = (int64_t)per_name_get(&options->tolerances.top_k, recorded_key(pair->name), 0);
+    int axis = (int)per_name_get(&options->tolerances.top_axis, recorded_key(pair->name), -1);
     // A NaN ranks last, so the indices would not show it.
     if (k && options->tolerances.like == LIKE_IRLENS && !options->tolerances.validate &&
         holds_nan(&pair->a, options->threads) != holds_nan(&pair->b, options->threads)) {

@@ -1,3 +1,5 @@
+// Pairs the tensors of two sets, step by step and by their names.
+#include "ir/tensorio/capture_keys.h"
 #include "runtime/compare/compare.h"
 
 #include <stdlib.h>
@@ -32,8 +34,28 @@ static bool has_spare_key(const NamedTensor *tensor, const TensorSet *set)
     return tensor->data->key && !tensor_set_find(set, tensor->data->key);
 }
 
+// The user's map, and the names of A that have found what it makes of them.
+typedef struct Renaming {
+    Arena arena;
+    const NameMap *map;
+    Map paired;
+} Renaming;
+
+// Where a capture has no undisturbed value, that run gave the same as the recorded one.
+static const NamedTensor *reference_for(Renaming *r, const Map *references, const char *name)
+{
+    const char *renamed = name_map_apply(&r->arena, r->map, recorded_key(name));
+    const NamedTensor *reference = map_get(references, renamed), *undisturbed = NULL;
+    if (reference)
+        map_put(&r->arena, &r->paired, recorded_key(name), reference);
+    if (is_undisturbed(name))
+        undisturbed =
+            map_get(references, arena_format(&r->arena, UNDISTURBED_PREFIX "%s", renamed));
+    return undisturbed ? undisturbed : reference;
+}
+
 static void pair_step(Comparison *comparison, const TensorSet *a, const TensorSet *b, size_t step,
-                      const NameMap *names)
+                      Renaming *renaming)
 {
     Arena scratch = {0};
     Map references = {0}, taken = {0};
@@ -45,14 +67,13 @@ static void pair_step(Comparison *comparison, const TensorSet *a, const TensorSe
         if (has_spare_key(tensor, b) && !tensor_set_find(a, tensor->name))
             map_put(&scratch, &references, tensor->data->key, tensor);
     EACH (tensor, a->tensors) {
-        const NamedTensor *reference =
-            are_single ? b->tensors.items
-                       : map_get(&references, name_map_apply(&scratch, names, tensor->name));
+        const NamedTensor *reference = reference_for(renaming, &references, tensor->name);
         if (!reference && has_spare_key(tensor, a))
-            reference = map_get(&references, name_map_apply(&scratch, names, tensor->data->key));
+            reference = reference_for(renaming, &references, tensor->data->key);
+        reference = are_single ? b->tensors.items : reference;
         if (reference) {
             PUSH(&scratch, matches, ((Match){tensor, reference}));
-            map_put(&scratch, &taken, reference->name, reference);
+            map_put(&scratch, &taken, reference->name, tensor);
         } else {
             add_unpaired(comparison, tensor->name, step, true);
         }
@@ -61,9 +82,15 @@ static void pair_step(Comparison *comparison, const TensorSet *a, const TensorSe
         qsort(matches.items, matches.count, sizeof(Match), in_reference_order);
     EACH (match, matches)
         add_pair(comparison, *match, step);
-    EACH (tensor, b->tensors)
-        if (!map_get(&taken, tensor->name))
+    EACH (tensor, b->tensors) {
+        if (map_get(&taken, tensor->name))
+            continue;
+        const NamedTensor *recorded = map_get(&taken, recorded_key(tensor->name));
+        if (recorded)
+            add_pair(comparison, (Match){recorded, tensor}, step);
+        else
             add_unpaired(comparison, tensor->name, step, false);
+    }
     arena_free(&scratch);
 }
 
@@ -80,6 +107,7 @@ void comparison_pair(Comparison *comparison, const TensorSteps *a, const TensorS
                      const NameMap *names)
 {
     static const TensorSet NONE = {0};
+    Renaming renaming = {.map = names};
     comparison->a = a;
     comparison->b = b;
     tensor_steps_list_omissions(a, &comparison->arena, &comparison->omissions);
@@ -88,7 +116,9 @@ void comparison_pair(Comparison *comparison, const TensorSteps *a, const TensorS
     for (size_t i = 0, j = 0; i < a->sets.count || j < b->sets.count;) {
         int64_t in_a = number_at(a, i, b), in_b = number_at(b, j, a), number = MIN(in_a, in_b);
         pair_step(comparison, in_a == number ? a->sets.items[i++] : &NONE,
-                  in_b == number ? b->sets.items[j++] : &NONE, comparison->steps.count, names);
+                  in_b == number ? b->sets.items[j++] : &NONE, comparison->steps.count, &renaming);
         PUSH(&comparison->arena, comparison->steps, number);
     }
+    name_map_omit_unused(&comparison->arena, names, &renaming.paired, &comparison->omissions);
+    arena_free(&renaming.arena);
 }

@@ -10,7 +10,7 @@ typedef struct Scout {
     Frame frame;
     Claim **at_home;      // by value id: the first of the rivals
     const Value **origin; // likewise: the value that it only moves, or itself
-    bool *is_returned; // likewise
+    bool *is_returned;    // likewise
     VEC(Claim *) homeless;
     double reach;
 } Scout;
@@ -206,8 +206,7 @@ void match_by_content(Matcher *m)
     size_t count = m->model->value_count;
     Scout s = {m, .at_home = NEW_ARRAY(&m->scratch, Claim *, count),
                .origin = NEW_ARRAY(&m->scratch, const Value *, count),
-               .is_returned = NEW_ARRAY(&m->scratch, bool, count),
-               .reach = sketch_reach(m->model)};
+               .is_returned = NEW_ARRAY(&m->scratch, bool, count), .reach = sketch_reach(m->model)};
     Values returned = model_returned(m->model);
     values_mark(&returned, s.is_returned);
     m->output_sketches = NEW_ARRAY(&m->scratch, const Sketch *, count);
@@ -216,7 +215,7 @@ void match_by_content(Matcher *m)
     EACH (each, s.homeless) {
         const Claim *claim = *each;
         if (!claim->key->way && claim->fit && !claim->is_ambiguous &&
- (!claim->is_result || s.is_returned[claim->fit->id]))
+            (!claim->is_result || s.is_returned[claim->fit->id]))
             matcher_place(m, claim->key, claim->fit, WAY_CONTENT);
     }
     // One whose home a name has taken stands for that value too.

@@ -58,7 +58,8 @@ void explain_the_rest(Matcher *m)
     for (size_t i = m->claims.count; i-- > 0;) {
         Claim *claim = &m->claims.items[i];
         Key *key = claim->key;
-        if (!key->way && !claim->leader && !claim->is_result && key->module && key->module[0] && m->knows_modules)
+        if (!key->way && !claim->leader && !claim->is_result && key->module && key->module[0] &&
+            m->knows_modules)
             key->way = is_a_weight(m, claim)             ? WAY_FOLDED
                        : is_followed                     ? WAY_FUSED
                        : claim->has_nodes || claim->home ? WAY_NONE

@@ -179,7 +179,8 @@ void match_given_inputs(const Model *model, TensorSet *inputs)
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend)
 {
-    Matcher m = {.arena = arena, .model = model, .capture = capture, .backend = backend_host(backend)};
+    Matcher m = {
+        .arena = arena, .model = model, .capture = capture, .backend = backend_host(backend)};
     list_keys(&m);
     match_by_names(&m, options);
     match_the_rest(&m);

@@ -3,12 +3,10 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_set.h"
 #include "runtime/kernels/backend.h"
-
-// In a capture's metadata: the keys of what the engine returned, as a JSON list in their order.
-#define OUTPUTS_KEY "outputs"
 
 // How a key found its value; or, from PASS_THROUGH on, why it needs none.
 #define WAYS(X)                     \
@@ -18,7 +16,7 @@
     X(MODULE, "module")             \
     X(FILE, "file")                 \
     X(MAP, "map")                   \
-    X(PLACE, "place") \
+    X(PLACE, "place")               \
     X(CONTENT, "content")           \
     X(PASS_THROUGH, "pass-through") \
     X(FOLDED, "folded")             \
@@ -56,8 +54,8 @@ typedef struct MatchOptions {
 // Matching by content runs the model once, on the host.
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend);
-// Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key that
-// matching would take for that.
+// Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key
+// that matching would take for that.
 void match_given_inputs(const Model *model, TensorSet *inputs);
 // Those that the graph computes and returns, each once.
 Values outputs_without_key(Arena *arena, const Model *model, const Matching *matching);

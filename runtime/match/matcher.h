@@ -13,7 +13,7 @@ typedef struct Claim {
     bool is_input;
     bool has_nodes;       // its module has, in the graph
     bool is_leaf;         // no other key is of a module inside it
-    bool is_result; // the engine returned it
+    bool is_result;       // the engine returned it
     const Value *home;    // where its module's path puts it
     const Value *result;  // the graph's output that it is, whatever its shape and elements
     struct Claim *leader; // an earlier one with the same elements, whose fate it shares
@@ -33,8 +33,8 @@ typedef struct Matcher {
     const Backend *backend;
     Map operators;
     Matching found;
-    VEC(Claim) claims; // in the capture's order
-    Shape *shapes;     // by value id, as the captured inputs make them
+    VEC(Claim) claims;              // in the capture's order
+    Shape *shapes;                  // by value id, as the captured inputs make them
     const Sketch **output_sketches; // by value id: of each output that the run has computed
     bool knows_modules;
 } Matcher;

@@ -107,8 +107,8 @@ static void pin_root(const Matcher *m, const Results *results)
         claim->result = outputs.items[i];
         EACH (named, outputs)
             claim->result = same((*named)->name, claim->part) ? *named : claim->result;
-        bool fits = claim->result->producer &&
-                    fits_but_for_batch(&claim->key->data->view.shape, &m->shapes[claim->result->id]);
+        bool fits = claim->result->producer && fits_but_for_batch(&claim->key->data->view.shape,
+                                                                  &m->shapes[claim->result->id]);
         claim->home = fits ? claim->result : NULL;
     }
 }

@@ -86,7 +86,9 @@ def test_an_engines_outputs_are_held_against_the_graphs_in_their_order(case, key
 
 def test_an_engine_that_returns_more_or_fewer_is_never_matched_short_of_an_output(case):
     def judge(*outputs, status):
-        return check(*case({"x": X} | {f":output.{i}": y for i, y in enumerate(outputs)}), status=status)
+        return check(
+            *case({"x": X} | {f":output.{i}": y for i, y in enumerate(outputs)}), status=status
+        )
 
     assert list(places(judge(H, B, A, status=0)).values()) == ["h", "b", "a"]
     assert verdicts(judge(A, H, normal(3), status=1)) == {"b": "wrong"}
@@ -187,3 +189,13 @@ def test_an_eager_capture_serves_as_inputs_with_its_state(case, tmp_path):
     np.testing.assert_array_equal(load_file(tmp_path / "out.safetensors")["y"], 3 * X)
     irlens("diff", model, model, "--numeric", "--inputs", capture)
     check(model, write_tensors(tmp_path, {"y": X}, "y.safetensors"), "--inputs", capture, status=0)
+
+
+def test_a_rule_that_pairs_nothing_makes_a_comparison_incomplete(tmp_path):
+    a = write_tensors(tmp_path, {"x": X, "h": H}, "a.safetensors")
+    b = write_tensors(tmp_path, {"x": X, "hidden": H}, "b.safetensors")
+    (tmp_path / "map").write_text('"h","hidden"\n')
+    irlens("compare", a, b, "--map", tmp_path / "map")
+    (tmp_path / "map").write_text('"h","hidden"\n"output","logits"\n')
+    done = irlens("compare", a, b, "--map", tmp_path / "map", status=3)
+    assert "'output -> logits': it is a rule of" in done.stdout

@@ -132,7 +132,11 @@ def test_the_names_of_another_graph_are_not_believed(case):
     tensors = {"x": v["x"], "sum": v["e"], "e": v["sum"]}
     assert verdicts(check(*case(tensors), status=1))
     report = check(*case(tensors | {"last": v["y"]}, dialect="fx"), status=0)
-    assert ways(report) == {"sum": ("content", "e"), "e": ("content", "sum"), "last": ("content", "y")}
+    assert ways(report) == {
+        "sum": ("content", "e"),
+        "e": ("content", "sum"),
+        "last": ("content", "y"),
+    }
 
 
 def test_a_folder_says_where_its_graph_is(case, tmp_path):

@@ -76,7 +76,7 @@ def test_a_wide_weight_is_multiplied_in_slabs_alike_on_any_threads(tmp_path):
         capture = write_tensors(tmp_path, {"x": x, "w": w, "p": x @ w})
         irlens("run", model, "--inputs", capture, "-o", tmp_path / "y.safetensors", *flags)
         results = load_file(tmp_path / "y.safetensors")
-        report = check(model, capture, *flags, status=0)
+        report = check(model, capture, "--allow-partial", *flags, status=0)
         reports.add((json.dumps(report), results["p"].tobytes(), results["y"].tobytes()))
     assert len(reports) == 1
     np.testing.assert_allclose(results["p"], x.astype(float) @ w, rtol=1e-6, atol=1e-9)

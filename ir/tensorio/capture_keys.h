@@ -1,0 +1,26 @@
+// The names in a capture that say something of the run, beyond those of its values. The Python
+// package writes them, and docs/capturing.md lets any other tool.
+#pragma once
+
+#include "ir/base/text.h"
+
+// In its metadata.
+#define FRAMEWORK_KEY "framework"
+#define AUTOCAST_KEY "autocast"
+#define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
+
+// Recording a value can stop a fusion across it. So a capture also has, after this prefix, each
+// output that came out otherwise in a run that recorded nothing else. It may have any other value
+// that way too, if the metadata lists, under the same name, the keys that its run did not record.
+#define UNDISTURBED_PREFIX ":undisturbed."
+
+static inline bool is_undisturbed(const char *key)
+{
+    return starts_with(key, UNDISTURBED_PREFIX);
+}
+
+// The key of the same value in the recorded run.
+static inline const char *recorded_key(const char *key)
+{
+    return is_undisturbed(key) ? key + strlen(UNDISTURBED_PREFIX) : key;
+}
