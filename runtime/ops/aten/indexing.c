@@ -173,11 +173,20 @@ static Tensor *repeat_interleave(Eval *e, Call *c)
     return math_take_positions(e, x, repeated_places(e, c, repeats), axis);
 }
 
+// To the kernels -1 is no row. The public overload has none for that, and counts from the end.
+static Dim padding_row(Eval *e, Call *c)
+{
+    Dim row = call_int(c, "padding_idx", -1);
+    bool is_from_end = c->op->variant && call_arg(c, "padding_idx") && dim_is_known(row) && row < 0;
+    return is_from_end ? dim_add(e->record.symbols, row, t_dim(e, call_tensor(c, "weight"), 0))
+                       : row;
+}
+
 // The bag of each index, or `count` for one that is in none.
 static Tensor *bags_of(Eval *e, Call *c, Tensor *indices, Dim count)
 {
     Tensor *bags = math_segments(e, call_tensor(c, "offsets"), t_dim(e, indices, 0));
-    Tensor *is_padding = t_equal(e, indices, t_int(e, call_int(c, "padding_idx", -1)));
+    Tensor *is_padding = t_equal(e, indices, t_int(e, padding_row(e, c)));
     return t_where(e, is_padding, t_int(e, count), bags);
 }
 
@@ -199,7 +208,7 @@ static void leave_bookkeeping_undefined(Eval *e, Call *c, Dim offsets, Dim bags)
         if (shapes[1].dims[0] != shapes[2].dims[0])
             shapes[1].dims[0] = shapes[2].dims[0] = sums ? offsets : bags;
         if (sums && call_tensor(c, "weight")->dtype == DTYPE_BF16 &&
-            call_int(c, "padding_idx", -1) < 0)
+            padding_row(e, c) < 0)
             shapes[0].dims[0] = 0;
     }
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
@@ -221,6 +230,9 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     leave_bookkeeping_undefined(e, c, offsets, count);
     return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
 }
+
+#define BAGS "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights " \
+    "include_last_offset padding_idx"
 
 const Operator ATEN_INDEXING[] = {
     {"embedding", "weight indices padding_idx scale_grad_by_freq sparse", embedding, ROLE_MOVES},
@@ -250,9 +262,7 @@ const Operator ATEN_INDEXING[] = {
     {"repeat_interleave.Tensor", "repeats | output_size", repeat_interleave},
     {"repeat_interleave.self_int repeat_interleave.self_Tensor", "self repeats dim | output_size",
      repeat_interleave, ROLE_MOVES},
-    {"embedding_bag embedding_bag.padding_idx _embedding_bag _embedding_bag_forward_only",
-     "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights "
-     "include_last_offset padding_idx",
-     embedding_bag},
+    {"embedding_bag _embedding_bag _embedding_bag_forward_only", BAGS, embedding_bag},
+    {"embedding_bag.padding_idx", BAGS, embedding_bag, .variant = true},
     {0},
 };
