@@ -136,8 +136,9 @@ Expr *expr_windows(Record *r, Expr *x, int axis, Dim count, int64_t stride, Dim 
         return x;
     Dim extent = x->shape.dims[axis],
         last_start = dim_mul(r->symbols, dim_sub(r->symbols, count, 1), stride);
-    if (count != 0 && (!stays_inside(extent, 0, count, stride) ||
-                       !stays_inside(extent, last_start, size, dilation)))
+    if (count != 0 && size != 0 &&
+        (!stays_inside(extent, 0, count, stride) ||
+         !stays_inside(extent, last_start, size, dilation)))
         error_set(&r->error, "a window does not fit in axis %d of %s", axis,
                   SHAPE_TEXT(r, &x->shape));
     Shape shape = x->shape;

@@ -207,8 +207,7 @@ static void leave_bookkeeping_undefined(Eval *e, Call *c, Dim offsets, Dim bags)
     if (e->rules.mode != MODE_SHAPES && shapes[2].dims[0] != 0) {
         if (shapes[1].dims[0] != shapes[2].dims[0])
             shapes[1].dims[0] = shapes[2].dims[0] = sums ? offsets : bags;
-        if (sums && call_tensor(c, "weight")->dtype == DTYPE_BF16 &&
-            padding_row(e, c) < 0)
+        if (sums && call_tensor(c, "weight")->dtype == DTYPE_BF16 && padding_row(e, c) < 0)
             shapes[0].dims[0] = 0;
     }
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
@@ -231,7 +230,8 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
 }
 
-#define BAGS "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights " \
+#define BAGS                                                                    \
+    "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights " \
     "include_last_offset padding_idx"
 
 const Operator ATEN_INDEXING[] = {

@@ -1,5 +1,6 @@
 // A pool is a reduction over a view of its windows.
 #include "runtime/ops/math/math.h"
+#include "runtime/ops/math/reductions.h"
 #include "runtime/tensor/noise.h"
 
 static Axes within_window(const Windows *spec)
@@ -82,15 +83,7 @@ Tensor *math_lp_over(Eval *e, Tensor *x, Axes axes, double p)
 {
     if (!t_is_float(x) || !(p > 0))
         return eval_fail(e, "a p-norm needs a floating-point operand and a positive p");
-    if (p == 1)
-        return t_sum(e, t_abs(e, x), axes);
-    Tensor *total = t_sum(e, t_pow(e, t_abs(e, x), t_scalar(e, p)), axes);
-    if (p == 2)
-        return t_apply(e, FN_SQRT, total);
-    // A root's slope is infinite at 0, where there is no error for it to scale.
-    Tensor *zero = t_scalar(e, 0);
-    return t_where(e, t_equal(e, t_without_noise(e, total), zero), zero,
-                   t_pow(e, total, t_scalar(e, 1 / p)));
+    return math_vector_norm(e, x, axes, p);
 }
 
 Tensor *math_lp_pool(Eval *e, Tensor *x, double p, Windows spec)

@@ -74,7 +74,13 @@ Tensor *math_vector_norm(Eval *e, Tensor *x, Axes axes, double order)
         return t_sum(e, sizes, axes);
     if (isinf(order))
         return (order > 0 ? math_greatest : math_least)(e, sizes, axes);
-    return t_pow(e, t_sum(e, t_pow(e, sizes, t_scalar(e, order)), axes), t_scalar(e, 1 / order));
+    Tensor *total = t_sum(e, t_pow(e, sizes, t_scalar(e, order)), axes),
+           *root = t_pow(e, total, t_scalar(e, 1 / order));
+    if (order < 1)
+        return root;
+    // A root's slope is infinite at 0. The 1-norm is 0 there too, and bounds the error.
+    return t_where(e, t_equal(e, t_without_noise(e, total), t_scalar(e, 0)), t_sum(e, sizes, axes),
+                   root);
 }
 
 // Unlike a norm's, this is never taken as E[x²] - E[x]², and has no allowance for that.
@@ -85,7 +91,7 @@ Tensor *math_variance(Eval *e, Tensor *x, Axes axes, double correction)
     eval_step(e, (Step){LOWERING_VARIANCE, &correction});
     // An error in the mean moves every deviation alike, so what `x` brings to it cancels.
     Tensor *centred = t_sub(e, x, t_mean(e, t_without_noise(e, x), axes));
-    double freedom = fmax((double)t_count(e, x, axes) - correction, 0);
+    double count = (double)t_count(e, x, axes), freedom = count ? fmax(count - correction, 0) : 0;
     return t_mul(e, math_sum_of_squares(e, centred, axes, false), t_scalar(e, 1 / freedom));
 }
 
