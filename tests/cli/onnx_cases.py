@@ -18,6 +18,7 @@ SAFETENSORS_DTYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
     "BF16": ml_dtypes.bfloat16,
+    "C64": np.complex64,
     "F8_E4M3": ml_dtypes.float8_e4m3fn,
     "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "F8_E5M2": ml_dtypes.float8_e5m2,
@@ -35,7 +36,7 @@ def as_stored(array):
 
 def save_tensors(path, tensors):
     """By hand, since the safetensors library has no FP8 or bf16 for NumPy."""
-    header, body = {}, b""
+    header, body = {}, bytearray()
     for name, array in tensors.items():
         array = as_stored(array)
         header[name] = {
@@ -52,9 +53,10 @@ def save_tensors(path, tensors):
 def load_tensors(path):
     raw = path.read_bytes()
     start = 8 + int.from_bytes(raw[:8], "little")
+    body = raw[start:]
     return {
         name: np.frombuffer(
-            raw[start:][slice(*entry["data_offsets"])], SAFETENSORS_DTYPES[entry["dtype"]]
+            body[slice(*entry["data_offsets"])], SAFETENSORS_DTYPES[entry["dtype"]]
         ).reshape(entry["shape"])
         for name, entry in json.loads(raw[8:start]).items()
         if name != "__metadata__"
