@@ -3,6 +3,7 @@
 // parallel loops inherit that mode.
 #include "api/call.h"
 
+#include "ir/base/readings.h"
 #include "runtime/cpu/cpu.h"
 
 #include <fenv.h>
@@ -24,6 +25,7 @@ typedef struct Worker {
     Work work;
     void *arguments;
     Call call;
+    Readings readings;
     ExitCode code;
     jmp_buf way_out;
 } Worker;
@@ -54,7 +56,13 @@ static void do_work(Worker *w)
         return;
     }
     own_worker = w;
+    readings_note_in(&w->readings);
     w->code = w->work(&w->call, w->arguments);
+    Error change = {0};
+    if (!readings_hold(&change)) {
+        w->call.error = change;
+        w->code = EXIT_ERROR;
+    }
     text_add_printable(&w->context->error, w->call.error.text);
 }
 
@@ -69,7 +77,9 @@ static void *work_apart(void *worker)
     uselocale(plain);
     fesetenv(FE_DFL_ENV); // runtimes often flush subnormals to zero
     do_work(w);
+    readings_note_in(NULL);
     arena_free(&w->call.arena);
+    arena_free(&w->readings.arena);
     freelocale(uselocale(LC_GLOBAL_LOCALE));
     return NULL;
 }

@@ -1,4 +1,7 @@
 #include "api/call.h"
+#include "api/model.h"
+#include "ir/diff/identity.h"
+#include "ir/load.h"
 #include "ir/tensorio/capture_writer.h"
 
 #include <stdlib.h>
@@ -75,10 +78,27 @@ static irlens_status enter(irlens_context *context, Entry entry)
     return status;
 }
 
+// A model that is not there yet, or that irlens cannot read, is named without digests.
+static bool describe_graph(Call *call, CaptureWriter *writer, const char *given)
+{
+    const char *path = path_join(&call->arena, writer->folder, given),
+               *name = path_from(&call->arena, writer->folder, path);
+    if (!capture_writer_describe(writer, GRAPH_KEY, name, &call->error))
+        return false;
+    output_folder_keep(&writer->output, name);
+    Model **model = call_own_model(call);
+    *model = model_load(path, &(Error){0});
+    return !*model || capture_writer_describe(writer, DIGESTS_KEY,
+                                              model_digests(&call->arena, *model), &call->error);
+}
+
 static bool describe(Call *call, CaptureWriter *writer, const Entry *entry)
 {
-    return call_needs(call, entry->name, "key") && call_needs(call, entry->text, "value") &&
-           capture_writer_describe(writer, entry->name, entry->text, &call->error);
+    if (!call_needs(call, entry->name, "key") || !call_needs(call, entry->text, "value"))
+        return false;
+    return same(entry->name, GRAPH_KEY)
+               ? describe_graph(call, writer, entry->text)
+               : capture_writer_describe(writer, entry->name, entry->text, &call->error);
 }
 
 irlens_status irlens_capture_describe(irlens_context *context, irlens_capture *capture,
@@ -133,7 +153,7 @@ irlens_status irlens_capture_end_step(irlens_context *context, irlens_capture *c
 static bool finish(Call *call, CaptureWriter *writer, const Entry *entry)
 {
     Error *first_failure = &entry->capture->first_failure, last = {0};
-    if (!capture_writer_end_step(writer, &last))
+    if (!capture_writer_close(writer, first_failure->failed, &last))
         error_set(first_failure, "%s", last.text);
     call->error = *first_failure;
     return !call->error.failed;

@@ -1,5 +1,6 @@
 #include "api/model.h"
 #include "api/report.h"
+#include "ir/diff/identity.h"
 #include "ir/load.h"
 #include "passes/extract/folder.h"
 #include "runtime/check/series.h"
@@ -69,7 +70,9 @@ static ExitCode check(Call *call, const void *arguments, irlens_report *report)
         return EXIT_ERROR;
     model = call_snapshot(call, model);
     Checking *job = call_own(call, sizeof *job, release_checking);
-    if (!load(call, model, given->capture, job) || !judge(call, model, job))
+    if (!load(call, model, given->capture, job) ||
+        !require_captured_model(&job->capture, model, given->model->is_rewritten, &call->error) ||
+        !judge(call, model, job))
         return EXIT_ERROR;
 
     const char *mismatch = first_mismatch(&call->arena, &job->reports);

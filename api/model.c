@@ -28,7 +28,10 @@ Model *call_model(Call *call, const irlens_model *model, const char *name)
 {
     if (call_needs(call, model, name) && model->is_spoilt)
         error_set(&call->error, "%s: a pass failed on this model; load it again", model->ir->path);
-    return model && !model->is_spoilt ? model->ir : NULL;
+    if (!model || model->is_spoilt)
+        return NULL;
+    readings_carry_on(&model->readings);
+    return readings_hold(&call->error) ? model->ir : NULL;
 }
 
 static void release_model(void *slot)
@@ -36,9 +39,14 @@ static void release_model(void *slot)
     model_free(*(Model **)slot);
 }
 
+Model **call_own_model(Call *call)
+{
+    return call_own(call, sizeof(Model *), release_model);
+}
+
 Model *call_snapshot(Call *call, const Model *model)
 {
-    Model **slot = call_own(call, sizeof *slot, release_model);
+    Model **slot = call_own_model(call);
     return *slot = model_snapshot(model);
 }
 
@@ -49,8 +57,9 @@ static ExitCode load(Call *call, void *arguments)
         return EXIT_ERROR;
     irlens_model *model = *job->result = memory_resize(NULL, sizeof *model);
     *model = (irlens_model){0};
+    readings_note_in(&model->readings);
     model->ir = model_load(job->path, &call->error);
-    return clean_if(model->ir);
+    return clean_if(readings_hold(&call->error) && model->ir);
 }
 
 irlens_status irlens_model_load(irlens_context *context, const char *path, irlens_model **model)
@@ -67,8 +76,10 @@ irlens_status irlens_model_load(irlens_context *context, const char *path, irlen
 
 void irlens_model_free(irlens_model *model)
 {
-    if (model)
-        model_free(model->ir);
+    if (!model)
+        return;
+    model_free(model->ir);
+    arena_free(&model->readings.arena);
     free(model);
 }
 
@@ -126,18 +137,24 @@ static void dump_after_pass(void *folder, Model *model, const PassReport *report
         dump_folder_add(folder, model, report);
 }
 
+static void release_dumps(void *folder)
+{
+    dump_folder_free(folder);
+}
+
 static ExitCode run_passes(Call *call, void *arguments)
 {
     const Order *order = arguments;
     Model *model = call_model(call, order->model, "model");
     Pipeline pipeline;
     if (!model || !pipeline_parse(&call->arena, order->text, &pipeline, &call->error) ||
-        !model_require_arguments(model, &call->error))
+        !model_require_arguments(model, &call->error) ||
+        !model_require_unchanged_weights(model, &call->error))
         return EXIT_ERROR;
 
     order->model->is_rewritten = order->model->is_spoilt = true;
     const char *dump_dir = call->options->dump_dir.chars;
-    DumpFolder *folder = dump_dir ? NEW(&call->arena, DumpFolder) : NULL;
+    DumpFolder *folder = dump_dir ? call_own(call, sizeof *folder, release_dumps) : NULL;
     if (folder)
         dump_folder_open(folder, dump_dir, model, &call->warnings);
     bool ran = pipeline_run(&pipeline, model, &call->cpu, (PassObserver){dump_after_pass, folder},

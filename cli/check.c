@@ -1,6 +1,7 @@
 #include "cli/check.h"
 #include "cli/again.h"
 #include "cli/document.h"
+#include "ir/diff/identity.h"
 #include "ir/load.h"
 #include "passes/extract/folder.h"
 #include "runtime/check/series.h"
@@ -126,15 +127,14 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
     return write_result(call, &text) ? code : EXIT_ERROR;
 }
 
-static const char *graph_named_by(Invocation *call, const char *folder)
+static const char *graph_of(Invocation *call, const char *folder, Error *problem)
 {
     TensorSteps steps = {0};
     const char *named =
         tensor_steps_load(&steps, folder, &(TensorHints){.has_step = true, .step = FIRST_STEP},
-                          &(Error){0})
-            ? map_get(&steps.sets.items[0]->metadata, "graph")
+                          problem)
+            ? graph_named_by(&call->arena, &steps)
             : NULL;
-    named = named ? path_join(&call->arena, folder, named) : NULL;
     tensor_steps_free(&steps);
     return named;
 }
@@ -147,10 +147,17 @@ static bool load_graph_of(Invocation *call, const char *folder)
                     "%s: this is no folder of a capture, so an operand is missing: irlens check "
                     "MODEL TENSORS",
                     folder);
+    Error problem = {0}; // raw elements can be read only once the graph gives their types
     const char *extracted = case_folder_model(&call->arena, folder);
-    const char *graph = extracted ? extracted : graph_named_by(call, folder),
+    const char *graph = extracted ? extracted : graph_of(call, folder, &problem),
                *onnx = path_join(&call->arena, folder, "model.onnx"),
                *program = path_join(&call->arena, folder, "model.pt2");
+    if (graph && !path_exists(graph))
+        return FAIL(&call->error,
+                    "%s: its graph, %s, is not there; name that first: irlens check MODEL TENSORS",
+                    folder, graph);
+    if (!graph && path_exists(onnx) == path_exists(program) && problem.failed)
+        return FAIL(&call->error, "%s", problem.text);
     if (!graph && path_exists(onnx) == path_exists(program))
         return FAIL(&call->error,
                     "%s: this capture does not say which graph it is of; name that first: irlens "
@@ -165,6 +172,7 @@ bool checking_load(Checking *job, const char *capture)
     Invocation *call = job->call;
     return model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
            load_steps(call, capture_to_judge(&call->arena, capture), &job->capture) &&
+           require_captured_model(&job->capture, call->model, false, &call->error) &&
            (!call->inputs || add_inputs(job));
 }
 

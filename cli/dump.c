@@ -1,6 +1,7 @@
 #include "cli/again.h"
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/base/extension.h"
+#include "ir/diff/identity.h"
 #include "ir/outline/part.h"
 #include "report/dump_text.h"
 #include "report/graph_views.h"
@@ -37,7 +38,11 @@ static bool flags_agree(Invocation *call)
     if ((view || form) && call->output && has_extension(call->output, "onnx pt2"))
         return FAIL(&call->error, "%s: %s writes text; choose another name for -o", call->output,
                     view ? view : form);
-    return refuse_pair(call, view, form) &&
+    const char *part = call->scopes.count ? "--scope" : call->around.count ? "--around" : view;
+    return refuse_pair(call, call->digests ? "--digests" : NULL, part) &&
+           refuse_pair(call, call->digests && call->format != FORMAT_JSON ? "--digests" : NULL,
+                       form) &&
+           refuse_pair(call, view, form) &&
            refuse_pair(call, call->fold || call->operand_types ? view : NULL,
                        call->summary ? "--summary" : NULL) &&
            refuse_pair(call, call->format ? form : NULL, call->style ? "--style autodeploy" : NULL);
@@ -102,11 +107,20 @@ static bool write_view(Invocation *call, const DumpStyle *style)
     return write_result(call, &text);
 }
 
+static bool write_digests(Invocation *call)
+{
+    Text text = {0};
+    text_format(&text, "%s\n", model_digests(&call->arena, call->model));
+    return write_result(call, &text);
+}
+
 static ExitCode dump(Invocation *call)
 {
     if (!flags_agree(call) || !load_model(call) || !protect_inputs(call) ||
         !compute(call, NULL, NULL))
         return EXIT_ERROR;
+    if (call->digests)
+        return write_digests(call) ? EXIT_CLEAN : EXIT_ERROR;
     // IR text is printed as it was written, so that it comes back the same.
     if (!call->model->is_text || call->sizes.dims.count || call->sizes.shapes.count)
         model_infer_types(call->model, &call->cpu, (Inference){0});
@@ -122,6 +136,6 @@ const Command DUMP_COMMAND = {"dump",
                               "MODEL",
                               "print the IR",
                               "-o --format --fold --scope --around --operand-types --summary "
-                              "--style --max-tokens --shape --dim",
+                              "--digests --style --max-tokens --shape --dim",
                               dump,
                               "text json dot"};

@@ -13,6 +13,7 @@ typedef struct Extracting {
     Case extracted;
     Window kept[MAX_RANK];
     bool was_cut;
+    OutputFolder folder;
 } Extracting;
 
 static Value *value_where(const Values *values, const char *word, bool by_label)
@@ -126,23 +127,31 @@ static bool has_output(Invocation *call)
            require_fitting_name(call->output, "", "a case is a folder, so name one", &call->error);
 }
 
-// An earlier case is replaced, so it must not be what this one is cut from.
-static bool protect_sources(const Checking *job)
+static bool is_source(const void *checking, const char *path)
 {
-    Invocation *call = job->call;
-    const char *model = case_folder_model(&call->arena, call->output),
-               *capture = path_join(&call->arena, call->output, CASE_CAPTURE);
-    return !model ||
-           !(model_reads(call->model, model) || tensor_steps_read(&job->capture, capture)) ||
-           FAIL(&call->error, "%s: this folder is being read; choose another for -o", call->output);
+    const Checking *job = checking;
+    return model_reads(job->call->model, path) || tensor_steps_read(&job->capture, path);
 }
 
-static bool write_reports(Invocation *call, const ExtractReport *report)
+// An earlier case is replaced, so it must not be what this one is cut from.
+static bool begin_folder(Extracting *job)
+{
+    Invocation *call = job->checking.call;
+    if (!case_folder_open(&job->folder, call->output, &call->error))
+        return false;
+    if (output_folder_find(&job->folder, is_source, &job->checking))
+        return FAIL(&call->error, "%s: this folder is being read; choose another for -o",
+                    call->output);
+    return output_folder_begin(&job->folder, FOLDER_WHOLE, &call->error);
+}
+
+static bool finish_folder(Invocation *call, OutputFolder *folder, const ExtractReport *report)
 {
     Text readme = {0}, summary = {0};
     report_extract_readme(&readme, report);
-    file_write(path_join(&call->arena, call->output, CASE_README), readme.chars, readme.length,
-               &call->error);
+    const char *path = output_folder_place(folder, CASE_README, &call->error);
+    if (path && file_write(path, readme.chars, readme.length, &call->error))
+        output_folder_commit(folder, &call->error);
     text_free(&readme);
     if (call->error.failed || (call->quiet && extract_reproduces(report)))
         return !call->error.failed;
@@ -151,16 +160,16 @@ static bool write_reports(Invocation *call, const ExtractReport *report)
 }
 
 // What is reported comes from the files, as `check` will read them.
-static ExitCode check_folder(const Extracting *job)
+static ExitCode check_folder(Extracting *job)
 {
     Invocation *call = job->checking.call;
-    const char *path = case_folder_model(&call->arena, call->output);
-    Model *model = model_load(path ? path : call->output, &call->error);
+    const char *room = job->folder.room, *path = case_folder_model(&call->arena, room);
+    Model *model = model_load(path ? path : room, &call->error);
     TensorSet capture = {0};
     CheckReport check = {0};
     ExitCode code = EXIT_ERROR;
-    if (model && tensor_set_load(&capture, path_join(&call->arena, call->output, CASE_CAPTURE),
-                                 &call->error)) {
+    if (model &&
+        tensor_set_load(&capture, path_join(&call->arena, room, CASE_CAPTURE), &call->error)) {
         model_check(model, &capture, &call->cpu,
                     (CheckOptions){.tolerances = &call->compare.options.tolerances}, &check);
         ExtractReport report = {.extracted = &job->extracted,
@@ -173,7 +182,7 @@ static ExitCode check_folder(const Extracting *job)
                                 .check_flags = job->judgement->ruling ? tolerance_flags(call) : "",
                                 .model = model,
                                 .check = &check};
-        if (write_reports(call, &report))
+        if (finish_folder(call, &job->folder, &report))
             code = extract_reproduces(&report) ? EXIT_CLEAN : EXIT_INCOMPLETE;
     }
     check_report_free(&check);
@@ -188,10 +197,10 @@ static ExitCode extract(Invocation *call)
     bool written = has_output(call) && load_model(call) &&
                    (call->capture ? checking_load(&job.checking, call->capture)
                                   : run_up_to_value(&job.checking)) &&
-                   protect_sources(&job.checking) && checking_judge(&job.checking) &&
-                   choose_judgement(&job) && cut_out(&job) &&
-                   case_save(&job.extracted, call->output, &call->error);
+                   begin_folder(&job) && checking_judge(&job.checking) && choose_judgement(&job) &&
+                   cut_out(&job) && case_save(&job.extracted, &job.folder, &call->error);
     ExitCode code = written ? check_folder(&job) : EXIT_ERROR;
+    output_folder_close(&job.folder);
     case_free(&job.extracted);
     checking_free(&job.checking);
     return code;

@@ -123,6 +123,8 @@ static const Flag GENERAL_FLAGS[] = {
     {"--scope", "GLOB", "only the nodes of these modules", add_string, FIELD(scopes)},
     {"--around", "VALUE", "only the nodes near this value", add_string, FIELD(around)},
     {"--operand-types", NULL, "repeat a value's type at each use", set_true, FIELD(operand_types)},
+    {"--digests", NULL, "only what a capture records to know the model again, as JSON", set_true,
+     FIELD(digests)},
     {"--summary", NULL, "the module tree, with operator and parameter counts", set_true,
      FIELD(summary)},
     {"--style", "irlens|autodeploy", "whose text to write", set_style, FIELD(style)},

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "ir/base/extension.h"
+#include "ir/base/readings.h"
 #include "ir/load.h"
 #include "ir/text/ir_text.h"
 
@@ -65,8 +66,9 @@ bool protect_inputs(Invocation *call)
 
 bool write_standard_output(Text *text, Error *error)
 {
-    if ((text->length && fwrite(text->chars, 1, text->length, stdout) != text->length) ||
-        fflush(stdout) != 0)
+    if (readings_hold(error) &&
+        ((text->length && fwrite(text->chars, 1, text->length, stdout) != text->length) ||
+         fflush(stdout) != 0))
         error_set(error, "cannot write to standard output: %s", strerror(errno));
     text_free(text);
     return !error->failed;
@@ -106,6 +108,8 @@ bool write_model(Invocation *call)
 {
     if (call->output)
         return model_save(call->model, call->output, &call->error);
+    if (!model_require_unchanged_weights(call->model, &call->error))
+        return false;
     warn_of_long_text(call);
     Text text = {0};
     ir_print(&text, call->model);

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/process.h"
+#include "ir/base/readings.h"
 #include "runtime/cpu/cpu.h"
 
 #include <stdlib.h>
@@ -90,9 +91,13 @@ int main(int count, char **arguments)
     process_start();
     keep_freed_memory();
     Invocation call = {0};
+    Readings readings = {0};
+    readings_note_in(&readings);
     ExitCode code = dispatch(&call, arguments + (count > 0));
+    Error change = {0}; // it would be the cause of any other error
     if (call.error.failed)
-        complain("error", call.error.text);
+        complain("error", readings_hold(&change) ? call.error.text : change.text);
+    arena_free(&readings.arena);
     model_free(call.model);
     tensor_set_free(&call.tensors);
     arena_free(&call.arena);

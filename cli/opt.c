@@ -99,6 +99,7 @@ static ExitCode opt(Invocation *call)
     bool done = flags_agree(call) &&
                 pipeline_parse(&call->arena, call->passes, &pipeline, &call->error) &&
                 load_model(call) && model_require_arguments(call->model, &call->error) &&
+                model_require_unchanged_weights(call->model, &call->error) &&
                 protect_inputs(call) && compute(call, NULL, NULL) && run_passes(&job, &pipeline);
     if (done && call->output && job.code == EXIT_FINDINGS)
         warn(&call->warnings, "%s is not written, as a pass changed the numbers", call->output);

@@ -1,19 +1,19 @@
 // The pictures that go with the report of `compare`.
 #include "cli/cli.h"
+#include "ir/base/output_folder.h"
 #include "report/picture/chart.h"
 
 enum { LONGEST_FILE_STEM = 100, MAX_SHOWN = 3 };
 
 // Its number keeps a name apart from all others, and from ".." and flags.
-static const char *picture_path(Arena *arena, const char *folder, size_t number, const char *name,
-                                const char *kind)
+static const char *picture_name(Arena *arena, size_t number, const char *name, const char *kind)
 {
     size_t length = strlen(name);
     char *stem = arena_string(arena, name + length - MIN(length, LONGEST_FILE_STEM));
     for (char *c = stem; *c; c++)
         if (!is_word_char(*c) && *c != '.' && *c != '-')
             *c = '_';
-    return path_join(arena, folder, arena_format(arena, "%03zu_%s.%s.png", number, stem, kind));
+    return arena_format(arena, "%03zu_%s.%s.png", number, stem, kind);
 }
 
 static ChartSubject subject_of(Arena *arena, const Comparison *comparison, const TensorPair *pair)
@@ -25,25 +25,46 @@ static ChartSubject subject_of(Arena *arena, const Comparison *comparison, const
                           pair->a, pair->b};
 }
 
-static bool save_pictures(Invocation *call, const Comparison *comparison, size_t number)
+static void save_charts(const Chart *charts, int count, OutputFolder *folder, const char *name,
+                        Error *error)
 {
-    const PictureFlags *flags = &call->picture;
+    const char *path = output_folder_place(folder, name, error);
+    if (path)
+        charts_save(charts, count, path, error);
+}
+
+static void save_pair(OutputFolder *folder, bool are_plots, const Comparison *comparison,
+                      size_t number, Error *error)
+{
     Arena arena = {0};
     ChartSubject subject = subject_of(&arena, comparison, &comparison->pairs.items[number]);
     Chart maps[ERROR_KINDS], plots[ERROR_KINDS];
-    charts_of(&arena, &subject, &PNG_MEDIUM, maps, flags->plot_folder ? plots : NULL);
-    for (ErrorKind kind = 0; flags->heatmap_folder && kind < ERROR_KINDS && !call->error.failed;
-         kind++)
-        charts_save(&maps[kind], 1,
-                    picture_path(&arena, flags->heatmap_folder, number, subject.name,
-                                 kind == ERROR_ABSOLUTE ? "abs" : "rel"),
-                    &call->error);
-    if (flags->plot_folder && !call->error.failed)
-        charts_save(plots, ERROR_KINDS,
-                    picture_path(&arena, flags->plot_folder, number, subject.name, "errors"),
-                    &call->error);
+    charts_of(&arena, &subject, &PNG_MEDIUM, maps, are_plots ? plots : NULL);
+    if (are_plots)
+        save_charts(plots, ERROR_KINDS, folder,
+                    picture_name(&arena, number, subject.name, "errors"), error);
+    for (ErrorKind kind = 0; !are_plots && kind < ERROR_KINDS; kind++)
+        save_charts(
+            &maps[kind], 1, folder,
+            picture_name(&arena, number, subject.name, kind == ERROR_ABSOLUTE ? "abs" : "rel"),
+            error);
     arena_free(&arena);
-    return !call->error.failed;
+}
+
+// Heatmaps and plots may share a folder, and each replace only their own kind.
+static bool save_pictures(const char *path, bool are_plots, const Comparison *comparison,
+                          Error *error)
+{
+    OutputFolder folder = {0};
+    if (path && output_folder_open(&folder, path, are_plots ? "plots" : "heatmaps", error) &&
+        output_folder_begin(&folder, FOLDER_WHOLE, error)) {
+        for (size_t i = 0; i < comparison->pairs.count && !error->failed; i++)
+            if (comparison->pairs.items[i].compared)
+                save_pair(&folder, are_plots, comparison, i, error);
+        output_folder_commit(&folder, error);
+    }
+    output_folder_close(&folder);
+    return !error->failed;
 }
 
 static void put_pictures(Text *out, const Invocation *call, const Comparison *comparison,
@@ -85,13 +106,9 @@ static void show_pictures(Text *out, const Invocation *call, const Comparison *c
 bool draw_pictures(Invocation *call, const Comparison *comparison, Text *out)
 {
     const PictureFlags *flags = &call->picture;
-    const char *folders[] = {flags->heatmap_folder, flags->plot_folder};
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (folders[i] && !folder_create(folders[i], &call->error))
-            return false;
-    for (size_t i = 0; (folders[0] || folders[1]) && i < comparison->pairs.count; i++)
-        if (comparison->pairs.items[i].compared && !save_pictures(call, comparison, i))
-            return false;
+    if (!save_pictures(flags->heatmap_folder, false, comparison, &call->error) ||
+        !save_pictures(flags->plot_folder, true, comparison, &call->error))
+        return false;
     if (flags->show_heatmaps || flags->show_plots)
         show_pictures(out, call, comparison);
     return true;

@@ -17,20 +17,30 @@
 enum { RESERVED_STACK = 512 << 10 };
 
 typedef struct Created {
-    const struct Created *earlier;
+    struct Created *earlier;
     char path[];
 } Created;
 
 static Arena journal;
-static const Created *_Atomic latest;
+static Created *_Atomic latest;
 static bool keeps_results;
 static Backend unwatched;
 static pthread_t main_thread;
 static atomic_bool defers_interrupt, is_interrupted;
 
+static void withdraw(const char *path)
+{
+    size_t length = strlen(path);
+    for (Created *created = latest; created; created = created->earlier)
+        if (starts_with(created->path, path) && strchr("/", created->path[length]))
+            created->path[0] = '\0';
+}
+
 static void note_creation(const char *path, Creation kind)
 {
-    if (kind == CREATION_RESULT && keeps_results)
+    if (kind == CREATION_WITHDRAWN)
+        withdraw(path);
+    if (kind == CREATION_WITHDRAWN || (kind == CREATION_RESULT && keeps_results))
         return;
     size_t size = strlen(path) + 1;
     Created *created = arena_alloc(&journal, 1, sizeof *created + size);

@@ -5,12 +5,14 @@
 #include "ir/type.h"
 
 typedef struct Data {
-    View view;            // usually of a mapped file; `base` is NULL when the elements are absent
-    const char *absence;  // why they are
-    bool file_is_missing; // absent though the model says where they are
-    const char *file;     // the absolute path of the file that has it, or NULL if it was computed
-    const char *key;      // its name in that file
-    Bytes message;        // the ONNX message that it was read from, if any
+    View view;             // usually of a mapped file; `base` is NULL when the elements are absent
+    const char *absence;   // why they are
+    bool file_is_missing;  // absent though the model says where they are
+    bool file_has_changed; // and that is because other elements are there now
+    const char *file;      // the absolute path of the file that has it, or NULL if it was computed
+    const char *key;       // its name in that file
+    uint64_t digest;       // of its elements in that file, or 0 if nothing has recorded one
+    Bytes message;         // the ONNX message that it was read from, if any
     // What a sparse tensor was filled out from.
     const struct Data *sparse_values, *sparse_indices;
 } Data;

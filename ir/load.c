@@ -5,9 +5,13 @@
 #include "ir/fx/fx.h"
 #include "ir/labels.h"
 #include "ir/onnx/onnx.h"
+#include "ir/stored_digest.h"
 #include "ir/tensorio/tensor_set.h"
 #include "ir/text/ir_text.h"
 #include "ir/verify.h"
+
+#include <limits.h>
+#include <stdlib.h>
 
 // A file that IR text takes weights from.
 typedef struct Source {
@@ -75,6 +79,21 @@ static void read_source(Model *model, Source *source, Error *error)
         PUSH(&model->arena, model->files, *file);
 }
 
+// A text that was moved along with its weights finds them beside itself, and one that is opened
+// through a link, from where it really is.
+static const char *locate(Arena *arena, const char *text, const char *written)
+{
+    char real[PATH_MAX];
+    const char *folder = path_folder(arena, text);
+    const char *places[] = {
+        path_join(arena, realpath(text, real) ? path_folder(arena, real) : folder, written),
+        path_join(arena, folder, written), path_join(arena, folder, after_last(written, '/'))};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (path_exists(places[i]))
+            return places[i];
+    return places[0];
+}
+
 static const Source *open_source(Sources *sources, const char *written)
 {
     Arena *arena = &sources->model->arena;
@@ -84,33 +103,43 @@ static const Source *open_source(Sources *sources, const char *written)
     source = NEW(arena, Source);
     map_put(arena, &sources->by_path, written, source);
 
-    // A text that was moved along with its weights finds them beside itself.
-    const char *folder = path_folder(arena, sources->model->path);
-    const char *named = path_join(arena, folder, written),
-               *beside = path_join(arena, folder, after_last(written, '/'));
-    source->path =
-        path_absolute(arena, !path_exists(named) && path_exists(beside) ? beside : named);
+    source->path = path_absolute(arena, locate(arena, sources->model->path, written));
     Error problem = {0};
     read_source(sources->model, source, &problem);
     source->absence = problem.failed ? arena_string(arena, problem.text) : NULL;
     return source;
 }
 
+// It is printed again as it was written.
+static Data *lost_weight(Arena *arena, const Source *source, const char *key, const Type *type,
+                         uint64_t digest, const char *absence)
+{
+    Data *data = data_absent(arena, type->dtype, &type->shape, absence);
+    data->file_is_missing = true;
+    data->file = source->path;
+    data->key = key;
+    data->digest = digest;
+    return data;
+}
+
 static Data *find_weight(void *context, const char *path, const char *key, const Type *type,
-                         Error *error)
+                         uint64_t digest, Error *error)
 {
     Sources *sources = context;
     Arena *arena = &sources->model->arena;
     const Source *source = open_source(sources, path);
-    if (source->absence) {
-        Data *data = data_absent(arena, type->dtype, &type->shape, source->absence);
-        data->file_is_missing = true;
-        data->file = source->path;
-        data->key = key;
-        return data;
-    }
+    if (source->absence)
+        return lost_weight(arena, source, key, type, digest, source->absence);
     Data *data = map_get(&source->tensors, key);
     Type stored = data ? data_type(data) : *type;
+    if (digest && (!data || types_conflict(&stored, type) ||
+                   (data->view.base && data_stored_digest(data) != digest))) {
+        data = lost_weight(
+            arena, source, key, type, digest,
+            arena_format(arena, "%s has changed since this text was written", source->path));
+        data->file_has_changed = true;
+        return data;
+    }
     if (!data)
         error_set(error, "%s has no tensor '%s'; it has changed since this text was written",
                   source->path, key);
@@ -118,6 +147,8 @@ static Data *find_weight(void *context, const char *path, const char *key, const
         error_set(error, "'%s' is declared %s, but is %s in %s", key,
                   type_text(arena, &sources->model->symbols, type), type_text(arena, NULL, &stored),
                   source->path);
+    else
+        data->digest = digest;
     return error->failed ? NULL : data;
 }
 
@@ -177,6 +208,8 @@ Model *model_load_leniently(const char *path, Error *error)
 
 bool model_save(Model *model, const char *path, Error *error)
 {
+    if (!model_require_unchanged_weights(model, error))
+        return false;
     if (has_extension(path, "onnx"))
         return onnx_save(model, path, ONNX_SIZE_LIMIT, error);
     if (!require_fitting_name(path, "irl txt",
@@ -190,6 +223,18 @@ static void require_file(void *error, Data *data, const char *owner)
 {
     if (data->file_is_missing)
         error_set(error, "the weight '%s' cannot be read: %s", owner, data->absence);
+}
+
+static void require_unchanged(void *error, Data *data, const char *owner)
+{
+    if (data->file_has_changed)
+        require_file(error, data, owner);
+}
+
+bool model_require_unchanged_weights(const Model *model, Error *error)
+{
+    model_each_data(model, require_unchanged, error);
+    return !error->failed || FAIL_AT(error, "%s", model->path);
 }
 
 bool model_require_arguments(const Model *model, Error *error)

@@ -2,8 +2,6 @@
 
 #include "ir/text/ir_text.h"
 
-#include <unistd.h>
-
 // The index is a file that anyone may have edited, so only a name that we could have made counts.
 static bool is_dump_name(const char *name)
 {
@@ -14,35 +12,39 @@ static bool is_dump_name(const char *name)
            word_index("irl json onnx safetensors", after_last(name, '.')) >= 0;
 }
 
-static const cJSON *read_listed_files(DumpFolder *folder, const char *index_path, Error *error)
+// Without a ledger, the index says which files are ours.
+static bool adopt_listed_files(DumpFolder *folder, Error *error)
 {
     Bytes bytes;
-    if (!path_exists(index_path) || !file_map(&folder->arena, index_path, &bytes, error))
-        return NULL;
-    const cJSON *index = json_parse(&folder->arena, bytes, &(Error){0});
+    const char *path = path_join(&folder->arena, folder->output.path, DUMP_INDEX_NAME);
+    if (folder->output.has_ledger || !path_exists(path) ||
+        !file_map(&folder->arena, path, &bytes, error))
+        return !error->failed;
+    const cJSON *index = json_parse(&folder->arena, bytes, &(Error){0}), *entry = NULL;
     if (!same(json_string(index, "schema"), DUMP_INDEX_SCHEMA))
-        error_set(error, "%s is not an index of irlens dumps, and is left alone", index_path);
-    return error->failed ? NULL : json_get(index, "files");
+        return FAIL(error, "%s is not an index of irlens dumps, and is left alone", path);
+    cJSON_ArrayForEach (entry, json_get(index, "files"))
+        if (is_dump_name(cJSON_GetStringValue(entry)))
+            output_folder_adopt(&folder->output, entry->valuestring);
+    output_folder_adopt(&folder->output, DUMP_INDEX_NAME);
+    return true;
 }
 
-static bool clear_last_run(DumpFolder *folder, const Model *model, Error *error)
+static bool is_source(const void *model, const char *path)
 {
-    const cJSON *listed = read_listed_files(
-                    folder, path_join(&folder->arena, folder->path, DUMP_INDEX_NAME), error),
-                *entry = NULL;
-    VEC(const char *) paths = {0};
-    cJSON_ArrayForEach (entry, listed)
-        if (is_dump_name(cJSON_GetStringValue(entry)))
-            PUSH(&folder->arena, paths,
-                 path_join(&folder->arena, folder->path, entry->valuestring));
-    EACH (path, paths)
-        EACH (source, model->files)
-            if (paths_are_one_file(*path, *source))
-                return FAIL(error, "the new dumps would replace %s, which the model is read from",
-                            *path);
-    EACH (path, paths)
-        unlink(*path);
-    return !error->failed;
+    return model_reads(model, path);
+}
+
+static bool begin(DumpFolder *folder, const char *path, const Model *model, Error *error)
+{
+    if (!output_folder_open(&folder->output, path, DUMPS_KIND, error) ||
+        !adopt_listed_files(folder, error))
+        return false;
+    const char *source = output_folder_find(&folder->output, is_source, model);
+    if (source)
+        return FAIL(error, "the new dumps would replace %s, which the model is read from", source);
+    return output_folder_begin(&folder->output, FOLDER_GROWS, error) &&
+           output_folder_place(&folder->output, DUMP_INDEX_NAME, error);
 }
 
 static bool write_index(DumpFolder *folder, Error *error)
@@ -50,26 +52,33 @@ static bool write_index(DumpFolder *folder, Error *error)
     Text text = {0};
     json_print(&text, folder->index, true);
     text_add_char(&text, '\n');
-    bool written = file_write(path_join(&folder->arena, folder->path, DUMP_INDEX_NAME), text.chars,
-                              text.length, error);
+    const char *path = path_join(&folder->arena, folder->output.room, DUMP_INDEX_NAME);
+    Error own = {0};
+    if (!file_write(path, text.chars, text.length, &own))
+        error_set(error, "%s", own.text);
+    folder->cannot_write |= own.failed;
     text_free(&text);
-    return written;
+    return !own.failed;
 }
 
 // Lists the files before they are written, so that one is never there without being listed.
-static bool claim_files(DumpFolder *folder, const Model *model, const char *path, Error *error)
+static bool save(DumpFolder *folder, Model *model, const char *name, Error *error)
 {
-    const char *paths[] = {path, ir_sidecar_path(&folder->arena, path)};
-    size_t count = ir_needs_sidecar(model, path) ? 2 : 1;
-    for (size_t i = 0; i < count; i++)
-        if (path_exists(paths[i]))
-            return FAIL(error, "%s is not listed in the folder's index, and is left alone",
-                        paths[i]);
-    for (size_t i = 0; i < count; i++) {
-        json_add_string(folder->files, NULL, after_last(paths[i], '/'));
-        map_put(&folder->arena, &folder->written, paths[i], paths[i]);
+    const char *path = output_folder_place(&folder->output, name, error);
+    if (!path)
+        return false;
+    const char *sidecar =
+        ir_needs_sidecar(model, path) ? ir_sidecar_path(&folder->arena, path) : NULL;
+    if (sidecar && !output_folder_place(&folder->output, after_last(sidecar, '/'), error))
+        return false;
+    json_add_string(folder->files, NULL, name);
+    if (sidecar) {
+        json_add_string(folder->files, NULL, after_last(sidecar, '/'));
+        map_put(&folder->arena, &folder->written, sidecar, sidecar);
     }
-    return write_index(folder, error);
+    bool saved = write_index(folder, error) && ir_save(model, path, error);
+    folder->cannot_write |= !saved;
+    return saved;
 }
 
 static void describe(cJSON *entry, const Model *model, const PassReport *report)
@@ -93,9 +102,8 @@ const char *dump_folder_add(DumpFolder *folder, Model *model, const PassReport *
         return NULL;
     const char *name = arena_format(&folder->arena, "%03zu_%s.irl", report ? report->number : 0,
                                     report ? report->pass->name : "input");
-    const char *path = path_join(&folder->arena, folder->path, name);
     Error error = {0};
-    bool saved = claim_files(folder, model, path, &error) && ir_save(model, path, &error);
+    bool saved = save(folder, model, name, &error);
     cJSON *entry = json_add_object(folder->dumps, NULL);
     json_add_string(entry, "file", saved ? name : NULL);
     describe(entry, model, report);
@@ -119,15 +127,16 @@ void dump_folder_skip(DumpFolder *folder, const Model *model, const PassReport *
 
 void dump_folder_open(DumpFolder *folder, const char *path, Model *model, const Warnings *warnings)
 {
-    *folder = (DumpFolder){.path = path, .warnings = warnings};
+    *folder = (DumpFolder){.warnings = warnings};
     Error error = {0};
-    if (!folder_create(path, &error) || !clear_last_run(folder, model, &error)) {
+    if (!begin(folder, path, model, &error)) {
         warn(warnings, "no dumps are written: %s", error.text);
         return;
     }
     folder->index = json_new_document(&folder->arena);
     json_add_string(folder->index, "schema", DUMP_INDEX_SCHEMA);
-    json_add_string(folder->index, "model", model->path);
+    json_add_string(folder->index, "model", path_from(&folder->arena, path, model->path));
+    json_add_bool(folder->index, DUMP_INDEX_UNFINISHED, true);
     folder->files = json_add_array(folder->index, "files");
     folder->dumps = json_add_array(folder->index, "dumps");
     dump_folder_add(folder, model, NULL);
@@ -141,8 +150,28 @@ static void forget_dumped_file(void *context, Data *data, const char *owner)
         data->file = data->key = NULL;
 }
 
+static bool commit(DumpFolder *folder, Error *error)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(folder->index, DUMP_INDEX_UNFINISHED);
+    write_index(folder, error);
+    if (folder->cannot_write && folder->output.is_staging)
+        return FAIL(error, "not all of the new ones could be written");
+    return output_folder_commit(&folder->output, error);
+}
+
 void dump_folder_close(DumpFolder *folder, Model *model)
 {
+    Error error = {0};
+    if (folder->index && !commit(folder, &error))
+        warn(folder->warnings, "%s: %s: %s", folder->output.path,
+             folder->output.is_staging ? "it keeps its earlier dumps" : "it was not finished",
+             error.text);
     model_each_data(model, forget_dumped_file, folder);
+    dump_folder_free(folder);
+}
+
+void dump_folder_free(DumpFolder *folder)
+{
+    output_folder_close(&folder->output);
     arena_free(&folder->arena);
 }

@@ -135,6 +135,20 @@ static bool fits(Text *out, const DumpStyle *style)
     return out->length;
 }
 
+// The digests take a reading of every weight, which is wasted on a text that is too long anyway.
+static bool may_fit_whole(const Model *model, const DumpStyle *style)
+{
+    if (!style->max_tokens)
+        return true;
+    Text text = {0};
+    Printer p = {&text, model, .omits_digests = true, .operand_types = style->operand_types};
+    printer_model(&p, NULL);
+    bool may = fits(&text, style);
+    text_free(&text);
+    arena_free(&p.arena);
+    return may;
+}
+
 void report_dump_text(Text *out, const Model *model, const DumpStyle *style)
 {
     Dump d = {model, style};
@@ -143,7 +157,8 @@ void report_dump_text(Text *out, const Model *model, const DumpStyle *style)
                       put_summary, &d);
         return;
     }
-    put_ir(out, model, style, style->fold ? "folded" : NULL);
+    if (style->fold || may_fit_whole(model, style))
+        put_ir(out, model, style, style->fold ? "folded" : NULL);
     if (fits(out, style))
         return;
     if (!style->fold) {

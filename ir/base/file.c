@@ -1,23 +1,43 @@
 #include "ir/base/file.h"
 
 #include "ir/base/mapping.h"
+#include "ir/base/output_folder.h"
+#include "ir/base/readings.h"
 #include "ir/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool map_descriptor(Arena *arena, int descriptor, Bytes *bytes, Error *error)
+static bool copy_descriptor(Arena *arena, int descriptor, Bytes *bytes, Error *error)
+{
+    uint8_t *copy = arena_alloc(arena, bytes->size, 1);
+    for (size_t done = 0; done < bytes->size;) {
+        ssize_t count = read(descriptor, copy + done, bytes->size - done);
+        if (count <= 0)
+            return FAIL(error, "cannot read: %s", count ? strerror(errno) : "it was cut short");
+        done += (size_t)count;
+    }
+    bytes->start = copy;
+    return true;
+}
+
+static bool map_descriptor(Arena *arena, int descriptor, const char *path, Bytes *bytes,
+                           Error *error)
 {
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
         return FAIL(error, "cannot open: %s", strerror(errno));
     if (!S_ISREG(status.st_mode))
         return FAIL(error, "is %s, not a file", S_ISDIR(status.st_mode) ? "a folder" : "a stream");
+    readings_note(path, &status);
     *bytes = (Bytes){(const uint8_t *)"", (size_t)status.st_size};
+    if (bytes->size && mappings_are_spent())
+        return copy_descriptor(arena, descriptor, bytes, error);
     return bytes->size == 0 || mapping_open(arena, descriptor, bytes->size, bytes) ||
            FAIL(error, "cannot map: %s", strerror(errno));
 }
@@ -25,7 +45,7 @@ static bool map_descriptor(Arena *arena, int descriptor, Bytes *bytes, Error *er
 bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // opening a pipe would wait
-    bool mapped = map_descriptor(arena, descriptor, bytes, error);
+    bool mapped = map_descriptor(arena, descriptor, path, bytes, error);
     if (descriptor >= 0)
         close(descriptor);
     return mapped || FAIL_AT(error, "%s", path);
@@ -112,30 +132,72 @@ void output_write(OutputFile *file, const void *bytes, size_t size)
     mapping_note_read((Bytes){bytes, size});
 }
 
-bool output_finish(OutputFile *file)
+// A file that waits in a staging folder is held against the readings with all the others.
+static bool finish(OutputFile *file, Error *error)
 {
-    if (file->stream && fclose(file->stream) != 0 && !file->failure)
+    if (fclose(file->stream) != 0 && !file->failure)
         file->failure = errno;
-    file->stream = NULL;
-    return !file->failure;
+    if (file->failure)
+        error_set(error, "%s: cannot write: %s", path_unstaged(&file->arena, file->path),
+                  file->failure == EFAULT ? "an input was cut short while it was being read"
+                                          : strerror(file->failure));
+    if (error->failed || (!path_is_staged(file->path) && !readings_hold(error)))
+        return false;
+    if (file->temporary) {
+        readings_excuse(file->target);
+        announce_if_new(file->target, CREATION_RESULT);
+    }
+    return true;
+}
+
+static bool release(OutputFile *file, const Error *error)
+{
+    if (file->temporary && error->failed)
+        unlink(file->temporary);
+    arena_free(&file->arena);
+    return !error->failed;
 }
 
 bool output_commit(OutputFile *file, Error *error)
 {
-    output_finish(file);
-    if (file->temporary && !file->failure && !error->failed) {
-        announce_if_new(file->target, CREATION_RESULT);
-        if (rename(file->temporary, file->target) != 0)
-            file->failure = errno;
+    if (finish(file, error) && file->temporary && rename(file->temporary, file->target) != 0)
+        error_set(error, "%s: cannot write: %s", file->path, strerror(errno));
+    return release(file, error);
+}
+
+// The file is away while its companion changes, so that not even a kill leaves it with another's.
+static void swap_pair(OutputFile *file, OutputFile *companion, Error *error)
+{
+    Arena *arena = &file->arena;
+    Moves moves = {0};
+    const OutputFile *const pair[] = {file, companion};
+    for (size_t i = 0; i < COUNT_OF(pair); i++)
+        if (path_exists(pair[i]->target))
+            PUSH(arena, moves,
+                 ((Move){pair[i]->target, arena_format(arena, "%s.old", pair[i]->temporary)}));
+    size_t replaced = moves.count;
+    for (size_t i = 0; i < replaced; i++)
+        file_announce(moves.items[i].to, CREATION_TEMPORARY);
+    PUSH(arena, moves, ((Move){companion->temporary, companion->target}));
+    PUSH(arena, moves, ((Move){file->temporary, file->target}));
+    if (move_all(&moves))
+        error_set(error, "%s: cannot write: %s", file->path, strerror(errno));
+    for (size_t i = 0; i < replaced && !error->failed; i++)
+        unlink(moves.items[i].to);
+}
+
+bool output_commit_pair(OutputFile *file, OutputFile *companion, Error *error)
+{
+    finish(companion, error);
+    if (finish(file, error) && file->temporary && companion->temporary) {
+        Lock lock = {0};
+        const char *folder = path_folder(&file->arena, file->target);
+        if (lock_take(&lock, path_join(&file->arena, folder, ".irlens.lock"), file->path, error))
+            swap_pair(file, companion, error);
+        lock_release(&lock);
     }
-    if (file->temporary && (file->failure || error->failed))
-        unlink(file->temporary);
-    arena_free(&file->arena);
-    if (file->failure)
-        error_set(error, "%s: cannot write: %s", file->path,
-                  file->failure == EFAULT ? "an input was cut short while it was being read"
-                                          : strerror(file->failure));
-    return !error->failed;
+    release(companion, error);
+    return release(file, error);
 }
 
 bool file_write(const char *path, const void *bytes, size_t size, Error *error)
@@ -198,6 +260,41 @@ const char *path_absolute(Arena *arena, const char *path)
     if (!realpath(path_folder(arena, path), folder))
         return arena_string(arena, path);
     return path_join(arena, folder, after_last(path, '/'));
+}
+
+const char *path_from(Arena *arena, const char *folder, const char *path)
+{
+    const char *inside = path_absolute(arena, arena_format(arena, "%s/file", folder));
+    const char *from = path_unstaged(arena, inside),
+               *to = path_unstaged(arena, path_absolute(arena, path));
+    size_t shared = 0; // up to the last slash that they have in common
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        shared = from[i] == '/' ? i + 1 : shared;
+    if (shared <= 1)
+        return to;
+    Text relative = {0};
+    for (const char *slash = from + shared; (slash = strchr(slash, '/')); slash++)
+        text_add(&relative, "../");
+    text_add(&relative, to + shared);
+    return text_finish(&relative, arena);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void folder_remove(const char *path)
+{
+    enum { MOST_DESCRIPTORS = 8 };
+    if (rmdir(path) != 0 && errno != ENOENT &&
+        nftw(path, remove_entry, MOST_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) != 0 &&
+        errno == ENOMEM)
+        memory_exhausted();
 }
 
 bool folder_create(const char *path, Error *error)

@@ -11,7 +11,7 @@ typedef struct Bytes {
     size_t size;
 } Bytes;
 
-// The mapping lasts as long as `arena`. Errors here and below name the file.
+// The bytes last as long as `arena`, and the reading is noted. Errors here and below name the file.
 bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error);
 
 bool bytes_start_with(Bytes bytes, const char *prefix);
@@ -20,7 +20,9 @@ Bytes bytes_without_bom(Bytes bytes);
 // Without a byte order mark and leading white space.
 Bytes bytes_trimmed(Bytes bytes);
 
-typedef enum Creation { CREATION_TEMPORARY, CREATION_RESULT } Creation;
+// What is withdrawn, with all that is inside it, is gone again, and its name may be another's by
+// now.
+typedef enum Creation { CREATION_TEMPORARY, CREATION_RESULT, CREATION_WITHDRAWN } Creation;
 
 // `watcher` hears of each new file or folder before it is made, so that a program which is stopped
 // can take them away.
@@ -42,10 +44,10 @@ typedef struct OutputFile {
 // `error` has failed.
 bool output_open(OutputFile *file, const char *path, Error *error);
 void output_write(OutputFile *file, const void *bytes, size_t size);
-// Whether all has been written. A file that another goes with is finished first and committed last,
-// so that a full disk replaces neither.
-bool output_finish(OutputFile *file);
+// Fails if a file that was read has changed meanwhile.
 bool output_commit(OutputFile *file, Error *error);
+// For a file and the one that it refers to: both are replaced, or neither.
+bool output_commit_pair(OutputFile *file, OutputFile *companion, Error *error);
 bool file_write(const char *path, const void *bytes, size_t size, Error *error);
 
 bool path_exists(const char *path);
@@ -59,5 +61,10 @@ const char *path_folder(Arena *arena, const char *path);
 const char *path_join(Arena *arena, const char *folder, const char *name);
 // Resolves the folder but not the last component, so the files beside a link stay beside it.
 const char *path_absolute(Arena *arena, const char *path);
+// How a file in `folder` should name `path`: relatively, so that the two can be moved together,
+// unless they share only the root.
+const char *path_from(Arena *arena, const char *folder, const char *path);
 // Makes the missing parents too.
 bool folder_create(const char *path, Error *error);
+// With all that it holds. For one that only we write to.
+void folder_remove(const char *path);

@@ -2,8 +2,11 @@
 
 #include "ir/base/mapping.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <search.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +17,7 @@ enum { GRANULE = 2 << 20, RESIDENT_GRANULES = 64, WORTH_RELEASING = 64 << 10 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *mappings;                    // a search tree of Bytes
 static Bytes resident[RESIDENT_GRANULES]; // the latest first
+static atomic_long mapping_count;
 
 static uintptr_t begin_of(Bytes bytes)
 {
@@ -61,6 +65,28 @@ static void unmap(void *context)
             resident[i] = (Bytes){0};
     pthread_mutex_unlock(&lock);
     munmap((void *)mapping->start, mapping->size);
+    mapping_count--;
+}
+
+static long allowed_mappings = 65530; // Linux's default
+
+static void read_allowed_mappings(void)
+{
+    char text[32] = "";
+    int descriptor = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    if (read(descriptor, text, sizeof text - 1) > 0)
+        allowed_mappings = strtol(text, NULL, 10);
+    close(descriptor);
+}
+
+// An eighth is left for memory, threads and libraries, which are mappings too.
+bool mappings_are_spent(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_allowed_mappings);
+    return mapping_count >= allowed_mappings - allowed_mappings / 8;
 }
 
 bool mapping_open(Arena *arena, int descriptor, size_t size, Bytes *bytes)
@@ -70,6 +96,7 @@ bool mapping_open(Arena *arena, int descriptor, size_t size, Bytes *bytes)
     if (start == MAP_FAILED)
         return false;
     *bytes = *mapping = (Bytes){start, size};
+    mapping_count++;
     arena_defer(arena, unmap, mapping);
     pthread_mutex_lock(&lock);
     bool is_listed = tsearch(mapping, &mappings, compare_places);

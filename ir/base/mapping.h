@@ -7,6 +7,8 @@
 
 // The mapping lasts as long as `arena`. False, with errno set, if it cannot be made.
 bool mapping_open(Arena *arena, int descriptor, size_t size, Bytes *bytes);
+// Whether we have all but used up the mappings that the system allows a process.
+bool mappings_are_spent(void);
 // Call it after reading. Past 128 MB, what was read longest ago is released.
 void mapping_note_read(Bytes part);
 // For what will not be read again soon.

@@ -73,18 +73,9 @@ static void write_external(const ExternalData *external, OutputFile *file)
     }
 }
 
-static bool save_external(const ExternalData *external, const char *path, Error *error)
-{
-    OutputFile file;
-    if (!output_open(&file, path, error))
-        return false;
-    write_external(external, &file);
-    return output_commit(&file, error);
-}
-
 static bool save_files(OnnxWriter *w, const char *path, const char *data_path)
 {
-    OutputFile file;
+    OutputFile file, data;
     if (!output_open(&file, path, w->error))
         return false;
     Encoder head = {0};
@@ -92,9 +83,10 @@ static bool save_files(OnnxWriter *w, const char *path, const char *data_path)
     encoder_write(&head, &file);
     encoder_free(&head);
     encoder_write(&w->out, &file);
-    if (output_finish(&file) && data_path)
-        save_external(&w->external, data_path, w->error);
-    return output_commit(&file, w->error);
+    if (!data_path || !output_open(&data, data_path, w->error))
+        return output_commit(&file, w->error);
+    write_external(&w->external, &data);
+    return output_commit_pair(&file, &data, w->error);
 }
 
 static bool fits(const OnnxWriter *w, size_t size_limit)

@@ -1,22 +1,22 @@
 #include "ir/tensorio/capture_writer.h"
 
+#include "ir/stored_digest.h"
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/listing.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { HEADER_BYTES_OF_A_TENSOR = 512 }; // beside its name, and at most
 
 static const char ORIGIN[] = "irlens-capture", DIGITS[] = "0123456789";
 
-typedef VEC(const char *) Paths;
-
 // Of an earlier capture.
 typedef struct Remains {
-    Arena *arena;
-    Paths shards, steps;
+    OutputFolder *output;
     const Warnings *warnings;
     Error *error;
 } Remains;
@@ -34,25 +34,26 @@ static bool is_our_shard(const char *path)
     return is_ours;
 }
 
-static void find_remains(Remains *r, const char *folder, bool is_step);
+static void find_remains(Remains *r, const char *inner);
 
-static void look_at(Remains *r, const char *path, bool is_in_step)
+static void look_at(Remains *r, const char *inner, const char *file)
 {
-    const char *name = after_last(path, '/');
-    bool is_folder = path_is_folder(path), is_step = is_step_name(name, is_folder);
-    if (is_our_shard(path)) {
-        PUSH(r->arena, r->shards, path);
-    } else if (is_step && is_folder && !is_in_step && !path_is_link(path)) {
-        PUSH(r->arena, r->steps, path);
-        find_remains(r, path, true);
-    } else if (is_step || is_in_step || (is_digit(name[0]) && ends_with(name, ".safetensors"))) {
-        error_set(r->error,
-                  "%s is in the way, and no capture wrote it; move it, or use another folder",
-                  path);
-    } else if (!is_folder && is_tensor_file(path)) {
+    Arena *arena = &r->output->arena;
+    const char *name = path_join(arena, inner, file),
+               *path = path_join(arena, r->output->path, name);
+    bool is_folder = path_is_folder(path), is_step = is_step_name(file, is_folder),
+         is_in_step = !same(inner, ".");
+    if (!r->output->has_ledger && is_our_shard(path))
+        output_folder_adopt(r->output, name);
+    if (output_folder_replaces(r->output, name))
+        return;
+    if (is_step && is_folder && !is_in_step && !path_is_link(path))
+        find_remains(r, name);
+    else if (is_step || is_in_step || (is_digit(file[0]) && ends_with(file, ".safetensors")))
+        refuse_file_in_the_way(path, r->error);
+    else if (!is_folder && is_tensor_file(path))
         warn(r->warnings, "%s is not part of this capture, but irlens may read it with the folder",
              path);
-    }
 }
 
 static void close_listing(void *listing)
@@ -60,9 +61,10 @@ static void close_listing(void *listing)
     closedir(listing);
 }
 
-static void find_remains(Remains *r, const char *folder, bool is_step)
+static void find_remains(Remains *r, const char *inner)
 {
     Arena scratch = {0};
+    const char *folder = path_join(&scratch, r->output->path, inner);
     DIR *listing = opendir(folder);
     if (listing)
         arena_defer(&scratch, close_listing, listing);
@@ -70,16 +72,17 @@ static void find_remains(Remains *r, const char *folder, bool is_step)
         error_set(r->error, "%s: cannot open: %s", folder, strerror(errno));
     for (const struct dirent *entry; listing && !r->error->failed && (entry = readdir(listing));)
         if (entry->d_name[0] != '.')
-            look_at(r, path_join(r->arena, folder, entry->d_name), is_step);
+            look_at(r, inner, entry->d_name);
     arena_free(&scratch);
 }
 
-static bool remove_each(const Paths *paths, int (*remove_one)(const char *), Error *error)
+// It need only differ from that of any other capture.
+static void draw_identity(CaptureWriter *writer)
 {
-    EACH (path, *paths)
-        if (remove_one(*path) != 0)
-            return FAIL(error, "%s: cannot remove: %s", *path, strerror(errno));
-    return true;
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t digest = bytes_digest((Bytes){(const uint8_t *)&now, sizeof now}, (uint64_t)getpid());
+    snprintf(writer->mark.identity, sizeof writer->mark.identity, "%016" PRIx64, digest);
 }
 
 bool capture_writer_open(CaptureWriter *writer, const char *folder, const Warnings *warnings,
@@ -89,25 +92,24 @@ bool capture_writer_open(CaptureWriter *writer, const char *folder, const Warnin
         return FAIL(error, "the name of the capture's folder is empty");
     if (!folder_create(folder, error))
         return false;
-    Arena scratch = {0};
-    Remains remains = {&scratch, .warnings = warnings, .error = error};
-    writer->folder = path_folder(
-        &writer->arena, path_absolute(&scratch, arena_format(&scratch, "%s/shard", folder)));
-    find_remains(&remains, folder, false);
-    if (!error->failed && remove_each(&remains.shards, unlink, error))
-        remove_each(&remains.steps, rmdir, error);
-    arena_free(&scratch);
-    return !error->failed;
+    Arena *arena = &writer->arena;
+    writer->folder =
+        path_folder(arena, path_absolute(arena, arena_format(arena, "%s/shard", folder)));
+    draw_identity(writer);
+    if (output_folder_open(&writer->output, writer->folder, CAPTURE_KIND, error))
+        find_remains(&(Remains){&writer->output, warnings, error}, ".");
+    return !error->failed && output_folder_begin(&writer->output, FOLDER_GROWS, error);
 }
 
 // A header is JSON, in which bytes that are not UTF-8 would be replaced.
 bool capture_writer_describe(CaptureWriter *writer, const char *key, const char *value,
                              Error *error)
 {
-    const char *fault = writer->steps                               ? "comes after the first tensor"
-                        : same(key, "origin") || same(key, "order") ? "is one that irlens writes"
-                        : !is_utf8(key) || !is_utf8(value)          ? "is not UTF-8"
-                                                                    : NULL;
+    const char *fault = writer->steps ? "comes after the first tensor"
+                        : word_index("origin order " SHARD_MARK_KEY, key) >= 0
+                            ? "is one that irlens writes"
+                        : !is_utf8(key) || !is_utf8(value) ? "is not UTF-8"
+                                                           : NULL;
     if (fault)
         return FAIL(error, "%s: the metadata '%s' %s", writer->folder, key, fault);
     map_put(&writer->arena, &writer->metadata, arena_string(&writer->arena, key),
@@ -115,26 +117,21 @@ bool capture_writer_describe(CaptureWriter *writer, const char *key, const char 
     return true;
 }
 
-static const char *step_folder(CaptureWriter *writer, size_t step)
-{
-    return arena_format(&writer->step, "%s/%zu", writer->folder, step);
-}
-
-static const char *shard_path(CaptureWriter *writer, const char *folder, size_t shard)
-{
-    return arena_format(&writer->step, "%s/%03zu.safetensors", folder, shard);
-}
-
 // A lone step lies in the folder itself, until a second one comes.
+static const char *name_in_folder(CaptureWriter *writer, bool is_lone, size_t step, size_t shard)
+{
+    const char *name = shard_name(&writer->arena, shard);
+    return is_lone ? name : arena_format(&writer->arena, "%zu/%s", step, name);
+}
+
 static bool move_first_step(CaptureWriter *writer, Error *error)
 {
-    const char *folder = step_folder(writer, 0);
-    if (!folder_create(folder, error))
-        return false;
-    for (; writer->shards; writer->shards--) {
-        const char *path = shard_path(writer, writer->folder, writer->shards - 1);
-        if (rename(path, shard_path(writer, folder, writer->shards - 1)) != 0)
-            return FAIL(error, "%s: cannot move: %s", path, strerror(errno));
+    for (size_t shard = 0; shard < writer->shards; shard++) {
+        const char *name = name_in_folder(writer, false, 0, shard);
+        if (!output_folder_move(&writer->output, name_in_folder(writer, true, 0, shard), name,
+                                error))
+            return false;
+        writer->last_name = name;
     }
     return true;
 }
@@ -149,20 +146,38 @@ static bool begin_step(CaptureWriter *writer, Error *error)
     return true;
 }
 
+static bool end_last_shard(CaptureWriter *writer, Ending ending, Error *error)
+{
+    if (!writer->last_name)
+        return true;
+    if (!shard_set_ending(path_join(&writer->step, writer->output.room, writer->last_name), ending,
+                          error))
+        return false;
+    output_folder_finish(&writer->output, writer->last_name);
+    return true;
+}
+
 static bool write_shard(CaptureWriter *writer, Error *error)
 {
     if (!writer->waiting.tensors.count)
         return true;
-    const char *folder =
-        writer->steps > 1 ? step_folder(writer, writer->steps - 1) : writer->folder;
+    ShardMark mark = writer->mark;
+    mark.step = writer->steps - 1;
+    mark.number = writer->shards;
+    map_put(&writer->arena, &writer->metadata, SHARD_MARK_KEY,
+            shard_mark_text(&writer->arena, &mark));
     writer->waiting.metadata = writer->metadata;
-    bool written = folder_create(folder, error) &&
-                   safetensors_save(&writer->waiting, ORIGIN,
-                                    shard_path(writer, folder, writer->shards), error);
-    writer->shards += written;
+    const char *name = name_in_folder(writer, writer->steps == 1, mark.step, mark.number),
+               *path = output_folder_place(&writer->output, name, error);
+    if (path && safetensors_save(&writer->waiting, ORIGIN, path, error)) {
+        end_last_shard(writer, mark.number ? ENDING_MORE : ENDING_STEP, error);
+        writer->last_name = name;
+        writer->shards++;
+    }
+    writer->cannot_write |= error->failed;
     writer->waiting_bytes = 0;
     tensor_set_free(&writer->waiting);
-    return written;
+    return !error->failed;
 }
 
 static const char *fault_of(const CaptureWriter *writer, const char *name, const Data *data)
@@ -203,8 +218,21 @@ bool capture_writer_end_step(CaptureWriter *writer, Error *error)
     return written;
 }
 
+bool capture_writer_close(CaptureWriter *writer, bool has_failed, Error *error)
+{
+    OutputFolder *output = &writer->output;
+    has_failed |= !capture_writer_end_step(writer, error);
+    end_last_shard(writer, has_failed ? ENDING_FAIL : ENDING_DONE, error);
+    if (has_failed && output->is_staging && writer->last_name && !writer->cannot_write)
+        output_folder_abandon(output);
+    else if (!has_failed || (!output->is_staging && writer->last_name))
+        output_folder_commit(output, error);
+    return !error->failed;
+}
+
 void capture_writer_free(CaptureWriter *writer)
 {
+    output_folder_close(&writer->output);
     tensor_set_free(&writer->waiting);
     arena_free(&writer->step);
     arena_free(&writer->arena);

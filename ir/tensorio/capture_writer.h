@@ -2,7 +2,8 @@
 // of a folder of them for each step.
 #pragma once
 
-#include "ir/tensorio/tensor_set.h"
+#include "ir/base/output_folder.h"
+#include "ir/tensorio/shard_marks.h"
 
 enum { SHARD_BYTES = 32 << 20 }; // the tensor that passes this is a shard's last
 
@@ -10,7 +11,11 @@ enum { SHARD_BYTES = 32 << 20 }; // the tensor that passes this is a shard's las
 typedef struct CaptureWriter {
     Arena arena;
     const char *folder; // absolute, as the process may move to another meanwhile
+    OutputFolder output;
     Map metadata;
+    ShardMark mark;
+    const char *last_name; // of the shard that was written last, or NULL
+    bool cannot_write;
     size_t steps;  // that have been begun
     size_t shards; // that the last of them has on disk
     bool is_in_step;
@@ -20,7 +25,7 @@ typedef struct CaptureWriter {
     size_t waiting_bytes;
 } CaptureWriter;
 
-// Removes an earlier capture, unless something of another's would spoil the new one.
+// Fails if something of another's would spoil the new capture.
 bool capture_writer_open(CaptureWriter *writer, const char *folder, const Warnings *warnings,
                          Error *error);
 // Only before the first tensor, so that every shard says the same.
@@ -29,4 +34,7 @@ bool capture_writer_describe(CaptureWriter *writer, const char *key, const char 
 // `data` is packed, and is copied or written at once. A shard that cannot be written is lost.
 bool capture_writer_add(CaptureWriter *writer, const char *name, const Data *data, Error *error);
 bool capture_writer_end_step(CaptureWriter *writer, Error *error);
+// Marks the capture as ended, and has it replace the earlier one. One that `has_failed` is marked
+// so, and replaces none.
+bool capture_writer_close(CaptureWriter *writer, bool has_failed, Error *error);
 void capture_writer_free(CaptureWriter *writer);

@@ -62,6 +62,28 @@ static bool read_step(TensorReader *r, const char *series, const char *path)
     return read_files(r, path, &listing) && read_order(r, series);
 }
 
+static bool is_empty_folder(const char *path)
+{
+    Arena scratch = {0};
+    FolderListing listing = {0};
+    bool is_empty = path_is_folder(path) && folder_list(&scratch, path, &listing, &(Error){0}) &&
+                    !listing.files.count && !listing.steps.count && !listing.unread.count;
+    arena_free(&scratch);
+    return is_empty;
+}
+
+// A run that is stopped as it begins a step leaves one. If all are empty, reading one says so.
+static void omit_empty_steps(TensorReader *r, FolderListing *listing)
+{
+    size_t kept = 0, count = listing->steps.count;
+    EACH (step, listing->steps)
+        if (!is_empty_folder(*step) || (!kept && step == &listing->steps.items[count - 1]))
+            listing->steps.items[kept++] = *step;
+        else if (!r->hints->has_step)
+            omit(r->arena, &r->steps->omissions, *step, "this step has no file of tensors");
+    listing->steps.count = kept;
+}
+
 bool reader_read_folder(TensorReader *r, const char *path)
 {
     FolderListing listing = {0};
@@ -70,6 +92,7 @@ bool reader_read_folder(TensorReader *r, const char *path)
     if (!listing.steps.count)
         return read_files(r, path, &listing);
     r->steps->is_series = true;
+    omit_empty_steps(r, &listing);
     omit_each(r, listing.files.items, listing.files.count);
     EACH (step, listing.steps) {
         long long number = step_number_of(*step);

@@ -1,7 +1,7 @@
 // What the readers and writers of the formats share.
 #pragma once
 
-#include "ir/tensorio/tensor_steps.h"
+#include "ir/tensorio/shard_marks.h"
 
 enum { MAX_HEADER = 100 << 20 }; // of all in a file that is not elements; safetensors' own limit
 
@@ -15,6 +15,7 @@ typedef struct TensorReader {
     bool is_alone;           // it is the only one
     size_t step;             // the place of the set that its tensors go to
     VEC(const char *) order; // of execution, as far as the files of this step tell it
+    ShardMarks marks;
 } TensorReader;
 
 // One row of the table of formats.
@@ -58,6 +59,7 @@ void reader_finish_step(TensorReader *r);
 
 // safetensors.c. `origin` says in the metadata what wrote the file.
 bool safetensors_can_store(const char *name, const Data *data);
+bool safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error);
 bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error);
 
 // folder.c

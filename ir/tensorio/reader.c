@@ -94,6 +94,8 @@ bool reader_read_file(TensorReader *r, const char *path)
     r->file = path_absolute(r->arena, path);
     PUSH(r->arena, r->steps->files, r->file);
     const TensorFormat *format = choose_format(r, bytes);
+    if (!format && bytes.size && bytes.size <= sizeof(uint64_t) && format_of_name(path))
+        return FAIL(r->error, "%s: the file is cut short: it has %zu bytes", path, bytes.size);
     if (!format)
         return FAIL(r->error, "%s: %s", path,
                     bytes.size

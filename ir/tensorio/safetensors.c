@@ -109,6 +109,10 @@ static void read_metadata(TensorReader *r, Arena *scratch, const cJSON *metadata
     cJSON_ArrayForEach (item, metadata)
         if (item->string && cJSON_IsString(item))
             reader_add_metadata(r, item->string, item->valuestring);
+    ShardMark mark = {.file = r->file, .set = reader_set(r)};
+    const char *marked = json_string(metadata, SHARD_MARK_KEY);
+    if (marked && shard_mark_parse(marked, &mark))
+        PUSH(r->arena, r->marks, mark);
     const char *order = json_string(metadata, "order");
     const cJSON *names =
         order ? json_parse(scratch, (Bytes){(const uint8_t *)order, strlen(order)}, &(Error){0})
@@ -189,11 +193,13 @@ static bool print_header(Text *out, const TensorSet *set, const char *origin, Na
 
     Text names = {0};
     json_print(&names, order, false);
+    if (map_get(&set->metadata, SHARD_MARK_KEY))
+        json_add_string(metadata, SHARD_MARK_KEY, map_get(&set->metadata, SHARD_MARK_KEY));
     json_add_string(metadata, "origin", origin);
     json_add_string(metadata, "order", text_finish(&names, &scratch));
     size_t cursor = 0;
     for (const char *key; (key = map_next_key(&set->metadata, &cursor));)
-        if (word_index("origin order", key) < 0)
+        if (word_index("origin order " SHARD_MARK_KEY, key) < 0)
             json_add_string(metadata, key, map_get(&set->metadata, key));
     json_print(out, header, false);
     while (out->length % SIZE_BYTES)
@@ -210,24 +216,29 @@ static void write_elements(OutputFile *file, View view)
     arena_free(&scratch);
 }
 
-bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error)
+bool safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error)
 {
     Text header = {0};
     Arena scratch = {0};
     NamedTensors layout = widest_first(&scratch, set);
-    OutputFile file;
-    if (!print_header(&header, set, origin, layout, error)) {
-        error_locate(error, "%s", path);
-    } else if (output_open(&file, path, error)) {
-        output_write(&file, &(uint64_t){header.length}, SIZE_BYTES);
-        output_write(&file, header.chars, header.length);
+    if (print_header(&header, set, origin, layout, error)) {
+        output_write(file, &(uint64_t){header.length}, SIZE_BYTES);
+        output_write(file, header.chars, header.length);
         EACH (tensor, layout)
-            write_elements(&file, tensor->data->view);
-        output_commit(&file, error);
+            write_elements(file, tensor->data->view);
     }
     text_free(&header);
     arena_free(&scratch);
-    return !error->failed;
+    return !error->failed || FAIL_AT(error, "%s", file->path);
+}
+
+bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error)
+{
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return false;
+    safetensors_write(set, origin, &file, error);
+    return output_commit(&file, error);
 }
 
 static bool write_file(const TensorSteps *steps, const char *path, Error *error)

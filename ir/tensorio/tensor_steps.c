@@ -37,6 +37,8 @@ bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *
     if (!(path_is_folder(path) ? reader_read_folder : reader_read_file)(&r, path))
         return false;
     reader_finish_step(&r);
+    if (!shard_marks_follow(&r.marks, steps, !hints->has_step, error))
+        return false;
     return !hints->has_step || !steps->is_series || keep_one_step(steps, hints->step, error);
 }
 

@@ -3,10 +3,6 @@
 #include "ir/onnx/onnx.h"
 #include "ir/tensorio/listing.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <stdlib.h>
-
 static const char EXTENSION[] = ".pb";
 
 typedef struct Place {
@@ -72,29 +68,6 @@ static bool is_ours(const char *path)
     return ours;
 }
 
-static int is_result_file(const struct dirent *entry)
-{
-    return (starts_with(entry->d_name, "output_") || starts_with(entry->d_name, "value_")) &&
-           ends_with(entry->d_name, EXTENSION);
-}
-
-// Left there, an earlier run's results would be read as part of this one's, were it to fail midway
-// or to have fewer.
-static void remove_stale(Arena *arena, const char *folder, Error *error)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_result_file, NULL);
-    if (count < 0)
-        error_set(error, "%s: cannot open: %s", folder, strerror(errno));
-    for (int i = 0; i < count; i++) {
-        const char *path = path_join(arena, folder, entries[i]->d_name);
-        if (is_ours(path))
-            remove(path);
-        free(entries[i]);
-    }
-    free(entries);
-}
-
 static Places places_to_write(Arena *arena, const TensorSet *set, const Graph *graph)
 {
     Places all = places_of(arena, graph), places = {0};
@@ -111,58 +84,92 @@ static Places places_to_write(Arena *arena, const TensorSet *set, const Graph *g
     return places;
 }
 
-static bool save_step(const TensorSet *set, const Graph *graph, const TensorSteps *read,
-                      const char *folder, Error *error)
+static bool is_input_that_was_read(const TensorSteps *read, const char *path)
+{
+    return starts_with(after_last(path, '/'), "input_") && tensor_steps_read(read, path);
+}
+
+static bool write_step(const TensorSet *set, const Graph *graph, const TensorSteps *read,
+                       OutputFolder *folder, const char *inner, Error *error)
 {
     Arena scratch = {0};
-    Places wanted = places_to_write(&scratch, set, graph), places = {0};
-    EACH (place, wanted) {
-        const char *path = path_join(&scratch, folder, place->file);
-        if (starts_with(place->file, "input_") && tensor_steps_read(read, path))
+    Places places = places_to_write(&scratch, set, graph);
+    EACH (place, places) {
+        const char *name = path_join(&scratch, inner, place->file);
+        if (is_input_that_was_read(read, path_join(&scratch, folder->path, name)))
             continue;
-        if (path_exists(path) && !is_ours(path))
-            error_set(error,
-                      "%s: irlens did not write this file, and will not replace it; choose another "
-                      "folder for -o",
-                      path);
-        PUSH(&scratch, places, *place);
+        const char *path = output_folder_place(folder, name, error);
+        if (path &&
+            onnx_write_tensor_file(path, place->name, tensor_set_find(set, place->name), error))
+            output_folder_finish(folder, name);
     }
-    if (!error->failed && folder_create(folder, error))
-        remove_stale(&scratch, folder, error);
-    EACH (place, places)
-        if (!error->failed)
-            onnx_write_tensor_file(path_join(&scratch, folder, place->file), place->name,
-                                   tensor_set_find(set, place->name), error);
     arena_free(&scratch);
     return !error->failed;
 }
 
-static const char *step_folder(Arena *arena, const char *folder, int64_t step)
+bool test_data_write(const TensorSet *set, const Graph *graph, OutputFolder *folder,
+                     const char *inner, Error *error)
 {
-    return path_join(arena, folder, arena_format(arena, TEST_DATA_STEP "%lld", (long long)step));
+    return write_step(set, graph, &(TensorSteps){0}, folder, inner, error);
 }
 
-bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSteps *read,
-                    const char *folder, Error *error)
+// Whether all the tensors in the folder `inner` are of the earlier results, and so will go.
+static bool find_earlier(OutputFolder *folder, const char *inner, const TensorSteps *read)
 {
     Arena scratch = {0};
-    size_t count = steps->sets.count;
     FolderListing found = {0};
-    folder_list(&scratch, folder, &found, &(Error){0});
+    bool all_go =
+        folder_list(&scratch, path_join(&scratch, folder->path, inner), &found, &(Error){0});
+    EACH (path, found.files) {
+        const char *name = path_join(&scratch, inner, after_last(*path, '/'));
+        if (!folder->has_ledger && is_ours(*path))
+            output_folder_adopt(folder, name);
+        if (is_input_that_was_read(read, *path))
+            output_folder_keep(folder, name);
+        all_go &= output_folder_replaces(folder, name);
+    }
+    all_go &= found.files.count && !found.unread.count;
+    arena_free(&scratch);
+    return all_go;
+}
+
+static const char *step_folder(Arena *arena, const TensorSteps *steps, const TensorSet *set)
+{
+    return steps->sets.count > 1 ? arena_format(arena, TEST_DATA_STEP "%lld", (long long)set->step)
+                                 : ".";
+}
+
+static bool make_room(OutputFolder *folder, const TensorSteps *steps, const TensorSteps *read,
+                      Error *error)
+{
+    Arena *arena = &folder->arena;
+    Map written = {0};
+    EACH (set, steps->sets)
+        map_intern(arena, &written, step_folder(arena, steps, *set));
+    FolderListing found = {0};
+    folder_list(arena, folder->path, &found, error);
+    find_earlier(folder, ".", read);
     EACH (step, found.steps) {
-        bool is_replaced = false;
-        EACH (set, steps->sets)
-            is_replaced |= count > 1 && same(*step, step_folder(&scratch, folder, (*set)->step));
-        if (!is_replaced)
+        const char *inner = after_last(*step, '/');
+        if (!find_earlier(folder, inner, read) && !map_get(&written, inner))
             error_set(
                 error,
                 "%s: this would be read as a step of the results; choose another folder for -o",
                 *step);
     }
-    for (size_t i = 0; i < count && !error->failed; i++)
-        save_step(steps->sets.items[i], graph, read,
-                  count > 1 ? step_folder(&scratch, folder, steps->sets.items[i]->step) : folder,
-                  error);
-    arena_free(&scratch);
+    return !error->failed && output_folder_begin(folder, FOLDER_WHOLE, error);
+}
+
+bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSteps *read,
+                    const char *path, Error *error)
+{
+    OutputFolder folder = {0};
+    if (output_folder_open(&folder, path, "results", error) &&
+        make_room(&folder, steps, read, error)) {
+        EACH (set, steps->sets)
+            write_step(*set, graph, read, &folder, step_folder(&folder.arena, steps, *set), error);
+        output_folder_commit(&folder, error);
+    }
+    output_folder_close(&folder);
     return !error->failed;
 }

@@ -9,6 +9,10 @@ enum { IR_TEXT_VERSION = 1, MAX_INLINE_ELEMENTS = 16 };
 bool ir_data_is_small(const Data *data);
 // Whether a whole text has its elements.
 bool ir_prints_in_place(const Data *data);
+// Whether a whole text has the digest of its elements instead, after its file and key.
+bool ir_prints_digest(const Data *data);
+// A key of a sidecar ends in a digest. False for any other.
+bool ir_key_digest(const char *key, uint64_t *digest);
 
 // A tensor is printed in place if it is small or no file has it.
 void ir_print(Text *out, const Model *model);
@@ -21,8 +25,9 @@ void ir_print_node_line(Text *out, const Model *model, const Node *node);
 void ir_print_declaration_line(Text *out, const Model *model, const char *keyword,
                                const Value *value);
 
-// Writes the text. The large tensors that no file has go beside it, in ir_sidecar_path(path), and
-// are from then on known to be there. That file may replace only an earlier one of its kind.
+// Writes the text, which names files from its own folder. The large tensors that no file has go
+// beside it, in ir_sidecar_path(path), and are from then on known to be there. That file may
+// replace only an earlier one of its kind.
 bool ir_save(Model *model, const char *path, Error *error);
 // Takes the tensors that are in other texts' sidecars as having no file, since those get replaced.
 void ir_forget_sidecars(Model *model);
@@ -33,7 +38,9 @@ bool ir_needs_sidecar(const Model *model, const char *path);
 // Finds the tensors that a text says are in other files.
 typedef struct WeightFiles {
     // Gives the tensor `key` of the file at `path`, with the declared type, or NULL and an error.
-    Data *(*find)(void *context, const char *path, const char *key, const Type *type, Error *error);
+    // `digest` is the one that the text has of it, or 0.
+    Data *(*find)(void *context, const char *path, const char *key, const Type *type,
+                  uint64_t digest, Error *error);
     void *context;
 } WeightFiles;
 

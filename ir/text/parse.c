@@ -1,4 +1,5 @@
 #include "ir/labels.h"
+#include "ir/stored_digest.h"
 #include "ir/text/ir_text.h"
 #include "ir/text/scanner.h"
 
@@ -18,6 +19,7 @@ typedef struct Pending {
     Data *placeholder;
     const char *path;
     const char *key;
+    uint64_t digest;
 } Pending;
 
 typedef VEC(Pending) PendingData;
@@ -103,6 +105,10 @@ static Data *parse_content(Parser *p, const Type *type, PendingData *pending)
             stored.key = scan_name(&p->s);
             scan_expect(&p->s, ']');
         }
+        if (!scan_accept(&p->s, '#'))
+            ir_key_digest(stored.key, &stored.digest);
+        else if (!digest_parse(scan_name(&p->s), &stored.digest))
+            error_set(p->error, "a digest is %d hexadecimal digits", DIGEST_DIGITS);
         PUSH(&p->scratch, *pending, stored);
         return data;
     }
@@ -116,9 +122,9 @@ static void find_pending(Parser *p, const PendingData *pending, const Value *own
     EACH (stored, *pending) {
         Type type = data_type(stored->placeholder);
         const char *key = stored->key ? stored->key : owner ? owner->name : "";
-        const Data *found =
-            p->error->failed ? NULL
-                             : p->files.find(p->files.context, stored->path, key, &type, p->error);
+        const Data *found = p->error->failed ? NULL
+                                             : p->files.find(p->files.context, stored->path, key,
+                                                             &type, stored->digest, p->error);
         if (found)
             *stored->placeholder = *found;
     }

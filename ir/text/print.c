@@ -1,5 +1,6 @@
 #include "ir/labels.h"
 #include "ir/signature.h"
+#include "ir/stored_digest.h"
 #include "ir/text/ir_text.h"
 #include "ir/text/printer.h"
 
@@ -69,6 +70,12 @@ static bool prints_as_reference(const Data *data)
     return data->file && !ir_prints_in_place(data);
 }
 
+bool ir_prints_digest(const Data *data)
+{
+    return prints_as_reference(data) && (data->digest || data->view.base) &&
+           !ir_key_digest(data->key, &(uint64_t){0});
+}
+
 static void print_content(Printer *p, const Data *data, const char *owner)
 {
     if (ir_prints_in_place(data)) {
@@ -85,6 +92,10 @@ static void print_content(Printer *p, const Data *data, const char *owner)
             printer_name(p, data->key);
             put(p, "]");
         }
+        if (!p->view && !p->omits_digests && ir_prints_digest(data))
+            text_format(
+                p->out, " #%s",
+                digest_spelt(&p->arena, data->digest ? data->digest : data_stored_digest(data)));
     } else {
         put(p, "absent");
     }
@@ -335,7 +346,9 @@ static void print_header(Printer *p)
     model_each_data(p->model, number_file, p);
     EACH (file, p->files) {
         text_format(p->out, "file %s ", (const char *)map_get(&p->file_numbers, *file));
-        text_add_quoted(p->out, *file, strlen(*file));
+        const char *path =
+            p->folder && (*file)[0] == '/' ? path_from(&p->arena, p->folder, *file) : *file;
+        text_add_quoted(p->out, path, strlen(path));
         put(p, "\n");
     }
 }

@@ -1,10 +1,8 @@
-#include "ir/tensorio/tensor_set.h"
+// Saving IR text, with a sidecar for the weights that no other file has.
+#include "ir/stored_digest.h"
+#include "ir/tensorio/format.h"
 #include "ir/text/ir_text.h"
-
-#include <inttypes.h>
-#include <xxhash.h>
-
-enum { DIGEST_DIGITS = 16 };
+#include "ir/text/printer.h"
 
 typedef struct Sidecar {
     const char *path;
@@ -19,23 +17,25 @@ const char *ir_sidecar_path(Arena *arena, const char *path)
 
 // A later run may replace a sidecar. With the digest of its elements in its key, a tensor is then
 // missing from it, and is never taken for another of the same name.
-static const char *digest_key(Arena *arena, const char *name, const View *view)
+static const char *digest_key(Arena *arena, const char *name, const Data *data)
 {
     Arena scratch = {0};
-    if (!view_is_packed(view))
-        view = &data_copy(&scratch, view, view->dtype)->view;
-    uint64_t digest =
-        XXH3_64bits((const uint8_t *)view->base + dtype_size(view->dtype, view->offset),
-                    (size_t)dtype_size(view->dtype, shape_count(&view->shape)));
+    if (!view_is_packed(&data->view))
+        data = data_copy(&scratch, &data->view, data->view.dtype);
+    const char *key =
+        arena_format(arena, "%s#%s", name, digest_spelt(arena, data_stored_digest(data)));
     arena_free(&scratch);
-    return arena_format(arena, "%s#%0*" PRIx64, name, DIGEST_DIGITS, digest);
+    return key;
+}
+
+bool ir_key_digest(const char *key, uint64_t *digest)
+{
+    return key && strchr(key, '#') && digest_parse(after_last(key, '#'), digest);
 }
 
 static bool is_digest_key(const char *key)
 {
-    const char *mark = key ? strrchr(key, '#') : NULL;
-    return mark && strlen(mark + 1) == DIGEST_DIGITS &&
-           strspn(mark + 1, "0123456789abcdef") == DIGEST_DIGITS;
+    return ir_key_digest(key, &(uint64_t){0});
 }
 
 static void forget_sidecar(void *context, Data *data, const char *owner)
@@ -59,7 +59,7 @@ static void collect(void *context, Data *data, const char *owner)
         shape_count(&data->view.shape) > MAX_INLINE_ELEMENTS) {
         Arena *arena = &sidecar->tensors.arena;
         const char *name = map_claim_name(arena, &sidecar->keys, owner);
-        tensor_set_add(&sidecar->tensors, digest_key(arena, name, &data->view), data);
+        tensor_set_add(&sidecar->tensors, digest_key(arena, name, data), data);
     }
 }
 
@@ -113,19 +113,41 @@ static void refer_to_sidecar(Model *model, Sidecar *sidecar, bool refers)
     }
 }
 
+// A pipeline saves the same weights after each pass.
+static void remember_digest(void *context, Data *data, const char *owner)
+{
+    (void)context;
+    (void)owner;
+    if (!data->digest && ir_prints_digest(data))
+        data->digest = data_stored_digest(data);
+}
+
+static void write_text(Model *model, OutputFile *file)
+{
+    Text text = {0};
+    Printer p = {&text, model};
+    p.folder = file->temporary ? path_folder(&p.arena, file->target) : NULL;
+    model_each_data(model, remember_digest, NULL);
+    printer_model(&p, NULL);
+    output_write(file, text.chars, text.length);
+    arena_free(&p.arena);
+    text_free(&text);
+}
+
 static void save_files(Model *model, Sidecar *sidecar, const char *path, Error *error)
 {
-    OutputFile file;
+    OutputFile file, weights;
     if (!output_open(&file, path, error))
         return;
-    Text text = {0};
     refer_to_sidecar(model, sidecar, true);
-    ir_print(&text, model);
-    output_write(&file, text.chars, text.length);
-    text_free(&text);
-    if (output_finish(&file) && sidecar->tensors.tensors.count)
-        tensor_set_save(&sidecar->tensors, sidecar->path, error);
-    if (!output_commit(&file, error))
+    write_text(model, &file);
+    if (sidecar->tensors.tensors.count && output_open(&weights, sidecar->path, error)) {
+        safetensors_write(&sidecar->tensors, "irlens", &weights, error);
+        output_commit_pair(&file, &weights, error);
+    } else {
+        output_commit(&file, error);
+    }
+    if (error->failed)
         refer_to_sidecar(model, sidecar, false);
 }
 

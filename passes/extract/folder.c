@@ -1,5 +1,7 @@
 #include "passes/extract/folder.h"
 
+#include "ir/diff/identity.h"
+#include "ir/load.h"
 #include "ir/onnx/onnx.h"
 #include "ir/tensorio/test_data.h"
 #include "ir/text/ir_text.h"
@@ -7,13 +9,8 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <unistd.h>
 
 #define MODEL_KEY "irlens.case" // in the capture's metadata: the name of the model's file
-
-static const char *const ONNX_FILES[] = {CASE_ONNX, CASE_ONNX ".data", CASE_ACTUAL,
-                                         CASE_TEST_DATA "/output_0.pb", NULL};
-static const char *const FX_FILES[] = {CASE_TEXT, CASE_WEIGHTS, CASE_EXPECTED, NULL};
 
 const char *case_folder_model(Arena *arena, const char *folder)
 {
@@ -40,40 +37,21 @@ static bool has_entries(const char *folder)
         memory_exhausted();
     bool found = !listing && path_is_folder(folder);
     for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
-        found = word_index(". ..", entry->d_name) < 0;
+        found = word_index(". ..", entry->d_name) < 0 && !starts_with(entry->d_name, ".irlens-");
     if (listing)
         closedir(listing);
     return found;
 }
 
-static void remove_case(Arena *arena, const char *folder, const char *const *files)
+// Without a ledger, nothing tells whether an earlier case has been edited.
+bool case_folder_open(OutputFolder *folder, const char *path, Error *error)
 {
-    for (const char *const *file = files; *file; file++)
-        unlink(path_join(arena, folder, *file));
-    unlink(path_join(arena, folder, CASE_README));
-    if (files != ONNX_FILES)
-        return;
-    const char *data = path_join(arena, folder, CASE_TEST_DATA);
-    for (size_t i = 0; unlink(arena_format(arena, "%s/input_%zu.pb", data, i)) == 0;)
-        i++;
-    rmdir(data);
-}
-
-static bool make_room(Arena *arena, const char *folder, const char *const *files, Error *error)
-{
-    const char *earlier = case_folder_model(arena, folder);
-    if (!earlier)
-        return has_entries(folder)
-                   ? FAIL(error, "%s: this folder holds something else; choose another for -o",
-                          folder)
-                   : folder_create(folder, error);
-    const char *const *earlier_files = ends_with(earlier, CASE_ONNX) ? ONNX_FILES : FX_FILES;
-    for (const char *const *file = files; files != earlier_files && *file; file++)
-        if (path_exists(path_join(arena, folder, *file)))
-            return FAIL(error, "%s: irlens did not write its %s; choose another folder for -o",
-                        folder, *file);
-    remove_case(arena, folder, earlier_files);
-    return true;
+    if (!output_folder_open(folder, path, "case", error))
+        return false;
+    return folder->has_ledger || !has_entries(path) ||
+           FAIL(error, "%s: this folder holds %s; choose another for -o", path,
+                case_folder_model(&folder->arena, path) ? "a case that may have been edited"
+                                                        : "something else");
 }
 
 typedef struct Weights {
@@ -87,38 +65,59 @@ static void move_to_folder(void *context, Data *data, const char *owner)
     Weights *weights = context;
     if (!data->view.base)
         return;
+    if (!view_is_packed(&data->view)) // as it will be stored, so that its digest is of that
+        data->view = data_copy(&weights->model->arena, &data->view, data->view.dtype)->view;
+    data->digest = 0;
     data->file = CASE_WEIGHTS;
     data->key = map_claim_name(&weights->model->arena, &weights->keys, owner);
     tensor_set_add(&weights->set, data->key, data);
 }
 
-static bool save_onnx(Case *c, const char *folder, Error *error)
+static bool save_tensors(const TensorSet *set, OutputFolder *folder, const char *name, Error *error)
 {
-    Arena *arena = &c->model->arena;
-    TensorSteps steps = {.sets = {&(TensorSet *){&c->results}, 1}};
-    return onnx_save(c->model, path_join(arena, folder, CASE_ONNX), ONNX_SIZE_LIMIT, error) &&
-           test_data_save(&steps, c->model->graph, &(TensorSteps){0},
-                          path_join(arena, folder, CASE_TEST_DATA), error) &&
-           onnx_write_tensor_file(path_join(arena, folder, CASE_ACTUAL), case_value(c)->name,
-                                  case_actual(c), error);
+    const char *path = output_folder_place(folder, name, error);
+    return path && tensor_set_save(set, path, error);
 }
 
-static bool save_fx(Case *c, const TensorSet *weights, const char *folder, Error *error)
+static bool save_onnx(Case *c, OutputFolder *folder, const char *path, Error *error)
 {
-    Arena *arena = &c->model->arena;
+    const char *actual = output_folder_place(folder, CASE_ACTUAL, error);
+    return output_folder_place(folder, CASE_ONNX ".data", error) &&
+           onnx_save(c->model, path, ONNX_SIZE_LIMIT, error) &&
+           test_data_write(&c->results, c->model->graph, folder, CASE_TEST_DATA, error) &&
+           onnx_write_tensor_file(actual, case_value(c)->name, case_actual(c), error);
+}
+
+static bool save_fx(Case *c, const TensorSet *weights, OutputFolder *folder, const char *path,
+                    Error *error)
+{
     TensorSet expected = {0};
     tensor_set_add(&expected, case_value(c)->name, case_expected(c));
-    bool saved = (!weights->tensors.count ||
-                  tensor_set_save(weights, path_join(arena, folder, CASE_WEIGHTS), error)) &&
-                 tensor_set_save(&expected, path_join(arena, folder, CASE_EXPECTED), error) &&
-                 ir_save(c->model, path_join(arena, folder, CASE_TEXT), error);
+    bool saved = (!weights->tensors.count || save_tensors(weights, folder, CASE_WEIGHTS, error)) &&
+                 save_tensors(&expected, folder, CASE_EXPECTED, error) &&
+                 ir_save(c->model, path, error);
     tensor_set_free(&expected);
     return saved;
 }
 
-bool case_save(Case *c, const char *folder, Error *error)
+// The digests are of the model as it reads back.
+static bool save_capture(TensorSet *capture, OutputFolder *folder, const char *model_path,
+                         Error *error)
 {
-    Arena *arena = &c->model->arena;
+    Model *model = model_load(model_path, error);
+    if (!model)
+        return false;
+    const char *name = arena_string(&capture->arena, after_last(model_path, '/'));
+    map_put(&capture->arena, &capture->metadata, MODEL_KEY, name);
+    map_put(&capture->arena, &capture->metadata, GRAPH_KEY, name);
+    map_put(&capture->arena, &capture->metadata, DIGESTS_KEY,
+            model_digests(&capture->arena, model));
+    model_free(model);
+    return save_tensors(capture, folder, CASE_CAPTURE, error);
+}
+
+bool case_save(Case *c, OutputFolder *folder, Error *error)
+{
     bool is_onnx = c->model->dialect == DIALECT_ONNX;
     Weights weights = {.model = c->model};
     Text script = {0};
@@ -128,13 +127,12 @@ bool case_save(Case *c, const char *folder, Error *error)
         model_each_data(c->model, move_to_folder, &weights);
         script_for_torch(&script, c, error);
     }
-    // The capture goes first. It marks the folder as ours, so a failed attempt can be replaced.
-    map_put(&c->capture.arena, &c->capture.metadata, MODEL_KEY, is_onnx ? CASE_ONNX : CASE_TEXT);
-    bool saved =
-        !error->failed && make_room(arena, folder, is_onnx ? ONNX_FILES : FX_FILES, error) &&
-        tensor_set_save(&c->capture, path_join(arena, folder, CASE_CAPTURE), error) &&
-        file_write(path_join(arena, folder, CASE_SCRIPT), script.chars, script.length, error) &&
-        (is_onnx ? save_onnx(c, folder, error) : save_fx(c, &weights.set, folder, error));
+    const char *model = output_folder_place(folder, is_onnx ? CASE_ONNX : CASE_TEXT, error),
+               *script_path = output_folder_place(folder, CASE_SCRIPT, error);
+    bool saved = !error->failed && file_write(script_path, script.chars, script.length, error) &&
+                 (is_onnx ? save_onnx(c, folder, model, error)
+                          : save_fx(c, &weights.set, folder, model, error)) &&
+                 save_capture(&c->capture, folder, model, error);
     text_free(&script);
     tensor_set_free(&weights.set);
     return saved;

@@ -1,6 +1,7 @@
 // A case on disk. No file of it names anything outside the folder.
 #pragma once
 
+#include "ir/base/output_folder.h"
 #include "passes/extract/case.h"
 
 #define CASE_CAPTURE "capture.safetensors"
@@ -19,6 +20,8 @@
 const char *case_folder_model(Arena *arena, const char *folder);
 // `path` itself, unless it is a case: the rest of its tensors are what should have come out.
 const char *capture_to_judge(Arena *arena, const char *path);
-// Writes all but the README, into a folder that is new, empty, or an earlier case. The tensors
-// that the case shares with its source are from then on known to be in that folder.
-bool case_save(Case *c, const char *folder, Error *error);
+// Fails unless the folder is new, empty, or an earlier case. The caller closes it either way.
+bool case_folder_open(OutputFolder *folder, const char *path, Error *error);
+// Writes all but the README, into a folder that has begun. The tensors that the case shares with
+// its source are from then on known to be in that folder.
+bool case_save(Case *c, OutputFolder *folder, Error *error);

@@ -24,6 +24,16 @@ static bool list_indexed_dumps(History *history, const cJSON *index, Error *erro
         step.text = step.state == STEP_UNCHANGED ? "no change" : "its dump was not written";
         PUSH(&history->arena, history->steps, step);
     }
+    const char *gap = cJSON_IsTrue(json_get(index, DUMP_INDEX_UNFINISHED))
+                          ? "the run was stopped before its end, or is still going"
+                      : output_folder_unfinished(&history->arena, history->folder, DUMPS_KIND)
+                          ? "a later run into this folder has not ended, so these are earlier dumps"
+                          : NULL;
+    if (gap && history->steps.count) {
+        Step rest = {.pass = "the rest", .state = STEP_UNREADABLE, .text = gap};
+        rest.graph = history->steps.items[history->steps.count - 1].graph;
+        PUSH(&history->arena, history->steps, rest);
+    }
     return true;
 }
 

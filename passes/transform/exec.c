@@ -6,7 +6,6 @@
 #include "passes/inherit.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -23,20 +22,6 @@ static const char *make_folder(PassRun *run)
         return path_absolute(&run->scratch, arena_substring(&run->scratch, path, length - 1));
     error_set(run->error, "cannot make a temporary folder; set TMPDIR to one that can be written");
     return NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    remove(path);
-    return 0;
-}
-
-static void remove_folder(const char *path)
-{
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 // Bare if it can be, so that it also serves inside the command's own quotes.
@@ -129,7 +114,7 @@ static void exec(PassRun *run)
     if (!folder)
         return;
     exec_in(run, folder);
-    remove_folder(folder);
+    folder_remove(folder);
 }
 
 const Pass EXEC_PASS = {"exec",

@@ -1,21 +1,23 @@
 """A folder of dumps and its index, in the form that `irlens opt --dump-dir` writes.
 
-A run removes only the files that the last run's index lists.
+A run has no end that we could wait for, so its first dump replaces the earlier run.
 """
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from irlens.shards import partial_path, pieces, write_shard
+from irlens.output_folder import OutputFolder, write_whole
+from irlens.shards import pieces, write_shard
 from irlens.tensors import HostTensor
 
 INDEX, SCHEMA = "index.json", "irlens.dumps/1"
@@ -45,28 +47,47 @@ def digest_of(tensor: HostTensor) -> str:
     return digest.hexdigest()[:32]
 
 
-def write_whole(path: Path, content: Iterable[Any]) -> None:
-    partial = partial_path(path)
-    try:
-        with partial.open("wb") as file:
-            file.writelines(content)
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 class DumpFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.files: dict[str, None] = {}
+        self.path, self.output = path, OutputFolder(path, "dumps")
+        self.identity = os.urandom(8).hex()
         self.dumps: list[dict[str, Any]] = []
         self.input_files: dict[str, str] = {}  # by a digest of their content
         self.next_number = 0
-        path.mkdir(parents=True, exist_ok=True)
-        for name in self.listed_files():
-            if OUR_NAME.fullmatch(name):
-                (path / name).unlink(missing_ok=True)
-        self.write_index()
+        self.has_begun = False
+
+    @contextlib.contextmanager
+    def adding(self) -> Iterator[None]:
+        """Has the folder to itself for one dump."""
+        try:
+            if self.has_begun:
+                self.resume()
+            else:
+                self.begin()
+            yield
+        finally:
+            if self.output.room != self.path:
+                self.output.discard()
+            self.output.close()
+
+    def begin(self) -> None:
+        self.output.open()
+        listed = [] if self.output.has_ledger else [*self.listed_files(), INDEX]
+        for name in listed:
+            if name == INDEX or OUR_NAME.fullmatch(name):
+                self.output.adopt(name)
+        self.output.begin()
+        self.has_begun = True
+
+    def resume(self) -> None:
+        self.output.relock()
+        if self.identity.encode() not in (self.path / INDEX).read_bytes():
+            raise FileExistsError(f"another run has taken {self.path}; give each its own folder")
+        self.output.reopen()
+
+    def is_shown(self) -> bool:
+        """Whether it was put in the folder, and that has not been emptied since."""
+        return self.has_begun and self.output.room == self.path and (self.path / INDEX).exists()
 
     def listed_files(self) -> list[str]:
         path = self.path / INDEX
@@ -81,42 +102,36 @@ class DumpFolder:
         raise FileExistsError(f"{path} is not an index of irlens dumps, and is left alone")
 
     def write_index(self) -> None:
-        index = {"schema": SCHEMA, "files": list(self.files), "dumps": self.dumps}
-        self.index = json.dumps(index, indent=1).encode()
-        write_whole(self.path / INDEX, [self.index])
+        files = [name for name in self.output.written if name != INDEX]
+        index = {"schema": SCHEMA, "run": self.identity, "files": files, "dumps": self.dumps}
+        write_whole(self.output.place(INDEX), [json.dumps(index, indent=1).encode()])
 
-    def is_intact(self) -> bool:
-        """False once the folder was removed, or another run took it over."""
-        path = self.path / INDEX
-        return path.is_file() and path.read_bytes() == self.index
-
-    def claim(self, *names: str) -> None:
-        self.files.update(dict.fromkeys(names))
+    def claim(self, *names: str) -> list[Path]:
+        """Lists the files before they are written, so that one is never there unlisted."""
+        paths = [self.output.place(name) for name in names]
         self.write_index()
+        return paths
 
     def next_stem(self, title: str) -> str:
         """Skips a number whose files would replace another's."""
         title = re.sub(r"[^\w+-]+", "-", title, flags=re.ASCII)[:100]
         while True:
             stem, self.next_number = f"{self.next_number:03}_{title}", self.next_number + 1
-            if not any(self.path.glob(f"{stem}.*")):
+            if all(self.output.is_free(path.name) for path in self.path.glob(f"{stem}.*")):
                 return stem
 
     def store_weight(self, tensor: HostTensor) -> str:
         """Returns its name in the folder of weights, which is a digest of its bytes."""
         name = digest_of(tensor)
-        path = self.path / WEIGHTS / name
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            self.files[f"{WEIGHTS}/{name}"] = None
-            write_whole(path, bytes_of(tensor))
+        inner = f"{WEIGHTS}/{name}"
+        if not (self.output.room / inner).exists():
+            write_whole(self.output.place(inner), bytes_of(tensor))
         return name
 
     def store_inputs(self, stem: str, tensors: Mapping[str, HostTensor]) -> str:
         key = repr([(name, t.dtype, t.bits.shape, digest_of(t)) for name, t in tensors.items()])
         if key not in self.input_files:
             name = f"{stem}.inputs.safetensors"
-            self.claim(name)
-            write_shard(self.path / name, tensors, {})
+            write_shard(self.claim(name)[0], tensors, {})
             self.input_files[key] = name
         return self.input_files[key]

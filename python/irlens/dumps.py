@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from irlens import program
-from irlens.dump_folder import DumpFolder, Shapes, write_whole
+from irlens.dump_folder import DumpFolder, Shapes
 from irlens.errors import CaptureWarning
+from irlens.output_folder import write_whole
 from irlens.tensors import HostTensor
 
 RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
@@ -85,19 +86,36 @@ class Run:
         self.series[graph_id] = Series(is_guessed=True)
         return graph_id
 
-    def add(self, graph: Any, example_inputs: Any, entry: dict[str, Any]) -> Path:
+    def add(self, graph: Any, example_inputs: Any, entry: dict[str, Any]) -> None:
         """A dump that fails is listed too, or its changes would be laid on the next pass."""
-        stem = self.folder.next_stem("_".join(filter(None, (entry["stage"], entry["pass"]))))
-        self.folder.dumps.append(entry)
-        try:
-            source = source_of(graph, example_inputs)
-            entry["graph"] = entry["graph"] or source.compilation or self.guess_id(source.shapes())
-            return self.write(source, stem, entry)
-        finally:
-            entry["graph"] = entry["graph"] or next(reversed(self.series), "main")
-            self.folder.write_index()
+        folder = self.folder
+        with folder.adding():
+            stem = folder.next_stem("_".join(filter(None, (entry["stage"], entry["pass"]))))
+            folder.dumps.append(entry)
+            try:
+                source = source_of(graph, example_inputs)
+                entry["graph"] = (
+                    entry["graph"] or source.compilation or self.guess_id(source.shapes())
+                )
+                self.write(source, stem, entry)
+            finally:
+                entry["graph"] = entry["graph"] or next(reversed(self.series), "main")
+                folder.write_index()
+                # A dump that could not be written costs no earlier run.
+                if entry["file"] or folder.output.room == folder.path:
+                    folder.output.commit()
+            self.write_text(stem, entry["file"])
 
-    def write(self, source: Source, stem: str, entry: dict[str, Any]) -> Path:
+    def write_text(self, stem: str, file: str) -> None:
+        if program.find():
+            self.folder.output.reopen()
+            try:
+                text = self.folder.claim(f"{stem}.irl")[0]
+                program.run("dump", self.folder.path / file, "-o", text)
+            finally:
+                self.folder.output.commit()
+
+    def write(self, source: Source, stem: str, entry: dict[str, Any]) -> None:
         series = self.series[entry["graph"]] = self.series.pop(entry["graph"], Series())
         shapes = source.shapes()
         if tensors := source.stored_inputs():
@@ -109,12 +127,9 @@ class Run:
         series.input_types = source.input_types() or series.input_types
         series.shapes = {name: shape or series.shapes.get(name) for name, shape in shapes.items()}
 
-        path = self.folder.path / (stem + source.suffix)
-        content = source.serialise(series.input_types, self.folder)
-        self.folder.claim(path.name, f"{stem}.irl", f"{stem}.irl.safetensors")
-        write_whole(path, [content])
-        entry.update(file=path.name, inputs=series.inputs_file)
-        return path
+        name, content = stem + source.suffix, source.serialise(series.input_types, self.folder)
+        write_whole(self.folder.claim(name)[0], [content])
+        entry.update(file=name, inputs=series.inputs_file)
 
 
 # A pipeline calls dump_graph with nothing to hold these in.
@@ -130,7 +145,7 @@ def rank() -> int:
 
 
 def run_in(path: Path) -> Run:
-    if path not in _runs or not _runs[path].folder.is_intact():
+    if path not in _runs or not _runs[path].folder.is_shown():
         _runs[path] = Run(path)
     return _runs[path]
 
@@ -156,19 +171,19 @@ def dump_graph(
     Returns the file, or None if none was written. It never raises: a failure is a warning.
     """
     folder = folder or os.environ.get("IRLENS_DUMP_DIR")
-    path = None
+    entry: dict[str, Any] = {"file": None}
     try:
         if not folder or rank() != 0:
             return None
         names = {"pass": pass_name, "stage": stage, "graph": graph_id}
-        entry = {key: None if name is None else str(name) for key, name in names.items()}
+        entry |= {key: None if name is None else str(name) for key, name in names.items()}
         with _lock:
-            path = run_in(Path(folder).resolve()).add(
-                graph, example_inputs, {"file": None, **entry}
-            )
-        if program.find():
-            program.run("dump", path, "-o", path.with_suffix(".irl"))
+            run_in(Path(folder).resolve()).add(graph, example_inputs, entry)
     except Exception as error:
-        missing = "has no IR text" if path else "was not written"
-        complain(f"the dump after '{pass_name}' {missing}: {error}")
-    return path
+        has_graph = isinstance(error, program.ProgramError)
+        missing = "has no IR text" if has_graph else "was not written"
+        cause = getattr(error, "strerror", None) or error
+        complain(f"the dump after '{pass_name}' {missing}: {cause}")
+        if not has_graph:
+            return None
+    return Path(folder or "").resolve() / str(entry["file"])

@@ -15,7 +15,7 @@ from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.errors import CaptureError, require, warn
 from irlens.folder import CaptureFolder, PathLike
 from irlens.hooks import private_hook
-from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves
+from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves, forget_saves
 from irlens.selection import Selection, Value
 from irlens.state import BufferWatch
 from irlens.tensors import tensors_in
@@ -68,6 +68,7 @@ class ModuleRecorder:
         self.calls = 0  # of the root, from outside it
         self.depth = 0  # calls of the root that have not returned
         self.paused = False
+        self.has_returned = False  # from the root's latest call
         self.twin: Twin | None = None
         self.buffers: BufferWatch | None = None
 
@@ -98,6 +99,7 @@ class ModuleRecorder:
         if self.calls:
             self.saves = None
         self.calls += 1
+        self.has_returned = False
         inputs = dict(tensors_in(":input", named_arguments(model, args, kwargs)))
         device = device_of(model, *inputs.values())
         self.folder.metadata |= torch_metadata(device)
@@ -117,6 +119,7 @@ class ModuleRecorder:
         if not self.depth or self.paused or (not path and self.depth > 1):
             return
         saves = self.current()
+        self.has_returned = not path
         for name, tensor in tensors_in(f"{saves.numbered(path)}:output", output):
             saves.step.add(name, tensor)
 
@@ -126,6 +129,7 @@ class ModuleRecorder:
         if self.depth:
             return
         twin, self.twin, step = self.twin, None, self.current().step
+        step.has_failed |= not self.has_returned
         if self.buffers and self.calls == 1:
             self.buffers.after_first_call(step)
         step.flush()
@@ -161,9 +165,9 @@ def capture(
     modules = modules_of(model)
     selection = Selection([only] if isinstance(only, str) else only)
     wanted = selection.names(map(module_value, modules)) | {""}
-    SAVES_BY_FOLDER.pop(Path(folder).resolve(), None)
+    forget_saves(Path(folder).resolve())
     recorder = ModuleRecorder(model, CaptureFolder(folder, torch_metadata(device_of(model))), rerun)
-    with contextlib.ExitStack() as stack:
+    with recorder.folder, contextlib.ExitStack() as stack:
         OPEN_BLOCKS.append(recorder)
         stack.callback(OPEN_BLOCKS.remove, recorder)
         stack.callback(recorder.close)

@@ -1,23 +1,32 @@
 """A capture's folder: steps, each a series of shards.
 
-folder = CaptureFolder("dir", metadata, graph="dir/model.pt2", dialect="fx")
-with folder.step() as step:
+with CaptureFolder("dir", metadata) as folder, folder.step() as step:
     step.add("x", x)
+
+Each shard has a mark, which says where it belongs and what comes after it. That is filled in once
+it is known, so the last shard of a capture that was killed stays "open". The marks are described
+in ir/tensorio/shard_marks.h.
 """
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal
 
+from irlens.digests import digests_of, path_from
 from irlens.errors import CaptureError, warn
-from irlens.shards import METADATA, partial_path, read_header, read_shard, write_shard
+from irlens.output_folder import PARTIAL, OutputFolder, in_the_way
+from irlens.shards import METADATA, read_header, read_shard, write_shard
 from irlens.tensors import HostTensor, UnstorableError, on_host
 
 ORIGIN = "irlens-capture"
+MARK, DIGESTS = "irlens.shard", "irlens.digests"
+MARK_OFFSET = 8 + len(f'{{"{METADATA}":{{"{MARK}":"')  # in the file, as it is the first key
 SHARD_BYTES = 32 << 20  # the tensor that passes this is a shard's last
 SHARD_NAME = re.compile(r"\d{3,}\.safetensors")
 STEP_NAME = re.compile(r"(test_data_set_)?\d+")
@@ -25,56 +34,51 @@ STEP_NAME = re.compile(r"(test_data_set_)?\d+")
 TENSOR_FILE = re.compile(r"[^.].*\.(safetensors|np[yz]|pth?|pb|tensorproto|bin|raw|max)")
 
 PathLike = str | os.PathLike[str]
+Ending = Literal["open", "more", "step", "done", "fail"]
 
 
-def is_our_shard(path: Path) -> bool:
-    if not SHARD_NAME.fullmatch(path.name) or path.is_symlink():
-        return False
-    metadata = read_header(path)[0].get(METADATA)
-    return isinstance(metadata, dict) and metadata.get("origin") == ORIGIN
+def metadata_of(shard: Path) -> dict[str, Any]:
+    metadata = read_header(shard)[0].get(METADATA)
+    return metadata if isinstance(metadata, dict) else {}
 
 
-def is_ours(path: Path) -> bool:
-    return is_our_shard(path) or path.match(partial_path(Path("*.safetensors")).name)
-
-
-def clear(folder: Path) -> None:
-    """Removes an earlier capture, unless something of another's would spoil the new one."""
-    entries = sorted(folder.iterdir())
+def find_earlier_capture(output: OutputFolder) -> None:
+    """Fails if something of another's would spoil the new one."""
+    entries = sorted(output.path.iterdir())
     steps = [path for path in entries if STEP_NAME.fullmatch(path.name) and path.is_dir()]
     in_steps = [path for step in steps for path in step.iterdir()]
-    ours = {path for path in entries + in_steps if is_ours(path)}
-    in_the_way = [path for path in entries if SHARD_NAME.fullmatch(path.name)] + in_steps
-    for path in in_the_way + [step for step in steps if step.is_symlink()]:
-        if path not in ours:
-            raise CaptureError(
-                f"{path} is in the way, and no capture wrote it; move it, or use another folder"
-            )
-    for path in ours:
-        path.unlink()
-    for step in steps:
-        step.rmdir()
-    for path in entries:
-        if path not in ours and TENSOR_FILE.fullmatch(path.name):
+    for path in [step for step in steps if step.is_symlink()] + entries + in_steps:
+        name, is_shard = str(path.relative_to(output.path)), SHARD_NAME.fullmatch(path.name)
+        if is_shard and not output.has_ledger and metadata_of(path).get("origin") == ORIGIN:
+            output.adopt(name)
+        if path.match(f".*.safetensors*{PARTIAL}"):  # left by a capture that was killed
+            path.unlink()
+        elif name in output.earlier or path.name.startswith("."):
+            continue
+        elif is_shard or path.parent != output.path or (path in steps and path.is_symlink()):
+            raise in_the_way(path)
+        elif TENSOR_FILE.fullmatch(path.name):
             warn(f"{path} is not part of this capture, but irlens may read it with the folder")
 
 
 class Step:
     """The tensors of one run. It holds a shard in memory at most, and writes it on exit."""
 
-    def __init__(self, path: Path, metadata: Mapping[str, str]) -> None:
-        self.path = path
-        self.metadata = metadata
+    def __init__(self, folder: CaptureFolder, number: int) -> None:
+        self.folder, self.number = folder, number
+        self.metadata: Mapping[str, str] = folder.metadata
         self.shard_of: dict[str, int] = {}
         self.shards = 0
         self.pending: dict[str, HostTensor] = {}
         self.pending_bytes = 0
         self.left_out: dict[str, str] = {}
+        self.has_failed = False
 
     def __enter__(self) -> Step:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: type | None, *exception: object) -> None:
+        self.has_failed |= kind is not None
         self.close()
 
     def __contains__(self, name: str) -> bool:
@@ -83,7 +87,7 @@ class Step:
     def add(self, name: str, value: Any) -> None:
         """Takes the value as it is now, so the caller may go on to change it."""
         if name in self or name == METADATA:
-            raise CaptureError(f"{self.path}: the name '{name}' is taken")
+            raise CaptureError(f"{self.folder.path}: the name '{name}' is taken")
         try:
             tensor = on_host(value)
         except UnstorableError as error:
@@ -100,18 +104,18 @@ class Step:
     def read(self, name: str) -> HostTensor:
         return self.pending.get(name) or read_shard(self.shard_path(self.shard_of[name]))[name]
 
+    def shard_name(self, number: int) -> str:
+        """A lone step lies in the folder itself."""
+        inner = f"{self.number}/" if len(self.folder.steps) > 1 else ""
+        return f"{inner}{number:03}.safetensors"
+
     def shard_path(self, number: int) -> Path:
-        return self.path / f"{number:03}.safetensors"
+        return self.folder.output.room / self.shard_name(number)
 
     def flush(self) -> None:
         if not self.pending:
             return
-        path = self.shard_path(self.shards)
-        try:
-            path.parent.mkdir(exist_ok=True)
-            write_shard(path, self.pending, self.metadata)
-        except OSError as error:
-            raise CaptureError(f"{path}: {error.strerror}") from error
+        self.folder.add_shard(self)
         self.shards += 1
         self.pending, self.pending_bytes = {}, 0
 
@@ -123,46 +127,154 @@ class Step:
             others = f", and so were {len(left_out) - 1} more" if len(left_out) > 1 else ""
             warn(f"'{name}' was left out of the capture, as {reason}{others}")
 
-    def move_to(self, path: Path) -> None:
-        shards = [self.shard_path(number) for number in range(self.shards)]
-        self.path = path
-        for shard in shards:
-            path.mkdir(exist_ok=True)
-            shard.rename(path / shard.name)
-
 
 class CaptureFolder:
-    """Replaces the capture that the folder had. It never touches a graph, or another's file."""
+    """Replaces the folder's earlier capture when the block ends well. If the block raises, an
+    earlier capture stays, and what was recorded waits beside it."""
 
     def __init__(
-        self,
-        path: PathLike,
-        metadata: Mapping[str, str],
-        graph: PathLike | None = None,
-        dialect: str | None = None,
+        self, path: PathLike, metadata: Mapping[str, str], reads: Path | None = None
     ) -> None:
+        """The file that it `reads` stays, though an earlier capture wrote it."""
         self.path = Path(path).resolve()
-        self.steps: list[Step] = []
+        self.output = OutputFolder(self.path, "capture")
+        self.identity, self.process = os.urandom(8).hex(), os.getpid()
         self.metadata = {"origin": ORIGIN, **metadata}
-        if graph is not None:
-            # Not the file's own link, since its external data lies beside the link.
-            where = Path(graph).parent.resolve() / Path(graph).name
-            inside = where.is_relative_to(self.path)
-            self.metadata["graph"] = str(where.relative_to(self.path) if inside else where)
-        if dialect is not None:
-            self.metadata["dialect"] = dialect
+        self.steps: list[Step] = []
+        self.last: tuple[Step, int] | None = None  # the shard that was written last
+        self.graph: Path | None = None
+        self.held: IO[bytes] | None = None  # that shard, while the capture is paused
+        self.cannot_write = False
+        with contextlib.ExitStack() as undo, self.writing():
+            undo.callback(self.output.close)
+            self.output.open()
+            if reads:
+                self.output.keep(path_from(self.path, reads))
+            find_earlier_capture(self.output)
+            self.output.begin()
+            undo.pop_all()
+
+    def __enter__(self) -> CaptureFolder:
+        return self
+
+    def __exit__(self, kind: type | None, *exception: object) -> None:
+        self.close(has_failed=kind is not None)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            clear(self.path)
+            yield
         except OSError as error:
-            raise CaptureError(f"{path} cannot hold a capture: {error.strerror}") from error
+            self.cannot_write = True
+            raise CaptureError(f"{self.path} cannot hold a capture: {error.strerror}") from error
+
+    def name_graph(self, graph: Path, dialect: str, digests: str | None) -> None:
+        """`digests` are from before the framework read the file."""
+        is_placed = graph.parent == self.output.room and graph.name in self.output.written
+        name = graph.name if is_placed else path_from(self.path, graph)
+        self.metadata |= {"graph": name, "dialect": dialect}
+        if digests:
+            self.graph, self.metadata[DIGESTS] = graph.absolute(), digests
+
+    def place_graph(self, name: str) -> Path:
+        """Where to write a model that is to be part of the capture."""
+        shards = [] if self.output.has_ledger else list(self.output.earlier)
+        if shards and metadata_of(self.path / shards[0]).get("graph") == name:
+            self.output.adopt(name)
+        with self.writing():
+            return self.output.place(name)
 
     def step(self) -> Step:
         """Ends the last step and begins another. A second one moves the first into `0/`."""
         if self.steps:
             self.steps[-1].close()
-        if len(self.steps) == 1:
-            self.steps[0].move_to(self.path / "0")
-        path = self.path / str(len(self.steps)) if self.steps else self.path
-        self.steps.append(Step(path, self.metadata))
+        count = self.steps[0].shards if len(self.steps) == 1 else 0
+        lone = [self.steps[0].shard_path(number) for number in range(count)]
+        self.steps.append(Step(self, len(self.steps)))
+        with self.writing():
+            for shard in lone:
+                shard.rename(self.output.place(f"0/{shard.name}"))
+                del self.output.written[shard.name]
         return self.steps[-1]
+
+    def add_shard(self, step: Step) -> None:
+        mark = f"open {self.identity} {step.number} {step.shards}"
+        with self.writing():
+            path = self.output.place(step.shard_name(step.shards))
+            write_shard(path, step.pending, {MARK: mark, **step.metadata})
+            self.end_last_shard("more" if step.shards else "step")
+        self.last = step, step.shards
+
+    def end_last_shard(self, ending: Ending) -> None:
+        if not self.last:
+            return
+        step, number = self.last
+        with step.shard_path(number).open("r+b") as file:
+            file.seek(MARK_OFFSET)
+            file.write(("fail" if step.has_failed and ending != "more" else ending).encode())
+        self.output.finish(step.shard_name(number))
+
+    def close(self, has_failed: bool = False) -> None:
+        try:
+            with self.writing():
+                self.end(has_failed)
+        finally:
+            self.let_go()
+            if self.cannot_write or (has_failed and not self.last):
+                self.output.discard()
+            self.output.close()
+
+    def end(self, has_failed: bool) -> None:
+        if self.cannot_write and has_failed:
+            return
+        if self.steps:
+            self.steps[-1].close()
+        is_stale = (
+            not has_failed and self.graph and digests_of(self.graph) != self.metadata[DIGESTS]
+        )
+        if self.last and (has_failed or is_stale or self.cannot_write):
+            self.last[0].has_failed = True
+        self.end_last_shard("done")
+        if not (has_failed or is_stale or self.cannot_write) or self.output.room == self.path:
+            self.output.commit()
+        if is_stale:
+            raise CaptureError(f"{self.graph}: it changed while it was being captured")
+
+    def pause(self) -> None:
+        """Shows what there is so far. A lock on the last shard tells a reader that we live."""
+        try:
+            with self.writing():
+                if self.output.room != self.path:
+                    self.output.commit()
+                    self.output.reopen()
+            self.let_go()
+            if self.last and not self.last[0].has_failed:
+                self.held = self.last[0].shard_path(self.last[1]).open("r+b")
+                with contextlib.suppress(OSError):  # it then counts as unfinished until we end
+                    fcntl.flock(self.held, fcntl.LOCK_EX)
+        finally:
+            self.output.close()
+
+    def is_shown(self) -> bool:
+        """Whether it was put in the folder, and that has not been emptied since."""
+        firsts = self.path / "000.safetensors", self.path / "0/000.safetensors"
+        return bool(self.last) and self.output.room == self.path and any(map(Path.exists, firsts))
+
+    def resume(self) -> None:
+        """After `pause` or `close`. Fails if another capture has taken the folder since."""
+        with contextlib.ExitStack() as undo, self.writing():
+            undo.callback(self.output.close)
+            self.output.relock()
+            mark = self.last and metadata_of(self.last[0].shard_path(self.last[1])).get(MARK)
+            if self.identity not in str(mark):
+                raise CaptureError(
+                    f"{self.path}: another capture has replaced this process's; give each its own "
+                    "folder"
+                )
+            self.output.reopen()
+            undo.pop_all()
+
+    def let_go(self) -> None:
+        if self.held:
+            self.held.close()
+        self.held = None

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from irlens.digests import digests_of
 from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.folder import SHARD_BYTES, CaptureFolder, Step
 from irlens.inputs import Inputs
@@ -99,11 +100,12 @@ def hold_against_plain_run(sessions: Sessions, inputs: Inputs, step: Step) -> No
 def capture_onnx(
     sessions: Sessions, steps: Iterable[Inputs], path: Path, selection: Selection
 ) -> CaptureFolder:
-    graph = OnnxGraph(sessions.path)
+    digests, graph = digests_of(sessions.path), OnnxGraph(sessions.path)
     wanted = selection.names(graph.values()).union(graph.outputs)
-    folder = CaptureFolder(path, sessions.metadata(), sessions.path, "onnx")
-    for inputs in steps:
-        with folder.step() as step:
-            Recorder(graph, sessions, wanted, step).record(inputs)
-        hold_against_plain_run(sessions, inputs, step)
+    with CaptureFolder(path, sessions.metadata(), sessions.path) as folder:
+        folder.name_graph(sessions.path, "onnx", digests)
+        for inputs in steps:
+            with folder.step() as step:
+                Recorder(graph, sessions, wanted, step).record(inputs)
+            hold_against_plain_run(sessions, inputs, step)
     return folder

@@ -13,6 +13,7 @@ import torch
 from torch.export.passes import move_to_device_pass
 from torch.utils import _pytree as pytree
 
+from irlens.digests import digests_of
 from irlens.disturbance import undisturbed_run, warn_if_disturbed
 from irlens.errors import CaptureError, first_line
 from irlens.exported import buffer_paths, feed_of, input_names, output_names, record_program
@@ -119,7 +120,7 @@ def capture_pt2(
     model: Path, steps: Iterable[Inputs] | None, path: Path, selection: Selection, device: Any
 ) -> CaptureFolder:
     """Without `steps`, it runs on the archive's sample inputs."""
-    program = load_with_output_types(model)
+    digests, program = digests_of(model), load_with_output_types(model)
     sample = sample_inputs(program)
     if steps is None and sample is None:
         raise CaptureError(f"{model}: it has no sample inputs; give --inputs, or --seed")
@@ -127,10 +128,11 @@ def capture_pt2(
         program = move_to_device_pass(program, device)
     except (RuntimeError, NotImplementedError) as error:
         raise CaptureError(f"{model}: it cannot go to {device}: {first_line(error)}") from error
-    folder = CaptureFolder(path, torch_metadata(device), model, "fx")
-    if steps is None:
-        record_step(program, sample or [], {}, device, folder.step(), selection)
-    for given in steps or ():
-        inputs, buffers = flat_inputs(program, given), given_buffers(program, given)
-        record_step(program, inputs, buffers, device, folder.step(), selection)
+    with CaptureFolder(path, torch_metadata(device), model) as folder:
+        folder.name_graph(model, "fx", digests)
+        if steps is None:
+            record_step(program, sample or [], {}, device, folder.step(), selection)
+        for given in steps or ():
+            inputs, buffers = flat_inputs(program, given), given_buffers(program, given)
+            record_step(program, inputs, buffers, device, folder.step(), selection)
     return folder

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from irlens.output_folder import replacing
 from irlens.tensors import DTYPES, HostTensor, holder_of
 
 METADATA = "__metadata__"
@@ -36,23 +36,14 @@ def header_of(tensors: Mapping[str, HostTensor], metadata: Mapping[str, str]) ->
     return len(text).to_bytes(8, "little") + text
 
 
-def partial_path(path: Path) -> Path:
-    return path.with_name(f".{path.name}.irlens-partial")
-
-
 def write_shard(path: Path, tensors: Mapping[str, HostTensor], metadata: Mapping[str, str]) -> None:
     # The format allows no padding, so the widest go first, which keeps every tensor aligned.
     layout = dict(sorted(tensors.items(), key=lambda item: -item[1].bits.itemsize))
-    partial = partial_path(path)
-    try:
-        with partial.open("wb") as file:
-            file.write(header_of(layout, {**metadata, "order": json.dumps(list(tensors))}))
-            for tensor in layout.values():
-                for piece in pieces(tensor.bits):
-                    file.write(np.ascontiguousarray(piece).data)
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(header_of(layout, {**metadata, "order": json.dumps(list(tensors))}))
+        for tensor in layout.values():
+            for piece in pieces(tensor.bits):
+                file.write(np.ascontiguousarray(piece).data)
 
 
 def read_header(path: Path) -> tuple[dict[str, Any], int]:

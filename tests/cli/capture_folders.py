@@ -19,8 +19,9 @@ def read(folder):
 
 
 def metadata(folder):
+    """What describes the run."""
     with safe_open(Path(folder, "000.safetensors"), "pt") as file:
-        return {key: value for key, value in file.metadata().items() if key != "order"}
+        return {k: v for k, v in file.metadata().items() if not k.startswith(("order", "irlens."))}
 
 
 def same_bits(a, b):

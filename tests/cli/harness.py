@@ -8,6 +8,7 @@ import hashlib
 import importlib
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -70,6 +71,12 @@ def irlens(*arguments, status=0, **options):
     assert done.returncode in allowed, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
     return done
+
+
+def listing(folder):
+    """The names in a folder, less the hidden ledger of what irlens wrote there."""
+    names = sorted(path.name for path in Path(folder).iterdir())
+    return [name for name in names if not re.fullmatch(r"\.irlens-[a-z]+", name)]
 
 
 def refusal(*arguments, **options):

@@ -1,6 +1,7 @@
 """A pass of the user's own."""
 
 import os
+import re
 import sys
 
 import numpy as np
@@ -78,7 +79,7 @@ def test_weights_that_are_only_renamed_and_reordered_stay_where_they_were(model)
     onnx.save(with_weights({"b": "b", "w": "other"}), "edited.onnx")
     line, dump = run(model, "cp edited.onnx {out}")
     assert "changed 1: w" in line
-    assert "weight %w: f32[8,8] = @1[w]  as other\n  weight %b" in dump
+    assert re.search(r"weight %w: f32\[8,8\] = @1\[w\] #\w{16}  as other\n  weight %b", dump)
 
 
 def test_a_changed_weight_is_named_and_outlives_its_files(model):

@@ -11,7 +11,7 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 from graphs import EXAMPLE, EXAMPLE_CAPTURE, F16, F32, normal, write_graph, write_tensors
-from harness import IRLENS, ROOT, check, irlens, verdicts
+from harness import IRLENS, ROOT, check, irlens, listing, verdicts
 from library import Library, Refused, Report
 from rewrites import REWRITES, build
 
@@ -37,7 +37,7 @@ def report_of_program(*arguments):
 
 
 def names_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file())
 
 
 def test_the_version_is_the_programs(library):
@@ -230,20 +230,19 @@ def test_a_capture_may_name_its_graph(library, tmp_path):
 
 
 def test_a_capture_replaces_the_last_and_no_other_file(library, tmp_path):
-    folder = CaptureFolder(tmp_path, {})
-    for _ in range(3):
-        with folder.step() as step:
-            step.add("x", X)
+    with CaptureFolder(tmp_path, {}) as folder:
+        for _ in range(3):
+            folder.step().add("x", X)
     write_tensors(tmp_path, {"w": X}, "weights.safetensors")
     capture = library.open(tmp_path)
     assert "weights.safetensors is not part of" in library.string("warnings", library.context)
     library.call("capture_close", capture)
-    assert os.listdir(tmp_path) == ["weights.safetensors"]
+    assert listing(tmp_path) == ["weights.safetensors"]
 
     (tmp_path / "weights.safetensors").unlink()
     library.record(tmp_path, {"x": X}, {"x": X})
-    CaptureFolder(tmp_path, {})
-    assert os.listdir(tmp_path) == []
+    CaptureFolder(tmp_path, {}).close()
+    assert listing(tmp_path) == []
 
 
 @pytest.mark.parametrize("name", ["005.safetensors", "0/notes.txt", "1/001.safetensors", "2.json"])

@@ -9,15 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import EXAMPLE, EXAMPLE_CAPTURE, normal, write_graph, write_tensors
-from harness import ROOT, irlens, refusal
+from harness import ROOT, irlens, listing, refusal
 from safetensors.numpy import load_file
 
 CASES = sorted(Path(__file__).with_name("passes").glob("*.irl"))
 EXACT = "--passes", "fold-constants,dce"  # they compute weights, and change no bit of a result
-
-
-def names_in(folder):
-    return sorted(path.name for path in folder.iterdir())
 
 
 def outputs_of(model, tmp_path):
@@ -50,15 +46,21 @@ def test_each_dump_parses_back_and_computes_the_same(tmp_path):
     index = json.loads((folder / "index.json").read_text())
     files = [dump["file"] for dump in index["dumps"]]
     assert files == ["000_input.irl", "001_fold-constants.irl", "002_cse.irl", "003_dce.irl"]
-    assert names_in(folder) == [*index["files"], "index.json"]
+    assert listing(folder) == [*index["files"], "index.json"]
     assert "h.0.attn.le" in index["dumps"][1]["changed"]
     expected = outputs_of(EXAMPLE, tmp_path)
     for file in files:
-        assert irlens("dump", folder / file).stdout == (folder / file).read_text()
+        # On standard output, a text names its files by their absolute paths.
+        stored = re.sub(
+            r'(?m)^(file @\d+ )"(.*)"',
+            lambda line: f'{line[1]}"{(folder / line[2]).resolve()}"',
+            (folder / file).read_text(),
+        )
+        assert irlens("dump", folder / file).stdout == stored
         np.testing.assert_equal(outputs_of(folder / file, tmp_path), expected)
 
 
-def test_a_later_run_replaces_only_what_the_index_lists(tmp_path):
+def test_without_a_ledger_a_later_run_replaces_only_what_the_index_lists(tmp_path):
     folder = tmp_path / "dumps"
     irlens("opt", EXAMPLE, *EXACT, "--dump-dir", folder, "-o", tmp_path / "final.irl")
     mine = [folder / "007_mine.irl", folder / "001_dce.irl", tmp_path / "000_outside.irl"]
@@ -67,11 +69,12 @@ def test_a_later_run_replaces_only_what_the_index_lists(tmp_path):
     index = json.loads((folder / "index.json").read_text())
     index["files"] += ["../000_outside.irl", "000/../../000_outside.irl", str(mine[2])]
     (folder / "index.json").write_text(json.dumps(index))
+    (folder / ".irlens-dumps").unlink()
 
     environment = {**os.environ, "IRLENS_DUMP_DIR": str(folder)}
     done = irlens("opt", EXAMPLE, "--passes", "dce,cse", env=environment)
-    assert "001_dce.irl is not listed" in done.stderr and done.stdout.startswith("irlens 1 fx")
-    assert names_in(folder) == [
+    assert "001_dce.irl is in the way" in done.stderr and done.stdout.startswith("irlens 1 fx")
+    assert listing(folder) == [
         "000_input.irl",
         "001_dce.irl",
         "002_cse.irl",
@@ -90,14 +93,14 @@ def test_a_folder_that_cannot_be_used_is_a_warning(tmp_path):
     for folder in (tmp_path, tmp_path / "index.json/below"):
         done = irlens("opt", EXAMPLE, "--dump-dir", folder)
         assert "warning: no dumps are written" in done.stderr and "dce" in done.stdout
-    assert names_in(tmp_path) == ["index.json"] and (tmp_path / "index.json").read_text() == "{}"
+    assert listing(tmp_path) == ["index.json"] and (tmp_path / "index.json").read_text() == "{}"
 
 
 def test_the_dump_being_read_is_not_removed(tmp_path):
     irlens("opt", EXAMPLE, "--dump-dir", tmp_path)
-    before = names_in(tmp_path)
+    before = listing(tmp_path)
     done = irlens("opt", tmp_path / "005_cse.irl", "--passes", "dce", "--dump-dir", tmp_path)
-    assert "which the model is read from" in done.stderr and names_in(tmp_path) == before
+    assert "which the model is read from" in done.stderr and listing(tmp_path) == before
 
 
 def test_a_text_on_a_pipe_holds_its_computed_weights(tmp_path):
@@ -163,7 +166,7 @@ def test_a_text_never_gets_another_runs_weights(tmp_path):
 )
 def test_a_bad_pipeline_is_refused_before_any_work(passes, cause, tmp_path):
     assert cause in refusal("opt", EXAMPLE, "--passes", passes, "--dump-dir", tmp_path / "d")
-    assert names_in(tmp_path) == []
+    assert listing(tmp_path) == []
 
 
 def test_printing_millions_of_folded_weights_is_warned_of(tmp_path):

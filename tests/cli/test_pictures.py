@@ -116,7 +116,7 @@ def test_any_shape_and_any_name_has_a_harmless_file_of_its_own(tmp_path):
     flags = ["--save-heatmaps", tmp_path / "out", "--show-heatmaps", "--show-error-metrics-plot"]
     shown = irlens("compare", *files(tmp_path, a, b), *flags, status=1).stdout
     assert "\x1b" not in shown and shown.count("Absolute error of") == 3
-    saved = sorted((tmp_path / "out").iterdir())
+    saved = sorted((tmp_path / "out").glob("[!.]*"))
     assert len({path.name.lower() for path in saved}) == 2 * len(shapes)
     assert all(re.fullmatch(r"\d{3}_[\w.-]{1,100}\.(abs|rel)\.png", p.name, re.A) for p in saved)
     drawn = [errors(plots(path)[0]).mean() for path in saved[::2]]

@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 import torch
 from capture_folders import metadata, read, same_bits
-from harness import IRLENS, ROOT, check, irlens
+from harness import IRLENS, ROOT, check, irlens, listing
 from onnx import numpy_helper
 from torch import nn
 
@@ -67,7 +67,7 @@ def test_onnx_runtime_gives_every_value_in_shards(command, tiny_shards, external
     printed = command("--framework", "onnxruntime", "m.onnx", "--dim", "n=5", "-o", "my dir")
     assert printed == ("captured 6 tensors\nnext: irlens check 'my dir'\n", "")
     found = read("my dir")
-    assert list(found) == ["ids", *"eptsy"] and len(list(Path("my dir").iterdir())) == 6
+    assert list(found) == ["ids", *"eptsy"] and len(listing("my dir")) == 6
     plain = onnxruntime.InferenceSession("m.onnx").run(None, {"ids": found["ids"].numpy()})[0]
     assert plain.shape == (5, 80) and np.array_equal(found["y"], plain)
     assert check("m.onnx", "my dir", status=0)["summary"]["ok"] == 5
@@ -78,7 +78,7 @@ def test_onnx_runtime_gives_every_value_in_shards(command, tiny_shards, external
         "device": "cpu",
         "tf32_matmul": "false",
         "tf32_convolution": "false",
-        "graph": str(Path("m.onnx").resolve()),
+        "graph": "../m.onnx",
         "dialect": "onnx",
     }
 

@@ -177,7 +177,7 @@ def test_a_second_run_replaces_only_the_first(folder, monkeypatch):
     (folder / "000_mine.json").write_text("{}")
     monkeypatch.setattr("irlens.dumps._runs", {})
     package.dump_graph(traced, "new")
-    assert {path.stem for path in folder.iterdir()} == {"index", "000_mine", "000_new"}
+    assert {path.stem for path in folder.glob("[!.]*")} == {"index", "000_mine", "000_new"}
 
 
 def test_a_failure_is_a_warning_and_other_ranks_write_nothing(folder, monkeypatch):

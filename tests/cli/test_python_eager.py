@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 from capture_folders import metadata, read, same_bits
-from harness import ROOT
+from harness import ROOT, listing
 from harness import irlens as program
 from torch import nn
 
@@ -89,7 +89,7 @@ def test_each_call_is_a_step_and_compare_names_the_first_module_that_differs(tmp
         with irlens.capture(model, tmp_path / name):
             model(X), model.fc(X), model(-X)
         model.act = nn.GELU()
-    assert sorted(path.name for path in (tmp_path / "a").iterdir()) == ["0", "1"]
+    assert listing(tmp_path / "a") == ["0", "1"]
     assert list(read(tmp_path / "a/0")) == list(read(tmp_path / "a/1"))
     assert same_bits(read(tmp_path / "a/1")[":input.x"], -X)
     report = program("compare", tmp_path / "a", tmp_path / "b", "--format=json", status=1).stdout
@@ -133,7 +133,7 @@ def test_a_new_capture_replaces_the_old_one_and_nothing_else(tmp_path):
         with irlens.capture(model, tmp_path):
             for _ in range(calls):
                 model(X)
-        assert sorted(path.name for path in tmp_path.iterdir()) == [*left, "notes.txt"]
+        assert listing(tmp_path) == [*left, "notes.txt"]
 
 
 @pytest.mark.parametrize("name", ["001.safetensors", "7/notes.txt"])

@@ -26,7 +26,7 @@ def write(folder, **files):
 
 
 def read(folder):
-    tensors = {path.stem: onnx.load_tensor(path) for path in folder.iterdir()}
+    tensors = {path.stem: onnx.load_tensor(path) for path in folder.glob("*.pb")}
     return {stem: (t.name, numpy_helper.to_array(t).tolist()) for stem, t in tensors.items()}
 
 
@@ -59,7 +59,7 @@ def test_all_values_make_a_capture_and_a_later_run_leaves_none_stale(model, tmp_
 
 def test_anothers_results_are_not_replaced(model, tmp_path):
     data = write(tmp_path / "data", input_0=(A, "a"), input_1=(B, "b"), output_0=(A, "y"))
-    assert "will not replace it" in refusal("run", model, "--inputs", data, "-o", data)
+    assert "output_0.pb is in the way" in refusal("run", model, "--inputs", data, "-o", data)
     assert read(data)["output_0"] == ("y", A.tolist())
 
 

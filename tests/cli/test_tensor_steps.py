@@ -72,6 +72,9 @@ def test_run_writes_each_step_for_polygraphy_or_as_test_data(model, tmp_path):
     last = onnx.load_tensor(tmp_path / "data/test_data_set_2/output_0.pb")
     assert onnx.numpy_helper.to_array(last).tolist() == (-STEPS[2]).tolist()
     assert irlens("check", model, tmp_path / "data", "--quiet").stdout == "3 steps: 3 ok\n"
+    irlens(*command, tmp_path / "data", "--step=0")
+    assert not list(tmp_path.glob("data/test_data_set_*"))
+    (tmp_path / "data/test_data_set_7").mkdir()
     assert "read as a step" in refusal(*command, tmp_path / "data", "--step=0")
     assert "holds one step" in refusal(*command, tmp_path / "out.npz")
     assert "being read" in refusal(*command, tmp_path / "in.json")

@@ -228,6 +228,8 @@ START_TEST(a_bad_tensor_is_refused_and_closing_remembers)
     ASSERT_REFUSED(s, irlens_capture_describe(s.context, capture, "a", "b"), "after the first");
     add_filled(&s, capture, "y", 4 * SIDE);
     ASSERT_REFUSED(s, irlens_capture_close(s.context, capture), BAD[0].cause);
+    ck_assert_int_eq(irlens_check(s.context, s.model, s.capture, NULL), IRLENS_INCOMPLETE);
+    ck_assert_int_eq(irlens_set(s.context, "allow-partial", "true"), IRLENS_OK);
     ck_assert_int_eq(irlens_check(s.context, s.model, s.capture, NULL), IRLENS_OK);
     scene_close(&s);
 }

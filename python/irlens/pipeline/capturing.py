@@ -12,22 +12,22 @@ import logging
 import shlex
 from collections.abc import Callable, Iterator
 from inspect import Parameter, Signature
-from pathlib import Path
 from typing import Any
 
 import torch
 
+from irlens.digests import digests_of
 from irlens.eager import capture
 from irlens.errors import CaptureError, first_line, warn
 from irlens.exported import record_program
 from irlens.folder import CaptureFolder
+from irlens.output_folder import replacing
 from irlens.pipeline.golden import golden_json
 from irlens.pipeline.inputs import Batch, Tensors, image_batch, placed, text_batch
 from irlens.pipeline.loading import explained, load_config, load_model
 from irlens.pipeline.printing import printing_layers
 from irlens.pipeline.tasks import Decoding, OnePass, Outputs, Task
 from irlens.selection import Selection
-from irlens.shards import partial_path
 from irlens.torch_settings import torch_device, torch_metadata
 
 GRAPH = "model.pt2"
@@ -61,20 +61,6 @@ def warn_of_length(config: Any, batch: Batch, steps: int) -> None:
         warn(f"the model is made for {limit} tokens, and gets {length}; try a shorter --prompt")
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Any]:
-    """A file that takes the place of `path` once it is whole."""
-    partial = partial_path(path)
-    try:
-        with explained(f"{path} cannot be written", "choose another place"):
-            with partial.open("wb") as file:
-                yield file
-            partial.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-
-
 def export(model: Any, task: Task) -> Any:
     inputs, sizes = task.example()
     # A wrapper would put its own name before every module's path.
@@ -93,12 +79,12 @@ def export(model: Any, task: Task) -> Any:
 
 
 def graph_recorder(
-    program: Any, task: Task, device: Any, arguments: argparse.Namespace
+    program: Any, task: Task, folder: CaptureFolder, arguments: argparse.Namespace
 ) -> Recorder:
-    graph = arguments.output / GRAPH
-    folder = CaptureFolder(arguments.output, torch_metadata(device), graph, "fx")
-    with replacing(graph) as file:
+    graph = folder.place_graph(GRAPH)
+    with folder.writing(), replacing(graph) as file:
         torch.export.save(program, file)
+    folder.name_graph(graph, "fx", digests_of(graph))
     selection = Selection(arguments.only, arguments.every_module)
     outputs = program.graph_signature.user_outputs
     carry = task.carry(outputs)
@@ -122,12 +108,13 @@ def recording(model: Any, task: Task, arguments: argparse.Namespace) -> Iterator
             f"{arguments.pipeline} does not export ({first_line(error)}), so this is a capture of "
             "its modules, with no graph; hold it against another with irlens compare"
         )
-        if (old := arguments.output / GRAPH).exists():
-            warn(f"{old} is not of this run, but irlens check would read it; remove it")
         with capture(model, arguments.output, only=arguments.only):
             yield functools.partial(task.call, model)
+        if (old := arguments.output / GRAPH).exists():
+            warn(f"{old} is not of this run, but irlens check would read it; remove it")
     else:
-        yield graph_recorder(program, task, model.device, arguments)
+        with CaptureFolder(arguments.output, torch_metadata(model.device)) as folder:
+            yield graph_recorder(program, task, folder, arguments)
         print(f"next: irlens check {shlex.quote(str(arguments.output))}")
 
 
@@ -177,5 +164,6 @@ def capture_pipeline(arguments: argparse.Namespace) -> None:
             if logits:
                 print_tokens(batch, logits)
     if arguments.logits:
-        with replacing(arguments.logits) as file:
+        failure = explained(f"{arguments.logits} cannot be written", "choose another place")
+        with failure, replacing(arguments.logits) as file:
             file.write(golden_json(batch.prompts, logits).encode())

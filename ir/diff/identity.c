@@ -1,0 +1,174 @@
+#include "ir/diff/identity.h"
+
+#include "ir/base/json.h"
+#include "ir/diff/digest.h"
+#include "ir/stored_digest.h"
+#include "ir/tensorio/listing.h"
+#include "ir/text/ir_text.h"
+
+typedef struct Weight {
+    const char *name; // unique in the model
+    const Data *data;
+} Weight;
+
+// A model taken apart into its weights and all the rest.
+typedef struct Parts {
+    Arena *arena;
+    uint64_t graph;
+    VEC(Weight) weights;
+    Map names;
+} Parts;
+
+static void mix_name(void *context, Value **value)
+{
+    Parts *parts = context;
+    parts->graph = digest_mix(parts->graph, *value ? string_digest((*value)->name) : 0);
+}
+
+static void mix_operand(void *parts, Arg *arg)
+{
+    if (arg->kind == ARG_VALUE)
+        mix_name(parts, &arg->value);
+}
+
+// Exporters list weights in any order, so their digests are summed.
+static void add_weights(Parts *parts, const Values *values)
+{
+    EACH (value, *values) {
+        const Data *data = (*value)->data;
+        if (!data)
+            continue;
+        Data type = {.view = {.dtype = data->view.dtype, .shape = data->view.shape}};
+        parts->graph += digest_mix(string_digest((*value)->name), data_digest(&type));
+        if (data->view.base)
+            PUSH(parts->arena, parts->weights,
+                 ((Weight){map_claim_name(parts->arena, &parts->names, (*value)->name), data}));
+    }
+}
+
+// Types are left out, since flags and inference fill them in.
+static void add_graph(void *context, Graph *graph)
+{
+    Parts *parts = context;
+    add_weights(parts, &graph->inputs);
+    add_weights(parts, &graph->weights);
+    EACH (input, graph->inputs)
+        mix_name(parts, input);
+    EACH (node, graph->nodes) {
+        parts->graph = digest_mix(parts->graph, node_digest(*node));
+        node_each_arg(*node, mix_operand, parts);
+        EACH (output, (*node)->outputs)
+            mix_name(parts, output);
+    }
+    EACH (output, graph->outputs)
+        mix_name(parts, output);
+}
+
+static Parts parts_of(Arena *arena, const Model *model)
+{
+    Parts parts = {arena, (uint64_t)model_opset(model, "onnx")};
+    model_each_graph(model, add_graph, &parts);
+    return parts;
+}
+
+static const char *file_digest(Arena *arena, const char *path)
+{
+    Bytes bytes = {0};
+    file_map(arena, path, &bytes, &(Error){0});
+    return digest_spelt(arena, bytes_digest(bytes, 0));
+}
+
+const char *model_digests(Arena *arena, const Model *model)
+{
+    Parts parts = parts_of(arena, model);
+    cJSON *digests = json_new_document(arena);
+    json_add_string(digests, "schema", "irlens.digests/1");
+    json_add_string(digests, "file", file_digest(arena, model->path));
+    json_add_string(digests, "graph", digest_spelt(arena, parts.graph));
+    cJSON *weights = json_add_object(digests, "weights");
+    EACH (weight, parts.weights)
+        json_add_string(weights, weight->name,
+                        digest_spelt(arena, data_stored_digest(weight->data)));
+    Text text = {0};
+    json_print(&text, digests, false);
+    return text_finish(&text, arena);
+}
+
+// The name is as seen from the capture's folder, of which one step or one shard may be given.
+const char *graph_named_by(Arena *arena, const TensorSteps *capture)
+{
+    const char *name = map_get(&capture->sets.items[0]->metadata, GRAPH_KEY);
+    if (!name)
+        return NULL;
+    const char *folder =
+        path_is_folder(capture->path) ? capture->path : path_folder(arena, capture->path);
+    const char *real = path_folder(arena, path_absolute(arena, path_join(arena, folder, "shard")));
+    const char *here = path_join(arena, folder, name),
+               *above = path_join(arena, path_folder(arena, real), name);
+    bool is_step = is_step_name(after_last(real, '/'), true);
+    return is_step && !path_exists(here) && path_exists(above) ? above : here;
+}
+
+// Those that differ, of the ones that have at least `least` elements.
+static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t least,
+                                  const char **first)
+{
+    Map by_name = {0};
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, recorded)
+        if (entry->string && cJSON_IsString(entry))
+            map_put(parts->arena, &by_name, entry->string, entry->valuestring);
+    size_t count = 0;
+    EACH (weight, parts->weights) {
+        const char *digest = map_get(&by_name, weight->name);
+        if (digest && shape_count(&weight->data->view.shape) >= least &&
+            !same(digest, digest_spelt(parts->arena, data_stored_digest(weight->data))) && !count++)
+            *first = weight->name;
+    }
+    return count;
+}
+
+// How the model differs from the one that was captured, or NULL if it may be judged.
+static const char *difference(Arena *arena, const Model *model, const cJSON *recorded,
+                              bool is_named)
+{
+    Parts parts = parts_of(arena, model);
+    bool is_same_graph = same(json_string(recorded, "graph"), digest_spelt(arena, parts.graph));
+    if (!is_same_graph && !is_named)
+        return NULL;
+    // Another release may read the same file as other nodes.
+    if (!is_same_graph && !same(json_string(recorded, "file"), file_digest(arena, model->path)))
+        return "its graph is another";
+    // In a file of the user's choosing, a small constant is as much a rewrite as an attribute is.
+    const char *first = NULL;
+    size_t count = count_other_weights(&parts, json_get(recorded, "weights"),
+                                       is_named ? 0 : MAX_INLINE_ELEMENTS + 1, &first);
+    return count > 1 ? arena_format(arena, "'%s' and %zu more of its weights have other values",
+                                    first, count - 1)
+           : count   ? arena_format(arena, "its weight '%s' has other values", first)
+                     : NULL;
+}
+
+bool require_captured_model(const TensorSteps *capture, const Model *model, bool is_rewritten,
+                            Error *error)
+{
+    Arena scratch = {0};
+    const char *named = is_rewritten ? NULL : graph_named_by(&scratch, capture), *last = NULL;
+    bool is_named = named && paths_are_one_file(named, model->path);
+    EACH (step, capture->sets) {
+        const char *text = map_get(&(*step)->metadata, DIGESTS_KEY);
+        if (!text || same(text, last) || error->failed)
+            continue;
+        last = text;
+        const cJSON *recorded =
+            json_parse(&scratch, (Bytes){(const uint8_t *)text, strlen(text)}, error);
+        error_locate(error, "%s: the metadata's \"%s\"", capture->path, DIGESTS_KEY);
+        const char *how = recorded ? difference(&scratch, model, recorded, is_named) : NULL;
+        if (how)
+            error_set(error, "%s: %s %s was captured: %s; capture it again", model->path,
+                      is_named ? "it has been replaced since" : "it is not the model of which",
+                      capture->path, how);
+    }
+    arena_free(&scratch);
+    return !error->failed;
+}

@@ -1,0 +1,21 @@
+// Whether a model is the one that a capture was made of.
+//
+// A capture's metadata names its model's file, and holds digests of it: one of each weight, one of
+// the graph, and one of the whole file. So a model may be copied, touched, or exported again with
+// other doc strings, and is still known.
+#pragma once
+
+#include "ir/tensorio/tensor_steps.h"
+
+#define GRAPH_KEY "graph"
+#define DIGESTS_KEY "irlens.digests"
+
+// One line of JSON. It reads every weight.
+const char *model_digests(Arena *arena, const Model *model);
+// The file that a capture says it is of, or NULL.
+const char *graph_named_by(Arena *arena, const TensorSteps *capture);
+// Fails if the model has been replaced since, as every finding would then blame a healthy kernel.
+// Another file than the one named may be any rewrite of the graph, but not the same graph with
+// other weights. A model that `is_rewritten` since it was loaded counts as another file.
+bool require_captured_model(const TensorSteps *capture, const Model *model, bool is_rewritten,
+                            Error *error);

@@ -1,0 +1,49 @@
+#include "ir/stored_digest.h"
+
+#include "ir/base/mapping.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+enum { PIECE_BYTES = 8 << 20 }; // large enough that releasing each costs nothing
+
+uint64_t bytes_digest(Bytes bytes, uint64_t seed)
+{
+    XXH3_state_t *state = XXH3_createState();
+    if (!state)
+        memory_exhausted();
+    XXH3_64bits_reset_withSeed(state, seed);
+    while (bytes.size) {
+        Bytes piece = {bytes.start, MIN(bytes.size, PIECE_BYTES)};
+        XXH3_64bits_update(state, piece.start, piece.size);
+        mapping_release(piece);
+        bytes = bytes_after(bytes, piece.size);
+    }
+    uint64_t digest = XXH3_64bits_digest(state);
+    XXH3_freeState(state);
+    return digest;
+}
+
+uint64_t data_stored_digest(const Data *data)
+{
+    const View *view = &data->view;
+    ByteRange range = shape_count(&view->shape) ? view_byte_range(view) : (ByteRange){0};
+    size_t stride_bytes = (size_t)view->shape.rank * sizeof *view->strides;
+    return bytes_digest(
+        (Bytes){(const uint8_t *)view->base + range.first, (size_t)(range.end - range.first)},
+        view_is_packed(view) ? 0 : XXH3_64bits(view->strides, stride_bytes));
+}
+
+const char *digest_spelt(Arena *arena, uint64_t digest)
+{
+    return arena_format(arena, "%0*" PRIx64, DIGEST_DIGITS, digest);
+}
+
+bool digest_parse(const char *text, uint64_t *digest)
+{
+    if (strlen(text) != DIGEST_DIGITS || strspn(text, "0123456789abcdef") != DIGEST_DIGITS)
+        return false;
+    *digest = strtoull(text, NULL, 16);
+    return true;
+}

@@ -1,0 +1,164 @@
+#define _DEFAULT_SOURCE // NOLINT: for flock
+
+#include "ir/tensorio/shard_marks.h"
+
+#include "ir/base/output_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { ENDING_LETTERS = 4 };
+
+static const char ENDINGS[] = "open more step done fail";
+// The size of the header takes 8 bytes.
+static const char BEFORE_ENDING[] = "12345678{\"__metadata__\":{\"" SHARD_MARK_KEY "\":\"";
+
+static const char *letters_of(Ending ending)
+{
+    return ENDINGS + (size_t)ending * (ENDING_LETTERS + 1);
+}
+
+const char *shard_name(Arena *arena, size_t number)
+{
+    return arena_format(arena, "%03zu.safetensors", number);
+}
+
+const char *shard_mark_text(Arena *arena, const ShardMark *mark)
+{
+    return arena_format(arena, "%.*s %s %zu %zu", ENDING_LETTERS, letters_of(mark->ending),
+                        mark->identity, mark->step, mark->number);
+}
+
+bool shard_mark_parse(const char *text, ShardMark *mark)
+{
+    char ending[ENDING_LETTERS + 1] = "", *rest = NULL;
+    int length = 0;
+    if (sscanf(text, "%4s %16s%n", ending, mark->identity, &length) != 2 ||
+        word_index(ENDINGS, ending) < 0)
+        return false;
+    mark->ending = (Ending)word_index(ENDINGS, ending);
+    mark->step = strtoull(text + length, &rest, 10);
+    mark->number = strtoull(rest, &rest, 10);
+    return true;
+}
+
+bool shard_set_ending(const char *path, Ending ending, Error *error)
+{
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0 || pwrite(descriptor, letters_of(ending), ENDING_LETTERS,
+                                 (off_t)strlen(BEFORE_ENDING)) != ENDING_LETTERS)
+        error_set(error, "%s: cannot write: %s", path, strerror(errno));
+    if (descriptor >= 0)
+        close(descriptor);
+    return !error->failed;
+}
+
+static bool is_held_by_its_writer(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool is_held = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(descriptor);
+    return is_held;
+}
+
+typedef struct Chain {
+    Arena arena;
+    TensorSteps *steps;
+    Map missing; // the names that have been noted
+} Chain;
+
+// What the user calls a file of the capture, or a step's folder.
+static const char *shown(Chain *chain, const ShardMark *mark, bool is_in_series, const char *name)
+{
+    const char *inner = is_in_series ? arena_format(&chain->arena, "%zu/", mark->step) : "";
+    return path_join(&chain->arena, chain->steps->path,
+                     arena_format(&chain->arena, "%s%s", inner, name));
+}
+
+static void require(Chain *chain, TensorSet *set, const char *path, const char *reason)
+{
+    if (path_exists(path) || map_put(&chain->arena, &chain->missing, path, path))
+        return;
+    if (set)
+        omit(&set->arena, &set->omissions, path, reason);
+    else
+        omit(&chain->steps->arena, &chain->steps->omissions, path, reason);
+}
+
+static void require_neighbours(Chain *chain, const ShardMark *mark, bool is_in_series)
+{
+    static const char LOST[] = "the capture wrote this shard, and it is gone";
+    Arena *arena = &chain->arena;
+    if (mark->number)
+        require(chain, mark->set,
+                shown(chain, mark, is_in_series, shard_name(arena, mark->number - 1)), LOST);
+    if (mark->ending == ENDING_MORE)
+        require(chain, mark->set,
+                shown(chain, mark, is_in_series, shard_name(arena, mark->number + 1)), LOST);
+}
+
+static void require_step(Chain *chain, size_t step)
+{
+    require(chain, NULL,
+            path_join(&chain->arena, chain->steps->path, arena_format(&chain->arena, "%zu", step)),
+            "the capture wrote this step, and it is gone");
+}
+
+static void note_ending(Chain *chain, const ShardMark *mark)
+{
+    const char *reason = NULL;
+    if (mark->ending == ENDING_FAIL)
+        reason = "an error stopped it before its end";
+    else if (mark->ending == ENDING_OPEN && !is_held_by_its_writer(mark->file))
+        reason = "it was killed before its end, or is still being written";
+    if (reason)
+        omit(&mark->set->arena, &mark->set->omissions, chain->steps->path, reason);
+}
+
+// A shard that was renamed, or is given by itself, is the user's own choice of a part.
+static bool is_in_its_place(Chain *chain, const ShardMark *mark)
+{
+    return path_is_folder(chain->steps->path) &&
+           same(after_last(mark->file, '/'), shard_name(&chain->arena, mark->number));
+}
+
+static bool should_be_one_capture(const ShardMark *before, const ShardMark *mark)
+{
+    return before->set == mark->set ||
+           (before->ending == ENDING_STEP && mark->step == before->step + 1);
+}
+
+bool shard_marks_follow(const ShardMarks *marks, TensorSteps *steps, bool wants_every_step,
+                        Error *error)
+{
+    Chain chain = {.steps = steps};
+    const ShardMark *before = NULL;
+    EACH (mark, *marks) {
+        note_ending(&chain, mark);
+        const char *folder = path_folder(&chain.arena, mark->file);
+        bool is_in_series = !paths_are_one_file(folder, steps->path);
+        if (!is_in_its_place(&chain, mark) ||
+            (is_in_series && !paths_are_one_file(folder, shown(&chain, mark, true, ""))))
+            continue;
+        if (before && should_be_one_capture(before, mark) &&
+            !same(before->identity, mark->identity))
+            error_set(error, "%s: it is of another capture than %s", mark->file, before->file);
+        require_neighbours(&chain, mark, is_in_series);
+        if (is_in_series && wants_every_step && mark->step)
+            require_step(&chain, mark->step - 1);
+        if (is_in_series && wants_every_step && mark->ending == ENDING_STEP)
+            require_step(&chain, mark->step + 1);
+        before = mark;
+    }
+    const char *later = output_folder_unfinished(&chain.arena, steps->path, CAPTURE_KIND);
+    if (later)
+        omit(&steps->arena, &steps->omissions, later,
+             "it is a later capture that did not end well, so the one before it was read");
+    arena_free(&chain.arena);
+    return !error->failed;
+}
