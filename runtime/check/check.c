@@ -203,7 +203,7 @@ static void check_node(Checker *c, const Node *node, const Node *next)
     Standing *inherited = &inheritance.from_operands;
     Error error = {0};
     c->walk.seen = (Observations){0};
-    Outcome outcome = inherited->blocked ? OUTCOME_DONE : frame_execute(&c->walk, node, &error);
+    Outcome outcome = inherited->blocked ? OUTCOME_DONE : execute_with_ties(c, node, &error);
     if (outcome == OUTCOME_UNSUPPORTED && strstr(error.text, node->op))
         inherited->blocked = arena_string(&c->report->arena, error.text);
     else if (outcome != OUTCOME_DONE)
@@ -298,6 +298,7 @@ static void check_graph(Checker *c)
     graph_mark_sources(graph, live);
     find_masks(c);
     find_fixed_dtypes(c);
+    ties_start(c);
     Map listed = {0};
 
     settle_sources(c);

@@ -6,6 +6,7 @@
 #include "runtime/ops/frame.h"
 #include "runtime/pace.h"
 #include "runtime/tensor/rerun.h"
+#include "runtime/ties/search.h"
 
 // What the walk has learnt of a value.
 typedef struct Standing {
@@ -29,10 +30,12 @@ typedef struct Checker {
     CheckReport *report;
     CheckOptions options;
     Rules rules;
-    Frame walk;          // goes through the graph once
-    Frame replay;        // computes a span again under other rules, as a rule on the host
-    Frame drift;         // with that option, goes through the graph from the inputs alone
-    Standing *standings; // by value id
+    Frame walk;             // goes through the graph once
+    Frame replay;           // computes a span again under other rules, as a rule on the host
+    Frame drift;            // with that option, goes through the graph from the inputs alone
+    Standing *standings;    // by value id
+    const bool *ties_shown; // likewise
+    TieMemory tie_memory;
     Pace pace;
     Tracer tracer;
     const Node **last_uses; // as graph_last_uses gives them
@@ -62,6 +65,7 @@ typedef struct Span {
     Nodes nodes; // in execution order
     Values values;
     bool through_excused; // it goes on past the captured values that an excused overflow reaches
+    bool settles_steps;   // it fails only where a tie is taken as its answers, and not as noise
     unsigned lowerings;   // a bit for each Lowering that its last replay used
     unsigned habits;      // likewise for each Habit that mattered to it
     const Substitution *substitution; // for its replays; as a rule NULL
@@ -165,6 +169,13 @@ bool overflow_is_harmless(Checker *c, const Span *span);
 void find_fixed_dtypes(Checker *c);
 // Makes a finding of a value whose elements have been judged, if its dtype is wrong.
 void judge_dtype(Checker *c, Judgement *j);
+
+// ties.c
+void ties_start(Checker *c);
+// Has the walk execute the node, with one answer at each tie.
+Outcome execute_with_ties(Checker *c, const Node *node, Error *error);
+// As trial_replay, but with the answers at the span's ties that give the capture, if any do.
+void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules);
 
 // why.c
 // Gives it a cause if one fits, and the verdict that goes with that.

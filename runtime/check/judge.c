@@ -96,7 +96,9 @@ static const Value *earlier_finding(const Checker *c, const Span *span)
 static void judge_replayed(Checker *c, Span *span, Judgement *j, Rules rules, bool lost_constant)
 {
     Trial trial;
-    trial_replay(&trial, c, span, rules);
+    trial_with_ties(&trial, c, span, rules);
+    if (!eval_failed(&trial.eval))
+        j->expected = trial.exact->shape;
     j->cause = (Cause){0};
     j->reason = NULL;
     if (trial_score(&trial))
@@ -127,7 +129,7 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
         if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
             j->cause = cause_of_hidden_nan();
     }
-    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+    if (j->verdict == VERDICT_WRONG && !j->cause.class_name && !span->settles_steps &&
         (clears_with_habits(c, span, j, &rules) || clears_with_shared_error(c, span, j, rules)))
         judge_replayed(c, span, j, rules, lost_constant);
     if (j->verdict == VERDICT_OK && doubt_of_shared_error(span, j->resolution))

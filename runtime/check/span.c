@@ -122,6 +122,8 @@ static void replay(Checker *c, Span *span, Rules rules)
     const Node **last_uses =
         span->nodes.count > SHORT_SPAN ? graph_last_uses(&scratch, c->model, &graph) : NULL;
     c->replay.rules = rules;
+    c->replay.rules.settles_steps = span->settles_steps;
+    c->replay.rules.chooser = ties_recall(&c->tie_memory);
     c->replay.seen = (Observations){0};
     EACH (node, span->nodes) {
         node_each_use(*node, bind_if_captured, &(Search){c, span});

@@ -2,6 +2,7 @@
 
 #include "runtime/ops/call.h"
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/ties.h"
 
 #include <stdlib.h>
 
@@ -137,6 +138,8 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     Call call = {.e = &e, .frame = frame, .node = node};
     if (frame->depth == 0)
         frame->inner_steps = 0;
+    if (frame->known_indices.of)
+        eval_follow_indices(&e, frame->known_indices.of(frame->known_indices.context, node));
     call_lower(&call);
     if (!eval_failed(&e))
         hold_results(frame, &call);

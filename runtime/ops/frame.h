@@ -20,6 +20,13 @@ typedef struct Caller {
     const struct Caller *outer;
 } Caller;
 
+// The indices that an engine gave at a node that ranks, or NULL. Its other results must go with
+// them.
+typedef struct KnownIndices {
+    const View *(*of)(void *context, const Node *node);
+    void *context;
+} KnownIndices;
+
 typedef struct Frame {
     Arena arena;
     Model *model;
@@ -30,7 +37,8 @@ typedef struct Frame {
     // By value id: it is only to be held against a capture. If this is set, large results are left
     // for their uses to compute, and have no arrays.
     const bool *is_scored;
-    Meter *meter; // may be NULL
+    Meter *meter;               // may be NULL
+    KnownIndices known_indices; // may be zero
     Map operators, functions;
     Held **held; // by value id
     Observations seen;

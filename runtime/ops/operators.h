@@ -16,7 +16,8 @@ typedef enum Role {
     ROLE_SOFTMAX, // ignores an element of its scores or its mask that is minus infinity
     ROLE_RANKS,   // picks by size, and its format leaves open where a NaN ranks
     ROLE_RANDOM,
-    ROLE_COMPLEX // takes complex operands as they are
+    ROLE_UNDEFINED, // any elements are right
+    ROLE_COMPLEX    // takes complex operands as they are
 } Role;
 
 typedef struct Operator {

@@ -82,20 +82,25 @@ Tensor *t_div(Eval *e, Tensor *a, Tensor *b)
 }
 
 // A remainder is exact, but it jumps by `b` wherever `a` passes a multiple of that.
-static Expr *remainder_noise(Eval *e, Tensor *a, Tensor *b, Expr *rest, bool jumps_at_zero)
+static Tensor *with_remainder_noise(Eval *e, Tensor *a, Tensor *b, Expr *rest, bool jumps_at_zero)
 {
     Record *r = &e->record;
     Expr *quotient = MAP(r, FN_DIV, MAP(r, FN_SUB, a->value, rest), b->value);
     Expr *by_divisor = t_noise(e, b), *noise = t_noise(e, a);
     if (!noise && !by_divisor)
-        return NULL;
+        return t_result(e, a->dtype, rest, NULL);
     Expr *nearest = MAP(r, FN_RINT, MAP(r, FN_DIV, a->value, b->value));
     Expr *is_tie = noise_spans(e, MAP(r, FN_SUB, a->value, MAP(r, FN_MUL, nearest, b->value)),
                                noise_add(e, noise, noise_scaled(e, nearest, by_divisor)));
     if (!jumps_at_zero)
         is_tie = MAP(r, FN_AND, is_tie, MAP(r, FN_LESS, expr_float(r, 0), MAP(r, FN_ABS, nearest)));
-    return noise_add(e, noise_add(e, noise, noise_scaled(e, quotient, by_divisor)),
-                     noise_of_jump(e, is_tie, b->value));
+    // It goes from near zero to near the divisor's size, or back, and keeps its sign.
+    Expr *size = MAP(r, FN_ABS, b->value), *signed_as = jumps_at_zero ? b->value : a->value;
+    Expr *is_small = MAP(r, FN_LESS, MAP(r, FN_ABS, MAP(r, FN_ADD, rest, rest)), size);
+    Expr *rises = MAP(r, FN_XOR, is_small, MAP(r, FN_LESS, signed_as, expr_float(r, 0)));
+    noise = noise_add(e, noise, noise_scaled(e, quotient, by_divisor));
+    return with_jump(e, t_result(e, a->dtype, rest, noise), is_tie,
+                     MAP(r, FN_SELECT, rises, size, MAP(r, FN_NEG, size)));
 }
 
 // With `floors` it has the sign of `b`, and otherwise that of `a`.
@@ -107,7 +112,7 @@ static Tensor *remainder_of(Eval *e, Tensor *a, Tensor *b, bool floors)
         return integer_arithmetic(e, dtype == DTYPE_U64 ? FN_UINT_REM : on_signed,
                                   floors ? symbolic_modulo : symbolic_remainder, a, b);
     Expr *value = MAP(&e->record, floors ? FN_MODULO : FN_FMOD, a->value, b->value);
-    return t_result(e, dtype, value, remainder_noise(e, a, b, value, floors));
+    return with_remainder_noise(e, a, b, value, floors);
 }
 
 Tensor *t_remainder(Eval *e, Tensor *a, Tensor *b)

@@ -88,9 +88,14 @@ Tensor *t_atan2(Eval *e, Tensor *y, Tensor *x)
                             noise_scaled(e, MAP(r, FN_DIV, y->value, square), of_x));
     Expr *on_cut =
         MAP(r, FN_AND, MAP(r, FN_LESS, x->value, expr_float(r, 0)), noise_spans(e, y->value, of_y));
-    Expr *is_tie = MAP(r, FN_OR, on_cut, noise_spans(e, radius, noise_add(e, of_y, of_x)));
-    return libm_result(e, dtype, angle,
-                       noise_add(e, noise, noise_of_jump(e, is_tie, expr_float(r, 2 * M_PI))));
+    // At the origin, the budget reaches a whole turn at half its limit.
+    Expr *at_origin = noise_spans(e, radius, noise_add(e, of_y, of_x));
+    noise = noise_add(e, noise,
+                      MAP(r, FN_SELECT, at_origin, expr_float(r, pow(4 * M_PI / SCORE_LIMIT, 2)),
+                          expr_float(r, 0)));
+    Expr *turn = MAP(r, FN_SELECT, MAP(r, FN_SIGN_BIT, angle), expr_float(r, 2 * M_PI),
+                     expr_float(r, -2 * M_PI));
+    return with_jump(e, libm_result(e, dtype, angle, noise), on_cut, turn);
 }
 
 // Neither slope is above 1.

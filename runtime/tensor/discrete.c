@@ -2,6 +2,7 @@
 // are right.
 #include "runtime/tensor/elementwise.h"
 #include "runtime/tensor/symbolic.h"
+#include "runtime/tensor/ties.h"
 
 Expr *order_key(Eval *e, DType dtype, Expr *x)
 {
@@ -171,17 +172,19 @@ Tensor *t_round_whole(Eval *e, Function function, Tensor *x)
     if (!t_is_float(x))
         return x;
     Record *r = &e->record;
-    Expr *noise = t_noise(e, x);
+    Expr *noise = t_noise(e, x), *own = MAP(r, function, x->value);
+    if (!noise)
+        return t_exact(e, own, x->dtype);
+    Expr *reach = noise_reach(e, noise),
+         *lowest = MAP(r, function, MAP(r, FN_SUB, x->value, reach)),
+         *highest = MAP(r, function, MAP(r, FN_ADD, x->value, reach));
+    if (t_settles_steps(e, t_shape(x)))
+        return t_treat_as(e, t_step_between(e, lowest, own, highest, noise), x->dtype);
     // The budget reaches each whole number that the noise allows, with room for later roundings.
-    if (noise) {
-        Expr *reach = noise_reach(e, noise);
-        Expr *slack = MAP(r, FN_SUB, MAP(r, function, MAP(r, FN_ADD, x->value, reach)),
-                          MAP(r, function, MAP(r, FN_SUB, x->value, reach)));
-        noise = noise_add(
-            e, MAP(r, FN_SCALE_NOISE, slack, expr_float(r, 1.25 / (SCORE_LIMIT * SCORE_LIMIT))),
-            noise_only_undecided(e, noise));
-    }
-    return t_with(e, &(Tensor){.dtype = x->dtype}, MAP(r, function, x->value), noise);
+    Expr *ties = MAP(r, FN_SCALE_NOISE, MAP(r, FN_SUB, highest, lowest),
+                     expr_float(r, 1.25 / (SCORE_LIMIT * SCORE_LIMIT)));
+    return t_with(e, &(Tensor){.dtype = x->dtype}, own,
+                  noise_add(e, ties, noise_only_undecided(e, noise)));
 }
 
 Tensor *t_max(Eval *e, Tensor *x, Axes axes)
@@ -203,16 +206,6 @@ Tensor *t_arg_max(Eval *e, Tensor *x, Axes axes)
     Expr *rows = expr_rows(r, x->value, axes), *noise = expr_rows(r, t_noise(e, x), axes);
     Expr *place = expr_arg_max(r, order_key(e, x->dtype, rows));
     int last = MAX(rows->shape.rank - 1, 0);
-    if (noise && t_is_float(x)) { // the slack reaches the furthest element that could have won
-        Expr *both = noise_add(e, noise, expr_gather(r, noise, place, last));
-        Expr *contends = within_reach(e, rows, expr_gather(r, rows, place, last), both);
-        Expr *offset =
-            MAP(r, FN_FROM_INT,
-                MAP(r, FN_INT_SUB, expr_iota(r, &(Shape){1, {rows->shape.dims[last]}}), place));
-        noise = noise_add(
-            e, MAP(r, FN_SELECT, contends, MAP(r, FN_MUL, offset, offset), expr_float(r, 0)),
-            noise_only_undecided(e, noise));
-    }
-    return t_squeeze(e, t_result(e, DTYPE_I64, place, expr_reduce(r, FN_MAX, noise, 1U << last)),
-                     1U << last);
+    Expr *undecided = expr_reduce(r, FN_ADD, noise_only_undecided(e, noise), 1U << last);
+    return t_squeeze(e, t_result(e, DTYPE_I64, place, undecided), 1U << last);
 }

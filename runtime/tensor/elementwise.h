@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/ties.h"
 
 enum { LIBM_ROUNDINGS = 4 }; // an error of two roundings' size has the variance of four
 
@@ -17,10 +18,16 @@ static inline Expr *noise_spans(Eval *e, Expr *distance, Expr *noise)
     return MAP(&e->record, FN_LESS, MAP(&e->record, FN_ABS, distance), noise_reach(e, noise));
 }
 
-// Where a function may be on either side of a jump, the budget reaches the other side.
-static inline Expr *noise_of_jump(Eval *e, Expr *is_tie, Expr *height)
+// `y`, which may be on the other side of a jump where `is_tie`, and is then greater by `height`.
+static inline Tensor *with_jump(Eval *e, Tensor *y, Expr *is_tie, Expr *height)
 {
     Record *r = &e->record;
+    if (t_settles_steps(e, t_shape(y))) {
+        Expr *other = MAP(r, FN_ADD, y->value, height);
+        Expr *noise = noise_rounded(e, other, y->noise, rules_working(&e->rules, y->dtype), 1);
+        return t_one_of(e, is_tie, (Tensor *[]){y, t_with(e, y, other, noise)}, 2);
+    }
     Expr *variance = noise_scaled(e, height, expr_float(r, 4 / (SCORE_LIMIT * SCORE_LIMIT)));
-    return MAP(r, FN_SELECT, is_tie, variance, expr_float(r, 0));
+    return t_with(e, y, y->value,
+                  noise_add(e, y->noise, MAP(r, FN_SELECT, is_tie, variance, expr_float(r, 0))));
 }

@@ -1,6 +1,7 @@
 // Moving elements about. Their noise moves with them.
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/rerun.h"
+#include "runtime/tensor/ties.h"
 
 // Whether a tensor of this shape is small enough to have its symbols looked at one by one.
 static bool could_be_sizes(const Shape *shape)
@@ -170,6 +171,23 @@ static Tensor *where_among_symbols(Eval *e, Tensor *condition, Tensor *a, Tensor
     return from_sizes(e, chosen, a->dtype, shape);
 }
 
+// Settles the ties of a condition at which the result jumps. Where the branches meet, as those of a
+// leaky ReLU do, the gap between them is no more than noise, and may as well stay that.
+static Tensor *decided_at_jumps(Eval *e, Tensor *condition, Tensor *a, Tensor *b,
+                                const Shape *shape)
+{
+    Record *r = &e->record;
+    Expr *zero = expr_float(r, 0), *meet = MAP(r, FN_INT_EQUAL, a->value, b->value);
+    if (t_is_float(a))
+        meet = MAP(r, FN_LESS_EQUAL, MAP(r, FN_ABS, MAP(r, FN_SUB, a->value, b->value)),
+                   noise_reach(e, noise_add(e, t_noise(e, a), t_noise(e, b))));
+    Tensor *jumps = t_decided(e, t_with(e, condition, expr_broadcast(r, condition->value, shape),
+                                        MAP(r, FN_SELECT, meet, zero, condition->noise)));
+    Expr *rest = t_is_float(a) ? MAP(r, FN_SELECT, meet, condition->noise, zero)
+                               : noise_only_undecided(e, condition->noise);
+    return t_with(e, jumps, jumps->value, noise_add(e, jumps->noise, rest));
+}
+
 Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
 {
     Record *r = &e->record;
@@ -182,6 +200,10 @@ Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
     Expr *value = MAP(r, FN_SELECT, condition->value, a->value, b->value);
     if (value->array.symbolic && !t_is_float(a) && could_be_sizes(&value->shape))
         return where_among_symbols(e, condition, a, b, &value->shape);
+    if (condition->noise && t_settles_steps(e, &value->shape)) {
+        condition = decided_at_jumps(e, condition, a, b, &value->shape);
+        value = MAP(r, FN_SELECT, condition->value, a->value, b->value);
+    }
     Expr *noise =
         noisy ? MAP(r, FN_SELECT, condition->value, noise_or_zero(e, a), noise_or_zero(e, b))
               : NULL;
@@ -253,6 +275,29 @@ static Expr *contested_noise(Eval *e, Tensor *indices, Tensor *updates, int axis
                         MAP(r, FN_MUL, gap, gap), axis, FN_MAX);
 }
 
+// The same as a choice. The updates are sorted by their places, so that each place has a run of
+// them.
+static Tensor *any_landing(Eval *e, Tensor *y, Tensor *indices, Tensor *updates, int axis)
+{
+    Record *r = &e->record;
+    int last = t_rank(y) - 1;
+    y = t_transpose(e, y, axis, last);
+    updates = t_transpose(e, t_broadcast(e, updates, t_shape(indices)), axis, last);
+    Expr *places = expr_transpose(r, indices->value, axis, last), *one = expr_float(r, 1),
+         *none = expr_broadcast(r, expr_float(r, 0), t_shape(y));
+    Expr *count = expr_scatter(r, none, places, one, last, FN_ADD),
+         *end = expr_running_sum(r, count);
+    Expr *latest = MAP(r, FN_MAX, MAP(r, FN_SUB, end, one), none);
+    Tensor *landed = t_step_between(e, MAP(r, FN_SUB, end, count), latest, latest, NULL);
+    if (landed->value != latest) {
+        landed->value = expr_gather(r, expr_sort_order(r, places),
+                                    MAP(r, FN_TO_INT, landed->value, expr_int(r, DTYPE_I64)), last);
+        y = t_where(e, t_exact(e, MAP(r, FN_LESS, one, count), DTYPE_BOOL),
+                    t_gather(e, updates, landed, last), y);
+    }
+    return t_transpose(e, y, axis, last);
+}
+
 Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Function combine)
 {
     static const Function ON_INTEGERS[] = {[FN_COPY] = FN_COPY,
@@ -278,10 +323,15 @@ Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis
     else if (noisy)
         noise = expr_scatter(r, noise_or_zero(e, x), indices->value, noise_or_zero(e, updates),
                              axis, combine == FN_COPY ? FN_COPY : FN_ADD);
-    if (combine == FN_COPY && eval_has_budget(e) && e->rules.thorough)
-        noise = noise_add(e, noise, contested_noise(e, indices, updates, axis, value));
-    noise = noise_add(e, noise, expr_reduce(r, FN_ADD, t_noise(e, indices), 1U << axis));
-    return accumulates ? t_result(e, x->dtype, value, noise) : t_with(e, &kind, value, noise);
+    Tensor *y = accumulates ? t_result(e, x->dtype, value, noise) : t_with(e, &kind, value, noise);
+    Expr *doubt = expr_reduce(r, FN_ADD, t_noise(e, indices), 1U << axis);
+    if (combine == FN_COPY && eval_has_budget(e) && e->rules.thorough) {
+        if (!t_settles_steps(e, t_shape(y)))
+            doubt = noise_add(e, doubt, contested_noise(e, indices, updates, axis, value));
+        else if (e->rules.chooser && shape_count(t_shape(indices)) > 1)
+            y = any_landing(e, y, indices, updates, axis);
+    }
+    return t_with(e, y, y->value, noise_add(e, y->noise, doubt));
 }
 
 Tensor *t_index_into(Eval *e, Tensor *position, Tensor *index, Dim extent)

@@ -1,6 +1,7 @@
 // The places where a value meets its dtype.
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/rerun.h"
+#include "runtime/tensor/ties.h"
 
 // Its values are so few that rounding to it is a discrete choice, as rounding to an integer is.
 static bool is_small_float(DType dtype)
@@ -29,9 +30,20 @@ static Tensor *round_to_small_float(Eval *e, Expr *value, Expr *noise, DType dty
     Expr *ties = MAP(r, FN_SCALE_NOISE, MAP(r, FN_SUB, highest, lowest),
                      expr_float(r, 1.01 / (SCORE_LIMIT * SCORE_LIMIT)));
     Expr *straddles = MAP(r, FN_XOR, MAP(r, FN_IS_FINITE, lowest), MAP(r, FN_IS_FINITE, highest));
-    return t_with(e, &(Tensor){.dtype = dtype}, rounded,
-                  MAP(r, FN_SELECT, straddles, expr_float(r, INFINITY),
-                      noise_add(e, ties, noise_only_undecided(e, noise))));
+    Expr *undecided =
+        MAP(r, FN_SELECT, straddles, expr_float(r, INFINITY), noise_only_undecided(e, noise));
+    Tensor *y = t_exact(e, rounded, dtype);
+    if (!t_settles_steps(e, t_shape(y)))
+        return t_with(e, y, rounded, noise_add(e, ties, undecided));
+    // Two neighbours are a choice. A longer run of values stays noise.
+    Expr *middle =
+        nearest_in(r, MAP(r, FN_MUL, MAP(r, FN_ADD, lowest, highest), expr_float(r, 0.5)), dtype);
+    Expr *is_pair =
+        MAP(r, FN_XOR, MAP(r, FN_EQUAL, middle, lowest), MAP(r, FN_EQUAL, middle, highest));
+    Expr *other = MAP(r, FN_SELECT, MAP(r, FN_EQUAL, rounded, lowest), highest, lowest);
+    y = t_one_of(e, is_pair, (Tensor *[]){y, t_exact(e, other, dtype)}, 2);
+    ties = MAP(r, FN_SELECT, is_pair, expr_float(r, 0), ties);
+    return t_with(e, y, y->value, noise_add(e, y->noise, noise_add(e, ties, undecided)));
 }
 
 // The variance of a number such as exp(400) is beyond a double, and would leave all that follows
@@ -85,7 +97,8 @@ Tensor *t_treat_as(Eval *e, Tensor *x, DType dtype)
     return y;
 }
 
-// A tie moves an element by its whole distance d or not at all, which has a variance of up to d²/4.
+// An open tie moves an element by its whole distance d or not at all, which has a variance of up to
+// d²/4.
 Tensor *t_from_quantised(Eval *e, Tensor *x, DType dtype)
 {
     Tensor *y = t_treat_as(e, x, dtype);
@@ -156,6 +169,8 @@ static Tensor *cast_to_float(Eval *e, Tensor *x, DType dtype)
 static Tensor *cast_to_int(Eval *e, Tensor *x, DType dtype)
 {
     Record *r = &e->record;
+    if (t_noise(e, x) && t_settles_steps(e, t_shape(x)))
+        x = t_round_whole(e, FN_TRUNC, x);
     Expr *target = expr_int(r, dtype), *value = MAP(r, FN_TO_INT, x->value, target),
          *noise = t_noise(e, x);
     if (!eval_has_budget(e))
@@ -191,6 +206,8 @@ Tensor *t_cast(Eval *e, Tensor *x, DType dtype)
     Record *r = &e->record;
     if (!dtype_is_real(dtype))
         return eval_unsupported(e, "casting to %s is not supported", dtype_name(dtype));
+    if (x->dtype == DTYPE_BOOL && dtype != DTYPE_BOOL)
+        x = t_decided(e, x);
     if (x->dtype == dtype || (dtype == DTYPE_I64 && !t_is_float(x))) {
         Tensor *y = t_with(e, x, x->value, x->noise);
         y->dtype = dtype;

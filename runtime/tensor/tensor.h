@@ -22,6 +22,7 @@ typedef enum Mode {
 } Mode;
 
 typedef struct Twist Twist;
+typedef struct Chooser Chooser;
 typedef struct Rerun Rerun;
 
 // A way of computing that one engine has, and that errs more than the operator needs to.
@@ -47,6 +48,8 @@ typedef struct Rules {
     unsigned habits;             // a bit for each that the kernels have
     bool counts_empty_rows;      // of each softmax
     bool takes_other_branch;     // at each If
+    bool settles_steps;          // a step that is a tie gets one answer, and not noise: see ties.h
+    Chooser *chooser;            // picks the answer at each tie, if it is set
     const Twist *twist;          // changes what the shared lowerings do, if it is set
     Rerun *rerun;                // makes the errors that the noise only describes, if it is set
 } Rules;
@@ -71,6 +74,7 @@ typedef enum Lowering {
     LOWERING_FUNCTION,     // Function; likewise
     LOWERING_CODES,        // Grid; the steps that are rounded to codes
     LOWERING_BLOCKS, // the axis, an int; a scale or a zero point, with an entry for each block
+    LOWERING_ORDER,  // none: elements are ranked
     LOWERING_NODE    // Call; the first result of any node
 } Lowering;
 
@@ -96,8 +100,8 @@ typedef struct Eval {
 
 typedef struct Tensor {
     Expr *value;
-    // NULL when it is exact. For a discrete dtype, the square of the distance that a tie allows.
-    // An element whose noise is not finite cannot be judged.
+    // NULL when it is exact. For a discrete dtype, the square of the distance that an open tie
+    // allows. An element whose noise is not finite cannot be judged.
     Expr *noise;
     DType dtype;
     // The elements may be rounded copies of those that the next kernel really gets. That is noise
@@ -246,7 +250,8 @@ Tensor *t_maximum(Eval *e, Tensor *a, Tensor *b);
 Tensor *t_minimum(Eval *e, Tensor *a, Tensor *b);
 // FN_FLOOR, FN_CEIL, FN_TRUNC, or FN_RINT for ties to even. An integer stays as it is.
 Tensor *t_round_whole(Eval *e, Function function, Tensor *x);
-// These keep `axes`, with size 1. t_arg_max merges them, and drops the merged axis.
+// These keep `axes`, with size 1. t_arg_max merges them, and drops the merged axis. It gives the
+// first of the greatest, and leaves the others that may win to math_contest.
 Tensor *t_max(Eval *e, Tensor *x, Axes axes);
 Tensor *t_arg_max(Eval *e, Tensor *x, Axes axes);
 

@@ -170,8 +170,9 @@ def test_what_is_computed_from_undefined_elements_is_not_judged(tmp_path):
         return verdicts(check(model, write_tensors(tmp_path, tensors)))
 
     assert found(sum=[7, np.nan], grown=[1, 2, 9]) == {"sum": "unchecked", "grown": "unchecked"}
-    assert found(empty=[6, np.nan], sum=[7, np.nan]) == {"empty": "unchecked"}
-    assert found(empty=[6, 0], sum=[8, 2]) == {"empty": "unchecked", "sum": "wrong"}
+    assert found(empty=[6, np.nan], sum=[7, np.nan]) == {}
+    assert found(empty=[6, 0], sum=[8, 2]) == {"sum": "wrong"}
+    assert found(empty=[6, 0, 1]) == {"empty": "wrong"}
     assert found(grown=[1, 3, 9]) == {"grown": "wrong"}
 
 

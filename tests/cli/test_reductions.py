@@ -55,10 +55,12 @@ def test_top_k_may_cut_between_equals_but_not_between_neighbours(last, passes, t
     assert found == wrong_unless(passes)
 
 
-@pytest.mark.parametrize(("order", "verdict"), [([2, 1], "unchecked"), ([1, 5], "wrong")])
-def test_an_unsorted_top_k_may_come_in_any_order(order, verdict, tmp_path):
+@pytest.mark.parametrize(("order", "passes"), [([2, 1], True), ([1, 5], False), ([1, 1], False)])
+def test_an_unsorted_top_k_may_come_in_any_order(order, passes, tmp_path):
     body = "%top, %y = aten.topk(%x, k=2, sorted=false)"
-    assert judged(tmp_path, body, x=torch.tensor([0.0, 9, 8, 1, 2, 3]), y=order) == {"y": verdict}
+    assert judged(tmp_path, body, x=torch.tensor([0.0, 9, 8, 1, 2, 3]), y=order) == wrong_unless(
+        passes
+    )
 
 
 @pytest.mark.parametrize("is_sorted", [True, False])
@@ -67,7 +69,7 @@ def test_a_router_with_many_equal_scores_raises_no_alarm(is_sorted, tmp_path):
     x = torch.randn(400, 64).bfloat16()
     top, places = x.sigmoid().topk(8, sorted=is_sorted)
     body = f"%p = aten.sigmoid(%x); %y, %at = aten.topk(%p, k=8, sorted={str(is_sorted).lower()})"
-    assert set(judged(tmp_path, body, x=x, y=top, at=places).values()) <= {"unchecked"}
+    assert judged(tmp_path, body, x=x, y=top, at=places) == {}
 
 
 def test_sorted_values_are_judged_where_their_places_are_ties(tmp_path):

@@ -3,6 +3,7 @@
 
 #include "runtime/ops/math/reductions.h"
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/ties.h"
 
 // `x` moved to one end of its reach: down for a `side` of -1, and up for 1.
 static Expr *shifted(Eval *e, const Tensor *x, int side)
@@ -30,8 +31,8 @@ static Expr *bisect(Record *r, Expr *edges, Expr *values, bool past_equals)
     return passed;
 }
 
-static Expr *search_slack(Eval *e, const Tensor *edges, const Tensor *values, Expr *found,
-                          bool past_equals)
+static Tensor *with_search_ties(Eval *e, const Tensor *edges, const Tensor *values, Expr *found,
+                                bool past_equals)
 {
     Record *r = &e->record;
     Expr *of_edges = t_noise(e, edges), *of_values = t_noise(e, values);
@@ -39,13 +40,19 @@ static Expr *search_slack(Eval *e, const Tensor *edges, const Tensor *values, Ex
         e, expr_reduce(r, FN_ADD, noise_only_undecided(e, of_edges), 1U << (t_rank(edges) - 1)),
         noise_only_undecided(e, of_values));
     if (!undecided || !t_is_float(values))
-        return undecided;
+        return t_result(e, DTYPE_I64, found, undecided);
     Expr *lowest = bisect(r, shifted(e, edges, 1), shifted(e, values, -1), past_equals);
     Expr *highest = bisect(r, shifted(e, edges, -1), shifted(e, values, 1), past_equals);
+    if (t_settles_steps(e, &found->shape)) {
+        Tensor *taken = t_step_between(e, MAP(r, FN_FROM_INT, lowest), MAP(r, FN_FROM_INT, found),
+                                       MAP(r, FN_FROM_INT, highest), undecided);
+        return t_result(e, DTYPE_I64, MAP(r, FN_TO_INT, taken->value, expr_int(r, DTYPE_I64)),
+                        taken->noise);
+    }
     Expr *slack = MAP(
         r, FN_FROM_INT,
         MAP(r, FN_INT_MAX, MAP(r, FN_INT_SUB, found, lowest), MAP(r, FN_INT_SUB, highest, found)));
-    return noise_add(e, MAP(r, FN_MUL, slack, slack), undecided);
+    return t_result(e, DTYPE_I64, found, noise_add(e, MAP(r, FN_MUL, slack, slack), undecided));
 }
 
 Tensor *math_search_sorted(Eval *e, Tensor *edges, Tensor *values, bool past_equals)
@@ -60,9 +67,7 @@ Tensor *math_search_sorted(Eval *e, Tensor *edges, Tensor *values, bool past_equ
         values = t_merge_axes(e, values, 0, t_rank(values));
     Expr *found = bisect(&e->record, order_key(e, dtype, edges->value),
                          order_key(e, dtype, values->value), past_equals);
-    return t_reshape(
-        e, t_result(e, DTYPE_I64, found, search_slack(e, edges, values, found, past_equals)),
-        shape);
+    return t_reshape(e, with_search_ties(e, edges, values, found, past_equals), shape);
 }
 
 typedef struct Histogram {

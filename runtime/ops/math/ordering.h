@@ -28,6 +28,8 @@ typedef struct Ranked {
     Tensor *places;
 } Ranked;
 
+// `x` as a comparison of its own elements sees it.
+Tensor *math_as_compared(Eval *e, Tensor *x);
 // The row-major place within the axes, which stay with size 1.
 Tensor *math_place_of_extreme(Eval *e, Tensor *x, Extreme spec);
 // 1 at the first of the greatest, and 0 elsewhere.

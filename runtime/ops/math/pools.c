@@ -1,4 +1,5 @@
 // A pool is a reduction over a view of its windows.
+#include "runtime/ops/math/contest.h"
 #include "runtime/ops/math/math.h"
 #include "runtime/ops/math/reductions.h"
 #include "runtime/tensor/noise.h"
@@ -24,19 +25,17 @@ Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec)
                      within_window(&spec));
 }
 
-// The slack reaches the furthest position whose element could have won. Kernels differ on which of
-// several NaNs does.
-static Expr *noise_of_position(Eval *e, Tensor *values, Expr *positions, Expr *chosen, Axes last)
+// Kernels differ on which of several NaNs wins, so those get noise, which makes equals a tie.
+static Tensor *as_contested(Eval *e, Tensor *values)
 {
     Record *r = &e->record;
-    Expr *zero = expr_float(r, 0), *ties = t_less(e, values, t_max(e, values, last))->noise;
-    Expr *contends = t_is_nan(e, values)->value;
-    if (ties)
-        contends = MAP(r, FN_OR, contends, MAP(r, FN_LESS, zero, ties));
-    contends = MAP(r, FN_AND, contends, MAP(r, FN_INT_LESS_EQUAL, expr_int(r, 0), positions));
-    Expr *gap = MAP(r, FN_FROM_INT, MAP(r, FN_INT_SUB, positions, chosen));
-    Expr *slack = MAP(r, FN_SELECT, contends, MAP(r, FN_MUL, gap, gap), zero);
-    return expr_reduce(r, FN_MAX, noise_add(e, slack, noise_only_undecided(e, ties)), last);
+    values = math_as_compared(e, values);
+    if (!t_is_float(values))
+        return values;
+    Expr *noise = t_noise(e, values);
+    return t_result(e, values->dtype, values->value,
+                    MAP(r, FN_SELECT, MAP(r, FN_EQUAL, values->value, values->value),
+                        noise ? noise : expr_float(r, 0), expr_float(r, 1)));
 }
 
 // Both end in `rank` axes of taps. Padding is at position -1.
@@ -53,8 +52,11 @@ static Tensor *position_of_maximum(Eval *e, Tensor *values, Tensor *positions, i
     Expr *first_real =
         expr_gather(r, places, expr_arg_max(r, MAP(r, FN_INT_LESS_EQUAL, zero, places)), kept);
     Expr *chosen = MAP(r, FN_SELECT, MAP(r, FN_INT_LESS, winner, zero), first_real, winner);
-    Expr *noise = noise_of_position(e, values, places, chosen, 1U << kept);
-    return t_squeeze(e, t_result(e, DTYPE_I64, chosen, noise), 1U << kept);
+    Expr *undecided =
+        expr_reduce(r, FN_ADD, noise_only_undecided(e, t_noise(e, values)), 1U << kept);
+    Contest contest = {as_contested(e, values), places, .descending = true, .axis = -1};
+    return t_squeeze(e, math_contest(e, t_result(e, DTYPE_I64, chosen, undecided), contest),
+                     1U << kept);
 }
 
 Tensor *math_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Windows spec)

@@ -5,6 +5,7 @@
 #include "runtime/ops/math/activations.h"
 #include "runtime/ops/math/linear.h"
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/ties.h"
 
 Tensor *math_per_axis(Eval *e, Tensor *parameter, const Tensor *like, int64_t axis)
 {
@@ -96,6 +97,11 @@ static Tensor *nearest_integers(Eval *e, Tensor *steps, Grid grid)
         reach = MAP(r, FN_ADD, reach, MAP(r, FN_SQRT, grid.zero->noise));
     Expr *lowest = code_for(r, MAP(r, FN_SUB, steps->value, reach), zero, grid.dtype),
          *highest = code_for(r, MAP(r, FN_ADD, steps->value, reach), zero, grid.dtype);
+    if (t_settles_steps(e, t_shape(codes))) {
+        Tensor *taken = t_step_between(e, lowest, code, highest, reach);
+        return t_with(e, codes, MAP(r, FN_TO_INT, taken->value, expr_int(r, grid.dtype)),
+                      taken->noise);
+    }
     Expr *slack = MAP(r, FN_MAX, MAP(r, FN_SUB, highest, code), MAP(r, FN_SUB, code, lowest));
     return t_with(e, codes, codes->value,
                   noise_add(e, MAP(r, FN_MUL, slack, slack), noise_only_undecided(e, reach)));

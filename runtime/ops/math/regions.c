@@ -167,15 +167,15 @@ static Tensor *align_region(Eval *e, const Region *region, const Regions *all, A
     for (int i = 0; i < 2; i++)
         bins[i] =
             place_bins(e, region->sides[i], all->boxes->dtype, all->scale, all->bins[i], spec);
-    Tensor *y = NULL;
+    VEC(Tensor *) options = {0};
     for (Dim down = bins[0].samples[0]; down <= bins[0].samples[1] && !eval_failed(e); down++)
         for (Dim across = bins[1].samples[0]; across <= bins[1].samples[1] && !eval_failed(e);
              across++) {
             Shape layout = {4, {all->bins[0], down, all->bins[1], across}};
             Tensor *one = align_with(e, region->image, bins, layout, spec);
-            y = y ? math_either(e, y, one) : one;
+            PUSH(&e->record.arena, options, one);
         }
-    return y ? y : region->image;
+    return options.count ? math_any_of(e, options.items, (int)options.count) : region->image;
 }
 
 Tensor *math_region_align(Eval *e, Tensor *x, Regions regions, Alignment spec)
@@ -233,8 +233,8 @@ static Tensor *max_of_region(Eval *e, const Region *region, const Regions *all, 
 static Tensor *max_pool_region(Eval *e, const Region *region, const Regions *all, Alignment spec)
 {
     (void)spec;
-    return math_either(e, max_of_region(e, region, all, true),
-                       max_of_region(e, region, all, false));
+    Tensor *options[] = {max_of_region(e, region, all, true), max_of_region(e, region, all, false)};
+    return math_any_of(e, options, COUNT_OF(options));
 }
 
 Tensor *math_region_max_pool(Eval *e, Tensor *x, Regions regions)

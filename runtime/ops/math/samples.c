@@ -4,6 +4,7 @@
 
 #include "runtime/ops/math/linear.h"
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/ties.h"
 
 // A deviation for which a difference of 1 is just within the budget.
 #define JUST_WITHIN (1.01 / SCORE_LIMIT)
@@ -37,10 +38,9 @@ static Expr *gap_between(Eval *e, const Tensor *a, const Tensor *b)
                expr_float(r, 0));
 }
 
-Tensor *math_either(Eval *e, Tensor *y, const Tensor *other)
+// Widens the budget of `y` to reach `other`.
+static Tensor *reaching(Eval *e, Tensor *y, const Tensor *other)
 {
-    if (!eval_has_budget(e))
-        return y;
     Record *r = &e->record;
     // A 16-bit value is also held to a typical score, which many ties must not raise.
     double margin = !t_is_float(y)                      ? 1
@@ -50,6 +50,22 @@ Tensor *math_either(Eval *e, Tensor *y, const Tensor *other)
     deviation = noise_add(e, deviation, other->noise ? MAP(r, FN_SQRT, other->noise) : NULL);
     Expr *noise = MAP(r, FN_MUL, deviation, deviation);
     return t_with(e, y, y->value, y->noise ? MAP(r, FN_MAX, y->noise, noise) : noise);
+}
+
+Tensor *math_any_of(Eval *e, Tensor *const *options, int count)
+{
+    Record *r = &e->record;
+    Tensor *y = options[0];
+    if (!t_settles_steps(e, t_shape(y))) {
+        for (int i = 1; i < count && eval_has_budget(e); i++)
+            y = reaching(e, y, options[i]);
+        return y;
+    }
+    Expr *zero = expr_float(r, 0), *gaps = zero;
+    for (int i = 1; i < count; i++)
+        gaps = MAP(r, FN_ADD, gaps, gap_between(e, y, options[i]));
+    return t_one_of(e, MAP(r, FN_XOR, MAP(r, FN_EQUAL, gaps, zero), expr_int(r, 1)), options,
+                    count);
 }
 
 static Tensor *gather_taps(Eval *e, Tensor *elements, Tensor *index)
@@ -120,13 +136,16 @@ static bool has_ties(Eval *e, const Source *source, const Coordinate *at)
 // Any corner of the box that the bounds make may be the one that is picked.
 static Tensor *with_ties(Eval *e, const Source *source, const Coordinate *at, Tensor *y)
 {
-    for (unsigned corner = 0; corner < 1U << source->rank; corner++) {
+    int corners = 1 << source->rank;
+    Tensor **options = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)corners + 1);
+    options[0] = y;
+    for (int corner = 0; corner < corners; corner++) {
         Expr *moved[MAX_RANK] = {0};
         for (int i = 0; i < source->rank; i++)
             moved[i] = corner >> i & 1 ? at[i].highest : at[i].lowest;
-        y = math_either(e, y, sample_at(e, source, moved));
+        options[corner + 1] = sample_at(e, source, moved);
     }
-    return y;
+    return math_any_of(e, options, corners + 1);
 }
 
 static Tensor *with_slopes(Eval *e, const Source *source, const Coordinate *at, Tensor *y)

@@ -13,5 +13,5 @@ Coordinate math_coordinate(Eval *e, Expr *value, Expr *noise);
 // The last `rank` axes of `x` become one, of samples. Each of `at` is [..., samples], and its other
 // axes broadcast to those of `x`.
 Tensor *math_sample(Eval *e, Tensor *x, const Coordinate *at, int rank, Filter filter);
-// `y`, with a budget that reaches `other` too.
-Tensor *math_either(Eval *e, Tensor *y, const Tensor *other);
+// The first of `options`, each element of which may as well be another's.
+Tensor *math_any_of(Eval *e, Tensor *const *options, int count);

@@ -1,5 +1,4 @@
-// Selections whose size depends on the data. They run on the host, and a tie that could change
-// what is selected makes them unsupported.
+// Selections whose size depends on the data. They run on the host.
 #pragma once
 
 #include "runtime/tensor/tensor.h"
@@ -12,6 +11,7 @@ typedef struct Distinct {
 } Distinct;
 
 // The distinct slices across `axis`: ascending, or else in the order in which they first occur.
+// It is unsupported where a tie could change them.
 Distinct math_distinct(Eval *e, Tensor *x, int64_t axis, bool ascending);
 
 typedef struct Suppression {

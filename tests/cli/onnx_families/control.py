@@ -32,7 +32,3 @@ REFUSED = dict.fromkeys(
     ],
     "is random",
 )
-
-UNCHECKED = {
-    "test_range_float_*_expanded": "the ceiling of a whole quotient is a tie, and is the trip count"
-}

@@ -106,7 +106,4 @@ CASES = [
 ]
 
 
-UNCHECKED = {
-    "test_pow_types_int*_float32": "a whole power may come out just under, and be truncated"
-}
 REFUSED = {"test_equal_string*": "'x'"}

@@ -6,9 +6,6 @@ from onnx_operands import FLOATS, array, extremes, normal, positive, reseed, wit
 
 reseed()
 
-UNCHECKED = {
-    "test_nonmaxsuppression_iou_threshold_boundary": "an overlap is at the threshold, so is a tie"
-}
 
 SIGNED = ("ReduceMin", "ReduceProd", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSumExp")
 REDUCTIONS = (*SIGNED, "ReduceLogSum")

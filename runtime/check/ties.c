@@ -1,0 +1,158 @@
+// A value that fails with our own answer at each tie, and may pass with the engine's.
+#include "runtime/check/checker.h"
+#include "runtime/ops/operators.h"
+#include "runtime/tensor/noise.h"
+
+// Those of a top-k, a sort or a pool are its second result.
+static const View *captured_indices(void *checker, const Node *node)
+{
+    const Value *indices = node->outputs.count == 2 ? node->outputs.items[1] : NULL;
+    const Data *captured = indices ? standing_of(checker, indices)->captured : NULL;
+    return captured && data_is_readable(captured) ? &captured->view : NULL;
+}
+
+void ties_start(Checker *c)
+{
+    c->ties_shown = ties_shown(&c->walk.arena, c->model, c->walk.is_scored);
+    c->tie_memory.arena = &c->walk.arena;
+    c->walk.known_indices = c->replay.known_indices = (KnownIndices){captured_indices, c};
+}
+
+// Whatever `empty` gave is an allowed answer, if it has the right shape.
+static void take_undefined(Checker *c, const Node *node)
+{
+    const Operator *op = operators_find(&c->walk.operators, node->op);
+    const Value *result = op && op->role == ROLE_UNDEFINED ? node_result(node) : NULL;
+    const Data *captured = result ? standing_of(c, result)->captured : NULL;
+    const Held *own = result ? c->walk.held[result->id] : NULL;
+    if (own && captured && data_is_readable(captured) &&
+        shapes_equal(&captured->view.shape, &own->value.view.shape))
+        frame_bind(&c->walk, result, &captured->view, held_type(own).dtype);
+}
+
+Outcome execute_with_ties(Checker *c, const Node *node, Error *error)
+{
+    c->walk.rules.settles_steps = ties_are_shown_at(node, c->ties_shown);
+    Outcome outcome = frame_execute(&c->walk, node, error);
+    take_undefined(c, node);
+    return outcome;
+}
+
+typedef struct Inquiry {
+    Checker *c;
+    const Value *value;
+    const Leeway *leeway;
+    const bool *recomputed; // by value id: though it is captured. May be NULL
+} Inquiry;
+
+static bool starts_from(void *context, const Value *value)
+{
+    const Inquiry *q = context;
+    return standing_of(q->c, value)->captured && !(q->recomputed && q->recomputed[value->id]);
+}
+
+static void bind_source(void *context, Value **use)
+{
+    const Inquiry *q = context;
+    if (starts_from(context, *use))
+        bind_captured(q->c, &q->c->replay, *use);
+}
+
+static void bind_sources(void *context, const Node *node)
+{
+    node_each_use(node, bind_source, context);
+}
+
+static void measure(void *context, Held **slot)
+{
+    const Inquiry *q = context;
+    const Held *held = q->c->replay.held[q->value->id];
+    if (!held)
+        return;
+    Trial trial;
+    trial_begin(&trial, q->c, &q->c->replay, q->value);
+    if (trial.done)
+        allow_non_finite(&trial, q->leeway);
+    Eval *e = &trial.eval;
+    Held measured = held_computed(
+        e, t_with(e, &(Tensor){.dtype = held->traits.dtype}, trial.exact, trial.variance));
+    held_assign(slot, eval_failed(e) ? NULL : &measured);
+    trial_end(&trial, q->c, NULL);
+}
+
+static TieAnswer search_among(Inquiry *q, Arena *arena, Nodes nodes)
+{
+    Checker *c = q->c;
+    TieProblem problem = {.frame = &c->replay,
+                          .nodes = nodes,
+                          .value = q->value,
+                          .observed = standing_of(c, q->value)->captured->view,
+                          .shown = c->ties_shown,
+                          .memory = &c->tie_memory,
+                          .context = q,
+                          .bind = bind_sources,
+                          .measure = measure};
+    return ties_search(&problem, arena);
+}
+
+// What an order that is not captured reaches, as far as `last`.
+static const bool *reached_by(const Checker *c, Arena *arena, const Nodes *ordering,
+                              const Value *last)
+{
+    bool *reached = NEW_ARRAY(arena, bool, c->model->value_count);
+    EACH (node, *ordering)
+        EACH (output, (*node)->outputs)
+            if (*output && !standing_of(c, *output)->captured)
+                reached[(*output)->id] = true;
+    for (size_t place = 0; place < c->tracer.places[last->id]; place++)
+        if (node_has_marked_use(c->model->graph->nodes.items[place], reached))
+            values_mark(&c->model->graph->nodes.items[place]->outputs, reached);
+    return reached;
+}
+
+// A value that was captured between an order and its undoing is in the engine's order, and so ties
+// the rest of the span to that. Computed from before the order, the span is free of it.
+static void search_from_before_orders(Inquiry *q, Span *span, TieAnswer *answer)
+{
+    Checker *c = q->c;
+    q->recomputed = reached_by(c, &span->arena, &answer->ordering, q->value);
+    Ancestry longer = tracer_find(&c->tracer, &span->arena, q->value, starts_from, q);
+    if (longer.nodes.count == span->nodes.count)
+        return;
+    EACH (value, longer.values)
+        if (standing_of(c, *value)->captured && standing_of(c, *value)->suspect &&
+            *value != q->value)
+            return; // its fault would be found a second time
+    TieAnswer other = search_among(q, &span->arena, longer.nodes);
+    frame_drop_nodes(&c->replay, &longer.nodes);
+    if (other.outcome == TIES_FIT || other.outcome == TIES_REFUTED) {
+        held_assign(&answer->result, other.result);
+        answer->outcome = other.outcome;
+    }
+    held_assign(&other.result, NULL);
+}
+
+void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
+{
+    if (span->leeway.reruns[0]) { // it has passed with them, and they had their own answers
+        trial_replay(trial, c, span, rules);
+        return;
+    }
+    Inquiry inquiry = {c, span->value, &span->leeway};
+    c->replay.rules = rules;
+    c->replay.seen = (Observations){0};
+    TieAnswer answer = search_among(&inquiry, &span->arena, span->nodes);
+    span->lowerings = c->replay.seen.lowerings;
+    span->habits = c->replay.seen.habits;
+    if (answer.outcome == TIES_OPEN && answer.ordering.count)
+        search_from_before_orders(&inquiry, span, &answer);
+    if (answer.outcome != TIES_ABSENT)
+        frame_share(&c->replay, span->value, answer.result);
+    held_assign(&answer.result, NULL);
+    span->settles_steps = answer.outcome == TIES_REFUTED && !answer.ordering.count;
+    trial_begin(trial, c, &c->replay, span->value);
+    if (trial->done && answer.outcome == TIES_ABSENT)
+        allow_non_finite(trial, &span->leeway);
+    if (eval_failed(&trial->eval) && answer.error.failed)
+        trial->eval.record.error = answer.error;
+}
