@@ -2,6 +2,7 @@
 #include "api/report.h"
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
+#include "runtime/equiv/unstated.h"
 
 typedef struct Pair {
     const irlens_model *a, *b;
@@ -23,7 +24,8 @@ static bool compare_numbers(Call *call, Model *a, Model *b, Equivalence *found)
 {
     return model_require_weight_files(a, &call->error) &&
            model_require_weight_files(b, &call->error) &&
-           models_compare(a, b, (Stimulus){0}, &call->cpu, &call->warnings, found, &call->error);
+           models_compare_for_callers(a, b, (Stimulus){0}, &call->cpu, &call->warnings, found,
+                                      &call->error);
 }
 
 static ExitCode diff(Call *call, const void *arguments, irlens_report *report)

@@ -1,6 +1,7 @@
 // What `diff --numeric` and `opt --verify` share.
 #include "cli/document.h"
 #include "ir/load.h"
+#include "runtime/equiv/unstated.h"
 
 bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
 {
@@ -18,7 +19,7 @@ bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, M
            model_require_weight_files(b, &call->error) &&
            (!call->inputs || call->tensors.path || load_one_input_set(call, a)) &&
            protect_inputs(call) &&
-           models_compare(a, b, stimulus, &call->cpu, warnings, found, &call->error);
+           models_compare_for_callers(a, b, stimulus, &call->cpu, warnings, found, &call->error);
 }
 
 void put_equivalence(Text *out, const Invocation *call, const char *title,

@@ -68,3 +68,10 @@ const char *model_clause(const Model *model, const char *name)
             return clause->text;
     return NULL;
 }
+
+bool clause_is_plain(const Clause *clause)
+{
+    const char *text = clause->text;
+    bool is_flat = !text[strspn(text, "(*, )")] && !strchr(text + (text[0] != '\0'), '(');
+    return is_flat && !(same(clause->name, CLAUSE_RETURNS) && same(text, "(*)"));
+}

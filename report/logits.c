@@ -150,8 +150,11 @@ void put_logits_text(Text *out, const LogitsComparison *found, LogitsStyle style
     put_highlights(out, found);
     for (size_t i = 0; i < MIN(found->gaps.count, MAX_GAPS); i++) {
         text_add(out, "  not compared: ");
-        put_name(out, found->gaps.items[i].name);
-        text_format(out, ", %s\n", found->gaps.items[i].reason);
+        const LogitsGap *gap = &found->gaps.items[i];
+        (gap->is_omission ? text_add_printable : put_name)(out, gap->name);
+        text_add(out, ", ");
+        text_add_printable(out, gap->reason);
+        text_add_char(out, '\n');
     }
     if (found->gaps.count > MAX_GAPS)
         text_format(out, "  and %zu more\n", found->gaps.count - MAX_GAPS);

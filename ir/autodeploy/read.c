@@ -1,6 +1,7 @@
 // A dump, line by line: headings, inputs, calls and outputs.
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/autodeploy/reader.h"
+#include "ir/fx/fx.h"
 
 static const char MODULE[] = "GraphModule:", MODULE_COUNT[] = "GraphModules found:";
 
@@ -109,11 +110,42 @@ static bool outputs_look_whole(const Graph *graph)
     return gives_last && graph->outputs.count;
 }
 
+static void read_latest(void *context, Value **use)
+{
+    Value **versions = context;
+    Value *latest = *use;
+    while (versions[latest->id])
+        latest = versions[latest->id];
+    if (latest != *use)
+        versions[(*use)->id] = latest;
+    *use = latest;
+}
+
+// Whatever reads a tensor after a write in place reads that node's result, so that a change in
+// their order shows.
+static void follow_writes(Model *model, Graph *graph)
+{
+    Arena scratch = {0};
+    Value **versions = NEW_ARRAY(&scratch, Value *, model->value_count);
+    EACH (each, graph->nodes) {
+        const Node *node = *each;
+        node_each_use(node, read_latest, (void *)versions);
+        if (fx_writes_in_place(node->op) && node->args.count &&
+            node->args.items[0].kind == ARG_VALUE)
+            versions[node->args.items[0].value->id] = node_result(node);
+    }
+    EACH (output, graph->outputs)
+        read_latest((void *)versions, output);
+    arena_free(&scratch);
+}
+
 static void read_outputs(DumpReader *r, const char *names, bool has_newline)
 {
     node_each_use(&(Node){.args = dump_read_arguments(r, names)}, add_output, r);
     if (!has_newline && (ends_with(names, ",") || !outputs_look_whole(r->graph)))
         error_set(r->error, "the output line has no end; the dump may be cut short");
+    if (!r->error->failed)
+        follow_writes(r->model, r->graph);
     r->graph = NULL;
 }
 

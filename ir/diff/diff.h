@@ -1,4 +1,5 @@
-// What changed between two models, A and B. Names and order are no part of a model's meaning.
+// What changed between two models, A and B. Names and order are no part of a model's meaning,
+// but for what a caller could mistake.
 //
 // A GraphDiff owns its lists and texts, and borrows both models.
 #pragma once

@@ -205,10 +205,10 @@ static const char *dim_text(Differ *d, const Model *model, Dim dim)
 // Symbolic sizes may be renamed, as long as those that were equal still are and no others.
 static bool input_sizes_differ(Comparer *c, Dim a, Dim b)
 {
-    if (a == DIM_UNKNOWN || b == DIM_UNKNOWN)
-        return false;
     if (dim_is_known(a) || dim_is_known(b))
         return a != b;
+    if (a == DIM_UNKNOWN || b == DIM_UNKNOWN)
+        return false;
     Differ *d = c->d;
     const char *x = dim_text(d, d->a.model, a), *y = dim_text(d, d->b.model, b);
     if (!map_get(&c->sizes_a, x) && !map_get(&c->sizes_b, y)) {
@@ -229,7 +229,8 @@ static bool input_types_differ(Comparer *c, const Vertex *input)
     const Type *a = &input->value->type, *b = &input->partner->value->type;
     if (types_differ(a, b) || (a->container && b->container && !same(a->container, b->container)))
         return true;
-    bool differ = false;
+    // Any rank is more than one rank, unless that is only because nothing is known.
+    bool differ = input->home->index == 0 && a->dtype && b->dtype && a->shape.rank != b->shape.rank;
     for (int axis = 0; input->home->index == 0 && axis < MIN(a->shape.rank, b->shape.rank); axis++)
         differ |= input_sizes_differ(c, a->shape.dims[axis], b->shape.dims[axis]);
     return differ;

@@ -1,4 +1,5 @@
-// Compares what the two models ask of their callers, where both say.
+// Compares what callers see besides the graph: names that have moved, and each part of the
+// signatures that both models state.
 #include "ir/diff/differ.h"
 #include "ir/signature.h"
 
@@ -33,11 +34,72 @@ static void compare_ranges(Differ *d, const Vertex *input, Map *reported)
     }
 }
 
+static bool is_end_of_main(const Differ *d, const Vertex *vertex, VertexKind kind)
+{
+    return vertex->kind == kind &&
+           vertex->home == (is_in_a(d, vertex) ? &d->a : &d->b)->vertices.items[0];
+}
+
+// Nine names in ten, as a few may stay by chance.
+static bool is_renamed_throughout(const Differ *d)
+{
+    size_t paired = 0;
+    for (size_t id = 0; id < d->a.model->value_count; id++)
+        paired += d->diff->a_to_b[id] != NULL;
+    return 10 * d->diff->renamed >= 9 * paired;
+}
+
+// A caller who gives or asks for a tensor by such a name gets another one, and no error. A name
+// that is new is only a renaming, since it cannot be mistaken. Nor does a chance collision count in
+// a graph that was renamed throughout, if its list has other names than before.
+static void compare_names(Differ *d, VertexKind kind)
+{
+    Map in_b = {0};
+    EACH (vertex, d->b.vertices)
+        if (is_end_of_main(d, *vertex, kind) && (*vertex)->value)
+            map_put(&d->scratch, &in_b, (*vertex)->value->name, *vertex);
+    bool is_new = is_renamed_throughout(d);
+    EACH (vertex, d->a.vertices)
+        if (is_new && is_end_of_main(d, *vertex, kind) && (*vertex)->value &&
+            !map_get(&in_b, (*vertex)->value->name))
+            return;
+    EACH (vertex, d->a.vertices) {
+        const Vertex *a = *vertex, *b = a->partner;
+        if (!is_end_of_main(d, a, kind) || !b || !a->value || !b->value ||
+            same(a->value->name, b->value->name) || !map_get(&in_b, a->value->name))
+            continue;
+        Edit *edit = add_edit(d, kind == VERTEX_INPUT ? CHANGE_INPUT : CHANGE_OUTPUT, a, b,
+                              kind == VERTEX_INPUT ? "input's name went to another"
+                                                   : "output's name went to another");
+        edit->change.detail =
+            arena_format(d->arena, "%%%s → %%%s", a->value->label, b->value->label);
+    }
+}
+
+static void compare_clause(Differ *d, const Clause *clause)
+{
+    const char *other = model_clause(d->b.model, clause->name);
+    const Graph *a = d->a.model->graph, *b = d->b.model->graph;
+    bool is_of_outputs = same(clause->name, CLAUSE_RETURNS) || same(clause->name, CLAUSE_WRITES);
+    // One that came or went is a change already.
+    bool follows =
+        is_of_outputs ? a->outputs.count != b->outputs.count : a->inputs.count != b->inputs.count;
+    if (other && !same(clause->text, other) && !follows)
+        add_edit(d, is_of_outputs ? CHANGE_OUTPUT : CHANGE_INPUT, NULL, NULL,
+                 arena_format(d->arena, "%s: %s → %s", clause->name,
+                              clause->text[0] ? clause->text : "nothing",
+                              other[0] ? other : "nothing"));
+}
+
 void compare_signatures(Differ *d)
 {
     Map reported = {0};
     EACH (vertex, d->a.vertices)
-        if ((*vertex)->kind == VERTEX_INPUT && (*vertex)->partner && (*vertex)->home &&
-            (*vertex)->home->index == 0)
+        if (is_end_of_main(d, *vertex, VERTEX_INPUT) && (*vertex)->partner)
             compare_ranges(d, *vertex, &reported);
+    compare_names(d, VERTEX_INPUT);
+    if (d->a.model->dialect == DIALECT_ONNX) // FX's outputs are named only for their nodes
+        compare_names(d, VERTEX_OUTPUT);
+    EACH (clause, d->a.model->signature.clauses)
+        compare_clause(d, clause);
 }

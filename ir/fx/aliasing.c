@@ -20,6 +20,57 @@ static const char ITSELF_IF_UNCHANGED[] =
 static const char VIEWS_IN_PLACE[] = "transpose_ t_ swapaxes_ swapdims_ squeeze_ unsqueeze_ "
                                      "as_strided_ rename_ detach_ requires_grad_";
 
+// The operators of these say in their names whether they write: by a last underscore, or by `out`.
+static const char KNOWN_NAMESPACES[] =
+    "aten prims higher_order profiler export onnx quantized "
+    "quantized_decomposed mkl mkldnn onednn _c10d_functional transformers";
+
+static const char *address_of(FxReader *r, const Node *node)
+{
+    return arena_format(&r->scratch, "%p", (const void *)node);
+}
+
+// A Python function that returns nothing is there to write, as far as anyone can tell.
+void fx_note_call(FxReader *r, const Node *node, const cJSON *json)
+{
+    char space[32] = "";
+    if (starts_with(node->op, "aten.") ||
+        (sscanf(node->op, "%31[^.]", space) == 1 && word_index(KNOWN_NAMESPACES, space) >= 0))
+        return;
+    if (starts_with(json_string(json, "target"), "torch.ops.") || !node_result(node))
+        map_put(&r->scratch, &r->custom_calls, address_of(r, node), json);
+}
+
+static const cJSON *custom_call(FxReader *r, const Node *node)
+{
+    return r->custom_calls.count ? map_get(&r->custom_calls, address_of(r, node)) : NULL;
+}
+
+// Our own serialiser gives the places of arguments, from the operator's schema: under "writes"
+// those that it writes, and under "returns" the one that its first result shares storage with.
+static Arg *argument_at(const Node *node, const cJSON *place)
+{
+    int64_t index = 0;
+    return json_int(place, &index) && (uint64_t)index < node->args.count ? &node->args.items[index]
+                                                                         : NULL;
+}
+
+static const Arg *returned_argument(const Node *node, const cJSON *call, bool written)
+{
+    const Arg *arg = argument_at(node, json_get(call, "returns"));
+    bool is_written = false;
+    const cJSON *place = NULL;
+    cJSON_ArrayForEach (place, json_get(call, "writes"))
+        is_written |= argument_at(node, place) == arg;
+    return arg && arg->kind == ARG_VALUE && node_result(node) && is_written == written ? arg : NULL;
+}
+
+bool fx_writes_are_in_doubt(FxReader *r, const Node *node)
+{
+    const cJSON *call = custom_call(r, node);
+    return call && !r->is_functional && !cJSON_IsArray(json_get(call, "writes"));
+}
+
 bool fx_is_one_of(const char *op, const char *names)
 {
     char word[64];
@@ -137,12 +188,18 @@ Value *fx_viewed_operand(FxReader *r, const Value *result)
     const Node *node = result->producer;
     const Arg *source = fx_source_of(node, result);
     bool is_view = source && source->kind == ARG_VALUE &&
-                   (always_views(node) || avoided_copy(r, node, source->value, result));
+                   (always_views(node) || avoided_copy(r, node, source->value, result) ||
+                    (result == node_result(node) &&
+                     source == returned_argument(node, custom_call(r, node), false)));
     return is_view ? source->value : NULL;
 }
 
-Value *fx_written_operand(const Node *node)
+Value *fx_written_operand(FxReader *r, const Node *node)
 {
+    const cJSON *call = custom_call(r, node);
+    if (call)
+        return returned_argument(node, call, true) ? returned_argument(node, call, true)->value
+                                                   : NULL;
     const Arg *out = node_arg(node, "out");
     if (out && out->kind == ARG_VALUE)
         return out->value;
@@ -159,16 +216,18 @@ typedef struct Operands {
 static void collect_tensor(void *context, Arg *arg)
 {
     Operands *operands = context;
-    if (arg->kind == ARG_VALUE && operands->r->metas.items[arg->value->id])
-        PUSH(&operands->r->scratch, operands->tensors, arg->value);
+    if (arg->kind != ARG_VALUE || !operands->r->metas.items[arg->value->id])
+        return;
+    EACH (tensor, operands->tensors)
+        if (*tensor == arg->value)
+            return;
+    PUSH(&operands->r->scratch, operands->tensors, arg->value);
 }
 
-// One that has no result is there to write, and the file does not say to which operands.
-static bool may_write_any_operand(const Node *node)
+static void collect_tensors(Operands *operands, Arg *arg)
 {
-    bool is_custom = !starts_with(node->op, "aten.") && !starts_with(node->op, "higher_order.") &&
-                     !starts_with(node->op, "profiler.");
-    return !node_result(node) && (is_custom || starts_with(node->op, "aten._foreach_"));
+    if (arg)
+        node_each_arg(&(Node){.args = {arg, 1}}, collect_tensor, operands);
 }
 
 enum { RUNNING_MEAN = 3, RUNNING_VARIANCE = 4 }; // their places among a batch norm's arguments
@@ -183,8 +242,16 @@ static bool updates_statistics(const Node *node)
 Values fx_side_effects(FxReader *r, const Node *node)
 {
     Operands written = {r};
-    if (may_write_any_operand(node)) {
+    const cJSON *call = custom_call(r, node), *place = NULL;
+    if (fx_writes_are_in_doubt(r, node)) {
         node_each_arg(node, collect_tensor, &written);
+    } else if (call) {
+        cJSON_ArrayForEach (place, json_get(call, "writes"))
+            if (argument_at(node, place) != returned_argument(node, call, true))
+                collect_tensors(&written, argument_at(node, place));
+    } else if (starts_with(node->op, "aten._foreach_") && !node_result(node)) {
+        const Arg *out = node_arg(node, "out");
+        collect_tensors(&written, out ? (Arg *)out : node->args.items);
     } else if (updates_statistics(node) && node->args.count > RUNNING_VARIANCE) {
         collect_tensor(&written, &node->args.items[RUNNING_MEAN]);
         collect_tensor(&written, &node->args.items[RUNNING_VARIANCE]);

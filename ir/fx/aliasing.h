@@ -3,11 +3,16 @@
 
 #include "ir/fx/reader.h"
 
+// Keeps what the file says of a custom operator's call, for the functions below.
+void fx_note_call(FxReader *r, const Node *node, const cJSON *json);
+
 // The operand that a node's result is a view of, or that it is written into; or NULL.
 Value *fx_viewed_operand(FxReader *r, const Value *result);
-Value *fx_written_operand(const Node *node);
-// The operands that it may write to without returning them. Each becomes one more result.
+Value *fx_written_operand(FxReader *r, const Node *node);
+// The operands that it writes to without returning them, or may. Each becomes one more result.
 Values fx_side_effects(FxReader *r, const Node *node);
+// Whether those are all of its operands, only because the file does not say.
+bool fx_writes_are_in_doubt(FxReader *r, const Node *node);
 
 // Whether its result is a view: always, or where the strides allow.
 bool fx_may_view(const Node *node);

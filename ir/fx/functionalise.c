@@ -11,6 +11,7 @@
 // A view that is read after its root was written is made again from the root's new version.
 #include "ir/fx/aliasing.h"
 #include "ir/fx/storage.h"
+#include "ir/fx/writes.h"
 
 static const char ADDRESSES_STORAGE[] =
     "as_strided as_strided_ as_strided_copy as_strided_scatter resize resize_";
@@ -21,6 +22,7 @@ typedef struct Alias {
     Node *maker;     // of a view; NULL for another name of all of its parent
     Value *latest;   // what a reader gets
     unsigned writes; // for a root, how many it has had; for a view, how many `latest` reflects
+    unsigned doubts; // for a root, how many of them may not be writes at all
 } Alias;
 
 typedef struct Functionaliser {
@@ -166,13 +168,33 @@ static void record_write(Functionaliser *f, Value *target, Value *content, const
     }
 }
 
-static Values functionalise_graph(Functionaliser *outer, Graph *graph);
+static Node *emit_either(Functionaliser *f, const Value *original, Value *unwritten, Value *written,
+                         const Node *cause)
+{
+    Node *either = fx_emit(f->model, f->graph, EITHER_OP, cause);
+    PUSH(&f->model->arena, either->args, arg_value(unwritten));
+    PUSH(&f->model->arena, either->args, arg_value(written));
+    add_result(f, either, original, "either");
+    return either;
+}
+
+static void record_side_effect(Functionaliser *f, Node *node, Value *operand)
+{
+    Value *content = add_result(f, node, operand, "written");
+    if (fx_writes_are_in_doubt(f->r, node)) {
+        content = node_result(emit_either(f, operand, latest_version(f, operand), content, node));
+        alias_of(f, alias_of(f, operand)->root)->doubts++;
+    }
+    record_write(f, operand, content, node);
+}
+
+static void functionalise_graph(Functionaliser *f, Graph *graph);
 
 static void functionalise_node(Functionaliser *f, Node *node)
 {
     if (fx_first_operand(node) && fx_is_one_of(node->op, ADDRESSES_STORAGE))
         fx_address_storage(f->r, node, alias_of(f, fx_first_operand(node))->root);
-    Value *target = fx_written_operand(node);
+    Value *target = fx_written_operand(f->r, node);
     Values viewed = {0};
     EACH (output, node->outputs)
         PUSH(&f->r->scratch, viewed, *output ? fx_viewed_operand(f->r, *output) : NULL);
@@ -186,10 +208,23 @@ static void functionalise_node(Functionaliser *f, Node *node)
     if (target && node_result(node))
         record_write(f, target, node_result(node), node);
     EACH (operand, side_effects)
-        record_write(f, *operand, add_result(f, node, *operand, "written"), node);
+        record_side_effect(f, node, *operand);
     EACH (arg, node->args)
         if (arg->kind == ARG_REGION)
-            functionalise_graph(f, arg->region);
+            functionalise_graph(
+                &(Functionaliser){f->r, f->model, .aliases = f->aliases, f->original_count},
+                arg->region);
+}
+
+// Leaves a gap, since its place among the results says which operand it is of.
+static void forget_result(const Value *result)
+{
+    Values *results = &result->producer->outputs;
+    EACH (each, *results)
+        if (*each == result)
+            *each = NULL;
+    while (results->count && !results->items[results->count - 1])
+        results->count--;
 }
 
 // New versions are made at each write, and most are never read.
@@ -204,51 +239,66 @@ static void drop_unread_versions(void *context, Graph *graph)
         const Value *result = node_result(node);
         bool is_bookkeeping = result && result->id >= f->original_count &&
                               (starts_with(node->op, "irlens.") || fx_may_view(node));
-        if (is_bookkeeping && !used[result->id])
-            graph->nodes.items[i] = NULL;
-        else
+        if (!is_bookkeeping || used[result->id]) {
             node_mark_uses(node, used);
+            continue;
+        }
+        graph->nodes.items[i] = NULL;
+        if (same(node->op, EITHER_OP))
+            forget_result(node->args.items[1].value);
     }
     graph_compact(graph);
     arena_free(&scratch);
 }
 
-// Returns the last version of each input and then each weight, or NULL for one never written.
-static Values functionalise_graph(Functionaliser *outer, Graph *graph)
+static void functionalise_graph(Functionaliser *f, Graph *graph)
 {
-    Functionaliser f = *outer;
-    f.graph = graph;
-    f.names = (Map){0};
+    f->graph = graph;
     Nodes original = graph->nodes;
     graph->nodes = (Nodes){0};
     EACH (node, original)
-        functionalise_node(&f, *node);
+        functionalise_node(f, *node);
     EACH (output, graph->outputs)
-        *output = latest_version(&f, *output);
+        *output = latest_version(f, *output);
+}
 
-    Values written = {0};
-    for (size_t i = 0; i < graph->inputs.count + graph->weights.count; i++) {
-        const Alias *alias =
-            alias_of(&f, i < graph->inputs.count ? graph->inputs.items[i]
-                                                 : graph->weights.items[i - graph->inputs.count]);
-        PUSH(&f.r->scratch, written, alias->writes ? alias->latest : NULL);
+static void add_written_outputs(Functionaliser *f, const Values *sources)
+{
+    EACH (source, *sources) {
+        const Alias *alias = alias_of(f, *source);
+        bool is_listed = alias->writes == alias->doubts;
+        for (size_t i = 0; i < f->graph->outputs.count && !is_listed; i++)
+            is_listed = f->graph->outputs.items[i] == alias->latest;
+        if (!is_listed)
+            PUSH(&f->model->arena, f->graph->outputs, alias->latest);
     }
-    return written;
+}
+
+// Autograd forbids a write to a parameter that is being trained, which spares most weights.
+static void add_doubtful_outputs(Functionaliser *f, const Values *sources)
+{
+    EACH (source, *sources) {
+        const Alias *alias = alias_of(f, *source);
+        if (!alias->writes || alias->writes != alias->doubts ||
+            cJSON_IsTrue(json_get(f->r->metas.items[(*source)->id], "requires_grad")))
+            continue;
+        Node *either = emit_either(f, *source, *source, alias->latest, alias->latest->producer);
+        PUSH(&f->model->arena, either->args, ((Arg){FOR_CALLER, ARG_BOOL, .integer = true}));
+        PUSH(&f->model->arena, f->graph->outputs, node_result(either));
+    }
 }
 
 void fx_functionalise(FxReader *r, Graph *graph)
 {
     Functionaliser f = {.r = r, .model = r->model, .original_count = r->model->value_count};
     f.aliases = NEW_ARRAY(&r->scratch, Alias, f.original_count);
+    functionalise_graph(&f, graph);
     // The caller sees a write to an input or a buffer, so that is an output too.
-    Values written = functionalise_graph(&f, graph);
-    EACH (version, written) {
-        bool listed = !*version;
-        EACH (output, graph->outputs)
-            listed |= *output == *version;
-        if (!listed)
-            PUSH(&r->model->arena, graph->outputs, *version);
-        r->model->signature.writes += !listed;
-    }
+    size_t listed = graph->outputs.count;
+    add_written_outputs(&f, &graph->inputs);
+    add_written_outputs(&f, &graph->weights);
+    add_doubtful_outputs(&f, &graph->inputs);
+    add_doubtful_outputs(&f, &graph->weights);
+    r->model->signature.writes += graph->outputs.count - listed;
     model_each_graph(r->model, drop_unread_versions, &f);
 }

@@ -1,5 +1,5 @@
 // The graph itself: nodes, their arguments, and the signature that says which inputs are weights.
-#include "ir/fx/reader.h"
+#include "ir/fx/aliasing.h"
 #include "ir/labels.h"
 
 enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, KEYWORD_ARGUMENT = 2 };
@@ -205,7 +205,7 @@ static const Scope *read_scope(FxReader *r, const char *stack)
     return model_scope(r->model, path, after_last(class_name, '.'));
 }
 
-static const char *operator_name(FxReader *r, const char *target)
+const char *fx_operator_name(FxReader *r, const char *target)
 {
     if (starts_with(target, "torch.ops."))
         target += strlen("torch.ops.");
@@ -222,7 +222,7 @@ static Node *read_node(GraphReader *g, const cJSON *json)
         error_set(r->error, "a node lacks its \"target\", \"inputs\" or \"outputs\"");
         return NULL;
     }
-    Node *node = node_new(r->model, operator_name(r, target));
+    Node *node = node_new(r->model, fx_operator_name(r, target));
     const char *stack = json_string(json_get(json, "metadata"), "nn_module_stack");
     const char *trace = json_string(json_get(json, "metadata"), "stack_trace");
     node->scope = stack ? read_scope(r, stack) : NULL;
@@ -234,6 +234,7 @@ static Node *read_node(GraphReader *g, const cJSON *json)
             read_result(g, fx_variant(output)->string, fx_variant(output), node);
     if (!node_result(node))
         node->outputs.count = 0;
+    fx_note_call(r, node, json);
     if (r->error->failed)
         error_locate(r->error, "%s", node_text(&r->scratch, node));
     return node;
@@ -276,7 +277,7 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
         Node *node = read_node(&g, item);
         if (r->error->failed)
             return NULL;
-        PUSH(&r->model->arena, graph->nodes, node);
+        fx_add_node(r, graph, node);
     }
     cJSON_ArrayForEach (item, outputs) {
         Arg output = read_union(&g, item);
@@ -287,11 +288,13 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
 
 static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
 {
-    Map paths = {0};
+    Map paths = {0}, tokens = {0};
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, specs) {
         const cJSON *spec = fx_variant(item);
         const char *name = fx_referenced_name(json_get(spec, "arg"));
+        if (name && same(spec->string, "token"))
+            map_put(&r->scratch, &tokens, name, name);
         if (name && word_index("parameter buffer tensor_constant", spec->string) >= 0)
             map_put(&r->scratch, &paths, name,
                     json_string(spec, arena_format(&r->scratch, "%s_name", spec->string)));
@@ -300,6 +303,12 @@ static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
     EACH (input, graph->inputs) {
         Value *value = *input;
         const char *path = map_get(&paths, value->name);
+        if (map_get(&tokens, value->name)) { // which is not the user's to give
+            value->type = (Type){DTYPE_F32, {1, {0}}};
+            value->data = data_new(&r->model->arena, DTYPE_F32, &value->type.shape, &(void *){0});
+            PUSH(&r->model->arena, graph->weights, value);
+            continue;
+        }
         if (!path || r->error->failed) {
             graph->inputs.items[kept++] = value;
             continue;
@@ -312,22 +321,37 @@ static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
     graph->inputs.count = kept;
 }
 
-// A decomposed program lists its writes first, and any other has them added last.
+// A decomposed program lists its tokens first, which are dropped, and then its writes. Any other
+// has its writes added last.
 static void move_writes_last(FxReader *r, Graph *graph, const cJSON *specs)
 {
-    size_t writes = 0;
+    size_t tokens = 0, writes = 0;
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, specs) {
-        const cJSON *spec = fx_variant(item);
-        if (!spec || !spec->string || !ends_with(spec->string, "_mutation"))
+        const char *kind = fx_variant(item) ? fx_variant(item)->string : "";
+        if (ends_with(kind, "_mutation"))
+            writes++;
+        else if (same(kind, "token") && !writes && tokens < graph->outputs.count)
+            tokens++;
+        else
             break;
-        writes++;
     }
     r->model->signature.writes = writes;
     Values listed = graph->outputs;
+    size_t count = listed.count - tokens;
     graph->outputs = (Values){0};
-    for (size_t i = 0; i < listed.count; i++)
-        PUSH(&r->model->arena, graph->outputs, listed.items[(i + writes) % listed.count]);
+    for (size_t i = 0; i < count; i++)
+        PUSH(&r->model->arena, graph->outputs, listed.items[tokens + (i + writes) % count]);
+}
+
+// PyTorch's "ATEN" dialect wraps each call that writes in one that does not.
+static bool is_functional(const cJSON *program)
+{
+    const cJSON *verifier = NULL;
+    cJSON_ArrayForEach (verifier, json_get(program, "verifiers"))
+        if (same(cJSON_GetStringValue(verifier), "ATEN"))
+            return true;
+    return false;
 }
 
 bool fx_read_program(FxReader *r, const cJSON *program)
@@ -345,12 +369,14 @@ bool fx_read_program(FxReader *r, const cJSON *program)
                     "the program has schema version %lld, and this release reads %d to %d",
                     (long long)schema, OLDEST_SCHEMA, NEWEST_SCHEMA);
 
+    r->is_functional = is_functional(program);
     r->model->graph = read_graph(r, json_get(module, "graph"), "main", 0);
     if (r->model->graph) {
         separate_weights(r, r->model->graph, specs);
         move_writes_last(r, r->model->graph,
                          json_get(json_get(module, "signature"), "output_specs"));
-        fx_read_signature(r, program);
+        fx_read_ranges(r, program);
+        fx_read_calling(r, program);
     }
     if (!r->error->failed)
         fx_purify_regions(r);

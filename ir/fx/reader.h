@@ -12,6 +12,8 @@ typedef struct FxReader {
     const char *root; // the archive's top folder with its slash, in the zip or unpacked; or NULL
     Map payloads;     // the description of each stored tensor, by its path in the module
     VEC(const cJSON *) metas; // each value's TensorMeta, by id; NULL where it has none
+    bool is_functional;       // the program's verifier lets no operator write
+    Map custom_calls;         // the JSON of each node whose operator we do not know, by its address
     Error *error;
 } FxReader;
 
@@ -29,10 +31,15 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type);
 const cJSON *fx_variant(const cJSON *json);
 // The name in a reference to a tensor, a symbolic number or an object; NULL for anything else.
 const char *fx_referenced_name(const cJSON *item);
+const char *fx_operator_name(FxReader *r, const char *target);
 bool fx_read_program(FxReader *r, const cJSON *program);
 
-// signature.c
-void fx_read_signature(FxReader *r, const cJSON *program);
+// effects.c: appends the node, out of its wrapper if it has a side effect.
+void fx_add_node(FxReader *r, Graph *graph, Node *node);
+
+// ranges.c and calling.c: the model's signature.
+void fx_read_ranges(FxReader *r, const cJSON *program);
+void fx_read_calling(FxReader *r, const cJSON *program);
 
 // samples.c: notes where the sample inputs would be, and reads nothing.
 void fx_note_samples(FxReader *r, const char *member, const cJSON *specs);

@@ -85,7 +85,7 @@ static const Value *storage_owner(FxReader *r, const Value *value)
 {
     while (value->producer) {
         const Value *viewed = fx_viewed_operand(r, value),
-                    *source = viewed ? viewed : fx_written_operand(value->producer);
+                    *source = viewed ? viewed : fx_written_operand(r, value->producer);
         if (!source)
             break;
         value = source;
@@ -97,9 +97,13 @@ static const Value *storage_owner(FxReader *r, const Value *value)
 static bool shares_storage(FxReader *r, const Graph *region)
 {
     EACH (node, region->nodes) {
-        const Value *target = fx_written_operand(*node);
-        if (fx_side_effects(r, *node).count || (target && !storage_owner(r, target)->producer))
+        const Value *target = fx_written_operand(r, *node);
+        if (target && !storage_owner(r, target)->producer)
             return true;
+        Values others = fx_side_effects(r, *node);
+        EACH (other, others)
+            if (!storage_owner(r, *other)->producer)
+                return true;
     }
     Map owners = {0};
     EACH (output, region->outputs) {
@@ -175,7 +179,7 @@ static void rewrite_graph(FxReader *r, Graph *graph, bool has_writes, bool autoc
 static bool has_any_write(FxReader *r, const Graph *graph)
 {
     EACH (node, graph->nodes) {
-        if (fx_written_operand(*node) || fx_side_effects(r, *node).count)
+        if (fx_written_operand(r, *node) || fx_side_effects(r, *node).count)
             return true;
         EACH (arg, (*node)->args)
             if (arg->kind == ARG_REGION && has_any_write(r, arg->region))

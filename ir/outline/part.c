@@ -1,5 +1,7 @@
 #include "ir/outline/part.h"
 
+#include "ir/autodeploy/autodeploy.h"
+
 #include <fnmatch.h>
 
 #define PART_OF "part of "
@@ -81,8 +83,29 @@ static void match_producer(void *search, Value *value)
     match_scope(search, value->producer ? value->producer->scope : NULL);
 }
 
+// AutoDeploy starts a node's name with its module's path, with underscores for the dots.
+static bool select_by_name(const Model *model, const char *glob, bool *keep, Error *error)
+{
+    Arena scratch = {0};
+    char *anywhere = arena_format(&scratch, "*_%s_*", glob);
+    for (char *c = anywhere; *c; c++)
+        *c = (char)(*c == '.' ? '_' : *c);
+    const Nodes *nodes = &model->graph->nodes;
+    bool found = false;
+    for (size_t i = 0; i < nodes->count; i++) {
+        const Value *result = node_result(nodes->items[i]);
+        if (result && fnmatch(anywhere, arena_format(&scratch, "_%s", result->name), 0) == 0)
+            keep[i] = found = true;
+    }
+    arena_free(&scratch);
+    return found || FAIL(error, "%s: no node's name has the module '%s' in it; cut with --around",
+                         model->path, glob);
+}
+
 bool select_scope(const Model *model, const char *glob, bool *keep, Error *error)
 {
+    if (model_is_from_autodeploy(model))
+        return select_by_name(model, glob, keep, error);
     Arena scratch = {0};
     ScopeSearch s = {{glob, arena_format(&scratch, "%s.*", glob),
                       arena_format(&scratch, "*.%s", glob), arena_format(&scratch, "*.%s.*", glob)},

@@ -347,6 +347,10 @@ static void parse_header(Parser *p)
             PUSH(&p->model->arena, p->model->opsets, opset);
         } else if (scan_keyword(s, "range")) {
             parse_range(p);
+        } else if (scan_keyword(s, "call")) {
+            const char *name = scan_name(s);
+            Clause clause = {name, scan_name(s)};
+            PUSH(&p->model->arena, p->model->signature.clauses, clause);
         } else if (scan_keyword(s, "file")) {
             scan_expect(s, '@');
             const char *number = scan_name(s);

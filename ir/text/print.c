@@ -332,6 +332,14 @@ static void print_signature(Printer *p)
             text_format(p->out, " to %lld", (long long)range->most);
         put(p, "\n");
     }
+    EACH (clause, p->model->signature.clauses)
+        if (!clause_is_plain(clause)) {
+            put(p, "call ");
+            printer_name(p, clause->name);
+            put(p, " ");
+            text_add_quoted(p->out, clause->text, strlen(clause->text));
+            put(p, "\n");
+        }
 }
 
 static void print_header(Printer *p)

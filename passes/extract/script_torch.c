@@ -1,6 +1,7 @@
 // An FX case as Python: a line for each node. Nothing of the model's is written as code but the
 // names of operators that irlens knows. All else becomes a string or a fresh identifier.
 #include "ir/fx/fx.h"
+#include "ir/fx/writes.h"
 #include "passes/extract/folder.h"
 #include "passes/extract/script.h"
 #include "runtime/ops/operators.h"
@@ -243,7 +244,9 @@ static void put_arguments(Script *s, const Node *node)
 static void put_write(Script *s, const Node *node)
 {
     const Arg *args = node->args.items;
-    if (node->args.count == 3) {
+    if (same(node->op, EITHER_OP) && node->args.count > 1) {
+        put_argument(s, &args[1]);
+    } else if (node->args.count == 3) {
         put_argument(s, &args[0]);
         put(s, ".put");
         put_arguments(s, &(Node){.op = "", .args = {node->args.items + 1, 2}});

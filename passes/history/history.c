@@ -173,7 +173,7 @@ bool history_walk(History *history, StepObserver observer, Error *error)
             model_free(before);
             before = NULL;
         }
-        Model *model = step->file ? load_step(history, step) : NULL;
+        Model *model = step->file && !step->has_no_place ? load_step(history, step) : NULL;
         bridges |= step->state == STEP_UNREADABLE;
         if (!model)
             continue;

@@ -33,6 +33,7 @@ typedef struct Step {
     const char *file;                   // its name in the folder, or NULL if it has no dump
     const char *pass;                   // NULL if nothing names it
     const char *stage, *graph, *inputs; // as an index names them, or NULL; `inputs` is a file
+    bool has_no_place;                  // its name has no number, so it is not read
     bool opens_graph;                   // it is the first step of its graph
     StepState state;
     const char *text;  // what it changed, or why it cannot be read
@@ -61,7 +62,7 @@ typedef struct StepObserver {
     void *context;
 } StepObserver;
 
-// Lists the steps, and reads no model. The caller calls history_free either way.
+// Lists the steps. The caller calls history_free either way.
 bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error);
 // Fills in the steps, with two models in memory at most. Fails if no dump can be read.
 bool history_walk(History *history, StepObserver observer, Error *error);

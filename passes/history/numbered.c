@@ -1,6 +1,8 @@
 #include "passes/history/numbered.h"
 
 #include "ir/autodeploy/autodeploy.h"
+#include "ir/base/extension.h"
+#include "ir/load.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -45,6 +47,14 @@ static const char *trailing_number(const char *stem)
     while (at > stem && is_digit(at[-1]))
         at--;
     return leading_number(at);
+}
+
+static const char *lowered(Arena *arena, const char *text)
+{
+    char *copy = arena_string(arena, text);
+    for (char *c = copy; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return copy;
 }
 
 // Other programs write .txt and .json files too, so for those the content decides.
@@ -95,9 +105,10 @@ static bool find_candidates(History *history, Candidates *dumps, Error *error)
     Candidates others = {0};
     for (const struct dirent *entry; (entry = readdir(folder));) {
         const char *name = arena_string(arena, entry->d_name), *dot = strrchr(name, '.');
-        if (name[0] == '.' || !dot || word_index(EXTENSIONS, dot + 1) < 0)
+        if (name[0] == '.' || !has_extension(name, EXTENSIONS))
             continue;
-        Candidate file = {name, arena_substring(arena, name, (size_t)(dot - name)), dot + 1};
+        Candidate file = {name, arena_substring(arena, name, (size_t)(dot - name)),
+                          lowered(arena, dot + 1)};
         Candidates *kind = holds_a_graph(history, &file) ? dumps : &others;
         PUSH(arena, *kind, file);
     }
@@ -189,6 +200,30 @@ static const char *pass_of(Arena *arena, const Candidate *file)
     return *after ? after : before ? arena_substring(arena, file->stem, before) : NULL;
 }
 
+static Model *load_named(History *history, const char *name)
+{
+    return model_load(path_join(&history->arena, history->folder, name), &(Error){0});
+}
+
+// A compiler's input or result often lies beside its dumps, and then adds nothing to them.
+static bool repeats_an_end(History *history, size_t dump_count, const char *name)
+{
+    Model *model = load_named(history, name);
+    const size_t ends[] = {dump_count - 1, 0};
+    bool repeats = false;
+    for (size_t i = 0; model && !repeats && i < COUNT_OF(ends); i++) {
+        Model *end = load_named(history, history->steps.items[ends[i]].file);
+        GraphDiff diff = {0};
+        if (end)
+            model_diff(end, model, &diff);
+        repeats = end && !diff.changes.count && !diff.uncompared.count;
+        diff_free(&diff);
+        model_free(end);
+    }
+    model_free(model);
+    return repeats;
+}
+
 bool list_numbered_dumps(History *history, const Warnings *warnings, Error *error)
 {
     Candidates files = {0};
@@ -197,6 +232,7 @@ bool list_numbered_dumps(History *history, const Warnings *warnings, Error *erro
     choose_numbers(&files);
     if (files.count)
         qsort(files.items, files.count, sizeof *files.items, compare_candidates);
+    VEC(const char *) left_out = {0};
     EACH (file, files) {
         if (file > files.items && same(file->stem, file[-1].stem))
             continue;
@@ -204,8 +240,17 @@ bool list_numbered_dumps(History *history, const Warnings *warnings, Error *erro
             PUSH(&history->arena, history->steps,
                  ((Step){.file = file->name, .pass = pass_of(&history->arena, file)}));
         else if (files.items[files.count - 1].number)
-            warn(warnings, "%s is not numbered as the other dumps are, and is left out",
-                 file->name);
+            PUSH(&history->arena, left_out, file->name);
+    }
+    size_t dump_count = history->steps.count;
+    EACH (name, left_out) {
+        warn(warnings, "%s is not numbered as the other dumps are, and is left out", *name);
+        if (!repeats_an_end(history, dump_count, *name))
+            PUSH(&history->arena, history->steps,
+                 ((Step){.file = *name,
+                         .has_no_place = true,
+                         .state = STEP_UNREADABLE,
+                         .text = "it is not numbered as the other dumps are"}));
     }
     return true;
 }

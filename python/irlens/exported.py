@@ -22,8 +22,14 @@ def values_of(graph: Any) -> list[Value]:
     ]
 
 
+def is_token(spec: Any) -> bool:
+    """A functional program keeps its side effects in order by passing an empty tensor along."""
+    return bool(spec.kind.name == "TOKEN")
+
+
 def input_names(program: Any) -> list[str]:
-    return [spec.arg.name for spec in program.graph_signature.input_specs if not spec.target]
+    specs = program.graph_signature.input_specs
+    return [spec.arg.name for spec in specs if not spec.target and not is_token(spec)]
 
 
 def output_names(program: Any) -> list[str]:
@@ -37,12 +43,15 @@ def buffer_paths(program: Any) -> dict[str, str]:
 
 def feed_of(program: Any, inputs: Sequence[Any]) -> list[Any]:
     """An argument for each placeholder."""
+    import torch
+
     names = input_names(program)
     if len(inputs) != len(names):
         raise CaptureError(f"the graph has {len(names)} inputs, and {len(inputs)} were given")
     given = dict(zip(names, inputs, strict=True))
     weights = {**program.state_dict, **program.constants}
     specs = program.graph_signature.input_specs
+    given |= {spec.arg.name: torch.empty(0) for spec in specs if is_token(spec)}
     return [weights[spec.target] if spec.target else given[spec.arg.name] for spec in specs]
 
 

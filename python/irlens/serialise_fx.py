@@ -76,6 +76,7 @@ class FxSource:
         self.module = source.owning_module if is_graph else source
         self.lifted: dict[str, tuple[str, Any]] = {}  # the path and tensor of a weight's input
         self.output_kinds: list[str] = []
+        self.ranges: Json = {}
         if isinstance(source, torch.export.ExportedProgram):
             self.read_signature(source)
             if example_inputs is None and source.example_inputs:
@@ -87,10 +88,13 @@ class FxSource:
 
     def read_signature(self, program: Any) -> None:
         self.module = program.graph_module
+        self.ranges = schema.ranges_json(program.range_constraints)
         stored = {**program.state_dict, **program.constants}
         for spec in program.graph_signature.input_specs:
             if spec.target in stored:
                 self.lifted[spec.arg.name] = (spec.target, stored[spec.target])
+            elif spec.kind.name == "TOKEN":
+                self.lifted[spec.arg.name] = (spec.arg.name, torch.empty(0))
         self.output_kinds = [s.kind.name.lower() for s in program.graph_signature.output_specs]
 
     def choose_examples(self, given: Any) -> dict[str, Any]:
@@ -133,6 +137,7 @@ class FxSource:
             weights = {path: payload_of(t, folder) for path, (_, t) in writer.weights.items()}
             program = {
                 "graph_module": self.module_json(writer),
+                "range_constraints": self.ranges,
                 "schema_version": schema.SCHEMA_VERSION,
                 "torch_version": torch.__version__,
                 WEIGHTS: weights,

@@ -98,7 +98,7 @@ class Writer:
         self.by_identity: dict[int, Value] = {}
         self.metadata: dict[str, str] = {}
 
-    def emit(self, name: str, target: str, arguments: Any, fake: Any) -> Any:
+    def emit(self, name: str, target: str, arguments: Any, fake: Any, schema: Any = None) -> Any:
         """Returns `fake`, with a value in place of each tensor or number."""
         results: list[Value | None] = []
 
@@ -109,7 +109,7 @@ class Writer:
             return results[-1]
 
         defined = map_aggregate(fake, define)
-        self.graph.nodes.append(Node(target, arguments, results, self.metadata))
+        self.graph.nodes.append(Node(target, arguments, results, self.metadata, schema))
         return defined
 
     def add_weight(self, name: str, path: str, tensor: Any) -> Value:
@@ -211,7 +211,8 @@ class Writer:
             fake = ()
         elif fake is None and (picks := picked_results(node)):
             fake = [UNKNOWN] * picks
-        return self.emit(name, op, arguments, fake)
+        is_operator = isinstance(node.target, torch._ops.OpOverload)
+        return self.emit(name, op, arguments, fake, node.target._schema if is_operator else None)
 
     def add_python_call(self, node: Any, module: Any, args: Any, kwargs: Any) -> Any:
         function, op = aten_form(node.target) or node.target, target_name(node.target)

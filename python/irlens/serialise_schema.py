@@ -52,6 +52,7 @@ class Node:
     arguments: list[tuple[str, Any, int]]  # each with its name, which may be empty, and its kind
     results: list[Value | None]
     metadata: dict[str, str]
+    schema: Any = None  # of an operator
 
 
 @dataclasses.dataclass
@@ -67,6 +68,16 @@ def size_json(size: Any) -> Json:
     if expression.is_number:
         return {"as_int": int(expression)}
     return {"as_expr": {"expr_str": sympy.srepr(expression)}}
+
+
+def ranges_json(constraints: Any) -> Json:
+    def bound(number: Any) -> int | None:
+        return int(number) if isinstance(number, sympy.Integer | int) else None
+
+    return {
+        str(size): {"min_val": bound(limits.lower), "max_val": bound(limits.upper)}
+        for size, limits in constraints.items()
+    }
 
 
 def device_json(device: Any) -> Json:
@@ -137,6 +148,8 @@ def argument_json(argument: Any) -> Json:
             return {"as_layout": LAYOUTS[argument]}
         case torch.memory_format():
             return {"as_memory_format": FORMATS[argument]}
+        case torch._ops.OpOverload():
+            return {"as_operator": f"torch.ops.{argument}"}
         case torch.device():
             return {"as_device": device_json(argument)}
         case list() | tuple():
@@ -148,13 +161,29 @@ def argument_json(argument: Any) -> Json:
     return {"as_string": steady_repr(argument)}
 
 
+def aliasing_json(node: Node) -> Json:
+    """What the export schema has no place for: which arguments a custom operator writes, and which
+    one its first result shares storage with."""
+    if node.schema is None or node.schema.name.startswith("aten::"):
+        return {}
+    declared = {each.name: each.alias_info for each in node.schema.arguments}
+    aliases = [declared.get(name) for name, _, _ in node.arguments]
+    found: Json = {"writes": [i for i, alias in enumerate(aliases) if alias and alias.is_write]}
+    result = node.schema.returns[0].alias_info if node.schema.returns else None
+    for place, alias in enumerate(aliases):
+        if alias and result and alias.before_set & result.before_set:
+            found["returns"] = place
+    return found
+
+
 def node_json(node: Node) -> Json:
     inputs = [
         {"name": name, "arg": argument_json(argument), "kind": kind}
         for name, argument, kind in node.arguments
     ]
     outputs = [argument_json(result) for result in node.results]
-    return {"target": node.target, "inputs": inputs, "outputs": outputs, "metadata": node.metadata}
+    call = {"target": node.target, "inputs": inputs, "outputs": outputs, "metadata": node.metadata}
+    return call | aliasing_json(node)
 
 
 def graph_json(graph: Graph) -> Json:

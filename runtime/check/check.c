@@ -357,8 +357,8 @@ static bool check_once(Model *model, const TensorSet *capture, const Backend *ba
     return !c.pace.has_stopped;
 }
 
-void model_check(Model *model, const TensorSet *capture, const Backend *backend,
-                 CheckOptions options, CheckReport *report)
+void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *backend,
+                        CheckOptions options, CheckReport *report)
 {
     model_infer_types(model, backend, (Inference){0});
     if (!check_once(model, capture, backend, options, false, report) || backend_failed(backend) ||

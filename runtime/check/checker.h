@@ -90,6 +90,10 @@ static inline Standing *standing_of(const Checker *c, const Value *value)
     return &c->standings[value->id];
 }
 
+// check.c: model_check, but for what writes.c adds.
+void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *backend,
+                        CheckOptions options, CheckReport *report);
+
 // capture.c
 void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names);
 // Whether its findings could come from names that mean other values in another export.

@@ -115,9 +115,11 @@ void logits_add_pairs(LogitsComparison *found, Comparison *comparison)
              is_series ? arena_format(found->arena, "%s at step %lld", only_in(lone->is_in_a),
                                       (long long)comparison->steps.items[lone->step])
                        : only_in(lone->is_in_a));
-    EACH (omission, comparison->omissions)
-        skip(found, arena_string(found->arena, omission->name),
-             arena_string(found->arena, omission->reason));
+    EACH (omission, comparison->omissions) {
+        LogitsGap gap = {arena_string(found->arena, omission->name),
+                         arena_string(found->arena, omission->reason), true};
+        PUSH(found->arena, found->gaps, gap);
+    }
 }
 
 static void add_prompt(LogitsComparison *found, const GoldenPrompt *a, const GoldenPrompt *b)

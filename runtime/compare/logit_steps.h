@@ -15,6 +15,7 @@ typedef struct LogitsStep {
 // What was not compared.
 typedef struct LogitsGap {
     const char *name, *reason;
+    bool is_omission; // the name is a file's, and not a prompt that may be cut short
 } LogitsGap;
 
 // Give it an arena and a rule to make it.

@@ -239,3 +239,24 @@ def test_the_style_keeps_onnx_sizes_results_and_regions(tmp_path):
     assert 'onnx.Split(%_0, "axis=2", "num_outputs=2")' in text
     assert "%b: f32[batch,max_len,2] = operator.getitem(%a_tuple, 1)" in text
     assert "%y: f32[?] = onnx.If(%c, %submod_1, %submod_2)" in text and text.count("function") == 2
+
+
+def test_a_scope_is_found_in_the_names_of_the_nodes(tmp_path):
+    kind = "2 : torch.float32"
+    names = [f"model_layers_{layer}_mlp_silu" for layer in (1, 10)]
+    calls = [f"%{name} = aten.silu.default(%x : {kind}) : {kind}" for name in names]
+    dump = written(tmp_path, root(f"%x : {kind}", *calls, f"output %{names[0]}, %{names[1]}"))
+    for scope in "model.layers.1", "model_layers_1", "layers.1.mlp":
+        text = irlens("dump", dump, "--scope", scope).stdout
+        assert names[0] in text and names[1] not in text
+    assert "layers.2" in refusal("dump", dump, "--scope", "layers.2")
+
+
+def test_a_read_that_moves_past_a_write_in_place_is_a_change(tmp_path):
+    kind = "2 : torch.float32"
+    calls = [f"%{op} = aten.{op}.default(%x : {kind}) : {kind}" for op in ("relu_", "neg")]
+    a, b = (
+        written(tmp_path, root(f"%x : {kind}", *order, "output %neg"), name)
+        for name, order in (("a.txt", calls), ("b.txt", calls[::-1]))
+    )
+    assert "aten.neg reads another value" in irlens("diff", a, b, status=1).stdout

@@ -125,8 +125,8 @@ def test_what_means_the_same_is_no_change(pair):
     constant = BASE.replace("weight %k: f32[2,2] =", "%k = onnx.Constant(value=f32[2,2]")
     assert report(pair(BASE, constant.replace("7, 8]", "7, 8])")), status=0)["changes"] == []
     assert report(pair(BASE, BASE.replace("%d: f32[2,2]", "%d")), status=0)["changes"] == []
-    exchanged = BASE.replace("%x", "%_").replace("%z", "%x").replace("%_", "%z")
-    assert report(pair(BASE, exchanged), status=0)["summary"]["renamed"] == 2
+    renamed = BASE.replace("%x", "%p_").replace("%z", "%q_")
+    assert report(pair(BASE, renamed), status=0)["summary"]["renamed"] == 2
 
 
 def test_an_opset_and_the_sharing_of_equal_weights_are_changes(pair):

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-static const DType SMALL_FLOATS[] = {DTYPE_F16,        DTYPE_BF16,   DTYPE_F8E4M3FN,
-                                     DTYPE_F8E4M3FNUZ, DTYPE_F8E5M2, DTYPE_F8E5M2FNUZ,
-                                     DTYPE_F8E8M0,     DTYPE_F4E2M1};
+static const DType SMALL_FLOATS[] = {
+    DTYPE_F16,        DTYPE_BF16,   DTYPE_F8E4M3FN, DTYPE_F8E4M3FNUZ, DTYPE_F8E5M2,
+    DTYPE_F8E5M2FNUZ, DTYPE_F8E8M0, DTYPE_F4E2M1,   DTYPE_F6E2M3,     DTYPE_F6E3M2};
 
 // From the definitions of the formats.
 static const struct {

@@ -92,7 +92,14 @@ static Tensor *put(Eval *e, Call *c)
                        call_tensor(c, "content"), FN_COPY);
 }
 
+static Tensor *either(Eval *e, Call *c)
+{
+    (void)e;
+    return call_tensor(c, "written");
+}
+
 const Operator FX_WRITES[] = {
+    {"either", "unwritten written | for_caller", either, ROLE_MOVES},
     {"positions", "base", positions},
     {"put", "base positions content", put, ROLE_MOVES},
     {0},

@@ -1,4 +1,4 @@
-// What a program asks of its callers: the ranges of its sizes.
+// The ranges of a program's sizes, and of its inputs that are integers.
 #include "ir/fx/reader.h"
 
 static void add_range(FxReader *r, const char *subject, bool is_input, const cJSON *constraint)
@@ -40,7 +40,7 @@ static void read_ranges(FxReader *r, const cJSON *constraints, const cJSON *inte
     }
 }
 
-void fx_read_signature(FxReader *r, const cJSON *program)
+void fx_read_ranges(FxReader *r, const cJSON *program)
 {
     const cJSON *graph = json_get(json_get(program, "graph_module"), "graph");
     read_ranges(r, json_get(program, "range_constraints"), json_get(graph, "sym_int_values"));
