@@ -122,6 +122,16 @@ static bool cap_ignored(Eval *e, Step *step, Guess *guess)
     return has_cap && guess_says(guess, "Its scores are not capped.");
 }
 
+// The number is 1/cap², which is 0 for no cap, and in which a mild cap's effect is linear.
+static bool another_cap(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Attention *spec = step->parameters;
+    double strength = guess_number(guess, spec->cap > 0 ? pow(spec->cap, -2) : 0);
+    spec->cap = strength > 0 ? 1 / sqrt(strength) : 0;
+    return guess_says(guess, "Its scores pass through a soft cap of %.3g.", spec->cap);
+}
+
 static bool padding_elsewhere(Eval *e, Step *step, Guess *guess)
 {
     (void)e;
@@ -228,6 +238,7 @@ const Hypothesis ATTRIBUTES[] = {
     {"attribute", LOWERING_ATTENTION, cap_ignored, CHECK_THE_SETTING},
     {"attribute", LOWERING_ATTENTION, another_scale,
      "The usual scale is 1/sqrt of one head's width.", FITTED},
+    {"attribute", LOWERING_ATTENTION, another_cap, CHECK_THE_SETTING, FITTED},
     {"attribute", LOWERING_CONVOLUTION, padding_elsewhere, CHECK_THE_SETTING},
     {"attribute", LOWERING_POOL, padding_elsewhere, CHECK_THE_SETTING},
     {"attribute", LOWERING_AVERAGE, another_divisor,

@@ -56,6 +56,7 @@ typedef struct Leeway {
     bool ranks_nan;       // a NaN meets an operator whose format does not say what then happens
     bool is_spoilt;       // they come from a finding
     Held *reruns[RERUN_COUNT];
+    bool is_too_wide; // a fault could hide in the room that those leave
 } Leeway;
 
 // A captured value, and the nodes between it and the captured values that it is computed from.
@@ -152,8 +153,6 @@ void allow_non_finite(Trial *trial, const Leeway *leeway);
 Cause cause_of_hidden_nan(void);
 
 // shared_error.c
-// Why a pass with that leeway proves too little, or NULL.
-const char *doubt_of_shared_error(const Span *span, double resolution);
 // Whether the span passes with errors that many terms share; they are then in its leeway.
 bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules rules);
 void allow_shared_error(Trial *trial, const Leeway *leeway);

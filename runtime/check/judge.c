@@ -132,8 +132,9 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
     if (j->verdict == VERDICT_WRONG && !j->cause.class_name && !span->settles_steps &&
         (clears_with_habits(c, span, j, &rules) || clears_with_shared_error(c, span, j, rules)))
         judge_replayed(c, span, j, rules, lost_constant);
-    if (j->verdict == VERDICT_OK && doubt_of_shared_error(span, j->resolution))
-        set_unchecked(j, doubt_of_shared_error(span, j->resolution));
+    if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
+        set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
+                         "fault; capture the product's operands");
     if (j->verdict == VERDICT_WRONG && earlier_finding(c, span))
         set_inherited(j, earlier_finding(c, span));
 }

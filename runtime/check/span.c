@@ -45,6 +45,7 @@ void span_forget_leeway(Span *span)
         held_assign(&leeway->substituted[i], NULL);
     for (size_t i = 0; i < COUNT_OF(leeway->reruns); i++)
         held_assign(&leeway->reruns[i], NULL);
+    *leeway = (Leeway){0};
 }
 
 void span_free(Span *span)

@@ -22,12 +22,26 @@ Expr *rerun_result(Eval *e, Expr *value, Format stored)
     return rerun && rerun->kind == RERUN_EAGER ? rounded(&e->record, value, stored) : value;
 }
 
+// Each element of a factor goes into a whole row of the product, as a query's does into its scores.
+static Expr *with_draw_of_noise(Eval *e, const Tensor *x)
+{
+    Record *r = &e->record;
+    Rerun *rerun = e->rules.rerun;
+    Expr *noise = t_noise(e, x);
+    if (!noise)
+        return x->value;
+    Expr *draw = noise_jitter(r, t_shape(x), RERUN_COUNT * rerun->disturbed++ + rerun->kind);
+    return MAP(r, FN_ADD, x->value, MAP(r, FN_MUL, MAP(r, FN_SQRT, noise), draw));
+}
+
 Expr *rerun_factor(Eval *e, const Tensor *x)
 {
     const Rerun *rerun = e->rules.rerun;
-    return rerun && rerun->kind == RERUN_FUSED && t_is_float(x) && !x->constant
-               ? rounded(&e->record, x->value, rules_storage(&e->rules, x->dtype))
-               : x->value;
+    if (!rerun || !t_is_float(x) || x->constant || eval_failed(e))
+        return x->value;
+    if (rerun->kind == RERUN_FUSED)
+        return rounded(&e->record, x->value, rules_storage(&e->rules, x->dtype));
+    return rerun_is_draw(rerun->kind) ? with_draw_of_noise(e, x) : x->value;
 }
 
 static bool is_shifting(const Eval *e)
@@ -47,7 +61,7 @@ Tensor *rerun_repeated(Eval *e, Tensor *x, const Shape *shape)
     bool is_narrow = rules_storage(&e->rules, x->dtype).bits < format_of(DTYPE_F32).bits;
     double size = is_narrow ? NARROW_SHIFT : WIDE_SHIFT;
     // The signs are a Hadamard matrix, with a row for each rerun and a column for each value.
-    if (__builtin_parity((unsigned)(rerun->kind - RERUN_FIRST_SHIFT) & rerun->shifts++))
+    if (__builtin_parity((unsigned)(rerun->kind - RERUN_FIRST_SHIFT) & rerun->disturbed++))
         size = -size;
     // The value's own elements err independently.
     Expr *goes_down = MAP(r, FN_LESS, noise_jitter(r, t_shape(x), 1), expr_float(r, 0));

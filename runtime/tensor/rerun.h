@@ -8,15 +8,23 @@
 typedef enum RerunKind {
     RERUN_EAGER, // rounds each result to its dtype
     RERUN_FUSED, // rounds only the factors of matrix products, as a compiler that fuses the rest
+    // Each of these gives the factors of matrix products a draw of their noise. Six leave one
+    // estimate of a deviation in 1,000 too small by a factor of 4, which the limit of 8 bears.
+    RERUN_FIRST_DRAW,
     // These move each value that is broadcast by about as much as it can be off. They differ in
     // which way each goes, so that errors which cancel in one of them add up in another.
-    RERUN_FIRST_SHIFT,
+    RERUN_FIRST_SHIFT = RERUN_FIRST_DRAW + 6,
     RERUN_COUNT = RERUN_FIRST_SHIFT + 4
 } RerunKind;
 
+static inline bool rerun_is_draw(RerunKind kind)
+{
+    return kind >= RERUN_FIRST_DRAW && kind < RERUN_FIRST_SHIFT;
+}
+
 struct Rerun {
     RerunKind kind;
-    unsigned shifts; // how many values it has moved so far
+    unsigned disturbed; // how many values it has moved so far
 };
 
 // The primitives call these. Without a rerun of the kind that each serves, it changes nothing.

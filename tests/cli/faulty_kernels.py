@@ -236,6 +236,14 @@ def unusual_attention_scale():
     return Fault("%y = onnx.Attention(%q, %k, %v)", inputs, y, "attribute", "scaled by 0.73")
 
 
+@fault
+def unexpected_soft_cap():
+    q, k, v = normal(3, 1, 2, 32, 16)
+    y = softmax(50 * np.tanh(q @ k.swapaxes(-1, -2) / F32(4 * 50))) @ v
+    inputs = {"q": q, "k": k, "v": v}
+    return Fault("%y = onnx.Attention(%q, %k, %v)", inputs, y, "attribute", "soft cap of 50")
+
+
 def product(compute, cause, says, depth=300):
     a, b = normal(24, depth), normal(depth, 40)
     return Fault("%y = onnx.MatMul(%a, %b)", {"a": a, "b": b}, compute(a, b), cause, says)
