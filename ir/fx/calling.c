@@ -148,8 +148,9 @@ static void read_guards(FxReader *r, const cJSON *code, const cJSON *names)
     if (guards.count)
         qsort((void *)guards.items, guards.count, sizeof(char *), alphabetically);
     Text text = {0};
-    EACH (guard, guards)
-        text_format(&text, "%s%s", text.length ? " and " : "", *guard);
+    EACH (guard, guards) // a decomposition repeats some
+        if (guard == guards.items || !same(*guard, guard[-1]))
+            text_format(&text, "%s%s", text.length ? " and " : "", *guard);
     if (cJSON_IsArray(code))
         add_clause(r, CLAUSE_REQUIRES, &text);
 }

@@ -65,6 +65,7 @@ bool model_sample_inputs(const Model *model, TensorSet *set)
     for (size_t i = 0; fit && i < leaves->count; i++) {
         Data *data = leaves->items[i].data;
         data->file = data->key = NULL; // nothing can ask the archive for them by name
+        fit = data->view.base != NULL;
         if (samples->inputs.items[i])
             tensor_set_add(set, samples->inputs.items[i], data);
     }

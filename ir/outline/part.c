@@ -277,6 +277,7 @@ Model model_part(Arena *arena, const Model *model, const bool *keep)
     Model part = *model;
     part.graph = cut_graph(arena, model, keep);
     memset(&part.functions, 0, sizeof part.functions);
+    part.signature.clauses.count = part.signature.writes = 0; // those are of the whole
     Calls calls = {arena, &part};
     EACH (function, model->functions)
         map_put(arena, &calls.uncalled, function->body->name, function);

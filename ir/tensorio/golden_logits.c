@@ -15,8 +15,10 @@ bool golden_logits_recognise(Bytes bytes)
     }
     if (bytes_start_with(bytes, "embeddings\"")) { // its keys were sorted
         bytes = bytes_trimmed(bytes_after(bytes, strlen("embeddings\":")));
+        Bytes key = bytes_trimmed(bytes_after(bytes, bytes.size > 0));
         return bytes_start_with(bytes, "{") &&
-               bytes_start_with(bytes_trimmed(bytes_after(bytes, 1)), "\"__np__\"");
+               (bytes_start_with(key, "\"__np__\"") || bytes_start_with(key, "\"shape\"") ||
+                bytes_start_with(key, "\"dtype\""));
     }
     if (!bytes_start_with(bytes, "prompt\"") && !bytes_start_with(bytes, "values\""))
         return false;

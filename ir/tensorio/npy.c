@@ -124,7 +124,18 @@ static Data *view_elements(TensorReader *r, const Description *d, Bytes elements
     return is_small ? packed_from_bytes(r->arena, data, d->dtype) : data;
 }
 
-Data *npy_read(TensorReader *r, const char *name, Bytes bytes)
+// Objects, strings, dates or records.
+static bool holds_no_numbers(TensorReader *r, Bytes header)
+{
+    const char *code = after(normalised(r->arena, header), "'descr':");
+    if (code[0] != '\'')
+        return code[0] == '[';
+    code += 1 + strspn(code + 1, "<>|=");
+    return code[0] && strchr("OUSMm", code[0]);
+}
+
+// An array that is not of numbers is refused only if there is nothing else to read.
+static Data *read_array(TensorReader *r, const char *name, Bytes bytes, bool is_alone)
 {
     if (!recognise(bytes))
         error_set(r->error, "it is not a NumPy array");
@@ -136,14 +147,23 @@ Data *npy_read(TensorReader *r, const char *name, Bytes bytes)
     if (size > MAX_DESCRIPTION)
         error_set(r->error, "its header is over %d KB, which is the limit", MAX_DESCRIPTION >> 10);
     Bytes header = take_bytes(&bytes, size, r->error);
+    if (r->error->failed)
+        return NULL;
+    if (!is_alone && holds_no_numbers(r, header))
+        return data_absent(r->arena, DTYPE_UNKNOWN, &(Shape){0}, "its elements are not numbers");
     Description d = {0};
-    return !r->error->failed && describe(r, name, header, &d) ? view_elements(r, &d, bytes) : NULL;
+    return describe(r, name, header, &d) ? view_elements(r, &d, bytes) : NULL;
+}
+
+Data *npy_read(TensorReader *r, const char *name, Bytes bytes)
+{
+    return read_array(r, name, bytes, false);
 }
 
 static bool read_file(TensorReader *r, Bytes bytes)
 {
     const char *name = reader_default_name(r);
-    Data *data = npy_read(r, name, bytes);
+    Data *data = read_array(r, name, bytes, r->is_alone);
     return data && reader_add(r, name, data);
 }
 

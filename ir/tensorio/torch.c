@@ -26,7 +26,7 @@ static const char WRAPPERS[] =
     "torch.serialization._get_layout torch.torch_version.TorchVersion "
     "_codecs.encode __builtin__.set builtins.set __builtin__.frozenset builtins.frozenset "
     "__builtin__.bytes builtins.bytes __builtin__.bytearray builtins.bytearray";
-static const char NAMED_RESULTS[] = "torch.return_types.";
+static const char REBUILDERS[] = "torch._utils._rebuild_", NAMED_RESULTS[] = "torch.return_types.";
 // These are only ever named: the class of a plain tensor, or what makes a dict's defaults.
 static const char CLASSES[] =
     "torch.Tensor torch.nn.parameter.Parameter torch.nn.parameter.Buffer __builtin__.list "
@@ -91,9 +91,17 @@ static bool rebuilds_tensor(const char *global)
     return same(global, TENSOR) || same(global, TENSOR_WITH_DTYPE);
 }
 
+// PyTorch's other kinds of tensor, and the dtypes and storages that they name.
+static bool is_of_other_tensor(const char *global)
+{
+    return starts_with(global, REBUILDERS) ||
+           (starts_with(global, "torch.") && !strchr(global + strlen("torch."), '.'));
+}
+
 static bool is_known(const char *global)
 {
-    return rebuilds_tensor(global) || same(global, TENSOR_WITH_ATTRIBUTES) || is_wrapper(global) ||
+    return is_of_other_tensor(global) || rebuilds_tensor(global) ||
+           same(global, TENSOR_WITH_ATTRIBUTES) || is_wrapper(global) ||
            word_index(CLASSES, global) >= 0 || dtype_of_global(global);
 }
 
@@ -242,6 +250,13 @@ static bool add_parts(Archive *a, const char *name, const Pickled *container, in
     return !a->r->error->failed;
 }
 
+// One sparse or quantised tensor must not keep the rest from being read.
+static bool add_unread(Archive *a, const char *name, const char *kind)
+{
+    const char *absence = arena_format(a->r->arena, "it is a %s, which is not read", kind);
+    return reader_add(a->r, name, data_absent(a->r->arena, DTYPE_UNKNOWN, &(Shape){0}, absence));
+}
+
 static bool add_result_of(Archive *a, const char *name, const Pickled *call, int depth)
 {
     const Pickled *rebuilder = part(call, REBUILDER, PICKLE_GLOBAL),
@@ -254,9 +269,15 @@ static bool add_result_of(Archive *a, const char *name, const Pickled *call, int
     if (is_wrapper(call->string))
         return !call->parts.count || add_object(a, name, call->parts.items[0], depth + 1);
     name = name ? name : reader_default_name(a->r);
+    const Pickled *dtype =
+        same(call->string, TENSOR_WITH_DTYPE) ? part(call, COMMON_ARGUMENTS, PICKLE_GLOBAL) : NULL;
+    if (dtype && !dtype_of_global(dtype->string))
+        return add_unread(a, name, dtype->string);
     if (rebuilds_tensor(call->string))
         return add_tensor(a, name, call);
-    if (!a->enters_objects || starts_with(call->string, "torch._utils."))
+    if (starts_with(call->string, REBUILDERS))
+        return add_unread(a, name, call->string + strlen(REBUILDERS));
+    if (!a->enters_objects)
         return FAIL(a->r->error, "'%s' is not a tensor, a container, a number or a string", name);
     return add_parts(a, name, call, depth) &&
            (!call->state || add_object(a, name, call->state, depth + 1));

@@ -84,6 +84,7 @@ static bool *keep_span(Model *model, Value *value, Given *given)
     graph->outputs = (Values){0};
     PUSH(arena, graph->outputs, value);
     model->signature.writes = 0;
+    model->signature.clauses.count = 0;
     bool *used = NEW_ARRAY(arena, bool, model->value_count);
     EACH (node, graph->nodes)
         node_mark_uses(*node, used);

@@ -67,7 +67,7 @@ static bool keep_top(Arena *arena, View *view, int64_t k, int axis)
 
 static const char *why_unreadable(const Data *data)
 {
-    if (!dtype_is_real(view_as_pairs(data->view).dtype))
+    if (data->view.dtype && !dtype_is_real(view_as_pairs(data->view).dtype))
         return "its elements are not numbers";
     return data->view.base ? NULL : data->absence ? data->absence : "its elements are absent";
 }

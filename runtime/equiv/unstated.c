@@ -57,6 +57,23 @@ static bool nest_alike(const char *a, const char *b)
     }
 }
 
+// Whether one of the conditions in `b` is not among those in `a`.
+static bool requires_more(const char *a, const char *b)
+{
+    static const char AND[] = " and ";
+    Arena scratch = {0};
+    const char *known = arena_format(&scratch, "%s%s%s", AND, a, AND);
+    bool is_new = false;
+    for (const char *rest = b; *rest && !is_new;) {
+        const char *end = strstr(rest, AND);
+        size_t length = end ? (size_t)(end - rest) : strlen(rest);
+        is_new = !strstr(known, arena_format(&scratch, "%s%.*s%s", AND, (int)length, rest, AND));
+        rest += length + (end ? strlen(AND) : 0);
+    }
+    arena_free(&scratch);
+    return is_new;
+}
+
 // Inputs and outputs that sit in other containers still pair. But if the containers are the same,
 // another key or constant means that a caller gets something else.
 static void note_other_clauses(const Model *a, const Model *b, Equivalence *result)
@@ -64,7 +81,8 @@ static void note_other_clauses(const Model *a, const Model *b, Equivalence *resu
     EACH (clause, a->signature.clauses) {
         const char *other = model_clause(b, clause->name);
         if (!other || same(clause->text, other) || !b->graph->outputs.count ||
-            !(same(clause->name, CLAUSE_REQUIRES) ? other[0] : nest_alike(clause->text, other)))
+            !(same(clause->name, CLAUSE_REQUIRES) ? requires_more(clause->text, other)
+                                                  : nest_alike(clause->text, other)))
             continue;
         Region region = {.b = b->graph->outputs.items[0]};
         region.judgement.value = region.b;

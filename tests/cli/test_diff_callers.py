@@ -116,3 +116,17 @@ def test_a_write_to_another_buffer_is_a_change(tmp_path):
         program = torch.export.export(module, (X,)).run_decompositions()
         torch.export.save(program, tmp_path / f"{name}.pt2")
     assert ("output", "writes: u → v") in changes(tmp_path / "u.pt2", tmp_path / "v.pt2")
+
+
+def test_a_guard_on_sizes_is_part_of_a_program(tmp_path):
+    def guarded(x, y):
+        return x.sum() + y.sum() if len(x) > len(y) else x
+
+    inputs, sizes = (X, X[:4].clone()), ({0: Dim.AUTO}, {0: Dim.AUTO})
+    _, bound = programs(
+        tmp_path, (lambda x, y: x.sum() + y.sum(), inputs, sizes), (guarded, inputs, sizes)
+    )
+    assert any(text.startswith("requires: ") for _, text in changes(tmp_path / "0.pt2", bound))
+    assert irlens("diff", tmp_path / "0.pt2", bound, "--numeric", status=None).returncode in (1, 3)
+    torch.export.save(torch.export.load(bound).run_decompositions(), tmp_path / "core.pt2")
+    assert "requires" not in irlens("diff", bound, tmp_path / "core.pt2", status=None).stdout

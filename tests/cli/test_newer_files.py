@@ -250,3 +250,20 @@ def test_an_effects_token_is_neither_an_input_nor_an_output(tmp_path):
     assert torch.equal(results["add_1"], x + 1) and len(results) == 2
     capture_pt2(model, None, tmp_path / "run", EVERYTHING, torch.device("cpu"))
     assert verdicts(check(model, tmp_path / "run", status=0)) == {}
+
+
+def test_what_is_no_plain_tensor_leaves_the_rest_of_its_file_readable(tmp_path):
+    x = torch.tensor(B)
+    others = {
+        "sparse": x.to_sparse(),
+        "quantised": torch.quantize_per_tensor(x, 0.1, 0, torch.qint8),
+        "meta": x.to("meta"),
+        "bits": torch.zeros(2, dtype=torch.bits8),
+    }
+    torch.save({"x": x, **others}, tmp_path / "a.pt")
+    np.savez(tmp_path / "a.npz", x=B, words=np.array(["a"]), objects=np.array([{}]))
+    for file, unread in ("a.pt", others), ("a.npz", ["words", "objects"]):
+        done = irlens("compare", tmp_path / file, tmp_path / file, "--format=json", status=3)
+        passed = {pair["name"]: pair["passed"] for pair in json.loads(done.stdout)["pairs"]}
+        assert passed == {"x": True, **dict.fromkeys(unread)}
+        assert all(name in irlens("show", tmp_path / file).stdout for name in unread)
