@@ -134,6 +134,15 @@ static const char *by_place(FxReader *r, const char *guard, const cJSON *names)
     return text_finish(&text, &r->scratch);
 }
 
+// Such as L['x'].size()[0] == 8, which the input's type says too.
+static bool only_fixes_a_size(const char *guard)
+{
+    const char *size = strstr(guard, ".size()[");
+    int length = 0;
+    return size && strchr(guard, ' ') > size && starts_with(guard, "L[") &&
+           sscanf(size, ".size()[%*[0-9]] == %*[0-9]%n", &length) == 0 && length && !size[length];
+}
+
 static int alphabetically(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -144,7 +153,8 @@ static void read_guards(FxReader *r, const cJSON *code, const cJSON *names)
     VEC(const char *) guards = {0};
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, code)
-        PUSH(&r->scratch, guards, by_place(r, spelled(r, item), names));
+        if (!only_fixes_a_size(spelled(r, item)))
+            PUSH(&r->scratch, guards, by_place(r, spelled(r, item), names));
     if (guards.count)
         qsort((void *)guards.items, guards.count, sizeof(char *), alphabetically);
     Text text = {0};

@@ -120,7 +120,7 @@ def test_a_write_to_another_buffer_is_a_change(tmp_path):
 
 def test_a_guard_on_sizes_is_part_of_a_program(tmp_path):
     def guarded(x, y):
-        return x.sum() + y.sum() if len(x) > len(y) else x
+        return x.sum() + y.sum() if x.shape[0] > y.shape[0] else x
 
     inputs, sizes = (X, X[:4].clone()), ({0: Dim.AUTO}, {0: Dim.AUTO})
     _, bound = programs(
@@ -128,5 +128,8 @@ def test_a_guard_on_sizes_is_part_of_a_program(tmp_path):
     )
     assert any(text.startswith("requires: ") for _, text in changes(tmp_path / "0.pt2", bound))
     assert irlens("diff", tmp_path / "0.pt2", bound, "--numeric", status=None).returncode in (1, 3)
-    torch.export.save(torch.export.load(bound).run_decompositions(), tmp_path / "core.pt2")
+    program = torch.export.export(
+        Module(lambda _, x, y: guarded(x, y)), inputs, dynamic_shapes={"inputs": sizes}
+    )
+    torch.export.save(program.run_decompositions(), tmp_path / "core.pt2")
     assert "requires" not in irlens("diff", bound, tmp_path / "core.pt2", status=None).stdout
