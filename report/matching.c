@@ -46,6 +46,12 @@ void put_key(Text *out, const CheckReport *report, const Judgement *j)
 {
     if (j->key->way == WAY_NAME)
         return;
+    if (j->key->way == WAY_UNDISTURBED) {
+        text_add(
+            out,
+            "  only an undisturbed run gives this, so suspect a fusion that capturing stops\n");
+        return;
+    }
     text_add(out, "  the capture has it as ");
     put_quoted(out, j->key->name);
     const Key *fused[MOST_MODULES];
@@ -64,7 +70,9 @@ void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
         return;
     json_add_string(entry, "key", j->key->name);
     const Key *fused[MOST_MODULES];
-    size_t count = verdict_is_finding(j->verdict) ? fused_before(report, j, fused) : 0;
+    size_t count = verdict_is_finding(j->verdict) && j->key->way != WAY_UNDISTURBED
+                       ? fused_before(report, j, fused)
+                       : 0;
     cJSON *list = count ? json_add_array(entry, "fused") : NULL;
     for (size_t i = 0; i < count; i++)
         json_add_string(list, NULL, fused[i]->name);

@@ -89,6 +89,11 @@ const cJSON *json_parse(Arena *arena, Bytes bytes, Error *error)
     return error->failed ? NULL : tree;
 }
 
+const cJSON *json_parse_text(Arena *arena, const char *text)
+{
+    return json_parse(arena, (Bytes){(const uint8_t *)text, strlen(text)}, &(Error){0});
+}
+
 const cJSON *json_get(const cJSON *item, const char *key)
 {
     return cJSON_IsObject(item) ? cJSON_GetObjectItemCaseSensitive(item, key) : NULL;

@@ -10,6 +10,9 @@
 // The tree lasts as long as `arena`.
 const cJSON *json_parse(Arena *arena, Bytes bytes, Error *error);
 
+// Likewise, for what a string of metadata holds. NULL if that is no JSON.
+const cJSON *json_parse_text(Arena *arena, const char *text);
+
 // Each takes NULL for `item`, so that lookups chain.
 const cJSON *json_get(const cJSON *item, const char *key);
 const char *json_string(const cJSON *item, const char *key);

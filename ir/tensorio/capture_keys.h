@@ -10,17 +10,19 @@
 #define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
 
 // Recording a value can stop a fusion across it. So a capture also has, after this prefix, each
-// output that came out otherwise in a run that recorded nothing else. It may have any other value
-// that way too, if the metadata lists, under the same name, the keys that its run did not record.
+// output that came out otherwise in a run that recorded nothing else.
 #define UNDISTURBED_PREFIX ":undisturbed."
+// And after this one, a value that came out otherwise when just a few before it went unrecorded.
+// The metadata has their keys under the same name, as a JSON list.
+#define NARROWED_PREFIX ":narrowed."
 
 static inline bool is_undisturbed(const char *key)
 {
-    return starts_with(key, UNDISTURBED_PREFIX);
+    return starts_with(key, UNDISTURBED_PREFIX) || starts_with(key, NARROWED_PREFIX);
 }
 
 // The key of the same value in the recorded run.
 static inline const char *recorded_key(const char *key)
 {
-    return is_undisturbed(key) ? key + strlen(UNDISTURBED_PREFIX) : key;
+    return is_undisturbed(key) ? strchr(key, '.') + 1 : key;
 }

@@ -18,7 +18,7 @@ static Given *find_given(Arena *arena, const Model *model, const CheckReport *re
     for (size_t id = 0; id < model->value_count; id++)
         given[id].data = report->matching.by_value[id] ? report->matching.by_value[id]->data : NULL;
     EACH (j, report->values) {
-        if (j->is_carried)
+        if (j->is_carried || j->key->way == WAY_UNDISTURBED)
             continue;
         const Node *node = j->value->producer;
         bool was_set_aside = !shapes_equal(&j->captured.shape, &j->expected) ||
@@ -191,6 +191,10 @@ bool case_extract(Case *c, const Model *model, const TensorSet *capture, const C
     Arena *arena = &c->model->arena;
     Given *given = find_given(arena, model, report);
     given[j->value->id].data = NULL;
+    // The run that shows it recorded none of these.
+    if (j->key->way == WAY_UNDISTURBED)
+        EACH (value, j->span)
+            given[(*value)->id].data = NULL;
     cut_out(c, j->value->id, given, error);
     if (error->failed)
         return FAIL_AT(error, "%s", capture->path);

@@ -6,20 +6,19 @@ import contextlib
 import functools
 import inspect
 import itertools
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from irlens.disturbance import undisturbed_run, warn_if_disturbed
+from irlens.disturbance import undisturbed_run
 from irlens.errors import CaptureError, require, warn
 from irlens.folder import CaptureFolder, PathLike
-from irlens.hooks import private_hook
+from irlens.hooks import private_hook, untraced
 from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves, forget_saves
 from irlens.selection import Selection, Value
 from irlens.state import BufferWatch
 from irlens.tensors import tensors_in
-from irlens.torch_settings import torch_metadata
+from irlens.torch_settings import is_autocast, torch_metadata
 
 if TYPE_CHECKING:
     from irlens.twin import Twin
@@ -55,12 +54,6 @@ def module_value(path: str) -> Value:
     return Value(path, tuple(itertools.accumulate(path.split("."), "{}.{}".format)))
 
 
-def untraced(hook: Callable[..., None]) -> Callable[..., None]:
-    """Compiled code must call a hook, and not trace it. The compiler is costly to import."""
-    compiler = sys.modules.get("torch._dynamo")
-    return compiler.disable(hook) if compiler else hook
-
-
 class ModuleRecorder:
     def __init__(self, model: Any, folder: CaptureFolder, rerun: bool) -> None:
         self.model, self.folder, self.rerun = model, folder, rerun
@@ -69,6 +62,7 @@ class ModuleRecorder:
         self.depth = 0  # calls of the root that have not returned
         self.paused = False
         self.has_returned = False  # from the root's latest call
+        self.hooked: list[str] = []
         self.twin: Twin | None = None
         self.buffers: BufferWatch | None = None
 
@@ -76,6 +70,7 @@ class ModuleRecorder:
         def add(register: Callable[..., Any], hook: Callable[..., None], **options: bool) -> None:
             hooks.enter_context(private_hook(register(untraced(hook), **options)))
 
+        self.hooked = list(modules)
         add(self.model.register_forward_pre_hook, self.enter_root, with_kwargs=True)
         for path, module in modules.items():
             add(module.register_forward_hook, functools.partial(self.leave, path))
@@ -104,13 +99,15 @@ class ModuleRecorder:
         device = device_of(model, *inputs.values())
         self.folder.metadata |= torch_metadata(device)
         step = self.current().step
+        if is_autocast(device):
+            step.metadata = {**step.metadata, "autocast": "true"}
         for name, tensor in inputs.items():
             step.add(name, tensor)
         if self.buffers:
             self.buffers.before_later_call(step)
         else:
             self.buffers = BufferWatch(getattr(model, COMPILED, model))
-        if self.rerun and self.calls == 1:
+        if self.rerun:
             with undisturbed_run():
                 recorded = {name: tensor for name, tensor in inputs.items() if name in step}
                 self.twin = Twin((model, args, kwargs), recorded, device)
@@ -136,8 +133,9 @@ class ModuleRecorder:
         if twin and output is not None:
             self.paused = True
             with undisturbed_run():
-                warn_if_disturbed(step, dict(tensors_in(":output", twin.run(step))))
+                twin.keep_differences(step, self.hooked)
             self.paused = False
+            step.flush()
 
     def close(self) -> None:
         if self.saves:
@@ -156,8 +154,8 @@ def capture(
 ) -> Iterator[CaptureFolder]:
     """Records every module's outputs, with a step for each call of `model` inside the block.
 
-    `only` has globs of the module paths to record. With `rerun`, a copy of the model repeats the
-    first call without the hooks, and other outputs draw a CaptureWarning.
+    `only` has globs of the module paths to record. With `rerun`, a copy of the model repeats each
+    call without the hooks, and any output that then differs is kept too.
     """
     torch = require("torch", "torch")
     if not isinstance(model, torch.nn.Module):

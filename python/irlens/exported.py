@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from irlens.errors import CaptureError, first_line
 from irlens.folder import Step
@@ -55,14 +56,38 @@ def feed_of(program: Any, inputs: Sequence[Any]) -> list[Any]:
     return [weights[spec.target] if spec.target else given[spec.arg.name] for spec in specs]
 
 
+def returned(program: Any, outputs: Sequence[Any]) -> list[Any]:
+    """Of the graph's flat outputs, those that a caller gets, less any that are fixed."""
+    specs = program.graph_signature.output_specs
+    return [
+        output
+        for spec, output in zip(specs, outputs, strict=True)
+        if spec.kind.name in ("USER_OUTPUT", "LOSS_OUTPUT") and spec.arg.name
+    ]
+
+
+def version_of(value: Any) -> int:
+    """How often a tensor has been written to."""
+    return getattr(value, "_version", 0)
+
+
+class Returned(NamedTuple):
+    keys: list[str]
+    values: list[Any]
+
+
 def record_program(
     program: Any, inputs: Sequence[Any], step: Step, selection: Selection = EVERYTHING
-) -> tuple[Any, ...]:
-    """Runs the program on its flattened inputs, and returns the graph's flat outputs."""
+) -> Returned:
+    """Runs the program on its flattened inputs."""
     import torch
 
     wanted = selection.names(values_of(program.graph))
     wanted.update(input_names(program), output_names(program))
+
+    keys = returned(program, output_names(program))
+    step.metadata = {**step.metadata, "outputs": json.dumps(keys)}
+    versions: dict[str, int] = {}
 
     class Recorder(torch.fx.Interpreter):
         def run_node(self, node: Any) -> Any:
@@ -71,11 +96,22 @@ def record_program(
             except Exception as error:
                 raise CaptureError(f"PyTorch failed at {node.name}: {first_line(error)}") from error
             is_size = node.op == "placeholder" and isinstance(node.meta.get("val"), torch.SymInt)
-            if node.name in wanted and (isinstance(result, torch.Tensor) or is_size):
+            is_returned = node.name in keys
+            if node.name in wanted and (isinstance(result, torch.Tensor) or is_size or is_returned):
                 step.add(node.name, result)
+            if is_returned:
+                versions[node.name] = version_of(result)
             return result
 
     recorder = Recorder(program.graph_module)
     recorder.extra_traceback = False
     with torch.no_grad():
-        return tuple(recorder.run(*feed_of(program, inputs), enable_io_processing=False))
+        outputs = recorder.run(*feed_of(program, inputs), enable_io_processing=False)
+    values = returned(program, outputs)
+    # A write through a view changes an output after its node has run. The graph has no name for
+    # what it becomes, so the outputs then go by their places, as those of an eager model do.
+    if any(versions[key] != version_of(value) for key, value in zip(keys, values, strict=True)):
+        keys = [f":output.{place}" for place in range(len(keys))]
+        for key, value in zip(keys, values, strict=True):
+            step.add(key, value)
+    return Returned(keys, values)

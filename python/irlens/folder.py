@@ -68,6 +68,7 @@ class Step:
         self.folder, self.number = folder, number
         self.metadata: Mapping[str, str] = folder.metadata
         self.shard_of: dict[str, int] = {}
+        self.dtypes: set[str] = set()
         self.shards = 0
         self.pending: dict[str, HostTensor] = {}
         self.pending_bytes = 0
@@ -94,6 +95,7 @@ class Step:
             self.left_out[name] = str(error)
             return
         self.shard_of[name] = self.shards
+        self.dtypes.add(tensor.dtype)
         self.pending[name] = tensor
         self.pending_bytes += tensor.bits.nbytes
         if self.pending_bytes > SHARD_BYTES:

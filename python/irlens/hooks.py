@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -21,6 +22,12 @@ class WithoutOurs:
     def __call__(self, protocol: int) -> tuple[Any, ...]:
         theirs = [(key, hook) for key, hook in self.table.items() if key not in self.ours]
         return OrderedDict, (), None, None, iter(theirs)
+
+
+def untraced(hook: Callable[..., None]) -> Callable[..., None]:
+    """Compiled code must call a hook, and not trace it. The compiler is costly to import."""
+    compiler = sys.modules.get("torch._dynamo")
+    return compiler.disable(hook) if compiler else hook
 
 
 @contextlib.contextmanager

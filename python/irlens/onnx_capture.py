@@ -6,15 +6,17 @@ each shard of values. A stretch is fed the very values that were recorded before
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from irlens.digests import digests_of
-from irlens.disturbance import undisturbed_run, warn_if_disturbed
+from irlens.disturbance import Differences, undisturbed_run
 from irlens.folder import SHARD_BYTES, CaptureFolder, Step
 from irlens.inputs import Inputs
 from irlens.onnx_graph import OnnxGraph, names_read, results_of
+from irlens.onnx_narrowing import Narrowing
 from irlens.onnx_sessions import Sessions, parse_type, to_ort, view_of
 from irlens.selection import Selection
 from irlens.tensors import HostTensor
@@ -89,12 +91,14 @@ class Recorder:
         self.types[name] = parse_type(spelling, tensor.bits.shape if tensor else None)
 
 
-def hold_against_plain_run(sessions: Sessions, inputs: Inputs, step: Step) -> None:
-    with undisturbed_run():
-        feed = {name: to_ort(tensor) for name, tensor in inputs.items()}
-        outputs = sessions.run(sessions.open(str(sessions.path)), feed)
-        views = {name: view for name, value in outputs.items() if (view := view_of(value))}
-        warn_if_disturbed(step, views)
+def keep_differences(graph: OnnxGraph, sessions: Sessions, inputs: Inputs, step: Step) -> None:
+    feed = {name: to_ort(tensor) for name, tensor in inputs.items()}
+    outputs = sessions.run(sessions.open(str(sessions.path)), feed)
+    views = {name: view for name, value in outputs.items() if (view := view_of(value))}
+    differences = Differences(step, views)
+    differences.keep()
+    if symptom := differences.symptom():
+        Narrowing(graph, sessions, symptom).keep_smallest_stretch()
 
 
 def capture_onnx(
@@ -104,8 +108,11 @@ def capture_onnx(
     wanted = selection.names(graph.values()).union(graph.outputs)
     with CaptureFolder(path, sessions.metadata(), sessions.path) as folder:
         folder.name_graph(sessions.path, "onnx", digests)
+        folder.metadata["outputs"] = json.dumps(graph.outputs)
         for inputs in steps:
             with folder.step() as step:
                 Recorder(graph, sessions, wanted, step).record(inputs)
-            hold_against_plain_run(sessions, inputs, step)
+                step.flush()
+                with undisturbed_run(step):
+                    keep_differences(graph, sessions, inputs, step)
     return folder

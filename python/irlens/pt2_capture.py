@@ -14,9 +14,9 @@ from torch.export.passes import move_to_device_pass
 from torch.utils import _pytree as pytree
 
 from irlens.digests import digests_of
-from irlens.disturbance import undisturbed_run, warn_if_disturbed
+from irlens.disturbance import Differences, undisturbed_run
 from irlens.errors import CaptureError, first_line
-from irlens.exported import buffer_paths, feed_of, input_names, output_names, record_program
+from irlens.exported import buffer_paths, feed_of, input_names, record_program, returned
 from irlens.folder import CaptureFolder, Step
 from irlens.inputs import Inputs
 from irlens.selection import Selection
@@ -107,13 +107,15 @@ def record_step(
     selection: Selection,
 ) -> None:
     seeds = random_state(device)
-    with step, buffers_set_to(program, buffers):
-        for path, buffer in buffers.items():
-            step.add(STATE + path, buffer)
-        record_program(program, copies_on(device, inputs), step, selection)
-    with undisturbed_run(), buffers_set_to(program, buffers), random_state_set_to(seeds):
-        outputs = program.graph_module(*feed_of(program, copies_on(device, inputs)))
-        warn_if_disturbed(step, dict(zip(output_names(program), outputs, strict=True)))
+    with step:
+        with buffers_set_to(program, buffers):
+            for path, buffer in buffers.items():
+                step.add(STATE + path, buffer)
+            keys = record_program(program, copies_on(device, inputs), step, selection).keys
+        step.flush()
+        with undisturbed_run(step), buffers_set_to(program, buffers), random_state_set_to(seeds):
+            outputs = program.graph_module(*feed_of(program, copies_on(device, inputs)))
+            Differences(step, dict(zip(keys, returned(program, outputs), strict=True))).keep()
 
 
 def capture_pt2(

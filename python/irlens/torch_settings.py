@@ -36,6 +36,13 @@ def torch_metadata(device: Any) -> dict[str, str]:
     }
 
 
+def is_autocast(device: Any) -> bool:
+    import torch
+
+    kind = torch.device(device).type
+    return bool(torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind))
+
+
 def random_state(device: Any) -> dict[Any, Any]:
     """That of the CPU's generator and the device's."""
     import torch

@@ -75,6 +75,14 @@ const Data *captured_as_pairs(Checker *c, const Data *data)
     return pairs;
 }
 
+void take_keys(Checker *c)
+{
+    for (size_t id = 0; id < c->model->value_count; id++) {
+        const Key *key = c->standings[id].key = c->report->matching.by_value[id];
+        c->standings[id].captured = key ? key->data : NULL;
+    }
+}
+
 // Returns why it seems to be of another model, or NULL.
 static const char *try_matching(Checker *c, const TensorSet *capture, bool distrusts_names)
 {
@@ -86,10 +94,7 @@ static const char *try_matching(Checker *c, const TensorSet *capture, bool distr
     EACH (key, report->matching.keys)
         if (!(*key)->way)
             PUSH(&report->arena, report->unmatched, (*key)->name);
-    for (size_t id = 0; id < c->model->value_count; id++) {
-        const Key *key = c->standings[id].key = report->matching.by_value[id];
-        c->standings[id].captured = key ? key->data : NULL;
-    }
+    take_keys(c);
     return why_another_model(c, capture, capture->tensors.count - report->unmatched.count);
 }
 
@@ -106,8 +111,6 @@ void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names)
         evidence = NULL;
     if (evidence)
         reject(c, capture, evidence);
-    for (size_t id = 0; id < c->model->value_count; id++)
-        c->standings[id].captured = captured_as_pairs(c, c->standings[id].captured);
 }
 
 void require_outputs(Checker *c)

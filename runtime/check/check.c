@@ -287,8 +287,10 @@ static void check_graph(Checker *c)
 {
     const Graph *graph = c->model->graph;
     bool *needed = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
-    for (size_t id = 0; id < c->model->value_count; id++)
+    for (size_t id = 0; id < c->model->value_count; id++) {
+        c->standings[id].captured = captured_as_pairs(c, c->standings[id].captured);
         needed[id] = c->standings[id].captured != NULL;
+    }
     c->walk.is_scored = c->replay.is_scored =
         arena_copy(&c->walk.arena, needed, c->model->value_count * sizeof *needed);
     c->drift.is_scored = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
@@ -320,23 +322,46 @@ static void check_graph(Checker *c)
     }
 }
 
+static void checker_open(Checker *c, Model *model, const TensorSet *capture, const Backend *backend,
+                         CheckOptions options, CheckReport *report)
+{
+    if (!options.precision)
+        options.precision = report->stated = stated_precision(capture);
+    *c = (Checker){.model = model,
+                   .capture = capture,
+                   .report = report,
+                   .options = options,
+                   .rules = rules_for(model, capture, options.precision, &report->takes_tf32)};
+    frame_open(&c->walk, model, backend, c->rules);
+    frame_open(&c->replay, model, backend_host(backend), c->rules);
+    frame_open(&c->drift, model, backend, (Rules){.mode = MODE_BUDGET});
+    c->standings = NEW_ARRAY(&c->walk.arena, Standing, model->value_count);
+    c->tracer = tracer_for(&c->walk.arena, model);
+}
+
+static void checker_close(Checker *c)
+{
+    frame_close(&c->drift);
+    frame_close(&c->replay);
+    frame_close(&c->walk);
+}
+
+void check_matched(Model *model, const TensorSet *capture, const Backend *backend,
+                   CheckOptions options, CheckReport *report)
+{
+    Checker c;
+    checker_open(&c, model, capture, backend, options, report);
+    take_keys(&c);
+    check_graph(&c);
+    checker_close(&c);
+}
+
 // False if it was interrupted.
 static bool check_once(Model *model, const TensorSet *capture, const Backend *backend,
                        CheckOptions options, bool distrusts_names, CheckReport *report)
 {
-    if (!options.precision)
-        options.precision = report->stated = stated_precision(capture);
-    Checker c = {.model = model,
-                 .capture = capture,
-                 .report = report,
-                 .options = options,
-                 .rules = rules_for(model, capture, options.precision, &report->takes_tf32)};
-    frame_open(&c.walk, model, backend, c.rules);
-    frame_open(&c.replay, model, backend_host(backend), c.rules);
-    frame_open(&c.drift, model, backend, (Rules){.mode = MODE_BUDGET});
-    c.standings = NEW_ARRAY(&c.walk.arena, Standing, model->value_count);
-    c.tracer = tracer_for(&c.walk.arena, model);
-
+    Checker c;
+    checker_open(&c, model, capture, backend, options, report);
     report->device = arena_string(&report->arena, backend->name);
     report->product = backend->product ? arena_string(&report->arena, backend->product) : NULL;
     report->step = capture->step;
@@ -351,19 +376,13 @@ static bool check_once(Model *model, const TensorSet *capture, const Backend *ba
         require_outputs(&c);
     EACH (judged, report->values)
         report->counts[judged->verdict]++;
-    frame_close(&c.drift);
-    frame_close(&c.replay);
-    frame_close(&c.walk);
+    checker_close(&c);
     return !c.pace.has_stopped;
 }
 
-void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *backend,
-                        CheckOptions options, CheckReport *report)
+static void check_without_names(Model *model, const TensorSet *capture, const Backend *backend,
+                                CheckOptions options, CheckReport *report)
 {
-    model_infer_types(model, backend, (Inference){0});
-    if (!check_once(model, capture, backend, options, false, report) || backend_failed(backend) ||
-        !names_may_mislead(report))
-        return;
     CheckReport other = {0};
     check_once(model, capture, backend, options, true, &other);
     if (names_did_mislead(model, report, &other)) {
@@ -372,6 +391,18 @@ void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *b
     } else {
         check_report_free(&other);
     }
+}
+
+void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *backend,
+                        CheckOptions options, CheckReport *report)
+{
+    model_infer_types(model, backend, (Inference){0});
+    if (!check_once(model, capture, backend, options, false, report) || backend_failed(backend))
+        return;
+    if (names_may_mislead(report))
+        check_without_names(model, capture, backend, options, report);
+    if (!backend_failed(backend))
+        judge_undisturbed(model, capture, backend, options, report);
 }
 
 void check_report_free(CheckReport *report)

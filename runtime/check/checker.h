@@ -94,8 +94,17 @@ static inline Standing *standing_of(const Checker *c, const Value *value)
 // check.c: model_check, but for what writes.c adds.
 void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *backend,
                         CheckOptions options, CheckReport *report);
+// Judges the keys that the report's matching has by value, and nothing else of a capture.
+void check_matched(Model *model, const TensorSet *capture, const Backend *backend,
+                   CheckOptions options, CheckReport *report);
+
+// undisturbed.c: adds to the report of the recorded run.
+void judge_undisturbed(Model *model, const TensorSet *capture, const Backend *backend,
+                       CheckOptions options, CheckReport *report);
 
 // capture.c
+// Gives each value the key that the report's matching has for it.
+void take_keys(Checker *c);
 void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names);
 // Whether its findings could come from names that mean other values in another export.
 bool names_may_mislead(const CheckReport *report);

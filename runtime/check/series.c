@@ -10,7 +10,8 @@ static void omit_unused_rules(const NameMap *map, CheckReport *reports, size_t c
     for (size_t step = 0; step < count; step++)
         EACH (key, reports[step].matching.keys) {
             Way way = (*key)->way;
-            if (way != WAY_NONE && way != WAY_CONTENT && way != WAY_FUSED && way != WAY_DEAD)
+            if (way != WAY_NONE && way != WAY_CONTENT && way != WAY_FUSED && way != WAY_DEAD &&
+                way != WAY_UNDISTURBED)
                 map_put(&scratch, &paired, (*key)->name, *key);
         }
     name_map_omit_unused(&reports->arena, map, &paired, &reports->omissions);

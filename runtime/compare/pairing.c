@@ -50,7 +50,8 @@ static const NamedTensor *reference_for(Renaming *r, const Map *references, cons
         map_put(&r->arena, &r->paired, recorded_key(name), reference);
     if (is_undisturbed(name))
         undisturbed =
-            map_get(references, arena_format(&r->arena, UNDISTURBED_PREFIX "%s", renamed));
+            map_get(references, arena_format(&r->arena, "%.*s%s", (int)(recorded_key(name) - name),
+                                             name, renamed));
     return undisturbed ? undisturbed : reference;
 }
 

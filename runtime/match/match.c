@@ -150,9 +150,30 @@ static void match_the_rest(Matcher *m)
 static void list_keys(Matcher *m)
 {
     m->found.by_value = NEW_ARRAY(m->arena, const Key *, m->model->value_count);
-    EACH (tensor, m->capture->tensors)
-        PUSH(m->arena, m->found.keys,
-             arena_copy(m->arena, &(Key){tensor->name, tensor->data}, sizeof(Key)));
+    EACH (tensor, m->capture->tensors) {
+        Key key = {tensor->name, tensor->data};
+        if (is_undisturbed(key.name) && tensor_set_find(m->capture, recorded_key(key.name)))
+            key.way = WAY_UNDISTURBED;
+        PUSH(m->arena, m->found.keys, arena_copy(m->arena, &key, sizeof key));
+    }
+}
+
+// Each stands for what the recorded run's key does, and has the same allowance for batch axes.
+static void follow_recorded_keys(Matcher *m)
+{
+    Map by_name = {0};
+    EACH (key, m->found.keys) {
+        if ((*key)->way != WAY_UNDISTURBED)
+            continue;
+        if (!by_name.count)
+            EACH (each, m->found.keys)
+                map_put(&m->scratch, &by_name, (*each)->name, *each);
+        const Key *twin = map_get(&by_name, recorded_key((*key)->name));
+        (*key)->value = twin->value;
+        if (shapes_equal(&(*key)->data->view.shape,
+                         &tensor_set_find(m->capture, twin->name)->view.shape))
+            (*key)->data = reshaped(m->arena, (*key)->data, &twin->data->view.shape);
+    }
 }
 
 void match_given_inputs(const Model *model, TensorSet *inputs)
@@ -184,6 +205,7 @@ Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, Mat
     list_keys(&m);
     match_by_names(&m, options);
     match_the_rest(&m);
+    follow_recorded_keys(&m);
     EACH (key, m.found.keys)
         m.found.counts[(*key)->way]++;
     arena_free(&m.scratch);

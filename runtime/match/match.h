@@ -8,7 +8,7 @@
 #include "ir/tensorio/tensor_set.h"
 #include "runtime/kernels/backend.h"
 
-// How a key found its value; or, from PASS_THROUGH on, why it needs none.
+// How a key found its value; or, from PASS_THROUGH on, why it needs none of its own.
 #define WAYS(X)                     \
     X(NONE, "unmatched")            \
     X(NAME, "name")                 \
@@ -21,7 +21,8 @@
     X(PASS_THROUGH, "pass-through") \
     X(FOLDED, "folded")             \
     X(FUSED, "fused")               \
-    X(DEAD, "dead")
+    X(DEAD, "dead")                 \
+    X(UNDISTURBED, "undisturbed")
 
 #define X(id, name) WAY_##id,
 typedef enum Way { WAYS(X) WAY_COUNT } Way;
@@ -31,7 +32,7 @@ typedef struct Key {
     const char *name;
     const Data *data; // reshaped, where matching has allowed for its batch axes
     Way way;
-    const Value *value;  // NULL unless its way finds one
+    const Value *value;  // NULL unless its way finds one, or that of its recorded twin does
     const char *renamed; // by the user's map, or NULL
     const char *module;  // in the graph's terms, if it is a module's input or output
     // A key with other elements that stands for the same value, as when a module changes what its

@@ -61,7 +61,7 @@ static void match_by_map(Matcher *m, const Names *names, const NameMap *map)
 {
     EACH (key, m->found.keys) {
         const char *given = name_map_apply(m->arena, map, (*key)->name);
-        if (same(given, (*key)->name))
+        if ((*key)->way || same(given, (*key)->name))
             continue;
         offer(m, *key, map_get(&names->by_name, given), WAY_MAP);
         offer(m, *key, map_get(&names->by_label, given), WAY_MAP);

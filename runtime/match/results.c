@@ -43,9 +43,7 @@ static Results listed_by_capture(Matcher *m)
     Map unlisted = {0};
     EACH (claim, m->claims)
         map_put(&m->scratch, &unlisted, claim->key->name, claim);
-    const cJSON *name = NULL,
-                *names = json_parse(&m->scratch, (Bytes){(const uint8_t *)text, strlen(text)},
-                                    &(Error){0});
+    const cJSON *name = NULL, *names = json_parse_text(&m->scratch, text);
     cJSON_ArrayForEach (name, names) {
         Claim *claim = cJSON_IsString(name) ? map_get(&unlisted, name->valuestring) : NULL;
         if (claim && !claim->key->way && !claim->is_result) {

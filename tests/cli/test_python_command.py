@@ -72,6 +72,7 @@ def test_onnx_runtime_gives_every_value_in_shards(command, tiny_shards, external
     assert plain.shape == (5, 80) and np.array_equal(found["y"], plain)
     assert check("m.onnx", "my dir", status=0)["summary"]["ok"] == 5
     assert metadata("my dir") == {
+        "outputs": '["y"]',
         "origin": "irlens-capture",
         "framework": "onnxruntime",
         "framework_version": onnxruntime.__version__,
@@ -134,13 +135,14 @@ def test_narrow_dtypes_sequences_and_branches_pass_between_sessions(command, tin
     assert same_bits(found["y"], (found["d"] + found["x"]).t().bfloat16())
 
 
-def test_it_warns_when_capturing_switches_off_a_fusion(command):
+def test_it_keeps_both_outputs_when_capturing_switches_off_a_fusion(command):
     random = np.random.default_rng(0)
     weights = {"w": random.standard_normal((8, 8, 3, 3), "f4"), "k": random.random((8, 1, 1), "f4")}
     write_onnx("(float[1,8,9,9] x) => (float[1,8,7,7] y)", "c = Conv(x, w) y = Mul(c, k)", weights)
-    assert "'y' differs from an undisturbed run's" in command("m.onnx", "-o", "out").err
-    assert command("m.onnx", "--only", "y", "-o", "out").err == ""
-    assert command("m.onnx", "--optimization", "none", "-o", "out").err == ""
+    for flags in [], ["--only", "y"], ["--optimization", "none"]:
+        assert command("m.onnx", *flags, "-o", "out").err == ""
+        assert (":undisturbed.y" in read("out")) == (not flags)
+        check("m.onnx", "out", status=0)
 
 
 def test_a_failure_in_onnx_runtime_leaves_what_came_before(command, tiny_shards):

@@ -146,14 +146,17 @@ def test_a_file_of_anothers_that_is_in_the_way_stops_it_before_any_is_removed(tm
     assert (tmp_path / name).read_text() == "mine" and (tmp_path / "000.safetensors").exists()
 
 
-def test_it_warns_when_hooks_change_the_outputs(tmp_path):
+def test_it_keeps_both_outputs_when_hooks_change_them(tmp_path):
     class FusesUnlessHooked(nn.Sequential):
         def forward(self, x):
             return self[0](x) if self[0]._forward_hooks else x.tanh() + 0.5
 
     model = FusesUnlessHooked(nn.Tanh())
-    with pytest.warns(match="24 of 24 elements, by up to 0.5"), irlens.capture(model, tmp_path):
+    with irlens.capture(model, tmp_path):
         model(X)
+    found = read(tmp_path)
+    assert same_bits(found[":output"], X.tanh())
+    assert same_bits(found[":undisturbed.:output"], X.tanh() + 0.5)
 
 
 def test_the_second_run_leaves_no_trace_on_a_model_with_state(tmp_path):

@@ -17,6 +17,7 @@ from typing import Any
 import torch
 
 from irlens.digests import digests_of
+from irlens.disturbance import Differences, undisturbed_run
 from irlens.eager import capture
 from irlens.errors import CaptureError, first_line, warn
 from irlens.exported import record_program
@@ -28,7 +29,7 @@ from irlens.pipeline.loading import explained, load_config, load_model
 from irlens.pipeline.printing import printing_layers
 from irlens.pipeline.tasks import Decoding, OnePass, Outputs, Task
 from irlens.selection import Selection
-from irlens.torch_settings import torch_device, torch_metadata
+from irlens.torch_settings import random_state, random_state_set_to, torch_device, torch_metadata
 
 GRAPH = "model.pt2"
 
@@ -79,22 +80,27 @@ def export(model: Any, task: Task) -> Any:
 
 
 def graph_recorder(
-    program: Any, task: Task, folder: CaptureFolder, arguments: argparse.Namespace
+    model: Any, program: Any, task: Task, folder: CaptureFolder, arguments: argparse.Namespace
 ) -> Recorder:
     graph = folder.place_graph(GRAPH)
     with folder.writing(), replacing(graph) as file:
         torch.export.save(program, file)
     folder.name_graph(graph, "fx", digests_of(graph))
     selection = Selection(arguments.only, arguments.every_module)
-    outputs = program.graph_signature.user_outputs
-    carry = task.carry(outputs)
+    carry = task.carry(program.graph_signature.user_outputs)
 
     def record(inputs: Tensors) -> Outputs:
         with folder.step() as step:
             if carry:
                 described = json.dumps({"step": len(folder.steps) - 1, **carry})
                 step.metadata = {**step.metadata, "carry": described}
-            return record_program(program, list(inputs.values()), step, selection)[-len(outputs) :]
+            seeds = random_state(model.device)
+            recorded = record_program(program, list(inputs.values()), step, selection)
+            step.flush()
+            with undisturbed_run(step), random_state_set_to(seeds):
+                plain = task.call(model, inputs)
+                Differences(step, dict(zip(recorded.keys, plain, strict=True))).keep()
+            return recorded.values
 
     return record
 
@@ -114,7 +120,7 @@ def recording(model: Any, task: Task, arguments: argparse.Namespace) -> Iterator
             warn(f"{old} is not of this run, but irlens check would read it; remove it")
     else:
         with CaptureFolder(arguments.output, torch_metadata(model.device)) as folder:
-            yield graph_recorder(program, task, folder, arguments)
+            yield graph_recorder(model, program, task, folder, arguments)
         print(f"next: irlens check {shlex.quote(str(arguments.output))}")
 
 
