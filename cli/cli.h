@@ -103,10 +103,9 @@ ExitCode compare_logits(Invocation *call);
 bool draw_pictures(Invocation *call, const Comparison *comparison, Text *out);
 
 // numeric.c
-bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found);
-// The same, on `examples` unless they are NULL or --inputs is given.
-bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, Model *b,
-                        Equivalence *found);
+// On `examples`, unless they are NULL or --inputs is given. `pass` made B of A, or is NULL.
+bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pass, Model *a,
+                     Model *b, Equivalence *found);
 // As text or Markdown, after `title` if that is not NULL. In other formats, nothing.
 void put_equivalence(Text *out, const Invocation *call, const char *title,
                      const EquivalenceReport *report);

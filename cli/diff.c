@@ -74,7 +74,7 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
         numeric.a = copies[0] = model_snapshot(a);
         numeric.b = copies[1] = model_snapshot(b);
     }
-    if (!call->numeric || compare_numbers(call, copies[0], copies[1], &found)) {
+    if (!call->numeric || compare_numbers(call, NULL, NULL, copies[0], copies[1], &found)) {
         Text text = {0};
         code = call->numeric ? exit_code_of_equivalence(&found, call->allow_partial)
                              : exit_code_of_diff(&diff, call->allow_partial);

@@ -83,7 +83,7 @@ static bool compare_step(Comparisons *all, Step *step, const Model *model, const
     TensorSet examples = {0};
     bool has_examples = load_examples(all, last->inputs ? last : step, a, &examples);
     if (!all->call->error.failed &&
-        compare_numbers_on(all->call, has_examples ? &examples : NULL, a, b, &found))
+        compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found))
         record_numbers(all, step, &(EquivalenceReport){&found, a, b});
     equivalence_free(&found);
     tensor_set_free(&examples);

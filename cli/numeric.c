@@ -1,17 +1,14 @@
 // What `diff --numeric` and `opt --verify` share.
 #include "cli/document.h"
 #include "ir/load.h"
+#include "passes/pass.h"
 #include "runtime/equiv/unstated.h"
 
-bool compare_numbers(Invocation *call, Model *a, Model *b, Equivalence *found)
-{
-    return compare_numbers_on(call, NULL, a, b, found);
-}
-
-bool compare_numbers_on(Invocation *call, const TensorSet *examples, Model *a, Model *b,
-                        Equivalence *found)
+bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pass, Model *a,
+                     Model *b, Equivalence *found)
 {
     Stimulus stimulus = {call->inputs ? &call->tensors : examples, (uint64_t)call->seed,
+                         same(pass, SET_SHAPES_PASS.name),
                          call->format == FORMAT_HTML ? MOST_PORTRAITS : 0};
     // Each later comparison of a series would only repeat the first one's warnings.
     const Warnings *warnings = call->comparisons++ ? &(Warnings){0} : &call->warnings;

@@ -22,7 +22,7 @@ static void verify_pass(Optimising *job, const Model *model, const PassReport *r
     Invocation *call = job->call;
     Model *after = model_snapshot(model);
     Equivalence found = {0};
-    if (compare_numbers(call, job->before, after, &found)) {
+    if (compare_numbers(call, NULL, report->pass->name, job->before, after, &found)) {
 
         ExitCode code =
             worse_exit_code(exit_code_of_equivalence(&found, call->allow_partial), job->code);

@@ -55,12 +55,14 @@ void entry_add_region(Document *document, Entry *entry, const EquivalenceReport 
                  lines_of_region(arena, report->b, region->b, &region->b_nodes)};
     PUSH(arena, entry->hunks, hunk);
     Text details = {0};
+    if (region->trial)
+        text_format(&details, "it shows where %s\n", region->trial);
     if (j->reason)
         text_format(&details, "%s\n", entry->group = printable(arena, j->reason));
     else if (verdict_is_finding(j->verdict))
         put_evidence(&details, j);
-    EACH (weight, region->other_weights)
-        text_format(&details, "the weight %%%s has other elements than it had\n", (*weight)->label);
+    EACH (note, region->notes)
+        text_format(&details, "%s\n", *note);
     entry->details = printable_lines(arena, &details);
     entry->portrait = portrait_copy(arena, j->portrait);
     Cause cause = region_cause(arena, region);

@@ -17,15 +17,6 @@ static size_t finding_count(const Equivalence *found)
            found->counts[VERDICT_OVERFLOW];
 }
 
-static void put_narrowing(Text *out, const Equivalence *found)
-{
-    EACH (region, found->regions)
-        if (region->narrowed) {
-            text_format(out, ", to the precision of %s", dtype_name(region->narrowed));
-            return;
-        }
-}
-
 void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored)
 {
     const Region *first = equivalence_first_finding(found);
@@ -34,7 +25,8 @@ void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored)
         text_format(out, " at %%%s", subject_of(first)->label);
     } else if (equivalence_holds(found)) {
         put_colored(out, colored, GREEN, "equivalent");
-        put_narrowing(out, found);
+        if (equivalence_narrowed(found))
+            text_format(out, ", to the precision of %s", dtype_name(equivalence_narrowed(found)));
     } else {
         put_colored(out, colored, YELLOW, "incomplete");
     }
@@ -124,6 +116,8 @@ static void put_finding(Text *out, const EquivalenceReport *report, bool colored
     put_side(out, report, colored, false, region->a, &region->a_nodes);
     put_side(out, report, colored, true, region->b, &region->b_nodes);
     put_place(out, region);
+    if (region->trial)
+        text_format(out, "  it shows where %s:\n", region->trial);
     if (j->reason) {
         text_add(out, "  ");
         text_add_printable(out, j->reason);
@@ -132,8 +126,8 @@ static void put_finding(Text *out, const EquivalenceReport *report, bool colored
         put_evidence(out, j);
     }
     put_region_cause(out, report, region);
-    EACH (weight, region->other_weights)
-        text_format(out, "  the weight %%%s has other elements than it had\n", (*weight)->label);
+    EACH (note, region->notes)
+        text_format(out, "  %s\n", *note);
 }
 
 static void put_other_findings(Text *out, const Equivalence *found, const Region *first)
@@ -197,6 +191,8 @@ static void add_region(cJSON *entry, const Region *region)
     json_add_measure(entry, "resolution", j->resolution);
     if (j->reason)
         json_add_string(entry, "reason", j->reason);
+    if (region->trial)
+        json_add_string(entry, "trial", region->trial);
     Arena scratch = {0};
     Cause cause = region_cause(&scratch, region);
     add_cause(entry, &cause);

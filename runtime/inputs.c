@@ -123,8 +123,7 @@ bool input_accepts(const Model *model, const Value *input, const Data *data, Err
     return false;
 }
 
-// The size of the smallest table that the input's elements index, or 0.
-static Dim index_bound(Model *model, const Backend *backend, const Value *input)
+Dim index_bound(Model *model, const Backend *backend, const Value *input)
 {
     Frame frame;
     frame_open(&frame, model, backend, (Rules){.mode = MODE_SHAPES});

@@ -38,6 +38,9 @@ bool input_accepts(const Model *model, const Value *input, const Data *data, Err
 void warn_of_chosen_shape(const Warnings *warnings, const Model *model, const Value *input,
                           const Shape *chosen);
 
+// The size of the smallest table that the value's elements index, or 0.
+Dim index_bound(Model *model, const Backend *backend, const Value *input);
+
 // Floats are standard normal. Integers are below `bound`; if that is 0, they are an 8-bit image or
 // else a padding mask.
 Data *data_random(Arena *arena, DType dtype, const Shape *shape, uint64_t stream, Dim bound);

@@ -1,12 +1,12 @@
-// Agreeing without rounding, on one set of inputs, leaves room for a difference. Each of these
-// looks for one kind.
+// Two differences that no other operands would show: what rounding does to a formula, and the
+// branch that the inputs do not take.
 #include "runtime/equiv/pairer.h"
 
-#include <stdlib.h>
-
-#define SLIGHT_LOSS 0.01 // relative, in L2
-#define RUINOUS_LOSS 0.05
-#define GROWTH_OF_A_GAP 1e4 // the most that larger operands make of a rounded constant's effect
+// A loss is relative, in L2. B's is ruinous if it is beyond what separates any two computations of
+// one value, and A's own is a small share of it.
+#define RUINOUS_LOSS_IN_F32 2e-4
+#define RUINOUS_LOSS_IN_16_BITS 0.05
+#define SMALL_SHARE 0.05
 
 typedef struct Regions {
     Pairer *p;
@@ -15,39 +15,14 @@ typedef struct Regions {
     Ancestry a, b;
 } Regions;
 
-// The last value of a region. The caller empties the slot, which is NULL if it cannot be computed.
-static Held *replayed(Side *side, const Ancestry *region, Replay how)
+// Of the region's last value, against `exact`.
+static double loss_by_rounding(Side *side, const Ancestry *region, const Held *exact)
 {
-    Held *result = NULL;
-    if (replay_begin(side, region, how, &(Error){0}))
-        held_assign(&result, side->replay.held[region->values.items[region->values.count - 1]->id]);
-    replay_end(side, region);
-    return result;
-}
-
-// Releases `got`. NaN if either is missing.
-static double error_of(Side *side, Held *got, const Held *wanted)
-{
-    double error = NAN;
-    if (holds_tensor(got) && holds_tensor(wanted)) {
-        Eval e = frame_eval(&side->exact);
-        Expr *x = held_tensor(&e, got)->value,
-             *exact = expr_reshape(&e.record, held_tensor(&e, wanted)->value, &x->shape);
-        Score score;
-        if (record_score(&e.record, exact, NULL, x, &score))
-            error = !exact->is_float       ? (double)score.failed / (double)shape_count(&x->shape)
-                    : score.failed_nan     ? INFINITY
-                    : score.square_sum > 0 ? score_relative_error(&score)
-                                           : 0;
-        record_free(&e.record);
-    }
-    held_assign(&got, NULL);
-    return error;
-}
-
-static double loss_by_rounding(Side *side, const Ancestry *region, const Value *value)
-{
-    return error_of(side, replayed(side, region, REPLAY_ROUNDED), held_by(side, value));
+    Course course = course_of(region);
+    Held *rounded = replay_result(side, &course, REPLAY_ROUNDED, NULL);
+    double loss = held_error(side, rounded, exact);
+    held_assign(&rounded, NULL);
+    return loss;
 }
 
 static bool never(void *context, const Value *value)
@@ -55,6 +30,12 @@ static bool never(void *context, const Value *value)
     (void)context;
     (void)value;
     return false;
+}
+
+static double ruinous_loss(const Pairer *p)
+{
+    return p->near > sketch_reach_in(DTYPE_F32) ? fmax(RUINOUS_LOSS_IN_16_BITS, p->near)
+                                                : RUINOUS_LOSS_IN_F32;
 }
 
 // A value may lose most of its digits and do no harm, as a mean near zero does.
@@ -67,9 +48,9 @@ static bool outputs_bear_rounding(Pairer *p)
     EACH (output, b->model->graph->outputs) {
         Arena scratch = {0};
         Ancestry whole = tracer_find(&b->tracer, &scratch, *output, never, NULL);
-        Held *exact = replayed(b, &whole, REPLAY_EXACT);
-        p->bears_rounding &= error_of(b, replayed(b, &whole, REPLAY_ROUNDED), exact) <
-                             fmax(SLIGHT_LOSS, p->near / 2);
+        Course course = course_of(&whole);
+        Held *exact = replay_result(b, &course, REPLAY_EXACT, NULL);
+        p->bears_rounding &= loss_by_rounding(b, &whole, exact) < ruinous_loss(p) / 2;
         held_assign(&exact, NULL);
         arena_free(&scratch);
     }
@@ -79,9 +60,10 @@ static bool outputs_bear_rounding(Pairer *p)
 // The same formula may cancel or underflow in another order, or in a narrower dtype.
 static void doubt_rounding(Regions *r, Judgement *j)
 {
-    double loss = loss_by_rounding(&r->p->b, &r->b, r->pair.b);
-    if (!(loss > fmax(RUINOUS_LOSS, r->p->near)) ||
-        !(loss_by_rounding(&r->p->a, &r->a, r->pair.a) < SLIGHT_LOSS) ||
+    double loss = loss_by_rounding(&r->p->b, &r->b, held_by(&r->p->b, r->pair.b));
+    if (!(loss > ruinous_loss(r->p)) ||
+        !(loss_by_rounding(&r->p->a, &r->a, held_by(&r->p->a, r->pair.a)) <
+          SMALL_SHARE * fmin(loss, 1)) ||
         outputs_bear_rounding(r->p))
         return;
     j->verdict = VERDICT_IMPRECISE;
@@ -89,100 +71,6 @@ static void doubt_rounding(Regions *r, Judgement *j)
                              "the two agree without rounding, but rounding now leaves a relative "
                              "L2 error of %.2g",
                              loss);
-}
-
-typedef struct Sources {
-    const Side *side;
-    Arena *arena;
-    Values activations, weights; // the second are those without a partner
-} Sources;
-
-static void note_source(void *context, Value **use)
-{
-    Sources *sources = context;
-    if (is_activation(sources->side, *use))
-        PUSH(sources->arena, sources->activations, *use);
-    else if ((*use)->data && (*use)->data->view.base && !entry_of(sources->side, *use)->partner)
-        PUSH(sources->arena, sources->weights, *use);
-}
-
-static Sources sources_of(Regions *r, const Side *side, const Ancestry *region)
-{
-    Sources sources = {side, &r->arena};
-    EACH (node, region->nodes)
-        node_each_use(*node, note_source, &sources);
-    return sources;
-}
-
-// As of an embedding table, of which the inputs reach a few rows.
-static void doubt_weights(Regions *r, const Sources *in_a, const Sources *in_b, Judgement *j)
-{
-    EACH (b, in_b->weights)
-        EACH (a, in_a->weights) {
-            const View *view = &(*b)->data->view;
-            const Sketch *its = entry_of(&r->p->a, *a)->sketch;
-            if (!its || sketch_says_little(its) || !types_equal(&(*a)->type, &(*b)->type))
-                continue;
-            Sketch own = sketch_of(view);
-            int equal = 0;
-            for (int i = 0; i < SKETCH_SIZE; i++)
-                equal += own.samples[i] == its->samples[i];
-            if (own.count <= SKETCH_SIZE || 4 * equal < 3 * SKETCH_SIZE ||
-                data_equal((*a)->data, (*b)->data))
-                continue;
-            j->verdict = VERDICT_UNCHECKED;
-            j->reason = arena_format(
-                &r->p->result->arena,
-                "the weight %%%s differs in elements that these inputs do not reach", (*b)->label);
-        }
-}
-
-static int by_number(const void *first, const void *second)
-{
-    uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a > b) - (a < b);
-}
-
-typedef VEC(uint64_t) Identities;
-
-// Those of `values` of A, or of the partners of `values` of B: in order, and each once.
-static Identities identities_of(Regions *r, const Side *side, const Values *values)
-{
-    Identities all = {0}, distinct = {0};
-    EACH (value, *values) {
-        const Value *a = side == &r->p->a ? *value : entry_of(side, *value)->partner;
-        PUSH(&r->arena, all, entry_of(&r->p->a, a)->identity);
-    }
-    if (all.count)
-        qsort(all.items, all.count, sizeof *all.items, by_number);
-    EACH (identity, all)
-        if (identity == all.items || identity[0] != identity[-1])
-            PUSH(&r->arena, distinct, *identity);
-    return distinct;
-}
-
-// Otherwise one's operands are computed from the other's, and cannot both be scaled.
-static bool start_alike(Regions *r, const Values *in_a, const Values *in_b)
-{
-    Identities a = identities_of(r, &r->p->a, in_a), b = identities_of(r, &r->p->b, in_b);
-    return a.count && a.count == b.count &&
-           memcmp(a.items, b.items, a.count * sizeof *a.items) == 0;
-}
-
-// As with a clip whose bound these inputs never reach.
-static void doubt_range(Regions *r, Judgement *j)
-{
-    Pairer *p = r->p;
-    Held *in_a = replayed(&p->a, &r->a, REPLAY_LARGER);
-    double gap = error_of(&p->b, replayed(&p->b, &r->b, REPLAY_LARGER), in_a);
-    held_assign(&in_a, NULL);
-    if (!(gap > fmax(p->near, GROWTH_OF_A_GAP * score_relative_error(&j->tally))))
-        return;
-    j->verdict = VERDICT_UNCHECKED;
-    j->reason = arena_format(&p->result->arena,
-                             "it agrees on these inputs, but not where its operands are %d times "
-                             "as large; give such inputs with --inputs",
-                             LARGER_BY);
 }
 
 static bool branches(const Ancestry *region)
@@ -196,9 +84,11 @@ static bool branches(const Ancestry *region)
 // A branch that A itself cannot take with these shapes is left out.
 static void doubt_other_branch(Regions *r, Judgement *j)
 {
-    bool is_possible = replay_begin(&r->p->a, &r->a, REPLAY_OTHER_BRANCH, &(Error){0});
-    replay_end(&r->p->a, &r->a);
-    Judgement other = is_possible ? pair_score(r->p, r->pair, *j, REPLAY_OTHER_BRANCH) : *j;
+    Course course = course_of(&r->a);
+    Replay how = REPLAY_OTHER_BRANCH;
+    bool is_possible = replay_begin(&r->p->a, &course, how, NULL, &(Error){0}) == OUTCOME_DONE;
+    replay_end(&r->p->a, &course);
+    Judgement other = is_possible ? pair_score(r->p, r->pair, *j, how, how) : *j;
     if (!verdict_is_finding(other.verdict))
         return;
     *j = other;
@@ -210,16 +100,9 @@ void pair_doubt(Pairer *p, Pair pair, Judgement *j)
     Regions r = {p, pair};
     r.a = side_trace(&p->a, &r.arena, pair.a);
     r.b = side_trace(&p->b, &r.arena, pair.b);
-    Sources in_a = sources_of(&r, &p->a, &r.a), in_b = sources_of(&r, &p->b, &r.b);
-    bool is_float = dtype_is_float(j->captured.dtype);
     if (branches(&r.a) && branches(&r.b))
         doubt_other_branch(&r, j);
-    if (j->verdict == VERDICT_OK && is_float)
+    if (j->verdict == VERDICT_OK && dtype_is_float(j->captured.dtype))
         doubt_rounding(&r, j);
-    if (j->verdict == VERDICT_OK && j->score == 0)
-        doubt_weights(&r, &in_a, &in_b, j);
-    if (j->verdict == VERDICT_OK && is_float &&
-        start_alike(&r, &in_a.activations, &in_b.activations))
-        doubt_range(&r, j);
     arena_free(&r.arena);
 }

@@ -1,11 +1,12 @@
-// The comparison from start to end: walk B, mend each place where it loses A, and list the regions.
-#include "runtime/equiv/pairer.h"
+// The comparison from start to end: walk B, mend each place where it loses A, list the regions,
+// and try them on other inputs.
+#include "runtime/equiv/trial.h"
 #include "runtime/infer.h"
 #include "runtime/inputs.h"
-#include "runtime/tensor/noise.h"
 
 // Once the graphs are known to part somewhere, so many nodes without a partner mean another place.
 enum { PATIENCE = 96 };
+
 static bool import_the_same(const Model *a, const Model *b)
 {
     EACH (opset, a->opsets)
@@ -27,13 +28,6 @@ static const Value *walk_on(Pairer *p, size_t *next, const Node *const *last_use
                 return *output;
     }
     return NULL;
-}
-
-static bool are_one(const Pairer *p, Pair pair)
-{
-    const Value *partner = entry_of(&p->b, pair.b)->partner;
-    return partner == pair.a ||
-           (partner && entry_of(&p->b, pair.b)->identity == entry_of(&p->a, pair.a)->identity);
 }
 
 static bool is_far_apart(Pairer *p, Pair pair)
@@ -70,101 +64,110 @@ static void pair_all(Pairer *p)
     }
 }
 
-static Nodes nodes_of(Pairer *p, Side *side, const Value *value)
+// What stays the same from one set of inputs to the next.
+typedef struct Comparison {
+    Model *a, *b;
+    const Backend *backend;
+    Stimulus stimulus;
+    DeclaredShapes declared;
+    TensorSet telling;
+} Comparison;
+
+static void pairer_open(Pairer *p, Comparison *c, Feed feed, Equivalence *result)
 {
-    Nodes nodes = {0};
-    Arena scratch = {0};
-    Ancestry region = value ? side_trace(side, &scratch, value) : (Ancestry){0};
-    EACH (node, region.nodes)
-        if (entry_of(side, node_result(*node))->varies || !entry_of(side, value)->varies)
-            PUSH(&p->result->arena, nodes, *node);
-    arena_free(&scratch);
-    return nodes;
+    *p = (Pairer){.result = result,
+                  .feed = feed,
+                  .declared = &c->declared,
+                  .telling = &c->telling,
+                  .near = fmax(sketch_reach(c->a), sketch_reach(c->b)),
+                  .same_opsets = import_the_same(c->a, c->b),
+                  .portraits = c->stimulus.portraits};
+    p->feed.seed = c->stimulus.seed;
+    side_open(&p->a, c->a, &p->a, c->backend);
+    side_open(&p->b, c->b, &p->a, c->backend);
+    interface_match_inputs(p, feed.inputs);
+    EACH (open, c->declared)
+        EACH (input, c->a->graph->inputs)
+            p->has_open_sizes |= !open->value->producer && open->value == *input;
 }
 
-static void note_other_weights(Pairer *p, Region *region)
+static void pairer_close(Pairer *p)
 {
-    EACH (node, region->b_nodes)
-        EACH (arg, (*node)->args) {
-            const Value *b = arg->kind == ARG_VALUE && arg->value->data ? arg->value : NULL;
-            const Value *a = b ? namesake_in_a(p, b) : NULL;
-            if (a && a->data && entry_of(&p->a, a)->identity != entry_of(&p->b, b)->identity)
-                PUSH(&p->result->arena, region->other_weights, (Value *)b);
-        }
+    side_close(&p->b);
+    side_close(&p->a);
+    arena_free(&p->arena);
 }
 
-static void add_region(Pairer *p, Pair pair, Judgement j)
+static bool compare_on_feed(Pairer *p, Error *error)
 {
-    Region region = {pair.a, pair.b, nodes_of(p, &p->a, pair.a), nodes_of(p, &p->b, pair.b), j};
-    const Held *a = pair.a ? held_by(&p->a, pair.a) : NULL;
-    if (a && format_unit(format_of(j.captured.dtype)) > format_unit(format_of(a->traits.dtype)))
-        region.narrowed = j.captured.dtype;
-    if (verdict_is_finding(j.verdict))
-        note_other_weights(p, &region);
-    PUSH(&p->result->arena, p->result->regions, region);
-    p->result->counts[j.verdict]++;
+    if (!interface_pair(p, error))
+        return false;
+    reference_run(p);
+    pair_all(p);
+    regions_list(p);
+    return true;
 }
 
-static Judgement unchecked(const Value *b, const char *reason)
+// A trial starts from pairs that the first inputs made, some of them by chance. Where it found
+// inputs that tell the graphs apart, pairing on those says better where they part, and why.
+static void compare_on_telling_inputs(Comparison *c, const char *text, Equivalence *result)
 {
-    return (Judgement){b,   VERDICT_UNCHECKED,          NAN,
-                       NAN, b ? b->type : TYPE_UNKNOWN, .reason = reason};
+    Pairer p;
+    Equivalence again = {0};
+    shapes_restore(&c->declared);
+    pairer_open(&p, c, (Feed){&c->telling}, &again);
+    bool is_shown = compare_on_feed(&p, &(Error){0}) && equivalence_has_finding(&again);
+    pairer_close(&p);
+    EACH (region, again.regions)
+        if (verdict_is_finding(region->judgement.verdict))
+            region->trial = arena_string(&again.arena, text);
+    equivalence_free(is_shown ? result : &again);
+    *result = is_shown ? again : *result;
 }
 
-// Minus infinity is a mask, and no sign of trouble unless it is all that an output has.
-static bool is_spoilt(const Pairer *p, Pair pair)
+// Closes the pairer.
+static void compare_and_try(Comparison *c, Pairer *p, Error *error)
 {
-    const Entry *a = entry_of(&p->a, pair.a);
-    bool all_masked =
-        a->total == -INFINITY && a->sketch->distinct == 1 && a->sketch->samples[0] == -INFINITY;
-    return !(a->total < INFINITY) || (all_masked && entry_of(&p->b, pair.b)->designated);
-}
-
-static const char SPOILT[] =
-    "these inputs make it NaN or infinite in both graphs; give others with --inputs";
-
-static void list_pair(Pairer *p, const Value *b)
-{
-    const Entry *entry = entry_of(&p->b, b);
-    Pair pair = {entry->partner, b};
-    if (!pair.a || (entry->designated && !are_one(p, (Pair){entry->designated, b})))
-        return;
-    bool passes = !entry->judgement || entry->judgement->verdict == VERDICT_OK;
-    if (passes && (entry->judgement || entry->designated) && is_spoilt(p, pair))
-        add_region(p, pair, unchecked(b, SPOILT));
-    else if (entry->judgement)
-        add_region(p, pair, *entry->judgement);
-    else
-        p->result->unchanged += b->producer && b == node_result(b->producer);
-}
-
-static void list_output(Pairer *p, Pair output)
-{
-    if (!output.a || !output.b) {
-        add_region(p, output, unchecked(output.b, "only one of the graphs has this output"));
-    } else if (!are_one(p, output)) {
-        walk_forget(p);
-        walk_compute(p, output.b);
-        entry_of(&p->b, output.b)->designated = output.a;
-        Judgement j = pair_judge(p, output);
-        pair_explain(p, output, &j);
-        add_region(p, output,
-                   j.verdict == VERDICT_OK && is_spoilt(p, output) ? unchecked(output.b, SPOILT)
-                                                                   : j);
+    Equivalence *result = p->result;
+    if (compare_on_feed(p, error)) {
+        trials_run(p);
+        shapes_restore(&c->declared);
+        if (!c->stimulus.may_fix_sizes)
+            sizes_compare_ranges(p);
     }
+    const char *text = p->telling_text;
+    pairer_close(p);
+    if (text)
+        compare_on_telling_inputs(c, text, result);
 }
 
-static void list_regions(Pairer *p)
+static void compare_without_inputs(Comparison *c, const Warnings *warnings, Equivalence *result,
+                                   Error *error)
 {
-    const Graph *graph = p->b.model->graph;
-    EACH (weight, graph->weights)
-        list_pair(p, *weight);
-    EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                list_pair(p, *output);
-    EACH (output, p->outputs)
-        list_output(p, *output);
+    // Equal sizes would hide a swap of two axes.
+    static const Dim FIRST_SIZES[SIZE_CLASSES] = {3, 7, 5, 11};
+    Pairer p;
+    TensorSet samples = {0}, made_up = {0};
+    pairer_open(&p, c, (Feed){0}, result);
+    bool has_samples = feed_samples(&p, &samples);
+    p.feed.is_made_up = has_samples ? feed_enrich(&p, &samples, &made_up)
+                                    : feed_make_up(&p, FIRST_SIZES, &made_up, warnings, error);
+    p.feed.inputs = p.feed.is_made_up ? &made_up : &samples;
+    p.feed.also = has_samples && p.feed.is_made_up ? &samples : NULL;
+    bool was_enriched = p.feed.also != NULL;
+    if (error->failed)
+        pairer_close(&p);
+    else
+        compare_and_try(c, &p, error);
+
+    // A may need the very numbers that were replaced.
+    if (was_enriched && !error->failed && p.a_has_failed && !equivalence_has_finding(result)) {
+        equivalence_free(result);
+        pairer_open(&p, c, (Feed){&samples}, result);
+        compare_and_try(c, &p, error);
+    }
+    tensor_set_free(&made_up);
+    tensor_set_free(&samples);
 }
 
 bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
@@ -174,22 +177,26 @@ bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backen
         return false;
     model_infer_types(a, backend, (Inference){0});
     model_infer_types(b, backend, (Inference){0});
-    Pairer p = {
-        .result = result, .same_opsets = import_the_same(a, b), .portraits = stimulus.portraits};
-    p.near = fmax(sketch_reach(a), sketch_reach(b));
-    side_open(&p.a, a, backend_host(backend));
-    side_open(&p.b, b, backend_host(backend));
-    TensorSet made_up = {0};
-    if (interface_pair(&p, stimulus, &made_up, warnings, error)) {
-        reference_run(&p);
-        pair_all(&p);
-        list_regions(&p);
+    Arena arena = {0};
+    Comparison c = {a, b, backend_host(backend), stimulus, shapes_declared(&arena, a)};
+    if (stimulus.inputs) {
+        Pairer p;
+        pairer_open(&p, &c, (Feed){stimulus.inputs}, result);
+        compare_and_try(&c, &p, error);
+    } else {
+        compare_without_inputs(&c, warnings, result, error);
     }
-    side_close(&p.b);
-    side_close(&p.a);
-    tensor_set_free(&made_up);
-    arena_free(&p.arena);
+    tensor_set_free(&c.telling);
+    arena_free(&arena);
     return !error->failed;
+}
+
+DType equivalence_narrowed(const Equivalence *equivalence)
+{
+    EACH (region, equivalence->regions)
+        if (region->narrowed)
+            return region->narrowed;
+    return DTYPE_UNKNOWN;
 }
 
 void equivalence_free(Equivalence *equivalence)

@@ -12,8 +12,9 @@ typedef struct Region {
     // Holds B's value, as what was captured, against A's. A finding has a reason
     // where its elements do not show it.
     Judgement judgement;
-    DType narrowed;       // what B keeps the value in, if that has fewer bits than in A
-    Values other_weights; // those that B's nodes read, and that A has by name with other elements
+    DType narrowed;          // the narrowest of B's values here, if that has fewer bits than A's
+    VEC(const char *) notes; // on weights that B's nodes read, and that A has otherwise
+    const char *trial; // what is particular to the inputs that show it, unless they are the first
 } Region;
 
 // Zero-initialise one to make it. It points into both models.
@@ -27,7 +28,8 @@ typedef struct Equivalence {
 typedef struct Stimulus {
     const TensorSet *inputs; // under A's names; NULL to make them up
     uint64_t seed;
-    size_t portraits; // how many findings may get one
+    bool may_fix_sizes; // B is meant to take fewer sizes than A
+    size_t portraits;   // how many findings may get one
 } Stimulus;
 
 // Computes on the host, and fills in types that the models leave open. Fails on bad inputs.
@@ -37,6 +39,15 @@ void equivalence_free(Equivalence *equivalence);
 
 // The first region that is not equivalent, or NULL.
 const Region *equivalence_first_finding(const Equivalence *equivalence);
+
+// The first dtype that B keeps a value in where A has more bits, or DTYPE_UNKNOWN.
+DType equivalence_narrowed(const Equivalence *equivalence);
+
+static inline bool equivalence_has_finding(const Equivalence *equivalence)
+{
+    const size_t *counts = equivalence->counts;
+    return counts[VERDICT_WRONG] + counts[VERDICT_OVERFLOW] + counts[VERDICT_IMPRECISE] > 0;
+}
 
 static inline bool equivalence_holds(const Equivalence *equivalence)
 {

@@ -1,12 +1,9 @@
 // Which inputs, weights and outputs of the two graphs stand for each other.
 #include "ir/diff/digest.h"
 #include "runtime/equiv/pairer.h"
-#include "runtime/inputs.h"
 #include "runtime/run.h"
 
 #include <inttypes.h>
-
-typedef VEC(Pair) Pairs;
 
 static Map index_by_name(Arena *arena, const Values *values)
 {
@@ -65,71 +62,6 @@ static Values only_live(Pairer *p, const Side *side, const Values *values)
         if (entry_of(side, *value)->live)
             PUSH(&p->arena, live, *value);
     return live;
-}
-
-typedef struct OpenSizes {
-    Arena *arena;
-    Map by_name;
-    Dim offer;
-} OpenSizes;
-
-static Dim size_of_symbol(void *context, const char *name)
-{
-    OpenSizes *sizes = context;
-    if (!map_get(&sizes->by_name, name))
-        map_put(sizes->arena, &sizes->by_name, arena_string(sizes->arena, name),
-                arena_copy(sizes->arena, &sizes->offer, sizeof(Dim)));
-    return *(Dim *)map_get(&sizes->by_name, name);
-}
-
-// Equal sizes would hide a swap of two axes. They go by axis and not by name, as exporters often
-// give two names to one size.
-static Shape with_sizes_chosen(Model *model, Shape shape, OpenSizes *sizes)
-{
-    static const Dim BY_AXIS[] = {3, 7, 5, 11};
-    for (int axis = 0; axis < shape.rank; axis++) {
-        sizes->offer = BY_AXIS[axis % COUNT_OF(BY_AXIS)];
-        Dim size = dim_substitute(&model->symbols, shape.dims[axis], size_of_symbol, sizes);
-        shape.dims[axis] = dim_is_known(size) ? size : sizes->offer;
-    }
-    return shape;
-}
-
-// Made-up inputs must suit both graphs, so A first takes the sizes that only B fixes.
-static bool adopt_sizes(Pairer *p, const Pairs *inputs, Error *error)
-{
-    Sizes sizes = {0};
-    EACH (pair, *inputs) {
-        if (!pair->a || !pair->b || shapes_conflict(&pair->a->type.shape, &pair->b->type.shape))
-            continue;
-        NamedShape wanted = {pair->a->name, pair->a->type.shape};
-        const Shape *fixed = &pair->b->type.shape;
-        if (wanted.shape.rank == RANK_UNKNOWN && shape_is_static(fixed))
-            wanted.shape = *fixed;
-        for (int axis = 0; axis < MIN(wanted.shape.rank, fixed->rank); axis++)
-            if (dim_is_known(fixed->dims[axis]))
-                wanted.shape.dims[axis] = fixed->dims[axis];
-        if (!shapes_equal(&wanted.shape, &pair->a->type.shape))
-            PUSH(&p->arena, sizes.shapes, wanted);
-    }
-    return model_apply_sizes(p->a.model, &sizes, error);
-}
-
-static bool choose_open_sizes(Pairer *p, const Values *inputs, const Warnings *warnings,
-                              Error *error)
-{
-    Model *model = p->a.model;
-    OpenSizes open = {&p->arena};
-    Sizes sizes = {0};
-    EACH (input, *inputs) {
-        const Shape *declared = &(*input)->type.shape;
-        if (shape_is_static(declared) || declared->rank == RANK_UNKNOWN)
-            continue;
-        NamedShape chosen = {(*input)->name, with_sizes_chosen(model, *declared, &open)};
-        warn_of_chosen_shape(warnings, model, *input, &chosen.shape);
-        PUSH(&p->arena, sizes.shapes, chosen);
-    }
-    return model_apply_sizes(model, &sizes, error);
 }
 
 static void pair_input(Pairer *p, Pair pair)
@@ -214,31 +146,32 @@ static void pair_outputs(Pairer *p)
     }
 }
 
-bool interface_pair(Pairer *p, Stimulus stimulus, TensorSet *made_up, const Warnings *warnings,
-                    Error *error)
+void interface_match_inputs(Pairer *p, const TensorSet *given)
 {
-    Model *a = p->a.model;
-    Values in_a = fed_inputs(&p->arena, a, stimulus.inputs),
-           in_b = fed_inputs(&p->arena, p->b.model, stimulus.inputs);
+    Values in_a = fed_inputs(&p->arena, p->a.model, given),
+           in_b = fed_inputs(&p->arena, p->b.model, given);
     // An exporter may drop an input that nothing reads.
     Values read_by_a = only_live(p, &p->a, &in_a), read_by_b = only_live(p, &p->b, &in_b);
-    Pairs inputs = in_a.count == in_b.count ? pair_lists(&p->arena, &in_a, &in_b, true)
-                                            : pair_lists(&p->arena, &read_by_a, &read_by_b, true);
-    made_up->path = a->path;
-    if (!stimulus.inputs &&
-        !(adopt_sizes(p, &inputs, error) && choose_open_sizes(p, &in_a, warnings, error) &&
-          inputs_generate(a, p->a.exact.backend, stimulus.seed, made_up, warnings, error)))
-        return false;
+    Pairs pairs = in_a.count == in_b.count ? pair_lists(&p->arena, &in_a, &in_b, true)
+                                           : pair_lists(&p->arena, &read_by_a, &read_by_b, true);
+    EACH (pair, pairs)
+        PUSH(&p->arena, p->inputs,
+             ((Pair){pair->a ? pair->a : namesake_in_a(p, pair->b), pair->b}));
+}
+
+bool interface_pair(Pairer *p, Error *error)
+{
+    const TensorSet *inputs = p->feed.inputs;
+    Values in_a = fed_inputs(&p->arena, p->a.model, inputs);
     EACH (input, in_a) {
-        if (!frame_bind_given(&p->a.exact, *input, stimulus.inputs ? stimulus.inputs : made_up,
-                              error))
+        if (!frame_bind_given(&p->a.exact, *input, inputs, error))
             return false;
         entry_of(&p->a, *input)->identity = string_digest((*input)->name);
     }
-    pair_weights(p, stimulus.inputs);
-    EACH (pair, inputs)
+    pair_weights(p, inputs);
+    EACH (pair, p->inputs)
         if (pair->b)
-            pair_input(p, (Pair){pair->a ? pair->a : namesake_in_a(p, pair->b), pair->b});
+            pair_input(p, *pair);
     pair_outputs(p);
     return true;
 }

@@ -3,6 +3,8 @@
 #include "runtime/equiv/pairer.h"
 #include "runtime/tensor/noise.h"
 
+#include <stdlib.h>
+
 #define EXACT_TOLERANCE 1e-11 // relative; far above double's rounding, and far below f32's
 
 // Of a typical small element. A mask's huge ones must not excuse the others.
@@ -14,24 +16,43 @@ static double smallest_magnitude(const Sketch *sketch)
     return smallest < 1 ? smallest : isfinite(smallest);
 }
 
-bool pair_is_exact(Pairer *p, Pair pair)
+// B's elements, with A's in place of those that the demand leaves free.
+static Expr *as_demanded(Record *r, Expr *a, Expr *b, Demand demand)
 {
-    Eval e = frame_eval(&p->b.exact);
+    if (demand == DEMAND_EQUAL)
+        return b;
+    if (!a->is_float)
+        return demand == DEMAND_FINITE ? a : b;
+    if (demand == DEMAND_FINITE)
+        b = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, b), a, b);
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, a), b, a);
+}
+
+// Whether each element is within SCORE_LIMIT times `tolerance` of its size and `floor` together.
+static bool are_within(Side *side, const Held *in_a, const Held *in_b, Demand demand,
+                       double tolerance, double floor)
+{
+    Eval e = frame_eval(&side->replay);
     Record *r = &e.record;
-    Expr *a = frame_tensor(&p->a.exact, &e, pair.a)->value,
-         *b = frame_tensor(&p->b.exact, &e, pair.b)->value, *variance = NULL;
-    a = expr_reshape(r, a, &b->shape);
+    Expr *b = held_tensor(&e, in_b)->value, *variance = NULL;
+    Expr *a = expr_reshape(r, held_tensor(&e, in_a)->value, &b->shape);
     if (a->is_float) {
-        double floor = smallest_magnitude(entry_of(&p->a, pair.a)->sketch);
         Expr *size =
             MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, a), MAP(r, FN_ABS, a), expr_float(r, 0));
         variance = MAP(r, FN_SCALE_NOISE, MAP(r, FN_ADD, size, expr_float(r, floor)),
-                       expr_float(r, EXACT_TOLERANCE * EXACT_TOLERANCE));
+                       expr_float(r, tolerance * tolerance));
     }
     Score score;
-    bool exact = record_score(r, a, variance, b, &score) && !score.failed && !score.undecided;
+    bool within = record_score(r, a, variance, as_demanded(r, a, b, demand), &score) &&
+                  !score.failed && !score.undecided;
     record_free(r);
-    return exact;
+    return within;
+}
+
+bool pair_is_exact(Pairer *p, Pair pair)
+{
+    return are_within(&p->b, held_by(&p->a, pair.a), held_by(&p->b, pair.b), DEMAND_EQUAL,
+                      EXACT_TOLERANCE, smallest_magnitude(entry_of(&p->a, pair.a)->sketch));
 }
 
 static Expr *noise_of(Eval *e, const Tensor *x)
@@ -68,13 +89,19 @@ static void portray(Pairer *p, Record *r, const Expr *a, const Expr *b, Judgemen
         j->portrait = portrait_of(&p->result->arena, &other, &exact, p->b.replay.backend->threads);
 }
 
-static void score_regions(Pairer *p, Pair pair, Judgement *j, Error *error)
+Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given)
 {
+    Judgement scored = {given.value, VERDICT_UNCHECKED, NAN, NAN, given.captured, given.expected};
+    Judgement *j = &scored;
     Eval e = frame_eval(&p->b.replay);
     Record *r = &e.record;
     Tensor *b = frame_tensor(&p->b.replay, &e, pair.b),
            *a = t_reshape(&e, frame_tensor(&p->a.replay, &e, pair.a), t_shape(b));
-    Expr *variance = noise_add(&e, noise_of(&e, a), noise_of(&e, b));
+    Expr *of_b = noise_of(&e, b);
+    if (of_b && p->a.replay.rules.thorough && !e.rules.thorough)
+        of_b = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, of_b), of_b, expr_float(r, 0));
+    Expr *variance = noise_add(&e, noise_of(&e, a), of_b);
+    b = t_with(&e, b, as_demanded(r, a->value, b->value, demand), NULL);
     if (variance) {
         // What is equal needs no budget, and none excuses a NaN or an infinity that only one has.
         Expr *decided = MAP(r, t_is_float(a) ? FN_EQUAL : FN_INT_EQUAL, a->value, b->value);
@@ -90,31 +117,91 @@ static void score_regions(Pairer *p, Pair pair, Judgement *j, Error *error)
     if (record_score(r, a->value, variance, b->value, &j->tally))
         give_verdict(p, j);
     else
-        error_set(error, "%s", r->error.text);
+        j->reason = arena_string(&p->result->arena, r->error.text);
     int64_t at = j->tally.worst_failure;
     if (j->tally.failed)
         j->witness =
             (Witness){at, record_element(r, a->value, at), record_element(r, b->value, at),
                       variance && t_is_float(a) ? sqrt(record_element(r, variance, at)) : 0};
-    if (e.rules.thorough)
+    if (p->a.replay.rules.thorough)
         portray(p, r, a->value, b->value, j);
     record_free(r);
+    return scored;
 }
 
-Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how)
+Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how_b)
 {
-    j = (Judgement){j.value, VERDICT_UNCHECKED, NAN, NAN, j.captured, j.expected};
     Arena scratch = {0};
     Error error = {0};
-    Ancestry in_a = side_trace(&p->a, &scratch, pair.a), in_b = side_trace(&p->b, &scratch, pair.b);
-    if (replay_begin(&p->a, &in_a, how, &error) && replay_begin(&p->b, &in_b, how, &error))
-        score_regions(p, pair, &j, &error);
-    if (error.failed)
-        j.reason = arena_string(&p->result->arena, error.text);
+    Ancestry of_a = side_trace(&p->a, &scratch, pair.a), of_b = side_trace(&p->b, &scratch, pair.b);
+    Course in_a = course_of(&of_a), in_b = course_of(&of_b);
+    if (replay_begin(&p->a, &in_a, how_a, NULL, &error) == OUTCOME_DONE &&
+        replay_begin(&p->b, &in_b, how_b, NULL, &error) == OUTCOME_DONE)
+        j = replayed_score(p, pair, DEMAND_EQUAL, j);
+    else
+        j = (Judgement){j.value,
+                        VERDICT_UNCHECKED,
+                        NAN,
+                        NAN,
+                        j.captured,
+                        j.expected,
+                        .reason = arena_string(&p->result->arena, error.text)};
     replay_end(&p->a, &in_a);
     replay_end(&p->b, &in_b);
     arena_free(&scratch);
     return j;
+}
+
+// Fills in the judgement's types. False, with the reason, if the two cannot be one tensor. Only an
+// output must keep its shape, and the kind of its integers.
+static bool have_one_type(Pairer *p, Pair pair, const Held *a, const Held *b, Judgement *j)
+{
+    Type was = {a->traits.dtype, a->value.view.shape};
+    j->captured = (Type){b->traits.dtype, b->value.view.shape};
+    j->expected = was.shape;
+    bool is_float = dtype_is_float(was.dtype);
+    bool fits = entry_of(&p->b, pair.b)->designated == pair.a
+                    ? shapes_equal(&was.shape, &j->captured.shape) &&
+                          (is_float || was.dtype == j->captured.dtype)
+                    : shape_count(&was.shape) == shape_count(&j->captured.shape);
+    if (fits && is_float == dtype_is_float(j->captured.dtype)) {
+        j->expected = j->captured.shape;
+        return true;
+    }
+    Arena *arena = &p->result->arena;
+    j->verdict = VERDICT_WRONG;
+    j->reason = arena_format(arena, "it is %s, and was %s", type_text(arena, NULL, &j->captured),
+                             type_text(arena, NULL, &was));
+    return false;
+}
+
+static int by_size(const void *first, const void *second)
+{
+    double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+// The lowest quartile, as a mask's huge elements must not excuse the others.
+static double typical_magnitude(const Held *held)
+{
+    Sketch sketch = sketch_of_held(held);
+    size_t count = (size_t)MIN(sketch.count, SKETCH_SIZE);
+    for (size_t i = 0; i < count; i++)
+        sketch.samples[i] = isfinite(sketch.samples[i]) ? fabs(sketch.samples[i]) : 0;
+    qsort(sketch.samples, count, sizeof(double), by_size);
+    return fmin(sketch.samples[count / 4], 1);
+}
+
+// The budget is at least the result's own rounding, so what is within that needs no more.
+bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j)
+{
+    const Held *a = p->a.replay.held[pair.a->id], *b = p->b.replay.held[pair.b->id];
+    *j = judgement_without_score(pair.b, VERDICT_UNCHECKED, NULL);
+    if (!holds_tensor(a) || !holds_tensor(b))
+        return true;
+    Format format = format_coarser(format_of(a->traits.dtype), format_of(b->traits.dtype));
+    return have_one_type(p, pair, a, b, j) &&
+           are_within(&p->b, a, b, demand, format_unit(format) / 2, typical_magnitude(a));
 }
 
 // What is made up in A proves nothing about B, unless B has the same node.
@@ -143,24 +230,22 @@ Judgement pair_judge(Pairer *p, Pair pair)
         j.reason = "only tensors of numbers can be compared";
         return j;
     }
-    j.captured = (Type){b->traits.dtype, b->value.view.shape};
-    j.expected = a->value.view.shape;
-    bool may_reshape = of_b->designated != pair.a;
-    if (of_a->sketch->is_float != dtype_is_float(j.captured.dtype) ||
-        !(may_reshape ? of_a->sketch->count == shape_count(&j.captured.shape)
-                      : shapes_equal(&j.expected, &j.captured.shape))) {
-        Arena *arena = &p->result->arena;
+    if (!have_one_type(p, pair, a, b, &j)) {
         j.verdict = rests_on_invention(p, pair.a) ? VERDICT_UNCHECKED : VERDICT_WRONG;
-        j.reason = arena_format(arena, "it is %s, and was %s", type_text(arena, NULL, &j.captured),
-                                type_text(arena, NULL, &(Type){a->traits.dtype, j.expected}));
         return j;
     }
-    j.expected = j.captured.shape;
     if (pair_is_exact(p, pair)) {
         j.verdict = VERDICT_OK;
         j.score = j.resolution = 0;
         return j;
     }
-    Judgement quick = pair_score(p, pair, j, REPLAY_BUDGET);
-    return verdict_is_finding(quick.verdict) ? pair_score(p, pair, j, REPLAY_THOROUGH) : quick;
+    Judgement quick = pair_score(p, pair, j, REPLAY_BUDGET, REPLAY_BUDGET);
+    if (!verdict_is_finding(quick.verdict))
+        return quick;
+    Judgement full = pair_score(p, pair, j, REPLAY_THOROUGH, REPLAY_THOROUGH);
+    if (full.verdict != VERDICT_UNCHECKED)
+        return full;
+    // It is no excuse that B leaves open what A settles, as a scatter that drops its sum does.
+    Judgement strict = pair_score(p, pair, j, REPLAY_THOROUGH, REPLAY_BUDGET);
+    return verdict_is_finding(strict.verdict) ? strict : full;
 }

@@ -16,6 +16,14 @@ typedef struct Stretch {
     double missed_by; // how far the last such value was, as sketch_distance has it
 } Stretch;
 
+// Each includes those before it.
+typedef enum Dependence {
+    DEPENDS_ON_NOTHING,
+    DEPENDS_ON_SIZES,  // of the inputs
+    DEPENDS_ON_TRUTHS, // the elements of inputs that are masks or flags
+    DEPENDS_ON_NUMBERS // those of any other input
+} Dependence;
+
 // What is known of a value of either graph.
 typedef struct Entry {
     const Value *partner;
@@ -24,6 +32,7 @@ typedef struct Entry {
     bool invalid;        // and nothing else could compute it either
     unsigned probe;      // the last one that reached it
     bool live, varies;   // an output depends on it; it depends on an input
+    Dependence depends;  // known once the trials begin
 
     // In A.
     const Sketch *sketch;
@@ -32,19 +41,24 @@ typedef struct Entry {
     bool covered;      // it is inside a region
     double nearest;    // the distance of the nearest value of B that was held against it
     double total;      // of its elements
+    bool is_mask;
+    bool has_entries; // the next is known
+    Dim entries;      // of the smallest table that it indexes
 
     // In B.
     Held *stand_in;          // its partner's elements, in its own type
     const Value *designated; // the output of A that it must equal
     Stretch stretch;
     Judgement *judgement; // NULL if it has no partner, or the same nodes as that
-
 } Entry;
 
 typedef struct Side {
     Model *model;
-    Frame exact;  // without noise
-    Frame replay; // holds one region at a time
+    const struct Side *reference; // A's, which may be itself
+    Frame exact;                  // without noise
+    Frame replay;                 // holds one region at a time
+    Frame shapes;                 // foresees what a trial would cost
+    Meter meter;                  // of the exact frame
     Tracer tracer;
     Entry *entries; // by value id
     Map by_name;
@@ -54,6 +68,8 @@ typedef struct Pair {
     const Value *a, *b;
 } Pair;
 
+typedef VEC(Pair) Pairs;
+
 // What a pair replaced, so that it can be taken back.
 typedef struct Undo {
     Pair pair;
@@ -61,13 +77,46 @@ typedef struct Undo {
     Entry of_b;
 } Undo;
 
+// The inputs that two graphs are first run on.
+typedef struct Feed {
+    const TensorSet *inputs; // under A's names
+    const TensorSet *also;   // more that are to be tried, or NULL
+    uint64_t seed;
+    bool is_made_up;
+} Feed;
+
+// A number in a region that the inputs' sizes are too small to reach.
+typedef struct Window {
+    Pair pair;
+    const Value *at; // the result of the node that has it
+    Dim size;
+    bool in_a, in_b;
+    bool is_unpassed; // a size that A may take could not be tried
+} Window;
+
+// The shapes that A declares, before any size was chosen.
+typedef struct DeclaredShape {
+    Value *value;
+    Shape shape;
+} DeclaredShape;
+
+typedef VEC(DeclaredShape) DeclaredShapes;
+
 typedef struct Pairer {
     Arena arena;
     Side a, b;
     Equivalence *result;
+    Feed feed;
+    const DeclaredShapes *declared;
+    bool has_open_sizes;
+    bool a_has_failed; // on the feed: a node refuses its operands, or gives NaN
+    VEC(Window) windows;
+    TensorSet *telling;          // gets inputs on which a trial shows a difference, if it is set
+    const char *telling_text;    // what is particular to them
+    Pairs inputs;                // either may be NULL
     Map by_derivation;           // the first of A's values for each operator and operands
     VEC(struct Listing) by_size; // A's tensors
-    VEC(Pair) outputs;           // either may be NULL
+    Pairs outputs;               // either may be NULL
     double near;                 // no two values that are further apart are taken to be the same
     bool same_opsets;
     bool has_rounded_all, bears_rounding; // of B, once a region has given cause to try
@@ -95,6 +144,12 @@ static inline const Held *held_by(const Side *side, const Value *value)
     return side->exact.held[value->id];
 }
 
+// The value itself in A, and its partner in B.
+static inline const Value *value_in_a(const Side *side, const Value *value)
+{
+    return side == side->reference ? value : entry_of(side, value)->partner;
+}
+
 static inline bool holds_tensor(const Held *held)
 {
     return held && held->kind <= HOLDS_COMPLEX && dtype_is_real(held->value.view.dtype);
@@ -106,7 +161,7 @@ static inline Sketch sketch_of_held(const Held *held)
 }
 
 // side.c
-void side_open(Side *side, Model *model, const Backend *backend);
+void side_open(Side *side, Model *model, const Side *reference, const Backend *backend);
 void side_close(Side *side);
 // Its own elements, for a weight. For any other value, nothing.
 void side_hold_weight(Frame *frame, const Value *value);
@@ -142,10 +197,25 @@ typedef struct Listings {
 Listings reference_around(const Pairer *p, int64_t count, size_t place, size_t before,
                           size_t after);
 
-// interface.c: pairs the inputs, weights and outputs, and gives the first two their elements.
-// `made_up` keeps the inputs that the stimulus lacks.
-bool interface_pair(Pairer *p, Stimulus stimulus, TensorSet *made_up, const Warnings *warnings,
-                    Error *error);
+// interface.c
+// Says which inputs stand for each other.
+void interface_match_inputs(Pairer *p, const TensorSet *given);
+// Pairs the inputs, weights and outputs, and gives the first two their elements.
+bool interface_pair(Pairer *p, Error *error);
+
+// feed.c
+// An open size is taken by its axis, from these in turn.
+enum { SIZE_CLASSES = 4 };
+
+DeclaredShapes shapes_declared(Arena *arena, Model *model);
+void shapes_restore(const DeclaredShapes *declared);
+// Gives A's open sizes those of `sizes`, unless B fixes them, and makes up inputs.
+bool feed_make_up(Pairer *p, const Dim sizes[SIZE_CLASSES], TensorSet *inputs,
+                  const Warnings *warnings, Error *error);
+// Those that either graph was exported with, if both take them.
+bool feed_samples(Pairer *p, TensorSet *inputs);
+// The same, with made-up elements for each that is one number throughout. False if none is.
+bool feed_enrich(Pairer *p, const TensorSet *samples, TensorSet *inputs);
 
 // replay.c
 typedef enum Replay {
@@ -153,28 +223,80 @@ typedef enum Replay {
     REPLAY_THOROUGH,
     REPLAY_OTHER_BRANCH, // of each If, with budgets
     REPLAY_ROUNDED,      // as a correct runtime would
-    REPLAY_EXACT,        // without noise
-    REPLAY_LARGER        // likewise, from activations that are LARGER_BY times as large
+    REPLAY_EXACT         // without noise
 } Replay;
 
-enum { LARGER_BY = 16 };
 enum { LONG_REGION = 256 }; // in nodes; a longer one is freed as it is computed
 
-// Leaves the region's last value in the side's replay frame. replay_end must follow either way.
-bool replay_begin(Side *side, const Ancestry *region, Replay how, Error *error);
-void replay_end(Side *side, const Ancestry *region);
-// Whether it is a paired float that follows the inputs, and is no mask.
-bool is_activation(const Side *side, const Value *value);
+// Nodes to compute again. Their other operands keep the elements that they had.
+typedef struct Course {
+    Nodes nodes;
+    Values ends;
+    size_t exact_tail; // how many of the last nodes do not round, even in REPLAY_ROUNDED
+} Course;
 
-// doubts.c: of a pair that agrees. Changes the verdict if these inputs hide a difference.
+// Other elements for a value of A, and for those of B that are paired with it.
+typedef struct Override {
+    const Value *value;
+    View elements; // packed
+} Override;
+
+typedef VEC(Override) Overrides;
+
+// What a trial asks of B.
+typedef enum Demand {
+    DEMAND_EQUAL,
+    DEMAND_EQUAL_WHERE_FINITE, // in A. Elsewhere A has failed, and B may do better
+    DEMAND_FINITE              // where A is, as the numbers mean nothing
+} Demand;
+
+typedef struct Trial {
+    Overrides overrides;
+    Demand demand;
+    bool limits_range; // what is too large for its dtype is infinite
+    Shape *shapes;     // gets those of A's results by value id, if it is set
+} Trial;
+
+static inline Course course_of(const Ancestry *region)
+{
+    return (Course){region->nodes, {&region->values.items[region->values.count - 1], 1, 1}};
+}
+
+// NULL unless one of `overrides` replaces the value.
+const Override *override_for(const Side *side, const Overrides *overrides, const Value *value);
+// Leaves the ends in the side's replay frame. `trial` may be NULL. replay_end must follow, whatever
+// the outcome.
+Outcome replay_begin(Side *side, const Course *course, Replay how, const Trial *trial,
+                     Error *error);
+void replay_end(Side *side, const Course *course);
+// Its first end, or NULL if that cannot be computed. The caller empties the slot.
+Held *replay_result(Side *side, const Course *course, Replay how, const Trial *trial);
+// In L2, or as the share of integers that differ. NaN unless both are tensors of one size.
+double held_error(Side *side, const Held *got, const Held *wanted);
+
+// doubts.c: of a pair that agrees. Overrides the verdict if rounding or the branch that was not
+// taken hides a difference.
 void pair_doubt(Pairer *p, Pair pair, Judgement *j);
 
-// judge.c. B's exact frame holds `pair.b`.
-// Whether the two are the same to double precision.
+// judge.c
+// B's exact frame holds `pair.b`, for these two. Whether the two are the same to double precision.
 bool pair_is_exact(Pairer *p, Pair pair);
 Judgement pair_judge(Pairer *p, Pair pair);
-// Its last step, which computes both regions again with their budgets. `j` gives the types.
-Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how);
+// Computes both regions again with their budgets, and scores them. `j` gives the types. If A alone
+// is thorough, B is allowed its roundings and nothing that is undefined.
+Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how_b);
+// The replay frames hold the pair, for these two. The first is false if it needs its budget.
+bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j);
+Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement j);
+
+// regions.c: what goes into the result.
+void regions_list(Pairer *p);
+// Gives the pair's region this judgement, or adds one. `trial` says on what, or is NULL.
+void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial);
+// As the two only happened to agree.
+void regions_remove(Pairer *p, Pair pair);
+// `b` may be NULL.
+Judgement judgement_without_score(const Value *b, Verdict verdict, const char *reason);
 
 // why.c: gives a finding its cause, if one fits. B's exact frame holds `pair.b`.
 void pair_explain(Pairer *p, Pair pair, Judgement *j);

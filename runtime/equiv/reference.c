@@ -53,13 +53,38 @@ static bool hold_the_same(const Held *x, const Held *y)
            memcmp(a->strides, b->strides, (size_t)a->shape.rank * sizeof *a->strides) == 0;
 }
 
-static uint64_t identity_of(const Side *a, const Value *value, uint64_t derivation)
+typedef struct Parameters {
+    const Pairer *p;
+    const Arg *operand;
+    bool may_matter;
+} Parameters;
+
+static void note_parameter(void *context, Arg *arg)
+{
+    Parameters *parameters = context;
+    const Pairer *p = parameters->p;
+    if (arg != parameters->operand)
+        parameters->may_matter |= arg->kind == ARG_VALUE
+                                      ? p->has_open_sizes || entry_of(&p->a, arg->value)->varies
+                                      : p->has_open_sizes && arg->kind == ARG_INT;
+}
+
+// A slice that takes everything, or a dropout that is switched off, may not on other inputs.
+static bool always_hands_on(const Pairer *p, const Value *value)
 {
     const Node *node = value->producer;
-    const Arg *first = node->args.count ? node->args.items : NULL;
-    if (first && first->kind == ARG_VALUE &&
-        hold_the_same(held_by(a, first->value), held_by(a, value)))
-        return entry_of(a, first->value)->identity;
+    Parameters parameters = {p, node->args.count ? node->args.items : NULL};
+    node_each_arg(node, note_parameter, &parameters);
+    return parameters.operand && parameters.operand->kind == ARG_VALUE && !parameters.may_matter &&
+           hold_the_same(held_by(&p->a, parameters.operand->value), held_by(&p->a, value));
+}
+
+static uint64_t identity_of(const Pairer *p, const Value *value, uint64_t derivation)
+{
+    const Side *a = &p->a;
+    const Node *node = value->producer;
+    if (always_hands_on(p, value))
+        return entry_of(a, node->args.items->value)->identity;
     return operators_is_repeatable(&a->exact.operators, node) ? derivation
                                                               : digest_mix(derivation, value->id);
 }
@@ -105,9 +130,10 @@ static void run_node(Pairer *p, const Node *node)
             continue;
         if (!computed && !entry_of(&p->a, value)->invalid)
             invent(p, value);
-        entry_of(&p->a, value)->identity =
-            identity_of(&p->a, value, digest_mix(derivation, position));
+        entry_of(&p->a, value)->identity = identity_of(p, value, digest_mix(derivation, position));
         list_value(p, value);
+        p->a_has_failed |=
+            entry_of(&p->a, value)->invalid || !(entry_of(&p->a, value)->total < INFINITY);
     }
 }
 

@@ -26,14 +26,16 @@ static void find_what_matters(Side *side)
     arena_free(&scratch);
 }
 
-void side_open(Side *side, Model *model, const Backend *backend)
+void side_open(Side *side, Model *model, const Side *reference, const Backend *backend)
 {
-    *side = (Side){.model = model};
+    *side = (Side){.model = model, .reference = reference};
     Rules rules = {
         .mode = MODE_BUDGET, .limited_range = true, .wide_numbers = model->dialect == DIALECT_FX};
     frame_open(&side->exact, model, backend, rules);
     frame_open(&side->replay, model, backend, rules);
+    frame_open(&side->shapes, model, backend, (Rules){.mode = MODE_SHAPES});
     side->exact.drops_noise = true;
+    side->exact.meter = &side->meter;
     side->tracer = tracer_for(&side->exact.arena, model);
     side->entries = NEW_ARRAY(&side->exact.arena, Entry, model->value_count);
     find_what_matters(side);
@@ -47,6 +49,7 @@ void side_close(Side *side)
 {
     for (size_t id = 0; id < side->model->value_count; id++)
         held_assign(&side->entries[id].stand_in, NULL);
+    frame_close(&side->shapes);
     frame_close(&side->replay);
     frame_close(&side->exact);
 }

@@ -25,8 +25,9 @@ void pair_explain(Pairer *p, Pair pair, Judgement *j)
         return;
     Arena scratch = {0};
     Ancestry region = side_trace(&p->a, &scratch, pair.a);
-    if (replay_begin(&p->a, &region, REPLAY_THOROUGH, &(Error){0}))
+    Course course = course_of(&region);
+    if (replay_begin(&p->a, &course, REPLAY_THOROUGH, NULL, &(Error){0}) == OUTCOME_DONE)
         seek_cause(p, pair, region.nodes.count > LONG_REGION ? (Nodes){0} : region.nodes, j);
-    replay_end(&p->a, &region);
+    replay_end(&p->a, &course);
     arena_free(&scratch);
 }

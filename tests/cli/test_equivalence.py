@@ -201,7 +201,10 @@ def test_made_up_inputs_take_the_sizes_that_either_graph_fixes(tmp_path):
         tmp_path / "a.onnx", "(float[n,16] x) => (float[n,16] y)", "y = MatMul(x, w1)", SQUARE
     )
     b = build(tmp_path / "b.onnx", ROWS, "y = Gemm(x, w1)", SQUARE)
-    assert numeric(a, b, status=0)["equivalent"] and numeric(b, a, status=0)["equivalent"]
+    assert numeric(b, a, status=0)["equivalent"]
+    assert numeric(a, b, "--shape", "x=6x16", status=0)["equivalent"]
+    fused, fixed = numeric(a, b, status=1)["regions"]
+    assert fused["verdict"] == "ok" and "must be [6,16], and could be [n,16]" in fixed["reason"]
     irlens("opt", a, "--verify", "--passes", "set-shapes{n=5},simplify")
 
 
@@ -234,22 +237,6 @@ def test_a_formula_that_rounding_ruins_is_a_finding_unless_it_does_no_harm(tmp_p
     assert numeric(a, b, status=0)["equivalent"]
 
 
-def test_a_clip_that_the_inputs_never_reach_is_not_taken_as_a_relu(tmp_path):
-    weights = SQUARE | {"zero": np.float32(0), "six": np.float32(6)}
-    a, b = pair(tmp_path, "h = Clip(x, zero, six) " + TAIL, "h = Relu(x) " + TAIL, weights)
-    assert "16 times as large" in numeric(a, b, status=3)["regions"][0]["reason"]
-    inputs = write_tensors(tmp_path, {"x": 9 * normal(6, 16)})
-    assert numeric(a, b, "--inputs", inputs, status=1)["first"] == {"a": "h", "b": "h"}
-
-
-def test_a_row_that_no_input_looks_up_is_not_taken_as_equal(tmp_path):
-    table, signature = normal(5000, 16), "(int64[3] x) => (float[3,16] y)"
-    a = build(tmp_path / "a.onnx", signature, "y = Gather(table, x)", {"table": table})
-    table[7] = 0
-    b = build(tmp_path / "b.onnx", signature, "y = Gather(table, x)", {"table": table})
-    assert "do not reach" in numeric(a, b, status=3)["regions"][0]["reason"]
-
-
 def test_the_branch_that_is_not_taken_is_judged_too(tmp_path):
     body = """s = ReduceSum<keepdims=0>(x) c = Less(s, far)
               y = If(c) <then_branch = t () => (float[6,16] u) {{ u = Relu(x) }},
@@ -263,7 +250,7 @@ def test_open_sizes_differ_so_that_a_swap_of_axes_shows(tmp_path):
     signature = "(float[n,m] x) => (float[n,m] y)"
     swapped = "t = Transpose(x) s = Shape(t) r = Reshape(x, s) y = Relu(r)"
     a, b = pair(tmp_path, "y = Relu(x)", swapped, signature=signature)
-    assert numeric(a, b, status=1)["first"] == {"a": "y", "b": "y"}
+    assert numeric(a, b, status=1)["first"] == {"a": "x", "b": "r"}
 
 
 def test_inputs_that_exchange_their_names_are_not_equivalent(tmp_path):

@@ -1,0 +1,26 @@
+// What the trials know of an operator without running it. An operator that is missing from a list
+// costs time, or leaves a region unchecked.
+#pragma once
+
+#include "runtime/ops/frame.h"
+
+// The operand of which it reads only the shape or the dtype, or NULL.
+const Arg *node_type_operand(const Node *node);
+// A matrix product or a convolution, which uses every element of its weight.
+bool node_is_product(const Node *node);
+// On floats, its result is a polynomial in its operands' elements.
+bool node_is_polynomial(const Frame *frame, const Node *node);
+// It reads only those entries of its first operand that its others choose.
+bool node_is_lookup(const Node *node);
+bool node_has_softmax(const Frame *frame, const Node *node);
+// It may stand between a mask and the softmax that the mask is for.
+bool node_passes_on_mask(const Frame *frame, const Node *node);
+// It tells NaN or an infinity from a number.
+bool node_tests_finiteness(const Node *node);
+
+typedef struct Interval {
+    double lowest, highest;
+} Interval;
+
+// What the elements of a value lie in, by the operator that makes them.
+Interval value_interval(const Frame *frame, const Value *value);

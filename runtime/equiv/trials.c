@@ -1,0 +1,83 @@
+// The order of the trials, and those that give the whole of both graphs other inputs.
+#include "runtime/equiv/trial.h"
+
+static Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs)
+{
+    Overrides overrides = {0};
+    EACH (input, p->a.model->graph->inputs) {
+        const Data *data = tensor_set_find(inputs, (*input)->name);
+        if (data && entry_of(&p->a, *input)->varies)
+            PUSH(arena, overrides, ((Override){*input, data->view}));
+    }
+    return overrides;
+}
+
+void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
+{
+    TensorSet *kept = p->telling;
+    kept->path = p->feed.inputs->path;
+    EACH (override, *overrides)
+        tensor_set_add(kept, override->value->name,
+                       data_copy(&kept->arena, &override->elements, override->elements.dtype));
+    EACH (input, p->feed.inputs->tensors)
+        tensor_set_add(kept, input->name, input->data);
+    p->telling_text = text;
+}
+
+TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Shape *shapes, const char *text)
+{
+    Arena scratch = {0};
+    Trial trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};
+    Route route = route_onward(p, &scratch, &trial.overrides, route_outputs(p, &scratch));
+    TrialResult result = trial_run(p, &route, &trial);
+    if (result.outcome == TRIAL_DIFFERS) {
+        regions_set(p, result.end, result.judgement, text);
+        pairer_keep_inputs(p, &trial.overrides, text);
+    }
+    arena_free(&scratch);
+    return result.outcome;
+}
+
+static const char SAMPLES[] = "the inputs are those that it was exported with";
+
+static void try_narrowing(Pairer *p)
+{
+    Cut cut;
+    cut_at_inputs(p, (Pair){0}, &cut);
+    Draws counts = {p, &cut, &(Survey){.form = 0}};
+    narrowing_try(p, &(Overrides){0}, NULL);
+    if (p->feed.also && !equivalence_has_finding(p->result)) {
+        Overrides samples = overrides_of(p, &cut.arena, p->feed.also);
+        narrowing_try(p, &samples, SAMPLES);
+    }
+    // Made-up integers are so small that any float holds them.
+    if (p->feed.is_made_up && !equivalence_has_finding(p->result) && draws_of_counts(&counts))
+        narrowing_try(p, &counts.trial.overrides, draws_text(&counts, &p->result->arena));
+    arena_free(&counts.arena);
+    arena_free(&cut.arena);
+}
+
+// Every node of each is then one of the other's, on the same operands.
+static bool are_the_same_graph(const Pairer *p)
+{
+    EACH (node, p->a.model->graph->nodes)
+        EACH (output, (*node)->outputs)
+            if (*output && entry_of(&p->a, *output)->live && !entry_of(&p->a, *output)->partner)
+                return false;
+    return !p->result->regions.count;
+}
+
+void trials_run(Pairer *p)
+{
+    const Equivalence *result = p->result;
+    if (equivalence_has_finding(result) || are_the_same_graph(p))
+        return;
+    dependence_find(p);
+    if (p->feed.also)
+        inputs_try(p, p->feed.also, NULL, SAMPLES);
+    regions_examine(p);
+    if (!equivalence_has_finding(result) && equivalence_narrowed(result))
+        try_narrowing(p);
+    if (!equivalence_has_finding(result) && p->has_open_sizes)
+        sizes_try(p);
+}

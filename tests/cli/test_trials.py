@@ -1,0 +1,371 @@
+"""What diff --numeric tries beyond its first inputs. Each fault here passes on ordinary ones."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from graphs import normal, write_tensors
+from harness import EFFORT, irlens
+from mutants import Original, mutant_of, telling_feed
+from rewrites import ROWS, build
+from test_equivalence import numeric
+
+f32 = np.float32
+INTEGERS = "(int64[4,16] x) => (int64[4,16] y)"
+OPEN = "(float[n,8] x) => (float[n,8] y)"
+MASKED = "(float[2,6] x, int64[2,6] keep) => (float[2,6] y)"
+ADD_MASK = "c = Cast<to=1>(keep) d = Sub(one, c) e = Mul(d, {}) t = Add(x, e) y = Softmax(t)"
+FILL_MASK = "c = Cast<to=9>(keep) t = Where(c, x, {}) y = Softmax(t)"
+TABLE = normal(5000, 16)
+CONSTANTS = {
+    **{f"f{n}": f32(n) for n in (0, 6, 60, 100, 1000)},
+    **{f"i{n}": np.int64(n) for n in (5, 7, 500, 501)},
+    **{f"back{n}": np.array([-n]) for n in (1, 64, 128, 3_000_000)},
+    "one": f32(1),
+    "half": f32(0.5),
+    "tiny": f32(1e-12),
+    "low": f32(-1e4),
+    "lowest": np.finfo(f32).min,
+    "minus_infinity": f32(-np.inf),
+    "first": np.array([0]),
+    "last": np.array([2**62]),
+    "small": normal(16, 16) / 100,
+    "table": TABLE,
+    "one_row_off": TABLE * (np.arange(5000) != 4321)[:, None],
+    "short_table": TABLE[:4999],
+    "places": TABLE[:40, :8],
+    "later_places_off": TABLE[:40, :8] * (np.arange(40) < 12)[:, None],
+}
+BY_PLACE = "n = Shape<end=1>(x) p = Slice({}, first, n) y = Add(x, p)"
+# The signature, A, B, the value of A that is blamed, and what the report says of the inputs.
+FAULTS = {
+    "a clip's bound": (ROWS, "y = Clip(x, f0, f100)", "y = Clip(x, f0, f1000)", "y", "%x has"),
+    "a clip after small weights": (
+        ROWS,
+        "h = MatMul(x, small) y = Clip(h, f0, f6)",
+        "h = MatMul(x, small) y = Clip(h, f0, f60)",
+        "y",
+        "%x has elements of about 1,000",
+    ),
+    "a clip that is dropped at an output": (
+        ROWS,
+        "r = Relu(x) y = Min(r, f100)",
+        "y = Relu(x)",
+        "y",
+        "%x has",
+    ),
+    "a clip behind a flag": (
+        "(float[16] x, bool on) => (float[16] y)",
+        "c = Min(x, f100) y = Where(on, c, x)",
+        "c = Min(x, f1000) y = Where(on, c, x)",
+        None,
+        "%x has",
+    ),
+    "a flag that is ignored": (
+        "(float[16] x, bool on) => (float[16] y)",
+        "n = Neg(x) y = Where(on, x, n)",
+        "y = Neg(x)",
+        "y",
+        "",
+    ),
+    "an open bound": (
+        ROWS,
+        "g = Less(x, f6) y = Where(g, x, f0)",
+        "g = LessOrEqual(x, f6) y = Where(g, x, f0)",
+        "g",
+        "near the region's constants",
+    ),
+    "halves round up": (ROWS, "y = Round(x)", "h = Add(x, half) y = Floor(h)", "y", "halves"),
+    "an epsilon that is dropped": (
+        ROWS,
+        "n = ReduceL2(x, back1) m = Max(n, tiny) y = Div(x, m)",
+        "n = ReduceL2(x, back1) y = Div(x, n)",
+        "y",
+        "rows of zeros",
+    ),
+    "a softmax without its maximum": (
+        ROWS,
+        "y = Softmax(x)",
+        "e = Exp(x) s = ReduceSum(e, back1) y = Div(e, s)",
+        "y",
+        "about 1,000",
+    ),
+    "a guard against NaN": (
+        ROWS,
+        "n = IsNaN(x) y = Where(n, f0, x)",
+        "y = Identity(x)",
+        "y",
+        "NaN",
+    ),
+    "a modulus": (INTEGERS, "y = Mod(x, i7)", "y = Mod(x, i5)", "y", "integers"),
+    "a remainder's sign": (INTEGERS, "y = Mod(x, i7)", "y = Mod<fmod=1>(x, i7)", "y", "sign"),
+    "an integer of 32 bits": (
+        INTEGERS,
+        "y = Identity(x)",
+        "n = Cast<to=6>(x) y = Cast<to=7>(n)",
+        None,
+        "all over its range",
+    ),
+    "a padding token": (
+        INTEGERS,
+        "p = Equal(x, i500) y = Where(p, i5, x)",
+        "p = Equal(x, i501) y = Where(p, i5, x)",
+        "p",
+        "near the region's constants",
+    ),
+    "one row of a table": (
+        "(int64[3] x) => (float[3,16] y)",
+        "y = Gather(table, x)",
+        "y = Gather(one_row_off, x)",
+        "y",
+        "other entries",
+    ),
+    "a table's last row": (
+        "(int64[3] x) => (float[3,16] y)",
+        "y = Gather(table, x)",
+        "y = Gather(short_table, x)",
+        "y",
+        "",
+    ),
+    "a table's later places": (
+        OPEN,
+        BY_PLACE.format("places"),
+        BY_PLACE.format("later_places_off"),
+        "p",
+        "%x is [40,8]",
+    ),
+    "a window": (
+        OPEN,
+        "s = Slice(x, back128, last) m = ReduceMean(s, first) y = Sub(x, m)",
+        "s = Slice(x, back64, last) m = ReduceMean(s, first) y = Sub(x, m)",
+        "s",
+        "%x is [",
+    ),
+    "a window that is dropped": (
+        OPEN,
+        "s = Slice(x, back128, last) m = ReduceMean(s, first) y = Sub(x, m)",
+        "m = ReduceMean(x, first) y = Sub(x, m)",
+        None,
+        "%x is [",
+    ),
+    "an axis of one": (
+        "(float[n,1,8] x) => (float[n,8] y)",
+        "y = ReduceSum<keepdims=0>(x, second)",
+        "y = Squeeze(x)",
+        "y",
+        "%x is [1,1,8]",
+    ),
+    "a mask that makes NaN of an empty row": (
+        MASKED,
+        FILL_MASK.format("lowest"),
+        FILL_MASK.format("minus_infinity"),
+        None,
+        "all padding",
+    ),
+    "a head that sees no box": (
+        "(float[16,4] x) => (float[n,4] y)",
+        "m = ReduceMax<keepdims=0>(x, back1) k = Greater(m, f6) b = Compress<axis=0>(x, k) "
+        "y = Tanh(b)",
+        "m = ReduceMax<keepdims=0>(x, back1) k = Greater(m, f6) b = Compress<axis=0>(x, k) "
+        "y = Neg(b)",
+        "y",
+        "",
+    ),
+}
+SOUND = {
+    "a softmax gains its maximum": (ROWS, *FAULTS["a softmax without its maximum"][2:0:-1]),
+    "a clip of a sigmoid": (ROWS, "s = Sigmoid(x) y = Clip(s, f0, one)", "y = Sigmoid(x)"),
+    "a relu joins a clip": (ROWS, "r = Relu(x) y = Min(r, f6)", "y = Clip(x, f0, f6)"),
+    "clips change places": (
+        ROWS,
+        "m = Min(x, f6) r = Relu(m) y = Tanh(r)",
+        "p = Relu(x) q = Min(p, f6) y = Tanh(q)",
+    ),
+    "a mask is filled in and not added": (MASKED, ADD_MASK.format("low"), FILL_MASK.format("low")),
+    "a slice to the end": (OPEN, "s = Slice(x, first, last) y = Relu(s)", "y = Relu(x)"),
+    "a window on an axis that is fixed": (
+        OPEN,
+        "s = Slice(x, back128, last, second) y = Relu(s)",
+        "y = Relu(x)",
+    ),
+    "a head that sees no box": (
+        *FAULTS["a head that sees no box"][:2],
+        "m = ReduceMax<keepdims=0>(x, back1) k = Greater(m, f6) t = Tanh(x) "
+        "y = Compress<axis=0>(t, k)",
+    ),
+    "a count sets a size": (
+        "(int64 x) => (int64[n] y)",
+        "r = Range(i5, x, i7) y = Add(r, r)",
+        "r = Range(i5, x, i7) n = Neg(r) y = Sub(r, n)",
+    ),
+}
+
+
+def two(folder, signature, *bodies):
+    weights = CONSTANTS | {"second": np.array([1])}
+    return [build(folder / f"{i}.onnx", signature, body, weights) for i, body in enumerate(bodies)]
+
+
+def findings(report):
+    return [region for region in report["regions"] if region["verdict"] != "ok"]
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_inputs_are_made_that_show_the_difference(name, tmp_path):
+    signature, before, after, blamed, inputs = FAULTS[name]
+    found = findings(numeric(*two(tmp_path, signature, before, after), status=1))[0]
+    assert blamed in (None, found["a"]) and inputs in found.get("trial", "")
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_rewrite_passes_every_trial(name, tmp_path):
+    assert numeric(*two(tmp_path, *SOUND[name]), status=0)["equivalent"]
+
+
+def test_inputs_without_padding_hide_no_mask_and_blame_no_other_spelling(tmp_path):
+    bodies = ADD_MASK.format("low"), "y = Softmax(x)", FILL_MASK.format("low")
+    a, dropped, sound = two(tmp_path, MASKED, *bodies)
+    inputs = write_tensors(tmp_path, {"x": normal(2, 6), "keep": np.ones((2, 6), np.int64)})
+    text = irlens("diff", a, dropped, "--numeric", "--inputs", inputs, status=1).stdout
+    assert "it shows where %keep has padding:" in text
+    assert numeric(a, sound, "--inputs", inputs, status=0)["equivalent"]
+
+
+@pytest.mark.parametrize(
+    "signature, before, after, flags, reason",
+    [
+        (
+            ROWS,
+            "t = Tanh(x) h = MatMul(t, small) y = Clip(h, f0, f6)",
+            "t = Tanh(x) h = MatMul(t, small) y = Clip(h, f0, f60)",
+            [],
+            "not where %h has elements of about 16",
+        ),
+        (OPEN, "y = Relu(x)", "y = Sigmoid(x)", ["--dim", "n=0"], "%y has no elements"),
+        (
+            "(float[n,n] x) => (float[n,n] y)",
+            "s = Slice(x, back3000000, last) y = Relu(s)",
+            "y = Relu(x)",
+            [],
+            "past the 3000000 of %s",
+        ),
+    ],
+)
+def test_what_no_inputs_reach_is_unchecked_and_named(
+    signature, before, after, flags, reason, tmp_path
+):
+    (found,) = findings(numeric(*two(tmp_path, signature, before, after), *flags, status=3))
+    assert reason in found["reason"]
+
+
+def test_a_constant_that_gains_an_axis_is_blamed_and_not_the_product_that_reads_it(tmp_path):
+    table, square = normal(3, 2), "(float[3,3] x) => (float[3,3] y)"
+    weights = {"table": table, "which": np.int64(1), "c": table[:, 1:]}
+    a = build(tmp_path / "a.onnx", square, "c = Gather<axis=1>(table, which) y = Mul(x, c)", {})
+    model = onnx.load(a)
+    stored = [onnx.numpy_helper.from_array(np.asarray(weights[n]), n) for n in ("table", "which")]
+    model.graph.initializer.extend(stored)
+    onnx.save(model, a)
+    b = build(tmp_path / "b.onnx", square, "y = Mul(x, c)", weights)
+    (found,) = findings(numeric(a, b, status=1))
+    assert found["a_nodes"] == ["c"] and "f32[3,1], and was f32[3]" in found["reason"]
+
+
+def test_a_weight_in_another_shape_is_not_said_to_have_other_elements(tmp_path):
+    gain, square = normal(4, 1), "(float[4,4] x) => (float[4,4] y)"
+    a = build(tmp_path / "a.onnx", square, "y = Mul(x, gain)", {"gain": gain})
+    b = build(tmp_path / "b.onnx", square, "y = Mul(x, gain)", {"gain": gain.ravel()})
+    text = irlens("diff", a, b, "--numeric", status=1).stdout
+    assert "%gain is f32[4], and was f32[4,1]" in text and "other elements" not in text
+
+
+def test_a_scatter_that_loses_its_sum_is_wrong_though_any_update_may_then_land(tmp_path):
+    signature = "(float[10,4] x, int64[10,4] i) => (float[5,4] y)"
+    weights = {"zeros": np.zeros((5, 4), f32)}
+    a, b = (
+        build(
+            tmp_path / f"{len(how)}.onnx",
+            signature,
+            f"y = ScatterElements{how}(zeros, i, x)",
+            weights,
+        )
+        for how in ('<reduction="add">', "")
+    )
+    assert findings(numeric(a, b, status=1))[0]["verdict"] == "wrong"
+
+
+def export(path, function, *inputs, **options):
+    module = type("M", (torch.nn.Module,), {"forward": lambda self, *x: function(*x)})()
+    torch.export.save(torch.export.export(module, inputs, **options), path)
+    return path
+
+
+@pytest.mark.parametrize("t", [torch.tensor([999.0, 937, 625]), torch.full((3,), 937.0)])
+def test_fewer_bits_are_a_finding_where_the_samples_make_much_of_them(t, tmp_path):
+    def embed(t):
+        return (t[:, None] * 0.7 ** torch.arange(16)).sin()
+
+    a = export(tmp_path / "a.pt2", embed, t)
+    early = export(tmp_path / "early.pt2", lambda t: embed(t.bfloat16().float()).half().float(), t)
+    late = export(tmp_path / "late.pt2", lambda t: embed(t).bfloat16().float(), t)
+    (found,) = findings(numeric(a, early, status=1))
+    assert (found["b"], found["verdict"]) == ("to", "imprecise") and "bf16" in found["reason"]
+    assert "to the precision of bf16" in irlens("diff", a, late, "--numeric").stdout
+
+
+def test_the_samples_are_used_where_made_up_inputs_would_be_refused(tmp_path):
+    def fill(x, mask, source):
+        return x.masked_scatter(mask[:, None], source)
+
+    inputs = torch.randn(32, 8), torch.arange(32) < 2, torch.randn(2, 8)
+    a = export(tmp_path / "a.pt2", fill, *inputs)
+    sound = export(tmp_path / "sound.pt2", lambda x, m, s: -fill(-x, m, -s), *inputs)
+    bad = export(tmp_path / "bad.pt2", lambda x, m, s: fill(x, m, s.t().contiguous()), *inputs)
+    assert numeric(a, sound, status=0)["equivalent"] and numeric(a, bad, status=1)["first"]
+
+
+def test_a_size_whose_range_shrinks_is_not_equivalent(tmp_path):
+    wide, narrow = (
+        export(
+            tmp_path / f"{most}.pt2",
+            torch.relu,
+            torch.randn(4, 2),
+            dynamic_shapes=(({0: torch.export.Dim("n", max=most)},),),
+        )
+        for most in (4096, 8)
+    )
+    assert "..8, and could be in" in findings(numeric(wide, narrow, status=1))[0]["reason"]
+    assert numeric(narrow, wide, status=0)["equivalent"]
+
+
+@pytest.mark.long
+def test_no_random_change_that_onnx_runtime_can_tell_is_equivalent(tmp_path):
+    a, b, codes = tmp_path / "a.onnx", tmp_path / "b.onnx", []
+    for seed in range(1000 * EFFORT):
+        original = Original(seed)
+        mutant = mutant_of(original)
+        onnx.save(original.model, a)
+        onnx.save(mutant, b)
+        codes.append(irlens("diff", a, b, "--numeric", "--threads=1", status=None).returncode)
+        assert codes[-1] in (1, 3) or telling_feed(original.model, mutant) is None, seed
+    # Saying "unchecked" of everything would pass the line above.
+    assert codes.count(3) < 0.06 * len(codes) and codes.count(0) > 0.05 * len(codes)
+
+
+@pytest.mark.long
+def test_what_onnx_runtime_makes_of_such_graphs_is_equivalent(tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "b.onnx")
+    rewritten = 0
+    for seed in range(200 * EFFORT):
+        onnx.save(Original(seed).model, tmp_path / "a.onnx")
+        onnxruntime.InferenceSession(tmp_path / "a.onnx", options)
+        done = irlens(
+            "diff", tmp_path / "a.onnx", tmp_path / "b.onnx", "--numeric", "--format=json"
+        )
+        rewritten += bool(json.loads(done.stdout)["numeric"]["regions"])
+    assert rewritten > 20
