@@ -12,6 +12,10 @@
 
 #include <stdlib.h>
 
+// Each rounding to codes has ties, which spread. A span with more is undecided throughout, and it
+// costs several checks to find that out.
+enum { MOST_DECIDABLE_ROUNDINGS = 8 };
+
 typedef struct SecondRun {
     Arena scratch;
     Model *model;
@@ -76,30 +80,42 @@ static double variance_measured(SecondRun *r, const Value *value)
     return total;
 }
 
-static bool reads_float(const Node *node)
+// The size of a step of the codes that the node rounds a computed float to, as a share of that
+// float; or 0.
+static double step_of_codes(const Node *node)
 {
-    return node->args.count && node->args.items[0].kind == ARG_VALUE &&
-           node->args.items[0].value->producer &&
-           dtype_is_float(node->args.items[0].value->type.dtype);
+    const Value *result = node_result(node),
+                *operand = node->args.count && node->args.items[0].kind == ARG_VALUE
+                               ? node->args.items[0].value
+                               : NULL;
+    if (!result || !operand || !operand->producer || !dtype_is_float(operand->type.dtype))
+        return 0;
+    DType dtype = result->type.dtype;
+    int bits = dtype_traits(dtype).bits;
+    return bits > 8                  ? 0
+           : dtype_is_float(dtype)   ? format_unit(format_of(dtype))
+           : dtype_is_integer(dtype) ? ldexp(1, 1 - bits)
+                                     : 0;
 }
+
+typedef struct Allowance {
+    double variance; // relative
+    size_t roundings_to_codes;
+} Allowance;
 
 // The same, of those that it was allowed. Rounding to codes is exact in each run by itself, but a
 // last bit before it moves a code, and that moves more: two healthy runs end up a code apart.
-static double variance_allowed(SecondRun *r, const Value *value)
+static Allowance allowance_for(SecondRun *r, const Value *value)
 {
     const bool *leads_there = ancestors_of(r, value);
-    double total = 0;
+    Allowance total = {0};
     EACH (j, r->report->values)
         if (leads_there[j->value->id] && j->verdict == VERDICT_OK && j->tally.summed)
-            total += pow(j->resolution / SCORE_LIMIT, 2);
+            total.variance += pow(j->resolution / SCORE_LIMIT, 2);
     EACH (node, r->model->graph->nodes) {
-        const Value *result = node_result(*node);
-        DTypeTraits traits = dtype_traits(result ? result->type.dtype : DTYPE_UNKNOWN);
-        if (result && leads_there[result->id] && traits.kind > KIND_BOOL && traits.bits <= 8 &&
-            reads_float(*node))
-            total += pow(traits.kind == KIND_FLOAT ? format_unit(format_of(result->type.dtype))
-                                                   : ldexp(1, 1 - traits.bits),
-                         2);
+        double step = node_has_marked_result(*node, leads_there) ? step_of_codes(*node) : 0;
+        total.variance += step * step;
+        total.roundings_to_codes += step > 0;
     }
     return total;
 }
@@ -229,7 +245,7 @@ static void take_whole_verdict(SecondRun *r, Judgement j)
 {
     bool is_decided = verdict_is_finding(j.verdict) || (j.origin && r->faults[j.origin->id]);
     if (j.verdict == VERDICT_OK ||
-        (!is_decided && runs_agree(r, j.key, variance_allowed(r, j.value))))
+        (!is_decided && runs_agree(r, j.key, allowance_for(r, j.value).variance)))
         return;
     if (!is_decided) {
         j.reason = arena_format(&r->report->arena,
@@ -244,6 +260,13 @@ static void take_whole_verdict(SecondRun *r, Judgement j)
         r->faults[j.value->id] = j.value;
 }
 
+static bool agrees_through_codes(SecondRun *r, const Key *key)
+{
+    Allowance allowance = allowance_for(r, key->value);
+    return allowance.roundings_to_codes > MOST_DECIDABLE_ROUNDINGS &&
+           runs_agree(r, key, allowance.variance);
+}
+
 static void judge_from_inputs(SecondRun *r)
 {
     const Graph *graph = r->model->graph;
@@ -253,7 +276,7 @@ static void judge_from_inputs(SecondRun *r)
     EACH (key, r->doubted)
         if (r->faults[(*key)->value->id]) {
             note_inherited(r, *key);
-        } else {
+        } else if (!agrees_through_codes(r, *key)) {
             by_value[(*key)->value->id] = *key;
             any = true;
         }
