@@ -207,7 +207,7 @@ bool cut_widen(Pairer *p, Cut *cut)
     for (int step = 0; next && step < MOST_WIDENINGS; step++) {
         PUSH(&cut->arena, cut->passed, entry_of(&p->a, next->value)->identity);
         trace_both(p, cut);
-        next = next_to_pass(p, cut);
+        next = cut_is_lopsided(cut) ? next_to_pass(p, cut) : NULL;
     }
     if (next) {
         cut->passed.count = passed;

@@ -88,8 +88,9 @@ static void spread(const Pairer *p, Side *side)
 {
     const Graph *graph = side->model->graph;
     EACH (input, graph->inputs) {
+        Entry *entry = entry_of(side, *input);
         const Value *a = value_in_a(side, *input);
-        entry_of(side, *input)->depends = a ? of_input(p, a) : DEPENDS_ON_NOTHING;
+        entry->depends = a ? of_input(p, a) : DEPENDS_ON_NOTHING;
     }
     EACH (node, graph->nodes) {
         Strongest operands = {side, node_type_operand(*node)};

@@ -120,13 +120,13 @@ static bool take_samples(Pairer *p, const Side *from, TensorSet *inputs)
     bool suit = model_sample_inputs(from->model, &samples);
     Sizes sizes = {0};
     EACH (input, p->a.model->graph->inputs) {
+        if ((*input)->data)
+            continue;
         const Value *b = NULL;
         EACH (pair, p->inputs)
             b = pair->a == *input ? pair->b : b;
-        const Value *own = from == &p->a ? *input : b;
-        const Data *data = suit && own ? tensor_set_find(&samples, own->name) : NULL;
-        if ((*input)->data)
-            continue;
+        const char *name = from == &p->a ? (*input)->name : b ? b->name : NULL;
+        const Data *data = suit && name ? tensor_set_find(&samples, name) : NULL;
         suit = data && data_is_readable(data) &&
                input_accepts(p->a.model, *input, data, &(Error){0}) &&
                (!b || input_accepts(p->b.model, b, data, &(Error){0}));

@@ -287,7 +287,7 @@ Judgement pair_judge(Pairer *p, Pair pair);
 Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how_b);
 // The replay frames hold the pair, for these two. The first is false if it needs its budget.
 bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j);
-Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement j);
+Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given);
 
 // regions.c: what goes into the result.
 void regions_list(Pairer *p);

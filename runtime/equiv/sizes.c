@@ -217,7 +217,7 @@ void sizes_try(Pairer *p)
     const Shape *before = r.shapes ? arena_copy(&p->arena, r.shapes, count * sizeof(Shape)) : NULL;
     if (!r.differs)
         try_sizes(&r, ONES);
-    unsigned classes = can_resize ? open_classes(p) : 0;
+    unsigned classes = can_resize && before ? open_classes(p) : 0;
     for (int axis = 0; axis < SIZE_CLASSES; axis++)
         if (classes >> axis & 1)
             try_windows(&r, axis, before);

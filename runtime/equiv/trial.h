@@ -67,8 +67,8 @@ void cut_near(Pairer *p, Pair pair, Cut *cut);
 void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
 // Whether only one of the graphs reads some member.
 bool cut_is_lopsided(const Cut *cut);
-// Moves it back past such members, and those that follow from another. False if there are none, or
-// if that would take it too far.
+// Moves it back past such members, or past one that follows from another. False if there is none,
+// or if that would take it too far.
 bool cut_widen(Pairer *p, Cut *cut);
 // 0 unless the value of A is an index.
 Dim entries_indexed_by(Pairer *p, const Value *a);
