@@ -13,6 +13,9 @@ typedef struct Data {
     const char *key;       // its name in that file
     uint64_t digest;       // of its elements in that file, or 0 if nothing has recorded one
     Bytes message;         // the ONNX message that it was read from, if any
+    // Of a folded weight: each element's standard deviation, had an engine computed it. NULL if
+    // that is only a few roundings, or is not known.
+    struct Data *noise;
     // What a sparse tensor was filled out from.
     const struct Data *sparse_values, *sparse_indices;
 } Data;

@@ -234,8 +234,11 @@ static void walk_graph_data(void *context, Graph *graph)
     EACH (input, graph->inputs)
         if ((*input)->data)
             walk->on_data(walk->context, (*input)->data, (*input)->name);
-    EACH (weight, graph->weights)
+    EACH (weight, graph->weights) {
         walk->on_data(walk->context, (*weight)->data, (*weight)->name);
+        if ((*weight)->data->noise)
+            walk->on_data(walk->context, (*weight)->data->noise, "noise");
+    }
     EACH (node, graph->nodes) {
         const Value *result = node_result(*node);
         walk->owner = result ? result->name : (*node)->op;

@@ -2,6 +2,7 @@
 
 #include "ir/diff/diff.h"
 #include "ir/diff/digest.h"
+#include "passes/folding_noise.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,6 +17,8 @@ typedef struct Heritage {
     bool *has_heir;          // by the id of an old one
     size_t *places;          // likewise: its place among all the old ones
     size_t old_count;
+    Frame budgets; // of the old model, for what the tool has folded
+    Tracer tracer;
 } Heritage;
 
 typedef struct ValueWalk {
@@ -124,6 +127,10 @@ static void inherit_value(Heritage *h, Value *value)
         return;
     bool is_same = old && old->data && old->data->view.base == value->data->view.base;
     value->folded = is_same ? old->folded : !value->data->file;
+    if (is_same)
+        value->data->noise = old->data->noise;
+    else if (value->folded && old && h->tracer.places[old->id] && data_is_readable(value->data))
+        folding_trace_noise(&h->budgets, &h->tracer, old, &h->run->model->arena, value->data);
 }
 
 typedef struct Placed {
@@ -172,7 +179,7 @@ static void note_change(PassRun *run, const Change *change)
         pass_changed(run, change_kind_name(change->kind));
 }
 
-void pass_inherit(PassRun *run, const Model *before)
+void pass_inherit(PassRun *run, Model *before)
 {
     const Model *model = run->model;
     Heritage h = {run, .forebears = NEW_ARRAY(&run->scratch, const Value *, model->value_count),
@@ -185,7 +192,10 @@ void pass_inherit(PassRun *run, const Model *before)
     each_value(&h, before, index_value);
     each_value(&h, model, adopt_by_structure);
     each_value(&h, model, adopt_by_name);
+    folding_frame_open(&h.budgets, before, run->backend);
+    h.tracer = tracer_for(&run->scratch, before);
     each_value(&h, model, inherit_value);
+    frame_close(&h.budgets);
     model_each_graph(model, restore_weight_order, &h);
 
     EACH (change, h.diff.changes)

@@ -5,4 +5,4 @@
 
 // Gives the run's model the labels, modules and stored tensors that it shares with `before`, whose
 // values have other ids, and notes what changed.
-void pass_inherit(PassRun *run, const Model *before);
+void pass_inherit(PassRun *run, Model *before);

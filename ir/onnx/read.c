@@ -230,6 +230,8 @@ static void add_initializer(OnnxReader *r, Graph *graph, Names *names, const cha
         PUSH(&r->model->arena, graph->weights, value);
     }
     value->data = data;
+    if (!is_default)
+        onnx_read_folding(r->model, value);
     Type stored = data_type(data);
     if (!is_default || r->origin->ir_version < IR_VERSION_WITH_DEFAULTS ||
         types_conflict(&value->type, &stored))

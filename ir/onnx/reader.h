@@ -92,6 +92,9 @@ Type onnx_read_type(OnnxReader *r, const Onnx__TypeProto *type);
 // scope.c: finds the node's module and source line in whatever its exporter left.
 void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *node);
 
+// folding.c: marks a weight that the writer noted as folded, and gives it its noise.
+void onnx_read_folding(Model *model, Value *weight);
+
 // names.c: for an operator that no file spelled.
 OperatorName onnx_split_operator(Arena *arena, const Model *model, const char *op);
 

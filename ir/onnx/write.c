@@ -145,8 +145,14 @@ static void put_initializers(OnnxWriter *w, const Values *values)
         const Data *data = (*value)->data;
         if (!data || w->error->failed)
             continue;
-        onnx_put_tensor(w, data->sparse_values ? GRAPH_SPARSE_INITIALIZER : GRAPH_INITIALIZER,
-                        w->names[(*value)->id], data);
+        if (data->sparse_values) {
+            onnx_put_tensor(w, GRAPH_SPARSE_INITIALIZER, w->names[(*value)->id], data);
+        } else {
+            Opening tensor = open_message(&w->out, GRAPH_INITIALIZER);
+            onnx_put_tensor_fields(w, w->names[(*value)->id], data);
+            onnx_put_folding(w, *value);
+            close_message(&w->out, tensor);
+        }
         error_locate(w->error, "the weight '%s'", (*value)->name);
     }
 }

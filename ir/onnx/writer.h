@@ -55,6 +55,9 @@ typedef struct NamesInSight {
 
 void onnx_put_graph(OnnxWriter *w, int number, const Graph *graph, const NamesInSight *outer);
 
+// folding.c: among the fields of a weight's TensorProto.
+void onnx_put_folding(OnnxWriter *w, const Value *weight);
+
 // write_attribute.c
 void onnx_put_attribute(OnnxWriter *w, int number, const char *op, const Arg *arg,
                         const NamesInSight *names);

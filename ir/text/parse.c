@@ -221,19 +221,35 @@ static void define_values(Parser *p, Value *const *values, size_t count)
     }
 }
 
+// NULL if there is none.
+static Data *parse_noise(Parser *p, const Type *weight, PendingData *pending)
+{
+    if (!scan_keyword(&p->s, "noise"))
+        return NULL;
+    Type type = scan_type(&p->s);
+    if (!dtype_is_float(type.dtype) || !shape_is_static(&type.shape) ||
+        !shapes_equal(&type.shape, &weight->shape))
+        error_set(p->error, "a weight's noise must be floats of its own shape");
+    return parse_content(p, &type, pending);
+}
+
 static Value *parse_declaration(Parser *p, bool needs_content)
 {
     PendingData pending = {0};
+    Data *noise = NULL;
     Value *value = parse_definition(p);
     if (scan_accept(&p->s, '=')) {
         Type stored = is_at_type(p) ? scan_type(&p->s) : value->type;
         value->data = parse_content(p, &stored, &pending);
         value->folded = needs_content && scan_keyword(&p->s, "folded");
+        noise = value->folded ? parse_noise(p, &stored, &pending) : NULL;
     } else if (needs_content) {
         scan_expected(&p->s, "'=' and the weight's content");
     }
     define_values(p, &value, 1);
     find_pending(p, &pending, value);
+    if (value->data)
+        value->data->noise = noise;
     return value;
 }
 

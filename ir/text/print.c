@@ -242,6 +242,10 @@ void printer_declaration(Printer *p, const char *keyword, const Value *value)
     printer_indent(p);
     print_declaration(p, keyword, value);
     put(p, value->folded ? "  folded" : "");
+    if (value->folded && value->data->noise && !p->view && !p->brief && !p->anonymous) {
+        put(p, " noise ");
+        print_data(p, value->data->noise, value->name);
+    }
     if (!p->anonymous)
         print_source_names(p, (Value *const *)&value, 1);
     put(p, "\n");

@@ -1,4 +1,5 @@
 // A node whose operands are all weights is run, and its results become weights.
+#include "passes/folding_noise.h"
 #include "passes/pass.h"
 #include "runtime/ops/frame.h"
 #include "runtime/ops/operators.h"
@@ -11,6 +12,8 @@ typedef struct Folder {
     PassRun *run;
     Frame shapes;
     Frame values;
+    Frame budgets; // holds what has been folded, until its last use
+    const Node **last_uses;
     bool *constant;   // by value id. An input with a default is not.
     double allowance; // how many more elements may be folded
 } Folder;
@@ -89,6 +92,7 @@ static bool fold(Folder *f, Graph *graph, const Node *node)
              error.text);
         return false;
     }
+    frame_execute(&f->budgets, node, &(Error){0}); // without it, a weight gets the usual noise
     EACH (output, node->outputs) {
         Value *value = *output;
         if (!value)
@@ -98,6 +102,7 @@ static bool fold(Folder *f, Graph *graph, const Node *node)
         value->type = data_type(value->data);
         value->producer = NULL;
         value->folded = dtype_is_float(value->type.dtype);
+        folding_note_noise(&f->budgets, value, &model->arena, value->data);
         f->constant[value->id] = true;
         PUSH(&model->arena, graph->weights, value);
         frame_drop(&f->values, value);
@@ -110,9 +115,11 @@ static void fold_graph(void *context, Graph *graph)
 {
     Folder *f = context;
     values_mark(&graph->weights, f->constant);
-    EACH (node, graph->nodes)
-        if (is_worth_folding(f, *node) && fold(f, graph, *node))
-            *node = NULL;
+    EACH (node, graph->nodes) {
+        bool is_folded = is_worth_folding(f, *node) && fold(f, graph, *node);
+        frame_drop_finished(&f->budgets, *node, f->last_uses);
+        *node = is_folded ? NULL : *node;
+    }
     graph_compact(graph);
 }
 
@@ -124,7 +131,10 @@ static void fold_constants(PassRun *run)
     model_each_data(run->model, allow_for, &f);
     frame_open(&f.shapes, run->model, run->backend, (Rules){.mode = MODE_SHAPES});
     frame_open(&f.values, run->model, run->backend, (Rules){.mode = MODE_VALUES});
+    folding_frame_open(&f.budgets, run->model, run->backend);
+    f.last_uses = graph_last_uses(&run->scratch, run->model, run->model->graph);
     model_each_graph(run->model, fold_graph, &f);
+    frame_close(&f.budgets);
     frame_close(&f.values);
     frame_close(&f.shapes);
 }

@@ -9,12 +9,13 @@
 
 typedef struct KnownHabit {
     const char *framework; // as a capture's metadata names it
-    const char *cause;     // NULL if the habit is reproduced
+    const char *cause;     // NULL if it is enough that the capture fits
 } KnownHabit;
 
 static const KnownHabit HABITS[HABIT_COUNT] = {
     [HABIT_ROUNDED_CHIRP] = {"onnxruntime"},
     [HABIT_ADDED_STEPS] = {"onnxruntime"},
+    [HABIT_OWN_CONSTANTS] = {NULL},
     [HABIT_SLIDING_TOTAL] = {"onnxruntime",
                              "The error is within that of one total slid along the channels, which "
                              "keeps the roundings of the earlier ones. Sum each window afresh."},
@@ -62,10 +63,13 @@ static bool fits_with(Checker *c, Span *span, const Judgement *finding, unsigned
 bool clears_with_habits(Checker *c, Span *span, const Judgement *finding, Rules *rules)
 {
     unsigned untried = span->habits & ~c->rules.habits;
-    if (!untried || !fits_with(c, span, finding, untried, cause_among(untried) != NULL))
-        return false;
-    rules->habits |= untried;
-    return true;
+    // Each subset, from the least up: the engine need not have them all.
+    for (unsigned habits = untried & -untried; habits; habits = (habits - untried) & untried)
+        if (fits_with(c, span, finding, habits, cause_among(habits) != NULL)) {
+            rules->habits |= habits;
+            return true;
+        }
+    return false;
 }
 
 bool explain_by_habit(Checker *c, Span *span, Judgement *j)

@@ -46,6 +46,7 @@ static void set_unchecked(Judgement *j, const char *reason)
 {
     j->verdict = VERDICT_UNCHECKED;
     j->reason = reason;
+    j->cause = (Cause){0};
 }
 
 static void set_inherited(Judgement *j, const Value *origin)
@@ -129,8 +130,9 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
         if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
             j->cause = cause_of_hidden_nan();
     }
-    if (j->verdict == VERDICT_WRONG && !j->cause.class_name && !span->settles_steps &&
-        (clears_with_habits(c, span, j, &rules) || clears_with_shared_error(c, span, j, rules)))
+    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+        (clears_with_habits(c, span, j, &rules) ||
+         (!span->settles_steps && clears_with_shared_error(c, span, j, rules))))
         judge_replayed(c, span, j, rules, lost_constant);
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
         set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
@@ -255,11 +257,6 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;
     if (!is_open && (j.reason || (passes && !verdict_is_finding(j.verdict) && !is_doubted)))
         return j;
-    if (value->folded && trial.done) {
-        set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
-                          "graph from before that pass");
-        return j;
-    }
 
     Span span = span_find(c, value, false);
     if (is_doubted) {
@@ -272,6 +269,9 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     if (j.verdict == VERDICT_WRONG && standing_of(c, value)->key->way == WAY_CONTENT)
         set_unchecked(&j, "it was matched only by being near, and is beyond the budget: a fault, "
                           "or a value that this graph lacks. --map can say which value it is");
+    if (verdict_is_finding(j.verdict) && value->folded && !value->data->noise && trial.done)
+        set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
+                          "graph from before that pass");
     if (verdict_is_finding(j.verdict))
         blame(c, &span, &j);
     span_free(&span);

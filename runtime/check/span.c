@@ -141,6 +141,7 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
 {
     replay(c, span, rules);
     trial_begin(trial, c, &c->replay, span->value);
+    span->habits |= trial->eval.habits;
     if (trial->done) {
         allow_non_finite(trial, &span->leeway);
         allow_shared_error(trial, &span->leeway);

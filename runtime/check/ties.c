@@ -151,6 +151,7 @@ void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
     held_assign(&answer.result, NULL);
     span->settles_steps = answer.outcome == TIES_REFUTED && !answer.ordering.count;
     trial_begin(trial, c, &c->replay, span->value);
+    span->habits |= trial->eval.habits;
     if (trial->done && answer.outcome == TIES_ABSENT)
         allow_non_finite(trial, &span->leeway);
     if (eval_failed(&trial->eval) && answer.error.failed)

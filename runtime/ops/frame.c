@@ -70,10 +70,24 @@ Held frame_held(const Frame *frame, Eval *e, const Value *value)
     return held_unknown(DTYPE_F32, &(Shape){0});
 }
 
+// The folded weight `x`, as an engine may have computed it. One with no noise of its own is most
+// often exact, as a transposed weight or a literal is.
+static Tensor *as_unfolded(Eval *e, Tensor *x, const Data *noise)
+{
+    if (!noise || !data_is_readable(noise))
+        return eval_has_habit(e, HABIT_OWN_CONSTANTS)
+                   ? t_with(e, x, x->value, noise_of_folding(e, x))
+                   : x;
+    Expr *deviation = t_data(e, &noise->view)->value;
+    return t_with(e, x, x->value, MAP(&e->record, FN_MUL, deviation, deviation));
+}
+
 Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
 {
     Held held = frame_held(frame, e, value);
     Tensor *x = held_tensor(e, &held);
+    if (value->folded && !frame->held[value->id] && t_is_float(x) && eval_has_budget(e))
+        x = as_unfolded(e, x, value->data->noise);
     // What was not computed here was stored as declared, and an engine may round it on loading.
     Format stored = rules_storage(&e->rules, x->dtype);
     if (!held_has_noise(&held) && !x->weak && stored.bits < format_of(x->dtype).bits)

@@ -1,5 +1,7 @@
 #include "runtime/tensor/noise.h"
 
+#include "runtime/tensor/elementwise.h"
+
 #include <float.h>
 
 Format format_of(DType dtype)
@@ -113,6 +115,13 @@ Expr *t_noise(Eval *e, const Tensor *x)
     if (t_is_float(x))
         return noise_rounded(e, x->value, x->noise, x->copy, 1);
     return noise_through(e, expr_float(&e->record, INFINITY), x->noise);
+}
+
+Expr *noise_of_folding(Eval *e, const Tensor *x)
+{
+    Expr *computing =
+        noise_rounded(e, x->value, NULL, rules_working(&e->rules, x->dtype), LIBM_ROUNDINGS);
+    return noise_rounded(e, x->value, computing, rules_storage(&e->rules, x->dtype), 1);
 }
 
 Tensor *t_with(Eval *e, const Tensor *x, Expr *value, Expr *noise)

@@ -54,5 +54,7 @@ Tensor *t_with(Eval *e, const Tensor *x, Expr *value, Expr *noise);
 // The unrounded result of arithmetic. `noise` is broadcast, and dropped if there is no budget.
 Tensor *t_result(Eval *e, DType dtype, Expr *value, Expr *noise);
 Tensor *t_without_noise(Eval *e, const Tensor *x);
+// That of a folded weight which has no noise of its own.
+Expr *noise_of_folding(Eval *e, const Tensor *x);
 // Gives both one dtype, and returns it.
 DType t_unify(Eval *e, Tensor **a, Tensor **b);

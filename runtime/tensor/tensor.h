@@ -31,6 +31,7 @@ typedef enum Habit {
     HABIT_ADDED_STEPS,     // a range adds its step over and over
     HABIT_SLIDING_TOTAL,   // LRN slides one total along the channels
     HABIT_NARROW_PARTIALS, // a product, a fold or a loss keeps its partial result in the dtype
+    HABIT_OWN_CONSTANTS,   // it computes for itself what the graph has folded into a weight
     HABIT_COUNT
 } Habit;
 

@@ -155,7 +155,8 @@ def test_a_folded_value_is_not_held_to_be_equal(tmp_path):
     irlens("opt", tmp_path / "model.pt2", "-o", tmp_path / "folded.irl")
     values = save(capture(program, (x,)), tmp_path / "capture.safetensors")
     report = check(tmp_path / "folded.irl", values, status=3)
-    assert verdicts(report) == {"tanh": "unchecked"} and report["summary"]["ok"] == 1
+    assert verdicts(report) == {} and report["summary"]["ok"] == 1
+    assert "matmul" in report["unmatched"]  # it was folded away
 
 
 @pytest.mark.parametrize(

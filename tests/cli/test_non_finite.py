@@ -33,6 +33,8 @@ def kernels_that_differ_on_it(x, a, seen):
         F.gelu(x),
         x.sort(-1).values,
         F.interpolate(x, size=31, mode="bilinear", align_corners=True),
+        F.interpolate(x[0], size=16, mode="linear"),
+        F.interpolate(x, size=(16, 20), mode="bicubic"),
         torch.view_as_real(torch.fft.rfft(x)),
         attend(a, a.log(), a, seen)[:, :, :1],
     )
@@ -83,6 +85,13 @@ def test_a_kernel_that_hides_a_nan_is_wrong(tmp_path, function):
 def test_a_nan_excuses_only_what_it_touches(tmp_path):
     run = TorchRun(tmp_path, lambda x, a: x @ a, *operands(np.nan))
     run.report(spoil=lambda y: y.index_fill(2, torch.tensor(3), np.nan), status=1)
+
+
+def test_a_nan_that_gets_past_its_guard_is_wrong(tmp_path):
+    x, a = operands(np.nan)
+    run = TorchRun(tmp_path, lambda x, a: (x * a).nan_to_num() + 1, x, a)
+    run.report(status=0)
+    run.report(spoil=lambda _: x * a + 1, status=1)
 
 
 def test_a_masks_minus_infinity_excuses_no_nan(tmp_path):

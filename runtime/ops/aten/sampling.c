@@ -56,6 +56,8 @@ static Tensor *upsample(Eval *e, Call *c, Method method, Filter filter)
         return eval_fail(e, "it needs a batch, channels, and a size or a scale for each of %d axes",
                          rank);
     Resize spec = {.filter = filter};
+    // PyTorch interpolates even along an axis that keeps its size, and 0 times an infinity is NaN.
+    bool blends = filter.blend != BLEND_NEAREST;
     for (int i = 0; i < rank; i++) {
         Dim extent = t_dim(e, x, FIRST_SPATIAL + i);
         Dim size = sizes.count ? sizes.items[i]
@@ -63,10 +65,10 @@ static Tensor *upsample(Eval *e, Call *c, Method method, Filter filter)
         ResizeAxis axis = place_samples(c, method, i, extent, size);
         if (is_disputed(method, &axis, extent))
             eval_disputed(e, "in PyTorch's kernels, a scale so near 1 or 2");
-        if (!leaves_alone(method, &axis, extent))
+        if (!leaves_alone(method, &axis, extent) || (blends && e->rules.spreads_non_finite))
             spec.axes[spec.count++] = axis;
     }
-    return math_resize(e, x, spec);
+    return blends && !spec.count ? t_may_round(e, x) : math_resize(e, x, spec);
 }
 
 static Tensor *nearest(Eval *e, Call *c)
