@@ -108,6 +108,7 @@ static void settle_key(Checker *c, const Key *key, Observations seen)
     portray_finding(c, &j);
     j.key = key;
     judge_dtype(c, &j);
+    vouch_for_span(c, &j);
     j.is_rounded_copy = standing->traits.copy.bits;
     j.is_constant = standing->traits.constant;
     j.drift = c->options.drift && value->producer ? drift_of(c, value) : NAN;

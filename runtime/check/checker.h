@@ -22,6 +22,8 @@ typedef struct Standing {
     const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
     bool has_fixed_dtype;     // not even a wider or a narrower one will do
     bool has_wrong_dtype;
+    bool is_vouched_for; // it is in the span of a value that has passed,
+    double resolution;   // with this
 } Standing;
 
 typedef struct Checker {
@@ -189,7 +191,17 @@ Outcome execute_with_ties(Checker *c, const Node *node, Error *error);
 // As trial_replay, but with the answers at the span's ties that give the capture, if any do.
 void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules);
 
+// inheritance.c
+// Takes each judgement. One that passes speaks for the values in its span too.
+void vouch_for_span(Checker *c, const Judgement *j);
+// These are for a value that fails. A finding that may lie in its span, or NULL.
+const Value *earlier_finding(const Checker *c, const Span *span, const Judgement *j);
+// The same, unless their causes tell them apart. It may then have been given its own.
+const Value *finding_that_accounts_for(Checker *c, Span *span, Judgement *j);
+
 // why.c
+// The one that fits within the declared budget, if any does. It is sought on the host.
+Cause cause_in_span(Checker *c, Span *span);
 // Gives it a cause if one fits, and the verdict that goes with that.
 void explain_wrong(Checker *c, Span *span, Judgement *judgement);
 // These two are for a value that is within its budget. The first costs nothing.

@@ -85,14 +85,6 @@ static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
     }
 }
 
-static const Value *earlier_finding(const Checker *c, const Span *span)
-{
-    EACH (value, span->values)
-        if (standing_of(c, *value)->blamed)
-            return standing_of(c, *value)->blamed;
-    return NULL;
-}
-
 // A failure is left unexplained.
 static void judge_replayed(Checker *c, Span *span, Judgement *j, Rules rules, bool lost_constant)
 {
@@ -137,8 +129,10 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
         set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
                          "fault; capture the product's operands");
-    if (j->verdict == VERDICT_WRONG && earlier_finding(c, span))
-        set_inherited(j, earlier_finding(c, span));
+    const Value *origin =
+        j->verdict == VERDICT_WRONG ? finding_that_accounts_for(c, span, j) : NULL;
+    if (origin)
+        set_inherited(j, origin);
 }
 
 // A finding is made on the CPU, whatever device came upon it. The two may differ over one that is
@@ -220,7 +214,8 @@ static void judge_by_ruling(Checker *c, Judgement *j)
     if (j->ruling->passed)
         return;
     Span span = span_find(c, j->value, false);
-    const Value *origin = earlier_finding(c, &span), *spoiler = standing_of(c, j->value)->spoiler;
+    const Value *origin = earlier_finding(c, &span, j),
+                *spoiler = standing_of(c, j->value)->spoiler;
     if (origin || (spoiler && j->ruling->metrics.non_finite)) {
         set_inherited(j, origin ? origin : spoiler);
     } else {

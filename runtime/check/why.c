@@ -41,6 +41,15 @@ static Cause investigate(Checker *c, Span *span, bool seeks_bias)
     return cause;
 }
 
+Cause cause_in_span(Checker *c, Span *span)
+{
+    const Backend *backend = c->replay.backend;
+    c->replay.backend = backend_host(backend);
+    Cause cause = investigate(c, span, false);
+    c->replay.backend = backend;
+    return cause;
+}
+
 // A hypothesis fits within the declared budget, and so outranks a narrower dtype, which fits by
 // loosening that. An engine's precision shows in many nodes, and is soon taken as known.
 void explain_wrong(Checker *c, Span *span, Judgement *j)
@@ -48,7 +57,7 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
     bool is_narrower = explain_by_precision(c, span, j);
     if (is_narrower && c->times_narrower[j->cause.precision] >= TIMES_TO_BE_KNOWN)
         return;
-    Cause cause = investigate(c, span, false);
+    Cause cause = cause_in_span(c, span);
     if (cause.class_name) {
         j->cause = cause;
         j->verdict = same(cause.class_name, "precision") ? VERDICT_IMPRECISE : VERDICT_WRONG;
