@@ -71,7 +71,8 @@ static ExitCode check(Call *call, const void *arguments, irlens_report *report)
     model = call_snapshot(call, model);
     Checking *job = call_own(call, sizeof *job, release_checking);
     if (!load(call, model, given->capture, job) ||
-        !require_captured_model(&job->capture, model, given->model->is_rewritten, &call->error) ||
+        !require_captured_model(&job->capture, model, given->model->is_rewritten, call->cpu.threads,
+                                &call->error) ||
         !judge(call, model, job))
         return EXIT_ERROR;
 

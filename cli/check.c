@@ -172,7 +172,8 @@ bool checking_load(Checking *job, const char *capture)
     Invocation *call = job->call;
     return model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
            load_steps(call, capture_to_judge(&call->arena, capture), &job->capture) &&
-           require_captured_model(&job->capture, call->model, false, &call->error) &&
+           require_captured_model(&job->capture, call->model, false, call->cpu.threads,
+                                  &call->error) &&
            (!call->inputs || add_inputs(job));
 }
 

@@ -5,6 +5,7 @@
 #include "ir/text/ir_text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -17,9 +18,20 @@ void complain(const char *kind, const char *text)
     text_free(&line);
 }
 
+// A text is printed as it was written, unless its relative paths would then lead astray.
+static bool prints_to_another_folder(Invocation *call)
+{
+    char path[PATH_MAX];
+    return call->output || (!path_is_stream("/dev/stdout") && realpath("/dev/stdout", path) &&
+                            !paths_are_one_file(path_folder(&call->arena, path),
+                                                path_folder(&call->arena, call->model->path)));
+}
+
 bool load_model(Invocation *call)
 {
     call->model = model_load(call->operands[0], &call->error);
+    if (call->model && call->model->spellings.count && prints_to_another_folder(call))
+        call->model->spellings = (Map){0};
     return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
 }
 

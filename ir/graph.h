@@ -145,6 +145,7 @@ typedef struct Model {
     Graph *graph;
     VEC(LocalFunction) functions;
     VEC(const char *) files; // every file that it was read from
+    Map spellings;           // how its text named each of the others, by absolute path
     Symbols symbols;
     Signature signature;
     size_t value_count; // ids are below this

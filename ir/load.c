@@ -104,6 +104,7 @@ static const Source *open_source(Sources *sources, const char *written)
     map_put(arena, &sources->by_path, written, source);
 
     source->path = path_absolute(arena, locate(arena, sources->model->path, written));
+    map_put(arena, &sources->model->spellings, source->path, written);
     Error problem = {0};
     read_source(sources->model, source, &problem);
     source->absence = problem.failed ? arena_string(arena, problem.text) : NULL;

@@ -109,6 +109,10 @@ static void put_summary(Text *out, const HistoryReport *report, const HistoryFor
     } else if (!history_is_complete(history)) {
         text_add(out, "; some weights could not be compared");
     }
+    if (history->absence) {
+        text_add(out, "; ");
+        format->put_code(out, history->absence);
+    }
     if (history->is_autodeploy)
         text_add(out, "; " AUTODEPLOY_CAVEAT);
     text_add_char(out, '\n');

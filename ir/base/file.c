@@ -141,13 +141,14 @@ static bool finish(OutputFile *file, Error *error)
         error_set(error, "%s: cannot write: %s", path_unstaged(&file->arena, file->path),
                   file->failure == EFAULT ? "an input was cut short while it was being read"
                                           : strerror(file->failure));
-    if (error->failed || (!path_is_staged(file->path) && !readings_hold(error)))
-        return false;
-    if (file->temporary) {
-        readings_excuse(file->target);
-        announce_if_new(file->target, CREATION_RESULT);
-    }
-    return true;
+    return !error->failed && (path_is_staged(file->path) || readings_hold(error));
+}
+
+static Move plan_arrival(const OutputFile *file)
+{
+    readings_excuse(file->target);
+    announce_if_new(file->target, CREATION_RESULT);
+    return (Move){file->temporary, file->target};
 }
 
 static bool release(OutputFile *file, const Error *error)
@@ -160,8 +161,11 @@ static bool release(OutputFile *file, const Error *error)
 
 bool output_commit(OutputFile *file, Error *error)
 {
-    if (finish(file, error) && file->temporary && rename(file->temporary, file->target) != 0)
-        error_set(error, "%s: cannot write: %s", file->path, strerror(errno));
+    if (finish(file, error) && file->temporary) {
+        Move move = plan_arrival(file);
+        if (rename(move.from, move.to) != 0)
+            error_set(error, "%s: cannot write: %s", file->path, strerror(errno));
+    }
     return release(file, error);
 }
 
@@ -178,8 +182,8 @@ static void swap_pair(OutputFile *file, OutputFile *companion, Error *error)
     size_t replaced = moves.count;
     for (size_t i = 0; i < replaced; i++)
         file_announce(moves.items[i].to, CREATION_TEMPORARY);
-    PUSH(arena, moves, ((Move){companion->temporary, companion->target}));
-    PUSH(arena, moves, ((Move){file->temporary, file->target}));
+    PUSH(arena, moves, plan_arrival(companion));
+    PUSH(arena, moves, plan_arrival(file));
     if (move_all(&moves))
         error_set(error, "%s: cannot write: %s", file->path, strerror(errno));
     for (size_t i = 0; i < replaced && !error->failed; i++)
@@ -304,7 +308,8 @@ bool folder_create(const char *path, Error *error)
     for (char *slash = partial; (slash = strchr(slash + 1, '/')) && !error->failed;) {
         *slash = '\0';
         announce_if_new(partial, CREATION_RESULT);
-        if (!path_is_folder(partial) && mkdir(partial, 0777) != 0)
+        if (!path_is_folder(partial) && mkdir(partial, 0777) != 0 &&
+            (errno != EEXIST || !path_is_folder(partial))) // another process may have made it
             error_set(error, "%s: cannot make this folder: %s", partial, strerror(errno));
         *slash = '/';
     }

@@ -6,17 +6,13 @@
 #include "ir/tensorio/listing.h"
 #include "ir/text/ir_text.h"
 
-typedef struct Weight {
-    const char *name; // unique in the model
-    const Data *data;
-} Weight;
-
 // A model taken apart into its weights and all the rest.
 typedef struct Parts {
     Arena *arena;
     uint64_t graph;
-    VEC(Weight) weights;
-    Map names;
+    VEC(const Data *) weights;
+    VEC(const char *) names; // of those, and unique
+    Map taken;
 } Parts;
 
 static void mix_name(void *context, Value **value)
@@ -40,9 +36,11 @@ static void add_weights(Parts *parts, const Values *values)
             continue;
         Data type = {.view = {.dtype = data->view.dtype, .shape = data->view.shape}};
         parts->graph += digest_mix(string_digest((*value)->name), data_digest(&type));
-        if (data->view.base)
-            PUSH(parts->arena, parts->weights,
-                 ((Weight){map_claim_name(parts->arena, &parts->names, (*value)->name), data}));
+        if (!data->view.base)
+            continue;
+        PUSH(parts->arena, parts->weights, data);
+        PUSH(parts->arena, parts->names,
+             map_claim_name(parts->arena, &parts->taken, (*value)->name));
     }
 }
 
@@ -86,9 +84,9 @@ const char *model_digests(Arena *arena, const Model *model)
     json_add_string(digests, "file", file_digest(arena, model->path));
     json_add_string(digests, "graph", digest_spelt(arena, parts.graph));
     cJSON *weights = json_add_object(digests, "weights");
-    EACH (weight, parts.weights)
-        json_add_string(weights, weight->name,
-                        digest_spelt(arena, data_stored_digest(weight->data)));
+    for (size_t i = 0; i < parts.weights.count; i++)
+        json_add_string(weights, parts.names.items[i],
+                        digest_spelt(arena, data_stored_digest(parts.weights.items[i])));
     Text text = {0};
     json_print(&text, digests, false);
     return text_finish(&text, arena);
@@ -110,7 +108,7 @@ const char *graph_named_by(Arena *arena, const TensorSteps *capture)
 }
 
 // Those that differ, of the ones that have at least `least` elements.
-static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t least,
+static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t least, int threads,
                                   const char **first)
 {
     Map by_name = {0};
@@ -118,19 +116,21 @@ static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t l
     cJSON_ArrayForEach (entry, recorded)
         if (entry->string && cJSON_IsString(entry))
             map_put(parts->arena, &by_name, entry->string, entry->valuestring);
+    uint64_t *digests = NEW_ARRAY(parts->arena, uint64_t, parts->weights.count), then = 0;
+    data_stored_digests(parts->weights.items, parts->weights.count, threads, digests);
     size_t count = 0;
-    EACH (weight, parts->weights) {
-        const char *digest = map_get(&by_name, weight->name);
-        if (digest && shape_count(&weight->data->view.shape) >= least &&
-            !same(digest, digest_spelt(parts->arena, data_stored_digest(weight->data))) && !count++)
-            *first = weight->name;
+    for (size_t i = 0; i < parts->weights.count; i++) {
+        const char *name = parts->names.items[i], *text = map_get(&by_name, name);
+        if (text && digest_parse(text, &then) && then != digests[i] &&
+            shape_count(&parts->weights.items[i]->view.shape) >= least && !count++)
+            *first = name;
     }
     return count;
 }
 
 // How the model differs from the one that was captured, or NULL if it may be judged.
 static const char *difference(Arena *arena, const Model *model, const cJSON *recorded,
-                              bool is_named)
+                              bool is_named, int threads)
 {
     Parts parts = parts_of(arena, model);
     bool is_same_graph = same(json_string(recorded, "graph"), digest_spelt(arena, parts.graph));
@@ -142,7 +142,7 @@ static const char *difference(Arena *arena, const Model *model, const cJSON *rec
     // In a file of the user's choosing, a small constant is as much a rewrite as an attribute is.
     const char *first = NULL;
     size_t count = count_other_weights(&parts, json_get(recorded, "weights"),
-                                       is_named ? 0 : MAX_INLINE_ELEMENTS + 1, &first);
+                                       is_named ? 0 : MAX_INLINE_ELEMENTS + 1, threads, &first);
     return count > 1 ? arena_format(arena, "'%s' and %zu more of its weights have other values",
                                     first, count - 1)
            : count   ? arena_format(arena, "its weight '%s' has other values", first)
@@ -150,7 +150,7 @@ static const char *difference(Arena *arena, const Model *model, const cJSON *rec
 }
 
 bool require_captured_model(const TensorSteps *capture, const Model *model, bool is_rewritten,
-                            Error *error)
+                            int threads, Error *error)
 {
     Arena scratch = {0};
     const char *named = is_rewritten ? NULL : graph_named_by(&scratch, capture), *last = NULL;
@@ -163,7 +163,8 @@ bool require_captured_model(const TensorSteps *capture, const Model *model, bool
         const cJSON *recorded =
             json_parse(&scratch, (Bytes){(const uint8_t *)text, strlen(text)}, error);
         error_locate(error, "%s: the metadata's \"%s\"", capture->path, DIGESTS_KEY);
-        const char *how = recorded ? difference(&scratch, model, recorded, is_named) : NULL;
+        const char *how =
+            recorded ? difference(&scratch, model, recorded, is_named, threads) : NULL;
         if (how)
             error_set(error, "%s: %s %s was captured: %s; capture it again", model->path,
                       is_named ? "it has been replaced since" : "it is not the model of which",

@@ -18,4 +18,4 @@ const char *graph_named_by(Arena *arena, const TensorSteps *capture);
 // Another file than the one named may be any rewrite of the graph, but not the same graph with
 // other weights. A model that `is_rewritten` since it was loaded counts as another file.
 bool require_captured_model(const TensorSteps *capture, const Model *model, bool is_rewritten,
-                            Error *error);
+                            int threads, Error *error);

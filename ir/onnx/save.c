@@ -1,4 +1,5 @@
 // The files of an ONNX model: the message, and the external data of one that is too large for it.
+#include "ir/base/readings.h"
 #include "ir/onnx/onnx.h"
 #include "ir/onnx/writer.h"
 
@@ -51,8 +52,10 @@ static bool may_replace(const Model *model, const char *path, Error *error)
 {
     Arena arena = {0};
     Bytes bytes;
+    Readings *readings = readings_note_in(NULL); // no result rests on this one
     bool is_free = !path_exists(path) || (file_map(&arena, path, &bytes, &(Error){0}) &&
                                           bytes_start_with(bytes, SIGNATURE));
+    readings_note_in(readings);
     arena_free(&arena);
     bool is_read = model_reads(model, path);
     return (is_free && !is_read) || FAIL(error,

@@ -315,6 +315,14 @@ static void number_file(void *context, Data *data, const char *owner)
             arena_format(&p->arena, "@%zu", p->files.count));
 }
 
+static const char *spelling_of(Printer *p, const char *file)
+{
+    const char *as_read = map_get(&p->model->spellings, file);
+    if (p->folder)
+        return file[0] == '/' ? path_from(&p->arena, p->folder, file) : file;
+    return as_read ? as_read : file;
+}
+
 void printer_version(Printer *p)
 {
     text_format(p->out, "irlens %d %s", IR_TEXT_VERSION,
@@ -358,8 +366,7 @@ static void print_header(Printer *p)
     model_each_data(p->model, number_file, p);
     EACH (file, p->files) {
         text_format(p->out, "file %s ", (const char *)map_get(&p->file_numbers, *file));
-        const char *path =
-            p->folder && (*file)[0] == '/' ? path_from(&p->arena, p->folder, *file) : *file;
+        const char *path = spelling_of(p, *file);
         text_add_quoted(p->out, path, strlen(path));
         put(p, "\n");
     }

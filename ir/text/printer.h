@@ -14,7 +14,7 @@ typedef struct Printer {
 
     // What the text is, if it is no model: "folded". Its first line says so, and it does not parse.
     const char *view;
-    const char *folder; // that the text will lie in, or NULL to name files by absolute paths
+    const char *folder; // that the text will lie in, if that is known
     bool omits_digests; // as a view does, so that no weight need be read
     bool operand_types;
     bool untyped;   // no result types

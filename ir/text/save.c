@@ -1,4 +1,5 @@
 // Saving IR text, with a sidecar for the weights that no other file has.
+#include "ir/base/readings.h"
 #include "ir/stored_digest.h"
 #include "ir/tensorio/format.h"
 #include "ir/text/ir_text.h"
@@ -63,13 +64,18 @@ static void collect(void *context, Data *data, const char *owner)
     }
 }
 
+// Whether it is one that we wrote, and has not been edited. No result rests on this reading.
 static bool is_sidecar(const char *path)
 {
     TensorSet set = {0};
+    Readings *readings = readings_note_in(NULL);
+    uint64_t digest = 0;
     bool is_ours = !path_is_stream(path) && !path_is_folder(path) &&
                    tensor_set_load(&set, path, &(Error){0}) && set.tensors.count;
     EACH (tensor, set.tensors)
-        is_ours &= is_digest_key(tensor->name);
+        is_ours = is_ours && ir_key_digest(tensor->name, &digest) &&
+                  digest == data_stored_digest(tensor->data);
+    readings_note_in(readings);
     tensor_set_free(&set);
     return is_ours;
 }

@@ -101,6 +101,14 @@ bool history_open(History *history, const char *folder, const Warnings *warnings
                 folder);
 }
 
+static void note_absence(void *context, Data *data, const char *owner)
+{
+    (void)owner;
+    History *history = context;
+    if (data->file_is_missing && !history->absence)
+        history->absence = arena_string(&history->arena, data->absence);
+}
+
 static Model *load_step(History *history, Step *step)
 {
     Arena *arena = &history->arena;
@@ -123,6 +131,7 @@ static Model *load_step(History *history, Step *step)
     }
     EACH (file, model->files)
         PUSH(arena, history->files, arena_string(arena, *file));
+    model_each_data(model, note_absence, history);
     history->is_autodeploy |= model_is_from_autodeploy(model);
     step->nodes = model_node_count(model);
     return model;

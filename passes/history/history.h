@@ -51,6 +51,7 @@ typedef struct History {
     VEC(Step) steps; // those of one graph lie together
     size_t graph_count;
     VEC(const char *) files; // all that have been read
+    const char *absence;     // why the first weight whose file is missing or changed cannot be read
     bool is_autodeploy;      // so a change to a keyword argument or a weight's value does not show
 } History;
 

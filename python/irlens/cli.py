@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from irlens import model_files, pipeline
 from irlens.errors import CaptureError, CaptureWarning
+from irlens.folder import TENSOR_FILE
 
 
 class Parser(argparse.ArgumentParser):
@@ -66,6 +67,8 @@ def refuse_flags_of(
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if TENSOR_FILE.fullmatch(arguments.output.name) and not arguments.output.is_dir():
+        raise CaptureError(f"{arguments.output}: a capture is a folder, so name one")
     if bool(arguments.model) == bool(arguments.pipeline):
         raise CaptureError("give either a MODEL or --pipeline; see irlens capture --help")
     if arguments.model:

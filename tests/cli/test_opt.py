@@ -50,13 +50,7 @@ def test_each_dump_parses_back_and_computes_the_same(tmp_path):
     assert "h.0.attn.le" in index["dumps"][1]["changed"]
     expected = outputs_of(EXAMPLE, tmp_path)
     for file in files:
-        # On standard output, a text names its files by their absolute paths.
-        stored = re.sub(
-            r'(?m)^(file @\d+ )"(.*)"',
-            lambda line: f'{line[1]}"{(folder / line[2]).resolve()}"',
-            (folder / file).read_text(),
-        )
-        assert irlens("dump", folder / file).stdout == stored
+        assert irlens("dump", folder / file).stdout == (folder / file).read_text()
         np.testing.assert_equal(outputs_of(folder / file, tmp_path), expected)
 
 

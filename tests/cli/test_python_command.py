@@ -240,6 +240,11 @@ def test_a_refusal_is_one_line_and_writes_nothing(command, arguments, cause):
     assert not Path("out").exists()
 
 
+def test_a_capture_is_not_given_the_name_of_a_file(command):
+    write_mlp()
+    assert "a capture is a folder" in command("m.onnx", "-o", "out.npz", status=2).err
+
+
 def test_the_page_on_switching_names_only_flags_that_exist():
     table = (ROOT / "docs/switching.md").read_text().partition("## Running a framework")[2]
     ours = " ".join(row.split("|")[3] for row in table.splitlines() if row.startswith("| "))

@@ -5,6 +5,9 @@
 //   thread    that thread cannot be started
 //   disk      that file cannot be finished, nor any after it
 //   cut       that file is emptied as soon as it is mapped
+//   rewritten that file has its first byte written again as soon as it is mapped
+//   replaced  another file takes the name of that one as soon as it is mapped
+//   rename    that renaming fails
 //   a number  that signal comes as that file is being finished
 //
 // If the moment never comes, the program ends with status 99.
@@ -12,6 +15,8 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -94,6 +99,23 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *settings, void *(*ru
     return strikes("thread") ? EAGAIN : NEXT(pthread_create)(thread, settings, run, argument);
 }
 
+// The name is followed, so that it can be another file's afterwards.
+static void write_again(const char *link, const void *mapped, bool replaces)
+{
+    char path[PATH_MAX] = "";
+    if (readlink(link, path, sizeof path - 1) < 0 || (replaces && unlink(path) != 0))
+        abort();
+    int descriptor = open(path, O_WRONLY | O_CREAT, 0666);
+    if (write(descriptor, mapped, 1) != 1)
+        abort();
+    close(descriptor);
+}
+
+int rename(const char *from, const char *to)
+{
+    return strikes("rename") && (errno = EIO) ? -1 : NEXT(rename)(from, to);
+}
+
 void *mmap(void *start, size_t size, int access, int flags, int descriptor, off_t offset)
 {
     void *mapped = NEXT(mmap)(start, size, access, flags, descriptor, offset);
@@ -101,6 +123,8 @@ void *mmap(void *start, size_t size, int access, int flags, int descriptor, off_
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     if (descriptor >= 0 && strikes("cut") && truncate(path, 0) != 0)
         abort();
+    if (descriptor >= 0 && (strikes("rewritten") || strikes("replaced")))
+        write_again(path, mapped, strcmp(kind, "replaced") == 0);
     return mapped;
 }
 
