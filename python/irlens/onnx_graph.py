@@ -138,13 +138,16 @@ class OnnxGraph:
     def __init__(self, path: Path) -> None:
         self.model, self.folder = load_without_weights(path)
         graph = self.model.graph
-        # Like a weight, a constant goes into every stretch that reads it.
-        self.constants = {node.output[0]: node for node in graph.node if is_constant(node)}
-        self.nodes = in_order([node for node in graph.node if not is_constant(node)])
+        self.outputs = [output.name for output in graph.output]
+        # Like a weight, a constant goes into every stretch that reads it, unless it is an output.
+        constants = {node.output[0]: node for node in graph.node if is_constant(node)}
+        self.constants = {name: constants[name] for name in constants.keys() - {*self.outputs}}
+        self.nodes = in_order(
+            [n for n in graph.node if not (is_constant(n) and n.output[0] in self.constants)]
+        )
         self.weights = {weight.name: weight for weight in graph.initializer}
         self.sparse_weights = {weight.values.name: weight for weight in graph.sparse_initializer}
         self.declared = {v.name: v for v in (*graph.value_info, *graph.output, *graph.input)}
-        self.outputs = [output.name for output in graph.output]
         self.last_reader = {name: i for i, n in enumerate(self.nodes) for name in names_read(n)}
 
     def values(self) -> list[Value]:

@@ -17,18 +17,17 @@ static bool is_captured_or_vouched_for(void *checker, const Value *value)
     return standing->captured || standing->is_vouched_for;
 }
 
-// Each value is vouched for once, so that a walk stays linear.
+// Each value is vouched for once, so time and memory stay linear in the graph.
 void vouch_for_span(Checker *c, const Judgement *j)
 {
     if (j->verdict != VERDICT_OK || !j->value->producer || !j->tally.summed || j->ruling)
         return;
-    Arena scratch = {0};
-    Ancestry span = tracer_find(&c->tracer, &scratch, j->value, is_captured_or_vouched_for, c);
+    Ancestry span =
+        tracer_find(&c->tracer, &c->walk.arena, j->value, is_captured_or_vouched_for, c);
     EACH (value, span.values) {
         standing_of(c, *value)->is_vouched_for = true;
         standing_of(c, *value)->resolution = j->resolution;
     }
-    arena_free(&scratch);
 }
 
 const Value *earlier_finding(const Checker *c, const Span *span, const Judgement *j)

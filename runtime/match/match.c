@@ -123,12 +123,16 @@ static void find_shapes(Matcher *m)
 
 static void make_claims(Matcher *m)
 {
-    EACH (key, m->found.keys)
-        if (!(*key)->way && data_is_readable((*key)->data)) {
-            Claim claim = {*key, .sketch = sketch_of(&(*key)->data->view)};
-            claim_parse(m, &claim);
-            PUSH(&m->scratch, m->claims, claim);
-        }
+    EACH (key, m->found.keys) {
+        const Data *data = (*key)->data;
+        bool is_complex = dtype_is_complex(data->view.dtype) && data->view.base;
+        if ((*key)->way || !(is_complex || data_is_readable(data)))
+            continue;
+        View elements = is_complex ? view_as_pairs(data->view) : data->view;
+        Claim claim = {*key, .sketch = sketch_of(&elements)};
+        claim_parse(m, &claim);
+        PUSH(&m->scratch, m->claims, claim);
+    }
 }
 
 static void match_the_rest(Matcher *m)

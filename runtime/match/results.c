@@ -176,6 +176,14 @@ static void note_returned_source(const Matcher *m, Claim *claim)
         claim->key->way = WAY_PASS_THROUGH;
 }
 
+static bool follows_an_output(const Matcher *m, const Claim *claim)
+{
+    EACH (output, m->model->graph->outputs)
+        if (claim->leader && claim->leader->key->value == *output)
+            return true;
+    return false;
+}
+
 void place_results(Matcher *m)
 {
     EACH (claim, m->claims)
@@ -192,8 +200,8 @@ void place_results(Matcher *m)
     // Once each output has its result, any more are values that the engine chose to return too.
     bool are_extra = !open_outputs(m).count;
     EACH (claim, m->claims)
-        if (is_spare(claim) && !are_extra)
+        if (is_spare(claim) && !are_extra && !follows_an_output(m, claim))
             claim->leader = NULL;
-        else if (is_spare(claim) && claim->fit && !claim->is_ambiguous)
+        else if (is_spare(claim) && are_extra && claim->fit && !claim->is_ambiguous)
             matcher_place(m, claim->key, claim->fit, WAY_CONTENT);
 }

@@ -199,3 +199,11 @@ def test_a_rule_that_pairs_nothing_makes_a_comparison_incomplete(tmp_path):
     (tmp_path / "map").write_text('"h","hidden"\n"output","logits"\n')
     done = irlens("compare", a, b, "--map", tmp_path / "map", status=3)
     assert "'output -> logits': it is a rule of" in done.stdout
+
+
+def test_a_complex_result_is_held_against_its_output(tmp_path):
+    body = "input %x: f32[4,8]\nin fft (Fft)\n%y: c64[4,5] = aten.fft_rfft.default(%x)  output %y"
+    model, y = write_graph(tmp_path, body, "fx"), np.fft.rfft(X).astype("c8")
+    for factor, status in (1, 0), (2, 1):
+        np.savez(tmp_path / "run.npz", **{":input.x": X, "fft:output": y, ":output": factor * y})
+        check(model, tmp_path / "run.npz", status=status)

@@ -165,6 +165,13 @@ def test_a_sound_fusion_is_kept_and_passes(tmp_path):
     assert not_ok(tmp_path / "run", status=0) == []
 
 
+def test_an_output_that_is_a_constant_is_captured_too(tmp_path):
+    nodes = f"y = Constant<value = float[8,8] {{{', '.join('1' * 64)}}}>() h = Add(v0, y)"
+    write_onnx(tmp_path / "m.onnx", nodes)
+    assert cli.main([str(tmp_path / "m.onnx"), "-o", str(tmp_path / "run")]) == 0
+    assert not_ok(tmp_path / "run", status=0) == []
+
+
 class FastPath(nn.Module):
     """As PyTorch's transformer layers do, it fuses its children unless one of them has a hook."""
 
@@ -211,7 +218,7 @@ class Unusual(nn.Module):
         self.calls.add_(1)
         y = x.sin()
         y[0].mul_(self.calls + 1)
-        return y, None, x.cos(), 2 * x.shape[0]
+        return y, None, 7, x.cos(), 2 * x.shape[0]
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
