@@ -39,15 +39,16 @@ def load_program(path: Path) -> Any:
         ) from error
 
 
-def load_with_output_types(path: Path) -> Any:
-    """The classes that a Hugging Face model returns are unknown until they are imported."""
+def load_with_transformers(path: Path) -> Any:
+    """A Hugging Face model's output classes and operators are unknown until they are imported."""
     try:
         return load_program(path)
     except CaptureError as error:
         if "transformers." not in str(error):
             raise
-    with contextlib.suppress(ImportError):
-        importlib.import_module("transformers.modeling_outputs")
+    for module in ("transformers.modeling_outputs", "transformers.integrations.moe"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
     return load_program(path)
 
 
@@ -122,7 +123,7 @@ def capture_pt2(
     model: Path, steps: Iterable[Inputs] | None, path: Path, selection: Selection, device: Any
 ) -> CaptureFolder:
     """Without `steps`, it runs on the archive's sample inputs."""
-    digests, program = digests_of(model), load_with_output_types(model)
+    digests, program = digests_of(model), load_with_transformers(model)
     sample = sample_inputs(program)
     if steps is None and sample is None:
         raise CaptureError(f"{model}: it has no sample inputs; give --inputs, or --seed")

@@ -25,7 +25,7 @@ from irlens.folder import CaptureFolder
 from irlens.output_folder import replacing
 from irlens.pipeline.golden import golden_json
 from irlens.pipeline.inputs import Batch, Tensors, image_batch, placed, text_batch
-from irlens.pipeline.loading import explained, load_config, load_model
+from irlens.pipeline.loading import explained, exportable_experts, load_config, load_model
 from irlens.pipeline.printing import printing_layers
 from irlens.pipeline.tasks import Decoding, OnePass, Outputs, Task
 from irlens.selection import Selection
@@ -73,7 +73,7 @@ def export(model: Any, task: Task) -> Any:
     )
     logging.disable(logging.ERROR)
     try:
-        with contextlib.redirect_stderr(io.StringIO()):
+        with contextlib.redirect_stderr(io.StringIO()), exportable_experts():
             return torch.export.export(flat, (), inputs, dynamic_shapes=sizes)
     finally:
         logging.disable(logging.NOTSET)
