@@ -106,7 +106,8 @@ static TrialResult score(Pairer *p, const Route *route, const Trial *trial,
     for (size_t i = 0; i < route->ends.count && result.outcome == TRIAL_AGREES; i++) {
         if (!doubtful[i].value)
             continue;
-        Judgement j = replayed_score(p, route->ends.items[i], trial->demand, doubtful[i]);
+        Judgement j = replayed_score_in_any_order(p, route->ends.items[i], &route->a, &route->b,
+                                                  trial, doubtful[i]);
         *is_loose |= j.verdict == VERDICT_UNCHECKED;
         if (verdict_is_finding(j.verdict))
             result = (TrialResult){TRIAL_DIFFERS, route->ends.items[i], j};

@@ -137,7 +137,7 @@ Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how
     Course in_a = course_of(&of_a), in_b = course_of(&of_b);
     if (replay_begin(&p->a, &in_a, how_a, NULL, &error) == OUTCOME_DONE &&
         replay_begin(&p->b, &in_b, how_b, NULL, &error) == OUTCOME_DONE)
-        j = replayed_score(p, pair, DEMAND_EQUAL, j);
+        j = replayed_score_in_any_order(p, pair, &in_a, &in_b, NULL, j);
     else
         j = (Judgement){j.value,
                         VERDICT_UNCHECKED,

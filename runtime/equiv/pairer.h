@@ -268,6 +268,8 @@ const Override *override_for(const Side *side, const Overrides *overrides, const
 // the outcome.
 Outcome replay_begin(Side *side, const Course *course, Replay how, const Trial *trial,
                      Error *error);
+// Has that frame hold those of the node's operands that it lacks, as the course starts from them.
+void replay_bind_operands(Side *side, const Node *node, const Trial *trial);
 void replay_end(Side *side, const Course *course);
 // Its first end, or NULL if that cannot be computed. The caller empties the slot.
 Held *replay_result(Side *side, const Course *course, Replay how, const Trial *trial);
@@ -288,6 +290,11 @@ Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how
 // The replay frames hold the pair, for these two. The first is false if it needs its budget.
 bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j);
 Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given);
+
+// ties.c: as replayed_score. But where A is thorough, it allows the orders that either side leaves
+// open. `trial` may be NULL.
+Judgement replayed_score_in_any_order(Pairer *p, Pair pair, const Course *in_a, const Course *in_b,
+                                      const Trial *trial, Judgement given);
 
 // regions.c: what goes into the result.
 void regions_list(Pairer *p);

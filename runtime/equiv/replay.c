@@ -91,6 +91,11 @@ static void bind_source(void *context, Value **use)
         source->traits.copy = format_of(source->traits.dtype);
 }
 
+void replay_bind_operands(Side *side, const Node *node, const Trial *trial)
+{
+    node_each_use(node, bind_source, &(Replayer){.side = side, .trial = trial});
+}
+
 static void set_rules(Side *side, Replay how, const Trial *trial)
 {
     Rules *rules = &side->replay.rules;
@@ -184,6 +189,7 @@ Outcome replay_begin(Side *side, const Course *course, Replay how, const Trial *
     Forecast foreseen = is_metered ? forecast(&replayer, nodes) : FORECAST_AFFORDABLE;
     side->replay.meter = is_metered ? &replayer.meter : NULL;
     set_rules(side, how, trial);
+    side->replay.seen = (Observations){0};
     Outcome outcome = OUTCOME_DONE;
     for (size_t i = 0; i < nodes->count && outcome == OUTCOME_DONE; i++) {
         if (i + course->exact_tail == nodes->count)

@@ -46,6 +46,9 @@ typedef struct Tie {
 struct Chooser {
     void (*choose)(Chooser *chooser, Tie *tie);
     bool only_unsorted; // it is shown only the orders that promise nothing but their members
+    // Keys that are exactly equal keep a promised order whatever their noise, as they do where one
+    // engine runs two graphs.
+    bool keeps_equals;
 };
 
 static inline int64_t tie_option(const Tie *tie, const Choice *choice, int64_t option)

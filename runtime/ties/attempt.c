@@ -128,7 +128,8 @@ static void keep_unless_varying(void *context, Value **use)
 
 void attempts_start(Attempts *a, const TieProblem *problem, Arena *arena)
 {
-    *a = (Attempts){{choose}, problem, arena, .is_first = true};
+    *a = (Attempts){
+        {choose, .keeps_equals = problem->keeps_equals}, problem, arena, .is_first = true};
     const Model *model = problem->frame->model;
     Graph graph = {.nodes = problem->nodes, .outputs = {(Value **)&problem->value, 1, 1}};
     if (problem->nodes.count > SHORT_RUN)

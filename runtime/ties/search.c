@@ -32,7 +32,7 @@ typedef struct Search {
     const View *observed;
     int64_t count;
     bool has_orders, has_steps; // a selection is as an order
-    bool is_float;
+    bool is_float, fits_as_it_is;
     Element *elements;
     Tensor *result;         // each element as it last fitted; or else as in the first attempt
     Cell *exact, *variance; // its cells
@@ -510,7 +510,8 @@ static TieOutcome search(Search *s)
         return search_selection(s);
     if (!attempts_measure_first(&s->attempts) || !start_result(s))
         return TIES_OPEN;
-    if (all_fit(s))
+    s->fits_as_it_is = all_fit(s);
+    if (s->fits_as_it_is)
         return TIES_FIT;
     bool may_be_sliced = wishes_by_slices(s);
     bool is_guessed = (may_be_observed && try_orders(s, ANSWER_OBSERVED, 0)) ||
@@ -551,6 +552,7 @@ TieAnswer ties_search(const TieProblem *problem, Arena *arena)
         answer.outcome = search(&s);
         give_result(&s, &answer);
     }
+    answer.fits_as_it_is = s.fits_as_it_is;
     answer.error = s.attempts.error;
     EACH (site, s.attempts.sites)
         if (site->kind == TIE_ORDER)

@@ -13,6 +13,7 @@ typedef struct TieProblem {
     const Value *value; // a result of the last
     View observed;
     const bool *shown; // as ties_shown gives them. If it is NULL, all steps stay open
+    bool keeps_equals; // as a Chooser has it
     TieMemory *memory; // may be NULL
     void *context;
     // Has the frame hold those operands of the node that do not come from `nodes`.
@@ -30,9 +31,10 @@ typedef enum TieOutcome {
 
 typedef struct TieAnswer {
     TieOutcome outcome;
-    Held *result;   // as `measure` gives one. The caller empties the slot
-    Nodes ordering; // the nodes whose order is a tie
-    Error error;    // why there is no result
+    bool fits_as_it_is; // with the first answers that were tried
+    Held *result;       // as `measure` gives one. The caller empties the slot
+    Nodes ordering;     // the nodes whose order is a tie
+    Error error;        // why there is no result
 } TieAnswer;
 
 // The caller drops the nodes from the frame afterwards.

@@ -1,11 +1,12 @@
 """A tie is a set of answers. Each of them passes, and nothing between or beside them does."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
 from graphs import F16, F32, normal, write_graph, write_tensors
-from harness import check, verdicts
+from harness import check, irlens, verdicts
 
 NAMES = {"float16": "f16", "float32": "f32", "int64": "i64", "uint8": "u8"}
 OK, WRONG, UNCHECKED = "ok", "wrong", "unchecked"
@@ -312,3 +313,44 @@ def test_what_mixes_the_places_of_an_order_is_never_guessed_at(judge):
     assert judge(body, ROWS, y) in (WRONG, UNCHECKED)
     y[-1] += 1
     assert judge(body, ROWS, y) == WRONG
+
+
+def test_diff_sees_through_an_order_only_where_it_is_undone(tmp_path):
+    def status(a, b):
+        paths = [tmp_path / "a", tmp_path / "b"]
+        for i, body in enumerate([a, b]):
+            paths[i].mkdir(exist_ok=True)
+            text = f"{declared(ROWS)}\n{body.replace('; ', chr(10))}\noutput %y"
+            paths[i] = write_graph(paths[i], text, "fx")
+        inputs = write_tensors(tmp_path, ROWS)
+        done = irlens("diff", *paths, "--numeric", "--inputs", inputs, "--format=json", status=None)
+        assert json.loads(done.stdout)["numeric"]["equivalent"] == (done.returncode == 0)
+        return done.returncode
+
+    plain = """%s = aten.index.Tensor(%w, [%keys]); %t = aten.tanh(%x)
+        %u = aten.mul.Tensor(%x, %s); %y = aten.mul.Tensor(%t, %u)"""
+    undone = SORTED + UNDONE["put"]
+    for a, b in [(undone, plain), (plain, undone)]:
+        assert status(a, b) == 0
+        assert status(a, b.replace("aten.tanh", "aten.sin")) == 1
+
+    kept = SORTED + "%y = aten.alias(%z)"
+    last_first = kept.replace(
+        "%k, %p = aten.sort(%keys)",
+        """%f = aten.flip(%keys, dims=[0]); %k, %q = aten.sort(%f)
+        %p = aten.rsub.Scalar(%q, other=23)""",
+    )
+    assert status(kept, last_first) == 0
+    assert status(kept, last_first.replace("other=23", "other=22")) == 1
+    stable = kept.replace("aten.sort(%keys)", "aten.sort.stable(%keys, stable=true)")
+    assert status(stable, last_first) != 0
+
+
+def test_diff_holds_an_argmax_to_the_equal_that_it_promises(tmp_path):
+    paths = []
+    for last in (0, 1):
+        (tmp_path / str(last)).mkdir()
+        body = f"""input %x: f32[4,6]  %s = onnx.Tanh(%x)
+            %y = onnx.ArgMax(%s, axis=1, select_last_index={last})  output %y"""
+        paths.append(write_graph(tmp_path / str(last), body))
+    irlens("diff", *paths, "--numeric", status=1)

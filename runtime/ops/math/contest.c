@@ -34,6 +34,7 @@ typedef struct Standings {
     Arena *arena;
     Contest contest;
     int64_t width, ranks;
+    bool keeps_equals;
     VEC(Entrant) entrants;
     VEC(int64_t) labels; // theirs
     VEC(Heat) heats;
@@ -148,12 +149,21 @@ static size_t keep_contenders(const Standings *s, Arena *scratch, Entrant *row, 
     return kept;
 }
 
+static void make_equals_exact(Entrant **own, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        for (size_t j = i - 1; j <= i && own[i - 1]->exact.key == own[i]->exact.key; j++)
+            own[j]->low = own[j]->high = own[j]->exact;
+}
+
 // A rank's options run from the first entrant that may stand there to the last. So they hold all
 // that are allowed, and `grant` refuses the rest.
 static void list_options(Standings *s, Arena *scratch, int64_t row, Entrant *entrants, size_t count)
 {
-    Entrant **own = sorted(scratch, entrants, count, by_exact),
-            **lows = sorted(scratch, entrants, count, by_low),
+    Entrant **own = sorted(scratch, entrants, count, by_exact);
+    if (s->keeps_equals)
+        make_equals_exact(own, count);
+    Entrant **lows = sorted(scratch, entrants, count, by_low),
             **highs = sorted(scratch, entrants, count, by_high);
     size_t *ends = NEW_ARRAY(scratch, size_t, (size_t)s->ranks), before = s->tie.choices.count;
     bool is_sorted = s->contest.promise != PROMISE_NONE;
@@ -318,7 +328,8 @@ Tensor *math_contest(Eval *e, Tensor *own, Contest contest)
                    &e->record.arena,
                    contest,
                    t_dim(e, contest.keys, -1),
-                   t_dim(e, own, -1)};
+                   t_dim(e, own, -1),
+                   chooser->keeps_equals && contest.promise == PROMISE_STABLE};
     list_rows(e, &s);
     s.tie.labels = s.labels.items;
     chooser->choose(chooser, &s.tie);
