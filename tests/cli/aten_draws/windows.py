@@ -110,11 +110,12 @@ def pad(d):
         d.ints(d.rank, 1, 6),
         d.maybe(d.pick("constant", "reflect", "replicate", "circular"), 0.9),
     )
-    amounts = [
-        d.randint(-((size - 1) // 2) * d.flag(0.4), size - d.flag(0.8))
-        for size in reversed(sizes)
-        for _ in range(2)
-    ]
+    amounts = []
+    for size in reversed(sizes):
+        cuts = [d.randint(0, (size - 1) // 2) * d.flag(0.3) for _ in range(2)]
+        # Past what is left, PyTorch would wrap round to memory that it has not written.
+        most = size - sum(cuts) if mode == "circular" else size - d.flag(0.8)
+        amounts += [-cut or d.randint(0, most) for cut in cuts]
     value = d.maybe(1.5) if mode in (None, "constant") else None
     return {
         "self": image(d, sizes),

@@ -81,7 +81,9 @@ cannot_be_asked(
 def requests(a):
     """The size and the scale of each axis that is named."""
     sizes = np.take(a["X"].shape, a["axes"] or range(a["X"].ndim))
-    return zip(sizes, np.divide(a["sizes"], sizes) if a["sizes"] else a["scales"], strict=True)
+    scales = np.divide(a["sizes"], sizes) if a["sizes"] else a["scales"]
+    common = {"not_larger": min, "not_smaller": max}.get(a["keep_aspect_ratio_policy"])
+    return zip(sizes, [common(scales)] * len(sizes) if common else scales, strict=True)
 
 
 departs(
@@ -95,7 +97,9 @@ departs(
 departs(
     "Resize",
     "with antialias it ignores the scale of an axis that keeps its size",
-    lambda a: a["antialias"] and any(size < size * scale < size + 1 for size, scale in requests(a)),
+    lambda a: (
+        a["antialias"] and any(0 < abs(size * scale - size) < 1 for size, scale in requests(a))
+    ),
 )
 
 

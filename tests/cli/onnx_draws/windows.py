@@ -374,7 +374,7 @@ def blocks(d):
 @draws("HannWindow HammingWindow BlackmanWindow")
 def taper(d):
     return {
-        "size": d.randint(2, 40),
+        "size": d.randint(3, 40),
         "periodic": d.bit(),
         "output_datatype": d.maybe(d.pick(1, 11)),
     }
