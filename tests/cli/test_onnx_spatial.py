@@ -81,6 +81,16 @@ def test_an_infinity_of_weight_zero_is_no_fault(tmp_path):
     assert judge(op.case(tmp_path), tmp_path).get("y0") in (None, "unchecked")
 
 
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_nan_may_spread_along_an_axis_that_keeps_its_size(mode, tmp_path):
+    x = normal(1, 2, 9, 9)
+    x[0, 0, 4, 4] = np.nan
+    case = resize(x, [1.0, 1, 2, 1], mode=mode).case(tmp_path)
+    assert np.isnan(case.outputs["y0"][0, 0, :, 3]).any() and judge(case, tmp_path) == {}
+    case.outputs["y0"][0, 1, 8, 4] = np.nan
+    assert judge(case, tmp_path) == {"y0": "wrong"}
+
+
 def test_deformed_taps_between_elements(tmp_path):
     shapes = [(1, 4, 5, 6), (4, 2, 3, 2), (1, 24, 5, 3), (4,), (1, 12, 5, 3)]
     windows = {"strides": [1, 2], "dilations": [1, 2], "pads": [1, 1, 1, 1]}

@@ -149,6 +149,21 @@ static Resize plan_resize(Eval *e, Requests requests, Coordinates mode, bool ant
     return spec;
 }
 
+// ONNX Runtime interpolates even along a spatial axis that is left alone, and 0 times an infinity
+// is NaN. It takes every axis for spatial where there are at most three.
+static Resize with_idle_axes(Eval *e, Resize spec, const Tensor *x)
+{
+    if (!e->rules.spreads_non_finite || !spec.count || spec.filter.blend == BLEND_NEAREST)
+        return spec;
+    Axes idle = axes_from(t_rank(x) > 3 ? FIRST_SPATIAL : 0, t_rank(x));
+    for (int i = 0; i < spec.count; i++)
+        idle &= ~(1U << spec.axes[i].axis);
+    for (int axis = 0; axis < t_rank(x); axis++)
+        if (idle >> axis & 1)
+            spec.axes[spec.count++] = (ResizeAxis){axis, t_dim(e, x, axis), .ratio = 1};
+    return spec;
+}
+
 // Upsample, and Resize in opset 10, which takes the later element where it shrinks an axis.
 static Tensor *resize_from_corner(Eval *e, Call *c, const char *scales)
 {
@@ -183,7 +198,7 @@ static Tensor *resize(Eval *e, Call *c)
                               call_int(c, "antialias", 0) && filter.blend != BLEND_NEAREST);
     spec.filter = filter;
     spec.fill = call_float(c, "extrapolation_value", 0);
-    return math_resize(e, x, spec);
+    return math_resize(e, x, with_idle_axes(e, spec, x));
 }
 
 static Tensor *grid_sample(Eval *e, Call *c)
