@@ -15,6 +15,7 @@ from harness import IRLENS, ROOT, check, irlens, listing, verdicts
 from library import Library, Refused, Report
 from rewrites import REWRITES, build
 
+import irlens as package
 from irlens.folder import CaptureFolder
 
 pytestmark = pytest.mark.long  # tests/unit/test_api.c runs under the sanitizers
@@ -60,6 +61,7 @@ def test_the_example_is_checked_as_the_program_checks_it(library):
         ([{"y": X * X, "stray": X[0]}], {}, 3),
         ([{"y": X * X, "stray": X[0]}], {"allow-partial": "true"}, 0),
         ([{"stray": X[0]}], {"allow-partial": "true"}, 3),
+        ([{"y": X * X}], {"map": "my names"}, 3),
         ([{"mine": X + X}], {"precision": "tf32", "map": "my names"}, 1),
     ],
 )
@@ -78,6 +80,14 @@ def test_options_steps_and_gaps_are_as_in_the_program(
     assert report == report_of_program("check", model, run, *flags) and report.status == status
     complaint = irlens("check", model, run, *flags, status=status).stderr
     assert library.string("error", library.context) == complaint[len("irlens: error: ") : -1]
+
+
+def test_a_capture_that_lacks_an_output_is_incomplete(library, tmp_path):
+    model = write_graph(tmp_path, SQUARE + " %z = onnx.Neg(%y)  output %z")
+    run = library.record(tmp_path / "run", {"x": X, "y": X * X})
+    report = library.judge("check", library.load(model), run)
+    assert report == report_of_program("check", model, run) and report.status == 3
+    assert [omission.name for omission in package.check(model, run).omissions] == ["z"]
 
 
 @pytest.mark.parametrize(("rewrite", "numeric_status"), [("sound", 0), ("bad", 1)])
