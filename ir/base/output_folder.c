@@ -349,9 +349,10 @@ const char *output_folder_unfinished(Arena *arena, const char *path, const char 
 // The part ".irlens-KIND.new/" of a path, which is empty if it has none.
 static Bytes staging_part(const char *path)
 {
-    const char *start = strstr(path, OURS), *end = start ? strchr(start, '/') : NULL;
-    bool is_staging = end && starts_with(end - strlen(STAGING), STAGING);
-    return (Bytes){(const uint8_t *)start, is_staging ? (size_t)(end + 1 - start) : 0};
+    for (const char *start = path, *end; (start = strstr(start, OURS)); start++)
+        if ((end = strchr(start, '/')) && starts_with(end - strlen(STAGING), STAGING))
+            return (Bytes){(const uint8_t *)start, (size_t)(end + 1 - start)};
+    return (Bytes){0};
 }
 
 bool path_is_staged(const char *path)
@@ -363,6 +364,6 @@ const char *path_unstaged(Arena *arena, const char *path)
 {
     Bytes part = staging_part(path);
     const char *start = (const char *)part.start;
-    return part.size ? arena_format(arena, "%.*s%s", (int)(start - path), path, start + part.size)
-                     : path;
+    return start ? arena_format(arena, "%.*s%s", (int)(start - path), path, start + part.size)
+                 : path;
 }

@@ -44,14 +44,16 @@ static void add_weights(Parts *parts, const Values *values)
     }
 }
 
-// Types are left out, since flags and inference fill them in.
+// Of the types, only the inputs' dtypes count, since flags and inference fill in the rest.
 static void add_graph(void *context, Graph *graph)
 {
     Parts *parts = context;
     add_weights(parts, &graph->inputs);
     add_weights(parts, &graph->weights);
-    EACH (input, graph->inputs)
+    EACH (input, graph->inputs) {
+        parts->graph = digest_mix(parts->graph, string_digest(dtype_name((*input)->type.dtype)));
         mix_name(parts, input);
+    }
     EACH (node, graph->nodes) {
         parts->graph = digest_mix(parts->graph, node_digest(*node));
         node_each_arg(*node, mix_operand, parts);
@@ -66,6 +68,10 @@ static Parts parts_of(Arena *arena, const Model *model)
 {
     Parts parts = {arena, (uint64_t)model_opset(model, "onnx")};
     model_each_graph(model, add_graph, &parts);
+    EACH (function, model->functions) {
+        Node defaults = {.op = function->body->name, .args = function->parameters};
+        parts.graph = digest_mix(parts.graph, node_digest(&defaults));
+    }
     return parts;
 }
 

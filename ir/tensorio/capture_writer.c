@@ -34,6 +34,13 @@ static bool is_our_shard(const char *path)
     return is_ours;
 }
 
+// By a capture that was killed, from C or from Python.
+static bool is_half_written(const char *name)
+{
+    return (starts_with(name, ".irlens-") && ends_with(name, ".tmp")) ||
+           (name[0] == '.' && ends_with(name, ".irlens-partial"));
+}
+
 static void find_remains(Remains *r, const char *inner);
 
 static void look_at(Remains *r, const char *inner, const char *file)
@@ -47,13 +54,17 @@ static void look_at(Remains *r, const char *inner, const char *file)
         output_folder_adopt(r->output, name);
     if (output_folder_replaces(r->output, name))
         return;
-    if (is_step && is_folder && !is_in_step && !path_is_link(path))
+    if (is_in_step && is_half_written(file)) {
+        unlink(path);
+    } else if (is_step && is_folder && !is_in_step && !path_is_link(path)) {
         find_remains(r, name);
-    else if (is_step || is_in_step || (is_digit(file[0]) && ends_with(file, ".safetensors")))
+        rmdir(path); // if it is empty, as it would be read as a step that has lost its shards
+    } else if (is_step || is_in_step || (is_digit(file[0]) && ends_with(file, ".safetensors"))) {
         refuse_file_in_the_way(path, r->error);
-    else if (!is_folder && is_tensor_file(path))
+    } else if (file[0] != '.' && !is_folder && is_tensor_file(path)) {
         warn(r->warnings, "%s is not part of this capture, but irlens may read it with the folder",
              path);
+    }
 }
 
 static void close_listing(void *listing)
@@ -71,7 +82,7 @@ static void find_remains(Remains *r, const char *inner)
     else
         error_set(r->error, "%s: cannot open: %s", folder, strerror(errno));
     for (const struct dirent *entry; listing && !r->error->failed && (entry = readdir(listing));)
-        if (entry->d_name[0] != '.')
+        if (word_index(". ..", entry->d_name) < 0)
             look_at(r, inner, entry->d_name);
     arena_free(&scratch);
 }

@@ -66,7 +66,7 @@ class DumpFolder:
                 self.begin()
             yield
         finally:
-            if self.output.room != self.path:
+            if self.output.is_staging:
                 self.output.discard()
             self.output.close()
 
@@ -87,7 +87,7 @@ class DumpFolder:
 
     def is_shown(self) -> bool:
         """Whether it was put in the folder, and that has not been emptied since."""
-        return self.has_begun and self.output.room == self.path and (self.path / INDEX).exists()
+        return self.has_begun and not self.output.is_staging and (self.path / INDEX).exists()
 
     def listed_files(self) -> list[str]:
         path = self.path / INDEX

@@ -102,7 +102,7 @@ class Run:
                 entry["graph"] = entry["graph"] or next(reversed(self.series), "main")
                 folder.write_index()
                 # A dump that could not be written costs no earlier run.
-                if entry["file"] or folder.output.room == folder.path:
+                if entry["file"] or not folder.output.is_staging:
                     folder.output.commit()
             self.write_text(stem, entry["file"])
 

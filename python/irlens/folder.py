@@ -29,6 +29,7 @@ MARK, DIGESTS = "irlens.shard", "irlens.digests"
 MARK_OFFSET = 8 + len(f'{{"{METADATA}":{{"{MARK}":"')  # in the file, as it is the first key
 SHARD_BYTES = 32 << 20  # the tensor that passes this is a shard's last
 SHARD_NAME = re.compile(r"\d{3,}\.safetensors")
+HALF_WRITTEN = f".*.safetensors*{PARTIAL}"  # by a capture that was killed
 STEP_NAME = re.compile(r"(test_data_set_)?\d+")
 # What the irlens program reads, of the files in a folder.
 TENSOR_FILE = re.compile(r"[^.].*\.(safetensors|np[yz]|pth?|pb|tensorproto|bin|raw|max)")
@@ -51,14 +52,17 @@ def find_earlier_capture(output: OutputFolder) -> None:
         name, is_shard = str(path.relative_to(output.path)), SHARD_NAME.fullmatch(path.name)
         if is_shard and not output.has_ledger and metadata_of(path).get("origin") == ORIGIN:
             output.adopt(name)
-        if path.match(f".*.safetensors*{PARTIAL}"):  # left by a capture that was killed
+        if path.match(HALF_WRITTEN) or (path.parent != output.path and path.match(".irlens-*.tmp")):
             path.unlink()
-        elif name in output.earlier or path.name.startswith("."):
+        elif name in output.earlier:
             continue
         elif is_shard or path.parent != output.path or (path in steps and path.is_symlink()):
             raise in_the_way(path)
         elif TENSOR_FILE.fullmatch(path.name):
             warn(f"{path} is not part of this capture, but irlens may read it with the folder")
+    for step in steps:  # an empty one would be read as a step that has lost its shards
+        with contextlib.suppress(OSError):
+            step.rmdir()
 
 
 class Step:
@@ -227,6 +231,7 @@ class CaptureFolder:
             self.output.close()
 
     def end(self, has_failed: bool) -> None:
+        """One that has failed is marked so, and replaces no other."""
         if self.cannot_write and has_failed:
             return
         if self.steps:
@@ -234,10 +239,11 @@ class CaptureFolder:
         is_stale = (
             not has_failed and self.graph and digests_of(self.graph) != self.metadata[DIGESTS]
         )
-        if self.last and (has_failed or is_stale or self.cannot_write):
+        is_whole = not (has_failed or is_stale or self.cannot_write)
+        if self.last and not is_whole:
             self.last[0].has_failed = True
         self.end_last_shard("done")
-        if not (has_failed or is_stale or self.cannot_write) or self.output.room == self.path:
+        if is_whole or not self.output.is_staging:
             self.output.commit()
         if is_stale:
             raise CaptureError(f"{self.graph}: it changed while it was being captured")
@@ -246,7 +252,7 @@ class CaptureFolder:
         """Shows what there is so far. A lock on the last shard tells a reader that we live."""
         try:
             with self.writing():
-                if self.output.room != self.path:
+                if self.output.is_staging:
                     self.output.commit()
                     self.output.reopen()
             self.let_go()
@@ -260,7 +266,7 @@ class CaptureFolder:
     def is_shown(self) -> bool:
         """Whether it was put in the folder, and that has not been emptied since."""
         firsts = self.path / "000.safetensors", self.path / "0/000.safetensors"
-        return bool(self.last) and self.output.room == self.path and any(map(Path.exists, firsts))
+        return bool(self.last) and not self.output.is_staging and any(map(Path.exists, firsts))
 
     def resume(self) -> None:
         """After `pause` or `close`. Fails if another capture has taken the folder since."""

@@ -102,6 +102,10 @@ class OutputFolder:
         self.kept: dict[str, Fingerprint] = {}
         self.written: dict[str, Fingerprint | None] = {}
 
+    @property
+    def is_staging(self) -> bool:
+        return self.room != self.path
+
     def open(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         self.lock = take_lock(self.lock_file)
@@ -139,7 +143,7 @@ class OutputFolder:
             self.ledger.unlink(missing_ok=True)
 
     def is_free(self, name: str) -> bool:
-        is_ours = name in self.earlier or (self.room == self.path and name in self.written)
+        is_ours = name in self.earlier or (not self.is_staging and name in self.written)
         return is_ours or not os.path.lexists(self.path / name)
 
     def place(self, name: str) -> Path:
@@ -187,7 +191,7 @@ class OutputFolder:
 
     def commit(self) -> None:
         self.write_ledger()
-        if self.room != self.path:
+        if self.is_staging:
             self.swap()
 
     def discard(self) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import IRLENS, irlens, refusal
+from harness import IRLENS, irlens, listing, refusal
 from library import Library, Refused
 
 import irlens as package
@@ -160,6 +160,14 @@ def test_a_ledger_reaches_nothing_outside_its_folder(write):
         for name in "../mine", "link/mine", "0/../../mine", os.path.abspath(mine):
             ledger.write(f"{crc} {size} 0 {name}\n")
     assert write(SMALL) == "" and os.path.exists(mine)
+
+
+@pytest.mark.parametrize("write", [python_capture, library_capture])
+def test_what_a_killed_capture_left_is_cleared(write):
+    for left in "7/.000.safetensors.12.irlens-partial", "8/.irlens-12-0.tmp":
+        Path("out", left).parent.mkdir(parents=True)
+        Path("out", left).touch()
+    assert write(SMALL) == "" and listing("out") == ["0", "1"]
 
 
 @contextlib.contextmanager

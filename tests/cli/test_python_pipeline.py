@@ -186,3 +186,13 @@ def test_an_unknown_model_and_a_missing_extra(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     capture(tmp_path, tmp_path / "capture", status=2)
     assert "pip install torch transformers" in capsys.readouterr().err
+
+
+def test_the_graph_is_replaced_with_its_capture_unless_it_is_needed_or_the_users(bert, tmp_path):
+    capture(bert, tmp_path)
+    capture(bert, tmp_path, "--batch-size=2")
+    assert main([str(tmp_path / "model.pt2"), "-o", str(tmp_path)]) == 0
+    irlens("check", tmp_path)
+    (tmp_path / "model.pt2").write_text("mine")
+    capture(bert, tmp_path, status=2)
+    assert (tmp_path / "model.pt2").read_text() == "mine"

@@ -112,6 +112,19 @@ def test_a_capture_is_not_held_against_a_replaced_model(kind):
     assert "replaced" in refusal("extract", model, "h", "--capture", "run", "-o", "case")
 
 
+@pytest.mark.parametrize("change", [("float[", "float16["), ("0.5", "0.25"), ("Tanh", "Sin")])
+def test_a_graph_without_weights_is_known_too(change):
+    text = """<ir_version: 9, opset_import: ["": 18, "own": 1]>
+        g (float[8] x) => (float[8] y) { y = own.F(x) }
+        <domain: "own", opset_import: ["": 18]>
+        F <slope: float = 0.5> (a) => (b)
+        { t = Tanh(a)  b = LeakyRelu<alpha: float = @slope>(t) }"""
+    onnx.save(onnx.parser.parse_model(text), "m.onnx")
+    capture("m.onnx")
+    onnx.save(onnx.parser.parse_model(text.replace(*change)), "m.onnx")
+    assert "its graph is another" in refusal("check", "run")
+
+
 def test_another_file_may_be_a_rewrite_but_not_have_other_weights():
     capture(export("onnx"))
     irlens("check", export("external", name="copy.onnx"), "run")

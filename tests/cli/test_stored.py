@@ -8,9 +8,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from harness import check, irlens, verdicts
+from harness import check, irlens, listing, refusal, verdicts
+from library import Library
 from make_stored import REPORTS
 from safetensors.numpy import load_file
+
+from irlens.folder import CaptureFolder
 
 ARCHIVES = sorted(Path(__file__).with_name("stored").glob("*.tar.gz"))
 
@@ -88,6 +91,18 @@ def test_a_case_keeps_its_verdict():
     assert verdicts(check("onnx_case/model.onnx", "onnx_case", status=1)) == {"a": "wrong"}
     assert report_of("check", "onnx_case", status=1)["summary"]["wrong"] == 1
     assert report_of("check", "fx_case")["summary"]["ok"] == 1
+
+
+def test_a_folder_that_says_it_is_ours_may_be_written_again():
+    with CaptureFolder("steps", {}) as folder:
+        folder.step().add("x", np.ones(2))
+    Library().record("eager", {"x": np.ones(2, "f4")})
+    irlens("run", "model.onnx", "-o", "results")
+    assert irlens("opt", "model.onnx", "--passes=dce", "--dump-dir", "graphs").stderr == ""
+    assert listing("steps") == listing("eager") == ["000.safetensors"]
+    assert listing("results") == ["output_0.pb"]
+    assert listing("graphs") == ["000_input.irl", "001_dce.irl", "index.json"]
+    assert "may have been edited" in refusal("extract", "model.onnx", "h", "-o", "onnx_case")
 
 
 def keys_in(item, path=""):

@@ -167,6 +167,17 @@ def test_saves_can_be_judged_while_their_process_lives():
     assert "4 tensors" in irlens("show", "run").stdout
 
 
+def test_a_save_after_a_block_joins_its_capture():
+    model = torch.nn.Tanh()
+    with package.capture(model, "run", rerun=False):
+        model(torch.ones(4)), model(torch.ones(4))
+    package.save("loss", X, "run")
+    assert "5 tensors" in irlens("show", "run").stdout
+    with package.capture(model, "run", rerun=False):
+        model(torch.ones(4))
+    assert "2 tensors" in irlens("show", "run").stdout
+
+
 def test_saves_never_go_into_another_processs_capture():
     package.save("mine", X, "run")
     assert in_a_process(SAVES + "saves()") == 0
