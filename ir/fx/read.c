@@ -277,6 +277,7 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
         Node *node = read_node(&g, item);
         if (r->error->failed)
             return NULL;
+        fx_correct_types(node);
         fx_add_node(r, graph, node);
     }
     cJSON_ArrayForEach (item, outputs) {

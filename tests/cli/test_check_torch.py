@@ -171,3 +171,15 @@ def test_one_rounding_in_every_term_of_a_sum_is_no_fault(judge, name, function, 
     x = (torch.rand(8, 8192) + 4).to(dtype)
     assert judge(function, x, keep=[name]) in ({}, {name: "unchecked"})
     assert judge(function, x, keep=[name], spoil={name: lambda y: y + 1}) == {name: "wrong"}
+
+
+@pytest.mark.parametrize("unique", [torch.unique, torch.unique_consecutive])
+@pytest.mark.parametrize("dim", [None, 0])
+def test_places_and_counts_are_integers_whatever_the_export_declares(unique, dim, judge):
+    def repeats(x):
+        _, places, counts = unique(x, return_inverse=True, return_counts=True, dim=dim)
+        return places + counts.sum()
+
+    found = judge(repeats, torch.tensor([1.0, 2, 2, 5]))
+    assert judge.values["add"].dtype == torch.int64
+    assert "add" not in found and not set(found.values()) & set(FINDINGS)
