@@ -130,10 +130,9 @@ bool follow_non_finite(Checker *c, Span *span, const Score *score)
 
     Leeway *leeway = &span->leeway;
     Rules rules = c->rules;
-    rules.spreads_non_finite = true;
+    rules.thorough = rules.spreads_non_finite = true;
     compute_with(c, span, rules, (Substitution){survey.non_finite}, &leeway->spread);
-    rules = c->rules;
-    rules.thorough = true;
+    rules.spreads_non_finite = false;
     for (size_t i = 0; i < COUNT_OF(FOR_NAN); i++)
         compute_with(c, span, rules, (Substitution){survey.non_finite, FOR_NAN[i]},
                      &leeway->substituted[i]);

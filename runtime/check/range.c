@@ -76,7 +76,8 @@ static void saturate(Trial *trial)
         MAP(r, FN_SELECT, agree, trial->captured, saturated(r, trial->captured, largest));
 }
 
-static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j, Score *score)
+static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j, Score *score,
+                         double *resolution)
 {
     rules.thorough = rules.limited_range = true;
     Trial trial;
@@ -85,6 +86,7 @@ static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j
     // An element that can no longer be judged has not been explained.
     bool fits = trial_clears(&trial, j) && trial.score.undecided <= j->tally.undecided;
     *score = trial.score;
+    *resolution = fits ? trial_resolution(&trial) : NAN;
     trial_end(&trial, c, span);
     return fits;
 }
@@ -103,10 +105,11 @@ static void set_aside(Checker *c, const Span *span, const Judgement *j)
 bool explain_by_range(Checker *c, Span *span, Judgement *j)
 {
     Score score;
+    double resolution = NAN;
     Rules as_in_pytorch = c->rules;
     as_in_pytorch.wide_numbers = true;
-    if (!fits_limited(c, span, c->rules, j, &score) &&
-        !fits_limited(c, span, as_in_pytorch, j, &score))
+    if (!fits_limited(c, span, c->rules, j, &score, &resolution) &&
+        !fits_limited(c, span, as_in_pytorch, j, &score, &resolution))
         return false;
     j->verdict = VERDICT_OVERFLOW;
     j->cause =
@@ -114,10 +117,14 @@ bool explain_by_range(Checker *c, Span *span, Judgement *j)
                 "The kernel did as the graph declares, but a true value on the way is outside the "
                 "range of its dtype. Compute this step in a wider dtype, or scale its input."};
     if (standing_of(c, j->value)->only_masks && j->tally.failed == j->tally.failed_minus_infinity &&
-        !j->tally.undecided)
+        !j->tally.undecided) {
         set_aside(c, span, j);
-    else if (!overflow_is_harmless(c, span))
+    } else if (overflow_is_harmless(c, span)) {
+        j->tally = score;
+        j->resolution = resolution;
+    } else {
         return true;
+    }
     j->verdict = VERDICT_OK;
     j->cause = (Cause){0};
     j->score = sqrt(score.worst_squared);

@@ -61,10 +61,25 @@ static Tensor *libm_result(Eval *e, DType dtype, Expr *value, Expr *noise)
         noise_rounded(e, value, noise, rules_working(&e->rules, dtype), LIBM_ROUNDINGS));
 }
 
+// exp(1000) is beyond a double, and as an infinity would agree with a kernel's overflow. So a
+// node's own exponential stops short of that, far outside the range of any narrower dtype.
+static Expr *short_of_infinity(Eval *e, Function function, const Tensor *x, Expr *value)
+{
+    Record *r = &e->record;
+    bool grows_so = function == FN_EXP || function == FN_EXP2 || function == FN_EXPM1 ||
+                    function == FN_SINH || function == FN_COSH;
+    if (!grows_so || !eval_has_budget(e) || x->unrounded || x->dtype == DTYPE_F64)
+        return value;
+    Expr *clamped =
+        MAP(r, FN_MAX, MAP(r, FN_MIN, value, expr_float(r, 0x1p1000)), expr_float(r, -0x1p1000));
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x->value), clamped, value);
+}
+
 Tensor *t_apply(Eval *e, Function function, Tensor *x)
 {
     Record *r = &e->record;
-    Expr *value = MAP(r, function, x->value), *noise = t_noise(e, x);
+    Expr *value = short_of_infinity(e, function, x, MAP(r, function, x->value)),
+         *noise = t_noise(e, x);
     if (noise)
         noise = carried_noise(e, function, x->value, value, noise);
     double absolute = absolute_error(function) * format_unit(rules_working(&e->rules, x->dtype));

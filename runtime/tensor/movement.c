@@ -194,7 +194,8 @@ Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
     if (t_is_float(condition))
         return eval_fail(e, "its condition is %s, and must be boolean",
                          dtype_name(condition->dtype));
-    if (e->rules.spreads_non_finite) // a test for a NaN is there to stop it
+    if (e->rules.spreads_non_finite &&
+        (a->noise || b->noise)) // a test for a NaN is there to stop it
         condition = t_without_noise(e, condition);
     t_unify(e, &a, &b);
     bool noisy = false;

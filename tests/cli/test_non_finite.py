@@ -51,7 +51,7 @@ def test_what_follows_from_a_non_finite_input_is_clean_in_pytorch(tmp_path):
 @pytest.mark.parametrize("element", NON_FINITE)
 def test_what_follows_from_a_non_finite_input_is_clean_in_onnx_runtime(tmp_path, element):
     body = """p = MaxPool<kernel_shape=[2,2]>(x)  m = ReduceMax(x, last)  i = ArgMin<axis=3>(x)
-        t, j = TopK(x, three)  r = PRelu(x, slope)  y = LRN<size=1>(x)"""
+        t, j = TopK(x, three)  h = Hardmax(x)  r = PRelu(x, slope)  y = LRN<size=1>(x)"""
     weights = {"last": [3], "three": [3], "slope": F32([0.1])}
     x = operands(element)[0].numpy()[:, ::-1].copy()
     assert OnnxRun(tmp_path, body, weights, x=x).verdicts(dense=True) == {}
@@ -144,9 +144,11 @@ def test_an_overflow_that_changes_no_output_is_clean(tmp_path, name, dense):
     run.report(dense=dense, spoil=lambda y: y * F32(1.001), status=1)
 
 
-@pytest.mark.parametrize("name", HARMFUL)
-def test_an_overflow_that_changes_an_output_is_found_where_it_starts(tmp_path, name):
-    run = OnnxRun(tmp_path, HARMFUL[name], {"one": F32(1)}, x=F32([89, 100, *normal(62)]))
+@pytest.mark.parametrize(
+    "name, large", [*((name, 89) for name in HARMFUL), ("infinite", 1000), ("nan", 400)]
+)
+def test_an_overflow_that_changes_an_output_is_found_where_it_starts(tmp_path, name, large):
+    run = OnnxRun(tmp_path, HARMFUL[name], {"one": F32(1)}, x=F32([large, *normal(63)]))
     found = run.verdicts(dense=True, status=1)
     assert found.pop("e") == "overflow" and set(found.values()) == {"inherited"}
     assert run.verdicts(status=1) == {"y": "overflow"}

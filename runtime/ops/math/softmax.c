@@ -66,7 +66,8 @@ Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
     if (spec.zero_masked_rows)
         peak->value = replace_equal(r, peak->value, -INFINITY, 0);
     Tensor *shifted = t_sub(e, exact, peak);
-    if (x->dtype == DTYPE_F64) // the variance of rounding its finfo.min is not finite
+    // The variance of rounding the finfo.min of f64, or a logit that has overflowed, is not finite.
+    if (x->dtype == DTYPE_F64 || e->rules.thorough)
         shifted->noise = logit_noise(e, shifted);
     Tensor *weights = t_apply(e, FN_EXP, shifted), *total = t_sum(e, weights, spec.axes);
     if (spec.zero_masked_rows)
