@@ -226,9 +226,9 @@ void follow_excused_overflow(Checker *c, const Node *node);
 
 // precision.c
 Rules rules_at_precision(Rules rules, Precision precision);
-// Whether the errors of a scored trial use that share of its budget, have no mean, and do not
-// follow the values' signs.
-bool error_is_unbiased(Trial *trial, double least_use);
+// Whether the errors of a scored trial use that share of its budget, have no bias, and are not
+// those of a cast to 16 bits. Runs of `sharing` elements may have one error.
+bool error_could_be_a_habits(Trial *trial, const View *captured, double least_use, Dim sharing);
 // Whether the error is the noise of arithmetic in a narrower dtype; or with some number of bits.
 bool explain_by_precision(Checker *c, Span *span, Judgement *judgement);
 bool explain_by_effective_bits(Checker *c, Span *span, Judgement *judgement);

@@ -19,6 +19,9 @@ static const KnownHabit HABITS[HABIT_COUNT] = {
     [HABIT_SLIDING_TOTAL] = {"onnxruntime",
                              "The error is within that of one total slid along the channels, which "
                              "keeps the roundings of the earlier ones. Sum each window afresh."},
+    [HABIT_ONE_PASS] = {"onnxruntime",
+                        "The error is within that of a variance taken as E[x^2] - E[x]^2. Subtract "
+                        "the mean before squaring, or use Welford's method."},
     [HABIT_NARROW_PARTIALS] = {"torch",
                                "The error is within that of partial sums or products that are kept "
                                "in 16 bits. Accumulate in f32, as is usual."},
@@ -46,6 +49,27 @@ static const char *cause_among(unsigned habits)
     return NULL;
 }
 
+static Dim elements_of_a_statistic(const Shape *shape)
+{
+    bool are_images = shape->rank > 3 && shape->dims[0];
+    return are_images    ? shape_count(shape) / shape->dims[0]
+           : shape->rank ? shape->dims[shape->rank - 1]
+                         : 1;
+}
+
+static bool looks_like(const Checker *c, const Span *span, Trial *trial, unsigned habits)
+{
+    const View *captured = &standing_of(c, span->value)->captured->view;
+    const Shape *shape = &captured->shape;
+    if (!trial->exact->is_float || !trial->captured->is_float)
+        return true;
+    // A variance's error is one for a whole row, or at most for a whole image. It is far below its
+    // term if the sums are blocked.
+    return habits & 1U << HABIT_ONE_PASS
+               ? error_could_be_a_habits(trial, captured, 0, elements_of_a_statistic(shape))
+               : error_could_be_a_habits(trial, captured, LEAST_USE_OF_HABIT, 1);
+}
+
 static bool fits_with(Checker *c, Span *span, const Judgement *finding, unsigned habits,
                       bool must_look_so)
 {
@@ -54,8 +78,8 @@ static bool fits_with(Checker *c, Span *span, const Judgement *finding, unsigned
     rules.habits |= habits;
     Trial trial;
     trial_replay(&trial, c, span, rules);
-    bool fits = trial_clears(&trial, finding) && (!must_look_so || !trial.exact->is_float ||
-                                                  error_is_unbiased(&trial, LEAST_USE_OF_HABIT));
+    bool fits =
+        trial_clears(&trial, finding) && (!must_look_so || looks_like(c, span, &trial, habits));
     trial_end(&trial, c, span);
     return fits;
 }

@@ -24,10 +24,12 @@ Rules rules_at_precision(Rules rules, Precision precision)
     return rules;
 }
 
-static bool is_correlated(Trial *trial, Expr *products, double scale, double limit)
+// Runs of `sharing` elements may have one error, and so count as one sample.
+static bool is_correlated(Trial *trial, Expr *products, double scale, double limit, Dim sharing)
 {
-    double count = (double)shape_count(&products->shape);
-    return !(fabs(trial_total(trial, products)) <= (limit + 4 / sqrt(count)) * scale * count);
+    double count = (double)shape_count(&products->shape),
+           by_chance = 4 * sqrt((double)sharing / count);
+    return !(fabs(trial_total(trial, products)) <= (limit + by_chance) * scale * count);
 }
 
 static Expr *finite_or_zero(Record *r, Expr *x)
@@ -53,21 +55,16 @@ static Expr *element_scores(Trial *trial, bool may_truncate)
 }
 
 // The root mean square of the scores `z`; or NaN, if they have a mean or follow the values' signs.
-static double unbiased_use(Trial *trial, Expr *z)
+static double unbiased_use(Trial *trial, Expr *z, Dim sharing)
 {
     Record *r = &trial->eval.record;
     double rms = sqrt(trial_total(trial, MAP(r, FN_MUL, z, z)) / (double)trial->score.summed);
     Expr *outward =
         MAP(r, FN_SELECT, MAP(r, FN_LESS, trial->exact, expr_float(r, 0)), MAP(r, FN_NEG, z), z);
-    return is_correlated(trial, z, rms, MOST_CORRELATION) ||
-                   is_correlated(trial, outward, rms, MOST_CORRELATION)
+    return is_correlated(trial, z, rms, MOST_CORRELATION, sharing) ||
+                   is_correlated(trial, outward, rms, MOST_CORRELATION, sharing)
                ? NAN
                : rms;
-}
-
-bool error_is_unbiased(Trial *trial, double least_use)
-{
-    return unbiased_use(trial, element_scores(trial, false)) >= least_use;
 }
 
 // Rounding errors have no mean, do not follow the value's sign, and are unlike their neighbours'.
@@ -76,7 +73,7 @@ static bool looks_like_rounding(Trial *trial, bool may_truncate, double neighbou
 {
     Record *r = &trial->eval.record;
     Expr *zero = expr_float(r, 0), *exact = trial->exact, *z = element_scores(trial, may_truncate);
-    double rms = unbiased_use(trial, z);
+    double rms = unbiased_use(trial, z, 1);
     if (trial->score.summed < FEWEST_ELEMENTS || !(rms >= LEAST_USE_OF_BUDGET))
         return false;
     for (int axis = 0; axis < z->shape.rank; axis++) {
@@ -89,7 +86,7 @@ static bool looks_like_rounding(Trial *trial, bool may_truncate, double neighbou
         Expr *products = MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
                              expr_slice(r, z, axis, 1, pairs, 1));
         if (is_correlated(trial, MAP(r, FN_SELECT, repeats, zero, products), rms * rms,
-                          neighbour_limit))
+                          neighbour_limit, 1))
             return false;
     }
     return true;
@@ -138,6 +135,15 @@ static bool all_representable(const View *view, DType dtype)
     }
     view_note_read(view);
     return all;
+}
+
+// A result that has no more bits than a 16-bit dtype was rounded to that, whatever else it fits.
+bool error_could_be_a_habits(Trial *trial, const View *captured, double least_use, Dim sharing)
+{
+    bool was_narrowed =
+        trial->stored.bits > format_of(DTYPE_F16).bits && trial->score.summed >= FEWEST_ELEMENTS &&
+        (all_representable(captured, DTYPE_F16) || all_representable(captured, DTYPE_BF16));
+    return !was_narrowed && unbiased_use(trial, element_scores(trial, false), sharing) >= least_use;
 }
 
 static bool explain(Checker *c, Judgement *j, Precision precision, const char *text)

@@ -30,7 +30,8 @@ typedef enum Habit {
     HABIT_ROUNDED_CHIRP,   // a Fourier transform goes by a chirp whose angle is rounded
     HABIT_ADDED_STEPS,     // a range adds its step over and over
     HABIT_SLIDING_TOTAL,   // LRN slides one total along the channels
-    HABIT_NARROW_PARTIALS, // a product, a fold or a loss keeps its partial result in the dtype
+    HABIT_NARROW_PARTIALS, // a product, a fold, a loss or a grid keeps partial results in 16 bits
+    HABIT_ONE_PASS,        // a norm takes its variance as E[x²] - E[x]²
     HABIT_OWN_CONSTANTS,   // it computes for itself what the graph has folded into a weight
     HABIT_COUNT
 } Habit;

@@ -72,3 +72,15 @@ def test_a_partial_product_in_16_bits_is_imprecise_unless_the_engine_is_pytorch(
     save_file({"x": x, "y": y}, named, {"framework": "another"})
     found = check(model, named, status=1)["values"]["y"]
     assert found["verdict"] == "imprecise" and "Accumulate in f32" in found["cause"]["text"]
+
+
+def test_a_variance_in_one_pass_hides_no_other_error(tmp_path):
+    x, gain = normal(64, 768) + F32(30), np.ones(768, F32)
+    run = OnnxRun(tmp_path, "y = LayerNormalization(x, gain)", {"gain": gain}, x=x)
+    run.report(status=0)
+    wide = x.astype("f8")
+    centred = wide - wide.mean(-1, keepdims=True)
+    right = (centred / np.sqrt(centred.var(-1, keepdims=True) + 1e-5)).astype(F32)
+    run.report(spoil=lambda _: right, status=0)
+    run.report(spoil=lambda _: through_f16(right), status=1)
+    run.report(spoil=lambda _: right * F32(1.002), status=1)

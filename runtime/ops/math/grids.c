@@ -34,7 +34,7 @@ static Coordinate grid_coordinate(Eval *e, Tensor *place, Dim extent, GridSample
 
     Expr *size = MAP(r, FN_ADD, MAP(r, FN_ABS, scaled), slope);
     Expr *carried = noise_through(e, slope, t_noise(e, place));
-    Format format = rules_storage(&e->rules, place->dtype);
+    Format format = eval_partial_format(e, place->dtype);
     Expr *noise = noise_rounded(e, size, carried, format, 2);
     if (spec.blend == BLEND_NEAREST && ldexp(1, format.bits - 2) > (double)extent)
         noise = MAP(r, FN_SELECT, is_exact_half(e, at, carried, extent, spec.padding),

@@ -1,7 +1,7 @@
 #include "runtime/ops/math/math.h"
 #include "runtime/tensor/noise.h"
 
-// A kernel may take the variance in one pass, until cancellation costs it more than this share.
+// An engine may have the habit of one pass, until cancellation costs it more than this share.
 #define ONE_PASS_ALLOWANCE (1.0 / 256)
 
 Expr *math_one_pass_noise(Eval *e, const Tensor *x, Axes axes)
@@ -15,7 +15,7 @@ Moments math_moments(Eval *e, Tensor *x, Axes axes)
     Record *r = &e->record;
     Tensor *mean = t_mean(e, x, axes), *offset = t_sub(e, x, mean);
     Tensor *variance = t_mean(e, t_mul(e, offset, offset), axes);
-    if (!eval_has_budget(e) || !t_is_float(x))
+    if (!eval_has_budget(e) || !t_is_float(x) || !eval_has_habit(e, HABIT_ONE_PASS))
         return (Moments){mean, variance};
 
     Expr *cap = MAP(r, FN_SCALE_NOISE, variance->value,
