@@ -165,10 +165,12 @@ static void decide_by_substitutes(Trial *trial, Expr *is_touched, Reading first,
     Eval *e = &trial->eval;
     Record *r = &e->record;
     Expr *exact = trial->exact, *is_number = MAP(r, FN_IS_FINITE, exact);
-    Expr *decides = MAP(r, FN_AND, is_not_finite(r, trial->variance),
-                        MAP(r, FN_AND, is_touched, MAP(r, FN_IS_FINITE, first.value)));
     Expr *gap = MAP(r, FN_SUB, first.value, second.value);
     Expr *ignores_nan = MAP(r, FN_LESS_EQUAL, MAP(r, FN_MUL, gap, gap), first.variance);
+    Expr *decides = MAP(r, FN_AND, is_not_finite(r, trial->variance),
+                        MAP(r, FN_AND, is_touched, MAP(r, FN_IS_FINITE, first.value)));
+    // A number that hangs on a NaN, as a cast to a dtype that has none does, is left undefined.
+    decides = MAP(r, FN_AND, decides, MAP(r, FN_OR, ignores_nan, is_not_finite(r, exact)));
     // A large number gives only nearly what an infinity does.
     Expr *miss = MAP(r, FN_SELECT, is_number, MAP(r, FN_SUB, first.value, exact), expr_float(r, 0));
     Expr *takes_substitute =

@@ -53,7 +53,9 @@ Tensor *math_saturating_cast(Eval *e, Tensor *x, DType dtype)
     if (!eval_has_budget(e) || traits.specials != SPECIALS_NONE)
         return y;
     // Kernels differ in what NaN becomes where the dtype has none, so that cannot be judged.
-    return t_with(e, y, y->value, noise_add(e, y->noise, noise_only_undecided(e, y->value)));
+    Record *r = &e->record;
+    Expr *number = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, y->value), y->value, expr_float(r, 0));
+    return t_with(e, y, number, noise_add(e, y->noise, noise_only_undecided(e, y->value)));
 }
 
 static Tensor *zero_of(Eval *e, Grid grid, const Tensor *like)
