@@ -90,10 +90,10 @@ static double not_finite(const Spot *spot, double share)
 static double near_a_number(const Spot *spot, double gap)
 {
     const Survey *survey = spot->draws->survey;
-    double number =
-        survey->numbers
-            .items[(size_t)(uniform(spot, spot->index, 1) * (double)survey->numbers.count)]
-            .value;
+    // Half of the rows keep to one number, so that their sums and norms are near it too.
+    double choice =
+        uniform(spot, spot->row, 3) < 0.5 ? uniform(spot, spot->row, 4) : uniform(spot, spot->index, 1);
+    double number = survey->numbers.items[(size_t)(choice * (double)survey->numbers.count)].value;
     bool is_mask = survey->has_softmax && number <= FAINTEST_MASK;
     bool is_no_bound = fabs(number) >= fmin(dtype_traits(spot->member->dtype).largest / 2, 1e30);
     if (is_mask || (is_no_bound && spot->member->kind == MEMBER_FLOAT))

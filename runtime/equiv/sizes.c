@@ -11,6 +11,7 @@
 #define SMALLEST_WINDOW 3       // those below are passed by the even sizes
 #define NO_WINDOW (0x1p31 - 1)  // exporters write this or more for "to the end"
 #define UNENFORCED_LEAST_SIZE 2 // PyTorch lets smaller sizes pass
+enum { MOST_WINDOWS = 16 };     // of different sizes, as each costs runs of both graphs
 
 static Data *doubled(Arena *arena, const View *view, const Number *number)
 {
@@ -95,6 +96,7 @@ void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
 typedef struct Resizer {
     Pairer *p;
     Shape *shapes; // of A's results in the last trial
+    Pairs suspects; // those with the window that is being tried
     bool differs;
 } Resizer;
 
@@ -120,7 +122,7 @@ static TrialOutcome try_sizes(Resizer *r, const Dim sizes[SIZE_CLASSES])
     TensorSet inputs = {0};
     TrialOutcome outcome = TRIAL_UNKNOWN;
     if (feed_make_up(p, sizes, &inputs, &(Warnings){0}, &(Error){0}))
-        outcome = inputs_try(p, &inputs, r->shapes, shapes_text(p, &inputs));
+        outcome = inputs_try(p, &inputs, r->suspects, r->shapes, shapes_text(p, &inputs));
     tensor_set_free(&inputs);
     r->differs |= outcome == TRIAL_DIFFERS;
     return outcome;
@@ -141,44 +143,44 @@ static bool falls_short(const Resizer *r, const Window *window, const Shape *bef
     return grown && grown < window->size;
 }
 
-// The largest of a few sizes around the window that A takes and that is affordable. 0 if A takes
-// none, and -1 if one that it may take costs too much.
+// Tries a size just past the window, and one far past it. Returns the largest that A takes; 0 if it
+// takes none, and -1 if one that it may take costs too much.
 static Dim try_past(Resizer *r, int axis, Dim window)
 {
-    const Dim candidates[] = {4 * window + 4, 2 * window + 2, (window / 32 + 1) * 32,
-                              window + 2,     window + 1,     window};
+    // A may need a multiple of its stride, or end with the window.
+    const Dim near[] = {window + 2, window + 1, (window / 32 + 1) * 32, window};
     Dim sizes[SIZE_CLASSES] = {2, 2, 2, 2};
-    bool is_too_costly = false;
-    for (size_t i = 0; i < COUNT_OF(candidates) && !r->differs; i++) {
-        sizes[axis] = candidates[i];
-        TrialOutcome outcome = try_sizes(r, sizes);
-        if (outcome == TRIAL_AGREES)
-            return is_too_costly && candidates[i] == window ? -1 : candidates[i];
-        is_too_costly = outcome == TRIAL_UNKNOWN;
+    TrialOutcome outcome = TRIAL_REFUSED;
+    for (size_t i = 0; i < COUNT_OF(near) && outcome == TRIAL_REFUSED; i++) {
+        sizes[axis] = near[i];
+        outcome = try_sizes(r, sizes);
     }
-    return is_too_costly ? -1 : 0;
-}
-
-static Window *largest_untried(const Pairer *p, const bool *tried)
-{
-    Window *largest = NULL;
-    EACH (window, p->windows)
-        if (!tried[window - p->windows.items] && (!largest || window->size > largest->size))
-            largest = window;
-    return largest;
+    if (outcome != TRIAL_AGREES)
+        return outcome == TRIAL_REFUSED ? 0 : -1;
+    Dim reached = sizes[axis];
+    sizes[axis] *= 4;
+    return try_sizes(r, sizes) == TRIAL_AGREES ? sizes[axis] : reached;
 }
 
 static void try_windows(Resizer *r, int axis, const Shape *before)
 {
     Pairer *p = r->p;
-    bool *tried = NEW_ARRAY(&p->arena, bool, p->windows.count);
-    for (Window *largest = NULL; !r->differs && (largest = largest_untried(p, tried));) {
-        Dim size = largest->size, reached = try_past(r, axis, size);
-        EACH (window, p->windows) {
-            bool *is_tried = &tried[window - p->windows.items];
-            if (*is_tried || (reached <= 0 && window->size != size))
+    bool *is_tried = NEW_ARRAY(&p->arena, bool, p->windows.count);
+    int tries = 0;
+    for (size_t first = 0; first < p->windows.count && !r->differs; first++) {
+        if (is_tried[first])
+            continue;
+        Dim size = p->windows.items[first].size;
+        r->suspects.count = 0;
+        EACH (window, p->windows)
+            if (window->size == size)
+                PUSH(&p->arena, r->suspects, window->pair);
+        Dim reached = tries++ < MOST_WINDOWS ? try_past(r, axis, size) : -1;
+        for (size_t i = first; i < p->windows.count; i++) {
+            Window *window = &p->windows.items[i];
+            if (window->size != size)
                 continue;
-            *is_tried = true;
+            is_tried[i] = true;
             window->is_unpassed |= reached < 0 || (reached && falls_short(r, window, before));
         }
     }

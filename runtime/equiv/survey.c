@@ -57,6 +57,8 @@ static void look_at_body(Surveyor *s, const Graph *body)
 static void look_at_arg(void *context, Arg *arg)
 {
     Surveyor *s = context;
+    if (same(arg->name, "to")) // a dtype's code
+        return;
     if (arg->kind == ARG_INT || arg->kind == ARG_FLOAT)
         add_number(s, arg, 0, arg->kind == ARG_INT ? (double)arg->integer : arg->real,
                    arg->kind == ARG_INT);

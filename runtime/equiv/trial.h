@@ -147,8 +147,9 @@ void regions_examine(Pairer *p);
 // trials.c
 // Of graphs that agree on the first inputs. It stops at the first finding.
 void trials_run(Pairer *p);
-// Runs both graphs on `inputs`, and adds a finding if an output differs. `shapes` is a Trial's.
-TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Shape *shapes, const char *text);
+// Runs both graphs on `inputs`, and adds a finding if an output differs. If there are `suspects`, it
+// goes past them only if one differs. `shapes` is a Trial's.
+TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes, const char *text);
 // Notes inputs on which the graphs are known to differ, so that they are compared on those.
 void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text);
 

@@ -24,12 +24,17 @@ void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
     p->telling_text = text;
 }
 
-TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Shape *shapes, const char *text)
+TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes, const char *text)
 {
     Arena scratch = {0};
     Trial trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};
-    Route route = route_onward(p, &scratch, &trial.overrides, route_outputs(p, &scratch));
+    Pairs outputs = route_outputs(p, &scratch);
+    Route route = route_onward(p, &scratch, &trial.overrides, suspects.count ? suspects : outputs);
     TrialResult result = trial_run(p, &route, &trial);
+    if (suspects.count && result.outcome == TRIAL_DIFFERS) {
+        route = route_onward(p, &scratch, &trial.overrides, outputs);
+        result = trial_run(p, &route, &trial);
+    }
     if (result.outcome == TRIAL_DIFFERS) {
         regions_set(p, result.end, result.judgement, text);
         pairer_keep_inputs(p, &trial.overrides, text);
@@ -74,7 +79,7 @@ void trials_run(Pairer *p)
         return;
     dependence_find(p);
     if (p->feed.also)
-        inputs_try(p, p->feed.also, NULL, SAMPLES);
+        inputs_try(p, p->feed.also, (Pairs){0}, NULL, SAMPLES);
     regions_examine(p);
     if (!equivalence_has_finding(result) && equivalence_narrowed(result))
         try_narrowing(p);
