@@ -120,6 +120,9 @@ static TrialResult score_in_full(Pairer *p, const Route *route, const Trial *tri
                                  const Judgement *doubtful)
 {
     bool is_loose = false;
+    if (trial->rounds_b)
+        return score(p, route, trial, doubtful, (Replay[]){REPLAY_THOROUGH, REPLAY_ROUNDED},
+                     &is_loose);
     TrialResult result =
         score(p, route, trial, doubtful, (Replay[]){REPLAY_BUDGET, REPLAY_BUDGET}, &is_loose);
     if (result.outcome == TRIAL_DIFFERS)
@@ -136,7 +139,8 @@ TrialResult trial_run(Pairer *p, const Route *route, const Trial *trial)
     Arena scratch = {0};
     Judgement *doubtful = NEW_ARRAY(&scratch, Judgement, route->ends.count);
     bool needs_budget = false;
-    TrialResult result = route->ends.count ? begin(p, route, trial, REPLAY_EXACT, REPLAY_EXACT)
+    Replay how_b = trial->rounds_b ? REPLAY_ROUNDED : REPLAY_EXACT;
+    TrialResult result = route->ends.count ? begin(p, route, trial, REPLAY_EXACT, how_b)
                                            : (TrialResult){TRIAL_UNKNOWN};
     for (size_t i = 0; i < route->ends.count && result.outcome == TRIAL_AGREES; i++) {
         Judgement j = {0};

@@ -65,7 +65,7 @@ static Member member_of(Pairer *p, const Value *a)
                       : dtype == DTYPE_BOOL       ? MEMBER_TRUTH
                       : dtype_is_float(dtype)     ? MEMBER_FLOAT
                                                   : MEMBER_INTEGER;
-    return (Member){a, kind, dtype, value_interval(&p->a.exact, a),
+    return (Member){a, kind, dtype, value_interval(a),
                     kind == MEMBER_INTEGER ? entries_indexed_by(p, a) : 0};
 }
 
@@ -83,7 +83,13 @@ static void add_member(Search *search, const Value *value)
     Cut *cut = search->cut;
     const Entry *entry = entry_of(search->side, value);
     const Value *a = value_in_a(search->side, value);
-    if (!a || entry->depends <= DEPENDS_ON_SIZES || !holds_tensor(held_by(&p->a, a)))
+    const Held *held = a ? held_by(&p->a, a) : NULL;
+    if (!holds_tensor(held))
+        return;
+    bool is_position = cut->has_positions && entry->depends == DEPENDS_ON_SIZES &&
+                       dtype_is_integer(held->traits.dtype) &&
+                       shape_count(&held->value.view.shape) > 1;
+    if (entry->depends <= DEPENDS_ON_SIZES && !is_position)
         return;
     if (!find_member(p, cut, identity_in_a(search->side, value)))
         PUSH(&cut->arena, cut->members, member_of(p, a));
@@ -136,6 +142,13 @@ static void cut_open(Pair pair, Cut *cut)
 void cut_near(Pairer *p, Pair pair, Cut *cut)
 {
     cut_open(pair, cut);
+    trace_both(p, cut);
+}
+
+void cut_at_positions(Pairer *p, Pair pair, Cut *cut)
+{
+    cut_open(pair, cut);
+    cut->has_positions = true;
     trace_both(p, cut);
 }
 

@@ -70,6 +70,7 @@ typedef struct Comparison {
     const Backend *backend;
     Stimulus stimulus;
     DeclaredShapes declared;
+    bool has_open_sizes;
     TensorSet telling;
 } Comparison;
 
@@ -79,6 +80,7 @@ static void pairer_open(Pairer *p, Comparison *c, Feed feed, Equivalence *result
                   .feed = feed,
                   .declared = &c->declared,
                   .telling = &c->telling,
+                  .has_open_sizes = c->has_open_sizes,
                   .near = fmax(sketch_reach(c->a), sketch_reach(c->b)),
                   .same_opsets = import_the_same(c->a, c->b),
                   .portraits = c->stimulus.portraits};
@@ -86,9 +88,6 @@ static void pairer_open(Pairer *p, Comparison *c, Feed feed, Equivalence *result
     side_open(&p->a, c->a, &p->a, c->backend);
     side_open(&p->b, c->b, &p->a, c->backend);
     interface_match_inputs(p, feed.inputs);
-    EACH (open, c->declared)
-        EACH (input, c->a->graph->inputs)
-            p->has_open_sizes |= !open->value->producer && open->value == *input;
 }
 
 static void pairer_close(Pairer *p)
@@ -179,6 +178,8 @@ bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backen
     model_infer_types(b, backend, (Inference){0});
     Arena arena = {0};
     Comparison c = {a, b, backend_host(backend), stimulus, shapes_declared(&arena, a)};
+    EACH (input, a->graph->inputs)
+        c.has_open_sizes |= !shape_is_static(&(*input)->type.shape);
     if (stimulus.inputs) {
         Pairer p;
         pairer_open(&p, &c, (Feed){stimulus.inputs}, result);

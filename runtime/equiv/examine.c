@@ -143,6 +143,9 @@ static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws 
         TrialResult result = trial_run(p, &cut->route, &draws.trial);
         if (shapes && result.outcome == TRIAL_AGREES)
             note_filled(&survey->empty, shapes);
+        if (result.outcome == TRIAL_UNKNOWN && draws_kind(&draws) == MEMBER_TRUTH &&
+            !survey->unknown_where)
+            survey->unknown_where = draws_text(&draws, &p->result->arena);
         if (result.outcome == TRIAL_UNKNOWN)
             draws_skip_pattern(&draws);
         if (result.outcome != TRIAL_DIFFERS)
@@ -187,6 +190,8 @@ static const char *what_is_unreached(Pairer *p, const Cut *cut, const Survey *su
                             "%%%s has no elements on any inputs that were tried; give others with "
                             "--inputs",
                             survey->empty.items[0]->label);
+    if (survey->unknown_where)
+        return arena_format(arena, "it cannot be computed where %s", survey->unknown_where);
     EACH (table, survey->tables)
         if (!table->is_read_by_size && !draws_sweep_tables(p, cut))
             return arena_format(arena, "the inputs do not reach every entry of %%%s",
@@ -229,7 +234,7 @@ static Difference try_near(Examiner *x, Cut *cut, Survey *survey, const Undone *
             found.needs_wider_cut = cut_widen(x->p, cut);
     }
     found.effect = found.effect < wanted ? EFFECT_NONE : found.effect;
-    is_known(x, &x->forms, survey->form, found.effect == EFFECT_NONE);
+    is_known(x, &x->forms, survey->form, found.effect == EFFECT_NONE && !survey->unknown_where);
     if (!is_repeat && found.effect == EFFECT_NONE)
         windows_find(x->p, cut, survey);
     return found;

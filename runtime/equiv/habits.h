@@ -4,6 +4,9 @@
 
 #include "runtime/ops/frame.h"
 
+// By its name without the namespace, the overload, or the underscore of a write in place.
+bool node_is_among(const Node *node, const char *names);
+
 // The operand of which it reads only the shape or the dtype, or NULL.
 const Arg *node_type_operand(const Node *node);
 // A matrix product or a convolution, which uses every element of its weight.
@@ -17,10 +20,5 @@ bool node_has_softmax(const Frame *frame, const Node *node);
 bool node_passes_on_mask(const Frame *frame, const Node *node);
 // It tells NaN or an infinity from a number.
 bool node_tests_finiteness(const Node *node);
-
-typedef struct Interval {
-    double lowest, highest;
-} Interval;
-
-// What the elements of a value lie in, by the operator that makes them.
-Interval value_interval(const Frame *frame, const Value *value);
+// It is a loss, for which one label outside the classes is valid.
+bool node_ignores_a_label(const Node *node);

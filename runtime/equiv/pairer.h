@@ -254,6 +254,7 @@ typedef struct Trial {
     Overrides overrides;
     Demand demand;
     bool limits_range; // what is too large for its dtype is infinite
+    bool rounds_b;     // B computes in floats what A computes in integers, so rounding is a fault
     Shape *shapes;     // gets those of A's results by value id, if it is set
 } Trial;
 

@@ -34,7 +34,8 @@ typedef enum Use {
     USE_IF_CURVED,   // two polynomials that agree on ordinary operands agree on all
     USE_IF_GUARDED,  // something tests for NaN or infinity
     USE_IF_NUMBERED, // there are numbers to be near
-    USE_IF_TABLES
+    USE_IF_TABLES,
+    USE_IF_LABELS
 } Use;
 
 struct Pattern {
@@ -91,8 +92,8 @@ static double near_a_number(const Spot *spot, double gap)
 {
     const Survey *survey = spot->draws->survey;
     // Half of the rows keep to one number, so that their sums and norms are near it too.
-    double choice =
-        uniform(spot, spot->row, 3) < 0.5 ? uniform(spot, spot->row, 4) : uniform(spot, spot->index, 1);
+    double choice = uniform(spot, spot->row, 3) < 0.5 ? uniform(spot, spot->row, 4)
+                                                      : uniform(spot, spot->index, 1);
     double number = survey->numbers.items[(size_t)(choice * (double)survey->numbers.count)].value;
     bool is_mask = survey->has_softmax && number <= FAINTEST_MASK;
     bool is_no_bound = fabs(number) >= fmin(dtype_traits(spot->member->dtype).largest / 2, 1e30);
@@ -133,6 +134,16 @@ static double each_entry(const Spot *spot, double unused)
     return (double)(place % MAX(spot->member->entries, 1));
 }
 
+// Each number in its own round, as A refuses them all but one.
+static double ignored_label(const Spot *spot, double by_default)
+{
+    const Survey *survey = spot->draws->survey;
+    size_t round = (size_t)spot->draws->round;
+    if (spot->index)
+        return (double)view_get(spot->was, spot->index).i;
+    return round < survey->numbers.count ? survey->numbers.items[round].value : by_default;
+}
+
 static double coin(const Spot *spot, double share)
 {
     return uniform(spot, spot->index, 1) < share;
@@ -144,6 +155,12 @@ static double padded(const Spot *spot, double least_share_kept)
     bool kept = view_get(spot->was, spot->row * spot->row_length).i != 0;
     double share = fmax(uniform(spot, spot->row, 1), least_share_kept);
     return (double)spot->column <= share * (double)(spot->row_length - 1) ? kept : !kept;
+}
+
+static double with_gaps(const Spot *spot, double share)
+{
+    bool kept = view_get(spot->was, spot->row * spot->row_length).i != 0;
+    return spot->column && uniform(spot, spot->index, 1) < share ? !kept : kept;
 }
 
 static double all_masked(const Spot *spot, double unused)
@@ -159,6 +176,7 @@ static const Pattern PATTERNS[] = {
     {"other elements", MEMBER_FLOAT, USE_ALWAYS, bell, 1, LENIENT},
     {"padding", MEMBER_MASK, USE_ONCE, padded, 0, LENIENT},
     {"no padding", MEMBER_MASK, USE_ONCE, padded, 1, LENIENT},
+    {"padding between its tokens", MEMBER_MASK, USE_ONCE, with_gaps, 0.5, LENIENT},
     {"only true", MEMBER_TRUTH, USE_ONCE, constant, 1, LENIENT},
     {"only false", MEMBER_TRUTH, USE_ONCE, constant, 0, LENIENT},
     {"other truths", MEMBER_TRUTH, USE_ONCE, coin, 0.5, LENIENT},
@@ -170,6 +188,7 @@ static const Pattern PATTERNS[] = {
     {"integers from all over its range", MEMBER_INTEGER, USE_ONCE, any_length, 40, LENIENT},
     {"integers at the ends of its range", MEMBER_INTEGER, USE_ONCE, at_an_end, 0x1p40, LENIENT},
     {"indices of other entries", MEMBER_INTEGER, USE_IF_TABLES, each_entry, 0, LENIENT},
+    {"a label that is ignored", MEMBER_INTEGER, USE_IF_LABELS, ignored_label, -100, LENIENT},
     {"elements of about 16", MEMBER_FLOAT, USE_IF_CURVED, bell, 16, LENIENT},
     {"rows of zeros", MEMBER_FLOAT, USE_IF_CURVED, rows_of_zeros, 0.5, DEMAND_EQUAL},
     {"only zeros", MEMBER_FLOAT, USE_IF_CURVED, constant, 0, DEMAND_EQUAL},
@@ -207,6 +226,7 @@ static bool is_of_use(const Draws *draws)
     case USE_IF_CURVED: return is_curved;
     case USE_IF_GUARDED: return is_curved && survey->tests_finiteness;
     case USE_IF_NUMBERED: return is_curved && survey->numbers.count;
+    case USE_IF_LABELS: return survey->ignores_a_label && !draws->is_repeat;
     case USE_IF_TABLES: return survey->tables.count;
     }
     return false;
@@ -223,6 +243,8 @@ static int64_t rounds_for(const Draws *draws, const Member *member)
     int64_t count = count_of(draws->p, member);
     if (pattern->use == USE_IF_TABLES)
         return MIN(ceil_div(member->entries, count), MOST_SWEEPS);
+    if (pattern->use == USE_IF_LABELS)
+        return (int64_t)draws->survey->numbers.count + 1;
     if (pattern->use == USE_IF_NUMBERED)
         return MIN(ceil_div((int64_t)draws->survey->numbers.count * VALUES_FOR_A_NUMBER *
                                 DRAWS_FOR_A_VALUE,
@@ -256,13 +278,13 @@ static int64_t count_rounds(const Draws *draws)
     return is_of_use(draws) ? rounds << MIN(switches, 3) : 0;
 }
 
-static Interval interval_of(const Member *member)
+static Interval interval_of(const Member *member, const Pattern *pattern)
 {
     DTypeTraits traits = dtype_traits(member->dtype);
     double lowest = traits.kind == KIND_FLOAT    ? -traits.largest
                     : traits.kind == KIND_SIGNED ? -traits.largest - 1
                                                  : 0;
-    if (member->entries)
+    if (member->entries && pattern->use != USE_IF_LABELS)
         return (Interval){0, fmin((double)member->entries - 1, traits.largest)};
     return (Interval){fmax(lowest, member->interval.lowest),
                       fmin(traits.largest, member->interval.highest)};
@@ -278,7 +300,7 @@ static Override draw(Draws *draws, const Member *member, const Pattern *pattern)
     stream = digest_mix(digest_mix(stream, (uint64_t)draws->round), string_digest(pattern->text));
     Spot spot = {draws, member, &held->value.view, stream,
                  .row_length = shape->rank ? shape->dims[shape->rank - 1] : 1};
-    Interval interval = interval_of(member);
+    Interval interval = interval_of(member, pattern);
     bool is_float = dtype_is_float(dtype);
     void *elements = NULL;
     const Data *data = data_new(&draws->arena, dtype, shape, &elements);
@@ -300,10 +322,13 @@ static void draw_all(Draws *draws)
 {
     const Pattern *pattern = draws->pattern;
     arena_free(&draws->arena);
+    const bool *has_floats = draws->survey->has_floats;
     bool is_too_steep = draws->survey->has_softmax && pattern->draw == bell &&
                         pattern->parameter > LARGEST_SCALE_FOR_SOFTMAX;
-    draws->trial = (Trial){.demand = is_too_steep ? DEMAND_FINITE : pattern->demand,
-                           .limits_range = pattern->kind >= MEMBER_TRUTH};
+    draws->trial =
+        (Trial){.demand = is_too_steep ? DEMAND_FINITE : pattern->demand,
+                .limits_range = pattern->kind >= MEMBER_TRUTH,
+                .rounds_b = pattern->kind == MEMBER_INTEGER && has_floats[1] && !has_floats[0]};
     int switches = 0;
     EACH (member, draws->cut->members) {
         Pattern flipped = {"", .draw = constant};

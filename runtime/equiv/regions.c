@@ -152,6 +152,8 @@ static void list_output(Pairer *p, Pair output)
         walk_compute(p, output.b);
         entry_of(&p->b, output.b)->designated = output.a;
         Judgement j = pair_judge(p, output);
+        if (j.verdict == VERDICT_OK)
+            pair_doubt(p, output, &j);
         pair_explain(p, output, &j);
         add_region(p, output,
                    j.verdict == VERDICT_OK && is_spoilt(p, output)

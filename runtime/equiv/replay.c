@@ -185,7 +185,7 @@ Outcome replay_begin(Side *side, const Course *course, Replay how, const Trial *
                               &(Graph){.nodes = *nodes, .outputs = course->ends})
             : NULL;
     // What was affordable without a budget is so with one.
-    bool is_metered = trial && how == REPLAY_EXACT;
+    bool is_metered = trial && (how == REPLAY_EXACT || how == REPLAY_ROUNDED);
     Forecast foreseen = is_metered ? forecast(&replayer, nodes) : FORECAST_AFFORDABLE;
     side->replay.meter = is_metered ? &replayer.meter : NULL;
     set_rules(side, how, trial);

@@ -80,12 +80,45 @@ static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
     held_assign(&result, NULL);
 }
 
+static double largest_magnitude(const Pairer *p, const Cut *cut, const Survey *survey)
+{
+    double largest = SMALLEST_WINDOW;
+    EACH (number, survey->numbers)
+        largest = fabs(number->value) < NO_WINDOW ? fmax(largest, fabs(number->value)) : largest;
+    EACH (member, cut->members)
+        for (int i = 0; i < SKETCH_SIZE; i++)
+            largest = fmax(largest, fabs(entry_of(&p->a, member->value)->sketch->samples[i]));
+    return fmin(largest, NO_WINDOW);
+}
+
+// Both graphs may have the same window, and put its edge otherwise, as < and <= do. That shows if
+// the positions that they compare are given other values.
+static void find_edges(Pairer *p, Pair pair)
+{
+    Cut cut;
+    cut_at_positions(p, pair, &cut);
+    Survey survey = survey_of(p, &cut);
+    survey.is_polynomial = false;
+    Draws draws = {p, &cut, &survey};
+    bool differs = false;
+    while (!differs && !cut_is_lopsided(&cut) && draws_next(&draws))
+        differs = trial_run(p, &cut.route, &draws.trial).outcome == TRIAL_DIFFERS;
+    if (differs)
+        PUSH(&p->arena, p->windows,
+             ((Window){pair, pair.b, (Dim)largest_magnitude(p, &cut, &survey), .in_b = true}));
+    arena_free(&draws.arena);
+    arena_free(&cut.arena);
+}
+
 void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
 {
     if (!p->has_open_sizes)
         return;
     find_in(p, cut, survey, &p->a, &cut->route.a);
     find_in(p, cut, survey, &p->b, &cut->route.b);
+    if (entry_of(&p->b, cut->pair.b)->depends == DEPENDS_ON_SIZES &&
+        cut->pair.b->type.dtype == DTYPE_BOOL)
+        find_edges(p, cut->pair);
     EACH (table, survey->tables)
         for (int axis = 0; table->is_read_by_size && axis < table->shape.rank; axis++)
             if (table->shape.dims[axis] >= SMALLEST_WINDOW)
@@ -95,7 +128,7 @@ void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
 
 typedef struct Resizer {
     Pairer *p;
-    Shape *shapes; // of A's results in the last trial
+    Shape *shapes;  // of A's results in the last trial
     Pairs suspects; // those with the window that is being tried
     bool differs;
 } Resizer;

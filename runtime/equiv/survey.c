@@ -76,6 +76,7 @@ static void look_at_node(Surveyor *s, const Node *node)
     const LocalFunction *function = map_get(&frame->functions, node->op);
     s->survey.has_softmax |= node_has_softmax(frame, node);
     s->survey.tests_finiteness |= node_tests_finiteness(node);
+    s->survey.ignores_a_label |= node_ignores_a_label(node);
     node_each_arg(node, look_at_arg, s);
     // Each call would otherwise be looked into again, which nested calls make exponential.
     EACH (seen, s->bodies)
@@ -160,6 +161,7 @@ static void look_at_result(Surveyor *s, const Node *node, const Value *result)
     const Held *held = held_by(s->side, result);
     if (entry_of(s->side, result)->depends <= DEPENDS_ON_SIZES)
         return;
+    s->survey.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);
     s->survey.is_polynomial &= node_is_polynomial(frame, node) &&
                                dtype_is_float(result->type.dtype) &&
                                dtype_traits(result->type.dtype).bits >= 16;
@@ -190,6 +192,7 @@ Survey survey_of(Pairer *p, Cut *cut)
 {
     Surveyor s = {p, cut, .survey.is_polynomial = true};
     EACH (member, cut->members) {
+        s.survey.has_floats[0] |= member->kind == MEMBER_FLOAT;
         s.survey.form = digest_mix(s.survey.form, member->kind + (uint64_t)member->entries);
         s.survey.form = digest_mix(s.survey.form, (uint64_t)float_cell(member->interval.lowest).i ^
                                                       float_cell(member->interval.highest).u >> 1);

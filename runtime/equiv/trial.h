@@ -8,6 +8,7 @@
 #pragma once
 
 #include "runtime/equiv/habits.h"
+#include "runtime/equiv/interval.h"
 #include "runtime/equiv/pairer.h"
 
 // dependence.c: fills in each entry's `depends` and `is_mask`.
@@ -59,11 +60,14 @@ typedef struct Cut {
     Pair pair;
     Route route; // from the members to the pair
     VEC(Member) members;
+    bool has_positions;   // as members, though they follow from the inputs' sizes alone
     VEC(uint64_t) passed; // the identities of pairs that it lies before
 } Cut;
 
 // As near to the pair as it can be.
 void cut_near(Pairer *p, Pair pair, Cut *cut);
+// Likewise, for a pair that follows from the inputs' sizes alone.
+void cut_at_positions(Pairer *p, Pair pair, Cut *cut);
 void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
 // Whether only one of the graphs reads some member.
 bool cut_is_lopsided(const Cut *cut);
@@ -95,7 +99,9 @@ typedef struct Survey {
     VEC(Number) numbers;
     VEC(Table) tables;
     Values empty; // of A, with no elements, though they are computed from the inputs' elements
-    bool is_polynomial, has_softmax, tests_finiteness;
+    bool is_polynomial, has_softmax, tests_finiteness, ignores_a_label;
+    bool has_floats[2];        // in A and in B, among the values that follow from the inputs
+    const char *unknown_where; // a trial notes here a flag that leads to, say, a random node
     uint64_t form; // equal for regions that differ only in weights, as a model's layers do
 } Survey;
 
@@ -147,9 +153,10 @@ void regions_examine(Pairer *p);
 // trials.c
 // Of graphs that agree on the first inputs. It stops at the first finding.
 void trials_run(Pairer *p);
-// Runs both graphs on `inputs`, and adds a finding if an output differs. If there are `suspects`, it
-// goes past them only if one differs. `shapes` is a Trial's.
-TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes, const char *text);
+// Runs both graphs on `inputs`, and adds a finding if an output differs. If there are `suspects`,
+// it goes past them only if one differs. `shapes` is a Trial's.
+TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
+                        const char *text);
 // Notes inputs on which the graphs are known to differ, so that they are compared on those.
 void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text);
 

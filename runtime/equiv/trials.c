@@ -24,7 +24,8 @@ void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
     p->telling_text = text;
 }
 
-TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes, const char *text)
+TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
+                        const char *text)
 {
     Arena scratch = {0};
     Trial trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};

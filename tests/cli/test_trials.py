@@ -109,6 +109,13 @@ FAULTS = {
         None,
         "all over its range",
     ),
+    "an integer by way of a float": (
+        INTEGERS,
+        "y = Add(x, i5)",
+        "f = Cast<to=1>(x) n = Cast<to=7>(f) y = Add(n, i5)",
+        None,
+        "all over its range",
+    ),
     "a padding token": (
         INTEGERS,
         "p = Equal(x, i500) y = Where(p, i5, x)",
@@ -178,6 +185,11 @@ FAULTS = {
 SOUND = {
     "a softmax gains its maximum": (ROWS, *FAULTS["a softmax without its maximum"][2:0:-1]),
     "a clip of a sigmoid": (ROWS, "s = Sigmoid(x) y = Clip(s, f0, one)", "y = Sigmoid(x)"),
+    "a relu of what cannot be negative": (
+        ROWS,
+        "q = Mul(x, x) s = Add(q, one) r = Relu(s) y = Sqrt(r)",
+        "q = Mul(x, x) s = Add(q, one) y = Sqrt(s)",
+    ),
     "a relu joins a clip": (ROWS, "r = Relu(x) y = Min(r, f6)", "y = Clip(x, f0, f6)"),
     "clips change places": (
         ROWS,
@@ -243,6 +255,13 @@ def test_inputs_without_padding_hide_no_mask_and_blame_no_other_spelling(tmp_pat
             "t = Tanh(x) h = MatMul(t, small) y = Clip(h, f0, f60)",
             [],
             "not where %h has elements of about 16",
+        ),
+        (
+            "(float[16] x, bool on) => (float[16] y)",
+            "y = Dropout(x, half, on)",
+            "y = Identity(x)",
+            [],
+            "cannot be computed where %on has only true",
         ),
         (OPEN, "y = Relu(x)", "y = Sigmoid(x)", ["--dim", "n=0"], "%y has no elements"),
         (
@@ -325,6 +344,29 @@ def test_the_samples_are_used_where_made_up_inputs_would_be_refused(tmp_path):
     sound = export(tmp_path / "sound.pt2", lambda x, m, s: -fill(-x, m, -s), *inputs)
     bad = export(tmp_path / "bad.pt2", lambda x, m, s: fill(x, m, s.t().contiguous()), *inputs)
     assert numeric(a, sound, status=0)["equivalent"] and numeric(a, bad, status=1)["first"]
+
+
+@pytest.mark.parametrize("width, status", [(40, 1), (100_000, 3)])
+def test_the_edge_of_a_window_that_both_graphs_have_is_tried(width, status, tmp_path):
+    def attend(is_inside):
+        def forward(q):
+            places = torch.arange(q.shape[1])
+            seen = is_inside(places[None], places[:, None] - width)
+            return torch.nn.functional.scaled_dot_product_attention(q, q, q, seen)
+
+        sizes = (({1: torch.export.Dim.DYNAMIC},),)
+        path = tmp_path / f"{is_inside.__name__}.pt2"
+        return export(path, forward, torch.randn(1, 6, 8), dynamic_shapes=sizes)
+
+    assert findings(numeric(attend(torch.gt), attend(torch.ge), status=status))
+
+
+def test_a_loss_that_ignores_another_label_is_not_equivalent(tmp_path):
+    inputs = torch.randn(4, 9), torch.tensor([1, 2, 3, 4])
+    loss = torch.nn.functional.cross_entropy
+    a = export(tmp_path / "a.pt2", loss, *inputs)
+    b = export(tmp_path / "b.pt2", lambda x, y: loss(x, y, ignore_index=-1), *inputs)
+    assert "a label that is ignored" in findings(numeric(a, b, status=1))[0]["trial"]
 
 
 def test_a_size_whose_range_shrinks_is_not_equivalent(tmp_path):

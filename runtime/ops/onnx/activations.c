@@ -18,6 +18,8 @@ static Tensor *bound(Eval *e, Call *c, const char *name, int side)
 {
     DType dtype = call_tensor(c, "X")->dtype;
     Tensor *given = call_optional(c, name);
+    if (given && dims_conflict(t_count(e, given, ~0U), 1))
+        return eval_fail(e, "its %s must be one number", name);
     if (given)
         return given->weak ? t_cast(e, t_cast(e, given, DTYPE_F32), dtype) : given;
     double largest = fmin(dtype_traits(dtype).largest, c->opset < 11 ? FLT_MAX : DBL_MAX);
