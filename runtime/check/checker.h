@@ -18,6 +18,7 @@ typedef struct Standing {
     const Value
         *suspect; // a finding, or what inherits from one, among its nearest captured sources
     const Value *spoiler;     // a finding whose non-finite elements reach it
+    bool may_be_tie;          // its node has taken one answer where there may be several
     bool only_masks;          // it goes into softmax, and nowhere else
     const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
     bool has_fixed_dtype;     // not even a wider or a narrower one will do
@@ -69,8 +70,9 @@ typedef struct Span {
     Values values;
     bool through_excused; // it goes on past the captured values that an excused overflow reaches
     bool settles_steps;   // it fails only where a tie is taken as its answers, and not as noise
-    unsigned lowerings;   // a bit for each Lowering that its last replay used
-    unsigned habits;      // likewise for each Habit that mattered to it
+    const Value *hides_order; // a finding, without which the order of its ties cannot be told
+    unsigned lowerings;       // a bit for each Lowering that its last replay used
+    unsigned habits;          // likewise for each Habit that mattered to it
     const Substitution *substitution; // for its replays; as a rule NULL
     Leeway leeway;
 } Span;

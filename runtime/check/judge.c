@@ -53,6 +53,7 @@ static void set_inherited(Judgement *j, const Value *origin)
 {
     j->verdict = VERDICT_INHERITED;
     j->origin = origin;
+    j->reason = NULL;
     j->cause = (Cause){0};
 }
 
@@ -129,8 +130,9 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
         set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
                          "fault; capture the product's operands");
-    const Value *origin =
-        j->verdict == VERDICT_WRONG ? finding_that_accounts_for(c, span, j) : NULL;
+    const Value *origin = j->verdict == VERDICT_WRONG       ? finding_that_accounts_for(c, span, j)
+                          : j->verdict == VERDICT_UNCHECKED ? span->hides_order
+                                                            : NULL;
     if (origin)
         set_inherited(j, origin);
 }

@@ -3,11 +3,10 @@
 #include "runtime/ops/operators.h"
 #include "runtime/tensor/noise.h"
 
-// Those of a top-k, a sort or a pool are its second result.
-static const View *captured_indices(void *checker, const Node *node)
+static const View *captured_result(void *checker, const Node *node)
 {
-    const Value *indices = node->outputs.count == 2 ? node->outputs.items[1] : NULL;
-    const Data *captured = indices ? standing_of(checker, indices)->captured : NULL;
+    const Value *last = node->outputs.count ? node->outputs.items[node->outputs.count - 1] : NULL;
+    const Data *captured = last ? standing_of(checker, last)->captured : NULL;
     return captured && data_is_readable(captured) ? &captured->view : NULL;
 }
 
@@ -15,7 +14,7 @@ void ties_start(Checker *c)
 {
     c->ties_shown = ties_shown(&c->walk.arena, c->model, c->walk.is_scored);
     c->tie_memory.arena = &c->walk.arena;
-    c->walk.known_indices = c->replay.known_indices = (KnownIndices){captured_indices, c};
+    c->walk.known_results = c->replay.known_results = (KnownResults){captured_result, c};
 }
 
 // Whatever `empty` gave is an allowed answer, if it has the right shape.
@@ -34,6 +33,10 @@ Outcome execute_with_ties(Checker *c, const Node *node, Error *error)
 {
     c->walk.rules.settles_steps = ties_are_shown_at(node, c->ties_shown);
     Outcome outcome = frame_execute(&c->walk, node, error);
+    EACH (output, node->outputs)
+        if (*output)
+            standing_of(c, *output)->may_be_tie =
+                c->walk.seen.lowerings & (1U << LOWERING_ORDER | 1U << LOWERING_STEP);
     take_undefined(c, node);
     return outcome;
 }
@@ -80,7 +83,7 @@ static void measure(void *context, Held **slot)
     trial_end(&trial, q->c, NULL);
 }
 
-static TieAnswer search_among(Inquiry *q, Arena *arena, Nodes nodes)
+static TieAnswer search_among(Inquiry *q, Arena *arena, Nodes nodes, bool only_guesses)
 {
     Checker *c = q->c;
     TieProblem problem = {.frame = &c->replay,
@@ -88,6 +91,7 @@ static TieAnswer search_among(Inquiry *q, Arena *arena, Nodes nodes)
                           .value = q->value,
                           .observed = standing_of(c, q->value)->captured->view,
                           .shown = c->ties_shown,
+                          .only_guesses = only_guesses,
                           .memory = &c->tie_memory,
                           .context = q,
                           .bind = bind_sources,
@@ -112,24 +116,55 @@ static const bool *reached_by(const Checker *c, Arena *arena, const Nodes *order
 
 // A value that was captured between an order and its undoing is in the engine's order, and so ties
 // the rest of the span to that. Computed from before the order, the span is free of it.
-static void search_from_before_orders(Inquiry *q, Span *span, TieAnswer *answer)
+static TieAnswer search_from_before(Inquiry q, Span *span, const Nodes *ordering)
+{
+    Checker *c = q.c;
+    q.recomputed = reached_by(c, &span->arena, ordering, q.value);
+    Ancestry longer = tracer_find(&c->tracer, &span->arena, q.value, starts_from, &q);
+    EACH (value, longer.values)
+        if (*value != q.value && standing_of(c, *value)->captured && q.recomputed[(*value)->id] &&
+            standing_of(c, *value)->suspect)
+            span->hides_order = standing_of(c, *value)->suspect;
+    if (span->hides_order || longer.nodes.count == span->nodes.count)
+        return (TieAnswer){TIES_OPEN};
+    TieAnswer answer = search_among(&q, &span->arena, longer.nodes, false);
+    frame_drop_nodes(&c->replay, &longer.nodes);
+    return answer;
+}
+
+static bool passes_as(Checker *c, const Value *value, const Held *result)
+{
+    Trial trial;
+    frame_share(&c->replay, value, result);
+    trial_begin(&trial, c, &c->replay, value);
+    bool passes = trial_score(&trial) && !trial_fails(&trial);
+    trial_end(&trial, c, NULL);
+    return passes;
+}
+
+// To take another answer at a tie is healthy and common, so the likely ones are tried first, and
+// without the costly terms of the budget.
+static TieAnswer search_likely_first(Inquiry *q, Span *span)
 {
     Checker *c = q->c;
-    q->recomputed = reached_by(c, &span->arena, &answer->ordering, q->value);
-    Ancestry longer = tracer_find(&c->tracer, &span->arena, q->value, starts_from, q);
-    if (longer.nodes.count == span->nodes.count)
-        return;
-    EACH (value, longer.values)
-        if (standing_of(c, *value)->captured && standing_of(c, *value)->suspect &&
-            *value != q->value)
-            return; // its fault would be found a second time
-    TieAnswer other = search_among(q, &span->arena, longer.nodes);
-    frame_drop_nodes(&c->replay, &longer.nodes);
-    if (other.outcome == TIES_FIT || other.outcome == TIES_REFUTED) {
-        held_assign(&answer->result, other.result);
-        answer->outcome = other.outcome;
-    }
-    held_assign(&other.result, NULL);
+    bool is_thorough = c->replay.rules.thorough;
+    c->replay.rules.thorough = false;
+    TieAnswer guess = search_among(q, &span->arena, span->nodes, true);
+    frame_drop_nodes(&c->replay, &span->nodes);
+    c->replay.rules.thorough = is_thorough;
+    if (guess.outcome == TIES_FIT && passes_as(c, q->value, guess.result))
+        return guess;
+    held_assign(&guess.result, NULL);
+    return guess.ordering.count ? search_from_before(*q, span, &guess.ordering)
+                                : (TieAnswer){TIES_OPEN};
+}
+
+static bool may_have_tie(const Checker *c, const Span *span)
+{
+    EACH (value, span->values)
+        if (standing_of(c, *value)->may_be_tie)
+            return true;
+    return false;
 }
 
 void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
@@ -141,11 +176,14 @@ void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
     Inquiry inquiry = {c, span->value, &span->leeway};
     c->replay.rules = rules;
     c->replay.seen = (Observations){0};
-    TieAnswer answer = search_among(&inquiry, &span->arena, span->nodes);
+    TieAnswer answer =
+        may_have_tie(c, span) ? search_likely_first(&inquiry, span) : (TieAnswer){TIES_OPEN};
+    if (answer.outcome == TIES_OPEN || answer.outcome == TIES_ABSENT) {
+        held_assign(&answer.result, NULL);
+        answer = search_among(&inquiry, &span->arena, span->nodes, false);
+    }
     span->lowerings = c->replay.seen.lowerings;
     span->habits = c->replay.seen.habits;
-    if (answer.outcome == TIES_OPEN && answer.ordering.count)
-        search_from_before_orders(&inquiry, span, &answer);
     if (answer.outcome != TIES_ABSENT)
         frame_share(&c->replay, span->value, answer.result);
     held_assign(&answer.result, NULL);

@@ -152,8 +152,13 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     Call call = {.e = &e, .frame = frame, .node = node};
     if (frame->depth == 0)
         frame->inner_steps = 0;
-    if (frame->known_indices.of)
-        eval_follow_indices(&e, frame->known_indices.of(frame->known_indices.context, node));
+    const View *known = frame->known_results.of
+                            ? frame->known_results.of(frame->known_results.context, node)
+                            : NULL;
+    if (node->outputs.count == 1)
+        e.engines_result = known;
+    else if (node->outputs.count == 2) // the values and the indices of a top-k, a sort or a pool
+        eval_follow_indices(&e, known);
     call_lower(&call);
     if (!eval_failed(&e))
         hold_results(frame, &call);

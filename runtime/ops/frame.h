@@ -20,12 +20,11 @@ typedef struct Caller {
     const struct Caller *outer;
 } Caller;
 
-// The indices that an engine gave at a node that ranks, or NULL. Its other results must go with
-// them.
-typedef struct KnownIndices {
+// What an engine gave as a node's last result, or NULL. A tie takes that answer if it is allowed.
+typedef struct KnownResults {
     const View *(*of)(void *context, const Node *node);
     void *context;
-} KnownIndices;
+} KnownResults;
 
 typedef struct Frame {
     Arena arena;
@@ -38,7 +37,7 @@ typedef struct Frame {
     // for their uses to compute, and have no arrays.
     const bool *is_scored;
     Meter *meter;               // may be NULL
-    KnownIndices known_indices; // may be zero
+    KnownResults known_results; // may be zero
     Map operators, functions;
     Held **held; // by value id
     Observations seen;

@@ -76,6 +76,7 @@ typedef enum Lowering {
     LOWERING_FUNCTION,     // Function; likewise
     LOWERING_CODES,        // Grid; the steps that are rounded to codes
     LOWERING_BLOCKS, // the axis, an int; a scale or a zero point, with an entry for each block
+    LOWERING_STEP,   // none: a step that may be a tie gets one answer
     LOWERING_ORDER,  // none: elements are ranked
     LOWERING_NODE    // Call; the first result of any node
 } Lowering;
@@ -91,13 +92,14 @@ typedef struct Step {
 typedef struct Eval {
     Record record;
     Rules rules;
-    unsigned lowerings;   // a bit for each that has run
-    unsigned habits;      // a bit for each that would have mattered
-    Dim smallest_lookup;  // the fewest entries that an index went into; 0 if none did
-    bool unsupported;     // the error is a gap in irlens, and no fault of the model's
-    bool lacks_parameter; // shapes alone did not give one, so an error may be no fault either
-    bool lost_constant;   // a constant that is not zero is zero in its format
-    int64_t empty_rows;   // those in which a softmax got nothing but minus infinity
+    const View *engines_result; // the node's one result as an engine gave it, if that is known
+    unsigned lowerings;         // a bit for each that has run
+    unsigned habits;            // a bit for each that would have mattered
+    Dim smallest_lookup;        // the fewest entries that an index went into; 0 if none did
+    bool unsupported;           // the error is a gap in irlens, and no fault of the model's
+    bool lacks_parameter;       // shapes alone did not give one, so an error may be no fault either
+    bool lost_constant;         // a constant that is not zero is zero in its format
+    int64_t empty_rows;         // those in which a softmax got nothing but minus infinity
 } Eval;
 
 typedef struct Tensor {

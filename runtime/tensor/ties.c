@@ -3,11 +3,11 @@
 
 #include "runtime/tensor/noise.h"
 
-#include <stdlib.h>
-
 // A chooser needs a tensor whole and on the host, where a larger one may fit only in tiles.
 enum { MOST_CHOSEN_ELEMENTS = 1 << 25 };
 #define LARGEST_STEP 0x1p53 // beyond it, a double does not hold each whole number
+// A range of more than two answers that spans this share of the number could hide any fault.
+#define VAGUE_SHARE 0.5
 
 int64_t tie_wish_at(const View *wanted, int64_t place)
 {
@@ -100,52 +100,85 @@ static void clamp_steps(Tie *tie)
                 : MAX(choice->first, MIN(choice->taken, choice->first + choice->count - 1));
 }
 
-static void list_steps(Eval *e, Tie *tie, Expr *const bounds[3])
+// The noise is computed first, as the others are cheap once it is.
+static void list_steps(Eval *e, Tie *tie, Expr *const bounds[3], Expr *noise)
 {
     Record *r = &e->record;
-    Expr *total = expr_reduce(r, FN_INT_ADD, MAP(r, FN_LESS, bounds[0], bounds[2]), ~0U);
     View views[3];
-    if (record_element(r, total, 0) == 0)
-        return;
-    for (int i = 0; i < 3; i++)
+    record_compute(r, &noise, 1);
+    record_compute(r, bounds, 3);
+    for (int i = 0; i < 3; i++) {
         if (!t_fetch(e, t_exact(e, expr_broadcast(r, bounds[i], &tie->shape), DTYPE_F64),
                      &views[i]))
             return;
+        views[i] = view_coalesced(views[i]);
+    }
     for (int64_t place = 0, count = shape_count(&tie->shape); place < count; place++) {
-        double lowest = view_get(&views[0], place).f, own = view_get(&views[1], place).f,
-               highest = view_get(&views[2], place).f;
-        if (!(-LARGEST_STEP < lowest && lowest < highest && highest < LARGEST_STEP &&
-              lowest <= own && own <= highest))
+        double lowest = view_get(&views[0], place).f, highest = view_get(&views[2], place).f;
+        if (!(-LARGEST_STEP < lowest && lowest < highest && highest < LARGEST_STEP))
+            continue;
+        double own = view_get(&views[1], place).f;
+        if (!(lowest <= own && own <= highest))
             continue;
         PUSH(&r->arena, tie->choices,
              ((Choice){place, (int64_t)lowest, (int64_t)(highest - lowest) + 1,
                        (int64_t)(own - lowest), (int64_t)own}));
+        tie->vague += noise && highest - lowest > fmax(1, VAGUE_SHARE * fabs(own));
     }
+}
+
+// Where the step is the node's result, this spares a search. Where it is not, it is still allowed.
+static Expr *as_engine_has_it(Eval *e, Expr *lowest, Expr *own, Expr *highest)
+{
+    Record *r = &e->record;
+    const View *known = e->engines_result;
+    if (!known || shape_count(&known->shape) != shape_count(&own->shape))
+        return own;
+    Tensor *given = t_reshape(e, t_data(e, known), &own->shape);
+    Expr *whole = MAP(r, FN_RINT, t_treat_as(e, given, DTYPE_F64)->value);
+    Expr *widest = MAP(r, FN_MAX, expr_float(r, 1),
+                       MAP(r, FN_MUL, MAP(r, FN_ABS, own), expr_float(r, VAGUE_SHARE)));
+    Expr *is_allowed =
+        MAP(r, FN_AND, MAP(r, FN_LESS_EQUAL, lowest, whole), MAP(r, FN_LESS_EQUAL, whole, highest));
+    is_allowed =
+        MAP(r, FN_AND, is_allowed, MAP(r, FN_LESS_EQUAL, MAP(r, FN_SUB, highest, lowest), widest));
+    return MAP(r, FN_SELECT, is_allowed, whole, own);
+}
+
+// `bounds` is NULL if there is no tie. The chooser is told even so, for it to count its calls.
+static Tensor *chosen_step(Eval *e, Tensor *own, Expr *const *bounds, Expr *noise)
+{
+    Chooser *chooser = e->rules.chooser;
+    Tie tie = {TIE_STEP, *t_shape(own), .grant = clamp_steps};
+    if (bounds)
+        list_steps(e, &tie, bounds, noise);
+    chooser->choose(chooser, &tie);
+    return tie_answer(e, &tie, own);
+}
+
+static bool offers_steps(Eval *e)
+{
+    eval_step(e, (Step){LOWERING_STEP});
+    return e->rules.chooser && !e->rules.chooser->only_unsorted && !eval_failed(e);
 }
 
 Tensor *t_step_between(Eval *e, Expr *lowest, Expr *own, Expr *highest, Expr *noise)
 {
+    own = noise ? as_engine_has_it(e, lowest, own, highest) : own;
     Tensor *y = t_with(e, &(Tensor){.dtype = DTYPE_F64}, own, noise_only_undecided(e, noise));
-    Chooser *chooser = e->rules.chooser;
-    if (!chooser || chooser->only_unsorted || eval_failed(e))
-        return y;
-    Tie tie = {TIE_STEP, own->shape, .grant = clamp_steps};
-    list_steps(e, &tie, (Expr *[]){lowest, own, highest});
-    EACH (choice, tie.choices) // more than two neighbours, which span half of the number
-        tie.vague += noise && choice->count > MAX(2, llabs(choice->taken) / 2);
-    chooser->choose(chooser, &tie);
-    return tie_answer(e, &tie, y);
+    return offers_steps(e) ? chosen_step(e, y, (Expr *[]){lowest, own, highest}, noise) : y;
 }
 
 Tensor *t_one_of(Eval *e, Expr *is_tie, Tensor *const *options, int count)
 {
     Record *r = &e->record;
     Tensor *y = options[0];
-    if (!e->rules.chooser)
+    if (!offers_steps(e))
         return y;
     Expr *first = expr_broadcast(r, expr_float(r, 0), t_shape(y));
-    Tensor *taken = t_step_between(
-        e, first, first, MAP(r, FN_SELECT, is_tie, expr_float(r, count - 1), first), NULL);
+    Expr *bounds[] = {first, first, MAP(r, FN_SELECT, is_tie, expr_float(r, count - 1), first)};
+    bool has_tie = record_element(r, expr_reduce(r, FN_INT_ADD, is_tie, ~0U), 0) != 0;
+    Tensor *taken = chosen_step(e, t_exact(e, first, DTYPE_F64), has_tie ? bounds : NULL, NULL);
     for (int i = 1; i < count && taken->value != first; i++)
         y = t_where(e, t_exact(e, MAP(r, FN_EQUAL, taken->value, expr_float(r, i)), DTYPE_BOOL),
                     options[i], y);

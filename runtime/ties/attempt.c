@@ -15,6 +15,7 @@ static void add_site(Attempts *a, const Tie *tie)
                  a->call,
                  tie->kind,
                  shape_count(&tie->shape),
+                 tie->kind == TIE_ORDER ? tie->shape.dims[tie->shape.rank - 1] : 1,
                  arena_copy(a->arena, tie->choices.items, count * sizeof(Choice)),
                  count,
                  .digest = tie_digest(tie),
@@ -54,6 +55,7 @@ static void take(const Attempts *a, Answering how, const Site *site, const Tie *
     uint64_t seed = digest_mix(digest_mix((uint64_t)plan->number, a->node), i);
     switch (how) {
     case ANSWER_OWN:
+    case ANSWER_KEPT:
     case ANSWER_OBSERVED: break;
     case ANSWER_MIRRORED:
         choice->taken = tie_option(tie, choice, choice->count - 1 - choice->own);
@@ -63,8 +65,7 @@ static void take(const Attempts *a, Answering how, const Site *site, const Tie *
     case ANSWER_WISHED: choice->taken = site ? site->wishes[i] : choice->taken; break;
     case ANSWER_PROBED: choice->taken = moved_on(tie, choice, site ? site->turn : 0); break;
     case ANSWER_UNKNOWN:
-        choice->is_unknown =
-            !plan->only || (site == plan->only && (int)(i >> plan->bit & 1) == plan->set);
+        choice->is_unknown = !plan->only || (int)(i >> plan->bit & 1) == plan->set;
         break;
     }
 }
@@ -82,8 +83,13 @@ static void choose(Chooser *chooser, Tie *tie)
     if (a->is_first)
         add_site(a, tie);
     Site *site = find_site(a);
+    Site *placed = site && site->by_place && site->places == shape_count(&tie->shape) ? site : NULL;
+    EACH (choice, tie->choices)
+        if (placed && how == ANSWER_KEPT)
+            choice->taken = placed->kept[choice->place];
     if (site && (site->digest != tie_digest(tie) || site->count != tie->choices.count))
         site = NULL;
+    how = a->plan.only && site != a->plan.only ? ANSWER_OWN : how;
     a->has_shifted |= !site && how == ANSWER_PROBED;
     for (size_t i = 0; i < tie->choices.count; i++)
         take(a, how, site, tie, i);
@@ -93,6 +99,9 @@ static void choose(Chooser *chooser, Tie *tie)
         tie->grant(tie);
     for (size_t i = 0; site && i < site->count; i++)
         site->taken[i] = tie->choices.items[i].taken;
+    EACH (choice, tie->choices)
+        if (placed)
+            placed->by_place[choice->place] = choice->taken;
 }
 
 static void execute(Attempts *a, size_t place)
@@ -160,8 +169,12 @@ static bool fetch_result(Attempts *a)
     if (!result || !shapes_equal(&result->value.view.shape, shape))
         return false;
     a->variance = (View){.base = &NONE, .dtype = DTYPE_F64, .shape = *shape};
-    return array_fetch(&result->value, &a->exact, &a->error) &&
-           (!result->noise.view.base || array_fetch(&result->noise, &a->variance, &a->error));
+    if (!array_fetch(&result->value, &a->exact, &a->error) ||
+        (result->noise.view.base && !array_fetch(&result->noise, &a->variance, &a->error)))
+        return false;
+    a->exact = view_coalesced(a->exact);
+    a->variance = view_coalesced(a->variance);
+    return true;
 }
 
 bool attempts_measure_first(Attempts *a)
@@ -177,7 +190,11 @@ bool attempt(Attempts *a, TiePlan plan)
     Meter own = {0}, *outer = p->frame->meter, *meter = outer ? outer : &own;
     double work_before = meter->work;
     p->frame->meter = meter;
+    p->frame->drops_noise = plan.drops_noise;
     a->plan = plan;
+    EACH (site, a->sites)
+        for (int64_t place = 0; site->by_place && place < site->places; place++)
+            site->by_place[place] = NO_WISH;
     a->error = (Error){0};
     held_assign(&a->result, NULL);
     EACH (place, a->varying) {
@@ -187,6 +204,7 @@ bool attempt(Attempts *a, TiePlan plan)
     }
     p->measure(p->context, &a->result);
     p->frame->meter = outer;
+    p->frame->drops_noise = false;
     a->cost = meter->work - work_before + COST_OF_A_NODE * (double)a->varying.count +
               COST_OF_AN_OBSERVED_ELEMENT * (double)shape_count(&p->observed.shape);
     a->is_comparable = fetch_result(a);

@@ -9,8 +9,8 @@ typedef struct Site {
     size_t node;
     int call; // of those that the node makes
     TieKind kind;
-    int64_t places;
-    Choice *choices; // with what each took then
+    int64_t places, width; // the second, of a row
+    Choice *choices;       // with what each took then
     size_t count;
     int64_t most_options;
     uint64_t digest; // of its places and their numbers of options
@@ -21,6 +21,8 @@ typedef struct Site {
     int64_t turn;    // how far each choice is from its own option, in a plan that says so
     int64_t *taken;  // by choice, in the last attempt
     int64_t *wishes; // likewise
+    // By place, if they are set: the last attempt's answers, and those to take for ANSWER_KEPT.
+    int64_t *by_place, *kept;
     int32_t *owners; // by element: the one choice that it hangs on, or one of these
 } Site;
 
@@ -34,6 +36,7 @@ typedef enum Answering {
     ANSWER_ROTATED,  // each choice moves on by `number` options
     ANSWER_SHUFFLED, // at random, with `number` as the seed
     ANSWER_WISHED,   // the site's wishes
+    ANSWER_KEPT,     // likewise by place, which holds even where the options have changed
     ANSWER_PROBED,   // each moves on by the site's turn, which may be more than an order allows
     ANSWER_UNKNOWN   // gives no answer, to see what hangs on it
 } Answering;
@@ -42,8 +45,9 @@ typedef struct TiePlan {
     Answering orders, steps; // a selection goes with the orders
     int64_t number;
     bool opens_steps;
-    // If this is set, only its choices are unknown, and only those with this bit so in their
-    // number.
+    bool drops_noise;
+    // If this is set, the other sites keep their own answers. Its choices are unknown only where
+    // their number has this bit so.
     const Site *only;
     int bit, set;
 } TiePlan;

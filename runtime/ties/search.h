@@ -13,6 +13,7 @@ typedef struct TieProblem {
     const Value *value; // a result of the last
     View observed;
     const bool *shown; // as ties_shown gives them. If it is NULL, all steps stay open
+    bool only_guesses; // if those fail, the outcome is TIES_OPEN, with no result
     bool keeps_equals; // as a Chooser has it
     TieMemory *memory; // may be NULL
     void *context;

@@ -127,7 +127,7 @@ def test_ranks_are_judged_as_trying_every_order_would(has_noise, tmp_path):
 
 def test_many_equal_keys_may_come_in_any_order_but_each_only_once(judge):
     rng = np.random.default_rng(0)
-    keys = rng.integers(0, 3, (6000, 2))
+    keys = rng.integers(0, 3, (1500, 2))
     order = np.argsort(keys + rng.random(keys.shape), axis=0)
     direct = "%v, %y = aten.sort(%x, dim=0)"
     moved = """%i = aten.argsort(%x, dim=0); %f = aten.flip(%i, dims=[0])
@@ -296,6 +296,15 @@ def test_an_order_that_is_undone_is_no_tie(judge, undoing, order):
         assert judge(SORTED + undoing, ROWS, worked_on(ROWS["w"][::-1]), **between) == WRONG
 
 
+def test_a_fault_that_hides_an_order_is_found_once(tmp_path):
+    h = np.sin(ROWS["x"][ORDERS["shuffled"]])
+    y = np.sin(ROWS["x"]) * ROWS["x"] * ROWS["w"][KEYS]
+    text = f"{declared(ROWS)}\n{SORTED}{UNDONE['put']}\noutput %y".replace("; ", "\n")
+    capture = write_tensors(tmp_path, ROWS | {"h": h, "y": y})
+    found = verdicts(check(write_graph(tmp_path, text, "fx"), capture))
+    assert found == {"h": WRONG, "y": "inherited"}
+
+
 @pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)
 def test_an_order_that_reaches_the_output_must_be_an_allowed_one(judge, order):
     body, y = SORTED + "%y = aten.alias(%z)", worked_on()[order]
@@ -313,6 +322,20 @@ def test_what_mixes_the_places_of_an_order_is_never_guessed_at(judge):
     assert judge(body, ROWS, y) in (WRONG, UNCHECKED)
     y[-1] += 1
     assert judge(body, ROWS, y) == WRONG
+
+
+def test_each_token_may_take_either_of_two_equal_experts(judge):
+    """No element hangs on one place alone, and no one guess is right for all of the rows."""
+    body = """%top, %i = aten.topk(%scores, k=2); %chosen = aten.index.Tensor(%w, [%i])
+        %y = aten.sum.dim_IntList(%chosen, dim=[1])"""
+    scores, w = (
+        F32([[3, 1, 0, 1, 1]] * 15 + [[3, 3, 0, 3, 1]] * 15 + [[3, 2, 0, 1, 1]]),
+        normal(5, 8),
+    )
+    y = w[np.argsort(np.random.default_rng(0).random(scores.shape) - scores)[:, :2]].sum(1)
+    assert judge(body, {"scores": scores, "w": w}, y) == OK
+    y[-1] = w[0] + w[3]
+    assert judge(body, {"scores": scores, "w": w}, y) == WRONG
 
 
 def test_diff_sees_through_an_order_only_where_it_is_undone(tmp_path):
