@@ -5,6 +5,7 @@ Each trial is a session of the nodes that lead to one value, fed with recorded v
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -20,6 +21,16 @@ from irlens.tensors import HostTensor
 MOST_PASSES = 24
 NODES_LIKE_A_SESSION = 8  # what opening one costs, however small it is
 FEWEST_TRIALS = 100
+
+
+def carriers_of_input(graph: OnnxGraph) -> set[str]:
+    """The values that depend on an input's elements. The rest, such as shapes, are right whatever
+    went wrong before them."""
+    carriers = {info.name for info in graph.model.graph.input} - graph.weights.keys()
+    for node in graph.nodes:
+        if node.op_type not in ("Shape", "Size") and not carriers.isdisjoint(names_read(node)):
+            carriers.update(results_of(node))
+    return carriers
 
 
 class Narrowing:
@@ -75,12 +86,13 @@ class Narrowing:
         return True
 
     def first_to_show(self, target: str) -> str:
-        """A bisection, in which a value that is right clears all that it is computed from."""
-        suspects = self.recorded_before(target)
+        """A bisection, in which a value that is right is taken to clear all that leads to it."""
+        carriers = carriers_of_input(self.graph)
+        suspects = [name for name in self.recorded_before(target) if name in carriers]
         while suspects and self.allowance > 0:
             middle = suspects.pop(len(suspects) // 2)
-            before = set(self.recorded_before(middle))
-            shows = self.shows(middle, before)
+            shows = self.shows(middle, self.place)
+            before = set(self.trace(middle, carriers & self.place.keys())[0])
             target = middle if shows else target
             suspects = [name for name in suspects if (name in before) == shows]
         return target
@@ -88,7 +100,14 @@ class Narrowing:
     def keep_smallest_stretch(self) -> None:
         if self.symptom.key not in self.place:
             return
-        target = self.first_to_show(self.symptom.key)
-        fewest(self.recorded_before(target), lambda hidden: self.shows(target, hidden))
+        target: str | None = self.first_to_show(self.symptom.key)
+        hidden = self.recorded_before(self.symptom.key)
+        while target:
+            computed, _ = self.trace(target, set(hidden))
+            hidden = [name for name in computed if name in self.step and name != target]
+            hidden = fewest(hidden, functools.partial(self.shows, target))
+            # A value can be right though one before it is not, as an index may be, so the
+            # bisection may have gone too far.
+            target = next((name for name in hidden if self.shows(name, hidden)), None)
         if self.shown:
             self.symptom.keep_stretch(*self.shown)

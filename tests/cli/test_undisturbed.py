@@ -145,6 +145,13 @@ def test_onnx_runtime_is_narrowed_down_to_the_nodes_that_it_fuses(faulty_fusion,
     ]
 
 
+def test_a_shape_that_is_right_does_not_clear_the_fault_before_it(faulty_fusion, tmp_path):
+    nodes = "n = Neg(v0) a = Abs(n) h = Sin(a) s = Shape(h) t = Identity(s) u = Identity(t)"
+    write_onnx(tmp_path / "m.onnx", nodes + " r = Reshape(h, u) y = Sin(r)")
+    assert cli.main([str(tmp_path / "m.onnx"), "-o", str(tmp_path / "run")]) == 0
+    assert not_ok(tmp_path / "run", status=1)[0] == ("a", "wrong", ["n", "a"])
+
+
 def test_a_model_that_runs_only_while_it_is_recorded_has_not_passed(tmp_path, monkeypatch, capsys):
     sound_open = Sessions.open
     monkeypatch.setattr(
