@@ -16,6 +16,17 @@
 // costs several checks to find that out.
 enum { MOST_DECIDABLE_ROUNDINGS = 8 };
 
+// These are relative. Past the first, agreement would prove nothing, as with any budget. Healthy
+// runs of a quantised transformer differ by 10% and more, so there it is only asked that they be
+// related.
+#define MOST_VARIANCE_OF_FLOATS pow(RESOLUTION_LIMIT / SCORE_LIMIT, 2)
+#define MOST_VARIANCE_OF_CODES pow(RESOLUTION_LIMIT, 2)
+
+// Standard deviations, in codes. An activation's outliers set its scale, and leave most elements
+// only a few codes. A sample that shows fewer still has missed those that carry the value.
+#define USUAL_SPREAD_OF_CODES 5.0
+#define LEAST_SPREAD_OF_CODES 3.0
+
 typedef struct SecondRun {
     Arena scratch;
     Model *model;
@@ -77,12 +88,26 @@ static double variance_measured(SecondRun *r, const Value *value)
     EACH (j, r->report->values)
         if (leads_there[j->value->id] && j->verdict == VERDICT_OK && j->tally.square_sum > 0)
             total += j->tally.error_square_sum / j->tally.square_sum;
-    return total;
+    return fmin(total, MOST_VARIANCE_OF_FLOATS);
 }
 
-// The size of a step of the codes that the node rounds a computed float to, as a share of that
-// float; or 0.
-static double step_of_codes(const Node *node)
+static double variance_of_codes(const SecondRun *r, const Value *codes)
+{
+    const Key *key = r->report->matching.by_value[codes->id];
+    if (!key || !data_is_readable(key->data))
+        return USUAL_SPREAD_OF_CODES * USUAL_SPREAD_OF_CODES;
+    Sketch sketch = sketch_of(&key->data->view);
+    double count = (double)MAX(1, MIN(sketch.count, SKETCH_SIZE)), sum = 0, square_sum = 0;
+    for (size_t i = 0; i < SKETCH_SIZE; i++) {
+        sum += sketch.samples[i];
+        square_sum += sketch.samples[i] * sketch.samples[i];
+    }
+    return fmax(square_sum / count - pow(sum / count, 2),
+                LEAST_SPREAD_OF_CODES * LEAST_SPREAD_OF_CODES);
+}
+
+// The relative variance of rounding to codes, if the node does that to a computed float; or 0.
+static double noise_of_quantising(const SecondRun *r, const Node *node)
 {
     const Value *result = node_result(node),
                 *operand = node->args.count && node->args.items[0].kind == ARG_VALUE
@@ -91,11 +116,10 @@ static double step_of_codes(const Node *node)
     if (!result || !operand || !operand->producer || !dtype_is_float(operand->type.dtype))
         return 0;
     DType dtype = result->type.dtype;
-    int bits = dtype_traits(dtype).bits;
-    return bits > 8                  ? 0
-           : dtype_is_float(dtype)   ? format_unit(format_of(dtype))
-           : dtype_is_integer(dtype) ? ldexp(1, 1 - bits)
-                                     : 0;
+    return dtype_traits(dtype).bits > 8 ? 0
+           : dtype_is_float(dtype)      ? pow(format_unit(format_of(dtype)), 2)
+           : dtype_is_integer(dtype)    ? 1 / (12 * variance_of_codes(r, result))
+                                        : 0;
 }
 
 typedef struct Allowance {
@@ -112,10 +136,12 @@ static Allowance allowance_for(SecondRun *r, const Value *value)
     EACH (j, r->report->values)
         if (leads_there[j->value->id] && j->verdict == VERDICT_OK && j->tally.summed)
             total.variance += pow(j->resolution / SCORE_LIMIT, 2);
+    total.variance = fmin(total.variance, MOST_VARIANCE_OF_FLOATS);
     EACH (node, r->model->graph->nodes) {
-        double step = node_has_marked_result(*node, leads_there) ? step_of_codes(*node) : 0;
-        total.variance += step * step;
-        total.roundings_to_codes += step > 0;
+        double noise =
+            node_has_marked_result(*node, leads_there) ? noise_of_quantising(r, *node) : 0;
+        total.variance = fmin(total.variance + noise, MOST_VARIANCE_OF_CODES);
+        total.roundings_to_codes += noise > 0;
     }
     return total;
 }
@@ -153,10 +179,8 @@ static bool runs_agree(const SecondRun *r, const Key *key, double variance)
     Expr *x = expr_array(record, &(Array){.view = *recorded});
     Expr *square = MAP(record, FN_ADD, MAP(record, FN_MUL, x, x),
                        expr_float(record, pow(typical_size(recorded), 2)));
-    double most = pow(RESOLUTION_LIMIT / SCORE_LIMIT, 2);
     Score score = {0};
-    bool agree = record_score(record, x,
-                              MAP(record, FN_MUL, square, expr_float(record, fmin(variance, most))),
+    bool agree = record_score(record, x, MAP(record, FN_MUL, square, expr_float(record, variance)),
                               expr_array(record, &(Array){.view = *undisturbed}), &score) &&
                  !score.failed && !score.undecided &&
                  score.score_square_sum <= (double)score.summed;

@@ -94,6 +94,29 @@ def test_a_difference_that_cannot_be_judged_is_no_pass(case):
     ]
 
 
+@pytest.mark.parametrize("gain, status", [(1, 0), (2, 1)])
+def test_two_runs_of_a_quantised_model_may_be_codes_apart_and_no_more(case, gain, status):
+    scale, w = F32(0.05), normal(64, 64) / 8
+    body = "input %v0: f32[40,64]  input %w: f32[64,64]  weight %s: f32[] = 0.05"
+    body += " weight %z: i8[] = 0"
+    for i in range(10):
+        body += f" %p{i} = onnx.MatMul(%v{i}, %w)  %q{i} = onnx.QuantizeLinear(%p{i}, %s, %z)"
+        body += f" %v{i + 1} = onnx.DequantizeLinear(%q{i}, %s, %z)"
+
+    def run(x):
+        v = {"v0": x, "w": w}
+        for i in range(10):
+            v[f"p{i}"] = v[f"v{i}"] @ w
+            v[f"q{i}"] = np.rint(v[f"p{i}"] / scale).clip(-128, 127).astype("i1")
+            v[f"v{i + 1}"] = v[f"q{i}"] * scale
+        return v
+
+    recorded, other = run(X), run(X * F32(1.0001))["v10"]
+    assert (other != recorded["v10"]).mean() > 0.05
+    files = case(recorded | {":undisturbed.v10": F32(gain) * other}, body + " output %v10")
+    irlens("check", *files, status=status)
+
+
 def test_compare_holds_an_undisturbed_output_against_the_other_sides_own(tmp_path):
     plain = write_tensors(tmp_path, chain(), "plain.safetensors")
     for factor, status in (1 + 2**-23, 0), (2, 1):
