@@ -48,7 +48,7 @@ static int64_t moved_on(const Tie *tie, const Choice *choice, int64_t distance)
 }
 
 // `site` is NULL if the tie is not as it was in the first attempt.
-static void take(const Attempts *a, Answering how, const Site *site, const Tie *tie, size_t i)
+static void take(Attempts *a, Answering how, const Site *site, const Tie *tie, size_t i)
 {
     const TiePlan *plan = &a->plan;
     Choice *choice = &tie->choices.items[i];
@@ -62,6 +62,10 @@ static void take(const Attempts *a, Answering how, const Site *site, const Tie *
         break;
     case ANSWER_ROTATED: choice->taken = moved_on(tie, choice, plan->number); break;
     case ANSWER_SHUFFLED: choice->taken = moved_on(tie, choice, (int64_t)(seed >> 2)); break;
+    case ANSWER_COUNTED:
+        choice->taken = moved_on(tie, choice, a->digits);
+        a->digits /= choice->count;
+        break;
     case ANSWER_WISHED: choice->taken = site ? site->wishes[i] : choice->taken; break;
     case ANSWER_PROBED: choice->taken = moved_on(tie, choice, site ? site->turn : 0); break;
     case ANSWER_UNKNOWN:
@@ -90,7 +94,7 @@ static void choose(Chooser *chooser, Tie *tie)
     if (site && (site->digest != tie_digest(tie) || site->count != tie->choices.count))
         site = NULL;
     how = a->plan.only && site != a->plan.only ? ANSWER_OWN : how;
-    a->has_shifted |= !site && how == ANSWER_PROBED;
+    a->has_shifted |= !site && (how == ANSWER_PROBED || how == ANSWER_COUNTED);
     for (size_t i = 0; i < tie->choices.count; i++)
         take(a, how, site, tie, i);
     if (how == ANSWER_OBSERVED)
@@ -192,6 +196,7 @@ bool attempt(Attempts *a, TiePlan plan)
     p->frame->meter = meter;
     p->frame->drops_noise = plan.drops_noise;
     a->plan = plan;
+    a->digits = plan.number;
     EACH (site, a->sites)
         for (int64_t place = 0; site->by_place && place < site->places; place++)
             site->by_place[place] = NO_WISH;

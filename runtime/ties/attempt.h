@@ -37,6 +37,8 @@ typedef enum Answering {
     ANSWER_SHUFFLED, // at random, with `number` as the seed
     ANSWER_WISHED,   // the site's wishes
     ANSWER_KEPT,     // likewise by place, which holds even where the options have changed
+    ANSWER_COUNTED,  // each choice moves on by its digit of `number`, so that all answers come in
+                     // turn
     ANSWER_PROBED,   // each moves on by the site's turn, which may be more than an order allows
     ANSWER_UNKNOWN   // gives no answer, to see what hangs on it
 } Answering;
@@ -67,6 +69,7 @@ typedef struct Attempts {
     bool is_first;
     size_t node;
     int call;
+    int64_t digits; // those of the plan's number that are left
     Held *result;
     Error error;
     bool is_comparable; // it has a result of the observed shape, in these two

@@ -5,7 +5,8 @@
 //
 // An element is refuted in one of two ways. Either it hangs on one choice at each site, and all of
 // their options were tried. Or it hangs on many places of an order and is the same whichever order
-// is taken, because the graph undoes it. What is neither fitted nor refuted is left unjudged.
+// is taken, because the graph undoes it. Failing those, a value with few choices is tried with all
+// of their combinations. What is neither fitted nor refuted is left open.
 #include "runtime/ties/searcher.h"
 
 #include "runtime/tensor/noise.h"
@@ -42,12 +43,17 @@ typedef enum Sweep {
     SWEEP_FORCED    // and no other wishes could fit
 } Sweep;
 
-static Sweep sweep(Searcher *s)
+static bool can_afford_sweep(const Searcher *s)
 {
     double attempts = 1;
     EACH (site, s->attempts.sites)
         attempts *= (double)site->most_options;
-    if (!can_afford(s, attempts))
+    return can_afford(s, attempts);
+}
+
+static Sweep sweep(Searcher *s)
+{
+    if (!can_afford_sweep(s))
         return SWEEP_PARTIAL;
     bool is_ambiguous = s->attempts.sites.count > 1, is_complete = true;
     do {
@@ -170,6 +176,46 @@ static TieOutcome sample_orders(Searcher *s)
     return try_row_by_row(s) ? TIES_FIT : TIES_OPEN;
 }
 
+// Where the choices are few, all of their combinations are tried, which leaves nothing open.
+static TieOutcome try_every_answer(Searcher *s)
+{
+    Attempts *a = &s->attempts;
+    double answers = 1;
+    EACH (site, a->sites)
+        for (size_t i = 0; i < site->count; i++)
+            answers *= (double)site->choices[i].count;
+    if (!can_afford(s, answers))
+        return TIES_OPEN;
+    a->has_shifted = false;
+    TiePlan plan = {ANSWER_COUNTED, ANSWER_COUNTED}, best = plan;
+    int64_t fewest = INT64_MAX;
+    for (; (double)plan.number < answers && fewest > 0; plan.number++) {
+        if (!attempt(a, plan) || a->has_shifted)
+            return TIES_OPEN;
+        int64_t misfits = 0;
+        for (int64_t i = 0; i < s->count; i++)
+            misfits += !fits_at(s, i);
+        best = misfits < fewest ? plan : best;
+        fewest = MIN(fewest, misfits);
+    }
+    if (fewest > 0)
+        attempt(a, best);
+    s->result = NULL;
+    return fewest > 0 ? TIES_REFUTED : TIES_FIT;
+}
+
+// Whether the steps have moved more elements than there are steps. Those that one step feeds must
+// then agree on the way that it fell.
+static bool steps_are_shared(const Searcher *s)
+{
+    int64_t moved = 0, steps = 0;
+    for (int64_t i = 0; i < s->count; i++)
+        moved += s->elements[i].has_moved;
+    EACH (site, s->attempts.sites)
+        steps += (int64_t)site->count;
+    return !s->has_orders && moved > steps;
+}
+
 static TieOutcome search_steps(Searcher *s)
 {
     Sweep swept = sweep(s);
@@ -186,7 +232,9 @@ static TieOutcome search_orders(Searcher *s)
         s->result = NULL;
         return TIES_REFUTED;
     }
-    if (!find_all_owners(s))
+    // Without a sweep, the owners serve only a value that could be the answers themselves.
+    bool may_be_copy = !s->is_float || s->count <= s->attempts.sites.items->places;
+    if (!(may_be_copy || can_afford_sweep(s)) || !find_all_owners(s))
         return sample_orders(s);
     EACH (site, s->attempts.sites)
         forget_wishes(site);
@@ -274,6 +322,10 @@ static TieOutcome search(Searcher *s)
     if (!is_guessed && s->attempts.problem->only_guesses)
         return TIES_OPEN;
     TieOutcome outcome = is_guessed ? TIES_FIT : s->has_orders ? search_orders(s) : search_steps(s);
+    if (outcome == TIES_OPEN || (outcome == TIES_FIT && steps_are_shared(s))) {
+        TieOutcome exact = try_every_answer(s);
+        outcome = exact == TIES_OPEN ? outcome : exact;
+    }
     TieMemory *memory = s->attempts.problem->memory;
     EACH (site, s->attempts.sites)
         if (outcome == TIES_FIT && memory && site->kind == TIE_ORDER && !is_vague)

@@ -87,15 +87,15 @@ def test_sorted_values_are_judged_where_their_places_are_ties(tmp_path):
         ("bucketize.Tensor(%v, %edges)", [1, 2, 3], True),
         ("bucketize.Tensor(%v, %edges)", [1, 3, 3], True),
         ("bucketize.Tensor(%v, %edges)", [1, 2, 2], False),
-        ("histc(%v, bins=4, min=0, max=4)", [1.0, 1, 1, 0], "unchecked"),
-        ("histc(%v, bins=4, min=0, max=4)", [1.0, 0, 2, 0], "unchecked"),
+        ("histc(%v, bins=4, min=0, max=4)", [1.0, 1, 1, 0], True),
+        ("histc(%v, bins=4, min=0, max=4)", [1.0, 0, 2, 0], True),
         ("histc(%v, bins=4, min=0, max=4)", [0.0, 1, 2, 0], False),
     ],
 )
 def test_a_value_at_an_edge_may_fall_on_either_side(step, y, passes, tmp_path):
     body = f"%v = aten.log(%x); %edges = aten.arange(end=3); %y = aten.{step}"
     found = judged(tmp_path, body, x=torch.tensor([0.5, 2, 2.5]).exp(), y=y)
-    assert found == ({"y": passes} if passes == "unchecked" else wrong_unless(passes))
+    assert found == wrong_unless(passes)
 
 
 def test_one_certain_element_settles_any(tmp_path):

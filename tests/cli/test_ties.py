@@ -193,6 +193,23 @@ def test_a_step_falls_to_one_side_or_the_other(judge, body, rest, allowed, other
         assert found == (OK if first in allowed else WRONG), first
 
 
+def test_what_one_step_feeds_must_agree_on_its_side(judge):
+    x = F32([3, *np.repeat([0.5, 1.5, 2.5, 3.5], 40)])
+    body = THIRDS + "%y = aten.histc(%v, bins=4, min=0, max=4)"
+    for last, verdict in [([41, 40], OK), ([40, 41], OK), ([41, 41], WRONG), ([40.5, 40.5], WRONG)]:
+        assert judge(body, {"x": x}, F32([40, 40, *last])) == verdict
+    body = THIRDS + ABOVE + "%y = aten.count_nonzero(%c)"
+    for count, verdict in [(40, OK), (41, OK), (39, WRONG)]:
+        assert judge(body, {"x": x}, np.array(count)) == verdict
+
+
+def test_a_mask_of_the_top_k_has_k_ones(judge):
+    body = """%v, %i = aten.topk(%x, k=2); %z = aten.zeros_like(%x)
+        %y = aten.scatter.value(%z, 0, %i, 1)"""
+    for y, verdict in [([0, 1, 0, 1], OK), ([0, 1, 1, 1], WRONG), ([0, 0.5, 0.5, 1], WRONG)]:
+        assert judge(body, {"x": F32([1, 5, 5, 5])}, F32(y)) == verdict
+
+
 def test_a_half_has_two_codes(judge):
     inputs = {"x": F32([0.25, 0.25, 0.7]), "s": F32(0.1)}
     codes = "%y = onnx.QuantizeLinear(%x, %s)"

@@ -93,8 +93,8 @@ static Tensor *positions_in(Eval *e, const Histogram *h, Tensor *x)
     return position;
 }
 
-// How many of `x` fall in each bin, after one for what is below and before one for all the rest.
-static Expr *tally(Eval *e, const Histogram *h, Expr *x, Expr *positions)
+// Each element's bin, counted after one for what is below. One more is for all the rest.
+static Expr *slots_of(Eval *e, const Histogram *h, Expr *x, Expr *positions)
 {
     Record *r = &e->record;
     Expr *bin = MAP(r, FN_MIN, MAP(r, FN_MAX, positions, expr_float(r, 0)),
@@ -105,16 +105,40 @@ static Expr *tally(Eval *e, const Histogram *h, Expr *x, Expr *positions)
         slot = MAP(r, FN_SELECT, MAP(r, FN_LESS_EQUAL, x, h->highest->value), slot,
                    expr_int(r, h->bins + 1));
     }
+    return slot;
+}
+
+static Expr *slots_leaning(Eval *e, const Histogram *h, Tensor *x, Tensor *positions, int side)
+{
+    return slots_of(e, h, shifted(e, x, side), shifted(e, positions, side));
+}
+
+static Expr *tally(Eval *e, const Histogram *h, Expr *slots)
+{
+    Record *r = &e->record;
     Expr *none = expr_broadcast(r, expr_int(r, 0), &(Shape){1, {h->bins + 2}});
-    return expr_scatter(r, none, slot, expr_int(r, 1), 0, FN_INT_ADD);
+    return expr_scatter(r, none, slots, expr_int(r, 1), 0, FN_INT_ADD);
+}
+
+// The counts, where each element at an edge falls to one side.
+static Tensor *settled_counts(Eval *e, const Histogram *h, Tensor *x, Tensor *positions)
+{
+    Record *r = &e->record;
+    Tensor *slots = t_step_between(e, MAP(r, FN_FROM_INT, slots_leaning(e, h, x, positions, -1)),
+                                   MAP(r, FN_FROM_INT, slots_of(e, h, x->value, positions->value)),
+                                   MAP(r, FN_FROM_INT, slots_leaning(e, h, x, positions, 1)), NULL);
+    Expr *counts = tally(e, h, MAP(r, FN_TO_INT, slots->value, expr_int(r, DTYPE_I64)));
+    Expr *undecided = noise_add(e, noise_only_undecided(e, x->noise), slots->noise);
+    return t_result(e, DTYPE_I64, expr_slice(r, counts, 0, 1, h->bins, 1),
+                    expr_reduce(r, FN_ADD, undecided, ~0U));
 }
 
 // The squared number of elements that may cross either edge of each bin.
 static Expr *histogram_slack(Eval *e, const Histogram *h, Tensor *x, Tensor *positions)
 {
     Record *r = &e->record;
-    Expr *low = tally(e, h, shifted(e, x, -1), shifted(e, positions, -1)),
-         *high = tally(e, h, shifted(e, x, 1), shifted(e, positions, 1));
+    Expr *low = tally(e, h, slots_leaning(e, h, x, positions, -1)),
+         *high = tally(e, h, slots_leaning(e, h, x, positions, 1));
     Expr *crossing = expr_running_sum(r, MAP(r, FN_INT_SUB, low, high));
     Expr *slack = MAP(r, FN_FROM_INT,
                       MAP(r, FN_INT_ADD, expr_slice(r, crossing, 0, 0, h->bins, 1),
@@ -155,7 +179,10 @@ Tensor *math_histogram(Eval *e, Tensor *x, Dim bins, double lowest, double highe
         fit_range(e, &h, x);
 
     Tensor *positions = positions_in(e, &h, x);
-    Expr *counts = expr_slice(r, tally(e, &h, x->value, positions->value), 0, 1, bins, 1);
+    if (t_settles_steps(e, t_shape(x)))
+        return t_cast(e, settled_counts(e, &h, x, positions), dtype);
+    Expr *all = tally(e, &h, slots_of(e, &h, x->value, positions->value)),
+         *counts = expr_slice(r, all, 0, 1, bins, 1);
     Tensor *y = t_cast(e, t_exact(e, counts, DTYPE_I64), dtype);
     if (!eval_has_budget(e))
         return y;

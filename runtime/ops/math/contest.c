@@ -293,8 +293,9 @@ static void run_heat(const Standings *s, Arena *scratch, Entrant *entrants, size
 static void grant(Tie *tie)
 {
     Standings *s = (Standings *)tie;
-    Choice *choice = tie->choices.items, *end = choice + tie->choices.count;
+    Choice *choice = tie->choices.items;
     EACH (heat, s->heats) {
+        const Choice *end = tie->choices.items + tie->choices.count;
         Arena scratch = {0};
         Entrant *entrants =
             arena_copy(&scratch, s->entrants.items + heat->first, heat->count * sizeof *entrants);

@@ -2,6 +2,7 @@
 
 #include "runtime/ops/math/math.h"
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/ties.h"
 
 Tensor *math_opposite(Eval *e, Tensor *x)
 {
@@ -45,7 +46,7 @@ Tensor *math_all(Eval *e, Tensor *x, Axes axes)
 Tensor *math_count_nonzero(Eval *e, Tensor *x, Axes axes)
 {
     Record *r = &e->record;
-    x = t_cast(e, x, DTYPE_BOOL);
+    x = t_decided(e, t_cast(e, x, DTYPE_BOOL));
     Expr *ties = expr_reduce(r, FN_ADD, x->noise, axes);
     return t_result(e, DTYPE_I64, expr_reduce(r, FN_INT_ADD, x->value, axes),
                     ties ? MAP(r, FN_MUL, ties, ties) : NULL);
