@@ -144,13 +144,13 @@ static void compare_without_inputs(Comparison *c, const Warnings *warnings, Equi
                                    Error *error)
 {
     // Equal sizes would hide a swap of two axes.
-    static const Dim FIRST_SIZES[SIZE_CLASSES] = {3, 7, 5, 11};
+    static const SizeChoice FIRST_SIZES = {{3, 7, 5, 11}};
     Pairer p;
     TensorSet samples = {0}, made_up = {0};
     pairer_open(&p, c, (Feed){0}, result);
     bool has_samples = feed_samples(&p, &samples);
     p.feed.is_made_up = has_samples ? feed_enrich(&p, &samples, &made_up)
-                                    : feed_make_up(&p, FIRST_SIZES, &made_up, warnings, error);
+                                    : feed_make_up(&p, &FIRST_SIZES, &made_up, warnings, error);
     p.feed.inputs = p.feed.is_made_up ? &made_up : &samples;
     p.feed.also = has_samples && p.feed.is_made_up ? &samples : NULL;
     bool was_enriched = p.feed.also != NULL;

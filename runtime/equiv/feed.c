@@ -58,11 +58,13 @@ static Dim size_of_symbol(void *context, const char *name)
     return *(Dim *)map_get(&sizes->by_name, name);
 }
 
-// Sizes go by axis and not by name, as exporters often give two names to one size.
-static Shape with_sizes_chosen(Shape shape, const Dim *by_axis, OpenSizes *sizes)
+// Unless there is a step, sizes go by axis and not by name, as exporters often give two names to
+// one size.
+static Shape with_sizes_chosen(Shape shape, const SizeChoice *choice, OpenSizes *sizes)
 {
     for (int axis = 0; axis < shape.rank; axis++) {
-        sizes->offer = by_axis[axis % SIZE_CLASSES];
+        sizes->offer =
+            choice->by_axis[axis % SIZE_CLASSES] + choice->step * (Dim)sizes->by_name.count;
         Dim size = dim_substitute(&sizes->model->symbols, shape.dims[axis], size_of_symbol, sizes);
         shape.dims[axis] = dim_is_known(size) ? size : sizes->offer;
     }
@@ -89,7 +91,8 @@ static bool adopt_sizes(Pairer *p, Error *error)
     return model_apply_sizes(p->a.model, &sizes, error);
 }
 
-static bool choose_open_sizes(Pairer *p, const Dim *by_axis, const Warnings *warnings, Error *error)
+static bool choose_open_sizes(Pairer *p, const SizeChoice *choice, const Warnings *warnings,
+                              Error *error)
 {
     Model *model = p->a.model;
     OpenSizes open = {model, &p->arena};
@@ -98,15 +101,15 @@ static bool choose_open_sizes(Pairer *p, const Dim *by_axis, const Warnings *war
         const Shape *declared = &(*input)->type.shape;
         if ((*input)->data || shape_is_static(declared) || declared->rank == RANK_UNKNOWN)
             continue;
-        NamedShape chosen = {(*input)->name, with_sizes_chosen(*declared, by_axis, &open)};
+        NamedShape chosen = {(*input)->name, with_sizes_chosen(*declared, choice, &open)};
         warn_of_chosen_shape(warnings, model, *input, &chosen.shape);
         PUSH(&p->arena, sizes.shapes, chosen);
     }
     return model_apply_sizes(model, &sizes, error);
 }
 
-bool feed_make_up(Pairer *p, const Dim sizes[SIZE_CLASSES], TensorSet *inputs,
-                  const Warnings *warnings, Error *error)
+bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
+                  Error *error)
 {
     inputs->path = p->a.model->path;
     shapes_restore(p->declared);

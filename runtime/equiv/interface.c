@@ -87,15 +87,13 @@ static void hold_weight(Pairer *p, Side *side, const Value *weight)
 {
     Entry *entry = entry_of(side, weight);
     entry->varies = false;
-    if (weight->data->view.base) {
+    entry->identity = weight_identity(weight);
+    if (weight->data->view.base)
         side_hold_weight(&side->exact, weight);
-        entry->identity = data_digest(weight->data);
-    } else {
+    else
         entry->blocked =
             arena_format(&p->result->arena, "%s: the weight %%%s is absent: %s",
                          after_last(side->model->path, '/'), weight->label, weight->data->absence);
-        entry->identity = digest_mix((uintptr_t)weight->data, 0);
-    }
 }
 
 static Values weights_of(Pairer *p, const Side *side, const TensorSet *inputs)

@@ -31,6 +31,7 @@ typedef struct Entry {
     const char *blocked; // why it cannot be computed
     bool invalid;        // and nothing else could compute it either
     unsigned probe;      // the last one that reached it
+    bool is_outer;       // of the main graph, and not of a region or a function
     bool live, varies;   // an output depends on it; it depends on an input
     Dependence depends;  // known once the trials begin
 
@@ -61,7 +62,7 @@ typedef struct Side {
     Meter meter;                  // of the exact frame
     Tracer tracer;
     Entry *entries; // by value id
-    Map by_name;
+    Map by_name, function_digests;
 } Side;
 
 typedef struct Pair {
@@ -171,11 +172,15 @@ bool side_needs(const Side *side, const Node *node);
 Ancestry side_trace(Side *side, Arena *arena, const Value *value);
 // Computes the node in the exact frame, or says in its results' entries why that cannot be done.
 bool side_execute(Side *side, const Node *node, Arena *reasons);
-// Of the node's operator and attributes, and its operands' identities. A result's derivation is
-// that, mixed with its position.
-uint64_t side_derivation(const Side *side, const Node *node);
 // A's value of the same name. NULL across dialects, where names mean other things.
 const Value *namesake_in_a(const Pairer *p, const Value *b);
+
+// derivation.c
+// Of the node's operator, attributes and bodies, and its operands' identities. A result's
+// derivation is that, mixed with its position.
+uint64_t side_derivation(Side *side, const Node *node);
+// One that is absent is like no other.
+uint64_t weight_identity(const Value *weight);
 
 // reference.c
 void reference_run(Pairer *p);
@@ -207,11 +212,16 @@ bool interface_pair(Pairer *p, Error *error);
 // An open size is taken by its axis, from these in turn.
 enum { SIZE_CLASSES = 4 };
 
+typedef struct SizeChoice {
+    Dim by_axis[SIZE_CLASSES];
+    Dim step; // by which each name's size exceeds that of the name before it
+} SizeChoice;
+
 DeclaredShapes shapes_declared(Arena *arena, Model *model);
 void shapes_restore(const DeclaredShapes *declared);
 // Gives A's open sizes those of `sizes`, unless B fixes them, and makes up inputs.
-bool feed_make_up(Pairer *p, const Dim sizes[SIZE_CLASSES], TensorSet *inputs,
-                  const Warnings *warnings, Error *error);
+bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
+                  Error *error);
 // Those that either graph was exported with, if both take them.
 bool feed_samples(Pairer *p, TensorSet *inputs);
 // The same, with made-up elements for each that is one number throughout. False if none is.

@@ -35,7 +35,8 @@ typedef enum Use {
     USE_IF_GUARDED,  // something tests for NaN or infinity
     USE_IF_NUMBERED, // there are numbers to be near
     USE_IF_TABLES,
-    USE_IF_LABELS
+    USE_IF_LABELS,
+    USE_IF_ONNX // where any index may count from the end
 } Use;
 
 struct Pattern {
@@ -127,6 +128,11 @@ static double at_an_end(const Spot *spot, double far)
     return copysign(far, bell(spot, 1));
 }
 
+static double from_the_end(const Spot *spot, double end)
+{
+    return -1 - up_to(spot, end);
+}
+
 static double each_entry(const Spot *spot, double unused)
 {
     (void)unused;
@@ -188,6 +194,7 @@ static const Pattern PATTERNS[] = {
     {"integers from all over its range", MEMBER_INTEGER, USE_ONCE, any_length, 40, LENIENT},
     {"integers at the ends of its range", MEMBER_INTEGER, USE_ONCE, at_an_end, 0x1p40, LENIENT},
     {"indices of other entries", MEMBER_INTEGER, USE_IF_TABLES, each_entry, 0, LENIENT},
+    {"indices from the end", MEMBER_INTEGER, USE_IF_ONNX, from_the_end, INFINITY, LENIENT},
     {"a label that is ignored", MEMBER_INTEGER, USE_IF_LABELS, ignored_label, -100, LENIENT},
     {"elements of about 16", MEMBER_FLOAT, USE_IF_CURVED, bell, 16, LENIENT},
     {"rows of zeros", MEMBER_FLOAT, USE_IF_CURVED, rows_of_zeros, 0.5, DEMAND_EQUAL},
@@ -213,7 +220,8 @@ static int64_t count_of(const Pairer *p, const Member *member)
 static bool applies(const Draws *draws, const Member *member)
 {
     return member->kind == draws->pattern->kind && count_of(draws->p, member) > 0 &&
-           (draws->pattern->use != USE_IF_TABLES || member->entries);
+           (member->entries ||
+            (draws->pattern->use != USE_IF_TABLES && draws->pattern->use != USE_IF_ONNX));
 }
 
 static bool is_of_use(const Draws *draws)
@@ -227,6 +235,7 @@ static bool is_of_use(const Draws *draws)
     case USE_IF_GUARDED: return is_curved && survey->tests_finiteness;
     case USE_IF_NUMBERED: return is_curved && survey->numbers.count;
     case USE_IF_LABELS: return survey->ignores_a_label && !draws->is_repeat;
+    case USE_IF_ONNX: return draws->p->a.model->dialect == DIALECT_ONNX && !draws->is_repeat;
     case USE_IF_TABLES: return survey->tables.count;
     }
     return false;
@@ -284,7 +293,7 @@ static Interval interval_of(const Member *member, const Pattern *pattern)
     double lowest = traits.kind == KIND_FLOAT    ? -traits.largest
                     : traits.kind == KIND_SIGNED ? -traits.largest - 1
                                                  : 0;
-    if (member->entries && pattern->use != USE_IF_LABELS)
+    if (member->entries && pattern->use != USE_IF_LABELS && pattern->use != USE_IF_ONNX)
         return (Interval){0, fmin((double)member->entries - 1, traits.largest)};
     return (Interval){fmax(lowest, member->interval.lowest),
                       fmin(traits.largest, member->interval.highest)};

@@ -28,14 +28,16 @@ static bool has_only_round_numbers(const View *view)
     return true;
 }
 
+// To its dtype. An integer wraps around.
 static void round_source(Frame *frame, const Value *value)
 {
     Eval e = frame_eval(frame);
     Record *r = &e.record;
     Holding kind = frame->held[value->id]->kind;
     Tensor *x = held_tensor(&e, frame->held[value->id]);
-    Held rounded = held_computed(
-        &e, t_with(&e, x, MAP(r, FN_ROUND_TO, x->value, expr_int(r, x->dtype)), NULL));
+    Function round = t_is_float(x) ? FN_ROUND_TO : FN_WRAP_TO;
+    Held rounded =
+        held_computed(&e, t_with(&e, x, MAP(r, round, x->value, expr_int(r, x->dtype)), NULL));
     rounded.kind = kind;
     if (!eval_failed(&e))
         frame_share(frame, value, &rounded);
@@ -61,6 +63,8 @@ static void bind_override(Side *side, const Value *value, const Held *was, const
     if (shapes_equal(in_a, &override->elements.shape))
         view_reshape(&held.value.view, &was->value.view.shape);
     frame_share(&side->replay, value, &held);
+    if (dtype_is_integer(was->traits.dtype) && was->traits.dtype != override->elements.dtype)
+        round_source(&side->replay, value);
 }
 
 static void bind_source(void *context, Value **use)

@@ -1,12 +1,13 @@
 // One of the two graphs.
-#include "ir/diff/digest.h"
 #include "runtime/equiv/pairer.h"
 
 static void index_names(Side *side, const Values *values)
 {
     EACH (value, *values)
-        if (*value)
+        if (*value) {
             map_put(&side->exact.arena, &side->by_name, (*value)->name, *value);
+            entry_of(side, *value)->is_outer = true;
+        }
 }
 
 static void find_what_matters(Side *side)
@@ -83,7 +84,6 @@ typedef struct Inherited {
     const Side *side;
     const char *blocked;
     bool invalid;
-    uint64_t digest;
 } Inherited;
 
 static void note_operand(void *context, Value **use)
@@ -94,14 +94,6 @@ static void note_operand(void *context, Value **use)
         operands->blocked = entry->blocked;
         operands->invalid = entry->invalid;
     }
-    operands->digest = digest_mix(operands->digest, entry->identity);
-}
-
-uint64_t side_derivation(const Side *side, const Node *node)
-{
-    Inherited operands = {side, .digest = node_digest(node)};
-    node_each_use(node, note_operand, &operands);
-    return operands.digest;
 }
 
 bool side_execute(Side *side, const Node *node, Arena *reasons)

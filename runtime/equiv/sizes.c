@@ -149,7 +149,7 @@ static const char *shapes_text(Pairer *p, const TensorSet *inputs)
     return text_finish(&text, &p->result->arena);
 }
 
-static TrialOutcome try_sizes(Resizer *r, const Dim sizes[SIZE_CLASSES])
+static TrialOutcome try_sizes(Resizer *r, const SizeChoice *sizes)
 {
     Pairer *p = r->p;
     TensorSet inputs = {0};
@@ -182,17 +182,17 @@ static Dim try_past(Resizer *r, int axis, Dim window)
 {
     // A may need a multiple of its stride, or end with the window.
     const Dim near[] = {window + 2, window + 1, (window / 32 + 1) * 32, window};
-    Dim sizes[SIZE_CLASSES] = {2, 2, 2, 2};
+    SizeChoice sizes = {{2, 2, 2, 2}};
     TrialOutcome outcome = TRIAL_REFUSED;
     for (size_t i = 0; i < COUNT_OF(near) && outcome == TRIAL_REFUSED; i++) {
-        sizes[axis] = near[i];
-        outcome = try_sizes(r, sizes);
+        sizes.by_axis[axis] = near[i];
+        outcome = try_sizes(r, &sizes);
     }
     if (outcome != TRIAL_AGREES)
         return outcome == TRIAL_REFUSED ? 0 : -1;
-    Dim reached = sizes[axis];
-    sizes[axis] *= 4;
-    return try_sizes(r, sizes) == TRIAL_AGREES ? sizes[axis] : reached;
+    Dim reached = sizes.by_axis[axis];
+    sizes.by_axis[axis] *= 4;
+    return try_sizes(r, &sizes) == TRIAL_AGREES ? sizes.by_axis[axis] : reached;
 }
 
 static void try_windows(Resizer *r, int axis, const Shape *before)
@@ -228,6 +228,19 @@ static unsigned open_classes(const Pairer *p)
     return classes;
 }
 
+static bool has_two_names_for_an_axis(const Pairer *p)
+{
+    Dim first[SIZE_CLASSES] = {0};
+    EACH (open, *p->declared)
+        for (int axis = 0; !open->value->producer && axis < open->shape.rank; axis++) {
+            Dim size = open->shape.dims[axis], *seen = &first[axis % SIZE_CLASSES];
+            if (!dim_is_known(size) && *seen && *seen != size)
+                return true;
+            *seen = dim_is_known(size) ? *seen : size;
+        }
+    return false;
+}
+
 static void report_unpassed(Pairer *p, bool can_resize)
 {
     EACH (window, p->windows)
@@ -245,13 +258,16 @@ static void report_unpassed(Pairer *p, bool can_resize)
 void sizes_try(Pairer *p)
 {
     // Made-up sizes are odd at first. An axis of 1 is squeezed away, or broadcasts.
-    static const Dim EVEN[SIZE_CLASSES] = {4, 8, 6, 10}, ONES[SIZE_CLASSES] = {1, 1, 1, 1};
+    static const SizeChoice EVEN = {{4, 8, 6, 10}}, ONES = {{1, 1, 1, 1}},
+                            EACH_ITS_OWN = {{2, 2, 2, 2}, 1};
     size_t count = p->a.model->value_count;
     Resizer r = {p, p->windows.count ? NEW_ARRAY(&p->arena, Shape, count) : NULL};
-    bool can_resize = try_sizes(&r, EVEN) == TRIAL_AGREES;
+    bool can_resize = try_sizes(&r, &EVEN) == TRIAL_AGREES;
     const Shape *before = r.shapes ? arena_copy(&p->arena, r.shapes, count * sizeof(Shape)) : NULL;
     if (!r.differs)
-        try_sizes(&r, ONES);
+        try_sizes(&r, &ONES);
+    if (!r.differs && has_two_names_for_an_axis(p))
+        try_sizes(&r, &EACH_ITS_OWN);
     unsigned classes = can_resize && before ? open_classes(p) : 0;
     for (int axis = 0; axis < SIZE_CLASSES; axis++)
         if (classes >> axis & 1)

@@ -72,7 +72,7 @@ static void follow_operand(void *context, Value **use)
     Inherited *operands = context;
     const Entry *entry = entry_of(operands->side, *use);
     Stretch *stretch = &operands->stretch;
-    operands->all_paired &= entry->partner != NULL;
+    operands->all_paired &= entry->partner || !entry->is_outer;
     stretch->cursor = MAX(stretch->cursor, entry->stretch.cursor);
     stretch->length = MAX(stretch->length, entry->stretch.length);
     stretch->floats = MAX(stretch->floats, entry->stretch.floats);
@@ -106,16 +106,6 @@ static bool is_mistaken_for_sibling(const Pairer *p, Pair pair)
            entry_of(&p->a, namesake)->identity != entry_of(&p->a, pair.a)->identity &&
            has_same_operand_names(p, namesake->producer, pair.b->producer) && pair.a->producer &&
            same(pair.a->producer->op, pair.b->producer->op);
-}
-
-// What a function or a region does is not in its node's digest.
-static bool says_what_it_does(const Pairer *p, const Node *node)
-{
-    EACH (arg, node->args)
-        if (arg->kind == ARG_REGION)
-            return false;
-    return p->same_opsets && !map_get(&p->a.exact.functions, node->op) &&
-           !map_get(&p->b.exact.functions, node->op);
 }
 
 static const Value *find_by_derivation(const Pairer *p, const Node *node, uint64_t derivation)
@@ -245,7 +235,7 @@ void walk_node(Pairer *p, const Node *node)
     Inherited operands = {&p->b, .all_paired = true};
     node_each_use(node, follow_operand, &operands);
     operands.stretch.length++;
-    bool may_be_unchanged = operands.all_paired && says_what_it_does(p, node), computed = false;
+    bool may_be_unchanged = operands.all_paired && p->same_opsets, computed = false;
     uint64_t derivation = may_be_unchanged ? side_derivation(&p->b, node) : 0;
     for (size_t position = 0; position < node->outputs.count; position++) {
         const Value *b = node->outputs.items[position];

@@ -242,7 +242,7 @@ def test_the_branch_that_is_not_taken_is_judged_too(tmp_path):
               y = If(c) <then_branch = t () => (float[6,16] u) {{ u = Relu(x) }},
                          else_branch = e () => (float[6,16] v) {{ v = {}(x) }}>"""
     a, b = pair(tmp_path, body.format("Tanh"), body.format("Neg"), {"far": np.float32(1e9)})
-    assert numeric(a, a, status=0)["equivalent"]
+    assert numeric(a, a, status=0)["regions"] == []
     assert "do not take" in numeric(a, b, status=1)["regions"][-1]["reason"]
 
 

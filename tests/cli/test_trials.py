@@ -123,6 +123,20 @@ FAULTS = {
         "p",
         "near the region's constants",
     ),
+    "an index from the end": (
+        "(int64[3] x) => (float[3,16] y)",
+        "y = Gather(table, x)",
+        "p = Abs(x) y = Gather(table, p)",
+        None,
+        "from the end",
+    ),
+    "another input's length": (
+        "(float[n] x, float[m] z) => (int64[1] y)",
+        "y = Shape(x)",
+        "y = Shape(z)",
+        "y",
+        "%x is [2], %z is [3]",
+    ),
     "one row of a table": (
         "(int64[3] x) => (float[3,16] y)",
         "y = Gather(table, x)",
@@ -278,6 +292,15 @@ def test_what_no_inputs_reach_is_unchecked_and_named(
 ):
     (found,) = findings(numeric(*two(tmp_path, signature, before, after), *flags, status=3))
     assert reason in found["reason"]
+
+
+def test_an_input_of_fewer_bits_must_hold_what_the_graph_takes(tmp_path):
+    for body, status in [("f = Cast<to=1>(x) y = Neg(f)", 1), ("y = Gather(table, x)", 0)]:
+        a, b = (
+            build(tmp_path / f"{kind}.onnx", f"({kind}[3] x) => (y)", body, CONSTANTS)
+            for kind in ("int64", "int32")
+        )
+        numeric(a, b, status=status)
 
 
 def test_a_constant_that_gains_an_axis_is_blamed_and_not_the_product_that_reads_it(tmp_path):
