@@ -29,11 +29,12 @@ typedef struct Spot {
 } Spot;
 
 typedef enum Use {
-    USE_ALWAYS,      // even for a form that has had its trials, since its weights are new
-    USE_ONCE,        // for each form
-    USE_IF_CURVED,   // two polynomials that agree on ordinary operands agree on all
-    USE_IF_GUARDED,  // something tests for NaN or infinity
-    USE_IF_NUMBERED, // there are numbers to be near
+    USE_ALWAYS,        // even for a form that has had its trials, since its weights are new
+    USE_ONCE,          // for each form
+    USE_IF_CURVED,     // two polynomials that agree on ordinary operands agree on all
+    USE_IF_SAME_RANGE, // B has no shorter range than A, which is for the first inputs to test
+    USE_IF_GUARDED,    // something tests for NaN or infinity
+    USE_IF_NUMBERED,   // there are numbers to be near
     USE_IF_TABLES,
     USE_IF_LABELS,
     USE_IF_ONNX // where any index may count from the end
@@ -59,6 +60,12 @@ static double bell(const Spot *spot, double scale)
     uint64_t bits = digest_mix(spot->stream, (uint64_t)spot->index);
     uint64_t sum = (bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48);
     return scale * ((double)sum * 0x1p-16 - 2) * 1.732;
+}
+
+// Enough for an exponential to overflow, and not for a product.
+static double overflowing(const Spot *spot, double scale)
+{
+    return bell(spot, spot->draws->survey->has_half[1] ? LARGEST_SCALE_FOR_SOFTMAX : scale);
 }
 
 static double one_sign(const Spot *spot, double scale)
@@ -204,6 +211,7 @@ static const Pattern PATTERNS[] = {
     {"whole numbers and halves", MEMBER_FLOAT, USE_IF_CURVED, multiples, 0.5, LENIENT},
     {"elements near the region's constants", MEMBER_FLOAT, USE_IF_NUMBERED, near_a_number, 0x1p-7,
      LENIENT},
+    {"large elements", MEMBER_FLOAT, USE_IF_SAME_RANGE, overflowing, 100, DEMAND_FINITE},
     {"elements of about 0.001", MEMBER_FLOAT, USE_IF_CURVED, bell, 1e-3, LENIENT},
     {"elements of about 1,000", MEMBER_FLOAT, USE_IF_CURVED, bell, 1e3, LENIENT},
     {"elements of about 1e-6", MEMBER_FLOAT, USE_IF_CURVED, bell, 1e-6, LENIENT},
@@ -232,6 +240,7 @@ static bool is_of_use(const Draws *draws)
     case USE_ALWAYS: return true;
     case USE_ONCE: return !draws->is_repeat;
     case USE_IF_CURVED: return is_curved;
+    case USE_IF_SAME_RANGE: return is_curved && survey->has_half[0] >= survey->has_half[1];
     case USE_IF_GUARDED: return is_curved && survey->tests_finiteness;
     case USE_IF_NUMBERED: return is_curved && survey->numbers.count;
     case USE_IF_LABELS: return survey->ignores_a_label && !draws->is_repeat;
@@ -336,7 +345,7 @@ static void draw_all(Draws *draws)
                         pattern->parameter > LARGEST_SCALE_FOR_SOFTMAX;
     draws->trial =
         (Trial){.demand = is_too_steep ? DEMAND_FINITE : pattern->demand,
-                .limits_range = pattern->kind >= MEMBER_TRUTH,
+                .limits_range = pattern->kind >= MEMBER_TRUTH || pattern->use == USE_IF_SAME_RANGE,
                 .rounds_b = pattern->kind == MEMBER_INTEGER && has_floats[1] && !has_floats[0]};
     int switches = 0;
     EACH (member, draws->cut->members) {

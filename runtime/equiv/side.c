@@ -30,8 +30,10 @@ static void find_what_matters(Side *side)
 void side_open(Side *side, Model *model, const Side *reference, const Backend *backend)
 {
     *side = (Side){.model = model, .reference = reference};
-    Rules rules = {
-        .mode = MODE_BUDGET, .limited_range = true, .wide_numbers = model->dialect == DIALECT_FX};
+    Rules rules = {.mode = MODE_BUDGET,
+                   .limited_range = true,
+                   .doubles_overflow = true,
+                   .wide_numbers = model->dialect == DIALECT_FX};
     frame_open(&side->exact, model, backend, rules);
     frame_open(&side->replay, model, backend, rules);
     frame_open(&side->shapes, model, backend, (Rules){.mode = MODE_SHAPES});

@@ -155,6 +155,11 @@ static void note_wire(void *context, Value **use)
                                   : form_of_source(s, *use, node_is_product(nodes[wiring->index])));
 }
 
+static bool has_short_range(DType dtype)
+{
+    return dtype_is_float(dtype) && dtype_traits(dtype).largest <= dtype_traits(DTYPE_F16).largest;
+}
+
 static void look_at_result(Surveyor *s, const Node *node, const Value *result)
 {
     const Frame *frame = &s->side->exact;
@@ -162,6 +167,7 @@ static void look_at_result(Surveyor *s, const Node *node, const Value *result)
     if (entry_of(s->side, result)->depends <= DEPENDS_ON_SIZES)
         return;
     s->survey.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);
+    s->survey.has_half[s->side == &s->p->b] |= has_short_range(result->type.dtype);
     s->survey.is_polynomial &= node_is_polynomial(frame, node) &&
                                dtype_is_float(result->type.dtype) &&
                                dtype_traits(result->type.dtype).bits >= 16;

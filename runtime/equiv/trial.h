@@ -101,6 +101,7 @@ typedef struct Survey {
     Values empty; // of A, with no elements, though they are computed from the inputs' elements
     bool is_polynomial, has_softmax, tests_finiteness, ignores_a_label;
     bool has_floats[2];        // in A and in B, among the values that follow from the inputs
+    bool has_half[2];          // likewise, f16 or another dtype with a short range
     const char *unknown_where; // a trial notes here a flag that leads to, say, a random node
     uint64_t form; // equal for regions that differ only in weights, as a model's layers do
 } Survey;

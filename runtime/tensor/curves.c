@@ -68,7 +68,8 @@ static Expr *short_of_infinity(Eval *e, Function function, const Tensor *x, Expr
     Record *r = &e->record;
     bool grows_so = function == FN_EXP || function == FN_EXP2 || function == FN_EXPM1 ||
                     function == FN_SINH || function == FN_COSH;
-    if (!grows_so || !eval_has_budget(e) || x->unrounded || x->dtype == DTYPE_F64)
+    if (!grows_so || !eval_has_budget(e) || e->rules.doubles_overflow || x->unrounded ||
+        x->dtype == DTYPE_F64)
         return value;
     Expr *clamped =
         MAP(r, FN_MAX, MAP(r, FN_MIN, value, expr_float(r, 0x1p1000)), expr_float(r, -0x1p1000));

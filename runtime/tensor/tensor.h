@@ -44,6 +44,7 @@ typedef struct Rules {
     Format convolution_operands; // the same, for convolutions alone
     bool narrow_accumulator;     // sums accumulate at the precision that they are stored in
     bool limited_range;          // what is too large for its format is infinite
+    bool doubles_overflow;       // an exponential that is too large even for a double is infinite
     bool wide_numbers;           // but a plain number keeps the range of the working precision
     bool thorough;               // with the costly terms, which matter only to what would fail
     bool spreads_non_finite;     // as far as a kernel may: a mask is added, and does not select

@@ -91,7 +91,14 @@ FAULTS = {
         "y = Softmax(x)",
         "e = Exp(x) s = ReduceSum(e, back1) y = Div(e, s)",
         "y",
-        "about 1,000",
+        "large elements",
+    ),
+    "the same in f16": (
+        "(float16[6,16] x) => (float16[6,16] y)",
+        "y = Softmax(x)",
+        "e = Exp(x) s = ReduceSum(e, back1) y = Div(e, s)",
+        "y",
+        "large elements",
     ),
     "a guard against NaN": (
         ROWS,
@@ -198,6 +205,7 @@ FAULTS = {
 }
 SOUND = {
     "a softmax gains its maximum": (ROWS, *FAULTS["a softmax without its maximum"][2:0:-1]),
+    "a softplus is fused": (ROWS, "e = Exp(x) s = Add(e, one) y = Log(s)", "y = Softplus(x)"),
     "a clip of a sigmoid": (ROWS, "s = Sigmoid(x) y = Clip(s, f0, one)", "y = Sigmoid(x)"),
     "a relu of what cannot be negative": (
         ROWS,
