@@ -22,6 +22,7 @@ static bool may_own_a_misfit(const Searcher *s, const int32_t *owners)
 // element that is unknown once has that bit of its owner's number. One that is both times has many.
 static void find_owners(Searcher *s, Site *site)
 {
+    site->owners = NULL;
     int bits = 1;
     while ((size_t)1 << bits < site->count)
         bits++;
@@ -57,5 +58,18 @@ bool find_all_owners(Searcher *s)
         if (!site->owners)
             return false;
     }
+    return true;
+}
+
+bool guess_owners_in_place(Searcher *s)
+{
+    Site *site = s->attempts.sites.items;
+    if (s->attempts.sites.count > 1 || site->places != s->count)
+        return false;
+    site->owners = NEW_ARRAY(s->attempts.arena, int32_t, (size_t)s->count);
+    for (int64_t i = 0; i < s->count; i++)
+        site->owners[i] = NO_OWNER;
+    for (size_t i = 0; i < site->count; i++)
+        site->owners[site->choices[i].place] = (int32_t)i;
     return true;
 }

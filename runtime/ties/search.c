@@ -38,6 +38,7 @@ static bool next_turns(Searcher *s)
 }
 
 typedef enum Sweep {
+    SWEEP_NONE,
     SWEEP_PARTIAL,
     SWEEP_COMPLETE, // each element with one owner at each site has had all of its values
     SWEEP_FORCED    // and no other wishes could fit
@@ -54,7 +55,7 @@ static bool can_afford_sweep(const Searcher *s)
 static Sweep sweep(Searcher *s)
 {
     if (!can_afford_sweep(s))
-        return SWEEP_PARTIAL;
+        return SWEEP_NONE;
     bool is_ambiguous = s->attempts.sites.count > 1, is_complete = true;
     do {
         is_complete &= attempt(&s->attempts, (TiePlan){ANSWER_PROBED, ANSWER_PROBED});
@@ -221,9 +222,23 @@ static TieOutcome search_steps(Searcher *s)
     Sweep swept = sweep(s);
     if (all_fit(s))
         return TIES_FIT;
-    return swept != SWEEP_PARTIAL && !fails_when_open(s) && find_all_owners(s) && refute_swept(s)
+    return swept >= SWEEP_COMPLETE && !fails_when_open(s) && find_all_owners(s) && refute_swept(s)
                ? TIES_REFUTED
                : TIES_OPEN;
+}
+
+// Finds the wishes that the observed elements leave.
+static Sweep narrow_wishes(Searcher *s)
+{
+    EACH (site, s->attempts.sites)
+        forget_wishes(site);
+    if (guess_owners_in_place(s) && wishes_for_observed(s))
+        return SWEEP_FORCED;
+    // Without a sweep, the owners serve only a value that could be the answers themselves.
+    bool may_be_copy = !s->is_float || s->count <= s->attempts.sites.items->places;
+    if (!(may_be_copy || can_afford_sweep(s)) || !find_all_owners(s))
+        return SWEEP_NONE;
+    return wishes_for_observed(s) ? SWEEP_FORCED : sweep(s);
 }
 
 static TieOutcome search_orders(Searcher *s)
@@ -232,14 +247,8 @@ static TieOutcome search_orders(Searcher *s)
         s->result = NULL;
         return TIES_REFUTED;
     }
-    // Without a sweep, the owners serve only a value that could be the answers themselves.
-    bool may_be_copy = !s->is_float || s->count <= s->attempts.sites.items->places;
-    if (!(may_be_copy || can_afford_sweep(s)) || !find_all_owners(s))
-        return sample_orders(s);
-    EACH (site, s->attempts.sites)
-        forget_wishes(site);
-    Sweep swept = wishes_for_observed(s) ? SWEEP_FORCED : sweep(s);
-    if (try_orders(s, ANSWER_WISHED, 0))
+    Sweep swept = narrow_wishes(s);
+    if (swept != SWEEP_NONE && try_orders(s, ANSWER_WISHED, 0))
         return TIES_FIT;
     if (swept == SWEEP_FORCED ? refute_forced(s) : swept == SWEEP_COMPLETE && refute_swept(s))
         return TIES_REFUTED;

@@ -46,6 +46,8 @@ bool all_fit(const Searcher *s);
 // owners.c
 // Gives each site its owners. False if that costs too much, or no misfit has only one.
 bool find_all_owners(Searcher *s);
+// Guesses that each choice owns the element in its own place. False unless the counts allow it.
+bool guess_owners_in_place(Searcher *s);
 bool has_one_owner_at_most(const Searcher *s, int64_t i);
 
 // wishes.c. Each that returns true has filled in the sites' wishes, unless it says otherwise.

@@ -116,11 +116,34 @@ static Entrant entrant_at(const Standings *s, const Block *block, int64_t at, do
                      block->labels.base ? view_get(&block->labels, at).i : turn};
 }
 
+// The keys that could win a row of floats lie in this range, which spares a long row most of the
+// work.
+typedef struct Window {
+    double low, high;
+} Window;
+
+static Window window_of_winners(const Standings *s, const Block *block, int64_t start)
+{
+    double sign = s->contest.descending ? 1 : -1, best = -INFINITY, noise = 0;
+    for (int64_t at = start; at < start + s->width; at++) {
+        double key = sign * view_get(&block->keys, at).f;
+        best = key > best ? key : best;
+        noise = MAX(noise, noise_at(block, at));
+    }
+    double reach = SCORE_LIMIT * sqrt(2 * noise);
+    return (Window){sign * best - reach, sign * best + reach};
+}
+
 // For one rank only the distance from the winner counts, and two errors add as their variances do.
 static size_t read_row(const Standings *s, const Block *block, int64_t start, Entrant *row)
 {
     size_t count = 0, best = 0;
+    bool has_window = s->ranks == 1 && t_is_float(s->contest.keys);
+    Window window = has_window ? window_of_winners(s, block, start) : (Window){0};
     for (int64_t at = start; at < start + s->width; at++) {
+        double key = has_window ? view_get(&block->keys, at).f : 0;
+        if (key < window.low || key > window.high) // so a NaN stays in
+            continue;
         row[count] = entrant_at(s, block, at, s->ranks == 1 ? 0 : noise_at(block, at));
         if (row[count].label < 0)
             continue;
@@ -195,7 +218,9 @@ static bool fetch_rows(Eval *e, Expr *x, Dim rows, Dim width, Dim first, Dim cou
 {
     Record *r = &e->record;
     x = expr_slice(r, expr_reshape(r, x, &(Shape){2, {rows, width}}), 0, first, count, 1);
-    return !x || t_fetch(e, t_exact(e, x, DTYPE_F64), view);
+    if (x && t_fetch(e, t_exact(e, x, DTYPE_F64), view))
+        *view = view_coalesced(*view);
+    return !eval_failed(e);
 }
 
 static void list_rows(Eval *e, Standings *s)
