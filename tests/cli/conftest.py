@@ -1,8 +1,13 @@
+import os
 import signal
 
 import pytest
 import torch
+from harness import IRLENS, ROOT
 from onnx_operands import reseed
+
+# The package runs the program, and some tests run the package in a process of its own.
+os.environ.update(IRLENS=str(IRLENS), PYTHONPATH=str(ROOT / "python"))
 
 # A shell's background job ignores Ctrl-C, and so would each program that a test sends one to.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -79,8 +79,6 @@ def reader(stand_ins, tmp_path, monkeypatch):
     shutil.copytree(stand_ins, tmp_path, symlinks=True, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{Path(sys.executable).parent}", prepend=":")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
-    monkeypatch.setenv("IRLENS", str(IRLENS))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # the pages show a run on the CPU
 
 

@@ -30,7 +30,6 @@ NEVER_CAME = 99
 def two_models(tmp_path, monkeypatch):
     """Each has a weight that a pass can fold, and a capture with a finding."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IRLENS", str(IRLENS))
     monkeypatch.setattr("irlens.output_folder.LOCK_PATIENCE", 0)
     for n in SIZES:
         x = np.random.default_rng(n).standard_normal(n, "f4")

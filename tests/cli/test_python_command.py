@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 import torch
 from capture_folders import metadata, read, same_bits
-from harness import IRLENS, ROOT, check, irlens, listing
+from harness import ROOT, check, irlens, listing
 from onnx import numpy_helper
 from torch import nn
 
@@ -22,7 +22,6 @@ from irlens.cli import main, make_parser
 def command(tmp_path, monkeypatch, capfd):
     """Runs irlens-capture in tmp_path, and returns what it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IRLENS", str(IRLENS))
 
     def run(*arguments, status=0):
         capfd.readouterr()

@@ -7,7 +7,7 @@ import re
 
 import pytest
 import torch
-from harness import IRLENS, ROOT, irlens
+from harness import ROOT, irlens
 from torch import nn
 from torch._dynamo.backends.common import aot_autograd
 
@@ -18,7 +18,6 @@ aten = torch.ops.aten
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("IRLENS", str(IRLENS))
     monkeypatch.setenv("IRLENS_DUMP_DIR", str(tmp_path / "dumps"))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
     torch.manual_seed(0)

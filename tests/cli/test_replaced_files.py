@@ -25,7 +25,6 @@ CHANGED = "has changed since this text was written"
 def in_a_project(tmp_path, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
-    monkeypatch.setenv("IRLENS", str(IRLENS))
 
 
 def weight(seed):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 from graphs import write_graph
-from harness import ROOT, irlens, refusal
+from harness import irlens, refusal
 from library import Library, Refused
 
 import irlens as package
@@ -54,8 +54,7 @@ def omissions(folder="run", *flags):
 
 def in_a_process(script):
     prelude = f"import os, sys, numpy as np, irlens\nX = np.arange(4, dtype='f4')\n{script}"
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "python")}
-    return subprocess.run([sys.executable, "-c", prelude], env=environment).returncode
+    return subprocess.run([sys.executable, "-c", prelude]).returncode
 
 
 def test_whatever_is_lost_is_named():
