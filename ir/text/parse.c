@@ -302,6 +302,16 @@ static const Scope *parse_scope(Parser *p)
     return model_scope(p->model, path, class_name);
 }
 
+static void parse_output(Parser *p, Graph *graph)
+{
+    bool is_main = p->depth == 1 && !p->model->graph, is_written = scan_keyword(&p->s, "written");
+    size_t *writes = &p->model->signature.writes;
+    if (is_main ? *writes && !is_written : is_written)
+        error_set(p->error, "only the last outputs of the main graph can be 'written'");
+    *writes += is_written;
+    PUSH(&p->model->arena, graph->outputs, parse_reference(p));
+}
+
 static Graph *parse_graph(Parser *p, const char *name)
 {
     Scanner *s = &p->s;
@@ -316,7 +326,7 @@ static Graph *parse_graph(Parser *p, const char *name)
         else if (scan_keyword(s, "weight"))
             PUSH(arena, graph->weights, parse_declaration(p, true));
         else if (scan_keyword(s, "output"))
-            PUSH(arena, graph->outputs, parse_reference(p));
+            parse_output(p, graph);
         else if (scan_keyword(s, "in"))
             scope = parse_scope(p);
         else

@@ -293,10 +293,11 @@ static void print_graph(Printer *p, const Graph *graph, void (*print_body)(void 
         print_body(p->context);
     else
         print_weights_and_nodes(p, graph);
-    EACH (output, graph->outputs) {
+    size_t returned = (graph == p->model->graph ? model_returned(p->model) : graph->outputs).count;
+    for (size_t i = 0; i < graph->outputs.count; i++) {
         printer_indent(p);
-        put(p, "output ");
-        print_reference(p, *output, p->operand_types);
+        put(p, i < returned ? "output " : "output written ");
+        print_reference(p, graph->outputs.items[i], p->operand_types);
         put(p, "\n");
     }
     p->depth--;

@@ -25,7 +25,7 @@ def outputs_of(model, inputs, folder):
     text = irlens("dump", model).stdout
     names = dict(re.findall(r"(?:%([\w.]+):)[^\n]*  as (\S+)", text))
     results = run(model, {f"inputs_{i}": t for i, t in enumerate(inputs)}, folder)
-    labels = re.findall(r"^  output %(\S+)", text, re.M)
+    labels = re.findall(r"^  output (?:written )?%(\S+)", text, re.M)
     return [results[label if label in results else names[label]] for label in labels]
 
 

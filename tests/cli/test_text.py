@@ -38,6 +38,8 @@ def test_every_form_comes_back_however_it_was_saved(save, tmp_path):
         ("input %a: f32[-3]", "negative size"),
         ("input %a: f32[" + "1," * 12 + "1]", "more than 12 dimensions"),
         ("input %a: f32[9999999,9999999]", "2^40 elements"),
+        ("input %a  output written %a  output %a", "only the last outputs"),
+        ("x.Op(graph r { input %i  output written %i })", "of the main graph"),
         ("x.Op(a=1, a=2)", "'a' is given twice"),
         ("x.Op(" + "[" * 100000, "nest more than"),
         ('x.Op("open)', "no closing quote"),
