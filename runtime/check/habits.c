@@ -15,6 +15,7 @@ typedef struct KnownHabit {
 static const KnownHabit HABITS[HABIT_COUNT] = {
     [HABIT_ROUNDED_CHIRP] = {"onnxruntime"},
     [HABIT_ADDED_STEPS] = {"onnxruntime"},
+    [HABIT_WHOLE_LEVELS] = {"onnxruntime"},
     [HABIT_OWN_CONSTANTS] = {NULL},
     [HABIT_SLIDING_TOTAL] = {"onnxruntime",
                              "The error is within that of one total slid along the channels, which "

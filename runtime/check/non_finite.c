@@ -200,7 +200,11 @@ void allow_non_finite(Trial *trial, const Leeway *leeway)
     // What only moves elements has no budget, and must move them all as they are.
     if (exact->is_float && trial->variance) {
         Expr *may_be_lost = MAP(r, FN_OR, is_touched, is_nan(r, spread.value));
-        Expr *is_opposite = MAP(r, FN_EQUAL, captured, MAP(r, FN_NEG, exact));
+        // An infinity has no sign to keep if its coefficient is zero but for rounding.
+        Expr *has_no_sign =
+            MAP(r, FN_LESS, MAP(r, FN_ABS, first.value), noise_reach(&trial->eval, first.variance));
+        Expr *is_opposite = MAP(r, FN_SELECT, has_no_sign, expr_int(r, 0),
+                                MAP(r, FN_EQUAL, captured, MAP(r, FN_NEG, exact)));
         Expr *is_lost = MAP(r, FN_SELECT, is_opposite, expr_int(r, 0), is_not_finite(r, captured));
         is_allowed = MAP(r, FN_OR, is_allowed, MAP(r, FN_AND, may_be_lost, is_lost));
         // What a finding's NaN touches is inherited, whatever the kernel made of it.

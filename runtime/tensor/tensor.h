@@ -29,6 +29,7 @@ typedef struct Rerun Rerun;
 typedef enum Habit {
     HABIT_ROUNDED_CHIRP,   // a Fourier transform goes by a chirp whose angle is rounded
     HABIT_ADDED_STEPS,     // a range adds its step over and over
+    HABIT_WHOLE_LEVELS,    // a softmax is quantised by the whole part of 1/scale
     HABIT_SLIDING_TOTAL,   // LRN slides one total along the channels
     HABIT_NARROW_PARTIALS, // a product, a fold, a loss or a grid keeps partial results in 16 bits
     HABIT_ONE_PASS,        // a norm takes its variance as E[x²] - E[x]²

@@ -84,3 +84,13 @@ def test_a_variance_in_one_pass_hides_no_other_error(tmp_path):
     run.report(spoil=lambda _: right, status=0)
     run.report(spoil=lambda _: through_f16(right), status=1)
     run.report(spoil=lambda _: right * F32(1.002), status=1)
+
+
+@pytest.mark.parametrize("levels, status", [(255, 0), (254, 0), (253, 1)])
+def test_a_fused_softmax_may_be_quantised_by_the_whole_part_of_its_levels(tmp_path, levels, status):
+    grid = {"scale": F32(1 / 255), "zero": np.uint8(0)}
+    body = "p = Softmax(x)  y = QuantizeLinear(p, scale, zero)"
+    run = OnnxRun(tmp_path, body, grid, x=2 * normal(64, 16))
+    codes = np.rint(run.values["p"] * levels).astype(np.uint8)
+    run.report(spoil=lambda _: codes, status=status)
+    run.report(dense=True, spoil=lambda _: codes, status=int(levels != 255))

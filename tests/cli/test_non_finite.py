@@ -57,6 +57,35 @@ def test_what_follows_from_a_non_finite_input_is_clean_in_onnx_runtime(tmp_path,
     assert OnnxRun(tmp_path, body, weights, x=x).verdicts(dense=True) == {}
 
 
+def test_an_infinity_may_spread_through_a_coefficient_of_zero(tmp_path):
+    x = normal(1, 4, 2)
+    x[0, 3, 1] = np.inf
+    OnnxRun(tmp_path, "y = DFT(x)", x=x).report(status=0)
+    OnnxRun(tmp_path, "y = Add(x, x)", x=x).report(
+        spoil=lambda y: np.where(y < np.inf, y, -y), status=1
+    )
+    image = normal(1, 2, 4, 4)
+    image[0, 0, 0, 0] = np.nan
+    beyond = {"boxes": F32([[2, 2, 9, 9]]), "images": [0]}
+    run = OnnxRun(tmp_path, "y = RoiAlign(x, boxes, images)", beyond, x=image)
+    assert np.isnan(run.values["y"]).ravel().tolist() == [True, False]
+    run.report(status=0)
+    run.report(spoil=lambda y: y * np.nan, status=1)
+
+
+@pytest.mark.parametrize(
+    "body, shape",
+    [
+        ("y = QuantizeLinear(x, half, zero)", [8]),
+        ("y = NonMaxSuppression(x, scores, most)", [1, 2, 4]),
+    ],
+)
+def test_what_onnx_leaves_open_for_a_nan_is_unchecked(tmp_path, body, shape):
+    weights = {"half": F32(0.5), "zero": np.int8(0), "scores": F32([[[2, 1]]]), "most": [2]}
+    x = F32([0, 0, 1, 1, 0, 0, 1, np.nan]).reshape(shape)
+    assert OnnxRun(tmp_path, body, weights, x=x).verdicts() == {"y": "unchecked"}
+
+
 def test_a_masked_value_that_is_nan_may_be_skipped_and_the_rest_is_judged(tmp_path):
     v, a = operands(np.nan)
     run = TorchRun(tmp_path, lambda a, v: attend(a, a, v, is_causal=True), a, v)
@@ -121,6 +150,7 @@ HARMLESS = {
     "softplus": "e = Exp(x) a = Add(e, one) l = Log(a) g = Greater(x, limit) y = Where(g, x, l)",
     "silu": "n = Neg(x) e = Exp(n) a = Add(e, one) y = Div(x, a)",
     "mish": "e = Exp(x) a = Add(e, one) l = Log(a) t = Tanh(l) y = Mul(x, t)",
+    "guarded": "e = Exp(x) i = IsInf(e) a = Add(e, one) l = Log(a) y = Where(i, x, l)",
     "clamped": "e = Exp(x) y = Min(e, limit)",
 }
 HARMFUL = {
@@ -131,7 +161,7 @@ HARMFUL = {
 
 
 def overflowing(folder, body, dtype=F32):
-    x = np.concatenate([[-1000, -400, -120, -89, 89, 100, 400], normal(57)]).astype(dtype)
+    x = np.concatenate([[-1000, -400, -120, -89, 89, 100, 400, 1000], normal(56)]).astype(dtype)
     return OnnxRun(folder, body, {"one": dtype(1), "limit": dtype(20)}, x=x)
 
 

@@ -4,10 +4,12 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from harness import FINDINGS, check, verdicts
+from harness import FINDINGS, check, irlens, verdicts
 from onnx import numpy_helper
 from onnx_cases import run_onnxruntime, save_tensors
 from onnxruntime import quantization
+
+from irlens import cli
 
 TRANSFORMER = """
     (float[2,12,32] x) => (float[2,12,32] y)
@@ -113,3 +115,11 @@ def test_a_quantised_model(name, form, tmp_path):
         (user,) = (node.output[0] for node in model.graph.node if parameter in node.input)
         found = judged(capture(faulty, x), tmp_path)
         assert found.keys() == {user} and found[user] in FINDINGS
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_our_own_capture_of_a_quantised_model_is_clean_with_its_fusions(form, tmp_path):
+    _, x = quantised("transformer", form, tmp_path)
+    inputs, run = save_tensors(tmp_path / "x.safetensors", {"x": x}), tmp_path / "run"
+    assert cli.main([str(tmp_path / "model.onnx"), "--inputs", str(inputs), "-o", str(run)]) == 0
+    irlens("check", run, status=0)

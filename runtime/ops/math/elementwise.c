@@ -1,5 +1,7 @@
 #include "runtime/ops/math/elementwise.h"
 
+#include "runtime/tensor/noise.h"
+
 static Tensor *number_like(Eval *e, const Tensor *x, double value)
 {
     return t_full(e, x->dtype, &(Shape){0}, value);
@@ -18,9 +20,21 @@ Tensor *math_copy_sign(Eval *e, Tensor *magnitude, Tensor *sign)
     return t_where(e, t_sign_bit(e, sign), t_neg(e, magnitude), magnitude);
 }
 
+// A graph that tests for an infinity means to catch an overflow, so the test sees the one that even
+// the working precision has.
+static Tensor *as_tested(Eval *e, Tensor *x)
+{
+    if (!eval_has_budget(e) || !x->noise)
+        return x;
+    Record *r = &e->record;
+    Expr *limited = value_within_range(e, x->value, rules_working(&e->rules, x->dtype));
+    Expr *overflows = MAP(r, FN_LESS, MAP(r, FN_ABS, x->value), MAP(r, FN_ABS, limited));
+    return t_with(e, x, limited, MAP(r, FN_SELECT, overflows, expr_float(r, 0), x->noise));
+}
+
 Tensor *math_is_finite(Eval *e, Tensor *x)
 {
-    return t_is_float(x) ? t_less(e, t_abs(e, x), t_scalar(e, INFINITY))
+    return t_is_float(x) ? t_less(e, t_abs(e, as_tested(e, x)), t_scalar(e, INFINITY))
                          : t_full(e, DTYPE_BOOL, t_shape(x), true);
 }
 
@@ -28,6 +42,7 @@ Tensor *math_is_infinite(Eval *e, Tensor *x, bool negative, bool positive)
 {
     if (!t_is_float(x) || (!negative && !positive))
         return t_full(e, DTYPE_BOOL, t_shape(x), false);
+    x = as_tested(e, x);
     return t_equal(e, negative && positive ? t_abs(e, x) : x,
                    t_scalar(e, positive ? INFINITY : -INFINITY));
 }

@@ -97,6 +97,8 @@ static Tensor *nearest_integers(Eval *e, Tensor *steps, Grid grid)
         reach = MAP(r, FN_SELECT, is_certain_half(r, steps, zero), expr_float(r, 0), reach);
     if (grid.zero && grid.zero->noise)
         reach = MAP(r, FN_ADD, reach, MAP(r, FN_SQRT, grid.zero->noise));
+    // Kernels differ in the code of a NaN, so that cannot be judged.
+    reach = noise_add(e, reach, noise_only_undecided(e, code));
     Expr *lowest = code_for(r, MAP(r, FN_SUB, steps->value, reach), zero, grid.dtype),
          *highest = code_for(r, MAP(r, FN_ADD, steps->value, reach), zero, grid.dtype);
     if (t_settles_steps(e, t_shape(codes))) {
@@ -151,6 +153,12 @@ Tensor *math_quantise(Eval *e, Tensor *x, Grid grid)
     if (steps->noise && !t_noise(e, x) && !t_noise(e, grid.scale))
         steps = exact_at_halves(e, steps, grid.scale->value);
     return math_nearest_codes(e, steps, grid);
+}
+
+Tensor *math_quantise_by_whole_levels(Eval *e, Tensor *x, Grid grid)
+{
+    Tensor *levels = t_round_whole(e, FN_FLOOR, t_finish(e, t_div(e, t_scalar(e, 1), grid.scale)));
+    return math_nearest_codes(e, t_mul(e, x, levels), grid);
 }
 
 // The greatest element of `x`, or 0 if that is greater.

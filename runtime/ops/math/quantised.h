@@ -28,6 +28,9 @@ Tensor *math_saturating_cast(Eval *e, Tensor *x, DType dtype);
 Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid);
 // `x` and the scale have one dtype, in which it divides.
 Tensor *math_quantise(Eval *e, Tensor *x, Grid grid);
+// As ONNX Runtime quantises a softmax: it multiplies by the whole part of 1/scale. For the f32 that
+// is nearest to 1/255, that is 254.
+Tensor *math_quantise_by_whole_levels(Eval *e, Tensor *x, Grid grid);
 // To u8, on the grid that just covers `x` and 0.
 Quantised math_quantise_to_fit(Eval *e, Tensor *x);
 

@@ -102,6 +102,16 @@ static Tensor *sum_of_taps(Eval *e, Tensor *terms, Axes across)
     return total;
 }
 
+// Kernels for regions read the first element for such a tap, with a weight of 0.
+static Tensor *term_beyond_edge(Eval *e, const Source *source)
+{
+    Tensor *zero = t_full(e, source->elements->dtype, &(Shape){0}, 0);
+    if (!e->rules.spreads_non_finite || source->filter.edge != EDGE_MARGIN)
+        return zero;
+    Tensor *first = t_slice(e, source->elements, -1, 0, 1, 1);
+    return t_mul(e, t_unsqueeze(e, first, 1U << t_rank(first)), zero);
+}
+
 static Tensor *sample_at(Eval *e, const Source *source, Expr *const *at)
 {
     const Filter *filter = &source->filter;
@@ -115,7 +125,7 @@ static Tensor *sample_at(Eval *e, const Source *source, Expr *const *at)
     if (taps.weight)
         terms = weighted(e, terms, taps.weight);
     if (taps.counts)
-        terms = t_where(e, taps.counts, terms, t_full(e, dtype, &(Shape){0}, 0));
+        terms = t_where(e, taps.counts, terms, term_beyond_edge(e, source));
     if (taps.weight)
         terms = (filter->takes_largest ? t_max : sum_of_taps)(e, terms, across);
     return t_squeeze(e, terms, across);

@@ -56,6 +56,7 @@ static Box box_at(const Suppressor *s, Dim place)
                b = view_get(&s->corners, 4 * place + 2 + axis).f;
         box.low[axis] = fmin(a, b);
         box.high[axis] = fmax(a, b);
+        box.blur = isunordered(a, b) && eval_has_budget(s->e) ? NAN : box.blur;
     }
     return box;
 }
@@ -124,7 +125,9 @@ static void suppress_list(Suppressor *s, const View *order, double *best_after)
     s->kept.count = 0;
     for (Dim rank = 0; rank < s->count && !is_full(s); rank++) {
         Dim box = view_get(order, first + rank).i;
-        if (!isfinite(box_in_list(s, box).blur) || !isfinite(view_get(&s->reaches, first + box).f))
+        if (!isfinite(box_in_list(s, box).blur) ||
+            !isfinite(view_get(&s->reaches, first + box).f) ||
+            (eval_has_budget(s->e) && isnan(score_of(s, box, EXACTLY))))
             eval_unsupported(s->e, "a box or its score cannot be judged");
         if (!survives(s, box, eval_has_budget(s->e) ? FOR : EXACTLY))
             continue;

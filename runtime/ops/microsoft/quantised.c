@@ -54,7 +54,6 @@ static Tensor *qlinear_where(Eval *e, Call *c)
         c, t_where(e, call_tensor(c, "condition"), real_operand(c, "a"), real_operand(c, "b")));
 }
 
-// The kernel multiplies by the whole part of 1/scale.
 static Tensor *qlinear_softmax(Eval *e, Call *c)
 {
     Tensor *x = real_operand(c, "a");
@@ -62,9 +61,7 @@ static Tensor *qlinear_softmax(Eval *e, Call *c)
     int axis = eval_axis(e, call_int(c, "axis", flattens ? 1 : -1), t_rank(x));
     Tensor *y =
         math_softmax(e, x, (Softmax){.axes = flattens ? axes_from(axis, t_rank(x)) : 1U << axis});
-    Grid grid = onnx_grid(c, "y", call_tensor(c, "a"), -1);
-    Tensor *levels = t_round_whole(e, FN_FLOOR, t_finish(e, t_div(e, t_scalar(e, 1), grid.scale)));
-    return math_nearest_codes(e, t_mul(e, y, levels), grid);
+    return math_quantise_by_whole_levels(e, y, onnx_grid(c, "y", call_tensor(c, "a"), -1));
 }
 
 // The result's scale and zero point, and then the codes, scale and zero point of each part.

@@ -39,6 +39,14 @@ static DType arithmetic_of(const Tensor *scale)
     return t_is_float(scale) && scale->dtype != DTYPE_F8E8M0 ? scale->dtype : DTYPE_F32;
 }
 
+// A captured softmax, which has no noise, was not fused with what reads it.
+static bool may_be_fused_softmax(const Call *c, const Tensor *x)
+{
+    const Arg *arg = call_arg(c, "x");
+    const Node *source = arg && arg->kind == ARG_VALUE ? arg->value->producer : NULL;
+    return source && same(source->op, "onnx.Softmax") && x->noise;
+}
+
 Tensor *onnx_quantize_linear(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "x");
@@ -51,7 +59,9 @@ Tensor *onnx_quantize_linear(Eval *e, Call *c)
     if (!dtype_is_float(precision))
         return eval_fail(e, "its precision must be floating-point");
     grid.scale = t_cast(e, grid.scale, precision);
-    return math_quantise(e, t_cast(e, x, precision), grid);
+    bool by_levels = may_be_fused_softmax(c, x) && eval_has_habit(e, HABIT_WHOLE_LEVELS);
+    return (by_levels ? math_quantise_by_whole_levels : math_quantise)(e, t_cast(e, x, precision),
+                                                                       grid);
 }
 
 Tensor *onnx_dequantize_linear(Eval *e, Call *c)
