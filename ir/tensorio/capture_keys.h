@@ -8,6 +8,7 @@
 #define FRAMEWORK_KEY "framework"
 #define AUTOCAST_KEY "autocast"
 #define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
+#define NUMBERS_KEY "numbers" // those of an eager model's outputs that were plain numbers, likewise
 
 // Recording a value can stop a fusion across it. So a capture also has, after this prefix, each
 // output that came out otherwise in a run that recorded nothing else.

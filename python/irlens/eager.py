@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from irlens.hooks import private_hook, untraced
 from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves, forget_saves
 from irlens.selection import Selection, Value
 from irlens.state import BufferWatch
-from irlens.tensors import tensors_in
+from irlens.tensors import is_number, results_in, tensors_in
 from irlens.torch_settings import is_autocast, torch_metadata
 
 if TYPE_CHECKING:
@@ -117,8 +118,11 @@ class ModuleRecorder:
             return
         saves = self.current()
         self.has_returned = not path
-        for name, tensor in tensors_in(f"{saves.numbered(path)}:output", output):
-            saves.step.add(name, tensor)
+        found = dict((tensors_in if path else results_in)(f"{saves.numbered(path)}:output", output))
+        if numbers := [name for name, value in found.items() if is_number(value)]:
+            saves.step.metadata = {**saves.step.metadata, "numbers": json.dumps(numbers)}
+        for name, value in found.items():
+            saves.step.add(name, value)
 
     def leave_root(self, model: Any, args: Any, output: Any) -> None:
         """Also runs if the call failed."""

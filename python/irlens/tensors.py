@@ -110,16 +110,29 @@ def parts_of(value: Any) -> Mapping[Any, Any]:
         return dict(enumerate(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    # A cache of keys and values is a plain object, and so are its layers.
+    # A cache of keys and values is a plain object, and so are its layers. Its counts are left out.
     if any("Cache" in kind.__name__ for kind in type(value).__mro__):
-        return {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
+        fields = getattr(value, "__dict__", {}).items()
+        return {k: v for k, v in fields if not k.startswith("_") and not is_number(v)}
+    # Any other class that an export may return has told PyTorch of its parts.
+    registered = getattr(sys.modules.get("torch.utils._pytree"), "SUPPORTED_NODES", {})
+    if type(value) in registered:
+        return dict(enumerate(registered[type(value)].flatten_fn(value)[0]))
     return {}
 
 
-def tensors_in(name: str, value: Any, outer: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """The tensors in nested containers, with their keys joined to `name` by dots."""
-    if is_torch_tensor(value) or isinstance(value, np.ndarray):
+def is_number(value: object) -> bool:
+    return isinstance(value, float) or (isinstance(value, int) and value.bit_length() < 64)
+
+
+def results_in(name: str, value: Any, outer: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """The tensors and numbers in nested containers, with their keys joined to `name` by dots."""
+    if is_torch_tensor(value) or isinstance(value, np.ndarray) or is_number(value):
         yield name, value
     elif id(value) not in outer:
         for key, part in parts_of(value).items():
-            yield from tensors_in(f"{name}.{key}", part, (*outer, id(value)))
+            yield from results_in(f"{name}.{key}", part, (*outer, id(value)))
+
+
+def tensors_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    return ((key, part) for key, part in results_in(name, value) if not is_number(part))

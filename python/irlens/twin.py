@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import functools
+import threading
+import types
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -15,9 +17,10 @@ from irlens.errors import CaptureError
 from irlens.folder import SHARD_BYTES, Step
 from irlens.hooks import untraced
 from irlens.state import fingerprint, size_of
-from irlens.tensors import on_host, tensors_in, to_torch
+from irlens.tensors import on_host, parts_of, results_in, tensors_in, to_torch
 from irlens.torch_settings import random_state, random_state_set_to
 
+SHARED_KINDS = (type(threading.Lock()), type(threading.RLock()), types.ModuleType)
 MOST_TRIALS = 40  # each is a whole call. Bisecting 1,000 modules twice takes about this many.
 
 
@@ -30,6 +33,29 @@ def shared_tensors(model: Any) -> dict[str, Any]:
         else:
             shared[path] = buffer
     return shared
+
+
+def stand_ins(value: Any, seen: set[int]) -> Iterator[tuple[int, Any]]:
+    """For the things that models often hold and deepcopy refuses, by id. None has a state that a
+    second call would disturb."""
+    if id(value) in seen or isinstance(value, type | types.FunctionType):
+        return
+    seen.add(id(value))
+    if torch.is_tensor(value):
+        if not value.is_leaf:  # as weight_norm leaves, or a kept attention map
+            yield id(value), value.detach().clone().requires_grad_()
+    elif isinstance(value, SHARED_KINDS):
+        yield id(value), value
+    else:
+        for part in (parts_of(value) or getattr(value, "__dict__", {})).values():
+            yield from stand_ins(part, seen)
+
+
+def copy_of(call: Any, shared: dict[int, Any]) -> Any:
+    try:
+        return copy.deepcopy(call, dict(shared))
+    except (TypeError, RuntimeError):
+        return copy.deepcopy(call, dict(stand_ins(call, set(shared))) | shared)
 
 
 class Twin:
@@ -51,7 +77,7 @@ class Twin:
             for name, tensor in inputs.items()
             if torch.is_tensor(tensor)
         }
-        self.call = copy.deepcopy(call, memo)
+        self.call = copy_of(call, memo)
         self.call[0]._forward_pre_hooks.clear()  # the arguments have been through them
         self.seeds = random_state(device)
 
@@ -66,13 +92,13 @@ class Twin:
         """The outputs of a fresh copy, with a hook on the module of each of those paths."""
         self.restore_inputs(step)
         kept = [*self.inputs.values(), *(tensor for _, tensor, _ in self.shared)]
-        model, args, kwargs = copy.deepcopy(self.call, {id(tensor): tensor for tensor in kept})
+        model, args, kwargs = copy_of(self.call, {id(tensor): tensor for tensor in kept})
         for path, hook in hooks.items():
             model.get_submodule(path).register_forward_hook(untraced(hook))
         # no_grad would choose other kernels, so what autograd saves is dropped instead.
         dropping_saved = torch.autograd.graph.saved_tensors_hooks(id, torch.as_tensor)
         with random_state_set_to(self.seeds), dropping_saved:
-            return dict(tensors_in(":output", model(*args, **kwargs)))
+            return dict(results_in(":output", model(*args, **kwargs)))
 
     def keep_differences(self, step: Step, hooked: Collection[str]) -> None:
         for path, tensor, before in self.shared:

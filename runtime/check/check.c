@@ -87,8 +87,11 @@ static void settle_key(Checker *c, const Key *key, Observations seen)
     const Value *value = key->value;
     Standing *standing = standing_of(c, value);
     standing->key = key;
-    standing->captured = captured_as_pairs(c, key->data);
-    if (c->walk.held[value->id])
+    // A module inside may give an output's elements, in a shape of its own.
+    bool is_as_stored =
+        standing->has_fixed_rank && !(key->module && key->module[0]) && key->way != WAY_CONTENT;
+    standing->captured = captured_as_pairs(c, is_as_stored ? data_as_stored(c, key) : key->data);
+    if (c->walk.held[value->id] && !is_as_stored)
         standing->captured = with_batch_axis_as_in(&c->walk.arena, standing->captured,
                                                    &c->walk.held[value->id]->value.view.shape);
     Judgement j = {.value = value,
@@ -300,7 +303,7 @@ static void check_graph(Checker *c)
     values_mark(&graph->outputs, live);
     graph_mark_sources(graph, live);
     find_masks(c);
-    find_fixed_dtypes(c);
+    find_fixed_types(c);
     ties_start(c);
     Map listed = {0};
 

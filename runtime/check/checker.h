@@ -22,6 +22,7 @@ typedef struct Standing {
     bool only_masks;          // it goes into softmax, and nowhere else
     const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
     bool has_fixed_dtype;     // not even a wider or a narrower one will do
+    bool has_fixed_rank;      // nor will a batch axis more or less
     bool has_wrong_dtype;
     bool is_vouched_for; // it is in the span of a value that has passed,
     double resolution;   // with this
@@ -93,6 +94,12 @@ typedef struct Trial {
 static inline Standing *standing_of(const Checker *c, const Value *value)
 {
     return &c->standings[value->id];
+}
+
+// Before matching allowed for its batch axes.
+static inline const Data *data_as_stored(const Checker *c, const Key *key)
+{
+    return tensor_set_find(c->capture, key->name);
 }
 
 // check.c: model_check, but for what writes.c adds.
@@ -182,7 +189,7 @@ bool explain_by_habit(Checker *c, Span *span, Judgement *judgement);
 bool overflow_is_harmless(Checker *c, const Span *span);
 
 // dtypes.c
-void find_fixed_dtypes(Checker *c);
+void find_fixed_types(Checker *c);
 // Makes a finding of a value whose elements have been judged, if its dtype is wrong.
 void judge_dtype(Checker *c, Judgement *j);
 

@@ -17,31 +17,72 @@ static bool may_be_stored_as(DType given, DType stored)
                                      : stored == DTYPE_BOOL || is_byte(stored);
 }
 
-// A program fixes the dtypes that PyTorch returns, and our captures store each as it is. So where
-// PyTorch ran in the program's own dtypes, an output in any other is a fault too.
-static bool ran_in_declared_dtypes(const Checker *c, const bool *is_returned)
+static bool has_other_dtype(const Checker *c, const Value *value)
 {
-    const Map *metadata = &c->capture->metadata;
-    if (c->model->dialect != DIALECT_FX || !same(map_get(metadata, FRAMEWORK_KEY), "torch") ||
-        same(map_get(metadata, AUTOCAST_KEY), "true") || c->options.precision)
-        return false;
-    EACH (key, c->report->matching.keys) {
-        const Value *value = (*key)->value;
-        if (value && !is_returned[value->id] && value->type.dtype && (*key)->way != WAY_CONTENT &&
-            value->type.dtype != (*key)->data->view.dtype)
-            return false;
-    }
-    return true;
+    const Key *key = c->report->matching.by_value[value->id];
+    return key && key->way != WAY_CONTENT && value->type.dtype &&
+           value->type.dtype != key->data->view.dtype;
 }
 
-void find_fixed_dtypes(Checker *c)
+// A user may have cast the whole model. The first float that comes of its matrices shows that.
+static bool has_other_weights(Checker *c, const bool *is_returned)
+{
+    const Graph *graph = c->model->graph;
+    bool *is_reached = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
+    EACH (weight, graph->weights)
+        is_reached[(*weight)->id] =
+            dtype_is_float((*weight)->type.dtype) && (*weight)->type.shape.rank > 1;
+    EACH (node, graph->nodes) {
+        const Value *result = node_result(*node);
+        if (!result || !node_has_marked_use(*node, is_reached))
+            continue;
+        if (standing_of(c, result)->key && !is_returned[result->id] &&
+            dtype_is_float(result->type.dtype))
+            return has_other_dtype(c, result);
+        values_mark(&(*node)->outputs, is_reached);
+    }
+    return false;
+}
+
+// A graph fixes the types that its own framework returns, and our captures store each as it is.
+static bool ran_as_declared(Checker *c, const bool *is_returned)
+{
+    const Map *metadata = &c->capture->metadata;
+    const char *own_framework = c->model->dialect == DIALECT_FX ? "torch" : "onnxruntime";
+    if (!same(map_get(metadata, FRAMEWORK_KEY), own_framework) ||
+        same(map_get(metadata, AUTOCAST_KEY), "true") || c->options.precision)
+        return false;
+    EACH (input, c->model->graph->inputs) {
+        const Key *key = standing_of(c, *input)->key;
+        if (key && (has_other_dtype(c, *input) || key->data != data_as_stored(c, key)))
+            return false;
+    }
+    return !has_other_weights(c, is_returned);
+}
+
+void find_fixed_types(Checker *c)
 {
     bool *is_returned = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
     Values returned = model_returned(c->model);
     values_mark(&returned, is_returned);
-    if (ran_in_declared_dtypes(c, is_returned))
-        EACH (output, returned)
-            standing_of(c, *output)->has_fixed_dtype = true;
+    if (!ran_as_declared(c, is_returned))
+        return;
+    bool has_fault = false;
+    EACH (output, returned) {
+        Standing *standing = standing_of(c, *output);
+        standing->has_fixed_dtype = standing->has_fixed_rank = true;
+        has_fault |= has_other_dtype(c, *output);
+    }
+    EACH (key, c->report->matching.keys) {
+        Standing *standing = (*key)->value ? standing_of(c, (*key)->value) : NULL;
+        if (!standing || !standing->key || (*key)->way == WAY_CONTENT)
+            continue;
+        standing->has_fixed_dtype |= has_fault; // which began wherever a dtype first differs
+        // A module that gave the same elements cannot speak for the root's shape.
+        if (standing->has_fixed_rank && same((*key)->module, "") &&
+            (*key)->data != data_as_stored(c, *key))
+            standing->key = *key;
+    }
 }
 
 static bool allows(const Standing *standing, DType given, DType stored)

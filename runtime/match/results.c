@@ -25,13 +25,29 @@ static int by_number(const void *a, const void *b)
                              key_meant((*(Claim *const *)b)->key));
 }
 
+// An export fixes a plain number that does not depend on its inputs, and has no output for it.
+static Results without_numbers(Matcher *m, Results all)
+{
+    const char *text = map_get(&m->capture->metadata, NUMBERS_KEY);
+    const cJSON *name = NULL, *names = text ? json_parse_text(&m->scratch, text) : NULL;
+    Results rest = {0};
+    EACH (claim, all) {
+        cJSON_ArrayForEach (name, names)
+            if (same(cJSON_GetStringValue(name), (*claim)->key->name))
+                (*claim)->key->way = WAY_FOLDED;
+        if (!(*claim)->key->way)
+            PUSH(&m->scratch, rest, *claim);
+    }
+    return rest;
+}
+
 static Results of_root_module(Matcher *m)
 {
     Results results = {0};
     EACH (claim, m->claims)
         if (!claim->key->way && !claim->is_input && same(claim->key->module, ""))
             PUSH(&m->scratch, results, claim);
-    return results;
+    return results.count > model_returned(m->model).count ? without_numbers(m, results) : results;
 }
 
 static Results listed_by_capture(Matcher *m)

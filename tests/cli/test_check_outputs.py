@@ -143,6 +143,27 @@ def test_a_copy_in_another_width_is_no_fault(case):
     check(*case(rounding(f="f8", i="i4", m="u1", y=ml_dtypes.bfloat16), ROUNDING), status=0)
 
 
+def test_a_cast_that_is_left_out_is_found_where_it_belongs_unless_all_was_cast(case):
+    body = """input %ids: i64[4]  weight %w: f16[2,2] = [1.0, 2.0, 3.0, 4.0]
+        %e: f16[4,2] = aten.embedding.default(%w, %ids)
+        %n: f16[4,2] = aten.neg.default(%e)  %y: f16[4,2] = aten.abs.default(%n)  output %y"""
+    ids = np.array([0, 1, 1, 0])
+    e = F32([[1, 2], [3, 4]])[ids]
+    wide = {"ids": ids, "e": e, "n": -e, "y": e}
+    check(*case(wide, body, "fx", framework="torch"), status=0)
+    report = check(*case(wide | {"e": e.astype(F16)}, body, "fx", framework="torch"), status=1)
+    assert verdicts(report) == {"n": "wrong", "y": "inherited"}
+
+
+@pytest.mark.parametrize("key", ["a", ":undisturbed.a"])
+def test_a_graphs_own_framework_must_return_the_very_rank(case, key):
+    tensors = {"x": X, "a": A, "b": B} | {key: A[None]}
+    check(*case(tensors), status=0)
+    assert verdicts(check(*case(tensors, framework="onnxruntime"), status=1)) == {"a": "wrong"}
+    batched = {name: x[None] for name, x in {"x": X, "a": A, "b": B}.items()}
+    check(*case(batched, framework="onnxruntime"), status=0)
+
+
 def test_pytorch_must_return_the_very_dtype_unless_it_ran_in_others(case, tmp_path):
     body = "input %x: f16[4,8]  %y: f16[4,8] = aten.neg.default(%x)  output %y"
     x = X.astype(F16)

@@ -1,6 +1,7 @@
 """A fault in a fusion that capturing switches off shows in the outputs of an undisturbed run."""
 
 import json
+import threading
 
 import numpy as np
 import onnx
@@ -227,6 +228,14 @@ def test_an_eager_fast_path_is_narrowed_down_to_its_module_in_any_step(tmp_path)
     assert not_ok(*operands, "--step", 0, status=0) == []
     found = [span for _, verdict, span in not_ok(*operands, status=1) if verdict in FINDINGS]
     assert found == [["linear_2", "tanh_2", "add_2"]]
+
+
+def test_a_model_that_deepcopy_refuses_has_its_undisturbed_run(tmp_path):
+    model, x = FastPath(), torch.randn(6, 8)
+    model.gain, model.lock, model.fc.kept = 1.05, threading.Lock(), [model.fc(x)]
+    with package.capture(model, tmp_path):
+        model(x)
+    assert ":undisturbed.:output" in read(tmp_path)
 
 
 def test_a_model_that_never_repeats_itself_is_not_taken_for_a_fusion(tmp_path):
