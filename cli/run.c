@@ -1,6 +1,7 @@
 #include "runtime/run.h"
 #include "cli/cli.h"
 #include "ir/base/extension.h"
+#include "ir/diff/identity.h"
 #include "ir/load.h"
 #include "ir/tensorio/test_data.h"
 #include "report/omissions.h"
@@ -83,9 +84,19 @@ static bool output_has_room(const Running *job)
                 call->output, call->inputs, count);
 }
 
+// The results name no file, so that they can still be held against a later rewrite of the graph.
+static void note_model(const Running *job)
+{
+    const char *digests = model_digests(&job->call->arena, job->call->model);
+    EACH (set, job->results.sets)
+        map_put(&(*set)->arena, &(*set)->metadata, DIGESTS_KEY, digests);
+}
+
 static bool save(const Running *job)
 {
     Invocation *call = job->call;
+    if (!call->inputs_only)
+        note_model(job);
     return tensor_file_capacity(call->output)
                ? tensor_steps_save(&job->results, call->output, &call->error)
                : test_data_save(&job->results, call->model->graph, &job->inputs, call->output,

@@ -1,5 +1,6 @@
 // The graph for other programs: schema irlens.graph/1.
 #include "ir/base/json.h"
+#include "ir/signature.h"
 #include "ir/text/ir_text.h"
 #include "report/graph_views.h"
 
@@ -154,6 +155,29 @@ static void add_graph(cJSON *entry, const Model *model, const Graph *graph)
         json_add_string(outputs, NULL, (*output)->label);
 }
 
+static void add_bound(cJSON *range, const char *key, int64_t bound)
+{
+    if (bound == INT64_MIN || bound == INT64_MAX)
+        json_add_null(range, key);
+    else
+        json_add_int(range, key, bound);
+}
+
+static void add_signature(Arena *arena, cJSON *root, const Model *model)
+{
+    SizeRanges ranges = model_ranges_in_use(arena, model);
+    cJSON *list = ranges.count ? json_add_array(root, "ranges") : NULL;
+    EACH (range, ranges) {
+        cJSON *entry = json_add_object(list, NULL);
+        json_add_string(entry, range->is_input ? "input" : "size", range->subject);
+        add_bound(entry, "least", range->least);
+        add_bound(entry, "most", range->most);
+    }
+    EACH (clause, model->signature.clauses)
+        if (!clause_is_plain(clause))
+            json_add_string(root, clause->name, clause->text);
+}
+
 void report_graph_json(Text *out, const Model *model)
 {
     Arena arena = {0};
@@ -166,6 +190,7 @@ void report_graph_json(Text *out, const Model *model)
         json_add_string(entry, "domain", opset->domain);
         json_add_int(entry, "version", opset->version);
     }
+    add_signature(&arena, root, model);
     add_graph(json_add_object(root, "graph"), model, model->graph);
     cJSON *functions = json_add_array(root, "functions");
     EACH (function, model->functions) {

@@ -12,7 +12,7 @@
 
 enum { LEAST_TIMED_BYTES = 1 << 20 }; // a smaller file is quick to read again
 
-static const char OURS[] = ".irlens-", STAGING[] = ".new", TRASH[] = ".old";
+static const char OURS[] = ".irlens-", STAGING[] = ".new", TRASH[] = ".old", OPEN[] = ".open";
 
 // CRC-32, as Python has it too. It need only tell an edit, and not withstand one that is crafted.
 typedef struct Fingerprint {
@@ -155,7 +155,7 @@ static bool refuse(const char *path, const char *why, Error *error)
 
 bool refuse_file_in_the_way(const char *path, Error *error)
 {
-    return refuse(path, "irlens did not write it", error);
+    return refuse(path, "irlens did not write it, or has no record of that", error);
 }
 
 static bool require_unedited(OutputFolder *folder, Error *error)
@@ -183,7 +183,6 @@ bool output_folder_begin(OutputFolder *folder, FolderShows shows, Error *error)
         return false;
     const char *staging = own_path(folder, STAGING);
     folder_remove(staging);
-    folder_remove(own_path(folder, TRASH));
     folder->is_staging = shows == FOLDER_WHOLE || replaces_any(folder);
     folder->room = folder->is_staging ? staging : folder->path;
     if (folder->is_staging)
@@ -300,7 +299,10 @@ static bool swap(OutputFolder *folder, Error *error)
         if (path_exists(path_join(&folder->arena, folder->room, name)) &&
             require_free(folder, name, error))
             plan_entry(folder, &moves, name, error);
-    const Move *failed = error->failed || !folder_create(trash, error) ? NULL : move_all(&moves);
+    if (error->failed)
+        return false;
+    folder_remove(trash);
+    const Move *failed = folder_create(trash, error) ? move_all(&moves) : NULL;
     if (failed)
         error_set(error, "%s: cannot be replaced: %s",
                   path_is_staged(failed->from) ? failed->to : failed->from, strerror(errno));
@@ -321,7 +323,11 @@ bool output_folder_commit(OutputFolder *folder, Error *error)
     if (!error->failed && write_ledger(folder, error) && folder->is_staging &&
         readings_hold(error) && require_unedited(folder, error) && swap(folder, error))
         remove_emptied_folders(folder);
-    return !error->failed;
+    if (error->failed)
+        return false;
+    unlink(own_path(folder, OPEN));
+    folder_remove(own_path(folder, TRASH));
+    return true;
 }
 
 void output_folder_abandon(OutputFolder *folder)
@@ -344,6 +350,21 @@ const char *output_folder_unfinished(Arena *arena, const char *path, const char 
 {
     const char *staging = path_join(arena, path, own_name(arena, kind, STAGING));
     return path_is_folder(staging) ? staging : NULL;
+}
+
+bool output_folder_was_left_open(Arena *arena, const char *path, const char *kind)
+{
+    const char *mark = path_join(arena, path, own_name(arena, kind, OPEN));
+    return path_exists(mark) && !is_held_by_its_writer(mark);
+}
+
+const char *output_folder_with_earlier(Arena *arena, const char *path, const char *kind,
+                                       const char *reason)
+{
+    const char *trash = path_join(arena, path, own_name(arena, kind, TRASH));
+    return path_is_folder(trash)
+               ? arena_format(arena, "%s; the run before it is in %s", reason, trash)
+               : reason;
 }
 
 // The part ".irlens-KIND.new/" of a path, which is empty if it has none.

@@ -8,7 +8,9 @@
 //                       line.
 //   .irlens-KIND.lock   Held from opening to closing, so that two writers never mix.
 //   .irlens-KIND.new/   Where new files wait until all are there. A killed run leaves it behind.
-//   .irlens-KIND.old/   Where the earlier ones go while the two change places.
+//   .irlens-KIND.old/   Where the earlier ones go while the two change places. `irlens.save`
+//                       and `irlens.dump_graph` leave them there until their process ends well.
+//   .irlens-KIND.open   Held by `irlens.dump_graph`'s process, which removes it if it ends well.
 //
 // Call open, begin, place for each file, commit, and whatever happens, close.
 #pragma once
@@ -61,6 +63,11 @@ void output_folder_close(OutputFolder *folder);
 
 // Where a run that has not ended keeps its files, or NULL if there is none.
 const char *output_folder_unfinished(Arena *arena, const char *path, const char *kind);
+// Whether the run in the folder was left open by a process that is gone.
+bool output_folder_was_left_open(Arena *arena, const char *path, const char *kind);
+// Why a run is not whole, and after that where the one before it is, if that was kept.
+const char *output_folder_with_earlier(Arena *arena, const char *path, const char *kind,
+                                       const char *reason);
 // Whether the file waits in such a place.
 bool path_is_staged(const char *path);
 // Where it will be, once it no longer waits.

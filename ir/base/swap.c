@@ -58,6 +58,16 @@ void lock_release(Lock *lock)
     *lock = (Lock){0};
 }
 
+bool is_held_by_its_writer(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return false;
+    bool is_held = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(descriptor);
+    return is_held;
+}
+
 const Move *move_all(const Moves *moves)
 {
     sigset_t all, before;

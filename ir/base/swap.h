@@ -14,6 +14,8 @@ typedef struct Lock {
 // lock, which ends with the process, however that ends.
 bool lock_take(Lock *lock, const char *path, const char *guarded, Error *error);
 void lock_release(Lock *lock);
+// A run that has no end but its process's locks a file of its output, to say that it lives.
+bool is_held_by_its_writer(const char *path);
 
 typedef struct Move {
     const char *from, *to;

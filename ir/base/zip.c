@@ -93,10 +93,11 @@ static bool directory_from(Bytes archive, size_t end, Bytes *directory)
 }
 
 // Only a comment follows the last record.
-static bool find_directory(Bytes archive, Bytes *directory)
+static bool find_directory(Bytes archive, Bytes *directory, Bytes *comment)
 {
     for (size_t tail = END_SIZE; tail <= MIN(archive.size, END_SIZE + UINT16_MAX); tail++) {
         Bytes record = bytes_after(archive, archive.size - tail);
+        *comment = bytes_after(record, END_SIZE);
         if (bytes_start_with(record, ZIP_END) &&
             END_SIZE + number_at(record, END_COMMENT_LENGTH, 2) == tail)
             return directory_from(archive, archive.size - tail, directory);
@@ -129,7 +130,7 @@ bool zip_open(Arena *arena, Bytes bytes, Zip *zip, Error *error)
 {
     *zip = (Zip){0};
     Bytes directory;
-    if (!find_directory(bytes, &directory))
+    if (!find_directory(bytes, &directory, &zip->comment))
         return FAIL(error, "the zip archive is cut short or damaged: it has no table of contents");
     while (directory.size) {
         ZipEntry *entry = take_entry(arena, bytes, &directory);

@@ -24,6 +24,7 @@ typedef struct ZipEntry {
 typedef struct Zip {
     VEC(ZipEntry *) entries;
     Map by_name;
+    Bytes comment;
 } Zip;
 
 // Whether it is an archive whose first entry's name ends so. The rest may be missing.
@@ -44,5 +45,6 @@ typedef struct ZipWriter {
 
 // The entry's content is `head` and then `body`. Its name is under 64 KB.
 void zip_write(ZipWriter *w, const char *name, Bytes head, Bytes body);
-// Writes the table of contents, and frees the writer.
-void zip_finish(ZipWriter *w);
+// Writes the table of contents, and frees the writer. A comment that is NULL, or over the 64 KB
+// that zip allows, is left out.
+void zip_finish(ZipWriter *w, const char *comment);

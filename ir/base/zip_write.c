@@ -57,7 +57,7 @@ void zip_write(ZipWriter *w, const char *name, Bytes head, Bytes body)
     put_name_and_numbers(&w->directory, name, numbers, 3);
 }
 
-void zip_finish(ZipWriter *w)
+void zip_finish(ZipWriter *w, const char *comment)
 {
     Text *out = &w->directory;
     uint64_t size = out->length;
@@ -82,7 +82,9 @@ void zip_finish(ZipWriter *w)
     put(out, MIN(w->count, UINT16_MAX), 2);
     put(out, MIN(size, UINT32_MAX), 4);
     put(out, MIN(w->offset, UINT32_MAX), 4);
-    put(out, 0, 2);
+    comment = comment && strlen(comment) <= UINT16_MAX ? comment : "";
+    put(out, strlen(comment), 2);
+    text_add(out, comment);
     output_write(w->file, out->chars, out->length);
     text_free(out);
 }

@@ -134,6 +134,13 @@ static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t l
     return count;
 }
 
+static const char *weights_text(Arena *arena, const char *first, size_t count)
+{
+    return count > 1 ? arena_format(arena, "'%s' and %zu more of its weights have other values",
+                                    first, count - 1)
+                     : arena_format(arena, "its weight '%s' has other values", first);
+}
+
 // How the model differs from the one that was captured, or NULL if it may be judged.
 static const char *difference(Arena *arena, const Model *model, const cJSON *recorded,
                               bool is_named, int threads)
@@ -149,10 +156,50 @@ static const char *difference(Arena *arena, const Model *model, const cJSON *rec
     const char *first = NULL;
     size_t count = count_other_weights(&parts, json_get(recorded, "weights"),
                                        is_named ? 0 : MAX_INLINE_ELEMENTS + 1, threads, &first);
-    return count > 1 ? arena_format(arena, "'%s' and %zu more of its weights have other values",
-                                    first, count - 1)
-           : count   ? arena_format(arena, "its weight '%s' has other values", first)
-                     : NULL;
+    return count ? weights_text(arena, first, count) : NULL;
+}
+
+// Rounding to bf16 moves a sum by under a quarter of this, as a share of the weight's norm. Other
+// weights move it by about the whole norm.
+static const double SUM_TOLERANCE = 0x1p-7;
+
+static bool has_sum(const View *view, double recorded)
+{
+    View flat = view_coalesced(*view);
+    double sum = 0, squares = 0;
+    for (int64_t i = 0, count = shape_count(&flat.shape); i < count; i++) {
+        double x = cell_as_double(view_get(&flat, i), flat.dtype);
+        sum += x;
+        squares += x * x;
+    }
+    return !(fabs(sum - recorded) > SUM_TOLERANCE * sqrt(squares));
+}
+
+// One weight that differs between a port and its reference, or has another layout, is a fault for
+// the check to find. If nearly all differ, it is another checkpoint. ONNX is left out, as its
+// exporters fold norms into weights and keep their names.
+static const char *other_checkpoint(Arena *arena, const Model *model, const cJSON *sums)
+{
+    int others = 0, alike = 0;
+    const char *first = NULL;
+    EACH (weight, model->graph->weights) {
+        const cJSON *entry = json_get(sums, (*weight)->label);
+        const Data *data = (*weight)->data;
+        int64_t count = 0;
+        double sum = 0;
+        if (model->dialect != DIALECT_FX || (*weight)->folded || !data || !data_is_readable(data) ||
+            !dtype_is_float(data->view.dtype) || !json_double(json_get(entry, "sum"), &sum) ||
+            !json_int(json_get(entry, "elements"), &count) ||
+            count != shape_count(&data->view.shape))
+            continue;
+        if (has_sum(&data->view, sum))
+            alike++;
+        else if (!others++)
+            first = (*weight)->label;
+        if (4 * alike >= cJSON_GetArraySize(sums))
+            return NULL;
+    }
+    return others > 1 && others > 3 * alike ? weights_text(arena, first, (size_t)others) : NULL;
 }
 
 bool require_captured_model(const TensorSteps *capture, const Model *model, bool is_rewritten,
@@ -162,15 +209,18 @@ bool require_captured_model(const TensorSteps *capture, const Model *model, bool
     const char *named = is_rewritten ? NULL : graph_named_by(&scratch, capture), *last = NULL;
     bool is_named = named && paths_are_one_file(named, model->path);
     EACH (step, capture->sets) {
-        const char *text = map_get(&(*step)->metadata, DIGESTS_KEY);
+        bool is_eager = !map_get(&(*step)->metadata, DIGESTS_KEY);
+        const char *key = is_eager ? SUMS_KEY : DIGESTS_KEY,
+                   *text = map_get(&(*step)->metadata, key);
         if (!text || same(text, last) || error->failed)
             continue;
         last = text;
         const cJSON *recorded =
             json_parse(&scratch, (Bytes){(const uint8_t *)text, strlen(text)}, error);
-        error_locate(error, "%s: the metadata's \"%s\"", capture->path, DIGESTS_KEY);
-        const char *how =
-            recorded ? difference(&scratch, model, recorded, is_named, threads) : NULL;
+        error_locate(error, "%s: the metadata's \"%s\"", capture->path, key);
+        const char *how = !recorded  ? NULL
+                          : is_eager ? other_checkpoint(&scratch, model, recorded)
+                                     : difference(&scratch, model, recorded, is_named, threads);
         if (how)
             error_set(error, "%s: %s %s was captured: %s; capture it again", model->path,
                       is_named ? "it has been replaced since" : "it is not the model of which",

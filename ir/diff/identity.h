@@ -2,13 +2,14 @@
 //
 // A capture's metadata names its model's file, and holds digests of it: one of each weight, one of
 // the graph, and one of the whole file. So a model may be copied, touched, or exported again with
-// other doc strings, and is still known.
+// other doc strings, and is still known. An eager capture has no file to take digests of, and holds
+// the sums of a few weights in their place.
 #pragma once
 
 #include "ir/tensorio/tensor_steps.h"
 
 #define GRAPH_KEY "graph"
-#define DIGESTS_KEY "irlens.digests"
+#define SUMS_KEY "irlens.sums"
 
 // One line of JSON. It reads every weight.
 const char *model_digests(Arena *arena, const Model *model);

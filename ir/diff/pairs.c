@@ -9,6 +9,7 @@ typedef struct Comparer {
     Edit **causes;     // by vertex index: a change that may show in the types after it
     size_t *last_ends; // two for each graph: how far B's inputs, and its outputs, have been passed
     Map sizes_a, sizes_b; // each symbolic size of an input, to the other model's
+    size_t unnamed_sizes;
 } Comparer;
 
 static const char *subject_of(Differ *d, const Vertex *vertex)
@@ -197,9 +198,11 @@ static void compare_default(Differ *d, const Vertex *a)
         PUSH(d->arena, d->diff->uncompared, a->value);
 }
 
-static const char *dim_text(Differ *d, const Model *model, Dim dim)
+// A size without a name is equal to no other.
+static const char *size_name(Comparer *c, const Model *model, Dim dim)
 {
-    return shape_text(&d->scratch, &model->symbols, &(Shape){1, {dim}});
+    return dim == DIM_UNKNOWN ? arena_format(&c->d->scratch, "?%zu", c->unnamed_sizes++)
+                              : shape_text(&c->d->scratch, &model->symbols, &(Shape){1, {dim}});
 }
 
 // Symbolic sizes may be renamed, as long as those that were equal still are and no others.
@@ -207,10 +210,8 @@ static bool input_sizes_differ(Comparer *c, Dim a, Dim b)
 {
     if (dim_is_known(a) || dim_is_known(b))
         return a != b;
-    if (a == DIM_UNKNOWN || b == DIM_UNKNOWN)
-        return false;
     Differ *d = c->d;
-    const char *x = dim_text(d, d->a.model, a), *y = dim_text(d, d->b.model, b);
+    const char *x = size_name(c, d->a.model, a), *y = size_name(c, d->b.model, b);
     if (!map_get(&c->sizes_a, x) && !map_get(&c->sizes_b, y)) {
         map_put(&d->scratch, &c->sizes_a, x, y);
         map_put(&d->scratch, &c->sizes_b, y, x);

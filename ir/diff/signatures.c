@@ -49,24 +49,56 @@ static bool is_renamed_throughout(const Differ *d)
     return 10 * d->diff->renamed >= 9 * paired;
 }
 
+// Whether B has nearly all of A's names, as when a tool numbers the same values in another order.
+static bool reuses_names(Differ *d)
+{
+    Map in_b = {0};
+    EACH (vertex, d->b.vertices)
+        if ((*vertex)->value)
+            map_put(&d->scratch, &in_b, (*vertex)->value->name, *vertex);
+    size_t named = 0, reused = 0;
+    EACH (vertex, d->a.vertices) {
+        named += (*vertex)->value != NULL;
+        reused += (*vertex)->value && map_get(&in_b, (*vertex)->value->name);
+    }
+    return 10 * reused >= 9 * named;
+}
+
+// Whether the name is one of some that went round among the same ends, as two do in an exchange.
+static bool is_exchanged(const Map *in_b, const Vertex *a)
+{
+    const Vertex *next = a;
+    for (size_t turn = 0; next && next->value && turn < in_b->count; turn++) {
+        const Vertex *heir = map_get(in_b, next->value->name);
+        next = heir ? heir->partner : NULL;
+        if (next == a)
+            return true;
+    }
+    return false;
+}
+
 // A caller who gives or asks for a tensor by such a name gets another one, and no error. A name
 // that is new is only a renaming, since it cannot be mistaken. Nor does a chance collision count in
-// a graph that was renamed throughout, if its list has other names than before.
+// a graph that was renamed throughout, if its list has other names than before, but an exchange
+// among names that are otherwise new is no chance.
 static void compare_names(Differ *d, VertexKind kind)
 {
     Map in_b = {0};
     EACH (vertex, d->b.vertices)
         if (is_end_of_main(d, *vertex, kind) && (*vertex)->value)
             map_put(&d->scratch, &in_b, (*vertex)->value->name, *vertex);
-    bool is_new = is_renamed_throughout(d);
+    bool is_new = false;
     EACH (vertex, d->a.vertices)
-        if (is_new && is_end_of_main(d, *vertex, kind) && (*vertex)->value &&
-            !map_get(&in_b, (*vertex)->value->name))
-            return;
+        is_new |= is_end_of_main(d, *vertex, kind) && (*vertex)->value &&
+                  !map_get(&in_b, (*vertex)->value->name);
+    is_new &= is_renamed_throughout(d);
+    if (is_new && reuses_names(d))
+        return;
     EACH (vertex, d->a.vertices) {
         const Vertex *a = *vertex, *b = a->partner;
         if (!is_end_of_main(d, a, kind) || !b || !a->value || !b->value ||
-            same(a->value->name, b->value->name) || !map_get(&in_b, a->value->name))
+            same(a->value->name, b->value->name) || !map_get(&in_b, a->value->name) ||
+            (is_new && !is_exchanged(&in_b, a)))
             continue;
         Edit *edit = add_edit(d, kind == VERTEX_INPUT ? CHANGE_INPUT : CHANGE_OUTPUT, a, b,
                               kind == VERTEX_INPUT ? "input's name went to another"

@@ -21,11 +21,14 @@ bool onnx_save(Model *model, const char *path, size_t size_limit, Error *error);
 typedef struct TensorFile {
     const char *name; // may be empty
     Data *data;
-    bool is_ours; // onnx_write_tensor_file wrote it
+    bool is_ours;     // onnx_write_tensor_file wrote it
+    const char *note; // that it was given then, or NULL
 } TensorFile;
 
 bool onnx_recognise_tensor_file(Bytes bytes);
 // The result lasts as long as `arena` and `bytes`.
 bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFile *file,
                            Error *error);
-bool onnx_write_tensor_file(const char *path, const char *name, const Data *data, Error *error);
+// `note` may be NULL.
+bool onnx_write_tensor_file(const char *path, const char *name, const Data *data, const char *note,
+                            Error *error);

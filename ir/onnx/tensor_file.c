@@ -4,7 +4,7 @@
 
 enum { TENSOR_DOC_STRING = 12 };
 
-// The doc_string of those that we wrote.
+// How the doc_string starts in those that we wrote. A note may follow, after a space.
 static const char SIGNATURE[] = "written by irlens";
 
 static void release_model(void *model)
@@ -20,15 +20,19 @@ bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFi
     const Onnx__TensorProto *proto =
         onnx_unpack(&r.scratch, &onnx__tensor_proto__descriptor, bytes, error);
     if (proto)
-        *file = (TensorFile){arena_string(arena, or_empty(proto->name)),
-                             onnx_read_tensor(&r, proto), same(proto->doc_string, SIGNATURE)};
+        *file =
+            (TensorFile){arena_string(arena, or_empty(proto->name)), onnx_read_tensor(&r, proto),
+                         starts_with(or_empty(proto->doc_string), SIGNATURE)};
+    if (proto && file->is_ours && proto->doc_string[strlen(SIGNATURE)])
+        file->note = arena_string(arena, proto->doc_string + strlen(SIGNATURE) + 1);
     if (proto && file->data && file->data->file_is_missing)
         error_set(error, "%s", file->data->absence);
     arena_free(&r.scratch);
     return !error->failed;
 }
 
-bool onnx_write_tensor_file(const char *path, const char *name, const Data *data, Error *error)
+bool onnx_write_tensor_file(const char *path, const char *name, const Data *data, const char *note,
+                            Error *error)
 {
     int64_t size = dtype_size(data->view.dtype, shape_count(&data->view.shape));
     if (!data->view.base || size > INT32_MAX)
@@ -41,7 +45,8 @@ bool onnx_write_tensor_file(const char *path, const char *name, const Data *data
         return false;
     OnnxWriter w = {.error = error};
     onnx_put_tensor_fields(&w, name, &(Data){.view = data->view});
-    put_string(&w.out, TENSOR_DOC_STRING, SIGNATURE);
+    put_string(&w.out, TENSOR_DOC_STRING,
+               note ? arena_format(&w.out.arena, "%s %s", SIGNATURE, note) : SIGNATURE);
     encoder_write(&w.out, &file);
     encoder_free(&w.out);
     return output_commit(&file, error);

@@ -1,6 +1,7 @@
 // A folder is either one step, made of its files, or a series of numbered steps.
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/listing.h"
+#include "ir/tensorio/test_data.h"
 
 // MAX's hooks list the names there, one to a line.
 static bool read_order(TensorReader *r, const char *folder)
@@ -84,11 +85,25 @@ static void omit_empty_steps(TensorReader *r, FolderListing *listing)
     listing->steps.count = kept;
 }
 
+// What is in the folder is then the run before, which must not pass in its place, or only a part.
+static void omit_unfinished_runs(TensorReader *r, const char *folder)
+{
+    const char *const kinds[] = {CAPTURE_KIND, RESULTS_KIND};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const char *later = output_folder_unfinished(r->arena, folder, kinds[i]);
+        if (later)
+            omit(r->arena, &r->steps->omissions, later,
+                 "it is a later run that did not end well, and was not read; run that again, or "
+                 "remove this folder to go back to the one before");
+    }
+}
+
 bool reader_read_folder(TensorReader *r, const char *path)
 {
     FolderListing listing = {0};
     if (!list_folder(r, path, &listing))
         return false;
+    omit_unfinished_runs(r, path);
     if (!listing.steps.count)
         return read_files(r, path, &listing);
     r->steps->is_series = true;

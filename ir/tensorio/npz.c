@@ -1,4 +1,4 @@
-// NumPy's .npz: a zip archive of NAME.npy.
+// NumPy's .npz: a zip archive of NAME.npy. Its comment holds the digests, where we wrote it.
 #include "ir/base/zip.h"
 #include "ir/tensorio/format.h"
 
@@ -28,6 +28,10 @@ static bool read_file(TensorReader *r, Bytes bytes)
     Zip zip;
     if (!zip_open(r->arena, bytes, &zip, r->error))
         return false;
+    if (bytes_start_with(zip.comment, "{\"schema\":\"" DIGESTS_KEY))
+        reader_add_metadata(
+            r, DIGESTS_KEY,
+            arena_substring(r->arena, (const char *)zip.comment.start, zip.comment.size));
     EACH (entry, zip.entries)
         if (!read_entry(r, *entry))
             return false;
@@ -55,7 +59,7 @@ static bool write_file(const TensorSteps *steps, const char *path, Error *error)
     EACH (tensor, steps->sets.items[0]->tensors)
         if (!write_entry(&zip, tensor, error))
             break;
-    zip_finish(&zip);
+    zip_finish(&zip, map_get(&steps->sets.items[0]->metadata, DIGESTS_KEY));
     return output_commit(&file, error);
 }
 

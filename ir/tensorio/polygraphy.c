@@ -135,6 +135,8 @@ static bool read_file(TensorReader *r, Bytes bytes)
         read_runner(&d, json_get(root, "lst"));
     else if (root)
         (cJSON_IsArray(root) ? read_iterations : read_iteration)(&d, root);
+    if (json_string(root, DIGESTS_KEY) && !r->error->failed)
+        reader_add_metadata(r, DIGESTS_KEY, json_string(root, DIGESTS_KEY));
     arena_free(&d.scratch);
     return !r->error->failed;
 }
@@ -142,6 +144,17 @@ static bool read_file(TensorReader *r, Bytes bytes)
 static void write_text(OutputFile *file, const char *text)
 {
     output_write(file, text, strlen(text));
+}
+
+static void write_quoted(OutputFile *file, const char *string)
+{
+    Arena scratch = {0};
+    cJSON *holder = json_new_document(&scratch);
+    Text quoted = {0};
+    json_add_string(holder, "string", string);
+    json_print(&quoted, holder->child, false);
+    write_text(file, text_finish(&quoted, &scratch));
+    arena_free(&scratch);
 }
 
 static void write_base64(OutputFile *file, Bytes bytes)
@@ -159,11 +172,7 @@ static void write_tensor(OutputFile *file, const NamedTensor *tensor, Error *err
     Arena scratch = {0};
     Bytes header, elements;
     if (npy_encode(&scratch, tensor, &header, &elements, error)) {
-        cJSON *holder = json_new_document(&scratch);
-        Text name = {0};
-        json_add_string(holder, "name", tensor->name);
-        json_print(&name, holder->child, false);
-        write_text(file, text_finish(&name, &scratch));
+        write_quoted(file, tensor->name);
         write_text(file, ": {\"values\": {\"array\": \"");
         write_base64(file, header);
         write_base64(file, elements);
@@ -188,7 +197,14 @@ static bool write_file(const TensorSteps *steps, const char *path, Error *error)
         write_text(&file, "\n}, \"runtime\": null, \"runner_name\": \"irlens\", "
                           "\"polygraphy_class\": \"IterationResult\"}");
     }
-    write_text(&file, "\n]]]}\n");
+    write_text(&file, "\n]]]");
+    const char *digests =
+        steps->sets.count ? map_get(&steps->sets.items[0]->metadata, DIGESTS_KEY) : NULL;
+    if (digests) { // Polygraphy passes over a key that it does not know
+        write_text(&file, ",\n\"" DIGESTS_KEY "\": ");
+        write_quoted(&file, digests);
+    }
+    write_text(&file, "}\n");
     return output_commit(&file, error);
 }
 

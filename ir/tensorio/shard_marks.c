@@ -1,5 +1,3 @@
-#define _DEFAULT_SOURCE // NOLINT: for flock
-
 #include "ir/tensorio/shard_marks.h"
 
 #include "ir/base/output_folder.h"
@@ -7,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum { ENDING_LETTERS = 4 };
@@ -54,16 +51,6 @@ bool shard_set_ending(const char *path, Ending ending, Error *error)
     if (descriptor >= 0)
         close(descriptor);
     return !error->failed;
-}
-
-static bool is_held_by_its_writer(const char *path)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    bool is_held = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(descriptor);
-    return is_held;
 }
 
 typedef struct Chain {
@@ -117,7 +104,8 @@ static void note_ending(Chain *chain, const ShardMark *mark)
     else if (mark->ending == ENDING_OPEN && !is_held_by_its_writer(mark->file))
         reason = "it was killed before its end, or is still being written";
     if (reason)
-        omit(&mark->set->arena, &mark->set->omissions, chain->steps->path, reason);
+        omit(&mark->set->arena, &mark->set->omissions, chain->steps->path,
+             output_folder_with_earlier(&chain->arena, chain->steps->path, CAPTURE_KIND, reason));
 }
 
 // A shard that was renamed, or is given by itself, is the user's own choice of a part.
@@ -155,10 +143,6 @@ bool shard_marks_follow(const ShardMarks *marks, TensorSteps *steps, bool wants_
             require_step(&chain, mark->step + 1);
         before = mark;
     }
-    const char *later = output_folder_unfinished(&chain.arena, steps->path, CAPTURE_KIND);
-    if (later)
-        omit(&steps->arena, &steps->omissions, later,
-             "it is a later capture that did not end well, so the one before it was read");
     arena_free(&chain.arena);
     return !error->failed;
 }

@@ -4,6 +4,10 @@
 #include "ir/graph.h"
 #include "ir/tensorio/tensor_set.h"
 
+// In a set's metadata: what ir/diff/identity.h knows its model by. Each format that we write has
+// it.
+#define DIGESTS_KEY "irlens.digests"
+
 enum { FIRST_STEP = -1 };
 
 // What a file may leave unsaid. A zeroed one says nothing.

@@ -99,8 +99,10 @@ static bool write_step(const TensorSet *set, const Graph *graph, const TensorSte
         if (is_input_that_was_read(read, path_join(&scratch, folder->path, name)))
             continue;
         const char *path = output_folder_place(folder, name, error);
-        if (path &&
-            onnx_write_tensor_file(path, place->name, tensor_set_find(set, place->name), error))
+        const char *digests =
+            same(place->file, "output_0.pb") ? map_get(&set->metadata, DIGESTS_KEY) : NULL;
+        if (path && onnx_write_tensor_file(path, place->name, tensor_set_find(set, place->name),
+                                           digests, error))
             output_folder_finish(folder, name);
     }
     arena_free(&scratch);
@@ -164,7 +166,7 @@ bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSt
                     const char *path, Error *error)
 {
     OutputFolder folder = {0};
-    if (output_folder_open(&folder, path, "results", error) &&
+    if (output_folder_open(&folder, path, RESULTS_KIND, error) &&
         make_room(&folder, steps, read, error)) {
         EACH (set, steps->sets)
             write_step(*set, graph, read, &folder, step_folder(&folder.arena, steps, *set), error);

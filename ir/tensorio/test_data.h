@@ -4,6 +4,7 @@
 #include "ir/base/output_folder.h"
 #include "ir/tensorio/tensor_steps.h"
 
+#define RESULTS_KIND "results"          // of OutputFolder
 #define TEST_DATA_STEP "test_data_set_" // and a number: the folder of one step among several
 
 // A tensor from such a file stands for the graph's input or output in that place, unless its own

@@ -85,7 +85,7 @@ static bool save_onnx(Case *c, OutputFolder *folder, const char *path, Error *er
     return output_folder_place(folder, CASE_ONNX ".data", error) &&
            onnx_save(c->model, path, ONNX_SIZE_LIMIT, error) &&
            test_data_write(&c->results, c->model->graph, folder, CASE_TEST_DATA, error) &&
-           onnx_write_tensor_file(actual, case_value(c)->name, case_actual(c), error);
+           onnx_write_tensor_file(actual, case_value(c)->name, case_actual(c), NULL, error);
 }
 
 static bool save_fx(Case *c, const TensorSet *weights, OutputFolder *folder, const char *path,

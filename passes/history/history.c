@@ -24,21 +24,36 @@ static bool list_indexed_dumps(History *history, const cJSON *index, Error *erro
         step.text = step.state == STEP_UNCHANGED ? "no change" : "its dump was not written";
         PUSH(&history->arena, history->steps, step);
     }
-    const char *gap = cJSON_IsTrue(json_get(index, DUMP_INDEX_UNFINISHED))
-                          ? "the run was stopped before its end, or is still going"
-                      : output_folder_unfinished(&history->arena, history->folder, DUMPS_KIND)
-                          ? "a later run into this folder has not ended, so these are earlier dumps"
-                          : NULL;
-    if (gap && history->steps.count) {
-        Step rest = {.pass = "the rest", .state = STEP_UNREADABLE, .text = gap};
-        rest.graph = history->steps.items[history->steps.count - 1].graph;
-        PUSH(&history->arena, history->steps, rest);
-    }
     return true;
 }
 
+static void note_gap(History *history, const char *gap)
+{
+    if (!gap || !history->steps.count)
+        return;
+    Step rest = {.pass = "the rest", .state = STEP_UNREADABLE, .text = gap};
+    rest.graph = history->steps.items[history->steps.count - 1].graph;
+    PUSH(&history->arena, history->steps, rest);
+}
+
+// Why the dumps may not be all of the latest run, or NULL.
+static const char *gap_of(History *history, const cJSON *index)
+{
+    Arena *arena = &history->arena;
+    if (cJSON_IsTrue(json_get(index, DUMP_INDEX_UNFINISHED)) ||
+        output_folder_was_left_open(arena, history->folder, DUMPS_KIND))
+        return output_folder_with_earlier(arena, history->folder, DUMPS_KIND,
+                                          "the run was stopped before its end, or is still going");
+    const char *later = output_folder_unfinished(arena, history->folder, DUMPS_KIND);
+    return later ? arena_format(arena,
+                                "a later run has not ended well; run that again, or remove %s to "
+                                "go back to the one before",
+                                later)
+                 : NULL;
+}
+
 // NULL if there is none, or it is another program's.
-static const cJSON *read_index(History *history, const Warnings *warnings)
+static const cJSON *read_index(History *history, const Warnings *warnings, bool *is_damaged)
 {
     const char *path = path_join(&history->arena, history->folder, DUMP_INDEX_NAME);
     if (!path_exists(path))
@@ -49,6 +64,7 @@ static const cJSON *read_index(History *history, const Warnings *warnings)
     const cJSON *index = file_map(&history->arena, path, &bytes, &problem)
                              ? json_parse(&history->arena, bytes, &problem)
                              : NULL;
+    *is_damaged = problem.failed;
     if (problem.failed)
         warn(warnings, "%s cannot be read, so the dumps go by their numbers: %s", path,
              problem.text);
@@ -86,10 +102,13 @@ bool history_open(History *history, const char *folder, const Warnings *warnings
     if (path_exists(folder) && !path_is_folder(folder))
         return FAIL(error, "%s: this is no folder of dumps; to diff a model, name a second one",
                     folder);
-    const cJSON *index = read_index(history, warnings);
+    bool is_damaged = false;
+    const cJSON *index = read_index(history, warnings, &is_damaged);
     if (!(index ? list_indexed_dumps(history, index, error)
                 : list_numbered_dumps(history, warnings, error)))
         return false;
+    note_gap(history, is_damaged ? "without the index, a dump that is missing cannot be told"
+                                 : gap_of(history, index));
     group_by_graph(history);
     if (index && !history->steps.count)
         return FAIL(error, "%s: it lists no dumps",

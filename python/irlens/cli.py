@@ -67,7 +67,9 @@ def refuse_flags_of(
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if TENSOR_FILE.fullmatch(arguments.output.name) and not arguments.output.is_dir():
+    name = arguments.output.name
+    names_a_file = TENSOR_FILE.fullmatch(name) or name.lower().endswith(".json")
+    if names_a_file and not arguments.output.is_dir():
         raise CaptureError(f"{arguments.output}: a capture is a folder, so name one")
     if bool(arguments.model) == bool(arguments.pipeline):
         raise CaptureError("give either a MODEL or --pipeline; see irlens capture --help")

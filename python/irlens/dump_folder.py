@@ -1,6 +1,7 @@
 """A folder of dumps and its index, in the form that `irlens opt --dump-dir` writes.
 
-A run has no end that we could wait for, so its first dump replaces the earlier run.
+A run has no end that we could wait for, so its first dump takes the folder. The earlier run is kept
+out of sight until the process ends well.
 """
 
 from __future__ import annotations
@@ -12,15 +13,16 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from irlens.endings import end_at_exit, end_now
 from irlens.output_folder import OutputFolder, write_whole
 from irlens.shards import pieces, write_shard
 from irlens.tensors import HostTensor
 
-INDEX, SCHEMA = "index.json", "irlens.dumps/1"
+KIND, INDEX, SCHEMA = "dumps", "index.json", "irlens.dumps/1"
 WEIGHTS = "weights"
 OUR_NAME = re.compile(rf"\d{{3}}[^/]*\.(irl|json|onnx|safetensors)|{WEIGHTS}/[0-9a-f]{{32}}")
 
@@ -49,19 +51,22 @@ def digest_of(tensor: HostTensor) -> str:
 
 class DumpFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.output = path, OutputFolder(path, "dumps")
+        self.path, self.output = path, OutputFolder(path, KIND)
         self.identity = os.urandom(8).hex()
         self.dumps: list[dict[str, Any]] = []
         self.input_files: dict[str, str] = {}  # by a digest of their content
         self.next_number = 0
         self.has_begun = False
+        self.process = os.getpid()
+        self.held: IO[bytes] | None = None  # tells a reader that we live
 
     @contextlib.contextmanager
     def adding(self) -> Iterator[None]:
         """Has the folder to itself for one dump."""
         try:
             if self.has_begun:
-                self.resume()
+                self.take_back()
+                self.output.reopen()
             else:
                 self.begin()
             yield
@@ -71,6 +76,7 @@ class DumpFolder:
             self.output.close()
 
     def begin(self) -> None:
+        end_now((KIND, self.path))
         self.output.open()
         listed = [] if self.output.has_ledger else [*self.listed_files(), INDEX]
         for name in listed:
@@ -79,11 +85,25 @@ class DumpFolder:
         self.output.begin()
         self.has_begun = True
 
-    def resume(self) -> None:
+    def take_back(self) -> None:
         self.output.relock()
         if self.identity.encode() not in (self.path / INDEX).read_bytes():
             raise FileExistsError(f"another run has taken {self.path}; give each its own folder")
-        self.output.reopen()
+
+    def show(self) -> None:
+        self.output.commit(has_ended=False)
+        if not self.held:
+            self.held = self.output.mark_open()
+            end_at_exit((KIND, self.path), self.end)
+
+    def end(self, has_failed: bool) -> None:
+        if self.process == os.getpid() and not has_failed:
+            with contextlib.suppress(OSError), contextlib.closing(self.output):
+                self.take_back()
+                self.output.end()
+        if self.held:
+            self.held.close()
+        self.held = None
 
     def is_shown(self) -> bool:
         """Whether it was put in the folder, and that has not been emptied since."""

@@ -103,7 +103,7 @@ class Run:
                 folder.write_index()
                 # A dump that could not be written costs no earlier run.
                 if entry["file"] or not folder.output.is_staging:
-                    folder.output.commit()
+                    folder.show()
             self.write_text(stem, entry["file"])
 
     def write_text(self, stem: str, file: str) -> None:
@@ -113,7 +113,7 @@ class Run:
                 text = self.folder.claim(f"{stem}.irl")[0]
                 program.run("dump", self.folder.path / file, "-o", text)
             finally:
-                self.folder.output.commit()
+                self.folder.show()
 
     def write(self, source: Source, stem: str, entry: dict[str, Any]) -> None:
         series = self.series[entry["graph"]] = self.series.pop(entry["graph"], Series())

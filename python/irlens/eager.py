@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from irlens.digests import sums_of
 from irlens.disturbance import undisturbed_run
 from irlens.errors import CaptureError, require, warn
-from irlens.folder import CaptureFolder, PathLike
+from irlens.folder import SUMS, CaptureFolder, PathLike
 from irlens.hooks import private_hook, untraced
 from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves, forget_saves
 from irlens.selection import Selection, Value
@@ -99,6 +100,8 @@ class ModuleRecorder:
         inputs = dict(tensors_in(":input", named_arguments(model, args, kwargs)))
         device = device_of(model, *inputs.values())
         self.folder.metadata |= torch_metadata(device)
+        if self.calls == 1:
+            self.folder.metadata[SUMS] = sums_of(getattr(model, COMPILED, model))
         step = self.current().step
         if is_autocast(device):
             step.metadata = {**step.metadata, "autocast": "true"}

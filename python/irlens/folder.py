@@ -24,15 +24,15 @@ from irlens.output_folder import PARTIAL, OutputFolder, in_the_way
 from irlens.shards import METADATA, read_header, read_shard, write_shard
 from irlens.tensors import HostTensor, UnstorableError, on_host
 
-ORIGIN = "irlens-capture"
-MARK, DIGESTS = "irlens.shard", "irlens.digests"
+KIND, ORIGIN = "capture", "irlens-capture"
+MARK, DIGESTS, SUMS = "irlens.shard", "irlens.digests", "irlens.sums"
 MARK_OFFSET = 8 + len(f'{{"{METADATA}":{{"{MARK}":"')  # in the file, as it is the first key
 SHARD_BYTES = 32 << 20  # the tensor that passes this is a shard's last
 SHARD_NAME = re.compile(r"\d{3,}\.safetensors")
 HALF_WRITTEN = f".*.safetensors*{PARTIAL}"  # by a capture that was killed
 STEP_NAME = re.compile(r"(test_data_set_)?\d+")
 # What the irlens program reads, of the files in a folder.
-TENSOR_FILE = re.compile(r"[^.].*\.(safetensors|np[yz]|pth?|pb|tensorproto|bin|raw|max)")
+TENSOR_FILE = re.compile(r"[^.].*\.(safetensors|np[yz]|pth?|pb|tensorproto|bin|raw|max)", re.I)
 
 PathLike = str | os.PathLike[str]
 Ending = Literal["open", "more", "step", "done", "fail"]
@@ -41,6 +41,15 @@ Ending = Literal["open", "more", "step", "done", "fail"]
 def metadata_of(shard: Path) -> dict[str, Any]:
     metadata = read_header(shard)[0].get(METADATA)
     return metadata if isinstance(metadata, dict) else {}
+
+
+def mark_of(shard: Path) -> str:
+    """As far as the capture's identity. It is empty if the shard is gone."""
+    try:
+        with shard.open("rb", buffering=0) as file:
+            return os.pread(file.fileno(), 32, MARK_OFFSET).decode("latin-1")
+    except OSError:
+        return ""
 
 
 def find_earlier_capture(output: OutputFolder) -> None:
@@ -116,7 +125,7 @@ class Step:
         return f"{inner}{number:03}.safetensors"
 
     def shard_path(self, number: int) -> Path:
-        return self.folder.output.room / self.shard_name(number)
+        return self.folder.output.path_of(self.shard_name(number))
 
     def flush(self) -> None:
         if not self.pending:
@@ -143,7 +152,7 @@ class CaptureFolder:
     ) -> None:
         """The file that it `reads` stays, though an earlier capture wrote it."""
         self.path = Path(path).resolve()
-        self.output = OutputFolder(self.path, "capture")
+        self.output = OutputFolder(self.path, KIND)
         self.identity, self.process = os.urandom(8).hex(), os.getpid()
         self.metadata = {"origin": ORIGIN, **metadata}
         self.steps: list[Step] = []
@@ -215,7 +224,7 @@ class CaptureFolder:
         if not self.last:
             return
         step, number = self.last
-        with step.shard_path(number).open("r+b") as file:
+        with step.shard_path(number).open("r+b", buffering=0) as file:
             file.seek(MARK_OFFSET)
             file.write(("fail" if step.has_failed and ending != "more" else ending).encode())
         self.output.finish(step.shard_name(number))
@@ -244,7 +253,7 @@ class CaptureFolder:
             self.last[0].has_failed = True
         self.end_last_shard("done")
         if is_whole or not self.output.is_staging:
-            self.output.commit()
+            self.output.commit(has_ended=is_whole)
         if is_stale:
             raise CaptureError(f"{self.graph}: it changed while it was being captured")
 
@@ -253,11 +262,11 @@ class CaptureFolder:
         try:
             with self.writing():
                 if self.output.is_staging:
-                    self.output.commit()
+                    self.output.commit(has_ended=False)
                     self.output.reopen()
             self.let_go()
             if self.last and not self.last[0].has_failed:
-                self.held = self.last[0].shard_path(self.last[1]).open("r+b")
+                self.held = self.last[0].shard_path(self.last[1]).open("r+b", buffering=0)
                 with contextlib.suppress(OSError):  # it then counts as unfinished until we end
                     fcntl.flock(self.held, fcntl.LOCK_EX)
         finally:
@@ -265,22 +274,28 @@ class CaptureFolder:
 
     def is_shown(self) -> bool:
         """Whether it was put in the folder, and that has not been emptied since."""
-        firsts = self.path / "000.safetensors", self.path / "0/000.safetensors"
-        return bool(self.last) and not self.output.is_staging and any(map(Path.exists, firsts))
+        firsts = f"{self.path}/000.safetensors", f"{self.path}/0/000.safetensors"
+        return bool(self.last) and not self.output.is_staging and any(map(os.path.exists, firsts))
 
     def resume(self) -> None:
         """After `pause` or `close`. Fails if another capture has taken the folder since."""
         with contextlib.ExitStack() as undo, self.writing():
             undo.callback(self.output.close)
             self.output.relock()
-            mark = self.last and metadata_of(self.last[0].shard_path(self.last[1])).get(MARK)
-            if self.identity not in str(mark):
+            if not self.last or self.identity not in mark_of(self.last[0].shard_path(self.last[1])):
                 raise CaptureError(
                     f"{self.path}: another capture has replaced this process's; give each its own "
                     "folder"
                 )
             self.output.reopen()
             undo.pop_all()
+
+    def end_paused(self, has_failed: bool) -> None:
+        if self.process == os.getpid():
+            with contextlib.suppress(CaptureError):  # it was removed or replaced
+                self.resume()
+                self.close(has_failed)
+        self.let_go()
 
     def let_go(self) -> None:
         if self.held:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import fcntl
+import functools
 import os
 import re
 import shutil
@@ -24,17 +25,25 @@ PARTIAL = ".irlens-partial"
 LEDGER_LINE = re.compile(r"^([0-9a-f]{8}) (\d+) (\d+) ((?:[^./\n][^/\n]*/)?[^./\n][^/\n]*)$", re.M)
 
 
+@functools.lru_cache(maxsize=4)
+def joined(folder: Path, name: str) -> Path:
+    """Each save asks for the same two many times, and pathlib is slower than the system's calls."""
+    return folder / name
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    folder, name = os.path.split(path)
+    partial = os.path.join(folder, f".{name}.{os.getpid()}{PARTIAL}")
     try:
-        with partial.open("wb") as file:
+        with open(partial, "wb") as file:
             yield file
-        partial.replace(path)
-    finally:
+        os.replace(partial, path)
+    except BaseException:
         with contextlib.suppress(OSError):
-            partial.unlink()
+            os.unlink(partial)
+        raise
 
 
 def write_whole(path: Path, content: Iterable[bytes | memoryview]) -> None:
@@ -50,7 +59,7 @@ class Fingerprint(NamedTuple):
     @staticmethod
     def of(path: Path) -> Fingerprint:
         crc, status = 0, path.stat()
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             while piece := file.read(1 << 18):
                 crc = zlib.crc32(piece, crc)
         is_large = status.st_size >= LEAST_TIMED_BYTES
@@ -63,7 +72,9 @@ class Fingerprint(NamedTuple):
         )
 
 
-def in_the_way(path: Path, why: str = "irlens did not write it") -> OSError:
+def in_the_way(
+    path: Path, why: str = "irlens did not write it, or has no record of that"
+) -> OSError:
     return FileExistsError(
         errno.EEXIST, f"{path} is in the way: {why}; move it, or use another folder"
     )
@@ -92,8 +103,8 @@ class OutputFolder:
 
     def __init__(self, path: Path, kind: str) -> None:
         self.path, self.ledger = path, path / f".irlens-{kind}"
-        self.staging, self.trash, self.lock_file = (
-            path / f".irlens-{kind}.{suffix}" for suffix in ("new", "old", "lock")
+        self.staging, self.before, self.lock_file, self.open_mark = (
+            path / f".irlens-{kind}.{suffix}" for suffix in ("new", "old", "lock", "open")
         )
         self.room = path  # where new files go
         self.lock: int | None = None
@@ -104,7 +115,7 @@ class OutputFolder:
 
     @property
     def is_staging(self) -> bool:
-        return self.room != self.path
+        return self.room is not self.path
 
     def open(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -134,8 +145,7 @@ class OutputFolder:
     def begin(self) -> None:
         """With no earlier run to protect, files go straight to their places."""
         self.require_unedited()
-        for left in self.staging, self.trash:  # by a run that was killed
-            shutil.rmtree(left, ignore_errors=True)
+        self.discard()  # what a run that was killed left
         if self.earlier:
             self.staging.mkdir()
             self.room = self.staging
@@ -144,19 +154,23 @@ class OutputFolder:
 
     def is_free(self, name: str) -> bool:
         is_ours = name in self.earlier or (not self.is_staging and name in self.written)
-        return is_ours or not os.path.lexists(self.path / name)
+        return is_ours or not os.path.lexists(joined(self.path, name))
 
     def place(self, name: str) -> Path:
         """Where to write a file, which may lie one folder down."""
         if not self.is_free(name):
             raise in_the_way(self.path / name)
         self.written[name] = None
-        (self.room / name).parent.mkdir(exist_ok=True)
-        return self.room / name
+        if "/" in name:
+            self.path_of(name).parent.mkdir(exist_ok=True)
+        return self.path_of(name)
+
+    def path_of(self, name: str) -> Path:
+        return joined(self.room, name)
 
     def finish(self, name: str) -> None:
         """Optional. Reads a file that will not change again while the system still caches it."""
-        self.written[name] = Fingerprint.of(self.room / name)
+        self.written[name] = Fingerprint.of(self.path_of(name))
 
     def write_ledger(self) -> None:
         for name in [name for name, fingerprint in self.written.items() if not fingerprint]:
@@ -175,7 +189,8 @@ class OutputFolder:
             if not self.is_free(name):
                 raise in_the_way(self.path / name)
         old = [name for name in (*self.earlier, self.ledger.name) if (self.path / name).exists()]
-        moves = [(self.path / name, self.trash / name) for name in old]
+        aside = self.staging / self.before.name
+        moves = [(self.path / name, aside / name) for name in old]
         moves += [(self.staging / n, self.path / n) for n in (self.ledger.name, *self.written)]
         with contextlib.ExitStack() as undo:
             for source, target in moves:
@@ -186,18 +201,34 @@ class OutputFolder:
         for inner in {(self.path / name).parent for name in old} - {self.path}:
             with contextlib.suppress(OSError):
                 inner.rmdir()
+        with contextlib.suppress(OSError):  # if one is kept already, the run since then failed too
+            aside.rename(self.before)
         self.discard()
         self.earlier, self.room = {}, self.path
 
-    def commit(self) -> None:
+    def commit(self, has_ended: bool = True) -> None:
+        """Until the run has ended well, the earlier one is kept in a hidden folder."""
         self.write_ledger()
         if self.is_staging:
             self.swap()
+        if has_ended:
+            self.end()
+
+    def end(self) -> None:
+        self.open_mark.unlink(missing_ok=True)
+        shutil.rmtree(self.before, ignore_errors=True)
+
+    def mark_open(self) -> IO[bytes]:
+        """Unless `end` comes first, the run counts as stopped once the returned file is closed."""
+        self.open_mark.unlink(missing_ok=True)
+        mark = self.open_mark.open("xb")
+        with contextlib.suppress(OSError):  # it then counts as unfinished until we end
+            fcntl.flock(mark, fcntl.LOCK_EX)
+        return mark
 
     def discard(self) -> None:
         """Drops the files that wait, which leaves the earlier run as it was."""
-        for ours in self.trash, self.staging:
-            shutil.rmtree(ours, ignore_errors=True)
+        shutil.rmtree(self.staging, ignore_errors=True)
 
     def reopen(self) -> None:
         """To add to what was committed. The ledger goes, as a kill would leave it out of date."""

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import atexit
-import contextlib
 import os
-import sys
 import threading
 from collections import Counter
 from pathlib import Path
 from typing import Any, Protocol
 
+from irlens.endings import cancel_ending, end_at_exit, end_now
 from irlens.errors import CaptureError
-from irlens.folder import CaptureFolder, PathLike, Step
+from irlens.folder import KIND, CaptureFolder, PathLike, Step
 from irlens.tensors import UnstorableError, on_host
 
 
@@ -24,7 +22,6 @@ class Block(Protocol):
     def save(self, name: str, array: Any) -> None: ...
 
 
-MOST_PAUSED = 64  # captures, as each holds a file open
 OPEN_BLOCKS: list[Block] = []  # the innermost is last
 
 
@@ -50,42 +47,12 @@ class Saves:
 
 # The folders that this process has written to. Its first save to any other replaces what is there.
 SAVES_BY_FOLDER: dict[Path, Saves] = {}
-PAUSED: dict[Path, CaptureFolder] = {}  # those that have yet to be ended, the latest last
-_ending_processes: set[int] = set()  # in which `end_all` is set to run
 _lock = threading.RLock()
-
-
-def end_saves(path: Path, has_failed: bool = False) -> None:
-    folder = PAUSED.pop(path, None)
-    if folder and folder.process == os.getpid():
-        with contextlib.suppress(CaptureError):  # it was removed or replaced
-            folder.resume()
-            folder.close(has_failed)
-    if folder:
-        folder.let_go()
-
-
-def end_all() -> None:
-    """Python keeps the exception that ended a script, and a worker's is still being raised."""
-    raised = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-    raising = sys.exc_info()[0] not in (None, SystemExit)
-    for path in list(PAUSED):
-        end_saves(path, raised or raising)
-
-
-def end_all_at_exit() -> None:
-    if os.getpid() in _ending_processes:
-        return
-    _ending_processes.add(os.getpid())
-    atexit.register(end_all)
-    workers = sys.modules.get("multiprocessing.util")  # whose processes skip atexit
-    if workers:
-        workers.Finalize(None, end_all, exitpriority=0)
 
 
 def forget_saves(path: Path) -> None:
     """The next save there begins another capture."""
-    end_saves(path)
+    end_now((KIND, path))
     SAVES_BY_FOLDER.pop(path, None)
 
 
@@ -107,14 +74,11 @@ def save_alone(name: str, array: Any, path: Path) -> None:
         saves.add(name, array)
         saves.step.flush()
     except BaseException:
-        PAUSED.pop(path, None)
+        cancel_ending((KIND, path))
         folder.close(has_failed=True)
         raise
     folder.pause()
-    PAUSED[path] = PAUSED.pop(path, folder)
-    if len(PAUSED) > MOST_PAUSED:
-        end_saves(next(iter(PAUSED)))
-    end_all_at_exit()
+    end_at_exit((KIND, path), folder.end_paused)
 
 
 def save(name: str, array: Any, folder: PathLike | None = None) -> None:

@@ -49,6 +49,21 @@ def test_a_name_that_goes_to_another_end_is_a_change(names, kinds, tmp_path):
     assert [kind for kind, _ in changes(*pair, status=int(bool(kinds)))] == kinds
 
 
+@pytest.mark.parametrize("names, count", [("bapqr", 2), ("bcpqr", 0)])
+def test_among_new_names_an_exchange_is_a_change_and_a_shift_is_not(names, count, tmp_path):
+    body = "input %{0}: f32[4] input %{1}: f32[4] input %{2}: f32[4]\n"
+    body += "%{3} = onnx.Sub(%{0}, %{1}) %{4} = onnx.Div(%{3}, %{2}) output %{4}"
+    pair = graphs(tmp_path, body.format(*"abcyz"), body.format(*names))
+    assert len(changes(*pair, status=int(bool(count)))) == count
+
+
+@pytest.mark.parametrize("sizes, status", [("n?", 1), ("??", 1), ("mm", 0)])
+def test_sizes_that_were_equal_must_stay_so(sizes, status, tmp_path):
+    body = "input %a: f32[{}] input %b: f32[{}] %y = onnx.Add(%a, %b) output %y"
+    pair = graphs(tmp_path, body.format(*"nn"), body.format(*sizes))
+    assert len(changes(*pair, status=status)) == len(changes(*pair[::-1], status=status)) == status
+
+
 @pytest.mark.parametrize("other, status", [("f32[?]", 1), ("f32[*]", 1), ("?", 0)])
 def test_an_input_that_takes_other_shapes_is_a_change(other, status, tmp_path):
     bodies = (f"input %x: {kind}\n%y = onnx.Neg(%x)\noutput %y" for kind in ("f32[4]", other))
@@ -70,6 +85,8 @@ def test_a_range_is_part_of_the_graph(a, b, text, tmp_path):
     pair = programs(tmp_path, (torch.relu, (X,), ({0: a},)), (torch.relu, (X,), ({0: b},)))
     ((kind, said),) = changes(*pair)
     assert kind == "input" and said.endswith(text)
+    dumped = json.loads(irlens("dump", pair[1], "--format=json").stdout)
+    assert any(text.endswith(f" {r['least']}..{r['most'] or ''}") for r in dumped["ranges"])
 
 
 def test_a_range_may_be_renamed_or_left_open(tmp_path):

@@ -18,7 +18,7 @@ from harness import IRLENS, irlens, listing, refusal
 from library import Library, Refused
 
 import irlens as package
-from irlens import dumps
+from irlens import dumps, endings
 from irlens.folder import CaptureFolder
 
 SIZES = SMALL, LARGE = 40, 30_000
@@ -87,6 +87,7 @@ def python_dumps(n):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         package.dump_graph(onnx.load(f"{n}.onnx"), f"size{n}", folder="out")
+    endings.end_all()
     return " ".join(str(w.message) for w in caught if w.category is package.CaptureWarning)
 
 

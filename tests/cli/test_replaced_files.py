@@ -124,6 +124,35 @@ def test_a_graph_without_weights_is_known_too(change):
     assert "its graph is another" in refusal("check", "run")
 
 
+@pytest.mark.parametrize("results", ["r.safetensors", "r.npz", "r.json", "folder"])
+def test_the_results_of_a_run_know_their_weights(results):
+    irlens("run", export("onnx"), "--all", "-o", results)
+    irlens("check", export("external", note="the same again"), results)
+    irlens("check", export("onnx", activation="Sigmoid"), results, status=1)
+    assert "its weight 'w' has other values" in refusal("check", export("onnx", seed=1), results)
+
+
+def test_an_eager_capture_tells_another_checkpoint_from_a_faulty_weight():
+    def layers(seed):
+        torch.manual_seed(seed)
+        return torch.nn.Sequential(*(torch.nn.Linear(8, 8) for _ in range(3)))
+
+    def check(port, status):
+        with torch.no_grad(), package.capture(port, "run", rerun=False):
+            port(torch.tensor(X).to(port[0].weight.dtype))
+        return irlens("check", "m.pt2", "run", status=status).stderr
+
+    torch.export.save(torch.export.export(layers(0), (torch.tensor(X),)), "m.pt2")
+    check(layers(0), 0)
+    check(layers(0).bfloat16(), 0)
+    assert "'0.weight' and 2 more of its weights have other values" in check(layers(1), 2)
+    one_other, transposed = layers(0), layers(0)
+    one_other[1] = layers(1)[1]
+    for layer in transposed:
+        layer.weight.data = layer.weight.data.t()
+    check(one_other, 1), check(transposed, 1)
+
+
 def test_another_file_may_be_a_rewrite_but_not_have_other_weights():
     capture(export("onnx"))
     irlens("check", export("external", name="copy.onnx"), "run")

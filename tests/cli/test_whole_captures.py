@@ -157,6 +157,50 @@ def test_saves_end_as_their_process_does(script, status, reason):
     assert reason in omissions()["run"] if reason else omissions() == {}
 
 
+def test_saves_keep_the_last_whole_run_until_their_process_ends_well():
+    record(steps=1)
+    before = {path.name: path.read_bytes() for path in Path("run").iterdir()}
+    kept = Path("run/.irlens-capture.old")
+    for ending in "1 / 0", "os._exit(0)":
+        in_a_process(f"irlens.save('x', X, 'run'); {ending}")
+        assert f"the run before it is in {kept}" in omissions()["run"]
+        assert {path.name: path.read_bytes() for path in kept.iterdir()} == before
+    in_a_process(SAVES + "saves()")
+    assert omissions() == {} and not kept.exists()
+
+
+def test_dumps_end_as_their_process_does():
+    script = """import onnx
+text = '<ir_version: 9, opset_import: ["": 18]> g (float[4] x) => (float[4] y) { y = Neg(x) }'
+for name in "ab": irlens.dump_graph(onnx.parser.parse_model(text), name, folder="dumps")
+"""
+    irlens("opt", "model.irl", "--passes=cse", "--dump-dir=dumps")
+    for ending in "1 / 0", "os._exit(0)":
+        in_a_process(script + ending)
+        assert "stopped before its end" in irlens("diff", "dumps", status=3).stdout
+        assert "001_cse.irl" in irlens("diff", "dumps/.irlens-dumps.old").stdout
+    in_a_process(script)
+    irlens("diff", "dumps")
+    assert [path.name for path in Path("dumps").glob(".*")] == [".irlens-dumps"]
+
+
+def test_a_folder_that_was_killed_among_its_renames_is_not_whole():
+    record("inputs", steps=2)
+    irlens("run", "model.irl", "--inputs=inputs", "--all", "-o", "run")
+    os.renames("run/test_data_set_1", "run/.irlens-results.new/test_data_set_1")
+    assert list(omissions()) == ["run/.irlens-results.new"]
+
+    irlens("opt", "model.irl", "--passes=cse", "--dump-dir=dumps")
+    os.renames("dumps/index.json", "dumps/.irlens-dumps.new/index.json")
+    assert "remove dumps/.irlens-dumps.new" in irlens("diff", "dumps", status=3).stdout
+
+
+def test_dumps_whose_index_is_damaged_are_not_whole():
+    irlens("opt", "model.irl", "--passes=cse", "--dump-dir=dumps")
+    Path("dumps/index.json").write_text("{")
+    assert "001_cse.irl" in irlens("diff", "dumps", status=3).stdout
+
+
 def test_saves_can_be_judged_while_their_process_lives():
     for folder in "run", *range(70):  # more than are held open
         for name, value in VALUES.items():

@@ -86,7 +86,7 @@ void fuzz_pickle(Bytes input)
     zip_write(&zip, "a/data/0", nothing, (Bytes){STORAGE, sizeof STORAGE});
     zip_write(&zip, "a/data/1", nothing, (Bytes){STORAGE, 8});
     zip_write(&zip, "a/data/2", nothing, nothing);
-    zip_finish(&zip);
+    zip_finish(&zip, NULL);
     expect(output_commit(&file, &error), "a file is written", error.text);
     load(scratch_path("input"));
 }
