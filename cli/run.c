@@ -85,9 +85,10 @@ static bool output_has_room(const Running *job)
 }
 
 // The results name no file, so that they can still be held against a later rewrite of the graph.
+// Outputs alone have no digests, so that equivalent graphs write the same bytes.
 static void note_model(const Running *job)
 {
-    const char *digests = model_digests(&job->call->arena, job->call->model);
+    const char *digests = model_content_digests(&job->call->arena, job->call->model);
     EACH (set, job->results.sets)
         map_put(&(*set)->arena, &(*set)->metadata, DIGESTS_KEY, digests);
 }
@@ -95,7 +96,7 @@ static void note_model(const Running *job)
 static bool save(const Running *job)
 {
     Invocation *call = job->call;
-    if (!call->inputs_only)
+    if (call->all && !call->inputs_only)
         note_model(job);
     return tensor_file_capacity(call->output)
                ? tensor_steps_save(&job->results, call->output, &call->error)

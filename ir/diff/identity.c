@@ -82,12 +82,13 @@ static const char *file_digest(Arena *arena, const char *path)
     return digest_spelt(arena, bytes_digest(bytes, 0));
 }
 
-const char *model_digests(Arena *arena, const Model *model)
+static const char *digests_text(Arena *arena, const Model *model, const char *file)
 {
     Parts parts = parts_of(arena, model);
     cJSON *digests = json_new_document(arena);
     json_add_string(digests, "schema", "irlens.digests/1");
-    json_add_string(digests, "file", file_digest(arena, model->path));
+    if (file)
+        json_add_string(digests, "file", file_digest(arena, file));
     json_add_string(digests, "graph", digest_spelt(arena, parts.graph));
     cJSON *weights = json_add_object(digests, "weights");
     for (size_t i = 0; i < parts.weights.count; i++)
@@ -96,6 +97,16 @@ const char *model_digests(Arena *arena, const Model *model)
     Text text = {0};
     json_print(&text, digests, false);
     return text_finish(&text, arena);
+}
+
+const char *model_digests(Arena *arena, const Model *model)
+{
+    return digests_text(arena, model, model->path);
+}
+
+const char *model_content_digests(Arena *arena, const Model *model)
+{
+    return digests_text(arena, model, NULL);
 }
 
 // The name is as seen from the capture's folder, of which one step or one shard may be given.

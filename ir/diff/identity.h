@@ -13,6 +13,8 @@
 
 // One line of JSON. It reads every weight.
 const char *model_digests(Arena *arena, const Model *model);
+// Without that of the file, for results that name none. A model and its text then give the same.
+const char *model_content_digests(Arena *arena, const Model *model);
 // The file that a capture says it is of, or NULL.
 const char *graph_named_by(Arena *arena, const TensorSteps *capture);
 // Fails if the model has been replaced since, as every finding would then blame a healthy kernel.
