@@ -74,6 +74,16 @@ static bool requires_more(const char *a, const char *b)
     return is_new;
 }
 
+// A gap that is of no one region is laid on B's first output.
+static void add_gap(const Model *b, Equivalence *result, const char *reason)
+{
+    Region region = {.b = b->graph->outputs.items[0]};
+    region.judgement.value = region.b;
+    result->counts[region.judgement.verdict]++;
+    leave_unchecked(result, &region, reason);
+    PUSH(&result->arena, result->regions, region);
+}
+
 // Inputs and outputs that sit in other containers still pair. But if the containers are the same,
 // another key or constant means that a caller gets something else.
 static void note_other_clauses(const Model *a, const Model *b, Equivalence *result)
@@ -84,15 +94,20 @@ static void note_other_clauses(const Model *a, const Model *b, Equivalence *resu
             !(same(clause->name, CLAUSE_REQUIRES) ? requires_more(clause->text, other)
                                                   : nest_alike(clause->text, other)))
             continue;
-        Region region = {.b = b->graph->outputs.items[0]};
-        region.judgement.value = region.b;
-        result->counts[region.judgement.verdict]++;
-        leave_unchecked(result, &region,
-                        arena_format(&result->arena, "A %s %s, and B %s %s", clause->name,
-                                     clause->text[0] ? clause->text : "nothing", clause->name,
-                                     other));
-        PUSH(&result->arena, result->regions, region);
+        add_gap(b, result,
+                arena_format(&result->arena, "A %s %s, and B %s %s", clause->name,
+                             clause->text[0] ? clause->text : "nothing", clause->name, other));
     }
+}
+
+// It may have held the inputs that the user meant.
+static void note_inputs_left_out(const TensorSet *inputs, const Model *b, Equivalence *result)
+{
+    if (inputs && b->graph->outputs.count)
+        EACH (omission, inputs->omissions)
+            add_gap(b, result,
+                    arena_format(&result->arena, "the inputs are incomplete: %s: %s",
+                                 omission->name, omission->reason));
 }
 
 bool models_compare_for_callers(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
@@ -101,7 +116,9 @@ bool models_compare_for_callers(Model *a, Model *b, Stimulus stimulus, const Bac
     if (models_compare(a, b, stimulus, backend, warnings, result, error) &&
         equivalence_first_finding(result))
         try_without_writes(a, b, stimulus, backend, result, error);
-    if (!error->failed && !equivalence_first_finding(result))
+    if (!error->failed && !equivalence_first_finding(result)) {
         note_other_clauses(a, b, result);
+        note_inputs_left_out(stimulus.inputs, b, result);
+    }
     return !error->failed;
 }

@@ -69,6 +69,15 @@ def test_what_is_not_read_is_named(case, tmp_path):
     irlens("compare", folder, folder, "--allow-partial")
 
 
+def test_inputs_that_were_left_out_prove_no_equivalence(tmp_path):
+    folder, model = folder_of(tmp_path / "a", x=X), write_graph(tmp_path, NEGATION)
+    command = "diff", model, model, "--numeric", "--inputs", folder
+    irlens(*command)
+    X.tofile(folder / "stray.dat")
+    assert "stray.dat" in irlens(*command, status=3).stdout
+    irlens(*command, "--allow-partial")
+
+
 def test_every_command_and_format_names_it(tmp_path):
     folder, model = folder_of(tmp_path / "a", x=X, y=-X), write_graph(tmp_path, NEGATION)
     X.tofile(folder / "stray.dat")
