@@ -170,8 +170,8 @@ static const char *difference(Arena *arena, const Model *model, const cJSON *rec
     return count ? weights_text(arena, first, count) : NULL;
 }
 
-// Rounding to bf16 moves a sum by under a quarter of this, as a share of the weight's norm. Other
-// weights move it by about the whole norm.
+// Rounding to bf16 moves a sum by well under this share of the weight's norm, or of the sum itself
+// if the elements are alike and all round one way. Other weights move it by about the whole norm.
 static const double SUM_TOLERANCE = 0x1p-7;
 
 static bool has_sum(const View *view, double recorded)
@@ -183,7 +183,7 @@ static bool has_sum(const View *view, double recorded)
         sum += x;
         squares += x * x;
     }
-    return !(fabs(sum - recorded) > SUM_TOLERANCE * sqrt(squares));
+    return !(fabs(sum - recorded) > SUM_TOLERANCE * fmax(sqrt(squares), fabs(sum)));
 }
 
 // One weight that differs between a port and its reference, or has another layout, is a fault for

@@ -152,6 +152,12 @@ def test_an_eager_capture_tells_another_checkpoint_from_a_faulty_weight():
         layer.weight.data = layer.weight.data.t()
     check(one_other, 1), check(transposed, 1)
 
+    constant = layers(0)
+    for layer in constant:
+        torch.nn.init.constant_(layer.weight, 1.0039)  # which bf16 rounds as badly as it can
+    torch.export.save(torch.export.export(constant, (torch.tensor(X),)), "m.pt2")
+    assert "other values" not in check(constant.bfloat16(), None)
+
 
 def test_another_file_may_be_a_rewrite_but_not_have_other_weights():
     capture(export("onnx"))
