@@ -138,7 +138,8 @@ Dim index_bound(Model *model, const Backend *backend, const Value *input)
         frame_execute(&frame, *node, &(Error){0});
         // A lookup's first operand is its table, and the input may be that and not its index.
         const Arg *first = (*node)->args.items;
-        bool is_table = first->kind == ARG_VALUE && reached[first->value->id];
+        bool is_table = first->kind == ARG_VALUE && reached[first->value->id] &&
+                        !starts_with((*node)->op, "aten.one_hot");
         Dim entries = is_table ? 0 : frame.seen.smallest_lookup;
         bound = entries && (!bound || entries < bound) ? entries : bound;
         if (op->role == ROLE_MOVES && !entries)

@@ -3,6 +3,8 @@
 #include "ir/diff/digest.h"
 #include "runtime/tensor/noise.h"
 
+#include <stdlib.h>
+
 #define REACH_IN_ROUNDINGS 64
 #define LEAST_REACH 1e-3
 
@@ -27,6 +29,23 @@ bool sketch_says_little(const Sketch *sketch)
     if (!sketch->is_float)
         return sketch->distinct < SKETCH_SIZE / 4;
     return sketch->distinct <= 2 && sketch->samples[0] == rint(sketch->samples[0]);
+}
+
+static int by_size(const void *first, const void *second)
+{
+    double a = *(const double *)first, b = *(const double *)second;
+    return (a > b) - (a < b);
+}
+
+double sketch_magnitude(const Sketch *sketch, double quantile)
+{
+    double sizes[SKETCH_SIZE];
+    size_t count = 0;
+    for (size_t i = 0; i < SKETCH_SIZE; i++)
+        if (sketch->samples[i] != 0 && isfinite(sketch->samples[i]))
+            sizes[count++] = fabs(sketch->samples[i]);
+    qsort(sizes, count, sizeof *sizes, by_size);
+    return count ? sizes[MIN((size_t)(quantile * (double)count), count - 1)] : 0;
 }
 
 double sketch_distance(const Sketch *a, const Sketch *b)

@@ -16,6 +16,8 @@ typedef struct Sketch {
 Sketch sketch_of(const View *view);
 // Whether many other operands would give the same elements, as with a comparison or all zeros.
 bool sketch_says_little(const Sketch *sketch);
+// That quantile of the sizes of its samples, without those that are 0 or not finite; or else 0.
+double sketch_magnitude(const Sketch *sketch, double quantile);
 // The mean of |a - b| / (|a| + |b|): 0 if they are equal, and about 0.7 if they are unrelated.
 double sketch_distance(const Sketch *a, const Sketch *b);
 // The greatest distance at which rounding can leave two computations of one of the model's values.

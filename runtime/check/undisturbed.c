@@ -10,8 +10,6 @@
 #include "runtime/sketch.h"
 #include "runtime/tensor/noise.h"
 
-#include <stdlib.h>
-
 // Each rounding to codes has ties, which spread. A span with more is undecided throughout, and it
 // costs several checks to find that out.
 enum { MOST_DECIDABLE_ROUNDINGS = 8 };
@@ -146,21 +144,11 @@ static Allowance allowance_for(SecondRun *r, const Value *value)
     return total;
 }
 
-static int by_size(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 // A median, so that a few huge elements, such as a mask's, cannot hide the errors of the rest.
 static double typical_size(const View *view)
 {
     Sketch sketch = sketch_of(view);
-    size_t count = 0;
-    for (size_t i = 0; i < SKETCH_SIZE; i++)
-        if (sketch.samples[i] != 0 && isfinite(sketch.samples[i]))
-            sketch.samples[count++] = fabs(sketch.samples[i]);
-    qsort(sketch.samples, count, sizeof *sketch.samples, by_size);
-    return count ? sketch.samples[count / 2] : 0;
+    return sketch_magnitude(&sketch, 0.5);
 }
 
 // Whether the two runs differ as if by that relative variance, in each element and in the mean. An

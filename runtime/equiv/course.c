@@ -17,6 +17,14 @@ static void need(void *context, Value **use)
     needs->needed[(*use)->id] |= needs->changed[(*use)->id] || (!entry->partner && !is_invented);
 }
 
+// It may do so by chance, as one flag's negation does for another. Giving it that input's elements
+// would be no run that a user could make.
+static bool stands_for_input(const Side *side, const Overrides *overrides, const Value *value)
+{
+    const Override *override = override_for(side, overrides, value);
+    return override && !override->value->producer;
+}
+
 static Course course_onward(const Side *side, Arena *arena, const Overrides *overrides, Values ends)
 {
     Arena scratch = {0};
@@ -27,6 +35,8 @@ static Course course_onward(const Side *side, Arena *arena, const Overrides *ove
         changed[(*input)->id] = !overrides || override_for(side, overrides, *input);
     EACH (node, graph->nodes) {
         bool is_computed = !overrides || node_has_marked_use(*node, changed);
+        EACH (output, (*node)->outputs)
+            is_computed = is_computed || (*output && stands_for_input(side, overrides, *output));
         EACH (output, (*node)->outputs)
             if (*output) {
                 given[(*output)->id] = !is_computed && override_for(side, overrides, *output);

@@ -104,9 +104,42 @@ static void spread(const Pairer *p, Side *side)
     }
 }
 
+typedef struct Gate {
+    const Side *side;
+    bool compares;
+    double size;
+} Gate;
+
+static void note_gate(void *context, Arg *arg)
+{
+    Gate *gate = context;
+    const View *view = arg->kind == ARG_VALUE ? constant_view(gate->side, arg->value) : NULL;
+    if (arg->kind == ARG_VALUE)
+        gate->size = fmax(gate->size, (double)entry_of(gate->side, arg->value)->gate);
+    if (gate->compares && arg->kind == ARG_INT)
+        gate->size = fmax(gate->size, (double)arg->integer);
+    if (gate->compares && view && shape_count(&view->shape) == 1)
+        gate->size = fmax(gate->size, cell_as_double(view_get(view, 0), view->dtype));
+}
+
+static void find_gates(Side *a)
+{
+    EACH (node, a->model->graph->nodes) {
+        const Value *result = node_result(*node);
+        const Held *held = result ? held_by(a, result) : NULL;
+        if (!holds_tensor(held) || entry_of(a, result)->depends != DEPENDS_ON_SIZES)
+            continue;
+        Gate gate = {a,
+                     held->traits.dtype == DTYPE_BOOL && shape_count(&held->value.view.shape) == 1};
+        node_each_arg(*node, note_gate, &gate);
+        entry_of(a, result)->gate = (Dim)fmin(gate.size, INT32_MAX);
+    }
+}
+
 void dependence_find(Pairer *p)
 {
     find_masks(p);
     spread(p, &p->a);
     spread(p, &p->b);
+    find_gates(&p->a);
 }

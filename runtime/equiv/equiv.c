@@ -107,6 +107,16 @@ static bool compare_on_feed(Pairer *p, Error *error)
     return true;
 }
 
+// Frees the one that is not kept. `text` says what is particular to the inputs of `again`.
+static void replace_if(bool is_better, Equivalence *result, Equivalence *again, const char *text)
+{
+    EACH (region, again->regions)
+        if (verdict_is_finding(region->judgement.verdict) && !region->trial)
+            region->trial = arena_string(&again->arena, text);
+    equivalence_free(is_better ? result : again);
+    *result = is_better ? *again : *result;
+}
+
 // A trial starts from pairs that the first inputs made, some of them by chance. Where it found
 // inputs that tell the graphs apart, pairing on those says better where they part, and why.
 static void compare_on_telling_inputs(Comparison *c, const char *text, Equivalence *result)
@@ -117,11 +127,7 @@ static void compare_on_telling_inputs(Comparison *c, const char *text, Equivalen
     pairer_open(&p, c, (Feed){&c->telling}, &again);
     bool is_shown = compare_on_feed(&p, &(Error){0}) && equivalence_has_finding(&again);
     pairer_close(&p);
-    EACH (region, again.regions)
-        if (verdict_is_finding(region->judgement.verdict))
-            region->trial = arena_string(&again.arena, text);
-    equivalence_free(is_shown ? result : &again);
-    *result = is_shown ? again : *result;
+    replace_if(is_shown, result, &again, text);
 }
 
 // Closes the pairer.
@@ -140,17 +146,37 @@ static void compare_and_try(Comparison *c, Pairer *p, Error *error)
         compare_on_telling_inputs(c, text, result);
 }
 
+// A graph that is NaN on made-up inputs may be meant for positive ones.
+static void compare_on_confined_inputs(Comparison *c, const SizeChoice *sizes, Equivalence *result)
+{
+    Pairer p;
+    Equivalence again = {0};
+    TensorSet inputs = {0};
+    Error error = {0};
+    pairer_open(&p, c, (Feed){&inputs, .is_made_up = true}, &again);
+    if (feed_make_up(&p, sizes, &inputs, &(Warnings){0}, &error)) {
+        feed_confine(&inputs, NULL);
+        compare_and_try(c, &p, &error);
+    } else {
+        pairer_close(&p);
+    }
+    replace_if(!error.failed && (!p.a_has_failed || equivalence_has_finding(&again)), result,
+               &again, "the inputs lie between 0 and 1");
+    tensor_set_free(&inputs);
+}
+
 static void compare_without_inputs(Comparison *c, const Warnings *warnings, Equivalence *result,
                                    Error *error)
 {
     // Equal sizes would hide a swap of two axes.
-    static const SizeChoice FIRST_SIZES = {{3, 7, 5, 11}};
+    SizeChoice sizes = {{3, 7, 5, 11}};
     Pairer p;
     TensorSet samples = {0}, made_up = {0};
     pairer_open(&p, c, (Feed){0}, result);
     bool has_samples = feed_samples(&p, &samples);
+    sizes = has_samples ? sizes : feed_sizes_from(&p, sizes);
     p.feed.is_made_up = has_samples ? feed_enrich(&p, &samples, &made_up)
-                                    : feed_make_up(&p, &FIRST_SIZES, &made_up, warnings, error);
+                                    : feed_make_up(&p, &sizes, &made_up, warnings, error);
     p.feed.inputs = p.feed.is_made_up ? &made_up : &samples;
     p.feed.also = has_samples && p.feed.is_made_up ? &samples : NULL;
     bool was_enriched = p.feed.also != NULL;
@@ -164,6 +190,9 @@ static void compare_without_inputs(Comparison *c, const Warnings *warnings, Equi
         equivalence_free(result);
         pairer_open(&p, c, (Feed){&samples}, result);
         compare_and_try(c, &p, error);
+    } else if (!has_samples && !error->failed && p.a_has_failed &&
+               result->counts[VERDICT_UNCHECKED] && !equivalence_has_finding(result)) {
+        compare_on_confined_inputs(c, &sizes, result);
     }
     tensor_set_free(&made_up);
     tensor_set_free(&samples);

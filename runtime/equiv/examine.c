@@ -97,10 +97,10 @@ static bool is_contradictory(Pairer *p, const Cut *cut, const Trial *trial)
     return agrees;
 }
 
-static Effect effect_of(Examiner *x, const Draws *draws)
+static Effect effect_of(Examiner *x, Draws *draws)
 {
     switch (follow_to_outputs(x, &draws->trial)) {
-    case TRIAL_REFUSED: return EFFECT_NONE;
+    case TRIAL_REFUSED: draws->was_refused = true; return EFFECT_NONE;
     case TRIAL_AGREES: return EFFECT_UNDONE;
     case TRIAL_DIFFERS: return are_inputs(&draws->trial.overrides) ? EFFECT_SHOWN : EFFECT_POSSIBLE;
     case TRIAL_UNKNOWN: break;
@@ -148,6 +148,7 @@ static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws 
             survey->unknown_where = draws_text(&draws, &p->result->arena);
         if (result.outcome == TRIAL_UNKNOWN)
             draws_skip_pattern(&draws);
+        draws.was_refused |= result.outcome == TRIAL_REFUSED;
         if (result.outcome != TRIAL_DIFFERS)
             continue;
         found = (Difference){EFFECT_NONE, result.judgement, draws_text(&draws, &p->result->arena)};
@@ -159,7 +160,8 @@ static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws 
             found.effect = is_artefact ? EFFECT_POSSIBLE : effect_of(x, &draws);
         if (found.effect == EFFECT_UNDONE)
             found.undone = undone_of(&x->arena, &draws, found.where);
-        if (found.effect == EFFECT_SHOWN && draws_kind(&draws) != MEMBER_FLOAT)
+        if (found.effect == EFFECT_SHOWN && draws_kind(&draws) != MEMBER_FLOAT &&
+            draws.trial.demand != DEMAND_FINITE)
             pairer_keep_inputs(p, &draws.trial.overrides, found.where);
         if (draws.round > 1)
             draws_skip_pattern(&draws);
@@ -258,7 +260,8 @@ static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
     Difference found = try_near(x, &cut, &survey, undone);
     if (found.effect == EFFECT_POSSIBLE || (found.effect == EFFECT_NONE && survey.empty.count)) {
         Difference shown = seek_inputs(x, pair, &survey);
-        found = shown.effect == EFFECT_SHOWN ? shown : found;
+        bool is_by_chance = found.effect == EFFECT_POSSIBLE && shown.effect == EFFECT_UNDONE;
+        found = shown.effect == EFFECT_SHOWN || is_by_chance ? shown : found;
     }
     const char *reason = NULL;
     switch (found.effect) {

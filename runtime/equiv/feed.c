@@ -63,8 +63,10 @@ static Dim size_of_symbol(void *context, const char *name)
 static Shape with_sizes_chosen(Shape shape, const SizeChoice *choice, OpenSizes *sizes)
 {
     for (int axis = 0; axis < shape.rank; axis++) {
-        sizes->offer =
-            choice->by_axis[axis % SIZE_CLASSES] + choice->step * (Dim)sizes->by_name.count;
+        size_t names = sizes->by_name.count;
+        sizes->offer = names + 1 == choice->total
+                           ? choice->by_axis[1] + choice->by_axis[2]
+                           : choice->by_axis[axis % SIZE_CLASSES] + choice->step * (Dim)names;
         Dim size = dim_substitute(&sizes->model->symbols, shape.dims[axis], size_of_symbol, sizes);
         shape.dims[axis] = dim_is_known(size) ? size : sizes->offer;
     }
@@ -94,6 +96,9 @@ static bool adopt_sizes(Pairer *p, Error *error)
 static bool choose_open_sizes(Pairer *p, const SizeChoice *choice, const Warnings *warnings,
                               Error *error)
 {
+    shapes_restore(p->declared);
+    if (!adopt_sizes(p, error))
+        return false;
     Model *model = p->a.model;
     OpenSizes open = {model, &p->arena};
     Sizes sizes = {0};
@@ -108,13 +113,76 @@ static bool choose_open_sizes(Pairer *p, const SizeChoice *choice, const Warning
     return model_apply_sizes(model, &sizes, error);
 }
 
+static bool nodes_take_their_shapes(Side *side)
+{
+    const Nodes *nodes = &side->model->graph->nodes;
+    bool take = true;
+    for (size_t i = 0; i < nodes->count && take; i++)
+        take = !side_needs(side, nodes->items[i]) ||
+               frame_execute(&side->shapes, nodes->items[i], &(Error){0}) != OUTCOME_INVALID;
+    frame_drop_nodes(&side->shapes, nodes);
+    return take;
+}
+
+bool feed_fit(Pairer *p, SizeChoice *sizes)
+{
+    enum { MOST_NAMES = 4 }; // a batch, new tokens, a cache and their total
+    size_t last = p->a.model->graph->inputs.count > 1 ? MOST_NAMES : 0;
+    for (sizes->total = 0; sizes->total <= last; sizes->total++)
+        if (choose_open_sizes(p, sizes, &(Warnings){0}, &(Error){0}) &&
+            nodes_take_their_shapes(&p->a))
+            return true;
+    sizes->total = 0;
+    return false;
+}
+
+SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes)
+{
+    // One new token; room for convolutions; multiples of their strides; a usual image; and sound.
+    static const SizeChoice OTHERS[] = {{{3, 1, 5, 11}},
+                                        {{2, 37, 35, 43}},
+                                        {{2, 96, 64, 32}},
+                                        {{1, 224, 224, 224}},
+                                        {{1, 1031, 1033, 43}}};
+    SizeChoice choice = sizes;
+    for (size_t i = 0; p->has_open_sizes && !feed_fit(p, &choice); i++) {
+        if (i == COUNT_OF(OTHERS))
+            return sizes;
+        choice = OTHERS[i];
+    }
+    return choice;
+}
+
 bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
                   Error *error)
 {
     inputs->path = p->a.model->path;
-    shapes_restore(p->declared);
-    return adopt_sizes(p, error) && choose_open_sizes(p, sizes, warnings, error) &&
+    return choose_open_sizes(p, sizes, warnings, error) &&
            inputs_generate(p->a.model, p->a.exact.backend, p->feed.seed, inputs, warnings, error);
+}
+
+static bool has_negative(const View *view)
+{
+    for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++)
+        if (cell_as_double(view_get(view, i), view->dtype) < 0)
+            return true;
+    return false;
+}
+
+void feed_confine(TensorSet *inputs, const TensorSet *like)
+{
+    EACH (input, inputs->tensors) {
+        const View *view = &input->data->view;
+        const Data *model = like ? tensor_set_find(like, input->name) : NULL;
+        if (!dtype_is_float(view->dtype) || (like && (!model || has_negative(&model->view))))
+            continue;
+        void *elements = NULL;
+        Data *confined = data_new(&inputs->arena, view->dtype, &view->shape, &elements);
+        for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++)
+            element_store(elements, i, view->dtype,
+                          float_cell(1 / (1 + exp(-view_get(view, i).f))));
+        *input->data = *confined;
+    }
 }
 
 static bool take_samples(Pairer *p, const Side *from, TensorSet *inputs)

@@ -61,6 +61,12 @@ bool node_has_softmax(const Frame *frame, const Node *node)
            node_is_among(node, "Attention MultiHeadAttention GroupQueryAttention");
 }
 
+bool node_has_strides(const Node *node)
+{
+    return node_arg(node, "strides") || node_arg(node, "stride") || strstr(node->op, "pool") ||
+           strstr(node->op, "upsample") || node_is_among(node, "Resize unfold");
+}
+
 bool node_passes_on_mask(const Frame *frame, const Node *node)
 {
     Role role = role_of(frame, node);

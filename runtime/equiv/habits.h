@@ -16,6 +16,8 @@ bool node_is_polynomial(const Frame *frame, const Node *node);
 // It reads only those entries of its first operand that its others choose.
 bool node_is_lookup(const Node *node);
 bool node_has_softmax(const Frame *frame, const Node *node);
+// It steps over an axis, so that what it does at the end depends on the remainder of a size.
+bool node_has_strides(const Node *node);
 // It may stand between a mask and the softmax that the mask is for.
 bool node_passes_on_mask(const Frame *frame, const Node *node);
 // It tells NaN or an infinity from a number.

@@ -67,7 +67,7 @@ static Interval of_node(const Node *node, int steps)
     Interval x = of_arg(node, 0, steps, ANY);
     if (node_is_among(node, "Constant Identity Reshape Flatten Transpose Squeeze Unsqueeze MaxPool "
                             "ReduceMean ReduceMax view reshape flatten permute transpose clone "
-                            "contiguous mean amax"))
+                            "contiguous mean amax alias _unsafe_view"))
         return x;
     if (node_is_among(node, "ReduceSum sum"))
         return x.lowest >= 0 ? (Interval){0, INFINITY} : ANY;
@@ -81,6 +81,20 @@ static Interval of_node(const Node *node, int steps)
     return node->args.count == 2 ? of_binary(node, x, of_arg(node, 1, steps, ANY)) : ANY;
 }
 
+// Of the places that a TopK or a sort gives.
+static Interval of_places(const Node *node)
+{
+    const Arg *x = node->args.items, *axis = node_arg(node, "axis");
+    axis = axis ? axis : node_arg(node, "dim");
+    if (x->kind != ARG_VALUE || (axis && axis->kind != ARG_INT))
+        return ANY;
+    const Shape *shape = &x->value->type.shape;
+    int64_t along = axis ? axis->integer : -1;
+    along += along < 0 ? shape->rank : 0;
+    bool is_known = along >= 0 && along < shape->rank && dim_is_known(shape->dims[along]);
+    return (Interval){0, is_known ? (double)shape->dims[along] - 1 : INFINITY};
+}
+
 static Interval of_value(const Value *value, int steps)
 {
     if (value->data)
@@ -88,6 +102,9 @@ static Interval of_value(const Value *value, int steps)
     // Integers wrap around, and a node's later results are something else, such as indices.
     const Node *node = value->producer;
     bool may_wrap = dtype_is_integer(value->type.dtype) && value->type.dtype != DTYPE_I64;
+    if (node && node->args.count && value != node->outputs.items[0] &&
+        node_is_among(node, "TopK topk sort"))
+        return of_places(node);
     if (!node || !steps || may_wrap || value != node->outputs.items[0])
         return ANY;
     Interval found = of_node(node, steps - 1);

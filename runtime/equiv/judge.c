@@ -3,17 +3,12 @@
 #include "runtime/equiv/pairer.h"
 #include "runtime/tensor/noise.h"
 
-#include <stdlib.h>
-
 #define EXACT_TOLERANCE 1e-11 // relative; far above double's rounding, and far below f32's
 
-// Of a typical small element. A mask's huge ones must not excuse the others.
-static double smallest_magnitude(const Sketch *sketch)
+// A mask's huge elements must not excuse the others.
+static double small_element(const Sketch *sketch, double quantile)
 {
-    double smallest = INFINITY;
-    for (int i = 0; i < SKETCH_SIZE; i++)
-        smallest = sketch->samples[i] != 0 ? fmin(smallest, fabs(sketch->samples[i])) : smallest;
-    return smallest < 1 ? smallest : isfinite(smallest);
+    return fmin(sketch_magnitude(sketch, quantile), 1);
 }
 
 // B's elements, with A's in place of those that the demand leaves free.
@@ -25,7 +20,8 @@ static Expr *as_demanded(Record *r, Expr *a, Expr *b, Demand demand)
         return demand == DEMAND_FINITE ? a : b;
     if (demand == DEMAND_FINITE)
         b = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, b), a, b);
-    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, a), b, a);
+    // An element too large to square has no budget, and is infinite in any dtype but f64.
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, MAP(r, FN_MUL, a, a)), b, a);
 }
 
 // Whether each element is within SCORE_LIMIT times `tolerance` of its size and `floor` together.
@@ -52,7 +48,7 @@ static bool are_within(Side *side, const Held *in_a, const Held *in_b, Demand de
 bool pair_is_exact(Pairer *p, Pair pair)
 {
     return are_within(&p->b, held_by(&p->a, pair.a), held_by(&p->b, pair.b), DEMAND_EQUAL,
-                      EXACT_TOLERANCE, smallest_magnitude(entry_of(&p->a, pair.a)->sketch));
+                      EXACT_TOLERANCE, small_element(entry_of(&p->a, pair.a)->sketch, 0));
 }
 
 static Expr *noise_of(Eval *e, const Tensor *x)
@@ -175,23 +171,6 @@ static bool have_one_type(Pairer *p, Pair pair, const Held *a, const Held *b, Ju
     return false;
 }
 
-static int by_size(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
-// The lowest quartile, as a mask's huge elements must not excuse the others.
-static double typical_magnitude(const Held *held)
-{
-    Sketch sketch = sketch_of_held(held);
-    size_t count = (size_t)MIN(sketch.count, SKETCH_SIZE);
-    for (size_t i = 0; i < count; i++)
-        sketch.samples[i] = isfinite(sketch.samples[i]) ? fabs(sketch.samples[i]) : 0;
-    qsort(sketch.samples, count, sizeof(double), by_size);
-    return fmin(sketch.samples[count / 4], 1);
-}
-
 // The budget is at least the result's own rounding, so what is within that needs no more.
 bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j)
 {
@@ -200,8 +179,9 @@ bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j)
     if (!holds_tensor(a) || !holds_tensor(b))
         return true;
     Format format = format_coarser(format_of(a->traits.dtype), format_of(b->traits.dtype));
+    Sketch sketch = sketch_of_held(a);
     return have_one_type(p, pair, a, b, j) &&
-           are_within(&p->b, a, b, demand, format_unit(format) / 2, typical_magnitude(a));
+           are_within(&p->b, a, b, demand, format_unit(format) / 2, small_element(&sketch, 0.25));
 }
 
 // What is made up in A proves nothing about B, unless B has the same node.

@@ -128,6 +128,20 @@ static bool is_open(const Pairer *p, const Value *a)
     return a->producer && entry->live && !entry->partner && !entry->covered;
 }
 
+static const Value *first_operand(const Node *node)
+{
+    return node && node->args.count && node->args.items->kind == ARG_VALUE ? node->args.items->value
+                                                                           : NULL;
+}
+
+// FX numbers its names by operator, so they mean little unless the two read the same.
+static bool is_named_by_chance(const Pairer *p, const Value *a, const Value *b)
+{
+    const Value *in_a = first_operand(a->producer), *in_b = first_operand(b->producer);
+    return p->a.model->dialect == DIALECT_FX && in_a && in_b && !same(in_a->name, in_b->name) &&
+           entry_of(&p->b, in_b)->partner != in_a;
+}
+
 // The namesake, and then the first values of this size that A has not accounted for.
 static Guesses guess_counterparts(Pairer *p, const Value *b)
 {
@@ -140,8 +154,9 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
         sketch = (Sketch){shape_count(&b->type.shape), dtype_is_float(b->type.dtype)};
     if (namesake && is_open(p, namesake)) {
         const Sketch *its = entry_of(&p->a, namesake)->sketch;
-        guesses.items[guesses.count++] =
-            (Guess){namesake, its ? sketch_distance(its, &sketch) : INFINITY};
+        Guess guess = {namesake, its ? sketch_distance(its, &sketch) : INFINITY};
+        if (!isinf(guess.distance) || !is_named_by_chance(p, namesake, b))
+            guesses.items[guesses.count++] = guess;
     }
 
     Listings ahead = reference_around(p, sketch.count, entry->stretch.cursor, 0, GUESSING_REACH);

@@ -43,6 +43,7 @@ typedef struct Entry {
     double nearest;    // the distance of the nearest value of B that was held against it
     double total;      // of its elements
     bool is_mask;
+    Dim gate;         // it follows from sizes alone, one of which is compared with this
     bool has_entries; // the next is known
     Dim entries;      // of the smallest table that it indexes
 
@@ -52,6 +53,9 @@ typedef struct Entry {
     Stretch stretch;
     Judgement *judgement; // NULL if it has no partner, or the same nodes as that
 } Entry;
+
+// What it costs to start one, in elements. A long loop over small tensors costs little else.
+#define WORK_OF_A_KERNEL 4096
 
 typedef struct Side {
     Model *model;
@@ -87,13 +91,14 @@ typedef struct Feed {
 } Feed;
 
 // A number in a region that the inputs' sizes are too small to reach.
-typedef struct Window {
+typedef struct SizeWindow {
     Pair pair;
     const Value *at; // the result of the node that has it
     Dim size;
     bool in_a, in_b;
+    bool rounds;      // only a run that rounds would show it
     bool is_unpassed; // a size that A may take could not be tried
-} Window;
+} SizeWindow;
 
 // The shapes that A declares, before any size was chosen.
 typedef struct DeclaredShape {
@@ -111,7 +116,8 @@ typedef struct Pairer {
     const DeclaredShapes *declared;
     bool has_open_sizes;
     bool a_has_failed; // on the feed: a node refuses its operands, or gives NaN
-    VEC(Window) windows;
+    bool has_strides;  // in a region, so that it may depend on a size's remainder
+    VEC(SizeWindow) windows;
     TensorSet *telling;          // gets inputs on which a trial shows a difference, if it is set
     const char *telling_text;    // what is particular to them
     Pairs inputs;                // either may be NULL
@@ -214,14 +220,23 @@ enum { SIZE_CLASSES = 4 };
 
 typedef struct SizeChoice {
     Dim by_axis[SIZE_CLASSES];
-    Dim step; // by which each name's size exceeds that of the name before it
+    Dim step;     // by which each name's size exceeds that of the name before it
+    size_t total; // which name, from 1, is as long as axes 1 and 2 together; or 0
 } SizeChoice;
 
 DeclaredShapes shapes_declared(Arena *arena, Model *model);
 void shapes_restore(const DeclaredShapes *declared);
+// Whether A's nodes take these sizes. It sets `total` if they need that, as a mask over both a
+// cache and new tokens does.
+bool feed_fit(Pairer *p, SizeChoice *sizes);
+// These if they fit, or else the least that do.
+SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes);
 // Gives A's open sizes those of `sizes`, unless B fixes them, and makes up inputs.
 bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
                   Error *error);
+// Moves floats to between 0 and 1, where logarithms and roots are defined. If `like` is set, only
+// in those inputs that it has without a negative element.
+void feed_confine(TensorSet *inputs, const TensorSet *like);
 // Those that either graph was exported with, if both take them.
 bool feed_samples(Pairer *p, TensorSet *inputs);
 // The same, with made-up elements for each that is one number throughout. False if none is.

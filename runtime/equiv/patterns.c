@@ -3,6 +3,8 @@
 #include "ir/diff/digest.h"
 #include "runtime/equiv/trial.h"
 
+#include <inttypes.h>
+
 enum {
     ENOUGH_ELEMENTS = 64,
     MOST_ROUNDS = 16,
@@ -13,6 +15,7 @@ enum {
 // those is to be drawn so often that none is likely to be missed.
 enum { VALUES_FOR_A_NUMBER = 4, DRAWS_FOR_A_VALUE = 12 };
 enum { MOST_NAMED = 3 };
+enum { A_FEW = 8 }; // more steps for a loop, of which it may skip the first
 
 // Scores are products of two operands, so beyond this they would outgrow a mask of -10,000, and
 // one rounding would decide which of them wins.
@@ -35,6 +38,7 @@ typedef enum Use {
     USE_IF_SAME_RANGE, // B has no shorter range than A, which is for the first inputs to test
     USE_IF_GUARDED,    // something tests for NaN or infinity
     USE_IF_NUMBERED,   // there are numbers to be near
+    USE_IF_REFUSED,    // likewise, and A refused others, as it does if one index is too large
     USE_IF_TABLES,
     USE_IF_LABELS,
     USE_IF_ONNX // where any index may count from the end
@@ -113,6 +117,15 @@ static double near_a_number(const Spot *spot, double gap)
     return values[(int)(uniform(spot, spot->index, 2) * VALUES_FOR_A_NUMBER)];
 }
 
+static double beside_one_number(const Spot *spot, double unused)
+{
+    (void)unused;
+    int64_t round = spot->draws->round;
+    const Survey *survey = spot->draws->survey;
+    return survey->numbers.items[(size_t)(round / 3) % survey->numbers.count].value +
+           (double)(round % 3 - 1);
+}
+
 static double up_to(const Spot *spot, double end)
 {
     double entries = (double)spot->member->entries;
@@ -154,7 +167,11 @@ static double ignored_label(const Spot *spot, double by_default)
     size_t round = (size_t)spot->draws->round;
     if (spot->index)
         return (double)view_get(spot->was, spot->index).i;
-    return round < survey->numbers.count ? survey->numbers.items[round].value : by_default;
+    const Literal *number = round < survey->numbers.count ? &survey->numbers.items[round] : NULL;
+    return number && (node_ignores_a_label(number->node) ||
+                      node_is_among(number->node, "Equal eq ne"))
+               ? number->value
+               : by_default;
 }
 
 static double coin(const Spot *spot, double share)
@@ -200,6 +217,7 @@ static const Pattern PATTERNS[] = {
      LENIENT},
     {"integers from all over its range", MEMBER_INTEGER, USE_ONCE, any_length, 40, LENIENT},
     {"integers at the ends of its range", MEMBER_INTEGER, USE_ONCE, at_an_end, 0x1p40, LENIENT},
+    {"one integer throughout", MEMBER_INTEGER, USE_IF_REFUSED, beside_one_number, 0, LENIENT},
     {"indices of other entries", MEMBER_INTEGER, USE_IF_TABLES, each_entry, 0, LENIENT},
     {"indices from the end", MEMBER_INTEGER, USE_IF_ONNX, from_the_end, INFINITY, LENIENT},
     {"a label that is ignored", MEMBER_INTEGER, USE_IF_LABELS, ignored_label, -100, LENIENT},
@@ -243,6 +261,7 @@ static bool is_of_use(const Draws *draws)
     case USE_IF_SAME_RANGE: return is_curved && survey->has_half[0] >= survey->has_half[1];
     case USE_IF_GUARDED: return is_curved && survey->tests_finiteness;
     case USE_IF_NUMBERED: return is_curved && survey->numbers.count;
+    case USE_IF_REFUSED: return is_curved && survey->numbers.count && draws->was_refused;
     case USE_IF_LABELS: return survey->ignores_a_label && !draws->is_repeat;
     case USE_IF_ONNX: return draws->p->a.model->dialect == DIALECT_ONNX && !draws->is_repeat;
     case USE_IF_TABLES: return survey->tables.count;
@@ -263,6 +282,8 @@ static int64_t rounds_for(const Draws *draws, const Member *member)
         return MIN(ceil_div(member->entries, count), MOST_SWEEPS);
     if (pattern->use == USE_IF_LABELS)
         return (int64_t)draws->survey->numbers.count + 1;
+    if (pattern->use == USE_IF_REFUSED)
+        return MIN(3 * (int64_t)draws->survey->numbers.count, MOST_ROUNDS_AT_NUMBERS);
     if (pattern->use == USE_IF_NUMBERED)
         return MIN(ceil_div((int64_t)draws->survey->numbers.count * VALUES_FOR_A_NUMBER *
                                 DRAWS_FOR_A_VALUE,
@@ -278,10 +299,11 @@ static int64_t rounds_for(const Draws *draws, const Member *member)
     return pattern->use == USE_IF_GUARDED ? 3 * rounds : rounds;
 }
 
-// A flag may switch off the very node that another pattern is meant for.
+// A flag, or a count of 0, may switch off the very node that another pattern is meant for.
 static bool is_switch(const Draws *draws, const Member *member)
 {
-    return member->kind == MEMBER_TRUTH && draws->pattern->kind != MEMBER_TRUTH &&
+    bool is_count = member->kind == MEMBER_INTEGER && !member->entries;
+    return (member->kind == MEMBER_TRUTH || is_count) && draws->pattern->kind != member->kind &&
            draws->pattern->use != USE_IF_TABLES && count_of(draws->p, member) == 1;
 }
 
@@ -303,7 +325,9 @@ static Interval interval_of(const Member *member, const Pattern *pattern)
                     : traits.kind == KIND_SIGNED ? -traits.largest - 1
                                                  : 0;
     if (member->entries && pattern->use != USE_IF_LABELS && pattern->use != USE_IF_ONNX)
-        return (Interval){0, fmin((double)member->entries - 1, traits.largest)};
+        return (Interval){
+            fmax(0, member->interval.lowest),
+            fmin(fmin((double)member->entries - 1, traits.largest), member->interval.highest)};
     return (Interval){fmax(lowest, member->interval.lowest),
                       fmin(traits.largest, member->interval.highest)};
 }
@@ -356,7 +380,8 @@ static void draw_all(Draws *draws)
             PUSH(&draws->arena, draws->trial.overrides,
                  *override_for(&draws->p->a, draws->kept, member->value));
         } else if (is_switch(draws, member) && draws->round >> switches++ % 3 & 1) {
-            flipped.parameter = !view_get(&held_by(&draws->p->a, member->value)->value.view, 0).i;
+            double was = (double)view_get(&held_by(&draws->p->a, member->value)->value.view, 0).i;
+            flipped.parameter = member->kind == MEMBER_TRUTH ? was == 0 : was + A_FEW;
             PUSH(&draws->arena, draws->trial.overrides, draw(draws, member, &flipped));
         }
     }
@@ -412,6 +437,12 @@ bool draws_sweep_tables(const Pairer *p, const Cut *cut)
     return has_index;
 }
 
+static const char *scalar_text(const View *view, Arena *arena)
+{
+    int64_t x = view_get(view, 0).i;
+    return view->dtype != DTYPE_BOOL ? arena_format(arena, "%" PRId64, x) : x ? "true" : "false";
+}
+
 const char *draws_text(const Draws *draws, Arena *arena)
 {
     Text text = {0};
@@ -428,9 +459,12 @@ const char *draws_text(const Draws *draws, Arena *arena)
     if (count > MOST_NAMED)
         text_format(&text, " and %zu more", count - MOST_NAMED);
     text_format(&text, " %s %s", count == 1 ? "has" : "have", draws->pattern->text);
-    EACH (override, draws->trial.overrides)
-        if (override->elements.dtype == DTYPE_BOOL && draws->pattern->kind < MEMBER_TRUTH)
-            text_format(&text, ", and %%%s is %s", override->value->label,
-                        view_get(&override->elements, 0).i ? "true" : "false");
+    EACH (member, draws->cut->members) {
+        const Override *flipped =
+            override_for(&draws->p->a, &draws->trial.overrides, member->value);
+        if (flipped && is_switch(draws, member))
+            text_format(&text, ", and %%%s is %s", member->value->label,
+                        scalar_text(&flipped->elements, arena));
+    }
     return text_finish(&text, arena);
 }

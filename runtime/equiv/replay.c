@@ -112,6 +112,7 @@ static void set_rules(Side *side, Replay how, const Trial *trial)
 
 static bool may_go_on(Meter *meter)
 {
+    meter->work += WORK_OF_A_KERNEL;
     return meter->work <= ((Replayer *)meter)->most_work;
 }
 

@@ -27,6 +27,12 @@ static void find_what_matters(Side *side)
     arena_free(&scratch);
 }
 
+static bool count_kernel(Meter *meter)
+{
+    meter->work += WORK_OF_A_KERNEL;
+    return true;
+}
+
 void side_open(Side *side, Model *model, const Side *reference, const Backend *backend)
 {
     *side = (Side){.model = model, .reference = reference};
@@ -38,6 +44,7 @@ void side_open(Side *side, Model *model, const Side *reference, const Backend *b
     frame_open(&side->replay, model, backend, rules);
     frame_open(&side->shapes, model, backend, (Rules){.mode = MODE_SHAPES});
     side->exact.drops_noise = true;
+    side->meter.may_go_on = count_kernel;
     side->exact.meter = &side->meter;
     side->tracer = tracer_for(&side->exact.arena, model);
     side->entries = NEW_ARRAY(&side->exact.arena, Entry, model->value_count);

@@ -5,6 +5,7 @@
 // of a table that only one graph has is one too.
 #include "ir/signature.h"
 #include "runtime/equiv/trial.h"
+#include "runtime/tensor/noise.h"
 
 #include <inttypes.h>
 
@@ -12,8 +13,9 @@
 #define NO_WINDOW (0x1p31 - 1)  // exporters write this or more for "to the end"
 #define UNENFORCED_LEAST_SIZE 2 // PyTorch lets smaller sizes pass
 enum { MOST_WINDOWS = 16 };     // of different sizes, as each costs runs of both graphs
+enum { USUAL_STRIDE = 16 };     // of a patch, or of a few convolutions together
 
-static Data *doubled(Arena *arena, const View *view, const Number *number)
+static Data *doubled(Arena *arena, const View *view, const Literal *number)
 {
     DType dtype = number->is_integer ? DTYPE_I64 : DTYPE_F64;
     Data *copy = data_copy(arena, view, dtype);
@@ -23,7 +25,7 @@ static Data *doubled(Arena *arena, const View *view, const Number *number)
     return data_copy(arena, &copy->view, view->dtype);
 }
 
-static bool is_unreached(const Number *number, const Course *course, const Held *result)
+static bool is_unreached(const Literal *number, const Course *course, const Held *result)
 {
     Arena scratch = {0};
     Side *side = number->side;
@@ -60,7 +62,7 @@ static void add_window(Pairer *p, Pair pair, const Side *side, const Value *at, 
             window->in_b |= !is_in_a;
             return;
         }
-    PUSH(&p->arena, p->windows, ((Window){pair, at, size, is_in_a, !is_in_a}));
+    PUSH(&p->arena, p->windows, ((SizeWindow){pair, at, size, is_in_a, !is_in_a}));
 }
 
 static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
@@ -70,7 +72,8 @@ static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
     bool is_of_sizes = entry_of(side, course->ends.items[0])->depends == DEPENDS_ON_SIZES;
     EACH (number, survey->numbers) {
         double size = fabs(number->value);
-        if (number->side != side || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
+        bool is_axis = node_is_among(number->node, "Shape");
+        if (number->side != side || is_axis || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
             !(number->is_integer || (is_of_sizes && number->value > 0)))
             continue;
         result = result ? result : replay_result(side, course, REPLAY_EXACT, &(Trial){0});
@@ -105,31 +108,79 @@ static void find_edges(Pairer *p, Pair pair)
         differs = trial_run(p, &cut.route, &draws.trial).outcome == TRIAL_DIFFERS;
     if (differs)
         PUSH(&p->arena, p->windows,
-             ((Window){pair, pair.b, (Dim)largest_magnitude(p, &cut, &survey), .in_b = true}));
+             ((SizeWindow){pair, pair.b, (Dim)largest_magnitude(p, &cut, &survey), .in_b = true}));
     arena_free(&draws.arena);
     arena_free(&cut.arena);
+}
+
+typedef struct Finder {
+    Pairer *p;
+    Pair pair;
+} Finder;
+
+// Both graphs may test a size alike, and differ in what they do past it.
+static void find_gate(void *context, Value **use)
+{
+    Finder *f = context;
+    const Value *a = entry_of(&f->p->b, *use)->partner;
+    Dim gate = a ? entry_of(&f->p->a, a)->gate : 0;
+    if (gate >= SMALLEST_WINDOW && (double)gate < NO_WINDOW)
+        add_window(f->p, f->pair, &f->p->b, *use, gate);
+}
+
+static bool makes_dtype(const Course *course, DType dtype)
+{
+    EACH (node, course->nodes)
+        if (node_result(*node)->type.dtype == dtype)
+            return true;
+    return false;
+}
+
+// Positions that only B keeps in few bits are right up to the last integer that those hold.
+static void find_narrow_positions(Pairer *p, const Cut *cut, const Node *node)
+{
+    const Value *to = node_result(node);
+    const Arg *from = node->args.items;
+    DType dtype = to->type.dtype;
+    if (!node_is_among(node, "Cast to _to_copy") || !from || from->kind != ARG_VALUE ||
+        from->value->type.dtype == DTYPE_BOOL || entry_of(&p->b, to)->depends != DEPENDS_ON_SIZES ||
+        dtype_traits(dtype).bits > 16 || makes_dtype(&cut->route.a, dtype))
+        return;
+    bool rounds = dtype_is_float(dtype);
+    double last = rounds ? 1 / format_unit(format_of(dtype)) : dtype_traits(dtype).largest;
+    if (last >= SMALLEST_WINDOW)
+        PUSH(&p->arena, p->windows, ((SizeWindow){cut->pair, to, (Dim)last, true, true, rounds}));
 }
 
 void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
 {
     if (!p->has_open_sizes)
         return;
+    p->has_strides |= survey->has_strides;
     find_in(p, cut, survey, &p->a, &cut->route.a);
     find_in(p, cut, survey, &p->b, &cut->route.b);
+    Finder finder = {p, cut->pair};
+    EACH (node, cut->route.b.nodes) {
+        node_each_use(*node, find_gate, &finder);
+        find_narrow_positions(p, cut, *node);
+    }
     if (entry_of(&p->b, cut->pair.b)->depends == DEPENDS_ON_SIZES &&
         cut->pair.b->type.dtype == DTYPE_BOOL)
         find_edges(p, cut->pair);
     EACH (table, survey->tables)
         for (int axis = 0; table->is_read_by_size && axis < table->shape.rank; axis++)
             if (table->shape.dims[axis] >= SMALLEST_WINDOW)
-                PUSH(&p->arena, p->windows,
-                     ((Window){cut->pair, table->value, table->shape.dims[axis], .in_b = true}));
+                PUSH(
+                    &p->arena, p->windows,
+                    ((SizeWindow){cut->pair, table->value, table->shape.dims[axis], .in_b = true}));
 }
 
 typedef struct Resizer {
     Pairer *p;
-    Shape *shapes;  // of A's results in the last trial
-    Pairs suspects; // those with the window that is being tried
+    Shape *shapes;    // of A's results in the last trial
+    Pairs suspects;   // those with the window that is being tried
+    SizeChoice least; // that A takes, for the axes that are not being tried
+    bool rounds;      // the window that is being tried needs that
     bool differs;
 } Resizer;
 
@@ -149,20 +200,26 @@ static const char *shapes_text(Pairer *p, const TensorSet *inputs)
     return text_finish(&text, &p->result->arena);
 }
 
-static TrialOutcome try_sizes(Resizer *r, const SizeChoice *sizes)
+static TrialOutcome try_sizes(Resizer *r, SizeChoice sizes)
 {
     Pairer *p = r->p;
     TensorSet inputs = {0};
     TrialOutcome outcome = TRIAL_UNKNOWN;
-    if (feed_make_up(p, sizes, &inputs, &(Warnings){0}, &(Error){0}))
-        outcome = inputs_try(p, &inputs, r->suspects, r->shapes, shapes_text(p, &inputs));
+    feed_fit(p, &sizes);
+    if (feed_make_up(p, &sizes, &inputs, &(Warnings){0}, &(Error){0})) {
+        feed_confine(&inputs, p->feed.inputs);
+        const char *text = shapes_text(p, &inputs);
+        outcome = inputs_try(p, &inputs, r->suspects, r->shapes, text);
+        if (outcome == TRIAL_AGREES && r->rounds && equivalence_narrowed(p->result))
+            inputs_try_narrowing(p, &inputs, text);
+    }
     tensor_set_free(&inputs);
-    r->differs |= outcome == TRIAL_DIFFERS;
+    r->differs = equivalence_has_finding(p->result);
     return outcome;
 }
 
 // Whether the region's tensors grew, and yet stayed within the window, as after a stride.
-static bool falls_short(const Resizer *r, const Window *window, const Shape *before)
+static bool falls_short(const Resizer *r, const SizeWindow *window, const Shape *before)
 {
     Arena scratch = {0};
     Ancestry region = side_trace(&r->p->a, &scratch, window->pair.a);
@@ -176,23 +233,28 @@ static bool falls_short(const Resizer *r, const Window *window, const Shape *bef
     return grown && grown < window->size;
 }
 
-// Tries a size just past the window, and one far past it. Returns the largest that A takes; 0 if it
+// Tries sizes around the window, and one far past it. Returns the largest that A takes; 0 if it
 // takes none, and -1 if one that it may take costs too much.
 static Dim try_past(Resizer *r, int axis, Dim window)
 {
     // A may need a multiple of its stride, or end with the window.
     const Dim near[] = {window + 2, window + 1, (window / 32 + 1) * 32, window};
-    SizeChoice sizes = {{2, 2, 2, 2}};
+    SizeChoice sizes = r->least;
     TrialOutcome outcome = TRIAL_REFUSED;
     for (size_t i = 0; i < COUNT_OF(near) && outcome == TRIAL_REFUSED; i++) {
         sizes.by_axis[axis] = near[i];
-        outcome = try_sizes(r, &sizes);
+        outcome = try_sizes(r, sizes);
     }
     if (outcome != TRIAL_AGREES)
         return outcome == TRIAL_REFUSED ? 0 : -1;
     Dim reached = sizes.by_axis[axis];
-    sizes.by_axis[axis] *= 4;
-    return try_sizes(r, &sizes) == TRIAL_AGREES ? sizes.by_axis[axis] : reached;
+    // The window's own edge; and what is compared with it may be a multiple of the size.
+    for (Dim size = window; size > SMALLEST_WINDOW && !r->differs; size = size / 2 + 1) {
+        sizes.by_axis[axis] = size;
+        try_sizes(r, sizes);
+    }
+    sizes.by_axis[axis] = 4 * reached;
+    return !r->differs && try_sizes(r, sizes) == TRIAL_AGREES ? sizes.by_axis[axis] : reached;
 }
 
 static void try_windows(Resizer *r, int axis, const Shape *before)
@@ -205,12 +267,17 @@ static void try_windows(Resizer *r, int axis, const Shape *before)
             continue;
         Dim size = p->windows.items[first].size;
         r->suspects.count = 0;
+        r->rounds = false;
         EACH (window, p->windows)
-            if (window->size == size)
+            if (window->size == size) {
                 PUSH(&p->arena, r->suspects, window->pair);
+                r->rounds |= window->rounds;
+            }
         Dim reached = tries++ < MOST_WINDOWS ? try_past(r, axis, size) : -1;
+        if (reached > 0 && !r->differs && falls_short(r, &p->windows.items[first], before))
+            try_past(r, axis, size * USUAL_STRIDE);
         for (size_t i = first; i < p->windows.count; i++) {
-            Window *window = &p->windows.items[i];
+            SizeWindow *window = &p->windows.items[i];
             if (window->size != size)
                 continue;
             is_tried[i] = true;
@@ -255,25 +322,55 @@ static void report_unpassed(Pairer *p, bool can_resize)
                         NULL);
 }
 
+// Up to the first that A takes, or all of them if a region has strides. Returns the shapes of A's
+// results at that first, or NULL if there is none.
+static const Shape *try_ordinary_sizes(Resizer *r)
+{
+    // Made-up sizes are odd at first. The later ones leave all sorts of remainders after strides.
+    static const SizeChoice SIZES[] = {
+        {{4, 8, 6, 10}},   {{1, 18, 16, 21}},    {{1, 31, 38, 28}},  {{1, 52, 47, 66}},
+        {{1, 73, 84, 55}}, {{1, 110, 105, 120}}, {{1, 128, 96, 64}}, {{1, 1540, 1300, 38}}};
+    Pairer *p = r->p;
+    const Shape *first = NULL;
+    for (size_t i = 0; i < COUNT_OF(SIZES) && !r->differs; i++) {
+        bool is_last_resort = i + 1 == COUNT_OF(SIZES);
+        if (first && (!p->has_strides || is_last_resort))
+            break;
+        if (try_sizes(r, SIZES[i]) == TRIAL_AGREES && !first)
+            first = arena_copy(&p->arena, r->shapes, p->a.model->value_count * sizeof(Shape));
+    }
+    return first;
+}
+
+// An axis of 1 is squeezed away, or broadcasts. A may take that for only some of them.
+static void try_ones(Resizer *r, unsigned classes)
+{
+    if (r->differs || try_sizes(r, (SizeChoice){{1, 1, 1, 1}}) != TRIAL_REFUSED)
+        return;
+    for (int axis = 0; axis < SIZE_CLASSES && !r->differs; axis++) {
+        SizeChoice sizes = feed_sizes_from(r->p, (SizeChoice){{4, 8, 6, 10}});
+        sizes.by_axis[axis] = 1;
+        if (classes >> axis & 1)
+            try_sizes(r, sizes);
+    }
+}
+
 void sizes_try(Pairer *p)
 {
-    // Made-up sizes are odd at first. An axis of 1 is squeezed away, or broadcasts.
-    static const SizeChoice EVEN = {{4, 8, 6, 10}}, ONES = {{1, 1, 1, 1}},
-                            EACH_ITS_OWN = {{2, 2, 2, 2}, 1};
-    size_t count = p->a.model->value_count;
-    Resizer r = {p, p->windows.count ? NEW_ARRAY(&p->arena, Shape, count) : NULL};
-    bool can_resize = try_sizes(&r, &EVEN) == TRIAL_AGREES;
-    const Shape *before = r.shapes ? arena_copy(&p->arena, r.shapes, count * sizeof(Shape)) : NULL;
-    if (!r.differs)
-        try_sizes(&r, &ONES);
+    Resizer r = {p, NEW_ARRAY(&p->arena, Shape, p->a.model->value_count),
+                 .least = feed_sizes_from(p, (SizeChoice){{2, 2, 2, 2}})};
+    unsigned classes = open_classes(p);
+    const Shape *before = try_ordinary_sizes(&r);
+    try_ones(&r, classes);
+    SizeChoice each_its_own = r.least;
+    each_its_own.step = 1;
     if (!r.differs && has_two_names_for_an_axis(p))
-        try_sizes(&r, &EACH_ITS_OWN);
-    unsigned classes = can_resize && before ? open_classes(p) : 0;
-    for (int axis = 0; axis < SIZE_CLASSES; axis++)
+        try_sizes(&r, each_its_own);
+    for (int axis = 0; before && axis < SIZE_CLASSES; axis++)
         if (classes >> axis & 1)
             try_windows(&r, axis, before);
     if (!r.differs)
-        report_unpassed(p, can_resize);
+        report_unpassed(p, before != NULL);
 }
 
 static const char *range_text(Arena *arena, const SizeRange *range)

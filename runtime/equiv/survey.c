@@ -30,7 +30,7 @@ static void add_number(Surveyor *s, Arg *arg, int64_t position, double value, bo
 {
     if (isfinite(value))
         PUSH(&s->cut->arena, s->survey.numbers,
-             ((Number){s->side, s->node, arg, position, value, is_integer}));
+             ((Literal){s->side, s->node, arg, position, value, is_integer}));
 }
 
 static void add_elements(Surveyor *s, Arg *arg, const View *view)
@@ -75,6 +75,7 @@ static void look_at_node(Surveyor *s, const Node *node)
     const Frame *frame = &s->side->exact;
     const LocalFunction *function = map_get(&frame->functions, node->op);
     s->survey.has_softmax |= node_has_softmax(frame, node);
+    s->survey.has_strides |= node_has_strides(node);
     s->survey.tests_finiteness |= node_tests_finiteness(node);
     s->survey.ignores_a_label |= node_ignores_a_label(node);
     node_each_arg(node, look_at_arg, s);
@@ -164,7 +165,10 @@ static void look_at_result(Surveyor *s, const Node *node, const Value *result)
 {
     const Frame *frame = &s->side->exact;
     const Held *held = held_by(s->side, result);
-    if (entry_of(s->side, result)->depends <= DEPENDS_ON_SIZES)
+    Dependence depends = entry_of(s->side, result)->depends;
+    s->survey.has_strides |=
+        depends == DEPENDS_ON_SIZES && node_is_among(node, "Div Mod floordiv mod");
+    if (depends <= DEPENDS_ON_SIZES)
         return;
     s->survey.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);
     s->survey.has_half[s->side == &s->p->b] |= has_short_range(result->type.dtype);

@@ -11,7 +11,7 @@
 #include "runtime/equiv/interval.h"
 #include "runtime/equiv/pairer.h"
 
-// dependence.c: fills in each entry's `depends` and `is_mask`.
+// dependence.c: fills in each entry's `depends`, `is_mask` and `gate`.
 void dependence_find(Pairer *p);
 
 // course.c
@@ -79,14 +79,14 @@ Dim entries_indexed_by(Pairer *p, const Value *a);
 
 // survey.c
 // A number that a region has as an attribute, or in a small constant.
-typedef struct Number {
+typedef struct Literal {
     Side *side;
     const Node *node;
     Arg *arg; // that is it, or holds it
     int64_t position;
     double value;
     bool is_integer;
-} Number;
+} Literal;
 
 // A constant that only one graph has, of which a lookup reads a part.
 typedef struct Table {
@@ -96,10 +96,10 @@ typedef struct Table {
 } Table;
 
 typedef struct Survey {
-    VEC(Number) numbers;
+    VEC(Literal) numbers;
     VEC(Table) tables;
     Values empty; // of A, with no elements, though they are computed from the inputs' elements
-    bool is_polynomial, has_softmax, tests_finiteness, ignores_a_label;
+    bool is_polynomial, has_softmax, has_strides, tests_finiteness, ignores_a_label;
     bool has_floats[2];        // in A and in B, among the values that follow from the inputs
     bool has_half[2];          // likewise, f16 or another dtype with a short range
     const char *unknown_where; // a trial notes here a flag that leads to, say, a random node
@@ -128,6 +128,7 @@ typedef struct Draws {
     const Survey *survey;
     bool is_repeat;        // a region of this form has had its trials
     const Overrides *kept; // stand for the members that a pattern leaves alone, if this is set
+    bool was_refused;      // for the caller to set, once A has refused a trial
     Arena arena;           // of the present trial
     const Pattern *pattern;
     int64_t round, rounds;
@@ -158,6 +159,7 @@ void trials_run(Pairer *p);
 // it goes past them only if one differs. `shapes` is a Trial's.
 TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
                         const char *text);
+void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text);
 // Notes inputs on which the graphs are known to differ, so that they are compared on those.
 void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text);
 

@@ -24,12 +24,49 @@ void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
     p->telling_text = text;
 }
 
+static bool is_float_or_no_number(void *side, const Value *b)
+{
+    const Entry *entry = entry_of(side, b);
+    return entry->depends < DEPENDS_ON_NUMBERS ||
+           (holds_tensor(entry->stand_in) && dtype_is_float(entry->stand_in->traits.dtype));
+}
+
+typedef struct Witnesses {
+    Pairer *p;
+    Arena *arena;
+    Pairs pairs;
+} Witnesses;
+
+static void note_float(void *context, Value **use)
+{
+    Witnesses *w = context;
+    const Entry *entry = entry_of(&w->p->b, *use);
+    if (entry->depends == DEPENDS_ON_NUMBERS && is_float_or_no_number(&w->p->b, *use) &&
+        !entry->blocked)
+        PUSH(w->arena, w->pairs, ((Pair){entry->partner, *use}));
+}
+
+// An argmax or a count agrees in spite of most faults, so the last floats before it speak for it.
+static Pairs outputs_and_their_floats(Pairer *p, Arena *arena)
+{
+    Pairs outputs = route_outputs(p, arena);
+    Witnesses w = {p, arena, route_outputs(p, arena)};
+    EACH (output, outputs) {
+        if (dtype_is_float(held_by(&p->a, output->a)->traits.dtype) || !output->b->producer)
+            continue;
+        Ancestry tail = tracer_find(&p->b.tracer, arena, output->b, is_float_or_no_number, &p->b);
+        EACH (node, tail.nodes)
+            node_each_use(*node, note_float, &w);
+    }
+    return w.pairs;
+}
+
 TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
                         const char *text)
 {
     Arena scratch = {0};
     Trial trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};
-    Pairs outputs = route_outputs(p, &scratch);
+    Pairs outputs = outputs_and_their_floats(p, &scratch);
     Route route = route_onward(p, &scratch, &trial.overrides, suspects.count ? suspects : outputs);
     TrialResult result = trial_run(p, &route, &trial);
     if (suspects.count && result.outcome == TRIAL_DIFFERS) {
@@ -46,16 +83,22 @@ TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shap
 
 static const char SAMPLES[] = "the inputs are those that it was exported with";
 
+void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text)
+{
+    Arena scratch = {0};
+    Overrides overrides = overrides_of(p, &scratch, inputs);
+    narrowing_try(p, &overrides, text);
+    arena_free(&scratch);
+}
+
 static void try_narrowing(Pairer *p)
 {
     Cut cut;
     cut_at_inputs(p, (Pair){0}, &cut);
     Draws counts = {p, &cut, &(Survey){.form = 0}};
     narrowing_try(p, &(Overrides){0}, NULL);
-    if (p->feed.also && !equivalence_has_finding(p->result)) {
-        Overrides samples = overrides_of(p, &cut.arena, p->feed.also);
-        narrowing_try(p, &samples, SAMPLES);
-    }
+    if (p->feed.also && !equivalence_has_finding(p->result))
+        inputs_try_narrowing(p, p->feed.also, SAMPLES);
     // Made-up integers are so small that any float holds them.
     if (p->feed.is_made_up && !equivalence_has_finding(p->result) && draws_of_counts(&counts))
         narrowing_try(p, &counts.trial.overrides, draws_text(&counts, &p->result->arena));

@@ -154,12 +154,13 @@ def test_two_random_nodes_are_not_one(tmp_path):
 
 
 def test_nan_on_both_sides_is_unchecked_until_the_inputs_suit(tmp_path):
-    a, b = pair(
-        tmp_path, "s = Sqrt(x) y = Log(s)", "l = Log(x) y = Mul(l, half)", {"half": f32(0.5)}
-    )
+    before, after = "s = Sqrt({}) y = Log(s)", "l = Log({}) y = Mul(l, half)"
+    half = {"half": f32(0.5)}
+    assert numeric(*pair(tmp_path, before.format("x"), after.format("x"), half), status=0)
+    a, b = pair(tmp_path, *(f"n = Neg(x) {body.format('n')}" for body in (before, after)), half)
     assert "--inputs" in irlens("diff", a, b, "--numeric", status=3).stdout
     irlens("diff", a, b, "--numeric", "--allow-partial")
-    inputs = write_tensors(tmp_path, {"x": np.abs(normal(6, 16))})
+    inputs = write_tensors(tmp_path, {"x": -np.abs(normal(6, 16))})
     assert numeric(a, b, "--inputs", inputs, status=0)["equivalent"]
 
 

@@ -16,13 +16,24 @@ from test_equivalence import numeric
 f32 = np.float32
 INTEGERS = "(int64[4,16] x) => (int64[4,16] y)"
 OPEN = "(float[n,8] x) => (float[n,8] y)"
+IMAGE = "(float[n,2,h,w] x) => (y)"
+CACHED = "(float[1,s,8] x, float[1,1,p,8] past, bool[1,t] keep) => (y)"
+ATTEND = (
+    "o = Squeeze(past, second) k = Concat<axis=1>(o, x) u = Transpose<perm=[0,2,1]>(k)"
+    " z = MatMul(x, u) v = {} a = Softmax(v) y = MatMul(a, k)"
+)
+LOOP = (
+    "top = Identity({}) k = Sub(n, i5) y = Loop(k, , x) <body = b (int64 i, bool c, float[64] s)"
+    " => (bool d, float[64] t) {{ d = Identity(c) t = Min(s, top) }}>"
+)
+PLACES = "s = Shape<end=1>(x) n = Squeeze(s) p = Range(i0, n, i1) "
 MASKED = "(float[2,6] x, int64[2,6] keep) => (float[2,6] y)"
 ADD_MASK = "c = Cast<to=1>(keep) d = Sub(one, c) e = Mul(d, {}) t = Add(x, e) y = Softmax(t)"
 FILL_MASK = "c = Cast<to=9>(keep) t = Where(c, x, {}) y = Softmax(t)"
 TABLE = normal(5000, 16)
 CONSTANTS = {
     **{f"f{n}": f32(n) for n in (0, 6, 60, 100, 1000)},
-    **{f"i{n}": np.int64(n) for n in (5, 7, 500, 501)},
+    **{f"i{n}": np.int64(n) for n in (0, 1, 5, 7, 500, 501, 1001, 4992)},
     **{f"back{n}": np.array([-n]) for n in (1, 64, 128, 3_000_000)},
     "one": f32(1),
     "half": f32(0.5),
@@ -33,6 +44,7 @@ CONSTANTS = {
     "first": np.array([0]),
     "last": np.array([2**62]),
     "small": normal(16, 16) / 100,
+    "kernel": normal(2, 2, 9, 9),
     "table": TABLE,
     "one_row_off": TABLE * (np.arange(5000) != 4321)[:, None],
     "short_table": TABLE[:4999],
@@ -179,6 +191,70 @@ FAULTS = {
         None,
         "%x is [",
     ),
+    "padding that differs at even sizes, of which A refuses the small": (
+        IMAGE,
+        'p = MaxPool<kernel_shape=[3,3], strides=[2,2], auto_pad="SAME_UPPER">(x)'
+        " y = Conv(p, kernel)",
+        "p = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(x) y = Conv(p, kernel)",
+        "p",
+        "%x is [1,2,",
+    ),
+    "a remainder after a stride": (
+        IMAGE,
+        "y = MaxPool<kernel_shape=[2,2], strides=[3,3], ceil_mode=1>(x)",
+        "y = MaxPool<kernel_shape=[2,2], strides=[3,3]>(x)",
+        "y",
+        "%x is [",
+    ),
+    "a size that is taken for a constant, before a count": (
+        "(float[n,m] x) => (y)",
+        "s = Shape<start=1>(x) c = Cast<to=1>(s) d = Div(x, c) g = Greater(d, f100) y = NonZero(g)",
+        "c = Cast<to=1>(i7) d = Div(x, c) g = Greater(d, f100) y = NonZero(g)",
+        None,
+        "%x is [4,8]",
+    ),
+    "a bound on the number of elements": (
+        OPEN,
+        "n = Size(x) c = Greater(n, i500) y = Where(c, x, one)",
+        "n = Size(x) c = Greater(n, i1001) y = Where(c, x, one)",
+        "c",
+        "%x is [",
+    ),
+    "what is done past a size that both test": (
+        OPEN,
+        "n = Size(x) c = Greater(n, i500) k = Neg(x) y = Where(c, k, x)",
+        "n = Size(x) c = Greater(n, i500) k = Abs(x) y = Where(c, k, x)",
+        None,
+        "",
+    ),
+    "positions in bf16": (
+        "(float[n,8] x) => (y)",
+        PLACES + "c = Cast<to=1>(p) y = Sin(c)",
+        PLACES + "b = Cast<to=16>(p) c = Cast<to=1>(b) y = Sin(c)",
+        None,
+        "%x is [",
+    ),
+    "a clip in a loop that makes no step at first": (
+        "(float[64] x, int8 m) => (y)",
+        "n = Cast<to=7>(m) " + LOOP.format("f60"),
+        "n = Cast<to=7>(m) " + LOOP.format("f100"),
+        "y",
+        "and %m is",
+    ),
+    "a cap on an index, just short of what A refuses": (
+        "(int64[4,16] x) => (y)",
+        "j = Add(x, i5) y = Gather(table, j)",
+        "c = Min(x, i4992) j = Add(c, i5) y = Gather(table, j)",
+        "j",
+        "one integer throughout",
+    ),
+    "a mask over a cache that is dropped": (
+        CACHED,
+        ATTEND.format("Where(keep, z, low)"),
+        ATTEND.format("Identity(z)"),
+        None,
+        "",
+    ),
     "an axis of one": (
         "(float[n,1,8] x) => (float[n,8] y)",
         "y = ReduceSum<keepdims=0>(x, second)",
@@ -229,6 +305,27 @@ SOUND = {
         *FAULTS["a head that sees no box"][:2],
         "m = ReduceMax<keepdims=0>(x, back1) k = Greater(m, f6) t = Tanh(x) "
         "y = Compress<axis=0>(t, k)",
+    ),
+    "a convolution is wider than the first image": (
+        IMAGE,
+        "c = Conv(x, kernel) y = Relu(c)",
+        "c = Conv(x, kernel) y = Max(c, f0)",
+    ),
+    "a mask is as long as a cache and the new tokens": (
+        CACHED,
+        ATTEND.format("Where(keep, z, low)"),
+        ATTEND.format("Where(keep, z, lowest)"),
+    ),
+    "a flag's negation is another flag at first": (
+        "(float[16] x, bool p, bool q, bool r) => (y)",
+        "a = Where(p, x, f0) b = Where(q, a, one) y = Where(r, b, f6)",
+        "n = Not(p) m = Not(q) o = Not(r) a = Where(n, f0, x)"
+        " b = Where(m, one, a) y = Where(o, f6, b)",
+    ),
+    "a clip of a TopK's places": (
+        "(float[6,8] x) => (y)",
+        "v, j = TopK(x, second) y = Gather(table, j)",
+        "v, j = TopK(x, second) k = Clip(j, i0, i7) y = Gather(table, k)",
     ),
     "a count sets a size": (
         "(int64 x) => (int64[n] y)",
@@ -398,6 +495,17 @@ def test_a_loss_that_ignores_another_label_is_not_equivalent(tmp_path):
     a = export(tmp_path / "a.pt2", loss, *inputs)
     b = export(tmp_path / "b.pt2", lambda x, y: loss(x, y, ignore_index=-1), *inputs)
     assert "a label that is ignored" in findings(numeric(a, b, status=1))[0]["trial"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [torch.nn.functional.cross_entropy, lambda x, y: x * torch.nn.functional.one_hot(y, 9)],
+)
+def test_a_decomposition_is_not_held_to_labels_that_pytorch_refuses(function, tmp_path):
+    whole = export(tmp_path / "a.pt2", function, torch.randn(4, 9), torch.tensor([1, 2, 3, 4]))
+    parts = tmp_path / "b.pt2"
+    torch.export.save(torch.export.load(whole).run_decompositions(), parts)
+    assert numeric(whole, parts, status=0)["equivalent"] and numeric(parts, whole, status=0)
 
 
 def test_a_size_whose_range_shrinks_is_not_equivalent(tmp_path):

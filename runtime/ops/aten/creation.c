@@ -98,8 +98,13 @@ static Tensor *eye(Eval *e, Call *c)
 
 static Tensor *one_hot(Eval *e, Call *c)
 {
-    Tensor *is_hot = math_one_hot(e, call_tensor(c, "self"), call_int(c, "num_classes", -1), -1);
-    return t_cast(e, is_hot, DTYPE_I64);
+    Dim classes = call_int(c, "num_classes", -1);
+    Tensor *labels = call_tensor(c, "self");
+    if (classes > 0) // unlike ONNX, PyTorch refuses a label that is no class
+        labels = t_index_into(e, t_int(e, 0),
+                              t_where(e, t_less(e, labels, t_int(e, 0)), t_int(e, classes), labels),
+                              classes);
+    return t_cast(e, math_one_hot(e, labels, classes, -1), DTYPE_I64);
 }
 
 const Operator ATEN_CREATION[] = {
