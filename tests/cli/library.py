@@ -5,6 +5,7 @@ import os
 from ctypes import byref, c_char_p, c_int64, c_size_t, c_void_p
 from typing import NamedTuple
 
+import pytest
 from harness import IRLENS
 
 LIBRARY = IRLENS.parent / "api/libirlens.so"
@@ -24,6 +25,8 @@ class Library:
     """One context, and the models loaded through it."""
 
     def __init__(self):
+        if b"__asan_init" in LIBRARY.read_bytes():
+            pytest.skip("a sanitized library cannot be loaded into Python")
         self.c = ctypes.CDLL(LIBRARY)
         self.c.irlens_context_new.restype = c_void_p
         self.context = c_void_p(self.c.irlens_context_new())
