@@ -17,6 +17,7 @@ static const KnownHabit HABITS[HABIT_COUNT] = {
     [HABIT_ADDED_STEPS] = {"onnxruntime"},
     [HABIT_WHOLE_LEVELS] = {"onnxruntime"},
     [HABIT_OWN_CONSTANTS] = {NULL},
+    [HABIT_OWN_WEIGHTS] = {NULL},
     [HABIT_SLIDING_TOTAL] = {"onnxruntime",
                              "The error is within that of one total slid along the channels, which "
                              "keeps the roundings of the earlier ones. Sum each window afresh."},
@@ -85,9 +86,38 @@ static bool fits_with(Checker *c, Span *span, const Judgement *finding, unsigned
     return fits;
 }
 
+static bool is_lacking_in_graph(const Key *key)
+{
+    return key->way == WAY_NONE || key->way == WAY_FUSED || key->way == WAY_FOLDED;
+}
+
+// Whether the engine computed something on its way to `value` that this graph does not, as a
+// convolution is before the norm that has been folded into it. A weight's may be anywhere.
+static bool follows_folded_work(const Checker *c, const Value *value)
+{
+    const Matching *matching = &c->report->matching;
+    const size_t *counts = matching->counts;
+    bool has_any = counts[WAY_NONE] || counts[WAY_FUSED] || counts[WAY_FOLDED], follows = false;
+    if (!has_any || !value->producer)
+        return has_any;
+    EACH (key, matching->keys) {
+        if (*key == standing_of(c, value)->key)
+            break;
+        bool is_result = (*key)->value && (*key)->value->producer;
+        follows = is_lacking_in_graph(*key) || (follows && !is_result);
+    }
+    return follows;
+}
+
+static unsigned untried_habits(const Checker *c, const Span *span)
+{
+    unsigned ruled_out = follows_folded_work(c, span->value) ? 0 : 1U << HABIT_OWN_WEIGHTS;
+    return span->habits & ~c->rules.habits & ~ruled_out;
+}
+
 bool clears_with_habits(Checker *c, Span *span, const Judgement *finding, Rules *rules)
 {
-    unsigned untried = span->habits & ~c->rules.habits;
+    unsigned untried = untried_habits(c, span);
     // Each subset, from the least up: the engine need not have them all.
     for (unsigned habits = untried & -untried; habits; habits = (habits - untried) & untried)
         if (fits_with(c, span, finding, habits, cause_among(habits) != NULL)) {
@@ -99,7 +129,7 @@ bool clears_with_habits(Checker *c, Span *span, const Judgement *finding, Rules 
 
 bool explain_by_habit(Checker *c, Span *span, Judgement *j)
 {
-    unsigned untried = span->habits & ~c->rules.habits;
+    unsigned untried = untried_habits(c, span);
     if (!cause_among(untried) || !fits_with(c, span, j, untried, false))
         return false;
     j->verdict = VERDICT_IMPRECISE;

@@ -82,12 +82,27 @@ static Tensor *as_unfolded(Eval *e, Tensor *x, const Data *noise)
     return t_with(e, x, x->value, MAP(&e->record, FN_MUL, deviation, deviation));
 }
 
+// Any weight, if another tool may have folded it. A bias that has taken in a norm's mean can be
+// small by cancellation, and then has the error of a typical one.
+static Tensor *as_perhaps_unfolded(Eval *e, Tensor *x)
+{
+    if (t_rank(x) == 0 || !eval_has_habit(e, HABIT_OWN_WEIGHTS))
+        return x;
+    Record *r = &e->record;
+    Expr *noise = noise_of_folding(e, x);
+    if (t_rank(x) == 1) {
+        Expr *total = expr_reduce(r, FN_ADD, noise, 1);
+        noise = noise_add(e, noise, MAP(r, FN_DIV, total, expr_float(r, (double)t_dim(e, x, 0))));
+    }
+    return t_with(e, x, x->value, noise);
+}
+
 Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
 {
     Held held = frame_held(frame, e, value);
     Tensor *x = held_tensor(e, &held);
-    if (value->folded && !frame->held[value->id] && t_is_float(x) && eval_has_budget(e))
-        x = as_unfolded(e, x, value->data->noise);
+    if (value->data && !frame->held[value->id] && t_is_float(x) && eval_has_budget(e))
+        x = value->folded ? as_unfolded(e, x, value->data->noise) : as_perhaps_unfolded(e, x);
     // What was not computed here was stored as declared, and an engine may round it on loading.
     Format stored = rules_storage(&e->rules, x->dtype);
     if (!held_has_noise(&held) && !x->weak && stored.bits < format_of(x->dtype).bits)

@@ -34,6 +34,7 @@ typedef enum Habit {
     HABIT_NARROW_PARTIALS, // a product, a fold, a loss or a grid keeps partial results in 16 bits
     HABIT_ONE_PASS,        // a norm takes its variance as E[x²] - E[x]²
     HABIT_OWN_CONSTANTS,   // it computes for itself what the graph has folded into a weight
+    HABIT_OWN_WEIGHTS,     // likewise, where another tool has folded it and left no mark
     HABIT_COUNT
 } Habit;
 

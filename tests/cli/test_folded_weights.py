@@ -94,3 +94,21 @@ def test_noise_of_another_shape_is_refused(tmp_path):
     body = "weight %w: f32[2] = [1.0, 2.0] folded noise bf16[1] [0.5]  output %w"
     files = write_graph(tmp_path, body), write_tensors(tmp_path, {"w": F32([1, 2])})
     assert "noise must be floats of its own shape" in refusal("check", *files)
+
+
+@pytest.mark.parametrize("dtype, error", [(F32, 1e-4), (F16, 0.1)])
+def test_a_norm_that_another_tool_folded_is_clean_if_the_capture_shows_it(tmp_path, dtype, error):
+    x, w, offset = np.maximum(normal(2, 16, 40, 40), 0), normal(16, 1, 1, 1), normal(16)
+    mean = offset * np.tile([1.001, -1], 8)  # every other bias is small by cancellation
+    x, w, offset, mean = (v.astype(dtype) for v in (x, w, offset, mean))
+    product = x * w.reshape(16, 1, 1)
+    y = (product - mean[:, None, None]) + offset[:, None, None]
+    folded = OnnxRun(tmp_path, "y = Conv<group=16>(x, w, b)", {"w": w, "b": offset - mean}, x=x)
+
+    def status_of(**tensors):
+        capture = write_tensors(tmp_path, {"x": x, **tensors})
+        return irlens("check", folded.model, capture, "--allow-partial", status=None).returncode
+
+    assert status_of(y=y) == 1
+    assert status_of(product=product, y=y) == 0
+    assert status_of(product=product, y=y * dtype(1 + error)) == 1
