@@ -161,7 +161,7 @@ static void compare_on_confined_inputs(Comparison *c, const SizeChoice *sizes, E
         pairer_close(&p);
     }
     replace_if(!error.failed && (!p.a_has_failed || equivalence_has_finding(&again)), result,
-               &again, "the inputs lie between 0 and 1");
+               &again, "the inputs are positive");
     tensor_set_free(&inputs);
 }
 

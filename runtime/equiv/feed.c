@@ -174,13 +174,15 @@ void feed_confine(TensorSet *inputs, const TensorSet *like)
     EACH (input, inputs->tensors) {
         const View *view = &input->data->view;
         const Data *model = like ? tensor_set_find(like, input->name) : NULL;
-        if (!dtype_is_float(view->dtype) || (like && (!model || has_negative(&model->view))))
+        bool is_float = dtype_is_float(view->dtype);
+        if (like ? !is_float || !model || has_negative(&model->view) : view->dtype == DTYPE_BOOL)
             continue;
         void *elements = NULL;
         Data *confined = data_new(&inputs->arena, view->dtype, &view->shape, &elements);
         for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++)
             element_store(elements, i, view->dtype,
-                          float_cell(1 / (1 + exp(-view_get(view, i).f))));
+                          is_float ? float_cell(1 / (1 + exp(-view_get(view, i).f)))
+                                   : int_cell(MAX(view_get(view, i).i, 1)));
         *input->data = *confined;
     }
 }

@@ -3,6 +3,8 @@
 #include "runtime/equiv/pairer.h"
 #include "runtime/tensor/noise.h"
 
+#include <float.h>
+
 #define EXACT_TOLERANCE 1e-11 // relative; far above double's rounding, and far below f32's
 
 // A mask's huge elements must not excuse the others.
@@ -12,7 +14,7 @@ static double small_element(const Sketch *sketch, double quantile)
 }
 
 // B's elements, with A's in place of those that the demand leaves free.
-static Expr *as_demanded(Record *r, Expr *a, Expr *b, Demand demand)
+static Expr *as_demanded(Record *r, Expr *a, DType dtype, Expr *b, Demand demand)
 {
     if (demand == DEMAND_EQUAL)
         return b;
@@ -20,8 +22,11 @@ static Expr *as_demanded(Record *r, Expr *a, Expr *b, Demand demand)
         return demand == DEMAND_FINITE ? a : b;
     if (demand == DEMAND_FINITE)
         b = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, b), a, b);
-    // An element too large to square has no budget, and is infinite in any dtype but f64.
-    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, MAP(r, FN_MUL, a, a)), b, a);
+    // Beyond its dtype's range it is infinite in any real run. Too large to square, it has no
+    // budget.
+    Expr *largest = expr_float(
+        r, fmin(dtype_traits(dtype_is_float(dtype) ? dtype : DTYPE_F64).largest, sqrt(DBL_MAX)));
+    return MAP(r, FN_SELECT, MAP(r, FN_LESS_EQUAL, MAP(r, FN_ABS, a), largest), b, a);
 }
 
 // Whether each element is within SCORE_LIMIT times `tolerance` of its size and `floor` together.
@@ -39,8 +44,9 @@ static bool are_within(Side *side, const Held *in_a, const Held *in_b, Demand de
                        expr_float(r, tolerance * tolerance));
     }
     Score score;
-    bool within = record_score(r, a, variance, as_demanded(r, a, b, demand), &score) &&
-                  !score.failed && !score.undecided;
+    bool within =
+        record_score(r, a, variance, as_demanded(r, a, in_a->traits.dtype, b, demand), &score) &&
+        !score.failed && !score.undecided;
     record_free(r);
     return within;
 }
@@ -97,7 +103,7 @@ Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given)
     if (of_b && p->a.replay.rules.thorough && !e.rules.thorough)
         of_b = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, of_b), of_b, expr_float(r, 0));
     Expr *variance = noise_add(&e, noise_of(&e, a), of_b);
-    b = t_with(&e, b, as_demanded(r, a->value, b->value, demand), NULL);
+    b = t_with(&e, b, as_demanded(r, a->value, a->dtype, b->value, demand), NULL);
     if (variance) {
         // What is equal needs no budget, and none excuses a NaN or an infinity that only one has.
         Expr *decided = MAP(r, t_is_float(a) ? FN_EQUAL : FN_INT_EQUAL, a->value, b->value);

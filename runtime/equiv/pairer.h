@@ -234,8 +234,8 @@ SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes);
 // Gives A's open sizes those of `sizes`, unless B fixes them, and makes up inputs.
 bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
                   Error *error);
-// Moves floats to between 0 and 1, where logarithms and roots are defined. If `like` is set, only
-// in those inputs that it has without a negative element.
+// Moves floats to between 0 and 1, and integers to 1 or more, where logarithms, roots and quotients
+// are defined. If `like` is set, only the floats that it has without a negative element.
 void feed_confine(TensorSet *inputs, const TensorSet *like);
 // Those that either graph was exported with, if both take them.
 bool feed_samples(Pairer *p, TensorSet *inputs);

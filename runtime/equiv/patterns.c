@@ -245,7 +245,10 @@ static int64_t count_of(const Pairer *p, const Member *member)
 
 static bool applies(const Draws *draws, const Member *member)
 {
-    return member->kind == draws->pattern->kind && count_of(draws->p, member) > 0 &&
+    bool is_out_of_range = draws->pattern->draw == bell &&
+                           draws->pattern->parameter > dtype_traits(member->dtype).largest;
+    return member->kind == draws->pattern->kind && !is_out_of_range &&
+           count_of(draws->p, member) > 0 &&
            (member->entries ||
             (draws->pattern->use != USE_IF_TABLES && draws->pattern->use != USE_IF_ONNX));
 }
@@ -413,6 +416,21 @@ bool draws_of_counts(Draws *draws)
     EACH (member, draws->cut->members)
         has_count |= applies(draws, member) && !member->entries;
     return has_count;
+}
+
+bool draws_of_large_halves(Draws *draws)
+{
+    static const Pattern LARGE = {"elements of about 300", MEMBER_FLOAT, USE_ONCE, bell, 300};
+    draws->pattern = &LARGE;
+    bool has_half = false;
+    EACH (member, draws->cut->members) {
+        bool is_half = held_by(&draws->p->a, member->value)->traits.dtype == DTYPE_F16;
+        if (applies(draws, member) && !is_half)
+            return false;
+        has_half |= is_half;
+    }
+    draw_all(draws);
+    return has_half;
 }
 
 bool draws_are_ordinary(const Draws *draws)

@@ -328,8 +328,9 @@ static const Shape *try_ordinary_sizes(Resizer *r)
 {
     // Made-up sizes are odd at first. The later ones leave all sorts of remainders after strides.
     static const SizeChoice SIZES[] = {
-        {{4, 8, 6, 10}},   {{1, 18, 16, 21}},    {{1, 31, 38, 28}},  {{1, 52, 47, 66}},
-        {{1, 73, 84, 55}}, {{1, 110, 105, 120}}, {{1, 128, 96, 64}}, {{1, 1540, 1300, 38}}};
+        {{4, 8, 6, 10}},      {{2, 2, 2, 2}},     {{1, 18, 16, 21}},
+        {{1, 31, 38, 28}},    {{1, 52, 47, 66}},  {{1, 73, 84, 55}},
+        {{1, 110, 105, 120}}, {{1, 128, 96, 64}}, {{1, 1540, 1300, 38}}};
     Pairer *p = r->p;
     const Shape *first = NULL;
     for (size_t i = 0; i < COUNT_OF(SIZES) && !r->differs; i++) {

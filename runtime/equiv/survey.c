@@ -70,13 +70,22 @@ static void look_at_arg(void *context, Arg *arg)
         look_at_body(s, arg->region);
 }
 
+// Exporters zero the NaN that a softmax makes of a row that is all padding. The trials of masks
+// cover that, and it is no promise about operands that are NaN themselves.
+static bool guards_empty_rows(const Surveyor *s, const Node *test)
+{
+    const Arg *tested = test->args.count ? test->args.items : NULL;
+    return s->survey.has_softmax && tested && tested->kind == ARG_VALUE &&
+           tested->value->producer && node_has_softmax(&s->side->exact, tested->value->producer);
+}
+
 static void look_at_node(Surveyor *s, const Node *node)
 {
     const Frame *frame = &s->side->exact;
     const LocalFunction *function = map_get(&frame->functions, node->op);
     s->survey.has_softmax |= node_has_softmax(frame, node);
     s->survey.has_strides |= node_has_strides(node);
-    s->survey.tests_finiteness |= node_tests_finiteness(node);
+    s->survey.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
     s->survey.ignores_a_label |= node_ignores_a_label(node);
     node_each_arg(node, look_at_arg, s);
     // Each call would otherwise be looked into again, which nested calls make exponential.

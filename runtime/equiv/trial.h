@@ -148,6 +148,8 @@ const char *draws_text(const Draws *draws, Arena *arena);
 bool draws_sweep_tables(const Pairer *p, const Cut *cut);
 // Gives the integers among the members values up to a thousand. False if there are none.
 bool draws_of_counts(Draws *draws);
+// Gives the floats values whose squares overflow f16. False unless A has them all in f16.
+bool draws_of_large_halves(Draws *draws);
 
 // examine.c: tries each region that agrees, up to the first finding.
 void regions_examine(Pairer *p);

@@ -95,14 +95,17 @@ static void try_narrowing(Pairer *p)
 {
     Cut cut;
     cut_at_inputs(p, (Pair){0}, &cut);
-    Draws counts = {p, &cut, &(Survey){.form = 0}};
+    Draws draws = {p, &cut, &(Survey){.form = 0}};
     narrowing_try(p, &(Overrides){0}, NULL);
     if (p->feed.also && !equivalence_has_finding(p->result))
         inputs_try_narrowing(p, p->feed.also, SAMPLES);
     // Made-up integers are so small that any float holds them.
-    if (p->feed.is_made_up && !equivalence_has_finding(p->result) && draws_of_counts(&counts))
-        narrowing_try(p, &counts.trial.overrides, draws_text(&counts, &p->result->arena));
-    arena_free(&counts.arena);
+    if (p->feed.is_made_up && !equivalence_has_finding(p->result) && draws_of_counts(&draws))
+        narrowing_try(p, &draws.trial.overrides, draws_text(&draws, &p->result->arena));
+    // A graph in f16 goes to f32 for a reason, as a norm does for its squares.
+    if (!equivalence_has_finding(p->result) && draws_of_large_halves(&draws))
+        narrowing_try(p, &draws.trial.overrides, draws_text(&draws, &p->result->arena));
+    arena_free(&draws.arena);
     arena_free(&cut.arena);
 }
 

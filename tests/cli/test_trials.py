@@ -40,6 +40,7 @@ CONSTANTS = {
     "tiny": f32(1e-12),
     "low": f32(-1e4),
     "lowest": np.finfo(f32).min,
+    "largest_half": np.finfo(np.float16).max,
     "minus_infinity": f32(-np.inf),
     "first": np.array([0]),
     "last": np.array([2**62]),
@@ -111,6 +112,14 @@ FAULTS = {
         "e = Exp(x) s = ReduceSum(e, back1) y = Div(e, s)",
         "y",
         "large elements",
+    ),
+    "a norm in f16 that no longer squares in f32": (
+        "(float16[4,8] x) => (y)",
+        "f = Cast<to=1>(x) q = Mul(f, f) m = ReduceMean(q, back1) s = Sqrt(m) d = Div(f, s)"
+        " y = Cast<to=10>(d)",
+        "q = Mul(x, x) m = ReduceMean(q, back1) s = Sqrt(m) y = Div(x, s)",
+        "q",
+        "%x has elements of about 300",
     ),
     "a guard against NaN": (
         ROWS,
@@ -327,6 +336,16 @@ SOUND = {
         "v, j = TopK(x, second) y = Gather(table, j)",
         "v, j = TopK(x, second) k = Clip(j, i0, i7) y = Gather(table, k)",
     ),
+    "a norm in f16 is clipped at the end of its range": (
+        "(float16[4,16] x) => (y)",
+        "n = ReduceL2(x, back1) y = Div(x, n)",
+        "n = ReduceL2(x, back1) c = Min(n, largest_half) y = Div(x, c)",
+    ),
+    "a length divides": (
+        "(float[16] x, int64[16] n) => (y)",
+        "c = Cast<to=1>(n) y = Div(x, c)",
+        "c = Cast<to=1>(n) r = Reciprocal(c) y = Mul(x, r)",
+    ),
     "a count sets a size": (
         "(int64 x) => (int64[n] y)",
         "r = Range(i5, x, i7) y = Add(r, r)",
@@ -506,6 +525,21 @@ def test_a_decomposition_is_not_held_to_labels_that_pytorch_refuses(function, tm
     parts = tmp_path / "b.pt2"
     torch.export.save(torch.export.load(whole).run_decompositions(), parts)
     assert numeric(whole, parts, status=0)["equivalent"] and numeric(parts, whole, status=0)
+
+
+def test_a_guard_for_empty_rows_is_tried_on_those_and_not_on_nan(tmp_path):
+    keep = torch.tensor([[True] * 4 + [False] * 2])
+    attend = torch.nn.functional.scaled_dot_product_attention
+    a = export(tmp_path / "a.pt2", lambda q, m: attend(q, q, q, m), torch.randn(6, 16), keep)
+    guarded = (
+        "u = Transpose(x) z = MatMul(x, u) s = Mul(z, quarter) v = Where(keep, s, minus_infinity)"
+        " a = Softmax(v) n = IsNaN(a) g = Where(n, f0, a) y = MatMul(g, x)"
+    )
+    signature, weights = "(float[6,16] x, bool[1,6] keep) => (y)", {"quarter": f32(0.25)}
+    assert numeric(a, build(tmp_path / "b.onnx", signature, guarded, CONSTANTS | weights), status=0)
+    bare = guarded.replace("n = IsNaN(a) g = Where(n, f0, a)", "g = Identity(a)")
+    report = numeric(a, build(tmp_path / "c.onnx", signature, bare, CONSTANTS | weights), status=1)
+    assert "all padding" in findings(report)[0]["trial"]
 
 
 def test_a_size_whose_range_shrinks_is_not_equivalent(tmp_path):
