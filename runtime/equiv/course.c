@@ -85,7 +85,7 @@ Pairs route_outputs(const Pairer *p, Arena *arena)
 }
 
 // Leaves both courses' ends in the replay frames.
-static TrialResult begin(Pairer *p, const Route *route, const Trial *trial, Replay how_a,
+static TrialResult begin(Pairer *p, const Route *route, const TrialSetup *trial, Replay how_a,
                          Replay how_b)
 {
     Error error = {0};
@@ -108,7 +108,7 @@ static void finish(Pairer *p, const Route *route)
 }
 
 // Of the ends that `doubtful` has judgements for. `*is_loose` says if a budget settled nothing.
-static TrialResult score(Pairer *p, const Route *route, const Trial *trial,
+static TrialResult score(Pairer *p, const Route *route, const TrialSetup *trial,
                          const Judgement *doubtful, const Replay how[2], bool *is_loose)
 {
     TrialResult result = begin(p, route, trial, how[0], how[1]);
@@ -126,7 +126,7 @@ static TrialResult score(Pairer *p, const Route *route, const Trial *trial,
     return result;
 }
 
-static TrialResult score_in_full(Pairer *p, const Route *route, const Trial *trial,
+static TrialResult score_in_full(Pairer *p, const Route *route, const TrialSetup *trial,
                                  const Judgement *doubtful)
 {
     bool is_loose = false;
@@ -144,7 +144,7 @@ static TrialResult score_in_full(Pairer *p, const Route *route, const Trial *tri
     return result;
 }
 
-TrialResult trial_run(Pairer *p, const Route *route, const Trial *trial)
+TrialResult trial_run(Pairer *p, const Route *route, const TrialSetup *trial)
 {
     Arena scratch = {0};
     Judgement *doubtful = NEW_ARRAY(&scratch, Judgement, route->ends.count);

@@ -66,7 +66,7 @@ static bool are_inputs(const Overrides *overrides)
     return true;
 }
 
-static TrialOutcome follow_to_outputs(Examiner *x, const Trial *trial)
+static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
 {
     Pairer *p = x->p;
     uint64_t digest = trial->demand;
@@ -86,7 +86,7 @@ static TrialOutcome follow_to_outputs(Examiner *x, const Trial *trial)
 }
 
 // Whether the pair agrees after all once each member is computed from those before it.
-static bool is_contradictory(Pairer *p, const Cut *cut, const Trial *trial)
+static bool is_contradictory(Pairer *p, const Cut *cut, const TrialSetup *trial)
 {
     if (cut->members.count < 2 || are_inputs(&trial->overrides))
         return false;

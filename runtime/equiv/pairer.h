@@ -275,13 +275,13 @@ typedef enum Demand {
     DEMAND_FINITE              // where A is, as the numbers mean nothing
 } Demand;
 
-typedef struct Trial {
+typedef struct TrialSetup {
     Overrides overrides;
     Demand demand;
     bool limits_range; // what is too large for its dtype is infinite
     bool rounds_b;     // B computes in floats what A computes in integers, so rounding is a fault
     Shape *shapes;     // gets those of A's results by value id, if it is set
-} Trial;
+} TrialSetup;
 
 static inline Course course_of(const Ancestry *region)
 {
@@ -292,13 +292,13 @@ static inline Course course_of(const Ancestry *region)
 const Override *override_for(const Side *side, const Overrides *overrides, const Value *value);
 // Leaves the ends in the side's replay frame. `trial` may be NULL. replay_end must follow, whatever
 // the outcome.
-Outcome replay_begin(Side *side, const Course *course, Replay how, const Trial *trial,
+Outcome replay_begin(Side *side, const Course *course, Replay how, const TrialSetup *trial,
                      Error *error);
 // Has that frame hold those of the node's operands that it lacks, as the course starts from them.
-void replay_bind_operands(Side *side, const Node *node, const Trial *trial);
+void replay_bind_operands(Side *side, const Node *node, const TrialSetup *trial);
 void replay_end(Side *side, const Course *course);
 // Its first end, or NULL if that cannot be computed. The caller empties the slot.
-Held *replay_result(Side *side, const Course *course, Replay how, const Trial *trial);
+Held *replay_result(Side *side, const Course *course, Replay how, const TrialSetup *trial);
 // In L2, or as the share of integers that differ. NaN unless both are tensors of one size.
 double held_error(Side *side, const Held *got, const Held *wanted);
 
@@ -320,7 +320,7 @@ Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given);
 // ties.c: as replayed_score. But where A is thorough, it allows the orders that either side leaves
 // open. `trial` may be NULL.
 Judgement replayed_score_in_any_order(Pairer *p, Pair pair, const Course *in_a, const Course *in_b,
-                                      const Trial *trial, Judgement given);
+                                      const TrialSetup *trial, Judgement given);
 
 // regions.c: what goes into the result.
 void regions_list(Pairer *p);

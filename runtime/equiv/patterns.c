@@ -370,10 +370,10 @@ static void draw_all(Draws *draws)
     const bool *has_floats = draws->survey->has_floats;
     bool is_too_steep = draws->survey->has_softmax && pattern->draw == bell &&
                         pattern->parameter > LARGEST_SCALE_FOR_SOFTMAX;
-    draws->trial =
-        (Trial){.demand = is_too_steep ? DEMAND_FINITE : pattern->demand,
-                .limits_range = pattern->kind >= MEMBER_TRUTH || pattern->use == USE_IF_SAME_RANGE,
-                .rounds_b = pattern->kind == MEMBER_INTEGER && has_floats[1] && !has_floats[0]};
+    draws->trial = (TrialSetup){
+        .demand = is_too_steep ? DEMAND_FINITE : pattern->demand,
+        .limits_range = pattern->kind >= MEMBER_TRUTH || pattern->use == USE_IF_SAME_RANGE,
+        .rounds_b = pattern->kind == MEMBER_INTEGER && has_floats[1] && !has_floats[0]};
     int switches = 0;
     EACH (member, draws->cut->members) {
         Pattern flipped = {"", .draw = constant};

@@ -14,7 +14,7 @@ typedef struct Replayer {
     Meter meter; // first, so that the meter leads back here
     Side *side;
     Replay how;
-    const Trial *trial;
+    const TrialSetup *trial;
     double most_work;
 } Replayer;
 
@@ -95,12 +95,12 @@ static void bind_source(void *context, Value **use)
         source->traits.copy = format_of(source->traits.dtype);
 }
 
-void replay_bind_operands(Side *side, const Node *node, const Trial *trial)
+void replay_bind_operands(Side *side, const Node *node, const TrialSetup *trial)
 {
     node_each_use(node, bind_source, &(Replayer){.side = side, .trial = trial});
 }
 
-static void set_rules(Side *side, Replay how, const Trial *trial)
+static void set_rules(Side *side, Replay how, const TrialSetup *trial)
 {
     Rules *rules = &side->replay.rules;
     *rules = how == REPLAY_ROUNDED ? (Rules){.mode = MODE_VALUES} : side->exact.rules;
@@ -175,7 +175,8 @@ static Outcome execute(Replayer *replayer, Node *node, Forecast foreseen, Error 
     return may_go_on(&replayer->meter) ? outcome : OUTCOME_UNSUPPORTED;
 }
 
-Outcome replay_begin(Side *side, const Course *course, Replay how, const Trial *trial, Error *error)
+Outcome replay_begin(Side *side, const Course *course, Replay how, const TrialSetup *trial,
+                     Error *error)
 {
     Arena scratch = {0};
     Replayer replayer = {{.may_go_on = may_go_on},
@@ -220,7 +221,7 @@ void replay_end(Side *side, const Course *course)
         frame_drop(&side->replay, *end);
 }
 
-Held *replay_result(Side *side, const Course *course, Replay how, const Trial *trial)
+Held *replay_result(Side *side, const Course *course, Replay how, const TrialSetup *trial)
 {
     Held *result = NULL;
     if (replay_begin(side, course, how, trial, &(Error){0}) == OUTCOME_DONE)

@@ -12,7 +12,7 @@
 typedef struct Rehearsal {
     Pairer *p;
     Route route;
-    const Trial *trial;
+    const TrialSetup *trial;
     Held **exact; // A's outputs
 } Rehearsal;
 
@@ -70,7 +70,7 @@ void narrowing_try(Pairer *p, const Overrides *overrides, const char *text)
 {
     Arena scratch = {0};
     Rehearsal r = {p, route_onward(p, &scratch, NULL, route_outputs(p, &scratch)),
-                   &(Trial){*overrides, .limits_range = true}};
+                   &(TrialSetup){*overrides, .limits_range = true}};
     const Course *in_a = &r.route.a;
     r.exact = NEW_ARRAY(&scratch, Held *, in_a->ends.count);
     bool is_taken = replay_begin(&p->a, in_a, REPLAY_EXACT, r.trial, &(Error){0}) == OUTCOME_DONE;

@@ -41,7 +41,7 @@ static bool is_unreached(const Literal *number, const Course *course, const Held
         frame_bind(&side->replay, arg->value, &doubled(&scratch, view, number)->view,
                    arg->value->type.dtype ? arg->value->type.dtype : view->dtype);
     }
-    Held *changed = replay_result(side, course, REPLAY_EXACT, &(Trial){0});
+    Held *changed = replay_result(side, course, REPLAY_EXACT, &(TrialSetup){0});
     *arg = saved;
     if (arg->kind == ARG_VALUE)
         frame_drop(&side->replay, arg->value);
@@ -76,7 +76,7 @@ static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
         if (number->side != side || is_axis || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
             !(number->is_integer || (is_of_sizes && number->value > 0)))
             continue;
-        result = result ? result : replay_result(side, course, REPLAY_EXACT, &(Trial){0});
+        result = result ? result : replay_result(side, course, REPLAY_EXACT, &(TrialSetup){0});
         if (is_unreached(number, course, result))
             add_window(p, cut->pair, side, node_result(number->node), (Dim)size);
     }

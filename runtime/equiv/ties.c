@@ -7,7 +7,7 @@
 typedef struct Inquiry {
     Side *side;
     const Course *course;
-    const Trial *trial; // may be NULL
+    const TrialSetup *trial; // may be NULL
     const Value *value;
     const Held *other;
 } Inquiry;
@@ -98,7 +98,7 @@ static Judgement score_as(Pairer *p, Pair pair, Demand demand, Judgement given, 
 
 // B is right if A allows what it gives. That B allows what A gives only shows that it may be.
 Judgement replayed_score_in_any_order(Pairer *p, Pair pair, const Course *in_a, const Course *in_b,
-                                      const Trial *trial, Judgement given)
+                                      const TrialSetup *trial, Judgement given)
 {
     Demand demand = trial ? trial->demand : DEMAND_EQUAL;
     Held **a = &p->a.replay.held[pair.a->id], **b = &p->b.replay.held[pair.b->id];

@@ -39,7 +39,7 @@ typedef struct TrialResult {
     Judgement judgement;
 } TrialResult;
 
-TrialResult trial_run(Pairer *p, const Route *route, const Trial *trial);
+TrialResult trial_run(Pairer *p, const Route *route, const TrialSetup *trial);
 
 // cut.c
 typedef enum MemberKind { MEMBER_FLOAT, MEMBER_INTEGER, MEMBER_TRUTH, MEMBER_MASK } MemberKind;
@@ -132,7 +132,7 @@ typedef struct Draws {
     Arena arena;           // of the present trial
     const Pattern *pattern;
     int64_t round, rounds;
-    Trial trial;
+    TrialSetup trial;
 } Draws;
 
 bool draws_next(Draws *draws);
@@ -158,7 +158,7 @@ void regions_examine(Pairer *p);
 // Of graphs that agree on the first inputs. It stops at the first finding.
 void trials_run(Pairer *p);
 // Runs both graphs on `inputs`, and adds a finding if an output differs. If there are `suspects`,
-// it goes past them only if one differs. `shapes` is a Trial's.
+// it goes past them only if one differs. `shapes` is a TrialSetup's.
 TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
                         const char *text);
 void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text);

@@ -65,7 +65,8 @@ TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shap
                         const char *text)
 {
     Arena scratch = {0};
-    Trial trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};
+    TrialSetup trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE,
+                        .shapes = shapes};
     Pairs outputs = outputs_and_their_floats(p, &scratch);
     Route route = route_onward(p, &scratch, &trial.overrides, suspects.count ? suspects : outputs);
     TrialResult result = trial_run(p, &route, &trial);

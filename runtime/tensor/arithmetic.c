@@ -9,6 +9,12 @@ static Format working(const Eval *e, DType dtype)
     return rules_working(&e->rules, dtype);
 }
 
+static bool divides(Function function)
+{
+    return function == FN_INT_DIV || function == FN_UINT_DIV || function == FN_INT_REM ||
+           function == FN_UINT_REM || function == FN_INT_MODULO;
+}
+
 static Tensor *integer_arithmetic(Eval *e, Function function, DimFunction on_dims, Tensor *a,
                                   Tensor *b)
 {
@@ -18,7 +24,11 @@ static Tensor *integer_arithmetic(Eval *e, Function function, DimFunction on_dim
     Expr *value = MAP(r, function, a->value, b->value);
     if (dtype_traits(a->dtype).bits < 64)
         value = MAP(r, FN_WRAP_TO, value, expr_int(r, a->dtype));
-    return t_result(e, a->dtype, value, noise_add(e, t_noise(e, a), t_noise(e, b)));
+    Expr *noise = noise_add(e, t_noise(e, a), t_noise(e, b));
+    if (divides(function) && !b->constant) // by zero, a CPU traps and a GPU gives anything
+        noise = noise_add(e, noise,
+                          MAP(r, FN_SELECT, b->value, expr_float(r, 0), expr_float(r, INFINITY)));
+    return t_result(e, a->dtype, value, noise);
 }
 
 static Tensor *add_or_subtract(Eval *e, bool adds, Tensor *a, Tensor *b)

@@ -418,6 +418,17 @@ def test_what_no_inputs_reach_is_unchecked_and_named(
     assert reason in found["reason"]
 
 
+def test_what_an_integer_divided_by_zero_gives_is_no_difference(tmp_path):
+    signature = "(int64[4,16] x, int64[4,16] d) => (int64[4,16] y)"
+    spelled_out = "q = Div(x, d) p = Mul(q, d) y = Sub(x, p)"
+    a, sound, bad = two(tmp_path, signature, spelled_out, "y = Mod<fmod=1>(x, d)", "y = Mod(x, d)")
+    counts = np.arange(1, 65).reshape(4, 16)
+    inputs = "--inputs", write_tensors(tmp_path, {"x": 3 * counts + 2, "d": counts})
+    assert numeric(a, sound, status=3)["first"] is None
+    assert numeric(a, sound, *inputs, status=0)["equivalent"]
+    assert "either sign" in findings(numeric(a, bad, *inputs, status=1))[0]["trial"]
+
+
 def test_an_input_of_fewer_bits_must_hold_what_the_graph_takes(tmp_path):
     for body, status in [("f = Cast<to=1>(x) y = Neg(f)", 1), ("y = Gather(table, x)", 0)]:
         a, b = (
