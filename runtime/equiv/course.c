@@ -118,6 +118,9 @@ static TrialResult score(Pairer *p, const Route *route, const TrialSetup *trial,
             continue;
         Judgement j = replayed_score_in_any_order(p, route->ends.items[i], &route->a, &route->b,
                                                   trial, doubtful[i]);
+        // A NaN has no budget, so neither has a test for one. What reads the test may decide.
+        if (trial->demand == DEMAND_EQUAL && j.captured.dtype == DTYPE_BOOL && j.tally.undecided)
+            j = judgement_without_score(j.value, VERDICT_WRONG, "it has other truths");
         *is_loose |= j.verdict == VERDICT_UNCHECKED;
         if (verdict_is_finding(j.verdict))
             result = (TrialResult){TRIAL_DIFFERS, route->ends.items[i], j};

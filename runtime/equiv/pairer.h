@@ -97,6 +97,7 @@ typedef struct SizeWindow {
     Dim size;
     bool in_a, in_b;
     bool rounds;      // only a run that rounds would show it
+    bool is_hidden;   // its pair differs past it, and the outputs did not
     bool is_unpassed; // a size that A may take could not be tried
 } SizeWindow;
 

@@ -308,18 +308,28 @@ static bool has_two_names_for_an_axis(const Pairer *p)
     return false;
 }
 
+void windows_note_hidden(Pairer *p, Pair pair)
+{
+    // Masks and shapes differ in ways that what reads them undoes.
+    EACH (window, p->windows)
+        window->is_hidden |=
+            window->pair.b == pair.b && entry_of(&p->b, pair.b)->depends == DEPENDS_ON_NUMBERS;
+}
+
 static void report_unpassed(Pairer *p, bool can_resize)
 {
-    EACH (window, p->windows)
-        if ((window->is_unpassed || !can_resize) && window->in_a != window->in_b)
-            regions_set(p, window->pair,
-                        judgement_without_score(
-                            window->pair.b, VERDICT_UNCHECKED,
-                            arena_format(&p->result->arena,
-                                         "no size that could be tried is past the %" PRId64
-                                         " of %%%s; give such inputs with --inputs",
-                                         window->size, window->at->label)),
-                        NULL);
+    EACH (window, p->windows) {
+        if (!(window->is_unpassed || window->is_hidden || !can_resize) ||
+            window->in_a == window->in_b)
+            continue;
+        const char *reason = arena_format(
+            &p->result->arena, "%s the %" PRId64 " of %%%s; give such inputs with --inputs",
+            window->is_hidden ? "no output showed that it differs at sizes past"
+                              : "no size that could be tried is past",
+            window->size, window->at->label);
+        regions_set(p, window->pair,
+                    judgement_without_score(window->pair.b, VERDICT_UNCHECKED, reason), NULL);
+    }
 }
 
 // Up to the first that A takes, or all of them if a region has strides. Returns the shapes of A's

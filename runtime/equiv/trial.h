@@ -168,6 +168,8 @@ void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
 // sizes.c
 // Notes the numbers in the region that only larger sizes could reach.
 void windows_find(Pairer *p, const Cut *cut, const Survey *survey);
+// The pair differs at some size, though the outputs agreed.
+void windows_note_hidden(Pairer *p, Pair pair);
 // Tries other sizes, and those past each window.
 void sizes_try(Pairer *p);
 // Adds a finding for each input that B takes in fewer sizes than A.

@@ -71,8 +71,11 @@ TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shap
     Route route = route_onward(p, &scratch, &trial.overrides, suspects.count ? suspects : outputs);
     TrialResult result = trial_run(p, &route, &trial);
     if (suspects.count && result.outcome == TRIAL_DIFFERS) {
+        Pair suspect = result.end;
         route = route_onward(p, &scratch, &trial.overrides, outputs);
         result = trial_run(p, &route, &trial);
+        if (result.outcome == TRIAL_AGREES)
+            windows_note_hidden(p, suspect);
     }
     if (result.outcome == TRIAL_DIFFERS) {
         regions_set(p, result.end, result.judgement, text);

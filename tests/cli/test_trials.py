@@ -128,6 +128,13 @@ FAULTS = {
         "y",
         "NaN",
     ),
+    "a guard that tests another value": (
+        ROWS,
+        "t = Tanh(x) n = ReduceL1(t, back1) q = Div(t, n) g = IsNaN(q) y = Where(g, f0, q)",
+        "t = Tanh(x) n = ReduceL1(t, back1) q = Div(t, n) g = IsNaN(x) y = Where(g, f0, q)",
+        None,
+        "zeros",
+    ),
     "a modulus": (INTEGERS, "y = Mod(x, i7)", "y = Mod(x, i5)", "y", "integers"),
     "a remainder's sign": (INTEGERS, "y = Mod(x, i7)", "y = Mod<fmod=1>(x, i7)", "y", "sign"),
     "an integer of 32 bits": (
@@ -400,6 +407,13 @@ def test_inputs_without_padding_hide_no_mask_and_blame_no_other_spelling(tmp_pat
             "y = Identity(x)",
             [],
             "cannot be computed where %on has only true",
+        ),
+        (
+            OPEN,
+            "s = Slice(x, back128, last) m = ReduceMean(s, first) y = Max(m, f6)",
+            "s = Slice(x, back64, last) m = ReduceMean(s, first) y = Max(m, f6)",
+            [],
+            "no output showed that it differs at sizes past",
         ),
         (OPEN, "y = Relu(x)", "y = Sigmoid(x)", ["--dim", "n=0"], "%y has no elements"),
         (
