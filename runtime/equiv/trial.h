@@ -165,14 +165,19 @@ void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text);
 // Notes inputs on which the graphs are known to differ, so that they are compared on those.
 void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text);
 
-// sizes.c
+// windows.c
+#define SMALLEST_WINDOW 3 // those below are passed by the even sizes
+
 // Notes the numbers in the region that only larger sizes could reach.
 void windows_find(Pairer *p, const Cut *cut, const Survey *survey);
+
+// sizes.c
 // The pair differs at some size, though the outputs agreed.
 void windows_note_hidden(Pairer *p, Pair pair);
 // Tries other sizes, and those past each window.
 void sizes_try(Pairer *p);
-// Adds a finding for each input that B takes in fewer sizes than A.
+
+// ranges.c: adds a finding for each input that B takes in fewer sizes than A.
 void sizes_compare_ranges(Pairer *p);
 
 // rounding.c: adds a finding if B keeps values in fewer bits, and its outputs move far for that.

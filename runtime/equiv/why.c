@@ -19,6 +19,14 @@ static void seek_cause(Pairer *p, Pair pair, Nodes nodes, Judgement *j)
     record_free(&e.record);
 }
 
+// What is wrong in only a part of a tensor is as a rule a kernel's doing, and here none has run.
+static void drop_remedy_for_kernels(Arena *arena, Cause *cause)
+{
+    const char *remedy = same(cause->class_name, "region") ? strstr(cause->text, ". ") : NULL;
+    if (remedy)
+        cause->text = arena_format(arena, "%.*s.", (int)(remedy - cause->text), cause->text);
+}
+
 void pair_explain(Pairer *p, Pair pair, Judgement *j)
 {
     if (j->verdict != VERDICT_WRONG || j->reason || !holds_tensor(held_by(&p->b, pair.b)))
@@ -28,6 +36,7 @@ void pair_explain(Pairer *p, Pair pair, Judgement *j)
     Course course = course_of(&region);
     if (replay_begin(&p->a, &course, REPLAY_THOROUGH, NULL, &(Error){0}) == OUTCOME_DONE)
         seek_cause(p, pair, region.nodes.count > LONG_REGION ? (Nodes){0} : region.nodes, j);
+    drop_remedy_for_kernels(&p->result->arena, &j->cause);
     replay_end(&p->a, &course);
     arena_free(&scratch);
 }
