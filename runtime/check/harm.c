@@ -96,22 +96,9 @@ static bool follow_to(Pursuit *p, const Value *value)
     return !p->differs[value->id] || !p->is_output[value->id];
 }
 
-typedef struct Reach {
-    const bool *differs;
-    bool is_reached;
-} Reach;
-
-static void note_if_differs(void *context, Value **use)
-{
-    Reach *reach = context;
-    reach->is_reached |= reach->differs[(*use)->id];
-}
-
 static bool follow_through(Pursuit *p, const Node *node)
 {
-    Reach reach = {p->differs};
-    node_each_use(node, note_if_differs, &reach);
-    if (!reach.is_reached || !node_has_marked_result(node, p->is_live))
+    if (!node_has_marked_use(node, p->differs) || !node_has_marked_result(node, p->is_live))
         return true;
     compute_truth(p, node_result(node));
     EACH (output, node->outputs)
