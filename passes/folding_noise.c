@@ -9,7 +9,7 @@
 
 void folding_frame_open(Frame *frame, Model *model, const Backend *backend)
 {
-    Rules rules = {.mode = MODE_BUDGET, .habits = 1U << HABIT_OWN_CONSTANTS};
+    Rules rules = {.mode = MODE_BUDGET, .terms = 1U << TERM_OWN_CONSTANTS};
     frame_open(frame, model, backend_host(backend), rules);
 }
 

@@ -14,6 +14,11 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
     json_add_measure(entry, "resolution", j->resolution);
+    if (j->terms.count && j->verdict == VERDICT_OK) {
+        cJSON *terms = json_add_array(entry, "terms");
+        EACH (name, j->terms)
+            json_add_string(terms, NULL, *name);
+    }
     add_key(entry, report, j);
     if (!isnan(j->drift)) {
         json_add_double(entry, "error", score_relative_error(&j->tally));

@@ -278,7 +278,7 @@ static Rules rules_for(const Model *model, const TensorSet *capture, Precision p
     bool in_products = same(map_get(&capture->metadata, "tf32_matmul"), "true"),
          in_convolutions = same(map_get(&capture->metadata, "tf32_convolution"), "true");
     *takes_tf32 = !precision && (in_products || in_convolutions);
-    Rules rules = {.mode = MODE_BUDGET, .habits = habits_of_engine(model, capture)};
+    Rules rules = {.mode = MODE_BUDGET, .terms = terms_of_engine(model, capture)};
     rules = rules_at_precision(rules, *takes_tf32 ? PRECISION_TF32 : precision);
     if (*takes_tf32 && !in_products) {
         rules.convolution_operands = rules.operands;

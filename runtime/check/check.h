@@ -41,7 +41,8 @@ typedef struct Judgement {
     DType due_dtype; // what its node gives, if it is a finding for being of another dtype
     Score tally;
     Witness witness;
-    Values span; // for a finding, in execution order, ending with the value itself
+    Values span;             // for a finding, in execution order, ending with the value itself
+    VEC(const char *) terms; // of the budget, beyond the tight one, that it needed to pass
     Cause cause;
     const Ruling *ruling; // if the user's tolerance decided, in place of the budget
     const char *reason;   // why it is unchecked

@@ -73,7 +73,7 @@ typedef struct Span {
     bool settles_steps;   // it fails only where a tie is taken as its answers, and not as noise
     const Value *hides_order; // a finding, without which the order of its ties cannot be told
     unsigned lowerings;       // a bit for each Lowering that its last replay used
-    unsigned habits;          // likewise for each Habit that mattered to it
+    unsigned terms;           // likewise for each BudgetTerm that mattered to it
     const Substitution *substitution; // for its replays; as a rule NULL
     Leeway leeway;
 } Span;
@@ -177,13 +177,16 @@ Cause cause_of_hidden_nan(void);
 bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules rules);
 void allow_shared_error(Trial *trial, const Leeway *leeway);
 
-// habits.c
+// terms.c
 // Those of the engine that the capture names, that the budget has from the start.
-unsigned habits_of_engine(const Model *model, const TensorSet *capture);
-// Whether the span passes with habits that its error bears out. They are then added to `rules`.
-bool clears_with_habits(Checker *c, Span *span, const Judgement *finding, Rules *rules);
-// Whether the error is within what a habit allows, though it does not look like that habit's.
-bool explain_by_habit(Checker *c, Span *span, Judgement *judgement);
+unsigned terms_of_engine(const Model *model, const TensorSet *capture);
+// Whether the span passes with further terms that its error bears out. They are then added to
+// `rules`.
+bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *rules);
+// Lists them in the judgement.
+void note_terms(Checker *c, Judgement *judgement, unsigned terms);
+// Whether the error is within what a term allows, though it does not look like that term's.
+bool explain_by_term(Checker *c, Span *span, Judgement *judgement);
 
 // harm.c: whether the capture shows that an overflow in the span changes no output.
 bool overflow_is_harmless(Checker *c, const Span *span);
@@ -237,7 +240,7 @@ void follow_excused_overflow(Checker *c, const Node *node);
 Rules rules_at_precision(Rules rules, Precision precision);
 // Whether the errors of a scored trial use that share of its budget, have no bias, and are not
 // those of a cast to 16 bits. Runs of `sharing` elements may have one error.
-bool error_could_be_a_habits(Trial *trial, const View *captured, double least_use, Dim sharing);
+bool error_is_unbiased_noise(Trial *trial, const View *captured, double least_use, Dim sharing);
 // Whether the error is the noise of arithmetic in a narrower dtype; or with some number of bits.
 bool explain_by_precision(Checker *c, Span *span, Judgement *judgement);
 bool explain_by_effective_bits(Checker *c, Span *span, Judgement *judgement);

@@ -124,9 +124,12 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
             j->cause = cause_of_hidden_nan();
     }
     if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
-        (clears_with_habits(c, span, j, &rules) ||
+        (clears_with_terms(c, span, j, &rules) ||
          (!span->settles_steps && clears_with_shared_error(c, span, j, rules))))
         judge_replayed(c, span, j, rules, lost_constant);
+    note_terms(c, j, rules.terms & ~c->rules.terms);
+    if (span->leeway.reruns[0])
+        PUSH(&c->report->arena, j->terms, "shared_error");
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
         set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
                          "fault; capture the product's operands");

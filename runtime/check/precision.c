@@ -138,7 +138,7 @@ static bool all_representable(const View *view, DType dtype)
 }
 
 // A result that has no more bits than a 16-bit dtype was rounded to that, whatever else it fits.
-bool error_could_be_a_habits(Trial *trial, const View *captured, double least_use, Dim sharing)
+bool error_is_unbiased_noise(Trial *trial, const View *captured, double least_use, Dim sharing)
 {
     bool was_narrowed =
         trial->stored.bits > format_of(DTYPE_F16).bits && trial->score.summed >= FEWEST_ELEMENTS &&

@@ -133,7 +133,7 @@ static void replay(Checker *c, Span *span, Rules rules)
             frame_drop_finished(&c->replay, *node, last_uses);
     }
     span->lowerings = c->replay.seen.lowerings;
-    span->habits = c->replay.seen.habits;
+    span->terms = c->replay.seen.terms;
     arena_free(&scratch);
 }
 
@@ -141,7 +141,7 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
 {
     replay(c, span, rules);
     trial_begin(trial, c, &c->replay, span->value);
-    span->habits |= trial->eval.habits;
+    span->terms |= trial->eval.terms;
     if (trial->done) {
         allow_non_finite(trial, &span->leeway);
         allow_shared_error(trial, &span->leeway);

@@ -183,13 +183,13 @@ void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
         answer = search_among(&inquiry, &span->arena, span->nodes, false);
     }
     span->lowerings = c->replay.seen.lowerings;
-    span->habits = c->replay.seen.habits;
+    span->terms = c->replay.seen.terms;
     if (answer.outcome != TIES_ABSENT)
         frame_share(&c->replay, span->value, answer.result);
     held_assign(&answer.result, NULL);
     span->settles_steps = answer.outcome == TIES_REFUTED && !answer.ordering.count;
     trial_begin(trial, c, &c->replay, span->value);
-    span->habits |= trial->eval.habits;
+    span->terms |= trial->eval.terms;
     if (trial->done && answer.outcome == TIES_ABSENT)
         allow_non_finite(trial, &span->leeway);
     if (eval_failed(&trial->eval) && answer.error.failed)

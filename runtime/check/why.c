@@ -63,7 +63,7 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
         j->verdict = same(cause.class_name, "precision") ? VERDICT_IMPRECISE : VERDICT_WRONG;
     } else if (is_narrower) {
         c->times_narrower[j->cause.precision]++;
-    } else if (!explain_by_habit(c, span, j)) {
+    } else if (!explain_by_term(c, span, j)) {
         explain_by_effective_bits(c, span, j);
     }
 }

@@ -75,9 +75,8 @@ Held frame_held(const Frame *frame, Eval *e, const Value *value)
 static Tensor *as_unfolded(Eval *e, Tensor *x, const Data *noise)
 {
     if (!noise || !data_is_readable(noise))
-        return eval_has_habit(e, HABIT_OWN_CONSTANTS)
-                   ? t_with(e, x, x->value, noise_of_folding(e, x))
-                   : x;
+        return eval_has_term(e, TERM_OWN_CONSTANTS) ? t_with(e, x, x->value, noise_of_folding(e, x))
+                                                    : x;
     Expr *deviation = t_data(e, &noise->view)->value;
     return t_with(e, x, x->value, MAP(&e->record, FN_MUL, deviation, deviation));
 }
@@ -86,7 +85,7 @@ static Tensor *as_unfolded(Eval *e, Tensor *x, const Data *noise)
 // small by cancellation, and then has the error of a typical one.
 static Tensor *as_perhaps_unfolded(Eval *e, Tensor *x)
 {
-    if (t_rank(x) == 0 || !eval_has_habit(e, HABIT_OWN_WEIGHTS))
+    if (t_rank(x) == 0 || !eval_has_term(e, TERM_OWN_WEIGHTS))
         return x;
     Record *r = &e->record;
     Expr *noise = noise_of_folding(e, x);
@@ -155,7 +154,7 @@ static void observe(Observations *seen, const Eval *e)
     seen->lost_constant |= e->lost_constant;
     seen->empty_rows += e->empty_rows;
     seen->lowerings |= e->lowerings;
-    seen->habits |= e->habits;
+    seen->terms |= e->terms;
     if (e->smallest_lookup &&
         (!seen->smallest_lookup || e->smallest_lookup < seen->smallest_lookup))
         seen->smallest_lookup = e->smallest_lookup;

@@ -7,7 +7,7 @@
 // What the nodes that a frame executed did. The caller zeroes it when it likes.
 typedef struct Observations {
     unsigned lowerings;  // a bit for each Lowering
-    unsigned habits;     // likewise for each Habit that would have mattered
+    unsigned terms;      // likewise for each BudgetTerm that would have mattered
     Dim smallest_lookup; // the fewest entries that an index went into; 0 if none did
     bool lost_constant;
     int64_t empty_rows;

@@ -44,10 +44,10 @@ bool eval_failed(const Eval *e)
     return e->record.error.failed;
 }
 
-bool eval_has_habit(Eval *e, Habit habit)
+bool eval_has_term(Eval *e, BudgetTerm term)
 {
-    e->habits |= 1U << habit;
-    return e->rules.habits & 1U << habit;
+    e->terms |= 1U << term;
+    return e->rules.terms & 1U << term;
 }
 
 void eval_step(Eval *e, Step step)

@@ -29,8 +29,7 @@ Format rules_working(const Rules *rules, DType dtype)
 Format eval_partial_format(Eval *e, DType dtype)
 {
     Format stored = rules_storage(&e->rules, dtype), working = rules_working(&e->rules, dtype);
-    return stored.bits < working.bits && eval_has_habit(e, HABIT_NARROW_PARTIALS) ? stored
-                                                                                  : working;
+    return stored.bits < working.bits && eval_has_term(e, TERM_NARROW_PARTIALS) ? stored : working;
 }
 
 double format_floor(Format format)

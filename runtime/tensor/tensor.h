@@ -25,18 +25,19 @@ typedef struct Twist Twist;
 typedef struct Chooser Chooser;
 typedef struct Rerun Rerun;
 
-// A way of computing that one engine has, and that errs more than the operator needs to.
-typedef enum Habit {
-    HABIT_ROUNDED_CHIRP,   // a Fourier transform goes by a chirp whose angle is rounded
-    HABIT_ADDED_STEPS,     // a range adds its step over and over
-    HABIT_WHOLE_LEVELS,    // a softmax is quantised by the whole part of 1/scale
-    HABIT_SLIDING_TOTAL,   // LRN slides one total along the channels
-    HABIT_NARROW_PARTIALS, // a product, a fold, a loss or a grid keeps partial results in 16 bits
-    HABIT_ONE_PASS,        // a norm takes its variance as E[x²] - E[x]²
-    HABIT_OWN_CONSTANTS,   // it computes for itself what the graph has folded into a weight
-    HABIT_OWN_WEIGHTS,     // likewise, where another tool has folded it and left no mark
-    HABIT_COUNT
-} Habit;
+// A further term of the budget: a way of computing that some correct kernels have, and that errs
+// more than the operator needs to. check/terms.c says when each is taken.
+typedef enum BudgetTerm {
+    TERM_ROUNDED_CHIRP,   // a Fourier transform goes by a chirp whose angle is rounded
+    TERM_ADDED_STEPS,     // a range adds its step over and over
+    TERM_WHOLE_LEVELS,    // a softmax is quantised by the whole part of 1/scale
+    TERM_SLIDING_TOTAL,   // LRN slides one total along the channels
+    TERM_NARROW_PARTIALS, // a product, a fold, a loss or a grid keeps partial results in 16 bits
+    TERM_ONE_PASS,        // a norm takes its variance as E[x²] - E[x]²
+    TERM_OWN_CONSTANTS,   // it computes for itself what the graph has folded into a weight
+    TERM_OWN_WEIGHTS,     // likewise, where another tool has folded it and left no mark
+    TERM_COUNT
+} BudgetTerm;
 
 // How a kernel is taken to work. All but the mode apply to MODE_BUDGET alone.
 typedef struct Rules {
@@ -50,7 +51,7 @@ typedef struct Rules {
     bool wide_numbers;           // but a plain number keeps the range of the working precision
     bool thorough;               // with the costly terms, which matter only to what would fail
     bool spreads_non_finite;     // as far as a kernel may: a mask is added, and does not select
-    unsigned habits;             // a bit for each that the kernels have
+    unsigned terms;              // a bit for each that the kernels have
     bool counts_empty_rows;      // of each softmax
     bool takes_other_branch;     // at each If
     bool settles_steps;          // a step that is a tie gets one answer, and not noise: see ties.h
@@ -97,7 +98,7 @@ typedef struct Eval {
     Rules rules;
     const View *engines_result; // the node's one result as an engine gave it, if that is known
     unsigned lowerings;         // a bit for each that has run
-    unsigned habits;            // a bit for each that would have mattered
+    unsigned terms;             // a bit for each that would have mattered
     Dim smallest_lookup;        // the fewest entries that an index went into; 0 if none did
     bool unsupported;           // the error is a gap in irlens, and no fault of the model's
     bool lacks_parameter;       // shapes alone did not give one, so an error may be no fault either
@@ -137,7 +138,7 @@ PRINTF_LIKE(2, 3) Tensor *eval_unsupported(Eval *e, const char *format, ...);
 void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
 // Whether the kernel is taken to have it. Notes that it matters.
-bool eval_has_habit(Eval *e, Habit habit);
+bool eval_has_term(Eval *e, BudgetTerm term);
 // Notes that a shared lowering runs, and shows it to the twist.
 void eval_step(Eval *e, Step step);
 // The same for a convolution, whose own rules then apply to the rest of the node.

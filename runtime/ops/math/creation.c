@@ -105,7 +105,7 @@ Tensor *math_range(Eval *e, Tensor *start, Tensor *end, Tensor *step)
         return t_add(e, offset, start);
     // A vectorised kernel stores the first element of each vector, and counts on from that.
     Tensor *range = t_may_round(e, t_add(e, t_may_round(e, offset), start));
-    return eval_has_habit(e, HABIT_ADDED_STEPS) ? by_adding_steps(e, range, start, step) : range;
+    return eval_has_term(e, TERM_ADDED_STEPS) ? by_adding_steps(e, range, start, step) : range;
 }
 
 // PyTorch keeps every intermediate of this in the dtype.

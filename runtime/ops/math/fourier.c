@@ -180,7 +180,7 @@ static Complex dft_of_rows(Eval *e, Complex x, Dft spec)
     Dim n = spec.length;
     x = spec.inverse && spec.one_sided ? with_mirror_image(e, x, n) : both_fitted(e, x, n);
     Complex y = {in_double(e, x.real), in_double(e, x.imaginary)};
-    bool by_chirp = (n & (n - 1)) && eval_has_habit(e, HABIT_ROUNDED_CHIRP);
+    bool by_chirp = (n & (n - 1)) && eval_has_term(e, TERM_ROUNDED_CHIRP);
     y = spec.inverse ? swapped(y) : y;
     y = by_chirp ? transform_by_chirp(e, y, n, rules_working(&e->rules, x.real->dtype).range)
                  : transform(e, y);

@@ -1,7 +1,7 @@
 #include "runtime/ops/math/math.h"
 #include "runtime/tensor/noise.h"
 
-// An engine may have the habit of one pass, until cancellation costs it more than this share.
+// An engine may make one pass, until cancellation costs it more than this share.
 #define ONE_PASS_ALLOWANCE (1.0 / 256)
 
 Expr *math_one_pass_noise(Eval *e, const Tensor *x, Axes axes)
@@ -15,7 +15,7 @@ Moments math_moments(Eval *e, Tensor *x, Axes axes)
     Record *r = &e->record;
     Tensor *mean = t_mean(e, x, axes), *offset = t_sub(e, x, mean);
     Tensor *variance = t_mean(e, t_mul(e, offset, offset), axes);
-    if (!eval_has_budget(e) || !t_is_float(x) || !eval_has_habit(e, HABIT_ONE_PASS))
+    if (!eval_has_budget(e) || !t_is_float(x) || !eval_has_term(e, TERM_ONE_PASS))
         return (Moments){mean, variance};
 
     Expr *cap = MAP(r, FN_SCALE_NOISE, variance->value,
@@ -125,7 +125,7 @@ static Tensor *as_sliding_total(Eval *e, Tensor *total)
     Expr *step = NULL;
     if (e->rules.spreads_non_finite)
         step = noise_only_undecided(e, total->value);
-    else if (eval_has_habit(e, HABIT_SLIDING_TOTAL))
+    else if (eval_has_term(e, TERM_SLIDING_TOTAL))
         step = noise_rounded(e, total->value, NULL, rules_working(&e->rules, total->dtype), 2);
     return t_with(e, total, total->value,
                   noise_add(e, total->noise, expr_running_sum(&e->record, step)));

@@ -59,7 +59,7 @@ Tensor *onnx_quantize_linear(Eval *e, Call *c)
     if (!dtype_is_float(precision))
         return eval_fail(e, "its precision must be floating-point");
     grid.scale = t_cast(e, grid.scale, precision);
-    bool by_levels = may_be_fused_softmax(c, x) && eval_has_habit(e, HABIT_WHOLE_LEVELS);
+    bool by_levels = may_be_fused_softmax(c, x) && eval_has_term(e, TERM_WHOLE_LEVELS);
     return (by_levels ? math_quantise_by_whole_levels : math_quantise)(e, t_cast(e, x, precision),
                                                                        grid);
 }
