@@ -17,9 +17,9 @@ def test_trained_models_raise_no_alarm(tmp_path):
     shutil.rmtree(folder, ignore_errors=True)
     assert done.returncode == 0, done.stdout + done.stderr
     rows = [line.split("|")[1:-1] for line in done.stdout.splitlines()[2:]]
-    assert len(rows) == 6
-    for _, _, values, not_ok, _, _ in rows:
-        assert int(values) > 100 and not not_ok.strip(), done.stdout
+    assert len(rows) == 9
+    for _, form, values, not_ok, *_ in rows:
+        assert int(values) > (50 if "modules" in form else 100) and not not_ok.strip(), done.stdout
 
 
 @pytest.mark.parametrize(

@@ -15,20 +15,25 @@ from huggingface_hub import hf_hub_download
 from recorders import Tensors, record_onnx, record_torch
 from zoo import MODELS, Example, Published
 
+import irlens
+
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 Exported = tuple[torch.export.ExportedProgram, Tensors]
 
 
 @dataclass
 class Case:
-    """One form of one model, such as `pt2-f16`."""
+    """One form of one model, such as `pt2-f16` or `modules-bf16`."""
 
     form: str
     folder: Path
 
     @property
     def model(self) -> Path:
-        return self.folder / f"model.{self.form.split('-')[0]}"
+        kind, _, dtype = self.form.partition("-")
+        if kind == "modules":  # It needs no export of its own.
+            return self.folder.with_name(f"pt2-{dtype}") / "model.pt2"
+        return self.folder / f"model.{kind}"
 
     @property
     def capture(self) -> Path:
@@ -68,6 +73,13 @@ def make_onnx(exported: Callable[[], Exported], case: Case) -> None:
     record_onnx(case.model, inputs, case.capture)
 
 
+def make_modules(build: Callable[[torch.dtype], Example], dtype: torch.dtype, case: Case) -> None:
+    model, inputs = build(dtype)
+    model = Outputs(model).eval()
+    with torch.no_grad(), irlens.capture(model, case.capture):
+        model(**inputs)
+
+
 def make_published(source: Published, case: Case) -> None:
     shutil.copyfile(hf_hub_download(source.repository, source.file), case.model)
     record_onnx(case.model, source.inputs(), case.capture)
@@ -81,6 +93,7 @@ def forms(name: str) -> Iterator[tuple[str, Callable[[Case], None]]]:
     for short, dtype in DTYPES.items():
         exported = cache(partial(export, source, dtype))
         yield f"pt2-{short}", partial(make_pt2, exported)
+        yield f"modules-{short}", partial(make_modules, source, dtype)
         if dtype != torch.bfloat16:  # ONNX Runtime has almost no bf16 kernels for the CPU.
             yield f"onnx-{short}", partial(make_onnx, exported)
 
