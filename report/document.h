@@ -72,6 +72,7 @@ typedef struct Entry {
 typedef struct Measure {
     const char *name, *meaning; // NULL if there is no measure
     double limit;               // 0 if there is none
+    double highest_limit;       // if some entries have a higher one
 } Measure;
 
 // Zero-initialise one to make it. It borrows a check's portraits.

@@ -51,6 +51,8 @@ static Entry *add_judgement(Document *document, const Model *model, const CheckR
     // Both figures count only finite elements, and so would make a spoilt value look sound.
     bool is_spoilt = j->verdict != VERDICT_OK && j->tally.captured_nan;
     entry->measures[0] = is_spoilt && j->origin ? NAN : j->score;
+    document->measures[0].highest_limit =
+        fmax(document->measures[0].highest_limit, j->tally.threshold);
     entry->measures[1] = j->is_carried || isnan(j->drift) ? NAN : is_spoilt ? INFINITY : j->drift;
     entry->portrait = j->portrait;
     add_suspects(document, entry, model, j);

@@ -88,6 +88,8 @@ static void add_regions(Document *document, const EquivalenceReport *report)
             document_add(document, tone_of_verdict(verdict), verdict_name(verdict), value->name);
         entry->label = printable(&document->arena, value->label);
         entry->measures[0] = region->judgement.score;
+        document->measures[0].highest_limit =
+            fmax(document->measures[0].highest_limit, region->judgement.tally.threshold);
         add_rows_of_nodes(document, entry, &region->b_nodes);
         entry_add_row(document, entry, region->b);
         entry_add_region(document, entry, report, region);

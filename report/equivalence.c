@@ -188,6 +188,7 @@ static void add_region(cJSON *entry, const Region *region)
     add_ends(entry, region->a ? region->a->name : NULL, region->b ? region->b->name : NULL);
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
+    json_add_measure(entry, "threshold", isnan(j->score) ? NAN : j->tally.threshold);
     json_add_measure(entry, "resolution", j->resolution);
     if (j->reason)
         json_add_string(entry, "reason", j->reason);

@@ -18,7 +18,7 @@ static void put_witness(Text *out, const Judgement *j)
     text_add(out, ", expected ");
     put_number(out, witness->exact, witness->captured);
     if (isfinite(j->score))
-        text_format(out, " +/- %.2g", SCORE_LIMIT * witness->sigma);
+        text_format(out, " +/- %.2g", j->tally.threshold * witness->sigma);
 }
 
 static void put_ruling(Text *out, const Judgement *j)

@@ -155,6 +155,8 @@ static cJSON *json_of(Arena *arena, const Document *document)
         json_add_string(object, "name", document->measures[i].name);
         json_add_string(object, "meaning", document->measures[i].meaning);
         json_add_double(object, "limit", document->measures[i].limit);
+        json_add_double(object, "highest_limit",
+                        fmax(document->measures[i].limit, document->measures[i].highest_limit));
     }
     EACH (entry, document->entries)
         add_entry(json_add_object(entries, NULL), *entry);

@@ -2,6 +2,7 @@
 #include "report/matching.h"
 #include "report/omissions.h"
 #include "report/report.h"
+#include "runtime/check/tail.h"
 
 static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j)
 {
@@ -13,6 +14,7 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
                                        : "weight");
     json_add_string(entry, "verdict", verdict_name(j->verdict));
     json_add_measure(entry, "score", j->score);
+    json_add_measure(entry, "threshold", isnan(j->score) ? NAN : j->tally.threshold);
     json_add_measure(entry, "resolution", j->resolution);
     if (j->terms.count && j->verdict == VERDICT_OK) {
         cJSON *terms = json_add_array(entry, "terms");
@@ -71,6 +73,19 @@ static void add_unmatched(Arena *arena, cJSON *unmatched, const CheckReports *re
                 json_add_string(unmatched, NULL, *key);
 }
 
+static void add_tail(Arena *arena, cJSON *root, const CheckReports *reports)
+{
+    Tail tail = {0};
+    EACH (report, *reports)
+        tail_add(&tail, report);
+    json_add_measure(root, "false_alarm_chance", tail.false_alarm_chance);
+    cJSON *counts = json_add_object(root, "tail");
+    json_add_int(counts, "elements", tail.elements);
+    cJSON *beyond = json_add_object(counts, "beyond");
+    for (int mark = 0; mark < TAIL_MARKS; mark++)
+        json_add_int(beyond, arena_format(arena, "%d", FIRST_TAIL_MARK + mark), tail.beyond[mark]);
+}
+
 void report_check_json(Text *out, const CheckReports *reports)
 {
     Arena arena = {0};
@@ -84,6 +99,7 @@ void report_check_json(Text *out, const CheckReports *reports)
     EACH (report, *reports)
         uncovered = MAX(uncovered, report->nodes_uncovered);
     json_add_int(root, "uncovered", (int64_t)uncovered);
+    add_tail(&arena, root, reports);
     add_values(json_add_array(root, "values"), reports);
     add_unmatched(&arena, json_add_array(root, "unmatched"), reports);
     cJSON *omissions = json_add_array(root, "omissions");

@@ -53,7 +53,7 @@ function layerBands(entries, x) {
 
 function plotOf(measure, index, entries, width) {
   const values = entries.map((entry) => measureOf(entry, index));
-  const { y, ticks } = logScale(values, measure.limit);
+  const { y, ticks } = logScale(values, measure.highest_limit);
   const x = (i) => PLOT.left + ((i + 0.5) / entries.length) * (width - PLOT.left - PLOT.right);
   const points = entries
     .map((entry, i) => ({ entry, x: x(i), y: y(values[i]) }))
@@ -81,6 +81,7 @@ function plotOf(measure, index, entries, width) {
       svg("text", { x: PLOT.left - 6, y: y(value) + 4, "text-anchor": "end" }, label),
     ]),
     measure.limit && rule("limit", measure.limit),
+    measure.highest_limit > measure.limit && rule("limit", measure.highest_limit),
     TONES.toReversed().map(dots),
   );
   return html("div", { class: "plot" }, picture, cursor);
@@ -94,6 +95,12 @@ function markPlots() {
   }
 }
 
+function limitsOf({ limit, highest_limit: highest }) {
+  if (!limit) return "";
+  const larger = highest > limit ? `, and up to ${highest.toPrecision(3)} for a large value` : "";
+  return `; the limit is ${limit}${larger}`;
+}
+
 function drawPlots() {
   const entries = entriesOfStep().filter((entry) => entry.measures.some((m) => m !== null));
   // One point is no plot, and its figure is in the entry's heading.
@@ -101,7 +108,7 @@ function drawPlots() {
     .map((measure, index) => ({ measure, index }))
     .filter(({ index }) => entries.filter((entry) => entry.measures[index] !== null).length > 1);
   const figures = shown.map(({ measure }) => {
-    const meaning = quiet(measure.meaning + (measure.limit ? `; the limit is ${measure.limit}` : ""));
+    const meaning = quiet(measure.meaning + limitsOf(measure));
     const room = svg("svg", { width: 0, height: PLOT.height });
     return html("figure", {}, html("figcaption", {}, measure.name, meaning), room);
   });

@@ -1,5 +1,7 @@
 #include "runtime/cause/patterns.h"
 
+#include "runtime/record/threshold.h"
+
 enum { WINDOWS = 32, WINDOW = 1 << 14 };
 
 Evidence evidence_coalesced(const Evidence *evidence)
@@ -16,7 +18,8 @@ double evidence_reach(const Evidence *evidence, int64_t index)
     if (!evidence->variance.base)
         return evidence->atol + evidence->rtol * fabs(element_of(&evidence->exact, index));
     double sigma = sqrt(view_get(&evidence->variance, index).f);
-    return dtype_is_float(evidence->exact.dtype) ? SCORE_LIMIT * sigma : sigma;
+    return dtype_is_float(evidence->exact.dtype) ? score_threshold(evidence_count(evidence)) * sigma
+                                                 : sigma;
 }
 
 double error_score(double expected, double captured, double reach)

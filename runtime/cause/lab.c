@@ -272,5 +272,5 @@ bool lab_confirms(Lab *lab, Experiment *experiment)
     held_assign(&result, NULL);
     return fits && !(score_typical(&score) > HEALTHY_SCORE) &&
            !(score.error_square_sum > 0 &&
-             SCORE_LIMIT * sqrt(score.variance_sum / score.square_sum) > LOOSEST_RESOLUTION);
+             score.threshold * sqrt(score.variance_sum / score.square_sum) > LOOSEST_RESOLUTION);
 }

@@ -24,7 +24,7 @@ static inline int64_t evidence_count(const Evidence *evidence)
 Evidence evidence_coalesced(const Evidence *evidence);
 // How far element `index` may be from its exact value.
 double evidence_reach(const Evidence *evidence, int64_t index);
-// In standard deviations, of which SCORE_LIMIT make the reach. Equal non-finite values have 0.
+// The error, in units of which SCORE_LIMIT make the reach. Equal non-finite values have 0.
 double error_score(double expected, double captured, double reach);
 // Of at most `most` elements that are spread over a tensor, the place of the `nth`.
 int64_t spread_index(int64_t count, int64_t most, int64_t nth);

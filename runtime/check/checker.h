@@ -71,6 +71,7 @@ typedef struct Span {
     Values values;
     bool through_excused; // it goes on past the captured values that an excused overflow reaches
     bool settles_steps;   // it fails only where a tie is taken as its answers, and not as noise
+    bool needs_margin;    // it has passed, and now a close call counts as a failure
     const Value *hides_order; // a finding, without which the order of its ties cannot be told
     unsigned lowerings;       // a bit for each Lowering that its last replay used
     unsigned terms;           // likewise for each BudgetTerm that mattered to it
@@ -85,8 +86,9 @@ typedef struct Trial {
     Expr *exact;
     Expr *variance; // NULL where they must be equal
     Expr *captured;
-    Expr *slack;   // how far `exact` was free to move towards the capture; as a rule NULL
-    Format stored; // what the value is taken to be kept in
+    Expr *slack;       // how far `exact` was free to move towards the capture; as a rule NULL
+    Format stored;     // what the value is taken to be kept in
+    bool needs_margin; // as its span does
     Score score;
     double slack_square_sum;
 } Trial;
@@ -150,6 +152,7 @@ void trial_end(Trial *trial, Checker *c, const Span *replayed);
 bool trial_score(Trial *trial);
 // Whether the finding's value passes under this trial's rules. If so, it has been scored.
 bool trial_clears(Trial *trial, const Judgement *finding);
+bool is_close_call(const Score *score);
 // Whether the capture is beyond the budget, in one element or in all of them together.
 bool trial_fails(const Trial *trial);
 double trial_resolution(const Trial *trial);

@@ -111,7 +111,7 @@ static void judge_replayed(Checker *c, Span *span, Judgement *j, Rules rules, bo
 
 // Computes the span again, with the costly terms of the budget, and then with each further thing
 // that a correct kernel may do, for as long as it fails.
-static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_constant)
+static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lost_constant)
 {
     Rules rules = c->rules;
     rules.thorough = true;
@@ -133,6 +133,11 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
         set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
                          "fault; capture the product's operands");
+}
+
+static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_constant)
+{
+    judge_with_full_budget(c, span, j, lost_constant);
     const Value *origin = j->verdict == VERDICT_WRONG       ? finding_that_accounts_for(c, span, j)
                           : j->verdict == VERDICT_UNCHECKED ? span->hides_order
                                                             : NULL;
@@ -155,6 +160,27 @@ static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_consta
     if (j->verdict == VERDICT_OK && !(score_on_device <= j->score + SCORE_LIMIT / 2))
         error_set(&device->status->failure, "it finds '%s' wrong, and the CPU does not",
                   j->value->name);
+}
+
+// A score that was reached without all of the budget is only an upper bound. One that is near the
+// threshold is worked out in full, so that it says how near the value came to being a finding.
+static void settle_close_call(Checker *c, Judgement *j)
+{
+    if (j->verdict != VERDICT_OK || j->ruling || !is_close_call(&j->tally))
+        return;
+    Span span = span_find(c, j->value, false);
+    span.needs_margin = true;
+    Judgement full = *j;
+    memset(&full.terms, 0, sizeof full.terms); // a list of its own
+    c->replay.backend = c->walk.backend;
+    judge_with_full_budget(c, &span, &full, false);
+    c->replay.backend = backend_host(c->walk.backend);
+    span_free(&span);
+    if (full.verdict == VERDICT_UNCHECKED || is_too_loose(&full) || !(full.score < j->score))
+        return;
+    full.verdict = VERDICT_OK;
+    full.cause = j->cause;
+    *j = full;
 }
 
 static void explain(Checker *c, Span *span, Judgement *j)
@@ -230,7 +256,7 @@ static void judge_by_ruling(Checker *c, Judgement *j)
     span_free(&span);
 }
 
-Judgement judge_value(Checker *c, const Value *value, Observations seen)
+static Judgement reach_verdict(Checker *c, const Value *value, Observations seen)
 {
     Judgement j = {.value = value,
                    .score = NAN,
@@ -275,5 +301,12 @@ Judgement judge_value(Checker *c, const Value *value, Observations seen)
     if (verdict_is_finding(j.verdict))
         blame(c, &span, &j);
     span_free(&span);
+    return j;
+}
+
+Judgement judge_value(Checker *c, const Value *value, Observations seen)
+{
+    Judgement j = reach_verdict(c, value, seen);
+    settle_close_call(c, &j);
     return j;
 }

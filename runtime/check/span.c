@@ -3,6 +3,9 @@
 #include "runtime/tensor/noise.h"
 
 #define TYPICAL_SCORE_LIMIT 3.0
+// As a share of the threshold. Noise that is as its budget has it takes at most a few values in a
+// thousand so far, so a value that is further out as a rule lacks a term.
+#define CLOSE_CALL 0.75
 
 enum { MANY_ELEMENTS = 1024 };
 enum { SHORT_SPAN = 16 }; // not worth freeing as it goes
@@ -88,7 +91,7 @@ static bool fails_at(Trial *trial, int64_t position)
     if (!trial->done || !trial->variance || !trial->exact->is_float || !trial->captured->is_float ||
         !record_finds_large(r, shape))
         return false;
-    Score score = {0};
+    Score score = {.threshold = score_threshold(shape_count(shape))};
     score_real(&score, position, record_element(r, trial->exact, position),
                record_element(r, expr_broadcast(r, trial->variance, shape), position),
                record_element(r, trial->captured, position));
@@ -142,6 +145,7 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
     replay(c, span, rules);
     trial_begin(trial, c, &c->replay, span->value);
     span->terms |= trial->eval.terms;
+    trial->needs_margin = span->needs_margin;
     if (trial->done) {
         allow_non_finite(trial, &span->leeway);
         allow_shared_error(trial, &span->leeway);
@@ -174,12 +178,17 @@ bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen)
     return computed;
 }
 
+bool is_close_call(const Score *score)
+{
+    return sqrt(score->worst_squared) > CLOSE_CALL * score->threshold;
+}
+
 // A 16-bit budget is mostly roundings, which are bounded, so noise cannot reach TYPICAL_SCORE_LIMIT
 // throughout a large tensor. A wider one holds libm's errors and drift, which can be all one way.
 bool trial_fails(const Trial *trial)
 {
     const Score *score = &trial->score;
-    return score->failed ||
+    return score->failed || (trial->needs_margin && is_close_call(score)) ||
            (trial->stored.bits <= format_of(DTYPE_F16).bits && score->summed >= MANY_ELEMENTS &&
             score_typical(score) > TYPICAL_SCORE_LIMIT);
 }
@@ -190,7 +199,7 @@ double trial_resolution(const Trial *trial)
     if (!trial->exact->is_float) // the share of elements that could have been anything
         return score->ties ? (double)score->ties / (double)shape_count(&trial->exact->shape) : 0;
     bool zero_and_equal = score->square_sum == 0 && !score->unequal;
-    double reach = SCORE_LIMIT * sqrt(score->variance_sum) + sqrt(trial->slack_square_sum);
+    double reach = score->threshold * sqrt(score->variance_sum) + sqrt(trial->slack_square_sum);
     return zero_and_equal ? 0 : reach / sqrt(score->square_sum);
 }
 

@@ -190,6 +190,7 @@ void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
     span->settles_steps = answer.outcome == TIES_REFUTED && !answer.ordering.count;
     trial_begin(trial, c, &c->replay, span->value);
     span->terms |= trial->eval.terms;
+    trial->needs_margin = span->needs_margin;
     if (trial->done && answer.outcome == TIES_ABSENT)
         allow_non_finite(trial, &span->leeway);
     if (eval_failed(&trial->eval) && answer.error.failed)

@@ -133,7 +133,7 @@ static Allowance allowance_for(SecondRun *r, const Value *value)
     Allowance total = {0};
     EACH (j, r->report->values)
         if (leads_there[j->value->id] && j->verdict == VERDICT_OK && j->tally.summed)
-            total.variance += pow(j->resolution / SCORE_LIMIT, 2);
+            total.variance += pow(j->resolution / j->tally.threshold, 2);
     total.variance = fmin(total.variance, MOST_VARIANCE_OF_FLOATS);
     EACH (node, r->model->graph->nodes) {
         double noise =

@@ -53,7 +53,8 @@ void cpu_reduce(const ReduceArgs *args, int64_t items, int threads)
 
 // Scores a tile in which everything is finite and passes, as nearly all do. False for any other.
 WIDELY_VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *variance,
-                                                 const Cell *captured, int64_t count, Score *score)
+                                                 const Cell *captured, int64_t count,
+                                                 double threshold, Score *score)
 {
     double worst = 0, vanished = 0, variances = 0, squares = 0, errors = 0, scores = 0;
     double unequal = 0, swamped = 0, products = 0;
@@ -81,7 +82,9 @@ WIDELY_VECTORISED static bool score_passing_tile(const Cell *exact, const Cell *
                      .error_square_sum = errors,
                      .score_square_sum = scores,
                      .error_value_sum = products};
-    return is_finite(variances + squares + errors + scores) && worst <= SCORE_LIMIT * SCORE_LIMIT;
+    for (int64_t i = 0; i < count && worst > FIRST_TAIL_MARK * FIRST_TAIL_MARK; i++)
+        score_count_tail(score, pow(captured[i].f - exact[i].f, 2) / variance[i].f);
+    return is_finite(variances + squares + errors + scores) && worst <= threshold * threshold;
 }
 
 // Writes one score for each run.
@@ -89,14 +92,14 @@ static void score_range(void *context, int64_t begin, int64_t end)
 {
     const ScoreArgs *args = context;
     bool is_real = !args->discrete && dtype_is_float(args->captured.dtype);
-    Score total = {0}, part;
+    Score total = {.threshold = args->threshold}, part;
     Cell rooms[3][TILE];
     for (int64_t first = begin; first < end; first += TILE) {
         int64_t count = MIN(TILE, end - first);
         const Cell *wanted = tile_load(&args->exact, first, count, rooms[0]);
         const Cell *budget = tile_load(&args->variance, first, count, rooms[1]);
         const Cell *got = tile_load(&args->captured, first, count, rooms[2]);
-        if (is_real && score_passing_tile(wanted, budget, got, count, &part))
+        if (is_real && score_passing_tile(wanted, budget, got, count, args->threshold, &part))
             score_merge(&total, &part);
         else
             for (int64_t i = 0; i < count; i++)
@@ -111,7 +114,7 @@ void cpu_score(const ScoreArgs *args, int threads)
     int64_t count = (args->count + WORTH_A_THREAD - 1) / WORTH_A_THREAD;
     Score *parts = merged.scores = memory_resize(NULL, (size_t)count * sizeof(Score));
     parallel_for(threads, args->count, WORTH_A_THREAD, score_range, &merged);
-    *args->scores = (Score){0};
+    *args->scores = (Score){.threshold = args->threshold};
     for (int64_t i = 0; i < count; i++)
         score_merge(args->scores, &parts[i]);
     free(parts);

@@ -45,7 +45,8 @@ static bool are_within(Side *side, const Held *in_a, const Held *in_b, Demand de
     }
     Score score;
     bool within =
-        record_score(r, a, variance, as_demanded(r, a, in_a->traits.dtype, b, demand), &score) &&
+        record_score_within(r, a, variance, as_demanded(r, a, in_a->traits.dtype, b, demand),
+                            SCORE_LIMIT, &score) &&
         !score.failed && !score.undecided;
     record_free(r);
     return within;
@@ -66,7 +67,7 @@ static void give_verdict(const Pairer *p, Judgement *j)
 {
     const Score *s = &j->tally;
     j->score = sqrt(s->worst_squared);
-    j->resolution = s->unequal ? SCORE_LIMIT * sqrt(s->variance_sum / s->square_sum) : 0;
+    j->resolution = s->unequal ? s->threshold * sqrt(s->variance_sum / s->square_sum) : 0;
     bool is_near = s->error_square_sum <= p->near * p->near * s->square_sum;
     if (s->failed)
         j->verdict = s->failed == s->failed_plus_infinity + s->failed_minus_infinity
@@ -223,6 +224,7 @@ Judgement pair_judge(Pairer *p, Pair pair)
     if (pair_is_exact(p, pair)) {
         j.verdict = VERDICT_OK;
         j.score = j.resolution = 0;
+        j.tally.threshold = score_threshold(shape_count(&j.expected));
         return j;
     }
     Judgement quick = pair_score(p, pair, j, REPLAY_BUDGET, REPLAY_BUDGET);

@@ -19,7 +19,8 @@ bool weights_agree(Pairer *p, const View *a, const View *b, double tolerance)
             &e, x, MAP(r, FN_SCALE_NOISE, x, expr_float(r, pow(tolerance / SCORE_LIMIT, 2))),
             coarser_of(a, b), 1);
     Score score;
-    bool agree = record_score(r, x, variance, t_data(&e, b)->value, &score) && !score.failed;
+    bool agree = record_score_within(r, x, variance, t_data(&e, b)->value, SCORE_LIMIT, &score) &&
+                 !score.failed;
     record_free(r);
     return agree;
 }

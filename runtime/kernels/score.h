@@ -4,12 +4,17 @@
 #include "ir/view.h"
 #include "runtime/kernels/functions.h"
 
-#define SCORE_LIMIT 8.0 // in standard deviations
+// How far noise is taken to reach, in standard deviations. It is the threshold of a small value.
+#define SCORE_LIMIT 8.0
 // An element may be smaller than its budget and be of no account, as in the tail of a GELU.
 #define NEGLIGIBLE_REACH 1e-3
 
-// Zero-initialise one to make it. A position is row-major.
+// The tail of the scores is counted at each whole number from the first mark on.
+enum { FIRST_TAIL_MARK = 3, TAIL_MARKS = 4 };
+
+// Set the threshold, and zero the rest, to make one. A position is row-major.
 typedef struct Score {
+    double threshold;     // an element fails if it scores more
     double worst_squared; // of (captured - exact) / sigma
     int64_t failed;
     int64_t worst_failure; // the position of the first with the worst score
@@ -25,6 +30,7 @@ typedef struct Score {
 
     int64_t summed; // the elements that are finite throughout, over which these add up
     int64_t unequal;
+    int64_t beyond[TAIL_MARKS];
     int64_t swamped; // with a budget that is larger than itself, and not negligible
     double variance_sum;
     double square_sum;
@@ -41,6 +47,7 @@ typedef struct ScoreArgs {
     View captured;
     int64_t count, lanes;
     bool discrete;
+    double threshold;
     Score *scores;
 } ScoreArgs;
 
@@ -68,12 +75,19 @@ PORTABLE void score_record(Score *s, int64_t position, double squared, double ca
         s->worst_squared = squared;
         s->worst_failure = position;
     }
-    if (squared <= SCORE_LIMIT * SCORE_LIMIT)
+    if (squared <= s->threshold * s->threshold)
         return;
     s->failed++;
     s->failed_nan += isnan(captured) != 0;
     s->failed_plus_infinity += captured == INFINITY;
     s->failed_minus_infinity += captured == -INFINITY;
+}
+
+PORTABLE void score_count_tail(Score *s, double squared)
+{
+    if (squared > FIRST_TAIL_MARK * FIRST_TAIL_MARK)
+        for (int mark = 0; mark < TAIL_MARKS; mark++)
+            s->beyond[mark] += squared > (FIRST_TAIL_MARK + mark) * (FIRST_TAIL_MARK + mark);
 }
 
 PORTABLE void score_real(Score *s, int64_t position, double exact, double variance, double captured)
@@ -91,6 +105,7 @@ PORTABLE void score_real(Score *s, int64_t position, double exact, double varian
                                                    : variance > 0 ? error * error / variance
                                                                   : (double)INFINITY;
         score_record(s, position, squared, captured);
+        score_count_tail(s, squared);
         s->vanished += captured == 0 && exact != 0;
         s->summed++;
         s->unequal += !agree;
@@ -140,6 +155,8 @@ PORTABLE void score_merge(Score *total, const Score *part)
     total->captured_infinite += part->captured_infinite;
     total->summed += part->summed;
     total->unequal += part->unequal;
+    for (int mark = 0; mark < TAIL_MARKS; mark++)
+        total->beyond[mark] += part->beyond[mark];
     total->swamped += part->swamped;
     total->variance_sum += part->variance_sum;
     total->square_sum += part->square_sum;
@@ -152,6 +169,7 @@ PORTABLE void kernel_score(const ScoreArgs *args, int64_t item)
 {
     Score score;
     memset(&score, 0, sizeof score);
+    score.threshold = args->threshold;
     for (int64_t i = item; i < args->count; i += args->lanes)
         score_element(&score, args, i, view_get(&args->exact, i), view_get(&args->variance, i).f,
                       view_get(&args->captured, i));

@@ -119,9 +119,16 @@ bool record_compute(Record *r, Expr *const *roots, int count)
 
 bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score)
 {
+    int64_t count = shape_is_static(&exact->shape) ? shape_count(&exact->shape) : 0;
+    return record_score_within(r, exact, variance, captured, score_threshold(count), score);
+}
+
+bool record_score_within(Record *r, Expr *exact, Expr *variance, Expr *captured, double threshold,
+                         Score *score)
+{
     variance = expr_broadcast(r, variance ? variance : expr_float(r, 0), &exact->shape);
     Expr *operands[] = {exact, variance, captured};
-    *score = (Score){0};
+    *score = (Score){.threshold = threshold};
     if (!r->error.failed && r->has_large && shape_count(&exact->shape) > 0 &&
         (record_finds_large(r, &exact->shape) || expr_involves_large(r, exact)))
         return tiles_score(r, operands, score);

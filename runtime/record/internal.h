@@ -24,7 +24,7 @@ double tiles_element(Record *r, Expr *x, int64_t index);
 
 // launch.c. The operands are ready, or are fused into it.
 void expr_run(Record *r, Expr *x);
-// Of the exact value, its variance and the capture, in that order.
+// Of the exact value, its variance and the capture, in that order. `score` has its threshold.
 bool score_run(Record *r, Expr *const operands[3], Score *score);
 
 #define SHAPE_TEXT(r, shape) shape_text(&(r)->arena, (r)->symbols, shape)

@@ -231,6 +231,7 @@ static bool try_score(Record *r, Expr *const operands[3], Score *score)
                       shape_count(&operands[0]->shape),
                       1,
                       !operands[0]->is_float,
+                      score->threshold,
                       (Score *)room};
     launch(&a, KERNEL_SCORE, &args, 1);
     read_back(&a, score, room, sizeof *score);

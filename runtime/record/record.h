@@ -7,6 +7,7 @@
 
 #include "ir/type.h"
 #include "runtime/record/memory.h"
+#include "runtime/record/threshold.h"
 
 typedef enum ExprKind {
     EXPR_UNKNOWN, // has a shape, and no elements
@@ -84,6 +85,9 @@ bool record_compute(Record *r, Expr *const *roots, int count);
 // Holds `captured` against `exact`, which has its shape. `variance` may be NULL. Large ones are
 // not ready afterwards.
 bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score);
+// The same, where the threshold is a tolerance, and does not follow from the number of elements.
+bool record_score_within(Record *r, Expr *exact, Expr *variance, Expr *captured, double threshold,
+                         Score *score);
 // One element, as a double. NaN after an error.
 double record_element(Record *r, Expr *x, int64_t index);
 

@@ -327,7 +327,7 @@ bool tiles_score(Record *r, Expr *const operands[3], Score *score)
         Cut cut = cut_begin(r);
         Expr **parts = cut_all(&cut, operands, 3, &box);
         Score part;
-        if (record_score(&cut.tile, parts[0], parts[1], parts[2], &part)) {
+        if (record_score_within(&cut.tile, parts[0], parts[1], parts[2], score->threshold, &part)) {
             part.worst_failure = position_in(shape, &box, part.worst_failure);
             score_merge(score, &part);
         }

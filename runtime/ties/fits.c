@@ -19,7 +19,7 @@ bool fits_place(const Searcher *s, int64_t i, int64_t place)
     args.exact.dtype = a->exact.dtype;
     args.captured.dtype = s->observed->dtype;
     args.discrete = !s->is_float;
-    Score score = {0};
+    Score score = {.threshold = s->threshold};
     score_element(&score, &args, i, view_get(&a->exact, i), view_get(&a->variance, i).f,
                   view_get(s->observed, place));
     return !score.failed;

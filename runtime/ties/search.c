@@ -364,7 +364,8 @@ TieAnswer ties_search(const TieProblem *problem, Arena *arena)
     Arena scratch = {0};
     Searcher s = {.eval = frame_eval(problem->frame),
                   .observed = &problem->observed,
-                  .count = shape_count(&problem->observed.shape)};
+                  .count = shape_count(&problem->observed.shape),
+                  .threshold = score_threshold(shape_count(&problem->observed.shape))};
     TieAnswer answer = {TIES_ABSENT};
     attempts_start(&s.attempts, problem, &scratch);
     if (s.attempts.sites.count) {

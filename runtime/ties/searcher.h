@@ -20,6 +20,7 @@ typedef struct Searcher {
     Eval eval; // owns what is as large as the value
     const View *observed;
     int64_t count;
+    double threshold;           // of an element's score
     bool has_orders, has_steps; // a selection is as an order
     bool is_float, fits_as_it_is;
     Element *elements;

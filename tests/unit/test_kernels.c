@@ -288,6 +288,7 @@ START_TEST(a_score_counts_each_failure)
     ck_assert_int_eq(score.worst_failure, 20000);
     ck_assert_int_eq(score.summed, 39999);
     ck_assert(score.score_square_sum == 81 + 64);
+    ck_assert_int_eq(score.beyond[TAIL_MARKS - 1], 2);
     close_on(&bench, _i);
 }
 END_TEST
