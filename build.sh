@@ -138,7 +138,7 @@ pack_gpu_kit() {
     rm -rf $kit && mkdir -p $kit/bin $kit/lib
     cp build/irlens build/tests/unit/unit_tests build/tests/gpu/compare_devices $kit/bin
     strip $kit/bin/*
-    cp tests/gpu/*.py $kit
+    cp -r tests/gpu/*.py tests/gpu/kernel_cases python/irlens $kit
     ldd $kit/bin/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
         sort -u | xargs cp --dereference --target-directory $kit/lib
     XZ_OPT=--lzma2=preset=3,dict=32M tar -C build --sort=name -cJf $kit/cases.tar.xz cases

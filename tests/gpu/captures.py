@@ -1,9 +1,7 @@
-"""Small models, exported and run by PyTorch alone, with every value recorded."""
+"""Small models, exported and run by PyTorch, with every value recorded."""
 
 from __future__ import annotations
 
-import ctypes
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,14 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from irlens.exported import feed_of, input_names
+from irlens.folder import CaptureFolder, Step
+from irlens.torch_settings import torch_metadata
+
 HEAD_SIZE = 64
-DTYPE_NAMES = {
-    torch.float32: "F32",
-    torch.float16: "F16",
-    torch.bfloat16: "BF16",
-    torch.int64: "I64",
-    torch.bool: "BOOL",
-}
 
 
 class Block(nn.Module):
@@ -74,63 +69,42 @@ class Engine(NamedTuple):
 
     dtype: torch.dtype
     tf32: bool = False
-    attention: SDPBackend = SDPBackend.MATH
+    attention: str = "MATH"  # an SDPBackend, by name, as one cannot be sent to a worker
 
     @contextmanager
     def running(self) -> Iterator[None]:
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = self.tf32
-        with torch.no_grad(), sdpa_kernel(self.attention):
+        with torch.no_grad(), sdpa_kernel(getattr(SDPBackend, self.attention)):
             yield
 
 
 class Recorder(torch.fx.Interpreter):
     """Keeps each node's result. With `spoil`, the first GELU's is 1% too large."""
 
-    def __init__(self, module: nn.Module, spoil: bool) -> None:
+    def __init__(self, module: nn.Module, step: Step, spoil: bool) -> None:
         super().__init__(module)
-        self.values: dict[str, Tensor] = {}
-        self.spoil = spoil
+        self.step, self.spoil = step, spoil
 
     def run_node(self, node: torch.fx.Node) -> Any:
         value = super().run_node(node)
         if self.spoil and node.name == "gelu":
             value = value * 1.01
         if node.op == "call_function" and isinstance(value, Tensor):
-            self.values[node.name] = value.to("cpu", copy=True)
+            self.step.add(node.name, value)
         return value
-
-
-def save_safetensors(tensors: dict[str, Tensor], path: Path) -> None:
-    """By hand, as the machine may have neither that package nor NumPy."""
-    header, start = {}, 0
-    for name, tensor in tensors.items():
-        extent = [start, start := start + tensor.nbytes]
-        header[name] = {
-            "dtype": DTYPE_NAMES[tensor.dtype],
-            "shape": tensor.shape,
-            "data_offsets": extent,
-        }
-    text = json.dumps(header).encode()
-    with path.open("wb") as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-        for tensor in tensors.values():
-            packed = tensor.cpu().contiguous()
-            file.write(ctypes.string_at(packed.data_ptr(), packed.nbytes))
 
 
 def capture(
     subject: Subject, engine: Engine, device: str, folder: Path, spoil: bool = False
 ) -> tuple[Path, Path]:
-    """Write the model and its capture."""
+    """Write the model and its capture, which says how PyTorch was set to compute."""
     model = subject.model.eval().to(device, engine.dtype)
     x = subject.x.to(device, engine.dtype if subject.x.is_floating_point() else None)
+    files = folder / "model.pt2", folder / "capture"
     with engine.running():
         program = torch.export.export(model, (x,))
-        state = program.state_dict | program.constants
-        specs = program.graph_signature.input_specs
-        recorder = Recorder(program.graph_module, spoil)
-        recorder.run(*(state[spec.target] if spec.target else x for spec in specs))
-    files = folder / "model.pt2", folder / "capture.safetensors"
+        with CaptureFolder(files[1], torch_metadata(device)) as run, run.step() as step:
+            step.add(input_names(program)[0], x)
+            Recorder(program.graph_module, step, spoil).run(*feed_of(program, [x]))
     torch.export.save(program, files[0])
-    save_safetensors({specs[-1].arg.name: x} | recorder.values, files[1])
     return files
