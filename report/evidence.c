@@ -116,8 +116,11 @@ void put_device(Text *out, const CheckReport *report)
         text_add_printable(out, report->product);
         text_add(out, "); a finding is always confirmed on the CPU");
     }
-    text_add(out,
-             report->takes_tf32 ? "; TF32 is allowed, as the capture says that it was on" : "");
+    Arena scratch = {0};
+    const char *settings = settings_text(&scratch, &report->settings);
+    if (settings)
+        text_format(out, "; as the capture says, %s", settings);
+    arena_free(&scratch);
     if (report->stated)
         text_format(out, "; with --precision %s, as the capture says",
                     precision_name(report->stated));

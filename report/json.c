@@ -92,6 +92,9 @@ void report_check_json(Text *out, const CheckReports *reports)
     cJSON *root = json_new_document(&arena);
     json_add_string(root, "schema", "irlens.check/1");
     json_add_string(root, "device", reports->items[0].device);
+    const char *settings = settings_text(&arena, &reports->items[0].settings);
+    if (settings)
+        json_add_string(root, "settings", settings);
     cJSON *summary = json_add_object(root, "summary");
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         json_add_int(summary, verdict_name(verdict), (int64_t)reports_count(reports, verdict));

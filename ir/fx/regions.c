@@ -1,32 +1,34 @@
 // The regions that wrap a block of code, such as no_grad and autocast, made into pure functions of
 // their operands.
 //
-// Autocast's casts are implicit in the file, and become nodes. A region that shares storage with
-// what is around it is inlined, so that a write never has to be followed across a boundary.
+// Autocast's casts are implicit in the file, and become nodes. Its regions are then inlined, as one
+// may hold a whole model, whose values a capture has. So is a region that shares storage with what
+// is around it, so that a write never has to be followed across a boundary.
 #include "ir/fx/aliasing.h"
+#include "ir/fx/autocast.h"
 
-// Autocast converts the floating-point operands of these. Which it really did, on the device that
-// the program was exported for, shows in the dtype of the result.
-static const char NARROWED[] =
-    "linear matmul mm mv bmm addmm addmv addbmm baddbmm einsum prelu conv1d conv2d conv3d "
-    "convolution conv_transpose1d conv_transpose2d conv_transpose3d scaled_dot_product_attention";
-static const char WIDENED[] =
-    "exp expm1 log log1p log2 log10 pow reciprocal rsqrt softplus softmax log_softmax logsumexp "
-    "sum cumsum prod cumprod layer_norm group_norm upsample_bilinear2d";
-
-enum { AUTOCAST_IS_ON = 2 }; // the place of that argument
+// How autocast stands at some place in the program.
+typedef struct Autocast {
+    AutocastSwitch latest; // has no device if autocast has never been on
+    bool is_in_block;      // of the model's code that turned it on
+} Autocast;
 
 typedef struct Rewriter {
     FxReader *r;
     Graph *graph;
     Map names;           // of the graph's values
-    const Node *casting; // the node whose operands are being cast
+    const Node *casting; // the node whose operands are being cast,
+    DType dtype;         // and to what
 } Rewriter;
 
+// No name of PyTorch's has a dot, so a value that must take another never takes a later one's.
 static void claim_name(Rewriter *w, Value *value)
 {
+    Arena *arena = &w->r->model->arena;
+    if (value && map_get(&w->names, value->name) && !strchr(value->name, '.'))
+        value->name = arena_format(arena, "%s.inner", value->name);
     if (value)
-        value->name = map_claim_name(&w->r->model->arena, &w->names, value->name);
+        value->name = map_claim_name(arena, &w->names, value->name);
 }
 
 static Node *emit(Rewriter *w, const char *op, const Node *cause, Value *operand, Value *result)
@@ -38,47 +40,77 @@ static Node *emit(Rewriter *w, const char *op, const Node *cause, Value *operand
     return node;
 }
 
+static Value *twin_in(Rewriter *w, const Value *value, DType dtype)
+{
+    Model *model = w->r->model;
+    Value *twin = value_new(model, arena_format(&model->arena, "%s.cast", value->name));
+    twin->type = (Type){.dtype = dtype, .shape = value->type.shape};
+    claim_name(w, twin);
+    PUSH(&w->r->scratch, w->r->metas, NULL);
+    return twin;
+}
+
+static void emit_cast(Rewriter *w, Value *from, Value *to)
+{
+    Node *node = emit(w, "aten._to_copy.default", w->casting, from, to);
+    PUSH(&w->r->model->arena, node->args,
+         ((Arg){.name = "dtype", .kind = ARG_DTYPE, .dtype = to->type.dtype}));
+}
+
+static bool is_eligible(DType dtype)
+{
+    return dtype == DTYPE_F32 || dtype == DTYPE_F16 || dtype == DTYPE_BF16;
+}
+
 static void cast_operand(void *context, Arg *arg)
 {
     Rewriter *w = context;
-    Model *model = w->r->model;
-    DType dtype = node_result(w->casting)->type.dtype;
-    if (arg->kind != ARG_VALUE || !dtype_is_float(arg->value->type.dtype) ||
-        arg->value->type.dtype == dtype)
+    if (arg->kind != ARG_VALUE || !is_eligible(arg->value->type.dtype) ||
+        arg->value->type.dtype == w->dtype)
         return;
-    Value *cast = value_new(model, arena_format(&model->arena, "%s.cast", arg->value->name));
-    cast->type = (Type){.dtype = dtype, .shape = arg->value->type.shape};
-    claim_name(w, cast);
-    PUSH(&w->r->scratch, w->r->metas, NULL);
-    Node *node = emit(w, "aten._to_copy.default", w->casting, arg->value, cast);
-    PUSH(&model->arena, node->args, ((Arg){.name = "dtype", .kind = ARG_DTYPE, .dtype = dtype}));
+    Value *cast = twin_in(w, arg->value, w->dtype);
+    emit_cast(w, arg->value, cast);
     arg->value = cast;
 }
 
-static void make_casts_explicit(Rewriter *w, const Node *node)
+static const char *device_of(const FxReader *r, const Value *value)
 {
-    DType dtype = node_result(node) ? node_result(node)->type.dtype : DTYPE_UNKNOWN;
-    w->casting = node;
-    if ((dtype_is_float(dtype) && fx_is_one_of(node->op, NARROWED)) ||
-        (dtype == DTYPE_F32 && fx_is_one_of(node->op, WIDENED)))
-        node_each_arg(node, cast_operand, w);
+    return json_string(json_get(r->metas.items[value->id], "device"), "type");
 }
 
-// NULL unless the node is a wrapper, whose last arguments are its region and that one's operands.
-static const Arg *wrapped_region(const Node *node)
+// What the node computes in, if autocast chooses that. Which casts it really made, on the device
+// that the program was exported for, shows in the dtype of the result. But a recurrent layer may
+// add its narrow products to a state of f32.
+static DType dtype_under(const FxReader *r, const Node *node, AutocastSwitch autocast)
 {
-    const Arg *region = node->args.items, *end = region + node->args.count;
-    if (!starts_with(node->op, "higher_order.wrap") || !region)
-        return NULL;
-    while (region < end && region->kind != ARG_REGION)
-        region++;
-    if (region == end || region->region->inputs.count != (size_t)(end - region - 1) ||
-        region->region->outputs.count < node->outputs.count)
-        return NULL;
-    for (const Arg *operand = region + 1; operand < end; operand++)
-        if (operand->kind != ARG_VALUE)
-            return NULL;
-    return region;
+    const Value *result = node_result(node);
+    DType declared = result ? result->type.dtype : DTYPE_UNKNOWN;
+    if (!autocast.device || !is_eligible(declared))
+        return DTYPE_UNKNOWN;
+    if (declared == DTYPE_F32 && fx_is_recurrent(node->op) && autocast.dtype &&
+        same(autocast.device, device_of(r, result)))
+        return autocast.dtype;
+    return autocast_narrows(node->op) || (declared == DTYPE_F32 && autocast_widens(node->op))
+               ? declared
+               : DTYPE_UNKNOWN;
+}
+
+static void add_with_casts(Rewriter *w, Node *node, AutocastSwitch autocast)
+{
+    w->casting = node;
+    w->dtype = dtype_under(w->r, node, autocast);
+    if (w->dtype)
+        node_each_arg(node, cast_operand, w);
+    PUSH(&w->r->model->arena, w->graph->nodes, node);
+    if (w->dtype && fx_is_recurrent(node->op))
+        EACH (output, node->outputs) {
+            Value *declared = *output;
+            if (!declared || declared->type.dtype == w->dtype)
+                continue;
+            *output = twin_in(w, declared, w->dtype);
+            (*output)->producer = node;
+            emit_cast(w, *output, declared);
+        }
 }
 
 static const Value *storage_owner(FxReader *r, const Value *value)
@@ -140,16 +172,18 @@ static void inline_region(Rewriter *w, const Node *wrapper, const Arg *region)
                  wrapper->outputs.items[i]);
 }
 
-static bool turns_autocast_on(const Node *node)
+static Autocast autocast_inside(const Node *node, Autocast around)
 {
-    const Arg *flag =
-        same(node->op, "higher_order.wrap_with_autocast") && node->args.count > AUTOCAST_IS_ON
-            ? &node->args.items[AUTOCAST_IS_ON]
-            : NULL;
-    return flag && flag->kind == ARG_BOOL && flag->integer;
+    AutocastSwitch block = autocast_switch_of(node);
+    if (block.dtype)
+        return (Autocast){block, true};
+    if (block.device && same(block.device, around.latest.device))
+        around.latest = block;
+    return around;
 }
 
-static void rewrite_graph(FxReader *r, Graph *graph, bool has_writes, bool autocasts)
+// Returns whether any of it was in a block that turns autocast on.
+static bool rewrite_graph(FxReader *r, Graph *graph, bool has_writes, Autocast autocast)
 {
     Rewriter w = {.r = r, .graph = graph};
     EACH (input, graph->inputs)
@@ -162,18 +196,47 @@ static void rewrite_graph(FxReader *r, Graph *graph, bool has_writes, bool autoc
 
     Nodes original = graph->nodes;
     graph->nodes = (Nodes){0};
+    bool has_block = autocast.is_in_block;
     EACH (node, original) {
+        bool is_block = false;
         EACH (arg, (*node)->args)
             if (arg->kind == ARG_REGION)
-                rewrite_graph(r, arg->region, has_writes, autocasts || turns_autocast_on(*node));
-        if (autocasts)
-            make_casts_explicit(&w, *node);
-        const Arg *region = has_writes ? wrapped_region(*node) : NULL;
-        if (region && shares_storage(r, region->region))
+                is_block |=
+                    rewrite_graph(r, arg->region, has_writes, autocast_inside(*node, autocast));
+        const Arg *region = fx_wrapped_region(*node);
+        has_block |= region && is_block;
+        if (region && (is_block || (has_writes && shares_storage(r, region->region))))
             inline_region(&w, *node, region);
         else
-            PUSH(&r->model->arena, graph->nodes, *node);
+            add_with_casts(&w, *node, autocast.latest);
     }
+    return has_block;
+}
+
+static void note_single(void *has_single, Arg *arg)
+{
+    *(bool *)has_single |= arg->kind == ARG_VALUE && arg->value->type.dtype == DTYPE_F32;
+}
+
+// A program does not say that autocast was on around its export, but then has products that narrow
+// their operands.
+static AutocastSwitch autocast_of_export(const FxReader *r, const Graph *graph)
+{
+    EACH (node, graph->nodes) {
+        const Value *result = node_result(*node);
+        DType dtype = result ? result->type.dtype : DTYPE_UNKNOWN;
+        bool narrows = false;
+        if ((dtype == DTYPE_F16 || dtype == DTYPE_BF16) && autocast_narrows((*node)->op) &&
+            !strstr((*node)->op, "attention")) // whose mask may be wider
+            node_each_arg(*node, note_single, &narrows);
+        const Arg *region = autocast_switch_of(*node).dtype ? NULL : fx_wrapped_region(*node);
+        AutocastSwitch found = narrows  ? (AutocastSwitch){device_of(r, result), dtype}
+                               : region ? autocast_of_export(r, region->region)
+                                        : (AutocastSwitch){0};
+        if (found.device)
+            return found;
+    }
+    return (AutocastSwitch){0};
 }
 
 static bool has_any_write(FxReader *r, const Graph *graph)
@@ -190,5 +253,6 @@ static bool has_any_write(FxReader *r, const Graph *graph)
 
 void fx_purify_regions(FxReader *r)
 {
-    rewrite_graph(r, r->model->graph, has_any_write(r, r->model->graph), false);
+    Graph *graph = r->model->graph;
+    rewrite_graph(r, graph, has_any_write(r, graph), (Autocast){autocast_of_export(r, graph)});
 }

@@ -6,9 +6,17 @@
 
 // In its metadata.
 #define FRAMEWORK_KEY "framework"
-#define AUTOCAST_KEY "autocast"
+#define ORIGIN_KEY "origin"
+#define OUR_ORIGIN "irlens-capture"
+#define DEVICE_KEY "device"
 #define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
 #define NUMBERS_KEY "numbers" // those of an eager model's outputs that were plain numbers, likewise
+
+// Of its settings. Those for the operands of products are in runtime/check/settings.c.
+#define AUTOCAST_KEY "autocast"
+#define AUTOCAST_DTYPE_KEY "autocast_dtype"
+#define F16_ACCUMULATION_KEY "f16_accumulation"
+#define ATTENTION_REDUCTION_KEY "attention_reduction"
 
 // Recording a value can stop a fusion across it. So a capture also has, after this prefix, each
 // output that came out otherwise in a run that recorded nothing else.

@@ -1,6 +1,7 @@
 #include "ir/tensorio/capture_writer.h"
 
 #include "ir/stored_digest.h"
+#include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/listing.h"
 
@@ -12,7 +13,7 @@
 
 enum { HEADER_BYTES_OF_A_TENSOR = 512 }; // beside its name, and at most
 
-static const char ORIGIN[] = "irlens-capture", DIGITS[] = "0123456789";
+static const char DIGITS[] = "0123456789";
 
 // Of an earlier capture.
 typedef struct Remains {
@@ -29,7 +30,7 @@ static bool is_our_shard(const char *path)
     TensorSet shard = {0};
     bool is_ours = !path_is_link(path) && !path_is_stream(path) &&
                    tensor_set_load(&shard, path, &(Error){0}) &&
-                   same(map_get(&shard.metadata, "origin"), ORIGIN);
+                   same(map_get(&shard.metadata, ORIGIN_KEY), OUR_ORIGIN);
     tensor_set_free(&shard);
     return is_ours;
 }
@@ -180,7 +181,7 @@ static bool write_shard(CaptureWriter *writer, Error *error)
     writer->waiting.metadata = writer->metadata;
     const char *name = name_in_folder(writer, writer->steps == 1, mark.step, mark.number),
                *path = output_folder_place(&writer->output, name, error);
-    if (path && safetensors_save(&writer->waiting, ORIGIN, path, error)) {
+    if (path && safetensors_save(&writer->waiting, OUR_ORIGIN, path, error)) {
         end_last_shard(writer, mark.number ? ENDING_MORE : ENDING_STEP, error);
         writer->last_name = name;
         writer->shards++;

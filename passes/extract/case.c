@@ -175,13 +175,20 @@ static Model *snapshot_with_origin(const Model *model)
     return copy;
 }
 
-static void copy_metadata(TensorSet *to, const TensorSet *from, const char *prefix)
+static void copy_key(TensorSet *to, const TensorSet *from, const char *key)
+{
+    const char *text = map_get(&from->metadata, key);
+    if (text)
+        map_put(&to->arena, &to->metadata, arena_string(&to->arena, key),
+                arena_string(&to->arena, text));
+}
+
+static void copy_metadata(TensorSet *to, const TensorSet *from, bool only_settings)
 {
     size_t cursor = 0;
     for (const char *key; (key = map_next_key(&from->metadata, &cursor));)
-        if (starts_with(key, prefix))
-            map_put(&to->arena, &to->metadata, arena_string(&to->arena, key),
-                    arena_string(&to->arena, map_get(&from->metadata, key)));
+        if (!only_settings || is_settings_key(key))
+            copy_key(to, from, key);
 }
 
 bool case_extract(Case *c, const Model *model, const TensorSet *capture, const CheckReport *report,
@@ -201,9 +208,12 @@ bool case_extract(Case *c, const Model *model, const TensorSet *capture, const C
     const Data *actual = with_batch_axis_as_in(arena, j->key->data, &j->expected);
     tensor_set_add(&c->capture, j->value->name,
                    arena_copy(arena, &(Data){actual->view}, sizeof(Data)));
-    copy_metadata(&c->capture, capture, "tf32_");
+    copy_metadata(&c->capture, capture, true);
+    if (report->settings.autocast) // which the case's few tensors may not show
+        map_put(&c->capture.arena, &c->capture.metadata, AUTOCAST_DTYPE_KEY,
+                dtype_name(report->settings.autocast));
     if (j->due_dtype)
-        copy_metadata(&c->capture, capture, FRAMEWORK_KEY);
+        copy_key(&c->capture, capture, FRAMEWORK_KEY);
     if (precision)
         map_put(&c->capture.arena, &c->capture.metadata, PRECISION_KEY, precision_name(precision));
     case_infer_shapes(c, backend);
@@ -213,7 +223,7 @@ bool case_extract(Case *c, const Model *model, const TensorSet *capture, const C
 Case case_like(const Case *c)
 {
     Case copy = {snapshot_with_origin(c->model), {.path = c->capture.path}};
-    copy_metadata(&copy.capture, &c->capture, "");
+    copy_metadata(&copy.capture, &c->capture, false);
     return copy;
 }
 

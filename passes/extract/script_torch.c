@@ -337,12 +337,19 @@ static void put_run(Script *s, const Case *c)
     put(s, "\n\ncaptured = load_file(HERE / \"" CASE_CAPTURE "\", DEVICE)\n");
     if (s->uses_weights)
         put(s, "stored = load_file(HERE / \"" CASE_WEIGHTS "\", DEVICE)\n");
+    DType autocast = settings_of(&c->capture, PRECISION_DECLARED).autocast;
+    if (autocast) {
+        put(s, "with torch.autocast(torch.device(DEVICE).type, ");
+        put_dtype(s, autocast);
+        put(s, "):\n    ");
+    }
     put(s, "result = span(");
     const Values *inputs = &c->model->graph->inputs;
     EACH (input, *inputs) {
         put(s, input == inputs->items ? "" : ", ");
         put_lookup(s, "captured", (*input)->name);
-        if (tensor_set_find(&c->capture, (*input)->name)->view.dtype != (*input)->type.dtype) {
+        DType stored = tensor_set_find(&c->capture, (*input)->name)->view.dtype;
+        if (stored != (*input)->type.dtype && stored != autocast) {
             put(s, ".to(");
             put_dtype(s, (*input)->type.dtype);
             put(s, ")");

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from irlens import model_files, pipeline
 from irlens.errors import CaptureError, CaptureWarning
 from irlens.folder import TENSOR_FILE
+from irlens.torch_settings import AUTOCAST_DTYPES
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,6 +34,7 @@ def make_parser() -> Parser:
     add("--only", action="append", default=[], metavar="GLOB", help="these values or modules")
     add("--every-module", action="store_true", help="only the values that leave a module")
     add("--device", default="cpu", help="where PyTorch runs: cpu, cuda, cuda:1, ...")
+    add("--autocast", choices=AUTOCAST_DTYPES, help="run under torch.autocast to this dtype")
     model_files.add_arguments(parser)
     pipeline.add_arguments(parser)
     return parser

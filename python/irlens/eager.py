@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from irlens import cuda_graphs
 from irlens.digests import sums_of
 from irlens.disturbance import undisturbed_run
 from irlens.errors import CaptureError, require, warn
@@ -20,7 +21,7 @@ from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves, forget_saves
 from irlens.selection import Selection, Value
 from irlens.state import BufferWatch
 from irlens.tensors import is_number, results_in, tensors_in
-from irlens.torch_settings import is_autocast, torch_metadata
+from irlens.torch_settings import torch_metadata
 
 if TYPE_CHECKING:
     from irlens.twin import Twin
@@ -57,8 +58,10 @@ def module_value(path: str) -> Value:
 
 
 class ModuleRecorder:
-    def __init__(self, model: Any, folder: CaptureFolder, rerun: bool) -> None:
-        self.model, self.folder, self.rerun = model, folder, rerun
+    def __init__(self, model: Any, path: PathLike, rerun: bool) -> None:
+        self.model, self.rerun, self.device = model, rerun, device_of(model)
+        self.settings = torch_metadata(self.device)  # as the latest call began
+        self.folder = CaptureFolder(path, self.settings)
         self.saves: Saves | None = None
         self.calls = 0  # of the root, from outside it
         self.depth = 0  # calls of the root that have not returned
@@ -67,6 +70,10 @@ class ModuleRecorder:
         self.hooked: list[str] = []
         self.twin: Twin | None = None
         self.buffers: BufferWatch | None = None
+        self.is_unseen = False  # the latest call is being recorded in a CUDA graph
+        self.has_replayed = False  # since it began
+        self.has_told_of_replay = False
+        self.compilers_graph: Any = None  # as it began
 
     def hook(self, hooks: contextlib.ExitStack, modules: dict[str, Any]) -> None:
         def add(register: Callable[..., Any], hook: Callable[..., None], **options: bool) -> None:
@@ -77,6 +84,22 @@ class ModuleRecorder:
         for path, module in modules.items():
             add(module.register_forward_hook, functools.partial(self.leave, path))
         add(self.model.register_forward_hook, self.leave_root, always_call=True)
+        hooks.enter_context(cuda_graphs.replays_reported_to(self.note_replay))
+
+    def note_replay(self) -> None:
+        self.has_replayed = True
+        if not self.has_told_of_replay:
+            self.has_told_of_replay = True
+            warn(cuda_graphs.WHILE_REPLAYING)
+
+    def cannot_see(self) -> bool:
+        """Whether a CUDA graph is being recorded. After an eager call, there is still a capture."""
+        if not cuda_graphs.is_recording():
+            return False
+        if not self.calls:
+            raise CaptureError(cuda_graphs.WHILE_RECORDING)
+        warn(cuda_graphs.WHILE_RECORDING)
+        return True
 
     def current(self) -> Saves:
         """What is saved before the first call belongs to its step."""
@@ -84,8 +107,15 @@ class ModuleRecorder:
         return self.saves
 
     def save(self, name: str, array: Any) -> None:
-        if not self.paused:
+        if not self.paused and not self.cannot_see():
             self.current().add(name, array)
+
+    def state_settings(self) -> None:
+        """They may change from one call to the next."""
+        for key in self.settings:
+            self.folder.metadata.pop(key, None)
+        self.settings = torch_metadata(self.device)
+        self.folder.metadata |= self.settings
 
     def enter_root(self, model: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         from irlens.twin import Twin
@@ -93,18 +123,21 @@ class ModuleRecorder:
         self.depth += 1
         if self.depth > 1:
             return
+        self.is_unseen = True  # and so it stays, if this raises
+        if self.cannot_see():
+            return
+        self.is_unseen = False
         if self.calls:
             self.saves = None
         self.calls += 1
-        self.has_returned = False
+        self.has_returned = self.has_replayed = False
         inputs = dict(tensors_in(":input", named_arguments(model, args, kwargs)))
-        device = device_of(model, *inputs.values())
-        self.folder.metadata |= torch_metadata(device)
+        self.device = device_of(model, *inputs.values())
+        self.compilers_graph = cuda_graphs.compilers_last_graph(self.device)
+        step = self.current().step
+        self.state_settings()
         if self.calls == 1:
             self.folder.metadata[SUMS] = sums_of(getattr(model, COMPILED, model))
-        step = self.current().step
-        if is_autocast(device):
-            step.metadata = {**step.metadata, "autocast": "true"}
         for name, tensor in inputs.items():
             step.add(name, tensor)
         if self.buffers:
@@ -114,10 +147,12 @@ class ModuleRecorder:
         if self.rerun:
             with undisturbed_run():
                 recorded = {name: tensor for name, tensor in inputs.items() if name in step}
-                self.twin = Twin((model, args, kwargs), recorded, device)
+                self.twin = Twin((model, args, kwargs), recorded, self.device)
 
     def leave(self, path: str, module: Any, args: Any, output: Any) -> None:
         if not self.depth or self.paused or (not path and self.depth > 1):
+            return
+        if self.is_unseen or self.cannot_see():
             return
         saves = self.current()
         self.has_returned = not path
@@ -130,7 +165,7 @@ class ModuleRecorder:
     def leave_root(self, model: Any, args: Any, output: Any) -> None:
         """Also runs if the call failed."""
         self.depth = max(self.depth - 1, 0)
-        if self.depth:
+        if self.depth or self.is_unseen:
             return
         twin, self.twin, step = self.twin, None, self.current().step
         step.has_failed |= not self.has_returned
@@ -140,9 +175,16 @@ class ModuleRecorder:
         if twin and output is not None:
             self.paused = True
             with undisturbed_run():
+                self.refuse_rerun_of_graph()
                 twin.keep_differences(step, self.hooked)
             self.paused = False
             step.flush()
+
+    def refuse_rerun_of_graph(self) -> None:
+        """A copy of the model shares its CUDA graphs, which write to the original's memory."""
+        last = cuda_graphs.compilers_last_graph(self.device)
+        if self.has_replayed or (last and last is not self.compilers_graph):
+            raise CaptureError("the call used a CUDA graph, whose results another would overwrite")
 
     def close(self) -> None:
         if self.saves:
@@ -171,7 +213,7 @@ def capture(
     selection = Selection([only] if isinstance(only, str) else only)
     wanted = selection.names(map(module_value, modules)) | {""}
     forget_saves(Path(folder).resolve())
-    recorder = ModuleRecorder(model, CaptureFolder(folder, torch_metadata(device_of(model))), rerun)
+    recorder = ModuleRecorder(model, folder, rerun)
     with recorder.folder, contextlib.ExitStack() as stack:
         OPEN_BLOCKS.append(recorder)
         stack.callback(OPEN_BLOCKS.remove, recorder)
@@ -179,4 +221,7 @@ def capture(
         recorder.hook(stack, {path: modules[path] for path in modules if path in wanted})
         yield recorder.folder
     if not recorder.calls:
-        warn("no module was captured: call the model inside the block, and not its forward")
+        warn(
+            "no module was captured: call the model inside the block, and not its forward, a "
+            "CUDA graph of it, or what torch.compile has made of it before"
+        )

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from irlens.autocast import open_regions
 from irlens.errors import CaptureError, first_line
 from irlens.folder import Step
 from irlens.selection import EVERYTHING, Selection, Value
@@ -15,12 +17,20 @@ def scopes_of(node: Any) -> tuple[str, ...]:
     return tuple(path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path)
 
 
-def values_of(graph: Any) -> list[Value]:
+def values_of(nodes: Iterable[Any]) -> list[Value]:
     return [
         Value(node.name, scopes_of(node), [scopes_of(user) for user in node.users])
-        for node in graph.nodes
+        for node in nodes
         if node.op == "call_function"
     ]
+
+
+def named_nodes(graph: Any, regions: Iterable[Any]) -> list[Any]:
+    """The graph's own, and those in the regions whose names no other value has."""
+    inner = [node for r in regions for node in r.graph.nodes if node.op == "call_function"]
+    tensors = [node for node in graph.nodes if not isinstance(node.meta.get("val"), tuple | list)]
+    counts = Counter(node.name for node in tensors + inner)
+    return [*graph.nodes, *(node for node in inner if counts[node.name] == 1)]
 
 
 def is_token(spec: Any) -> bool:
@@ -82,7 +92,9 @@ def record_program(
     """Runs the program on its flattened inputs."""
     import torch
 
-    wanted = selection.names(values_of(program.graph))
+    regions = list(open_regions(program.graph_module))
+    nodes = dict.fromkeys(named_nodes(program.graph, regions))
+    wanted = selection.names(values_of(nodes))
     wanted.update(input_names(program), output_names(program))
 
     keys = returned(program, output_names(program))
@@ -90,11 +102,23 @@ def record_program(
     versions: dict[str, int] = {}
 
     class Recorder(torch.fx.Interpreter):
+        def __init__(self, module: Any) -> None:
+            super().__init__(module)
+            self.extra_traceback = False
+
+        def get_attr(self, target: Any, args: Any, kwargs: Any) -> Any:
+            attribute = super().get_attr(target, args, kwargs)
+            return Recorder(attribute).run if any(attribute is r for r in regions) else attribute
+
         def run_node(self, node: Any) -> Any:
             try:
                 result = super().run_node(node)
+            except CaptureError:
+                raise
             except Exception as error:
                 raise CaptureError(f"PyTorch failed at {node.name}: {first_line(error)}") from error
+            if node not in nodes:
+                return result
             is_size = node.op == "placeholder" and isinstance(node.meta.get("val"), torch.SymInt)
             is_returned = node.name in keys
             if node.name in wanted and (isinstance(result, torch.Tensor) or is_size or is_returned):
@@ -104,7 +128,6 @@ def record_program(
             return result
 
     recorder = Recorder(program.graph_module)
-    recorder.extra_traceback = False
     with torch.no_grad():
         outputs = recorder.run(*feed_of(program, inputs), enable_io_processing=False)
     values = returned(program, outputs)

@@ -152,6 +152,7 @@ class CaptureFolder:
     ) -> None:
         """The file that it `reads` stays, though an earlier capture wrote it."""
         self.path = Path(path).resolve()
+        self.is_new = not os.path.lexists(self.path)
         self.output = OutputFolder(self.path, KIND)
         self.identity, self.process = os.urandom(8).hex(), os.getpid()
         self.metadata = {"origin": ORIGIN, **metadata}
@@ -235,16 +236,21 @@ class CaptureFolder:
                 self.end(has_failed)
         finally:
             self.let_go()
-            if self.cannot_write or (has_failed and not self.last):
+            if self.cannot_write or not self.last:
                 self.output.discard()
             self.output.close()
+            if self.is_new and not self.last:
+                with contextlib.suppress(OSError):
+                    self.path.rmdir()
 
     def end(self, has_failed: bool) -> None:
-        """One that has failed is marked so, and replaces no other."""
+        """One that has failed is marked so, and replaces no other. Nor does one that is empty."""
         if self.cannot_write and has_failed:
             return
         if self.steps:
             self.steps[-1].close()
+        if not self.output.written:
+            return
         is_stale = (
             not has_failed and self.graph and digests_of(self.graph) != self.metadata[DIGESTS]
         )

@@ -50,6 +50,8 @@ def framework_of(model: Path) -> str:
 def in_onnxruntime(arguments: argparse.Namespace, selection: Selection) -> CaptureFolder:
     if arguments.device != "cpu":
         raise CaptureError("--device is for PyTorch; ONNX Runtime takes --provider")
+    if arguments.autocast:
+        raise CaptureError("--autocast is for PyTorch; ONNX Runtime computes as the graph says")
     require("onnx", "onnxruntime")
     require("onnxruntime", "onnxruntime")
     from irlens.onnx_capture import capture_onnx
@@ -69,7 +71,9 @@ def in_torch(arguments: argparse.Namespace, selection: Selection) -> CaptureFold
 
     flags = input_flags(arguments)
     steps = input_steps(arguments.model, flags) if flags else None
-    return capture_pt2(arguments.model, steps, arguments.output, selection, device)
+    return capture_pt2(
+        arguments.model, steps, arguments.output, selection, device, arguments.autocast
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from onnx import helper
 
 from irlens.errors import CaptureError, first_line
 from irlens.tensors import DTYPE_OF_ONNX, HostTensor, holder_of
+from irlens.torch_settings import is_tf32_forbidden
 
 ONNX_OF_DTYPE = {dtype: code for code, dtype in DTYPE_OF_ONNX.items()}
 LEVELS = {
@@ -70,7 +70,7 @@ def find_provider(name: str) -> str:
 
 
 def first_gpu_has_tf32() -> bool:
-    if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+    if is_tf32_forbidden():
         return False
     major = ctypes.c_int()
     with contextlib.suppress(OSError):

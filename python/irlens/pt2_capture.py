@@ -13,6 +13,7 @@ import torch
 from torch.export.passes import move_to_device_pass
 from torch.utils import _pytree as pytree
 
+from irlens.autocast import autocast_of_export, drop_dtype_assertions
 from irlens.digests import digests_of
 from irlens.disturbance import Differences, undisturbed_run
 from irlens.errors import CaptureError, first_line
@@ -22,7 +23,7 @@ from irlens.inputs import Inputs
 from irlens.selection import Selection
 from irlens.state import STATE
 from irlens.tensors import to_torch
-from irlens.torch_settings import random_state, random_state_set_to, torch_metadata
+from irlens.torch_settings import autocast_to, random_state, random_state_set_to, torch_metadata
 
 
 def load_program(path: Path) -> Any:
@@ -120,7 +121,12 @@ def record_step(
 
 
 def capture_pt2(
-    model: Path, steps: Iterable[Inputs] | None, path: Path, selection: Selection, device: Any
+    model: Path,
+    steps: Iterable[Inputs] | None,
+    path: Path,
+    selection: Selection,
+    device: Any,
+    autocast: str | None = None,
 ) -> CaptureFolder:
     """Without `steps`, it runs on the archive's sample inputs."""
     digests, program = digests_of(model), load_with_transformers(model)
@@ -131,7 +137,13 @@ def capture_pt2(
         program = move_to_device_pass(program, device)
     except (RuntimeError, NotImplementedError) as error:
         raise CaptureError(f"{model}: it cannot go to {device}: {first_line(error)}") from error
-    with CaptureFolder(path, torch_metadata(device), model) as folder:
+    autocast = autocast or autocast_of_export(program)
+    if autocast:
+        drop_dtype_assertions(program)
+    with (
+        autocast_to(autocast, device),
+        CaptureFolder(path, torch_metadata(device), model) as folder,
+    ):
         folder.name_graph(model, "fx", digests)
         if steps is None:
             record_step(program, sample or [], {}, device, folder.step(), selection)

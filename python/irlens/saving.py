@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Protocol
 
+from irlens import cuda_graphs
 from irlens.endings import cancel_ending, end_at_exit, end_now
 from irlens.errors import CaptureError
 from irlens.folder import KIND, CaptureFolder, PathLike, Step
@@ -89,6 +90,11 @@ def save(name: str, array: Any, folder: PathLike | None = None) -> None:
             block.save(name, array)
             return
     folder = folder or os.environ.get("IRLENS_CAPTURE_DIR")
+    if folder and cuda_graphs.is_recording():
+        raise CaptureError(
+            f"'{name}' cannot be saved while a CUDA graph is being recorded, as nothing runs; "
+            "save it after a replay"
+        )
     if folder:
         with _lock:
             save_alone(name, array, Path(folder).resolve())

@@ -12,6 +12,24 @@ from irlens.tensors import UnstorableError, on_host
 STATE = ":state."  # then a buffer's path: the key of its value as the step began
 
 
+def margins_of(tensor: Any) -> Any:
+    """The sums of its bits along rows and along columns, which wrap. No likely change leaves both
+    as they were, and a device computes them far sooner than it sends the elements."""
+    import torch
+
+    words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[tensor.element_size()]
+    bits = tensor.detach().view(words).flatten(1)
+    return torch.cat([bits.sum(0, dtype=words), bits.sum(1, dtype=words)])
+
+
+def is_matrix_on_gpu(tensor: Any) -> bool:
+    import torch
+
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_nested
+    is_dense = is_plain and tensor.layout == torch.strided
+    return is_dense and tensor.is_cuda and tensor.is_floating_point() and tensor.ndim > 1
+
+
 def fingerprint(tensor: Any) -> object:
     """Of the elements, as PyTorch counts no write through `.data`, or by a batch norm."""
     from torch.nn.parameter import is_lazy
@@ -19,13 +37,13 @@ def fingerprint(tensor: Any) -> object:
     if is_lazy(tensor):
         return None
     try:
-        host = on_host(tensor)
+        host = on_host(margins_of(tensor) if is_matrix_on_gpu(tensor) else tensor)
     except UnstorableError:
         return None if tensor.is_inference() else tensor._version
     checksum = 0
     for piece in pieces(host.bits):
         checksum = zlib.crc32(piece.tobytes(), checksum)
-    return host.dtype, host.bits.shape, checksum
+    return tensor.dtype, tensor.shape, checksum
 
 
 class BufferWatch:

@@ -73,6 +73,8 @@ def from_torch(tensor: Any) -> HostTensor:
         raise UnstorableError(f"it is a {'nested' if tensor.is_nested else 'meta'} tensor")
     dtype = str(tensor.dtype).removeprefix("torch.")
     holder = getattr(torch, holder_of(dtype).name)
+    if tensor.is_cuda:  # a copy waits for the current stream alone, and another may be writing it
+        torch.cuda.synchronize(tensor.device)
     try:
         dense = tensor.detach().to_dense().cpu().resolve_conj().resolve_neg()
         return HostTensor(dtype, dense.view(holder).numpy())

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator
 from typing import Any
 
 from irlens.errors import CaptureError, first_line, require
+
+AUTOCAST_DTYPES = {"bf16": "bfloat16", "f16": "float16"}
+
+
+def is_tf32_forbidden() -> bool:
+    """NVIDIA's libraries heed this variable, whatever a framework asks of them."""
+    return os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
 
 
 def torch_device(name: str) -> Any:
@@ -18,29 +26,89 @@ def torch_device(name: str) -> Any:
         raise CaptureError(f"PyTorch cannot use the device {name}: {first_line(error)}") from error
 
 
-def torch_metadata(device: Any) -> dict[str, str]:
+def nvidia_settings(device: Any) -> dict[str, bool]:
+    """A switch counts only where it can have an effect."""
     import torch
 
-    device, backends = torch.device(device), torch.backends
-    on_nvidia = device.type == "cuda" and torch.version.cuda is not None
-    has_tf32 = on_nvidia and torch.cuda.get_device_capability(device) >= (8, 0)
-    matmul = has_tf32 and backends.cuda.matmul.fp32_precision == "tf32"
-    by_cudnn = has_tf32 and backends.cudnn.enabled and backends.cudnn.conv.fp32_precision == "tf32"
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    has_tf32 = torch.cuda.get_device_capability(device) >= (8, 0) and not is_tf32_forbidden()
+
+    def allows_tf32(switch: Any) -> bool:
+        # Without cuDNN, convolutions and recurrent layers are made of matrix products.
+        return has_tf32 and (switch if cudnn.enabled else matmul).fp32_precision == "tf32"
+
+    # Ranks round their shares of a sum, whatever cuBLAS does within each.
+    has_ranks = torch.distributed.is_available() and torch.distributed.is_initialized()
     return {
-        "framework": "torch",
-        "framework_version": str(torch.__version__),
-        "device": str(device),
-        "tf32_matmul": str(matmul).lower(),
-        # Without cuDNN, a convolution is a matrix product.
-        "tf32_convolution": str(by_cudnn or matmul).lower(),
+        "tf32_matmul": allows_tf32(matmul),
+        "tf32_convolution": allows_tf32(cudnn.conv),
+        "tf32_recurrent": allows_tf32(cudnn.rnn),
+        "f16_reduction": matmul.allow_fp16_reduced_precision_reduction or has_ranks,
+        "bf16_reduction": matmul.allow_bf16_reduced_precision_reduction or has_ranks,
+        "f16_accumulation": matmul.allow_fp16_accumulation,
     }
 
 
-def is_autocast(device: Any) -> bool:
+def onednn_settings() -> dict[str, bool]:
+    """Only those that are on, and that PyTorch heeds on this processor."""
     import torch
 
-    kind = torch.device(device).type
-    return bool(torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind))
+    onednn = torch.backends.mkldnn
+    if not (onednn.is_available() and onednn.enabled):
+        return {}
+    is_heeded = {
+        "bf16": torch.ops.mkldnn._is_mkldnn_bf16_supported,
+        "tf32": torch._C._cpu._is_amx_fp16_supported,
+    }
+    switches = {"matmul": onednn.matmul, "convolution": onednn.conv, "recurrent": onednn.rnn}
+    # What oneDNN does not take, such as a small convolution or a GRU, is made of matrix products.
+    return {
+        f"{precision}_{kind}": True
+        for kind, switch in switches.items()
+        for precision in (switch.fp32_precision, onednn.matmul.fp32_precision)
+        if precision in is_heeded and is_heeded[precision]()
+    }
+
+
+def torch_metadata(device: Any) -> dict[str, str]:
+    """How PyTorch would compute there now, under the keys of ir/tensorio/capture_keys.h."""
+    import torch
+
+    device = torch.device(device)
+    settings = {"tf32_matmul": False, "tf32_convolution": False}
+    if device.type == "cuda" and torch.version.cuda is not None:
+        settings |= nvidia_settings(device)
+    elif device.type == "cpu":
+        settings |= onednn_settings()
+    if torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed():
+        settings["attention_reduction"] = True
+    metadata = {
+        "framework": "torch",
+        "framework_version": str(torch.__version__),
+        "device": str(device),
+        **{key: str(is_on).lower() for key, is_on in settings.items()},
+    }
+    if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
+        dtype = short_name(torch.get_autocast_dtype(device.type))
+        metadata |= {"autocast": "true", "autocast_dtype": dtype}
+    return metadata
+
+
+def short_name(dtype: Any) -> str:
+    """Of a float of 16 bits or more, as irlens spells it."""
+    return str(dtype).removeprefix("torch.").replace("float", "f")
+
+
+def autocast_to(dtype: str | None, device: Any) -> Any:
+    """A block under autocast to a key of AUTOCAST_DTYPES. With None, one that changes nothing."""
+    import torch
+
+    if not dtype:
+        return contextlib.nullcontext()
+    try:
+        return torch.autocast(torch.device(device).type, getattr(torch, AUTOCAST_DTYPES[dtype]))
+    except RuntimeError as error:
+        raise CaptureError(f"{device} has no autocast to {dtype}: {first_line(error)}") from error
 
 
 def random_state(device: Any) -> dict[Any, Any]:

@@ -1,7 +1,7 @@
 #include "runtime/cause/lab.h"
 
 #include "runtime/cause/patterns.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/ops/node_rules.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -79,7 +79,8 @@ static void find_weights(Lab *lab)
     Record *r = &e.record;
     Expr *weights = expr_float(r, 1), *zero = expr_float(r, 0);
     if (dtype_is_float(evidence->exact.dtype)) {
-        Format stored = rules_storage(&e.rules, lab->frame->held[lab->value->id]->traits.dtype);
+        Format stored =
+            rules_storage_of(&e.rules, lab->value, lab->frame->held[lab->value->id]->traits.dtype);
         weights = noise_rounded(&e, or_else(r, as_floats(r, &evidence->captured), zero),
                                 expr_float(r, 1e-200), stored, 1);
         if (evidence->variance.base)

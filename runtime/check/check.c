@@ -3,7 +3,7 @@
 #include "runtime/check/checker.h"
 #include "runtime/infer.h"
 #include "runtime/inputs.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/ops/node_rules.h"
 
 const char *verdict_name(Verdict verdict)
 {
@@ -34,6 +34,14 @@ static bool is_said_to_be_rounded(Checker *c, const Value *input)
                    arena_format(&c->walk.arena, ROUNDED_KEY "%s", input->name));
 }
 
+// Our own capture has the very tensor that autocast narrowed, and that the next kernel got.
+static bool is_as_autocast_left_it(Checker *c, const Value *value, DType stored)
+{
+    return rules_autocast_format(&c->rules, value).range == stored &&
+           (value->producer ? same(map_get(&c->capture->metadata, ORIGIN_KEY), OUR_ORIGIN)
+                            : !is_said_to_be_rounded(c, value));
+}
+
 // A framework may hand on more bits than it stores, so a narrow result of arithmetic is only a
 // rounded copy of what the next kernel gets. The types under 16 bits are what they say they are.
 static Tensor traits_of_capture(Checker *c, const Value *value)
@@ -47,6 +55,8 @@ static Tensor traits_of_capture(Checker *c, const Value *value)
                                     : !is_said_to_be_rounded(c, value);
     int bits = dtype_traits(traits.dtype).bits;
     traits.copy = (Format){0};
+    if (is_as_autocast_left_it(c, value, stored))
+        return traits;
     if (dtype_is_float(traits.dtype) && stored != traits.dtype)
         traits.copy =
             format_coarser(format_of(stored), bits == 16 ? format_of(traits.dtype) : traits.copy);
@@ -271,22 +281,6 @@ static Precision stated_precision(const TensorSet *capture)
     return PRECISION_DECLARED;
 }
 
-// PyTorch's default on a recent GPU is TF32 in convolutions, and not in matrix products.
-static Rules rules_for(const Model *model, const TensorSet *capture, Precision precision,
-                       bool *takes_tf32)
-{
-    bool in_products = same(map_get(&capture->metadata, "tf32_matmul"), "true"),
-         in_convolutions = same(map_get(&capture->metadata, "tf32_convolution"), "true");
-    *takes_tf32 = !precision && (in_products || in_convolutions);
-    Rules rules = {.mode = MODE_BUDGET, .terms = terms_of_engine(model, capture)};
-    rules = rules_at_precision(rules, *takes_tf32 ? PRECISION_TF32 : precision);
-    if (*takes_tf32 && !in_products) {
-        rules.convolution_operands = rules.operands;
-        rules.operands = (Format){0};
-    }
-    return rules;
-}
-
 static void check_graph(Checker *c)
 {
     const Graph *graph = c->model->graph;
@@ -302,6 +296,7 @@ static void check_graph(Checker *c)
     bool *live = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
     values_mark(&graph->outputs, live);
     graph_mark_sources(graph, live);
+    follow_settings(c);
     find_masks(c);
     find_fixed_types(c);
     ties_start(c);
@@ -335,7 +330,8 @@ static void checker_open(Checker *c, Model *model, const TensorSet *capture, con
                    .capture = capture,
                    .report = report,
                    .options = options,
-                   .rules = rules_for(model, capture, options.precision, &report->takes_tf32)};
+                   .rules = rules_for(model, capture, options.precision)};
+    report->settings = settings_of(capture, options.precision);
     frame_open(&c->walk, model, backend, c->rules);
     frame_open(&c->replay, model, backend_host(backend), c->rules);
     frame_open(&c->drift, model, backend, (Rules){.mode = MODE_BUDGET});

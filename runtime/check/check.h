@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/cause/cause.h"
+#include "runtime/check/settings.h"
 #include "runtime/compare/judge.h"
 #include "runtime/compare/portrait.h"
 #include "runtime/match/match.h"
@@ -66,7 +67,7 @@ typedef struct CheckReport {
     VEC(const char *) unmatched;
     Omissions omissions; // the capture's own, and what judging found it to lack
     Matching matching;
-    bool takes_tf32;        // because the capture says that its framework could
+    Settings settings;      // those of the capture that the budgets follow
     Precision stated;       // by the capture, in place of the option
     const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
     size_t nodes_uncovered; // those that no captured value is computed from

@@ -130,6 +130,18 @@ const Data *captured_as_pairs(Checker *c, const Data *data);
 // Empties a report whose verdicts show the capture to be of another model or other weights.
 void reject_after_judging(Checker *c, const TensorSet *capture);
 
+// settings.c
+// What holds for every node.
+Rules rules_for(const Model *model, const TensorSet *capture, Precision precision);
+// Adds what the capture's settings allow each node, once the keys are taken.
+void follow_settings(Checker *c);
+
+// autocast.c
+// Fills in the dtypes.
+void follow_autocast(Checker *c, NodeRules *by_value);
+// Whether it is one of those that autocast narrows, in either dialect.
+bool is_narrowed_by_autocast(const Node *node);
+
 // span.c
 // Has `frame` go on from the captured elements of `value`.
 void bind_captured(const Checker *c, Frame *frame, const Value *value);
@@ -241,6 +253,7 @@ void follow_excused_overflow(Checker *c, const Node *node);
 
 // precision.c
 Rules rules_at_precision(Rules rules, Precision precision);
+bool all_representable(const View *view, DType dtype);
 // Whether the errors of a scored trial use that share of its budget, have no bias, and are not
 // those of a cast to 16 bits. Runs of `sharing` elements may have one error.
 bool error_is_unbiased_noise(Trial *trial, const View *captured, double least_use, Dim sharing);

@@ -5,7 +5,7 @@
 // ends at a captured value that is within the budget of its true one. The overflow is harmless if
 // every path ends so before it has passed an output.
 #include "runtime/check/checker.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/ops/node_rules.h"
 
 // x/(1 + exp(-x)) is 0 at -89, and not -2e-37. In an output, what is this small counts as 0.
 #define NEGLIGIBLE_OUTPUT 0x1p-100
@@ -25,7 +25,7 @@ static bool has_range_of_f32(const Checker *c, const Span *span)
         DType dtype =
             *value == span->value ? standing_of(c, *value)->traits.dtype : (*value)->type.dtype;
         if (dtype_is_float(dtype) &&
-            dtype_traits(rules_storage(&c->rules, dtype).range).exponent_bias <
+            dtype_traits(rules_storage_of(&c->rules, *value, dtype).range).exponent_bias <
                 dtype_traits(DTYPE_F32).exponent_bias)
             return false;
     }

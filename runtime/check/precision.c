@@ -3,7 +3,7 @@
 // Any small error fits a loose enough budget. So the error must also be as large as that budget
 // expects, and as shapeless as rounding is. A wrong explanation costs the user more than none.
 #include "runtime/check/checker.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/ops/node_rules.h"
 
 // As root-mean-square scores. Plain rounding gives about 0.7.
 #define LEAST_USE_OF_BUDGET 0.2
@@ -125,7 +125,7 @@ static bool fits(Checker *c, Span *span, const Judgement *j, Rules rules)
     return fit;
 }
 
-static bool all_representable(const View *view, DType dtype)
+bool all_representable(const View *view, DType dtype)
 {
     bool all = true;
     for (int64_t i = 0, count = view->dtype == dtype ? 0 : shape_count(&view->shape);
@@ -187,7 +187,7 @@ static Format stored_format(const Checker *c, const Judgement *j)
     return !dtype_is_float(standing->captured->view.dtype) || j->tally.failed_nan ||
                    j->tally.failed_plus_infinity || j->tally.failed_minus_infinity
                ? (Format){0}
-               : rules_storage(&c->rules, standing->traits.dtype);
+               : rules_storage_of(&c->rules, j->value, standing->traits.dtype);
 }
 
 // Measures the error against the budget of one precision, and scales from there.

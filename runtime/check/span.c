@@ -1,6 +1,6 @@
 // Spans, and trials of them against the capture.
 #include "runtime/check/checker.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/ops/node_rules.h"
 
 #define TYPICAL_SCORE_LIMIT 3.0
 // As a share of the threshold. Noise that is as its budget has it takes at most a few values in a
@@ -65,7 +65,7 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
     trial->captured = expr_array(&e->record, &(Array){.view = *captured});
     Tensor *x = frame_tensor(frame, e, value);
     // Moving a rounded copy gives that copy, unless one of the two was stored in another format.
-    trial->stored = rules_storage(&e->rules, x->dtype);
+    trial->stored = rules_storage_of(&e->rules, value, x->dtype);
     bool stored_alike =
         captured->dtype == x->dtype && trial->stored.bits == format_of(x->dtype).bits;
     trial->exact = x->value;

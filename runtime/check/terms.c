@@ -50,6 +50,7 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_WHOLE_LEVELS] = {"whole_levels"},
     [TERM_OWN_CONSTANTS] = {"own_constants"},
     [TERM_OWN_WEIGHTS] = {"own_weights"},
+    [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},
     [TERM_SLIDING_TOTAL] = {"sliding_total", "onnxruntime", looks_like_noise,
                             "The error is within that of one total slid along the channels, which "
                             "keeps the roundings of the earlier ones. Sum each window afresh."},

@@ -206,7 +206,7 @@ void match_by_content(Matcher *m)
     size_t count = m->model->value_count;
     Scout s = {m, .at_home = NEW_ARRAY(&m->scratch, Claim *, count),
                .origin = NEW_ARRAY(&m->scratch, const Value *, count),
-               .is_returned = NEW_ARRAY(&m->scratch, bool, count), .reach = sketch_reach(m->model)};
+               .is_returned = NEW_ARRAY(&m->scratch, bool, count), .reach = matcher_reach(m)};
     Values returned = model_returned(m->model);
     values_mark(&returned, s.is_returned);
     m->output_sketches = NEW_ARRAY(&m->scratch, const Sketch *, count);

@@ -1,3 +1,4 @@
+#include "runtime/check/settings.h"
 #include "runtime/match/matcher.h"
 #include "runtime/ops/operators.h"
 
@@ -96,6 +97,12 @@ void matcher_bind(const Matcher *m, Frame *frame, const Value *value)
                computed && computed->kind == HOLDS_TENSOR ? computed->traits.dtype
                : value->type.dtype                        ? value->type.dtype
                                                           : view->dtype);
+}
+
+double matcher_reach(const Matcher *m)
+{
+    return fmax(sketch_reach(m->model),
+                sketch_reach_in(settings_of(m->capture, PRECISION_DECLARED).autocast));
 }
 
 static void find_shapes(Matcher *m)

@@ -45,6 +45,8 @@ void matcher_place(Matcher *m, Key *key, const Value *value, Way way);
 void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way);
 // Has `frame` go on from the key of `value`, if it has one.
 void matcher_bind(const Matcher *m, Frame *frame, const Value *value);
+// How far the sketch of a healthy value may lie from our own.
+double matcher_reach(const Matcher *m);
 // The operand whose elements the node only moves, or NULL.
 const Value *moved_by(const Matcher *m, const Node *node);
 // Whether a tensor of the first shape is one of the second, but for its batch axes.

@@ -163,7 +163,7 @@ static Claim *result_for(const Matcher *m, const Value *output)
 {
     const Sketch *sketch = m->output_sketches[output->id];
     Claim *nearest = NULL, *only = NULL;
-    double least = sketch_reach(m->model);
+    double least = matcher_reach(m);
     bool are_several = false;
     EACH (claim, m->claims) {
         const Data *data = claim->key->data;

@@ -1,7 +1,7 @@
 #include "runtime/ops/frame.h"
 
 #include "runtime/ops/call.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/ops/node_rules.h"
 #include "runtime/tensor/ties.h"
 
 #include <stdlib.h>
@@ -103,8 +103,11 @@ Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
     if (value->data && !frame->held[value->id] && t_is_float(x) && eval_has_budget(e))
         x = value->folded ? as_unfolded(e, x, value->data->noise) : as_perhaps_unfolded(e, x);
     // What was not computed here was stored as declared, and an engine may round it on loading.
-    Format stored = rules_storage(&e->rules, x->dtype);
-    if (!held_has_noise(&held) && !x->weak && stored.bits < format_of(x->dtype).bits)
+    Format stored = rules_storage(&e->rules, x->dtype),
+           given =
+               held_has_noise(&held) ? rules_storage(&frame->rules, x->dtype) : format_of(x->dtype);
+    if (!x->weak &&
+        stored.bits < format_coarser(given, rules_autocast_format(&e->rules, value)).bits)
         x->copy = format_coarser(x->copy, stored);
     if (e->rules.limited_range && stored.bits && stored.range != x->dtype)
         x->value = value_within_range(e, x->value, stored);
@@ -173,6 +176,7 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
         e.engines_result = known;
     else if (node->outputs.count == 2) // the values and the indices of a top-k, a sort or a pool
         eval_follow_indices(&e, known);
+    eval_follow_node_rules(&e, node);
     call_lower(&call);
     if (!eval_failed(&e))
         hold_results(frame, &call);

@@ -61,12 +61,6 @@ void eval_step(Eval *e, Step step)
     e->rules.twist = twist;
 }
 
-void eval_begin_convolution(Eval *e, void *windows, Tensor **x, Tensor **weight)
-{
-    eval_step(e, (Step){LOWERING_CONVOLUTION, windows, {x, weight}});
-    e->rules.operands = format_coarser(e->rules.operands, e->rules.convolution_operands);
-}
-
 Tensor *eval_step_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result)
 {
     eval_step(e, (Step){lowering, parameters, {&x, &result}});

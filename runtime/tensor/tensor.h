@@ -24,6 +24,7 @@ typedef enum Mode {
 typedef struct Twist Twist;
 typedef struct Chooser Chooser;
 typedef struct Rerun Rerun;
+typedef struct NodeRules NodeRules;
 
 // A further term of the budget: a way of computing that some correct kernels have, and that errs
 // more than the operator needs to. check/terms.c says when each is taken.
@@ -36,28 +37,30 @@ typedef enum BudgetTerm {
     TERM_ONE_PASS,        // a norm takes its variance as E[x²] - E[x]²
     TERM_OWN_CONSTANTS,   // it computes for itself what the graph has folded into a weight
     TERM_OWN_WEIGHTS,     // likewise, where another tool has folded it and left no mark
+    TERM_UNSEEN_CASTS,    // under autocast, the model casts to 16 bits where its export shows f32
     TERM_COUNT
 } BudgetTerm;
 
 // How a kernel is taken to work. All but the mode apply to MODE_BUDGET alone.
 typedef struct Rules {
     Mode mode;
-    Format storage;              // floats that are declared finer are really kept in this
-    Format operands;             // a matmul or a convolution first rounds its operands to this
-    Format convolution_operands; // the same, for convolutions alone
-    bool narrow_accumulator;     // sums accumulate at the precision that they are stored in
-    bool limited_range;          // what is too large for its format is infinite
-    bool doubles_overflow;       // an exponential that is too large even for a double is infinite
-    bool wide_numbers;           // but a plain number keeps the range of the working precision
-    bool thorough;               // with the costly terms, which matter only to what would fail
-    bool spreads_non_finite;     // as far as a kernel may: a mask is added, and does not select
-    unsigned terms;              // a bit for each that the kernels have
-    bool counts_empty_rows;      // of each softmax
-    bool takes_other_branch;     // at each If
-    bool settles_steps;          // a step that is a tie gets one answer, and not noise: see ties.h
-    Chooser *chooser;            // picks the answer at each tie, if it is set
-    const Twist *twist;          // changes what the shared lowerings do, if it is set
-    Rerun *rerun;                // makes the errors that the noise only describes, if it is set
+    Format storage;            // floats that are declared finer are really kept in this
+    Format operands;           // a matmul or a convolution first rounds its operands to this
+    bool narrow_accumulator;   // sums accumulate at the precision that they are stored in
+    bool stores_scores;        // attention rounds its scores as it does its result
+    bool limited_range;        // what is too large for its format is infinite
+    bool doubles_overflow;     // an exponential that is too large even for a double is infinite
+    bool wide_numbers;         // but a plain number keeps the range of the working precision
+    bool thorough;             // with the costly terms, which matter only to what would fail
+    bool spreads_non_finite;   // as far as a kernel may: a mask is added, and does not select
+    unsigned terms;            // a bit for each that the kernels have
+    bool counts_empty_rows;    // of each softmax
+    bool takes_other_branch;   // at each If
+    bool settles_steps;        // a step that is a tie gets one answer, and not noise: see ties.h
+    Chooser *chooser;          // picks the answer at each tie, if it is set
+    const Twist *twist;        // changes what the shared lowerings do, if it is set
+    Rerun *rerun;              // makes the errors that the noise only describes, if it is set
+    const NodeRules *by_value; // what each node has besides, if it is set
 } Rules;
 
 // The shared lowerings, each with the parameters and then the operands of its Step.
@@ -141,8 +144,6 @@ bool eval_failed(const Eval *e);
 bool eval_has_term(Eval *e, BudgetTerm term);
 // Notes that a shared lowering runs, and shows it to the twist.
 void eval_step(Eval *e, Step step);
-// The same for a convolution, whose own rules then apply to the rest of the node.
-void eval_begin_convolution(Eval *e, void *windows, Tensor **x, Tensor **weight);
 // The same for one that has made `result` of `x`. Returns that, or what the twist put in its place.
 Tensor *eval_step_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result);
 // Checks an axis that may count from the end, and gives it from the front. 0 after an error.

@@ -29,7 +29,13 @@ from irlens.pipeline.loading import explained, exportable_experts, load_config, 
 from irlens.pipeline.printing import printing_layers
 from irlens.pipeline.tasks import Decoding, OnePass, Outputs, Task
 from irlens.selection import Selection
-from irlens.torch_settings import random_state, random_state_set_to, torch_device, torch_metadata
+from irlens.torch_settings import (
+    autocast_to,
+    random_state,
+    random_state_set_to,
+    torch_device,
+    torch_metadata,
+)
 
 GRAPH = "model.pt2"
 
@@ -160,7 +166,8 @@ def capture_pipeline(arguments: argparse.Namespace) -> None:
     refuse_idle_flags(model, arguments)
     batch = make_batch(model, arguments)
     warn_of_length(config.get_text_config(), batch, arguments.num_steps or 1)
-    with torch.no_grad(), explained(f"{name} does not run", "try other inputs or settings"):
+    failure = explained(f"{name} does not run", "try other inputs or settings")
+    with torch.no_grad(), autocast_to(arguments.autocast, device), failure:
         kind = Decoding if (arguments.num_steps or 1) > 1 else OnePass
         task = kind(model, placed(batch.inputs, model))
         if arguments.print:

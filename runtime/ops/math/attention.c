@@ -131,6 +131,8 @@ Tensor *math_attention(Eval *e, Heads heads, Attention spec, AttentionStage stag
     if (heads.mask && t_rank(heads.mask) >= 2 && t_dim(e, heads.mask, -2) != 1 &&
         dims_conflict(t_dim(e, heads.mask, -2), rows))
         return eval_fail(e, "its mask does not have a row for each query");
+    if (e->rules.stores_scores && !spec.stored_as)
+        spec.stored_as = heads.query->dtype;
     // A kernel that stores its scores may also store the factors, with the scale shared out.
     heads.query = may_store(e, &spec, heads.query);
     heads.key = may_store(e, &spec, heads.key);

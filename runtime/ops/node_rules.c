@@ -1,0 +1,28 @@
+// Applying the rules of one node.
+#include "runtime/ops/node_rules.h"
+
+void eval_follow_node_rules(Eval *e, const Node *node)
+{
+    Rules *rules = &e->rules;
+    const Value *result = rules->by_value ? node_result(node) : NULL;
+    if (!result)
+        return;
+    const NodeRules *own = &rules->by_value[result->id];
+    bool is_cast = !own->computes_in && own->may_compute_in && eval_has_term(e, TERM_UNSEEN_CASTS);
+    rules->storage =
+        format_coarser(rules->storage, format_of(is_cast ? own->may_compute_in : own->computes_in));
+    rules->operands = format_coarser(rules->operands, own->operands);
+    rules->narrow_accumulator |= own->narrow_accumulator;
+    rules->stores_scores |= own->stores_scores;
+}
+
+Format rules_autocast_format(const Rules *rules, const Value *value)
+{
+    return rules->by_value ? format_of(rules->by_value[value->id].kept_in) : (Format){0};
+}
+
+Format rules_storage_of(const Rules *rules, const Value *value, DType dtype)
+{
+    Format stored = rules_storage(rules, dtype);
+    return stored.bits ? format_coarser(stored, rules_autocast_format(rules, value)) : stored;
+}

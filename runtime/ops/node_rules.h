@@ -1,0 +1,23 @@
+// Rules that differ from one node to the next, as a capture's settings make them: TF32 may be on in
+// convolutions alone, and autocast narrows some nodes of an f32 graph and not others.
+#pragma once
+
+#include "ir/graph.h"
+#include "runtime/tensor/noise.h"
+
+// `Rules.by_value` has one for each value, which speaks of the node that gives it.
+struct NodeRules {
+    Format operands; // these three add to those of the same names in Rules
+    bool narrow_accumulator, stores_scores;
+    // Each is DTYPE_UNKNOWN where the graph's own dtype holds.
+    DType computes_in;
+    DType may_compute_in; // with TERM_UNSEEN_CASTS
+    DType kept_in;        // of the value itself, which is then not rounded to that again
+};
+
+// Makes the evaluation's rules those of the node.
+void eval_follow_node_rules(Eval *e, const Node *node);
+// What autocast keeps the value in. It has no bits if that is as the graph declares.
+Format rules_autocast_format(const Rules *rules, const Value *value);
+// What the value, which is of `dtype`, is really stored as.
+Format rules_storage_of(const Rules *rules, const Value *value, DType dtype);
