@@ -234,8 +234,10 @@ enum { RUNNING_MEAN = 3, RUNNING_VARIANCE = 4 }; // their places among a batch n
 
 static bool updates_statistics(const Node *node)
 {
-    return (fx_is_one_of(node->op, "batch_norm _native_batch_norm_legit") &&
-            is_flag_set(node, "training")) ||
+    static const char BATCH_NORMS[] =
+        "batch_norm native_batch_norm _native_batch_norm_legit cudnn_batch_norm";
+    return (fx_is_one_of(node->op, BATCH_NORMS) && is_flag_set(node, "training")) ||
+           fx_is_one_of(node->op, "_batch_norm_with_update") ||
            (fx_is_one_of(node->op, "instance_norm") && is_flag_set(node, "use_input_stats"));
 }
 

@@ -105,7 +105,8 @@ static const Layer LAYERS[] = {
     {"aten", "addmm", "bias", addmm_columns, true},
     {"aten",
      "batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training "
-     "instance_norm native_group_norm",
+     "cudnn_batch_norm _batch_norm_with_update _batch_norm_with_update_functional "
+     "_batch_norm_no_update instance_norm native_group_norm",
      "- weight bias running_mean running_var", input_channels},
     {"aten", "group_norm", "- - weight bias", input_channels},
 };

@@ -4,6 +4,7 @@
 // indices in 32 bits, and autocast and --precision change a float's width; the elements show what
 // that costs. But no such copy makes a float an integer, or a number a boolean.
 #include "runtime/check/checker.h"
+#include "runtime/ops/operators.h"
 
 static bool is_byte(DType dtype)
 {
@@ -107,7 +108,8 @@ void judge_dtype(Checker *c, Judgement *j)
     DType stored = j->captured.dtype, computed = standing->traits.dtype,
           declared = dtype_part(value->type.dtype);
     if (!value->producer || !dtype_is_real(stored) || !dtype_is_real(computed) ||
-        allows(standing, computed, stored) || (declared && allows(standing, declared, stored)))
+        allows(standing, computed, stored) || (declared && allows(standing, declared, stored)) ||
+        operators_is_unspecified(&c->walk.operators, value))
         return;
     if (j->key->way == WAY_CONTENT) {
         j->verdict = VERDICT_UNCHECKED;

@@ -304,8 +304,27 @@ static Judgement reach_verdict(Checker *c, const Value *value, Observations seen
     return j;
 }
 
+// Matching has set aside those that nothing reads. One that is rightly empty has nothing to hide.
+static bool has_unspecified_content(const Checker *c, const Value *value)
+{
+    const Shape *captured = &standing_of(c, value)->captured->view.shape;
+    return operators_is_unspecified(&c->walk.operators, value) &&
+           (shape_count(captured) || !shapes_equal(captured, &value->type.shape));
+}
+
 Judgement judge_value(Checker *c, const Value *value, Observations seen)
 {
+    if (has_unspecified_content(c, value)) {
+        Type type = data_type(standing_of(c, value)->captured);
+        return (Judgement){value,
+                           VERDICT_UNCHECKED,
+                           NAN,
+                           NAN,
+                           type,
+                           type.shape,
+                           .reason = "PyTorch leaves its content to each kernel, and the graph "
+                                     "reads it or returns it"};
+    }
     Judgement j = reach_verdict(c, value, seen);
     settle_close_call(c, &j);
     return j;

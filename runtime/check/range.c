@@ -18,9 +18,13 @@ static void note_use(void *context, Value **use)
 static const Value *masking_operand(const Node *node, const Operator *op)
 {
     const Call call = {.node = node, .op = op};
-    const Arg *arg = word_index(op->signature, "attn_mask") >= 0 ? call_arg(&call, "attn_mask")
-                     : node->args.count                          ? node->args.items
-                                                                 : NULL;
+    const Arg *arg = node->args.count ? node->args.items : NULL;
+    if (word_index(op->signature, "query") >= 0) { // attention, whose kernels each name the mask
+        static const char *const MASKS[] = {"attn_mask", "attn_bias", "bias"};
+        arg = NULL;
+        for (size_t i = 0; i < COUNT_OF(MASKS) && !arg; i++)
+            arg = call_arg(&call, MASKS[i]);
+    }
     return arg && arg->kind == ARG_VALUE ? arg->value : NULL;
 }
 

@@ -147,7 +147,6 @@ static void match_the_rest(Matcher *m)
     make_claims(m);
     if (!m->claims.count)
         return;
-    operators_index(&m->scratch, &m->operators);
     match_inputs(m);
     find_shapes(m);
     find_homes(m);
@@ -166,6 +165,27 @@ static void list_keys(Matcher *m)
         if (is_undisturbed(key.name) && tensor_set_find(m->capture, recorded_key(key.name)))
             key.way = WAY_UNDISTURBED;
         PUSH(m->arena, m->found.keys, arena_copy(m->arena, &key, sizeof key));
+    }
+}
+
+static void mark_use(void *is_read, Value **use)
+{
+    ((bool *)is_read)[(*use)->id] = true;
+}
+
+// No content is wrong for such a result, and none is right. If nothing reads it, it is of no
+// account.
+static void set_aside_unspecified(Matcher *m)
+{
+    bool *is_read = NEW_ARRAY(&m->scratch, bool, m->model->value_count);
+    graph_each_use(m->model->graph, mark_use, is_read);
+    EACH (key, m->found.keys) {
+        const Value *value = (*key)->value;
+        if (!value || is_read[value->id] || !operators_is_unspecified(&m->operators, value))
+            continue;
+        m->found.by_value[value->id] = NULL;
+        (*key)->value = NULL;
+        (*key)->way = WAY_UNSPECIFIED;
     }
 }
 
@@ -214,7 +234,9 @@ Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, Mat
     Matcher m = {
         .arena = arena, .model = model, .capture = capture, .backend = backend_host(backend)};
     list_keys(&m);
+    operators_index(&m.scratch, &m.operators);
     match_by_names(&m, options);
+    set_aside_unspecified(&m);
     match_the_rest(&m);
     follow_recorded_keys(&m);
     EACH (key, m.found.keys)

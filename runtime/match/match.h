@@ -22,6 +22,7 @@
     X(FOLDED, "folded")             \
     X(FUSED, "fused")               \
     X(DEAD, "dead")                 \
+    X(UNSPECIFIED, "unspecified")   \
     X(UNDISTURBED, "undisturbed")
 
 #define X(id, name) WAY_##id,

@@ -2,7 +2,10 @@
 
 #include "ir/fx/fx.h"
 #include "runtime/ops/aten/complex.h"
+#include "runtime/ops/math/creation.h"
 #include "runtime/ops/region.h"
+
+#include <limits.h>
 
 static int positional_limit(const char *signature)
 {
@@ -21,6 +24,21 @@ static void check_arguments(Call *c)
         else if (arg->name && word_index(c->op->signature, arg->name) < 0)
             eval_unsupported(c->e, "its argument '%s' is not supported", arg->name);
     }
+}
+
+// Only the graph knows which kernel it was made for, so the type that it declares comes first.
+// Failing that, a result has the type that the adapter gave it, or is empty.
+static void leave_undefined(Call *c, size_t index)
+{
+    const Tensor *given = c->results[index];
+    Type type = given ? (Type){given->dtype, *t_shape(given)} : (Type){DTYPE_I64, {1, {0}}};
+    const Type *declared = &c->node->outputs.items[index]->type;
+    if (dtype_is_real(declared->dtype))
+        type.dtype = declared->dtype;
+    if (declared->shape.rank != RANK_UNKNOWN &&
+        (shape_is_static(&declared->shape) || c->e->rules.mode == MODE_SHAPES))
+        type.shape = declared->shape;
+    c->results[index] = math_undefined(c->e, type.dtype, &type.shape);
 }
 
 void call_lower(Call *c)
@@ -53,6 +71,9 @@ void call_lower(Call *c)
         eval_step(e, (Step){LOWERING_NODE, c, {&result}});
     if (result)
         call_set_result(c, 0, result);
+    for (size_t i = 1; i < c->node->outputs.count && !eval_failed(e); i++)
+        if (call_wants(c, i) && call_leaves_unspecified(c, i))
+            leave_undefined(c, i);
 }
 
 // What an attribute of a function's body stands for. NULL if the call and the default leave it out.
@@ -171,6 +192,12 @@ Ints call_ints(Call *c, const char *name)
     return ints;
 }
 
+bool call_flag(const Call *c, const char *name)
+{
+    const Arg *arg = call_arg(c, name);
+    return arg && (arg->kind == ARG_BOOL || arg->kind == ARG_INT) && arg->integer;
+}
+
 Dim call_int(Call *c, const char *name, Dim otherwise)
 {
     const Arg *arg = call_arg(c, name);
@@ -238,6 +265,12 @@ DType call_dtype(Call *c, const char *name, DType otherwise)
 bool call_wants(const Call *c, size_t index)
 {
     return index < c->node->outputs.count && c->node->outputs.items[index];
+}
+
+bool call_leaves_unspecified(const Call *c, size_t index)
+{
+    return c->op && c->op->unspecified && index < sizeof(unsigned) * CHAR_BIT &&
+           c->op->unspecified(c) & RESULT_AT(index);
 }
 
 void call_set_result(Call *c, size_t index, Tensor *result)

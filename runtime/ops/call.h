@@ -37,6 +37,8 @@ Held call_held(Call *c, const Arg *arg);
 Tensors call_tensors(Call *c, const char *name);
 // Empty if it is left out. A single number is a list of one.
 Ints call_ints(Call *c, const char *name);
+// Whether it is a literal that is true. This needs only the call's node and operator.
+bool call_flag(const Call *c, const char *name);
 Dim call_int(Call *c, const char *name, Dim otherwise);
 double call_float(Call *c, const char *name, double otherwise);
 // Item `index` of a list or of a tensor.
@@ -49,6 +51,8 @@ DType call_dtype(Call *c, const char *name, DType otherwise);
 
 // Whether the node has output `index`.
 bool call_wants(const Call *c, size_t index);
+// Whether the operator does not say what output `index` holds. Its adapter need not set that one.
+bool call_leaves_unspecified(const Call *c, size_t index);
 void call_set_result(Call *c, size_t index, Tensor *result);
 void call_set_held(Call *c, size_t index, const Held *result);
 // A result that has this type, and cannot be computed.

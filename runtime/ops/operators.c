@@ -1,6 +1,7 @@
 #include "runtime/ops/operators.h"
 
 #include "ir/fx/fx.h"
+#include "runtime/ops/call.h"
 
 typedef struct Indexer {
     Arena *arena;
@@ -52,6 +53,18 @@ const Operator *operators_find(const Map *index, const char *op)
     char functional[128];
     snprintf(functional, sizeof functional, "%.*s%s", (int)(underscore - op), op, underscore + 1);
     return map_get(index, functional);
+}
+
+bool operators_is_unspecified(const Map *index, const Value *value)
+{
+    const Node *node = value->producer;
+    if (!node || node->outputs.count < 2) // a first result is always specified
+        return false;
+    size_t place = 0;
+    while (place < node->outputs.count && node->outputs.items[place] != value)
+        place++;
+    return call_leaves_unspecified(&(Call){.node = node, .op = operators_find(index, node->op)},
+                                   place);
 }
 
 static bool may_drop_out(const Node *node)

@@ -30,7 +30,13 @@ typedef struct Operator {
     Tensor *(*lower)(Eval *e, Call *c); // returns the first result
     Role role;
     int variant; // for a function that serves several rows
+    // A bit for each result whose content, and even whose shape, each kernel chooses for itself,
+    // such as a random seed or a workspace. It may read only the call's literals. May be NULL.
+    unsigned (*unspecified)(const Call *c);
 } Operator;
+
+#define RESULT_AT(index) (1U << (index))
+#define RESULTS_FROM(index) (~0U << (index))
 
 // Each table ends with a row that has no names.
 #define OPERATOR_TABLES(X)                    \
@@ -65,6 +71,7 @@ typedef struct Operator {
     X("aten", ATEN_COMPLEX)                   \
     X("aten", ATEN_CREATION)                  \
     X("aten", ATEN_ELEMENTWISE)               \
+    X("aten", ATEN_FUSED_CELLS)               \
     X("aten", ATEN_INDEXING)                  \
     X("aten", ATEN_LAYERS)                    \
     X("aten", ATEN_LAYOUT)                    \
@@ -76,6 +83,7 @@ typedef struct Operator {
     X("aten", ATEN_RECURRENT)                 \
     X("aten", ATEN_REDUCTIONS)                \
     X("aten", ATEN_SAMPLING)                  \
+    X("aten", ATEN_SCALED_PRODUCTS)           \
     X("aten", ATEN_SIGNAL)                    \
     X("aten", ATEN_SIZES)                     \
     X("aten", ATEN_SPATIAL)                   \
@@ -95,5 +103,7 @@ void operators_each(Arena *arena, void (*visit)(void *context, const char *name,
 void operators_index(Arena *arena, Map *index);
 // NULL for an operator that irlens does not know.
 const Operator *operators_find(const Map *index, const char *op);
+// Whether the value is a result that its operator leaves unspecified.
+bool operators_is_unspecified(const Map *index, const Value *value);
 // Whether the node is known to give the same results whenever it gets the same operands.
 bool operators_is_repeatable(const Map *index, const Node *node);

@@ -182,7 +182,9 @@ def test_check_passes_what_pytorch_gives(family, dtype, tmp_path):
     report = check(export.model, save(export.values, tmp_path / "capture.safetensors"))
     alarms = [f"{export.describe(name)}: {report['values'][name]}" for name in verdicts(report)]
     assert not alarms, "\n".join(alarms)
-    assert report["values"].keys() == export.results.keys()
+    unspecified = {key["key"] for key in report["keys"] if key["way"] == "unspecified"}
+    assert report["values"].keys() == export.results.keys() - unspecified
+    assert not any(export.nodes[name].users for name in unspecified)
 
 
 @pytest.mark.parametrize("channels, size, groups", [(64, 7, 64), (64, 3, 1), (512, 1, 1)])

@@ -5,7 +5,16 @@ import re
 
 import numpy as np
 import pytest
-from aten_draws.nodes import answer, by_pytorch, draw_node, generator_of, schemas, write_model
+import torch
+from aten_draws.nodes import (
+    answer,
+    by_pytorch,
+    draw_node,
+    generator_of,
+    overload_of,
+    schemas,
+    write_model,
+)
 from drawing import assert_agree
 from harness import EFFORT
 
@@ -41,6 +50,14 @@ def test_drawn_nodes_agree_with_pytorch(seed, tmp_path):
     assert_agree(draw_graph(seed), write_model, tmp_path, DISPUTES)
 
 
+def runs_on_cpu(op):
+    """test_cuda_operators.py has the others, as a GPU computed them."""
+    overload = overload_of(op)
+    has = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, overload.name())
+    is_general = has("CompositeExplicitAutograd") or has("CompositeExplicitAutogradNonFunctional")
+    return has("CPU") or is_general or has("CompositeImplicitAutograd") or not has("CUDA")
+
+
 def test_every_window_axis_and_mode_is_drawn():
     drawn = {
         (one.op, name)
@@ -52,7 +69,7 @@ def test_every_window_axis_and_mode_is_drawn():
         (op, formal.name)
         for op, schema in schemas().items()
         for formal in schema.arguments
-        if TELLTALES.search(formal.name) and op not in WITHOUT_VALUES
+        if TELLTALES.search(formal.name) and op not in WITHOUT_VALUES and runs_on_cpu(op)
     }
     assert len(wanted) > 300 and sorted(wanted - drawn) == []
 

@@ -18,8 +18,9 @@ static Tensor *einsum(Eval *e, Call *c)
 
 static Tensor *biased_product(Eval *e, Call *c, const char *left, const char *right)
 {
-    return math_gemm(e, call_tensor(c, left), call_tensor(c, right), call_tensor(c, "self"),
-                     call_float(c, "alpha", 1), call_float(c, "beta", 1));
+    return math_gemm(e, aten_widened_operand(c, left), aten_widened_operand(c, right),
+                     aten_widened_operand(c, "self"), call_float(c, "alpha", 1),
+                     call_float(c, "beta", 1));
 }
 
 static Tensor *baddbmm(Eval *e, Call *c)
@@ -52,7 +53,7 @@ static Tensor *grouped_product(Eval *e, Call *c)
            *ends = call_optional(c, "offs");
     if (call_arg(c, "bias"))
         return eval_unsupported(e, "a grouped product with a bias is not supported");
-    Tensor *y = ends ? math_grouped_matmul(e, a, b, ends) : math_matmul(e, a, b);
+    Tensor *y = math_grouped_matmul(e, (Grouped){a, b, ends});
     return t_cast(e, y, call_dtype(c, "out_dtype", y->dtype));
 }
 
@@ -84,6 +85,7 @@ static Tensor *cosine_similarity(Eval *e, Call *c)
 const Operator ATEN_ALGEBRA[] = {
     {"einsum", "equation tensors path", einsum},
     {"baddbmm", "self batch1 batch2 beta alpha", baddbmm},
+    {"baddbmm.dtype", "self batch1 batch2 out_dtype beta alpha", baddbmm},
     {"addmv", "self mat vec beta alpha", addmv},
     {"mv", "self vec", by_vector},
     {"dot", "self tensor", by_vector},

@@ -47,6 +47,19 @@ Tensor *aten_stored_as(Eval *e, Tensor *x, DType dtype)
     return t_cast(e, t_cast(e, x, x->dtype), dtype);
 }
 
+Tensor *aten_widened_factor(Eval *e, Tensor *x, DType dtype)
+{
+    e->rules.operands = (Format){0};
+    return t_from_quantised(e, x, dtype);
+}
+
+Tensor *aten_widened_operand(Call *c, const char *name)
+{
+    Tensor *x = call_tensor(c, name);
+    DType dtype = call_dtype(c, "out_dtype", x->dtype);
+    return dtype == x->dtype ? x : aten_widened_factor(c->e, x, dtype);
+}
+
 Tensor *aten_at_least_1d(Eval *e, Tensor *x)
 {
     return t_rank(x) ? x : t_unsqueeze(e, x, 1U << 0);

@@ -1,41 +1,190 @@
-// ATen: attention.
+// ATen: attention, and the kernels that it becomes on each device.
+//
+// The kernels compute the same softmax. They differ in their layouts, in the corner at which they
+// anchor a causal mask, and in what they save for the backward pass.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/heads.h"
 
-static Tensor *attend(Eval *e, Call *c, bool shares_heads, AttentionStage stage)
+// A row's variant.
+typedef enum Layout { HEADS_FIRST, TOKENS_FIRST } Layout;
+
+typedef struct Problem {
+    Heads heads;
+    Attention spec;
+} Problem;
+
+// Swaps the heads and the tokens of a kernel that has the tokens first, on the way in or out.
+static Tensor *in_layout(Eval *e, Call *c, Tensor *x)
 {
-    Heads heads = {call_tensor(c, "query"), call_tensor(c, "key"), call_tensor(c, "value"),
-                   call_optional(c, "attn_mask")};
+    return c->op->variant == TOKENS_FIRST ? t_transpose(e, x, 1, 2) : x;
+}
+
+// Its causal mask, if it has one, starts at the top left.
+static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_heads)
+{
     if (call_float(c, "dropout_p", 0) > 0)
-        return eval_unsupported(e, "attention with dropout is random");
+        eval_unsupported(e, "attention with dropout is random");
+    if (call_arg(c, "cum_seq_q") || call_arg(c, "cu_seqlens_q"))
+        eval_unsupported(e, "attention over packed sequences is not supported");
+    Heads heads = {in_layout(e, c, call_tensor(c, "query")), in_layout(e, c, call_tensor(c, "key")),
+                   in_layout(e, c, call_tensor(c, "value")), mask ? call_optional(c, mask) : NULL};
     if (shares_heads) {
         heads.key = math_repeat_heads(e, heads.key, heads.query);
         heads.value = math_repeat_heads(e, heads.value, heads.query);
     }
-    Attention spec = {call_float(c, "scale", math_usual_scale(e, heads.query)),
-                      call_int(c, "is_causal", 0), .zero_masked_rows = true};
-    return math_attention(e, heads, spec, stage);
+    return (Problem){heads,
+                     {call_float(c, "scale", math_usual_scale(e, heads.query)),
+                      call_int(c, "is_causal", 0), .zero_masked_rows = true}};
+}
+
+// The last query is level with the last key, and each sees `ahead` keys beyond its own.
+static void anchor_at_bottom_right(Eval *e, Problem *p, Dim ahead)
+{
+    Symbols *symbols = e->record.symbols;
+    Dim spare = dim_sub(symbols, t_dim(e, p->heads.key, -2), t_dim(e, p->heads.query, -2));
+    p->spec.causal = true;
+    p->heads.first_query = t_int(e, dim_add(symbols, spare, ahead));
+}
+
+static Tensor *output(Eval *e, Call *c, Problem p)
+{
+    return in_layout(e, c, math_attention(e, p.heads, p.spec, ATTENTION_OUTPUT));
+}
+
+// As [batch, heads, queries].
+static Tensor *log_sum_exp(Eval *e, Problem p)
+{
+    Tensor *totals = math_attention(e, p.heads, p.spec, ATTENTION_LOG_TOTALS);
+    return t_treat_as(e, t_squeeze(e, totals, 1U << 3),
+                      totals->dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32);
+}
+
+// The numbers of queries and of keys are results `first` and the next.
+static void set_lengths(Eval *e, Call *c, Problem p, size_t first)
+{
+    call_set_result(c, first, t_int(e, t_dim(e, p.heads.query, -2)));
+    call_set_result(c, first + 1, t_int(e, t_dim(e, p.heads.key, -2)));
 }
 
 static Tensor *attention(Eval *e, Call *c)
 {
-    return attend(e, c, call_int(c, "enable_gqa", 0), ATTENTION_OUTPUT);
+    return output(e, c, read_problem(e, c, "attn_mask", call_int(c, "enable_gqa", 0)));
+}
+
+static Tensor *cpu_attention(Eval *e, Call *c)
+{
+    Problem p = read_problem(e, c, "attn_mask", true);
+    if (call_wants(c, 1))
+        call_set_result(c, 1, log_sum_exp(e, p));
+    return output(e, c, p);
+}
+
+// A side of the window that is negative has no limit, and nor has one that is longer than the keys.
+static Dim window_side(Eval *e, Call *c, const char *name, const Problem *p)
+{
+    Dim size = call_int(c, name, -1);
+    bool has_limit = size >= 0 && size < t_dim(e, p->heads.key, -2);
+    return has_limit ? size : -1;
 }
 
 static Tensor *flash_attention(Eval *e, Call *c)
 {
-    if (call_wants(c, 1)) {
-        Tensor *totals = t_squeeze(e, attend(e, c, true, ATTENTION_LOG_TOTALS), 1U << 3);
-        call_set_result(c, 1,
-                        t_treat_as(e, totals, totals->dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32));
-    }
-    return attend(e, c, true, ATTENTION_OUTPUT);
+    Problem p = read_problem(e, c, NULL, true);
+    Dim behind = window_side(e, c, "window_size_left", &p),
+        ahead = p.spec.causal ? 0 : window_side(e, c, "window_size_right", &p);
+    if (behind >= 0 && ahead < 0)
+        ahead = t_dim(e, p.heads.key, -2);
+    if (ahead >= 0)
+        anchor_at_bottom_right(e, &p, ahead);
+    if (behind >= 0)
+        p.spec.window = dim_add(e->record.symbols, dim_add(e->record.symbols, behind, 1), ahead);
+    if (call_arg(c, "seqused_k") || call_arg(c, "alibi_slopes"))
+        return eval_unsupported(e, "its seqused_k and alibi_slopes are not supported");
+    p.spec.empty_total = INFINITY;
+    if (call_wants(c, 1))
+        call_set_result(c, 1, log_sum_exp(e, p));
+    if (c->op->variant == HEADS_FIRST)
+        set_lengths(e, c, p, 4);
+    return output(e, c, p);
 }
 
+enum { MASK_NONE, MASK_FROM_TOP_LEFT, MASK_FROM_BOTTOM_RIGHT }; // a `custom_mask_type`
+enum { TOTALS_ALIGNMENT = 32 }; // the kernel pads its log totals to this, with infinities
+
+static Tensor *efficient_attention(Eval *e, Call *c)
+{
+    Problem p = read_problem(e, c, c->op->variant == TOKENS_FIRST ? "bias" : "attn_bias", false);
+    Dim mask = call_int(c, "custom_mask_type", p.spec.causal);
+    p.spec.causal = mask != MASK_NONE;
+    p.spec.window = MAX(call_int(c, "window_size", 0), 0);
+    if (mask == MASK_FROM_BOTTOM_RIGHT)
+        anchor_at_bottom_right(e, &p, 0);
+    if (mask < MASK_NONE || mask > MASK_FROM_BOTTOM_RIGHT)
+        return eval_fail(e, "it has no custom_mask_type %lld", (long long)mask);
+    if (call_arg(c, "seqlen_k") || (p.spec.window && !p.spec.causal))
+        return eval_unsupported(e,
+                                "its seqlen_k, and a window that is not causal, are not supported");
+    if (call_wants(c, 1) && !call_leaves_unspecified(c, 1)) {
+        Symbols *symbols = e->record.symbols;
+        Dim queries = t_dim(e, p.heads.query, -2),
+            padded = dim_mul(symbols, dim_ceil_div(symbols, queries, TOTALS_ALIGNMENT),
+                             TOTALS_ALIGNMENT);
+        call_set_result(
+            c, 1,
+            math_pad(e, log_sum_exp(e, p), 2, 0, dim_sub(symbols, padded, queries), INFINITY));
+    }
+    set_lengths(e, c, p, 4);
+    return output(e, c, p);
+}
+
+static Tensor *cudnn_attention(Eval *e, Call *c)
+{
+    Problem p = read_problem(e, c, "attn_bias", true);
+    p.spec.empty_total = -INFINITY;
+    if (call_wants(c, 1) && !call_leaves_unspecified(c, 1)) {
+        // Older versions of PyTorch give it no last axis of one.
+        bool is_column = c->node->outputs.items[1]->type.shape.rank != 3;
+        call_set_result(c, 1, t_unsqueeze(e, log_sum_exp(e, p), is_column ? 1U << 3 : 0));
+    }
+    set_lengths(e, c, p, 4);
+    return output(e, c, p);
+}
+
+// After the log totals come the state of dropout's generator, the offsets of packed sequences and a
+// mask for debugging. Only results 4 and 5 have a meaning, where they are the lengths.
+static unsigned bookkeeping(const Call *c)
+{
+    bool has_lengths = c->op->lower != flash_attention || c->op->variant == HEADS_FIRST;
+    bool has_totals = c->op->lower == flash_attention || call_flag(c, "compute_log_sumexp");
+    return RESULTS_FROM(has_totals ? 2 : 1) & ~(has_lengths ? RESULT_AT(4) | RESULT_AT(5) : 0);
+}
+
+#define OPERANDS "query key value "
+
 const Operator ATEN_ATTENTION[] = {
-    {"scaled_dot_product_attention",
-     "query key value attn_mask dropout_p is_causal scale enable_gqa", attention, ROLE_SOFTMAX},
-    {"_scaled_dot_product_flash_attention_for_cpu",
-     "query key value dropout_p is_causal attn_mask scale", flash_attention, ROLE_SOFTMAX},
+    {"scaled_dot_product_attention", OPERANDS "attn_mask dropout_p is_causal scale enable_gqa",
+     attention, ROLE_SOFTMAX},
+    {"_scaled_dot_product_flash_attention_for_cpu", OPERANDS "dropout_p is_causal attn_mask scale",
+     cpu_attention, ROLE_SOFTMAX},
+    {"_scaled_dot_product_flash_attention", OPERANDS "dropout_p is_causal return_debug_mask scale",
+     flash_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
+    {"_flash_attention_forward",
+     OPERANDS "cum_seq_q cum_seq_k max_q max_k dropout_p is_causal return_debug_mask scale "
+              "window_size_left window_size_right seqused_k alibi_slopes",
+     flash_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
+    {"_scaled_dot_product_efficient_attention",
+     OPERANDS "attn_bias compute_log_sumexp dropout_p is_causal scale", efficient_attention,
+     ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
+    {"_efficient_attention_forward",
+     OPERANDS "bias cu_seqlens_q cu_seqlens_k max_seqlen_q max_seqlen_k dropout_p custom_mask_type "
+              "compute_log_sumexp scale seqlen_k window_size",
+     efficient_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
+    {"_scaled_dot_product_cudnn_attention",
+     OPERANDS "attn_bias compute_log_sumexp dropout_p is_causal return_debug_mask scale",
+     cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
+    {"_cudnn_attention_forward",
+     OPERANDS "attn_bias cum_seq_q cum_seq_k max_q max_k compute_log_sumexp dropout_p is_causal "
+              "return_debug_mask scale",
+     cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
     {0},
 };

@@ -190,28 +190,11 @@ static Tensor *bags_of(Eval *e, Call *c, Tensor *indices, Dim count)
     return t_where(e, is_padding, t_int(e, count), bags);
 }
 
-static Shape declared_shape(const Call *c, size_t index)
+// They serve the backward pass, and each kernel sizes and fills them as it likes.
+static unsigned bookkeeping(const Call *c)
 {
-    const Shape *shape = call_wants(c, index) ? &c->node->outputs.items[index]->type.shape : NULL;
-    bool is_usable =
-        shape && shape->rank > 0 && (shape_is_static(shape) || c->e->rules.mode == MODE_SHAPES);
-    return is_usable ? *shape : (Shape){1, {0}};
-}
-
-// The other results serve the backward pass, and each kernel sizes and fills them as it likes. The
-// graph has their sizes, but for two cases on the CPU, where alone the last is never empty.
-static void leave_bookkeeping_undefined(Eval *e, Call *c, Dim offsets, Dim bags)
-{
-    Shape shapes[] = {declared_shape(c, 1), declared_shape(c, 2), declared_shape(c, 3)};
-    bool sums = call_int(c, "mode", 0) == 0;
-    if (e->rules.mode != MODE_SHAPES && shapes[2].dims[0] != 0) {
-        if (shapes[1].dims[0] != shapes[2].dims[0])
-            shapes[1].dims[0] = shapes[2].dims[0] = sums ? offsets : bags;
-        if (sums && call_tensor(c, "weight")->dtype == DTYPE_BF16 && padding_row(e, c) < 0)
-            shapes[0].dims[0] = 0;
-    }
-    for (size_t i = 0; i < COUNT_OF(shapes); i++)
-        call_set_result(c, i + 1, math_undefined(e, call_tensor(c, "indices")->dtype, &shapes[i]));
+    (void)c;
+    return RESULTS_FROM(1);
 }
 
 static Tensor *embedding_bag(Eval *e, Call *c)
@@ -226,7 +209,6 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     Tensor *rows = math_take(e, call_tensor(c, "weight"), indices, 0);
     if (scales)
         rows = t_may_round(e, t_mul(e, rows, math_spread_along(e, scales, rows, 0)));
-    leave_bookkeeping_undefined(e, c, offsets, count);
     return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
 }
 
@@ -262,7 +244,8 @@ const Operator ATEN_INDEXING[] = {
     {"repeat_interleave.Tensor", "repeats | output_size", repeat_interleave},
     {"repeat_interleave.self_int repeat_interleave.self_Tensor", "self repeats dim | output_size",
      repeat_interleave, ROLE_MOVES},
-    {"embedding_bag _embedding_bag _embedding_bag_forward_only", BAGS, embedding_bag},
-    {"embedding_bag.padding_idx", BAGS, embedding_bag, .variant = true},
+    {"embedding_bag _embedding_bag _embedding_bag_forward_only", BAGS, embedding_bag,
+     .unspecified = bookkeeping},
+    {"embedding_bag.padding_idx", BAGS, embedding_bag, .variant = true, .unspecified = bookkeeping},
     {0},
 };

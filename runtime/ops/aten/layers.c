@@ -3,8 +3,8 @@
 
 static Tensor *matmul(Eval *e, Call *c)
 {
-    return math_matmul(e, call_tensor(c, "self"),
-                       call_tensor(c, call_arg(c, "mat2") ? "mat2" : "other"));
+    return math_matmul(e, aten_widened_operand(c, "self"),
+                       aten_widened_operand(c, call_arg(c, "mat2") ? "mat2" : "other"));
 }
 
 static Tensor *linear(Eval *e, Call *c)
@@ -16,8 +16,15 @@ static Tensor *linear(Eval *e, Call *c)
 
 static Tensor *addmm(Eval *e, Call *c)
 {
-    return math_gemm(e, call_tensor(c, "mat1"), call_tensor(c, "mat2"), call_tensor(c, "self"),
-                     call_float(c, "alpha", 1), call_float(c, "beta", 1));
+    return math_gemm(e, aten_widened_operand(c, "mat1"), aten_widened_operand(c, "mat2"),
+                     aten_widened_operand(c, "self"), call_float(c, "alpha", 1),
+                     call_float(c, "beta", 1));
+}
+
+static Tensor *integer_matmul(Eval *e, Call *c)
+{
+    return math_matmul(e, t_cast(e, call_tensor(c, "self"), DTYPE_I32),
+                       t_cast(e, call_tensor(c, "mat2"), DTYPE_I32));
 }
 
 static Tensor *softmax(Eval *e, Call *c)
@@ -32,8 +39,11 @@ static Tensor *softmax(Eval *e, Call *c)
 const Operator ATEN_LAYERS[] = {
     {"matmul", "self other", matmul},
     {"mm bmm", "self mat2", matmul},
+    {"mm.dtype bmm.dtype", "self mat2 out_dtype", matmul},
+    {"_int_mm", "self mat2", integer_matmul},
     {"linear", "input weight bias", linear},
     {"addmm", "self mat1 mat2 beta alpha", addmm},
+    {"addmm.dtype", "self mat1 mat2 out_dtype beta alpha", addmm},
     {"softmax.int _softmax", "self dim | dtype half_to_float", softmax, ROLE_SOFTMAX},
     {"_safe_softmax", "self dim dtype", softmax, ROLE_SOFTMAX, true},
     {0},

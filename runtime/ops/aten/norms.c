@@ -102,7 +102,7 @@ static void set_running(Eval *e, Call *c, size_t index, const char *name, Tensor
     if (!call_wants(c, index))
         return;
     Tensor *value = call_tensor(c, name);
-    double momentum = call_float(c, "momentum", 0.1);
+    double momentum = call_float(c, "momentum", call_float(c, "exponential_average_factor", 0.1));
     if (observed) {
         observed =
             t_may_round(e, t_treat_as(e, t_reshape(e, observed, t_shape(value)), value->dtype));
@@ -119,24 +119,46 @@ static Tensor *saved_per_channel(Eval *e, Tensor *moment, bool measured)
                     : t_full(e, moment->dtype, &(Shape){1, {0}}, 0);
 }
 
-// The variant says whether it is native, and so gives what it measured. The new running statistics
-// come after that: the functional form has them, and the reader adds them to a form that writes.
+// A batch norm's variant is how many results come before the new running statistics. The functional
+// forms have those, and the reader adds them to a form that writes.
+enum {
+    GIVES_OUTPUT = 1,
+    GIVES_SAVED = 3,  // the mean and the inverse deviation that it measured
+    GIVES_RESERVE = 4 // and cuDNN's workspace
+};
+
+static bool is_training(const Call *c)
+{
+    return call_flag(c, "training") || starts_with(c->node->op, "aten._batch_norm_with_update");
+}
+
+// In inference the CPU saves nothing, and CUDA's kernels save an entry for each channel.
+static unsigned unmeasured(const Call *c)
+{
+    return (is_training(c) ? 0 : RESULT_AT(1) | RESULT_AT(2)) |
+           (c->op->variant == GIVES_RESERVE ? RESULT_AT(3) : 0);
+}
+
 static Tensor *batch_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Norm spec = {axes_from(0, t_rank(x)) & ~(1U << 1), call_float(c, "eps", 1e-5)};
-    bool training = call_int(c, "training", 0), is_native = c->op->variant;
+    Norm spec = {axes_from(0, t_rank(x)) & ~(1U << 1),
+                 call_float(c, "eps", call_float(c, "epsilon", 1e-5))};
+    bool training = is_training(c);
+    size_t first_running = (size_t)c->op->variant;
     Moments moments = training ? math_moments(e, x, spec.axes) : running_moments(e, c, x);
-    if (is_native)
+    if (first_running >= GIVES_SAVED)
         set_saved(e, c,
                   (Moments){saved_per_channel(e, moments.mean, training),
                             saved_per_channel(e, moments.variance, training)},
                   spec.epsilon, x->dtype);
+    if (first_running == GIVES_RESERVE)
+        call_set_result(c, 3, t_full(e, DTYPE_U8, &(Shape){1, {0}}, 0));
 
     double count = (double)t_count(e, x, spec.axes);
     Tensor *unbiased = t_mul(e, moments.variance, t_scalar(e, count / (count - 1)));
-    set_running(e, c, is_native ? 3 : 1, "running_mean", training ? moments.mean : NULL);
-    set_running(e, c, is_native ? 4 : 2, "running_var", training ? unbiased : NULL);
+    set_running(e, c, first_running, "running_mean", training ? moments.mean : NULL);
+    set_running(e, c, first_running + 1, "running_var", training ? unbiased : NULL);
     return by_channel(e, c, x, moments, spec);
 }
 
@@ -163,24 +185,27 @@ static Tensor *weight_norm(Eval *e, Call *c)
     return t_mul(e, v, t_may_round(e, t_div(e, call_tensor(c, "g"), length)));
 }
 
+#define BY_CHANNEL "input weight bias running_mean running_var "
+
 const Operator ATEN_NORMS[] = {
     {"layer_norm native_layer_norm", "input normalized_shape weight bias eps cudnn_enable",
      layer_norm},
     {"rms_norm _fused_rms_norm", "input normalized_shape weight eps", rms_norm},
     {"group_norm", "input num_groups weight bias eps cudnn_enabled", group_norm},
     {"native_group_norm", "input weight bias N C HxW group eps", group_norm},
-    {"batch_norm", "input weight bias running_mean running_var training momentum eps cudnn_enabled",
-     batch_norm},
-    {"_native_batch_norm_legit _native_batch_norm_legit_functional",
-     "input weight bias running_mean running_var training momentum eps", batch_norm,
-     .variant = true},
+    {"batch_norm", BY_CHANNEL "training momentum eps cudnn_enabled", batch_norm,
+     .variant = GIVES_OUTPUT},
+    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional",
+     BY_CHANNEL "training momentum eps", batch_norm, .variant = GIVES_SAVED, unmeasured},
     {"_native_batch_norm_legit.no_stats", "input weight bias training momentum eps", batch_norm,
-     .variant = true},
-    {"_native_batch_norm_legit_no_training",
-     "input weight bias running_mean running_var momentum eps", batch_norm, .variant = true},
-    {"instance_norm",
-     "input weight bias running_mean running_var use_input_stats momentum eps cudnn_enabled",
-     instance_norm},
+     .variant = GIVES_SAVED, unmeasured},
+    {"_native_batch_norm_legit_no_training", BY_CHANNEL "momentum eps", batch_norm,
+     .variant = GIVES_SAVED, unmeasured},
+    {"_batch_norm_with_update _batch_norm_with_update_functional _batch_norm_no_update",
+     BY_CHANNEL "momentum eps", batch_norm, .variant = GIVES_RESERVE, unmeasured},
+    {"cudnn_batch_norm", BY_CHANNEL "training exponential_average_factor epsilon", batch_norm,
+     .variant = GIVES_RESERVE, unmeasured},
+    {"instance_norm", BY_CHANNEL "use_input_stats momentum eps cudnn_enabled", instance_norm},
     {"_weight_norm", "v g dim", weight_norm},
     {0},
 };

@@ -1,7 +1,9 @@
 // Distances between rows, and products in groups.
 #include "runtime/ops/math/algebra.h"
 
+#include "runtime/ops/math/creation.h"
 #include "runtime/ops/math/math.h"
+#include "runtime/ops/math/rearranging.h"
 #include "runtime/ops/math/reductions.h"
 #include "runtime/tensor/noise.h"
 
@@ -98,40 +100,73 @@ static Tensor *group_of(Eval *e, Tensor *x, int group, int axis, Dim start, Dim 
     return t_slice(e, x, axis, start, end - start, 1);
 }
 
-// Kernels leave what follows the last group as they found it, so there it cannot be judged.
-static Tensor *unwritten(Eval *e, DType dtype, const Shape *shape)
+// Kernels leave what follows the last group as they found it, so whatever an engine gave there is
+// right. If that is not known, what is computed from it cannot be judged.
+static Tensor *unwritten(Eval *e, DType dtype, const Shape *whole, int along, Dim start)
 {
-    return t_result(e, dtype, t_full(e, dtype, shape, 0)->value, expr_float(&e->record, INFINITY));
+    const View *given = e->engines_result;
+    bool is_known = given && dtype_is_float(given->dtype) && shapes_equal(&given->shape, whole);
+    Tensor *all = is_known ? t_data(e, given) : math_undefined(e, dtype, whole);
+    return t_slice(e, t_treat_as(e, all, dtype), along, start, whole->dims[along] - start, 1);
 }
 
-Tensor *math_grouped_matmul(Eval *e, Tensor *a, Tensor *b, Tensor *ends)
+// Those of one group's `count` rows or columns, which are from `start` on if the groups cut that
+// axis.
+static Tensor *scales_of_group(Eval *e, Tensor *scales, bool is_cut, int group, Dim start,
+                               Dim count)
 {
-    if (t_rank(a) < 2 || t_rank(b) < 2 || t_rank(a) + t_rank(b) > 5 || t_rank(ends) != 1)
+    return t_slice(e, math_flatten(e, scales), 0, is_cut ? start : group * count, count, 1);
+}
+
+static Tensor *product_of_group(Eval *e, Grouped g, int group, Dim start, Dim end)
+{
+    bool cuts_inner = t_rank(g.a) == t_rank(g.b);
+    Tensor *y = math_matmul(e, group_of(e, g.a, group, cuts_inner, start, end),
+                            group_of(e, g.b, group, !cuts_inner, start, end));
+    if (!g.by_row)
+        return y;
+    Tensor *by_row =
+        scales_of_group(e, g.by_row, t_rank(g.a) < t_rank(g.b), group, start, t_dim(e, y, 0));
+    Tensor *by_column =
+        scales_of_group(e, g.by_column, t_rank(g.b) < t_rank(g.a), group, start, t_dim(e, y, 1));
+    return t_mul(e, t_mul(e, y, t_unsqueeze(e, by_row, 1U << 1)), by_column);
+}
+
+static Tensor *product_of_stacks(Eval *e, Grouped g)
+{
+    Tensor *y = math_matmul(e, g.a, g.b);
+    if (!g.by_row)
+        return y;
+    return t_mul(e, t_mul(e, y, t_unsqueeze(e, g.by_row, 1U << 2)),
+                 t_unsqueeze(e, g.by_column, 1U << 1));
+}
+
+Tensor *math_grouped_matmul(Eval *e, Grouped g)
+{
+    Tensor *a = g.a, *b = g.b;
+    if (!g.ends)
+        return product_of_stacks(e, g);
+    if (t_rank(a) < 2 || t_rank(b) < 2 || t_rank(a) + t_rank(b) > 5 || t_rank(g.ends) != 1)
         return eval_fail(e,
                          "it takes a list of offsets, a matrix, and a matrix or a stack of them");
     bool cuts_inner = t_rank(a) == t_rank(b);
-    Dim groups = t_dim(e, ends, 0), rows = t_dim(e, a, -2), columns = t_dim(e, b, -1);
+    Dim groups = t_dim(e, g.ends, 0), rows = t_dim(e, a, -2), columns = t_dim(e, b, -1);
     if (!cuts_inner && dims_conflict(groups, t_dim(e, t_rank(a) == 3 ? a : b, 0)))
         return eval_fail(e, "it must have one offset for each matrix");
     Shape shape = cuts_inner ? (Shape){3, {groups, rows, columns}} : (Shape){2, {rows, columns}};
     if (e->rules.mode == MODE_SHAPES)
         return t_unknown(e, a->dtype, &shape);
 
-    Ints cuts = t_read_ints(e, ends);
+    Ints cuts = t_read_ints(e, g.ends);
     Tensor **parts = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)cuts.count + 1);
     int count = 0, along = t_rank(a) == 3;
     Dim start = 0;
     for (; count < cuts.count && !eval_failed(e); start = cuts.items[count++]) {
-        Dim end = cuts.items[count];
-        if (end < start)
+        if (cuts.items[count] < start)
             return eval_fail(e, "its offsets must not fall");
-        parts[count] = math_matmul(e, group_of(e, a, count, cuts_inner, start, end),
-                                   group_of(e, b, count, !cuts_inner, start, end));
+        parts[count] = product_of_group(e, g, count, start, cuts.items[count]);
     }
-    if (!cuts_inner && start < shape.dims[along]) {
-        Shape rest = shape;
-        rest.dims[along] -= start;
-        parts[count++] = unwritten(e, a->dtype, &rest);
-    }
+    if (!cuts_inner && start < shape.dims[along])
+        parts[count++] = unwritten(e, a->dtype, &shape, along, start);
     return t_reshape(e, t_concat(e, parts, count, along), &shape);
 }

@@ -19,6 +19,14 @@ Tensor *math_distances_by_product(Eval *e, Tensor *a, Tensor *b);
 Tensor *math_distances_within(Eval *e, Tensor *x, double order);
 // The axis is dropped. A length counts as no less than `epsilon`.
 Tensor *math_cosine_similarity(Eval *e, Tensor *a, Tensor *b, int64_t axis, double epsilon);
+
 // A factor with three axes has a matrix for each group. One with two is cut into groups at `ends`:
 // along the inner axis if the other is cut too, and otherwise along its outer one.
-Tensor *math_grouped_matmul(Eval *e, Tensor *a, Tensor *b, Tensor *ends);
+typedef struct Grouped {
+    Tensor *a, *b;
+    Tensor *ends; // NULL if neither is cut
+    // The scales of each group's rows and columns, group after group. Both may be NULL.
+    Tensor *by_row, *by_column;
+} Grouped;
+
+Tensor *math_grouped_matmul(Eval *e, Grouped g);

@@ -92,8 +92,7 @@ static Tensor *weights(Eval *e, Attending a, Tensor *logits)
     return t_slice(e, t_treat_as(e, may_store(e, a.spec, p), dtype), -1, 0, keys, 1);
 }
 
-// A query that sees no key gets 0.
-static Tensor *log_totals(Eval *e, Tensor *logits)
+static Tensor *log_totals(Eval *e, const Attention *spec, Tensor *logits)
 {
     Axes keys = last_axis(e, logits);
     Tensor *peak = t_max(e, t_without_noise(e, logits), keys);
@@ -101,7 +100,8 @@ static Tensor *log_totals(Eval *e, Tensor *logits)
     peak = t_where(e, is_empty, t_int(e, 0), peak);
     Tensor *terms = t_may_round(e, t_apply(e, FN_EXP, t_sub(e, logits, peak)));
     Tensor *total = t_where(e, is_empty, t_int(e, 1), t_sum(e, terms, keys));
-    return t_add(e, peak, t_apply(e, FN_LOG, total));
+    Tensor *logarithm = t_add(e, peak, t_apply(e, FN_LOG, total));
+    return t_where(e, is_empty, t_scalar(e, spec->empty_total), logarithm);
 }
 
 static Tensor *attend(Eval *e, Attending a, AttentionStage stage)
@@ -116,7 +116,7 @@ static Tensor *attend(Eval *e, Attending a, AttentionStage stage)
     switch (stage) {
     case ATTENTION_LOGITS: return scores;
     case ATTENTION_WEIGHTS: return weights(e, a, scores);
-    case ATTENTION_LOG_TOTALS: return log_totals(e, scores);
+    case ATTENTION_LOG_TOTALS: return log_totals(e, a.spec, scores);
     // Kernels store the weights before they meet the values.
     default: return t_matmul(e, t_may_round(e, weights(e, a, scores)), a.heads->value);
     }

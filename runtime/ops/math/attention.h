@@ -27,6 +27,7 @@ typedef struct Attention {
     bool caps_mask;        // after they are masked, and not before
     bool finite_mask;      // a hidden key gets the lowest finite score, not minus infinity
     bool zero_masked_rows; // as a softmax's
+    double empty_total;    // the log total of a query that sees no key
     DType stored_as;       // the scores and the softmax may be rounded to this, if it is set
 } Attention;
 

@@ -41,7 +41,7 @@ def group_norm(d):
     }
 
 
-@draws("batch_norm instance_norm _native_batch_norm_legit*")
+@draws("batch_norm native_batch_norm instance_norm _native_batch_norm_legit*")
 def channel_norm(d):
     x = d.normal(d.randint(2, 4), d.randint(1, 4), *d.ints(d.randint("instance" in d.op, 2), 2, 4))
     measures, channels = "no_stats" in d.op or d.flag(), x.shape[1]

@@ -67,6 +67,8 @@ ROUNDING = {
         [*A._native_batch_norm_legit_no_training(image, row, None, r(4), positive[0], 0.1, 0.01)]
         [*A._native_batch_norm_legit.no_stats(signal, row, r(4), True, 0.1, 1e-5)]
         [*A._native_batch_norm_legit(x, None, row, r(4), positive[0], False, 0.1, 1e-5)]
+        [*A.native_batch_norm(signal, row, r(4), None, None, True, 0.1, 1e-5)]
+        A._batch_norm_no_update(image, row, r(4), r(4), positive[0], 0.1, 0.01)[0]
         [torch._weight_norm(cube, r(*g), d) for g, d in [((2, 1, 1), 0), ((1, 3, 1), 1), ((), -1)]]
         torch._weight_norm(cube, r(1, 1, 4), 2)
     """,
