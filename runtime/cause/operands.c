@@ -44,10 +44,8 @@ static bool addend_miscounted(Eval *e, Step *step, Guess *guess)
 static bool inner_tail_dropped(Eval *e, Step *step, Guess *guess)
 {
     Dim depth = t_dim(e, OPERAND(0), -1), dropped = guess_count(guess, depth - 1);
-    if (dropped >= depth)
+    if (!math_drop_last_terms(e, step, dropped))
         return false;
-    OPERAND(0) = t_slice(e, OPERAND(0), -1, 0, depth - dropped, 1);
-    OPERAND(1) = t_slice(e, OPERAND(1), -2, 0, depth - dropped, 1);
     return guess_says(guess, "Each sum stops after %lld of its %lld terms.",
                       (long long)(depth - dropped), (long long)depth);
 }
@@ -191,7 +189,7 @@ const Hypothesis OPERANDS[] = {
      "Check the fusion that adds it: a bias, a mask or a residual."},
     {"operand", LOWERING_MATMUL, factor_transposed,
      "Check how it is stored: row-major or column-major, [in, out] or [out, in]."},
-    {"operand", LOWERING_MATMUL, inner_tail_dropped,
+    {"operand", LOWERING_SUM, inner_tail_dropped,
      "Handle the last tile of the inner axis, which is not full.", COUNTED},
     {"operand", LOWERING_CONVOLUTION, filter_turned,
      "Check the layout that the weight was converted to."},

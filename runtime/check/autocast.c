@@ -9,7 +9,7 @@
 // that the model may have made to 16 bits. The second is TERM_UNSEEN_CASTS.
 #include "ir/fx/autocast.h"
 #include "ir/fx/fx.h"
-#include "runtime/check/checker.h"
+#include "runtime/check/likeness.h"
 #include "runtime/ops/node_rules.h"
 
 // The dtype of a value is f32, one of 16 bits, or this: that of whatever it meets. Integers have

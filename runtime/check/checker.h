@@ -150,6 +150,7 @@ void span_bind_sources(Checker *c, Span *span);
 // The caller frees it.
 Span span_find(Checker *c, const Value *value, bool through_excused);
 void span_free(Span *span);
+bool span_has_product(const Span *span);
 void span_forget_leeway(Span *span);
 // Gives `slot` the span's value under these rules; or nothing, if it cannot be computed or has
 // another shape than was captured.
@@ -200,8 +201,9 @@ unsigned terms_of_engine(const Model *model, const TensorSet *capture);
 bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *rules);
 // Lists them in the judgement.
 void note_terms(Checker *c, Judgement *judgement, unsigned terms);
-// Whether the error is within what a term allows, though it does not look like that term's.
-bool explain_by_term(Checker *c, Span *span, Judgement *judgement);
+// Whether the error is that of a term which is a weakness; or, without `only_weaknesses`, within
+// what another term allows, though it does not look like that term's.
+bool explain_by_term(Checker *c, Span *span, Judgement *judgement, bool only_weaknesses);
 
 // harm.c: whether the capture shows that an overflow in the span changes no output.
 bool overflow_is_harmless(Checker *c, const Span *span);
@@ -253,10 +255,6 @@ void follow_excused_overflow(Checker *c, const Node *node);
 
 // precision.c
 Rules rules_at_precision(Rules rules, Precision precision);
-bool all_representable(const View *view, DType dtype);
-// Whether the errors of a scored trial use that share of its budget, have no bias, and are not
-// those of a cast to 16 bits. Runs of `sharing` elements may have one error.
-bool error_is_unbiased_noise(Trial *trial, const View *captured, double least_use, Dim sharing);
 // Whether the error is the noise of arithmetic in a narrower dtype; or with some number of bits.
 bool explain_by_precision(Checker *c, Span *span, Judgement *judgement);
 bool explain_by_effective_bits(Checker *c, Span *span, Judgement *judgement);

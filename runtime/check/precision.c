@@ -1,8 +1,6 @@
 // The verdict `imprecise`: the span is computed again with fewer bits, until the capture fits.
-//
-// Any small error fits a loose enough budget. So the error must also be as large as that budget
-// expects, and as shapeless as rounding is. A wrong explanation costs the user more than none.
-#include "runtime/check/checker.h"
+// The error must also look like rounding, as a wrong explanation costs the user more than none.
+#include "runtime/check/likeness.h"
 #include "runtime/ops/node_rules.h"
 
 // As root-mean-square scores. Plain rounding gives about 0.7.
@@ -24,78 +22,18 @@ Rules rules_at_precision(Rules rules, Precision precision)
     return rules;
 }
 
-// Runs of `sharing` elements may have one error, and so count as one sample.
-static bool is_correlated(Trial *trial, Expr *products, double scale, double limit, Dim sharing)
-{
-    double count = (double)shape_count(&products->shape),
-           by_chance = 4 * sqrt((double)sharing / count);
-    return !(fabs(trial_total(trial, products)) <= (limit + by_chance) * scale * count);
-}
-
-static Expr *finite_or_zero(Record *r, Expr *x)
-{
-    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x), x, expr_float(r, 0));
-}
-
-// Each element's error in units of its budget. Operands that are cut short, and not rounded,
-// shrink the whole result; with `may_truncate` that part is left out.
-static Expr *element_scores(Trial *trial, bool may_truncate)
-{
-    Record *r = &trial->eval.record;
-    Expr *error = MAP(r, FN_SUB, trial->captured, trial->exact);
-    if (may_truncate) {
-        double growth = trial_total(trial, finite_or_zero(r, MAP(r, FN_MUL, error, trial->exact))) /
-                        trial->score.square_sum;
-        error = MAP(r, FN_SUB, error, MAP(r, FN_MUL, trial->exact, expr_float(r, fmin(growth, 0))));
-    }
-    Expr *z = finite_or_zero(r, MAP(r, FN_DIV, error, MAP(r, FN_SQRT, trial->variance)));
-    if (!record_finds_large(r, &z->shape))
-        record_compute(r, &z, 1);
-    return z;
-}
-
-// The root mean square of the scores `z`; or NaN, if they have a mean or follow the values' signs.
-static double unbiased_use(Trial *trial, Expr *z, Dim sharing)
-{
-    Record *r = &trial->eval.record;
-    double rms = sqrt(trial_total(trial, MAP(r, FN_MUL, z, z)) / (double)trial->score.summed);
-    Expr *outward =
-        MAP(r, FN_SELECT, MAP(r, FN_LESS, trial->exact, expr_float(r, 0)), MAP(r, FN_NEG, z), z);
-    return is_correlated(trial, z, rms, MOST_CORRELATION, sharing) ||
-                   is_correlated(trial, outward, rms, MOST_CORRELATION, sharing)
-               ? NAN
-               : rms;
-}
-
 // Rounding errors have no mean, do not follow the value's sign, and are unlike their neighbours'.
 // A missing bias, a wrong scale or another formula leaves errors that do or are.
-static bool looks_like_rounding(Trial *trial, bool may_truncate, double neighbour_limit)
+static bool looks_like_rounding(Checker *c, Span *span, Trial *trial, Rules rules)
 {
-    Record *r = &trial->eval.record;
-    Expr *zero = expr_float(r, 0), *exact = trial->exact, *z = element_scores(trial, may_truncate);
-    double rms = unbiased_use(trial, z, 1);
-    if (trial->score.summed < FEWEST_ELEMENTS || !(rms >= LEAST_USE_OF_BUDGET))
-        return false;
-    for (int axis = 0; axis < z->shape.rank; axis++) {
-        Dim pairs = z->shape.dims[axis] - 1;
-        if (pairs < 1)
-            continue;
-        // Equal values do round alike.
-        Expr *repeats = MAP(r, FN_EQUAL, expr_slice(r, exact, axis, 0, pairs, 1),
-                            expr_slice(r, exact, axis, 1, pairs, 1));
-        Expr *products = MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
-                             expr_slice(r, z, axis, 1, pairs, 1));
-        if (is_correlated(trial, MAP(r, FN_SELECT, repeats, zero, products), rms * rms,
-                          neighbour_limit, 1))
-            return false;
-    }
-    return true;
-}
-
-static bool has_product(const Span *span)
-{
-    return span->lowerings &
-           (1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION);
+    Expectation expected = {.may_shrink = rules.operands.bits > c->rules.operands.bits};
+    bool rounds_factors = span_has_product(span) && !rules.narrow_accumulator;
+    return trial->score.summed >= FEWEST_ELEMENTS &&
+           unbiased_use_of_budget(trial, expected) >= LEAST_USE_OF_BUDGET &&
+           neighbours_err_apart(trial, expected,
+                                rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT
+                                               : MOST_CORRELATION) &&
+           !error_is_a_dropped_tail(c, span, trial);
 }
 
 // The error in units of that budget, whether it fits or not.
@@ -114,36 +52,11 @@ static bool fits(Checker *c, Span *span, const Judgement *j, Rules rules)
     trial_replay(&trial, c, span, rules);
     // What is stored in a narrow dtype has surely been rounded to it, however few elements show it.
     bool stored_so = format_of(trial.captured->array.view.dtype).bits == rules.storage.bits;
-    bool rounds_factors = has_product(span) && !rules.narrow_accumulator;
-    double neighbour_limit = rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT : MOST_CORRELATION;
-    bool fit =
-        trial.variance && trial_clears(&trial, j) && !trial.score.undecided &&
-        trial_resolution(&trial) <= RESOLUTION_LIMIT &&
-        (stored_so || looks_like_rounding(&trial, rules.operands.bits > c->rules.operands.bits,
-                                          neighbour_limit));
+    bool fit = trial.variance && trial_clears(&trial, j) && !trial.score.undecided &&
+               trial_resolution(&trial) <= RESOLUTION_LIMIT &&
+               (stored_so || looks_like_rounding(c, span, &trial, rules));
     trial_end(&trial, c, span);
     return fit;
-}
-
-bool all_representable(const View *view, DType dtype)
-{
-    bool all = true;
-    for (int64_t i = 0, count = view->dtype == dtype ? 0 : shape_count(&view->shape);
-         all && i < count; i++) {
-        double element = view_get(view, i).f;
-        all = round_to_float(element, dtype) == element || isnan(element);
-    }
-    view_note_read(view);
-    return all;
-}
-
-// A result that has no more bits than a 16-bit dtype was rounded to that, whatever else it fits.
-bool error_is_unbiased_noise(Trial *trial, const View *captured, double least_use, Dim sharing)
-{
-    bool was_narrowed =
-        trial->stored.bits > format_of(DTYPE_F16).bits && trial->score.summed >= FEWEST_ELEMENTS &&
-        (all_representable(captured, DTYPE_F16) || all_representable(captured, DTYPE_BF16));
-    return !was_narrowed && unbiased_use(trial, element_scores(trial, false), sharing) >= least_use;
 }
 
 static bool explain(Checker *c, Judgement *j, Precision precision, const char *text)
@@ -224,7 +137,8 @@ bool explain_by_precision(Checker *c, Span *span, Judgement *j)
     bool is_bf16 = all_representable(captured, DTYPE_BF16);
     const bool possible[PRECISION_COUNT] = {
         [PRECISION_F32] = !is_bf16,
-        [PRECISION_TF32] = has_product(span) && !is_bf16 && !all_representable(captured, DTYPE_F16),
+        [PRECISION_TF32] =
+            span_has_product(span) && !is_bf16 && !all_representable(captured, DTYPE_F16),
         [PRECISION_F16] = !is_bf16,
         [PRECISION_BF16] = true,
     };

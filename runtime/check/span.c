@@ -40,6 +40,12 @@ Span span_find(Checker *c, const Value *value, bool through_excused)
     return span;
 }
 
+bool span_has_product(const Span *span)
+{
+    return span->lowerings &
+           (1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION);
+}
+
 void span_forget_leeway(Span *span)
 {
     Leeway *leeway = &span->leeway;

@@ -5,19 +5,49 @@
 // to its span. Where a term reproduces the error, it is enough that the capture then fits. Where it
 // only bounds the error, the capture must name an engine that has it, or the error must look like
 // that term's.
-#include "runtime/check/checker.h"
+#include "runtime/check/likeness.h"
+#include "runtime/tensor/noise.h"
 
-// As a root-mean-square score. A term is an upper bound, of which real kernels use little.
+// As root-mean-square scores. A term is an upper bound, of which real kernels use little: 0.3 for a
+// sum in two parts, and 0.7 for one in eight.
 #define LEAST_USE_OF_TERM 0.05
+#define MOST_USE_OF_TERM 1.0
 
-static const View *captured_of(const Checker *c, const Span *span)
+enum { FEWEST_TO_SHOW_A_CAST = 16 };
+
+// NaN if the error has a bias. A result that has no more bits than a 16-bit dtype was rounded to
+// that, whatever else it fits, and so has NaN too.
+static double use_of_term(const Checker *c, const Span *span, Trial *trial, Expectation expected)
 {
-    return &standing_of(c, span->value)->captured->view;
+    const View *captured = &standing_of(c, span->value)->captured->view;
+    bool was_narrowed =
+        trial->stored.bits > format_of(DTYPE_F16).bits &&
+        trial->score.summed >= FEWEST_TO_SHOW_A_CAST &&
+        (all_representable(captured, DTYPE_F16) || all_representable(captured, DTYPE_BF16));
+    return was_narrowed ? NAN : unbiased_use_of_budget(trial, expected);
 }
 
 static bool looks_like_noise(Checker *c, Span *span, Trial *trial)
 {
-    return error_is_unbiased_noise(trial, captured_of(c, span), LEAST_USE_OF_TERM, 1);
+    return use_of_term(c, span, trial, (Expectation){0}) >= LEAST_USE_OF_TERM;
+}
+
+static bool looks_like_accumulator(Checker *c, Span *span, Trial *trial, Expectation expected)
+{
+    double use = use_of_term(c, span, trial, expected);
+    return score_typical(&trial->score) >= LEAST_USE_OF_TERM &&
+           use <= MOST_USE_OF_TERM + 4 / sqrt((double)trial->score.summed) &&
+           error_is_where_room_is(c, span, trial) && !error_is_a_dropped_tail(c, span, trial);
+}
+
+static bool looks_like_rounded_sums(Checker *c, Span *span, Trial *trial)
+{
+    return looks_like_accumulator(c, span, trial, (Expectation){0});
+}
+
+static bool looks_like_truncated_sums(Checker *c, Span *span, Trial *trial)
+{
+    return looks_like_accumulator(c, span, trial, (Expectation){.may_shrink = true});
 }
 
 static Dim elements_of_a_statistic(const Shape *shape)
@@ -32,8 +62,8 @@ static Dim elements_of_a_statistic(const Shape *shape)
 // if the sums are blocked.
 static bool looks_like_noise_of_statistics(Checker *c, Span *span, Trial *trial)
 {
-    const View *captured = captured_of(c, span);
-    return error_is_unbiased_noise(trial, captured, 0, elements_of_a_statistic(&captured->shape));
+    Expectation expected = {.sharing = elements_of_a_statistic(&trial->exact->shape)};
+    return use_of_term(c, span, trial, expected) >= 0;
 }
 
 typedef struct TermRow {
@@ -42,12 +72,24 @@ typedef struct TermRow {
     // Looks at a trial that passes with it. NULL if that is enough.
     bool (*is_borne_out)(Checker *c, Span *span, Trial *trial);
     const char *cause; // makes `imprecise` an error that is within it, but does not bear it out
+    bool moves_values; // so a capture that fits without it need not fit with it
+    bool is_weakness;  // it is never ok unless the graph asks for it, and its cause comes first
 } TermRow;
 
 static const TermRow TERMS[TERM_COUNT] = {
-    [TERM_ROUNDED_CHIRP] = {"rounded_chirp"},
-    [TERM_ADDED_STEPS] = {"added_steps"},
-    [TERM_WHOLE_LEVELS] = {"whole_levels"},
+    [TERM_ROUNDED_CHIRP] = {"rounded_chirp", .moves_values = true},
+    [TERM_ADDED_STEPS] = {"added_steps", .moves_values = true},
+    [TERM_WHOLE_LEVELS] = {"whole_levels", .moves_values = true},
+    [TERM_STORED_DEVIATION] = {"stored_deviation", .moves_values = true},
+    [TERM_STORED_VARIANCE] = {"stored_variance", .moves_values = true},
+    [TERM_FUSED_PRODUCT] = {"fused_product"},
+    [TERM_SPLIT_SUM] = {"split_sum", NULL, looks_like_rounded_sums},
+    [TERM_FP8_SUM] = {"fp8_sum", NULL, looks_like_truncated_sums},
+    [TERM_FAST_FP8_SUM] = {"fast_fp8_sum", NULL, looks_like_truncated_sums,
+                           "The error is that of FP8 products that a tensor core adds up in its "
+                           "own 13 bits. Move the "
+                           "total into f32 every 128 terms, as is usual without use_fast_accum.",
+                           .is_weakness = true},
     [TERM_OWN_CONSTANTS] = {"own_constants"},
     [TERM_OWN_WEIGHTS] = {"own_weights"},
     [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},
@@ -138,23 +180,46 @@ static unsigned untried_terms(const Checker *c, const Span *span)
     return span->terms & ~c->rules.terms & ~ruled_out;
 }
 
-bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *rules)
+// The next subset of `all` after `subset`, from the least up; or 0 after the last.
+static unsigned next_subset(unsigned subset, unsigned all)
 {
-    unsigned untried = untried_terms(c, span);
-    // Each subset, from the least up: the engine need not have them all.
-    for (unsigned terms = untried & -untried; terms; terms = (terms - untried) & untried)
-        if (fits_with(c, span, finding, terms, true)) {
-            rules->terms |= terms;
-            return true;
-        }
-    return false;
+    return (subset - all) & all;
 }
 
-bool explain_by_term(Checker *c, Span *span, Judgement *j)
+// The engine need not have them all. But what does not fit with them all fits with none, and that
+// spares a real fault the search.
+static unsigned least_that_clears(Checker *c, Span *span, const Judgement *finding, unsigned given,
+                                  unsigned widening)
+{
+    if (__builtin_popcount(widening) > 1 && !fits_with(c, span, finding, given | widening, false))
+        return 0;
+    unsigned some = 0;
+    do {
+        if ((given | some) && fits_with(c, span, finding, given | some, true))
+            return given | some;
+    } while ((some = next_subset(some, widening)));
+    return 0;
+}
+
+bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *rules)
+{
+    unsigned moving = 0, widening = 0, some = 0, needed = 0, untried = untried_terms(c, span);
+    EACH_TERM (term, untried)
+        if (!TERMS[term].is_weakness)
+            *(TERMS[term].moves_values ? &moving : &widening) |= 1U << term;
+    do
+        needed = least_that_clears(c, span, finding, some, widening);
+    while (!needed && (some = next_subset(some, moving)));
+    rules->terms |= needed;
+    return needed;
+}
+
+bool explain_by_term(Checker *c, Span *span, Judgement *j, bool only_weaknesses)
 {
     unsigned untried = untried_terms(c, span);
     EACH_TERM (term, untried)
-        if (TERMS[term].cause && fits_with(c, span, j, 1U << term, false)) {
+        if (TERMS[term].cause && TERMS[term].is_weakness == only_weaknesses &&
+            fits_with(c, span, j, 1U << term, only_weaknesses)) {
             j->verdict = VERDICT_IMPRECISE;
             j->cause = (Cause){"precision", TERMS[term].cause};
             return true;

@@ -6,6 +6,10 @@
 enum { FEWEST_FOR_A_BIAS = 1024, MOST_NODES_FOR_A_BIAS = 4, TIMES_TO_BE_KNOWN = 3 };
 enum { MOST_ELEMENTS = 1 << 25 };       // of which the exact values and the budget are kept whole
 #define LEAST_CORRELATION_OF_A_BIAS 0.3 // between the errors and the values
+// As root-mean-square scores. A rounded alpha gives every element up to 1.2, and the result's own
+// rounding gives each about 0.4 or more.
+#define MOST_SHARED_SCORE 1.8
+#define LEAST_OWN_SCORE 0.3
 
 static Cause investigate(Checker *c, Span *span, bool seeks_bias)
 {
@@ -14,6 +18,8 @@ static Cause investigate(Checker *c, Span *span, bool seeks_bias)
         return (Cause){0};
     Rules rules = c->rules;
     rules.thorough = !seeks_bias;
+    if (!seeks_bias) // a faulty kernel may split its sums as well
+        rules.terms |= 1U << TERM_SPLIT_SUM | 1U << TERM_FP8_SUM;
     Trial trial;
     trial_replay(&trial, c, span, rules);
     Held *exact = NULL;
@@ -54,6 +60,8 @@ Cause cause_in_span(Checker *c, Span *span)
 // loosening that. An engine's precision shows in many nodes, and is soon taken as known.
 void explain_wrong(Checker *c, Span *span, Judgement *j)
 {
+    if (explain_by_term(c, span, j, true))
+        return;
     bool is_narrower = explain_by_precision(c, span, j);
     if (is_narrower && c->times_narrower[j->cause.precision] >= TIMES_TO_BE_KNOWN)
         return;
@@ -63,7 +71,7 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
         j->verdict = same(cause.class_name, "precision") ? VERDICT_IMPRECISE : VERDICT_WRONG;
     } else if (is_narrower) {
         c->times_narrower[j->cause.precision]++;
-    } else if (!explain_by_term(c, span, j)) {
+    } else if (!explain_by_term(c, span, j, false)) {
         explain_by_effective_bits(c, span, j);
     }
 }
@@ -96,9 +104,29 @@ static bool rounds_more_than_once(Checker *c, const Span *span)
     return roundings > 1;
 }
 
+// Whether the errors are one factor on the values, larger than the roundings that all elements of a
+// product can share. What is left must vary, as elements that are all alike do round alike.
+static bool is_scaled(const Score *s)
+{
+    double along = s->error_value_sum * s->error_value_sum / s->square_sum;
+    return along > MOST_SHARED_SCORE * MOST_SHARED_SCORE * s->variance_sum &&
+           s->error_square_sum - along > LEAST_OWN_SCORE * LEAST_OWN_SCORE * s->variance_sum;
+}
+
 void judge_bias(Checker *c, Span *span, Judgement *j)
 {
-    if (span->nodes.count <= MOST_NODES_FOR_A_BIAS && !rounds_more_than_once(c, span))
-        j->cause = investigate(c, span, true);
-    j->verdict = j->cause.class_name ? VERDICT_WRONG : j->verdict;
+    if (span->nodes.count > MOST_NODES_FOR_A_BIAS || rounds_more_than_once(c, span))
+        return;
+    j->cause = investigate(c, span, true);
+    if (j->cause.class_name) {
+        j->verdict = VERDICT_WRONG;
+    } else if (span->lowerings & 1U << LOWERING_SUM && is_scaled(&j->tally)) {
+        Rules rules = c->rules;
+        if (clears_with_terms(c, span, j, &rules)) {
+            note_terms(c, j, rules.terms & ~c->rules.terms);
+        } else {
+            j->verdict = VERDICT_WRONG;
+            explain_wrong(c, span, j);
+        }
+    }
 }

@@ -31,6 +31,24 @@ static Tensor *integer_arithmetic(Eval *e, Function function, DimFunction on_dim
     return t_result(e, a->dtype, value, noise);
 }
 
+// A fused multiply-add does not round the product, though the engine may also hand that out,
+// rounded.
+static Expr *noise_of_addend(Eval *e, const Tensor *x)
+{
+    Expr *noise = t_noise(e, x);
+    return eval_has_budget(e) && x->is_product && !noise && eval_has_term(e, TERM_FUSED_PRODUCT)
+               ? noise_ieee_rounded(e, x->value, NULL, working(e, x->dtype))
+               : noise;
+}
+
+// `y` is `a` times `b`, or times its reciprocal.
+static Tensor *as_product(Tensor *y, const Tensor *a, const Tensor *b)
+{
+    y->is_product = true;
+    y->from_fp8 = a->from_fp8 || b->from_fp8;
+    return y;
+}
+
 static Tensor *add_or_subtract(Eval *e, bool adds, Tensor *a, Tensor *b)
 {
     DType dtype = t_unify(e, &a, &b);
@@ -39,7 +57,7 @@ static Tensor *add_or_subtract(Eval *e, bool adds, Tensor *a, Tensor *b)
                                   b);
     rerun_operands(e, &a, &b);
     Expr *value = MAP(&e->record, adds ? FN_ADD : FN_SUB, a->value, b->value);
-    Expr *carried = noise_add(e, t_noise(e, a), t_noise(e, b));
+    Expr *carried = noise_add(e, noise_of_addend(e, a), noise_of_addend(e, b));
     return t_result(e, dtype, value, noise_ieee_rounded(e, value, carried, working(e, dtype)));
 }
 
@@ -72,7 +90,8 @@ Tensor *t_mul(Eval *e, Tensor *a, Tensor *b)
     if (from_a && from_b)
         carried = noise_add(
             e, carried, MAP(r, FN_MUL, MAP(r, FN_MUL, from_a, from_b), expr_float(r, SCORE_LIMIT)));
-    return t_result(e, dtype, value, noise_ieee_rounded(e, value, carried, working(e, dtype)));
+    return as_product(
+        t_result(e, dtype, value, noise_ieee_rounded(e, value, carried, working(e, dtype))), a, b);
 }
 
 Tensor *t_div(Eval *e, Tensor *a, Tensor *b)
@@ -88,7 +107,8 @@ Tensor *t_div(Eval *e, Tensor *a, Tensor *b)
     Expr *relative = noise_add(e, t_noise(e, a), noise_scaled(e, value, t_noise(e, b)));
     Expr *carried = noise_through(e, MAP(r, FN_RECIPROCAL, b->value), relative);
     // Two roundings, since a kernel may multiply by the reciprocal.
-    return t_result(e, dtype, value, noise_rounded(e, value, carried, working(e, dtype), 2));
+    return as_product(
+        t_result(e, dtype, value, noise_rounded(e, value, carried, working(e, dtype), 2)), a, b);
 }
 
 // A remainder is exact, but it jumps by `b` wherever `a` passes a multiple of that.

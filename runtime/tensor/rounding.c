@@ -75,6 +75,20 @@ Tensor *t_may_round(Eval *e, Tensor *x)
     return eval_has_budget(e) && t_is_float(x) ? round_to_storage(e, x) : x;
 }
 
+// The kernel rounds its own value, so where that may be on either side of a half, so may this.
+Tensor *t_really_round(Eval *e, Tensor *x, Format format)
+{
+    Record *r = &e->record;
+    Expr *reach = noise_reach(e, t_noise(e, x));
+    Expr *doubt = MAP(r, FN_SUB, nearest_in(r, MAP(r, FN_ADD, x->value, reach), format.range),
+                      nearest_in(r, MAP(r, FN_SUB, x->value, reach), format.range));
+    Expr *rounded = nearest_in(r, x->value, format.range), *as_before = t_noise(e, x);
+    // A value with much noise keeps that, and gains one rounding.
+    Expr *noise = MAP(r, FN_MIN, MAP(r, FN_MUL, doubt, doubt),
+                      noise_rounded(e, x->value, as_before, format, 4));
+    return t_with(e, &(Tensor){.dtype = x->dtype}, rounded, noise);
+}
+
 Tensor *t_finish(Eval *e, Tensor *x)
 {
     if (!x->unrounded || !t_is_float(x))
@@ -94,6 +108,7 @@ Tensor *t_treat_as(Eval *e, Tensor *x, DType dtype)
     Tensor *y = t_is_float(x) ? t_with(e, x, x->value, x->noise)
                               : t_with(e, x, MAP(&e->record, widen, x->value), t_noise(e, x));
     y->dtype = dtype;
+    y->from_fp8 |= is_small_float(x->dtype);
     return y;
 }
 
@@ -147,8 +162,9 @@ static Tensor *cast_to_small_float(Eval *e, Tensor *x, DType dtype)
 static Tensor *cast_to_float(Eval *e, Tensor *x, DType dtype)
 {
     Tensor *wide = (is_small_float(x->dtype) ? t_from_quantised : t_treat_as)(e, x, dtype);
-    Tensor *y = t_with(e, &(Tensor){.dtype = dtype, .constant = x->constant}, wide->value,
-                       t_noise(e, wide));
+    Tensor *y =
+        t_with(e, &(Tensor){.dtype = dtype, .constant = x->constant, .from_fp8 = wide->from_fp8},
+               wide->value, t_noise(e, wide));
     bool is_lossless = holds_every(dtype, x->dtype) && !x->unrounded;
     Fit fit = is_lossless ? FIT_EXACT : constant_fit(e, x, dtype);
     e->lost_constant |= fit == FIT_LOST;

@@ -29,15 +29,22 @@ typedef struct NodeRules NodeRules;
 // A further term of the budget: a way of computing that some correct kernels have, and that errs
 // more than the operator needs to. check/terms.c says when each is taken.
 typedef enum BudgetTerm {
-    TERM_ROUNDED_CHIRP,   // a Fourier transform goes by a chirp whose angle is rounded
-    TERM_ADDED_STEPS,     // a range adds its step over and over
-    TERM_WHOLE_LEVELS,    // a softmax is quantised by the whole part of 1/scale
-    TERM_SLIDING_TOTAL,   // LRN slides one total along the channels
-    TERM_NARROW_PARTIALS, // a product, a fold, a loss or a grid keeps partial results in 16 bits
-    TERM_ONE_PASS,        // a norm takes its variance as E[x²] - E[x]²
-    TERM_OWN_CONSTANTS,   // it computes for itself what the graph has folded into a weight
-    TERM_OWN_WEIGHTS,     // likewise, where another tool has folded it and left no mark
-    TERM_UNSEEN_CASTS,    // under autocast, the model casts to 16 bits where its export shows f32
+    TERM_ROUNDED_CHIRP,    // a Fourier transform goes by a chirp whose angle is rounded
+    TERM_ADDED_STEPS,      // a range adds its step over and over
+    TERM_WHOLE_LEVELS,     // a softmax is quantised by the whole part of 1/scale
+    TERM_STORED_DEVIATION, // a norm stores its mean and its inverse deviation in its operand's
+                           // dtype
+    TERM_STORED_VARIANCE,  // likewise its mean and its variance
+    TERM_FUSED_PRODUCT,    // a sum reads a product before the rounding that it is handed out with
+    TERM_FP8_SUM,          // FP8 products are added in few bits, a short run at a time
+    TERM_FAST_FP8_SUM,     // likewise, all the way along
+    TERM_SPLIT_SUM,        // a sum is made in parts, each of which is rounded to 16 bits
+    TERM_SLIDING_TOTAL,    // LRN slides one total along the channels
+    TERM_NARROW_PARTIALS,  // a product, a fold, a loss or a grid keeps partial results in 16 bits
+    TERM_ONE_PASS,         // a norm takes its variance as E[x²] - E[x]²
+    TERM_OWN_CONSTANTS,    // it computes for itself what the graph has folded into a weight
+    TERM_OWN_WEIGHTS,      // likewise, where another tool has folded it and left no mark
+    TERM_UNSEEN_CASTS,     // under autocast, the model casts to 16 bits where its export shows f32
     TERM_COUNT
 } BudgetTerm;
 
@@ -67,6 +74,7 @@ typedef struct Rules {
 typedef enum Lowering {
     LOWERING_MATMUL,       // none; left, right
     LOWERING_CONVOLUTION,  // Windows; input, weight
+    LOWERING_SUM,          // none; terms along the last axis, or the left and right factors of them
     LOWERING_BIAS,         // none; the bias of a product or a norm
     LOWERING_ATTENTION,    // Attention; query, key, value, mask, first query
     LOWERING_ROTATION,     // Rotation
@@ -118,9 +126,11 @@ typedef struct Tensor {
     // The elements may be rounded copies of those that the next kernel really gets. That is noise
     // to arithmetic, and none to what only moves them.
     Format copy;
-    bool unrounded; // comes from arithmetic, and has yet to be rounded to its dtype
-    bool weak;      // a plain number, which takes the dtype of what it meets
-    bool constant;  // is a weight or a literal
+    bool unrounded;  // comes from arithmetic, and has yet to be rounded to its dtype
+    bool weak;       // a plain number, which takes the dtype of what it meets
+    bool constant;   // is a weight or a literal
+    bool is_product; // so a kernel may fuse its multiplication into a sum
+    bool from_fp8; // is FP8 codes, widened and perhaps scaled, which a kernel may take as they are
 } Tensor;
 
 // How a cause is tried: a lowering is run again with one thing changed.
@@ -273,6 +283,8 @@ Tensor *t_treat_as(Eval *e, Tensor *x, DType dtype);
 Tensor *t_from_quantised(Eval *e, Tensor *x, DType dtype);
 // A point inside an operator at which some real kernels round to the dtype.
 Tensor *t_may_round(Eval *e, Tensor *x);
+// The same point, in a budget that takes the kernel to round there: the value itself is rounded.
+Tensor *t_really_round(Eval *e, Tensor *x, Format format);
 // The rounding of a node's result.
 Tensor *t_finish(Eval *e, Tensor *x);
 

@@ -1,5 +1,6 @@
 // ATen: reductions and running totals.
 #include "runtime/ops/math/reductions.h"
+#include "runtime/ops/math/totals.h"
 
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/ordering.h"
@@ -28,7 +29,7 @@ typedef enum Total { SUM, MEAN, PRODUCT } Total;
 
 static Tensor *total(Eval *e, Call *c)
 {
-    static Tensor *(*const TOTALS[])(Eval *, Tensor *, Axes) = {t_sum, t_mean, t_product};
+    static Tensor *(*const TOTALS[])(Eval *, Tensor *, Axes) = {math_sum, math_mean, t_product};
     Tensor *x = terms(e, c);
     Axes axes = reduced_axes(c, x);
     return kept_or_dropped(c, TOTALS[c->op->variant](e, x, axes), axes);

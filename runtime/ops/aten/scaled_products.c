@@ -41,6 +41,8 @@ static Tensor *read_codes(Eval *e, Call *c, const char *name, DType result)
     if (!is_fp8(codes->dtype))
         return eval_unsupported(e, "its '%s' is %s, and only FP8 codes are supported", name,
                                 dtype_name(codes->dtype));
+    if (call_int(c, "use_fast_accum", 0))
+        e->rules.terms |= 1U << TERM_FAST_FP8_SUM;
     return aten_widened_factor(e, codes, is_fp8(result) ? DTYPE_F32 : result);
 }
 

@@ -13,11 +13,13 @@ Tensor *math_matmul(Eval *e, Tensor *a, Tensor *b)
     if (t_rank(b) == 2) { // one tall product reads a weight once, where a batch would read it again
         Shape shape = *t_shape(a);
         shape.dims[shape.rank - 1] = t_dim(e, b, -1);
-        return t_reshape(e, t_matmul(e, t_merge_axes(e, a, 0, t_rank(a) - 1), b), &shape);
+        return t_reshape(e, math_sum_of_products(e, t_merge_axes(e, a, 0, t_rank(a) - 1), b),
+                         &shape);
     }
     if (t_rank(a) == 1)
-        return t_squeeze(e, t_matmul(e, t_unsqueeze(e, a, 1U << 0), b), 1U << (t_rank(b) - 2));
-    return t_matmul(e, a, b);
+        return t_squeeze(e, math_sum_of_products(e, t_unsqueeze(e, a, 1U << 0), b),
+                         1U << (t_rank(b) - 2));
+    return math_sum_of_products(e, a, b);
 }
 
 // Some kernels store a product before they go on with it.
@@ -41,7 +43,7 @@ Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, dou
     Tensor *product = scaled(e, math_matmul(e, a, b), alpha);
     if (!bias || beta == 0)
         return product;
-    bias = t_sum_start(e, scaled(e, math_bias(e, bias), beta), t_dim(e, a, -1));
+    bias = math_start_of_sum(e, scaled(e, math_bias(e, bias), beta), t_dim(e, a, -1));
     return t_add(e, t_may_round(e, product), t_broadcast(e, bias, t_shape(product)));
 }
 

@@ -11,4 +11,5 @@
 #include "runtime/ops/math/norms.h"
 #include "runtime/ops/math/pools.h"
 #include "runtime/ops/math/resize.h"
+#include "runtime/ops/math/totals.h"
 #include "runtime/ops/math/windows.h"

@@ -43,12 +43,33 @@ static Tensor *centred(Eval *e, Tensor *x, Tensor *mean)
     return t_sub(e, x, t_with(e, mean, mean->value, noise));
 }
 
+// Whether the kernel keeps that statistic of `x` in 16 bits, as PyTorch's group norm on CUDA does.
+static bool stores(Eval *e, const Tensor *x, BudgetTerm statistic)
+{
+    return eval_has_budget(e) && t_is_float(x) &&
+           rules_storage(&e->rules, x->dtype).bits < rules_working(&e->rules, x->dtype).bits &&
+           eval_has_term(e, statistic);
+}
+
+static Tensor *standardised(Eval *e, Tensor *x, Moments moments, double epsilon)
+{
+    Format stored = rules_storage(&e->rules, x->dtype);
+    bool stores_variance = stores(e, x, TERM_STORED_VARIANCE);
+    bool stores_deviation = stores(e, x, TERM_STORED_DEVIATION);
+    if (moments.mean && (stores_variance || stores_deviation))
+        moments.mean = t_really_round(e, moments.mean, stored);
+    if (stores_variance)
+        moments.variance = t_really_round(e, moments.variance, stored);
+    Tensor *scale = t_treat_as(e, math_inverse_deviation(e, moments, epsilon), x->dtype);
+    return t_mul(e, moments.mean ? centred(e, x, moments.mean) : x,
+                 stores_deviation ? t_really_round(e, scale, stored) : scale);
+}
+
 Tensor *math_normalise(Eval *e, Tensor *x, Moments moments, Tensor *gain, Tensor *bias, Norm spec)
 {
     eval_step(e,
               (Step){LOWERING_NORM, &spec, {&x, &moments.mean, &moments.variance, &gain, &bias}});
-    Tensor *y = t_mul(e, moments.mean ? centred(e, x, moments.mean) : x,
-                      t_treat_as(e, math_inverse_deviation(e, moments, spec.epsilon), x->dtype));
+    Tensor *y = standardised(e, x, moments, spec.epsilon);
     if (gain)
         y = t_mul(e, spec.stores_normalised ? t_may_round(e, y) : y, t_treat_as(e, gain, x->dtype));
     if (bias)

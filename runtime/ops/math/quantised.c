@@ -182,8 +182,10 @@ Quantised math_quantise_to_fit(Eval *e, Tensor *x)
 Tensor *math_steps(Eval *e, Quantised x, DType dtype)
 {
     Tensor *codes = t_from_quantised(e, x.codes, dtype), *zero = zero_of(e, x.grid, codes);
-    return t_result(e, dtype, MAP(&e->record, FN_SUB, codes->value, zero->value),
-                    noise_add(e, codes->noise, zero->noise));
+    Tensor *steps = t_result(e, dtype, MAP(&e->record, FN_SUB, codes->value, zero->value),
+                             noise_add(e, codes->noise, zero->noise));
+    steps->from_fp8 = codes->from_fp8;
+    return steps;
 }
 
 Tensor *math_dequantise(Eval *e, Quantised x, DType dtype)

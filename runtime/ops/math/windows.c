@@ -127,7 +127,7 @@ static Tensor *convolve_windows(Eval *e, Tensor *windows, Tensor *filters, int r
                     {result.dims[0], t_dim(e, filters, 0), t_dim(e, filters, 2),
                      record_span(&e->record, &result, FIRST_SPATIAL, result.rank)}};
     Tensor *patches = t_reshape(e, math_taps_first(e, windows, rank), &matrix);
-    return t_reshape(e, t_matmul(e, filters, patches), &result);
+    return t_reshape(e, math_sum_of_products(e, filters, patches), &result);
 }
 
 Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windows spec)
@@ -160,6 +160,6 @@ Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windo
     }
     if (!bias)
         return y;
-    bias = t_sum_start(e, math_bias(e, bias), t_dim(e, filters, -1));
+    bias = math_start_of_sum(e, math_bias(e, bias), t_dim(e, filters, -1));
     return t_add(e, t_may_round(e, y), math_per_channel(e, bias, y));
 }

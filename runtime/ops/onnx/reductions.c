@@ -1,5 +1,6 @@
 // ONNX: reductions and running totals.
 #include "runtime/ops/math/reductions.h"
+#include "runtime/ops/math/totals.h"
 
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
@@ -24,8 +25,8 @@ static Tensor *reduced(Eval *e, Reduction reduction, Tensor *x, Axes axes)
     if (is_real_valued && !t_is_float(x))
         return t_cast(e, reduced(e, reduction, t_cast(e, x, DTYPE_F64), axes), x->dtype);
     switch (reduction) {
-    case SUM: return axes ? t_sum(e, x, axes) : x;
-    case MEAN: return axes ? t_mean(e, x, axes) : x;
+    case SUM: return axes ? math_sum(e, x, axes) : x;
+    case MEAN: return axes ? math_mean(e, x, axes) : x;
     case PRODUCT: return axes ? t_product(e, x, axes) : x;
     case GREATEST: return math_greatest(e, x, axes);
     case LEAST: return math_least(e, x, axes);

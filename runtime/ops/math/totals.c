@@ -1,0 +1,49 @@
+#include "runtime/ops/math/totals.h"
+
+#include "runtime/tensor/accumulators.h"
+#include "runtime/tensor/noise.h"
+
+Tensor *math_sum(Eval *e, Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    Tensor *total = t_sum(e, x, axes);
+    if (!eval_has_budget(e) || !t_is_float(x) || eval_failed(e))
+        return total;
+    Tensor *rows = t_with(e, x, expr_rows(r, x->value, axes), expr_rows(r, x->noise, axes)),
+           *terms = rows;
+    eval_step(e, (Step){LOWERING_SUM, NULL, {&terms}});
+    if (terms != rows)
+        total = t_reshape(e, t_sum(e, terms, 1U << (t_rank(terms) - 1)), t_shape(total));
+    return t_as_split(e, total, terms, NULL);
+}
+
+Tensor *math_mean(Eval *e, Tensor *x, Axes axes)
+{
+    return t_is_float(x) ? t_div(e, math_sum(e, x, axes), t_int(e, t_count(e, x, axes)))
+                         : t_mean(e, x, axes);
+}
+
+Tensor *math_sum_of_products(Eval *e, Tensor *left, Tensor *right)
+{
+    t_unify(e, &left, &right);
+    eval_step(e, (Step){LOWERING_SUM, NULL, {&left, &right}});
+    Tensor *total = t_as_added_in_fp8_cores(e, t_matmul(e, left, right), left, right);
+    return t_as_split(e, total, left, right);
+}
+
+Tensor *math_start_of_sum(Eval *e, Tensor *bias, Dim terms)
+{
+    return t_as_start_of_split(e, t_sum_start(e, bias, terms));
+}
+
+bool math_drop_last_terms(Eval *e, Step *step, Dim count)
+{
+    Tensor **left = step->operands[0], **right = step->operands[1];
+    Dim kept = t_dim(e, *left, -1) - count;
+    if (kept < 1)
+        return false;
+    *left = t_slice(e, *left, -1, 0, kept, 1);
+    if (right)
+        *right = t_slice(e, *right, -2, 0, kept, 1);
+    return true;
+}
