@@ -253,6 +253,13 @@ bool explain_by_range(Checker *c, Span *span, Judgement *judgement);
 // empty a row of the softmax that it reaches.
 void follow_excused_overflow(Checker *c, const Node *node);
 
+// weak_totals.c
+
+typedef enum Agreement { AGREES_NOT, AGREES_NEARLY, AGREES_FULLY } Agreement;
+
+// How far the capture is what totals give that are kept in a 16-bit dtype.
+Agreement explain_by_weak_totals(Checker *c, Span *span, Judgement *judgement);
+
 // precision.c
 Rules rules_at_precision(Rules rules, Precision precision);
 // Whether the error is the noise of arithmetic in a narrower dtype; or with some number of bits.

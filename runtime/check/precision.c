@@ -80,10 +80,10 @@ static bool try_precision(Checker *c, Span *span, Judgement *j, Precision precis
                                 declared_bits));
 }
 
-static bool try_narrow_accumulator(Checker *c, Span *span, Judgement *j, Format stored)
+static bool try_narrow_accumulator(Checker *c, Span *span, Judgement *j, Format stored, int block)
 {
     Rules rules = c->rules;
-    rules.narrow_accumulator = true;
+    rules.narrow_accumulator = block;
     return stored.bits < format_of(DTYPE_F32).bits && fits(c, span, j, rules) &&
            explain(
                c, j, PRECISION_DECLARED,
@@ -91,6 +91,21 @@ static bool try_narrow_accumulator(Checker *c, Span *span, Judgement *j, Format 
                    &span->arena,
                    "The error is that of sums accumulated in %s. Accumulate in f32, as is usual.",
                    dtype_name(stored.range)));
+}
+
+// A tensor core rounds its total once in 16 terms. A loop over tiles does so more rarely, and a sum
+// that is also split errs as little.
+static bool try_narrow_blocks(Checker *c, Span *span, Judgement *j, Format stored, bool is_bf16)
+{
+    if (stored.bits >= format_of(DTYPE_F32).bits || !span_has_product(span))
+        return false;
+    // Where f16 is declared, bf16 is the likelier cause if the results or the error's size say so.
+    Rules in_bf16 = rules_at_precision(c->rules, PRECISION_BF16);
+    if (stored.range != DTYPE_BF16 &&
+        (is_bf16 || typical_score(c, span, in_bf16) > 2 * LEAST_USE_OF_BUDGET))
+        return false;
+    return try_narrow_accumulator(c, span, j, stored, 16) ||
+           try_narrow_accumulator(c, span, j, stored, 128);
 }
 
 // It has no bits where fewer bits cannot be the cause.
@@ -131,10 +146,12 @@ bool explain_by_precision(Checker *c, Span *span, Judgement *j)
     if (!stored.bits)
         return false;
 
-    if (try_narrow_accumulator(c, span, j, stored))
+    if (try_narrow_accumulator(c, span, j, stored, 1))
         return true;
     // TF32 has the bits of f16, but its results are not rounded to them.
     bool is_bf16 = all_representable(captured, DTYPE_BF16);
+    if (try_narrow_blocks(c, span, j, stored, is_bf16))
+        return true;
     const bool possible[PRECISION_COUNT] = {
         [PRECISION_F32] = !is_bf16,
         [PRECISION_TF32] =

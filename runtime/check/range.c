@@ -84,8 +84,15 @@ static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j
                          double *resolution)
 {
     rules.thorough = rules.limited_range = true;
+    // No answers at the ties fit an overflow, so the search has not found those of the other
+    // elements. If nothing else has failed, they are noise again.
+    bool settles_steps = span->settles_steps;
+    const Score *tally = &j->tally;
+    span->settles_steps &=
+        tally->failed > tally->failed_plus_infinity + tally->failed_minus_infinity;
     Trial trial;
     trial_replay(&trial, c, span, rules);
+    span->settles_steps = settles_steps;
     saturate(&trial);
     // An element that can no longer be judged has not been explained.
     bool fits = trial_clears(&trial, j) && trial.score.undecided <= j->tally.undecided;

@@ -71,9 +71,10 @@ typedef struct TermRow {
     const char *framework; // whose captures have it from the start, as their metadata names it
     // Looks at a trial that passes with it. NULL if that is enough.
     bool (*is_borne_out)(Checker *c, Span *span, Trial *trial);
-    const char *cause; // makes `imprecise` an error that is within it, but does not bear it out
-    bool moves_values; // so a capture that fits without it need not fit with it
-    bool is_weakness;  // it is never ok unless the graph asks for it, and its cause comes first
+    const char *cause;  // makes `imprecise` an error that is within it, but does not bear it out
+    bool moves_values;  // so a capture that fits without it need not fit with it
+    bool is_weakness;   // it is never ok unless the graph asks for it, and its cause comes first
+    bool only_explains; // it is too wide to vouch for anything, or to outrank another cause
 } TermRow;
 
 static const TermRow TERMS[TERM_COUNT] = {
@@ -99,6 +100,10 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_ONE_PASS] = {"one_pass_variance", "onnxruntime", looks_like_noise_of_statistics,
                        "The error is within that of a variance taken as E[x^2] - E[x]^2. Subtract "
                        "the mean before squaring, or use Welford's method."},
+    [TERM_LONG_TOTAL] =
+        {"long_total", .only_explains = true,
+         .cause = "The error is within that of a running sum that is accumulated in its own "
+                  "dtype. Accumulate in a wider one."},
     [TERM_NARROW_PARTIALS] = {"narrow_partials", "torch", looks_like_noise,
                               "The error is within that of partial sums or products that are kept "
                               "in 16 bits. Accumulate in f32, as is usual."},
@@ -205,7 +210,7 @@ bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *
 {
     unsigned moving = 0, widening = 0, some = 0, needed = 0, untried = untried_terms(c, span);
     EACH_TERM (term, untried)
-        if (!TERMS[term].is_weakness)
+        if (!TERMS[term].is_weakness && !TERMS[term].only_explains)
             *(TERMS[term].moves_values ? &moving : &widening) |= 1U << term;
     do
         needed = least_that_clears(c, span, finding, some, widening);

@@ -62,7 +62,10 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
 {
     if (explain_by_term(c, span, j, true))
         return;
-    bool is_narrower = explain_by_precision(c, span, j);
+    Agreement weak = explain_by_weak_totals(c, span, j);
+    if (weak == AGREES_FULLY)
+        return;
+    bool is_narrower = weak || explain_by_precision(c, span, j);
     if (is_narrower && c->times_narrower[j->cause.precision] >= TIMES_TO_BE_KNOWN)
         return;
     Cause cause = cause_in_span(c, span);

@@ -1,4 +1,6 @@
 // Moving elements about. Their noise moves with them.
+#include "runtime/tensor/in_order.h"
+#include "runtime/tensor/landing.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/rerun.h"
 #include "runtime/tensor/ties.h"
@@ -232,33 +234,6 @@ Tensor *t_gather(Eval *e, Tensor *x, Tensor *indices, int axis)
     return recheck_symbols(e, y);
 }
 
-// The noise of what a scatter adds or multiplies together in each place.
-static Expr *accumulated_noise(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis,
-                               Expr *result, bool adds)
-{
-    Record *r = &e->record;
-    Tensor *parts[] = {x, updates};
-    Expr *zero = expr_float(r, 0), *sizes[2], *noises[2];
-    for (int i = 0; i < 2; i++) {
-        Expr *value = parts[i]->value,
-             *noise = noise_add(e, t_noise(e, parts[i]), expr_broadcast(r, zero, &value->shape));
-        sizes[i] = MAP(r, FN_ABS, value);
-        noises[i] = adds ? noise : noise_through(e, MAP(r, FN_RECIPROCAL, value), noise);
-    }
-    Expr *carried = expr_scatter(r, noises[0], indices->value, noises[1], axis, FN_ADD);
-    Expr *count = expr_scatter(r, expr_broadcast(r, zero, t_shape(x)), indices->value,
-                               expr_float(r, 1), axis, FN_ADD);
-    // Each update may be rounded to the dtype as it lands, in any order.
-    Expr *bound = adds ? expr_scatter(r, sizes[0], indices->value, sizes[1], axis, FN_ADD) : result;
-    Expr *roundings = count;
-    if (e->rules.thorough) // like updates round alike, so the worst case must be within reach
-        roundings = MAP(r, FN_ADD, count,
-                        MAP(r, FN_SCALE_NOISE, count, expr_float(r, 3 / pow(2 * SCORE_LIMIT, 2))));
-    Expr *own = MAP(r, FN_MUL, roundings,
-                    noise_rounded(e, bound, NULL, rules_storage(&e->rules, x->dtype), 1));
-    return noise_add(e, adds ? carried : noise_through(e, result, carried), own);
-}
-
 // Of several updates to one place any may land last, so the budget reaches the furthest of them.
 static Expr *contested_noise(Eval *e, Tensor *indices, Tensor *updates, int axis, Expr *result)
 {
@@ -321,11 +296,13 @@ Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis
         value = MAP(r, FN_WRAP_TO, value, expr_int(r, x->dtype));
 
     Expr *noise = NULL;
-    if (accumulates && t_is_float(x) && eval_has_budget(e))
-        noise = accumulated_noise(e, x, indices, updates, axis, value, combine == FN_ADD);
-    else if (noisy)
+    if (accumulates && t_is_float(x) && eval_has_budget(e)) {
+        noise = noise_of_landing(e, x, indices, updates, axis, value, combine == FN_ADD);
+        value = in_order_scatter(e, value, x, indices->value, updates->value, axis, combine);
+    } else if (noisy) {
         noise = expr_scatter(r, noise_or_zero(e, x), indices->value, noise_or_zero(e, updates),
                              axis, combine == FN_COPY ? FN_COPY : FN_ADD);
+    }
     Tensor *y = accumulates ? t_result(e, x->dtype, value, noise) : t_with(e, &kind, value, noise);
     Expr *doubt = expr_reduce(r, FN_ADD, t_noise(e, indices), 1U << axis);
     if (combine == FN_COPY && eval_has_budget(e) && e->rules.thorough) {

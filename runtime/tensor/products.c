@@ -1,6 +1,7 @@
 // Products of many factors. Each factor costs one rounding of the partial product.
 #include "runtime/tensor/products.h"
 
+#include "runtime/tensor/in_order.h"
 #include "runtime/tensor/noise.h"
 
 // A reduction cannot compute with symbols, and t_mul can.
@@ -40,7 +41,7 @@ Tensor *t_product(Eval *e, Tensor *x, Axes axes)
         return t_result(e, x->dtype, product, NULL);
 
     Expr *rounding = noise_ieee_rounded(e, product, NULL, eval_partial_format(e, x->dtype));
-    return t_result(e, x->dtype, product,
+    return t_result(e, x->dtype, in_order_total(e, product, x, axes, FN_MUL),
                     noise_add(e, noise_of_factors(e, x->value, t_noise(e, x), axes),
                               MAP(r, FN_MUL, rounding, expr_float(r, (double)factors))));
 }
@@ -52,10 +53,11 @@ Tensor *t_running_product(Eval *e, Tensor *x)
     Dim count = t_dim(e, x, -1);
     if (!dim_is_known(count))
         return t_unknown(e, x->dtype, t_shape(x));
+    const Tensor *factors = x;
     for (Dim run = 1; run < count && !eval_failed(e); run *= 2) {
         Tensor *longer =
             t_mul(e, t_slice(e, x, -1, 0, count - run, 1), t_slice(e, x, -1, run, count - run, 1));
         x = t_concat(e, (Tensor *[]){t_slice(e, x, -1, 0, run, 1), t_may_round(e, longer)}, 2, -1);
     }
-    return x;
+    return t_with(e, x, in_order_running_totals(e, x->value, factors, FN_MUL), x->noise);
 }

@@ -3,6 +3,7 @@
 // Adding K terms t to a total S, in any order, has the variance u²·K·(Σt² + S²)/6. That takes the
 // errors to be independent. Where terms repeat they are not, and the total drifts: a thorough
 // budget adds (u·Σ|P|/8)², over the partial sums P.
+#include "runtime/tensor/in_order.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/rerun.h"
 
@@ -10,8 +11,12 @@ enum { DRIFT_BLOCKS = 8 }; // a matmul's partial sums are sampled this many time
 
 static Format accumulator(const Eval *e, DType dtype)
 {
-    return e->rules.narrow_accumulator ? rules_storage(&e->rules, dtype)
-                                       : rules_working(&e->rules, dtype);
+    if (!e->rules.narrow_accumulator)
+        return rules_working(&e->rules, dtype);
+    // A quarter as many roundings are as good as one more bit.
+    Format format = rules_storage(&e->rules, dtype);
+    format.bits += ilogb(e->rules.narrow_accumulator) / 2;
+    return format;
 }
 
 // As a number of roundings, each of (u·v)²/3.
@@ -67,7 +72,7 @@ Tensor *t_sum(Eval *e, Tensor *x, Axes axes)
         Expr *sizes = expr_reduce(r, FN_ADD, partial, 1U << MAX(partial->shape.rank - 1, 0));
         noise = noise_add(e, noise, drift_noise(e, expr_reshape(r, sizes, &total->shape), format));
     }
-    return t_result(e, x->dtype, total, noise);
+    return t_result(e, x->dtype, in_order_total(e, total, x, axes, FN_ADD), noise);
 }
 
 Tensor *t_sum_start(Eval *e, Tensor *x, Dim terms)
@@ -92,6 +97,24 @@ Tensor *t_mean(Eval *e, Tensor *x, Axes axes)
     return t_is_float(x) ? mean : t_cast(e, mean, x->dtype);
 }
 
+// That of running sums which have each been through `additions`.
+static Expr *noise_of_additions(Eval *e, const Tensor *x, Expr *totals, Expr *additions,
+                                Format format)
+{
+    Record *r = &e->record;
+    Expr *of_terms = expr_running_sum(r, noise_rounded(e, x->value, NULL, format, 0.5));
+    return MAP(r, FN_MUL, noise_rounded(e, totals, of_terms, format, 0.5), additions);
+}
+
+// A parallel scan takes a total through fewer than it has terms: a thread's run, the levels of a
+// tree, and a carry for each earlier block, which is at least a warp wide.
+static Expr *additions_in_parallel(Record *r, Expr *terms)
+{
+    enum { WITHIN_A_BLOCK = 64, LEAST_BLOCK = 32 };
+    Expr *carries = MAP(r, FN_DIV, terms, expr_float(r, LEAST_BLOCK));
+    return MAP(r, FN_MIN, terms, MAP(r, FN_ADD, carries, expr_float(r, WITHIN_A_BLOCK)));
+}
+
 Tensor *t_running_sum(Eval *e, Tensor *x)
 {
     Record *r = &e->record;
@@ -102,16 +125,18 @@ Tensor *t_running_sum(Eval *e, Tensor *x)
         return t_result(e, x->dtype, totals, NULL);
 
     Format format = accumulator(e, x->dtype);
-    Expr *per_term = noise_rounded(
-        e, totals, expr_running_sum(r, noise_rounded(e, x->value, NULL, format, 0.5)), format, 0.5);
     Expr *terms = MAP(r, FN_ADD, MAP(r, FN_FROM_INT, expr_iota(r, &(Shape){1, {t_dim(e, x, -1)}})),
                       expr_float(r, 1));
-    noise = noise_add(e, noise, MAP(r, FN_MUL, per_term, terms));
+    noise = noise_add(e, noise, noise_of_additions(e, x, totals, terms, format));
+    Format stored = rules_storage(&e->rules, x->dtype);
+    if (stored.bits < format.bits && eval_has_term(e, TERM_LONG_TOTAL))
+        noise = noise_add(
+            e, noise, noise_of_additions(e, x, totals, additions_in_parallel(r, terms), stored));
     noise = noise_add(e, noise, squared(e, expr_running_sum(r, common_deviations(e, x))));
     if (e->rules.thorough)
         noise = noise_add(e, noise,
                           drift_noise(e, expr_running_sum(r, MAP(r, FN_ABS, totals)), format));
-    return t_result(e, x->dtype, totals, noise);
+    return t_result(e, x->dtype, in_order_running_totals(e, totals, x, FN_ADD), noise);
 }
 
 static Axes axis_from_end(const Expr *x, int place)
@@ -208,5 +233,5 @@ Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b)
                           drift_noise(e, partial_sum_sizes(e, a->value, b->value, depth), format));
         noise = noise_add(e, noise, shared_rounding_noise(e, a, b));
     }
-    return t_result(e, dtype, product, noise);
+    return t_result(e, dtype, in_order_matmul(e, product, a, b), noise);
 }

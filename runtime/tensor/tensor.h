@@ -41,6 +41,7 @@ typedef enum BudgetTerm {
     TERM_SPLIT_SUM,        // a sum is made in parts, each of which is rounded to 16 bits
     TERM_SLIDING_TOTAL,    // LRN slides one total along the channels
     TERM_NARROW_PARTIALS,  // a product, a fold, a loss or a grid keeps partial results in 16 bits
+    TERM_LONG_TOTAL,       // a long scan, scatter or count is rounded to the dtype as it grows
     TERM_ONE_PASS,         // a norm takes its variance as E[x²] - E[x]²
     TERM_OWN_CONSTANTS,    // it computes for itself what the graph has folded into a weight
     TERM_OWN_WEIGHTS,      // likewise, where another tool has folded it and left no mark
@@ -53,7 +54,8 @@ typedef struct Rules {
     Mode mode;
     Format storage;            // floats that are declared finer are really kept in this
     Format operands;           // a matmul or a convolution first rounds its operands to this
-    bool narrow_accumulator;   // sums accumulate at the precision that they are stored in
+    int narrow_accumulator;    // sums are rounded as they are stored, once in this many terms
+    int narrow_block;          // likewise, but in fact and not as noise: see in_order.h
     bool stores_scores;        // attention rounds its scores as it does its result
     bool limited_range;        // what is too large for its format is infinite
     bool doubles_overflow;     // an exponential that is too large even for a double is infinite
@@ -93,7 +95,8 @@ typedef enum Lowering {
     LOWERING_BLOCKS, // the axis, an int; a scale or a zero point, with an entry for each block
     LOWERING_STEP,   // none: a step that may be a tie gets one answer
     LOWERING_ORDER,  // none: elements are ranked
-    LOWERING_NODE    // Call; the first result of any node
+    LOWERING_NARROW_TOTAL, // is only noted: 16-bit terms are added or multiplied
+    LOWERING_NODE          // Call; the first result of any node
 } Lowering;
 
 // A lowering as it runs. A twist may change its parameters, and replace its operands.

@@ -183,3 +183,9 @@ def test_places_and_counts_are_integers_whatever_the_export_declares(unique, dim
     found = judge(repeats, torch.tensor([1.0, 2, 2, 5]))
     assert judge.values["add"].dtype == torch.int64
     assert "add" not in found and not set(found.values()) & set(FINDINGS)
+
+
+def test_a_floor_division_overflows_beside_its_ties(judge):
+    a, b = (torch.randn(256) * 100).to(BF16), torch.randn(256).to(BF16)
+    a[0], b[0] = 8, torch.finfo(BF16).tiny
+    assert judge(torch.floor_divide, a, b) == {"floor_divide": "overflow"}

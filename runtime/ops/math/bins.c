@@ -162,6 +162,22 @@ static void fit_range(Eval *e, Histogram *h, Tensor *x)
     }
 }
 
+// A count that is kept in a float stops growing at 2^bits. A kernel has one for each thread, so its
+// total lies anywhere from there to the true one.
+static Tensor *as_counted_in(Eval *e, Tensor *counts, DType dtype)
+{
+    Record *r = &e->record;
+    Tensor *y = t_cast(e, counts, dtype);
+    if (!t_is_float(y) || !eval_has_budget(e) || !eval_has_term(e, TERM_LONG_TOTAL))
+        return y;
+    Expr *stop = expr_float(r, ldexp(1, rules_storage(&e->rules, dtype).bits));
+    Expr *half_lost = MAP(r, FN_MUL, MAP(r, FN_SUB, y->value, MAP(r, FN_MIN, y->value, stop)),
+                          expr_float(r, 0.5));
+    // Every count may be at one end, so the ends must score under 3, the limit on a typical score.
+    Expr *reaching = noise_through(e, half_lost, expr_float(r, 1.0 / 8));
+    return t_with(e, y, MAP(r, FN_SUB, y->value, half_lost), noise_add(e, y->noise, reaching));
+}
+
 Tensor *math_histogram(Eval *e, Tensor *x, Dim bins, double lowest, double highest)
 {
     Record *r = &e->record;
@@ -180,10 +196,10 @@ Tensor *math_histogram(Eval *e, Tensor *x, Dim bins, double lowest, double highe
 
     Tensor *positions = positions_in(e, &h, x);
     if (t_settles_steps(e, t_shape(x)))
-        return t_cast(e, settled_counts(e, &h, x, positions), dtype);
+        return as_counted_in(e, settled_counts(e, &h, x, positions), dtype);
     Expr *all = tally(e, &h, slots_of(e, &h, x->value, positions->value)),
          *counts = expr_slice(r, all, 0, 1, bins, 1);
-    Tensor *y = t_cast(e, t_exact(e, counts, DTYPE_I64), dtype);
+    Tensor *y = as_counted_in(e, t_exact(e, counts, DTYPE_I64), dtype);
     if (!eval_has_budget(e))
         return y;
     double scale = t_is_float(y) ? 1.01 / (SCORE_LIMIT * SCORE_LIMIT) : 1;
