@@ -127,5 +127,5 @@ def test_narrow_accumulators_over_parts_of_the_inner_axis(judge, dtype):
     a, b = torch.randn(32, 4096).to(dtype), torch.randn(4096, 32).to(dtype)
     pairs = zip(a.double().split(16, 1), b.double().split(16), strict=True)
     parts = [left @ right for left, right in pairs]
-    halves = [running_totals(parts[first::2], dtype)[-1] for first in range(2)]
-    assert is_weak(judge(torch.matmul, a, b)(sum(halves)))
+    eighths = [running_totals(parts[first::8], dtype)[-1] for first in range(8)]
+    assert is_weak(judge(torch.matmul, a, b)(torch.stack(eighths).sum(0)))
