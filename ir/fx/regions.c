@@ -1,9 +1,10 @@
 // The regions that wrap a block of code, such as no_grad and autocast, made into pure functions of
 // their operands.
 //
-// Autocast's casts are implicit in the file, and become nodes. Its regions are then inlined, as one
-// may hold a whole model, whose values a capture has. So is a region that shares storage with what
-// is around it, so that a write never has to be followed across a boundary.
+// Autocast's casts are implicit in the file, and become nodes. A capture can have no value from
+// inside a region, so one that turns autocast on, or that calls other modules, is inlined. So is
+// one that shares storage with what is around it, so that a write never has to be followed across a
+// boundary.
 #include "ir/fx/aliasing.h"
 #include "ir/fx/autocast.h"
 
@@ -156,14 +157,76 @@ static void pass_operand(void *context, Value **use)
         }
 }
 
-static void inline_region(Rewriter *w, const Node *wrapper, const Arg *region)
+static bool calls_other_modules(const Node *wrapper, const Graph *body)
+{
+    const char *own = wrapper->scope ? wrapper->scope->path : "";
+    EACH (node, body->nodes)
+        if ((*node)->scope && !same((*node)->scope->path, own))
+            return true;
+    return false;
+}
+
+typedef struct Wrapping {
+    Rewriter inner;
+    Node *wrapper;
+} Wrapping;
+
+static Value *inner_twin(Rewriter *inner, const Value *value)
+{
+    Value *twin = value_new(inner->r->model, value->name);
+    const cJSON *meta = inner->r->metas.items[value->id];
+    twin->type = value->type;
+    claim_name(inner, twin);
+    PUSH(&inner->r->scratch, inner->r->metas, meta);
+    return twin;
+}
+
+static void pass_inwards(void *context, Arg *arg)
+{
+    Wrapping *wrapping = context;
+    Arena *arena = &wrapping->inner.r->model->arena;
+    if (arg->kind != ARG_VALUE)
+        return;
+    PUSH(arena, wrapping->wrapper->args, arg_value(arg->value));
+    arg->value = inner_twin(&wrapping->inner, arg->value);
+    PUSH(arena, wrapping->inner.graph->inputs, arg->value);
+}
+
+// Adds the node in a region of its own, under a wrapper like `pattern`.
+static void add_wrapped(Rewriter *w, Node *node, const Node *pattern, const Arg *region)
+{
+    Model *model = w->r->model;
+    Graph *body = graph_new(model, node_result(node)->name);
+    Node *wrapper = fx_emit(model, w->graph, pattern->op, node);
+    for (const Arg *arg = pattern->args.items; arg <= region; arg++)
+        PUSH(&model->arena, wrapper->args, *arg);
+    wrapper->args.items[wrapper->args.count - 1].region = body;
+    Wrapping wrapping = {{w->r, body}, wrapper};
+    node_each_arg(node, pass_inwards, &wrapping);
+    PUSH(&model->arena, body->nodes, node);
+    EACH (output, node->outputs) {
+        if (!*output)
+            continue;
+        node_add_output(model, wrapper, *output);
+        *output = inner_twin(&wrapping.inner, *output);
+        (*output)->producer = node;
+        PUSH(&model->arena, body->outputs, *output);
+    }
+}
+
+// What autocast around the model would narrow must still say so, if the region `shields` it.
+static void inline_region(Rewriter *w, const Node *wrapper, const Arg *region, bool shields)
 {
     const Graph *body = region->region;
     graph_each_use(body, pass_operand, (void *)region);
     EACH (node, body->nodes) {
         EACH (output, (*node)->outputs)
             claim_name(w, *output);
-        PUSH(&w->r->model->arena, w->graph->nodes, *node);
+        const Value *result = node_result(*node);
+        if (shields && autocast_narrows((*node)->op) && result && result->type.dtype == DTYPE_F32)
+            add_wrapped(w, *node, wrapper, region);
+        else
+            PUSH(&w->r->model->arena, w->graph->nodes, *node);
     }
     // A capture knows the results by the names that they have outside.
     for (size_t i = 0; i < wrapper->outputs.count; i++)
@@ -205,8 +268,10 @@ static bool rewrite_graph(FxReader *r, Graph *graph, bool has_writes, Autocast a
                     rewrite_graph(r, arg->region, has_writes, autocast_inside(*node, autocast));
         const Arg *region = fx_wrapped_region(*node);
         has_block |= region && is_block;
-        if (region && (is_block || (has_writes && shares_storage(r, region->region))))
-            inline_region(&w, *node, region);
+        AutocastSwitch block = autocast_switch_of(*node);
+        if (region && (is_block || calls_other_modules(*node, region->region) ||
+                       (has_writes && shares_storage(r, region->region))))
+            inline_region(&w, *node, region, block.device && !block.dtype && !autocast.is_in_block);
         else
             add_with_casts(&w, *node, autocast.latest);
     }

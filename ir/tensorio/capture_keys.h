@@ -16,6 +16,8 @@
 #define AUTOCAST_KEY "autocast"
 #define AUTOCAST_DTYPE_KEY "autocast_dtype"
 #define F16_ACCUMULATION_KEY "f16_accumulation"
+#define F16_REDUCTION_KEY "f16_reduction"
+#define BF16_REDUCTION_KEY "bf16_reduction"
 #define ATTENTION_REDUCTION_KEY "attention_reduction"
 
 // Recording a value can stop a fusion across it. So a capture also has, after this prefix, each

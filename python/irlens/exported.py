@@ -7,14 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from irlens.autocast import open_regions
 from irlens.errors import CaptureError, first_line
 from irlens.folder import Step
+from irlens.regions import open_regions, scopes_of
 from irlens.selection import EVERYTHING, Selection, Value
-
-
-def scopes_of(node: Any) -> tuple[str, ...]:
-    return tuple(path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path)
 
 
 def values_of(nodes: Iterable[Any]) -> list[Value]:

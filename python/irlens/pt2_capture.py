@@ -13,13 +13,13 @@ import torch
 from torch.export.passes import move_to_device_pass
 from torch.utils import _pytree as pytree
 
-from irlens.autocast import autocast_of_export, drop_dtype_assertions
 from irlens.digests import digests_of
 from irlens.disturbance import Differences, undisturbed_run
 from irlens.errors import CaptureError, first_line
 from irlens.exported import buffer_paths, feed_of, input_names, record_program, returned
 from irlens.folder import CaptureFolder, Step
 from irlens.inputs import Inputs
+from irlens.regions import autocast_of_export, drop_dtype_assertions
 from irlens.selection import Selection
 from irlens.state import STATE
 from irlens.tensors import to_torch

@@ -50,7 +50,7 @@ def nvidia_settings(device: Any) -> dict[str, bool]:
 
 
 def onednn_settings() -> dict[str, bool]:
-    """Only those that are on, and that PyTorch heeds on this processor."""
+    """Only for a precision that is asked for, and that PyTorch heeds on this processor."""
     import torch
 
     onednn = torch.backends.mkldnn
@@ -62,11 +62,14 @@ def onednn_settings() -> dict[str, bool]:
     }
     switches = {"matmul": onednn.matmul, "convolution": onednn.conv, "recurrent": onednn.rnn}
     # What oneDNN does not take, such as a small convolution or a GRU, is made of matrix products.
+    asked = {
+        kind: {each.fp32_precision, onednn.matmul.fp32_precision} for kind, each in switches.items()
+    }
     return {
-        f"{precision}_{kind}": True
-        for kind, switch in switches.items()
-        for precision in (switch.fp32_precision, onednn.matmul.fp32_precision)
+        f"{precision}_{kind}": precision in asked[kind]
+        for precision in set().union(*asked.values())
         if precision in is_heeded and is_heeded[precision]()
+        for kind in switches
     }
 
 

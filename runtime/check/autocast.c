@@ -11,6 +11,7 @@
 #include "ir/fx/fx.h"
 #include "runtime/check/likeness.h"
 #include "runtime/ops/node_rules.h"
+#include "runtime/ops/operators.h"
 
 // The dtype of a value is f32, one of 16 bits, or this: that of whatever it meets. Integers have
 // it, and so do weights, as a bias or a gain widens nothing in the one kernel that an export takes
@@ -23,8 +24,9 @@ static const char ONNX_PRODUCTS[] =
 
 typedef struct Inferred {
     DType likely, possible;
-    const View *captured;
-    bool may_be_cast; // the model may have cast it to the dtype of what it meets
+    const View *captured; // its own, or a later value's that shows it to be f32
+    bool may_be_cast;     // the model may have cast it to the dtype of what it meets
+    bool is_guessed;      // `possible` is narrow only by a cast of which the graph has no trace
 } Inferred;
 
 typedef struct Inferrer {
@@ -93,6 +95,7 @@ typedef struct Promotion {
     const Inferrer *in;
     DType likely, possible;
     bool has_cast_operand; // a wide one, which `possible` leaves out
+    bool is_guessed;
 } Promotion;
 
 static void promote_operand(void *context, Arg *arg)
@@ -104,10 +107,17 @@ static void promote_operand(void *context, Arg *arg)
     bool is_scalar = arg->value->type.shape.rank == 0; // which promotes no tensor
     if (!is_scalar || is_narrow(operand->likely))
         p->likely = promoted(p->likely, operand->likely);
+    p->is_guessed |= operand->is_guessed;
     if (operand->possible == DTYPE_F32 && operand->may_be_cast)
         p->has_cast_operand |= !is_scalar;
     else if (!is_scalar || is_narrow(operand->possible))
         p->possible = promoted(p->possible, operand->possible);
+}
+
+// PyTorch's exporter to ONNX drops each cast that does nothing, and leaves no trace of it.
+static bool hides_casts(const Inferrer *in)
+{
+    return in->c->model->dialect == DIALECT_ONNX;
 }
 
 static bool is_cast(const Node *node)
@@ -115,7 +125,7 @@ static bool is_cast(const Node *node)
     EACH (arg, node->args)
         if (arg->kind == ARG_DTYPE)
             return true;
-    return same(node->op, "onnx.Cast");
+    return same(node->op, "onnx.Cast") || fx_is_one_of(node->op, "copy copy_");
 }
 
 // The operand whose dtype the result takes, whatever the others have; or NULL.
@@ -142,7 +152,9 @@ static Inferred infer_from_operands(const Inferrer *in, const Node *node)
     Promotion p = {in};
     node_each_arg(node, promote_operand, &p);
     DType likely = is_cast(node) && is_narrow(p.likely) ? DTYPE_F32 : p.likely;
-    return (Inferred){likely, p.possible == YIELDS && p.has_cast_operand ? DTYPE_F32 : p.possible};
+    bool is_all_cast = p.possible == YIELDS && p.has_cast_operand;
+    return (Inferred){likely, is_all_cast ? DTYPE_F32 : p.possible, .may_be_cast = is_all_cast,
+                      .is_guessed = p.is_guessed || (p.has_cast_operand && hides_casts(in))};
 }
 
 static void infer_graph(Inferrer *in, const Graph *graph);
@@ -186,11 +198,22 @@ static void infer_body(Inferrer *in, const Graph *body)
     infer_graph(in, body);
 }
 
+// The casts on the way to a value that is f32 were made for that, and not to match a later operand.
+static void rule_out_casts(Inferrer *in, const Value *wide)
+{
+    if (hides_casts(in) || !standing_of(in->c, wide)->captured)
+        return;
+    Span span = span_find(in->c, wide, false);
+    EACH (value, span.values)
+        inferred_of(in, *value)->may_be_cast &= *value == wide;
+    span_free(&span);
+}
+
 static void infer_result(Inferrer *in, const Node *node, const Value *result, Inferred given)
 {
     NodeRules *rules = &in->rules[result->id];
     Inferred *own = inferred_of(in, result);
-    own->may_be_cast |= is_cast(node);
+    own->may_be_cast |= is_cast(node) || (given.may_be_cast && !own->captured);
     if (dtype_is_float(result->type.dtype) && !is_single(result)) {
         own->likely = own->possible = DTYPE_F32; // the graph has its dtype, so it narrows nothing
         return;
@@ -198,12 +221,18 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
     DType shown = is_single(result) ? narrow_as_captured(in, result) : DTYPE_UNKNOWN;
     if (shown && (!in->is_off || is_narrow(given.possible)))
         given.likely = given.possible = shown;
+    if (own->captured && is_single(result) && !given.is_guessed &&
+        !is_wide_as_captured(in, result, given.possible))
+        given.likely = given.possible;
     bool is_wide = is_single(result) && is_wide_as_captured(in, result, given.likely);
+    own->is_guessed = given.is_guessed && !own->captured;
     // On the CPU, a recurrent layer adds its narrow products to a state of f32.
     if (!is_wide || fx_is_recurrent(node->op) || word_index("onnx.GRU onnx.LSTM", node->op) >= 0) {
         rules->computes_in = if_narrow(given.likely);
         rules->may_compute_in = if_narrow(given.possible);
     }
+    if (is_wide)
+        rule_out_casts(in, result);
     if (is_single(result)) {
         own->likely = is_wide ? DTYPE_F32 : given.likely;
         own->possible = is_wide ? DTYPE_F32 : given.possible;
@@ -216,6 +245,16 @@ static void allow_cast_before(void *context, Value **use)
     Inferrer *in = context;
     if (!inferred_of(in, *use)->captured && is_single(*use))
         in->rules[(*use)->id].may_compute_in = in->dtype;
+}
+
+// Each result of broadcast_tensors keeps the dtype of its own operand. NULL for any other node.
+static const Value *broadcast_operand(const Node *node, size_t place)
+{
+    const Arg *list = node->args.items;
+    bool has_own = fx_is_one_of(node->op, "broadcast_tensors") && node->args.count &&
+                   list->kind == ARG_LIST && place < list->list.count;
+    return has_own && list->list.items[place].kind == ARG_VALUE ? list->list.items[place].value
+                                                                : NULL;
 }
 
 static void infer_node(Inferrer *in, const Node *node)
@@ -231,9 +270,11 @@ static void infer_node(Inferrer *in, const Node *node)
             infer_body(in, arg->region);
             given = (Inferred){in->dtype, in->dtype};
         }
-    EACH (result, node->outputs)
-        if (*result)
-            infer_result(in, node, *result, given);
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        const Value *own = broadcast_operand(node, i);
+        if (node->outputs.items[i])
+            infer_result(in, node, node->outputs.items[i], own ? *inferred_of(in, own) : given);
+    }
 }
 
 static void infer_graph(Inferrer *in, const Graph *graph)
@@ -260,6 +301,51 @@ static void allow_unexplained_casts(Inferrer *in, const Graph *graph)
     }
 }
 
+// A module may cast what the one inside it returns, and the graph then has one value for both.
+static const View *narrowest_capture(const Standing *standing)
+{
+    const View *narrowest = NULL;
+    for (const Key *key = standing->key; key; key = key->next)
+        if (data_is_readable(key->data) && (!narrowest || is_narrow(key->data->view.dtype)))
+            narrowest = &key->data->view;
+    return narrowest;
+}
+
+// The one computed operand that had the result's dtype, as the node only moves it, or adds the bias
+// of a linear layer that the export has taken apart; or NULL.
+static const Value *operand_of_like_dtype(const Inferrer *in, const Node *node)
+{
+    const Operator *op = operators_find(&in->c->walk.operators, node->op);
+    bool is_bias =
+        op && op->role == ROLE_ADDS && node->scope && same(node->scope->class_name, "Linear");
+    if (!is_bias && !(op && op->role == ROLE_MOVES))
+        return NULL;
+    const Value *found = NULL;
+    EACH (arg, node->args) {
+        if (arg->kind != ARG_VALUE || !is_single(arg->value) || (is_bias && arg->value->data))
+            continue;
+        if (found)
+            return NULL;
+        found = arg->value;
+    }
+    return found;
+}
+
+// So a product is known to have run in f32, though the graph has lost the block that said so.
+static void pass_back_wide_captures(Inferrer *in, const Graph *graph)
+{
+    for (size_t i = graph->nodes.count; i-- > 0;) {
+        const Node *node = graph->nodes.items[i];
+        const View *captured =
+            node_result(node) ? inferred_of(in, node_result(node))->captured : NULL;
+        const Value *operand =
+            captured && captured->dtype == DTYPE_F32 ? operand_of_like_dtype(in, node) : NULL;
+        if (operand && operand->producer && !inferred_of(in, operand)->captured &&
+            !all_representable(captured, in->dtype) && !all_representable(captured, DTYPE_F16))
+            inferred_of(in, operand)->captured = captured;
+    }
+}
+
 void follow_autocast(Checker *c, NodeRules *by_value)
 {
     const Model *model = c->model;
@@ -267,9 +353,8 @@ void follow_autocast(Checker *c, NodeRules *by_value)
     Inferrer in = {c, by_value, NEW_ARRAY(&scratch, Inferred, model->value_count),
                    c->report->settings.autocast};
     for (size_t id = 0; id < model->value_count; id++) {
-        const Data *captured = c->standings[id].captured;
-        in.inferred[id].captured = captured && data_is_readable(captured) ? &captured->view : NULL;
-        in.inferred[id].may_be_cast = model->dialect == DIALECT_ONNX; // it leaves no trace of them
+        in.inferred[id].captured = narrowest_capture(&c->standings[id]);
+        in.inferred[id].may_be_cast = hides_casts(&in);
     }
     EACH (input, model->graph->inputs) {
         Inferred *own = inferred_of(&in, *input);
@@ -278,6 +363,7 @@ void follow_autocast(Checker *c, NodeRules *by_value)
         if (own->captured && dtype_is_float(own->captured->dtype))
             own->likely = own->possible = shown ? shown : DTYPE_F32;
     }
+    pass_back_wide_captures(&in, model->graph);
     EACH (function, model->functions)
         infer_body(&in, function->body);
     infer_graph(&in, model->graph);

@@ -44,6 +44,8 @@ Settings settings_of(const TensorSet *capture, Precision precision)
 {
     const char *device = map_get(&capture->metadata, DEVICE_KEY);
     Settings settings = {.f16_accumulation = says(capture, F16_ACCUMULATION_KEY, false),
+                         .has_whole_f16_sums = !says(capture, F16_REDUCTION_KEY, true),
+                         .has_whole_bf16_sums = !says(capture, BF16_REDUCTION_KEY, true),
                          .attention_reduction = says(capture, ATTENTION_REDUCTION_KEY, false),
                          .is_on_gpu = device && starts_with(device, "cuda")};
     if (precision)
@@ -91,6 +93,10 @@ const char *settings_text(Arena *arena, const Settings *settings)
     put_operands(&out, settings, PRECISION_BF16, "bf16 operands are allowed");
     if (settings->f16_accumulation)
         put_clause(&out, "f16 products may accumulate in f16");
+    else if (settings->has_whole_f16_sums)
+        put_clause(&out, "f16 products round no partial sum");
+    if (settings->has_whole_bf16_sums)
+        put_clause(&out, "bf16 products round no partial sum");
     if (settings->attention_reduction)
         put_clause(&out, "attention may keep its scores in 16 bits");
     return out.length ? text_finish(&out, arena) : NULL;
@@ -142,10 +148,14 @@ static void make_rules_of_products(void *context, Graph *graph)
         if (dtype == DTYPE_F32)
             own->operands = operand_format(settings->operands[kind]);
         own->stores_scores = settings->attention_reduction && is_attention;
-        // The switch is cuBLAS's, which computes attention only where that is left in 16 bits.
-        own->narrow_accumulator = settings->f16_accumulation && dtype == DTYPE_F16 &&
-                                  kind == PRODUCT_MATMUL && is_narrowed_by_autocast(node) &&
-                                  (!is_attention || own->stores_scores);
+        // The switches for sums are cuBLAS's, which may compute attention, or may not.
+        if (kind != PRODUCT_MATMUL || !is_narrowed_by_autocast(node))
+            continue;
+        own->may_accumulate_in_f16 = settings->f16_accumulation && dtype == DTYPE_F16 &&
+                                     (!is_attention || own->stores_scores);
+        bool is_whole = dtype == DTYPE_F16 ? settings->has_whole_f16_sums
+                                           : dtype == DTYPE_BF16 && settings->has_whole_bf16_sums;
+        own->lacks_terms = is_whole && !is_attention ? 1U << TERM_SPLIT_SUM : 0;
     }
 }
 

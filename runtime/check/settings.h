@@ -15,10 +15,11 @@ typedef enum ProductKind {
 } ProductKind;
 
 typedef struct Settings {
-    DType autocast;                    // DTYPE_UNKNOWN if it was off
-    Precision operands[PRODUCT_KINDS]; // what those of f32 may be rounded to first
-    bool f16_accumulation;             // in matrix products
-    bool attention_reduction;          // attention may keep its scores in 16 bits
+    DType autocast;                               // DTYPE_UNKNOWN if it was off
+    Precision operands[PRODUCT_KINDS];            // what those of f32 may be rounded to first
+    bool f16_accumulation;                        // in matrix products
+    bool has_whole_f16_sums, has_whole_bf16_sums; // no such product rounds a part of its sum
+    bool attention_reduction;                     // attention may keep its scores in 16 bits
     bool is_on_gpu;
 } Settings;
 
@@ -26,5 +27,5 @@ typedef struct Settings {
 Settings settings_of(const TensorSet *capture, Precision precision);
 // Whether it is a key of the metadata that settings_of reads.
 bool is_settings_key(const char *key);
-// As a clause for a report. NULL if they allow nothing.
+// As a clause for a report. NULL if they change nothing.
 const char *settings_text(Arena *arena, const Settings *settings);

@@ -32,6 +32,14 @@ static bool looks_like_noise(Checker *c, Span *span, Trial *trial)
     return use_of_term(c, span, trial, (Expectation){0}) >= LEAST_USE_OF_TERM;
 }
 
+// The term has a rounding for each product, and their drift. A tensor core rounds once in sixteen,
+// and so uses very little of it.
+static bool has_no_bias(Checker *c, Span *span, Trial *trial)
+{
+    return use_of_term(c, span, trial, (Expectation){0}) >= 0 &&
+           !error_is_a_dropped_tail(c, span, trial);
+}
+
 static bool looks_like_accumulator(Checker *c, Span *span, Trial *trial, Expectation expected)
 {
     double use = use_of_term(c, span, trial, expected);
@@ -94,6 +102,7 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_OWN_CONSTANTS] = {"own_constants"},
     [TERM_OWN_WEIGHTS] = {"own_weights"},
     [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},
+    [TERM_F16_ACCUMULATOR] = {"f16_accumulator", NULL, has_no_bias},
     [TERM_SLIDING_TOTAL] = {"sliding_total", "onnxruntime", looks_like_noise,
                             "The error is within that of one total slid along the channels, which "
                             "keeps the roundings of the earlier ones. Sum each window afresh."},

@@ -137,7 +137,7 @@ static Modules survey(Matcher *m)
             if (*output)
                 travels.by_value[(*output)->id] = (Travel){
                     travels.user,
-                    moved && moved->producer ? travels.by_value[moved->id].maker : travels.user,
+                    moved && !moved->data ? travels.by_value[moved->id].maker : travels.user,
                     SIZE_MAX};
     }
     EACH (output, graph->outputs)

@@ -12,8 +12,10 @@ void eval_follow_node_rules(Eval *e, const Node *node)
     rules->storage =
         format_coarser(rules->storage, format_of(is_cast ? own->may_compute_in : own->computes_in));
     rules->operands = format_coarser(rules->operands, own->operands);
-    rules->narrow_accumulator |= own->narrow_accumulator;
+    if (own->may_accumulate_in_f16 && eval_has_term(e, TERM_F16_ACCUMULATOR))
+        rules->narrow_accumulator = 1;
     rules->stores_scores |= own->stores_scores;
+    rules->terms &= ~own->lacks_terms;
 }
 
 Format rules_autocast_format(const Rules *rules, const Value *value)

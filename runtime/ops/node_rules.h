@@ -7,8 +7,10 @@
 
 // `Rules.by_value` has one for each value, which speaks of the node that gives it.
 struct NodeRules {
-    Format operands; // these three add to those of the same names in Rules
-    bool narrow_accumulator, stores_scores;
+    Format operands;            // adds to that of the same name in Rules
+    bool stores_scores;         // likewise
+    bool may_accumulate_in_f16; // with TERM_F16_ACCUMULATOR
+    unsigned lacks_terms;       // a bit for each BudgetTerm that the settings rule out
     // Each is DTYPE_UNKNOWN where the graph's own dtype holds.
     DType computes_in;
     DType may_compute_in; // with TERM_UNSEEN_CASTS

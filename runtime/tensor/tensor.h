@@ -46,6 +46,7 @@ typedef enum BudgetTerm {
     TERM_OWN_CONSTANTS,    // it computes for itself what the graph has folded into a weight
     TERM_OWN_WEIGHTS,      // likewise, where another tool has folded it and left no mark
     TERM_UNSEEN_CASTS,     // under autocast, the model casts to 16 bits where its export shows f32
+    TERM_F16_ACCUMULATOR,  // a product keeps its sum in f16, as the capture says that it may
     TERM_COUNT
 } BudgetTerm;
 

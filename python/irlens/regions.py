@@ -1,4 +1,4 @@
-"""Where an exported program has autocast."""
+"""The blocks of code that an exported program wraps, and where it has autocast."""
 
 from __future__ import annotations
 
@@ -19,22 +19,34 @@ def name_of(node: Any) -> str:
     return getattr(node.target, "__name__", "")
 
 
-def wrapped_regions(module: Any) -> Iterator[tuple[Any, bool]]:
-    """Each block of code that the graph wraps, and whether the wrapper turns autocast on."""
+def scopes_of(node: Any) -> tuple[str, ...]:
+    return tuple(path for path, _ in (node.meta.get("nn_module_stack") or {}).values() if path)
+
+
+def wrapped_regions(module: Any) -> Iterator[tuple[Any, Any]]:
+    """Each node that wraps a block of code, with that block."""
     for node in module.graph.nodes:
         if name_of(node).startswith("wrap"):
-            turns_on = name_of(node) == "wrap_with_autocast" and node.args[IS_ENABLED]
             for source in node.all_input_nodes:
                 if source.op == "get_attr":
-                    yield getattr(module, source.target), turns_on
+                    yield node, getattr(module, source.target)
+
+
+def turns_on(wrapper: Any) -> bool:
+    return name_of(wrapper) == "wrap_with_autocast" and wrapper.args[IS_ENABLED]
+
+
+def calls_other_modules(wrapper: Any, region: Any) -> bool:
+    return any(len(scopes_of(node)) > len(scopes_of(wrapper)) for node in region.graph.nodes)
 
 
 def open_regions(module: Any, is_in_autocast: bool = False) -> Iterator[Any]:
     """Those that irlens inlines, in ir/fx/regions.c, so that their values can be captured: each
-    that turns autocast on, lies in one that does, or holds one."""
-    for region, turns_on in wrapped_regions(module):
-        inner = list(open_regions(region, is_in_autocast or turns_on))
-        if is_in_autocast or turns_on or inner:
+    that turns autocast on, lies in one that does, calls other modules, or holds such a region."""
+    for wrapper, region in wrapped_regions(module):
+        is_on = is_in_autocast or turns_on(wrapper)
+        inner = list(open_regions(region, is_on))
+        if is_on or inner or calls_other_modules(wrapper, region):
             yield region
             yield from inner
 
@@ -48,8 +60,8 @@ def dtype_of(node: Any) -> str:
 
 def nodes_outside_autocast(module: Any) -> Iterator[Any]:
     yield from module.graph.nodes
-    for region, turns_on in wrapped_regions(module):
-        if not turns_on:
+    for wrapper, region in wrapped_regions(module):
+        if not turns_on(wrapper):
             yield from nodes_outside_autocast(region)
 
 
