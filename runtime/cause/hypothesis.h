@@ -7,8 +7,10 @@
 // One trial of a hypothesis.
 typedef struct Guess {
     int choice;
-    double number;        // NaN until a search sets it
-    const View *captured; // the twisted node's result, if that is the finding's value
+    double number; // NaN until a search sets it
+    // The twisted node's result as it was captured, and as it should be; if it is the finding's
+    // value.
+    const View *captured, *exact;
 
     // The twist sets these.
     int choices;

@@ -163,7 +163,9 @@ static bool run_specimen(Lab *lab, Experiment *experiment, size_t index)
     node_each_use(node, note_change, &run);
     if (!run.is_at_site && !run.is_affected)
         return true;
-    experiment->guess.captured = node_result(node) == lab->value ? &lab->evidence->captured : NULL;
+    bool is_last = node_result(node) == lab->value;
+    experiment->guess.captured = is_last ? &lab->evidence->captured : NULL;
+    experiment->guess.exact = is_last ? &lab->evidence->exact : NULL;
     lab->frame->rules.twist = &(Twist){twist_step, &run};
     bool computed = frame_execute(lab->frame, node, &(Error){0}) == OUTCOME_DONE;
     lab->frame->rules.twist = NULL;

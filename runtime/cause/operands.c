@@ -50,6 +50,54 @@ static bool inner_tail_dropped(Eval *e, Step *step, Guess *guess)
                       (long long)(depth - dropped), (long long)depth);
 }
 
+// For each place k on the inner axis, how much of the squared error goes with its terms t: that is
+// -2·Σ error·t - Σt². NULL if the product is not what was captured.
+static Tensor *gains_of_dropping(Eval *e, const Tensor *left, const Tensor *right,
+                                 const Guess *guess)
+{
+    Record *r = &e->record;
+    Expr *a = left->value,
+         *b = expr_transpose(r, right->value, t_rank(right) - 2, t_rank(right) - 1);
+    const Shape *shape = &expr_matmul(r, a, right->value)->shape;
+    if (!guess->captured || !dtype_is_float(guess->captured->dtype) || !t_is_float(left) ||
+        !dtype_is_float(guess->exact->dtype) ||
+        shape_count(&guess->captured->shape) != shape_count(shape))
+        return NULL;
+    Expr *lack = MAP(r, FN_SUB, expr_array(r, &(Array){.view = *guess->exact}),
+                     expr_array(r, &(Array){.view = *guess->captured}));
+    Expr *along = MAP(r, FN_MUL, a, expr_matmul(r, expr_reshape(r, lack, shape), b));
+    Expr *squares = MAP(r, FN_MUL, MAP(r, FN_MUL, a, a),
+                        expr_reduce(r, FN_ADD, MAP(r, FN_MUL, b, b), 1U << (b->shape.rank - 2)));
+    Expr *gains = MAP(r, FN_SUB, MAP(r, FN_ADD, along, along), squares);
+    return t_exact(e, expr_reduce(r, FN_ADD, gains, axes_from(0, gains->shape.rank - 1)),
+                   DTYPE_F64);
+}
+
+// The run whose gains add up to most.
+static bool inner_run_dropped(Eval *e, Step *step, Guess *guess)
+{
+    Tensor *gains = step->operands[1] ? gains_of_dropping(e, OPERAND(0), OPERAND(1), guess) : NULL;
+    View gain;
+    if (!gains || !t_fetch(e, gains, &gain))
+        return false;
+    Dim depth = t_dim(e, gains, -1), first = 0, end = 0;
+    double most = 0, total = 0;
+    for (Dim start = 0, k = 0; k < depth; k++) {
+        total += view_get(&gain, k).f;
+        if (total > most)
+            most = total, first = start, end = k + 1;
+        if (total <= 0)
+            total = 0, start = k + 1;
+    }
+    Tensor *place = t_iota(e, &(Shape){1, {depth}});
+    Tensor *is_kept = t_bitwise(e, FN_OR, t_less(e, place, t_int(e, first)),
+                                t_less_equal(e, t_int(e, end), place));
+    OPERAND(0) = t_where(e, is_kept, OPERAND(0), t_int(e, 0));
+    return first < end && end - first < depth &&
+           guess_says(guess, "Each sum lacks the terms [%lld:%lld] of its %lld.", (long long)first,
+                      (long long)end, (long long)depth);
+}
+
 static bool factor_transposed(Eval *e, Step *step, Guess *guess)
 {
     int choice = guess_choice(guess, 4), which = 1 - choice / 2;
@@ -191,6 +239,8 @@ const Hypothesis OPERANDS[] = {
      "Check how it is stored: row-major or column-major, [in, out] or [out, in]."},
     {"operand", LOWERING_SUM, inner_tail_dropped,
      "Handle the last tile of the inner axis, which is not full.", COUNTED},
+    {"operand", LOWERING_SUM, inner_run_dropped,
+     "Look for a tile that is skipped, or for a part of a split sum that is lost."},
     {"operand", LOWERING_CONVOLUTION, filter_turned,
      "Check the layout that the weight was converted to."},
     {"operand", LOWERING_ATTENTION, mask_ignored, CHECK_THE_MASK},
