@@ -190,7 +190,8 @@ Cause cause_of_hidden_nan(void);
 
 // shared_error.c
 // Whether the span passes with errors that many terms share; they are then in its leeway.
-bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules rules);
+// Any further terms that it needs as well are added to `rules`.
+bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules *rules);
 void allow_shared_error(Trial *trial, const Leeway *leeway);
 
 // terms.c

@@ -125,7 +125,7 @@ static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lo
     }
     if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
         (clears_with_terms(c, span, j, &rules) ||
-         (!span->settles_steps && clears_with_shared_error(c, span, j, rules))))
+         (!span->settles_steps && clears_with_shared_error(c, span, j, &rules))))
         judge_replayed(c, span, j, rules, lost_constant);
     note_terms(c, j, rules.terms & ~c->rules.terms);
     if (span->leeway.reruns[0])

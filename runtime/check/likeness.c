@@ -4,11 +4,11 @@
 #include "runtime/tensor/noise.h"
 
 #define MOST_BIAS 0.2  // as a correlation of the errors with 1, or with the values' signs
-#define BY_CHANCE 4.0  // standard errors, which any estimate is allowed
 #define FAR_WIDER 8.0  // in deviations. Kernels use a quarter of a term, so this is twice the room
 #define NEEDS_ROOM 2.0 // a tight score that one rounding cannot reach
 #define SHARE_IN_NEED 0.2 // two parts of a split sum give about 0.5, and none gives under 0.02
 #define LEAST_GAIN 0.7    // a dropped tail must leave no more of the squared error than this
+#define MOST_LOSS 1.25    // on the way there, by chance
 
 static Expr *finite_or_zero(Record *r, Expr *x)
 {
@@ -146,8 +146,7 @@ bool error_is_a_dropped_tail(Checker *c, Span *span, Trial *trial)
         c->replay.drops_noise = false;
         c->replay.rules.twist = NULL;
         double left = x && cut.applies ? squared_error(trial, x->value) : NAN;
-        double by_chance = BY_CHANCE / (double)trial->score.summed;
-        if (!(left <= least * (1 + by_chance * BY_CHANCE)))
+        if (!(left <= MOST_LOSS * least))
             return false;
         least = fmin(least, left);
     }

@@ -7,6 +7,8 @@
 
 #include "runtime/check/checker.h"
 
+#define BY_CHANCE 4.0 // standard errors, which any estimate is allowed
+
 typedef struct Expectation {
     bool may_shrink; // digits are cut off and not rounded, which makes the whole result smaller
     Dim sharing;     // runs of so many elements may have one error, and count as one sample

@@ -33,7 +33,7 @@ static bool looks_like_rounding(Checker *c, Span *span, Trial *trial, Rules rule
            neighbours_err_apart(trial, expected,
                                 rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT
                                                : MOST_CORRELATION) &&
-           !error_is_a_dropped_tail(c, span, trial);
+           error_is_where_room_is(c, span, trial) && !error_is_a_dropped_tail(c, span, trial);
 }
 
 // The error in units of that budget, whether it fits or not.

@@ -33,15 +33,16 @@ static bool clears_after(Checker *c, Span *span, const Judgement *finding, Rules
     return clears;
 }
 
-bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules rules)
+bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules *rules)
 {
     // It takes one node to make the error, and another to add it up. No rounding makes a NaN.
     if (span->nodes.count < 2 || !isfinite(finding->score))
         return false;
     // The first two make the very errors of most engines, and so leave the least room.
-    if (clears_after(c, span, finding, rules, RERUN_EAGER, RERUN_FIRST_DRAW) ||
-        clears_after(c, span, finding, rules, RERUN_FIRST_DRAW, RERUN_FIRST_SHIFT) ||
-        clears_after(c, span, finding, rules, RERUN_FIRST_SHIFT, RERUN_COUNT))
+    if (clears_after(c, span, finding, *rules, RERUN_EAGER, RERUN_FIRST_DRAW) ||
+        clears_after(c, span, finding, *rules, RERUN_FIRST_DRAW, RERUN_FIRST_SHIFT) ||
+        clears_with_terms(c, span, finding, rules) ||
+        clears_after(c, span, finding, *rules, RERUN_FIRST_SHIFT, RERUN_COUNT))
         return true;
     for (RerunKind kind = 0; kind < RERUN_COUNT; kind++)
         held_assign(&span->leeway.reruns[kind], NULL);

@@ -27,6 +27,11 @@ static double use_of_term(const Checker *c, const Span *span, Trial *trial, Expe
     return was_narrowed ? NAN : unbiased_use_of_budget(trial, expected);
 }
 
+static bool is_within_use(const Trial *trial, double use)
+{
+    return use <= MOST_USE_OF_TERM + BY_CHANCE / sqrt((double)trial->score.summed);
+}
+
 static bool looks_like_noise(Checker *c, Span *span, Trial *trial)
 {
     return use_of_term(c, span, trial, (Expectation){0}) >= LEAST_USE_OF_TERM;
@@ -43,8 +48,7 @@ static bool has_no_bias(Checker *c, Span *span, Trial *trial)
 static bool looks_like_accumulator(Checker *c, Span *span, Trial *trial, Expectation expected)
 {
     double use = use_of_term(c, span, trial, expected);
-    return score_typical(&trial->score) >= LEAST_USE_OF_TERM &&
-           use <= MOST_USE_OF_TERM + 4 / sqrt((double)trial->score.summed) &&
+    return score_typical(&trial->score) >= LEAST_USE_OF_TERM && is_within_use(trial, use) &&
            error_is_where_room_is(c, span, trial) && !error_is_a_dropped_tail(c, span, trial);
 }
 
@@ -74,6 +78,13 @@ static bool looks_like_noise_of_statistics(Checker *c, Span *span, Trial *trial)
     return use_of_term(c, span, trial, expected) >= 0;
 }
 
+// A statistic that is near a half has room to be rounded either way, which a fault must not use.
+static bool looks_like_stored_statistics(Checker *c, Span *span, Trial *trial)
+{
+    return looks_like_noise_of_statistics(c, span, trial) &&
+           is_within_use(trial, score_typical(&trial->score));
+}
+
 typedef struct TermRow {
     const char *name;      // in reports
     const char *framework; // whose captures have it from the start, as their metadata names it
@@ -89,8 +100,10 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_ROUNDED_CHIRP] = {"rounded_chirp", .moves_values = true},
     [TERM_ADDED_STEPS] = {"added_steps", .moves_values = true},
     [TERM_WHOLE_LEVELS] = {"whole_levels", .moves_values = true},
-    [TERM_STORED_DEVIATION] = {"stored_deviation", .moves_values = true},
-    [TERM_STORED_VARIANCE] = {"stored_variance", .moves_values = true},
+    [TERM_STORED_DEVIATION] = {"stored_deviation", NULL, looks_like_stored_statistics,
+                               .moves_values = true},
+    [TERM_STORED_VARIANCE] = {"stored_variance", NULL, looks_like_stored_statistics,
+                              .moves_values = true},
     [TERM_FUSED_PRODUCT] = {"fused_product"},
     [TERM_SPLIT_SUM] = {"split_sum", NULL, looks_like_rounded_sums},
     [TERM_FP8_SUM] = {"fp8_sum", NULL, looks_like_truncated_sums},

@@ -63,6 +63,7 @@ static void accumulate(Cell *total, Cell term, Function combine, DType kept)
 // each run of 2, 4, 8... takes the total of its lower half. That is Sklansky's tree.
 static void scan_row(Cell *row, int64_t width, int64_t block, Function combine, DType kept)
 {
+    row[0].f = round_to_float(row[0].f, kept);
     for (int64_t start = 0; start < width; start += block) {
         if (start > 0)
             accumulate(&row[start], row[start - 1], combine, kept);
