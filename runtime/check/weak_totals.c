@@ -3,7 +3,7 @@
 // The error of a long total of like terms is large and all one way, as a fault's is. But the span
 // can be computed again with such totals, and a weak kernel's result is then at or near ours.
 #include "runtime/check/likeness.h"
-#include "runtime/tensor/noise.h"
+#include "runtime/ops/node_rules.h"
 
 // Of the squared error. A fault that is unrelated to our run leaves all of it, or more.
 #define MOST_UNEXPLAINED 0.1
@@ -79,7 +79,7 @@ Agreement explain_by_weak_totals(Checker *c, Span *span, Judgement *j)
         agreement = agreement_in_blocks(c, span, j, BLOCKS[i]);
     if (!agreement)
         return agreement;
-    Format stored = rules_storage(&c->rules, standing_of(c, j->value)->traits.dtype);
+    Format stored = rules_storage_of(&c->rules, j->value, standing_of(c, j->value)->traits.dtype);
     bool is_narrow = stored.bits && stored.bits <= format_of(DTYPE_F16).bits;
     j->verdict = VERDICT_IMPRECISE;
     j->cause =

@@ -1,7 +1,7 @@
 // Hands a span to the search for causes.
 #include "runtime/check/checker.h"
+#include "runtime/ops/node_rules.h"
 #include "runtime/ops/operators.h"
-#include "runtime/tensor/noise.h"
 
 enum { FEWEST_FOR_A_BIAS = 1024, MOST_NODES_FOR_A_BIAS = 4, TIMES_TO_BE_KNOWN = 3 };
 enum { MOST_ELEMENTS = 1 << 25 };       // of which the exact values and the budget are kept whole
@@ -79,16 +79,16 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
     }
 }
 
-static bool is_narrow(const Checker *c, DType dtype)
+static bool is_narrow(const Checker *c, const Value *value, DType dtype)
 {
-    Format stored = rules_storage(&c->rules, dtype);
+    Format stored = rules_storage_of(&c->rules, value, dtype);
     return stored.bits && stored.bits <= format_of(DTYPE_F16).bits;
 }
 
 bool may_be_biased(const Checker *c, const Judgement *j)
 {
     const Score *s = &j->tally;
-    return j->value->producer && is_narrow(c, standing_of(c, j->value)->traits.dtype) &&
+    return j->value->producer && is_narrow(c, j->value, standing_of(c, j->value)->traits.dtype) &&
            s->summed >= FEWEST_FOR_A_BIAS &&
            fabs(s->error_value_sum) >
                LEAST_CORRELATION_OF_A_BIAS * sqrt(s->error_square_sum * s->square_sum);
@@ -101,8 +101,8 @@ static bool rounds_more_than_once(Checker *c, const Span *span)
     EACH (value, span->values) {
         const Operator *op = operators_find(&c->walk.operators, (*value)->producer->op);
         DType dtype = (*value)->type.dtype;
-        roundings +=
-            (dtype == DTYPE_UNKNOWN || is_narrow(c, dtype)) && !(op && op->role == ROLE_MOVES);
+        roundings += (dtype == DTYPE_UNKNOWN || is_narrow(c, *value, dtype)) &&
+                     !(op && op->role == ROLE_MOVES);
     }
     return roundings > 1;
 }

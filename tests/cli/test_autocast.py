@@ -110,7 +110,7 @@ def rounded(module, args, y):
         ("after", scaled(1.0001)),
         ("after", rounded),
         ("after", lambda norm, args, y: norm.forward(args[0].to(BF16).float())),
-        ("qkv", scaled(1.03)),
+        ("qkv", scaled(1.01)),
         ("qkv", lambda linear, args, y: y - linear.bias.to(BF16)),
         ("query_norm", scaled(1.01)),
         ("router", rounded),
