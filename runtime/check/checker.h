@@ -254,6 +254,11 @@ bool explain_by_range(Checker *c, Span *span, Judgement *judgement);
 // empty a row of the softmax that it reaches.
 void follow_excused_overflow(Checker *c, const Node *node);
 
+// poles.c
+
+// Whether all that fails is a NaN or an infinity that the span's own roundings lead to.
+bool explain_by_pole(Checker *c, Span *span, Judgement *judgement);
+
 // weak_totals.c
 
 typedef enum Agreement { AGREES_NOT, AGREES_NEARLY, AGREES_FULLY } Agreement;

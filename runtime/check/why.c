@@ -60,7 +60,7 @@ Cause cause_in_span(Checker *c, Span *span)
 // loosening that. An engine's precision shows in many nodes, and is soon taken as known.
 void explain_wrong(Checker *c, Span *span, Judgement *j)
 {
-    if (explain_by_term(c, span, j, true))
+    if (explain_by_term(c, span, j, true) || explain_by_pole(c, span, j))
         return;
     Agreement weak = explain_by_weak_totals(c, span, j);
     if (weak == AGREES_FULLY)

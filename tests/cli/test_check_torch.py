@@ -189,3 +189,14 @@ def test_a_floor_division_overflows_beside_its_ties(judge):
     a, b = (torch.randn(256) * 100).to(BF16), torch.randn(256).to(BF16)
     a[0], b[0] = 8, torch.finfo(BF16).tiny
     assert judge(torch.floor_divide, a, b) == {"floor_divide": "overflow"}
+
+
+@pytest.mark.parametrize(
+    "function, dtype",
+    [(lambda x: (1 - x.sigmoid()).log(), BF16), (lambda x: x.softmax(0).log(), F16)],
+)
+def test_a_rounding_onto_a_pole_is_imprecise_and_another_infinity_wrong(judge, function, dtype):
+    x = torch.linspace(-12, 12, 64).to(dtype)
+    assert judge(function, x, keep=["log"]) == {"log": "imprecise"}
+    spoil = {"log": lambda y: y.index_fill(0, torch.tensor(40), -torch.inf)}
+    assert judge(function, x, keep=["log"], spoil=spoil) == {"log": "wrong"}
