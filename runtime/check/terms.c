@@ -213,30 +213,33 @@ static unsigned next_subset(unsigned subset, unsigned all)
     return (subset - all) & all;
 }
 
-// The engine need not have them all. But what does not fit with them all fits with none, and that
-// spares a real fault the search.
+// `given` with the first subset of `others` that clears the finding, or 0.
 static unsigned least_that_clears(Checker *c, Span *span, const Judgement *finding, unsigned given,
-                                  unsigned widening)
+                                  unsigned others)
 {
-    if (__builtin_popcount(widening) > 1 && !fits_with(c, span, finding, given | widening, false))
-        return 0;
-    unsigned some = 0;
-    do {
-        if ((given | some) && fits_with(c, span, finding, given | some, true))
+    for (unsigned some = 0; (some = next_subset(some, others));)
+        if (fits_with(c, span, finding, given | some, true))
             return given | some;
-    } while ((some = next_subset(some, widening)));
     return 0;
 }
 
+// Those that reproduce an error are tried first, as they leave the least room. Of the others, what
+// does not fit with them all fits with none, and that spares a real fault the search.
 bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *rules)
 {
-    unsigned moving = 0, widening = 0, some = 0, needed = 0, untried = untried_terms(c, span);
+    unsigned moving = 0, widening = 0, untried = untried_terms(c, span);
     EACH_TERM (term, untried)
-        if (!TERMS[term].is_weakness && !TERMS[term].only_explains)
+        if (!TERMS[term].is_weakness)
             *(TERMS[term].moves_values ? &moving : &widening) |= 1U << term;
-    do
-        needed = least_that_clears(c, span, finding, some, widening);
-    while (!needed && (some = next_subset(some, moving)));
+    unsigned needed = least_that_clears(c, span, finding, 0, moving), given = 0;
+    while (!needed && widening) {
+        if (__builtin_popcount(widening) == 1 ||
+            fits_with(c, span, finding, given | widening, false))
+            needed = least_that_clears(c, span, finding, given, widening);
+        given = next_subset(given, moving);
+        if (!given)
+            break;
+    }
     rules->terms |= needed;
     return needed;
 }

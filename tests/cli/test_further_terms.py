@@ -148,7 +148,8 @@ def test_tensor_cores_that_truncate_are_clean(judge, bits, width, spread):
 @pytest.mark.parametrize("spread", [torch.clone, torch.abs])
 def test_fp8_sums_are_clean_in_short_runs_and_imprecise_in_long_ones(judge, spread):
     x, w = (spread(torch.randn(32, 4096) * 20).to(FP8) for _ in range(2))
-    nodes = "%a = aten.to.dtype(%x, dtype=f32)  %b = aten.to.dtype(%w, dtype=f32)  %y = aten.linear.default(%a, %b)"
+    nodes = """%a = aten.to.dtype(%x, dtype=f32)  %b = aten.to.dtype(%w, dtype=f32)
+               %y = aten.linear.default(%a, %b)"""
     inputs = {"x": x, "w": w}
     promoted = on_tensor_cores(x, w, 13, 32, 128)
     assert needs(judge(nodes, inputs, promoted), "fp8_sum")
@@ -186,7 +187,6 @@ def test_a_norm_may_store_its_statistics(judge, dtype, stored):
 
     nodes = "%y = aten.group_norm.default(%x, 4, %g, %b)"
     inputs = {"x": x, "g": gain[:, 0], "b": bias[:, 0]}
-    value = judge(nodes, inputs, norm())
-    assert needs(value, "stored_deviation") or needs(value, "stored_variance")
+    assert needs(judge(nodes, inputs, norm()), f"stored_{stored}")
     assert judge(nodes, inputs, norm(correction=16))["verdict"] != "ok"
     assert judge(nodes, inputs, (norm().float() * 1.01).to(dtype))["verdict"] != "ok"
