@@ -259,9 +259,13 @@ def gone_wrong() -> Iterator[Case]:
     for encoding, (length, operands) in product((F32, *HALVES), tails):
         kernel = partial(dropping_a_tail, length=length)
         yield Case(f"drops-tail-of-{length}", encoding, linear, operands, kernel, FAULTY_OPERAND)
-    in_f16 = secretly(linear, Setting(MATMUL, "allow_fp16_accumulation", True))
+    narrow = Setting(MATMUL, "allow_fp16_accumulation", True)
     for size in (Size(256, 512, 2048), Size(128, 64, 6144)):
-        yield Case(f"f16-accumulator-{size}", F16, linear, factors(size), in_f16, WEAK, Runner.CUDA)
+        in_f16 = partial(
+            Case, encoding=F16, graph=linear, operands=factors(size), runner=Runner.CUDA
+        )
+        yield in_f16(f"f16-accumulator-{size}", kernel=secretly(linear, narrow), expected=WEAK)
+        yield in_f16(f"declared-f16-accumulator-{size}", settings=[narrow])
     in_tf32 = secretly(linear, *tf32_settings(True))
     for size in (Size(64, 32, 640), Size(32, 64, 5120)):
         name = f"undeclared-tf32-{size}"
