@@ -16,10 +16,12 @@ def test_trained_models_raise_no_alarm(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     shutil.rmtree(folder, ignore_errors=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    rows = [line.split("|")[1:-1] for line in done.stdout.splitlines()[2:]]
-    assert len(rows) == 9
+    rows = [line.split("|")[1:-1] for line in done.stdout.split("\n\n")[0].splitlines()[2:]]
+    assert len(rows) == 10
     for _, form, values, not_ok, *_ in rows:
-        assert int(values) > (50 if "modules" in form else 100) and not not_ok.strip(), done.stdout
+        assert (
+            int(values) > (100 if "pt2" in form or "onnx" in form else 50) and not not_ok.strip()
+        ), done.stdout
 
 
 @pytest.mark.parametrize(

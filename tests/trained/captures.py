@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from huggingface_hub import hf_hub_download
 from recorders import Tensors, record_onnx, record_torch
-from zoo import MODELS, Example, Published
+from zoo import ZOO, Example, Published
 
 import irlens
 
@@ -31,8 +31,9 @@ class Case:
     @property
     def model(self) -> Path:
         kind, _, dtype = self.form.partition("-")
-        if kind == "modules":  # It needs no export of its own.
-            return self.folder.with_name(f"pt2-{dtype}") / "model.pt2"
+        # A capture by module needs no export of its own.
+        if export := {"modules": f"pt2-{dtype}", "autocast": "pt2-f32"}.get(kind):
+            return self.folder.with_name(export) / "model.pt2"
         return self.folder / f"model.{kind}"
 
     @property
@@ -73,10 +74,11 @@ def make_onnx(exported: Callable[[], Exported], case: Case) -> None:
     record_onnx(case.model, inputs, case.capture)
 
 
-def make_modules(build: Callable[[torch.dtype], Example], dtype: torch.dtype, case: Case) -> None:
-    model, inputs = build(dtype)
+def make_modules(example: Callable[[], Example], case: Case, autocast: bool = False) -> None:
+    model, inputs = example()
     model = Outputs(model).eval()
-    with torch.no_grad(), irlens.capture(model, case.capture):
+    narrowing = torch.autocast("cpu", torch.bfloat16, enabled=autocast)
+    with torch.no_grad(), narrowing, irlens.capture(model, case.capture):
         model(**inputs)
 
 
@@ -86,16 +88,17 @@ def make_published(source: Published, case: Case) -> None:
 
 
 def forms(name: str) -> Iterator[tuple[str, Callable[[Case], None]]]:
-    source = MODELS[name]
+    source = ZOO[name]
     if isinstance(source, Published):
         yield "onnx", partial(make_published, source)
         return
     for short, dtype in DTYPES.items():
         exported = cache(partial(export, source, dtype))
         yield f"pt2-{short}", partial(make_pt2, exported)
-        yield f"modules-{short}", partial(make_modules, source, dtype)
+        yield f"modules-{short}", partial(make_modules, partial(source, dtype))
         if dtype != torch.bfloat16:  # ONNX Runtime has almost no bf16 kernels for the CPU.
             yield f"onnx-{short}", partial(make_onnx, exported)
+    yield "autocast-bf16", partial(make_modules, partial(source, torch.float32), autocast=True)
 
 
 def cases(name: str, root: Path) -> Iterator[Case]:

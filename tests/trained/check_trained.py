@@ -2,23 +2,29 @@
 """Check healthy runs of trained models, and print the verdicts as a Markdown table.
 
 FOLDER keeps the exports and captures (30 GB for all), so a second run only checks again. It also
-gets each full report. The exit code is 1 if any verdict is not accounted for.
+gets each full report. A second table holds the tail of the scores against the model of noise. The
+exit code is 1 if any verdict is not accounted for, if a healthy value scores over three quarters
+of its threshold, or if the tail is heavier than the model allows.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import math
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
 from captures import Case, cases
-from zoo import MODELS
+from zoo import MODELS, UNSEEN, ZOO
 
-Value = dict[str, Any]
+Value = Report = dict[str, Any]
+
+MARGIN = 0.75  # of its threshold, that a healthy value may score
+MARKS = (3, 4, 5, 6)  # at which a report counts the tail
 
 # GPT-2's GELU cubes activations of up to 63, and f16 cannot hold the cube of anything above 40.3.
 TRUE_OVERFLOWS = {
@@ -28,7 +34,7 @@ TRUE_OVERFLOWS = {
 }
 
 
-def check(irlens: Path, case: Case) -> list[Value]:
+def check(irlens: Path, case: Case) -> Report:
     command = [str(irlens), "check", str(case.model), str(case.capture), "--format=json"]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     if done.returncode not in (0, 1, 3):
@@ -37,7 +43,7 @@ def check(irlens: Path, case: Case) -> list[Value]:
     report = json.loads(done.stdout)
     if report["unmatched"] or report["uncovered"]:
         sys.exit(f"the capture in {case.folder} does not match its model")
-    return report["values"]
+    return report
 
 
 def accounted_for(name: str, case: Case, value: Value) -> bool:
@@ -45,7 +51,9 @@ def accounted_for(name: str, case: Case, value: Value) -> bool:
         return (name, case.form, value["label"]) in TRUE_OVERFLOWS
     if value["verdict"] == "unchecked":
         return "random" in value["reason"]
-    return value["verdict"] in ("ok", "inherited")
+    if value["verdict"] == "ok":
+        return not value["score"] or value["score"] <= MARGIN * value["threshold"]
+    return value["verdict"] == "inherited"
 
 
 def summary(values: list[Value]) -> list[str]:
@@ -64,24 +72,44 @@ def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
+def print_tails(tails: dict[str, Counter[str]]) -> bool:
+    """Each count, and what normal noise would give. True if all are within the model's bound."""
+    print_row("form", "elements", *(f"beyond {mark}" for mark in MARKS))
+    print_row("---", *["---:"] * (1 + len(MARKS)))
+    fits = True
+    for form, tail in tails.items():
+        cells = []
+        for mark in MARKS:
+            count, normal = tail[str(mark)], tail["elements"] * math.erfc(mark / math.sqrt(2))
+            cells.append(f"{count:,} ({normal:,.{int(normal < 10)}f})")
+            fits &= count <= math.ceil(2 * tail["elements"] * math.exp(-(mark**2) / 2))
+        print_row(form, f"{tail['elements']:,}", *cells)
+    return fits
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("irlens", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("models", nargs="*", metavar="model", help=", ".join(MODELS))
+    parser.add_argument("models", nargs="*", metavar="model", help=", ".join(ZOO))
+    parser.add_argument("--unseen", action="store_true", help=f"take {', '.join(UNSEEN)}")
     arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(MODELS):
+    if unknown := set(arguments.models) - set(ZOO):
         parser.error(f"no such model: {', '.join(sorted(unknown))}")
 
     print_row("model", "form", "values", "not ok", "highest healthy score", "at")
     print_row("---", "---", "---:", "---", "---:", "---")
     surprises = 0
-    for name in arguments.models or MODELS:
+    tails: dict[str, Counter[str]] = defaultdict(Counter)
+    for name in arguments.models or (UNSEEN if arguments.unseen else MODELS):
         for case in cases(name, arguments.folder):
-            values = check(arguments.irlens.resolve(), case)
+            report = check(arguments.irlens.resolve(), case)
+            values, tail = report["values"], report["tail"]
+            tails[case.form].update(tail["beyond"], elements=tail["elements"])
             print_row(name, case.form, *summary(values))
             surprises += sum(not accounted_for(name, case, value) for value in values)
-    return int(surprises > 0)
+    print()
+    return int(not print_tails(tails) or surprises > 0)
 
 
 if __name__ == "__main__":

@@ -55,8 +55,7 @@ def classifier(repository: str, dtype: torch.dtype) -> Example:
     return model, {"pixel_values": stimuli.picture(224, 224).to(dtype)}
 
 
-def t5(dtype: torch.dtype) -> Example:
-    repository = "google-t5/t5-small"
+def t5(repository: str, dtype: torch.dtype) -> Example:
     # Its fused attention does not export to ONNX.
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(
         repository, dtype=dtype, use_cache=False, attn_implementation="eager"
@@ -103,6 +102,17 @@ def detr(dtype: torch.dtype) -> Example:
     pixels = torch.nn.functional.pad(stimuli.picture(224, 256), (0, 64)).to(dtype)
     mask = (torch.arange(320) < 256).repeat(1, 224, 1).long()
     return model, {"pixel_values": pixels, "pixel_mask": mask}
+
+
+def wav2vec2(dtype: torch.dtype) -> Example:
+    model = hf.AutoModelForCTC.from_pretrained("facebook/wav2vec2-base-960h", dtype=dtype)
+    sound = torch.from_numpy(stimuli.speech())[None]
+    return model, {"input_values": ((sound - sound.mean()) / sound.std()).to(dtype)}
+
+
+def dinov2(dtype: torch.dtype) -> Example:
+    model = hf.AutoModel.from_pretrained("facebook/dinov2-small", dtype=dtype)
+    return model, {"pixel_values": stimuli.picture(224, 224).to(dtype)}
 
 
 def untrained(config: Callable[..., Any], dtype: torch.dtype, **options: Any) -> Example:
@@ -155,7 +165,7 @@ MODELS: dict[str, Callable[[torch.dtype], Example] | Published] = {
     "gemma-3": gemma3,
     "mixtral": mixtral,
     "minilm": lambda dtype: encoder("sentence-transformers/all-MiniLM-L6-v2", dtype),
-    "t5-small": t5,
+    "t5-small": lambda dtype: t5("google-t5/t5-small", dtype),
     "resnet-50": lambda dtype: classifier("microsoft/resnet-50", dtype),
     "whisper-tiny": whisper,
     "bert": lambda dtype: encoder("google-bert/bert-base-uncased", dtype),
@@ -164,3 +174,13 @@ MODELS: dict[str, Callable[[torch.dtype], Example] | Published] = {
     "smollm2": lambda dtype: decoder("HuggingFaceTB/SmolLM2-135M-Instruct", 64, dtype),
     "gpt-2": lambda dtype: decoder("openai-community/gpt2", 1024, dtype),
 }
+
+# No term of a budget was found or tried on these. One that comes to teach something moves up.
+UNSEEN: dict[str, Callable[[torch.dtype], Example]] = {
+    "distilgpt2": lambda dtype: decoder("distilbert/distilgpt2", 256, dtype),
+    "flan-t5-small": lambda dtype: t5("google/flan-t5-small", dtype),
+    "roberta": lambda dtype: encoder("FacebookAI/roberta-base", dtype),
+    "dinov2-small": dinov2,
+    "wav2vec2": wav2vec2,
+}
+ZOO = MODELS | UNSEEN
