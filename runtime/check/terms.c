@@ -85,6 +85,14 @@ static bool looks_like_stored_statistics(Checker *c, Span *span, Trial *trial)
            is_within_use(trial, score_typical(&trial->score));
 }
 
+// No order of a sum has more variance than the worst. Errors that are larger throughout, as those
+// of fewer bits are, come from something else. A bias says nothing here, as flat data errs alike.
+static bool is_within_variance(Checker *c, Span *span, Trial *trial)
+{
+    (void)c, (void)span;
+    return is_within_use(trial, score_typical(&trial->score));
+}
+
 typedef struct TermRow {
     const char *name;      // in reports
     const char *framework; // whose captures have it from the start, as their metadata names it
@@ -116,6 +124,7 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_OWN_WEIGHTS] = {"own_weights"},
     [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},
     [TERM_F16_ACCUMULATOR] = {"f16_accumulator", NULL, has_no_bias},
+    [TERM_ANY_ORDER] = {"any_order", NULL, is_within_variance},
     [TERM_SLIDING_TOTAL] = {"sliding_total", "onnxruntime", looks_like_noise,
                             "The error is within that of one total slid along the channels, which "
                             "keeps the roundings of the earlier ones. Sum each window afresh."},

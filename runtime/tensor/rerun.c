@@ -44,6 +44,17 @@ Expr *rerun_factor(Eval *e, const Tensor *x)
     return rerun_is_draw(rerun->kind) ? with_draw_of_noise(e, x) : x->value;
 }
 
+Expr *rerun_signs(Eval *e, const Shape *shape)
+{
+    Record *r = &e->record;
+    Rerun *rerun = e->rules.rerun;
+    if (!rerun || !rerun_is_draw(rerun->kind) || eval_failed(e))
+        return NULL;
+    Expr *draw = noise_jitter(r, shape, RERUN_COUNT * rerun->disturbed++ + rerun->kind);
+    return MAP(r, FN_SELECT, MAP(r, FN_LESS, draw, expr_float(r, 0)), expr_float(r, -1),
+               expr_float(r, 1));
+}
+
 static bool is_shifting(const Eval *e)
 {
     return e->rules.rerun && e->rules.rerun->kind >= RERUN_FIRST_SHIFT && !eval_failed(e);

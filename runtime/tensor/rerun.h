@@ -30,6 +30,8 @@ struct Rerun {
 // The primitives call these. Without a rerun of the kind that each serves, it changes nothing.
 Expr *rerun_result(Eval *e, Expr *value, Format stored);
 Expr *rerun_factor(Eval *e, const Tensor *x);
+// In a draw, 1 or -1 for each of these errors, which the caller then makes; and otherwise NULL.
+Expr *rerun_signs(Eval *e, const Shape *shape);
 // `x` is about to be spread over `shape`.
 Tensor *rerun_repeated(Eval *e, Tensor *x, const Shape *shape);
 // The two are about to be broadcast against each other.

@@ -1,10 +1,11 @@
 // Sums, running sums and matrix products.
 //
-// Adding K terms t to a total S, in any order, has the variance u²·K·(Σt² + S²)/6. That takes the
-// errors to be independent. Where terms repeat they are not, and the total drifts: a thorough
-// budget adds (u·Σ|P|/8)², over the partial sums P.
+// Adding K terms t to a total S, in a random order, has the variance u²·K·(Σt² + S²)/6. That takes
+// the errors to be independent. Where terms repeat they are not, and the total drifts: a thorough
+// budget adds (u·Σ|P|/8)², over the partial sums P. patterned.c has the other orders.
 #include "runtime/tensor/in_order.h"
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/patterned.h"
 #include "runtime/tensor/rerun.h"
 
 enum { DRIFT_BLOCKS = 8 }; // a matmul's partial sums are sampled this many times
@@ -67,6 +68,7 @@ Tensor *t_sum(Eval *e, Tensor *x, Axes axes)
         expr_reduce(r, FN_ADD, noise_rounded(e, x->value, t_noise(e, x), format, roundings), axes);
     noise = noise_rounded(e, total, noise, format, roundings);
     noise = noise_add(e, noise, squared(e, expr_reduce(r, FN_ADD, common_deviations(e, x), axes)));
+    noise = noise_add(e, noise, any_order_noise_of_sum(e, x, axes, format));
     if (e->rules.thorough) {
         Expr *partial = MAP(r, FN_ABS, expr_running_sum(r, expr_rows(r, x->value, axes)));
         Expr *sizes = expr_reduce(r, FN_ADD, partial, 1U << MAX(partial->shape.rank - 1, 0));
@@ -226,12 +228,14 @@ Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b)
         noise = noise_of_terms(e, a, b, format, roundings_for(depth));
     }
     noise = noise_rounded(e, product, noise, format, roundings_for(depth));
+    noise = noise_add(e, noise, any_order_noise_of_product(e, a, b, format));
     // Tensor cores may cut their operands short and not round them, which scales the whole sum.
     noise = noise_rounded(e, product, noise, e->rules.operands, 1);
     if (e->rules.thorough) {
         noise = noise_add(e, noise,
                           drift_noise(e, partial_sum_sizes(e, a->value, b->value, depth), format));
         noise = noise_add(e, noise, shared_rounding_noise(e, a, b));
+        noise = noise_add(e, noise, flat_column_noise(e, a, b));
     }
     return t_result(e, dtype, in_order_matmul(e, product, a, b), noise);
 }

@@ -79,7 +79,12 @@ static Tensor *with_sink(Eval *e, Tensor *logits, Tensor *sink)
     return t_concat(e, (Tensor *[]){logits, sink}, 2, -1);
 }
 
-static Tensor *weights(Eval *e, Attending a, Tensor *logits)
+typedef struct Weights {
+    Tensor *p;
+    Expr *sway; // as math_softmax_sway gives it, for a thorough budget; or NULL
+} Weights;
+
+static Weights weights(Eval *e, Attending a, Tensor *logits)
 {
     DType dtype = logits->dtype;
     Dim keys = t_dim(e, logits, -1);
@@ -89,7 +94,21 @@ static Tensor *weights(Eval *e, Attending a, Tensor *logits)
     if (narrows)
         logits = t_may_round(e, t_treat_as(e, logits, a.spec->stored_as));
     Tensor *p = math_softmax(e, logits, (Softmax){last_axis(e, logits), a.spec->zero_masked_rows});
-    return t_slice(e, t_treat_as(e, may_store(e, a.spec, p), dtype), -1, 0, keys, 1);
+    Expr *sway = e->rules.thorough ? math_softmax_sway(e, p, logits, last_axis(e, logits)) : NULL;
+    return (Weights){t_slice(e, t_treat_as(e, may_store(e, a.spec, p), dtype), -1, 0, keys, 1),
+                     expr_slice(&e->record, sway, t_rank(p) - 1, 0, keys, 1)};
+}
+
+static Tensor *weighted_values(Eval *e, Attending a, Weights w)
+{
+    Record *r = &e->record;
+    // Kernels store the weights before they meet the values.
+    Tensor *y = t_matmul(e, t_may_round(e, w.p), a.heads->value);
+    if (!w.sway)
+        return y;
+    Expr *shared =
+        MAP(r, FN_SCALE_NOISE, expr_matmul(r, w.sway, a.heads->value->value), expr_float(r, 1));
+    return t_with(e, y, y->value, noise_add(e, y->noise, shared));
 }
 
 static Tensor *log_totals(Eval *e, const Attention *spec, Tensor *logits)
@@ -115,10 +134,9 @@ static Tensor *attend(Eval *e, Attending a, AttentionStage stage)
     scores = a.spec->caps_mask ? capped(e, a.spec, scores) : scores;
     switch (stage) {
     case ATTENTION_LOGITS: return scores;
-    case ATTENTION_WEIGHTS: return weights(e, a, scores);
+    case ATTENTION_WEIGHTS: return weights(e, a, scores).p;
     case ATTENTION_LOG_TOTALS: return log_totals(e, a.spec, scores);
-    // Kernels store the weights before they meet the values.
-    default: return t_matmul(e, t_may_round(e, weights(e, a, scores)), a.heads->value);
+    default: return weighted_values(e, a, weights(e, a, scores));
     }
 }
 

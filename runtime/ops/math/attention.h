@@ -42,6 +42,9 @@ typedef enum AttentionStage {
 } AttentionStage;
 
 Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec);
+// How the softmax `p` of `x` moves when its denominator errs by one standard deviation. NULL if
+// `x` has no noise.
+Expr *math_softmax_sway(Eval *e, const Tensor *p, const Tensor *x, Axes axes);
 Tensor *math_attention(Eval *e, Heads heads, Attention spec, AttentionStage stage);
 // 1/√features
 double math_usual_scale(Eval *e, const Tensor *query);

@@ -1,6 +1,7 @@
 // Softmax, whose errors are not independent and so have a rule of their own.
 #include "runtime/ops/math/math.h"
 #include "runtime/tensor/noise.h"
+#include "runtime/tensor/rerun.h"
 
 // The rule below is linear, and holds while log p is sure to well under 1. Beyond that p grows by
 // the exponential of its reach, and the rest of its row pays. This is what that adds to `linear`.
@@ -43,6 +44,23 @@ static Expr *logit_noise(Eval *e, const Tensor *x)
                  : NULL;
 }
 
+// The error of a logit that takes most of its row, as an attention sink does, scales all the other
+// weights alike. So it adds up in their product with the values, where independent errors cancel.
+// The denominator has the relative variance s = Σp²·n, and p moves with it by (p²·n - p·s)/√s.
+Expr *math_softmax_sway(Eval *e, const Tensor *p, const Tensor *x, Axes axes)
+{
+    Record *r = &e->record;
+    Expr *shares = noise_through(e, p->value, logit_noise(e, x));
+    if (!shares)
+        return NULL;
+    Expr *shared = expr_reduce(r, FN_ADD, shares, axes);
+    // As above, no weight can be wrong by more than 1.
+    Expr *divisor = MAP(r, FN_MAX, MAP(r, FN_SQRT, shared),
+                        MAP(r, FN_MUL, shared, expr_float(r, SCORE_LIMIT / 2)));
+    Expr *sway = MAP(r, FN_DIV, MAP(r, FN_SUB, shares, MAP(r, FN_MUL, p->value, shared)), divisor);
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, sway), sway, expr_float(r, 0));
+}
+
 static Expr *replace_equal(Record *r, Expr *x, double from, double to)
 {
     return MAP(r, FN_SELECT, MAP(r, FN_EQUAL, x, expr_float(r, from)), expr_float(r, to), x);
@@ -74,6 +92,10 @@ Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
         total->value = replace_equal(r, total->value, 0, 1);
     Tensor *p = t_div(e, weights, total);
     Expr *carried = softmax_carried_noise(e, p->value, logit_noise(e, x), spec.axes);
+    Expr *value = p->value, *signs = rerun_signs(e, t_shape(total));
+    Expr *sway = signs ? math_softmax_sway(e, p, x, spec.axes) : NULL;
+    if (sway)
+        value = MAP(r, FN_ADD, value, MAP(r, FN_MUL, sway, signs));
     return eval_step_result(e, LOWERING_SOFTMAX, &spec.axes, x,
-                            t_with(e, p, p->value, noise_add(e, p->noise, carried)));
+                            t_with(e, p, value, noise_add(e, p->noise, carried)));
 }
