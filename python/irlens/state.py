@@ -13,13 +13,14 @@ STATE = ":state."  # then a buffer's path: the key of its value as the step bega
 
 
 def margins_of(tensor: Any) -> Any:
-    """The sums of its bits along rows and along columns, which wrap. No likely change leaves both
-    as they were, and a device computes them far sooner than it sends the elements."""
+    """The sums of its bits along rows and along columns, which wrap, and its first row, as changes
+    of sign cancel in pairs. No likely change leaves all as they were, and a device computes them
+    far sooner than it sends the elements."""
     import torch
 
     words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[tensor.element_size()]
     bits = tensor.detach().view(words).flatten(1)
-    return torch.cat([bits.sum(0, dtype=words), bits.sum(1, dtype=words)])
+    return torch.cat([bits[:1].flatten(), bits.sum(0, dtype=words), bits.sum(1, dtype=words)])
 
 
 def is_matrix_on_gpu(tensor: Any) -> bool:

@@ -54,9 +54,11 @@ static DType if_narrow(DType dtype)
     return is_narrow(dtype) ? dtype : DTYPE_UNKNOWN;
 }
 
-static bool is_single(const Value *value)
+// Autocast takes any float but a double. It loses nothing where the graph has as few bits already.
+static bool may_lose_bits(const Inferrer *in, const Value *value)
 {
-    return value->type.dtype == DTYPE_F32 || !value->type.dtype;
+    DType declared = value->type.dtype;
+    return !declared || declared == DTYPE_F32 || (declared == DTYPE_F16 && in->dtype == DTYPE_BF16);
 }
 
 static DType promoted(DType a, DType b)
@@ -193,7 +195,7 @@ static void infer_wrapper(const Inferrer *outer, const Node *node, const Arg *re
 static void infer_body(Inferrer *in, const Graph *body)
 {
     EACH (input, body->inputs)
-        if (is_single(*input))
+        if (may_lose_bits(in, *input))
             *inferred_of(in, *input) = (Inferred){in->dtype, in->dtype};
     infer_graph(in, body);
 }
@@ -214,26 +216,28 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
     NodeRules *rules = &in->rules[result->id];
     Inferred *own = inferred_of(in, result);
     own->may_be_cast |= is_cast(node) || (given.may_be_cast && !own->captured);
-    if (dtype_is_float(result->type.dtype) && !is_single(result)) {
+    if (dtype_is_float(result->type.dtype) && !may_lose_bits(in, result)) {
         own->likely = own->possible = DTYPE_F32; // the graph has its dtype, so it narrows nothing
         return;
     }
-    DType shown = is_single(result) ? narrow_as_captured(in, result) : DTYPE_UNKNOWN;
+    DType shown = may_lose_bits(in, result) ? narrow_as_captured(in, result) : DTYPE_UNKNOWN;
     if (shown && (!in->is_off || is_narrow(given.possible)))
         given.likely = given.possible = shown;
-    if (own->captured && is_single(result) && !given.is_guessed &&
+    if (own->captured && may_lose_bits(in, result) && !given.is_guessed &&
         !is_wide_as_captured(in, result, given.possible))
         given.likely = given.possible;
-    bool is_wide = is_single(result) && is_wide_as_captured(in, result, given.likely);
+    bool is_wide = may_lose_bits(in, result) && is_wide_as_captured(in, result, given.likely);
     own->is_guessed = given.is_guessed && !own->captured;
     // On the CPU, a recurrent layer adds its narrow products to a state of f32.
     if (!is_wide || fx_is_recurrent(node->op) || word_index("onnx.GRU onnx.LSTM", node->op) >= 0) {
         rules->computes_in = if_narrow(given.likely);
         rules->may_compute_in = if_narrow(given.possible);
+    } else if (hides_casts(in) && is_narrowed_by_autocast(node)) {
+        rules->may_compute_in = in->dtype; // the exporter may have fused an f32 step into it
     }
     if (is_wide)
         rule_out_casts(in, result);
-    if (is_single(result)) {
+    if (may_lose_bits(in, result)) {
         own->likely = is_wide ? DTYPE_F32 : given.likely;
         own->possible = is_wide ? DTYPE_F32 : given.possible;
         rules->kept_in = if_narrow(own->likely);
@@ -243,7 +247,7 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
 static void allow_cast_before(void *context, Value **use)
 {
     Inferrer *in = context;
-    if (!inferred_of(in, *use)->captured && is_single(*use))
+    if (!inferred_of(in, *use)->captured && may_lose_bits(in, *use))
         in->rules[(*use)->id].may_compute_in = in->dtype;
 }
 
@@ -295,7 +299,7 @@ static void allow_unexplained_casts(Inferrer *in, const Graph *graph)
     for (size_t i = graph->nodes.count; i-- > 0;) {
         const Node *node = graph->nodes.items[i];
         const Value *result = node_result(node);
-        if (result && is_single(result) && in->rules[result->id].may_compute_in &&
+        if (result && may_lose_bits(in, result) && in->rules[result->id].may_compute_in &&
             !is_narrow(infer_from_operands(in, node).possible))
             node_each_use(node, allow_cast_before, in);
     }
@@ -322,7 +326,8 @@ static const Value *operand_of_like_dtype(const Inferrer *in, const Node *node)
         return NULL;
     const Value *found = NULL;
     EACH (arg, node->args) {
-        if (arg->kind != ARG_VALUE || !is_single(arg->value) || (is_bias && arg->value->data))
+        if (arg->kind != ARG_VALUE || !may_lose_bits(in, arg->value) ||
+            (is_bias && arg->value->data))
             continue;
         if (found)
             return NULL;
@@ -358,7 +363,7 @@ void follow_autocast(Checker *c, NodeRules *by_value)
     }
     EACH (input, model->graph->inputs) {
         Inferred *own = inferred_of(&in, *input);
-        DType shown = is_single(*input) ? narrow_as_captured(&in, *input) : DTYPE_UNKNOWN;
+        DType shown = may_lose_bits(&in, *input) ? narrow_as_captured(&in, *input) : DTYPE_UNKNOWN;
         by_value[(*input)->id].kept_in = shown;
         if (own->captured && dtype_is_float(own->captured->dtype))
             own->likely = own->possible = shown ? shown : DTYPE_F32;

@@ -7,6 +7,7 @@ import sys
 import pytest
 import torch
 from capture_folders import metadata
+from graphs import write_graph
 from harness import check, irlens, verdicts
 from safetensors.torch import load_file, save_file
 from settings_cases import make
@@ -17,6 +18,7 @@ from irlens.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:The tensor attributes")
 BF16, F16 = torch.bfloat16, torch.float16
+SAYS_BF16 = {"autocast": "true", "autocast_dtype": "bf16"}
 
 
 class Inside(nn.Module):
@@ -126,6 +128,28 @@ def test_a_cast_that_the_export_hides_is_a_further_term(exported, tmp_path):
     values = by_key(check(exported("block"), by_module("block", tmp_path), status=0))
     assert {key for key, v in values.items() if v.get("terms")} == {"query_norm:output"}
     assert values["query_norm:output"]["terms"] == ["unseen_casts"]
+
+
+def test_a_model_in_f16_may_run_under_autocast_to_bf16(tmp_path):
+    x = make("cells", F16)[1]
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(32, 32), nn.GELU(), nn.Linear(32, 32)).half()
+    torch.export.save(torch.export.export(model, (x,)), graph := tmp_path / "m.pt2")
+    with torch.autocast("cpu", BF16), package.capture(model, run := tmp_path / "run"):
+        model(x)
+    check(graph, run, status=0)
+    check(graph, rewrite(run, autocast="false"), status=1)
+
+
+@pytest.mark.parametrize("factor, status", [(1, 0), (1.005, 1)])
+def test_an_onnx_product_may_hold_a_step_that_ran_in_f32(tmp_path, factor, status):
+    x, w, b = torch.randn(3, 64, 64, generator=torch.Generator().manual_seed(0))
+    with torch.autocast("cpu", BF16):
+        tensors = {"x": x, "w": w, "b": b, "y": (x @ w + b) * factor}
+    save_file({k: t.clone() for k, t in tensors.items()}, tmp_path / "c.safetensors", SAYS_BF16)
+    body = "input %x: f32[64,64] input %w: f32[64,64] input %b: f32[64,64]"
+    graph = write_graph(tmp_path, f"{body} %y = onnx.Gemm(%x, %w, %b) output %y")
+    check(graph, tmp_path / "c.safetensors", status=status)
 
 
 def test_only_what_the_capture_says_is_allowed(exported, tmp_path):
