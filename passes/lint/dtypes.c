@@ -72,6 +72,10 @@ static void apply(Linter *l, const Node *node, const Rule *rule)
         const Value *operand = lint_operand(node, place);
         if (!(rule->places >> MIN(place, 31) & 1) || !operand || !operand->type.dtype)
             continue;
+        const Arg *result = node_arg(node, "out_dtype"); // which the bias of a product may have
+        if (place == 0 && result && result->kind == ARG_DTYPE &&
+            result->dtype == operand->type.dtype)
+            continue;
         first = first ? first : operand->type.dtype;
         const char *wanted = unmet(rule->demand, operand->type.dtype, first);
         if (!wanted)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from cuda_operators import CASES
+from cuda_references import by_reference
 from harness import FINDINGS, check, families, irlens, merged, refusal, verdicts
 from torch_cases import Module, capture, round_trip, run, save
 
@@ -260,9 +262,10 @@ def test_a_form_with_no_one_answer_is_refused(line, tmp_path):
 
 @pytest.fixture(scope="module")
 def used():
-    """The operators that the cases run."""
+    """The operators that the cases run, here and in test_cuda_operators.py."""
     models = [exported(family, form).model for family, form in EXPORTS if form in ("f32", "core")]
-    return operators_in("".join(irlens("dump", model).stdout for model in models) + NUMEL)
+    on_cuda = "".join(by_reference(line).text for line in CASES.values())
+    return operators_in("".join(irlens("dump", model).stdout for model in models) + on_cuda + NUMEL)
 
 
 def operators_in(text):

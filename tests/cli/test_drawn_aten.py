@@ -55,7 +55,7 @@ def runs_on_cpu(op):
     overload = overload_of(op)
     has = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, overload.name())
     is_general = has("CompositeExplicitAutograd") or has("CompositeExplicitAutogradNonFunctional")
-    return has("CPU") or is_general or has("CompositeImplicitAutograd") or not has("CUDA")
+    return has("CPU") or is_general or has("CompositeImplicitAutograd")
 
 
 def test_every_window_axis_and_mode_is_drawn():

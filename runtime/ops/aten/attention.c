@@ -79,25 +79,22 @@ static Tensor *cpu_attention(Eval *e, Call *c)
     return output(e, c, p);
 }
 
-// A side of the window that is negative has no limit, and nor has one that is longer than the keys.
-static Dim window_side(Eval *e, Call *c, const char *name, const Problem *p)
-{
-    Dim size = call_int(c, name, -1);
-    bool has_limit = size >= 0 && size < t_dim(e, p->heads.key, -2);
-    return has_limit ? size : -1;
-}
-
+// A side of the window that is negative has no limit. No key is further from a query than
+// `furthest`.
 static Tensor *flash_attention(Eval *e, Call *c)
 {
+    Symbols *symbols = e->record.symbols;
     Problem p = read_problem(e, c, NULL, true);
-    Dim behind = window_side(e, c, "window_size_left", &p),
-        ahead = p.spec.causal ? 0 : window_side(e, c, "window_size_right", &p);
-    if (behind >= 0 && ahead < 0)
-        ahead = t_dim(e, p.heads.key, -2);
-    if (ahead >= 0)
+    Dim behind = call_int(c, "window_size_left", -1),
+        ahead = p.spec.causal ? 0 : call_int(c, "window_size_right", -1),
+        furthest = dim_add(symbols, t_dim(e, p.heads.query, -2), t_dim(e, p.heads.key, -2));
+    if (behind >= 0 || ahead >= 0) {
+        ahead = ahead < 0 ? furthest : dim_min(symbols, ahead, furthest);
         anchor_at_bottom_right(e, &p, ahead);
+    }
     if (behind >= 0)
-        p.spec.window = dim_add(e->record.symbols, dim_add(e->record.symbols, behind, 1), ahead);
+        p.spec.window =
+            dim_add(symbols, dim_min(symbols, behind, furthest), dim_add(symbols, ahead, 1));
     if (call_arg(c, "seqused_k") || call_arg(c, "alibi_slopes"))
         return eval_unsupported(e, "its seqused_k and alibi_slopes are not supported");
     p.spec.empty_total = INFINITY;

@@ -2,11 +2,11 @@
 //
 // Both factors are taken as [outer, inner] here, so the right one and its scales are transposed.
 // Every layout of scales is first brought to one form: an entry for each row and each run of the
-// inner axis. As in the kernels, the codes of a run are multiplied and summed before they are
-// scaled.
+// inner axis.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/algebra.h"
 #include "runtime/ops/math/quantised.h"
+#include "runtime/tensor/noise.h"
 
 // PyTorch's ScalingType.
 typedef enum Scaling {
@@ -96,24 +96,20 @@ static Factor scaled_by(Eval *e, Tensor *codes, Tensor *scales, Scaling scaling,
     return (Factor){codes, scales, shape.dims[1] > 1 ? run : 0};
 }
 
-// As [runs, outer, run]. The last one is filled up with zeros.
-static Tensor *in_runs(Eval *e, Factor x)
+// A kernel scales the sum of each run, and not its terms, so these are not rounded.
+static Tensor *terms_of(Eval *e, Factor x)
 {
-    Dim inner = t_dim(e, x.codes, 1), runs = blocks_in(e, inner, x.run);
-    Tensor *whole = inner % x.run ? math_pad(e, x.codes, 1, 0, runs * x.run - inner, 0) : x.codes;
-    return t_transpose(e, t_split_axis(e, whole, 1, runs, x.run), 0, 1);
+    if (!x.run)
+        return x.codes;
+    Tensor *terms = t_mul(e, x.codes, math_per_block(e, x.scales, x.codes, 1, x.run));
+    return x.codes->noise || x.scales->noise ? terms : t_with(e, terms, terms->value, NULL);
 }
 
 static Tensor *product_of(Eval *e, Factor a, Factor b)
 {
-    if (a.run != b.run || t_dim(e, a.codes, 1) != t_dim(e, b.codes, 1))
-        return eval_fail(e, "its factors differ in their inner axis, or in how it is scaled");
-    Tensor *by_row = t_unsqueeze(e, t_transpose(e, a.scales, 0, 1), 1U << 2),
-           *by_column = t_unsqueeze(e, t_transpose(e, b.scales, 0, 1), 1U << 1);
-    Tensor *sums = a.run ? math_matmul(e, in_runs(e, a), t_transpose(e, in_runs(e, b), 1, 2))
-                         : math_matmul(e, a.codes, t_transpose(e, b.codes, 0, 1));
-    Tensor *parts = t_mul(e, t_mul(e, sums, by_row), by_column);
-    return t_squeeze(e, a.run ? t_sum(e, parts, 1U << 0) : parts, 1U << 0);
+    Tensor *y = math_matmul(e, terms_of(e, a), t_transpose(e, terms_of(e, b), 0, 1));
+    y = a.run ? y : t_mul(e, y, a.scales);
+    return b.run ? y : t_mul(e, y, t_transpose(e, b.scales, 0, 1));
 }
 
 static Tensor *finished(Eval *e, Call *c, Tensor *product, DType dtype)
@@ -175,8 +171,9 @@ static Tensor *scaled_product(Eval *e, Call *c)
 static Tensor *read_row_scales(Eval *e, Call *c, const char *name, const char *recipe, DType dtype)
 {
     Tensors given = call_tensors(c, name);
+    Ints recipes = call_ints(c, recipe);
     if (given.count != 1 || given.items[0]->dtype != DTYPE_F32 ||
-        call_int(c, recipe, BY_ROW) != BY_ROW)
+        (recipes.count && recipes.items[0] != BY_ROW))
         return eval_unsupported(e, "of grouped products, only those scaled by row are supported");
     return t_treat_as(e, given.items[0], dtype);
 }

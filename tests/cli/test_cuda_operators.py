@@ -1,0 +1,142 @@
+"""The operators that only a CUDA export has, against references in plain PyTorch."""
+
+import re
+
+import pytest
+import torch
+from cuda_operators import CASES, inputs_of
+from cuda_references import by_reference
+from harness import FINDINGS, check, irlens, refusal, verdicts
+from torch_cases import Module, run, save
+
+
+class Case:
+    def __init__(self, name, folder):
+        self.text, self.results = by_reference(CASES[name])
+        self.inputs, self.folder = inputs_of(CASES[name]), folder
+        self.output = re.search(r"output %(\w+)", self.text)[1]
+
+    def model(self):
+        (self.folder / "model.irl").write_text(self.text)
+        return self.folder / "model.irl"
+
+    def check(self, status, **changed):
+        values = save(self.inputs | self.results | changed, self.folder / "capture.safetensors")
+        return check(self.model(), values, status=status)
+
+
+def shrunk(x):
+    return (x.double() * (0.8 if x.element_size() == 1 else 0.95)).to(x.dtype)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_right_result_is_clean_and_a_wrong_scale_in_it_is_not(name, tmp_path):
+    case = Case(name, tmp_path)
+    judged = case.check(status=0)["values"]
+    assert case.output in judged
+    assert "0 errors" in irlens("lint", case.model(), status=None).stdout
+    scaled = {name: shrunk(case.results[name]) for name in judged if case.results[name].numel()}
+    found = verdicts(case.check(status=1, **scaled))
+    assert all(found[name] in FINDINGS for name in scaled), found
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if "spare" not in name])
+def test_run_gives_it_too(name, tmp_path):
+    case = Case(name, tmp_path)
+    ours, theirs = run(case.model(), case.inputs, tmp_path)[case.output], case.results[case.output]
+    unit = max(torch.finfo(theirs.dtype).eps, 1e-3) if theirs.is_floating_point() else 0
+    assert ours.dtype == theirs.dtype
+    room = unit * theirs.double().abs().max().item()
+    torch.testing.assert_close(ours.double(), theirs.double(), rtol=0, atol=room)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("flash, causal, few queries", "is_causal=true", "is_causal=false"),
+        ("efficient, causal, few queries", "is_causal=true", "is_causal=false"),
+        ("cudnn, causal, few keys", "is_causal=true", "is_causal=false"),
+        ("efficient, top left, few queries", "custom_mask_type=1", "custom_mask_type=2"),
+        ("efficient, bottom right, few keys", "custom_mask_type=2", "custom_mask_type=1"),
+        ("efficient, window, few queries", "window_size=3", "window_size=4"),
+        ("flash, window, few queries", "window_size_left=2", "window_size_left=3"),
+        ("flash, window, few keys", "window_size_right=1", "window_size_right=0"),
+        ("flash", "scale=0.2", "scale=0.202"),
+        ("efficient", "scale=0.2", "scale=0.2002"),
+        ("cudnn", "scale=0.2", "scale=0.202"),
+        ("cudnn, bias", "%x_3, compute", "none, compute"),
+        ("cudnn norm", "epsilon=0.001", "epsilon=1e-05"),
+        ("by row, bias, fast", "%x_4, none", "none, none"),
+    ],
+)
+def test_a_kernel_that_misreads_an_argument_is_found(name, old, new, tmp_path):
+    case = Case(name, tmp_path)
+    assert old in case.text
+    case.text = case.text.replace(old, new)
+    assert verdicts(case.check(status=1))[case.output] == "wrong"
+
+
+def test_transposed_block_scales_are_found(tmp_path):
+    case = Case("by square blocks", tmp_path)
+    assert verdicts(case.check(status=1, x_3=case.inputs["x_3"].T)) == {case.output: "wrong"}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if name.startswith(("by", "recipe", "sc"))]
+)
+def test_one_scale_that_is_a_tenth_too_large_is_found(name, tmp_path):
+    case = Case(name, tmp_path)
+    scales = case.inputs["x_3"].clone()
+    scales.view(-1)[0] *= 1.1
+    assert verdicts(case.check(status=1, x_3=scales))[case.output] in FINDINGS
+
+
+def test_rows_past_the_last_group_may_hold_anything_and_those_before_may_not(tmp_path):
+    case = Case("spare rows", tmp_path)
+    y = case.results[case.output].clone()
+    y[20:22], y[22:] = torch.nan, 1e30
+    case.check(status=0, **{case.output: y})
+    y[19] = 0
+    assert verdicts(case.check(status=1, **{case.output: y})) == {case.output: "wrong"}
+
+
+def test_what_is_computed_from_such_rows_is_a_gap_unless_they_are_captured(tmp_path):
+    case = Case("spare rows", tmp_path)
+    y, case.results = case.results[case.output], {}
+    case.text = case.text.replace(
+        f"output %{case.output}", f"%z = aten.neg(%{case.output})\noutput %z"
+    )
+    assert verdicts(case.check(status=3, z=-y)) == {"z": "unchecked"}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "words"),
+    [
+        ("flash, causal, few keys", "dropout_p=0.0", "dropout_p=0.5", "dropout is random"),
+        ("flash, window, few keys", "none, none", "%x_0, %x_0", "packed sequences"),
+        ("efficient, top left, few keys", "type=1", "type=3", "no custom_mask_type 3"),
+        ("lstm cell, bare", "(%x_0,", "(%x_2,", "not 4 times as wide"),
+    ],
+)
+def test_what_cannot_be_computed_is_refused(name, old, new, words, tmp_path):
+    case = Case(name, tmp_path)
+    case.text = case.text.replace(old, new)
+    assert words in refusal("run", case.model(), "-o", tmp_path / "y.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("op", "flags"),
+    [("cudnn_batch_norm", [True]), ("native_batch_norm", [True]), ("_batch_norm_with_update", [])],
+)
+def test_a_batch_norm_in_training_writes_to_its_running_statistics(op, flags, tmp_path):
+    def updated(norm, flags, *operands):
+        norm(*operands, *flags, 0.25, 1e-3)
+        return operands[3] + operands[4]
+
+    given = tuple(inputs_of(CASES["cudnn norm"]).values())
+    module = Module(lambda _, *x: updated(getattr(torch.ops.aten, op), flags, *x))
+    program = torch.export.export(module, given)
+    torch.export.save(program, tmp_path / "model.pt2")
+    inputs = dict(zip(program.graph_signature.user_inputs, given, strict=True))
+    ours = run(tmp_path / "model.pt2", inputs, tmp_path)["add"]
+    torch.testing.assert_close(ours, updated(torch.native_batch_norm, [True], *given))

@@ -1,0 +1,292 @@
+"""The operators that only a CUDA export has, and how to record them on a GPU.
+
+    python cuda_operators.py [FILE]
+
+A case is one line of Python. It is exported, and captured by `irlens capture`. The recording keeps
+its IR text and its results, and the operands are drawn again from a seed.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from irlens import cli, program
+
+RECORDING = Path(__file__).parent / "recorded/operators.safetensors"
+
+FLASH = "A._scaled_dot_product_flash_attention"
+EFFICIENT = "A._scaled_dot_product_efficient_attention"
+CUDNN = "A._scaled_dot_product_cudnn_attention"
+FACTORS = "codes(16, 64), codes(32, 64).t()"
+
+
+def causal_cases(label: str, queries: int, keys: int) -> dict[str, str]:
+    heads, tokens = f"*heads(bf16, {queries}, {keys})", f"*tokens(f16, {queries}, {keys})"
+    flash = f"A._flash_attention_forward({tokens}, None, None, {queries}, {keys}, 0.0"
+    efficient = f"A._efficient_attention_forward({tokens}, None, None, None, None, None, 0.0"
+    cases = {
+        "flash, causal": f"{FLASH}({heads}, 0.0, True)",
+        "efficient, causal": f"{EFFICIENT}({heads}, None, True, 0.0, True)",
+        "cudnn, causal": f"{CUDNN}({heads}, None, True, 0.0, True)",
+        "flash, causal window": f"{flash}, True, False, window_size_left=2, window_size_right=1)",
+        "flash, window": f"{flash}, False, False, window_size_left=2, window_size_right=1)",
+        "flash, window behind": f"{flash}, False, False, window_size_left=2)",
+        "efficient, top left": f"{efficient}, 1, True)",
+        "efficient, bottom right": f"{efficient}, 2, True)",
+        "efficient, window": f"{efficient}, 2, True, window_size=3)",
+    }
+    return {f"{name}, {label}": line for name, line in cases.items()}
+
+
+ATTENTION = {
+    **causal_cases("few queries", 5, 11),
+    **causal_cases("few keys", 11, 5),
+    "flash": f"{FLASH}(*heads(f16, 20, 150, 32), scale=0.2)",
+    "flash, grouped": f"{FLASH}(*heads(bf16, 7, 9, groups=2))",
+    "efficient": f"{EFFICIENT}(*heads(f32, 40, 150), None, True, scale=0.2)",
+    "efficient, no totals": f"{EFFICIENT}(*heads(bf16, 7, 9), None, False)",
+    "efficient, bias": f"{EFFICIENT}(*heads(bf16, 7, 16), normal(bf16, 2, 2, 7, 16), True)",
+    "efficient, hidden row": f"{EFFICIENT}(*heads(f16, 7, 16), mask(f16, 7, 16), True)",
+    "cudnn": f"{CUDNN}(*heads(f16, 20, 150, 32), None, True, scale=0.2)",
+    "cudnn, no totals": f"{CUDNN}(*heads(bf16, 7, 9), None, False)",
+    "cudnn, bias": f"{CUDNN}(*heads(bf16, 7, 16), normal(bf16, 2, 1, 7, 16), True)",
+    "cudnn, hidden row": f"{CUDNN}(*heads(f16, 7, 16), mask(f16, 7, 16), True)",
+    "cudnn, grouped": f"{CUDNN}(*heads(bf16, 7, 9, groups=2), None, True)",
+    "cudnn, forward": "A._cudnn_attention_forward("
+    "*heads(bf16, 7, 9), None, None, None, 7, 9, True, 0.0, True)",
+}
+NORMS = {
+    "cudnn norm, training": "A.cudnn_batch_norm(*channels(f32, f32), True, 0.25, 1e-3)",
+    "cudnn norm, training in f16": "A.cudnn_batch_norm(*channels(f16, f32), True, 0.25, 1e-3)",
+    "cudnn norm": "A.cudnn_batch_norm(*channels(f32, f32), False, 0.25, 1e-3)",
+    "native norm, training": "A.native_batch_norm(*channels(bf16, bf16), True, 0.25, 1e-3)",
+    "native norm": "A.native_batch_norm(*channels(f16, f32), False, 0.25, 1e-3)",
+    "norm, no training": "A._native_batch_norm_legit_no_training(*channels(f32, f32), 0.25, 1e-3)",
+    "norm, update": "A._batch_norm_with_update(*channels(f32, f32), 0.25, 1e-3)",
+    "norm, functional": "A._batch_norm_with_update_functional(*channels(f32, f32), 0.25, 1e-3)",
+    "norm, no update": "A._batch_norm_no_update(*channels(bf16, bf16), 0.25, 1e-3)",
+    "rms norm": "A._fused_rms_norm(normal(bf16, 3, 5, 32), [32], normal(bf16, 32), 1e-3)",
+    "rms norm, bare": "A._fused_rms_norm(normal(f32, 3, 5, 32), [5, 32], None, None)",
+}
+BY_RUNS = "codes(16, 512), codes(32, 512).t()"
+BY_RIGHT_BLOCKS = "codes(16, 512), codes(256, 512).t()"
+BY_LEFT_BLOCKS = "codes(256, 512), codes(16, 512).t()"
+SCALED_PRODUCTS = {
+    "by tensor": f"A._scaled_mm({FACTORS}, scales(), scales(), out_dtype=f32)",
+    "by tensor, bias": f"A._scaled_mm({FACTORS}, scales(), scales(), normal(f16, 32), None, f16)",
+    "by tensor, to fp8": f"A._scaled_mm({FACTORS}, scales(), scales())",
+    "by tensor, result": f"A._scaled_mm({FACTORS}, scales(), scales(), None, scales(), bf16)",
+    "by row": f"A._scaled_mm({FACTORS}, scales(16, 1), scales(1, 32), out_dtype=bf16)",
+    "by row, bias, fast": f"A._scaled_mm({FACTORS}, scales(16, 1), scales(1, 32), "
+    "normal(bf16, 32), None, bf16, True)",
+    "by runs": f"A._scaled_mm({BY_RUNS}, scales(4, 16).t(), scales(4, 32), out_dtype=bf16)",
+    "by right blocks": f"A._scaled_mm({BY_RIGHT_BLOCKS}, scales(4, 16).t(), scales(2, 4).t(), "
+    "out_dtype=bf16)",
+    "by square blocks": "A._scaled_mm(codes(8, 512), codes(512, 512).t(), scales(4, 8).t(), "
+    "scales(4, 4).t(), out_dtype=bf16)",
+    "by left blocks": f"A._scaled_mm({BY_LEFT_BLOCKS}, scales(2, 4), scales(4, 16), "
+    "out_dtype=bf16)",
+    "recipe by tensor": f"A._scaled_mm_v2({FACTORS}, [scales()], [0], [], [scales()], [0], [], "
+    "normal(bf16, 32), bf16)",
+    "recipe by row": f"A._scaled_mm_v2({FACTORS}, [scales(16, 1)], [1], [], [scales(1, 32)], [1], "
+    "[], None, bf16)",
+    "recipe by runs": f"A._scaled_mm_v2({BY_RUNS}, [scales(4, 16).t()], [4], [], "
+    "[scales(4, 32).t()], [4], [], None, bf16)",
+    "recipe by right blocks": "A._scaled_mm_v2(codes(16, 384), codes(256, 384).t(), "
+    "[scales(3, 16).t()], [4], [], [scales(2, 4).t()], [5], [], None, bf16)",
+    "recipe by left blocks": f"A._scaled_mm_v2({BY_LEFT_BLOCKS}, [scales(2, 4).t()], [5], [], "
+    "[scales(4, 16).t()], [4], [], None, bf16)",
+    "scaled groups of rows": "A._scaled_grouped_mm(codes(48, 32), codes(3, 16, 32).mT, "
+    "scales(48), scales(3, 16), ends(16, 16, 48), out_dtype=bf16)",
+    "scaled groups of columns": "A._scaled_grouped_mm(codes(3, 16, 32), codes(64, 32).t(), "
+    "scales(3, 16), scales(64), ends(16, 48, 64), out_dtype=bf16)",
+    "scaled groups of terms": "A._scaled_grouped_mm(codes(16, 96), codes(32, 96).t(), "
+    "scales(48), scales(96), ends(16, 64, 96), out_dtype=bf16)",
+    "scaled stacks": "A._scaled_grouped_mm(codes(3, 16, 32), codes(3, 32, 32).mT, "
+    "scales(3, 16), scales(3, 32), out_dtype=bf16)",
+    "scaled groups, recipe": "A._scaled_grouped_mm_v2(codes(48, 32), codes(3, 16, 32).mT, "
+    "[scales(48)], [1], [], [scales(3, 16)], [1], [], ends(16, 32, 48), None, bf16)",
+}
+STACK = "normal(bf16, 3, 16, 32)"
+PRODUCTS = {
+    "groups of rows": f"A._grouped_mm(normal(bf16, 24, 32), {STACK}.mT, ends(5, 5, 24))",
+    "spare rows": f"A._grouped_mm(normal(bf16, 24, 32), {STACK}.mT, ends(5, 9, 20))",
+    "spare columns": f"A._grouped_mm({STACK}, normal(bf16, 48, 32).t(), ends(16, 24, 40))",
+    "spare terms": "A._grouped_mm(normal(bf16, 8, 64), normal(bf16, 16, 64).t(), ends(16, 24, 56))",
+    "stacks": f"A._grouped_mm({STACK}, {STACK}.mT)",
+    "mm to f32": "A.mm.dtype(normal(bf16, 8, 32), normal(bf16, 32, 16), f32)",
+    "bmm to f32": "A.bmm.dtype(normal(f16, 2, 8, 32), normal(f16, 2, 32, 16), f32)",
+    "addmm to f32": "A.addmm.dtype(normal(f32, 8, 16), normal(bf16, 8, 32), normal(bf16, 32, 16), "
+    "f32, beta=0.5, alpha=2)",
+    "baddbmm to f32": "A.baddbmm.dtype(normal(f32, 2, 8, 16), normal(f16, 2, 8, 32), "
+    "normal(f16, 2, 32, 16), f32)",
+    "integers": "A._int_mm(integers(24, 32), integers(16, 32).t())",
+}
+CELLS = {
+    "lstm cell": "A._thnn_fused_lstm_cell(*gates(f16, 4), normal(f16, 32), normal(f16, 32))",
+    "lstm cell, bare": "A._thnn_fused_lstm_cell(*gates(f32, 4))",
+    "gru cell": "A._thnn_fused_gru_cell(*gates(f16, 3), normal(f16, 24), normal(f16, 24))",
+    "gru cell, bare": "A._thnn_fused_gru_cell(*gates(f32, 3))",
+}
+CASES = ATTENTION | NORMS | SCALED_PRODUCTS | PRODUCTS | CELLS
+
+NAMES = {"A": torch.ops.aten, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+
+
+class Operands:
+    """What a case's line calls for its operands. `give` has the last word on each.
+
+    NumPy's legacy generator gives the same numbers in every version and on every machine.
+    """
+
+    def __init__(self, line: str, give: Callable[[Tensor], Tensor]) -> None:
+        self.random, self.give = np.random.RandomState(zlib.crc32(line.encode())), give
+
+    def operand(self, elements: Any, dtype: torch.dtype) -> Tensor:
+        with torch._C.DisableTorchFunction(), torch.utils._python_dispatch._disable_current_modes():
+            drawn = torch.from_numpy(np.array(elements, np.float32)).to(dtype)
+        return self.give(drawn)
+
+    def normal(self, dtype: torch.dtype, *shape: int) -> Tensor:
+        return self.operand(self.random.standard_normal(shape), dtype)
+
+    def codes(self, *shape: int) -> Tensor:
+        return self.normal(torch.float8_e4m3fn, *shape)
+
+    def integers(self, *shape: int) -> Tensor:
+        return self.operand(self.random.randint(-128, 128, shape), torch.int8)
+
+    def scales(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        return self.operand(self.random.uniform(0.25, 2, shape), dtype)
+
+    def ends(self, *ends: int) -> Tensor:
+        return self.operand(ends, torch.int32)
+
+    def heads(
+        self, dtype: torch.dtype, queries: int, keys: int, width: int = 16, groups: int = 1
+    ) -> list[Tensor]:
+        shapes = (2 * groups, queries), (2, keys), (2, keys)
+        return [self.normal(dtype, 2, *shape, width) for shape in shapes]
+
+    def tokens(self, dtype: torch.dtype, queries: int, keys: int) -> list[Tensor]:
+        return [self.normal(dtype, 2, count, 2, 16) for count in (queries, keys, keys)]
+
+    def mask(self, dtype: torch.dtype, queries: int, keys: int) -> Tensor:
+        """Each query sees the keys before it, so the first sees none."""
+        bias = np.where(np.tri(queries, keys, -1), 0, -np.inf)
+        return self.operand(np.broadcast_to(bias, (2, 2, queries, keys)), dtype)
+
+    def channels(self, dtype: torch.dtype, of_parameters: torch.dtype) -> list[Tensor]:
+        """An input, a gain, a bias, a running mean and a running variance."""
+        x, vectors = (
+            self.normal(dtype, 3, 4, 5, 5),
+            [self.normal(of_parameters, 4) for _ in range(3)],
+        )
+        return [x, *vectors, self.scales(4, dtype=of_parameters)]
+
+    def gates(self, dtype: torch.dtype, count: int) -> list[Tensor]:
+        return [self.normal(dtype, 3, width) for width in (8 * count, 8 * count, 8)]
+
+
+def evaluate(line: str, give: Callable[[Tensor], Tensor], names: dict[str, Any] = NAMES) -> Any:
+    operands = Operands(line, give)
+    return eval(line, names | {name: getattr(operands, name) for name in vars(Operands)})
+
+
+class Idle:
+    """Stands for PyTorch's operators while only the operands are wanted."""
+
+    def __getattr__(self, _: str) -> Idle:
+        return self
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> None:
+        pass
+
+
+def inputs_of(line: str) -> dict[str, Tensor]:
+    drawn: list[Tensor] = []
+
+    def keep(operand: Tensor) -> Tensor:
+        drawn.append(operand.contiguous())
+        return drawn[-1]
+
+    evaluate(line, keep, NAMES | {"A": Idle()})
+    return {f"x_{place}": operand for place, operand in enumerate(drawn)}
+
+
+class Line(torch.nn.Module):
+    """It returns the first result, as a model does, and leaves the others unread."""
+
+    def __init__(self, line: str) -> None:
+        super().__init__()
+        self.line = line
+
+    def forward(self, *x: Tensor) -> Tensor:
+        inputs = iter(x)
+        results = evaluate(self.line, lambda _: next(inputs))
+        return results[0] if isinstance(results, tuple) else results
+
+
+class Recorded(NamedTuple):
+    text: str
+    results: dict[str, Tensor]
+
+
+def record(line: str, folder: Path, device: str = "cuda") -> Recorded:
+    inputs, model = inputs_of(line), folder / "model.pt2"
+    example = tuple(operand.to(device) for operand in inputs.values())
+    torch.export.save(torch.export.export(Line(line), example), model)
+    if cli.main([str(model), "--device", device, "-o", str(folder / "run")]):
+        raise RuntimeError(f"irlens capture failed on {line}")
+    text = re.sub(r"  at \S+$", "", program.run("dump", model).stdout, flags=re.MULTILINE)
+    transposed = re.findall(r"%(\w+): \S+ = aten\.(?:t|mT)\(", text)
+    files = (folder / "run").rglob("*.safetensors")
+    captured = itertools.chain.from_iterable(load_file(file).items() for file in files)
+    return Recorded(text, {name: x for name, x in captured if name not in (*inputs, *transposed)})
+
+
+def save(cases: dict[str, Recorded], path: Path, source: str) -> None:
+    tensors = {f"{case}/{name}": x for case in cases for name, x in cases[case].results.items()}
+    graphs = {name: case.text for name, case in cases.items()}
+    save_file(tensors, path, {"source": source, "graphs": json.dumps(graphs)})
+
+
+def load(path: Path) -> dict[str, Recorded]:
+    with safe_open(path, "pt") as file:
+        cases = {
+            name: Recorded(text, {}) for name, text in json.loads(file.metadata()["graphs"]).items()
+        }
+    for key, tensor in load_file(path).items():
+        case, name = key.split("/")
+        cases[case].results[name] = tensor
+    return cases
+
+
+def source() -> str:
+    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+
+
+def main(path: str | Path = RECORDING) -> None:
+    cases = {}
+    for name, line in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            cases[name] = record(line, Path(folder))
+    save(cases, Path(path), source())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
