@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Check healthy runs of trained models, and print the verdicts as a Markdown table.
 
-FOLDER keeps the exports and captures (30 GB for all), so a second run only checks again. It also
+FOLDER keeps the exports and captures (40 GB for all), so a second run only checks again. It also
 gets each full report. A second table holds the tail of the scores against the model of noise. The
 exit code is 1 if any verdict is not accounted for, if a healthy value scores over three quarters
 of its threshold, or if the tail is heavier than the model allows.
@@ -28,10 +28,12 @@ MARKS = (3, 4, 5, 6)  # at which a report counts the tail
 
 # GPT-2's GELU cubes activations of up to 63, and f16 cannot hold the cube of anything above 40.3.
 TRUE_OVERFLOWS = {
-    ("gpt-2", form, f"model.transformer.h.{layer}.mlp.act.pow")
+    (name, form, f"model.transformer.h.{layer}.mlp.act.pow")
     for form in ("pt2-f16", "onnx-f16")
-    for layer in (2, 11)
+    for name, layer in (("gpt-2", 2), ("gpt-2", 11), ("distilgpt2", 1))
 }
+# Its logits reach 15,912, so a last bit of a 16-bit query or key can decide a whole row.
+TOO_STEEP_FOR_16_BITS = "model.wav2vec2.encoder.layers.11.attention."
 
 
 def check(irlens: Path, case: Case) -> Report:
@@ -50,7 +52,8 @@ def accounted_for(name: str, case: Case, value: Value) -> bool:
     if value["verdict"] == "overflow":
         return (name, case.form, value["label"]) in TRUE_OVERFLOWS
     if value["verdict"] == "unchecked":
-        return "random" in value["reason"]
+        is_steep = case.form.endswith("16") and value["label"].startswith(TOO_STEEP_FOR_16_BITS)
+        return is_steep or "random" in value["reason"]
     if value["verdict"] == "ok":
         return not value["score"] or value["score"] <= MARGIN * value["threshold"]
     return value["verdict"] == "inherited"

@@ -42,6 +42,7 @@ def prose(repository: str, length: int) -> Tensors:
 
 
 def encoder(repository: str, dtype: torch.dtype) -> Example:
+    torch.manual_seed(0)  # A checkpoint may lack the pooler, and each form must draw the same one.
     return hf.AutoModel.from_pretrained(repository, dtype=dtype), padded_batch(repository)
 
 
