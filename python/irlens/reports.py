@@ -48,7 +48,9 @@ class Value:
     op: str
     verdict: str
     score: float | None
+    threshold: float | None
     resolution: float | None
+    terms: tuple[str, ...]
     span: tuple[str, ...]
     cause: Cause | None
 

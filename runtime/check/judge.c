@@ -115,6 +115,7 @@ static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lo
 {
     Rules rules = c->rules;
     rules.thorough = true;
+    double first_score = j->score;
     span_forget_leeway(span);
     judge_replayed(c, span, j, rules, lost_constant);
     if (follow_non_finite(c, span, &j->tally)) {
@@ -130,6 +131,8 @@ static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lo
     note_terms(c, j, rules.terms & ~c->rules.terms);
     if (span->leeway.reruns[0])
         PUSH(&c->report->arena, j->terms, "shared_error");
+    if (!j->terms.count && j->score < first_score)
+        PUSH(&c->report->arena, j->terms, "second_order");
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
         set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
                          "fault; capture the product's operands");

@@ -115,11 +115,11 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_FUSED_PRODUCT] = {"fused_product"},
     [TERM_SPLIT_SUM] = {"split_sum", NULL, looks_like_rounded_sums},
     [TERM_FP8_SUM] = {"fp8_sum", NULL, looks_like_truncated_sums},
-    [TERM_FAST_FP8_SUM] = {"fast_fp8_sum", NULL, looks_like_truncated_sums,
-                           "The error is that of FP8 products that a tensor core adds up in its "
-                           "own 13 bits. Move the "
-                           "total into f32 every 128 terms, as is usual without use_fast_accum.",
-                           .is_weakness = true},
+    [TERM_FAST_FP8_SUM] =
+        {"fast_fp8_sum", NULL, looks_like_truncated_sums,
+         "The error is that of FP8 products that a tensor core adds up in its own 13 bits. Move "
+         "the total into f32 every 128 terms, as is usual without use_fast_accum.",
+         .is_weakness = true},
     [TERM_OWN_CONSTANTS] = {"own_constants"},
     [TERM_OWN_WEIGHTS] = {"own_weights"},
     [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},

@@ -116,20 +116,33 @@ static bool is_scaled(const Score *s)
            s->error_square_sum - along > LEAST_OWN_SCORE * LEAST_OWN_SCORE * s->variance_sum;
 }
 
+static bool is_a_sum(Checker *c, Span *span)
+{
+    Observations seen;
+    return span_observe(c, span, c->rules, &seen) &&
+           seen.lowerings & (1U << LOWERING_SUM | 1U << LOWERING_CONVOLUTION);
+}
+
+// FP8 tensor cores do shrink a sum.
+static void judge_scaled_sum(Checker *c, Span *span, Judgement *j)
+{
+    Rules rules = c->rules;
+    if (clears_with_terms(c, span, j, &rules)) {
+        note_terms(c, j, rules.terms & ~c->rules.terms);
+    } else {
+        j->verdict = VERDICT_WRONG;
+        explain_wrong(c, span, j);
+    }
+}
+
 void judge_bias(Checker *c, Span *span, Judgement *j)
 {
-    if (span->nodes.count > MOST_NODES_FOR_A_BIAS || rounds_more_than_once(c, span))
+    if (rounds_more_than_once(c, span))
         return;
-    j->cause = investigate(c, span, true);
-    if (j->cause.class_name) {
+    if (span->nodes.count <= MOST_NODES_FOR_A_BIAS)
+        j->cause = investigate(c, span, true);
+    if (j->cause.class_name)
         j->verdict = VERDICT_WRONG;
-    } else if (span->lowerings & 1U << LOWERING_SUM && is_scaled(&j->tally)) {
-        Rules rules = c->rules;
-        if (clears_with_terms(c, span, j, &rules)) {
-            note_terms(c, j, rules.terms & ~c->rules.terms);
-        } else {
-            j->verdict = VERDICT_WRONG;
-            explain_wrong(c, span, j);
-        }
-    }
+    else if (is_scaled(&j->tally) && is_a_sum(c, span))
+        judge_scaled_sum(c, span, j);
 }
