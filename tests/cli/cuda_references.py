@@ -1,4 +1,4 @@
-"""PyTorch's CUDA operators in terms of those that its CPU has, and a call of one as IR text.
+"""PyTorch's CUDA operators in terms of those that its CPU has.
 
 Each reference has its operator's name and arguments, and computes in double. A result that PyTorch
 leaves to the kernel is some arbitrary tensor, or None where the operator gives none.
@@ -8,13 +8,9 @@ import functools
 
 import torch
 import torch.nn.functional as F
-from cuda_operators import NAMES, Recorded, evaluate
+from cuda_operators import compute
 
 SEED = torch.tensor(1234)
-SPELLINGS = {
-    **{torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16", torch.int8: "i8"},
-    **{torch.int32: "i32", torch.int64: "i64", torch.uint8: "u8", torch.float8_e4m3fn: "f8e4m3fn"},
-}
 REFERENCES = {}
 
 
@@ -169,56 +165,6 @@ def _thnn_fused_gru_cell(input_gates, hidden_gates, hx, input_bias=None, hidden_
     return through_cell(cell, input_gates, hidden_gates, (hx,), (input_bias, hidden_bias))
 
 
-def type_of(x):
-    return f"{SPELLINGS[x.dtype]}[{','.join(map(str, x.shape))}]"
-
-
-class Tracer:
-    """Stands for torch.ops.aten in a case's line, and writes the call down as an export has it."""
-
-    def __init__(self):
-        self.lines, self.inputs, self.results, self.op = [], [], {}, ""
-
-    def take_input(self, x):
-        self.lines.append(f"input %x_{len(self.inputs)}: {type_of(x)}")
-        self.inputs.append(x.contiguous())
-        return self.inputs[-1]
-
-    def spell(self, x):
-        if isinstance(x, list):
-            return f"[{', '.join(map(self.spell, x))}]"
-        if not torch.is_tensor(x):
-            return SPELLINGS.get(x) or str(x).lower()
-        place = [own.data_ptr() for own in self.inputs].index(x.data_ptr())
-        if x is self.inputs[place]:
-            return f"%x_{place}"
-        self.lines.append(f"%t_{place} = aten.mT(%x_{place})")
-        return f"%t_{place}"
-
-    def __getattr__(self, part):
-        self.op = f"{self.op}.{part}".lstrip(".")
-        return self
-
-    def __call__(self, *given, **keywords):
-        packet, _, overload = self.op.partition(".")
-        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
-        names = [formal.name for formal in op._schema.arguments]
-        arguments = dict(zip(names, given, strict=False)) | keywords
-        spelled, is_named = [], False
-        for name, x in arguments.items():
-            is_named |= name in keywords or not (x is None or torch.is_tensor(x))
-            spelled.append(f"{name}=" * is_named + self.spell(x))
-        copies = {name: x.clone() if torch.is_tensor(x) else x for name, x in arguments.items()}
-        results = REFERENCES.get(self.op, op)(**copies)
-        results = results if isinstance(results, tuple) else (results,)
-        self.results = {f"y_{i}": y for i, y in enumerate(results) if y is not None}
-        outputs = ["_" if y is None else f"%y_{i}: {type_of(y)}" for i, y in enumerate(results)]
-        self.lines.append(f"{', '.join(outputs)} = aten.{self.op}({', '.join(spelled)})")
-
-
 @functools.cache
 def by_reference(line):
-    tracer = Tracer()
-    evaluate(line, tracer.take_input, NAMES | {"A": tracer})
-    body = "\n".join([*tracer.lines, "output %y_0"])
-    return Recorded(f"irlens 1 fx\ngraph main {{\n{body}\n}}\n", tracer.results)
+    return compute(line, "cpu", REFERENCES)

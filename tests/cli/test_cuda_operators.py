@@ -1,20 +1,21 @@
-"""The operators that only a CUDA export has, against references in plain PyTorch."""
-
-import re
+"""The operators that only a CUDA export has: as an H100 computed them, and as references do."""
 
 import pytest
 import torch
-from cuda_operators import CASES, inputs_of
+from cuda_operators import CASES
 from cuda_references import by_reference
-from harness import FINDINGS, check, irlens, refusal, verdicts
+from harness import FINDINGS, ROOT, check, irlens, refusal, verdicts
+from safetensors.torch import load_file
 from torch_cases import Module, run, save
+
+# Nodes of small models, cut down to a head or a few channels, with PyTorch 2.11 and CUDA 13.0.
+RECORDED = sorted((ROOT / "tests/gpu/recorded/operators").glob("*.irl"))
 
 
 class Case:
     def __init__(self, name, folder):
-        self.text, self.results = by_reference(CASES[name])
-        self.inputs, self.folder = inputs_of(CASES[name]), folder
-        self.output = re.search(r"output %(\w+)", self.text)[1]
+        self.text, self.inputs, self.results = by_reference(CASES[name])
+        self.folder, self.output = folder, "y_0"
 
     def model(self):
         (self.folder / "model.irl").write_text(self.text)
@@ -27,6 +28,14 @@ class Case:
 
 def shrunk(x):
     return (x.double() * (0.8 if x.element_size() == 1 else 0.95)).to(x.dtype)
+
+
+@pytest.mark.parametrize("model", RECORDED, ids=lambda model: model.stem)
+def test_what_an_h100_gave_is_clean_and_a_wrong_scale_in_it_is_not(model, tmp_path):
+    capture = model.with_suffix(".safetensors")
+    judged, values = check(model, capture, status=0)["values"], load_file(capture)
+    scaled = save(values | {name: shrunk(values[name]) for name in judged}, tmp_path / capture.name)
+    assert "y" in judged and verdicts(check(model, scaled)) == dict.fromkeys(judged, "wrong")
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -133,7 +142,7 @@ def test_a_batch_norm_in_training_writes_to_its_running_statistics(op, flags, tm
         norm(*operands, *flags, 0.25, 1e-3)
         return operands[3] + operands[4]
 
-    given = tuple(inputs_of(CASES["cudnn norm"]).values())
+    given = tuple(x.clone() for x in by_reference(CASES["cudnn norm"]).inputs.values())
     module = Module(lambda _, *x: updated(getattr(torch.ops.aten, op), flags, *x))
     program = torch.export.export(module, given)
     torch.export.save(program, tmp_path / "model.pt2")

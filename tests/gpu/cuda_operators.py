@@ -1,32 +1,25 @@
-"""The operators that only a CUDA export has, and how to record them on a GPU.
+"""The operators that only a CUDA export has, as cases of one line of Python each.
 
-    python cuda_operators.py [FILE]
+    python3 cuda_operators.py FOLDER
 
-A case is one line of Python. It is exported, and captured by `irlens capture`. The recording keeps
-its IR text and its results, and the operands are drawn again from a seed.
+That computes each on a GPU, leaves its graph and its tensors in the folder, and lists those that
+irlens does not find clean. Without a GPU, the tests compute them by references in plain PyTorch.
 """
 
 from __future__ import annotations
 
-import itertools
-import json
 import re
 import sys
-import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from programs import execute, irlens_program
+from safetensors.torch import save_file
 from torch import Tensor
-
-from irlens import cli, program
-
-RECORDING = Path(__file__).parent / "recorded/operators.safetensors"
 
 FLASH = "A._scaled_dot_product_flash_attention"
 EFFICIENT = "A._scaled_dot_product_efficient_attention"
@@ -144,22 +137,24 @@ CELLS = {
 }
 CASES = ATTENTION | NORMS | SCALED_PRODUCTS | PRODUCTS | CELLS
 
-NAMES = {"A": torch.ops.aten, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+SPELLINGS = {
+    **{torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"},
+    **{torch.int8: "i8", torch.int32: "i32", torch.int64: "i64"},
+    **{torch.uint8: "u8", torch.uint64: "u64", torch.float8_e4m3fn: "f8e4m3fn"},
+}
 
 
 class Operands:
-    """What a case's line calls for its operands. `give` has the last word on each.
+    """What a case's line calls for its operands."""
 
-    NumPy's legacy generator gives the same numbers in every version and on every machine.
-    """
-
-    def __init__(self, line: str, give: Callable[[Tensor], Tensor]) -> None:
-        self.random, self.give = np.random.RandomState(zlib.crc32(line.encode())), give
+    def __init__(self, line: str, device: str) -> None:
+        self.random, self.device = np.random.RandomState(zlib.crc32(line.encode())), device
+        self.drawn: list[Tensor] = []
 
     def operand(self, elements: Any, dtype: torch.dtype) -> Tensor:
-        with torch._C.DisableTorchFunction(), torch.utils._python_dispatch._disable_current_modes():
-            drawn = torch.from_numpy(np.array(elements, np.float32)).to(dtype)
-        return self.give(drawn)
+        numbers = torch.from_numpy(np.array(elements, np.float32, order="C"))
+        self.drawn.append(numbers.to(dtype).to(self.device))
+        return self.drawn[-1]
 
     def normal(self, dtype: torch.dtype, *shape: int) -> Tensor:
         return self.operand(self.random.standard_normal(shape), dtype)
@@ -202,91 +197,97 @@ class Operands:
         return [self.normal(dtype, 3, width) for width in (8 * count, 8 * count, 8)]
 
 
-def evaluate(line: str, give: Callable[[Tensor], Tensor], names: dict[str, Any] = NAMES) -> Any:
-    operands = Operands(line, give)
-    return eval(line, names | {name: getattr(operands, name) for name in vars(Operands)})
+def type_of(x: Tensor) -> str:
+    return f"{SPELLINGS[x.dtype]}[{','.join(map(str, x.shape))}]"
 
 
-class Idle:
-    """Stands for PyTorch's operators while only the operands are wanted."""
+class Tracer:
+    """Stands for torch.ops.aten in a case's line, and writes the call down as an export has it.
 
-    def __getattr__(self, _: str) -> Idle:
+    An export would be slow, and PyTorch 2.10 cannot save the u64 seed of flash attention.
+    """
+
+    def __init__(self, operands: list[Tensor], kernels: Mapping[str, Callable[..., Any]]) -> None:
+        self.operands, self.kernels, self.op = operands, kernels, ""
+        self.nodes: list[str] = []
+        self.results: dict[str, Tensor] = {}
+
+    def spell(self, x: Any) -> str:
+        if isinstance(x, list):
+            return f"[{', '.join(map(self.spell, x))}]"
+        if not isinstance(x, Tensor):
+            return SPELLINGS.get(x) or str(x).lower()
+        place = [operand.data_ptr() for operand in self.operands].index(x.data_ptr())
+        if x is self.operands[place]:
+            return f"%x_{place}"
+        self.nodes.append(f"%t_{place} = aten.mT(%x_{place})")
+        return f"%t_{place}"
+
+    def __getattr__(self, part: str) -> Tracer:
+        self.op = f"{self.op}.{part}".lstrip(".")
         return self
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> None:
-        pass
+    def __call__(self, *given: Any, **keywords: Any) -> None:
+        packet, _, overload = self.op.partition(".")
+        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        names = [formal.name for formal in op._schema.arguments]
+        arguments = dict(zip(names, given, strict=False)) | keywords
+        spelled, is_named = [], False
+        for name, x in arguments.items():
+            is_named |= name in keywords or not (x is None or isinstance(x, Tensor))
+            spelled.append(f"{name}=" * is_named + self.spell(x))
+        # A batch norm writes to its operands.
+        copies = {name: x.clone() if isinstance(x, Tensor) else x for name, x in arguments.items()}
+        results = self.kernels.get(self.op, op)(**copies)
+        outputs = []
+        for place, y in enumerate(results if isinstance(results, tuple) else [results]):
+            outputs.append(f"%y_{place}: {type_of(y)}" if isinstance(y, Tensor) else "_")
+            if isinstance(y, Tensor):
+                self.results[f"y_{place}"] = y.cpu()
+        self.nodes.append(f"{', '.join(outputs)} = aten.{self.op}({', '.join(spelled)})")
 
 
-def inputs_of(line: str) -> dict[str, Tensor]:
-    drawn: list[Tensor] = []
-
-    def keep(operand: Tensor) -> Tensor:
-        drawn.append(operand.contiguous())
-        return drawn[-1]
-
-    evaluate(line, keep, NAMES | {"A": Idle()})
-    return {f"x_{place}": operand for place, operand in enumerate(drawn)}
-
-
-class Line(torch.nn.Module):
-    """It returns the first result, as a model does, and leaves the others unread."""
-
-    def __init__(self, line: str) -> None:
-        super().__init__()
-        self.line = line
-
-    def forward(self, *x: Tensor) -> Tensor:
-        inputs = iter(x)
-        results = evaluate(self.line, lambda _: next(inputs))
-        return results[0] if isinstance(results, tuple) else results
-
-
-class Recorded(NamedTuple):
-    text: str
+class Computed(NamedTuple):
+    text: str  # it returns the first result, as a model does, and leaves the others unread
+    inputs: dict[str, Tensor]
     results: dict[str, Tensor]
 
 
-def record(line: str, folder: Path, device: str = "cuda") -> Recorded:
-    inputs, model = inputs_of(line), folder / "model.pt2"
-    example = tuple(operand.to(device) for operand in inputs.values())
-    torch.export.save(torch.export.export(Line(line), example), model)
-    if cli.main([str(model), "--device", device, "-o", str(folder / "run")]):
-        raise RuntimeError(f"irlens capture failed on {line}")
-    text = re.sub(r"  at \S+$", "", program.run("dump", model).stdout, flags=re.MULTILINE)
-    transposed = re.findall(r"%(\w+): \S+ = aten\.(?:t|mT)\(", text)
-    files = (folder / "run").rglob("*.safetensors")
-    captured = itertools.chain.from_iterable(load_file(file).items() for file in files)
-    return Recorded(text, {name: x for name, x in captured if name not in (*inputs, *transposed)})
+def compute(line: str, device: str, kernels: Mapping[str, Callable[..., Any]]) -> Computed:
+    """`kernels` stand in for the operators that they name."""
+    operands = Operands(line, device)
+    tracer = Tracer(operands.drawn, kernels)
+    names = {name: getattr(operands, name) for name in vars(Operands)}
+    eval(line, names | {spelling: dtype for dtype, spelling in SPELLINGS.items()} | {"A": tracer})
+    inputs = {f"x_{place}": x.cpu() for place, x in enumerate(operands.drawn)}
+    declared = [f"input %{name}: {type_of(x)}" for name, x in inputs.items()]
+    body = "".join(f"  {row}\n" for row in (*declared, *tracer.nodes, "output %y_0"))
+    return Computed(f"irlens 1 fx\n\ngraph main {{\n{body}}}\n", inputs, tracer.results)
 
 
-def save(cases: dict[str, Recorded], path: Path, source: str) -> None:
-    tensors = {f"{case}/{name}": x for case in cases for name, x in cases[case].results.items()}
-    graphs = {name: case.text for name, case in cases.items()}
-    save_file(tensors, path, {"source": source, "graphs": json.dumps(graphs)})
+def miss_of(line: str, stem: Path, device: str) -> str | None:
+    model, capture = stem.with_suffix(".irl"), stem.with_suffix(".safetensors")
+    try:
+        text, inputs, results = compute(line, device, {})
+    except (RuntimeError, ValueError) as error:
+        return f"PyTorch cannot compute it: {str(error).splitlines()[0]}"
+    model.write_text(text)
+    save_file({name: x.contiguous() for name, x in (inputs | results).items()}, capture)
+    done = execute(irlens_program(), "check", model, capture)
+    return done.stdout + done.stderr if done.returncode else None
 
 
-def load(path: Path) -> dict[str, Recorded]:
-    with safe_open(path, "pt") as file:
-        cases = {
-            name: Recorded(text, {}) for name, text in json.loads(file.metadata()["graphs"]).items()
-        }
-    for key, tensor in load_file(path).items():
-        case, name = key.split("/")
-        cases[case].results[name] = tensor
-    return cases
-
-
-def source() -> str:
-    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
-
-
-def main(path: str | Path = RECORDING) -> None:
-    cases = {}
+def main(folder: str, device: str = "cuda") -> int:
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    clean = 0
     for name, line in CASES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            cases[name] = record(line, Path(folder))
-    save(cases, Path(path), source())
+        miss = miss_of(line, Path(folder, re.sub(r"\W+", "_", name)), device)
+        clean += not miss
+        if miss:
+            print(f"{name}: {miss}", flush=True)
+    print(f"{clean} of {len(CASES)} clean")
+    return clean != len(CASES)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(*sys.argv[1:]))

@@ -102,6 +102,10 @@ static Tensor *flash_attention(Eval *e, Call *c)
         call_set_result(c, 1, log_sum_exp(e, p));
     if (c->op->variant == HEADS_FIRST)
         set_lengths(e, c, p, 4);
+    // A graph may not know the dtype of the generator's state, which PyTorch cannot always save.
+    size_t state = c->op->variant == HEADS_FIRST ? 6 : 2;
+    call_set_result(c, state, t_full(e, DTYPE_U64, &(Shape){1, {2}}, 0));
+    call_set_result(c, state + 1, t_full(e, DTYPE_U64, &(Shape){0}, 0));
     return output(e, c, p);
 }
 
