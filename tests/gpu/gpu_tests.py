@@ -95,6 +95,7 @@ def check_capture(
 
 
 def try_kernel_cases(pool: Executor, runner: Runner, seed: int, device: str) -> Row:
+    from kernel_cases import computable_cases
     from kernel_cases.case import Runner
 
     if device == "cpu" and runner != Runner.ANY_DEVICE:
@@ -103,9 +104,9 @@ def try_kernel_cases(pool: Executor, runner: Runner, seed: int, device: str) -> 
         if not importlib.util.find_spec(package):
             return Row("skipped", f"{package} is not installed")
 
-    from kernels import Trial, cases_of, start, summary
+    from kernels import Trial, start, summary
 
-    cases = [case for case in cases_of(seed).values() if case.runner == runner]
+    cases = [case for case in computable_cases(seed).values() if case.runner == runner]
     futures = start(pool, cases[:: SAMPLE if device == "cpu" else 1], Trial(seed, device))
     outcomes = [future.result() for future in futures]
     misses = [outcome for outcome in outcomes if not outcome.is_right]

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from kernel_cases import all_cases
+from kernel_cases import all_cases, computable_cases
 from kernel_cases.case import Case, Runner
 from kernel_results import Recording, Result, compute, examine
 from safetensors.torch import load, save
@@ -119,7 +119,7 @@ def main() -> int:
     )
     cases = [
         case
-        for name, case in cases_of(trial.seed).items()
+        for name, case in (all_cases if recording else computable_cases)(trial.seed).items()
         if any(fnmatch(name, glob) for glob in arguments.globs)
         and (not recording or name in recording.results)
         and (not arguments.rehearse or case.runner == Runner.ANY_DEVICE)

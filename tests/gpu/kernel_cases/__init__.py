@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from kernel_cases import attention, convolutions, layers, products
 from kernel_cases.case import Case
+from kernel_cases.survey import survey_cases
 
 
-def all_cases(seed: int) -> dict[str, Case]:
+def computable_cases(seed: int) -> dict[str, Case]:
     """By FAMILY/NAME. The seed picks some of the shapes, and the names do not depend on it."""
     families = {
         "product": products.cases(seed),
@@ -22,3 +23,8 @@ def all_cases(seed: int) -> dict[str, Case]:
         for case in cases
     )
     return {case.name: case for case in named}
+
+
+def all_cases(seed: int) -> dict[str, Case]:
+    """With those that only a recording has."""
+    return computable_cases(seed) | survey_cases()
