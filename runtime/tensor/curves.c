@@ -76,11 +76,22 @@ static Expr *short_of_infinity(Eval *e, Function function, const Tensor *x, Expr
     return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x->value), clamped, value);
 }
 
+// A GPU's special function unit takes a power of 2, or an angle in turns. The factor is rounded,
+// and the product may be cut short, which weighs as four roundings.
+static Expr *noise_of_argument(Eval *e, Function function, const Tensor *x)
+{
+    bool has_intrinsic = function == FN_EXP || function == FN_SIN || function == FN_COS;
+    return has_intrinsic && eval_has_budget(e) && x->dtype == DTYPE_F32 &&
+                   eval_has_term(e, TERM_FAST_INTRINSIC)
+               ? noise_rounded(e, x->value, t_noise(e, x), format_of(DTYPE_F32), 1 + 4)
+               : t_noise(e, x);
+}
+
 Tensor *t_apply(Eval *e, Function function, Tensor *x)
 {
     Record *r = &e->record;
     Expr *value = short_of_infinity(e, function, x, MAP(r, function, x->value)),
-         *noise = t_noise(e, x);
+         *noise = noise_of_argument(e, function, x);
     if (noise)
         noise = carried_noise(e, function, x->value, value, noise);
     double absolute = absolute_error(function) * format_unit(rules_working(&e->rules, x->dtype));

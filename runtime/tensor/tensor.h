@@ -47,7 +47,8 @@ typedef enum BudgetTerm {
     TERM_OWN_WEIGHTS,      // likewise, where another tool has folded it and left no mark
     TERM_UNSEEN_CASTS,     // under autocast, the model casts to 16 bits where its export shows f32
     TERM_F16_ACCUMULATOR,  // a product keeps its sum in f16, as the capture says that it may
-    TERM_ANY_ORDER, // a sum takes its terms in an order that keeps those of one sign together
+    TERM_ANY_ORDER,      // a sum takes its terms in an order that keeps those of one sign together
+    TERM_FAST_INTRINSIC, // exp, sin and cos first scale their argument, and round that
     TERM_COUNT
 } BudgetTerm;
 

@@ -1,5 +1,7 @@
 """Correct kernels differ. Each way is clean and named, and leaves the faults beside it in view."""
 
+import math
+
 import pytest
 import torch
 from graphs import write_graph
@@ -190,3 +192,11 @@ def test_a_norm_may_store_its_statistics(judge, dtype, stored):
     assert needs(judge(nodes, inputs, norm()), f"stored_{stored}")
     assert judge(nodes, inputs, norm(correction=16))["verdict"] != "ok"
     assert judge(nodes, inputs, (norm().float() * 1.01).to(dtype))["verdict"] != "ok"
+
+
+def test_a_sine_that_rounds_its_angle_in_turns_is_imprecise(judge):
+    x, nodes = torch.randn(4000) * 30, "%y = aten.sin.default(%x)"
+    turns = x * (1 / math.tau)
+    value = judge(nodes, {"x": x}, (turns.double() * math.tau).sin().float())
+    assert value["verdict"] == "imprecise" and "__sinf" in value["cause"]["text"]
+    assert is_wrong(judge(nodes, {"x": x}, (x * 1.00001).sin()))
