@@ -242,7 +242,7 @@ bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *
 {
     unsigned moving = 0, widening = 0, untried = untried_terms(c, span);
     EACH_TERM (term, untried)
-        if (!TERMS[term].is_weakness)
+        if (!TERMS[term].is_weakness && !TERMS[term].only_explains)
             *(TERMS[term].moves_values ? &moving : &widening) |= 1U << term;
     unsigned needed = least_that_clears(c, span, finding, 0, moving), given = 0;
     while (!needed && widening) {
