@@ -3,9 +3,9 @@
 #include "runtime/ops/node_rules.h"
 
 #define TYPICAL_SCORE_LIMIT 3.0
-// As a share of the threshold. Noise that is as its budget has it takes at most a few values in a
-// thousand so far, so a value that is further out as a rule lacks a term.
-#define CLOSE_CALL 0.75
+// Normal noise takes one element in 500 million so far, and a budget is an upper bound. So a value
+// that is further out as a rule lacks a term.
+#define CLOSE_CALL (0.75 * SCORE_LIMIT)
 
 enum { MANY_ELEMENTS = 1024 };
 enum { SHORT_SPAN = 16 }; // not worth freeing as it goes
@@ -186,7 +186,7 @@ bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen)
 
 bool is_close_call(const Score *score)
 {
-    return sqrt(score->worst_squared) > CLOSE_CALL * score->threshold;
+    return sqrt(score->worst_squared) > CLOSE_CALL;
 }
 
 // A 16-bit budget is mostly roundings, which are bounded, so noise cannot reach TYPICAL_SCORE_LIMIT
