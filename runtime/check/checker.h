@@ -74,6 +74,7 @@ typedef struct Span {
     bool needs_margin;    // it has passed, and now a close call counts as a failure
     const Value *hides_order; // a finding, without which the order of its ties cannot be told
     unsigned lowerings;       // a bit for each Lowering that its last replay used
+    NarrowWork narrow;        // likewise from its last replay
     unsigned terms;           // likewise for each BudgetTerm that mattered to it
     const Substitution *substitution; // for its replays; as a rule NULL
     Leeway leeway;

@@ -142,6 +142,7 @@ static void replay(Checker *c, Span *span, Rules rules)
             frame_drop_finished(&c->replay, *node, last_uses);
     }
     span->lowerings = c->replay.seen.lowerings;
+    span->narrow = c->replay.seen.narrow;
     span->terms = c->replay.seen.terms;
     arena_free(&scratch);
 }

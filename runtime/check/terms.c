@@ -107,6 +107,7 @@ typedef struct TermRow {
 static const TermRow TERMS[TERM_COUNT] = {
     [TERM_ROUNDED_CHIRP] = {"rounded_chirp", .moves_values = true},
     [TERM_ADDED_STEPS] = {"added_steps", .moves_values = true},
+    [TERM_STORED_SCALING] = {"stored_scaling", .moves_values = true},
     [TERM_WHOLE_LEVELS] = {"whole_levels", .moves_values = true},
     [TERM_STORED_DEVIATION] = {"stored_deviation", NULL, looks_like_stored_statistics,
                                .moves_values = true},

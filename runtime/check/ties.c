@@ -183,6 +183,7 @@ void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
         answer = search_among(&inquiry, &span->arena, span->nodes, false);
     }
     span->lowerings = c->replay.seen.lowerings;
+    span->narrow = c->replay.seen.narrow;
     span->terms = c->replay.seen.terms;
     if (answer.outcome != TIES_ABSENT)
         frame_share(&c->replay, span->value, answer.result);

@@ -11,9 +11,20 @@
 // In a longer span the terms are too far from the kernel's own, and each try costs too much.
 enum { MOST_NODES = 16 };
 
-// How many terms are summed widely before they join the total: one in a plain loop, 8 or 16 in a
-// tensor core, and a tile's or a thread block's worth in other GPU kernels.
-static const int BLOCKS[] = {1, 8, 16, 32, 64, 128, 256, 512, 1024};
+// As roundings, of which 2²⁵ take about a second.
+#define MOST_WORK_OF_A_TRY 0x1p25
+#define MOST_WORK 0x1p26
+#define WORK_OF_A_PRODUCT (1.0 / 32) // with its budget
+
+typedef struct Weakness {
+    int block;   // how many terms are summed widely before they join the total
+    bool counts; // a mean's count is kept narrow too
+} Weakness;
+
+// A block is one term in a plain loop, 8 or 16 in a tensor core, and a tile's or a thread block's
+// worth in other GPU kernels.
+static const Weakness WEAKNESSES[] = {{1},  {1, true}, {8},   {16},  {32},
+                                      {64}, {128},     {256}, {512}, {1024}};
 
 typedef struct Fit {
     bool fits;
@@ -32,7 +43,14 @@ static Fit try_rules(Checker *c, Span *span, const Judgement *j, Rules rules)
 
 static bool has_narrow_total(const Span *span)
 {
-    return span->lowerings & 1U << LOWERING_NARROW_TOTAL;
+    return span->narrow.terms + span->narrow.products > 0;
+}
+
+// Each term is rounded as it is stored, and at half of the levels of a scan's tree.
+static double work_of_a_try(NarrowWork narrow, int block)
+{
+    return narrow.terms * (1 + log2(block) / 2) +
+           narrow.products * (1.0 / block + WORK_OF_A_PRODUCT);
 }
 
 // Matrix products cost the most to try. One run rules out most of their faults, which are beyond
@@ -53,10 +71,11 @@ static bool is_another_run(const Score *score)
 
 // Terms in our order give our bits. In another, as when atomic additions race, the total stalls
 // about as far, and has roundings of its own.
-static Agreement agreement_in_blocks(Checker *c, Span *span, const Judgement *j, int block)
+static Agreement agreement_with(Checker *c, Span *span, const Judgement *j, Weakness way)
 {
     Rules rules = c->rules;
-    rules.narrow_block = block;
+    rules.narrow_block = way.block;
+    rules.narrow_counts = way.counts;
     rules.narrow_accumulator = 1;
     Fit loose = try_rules(c, span, j, rules);
     double before = j->tally.error_square_sum, left = loose.score.error_square_sum;
@@ -69,14 +88,28 @@ static Agreement agreement_in_blocks(Checker *c, Span *span, const Judgement *j,
                                                                             : AGREES_NOT;
 }
 
+static Agreement first_agreement(Checker *c, Span *span, const Judgement *j)
+{
+    NarrowWork narrow = span->narrow;
+    double spent = 0;
+    for (size_t i = 0; i < COUNT_OF(WEAKNESSES) && has_narrow_total(span); i++) {
+        double work = work_of_a_try(narrow, WEAKNESSES[i].block);
+        if (work > MOST_WORK_OF_A_TRY || spent + work > MOST_WORK ||
+            (WEAKNESSES[i].counts && !(span->terms & 1U << TERM_LONG_TOTAL)))
+            continue;
+        if (spent == 0 && span_has_product(span) && !is_within_worst_case(c, span, j))
+            break;
+        spent += work;
+        Agreement agreement = agreement_with(c, span, j, WEAKNESSES[i]);
+        if (agreement)
+            return agreement;
+    }
+    return AGREES_NOT;
+}
+
 Agreement explain_by_weak_totals(Checker *c, Span *span, Judgement *j)
 {
-    if (!has_narrow_total(span) || span->nodes.count > MOST_NODES ||
-        (span_has_product(span) && !is_within_worst_case(c, span, j)))
-        return AGREES_NOT;
-    Agreement agreement = AGREES_NOT;
-    for (size_t i = 0; i < COUNT_OF(BLOCKS) && has_narrow_total(span) && !agreement; i++)
-        agreement = agreement_in_blocks(c, span, j, BLOCKS[i]);
+    Agreement agreement = span->nodes.count > MOST_NODES ? AGREES_NOT : first_agreement(c, span, j);
     if (!agreement)
         return agreement;
     Format stored = rules_storage_of(&c->rules, j->value, standing_of(c, j->value)->traits.dtype);

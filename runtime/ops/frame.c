@@ -156,6 +156,8 @@ static void observe(Observations *seen, const Eval *e)
 {
     seen->lost_constant |= e->lost_constant;
     seen->empty_rows += e->empty_rows;
+    seen->narrow.terms += e->narrow.terms;
+    seen->narrow.products += e->narrow.products;
     seen->lowerings |= e->lowerings;
     seen->terms |= e->terms;
     if (e->smallest_lookup &&

@@ -11,6 +11,7 @@ typedef struct Observations {
     Dim smallest_lookup; // the fewest entries that an index went into; 0 if none did
     bool lost_constant;
     int64_t empty_rows;
+    NarrowWork narrow;
 } Observations;
 
 // A call of one of the model's functions, while its body runs.

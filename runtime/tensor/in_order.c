@@ -4,23 +4,21 @@
 
 #include "runtime/tensor/noise.h"
 
-enum { MOST_ROUNDINGS = 1 << 25 }; // about a second's work
-
-// Whether totals of `width` terms are to be kept narrow. Notes if that would matter.
-static bool is_narrow(Eval *e, DType dtype, Dim width)
+// Whether totals of `width` terms are to be kept narrow. If that would matter, their `terms` are
+// added to the tally, from which the caller knows what a run costs.
+static bool is_narrow(Eval *e, DType dtype, Dim width, double terms, double *tally)
 {
-    if (!eval_has_budget(e) || eval_failed(e) || !dim_is_known(width) ||
+    if (!eval_has_budget(e) || eval_failed(e) || terms == 0 || !dtype_is_float(dtype) ||
         width <= MAX(e->rules.narrow_block, 1) ||
-        rules_storage(&e->rules, dtype).bits > format_of(DTYPE_F16).bits || !dtype_is_float(dtype))
+        rules_storage(&e->rules, dtype).bits > format_of(DTYPE_F16).bits)
         return false;
-    e->lowerings |= 1U << LOWERING_NARROW_TOTAL;
+    *tally += terms;
     return e->rules.narrow_block > 0;
 }
 
-static bool is_affordable(const Shape *shape, double roundings_each)
+static double elements_of(const Expr *x)
 {
-    return shape_is_static(shape) && shape_count(shape) > 0 &&
-           (double)shape_count(shape) * roundings_each <= MOST_ROUNDINGS;
+    return shape_is_static(&x->shape) ? (double)shape_count(&x->shape) : 0;
 }
 
 static bool fetch(Eval *e, Expr *x, View *elements)
@@ -90,8 +88,8 @@ Expr *in_order_running_totals(Eval *e, Expr *totals, const Tensor *x, Function c
     // The tree rounds within a block too, so a row need only fill half of one.
     int64_t block = e->rules.narrow_block;
     Dim width = t_dim(e, x, -1);
-    if (!is_narrow(e, x->dtype, dim_is_known(width) ? 2 * width : width) ||
-        !is_affordable(t_shape(x), 1 + log2((double)block) / 2))
+    if (!is_narrow(e, x->dtype, dim_is_known(width) ? 2 * width : 0, elements_of(x->value),
+                   &e->narrow.terms))
         return totals;
     return scanned(e, stored_terms(e, x->value, x->dtype), block, combine, x->dtype);
 }
@@ -124,7 +122,7 @@ Expr *in_order_total(Eval *e, Expr *total, const Tensor *x, Axes axes, Function 
 {
     Record *r = &e->record;
     Dim width = eval_has_budget(e) ? t_count(e, x, axes) : 0;
-    if (!is_narrow(e, x->dtype, width) || !is_affordable(t_shape(x), 1.0 / e->rules.narrow_block))
+    if (!is_narrow(e, x->dtype, width, elements_of(x->value), &e->narrow.terms))
         return total;
     Expr *rows = expr_reshape(r, expr_rows(r, stored_terms(e, x->value, x->dtype), axes),
                               &(Shape){2, {shape_count(&total->shape), width}});
@@ -148,8 +146,7 @@ Expr *in_order_matmul(Eval *e, Expr *product, const Tensor *a, const Tensor *b)
     Record *r = &e->record;
     const Shape *shape = &product->shape;
     Dim depth = t_dim(e, a, -1);
-    if (!is_narrow(e, a->dtype, depth) ||
-        !is_affordable(shape, (double)depth / e->rules.narrow_block))
+    if (!is_narrow(e, a->dtype, depth, elements_of(product) * (double)depth, &e->narrow.products))
         return product;
     Expr *left = in_blocks(e, as_stack(r, stored_terms(e, a->value, a->dtype), shape), 2, 0),
          *right = in_blocks(e, as_stack(r, stored_terms(e, b->value, b->dtype), shape), 1, 0);
@@ -163,7 +160,7 @@ Expr *in_order_scatter(Eval *e, Expr *totals, const Tensor *x, Expr *indices, Ex
 {
     Record *r = &e->record;
     if (e->rules.narrow_block > 1 || eval_failed(e) ||
-        !is_narrow(e, x->dtype, indices->shape.dims[axis]) || !is_affordable(&indices->shape, 1))
+        !is_narrow(e, x->dtype, indices->shape.dims[axis], elements_of(indices), &e->narrow.terms))
         return totals;
     int last = t_rank(x) - 1;
     updates = stored_terms(e, expr_broadcast(r, updates, &indices->shape), x->dtype);

@@ -55,3 +55,9 @@ Expr *noise_of_landing(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int
                      : roundings_within(e, x->dtype, result, count);
     return noise_add(e, adds ? carried : noise_through(e, result, carried), own);
 }
+
+// Such an error scores √8, just under the limit of 3 on a typical score.
+Expr *noise_of_stalling(Eval *e, Expr *lost)
+{
+    return MAP(&e->record, FN_SCALE_NOISE, lost, expr_float(&e->record, 1.0 / 8));
+}

@@ -8,3 +8,5 @@
 
 Expr *noise_of_landing(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Expr *result,
                        bool adds);
+// What puts an error of `lost` within reach, even if every element has it.
+Expr *noise_of_stalling(Eval *e, Expr *lost);

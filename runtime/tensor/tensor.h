@@ -31,6 +31,7 @@ typedef struct NodeRules NodeRules;
 typedef enum BudgetTerm {
     TERM_ROUNDED_CHIRP,    // a Fourier transform goes by a chirp whose angle is rounded
     TERM_ADDED_STEPS,      // a range adds its step over and over
+    TERM_STORED_SCALING,   // rounding to decimals stores the scaled value in 16 bits
     TERM_WHOLE_LEVELS,     // a softmax is quantised by the whole part of 1/scale
     TERM_STORED_DEVIATION, // a norm stores its mean and its inverse deviation in its operand's
                            // dtype
@@ -59,6 +60,7 @@ typedef struct Rules {
     Format operands;           // a matmul or a convolution first rounds its operands to this
     int narrow_accumulator;    // sums are rounded as they are stored, once in this many terms
     int narrow_block;          // likewise, but in fact and not as noise: see in_order.h
+    bool narrow_counts;        // and so is the count of what a scatter averages
     bool stores_scores;        // attention rounds its scores as it does its result
     bool limited_range;        // what is too large for its format is infinite
     bool doubles_overflow;     // an exponential that is too large even for a double is infinite
@@ -98,8 +100,7 @@ typedef enum Lowering {
     LOWERING_BLOCKS, // the axis, an int; a scale or a zero point, with an entry for each block
     LOWERING_STEP,   // none: a step that may be a tie gets one answer
     LOWERING_ORDER,  // none: elements are ranked
-    LOWERING_NARROW_TOTAL, // is only noted: 16-bit terms are added or multiplied
-    LOWERING_NODE          // Call; the first result of any node
+    LOWERING_NODE    // Call; the first result of any node
 } Lowering;
 
 // A lowering as it runs. A twist may change its parameters, and replace its operands.
@@ -108,6 +109,12 @@ typedef struct Step {
     void *parameters;
     struct Tensor **operands[5];
 } Step;
+
+// How much goes into totals of a 16-bit dtype.
+typedef struct NarrowWork {
+    double terms;    // of sums, products, scans and scatters
+    double products; // the terms of matrix products
+} NarrowWork;
 
 // The evaluation of one node.
 typedef struct Eval {
@@ -121,6 +128,7 @@ typedef struct Eval {
     bool lacks_parameter;       // shapes alone did not give one, so an error may be no fault either
     bool lost_constant;         // a constant that is not zero is zero in its format
     int64_t empty_rows;         // those in which a softmax got nothing but minus infinity
+    NarrowWork narrow;
 } Eval;
 
 typedef struct Tensor {

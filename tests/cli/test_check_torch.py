@@ -200,3 +200,10 @@ def test_a_rounding_onto_a_pole_is_imprecise_and_another_infinity_wrong(judge, f
     assert judge(function, x, keep=["log"]) == {"log": "imprecise"}
     spoil = {"log": lambda y: y.index_fill(0, torch.tensor(40), -torch.inf)}
     assert judge(function, x, keep=["log"], spoil=spoil) == {"log": "wrong"}
+
+
+def test_rounding_to_decimals_may_store_the_scaled_value(judge):
+    x = (2 * torch.randn(4096)).to(BF16)
+    for step, found in (torch.round, {}), (torch.floor, {"round_1": "wrong"}):
+        spoil = {"round_1": lambda _, step=step: step(x * 10) / 10}
+        assert judge(lambda x: x.round(decimals=1), x, spoil=spoil) == found

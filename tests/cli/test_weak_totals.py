@@ -129,3 +129,21 @@ def test_narrow_accumulators_over_parts_of_the_inner_axis(judge, dtype):
     parts = [left @ right for left, right in pairs]
     eighths = [running_totals(parts[first::8], dtype)[-1] for first in range(8)]
     assert is_weak(judge(torch.matmul, a, b)(torch.stack(eighths).sum(0)))
+
+
+@pytest.mark.parametrize("shift", [0, 2])
+def test_a_mean_whose_count_stalls_too(judge, shift):
+    updates = (torch.randn(2000, 32) + shift).to(BF16)
+    x, places = torch.zeros(1, 32, dtype=BF16), torch.zeros(2000, 32, dtype=torch.long)
+    judged = judge(lambda x, i, u: x.scatter_reduce(0, i, u, "mean"), x, places, updates)
+    count = running_totals(torch.ones(2001), BF16)[-1]
+    assert is_weak(judged(running_totals(updates.flip(0), BF16)[-1:] / count))
+
+
+def test_a_loss_whose_samples_are_added_in_the_dtype(judge):
+    log_p, labels = torch.randn(800, 3, 10).log_softmax(1).to(BF16), torch.randint(3, (800, 10))
+    judged = judge(F.nll_loss, log_p, labels)
+    samples = F.nll_loss(log_p.double(), labels, reduction="none").sum(1).to(BF16)
+    total, count = (running_totals(t, BF16)[-1] for t in (samples.flip(0), torch.full([800], 10)))
+    assert is_weak(judged(total / count))
+    assert judged(samples.double().sum() / 16000)["verdict"] == "wrong"

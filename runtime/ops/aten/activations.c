@@ -1,6 +1,7 @@
 // ATen: functions of one tensor, from libm's to activations and clamps.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/elementwise.h"
+#include "runtime/tensor/noise.h"
 
 typedef enum Plain {
     NEG,
@@ -56,7 +57,17 @@ static Tensor *round_whole(Eval *e, Call *c)
     return t_round_whole(e, (Function)c->op->variant, call_tensor(c, "self"));
 }
 
-// The scaled value is rounded to the working precision, which can put it on a half.
+// Really rounded, and not just allowed to be. An overflow is left out, as it is no healthy result.
+static Tensor *as_stored(Eval *e, Tensor *x, DType dtype)
+{
+    Record *r = &e->record;
+    Expr *stored = MAP(r, FN_ROUND_TO, x->value, expr_int(r, dtype));
+    return t_with(e, x, MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, stored), stored, x->value),
+                  x->noise);
+}
+
+// The scaled value is rounded to the working precision, which can put it on a half. A GPU rounds it
+// to the dtype.
 static Tensor *round_decimals(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
@@ -65,7 +76,11 @@ static Tensor *round_decimals(Eval *e, Call *c)
         return t_round_whole(e, FN_RINT, x);
     Tensor *wide = t_cast(e, x, x->dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32),
            *scale = number_as(e, pow(10, fabs(decimals)), wide);
+    bool is_stored = eval_has_budget(e) && t_is_float(x) && dtype_traits(x->dtype).bits == 16 &&
+                     eval_has_term(e, TERM_STORED_SCALING);
+    scale = is_stored ? as_stored(e, scale, x->dtype) : scale;
     Tensor *scaled = t_finish(e, (decimals > 0 ? t_mul : t_div)(e, wide, scale));
+    scaled = is_stored ? as_stored(e, scaled, x->dtype) : scaled;
     return t_cast(e, (decimals > 0 ? t_div : t_mul)(e, t_round_whole(e, FN_RINT, scaled), scale),
                   x->dtype);
 }

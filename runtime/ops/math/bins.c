@@ -2,6 +2,7 @@
 #include "runtime/ops/math/bins.h"
 
 #include "runtime/ops/math/reductions.h"
+#include "runtime/tensor/landing.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/ties.h"
 
@@ -173,9 +174,8 @@ static Tensor *as_counted_in(Eval *e, Tensor *counts, DType dtype)
     Expr *stop = expr_float(r, ldexp(1, rules_storage(&e->rules, dtype).bits));
     Expr *half_lost = MAP(r, FN_MUL, MAP(r, FN_SUB, y->value, MAP(r, FN_MIN, y->value, stop)),
                           expr_float(r, 0.5));
-    // Every count may be at one end, so the ends must score under 3, the limit on a typical score.
-    Expr *reaching = noise_through(e, half_lost, expr_float(r, 1.0 / 8));
-    return t_with(e, y, MAP(r, FN_SUB, y->value, half_lost), noise_add(e, y->noise, reaching));
+    return t_with(e, y, MAP(r, FN_SUB, y->value, half_lost),
+                  noise_add(e, y->noise, noise_of_stalling(e, half_lost)));
 }
 
 Tensor *math_histogram(Eval *e, Tensor *x, Dim bins, double lowest, double highest)

@@ -2,6 +2,7 @@
 #include "runtime/ops/math/losses.h"
 
 #include "runtime/ops/math/reductions.h"
+#include "runtime/tensor/in_order.h"
 #include "runtime/tensor/noise.h"
 
 // Its sum over labels is kept in the dtype too, but in stages of 16 terms. So however long it is,
@@ -26,6 +27,17 @@ static Tensor *staged_total_of(Eval *e, Tensor *x)
     return t_with(
         e, total, total->value,
         noise_rounded(e, size, total->noise, eval_partial_format(e, x->dtype), roundings));
+}
+
+// Where each sample has many labels, a GPU sums them widely, and then adds the samples atomically.
+static Tensor *by_samples(Eval *e, Tensor *total, const Tensor *x)
+{
+    if (t_rank(x) < 2 || !e->rules.narrow_block)
+        return total;
+    Expr *samples = expr_reduce(&e->record, FN_ADD, x->value, every_axis(x) & ~(1U << 0));
+    Expr *value =
+        in_order_total(e, total->value, t_exact(e, samples, x->dtype), every_axis(x), FN_ADD);
+    return t_with(e, total, value, total->noise);
 }
 
 static Tensor *reduced(Eval *e, Tensor *losses, Reducing reducing)
@@ -100,7 +112,7 @@ static Tensor *over_labels(Eval *e, Tensor *losses, Tensor *ignored, Tensor *wei
     losses = t_where(e, ignored, t_int(e, 0), losses);
     if (reducing == REDUCE_NONE)
         return losses;
-    Tensor *total = staged_total_of(e, t_may_round(e, losses));
+    Tensor *total = by_samples(e, staged_total_of(e, t_may_round(e, losses)), losses);
     return reducing == REDUCE_SUM ? total : t_div(e, total, weight);
 }
 
@@ -114,8 +126,8 @@ Weighed math_label_loss(Eval *e, Tensor *log_p, Tensor *labels, ClassLoss spec)
 
     Tensor *weights = class_weights(e, log_p, spec), *costs = t_neg(e, log_p);
     Tensor *cost = at_labels(e, costs, labels), *weight = at_labels(e, weights, labels);
-    Tensor *total =
-        (spec.weights ? staged_total_of : total_of)(e, t_where(e, ignored, zero, weight));
+    Tensor *counted = t_where(e, ignored, zero, weight);
+    Tensor *total = by_samples(e, (spec.weights ? staged_total_of : total_of)(e, counted), counted);
     Tensor *loss =
         over_labels(e, spec.weights ? t_mul(e, cost, weight) : cost, ignored, total, spec.reducing);
     if (spec.smoothing != 0) {

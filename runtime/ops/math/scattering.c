@@ -1,6 +1,7 @@
 #include "runtime/ops/math/scattering.h"
 
 #include "runtime/ops/math/indexing.h"
+#include "runtime/tensor/landing.h"
 #include "runtime/tensor/noise.h"
 
 // What a merge can start from without changing its result. For an extreme, any update serves.
@@ -12,10 +13,28 @@ static Tensor *neutral_start(Eval *e, Tensor *x, Tensor *indices, Tensor *update
     return t_without_noise(e, t_scatter(e, x, indices, updates, axis, FN_COPY));
 }
 
+// A GPU counts in the dtype too, and such a count stops growing at 2^bits. The sum may have stalled
+// as well, so there the mean lies anywhere up to the true sum over that count.
+static Tensor *over_stalled_counts(Eval *e, Tensor *sums, Tensor *counts)
+{
+    Record *r = &e->record;
+    Tensor *stop = t_scalar(e, ldexp(1, rules_storage(&e->rules, sums->dtype).bits));
+    Tensor *mean = t_div(e, sums, t_minimum(e, counts, stop));
+    if (e->rules.narrow_counts) // that stall is being reproduced
+        return mean;
+    Expr *lost = MAP(r, FN_SELECT, MAP(r, FN_LESS, stop->value, counts->value), mean->value,
+                     expr_float(r, 0));
+    return t_with(e, mean, mean->value, noise_add(e, mean->noise, noise_of_stalling(e, lost)));
+}
+
 static Tensor *average(Eval *e, Tensor *sums, Tensor *counts)
 {
-    if (t_is_float(sums))
-        return t_div(e, t_may_round(e, sums), t_cast(e, counts, sums->dtype));
+    if (t_is_float(sums)) {
+        bool may_stall =
+            eval_has_budget(e) && (eval_has_term(e, TERM_LONG_TOTAL) || e->rules.narrow_counts);
+        return (may_stall ? over_stalled_counts : t_div)(e, t_may_round(e, sums),
+                                                         t_cast(e, counts, sums->dtype));
+    }
     Tensor *wide = t_cast(e, sums, DTYPE_I64), *quotient = t_div(e, wide, counts);
     Tensor *rounded_up = t_less(e, wide, t_mul(e, quotient, counts));
     return t_cast(e, t_sub(e, quotient, t_cast(e, rounded_up, DTYPE_I64)), sums->dtype);
