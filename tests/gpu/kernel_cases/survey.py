@@ -168,6 +168,7 @@ def layers() -> Iterator[Row]:
     yield "softmax-inductor-bf16", BF16, partial(torch.softmax, dim=1), logits, HEALTHY
     spread = [Normal((64, 4096), 3)]
     yield "tanh-fast-math-bf16", BF16, torch.tanh, spread, HEALTHY
+    yield "sin-fast-math-f32", F32, torch.sin, spread, HEALTHY_OR_WEAK
     overflows = Expected(("wrong",), "overflow")
     yield "tanh-by-exp-f32", F32, torch.tanh, [Normal((64, 4096), 20)], overflows
 
