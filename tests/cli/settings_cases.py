@@ -1,21 +1,12 @@
-"""Small models, and the settings under which a GPU ran them for tests/gpu/recorded/settings.
-
-To record them again, on a GPU: python settings_cases.py FOLDER
-"""
+"""Small models, and PyTorch's switches, for the tests of what a capture says of itself."""
 
 import contextlib
-import shutil
-import sys
-import tempfile
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
-
-import irlens
 
 WIDTH = 32
 
@@ -80,11 +71,9 @@ def convnet():
 MODELS = {
     "block": Block,
     "convnet": convnet,
-    "lstm": lambda: Recurrent(nn.LSTM),
     "gru": lambda: Recurrent(nn.GRU),
     "cells": Cells,
     "attention": PlainAttention,
-    "linear": lambda: nn.Sequential(nn.Flatten(), nn.Linear(16 * WIDTH, 512, bias=False)),
 }
 
 
@@ -124,55 +113,3 @@ def as_if_on_a_gpu(capability=(9, 0)):
         mock.patch("torch.cuda.get_device_capability", return_value=capability),
     ):
         yield
-
-
-# By name: the model, its dtype, the setting, and the key without which the result is a finding.
-RECORDED = {
-    "block-bf16": (
-        "block",
-        torch.float32,
-        lambda: torch.autocast("cuda", torch.bfloat16),
-        "autocast",
-    ),
-    "convnet-f16": ("convnet", torch.float32, lambda: torch.autocast("cuda"), "autocast"),
-    "lstm-bf16": (
-        "lstm",
-        torch.float32,
-        lambda: torch.autocast("cuda", torch.bfloat16),
-        "autocast",
-    ),
-    "lstm-tf32": ("lstm", torch.float32, contextlib.nullcontext, "tf32_recurrent"),
-    "gru-tf32": ("gru", torch.float32, contextlib.nullcontext, "tf32_recurrent"),
-    "cells-tf32": (
-        "cells",
-        torch.float32,
-        lambda: switched(torch.backends.cuda.matmul, "fp32_precision", "tf32"),
-        "tf32_matmul",
-    ),
-    "linear-accumulation": (
-        "linear",
-        torch.float16,
-        lambda: switched(torch.backends.cuda.matmul, "allow_fp16_accumulation", True),
-        "f16_accumulation",
-    ),
-    "attention-reduction": (
-        "attention",
-        torch.bfloat16,
-        attention_reduction,
-        "attention_reduction",
-    ),
-}
-
-
-def record(folder):
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    for name, (model_name, dtype, setting, _) in RECORDED.items():
-        model, x = make(model_name, dtype)
-        with tempfile.TemporaryDirectory() as run:
-            with torch.no_grad(), setting(), irlens.capture(model.cuda(), run):
-                model(x.cuda())
-            shutil.copy(f"{run}/000.safetensors", f"{folder}/{name}.safetensors")
-
-
-if __name__ == "__main__":
-    record(sys.argv[1])

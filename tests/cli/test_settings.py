@@ -7,7 +7,8 @@ import pytest
 import torch
 from capture_folders import metadata
 from graphs import write_graph
-from harness import check, irlens, verdicts
+from harness import ROOT, check, irlens, verdicts
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from settings_cases import as_if_on_a_gpu, attention_reduction, make, switched
 
@@ -204,3 +205,32 @@ def test_an_extracted_case_keeps_the_settings(judge, tmp_path):
     (graph,), capture = tmp_path.glob("*.ir*"), tmp_path / "c.safetensors"
     irlens("extract", graph, "product", "--capture", capture, "-o", tmp_path / "case")
     assert "may accumulate in f16" in irlens("check", tmp_path / "case").stdout
+
+
+CUDNN_LAYER = """
+input %x: f32[4,20,32]  input %weight_ih: f32[{rows},32]  input %weight_hh: f32[{rows},64]
+input %bias_ih: f32[{rows}]  input %bias_hh: f32[{rows}]
+%zeros: f32[1,4,64] = aten.zeros([1, 4, 64])
+%states, {results} = aten.{kind}.input(
+    %x, {start}, [%weight_ih, %weight_hh, %bias_ih, %bias_hh], batch_first=true)
+output %hidden
+"""
+
+
+@pytest.mark.parametrize(
+    "kind, rows, start, results",
+    [("gru", 192, "%zeros", "%hidden"), ("lstm", 256, "[%zeros, %zeros]", "%hidden, %memory")],
+)
+def test_what_cudnn_gave_on_an_h100_needs_tf32(tmp_path, kind, rows, start, results):
+    """With PyTorch's defaults, and captured before there was a key for recurrent layers."""
+    body = CUDNN_LAYER.format(kind=kind, rows=rows, start=start, results=results)
+    graph = write_graph(tmp_path, body, "fx")
+    recorded = ROOT / f"tests/gpu/recorded/settings/cudnn-{kind}.safetensors"
+    check(graph, recorded, status=0)
+    with safe_open(recorded, "pt") as file:
+        stated = file.metadata()
+    tensors, changed = load_file(recorded), tmp_path / "changed.safetensors"
+    save_file(tensors, changed, stated | {"tf32_recurrent": "false"})
+    check(graph, changed, status=1)
+    save_file(tensors | {"hidden": tensors["hidden"] * 1.01}, changed, stated)
+    assert verdicts(check(graph, changed, status=1)) == {"hidden": "wrong"}
