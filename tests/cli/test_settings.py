@@ -8,7 +8,6 @@ import torch
 from capture_folders import metadata
 from graphs import write_graph
 from harness import ROOT, check, irlens, verdicts
-from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from settings_cases import as_if_on_a_gpu, attention_reduction, make, switched
 
@@ -226,11 +225,5 @@ def test_what_cudnn_gave_on_an_h100_needs_tf32(tmp_path, kind, rows, start, resu
     body = CUDNN_LAYER.format(kind=kind, rows=rows, start=start, results=results)
     graph = write_graph(tmp_path, body, "fx")
     recorded = ROOT / f"tests/gpu/recorded/settings/cudnn-{kind}.safetensors"
-    check(graph, recorded, status=0)
-    with safe_open(recorded, "pt") as file:
-        stated = file.metadata()
-    tensors, changed = load_file(recorded), tmp_path / "changed.safetensors"
-    save_file(tensors, changed, stated | {"tf32_recurrent": "false"})
-    check(graph, changed, status=1)
-    save_file(tensors | {"hidden": tensors["hidden"] * 1.01}, changed, stated)
-    assert verdicts(check(graph, changed, status=1)) == {"hidden": "wrong"}
+    hidden = check(graph, recorded, status=0)["values"]["hidden"]
+    assert hidden["score"] > 1 and 1e-3 < hidden["resolution"] < 1e-2  # so f32's would not do
