@@ -3,6 +3,7 @@
 #include "runtime/ops/math/totals.h"
 #include "runtime/tensor/noise.h"
 
+#define BY_CHANCE 4.0  // standard errors, which any estimate is allowed
 #define MOST_BIAS 0.2  // as a correlation of the errors with 1, or with the values' signs
 #define FAR_WIDER 8.0  // in deviations. Kernels use a quarter of a term, so this is twice the room
 #define NEEDS_ROOM 2.0 // a tight score that one rounding cannot reach
@@ -36,47 +37,70 @@ static Expr *scores_against(Trial *trial, Expr *exact, bool may_shrink)
         double growth = dot(trial, z, size) / dot(trial, size, size);
         z = MAP(r, FN_SUB, z, MAP(r, FN_MUL, size, expr_float(r, fmin(growth, 0))));
     }
-    if (!record_finds_large(r, &z->shape))
-        record_compute(r, &z, 1);
     return z;
 }
 
-static bool is_correlated(Trial *trial, Expr *products, double scale, double limit, Dim sharing)
-{
-    double count = (double)shape_count(&products->shape),
-           by_chance = BY_CHANCE * sqrt((double)MAX(sharing, 1) / count);
-    return !(fabs(trial_total(trial, products)) <= (limit + by_chance) * scale * count);
-}
-
-double unbiased_use_of_budget(Trial *trial, Expectation expected)
+// Equal values round alike, so a run of them along any axis, such as padding, is one sample.
+static Expr *is_a_sample(Trial *trial)
 {
     Record *r = &trial->eval.record;
-    Expr *z = scores_against(trial, trial->exact, expected.may_shrink);
-    double rms = sqrt(dot(trial, z, z) / (double)trial->score.summed);
-    Expr *outward =
-        MAP(r, FN_SELECT, MAP(r, FN_LESS, trial->exact, expr_float(r, 0)), MAP(r, FN_NEG, z), z);
-    return is_correlated(trial, z, rms, MOST_BIAS, expected.sharing) ||
-                   is_correlated(trial, outward, rms, MOST_BIAS, expected.sharing)
-               ? NAN
-               : rms;
-}
-
-bool neighbours_err_apart(Trial *trial, Expectation expected, double most_correlation)
-{
-    Record *r = &trial->eval.record;
-    Expr *exact = trial->exact, *z = scores_against(trial, exact, expected.may_shrink);
-    double variance = dot(trial, z, z) / (double)trial->score.summed;
-    for (int axis = 0; axis < z->shape.rank; axis++) {
-        Dim pairs = z->shape.dims[axis] - 1;
+    Expr *exact = trial->exact, *one = expr_int(r, 1),
+         *is_new = expr_broadcast(r, one, &exact->shape);
+    for (int axis = 0; axis < exact->shape.rank; axis++) {
+        Dim pairs = exact->shape.dims[axis] - 1;
         if (pairs < 1)
             continue;
-        // Equal values do round alike.
         Expr *repeats = MAP(r, FN_EQUAL, expr_slice(r, exact, axis, 0, pairs, 1),
                             expr_slice(r, exact, axis, 1, pairs, 1));
-        Expr *products = MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
-                             expr_slice(r, z, axis, 1, pairs, 1));
-        if (is_correlated(trial, MAP(r, FN_SELECT, repeats, expr_float(r, 0), products), variance,
-                          most_correlation, 1))
+        Shape edge = exact->shape;
+        edge.dims[axis] = 1;
+        Expr *parts[] = {expr_broadcast(r, one, &edge), MAP(r, FN_XOR, repeats, one)};
+        is_new = MAP(r, FN_AND, is_new, expr_concat(r, parts, 2, axis));
+    }
+    return MAP(r, FN_AND, is_new, MAP(r, FN_IS_FINITE, MAP(r, FN_DIV, exact, trial->variance)));
+}
+
+Errors errors_of(Trial *trial, Expectation expected)
+{
+    Record *r = &trial->eval.record;
+    Errors errors = {.trial = trial, .is_sample = is_a_sample(trial)};
+    errors.scores = MAP(r, FN_SELECT, errors.is_sample,
+                        scores_against(trial, trial->exact, expected.may_shrink), expr_float(r, 0));
+    if (!record_finds_large(r, &trial->exact->shape))
+        record_compute(r, (Expr *[]){errors.is_sample, errors.scores}, 2);
+    errors.count = trial_total(trial, errors.is_sample);
+    errors.use = sqrt(dot(trial, errors.scores, errors.scores) / errors.count);
+    errors.chance = BY_CHANCE * sqrt((double)MAX(expected.sharing, 1) / errors.count);
+    return errors;
+}
+
+// Whether the mean of `products` is within `limit` times `scale`, or chance.
+static bool is_slight(const Errors *errors, Expr *products, double scale, double limit)
+{
+    return fabs(trial_total(errors->trial, products)) <=
+           (limit + errors->chance) * scale * errors->count;
+}
+
+bool errors_are_unbiased(const Errors *errors)
+{
+    Record *r = &errors->trial->eval.record;
+    Expr *z = errors->scores,
+         *is_negative = MAP(r, FN_LESS, errors->trial->exact, expr_float(r, 0));
+    return is_slight(errors, z, errors->use, MOST_BIAS) &&
+           is_slight(errors, MAP(r, FN_SELECT, is_negative, MAP(r, FN_NEG, z), z), errors->use,
+                     MOST_BIAS);
+}
+
+bool errors_differ_from_neighbours(const Errors *errors, double most_correlation)
+{
+    Record *r = &errors->trial->eval.record;
+    Expr *z = errors->scores;
+    for (int axis = 0; axis < z->shape.rank; axis++) {
+        Dim pairs = z->shape.dims[axis] - 1;
+        if (pairs > 0 && !is_slight(errors,
+                                    MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
+                                        expr_slice(r, z, axis, 1, pairs, 1)),
+                                    errors->use * errors->use, most_correlation))
             return false;
     }
     return true;
@@ -96,8 +120,9 @@ static Tensor *computed_beside(Checker *c, Span *span, Trial *trial, Rules rules
 }
 
 // A kernel that is exact but for a few spoilt elements would fit the wider budget too.
-bool error_is_where_room_is(Checker *c, Span *span, Trial *trial)
+bool errors_are_where_room_is(Checker *c, Span *span, const Errors *errors)
 {
+    Trial *trial = errors->trial;
     Record *r = &trial->eval.record;
     Tensor *x = computed_beside(c, span, trial, c->rules);
     Expr *variance = x ? t_noise(&trial->eval, x) : NULL;
@@ -109,6 +134,7 @@ bool error_is_where_room_is(Checker *c, Span *span, Trial *trial)
     Expr *needs_it =
         MAP(r, FN_LESS, MAP(r, FN_MUL, variance, expr_float(r, NEEDS_ROOM * NEEDS_ROOM)),
             MAP(r, FN_MUL, error, error));
+    has_room = MAP(r, FN_AND, has_room, errors->is_sample);
     double expected = SHARE_IN_NEED * trial_total(trial, has_room);
     return trial_total(trial, MAP(r, FN_AND, has_room, needs_it)) >=
            expected - BY_CHANCE * sqrt(expected);

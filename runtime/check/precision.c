@@ -28,12 +28,12 @@ static bool looks_like_rounding(Checker *c, Span *span, Trial *trial, Rules rule
 {
     Expectation expected = {.may_shrink = rules.operands.bits > c->rules.operands.bits};
     bool rounds_factors = span_has_product(span) && !rules.narrow_accumulator;
-    return trial->score.summed >= FEWEST_ELEMENTS &&
-           unbiased_use_of_budget(trial, expected) >= LEAST_USE_OF_BUDGET &&
-           neighbours_err_apart(trial, expected,
-                                rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT
-                                               : MOST_CORRELATION) &&
-           error_is_where_room_is(c, span, trial) && !error_is_a_dropped_tail(c, span, trial);
+    Errors errors = errors_of(trial, expected);
+    return errors.count >= FEWEST_ELEMENTS && errors.use >= LEAST_USE_OF_BUDGET &&
+           errors_are_unbiased(&errors) &&
+           errors_differ_from_neighbours(&errors, rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT
+                                                                 : MOST_CORRELATION) &&
+           errors_are_where_room_is(c, span, &errors) && !error_is_a_dropped_tail(c, span, trial);
 }
 
 // The error in units of that budget, whether it fits or not.

@@ -8,58 +8,61 @@
 #include "runtime/check/likeness.h"
 #include "runtime/tensor/noise.h"
 
-// As root-mean-square scores. A term is an upper bound, of which real kernels use little: 0.3 for a
-// sum in two parts, and 0.7 for one in eight.
+// As root-mean-square scores. A term is an upper bound, of which real kernels use little.
 #define LEAST_USE_OF_TERM 0.05
 #define MOST_USE_OF_TERM 1.0
+// A split sum's is all roundings, which use at most 0.73 of their bound on values that vary.
+#define MOST_USE_OF_ROUNDINGS 0.85
 
 enum { FEWEST_TO_SHOW_A_CAST = 16 };
 
-// NaN if the error has a bias. A result that has no more bits than a 16-bit dtype was rounded to
-// that, whatever else it fits, and so has NaN too.
-static double use_of_term(const Checker *c, const Span *span, Trial *trial, Expectation expected)
+// A result that has no more bits than a 16-bit dtype was rounded to that, whatever else it fits.
+static bool is_noise(const Checker *c, const Span *span, const Errors *errors)
 {
     const View *captured = &standing_of(c, span->value)->captured->view;
     bool was_narrowed =
-        trial->stored.bits > format_of(DTYPE_F16).bits &&
-        trial->score.summed >= FEWEST_TO_SHOW_A_CAST &&
+        errors->trial->stored.bits > format_of(DTYPE_F16).bits &&
+        errors->trial->score.summed >= FEWEST_TO_SHOW_A_CAST &&
         (all_representable(captured, DTYPE_F16) || all_representable(captured, DTYPE_BF16));
-    return was_narrowed ? NAN : unbiased_use_of_budget(trial, expected);
+    return !was_narrowed && errors_are_unbiased(errors);
 }
 
-static bool is_within_use(const Trial *trial, double use)
+static bool uses_at_most(const Errors *errors, double most)
 {
-    return use <= MOST_USE_OF_TERM + BY_CHANCE / sqrt((double)trial->score.summed);
+    return errors->use <= most + errors->chance;
 }
 
 static bool looks_like_noise(Checker *c, Span *span, Trial *trial)
 {
-    return use_of_term(c, span, trial, (Expectation){0}) >= LEAST_USE_OF_TERM;
+    Errors errors = errors_of(trial, (Expectation){0});
+    return errors.use >= LEAST_USE_OF_TERM && is_noise(c, span, &errors);
 }
 
-// The term has a rounding for each product, and their drift. A tensor core rounds once in sixteen,
-// and so uses very little of it.
+// The term is for a rounding at every step, and a tensor core may use very little of that.
 static bool has_no_bias(Checker *c, Span *span, Trial *trial)
 {
-    return use_of_term(c, span, trial, (Expectation){0}) >= 0 &&
-           !error_is_a_dropped_tail(c, span, trial);
+    Errors errors = errors_of(trial, (Expectation){0});
+    return is_noise(c, span, &errors) && !error_is_a_dropped_tail(c, span, trial);
 }
 
-static bool looks_like_accumulator(Checker *c, Span *span, Trial *trial, Expectation expected)
+static bool looks_like_accumulator(Checker *c, Span *span, const Errors *errors, double most_use)
 {
-    double use = use_of_term(c, span, trial, expected);
-    return score_typical(&trial->score) >= LEAST_USE_OF_TERM && is_within_use(trial, use) &&
-           error_is_where_room_is(c, span, trial) && !error_is_a_dropped_tail(c, span, trial);
+    return score_typical(&errors->trial->score) >= LEAST_USE_OF_TERM &&
+           uses_at_most(errors, most_use) && is_noise(c, span, errors) &&
+           errors_are_where_room_is(c, span, errors) &&
+           !error_is_a_dropped_tail(c, span, errors->trial);
 }
 
 static bool looks_like_rounded_sums(Checker *c, Span *span, Trial *trial)
 {
-    return looks_like_accumulator(c, span, trial, (Expectation){0});
+    Errors errors = errors_of(trial, (Expectation){0});
+    return looks_like_accumulator(c, span, &errors, MOST_USE_OF_ROUNDINGS);
 }
 
 static bool looks_like_truncated_sums(Checker *c, Span *span, Trial *trial)
 {
-    return looks_like_accumulator(c, span, trial, (Expectation){.may_shrink = true});
+    Errors errors = errors_of(trial, (Expectation){.may_shrink = true});
+    return looks_like_accumulator(c, span, &errors, MOST_USE_OF_TERM);
 }
 
 static Dim elements_of_a_statistic(const Shape *shape)
@@ -74,15 +77,9 @@ static Dim elements_of_a_statistic(const Shape *shape)
 // if the sums are blocked.
 static bool looks_like_noise_of_statistics(Checker *c, Span *span, Trial *trial)
 {
-    Expectation expected = {.sharing = elements_of_a_statistic(&trial->exact->shape)};
-    return use_of_term(c, span, trial, expected) >= 0;
-}
-
-// A statistic that is near a half has room to be rounded either way, which a fault must not use.
-static bool looks_like_stored_statistics(Checker *c, Span *span, Trial *trial)
-{
-    return looks_like_noise_of_statistics(c, span, trial) &&
-           is_within_use(trial, score_typical(&trial->score));
+    Errors errors =
+        errors_of(trial, (Expectation){.sharing = elements_of_a_statistic(&trial->exact->shape)});
+    return is_noise(c, span, &errors);
 }
 
 // No order of a sum has more variance than the worst. Errors that are larger throughout, as those
@@ -90,7 +87,14 @@ static bool looks_like_stored_statistics(Checker *c, Span *span, Trial *trial)
 static bool is_within_variance(Checker *c, Span *span, Trial *trial)
 {
     (void)c, (void)span;
-    return is_within_use(trial, score_typical(&trial->score));
+    Errors errors = errors_of(trial, (Expectation){0});
+    return uses_at_most(&errors, MOST_USE_OF_TERM);
+}
+
+// A statistic that is near a half has room to be rounded either way, which a fault must not use.
+static bool looks_like_stored_statistics(Checker *c, Span *span, Trial *trial)
+{
+    return looks_like_noise_of_statistics(c, span, trial) && is_within_variance(c, span, trial);
 }
 
 typedef struct TermRow {

@@ -4,7 +4,10 @@
 
 // As many as the GPUs of one machine, each of which rounds the total as a ring hands it on. Split-K
 // makes more parts, but as a rule adds them in f32.
-enum { PARTS = 8 };
+enum { MOST_PARTS = 8 };
+// No part is shorter than a tensor core's step. A sum that is rounded more often has a narrow
+// accumulator, which is a weakness.
+enum { SHORTEST_PART = 16 };
 
 // An FP8 tensor core lines up each term with the largest, and cuts it off after this many bits.
 // Kernels therefore move its total into f32 after each run of so many terms, unless told to be
@@ -16,6 +19,11 @@ static bool may_be_split(Eval *e, const Tensor *x)
     return eval_has_budget(e) && t_is_float(x) && !eval_failed(e) &&
            rules_storage(&e->rules, x->dtype).bits < rules_working(&e->rules, x->dtype).bits &&
            eval_has_term(e, TERM_SPLIT_SUM);
+}
+
+static Dim parts_of(Dim terms)
+{
+    return MAX(2, MIN(MOST_PARTS, terms / SHORTEST_PART));
 }
 
 static Expr *sum_of_part(Record *r, const Tensor *left, const Tensor *right, Dim start, Dim count)
@@ -38,10 +46,11 @@ static Expr *squares_of_terms(Record *r, const Tensor *left, const Tensor *right
 // average, and our own parts show where they are larger than that, as when two halves cancel.
 Tensor *t_as_split(Eval *e, Tensor *total, const Tensor *left, const Tensor *right)
 {
-    Dim depth = t_dim(e, left, -1), size = (depth + PARTS - 1) / PARTS;
+    Dim depth = t_dim(e, left, -1);
     if (depth < 2 || !may_be_split(e, total))
         return total;
     Record *r = &e->record;
+    Dim size = (depth - 1) / parts_of(depth) + 1;
     Format stored = rules_storage(&e->rules, total->dtype);
     Expr *running = NULL,
          *noise =
@@ -57,13 +66,13 @@ Tensor *t_as_split(Eval *e, Tensor *total, const Tensor *left, const Tensor *rig
                   noise_add(e, total->noise, expr_reshape(r, noise, t_shape(total))));
 }
 
-Tensor *t_as_start_of_split(Eval *e, Tensor *bias)
+Tensor *t_as_start_of_split(Eval *e, Tensor *bias, Dim terms)
 {
     if (!may_be_split(e, bias))
         return bias;
     Format stored = rules_storage(&e->rules, bias->dtype);
     return t_with(e, bias, bias->value,
-                  noise_rounded(e, bias->value, bias->noise, stored, PARTS - 1));
+                  noise_rounded(e, bias->value, bias->noise, stored, (double)parts_of(terms) - 1));
 }
 
 // Besides the noise of any sum, cutting off takes up to u·P/2 from a term that meets the partial

@@ -8,5 +8,5 @@
 
 Tensor *t_as_split(Eval *e, Tensor *total, const Tensor *left, const Tensor *right);
 // A bias, which one part of a split sum may take in before it is rounded.
-Tensor *t_as_start_of_split(Eval *e, Tensor *bias);
+Tensor *t_as_start_of_split(Eval *e, Tensor *bias, Dim terms);
 Tensor *t_as_added_in_fp8_cores(Eval *e, Tensor *total, const Tensor *left, const Tensor *right);

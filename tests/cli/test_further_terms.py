@@ -75,6 +75,21 @@ def test_a_whole_sum_keeps_its_tight_budget(judge):
     assert needs(value) and value["resolution"] < 0.02
 
 
+@pytest.mark.parametrize("depth", [24, 32, 64])
+def test_a_short_sum_that_is_rounded_at_each_term_does_not_pass_for_a_split(judge, depth):
+    inputs = factors(F16, depth)
+    assert needs(judge(LINEAR, inputs, in_a_ring(parts_of(*inputs.values(), 2))), "split_sum")
+    weak = in_a_ring(parts_of(*inputs.values(), depth))
+    assert judge(LINEAR, inputs, weak)["verdict"] == "imprecise"
+
+
+def test_rows_that_repeat_are_no_bias(judge):
+    x, w = factors(F16).values()
+    x = torch.cat([x, x[-1].expand(400, -1)])
+    for head in w[:24].split(2):
+        assert judge(LINEAR, {"x": x, "w": head}, in_f32(parts_of(x, head, 8)))["verdict"] == "ok"
+
+
 def test_halves_that_cancel_are_rounded_at_their_own_size(judge):
     x, w = (factor.abs() for factor in factors(F16, 4096).values())
     w[:, 2048:] *= -1

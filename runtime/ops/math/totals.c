@@ -33,7 +33,7 @@ Tensor *math_sum_of_products(Eval *e, Tensor *left, Tensor *right)
 
 Tensor *math_start_of_sum(Eval *e, Tensor *bias, Dim terms)
 {
-    return t_as_start_of_split(e, t_sum_start(e, bias, terms));
+    return t_as_start_of_split(e, t_sum_start(e, bias, terms), terms);
 }
 
 bool math_drop_last_terms(Eval *e, Step *step, Dim count)
