@@ -236,7 +236,7 @@ class CaptureFolder:
                 self.end(has_failed)
         finally:
             self.let_go()
-            if self.cannot_write or not self.last:
+            if self.cannot_write or (not self.last and (has_failed or self.is_new)):
                 self.output.discard()
             self.output.close()
             if self.is_new and not self.last:
@@ -244,12 +244,13 @@ class CaptureFolder:
                     self.path.rmdir()
 
     def end(self, has_failed: bool) -> None:
-        """One that has failed is marked so, and replaces no other. Nor does one that is empty."""
+        """One that has failed is marked so, and replaces no other. An empty one does, or the
+        earlier one would be checked in its place."""
         if self.cannot_write and has_failed:
             return
         if self.steps:
             self.steps[-1].close()
-        if not self.output.written:
+        if self.is_new and not self.output.written:
             return
         is_stale = (
             not has_failed and self.graph and digests_of(self.graph) != self.metadata[DIGESTS]

@@ -3,8 +3,11 @@
 import pytest
 import torch
 from harness import check, irlens, refusal, verdicts
-from torch.testing._internal.common_quantized import to_blocked
 from torch_cases import run, save
+
+# PyTorch's test package freezes its switches when it is imported, and other tests set them.
+with torch.backends.__allow_nonbracketed_mutation():
+    from torch.testing._internal.common_quantized import to_blocked
 
 ROWS, INNER, COLUMNS = 130, 160, 48  # two tiles of scales each way, with the last ones part full
 MX_CALLS = {
