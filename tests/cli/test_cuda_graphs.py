@@ -10,6 +10,7 @@ from harness import listing
 from torch import nn
 
 import irlens
+from irlens.state import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("error::irlens.CaptureWarning")
 X = torch.linspace(-2, 2, 24).reshape(3, 8)
@@ -91,3 +92,14 @@ def test_a_capture_with_no_step_leaves_no_earlier_one_to_pass_for_it(model, tmp_
     with pytest.warns(match="no module was captured"), irlens.capture(model, tmp_path):
         pass
     assert listing(tmp_path) == []
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_checksum_that_a_gpu_takes_shows_any_small_change(monkeypatch, dtype):
+    monkeypatch.setattr("irlens.state.is_matrix_on_gpu", lambda tensor: True)
+    weight = torch.linspace(1, 2, 24).reshape(2, 3, 4).to(dtype).mT
+    nudged = weight.clone()
+    nudged[1, 2, 0] = nudged[1, 2, 0].nextafter(nudged.max())
+    others = [nudged, -weight, weight.flip(0), weight.flip(2), weight.roll(1, 1)]
+    assert fingerprint(weight) == fingerprint(weight.contiguous())
+    assert fingerprint(weight) not in map(fingerprint, others)
