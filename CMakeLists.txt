@@ -43,7 +43,7 @@ foreach(dependency cjson cuda libpng protobuf-c xxhash zlib)
   include(third_party/${dependency}.cmake)
 endforeach()
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ir/*.c runtime/*.c passes/*.c)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ir/*.c runtime/*.c passes/*.c judge/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/runtime/cuda/[^/]*$")
 add_library(irlens_core STATIC ${library_sources})
 target_include_directories(irlens_core PUBLIC ${PROJECT_SOURCE_DIR})

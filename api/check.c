@@ -2,8 +2,8 @@
 #include "api/report.h"
 #include "ir/diff/identity.h"
 #include "ir/load.h"
-#include "passes/extract/folder.h"
-#include "runtime/check/series.h"
+#include "judge/check/series.h"
+#include "judge/extract/folder.h"
 
 typedef struct CheckArguments {
     const irlens_model *model;

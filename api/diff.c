@@ -2,7 +2,7 @@
 #include "api/report.h"
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
-#include "runtime/equiv/unstated.h"
+#include "judge/equiv/unstated.h"
 
 typedef struct Pair {
     const irlens_model *a, *b;

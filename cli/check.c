@@ -3,8 +3,8 @@
 #include "cli/document.h"
 #include "ir/diff/identity.h"
 #include "ir/load.h"
-#include "passes/extract/folder.h"
-#include "runtime/check/series.h"
+#include "judge/check/series.h"
+#include "judge/extract/folder.h"
 
 static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, TensorSet *capture)
 {

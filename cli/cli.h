@@ -5,8 +5,8 @@
 #include "cli/picture_flags.h"
 #include "cli/quant_flags.h"
 #include "cli/tensor_flags.h"
+#include "judge/check/check.h"
 #include "report/outcome.h"
-#include "runtime/check/check.h"
 #include "runtime/device/device.h"
 
 #include "cli/progress.h"

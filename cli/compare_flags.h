@@ -1,7 +1,7 @@
 // The flags that say when two tensors agree.
 #pragma once
 
-#include "runtime/compare/compare.h"
+#include "judge/compare/compare.h"
 
 // For the rows of the commands that take them.
 #define TOLERANCE_FLAG_NAMES \

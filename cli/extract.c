@@ -3,7 +3,7 @@
 #include "cli/check.h"
 #include "ir/base/extension.h"
 #include "ir/load.h"
-#include "passes/extract/folder.h"
+#include "judge/extract/folder.h"
 #include "runtime/run.h"
 
 typedef struct Extracting {

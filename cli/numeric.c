@@ -1,8 +1,8 @@
 // What `diff --numeric` and `opt --verify` share.
 #include "cli/document.h"
 #include "ir/load.h"
+#include "judge/equiv/unstated.h"
 #include "passes/pass.h"
-#include "runtime/equiv/unstated.h"
 
 bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pass, Model *a,
                      Model *b, Equivalence *found)

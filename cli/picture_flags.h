@@ -1,7 +1,7 @@
 // The flags that ask for pictures, or for a comparison of logits.
 #pragma once
 
-#include "runtime/compare/logits.h"
+#include "judge/compare/logits.h"
 
 // For the row of `compare`.
 #define PICTURE_FLAG_NAMES                                                                 \

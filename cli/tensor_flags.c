@@ -1,5 +1,5 @@
 #include "cli/flags.h"
-#include "runtime/match/match.h"
+#include "judge/bind/match.h"
 
 static bool add_dtype(Invocation *call, void *field, const char *value)
 {

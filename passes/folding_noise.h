@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/ancestry.h"
-#include "runtime/ops/frame.h"
+#include "runtime/interpreter/frame.h"
 
 // A frame in which such nodes are computed with their budgets.
 void folding_frame_open(Frame *frame, Model *model, const Backend *backend);

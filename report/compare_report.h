@@ -1,7 +1,7 @@
 // The reports of `compare`.
 #pragma once
 
-#include "runtime/compare/compare.h"
+#include "judge/compare/compare.h"
 
 typedef struct CompareStyle {
     const CompareOptions *options;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/base/json.h"
-#include "runtime/equiv/equiv.h"
+#include "judge/equiv/equiv.h"
 
 typedef struct EquivalenceReport {
     const Equivalence *found;

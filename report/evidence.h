@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/base/json.h"
-#include "runtime/check/check.h"
+#include "judge/check/check.h"
 
 // One indented line.
 void put_evidence(Text *out, const Judgement *j);

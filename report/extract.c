@@ -1,6 +1,6 @@
 #include "report/extract.h"
 
-#include "passes/extract/folder.h"
+#include "judge/extract/folder.h"
 #include "report/phrases.h"
 #include "report/report.h"
 

@@ -1,7 +1,7 @@
 // What `extract` says of the case that it wrote, on the terminal and in the folder's README.
 #pragma once
 
-#include "passes/extract/case.h"
+#include "judge/extract/case.h"
 
 typedef struct ExtractReport {
     const Case *extracted;

@@ -1,7 +1,7 @@
 // The reports on a folder of dumps: a line for each pass, or the events of one value.
 #pragma once
 
-#include "passes/history/trail.h"
+#include "judge/history/trail.h"
 
 typedef struct HistoryReport {
     const History *history;

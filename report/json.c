@@ -1,8 +1,8 @@
+#include "judge/score/tail.h"
 #include "report/evidence.h"
 #include "report/matching.h"
 #include "report/omissions.h"
 #include "report/report.h"
-#include "runtime/check/tail.h"
 
 static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j)
 {

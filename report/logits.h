@@ -1,8 +1,8 @@
 // The reports of `compare --logits`.
 #pragma once
 
+#include "judge/compare/logit_steps.h"
 #include "report/document.h"
-#include "runtime/compare/logit_steps.h"
 
 typedef struct LogitsStyle {
     bool colored, quiet, all;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/base/json.h"
-#include "runtime/check/check.h"
+#include "judge/check/check.h"
 
 // These add whole lines, or nothing if there is nothing to say.
 // How many keys were matched in each way, unless all were by name.

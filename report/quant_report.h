@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ir/base/omission.h"
+#include "judge/compare/loss.h"
 #include "passes/subjects.h"
-#include "runtime/quant/loss.h"
 
 typedef struct QuantReport {
     Arena *arena;

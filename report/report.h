@@ -1,7 +1,7 @@
 // Reports, one file for each format.
 #pragma once
 
-#include "runtime/check/check.h"
+#include "judge/check/check.h"
 
 typedef struct ReportStyle {
     const Model *model;

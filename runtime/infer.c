@@ -1,7 +1,7 @@
 #include "runtime/infer.h"
 
 #include "ir/autodeploy/autodeploy.h"
-#include "runtime/ops/frame.h"
+#include "runtime/interpreter/frame.h"
 
 typedef struct Inferrer {
     Frame frame;

@@ -1,7 +1,7 @@
 #include "runtime/inputs.h"
 
 #include "runtime/infer.h"
-#include "runtime/ops/frame.h"
+#include "runtime/interpreter/frame.h"
 #include "runtime/ops/operators.h"
 
 #include <xxhash.h>

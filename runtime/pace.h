@@ -1,7 +1,7 @@
 // How far a walk over the main graph has got, for the backend's watcher.
 #pragma once
 
-#include "runtime/ops/frame.h"
+#include "runtime/interpreter/frame.h"
 
 typedef struct Pace {
     Meter meter;

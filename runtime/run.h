@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/tensorio/tensor_set.h"
-#include "runtime/ops/frame.h"
+#include "runtime/interpreter/frame.h"
 
 // Adds the outputs to `results`; with `everything`, the inputs and every intermediate too.
 // `results` may view the model's and the inputs' memory.

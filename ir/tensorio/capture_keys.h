@@ -12,7 +12,7 @@
 #define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
 #define NUMBERS_KEY "numbers" // those of an eager model's outputs that were plain numbers, likewise
 
-// Of its settings. Those for the operands of products are in runtime/check/settings.c.
+// Of its settings. Those for the operands of products are in judge/score/settings.c.
 #define AUTOCAST_KEY "autocast"
 #define AUTOCAST_DTYPE_KEY "autocast_dtype"
 #define F16_ACCUMULATION_KEY "f16_accumulation"

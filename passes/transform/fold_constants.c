@@ -1,7 +1,7 @@
 // A node whose operands are all weights is run, and its results become weights.
 #include "passes/folding_noise.h"
 #include "passes/pass.h"
-#include "runtime/ops/frame.h"
+#include "runtime/interpreter/frame.h"
 #include "runtime/ops/operators.h"
 
 enum { LIMIT }; // the options

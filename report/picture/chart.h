@@ -1,8 +1,8 @@
 // A chart is a grid with all that is said around it. It is drawn as a PNG, or as text.
 #pragma once
 
+#include "judge/compare/error_grids.h"
 #include "report/picture/canvas.h"
-#include "runtime/compare/error_grids.h"
 
 typedef struct Tick {
     double at; // in cells, from the left or from the top

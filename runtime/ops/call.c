@@ -1,9 +1,9 @@
 #include "runtime/ops/call.h"
 
 #include "ir/fx/fx.h"
+#include "runtime/interpreter/region.h"
 #include "runtime/ops/aten/complex.h"
 #include "runtime/ops/math/creation.h"
-#include "runtime/ops/region.h"
 
 #include <limits.h>
 

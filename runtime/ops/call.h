@@ -1,7 +1,7 @@
 // One node as its adapter sees it: arguments by name, whether given as operands or as attributes.
 #pragma once
 
-#include "runtime/ops/frame.h"
+#include "runtime/interpreter/frame.h"
 #include "runtime/ops/operators.h"
 
 // An operator that only moves complex elements runs once for each of their parts.

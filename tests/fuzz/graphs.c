@@ -1,8 +1,8 @@
 // Takes a graph in IR text through shape inference, a run, a check of that run, and the passes.
 #include "ir/load.h"
 #include "ir/text/ir_text.h"
+#include "judge/check/check.h"
 #include "passes/pipeline.h"
-#include "runtime/check/check.h"
 #include "runtime/cpu/cpu.h"
 #include "runtime/infer.h"
 #include "runtime/inputs.h"

@@ -5,7 +5,7 @@
 // A folder has a `model`, and a `capture` to run it on and to check.
 #include "ir/load.h"
 #include "ir/tensorio/test_data.h"
-#include "runtime/check/check.h"
+#include "judge/check/check.h"
 #include "runtime/cpu/cpu.h"
 #include "runtime/device/device.h"
 #include "runtime/run.h"

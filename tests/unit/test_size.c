@@ -1,6 +1,6 @@
 // Tiles and interruptions, where a tiny block and a counting watcher reach what a real run cannot.
 #include "ir/text/ir_text.h"
-#include "runtime/check/check.h"
+#include "judge/check/check.h"
 #include "tests/unit/suites.h"
 #include "tests/unit/workbench.h"
 

@@ -1,7 +1,7 @@
 // The operators that give an FX graph its structure: regions, and the writes that the reader made
 // functional.
+#include "runtime/interpreter/region.h"
 #include "runtime/ops/aten/aten.h"
-#include "runtime/ops/region.h"
 
 // Higher-order operators have their arguments in order, whether or not the file names them.
 static const Arg *nth(Call *c, size_t place)

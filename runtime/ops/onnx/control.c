@@ -1,6 +1,6 @@
 // ONNX: If, Loop and Scan.
+#include "runtime/interpreter/region.h"
 #include "runtime/ops/math/rearranging.h"
-#include "runtime/ops/region.h"
 
 static Tensor *branch(Eval *e, Call *c)
 {

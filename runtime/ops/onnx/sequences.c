@@ -1,6 +1,6 @@
 // ONNX: sequences and optionals.
+#include "runtime/interpreter/region.h"
 #include "runtime/ops/math/math.h"
-#include "runtime/ops/region.h"
 
 enum { MOST_PIECES = 1 << 16 };
 

@@ -1,0 +1,80 @@
+// What the ways of matching share.
+#pragma once
+
+#include "judge/bind/match.h"
+#include "runtime/interpreter/frame.h"
+#include "runtime/sketch.h"
+
+// A key that no name has placed.
+typedef struct Claim {
+    Key *key;
+    const char *path; // of its module, as the capture has it; NULL if it is no module's
+    const char *part; // which input or output, or ""
+    bool is_input;
+    bool has_nodes;       // its module has, in the graph
+    bool is_leaf;         // no other key is of a module inside it
+    bool is_result;       // the engine returned it
+    const Value *home;    // where its module's path puts it
+    const Value *result;  // the graph's output that it is, whatever its shape and elements
+    struct Claim *leader; // an earlier one with the same elements, whose fate it shares
+    struct Claim *rival;  // the next with the same home
+
+    Sketch sketch;
+    const Value *fit; // the nearest value so far
+    double distance;
+    bool is_ambiguous;
+} Claim;
+
+typedef struct Matcher {
+    Arena scratch;
+    Arena *arena;
+    Model *model;
+    const TensorSet *capture;
+    const Backend *backend;
+    Map operators;
+    Matching found;
+    VEC(Claim) claims;              // in the capture's order
+    Shape *shapes;                  // by value id, as the captured inputs make them
+    const Sketch **output_sketches; // by value id: of each output that the run has computed
+    bool knows_modules;
+} Matcher;
+
+// match.c. `way` is one that finds a value. A value that has a key already gets this one after it.
+void matcher_place(Matcher *m, Key *key, const Value *value, Way way);
+// Likewise, with no allowance for batch axes.
+void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way);
+// Has `frame` go on from the key of `value`, if it has one.
+void matcher_bind(const Matcher *m, Frame *frame, const Value *value);
+// How far the sketch of a healthy value may lie from our own.
+double matcher_reach(const Matcher *m);
+// The operand whose elements the node only moves, or NULL.
+const Value *moved_by(const Matcher *m, const Node *node);
+// Whether a tensor of the first shape is one of the second, but for its batch axes.
+bool fits_but_for_batch(const Shape *captured, const Shape *wanted);
+
+// names.c
+void match_by_names(Matcher *m, MatchOptions options);
+// Gives each input that still lacks a key the one claim that can be it.
+void match_inputs(Matcher *m);
+
+// modules.c
+void claim_parse(Matcher *m, Claim *claim);
+void find_homes(Matcher *m);
+// The length of the longest path that both are in.
+size_t shared_length(const char *a, const char *b);
+
+// results.c
+// Marks them. As many as the graph has outputs are those outputs, in order, whatever they hold.
+void find_results(Matcher *m);
+// Whether only their elements can say which of them are the graph's outputs.
+bool results_need_a_run(Matcher *m);
+// After all other claims.
+void place_results(Matcher *m);
+
+// leftovers.c
+void find_leaders(Matcher *m);
+// Says why a module's output that has no value needs none.
+void explain_the_rest(Matcher *m);
+
+// content.c: places the claims, at their homes unless their elements say otherwise.
+void match_by_content(Matcher *m);

@@ -1,0 +1,63 @@
+// Pairs the tensors of a candidate A with those of a reference B, step by step, and judges each
+// pair.
+#pragma once
+
+#include "ir/tensorio/name_map.h"
+#include "ir/tensorio/tensor_steps.h"
+#include "judge/compare/judge.h"
+#include "judge/explain/cause.h"
+
+typedef struct CompareOptions {
+    Tolerances tolerances;
+    NameMap names; // from A's to B's
+    bool allow_reshape;
+    bool allow_transpose; // and else a reshape
+    bool fail_fast;
+    int threads;
+} CompareOptions;
+
+typedef enum PairOutcome {
+    PAIR_PASSED,
+    PAIR_FAILED,
+    PAIR_MEASURED,  // the rule asked nothing
+    PAIR_UNCHECKED, // its elements are not numbers, or not there
+    PAIR_SKIPPED,   // an earlier pair failed, and that was to be the end
+    PAIR_OUTCOME_COUNT
+} PairOutcome;
+
+typedef struct TensorPair {
+    const char *name; // in A, and what tolerances go by
+    const char *reference_name;
+    size_t step;                 // a place among the comparison's steps
+    const Data *a_data, *b_data; // as in their files
+    PairOutcome outcome;
+    const char *note; // why it was not compared, or what was done to it first; or NULL
+    // The rest is there only if `compared`.
+    bool compared;
+    View a, b; // real numbers, of one shape
+    Ruling *ruling;
+    Cause cause; // of one of the first that fail
+} TensorPair;
+
+typedef struct Unpaired {
+    const char *name;
+    size_t step;
+    bool is_in_a;
+} Unpaired;
+
+// Zero-initialise one to make it, and free its arena. It borrows from both TensorSteps.
+typedef struct Comparison {
+    Arena arena;
+    const TensorSteps *a, *b;
+    VEC(int64_t) steps;     // the number of each that either side has
+    VEC(TensorPair) pairs;  // by step, and then in execution order if either side knows it
+    VEC(Unpaired) unpaired; // by step
+    Omissions omissions;    // of both sides
+    Map names;              // its keys are those of the pairs and of the unpaired
+    size_t counts[PAIR_OUTCOME_COUNT];
+} Comparison;
+
+// Steps pair by their numbers. Reads no elements. Every pair is left skipped.
+void comparison_pair(Comparison *comparison, const TensorSteps *a, const TensorSteps *b,
+                     const NameMap *names);
+void comparison_judge(Comparison *comparison, const CompareOptions *options);

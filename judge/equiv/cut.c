@@ -1,0 +1,230 @@
+// Where a trial of a region starts: values that it is computed from in both graphs, and that can be
+// given other elements without contradicting one another.
+#include "judge/equiv/trial.h"
+#include "runtime/inputs.h"
+#include "runtime/tensor/noise.h"
+
+enum { MOST_WIDENINGS = 24 }; // pairs to go back past; a norm that is spelled out has nine
+enum { MOST_STEPS_BETWEEN_MEMBERS = 16 };
+
+typedef struct Search {
+    Pairer *p;
+    Cut *cut;
+    Side *side;
+} Search;
+
+static uint64_t identity_in_a(const Side *side, const Value *value)
+{
+    return entry_of(side->reference, value_in_a(side, value))->identity;
+}
+
+static bool is_empty(const Held *held)
+{
+    return holds_tensor(held) && shape_count(&held->value.view.shape) == 0;
+}
+
+// Whether a cut may lie before this value of A, and so compute it and its partner again.
+static bool can_pass(const Pairer *p, const Value *a)
+{
+    const Entry *entry = entry_of(&p->a, a);
+    const Judgement *j = entry->partner ? entry_of(&p->b, entry->partner)->judgement : NULL;
+    return a->producer && !entry->invented && !entry->blocked && (!j || j->verdict == VERDICT_OK);
+}
+
+// What follows from masks alone takes few values, and is best changed through those masks. What is
+// empty has no elements to change.
+static bool stops_at(void *context, const Value *value)
+{
+    const Search *search = context;
+    const Entry *entry = entry_of(search->side, value);
+    const Value *a = value_in_a(search->side, value);
+    if (!entry->partner)
+        return a && entry_of(&search->p->a, a)->invented;
+    if (entry->depends <= DEPENDS_ON_SIZES || (a->producer && !can_pass(search->p, a)))
+        return true;
+    EACH (identity, search->cut->passed)
+        if (*identity == identity_in_a(search->side, value))
+            return false;
+    return entry->depends == DEPENDS_ON_NUMBERS && !is_empty(held_by(&search->p->a, a)) &&
+           entry_of(&search->p->a, a)->depends == DEPENDS_ON_NUMBERS;
+}
+
+Dim entries_indexed_by(Pairer *p, const Value *a)
+{
+    Entry *entry = entry_of(&p->a, a);
+    if (!entry->has_entries)
+        entry->entries = index_bound(p->a.model, p->a.exact.backend, a);
+    entry->has_entries = true;
+    return entry->entries;
+}
+
+static Member member_of(Pairer *p, const Value *a)
+{
+    DType dtype = held_by(&p->a, a)->traits.dtype;
+    MemberKind kind = entry_of(&p->a, a)->is_mask ? MEMBER_MASK
+                      : dtype == DTYPE_BOOL       ? MEMBER_TRUTH
+                      : dtype_is_float(dtype)     ? MEMBER_FLOAT
+                                                  : MEMBER_INTEGER;
+    return (Member){a, kind, dtype, value_interval(a),
+                    kind == MEMBER_INTEGER ? entries_indexed_by(p, a) : 0};
+}
+
+static Member *find_member(const Pairer *p, const Cut *cut, uint64_t identity)
+{
+    EACH (member, cut->members)
+        if (entry_of(&p->a, member->value)->identity == identity)
+            return member;
+    return NULL;
+}
+
+static void add_member(Search *search, const Value *value)
+{
+    Pairer *p = search->p;
+    Cut *cut = search->cut;
+    const Entry *entry = entry_of(search->side, value);
+    const Value *a = value_in_a(search->side, value);
+    const Held *held = a ? held_by(&p->a, a) : NULL;
+    if (!holds_tensor(held))
+        return;
+    bool is_position = cut->has_positions && entry->depends == DEPENDS_ON_SIZES &&
+                       dtype_is_integer(held->traits.dtype) &&
+                       shape_count(&held->value.view.shape) > 1;
+    if (entry->depends <= DEPENDS_ON_SIZES && !is_position)
+        return;
+    if (!find_member(p, cut, identity_in_a(search->side, value)))
+        PUSH(&cut->arena, cut->members, member_of(p, a));
+    Member *member = find_member(p, cut, identity_in_a(search->side, value));
+    *(search->side == &p->a ? &member->in_a : &member->in_b) = true;
+    DType own = holds_tensor(entry->stand_in) ? entry->stand_in->traits.dtype : member->dtype;
+    if (format_unit(format_of(own)) > format_unit(format_of(member->dtype)))
+        member->dtype = own;
+}
+
+static void note_use(void *context, Value **use)
+{
+    Search *search = context;
+    if (!(*use)->producer || (place_of(search->side, *use) && stops_at(search, *use)))
+        add_member(search, *use);
+}
+
+static Course trace(Search *search, const Value *end, bool is_member)
+{
+    Cut *cut = search->cut;
+    Course course = {0};
+    PUSH(&cut->arena, course.ends, (Value *)end);
+    if (!end->producer || (is_member && stops_at(search, end)))
+        add_member(search, end);
+    else
+        course.nodes = tracer_find(&search->side->tracer, &cut->arena, end, stops_at, search).nodes;
+    EACH (node, course.nodes)
+        node_each_use(*node, note_use, search);
+    return course;
+}
+
+// Where one graph only adds a step, the other's end is the very operand of that step.
+static void trace_both(Pairer *p, Cut *cut)
+{
+    Pair pair = cut->pair;
+    const Entry *b = entry_of(&p->b, pair.b);
+    cut->members.count = 0;
+    cut->route.b = trace(&(Search){p, cut, &p->b}, pair.b,
+                         b->partner && b->partner != pair.a && !b->judgement);
+    cut->route.a = trace(&(Search){p, cut, &p->a}, pair.a,
+                         find_member(p, cut, entry_of(&p->a, pair.a)->identity) != NULL);
+}
+
+static void cut_open(Pair pair, Cut *cut)
+{
+    *cut = (Cut){.pair = pair};
+    PUSH(&cut->arena, cut->route.ends, pair);
+}
+
+void cut_near(Pairer *p, Pair pair, Cut *cut)
+{
+    cut_open(pair, cut);
+    trace_both(p, cut);
+}
+
+void cut_at_positions(Pairer *p, Pair pair, Cut *cut)
+{
+    cut_open(pair, cut);
+    cut->has_positions = true;
+    trace_both(p, cut);
+}
+
+void cut_at_inputs(Pairer *p, Pair pair, Cut *cut)
+{
+    cut_open(pair, cut);
+    Overrides inputs = {0};
+    EACH (input, p->a.model->graph->inputs)
+        if (entry_of(&p->a, *input)->live) {
+            add_member(&(Search){p, cut, &p->a}, *input);
+            PUSH(&cut->arena, inputs, ((Override){*input}));
+        }
+    EACH (input, p->b.model->graph->inputs)
+        if (entry_of(&p->b, *input)->live)
+            add_member(&(Search){p, cut, &p->b}, *input);
+    if (pair.a)
+        cut->route = route_onward(p, &cut->arena, &inputs, cut->route.ends);
+}
+
+typedef struct Descent {
+    const Pairer *p;
+    const Cut *cut;
+    int steps_left;
+    bool has_met_member;
+} Descent;
+
+static void descend(void *context, Value **use)
+{
+    Descent *descent = context;
+    const Entry *entry = entry_of(&descent->p->a, *use);
+    if (entry->depends != DEPENDS_ON_NUMBERS || descent->has_met_member)
+        return;
+    descent->has_met_member = find_member(descent->p, descent->cut, entry->identity) != NULL;
+    if ((*use)->producer && descent->steps_left-- > 0)
+        node_each_use((*use)->producer, descend, descent);
+}
+
+static bool follows_from_another(const Pairer *p, const Cut *cut, const Member *member)
+{
+    Descent descent = {p, cut, MOST_STEPS_BETWEEN_MEMBERS};
+    node_each_use(member->value->producer, descend, &descent);
+    return descent.has_met_member;
+}
+
+// The latest member that only one graph reads, or that is computed from another.
+static const Member *next_to_pass(const Pairer *p, const Cut *cut)
+{
+    const Member *latest = NULL;
+    EACH (member, cut->members)
+        if (can_pass(p, member->value) &&
+            (!latest || place_of(&p->a, member->value) > place_of(&p->a, latest->value)) &&
+            (member->in_a != member->in_b || follows_from_another(p, cut, member)))
+            latest = member;
+    return latest;
+}
+
+bool cut_is_lopsided(const Cut *cut)
+{
+    EACH (member, cut->members)
+        if (member->in_a != member->in_b)
+            return true;
+    return false;
+}
+
+bool cut_widen(Pairer *p, Cut *cut)
+{
+    size_t passed = cut->passed.count;
+    const Member *next = next_to_pass(p, cut);
+    for (int step = 0; next && step < MOST_WIDENINGS; step++) {
+        PUSH(&cut->arena, cut->passed, entry_of(&p->a, next->value)->identity);
+        trace_both(p, cut);
+        next = cut_is_lopsided(cut) ? next_to_pass(p, cut) : NULL;
+    }
+    if (next) {
+        cut->passed.count = passed;
+        trace_both(p, cut);
+    }
+    return cut->passed.count > passed;
+}

@@ -1,0 +1,78 @@
+// A digest of what a node does and of what it does that to, by which a node of B is known to be one
+// of A's without being computed. It covers the node's regions, and the function that it calls.
+#include "ir/diff/digest.h"
+#include "judge/equiv/pairer.h"
+
+typedef struct Deriver {
+    Side *side;
+    int depth;
+    uint64_t digest;
+} Deriver;
+
+static uint64_t derive(Side *side, const Node *node, int depth);
+
+// Gives the body's own values their identities on the way.
+static uint64_t of_body(Side *side, const Graph *body, int depth)
+{
+    if (depth > MAX_NESTING) // it cannot be run, and is like nothing else
+        return digest_mix((uintptr_t)body, 0);
+    for (size_t i = 0; i < body->inputs.count; i++)
+        entry_of(side, body->inputs.items[i])->identity = digest_mix((uint64_t)depth, i);
+    EACH (weight, body->weights)
+        entry_of(side, *weight)->identity = weight_identity(*weight);
+    uint64_t digest = body->inputs.count;
+    EACH (node, body->nodes) {
+        // Two random nodes on the same operands are not one, so each has its place in its digest.
+        digest = digest_mix(digest, derive(side, *node, depth));
+        for (size_t i = 0; i < (*node)->outputs.count; i++)
+            if ((*node)->outputs.items[i])
+                entry_of(side, (*node)->outputs.items[i])->identity = digest_mix(digest, i);
+    }
+    EACH (output, body->outputs)
+        digest = digest_mix(digest, entry_of(side, *output)->identity);
+    return digest;
+}
+
+static uint64_t of_function(Side *side, const LocalFunction *function, int depth)
+{
+    uint64_t *known = map_get(&side->function_digests, function->body->name);
+    if (known)
+        return *known;
+    // While it is being found, it is that of a function that calls itself.
+    known = NEW(&side->exact.arena, uint64_t);
+    *known = (uintptr_t)function;
+    map_put(&side->exact.arena, &side->function_digests, function->body->name, known);
+    uint64_t defaults = node_digest(&(Node){.args = function->parameters});
+    return *known = digest_mix(defaults, of_body(side, function->body, depth + 1));
+}
+
+static void note_arg(void *context, Arg *arg)
+{
+    Deriver *d = context;
+    if (arg->kind == ARG_VALUE)
+        d->digest = digest_mix(d->digest, entry_of(d->side, arg->value)->identity);
+    else if (arg->kind == ARG_REGION)
+        d->digest = digest_mix(d->digest ^ string_digest(arg->name),
+                               of_body(d->side, arg->region, d->depth + 1));
+}
+
+static uint64_t derive(Side *side, const Node *node, int depth)
+{
+    Deriver d = {side, depth, node_digest(node)};
+    const LocalFunction *function = map_get(&side->exact.functions, node->op);
+    if (function)
+        d.digest = digest_mix(d.digest, of_function(side, function, depth));
+    node_each_arg(node, note_arg, &d);
+    return d.digest;
+}
+
+uint64_t side_derivation(Side *side, const Node *node)
+{
+    return derive(side, node, 0);
+}
+
+uint64_t weight_identity(const Value *weight)
+{
+    return weight->data->view.base ? data_digest(weight->data)
+                                   : digest_mix((uintptr_t)weight->data, 0);
+}

@@ -1,0 +1,55 @@
+// Whether two graphs compute the same. Both run on the same inputs without rounding, values that
+// agree are paired, and what lies between two pairs is a region. docs/equivalence.md has the
+// method.
+#pragma once
+
+#include "judge/check/check.h"
+
+// A value of each graph, and the nodes that compute them from values that agree.
+typedef struct Region {
+    const Value *a, *b;     // one is NULL if the other has no counterpart
+    Nodes a_nodes, b_nodes; // in execution order, without those that only make constants
+    // Holds B's value, as what was captured, against A's. A finding has a reason
+    // where its elements do not show it.
+    Judgement judgement;
+    DType narrowed;          // the narrowest of B's values here, if that has fewer bits than A's
+    VEC(const char *) notes; // on weights that B's nodes read, and that A has otherwise
+    const char *trial; // what is particular to the inputs that show it, unless they are the first
+} Region;
+
+// Zero-initialise one to make it. It points into both models.
+typedef struct Equivalence {
+    Arena arena;
+    VEC(Region) regions; // those that were rewritten, in B's execution order
+    size_t counts[VERDICT_COUNT];
+    size_t unchanged; // B's nodes that are A's, on operands that agree
+} Equivalence;
+
+typedef struct Stimulus {
+    const TensorSet *inputs; // under A's names; NULL to make them up
+    uint64_t seed;
+    bool may_fix_sizes; // B is meant to take fewer sizes than A
+    size_t portraits;   // how many findings may get one
+} Stimulus;
+
+// Computes on the host, and fills in types that the models leave open. Fails on bad inputs.
+bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
+                    const Warnings *warnings, Equivalence *result, Error *error);
+void equivalence_free(Equivalence *equivalence);
+
+// The first region that is not equivalent, or NULL.
+const Region *equivalence_first_finding(const Equivalence *equivalence);
+
+// The first dtype that B keeps a value in where A has more bits, or DTYPE_UNKNOWN.
+DType equivalence_narrowed(const Equivalence *equivalence);
+
+static inline bool equivalence_has_finding(const Equivalence *equivalence)
+{
+    const size_t *counts = equivalence->counts;
+    return counts[VERDICT_WRONG] + counts[VERDICT_OVERFLOW] + counts[VERDICT_IMPRECISE] > 0;
+}
+
+static inline bool equivalence_holds(const Equivalence *equivalence)
+{
+    return equivalence->counts[VERDICT_OK] == equivalence->regions.count;
+}

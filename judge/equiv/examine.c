@@ -1,0 +1,360 @@
+// Trying each region that agrees, in B's order.
+//
+// A region that differs in a trial is followed to the outputs. If they differ too, it is a finding
+// or is unchecked, as trial.h says. If they do not, its two values only happened to agree at first,
+// as a mask without padding does with a tensor of ones. They are then unpaired, so that the regions
+// that read them reach further back, and are tried in their turn.
+#include "ir/diff/digest.h"
+#include "judge/equiv/trial.h"
+
+#include <inttypes.h>
+
+// Each costs a run of both graphs, and a few serve all of a model's layers.
+enum { MOST_FOLLOWED = 48 };
+
+// A difference that did not reach the outputs.
+typedef struct Undone {
+    Overrides overrides;
+    const Value *value; // of B, that first differed
+    const char *where;
+    bool is_of_truths; // the overrides are masks or flags
+} Undone;
+
+typedef struct Examiner {
+    Pairer *p;
+    Arena arena;
+    Map forms;    // that have had their trials
+    Map harmless; // the overrides that left the outputs equal
+    int followed;
+    // By B's value id, for one that lost its partner and for those without one that are computed
+    // from it.
+    const Undone **reopened;
+    int *partners; // by A's value id: how many it has
+} Examiner;
+
+typedef enum Effect {
+    EFFECT_NONE,
+    EFFECT_UNDONE,   // the pair differs, and the outputs do not
+    EFFECT_POSSIBLE, // on operands that no input is known to give, or with an unknown end
+    EFFECT_SHOWN     // inputs make an output differ
+} Effect;
+
+typedef struct Difference {
+    Effect effect;
+    Judgement judgement;
+    const char *where;
+    const Undone *undone;
+    bool needs_wider_cut;
+} Difference;
+
+// Adds the digest, and says if it was there.
+static bool is_known(Examiner *x, Map *known, uint64_t digest, bool adds)
+{
+    char key[17];
+    snprintf(key, sizeof key, "%" PRIx64, digest);
+    bool was_there = map_get(known, key) != NULL;
+    if (adds && !was_there)
+        map_put(&x->arena, known, arena_string(&x->arena, key), x);
+    return was_there;
+}
+
+static bool are_inputs(const Overrides *overrides)
+{
+    EACH (override, *overrides)
+        if (override->value->producer)
+            return false;
+    return true;
+}
+
+static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
+{
+    Pairer *p = x->p;
+    uint64_t digest = trial->demand;
+    EACH (override, trial->overrides)
+        digest = digest_mix(digest_mix(digest, override->value->id),
+                            data_digest(&(Data){.view = override->elements}));
+    if (is_known(x, &x->harmless, digest, false))
+        return TRIAL_AGREES;
+    if (x->followed++ >= MOST_FOLLOWED)
+        return TRIAL_UNKNOWN;
+    Arena scratch = {0};
+    Route route = route_onward(p, &scratch, &trial->overrides, route_outputs(p, &scratch));
+    TrialOutcome outcome = trial_run(p, &route, trial).outcome;
+    is_known(x, &x->harmless, digest, outcome == TRIAL_AGREES);
+    arena_free(&scratch);
+    return outcome;
+}
+
+// Whether the pair agrees after all once each member is computed from those before it.
+static bool is_contradictory(Pairer *p, const Cut *cut, const TrialSetup *trial)
+{
+    if (cut->members.count < 2 || are_inputs(&trial->overrides))
+        return false;
+    Arena scratch = {0};
+    Route route = route_onward(p, &scratch, &trial->overrides, cut->route.ends);
+    bool agrees = trial_run(p, &route, trial).outcome == TRIAL_AGREES;
+    arena_free(&scratch);
+    return agrees;
+}
+
+static Effect effect_of(Examiner *x, Draws *draws)
+{
+    switch (follow_to_outputs(x, &draws->trial)) {
+    case TRIAL_REFUSED: draws->was_refused = true; return EFFECT_NONE;
+    case TRIAL_AGREES: return EFFECT_UNDONE;
+    case TRIAL_DIFFERS: return are_inputs(&draws->trial.overrides) ? EFFECT_SHOWN : EFFECT_POSSIBLE;
+    case TRIAL_UNKNOWN: break;
+    }
+    return EFFECT_POSSIBLE;
+}
+
+static const Undone *undone_of(Arena *arena, const Draws *draws, const char *where)
+{
+    Undone *undone = NEW(arena, Undone);
+    *undone = (Undone){.value = draws->cut->pair.b, where, draws_kind(draws) >= MEMBER_TRUTH};
+    EACH (override, draws->trial.overrides) {
+        const View *view = &override->elements;
+        PUSH(arena, undone->overrides,
+             ((Override){override->value, data_copy(arena, view, view->dtype)->view}));
+    }
+    return undone;
+}
+
+// Takes those out of the list that the last trial gave elements.
+static void note_filled(Values *empty, const Shape *shapes)
+{
+    size_t kept = 0;
+    EACH (value, *empty)
+        if (shapes[(*value)->id].rank == 0 || !shape_count(&shapes[(*value)->id]))
+            empty->items[kept++] = *value;
+    empty->count = kept;
+}
+
+// The first difference with at least the effect that is `wanted`.
+static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws draws,
+                                   Effect wanted)
+{
+    Pairer *p = x->p;
+    Difference found = {0};
+    Shape *shapes =
+        survey->empty.count ? NEW_ARRAY(&cut->arena, Shape, p->a.model->value_count) : NULL;
+    while (found.effect < wanted && !found.needs_wider_cut && draws_next(&draws)) {
+        draws.trial.shapes = shapes;
+        TrialResult result = trial_run(p, &cut->route, &draws.trial);
+        if (shapes && result.outcome == TRIAL_AGREES)
+            note_filled(&survey->empty, shapes);
+        if (result.outcome == TRIAL_UNKNOWN && draws_kind(&draws) == MEMBER_TRUTH &&
+            !survey->unknown_where)
+            survey->unknown_where = draws_text(&draws, &p->result->arena);
+        if (result.outcome == TRIAL_UNKNOWN)
+            draws_skip_pattern(&draws);
+        draws.was_refused |= result.outcome == TRIAL_REFUSED;
+        if (result.outcome != TRIAL_DIFFERS)
+            continue;
+        found = (Difference){EFFECT_NONE, result.judgement, draws_text(&draws, &p->result->arena)};
+        bool is_artefact = is_contradictory(p, cut, &draws.trial);
+        found.needs_wider_cut =
+            (is_artefact || (draws_are_ordinary(&draws) && !are_inputs(&draws.trial.overrides))) &&
+            cut_widen(p, cut);
+        if (!found.needs_wider_cut)
+            found.effect = is_artefact ? EFFECT_POSSIBLE : effect_of(x, &draws);
+        if (found.effect == EFFECT_UNDONE)
+            found.undone = undone_of(&x->arena, &draws, found.where);
+        if (found.effect == EFFECT_SHOWN && draws_kind(&draws) != MEMBER_FLOAT &&
+            draws.trial.demand != DEMAND_FINITE)
+            pairer_keep_inputs(p, &draws.trial.overrides, found.where);
+        if (draws.round > 1)
+            draws_skip_pattern(&draws);
+    }
+    arena_free(&draws.arena);
+    return found;
+}
+
+static Difference seek_inputs(Examiner *x, Pair pair, Survey *survey)
+{
+    Cut cut;
+    cut_at_inputs(x->p, pair, &cut);
+    Survey whole = *survey;
+    whole.is_polynomial = false;
+    whole.tables.count = 0;
+    Difference found = first_difference(x, &cut, &whole, (Draws){x->p, &cut, &whole}, EFFECT_SHOWN);
+    survey->empty = whole.empty;
+    arena_free(&cut.arena);
+    return found;
+}
+
+// Why a region that agrees in every trial is still not known to be equivalent, or NULL.
+static const char *what_is_unreached(Pairer *p, const Cut *cut, const Survey *survey, bool is_exact)
+{
+    Arena *arena = &p->result->arena;
+    if (survey->empty.count)
+        return arena_format(arena,
+                            "%%%s has no elements on any inputs that were tried; give others with "
+                            "--inputs",
+                            survey->empty.items[0]->label);
+    if (survey->unknown_where)
+        return arena_format(arena, "it cannot be computed where %s", survey->unknown_where);
+    EACH (table, survey->tables)
+        if (!table->is_read_by_size && !draws_sweep_tables(p, cut))
+            return arena_format(arena, "the inputs do not reach every entry of %%%s",
+                                table->value->label);
+    const Value *weight = weight_unreached(p, cut, is_exact);
+    return weight ? arena_format(arena,
+                                 "the weight %%%s differs in elements that the inputs do not reach",
+                                 weight->label)
+                  : NULL;
+}
+
+static void unpair(Examiner *x, Pair pair, const Undone *cause)
+{
+    Entry *b = entry_of(&x->p->b, pair.b);
+    regions_remove(x->p, pair);
+    if (--x->partners[pair.a->id] == 0)
+        entry_of(&x->p->a, pair.a)->partner = NULL;
+    b->partner = NULL;
+    b->judgement = NULL;
+    held_assign(&b->stand_in, NULL);
+    x->reopened[pair.b->id] = cause;
+}
+
+static Difference try_near(Examiner *x, Cut *cut, Survey *survey, const Undone *undone)
+{
+    Difference found = {.needs_wider_cut = true};
+    // An output that differs is not undone, though it may be on operands that A refuses.
+    Effect wanted = entry_of(&x->p->b, cut->pair.b)->designated ? EFFECT_POSSIBLE : EFFECT_UNDONE;
+    bool is_repeat = false;
+    while (found.needs_wider_cut) {
+        *survey = survey_of(x->p, cut);
+        is_repeat = !survey->empty.count && is_known(x, &x->forms, survey->form, false);
+        found = first_difference(x, cut, survey, (Draws){x->p, cut, survey, is_repeat}, wanted);
+        // What undid the difference may be another condition, which these trials can meet.
+        if (undone && !is_repeat && found.effect < wanted && !found.needs_wider_cut)
+            found = first_difference(x, cut, survey,
+                                     (Draws){x->p, cut, survey, false, &undone->overrides}, wanted);
+        // Members that are changed alike may hide that the graphs read different ones.
+        if (found.effect < wanted && !found.needs_wider_cut && cut_is_lopsided(cut))
+            found.needs_wider_cut = cut_widen(x->p, cut);
+    }
+    found.effect = found.effect < wanted ? EFFECT_NONE : found.effect;
+    is_known(x, &x->forms, survey->form, found.effect == EFFECT_NONE && !survey->unknown_where);
+    if (!is_repeat && found.effect == EFFECT_NONE)
+        windows_find(x->p, cut, survey);
+    return found;
+}
+
+// A rewrite may undo its own difference, and a softmax makes one of any two low masks. But where a
+// node that both graphs have swallows other numbers, it may not on all inputs.
+static bool is_only_hidden(const Pairer *p, Pair pair, const Undone *undone)
+{
+    const Entry *b = entry_of(&p->b, pair.b);
+    return undone && !undone->is_of_truths && b->partner == pair.a && !b->judgement &&
+           b->depends > DEPENDS_ON_SIZES;
+}
+
+static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
+{
+    Pairer *p = x->p;
+    Cut cut;
+    Survey survey;
+    cut_near(p, pair, &cut);
+    Difference found = try_near(x, &cut, &survey, undone);
+    if (found.effect == EFFECT_POSSIBLE || (found.effect == EFFECT_NONE && survey.empty.count)) {
+        Difference shown = seek_inputs(x, pair, &survey);
+        bool is_by_chance = found.effect == EFFECT_POSSIBLE && shown.effect == EFFECT_UNDONE;
+        found = shown.effect == EFFECT_SHOWN || is_by_chance ? shown : found;
+    }
+    const char *reason = NULL;
+    switch (found.effect) {
+    case EFFECT_NONE:
+        reason = is_only_hidden(p, pair, undone)
+                     ? arena_format(&p->result->arena,
+                                    "it hides a difference in %%%s, where %s, on the inputs that "
+                                    "were tried",
+                                    undone->value->label, undone->where)
+                     : what_is_unreached(p, &cut, &survey, is_exact);
+        break;
+    case EFFECT_UNDONE:
+        unpair(x, pair, undone && !entry_of(&p->b, pair.b)->judgement ? undone : found.undone);
+        break;
+    case EFFECT_SHOWN: regions_set(p, pair, found.judgement, found.where); break;
+    case EFFECT_POSSIBLE:
+        reason = arena_format(&p->result->arena,
+                              "it agrees on the inputs that were tried, but not where %s; give "
+                              "inputs that lead to that with --inputs",
+                              found.where);
+        break;
+    }
+    if (reason)
+        regions_set(p, pair, judgement_without_score(pair.b, VERDICT_UNCHECKED, reason), NULL);
+    arena_free(&cut.arena);
+}
+
+static void consider(Examiner *x, const Value *b, const Undone *undone)
+{
+    Pairer *p = x->p;
+    const Entry *entry = entry_of(&p->b, b);
+    const Judgement *j = entry->judgement;
+    x->reopened[b->id] = entry->partner ? NULL : undone;
+    if (!entry->partner || entry->blocked || entry_of(&p->a, entry->partner)->invented ||
+        !holds_tensor(held_by(&p->a, entry->partner)))
+        return;
+    if (j ? j->verdict == VERDICT_OK && (entry->varies || entry_of(&p->a, entry->partner)->varies)
+          : undone != NULL)
+        examine(x, (Pair){entry->partner, b}, !j || j->score == 0, undone);
+}
+
+static void count_partners(Examiner *x)
+{
+    const Side *b = &x->p->b;
+    x->partners = NEW_ARRAY(&x->arena, int, x->p->a.model->value_count);
+    for (size_t id = 0; id < b->model->value_count; id++)
+        if (b->entries[id].partner)
+            x->partners[b->entries[id].partner->id]++;
+}
+
+// What agrees with its counterpart without being paired with it has a region of its own.
+static void examine_output(Examiner *x, Pair output)
+{
+    const Pairer *p = x->p;
+    if (!output.a || !output.b || entry_of(&p->b, output.b)->partner == output.a)
+        return;
+    EACH (region, p->result->regions)
+        if (region->a == output.a && region->b == output.b) {
+            if (region->judgement.verdict == VERDICT_OK)
+                examine(x, output, region->judgement.score == 0, x->reopened[output.b->id]);
+            return;
+        }
+}
+
+typedef struct Reader {
+    const Examiner *x;
+    const Undone *undone;
+} Reader;
+
+static void note_operand(void *context, Value **use)
+{
+    Reader *reader = context;
+    reader->undone = reader->undone ? reader->undone : reader->x->reopened[(*use)->id];
+}
+
+void regions_examine(Pairer *p)
+{
+    const Graph *graph = p->b.model->graph;
+    Examiner x = {p};
+    x.reopened = NEW_ARRAY(&x.arena, const Undone *, p->b.model->value_count);
+    count_partners(&x);
+    EACH (weight, graph->weights)
+        if (!equivalence_has_finding(p->result))
+            consider(&x, *weight, NULL);
+    EACH (node, graph->nodes) {
+        Reader reader = {&x};
+        node_each_use(*node, note_operand, &reader);
+        EACH (output, (*node)->outputs)
+            if (*output && !equivalence_has_finding(p->result))
+                consider(&x, *output, reader.undone);
+    }
+    EACH (output, p->outputs)
+        if (!equivalence_has_finding(p->result))
+            examine_output(&x, *output);
+    arena_free(&x.arena);
+}

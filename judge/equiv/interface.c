@@ -1,0 +1,175 @@
+// Which inputs, weights and outputs of the two graphs stand for each other.
+#include "ir/diff/digest.h"
+#include "judge/equiv/pairer.h"
+#include "runtime/run.h"
+
+#include <inttypes.h>
+
+static Map index_by_name(Arena *arena, const Values *values)
+{
+    Map by_name = {0};
+    EACH (value, *values)
+        map_put(arena, &by_name, (*value)->name, *value);
+    return by_name;
+}
+
+static bool names_all(const Map *names, const Values *values)
+{
+    EACH (value, *values)
+        if (!map_get(names, (*value)->name))
+            return false;
+    return true;
+}
+
+// By name if one list has all of the other's names, and otherwise by place.
+static Pairs pair_lists(Arena *arena, const Values *a, const Values *b, bool trusts_names)
+{
+    Pairs pairs = {0};
+    Map in_a = index_by_name(arena, a), in_b = index_by_name(arena, b);
+    if (trusts_names && (names_all(&in_a, b) || names_all(&in_b, a))) {
+        EACH (value, *b)
+            PUSH(arena, pairs, ((Pair){map_get(&in_a, (*value)->name), *value}));
+        EACH (value, *a)
+            if (!map_get(&in_b, (*value)->name))
+                PUSH(arena, pairs, ((Pair){*value, NULL}));
+        return pairs;
+    }
+    for (size_t i = 0; i < MAX(a->count, b->count); i++)
+        PUSH(arena, pairs,
+             ((Pair){i < a->count ? a->items[i] : NULL, i < b->count ? b->items[i] : NULL}));
+    return pairs;
+}
+
+// An input with a default is as good as a weight, unless it is given.
+static bool is_fed(const Value *value, const TensorSet *inputs)
+{
+    return !value->data || (inputs && tensor_set_find(inputs, value->name));
+}
+
+static Values fed_inputs(Arena *arena, const Model *model, const TensorSet *inputs)
+{
+    Values fed = {0};
+    EACH (input, model->graph->inputs)
+        if (is_fed(*input, inputs))
+            PUSH(arena, fed, *input);
+    return fed;
+}
+
+static Values only_live(Pairer *p, const Side *side, const Values *values)
+{
+    Values live = {0};
+    EACH (value, *values)
+        if (entry_of(side, *value)->live)
+            PUSH(&p->arena, live, *value);
+    return live;
+}
+
+static void pair_input(Pairer *p, Pair pair)
+{
+    const Held *held = pair.a ? held_by(&p->a, pair.a) : NULL;
+    Type given = held ? held_type(held) : TYPE_UNKNOWN;
+    const Type *wanted = &pair.b->type;
+    Arena *arena = &p->result->arena;
+    const char *path = after_last(p->b.model->path, '/');
+    if (!held)
+        entry_of(&p->b, pair.b)->blocked =
+            arena_format(arena, "%s: its input '%s' has no counterpart", path, pair.b->name);
+    else if (shapes_conflict(&given.shape, &wanted->shape) ||
+             (wanted->dtype && dtype_is_float(wanted->dtype) != dtype_is_float(given.dtype)))
+        entry_of(&p->b, pair.b)->blocked = arena_format(
+            arena, "%s: its input '%s' is %s, and its counterpart is %s", path, pair.b->name,
+            type_text(arena, &p->b.model->symbols, wanted), type_text(arena, NULL, &given));
+    else
+        pair_make(p, pair, NULL);
+}
+
+static void hold_weight(Pairer *p, Side *side, const Value *weight)
+{
+    Entry *entry = entry_of(side, weight);
+    entry->varies = false;
+    entry->identity = weight_identity(weight);
+    if (weight->data->view.base)
+        side_hold_weight(&side->exact, weight);
+    else
+        entry->blocked =
+            arena_format(&p->result->arena, "%s: the weight %%%s is absent: %s",
+                         after_last(side->model->path, '/'), weight->label, weight->data->absence);
+}
+
+static Values weights_of(Pairer *p, const Side *side, const TensorSet *inputs)
+{
+    Values weights = {0};
+    EACH (input, side->model->graph->inputs)
+        if (!is_fed(*input, inputs) && entry_of(side, *input)->live)
+            PUSH(&p->arena, weights, *input);
+    EACH (weight, side->model->graph->weights)
+        if (entry_of(side, *weight)->live)
+            PUSH(&p->arena, weights, *weight);
+    return weights;
+}
+
+static const char *key_of(Pairer *p, const Side *side, const Value *weight)
+{
+    return arena_format(&p->arena, "%" PRIx64, entry_of(side, weight)->identity);
+}
+
+static void pair_weights(Pairer *p, const TensorSet *inputs)
+{
+    Map by_content = {0};
+    Values in_a = weights_of(p, &p->a, inputs), in_b = weights_of(p, &p->b, inputs);
+    EACH (weight, in_a) {
+        hold_weight(p, &p->a, *weight);
+        map_put(&p->arena, &by_content, key_of(p, &p->a, *weight), *weight);
+    }
+    EACH (weight, in_b) {
+        hold_weight(p, &p->b, *weight);
+        const Value *a = namesake_in_a(p, *weight);
+        if (!a || entry_of(&p->a, a)->identity != entry_of(&p->b, *weight)->identity)
+            a = map_get(&by_content, key_of(p, &p->b, *weight));
+        if (a)
+            pair_make(p, (Pair){a, *weight}, NULL);
+    }
+}
+
+static void pair_outputs(Pairer *p)
+{
+    const Model *a = p->a.model, *b = p->b.model;
+    // In FX, an output has only the name of the node that happens to make it.
+    Pairs pairs = pair_lists(&p->arena, &a->graph->outputs, &b->graph->outputs,
+                             a->dialect == DIALECT_ONNX && b->dialect == DIALECT_ONNX);
+    EACH (pair, pairs) {
+        PUSH(&p->arena, p->outputs, *pair);
+        if (pair->b)
+            entry_of(&p->b, pair->b)->designated = pair->a;
+    }
+}
+
+void interface_match_inputs(Pairer *p, const TensorSet *given)
+{
+    Values in_a = fed_inputs(&p->arena, p->a.model, given),
+           in_b = fed_inputs(&p->arena, p->b.model, given);
+    // An exporter may drop an input that nothing reads.
+    Values read_by_a = only_live(p, &p->a, &in_a), read_by_b = only_live(p, &p->b, &in_b);
+    Pairs pairs = in_a.count == in_b.count ? pair_lists(&p->arena, &in_a, &in_b, true)
+                                           : pair_lists(&p->arena, &read_by_a, &read_by_b, true);
+    EACH (pair, pairs)
+        PUSH(&p->arena, p->inputs,
+             ((Pair){pair->a ? pair->a : namesake_in_a(p, pair->b), pair->b}));
+}
+
+bool interface_pair(Pairer *p, Error *error)
+{
+    const TensorSet *inputs = p->feed.inputs;
+    Values in_a = fed_inputs(&p->arena, p->a.model, inputs);
+    EACH (input, in_a) {
+        if (!frame_bind_given(&p->a.exact, *input, inputs, error))
+            return false;
+        entry_of(&p->a, *input)->identity = string_digest((*input)->name);
+    }
+    pair_weights(p, inputs);
+    EACH (pair, p->inputs)
+        if (pair->b)
+            pair_input(p, *pair);
+    pair_outputs(p);
+    return true;
+}

@@ -1,0 +1,117 @@
+#include "judge/equiv/interval.h"
+
+#include "judge/equiv/habits.h"
+
+enum { MOST_STEPS = 6, MOST_ELEMENTS_READ = 16 }; // back from the value; of a constant
+
+static const Interval ANY = {-INFINITY, INFINITY};
+
+static Interval of_value(const Value *value, int steps);
+
+static Interval of_data(const Data *data)
+{
+    int64_t count = data_is_readable(data) ? shape_count(&data->view.shape) : 0;
+    if (!count || count > MOST_ELEMENTS_READ)
+        return ANY;
+    Interval found = {INFINITY, -INFINITY};
+    for (int64_t i = 0; i < count; i++) {
+        double x = cell_as_double(view_get(&data->view, i), data->view.dtype);
+        found = (Interval){fmin(found.lowest, x), fmax(found.highest, x)};
+    }
+    return found;
+}
+
+// `otherwise` is for an argument that is left out.
+static Interval of_arg(const Node *node, size_t place, int steps, Interval otherwise)
+{
+    const Arg *arg = place < node->args.count ? &node->args.items[place] : &(Arg){0};
+    switch (arg->kind) {
+    case ARG_NONE: return otherwise;
+    case ARG_VALUE: return of_value(arg->value, steps);
+    case ARG_DATA: return of_data(arg->data);
+    case ARG_INT: return (Interval){(double)arg->integer, (double)arg->integer};
+    case ARG_FLOAT: return (Interval){arg->real, arg->real};
+    default: return ANY;
+    }
+}
+
+static Interval of_binary(const Node *node, Interval a, Interval b)
+{
+    const Arg *args = node->args.items;
+    bool is_square =
+        args[0].kind == ARG_VALUE && args[1].kind == ARG_VALUE && args[0].value == args[1].value;
+    if (node_is_among(node, "Add add"))
+        return (Interval){a.lowest + b.lowest, a.highest + b.highest};
+    if (node_is_among(node, "Max maximum clamp_min"))
+        return (Interval){fmax(a.lowest, b.lowest), fmax(a.highest, b.highest)};
+    if (node_is_among(node, "Min minimum clamp_max"))
+        return (Interval){fmin(a.lowest, b.lowest), fmin(a.highest, b.highest)};
+    if (node_is_among(node, "Mul mul") && a.lowest >= 0 && b.lowest >= 0)
+        return (Interval){a.lowest * b.lowest, a.highest * b.highest};
+    bool is_even_power =
+        node_is_among(node, "Pow pow") && b.lowest == b.highest && fmod(b.lowest, 2) == 0;
+    return is_even_power || (is_square && node_is_among(node, "Mul mul")) ? (Interval){0, INFINITY}
+                                                                          : ANY;
+}
+
+static Interval of_node(const Node *node, int steps)
+{
+    if (node_is_among(node, "Relu Abs Exp Sqrt Softplus ReduceL1 ReduceL2 ReduceSumSquare ArgMax "
+                            "ArgMin NonZero relu abs exp sqrt rsqrt softplus square var std "
+                            "linalg_vector_norm argmax argmin nonzero"))
+        return (Interval){0, INFINITY};
+    if (node_is_among(node, "Sigmoid HardSigmoid Softmax sigmoid hardsigmoid softmax _softmax"))
+        return (Interval){0, 1};
+    if (node_is_among(node, "Tanh Sin Cos Erf Softsign tanh sin cos erf"))
+        return (Interval){-1, 1};
+    Interval x = of_arg(node, 0, steps, ANY);
+    if (node_is_among(node, "Constant Identity Reshape Flatten Transpose Squeeze Unsqueeze MaxPool "
+                            "ReduceMean ReduceMax view reshape flatten permute transpose clone "
+                            "contiguous mean amax alias _unsafe_view"))
+        return x;
+    if (node_is_among(node, "ReduceSum sum"))
+        return x.lowest >= 0 ? (Interval){0, INFINITY} : ANY;
+    bool has_plain_bounds = node->args.count == 3 && !same(node->args.items[1].name, "max");
+    if (has_plain_bounds && node_is_among(node, "Clip clamp hardtanh")) {
+        Interval low = of_arg(node, 1, steps, (Interval){-INFINITY, -INFINITY}),
+                 high = of_arg(node, 2, steps, (Interval){INFINITY, INFINITY});
+        return (Interval){fmin(fmax(x.lowest, low.lowest), high.lowest),
+                          fmin(fmax(x.highest, low.highest), high.highest)};
+    }
+    return node->args.count == 2 ? of_binary(node, x, of_arg(node, 1, steps, ANY)) : ANY;
+}
+
+// Of the places that a TopK or a sort gives.
+static Interval of_places(const Node *node)
+{
+    const Arg *x = node->args.items, *axis = node_arg(node, "axis");
+    axis = axis ? axis : node_arg(node, "dim");
+    if (x->kind != ARG_VALUE || (axis && axis->kind != ARG_INT))
+        return ANY;
+    const Shape *shape = &x->value->type.shape;
+    int64_t along = axis ? axis->integer : -1;
+    along += along < 0 ? shape->rank : 0;
+    bool is_known = along >= 0 && along < shape->rank && dim_is_known(shape->dims[along]);
+    return (Interval){0, is_known ? (double)shape->dims[along] - 1 : INFINITY};
+}
+
+static Interval of_value(const Value *value, int steps)
+{
+    if (value->data)
+        return of_data(value->data);
+    // Integers wrap around, and a node's later results are something else, such as indices.
+    const Node *node = value->producer;
+    bool may_wrap = dtype_is_integer(value->type.dtype) && value->type.dtype != DTYPE_I64;
+    if (node && node->args.count && value != node->outputs.items[0] &&
+        node_is_among(node, "TopK topk sort"))
+        return of_places(node);
+    if (!node || !steps || may_wrap || value != node->outputs.items[0])
+        return ANY;
+    Interval found = of_node(node, steps - 1);
+    return found.lowest <= found.highest ? found : ANY;
+}
+
+Interval value_interval(const Value *value)
+{
+    return value->producer ? of_value(value, MOST_STEPS) : ANY;
+}

@@ -1,0 +1,357 @@
+// What the parts of the comparison share. A is run first and kept. B is then walked, and goes on
+// from A's value at each pair, so that no difference spreads.
+#pragma once
+
+#include "ir/ancestry.h"
+#include "judge/equiv/equiv.h"
+#include "runtime/interpreter/frame.h"
+#include "runtime/sketch.h"
+
+// Of a value of B that has no partner: how things stand on the way back to the values that have.
+typedef struct Stretch {
+    size_t cursor;    // the latest place in A that it is computed from
+    int length;       // in nodes
+    int floats;       // values on it that are floats, and depend on an input
+    bool missed;      // a value on it was near one of A's, and yet beyond the budget
+    double missed_by; // how far the last such value was, as sketch_distance has it
+} Stretch;
+
+// Each includes those before it.
+typedef enum Dependence {
+    DEPENDS_ON_NOTHING,
+    DEPENDS_ON_SIZES,  // of the inputs
+    DEPENDS_ON_TRUTHS, // the elements of inputs that are masks or flags
+    DEPENDS_ON_NUMBERS // those of any other input
+} Dependence;
+
+// What is known of a value of either graph.
+typedef struct Entry {
+    const Value *partner;
+    uint64_t identity;   // equal for values that the same nodes compute from the same operands
+    const char *blocked; // why it cannot be computed
+    bool invalid;        // and nothing else could compute it either
+    unsigned probe;      // the last one that reached it
+    bool is_outer;       // of the main graph, and not of a region or a function
+    bool live, varies;   // an output depends on it; it depends on an input
+    Dependence depends;  // known once the trials begin
+
+    // In A.
+    const Sketch *sketch;
+    const Value *twin; // the next with the same operator and operands
+    bool invented;     // it cannot be computed, and has random elements
+    bool covered;      // it is inside a region
+    double nearest;    // the distance of the nearest value of B that was held against it
+    double total;      // of its elements
+    bool is_mask;
+    Dim gate;         // it follows from sizes alone, one of which is compared with this
+    bool has_entries; // the next is known
+    Dim entries;      // of the smallest table that it indexes
+
+    // In B.
+    Held *stand_in;          // its partner's elements, in its own type
+    const Value *designated; // the output of A that it must equal
+    Stretch stretch;
+    Judgement *judgement; // NULL if it has no partner, or the same nodes as that
+} Entry;
+
+// What it costs to start one, in elements. A long loop over small tensors costs little else.
+#define WORK_OF_A_KERNEL 4096
+
+typedef struct Side {
+    Model *model;
+    const struct Side *reference; // A's, which may be itself
+    Frame exact;                  // without noise
+    Frame replay;                 // holds one region at a time
+    Frame shapes;                 // foresees what a trial would cost
+    Meter meter;                  // of the exact frame
+    Tracer tracer;
+    Entry *entries; // by value id
+    Map by_name, function_digests;
+} Side;
+
+typedef struct Pair {
+    const Value *a, *b;
+} Pair;
+
+typedef VEC(Pair) Pairs;
+
+// What a pair replaced, so that it can be taken back.
+typedef struct Undo {
+    Pair pair;
+    const Value *partner_of_a;
+    Entry of_b;
+} Undo;
+
+// The inputs that two graphs are first run on.
+typedef struct Feed {
+    const TensorSet *inputs; // under A's names
+    const TensorSet *also;   // more that are to be tried, or NULL
+    uint64_t seed;
+    bool is_made_up;
+} Feed;
+
+// A number in a region that the inputs' sizes are too small to reach.
+typedef struct SizeWindow {
+    Pair pair;
+    const Value *at; // the result of the node that has it
+    Dim size;
+    bool in_a, in_b;
+    bool rounds;      // only a run that rounds would show it
+    bool is_hidden;   // its pair differs past it, and the outputs did not
+    bool is_unpassed; // a size that A may take could not be tried
+} SizeWindow;
+
+// The shapes that A declares, before any size was chosen.
+typedef struct DeclaredShape {
+    Value *value;
+    Shape shape;
+} DeclaredShape;
+
+typedef VEC(DeclaredShape) DeclaredShapes;
+
+typedef struct Pairer {
+    Arena arena;
+    Side a, b;
+    Equivalence *result;
+    Feed feed;
+    const DeclaredShapes *declared;
+    bool has_open_sizes;
+    bool a_has_failed; // on the feed: a node refuses its operands, or gives NaN
+    bool has_strides;  // in a region, so that it may depend on a size's remainder
+    VEC(SizeWindow) windows;
+    TensorSet *telling;          // gets inputs on which a trial shows a difference, if it is set
+    const char *telling_text;    // what is particular to them
+    Pairs inputs;                // either may be NULL
+    Map by_derivation;           // the first of A's values for each operator and operands
+    VEC(struct Listing) by_size; // A's tensors
+    Pairs outputs;               // either may be NULL
+    double near;                 // no two values that are further apart are taken to be the same
+    bool same_opsets;
+    bool has_rounded_all, bears_rounding; // of B, once a region has given cause to try
+    bool probing;                         // pairs are tentative
+    VEC(Undo) undos;
+    unsigned probes;
+    Values held;      // those that B's exact frame may hold
+    size_t portraits; // how many more may be made
+    Detective detective;
+} Pairer;
+
+static inline Entry *entry_of(const Side *side, const Value *value)
+{
+    return &side->entries[value->id];
+}
+
+static inline size_t place_of(const Side *side, const Value *value)
+{
+    return side->tracer.places[value->id];
+}
+
+// NULL if it was not computed.
+static inline const Held *held_by(const Side *side, const Value *value)
+{
+    return side->exact.held[value->id];
+}
+
+// The value itself in A, and its partner in B.
+static inline const Value *value_in_a(const Side *side, const Value *value)
+{
+    return side == side->reference ? value : entry_of(side, value)->partner;
+}
+
+static inline bool holds_tensor(const Held *held)
+{
+    return held && held->kind <= HOLDS_COMPLEX && dtype_is_real(held->value.view.dtype);
+}
+
+static inline Sketch sketch_of_held(const Held *held)
+{
+    return sketch_of(&held->value.view);
+}
+
+// side.c
+void side_open(Side *side, Model *model, const Side *reference, const Backend *backend);
+void side_close(Side *side);
+// Its own elements, for a weight. For any other value, nothing.
+void side_hold_weight(Frame *frame, const Value *value);
+// Whether an output depends on the node.
+bool side_needs(const Side *side, const Node *node);
+// Back to the values that have partners.
+Ancestry side_trace(Side *side, Arena *arena, const Value *value);
+// Computes the node in the exact frame, or says in its results' entries why that cannot be done.
+bool side_execute(Side *side, const Node *node, Arena *reasons);
+// A's value of the same name. NULL across dialects, where names mean other things.
+const Value *namesake_in_a(const Pairer *p, const Value *b);
+
+// derivation.c
+// Of the node's operator, attributes and bodies, and its operands' identities. A result's
+// derivation is that, mixed with its position.
+uint64_t side_derivation(Side *side, const Node *node);
+// One that is absent is like no other.
+uint64_t weight_identity(const Value *weight);
+
+// reference.c
+void reference_run(Pairer *p);
+// The first of A's values that is derived so, or NULL. Its twins follow it.
+const Value *reference_find(const Pairer *p, uint64_t derivation);
+
+typedef struct Listing {
+    int64_t count;
+    size_t place;
+    const Value *value;
+} Listing;
+
+typedef struct Listings {
+    const Listing *items;
+    size_t count;
+} Listings;
+
+// A's tensors of `count` elements: at most `before` of them up to `place`, and `after` past it.
+Listings reference_around(const Pairer *p, int64_t count, size_t place, size_t before,
+                          size_t after);
+
+// interface.c
+// Says which inputs stand for each other.
+void interface_match_inputs(Pairer *p, const TensorSet *given);
+// Pairs the inputs, weights and outputs, and gives the first two their elements.
+bool interface_pair(Pairer *p, Error *error);
+
+// feed.c
+// An open size is taken by its axis, from these in turn.
+enum { SIZE_CLASSES = 4 };
+
+typedef struct SizeChoice {
+    Dim by_axis[SIZE_CLASSES];
+    Dim step;     // by which each name's size exceeds that of the name before it
+    size_t total; // which name, from 1, is as long as axes 1 and 2 together; or 0
+} SizeChoice;
+
+DeclaredShapes shapes_declared(Arena *arena, Model *model);
+void shapes_restore(const DeclaredShapes *declared);
+// Whether A's nodes take these sizes. It sets `total` if they need that, as a mask over both a
+// cache and new tokens does.
+bool feed_fit(Pairer *p, SizeChoice *sizes);
+// These if they fit, or else the least that do.
+SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes);
+// Gives A's open sizes those of `sizes`, unless B fixes them, and makes up inputs.
+bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
+                  Error *error);
+// Moves floats to between 0 and 1, and integers to 1 or more, where logarithms, roots and quotients
+// are defined. If `like` is set, only the floats that it has without a negative element.
+void feed_confine(TensorSet *inputs, const TensorSet *like);
+// Those that either graph was exported with, if both take them.
+bool feed_samples(Pairer *p, TensorSet *inputs);
+// The same, with made-up elements for each that is one number throughout. False if none is.
+bool feed_enrich(Pairer *p, const TensorSet *samples, TensorSet *inputs);
+
+// replay.c
+typedef enum Replay {
+    REPLAY_BUDGET,
+    REPLAY_THOROUGH,
+    REPLAY_OTHER_BRANCH, // of each If, with budgets
+    REPLAY_ROUNDED,      // as a correct runtime would
+    REPLAY_EXACT         // without noise
+} Replay;
+
+enum { LONG_REGION = 256 }; // in nodes; a longer one is freed as it is computed
+
+// Nodes to compute again. Their other operands keep the elements that they had.
+typedef struct Course {
+    Nodes nodes;
+    Values ends;
+    size_t exact_tail; // how many of the last nodes do not round, even in REPLAY_ROUNDED
+} Course;
+
+// Other elements for a value of A, and for those of B that are paired with it.
+typedef struct Override {
+    const Value *value;
+    View elements; // packed
+} Override;
+
+typedef VEC(Override) Overrides;
+
+// What a trial asks of B.
+typedef enum Demand {
+    DEMAND_EQUAL,
+    DEMAND_EQUAL_WHERE_FINITE, // in A. Elsewhere A has failed, and B may do better
+    DEMAND_FINITE              // where A is, as the numbers mean nothing
+} Demand;
+
+typedef struct TrialSetup {
+    Overrides overrides;
+    Demand demand;
+    bool limits_range; // what is too large for its dtype is infinite
+    bool rounds_b;     // B computes in floats what A computes in integers, so rounding is a fault
+    Shape *shapes;     // gets those of A's results by value id, if it is set
+} TrialSetup;
+
+static inline Course course_of(const Ancestry *region)
+{
+    return (Course){region->nodes, {&region->values.items[region->values.count - 1], 1, 1}};
+}
+
+// NULL unless one of `overrides` replaces the value.
+const Override *override_for(const Side *side, const Overrides *overrides, const Value *value);
+// Leaves the ends in the side's replay frame. `trial` may be NULL. replay_end must follow, whatever
+// the outcome.
+Outcome replay_begin(Side *side, const Course *course, Replay how, const TrialSetup *trial,
+                     Error *error);
+// Has that frame hold those of the node's operands that it lacks, as the course starts from them.
+void replay_bind_operands(Side *side, const Node *node, const TrialSetup *trial);
+void replay_end(Side *side, const Course *course);
+// Its first end, or NULL if that cannot be computed. The caller empties the slot.
+Held *replay_result(Side *side, const Course *course, Replay how, const TrialSetup *trial);
+// In L2, or as the share of integers that differ. NaN unless both are tensors of one size.
+double held_error(Side *side, const Held *got, const Held *wanted);
+
+// doubts.c: of a pair that agrees. Overrides the verdict if rounding or the branch that was not
+// taken hides a difference.
+void pair_doubt(Pairer *p, Pair pair, Judgement *j);
+
+// judge.c
+// B's exact frame holds `pair.b`, for these two. Whether the two are the same to double precision.
+bool pair_is_exact(Pairer *p, Pair pair);
+Judgement pair_judge(Pairer *p, Pair pair);
+// Computes both regions again with their budgets, and scores them. `j` gives the types. If A alone
+// is thorough, B is allowed its roundings and nothing that is undefined.
+Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how_b);
+// The replay frames hold the pair, for these two. The first is false if it needs its budget.
+bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j);
+Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given);
+
+// ties.c: as replayed_score. But where A is thorough, it allows the orders that either side leaves
+// open. `trial` may be NULL.
+Judgement replayed_score_in_any_order(Pairer *p, Pair pair, const Course *in_a, const Course *in_b,
+                                      const TrialSetup *trial, Judgement given);
+
+// regions.c: what goes into the result.
+void regions_list(Pairer *p);
+// Gives the pair's region this judgement, or adds one. `trial` says on what, or is NULL.
+void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial);
+// As the two only happened to agree.
+void regions_remove(Pairer *p, Pair pair);
+// `b` may be NULL.
+Judgement judgement_without_score(const Value *b, Verdict verdict, const char *reason);
+
+// why.c: gives a finding its cause, if one fits. B's exact frame holds `pair.b`.
+void pair_explain(Pairer *p, Pair pair, Judgement *j);
+
+// pair.c
+// `judgement` is NULL for a pair that needs none.
+void pair_make(Pairer *p, Pair pair, const Judgement *judgement);
+// While probing: notes how the two stand, for pairs_undo. `pair.a` may be NULL.
+void pair_save(Pairer *p, Pair pair);
+void pairs_undo(Pairer *p);
+
+// walk.c
+// Has B's exact frame hold `b`, if it can be computed.
+void walk_compute(Pairer *p, const Value *b);
+// Looks for partners for the node's results.
+void walk_node(Pairer *p, const Node *node);
+// The same for a weight that no weight of A equals.
+void walk_weight(Pairer *p, const Value *weight);
+// Empties B's exact frame.
+void walk_forget(Pairer *p);
+
+// locate.c: among the values that lead to `lost` and have no partner, pairs the first that should
+// have agreed with one of A's. Returns it, or NULL.
+const Value *locate_divergence(Pairer *p, const Value *lost, bool surely_differs);

@@ -1,0 +1,130 @@
+// One of the two graphs.
+#include "judge/equiv/pairer.h"
+
+static void index_names(Side *side, const Values *values)
+{
+    EACH (value, *values)
+        if (*value) {
+            map_put(&side->exact.arena, &side->by_name, (*value)->name, *value);
+            entry_of(side, *value)->is_outer = true;
+        }
+}
+
+static void find_what_matters(Side *side)
+{
+    Arena scratch = {0};
+    const Graph *graph = side->model->graph;
+    size_t count = side->model->value_count;
+    bool *live = NEW_ARRAY(&scratch, bool, count), *varies = NEW_ARRAY(&scratch, bool, count);
+    values_mark(&graph->outputs, live);
+    graph_mark_sources(graph, live);
+    values_mark(&graph->inputs, varies);
+    EACH (node, graph->nodes)
+        if (node_has_marked_use(*node, varies))
+            values_mark(&(*node)->outputs, varies);
+    for (size_t id = 0; id < count; id++)
+        side->entries[id] = (Entry){.live = live[id], .varies = varies[id], .nearest = INFINITY};
+    arena_free(&scratch);
+}
+
+static bool count_kernel(Meter *meter)
+{
+    meter->work += WORK_OF_A_KERNEL;
+    return true;
+}
+
+void side_open(Side *side, Model *model, const Side *reference, const Backend *backend)
+{
+    *side = (Side){.model = model, .reference = reference};
+    Rules rules = {.mode = MODE_BUDGET,
+                   .limited_range = true,
+                   .doubles_overflow = true,
+                   .wide_numbers = model->dialect == DIALECT_FX};
+    frame_open(&side->exact, model, backend, rules);
+    frame_open(&side->replay, model, backend, rules);
+    frame_open(&side->shapes, model, backend, (Rules){.mode = MODE_SHAPES});
+    side->exact.drops_noise = true;
+    side->meter.may_go_on = count_kernel;
+    side->exact.meter = &side->meter;
+    side->tracer = tracer_for(&side->exact.arena, model);
+    side->entries = NEW_ARRAY(&side->exact.arena, Entry, model->value_count);
+    find_what_matters(side);
+    index_names(side, &model->graph->inputs);
+    index_names(side, &model->graph->weights);
+    EACH (node, model->graph->nodes)
+        index_names(side, &(*node)->outputs);
+}
+
+void side_close(Side *side)
+{
+    for (size_t id = 0; id < side->model->value_count; id++)
+        held_assign(&side->entries[id].stand_in, NULL);
+    frame_close(&side->shapes);
+    frame_close(&side->replay);
+    frame_close(&side->exact);
+}
+
+void side_hold_weight(Frame *frame, const Value *value)
+{
+    const View *view = value->data ? &value->data->view : NULL;
+    if (view && view->base)
+        frame_bind(frame, value, view, view->dtype)->traits.constant = true;
+}
+
+bool side_needs(const Side *side, const Node *node)
+{
+    EACH (output, node->outputs)
+        if (*output && entry_of(side, *output)->live)
+            return true;
+    return false;
+}
+
+static bool has_partner(void *side, const Value *value)
+{
+    return entry_of(side, value)->partner != NULL;
+}
+
+Ancestry side_trace(Side *side, Arena *arena, const Value *value)
+{
+    return tracer_find(&side->tracer, arena, value, has_partner, side);
+}
+
+typedef struct Inherited {
+    const Side *side;
+    const char *blocked;
+    bool invalid;
+} Inherited;
+
+static void note_operand(void *context, Value **use)
+{
+    Inherited *operands = context;
+    const Entry *entry = entry_of(operands->side, *use);
+    if (!operands->blocked) {
+        operands->blocked = entry->blocked;
+        operands->invalid = entry->invalid;
+    }
+}
+
+bool side_execute(Side *side, const Node *node, Arena *reasons)
+{
+    Error error = {0};
+    Inherited operands = {side};
+    node_each_use(node, note_operand, &operands);
+    const char *blocked = operands.blocked;
+    bool invalid =
+        blocked ? operands.invalid : frame_execute(&side->exact, node, &error) == OUTCOME_INVALID;
+    if (error.failed)
+        blocked = arena_format(reasons, "%s: %s: %s", after_last(side->model->path, '/'),
+                               node_text(reasons, node), error.text);
+    EACH (output, node->outputs)
+        if (*output) {
+            entry_of(side, *output)->blocked = blocked;
+            entry_of(side, *output)->invalid = invalid;
+        }
+    return !blocked;
+}
+
+const Value *namesake_in_a(const Pairer *p, const Value *b)
+{
+    return p->a.model->dialect == p->b.model->dialect ? map_get(&p->a.by_name, b->name) : NULL;
+}

@@ -1,0 +1,222 @@
+// What a region has in it that bears on its trials.
+#include "ir/diff/digest.h"
+#include "judge/equiv/trial.h"
+#include "runtime/tensor/noise.h"
+
+enum { MOST_NUMBERS_IN_A_CONSTANT = 16 }; // a larger one is a weight, and no list of parameters
+
+typedef struct Surveyor {
+    Pairer *p;
+    Cut *cut;
+    Side *side;
+    const Node *node; // of the main graph, that holds what is looked at
+    int depth;
+    VEC(const Graph *) bodies; // of the functions that have been looked into
+    Survey survey;
+} Surveyor;
+
+const View *constant_view(const Side *side, const Value *value)
+{
+    const Entry *entry = entry_of(side, value);
+    const Held *held = entry->stand_in ? entry->stand_in : held_by(side, value);
+    if (entry->varies)
+        return NULL;
+    if (value->data)
+        return data_is_readable(value->data) ? &value->data->view : NULL;
+    return entry->partner && holds_tensor(held) ? &held->value.view : NULL;
+}
+
+static void add_number(Surveyor *s, Arg *arg, int64_t position, double value, bool is_integer)
+{
+    if (isfinite(value))
+        PUSH(&s->cut->arena, s->survey.numbers,
+             ((Literal){s->side, s->node, arg, position, value, is_integer}));
+}
+
+static void add_elements(Surveyor *s, Arg *arg, const View *view)
+{
+    int64_t count = view ? shape_count(&view->shape) : 0;
+    for (int64_t i = 0; i < count && count <= MOST_NUMBERS_IN_A_CONSTANT; i++)
+        add_number(s, arg, i, cell_as_double(view_get(view, i), view->dtype),
+                   !dtype_is_float(view->dtype));
+}
+
+static void look_at_node(Surveyor *s, const Node *node);
+
+static void look_at_body(Surveyor *s, const Graph *body)
+{
+    s->survey.form = digest_mix(s->survey.form, (uintptr_t)body);
+    if (s->depth >= MAX_NESTING)
+        return;
+    s->depth++;
+    EACH (node, body->nodes)
+        look_at_node(s, *node);
+    s->depth--;
+}
+
+static void look_at_arg(void *context, Arg *arg)
+{
+    Surveyor *s = context;
+    if (same(arg->name, "to")) // a dtype's code
+        return;
+    if (arg->kind == ARG_INT || arg->kind == ARG_FLOAT)
+        add_number(s, arg, 0, arg->kind == ARG_INT ? (double)arg->integer : arg->real,
+                   arg->kind == ARG_INT);
+    else if (arg->kind == ARG_DATA && data_is_readable(arg->data))
+        add_elements(s, arg, &arg->data->view);
+    else if (arg->kind == ARG_VALUE)
+        add_elements(s, arg, constant_view(s->side, arg->value));
+    else if (arg->kind == ARG_REGION)
+        look_at_body(s, arg->region);
+}
+
+// Exporters zero the NaN that a softmax makes of a row that is all padding. The trials of masks
+// cover that, and it is no promise about operands that are NaN themselves.
+static bool guards_empty_rows(const Surveyor *s, const Node *test)
+{
+    const Arg *tested = test->args.count ? test->args.items : NULL;
+    return s->survey.has_softmax && tested && tested->kind == ARG_VALUE &&
+           tested->value->producer && node_has_softmax(&s->side->exact, tested->value->producer);
+}
+
+static void look_at_node(Surveyor *s, const Node *node)
+{
+    const Frame *frame = &s->side->exact;
+    const LocalFunction *function = map_get(&frame->functions, node->op);
+    s->survey.has_softmax |= node_has_softmax(frame, node);
+    s->survey.has_strides |= node_has_strides(node);
+    s->survey.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
+    s->survey.ignores_a_label |= node_ignores_a_label(node);
+    node_each_arg(node, look_at_arg, s);
+    // Each call would otherwise be looked into again, which nested calls make exponential.
+    EACH (seen, s->bodies)
+        function = function && *seen == function->body ? NULL : function;
+    if (function) {
+        PUSH(&s->cut->arena, s->bodies, function->body);
+        look_at_body(s, function->body);
+    }
+}
+
+// Whether the other graph has the same table, but for its rounding.
+static bool has_twin(Surveyor *s, const View *table)
+{
+    bool is_a = s->side == &s->p->a;
+    const Side *other = is_a ? &s->p->b : &s->p->a;
+    const Course *course = is_a ? &s->cut->route.b : &s->cut->route.a;
+    EACH (node, course->nodes)
+        EACH (arg, (*node)->args) {
+            const View *view = arg->kind == ARG_VALUE ? constant_view(other, arg->value) : NULL;
+            if (view && weights_agree(s->p, table, view, 0))
+                return true;
+        }
+    return false;
+}
+
+static void note_table(Surveyor *s, const Node *node)
+{
+    const Arg *first = node->args.count ? node->args.items : NULL;
+    Dependence depends = entry_of(s->side, node_result(node))->depends;
+    if (!first || first->kind != ARG_VALUE || !node_is_lookup(node) || !depends)
+        return;
+    const Value *table = first->value;
+    const Entry *entry = entry_of(s->side, table);
+    const View *view = constant_view(s->side, table);
+    if (!entry->varies && !entry->partner && shape_is_static(&table->type.shape) &&
+        !(view && has_twin(s, view)))
+        PUSH(&s->cut->arena, s->survey.tables,
+             ((Table){table, table->type.shape, depends == DEPENDS_ON_SIZES}));
+}
+
+static uint64_t form_of_source(const Surveyor *s, const Value *value, bool is_in_product)
+{
+    const Entry *entry = entry_of(s->side, value);
+    const Value *a = value_in_a(s->side, value);
+    const Held *held = entry->stand_in ? entry->stand_in : held_by(s->side, value);
+    const View *view = holds_tensor(held) ? &held->value.view : constant_view(s->side, value);
+    if (!view)
+        return digest_mix(value->id, 0);
+    uint64_t form = data_digest(&(Data){.view = {.dtype = view->dtype, .shape = view->shape}});
+    EACH (member, s->cut->members)
+        if (a && entry_of(&s->p->a, member->value)->identity == entry_of(&s->p->a, a)->identity)
+            return digest_mix(form, (uint64_t)(member - s->cut->members.items));
+    if (shape_count(&view->shape) <= SKETCH_SIZE)
+        return data_digest(&(Data){.view = *view});
+    return entry->partner || is_in_product ? form : digest_mix(form, entry->identity);
+}
+
+typedef struct Wiring {
+    Surveyor *s;
+    const Course *course;
+    size_t index;
+} Wiring;
+
+static void note_wire(void *context, Value **use)
+{
+    const Wiring *wiring = context;
+    Surveyor *s = wiring->s;
+    Node *const *nodes = wiring->course->nodes.items;
+    size_t back = 1;
+    while (back <= MIN(wiring->index, LONG_REGION) &&
+           nodes[wiring->index - back] != (*use)->producer)
+        back++;
+    bool is_inside = back <= MIN(wiring->index, LONG_REGION);
+    s->survey.form = digest_mix(
+        s->survey.form, is_inside ? digest_mix(back, (*use)->id - node_result((*use)->producer)->id)
+                                  : form_of_source(s, *use, node_is_product(nodes[wiring->index])));
+}
+
+static bool has_short_range(DType dtype)
+{
+    return dtype_is_float(dtype) && dtype_traits(dtype).largest <= dtype_traits(DTYPE_F16).largest;
+}
+
+static void look_at_result(Surveyor *s, const Node *node, const Value *result)
+{
+    const Frame *frame = &s->side->exact;
+    const Held *held = held_by(s->side, result);
+    Dependence depends = entry_of(s->side, result)->depends;
+    s->survey.has_strides |=
+        depends == DEPENDS_ON_SIZES && node_is_among(node, "Div Mod floordiv mod");
+    if (depends <= DEPENDS_ON_SIZES)
+        return;
+    s->survey.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);
+    s->survey.has_half[s->side == &s->p->b] |= has_short_range(result->type.dtype);
+    s->survey.is_polynomial &= node_is_polynomial(frame, node) &&
+                               dtype_is_float(result->type.dtype) &&
+                               dtype_traits(result->type.dtype).bits >= 16;
+    // An empty cache, or an empty slice of one, is meant to be so.
+    if (s->side == &s->p->a && holds_tensor(held) && !shape_count(&held->value.view.shape) &&
+        (!node_passes_on_mask(frame, node) || !shape_is_static(&result->type.shape) ||
+         entry_of(&s->p->b, s->cut->pair.b)->designated == result))
+        PUSH(&s->cut->arena, s->survey.empty, (Value *)result);
+}
+
+static void look_at_course(Surveyor *s, Side *side, const Course *course)
+{
+    s->side = side;
+    s->survey.form = digest_mix(s->survey.form, course->nodes.count);
+    for (size_t i = 0; i < course->nodes.count; i++) {
+        const Node *node = s->node = course->nodes.items[i];
+        s->survey.form = digest_mix(s->survey.form, node_digest(node));
+        node_each_use(node, note_wire, &(Wiring){s, course, i});
+        look_at_node(s, node);
+        note_table(s, node);
+        EACH (output, node->outputs)
+            if (*output && entry_of(side, *output)->live)
+                look_at_result(s, node, *output);
+    }
+}
+
+Survey survey_of(Pairer *p, Cut *cut)
+{
+    Surveyor s = {p, cut, .survey.is_polynomial = true};
+    EACH (member, cut->members) {
+        s.survey.has_floats[0] |= member->kind == MEMBER_FLOAT;
+        s.survey.form = digest_mix(s.survey.form, member->kind + (uint64_t)member->entries);
+        s.survey.form = digest_mix(s.survey.form, (uint64_t)float_cell(member->interval.lowest).i ^
+                                                      float_cell(member->interval.highest).u >> 1);
+    }
+    look_at_course(&s, &p->a, &cut->route.a);
+    look_at_course(&s, &p->b, &cut->route.b);
+    return s.survey;
+}

@@ -1,0 +1,184 @@
+// Agreeing on one set of inputs leaves room for a difference that those inputs do not reach. A
+// trial gives some values of A other elements, and the same to the values of B that are paired with
+// them, and computes on from there in both graphs.
+//
+// A trial that changes only inputs is a run that a user could make, so a difference that reaches
+// an output is a finding. One that changes values inside the graph reaches any threshold, but may
+// be no run at all, so by itself it can only leave a region unchecked.
+#pragma once
+
+#include "judge/equiv/habits.h"
+#include "judge/equiv/interval.h"
+#include "judge/equiv/pairer.h"
+
+// dependence.c: fills in each entry's `depends`, `is_mask` and `gate`.
+void dependence_find(Pairer *p);
+
+// course.c
+// What to compute in each graph, and which of the results should agree.
+typedef struct Route {
+    Course a, b;
+    Pairs ends;
+} Route;
+
+// From the overrides to `ends`. With none, from the inputs.
+Route route_onward(Pairer *p, Arena *arena, const Overrides *overrides, Pairs ends);
+// Those that both graphs have, and that agreed at first.
+Pairs route_outputs(const Pairer *p, Arena *arena);
+
+typedef enum TrialOutcome {
+    TRIAL_AGREES,
+    TRIAL_DIFFERS,
+    TRIAL_REFUSED, // A does not take such operands
+    TRIAL_UNKNOWN  // it would cost too much, or needs a node that irlens cannot compute
+} TrialOutcome;
+
+typedef struct TrialResult {
+    TrialOutcome outcome;
+    Pair end; // the first that differs
+    Judgement judgement;
+} TrialResult;
+
+TrialResult trial_run(Pairer *p, const Route *route, const TrialSetup *trial);
+
+// cut.c
+typedef enum MemberKind { MEMBER_FLOAT, MEMBER_INTEGER, MEMBER_TRUTH, MEMBER_MASK } MemberKind;
+
+// A value of A that a trial may change.
+typedef struct Member {
+    const Value *value;
+    MemberKind kind;
+    DType dtype; // the narrowest that either graph has it in
+    Interval interval;
+    Dim entries; // of the smallest table that it indexes, or 0
+    bool in_a, in_b;
+} Member;
+
+// Values that a region is computed from in both graphs.
+typedef struct Cut {
+    Arena arena;
+    Pair pair;
+    Route route; // from the members to the pair
+    VEC(Member) members;
+    bool has_positions;   // as members, though they follow from the inputs' sizes alone
+    VEC(uint64_t) passed; // the identities of pairs that it lies before
+} Cut;
+
+// As near to the pair as it can be.
+void cut_near(Pairer *p, Pair pair, Cut *cut);
+// Likewise, for a pair that follows from the inputs' sizes alone.
+void cut_at_positions(Pairer *p, Pair pair, Cut *cut);
+void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
+// Whether only one of the graphs reads some member.
+bool cut_is_lopsided(const Cut *cut);
+// Moves it back past such members, or past one that follows from another. False if there is none,
+// or if that would take it too far.
+bool cut_widen(Pairer *p, Cut *cut);
+// 0 unless the value of A is an index.
+Dim entries_indexed_by(Pairer *p, const Value *a);
+
+// survey.c
+// A number that a region has as an attribute, or in a small constant.
+typedef struct Literal {
+    Side *side;
+    const Node *node;
+    Arg *arg; // that is it, or holds it
+    int64_t position;
+    double value;
+    bool is_integer;
+} Literal;
+
+// A constant that only one graph has, of which a lookup reads a part.
+typedef struct Table {
+    const Value *value;
+    Shape shape;
+    bool is_read_by_size;
+} Table;
+
+typedef struct Survey {
+    VEC(Literal) numbers;
+    VEC(Table) tables;
+    Values empty; // of A, with no elements, though they are computed from the inputs' elements
+    bool is_polynomial, has_softmax, has_strides, tests_finiteness, ignores_a_label;
+    bool has_floats[2];        // in A and in B, among the values that follow from the inputs
+    bool has_half[2];          // likewise, f16 or another dtype with a short range
+    const char *unknown_where; // a trial notes here a flag that leads to, say, a random node
+    uint64_t form; // equal for regions that differ only in weights, as a model's layers do
+} Survey;
+
+// It lasts as long as the cut.
+Survey survey_of(Pairer *p, Cut *cut);
+// The elements of a value that does not depend on the inputs, or NULL.
+const View *constant_view(const Side *side, const Value *value);
+
+// weights.c
+// Whether the two have one shape, and no element is further apart than `tolerance` of its size.
+bool weights_agree(Pairer *p, const View *a, const View *b, double tolerance);
+// A weight of B that is A's but for some elements, though the region agrees; or NULL.
+const Value *weight_unreached(Pairer *p, const Cut *cut, bool is_exact);
+
+// patterns.c
+typedef struct Pattern Pattern;
+
+// Goes through the operands that are worth trying at a cut. Set the first five, and zero the
+// rest.
+typedef struct Draws {
+    Pairer *p;
+    const Cut *cut;
+    const Survey *survey;
+    bool is_repeat;        // a region of this form has had its trials
+    const Overrides *kept; // stand for the members that a pattern leaves alone, if this is set
+    bool was_refused;      // for the caller to set, once A has refused a trial
+    Arena arena;           // of the present trial
+    const Pattern *pattern;
+    int64_t round, rounds;
+    TrialSetup trial;
+} Draws;
+
+bool draws_next(Draws *draws);
+// Leaves out the other rounds of the present pattern.
+void draws_skip_pattern(Draws *draws);
+// Whether the present operands are ordinary ones, which reach no threshold in particular.
+bool draws_are_ordinary(const Draws *draws);
+// Of the members that the present pattern is for.
+MemberKind draws_kind(const Draws *draws);
+// "%x has rows of zeros"
+const char *draws_text(const Draws *draws, Arena *arena);
+// Whether the draws look up every entry of each table.
+bool draws_sweep_tables(const Pairer *p, const Cut *cut);
+// Gives the integers among the members values up to a thousand. False if there are none.
+bool draws_of_counts(Draws *draws);
+// Gives the floats values whose squares overflow f16. False unless A has them all in f16.
+bool draws_of_large_halves(Draws *draws);
+
+// examine.c: tries each region that agrees, up to the first finding.
+void regions_examine(Pairer *p);
+
+// trials.c
+// Of graphs that agree on the first inputs. It stops at the first finding.
+void trials_run(Pairer *p);
+// Runs both graphs on `inputs`, and adds a finding if an output differs. If there are `suspects`,
+// it goes past them only if one differs. `shapes` is a TrialSetup's.
+TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
+                        const char *text);
+void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text);
+// Notes inputs on which the graphs are known to differ, so that they are compared on those.
+void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text);
+
+// windows.c
+#define SMALLEST_WINDOW 3 // those below are passed by the even sizes
+
+// Notes the numbers in the region that only larger sizes could reach.
+void windows_find(Pairer *p, const Cut *cut, const Survey *survey);
+
+// sizes.c
+// The pair differs at some size, though the outputs agreed.
+void windows_note_hidden(Pairer *p, Pair pair);
+// Tries other sizes, and those past each window.
+void sizes_try(Pairer *p);
+
+// ranges.c: adds a finding for each input that B takes in fewer sizes than A.
+void sizes_compare_ranges(Pairer *p);
+
+// rounding.c: adds a finding if B keeps values in fewer bits, and its outputs move far for that.
+void narrowing_try(Pairer *p, const Overrides *overrides, const char *text);

@@ -1,0 +1,139 @@
+// The order of the trials, and those that give the whole of both graphs other inputs.
+#include "judge/equiv/trial.h"
+
+static Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs)
+{
+    Overrides overrides = {0};
+    EACH (input, p->a.model->graph->inputs) {
+        const Data *data = tensor_set_find(inputs, (*input)->name);
+        if (data && entry_of(&p->a, *input)->varies)
+            PUSH(arena, overrides, ((Override){*input, data->view}));
+    }
+    return overrides;
+}
+
+void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
+{
+    TensorSet *kept = p->telling;
+    kept->path = p->feed.inputs->path;
+    EACH (override, *overrides)
+        tensor_set_add(kept, override->value->name,
+                       data_copy(&kept->arena, &override->elements, override->elements.dtype));
+    EACH (input, p->feed.inputs->tensors)
+        tensor_set_add(kept, input->name, input->data);
+    p->telling_text = text;
+}
+
+static bool is_float_or_no_number(void *side, const Value *b)
+{
+    const Entry *entry = entry_of(side, b);
+    return entry->depends < DEPENDS_ON_NUMBERS ||
+           (holds_tensor(entry->stand_in) && dtype_is_float(entry->stand_in->traits.dtype));
+}
+
+typedef struct Witnesses {
+    Pairer *p;
+    Arena *arena;
+    Pairs pairs;
+} Witnesses;
+
+static void note_float(void *context, Value **use)
+{
+    Witnesses *w = context;
+    const Entry *entry = entry_of(&w->p->b, *use);
+    if (entry->depends == DEPENDS_ON_NUMBERS && is_float_or_no_number(&w->p->b, *use) &&
+        !entry->blocked)
+        PUSH(w->arena, w->pairs, ((Pair){entry->partner, *use}));
+}
+
+// An argmax or a count agrees in spite of most faults, so the last floats before it speak for it.
+static Pairs outputs_and_their_floats(Pairer *p, Arena *arena)
+{
+    Pairs outputs = route_outputs(p, arena);
+    Witnesses w = {p, arena, route_outputs(p, arena)};
+    EACH (output, outputs) {
+        if (dtype_is_float(held_by(&p->a, output->a)->traits.dtype) || !output->b->producer)
+            continue;
+        Ancestry tail = tracer_find(&p->b.tracer, arena, output->b, is_float_or_no_number, &p->b);
+        EACH (node, tail.nodes)
+            node_each_use(*node, note_float, &w);
+    }
+    return w.pairs;
+}
+
+TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
+                        const char *text)
+{
+    Arena scratch = {0};
+    TrialSetup trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE,
+                        .shapes = shapes};
+    Pairs outputs = outputs_and_their_floats(p, &scratch);
+    Route route = route_onward(p, &scratch, &trial.overrides, suspects.count ? suspects : outputs);
+    TrialResult result = trial_run(p, &route, &trial);
+    if (suspects.count && result.outcome == TRIAL_DIFFERS) {
+        Pair suspect = result.end;
+        route = route_onward(p, &scratch, &trial.overrides, outputs);
+        result = trial_run(p, &route, &trial);
+        if (result.outcome == TRIAL_AGREES)
+            windows_note_hidden(p, suspect);
+    }
+    if (result.outcome == TRIAL_DIFFERS) {
+        regions_set(p, result.end, result.judgement, text);
+        pairer_keep_inputs(p, &trial.overrides, text);
+    }
+    arena_free(&scratch);
+    return result.outcome;
+}
+
+static const char SAMPLES[] = "the inputs are those that it was exported with";
+
+void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text)
+{
+    Arena scratch = {0};
+    Overrides overrides = overrides_of(p, &scratch, inputs);
+    narrowing_try(p, &overrides, text);
+    arena_free(&scratch);
+}
+
+static void try_narrowing(Pairer *p)
+{
+    Cut cut;
+    cut_at_inputs(p, (Pair){0}, &cut);
+    Draws draws = {p, &cut, &(Survey){.form = 0}};
+    narrowing_try(p, &(Overrides){0}, NULL);
+    if (p->feed.also && !equivalence_has_finding(p->result))
+        inputs_try_narrowing(p, p->feed.also, SAMPLES);
+    // Made-up integers are so small that any float holds them.
+    if (p->feed.is_made_up && !equivalence_has_finding(p->result) && draws_of_counts(&draws))
+        narrowing_try(p, &draws.trial.overrides, draws_text(&draws, &p->result->arena));
+    // A graph in f16 goes to f32 for a reason, as a norm does for its squares.
+    if (!equivalence_has_finding(p->result) && draws_of_large_halves(&draws))
+        narrowing_try(p, &draws.trial.overrides, draws_text(&draws, &p->result->arena));
+    arena_free(&draws.arena);
+    arena_free(&cut.arena);
+}
+
+// Every node of each is then one of the other's, on the same operands.
+static bool are_the_same_graph(const Pairer *p)
+{
+    EACH (node, p->a.model->graph->nodes)
+        EACH (output, (*node)->outputs)
+            if (*output && entry_of(&p->a, *output)->live && !entry_of(&p->a, *output)->partner)
+                return false;
+    return !p->result->regions.count;
+}
+
+void trials_run(Pairer *p)
+{
+    const Equivalence *result = p->result;
+    if (equivalence_has_finding(result) || are_the_same_graph(p))
+        return;
+    dependence_find(p);
+    if (p->feed.also)
+        inputs_try(p, p->feed.also, (Pairs){0}, NULL, SAMPLES);
+    regions_examine(p);
+    if (!equivalence_has_finding(result) && equivalence_narrowed(result))
+        try_narrowing(p);
+    if (!equivalence_has_finding(result) && p->has_open_sizes)
+        sizes_try(p);
+}

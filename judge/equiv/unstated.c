@@ -1,0 +1,124 @@
+#include "judge/equiv/unstated.h"
+
+#include "ir/fx/writes.h"
+#include "ir/signature.h"
+
+static void leave_unchecked(Equivalence *result, Region *region, const char *reason)
+{
+    result->counts[region->judgement.verdict]--;
+    result->counts[VERDICT_UNCHECKED]++;
+    region->judgement = (Judgement){.value = region->judgement.value,
+                                    .verdict = VERDICT_UNCHECKED,
+                                    .score = NAN,
+                                    .resolution = NAN,
+                                    .reason = reason};
+}
+
+// `result` took every write in doubt to be real. Graphs that agree so agree whatever is written, as
+// leaving an operand alone is one way to write it. Graphs that differ so may not differ otherwise.
+static void try_without_writes(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
+                               Equivalence *result, Error *error)
+{
+    const Node *writer =
+        model_doubtful_writer(a) ? model_doubtful_writer(a) : model_doubtful_writer(b);
+    if (!writer)
+        return;
+    Assumption of_a = {0}, of_b = {0};
+    Equivalence other = {0};
+    assume_nothing_is_written(&of_a, a);
+    assume_nothing_is_written(&of_b, b);
+    models_compare(a, b, stimulus, backend, &(Warnings){0}, &other, error);
+    assumption_end(&of_b);
+    assumption_end(&of_a);
+    if (equivalence_first_finding(&other)) {
+        equivalence_free(result);
+        *result = other;
+        return;
+    }
+    equivalence_free(&other);
+    const char *reason =
+        arena_format(&result->arena, "they differ only if an operand is written, and %s",
+                     doubt_text(&result->arena, writer));
+    EACH (region, result->regions)
+        if (verdict_is_finding(region->judgement.verdict) ||
+            region->judgement.verdict == VERDICT_INHERITED)
+            leave_unchecked(result, region, reason);
+}
+
+// Whether they are the same but for their keys and constants.
+static bool nest_alike(const char *a, const char *b)
+{
+    static const char BRACKETS[] = "(){}:,*";
+    for (;; a++, b++) {
+        a += strcspn(a, BRACKETS);
+        b += strcspn(b, BRACKETS);
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+// Whether one of the conditions in `b` is not among those in `a`.
+static bool requires_more(const char *a, const char *b)
+{
+    static const char AND[] = " and ";
+    Arena scratch = {0};
+    const char *known = arena_format(&scratch, "%s%s%s", AND, a, AND);
+    bool is_new = false;
+    for (const char *rest = b; *rest && !is_new;) {
+        const char *end = strstr(rest, AND);
+        size_t length = end ? (size_t)(end - rest) : strlen(rest);
+        is_new = !strstr(known, arena_format(&scratch, "%s%.*s%s", AND, (int)length, rest, AND));
+        rest += length + (end ? strlen(AND) : 0);
+    }
+    arena_free(&scratch);
+    return is_new;
+}
+
+// A gap that is of no one region is laid on B's first output.
+static void add_gap(const Model *b, Equivalence *result, const char *reason)
+{
+    Region region = {.b = b->graph->outputs.items[0]};
+    region.judgement.value = region.b;
+    result->counts[region.judgement.verdict]++;
+    leave_unchecked(result, &region, reason);
+    PUSH(&result->arena, result->regions, region);
+}
+
+// Inputs and outputs that sit in other containers still pair. But if the containers are the same,
+// another key or constant means that a caller gets something else.
+static void note_other_clauses(const Model *a, const Model *b, Equivalence *result)
+{
+    EACH (clause, a->signature.clauses) {
+        const char *other = model_clause(b, clause->name);
+        if (!other || same(clause->text, other) || !b->graph->outputs.count ||
+            !(same(clause->name, CLAUSE_REQUIRES) ? requires_more(clause->text, other)
+                                                  : nest_alike(clause->text, other)))
+            continue;
+        add_gap(b, result,
+                arena_format(&result->arena, "A %s %s, and B %s %s", clause->name,
+                             clause->text[0] ? clause->text : "nothing", clause->name, other));
+    }
+}
+
+// It may have held the inputs that the user meant.
+static void note_inputs_left_out(const TensorSet *inputs, const Model *b, Equivalence *result)
+{
+    if (inputs && b->graph->outputs.count)
+        EACH (omission, inputs->omissions)
+            add_gap(b, result,
+                    arena_format(&result->arena, "the inputs are incomplete: %s: %s",
+                                 omission->name, omission->reason));
+}
+
+bool models_compare_for_callers(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
+                                const Warnings *warnings, Equivalence *result, Error *error)
+{
+    if (models_compare(a, b, stimulus, backend, warnings, result, error) &&
+        equivalence_first_finding(result))
+        try_without_writes(a, b, stimulus, backend, result, error);
+    if (!error->failed && !equivalence_first_finding(result)) {
+        note_other_clauses(a, b, result);
+        note_inputs_left_out(stimulus.inputs, b, result);
+    }
+    return !error->failed;
+}

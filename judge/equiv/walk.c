@@ -1,0 +1,256 @@
+// Walking B, and finding each value's partner: by its derivation if that is the same as in A, and
+// otherwise by its elements.
+#include "ir/diff/digest.h"
+#include "judge/equiv/pairer.h"
+#include "runtime/ops/operators.h"
+
+enum { REACH = 512 };    // how many of A's values of one size are looked at, each way
+enum { MOST_TRIED = 4 }; // of those, in full
+enum { MOST_FLOATS_QUANTISED = 8 };
+#define SUDDEN_FALL 1e-3
+#define FADED 1e-9
+#define MARKEDLY 0.25
+
+static void hold(Pairer *p, const Value *b, const Held *held)
+{
+    frame_share(&p->b.exact, b, held);
+    PUSH(&p->arena, p->held, (Value *)b);
+}
+
+void walk_forget(Pairer *p)
+{
+    EACH (value, p->held)
+        frame_drop(&p->b.exact, *value);
+    p->held.count = 0;
+}
+
+static void bind_operand(void *context, Value **use)
+{
+    Pairer *p = context;
+    if (entry_of(&p->b, *use)->stand_in)
+        hold(p, *use, entry_of(&p->b, *use)->stand_in);
+    else
+        side_hold_weight(&p->b.exact, *use);
+}
+
+static void execute(Pairer *p, const Node *node)
+{
+    node_each_use(node, bind_operand, p);
+    EACH (output, node->outputs)
+        if (*output)
+            hold(p, *output, NULL);
+    side_execute(&p->b, node, &p->result->arena);
+}
+
+static bool is_at_hand(void *context, const Value *b)
+{
+    const Side *side = context;
+    return held_by(side, b) || entry_of(side, b)->partner || entry_of(side, b)->blocked;
+}
+
+void walk_compute(Pairer *p, const Value *b)
+{
+    if (!b->producer || entry_of(&p->b, b)->partner) {
+        bind_operand(p, (Value **)&b);
+        return;
+    }
+    Arena scratch = {0};
+    Ancestry missing = tracer_find(&p->b.tracer, &scratch, b, is_at_hand, &p->b);
+    EACH (node, missing.nodes)
+        execute(p, *node);
+    arena_free(&scratch);
+}
+
+typedef struct Inherited {
+    const Side *side;
+    Stretch stretch;
+    bool all_paired;
+} Inherited;
+
+static void follow_operand(void *context, Value **use)
+{
+    Inherited *operands = context;
+    const Entry *entry = entry_of(operands->side, *use);
+    Stretch *stretch = &operands->stretch;
+    operands->all_paired &= entry->partner || !entry->is_outer;
+    stretch->cursor = MAX(stretch->cursor, entry->stretch.cursor);
+    stretch->length = MAX(stretch->length, entry->stretch.length);
+    stretch->floats = MAX(stretch->floats, entry->stretch.floats);
+    if (entry->varies && entry->stretch.missed) {
+        stretch->missed = true;
+        stretch->missed_by = fmax(stretch->missed_by, entry->stretch.missed_by);
+    }
+}
+
+static bool has_same_operand_names(const Pairer *p, const Node *a, const Node *b)
+{
+    if (!a || !b || !same(a->op, b->op) || a->args.count != b->args.count)
+        return false;
+    for (size_t i = 0; i < a->args.count; i++) {
+        const Arg *x = &a->args.items[i], *y = &b->args.items[i];
+        if (x->kind != ARG_VALUE || y->kind != ARG_VALUE || y->value->data)
+            continue;
+        const Value *partner = entry_of(&p->b, y->value)->partner;
+        if (!same(x->value->name, y->value->name) || (partner && partner != x->value))
+            return false;
+    }
+    return true;
+}
+
+// Where names have held so far, a node that has taken its sibling's weight must not pass for that
+// sibling. The difference would then show only where the two meet.
+static bool is_mistaken_for_sibling(const Pairer *p, Pair pair)
+{
+    const Value *namesake = namesake_in_a(p, pair.b);
+    return namesake && namesake != pair.a && map_get(&p->b.by_name, pair.a->name) &&
+           entry_of(&p->a, namesake)->identity != entry_of(&p->a, pair.a)->identity &&
+           has_same_operand_names(p, namesake->producer, pair.b->producer) && pair.a->producer &&
+           same(pair.a->producer->op, pair.b->producer->op);
+}
+
+static const Value *find_by_derivation(const Pairer *p, const Node *node, uint64_t derivation)
+{
+    const Value *first = reference_find(p, derivation), *twin = first;
+    for (int tries = 0; twin && tries < REACH; tries++, twin = entry_of(&p->a, twin)->twin)
+        if (!entry_of(&p->a, twin)->partner)
+            return twin;
+    return operators_is_repeatable(&p->b.exact.operators, node) ? first : NULL;
+}
+
+typedef struct Candidate {
+    const Value *value;
+    double distance;
+    size_t handicap; // among those that are equally near
+} Candidate;
+
+static bool precedes(const Candidate *x, const Candidate *y)
+{
+    return !y->value || x->distance < y->distance ||
+           (x->distance == y->distance && x->handicap < y->handicap);
+}
+
+static void consider(const Pairer *p, Pair pair, const Sketch *sketch, Candidate *best)
+{
+    const Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
+    if (!a->sketch || (pair.a->data && pair.b->data))
+        return;
+    Candidate candidate = {pair.a, sketch_distance(a->sketch, sketch)};
+    if (candidate.distance > p->near || is_mistaken_for_sibling(p, pair))
+        return;
+    size_t place = place_of(&p->a, pair.a), count = p->a.model->graph->nodes.count + 1;
+    bool same_shape = shapes_equal(&held_by(&p->a, pair.a)->value.view.shape,
+                                   &held_by(&p->b, pair.b)->value.view.shape);
+    if (pair.a != namesake_in_a(p, pair.b))
+        candidate.handicap = 1 + MAX(place, b->stretch.cursor) - MIN(place, b->stretch.cursor) +
+                             count * (!same_shape + 2 * (size_t)(a->partner != NULL));
+    for (int i = 0; i < MOST_TRIED && candidate.value && best[i].value != candidate.value; i++)
+        if (precedes(&candidate, &best[i])) {
+            Candidate displaced = best[i];
+            best[i] = candidate;
+            candidate = displaced;
+        }
+}
+
+// A rewrite may make a difference and then undo it, which shows as a sudden fall to nothing. One
+// that only fades, in a residual stream or a long chain, must not pass for that.
+static bool may_be_undone(const Stretch *stretch, double distance)
+{
+    return distance <= stretch->missed_by * SUDDEN_FALL &&
+           (stretch->missed_by == 0 || stretch->missed_by > FADED);
+}
+
+static bool try_pair(Pairer *p, Pair pair, double distance)
+{
+    Stretch *stretch = &entry_of(&p->b, pair.b)->stretch;
+    Entry *a = entry_of(&p->a, pair.a);
+    a->nearest = p->probing ? a->nearest : fmin(a->nearest, distance);
+    bool is_hopeless = stretch->missed && (!may_be_undone(stretch, distance) ||
+                                           (stretch->missed_by == 0 && !pair_is_exact(p, pair)));
+    Judgement j = is_hopeless ? (Judgement){.verdict = VERDICT_INHERITED} : pair_judge(p, pair);
+    if (j.verdict == VERDICT_OK) {
+        pair_make(p, pair, &j);
+        return true;
+    }
+    stretch->missed_by = distance > 0 || !stretch->missed ? distance : stretch->missed_by;
+    stretch->missed = true;
+    return false;
+}
+
+// An argmax or a comparison agrees in spite of most faults, so it cannot vouch for the floats
+// before it. A quantised tensor can, for a few.
+static bool can_vouch_for_stretch(const Entry *entry, const Sketch *sketch)
+{
+    const Stretch *stretch = &entry->stretch;
+    return !stretch->floats || (!sketch_says_little(sketch) &&
+                                (sketch->is_float || (!entry->designated && !stretch->missed &&
+                                                      stretch->floats <= MOST_FLOATS_QUANTISED)));
+}
+
+static void pair_by_elements(Pairer *p, const Value *b)
+{
+    if (!holds_tensor(held_by(&p->b, b)))
+        return;
+    Entry *entry = entry_of(&p->b, b);
+    Sketch sketch = sketch_of_held(held_by(&p->b, b));
+    bool can_vouch = can_vouch_for_stretch(entry, &sketch);
+    entry->stretch.floats += sketch.is_float && entry->varies;
+    if (!can_vouch)
+        return;
+    if (entry->designated) {
+        const Sketch *wanted = entry_of(&p->a, entry->designated)->sketch;
+        double distance = wanted ? sketch_distance(wanted, &sketch) : INFINITY;
+        if (distance <= p->near)
+            try_pair(p, (Pair){entry->designated, b}, distance);
+        return;
+    }
+    Candidate best[MOST_TRIED] = {0};
+    if (namesake_in_a(p, b))
+        consider(p, (Pair){namesake_in_a(p, b), b}, &sketch, best);
+    Listings nearby = reference_around(p, sketch.count, entry->stretch.cursor, REACH, REACH);
+    EACH (listing, nearby)
+        consider(p, (Pair){listing->value, b}, &sketch, best);
+    // Among those that are equally near, the sketch may have missed the few elements that differ.
+    const Candidate *choice = best;
+    for (int i = 1; i < MOST_TRIED && best[i].value && best[i].distance == best->distance &&
+                    !pair_is_exact(p, (Pair){choice->value, b});
+         i++)
+        choice = &best[i];
+    if (choice->value)
+        try_pair(p, (Pair){choice->value, b}, choice->distance);
+}
+
+void walk_weight(Pairer *p, const Value *weight)
+{
+    if (entry_of(&p->b, weight)->live && !entry_of(&p->b, weight)->partner)
+        pair_by_elements(p, weight);
+}
+
+static bool wants_partner(const Pairer *p, const Value *b)
+{
+    return b && entry_of(&p->b, b)->live && !entry_of(&p->b, b)->partner;
+}
+
+void walk_node(Pairer *p, const Node *node)
+{
+    Inherited operands = {&p->b, .all_paired = true};
+    node_each_use(node, follow_operand, &operands);
+    operands.stretch.length++;
+    bool may_be_unchanged = operands.all_paired && p->same_opsets, computed = false;
+    uint64_t derivation = may_be_unchanged ? side_derivation(&p->b, node) : 0;
+    for (size_t position = 0; position < node->outputs.count; position++) {
+        const Value *b = node->outputs.items[position];
+        if (!wants_partner(p, b))
+            continue;
+        entry_of(&p->b, b)->stretch = operands.stretch;
+        const Value *a =
+            may_be_unchanged ? find_by_derivation(p, node, digest_mix(derivation, position)) : NULL;
+        if (a && !is_mistaken_for_sibling(p, (Pair){a, b})) {
+            pair_make(p, (Pair){a, b}, NULL);
+            continue;
+        }
+        if (!computed)
+            walk_compute(p, b);
+        computed = true;
+        pair_by_elements(p, b);
+    }
+}

@@ -1,0 +1,169 @@
+// Finding the windows of a region.
+//
+// A window is a number in a region that the first inputs are too small to reach, such as the end of
+// a slice or the width of a band: the region gives the same result when it is doubled. The length
+// of a table that only one graph has is one too.
+#include "judge/equiv/trial.h"
+#include "runtime/tensor/noise.h"
+
+#define NO_WINDOW (0x1p31 - 1) // exporters write this or more for "to the end"
+
+static Data *doubled(Arena *arena, const View *view, const Literal *number)
+{
+    DType dtype = number->is_integer ? DTYPE_I64 : DTYPE_F64;
+    Data *copy = data_copy(arena, view, dtype);
+    element_store((void *)copy->view.base, number->position, dtype,
+                  number->is_integer ? int_cell(2 * (int64_t)number->value)
+                                     : float_cell(2 * number->value));
+    return data_copy(arena, &copy->view, view->dtype);
+}
+
+static bool is_unreached(const Literal *number, const Course *course, const Held *result)
+{
+    Arena scratch = {0};
+    Side *side = number->side;
+    Arg *arg = number->arg, saved = *arg;
+    if (arg->kind == ARG_INT) {
+        arg->integer *= 2;
+    } else if (arg->kind == ARG_FLOAT) {
+        arg->real *= 2;
+    } else if (arg->kind == ARG_DATA) {
+        arg->data = doubled(&scratch, &arg->data->view, number);
+    } else {
+        const View *view = constant_view(side, arg->value);
+        frame_bind(&side->replay, arg->value, &doubled(&scratch, view, number)->view,
+                   arg->value->type.dtype ? arg->value->type.dtype : view->dtype);
+    }
+    Held *changed = replay_result(side, course, REPLAY_EXACT, &(TrialSetup){0});
+    *arg = saved;
+    if (arg->kind == ARG_VALUE)
+        frame_drop(&side->replay, arg->value);
+    bool is_same = holds_tensor(changed) && holds_tensor(result) &&
+                   shapes_equal(&changed->value.view.shape, &result->value.view.shape) &&
+                   held_error(side, changed, result) == 0;
+    held_assign(&changed, NULL);
+    arena_free(&scratch);
+    return is_same;
+}
+
+static void add_window(Pairer *p, Pair pair, const Side *side, const Value *at, Dim size)
+{
+    bool is_in_a = side == &p->a;
+    EACH (window, p->windows)
+        if (window->pair.b == pair.b && window->size == size) {
+            window->in_a |= is_in_a;
+            window->in_b |= !is_in_a;
+            return;
+        }
+    PUSH(&p->arena, p->windows, ((SizeWindow){pair, at, size, is_in_a, !is_in_a}));
+}
+
+static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
+                    const Course *course)
+{
+    Held *result = NULL;
+    bool is_of_sizes = entry_of(side, course->ends.items[0])->depends == DEPENDS_ON_SIZES;
+    EACH (number, survey->numbers) {
+        double size = fabs(number->value);
+        bool is_axis = node_is_among(number->node, "Shape");
+        if (number->side != side || is_axis || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
+            !(number->is_integer || (is_of_sizes && number->value > 0)))
+            continue;
+        result = result ? result : replay_result(side, course, REPLAY_EXACT, &(TrialSetup){0});
+        if (is_unreached(number, course, result))
+            add_window(p, cut->pair, side, node_result(number->node), (Dim)size);
+    }
+    held_assign(&result, NULL);
+}
+
+static double largest_magnitude(const Pairer *p, const Cut *cut, const Survey *survey)
+{
+    double largest = SMALLEST_WINDOW;
+    EACH (number, survey->numbers)
+        largest = fabs(number->value) < NO_WINDOW ? fmax(largest, fabs(number->value)) : largest;
+    EACH (member, cut->members)
+        for (int i = 0; i < SKETCH_SIZE; i++)
+            largest = fmax(largest, fabs(entry_of(&p->a, member->value)->sketch->samples[i]));
+    return fmin(largest, NO_WINDOW);
+}
+
+// Both graphs may have the same window, and put its edge otherwise, as < and <= do. That shows if
+// the positions that they compare are given other values.
+static void find_edges(Pairer *p, Pair pair)
+{
+    Cut cut;
+    cut_at_positions(p, pair, &cut);
+    Survey survey = survey_of(p, &cut);
+    survey.is_polynomial = false;
+    Draws draws = {p, &cut, &survey};
+    bool differs = false;
+    while (!differs && !cut_is_lopsided(&cut) && draws_next(&draws))
+        differs = trial_run(p, &cut.route, &draws.trial).outcome == TRIAL_DIFFERS;
+    if (differs)
+        PUSH(&p->arena, p->windows,
+             ((SizeWindow){pair, pair.b, (Dim)largest_magnitude(p, &cut, &survey), .in_b = true}));
+    arena_free(&draws.arena);
+    arena_free(&cut.arena);
+}
+
+typedef struct Finder {
+    Pairer *p;
+    Pair pair;
+} Finder;
+
+// Both graphs may test a size alike, and differ in what they do past it.
+static void find_gate(void *context, Value **use)
+{
+    Finder *f = context;
+    const Value *a = entry_of(&f->p->b, *use)->partner;
+    Dim gate = a ? entry_of(&f->p->a, a)->gate : 0;
+    if (gate >= SMALLEST_WINDOW && (double)gate < NO_WINDOW)
+        add_window(f->p, f->pair, &f->p->b, *use, gate);
+}
+
+static bool makes_dtype(const Course *course, DType dtype)
+{
+    EACH (node, course->nodes)
+        if (node_result(*node)->type.dtype == dtype)
+            return true;
+    return false;
+}
+
+// Positions that only B keeps in few bits are right up to the last integer that those hold.
+static void find_narrow_positions(Pairer *p, const Cut *cut, const Node *node)
+{
+    const Value *to = node_result(node);
+    const Arg *from = node->args.items;
+    DType dtype = to->type.dtype;
+    if (!node_is_among(node, "Cast to _to_copy") || !from || from->kind != ARG_VALUE ||
+        from->value->type.dtype == DTYPE_BOOL || entry_of(&p->b, to)->depends != DEPENDS_ON_SIZES ||
+        dtype_traits(dtype).bits > 16 || makes_dtype(&cut->route.a, dtype))
+        return;
+    bool rounds = dtype_is_float(dtype);
+    double last = rounds ? 1 / format_unit(format_of(dtype)) : dtype_traits(dtype).largest;
+    if (last >= SMALLEST_WINDOW)
+        PUSH(&p->arena, p->windows, ((SizeWindow){cut->pair, to, (Dim)last, true, true, rounds}));
+}
+
+void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
+{
+    if (!p->has_open_sizes)
+        return;
+    p->has_strides |= survey->has_strides;
+    find_in(p, cut, survey, &p->a, &cut->route.a);
+    find_in(p, cut, survey, &p->b, &cut->route.b);
+    Finder finder = {p, cut->pair};
+    EACH (node, cut->route.b.nodes) {
+        node_each_use(*node, find_gate, &finder);
+        find_narrow_positions(p, cut, *node);
+    }
+    if (entry_of(&p->b, cut->pair.b)->depends == DEPENDS_ON_SIZES &&
+        cut->pair.b->type.dtype == DTYPE_BOOL)
+        find_edges(p, cut->pair);
+    EACH (table, survey->tables)
+        for (int axis = 0; table->is_read_by_size && axis < table->shape.rank; axis++)
+            if (table->shape.dims[axis] >= SMALLEST_WINDOW)
+                PUSH(
+                    &p->arena, p->windows,
+                    ((SizeWindow){cut->pair, table->value, table->shape.dims[axis], .in_b = true}));
+}

@@ -1,0 +1,250 @@
+// The right operation, with another setting than the graph's.
+#include "judge/explain/hypothesis.h"
+
+#define CHECK_THE_SETTING \
+    "Check that the kernel gets this attribute, and has no default of its own."
+
+#define LARGEST_EPSILON 1.0 // beyond it, an epsilon only stands in for a factor
+
+// Few, so that the findings with one cause have one text.
+static int digits_to_tell(double number, double declared)
+{
+    return fabs(number - declared) > 0.02 * fabs(declared) ? 3 : 8;
+}
+
+static bool epsilon_missing(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Norm *spec = step->parameters;
+    double declared = spec->epsilon;
+    spec->epsilon = 0;
+    return guess_says(guess, "Its epsilon is 0, or too small to matter, where the graph has %.6g.",
+                      declared);
+}
+
+static bool another_epsilon(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Norm *spec = step->parameters;
+    spec->epsilon = guess_number(guess, spec->epsilon);
+    return spec->epsilon <= fmax(LARGEST_EPSILON, guess->declared) &&
+           guess_says(guess, "Its epsilon is %.*g, where the graph has %.6g.",
+                      digits_to_tell(spec->epsilon, guess->declared), spec->epsilon,
+                      guess->declared);
+}
+
+static bool epsilon_outside_root(Eval *e, Step *step, Guess *guess)
+{
+    Norm *spec = step->parameters;
+    Tensor *deviation = t_add(e, t_apply(e, FN_SQRT, OPERAND(2)), t_scalar(e, spec->epsilon));
+    OPERAND(2) = t_mul(e, deviation, deviation);
+    spec->epsilon = 0;
+    return guess_says(guess, "Its epsilon is added after the square root, and not before.");
+}
+
+static bool sample_variance(Eval *e, Step *step, Guess *guess)
+{
+    double count = (double)t_count(e, OPERAND(0), ((Norm *)step->parameters)->axes);
+    OPERAND(2) = t_mul(e, OPERAND(2), t_scalar(e, count / (count - 1)));
+    return count > 1 && guess_says(guess, "Its variance is divided by n - 1, and not by n.");
+}
+
+static bool another_correction(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    double *correction = step->parameters;
+    *correction = *correction == 0;
+    return guess_says(guess, "Its variance is divided by %s.",
+                      *correction ? "n - 1, and not by n" : "n, with no correction");
+}
+
+static bool another_centring(Eval *e, Step *step, Guess *guess)
+{
+    bool centres = !OPERAND(1);
+    Moments moments = (centres ? math_moments : math_moments_about_zero)(
+        e, OPERAND(0), ((Norm *)step->parameters)->axes);
+    OPERAND(1) = moments.mean;
+    OPERAND(2) = moments.variance;
+    return guess_says(
+        guess, centres ? "It takes off the mean, as a layer norm does and an RMS norm does not."
+                       : "It does not take off the mean, and so is an RMS norm.");
+}
+
+static bool statistics_of_the_batch(Eval *e, Step *step, Guess *guess)
+{
+    Axes axes = ((Norm *)step->parameters)->axes;
+    Moments moments = math_moments(e, OPERAND(0), axes);
+    OPERAND(1) = moments.mean;
+    OPERAND(2) = moments.variance;
+    return axes & 1 &&
+           guess_says(guess, "It uses the statistics of this batch, and not the stored ones.");
+}
+
+static const char *axes_text(Eval *e, Axes axes)
+{
+    int first = __builtin_ctz(axes), last = 31 - __builtin_clz(axes);
+    return first == last ? arena_format(&e->record.arena, "axis %d", first)
+                         : arena_format(&e->record.arena, "axes %d to %d together", first, last);
+}
+
+// Up to opset 12, ONNX's Softmax takes every axis from the given one on.
+static bool another_softmax_axis(Eval *e, Step *step, Guess *guess)
+{
+    Axes *axes = step->parameters, declared = *axes;
+    int rank = t_rank(OPERAND(0)), choice = guess_choice(guess, 2 * rank - 1);
+    if (!declared || rank < 2)
+        return false;
+    *axes = choice < rank ? 1U << choice : axes_from(choice - rank, rank);
+    bool is_of_opset = (declared & (declared - 1)) ? choice < rank && declared & *axes
+                                                   : choice >= rank && (*axes & -*axes) == declared;
+    return *axes != declared &&
+           guess_says(guess, "It is normalised over %s, where the graph has %s.%s",
+                      axes_text(e, *axes), axes_text(e, declared),
+                      is_of_opset ? " ONNX changed from the one meaning to the other at opset 13."
+                                  : "");
+}
+
+static bool another_scale(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Attention *spec = step->parameters;
+    spec->scale = guess_number(guess, spec->scale);
+    return guess_says(guess, "Its scores are scaled by %.*g, where the graph has %.6g.",
+                      digits_to_tell(spec->scale, guess->declared), spec->scale, guess->declared);
+}
+
+static bool cap_ignored(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Attention *spec = step->parameters;
+    bool has_cap = spec->cap > 0;
+    spec->cap = 0;
+    return has_cap && guess_says(guess, "Its scores are not capped.");
+}
+
+// The number is 1/cap², which is 0 for no cap, and in which a mild cap's effect is linear.
+static bool another_cap(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Attention *spec = step->parameters;
+    double strength = guess_number(guess, spec->cap > 0 ? pow(spec->cap, -2) : 0);
+    spec->cap = strength > 0 ? 1 / sqrt(strength) : 0;
+    return guess_says(guess, "Its scores pass through a soft cap of %.3g.", spec->cap);
+}
+
+static bool padding_elsewhere(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Windows *spec = step->parameters;
+    int choice = guess_choice(guess, 4);
+    bool moved = false;
+    for (WindowAxis *axis = spec->axes; axis < spec->axes + spec->rank; axis++) {
+        Dim total = axis->before + axis->after,
+            before = (Dim[]){0, total, axis->after, total / 2}[choice];
+        moved |= before != axis->before;
+        axis->before = before;
+        axis->after = total - before;
+    }
+    return moved && guess_says(guess, "Its padding is %s.",
+                               (const char *[]){"all at the end", "all at the start",
+                                                "on the opposite sides", "shared evenly"}[choice]);
+}
+
+static bool another_divisor(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Windows *spec = step->parameters;
+    spec->divisor = 0;
+    if (guess_choice(guess, 2) == 0) {
+        spec->counts_padding = !spec->counts_padding;
+        return guess_says(guess, spec->counts_padding
+                                     ? "It counts the padding in each average."
+                                     : "It leaves the padding out of each average.");
+    }
+    spec->divisor = 1;
+    for (int i = 0; i < spec->rank; i++)
+        spec->divisor *= spec->axes[i].size;
+    return guess_says(
+        guess, "It always divides by the whole window, even where that hangs over the edge.");
+}
+
+static bool other_coordinates(Eval *e, Step *step, Guess *guess)
+{
+    enum { ASYMMETRIC, HALF_PIXEL, ALIGN_CORNERS };
+    Resize *spec = step->parameters;
+    int choice = guess_choice(guess, 3);
+    for (ResizeAxis *axis = spec->axes; axis < spec->axes + spec->count; axis++) {
+        double extent = (double)t_dim(e, OPERAND(0), axis->axis), size = (double)axis->size;
+        bool was_aligned = axis->shift == 0 && fabs(axis->ratio * (size - 1) - (extent - 1)) < 1e-6;
+        axis->ratio = choice == ALIGN_CORNERS ? (extent - 1) / fmax(size - 1, 1)
+                      : was_aligned           ? extent / size
+                                              : axis->ratio;
+        axis->shift = choice == HALF_PIXEL ? 0.5 : 0;
+        axis->offset = -axis->shift;
+    }
+    return guess_says(guess, "It samples at %s coordinates, which the graph does not ask for.",
+                      (const char *[]){"asymmetric", "half-pixel", "corner-aligned"}[choice]);
+}
+
+static bool another_filter(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    static const struct {
+        Blend blend;
+        Pick pick;
+        double slope;
+        const char *name;
+    } FILTERS[] = {
+        {BLEND_NEAREST, PICK_DOWN, 0, "the nearest element below"},
+        {BLEND_NEAREST, PICK_UP, 0, "the nearest element above"},
+        {BLEND_NEAREST, PICK_HALF_DOWN, 0, "the nearest element, with halves rounded down"},
+        {BLEND_NEAREST, PICK_HALF_UP, 0, "the nearest element, with halves rounded up"},
+        {BLEND_LINEAR, PICK_DOWN, 0, "a linear blend"},
+        {BLEND_CUBIC, PICK_DOWN, -0.75, "a cubic with the coefficient -0.75"},
+        {BLEND_CUBIC, PICK_DOWN, -0.5, "a cubic with the coefficient -0.5"}};
+    Filter *filter = &((Resize *)step->parameters)->filter;
+    int choice = guess_choice(guess, COUNT_OF(FILTERS));
+    filter->blend = FILTERS[choice].blend;
+    filter->pick = FILTERS[choice].pick;
+    filter->cubic_slope = FILTERS[choice].slope;
+    return guess_says(guess, "It takes %s, which the graph does not ask for.",
+                      FILTERS[choice].name);
+}
+
+static bool another_antialiasing(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Resize *spec = step->parameters;
+    bool had = false;
+    for (int i = 0; i < spec->count; i++)
+        had |= spec->axes[i].widening > 1;
+    for (int i = 0; i < spec->count; i++)
+        spec->axes[i].widening = had ? 1 : spec->axes[i].ratio;
+    spec->filter.edge = had ? EDGE_REPEAT : EDGE_EXCLUDE;
+    return guess_says(guess, had ? "It is not antialiased."
+                                 : "It is antialiased, which the graph does not ask for.");
+}
+
+const Hypothesis ATTRIBUTES[] = {
+    {"attribute", LOWERING_NORM, sample_variance,
+     "Take the population variance: torch.var needs correction=0.", .is_subtle = true},
+    {"attribute", LOWERING_NORM, epsilon_outside_root, "Divide by sqrt(variance + epsilon)."},
+    {"attribute", LOWERING_NORM, another_centring, "Check which norm the kernel implements."},
+    {"attribute", LOWERING_NORM, statistics_of_the_batch, "Put the model in evaluation mode."},
+    {"attribute", LOWERING_NORM, epsilon_missing, CHECK_THE_SETTING},
+    {"attribute", LOWERING_NORM, another_epsilon, CHECK_THE_SETTING, FITTED, .is_subtle = true},
+    {"attribute", LOWERING_VARIANCE, another_correction, CHECK_THE_SETTING},
+    {"attribute", LOWERING_SOFTMAX_AXES, another_softmax_axis, CHECK_THE_SETTING},
+    {"attribute", LOWERING_ATTENTION, cap_ignored, CHECK_THE_SETTING},
+    {"attribute", LOWERING_ATTENTION, another_scale,
+     "The usual scale is 1/sqrt of one head's width.", FITTED},
+    {"attribute", LOWERING_ATTENTION, another_cap, CHECK_THE_SETTING, FITTED},
+    {"attribute", LOWERING_CONVOLUTION, padding_elsewhere, CHECK_THE_SETTING},
+    {"attribute", LOWERING_POOL, padding_elsewhere, CHECK_THE_SETTING},
+    {"attribute", LOWERING_AVERAGE, another_divisor,
+     "Check the kernel against count_include_pad and ceil_mode."},
+    {"attribute", LOWERING_RESIZE, other_coordinates, CHECK_THE_SETTING},
+    {"attribute", LOWERING_RESIZE, another_filter, CHECK_THE_SETTING},
+    {"attribute", LOWERING_RESIZE, another_antialiasing, CHECK_THE_SETTING},
+    {0},
+};

@@ -1,0 +1,255 @@
+// The right operation, on an operand that is missing, cut short or in another order.
+#include "judge/explain/hypothesis.h"
+#include "runtime/ops/call.h"
+#include "runtime/ops/math/heads.h"
+
+static Tensor *reversed(Eval *e, Tensor *x, int axis)
+{
+    Dim extent = t_dim(e, x, axis);
+    return t_slice(e, x, axis, extent - 1, extent, -1);
+}
+
+// Its elements as they would be read if its last two axes were stored the other way round.
+static Tensor *misread(Eval *e, Tensor *x, bool is_inverse)
+{
+    Tensor *swapped = t_transpose(e, x, -1, -2);
+    return is_inverse ? t_transpose(e, t_reshape(e, x, t_shape(swapped)), -1, -2)
+                      : t_reshape(e, swapped, t_shape(x));
+}
+
+static bool bias_miscounted(Eval *e, Step *step, Guess *guess)
+{
+    int times = 2 * guess_choice(guess, 2);
+    OPERAND(0) = t_mul(e, OPERAND(0), t_int(e, times));
+    return guess_says(guess, times ? "The bias is added twice." : "The bias is missing.");
+}
+
+static bool addend_miscounted(Eval *e, Step *step, Guess *guess)
+{
+    const Call *call = step->parameters;
+    const Args *args = &call->node->args;
+    if (call->op->role != ROLE_ADDS || args->count != 2 || args->items[0].kind != ARG_VALUE ||
+        args->items[1].kind != ARG_VALUE)
+        return false;
+    int choice = guess_choice(guess, 4), which = 1 - choice % 2;
+    Tensor *sum = OPERAND(0),
+           *addend =
+               frame_tensor(call->frame, e, args->items[choice / 2 ? which : 1 - which].value);
+    addend = t_broadcast(e, t_cast(e, addend, sum->dtype), t_shape(sum));
+    OPERAND(0) = choice / 2 ? t_add(e, sum, addend) : t_add(e, addend, t_int(e, 0));
+    return guess_says(guess, "The %s operand of the sum is %s.", which ? "second" : "first",
+                      choice / 2 ? "added twice" : "missing");
+}
+
+static bool inner_tail_dropped(Eval *e, Step *step, Guess *guess)
+{
+    Dim depth = t_dim(e, OPERAND(0), -1), dropped = guess_count(guess, depth - 1);
+    if (!math_drop_last_terms(e, step, dropped))
+        return false;
+    return guess_says(guess, "Each sum stops after %lld of its %lld terms.",
+                      (long long)(depth - dropped), (long long)depth);
+}
+
+// For each place k on the inner axis, how much of the squared error goes with its terms t: that is
+// -2·Σ error·t - Σt². NULL if the product is not what was captured.
+static Tensor *gains_of_dropping(Eval *e, const Tensor *left, const Tensor *right,
+                                 const Guess *guess)
+{
+    Record *r = &e->record;
+    Expr *a = left->value,
+         *b = expr_transpose(r, right->value, t_rank(right) - 2, t_rank(right) - 1);
+    const Shape *shape = &expr_matmul(r, a, right->value)->shape;
+    if (!guess->captured || !dtype_is_float(guess->captured->dtype) || !t_is_float(left) ||
+        !dtype_is_float(guess->exact->dtype) ||
+        shape_count(&guess->captured->shape) != shape_count(shape))
+        return NULL;
+    Expr *lack = MAP(r, FN_SUB, expr_array(r, &(Array){.view = *guess->exact}),
+                     expr_array(r, &(Array){.view = *guess->captured}));
+    Expr *along = MAP(r, FN_MUL, a, expr_matmul(r, expr_reshape(r, lack, shape), b));
+    Expr *squares = MAP(r, FN_MUL, MAP(r, FN_MUL, a, a),
+                        expr_reduce(r, FN_ADD, MAP(r, FN_MUL, b, b), 1U << (b->shape.rank - 2)));
+    Expr *gains = MAP(r, FN_SUB, MAP(r, FN_ADD, along, along), squares);
+    return t_exact(e, expr_reduce(r, FN_ADD, gains, axes_from(0, gains->shape.rank - 1)),
+                   DTYPE_F64);
+}
+
+// The run whose gains add up to most.
+static bool inner_run_dropped(Eval *e, Step *step, Guess *guess)
+{
+    Tensor *gains = step->operands[1] ? gains_of_dropping(e, OPERAND(0), OPERAND(1), guess) : NULL;
+    View gain;
+    if (!gains || !t_fetch(e, gains, &gain))
+        return false;
+    Dim depth = t_dim(e, gains, -1), first = 0, end = 0;
+    double most = 0, total = 0;
+    for (Dim start = 0, k = 0; k < depth; k++) {
+        total += view_get(&gain, k).f;
+        if (total > most)
+            most = total, first = start, end = k + 1;
+        if (total <= 0)
+            total = 0, start = k + 1;
+    }
+    Tensor *place = t_iota(e, &(Shape){1, {depth}});
+    Tensor *is_kept = t_bitwise(e, FN_OR, t_less(e, place, t_int(e, first)),
+                                t_less_equal(e, t_int(e, end), place));
+    OPERAND(0) = t_where(e, is_kept, OPERAND(0), t_int(e, 0));
+    return first < end && end - first < depth &&
+           guess_says(guess, "Each sum lacks the terms [%lld:%lld] of its %lld.", (long long)first,
+                      (long long)end, (long long)depth);
+}
+
+static bool factor_transposed(Eval *e, Step *step, Guess *guess)
+{
+    int choice = guess_choice(guess, 4), which = 1 - choice / 2;
+    Tensor *x = OPERAND(which);
+    if (t_rank(x) < 2 || MIN(t_dim(e, x, -1), t_dim(e, x, -2)) == 1)
+        return false;
+    OPERAND(which) = misread(e, x, choice % 2);
+    return guess_says(guess, "The %s factor is read as if it were transposed.",
+                      which ? "right" : "left");
+}
+
+static bool filter_turned(Eval *e, Step *step, Guess *guess)
+{
+    Tensor *weight = OPERAND(1);
+    int choice = guess_choice(guess, 3), rank = t_rank(weight);
+    if (choice == 0)
+        for (int axis = FIRST_SPATIAL; axis < rank; axis++)
+            OPERAND(1) = reversed(e, OPERAND(1), axis);
+    else
+        OPERAND(1) = choice == 1 ? t_transpose(e, weight, -1, -2) : t_transpose(e, weight, 0, 1);
+    return shapes_equal(t_shape(OPERAND(1)), t_shape(weight)) &&
+           guess_says(guess, "The filter %s.",
+                      (const char *[]){"is flipped", "has its height and width swapped",
+                                       "has its input and output channels swapped"}[choice]);
+}
+
+static bool mask_ignored(Eval *e, Step *step, Guess *guess)
+{
+    (void)e;
+    Attention *spec = step->parameters;
+    switch (guess_choice(guess, 3)) {
+    case 0:
+        if (!OPERAND(3))
+            return false;
+        OPERAND(3) = NULL;
+        return guess_says(guess, "The mask is ignored.");
+    case 1:
+        spec->causal = !spec->causal;
+        return guess_says(guess, spec->causal
+                                     ? "A causal mask is applied, where the graph has none."
+                                     : "The causal mask is ignored.");
+    default:
+        if (!spec->window)
+            return false;
+        spec->window = 0;
+        return guess_says(guess, "The sliding window is ignored.");
+    }
+}
+
+// `mask` moved `by` 1 or -1 along the keys, with a hidden key in the gap.
+static Tensor *shifted_mask(Eval *e, Tensor *mask, int by)
+{
+    Dim keys = t_dim(e, mask, -1);
+    return math_pad(e, t_slice(e, mask, -1, by < 0, keys - 1, 1), -1, by > 0, by < 0,
+                    t_is_float(mask) ? -INFINITY : 0);
+}
+
+static bool mask_off_by_one(Eval *e, Step *step, Guess *guess)
+{
+    int by = guess_choice(guess, 2) ? -1 : 1;
+    Tensor *mask = OPERAND(3);
+    if (((Attention *)step->parameters)->causal)
+        OPERAND(4) = OPERAND(4) ? t_add(e, OPERAND(4), t_int(e, by)) : t_int(e, by);
+    else if (mask && t_rank(mask) && t_dim(e, mask, -1) > 1)
+        OPERAND(3) = (by > 0 ? t_maximum : t_minimum)(e, mask, shifted_mask(e, mask, by));
+    else
+        return false;
+    return guess_says(guess, "The mask is off by one: each query sees a key too %s.",
+                      by > 0 ? "many" : "few");
+}
+
+static bool mask_anchored_elsewhere(Eval *e, Step *step, Guess *guess)
+{
+    Attention *spec = step->parameters;
+    bool at_the_end = guess_choice(guess, 2);
+    Dim queries = t_dim(e, OPERAND(0), -2), keys = t_dim(e, OPERAND(1), -2);
+    if (queries == keys || !(spec->causal || OPERAND(3)))
+        return false;
+    OPERAND(3) = spec->causal ? OPERAND(3) : NULL;
+    OPERAND(4) = t_int(e, at_the_end ? keys - queries : 0);
+    spec->causal = true;
+    return guess_says(guess,
+                      "The causal mask is anchored at the %s, with %lld keys for %lld quer%s.",
+                      at_the_end ? "bottom right" : "top left", (long long)keys, (long long)queries,
+                      queries == 1 ? "y" : "ies");
+}
+
+// The keys and values have a head for each query's by now, so those are put in the other order.
+static bool heads_tiled(Eval *e, Step *step, Guess *guess)
+{
+    Dim heads = t_rank(OPERAND(1)) >= 3 ? t_dim(e, OPERAND(1), -3) : 1;
+    Dim shared = 2 + guess_choice(guess, (int)MIN(heads / 2 - 1, 64));
+    if (heads % shared || shared >= heads)
+        return false;
+    for (int i = 1; i <= 2; i++) {
+        int axis = t_rank(OPERAND(i)) - 3;
+        Tensor *groups = t_split_axis(e, OPERAND(i), axis, heads / shared, shared);
+        OPERAND(i) = t_merge_axes(e, t_transpose(e, groups, axis, axis + 1), axis, axis + 2);
+    }
+    return guess_says(guess,
+                      "The %lld key and value heads are tiled (0, 1, ..., 0, 1, ...), where each "
+                      "should serve %lld neighbouring queries.",
+                      (long long)(heads / shared), (long long)shared);
+}
+
+static bool pairs_chosen_otherwise(Eval *e, Step *step, Guess *guess)
+{
+    Rotation *rotation = step->parameters;
+    if (guess_choice(guess, 2)) {
+        rotation->sin = t_neg(e, rotation->sin);
+        return guess_says(guess, "The rotary pairs are turned the other way.");
+    }
+    rotation->interleaved = !rotation->interleaved;
+    return guess_says(guess,
+                      rotation->interleaved
+                          ? "The rotary pairs are interleaved, where one from each half is meant."
+                          : "The rotary pairs are one from each half, where neighbours are meant.");
+}
+
+static bool blocks_misordered(Eval *e, Step *step, Guess *guess)
+{
+    int choice = guess_choice(guess, 3);
+    if (choice < 2 && t_rank(OPERAND(0)) < 2)
+        return false;
+    OPERAND(0) = choice < 2 ? misread(e, OPERAND(0), choice)
+                            : reversed(e, OPERAND(0), *(int *)step->parameters);
+    return guess_says(guess, "The blocks' scales are in the wrong order: %s.",
+                      choice < 2 ? "they are read as if they were transposed"
+                                 : "they are reversed");
+}
+
+#define CHECK_THE_MASK "Check which mask the kernel gets, and its offset for cached keys."
+
+const Hypothesis OPERANDS[] = {
+    {"operand", LOWERING_BIAS, bias_miscounted, "Check the fusion or the epilogue that adds it."},
+    {"operand", LOWERING_NODE, addend_miscounted,
+     "Check the fusion that adds it: a bias, a mask or a residual."},
+    {"operand", LOWERING_MATMUL, factor_transposed,
+     "Check how it is stored: row-major or column-major, [in, out] or [out, in]."},
+    {"operand", LOWERING_SUM, inner_tail_dropped,
+     "Handle the last tile of the inner axis, which is not full.", COUNTED},
+    {"operand", LOWERING_SUM, inner_run_dropped,
+     "Look for a tile that is skipped, or for a part of a split sum that is lost."},
+    {"operand", LOWERING_CONVOLUTION, filter_turned,
+     "Check the layout that the weight was converted to."},
+    {"operand", LOWERING_ATTENTION, mask_ignored, CHECK_THE_MASK},
+    {"operand", LOWERING_ATTENTION, mask_anchored_elsewhere, CHECK_THE_MASK},
+    {"operand", LOWERING_ATTENTION, mask_off_by_one, CHECK_THE_MASK},
+    {"operand", LOWERING_ATTENTION, heads_tiled, "Query head h reads head h / n, and not h % n."},
+    {"operand", LOWERING_ROTATION, pairs_chosen_otherwise,
+     "Use the checkpoint's convention, or permute its query and key weights."},
+    {"operand", LOWERING_BLOCKS, blocks_misordered,
+     "Check the layout that the scales are packed in."},
+    {0},
+};

@@ -1,0 +1,144 @@
+// Formulas that are right on paper, and leave the range of their dtype on the way.
+#include "judge/explain/hypothesis.h"
+#include "runtime/tensor/noise.h"
+
+// What the operand is stored in, or the one that a kernel works in.
+static bool choose_format(Eval *e, const Tensor *x, bool is_stored, Format *format)
+{
+    Format working = rules_working(&e->rules, x->dtype);
+    *format = is_stored ? rules_storage(&e->rules, x->dtype) : working;
+    return t_is_float(x) && (!is_stored || format->range != working.range);
+}
+
+// Rounded too, as what underflows is lost as surely as what overflows.
+static Tensor *kept_in(Eval *e, Tensor *x, Format format)
+{
+    Record *r = &e->record;
+    return t_with(e, x, MAP(r, FN_ROUND_TO, x->value, expr_int(r, format.range)),
+                  noise_rounded(e, x->value, x->noise, format, 2));
+}
+
+static bool ratio_of_exponentials(Eval *e, Step *step, Guess *guess)
+{
+    Function function = *(Function *)step->parameters;
+    Tensor *x = OPERAND(0), *one = t_scalar(e, 1);
+    int choice = guess_choice(guess, 4);
+    bool is_symmetric = choice / 2;
+    Format format;
+    if ((function != FN_TANH && (function != FN_SIGMOID || is_symmetric)) ||
+        !choose_format(e, x, choice % 2, &format))
+        return false;
+    double factor = function == FN_TANH && !is_symmetric ? 2 : 1;
+    Tensor *up = kept_in(e, t_apply(e, FN_EXP, t_mul(e, x, t_scalar(e, factor))), format);
+    Tensor *other = is_symmetric ? kept_in(e, t_apply(e, FN_EXP, t_neg(e, x)), format) : one;
+    OPERAND(1) = t_div(e, function == FN_TANH ? t_sub(e, up, other) : up, t_add(e, up, other));
+    return guess_says(
+        guess, "It fails just where %s is above %.3g, as when %s is computed from exp(%s) in %s.",
+        is_symmetric ? "the input's size" : "the input",
+        log(dtype_traits(format.range).largest) / factor,
+        function == FN_TANH ? "tanh" : "a sigmoid", factor == 2 ? "2x" : "x",
+        dtype_name(format.range));
+}
+
+static bool softplus_by_exp(Eval *e, Step *step, Guess *guess)
+{
+    Format format;
+    if (*(Function *)step->parameters != FN_SOFTPLUS ||
+        !choose_format(e, OPERAND(0), guess_choice(guess, 2), &format))
+        return false;
+    OPERAND(1) = t_apply(e, FN_LOG1P, kept_in(e, t_apply(e, FN_EXP, OPERAND(0)), format));
+    return guess_says(guess,
+                      "It fails just where the input is above %.3g, as when softplus is computed "
+                      "from exp(x) in %s.",
+                      log(dtype_traits(format.range).largest), dtype_name(format.range));
+}
+
+static bool without_the_maximum(Eval *e, Step *step, Guess *guess)
+{
+    Tensor *x = OPERAND(0);
+    int choice = guess_choice(guess, 3);
+    Format format;
+    if (!choose_format(e, x, choice > 0, &format))
+        return false;
+    Tensor *terms = kept_in(e, t_apply(e, FN_EXP, x), format),
+           *total = t_sum(e, terms, *(Axes *)step->parameters);
+    total = choice == 1 ? total : kept_in(e, total, format);
+    OPERAND(1) = step->lowering == LOWERING_SOFTMAX       ? t_div(e, terms, total)
+                 : step->lowering == LOWERING_LOG_SUM_EXP ? t_apply(e, FN_LOG, total)
+                                                          : t_sub(e, x, t_apply(e, FN_LOG, total));
+    return guess_says(guess, "It is what exp(x)%s gives in %s, with no maximum taken off first.",
+                      choice == 2 ? " and its sum" : "", dtype_name(format.range));
+}
+
+static bool squares_overflow(Eval *e, Step *step, Guess *guess)
+{
+    Record *r = &e->record;
+    Tensor *x = OPERAND(0), *mean = OPERAND(1), *variance = OPERAND(2);
+    int choice = guess_choice(guess, mean ? 4 : 2);
+    bool in_the_sum = choice % 2;
+    Format format = rules_storage(&e->rules, x->dtype);
+    Expr *offset = choice / 2 ? MAP(r, FN_SUB, x->value, mean->value) : x->value;
+    Expr *total = expr_reduce(r, in_the_sum ? FN_ADD : FN_MAX, MAP(r, FN_MUL, offset, offset),
+                              ((Norm *)step->parameters)->axes);
+    Expr *fits = MAP(r, FN_IS_FINITE, value_within_range(e, total, format));
+    OPERAND(2) =
+        t_with(e, variance, MAP(r, FN_SELECT, fits, variance->value, expr_float(r, INFINITY)),
+               variance->noise);
+    return guess_says(
+        guess,
+        "The rows in which %s is beyond %s are divided by infinity, which gives zeros and no NaN.",
+        in_the_sum ? "the sum of squares" : "a square", dtype_name(format.range));
+}
+
+static bool product_overflows(Eval *e, Step *step, Guess *guess)
+{
+    Record *r = &e->record;
+    Tensor *query = OPERAND(0), *key = OPERAND(1);
+    Format format;
+    if (!choose_format(e, query, true, &format))
+        return false;
+    Expr *products = t_matmul(e, query, t_transpose(e, key, -1, -2))->value;
+    Expr *peak = expr_reduce(r, FN_MAX, products, 1U << MAX(products->shape.rank - 1, 0));
+    Expr *fits = MAP(r, FN_IS_FINITE, value_within_range(e, peak, format));
+    OPERAND(0) =
+        t_with(e, query, MAP(r, FN_SELECT, fits, query->value, expr_float(r, NAN)), query->noise);
+    return guess_says(
+        guess,
+        "It is NaN for just the queries whose product with a key is beyond %s before it is scaled.",
+        dtype_name(format.range));
+}
+
+static bool masked_rows_differ(Eval *e, Step *step, Guess *guess)
+{
+    Attention *spec = step->parameters;
+    int choice = guess_choice(guess, 3);
+    Tensor *mask = OPERAND(3);
+    if (!mask)
+        return false;
+    if (t_is_float(mask)) { // the lowest finite value has become minus infinity
+        Tensor *lowest = t_full(e, mask->dtype, &(Shape){0}, -dtype_traits(DTYPE_F16).largest);
+        mask = t_without_noise(e, mask);
+        OPERAND(3) = t_where(e, t_less_equal(e, mask, lowest), t_scalar(e, -INFINITY), mask);
+    }
+    spec->zero_masked_rows = choice == 1;
+    spec->finite_mask = choice == 2;
+    return guess_says(guess, "It differs just in the queries that see no key, which get %s.",
+                      (const char *[]){"NaN", "zeros", "the mean of all values"}[choice]);
+}
+
+#define SUBTRACT_THE_MAXIMUM "Subtract each row's maximum before the exponential."
+
+const Hypothesis OVERFLOWS[] = {
+    {"overflow", LOWERING_FUNCTION, ratio_of_exponentials,
+     "Clamp the input, or take the exponential of -|x|."},
+    {"overflow", LOWERING_FUNCTION, softplus_by_exp, "Use max(x, 0) + log1p(exp(-|x|))."},
+    {"overflow", LOWERING_SOFTMAX, without_the_maximum, SUBTRACT_THE_MAXIMUM},
+    {"overflow", LOWERING_LOG_SOFTMAX, without_the_maximum, SUBTRACT_THE_MAXIMUM},
+    {"overflow", LOWERING_LOG_SUM_EXP, without_the_maximum, SUBTRACT_THE_MAXIMUM},
+    {"overflow", LOWERING_NORM, squares_overflow, "Compute the statistics in a wider dtype."},
+    {"overflow", LOWERING_ATTENTION, product_overflows,
+     "Scale the queries first, or keep the scores in f32."},
+    {"overflow", LOWERING_ATTENTION, masked_rows_differ,
+     "Leave each query one key, or mask with the lowest value of the scores' own dtype."},
+    {0},
+};

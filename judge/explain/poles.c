@@ -1,0 +1,55 @@
+// A NaN or an infinity that a correct rounding leads to.
+//
+// In log(1 - sigmoid(x)), a sigmoid that rounds to 1 gives minus infinity, though the true result
+// is ordinary. No noise reaches an infinity, so if the sigmoid is not captured the value fails. The
+// span is then run with its results really rounded, to see whether that gives the same.
+#include "judge/check/checker.h"
+#include "runtime/tensor/noise.h"
+
+// Takes each element as the run has it, where that is not finite and is what was captured.
+static void adopt_non_finite(Trial *trial, const Held *run)
+{
+    Record *r = &trial->eval.record;
+    if (!run)
+        return;
+    Expr *ours = held_tensor(&trial->eval, run)->value, *theirs = trial->captured;
+    Expr *has_number =
+        MAP(r, FN_OR, MAP(r, FN_EQUAL, ours, ours), MAP(r, FN_EQUAL, theirs, theirs));
+    Expr *differs = MAP(r, FN_XOR, has_number, MAP(r, FN_EQUAL, ours, theirs));
+    trial->exact =
+        MAP(r, FN_SELECT, MAP(r, FN_OR, differs, MAP(r, FN_IS_FINITE, ours)), trial->exact, ours);
+}
+
+bool explain_by_pole(Checker *c, Span *span, Judgement *j)
+{
+    const Score *tally = &j->tally;
+    int64_t non_finite =
+        tally->failed_nan + tally->failed_plus_infinity + tally->failed_minus_infinity;
+    if (span->nodes.count < 2 || !non_finite || non_finite < tally->failed)
+        return false;
+    // The first also loses what is too small for its dtype, and the second rounds inside a node.
+    Held *runs[2] = {0};
+    Rules rules = c->rules;
+    rules.rerun = &(Rerun){RERUN_EAGER};
+    span_compute(c, span, (Rules){MODE_VALUES}, &runs[0]);
+    span_compute(c, span, rules, &runs[1]);
+
+    rules.rerun = NULL;
+    rules.thorough = true;
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    for (size_t i = 0; i < COUNT_OF(runs) && trial.done && trial.exact->is_float; i++)
+        adopt_non_finite(&trial, runs[i]);
+    bool fits = trial_clears(&trial, j) && trial.score.undecided <= tally->undecided;
+    trial_end(&trial, c, span);
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        held_assign(&runs[i], NULL);
+    if (fits) {
+        j->verdict = VERDICT_IMPRECISE;
+        j->cause = (Cause){
+            "precision", "The kernels did as the graph declares, but a value on the way rounds to "
+                         "where a later step is infinite or NaN, as in log(1 - sigmoid(x)). "
+                         "Compute these steps in a wider dtype, or by a stabler formula."};
+    }
+    return fits;
+}

@@ -1,0 +1,271 @@
+#include "judge/history/history.h"
+
+#include "ir/autodeploy/autodeploy.h"
+#include "ir/load.h"
+#include "judge/history/numbered.h"
+#include "passes/dump_folder.h"
+
+static bool list_indexed_dumps(History *history, const cJSON *index, Error *error)
+{
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, json_get(index, "dumps")) {
+        Step step = {.file = json_string(entry, "file"),
+                     .pass = json_string(entry, "pass"),
+                     .stage = json_string(entry, "stage"),
+                     .graph = json_string(entry, "graph"),
+                     .inputs = json_string(entry, "inputs")};
+        int64_t nodes = 0;
+        const char *path = step.inputs && strchr(step.inputs, '/') ? step.inputs : step.file;
+        if (path && strchr(path, '/'))
+            return FAIL(error, "%s: its %s lists '%s', which is not in the folder", history->folder,
+                        DUMP_INDEX_NAME, path);
+        step.nodes = json_int(json_get(entry, "nodes"), &nodes) ? (size_t)MAX(nodes, 0) : 0;
+        step.state = cJSON_IsTrue(json_get(entry, "unchanged")) ? STEP_UNCHANGED : STEP_UNREADABLE;
+        step.text = step.state == STEP_UNCHANGED ? "no change" : "its dump was not written";
+        PUSH(&history->arena, history->steps, step);
+    }
+    return true;
+}
+
+static void note_gap(History *history, const char *gap)
+{
+    if (!gap || !history->steps.count)
+        return;
+    Step rest = {.pass = "the rest", .state = STEP_UNREADABLE, .text = gap};
+    rest.graph = history->steps.items[history->steps.count - 1].graph;
+    PUSH(&history->arena, history->steps, rest);
+}
+
+// Why the dumps may not be all of the latest run, or NULL.
+static const char *gap_of(History *history, const cJSON *index)
+{
+    Arena *arena = &history->arena;
+    if (cJSON_IsTrue(json_get(index, DUMP_INDEX_UNFINISHED)) ||
+        output_folder_was_left_open(arena, history->folder, DUMPS_KIND))
+        return output_folder_with_earlier(arena, history->folder, DUMPS_KIND,
+                                          "the run was stopped before its end, or is still going");
+    const char *later = output_folder_unfinished(arena, history->folder, DUMPS_KIND);
+    return later ? arena_format(arena,
+                                "a later run has not ended well; run that again, or remove %s to "
+                                "go back to the one before",
+                                later)
+                 : NULL;
+}
+
+// NULL if there is none, or it is another program's.
+static const cJSON *read_index(History *history, const Warnings *warnings, bool *is_damaged)
+{
+    const char *path = path_join(&history->arena, history->folder, DUMP_INDEX_NAME);
+    if (!path_exists(path))
+        return NULL;
+    PUSH(&history->arena, history->files, path);
+    Error problem = {0};
+    Bytes bytes;
+    const cJSON *index = file_map(&history->arena, path, &bytes, &problem)
+                             ? json_parse(&history->arena, bytes, &problem)
+                             : NULL;
+    *is_damaged = problem.failed;
+    if (problem.failed)
+        warn(warnings, "%s cannot be read, so the dumps go by their numbers: %s", path,
+             problem.text);
+    return same(json_string(index, "schema"), DUMP_INDEX_SCHEMA) ? index : NULL;
+}
+
+// Graphs come in the order of their first steps.
+static void group_by_graph(History *history)
+{
+    typedef VEC(Step) Series;
+    Arena *arena = &history->arena;
+    VEC(Series *) all = {0};
+    Map by_graph = {0};
+    EACH (step, history->steps) {
+        const char *graph = step->graph ? step->graph : "";
+        Series *series = map_get(&by_graph, graph);
+        step->opens_graph = !series;
+        if (!series) {
+            series = NEW(arena, Series);
+            map_put(arena, &by_graph, graph, series);
+            PUSH(arena, all, series);
+        }
+        PUSH(arena, *series, *step);
+    }
+    history->graph_count = all.count;
+    history->steps.count = 0;
+    EACH (series, all)
+        EACH (step, **series)
+            PUSH(arena, history->steps, *step);
+}
+
+bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error)
+{
+    *history = (History){.folder = folder};
+    if (path_exists(folder) && !path_is_folder(folder))
+        return FAIL(error, "%s: this is no folder of dumps; to diff a model, name a second one",
+                    folder);
+    bool is_damaged = false;
+    const cJSON *index = read_index(history, warnings, &is_damaged);
+    if (!(index ? list_indexed_dumps(history, index, error)
+                : list_numbered_dumps(history, warnings, error)))
+        return false;
+    note_gap(history, is_damaged ? "without the index, a dump that is missing cannot be told"
+                                 : gap_of(history, index));
+    group_by_graph(history);
+    if (index && !history->steps.count)
+        return FAIL(error, "%s: it lists no dumps",
+                    path_join(&history->arena, folder, DUMP_INDEX_NAME));
+    return history->steps.count ||
+           FAIL(error,
+                "%s: this folder has no dumps: expected what opt --dump-dir writes, or models "
+                "with a number in their names",
+                folder);
+}
+
+static void note_absence(void *context, Data *data, const char *owner)
+{
+    (void)owner;
+    History *history = context;
+    if (data->file_is_missing && !history->absence)
+        history->absence = arena_string(&history->arena, data->absence);
+}
+
+static Model *load_step(History *history, Step *step)
+{
+    Arena *arena = &history->arena;
+    const char *path = path_join(arena, history->folder, step->file);
+    PUSH(arena, history->files, path);
+    Error problem = {0};
+    Model *model = model_load(path, &problem);
+    *step = (Step){.file = step->file,
+                   .pass = step->pass,
+                   .stage = step->stage,
+                   .graph = step->graph,
+                   .inputs = step->inputs,
+                   .opens_graph = step->opens_graph};
+    if (!model) {
+        const char *place = arena_format(arena, "%s: ", path);
+        step->state = STEP_UNREADABLE;
+        step->text = arena_string(
+            arena, problem.text + (starts_with(problem.text, place) ? strlen(place) : 0));
+        return NULL;
+    }
+    EACH (file, model->files)
+        PUSH(arena, history->files, arena_string(arena, *file));
+    model_each_data(model, note_absence, history);
+    history->is_autodeploy |= model_is_from_autodeploy(model);
+    step->nodes = model_node_count(model);
+    return model;
+}
+
+static const char *keep(Arena *arena, const char *name)
+{
+    return name ? arena_string(arena, name) : NULL;
+}
+
+static void record_diff(Arena *arena, Step *step, const GraphDiff *diff)
+{
+    step->state = diff->changes.count ? STEP_CHANGED : STEP_UNCHANGED;
+    step->text = arena_string(arena, diff_summary(arena, diff));
+    step->added = diff->added;
+    step->removed = diff->removed;
+    step->changed = diff->changed;
+    step->renamed = diff->renamed;
+    step->uncompared = diff->uncompared.count;
+    EACH (change, diff->changes) {
+        StepChange kept = {change->kind, keep(arena, change->a.name), keep(arena, change->b.name)};
+        PUSH(arena, step->changes, kept);
+    }
+}
+
+static bool compare_step(History *history, Step *step, const Model *before, const Model *model,
+                         StepObserver observer)
+{
+    GraphDiff diff;
+    if (before) {
+        model_diff(before, model, &diff);
+        record_diff(&history->arena, step, &diff);
+    }
+    bool goes_on =
+        !observer.visit || observer.visit(observer.context, step, model, before ? &diff : NULL);
+    if (before)
+        diff_free(&diff);
+    return goes_on;
+}
+
+bool history_walk(History *history, StepObserver observer, Error *error)
+{
+    Model *before = NULL;
+    const char *last_read = NULL;
+    bool bridges = false;
+    EACH (step, history->steps) {
+        if (step->opens_graph) {
+            model_free(before);
+            before = NULL;
+        }
+        Model *model = step->file && !step->has_no_place ? load_step(history, step) : NULL;
+        bridges |= step->state == STEP_UNREADABLE;
+        if (!model)
+            continue;
+        if (!before && step->graph && history->graph_count > 1)
+            step->text = arena_format(&history->arena, "the first of graph '%s'", step->graph);
+        step->since = bridges && before ? last_read : NULL;
+        bool goes_on = compare_step(history, step, before, model, observer);
+        model_free(before);
+        before = model;
+        last_read = step->file;
+        bridges = false;
+        if (!goes_on)
+            break;
+    }
+    model_free(before);
+    const Step *first = history->steps.items;
+    return last_read || FAIL(error, "%s: none of its dumps can be read; %s: %s", history->folder,
+                             step_title(first), first->text);
+}
+
+void history_free(History *history)
+{
+    arena_free(&history->arena);
+}
+
+const char *step_state_name(StepState state)
+{
+#define X(id, name) name,
+    static const char *const NAMES[] = {STEP_STATES(X)};
+#undef X
+    return NAMES[state];
+}
+
+const char *step_title(const Step *step)
+{
+    return step->file ? step->file : step->pass ? step->pass : "input";
+}
+
+bool step_has_gap(const Step *step)
+{
+    return step->state == STEP_UNREADABLE || step->uncompared;
+}
+
+size_t history_count(const History *history, StepState state)
+{
+    size_t count = 0;
+    EACH (step, history->steps)
+        count += step->state == state;
+    return count;
+}
+
+const Step *history_lone_step(const History *history)
+{
+    const Step *end = history->steps.items + history->steps.count;
+    EACH (step, history->steps)
+        if (step->opens_graph && (step + 1 == end || step[1].opens_graph))
+            return step;
+    return NULL;
+}
+
+bool history_is_complete(const History *history)
+{
+    EACH (step, history->steps)
+        if (step_has_gap(step))
+            return false;
+    return !history_lone_step(history);
+}

@@ -1,0 +1,256 @@
+#include "judge/history/numbered.h"
+
+#include "ir/autodeploy/autodeploy.h"
+#include "ir/base/extension.h"
+#include "ir/load.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+
+// Of two files with one stem, the earlier kind is taken.
+static const char EXTENSIONS[] = "onnx pt2 json irl txt";
+static const char DIGITS[] = "0123456789", SEPARATORS[] = "_-. ";
+
+enum { JSON_HEAD = 4096 };
+
+typedef struct Candidate {
+    const char *name, *stem, *extension;
+    const char *number; // in `stem`, or NULL
+} Candidate;
+
+typedef VEC(Candidate) Candidates;
+
+static const char *first_number(const char *stem)
+{
+    return strpbrk(stem, DIGITS);
+}
+
+static const char *leading_number(const char *stem)
+{
+    return is_digit(stem[0]) ? stem : NULL;
+}
+
+// The 3 of fp16_3_conv2d.
+static const char *lone_number(const char *stem)
+{
+    for (const char *at = stem; (at = first_number(at)); at += strspn(at, DIGITS))
+        if ((at == stem || !isalpha((uint8_t)at[-1])) && !isalpha((uint8_t)at[strspn(at, DIGITS)]))
+            return at;
+    return NULL;
+}
+
+static const char *trailing_number(const char *stem)
+{
+    const char *at = stem + strlen(stem);
+    while (at > stem && is_digit(at[-1]))
+        at--;
+    return leading_number(at);
+}
+
+static const char *lowered(Arena *arena, const char *text)
+{
+    char *copy = arena_string(arena, text);
+    for (char *c = copy; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return copy;
+}
+
+// Other programs write .txt and .json files too, so for those the content decides.
+static bool holds_a_graph(const History *history, const Candidate *file)
+{
+    if (word_index("txt json", file->extension) < 0)
+        return true;
+    Arena scratch = {0};
+    Bytes bytes;
+    bool holds =
+        file_map(&scratch, path_join(&scratch, history->folder, file->name), &bytes, &(Error){0}) &&
+        (autodeploy_recognise(bytes) ||
+         strstr(arena_substring(&scratch, (const char *)bytes.start, MIN(bytes.size, JSON_HEAD)),
+                "\"graph_module\""));
+    arena_free(&scratch);
+    return holds;
+}
+
+// The 003 of 003_fuse, or NULL.
+static const char *serial_of(Arena *arena, const Candidate *file)
+{
+    size_t length = strspn(file->stem, DIGITS);
+    return length && file->stem[length] == '_' ? arena_substring(arena, file->stem, length) : NULL;
+}
+
+// A file that holds no graph, yet fills a gap in a series of its kind, is a damaged dump. To pass
+// over it in silence would lay its changes on the next pass.
+static void add_damaged(Arena *arena, Candidates *dumps, const Candidates *others)
+{
+    Map taken = {0}; // extensions and serials
+    EACH (file, *dumps)
+        if (serial_of(arena, file)) {
+            map_put(arena, &taken, file->extension, file);
+            map_put(arena, &taken, serial_of(arena, file), file);
+        }
+    EACH (file, *others)
+        if (serial_of(arena, file) && map_get(&taken, file->extension) &&
+            !map_get(&taken, serial_of(arena, file)))
+            PUSH(arena, *dumps, *file);
+}
+
+static bool find_candidates(History *history, Candidates *dumps, Error *error)
+{
+    Arena *arena = &history->arena;
+    DIR *folder = opendir(history->folder);
+    if (!folder)
+        return FAIL(error, "%s: cannot open: %s", history->folder, strerror(errno));
+    Candidates others = {0};
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *name = arena_string(arena, entry->d_name), *dot = strrchr(name, '.');
+        if (name[0] == '.' || !has_extension(name, EXTENSIONS))
+            continue;
+        Candidate file = {name, arena_substring(arena, name, (size_t)(dot - name)),
+                          lowered(arena, dot + 1)};
+        Candidates *kind = holds_a_graph(history, &file) ? dumps : &others;
+        PUSH(arena, *kind, file);
+    }
+    closedir(folder);
+    add_damaged(arena, dumps, &others);
+    return true;
+}
+
+// What every numbered stem starts with, as resnet50_ in resnet50_7, says nothing of the order.
+static size_t shared_prefix(const Candidates *files)
+{
+    const char *first = NULL;
+    size_t length = 0;
+    EACH (file, *files) {
+        if (!first_number(file->stem))
+            continue;
+        if (!first) {
+            first = file->stem;
+            length = strlen(first);
+        }
+        while (strncmp(first, file->stem, length) != 0)
+            length--;
+    }
+    while (length && is_digit(first[length - 1]))
+        length--;
+    return length;
+}
+
+// Returns how many files `rule` gives a number.
+static size_t apply_rule(Candidates *files, size_t prefix, const char *(*rule)(const char *))
+{
+    size_t count = 0;
+    EACH (file, *files) {
+        file->number = first_number(file->stem) ? rule(file->stem + prefix) : NULL;
+        count += file->number != NULL;
+    }
+    return count;
+}
+
+// A name may hold several numbers. One rule picks among them for the whole folder: the one that
+// serves the most files, if that is over half.
+static void choose_numbers(Candidates *files)
+{
+    const char *(*const rules[])(const char *) = {leading_number, lone_number, trailing_number};
+    const char *(*best)(const char *) = first_number;
+    size_t prefix = shared_prefix(files), most = apply_rule(files, prefix, best) / 2;
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        size_t count = apply_rule(files, prefix, rules[i]);
+        best = count > most ? rules[i] : best;
+        most = MAX(most, count);
+    }
+    if (!apply_rule(files, prefix, best))
+        apply_rule(files, 0, first_number);
+}
+
+// By the value of each number in turn, however long it is.
+static int compare_numbers(const char *a, const char *b)
+{
+    while (a && b) {
+        a += strspn(a, "0");
+        b += strspn(b, "0");
+        size_t length = strspn(a, DIGITS), other = strspn(b, DIGITS);
+        int order = length == other ? strncmp(a, b, length) : length < other ? -1 : 1;
+        if (order)
+            return order;
+        a = first_number(a + length);
+        b = first_number(b + length);
+    }
+    return (a != NULL) - (b != NULL);
+}
+
+static int compare_candidates(const void *first, const void *second)
+{
+    const Candidate *a = first, *b = second;
+    int order = compare_numbers(a->number, b->number);
+    order = order ? order : strcmp(a->stem, b->stem);
+    return order ? order
+                 : word_index(EXTENSIONS, a->extension) - word_index(EXTENSIONS, b->extension);
+}
+
+// What follows the number, or else what is before it.
+static const char *pass_of(Arena *arena, const Candidate *file)
+{
+    const char *after = file->number + strspn(file->number, DIGITS);
+    after += strspn(after, SEPARATORS);
+    size_t before = (size_t)(file->number - file->stem);
+    while (before && strchr(SEPARATORS, file->stem[before - 1]))
+        before--;
+    return *after ? after : before ? arena_substring(arena, file->stem, before) : NULL;
+}
+
+static Model *load_named(History *history, const char *name)
+{
+    return model_load(path_join(&history->arena, history->folder, name), &(Error){0});
+}
+
+// A compiler's input or result often lies beside its dumps, and then adds nothing to them.
+static bool repeats_an_end(History *history, size_t dump_count, const char *name)
+{
+    Model *model = load_named(history, name);
+    const size_t ends[] = {dump_count - 1, 0};
+    bool repeats = false;
+    for (size_t i = 0; model && !repeats && i < COUNT_OF(ends); i++) {
+        Model *end = load_named(history, history->steps.items[ends[i]].file);
+        GraphDiff diff = {0};
+        if (end)
+            model_diff(end, model, &diff);
+        repeats = end && !diff.changes.count && !diff.uncompared.count;
+        diff_free(&diff);
+        model_free(end);
+    }
+    model_free(model);
+    return repeats;
+}
+
+bool list_numbered_dumps(History *history, const Warnings *warnings, Error *error)
+{
+    Candidates files = {0};
+    if (!find_candidates(history, &files, error))
+        return false;
+    choose_numbers(&files);
+    if (files.count)
+        qsort(files.items, files.count, sizeof *files.items, compare_candidates);
+    VEC(const char *) left_out = {0};
+    EACH (file, files) {
+        if (file > files.items && same(file->stem, file[-1].stem))
+            continue;
+        if (file->number)
+            PUSH(&history->arena, history->steps,
+                 ((Step){.file = file->name, .pass = pass_of(&history->arena, file)}));
+        else if (files.items[files.count - 1].number)
+            PUSH(&history->arena, left_out, file->name);
+    }
+    size_t dump_count = history->steps.count;
+    EACH (name, left_out) {
+        warn(warnings, "%s is not numbered as the other dumps are, and is left out", *name);
+        if (!repeats_an_end(history, dump_count, *name))
+            PUSH(&history->arena, history->steps,
+                 ((Step){.file = *name,
+                         .has_no_place = true,
+                         .state = STEP_UNREADABLE,
+                         .text = "it is not numbered as the other dumps are"}));
+    }
+    return true;
+}

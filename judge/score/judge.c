@@ -1,0 +1,334 @@
+// From a value's score to its verdict.
+#include "judge/check/checker.h"
+#include "runtime/ops/operators.h"
+
+enum { MOST_NEXT = 4 };
+
+// Large elements decide the resolution, so the others are counted too. Of normally distributed
+// ones, this share is smaller than its budget at RESOLUTION_LIMIT.
+#define SWAMPED_SHARE_LIMIT 0.4
+
+const View *sole_input(const Checker *c, const Value *value, const Shape *shape)
+{
+    const Value *input = NULL;
+    if (value->producer)
+        EACH (arg, value->producer->args) {
+            if (arg->kind != ARG_VALUE || arg->value->data)
+                continue;
+            if (input)
+                return NULL;
+            input = arg->value;
+        }
+    const Data *captured = input ? standing_of(c, input)->captured : NULL;
+    return captured && shapes_equal(&captured->view.shape, shape) ? &captured->view : NULL;
+}
+
+static void record_trial(const Checker *c, Judgement *j, Trial *trial)
+{
+    j->tally = trial->score;
+    j->score = sqrt(trial->score.worst_squared);
+    j->resolution = trial_resolution(trial);
+    if (!trial->score.failed)
+        return;
+    Record *r = &trial->eval.record;
+    int64_t at = trial->score.worst_failure;
+    const View *input = sole_input(c, j->value, &j->expected);
+    bool has_sigma = trial->variance && trial->exact->is_float;
+    j->witness = (Witness){at,
+                           record_element(r, trial->exact, at),
+                           record_element(r, trial->captured, at),
+                           has_sigma ? sqrt(record_element(r, trial->variance, at)) : 0,
+                           input != NULL,
+                           input ? cell_as_double(view_get(input, at), input->dtype) : 0};
+}
+
+static void set_unchecked(Judgement *j, const char *reason)
+{
+    j->verdict = VERDICT_UNCHECKED;
+    j->reason = reason;
+    j->cause = (Cause){0};
+}
+
+static void set_inherited(Judgement *j, const Value *origin)
+{
+    j->verdict = VERDICT_INHERITED;
+    j->origin = origin;
+    j->reason = NULL;
+    j->cause = (Cause){0};
+}
+
+static bool is_too_loose(const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    return j->resolution > RESOLUTION_LIMIT ||
+           (tally->unequal && (double)tally->swamped > SWAMPED_SHARE_LIMIT * (double)tally->summed);
+}
+
+// No element is beyond its budget, which is not yet to say that the value is right.
+static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
+{
+    const Value *spoiler = standing_of(c, j->value)->spoiler;
+    j->verdict = VERDICT_OK;
+    if (spoiler && (j->tally.undecided || j->tally.undecided_agreeing)) {
+        set_inherited(j, spoiler);
+    } else if (lost_constant && j->tally.vanished) {
+        j->verdict = VERDICT_OVERFLOW;
+        j->cause = (Cause){
+            "overflow",
+            "A constant that is not zero rounds to zero in this dtype, and so has no effect. "
+            "Compute this step in f32, or use a constant that the dtype can hold."};
+    } else if (j->tally.undecided) {
+        set_unchecked(j, "some elements hang on a tie, are left undefined, or lie where the budget "
+                         "has no bound");
+    } else if (is_too_loose(j)) {
+        set_unchecked(j, "the budget is too loose to show an error; capture values nearer to it, "
+                         "or in a wider dtype");
+    }
+}
+
+// A failure is left unexplained.
+static void judge_replayed(Checker *c, Span *span, Judgement *j, Rules rules, bool lost_constant)
+{
+    Trial trial;
+    trial_with_ties(&trial, c, span, rules);
+    if (!eval_failed(&trial.eval))
+        j->expected = trial.exact->shape;
+    j->cause = (Cause){0};
+    j->reason = NULL;
+    if (trial_score(&trial))
+        record_trial(c, j, &trial);
+
+    if (eval_failed(&trial.eval))
+        set_unchecked(j,
+                      arena_format(&c->report->arena, "its full budget could not be worked out: %s",
+                                   trial.eval.record.error.text));
+    else if (trial.done && !trial_fails(&trial))
+        judge_passing(c, j, lost_constant);
+    else
+        j->verdict = VERDICT_WRONG;
+    trial_end(&trial, c, span);
+}
+
+// Computes the span again, with the costly terms of the budget, and then with each further thing
+// that a correct kernel may do, for as long as it fails.
+static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lost_constant)
+{
+    Rules rules = c->rules;
+    rules.thorough = true;
+    double first_score = j->score;
+    span_forget_leeway(span);
+    judge_replayed(c, span, j, rules, lost_constant);
+    if (follow_non_finite(c, span, &j->tally)) {
+        bool has_failed = j->verdict == VERDICT_WRONG;
+        judge_replayed(c, span, j, rules, lost_constant);
+        if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
+            j->cause = cause_of_hidden_nan();
+    }
+    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+        (clears_with_terms(c, span, j, &rules) ||
+         (!span->settles_steps && clears_with_shared_error(c, span, j, &rules))))
+        judge_replayed(c, span, j, rules, lost_constant);
+    note_terms(c, j, rules.terms & ~c->rules.terms);
+    if (span->leeway.reruns[0])
+        PUSH(&c->report->arena, j->terms, "shared_error");
+    if (!j->terms.count && j->score < first_score)
+        PUSH(&c->report->arena, j->terms, "second_order");
+    if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
+        set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
+                         "fault; capture the product's operands");
+}
+
+static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_constant)
+{
+    judge_with_full_budget(c, span, j, lost_constant);
+    const Value *origin = j->verdict == VERDICT_WRONG       ? finding_that_accounts_for(c, span, j)
+                          : j->verdict == VERDICT_UNCHECKED ? span->hides_order
+                                                            : NULL;
+    if (origin)
+        set_inherited(j, origin);
+}
+
+// A finding is made on the CPU, whatever device came upon it. The two may differ over one that is
+// near the limit. A device that was far out cannot be trusted with what it passed, either.
+static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_constant)
+{
+    const Backend *device = c->walk.backend;
+    c->replay.backend = device;
+    judge_thoroughly(c, span, j, lost_constant);
+    c->replay.backend = backend_host(device);
+    if (!device->host || !verdict_is_finding(j->verdict) || backend_failed(device))
+        return;
+    double score_on_device = j->score;
+    judge_thoroughly(c, span, j, lost_constant);
+    if (j->verdict == VERDICT_OK && !(score_on_device <= j->score + SCORE_LIMIT / 2))
+        error_set(&device->status->failure, "it finds '%s' wrong, and the CPU does not",
+                  j->value->name);
+}
+
+// A score that was reached without all of the budget is only an upper bound. One that is near the
+// threshold is worked out in full, so that it says how near the value came to being a finding.
+static void settle_close_call(Checker *c, Judgement *j)
+{
+    if (j->verdict != VERDICT_OK || j->ruling || !is_close_call(&j->tally))
+        return;
+    Span span = span_find(c, j->value, false);
+    span.needs_margin = true;
+    Judgement full = *j;
+    memset(&full.terms, 0, sizeof full.terms); // a list of its own
+    c->replay.backend = c->walk.backend;
+    judge_with_full_budget(c, &span, &full, false);
+    c->replay.backend = backend_host(c->walk.backend);
+    span_free(&span);
+    if (full.verdict == VERDICT_UNCHECKED || is_too_loose(&full) || !(full.score < j->score))
+        return;
+    full.verdict = VERDICT_OK;
+    full.cause = j->cause;
+    *j = full;
+}
+
+static void explain(Checker *c, Span *span, Judgement *j)
+{
+    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+        shapes_equal(&j->expected, &j->captured.shape)) {
+        if (!explain_by_range(c, span, j))
+            explain_wrong(c, span, j);
+        else if (j->verdict == VERDICT_OK)
+            judge_passing(c, j, false);
+    }
+    // Wrong numbers upstream may be what does not fit.
+    if (j->verdict == VERDICT_OVERFLOW && standing_of(c, j->value)->suspect)
+        set_inherited(j, standing_of(c, j->value)->suspect);
+}
+
+// Spread evenly over those that compute something. Moving elements is seldom what goes wrong.
+static void choose_next(Checker *c, Judgement *j)
+{
+    Arena *arena = &c->report->arena;
+    Values computing = {0}, moving = {0};
+    for (size_t i = 0; i + 1 < j->span.count; i++) {
+        Value *value = j->span.items[i];
+        const Operator *op = operators_find(&c->walk.operators, value->producer->op);
+        if (dtype_is_float(value->type.dtype))
+            PUSH(arena, *(op && op->role == ROLE_MOVES ? &moving : &computing), value);
+    }
+    const Values *choices = computing.count ? &computing : &moving;
+    size_t count = MIN(choices->count, MOST_NEXT);
+    for (size_t i = 1; i <= count; i++)
+        PUSH(arena, j->next, choices->items[i * choices->count / count - 1]);
+}
+
+static void blame(Checker *c, const Span *span, Judgement *j)
+{
+    EACH (value, span->values) {
+        PUSH(&c->report->arena, j->span, *value);
+        standing_of(c, *value)->blamed = j->value;
+    }
+    if (j->cause.at && j->cause.at != j->value)
+        PUSH(&c->report->arena, j->next, (Value *)j->cause.at);
+    else
+        choose_next(c, j);
+}
+
+// NULL if the user gave no tolerance for the value.
+static const Ruling *rule_on(Checker *c, const Value *value, Trial *trial)
+{
+    const Tolerances *tolerances = c->options.tolerances;
+    View exact;
+    if (!tolerances || !value->producer || !tolerances_cover(tolerances, value->name) ||
+        !trial_fetch(trial, &exact))
+        return NULL;
+    Ruling ruling = judge_tensors(tolerances, value->name, &standing_of(c, value)->captured->view,
+                                  &exact, backend_host(c->walk.backend)->threads);
+    return arena_copy(&c->report->arena, &ruling, sizeof ruling);
+}
+
+static void judge_by_ruling(Checker *c, Judgement *j)
+{
+    j->verdict = VERDICT_OK;
+    if (j->ruling->passed)
+        return;
+    Span span = span_find(c, j->value, false);
+    const Value *origin = earlier_finding(c, &span, j),
+                *spoiler = standing_of(c, j->value)->spoiler;
+    if (origin || (spoiler && j->ruling->metrics.non_finite)) {
+        set_inherited(j, origin ? origin : spoiler);
+    } else {
+        j->verdict = VERDICT_WRONG;
+        blame(c, &span, j);
+    }
+    span_free(&span);
+}
+
+static Judgement reach_verdict(Checker *c, const Value *value, Observations seen)
+{
+    Judgement j = {.value = value,
+                   .score = NAN,
+                   .resolution = NAN,
+                   .captured = data_type(standing_of(c, value)->captured)};
+    Trial trial;
+    trial_begin(&trial, c, &c->walk, value);
+    j.expected = trial.exact->shape;
+    if (trial_score(&trial))
+        record_trial(c, &j, &trial);
+    else if (eval_failed(&trial.eval))
+        set_unchecked(&j, arena_string(&c->report->arena, trial.eval.record.error.text));
+    bool passes = trial.done && !trial_fails(&trial);
+    j.ruling = rule_on(c, value, &trial);
+    trial_end(&trial, c, NULL);
+    if (j.ruling) {
+        judge_by_ruling(c, &j);
+        return j;
+    }
+    if (passes)
+        judge_passing(c, &j, seen.lost_constant);
+    bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(c, &j);
+    // It may be only a NaN or an infinity, and no tie, that leaves an element without a budget.
+    bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;
+    if (!is_open && (j.reason || (passes && !verdict_is_finding(j.verdict) && !is_doubted)))
+        return j;
+
+    Span span = span_find(c, value, false);
+    if (is_doubted) {
+        judge_bias(c, &span, &j);
+    } else {
+        judge_suspect(c, &span, &j, seen.lost_constant);
+        if (!backend_failed(c->walk.backend))
+            explain(c, &span, &j);
+    }
+    if (j.verdict == VERDICT_WRONG && standing_of(c, value)->key->way == WAY_CONTENT)
+        set_unchecked(&j, "it was matched only by being near, and is beyond the budget: a fault, "
+                          "or a value that this graph lacks. --map can say which value it is");
+    if (verdict_is_finding(j.verdict) && value->folded && !value->data->noise && trial.done)
+        set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
+                          "graph from before that pass");
+    if (verdict_is_finding(j.verdict))
+        blame(c, &span, &j);
+    span_free(&span);
+    return j;
+}
+
+// Matching has set aside those that nothing reads. One that is rightly empty has nothing to hide.
+static bool has_unspecified_content(const Checker *c, const Value *value)
+{
+    const Shape *captured = &standing_of(c, value)->captured->view.shape;
+    return operators_is_unspecified(&c->walk.operators, value) &&
+           (shape_count(captured) || !shapes_equal(captured, &value->type.shape));
+}
+
+Judgement judge_value(Checker *c, const Value *value, Observations seen)
+{
+    if (has_unspecified_content(c, value)) {
+        Type type = data_type(standing_of(c, value)->captured);
+        return (Judgement){value,
+                           VERDICT_UNCHECKED,
+                           NAN,
+                           NAN,
+                           type,
+                           type.shape,
+                           .reason = "PyTorch leaves its content to each kernel, and the graph "
+                                     "reads it or returns it"};
+    }
+    Judgement j = reach_verdict(c, value, seen);
+    settle_close_call(c, &j);
+    return j;
+}

@@ -1,0 +1,192 @@
+#include "judge/score/likeness.h"
+
+#include "runtime/ops/math/totals.h"
+#include "runtime/tensor/noise.h"
+
+#define BY_CHANCE 4.0  // standard errors, which any estimate is allowed
+#define MOST_BIAS 0.2  // as a correlation of the errors with 1, or with the values' signs
+#define FAR_WIDER 8.0  // in deviations. Kernels use a quarter of a term, so this is twice the room
+#define NEEDS_ROOM 2.0 // a tight score that one rounding cannot reach
+#define SHARE_IN_NEED 0.2 // two parts of a split sum give about 0.5, and none gives under 0.02
+#define LEAST_GAIN 0.7    // a dropped tail must leave no more of the squared error than this
+#define MOST_LOSS 1.25    // on the way there, by chance
+
+static Expr *finite_or_zero(Record *r, Expr *x)
+{
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x), x, expr_float(r, 0));
+}
+
+static Expr *in_deviations(Trial *trial, Expr *x)
+{
+    Record *r = &trial->eval.record;
+    return finite_or_zero(r, MAP(r, FN_DIV, x, MAP(r, FN_SQRT, trial->variance)));
+}
+
+static double dot(Trial *trial, Expr *a, Expr *b)
+{
+    return trial_total(trial, MAP(&trial->eval.record, FN_MUL, a, b));
+}
+
+// Each element's distance from `exact`, in units of the trial's budget.
+static Expr *scores_against(Trial *trial, Expr *exact, bool may_shrink)
+{
+    Record *r = &trial->eval.record;
+    Expr *z = in_deviations(trial, MAP(r, FN_SUB, trial->captured, exact));
+    if (may_shrink) {
+        Expr *size = in_deviations(trial, exact);
+        double growth = dot(trial, z, size) / dot(trial, size, size);
+        z = MAP(r, FN_SUB, z, MAP(r, FN_MUL, size, expr_float(r, fmin(growth, 0))));
+    }
+    return z;
+}
+
+// Equal values round alike, so a run of them along any axis, such as padding, is one sample.
+static Expr *is_a_sample(Trial *trial)
+{
+    Record *r = &trial->eval.record;
+    Expr *exact = trial->exact, *one = expr_int(r, 1),
+         *is_new = expr_broadcast(r, one, &exact->shape);
+    for (int axis = 0; axis < exact->shape.rank; axis++) {
+        Dim pairs = exact->shape.dims[axis] - 1;
+        if (pairs < 1)
+            continue;
+        Expr *repeats = MAP(r, FN_EQUAL, expr_slice(r, exact, axis, 0, pairs, 1),
+                            expr_slice(r, exact, axis, 1, pairs, 1));
+        Shape edge = exact->shape;
+        edge.dims[axis] = 1;
+        Expr *parts[] = {expr_broadcast(r, one, &edge), MAP(r, FN_XOR, repeats, one)};
+        is_new = MAP(r, FN_AND, is_new, expr_concat(r, parts, 2, axis));
+    }
+    return MAP(r, FN_AND, is_new, MAP(r, FN_IS_FINITE, MAP(r, FN_DIV, exact, trial->variance)));
+}
+
+Errors errors_of(Trial *trial, Expectation expected)
+{
+    Record *r = &trial->eval.record;
+    Errors errors = {.trial = trial, .is_sample = is_a_sample(trial)};
+    errors.scores = MAP(r, FN_SELECT, errors.is_sample,
+                        scores_against(trial, trial->exact, expected.may_shrink), expr_float(r, 0));
+    if (!record_finds_large(r, &trial->exact->shape))
+        record_compute(r, (Expr *[]){errors.is_sample, errors.scores}, 2);
+    errors.count = trial_total(trial, errors.is_sample);
+    errors.use = sqrt(dot(trial, errors.scores, errors.scores) / errors.count);
+    errors.chance = BY_CHANCE * sqrt((double)MAX(expected.sharing, 1) / errors.count);
+    return errors;
+}
+
+// Whether the mean of `products` is within `limit` times `scale`, or chance.
+static bool is_slight(const Errors *errors, Expr *products, double scale, double limit)
+{
+    return fabs(trial_total(errors->trial, products)) <=
+           (limit + errors->chance) * scale * errors->count;
+}
+
+bool errors_are_unbiased(const Errors *errors)
+{
+    Record *r = &errors->trial->eval.record;
+    Expr *z = errors->scores,
+         *is_negative = MAP(r, FN_LESS, errors->trial->exact, expr_float(r, 0));
+    return is_slight(errors, z, errors->use, MOST_BIAS) &&
+           is_slight(errors, MAP(r, FN_SELECT, is_negative, MAP(r, FN_NEG, z), z), errors->use,
+                     MOST_BIAS);
+}
+
+bool errors_differ_from_neighbours(const Errors *errors, double most_correlation)
+{
+    Record *r = &errors->trial->eval.record;
+    Expr *z = errors->scores;
+    for (int axis = 0; axis < z->shape.rank; axis++) {
+        Dim pairs = z->shape.dims[axis] - 1;
+        if (pairs > 0 && !is_slight(errors,
+                                    MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
+                                        expr_slice(r, z, axis, 1, pairs, 1)),
+                                    errors->use * errors->use, most_correlation))
+            return false;
+    }
+    return true;
+}
+
+// The span's value under other rules, in the trial's record. NULL if it cannot be computed.
+static Tensor *computed_beside(Checker *c, Span *span, Trial *trial, Rules rules)
+{
+    Held **slots = held_slots(&trial->eval, 2);
+    // The trial borrows the replay's result, which the next replay would free.
+    held_assign(&slots[0], c->replay.held[span->value->id]);
+    unsigned lowerings = span->lowerings, terms = span->terms;
+    span_compute(c, span, rules, &slots[1]);
+    span->lowerings = lowerings;
+    span->terms = terms;
+    return slots[1] ? held_tensor(&trial->eval, slots[1]) : NULL;
+}
+
+// A kernel that is exact but for a few spoilt elements would fit the wider budget too.
+bool errors_are_where_room_is(Checker *c, Span *span, const Errors *errors)
+{
+    Trial *trial = errors->trial;
+    Record *r = &trial->eval.record;
+    Tensor *x = computed_beside(c, span, trial, c->rules);
+    Expr *variance = x ? t_noise(&trial->eval, x) : NULL;
+    if (!variance)
+        return true;
+    Expr *error = MAP(r, FN_SUB, trial->captured, trial->exact);
+    Expr *has_room = MAP(r, FN_LESS, MAP(r, FN_MUL, variance, expr_float(r, FAR_WIDER * FAR_WIDER)),
+                         trial->variance);
+    Expr *needs_it =
+        MAP(r, FN_LESS, MAP(r, FN_MUL, variance, expr_float(r, NEEDS_ROOM * NEEDS_ROOM)),
+            MAP(r, FN_MUL, error, error));
+    has_room = MAP(r, FN_AND, has_room, errors->is_sample);
+    double expected = SHARE_IN_NEED * trial_total(trial, has_room);
+    return trial_total(trial, MAP(r, FN_AND, has_room, needs_it)) >=
+           expected - BY_CHANCE * sqrt(expected);
+}
+
+typedef struct Cut {
+    Dim dropped;
+    bool applies;
+} Cut;
+
+static void drop_tail(void *context, Eval *e, Step *step)
+{
+    Cut *cut = context;
+    if (step->lowering == LOWERING_SUM)
+        cut->applies |= math_drop_last_terms(e, step, cut->dropped);
+}
+
+static double squared_error(Trial *trial, Expr *exact)
+{
+    Expr *z = scores_against(trial, exact, true); // of like terms, a tail is mostly a scale
+    return dot(trial, z, z);
+}
+
+// A healthy sum is worse off for losing a single term, so this seldom takes more than one replay.
+bool error_is_a_dropped_tail(Checker *c, Span *span, Trial *trial)
+{
+    if (!(span->lowerings & 1U << LOWERING_SUM))
+        return false;
+    double whole = squared_error(trial, trial->exact), least = whole;
+    for (Cut cut = {1}; least > LEAST_GAIN * whole; cut = (Cut){2 * cut.dropped}) {
+        Rules rules = c->rules;
+        rules.twist = &(Twist){drop_tail, &cut};
+        c->replay.drops_noise = true;
+        Tensor *x = computed_beside(c, span, trial, rules);
+        c->replay.drops_noise = false;
+        c->replay.rules.twist = NULL;
+        double left = x && cut.applies ? squared_error(trial, x->value) : NAN;
+        if (!(left <= MOST_LOSS * least))
+            return false;
+        least = fmin(least, left);
+    }
+    return whole > 0;
+}
+
+bool all_representable(const View *view, DType dtype)
+{
+    bool all = true;
+    for (int64_t i = 0, count = view->dtype == dtype ? 0 : shape_count(&view->shape);
+         all && i < count; i++) {
+        double element = view_get(view, i).f;
+        all = round_to_float(element, dtype) == element || isnan(element);
+    }
+    view_note_read(view);
+    return all;
+}

@@ -1,0 +1,172 @@
+// Reading a capture's settings from its metadata, and making rules of them.
+#include "ir/fx/autocast.h"
+#include "judge/check/checker.h"
+#include "runtime/interpreter/node_rules.h"
+
+static const struct {
+    const char *tf32_key, *bf16_key, *plural;
+} PRODUCTS[PRODUCT_KINDS] = {
+    [PRODUCT_MATMUL] = {"tf32_matmul", "bf16_matmul", "matrix products"},
+    [PRODUCT_CONVOLUTION] = {"tf32_convolution", "bf16_convolution", "convolutions"},
+    [PRODUCT_RECURRENT] = {"tf32_recurrent", "bf16_recurrent", "recurrent layers"},
+};
+
+bool is_settings_key(const char *key)
+{
+    return starts_with(key, "tf32_") || starts_with(key, "bf16_") || starts_with(key, "f16_") ||
+           starts_with(key, AUTOCAST_KEY) || same(key, ATTENTION_REDUCTION_KEY) ||
+           same(key, DEVICE_KEY);
+}
+
+static bool says(const TensorSet *capture, const char *key, bool otherwise)
+{
+    const char *text = map_get(&capture->metadata, key);
+    return text ? same(text, "true") : otherwise;
+}
+
+// A capture that does not name the dtype shows it. If it has nothing in 16 bits, the default of its
+// device is taken.
+static DType autocast_dtype(const TensorSet *capture, bool is_on_gpu)
+{
+    const char *named = map_get(&capture->metadata, AUTOCAST_DTYPE_KEY);
+    if (named)
+        return same(named, "bf16") ? DTYPE_BF16 : same(named, "f16") ? DTYPE_F16 : DTYPE_UNKNOWN;
+    bool has_f16 = false;
+    EACH (tensor, capture->tensors) {
+        if (tensor->data->view.dtype == DTYPE_BF16)
+            return DTYPE_BF16;
+        has_f16 |= tensor->data->view.dtype == DTYPE_F16;
+    }
+    return has_f16 || is_on_gpu ? DTYPE_F16 : DTYPE_BF16;
+}
+
+Settings settings_of(const TensorSet *capture, Precision precision)
+{
+    const char *device = map_get(&capture->metadata, DEVICE_KEY);
+    Settings settings = {.f16_accumulation = says(capture, F16_ACCUMULATION_KEY, false),
+                         .has_whole_f16_sums = !says(capture, F16_REDUCTION_KEY, true),
+                         .has_whole_bf16_sums = !says(capture, BF16_REDUCTION_KEY, true),
+                         .attention_reduction = says(capture, ATTENTION_REDUCTION_KEY, false),
+                         .is_on_gpu = device && starts_with(device, "cuda")};
+    if (precision)
+        return settings;
+    if (says(capture, AUTOCAST_KEY, false))
+        settings.autocast = autocast_dtype(capture, settings.is_on_gpu);
+    // A kind that goes unmentioned is as the one before it. A convolution may be a matrix product,
+    // and cuDNN long had one switch for convolutions and recurrent layers.
+    bool takes_tf32 = false, takes_bf16 = false;
+    for (ProductKind kind = 0; kind < PRODUCT_KINDS; kind++) {
+        takes_tf32 = says(capture, PRODUCTS[kind].tf32_key, takes_tf32);
+        takes_bf16 = says(capture, PRODUCTS[kind].bf16_key, takes_bf16);
+        settings.operands[kind] = takes_bf16   ? PRECISION_BF16
+                                  : takes_tf32 ? PRECISION_TF32
+                                               : PRECISION_DECLARED;
+    }
+    return settings;
+}
+
+static void put_clause(Text *out, const char *clause)
+{
+    text_format(out, "%s%s", out->length ? "; " : "", clause);
+}
+
+static void put_operands(Text *out, const Settings *settings, Precision precision, const char *lead)
+{
+    size_t count = 0, listed = 0;
+    for (ProductKind kind = 0; kind < PRODUCT_KINDS; kind++)
+        count += settings->operands[kind] == precision;
+    if (count)
+        put_clause(out, lead);
+    for (ProductKind kind = 0; kind < PRODUCT_KINDS; kind++)
+        if (settings->operands[kind] == precision) {
+            text_add(out, !listed++ ? " in " : listed == count ? " and " : ", ");
+            text_add(out, PRODUCTS[kind].plural);
+        }
+}
+
+const char *settings_text(Arena *arena, const Settings *settings)
+{
+    Text out = {0};
+    if (settings->autocast)
+        text_format(&out, "autocast to %s is on", dtype_name(settings->autocast));
+    put_operands(&out, settings, PRECISION_TF32, "TF32 is allowed");
+    put_operands(&out, settings, PRECISION_BF16, "bf16 operands are allowed");
+    if (settings->f16_accumulation)
+        put_clause(&out, "f16 products may accumulate in f16");
+    else if (settings->has_whole_f16_sums)
+        put_clause(&out, "f16 products round no partial sum");
+    if (settings->has_whole_bf16_sums)
+        put_clause(&out, "bf16 products round no partial sum");
+    if (settings->attention_reduction)
+        put_clause(&out, "attention may keep its scores in 16 bits");
+    return out.length ? text_finish(&out, arena) : NULL;
+}
+
+Rules rules_for(const Model *model, const TensorSet *capture, Precision precision)
+{
+    return rules_at_precision(
+        (Rules){.mode = MODE_BUDGET, .terms = terms_of_engine(model, capture)}, precision);
+}
+
+// An export may have unrolled a recurrent layer into products, which ran as one kernel even so.
+static ProductKind kind_of(const Node *node)
+{
+    if (fx_is_recurrent_layer(node->op) ||
+        word_index("onnx.RNN onnx.GRU onnx.LSTM", node->op) >= 0 ||
+        (node->scope && word_index("RNN GRU LSTM", node->scope->class_name) >= 0))
+        return PRODUCT_RECURRENT;
+    return strstr(node->op, "conv") || strstr(node->op, "Conv") ? PRODUCT_CONVOLUTION
+                                                                : PRODUCT_MATMUL;
+}
+
+static Format operand_format(Precision precision)
+{
+    Rules rules = rules_at_precision((Rules){0}, precision);
+    return format_coarser(rules.operands, rules.storage);
+}
+
+typedef struct RuleMaker {
+    const Checker *c;
+    NodeRules *by_value;
+} RuleMaker;
+
+static void make_rules_of_products(void *context, Graph *graph)
+{
+    const RuleMaker *maker = context;
+    const Settings *settings = &maker->c->report->settings;
+    EACH (each, graph->nodes) {
+        const Node *node = *each;
+        const Value *result = node_result(node);
+        if (!result)
+            continue;
+        NodeRules *own = &maker->by_value[result->id];
+        DType declared = result->type.dtype ? dtype_part(result->type.dtype) : DTYPE_F32;
+        DType dtype =
+            own->computes_in ? own->computes_in : rules_storage(&maker->c->rules, declared).range;
+        ProductKind kind = kind_of(node);
+        bool is_attention = strstr(node->op, "attention") || strstr(node->op, "Attention");
+        if (dtype == DTYPE_F32)
+            own->operands = operand_format(settings->operands[kind]);
+        own->stores_scores = settings->attention_reduction && is_attention;
+        // The switches for sums are cuBLAS's, which may compute attention, or may not.
+        if (kind != PRODUCT_MATMUL || !is_narrowed_by_autocast(node))
+            continue;
+        own->may_accumulate_in_f16 = settings->f16_accumulation && dtype == DTYPE_F16 &&
+                                     (!is_attention || own->stores_scores);
+        bool is_whole = dtype == DTYPE_F16 ? settings->has_whole_f16_sums
+                                           : dtype == DTYPE_BF16 && settings->has_whole_bf16_sums;
+        own->lacks_terms = is_whole && !is_attention ? 1U << TERM_SPLIT_SUM : 0;
+    }
+}
+
+void follow_settings(Checker *c)
+{
+    const Settings *settings = &c->report->settings;
+    if (!settings_text(&c->walk.arena, settings))
+        return;
+    NodeRules *by_value = NEW_ARRAY(&c->walk.arena, NodeRules, c->model->value_count);
+    if (settings->autocast)
+        follow_autocast(c, by_value);
+    model_each_graph(c->model, make_rules_of_products, &(RuleMaker){c, by_value});
+    c->rules.by_value = c->walk.rules.by_value = c->replay.rules.by_value = by_value;
+}

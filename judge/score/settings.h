@@ -1,0 +1,31 @@
+// What a capture says of how it was computed. The judge believes it both ways: a setting that is on
+// gets its allowance from the start, and one that is off gets none.
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/tensorio/tensor_set.h"
+#include "judge/explain/cause.h"
+
+// The kinds of product that a framework has a switch for.
+typedef enum ProductKind {
+    PRODUCT_MATMUL,
+    PRODUCT_CONVOLUTION,
+    PRODUCT_RECURRENT,
+    PRODUCT_KINDS
+} ProductKind;
+
+typedef struct Settings {
+    DType autocast;                               // DTYPE_UNKNOWN if it was off
+    Precision operands[PRODUCT_KINDS];            // what those of f32 may be rounded to first
+    bool f16_accumulation;                        // in matrix products
+    bool has_whole_f16_sums, has_whole_bf16_sums; // no such product rounds a part of its sum
+    bool attention_reduction;                     // attention may keep its scores in 16 bits
+    bool is_on_gpu;
+} Settings;
+
+// A `precision` that the user gives replaces autocast and the operands'.
+Settings settings_of(const TensorSet *capture, Precision precision);
+// Whether it is a key of the metadata that settings_of reads.
+bool is_settings_key(const char *key);
+// As a clause for a report. NULL if they change nothing.
+const char *settings_text(Arena *arena, const Settings *settings);

@@ -1,0 +1,107 @@
+// An error that many terms of a product share adds up faster than the budget expects.
+//
+// To widen the budget for the worst case would hide faults. So a failing span is run again with the
+// errors that correct engines make, and an element gains room only where such a run is itself
+// beyond the budget, and only as much as that run needs.
+#include "judge/check/checker.h"
+#include "runtime/tensor/noise.h"
+
+// In standard deviations. Errors that are independent, as the budget has them, seldom go further.
+#define ORDINARY_STRAY 3.0
+// A shift only bounds an error, and does not reproduce it. So a fault of that size would pass too,
+// and the value is unchecked if the room that it takes is more than this share of it.
+#define MOST_BOUNDED_SLACK 0.05
+
+static bool clears_after(Checker *c, Span *span, const Judgement *finding, Rules rules,
+                         RerunKind first, RerunKind end)
+{
+    for (RerunKind kind = first; kind < end; kind++) {
+        Rules rerunning = rules;
+        rerunning.thorough = false;
+        rerunning.rerun = &(Rerun){kind};
+        c->replay.drops_noise = kind < RERUN_FIRST_DRAW;
+        span_compute(c, span, rerunning, &span->leeway.reruns[kind]);
+        c->replay.drops_noise = false;
+    }
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    bool clears = trial_clears(&trial, finding);
+    span->leeway.is_too_wide =
+        clears && first == RERUN_FIRST_SHIFT &&
+        trial.slack_square_sum > pow(MOST_BOUNDED_SLACK, 2) * trial.score.square_sum;
+    trial_end(&trial, c, span);
+    return clears;
+}
+
+bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules *rules)
+{
+    // It takes one node to make the error, and another to add it up. No rounding makes a NaN.
+    if (span->nodes.count < 2 || !isfinite(finding->score))
+        return false;
+    // The first two make the very errors of most engines, and so leave the least room.
+    if (clears_after(c, span, finding, *rules, RERUN_EAGER, RERUN_FIRST_DRAW) ||
+        clears_after(c, span, finding, *rules, RERUN_FIRST_DRAW, RERUN_FIRST_SHIFT) ||
+        clears_with_terms(c, span, finding, rules) ||
+        clears_after(c, span, finding, *rules, RERUN_FIRST_SHIFT, RERUN_COUNT))
+        return true;
+    for (RerunKind kind = 0; kind < RERUN_COUNT; kind++)
+        held_assign(&span->leeway.reruns[kind], NULL);
+    return false;
+}
+
+// How far a rerun lies from the exact value. NULL if it was not made.
+static Expr *stray_of(Trial *trial, const Held *rerun)
+{
+    Record *r = &trial->eval.record;
+    if (!rerun)
+        return NULL;
+    Expr *stray =
+        MAP(r, FN_ABS, MAP(r, FN_SUB, held_tensor(&trial->eval, rerun)->value, trial->exact));
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, stray), stray, expr_float(r, 0));
+}
+
+// The draws measure the variance, with the correlations that the budget leaves out.
+static Expr *variance_of_draws(Trial *trial, const Leeway *leeway)
+{
+    Eval *e = &trial->eval;
+    Expr *share = expr_float(&e->record, 1.0 / (RERUN_FIRST_SHIFT - RERUN_FIRST_DRAW)),
+         *variance = NULL;
+    for (RerunKind kind = RERUN_FIRST_DRAW; kind < RERUN_FIRST_SHIFT; kind++)
+        if (leeway->reruns[kind])
+            variance = noise_add(e, variance,
+                                 noise_through(e, stray_of(trial, leeway->reruns[kind]), share));
+    return variance;
+}
+
+// Of the other reruns, each of which is an error that an engine may have in full.
+static Expr *furthest_stray(Trial *trial, const Leeway *leeway)
+{
+    Expr *furthest = NULL;
+    for (RerunKind kind = 0; kind < RERUN_COUNT; kind++) {
+        Expr *stray = rerun_is_draw(kind) ? NULL : stray_of(trial, leeway->reruns[kind]);
+        if (stray)
+            furthest = furthest ? MAP(&trial->eval.record, FN_MAX, furthest, stray) : stray;
+    }
+    return furthest;
+}
+
+void allow_shared_error(Trial *trial, const Leeway *leeway)
+{
+    Record *r = &trial->eval.record;
+    if (!trial->variance || !trial->exact->is_float || !trial->captured->is_float)
+        return;
+    Expr *measured = variance_of_draws(trial, leeway), *stray = furthest_stray(trial, leeway);
+    if (measured)
+        trial->variance = MAP(r, FN_MAX, trial->variance, measured);
+    if (!stray)
+        return;
+    Expr *ordinary =
+        MAP(r, FN_MUL, MAP(r, FN_SQRT, trial->variance), expr_float(r, ORDINARY_STRAY));
+    Expr *has_room = MAP(r, FN_LESS, ordinary, stray);
+    // An element is held against the nearest point that is within the stray of its exact value.
+    Expr *nearest = MAP(r, FN_MIN, MAP(r, FN_ADD, trial->exact, stray),
+                        MAP(r, FN_MAX, MAP(r, FN_SUB, trial->exact, stray), trial->captured));
+    has_room = MAP(r, FN_AND, has_room, MAP(r, FN_IS_FINITE, nearest));
+    trial->exact = MAP(r, FN_SELECT, has_room, nearest, trial->exact);
+    trial->slack = MAP(r, FN_SELECT, has_room, stray, expr_float(r, 0));
+}

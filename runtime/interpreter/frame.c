@@ -1,0 +1,283 @@
+#include "runtime/interpreter/frame.h"
+
+#include "runtime/interpreter/node_rules.h"
+#include "runtime/ops/call.h"
+#include "runtime/tensor/ties.h"
+
+#include <stdlib.h>
+
+void frame_open(Frame *frame, Model *model, const Backend *backend, Rules rules)
+{
+    *frame = (Frame){.model = model,
+                     .backend = rules.mode == MODE_SHAPES ? backend_host(backend) : backend,
+                     .rules = rules};
+    frame->held = NEW_ARRAY(&frame->arena, Held *, model->value_count);
+    operators_index(&frame->arena, &frame->operators);
+    EACH (function, model->functions)
+        map_put(&frame->arena, &frame->functions, function->body->name, function);
+}
+
+void frame_close(Frame *frame)
+{
+    for (size_t id = 0; id < frame->model->value_count; id++)
+        held_assign(&frame->held[id], NULL);
+    mirrors_clear(&frame->mirrors);
+    arena_free(&frame->arena);
+}
+
+Eval frame_eval(Frame *frame)
+{
+    return (Eval){.record = {.backend = frame->backend,
+                             .symbols = &frame->model->symbols,
+                             .mirrors = &frame->mirrors,
+                             .meter = frame->meter,
+                             .shapes_only = frame->rules.mode == MODE_SHAPES},
+                  .rules = frame->rules};
+}
+
+void frame_drop(Frame *frame, const Value *value)
+{
+    held_assign(&frame->held[value->id], NULL);
+}
+
+void frame_share(Frame *frame, const Value *value, const Held *held)
+{
+    held_assign(&frame->held[value->id], held);
+}
+
+Held *frame_bind(Frame *frame, const Value *value, const View *view, DType dtype)
+{
+    Held held = held_viewing(view, dtype);
+    frame_share(frame, value, &held);
+    return frame->held[value->id];
+}
+
+Held frame_held(const Frame *frame, Eval *e, const Value *value)
+{
+    if (frame->held[value->id])
+        return *frame->held[value->id];
+    if (value->data && value->data->view.base) {
+        Held weight = held_viewing(&value->data->view, value->data->view.dtype);
+        weight.traits.constant = true;
+        return weight;
+    }
+    if (frame->rules.mode == MODE_SHAPES && dtype_is_real(dtype_part(value->type.dtype)) &&
+        value->type.shape.rank != RANK_UNKNOWN)
+        return held_unknown(value->type.dtype, &value->type.shape);
+    if (value->data)
+        eval_unsupported(e, "the weight %%%s is absent: %s", value->label, value->data->absence);
+    eval_unsupported(e, "%%%s is not available", value->label);
+    return held_unknown(DTYPE_F32, &(Shape){0});
+}
+
+// The folded weight `x`, as an engine may have computed it. One with no noise of its own is most
+// often exact, as a transposed weight or a literal is.
+static Tensor *as_unfolded(Eval *e, Tensor *x, const Data *noise)
+{
+    if (!noise || !data_is_readable(noise))
+        return eval_has_term(e, TERM_OWN_CONSTANTS) ? t_with(e, x, x->value, noise_of_folding(e, x))
+                                                    : x;
+    Expr *deviation = t_data(e, &noise->view)->value;
+    return t_with(e, x, x->value, MAP(&e->record, FN_MUL, deviation, deviation));
+}
+
+// Any weight, if another tool may have folded it. A bias that has taken in a norm's mean can be
+// small by cancellation, and then has the error of a typical one.
+static Tensor *as_perhaps_unfolded(Eval *e, Tensor *x)
+{
+    if (t_rank(x) == 0 || !eval_has_term(e, TERM_OWN_WEIGHTS))
+        return x;
+    Record *r = &e->record;
+    Expr *noise = noise_of_folding(e, x);
+    if (t_rank(x) == 1) {
+        Expr *total = expr_reduce(r, FN_ADD, noise, 1);
+        noise = noise_add(e, noise, MAP(r, FN_DIV, total, expr_float(r, (double)t_dim(e, x, 0))));
+    }
+    return t_with(e, x, x->value, noise);
+}
+
+Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
+{
+    Held held = frame_held(frame, e, value);
+    Tensor *x = held_tensor(e, &held);
+    if (value->data && !frame->held[value->id] && t_is_float(x) && eval_has_budget(e))
+        x = value->folded ? as_unfolded(e, x, value->data->noise) : as_perhaps_unfolded(e, x);
+    // What was not computed here was stored as declared, and an engine may round it on loading.
+    Format stored = rules_storage(&e->rules, x->dtype),
+           given =
+               held_has_noise(&held) ? rules_storage(&frame->rules, x->dtype) : format_of(x->dtype);
+    if (!x->weak &&
+        stored.bits < format_coarser(given, rules_autocast_format(&e->rules, value)).bits)
+        x->copy = format_coarser(x->copy, stored);
+    if (e->rules.limited_range && stored.bits && stored.range != x->dtype)
+        x->value = value_within_range(e, x->value, stored);
+    return x;
+}
+
+// One that is not scored is computed again for each use, and so must be larger still.
+bool frame_defers(const Frame *frame, const Value *value, const Shape *shape)
+{
+    return frame->is_scored && shape_count(shape) > backend_large_elements(frame->backend) *
+                                                        (frame->is_scored[value->id] ? 1 : 4);
+}
+
+static void hold_results(Frame *frame, Call *call)
+{
+    Eval *e = call->e;
+    size_t count = call->node->outputs.count;
+    Expr **roots = NEW_ARRAY(&e->record.arena, Expr *, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        if (!call->node->outputs.items[i] || call->helds[i])
+            continue;
+        Tensor *result = call->results[i]
+                             ? t_finish(e, call->results[i])
+                             : eval_unsupported(e, "its output %zu is not supported", i + 1);
+        if (frame->drops_noise && result->noise)
+            result = t_with(e, result, result->value, NULL);
+        call->results[i] = result;
+        if (!eval_failed(e) && frame_defers(frame, call->node->outputs.items[i], t_shape(result))) {
+            Held held = held_deferred(e, result);
+            held_assign(&call->helds[i], &held);
+            continue;
+        }
+        roots[2 * i] = result->value->kind == EXPR_UNKNOWN ? NULL : result->value;
+        roots[2 * i + 1] = result->noise;
+    }
+    record_compute(&e->record, roots, (int)(2 * count));
+
+    for (size_t i = 0; i < count && !eval_failed(e); i++)
+        if (call->node->outputs.items[i]) {
+            Held held = call->helds[i] ? *call->helds[i] : held_computed(e, call->results[i]);
+            frame_share(frame, call->node->outputs.items[i], &held);
+        }
+}
+
+static void observe(Observations *seen, const Eval *e)
+{
+    seen->lost_constant |= e->lost_constant;
+    seen->empty_rows += e->empty_rows;
+    seen->narrow.terms += e->narrow.terms;
+    seen->narrow.products += e->narrow.products;
+    seen->lowerings |= e->lowerings;
+    seen->terms |= e->terms;
+    if (e->smallest_lookup &&
+        (!seen->smallest_lookup || e->smallest_lookup < seen->smallest_lookup))
+        seen->smallest_lookup = e->smallest_lookup;
+}
+
+Outcome frame_execute(Frame *frame, const Node *node, Error *error)
+{
+    Eval e = frame_eval(frame);
+    Call call = {.e = &e, .frame = frame, .node = node};
+    if (frame->depth == 0)
+        frame->inner_steps = 0;
+    const View *known = frame->known_results.of
+                            ? frame->known_results.of(frame->known_results.context, node)
+                            : NULL;
+    if (node->outputs.count == 1)
+        e.engines_result = known;
+    else if (node->outputs.count == 2) // the values and the indices of a top-k, a sort or a pool
+        eval_follow_indices(&e, known);
+    eval_follow_node_rules(&e, node);
+    call_lower(&call);
+    if (!eval_failed(&e))
+        hold_results(frame, &call);
+    observe(&frame->seen, &e);
+    Outcome outcome = !eval_failed(&e)                     ? OUTCOME_DONE
+                      : e.unsupported || e.lacks_parameter ? OUTCOME_UNSUPPORTED
+                                                           : OUTCOME_INVALID;
+    if (outcome != OUTCOME_DONE)
+        error_set(error, "%s", e.record.error.text);
+    record_free(&e.record);
+    return outcome;
+}
+
+typedef struct UseWalk {
+    Frame *frame;
+    const Node *node;
+    const Node **last_uses;
+} UseWalk;
+
+static void each_value_of(UseWalk *walk, void (*on_use)(void *, Value **),
+                          void (*on_result)(void *, Value **))
+{
+    node_each_use(walk->node, on_use, walk);
+    EACH (output, walk->node->outputs)
+        if (*output)
+            on_result(walk, output);
+}
+
+static void note_making(void *context, Value **made)
+{
+    UseWalk *walk = context;
+    walk->last_uses[(*made)->id] = walk->node;
+}
+
+static void note_use(void *context, Value **use)
+{
+    UseWalk *walk = context;
+    if (walk->last_uses[(*use)->id])
+        note_making(walk, use);
+}
+
+// `last_uses` starts empty.
+static void find_last_uses(const Graph *graph, const Node **last_uses)
+{
+    EACH (node, graph->nodes)
+        each_value_of(&(UseWalk){.node = *node, .last_uses = last_uses}, note_use, note_making);
+    EACH (output, graph->outputs)
+        last_uses[(*output)->id] = NULL;
+}
+
+const Node **graph_last_uses(Arena *arena, const Model *model, const Graph *graph)
+{
+    const Node **last_uses = NEW_ARRAY(arena, const Node *, model->value_count);
+    find_last_uses(graph, last_uses);
+    return last_uses;
+}
+
+static void drop_if_finished(void *context, Value **use)
+{
+    UseWalk *walk = context;
+    if (walk->last_uses[(*use)->id] == walk->node)
+        frame_drop(walk->frame, *use);
+}
+
+void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last_uses)
+{
+    each_value_of(&(UseWalk){frame, node, (const Node **)last_uses}, drop_if_finished,
+                  drop_if_finished);
+}
+
+static void drop(void *context, Value **value)
+{
+    frame_drop(((UseWalk *)context)->frame, *value);
+}
+
+void frame_drop_nodes(Frame *frame, const Nodes *nodes)
+{
+    EACH (node, *nodes)
+        each_value_of(&(UseWalk){frame, *node}, drop, drop);
+}
+
+static void note_graph(void *context, Graph *graph)
+{
+    const Node **all = ((Frame *)context)->last_uses,
+               **own = all + ((Frame *)context)->model->value_count;
+    find_last_uses(graph, own);
+    EACH (node, graph->nodes)
+        EACH (output, (*node)->outputs)
+            if (*output) {
+                all[(*output)->id] = own[(*output)->id];
+                own[(*output)->id] = NULL;
+            }
+}
+
+void frame_drop_finished_in_region(Frame *frame, const Node *node)
+{
+    if (!frame->last_uses) { // the second half is room for one graph at a time
+        frame->last_uses = NEW_ARRAY(&frame->arena, const Node *, 2 * frame->model->value_count);
+        model_each_graph(frame->model, note_graph, frame);
+    }
+    frame_drop_finished(frame, node, frame->last_uses);
+}
