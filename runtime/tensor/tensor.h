@@ -27,7 +27,7 @@ typedef struct Rerun Rerun;
 typedef struct NodeRules NodeRules;
 
 // A further term of the budget: a way of computing that some correct kernels have, and that errs
-// more than the operator needs to. check/terms.c says when each is taken.
+// more than the operator needs to. judge/score/terms.c says when each is taken.
 typedef enum BudgetTerm {
     TERM_ROUNDED_CHIRP,    // a Fourier transform goes by a chirp whose angle is rounded
     TERM_ADDED_STEPS,      // a range adds its step over and over

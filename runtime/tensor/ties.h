@@ -2,7 +2,7 @@
 //
 // A lowering gives its own answer, which is one of them, with the noise of that answer alone. If
 // the rules have a chooser, it also lists the others, and gives the one that the chooser takes.
-// That is how runtime/ties/ finds the choices that an engine made.
+// That is how judge/ties/ finds the choices that an engine made.
 //
 // Steps may instead be left open, and are then noise that reaches each answer. That suits those
 // that go into a product, where many are added up and none can be told from the rest.

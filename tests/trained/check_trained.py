@@ -21,7 +21,8 @@ from typing import Any
 from captures import Case, cases
 from zoo import MODELS, UNSEEN, ZOO
 
-Value = Report = dict[str, Any]
+Value = dict[str, Any]
+Report = dict[str, Any]
 
 MARGIN = 0.75  # of its threshold, that a healthy value may score
 MARKS = (3, 4, 5, 6)  # at which a report counts the tail
