@@ -50,15 +50,20 @@ double sketch_magnitude(const Sketch *sketch, double quantile)
 
 double sketch_distance(const Sketch *a, const Sketch *b)
 {
+    return sketch_distance_up_to(a, b, INFINITY);
+}
+
+double sketch_distance_up_to(const Sketch *a, const Sketch *b, double most)
+{
     if (a->count != b->count || a->is_float != b->is_float)
         return INFINITY;
-    double total = 0;
-    for (int i = 0; i < SKETCH_SIZE; i++) {
-        double x = a->samples[i], y = b->samples[i];
+    double total = 0, samples = (double)MAX(1, MIN(a->count, SKETCH_SIZE));
+    for (int i = 0; i < SKETCH_SIZE && total <= most * samples; i++) {
+        double x = a->samples[i], y = b->samples[i], share = fabs(x - y) / (fabs(x) + fabs(y));
         if (x != y && !(isnan(x) && isnan(y)))
-            total += fmin(1, fabs(x - y) / (fabs(x) + fabs(y)));
+            total += share < 1 ? share : 1;
     }
-    return total / (double)MAX(1, MIN(a->count, SKETCH_SIZE));
+    return total / samples;
 }
 
 double sketch_reach_in(DType dtype)

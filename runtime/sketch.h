@@ -20,6 +20,8 @@ bool sketch_says_little(const Sketch *sketch);
 double sketch_magnitude(const Sketch *sketch, double quantile);
 // The mean of |a - b| / (|a| + |b|): 0 if they are equal, and about 0.7 if they are unrelated.
 double sketch_distance(const Sketch *a, const Sketch *b);
+// The same, but it stops at some distance beyond `most`. Unrelated tensors take a sample or two.
+double sketch_distance_up_to(const Sketch *a, const Sketch *b, double most);
 // The greatest distance at which rounding can leave two computations of one of the model's values.
 double sketch_reach(const Model *model);
 // Likewise, where `dtype` is the narrowest.

@@ -134,7 +134,7 @@ static void consider(const Pairer *p, Pair pair, const Sketch *sketch, Candidate
     const Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
     if (!a->sketch || (pair.a->data && pair.b->data))
         return;
-    Candidate candidate = {pair.a, sketch_distance(a->sketch, sketch)};
+    Candidate candidate = {pair.a, sketch_distance_up_to(a->sketch, sketch, p->near)};
     if (candidate.distance > p->near || is_mistaken_for_sibling(p, pair))
         return;
     size_t place = place_of(&p->a, pair.a), count = p->a.model->graph->nodes.count + 1;
