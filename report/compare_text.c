@@ -130,7 +130,7 @@ static void put_other_causes(Text *out, const Comparison *comparison)
     const TensorPair *shown = foremost_pair(comparison),
                      *end = comparison->pairs.items + comparison->pairs.count;
     EACH (first, comparison->pairs) {
-        if (first == shown || !first->cause.class_name || map_get(&said, first->cause.text))
+        if (first == shown || !first->cause.kind || map_get(&said, first->cause.text))
             continue;
         map_put(&scratch, &said, first->cause.text, first);
         size_t count = 0;

@@ -35,9 +35,9 @@ const char *printable_lines(Arena *arena, Text *text)
 
 void entry_set_cause(Document *document, Entry *entry, const Cause *cause)
 {
-    if (!cause->class_name)
+    if (!cause->kind)
         return;
-    entry->cause_class = cause->class_name;
+    entry->cause_class = cause_kind_name(cause->kind);
     entry->cause = printable(&document->arena, cause->text);
     if (cause->precision)
         entry->cause = arena_format(&document->arena, "%s If that is meant, pass --precision %s.",

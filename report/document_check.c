@@ -8,7 +8,7 @@
 static void put_finding(Text *out, const CheckReport *report, const Judgement *j)
 {
     if (j->is_carried) {
-        text_add_printable(out, j->cause.class_name ? "" : j->cause.text);
+        text_add_printable(out, j->cause.kind ? "" : j->cause.text);
         return;
     }
     put_evidence(out, j);

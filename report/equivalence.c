@@ -92,8 +92,9 @@ Cause region_cause(Arena *arena, const Region *region)
     const Judgement *j = &region->judgement;
     if (j->verdict != VERDICT_OVERFLOW)
         return j->cause;
-    return (Cause){"overflow", arena_format(arena, "A value on the way is outside the range of %s.",
-                                            dtype_name(j->captured.dtype))};
+    return (Cause){CAUSE_OVERFLOW,
+                   arena_format(arena, "A value on the way is outside the range of %s.",
+                                dtype_name(j->captured.dtype))};
 }
 
 static void put_region_cause(Text *out, const EquivalenceReport *report, const Region *region)

@@ -129,18 +129,18 @@ void put_device(Text *out, const CheckReport *report)
 
 void put_cause(Text *out, const Cause *cause)
 {
-    if (cause->class_name)
-        text_format(out, "  cause: %s. %s\n", cause->class_name, cause->text);
+    if (cause->kind)
+        text_format(out, "  cause: %s. %s\n", cause_kind_name(cause->kind), cause->text);
 }
 
 void add_cause(cJSON *entry, const Cause *cause)
 {
-    if (!cause->class_name) {
+    if (!cause->kind) {
         json_add_null(entry, "cause");
         return;
     }
     cJSON *object = json_add_object(entry, "cause");
-    json_add_string(object, "class", cause->class_name);
+    json_add_string(object, "class", cause_kind_name(cause->kind));
     json_add_string(object, "text", cause->text);
     if (cause->at)
         json_add_string(object, "at", cause->at->name);

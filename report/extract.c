@@ -17,8 +17,8 @@ bool extract_reproduces(const ExtractReport *report)
 static void put_verdict_and_cause(Text *out, const Judgement *j)
 {
     text_add(out, j ? verdict_name(j->verdict) : "nothing");
-    if (j && j->cause.class_name)
-        text_format(out, " (cause: %s)", j->cause.class_name);
+    if (j && j->cause.kind)
+        text_format(out, " (cause: %s)", cause_kind_name(j->cause.kind));
 }
 
 static void put_outcome(Text *out, const ExtractReport *report)

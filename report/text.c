@@ -117,7 +117,7 @@ static Precision common_precision(const CheckReport *report, size_t *count)
 // The earliest finding with the same cause, which speaks for the others.
 static const Judgement *first_alike(Writer *w, const Judgement *j)
 {
-    if (!j->cause.class_name || j->is_carried)
+    if (!j->cause.kind || j->is_carried)
         return j;
     if (!map_get(&w->by_cause, j->cause.text))
         map_put(&w->scratch, &w->by_cause, j->cause.text, j);

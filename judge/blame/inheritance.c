@@ -45,8 +45,8 @@ const Value *earlier_finding(const Checker *c, const Span *span, const Judgement
 // The others only describe an error, which one fault can give another look in each reader.
 static bool reproduces_capture(const Cause *cause)
 {
-    return cause->class_name &&
-           word_index("approximation attribute operand rounding", cause->class_name) >= 0;
+    return cause->kind == CAUSE_APPROXIMATION || cause->kind == CAUSE_ATTRIBUTE ||
+           cause->kind == CAUSE_OPERAND || cause->kind == CAUSE_ROUNDING;
 }
 
 static const Cause *cause_of(const Checker *c, const Value *finding)

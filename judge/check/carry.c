@@ -199,7 +199,7 @@ static void judge_cache(const Carrier *c, const CachePair *pair, Judgement *j)
     else if (pair->axis >= cache->shape.rank)
         j->reason = "it lacks the axis that the metadata names";
     else if (!is_carried_from(pair, cache, source))
-        j->cause = (Cause){"cache", describe_cache(c, pair, cache, source)};
+        j->cause = (Cause){CAUSE_CACHE, describe_cache(c, pair, cache, source)};
 }
 
 static int64_t row_length(const View *positions)
@@ -251,7 +251,7 @@ static void judge_positions(Carrier *c, const char *name, Judgement *j)
     if (!fault)
         return;
     if (describe_positions(&c->scratch, positions, (Anchor){last}))
-        j->cause = (Cause){"position", fault};
+        j->cause = (Cause){CAUSE_POSITION, fault};
     else
         j->origin = j->value;
     c->anchor = (Anchor){anchor.positions, anchor.tokens_since + row_length(positions)};

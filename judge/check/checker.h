@@ -43,7 +43,7 @@ typedef struct Checker {
     Pace pace;
     Tracer tracer;
     const Node **last_uses; // as graph_last_uses gives them
-    Detective detective;
+    CauseMemory cause_memory;
     int times_narrower[PRECISION_COUNT]; // findings that each explains, and no hypothesis does
 } Checker;
 

@@ -133,7 +133,7 @@ typedef struct Pairer {
     unsigned probes;
     Values held;      // those that B's exact frame may hold
     size_t portraits; // how many more may be made
-    Detective detective;
+    CauseMemory cause_memory;
 } Pairer;
 
 static inline Entry *entry_of(const Side *side, const Value *value)

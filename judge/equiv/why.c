@@ -14,7 +14,7 @@ static void seek_cause(Pairer *p, Pair pair, Nodes nodes, Judgement *j)
     if (!eval_failed(&e))
         j->cause = cause_from_nodes(
             &p->result->arena, &(Evidence){exact.value.view, other.value.view, exact.noise.view},
-            (Suspects){&p->a.replay, nodes, pair.a}, &p->detective);
+            (Subgraph){&p->a.replay, nodes, pair.a}, &p->cause_memory);
     held_assign(&kept, NULL);
     record_free(&e.record);
 }
@@ -22,7 +22,7 @@ static void seek_cause(Pairer *p, Pair pair, Nodes nodes, Judgement *j)
 // What is wrong in only a part of a tensor is as a rule a kernel's doing, and here none has run.
 static void drop_remedy_for_kernels(Arena *arena, Cause *cause)
 {
-    const char *remedy = same(cause->class_name, "region") ? strstr(cause->text, ". ") : NULL;
+    const char *remedy = cause->kind == CAUSE_REGION ? strstr(cause->text, ". ") : NULL;
     if (remedy)
         cause->text = arena_format(arena, "%.*s.", (int)(remedy - cause->text), cause->text);
 }

@@ -30,16 +30,16 @@ static bool says_swapped(Guess *guess, Gate found, Gate declared)
                                            NAMES[found], NAMES[declared]);
 }
 
-static bool another_activation(Eval *e, Step *step, Guess *guess)
+static bool another_activation(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Gate found = (Gate)guess_choice(guess, GATE_COUNT);
-    if (!t_is_float(OPERAND(0)) || !says_swapped(guess, found, *(Gate *)step->parameters))
+    if (!t_is_float(OPERAND(0)) || !says_swapped(guess, found, *(Gate *)invoked->parameters))
         return false;
     OPERAND(1) = activate(e, found, OPERAND(0));
     return true;
 }
 
-static bool no_activation(Eval *e, Step *step, Guess *guess)
+static bool no_activation(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
     OPERAND(1) = OPERAND(0);
@@ -66,9 +66,9 @@ static Tensor *before_cubic(Eval *e, Tensor *cubic)
 }
 
 // For a GELU that the graph spells out, and an engine fuses.
-static bool another_gate(Eval *e, Step *step, Guess *guess)
+static bool another_gate(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Function function = *(Function *)step->parameters;
+    Function function = *(Function *)invoked->parameters;
     Gate found = (Gate)guess_choice(guess, GATE_GELU_BY_SIGMOID + 1);
     if ((function != FN_ERF && function != FN_TANH) ||
         !says_swapped(guess, found, function == FN_ERF ? GATE_GELU : GATE_GELU_BY_TANH))
@@ -78,10 +78,10 @@ static bool another_gate(Eval *e, Step *step, Guess *guess)
     return true;
 }
 
-static bool hard_sigmoid(Eval *e, Step *step, Guess *guess)
+static bool hard_sigmoid(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     int width = 5 + guess_choice(guess, 2);
-    if (*(Function *)step->parameters != FN_SIGMOID)
+    if (*(Function *)invoked->parameters != FN_SIGMOID)
         return false;
     OPERAND(1) = math_hard_sigmoid(e, OPERAND(0), 1.0 / width, 0.5);
     return guess_says(
@@ -89,9 +89,9 @@ static bool hard_sigmoid(Eval *e, Step *step, Guess *guess)
         width);
 }
 
-static bool relu_drops_nan(Eval *e, Step *step, Guess *guess)
+static bool relu_drops_nan(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    if (*(Gate *)step->parameters != GATE_RELU || !t_is_float(OPERAND(0)))
+    if (*(Gate *)invoked->parameters != GATE_RELU || !t_is_float(OPERAND(0)))
         return false;
     OPERAND(1) = math_thresholded_relu(e, OPERAND(0), 0);
     return guess_says(guess, "This ReLU turns NaN into 0, and so hides whatever made it.");
@@ -100,10 +100,11 @@ static bool relu_drops_nan(Eval *e, Step *step, Guess *guess)
 #define MATCH_THE_FORM "Turn off the engine's approximation, or export with the form that it uses."
 
 const Hypothesis APPROXIMATIONS[] = {
-    {"approximation", LOWERING_ACTIVATION, relu_drops_nan, "Look for the first NaN upstream."},
-    {"approximation", LOWERING_ACTIVATION, no_activation, "Check the fusion that was to apply it."},
-    {"approximation", LOWERING_ACTIVATION, another_activation, MATCH_THE_FORM},
-    {"approximation", LOWERING_FUNCTION, another_gate, MATCH_THE_FORM},
-    {"approximation", LOWERING_FUNCTION, hard_sigmoid, MATCH_THE_FORM},
+    {CAUSE_APPROXIMATION, LOWERING_ACTIVATION, relu_drops_nan, "Look for the first NaN upstream."},
+    {CAUSE_APPROXIMATION, LOWERING_ACTIVATION, no_activation,
+     "Check the fusion that was to apply it."},
+    {CAUSE_APPROXIMATION, LOWERING_ACTIVATION, another_activation, MATCH_THE_FORM},
+    {CAUSE_APPROXIMATION, LOWERING_FUNCTION, another_gate, MATCH_THE_FORM},
+    {CAUSE_APPROXIMATION, LOWERING_FUNCTION, hard_sigmoid, MATCH_THE_FORM},
     {0},
 };

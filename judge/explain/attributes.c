@@ -12,20 +12,20 @@ static int digits_to_tell(double number, double declared)
     return fabs(number - declared) > 0.02 * fabs(declared) ? 3 : 8;
 }
 
-static bool epsilon_missing(Eval *e, Step *step, Guess *guess)
+static bool epsilon_missing(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Norm *spec = step->parameters;
+    Norm *spec = invoked->parameters;
     double declared = spec->epsilon;
     spec->epsilon = 0;
     return guess_says(guess, "Its epsilon is 0, or too small to matter, where the graph has %.6g.",
                       declared);
 }
 
-static bool another_epsilon(Eval *e, Step *step, Guess *guess)
+static bool another_epsilon(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Norm *spec = step->parameters;
+    Norm *spec = invoked->parameters;
     spec->epsilon = guess_number(guess, spec->epsilon);
     return spec->epsilon <= fmax(LARGEST_EPSILON, guess->declared) &&
            guess_says(guess, "Its epsilon is %.*g, where the graph has %.6g.",
@@ -33,36 +33,36 @@ static bool another_epsilon(Eval *e, Step *step, Guess *guess)
                       guess->declared);
 }
 
-static bool epsilon_outside_root(Eval *e, Step *step, Guess *guess)
+static bool epsilon_outside_root(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Norm *spec = step->parameters;
+    Norm *spec = invoked->parameters;
     Tensor *deviation = t_add(e, t_apply(e, FN_SQRT, OPERAND(2)), t_scalar(e, spec->epsilon));
     OPERAND(2) = t_mul(e, deviation, deviation);
     spec->epsilon = 0;
     return guess_says(guess, "Its epsilon is added after the square root, and not before.");
 }
 
-static bool sample_variance(Eval *e, Step *step, Guess *guess)
+static bool sample_variance(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    double count = (double)t_count(e, OPERAND(0), ((Norm *)step->parameters)->axes);
+    double count = (double)t_count(e, OPERAND(0), ((Norm *)invoked->parameters)->axes);
     OPERAND(2) = t_mul(e, OPERAND(2), t_scalar(e, count / (count - 1)));
     return count > 1 && guess_says(guess, "Its variance is divided by n - 1, and not by n.");
 }
 
-static bool another_correction(Eval *e, Step *step, Guess *guess)
+static bool another_correction(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    double *correction = step->parameters;
+    double *correction = invoked->parameters;
     *correction = *correction == 0;
     return guess_says(guess, "Its variance is divided by %s.",
                       *correction ? "n - 1, and not by n" : "n, with no correction");
 }
 
-static bool another_centring(Eval *e, Step *step, Guess *guess)
+static bool another_centring(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     bool centres = !OPERAND(1);
     Moments moments = (centres ? math_moments : math_moments_about_zero)(
-        e, OPERAND(0), ((Norm *)step->parameters)->axes);
+        e, OPERAND(0), ((Norm *)invoked->parameters)->axes);
     OPERAND(1) = moments.mean;
     OPERAND(2) = moments.variance;
     return guess_says(
@@ -70,9 +70,9 @@ static bool another_centring(Eval *e, Step *step, Guess *guess)
                        : "It does not take off the mean, and so is an RMS norm.");
 }
 
-static bool statistics_of_the_batch(Eval *e, Step *step, Guess *guess)
+static bool statistics_of_the_batch(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Axes axes = ((Norm *)step->parameters)->axes;
+    Axes axes = ((Norm *)invoked->parameters)->axes;
     Moments moments = math_moments(e, OPERAND(0), axes);
     OPERAND(1) = moments.mean;
     OPERAND(2) = moments.variance;
@@ -88,9 +88,9 @@ static const char *axes_text(Eval *e, Axes axes)
 }
 
 // Up to opset 12, ONNX's Softmax takes every axis from the given one on.
-static bool another_softmax_axis(Eval *e, Step *step, Guess *guess)
+static bool another_softmax_axis(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Axes *axes = step->parameters, declared = *axes;
+    Axes *axes = invoked->parameters, declared = *axes;
     int rank = t_rank(OPERAND(0)), choice = guess_choice(guess, 2 * rank - 1);
     if (!declared || rank < 2)
         return false;
@@ -104,38 +104,38 @@ static bool another_softmax_axis(Eval *e, Step *step, Guess *guess)
                                   : "");
 }
 
-static bool another_scale(Eval *e, Step *step, Guess *guess)
+static bool another_scale(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Attention *spec = step->parameters;
+    Attention *spec = invoked->parameters;
     spec->scale = guess_number(guess, spec->scale);
     return guess_says(guess, "Its scores are scaled by %.*g, where the graph has %.6g.",
                       digits_to_tell(spec->scale, guess->declared), spec->scale, guess->declared);
 }
 
-static bool cap_ignored(Eval *e, Step *step, Guess *guess)
+static bool cap_ignored(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Attention *spec = step->parameters;
+    Attention *spec = invoked->parameters;
     bool has_cap = spec->cap > 0;
     spec->cap = 0;
     return has_cap && guess_says(guess, "Its scores are not capped.");
 }
 
 // The number is 1/cap², which is 0 for no cap, and in which a mild cap's effect is linear.
-static bool another_cap(Eval *e, Step *step, Guess *guess)
+static bool another_cap(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Attention *spec = step->parameters;
+    Attention *spec = invoked->parameters;
     double strength = guess_number(guess, spec->cap > 0 ? pow(spec->cap, -2) : 0);
     spec->cap = strength > 0 ? 1 / sqrt(strength) : 0;
     return guess_says(guess, "Its scores pass through a soft cap of %.3g.", spec->cap);
 }
 
-static bool padding_elsewhere(Eval *e, Step *step, Guess *guess)
+static bool padding_elsewhere(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Windows *spec = step->parameters;
+    Windows *spec = invoked->parameters;
     int choice = guess_choice(guess, 4);
     bool moved = false;
     for (WindowAxis *axis = spec->axes; axis < spec->axes + spec->rank; axis++) {
@@ -150,10 +150,10 @@ static bool padding_elsewhere(Eval *e, Step *step, Guess *guess)
                                                 "on the opposite sides", "shared evenly"}[choice]);
 }
 
-static bool another_divisor(Eval *e, Step *step, Guess *guess)
+static bool another_divisor(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Windows *spec = step->parameters;
+    Windows *spec = invoked->parameters;
     spec->divisor = 0;
     if (guess_choice(guess, 2) == 0) {
         spec->counts_padding = !spec->counts_padding;
@@ -168,10 +168,10 @@ static bool another_divisor(Eval *e, Step *step, Guess *guess)
         guess, "It always divides by the whole window, even where that hangs over the edge.");
 }
 
-static bool other_coordinates(Eval *e, Step *step, Guess *guess)
+static bool other_coordinates(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     enum { ASYMMETRIC, HALF_PIXEL, ALIGN_CORNERS };
-    Resize *spec = step->parameters;
+    Resize *spec = invoked->parameters;
     int choice = guess_choice(guess, 3);
     for (ResizeAxis *axis = spec->axes; axis < spec->axes + spec->count; axis++) {
         double extent = (double)t_dim(e, OPERAND(0), axis->axis), size = (double)axis->size;
@@ -186,7 +186,7 @@ static bool other_coordinates(Eval *e, Step *step, Guess *guess)
                       (const char *[]){"asymmetric", "half-pixel", "corner-aligned"}[choice]);
 }
 
-static bool another_filter(Eval *e, Step *step, Guess *guess)
+static bool another_filter(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
     static const struct {
@@ -202,7 +202,7 @@ static bool another_filter(Eval *e, Step *step, Guess *guess)
         {BLEND_LINEAR, PICK_DOWN, 0, "a linear blend"},
         {BLEND_CUBIC, PICK_DOWN, -0.75, "a cubic with the coefficient -0.75"},
         {BLEND_CUBIC, PICK_DOWN, -0.5, "a cubic with the coefficient -0.5"}};
-    Filter *filter = &((Resize *)step->parameters)->filter;
+    Filter *filter = &((Resize *)invoked->parameters)->filter;
     int choice = guess_choice(guess, COUNT_OF(FILTERS));
     filter->blend = FILTERS[choice].blend;
     filter->pick = FILTERS[choice].pick;
@@ -211,10 +211,10 @@ static bool another_filter(Eval *e, Step *step, Guess *guess)
                       FILTERS[choice].name);
 }
 
-static bool another_antialiasing(Eval *e, Step *step, Guess *guess)
+static bool another_antialiasing(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Resize *spec = step->parameters;
+    Resize *spec = invoked->parameters;
     bool had = false;
     for (int i = 0; i < spec->count; i++)
         had |= spec->axes[i].widening > 1;
@@ -226,25 +226,25 @@ static bool another_antialiasing(Eval *e, Step *step, Guess *guess)
 }
 
 const Hypothesis ATTRIBUTES[] = {
-    {"attribute", LOWERING_NORM, sample_variance,
+    {CAUSE_ATTRIBUTE, LOWERING_NORM, sample_variance,
      "Take the population variance: torch.var needs correction=0.", .is_subtle = true},
-    {"attribute", LOWERING_NORM, epsilon_outside_root, "Divide by sqrt(variance + epsilon)."},
-    {"attribute", LOWERING_NORM, another_centring, "Check which norm the kernel implements."},
-    {"attribute", LOWERING_NORM, statistics_of_the_batch, "Put the model in evaluation mode."},
-    {"attribute", LOWERING_NORM, epsilon_missing, CHECK_THE_SETTING},
-    {"attribute", LOWERING_NORM, another_epsilon, CHECK_THE_SETTING, FITTED, .is_subtle = true},
-    {"attribute", LOWERING_VARIANCE, another_correction, CHECK_THE_SETTING},
-    {"attribute", LOWERING_SOFTMAX_AXES, another_softmax_axis, CHECK_THE_SETTING},
-    {"attribute", LOWERING_ATTENTION, cap_ignored, CHECK_THE_SETTING},
-    {"attribute", LOWERING_ATTENTION, another_scale,
+    {CAUSE_ATTRIBUTE, LOWERING_NORM, epsilon_outside_root, "Divide by sqrt(variance + epsilon)."},
+    {CAUSE_ATTRIBUTE, LOWERING_NORM, another_centring, "Check which norm the kernel implements."},
+    {CAUSE_ATTRIBUTE, LOWERING_NORM, statistics_of_the_batch, "Put the model in evaluation mode."},
+    {CAUSE_ATTRIBUTE, LOWERING_NORM, epsilon_missing, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_NORM, another_epsilon, CHECK_THE_SETTING, FITTED, .is_subtle = true},
+    {CAUSE_ATTRIBUTE, LOWERING_VARIANCE, another_correction, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_SOFTMAX_AXES, another_softmax_axis, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, cap_ignored, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, another_scale,
      "The usual scale is 1/sqrt of one head's width.", FITTED},
-    {"attribute", LOWERING_ATTENTION, another_cap, CHECK_THE_SETTING, FITTED},
-    {"attribute", LOWERING_CONVOLUTION, padding_elsewhere, CHECK_THE_SETTING},
-    {"attribute", LOWERING_POOL, padding_elsewhere, CHECK_THE_SETTING},
-    {"attribute", LOWERING_AVERAGE, another_divisor,
+    {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, another_cap, CHECK_THE_SETTING, FITTED},
+    {CAUSE_ATTRIBUTE, LOWERING_CONVOLUTION, padding_elsewhere, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_POOL, padding_elsewhere, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_AVERAGE, another_divisor,
      "Check the kernel against count_include_pad and ceil_mode."},
-    {"attribute", LOWERING_RESIZE, other_coordinates, CHECK_THE_SETTING},
-    {"attribute", LOWERING_RESIZE, another_filter, CHECK_THE_SETTING},
-    {"attribute", LOWERING_RESIZE, another_antialiasing, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_RESIZE, other_coordinates, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_RESIZE, another_filter, CHECK_THE_SETTING},
+    {CAUSE_ATTRIBUTE, LOWERING_RESIZE, another_antialiasing, CHECK_THE_SETTING},
     {0},
 };

@@ -112,7 +112,7 @@ Cause pattern_of_truncation(Arena *arena, const Evidence *evidence)
         is_only_scaled(evidence, bits) || !is_within_a_step(evidence, bits))
         return (Cause){0};
     return (Cause){
-        "rounding",
+        CAUSE_ROUNDING,
         arena_format(arena,
                      "The elements are the exact ones cut off after %d bits, towards zero. Round "
                      "to nearest: dropping the low bits makes every result too small.",
@@ -130,8 +130,8 @@ Cause pattern_of_lost_bits(Arena *arena, const Evidence *evidence)
     const char *like = bits == bits_of(DTYPE_BF16)  ? ", as in bf16"
                        : bits == bits_of(DTYPE_F16) ? ", as in f16 or TF32"
                                                     : "";
-    return (Cause){"precision", arena_format(arena,
-                                             "The elements are right to %d bits%s, and have no "
-                                             "more. Look for a cast to a narrower dtype.",
-                                             bits, like)};
+    return (Cause){CAUSE_PRECISION, arena_format(arena,
+                                                 "The elements are right to %d bits%s, and have no "
+                                                 "more. Look for a cast to a narrower dtype.",
+                                                 bits, like)};
 }

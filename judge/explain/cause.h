@@ -14,11 +14,26 @@ typedef enum Precision {
     PRECISION_COUNT
 } Precision;
 
+// The classes that reports name. docs/causes.md lists what is tried for each.
+typedef enum CauseKind {
+    CAUSE_NONE,
+    CAUSE_OVERFLOW,
+    CAUSE_PRECISION,
+    CAUSE_ROUNDING,
+    CAUSE_APPROXIMATION,
+    CAUSE_ATTRIBUTE,
+    CAUSE_OPERAND,
+    CAUSE_LAYOUT,
+    CAUSE_REGION,
+    CAUSE_CACHE, // these two are of what one step hands to the next
+    CAUSE_POSITION
+} CauseKind;
+
 typedef struct Cause {
-    const char *class_name; // NULL when no cause is known
-    const char *text;       // the evidence and the usual remedy; equal for findings with one cause
-    Precision precision;    // the flag that would accept it, if one would
-    const Value *at;        // in a span of several nodes, the only one where it fits; or NULL
+    CauseKind kind;
+    const char *text;    // the evidence and the usual remedy; equal for findings with one cause
+    Precision precision; // the flag that would accept it, if one would
+    const Value *at;     // in a span of several nodes, the only one where it fits; or NULL
 } Cause;
 
 // Two tensors of one shape, on the host, and how far apart their elements may be.
@@ -30,24 +45,27 @@ typedef struct Evidence {
 } Evidence;
 
 // The nodes that computed the exact tensor.
-typedef struct Suspects {
+typedef struct Subgraph {
     struct Frame *frame; // on the host, in MODE_BUDGET. It holds their sources, and keeps them.
     Nodes nodes;
     const Value *value;
-} Suspects;
+} Subgraph;
 
 // What lasts from one finding to the next. Zero-initialise one to make it.
-typedef struct Detective {
+typedef struct CauseMemory {
     double effort; // so far, in elements computed
     const struct Hypothesis *last;
     const char *last_text;
-} Detective;
+} CauseMemory;
+
+// NULL for CAUSE_NONE.
+const char *cause_kind_name(CauseKind kind);
 
 // Each of these puts its text in `arena`.
 // From the two tensors alone.
 Cause cause_from_tensors(Arena *arena, const Evidence *evidence);
 // Also by computing the nodes again, each time with one thing changed.
-Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Suspects suspects,
-                       Detective *detective);
+Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Subgraph subgraph,
+                       CauseMemory *memory);
 // Of a value that is within its budget: whether it is, bit for bit, what a faulty kernel gives.
-Cause cause_of_bias(Arena *arena, const Evidence *evidence, Suspects suspects);
+Cause cause_of_bias(Arena *arena, const Evidence *evidence, Subgraph subgraph);

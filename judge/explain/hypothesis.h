@@ -1,18 +1,19 @@
-// A hypothesis is one way in which kernels go wrong: a row, and a function that twists a shared
+// A hypothesis is one way in which kernels go wrong: a row, and a function that mutates a shared
 // lowering. It thereby serves every operator that has that lowering, in ONNX and FX alike.
 #pragma once
 
+#include "judge/explain/cause.h"
 #include "runtime/ops/math/math.h"
 
 // One trial of a hypothesis.
 typedef struct Guess {
     int choice;
     double number; // NaN until a search sets it
-    // The twisted node's result as it was captured, and as it should be; if it is the finding's
+    // The mutated node's result as it was captured, and as it should be; if it is the finding's
     // value.
     const View *captured, *exact;
 
-    // The twist sets these.
+    // The mutation sets these.
     int choices;
     double declared; // what the graph has for the number; for a count, the most that it can be
     char text[240];  // what it did, as a sentence
@@ -25,20 +26,21 @@ typedef enum Search {
 } Search;
 
 typedef struct Hypothesis {
-    const char *class_name;
+    CauseKind kind;
     Lowering lowering;
-    bool (*twist)(Eval *e, Step *step, Guess *guess); // false if this guess does not apply
+    bool (*mutate)(Eval *e, LoweringCall *invoked,
+                   Guess *guess); // false if this guess does not apply
     const char *remedy;
     Search search;
     bool is_subtle; // it can hide within a 16-bit budget
 } Hypothesis;
 
-// Each ends with a row that has no twist. Of two that fit equally, the earlier is named.
+// Each ends with a row that has no mutation. Of two that fit equally, the earlier is named.
 extern const Hypothesis OVERFLOWS[], APPROXIMATIONS[], ROUNDINGS[], OPERANDS[], ATTRIBUTES[];
 // These know nothing of the node, and so come last.
 extern const Hypothesis SPOILT_RESULTS[], SCALED_RESULTS[];
 
-#define OPERAND(index) (*step->operands[index])
+#define OPERAND(index) (*invoked->operands[index])
 
 // Returns true.
 PRINTF_LIKE(2, 3) bool guess_says(Guess *guess, const char *format, ...);

@@ -142,7 +142,7 @@ Cause pattern_of_layout(Arena *arena, const Evidence *evidence)
         try_reversal(&s, axis);
         try_interleavings(&s, axis);
     }
-    return s.found
-               ? (Cause){"layout", arena_format(arena, "The numbers are right, but %s", s.found)}
-               : (Cause){0};
+    return s.found ? (Cause){CAUSE_LAYOUT,
+                             arena_format(arena, "The numbers are right, but %s", s.found)}
+                   : (Cause){0};
 }

@@ -17,16 +17,16 @@ static Tensor *misread(Eval *e, Tensor *x, bool is_inverse)
                       : t_reshape(e, swapped, t_shape(x));
 }
 
-static bool bias_miscounted(Eval *e, Step *step, Guess *guess)
+static bool bias_miscounted(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     int times = 2 * guess_choice(guess, 2);
     OPERAND(0) = t_mul(e, OPERAND(0), t_int(e, times));
     return guess_says(guess, times ? "The bias is added twice." : "The bias is missing.");
 }
 
-static bool addend_miscounted(Eval *e, Step *step, Guess *guess)
+static bool addend_miscounted(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    const Call *call = step->parameters;
+    const Call *call = invoked->parameters;
     const Args *args = &call->node->args;
     if (call->op->role != ROLE_ADDS || args->count != 2 || args->items[0].kind != ARG_VALUE ||
         args->items[1].kind != ARG_VALUE)
@@ -41,10 +41,10 @@ static bool addend_miscounted(Eval *e, Step *step, Guess *guess)
                       choice / 2 ? "added twice" : "missing");
 }
 
-static bool inner_tail_dropped(Eval *e, Step *step, Guess *guess)
+static bool inner_tail_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Dim depth = t_dim(e, OPERAND(0), -1), dropped = guess_count(guess, depth - 1);
-    if (!math_drop_last_terms(e, step, dropped))
+    if (!math_drop_last_terms(e, invoked, dropped))
         return false;
     return guess_says(guess, "Each sum stops after %lld of its %lld terms.",
                       (long long)(depth - dropped), (long long)depth);
@@ -74,9 +74,10 @@ static Tensor *gains_of_dropping(Eval *e, const Tensor *left, const Tensor *righ
 }
 
 // The run whose gains add up to most.
-static bool inner_run_dropped(Eval *e, Step *step, Guess *guess)
+static bool inner_run_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Tensor *gains = step->operands[1] ? gains_of_dropping(e, OPERAND(0), OPERAND(1), guess) : NULL;
+    Tensor *gains =
+        invoked->operands[1] ? gains_of_dropping(e, OPERAND(0), OPERAND(1), guess) : NULL;
     View gain;
     if (!gains || !t_fetch(e, gains, &gain))
         return false;
@@ -98,7 +99,7 @@ static bool inner_run_dropped(Eval *e, Step *step, Guess *guess)
                       (long long)end, (long long)depth);
 }
 
-static bool factor_transposed(Eval *e, Step *step, Guess *guess)
+static bool factor_transposed(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     int choice = guess_choice(guess, 4), which = 1 - choice / 2;
     Tensor *x = OPERAND(which);
@@ -109,7 +110,7 @@ static bool factor_transposed(Eval *e, Step *step, Guess *guess)
                       which ? "right" : "left");
 }
 
-static bool filter_turned(Eval *e, Step *step, Guess *guess)
+static bool filter_turned(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Tensor *weight = OPERAND(1);
     int choice = guess_choice(guess, 3), rank = t_rank(weight);
@@ -124,10 +125,10 @@ static bool filter_turned(Eval *e, Step *step, Guess *guess)
                                        "has its input and output channels swapped"}[choice]);
 }
 
-static bool mask_ignored(Eval *e, Step *step, Guess *guess)
+static bool mask_ignored(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
-    Attention *spec = step->parameters;
+    Attention *spec = invoked->parameters;
     switch (guess_choice(guess, 3)) {
     case 0:
         if (!OPERAND(3))
@@ -155,11 +156,11 @@ static Tensor *shifted_mask(Eval *e, Tensor *mask, int by)
                     t_is_float(mask) ? -INFINITY : 0);
 }
 
-static bool mask_off_by_one(Eval *e, Step *step, Guess *guess)
+static bool mask_off_by_one(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     int by = guess_choice(guess, 2) ? -1 : 1;
     Tensor *mask = OPERAND(3);
-    if (((Attention *)step->parameters)->causal)
+    if (((Attention *)invoked->parameters)->causal)
         OPERAND(4) = OPERAND(4) ? t_add(e, OPERAND(4), t_int(e, by)) : t_int(e, by);
     else if (mask && t_rank(mask) && t_dim(e, mask, -1) > 1)
         OPERAND(3) = (by > 0 ? t_maximum : t_minimum)(e, mask, shifted_mask(e, mask, by));
@@ -169,9 +170,9 @@ static bool mask_off_by_one(Eval *e, Step *step, Guess *guess)
                       by > 0 ? "many" : "few");
 }
 
-static bool mask_anchored_elsewhere(Eval *e, Step *step, Guess *guess)
+static bool mask_anchored_elsewhere(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Attention *spec = step->parameters;
+    Attention *spec = invoked->parameters;
     bool at_the_end = guess_choice(guess, 2);
     Dim queries = t_dim(e, OPERAND(0), -2), keys = t_dim(e, OPERAND(1), -2);
     if (queries == keys || !(spec->causal || OPERAND(3)))
@@ -186,7 +187,7 @@ static bool mask_anchored_elsewhere(Eval *e, Step *step, Guess *guess)
 }
 
 // The keys and values have a head for each query's by now, so those are put in the other order.
-static bool heads_tiled(Eval *e, Step *step, Guess *guess)
+static bool heads_tiled(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Dim heads = t_rank(OPERAND(1)) >= 3 ? t_dim(e, OPERAND(1), -3) : 1;
     Dim shared = 2 + guess_choice(guess, (int)MIN(heads / 2 - 1, 64));
@@ -203,9 +204,9 @@ static bool heads_tiled(Eval *e, Step *step, Guess *guess)
                       (long long)(heads / shared), (long long)shared);
 }
 
-static bool pairs_chosen_otherwise(Eval *e, Step *step, Guess *guess)
+static bool pairs_chosen_otherwise(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Rotation *rotation = step->parameters;
+    Rotation *rotation = invoked->parameters;
     if (guess_choice(guess, 2)) {
         rotation->sin = t_neg(e, rotation->sin);
         return guess_says(guess, "The rotary pairs are turned the other way.");
@@ -217,13 +218,13 @@ static bool pairs_chosen_otherwise(Eval *e, Step *step, Guess *guess)
                           : "The rotary pairs are one from each half, where neighbours are meant.");
 }
 
-static bool blocks_misordered(Eval *e, Step *step, Guess *guess)
+static bool blocks_misordered(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     int choice = guess_choice(guess, 3);
     if (choice < 2 && t_rank(OPERAND(0)) < 2)
         return false;
     OPERAND(0) = choice < 2 ? misread(e, OPERAND(0), choice)
-                            : reversed(e, OPERAND(0), *(int *)step->parameters);
+                            : reversed(e, OPERAND(0), *(int *)invoked->parameters);
     return guess_says(guess, "The blocks' scales are in the wrong order: %s.",
                       choice < 2 ? "they are read as if they were transposed"
                                  : "they are reversed");
@@ -232,24 +233,26 @@ static bool blocks_misordered(Eval *e, Step *step, Guess *guess)
 #define CHECK_THE_MASK "Check which mask the kernel gets, and its offset for cached keys."
 
 const Hypothesis OPERANDS[] = {
-    {"operand", LOWERING_BIAS, bias_miscounted, "Check the fusion or the epilogue that adds it."},
-    {"operand", LOWERING_NODE, addend_miscounted,
+    {CAUSE_OPERAND, LOWERING_BIAS, bias_miscounted,
+     "Check the fusion or the epilogue that adds it."},
+    {CAUSE_OPERAND, LOWERING_NODE, addend_miscounted,
      "Check the fusion that adds it: a bias, a mask or a residual."},
-    {"operand", LOWERING_MATMUL, factor_transposed,
+    {CAUSE_OPERAND, LOWERING_MATMUL, factor_transposed,
      "Check how it is stored: row-major or column-major, [in, out] or [out, in]."},
-    {"operand", LOWERING_SUM, inner_tail_dropped,
+    {CAUSE_OPERAND, LOWERING_SUM, inner_tail_dropped,
      "Handle the last tile of the inner axis, which is not full.", COUNTED},
-    {"operand", LOWERING_SUM, inner_run_dropped,
+    {CAUSE_OPERAND, LOWERING_SUM, inner_run_dropped,
      "Look for a tile that is skipped, or for a part of a split sum that is lost."},
-    {"operand", LOWERING_CONVOLUTION, filter_turned,
+    {CAUSE_OPERAND, LOWERING_CONVOLUTION, filter_turned,
      "Check the layout that the weight was converted to."},
-    {"operand", LOWERING_ATTENTION, mask_ignored, CHECK_THE_MASK},
-    {"operand", LOWERING_ATTENTION, mask_anchored_elsewhere, CHECK_THE_MASK},
-    {"operand", LOWERING_ATTENTION, mask_off_by_one, CHECK_THE_MASK},
-    {"operand", LOWERING_ATTENTION, heads_tiled, "Query head h reads head h / n, and not h % n."},
-    {"operand", LOWERING_ROTATION, pairs_chosen_otherwise,
+    {CAUSE_OPERAND, LOWERING_ATTENTION, mask_ignored, CHECK_THE_MASK},
+    {CAUSE_OPERAND, LOWERING_ATTENTION, mask_anchored_elsewhere, CHECK_THE_MASK},
+    {CAUSE_OPERAND, LOWERING_ATTENTION, mask_off_by_one, CHECK_THE_MASK},
+    {CAUSE_OPERAND, LOWERING_ATTENTION, heads_tiled,
+     "Query head h reads head h / n, and not h % n."},
+    {CAUSE_OPERAND, LOWERING_ROTATION, pairs_chosen_otherwise,
      "Use the checkpoint's convention, or permute its query and key weights."},
-    {"operand", LOWERING_BLOCKS, blocks_misordered,
+    {CAUSE_OPERAND, LOWERING_BLOCKS, blocks_misordered,
      "Check the layout that the scales are packed in."},
     {0},
 };

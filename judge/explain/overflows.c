@@ -18,9 +18,9 @@ static Tensor *kept_in(Eval *e, Tensor *x, Format format)
                   noise_rounded(e, x->value, x->noise, format, 2));
 }
 
-static bool ratio_of_exponentials(Eval *e, Step *step, Guess *guess)
+static bool ratio_of_exponentials(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Function function = *(Function *)step->parameters;
+    Function function = *(Function *)invoked->parameters;
     Tensor *x = OPERAND(0), *one = t_scalar(e, 1);
     int choice = guess_choice(guess, 4);
     bool is_symmetric = choice / 2;
@@ -40,10 +40,10 @@ static bool ratio_of_exponentials(Eval *e, Step *step, Guess *guess)
         dtype_name(format.range));
 }
 
-static bool softplus_by_exp(Eval *e, Step *step, Guess *guess)
+static bool softplus_by_exp(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Format format;
-    if (*(Function *)step->parameters != FN_SOFTPLUS ||
+    if (*(Function *)invoked->parameters != FN_SOFTPLUS ||
         !choose_format(e, OPERAND(0), guess_choice(guess, 2), &format))
         return false;
     OPERAND(1) = t_apply(e, FN_LOG1P, kept_in(e, t_apply(e, FN_EXP, OPERAND(0)), format));
@@ -53,7 +53,7 @@ static bool softplus_by_exp(Eval *e, Step *step, Guess *guess)
                       log(dtype_traits(format.range).largest), dtype_name(format.range));
 }
 
-static bool without_the_maximum(Eval *e, Step *step, Guess *guess)
+static bool without_the_maximum(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Tensor *x = OPERAND(0);
     int choice = guess_choice(guess, 3);
@@ -61,16 +61,17 @@ static bool without_the_maximum(Eval *e, Step *step, Guess *guess)
     if (!choose_format(e, x, choice > 0, &format))
         return false;
     Tensor *terms = kept_in(e, t_apply(e, FN_EXP, x), format),
-           *total = t_sum(e, terms, *(Axes *)step->parameters);
+           *total = t_sum(e, terms, *(Axes *)invoked->parameters);
     total = choice == 1 ? total : kept_in(e, total, format);
-    OPERAND(1) = step->lowering == LOWERING_SOFTMAX       ? t_div(e, terms, total)
-                 : step->lowering == LOWERING_LOG_SUM_EXP ? t_apply(e, FN_LOG, total)
-                                                          : t_sub(e, x, t_apply(e, FN_LOG, total));
+    OPERAND(1) = invoked->lowering == LOWERING_SOFTMAX ? t_div(e, terms, total)
+                 : invoked->lowering == LOWERING_LOG_SUM_EXP
+                     ? t_apply(e, FN_LOG, total)
+                     : t_sub(e, x, t_apply(e, FN_LOG, total));
     return guess_says(guess, "It is what exp(x)%s gives in %s, with no maximum taken off first.",
                       choice == 2 ? " and its sum" : "", dtype_name(format.range));
 }
 
-static bool squares_overflow(Eval *e, Step *step, Guess *guess)
+static bool squares_overflow(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Record *r = &e->record;
     Tensor *x = OPERAND(0), *mean = OPERAND(1), *variance = OPERAND(2);
@@ -79,7 +80,7 @@ static bool squares_overflow(Eval *e, Step *step, Guess *guess)
     Format format = rules_storage(&e->rules, x->dtype);
     Expr *offset = choice / 2 ? MAP(r, FN_SUB, x->value, mean->value) : x->value;
     Expr *total = expr_reduce(r, in_the_sum ? FN_ADD : FN_MAX, MAP(r, FN_MUL, offset, offset),
-                              ((Norm *)step->parameters)->axes);
+                              ((Norm *)invoked->parameters)->axes);
     Expr *fits = MAP(r, FN_IS_FINITE, value_within_range(e, total, format));
     OPERAND(2) =
         t_with(e, variance, MAP(r, FN_SELECT, fits, variance->value, expr_float(r, INFINITY)),
@@ -90,7 +91,7 @@ static bool squares_overflow(Eval *e, Step *step, Guess *guess)
         in_the_sum ? "the sum of squares" : "a square", dtype_name(format.range));
 }
 
-static bool product_overflows(Eval *e, Step *step, Guess *guess)
+static bool product_overflows(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Record *r = &e->record;
     Tensor *query = OPERAND(0), *key = OPERAND(1);
@@ -108,9 +109,9 @@ static bool product_overflows(Eval *e, Step *step, Guess *guess)
         dtype_name(format.range));
 }
 
-static bool masked_rows_differ(Eval *e, Step *step, Guess *guess)
+static bool masked_rows_differ(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Attention *spec = step->parameters;
+    Attention *spec = invoked->parameters;
     int choice = guess_choice(guess, 3);
     Tensor *mask = OPERAND(3);
     if (!mask)
@@ -129,16 +130,16 @@ static bool masked_rows_differ(Eval *e, Step *step, Guess *guess)
 #define SUBTRACT_THE_MAXIMUM "Subtract each row's maximum before the exponential."
 
 const Hypothesis OVERFLOWS[] = {
-    {"overflow", LOWERING_FUNCTION, ratio_of_exponentials,
+    {CAUSE_OVERFLOW, LOWERING_FUNCTION, ratio_of_exponentials,
      "Clamp the input, or take the exponential of -|x|."},
-    {"overflow", LOWERING_FUNCTION, softplus_by_exp, "Use max(x, 0) + log1p(exp(-|x|))."},
-    {"overflow", LOWERING_SOFTMAX, without_the_maximum, SUBTRACT_THE_MAXIMUM},
-    {"overflow", LOWERING_LOG_SOFTMAX, without_the_maximum, SUBTRACT_THE_MAXIMUM},
-    {"overflow", LOWERING_LOG_SUM_EXP, without_the_maximum, SUBTRACT_THE_MAXIMUM},
-    {"overflow", LOWERING_NORM, squares_overflow, "Compute the statistics in a wider dtype."},
-    {"overflow", LOWERING_ATTENTION, product_overflows,
+    {CAUSE_OVERFLOW, LOWERING_FUNCTION, softplus_by_exp, "Use max(x, 0) + log1p(exp(-|x|))."},
+    {CAUSE_OVERFLOW, LOWERING_SOFTMAX, without_the_maximum, SUBTRACT_THE_MAXIMUM},
+    {CAUSE_OVERFLOW, LOWERING_LOG_SOFTMAX, without_the_maximum, SUBTRACT_THE_MAXIMUM},
+    {CAUSE_OVERFLOW, LOWERING_LOG_SUM_EXP, without_the_maximum, SUBTRACT_THE_MAXIMUM},
+    {CAUSE_OVERFLOW, LOWERING_NORM, squares_overflow, "Compute the statistics in a wider dtype."},
+    {CAUSE_OVERFLOW, LOWERING_ATTENTION, product_overflows,
      "Scale the queries first, or keep the scores in f32."},
-    {"overflow", LOWERING_ATTENTION, masked_rows_differ,
+    {CAUSE_OVERFLOW, LOWERING_ATTENTION, masked_rows_differ,
      "Leave each query one key, or mask with the lowest value of the scores' own dtype."},
     {0},
 };

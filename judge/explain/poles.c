@@ -46,10 +46,11 @@ bool explain_by_pole(Checker *c, Span *span, Judgement *j)
         held_assign(&runs[i], NULL);
     if (fits) {
         j->verdict = VERDICT_IMPRECISE;
-        j->cause = (Cause){
-            "precision", "The kernels did as the graph declares, but a value on the way rounds to "
-                         "where a later step is infinite or NaN, as in log(1 - sigmoid(x)). "
-                         "Compute these steps in a wider dtype, or by a stabler formula."};
+        j->cause =
+            (Cause){CAUSE_PRECISION,
+                    "The kernels did as the graph declares, but a value on the way rounds to "
+                    "where a later step is infinite or NaN, as in log(1 - sigmoid(x)). "
+                    "Compute these steps in a wider dtype, or by a stabler formula."};
     }
     return fits;
 }

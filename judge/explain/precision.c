@@ -62,7 +62,7 @@ static bool fits(Checker *c, Span *span, const Judgement *j, Rules rules)
 static bool explain(Checker *c, Judgement *j, Precision precision, const char *text)
 {
     j->verdict = VERDICT_IMPRECISE;
-    j->cause = (Cause){"precision", arena_string(&c->report->arena, text), precision};
+    j->cause = (Cause){CAUSE_PRECISION, arena_string(&c->report->arena, text), precision};
     return true;
 }
 

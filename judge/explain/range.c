@@ -124,7 +124,7 @@ bool explain_by_range(Checker *c, Span *span, Judgement *j)
         return false;
     j->verdict = VERDICT_OVERFLOW;
     j->cause =
-        (Cause){"overflow",
+        (Cause){CAUSE_OVERFLOW,
                 "The kernel did as the graph declares, but a true value on the way is outside the "
                 "range of its dtype. Compute this step in a wider dtype, or scale its input."};
     if (standing_of(c, j->value)->only_masks && j->tally.failed == j->tally.failed_minus_infinity &&

@@ -294,11 +294,13 @@ Cause pattern_of_region(Arena *arena, const Evidence *evidence)
     if (!may_have_region(evidence))
         return (Cause){0};
     if (s.count > MOST_STRAYS && is_all_zero(&evidence->captured))
-        return (Cause){"region", "It is all zero, as if never written. Check that the kernel ran, "
-                                 "and had finished when the tensor was read."};
+        return (Cause){CAUSE_REGION,
+                       "It is all zero, as if never written. Check that the kernel ran, "
+                       "and had finished when the tensor was read."};
     if (s.count > MOST_STRAYS && is_its_input(evidence))
-        return (Cause){"region", "It is its input, unchanged. Check that the kernel ran, and that "
-                                 "no fusion left this step out."};
+        return (Cause){CAUSE_REGION,
+                       "It is its input, unchanged. Check that the kernel ran, and that "
+                       "no fusion left this step out."};
     take_survey(&s);
     const char *text = NULL;
     if (s.failed && !are_scattered(&s)) {
@@ -310,5 +312,5 @@ Cause pattern_of_region(Arena *arena, const Evidence *evidence)
     if (s.failed && !text)
         text = as_strays(arena, &s);
     arena_free(&s.arena);
-    return text ? (Cause){"region", text} : (Cause){0};
+    return text ? (Cause){CAUSE_REGION, text} : (Cause){0};
 }

@@ -6,15 +6,15 @@
 enum { SMALLEST_TILE = 4, TILE_SIZES = 7 };
 
 // Each of these on a node that only moves elements is the same on its neighbour.
-static bool computes(const Step *step)
+static bool computes(const LoweringCall *invoked)
 {
-    return ((Call *)step->parameters)->op->role != ROLE_MOVES && t_is_float(OPERAND(0));
+    return ((Call *)invoked->parameters)->op->role != ROLE_MOVES && t_is_float(OPERAND(0));
 }
 
-static bool result_transposed(Eval *e, Step *step, Guess *guess)
+static bool result_transposed(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Tensor *y = OPERAND(0);
-    if (!computes(step) || t_rank(y) < 2)
+    if (!computes(invoked) || t_rank(y) < 2)
         return false;
     OPERAND(0) = t_reshape(e, t_transpose(e, y, -1, -2), t_shape(y));
     return guess_says(
@@ -22,10 +22,10 @@ static bool result_transposed(Eval *e, Step *step, Guess *guess)
         "A node's result has the right numbers, laid out as if its last two axes were swapped.");
 }
 
-static bool tail_unwritten(Eval *e, Step *step, Guess *guess)
+static bool tail_unwritten(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Tensor *y = OPERAND(0);
-    if (!computes(step) || t_rank(y) < 1)
+    if (!computes(invoked) || t_rank(y) < 1)
         return false;
     int choice = guess_choice(guess, TILE_SIZES + 1);
     Dim width = t_dim(e, y, -1), tile = (Dim)SMALLEST_TILE << choice,
@@ -38,9 +38,9 @@ static bool tail_unwritten(Eval *e, Step *step, Guess *guess)
                       (long long)(width - tail), (long long)width);
 }
 
-static bool result_scaled(Eval *e, Step *step, Guess *guess)
+static bool result_scaled(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    if (!computes(step))
+    if (!computes(invoked))
         return false;
     double scale = guess_number(guess, 1);
     OPERAND(0) = t_mul(e, OPERAND(0), t_scalar(e, scale));
@@ -48,15 +48,15 @@ static bool result_scaled(Eval *e, Step *step, Guess *guess)
 }
 
 const Hypothesis SPOILT_RESULTS[] = {
-    {"layout", LOWERING_NODE, result_transposed,
+    {CAUSE_LAYOUT, LOWERING_NODE, result_transposed,
      "Look for a strided tensor that is read as contiguous."},
-    {"region", LOWERING_NODE, tail_unwritten,
+    {CAUSE_REGION, LOWERING_NODE, tail_unwritten,
      "Check the kernel's bounds, in a last tile that is not full."},
     {0},
 };
 
 const Hypothesis SCALED_RESULTS[] = {
-    {"attribute", LOWERING_NODE, result_scaled,
+    {CAUSE_ATTRIBUTE, LOWERING_NODE, result_scaled,
      "Look for a scale that is missing, or applied twice.", FITTED},
     {0},
 };

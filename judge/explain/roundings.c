@@ -3,16 +3,16 @@
 #include "runtime/ops/math/quantised.h"
 #include "runtime/tensor/noise.h"
 
-static bool has_integer_codes(const Step *step)
+static bool has_integer_codes(const LoweringCall *invoked)
 {
-    return !dtype_is_float(((Grid *)step->parameters)->dtype);
+    return !dtype_is_float(((Grid *)invoked->parameters)->dtype);
 }
 
-static bool codes_are_cut(Eval *e, Step *step, Guess *guess)
+static bool codes_are_cut(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    const Grid *grid = step->parameters;
+    const Grid *grid = invoked->parameters;
     int choice = guess_choice(guess, 3);
-    if (!has_integer_codes(step) || (choice == 2 && !grid->zero))
+    if (!has_integer_codes(invoked) || (choice == 2 && !grid->zero))
         return false;
     Tensor *zero = choice == 2 ? t_treat_as(e, grid->zero, OPERAND(0)->dtype) : t_scalar(e, 0);
     Tensor *cut = t_round_whole(e, choice == 1 ? FN_FLOOR : FN_TRUNC, t_add(e, OPERAND(0), zero));
@@ -21,7 +21,7 @@ static bool codes_are_cut(Eval *e, Step *step, Guess *guess)
                       choice == 1 ? "rounded down" : "truncated");
 }
 
-static bool ties_go_one_way(Eval *e, Step *step, Guess *guess)
+static bool ties_go_one_way(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Record *r = &e->record;
     bool goes_up = guess_choice(guess, 2);
@@ -30,16 +30,16 @@ static bool ties_go_one_way(Eval *e, Step *step, Guess *guess)
     Expr *taken = goes_up ? above : MAP(r, FN_SELECT, MAP(r, FN_SIGN_BIT, x), below, above);
     Expr *is_tie = MAP(r, FN_EQUAL, MAP(r, FN_SUB, x, below), expr_float(r, 0.5));
     OPERAND(0) = t_with(e, steps, MAP(r, FN_SELECT, is_tie, taken, x), steps->noise);
-    return has_integer_codes(step) &&
+    return has_integer_codes(invoked) &&
            guess_says(guess, "Exact halves are rounded %s, and not to the even code.",
                       goes_up ? "up" : "away from zero");
 }
 
-static bool codes_saturate_otherwise(Eval *e, Step *step, Guess *guess)
+static bool codes_saturate_otherwise(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Record *r = &e->record;
-    Grid *grid = step->parameters;
-    if (!has_integer_codes(step)) {
+    Grid *grid = invoked->parameters;
+    if (!has_integer_codes(invoked)) {
         grid->overflows = !grid->overflows;
         return guess_says(guess, "What is beyond the range %s.",
                           grid->overflows ? "does not saturate"
@@ -82,7 +82,7 @@ static Tensor *narrowed(Eval *e, Tensor *x, const Narrowing *how, Axes across)
     return t_treat_as(e, math_dequantise(e, (Quantised){codes, grid}, DTYPE_F32), x->dtype);
 }
 
-static bool operands_are_quantised(Eval *e, Step *step, Guess *guess)
+static bool operands_are_quantised(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     static const Narrowing WAYS[] = {
         {DTYPE_F8E4M3FN, false, false, "FP8 E4M3"},
@@ -96,7 +96,7 @@ static bool operands_are_quantised(Eval *e, Step *step, Guess *guess)
     Tensor *x = OPERAND(0), *weight = OPERAND(1);
     if (!t_is_float(x) || !t_is_float(weight) || t_rank(x) < 2)
         return false;
-    bool is_matmul = step->lowering == LOWERING_MATMUL;
+    bool is_matmul = invoked->lowering == LOWERING_MATMUL;
     OPERAND(1) = narrowed(e, weight, how,
                           is_matmul ? 1U << (t_rank(weight) - 2) : axes_from(1, t_rank(weight)));
     if (choice % 2)
@@ -108,10 +108,10 @@ static bool operands_are_quantised(Eval *e, Step *step, Guess *guess)
 
 // Such a variance depends on the order of the sum. So each row's is read off the capture, and must
 // be one that the cancellation can give.
-static bool variance_in_one_pass(Eval *e, Step *step, Guess *guess)
+static bool variance_in_one_pass(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Record *r = &e->record;
-    const Norm *spec = step->parameters;
+    const Norm *spec = invoked->parameters;
     Tensor *x = OPERAND(0), *mean = OPERAND(1), *variance = OPERAND(2);
     if (!mean || !guess->captured || !dtype_is_float(guess->captured->dtype) ||
         shape_count(&guess->captured->shape) != shape_count(t_shape(x)))
@@ -139,13 +139,13 @@ static bool variance_in_one_pass(Eval *e, Step *step, Guess *guess)
     "If that is meant, check against the quantised graph, which --passes fake-quant can make."
 
 const Hypothesis ROUNDINGS[] = {
-    {"rounding", LOWERING_CODES, ties_go_one_way, ROUND_TO_EVEN},
-    {"rounding", LOWERING_CODES, codes_are_cut, ROUND_TO_EVEN},
-    {"rounding", LOWERING_CODES, codes_saturate_otherwise,
+    {CAUSE_ROUNDING, LOWERING_CODES, ties_go_one_way, ROUND_TO_EVEN},
+    {CAUSE_ROUNDING, LOWERING_CODES, codes_are_cut, ROUND_TO_EVEN},
+    {CAUSE_ROUNDING, LOWERING_CODES, codes_saturate_otherwise,
      "Clamp to the range that the graph's dtype has."},
-    {"precision", LOWERING_MATMUL, operands_are_quantised, QUANTISE_THE_GRAPH},
-    {"precision", LOWERING_CONVOLUTION, operands_are_quantised, QUANTISE_THE_GRAPH},
-    {"precision", LOWERING_NORM, variance_in_one_pass,
+    {CAUSE_PRECISION, LOWERING_MATMUL, operands_are_quantised, QUANTISE_THE_GRAPH},
+    {CAUSE_PRECISION, LOWERING_CONVOLUTION, operands_are_quantised, QUANTISE_THE_GRAPH},
+    {CAUSE_PRECISION, LOWERING_NORM, variance_in_one_pass,
      "Subtract the mean before squaring, or use Welford's method."},
     {0},
 };

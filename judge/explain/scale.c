@@ -79,14 +79,14 @@ Cause pattern_of_scale(Arena *arena, const Evidence *evidence)
     Line line = {fitted.scale, 0};
     if (line.scale != 0 && isfinite(line.scale) && settle(evidence, &line, &line.scale))
         return (Cause){
-            "attribute",
+            CAUSE_ATTRIBUTE,
             arena_format(arena, "Every element is %.9g times what it should be. Look for %s.",
                          line.scale,
                          line.scale == -1 ? "a lost sign, or operands that are swapped"
                                           : "a scale that is missing, or applied twice")};
     line = (Line){1, fitted.offset};
     if (isfinite(line.offset) && settle(evidence, &line, &line.offset))
-        return (Cause){"operand",
+        return (Cause){CAUSE_OPERAND,
                        arena_format(arena,
                                     "Every element is %.9g too %s. Look for a constant or a zero "
                                     "point that is missing, or applied twice.",

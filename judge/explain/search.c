@@ -17,14 +17,14 @@ enum { FEWEST_ROWS = 8, FEWEST_TO_FIT = 4 };
 static const Hypothesis *const ON_LOWERINGS[] = {OVERFLOWS, APPROXIMATIONS, ROUNDINGS,
                                                  OPERANDS,  ATTRIBUTES,     NULL};
 
-typedef struct Hunt {
-    Lab *lab;
+typedef struct Ranking {
+    Explainer *ex;
     double most_effort;
-    bool (*confirms)(Lab *, Experiment *);
+    bool (*confirms)(Explainer *, Experiment *);
     Experiment best; // has no hypothesis until one fits
     double distance;
     bool fits_elsewhere;
-} Hunt;
+} Ranking;
 
 static bool is_clearly_less(double distance, double other)
 {
@@ -32,138 +32,139 @@ static bool is_clearly_less(double distance, double other)
 }
 
 // On one row an epsilon is just a factor, and can stand in for any. Then only a round one counts.
-static bool mimics_a_factor(Lab *lab, const Experiment *experiment)
+static bool mimics_a_factor(Explainer *ex, const Experiment *experiment)
 {
     double number = experiment->guess.number;
     return experiment->hypothesis->search == FITTED &&
            fabs(round_to_digits(number, 1) - number) > 1e-9 * number &&
-           pattern_of_scale(&lab->arena, lab->evidence).class_name;
+           pattern_of_scale(&ex->arena, ex->evidence).kind;
 }
 
-static void consider(Hunt *hunt, Experiment experiment, double distance)
+static void consider(Ranking *ranking, Experiment experiment, double distance)
 {
-    bool is_first = !hunt->best.hypothesis;
-    bool is_better = is_first || is_clearly_less(distance, hunt->distance);
-    bool is_rival = !is_better && experiment.site != hunt->best.site &&
-                    experiment.site != EVERY_NODE && !is_clearly_less(hunt->distance, distance);
-    if (!(distance < LEAST_GAIN * hunt->lab->distance) || !(is_better || is_rival) ||
-        mimics_a_factor(hunt->lab, &experiment) || !hunt->confirms(hunt->lab, &experiment))
+    bool is_first = !ranking->best.hypothesis;
+    bool is_better = is_first || is_clearly_less(distance, ranking->distance);
+    bool is_rival = !is_better && experiment.site != ranking->best.site &&
+                    experiment.site != EVERY_NODE && !is_clearly_less(ranking->distance, distance);
+    if (!(distance < LEAST_GAIN * ranking->ex->distance) || !(is_better || is_rival) ||
+        mimics_a_factor(ranking->ex, &experiment) || !ranking->confirms(ranking->ex, &experiment))
         return;
-    hunt->fits_elsewhere = is_rival;
+    ranking->fits_elsewhere = is_rival;
     if (is_better) {
-        hunt->best = experiment;
-        hunt->distance = distance;
+        ranking->best = experiment;
+        ranking->distance = distance;
     }
 }
 
-static bool has_activation(const Lab *lab)
+static bool has_activation(const Explainer *ex)
 {
-    EACH (specimen, lab->specimens)
-        if (specimen->lowerings & 1U << LOWERING_ACTIVATION)
+    EACH (kept, ex->nodes)
+        if (kept->lowerings & 1U << LOWERING_ACTIVATION)
             return true;
     return false;
 }
 
-static void try_at(Hunt *hunt, const Hypothesis *hypothesis, size_t site)
+static void try_at(Ranking *ranking, const Hypothesis *hypothesis, size_t site)
 {
-    static double (*const SEARCHES[])(Lab *, Experiment *) = {distance_of, fit_number, fit_count};
-    Lab *lab = hunt->lab;
+    static double (*const SEARCHES[])(Explainer *, Experiment *) = {distance_of, fit_number,
+                                                                    fit_count};
+    Explainer *ex = ranking->ex;
     // Some number fits any one element.
-    if (hypothesis->search != CHOSEN && evidence_count(lab->evidence) < FEWEST_TO_FIT)
+    if (hypothesis->search != CHOSEN && evidence_count(ex->evidence) < FEWEST_TO_FIT)
         return;
-    int ways = 1 + (same(hypothesis->class_name, "overflow") && has_activation(lab));
+    int ways = 1 + (hypothesis->kind == CAUSE_OVERFLOW && has_activation(ex));
     for (int way = 0; way < ways; way++)
-        for (int choice = 0, choices = 1; choice < choices && lab->effort < hunt->most_effort;
+        for (int choice = 0, choices = 1; choice < choices && ex->effort < ranking->most_effort;
              choice++) {
             Experiment experiment = {hypothesis, site, {choice, NAN, .choices = 1}, way};
-            double distance = SEARCHES[hypothesis->search](lab, &experiment);
-            consider(hunt, experiment, distance);
+            double distance = SEARCHES[hypothesis->search](ex, &experiment);
+            consider(ranking, experiment, distance);
             choices = experiment.guess.choices;
         }
 }
 
 // At each node that has its lowering, and then at all of them: an engine has one kernel for them.
-static void try_hypothesis(Hunt *hunt, const Hypothesis *hypothesis)
+static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
 {
-    const Lab *lab = hunt->lab;
-    size_t sites = 0, known = hunt->best.hypothesis ? hunt->best.site : EVERY_NODE;
-    for (size_t site = lab->specimens.count; site-- > 0;)
-        if (lab->specimens.items[site].lowerings & 1U << hypothesis->lowering &&
+    const Explainer *ex = ranking->ex;
+    size_t sites = 0, known = ranking->best.hypothesis ? ranking->best.site : EVERY_NODE;
+    for (size_t site = ex->nodes.count; site-- > 0;)
+        if (ex->nodes.items[site].lowerings & 1U << hypothesis->lowering &&
             (known == EVERY_NODE || known == site)) {
             sites++;
-            try_at(hunt, hypothesis, site);
+            try_at(ranking, hypothesis, site);
         }
     if (sites > 1 && hypothesis->lowering != LOWERING_NODE)
-        try_at(hunt, hypothesis, EVERY_NODE);
+        try_at(ranking, hypothesis, EVERY_NODE);
 }
 
-static Cause conclusion(Arena *arena, const Hunt *hunt)
+static Cause conclusion(Arena *arena, const Ranking *ranking)
 {
-    const Experiment *best = &hunt->best;
-    const Lab *lab = hunt->lab;
+    const Experiment *best = &ranking->best;
+    const Explainer *ex = ranking->ex;
     if (!best->hypothesis)
         return (Cause){0};
-    bool narrows = lab->specimens.count > 1 && best->site != EVERY_NODE && !hunt->fits_elsewhere;
+    bool narrows = ex->nodes.count > 1 && best->site != EVERY_NODE && !ranking->fits_elsewhere;
     return (Cause){
-        best->hypothesis->class_name,
+        best->hypothesis->kind,
         arena_format(arena, "%s%s %s", best->guess.text,
                      best->relu_drops_nan ? " A ReLU then turns the NaN into 0, and hides it." : "",
                      best->hypothesis->remedy),
-        .at = narrows ? node_result(lab->specimens.items[best->site].node) : NULL};
+        .at = narrows ? node_result(ex->nodes.items[best->site].node) : NULL};
 }
 
-static Cause search_tables(Arena *arena, Lab *lab, Detective *detective,
+static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
                            const Hypothesis *const *tables)
 {
-    double before = lab->effort;
-    Hunt hunt = {lab, fmin(EFFORT_FOR_ONE, before + EFFORT_FOR_ALL - detective->effort),
-                 lab_confirms};
+    double before = ex->effort;
+    Ranking ranking = {ex, fmin(EFFORT_FOR_ONE, before + EFFORT_FOR_ALL - memory->effort),
+                       explainer_confirms};
     for (; *tables; tables++)
-        for (const Hypothesis *hypothesis = *tables; hypothesis->twist; hypothesis++)
-            try_hypothesis(&hunt, hypothesis);
-    detective->effort += lab->effort - before;
-    Cause cause = conclusion(arena, &hunt);
-    if (cause.class_name && hunt.best.hypothesis->lowering != LOWERING_NODE) {
-        detective->last = hunt.best.hypothesis;
-        detective->last_text = cause.text;
+        for (const Hypothesis *hypothesis = *tables; hypothesis->mutate; hypothesis++)
+            try_hypothesis(&ranking, hypothesis);
+    memory->effort += ex->effort - before;
+    Cause cause = conclusion(arena, &ranking);
+    if (cause.kind && ranking.best.hypothesis->lowering != LOWERING_NODE) {
+        memory->last = ranking.best.hypothesis;
+        memory->last_text = cause.text;
     }
     return cause;
 }
 
 // One faulty kernel makes a finding in every layer, and only the first needs the whole search.
-Cause search_lowerings(Arena *arena, Lab *lab, Detective *detective)
+Cause search_lowerings(Arena *arena, Explainer *ex, CauseMemory *memory)
 {
-    if (detective->last) {
-        Hunt hunt = {lab, EFFORT_FOR_ONE, lab_confirms};
-        try_hypothesis(&hunt, detective->last);
-        Cause cause = conclusion(arena, &hunt);
-        if (same(cause.text, detective->last_text))
+    if (memory->last) {
+        Ranking ranking = {ex, EFFORT_FOR_ONE, explainer_confirms};
+        try_hypothesis(&ranking, memory->last);
+        Cause cause = conclusion(arena, &ranking);
+        if (same(cause.text, memory->last_text))
             return cause;
-        detective->effort += lab->effort;
+        memory->effort += ex->effort;
     }
-    return search_tables(arena, lab, detective, ON_LOWERINGS);
+    return search_tables(arena, ex, memory, ON_LOWERINGS);
 }
 
-Cause search_results(Arena *arena, Lab *lab, Detective *detective, bool seeks_rival)
+Cause search_results(Arena *arena, Explainer *ex, CauseMemory *memory, bool seeks_rival)
 {
-    if (lab->specimens.count < 2)
+    if (ex->nodes.count < 2)
         return (Cause){0};
     return search_tables(
-        arena, lab, detective,
+        arena, ex, memory,
         (const Hypothesis *const[]){SPOILT_RESULTS, seeks_rival ? NULL : SCALED_RESULTS, NULL});
 }
 
-static bool has_the_same_bits(Lab *lab, Experiment *experiment)
+static bool has_the_same_bits(Explainer *ex, Experiment *experiment)
 {
-    Held *result = lab_run(lab, experiment);
+    Held *result = explainer_run(ex, experiment);
     bool agrees =
-        result && share_rounded_from(&result->value.view, &lab->evidence->captured) >= BIASED_SHARE;
+        result && share_rounded_from(&result->value.view, &ex->evidence->captured) >= BIASED_SHARE;
     held_assign(&result, NULL);
     return agrees;
 }
 
-// It twists nothing, and gives the variances' relative deviation as its number.
-static bool measure_spread(Eval *e, Step *step, Guess *guess)
+// It mutates nothing, and gives the variances' relative deviation as its number.
+static bool measure_spread(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Tensor *variance = t_without_noise(e, OPERAND(2));
     Axes all = axes_from(0, t_rank(variance));
@@ -174,23 +175,23 @@ static bool measure_spread(Eval *e, Step *step, Guess *guess)
 }
 
 // A correct kernel may round each row's statistic. Unless those differ, that is a bias too.
-static bool has_varied_statistics(Lab *lab)
+static bool has_varied_statistics(Explainer *ex)
 {
-    Experiment look = {&(Hypothesis){.lowering = LOWERING_NORM, .twist = measure_spread},
+    Experiment look = {&(Hypothesis){.lowering = LOWERING_NORM, .mutate = measure_spread},
                        EVERY_NODE};
-    distance_of(lab, &look);
+    distance_of(ex, &look);
     return look.guess.declared > LEAST_SPREAD;
 }
 
-Cause search_biases(Arena *arena, Lab *lab)
+Cause search_biases(Arena *arena, Explainer *ex)
 {
-    const Evidence *evidence = lab->evidence;
-    Hunt hunt = {lab, EFFORT_FOR_ONE, has_the_same_bits};
+    const Evidence *evidence = ex->evidence;
+    Ranking ranking = {ex, EFFORT_FOR_ONE, has_the_same_bits};
     if (share_rounded_from(&evidence->exact, &evidence->captured) <= UNBIASED_SHARE &&
-        has_varied_statistics(lab))
+        has_varied_statistics(ex))
         for (const Hypothesis *const *table = ON_LOWERINGS; *table; table++)
-            for (const Hypothesis *hypothesis = *table; hypothesis->twist; hypothesis++)
+            for (const Hypothesis *hypothesis = *table; hypothesis->mutate; hypothesis++)
                 if (hypothesis->is_subtle)
-                    try_hypothesis(&hunt, hypothesis);
-    return conclusion(arena, &hunt);
+                    try_hypothesis(&ranking, hypothesis);
+    return conclusion(arena, &ranking);
 }

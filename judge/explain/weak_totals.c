@@ -115,10 +115,10 @@ Agreement explain_by_weak_totals(Checker *c, Span *span, Judgement *j)
     Format stored = rules_storage_of(&c->rules, j->value, standing_of(c, j->value)->traits.dtype);
     bool is_narrow = stored.bits && stored.bits <= format_of(DTYPE_F16).bits;
     j->verdict = VERDICT_IMPRECISE;
-    j->cause =
-        (Cause){"precision", arena_format(&c->report->arena,
-                                          "The error is that of a running sum or product that is "
-                                          "accumulated in %s. Accumulate in f32, as is usual.",
-                                          is_narrow ? dtype_name(stored.range) : "16 bits")};
+    j->cause = (Cause){CAUSE_PRECISION,
+                       arena_format(&c->report->arena,
+                                    "The error is that of a running sum or product that is "
+                                    "accumulated in %s. Accumulate in f32, as is usual.",
+                                    is_narrow ? dtype_name(stored.range) : "16 bits")};
     return agreement;
 }

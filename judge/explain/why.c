@@ -34,13 +34,13 @@ static Cause investigate(Checker *c, Span *span, bool seeks_bias)
 
     Evidence evidence = {exact->value.view, *captured, exact->noise.view,
                          .input = sole_input(c, span->value, &captured->shape)};
-    Suspects suspects = {&c->replay, span->nodes, span->value};
+    Subgraph subgraph = {&c->replay, span->nodes, span->value};
     if (seeks_bias && !(span->lowerings & 1U << LOWERING_NORM))
-        suspects.nodes.count = 0;
+        subgraph.nodes.count = 0;
     span_bind_sources(c, span);
     Cause cause = seeks_bias
-                      ? cause_of_bias(&c->report->arena, &evidence, suspects)
-                      : cause_from_nodes(&c->report->arena, &evidence, suspects, &c->detective);
+                      ? cause_of_bias(&c->report->arena, &evidence, subgraph)
+                      : cause_from_nodes(&c->report->arena, &evidence, subgraph, &c->cause_memory);
     frame_drop_nodes(&c->replay, &span->nodes);
     held_assign(&exact, NULL);
     view_note_read(captured);
@@ -69,9 +69,9 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
     if (is_narrower && c->times_narrower[j->cause.precision] >= TIMES_TO_BE_KNOWN)
         return;
     Cause cause = cause_in_span(c, span);
-    if (cause.class_name) {
+    if (cause.kind) {
         j->cause = cause;
-        j->verdict = same(cause.class_name, "precision") ? VERDICT_IMPRECISE : VERDICT_WRONG;
+        j->verdict = cause.kind == CAUSE_PRECISION ? VERDICT_IMPRECISE : VERDICT_WRONG;
     } else if (is_narrower) {
         c->times_narrower[j->cause.precision]++;
     } else if (!explain_by_term(c, span, j, false)) {
@@ -141,7 +141,7 @@ void judge_bias(Checker *c, Span *span, Judgement *j)
         return;
     if (span->nodes.count <= MOST_NODES_FOR_A_BIAS)
         j->cause = investigate(c, span, true);
-    if (j->cause.class_name)
+    if (j->cause.kind)
         j->verdict = VERDICT_WRONG;
     else if (is_scaled(&j->tally) && is_a_sum(c, span))
         judge_scaled_sum(c, span, j);

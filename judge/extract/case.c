@@ -288,6 +288,6 @@ const Judgement *report_judgement_of(const CheckReport *report, const char *name
 
 bool judgements_agree(const Judgement *a, const Judgement *b)
 {
-    return b && a->verdict == b->verdict && same(a->cause.class_name, b->cause.class_name) &&
+    return b && a->verdict == b->verdict && a->cause.kind == b->cause.kind &&
            a->cause.precision == b->cause.precision;
 }

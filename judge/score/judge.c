@@ -74,7 +74,7 @@ static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
     } else if (lost_constant && j->tally.vanished) {
         j->verdict = VERDICT_OVERFLOW;
         j->cause = (Cause){
-            "overflow",
+            CAUSE_OVERFLOW,
             "A constant that is not zero rounds to zero in this dtype, and so has no effect. "
             "Compute this step in f32, or use a constant that the dtype can hold."};
     } else if (j->tally.undecided) {
@@ -124,7 +124,7 @@ static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lo
         if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
             j->cause = cause_of_hidden_nan();
     }
-    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+    if (j->verdict == VERDICT_WRONG && !j->cause.kind &&
         (clears_with_terms(c, span, j, &rules) ||
          (!span->settles_steps && clears_with_shared_error(c, span, j, &rules))))
         judge_replayed(c, span, j, rules, lost_constant);
@@ -188,7 +188,7 @@ static void settle_close_call(Checker *c, Judgement *j)
 
 static void explain(Checker *c, Span *span, Judgement *j)
 {
-    if (j->verdict == VERDICT_WRONG && !j->cause.class_name &&
+    if (j->verdict == VERDICT_WRONG && !j->cause.kind &&
         shapes_equal(&j->expected, &j->captured.shape)) {
         if (!explain_by_range(c, span, j))
             explain_wrong(c, span, j);

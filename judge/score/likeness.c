@@ -145,11 +145,11 @@ typedef struct Cut {
     bool applies;
 } Cut;
 
-static void drop_tail(void *context, Eval *e, Step *step)
+static void drop_tail(void *context, Eval *e, LoweringCall *invoked)
 {
     Cut *cut = context;
-    if (step->lowering == LOWERING_SUM)
-        cut->applies |= math_drop_last_terms(e, step, cut->dropped);
+    if (invoked->lowering == LOWERING_SUM)
+        cut->applies |= math_drop_last_terms(e, invoked, cut->dropped);
 }
 
 static double squared_error(Trial *trial, Expr *exact)
@@ -166,11 +166,11 @@ bool error_is_a_dropped_tail(Checker *c, Span *span, Trial *trial)
     double whole = squared_error(trial, trial->exact), least = whole;
     for (Cut cut = {1}; least > LEAST_GAIN * whole; cut = (Cut){2 * cut.dropped}) {
         Rules rules = c->rules;
-        rules.twist = &(Twist){drop_tail, &cut};
+        rules.hook = &(Hook){drop_tail, &cut};
         c->replay.drops_noise = true;
         Tensor *x = computed_beside(c, span, trial, rules);
         c->replay.drops_noise = false;
-        c->replay.rules.twist = NULL;
+        c->replay.rules.hook = NULL;
         double left = x && cut.applies ? squared_error(trial, x->value) : NAN;
         if (!(left <= MOST_LOSS * least))
             return false;

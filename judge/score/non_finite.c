@@ -221,7 +221,7 @@ void allow_non_finite(Trial *trial, const Leeway *leeway)
 
 Cause cause_of_hidden_nan(void)
 {
-    return (Cause){"approximation",
+    return (Cause){CAUSE_APPROXIMATION,
                    "It gives numbers where a NaN or an infinity among its inputs must reach the "
                    "result, and so hides that. Look for a maximum, a clamp or a test of an empty "
                    "row that drops it."};

@@ -269,7 +269,7 @@ bool explain_by_term(Checker *c, Span *span, Judgement *j, bool only_weaknesses)
         if (TERMS[term].cause && TERMS[term].is_weakness == only_weaknesses &&
             fits_with(c, span, j, 1U << term, only_weaknesses)) {
             j->verdict = VERDICT_IMPRECISE;
-            j->cause = (Cause){"precision", TERMS[term].cause};
+            j->cause = (Cause){CAUSE_PRECISION, TERMS[term].cause};
             return true;
         }
     return false;

@@ -68,7 +68,7 @@ void call_lower(Call *c)
     if (result && starts_with(name, "aten.") && fx_writes_in_place(name))
         result = t_cast(e, t_finish(e, result), call_tensor(c, "self")->dtype);
     if (result && c->frame->depth == 0)
-        eval_step(e, (Step){LOWERING_NODE, c, {&result}});
+        eval_invoke(e, (LoweringCall){LOWERING_NODE, c, {&result}});
     if (result)
         call_set_result(c, 0, result);
     for (size_t i = 1; i < c->node->outputs.count && !eval_failed(e); i++)

@@ -97,8 +97,8 @@ Tensor *t_apply(Eval *e, Function function, Tensor *x)
     double absolute = absolute_error(function) * format_unit(rules_working(&e->rules, x->dtype));
     if (absolute > 0)
         noise = noise_add(e, noise, expr_float(r, absolute * absolute));
-    return eval_step_result(e, LOWERING_FUNCTION, &function, x,
-                            libm_result(e, x->dtype, value, noise));
+    return eval_invoke_result(e, LOWERING_FUNCTION, &function, x,
+                              libm_result(e, x->dtype, value, noise));
 }
 
 // The angle jumps by a whole turn across the negative x axis, and is anything at the origin.

@@ -50,20 +50,20 @@ bool eval_has_term(Eval *e, BudgetTerm term)
     return e->rules.terms & 1U << term;
 }
 
-void eval_step(Eval *e, Step step)
+void eval_invoke(Eval *e, LoweringCall invoked)
 {
-    const Twist *twist = e->rules.twist;
-    e->lowerings |= 1U << step.lowering;
-    if (!twist || eval_failed(e))
+    const Hook *hook = e->rules.hook;
+    e->lowerings |= 1U << invoked.lowering;
+    if (!hook || eval_failed(e))
         return;
-    e->rules.twist = NULL; // what it computes itself is not twisted again
-    twist->apply(twist->context, e, &step);
-    e->rules.twist = twist;
+    e->rules.hook = NULL; // what it computes itself is not shown to it again
+    hook->apply(hook->context, e, &invoked);
+    e->rules.hook = hook;
 }
 
-Tensor *eval_step_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result)
+Tensor *eval_invoke_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result)
 {
-    eval_step(e, (Step){lowering, parameters, {&x, &result}});
+    eval_invoke(e, (LoweringCall){lowering, parameters, {&x, &result}});
     return result;
 }
 

@@ -21,7 +21,7 @@ typedef enum Mode {
     MODE_BUDGET  // nothing is rounded; the noise says what rounding could have done
 } Mode;
 
-typedef struct Twist Twist;
+typedef struct Hook Hook;
 typedef struct Chooser Chooser;
 typedef struct Rerun Rerun;
 typedef struct NodeRules NodeRules;
@@ -72,12 +72,12 @@ typedef struct Rules {
     bool takes_other_branch;   // at each If
     bool settles_steps;        // a step that is a tie gets one answer, and not noise: see ties.h
     Chooser *chooser;          // picks the answer at each tie, if it is set
-    const Twist *twist;        // changes what the shared lowerings do, if it is set
+    const Hook *hook;          // changes what the shared lowerings do, if it is set
     Rerun *rerun;              // makes the errors that the noise only describes, if it is set
     const NodeRules *by_value; // what each node has besides, if it is set
 } Rules;
 
-// The shared lowerings, each with the parameters and then the operands of its Step.
+// The shared lowerings, each with the parameters and then the operands of its LoweringCall.
 typedef enum Lowering {
     LOWERING_MATMUL,       // none; left, right
     LOWERING_CONVOLUTION,  // Windows; input, weight
@@ -103,12 +103,12 @@ typedef enum Lowering {
     LOWERING_NODE    // Call; the first result of any node
 } Lowering;
 
-// A lowering as it runs. A twist may change its parameters, and replace its operands.
-typedef struct Step {
+// A lowering as it runs. A hook may change its parameters, and replace its operands.
+typedef struct LoweringCall {
     Lowering lowering;
     void *parameters;
     struct Tensor **operands[5];
-} Step;
+} LoweringCall;
 
 // How much goes into totals of a 16-bit dtype.
 typedef struct NarrowWork {
@@ -147,9 +147,9 @@ typedef struct Tensor {
     bool from_fp8; // is FP8 codes, widened and perhaps scaled, which a kernel may take as they are
 } Tensor;
 
-// How a cause is tried: a lowering is run again with one thing changed.
-struct Twist {
-    void (*apply)(void *context, Eval *e, Step *step);
+// Is shown each shared lowering as it runs. A cause is tried by changing one thing there.
+struct Hook {
+    void (*apply)(void *context, Eval *e, LoweringCall *invoked);
     void *context;
 };
 
@@ -166,10 +166,10 @@ void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
 // Whether the kernel is taken to have it. Notes that it matters.
 bool eval_has_term(Eval *e, BudgetTerm term);
-// Notes that a shared lowering runs, and shows it to the twist.
-void eval_step(Eval *e, Step step);
-// The same for one that has made `result` of `x`. Returns that, or what the twist put in its place.
-Tensor *eval_step_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result);
+// Notes that a shared lowering runs, and shows it to the hook.
+void eval_invoke(Eval *e, LoweringCall invoked);
+// The same for one that has made `result` of `x`. Returns that, or what the hook put in its place.
+Tensor *eval_invoke_result(Eval *e, Lowering lowering, void *parameters, Tensor *x, Tensor *result);
 // Checks an axis that may count from the end, and gives it from the front. 0 after an error.
 int eval_axis(Eval *e, int64_t axis, int rank);
 Axes eval_axes(Eval *e, Ints axes, int rank);

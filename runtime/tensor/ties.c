@@ -158,7 +158,7 @@ static Tensor *chosen_step(Eval *e, Tensor *own, Expr *const *bounds, Expr *nois
 
 static bool offers_steps(Eval *e)
 {
-    eval_step(e, (Step){LOWERING_STEP});
+    eval_invoke(e, (LoweringCall){LOWERING_STEP});
     return e->rules.chooser && !e->rules.chooser->only_unsorted && !eval_failed(e);
 }
 

@@ -7,7 +7,7 @@ static Tensor *times(Eval *e, Tensor *x, double factor)
 
 static Tensor *as_activation(Eval *e, Gate which, Tensor *x, Tensor *result)
 {
-    return eval_step_result(e, LOWERING_ACTIVATION, &which, x, result);
+    return eval_invoke_result(e, LOWERING_ACTIVATION, &which, x, result);
 }
 
 Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest)

@@ -142,9 +142,10 @@ static Tensor *attend(Eval *e, Attending a, AttentionStage stage)
 
 Tensor *math_attention(Eval *e, Heads heads, Attention spec, AttentionStage stage)
 {
-    eval_step(e, (Step){LOWERING_ATTENTION,
-                        &spec,
-                        {&heads.query, &heads.key, &heads.value, &heads.mask, &heads.first_query}});
+    eval_invoke(e, (LoweringCall){
+                       LOWERING_ATTENTION,
+                       &spec,
+                       {&heads.query, &heads.key, &heads.value, &heads.mask, &heads.first_query}});
     Dim rows = t_dim(e, heads.query, -2);
     if (heads.mask && t_rank(heads.mask) >= 2 && t_dim(e, heads.mask, -2) != 1 &&
         dims_conflict(t_dim(e, heads.mask, -2), rows))

@@ -346,7 +346,7 @@ static void grant(Tie *tie)
 Tensor *math_contest(Eval *e, Tensor *own, Contest contest)
 {
     Chooser *chooser = e->rules.chooser;
-    eval_step(e, (Step){LOWERING_ORDER});
+    eval_invoke(e, (LoweringCall){LOWERING_ORDER});
     if (!chooser || (chooser->only_unsorted && contest.promise != PROMISE_NONE) || eval_failed(e) ||
         shape_count(t_shape(own)) == 0)
         return own;

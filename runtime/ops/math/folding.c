@@ -147,7 +147,7 @@ static Tensor *spread_in_blocks(Eval *e, Tensor *x, Tensor *filters, const Windo
 
 Tensor *math_transposed_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windows spec)
 {
-    eval_step(e, (Step){LOWERING_CONVOLUTION, &spec, {&x, &weight}});
+    eval_invoke(e, (LoweringCall){LOWERING_CONVOLUTION, &spec, {&x, &weight}});
     Windows plain = unpadded(spec);
     Dim inputs = t_dim(e, weight, 0);
     if (!math_windows_are_valid(e, &plain) || t_rank(x) != FIRST_SPATIAL + spec.rank ||

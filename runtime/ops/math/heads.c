@@ -64,7 +64,7 @@ static Tensor *stored_product(Eval *e, Tensor *a, Tensor *b)
 Tensor *math_rotate(Eval *e, Tensor *x, Rotation rotation)
 {
     Symbols *symbols = e->record.symbols;
-    eval_step(e, (Step){LOWERING_ROTATION, &rotation});
+    eval_invoke(e, (LoweringCall){LOWERING_ROTATION, &rotation});
     Tensor *cos = per_token(e, rotation.cos, rotation.positions, x),
            *sin = per_token(e, rotation.sin, rotation.positions, x);
     Dim pairs = t_dim(e, cos, -1), turned = dim_mul(symbols, pairs, 2);

@@ -9,7 +9,7 @@ Tensor *math_matmul(Eval *e, Tensor *a, Tensor *b)
         Tensor *column = math_matmul(e, a, t_unsqueeze(e, b, 1U << 1));
         return t_squeeze(e, column, 1U << eval_axis(e, -1, t_rank(column)));
     }
-    eval_step(e, (Step){LOWERING_MATMUL, NULL, {&a, &b}});
+    eval_invoke(e, (LoweringCall){LOWERING_MATMUL, NULL, {&a, &b}});
     if (t_rank(b) == 2) { // one tall product reads a weight once, where a batch would read it again
         Shape shape = *t_shape(a);
         shape.dims[shape.rank - 1] = t_dim(e, b, -1);
@@ -34,7 +34,7 @@ static Tensor *scaled(Eval *e, Tensor *x, double factor)
 
 Tensor *math_bias(Eval *e, Tensor *bias)
 {
-    eval_step(e, (Step){LOWERING_BIAS, NULL, {&bias}});
+    eval_invoke(e, (LoweringCall){LOWERING_BIAS, NULL, {&bias}});
     return bias;
 }
 

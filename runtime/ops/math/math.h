@@ -1,7 +1,7 @@
 // The lowerings that ONNX and ATen share. An adapter only reads attributes and calls these.
 // This gathers the headers of the commonest.
 //
-// A lowering's parameters are one struct, which it shows to a twist (see eval_step).
+// A lowering's parameters are one struct, which it shows to a hook (see eval_invoke).
 #pragma once
 
 #include "runtime/ops/math/activations.h"

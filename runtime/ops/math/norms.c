@@ -67,8 +67,8 @@ static Tensor *standardised(Eval *e, Tensor *x, Moments moments, double epsilon)
 
 Tensor *math_normalise(Eval *e, Tensor *x, Moments moments, Tensor *gain, Tensor *bias, Norm spec)
 {
-    eval_step(e,
-              (Step){LOWERING_NORM, &spec, {&x, &moments.mean, &moments.variance, &gain, &bias}});
+    eval_invoke(e, (LoweringCall){
+                       LOWERING_NORM, &spec, {&x, &moments.mean, &moments.variance, &gain, &bias}});
     Tensor *y = standardised(e, x, moments, spec.epsilon);
     if (gain)
         y = t_mul(e, spec.stores_normalised ? t_may_round(e, y) : y, t_treat_as(e, gain, x->dtype));

@@ -20,7 +20,7 @@ static Tensor *windows_for_maximum(Eval *e, Tensor *x, const Windows *spec)
 
 Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec)
 {
-    eval_step(e, (Step){LOWERING_POOL, &spec});
+    eval_invoke(e, (LoweringCall){LOWERING_POOL, &spec});
     return t_squeeze(e, t_max(e, windows_for_maximum(e, x, &spec), within_window(&spec)),
                      within_window(&spec));
 }
@@ -73,8 +73,8 @@ static Tensor *average_of(Eval *e, Tensor *terms, Tensor *divisor, Axes axes)
 
 Tensor *math_average_pool(Eval *e, Tensor *x, Windows spec)
 {
-    eval_step(e, (Step){LOWERING_POOL, &spec});
-    eval_step(e, (Step){LOWERING_AVERAGE, &spec});
+    eval_invoke(e, (LoweringCall){LOWERING_POOL, &spec});
+    eval_invoke(e, (LoweringCall){LOWERING_AVERAGE, &spec});
     Axes axes = within_window(&spec);
     Tensor *divisor =
         spec.divisor ? t_int(e, spec.divisor) : t_sum(e, math_windows_counted(e, x, &spec), axes);
@@ -90,7 +90,7 @@ Tensor *math_lp_over(Eval *e, Tensor *x, Axes axes, double p)
 
 Tensor *math_lp_pool(Eval *e, Tensor *x, double p, Windows spec)
 {
-    eval_step(e, (Step){LOWERING_POOL, &spec});
+    eval_invoke(e, (LoweringCall){LOWERING_POOL, &spec});
     Axes axes = within_window(&spec);
     return t_squeeze(e, math_lp_over(e, math_windows(e, x, &spec, 0), axes, p), axes);
 }

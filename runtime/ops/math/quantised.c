@@ -35,7 +35,7 @@ Tensor *math_per_block(Eval *e, Tensor *parameter, const Tensor *like, int64_t a
         return eval_fail(e, "a scale or a zero point must have one entry for each block");
     if (e->rules.mode == MODE_SHAPES)
         return t_unknown(e, parameter->dtype, t_shape(like));
-    eval_step(e, (Step){LOWERING_BLOCKS, &along, {&parameter}});
+    eval_invoke(e, (LoweringCall){LOWERING_BLOCKS, &along, {&parameter}});
     Tensor *entries = t_unsqueeze(e, parameter, 1U << (along + 1));
     Shape repeated = *t_shape(entries);
     if (!eval_failed(e))
@@ -116,7 +116,7 @@ Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid)
     DTypeTraits traits = dtype_traits(grid.dtype);
     if (traits.kind == KIND_BOOL || traits.bits > (traits.kind == KIND_FLOAT ? 8 : 32))
         return eval_fail(e, "nothing is quantised to %s", dtype_name(grid.dtype));
-    eval_step(e, (Step){LOWERING_CODES, &grid, {&steps}});
+    eval_invoke(e, (LoweringCall){LOWERING_CODES, &grid, {&steps}});
     if (traits.kind != KIND_FLOAT)
         return nearest_integers(e, steps, grid);
     Tensor *shifted = grid.zero ? t_add(e, steps, zero_of(e, grid, steps)) : steps;

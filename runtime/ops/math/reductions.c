@@ -89,7 +89,7 @@ Tensor *math_variance(Eval *e, Tensor *x, Axes axes, double correction)
 {
     if (!t_is_float(x))
         return eval_fail(e, "its operand is %s, and must be floating-point", dtype_name(x->dtype));
-    eval_step(e, (Step){LOWERING_VARIANCE, &correction});
+    eval_invoke(e, (LoweringCall){LOWERING_VARIANCE, &correction});
     // An error in the mean moves every deviation alike, so what `x` brings to it cancels.
     Tensor *centred = t_sub(e, x, t_mean(e, t_without_noise(e, x), axes));
     double count = (double)t_count(e, x, axes), freedom = count ? fmax(count - correction, 0) : 0;
@@ -112,8 +112,8 @@ Tensor *math_log_sum_exp(Eval *e, Tensor *x, Axes axes)
     peak->value =
         MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, peak->value), peak->value, expr_float(r, 0));
     Tensor *terms = t_apply(e, FN_EXP, t_may_round(e, t_sub(e, x, peak)));
-    return eval_step_result(e, LOWERING_LOG_SUM_EXP, &axes, x,
-                            t_add(e, log_of_sum(e, t_may_round(e, terms), axes), peak));
+    return eval_invoke_result(e, LOWERING_LOG_SUM_EXP, &axes, x,
+                              t_add(e, log_of_sum(e, t_may_round(e, terms), axes), peak));
 }
 
 // A logit's noise n is in its own result and in the row's total. That leaves (1 - p)²·n of it, and
@@ -137,12 +137,12 @@ static Expr *log_softmax_carried_noise(Eval *e, Expr *log_p, Expr *noise, Axes a
 
 Tensor *math_log_softmax(Eval *e, Tensor *x, Axes axes)
 {
-    eval_step(e, (Step){LOWERING_SOFTMAX_AXES, &axes, {&x}});
+    eval_invoke(e, (LoweringCall){LOWERING_SOFTMAX_AXES, &axes, {&x}});
     Tensor *exact = t_without_noise(e, x), *shifted = t_sub(e, exact, t_max(e, exact, axes));
     Tensor *y = t_sub(e, t_may_round(e, shifted), log_of_sum(e, t_apply(e, FN_EXP, shifted), axes));
     Expr *carried = log_softmax_carried_noise(e, y->value, t_noise(e, x), axes);
-    return eval_step_result(e, LOWERING_LOG_SOFTMAX, &axes, x,
-                            t_with(e, y, y->value, noise_add(e, y->noise, carried)));
+    return eval_invoke_result(e, LOWERING_LOG_SOFTMAX, &axes, x,
+                              t_with(e, y, y->value, noise_add(e, y->noise, carried)));
 }
 
 static Tensor *running(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse,

@@ -91,7 +91,7 @@ static Tensor *resize_integers(Eval *e, Tensor *x, Resize spec)
 
 Tensor *math_resize(Eval *e, Tensor *x, Resize spec)
 {
-    eval_step(e, (Step){LOWERING_RESIZE, &spec, {&x}});
+    eval_invoke(e, (LoweringCall){LOWERING_RESIZE, &spec, {&x}});
     const ResizeAxis *end = spec.axes + spec.count;
     Shape shape = *t_shape(x);
     for (const ResizeAxis *axis = spec.axes; axis < end; axis++)

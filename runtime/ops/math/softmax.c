@@ -77,7 +77,7 @@ static void count_empty_rows(Eval *e, Expr *peaks)
 Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
 {
     Record *r = &e->record;
-    eval_step(e, (Step){LOWERING_SOFTMAX_AXES, &spec.axes, {&x}});
+    eval_invoke(e, (LoweringCall){LOWERING_SOFTMAX_AXES, &spec.axes, {&x}});
     Tensor *exact = t_without_noise(e, x), *peak = t_max(e, exact, spec.axes);
     if (e->rules.counts_empty_rows)
         count_empty_rows(e, peak->value);
@@ -96,6 +96,6 @@ Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)
     Expr *sway = signs ? math_softmax_sway(e, p, x, spec.axes) : NULL;
     if (sway)
         value = MAP(r, FN_ADD, value, MAP(r, FN_MUL, sway, signs));
-    return eval_step_result(e, LOWERING_SOFTMAX, &spec.axes, x,
-                            t_with(e, p, value, noise_add(e, p->noise, carried)));
+    return eval_invoke_result(e, LOWERING_SOFTMAX, &spec.axes, x,
+                              t_with(e, p, value, noise_add(e, p->noise, carried)));
 }

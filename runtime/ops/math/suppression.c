@@ -219,7 +219,7 @@ static bool accept(Suppressor *s, const View *rows, Dim lists)
 static void settle_ties(Suppressor *s, Tensor *scores, Dim lists)
 {
     Chooser *chooser = s->e->rules.chooser;
-    eval_step(s->e, (Step){LOWERING_ORDER});
+    eval_invoke(s->e, (LoweringCall){LOWERING_ORDER});
     if (!chooser || eval_failed(s->e))
         return;
     Choice choice = {.count = 2};

@@ -11,7 +11,7 @@ Tensor *math_sum(Eval *e, Tensor *x, Axes axes)
         return total;
     Tensor *rows = t_with(e, x, expr_rows(r, x->value, axes), expr_rows(r, x->noise, axes)),
            *terms = rows;
-    eval_step(e, (Step){LOWERING_SUM, NULL, {&terms}});
+    eval_invoke(e, (LoweringCall){LOWERING_SUM, NULL, {&terms}});
     if (terms != rows)
         total = t_reshape(e, t_sum(e, terms, 1U << (t_rank(terms) - 1)), t_shape(total));
     return t_as_split(e, total, terms, NULL);
@@ -26,7 +26,7 @@ Tensor *math_mean(Eval *e, Tensor *x, Axes axes)
 Tensor *math_sum_of_products(Eval *e, Tensor *left, Tensor *right)
 {
     t_unify(e, &left, &right);
-    eval_step(e, (Step){LOWERING_SUM, NULL, {&left, &right}});
+    eval_invoke(e, (LoweringCall){LOWERING_SUM, NULL, {&left, &right}});
     Tensor *total = t_as_added_in_fp8_cores(e, t_matmul(e, left, right), left, right);
     return t_as_split(e, total, left, right);
 }
@@ -36,9 +36,9 @@ Tensor *math_start_of_sum(Eval *e, Tensor *bias, Dim terms)
     return t_as_start_of_split(e, t_sum_start(e, bias, terms), terms);
 }
 
-bool math_drop_last_terms(Eval *e, Step *step, Dim count)
+bool math_drop_last_terms(Eval *e, LoweringCall *invoked, Dim count)
 {
-    Tensor **left = step->operands[0], **right = step->operands[1];
+    Tensor **left = invoked->operands[0], **right = invoked->operands[1];
     Dim kept = t_dim(e, *left, -1) - count;
     if (kept < 1)
         return false;

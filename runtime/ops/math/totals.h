@@ -13,4 +13,4 @@ Tensor *math_sum_of_products(Eval *e, Tensor *left, Tensor *right);
 Tensor *math_start_of_sum(Eval *e, Tensor *bias, Dim terms);
 
 // Cuts a step of LOWERING_SUM short. False if that would leave nothing.
-bool math_drop_last_terms(Eval *e, Step *step, Dim count);
+bool math_drop_last_terms(Eval *e, LoweringCall *invoked, Dim count);

@@ -133,7 +133,7 @@ static Tensor *convolve_windows(Eval *e, Tensor *windows, Tensor *filters, int r
 Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windows spec)
 {
     Symbols *s = e->record.symbols;
-    eval_step(e, (Step){LOWERING_CONVOLUTION, &spec, {&x, &weight}});
+    eval_invoke(e, (LoweringCall){LOWERING_CONVOLUTION, &spec, {&x, &weight}});
     Dim outputs = t_dim(e, weight, 0), groups = spec.groups;
     if (!check_windows(e, x, &spec) || t_rank(weight) != t_rank(x) || groups < 1 ||
         dims_conflict(dim_mul(s, t_dim(e, weight, 1), groups), t_dim(e, x, 1)))
