@@ -1,4 +1,5 @@
-/* libirlens: load a model, print it, run passes, diff two, check a capture, and write one.
+/* libirlens: load a model, print it, run passes, diff two, check a capture, write one, and run any
+ * of the program's commands.
  * docs/library.md is the manual.
  *
  * Ownership. What a function makes, it gives through its last argument, and that is NULL after
@@ -43,17 +44,17 @@ const char *irlens_version(void);
 irlens_context *irlens_context_new(void);
 void irlens_context_free(irlens_context *context);
 
-/* Sets an option for later calls, or with a NULL value gives it back its default. Each means what
- * the program's flag of that name does. An unknown name or a bad value is an error.
+/* Sets an option for later calls, or with a NULL value gives it back its default. Each of the
+ * program's flags is an option, without its dashes: "precision", "rtol", "drift", "format", "o"...
+ * It means what the flag does, and a call ignores those that its command does not take. A flag with
+ * no value takes "true" or "false". An unknown name or a bad value is an error.
  *
- *   "threads"        a number             print, run_passes, diff, check
- *   "allow-partial"  true or false        diff, check
- *   "numeric"        true or false        diff
- *   "precision"      f32, tf32, f16, bf16 check
- *   "map"            a file               check
- *   "dump-dir"       a folder             run_passes
- */
+ * Two defaults differ: "device" is "cpu", and "color" is "never". Of the functions on one model,
+ * print takes "threads", and run_passes also "dump-dir" and "dump-changed". */
 irlens_status irlens_set(irlens_context *context, const char *name, const char *value);
+
+/* Gives an option one more value, as repeating its flag does: a second "dim", or "atol". */
+irlens_status irlens_add(irlens_context *context, const char *name, const char *value);
 
 /* Both are safe to print, are empty and not NULL when there is nothing to say, and last until the
  * next call on the context. The error is one line, and each warning is a line with its newline. */
@@ -79,8 +80,8 @@ irlens_status irlens_model_save(irlens_context *context, irlens_model *model, co
 irlens_status irlens_model_run_passes(irlens_context *context, irlens_model *model,
                                       const char *passes);
 
-/* Judging. These two alone give IRLENS_FINDINGS or IRLENS_INCOMPLETE, and make a report with every
- * status but IRLENS_ERROR. `report` may be NULL if the status is enough. */
+/* Judging. These three alone give IRLENS_FINDINGS or IRLENS_INCOMPLETE, and make a report with
+ * every status but IRLENS_ERROR. `report` may be NULL if the status is enough. */
 
 irlens_status irlens_diff(irlens_context *context, irlens_model *a, irlens_model *b,
                           irlens_report **report);
@@ -90,7 +91,14 @@ irlens_status irlens_diff(irlens_context *context, irlens_model *a, irlens_model
 irlens_status irlens_check(irlens_context *context, irlens_model *model, const char *capture,
                            irlens_report **report);
 
-/* What the program prints, without and with --format json. They last as long as the report. */
+/* Runs any of the program's commands but `capture`, on operands as the program takes them. An
+ * operand that is left out is NULL. For "opt", trust the option "passes" as you would a shell. */
+irlens_status irlens_command(irlens_context *context, const char *command, const char *first,
+                             const char *second, irlens_report **report);
+
+/* The text is what the program prints, in the form that "format" chose. irlens_diff and
+ * irlens_check also give the JSON, and after irlens_command that is empty. Both last as long as the
+ * report. */
 const char *irlens_report_text(const irlens_report *report);
 const char *irlens_report_json(const irlens_report *report);
 void irlens_report_free(irlens_report *report);

@@ -12,7 +12,7 @@ static const char *this_program(Arena *arena)
     return readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? arena_string(arena, path) : NULL;
 }
 
-static ExitCode capture(Invocation *call)
+void hand_over_capture(Invocation *call, char **given)
 {
     char name[] = "irlens-capture";
     const char *program = name, *self = this_program(&call->arena);
@@ -26,7 +26,7 @@ static ExitCode capture(Invocation *call)
 
     VEC(char *) arguments = {0};
     PUSH(&call->arena, arguments, name);
-    for (char **argument = call->unparsed; *argument; argument++)
+    for (char **argument = given; *argument; argument++)
         PUSH(&call->arena, arguments, *argument);
     PUSH(&call->arena, arguments, NULL);
 
@@ -38,8 +38,6 @@ static ExitCode capture(Invocation *call)
               errno == ENOENT && program == name
                   ? "is not on PATH"
                   : arena_format(&call->arena, "cannot be run (%s)", strerror(errno)));
-    return EXIT_ERROR;
 }
 
-const Command CAPTURE_COMMAND = {"capture", "MODEL", "record a model's values in a real framework",
-                                 NULL, capture};
+const Command CAPTURE_COMMAND = {"capture", "MODEL", "record a model's values in a real framework"};

@@ -1,3 +1,4 @@
+// Finds the command, runs it, and prints what it has to say.
 #include "cli/cli.h"
 #include "cli/process.h"
 #include "ir/base/readings.h"
@@ -9,7 +10,7 @@
 #endif
 
 #define X(command) &(command),
-static const Command *const ALL_COMMANDS[] = {COMMANDS(X)};
+static const Command *const ALL_COMMANDS[] = {PROGRAM_COMMANDS(X)};
 #undef X
 
 static void print_usage(Text *out)
@@ -28,12 +29,6 @@ static void print_usage(Text *out)
              "irlens COMMAND --help lists a command's flags.\n");
 }
 
-static void print_warning(void *context, const char *text)
-{
-    (void)context;
-    complain("warning", text);
-}
-
 // Tensors of the same few sizes are freed and allocated for every node. Left to itself, glibc hands
 // each back to the kernel, and then most of the time goes to page faults.
 static void keep_freed_memory(void)
@@ -44,26 +39,22 @@ static void keep_freed_memory(void)
 #endif
 }
 
-static ExitCode print_text(Invocation *call, Text *text)
-{
-    return write_standard_output(text, &call->error) ? EXIT_CLEAN : EXIT_ERROR;
-}
-
 static ExitCode run_command(Invocation *call, const Command *command, char **arguments)
 {
-    call->unparsed = arguments;
-    if (!command->flags)
-        return command->run(call);
-    if (!parse_arguments(call, command, arguments))
+    call->command = command;
+    if (command == &CAPTURE_COMMAND)
+        hand_over_capture(call, arguments);
+    if (call->error.failed || !parse_arguments(call, arguments))
         return EXIT_ERROR;
     if (call->help) {
-        Text help = {0};
-        print_command_help(&help, command);
-        return print_text(call, &help);
+        print_command_help(&call->printed, command);
+        return EXIT_CLEAN;
     }
     call->cpu = cpu_backend((int)call->threads);
     process_watch_memory(&call->cpu);
-    call->warnings.report = call->quiet ? NULL : print_warning;
+    terminal_attach(call);
+    // The dumps before a pass that fails are wanted most.
+    process_keep_results(command == &OPT_COMMAND && dump_dir_of(call));
     return command->run(call);
 }
 
@@ -74,16 +65,15 @@ static ExitCode dispatch(Invocation *call, char **arguments)
         if (same(ALL_COMMANDS[i]->name, name))
             return run_command(call, ALL_COMMANDS[i], arguments + 1);
 
-    Text text = {0};
     if (same(name, "--version"))
-        text_add(&text, "irlens " IRLENS_VERSION "\n");
+        text_add(&call->printed, "irlens " IRLENS_VERSION "\n");
     else if (name && word_index("--help -h help", name) >= 0)
-        print_usage(&text);
+        print_usage(&call->printed);
     else if (name)
         error_set(&call->error, "there is no command '%s'; see irlens --help", name);
     else
         error_set(&call->error, "a command is missing; see irlens --help");
-    return print_text(call, &text);
+    return call->error.failed ? EXIT_ERROR : EXIT_CLEAN;
 }
 
 int main(int count, char **arguments)
@@ -94,12 +84,15 @@ int main(int count, char **arguments)
     Readings readings = {0};
     readings_note_in(&readings);
     ExitCode code = dispatch(&call, arguments + (count > 0));
+    if (call.mismatch)
+        complain("error", call.mismatch);
+    if (code != EXIT_ERROR && !write_standard_output(&call.printed, &call.error))
+        code = EXIT_ERROR;
+    progress_erase();
     Error change = {0}; // it would be the cause of any other error
     if (call.error.failed)
         complain("error", readings_hold(&change) ? call.error.text : change.text);
     arena_free(&readings.arena);
-    model_free(call.model);
-    tensor_set_free(&call.tensors);
-    arena_free(&call.arena);
+    invocation_free(&call);
     return process_finish((int)code);
 }

@@ -1,7 +1,6 @@
-#include "cli/progress.h"
-
+// A line on the terminal that says how far long work has got, and stopping that work by Ctrl-C.
+#include "cli/cli.h"
 #include "cli/process.h"
-#include "ir/base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +12,8 @@
 #define LEAST_SHARE_FOR_AN_ESTIMATE 0.002
 #define ERASE_LINE "\r\033[K"
 
-static bool is_on_screen;
+static bool is_wanted, is_on_screen;
+static double started, next_line; // in seconds; 0 until the work first asks
 
 static double seconds(void)
 {
@@ -22,12 +22,13 @@ static double seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void show(const Progress *progress, double share_of_step)
+static void show(const Invocation *call, double share_of_step)
 {
-    double share = ((double)progress->step + share_of_step) / (double)progress->steps;
-    fprintf(stderr, ERASE_LINE "%s: %.0f%%", progress->title, floor(100 * share));
+    const Progress *progress = &call->progress;
+    double share = ((double)progress->step + share_of_step) / (double)MAX(1, progress->steps);
+    fprintf(stderr, ERASE_LINE "%s: %.0f%%", call->command->name, floor(100 * share));
     if (share >= LEAST_SHARE_FOR_AN_ESTIMATE) {
-        double left = (seconds() - progress->started) * (1 - share) / share;
+        double left = (seconds() - started) * (1 - share) / share;
         fprintf(stderr, ", about %.0f %s left", ceil(left < 90 ? left : left / 60),
                 left < 90 ? "s" : "min");
     }
@@ -38,30 +39,24 @@ static void show(const Progress *progress, double share_of_step)
 
 static bool may_go_on(void *context, double (*share_done)(void *), void *walk)
 {
-    Progress *progress = context;
-    if (progress->reports_when_interrupted)
+    const Invocation *call = context;
+    if (call->progress.reports_when_interrupted)
         process_defer_interrupt();
-    if (progress->title && seconds() >= progress->next_line) {
-        show(progress, share_done(walk));
-        progress->next_line = seconds() + BETWEEN_LINES;
+    if (is_wanted && started == 0) {
+        started = seconds();
+        next_line = started + FIRST_LINE_AFTER;
+    }
+    if (is_wanted && seconds() >= next_line) {
+        show(call, share_done(walk));
+        next_line = seconds() + BETWEEN_LINES;
     }
     return !process_is_interrupted();
 }
 
-Watcher progress_start(Progress *progress, const char *title, bool quiet)
+Watcher progress_watcher(Invocation *call)
 {
-    bool is_seen = !quiet && isatty(STDERR_FILENO) && !same(getenv("TERM"), "dumb");
-    progress->title = is_seen ? title : NULL;
-    progress->started = seconds();
-    progress->next_line = progress->started + FIRST_LINE_AFTER;
-    progress_step(progress, 0, 1);
-    return (Watcher){may_go_on, progress};
-}
-
-void progress_step(Progress *progress, size_t step, size_t steps)
-{
-    progress->step = step;
-    progress->steps = steps;
+    is_wanted = !call->quiet && isatty(STDERR_FILENO) && !same(getenv("TERM"), "dumb");
+    return (Watcher){may_go_on, call};
 }
 
 void progress_erase(void)

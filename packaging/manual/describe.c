@@ -1,10 +1,10 @@
 // describe TEMPLATE OUTPUT: writes the commands and their flags in place of a template's
 // @COMMANDS@. The template's suffix says how: as a man page, or for the completion of a shell.
-#include "cli/flags.h"
+#include "cli/cli.h"
 #include "passes/pipeline.h"
 
 #define X(command) &(command),
-static const Command *const ALL_COMMANDS[] = {COMMANDS(X)};
+static const Command *const ALL_COMMANDS[] = {PROGRAM_COMMANDS(X)};
 #undef X
 
 // What may be typed as an operand, or as a flag's value. With neither member, it cannot be guessed.

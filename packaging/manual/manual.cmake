@@ -1,6 +1,6 @@
 # The man page and the completions, made from the program's tables into the build's manual/.
 add_executable(describe ${CMAKE_CURRENT_LIST_DIR}/describe.c)
-target_link_libraries(describe PRIVATE irlens_commands)
+target_link_libraries(describe PRIVATE irlens_cli)
 
 set(manual ${PROJECT_BINARY_DIR}/manual)
 file(MAKE_DIRECTORY ${manual})

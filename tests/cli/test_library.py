@@ -37,6 +37,15 @@ def report_of_program(*arguments):
     return Report(text.returncode, text.stdout, as_json.stdout)
 
 
+def give(library, options):
+    """Sets them, and returns the flags that say the same."""
+    flags = []
+    for name, value in options.items():
+        library.call("set", name, value)
+        flags += ["-o" if name == "o" else f"--{name}"] + [value] * (value != "true")
+    return flags
+
+
 def names_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("[!.]*") if path.is_file())
 
@@ -61,6 +70,9 @@ def test_the_example_is_checked_as_the_program_checks_it(library):
         ([{"y": X * X, "stray": X[0]}], {}, 3),
         ([{"y": X * X, "stray": X[0]}], {"allow-partial": "true"}, 0),
         ([{"stray": X[0]}], {"allow-partial": "true"}, 3),
+        ([{"y": X * X + 0.25}], {"atol": "0.5", "drift": "true"}, 0),
+        ([{"y": X * X + 0.25}], {"atol": "y:0.1", "rtol": "0"}, 1),
+        ([{"y": X * X}, {"y": X + X}], {"step": "0", "quiet": "true"}, 0),
         ([{"y": X * X}], {"map": "my names"}, 3),
         ([{"mine": X + X}], {"precision": "tf32", "map": "my names"}, 1),
     ],
@@ -72,14 +84,97 @@ def test_options_steps_and_gaps_are_as_in_the_program(
     (tmp_path / "my names").write_text("mine -> y\n")
     model = write_graph(tmp_path, SQUARE)
     run = library.record(tmp_path / "run", *({"x": X} | step for step in steps))
-    flags = []
-    for name, value in options.items():
-        library.call("set", name, value)
-        flags += [f"--{name}"] + [value] * (value != "true")
+    flags = give(library, options)
     report = library.judge("check", library.load(model), run)
     assert report == report_of_program("check", model, run, *flags) and report.status == status
     complaint = irlens("check", model, run, *flags, status=status).stderr
     assert library.string("error", library.context) == complaint[len("irlens: error: ") : -1]
+
+
+@pytest.mark.parametrize("form", ["markdown", "junit", "html"])
+def test_the_text_is_in_the_format_chosen_and_the_json_stays(form, library, tmp_path):
+    model = write_graph(tmp_path, SQUARE)
+    run = write_tensors(tmp_path, {"x": X, "y": X + X})
+    library.call("set", "format", form)
+    report = library.judge("check", library.load(model), run)
+    assert report.text == irlens("check", model, run, "--format", form, status=1).stdout
+    drift = ["--drift"] * (form == "html")  # a page always shows it
+    assert report.json == report_of_program("check", model, run, *drift).json
+
+
+@pytest.mark.parametrize(
+    ("command", "operands", "options", "status"),
+    [
+        ("check", ["model.irl", "bad.safetensors"], {"max-tokens": "300"}, 1),
+        ("compare", ["bad.safetensors", "good.safetensors"], {"atol": "1e-3"}, 1),
+        ("compare", ["bad.safetensors", "good.safetensors"], {"logits": "true"}, 1),
+        ("diff", ["model.irl", "model.irl"], {"numeric": "true", "seed": "3"}, 0),
+        ("dump", ["model.irl"], {"format": "dot"}, 0),
+        ("extract", ["model.irl", "y"], {"capture": "bad.safetensors", "o": "case"}, 0),
+        ("lint", ["model.irl"], {"format": "json"}, 0),
+        ("list", ["passes"], {}, 0),
+        ("opt", ["model.irl"], {"passes": "dce", "verify": "true"}, 0),
+        ("quant", ["good.safetensors"], {"to": "int8,bf16"}, 0),
+        ("run", ["model.irl"], {"inputs": "good.safetensors", "o": "out.npz"}, 0),
+        ("show", ["good.safetensors"], {"values": "y", "color": "always"}, 0),
+    ],
+)
+def test_each_command_says_what_the_program_says(
+    command, operands, options, status, library, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    write_graph(tmp_path, SQUARE)
+    write_tensors(tmp_path, {"x": X, "y": X * X}, "good.safetensors")
+    write_tensors(tmp_path, {"x": X, "y": X + X}, "bad.safetensors")
+    flags = give(library, options)
+    report = library.judge("command", command, *(operands + [None])[:2])
+    assert "o" not in options or os.path.exists(options["o"])
+    said = irlens(command, *operands, *flags, "--device=cpu", status=status).stdout
+    assert said and report == Report(status, said, "")
+
+
+def test_add_keeps_earlier_values_and_set_drops_them(library, tmp_path):
+    model = library.load(write_graph(tmp_path, SQUARE + " %z = onnx.Neg(%x) output %z"))
+    run = write_tensors(tmp_path, {"x": X, "y": X * X + 0.25, "z": 0.25 - X})
+    library.call("set", "atol", "y:0.5")
+    assert library.judge("check", model, run).status == 1
+    library.call("add", "atol", "z:0.5")
+    with pytest.raises(Refused, match="atol: 'much' is not a number"):
+        library.call("set", "atol", "much")
+    assert library.judge("check", model, run).status == 0
+    library.call("set", "atol", "z:0.5")
+    assert library.judge("check", model, run).status == 1
+
+
+def test_sizes_and_outputs_leave_a_loaded_model_alone(library, tmp_path):
+    path = write_graph(tmp_path, SQUARE.replace("[8,", "[n,"))
+    run = write_tensors(tmp_path, {"x": X, "y": X * X})
+    model = library.load(path)
+    before = library.print(model)
+    flags = give(library, {"dim": "n=8"})
+    assert library.judge("check", model, run) == report_of_program("check", path, run, *flags)
+    assert library.judge("diff", model, model) == report_of_program("diff", path, path, *flags)
+    assert library.print(model) == before
+    library.call("set", "o", path)
+    with pytest.raises(Refused, match="one of the files being read"):
+        library.judge("check", model, run)
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments", "cause"),
+    [
+        ({}, ["capture", "m", None], "there is no command 'capture'"),
+        ({}, [None, "m", None], "'command' is NULL"),
+        ({}, ["compare", "a", None], "an operand is missing"),
+        ({}, ["lint", "a", "b"], "one operand too many"),
+        ({"format": "html"}, ["lint", "a", None], "format: 'html' is not one of: text json"),
+        ({"device": "cuda:99"}, ["check", EXAMPLE, EXAMPLE_CAPTURE], "--device cpu needs no GPU"),
+    ],
+)
+def test_a_command_that_cannot_run_says_why(options, arguments, cause, library):
+    give(library, options)
+    with pytest.raises(Refused, match=cause):
+        library.judge("command", *arguments)
 
 
 def test_a_capture_that_lacks_an_output_is_incomplete(library, tmp_path):

@@ -1,0 +1,228 @@
+// `check`: finds the graph, loads the capture, judges each of its steps, and reports on the worst.
+#include "api/commands/check.h"
+#include "api/commands/document.h"
+#include "api/options/again.h"
+#include "ir/diff/identity.h"
+#include "ir/load.h"
+#include "judge/check/series.h"
+#include "judge/extract/folder.h"
+
+static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, TensorSet *capture)
+{
+    size_t found = 0;
+    EACH (input, call->model->graph->inputs) {
+        const char *name = (*input)->name;
+        Data *data = tensor_set_find(inputs, name);
+        found += data != NULL;
+        if (data && !tensor_set_add(capture, name, data) &&
+            !data_equal(tensor_set_find(capture, name), data))
+            return FAIL(&call->error, "%s: its '%s' is not the one in %s", inputs->path, name,
+                        capture->path);
+    }
+    return found || FAIL(&call->error, "%s: none of its tensors is named as an input of %s",
+                         inputs->path, call->model->path);
+}
+
+// Some tools save the inputs apart from what they computed.
+static bool add_inputs(Checking *job)
+{
+    Invocation *call = job->call;
+    if (!load_inputs(call, call->model, &job->inputs))
+        return false;
+    size_t count = job->inputs.sets.count;
+    if (count != job->capture.sets.count)
+        return FAIL(&call->error, "%s: it has %zu step%s, and %s has %zu; choose one with --step",
+                    call->inputs, count, plural((int64_t)count), job->capture.path,
+                    job->capture.sets.count);
+    omit_all(&job->capture.arena, &job->capture.omissions, &job->inputs.omissions);
+    for (size_t i = 0; i < count && !call->error.failed; i++) {
+        const TensorSet *inputs = job->inputs.sets.items[i];
+        TensorSet *capture = job->capture.sets.items[i];
+        if (job->inputs.is_series && job->capture.is_series && inputs->step != capture->step)
+            return FAIL(
+                &call->error, "%s: it has a step %lld where %s has %lld; choose one with --step",
+                call->inputs, (long long)inputs->step, capture->path, (long long)capture->step);
+        add_inputs_to_step(call, inputs, capture);
+    }
+    return !call->error.failed;
+}
+
+static void free_reports(Checking *job)
+{
+    EACH (report, job->reports)
+        check_report_free(report);
+    job->reports.count = 0;
+}
+
+static CheckOptions options_of(const Checking *job)
+{
+    const Invocation *call = job->call;
+    bool draws = call->format == FORMAT_HTML;
+    return (CheckOptions){call->precision, &call->compare.options.tolerances,
+                          call->compare.map ? &call->compare.options.names : NULL,
+                          call->drift || draws,
+                          draws ? MAX(1, MOST_PORTRAITS / job->capture.sets.count) : 0};
+}
+
+static bool check_on(void *context, const Backend *backend, Error *error)
+{
+    (void)error;
+    Checking *job = context;
+    Invocation *call = job->call;
+    EACH (step, job->capture.sets) {
+        call->progress.step = job->reports.count;
+        call->progress.steps = job->capture.sets.count;
+        PUSH(&call->arena, job->reports, (CheckReport){0});
+        model_check(call->model, *step, backend, options_of(job),
+                    &job->reports.items[job->reports.count - 1]);
+        if (backend_failed(backend)) {
+            free_reports(job);
+            break;
+        }
+    }
+    return true;
+}
+
+// A misspelt name would leave a contract unchecked, and say nothing.
+static bool require_named_values(Invocation *call, const CheckReports *reports)
+{
+    Map judged = {0};
+    EACH (report, *reports) {
+        if (report->mismatch)
+            return true;
+        EACH (j, report->values)
+            map_put(&call->arena, &judged, j->value->name, j);
+    }
+    const char *stray = tolerances_stray_name(&call->compare.options.tolerances, &judged);
+    return !stray ||
+           FAIL(&call->error, "%s: a flag names '%s', but no captured result has that name",
+                call->model->path, stray);
+}
+
+static void put_as_document(Text *out, Invocation *call, const CheckReports *reports,
+                            const ReportStyle *style, ExitCode code)
+{
+    Document document = {0};
+    document_of_check(&document, reports, style);
+    put_document(out, call, &document, code);
+}
+
+static ExitCode write_report(Invocation *call, const CheckReports *reports)
+{
+    call->mismatch = first_mismatch(&call->arena, reports);
+    size_t worst = worst_step(reports, call->allow_partial);
+    ExitCode code = exit_code_of_check(&reports->items[worst], call->allow_partial);
+    Text text = {0};
+    ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
+                         command_again(call)};
+    const char *capture = call->operands[call->operands[1] ? 1 : 0];
+    if (!call->lent[0].is_rewritten && !case_folder_model(&call->arena, capture))
+        style.extract_flags = extract_flags(call, capture);
+    if (call->json)
+        report_check_json(call->json, reports);
+    if (call->format == FORMAT_JSON)
+        report_check_json(&text, reports);
+    else if (call->format != FORMAT_TEXT)
+        put_as_document(&text, call, reports, &style, code);
+    else
+        report_check_steps_text(&text, reports, worst, &style);
+    return write_result(call, &text) ? code : EXIT_ERROR;
+}
+
+static const char *graph_of(Invocation *call, const char *folder, Error *problem)
+{
+    TensorSteps steps = {0};
+    const char *named =
+        tensor_steps_load(&steps, folder, &(TensorHints){.has_step = true, .step = FIRST_STEP},
+                          problem)
+            ? graph_named_by(&call->arena, &steps)
+            : NULL;
+    tensor_steps_free(&steps);
+    return named;
+}
+
+// A capture says where its graph is, or else has it inside, as ONNX's test data does.
+static bool load_graph_of(Invocation *call, const char *folder)
+{
+    if (!path_is_folder(folder))
+        return FAIL(&call->error,
+                    "%s: this is no folder of a capture, so an operand is missing: irlens check "
+                    "MODEL TENSORS",
+                    folder);
+    Error problem = {0}; // raw elements can be read only once the graph gives their types
+    const char *extracted = case_folder_model(&call->arena, folder);
+    const char *graph = extracted ? extracted : graph_of(call, folder, &problem),
+               *onnx = path_join(&call->arena, folder, "model.onnx"),
+               *program = path_join(&call->arena, folder, "model.pt2");
+    if (graph && !path_exists(graph))
+        return FAIL(&call->error,
+                    "%s: its graph, %s, is not there; name that first: irlens check MODEL TENSORS",
+                    folder, graph);
+    if (!graph && path_exists(onnx) == path_exists(program) && problem.failed)
+        return FAIL(&call->error, "%s", problem.text);
+    if (!graph && path_exists(onnx) == path_exists(program))
+        return FAIL(&call->error,
+                    "%s: this capture does not say which graph it is of; name that first: irlens "
+                    "check MODEL TENSORS",
+                    folder);
+    call->model = own_model(call, model_load(graph               ? graph
+                                             : path_exists(onnx) ? onnx
+                                                                 : program,
+                                             &call->error));
+    return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
+}
+
+bool checking_load(Checking *job, const char *capture)
+{
+    Invocation *call = job->call;
+    return model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
+           load_steps(call, capture_to_judge(&call->arena, capture), &job->capture) &&
+           require_captured_model(&job->capture, call->model, call->lent[0].is_rewritten,
+                                  call->cpu.threads, &call->error) &&
+           (!call->inputs || add_inputs(job));
+}
+
+bool checking_judge(Checking *job)
+{
+    return compute(job->call, check_on, job) && require_named_values(job->call, &job->reports);
+}
+
+static void release_checking(void *checking)
+{
+    Checking *job = checking;
+    free_reports(job);
+    tensor_steps_free(&job->capture);
+    tensor_steps_free(&job->inputs);
+}
+
+Checking *checking_new(Invocation *call)
+{
+    Checking *job = invocation_own(call, sizeof *job, release_checking);
+    job->call = call;
+    return job;
+}
+
+static ExitCode check(Invocation *call)
+{
+    if (call->max_tokens && call->format == FORMAT_JSON) {
+        error_set(&call->error, "--max-tokens does not go with --format json; leave one out");
+        return EXIT_ERROR;
+    }
+    call->progress.reports_when_interrupted = true;
+    const char *capture = call->operands[call->operands[1] ? 1 : 0];
+    if (!(call->operands[1] ? load_model(call) : load_graph_of(call, capture)))
+        return EXIT_ERROR;
+    Checking *job = checking_new(call);
+    bool checked =
+        checking_load(job, capture) && protect_inputs(call) && checking_judge(job) &&
+        check_series(call->model, &job->capture, options_of(job), job->reports.items, &call->error);
+    return checked ? write_report(call, &job->reports) : EXIT_ERROR;
+}
+
+const Command CHECK_COMMAND = {"check",
+                               "[MODEL] TENSORS",
+                               "judge each value that a framework really produced",
+                               "-o --format --max-tokens --precision --allow-partial --inputs "
+                               "--dim --map --drift " TENSOR_FLAG_NAMES " " TOLERANCE_FLAG_NAMES,
+                               check,
+                               "text json markdown html junit"};

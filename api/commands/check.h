@@ -1,0 +1,18 @@
+// Judging a capture as the flags say, for `check` and `extract`.
+#pragma once
+
+#include "api/invocation.h"
+#include "report/report.h"
+
+typedef struct Checking {
+    Invocation *call;
+    TensorSteps capture, inputs;
+    CheckReports reports;
+} Checking;
+
+// It is freed with the invocation.
+Checking *checking_new(Invocation *call);
+// For the invocation's model, and with --inputs added.
+bool checking_load(Checking *job, const char *capture);
+// Makes a report for each step.
+bool checking_judge(Checking *job);

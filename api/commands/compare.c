@@ -1,0 +1,91 @@
+// `compare`: pairs two sets of tensors by name, and holds each pair to a tolerance.
+#include "api/commands/document.h"
+#include "report/compare_report.h"
+
+// A tolerance for a misspelt name would leave its tensor held to another. Polygraphy only warns.
+static bool require_known_names(Invocation *call, const Comparison *comparison)
+{
+    const Tolerances *asked = &call->compare.options.tolerances;
+    const char *stray = tolerances_stray_name(asked, &comparison->names);
+    if (!stray)
+        return true;
+    const char *problem =
+        arena_format(&call->arena, "%s: a flag names '%s', but no tensor has that name",
+                     call->operands[0], stray);
+    if (asked->like != LIKE_POLYGRAPHY)
+        return FAIL(&call->error, "%s", problem);
+    warn(&call->warnings, "%s", problem);
+    return true;
+}
+
+static ExitCode exit_code_of(const Invocation *call, const Comparison *comparison)
+{
+    const size_t *counts = comparison->counts;
+    if (counts[PAIR_FAILED])
+        return EXIT_FINDINGS;
+    bool is_partial =
+        counts[PAIR_UNCHECKED] || comparison->unpaired.count || comparison->omissions.count;
+    bool is_empty = !counts[PAIR_PASSED] && !counts[PAIR_MEASURED];
+    return is_empty || (is_partial && !call->allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
+}
+
+static void put_as_document(Text *out, Invocation *call, const Comparison *comparison,
+                            const CompareStyle *style)
+{
+    Document document = {0};
+    document_of_comparison(&document, comparison, style);
+    put_document(out, call, &document, exit_code_of(call, comparison));
+}
+
+static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
+{
+    CompareOptions *options = &call->compare.options;
+    options->threads = call->cpu.threads;
+    comparison_judge(comparison, options);
+
+    Text text = {0};
+    CompareStyle style = {options, wants_color(call), call->quiet, call->all,
+                          call->format == FORMAT_HTML};
+    if (wants_document(call))
+        put_as_document(&text, call, comparison, &style);
+    else if (call->format == FORMAT_JSON)
+        report_compare_json(&text, comparison);
+    else
+        (call->format == FORMAT_MARKDOWN ? report_compare_markdown
+                                         : report_compare_text)(&text, comparison, &style);
+    if (!draw_pictures(call, comparison, &text)) {
+        text_free(&text);
+        return EXIT_ERROR;
+    }
+    return write_result(call, &text) ? exit_code_of(call, comparison) : EXIT_ERROR;
+}
+
+static ExitCode compare(Invocation *call)
+{
+    if (!check_picture_flags(call) || !load_name_map(call))
+        return EXIT_ERROR;
+    if (call->picture.logits)
+        return compare_logits(call);
+    TensorSteps a = {0}, b = {0};
+    Comparison comparison = {0};
+    ExitCode code = EXIT_ERROR;
+    warn_of_idle_flags(call);
+    if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b) &&
+        compute(call, NULL, NULL)) {
+        comparison_pair(&comparison, &a, &b, &call->compare.options.names);
+        if (require_known_names(call, &comparison))
+            code = judge_and_report(call, &comparison);
+    }
+    arena_free(&comparison.arena);
+    tensor_steps_free(&a);
+    tensor_steps_free(&b);
+    return code;
+}
+
+const Command COMPARE_COMMAND = {"compare",
+                                 "A B",
+                                 "compare two sets of tensors; B is the reference",
+                                 "-o --format --all --allow-partial " COMPARE_FLAG_NAMES
+                                 " " PICTURE_FLAG_NAMES " " TENSOR_FLAG_NAMES,
+                                 compare,
+                                 "text json markdown html junit"};

@@ -1,0 +1,125 @@
+// `diff` of two graphs: their structure, and with --numeric their numbers too.
+#include "api/commands/document.h"
+#include "api/options/again.h"
+
+#include "ir/autodeploy/autodeploy.h"
+#include "ir/load.h"
+#include "ir/snapshot.h"
+#include "report/diff_report.h"
+
+// The place of the input of that name, or SIZE_MAX.
+static size_t input_place(const Model *model, const char *name)
+{
+    const Values *inputs = &model->graph->inputs;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (same(inputs->items[i]->name, name))
+            return i;
+    return SIZE_MAX;
+}
+
+// An input that `model` calls otherwise is found by its place in `other`.
+static bool apply_shape(Invocation *call, Model *model, const Model *other, NamedShape given)
+{
+    size_t place = input_place(other, given.name);
+    if (input_place(model, given.name) == SIZE_MAX && place < model->graph->inputs.count)
+        given.name = model->graph->inputs.items[place]->name;
+    return model_apply_sizes(model, &(Sizes){.shapes = {&given, 1}}, &call->error);
+}
+
+// A named size need be in only one of the two, since the other may have it fixed.
+static bool apply_sizes(Invocation *call, Model *a, Model *b)
+{
+    EACH (given, call->sizes.dims) {
+        Error in_a = {0}, in_b = {0};
+        Sizes one = {.dims = {given, 1}};
+        model_apply_sizes(a, &one, &in_a);
+        if (!model_apply_sizes(b, &one, &in_b) && in_a.failed)
+            return FAIL(&call->error, "%s", in_a.text);
+    }
+    EACH (given, call->sizes.shapes)
+        if (!apply_shape(call, a, b, *given) || !apply_shape(call, b, a, *given))
+            return false;
+    return true;
+}
+
+static void put_report(Text *out, Invocation *call, const GraphDiff *diff,
+                       const EquivalenceReport *numeric, ExitCode code)
+{
+    if (call->json)
+        report_whole_diff_json(call->json, diff, numeric, &(DiffStyle){0});
+    if (wants_document(call)) {
+        Document document = {0};
+        document_of_diff(&document, diff, numeric);
+        put_document(out, call, &document, code);
+        return;
+    }
+    DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};
+    if (call->format == FORMAT_JSON)
+        report_whole_diff_json(out, diff, numeric, &style);
+    else
+        report_whole_diff(out, diff, numeric, &style, call->format == FORMAT_MARKDOWN);
+}
+
+typedef struct Differences {
+    GraphDiff structure;
+    Equivalence numbers;
+} Differences;
+
+static void release_differences(void *differences)
+{
+    Differences *found = differences;
+    diff_free(&found->structure);
+    equivalence_free(&found->numbers);
+}
+
+static ExitCode compare(Invocation *call, Model *a, Model *b)
+{
+    if (!apply_sizes(call, a, b))
+        return EXIT_ERROR;
+    if (!call->numeric && (model_is_from_autodeploy(a) || model_is_from_autodeploy(b)))
+        warn(&call->warnings, AUTODEPLOY_CAVEAT);
+    // Comparing fills in types and sizes, which the structural report must not show.
+    Model *copy_of_a = call->numeric ? own_model(call, model_snapshot(a)) : NULL,
+          *copy_of_b = call->numeric ? own_model(call, model_snapshot(b)) : NULL;
+    Differences *found = invocation_own(call, sizeof *found, release_differences);
+    model_diff(a, b, &found->structure);
+    if (call->numeric && !compare_numbers(call, NULL, NULL, copy_of_a, copy_of_b, &found->numbers))
+        return EXIT_ERROR;
+    ExitCode code = call->numeric ? exit_code_of_equivalence(&found->numbers, call->allow_partial)
+                                  : exit_code_of_diff(&found->structure, call->allow_partial);
+    EquivalenceReport numeric = {&found->numbers, copy_of_a, copy_of_b};
+    Text text = {0};
+    put_report(&text, call, &found->structure, call->numeric ? &numeric : NULL, code);
+    return write_result(call, &text) ? code : EXIT_ERROR;
+}
+
+// Leaves it as the invocation's model.
+static Model *load_operand(Invocation *call, int place)
+{
+    call->model = open_operand(call, place, call->sizes.dims.count || call->sizes.shapes.count);
+    return call->model && protect_inputs(call) ? call->model : NULL;
+}
+
+static ExitCode diff(Invocation *call)
+{
+    if (call->inputs && !call->numeric) {
+        error_set(&call->error, "--inputs is for --numeric, which is not given");
+        return EXIT_ERROR;
+    }
+    if (!call->operands[1])
+        return diff_history(call);
+    if (call->value) {
+        error_set(&call->error, "--value goes with a folder of dumps, and not with two graphs");
+        return EXIT_ERROR;
+    }
+    Model *a = load_operand(call, 0), *b = a ? load_operand(call, 1) : NULL;
+    return b ? compare(call, a, b) : EXIT_ERROR;
+}
+
+const Command DIFF_COMMAND = {"diff",
+                              "A [B]",
+                              "what changed between two graphs, or along a folder of dumps",
+                              "-o --format --numeric --inputs --dtype --runner --step --seed "
+                              "--value --max-tokens --shape --dim --allow-partial",
+                              diff,
+                              "text json markdown html junit"};

@@ -1,0 +1,167 @@
+// `diff` of a folder of dumps: what each pass changed, and with --numeric which broke the numbers.
+#include "report/history.h"
+#include "api/commands/document.h"
+#include "api/options/again.h"
+#include "ir/snapshot.h"
+#include "report/tokens.h"
+
+static bool protect_dumps(Invocation *call, const History *history)
+{
+    EACH (file, history->files)
+        if (call->output && paths_are_one_file(*file, call->output))
+            return FAIL(&call->error,
+                        "%s: this is one of the files being read; choose another name for -o",
+                        call->output);
+    return true;
+}
+
+typedef struct Comparisons {
+    Invocation *call;
+    History *history;
+    Text verdict; // on the first step that changed the numbers, or else the first left unchecked
+    ExitCode code;
+    const Step *last; // the last that could be read
+    Document document;
+} Comparisons;
+
+static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport *report)
+{
+    Invocation *call = all->call;
+    Arena *arena = &all->history->arena;
+    const Region *first = equivalence_first_finding(report->found);
+    Text text = {0};
+    equivalence_put_verdict(&text, report->found, false);
+    step->numbers = (StepNumbers){text_finish(&text, arena), equivalence_holds(report->found),
+                                  first ? arena_string(arena, first->a->name) : NULL,
+                                  first ? arena_string(arena, first->b->name) : NULL};
+    ExitCode code =
+        worse_exit_code(exit_code_of_equivalence(report->found, call->allow_partial), all->code);
+    if (code != all->code) {
+        text_free(&all->verdict);
+        put_equivalence(&all->verdict, call, step_title(step), report);
+    }
+    all->code = code;
+    if (wants_document(call))
+        document_note_numbers(&all->document, all->history, step, report);
+}
+
+static bool feeds(const TensorSet *inputs, const Model *model)
+{
+    EACH (input, model->graph->inputs) {
+        const Data *data = tensor_set_find(inputs, (*input)->name);
+        if (data ? !input_accepts(model, *input, data, &(Error){0}) : !(*input)->data)
+            return false;
+    }
+    return true;
+}
+
+// Whether the step was dumped with example inputs that suit `model`.
+static bool load_examples(Comparisons *all, const Step *step, const Model *model, TensorSet *inputs)
+{
+    History *history = all->history;
+    if (!step->inputs || all->call->inputs)
+        return false;
+    const char *path = path_join(&history->arena, history->folder, step->inputs);
+    PUSH(&history->arena, history->files, path);
+    if (!tensor_set_load(inputs, path, &all->call->error))
+        return false;
+    bool suits = feeds(inputs, model);
+    if (!suits)
+        warn(&all->call->warnings, "%s does not suit %s, and is not used for it", path,
+             model->path);
+    return suits;
+}
+
+// Comparing fills in types, which the next structural diff must not see.
+static bool compare_step(Comparisons *all, Step *step, const Model *model, const GraphDiff *diff)
+{
+    const Step *last = all->last;
+    all->last = step;
+    if (!diff)
+        return true;
+    Model *a = model_snapshot(diff->a), *b = model_snapshot(model);
+    Equivalence found = {0};
+    TensorSet examples = {0};
+    bool has_examples = load_examples(all, last->inputs ? last : step, a, &examples);
+    if (!all->call->error.failed &&
+        compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found))
+        record_numbers(all, step, &(EquivalenceReport){&found, a, b});
+    equivalence_free(&found);
+    tensor_set_free(&examples);
+    model_free(b);
+    model_free(a);
+    return !all->call->error.failed;
+}
+
+static bool visit_step(void *context, Step *step, const Model *model, const GraphDiff *diff)
+{
+    Comparisons *all = context;
+    if (all->call->numeric && !compare_step(all, step, model, diff))
+        return false;
+    if (wants_document(all->call))
+        document_note_step(&all->document, all->history, step, model, diff);
+    return true;
+}
+
+static ExitCode exit_code_of(const Comparisons *all, const Trail *trail)
+{
+    const Invocation *call = all->call;
+    const History *history = all->history;
+    if (!call->numeric &&
+        (trail ? trail_change_count(trail) : history_count(history, STEP_CHANGED)))
+        return EXIT_FINDINGS;
+    bool compared_any =
+        history_count(history, STEP_CHANGED) || history_count(history, STEP_UNCHANGED);
+    bool will_do = history_is_complete(history) || (call->allow_partial && compared_any);
+    return worse_exit_code(will_do ? EXIT_CLEAN : EXIT_INCOMPLETE, all->code);
+}
+
+static bool write_report(Comparisons *all, const Trail *trail)
+{
+    Invocation *call = all->call;
+    Text *text = &all->verdict;
+    HistoryReport report = {all->history,      trail,
+                            wants_color(call), call->quiet,
+                            call->max_tokens,  command_unlimited(call)};
+    if (wants_document(call)) {
+        all->document.changes_pass = call->numeric;
+        document_of_history(&all->document, &report);
+        put_document(text, call, &all->document, exit_code_of(all, trail));
+        return write_result(call, text);
+    }
+    if (report.max_tokens)
+        report.max_tokens = MAX(1, report.max_tokens - estimate_tokens(text->chars, text->length));
+    Text steps = {0};
+    (call->format == FORMAT_JSON       ? report_history_json
+     : call->format == FORMAT_MARKDOWN ? report_history_markdown
+                                       : report_history_text)(&steps, &report);
+    text_add(text, steps.chars);
+    text_free(&steps);
+    return write_result(call, text);
+}
+
+ExitCode diff_history(Invocation *call)
+{
+    if (call->sizes.dims.count || call->sizes.shapes.count) {
+        error_set(&call->error, "--shape and --dim go with two graphs, and not with a folder");
+        return EXIT_ERROR;
+    }
+    if (call->value && call->numeric) {
+        error_set(&call->error, "--value and --numeric do not go together");
+        return EXIT_ERROR;
+    }
+    History history;
+    Trail *trail = call->value ? NEW(&call->arena, Trail) : NULL;
+    Comparisons all = {call, &history};
+    StepObserver observer = {visit_step, &all};
+    Error *error = &call->error;
+    bool done = history_open(&history, call->operands[0], &call->warnings, error) &&
+                (trail ? history_follow(&history, call->value, trail, error)
+                       : history_walk(&history, observer, error)) &&
+                !error->failed && protect_dumps(call, &history) && write_report(&all, trail);
+    ExitCode code = done ? exit_code_of(&all, trail) : EXIT_ERROR;
+    text_free(&all.verdict);
+    document_free(&all.document);
+    history_free(&history);
+    return code;
+}

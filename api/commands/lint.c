@@ -1,0 +1,29 @@
+// `lint`: reads a graph even if it is broken, and lists what is wrong with it.
+#include "report/lint.h"
+
+#include "api/invocation.h"
+#include "ir/load.h"
+
+static ExitCode lint(Invocation *call)
+{
+    call->model = own_model(call, model_load_leniently(call->operands[0], &call->error));
+    if (!call->model || !model_require_arguments(call->model, &call->error) ||
+        !model_apply_sizes(call->model, &call->sizes, &call->error) || !protect_inputs(call) ||
+        !compute(call, NULL, NULL))
+        return EXIT_ERROR;
+
+    LintReport report;
+    model_lint(call->model, &call->cpu, &report);
+    Text text = {0};
+    if (call->format == FORMAT_JSON)
+        report_lint_json(&text, &report);
+    else
+        report_lint_text(&text, &report, (LintStyle){wants_color(call), call->quiet});
+    ExitCode code = report.counts[LEVEL_ERROR] ? EXIT_FINDINGS : EXIT_CLEAN;
+    lint_report_free(&report);
+    return write_result(call, &text) ? code : EXIT_ERROR;
+}
+
+const Command LINT_COMMAND = {
+    "lint", "MODEL",    "list everything that is wrong with a graph", "-o --format --shape --dim",
+    lint,   "text json"};

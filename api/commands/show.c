@@ -1,0 +1,75 @@
+// `show`: the shapes, statistics and values of a set of tensors.
+#include "report/show.h"
+#include "api/invocation.h"
+
+#include <fnmatch.h>
+
+// A name may hold what a glob takes as special.
+static bool matches(const char *glob, const char *name)
+{
+    return same(glob, name) || fnmatch(glob, name, 0) == 0;
+}
+
+static bool is_chosen(Invocation *call, const char *name, Map *used)
+{
+    bool chosen = false;
+    EACH (glob, call->tensor.values)
+        if (matches(*glob, name)) {
+            map_put(&call->arena, used, *glob, *glob);
+            chosen = true;
+        }
+    return chosen;
+}
+
+static ShownTensor measure(const NamedTensor *tensor, int64_t step, bool in_detail)
+{
+    ShownTensor shown = {step, tensor->name, tensor->data};
+    if (!data_is_readable(tensor->data))
+        return shown;
+    shown.statistics = statistics_of(&tensor->data->view);
+    shown.in_detail = in_detail;
+    if (in_detail)
+        shown.histogram = value_histogram_of(&tensor->data->view, &shown.statistics);
+    return shown;
+}
+
+static bool write_report(Invocation *call, const TensorSteps *steps, Omissions omissions)
+{
+    Showing showing = {.steps = steps->sets.count, .omissions = omissions};
+    bool in_detail = call->tensor.values.count;
+    Map used = {0};
+    for (size_t step = 0; step < steps->sets.count; step++)
+        EACH (tensor, steps->sets.items[step]->tensors)
+            if (!in_detail || is_chosen(call, tensor->name, &used))
+                PUSH(&call->arena, showing.tensors,
+                     measure(tensor, steps->sets.items[step]->step, in_detail));
+    EACH (glob, call->tensor.values)
+        if (!map_get(&used, *glob))
+            return FAIL(&call->error,
+                        "%s: no tensor's name matches '%s'; leave out --values to list them",
+                        steps->path, *glob);
+    Text text = {0};
+    if (call->format == FORMAT_JSON)
+        report_show_json(&text, &showing);
+    else
+        report_show_text(&text, &showing, wants_color(call), call->quiet);
+    return write_result(call, &text);
+}
+
+static ExitCode show(Invocation *call)
+{
+    TensorSteps steps = {0};
+    Omissions omissions = {0};
+    bool done = load_steps(call, call->operands[0], &steps);
+    tensor_steps_list_omissions(&steps, &call->arena, &omissions);
+    done = done && write_report(call, &steps, omissions);
+    tensor_steps_free(&steps);
+    return done ? exit_code_of_omissions(call, &omissions) : EXIT_ERROR;
+}
+
+const Command SHOW_COMMAND = {"show",
+                              "TENSORS",
+                              "shapes, statistics and values",
+                              "-o --format --values --allow-partial " TENSOR_FLAG_NAMES,
+                              show,
+                              "text json"};
