@@ -1,6 +1,6 @@
 /* libirlens: load a model, print it, run passes, diff two, check a capture, write one, and run any
  * of the program's commands.
- * docs/library.md is the manual.
+ * docs/reference/library.md is the manual.
  *
  * Ownership. What a function makes, it gives through its last argument, and that is NULL after
  * IRLENS_ERROR. Free it with the function of its kind, which also takes NULL. No handle depends on

@@ -1,4 +1,4 @@
-// The forms of `dump` that are not IR text. docs/views.md describes them.
+// The forms of `dump` that are not IR text. docs/reference/ir-text.md describes them.
 #pragma once
 
 #include "ir/graph.h"

@@ -3,7 +3,7 @@
 
 #include "ir/base/text.h"
 
-// The estimates of whole lines add up to that of their text. docs/views.md says how near it comes.
+// The estimates of whole lines add up to that of their text. See docs/reference/ir-text.md.
 int64_t estimate_tokens(const char *chars, size_t length);
 
 // Gives the empty `out` what `write` adds at the highest level, up to `most`, that is found to stay

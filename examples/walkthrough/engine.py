@@ -1,4 +1,4 @@
-"""A toy engine with one fault, for docs/walkthrough.md.
+"""A toy engine with one fault, for docs/tutorial.md.
 
     python engine.py MODEL INPUTS FOLDER [GLOB...]
 

@@ -1,4 +1,4 @@
-// The text that TensorRT-LLM's AutoDeploy dumps after each transform. docs/history.md has its form.
+// The text that TensorRT-LLM's AutoDeploy dumps after each transform. read.c has its form.
 //
 // It leaves out keyword arguments and weights, so such a model can be shown and diffed, not run.
 #pragma once

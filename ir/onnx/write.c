@@ -1,4 +1,11 @@
 // Writes nodes, graphs, functions and the model around them.
+//
+// What is written differs from what was read in these ways. Nodes are in execution order, and
+// elements are in raw_data. ir_version rises if a dtype, a function or a node's metadata needs it,
+// and under version 3 weights are listed after the true inputs. A function starts with Constant
+// nodes if a pass left weights in its body, and imports the model's version of each domain that it
+// uses. A name gets a suffix if two nodes had it, or if a subgraph's value hid one around it. A
+// subgraph that gives back a value from around it ends with an Identity.
 #include "ir/onnx/writer.h"
 
 // clang-format off

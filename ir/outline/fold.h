@@ -1,4 +1,4 @@
-// IR text in which a repeated block is printed once. docs/views.md says how to read it.
+// IR text in which a repeated block is printed once. docs/reference/ir-text.md says how to read it.
 #pragma once
 
 #include "ir/text/printer.h"

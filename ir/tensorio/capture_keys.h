@@ -1,5 +1,5 @@
 // The names in a capture that say something of the run, beyond those of its values. The Python
-// package writes them, and docs/capturing.md lets any other tool.
+// package writes them, and docs/reference/captures.md lets any other tool.
 #pragma once
 
 #include "ir/base/text.h"

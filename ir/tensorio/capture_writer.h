@@ -1,4 +1,4 @@
-// Writing a capture as it is computed, in the layout of docs/capturing.md: a folder of shards, or
+// Writing a capture as it is computed, as docs/reference/captures.md has it: a folder of shards, or
 // of a folder of them for each step.
 #pragma once
 

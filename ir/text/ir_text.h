@@ -1,4 +1,4 @@
-// IR text: the printed form of a model, which parses back. docs/ir-text.md has the grammar.
+// IR text: the printed form of a model, which parses back. See docs/reference/ir-text.md.
 #pragma once
 
 #include "ir/graph.h"

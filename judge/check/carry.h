@@ -1,5 +1,5 @@
 // What a step of decoding takes over from the step before it: its cache and its positions. Every
-// node can be right, given inputs that are not. docs/pipelines.md has the metadata that names them.
+// node can be right, given inputs that are not. docs/guides/port.md has their metadata.
 #pragma once
 
 #include "ir/tensorio/tensor_steps.h"

@@ -1,5 +1,5 @@
 // Judging a capture. Of each captured value it asks: given the inputs that the framework itself
-// had, could a correct kernel have produced this? docs/verdicts.md has the method.
+// had, could a correct kernel have produced this? docs/concepts.md has the method.
 #pragma once
 
 #include "judge/bind/match.h"

@@ -1,5 +1,23 @@
 // The comparison from start to end: walk B, mend each place where it loses A, list the regions,
 // and try them on other inputs.
+//
+// 1. A runs in double, without rounding, and every value is kept.
+// 2. B is walked. A node that is A's, on operands that are paired, is paired without being
+//    computed. Any other is computed, and paired with a value of A that has the same elements in
+//    row-major order, so no names are needed. B goes on from A's value, so no difference spreads.
+// 3. Each region is judged. Without rounding, a sound rewrite agrees to about eleven digits, unless
+//    it rounded a constant. In that case both sides are computed again with their budgets, and the
+//    difference is scored against the two together. A weight that only one graph has carries one
+//    rounding.
+// 4. If an output stays unpaired, locate.c finds where the graphs part.
+//
+// A difference that a rewrite makes and then undoes, such as a scale that moves past a matmul, is
+// one larger region, whereas one that only fades is a finding. An unknown or random operator that
+// both graphs have gets random elements if its shape is fixed, so that the rest can be judged.
+//
+// Inputs and ONNX's outputs pair by name, or by place if the names differ, and FX's outputs always
+// pair by place. An open size is 3, 7, 5 or 11, by its axis, unless B fixes it. A size that B
+// narrows is a finding, except after the pass set-shapes, whose job that is.
 #include "judge/equiv/trial.h"
 #include "runtime/infer.h"
 #include "runtime/inputs.h"

@@ -1,6 +1,6 @@
 // Whether two graphs compute the same. Both run on the same inputs without rounding, values that
-// agree are paired, and what lies between two pairs is a region. docs/equivalence.md has the
-// method.
+// agree are paired, and what lies between two pairs is a region. equiv.c has the method, and
+// trial.h what follows it.
 #pragma once
 
 #include "judge/check/check.h"

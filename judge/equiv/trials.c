@@ -1,4 +1,18 @@
 // The order of the trials, and those that give the whole of both graphs other inputs.
+//
+// A region that differs in a trial is followed to the outputs. It is wrong if inputs are found that
+// make an output differ. It is unchecked if none are found, or if a node that both graphs have
+// hides the difference. If the rest of the rewrite undoes it, or a softmax makes one of two low
+// masks, the regions are merged and tried again. Also unchecked are a value that has no elements in
+// any trial, a window too large to try, a weight that differs only where nothing reached, and a
+// value that is not finite in both graphs (other than a mask's −∞).
+//
+// Except at zeros and NaN, B is not held to an element that is not finite in A, so a softmax may
+// gain its maximum but not lose it. In a row that is all padding, B need only be finite where A is.
+//
+// Two trials round as a runtime would, and make a region imprecise. Unless its outputs bear it, a
+// region may not lose over 0.02% (5% in f16, 25% in bf16) and 20 times what A's does. And where B
+// keeps a value in fewer bits, no output may move by over 5% and 5 times what A's does.
 #include "judge/equiv/trial.h"
 
 static Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs)

@@ -1,5 +1,5 @@
 // Why a value is wrong. A cause is named only if the capture fits it: a wrong explanation costs the
-// user more than none. docs/causes.md has the method.
+// user more than none. docs/concepts.md has the method.
 #pragma once
 
 #include "ir/graph.h"
@@ -14,7 +14,7 @@ typedef enum Precision {
     PRECISION_COUNT
 } Precision;
 
-// The classes that reports name. docs/causes.md lists what is tried for each.
+// The classes that reports name. docs/concepts.md lists what is tried for each.
 typedef enum CauseKind {
     CAUSE_NONE,
     CAUSE_OVERFLOW,

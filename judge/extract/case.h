@@ -1,5 +1,5 @@
 // A case: the span of one captured value as a model of its own, with the tensors that it needs to
-// be judged as it was in the whole. docs/extract.md has the method.
+// be judged as it was in the whole. docs/guides/port.md describes it.
 #pragma once
 
 #include "judge/check/check.h"

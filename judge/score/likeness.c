@@ -1,3 +1,16 @@
+// Whether an error looks like that of the term which would excuse it. A split sum's budget is up to
+// three times as wide as the tight one, so all of these must hold as well:
+// - The errors have no mean and do not follow the values' signs, which rules out a wrong scale or
+//   offset.
+// - Their root mean square is well within the budget, which rules out a fault that is spread over
+//   all elements, and a total that is rounded at each term.
+// - They exceed the tight budget in a fair share of the elements where the term gives most room,
+//   which rules out a kernel that does not split and spoils a few elements.
+// - They do not fall when the sums drop their last 1, 2, 4... terms, which rules out a dropped
+//   tail, however small.
+//
+// The tests are statistical, and tell little of a value with a few dozen elements. A kernel that
+// does split can hide one element's error of up to about ten roundings of a typical element.
 #include "judge/score/likeness.h"
 
 #include "runtime/ops/math/totals.h"

@@ -5,6 +5,23 @@
 // to its span. Where a term reproduces the error, it is enough that the capture then fits. Where it
 // only bounds the error, the capture must name an engine that has it, or the error must look like
 // that term's.
+//
+// docs/reference/json.md says what each term stands for. These are the kernels that have them, and
+// the noise that they add:
+// - stored_deviation and stored_variance are PyTorch's group norm on CUDA, and stored_scaling is
+//   its rounding to decimals there. We round ours likewise.
+// - fused_product is OpenVINO's, and adds one rounding of the product.
+// - own_constants allows a folded weight one rounding to its dtype and four at the working
+//   precision. own_weights allows that to each weight of the span, if the capture has a value just
+//   before it that the graph lacks.
+// - split_sum adds one rounding of √Σt², of each of two to eight parts of 16 terms or more, and of
+//   each running total of them and the bias.
+// - any_order, as a vector's lanes or a channels-last convolution need, adds u²·K·(Σ|t|)²/36.
+// - rounded_chirp, sliding_total and one_pass_variance are ONNX Runtime's. The second adds two
+//   roundings for each earlier channel, and the third the noise of the cancellation, up to a σ of
+//   variance/256.
+// - narrow_partials is PyTorch's, in a product of factors, a fold, a transposed convolution, a
+//   grid's coordinates and a loss summed over labels. It adds one rounding of each partial result.
 #include "judge/score/likeness.h"
 #include "runtime/tensor/noise.h"
 

@@ -7,6 +7,16 @@
 // their options were tried. Or it hangs on many places of an order and is the same whichever order
 // is taken, because the graph undoes it. Failing those, a value with few choices is tried with all
 // of their combinations. What is neither fitted nor refuted is left open.
+//
+// The search ends in one of these ways:
+// - Some allowed answers give the value, which is then ok. If most of a row could have won, that
+//   proves nothing, and the value is unchecked.
+// - It is a finding if an element hangs on one choice and fits none of its answers, if there are
+//   few choices and no combination fits, or if a wrong element is the same in every order that was
+//   tried, as when a sort is undone.
+// - Where many ties add up, as in a product of dequantised codes, they are taken as noise.
+// - It is unchecked if it mixes many places of an order that was not found, or comes from a
+//   NonZero, Unique, Range, If or Loop that hangs on a tie.
 #include "judge/ties/searcher.h"
 
 #include "runtime/tensor/noise.h"

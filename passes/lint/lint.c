@@ -1,3 +1,12 @@
+// Lint: everything that is wrong with a graph, found without running it.
+//
+// A wrong type is reported only where it starts, and operand shapes are not checked in a branch
+// that is never taken. A bias, gain or statistic of the wrong shape is an error even where it would
+// broadcast, except that one element is a warning where the operator allows it. A lone infinity is
+// no problem, and nor is −∞ in a mask: a tensor whose finite elements are all equal, or that is
+// only added or moved. A constant is reported as beyond f16 if an element is 65,520 or more, or if
+// all would be zero, but not for a few tiny elements, which any trained weight has. ONNX's required
+// attributes are checked only as far as computing the node needs them.
 #include "passes/lint/linter.h"
 #include "runtime/ops/operators.h"
 

@@ -1,5 +1,5 @@
 // The CUDA backend. The driver and cuBLAS are loaded when they are first needed, so the program
-// starts without them. docs/cuda.md says how it works, and what it has been run on.
+// starts without them. docs/internals/gpu.md says what it has been run on.
 #pragma once
 
 #include "runtime/kernels/backend.h"

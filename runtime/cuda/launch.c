@@ -1,5 +1,11 @@
 // Each primitive as launches. A long row is shared between lanes, whose results go to a next stage.
 // How it is shared depends on its length alone, so results do not depend on the GPU.
+//
+// No thread waits for another, and none uses shared memory or atomics, so that each kernel's body
+// is a plain function that the stand-in driver can run on the host. A chain of up to 64 scalar
+// functions is one launch, with a thread for each element. A sort is a merge sort, and a wide
+// scatter sorts its indices so that repeated ones apply in order. build/kernels.log has what ptxas
+// said, and a test holds that no kernel spills on any architecture.
 #include "runtime/cuda/gpu.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// The number formats that `quant` and the pass fake-quant round to. docs/quant.md defines them.
+// The number formats of `quant` and the pass fake-quant. docs/reference/tensors.md defines them.
 #pragma once
 
 #include "ir/base/error.h"

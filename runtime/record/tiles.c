@@ -1,5 +1,11 @@
 // A large expression is computed a tile at a time, each in a small record of its own, so that no
 // large tensor exists on the way to it. What all tiles need whole is computed once.
+//
+// On the CPU, a tensor of over 2²³ elements is tiled. An uncaptured value of over 2²⁵ is not
+// computed where it is made, but in parts by each tile that needs one, so attention that is spelled
+// out in several nodes takes no more memory than a fused one. A GPU's sizes follow its memory, and
+// are up to eight times as large. Scatters, reversals, expressions of over 1,000 operations, and
+// whatever tiles would take over three times the work for, are computed whole.
 #include "runtime/record/boxes.h"
 #include "runtime/record/internal.h"
 

@@ -1,3 +1,71 @@
+// The pieces that noise rules are built from, and here a list of the rules themselves. The noise of
+// an element is the variance σ² of the error that a correct kernel may have in it. docs/concepts.md
+// works one out by hand.
+//
+// u is the unit roundoff: 2⁻²⁴ for f32, 2⁻¹¹ for f16 and 2⁻⁸ for bf16. One rounding of v adds
+// (u·v)²/3, and a floor near zero. The working precision is f32, or f64 for f64 values.
+//
+// Every budget has these:
+// - Arithmetic passes its inputs' noise through the derivative, and adds one rounding at the
+//   working precision. A division adds two.
+// - A libm function errs by two roundings. tanh, sigmoid, expm1, softplus, sin and cos also get an
+//   absolute 2u, and erf 3u, because fast polynomials need that.
+// - A sum of K terms t with total S adds u²·K·(Σt² + S²)/6. Matmul, convolution, pooling and cumsum
+//   are such sums. A bias adds K roundings, because oneDNN starts its sums from it.
+// - A node's result gets one rounding to its dtype, and so does whatever real kernels may store: a
+//   product before its bias, attention weights before V, and each intermediate of a composite such
+//   as Swish, a rotary embedding or a recurrent cell.
+// - Moving data adds nothing. Nor does a small whole number that +, −, × or a cast made from exact
+//   operands, so masks and sizes stay exact.
+// - A scalar operand gets one rounding to the tensor's dtype, unless it fits exactly.
+// - A captured 16-bit intermediate gets one rounding, since the engine may have handed on the
+//   unrounded value.
+// - A folded weight has the noise of the nodes that it replaced.
+// - Softmax passes noise n as p²·((1 − 2p)·n + Σp²·n), as its numerator and denominator share it.
+//   Log-softmax passes (1 − p)²·n and the others' Σp²·n.
+//
+// These cost more to compute, so only a thorough budget has them, which a value gets when it fails
+// or comes near the threshold:
+// - A long sum of like terms drifts by (u·Σ|P|/8)², over its partial sums P. That also covers
+//   partial sums that rise far above the total, and tensor cores, which cut each term off one or
+//   two bits below f32 and so lose up to u·Σ|P|/2.
+// - Elements of a product's left operand that round to the same number, as those of repeated tokens
+//   do, share one error. Under autocast or TF32 so do those of its right operand, such as the
+//   pixels of a flat patch.
+// - The error of a logit that takes most of its row (an attention sink) scales all other weights
+//   alike. With s = Σp²·n they move together by (p²·n − p·s)/√s, and the product of that with V is
+//   a further σ.
+// - What uncaptured nodes left in the terms of a sum is also added as (Σσ)², since it may be one
+//   error in them all.
+// - A function that curves within its input's noise takes the steepest of its slopes at x and x ±
+//   4σ. Where a logit's σ nears 1, its probability may grow by the exponential of 8σ.
+// - A recurrent layer gets the spread of 8 shadow states, each disturbed by the noise of every
+//   turn.
+// - n like updates that are added in one place may drift by n·u·Σ|t|/2. In all, their roundings get
+//   a σ of at most √(Σt² + S²)/64, and a kernel that loses more is imprecise.
+//
+// Some operators have rules of their own:
+// - A product of K factors has K roundings, and a product of integer codes has none.
+// - A sum of squares also gets (Σn)²/4, as noise raises a square on average. var and std get no
+//   allowance for being computed in one pass.
+// - A loss that is summed over labels gets up to 8 roundings of Σ|t|.
+// - A determinant passes its elements' noise and the elimination's roundings through the cofactors.
+//   cdist by a product has the noise of |a|² − 2a·b + |b|².
+// - ONNX's and ONNX Runtime's attention may store Q, K, each stage of the scores and the weights. A
+//   transposed convolution or a fold may store each column, and a floating-point Range the product
+//   and the sum of start + i·delta.
+// - Resizing and sampling round a coordinate: in f32 to resize and for grids, and in the dtype for
+//   boxes and offsets. The sample is taken again at ±8σ, and the change is its budget.
+// - Each bin of a Fourier transform of length n gets log₂(2n) times 32 roundings of the signal's
+//   norm and 4 of its strongest bin.
+// - MatMulNBits at accuracy level 4 quantises A, which adds (a block's peak/127)²/12.
+// - Machines differ on an integer divided by zero and on a cast to an integer that is out of range,
+//   so those are unbounded. ONNX leaves open how a NaN is quantised or suppressed, so that is
+//   unchecked. Whatever `empty` gives is ok, but what is computed from it is unchecked unless it
+//   was captured.
+//
+// accumulators.c and judge/score/terms.c have the further terms that only some kernels need, and
+// ties.c has the cases with several right answers.
 #include "runtime/tensor/noise.h"
 
 #include "runtime/tensor/elementwise.h"

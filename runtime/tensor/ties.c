@@ -1,4 +1,19 @@
 // Showing a tie to the chooser, and the ties in which each element falls on its own.
+//
+// A tie is a set of allowed answers. Each of these has one right answer, except as it says:
+// - A comparison, floor, ceil, round, cast to an integer or searchsorted may fall either way within
+//   its input's noise of the boundary. So may a remainder, a floor division or atan2 near a jump,
+//   though 6 // 3 is no tie.
+// - Quantising, or a cast to a float of 8 bits or fewer, may fall either way within its noise of a
+//   half. An exact half has one right code if the scale is a power of two and the zero point is
+//   even.
+// - In a sort, top-k, argmax or a pool's index, elements whose noise overlaps may change places,
+//   and so may equal ones where the order is left open. No index comes twice.
+// - NonMaxSuppression takes equal scores in any order, and a score or an overlap may be within its
+//   noise of a threshold.
+// - Nearest resizing may pick either element where exact arithmetic and the usual f32 formulas
+//   differ, and of several updates to one place any may land last.
+// - In histc, count_nonzero, any and all, each element at an edge counts on one side.
 #include "runtime/tensor/ties.h"
 
 #include "runtime/tensor/noise.h"

@@ -246,7 +246,7 @@ def test_a_fusion_in_each_layer_is_said_once_and_the_odd_layer_stands_out(pair):
 def test_the_manual_shows_a_real_report(pair, tmp_path):
     pair(layers(False), layers(True, odd=17))
     text = irlens("diff", "a.irl", "b.irl", cwd=tmp_path, status=1).stdout
-    assert f"```text\n{text}```" in (ROOT / "docs/diff.md").read_text()
+    assert f"```text\n{text}```" in (ROOT / "docs/guides/compiler-pass.md").read_text()
 
 
 def test_a_limit_keeps_the_rare_change_and_says_how_to_see_the_rest(pair, tmp_path):

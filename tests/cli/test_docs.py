@@ -1,5 +1,7 @@
 """What the docs show is what happens."""
 
+import json
+import math
 import os
 import re
 import shlex
@@ -9,10 +11,12 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from doc_pages import (
     FENCED,
     PAGES,
+    WORKFLOW,
     anchors,
     code_blocks,
     commands,
@@ -24,7 +28,7 @@ from doc_pages import (
 )
 from doc_stand_ins import write_stand_ins
 from harness import IRLENS, ROOT, irlens
-from operators_page import operators_page
+from reference_pages import GENERATED
 from rewrites import REWRITES, build
 
 from irlens import cli as capture
@@ -44,6 +48,12 @@ NOT_RUN = {
     "tests/fuzz/run": "so does fuzzing",
     "polygraphy run ": "test_python_recipes.py runs it, but for TensorRT, which needs a GPU",
     "git ": "test_review.py runs it in a repository",
+}
+# The pages also name these flags of CMake, git, Polygraphy and the tests' scripts.
+OTHER_FLAGS = {
+    *("--component", "--ext-diff", "--trt", "--trt-outputs", "--save-inputs", "--save-outputs"),
+    *("--unseen", "--rehearse", "--layers", "--vocabulary", "--jobs", "--limit", "--help"),
+    "--load-outputs",
 }
 
 
@@ -119,42 +129,40 @@ def test_the_commands_run_and_print_what_is_shown(page, reader):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_no_command_stands_where_it_would_not_be_run(page):
-    others = [code for kind, code in FENCED.findall(text_of(page)) if kind not in ("sh", "yaml")]
+    others = [code for kind, code in FENCED.findall(text_of(page)) if kind != "sh"]
     unrun = [*others, *re.findall(r"^    .*\n", prose(page), re.M)]
     outputs = [shown for _, shown in commands(page)]
     start = re.compile(rf"^\W*(\S*/)?irlens ({'|'.join(command_names())}) ", re.M)
     assert [code for code in unrun if start.search(code) and code not in outputs] == []
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, WORKFLOW])
 def test_commands_within_sentences_and_workflows_exist(page):
     mentions = re.findall(r"`irlens ([a-z]+)([^`]*)`", prose(page))
-    mentions += re.findall(r"^ *irlens ([a-z]+)(.*)", "".join(code_blocks(page, "yaml")), re.M)
+    if page == WORKFLOW:
+        mentions = re.findall(r"^ *irlens ([a-z]+)(.*)", text_of(page), re.M)
+        assert mentions
     for command, rest in mentions:
         assert command in command_names()
         assert flags_in(rest) <= flags_of(command) | {"--help"}, f"irlens {command}{rest}"
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_the_tables_of_flags_name_real_ones(page):
-    tables = "".join(re.findall(r"^\| flag \|.*\n(?:\|.*\n)+", prose(page), re.M))
-    named = flags_in("".join(row[0] for row in table_rows(tables)))
-    assert named <= set().union(*map(flags_of, command_names()))
-
-
-def shared_flags(command):
-    for flags, *others in table_rows(section("docs/commands.md", "Shared flags")):
-        takers = others[0] if len(others) == 2 else "all but"
-        if command != "capture" and (f"`{command}`" in takers) != ("all but" in takers):
-            yield from flags_in(flags)
+@pytest.mark.parametrize("page", sorted(set(PAGES) - {"docs/reference/switching.md"}))
+def test_flags_within_sentences_and_tables_exist(page):
+    """test_switching.py reads the page that has other tools' flags beside ours."""
+    named = flags_in(" ".join(re.findall(r"`(--[^`]*)`", prose(page))))
+    assert named - OTHER_FLAGS <= set().union(*map(flags_of, command_names()))
 
 
 def test_the_reference_gives_each_command_just_the_flags_that_it_has():
+    def listed(heading):
+        rows = table_rows(section("docs/reference/commands.md", heading))
+        return flags_in("".join(row[0] for row in rows))
+
     assert len(command_names()) > 10
     for command in command_names():
-        rows = table_rows(section("docs/commands.md", command))
-        own = flags_in("".join(row[0] for row in rows))
-        assert own | set(shared_flags(command)) == flags_of(command), command
+        shared = set() if command == "capture" else listed("Shared flags") - {"--help"}
+        assert listed(command) | shared == flags_of(command), command
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -170,15 +178,15 @@ def test_the_readme_links_to_every_page():
 
 
 def test_the_architecture_names_the_folders_that_there_are():
-    page = text_of("docs/architecture.md")
-    named = re.findall(r"`((?:ir|runtime|passes|report|api|cli|python|tests)/[\w/.]*)`", page)
+    page = text_of("docs/internals/architecture.md") + text_of("docs/internals/extending.md")
+    named = re.findall(r"`((?:ir|runtime|passes|judge|report|api|cli|python|tests)/[\w/.]*)`", page)
     assert [path for path in named if not (ROOT / path).exists()] == []
     folders = {path.parent for path in ROOT.glob("*/*/*.c") if path.parts[-3] in ("ir", "runtime")}
     assert len(folders) > 10 and folders <= {ROOT / path for path in named}
 
 
 def test_each_folder_includes_only_those_above_it():
-    rows = table_rows(text_of("docs/architecture.md").split("\n## ")[0])
+    rows = table_rows(text_of("docs/internals/architecture.md").split("\n## ")[0])
     levels = {Path(p): i for i, row in enumerate(rows) for p in re.findall(r"`(.+?)`", row[0])}
 
     def level(path):
@@ -195,19 +203,44 @@ def test_each_folder_includes_only_those_above_it():
     assert [(source, header) for source, header in includes if level(header) > level(source)] == []
 
 
-def test_the_walkthrough_quotes_its_engine():
-    (line,) = code_blocks("docs/walkthrough.md", "python")
+def test_the_tutorial_quotes_its_engine():
+    (line,) = code_blocks("docs/tutorial.md", "python")
     assert line in text_of("examples/walkthrough/engine.py")
 
 
 def test_the_ir_sample_is_as_irlens_prints_it(tmp_path):
-    sample = code_blocks("docs/ir-text.md", "text")[0]
+    sample = code_blocks("docs/reference/ir-text.md", "text")[0]
     (tmp_path / "sample.irl").write_text(sample)
     assert irlens("dump", tmp_path / "sample.irl").stdout == sample
 
 
-def test_the_list_of_operators_is_the_programs():
-    assert (ROOT / "docs/operators.md").read_text() == operators_page(str(IRLENS))
+@pytest.mark.parametrize("page", GENERATED)
+def test_the_generated_pages_are_current(page):
+    assert text_of(page) == GENERATED[page](str(IRLENS)), "run tests/cli/reference_pages.py"
+
+
+def test_the_budget_worked_by_hand_is_the_programs(tmp_path):
+    rows = table_rows(section("docs/concepts.md", "A budget worked by hand"))[1:]
+    stated = {name.strip(): number.strip() for name, _, number in rows}
+    (tmp_path / "model.irl").write_text(code_blocks("docs/concepts.md", "text")[0])
+    a, b, c = (np.float16([stated[name]]) for name in "abc")
+
+    def assert_stated(name, *numbers):
+        digits = len(stated[name].partition(".")[2])
+        assert {f"{number:.{digits}f}" for number in numbers} == {stated[name]}, name
+
+    p = a.item() * b.item()
+    y = p + c.item()
+    sigma = 2**-11 * math.sqrt((p**2 + y**2) / 3)
+    for name, number in {"p": p, "y": y, "σ": sigma, "healthy y": (a * b + c).item()}.items():
+        assert_stated(name, number)
+    for engine, status in [("healthy", 0), ("faulty", 1)]:
+        captured = np.float16([stated[f"{engine} y"]])
+        np.savez(tmp_path / "run.npz", a=a, b=b, c=c, y=captured)
+        check = ["check", "model.irl", "run.npz", "--format", "json"]
+        (value,) = json.loads(irlens(*check, cwd=tmp_path, status=status).stdout)["values"]
+        assert_stated(f"{engine} score", abs(captured.item() - y) / sigma, value["score"])
+        assert_stated("resolution", 8 * sigma / y, value["resolution"])
 
 
 def test_the_sample_of_a_bad_rewrite_is_as_irlens_prints_it(tmp_path):
@@ -217,4 +250,4 @@ def test_the_sample_of_a_bad_rewrite_is_as_irlens_prints_it(tmp_path):
         for name, body in [("a.onnx", case.before), ("b.onnx", case.bad)]
     )
     report = irlens("diff", a, b, "--numeric", status=1).stdout
-    assert report.startswith(code_blocks("docs/equivalence.md", "text")[0])
+    assert report.startswith(code_blocks("docs/guides/compiler-pass.md", "text")[1])

@@ -410,4 +410,4 @@ def test_what_cannot_be_extracted_is_refused(tmp_path):
 def test_the_page_shows_what_is_printed(tmp_path):
     source = Source(EXAMPLE, EXAMPLE_CAPTURE, "tanh_1", None)
     text = extract(source, tmp_path / "repro", "--minimize").replace(f"{tmp_path}/", "")
-    assert text in (ROOT / "docs/extract.md").read_text()
+    assert text in (ROOT / "docs/guides/port.md").read_text()

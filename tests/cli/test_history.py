@@ -264,7 +264,9 @@ def test_names_stay_text(tmp_path):
 
 def test_the_page_shows_what_is_printed(tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    scripts, reports = (code_blocks("docs/history.md", kind) for kind in ("sh", "text"))
-    commands = "".join(scripts).splitlines()
+    scripts, reports = (
+        code_blocks("docs/guides/compiler-pass.md", kind) for kind in ("sh", "text")
+    )
+    commands = "".join(scripts[:2]).splitlines()
     printed = [irlens(*line.split()[1:], status=None, cwd=tmp_path).stdout for line in commands]
-    assert printed[1:] == reports[:2]
+    assert printed[1:] == reports[2:]

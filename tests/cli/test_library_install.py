@@ -70,7 +70,7 @@ def test_the_library_exports_the_header_and_nothing_else(prefix):
     symbols = shell(f"nm -D --defined-only '{library_in(prefix)}'")
     exported = {line.split()[-1].split("@")[0] for line in symbols.splitlines()}
     assert exported == {*declared, "IRLENS_1", "IRLENS_1.1"}
-    manual = (ROOT / "docs/library.md").read_text()
+    manual = (ROOT / "docs/reference/library.md").read_text()
     assert [name for name in declared if f"`{name}" not in manual] == []
 
 

@@ -86,7 +86,12 @@ def test_the_docs_count_the_stored_cases():
         for name in numeric
     )
     assert len(numeric) == 1593 and outcomes["ok"] + outcomes["unchecked"] >= 1560
-    section = (ROOT / "docs/measurements.md").read_text().split("## Operators")[1].split("##")[0]
+    section = (
+        (ROOT / "docs/internals/measurements.md")
+        .read_text()
+        .split("## Operators")[1]
+        .split("##")[0]
+    )
     stated = [int(count.replace(",", "")) for count in re.findall(r"\| ([\d,]+) \|", section)]
     assert stated == [outcomes[kind] for kind in ("ok", "unchecked", "misstated", "refused")]
 

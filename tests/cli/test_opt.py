@@ -37,7 +37,7 @@ def test_every_pass_has_a_case():
 
 def test_the_manual_has_the_default_pipeline():
     default = irlens("list", "passes").stdout.split("\ndefault: ")[1]
-    assert f"    {default}" in (ROOT / "docs/passes.md").read_text()
+    assert f"    {default}" in (ROOT / "docs/reference/commands.md").read_text()
 
 
 def test_each_dump_parses_back_and_computes_the_same(tmp_path):

@@ -245,7 +245,9 @@ def test_a_capture_is_not_given_the_name_of_a_file(command):
 
 
 def test_the_page_on_switching_names_only_flags_that_exist():
-    table = (ROOT / "docs/switching.md").read_text().partition("## Running a framework")[2]
+    table = (
+        (ROOT / "docs/reference/switching.md").read_text().partition("## Running a framework")[2]
+    )
     ours = " ".join(row.split("|")[3] for row in table.splitlines() if row.startswith("| "))
     named = set(re.findall(r"--[a-z-]+", ours))
     assert len(named) > 10 and named <= set(re.findall(r"--[a-z-]+", make_parser().format_help()))

@@ -213,7 +213,7 @@ def test_an_onnx_model_shares_its_weights(folder):
 
 def test_the_manual_and_the_reports(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    manual = (ROOT / "docs/python.md").read_text()
+    manual = (ROOT / "docs/reference/python.md").read_text()
     exec("".join(re.findall(r"```python\n(.*?)```", manual, re.S)), {})
     inputs = "dumps/000_input.inputs.safetensors"
     irlens("run", "dumps/000_input.json", "--inputs", inputs, "--all", "-o", "a.safetensors")

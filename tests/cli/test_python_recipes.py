@@ -1,4 +1,4 @@
-"""The recipes of docs/capturing.md, run as they stand there."""
+"""The recipes of docs/guides/port.md, run as they stand there."""
 
 import functools
 import os
@@ -14,7 +14,7 @@ from doc_pages import code_blocks
 from harness import IRLENS
 from torch import nn
 
-PAGE = "docs/capturing.md"
+PAGE = "docs/guides/port.md"
 
 
 def shell(script):
@@ -52,4 +52,5 @@ def test_a_compiled_block_is_held_against_the_eager_one(model, monkeypatch, erro
     torch.compiler.reset()
     assert len(graphs) == 1  # hooks split no block
     assert list(read("compiled")) == [":input.input", "0:output", "1:output", ":output"]
-    assert shell(code_blocks(PAGE, "sh")[-1]).returncode == bool(error)
+    (compare,) = (script for script in code_blocks(PAGE, "sh") if "compare compiled" in script)
+    assert shell(compare).returncode == bool(error)

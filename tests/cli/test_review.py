@@ -1,4 +1,4 @@
-"""The recipes of docs/review.md, as written there, in a real git repository."""
+"""The recipes of docs/guides/ci.md, as written there, in a real git repository."""
 
 import os
 import re
@@ -7,13 +7,13 @@ import subprocess
 import textwrap
 
 import pytest
-from doc_pages import code_blocks
+from doc_pages import WORKFLOW, code_blocks, text_of
 from graphs import EXAMPLE
 from harness import IRLENS, ROOT
 from test_history import save_chain
 
-SET_UP, COMPARE_WHOLE = code_blocks("docs/review.md", "sh")
-STEP = textwrap.dedent(code_blocks("docs/review.md", "yaml")[0].split("run: |\n")[1])
+SET_UP, COMPARE_WHOLE = code_blocks("docs/guides/ci.md", "sh")[-2:]
+STEP = textwrap.dedent(text_of(WORKFLOW).split("run: |\n")[1])
 MOCK_GH = '#!/bin/sh\n[ "$1 $2 $3 $4" = "pr comment 7 --body-file" ] && cp "$5" "$HOME/comment"\n'
 GENTLE, STEEP = (("act", "LeakyRelu", {"alpha": alpha}) for alpha in (0.125, 0.25))
 AWKWARD = "-o $(touch ran) `touch ran`\n# @all \x1b[2J.onnx"

@@ -1,4 +1,4 @@
-"""docs/switching.md promises only what exists."""
+"""docs/reference/switching.md promises only what exists."""
 
 import re
 from functools import cache
@@ -13,7 +13,7 @@ def flags_of(command):
 
 def our_snippets():
     """The examples, and the code in each table's second column."""
-    for line in (ROOT / "docs/switching.md").read_text().splitlines():
+    for line in (ROOT / "docs/reference/switching.md").read_text().splitlines():
         if line.startswith("irlens ") and " --" in line:
             yield line
         elif line.startswith("|"):

@@ -1,4 +1,4 @@
-// What the fuzz targets share. docs/fuzzing.md has the method.
+// What the fuzz targets share. tests/fuzz/run says what each must hold.
 #pragma once
 
 #include "ir/graph.h"

@@ -1,4 +1,4 @@
-// The noise rules, against the formulas that docs/budgets.md gives.
+// The noise rules, against the formulas that runtime/tensor/noise.c gives.
 #include "runtime/ops/math/math.h"
 #include "tests/unit/suites.h"
 #include "tests/unit/workbench.h"
