@@ -5,9 +5,9 @@
 #include "judge/check/checker.h"
 #include "runtime/inputs.h"
 
-enum { FEWEST_WEIGHT_READERS = 4 };
-#define UNMATCHED_SHARE_OF_ANOTHER_MODEL 0.1
-#define ERROR_OF_OTHER_WEIGHTS 0.05 // relative, in L2
+enum { FEWEST_WEIGHT_READERS = 4 }; // fewer could all be one faulty kernel and its neighbour
+#define UNMATCHED_SHARE_OF_ANOTHER_MODEL 0.1 // a graph's own capture has a few stray keys at most
+#define ERROR_OF_OTHER_WEIGHTS 0.05          // relative, in L2: over ten roundings of bf16
 
 static void reject(Checker *c, const TensorSet *capture, const char *evidence)
 {

@@ -1,19 +1,33 @@
-// One run of the graph, in which each value is held against the claims of its size. It goes on from
-// what has been placed, so a fault spoils no later match.
+// Placing the claims that no name has placed: at their homes, unless their elements say otherwise.
+//
+// Numbers are computed only where structure and shapes leave a doubt. A value is in doubt if two
+// claims could be it, or if a claim without a home has its shape. One pass over the graph, on the
+// check's own device, computes just those values, each from the nearest keys, and compares a sketch
+// of each with the claims'. As it goes on from the keys, a fault spoils no later match. A capture
+// whose modules all have homes computes nothing here.
+//
+// A claim without a home that recurs in each layer is first sought in one layer, inside its own
+// module. If it is plainly there, the other layers' claims take the same place in their modules.
 #include "judge/bind/matcher.h"
 
-#define CLEARLY 4.0         // times as near
-#define MOST_PAIRS 50000000 // of a value and a claim without a home
+// Two healthy computations of one value differ by less than this factor in their distance from it.
+#define CLEARLY 4.0
+// Of the reach. A fit that stands for all layers may be a few roundings off, and no more.
+#define SHARE_OF_REACH_TO_LEARN (1.0 / 16)
+// Of a value and a claim without a home. Comparing so many sketches takes seconds.
+#define MOST_PAIRS 50000000
 
-typedef struct Scout {
+typedef struct ContentSearch {
     Matcher *m;
     Frame frame;
     Claim **at_home;      // by value id: the first of the rivals
     const Value **origin; // likewise: the value that it only moves, or itself
     bool *is_returned;    // likewise
+    bool *is_in_doubt;    // likewise
     VEC(Claim *) homeless;
     double reach;
-} Scout;
+    bool is_learning; // so homes are assumed, and not settled
+} ContentSearch;
 
 typedef struct Fit {
     Claim *claim;
@@ -25,7 +39,7 @@ static bool is_open(const Claim *claim)
     return !claim->key->way && !claim->leader && !claim->result;
 }
 
-static void consider(const Scout *s, Claim *claim, const Sketch *sketch, Fit *best)
+static void consider(const ContentSearch *s, Claim *claim, const Sketch *sketch, Fit *best)
 {
     double distance = sketch ? sketch_distance(&claim->sketch, sketch) : INFINITY;
     if (distance < best->distance &&
@@ -33,7 +47,7 @@ static void consider(const Scout *s, Claim *claim, const Sketch *sketch, Fit *be
         *best = (Fit){claim, distance};
 }
 
-static Fit best_homeless(const Scout *s, const Value *value, const Sketch *sketch)
+static Fit best_homeless(const ContentSearch *s, const Value *value, const Sketch *sketch)
 {
     Fit best = {NULL, INFINITY};
     EACH (claim, s->homeless)
@@ -43,7 +57,7 @@ static Fit best_homeless(const Scout *s, const Value *value, const Sketch *sketc
     return best;
 }
 
-static void note_fit(Scout *s, Fit fit, const Value *value)
+static void note_fit(ContentSearch *s, Fit fit, const Value *value)
 {
     Claim *claim = fit.claim;
     if (claim->fit && s->origin[claim->fit->id] == s->origin[value->id] &&
@@ -63,6 +77,7 @@ static void note_fit(Scout *s, Fit fit, const Value *value)
 }
 
 // A batch norm scales and shifts each channel, so its first one is correlated with its input's.
+// Noise aside the square of that correlation is 1, and for an unrelated tensor it is near 0.
 static bool may_be_normalised(const View *x, const View *y)
 {
     int64_t count = shape_count(&x->shape);
@@ -82,7 +97,7 @@ static bool may_be_normalised(const View *x, const View *y)
 
 // An exporter that folds a batch norm into the layer before it may leave that one's name on the
 // result.
-static Claim *fused_successor(const Scout *s, Claim *claim)
+static Claim *fused_successor(const ContentSearch *s, Claim *claim)
 {
     if (word_index("onnx.Conv onnx.ConvTranspose onnx.Gemm", claim->home->producer->op) < 0)
         return NULL;
@@ -98,17 +113,23 @@ static Claim *fused_successor(const Scout *s, Claim *claim)
 }
 
 // A module may return its outputs in another order than it makes them.
-static void consider_siblings(const Scout *s, const Claim *own, const Sketch *sketch, Fit *best)
+static bool is_sibling(const Claim *claim, const Claim *own)
+{
+    return claim->home && claim->home != own->home && is_open(claim) &&
+           same(claim->key->module, own->key->module);
+}
+
+static void consider_siblings(const ContentSearch *s, const Claim *own, const Sketch *sketch,
+                              Fit *best)
 {
     EACH (claim, s->m->claims)
-        if (claim->home && claim->home != own->home && is_open(claim) &&
-            same(claim->key->module, own->key->module))
+        if (is_sibling(claim, own))
             consider(s, claim, sketch, best);
 }
 
 // Those that came after the one that fits have changed the value, and are judged too. The others
 // lose their home, and may yet fit another value.
-static void settle_home(Scout *s, Claim *first, const Sketch *sketch, Fit stranger)
+static void settle_home(ContentSearch *s, Claim *first, const Sketch *sketch, Fit stranger)
 {
     const Value *home = first->home;
     Fit own = {first, INFINITY};
@@ -129,59 +150,68 @@ static void settle_home(Scout *s, Claim *first, const Sketch *sketch, Fit strang
             PUSH(&s->m->scratch, s->homeless, claim);
 }
 
-static void visit(Scout *s, const Value *value)
+// False if the value could not be computed.
+static bool sketch_computed(ContentSearch *s, const Value *value, Sketch *sketch)
 {
     const Held *held = s->frame.held[value->id];
+    if (!held || held->kind != HOLDS_TENSOR || !dtype_is_real(held->value.view.dtype))
+        return false;
+    s->m->shapes[value->id] = held->value.view.shape;
+    Array array = array_share(&held->value);
+    View elements;
+    bool is_fetched = array_fetch(&array, &elements, &(Error){0});
+    if (is_fetched)
+        *sketch = sketch_of(&elements);
+    array_release(&array);
+    return is_fetched;
+}
+
+static void visit(ContentSearch *s, const Value *value)
+{
     const Value *moved = moved_by(s->m, value->producer);
     s->origin[value->id] = moved && s->origin[moved->id] ? s->origin[moved->id] : value;
+    Claim *resident = s->at_home[value->id];
+    if (resident && s->is_learning) {
+        matcher_bind_key(&s->frame, value, resident->key);
+        return;
+    }
     if (!s->m->found.by_value[value->id]) {
-        bool is_tensor =
-            held && held->kind == HOLDS_TENSOR && dtype_is_real(held->value.view.dtype);
-        Sketch sketch = is_tensor ? sketch_of(&held->value.view) : (Sketch){0};
-        if (is_tensor)
-            s->m->shapes[value->id] = held->value.view.shape;
-        if (is_tensor && s->is_returned[value->id])
+        Sketch sketch;
+        bool is_known = s->is_in_doubt[value->id] && sketch_computed(s, value, &sketch);
+        if (is_known && s->is_returned[value->id])
             s->m->output_sketches[value->id] = arena_copy(&s->m->scratch, &sketch, sizeof sketch);
-        Fit stranger = is_tensor ? best_homeless(s, value, &sketch) : (Fit){NULL, INFINITY};
-        if (s->at_home[value->id])
-            settle_home(s, s->at_home[value->id], is_tensor ? &sketch : NULL, stranger);
+        Fit stranger = is_known ? best_homeless(s, value, &sketch) : (Fit){NULL, INFINITY};
+        if (resident)
+            settle_home(s, resident, is_known ? &sketch : NULL, stranger);
         else if (stranger.claim)
             note_fit(s, stranger, value);
     }
     matcher_bind(s->m, &s->frame, value);
 }
 
-static bool has_room_for(const Matcher *m, const Claim *claim)
+// By value id: it is in doubt, or lies between one that is and the nearest keys.
+static const bool *values_to_compute(ContentSearch *s)
 {
-    EACH (node, m->model->graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output && !m->found.by_value[(*output)->id] &&
-                (!shape_is_static(&m->shapes[(*output)->id]) ||
-                 fits_but_for_batch(&claim->key->data->view.shape, &m->shapes[(*output)->id])))
-                return true;
-    return false;
-}
-
-// Returns whether a run could place any.
-static bool line_up(Scout *s)
-{
-    Matcher *m = s->m;
-    bool is_affordable = m->claims.count * m->model->graph->nodes.count <= MOST_PAIRS, any = false;
-    for (size_t i = m->claims.count; i-- > 0;) {
-        Claim *claim = &m->claims.items[i];
-        if (!is_open(claim) || !claim->home || m->found.by_value[claim->home->id])
-            continue;
-        claim->rival = s->at_home[claim->home->id];
-        s->at_home[claim->home->id] = claim;
-        any = true;
+    const Matcher *m = s->m;
+    const Nodes *nodes = &m->model->graph->nodes;
+    bool *is_read = NEW_ARRAY(&s->frame.arena, bool, m->model->value_count),
+         *is_needed = NEW_ARRAY(&s->frame.arena, bool, m->model->value_count);
+    for (size_t i = nodes->count; i-- > 0;) {
+        EACH (output, nodes->items[i]->outputs) {
+            if (!*output)
+                continue;
+            size_t id = (*output)->id;
+            const Key *key = s->at_home[id] ? s->at_home[id]->key : m->found.by_value[id];
+            is_needed[id] =
+                s->is_in_doubt[id] || (is_read[id] && !(key && data_is_readable(key->data)));
+        }
+        if (node_has_marked_result(nodes->items[i], is_needed))
+            node_mark_uses(nodes->items[i], is_read);
     }
-    EACH (claim, m->claims)
-        if (is_open(claim) && !claim->home && is_affordable && has_room_for(m, claim))
-            PUSH(&m->scratch, s->homeless, claim);
-    return any || s->homeless.count || results_need_a_run(m);
+    return is_needed;
 }
 
-static void scout(Scout *s)
+static void visit_graph(ContentSearch *s)
 {
     Matcher *m = s->m;
     const Graph *graph = m->model->graph;
@@ -190,9 +220,11 @@ static void scout(Scout *s)
         matcher_bind(m, &s->frame, *input);
     EACH (weight, graph->weights)
         matcher_bind(m, &s->frame, *weight);
+    const bool *is_needed = values_to_compute(s);
     const Node **last_uses = graph_last_uses(&s->frame.arena, m->model, graph);
     EACH (node, graph->nodes) {
-        frame_execute(&s->frame, *node, &(Error){0});
+        if (node_has_marked_result(*node, is_needed))
+            frame_execute(&s->frame, *node, &(Error){0});
         EACH (output, (*node)->outputs)
             if (*output)
                 visit(s, *output);
@@ -201,17 +233,145 @@ static void scout(Scout *s)
     frame_close(&s->frame);
 }
 
+static bool has_room_in(const Matcher *m, const Value *value, const Claim *claim)
+{
+    return value && !m->found.by_value[value->id] &&
+           (!shape_is_static(&m->shapes[value->id]) ||
+            fits_but_for_batch(&claim->key->data->view.shape, &m->shapes[value->id]));
+}
+
+// Puts in doubt each value that the claim could be. False if there is none.
+static bool doubt_all_that_fit(ContentSearch *s, const Claim *claim)
+{
+    bool any = false;
+    EACH (node, s->m->model->graph->nodes)
+        EACH (output, (*node)->outputs)
+            if (has_room_in(s->m, *output, claim))
+                any = s->is_in_doubt[(*output)->id] = true;
+    return any;
+}
+
+static bool has_like_sibling(const Matcher *m, const Claim *own)
+{
+    EACH (claim, m->claims)
+        if (is_sibling(claim, own) && claim->sketch.count == own->sketch.count)
+            return true;
+    return false;
+}
+
+static void find_doubts(ContentSearch *s, bool may_search)
+{
+    Matcher *m = s->m;
+    EACH (claim, m->claims) {
+        if (!is_open(claim))
+            continue;
+        const Claim *first = claim->home ? s->at_home[claim->home->id] : NULL;
+        if (first && (first->rival || fused_successor(s, claim)))
+            doubt_all_that_fit(s, claim); // it may lose its home
+        else if (first)
+            s->is_in_doubt[claim->home->id] |=
+                !shape_is_static(&m->shapes[claim->home->id]) || has_like_sibling(m, claim);
+        else if (!claim->home && may_search && doubt_all_that_fit(s, claim))
+            PUSH(&m->scratch, s->homeless, claim);
+    }
+    Values open = outputs_without_key(&m->scratch, m->model, &m->found);
+    bool are_contested = results_need_numbers(m);
+    EACH (output, open)
+        s->is_in_doubt[(*output)->id] |= are_contested;
+}
+
+// ---- Learning on one layer
+
+// Its key without the numbers of its layers.
+static const char *name_in_any_layer(Arena *arena, const Claim *claim)
+{
+    char *name = arena_string(arena, key_meant(claim->key)), *end = name;
+    for (const char *c = name; *c;) {
+        size_t digits = *c == '.' ? strspn(c + 1, "0123456789") : 0;
+        bool is_layer = digits && c[1 + digits] && strchr(".:@-(", c[1 + digits]);
+        *end++ = *c;
+        c += 1 + (is_layer ? digits : 0);
+    }
+    *end = '\0';
+    return name;
+}
+
+// The value that is to the claim's module what the example's fit is to its own, or NULL.
+static const Value *counterpart(const ContentSearch *s, const Claim *example, const Claim *claim)
+{
+    if (!example->fit || example->is_ambiguous || example->inside.count != claim->inside.count ||
+        example->distance > SHARE_OF_REACH_TO_LEARN * s->reach)
+        return NULL;
+    for (size_t i = 0; i < claim->inside.count; i++) {
+        const Value *value = claim->inside.items[i];
+        if (example->inside.items[i] == example->fit && !s->at_home[value->id] &&
+            same(value->producer->op, example->fit->producer->op) &&
+            has_room_in(s->m, value, claim))
+            return value;
+    }
+    return NULL;
+}
+
+static void learn_from_one_layer(ContentSearch s)
+{
+    Matcher *m = s.m;
+    s.is_learning = true;
+    s.is_in_doubt = NEW_ARRAY(&m->scratch, bool, m->model->value_count);
+    Map first_by_name = {0};
+    EACH (claim, m->claims) {
+        if (!is_open(claim) || claim->home || claim->is_input || !claim->inside.count)
+            continue;
+        const char *name = name_in_any_layer(&m->scratch, claim);
+        Claim *first = claim->example = map_get(&first_by_name, name);
+        if (!first) {
+            map_put(&m->scratch, &first_by_name, name, claim);
+        } else if (!first->example) {
+            first->example = first;
+            PUSH(&m->scratch, s.homeless, first);
+            EACH (value, first->inside)
+                s.is_in_doubt[(*value)->id] |=
+                    !s.at_home[(*value)->id] && has_room_in(m, *value, first);
+        }
+    }
+    if (s.homeless.count)
+        visit_graph(&s);
+    EACH (claim, m->claims) {
+        const Value *value = claim->example ? counterpart(&s, claim->example, claim) : NULL;
+        if (value)
+            matcher_place(m, claim->key, value, WAY_CONTENT);
+    }
+    EACH (example, s.homeless)
+        (*example)->fit = NULL;
+}
+
+static void line_up_rivals(ContentSearch *s)
+{
+    Matcher *m = s->m;
+    for (size_t i = m->claims.count; i-- > 0;) {
+        Claim *claim = &m->claims.items[i];
+        if (!is_open(claim) || !claim->home || m->found.by_value[claim->home->id])
+            continue;
+        claim->rival = s->at_home[claim->home->id];
+        s->at_home[claim->home->id] = claim;
+    }
+}
+
 void match_by_content(Matcher *m)
 {
     size_t count = m->model->value_count;
-    Scout s = {m, .at_home = NEW_ARRAY(&m->scratch, Claim *, count),
-               .origin = NEW_ARRAY(&m->scratch, const Value *, count),
-               .is_returned = NEW_ARRAY(&m->scratch, bool, count), .reach = matcher_reach(m)};
+    ContentSearch s = {m,
+                       .at_home = NEW_ARRAY(&m->scratch, Claim *, count),
+                       .origin = NEW_ARRAY(&m->scratch, const Value *, count),
+                       .is_returned = NEW_ARRAY(&m->scratch, bool, count),
+                       .is_in_doubt = NEW_ARRAY(&m->scratch, bool, count),
+                       .reach = matcher_reach(m)};
     Values returned = model_returned(m->model);
     values_mark(&returned, s.is_returned);
     m->output_sketches = NEW_ARRAY(&m->scratch, const Sketch *, count);
-    if (line_up(&s))
-        scout(&s);
+    line_up_rivals(&s);
+    learn_from_one_layer(s);
+    find_doubts(&s, m->claims.count * m->model->graph->nodes.count <= MOST_PAIRS);
+    visit_graph(&s);
     EACH (each, s.homeless) {
         const Claim *claim = *each;
         if (!claim->key->way && claim->fit && !claim->is_ambiguous &&

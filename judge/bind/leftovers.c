@@ -1,4 +1,5 @@
-// The outputs of modules that have no value of their own in the graph.
+// The outputs of modules that have no value of their own in the graph. Each either repeats an
+// earlier key's elements and follows that one, or is given the reason why its lack is no gap.
 #include "ir/diff/digest.h"
 #include "judge/bind/matcher.h"
 

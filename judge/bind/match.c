@@ -1,3 +1,4 @@
+// The order of the ways of matching, and placing a key at a value.
 #include "judge/bind/matcher.h"
 #include "judge/score/settings.h"
 #include "runtime/ops/operators.h"
@@ -86,6 +87,11 @@ void matcher_bind(const Matcher *m, Frame *frame, const Value *value)
     const Key *key = m->found.by_value[value->id];
     while (key && key->next)
         key = key->next;
+    matcher_bind_key(frame, value, key);
+}
+
+void matcher_bind_key(Frame *frame, const Value *value, const Key *key)
+{
     if (!key || !data_is_readable(key->data))
         return;
     const Held *computed = frame->held[value->id];
@@ -231,8 +237,7 @@ void match_given_inputs(const Model *model, TensorSet *inputs)
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend)
 {
-    Matcher m = {
-        .arena = arena, .model = model, .capture = capture, .backend = backend_host(backend)};
+    Matcher m = {.arena = arena, .model = model, .capture = capture, .backend = backend};
     list_keys(&m);
     operators_index(&m.scratch, &m.operators);
     match_by_names(&m, options);

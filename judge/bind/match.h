@@ -1,5 +1,12 @@
-// Pairing the keys of a capture with the values of a graph. Nothing is matched by a part of its
-// name, and nothing is guessed between two. docs/matching.md has the rules.
+// The bind stage: pairing the keys of a capture with the values of a graph.
+//
+// The surest evidence goes first: the user's map, then names, then the paths of modules with the
+// shapes of what leaves them, and last the elements. Elements are computed only for the values that
+// the rest leaves in doubt, so the model is not run a second time.
+//
+// Nothing is matched by a part of its name, and nothing is guessed between two values. A key that
+// only its elements have placed can pass, but cannot be found wrong. Every key ends with a Way,
+// which says how it found its value or why it needs none.
 #pragma once
 
 #include "ir/graph.h"
@@ -53,7 +60,7 @@ typedef struct MatchOptions {
     const NameMap *map;   // may be NULL
 } MatchOptions;
 
-// Matching by content runs the model once, on the host.
+// Whatever must be computed is computed on `backend`.
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend);
 // Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key

@@ -1,23 +1,25 @@
-// What the ways of matching share.
+// What the files of the matcher share. match.h says how it works.
 #pragma once
 
 #include "judge/bind/match.h"
 #include "runtime/interpreter/frame.h"
 #include "runtime/sketch.h"
 
-// A key that no name has placed.
+// A key that no name has placed, with what is known of where it belongs.
 typedef struct Claim {
     Key *key;
     const char *path; // of its module, as the capture has it; NULL if it is no module's
     const char *part; // which input or output, or ""
     bool is_input;
-    bool has_nodes;       // its module has, in the graph
-    bool is_leaf;         // no other key is of a module inside it
-    bool is_result;       // the engine returned it
-    const Value *home;    // where its module's path puts it
-    const Value *result;  // the graph's output that it is, whatever its shape and elements
-    struct Claim *leader; // an earlier one with the same elements, whose fate it shares
-    struct Claim *rival;  // the next with the same home
+    bool has_nodes;        // its module has, in the graph
+    bool is_leaf;          // no other key is of a module inside it
+    bool is_result;        // the engine returned it
+    const Value *home;     // where its module's path puts it
+    const Value *result;   // the graph's output that it is, whatever its shape and elements
+    struct Claim *leader;  // an earlier one with the same elements, whose fate it shares
+    struct Claim *rival;   // the next with the same home
+    struct Claim *example; // the same key of the first layer, if neither has a home
+    Values inside;         // all that its module computes, in execution order
 
     Sketch sketch;
     const Value *fit; // the nearest value so far
@@ -35,7 +37,7 @@ typedef struct Matcher {
     Matching found;
     VEC(Claim) claims;              // in the capture's order
     Shape *shapes;                  // by value id, as the captured inputs make them
-    const Sketch **output_sketches; // by value id: of each output that the run has computed
+    const Sketch **output_sketches; // by value id: of each output that was in doubt
     bool knows_modules;
 } Matcher;
 
@@ -45,6 +47,7 @@ void matcher_place(Matcher *m, Key *key, const Value *value, Way way);
 void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way);
 // Has `frame` go on from the key of `value`, if it has one.
 void matcher_bind(const Matcher *m, Frame *frame, const Value *value);
+void matcher_bind_key(Frame *frame, const Value *value, const Key *key);
 // How far the sketch of a healthy value may lie from our own.
 double matcher_reach(const Matcher *m);
 // The operand whose elements the node only moves, or NULL.
@@ -67,7 +70,7 @@ size_t shared_length(const char *a, const char *b);
 // Marks them. As many as the graph has outputs are those outputs, in order, whatever they hold.
 void find_results(Matcher *m);
 // Whether only their elements can say which of them are the graph's outputs.
-bool results_need_a_run(Matcher *m);
+bool results_need_numbers(Matcher *m);
 // After all other claims.
 void place_results(Matcher *m);
 

@@ -1,7 +1,16 @@
-// Matching by module path. A module's output is the value of its shape that leaves its scope.
+// Matching by module path. A module's output is the value of its shape that leaves its scope, and
+// that value is the claim's home. No element is read here.
+//
+// The graph is surveyed for the values that leave each module. The capture's paths then vote on
+// where its root lies in the graph, and each module's outputs pair in order with its exits. Where
+// their numbers differ, no home is given: a wrong home would be a false finding.
 #include "judge/bind/matcher.h"
 
-enum { MOST_STRIPPED = 2, DEEPEST_PREFIX = 4, MOST_VOTERS = 64 };
+enum {
+    MOST_STRIPPED = 2,  // a wrapper or two, such as "module." and "model."
+    DEEPEST_PREFIX = 4, // deeper modules are single layers, and each costs a vote
+    MOST_VOTERS = 64    // enough for a majority, however many keys there are
+};
 
 typedef struct Exit {
     const Value *value;
@@ -12,8 +21,8 @@ typedef struct Exit {
 
 typedef struct Module {
     const char *path;
-    VEC(Exit) exits;           // in execution order
-    VEC(const Value *) values; // likewise: all that it and the modules inside it make
+    VEC(Exit) exits; // in execution order
+    Values values;   // likewise: all that it and the modules inside it make
     VEC(Claim *) outputs;
 } Module;
 
@@ -81,41 +90,41 @@ static Module *module_at(Modules *modules, const char *path, size_t length)
 }
 
 // How far out a value is used.
-typedef struct Travel {
+typedef struct Extent {
     const char *path;  // of its node; NULL if that has no scope
     const char *maker; // likewise, of the last node that did more than move it
     size_t within;     // every user with a scope is in this much of the path
     bool is_read, is_read_unscoped, is_output;
-} Travel;
+} Extent;
 
-typedef struct Travels {
-    Travel *by_value;
+typedef struct UseSurvey {
+    Extent *by_value;
     const char *user;
-} Travels;
+} UseSurvey;
 
 static void note_use(void *context, Value **use)
 {
-    Travels *travels = context;
-    Travel *travel = &travels->by_value[(*use)->id];
-    travel->is_read = true;
-    travel->is_read_unscoped |= !travels->user;
-    if (travel->path && travels->user)
-        travel->within = MIN(travel->within, shared_length(travel->path, travels->user));
+    UseSurvey *uses = context;
+    Extent *extent = &uses->by_value[(*use)->id];
+    extent->is_read = true;
+    extent->is_read_unscoped |= !uses->user;
+    if (extent->path && uses->user)
+        extent->within = MIN(extent->within, shared_length(extent->path, uses->user));
 }
 
-static void add_exits(Modules *modules, const Value *value, const Travel *travel)
+static void add_exits(Modules *modules, Value *value, const Extent *extent)
 {
-    const char *path = travel->path ? travel->path : "";
+    const char *path = extent->path ? extent->path : "";
     for (size_t length = 1; length <= strlen(path); length++) {
         if (path[length] && path[length] != '.')
             continue;
         Module *module = module_at(modules, path, length);
         PUSH(modules->arena, module->values, value);
-        bool leaves = travel->is_output || length > travel->within;
-        if (leaves || travel->is_read_unscoped || !travel->is_read)
+        bool leaves = extent->is_output || length > extent->within;
+        if (leaves || extent->is_read_unscoped || !extent->is_read)
             PUSH(modules->arena, module->exits,
-                 ((Exit){value, !leaves && travel->is_read_unscoped, !leaves && !travel->is_read,
-                         !travel->maker || shared_length(path, travel->maker) < length}));
+                 ((Exit){value, !leaves && extent->is_read_unscoped, !leaves && !extent->is_read,
+                         !extent->maker || shared_length(path, extent->maker) < length}));
     }
 }
 
@@ -123,25 +132,24 @@ static Modules survey(Matcher *m)
 {
     const Graph *graph = m->model->graph;
     Modules modules = {&m->scratch};
-    Travels travels = {NEW_ARRAY(&m->scratch, Travel, m->model->value_count)};
+    UseSurvey uses = {NEW_ARRAY(&m->scratch, Extent, m->model->value_count)};
     Module *root = module_at(&modules, "", 0);
     EACH (each, graph->nodes) {
         const Node *node = *each;
         const char *path = node->scope ? node->scope->path : NULL;
-        travels.user = path ? plain_path(&m->scratch, path, strlen(path)) : NULL;
+        uses.user = path ? plain_path(&m->scratch, path, strlen(path)) : NULL;
         const Value *moved = moved_by(m, node);
         modules.unscoped += !path;
         if (node_result(node))
-            node_each_use(node, note_use, &travels);
+            node_each_use(node, note_use, &uses);
         EACH (output, node->outputs)
             if (*output)
-                travels.by_value[(*output)->id] = (Travel){
-                    travels.user,
-                    moved && !moved->data ? travels.by_value[moved->id].maker : travels.user,
+                uses.by_value[(*output)->id] = (Extent){
+                    uses.user, moved && !moved->data ? uses.by_value[moved->id].maker : uses.user,
                     SIZE_MAX};
     }
     EACH (output, graph->outputs)
-        travels.by_value[(*output)->id].is_output = true;
+        uses.by_value[(*output)->id].is_output = true;
     Values returned = model_returned(m->model);
     EACH (output, returned)
         if ((*output)->producer)
@@ -149,34 +157,35 @@ static Modules survey(Matcher *m)
     EACH (node, graph->nodes)
         EACH (output, (*node)->outputs)
             if (*output)
-                add_exits(&modules, *output, &travels.by_value[(*output)->id]);
+                add_exits(&modules, *output, &uses.by_value[(*output)->id]);
     return modules;
 }
 
 // The capture's root may be a module of the graph's, or have a name of its own.
-typedef struct Rooting {
+typedef struct RootMapping {
     int stripped;
     const char *prefix;
-} Rooting;
+} RootMapping;
 
-static const char *rooted(Arena *arena, const char *path, Rooting rooting)
+static const char *rooted(Arena *arena, const char *path, RootMapping mapping)
 {
-    for (int i = 0; i < rooting.stripped; i++)
+    for (int i = 0; i < mapping.stripped; i++)
         path = strchr(path, '.') ? strchr(path, '.') + 1 : "";
-    return arena_format(arena, "%s%s%s", rooting.prefix, *rooting.prefix && *path ? "." : "", path);
+    return arena_format(arena, "%s%s%s", mapping.prefix, *mapping.prefix && *path ? "." : "", path);
 }
 
-static size_t votes_for(const Matcher *m, const Modules *modules, Rooting rooting, size_t *voters)
+static size_t votes_for(const Matcher *m, const Modules *modules, RootMapping mapping,
+                        size_t *voters)
 {
     Arena scratch = {0};
     size_t votes = 0;
     *voters = 0;
     for (size_t i = 0; i < m->claims.count; i += 1 + m->claims.count / MOST_VOTERS) {
         const char *path = m->claims.items[i].path;
-        if (!path || !*rooted(&scratch, path, (Rooting){rooting.stripped, ""}))
+        if (!path || !*rooted(&scratch, path, (RootMapping){mapping.stripped, ""}))
             continue;
         ++*voters;
-        votes += map_get(&modules->by_path, rooted(&scratch, path, rooting)) != NULL;
+        votes += map_get(&modules->by_path, rooted(&scratch, path, mapping)) != NULL;
     }
     arena_free(&scratch);
     return votes;
@@ -191,22 +200,22 @@ static size_t depth_of(const char *path)
 }
 
 // Where the paths fit two places equally, as one block's fit every layer, they are not used.
-static bool find_rooting(const Matcher *m, const Modules *modules, Rooting *best)
+static bool find_root_mapping(const Matcher *m, const Modules *modules, RootMapping *best)
 {
     size_t most = 0, voters = 0;
     bool is_tied = false;
-    *best = (Rooting){0, ""};
+    *best = (RootMapping){0, ""};
     for (int stripped = 0; stripped <= MOST_STRIPPED; stripped++)
         EACH (module, modules->all) {
-            Rooting rooting = {stripped, (*module)->path};
-            size_t votes = depth_of(rooting.prefix) > DEEPEST_PREFIX
+            RootMapping mapping = {stripped, (*module)->path};
+            size_t votes = depth_of(mapping.prefix) > DEEPEST_PREFIX
                                ? 0
-                               : votes_for(m, modules, rooting, &voters);
+                               : votes_for(m, modules, mapping, &voters);
             if (4 * (votes + MIN(votes, modules->unscoped)) < voters)
                 continue;
             is_tied =
                 votes == most ? is_tied || stripped == best->stripped : is_tied && votes < most;
-            *best = votes > most ? rooting : *best;
+            *best = votes > most ? mapping : *best;
             most = MAX(most, votes);
         }
     return most > 0 && !is_tied;
@@ -295,17 +304,18 @@ static void mark_leaves(Matcher *m)
 void find_homes(Matcher *m)
 {
     Modules modules = survey(m);
-    Rooting rooting;
-    m->knows_modules = find_rooting(m, &modules, &rooting);
+    RootMapping mapping;
+    m->knows_modules = find_root_mapping(m, &modules, &mapping);
     mark_leaves(m);
     EACH (claim, m->claims) {
         // Without the others' support, only the root's own outputs can be placed.
         if (!claim->path || (!m->knows_modules && claim->path[0]))
             continue;
-        const char *path = m->knows_modules ? rooted(m->arena, claim->path, rooting) : "";
+        const char *path = m->knows_modules ? rooted(m->arena, claim->path, mapping) : "";
         Module *module = map_get(&modules.by_path, path);
         claim->key->module = path;
         claim->has_nodes = module != NULL;
+        claim->inside = module ? module->values : (Values){0};
         if (module && !claim->is_input && !claim->key->way)
             PUSH(&m->scratch, module->outputs, claim);
     }

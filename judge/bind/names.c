@@ -1,4 +1,5 @@
-// Matching by what a value is called, and the inputs that no name finds.
+// Matching by what a value is called, and the inputs that no name finds. The map goes first, then
+// names, labels and the spellings that files have. Each value takes the first key offered to it.
 #include "judge/bind/matcher.h"
 #include "runtime/inputs.h"
 

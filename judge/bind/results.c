@@ -150,7 +150,7 @@ static bool is_spare(const Claim *claim)
     return claim->is_result && !claim->result && !claim->key->way;
 }
 
-bool results_need_a_run(Matcher *m)
+bool results_need_numbers(Matcher *m)
 {
     EACH (claim, m->claims)
         if (is_spare(claim))
