@@ -4,7 +4,7 @@
 // sharing is not enough where the capture shows the shared value to be right: another value that is
 // computed from it has passed, or each of the two has a cause of its own. Otherwise an uncaptured
 // residual stream would hide every fault after the first.
-#include "judge/check/checker.h"
+#include "judge/blame/blame.h"
 
 // A fault in a shared value shows more in one reader than in another, but seldom by this much.
 #define TIMES_AS_PLAIN 16.0

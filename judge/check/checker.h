@@ -13,7 +13,6 @@ typedef struct Standing {
     const Data *captured; // NULL if it is not, or if what was captured cannot be gone on from
     const Key *key;       // the first that stands for it
     Tensor traits;        // those that the captured elements are to be given
-    const char *blocked;  // why it cannot be computed
     const Value *blamed;  // the finding whose span it is in
     const Value
         *suspect; // a finding, or what inherits from one, among its nearest captured sources
@@ -175,8 +174,7 @@ bool trial_fetch(Trial *trial, View *exact);
 // The sum of all elements of `x`, in the trial's record.
 double trial_total(Trial *trial, Expr *x);
 
-// judge.c: of a value that the walk has just computed. `seen` is what its node did.
-Judgement judge_value(Checker *c, const Value *value, Observations seen);
+// queue.c
 // The node's one operand that is not a constant, if it is captured and has that shape.
 const View *sole_input(const Checker *c, const Value *value, const Shape *shape);
 
@@ -221,14 +219,6 @@ void ties_start(Checker *c);
 Outcome execute_with_ties(Checker *c, const Node *node, Error *error);
 // As trial_replay, but with the answers at the span's ties that give the capture, if any do.
 void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules);
-
-// inheritance.c
-// Takes each judgement. One that passes speaks for the values in its span too.
-void vouch_for_span(Checker *c, const Judgement *j);
-// These are for a value that fails. A finding that may lie in its span, or NULL.
-const Value *earlier_finding(const Checker *c, const Span *span, const Judgement *j);
-// The same, unless their causes tell them apart. It may then have been given its own.
-const Value *finding_that_accounts_for(Checker *c, Span *span, Judgement *j);
 
 // why.c
 // The one that fits within the declared budget, if any does. It is sought on the host.

@@ -4,6 +4,7 @@
 #include "runtime/cuda/gpu.h"
 
 enum { LARGEST_SLOT = 16 << 20, BYTES_PER_THREAD = 512 << 10 };
+enum { PIECE_ALIGNMENT = 256 }; // as the driver aligns what it allocates
 
 bool staging_open(Gpu *gpu)
 {
@@ -44,18 +45,22 @@ static void copy_with_threads(char *target, const char *source, size_t size, int
     parallel_for(threads, (int64_t)size, BYTES_PER_THREAD, copy_range, &(Copy){target, source});
 }
 
+// Small uploads share a slot, so the host waits for the bus only once in a slot's worth of bytes.
 static bool upload_piece(Gpu *gpu, CUdeviceptr target, const char *source, size_t size)
 {
     Staging *staging = &gpu->staging;
-    char *slot = staging->slots + (size_t)staging->next * staging->slot_size;
-    CUevent drained = staging->drained[staging->next];
-    staging->next = (staging->next + 1) % UPLOAD_SLOTS;
-    if (!CALL(gpu, cuEventSynchronize, drained))
-        return false;
-    copy_with_threads(slot, source, size, gpu->backend.threads);
-    staging->unawaited = drained;
-    return CALL(gpu, cuMemcpyHtoDAsync, target, slot, size, gpu->uploads) &&
-           CALL(gpu, cuEventRecord, drained, gpu->uploads);
+    if (staging->filled + size > staging->slot_size) {
+        staging->current = (staging->current + 1) % UPLOAD_SLOTS;
+        staging->filled = 0;
+        if (!CALL(gpu, cuEventSynchronize, staging->drained[staging->current]))
+            return false;
+    }
+    char *place = staging->slots + (size_t)staging->current * staging->slot_size + staging->filled;
+    staging->filled += (size + PIECE_ALIGNMENT - 1) / PIECE_ALIGNMENT * PIECE_ALIGNMENT;
+    copy_with_threads(place, source, size, gpu->backend.threads);
+    staging->unawaited = staging->drained[staging->current];
+    return CALL(gpu, cuMemcpyHtoDAsync, target, place, size, gpu->uploads) &&
+           CALL(gpu, cuEventRecord, staging->unawaited, gpu->uploads);
 }
 
 void *gpu_upload(const Backend *backend, const void *source, size_t size)

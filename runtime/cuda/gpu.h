@@ -25,7 +25,8 @@ typedef struct Staging {
     char *slots;
     size_t slot_size;
     CUevent drained[UPLOAD_SLOTS];
-    int next;
+    int current;       // the slot that uploads are filling,
+    size_t filled;     // and how far
     CUevent unawaited; // the last upload, until the compute stream has been told to wait for it
 } Staging;
 

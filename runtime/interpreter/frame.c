@@ -31,6 +31,7 @@ Eval frame_eval(Frame *frame)
                              .symbols = &frame->model->symbols,
                              .mirrors = &frame->mirrors,
                              .meter = frame->meter,
+                             .readings = frame->readings,
                              .shapes_only = frame->rules.mode == MODE_SHAPES},
                   .rules = frame->rules};
 }

@@ -38,6 +38,7 @@ typedef struct Frame {
     // for their uses to compute, and have no arrays.
     const bool *is_scored;
     Meter *meter;               // may be NULL
+    Readings *readings;         // likewise
     KnownResults known_results; // may be zero
     Map operators, functions;
     Held **held; // by value id

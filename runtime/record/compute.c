@@ -117,6 +117,31 @@ bool record_compute(Record *r, Expr *const *roots, int count)
     return !r->error.failed;
 }
 
+// `allowance` counts down the expressions looked at, as one with shared operands is met many times.
+static bool is_small_and_on_host(const Expr *x, int *allowance)
+{
+    if (x->ready)
+        return !array_is_on_device(&x->array);
+    if (--*allowance < 0 || x->kind == EXPR_UNKNOWN || x->kind == EXPR_MATMUL ||
+        shape_count(&x->shape) > MAX_SHAPE_ELEMENTS)
+        return false;
+    for (int i = 0; i < x->operand_count; i++)
+        if (!is_small_and_on_host(x->operands[i], allowance))
+            return false;
+    return true;
+}
+
+bool record_compute_to_read(Record *r, Expr *x)
+{
+    const Backend *device = r->backend;
+    if (!device->host || !is_small_and_on_host(x, &(int){MAX_SHAPE_ELEMENTS}))
+        return record_compute(r, &x, 1);
+    r->backend = device->host;
+    bool is_ready = record_compute(r, &x, 1);
+    r->backend = device;
+    return is_ready;
+}
+
 bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score)
 {
     int64_t count = shape_is_static(&exact->shape) ? shape_count(&exact->shape) : 0;
@@ -140,7 +165,7 @@ double record_element(Record *r, Expr *x, int64_t index)
     if (!r->error.failed && !x->ready && r->has_large)
         return tiles_element(r, x, index);
     Cell element = {0};
-    return record_compute(r, &x, 1) && array_element(&x->array, index, &element, &r->error)
+    return record_compute_to_read(r, x) && array_element(&x->array, index, &element, &r->error)
                ? cell_as_double(element, x->array.view.dtype)
                : NAN;
 }

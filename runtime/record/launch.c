@@ -151,15 +151,18 @@ static void run_scatter(Attempt *a, Expr *x, Cell *fault)
 
 static void run_indexed(Attempt *a, Expr *x, Cell *output)
 {
-    Array flag = {0};
-    Cell *fault = allocate(a, &flag, false, &(Shape){0}), faulted = {0};
-    write_into(a, expr_int(a->r, 0), &flag.view);
+    Array own = {0};
+    Cell *queued = readings_index_flag(a->r->readings, a->r->backend), faulted = {0};
+    Cell *fault = queued ? queued : allocate(a, &own, false, &(Shape){0});
+    if (!queued)
+        write_into(a, expr_int(a->r, 0), &own.view);
     if (x->kind == EXPR_GATHER)
         run_gather(a, x, output, fault);
     else
         run_scatter(a, x, fault);
-    read_back(a, &faulted, fault, sizeof faulted);
-    array_release(&flag);
+    if (!queued)
+        read_back(a, &faulted, fault, sizeof faulted);
+    array_release(&own);
     if (faulted.i)
         error_set(&a->r->error, "an index is outside the %lld entries that it indexes",
                   (long long)x->operands[0]->shape.dims[x->axis]);
@@ -224,7 +227,10 @@ static bool try_score(Record *r, Expr *const operands[3], Score *score)
 {
     Attempt a = {r};
     Array result = {0};
-    Cell *room = allocate(&a, &result, false, &(Shape){1, {sizeof(Score) / sizeof(Cell)}});
+    Score *queued = readings_next_score(r->readings, r->backend);
+    Score *room =
+        queued ? queued
+               : (Score *)allocate(&a, &result, false, &(Shape){1, {sizeof(Score) / sizeof(Cell)}});
     ScoreArgs args = {input(&a, operands[0]),
                       input(&a, operands[1]),
                       input(&a, operands[2]),
@@ -232,9 +238,12 @@ static bool try_score(Record *r, Expr *const operands[3], Score *score)
                       1,
                       !operands[0]->is_float,
                       score->threshold,
-                      (Score *)room};
+                      room};
     launch(&a, KERNEL_SCORE, &args, 1);
-    read_back(&a, score, room, sizeof *score);
+    if (!queued)
+        read_back(&a, score, room, sizeof *score);
+    else if (!a.failed)
+        readings_add(r->readings, score);
     array_release(&result);
     return !a.failed;
 }

@@ -73,7 +73,7 @@ void array_release(Array *array)
     array->view.base = NULL;
 }
 
-static bool is_on_device(const Array *array)
+bool array_is_on_device(const Array *array)
 {
     return array->buffer && array->buffer->backend->host;
 }
@@ -88,7 +88,7 @@ static bool fail_to_download(const Backend *device, Error *error)
 bool array_fetch(const Array *array, View *view, Error *error)
 {
     *view = array->view;
-    if (!is_on_device(array))
+    if (!array_is_on_device(array))
         return true;
     const Buffer *copy = buffer_on(array->buffer, array->buffer->backend->host);
     view->base = copy ? copy->memory : NULL;
@@ -98,7 +98,7 @@ bool array_fetch(const Array *array, View *view, Error *error)
 bool array_element(const Array *array, int64_t index, Cell *element, Error *error)
 {
     const View *view = &array->view;
-    if (!is_on_device(array)) {
+    if (!array_is_on_device(array)) {
         *element = view_get(view, index);
         return true;
     }

@@ -25,6 +25,7 @@ Cell *array_allocate(Array *array, const Backend *backend, DType dtype, const Sh
 Array array_share(const Array *array);
 void array_release(Array *array);
 
+bool array_is_on_device(const Array *array);
 // The elements where the host can read them, for as long as the array lasts.
 bool array_fetch(const Array *array, View *view, Error *error);
 // Brings back just one.

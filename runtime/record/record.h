@@ -6,7 +6,7 @@
 #pragma once
 
 #include "ir/type.h"
-#include "runtime/record/memory.h"
+#include "runtime/record/readings.h"
 #include "runtime/record/threshold.h"
 
 typedef enum ExprKind {
@@ -61,13 +61,14 @@ typedef struct Meter {
     bool (*may_go_on)(struct Meter *meter); // is asked after each kernel, if it is set
 } Meter;
 
-// Set the first five, and zero the rest, to make one.
+// Set the first six, and zero the rest, to make one.
 typedef struct Record {
     const Backend *backend; // a device gives way to its host when its memory runs out
     Symbols *symbols;
-    Mirrors *mirrors; // needed only on a device
-    bool shapes_only; // computes only what is small enough to be a shape
-    Meter *meter;     // may be NULL
+    Mirrors *mirrors;   // needed only on a device
+    bool shapes_only;   // computes only what is small enough to be a shape
+    Meter *meter;       // may be NULL
+    Readings *readings; // if it is set, a device's scores and index checks wait there
     bool is_tile, has_large;
     Arena arena;
     Error error;
@@ -82,8 +83,11 @@ void record_free(Record *r);
 bool record_finds_large(const Record *r, const Shape *shape);
 // Makes each of `roots` ready, skipping NULLs. False if one is unknown, or on an error.
 bool record_compute(Record *r, Expr *const *roots, int count);
+// The same for one that the host is about to read. If it is small, and made of what the host has,
+// no device is troubled.
+bool record_compute_to_read(Record *r, Expr *x);
 // Holds `captured` against `exact`, which has its shape. `variance` may be NULL. Large ones are
-// not ready afterwards.
+// not ready afterwards. If the record has a queue of readings, `score` may be filled in by that.
 bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score);
 // The same, where the threshold is a tolerance, and does not follow from the number of elements.
 bool record_score_within(Record *r, Expr *exact, Expr *variance, Expr *captured, double threshold,

@@ -171,7 +171,7 @@ Tensor *t_iota(Eval *e, const Shape *shape)
 
 bool t_fetch(Eval *e, Tensor *x, View *elements)
 {
-    return record_compute(&e->record, &x->value, 1) &&
+    return record_compute_to_read(&e->record, x->value) &&
            array_fetch(&x->value->array, elements, &e->record.error);
 }
 
@@ -185,7 +185,7 @@ void t_require_certain(Eval *e, Tensor *x, const char *what)
 {
     Record *r = &e->record;
     Expr *total = expr_reduce(r, FN_ADD, x->noise, ~0U);
-    if (total && record_compute(r, &total, 1) && record_element(r, total, 0) != 0)
+    if (total && record_compute_to_read(r, total) && record_element(r, total, 0) != 0)
         eval_unsupported(e, "%s depends on a tie", what);
 }
 
@@ -212,7 +212,7 @@ Ints t_read_ints(Eval *e, Tensor *x)
 
 double t_read_double(Eval *e, Tensor *x, int64_t index)
 {
-    if (x->value->array.symbolic || !record_compute(&e->record, &x->value, 1) ||
+    if (x->value->array.symbolic || !record_compute_to_read(&e->record, x->value) ||
         index >= shape_count(t_shape(x))) {
         e->lacks_parameter |= e->record.shapes_only;
         eval_fail(e, "a parameter is missing or not known");

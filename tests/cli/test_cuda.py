@@ -218,7 +218,7 @@ def test_each_tensor_goes_up_once_as_stored_and_only_statistics_come_back(openin
 
 
 @pytest.mark.parametrize(
-    "memory, fits", [(120_000, False), (250_000, False), (420_000, False), (600_000, True)]
+    "memory, fits", [(120_000, False), (200_000, False), (420_000, True), (600_000, True)]
 )
 def test_a_node_too_large_for_the_device_goes_to_the_cpu(tmp_path, memory, fits):
     layer = Layer(tmp_path, 400, 64).spoil_y()  # each value is 205 kB as doubles

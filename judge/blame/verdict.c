@@ -1,5 +1,10 @@
-// From a value's score to its verdict.
-#include "judge/check/checker.h"
+// From a value's measurement to its verdict.
+//
+// A measurement has only the cheap terms of the budget, which nearly all values pass. One that
+// fails is computed again with the full budget, and then with each further thing that a correct
+// kernel may do. If it still fails, and no earlier finding accounts for it, it is a finding, and
+// the search for a cause gets its span. A pass that proves nothing is `unchecked`, and never `ok`.
+#include "judge/blame/blame.h"
 #include "runtime/ops/operators.h"
 
 enum { MOST_NEXT = 4 };
@@ -7,40 +12,6 @@ enum { MOST_NEXT = 4 };
 // Large elements decide the resolution, so the others are counted too. Of normally distributed
 // ones, this share is smaller than its budget at RESOLUTION_LIMIT.
 #define SWAMPED_SHARE_LIMIT 0.4
-
-const View *sole_input(const Checker *c, const Value *value, const Shape *shape)
-{
-    const Value *input = NULL;
-    if (value->producer)
-        EACH (arg, value->producer->args) {
-            if (arg->kind != ARG_VALUE || arg->value->data)
-                continue;
-            if (input)
-                return NULL;
-            input = arg->value;
-        }
-    const Data *captured = input ? standing_of(c, input)->captured : NULL;
-    return captured && shapes_equal(&captured->view.shape, shape) ? &captured->view : NULL;
-}
-
-static void record_trial(const Checker *c, Judgement *j, Trial *trial)
-{
-    j->tally = trial->score;
-    j->score = sqrt(trial->score.worst_squared);
-    j->resolution = trial_resolution(trial);
-    if (!trial->score.failed)
-        return;
-    Record *r = &trial->eval.record;
-    int64_t at = trial->score.worst_failure;
-    const View *input = sole_input(c, j->value, &j->expected);
-    bool has_sigma = trial->variance && trial->exact->is_float;
-    j->witness = (Witness){at,
-                           record_element(r, trial->exact, at),
-                           record_element(r, trial->captured, at),
-                           has_sigma ? sqrt(record_element(r, trial->variance, at)) : 0,
-                           input != NULL,
-                           input ? cell_as_double(view_get(input, at), input->dtype) : 0};
-}
 
 static void set_unchecked(Judgement *j, const char *reason)
 {
@@ -229,19 +200,6 @@ static void blame(Checker *c, const Span *span, Judgement *j)
         choose_next(c, j);
 }
 
-// NULL if the user gave no tolerance for the value.
-static const Ruling *rule_on(Checker *c, const Value *value, Trial *trial)
-{
-    const Tolerances *tolerances = c->options.tolerances;
-    View exact;
-    if (!tolerances || !value->producer || !tolerances_cover(tolerances, value->name) ||
-        !trial_fetch(trial, &exact))
-        return NULL;
-    Ruling ruling = judge_tensors(tolerances, value->name, &standing_of(c, value)->captured->view,
-                                  &exact, backend_host(c->walk.backend)->threads);
-    return arena_copy(&c->report->arena, &ruling, sizeof ruling);
-}
-
 static void judge_by_ruling(Checker *c, Judgement *j)
 {
     j->verdict = VERDICT_OK;
@@ -259,28 +217,17 @@ static void judge_by_ruling(Checker *c, Judgement *j)
     span_free(&span);
 }
 
-static Judgement reach_verdict(Checker *c, const Value *value, Observations seen)
+static Judgement reach_verdict(Checker *c, const Measurement *m)
 {
-    Judgement j = {.value = value,
-                   .score = NAN,
-                   .resolution = NAN,
-                   .captured = data_type(standing_of(c, value)->captured)};
-    Trial trial;
-    trial_begin(&trial, c, &c->walk, value);
-    j.expected = trial.exact->shape;
-    if (trial_score(&trial))
-        record_trial(c, &j, &trial);
-    else if (eval_failed(&trial.eval))
-        set_unchecked(&j, arena_string(&c->report->arena, trial.eval.record.error.text));
-    bool passes = trial.done && !trial_fails(&trial);
-    j.ruling = rule_on(c, value, &trial);
-    trial_end(&trial, c, NULL);
+    Judgement j = m->judgement;
+    const Value *value = j.value;
+    bool passes = m->passes;
     if (j.ruling) {
         judge_by_ruling(c, &j);
         return j;
     }
     if (passes)
-        judge_passing(c, &j, seen.lost_constant);
+        judge_passing(c, &j, m->lost_constant);
     bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(c, &j);
     // It may be only a NaN or an infinity, and no tie, that leaves an element without a budget.
     bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;
@@ -291,14 +238,14 @@ static Judgement reach_verdict(Checker *c, const Value *value, Observations seen
     if (is_doubted) {
         judge_bias(c, &span, &j);
     } else {
-        judge_suspect(c, &span, &j, seen.lost_constant);
+        judge_suspect(c, &span, &j, m->lost_constant);
         if (!backend_failed(c->walk.backend))
             explain(c, &span, &j);
     }
     if (j.verdict == VERDICT_WRONG && standing_of(c, value)->key->way == WAY_CONTENT)
         set_unchecked(&j, "it was matched only by being near, and is beyond the budget: a fault, "
                           "or a value that this graph lacks. --map can say which value it is");
-    if (verdict_is_finding(j.verdict) && value->folded && !value->data->noise && trial.done)
+    if (verdict_is_finding(j.verdict) && value->folded && !value->data->noise && m->was_scored)
         set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
                           "graph from before that pass");
     if (verdict_is_finding(j.verdict))
@@ -307,28 +254,11 @@ static Judgement reach_verdict(Checker *c, const Value *value, Observations seen
     return j;
 }
 
-// Matching has set aside those that nothing reads. One that is rightly empty has nothing to hide.
-static bool has_unspecified_content(const Checker *c, const Value *value)
+Judgement judge_value(Checker *c, const Measurement *measurement)
 {
-    const Shape *captured = &standing_of(c, value)->captured->view.shape;
-    return operators_is_unspecified(&c->walk.operators, value) &&
-           (shape_count(captured) || !shapes_equal(captured, &value->type.shape));
-}
-
-Judgement judge_value(Checker *c, const Value *value, Observations seen)
-{
-    if (has_unspecified_content(c, value)) {
-        Type type = data_type(standing_of(c, value)->captured);
-        return (Judgement){value,
-                           VERDICT_UNCHECKED,
-                           NAN,
-                           NAN,
-                           type,
-                           type.shape,
-                           .reason = "PyTorch leaves its content to each kernel, and the graph "
-                                     "reads it or returns it"};
-    }
-    Judgement j = reach_verdict(c, value, seen);
+    if (!measurement->was_computed)
+        return measurement->judgement;
+    Judgement j = reach_verdict(c, measurement);
     settle_close_call(c, &j);
     return j;
 }
