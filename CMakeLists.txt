@@ -45,7 +45,8 @@ endforeach()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ir/*.c runtime/*.c passes/*.c judge/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/runtime/cuda/[^/]*$")
-add_library(irlens_core STATIC ${library_sources})
+include(ir/schema/embed.cmake)
+add_library(irlens_core STATIC ${library_sources} ${IRLENS_SCHEMAS})
 target_include_directories(irlens_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(irlens_core PUBLIC ${IRLENS_WARNINGS})
 target_link_libraries(irlens_core

@@ -1,6 +1,6 @@
 #include "passes/factors.h"
 
-#include "passes/kinds.h"
+#include "ir/schema/schema.h"
 
 typedef enum Summed { LAST, BEFORE_LAST, FIRST, SECOND, ALL_BUT_FIRST } Summed;
 
@@ -27,7 +27,7 @@ static const Summed *summed_by(const Rewriter *rw, int *position)
             *position = PRODUCTS[i].position;
             return PRODUCTS[i].summed;
         }
-    if (!kind_has(kind_named("conv"), op))
+    if (!op_has_kind(op, "conv"))
         return NULL;
     return strstr(op, "ranspose") || operand_number(rw, rw->node, "transposed", 0) ? TRANSPOSED
                                                                                    : CONVOLUTION;
@@ -52,7 +52,7 @@ static bool step_back(const Rewriter *rw, const Node *node, BlockAxes *axes)
     Shape order;
     if (!node->args.count || node->args.items[0].kind != ARG_VALUE)
         return false;
-    if (kind_has(kind_named("cast"), node->op) || kind_has(kind_named("identity"), node->op))
+    if (op_has_kind(node->op, "cast") || op_has_kind(node->op, "identity"))
         return true;
     if (axes->to != axes->from + 1 || !permutation_of(rw, node, &order) || axes->to > order.rank)
         return false;
@@ -83,7 +83,7 @@ bool factors_of(const Rewriter *rw, Factor factors[2])
     int position = 0;
     const Summed *summed = summed_by(rw, &position);
     for (int i = 0; summed && i < 2; i++) {
-        const Arg *arg = operand_at(rw, rw->node, position + i);
+        const Arg *arg = operand_at(rw->node, position + i);
         if (!arg || arg->kind != ARG_VALUE)
             return false;
         bool is_transposed = operand_number(rw, rw->node, i ? "transB" : "transA", 0) != 0;

@@ -1,6 +1,6 @@
 #include "passes/match.h"
 
-#include "passes/kinds.h"
+#include "ir/schema/schema.h"
 
 #include <assert.h>
 #include <math.h>
@@ -14,7 +14,7 @@ typedef struct Pattern {
     Form form;
     const char *name; // to capture under, or NULL
     double number;
-    const Kind *kind;
+    const char *kind;                       // a word of the schema
     const struct Pattern *parts[MAX_PARTS]; // operands, or alternatives
     int count;
 } Pattern;
@@ -47,9 +47,10 @@ static Pattern *parse_pattern(Parser *p);
 
 static Pattern *parse_node(Parser *p, const char *word)
 {
-    Pattern *node = new_pattern(p, (Pattern){FORM_NODE, .kind = kind_named(word)});
+    Pattern *node = new_pattern(p, (Pattern){FORM_NODE, .kind = word});
+    assert(op_of_kind(word, DIALECT_ONNX) || op_of_kind(word, DIALECT_FX));
     do {
-        assert(node->kind && node->count < MAX_PARTS);
+        assert(node->count < MAX_PARTS);
         node->parts[node->count++] = parse_pattern(p);
     } while (take(p, ','));
     take(p, ')');
@@ -183,20 +184,13 @@ static bool is_number(const Rewriter *rw, const Goal *goal)
     return round_to_float(found, dtype) == round_to_float(wanted, dtype);
 }
 
-static bool is_of_kind(const Rewriter *rw, const Node *node, const Pattern *pattern)
-{
-    const Kind *kind = pattern->kind;
-    return kind_has(kind, node->op) &&
-           (same(kind->extras, "*") || operands_are_among(rw, node, pattern->count, kind->extras));
-}
-
 static bool solve_operands(Search *s, const Goal *goal, const Node *node, bool swapped)
 {
     const Pattern *pattern = goal->pattern;
     Goal operands[MAX_PARTS];
     const Goal *next = goal->next;
     for (int i = pattern->count; i-- > 0;) {
-        const Arg *arg = operand_at(s->match.rw, node, swapped ? 1 - i : i);
+        const Arg *arg = operand_at(node, swapped ? 1 - i : i);
         if (!arg)
             return false;
         operands[i] = (Goal){pattern->parts[i], arg, node, next};
@@ -211,7 +205,10 @@ static bool solve_node(Search *s, const Goal *goal)
     const Value *value = goal->arg->kind == ARG_VALUE ? goal->arg->value : NULL;
     const Node *node = value ? value->producer : NULL;
     if (!node || node->outputs.items[0] != value || usage_of(m->rw, value)->home != m->rw->graph ||
-        !is_of_kind(m->rw, node, goal->pattern))
+        !op_has_kind(node->op, goal->pattern->kind))
+        return false;
+    int64_t opset = model_opset(m->rw->model, "onnx");
+    if (!node_is_plain(node, opset))
         return false;
     size_t count = m->node_count, place = 0;
     while (place < count && m->nodes[place] != node)
@@ -220,7 +217,7 @@ static bool solve_node(Search *s, const Goal *goal)
     m->nodes[place] = node;
     m->node_count += place == count;
     bool solved = solve_operands(s, goal, node, false) ||
-                  (goal->pattern->kind->commutes && solve_operands(s, goal, node, true));
+                  (node_commutes(node, opset) && solve_operands(s, goal, node, true));
     m->node_count = count;
     return solved;
 }
@@ -294,8 +291,7 @@ static Arg emit_pattern(Match *m, DType dtype, const Pattern *pattern)
     Arg operands[MAX_PARTS];
     for (int i = 0; i < pattern->count; i++)
         operands[i] = emit_pattern(m, dtype, pattern->parts[i]);
-    const char *ops = rw->is_onnx ? pattern->kind->onnx : pattern->kind->aten;
-    const char *op = arena_substring(&rw->model->arena, ops, strcspn(ops, " "));
+    const char *op = op_of_kind(pattern->kind, rw->model->dialect);
     return arg_value(rewrite_add_node(rw, op, operands, (size_t)pattern->count));
 }
 

@@ -1,78 +1,42 @@
 #include "passes/operands.h"
 
-#include "runtime/ops/operators.h"
+#include "ir/schema/schema.h"
 
 #include <math.h>
 
-static const char *signature_of(const Rewriter *rw, const Node *node)
+const Arg *operand(const Node *node, const char *names)
 {
-    const Operator *op = operators_find(&rw->operators, node->op);
-    return op ? op->signature : "";
-}
-
-static int position_of(const char *signature, const Node *node, const Arg *arg)
-{
-    return arg->name ? word_index(signature, arg->name) : (int)(arg - node->args.items);
-}
-
-static bool is_named(const char *signature, const Node *node, const Arg *arg, const char *names)
-{
-    if (arg->name)
-        return word_index(names, arg->name) >= 0;
-    for (const Arg *before = node->args.items; before < arg && *signature; before++) {
-        signature += strcspn(signature, " ");
-        signature += *signature == ' ';
-    }
-    char name[64] = "";
-    memcpy(name, signature, MIN(strcspn(signature, " "), sizeof name - 1));
-    return name[0] && word_index(names, name) >= 0;
-}
-
-const Arg *operand(const Rewriter *rw, const Node *node, const char *names)
-{
-    const char *signature = signature_of(rw, node);
-    EACH (arg, node->args)
-        if (arg->kind != ARG_NONE && is_named(signature, node, arg, names))
-            return arg;
-    return NULL;
-}
-
-const Arg *operand_at(const Rewriter *rw, const Node *node, int position)
-{
-    const char *signature = signature_of(rw, node);
-    EACH (arg, node->args)
-        if (arg->kind != ARG_NONE && position_of(signature, node, arg) == position)
-            return arg;
-    return NULL;
-}
-
-bool operands_are_among(const Rewriter *rw, const Node *node, int count, const char *names)
-{
-    const char *signature = signature_of(rw, node);
     EACH (arg, node->args) {
-        int position = position_of(signature, node, arg);
-        if (arg->kind != ARG_NONE && (position < 0 || position >= count) &&
-            !is_named(signature, node, arg, names))
-            return false;
+        const char *name = node_name_of(node, arg);
+        if (arg->kind != ARG_NONE && name && word_index(names, name) >= 0)
+            return arg;
     }
-    return true;
+    return NULL;
 }
 
-Value *operand_value(const Rewriter *rw, const Node *node, const char *names)
+const Arg *operand_at(const Node *node, int position)
 {
-    const Arg *arg = operand(rw, node, names);
+    EACH (arg, node->args)
+        if (arg->kind != ARG_NONE && node_place_of(node, arg) == position)
+            return arg;
+    return NULL;
+}
+
+Value *operand_value(const Node *node, const char *names)
+{
+    const Arg *arg = operand(node, names);
     return arg && arg->kind == ARG_VALUE ? arg->value : NULL;
 }
 
 double operand_number(const Rewriter *rw, const Node *node, const char *names, double fallback)
 {
-    const Arg *arg = operand(rw, node, names);
+    const Arg *arg = operand(node, names);
     return arg ? number_of(rw, arg) : fallback;
 }
 
 bool operand_integers(const Rewriter *rw, const Node *node, const char *names, Shape *integers)
 {
-    const Arg *arg = operand(rw, node, names);
+    const Arg *arg = operand(node, names);
     const View *view = arg && arg->kind == ARG_VALUE ? constant_of(rw, arg->value) : NULL;
     int64_t count = view && dtype_is_integer(view->dtype) ? shape_count(&view->shape)
                     : arg && arg->kind == ARG_LIST        ? (int64_t)arg->list.count
@@ -150,7 +114,7 @@ Shape swap_of_last_axes(int rank)
 
 bool permutation_of(const Rewriter *rw, const Node *node, Shape *axes)
 {
-    const Value *x = operand_value(rw, node, "data self");
+    const Value *x = operand_value(node, "data self");
     int rank = x ? rank_of(x) : RANK_UNKNOWN;
     if (rank < 0)
         return false;
@@ -163,7 +127,7 @@ bool permutation_of(const Rewriter *rw, const Node *node, Shape *axes)
     }
     if (word_index("onnx.Transpose aten.permute.default aten.t.default", node->op) < 0)
         return false;
-    if (operand(rw, node, "perm dims"))
+    if (operand(node, "perm dims"))
         return operand_integers(rw, node, "perm dims", axes) && normalise_permutation(axes, rank);
     *axes = (Shape){rank};
     for (int i = 0; i < rank; i++)
@@ -177,5 +141,5 @@ Value *untransposed(const Rewriter *rw, const Value *value)
     if (!value->producer || !permutation_of(rw, value->producer, &axes) || axes.rank < 2)
         return NULL;
     Shape swap = swap_of_last_axes(axes.rank);
-    return shapes_equal(&axes, &swap) ? operand_value(rw, value->producer, "data self") : NULL;
+    return shapes_equal(&axes, &swap) ? operand_value(value->producer, "data self") : NULL;
 }

@@ -3,15 +3,13 @@
 
 #include "passes/rewrite.h"
 
-// The argument that has one of these names in the operator's signature, be it positional or named.
+// The argument that has one of these names in the operator's schema, be it positional or named.
 // NULL if it is left out.
-const Arg *operand(const Rewriter *rw, const Node *node, const char *names);
-// The same by its place in the signature.
-const Arg *operand_at(const Rewriter *rw, const Node *node, int position);
-// Whether every argument after the first `count` is left out, or has one of these names.
-bool operands_are_among(const Rewriter *rw, const Node *node, int count, const char *names);
+const Arg *operand(const Node *node, const char *names);
+// The same by its place in the schema.
+const Arg *operand_at(const Node *node, int position);
 // NULL if it is left out, or is no value.
-Value *operand_value(const Rewriter *rw, const Node *node, const char *names);
+Value *operand_value(const Node *node, const char *names);
 // `fallback` if it is left out, and NaN if it is not a constant number.
 double operand_number(const Rewriter *rw, const Node *node, const char *names, double fallback);
 // Reads a list or a constant vector of at most MAX_RANK integers.

@@ -2,6 +2,7 @@
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/autodeploy/reader.h"
 #include "ir/fx/fx.h"
+#include "ir/schema/schema.h"
 
 static const char MODULE[] = "GraphModule:", MODULE_COUNT[] = "GraphModules found:";
 
@@ -130,7 +131,7 @@ static void follow_writes(Model *model, Graph *graph)
     EACH (each, graph->nodes) {
         const Node *node = *each;
         node_each_use(node, read_latest, (void *)versions);
-        if (fx_writes_in_place(node->op) && node->args.count &&
+        if (op_writes_in_place(node->op) && node->args.count &&
             node->args.items[0].kind == ARG_VALUE)
             versions[node->args.items[0].value->id] = node_result(node);
     }

@@ -1,5 +1,6 @@
 // How two nodes' attributes and literal arguments differ. Operands are no concern of this file.
 #include "ir/diff/differ.h"
+#include "ir/schema/schema.h"
 
 enum { MOST_ITEMS = 8, MOST_CHARACTERS = 60 };
 
@@ -79,12 +80,22 @@ static void add_arg(Text *out, Dialect dialect, const Arg *arg)
     }
 }
 
-// The argument of `node` that stands for `arg`, which is at `place` in its own.
-static const Arg *counterpart(const Node *node, const Arg *arg, size_t place)
+// The argument of `other` that stands for `arg`, which is one of `node`'s.
+static const Arg *counterpart(const Node *other, const Node *node, const Arg *arg)
 {
-    if (place < node->args.count && same(node->args.items[place].name, arg->name))
-        return &node->args.items[place];
-    return arg->name ? node_arg(node, arg->name) : NULL;
+    size_t place = (size_t)(arg - node->args.items);
+    if (place < other->args.count && same(other->args.items[place].name, arg->name))
+        return &other->args.items[place];
+    const char *name = node_name_of(node, arg);
+    if (name && node_names_are_places(node) && node_names_are_places(other))
+        return node_given(other, name);
+    return arg->name ? node_arg(other, arg->name) : NULL;
+}
+
+// Whether `arg`, which is one of `node`'s, says only what holds for `other` in `model` without it.
+static bool is_default(const Model *model, const Node *other, const Node *node, const Arg *arg)
+{
+    return node_defaults_to(other, node_name_of(node, arg), arg, model_opset(model, "onnx"));
 }
 
 // One of the two may be NULL.
@@ -92,7 +103,7 @@ static Sameness note_difference(Text *out, Dialect dialect, const Arg *a, const 
                                 size_t place)
 {
     const Arg *x = a ? a : &NO_ARG, *y = b ? b : &NO_ARG;
-    const char *name = a ? x->name : y->name;
+    const char *name = x->name ? x->name : y->name;
     // An operand that comes, goes or moves shows among the edges. A keyword that is set to none is
     // not one that is left at its default.
     Sameness sameness = has_literal(x) || has_literal(y) ? compare_arg(x, y) : SAME;
@@ -126,16 +137,21 @@ static bool have_same_results(const Node *a, const Node *b)
     return true;
 }
 
-Sameness compare_arguments(Text *out, Dialect dialect, const Node *a, const Node *b)
+Sameness compare_arguments(Text *out, const GraphDiff *diff, const Node *a, const Node *b)
 {
+    Dialect dialect = diff->a->dialect;
     Sameness sameness = SAME;
     for (size_t i = 0; i < a->args.count; i++) {
-        const Arg *arg = &a->args.items[i];
-        sameness = both(sameness, note_difference(out, dialect, arg, counterpart(b, arg, i), i));
+        const Arg *arg = &a->args.items[i], *other = counterpart(b, a, arg);
+        // One default may be spelt in two ways, as 1 and 1.0 are.
+        if (!is_default(diff->b, b, a, arg) || (other && !is_default(diff->b, b, b, other)))
+            sameness = both(sameness, note_difference(out, dialect, arg, other, i));
     }
-    for (size_t i = 0; i < b->args.count; i++)
-        if (!counterpart(a, &b->args.items[i], i))
-            sameness = both(sameness, note_difference(out, dialect, NULL, &b->args.items[i], i));
+    for (size_t i = 0; i < b->args.count; i++) {
+        const Arg *arg = &b->args.items[i];
+        if (!counterpart(a, b, arg) && !is_default(diff->a, a, b, arg))
+            sameness = both(sameness, note_difference(out, dialect, NULL, arg, i));
+    }
     if (have_same_results(a, b))
         return sameness;
     text_add(out, out->length ? ", other results" : "other results");

@@ -63,4 +63,4 @@ void describe_data_change(Arena *arena, Edit *edit, const Data *a, const Data *b
 // arguments.c
 // Adds to `out` how the attributes and literal arguments differ: "alpha: 0.1 → 0.2".
 // Returns UNREADABLE if they do not, but hold a tensor whose elements are absent.
-Sameness compare_arguments(Text *out, Dialect dialect, const Node *a, const Node *b);
+Sameness compare_arguments(Text *out, const GraphDiff *diff, const Node *a, const Node *b);

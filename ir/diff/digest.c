@@ -1,5 +1,7 @@
 #include "ir/diff/digest.h"
 
+#include "ir/schema/schema.h"
+
 #include <xxhash.h>
 
 uint64_t string_digest(const char *string)
@@ -52,6 +54,14 @@ static uint64_t arg_digest(const Arg *arg)
     return digest_mix(arg->kind + 1, content);
 }
 
+static uint64_t with_results(uint64_t digest, const Node *node)
+{
+    for (size_t i = 0; i < node->outputs.count; i++)
+        if (node->outputs.items[i])
+            digest = digest_mix(digest, i);
+    return digest;
+}
+
 uint64_t node_digest(const Node *node)
 {
     uint64_t digest = string_digest(node->op), place = 0;
@@ -60,8 +70,20 @@ uint64_t node_digest(const Node *node)
         if (arg->name || arg->kind != ARG_NONE)
             digest += digest_mix(arg->name ? string_digest(arg->name) : place, arg_digest(arg));
     }
-    for (size_t i = 0; i < node->outputs.count; i++)
-        if (node->outputs.items[i])
-            digest = digest_mix(digest, i);
-    return digest;
+    return with_results(digest, node);
+}
+
+uint64_t arg_slot(const Node *node, const Arg *arg)
+{
+    int place = !arg->name || node_names_are_places(node) ? node_place_of(node, arg) : -1;
+    return place < 0 ? string_digest(arg->name) : (uint64_t)place + 1;
+}
+
+uint64_t node_meaning_digest(const Node *node, int64_t opset)
+{
+    uint64_t digest = string_digest(node->op);
+    EACH (arg, node->args)
+        if (arg->kind != ARG_NONE && !node_defaults_to(node, node_name_of(node, arg), arg, opset))
+            digest += digest_mix(arg_slot(node, arg), arg_digest(arg));
+    return with_results(digest, node);
 }

@@ -1,4 +1,5 @@
-// 64-bit digests of what a tensor holds and of what a node does. They mean nothing across versions.
+// 64-bit digests of what a tensor holds and of what a node does.
+// A capture holds one of its graph, which is made of node_digest, so that one must not change.
 #pragma once
 
 #include "ir/graph.h"
@@ -19,3 +20,7 @@ uint64_t data_digest(const Data *data);
 // The operator, the attributes in any order, the literal arguments, and where the operands, regions
 // and results stand, but not which values they are or what the regions hold.
 uint64_t node_digest(const Node *node);
+// The same, whether an argument is given by name or by place, and a default spelt out or not.
+uint64_t node_meaning_digest(const Node *node, int64_t opset);
+// Where an argument stands in that digest: its place from 1, or a digest of a name that has none.
+uint64_t arg_slot(const Node *node, const Arg *arg);

@@ -23,14 +23,14 @@ Tally tally_edges(const Vertex *a, const Vertex *b, Direction way)
 {
     Tally tally = {0};
     for (size_t i = 0; way == UPSTREAM && i < MIN(a->operands.count, MOST_EDGES); i++) {
-        const Edge *edge = &a->operands.items[i], *other = vertex_operand(b, edge->slot);
+        const Edge *edge = &a->operands.items[i], *other = like_operand(b, edge);
         if (edge->source->kind != VERTEX_WEIGHT)
             count_edge(&tally, edge->source, other ? other->source : NULL);
     }
     const Edge *use = way == DOWNSTREAM ? a->uses : NULL;
     for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
         const Vertex *user = use->user->partner;
-        const Edge *other = user ? vertex_operand(user, use->slot) : NULL;
+        const Edge *other = user ? like_operand(user, use) : NULL;
         if (other && other->source == b)
             tally.agreeing++;
         else if (other && other->source->partner)

@@ -112,7 +112,7 @@ static void pair(Matcher *m, Vertex *a, Vertex *b)
             propose(m, (Candidate){x->user, y->user, is_twin ? LEAD_TWIN : LEAD_PAIR});
         }
     EACH (edge, a->operands) {
-        const Edge *other = vertex_operand(b, edge->slot);
+        const Edge *other = like_operand(b, edge);
         if (other)
             propose(m, (Candidate){edge->source, other->source});
     }
@@ -214,7 +214,7 @@ static uint64_t key_of(const Vertex *v, Key key, bool of_a)
     }
     EACH (edge, v->operands) {
         const Vertex *source = of_a ? edge->source : edge->source->partner;
-        operands += digest_mix(edge->slot, edge->source->partner ? source->index + 1 : 0);
+        operands += digest_mix(edge_place(edge), edge->source->partner ? source->index + 1 : 0);
     }
     return digest_mix(v->op, operands);
 }

@@ -1,11 +1,14 @@
 #include "ir/diff/outline.h"
 
+#include "ir/schema/schema.h"
+
 #include <stdlib.h>
 
 typedef struct Builder {
     Arena *arena;
     Outline outline;
     size_t first_index;
+    int64_t opset;     // ONNX's
     Edge *definitions; // by value id: the source and the port
     VEC(Edge) pending; // the operands of the vertices that are being made, innermost last
 } Builder;
@@ -16,7 +19,7 @@ static int by_slot(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-const Edge *vertex_operand(const Vertex *vertex, uint64_t slot)
+static const Edge *vertex_operand(const Vertex *vertex, uint64_t slot)
 {
     const Edge *edges = vertex->operands.items;
     for (size_t low = 0, high = vertex->operands.count; low < high;) {
@@ -29,6 +32,43 @@ const Edge *vertex_operand(const Vertex *vertex, uint64_t slot)
             high = middle;
     }
     return NULL;
+}
+
+uint64_t edge_place(const Edge *edge)
+{
+    return edge->user->commutes && edge->slot == SLOT_SECOND ? SLOT_FIRST : edge->slot;
+}
+
+// Each sign that two edges bring the same thing outweighs all the weaker ones, on both operands.
+static int agreement(const Edge *x, const Edge *y)
+{
+    const Vertex *a = x->source, *b = y->source;
+    bool is_alike = a->content == b->content;
+    const bool signs[] = {a->partner == b && x->port == y->port,
+                          a->partner == b,
+                          is_alike &&
+                              a->around[UPSTREAM].exact[WHOLE] == b->around[UPSTREAM].exact[WHOLE],
+                          is_alike,
+                          a->label == b->label,
+                          a->op == b->op};
+    int score = 0;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        score = 3 * score + signs[i];
+    return score;
+}
+
+const Edge *like_operand(const Vertex *other, const Edge *edge)
+{
+    const Edge *straight = vertex_operand(other, edge->slot);
+    if (!other->commutes || !edge->user->commutes || edge_place(edge) != SLOT_FIRST)
+        return straight;
+    uint64_t across = SLOT_FIRST + SLOT_SECOND - edge->slot;
+    const Edge *sibling = vertex_operand(edge->user, across),
+               *crossed = vertex_operand(other, across);
+    return agreement(edge, crossed) + agreement(sibling, straight) >
+                   agreement(edge, straight) + agreement(sibling, crossed)
+               ? crossed
+               : straight;
 }
 
 static bool is_distinctive(const Data *data)
@@ -50,12 +90,14 @@ static Vertex *add_vertex(Builder *b, Vertex pattern, size_t first)
         vertex->operands.count = count;
         qsort(vertex->operands.items, count, sizeof(Edge), by_slot);
     }
+    vertex->commutes = pattern.commutes && vertex_operand(vertex, SLOT_FIRST) &&
+                       vertex_operand(vertex, SLOT_SECOND);
     EACH (edge, vertex->operands) {
         edge->user = vertex;
         edge->next_use = edge->source->uses;
         edge->source->uses = edge;
         if (edge->source->kind == VERTEX_WEIGHT) {
-            vertex->content += digest_mix(edge->slot, edge->source->label);
+            vertex->content += digest_mix(edge_place(edge), edge->source->label);
             vertex->is_weighted |= is_distinctive(edge->source->data);
         }
     }
@@ -135,12 +177,10 @@ static void add_node(Builder *b, Node *node, Vertex *home)
     size_t first = b->pending.count;
     if (home)
         tie(b, SLOT_HOME, home);
-    for (size_t i = 0; i < node->args.count; i++) {
-        const Arg *arg = &node->args.items[i];
-        read_arg(b, arg, arg->name ? string_digest(arg->name) : i + 1);
-    }
-    Vertex pattern = {VERTEX_NODE, .node = node, .value = node_result(node),
-                      .label = node_digest(node)};
+    EACH (arg, node->args)
+        read_arg(b, arg, arg_slot(node, arg));
+    Vertex pattern = {VERTEX_NODE, .commutes = node_commutes(node, b->opset), .node = node,
+                      .value = node_result(node), .label = node_meaning_digest(node, b->opset)};
     Vertex *vertex = add_vertex(b, pattern, first);
     for (size_t port = 0; port < node->outputs.count; port++)
         if (node->outputs.items[port])
@@ -190,7 +230,7 @@ static void add_neighbour(Surroundings *sum, const Edge *edge, const Vertex *nei
                           Direction way)
 {
     const Surroundings *beyond = &neighbour->around[way];
-    uint64_t link = digest_mix(edge->slot, edge->port);
+    uint64_t link = digest_mix(edge_place(edge), edge->port);
     uint64_t loose = link + neighbour->op, exact = link + neighbour->content;
     for (int level = 0; level <= WHOLE; level++) {
         int from = level == WHOLE ? WHOLE : level - 1;
@@ -216,7 +256,11 @@ static void digest_surroundings(Outline *outline)
 
 Outline outline_of(Arena *arena, const Model *model, size_t first_index)
 {
-    Builder b = {arena, {model}, first_index, NEW_ARRAY(arena, Edge, model->value_count)};
+    Builder b = {arena,
+                 {model},
+                 first_index,
+                 model_opset(model, "onnx"),
+                 NEW_ARRAY(arena, Edge, model->value_count)};
     add_graph(&b, model->graph, NULL, NULL);
     EACH (function, model->functions) {
         Node signature = {function->body->name, .args = function->parameters};

@@ -15,12 +15,12 @@ typedef enum VertexKind {
 typedef enum Direction { UPSTREAM, DOWNSTREAM } Direction;
 
 // Surroundings are digested to each distance up to REACH, and then without limit.
-enum { REACH = 4, WHOLE = REACH, SLOT_HOME = 0 };
+enum { REACH = 4, WHOLE = REACH, SLOT_HOME = 0, SLOT_FIRST = 1, SLOT_SECOND = 2 };
 
 typedef struct Vertex Vertex;
 
 typedef struct Edge {
-    uint64_t slot; // where it stands among the user's arguments
+    uint64_t slot; // where it stands among the user's arguments, be it by place or by name
     Vertex *source, *user;
     Value *value; // NULL if it only ties a graph together
     size_t port;  // which of the source's results
@@ -35,6 +35,7 @@ typedef struct Surroundings {
 struct Vertex {
     VertexKind kind;
     bool is_weighted; // it reads a weight that is large enough to tell it from its like
+    bool commutes;    // its first two operands could be exchanged
     size_t index;     // in execution order, and distinct across the two outlines of a diff
     size_t place;     // of an input or an output in its list
     Vertex *home;     // the graph of an input or an output
@@ -63,8 +64,12 @@ typedef struct Outline {
 } Outline;
 
 Outline outline_of(Arena *arena, const Model *model, size_t first_index);
-// NULL if it has no operand there.
-const Edge *vertex_operand(const Vertex *vertex, uint64_t slot);
+// The operand of `other` that stands where `edge` does in its own user, or NULL. If both commute,
+// their first two are taken crosswise where more agrees so. Until a partner changes, that is one
+// choice for both edges, from either side.
+const Edge *like_operand(const Vertex *other, const Edge *edge);
+// The slot as digests see it, in which two operands that commute are alike.
+uint64_t edge_place(const Edge *edge);
 
 static inline const char *vertex_name(const Vertex *vertex)
 {

@@ -32,7 +32,7 @@ static ChangeKind kind_for(const Vertex *vertex, ChangeKind of_node)
 static void compare_attributes(Differ *d, const Vertex *a)
 {
     Text text = {0};
-    Sameness sameness = compare_arguments(&text, d->a.model->dialect, a->node, a->partner->node);
+    Sameness sameness = compare_arguments(&text, d->diff, a->node, a->partner->node);
     if (sameness == DIFFERENT)
         add_edit(d, kind_for(a, CHANGE_ATTRIBUTE), a, a->partner,
                  arena_format(d->arena, "%s %s", op_text(d, a->node), text.chars));
@@ -107,12 +107,12 @@ static Rewirings find_rewirings(Differ *d, const Vertex *a)
 {
     Rewirings found = {0};
     EACH (edge, a->operands) {
-        const Edge *other = vertex_operand(a->partner, edge->slot);
+        const Edge *other = like_operand(a->partner, edge);
         if (!is_accounted_for(d, edge, other))
             PUSH(&d->scratch, found, ((Rewiring){edge, other}));
     }
     EACH (edge, a->partner->operands)
-        if (!vertex_operand(a, edge->slot) && !is_accounted_for(d, NULL, edge))
+        if (!like_operand(a, edge) && !is_accounted_for(d, NULL, edge))
             PUSH(&d->scratch, found, ((Rewiring){NULL, edge}));
     return found;
 }

@@ -20,7 +20,7 @@ static int equal_weights(const Vertex *a, const Vertex *b)
 {
     int count = 0;
     for (size_t i = 0; i < MIN(a->operands.count, MOST_EDGES); i++) {
-        const Edge *edge = &a->operands.items[i], *other = vertex_operand(b, edge->slot);
+        const Edge *edge = &a->operands.items[i], *other = like_operand(b, edge);
         count += edge->source->kind == VERTEX_WEIGHT && other &&
                  other->source->label == edge->source->label;
     }
@@ -55,8 +55,7 @@ static void part(Vertex *a)
 
 static bool edge_agrees(const Edge *edge)
 {
-    const Edge *other =
-        edge->user->partner ? vertex_operand(edge->user->partner, edge->slot) : NULL;
+    const Edge *other = edge->user->partner ? like_operand(edge->user->partner, edge) : NULL;
     return other && edge->source->partner == other->source;
 }
 
@@ -98,15 +97,15 @@ static bool improve(Vertex *a, bool names_hold)
     bool improved = false;
     const Edge *use = a->uses;
     for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
-        const Edge *other =
-            use->user->partner ? vertex_operand(use->user->partner, use->slot) : NULL;
+        const Edge *other = use->user->partner ? like_operand(use->user->partner, use) : NULL;
         improved |= other && try_exchange(a, other->source, names_hold);
     }
     for (size_t i = 0; i < MIN(a->operands.count, MOST_EDGES); i++) {
         const Edge *edge = &a->operands.items[i];
         use = edge->source->partner ? edge->source->partner->uses : NULL;
         for (int k = 0; use && k < MOST_EDGES; use = use->next_use, k++)
-            improved |= use->slot == edge->slot && try_exchange(a, use->user, names_hold);
+            improved |=
+                edge_place(use) == edge_place(edge) && try_exchange(a, use->user, names_hold);
     }
     return improved;
 }
@@ -152,7 +151,7 @@ static Sets disputed_stretches(Arena *arena, const Outline *a, Vertex *const *ea
 static bool has_stand_in(const Vertex *a)
 {
     const Vertex *reader = a->uses ? a->uses->user->partner : NULL;
-    const Edge *other = reader ? vertex_operand(reader, a->uses->slot) : NULL;
+    const Edge *other = reader ? like_operand(reader, a->uses) : NULL;
     return other && !other->source->partner;
 }
 

@@ -29,7 +29,7 @@ static void link_by_readers(const Grouper *g)
         EACH (edge, (*reader)->operands) {
             if (!(*reader)->partner || !is_grouped(edge->source))
                 continue;
-            const Edge *other = vertex_operand((*reader)->partner, edge->slot);
+            const Edge *other = like_operand((*reader)->partner, edge);
             if (!other || !is_grouped(other->source) ||
                 (counterpart_of(g->d, edge->source, edge->value) &&
                  counterpart_of(g->d, other->source, other->value)))
@@ -48,8 +48,9 @@ static const char *link_key(const Grouper *g, const Vertex *node, const Value *r
     uint64_t operands = 0;
     EACH (edge, node->operands) {
         const Vertex *source = edge->source;
-        operands += digest_mix(
-            edge->slot, (source->partner && !is_in_a(d, source) ? source->partner : source)->index);
+        operands +=
+            digest_mix(edge_place(edge),
+                       (source->partner && !is_in_a(d, source) ? source->partner : source)->index);
     }
     return arena_format(&d->scratch, "%llx", (unsigned long long)operands);
 }

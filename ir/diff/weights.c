@@ -32,7 +32,7 @@ static void pair_by_reader(Differ *d, Vertices *changed)
         EACH (edge, (*reader)->operands) {
             if (!is_lone_weight(edge->source))
                 continue;
-            const Edge *other = vertex_operand((*reader)->partner, edge->slot);
+            const Edge *other = like_operand((*reader)->partner, edge);
             if (!other || !is_lone_weight(other->source))
                 continue;
             Sameness sameness = compare_data(edge->source->data, other->source->data);
@@ -143,7 +143,7 @@ static Edit *rewrite_with(const Differ *d, const Vertex *weight)
     Edit *rewrite = NULL;
     EACH_USE (use, weight) {
         const Vertex *reader = use->user;
-        const Edge *other = reader->partner ? vertex_operand(reader->partner, use->slot) : NULL;
+        const Edge *other = reader->partner ? like_operand(reader->partner, use) : NULL;
         if (!reader->partner)
             rewrite = d->edit_of[reader->index];
         else if (other && other->source->kind != VERTEX_WEIGHT && !other->source->partner)

@@ -1,5 +1,7 @@
 #include "ir/fx/aliasing.h"
 
+#include "ir/schema/schema.h"
+
 #include <ctype.h>
 
 // Those whose schema says that they alias, and those that are made of such operators.
@@ -75,15 +77,6 @@ bool fx_is_one_of(const char *op, const char *names)
 {
     char word[64];
     return sscanf(op, "aten.%63[^.]", word) == 1 && word_index(names, word) >= 0;
-}
-
-bool fx_writes_in_place(const char *op)
-{
-    const char *name = strchr(op, '.');
-    size_t length = name ? strcspn(++name, ".") : 0;
-    if (length > 2 && starts_with(name, "__"))
-        return fx_is_one_of(op, "__iand__ __ior__ __ixor__ __ilshift__ __irshift__");
-    return length && name[length - 1] == '_' && !starts_with(op, "operator.");
 }
 
 Value *fx_first_operand(const Node *node)
@@ -203,7 +196,7 @@ Value *fx_written_operand(FxReader *r, const Node *node)
     const Arg *out = node_arg(node, "out");
     if (out && out->kind == ARG_VALUE)
         return out->value;
-    return fx_writes_in_place(node->op) && !fx_is_one_of(node->op, VIEWS_IN_PLACE)
+    return op_writes_in_place(node->op) && !fx_is_one_of(node->op, VIEWS_IN_PLACE)
                ? fx_first_operand(node)
                : NULL;
 }

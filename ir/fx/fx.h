@@ -10,7 +10,5 @@
 bool fx_read_archive(Model *model, Bytes file, Error *error);
 bool fx_read_json(Model *model, Bytes file, Error *error);
 
-// Whether an operator writes its result into its first operand, as aten.add_.Tensor does.
-bool fx_writes_in_place(const char *op);
 // Whether `op` is an overload of one of these ATen operators, which have spaces between them.
 bool fx_is_one_of(const char *op, const char *names);

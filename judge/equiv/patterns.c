@@ -168,8 +168,8 @@ static double ignored_label(const Spot *spot, double by_default)
     if (spot->index)
         return (double)view_get(spot->was, spot->index).i;
     const Literal *number = round < survey->numbers.count ? &survey->numbers.items[round] : NULL;
-    return number && (node_ignores_a_label(number->node) ||
-                      node_is_among(number->node, "Equal eq ne"))
+    return number && (node_has_trait(number->node, TRAIT_LABELLED) ||
+                      node_has_trait(number->node, TRAIT_EQUALITY))
                ? number->value
                : by_default;
 }

@@ -86,7 +86,7 @@ static void look_at_node(Surveyor *s, const Node *node)
     s->survey.has_softmax |= node_has_softmax(frame, node);
     s->survey.has_strides |= node_has_strides(node);
     s->survey.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
-    s->survey.ignores_a_label |= node_ignores_a_label(node);
+    s->survey.ignores_a_label |= node_has_trait(node, TRAIT_LABELLED);
     node_each_arg(node, look_at_arg, s);
     // Each call would otherwise be looked into again, which nested calls make exponential.
     EACH (seen, s->bodies)
@@ -116,7 +116,7 @@ static void note_table(Surveyor *s, const Node *node)
 {
     const Arg *first = node->args.count ? node->args.items : NULL;
     Dependence depends = entry_of(s->side, node_result(node))->depends;
-    if (!first || first->kind != ARG_VALUE || !node_is_lookup(node) || !depends)
+    if (!first || first->kind != ARG_VALUE || !node_has_trait(node, TRAIT_LOOKUP) || !depends)
         return;
     const Value *table = first->value;
     const Entry *entry = entry_of(s->side, table);
@@ -161,8 +161,9 @@ static void note_wire(void *context, Value **use)
         back++;
     bool is_inside = back <= MIN(wiring->index, LONG_REGION);
     s->survey.form = digest_mix(
-        s->survey.form, is_inside ? digest_mix(back, (*use)->id - node_result((*use)->producer)->id)
-                                  : form_of_source(s, *use, node_is_product(nodes[wiring->index])));
+        s->survey.form,
+        is_inside ? digest_mix(back, (*use)->id - node_result((*use)->producer)->id)
+                  : form_of_source(s, *use, node_has_trait(nodes[wiring->index], TRAIT_PRODUCT)));
 }
 
 static bool has_short_range(DType dtype)

@@ -19,7 +19,7 @@ static const Value *masking_operand(const Node *node, const Operator *op)
 {
     const Call call = {.node = node, .op = op};
     const Arg *arg = node->args.count ? node->args.items : NULL;
-    if (word_index(op->signature, "query") >= 0) { // attention, whose kernels each name the mask
+    if (op_has_parameter(node->op, "query")) { // attention, whose kernels each name the mask
         static const char *const MASKS[] = {"attn_mask", "attn_bias", "bias"};
         arg = NULL;
         for (size_t i = 0; i < COUNT_OF(MASKS) && !arg; i++)

@@ -212,7 +212,7 @@ static const char *operand_suffix(const Node *node, const Arg *arg)
     bool is_first = arg == node->args.items;
     if (arg->kind != ARG_VALUE)
         return "";
-    if ((is_first && fx_writes_in_place(node->op)) || same(arg->name, "out"))
+    if ((is_first && op_writes_in_place(node->op)) || same(arg->name, "out"))
         return ".clone()";
     bool needs_order =
         fx_is_one_of(node->op, "view _unsafe_view view_as view_as_complex as_strided");

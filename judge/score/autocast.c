@@ -135,7 +135,7 @@ static const Value *leading_operand(const Node *node)
 {
     bool is_like = fx_is_one_of(node->op, "type_as") || same(node->op, "aten.to.other") ||
                    same(node->op, "onnx.CastLike");
-    bool is_own = fx_writes_in_place(node->op) || fx_is_one_of(node->op, "copy view_as expand_as");
+    bool is_own = op_writes_in_place(node->op) || fx_is_one_of(node->op, "copy view_as expand_as");
     size_t place = is_like ? 1 : 0;
     const Arg *arg = place < node->args.count ? &node->args.items[place] : NULL;
     return (is_like || is_own) && arg && arg->kind == ARG_VALUE ? arg->value : NULL;

@@ -13,7 +13,7 @@ static bool write_gelu(Rewriter *rw, Match *m)
 {
     enum { ERF_OPSET = 9 };
     const Value *x = matched(m, "x");
-    const Arg *form = operand(rw, rw->node, "approximate");
+    const Arg *form = operand(rw->node, "approximate");
     if (!is_float_node(rw, x) || (form && form->kind != ARG_STRING) ||
         (rw->is_onnx && rw->opset < ERF_OPSET))
         return false;
@@ -44,7 +44,7 @@ static bool write_linear(Rewriter *rw, Match *m)
 {
     const Node *node = rw->node;
     Value *x = matched(m, "x"), *weight = matched(m, "weight");
-    Value *bias = matched(m, "bias") ? matched(m, "bias") : operand_value(rw, node, "C bias");
+    Value *bias = matched(m, "bias") ? matched(m, "bias") : operand_value(node, "C bias");
     double alpha = operand_number(rw, node, "alpha", 1), beta = operand_number(rw, node, "beta", 1);
     bool flips_x = operand_number(rw, node, "transA", 0) != 0;
     bool flips_weight =
@@ -72,8 +72,8 @@ static bool write_normalised(Rewriter *rw, Match *m, Value *x, int axis_count, d
                              bool centres)
 {
     DType dtype = rewrite_result(rw)->type.dtype, working = is_half(dtype) ? DTYPE_F32 : dtype;
-    Value *gain = operand_value(rw, rw->node, "Scale scale gamma weight");
-    Value *bias = operand_value(rw, rw->node, "B beta bias");
+    Value *gain = operand_value(rw->node, "Scale scale gamma weight");
+    Value *bias = operand_value(rw->node, "B beta bias");
     x = working == dtype ? x : emit_cast(rw, x, working);
     if (centres)
         x = combine(m, "sub(y, z)", x, arg_value(emit_mean(rw, x, axis_count)));
@@ -88,7 +88,7 @@ static bool write_normalised(Rewriter *rw, Match *m, Value *x, int axis_count, d
 // How many of the last axes it normalises, or 0 if that is not known.
 static int normalised_axes(const Rewriter *rw, int rank)
 {
-    const Arg *shape = operand(rw, rw->node, "normalized_shape");
+    const Arg *shape = operand(rw->node, "normalized_shape");
     double axis = operand_number(rw, rw->node, "axis", -1);
     double count = shape      ? shape->kind == ARG_LIST ? (double)shape->list.count : 0
                    : axis < 0 ? -axis
@@ -186,7 +186,7 @@ static bool read_attention(const Rewriter *rw, const Match *m, Attention *a)
     *a = (Attention){matched(m, "q"),
                      matched(m, "k"),
                      matched(m, "v"),
-                     operand_value(rw, node, "attn_mask attention_bias"),
+                     operand_value(node, "attn_mask attention_bias"),
                      .is_causal = operand_number(rw, node, "is_causal", 0) != 0,
                      .is_joined = starts_with(node->op, "com.microsoft.")};
     double heads = operand_number(rw, node, "num_heads", 1);

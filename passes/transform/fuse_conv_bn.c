@@ -38,8 +38,8 @@ static bool read_channels(const Rewriter *rw, const Node *conv, const View *weig
 static double *per_channel(Rewriter *rw, const Node *node, const char *names, int64_t count,
                            double fallback)
 {
-    const View *view = constant_of(rw, operand_value(rw, node, names));
-    if (view ? !shapes_equal(&view->shape, &(Shape){1, {count}}) : operand(rw, node, names) != NULL)
+    const View *view = constant_of(rw, operand_value(node, names));
+    if (view ? !shapes_equal(&view->shape, &(Shape){1, {count}}) : operand(node, names) != NULL)
         return NULL;
     double *numbers = NEW_ARRAY(&rw->run->scratch, double, (size_t)count);
     for (int64_t i = 0; i < count; i++)

@@ -48,7 +48,7 @@ static bool fuse_matmul(Rewriter *rw, Match *m)
 static bool add_bias(Rewriter *rw, Match *m)
 {
     const Node *product = matched(m, "product")->producer;
-    if (!is_bias(rw, m) || operand(rw, product, "C bias"))
+    if (!is_bias(rw, m) || operand(product, "C bias"))
         return false;
     Arena *scratch = &rw->run->scratch;
     Args args = {0};

@@ -300,4 +300,4 @@ static Tensor *call_function(Eval *e, Call *c)
     return call_set_helds(c, results);
 }
 
-const Operator FUNCTION_CALL = {"", "*", call_function};
+const Operator FUNCTION_CALL = {"", call_function};

@@ -1,27 +1,22 @@
 #include "runtime/ops/call.h"
 
-#include "ir/fx/fx.h"
 #include "runtime/interpreter/region.h"
 #include "runtime/ops/aten/complex.h"
 #include "runtime/ops/math/creation.h"
 
+#include <assert.h>
 #include <limits.h>
 
-static int positional_limit(const char *signature)
-{
-    int bar = word_index(signature, "|"), words = signature[0] != '\0';
-    for (const char *c = signature; *c; c++)
-        words += *c == ' ';
-    return signature[0] == '*' ? INT32_MAX : bar >= 0 ? bar : words;
-}
-
+// A node with an argument that the schema lacks is refused, and not computed without it.
 static void check_arguments(Call *c)
 {
-    int limit = positional_limit(c->op->signature);
+    const Schema *schema = schema_of(c->node->op);
+    assert(schema);
+    int limit = schema_places(schema);
     EACH (arg, c->node->args) {
         if (!arg->name && arg - c->node->args.items >= limit)
             eval_fail(c->e, "it has more operands than the %d that it takes", limit);
-        else if (arg->name && word_index(c->op->signature, arg->name) < 0)
+        else if (arg->name && !op_has_parameter(c->node->op, arg->name))
             eval_unsupported(c->e, "its argument '%s' is not supported", arg->name);
     }
 }
@@ -65,7 +60,7 @@ void call_lower(Call *c)
     if (!eval_failed(e) && complex_lower(c))
         return;
     Tensor *result = eval_failed(e) ? NULL : c->op->lower(e, c);
-    if (result && starts_with(name, "aten.") && fx_writes_in_place(name))
+    if (result && starts_with(name, "aten.") && op_writes_in_place(name))
         result = t_cast(e, t_finish(e, result), call_tensor(c, "self")->dtype);
     if (result && c->frame->depth == 0)
         eval_invoke(e, (LoweringCall){LOWERING_NODE, c, {&result}});
@@ -97,13 +92,20 @@ static bool is_left_out(const Call *c, const Arg *arg)
 
 const Arg *call_arg(const Call *c, const char *name)
 {
-    const Arg *arg = node_arg(c->node, name);
-    int position = arg || c->op->signature[0] == '*' ? -1 : word_index(c->op->signature, name);
-    if (position >= 0 && (size_t)position < c->node->args.count &&
-        !c->node->args.items[position].name)
-        arg = &c->node->args.items[position];
-    arg = resolved(c->frame ? c->frame->caller : NULL, arg);
+    const Arg *arg = resolved(c->frame ? c->frame->caller : NULL, node_given(c->node, name));
     return is_left_out(c, arg) ? NULL : arg;
+}
+
+static const Arg *given_or_default(const Call *c, const char *name)
+{
+    const Arg *arg = call_arg(c, name);
+    return arg ? arg : op_default(c->node->op, name, c->opset);
+}
+
+static void require(Call *c, const char *name)
+{
+    if (!given_or_default(c, name))
+        eval_fail(c->e, "it lacks its '%s'", name);
 }
 
 static Tensor *as_tensor(Call *c, const Arg *arg, const char *name)
@@ -198,15 +200,30 @@ bool call_flag(const Call *c, const char *name)
     return arg && (arg->kind == ARG_BOOL || arg->kind == ARG_INT) && arg->integer;
 }
 
-Dim call_int(Call *c, const char *name, Dim otherwise)
+Dim call_int(Call *c, const char *name)
 {
-    const Arg *arg = call_arg(c, name);
+    require(c, name);
+    return call_int_or(c, name, 0);
+}
+
+Dim call_int_or(Call *c, const char *name, Dim otherwise)
+{
+    const Arg *arg = given_or_default(c, name);
     return arg ? as_int(c, arg, name) : otherwise;
 }
 
-double call_float(Call *c, const char *name, double otherwise)
+double call_float(Call *c, const char *name)
 {
-    return call_arg(c, name) ? call_float_at(c, name, 0) : otherwise;
+    require(c, name);
+    return call_float_or(c, name, 0);
+}
+
+double call_float_or(Call *c, const char *name, double otherwise)
+{
+    if (call_arg(c, name))
+        return call_float_at(c, name, 0);
+    const Arg *usual = op_default(c->node->op, name, c->opset);
+    return !usual ? otherwise : usual->kind == ARG_FLOAT ? usual->real : (double)usual->integer;
 }
 
 double call_float_at(Call *c, const char *name, int index)
@@ -237,7 +254,7 @@ int call_length(Call *c, const char *name)
 
 int call_choice(Call *c, const char *name, const char *choices)
 {
-    const Arg *arg = call_arg(c, name);
+    const Arg *arg = given_or_default(c, name);
     int choice = !arg ? 0 : arg->kind == ARG_STRING ? word_index(choices, arg->string.chars) : -1;
     if (choice < 0)
         eval_unsupported(c->e, "its %s '%s' is not supported", name,
@@ -245,9 +262,15 @@ int call_choice(Call *c, const char *name, const char *choices)
     return MAX(choice, 0);
 }
 
-DType call_dtype(Call *c, const char *name, DType otherwise)
+DType call_dtype(Call *c, const char *name)
 {
-    const Arg *arg = call_arg(c, name);
+    require(c, name);
+    return call_dtype_or(c, name, DTYPE_F32);
+}
+
+DType call_dtype_or(Call *c, const char *name, DType otherwise)
+{
+    const Arg *arg = given_or_default(c, name);
     if (!arg)
         return otherwise;
     bool is_onnx_code = arg->kind == ARG_INT && arg->integer > 0 && arg->integer < DTYPE_COUNT;

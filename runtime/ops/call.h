@@ -23,7 +23,7 @@ typedef struct Tensors {
     Tensor **items; // NULL for a none
 } Tensors;
 
-// Finds the node's operator, checks its arguments against the signature, and fills `results`.
+// Finds the node's operator, checks its arguments against the schema, and fills `results`.
 void call_lower(Call *c);
 
 // NULL for an argument that is left out or is none.
@@ -37,17 +37,24 @@ Held call_held(Call *c, const Arg *arg);
 Tensors call_tensors(Call *c, const char *name);
 // Empty if it is left out. A single number is a list of one.
 Ints call_ints(Call *c, const char *name);
-// Whether it is a literal that is true. This needs only the call's node and operator.
+// Whether it is a literal that is true. This needs only the call's node.
 bool call_flag(const Call *c, const char *name);
-Dim call_int(Call *c, const char *name, Dim otherwise);
-double call_float(Call *c, const char *name, double otherwise);
+// One that is left out has the schema's default. Without any, the call fails.
+Dim call_int(Call *c, const char *name);
+double call_float(Call *c, const char *name);
+DType call_dtype(Call *c, const char *name);
+// The same, for where the schema has no default: it depends on the operands, say, or only some of
+// an adapter's operators have the parameter.
+Dim call_int_or(Call *c, const char *name, Dim otherwise);
+double call_float_or(Call *c, const char *name, double otherwise);
+DType call_dtype_or(Call *c, const char *name, DType otherwise);
 // Item `index` of a list or of a tensor.
 double call_float_at(Call *c, const char *name, int index);
 // How many items that has; 0 if it is left out.
 int call_length(Call *c, const char *name);
-// The place of a string among `choices`, which have spaces between them. The first is the default.
+// The place of a string among `choices`, which have spaces between them.
+// If it is left out and the schema has no default, it is the first.
 int call_choice(Call *c, const char *name, const char *choices);
-DType call_dtype(Call *c, const char *name, DType otherwise);
 
 // Whether the node has output `index`.
 bool call_wants(const Call *c, size_t index);

@@ -1,6 +1,5 @@
 #include "runtime/ops/operators.h"
 
-#include "ir/fx/fx.h"
 #include "runtime/ops/call.h"
 
 typedef struct Indexer {
@@ -47,12 +46,8 @@ void operators_index(Arena *arena, Map *index)
 const Operator *operators_find(const Map *index, const char *op)
 {
     const Operator *found = map_get(index, op);
-    const char *underscore = strstr(op, "_.");
-    if (found || !underscore || !starts_with(op, "aten.") || !fx_writes_in_place(op))
-        return found;
-    char functional[128];
-    snprintf(functional, sizeof functional, "%.*s%s", (int)(underscore - op), op, underscore + 1);
-    return map_get(index, functional);
+    char functional[OP_CAPACITY];
+    return found || !op_functional_form(op, functional) ? found : map_get(index, functional);
 }
 
 bool operators_is_unspecified(const Map *index, const Value *value)
@@ -69,7 +64,7 @@ bool operators_is_unspecified(const Map *index, const Value *value)
 
 static bool may_drop_out(const Node *node)
 {
-    const Arg *training = node_arg(node, "train"), *share = node_arg(node, "dropout_p");
+    const Arg *training = node_given(node, "train"), *share = node_given(node, "dropout_p");
     bool has_onnx_mode =
         same(node->op, "onnx.Dropout") && node->args.count > 2 && !node->args.items[2].name;
     return has_onnx_mode || (training && (training->kind == ARG_NONE || training->integer)) ||

@@ -1,10 +1,9 @@
-// The table of operators. A new one is a row and a short function, in one file of onnx/ or aten/.
+// The table of operators. A new one is a row and a short function, in one file of onnx/ or aten/,
+// and a row in ir/schema/ that names its parameters.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/schema/schema.h"
 #include "runtime/tensor/tensor.h"
-
-enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 29 };
 
 typedef struct Call Call;
 
@@ -24,9 +23,6 @@ typedef struct Operator {
     // Its names within the table's namespace, with spaces between. An ATen operator that writes
     // in place is found under the name without the underscore.
     const char *names;
-    // Its arguments in order, where `|` ends those that can be positional, and a first word `*`
-    // takes any number. A node with any other argument is refused, and not computed without it.
-    const char *signature;
     Tensor *(*lower)(Eval *e, Call *c); // returns the first result
     Role role;
     int variant; // for a function that serves several rows

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 UNARY = ("Relu", "Tanh", "Sigmoid", "LeakyRelu", "Elu")
 BINARY = ("Sub", "Div", "Add")
+COMMUTED = "commuted"  # an edit that is no change
 FAMILIES = ("dag", "layers", "tied layers", "twins", "chain")
 
 
@@ -126,7 +127,7 @@ def swap_operands(g, node, rng):
     ops = {n.name: n.op for n in g.nodes}
     if node.op in BINARY and len({ops.get(name) for name in node.operands}) == 2:
         node.operands.reverse()
-        return "rewired", node.name, node.name
+        return COMMUTED if node.op == "Add" else "rewired", node.name, node.name
     return None
 
 
@@ -160,7 +161,7 @@ def edited(a, count, rng, apart=2):
         if change := rng.choice(EDITS)(b, node, rng):
             expected.append(change)
             taken |= near | around(b, node.name, apart)
-    return b, expected
+    return b, [change for change in expected if change[0] != COMMUTED]
 
 
 def disguised(g, rng):

@@ -127,7 +127,11 @@ def with_operand(op, index, operand):
 
 REFUSALS = [
     (Op("GroupNormalization", *normals((2, 6, 5), (6,), (6,)), num_groups=4), "4 equal groups"),
-    (Op("GroupNormalization", *normals((2, 6), (6,), (6,)), opset=18), "cannot be reshaped"),
+    (
+        Op("GroupNormalization", *normals((2, 6), (6,), (6,)), num_groups=3, opset=18),
+        "cannot be reshaped",
+    ),
+    (Op("GroupNormalization", *normals((2, 6), (6,), (6,))), "lacks its 'num_groups'"),
     (Op("InstanceNormalization", *normals((3,), (3,), (3,))), "no axis 1"),
     (Op("LRN", normal(2, 3, 4), size=0), "must be positive"),
     (Op("LpNormalization", normal(3), p=3), "1 or 2"),

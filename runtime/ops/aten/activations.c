@@ -44,7 +44,7 @@ static Tensor *number_as(Eval *e, double value, const Tensor *like)
 static Tensor *logit(Eval *e, Call *c)
 {
     Tensor *p = aten_as_float(e, call_tensor(c, "self"));
-    double margin = call_float(c, "eps", -1);
+    double margin = call_float_or(c, "eps", -1);
     if (margin >= 0) {
         Tensor *lowest = number_as(e, margin, p);
         p = t_where(e, t_less(e, p, lowest), lowest, t_minimum(e, p, number_as(e, 1 - margin, p)));
@@ -71,7 +71,7 @@ static Tensor *as_stored(Eval *e, Tensor *x, DType dtype)
 static Tensor *round_decimals(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    double decimals = call_float(c, "decimals", 0);
+    double decimals = call_float(c, "decimals");
     if (decimals == 0)
         return t_round_whole(e, FN_RINT, x);
     Tensor *wide = t_cast(e, x, x->dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32),
@@ -102,11 +102,11 @@ static Tensor *nan_to_number(Eval *e, Call *c)
     if (!t_is_float(x))
         return x;
     double largest = dtype_traits(x->dtype).largest;
-    Tensor *y = t_where(e, t_is_nan(e, x), number_as(e, call_float(c, "nan", 0), x), x);
+    Tensor *y = t_where(e, t_is_nan(e, x), number_as(e, call_float_or(c, "nan", 0), x), x);
     y = t_where(e, math_is_infinite(e, x, false, true),
-                number_as(e, call_float(c, "posinf", largest), x), y);
+                number_as(e, call_float_or(c, "posinf", largest), x), y);
     return t_where(e, math_is_infinite(e, x, true, false),
-                   number_as(e, call_float(c, "neginf", -largest), x), y);
+                   number_as(e, call_float_or(c, "neginf", -largest), x), y);
 }
 
 static Tensor *clamp(Eval *e, Call *c)
@@ -152,7 +152,7 @@ static Tensor *hard_shrink(Eval *e, Call *c)
 static Tensor *soft_shrink(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"),
-           *limit = t_cast(e, t_scalar(e, call_float(c, "lambd", 0.5)), x->dtype);
+           *limit = t_cast(e, t_scalar(e, call_float(c, "lambd")), x->dtype);
     return t_sub(e, x, math_clip(e, x, t_neg(e, limit), limit));
 }
 
@@ -168,13 +168,13 @@ static Tensor *prelu(Eval *e, Call *c)
 
 static Tensor *leaky_relu(Eval *e, Call *c)
 {
-    return math_leaky_relu(e, call_tensor(c, "self"), call_float(c, "negative_slope", 0.01));
+    return math_leaky_relu(e, call_tensor(c, "self"), call_float(c, "negative_slope"));
 }
 
 static Tensor *elu(Eval *e, Call *c)
 {
-    return math_elu(e, call_tensor(c, "self"), call_float(c, "alpha", 1), call_float(c, "scale", 1),
-                    call_float(c, "input_scale", 1));
+    return math_elu(e, call_tensor(c, "self"), call_float(c, "alpha"), call_float(c, "scale"),
+                    call_float(c, "input_scale"));
 }
 
 static Tensor *gelu(Eval *e, Call *c)
@@ -184,7 +184,7 @@ static Tensor *gelu(Eval *e, Call *c)
 
 static Tensor *celu(Eval *e, Call *c)
 {
-    return math_celu(e, call_tensor(c, "self"), call_float(c, "alpha", 1));
+    return math_celu(e, call_tensor(c, "self"), call_float(c, "alpha"));
 }
 
 static Tensor *selu(Eval *e, Call *c)
@@ -194,9 +194,9 @@ static Tensor *selu(Eval *e, Call *c)
 
 static Tensor *softplus(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "self"), *beta = t_scalar(e, call_float(c, "beta", 1)),
+    Tensor *x = call_tensor(c, "self"), *beta = t_scalar(e, call_float(c, "beta")),
            *scaled = t_mul(e, x, beta);
-    Tensor *is_linear = t_less(e, t_scalar(e, call_float(c, "threshold", 20)), scaled);
+    Tensor *is_linear = t_less(e, t_scalar(e, call_float(c, "threshold")), scaled);
     return t_where(e, is_linear, x, t_div(e, math_softplus(e, scaled), beta));
 }
 
@@ -208,7 +208,7 @@ static Tensor *hard_sigmoid(Eval *e, Call *c)
 static Tensor *glu(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", -1, x);
+    int axis = aten_axis(c, "dim", x);
     Dim size = t_dim(e, x, axis), half = dim_div(e->record.symbols, size, 2);
     if (dim_is_known(size) && size % 2)
         return eval_fail(e, "axis %d cannot be halved, as its size is odd", axis);
@@ -217,70 +217,70 @@ static Tensor *glu(Eval *e, Call *c)
 }
 
 const Operator ATEN_ACTIVATIONS[] = {
-    {"neg negative", "self", plain, .variant = NEG},
-    {"abs absolute", "self", plain, .variant = ABS},
-    {"sign sgn", "self", plain, .variant = SIGN},
-    {"signbit", "self", plain, .variant = SIGN_BIT},
-    {"bitwise_not", "self", plain, .variant = NOT},
-    {"isnan", "self", plain, .variant = IS_NAN},
-    {"isfinite", "self", plain, .variant = IS_FINITE},
-    {"isinf", "self", is_infinite, .variant = 0},
-    {"isposinf", "self", is_infinite, .variant = 1},
-    {"isneginf", "self", is_infinite, .variant = -1},
-    {"nan_to_num", "self nan posinf neginf", nan_to_number},
-    {"floor", "self", round_whole, .variant = FN_FLOOR},
-    {"ceil", "self", round_whole, .variant = FN_CEIL},
-    {"trunc fix", "self", round_whole, .variant = FN_TRUNC},
-    {"round", "self", round_whole, .variant = FN_RINT},
-    {"round.decimals", "self | decimals", round_decimals},
-    {"frac", "self", fraction},
-    {"exp", "self", smooth, .variant = FN_EXP},
-    {"exp2 special_exp2", "self", smooth, .variant = FN_EXP2},
-    {"expm1 special_expm1", "self", smooth, .variant = FN_EXPM1},
-    {"log", "self", smooth, .variant = FN_LOG},
-    {"log2", "self", smooth, .variant = FN_LOG2},
-    {"log10", "self", smooth, .variant = FN_LOG10},
-    {"log1p special_log1p", "self", smooth, .variant = FN_LOG1P},
-    {"sqrt", "self", smooth, .variant = FN_SQRT},
-    {"rsqrt", "self", smooth, .variant = FN_RSQRT},
-    {"reciprocal", "self", smooth, .variant = FN_RECIPROCAL},
-    {"sin", "self", smooth, .variant = FN_SIN},
-    {"cos", "self", smooth, .variant = FN_COS},
-    {"tan", "self", smooth, .variant = FN_TAN},
-    {"asin arcsin", "self", smooth, .variant = FN_ASIN},
-    {"acos arccos", "self", smooth, .variant = FN_ACOS},
-    {"atan arctan", "self", smooth, .variant = FN_ATAN},
-    {"sinh", "self", smooth, .variant = FN_SINH},
-    {"cosh", "self", smooth, .variant = FN_COSH},
-    {"tanh", "self", smooth, .variant = FN_TANH},
-    {"asinh arcsinh", "self", smooth, .variant = FN_ASINH},
-    {"atanh arctanh", "self", smooth, .variant = FN_ATANH},
-    {"sigmoid special_expit", "self", smooth, .variant = FN_SIGMOID},
-    {"erf special_erf", "self", smooth, .variant = FN_ERF},
-    {"erfc special_erfc", "self", smooth, .variant = FN_ERFC},
-    {"acosh arccosh", "self", area_cosh},
-    {"logit special_logit", "self eps", logit},
-    {"clamp clamp.Tensor clip clip.Tensor", "self min max", clamp},
-    {"clamp_min clamp_min.Tensor", "self min", clamp},
-    {"clamp_max clamp_max.Tensor", "self max", clamp},
-    {"hardtanh", "self min_val max_val", hard_tanh},
-    {"relu6", "self", relu6},
-    {"relu", "self", plain, .variant = RELU},
-    {"silu", "self", plain, .variant = SILU},
-    {"mish", "self", plain, .variant = MISH},
-    {"log_sigmoid", "self", plain, .variant = LOG_SIGMOID},
-    {"hardswish", "self", plain, .variant = HARD_SWISH},
-    {"hardsigmoid", "self", hard_sigmoid},
-    {"threshold", "self threshold value", threshold},
-    {"hardshrink", "self lambd", hard_shrink},
-    {"softshrink", "self lambd", soft_shrink},
-    {"prelu", "self weight", prelu},
-    {"leaky_relu", "self negative_slope", leaky_relu},
-    {"elu", "self alpha scale input_scale", elu},
-    {"celu", "self alpha", celu},
-    {"selu", "self", selu},
-    {"gelu", "self approximate", gelu},
-    {"softplus", "self beta threshold", softplus},
-    {"glu", "self dim", glu},
+    {"neg negative", plain, .variant = NEG},
+    {"abs absolute", plain, .variant = ABS},
+    {"sign sgn", plain, .variant = SIGN},
+    {"signbit", plain, .variant = SIGN_BIT},
+    {"bitwise_not", plain, .variant = NOT},
+    {"isnan", plain, .variant = IS_NAN},
+    {"isfinite", plain, .variant = IS_FINITE},
+    {"isinf", is_infinite, .variant = 0},
+    {"isposinf", is_infinite, .variant = 1},
+    {"isneginf", is_infinite, .variant = -1},
+    {"nan_to_num", nan_to_number},
+    {"floor", round_whole, .variant = FN_FLOOR},
+    {"ceil", round_whole, .variant = FN_CEIL},
+    {"trunc fix", round_whole, .variant = FN_TRUNC},
+    {"round", round_whole, .variant = FN_RINT},
+    {"round.decimals", round_decimals},
+    {"frac", fraction},
+    {"exp", smooth, .variant = FN_EXP},
+    {"exp2 special_exp2", smooth, .variant = FN_EXP2},
+    {"expm1 special_expm1", smooth, .variant = FN_EXPM1},
+    {"log", smooth, .variant = FN_LOG},
+    {"log2", smooth, .variant = FN_LOG2},
+    {"log10", smooth, .variant = FN_LOG10},
+    {"log1p special_log1p", smooth, .variant = FN_LOG1P},
+    {"sqrt", smooth, .variant = FN_SQRT},
+    {"rsqrt", smooth, .variant = FN_RSQRT},
+    {"reciprocal", smooth, .variant = FN_RECIPROCAL},
+    {"sin", smooth, .variant = FN_SIN},
+    {"cos", smooth, .variant = FN_COS},
+    {"tan", smooth, .variant = FN_TAN},
+    {"asin arcsin", smooth, .variant = FN_ASIN},
+    {"acos arccos", smooth, .variant = FN_ACOS},
+    {"atan arctan", smooth, .variant = FN_ATAN},
+    {"sinh", smooth, .variant = FN_SINH},
+    {"cosh", smooth, .variant = FN_COSH},
+    {"tanh", smooth, .variant = FN_TANH},
+    {"asinh arcsinh", smooth, .variant = FN_ASINH},
+    {"atanh arctanh", smooth, .variant = FN_ATANH},
+    {"sigmoid special_expit", smooth, .variant = FN_SIGMOID},
+    {"erf special_erf", smooth, .variant = FN_ERF},
+    {"erfc special_erfc", smooth, .variant = FN_ERFC},
+    {"acosh arccosh", area_cosh},
+    {"logit special_logit", logit},
+    {"clamp clamp.Tensor clip clip.Tensor", clamp},
+    {"clamp_min clamp_min.Tensor", clamp},
+    {"clamp_max clamp_max.Tensor", clamp},
+    {"hardtanh", hard_tanh},
+    {"relu6", relu6},
+    {"relu", plain, .variant = RELU},
+    {"silu", plain, .variant = SILU},
+    {"mish", plain, .variant = MISH},
+    {"log_sigmoid", plain, .variant = LOG_SIGMOID},
+    {"hardswish", plain, .variant = HARD_SWISH},
+    {"hardsigmoid", hard_sigmoid},
+    {"threshold", threshold},
+    {"hardshrink", hard_shrink},
+    {"softshrink", soft_shrink},
+    {"prelu", prelu},
+    {"leaky_relu", leaky_relu},
+    {"elu", elu},
+    {"celu", celu},
+    {"selu", selu},
+    {"gelu", gelu},
+    {"softplus", softplus},
+    {"glu", glu},
     {0},
 };

@@ -19,8 +19,8 @@ static Tensor *einsum(Eval *e, Call *c)
 static Tensor *biased_product(Eval *e, Call *c, const char *left, const char *right)
 {
     return math_gemm(e, aten_widened_operand(c, left), aten_widened_operand(c, right),
-                     aten_widened_operand(c, "self"), call_float(c, "alpha", 1),
-                     call_float(c, "beta", 1));
+                     aten_widened_operand(c, "self"), call_float(c, "alpha"),
+                     call_float(c, "beta"));
 }
 
 static Tensor *baddbmm(Eval *e, Call *c)
@@ -54,7 +54,7 @@ static Tensor *grouped_product(Eval *e, Call *c)
     if (call_arg(c, "bias"))
         return eval_unsupported(e, "a grouped product with a bias is not supported");
     Tensor *y = math_grouped_matmul(e, (Grouped){a, b, ends});
-    return t_cast(e, y, call_dtype(c, "out_dtype", y->dtype));
+    return t_cast(e, y, call_dtype_or(c, "out_dtype", y->dtype));
 }
 
 enum { BY_PRODUCT_IF_LARGE, BY_PRODUCT, LARGE_ROWS = 26 };
@@ -62,8 +62,8 @@ enum { BY_PRODUCT_IF_LARGE, BY_PRODUCT, LARGE_ROWS = 26 };
 static Tensor *distances(Eval *e, Call *c)
 {
     Tensor *a = call_tensor(c, "x1"), *b = call_tensor(c, "x2");
-    double order = call_float(c, "p", 2);
-    Dim mode = call_int(c, "compute_mode", c->op->variant);
+    double order = call_float_or(c, "p", 2);
+    Dim mode = call_int_or(c, "compute_mode", c->op->variant);
     bool is_large = MAX(t_dim(e, a, -2), t_dim(e, b, -2)) >= LARGE_ROWS;
     if (order == 2 && (mode == BY_PRODUCT || (mode == BY_PRODUCT_IF_LARGE && is_large)))
         return math_distances_by_product(e, a, b);
@@ -72,34 +72,34 @@ static Tensor *distances(Eval *e, Call *c)
 
 static Tensor *distances_within(Eval *e, Call *c)
 {
-    return math_distances_within(e, call_tensor(c, "self"), call_float(c, "p", 2));
+    return math_distances_within(e, call_tensor(c, "self"), call_float(c, "p"));
 }
 
 static Tensor *cosine_similarity(Eval *e, Call *c)
 {
     Tensor *a = call_tensor(c, "x1"), *b = call_tensor(c, "x2");
     aten_unify(e, &a, &b);
-    return math_cosine_similarity(e, a, b, call_int(c, "dim", 1), call_float(c, "eps", 1e-8));
+    return math_cosine_similarity(e, a, b, call_int(c, "dim"), call_float(c, "eps"));
 }
 
 const Operator ATEN_ALGEBRA[] = {
-    {"einsum", "equation tensors path", einsum},
-    {"baddbmm", "self batch1 batch2 beta alpha", baddbmm},
-    {"baddbmm.dtype", "self batch1 batch2 out_dtype beta alpha", baddbmm},
-    {"addmv", "self mat vec beta alpha", addmv},
-    {"mv", "self vec", by_vector},
-    {"dot", "self tensor", by_vector},
-    {"outer", "self vec2", outer},
-    {"_grouped_mm", "self mat2 offs bias out_dtype", grouped_product},
-    {"cdist _cdist_forward", "x1 x2 p compute_mode", distances, .variant = BY_PRODUCT_IF_LARGE},
-    {"_euclidean_dist", "x1 x2", distances, .variant = BY_PRODUCT},
-    {"pdist _pdist_forward", "self p", distances_within},
-    {"cosine_similarity", "x1 x2 dim eps", cosine_similarity},
+    {"einsum", einsum},
+    {"baddbmm", baddbmm},
+    {"baddbmm.dtype", baddbmm},
+    {"addmv", addmv},
+    {"mv", by_vector},
+    {"dot", by_vector},
+    {"outer", outer},
+    {"_grouped_mm", grouped_product},
+    {"cdist _cdist_forward", distances, .variant = BY_PRODUCT_IF_LARGE},
+    {"_euclidean_dist", distances, .variant = BY_PRODUCT},
+    {"pdist _pdist_forward", distances_within},
+    {"cosine_similarity", cosine_similarity},
     {0},
 };
 
 // What the transformers library exports in place of _grouped_mm, in every dtype but bf16.
 const Operator TRANSFORMERS_OPERATORS[] = {
-    {"grouped_mm_fallback.default", "self mat2 offs", grouped_product},
+    {"grouped_mm_fallback.default", grouped_product},
     {0},
 };

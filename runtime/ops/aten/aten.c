@@ -56,7 +56,7 @@ Tensor *aten_widened_factor(Eval *e, Tensor *x, DType dtype)
 Tensor *aten_widened_operand(Call *c, const char *name)
 {
     Tensor *x = call_tensor(c, name);
-    DType dtype = call_dtype(c, "out_dtype", x->dtype);
+    DType dtype = call_dtype_or(c, "out_dtype", x->dtype);
     return dtype == x->dtype ? x : aten_widened_factor(c->e, x, dtype);
 }
 
@@ -65,7 +65,12 @@ Tensor *aten_at_least_1d(Eval *e, Tensor *x)
     return t_rank(x) ? x : t_unsqueeze(e, x, 1U << 0);
 }
 
-int aten_axis(Call *c, const char *name, Dim otherwise, const Tensor *x)
+int aten_axis(Call *c, const char *name, const Tensor *x)
 {
-    return eval_axis(c->e, call_int(c, name, otherwise), MAX(t_rank(x), 1));
+    return eval_axis(c->e, call_int(c, name), MAX(t_rank(x), 1));
+}
+
+int aten_axis_or(Call *c, const char *name, Dim otherwise, const Tensor *x)
+{
+    return eval_axis(c->e, call_int_or(c, name, otherwise), MAX(t_rank(x), 1));
 }

@@ -4,9 +4,6 @@
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
 
-// The arguments of each operator that makes a new tensor.
-#define PLACEMENT "dtype layout device pin_memory"
-
 // The dtype that PyTorch computes these operands in.
 DType aten_promote(Tensor *const *operands, int count);
 // Casts both to that.
@@ -24,4 +21,5 @@ Tensor *aten_widened_operand(Call *c, const char *name);
 
 // PyTorch lets axis 0 and -1 of a scalar be named, as if it had one element.
 Tensor *aten_at_least_1d(Eval *e, Tensor *x);
-int aten_axis(Call *c, const char *name, Dim otherwise, const Tensor *x);
+int aten_axis(Call *c, const char *name, const Tensor *x);
+int aten_axis_or(Call *c, const char *name, Dim otherwise, const Tensor *x);

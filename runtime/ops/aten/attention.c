@@ -22,7 +22,7 @@ static Tensor *in_layout(Eval *e, Call *c, Tensor *x)
 // Its causal mask, if it has one, starts at the top left.
 static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_heads)
 {
-    if (call_float(c, "dropout_p", 0) > 0)
+    if (call_float(c, "dropout_p") > 0)
         eval_unsupported(e, "attention with dropout is random");
     if (call_arg(c, "cum_seq_q") || call_arg(c, "cu_seqlens_q"))
         eval_unsupported(e, "attention over packed sequences is not supported");
@@ -33,8 +33,8 @@ static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_head
         heads.value = math_repeat_heads(e, heads.value, heads.query);
     }
     return (Problem){heads,
-                     {call_float(c, "scale", math_usual_scale(e, heads.query)),
-                      call_int(c, "is_causal", 0), .zero_masked_rows = true}};
+                     {call_float_or(c, "scale", math_usual_scale(e, heads.query)),
+                      call_int_or(c, "is_causal", 0), .zero_masked_rows = true}};
 }
 
 // The last query is level with the last key, and each sees `ahead` keys beyond its own.
@@ -68,7 +68,7 @@ static void set_lengths(Eval *e, Call *c, Problem p, size_t first)
 
 static Tensor *attention(Eval *e, Call *c)
 {
-    return output(e, c, read_problem(e, c, "attn_mask", call_int(c, "enable_gqa", 0)));
+    return output(e, c, read_problem(e, c, "attn_mask", call_int(c, "enable_gqa")));
 }
 
 static Tensor *cpu_attention(Eval *e, Call *c)
@@ -85,8 +85,8 @@ static Tensor *flash_attention(Eval *e, Call *c)
 {
     Symbols *symbols = e->record.symbols;
     Problem p = read_problem(e, c, NULL, true);
-    Dim behind = call_int(c, "window_size_left", -1),
-        ahead = p.spec.causal ? 0 : call_int(c, "window_size_right", -1),
+    Dim behind = call_int_or(c, "window_size_left", -1),
+        ahead = p.spec.causal ? 0 : call_int_or(c, "window_size_right", -1),
         furthest = dim_add(symbols, t_dim(e, p.heads.query, -2), t_dim(e, p.heads.key, -2));
     if (behind >= 0 || ahead >= 0) {
         ahead = ahead < 0 ? furthest : dim_min(symbols, ahead, furthest);
@@ -115,9 +115,9 @@ enum { TOTALS_ALIGNMENT = 32 }; // the kernel pads its log totals to this, with 
 static Tensor *efficient_attention(Eval *e, Call *c)
 {
     Problem p = read_problem(e, c, c->op->variant == TOKENS_FIRST ? "bias" : "attn_bias", false);
-    Dim mask = call_int(c, "custom_mask_type", p.spec.causal);
+    Dim mask = call_int_or(c, "custom_mask_type", p.spec.causal);
     p.spec.causal = mask != MASK_NONE;
-    p.spec.window = MAX(call_int(c, "window_size", 0), 0);
+    p.spec.window = MAX(call_int_or(c, "window_size", 0), 0);
     if (mask == MASK_FROM_BOTTOM_RIGHT)
         anchor_at_bottom_right(e, &p, 0);
     if (mask < MASK_NONE || mask > MASK_FROM_BOTTOM_RIGHT)
@@ -160,32 +160,17 @@ static unsigned bookkeeping(const Call *c)
     return RESULTS_FROM(has_totals ? 2 : 1) & ~(has_lengths ? RESULT_AT(4) | RESULT_AT(5) : 0);
 }
 
-#define OPERANDS "query key value "
-
 const Operator ATEN_ATTENTION[] = {
-    {"scaled_dot_product_attention", OPERANDS "attn_mask dropout_p is_causal scale enable_gqa",
-     attention, ROLE_SOFTMAX},
-    {"_scaled_dot_product_flash_attention_for_cpu", OPERANDS "dropout_p is_causal attn_mask scale",
-     cpu_attention, ROLE_SOFTMAX},
-    {"_scaled_dot_product_flash_attention", OPERANDS "dropout_p is_causal return_debug_mask scale",
-     flash_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
-    {"_flash_attention_forward",
-     OPERANDS "cum_seq_q cum_seq_k max_q max_k dropout_p is_causal return_debug_mask scale "
-              "window_size_left window_size_right seqused_k alibi_slopes",
-     flash_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
-    {"_scaled_dot_product_efficient_attention",
-     OPERANDS "attn_bias compute_log_sumexp dropout_p is_causal scale", efficient_attention,
-     ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
-    {"_efficient_attention_forward",
-     OPERANDS "bias cu_seqlens_q cu_seqlens_k max_seqlen_q max_seqlen_k dropout_p custom_mask_type "
-              "compute_log_sumexp scale seqlen_k window_size",
-     efficient_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
-    {"_scaled_dot_product_cudnn_attention",
-     OPERANDS "attn_bias compute_log_sumexp dropout_p is_causal return_debug_mask scale",
-     cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
-    {"_cudnn_attention_forward",
-     OPERANDS "attn_bias cum_seq_q cum_seq_k max_q max_k compute_log_sumexp dropout_p is_causal "
-              "return_debug_mask scale",
-     cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
+    {"scaled_dot_product_attention", attention, ROLE_SOFTMAX},
+    {"_scaled_dot_product_flash_attention_for_cpu", cpu_attention, ROLE_SOFTMAX},
+    {"_scaled_dot_product_flash_attention", flash_attention, ROLE_SOFTMAX, HEADS_FIRST,
+     bookkeeping},
+    {"_flash_attention_forward", flash_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
+    {"_scaled_dot_product_efficient_attention", efficient_attention, ROLE_SOFTMAX, HEADS_FIRST,
+     bookkeeping},
+    {"_efficient_attention_forward", efficient_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
+    {"_scaled_dot_product_cudnn_attention", cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST,
+     bookkeeping},
+    {"_cudnn_attention_forward", cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
     {0},
 };

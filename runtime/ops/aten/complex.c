@@ -106,13 +106,13 @@ static Tensor *conjugate(Eval *e, Call *c)
 }
 
 const Operator ATEN_COMPLEX[] = {
-    {"view_as_real", "self", view_as_real, ROLE_COMPLEX},
-    {"view_as_complex", "self", view_as_complex},
-    {"complex", "real imag", from_parts},
-    {"polar", "abs angle", polar},
-    {"real", "self", part, ROLE_COMPLEX, PART_REAL},
-    {"imag", "self", part, ROLE_COMPLEX, PART_IMAGINARY},
-    {"conj _conj conj_physical _conj_physical", "self", conjugate, ROLE_COMPLEX},
+    {"view_as_real", view_as_real, ROLE_COMPLEX},
+    {"view_as_complex", view_as_complex},
+    {"complex", from_parts},
+    {"polar", polar},
+    {"real", part, ROLE_COMPLEX, PART_REAL},
+    {"imag", part, ROLE_COMPLEX, PART_IMAGINARY},
+    {"conj _conj conj_physical _conj_physical", conjugate, ROLE_COMPLEX},
     {0},
 };
 
@@ -136,7 +136,7 @@ static Tensor *arithmetic(Eval *e, Call *c)
     DType dtype = aten_promote((Tensor *[]){a.real, b.real}, 2);
     a = cast(e, a, dtype);
     b = cast(e, b, dtype);
-    if (call_float(c, "alpha", 1) != 1)
+    if (call_float_or(c, "alpha", 1) != 1)
         return eval_unsupported(e, "an alpha is not supported for complex tensors");
     if (which <= SUB) {
         Tensor *(*combine)(Eval *, Tensor *, Tensor *) = which == ADD ? t_add : t_sub;
@@ -169,13 +169,13 @@ static Tensor *exponential(Eval *e, Call *c)
 
 // Operators that are listed for real operands, as they are for complex ones.
 static const Operator ON_COMPLEX[] = {
-    {"aten.add.Tensor aten.add.Scalar", "self other alpha", arithmetic, .variant = ADD},
-    {"aten.sub.Tensor aten.sub.Scalar", "self other alpha", arithmetic, .variant = SUB},
-    {"aten.mul.Tensor aten.mul.Scalar", "self other", arithmetic, .variant = MUL},
-    {"aten.div.Tensor aten.div.Scalar", "self other", arithmetic, .variant = DIV},
-    {"aten.abs.default", "self", magnitude},
-    {"aten.neg.default", "self", negate},
-    {"aten.exp.default", "self", exponential},
+    {"aten.add.Tensor aten.add.Scalar", arithmetic, .variant = ADD},
+    {"aten.sub.Tensor aten.sub.Scalar", arithmetic, .variant = SUB},
+    {"aten.mul.Tensor aten.mul.Scalar", arithmetic, .variant = MUL},
+    {"aten.div.Tensor aten.div.Scalar", arithmetic, .variant = DIV},
+    {"aten.abs.default", magnitude},
+    {"aten.neg.default", negate},
+    {"aten.exp.default", exponential},
     {0},
 };
 

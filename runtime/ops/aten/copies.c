@@ -40,13 +40,13 @@ static Tensor *join(Eval *e, Tensors parts, int64_t axis)
 
 static Tensor *cat(Eval *e, Call *c)
 {
-    return join(e, promoted_parts(e, c), call_int(c, "dim", 0));
+    return join(e, promoted_parts(e, c), call_int(c, "dim"));
 }
 
 static Tensor *stack(Eval *e, Call *c)
 {
     Tensors parts = promoted_parts(e, c);
-    return math_stack(e, parts.items, parts.count, call_int(c, "dim", 0));
+    return math_stack(e, parts.items, parts.count, call_int(c, "dim"));
 }
 
 // A row's variant is the rank that the parts are raised to: 1 to join columns, and 2 to join rows.
@@ -91,48 +91,45 @@ static Tensor *roll(Eval *e, Call *c)
 
 static Tensor *triangle(Eval *e, Call *c)
 {
-    return math_triangle(e, call_tensor(c, "self"), call_int(c, "diagonal", 0), c->op->variant);
+    return math_triangle(e, call_tensor(c, "self"), call_int(c, "diagonal"), c->op->variant);
 }
 
 static Tensor *pixel_shuffle(Eval *e, Call *c)
 {
-    return math_depth_to_space(e, call_tensor(c, "self"), call_int(c, "upscale_factor", 0),
+    return math_depth_to_space(e, call_tensor(c, "self"), call_int(c, "upscale_factor"),
                                BLOCK_INNERMOST);
 }
 
 static Tensor *pixel_unshuffle(Eval *e, Call *c)
 {
-    return math_space_to_depth(e, call_tensor(c, "self"), call_int(c, "downscale_factor", 0),
+    return math_space_to_depth(e, call_tensor(c, "self"), call_int(c, "downscale_factor"),
                                BLOCK_INNERMOST);
 }
 
 static Tensor *channel_shuffle(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    Dim groups = call_int(c, "groups", 1),
-        size = dim_div(e->record.symbols, t_dim(e, x, 1), groups);
+    Dim groups = call_int(c, "groups"), size = dim_div(e->record.symbols, t_dim(e, x, 1), groups);
     return t_reshape(e, t_transpose(e, t_split_axis(e, x, 1, groups, size), 1, 2), t_shape(x));
 }
 
 const Operator ATEN_COPIES[] = {
-    {"pad", "self pad mode value", pad, ROLE_MOVES},
-    {"constant_pad_nd", "self pad value", pad, ROLE_MOVES},
-    {"reflection_pad1d reflection_pad2d reflection_pad3d", "self padding", pad, ROLE_MOVES,
-     PAD_REFLECT},
-    {"replication_pad1d replication_pad2d replication_pad3d", "self padding", pad, ROLE_MOVES,
-     PAD_EDGE},
-    {"cat concat concatenate", "tensors dim", cat, ROLE_MOVES},
-    {"stack", "tensors dim", stack, ROLE_MOVES},
-    {"hstack", "tensors", stack_flat, ROLE_MOVES, 1},
-    {"vstack", "tensors", stack_flat, ROLE_MOVES, 2},
-    {"repeat", "self repeats", repeat, ROLE_MOVES},
-    {"tile", "self dims", repeat, ROLE_MOVES},
-    {"flip", "self dims", flip, ROLE_MOVES},
-    {"roll", "self shifts dims", roll, ROLE_MOVES},
-    {"tril", "self diagonal", triangle, ROLE_MOVES},
-    {"triu", "self diagonal", triangle, ROLE_MOVES, true},
-    {"pixel_shuffle", "self upscale_factor", pixel_shuffle, ROLE_MOVES},
-    {"pixel_unshuffle", "self downscale_factor", pixel_unshuffle, ROLE_MOVES},
-    {"channel_shuffle", "self groups", channel_shuffle, ROLE_MOVES},
+    {"pad", pad, ROLE_MOVES},
+    {"constant_pad_nd", pad, ROLE_MOVES},
+    {"reflection_pad1d reflection_pad2d reflection_pad3d", pad, ROLE_MOVES, PAD_REFLECT},
+    {"replication_pad1d replication_pad2d replication_pad3d", pad, ROLE_MOVES, PAD_EDGE},
+    {"cat concat concatenate", cat, ROLE_MOVES},
+    {"stack", stack, ROLE_MOVES},
+    {"hstack", stack_flat, ROLE_MOVES, 1},
+    {"vstack", stack_flat, ROLE_MOVES, 2},
+    {"repeat", repeat, ROLE_MOVES},
+    {"tile", repeat, ROLE_MOVES},
+    {"flip", flip, ROLE_MOVES},
+    {"roll", roll, ROLE_MOVES},
+    {"tril", triangle, ROLE_MOVES},
+    {"triu", triangle, ROLE_MOVES, true},
+    {"pixel_shuffle", pixel_shuffle, ROLE_MOVES},
+    {"pixel_unshuffle", pixel_unshuffle, ROLE_MOVES},
+    {"channel_shuffle", channel_shuffle, ROLE_MOVES},
     {0},
 };

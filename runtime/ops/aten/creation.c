@@ -12,7 +12,7 @@ static Shape new_shape(Eval *e, Call *c)
 static DType new_dtype(Call *c, DType otherwise)
 {
     Tensor *like = call_optional(c, "self");
-    return call_dtype(c, "dtype", like ? like->dtype : otherwise);
+    return call_dtype_or(c, "dtype", like ? like->dtype : otherwise);
 }
 
 // A row's variant is its fill value, unless the call has one.
@@ -47,14 +47,14 @@ static Tensor *overwrite(Eval *e, Call *c)
 
 static Dim whole_range_length(Eval *e, Call *c)
 {
-    return math_range_length(e, call_int(c, "start", 0), call_int(c, "end", 0),
-                             call_int(c, "step", 1));
+    return math_range_length(e, call_int_or(c, "start", 0), call_int(c, "end"),
+                             call_int_or(c, "step", 1));
 }
 
 static Dim fractional_range_length(Call *c)
 {
     double length =
-        ceil((call_float(c, "end", 0) - call_float(c, "start", 0)) / call_float(c, "step", 1));
+        ceil((call_float(c, "end") - call_float_or(c, "start", 0)) / call_float_or(c, "step", 1));
     return fabs(length) <= (double)MAX_ELEMENTS ? (Dim)length : DIM_UNKNOWN;
 }
 
@@ -63,7 +63,8 @@ static Tensor *arange(Eval *e, Call *c)
     Tensor *start = call_optional(c, "start"), *step = call_optional(c, "step");
     Tensor *bounds[] = {start ? start : t_int(e, 0), call_tensor(c, "end"),
                         step ? step : t_int(e, 1)};
-    DType natural = aten_promote(bounds, COUNT_OF(bounds)), dtype = call_dtype(c, "dtype", natural);
+    DType natural = aten_promote(bounds, COUNT_OF(bounds)),
+          dtype = call_dtype_or(c, "dtype", natural);
     for (size_t i = 0; i < COUNT_OF(bounds) && !dtype_is_float(dtype); i++) {
         if (t_is_float(bounds[i]) && fmod(t_read_double(e, bounds[i], 0), 1) != 0)
             return eval_unsupported(e,
@@ -86,19 +87,19 @@ static Tensor *linspace(Eval *e, Call *c)
     DType dtype = new_dtype(c, DTYPE_F32), working = dtype_is_float(dtype) ? dtype : DTYPE_F64;
     Tensor *start = t_cast(e, aten_stored_as(e, call_tensor(c, "start"), dtype), working),
            *end = t_cast(e, aten_stored_as(e, call_tensor(c, "end"), dtype), working);
-    return t_cast(e, math_linspace(e, start, end, call_int(c, "steps", 0)), dtype);
+    return t_cast(e, math_linspace(e, start, end, call_int(c, "steps")), dtype);
 }
 
 static Tensor *eye(Eval *e, Call *c)
 {
-    Dim rows = call_int(c, "n", 0);
-    Tensor *offsets = math_diagonal_offsets(e, rows, call_int(c, "m", rows));
+    Dim rows = call_int(c, "n");
+    Tensor *offsets = math_diagonal_offsets(e, rows, call_int_or(c, "m", rows));
     return t_cast(e, t_equal(e, offsets, t_int(e, 0)), new_dtype(c, DTYPE_F32));
 }
 
 static Tensor *one_hot(Eval *e, Call *c)
 {
-    Dim classes = call_int(c, "num_classes", -1);
+    Dim classes = call_int(c, "num_classes");
     Tensor *labels = call_tensor(c, "self");
     if (classes > 0) // unlike ONNX, PyTorch refuses a label that is no class
         labels = t_index_into(e, t_int(e, 0),
@@ -108,28 +109,27 @@ static Tensor *one_hot(Eval *e, Call *c)
 }
 
 const Operator ATEN_CREATION[] = {
-    {"zeros", "size | " PLACEMENT, filled},
-    {"ones", "size | " PLACEMENT, filled, .variant = 1},
-    {"full", "size fill_value | " PLACEMENT, filled},
-    {"new_zeros", "self size | " PLACEMENT, filled},
-    {"new_ones", "self size | " PLACEMENT, filled, .variant = 1},
-    {"new_full", "self size fill_value | " PLACEMENT, filled},
-    {"zeros_like zero", "self | memory_format " PLACEMENT, filled},
-    {"ones_like", "self | memory_format " PLACEMENT, filled, .variant = 1},
-    {"full_like", "self fill_value | memory_format " PLACEMENT, filled},
-    {"empty.memory_format", "size | memory_format " PLACEMENT, empty, ROLE_UNDEFINED},
-    {"empty_strided", "size stride | " PLACEMENT, empty, ROLE_UNDEFINED},
-    {"empty_permuted", "size physical_layout | " PLACEMENT, empty, ROLE_UNDEFINED},
-    {"empty_like", "self | memory_format " PLACEMENT, empty, ROLE_UNDEFINED},
-    {"new_empty new_empty_strided", "self size stride | " PLACEMENT, empty, ROLE_UNDEFINED},
-    {"scalar_tensor", "s | " PLACEMENT, scalar_tensor},
-    {"eye eye.m", "n m | " PLACEMENT, eye},
-    {"one_hot", "self num_classes", one_hot},
-    {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor",
-     "start end steps | " PLACEMENT, linspace},
-    {"fill.Scalar fill.Tensor", "self value", overwrite},
-    {"copy", "self src | non_blocking", overwrite, ROLE_MOVES},
-    {"arange", "end | " PLACEMENT, arange},
-    {"arange.start arange.start_step", "start end step | " PLACEMENT, arange},
+    {"zeros", filled},
+    {"ones", filled, .variant = 1},
+    {"full", filled},
+    {"new_zeros", filled},
+    {"new_ones", filled, .variant = 1},
+    {"new_full", filled},
+    {"zeros_like zero", filled},
+    {"ones_like", filled, .variant = 1},
+    {"full_like", filled},
+    {"empty.memory_format", empty, ROLE_UNDEFINED},
+    {"empty_strided", empty, ROLE_UNDEFINED},
+    {"empty_permuted", empty, ROLE_UNDEFINED},
+    {"empty_like", empty, ROLE_UNDEFINED},
+    {"new_empty new_empty_strided", empty, ROLE_UNDEFINED},
+    {"scalar_tensor", scalar_tensor},
+    {"eye eye.m", eye},
+    {"one_hot", one_hot},
+    {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor", linspace},
+    {"fill.Scalar fill.Tensor", overwrite},
+    {"copy", overwrite, ROLE_MOVES},
+    {"arange", arange},
+    {"arange.start arange.start_step", arange},
     {0},
 };

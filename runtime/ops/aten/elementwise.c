@@ -29,7 +29,7 @@ static Tensor *binary(Eval *e, Call *c)
     aten_unify(e, &self, &other);
     Tensor *a = which == REVERSE_SUB ? other : self, *b = which == REVERSE_SUB ? self : other;
     const Arg *alpha = call_arg(c, "alpha");
-    if (alpha && (alpha->kind == ARG_VALUE || call_float(c, "alpha", 1) != 1))
+    if (alpha && (alpha->kind == ARG_VALUE || call_float_or(c, "alpha", 1) != 1))
         b = t_may_round(e, t_mul(e, b, t_cast(e, call_tensor(c, "alpha"), b->dtype)));
     return BINARY[which](e, a, b);
 }
@@ -152,9 +152,8 @@ static Tensor *is_close(Eval *e, Call *c)
 {
     Tensor *a = aten_as_float(e, call_tensor(c, "self")),
            *b = aten_as_float(e, call_tensor(c, "other"));
-    Tensor *close =
-        math_is_close(e, a, b, call_float(c, "rtol", 1e-5), call_float(c, "atol", 1e-8));
-    if (!call_int(c, "equal_nan", false))
+    Tensor *close = math_is_close(e, a, b, call_float(c, "rtol"), call_float(c, "atol"));
+    if (!call_int(c, "equal_nan"))
         return close;
     return t_bitwise(e, FN_OR, close, t_bitwise(e, FN_AND, t_is_nan(e, a), t_is_nan(e, b)));
 }
@@ -194,72 +193,66 @@ static Tensor *masked_fill(Eval *e, Call *c)
 static Tensor *convert(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"), *like = call_optional(c, "other");
-    return t_cast(e, x, call_dtype(c, "dtype", like ? like->dtype : x->dtype));
+    return t_cast(e, x, call_dtype_or(c, "dtype", like ? like->dtype : x->dtype));
 }
 
 const Operator ATEN_ELEMENTWISE[] = {
-    {"add.Tensor add.Scalar", "self other alpha", binary, ROLE_ADDS, ADD},
-    {"sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar", "self other alpha", binary,
-     .variant = SUB},
-    {"rsub.Tensor rsub.Scalar", "self other alpha", binary, .variant = REVERSE_SUB},
-    {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar", "self other", binary, .variant = MUL},
+    {"add.Tensor add.Scalar", binary, ROLE_ADDS, ADD},
+    {"sub.Tensor sub.Scalar subtract.Tensor subtract.Scalar", binary, .variant = SUB},
+    {"rsub.Tensor rsub.Scalar", binary, .variant = REVERSE_SUB},
+    {"mul.Tensor mul.Scalar multiply.Tensor multiply.Scalar", binary, .variant = MUL},
     {"div.Tensor div.Scalar divide.Tensor divide.Scalar true_divide.Tensor true_divide.Scalar",
-     "self other", divide},
-    {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode",
-     "self other | rounding_mode", divide},
-    {"floor_divide floor_divide.Scalar", "self other", divide, .variant = FLOOR_DIV},
-    {"fmod.Tensor fmod.Scalar", "self other", rest_of_division, .variant = TRUNC_DIV},
-    {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", "self other", rest_of_division,
+     divide},
+    {"div.Tensor_mode div.Scalar_mode divide.Tensor_mode divide.Scalar_mode", divide},
+    {"floor_divide floor_divide.Scalar", divide, .variant = FLOOR_DIV},
+    {"fmod.Tensor fmod.Scalar", rest_of_division, .variant = TRUNC_DIV},
+    {"remainder.Tensor remainder.Scalar remainder.Scalar_Tensor", rest_of_division,
      .variant = FLOOR_DIV},
-    {"addcmul", "self tensor1 tensor2 | value", add_product},
-    {"addcdiv", "self tensor1 tensor2 | value", add_quotient},
-    {"lerp.Tensor lerp.Scalar", "self end weight", lerp},
-    {"square", "self", square},
-    {"pow.Tensor_Scalar", "self exponent", power_of_number, .variant = POW},
-    {"pow.Tensor_Tensor pow.Scalar", "self exponent", binary, .variant = POW},
-    {"maximum max.other", "self other", binary, .variant = MAXIMUM},
-    {"minimum min.other", "self other", binary, .variant = MINIMUM},
-    {"fmax", "self other", binary, .variant = FMAX},
-    {"fmin", "self other", binary, .variant = FMIN},
-    {"atan2 atan2.out arctan2", "self other | out", real_binary, .variant = ATAN2},
-    {"hypot", "self other", real_binary, .variant = HYPOT},
-    {"copysign.Tensor copysign.Scalar", "self other", real_binary, .variant = COPY_SIGN},
-    {"logaddexp", "self other", real_binary, .variant = LOG_ADD_EXP},
-    {"xlogy.Tensor special_xlogy", "self other", real_binary, .variant = X_LOG_Y},
-    {"isclose", "self other rtol atol equal_nan", is_close},
-    {"eq.Tensor eq.Scalar", "self other", compare, .variant = EQ},
-    {"ne.Tensor ne.Scalar not_equal.Tensor not_equal.Scalar", "self other", compare, .variant = NE},
-    {"lt.Tensor lt.Scalar less.Tensor less.Scalar", "self other", compare, .variant = LT},
-    {"le.Tensor le.Scalar less_equal.Tensor less_equal.Scalar", "self other", compare,
-     .variant = LE},
-    {"gt.Tensor gt.Scalar greater.Tensor greater.Scalar", "self other", compare, .variant = GT},
-    {"ge.Tensor ge.Scalar greater_equal.Tensor greater_equal.Scalar", "self other", compare,
-     .variant = GE},
+    {"addcmul", add_product},
+    {"addcdiv", add_quotient},
+    {"lerp.Tensor lerp.Scalar", lerp},
+    {"square", square},
+    {"pow.Tensor_Scalar", power_of_number, .variant = POW},
+    {"pow.Tensor_Tensor pow.Scalar", binary, .variant = POW},
+    {"maximum max.other", binary, .variant = MAXIMUM},
+    {"minimum min.other", binary, .variant = MINIMUM},
+    {"fmax", binary, .variant = FMAX},
+    {"fmin", binary, .variant = FMIN},
+    {"atan2 atan2.out arctan2", real_binary, .variant = ATAN2},
+    {"hypot", real_binary, .variant = HYPOT},
+    {"copysign.Tensor copysign.Scalar", real_binary, .variant = COPY_SIGN},
+    {"logaddexp", real_binary, .variant = LOG_ADD_EXP},
+    {"xlogy.Tensor special_xlogy", real_binary, .variant = X_LOG_Y},
+    {"isclose", is_close},
+    {"eq.Tensor eq.Scalar", compare, .variant = EQ},
+    {"ne.Tensor ne.Scalar not_equal.Tensor not_equal.Scalar", compare, .variant = NE},
+    {"lt.Tensor lt.Scalar less.Tensor less.Scalar", compare, .variant = LT},
+    {"le.Tensor le.Scalar less_equal.Tensor less_equal.Scalar", compare, .variant = LE},
+    {"gt.Tensor gt.Scalar greater.Tensor greater.Scalar", compare, .variant = GT},
+    {"ge.Tensor ge.Scalar greater_equal.Tensor greater_equal.Scalar", compare, .variant = GE},
     {"__and__.Tensor __and__.Scalar __iand__.Tensor __iand__.Scalar "
      "bitwise_and.Tensor bitwise_and.Scalar bitwise_and.Scalar_Tensor",
-     "self other", bitwise, .variant = FN_AND},
+     bitwise, .variant = FN_AND},
     {"__or__.Tensor __or__.Scalar __ior__.Tensor __ior__.Scalar "
      "bitwise_or.Tensor bitwise_or.Scalar bitwise_or.Scalar_Tensor",
-     "self other", bitwise, .variant = FN_OR},
+     bitwise, .variant = FN_OR},
     {"__xor__.Tensor __xor__.Scalar __ixor__.Tensor __ixor__.Scalar "
      "bitwise_xor.Tensor bitwise_xor.Scalar bitwise_xor.Scalar_Tensor",
-     "self other", bitwise, .variant = FN_XOR},
+     bitwise, .variant = FN_XOR},
     {"__lshift__.Tensor __lshift__.Scalar __ilshift__.Tensor __ilshift__.Scalar "
      "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar bitwise_left_shift.Scalar_Tensor",
-     "self other", binary, .variant = LEFT},
+     binary, .variant = LEFT},
     {"__rshift__.Tensor __rshift__.Scalar __irshift__.Tensor __irshift__.Scalar "
      "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar "
      "bitwise_right_shift.Scalar_Tensor",
-     "self other", binary, .variant = RIGHT},
-    {"logical_and", "self other", logical, .variant = FN_AND},
-    {"logical_or", "self other", logical, .variant = FN_OR},
-    {"logical_xor", "self other", logical, .variant = FN_XOR},
-    {"logical_not", "self", logical_not},
-    {"where.self where.ScalarSelf where.ScalarOther where.Scalar", "condition self other", where,
-     ROLE_MOVES},
-    {"masked_fill.Scalar masked_fill.Tensor", "self mask value", masked_fill, ROLE_MOVES},
-    {"to.dtype to.device to.dtype_layout _to_copy",
-     "self | dtype layout device pin_memory non_blocking copy memory_format", convert, ROLE_MOVES},
-    {"to.other type_as", "self other | non_blocking copy memory_format", convert, ROLE_MOVES},
+     binary, .variant = RIGHT},
+    {"logical_and", logical, .variant = FN_AND},
+    {"logical_or", logical, .variant = FN_OR},
+    {"logical_xor", logical, .variant = FN_XOR},
+    {"logical_not", logical_not},
+    {"where.self where.ScalarSelf where.ScalarOther where.Scalar", where, ROLE_MOVES},
+    {"masked_fill.Scalar masked_fill.Tensor", masked_fill, ROLE_MOVES},
+    {"to.dtype to.device to.dtype_layout _to_copy", convert, ROLE_MOVES},
+    {"to.other type_as", convert, ROLE_MOVES},
     {0},
 };

@@ -15,15 +15,14 @@ static Tensor *gather(Eval *e, Call *c)
     Tensor *x = aten_at_least_1d(e, call_tensor(c, "self")), *index = call_tensor(c, "index");
     if (t_count(e, index, ~0U) == 0)
         return t_full(e, x->dtype, t_shape(index), 0);
-    return t_reshape(e,
-                     math_gather_elements(e, x, aten_at_least_1d(e, index), call_int(c, "dim", 0)),
+    return t_reshape(e, math_gather_elements(e, x, aten_at_least_1d(e, index), call_int(c, "dim")),
                      t_shape(index));
 }
 
 static Tensor *index_select(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"), *index = math_flatten(e, call_tensor(c, "index"));
-    Tensor *y = math_take(e, aten_at_least_1d(e, x), index, call_int(c, "dim", 0));
+    Tensor *y = math_take(e, aten_at_least_1d(e, x), index, call_int(c, "dim"));
     return math_with_rank(e, y, t_rank(x));
 }
 
@@ -38,7 +37,7 @@ static Tensor *take_along_dim(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "self"), *indices = call_tensor(c, "indices");
     if (!call_arg(c, "dim"))
         return math_take(e, math_flatten(e, x), math_flatten(e, indices), 0);
-    int axis = aten_axis(c, "dim", 0, x);
+    int axis = aten_axis_or(c, "dim", 0, x);
     Shape shape = *t_shape(x);
     shape.dims[axis] = 1;
     Shape picked = shape = record_broadcast(&e->record, &shape, t_shape(indices));
@@ -59,7 +58,7 @@ static Tensor *index_put(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "self");
     return math_index_put(e, x, indices.items, indices.count,
                           aten_stored_as(e, call_tensor(c, "values"), x->dtype),
-                          call_int(c, "accumulate", 0) ? FN_ADD : FN_COPY);
+                          call_int(c, "accumulate") ? FN_ADD : FN_COPY);
 }
 
 // A row's variant is its function, unless the call names one.
@@ -70,7 +69,7 @@ static Merging merging_of(Call *c)
     Merging merging = call_arg(c, "reduce")
                           ? NAMED[call_choice(c, "reduce", "sum add prod multiply amax amin mean")]
                           : (Merging){(Function)c->op->variant};
-    merging.leaves_out_x = !call_int(c, "include_self", 1);
+    merging.leaves_out_x = !call_int_or(c, "include_self", 1);
     return merging;
 }
 
@@ -80,7 +79,7 @@ static Tensor *scatter_into_self(Eval *e, Call *c, Tensor *index, Tensor *update
     if (t_count(e, index, ~0U) == 0)
         return x;
     Tensor *y = math_scatter_elements(e, aten_at_least_1d(e, x), index,
-                                      aten_stored_as(e, updates, x->dtype), call_int(c, "dim", 0),
+                                      aten_stored_as(e, updates, x->dtype), call_int(c, "dim"),
                                       merging_of(c));
     return t_reshape(e, y, t_shape(x));
 }
@@ -103,7 +102,7 @@ static Tensor *scatter_slices(Eval *e, Call *c)
     if (call_arg(c, "alpha"))
         updates =
             t_may_round(e, t_mul(e, updates, aten_stored_as(e, call_tensor(c, "alpha"), x->dtype)));
-    Tensor *index = math_spread_along(e, call_tensor(c, "index"), x, aten_axis(c, "dim", 0, x));
+    Tensor *index = math_spread_along(e, call_tensor(c, "index"), x, aten_axis(c, "dim", x));
     return scatter_into_self(e, c, index, updates);
 }
 
@@ -148,7 +147,7 @@ static Tensor *is_in(Eval *e, Call *c)
            *set = call_tensor(c, call_arg(c, "test_elements") ? "test_elements" : "test_element");
     DType dtype = aten_promote((Tensor *[]){x, set}, 2);
     Tensor *found = math_is_in(e, aten_stored_as(e, x, dtype), aten_stored_as(e, set, dtype));
-    return call_int(c, "invert", 0) ? t_not(e, found) : found;
+    return call_int(c, "invert") ? t_not(e, found) : found;
 }
 
 // Each place of `repeats`, as many times as it says.
@@ -167,16 +166,16 @@ static Tensor *repeat_interleave(Eval *e, Call *c)
     if (!x)
         return repeated_places(e, c, repeats);
     x = call_arg(c, "dim") ? x : math_flatten(e, x);
-    int axis = aten_axis(c, "dim", 0, x);
+    int axis = aten_axis_or(c, "dim", 0, x);
     if (t_count(e, repeats, ~0U) == 1)
-        return math_repeat_each(e, x, axis, call_int(c, "repeats", 1));
+        return math_repeat_each(e, x, axis, call_int(c, "repeats"));
     return math_take_positions(e, x, repeated_places(e, c, repeats), axis);
 }
 
 // To the kernels -1 is no row. The public overload has none for that, and counts from the end.
 static Dim padding_row(Eval *e, Call *c)
 {
-    Dim row = call_int(c, "padding_idx", -1);
+    Dim row = call_int_or(c, "padding_idx", -1);
     bool is_from_end = c->op->variant && call_arg(c, "padding_idx") && dim_is_known(row) && row < 0;
     return is_from_end ? dim_add(e->record.symbols, row, t_dim(e, call_tensor(c, "weight"), 0))
                        : row;
@@ -202,8 +201,8 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     static const Merging MODES[] = {{FN_ADD}, {FN_ADD, .averages = true}, {FN_MAX}};
     Tensor *indices = math_flatten(e, call_tensor(c, "indices")),
            *scales = call_optional(c, "per_sample_weights");
-    Dim mode = call_int(c, "mode", 0), offsets = t_dim(e, call_tensor(c, "offsets"), 0),
-        count = dim_sub(e->record.symbols, offsets, call_int(c, "include_last_offset", 0));
+    Dim mode = call_int(c, "mode"), offsets = t_dim(e, call_tensor(c, "offsets"), 0),
+        count = dim_sub(e->record.symbols, offsets, call_int(c, "include_last_offset"));
     if (mode < 0 || mode >= (Dim)COUNT_OF(MODES))
         return eval_fail(e, "it has no mode %lld", (long long)mode);
     Tensor *rows = math_take(e, call_tensor(c, "weight"), indices, 0);
@@ -212,40 +211,33 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
 }
 
-#define BAGS                                                                    \
-    "weight indices offsets scale_grad_by_freq mode sparse per_sample_weights " \
-    "include_last_offset padding_idx"
-
 const Operator ATEN_INDEXING[] = {
-    {"embedding", "weight indices padding_idx scale_grad_by_freq sparse", embedding, ROLE_MOVES},
-    {"gather", "self dim index sparse_grad", gather, ROLE_MOVES},
-    {"index_select", "self dim index", index_select, ROLE_MOVES},
-    {"take", "self index", take, ROLE_MOVES},
-    {"take_along_dim", "self indices dim", take_along_dim, ROLE_MOVES},
-    {"index.Tensor _unsafe_index.Tensor", "self indices", index_get, ROLE_MOVES},
-    {"index_put _unsafe_index_put", "self indices values accumulate", index_put, ROLE_ADDS},
-    {"scatter.src scatter.reduce", "self dim index src | reduce", scatter, .variant = FN_COPY},
-    {"scatter.value scatter.value_reduce", "self dim index value | reduce", scatter,
-     .variant = FN_COPY},
-    {"scatter_add", "self dim index src", scatter, ROLE_ADDS, FN_ADD},
-    {"scatter_reduce.two", "self dim index src reduce | include_self", scatter},
-    {"index_copy", "self dim index source", scatter_slices, ROLE_MOVES, FN_COPY},
-    {"index_fill.int_Scalar index_fill.int_Tensor", "self dim index value", scatter_slices,
-     ROLE_MOVES, FN_COPY},
-    {"index_add", "self dim index source | alpha", scatter_slices, .variant = FN_ADD},
-    {"index_reduce", "self dim index source reduce | include_self", scatter_slices},
-    {"masked_scatter", "self mask source", masked_scatter, ROLE_MOVES},
-    {"masked_select", "self mask", masked_select, ROLE_MOVES},
-    {"nonzero argwhere", "self", nonzero},
-    {"nonzero_numpy", "self", nonzero_by_axis},
-    {"where", "condition", nonzero_by_axis},
-    {"isin.Tensor_Tensor", "elements test_elements | assume_unique invert", is_in},
-    {"isin.Tensor_Scalar", "elements test_element | assume_unique invert", is_in},
-    {"repeat_interleave.Tensor", "repeats | output_size", repeat_interleave},
-    {"repeat_interleave.self_int repeat_interleave.self_Tensor", "self repeats dim | output_size",
-     repeat_interleave, ROLE_MOVES},
-    {"embedding_bag _embedding_bag _embedding_bag_forward_only", BAGS, embedding_bag,
+    {"embedding", embedding, ROLE_MOVES},
+    {"gather", gather, ROLE_MOVES},
+    {"index_select", index_select, ROLE_MOVES},
+    {"take", take, ROLE_MOVES},
+    {"take_along_dim", take_along_dim, ROLE_MOVES},
+    {"index.Tensor _unsafe_index.Tensor", index_get, ROLE_MOVES},
+    {"index_put _unsafe_index_put", index_put, ROLE_ADDS},
+    {"scatter.src scatter.reduce", scatter, .variant = FN_COPY},
+    {"scatter.value scatter.value_reduce", scatter, .variant = FN_COPY},
+    {"scatter_add", scatter, ROLE_ADDS, FN_ADD},
+    {"scatter_reduce.two", scatter},
+    {"index_copy", scatter_slices, ROLE_MOVES, FN_COPY},
+    {"index_fill.int_Scalar index_fill.int_Tensor", scatter_slices, ROLE_MOVES, FN_COPY},
+    {"index_add", scatter_slices, .variant = FN_ADD},
+    {"index_reduce", scatter_slices},
+    {"masked_scatter", masked_scatter, ROLE_MOVES},
+    {"masked_select", masked_select, ROLE_MOVES},
+    {"nonzero argwhere", nonzero},
+    {"nonzero_numpy", nonzero_by_axis},
+    {"where", nonzero_by_axis},
+    {"isin.Tensor_Tensor", is_in},
+    {"isin.Tensor_Scalar", is_in},
+    {"repeat_interleave.Tensor", repeat_interleave},
+    {"repeat_interleave.self_int repeat_interleave.self_Tensor", repeat_interleave, ROLE_MOVES},
+    {"embedding_bag _embedding_bag _embedding_bag_forward_only", embedding_bag,
      .unspecified = bookkeeping},
-    {"embedding_bag.padding_idx", BAGS, embedding_bag, .variant = true, .unspecified = bookkeeping},
+    {"embedding_bag.padding_idx", embedding_bag, .variant = true, .unspecified = bookkeeping},
     {0},
 };

@@ -17,8 +17,8 @@ static Tensor *linear(Eval *e, Call *c)
 static Tensor *addmm(Eval *e, Call *c)
 {
     return math_gemm(e, aten_widened_operand(c, "mat1"), aten_widened_operand(c, "mat2"),
-                     aten_widened_operand(c, "self"), call_float(c, "alpha", 1),
-                     call_float(c, "beta", 1));
+                     aten_widened_operand(c, "self"), call_float(c, "alpha"),
+                     call_float(c, "beta"));
 }
 
 static Tensor *integer_matmul(Eval *e, Call *c)
@@ -30,21 +30,21 @@ static Tensor *integer_matmul(Eval *e, Call *c)
 static Tensor *softmax(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    x = t_cast(e, x,
-               call_dtype(c, "dtype", call_int(c, "half_to_float", 0) ? DTYPE_F32 : x->dtype));
+    x = t_cast(
+        e, x, call_dtype_or(c, "dtype", call_int_or(c, "half_to_float", 0) ? DTYPE_F32 : x->dtype));
     return math_softmax(
-        e, x, (Softmax){1U << aten_axis(c, "dim", -1, x), .zero_masked_rows = c->op->variant});
+        e, x, (Softmax){1U << aten_axis(c, "dim", x), .zero_masked_rows = c->op->variant});
 }
 
 const Operator ATEN_LAYERS[] = {
-    {"matmul", "self other", matmul},
-    {"mm bmm", "self mat2", matmul},
-    {"mm.dtype bmm.dtype", "self mat2 out_dtype", matmul},
-    {"_int_mm", "self mat2", integer_matmul},
-    {"linear", "input weight bias", linear},
-    {"addmm", "self mat1 mat2 beta alpha", addmm},
-    {"addmm.dtype", "self mat1 mat2 out_dtype beta alpha", addmm},
-    {"softmax.int _softmax", "self dim | dtype half_to_float", softmax, ROLE_SOFTMAX},
-    {"_safe_softmax", "self dim dtype", softmax, ROLE_SOFTMAX, true},
+    {"matmul", matmul},
+    {"mm bmm", matmul},
+    {"mm.dtype bmm.dtype", matmul},
+    {"_int_mm", integer_matmul},
+    {"linear", linear},
+    {"addmm", addmm},
+    {"addmm.dtype", addmm},
+    {"softmax.int _softmax", softmax, ROLE_SOFTMAX},
+    {"_safe_softmax", softmax, ROLE_SOFTMAX, true},
     {0},
 };

@@ -24,13 +24,14 @@ static Tensor *reshape(Eval *e, Call *c)
 static Tensor *flatten(Eval *e, Call *c)
 {
     Tensor *x = aten_at_least_1d(e, call_tensor(c, "self"));
-    return t_merge_axes(e, x, aten_axis(c, "start_dim", 0, x), aten_axis(c, "end_dim", -1, x) + 1);
+    return t_merge_axes(e, x, aten_axis_or(c, "start_dim", 0, x),
+                        aten_axis_or(c, "end_dim", -1, x) + 1);
 }
 
 static Tensor *unflatten(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", 0, x);
+    int axis = aten_axis(c, "dim", x);
     Tensor *along = t_full(e, x->dtype, &(Shape){1, {t_dim(e, x, axis)}}, 0);
     Shape sizes = *t_shape(math_reshape(e, along, eval_shape(e, call_ints(c, "sizes"))));
     for (int i = 0; i + 1 < sizes.rank; i++)
@@ -42,7 +43,7 @@ static Tensor *unflatten(Eval *e, Call *c)
 static Tensor *unsqueeze(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    return t_unsqueeze(e, x, 1U << eval_axis(e, call_int(c, "dim", 0), t_rank(x) + 1));
+    return t_unsqueeze(e, x, 1U << eval_axis(e, call_int(c, "dim"), t_rank(x) + 1));
 }
 
 // An axis that does not have size 1 is left alone.
@@ -59,8 +60,8 @@ static Tensor *squeeze(Eval *e, Call *c)
 static Tensor *transpose(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int first = aten_axis(c, "dim0", call_int(c, "axis0", t_rank(x) ? c->op->variant : 0), x),
-        second = aten_axis(c, "dim1", call_int(c, "axis1", -1), x);
+    int first = aten_axis_or(c, "dim0", call_int_or(c, "axis0", t_rank(x) ? c->op->variant : 0), x),
+        second = aten_axis_or(c, "dim1", call_int_or(c, "axis1", -1), x);
     return first == second ? x : t_transpose(e, x, first, second);
 }
 
@@ -117,8 +118,8 @@ static Tensor *unfold(Eval *e, Call *c)
 {
     Symbols *s = e->record.symbols;
     Tensor *given = call_tensor(c, "self"), *x = aten_at_least_1d(e, given);
-    int axis = aten_axis(c, "dimension", 0, x);
-    Dim size = call_int(c, "size", 0), step = call_int(c, "step", 0),
+    int axis = aten_axis(c, "dimension", x);
+    Dim size = call_int(c, "size"), step = call_int(c, "step"),
         room = dim_sub(s, t_dim(e, x, axis), size);
     if (step < 1 || (dim_is_known(room) && room < 0))
         return eval_fail(e, "its window is too long, or its step is not positive");
@@ -135,28 +136,28 @@ static Dim from_front(Eval *e, const Tensor *x, int axis, Dim index)
 static Tensor *narrow(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", 0, x);
-    return t_slice(e, x, axis, from_front(e, x, axis, call_int(c, "start", 0)),
-                   call_int(c, "length", 0), 1);
+    int axis = aten_axis(c, "dim", x);
+    return t_slice(e, x, axis, from_front(e, x, axis, call_int(c, "start")), call_int(c, "length"),
+                   1);
 }
 
 static Tensor *slice_of(Eval *e, Call *c, Tensor *x)
 {
-    return math_slice(e, x, call_int(c, "dim", 0), call_int(c, "start", 0),
-                      call_int(c, "end", INT64_MAX), call_int(c, "step", 1));
+    return math_slice(e, x, call_int_or(c, "dim", 0), call_int_or(c, "start", 0),
+                      call_int_or(c, "end", INT64_MAX), call_int_or(c, "step", 1));
 }
 
 static Tensor *selection_of(Eval *e, Call *c, Tensor *x)
 {
-    int axis = aten_axis(c, "dim", 0, x);
-    Dim index = from_front(e, x, axis, call_int(c, "index", 0));
+    int axis = aten_axis_or(c, "dim", 0, x);
+    Dim index = from_front(e, x, axis, call_int_or(c, "index", 0));
     return t_squeeze(e, t_slice(e, x, axis, index, 1, 1), 1U << axis);
 }
 
 static Tensor *diagonal_of(Eval *e, Call *c, Tensor *x)
 {
-    return math_diagonal(e, x, call_int(c, "offset", 0), call_int(c, "dim1", 0),
-                         call_int(c, "dim2", 1));
+    return math_diagonal(e, x, call_int_or(c, "offset", 0), call_int_or(c, "dim1", 0),
+                         call_int_or(c, "dim2", 1));
 }
 
 // The reader adds a `memory_order` where the operand's axes do not lie in row-major order.
@@ -168,7 +169,7 @@ static Tensor *as_stored(Eval *e, Call *c, Tensor *x)
 static Tensor *strided_view_of(Eval *e, Call *c, Tensor *x)
 {
     return math_strided(e, as_stored(e, c, x), call_ints(c, "size"), call_ints(c, "stride"),
-                        call_int(c, "storage_offset", 0));
+                        call_int_or(c, "storage_offset", 0));
 }
 
 enum { SLICE, SELECT, DIAGONAL, STRIDED };
@@ -191,15 +192,15 @@ static Tensor *replace_view(Eval *e, Call *c)
 
 static Tensor *diag_embed(Eval *e, Call *c)
 {
-    return math_embed_diagonal(e, call_tensor(c, "self"), call_int(c, "offset", 0),
-                               call_int(c, "dim1", -2), call_int(c, "dim2", -1));
+    return math_embed_diagonal(e, call_tensor(c, "self"), call_int(c, "offset"),
+                               call_int(c, "dim1"), call_int(c, "dim2"));
 }
 
 static Tensor *diag(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    return (t_rank(x) == 1 ? math_embed_diagonal : math_diagonal)(e, x, call_int(c, "diagonal", 0),
-                                                                  0, 1);
+    return (t_rank(x) == 1 ? math_embed_diagonal : math_diagonal)(e, x, call_int(c, "diagonal"), 0,
+                                                                  1);
 }
 
 // The storage keeps its elements, and grows if it must.
@@ -224,11 +225,11 @@ static Tensor *split(Eval *e, Call *c)
 {
     Symbols *s = e->record.symbols;
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", 0, x), count = (int)c->node->outputs.count;
+    int axis = aten_axis(c, "dim", x), count = (int)c->node->outputs.count;
     if (call_arg(c, "split_sizes"))
         return split_into(e, c, x, axis, call_ints(c, "split_sizes"));
     Dim extent = t_dim(e, x, axis),
-        size = call_int(c, "split_size", dim_ceil_div(s, extent, call_int(c, "chunks", 1)));
+        size = call_int_or(c, "split_size", dim_ceil_div(s, extent, call_int_or(c, "chunks", 1)));
     if (extent > 0 && dims_conflict(dim_ceil_div(s, extent, size), count))
         return eval_fail(e, "it does not give the %d pieces that the graph expects", count);
     return split_into(e, c, x, axis, math_equal_pieces(e, extent, size, count));
@@ -239,9 +240,9 @@ static Tensor *tensor_split(Eval *e, Call *c)
 {
     Symbols *s = e->record.symbols;
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", 0, x), count = (int)c->node->outputs.count;
+    int axis = aten_axis(c, "dim", x), count = (int)c->node->outputs.count;
     Ints cuts = call_ints(c, "indices");
-    if (call_int(c, "sections", cuts.count + 1) != count)
+    if (call_int_or(c, "sections", cuts.count + 1) != count)
         return eval_fail(e, "it does not give the %d pieces that the graph expects", count);
     if (call_arg(c, "sections")) {
         Ints sizes = math_equal_pieces(e, 0, 0, count);
@@ -259,53 +260,49 @@ static Tensor *tensor_split(Eval *e, Call *c)
 static Tensor *unbind(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", 0, x), count = (int)c->node->outputs.count;
+    int axis = aten_axis(c, "dim", x), count = (int)c->node->outputs.count;
     Tensors pieces = {count, math_split(e, x, axis, math_equal_pieces(e, count, 1, count))};
     EACH (piece, pieces)
         *piece = t_squeeze(e, *piece, 1U << axis);
     return call_set_results(c, pieces);
 }
 
-#define STRIDES "size stride storage_offset | memory_order"
-
 const Operator ATEN_LAYOUT[] = {
-    {"alias alias_copy clone contiguous detach detach_copy lift_fresh_copy", "self | memory_format",
-     identity, ROLE_MOVES},
-    {"view view_copy _unsafe_view", "self size", reshape, ROLE_MOVES},
-    {"reshape", "self shape", reshape, ROLE_MOVES},
-    {"view_as reshape_as", "self other", reshape, ROLE_MOVES},
-    {"flatten.using_ints ravel", "self start_dim end_dim", flatten, ROLE_MOVES},
-    {"unflatten.int", "self dim sizes", unflatten, ROLE_MOVES},
-    {"unsqueeze unsqueeze_copy", "self dim", unsqueeze, ROLE_MOVES},
-    {"squeeze squeeze.dim squeeze.dims squeeze_copy squeeze_copy.dim squeeze_copy.dims", "self dim",
-     squeeze, ROLE_MOVES},
-    {"transpose.int transpose_copy.int swapdims t t_copy", "self dim0 dim1", transpose, ROLE_MOVES},
-    {"swapaxes mT", "self axis0 axis1", transpose, ROLE_MOVES, -2},
-    {"permute permute_copy numpy_T", "self dims", permute, ROLE_MOVES},
-    {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist", "self source destination",
-     move_axes, ROLE_MOVES},
-    {"expand expand_copy broadcast_to", "self size implicit", expand, ROLE_MOVES},
-    {"expand_as", "self other", expand, ROLE_MOVES},
-    {"broadcast_tensors", "tensors", broadcast_tensors, ROLE_MOVES},
-    {"meshgrid meshgrid.indexing", "tensors | indexing", meshgrid, ROLE_MOVES},
-    {"unfold unfold_copy", "self dimension size step", unfold, ROLE_MOVES},
-    {"narrow narrow_copy", "self dim start length", narrow, ROLE_MOVES},
-    {"slice.Tensor slice_copy.Tensor", "self dim start end step", read_view, ROLE_MOVES, SLICE},
-    {"select.int select_copy.int", "self dim index", read_view, ROLE_MOVES, SELECT},
-    {"diagonal diagonal_copy", "self offset dim1 dim2", read_view, ROLE_MOVES, DIAGONAL},
-    {"as_strided as_strided_copy", "self " STRIDES, read_view, ROLE_MOVES, STRIDED},
-    {"slice_scatter", "self src dim start end step", replace_view, ROLE_MOVES, SLICE},
-    {"select_scatter", "self src dim index", replace_view, ROLE_MOVES, SELECT},
-    {"diagonal_scatter", "self src offset dim1 dim2", replace_view, ROLE_MOVES, DIAGONAL},
-    {"as_strided_scatter", "self src " STRIDES, replace_view, ROLE_MOVES, STRIDED},
-    {"diag_embed", "self offset dim1 dim2", diag_embed, ROLE_MOVES},
-    {"diag", "self diagonal", diag, ROLE_MOVES},
-    {"resize resize_", "self size | memory_order", resize, ROLE_MOVES},
-    {"split.Tensor split_copy.Tensor", "self split_size dim", split, ROLE_MOVES},
-    {"split_with_sizes split_with_sizes_copy", "self split_sizes dim", split, ROLE_MOVES},
-    {"chunk", "self chunks dim", split, ROLE_MOVES},
-    {"tensor_split.sections", "self sections dim", tensor_split, ROLE_MOVES},
-    {"tensor_split.indices", "self indices dim", tensor_split, ROLE_MOVES},
-    {"unbind.int unbind_copy.int", "self dim", unbind, ROLE_MOVES},
+    {"alias alias_copy clone contiguous detach detach_copy lift_fresh_copy", identity, ROLE_MOVES},
+    {"view view_copy _unsafe_view", reshape, ROLE_MOVES},
+    {"reshape", reshape, ROLE_MOVES},
+    {"view_as reshape_as", reshape, ROLE_MOVES},
+    {"flatten.using_ints ravel", flatten, ROLE_MOVES},
+    {"unflatten.int", unflatten, ROLE_MOVES},
+    {"unsqueeze unsqueeze_copy", unsqueeze, ROLE_MOVES},
+    {"squeeze squeeze.dim squeeze.dims squeeze_copy squeeze_copy.dim squeeze_copy.dims", squeeze,
+     ROLE_MOVES},
+    {"transpose.int transpose_copy.int swapdims t t_copy", transpose, ROLE_MOVES},
+    {"swapaxes mT", transpose, ROLE_MOVES, -2},
+    {"permute permute_copy numpy_T", permute, ROLE_MOVES},
+    {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist", move_axes, ROLE_MOVES},
+    {"expand expand_copy broadcast_to", expand, ROLE_MOVES},
+    {"expand_as", expand, ROLE_MOVES},
+    {"broadcast_tensors", broadcast_tensors, ROLE_MOVES},
+    {"meshgrid meshgrid.indexing", meshgrid, ROLE_MOVES},
+    {"unfold unfold_copy", unfold, ROLE_MOVES},
+    {"narrow narrow_copy", narrow, ROLE_MOVES},
+    {"slice.Tensor slice_copy.Tensor", read_view, ROLE_MOVES, SLICE},
+    {"select.int select_copy.int", read_view, ROLE_MOVES, SELECT},
+    {"diagonal diagonal_copy", read_view, ROLE_MOVES, DIAGONAL},
+    {"as_strided as_strided_copy", read_view, ROLE_MOVES, STRIDED},
+    {"slice_scatter", replace_view, ROLE_MOVES, SLICE},
+    {"select_scatter", replace_view, ROLE_MOVES, SELECT},
+    {"diagonal_scatter", replace_view, ROLE_MOVES, DIAGONAL},
+    {"as_strided_scatter", replace_view, ROLE_MOVES, STRIDED},
+    {"diag_embed", diag_embed, ROLE_MOVES},
+    {"diag", diag, ROLE_MOVES},
+    {"resize resize_", resize, ROLE_MOVES},
+    {"split.Tensor split_copy.Tensor", split, ROLE_MOVES},
+    {"split_with_sizes split_with_sizes_copy", split, ROLE_MOVES},
+    {"chunk", split, ROLE_MOVES},
+    {"tensor_split.sections", tensor_split, ROLE_MOVES},
+    {"tensor_split.indices", tensor_split, ROLE_MOVES},
+    {"unbind.int unbind_copy.int", unbind, ROLE_MOVES},
     {0},
 };

@@ -6,7 +6,7 @@
 
 static Reducing reducing(Call *c)
 {
-    Dim code = call_int(c, "reduction", REDUCE_MEAN);
+    Dim code = call_int_or(c, "reduction", REDUCE_MEAN);
     if (code < REDUCE_NONE || code > REDUCE_SUM)
         eval_fail(c->e, "there is no reduction %lld", (long long)code);
     return eval_failed(c->e) ? REDUCE_NONE : (Reducing)code;
@@ -15,8 +15,8 @@ static Reducing reducing(Call *c)
 static ClassLoss class_loss(Call *c)
 {
     return (ClassLoss){reducing(c), call_optional(c, "weight"),
-                       t_int(c->e, call_int(c, "ignore_index", -100)),
-                       call_float(c, "label_smoothing", 0)};
+                       t_int(c->e, call_int(c, "ignore_index")),
+                       call_float_or(c, "label_smoothing", 0)};
 }
 
 // Without a batch, a label may come in a list of one.
@@ -57,11 +57,9 @@ static Tensor *regression_loss(Eval *e, Call *c)
 }
 
 const Operator ATEN_LOSSES[] = {
-    {"nll_loss nll_loss_nd nll_loss_forward nll_loss2d_forward",
-     "self target weight reduction ignore_index", negative_log_likelihood},
-    {"cross_entropy_loss", "self target weight reduction ignore_index label_smoothing",
-     cross_entropy},
-    {"l1_loss", "self target reduction", regression_loss, .variant = ABSOLUTE},
-    {"mse_loss", "self target reduction", regression_loss, .variant = SQUARED},
+    {"nll_loss nll_loss_nd nll_loss_forward nll_loss2d_forward", negative_log_likelihood},
+    {"cross_entropy_loss", cross_entropy},
+    {"l1_loss", regression_loss, .variant = ABSOLUTE},
+    {"mse_loss", regression_loss, .variant = SQUARED},
     {0},
 };

@@ -34,7 +34,7 @@ static Axes normalised_axes(Eval *e, Call *c, const Tensor *x)
 static Tensor *layer_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Norm spec = {normalised_axes(e, c, x), call_float(c, "eps", 1e-5)};
+    Norm spec = {normalised_axes(e, c, x), call_float(c, "eps")};
     Moments moments = math_moments(e, x, spec.axes);
     set_saved(e, c, moments, spec.epsilon, x->dtype);
     return math_normalise(e, x, moments, call_optional(c, "weight"), call_optional(c, "bias"),
@@ -46,7 +46,7 @@ static Tensor *rms_norm(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "input");
     bool is_double = x->dtype == DTYPE_F64;
     Norm spec = {normalised_axes(e, c, x),
-                 call_float(c, "eps", is_double ? DBL_EPSILON : FLT_EPSILON)};
+                 call_float_or(c, "eps", is_double ? DBL_EPSILON : FLT_EPSILON)};
     Moments moments = math_moments_about_zero(e, x, spec.axes);
     set_statistic(e, c, 1, math_inverse_deviation(e, moments, spec.epsilon),
                   is_double ? DTYPE_F64 : DTYPE_F32);
@@ -56,8 +56,8 @@ static Tensor *rms_norm(Eval *e, Call *c)
 static Tensor *group_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Dim groups = call_int(c, call_arg(c, "group") ? "group" : "num_groups", 0);
-    Norm spec = {.epsilon = call_float(c, "eps", 1e-5)};
+    Dim groups = call_int_or(c, call_arg(c, "group") ? "group" : "num_groups", 0);
+    Norm spec = {.epsilon = call_float(c, "eps")};
     Moments moments;
     Tensor *y = math_group_norm(e, x, groups, call_optional(c, "weight"), call_optional(c, "bias"),
                                 spec, &moments);
@@ -102,7 +102,8 @@ static void set_running(Eval *e, Call *c, size_t index, const char *name, Tensor
     if (!call_wants(c, index))
         return;
     Tensor *value = call_tensor(c, name);
-    double momentum = call_float(c, "momentum", call_float(c, "exponential_average_factor", 0.1));
+    double momentum =
+        call_float_or(c, "momentum", call_float_or(c, "exponential_average_factor", 0.1));
     if (observed) {
         observed =
             t_may_round(e, t_treat_as(e, t_reshape(e, observed, t_shape(value)), value->dtype));
@@ -143,7 +144,7 @@ static Tensor *batch_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
     Norm spec = {axes_from(0, t_rank(x)) & ~(1U << 1),
-                 call_float(c, "eps", call_float(c, "epsilon", 1e-5))};
+                 call_float_or(c, "eps", call_float_or(c, "epsilon", 1e-5))};
     bool training = is_training(c);
     size_t first_running = (size_t)c->op->variant;
     Moments moments = training ? math_moments(e, x, spec.axes) : running_moments(e, c, x);
@@ -165,8 +166,8 @@ static Tensor *batch_norm(Eval *e, Call *c)
 static Tensor *instance_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Norm spec = {axes_from(eval_axis(e, 2, t_rank(x)), t_rank(x)), call_float(c, "eps", 1e-5)};
-    bool measures = call_int(c, "use_input_stats", 1);
+    Norm spec = {axes_from(eval_axis(e, 2, t_rank(x)), t_rank(x)), call_float(c, "eps")};
+    bool measures = call_int(c, "use_input_stats");
     Moments moments = measures ? math_moments(e, x, spec.axes) : running_moments(e, c, x);
     double count = (double)t_count(e, x, spec.axes);
     Tensor *unbiased = t_mul(e, moments.variance, t_scalar(e, count / (count - 1)));
@@ -179,33 +180,26 @@ static Tensor *instance_norm(Eval *e, Call *c)
 static Tensor *weight_norm(Eval *e, Call *c)
 {
     Tensor *v = call_tensor(c, "v");
-    Dim dim = call_int(c, "dim", 0);
+    Dim dim = call_int(c, "dim");
     Axes axes = axes_from(0, t_rank(v)) & ~(dim == -1 ? 0 : 1U << eval_axis(e, dim, t_rank(v)));
     Tensor *length = t_may_round(e, math_length(e, v, axes, 2));
     return t_mul(e, v, t_may_round(e, t_div(e, call_tensor(c, "g"), length)));
 }
 
-#define BY_CHANNEL "input weight bias running_mean running_var "
-
 const Operator ATEN_NORMS[] = {
-    {"layer_norm native_layer_norm", "input normalized_shape weight bias eps cudnn_enable",
-     layer_norm},
-    {"rms_norm _fused_rms_norm", "input normalized_shape weight eps", rms_norm},
-    {"group_norm", "input num_groups weight bias eps cudnn_enabled", group_norm},
-    {"native_group_norm", "input weight bias N C HxW group eps", group_norm},
-    {"batch_norm", BY_CHANNEL "training momentum eps cudnn_enabled", batch_norm,
-     .variant = GIVES_OUTPUT},
-    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional",
-     BY_CHANNEL "training momentum eps", batch_norm, .variant = GIVES_SAVED, unmeasured},
-    {"_native_batch_norm_legit.no_stats", "input weight bias training momentum eps", batch_norm,
+    {"layer_norm native_layer_norm", layer_norm},
+    {"rms_norm _fused_rms_norm", rms_norm},
+    {"group_norm", group_norm},
+    {"native_group_norm", group_norm},
+    {"batch_norm", batch_norm, .variant = GIVES_OUTPUT},
+    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional", batch_norm,
      .variant = GIVES_SAVED, unmeasured},
-    {"_native_batch_norm_legit_no_training", BY_CHANNEL "momentum eps", batch_norm,
-     .variant = GIVES_SAVED, unmeasured},
-    {"_batch_norm_with_update _batch_norm_with_update_functional _batch_norm_no_update",
-     BY_CHANNEL "momentum eps", batch_norm, .variant = GIVES_RESERVE, unmeasured},
-    {"cudnn_batch_norm", BY_CHANNEL "training exponential_average_factor epsilon", batch_norm,
+    {"_native_batch_norm_legit.no_stats", batch_norm, .variant = GIVES_SAVED, unmeasured},
+    {"_native_batch_norm_legit_no_training", batch_norm, .variant = GIVES_SAVED, unmeasured},
+    {"_batch_norm_with_update _batch_norm_with_update_functional _batch_norm_no_update", batch_norm,
      .variant = GIVES_RESERVE, unmeasured},
-    {"instance_norm", BY_CHANNEL "use_input_stats momentum eps cudnn_enabled", instance_norm},
-    {"_weight_norm", "v g dim", weight_norm},
+    {"cudnn_batch_norm", batch_norm, .variant = GIVES_RESERVE, unmeasured},
+    {"instance_norm", instance_norm},
+    {"_weight_norm", weight_norm},
     {0},
 };

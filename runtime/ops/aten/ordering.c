@@ -13,11 +13,10 @@ static Ranked ranked(Eval *e, Tensor *x, Ranking spec)
 static Ranked sorted(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int axis = aten_axis(c, "dim", -1, x);
+    int axis = aten_axis(c, "dim", x);
     return ranked(e, x,
-                  (Ranking){axis, t_dim(e, aten_at_least_1d(e, x), axis),
-                            call_int(c, "descending", 0),
-                            call_int(c, "stable", 0) ? PROMISE_STABLE : PROMISE_SORTED});
+                  (Ranking){axis, t_dim(e, aten_at_least_1d(e, x), axis), call_int(c, "descending"),
+                            call_int_or(c, "stable", 0) ? PROMISE_STABLE : PROMISE_SORTED});
 }
 
 static Tensor *values_and_places(Call *c, Ranked y)
@@ -38,8 +37,8 @@ static Tensor *argsort(Eval *e, Call *c)
 
 static Tensor *top_k(Eval *e, Call *c)
 {
-    Ranking spec = {call_int(c, "dim", -1), call_int(c, "k", 1), call_int(c, "largest", 1),
-                    call_int(c, "sorted", 1) ? PROMISE_SORTED : PROMISE_NONE};
+    Ranking spec = {call_int(c, "dim"), call_int(c, "k"), call_int(c, "largest"),
+                    call_int(c, "sorted") ? PROMISE_SORTED : PROMISE_NONE};
     return values_and_places(c, ranked(e, call_tensor(c, "self"), spec));
 }
 
@@ -47,8 +46,8 @@ static Tensor *search(Eval *e, Call *c, Tensor *edges, bool past_equals)
 {
     Tensor *values = call_tensor(c, "self");
     aten_unify(e, &edges, &values);
-    Tensor *found = math_search_sorted(e, edges, values, past_equals || call_int(c, "right", 0));
-    return t_cast(e, found, call_int(c, "out_int32", 0) ? DTYPE_I32 : DTYPE_I64);
+    Tensor *found = math_search_sorted(e, edges, values, past_equals || call_int(c, "right"));
+    return t_cast(e, found, call_int(c, "out_int32") ? DTYPE_I32 : DTYPE_I64);
 }
 
 static Tensor *search_sorted(Eval *e, Call *c)
@@ -65,8 +64,8 @@ static Tensor *bucketize(Eval *e, Call *c)
 
 static Tensor *histogram(Eval *e, Call *c)
 {
-    return math_histogram(e, call_tensor(c, "self"), call_int(c, "bins", 100),
-                          call_float(c, "min", 0), call_float(c, "max", 0));
+    return math_histogram(e, call_tensor(c, "self"), call_int(c, "bins"), call_float(c, "min"),
+                          call_float(c, "max"));
 }
 
 // Weights other than f32 are added in f64.
@@ -75,17 +74,16 @@ static Tensor *bincount(Eval *e, Call *c)
     Tensor *weights = call_optional(c, "weights");
     if (weights && weights->dtype != DTYPE_F32)
         weights = t_cast(e, weights, DTYPE_F64);
-    return math_bincount(e, call_tensor(c, "self"), weights, call_int(c, "minlength", 0));
+    return math_bincount(e, call_tensor(c, "self"), weights, call_int(c, "minlength"));
 }
 
 const Operator ATEN_ORDERING[] = {
-    {"sort sort.stable", "self | stable dim descending", sort},
-    {"argsort argsort.stable", "self | stable dim descending", argsort},
-    {"topk", "self k dim largest sorted", top_k},
-    {"searchsorted.Tensor searchsorted.Scalar", "sorted_sequence self out_int32 right side sorter",
-     search_sorted},
-    {"bucketize.Tensor", "self boundaries out_int32 right", bucketize},
-    {"histc", "self bins min max", histogram},
-    {"bincount", "self weights minlength", bincount},
+    {"sort sort.stable", sort},
+    {"argsort argsort.stable", argsort},
+    {"topk", top_k},
+    {"searchsorted.Tensor searchsorted.Scalar", search_sorted},
+    {"bucketize.Tensor", bucketize},
+    {"histc", histogram},
+    {"bincount", bincount},
     {0},
 };

@@ -4,27 +4,27 @@
 static Tensor *draw(Eval *e, Call *c)
 {
     Shape shape = eval_shape(e, call_ints(c, call_arg(c, "n") ? "n" : "size"));
-    return call_random(c, call_dtype(c, "dtype", (DType)c->op->variant), &shape);
+    return call_random(c, call_dtype_or(c, "dtype", (DType)c->op->variant), &shape);
 }
 
 static Tensor *draw_like(Eval *e, Call *c)
 {
     (void)e;
     Tensor *x = call_tensor(c, "self");
-    return call_random(c, call_dtype(c, "dtype", x->dtype), t_shape(x));
+    return call_random(c, call_dtype_or(c, "dtype", x->dtype), t_shape(x));
 }
 
 static Tensor *multinomial(Eval *e, Call *c)
 {
     Shape shape = *t_shape(call_tensor(c, "self"));
-    shape.dims[eval_axis(e, -1, shape.rank)] = call_int(c, "num_samples", 1);
+    shape.dims[eval_axis(e, -1, shape.rank)] = call_int(c, "num_samples");
     return call_random(c, DTYPE_I64, &shape);
 }
 
 static Tensor *dropout(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    bool drops = call_int(c, "train", 1) && call_float(c, "p", 0) > 0;
+    bool drops = call_int_or(c, "train", 1) && call_float(c, "p") > 0;
     call_set_result(c, 1,
                     drops ? call_random(c, DTYPE_BOOL, t_shape(x))
                           : t_full(e, DTYPE_BOOL, t_shape(x), 1));
@@ -32,12 +32,11 @@ static Tensor *dropout(Eval *e, Call *c)
 }
 
 const Operator ATEN_RANDOM[] = {
-    {"rand randn", "size | " PLACEMENT, draw, ROLE_RANDOM, DTYPE_F32},
-    {"randint randint.low", "| low high size " PLACEMENT, draw, ROLE_RANDOM, DTYPE_I64},
-    {"randperm", "n | " PLACEMENT, draw, ROLE_RANDOM, DTYPE_I64},
-    {"rand_like randn_like bernoulli", "self | generator memory_format " PLACEMENT, draw_like,
-     ROLE_RANDOM},
-    {"multinomial", "self num_samples replacement generator", multinomial, ROLE_RANDOM},
-    {"dropout feature_dropout native_dropout", "input | p train", dropout, ROLE_MOVES},
+    {"rand randn", draw, ROLE_RANDOM, DTYPE_F32},
+    {"randint randint.low", draw, ROLE_RANDOM, DTYPE_I64},
+    {"randperm", draw, ROLE_RANDOM, DTYPE_I64},
+    {"rand_like randn_like bernoulli", draw_like, ROLE_RANDOM},
+    {"multinomial", multinomial, ROLE_RANDOM},
+    {"dropout feature_dropout native_dropout", dropout, ROLE_MOVES},
     {0},
 };

@@ -15,14 +15,14 @@ static Axes reduced_axes(Call *c, const Tensor *x)
 
 static Tensor *kept_or_dropped(Call *c, Tensor *y, Axes axes)
 {
-    return call_int(c, "keepdim", 0) ? y : t_squeeze(c->e, y, axes);
+    return call_int_or(c, "keepdim", 0) ? y : t_squeeze(c->e, y, axes);
 }
 
 // Integers are added and multiplied as i64 unless the call says otherwise.
 static Tensor *terms(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    return t_cast(e, x, call_dtype(c, "dtype", t_is_float(x) ? x->dtype : DTYPE_I64));
+    return t_cast(e, x, call_dtype_or(c, "dtype", t_is_float(x) ? x->dtype : DTYPE_I64));
 }
 
 typedef enum Total { SUM, MEAN, PRODUCT } Total;
@@ -39,7 +39,7 @@ static Tensor *running_total(Eval *e, Call *c)
 {
     Tensor *x = terms(e, c);
     Tensor *y = (c->op->variant == SUM ? math_cumsum : math_cumprod)(
-        e, aten_at_least_1d(e, x), call_int(c, "dim", 0), false, false);
+        e, aten_at_least_1d(e, x), call_int(c, "dim"), false, false);
     return t_reshape(e, y, t_shape(x));
 }
 
@@ -102,7 +102,7 @@ static Tensor *spread(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
     Axes axes = reduced_axes(c, x);
-    double correction = call_float(c, "correction", (double)call_int(c, "unbiased", 1));
+    double correction = call_float_or(c, "correction", (double)call_int_or(c, "unbiased", 1));
     Tensor *y = math_variance(e, x, axes, correction);
     if (call_wants(c, 1))
         call_set_result(c, 1, kept_or_dropped(c, t_mean(e, x, axes), axes));
@@ -113,7 +113,7 @@ static Tensor *vector_norm(Eval *e, Call *c)
 {
     Tensor *x = terms(e, c);
     Axes axes = reduced_axes(c, x);
-    double order = call_float(c, "ord", call_float(c, "p", 2));
+    double order = call_float_or(c, "ord", call_float_or(c, "p", 2));
     return kept_or_dropped(c, math_vector_norm(e, x, axes, order), axes);
 }
 
@@ -127,8 +127,8 @@ static Tensor *log_sum_exp(Eval *e, Call *c)
 static Tensor *log_softmax(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    x = t_cast(e, x,
-               call_dtype(c, "dtype", call_int(c, "half_to_float", 0) ? DTYPE_F32 : x->dtype));
+    x = t_cast(
+        e, x, call_dtype_or(c, "dtype", call_int_or(c, "half_to_float", 0) ? DTYPE_F32 : x->dtype));
     return math_log_softmax(e, x, reduced_axes(c, x));
 }
 
@@ -138,7 +138,7 @@ static Tensor *diff(Eval *e, Call *c)
 {
     Tensor *parts[3], *given[] = {call_optional(c, "prepend"), call_tensor(c, "self"),
                                   call_optional(c, "append")};
-    Dim order = call_int(c, "n", 1), axis = call_int(c, "dim", -1);
+    Dim order = call_int(c, "n"), axis = call_int(c, "dim");
     if (order < 0 || order > MAX_DIFFERENCES)
         return eval_unsupported(e, "differences of order %lld are not supported", (long long)order);
     if (order == 0)
@@ -161,33 +161,30 @@ static Tensor *diff(Eval *e, Call *c)
     return x;
 }
 
-#define SPREAD "self dim | unbiased correction keepdim"
-
 const Operator ATEN_REDUCTIONS[] = {
-    {"sum sum.dim_IntList", "self dim keepdim dtype", total, .variant = SUM},
-    {"mean mean.dim", "self dim keepdim dtype", total, .variant = MEAN},
-    {"prod prod.dim_int", "self dim keepdim dtype", total, .variant = PRODUCT},
-    {"cumsum", "self dim dtype", running_total, .variant = SUM},
-    {"cumprod", "self dim dtype", running_total, .variant = PRODUCT},
-    {"amax max", "self dim keepdim", extreme, .variant = GREATEST},
-    {"amin min", "self dim keepdim", extreme, .variant = LEAST},
-    {"aminmax", "self dim keepdim", both_extremes},
-    {"argmax", "self dim keepdim", place_of_extreme, .variant = GREATEST},
-    {"argmin", "self dim keepdim", place_of_extreme, .variant = LEAST},
-    {"max.dim", "self dim keepdim", extreme_and_place, .variant = GREATEST},
-    {"min.dim", "self dim keepdim", extreme_and_place, .variant = LEAST},
-    {"any any.dim any.dims", "self dim keepdim", quantify, .variant = ANY},
-    {"all all.dim all.dims", "self dim keepdim", quantify, .variant = ALL},
-    {"count_nonzero count_nonzero.dim_IntList", "self dim", count_nonzero},
-    {"var var.dim var.correction", SPREAD, spread, .variant = VARIANCE},
-    {"var_mean var_mean.dim var_mean.correction", SPREAD, spread, .variant = VARIANCE},
-    {"std std.dim std.correction", SPREAD, spread, .variant = DEVIATION},
-    {"std_mean std_mean.dim std_mean.correction", SPREAD, spread, .variant = DEVIATION},
-    {"linalg_vector_norm", "self ord dim keepdim dtype", vector_norm},
-    {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype",
-     "self p dim keepdim dtype", vector_norm},
-    {"logsumexp", "self dim keepdim", log_sum_exp},
-    {"log_softmax.int _log_softmax", "self dim | dtype half_to_float", log_softmax},
-    {"diff", "self n dim prepend append", diff},
+    {"sum sum.dim_IntList", total, .variant = SUM},
+    {"mean mean.dim", total, .variant = MEAN},
+    {"prod prod.dim_int", total, .variant = PRODUCT},
+    {"cumsum", running_total, .variant = SUM},
+    {"cumprod", running_total, .variant = PRODUCT},
+    {"amax max", extreme, .variant = GREATEST},
+    {"amin min", extreme, .variant = LEAST},
+    {"aminmax", both_extremes},
+    {"argmax", place_of_extreme, .variant = GREATEST},
+    {"argmin", place_of_extreme, .variant = LEAST},
+    {"max.dim", extreme_and_place, .variant = GREATEST},
+    {"min.dim", extreme_and_place, .variant = LEAST},
+    {"any any.dim any.dims", quantify, .variant = ANY},
+    {"all all.dim all.dims", quantify, .variant = ALL},
+    {"count_nonzero count_nonzero.dim_IntList", count_nonzero},
+    {"var var.dim var.correction", spread, .variant = VARIANCE},
+    {"var_mean var_mean.dim var_mean.correction", spread, .variant = VARIANCE},
+    {"std std.dim std.correction", spread, .variant = DEVIATION},
+    {"std_mean std_mean.dim std_mean.correction", spread, .variant = DEVIATION},
+    {"linalg_vector_norm", vector_norm},
+    {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype", vector_norm},
+    {"logsumexp", log_sum_exp},
+    {"log_softmax.int _log_softmax", log_softmax},
+    {"diff", diff},
     {0},
 };

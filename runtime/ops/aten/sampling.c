@@ -11,13 +11,13 @@ static double given_scale(Call *c, int i)
     if (call_arg(c, "scale_factors"))
         return call_float_at(c, "scale_factors", i);
     int rank = c->op->variant;
-    return call_float(c, rank == 1 ? "scales" : NAMES[(int)COUNT_OF(NAMES) - rank + i], 0);
+    return call_float_or(c, rank == 1 ? "scales" : NAMES[(int)COUNT_OF(NAMES) - rank + i], 0);
 }
 
 static ResizeAxis place_samples(Call *c, Method method, int i, Dim extent, Dim size)
 {
     double scale = given_scale(c, i);
-    bool aligns = call_int(c, "align_corners", 0), antialias = method >= LINEAR_AA;
+    bool aligns = call_int_or(c, "align_corners", 0), antialias = method >= LINEAR_AA;
     ResizeAxis axis = {FIRST_SPATIAL + i, size,
                        .ratio = scale > 0 ? 1 / scale : (double)extent / (double)size};
     if (aligns)
@@ -105,55 +105,45 @@ static Tensor *cubic_aa(Eval *e, Call *c)
 static Tensor *grid_sampler(Eval *e, Call *c)
 {
     static const Blend BLENDS[] = {BLEND_LINEAR, BLEND_NEAREST, BLEND_CUBIC};
-    Dim mode = call_int(c, "interpolation_mode", 0), padding = call_int(c, "padding_mode", 0);
+    Dim mode = call_int(c, "interpolation_mode"), padding = call_int(c, "padding_mode");
     if (mode < 0 || mode >= (Dim)COUNT_OF(BLENDS) || padding < 0 || padding > GRID_REFLECTION)
         return eval_fail(e, "its interpolation_mode or its padding_mode is out of range");
-    GridSample spec = {BLENDS[mode], (GridPadding)padding, call_int(c, "align_corners", 0)};
+    GridSample spec = {BLENDS[mode], (GridPadding)padding, call_int(c, "align_corners")};
     return math_grid_sample(e, call_tensor(c, "input"), call_tensor(c, "grid"), spec);
 }
 
 static Tensor *affine_grid(Eval *e, Call *c)
 {
     return math_affine_grid(e, call_tensor(c, "theta"), call_ints(c, "size"),
-                            call_int(c, "align_corners", 0));
+                            call_int(c, "align_corners"));
 }
 
-#define NEAREST_VEC "input output_size scale_factors"
-#define NEAREST_1D "self output_size scales"
-#define NEAREST_2D "self output_size scales_h scales_w"
-#define NEAREST_3D "self output_size scales_d scales_h scales_w"
-#define BLENDED_VEC "input output_size align_corners scale_factors"
-#define BLENDED_1D "self output_size align_corners scales"
-#define BLENDED_2D "self output_size align_corners scales_h scales_w"
-#define BLENDED_3D "self output_size align_corners scales_d scales_h scales_w"
-
 const Operator ATEN_SAMPLING[] = {
-    {"upsample_nearest1d", NEAREST_1D, nearest, .variant = 1},
-    {"upsample_nearest1d.vec", NEAREST_VEC, nearest, .variant = 1},
-    {"upsample_nearest2d", NEAREST_2D, nearest, .variant = 2},
-    {"upsample_nearest2d.vec", NEAREST_VEC, nearest, .variant = 2},
-    {"upsample_nearest3d", NEAREST_3D, nearest, .variant = 3},
-    {"upsample_nearest3d.vec", NEAREST_VEC, nearest, .variant = 3},
-    {"_upsample_nearest_exact1d", NEAREST_1D, nearest_exact, .variant = 1},
-    {"_upsample_nearest_exact1d.vec", NEAREST_VEC, nearest_exact, .variant = 1},
-    {"_upsample_nearest_exact2d", NEAREST_2D, nearest_exact, .variant = 2},
-    {"_upsample_nearest_exact2d.vec", NEAREST_VEC, nearest_exact, .variant = 2},
-    {"_upsample_nearest_exact3d", NEAREST_3D, nearest_exact, .variant = 3},
-    {"_upsample_nearest_exact3d.vec", NEAREST_VEC, nearest_exact, .variant = 3},
-    {"upsample_linear1d", BLENDED_1D, linear, .variant = 1},
-    {"upsample_linear1d.vec", BLENDED_VEC, linear, .variant = 1},
-    {"upsample_bilinear2d", BLENDED_2D, linear, .variant = 2},
-    {"upsample_bilinear2d.vec", BLENDED_VEC, linear, .variant = 2},
-    {"upsample_trilinear3d", BLENDED_3D, linear, .variant = 3},
-    {"upsample_trilinear3d.vec", BLENDED_VEC, linear, .variant = 3},
-    {"upsample_bicubic2d", BLENDED_2D, cubic, .variant = 2},
-    {"upsample_bicubic2d.vec", BLENDED_VEC, cubic, .variant = 2},
-    {"_upsample_bilinear2d_aa", BLENDED_2D, linear_aa, .variant = 2},
-    {"_upsample_bilinear2d_aa.vec", BLENDED_VEC, linear_aa, .variant = 2},
-    {"_upsample_bicubic2d_aa", BLENDED_2D, cubic_aa, .variant = 2},
-    {"_upsample_bicubic2d_aa.vec", BLENDED_VEC, cubic_aa, .variant = 2},
-    {"grid_sampler grid_sampler_2d grid_sampler_3d",
-     "input grid interpolation_mode padding_mode align_corners", grid_sampler},
-    {"affine_grid_generator", "theta size align_corners", affine_grid},
+    {"upsample_nearest1d", nearest, .variant = 1},
+    {"upsample_nearest1d.vec", nearest, .variant = 1},
+    {"upsample_nearest2d", nearest, .variant = 2},
+    {"upsample_nearest2d.vec", nearest, .variant = 2},
+    {"upsample_nearest3d", nearest, .variant = 3},
+    {"upsample_nearest3d.vec", nearest, .variant = 3},
+    {"_upsample_nearest_exact1d", nearest_exact, .variant = 1},
+    {"_upsample_nearest_exact1d.vec", nearest_exact, .variant = 1},
+    {"_upsample_nearest_exact2d", nearest_exact, .variant = 2},
+    {"_upsample_nearest_exact2d.vec", nearest_exact, .variant = 2},
+    {"_upsample_nearest_exact3d", nearest_exact, .variant = 3},
+    {"_upsample_nearest_exact3d.vec", nearest_exact, .variant = 3},
+    {"upsample_linear1d", linear, .variant = 1},
+    {"upsample_linear1d.vec", linear, .variant = 1},
+    {"upsample_bilinear2d", linear, .variant = 2},
+    {"upsample_bilinear2d.vec", linear, .variant = 2},
+    {"upsample_trilinear3d", linear, .variant = 3},
+    {"upsample_trilinear3d.vec", linear, .variant = 3},
+    {"upsample_bicubic2d", cubic, .variant = 2},
+    {"upsample_bicubic2d.vec", cubic, .variant = 2},
+    {"_upsample_bilinear2d_aa", linear_aa, .variant = 2},
+    {"_upsample_bilinear2d_aa.vec", linear_aa, .variant = 2},
+    {"_upsample_bicubic2d_aa", cubic_aa, .variant = 2},
+    {"_upsample_bicubic2d_aa.vec", cubic_aa, .variant = 2},
+    {"grid_sampler grid_sampler_2d grid_sampler_3d", grid_sampler},
+    {"affine_grid_generator", affine_grid},
     {0},
 };

@@ -41,7 +41,7 @@ static Tensor *read_codes(Eval *e, Call *c, const char *name, DType result)
     if (!is_fp8(codes->dtype))
         return eval_unsupported(e, "its '%s' is %s, and only FP8 codes are supported", name,
                                 dtype_name(codes->dtype));
-    if (call_int(c, "use_fast_accum", 0))
+    if (call_int(c, "use_fast_accum"))
         e->rules.terms |= 1U << TERM_FAST_FP8_SUM;
     return aten_widened_factor(e, codes, is_fp8(result) ? DTYPE_F32 : result);
 }
@@ -155,7 +155,7 @@ static Factor read_factor(Eval *e, Call *c, bool is_right, DType result)
 static Tensor *scaled_product(Eval *e, Call *c)
 {
     Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "mat2");
-    DType dtype = call_dtype(c, "out_dtype", a->dtype);
+    DType dtype = call_dtype_or(c, "out_dtype", a->dtype);
     Ints axes = call_ints(c, "contraction_dim");
     if (t_rank(a) != 2 || t_rank(b) != 2)
         return eval_fail(e, "its factors must be matrices");
@@ -180,7 +180,7 @@ static Tensor *read_row_scales(Eval *e, Call *c, const char *name, const char *r
 
 static Tensor *scaled_grouped_product(Eval *e, Call *c)
 {
-    DType dtype = call_dtype(c, "out_dtype", DTYPE_BF16);
+    DType dtype = call_dtype_or(c, "out_dtype", DTYPE_BF16);
     Tensor *a = read_codes(e, c, "self", dtype), *b = read_codes(e, c, "mat2", dtype),
            *ends = call_optional(c, "offs");
     Tensor *by_row = read_row_scales(e, c, "scale_a", "recipe_a", a->dtype),
@@ -190,16 +190,10 @@ static Tensor *scaled_grouped_product(Eval *e, Call *c)
     return math_grouped_matmul(e, (Grouped){a, b, ends, by_row, by_column});
 }
 
-#define RECIPES "self mat2 scale_a recipe_a swizzle_a scale_b recipe_b swizzle_b "
-
 const Operator ATEN_SCALED_PRODUCTS[] = {
-    {"_scaled_mm", "self mat2 scale_a scale_b bias scale_result out_dtype use_fast_accum",
-     scaled_product},
-    {"_scaled_mm_v2", RECIPES "bias out_dtype contraction_dim use_fast_accum", scaled_product},
-    {"_scaled_grouped_mm",
-     "self mat2 scale_a scale_b offs bias scale_result out_dtype use_fast_accum",
-     scaled_grouped_product},
-    {"_scaled_grouped_mm_v2", RECIPES "offs bias out_dtype contraction_dim use_fast_accum",
-     scaled_grouped_product},
+    {"_scaled_mm", scaled_product},
+    {"_scaled_mm_v2", scaled_product},
+    {"_scaled_grouped_mm", scaled_grouped_product},
+    {"_scaled_grouped_mm_v2", scaled_grouped_product},
     {0},
 };

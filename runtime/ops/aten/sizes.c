@@ -16,8 +16,9 @@ static Tensor *size(Eval *e, Call *c)
     Shape shape = held_type(&self).shape;
     if (self.kind > HOLDS_COMPLEX)
         return eval_fail(e, "its operand is no tensor");
-    return t_int(e, call_arg(c, "dim") ? shape.dims[eval_axis(e, call_int(c, "dim", 0), shape.rank)]
-                                       : record_span(&e->record, &shape, 0, shape.rank));
+    return t_int(e, call_arg(c, "dim")
+                        ? shape.dims[eval_axis(e, call_int_or(c, "dim", 0), shape.rank)]
+                        : record_span(&e->record, &shape, 0, shape.rank));
 }
 
 static Tensor *item(Eval *e, Call *c)
@@ -34,9 +35,9 @@ static Tensor *no_result(Eval *e, Call *c)
 }
 
 const Operator ATEN_SIZES[] = {
-    {"sym_size.int sym_numel", "self dim", size, ROLE_COMPLEX},
-    {"item _local_scalar_dense", "self", item},
-    {"_assert_tensor_metadata", "a size stride dtype device layout", no_result, ROLE_COMPLEX},
+    {"sym_size.int sym_numel", size, ROLE_COMPLEX},
+    {"item _local_scalar_dense", item},
+    {"_assert_tensor_metadata", no_result, ROLE_COMPLEX},
     {0},
 };
 
@@ -80,7 +81,8 @@ static Tensor *arithmetic(Eval *e, Call *c)
     Tensor *a = call_tensor(c, "a"), *b = call_tensor(c, "b");
     if (t_is_float(a) || t_is_float(b) || which == TRUE_DIV)
         return real_arithmetic(e, which, a, b);
-    Dim result = ON_WHOLES[which](e->record.symbols, call_int(c, "a", 0), call_int(c, "b", 0));
+    Dim result =
+        ON_WHOLES[which](e->record.symbols, call_int_or(c, "a", 0), call_int_or(c, "b", 0));
     if (!dim_is_known(result) && e->rules.mode != MODE_SHAPES)
         return eval_fail(e, "it overflows or divides by zero");
     return t_int(e, result);
@@ -129,34 +131,34 @@ static Tensor *to_whole(Eval *e, Call *c)
 }
 
 const Operator PYTHON_OPERATORS[] = {
-    {"add", "a b", arithmetic, .variant = ADD},
-    {"sub", "a b", arithmetic, .variant = SUB},
-    {"mul", "a b", arithmetic, .variant = MUL},
-    {"floordiv", "a b", arithmetic, .variant = FLOOR_DIV},
-    {"mod", "a b", arithmetic, .variant = MOD},
-    {"truediv", "a b", arithmetic, .variant = TRUE_DIV},
-    {"pow", "a b", arithmetic, .variant = POW},
-    {"neg", "a", negate},
-    {"eq", "a b", relate, .variant = EQUAL},
-    {"ne", "a b", relate, .variant = UNEQUAL},
-    {"lt", "a b", relate, .variant = LESS},
-    {"le", "a b", relate, .variant = LESS_EQUAL},
-    {"gt", "a b", relate, .variant = GREATER},
-    {"ge", "a b", relate, .variant = GREATER_EQUAL},
-    {"and_", "a b", bitwise, .variant = FN_AND},
-    {"or_", "a b", bitwise, .variant = FN_OR},
+    {"add", arithmetic, .variant = ADD},
+    {"sub", arithmetic, .variant = SUB},
+    {"mul", arithmetic, .variant = MUL},
+    {"floordiv", arithmetic, .variant = FLOOR_DIV},
+    {"mod", arithmetic, .variant = MOD},
+    {"truediv", arithmetic, .variant = TRUE_DIV},
+    {"pow", arithmetic, .variant = POW},
+    {"neg", negate},
+    {"eq", relate, .variant = EQUAL},
+    {"ne", relate, .variant = UNEQUAL},
+    {"lt", relate, .variant = LESS},
+    {"le", relate, .variant = LESS_EQUAL},
+    {"gt", relate, .variant = GREATER},
+    {"ge", relate, .variant = GREATER_EQUAL},
+    {"and_", bitwise, .variant = FN_AND},
+    {"or_", bitwise, .variant = FN_OR},
     {0},
 };
 
 const Operator TORCH_NUMBERS[] = {
-    {"sym_max", "a b", arithmetic, .variant = MAXIMUM},
-    {"sym_min", "a b", arithmetic, .variant = MINIMUM},
-    {"sym_not", "a", invert},
-    {"sym_float", "a", to_float},
+    {"sym_max", arithmetic, .variant = MAXIMUM},
+    {"sym_min", arithmetic, .variant = MINIMUM},
+    {"sym_not", invert},
+    {"sym_float", to_float},
     {0},
 };
 
 const Operator PYTHON_MATH[] = {
-    {"trunc", "a", to_whole, .variant = FN_TRUNC},
+    {"trunc", to_whole, .variant = FN_TRUNC},
     {0},
 };

@@ -32,7 +32,7 @@ static Tensor *convolve(Eval *e, Call *c, bool transposed)
     Tensor *x = batched(e, c, "input", &added), *weight = call_tensor(c, "weight");
     const Arg *padding = call_arg(c, "padding");
     bool is_named = padding && padding->kind == ARG_STRING;
-    Windows spec = {.rank = spatial_rank(c), .groups = call_int(c, "groups", 1)};
+    Windows spec = {.rank = spatial_rank(c), .groups = call_int(c, "groups")};
     for (int i = 0; i < spec.rank; i++) {
         Dim pad = is_named ? 0 : entry(c, "padding", i, 0);
         Dim extra = transposed ? entry(c, "output_padding", i, 0) : 0;
@@ -50,7 +50,7 @@ static Tensor *convolve(Eval *e, Call *c, bool transposed)
 
 static Tensor *convolution(Eval *e, Call *c)
 {
-    return convolve(e, c, call_int(c, "transposed", 0));
+    return convolve(e, c, call_int_or(c, "transposed", 0));
 }
 
 static Tensor *conv_transpose(Eval *e, Call *c)
@@ -61,9 +61,9 @@ static Tensor *conv_transpose(Eval *e, Call *c)
 static Windows pool_windows(Call *c)
 {
     Windows spec = {.rank = c->op->variant,
-                    .ceil = call_int(c, "ceil_mode", 0),
-                    .counts_padding = call_int(c, "count_include_pad", 1),
-                    .divisor = call_int(c, "divisor_override", 0)};
+                    .ceil = call_int_or(c, "ceil_mode", 0),
+                    .counts_padding = call_int_or(c, "count_include_pad", 1),
+                    .divisor = call_int_or(c, "divisor_override", 0)};
     for (int i = 0; i < spec.rank; i++) {
         Dim size = entry(c, "kernel_size", i, 0), pad = entry(c, "padding", i, 0);
         spec.axes[i] =
@@ -147,36 +147,29 @@ static Tensor *col2im(Eval *e, Call *c)
         e, math_fold(e, t_unsqueeze(e, columns, added), output_sizes(c), pool_windows(c)), added);
 }
 
-#define CONVOLUTION "input weight bias stride padding dilation groups"
-#define TRANSPOSED "input weight bias stride padding output_padding groups dilation"
-#define MAX_POOL "self kernel_size stride padding dilation ceil_mode"
-#define AVERAGE_POOL "self kernel_size stride padding ceil_mode count_include_pad divisor_override"
-#define ADAPTIVE "self output_size"
-
 const Operator ATEN_SPATIAL[] = {
-    {"convolution", "input weight bias stride padding dilation transposed output_padding groups",
-     convolution},
-    {"conv1d conv1d.padding", CONVOLUTION, convolution, .variant = 1},
-    {"conv2d conv2d.padding", CONVOLUTION, convolution, .variant = 2},
-    {"conv3d conv3d.padding", CONVOLUTION, convolution, .variant = 3},
-    {"conv_transpose1d", TRANSPOSED, conv_transpose, .variant = 1},
-    {"conv_transpose2d.input", TRANSPOSED, conv_transpose, .variant = 2},
-    {"conv_transpose3d.input", TRANSPOSED, conv_transpose, .variant = 3},
-    {"max_pool1d max_pool1d_with_indices", MAX_POOL, max_pool, .variant = 1},
-    {"max_pool2d max_pool2d_with_indices", MAX_POOL, max_pool, .variant = 2},
-    {"max_pool3d max_pool3d_with_indices", MAX_POOL, max_pool, .variant = 3},
-    {"avg_pool1d", AVERAGE_POOL, average_pool, .variant = 1},
-    {"avg_pool2d", AVERAGE_POOL, average_pool, .variant = 2},
-    {"avg_pool3d", AVERAGE_POOL, average_pool, .variant = 3},
-    {"adaptive_avg_pool1d", ADAPTIVE, adaptive_average_pool, .variant = 1},
-    {"adaptive_avg_pool2d _adaptive_avg_pool2d", ADAPTIVE, adaptive_average_pool, .variant = 2},
-    {"adaptive_avg_pool3d _adaptive_avg_pool3d", ADAPTIVE, adaptive_average_pool, .variant = 3},
-    {"adaptive_max_pool1d", ADAPTIVE, adaptive_max_pool, .variant = 1},
-    {"adaptive_max_pool2d", ADAPTIVE, adaptive_max_pool, .variant = 2},
-    {"adaptive_max_pool3d", ADAPTIVE, adaptive_max_pool, .variant = 3},
-    {"max_unpool2d", "self indices output_size", max_unpool, .variant = 2},
-    {"max_unpool3d", "self indices output_size stride padding", max_unpool, .variant = 3},
-    {"im2col", "self kernel_size dilation padding stride", im2col, .variant = 2},
-    {"col2im", "self output_size kernel_size dilation padding stride", col2im, .variant = 2},
+    {"convolution", convolution},
+    {"conv1d conv1d.padding", convolution, .variant = 1},
+    {"conv2d conv2d.padding", convolution, .variant = 2},
+    {"conv3d conv3d.padding", convolution, .variant = 3},
+    {"conv_transpose1d", conv_transpose, .variant = 1},
+    {"conv_transpose2d.input", conv_transpose, .variant = 2},
+    {"conv_transpose3d.input", conv_transpose, .variant = 3},
+    {"max_pool1d max_pool1d_with_indices", max_pool, .variant = 1},
+    {"max_pool2d max_pool2d_with_indices", max_pool, .variant = 2},
+    {"max_pool3d max_pool3d_with_indices", max_pool, .variant = 3},
+    {"avg_pool1d", average_pool, .variant = 1},
+    {"avg_pool2d", average_pool, .variant = 2},
+    {"avg_pool3d", average_pool, .variant = 3},
+    {"adaptive_avg_pool1d", adaptive_average_pool, .variant = 1},
+    {"adaptive_avg_pool2d _adaptive_avg_pool2d", adaptive_average_pool, .variant = 2},
+    {"adaptive_avg_pool3d _adaptive_avg_pool3d", adaptive_average_pool, .variant = 3},
+    {"adaptive_max_pool1d", adaptive_max_pool, .variant = 1},
+    {"adaptive_max_pool2d", adaptive_max_pool, .variant = 2},
+    {"adaptive_max_pool3d", adaptive_max_pool, .variant = 3},
+    {"max_unpool2d", max_unpool, .variant = 2},
+    {"max_unpool3d", max_unpool, .variant = 3},
+    {"im2col", im2col, .variant = 2},
+    {"col2im", col2im, .variant = 2},
     {0},
 };

@@ -71,12 +71,12 @@ static Tensor *scan(Eval *e, Call *c)
 }
 
 const Operator FX_REGIONS[] = {
-    {"wrap_with_set_grad_enabled", "*", wrap, ROLE_COMPLEX, 1},
-    {"wrap_with_autocast", "*", wrap, ROLE_COMPLEX, 4}, // the reader has made its casts into nodes
-    {"cond", "*", cond, ROLE_COMPLEX},
-    {"while_loop", "*", while_loop, ROLE_COMPLEX},
-    {"map_impl", "*", scan, ROLE_COMPLEX, false},
-    {"scan", "*", scan, ROLE_COMPLEX, true},
+    {"wrap_with_set_grad_enabled", wrap, ROLE_COMPLEX, 1},
+    {"wrap_with_autocast", wrap, ROLE_COMPLEX, 4}, // the reader has made its casts into nodes
+    {"cond", cond, ROLE_COMPLEX},
+    {"while_loop", while_loop, ROLE_COMPLEX},
+    {"map_impl", scan, ROLE_COMPLEX, false},
+    {"scan", scan, ROLE_COMPLEX, true},
     {0},
 };
 
@@ -99,8 +99,8 @@ static Tensor *either(Eval *e, Call *c)
 }
 
 const Operator FX_WRITES[] = {
-    {"either", "unwritten written | for_caller", either, ROLE_MOVES},
-    {"positions", "base", positions},
-    {"put", "base positions content", put, ROLE_MOVES},
+    {"either", either, ROLE_MOVES},
+    {"positions", positions},
+    {"put", put, ROLE_MOVES},
     {0},
 };

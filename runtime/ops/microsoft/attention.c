@@ -12,13 +12,13 @@ static void refuse_operand(Eval *e, Call *c, const char *name)
 
 static void refuse_option(Eval *e, Call *c, const char *name)
 {
-    if (call_int(c, name, 0))
+    if (call_int_or(c, name, 0))
         refuse_operand(e, c, name);
 }
 
 double microsoft_scale(Call *c, const Tensor *query)
 {
-    double scale = call_float(c, "scale", 0);
+    double scale = call_float_or(c, "scale", 0);
     return scale != 0 ? scale : math_usual_scale(c->e, query);
 }
 
@@ -53,7 +53,8 @@ static Tensor *read_mask(Eval *e, Call *c, const Tensor *key)
     Tensor *mask = call_optional(c, "mask"), *bias = call_optional(c, "attention_bias");
     if (!mask)
         return bias;
-    Tensor *filter = t_full(e, key->dtype, &(Shape){0}, call_float(c, "mask_filter_value", -1e4));
+    Tensor *filter =
+        t_full(e, key->dtype, &(Shape){0}, call_float_or(c, "mask_filter_value", -1e4));
     Tensor *penalty = t_where(e, unpadded(e, mask, key), t_int(e, 0), filter);
     return bias ? t_add(e, penalty, bias) : penalty;
 }
@@ -64,7 +65,7 @@ static Tensor *attend(Eval *e, Call *c, Heads heads, const Tensor *past)
     heads.mask = read_mask(e, c, heads.key);
     heads.first_query = past ? t_int(e, t_dim(e, past, -2)) : NULL;
     Attention spec = {.scale = microsoft_scale(c, heads.query),
-                      .causal = call_int(c, "unidirectional", 0) && t_dim(e, heads.query, 2) != 1,
+                      .causal = call_int(c, "unidirectional") && t_dim(e, heads.query, 2) != 1,
                       .stored_as = heads.query->dtype};
     return math_join_heads(e, math_attention(e, heads, spec, ATTENTION_OUTPUT));
 }
@@ -81,7 +82,7 @@ static Tensor *attention(Eval *e, Call *c)
     Tensor *past = call_optional(c, "past");
     Tensor *packed = t_may_round(e, math_gemm(e, call_tensor(c, "input"), call_tensor(c, "weights"),
                                               call_optional(c, "bias"), 1, 1));
-    Dim count = call_int(c, "num_heads", 0), width = t_dim(e, packed, -1);
+    Dim count = call_int(c, "num_heads"), width = t_dim(e, packed, -1);
     Ints sizes = call_ints(c, "qkv_hidden_sizes");
     if (sizes.count == 0)
         sizes = math_equal_pieces(e, width, dim_div(e->record.symbols, width, 3), 3);
@@ -107,7 +108,7 @@ static Tensor *biased_heads(Eval *e, Call *c, const char *name, Dim bias_start)
         return eval_unsupported(e, "packed queries, keys or values are not supported");
     if (bias && t_rank(x) == 3)
         x = t_may_round(e, t_add(e, x, t_slice(e, bias, 0, bias_start, t_dim(e, x, 2), 1)));
-    return math_split_heads(e, x, call_int(c, "num_heads", 0));
+    return math_split_heads(e, x, call_int(c, "num_heads"));
 }
 
 static Tensor *multi_head_attention(Eval *e, Call *c)
@@ -129,16 +130,16 @@ static Tensor *multi_head_attention(Eval *e, Call *c)
 static Tensor *rotary_embedding(Eval *e, Call *c)
 {
     refuse_option(e, c, "is_packed_batching");
-    if (call_float(c, "scale", 1) != 1)
+    if (call_float_or(c, "scale", 1) != 1)
         refuse_operand(e, c, "scale");
     Tensor *input = call_tensor(c, "input"), *positions = call_tensor(c, "position_ids");
     Rotation rotation = {call_tensor(c, "cos_cache"), call_tensor(c, "sin_cache"), positions,
-                         call_int(c, "interleaved", 0)};
+                         call_int_or(c, "interleaved", 0)};
     Dim turned = dim_mul(e->record.symbols, t_dim(e, rotation.cos, -1), 2),
-        stated = call_int(c, "rotary_embedding_dim", 0);
+        stated = call_int_or(c, "rotary_embedding_dim", 0);
     if (stated && dims_conflict(stated, turned))
         return eval_fail(e, "its caches do not have an entry for each pair that it turns");
-    Dim heads = call_int(c, "num_heads", 0);
+    Dim heads = call_int_or(c, "num_heads", 0);
     Tensor *x = math_split_heads(
         e, input, heads ? heads : dim_div(e->record.symbols, t_dim(e, input, -1), turned));
     if (t_rank(positions) < 2) // it is the first token's
@@ -148,23 +149,9 @@ static Tensor *rotary_embedding(Eval *e, Call *c)
 }
 
 const Operator MICROSOFT_ATTENTION[] = {
-    {"Attention",
-     "input weights bias mask past attention_bias past_sequence_length | do_rotary "
-     "mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes rotary_embedding_dim "
-     "scale unidirectional",
-     attention},
-    {"MultiHeadAttention",
-     "query key value bias mask attention_bias past_key past_value past_sequence_length "
-     "cache_indirection | mask_filter_value num_heads scale unidirectional",
-     multi_head_attention},
-    {"GroupQueryAttention",
-     "query key value past_key past_value seqlens_k total_sequence_length cos_cache sin_cache "
-     "position_ids attention_bias head_sink | do_rotary kv_num_heads local_window_size num_heads "
-     "qk_output rotary_interleaved scale smooth_softmax softcap",
-     microsoft_group_query_attention},
-    {"RotaryEmbedding",
-     "input position_ids cos_cache sin_cache | interleaved is_packed_batching num_heads "
-     "rotary_embedding_dim scale",
-     rotary_embedding},
+    {"Attention", attention},
+    {"MultiHeadAttention", multi_head_attention},
+    {"GroupQueryAttention", microsoft_group_query_attention},
+    {"RotaryEmbedding", rotary_embedding},
     {0},
 };

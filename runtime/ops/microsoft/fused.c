@@ -18,24 +18,23 @@ static Tensor *gelu(Eval *e, Call *c)
 
 static Tensor *quick_gelu(Eval *e, Call *c)
 {
-    return math_swish(e, call_tensor(c, "X"), call_float(c, "alpha", 1.702F));
+    return math_swish(e, call_tensor(c, "X"), call_float(c, "alpha"));
 }
 
 static Tensor *factor(Eval *e, Call *c, const char *name, const char *transposed,
                       const char *batch_transposed)
 {
     Tensor *x = call_tensor(c, name);
-    if (call_int(c, batch_transposed, 0)) // the rows come before the batch
+    if (call_int_or(c, batch_transposed, 0)) // the rows come before the batch
         for (int axis = 0; axis + 2 < t_rank(x); axis++)
             x = t_transpose(e, x, axis, axis + 1);
-    return call_int(c, transposed, 0) && t_rank(x) > 1 ? t_transpose(e, x, -1, -2) : x;
+    return call_int_or(c, transposed, 0) && t_rank(x) > 1 ? t_transpose(e, x, -1, -2) : x;
 }
 
 static Tensor *fused_matmul(Eval *e, Call *c)
 {
     return math_gemm(e, factor(e, c, "A", "transA", "transBatchA"),
-                     factor(e, c, "B", "transB", "transBatchB"), NULL, call_float(c, "alpha", 1),
-                     1);
+                     factor(e, c, "B", "transB", "transBatchB"), NULL, call_float(c, "alpha"), 1);
 }
 
 static Tensor *activated(Eval *e, Call *c, Tensor *x)
@@ -48,8 +47,8 @@ static Tensor *activated(Eval *e, Call *c, Tensor *x)
     double *parameters = activation.parameters;
     const char *second =
         activation.kind == ACTIVATION_SELU ? "activation_gamma" : "activation_beta";
-    parameters[0] = call_float(c, "activation_alpha", parameters[0]);
-    parameters[1] = call_float(c, second, parameters[1]);
+    parameters[0] = call_float_or(c, "activation_alpha", parameters[0]);
+    parameters[1] = call_float_or(c, second, parameters[1]);
     for (int i = 0; i < MIN(call_length(c, "activation_params"), activation.parameter_count); i++)
         parameters[i] = call_float_at(c, "activation_params", i);
     return math_activate(e, t_may_round(e, x), activation);
@@ -73,7 +72,7 @@ static Tensor *fused_conv(Eval *e, Call *c)
 
 static Norm last_axis_norm(Eval *e, Call *c, const Tensor *x)
 {
-    return (Norm){1U << eval_axis(e, -1, t_rank(x)), call_float(c, "epsilon", 1e-12F),
+    return (Norm){1U << eval_axis(e, -1, t_rank(x)), call_float(c, "epsilon"),
                   .stores_normalised = true};
 }
 
@@ -123,21 +122,15 @@ static Tensor *embed_norm(Eval *e, Call *c)
 }
 
 const Operator MICROSOFT_FUSED[] = {
-    {"Gelu", "X", gelu},
-    {"BiasGelu", "X bias", gelu},
-    {"FastGelu", "X bias", gelu, .variant = true},
-    {"QuickGelu", "X | alpha", quick_gelu},
-    {"FusedMatMul", "A B | alpha transA transB transBatchA transBatchB", fused_matmul},
-    {"FusedGemm",
-     "A B C | alpha beta transA transB activation activation_alpha activation_beta "
-     "activation_gamma",
-     fused_gemm},
-    {"FusedConv", "X W B Z | activation activation_params " ONNX_CONV_ATTRIBUTES, fused_conv},
-    {"SkipLayerNormalization", "input skip gamma beta bias | epsilon", skip_norm, .variant = true},
-    {"SkipSimplifiedLayerNormalization", "input skip gamma bias | epsilon", skip_norm},
-    {"EmbedLayerNormalization",
-     "input_ids segment_ids word_embedding position_embedding segment_embedding gamma beta mask "
-     "position_ids | epsilon mask_index_type",
-     embed_norm},
+    {"Gelu", gelu},
+    {"BiasGelu", gelu},
+    {"FastGelu", gelu, .variant = true},
+    {"QuickGelu", quick_gelu},
+    {"FusedMatMul", fused_matmul},
+    {"FusedGemm", fused_gemm},
+    {"FusedConv", fused_conv},
+    {"SkipLayerNormalization", skip_norm, .variant = true},
+    {"SkipSimplifiedLayerNormalization", skip_norm},
+    {"EmbedLayerNormalization", embed_norm},
     {0},
 };

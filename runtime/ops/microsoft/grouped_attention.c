@@ -7,7 +7,7 @@
 // The new tokens, from three operands or packed in one.
 static Heads grouped_heads(Eval *e, Call *c)
 {
-    Dim queries = call_int(c, "num_heads", 0), keys = call_int(c, "kv_num_heads", 0);
+    Dim queries = call_int(c, "num_heads"), keys = call_int(c, "kv_num_heads");
     Tensor *query = call_tensor(c, "query");
     if (call_arg(c, "key"))
         return (Heads){math_split_heads(e, query, queries),
@@ -31,7 +31,7 @@ typedef struct Cache {
 static Cache read_cache(Eval *e, Call *c, const Tensor *query)
 {
     Tensor *last = math_per_sequence(e, call_tensor(c, "seqlens_k"), query);
-    Cache cache = {call_int(c, "total_sequence_length", 0), t_add(e, last, t_int(e, 1))};
+    Cache cache = {call_int_or(c, "total_sequence_length", 0), t_add(e, last, t_int(e, 1))};
     Dim fresh = t_dim(e, query, 2);
     cache.is_prompt = fresh == cache.total;
     cache.starts = cache.is_prompt ? t_full(e, DTYPE_I64, t_shape(last), 0)
@@ -103,7 +103,7 @@ static void rotate_heads(Eval *e, Call *c, const Cache *cache, Heads *heads)
 {
     Rotation rotation = {call_tensor(c, "cos_cache"), call_tensor(c, "sin_cache"),
                          positions(e, c, cache, heads->query),
-                         call_int(c, "rotary_interleaved", 0)};
+                         call_int_or(c, "rotary_interleaved", 0)};
     heads->query = t_may_round(e, math_rotate(e, heads->query, rotation));
     heads->key = t_may_round(e, math_rotate(e, heads->key, rotation));
 }
@@ -113,7 +113,7 @@ static Tensor *read_sink(Eval *e, Call *c)
     Tensor *sink = call_optional(c, "head_sink");
     if (sink)
         return t_unsqueeze(e, sink, axes_from(1, 3));
-    return call_int(c, "smooth_softmax", 0) == 1 ? t_scalar(e, 0) : NULL;
+    return call_int_or(c, "smooth_softmax", 0) == 1 ? t_scalar(e, 0) : NULL;
 }
 
 // What a kernel gives for a query that is padding is not defined.
@@ -129,7 +129,7 @@ Tensor *microsoft_group_query_attention(Eval *e, Call *c)
 {
     Heads heads = grouped_heads(e, c);
     Cache cache = read_cache(e, c, heads.query);
-    if (call_int(c, "do_rotary", 0))
+    if (call_int_or(c, "do_rotary", 0))
         rotate_heads(e, c, &cache, &heads);
     heads.key = math_repeat_heads(e, cached(e, c, &cache, heads.key, "past_key", 1), heads.query);
     heads.value =
@@ -141,8 +141,8 @@ Tensor *microsoft_group_query_attention(Eval *e, Call *c)
     heads.sink = read_sink(e, c);
     Attention spec = {.scale = microsoft_scale(c, heads.query),
                       .causal = true,
-                      .window = MAX(call_int(c, "local_window_size", -1), 0),
-                      .cap = call_float(c, "softcap", 0),
+                      .window = MAX(call_int(c, "local_window_size"), 0),
+                      .cap = call_float_or(c, "softcap", 0),
                       .zero_masked_rows = true,
                       .stored_as = heads.query->dtype};
     Tensor *y = math_attention(e, heads, spec, ATTENTION_OUTPUT);

@@ -44,8 +44,7 @@ static Tensor *qlinear_sigmoid(Eval *e, Call *c)
 
 static Tensor *qlinear_leaky_relu(Eval *e, Call *c)
 {
-    return quantised_result(
-        c, math_leaky_relu(e, real_operand(c, "a"), call_float(c, "alpha", 0.01F)));
+    return quantised_result(c, math_leaky_relu(e, real_operand(c, "a"), call_float(c, "alpha")));
 }
 
 static Tensor *qlinear_where(Eval *e, Call *c)
@@ -57,8 +56,8 @@ static Tensor *qlinear_where(Eval *e, Call *c)
 static Tensor *qlinear_softmax(Eval *e, Call *c)
 {
     Tensor *x = real_operand(c, "a");
-    bool flattens = call_int(c, "opset", 13) < 13;
-    int axis = eval_axis(e, call_int(c, "axis", flattens ? 1 : -1), t_rank(x));
+    bool flattens = call_int(c, "opset") < 13;
+    int axis = eval_axis(e, call_int_or(c, "axis", flattens ? 1 : -1), t_rank(x));
     Tensor *y =
         math_softmax(e, x, (Softmax){.axes = flattens ? axes_from(axis, t_rank(x)) : 1U << axis});
     return math_quantise_by_whole_levels(e, y, onnx_grid(c, "y", call_tensor(c, "a"), -1));
@@ -76,14 +75,14 @@ static Tensor *qlinear_concat(Eval *e, Call *c)
         Tensor **part = &given.items[2 + 3 * i];
         parts.items[i] = math_dequantise(e, (Quantised){part[0], {part[1], part[2]}}, DTYPE_F32);
     }
-    return math_quantise(e, t_concat(e, parts.items, parts.count, call_int(c, "axis", 0)),
+    return math_quantise(e, t_concat(e, parts.items, parts.count, call_int(c, "axis")),
                          (Grid){given.items[0], given.items[1], given.items[1]->dtype});
 }
 
 // Moves the last axis to the second place, or back.
 static Tensor *with_channels(Call *c, Tensor *x, bool first)
 {
-    if (!call_int(c, "channels_last", 0))
+    if (!call_int(c, "channels_last"))
         return x;
     Dim order[MAX_RANK] = {0};
     int others = t_rank(x) - 1;
@@ -111,7 +110,7 @@ static Quantised matrix_operand(Call *c, const char *name, const char *transpose
     Tensor *codes = call_tensor(c, name);
     if (t_rank(codes) != 2)
         eval_fail(c->e, "its operands must be matrices");
-    codes = call_int(c, transposed, 0) ? t_transpose(c->e, codes, 0, 1) : codes;
+    codes = call_int_or(c, transposed, 0) ? t_transpose(c->e, codes, 0, 1) : codes;
     return (Quantised){codes, onnx_grid(c, name, codes, axis)};
 }
 
@@ -122,7 +121,7 @@ static Tensor *qgemm(Eval *e, Call *c)
     if (bias)
         y = t_add(e, y, t_broadcast(e, t_from_quantised(e, bias, y->dtype), t_shape(y)));
     Tensor *scale =
-        t_mul(e, t_mul(e, a.grid.scale, t_scalar(e, call_float(c, "alpha", 1))), b.grid.scale);
+        t_mul(e, t_mul(e, a.grid.scale, t_scalar(e, call_float(c, "alpha"))), b.grid.scale);
     if (!call_arg(c, "y_scale"))
         return t_mul(e, t_finish(e, y), scale);
     return math_requantise(e, y, scale, onnx_grid(c, "y", a.codes, 0));
@@ -164,11 +163,11 @@ static Tensor *matmul_n_bits(Eval *e, Call *c)
 {
     Tensor *a = call_tensor(c, "A"), *zeros = call_optional(c, "zero_points"),
            *bias = call_optional(c, "bias");
-    Dim columns = call_int(c, "N", 0), depth = call_int(c, "K", 0),
-        accuracy = call_int(c, "accuracy_level", 0);
+    Dim columns = call_int(c, "N"), depth = call_int(c, "K"),
+        accuracy = call_int(c, "accuracy_level");
     PackedWeight weight = {.groups = call_optional(c, "g_idx"),
-                           .bits = call_int(c, "bits", 4),
-                           .block_size = call_int(c, "block_size", 0)};
+                           .bits = call_int(c, "bits"),
+                           .block_size = call_int(c, "block_size")};
     if (columns < 1 || depth < 1 || weight.block_size < 1 || dims_conflict(t_dim(e, a, -1), depth))
         return eval_fail(e, "its N, K or block_size is not positive, or does not fit its input");
     if (accuracy < ACCURACY_AS_GIVEN || accuracy > ACCURACY_I8)
@@ -189,9 +188,9 @@ static Tensor *matmul_n_bits(Eval *e, Call *c)
 static Tensor *gathered_parameter(Eval *e, Call *c, Tensor *parameter, const Tensor *codes)
 {
     Tensor *data = call_tensor(c, "data"), *indices = call_tensor(c, "indices");
-    int along = eval_axis(e, call_int(c, "gather_axis", 0), t_rank(data)),
-        blocked = eval_axis(e, call_int(c, "quantize_axis", 1), t_rank(data));
-    Dim size = call_int(c, "block_size", 128);
+    int along = eval_axis(e, call_int(c, "gather_axis"), t_rank(data)),
+        blocked = eval_axis(e, call_int(c, "quantize_axis"), t_rank(data));
+    Dim size = call_int(c, "block_size");
     if (blocked == along)
         return math_take(e, math_per_block(e, parameter, data, blocked, size), indices, along);
     return math_per_block(e, math_take(e, parameter, indices, along), codes,
@@ -203,9 +202,9 @@ static Tensor *gather_block_quantized(Eval *e, Call *c)
 {
     Tensor *data = call_tensor(c, "data"), *scales = call_tensor(c, "scales"),
            *zeros = call_optional(c, "zero_points");
-    Tensor *codes = math_take(e, data, call_tensor(c, "indices"), call_int(c, "gather_axis", 0));
+    Tensor *codes = math_take(e, data, call_tensor(c, "indices"), call_int(c, "gather_axis"));
     if (data->dtype == DTYPE_U8) {
-        int64_t bits = call_int(c, "bits", 4);
+        int64_t bits = call_int(c, "bits");
         Dim count = dim_mul(e->record.symbols, t_dim(e, data, -1), 8 / MAX(bits, 1));
         codes = math_unpack(e, codes, bits, count);
         zeros = zeros ? math_unpack(e, zeros, bits, t_dim(e, scales, -1))
@@ -216,33 +215,22 @@ static Tensor *gather_block_quantized(Eval *e, Call *c)
     return math_dequantise(e, (Quantised){codes, grid}, scales->dtype);
 }
 
-#define OPERAND_A "a a_scale a_zero_point "
-#define OPERAND_B "b b_scale b_zero_point "
-#define RESULT "y_scale y_zero_point"
-
 const Operator MICROSOFT_QUANTISED[] = {
-    {"QuantizeLinear", "x y_scale y_zero_point | axis", onnx_quantize_linear},
-    {"DequantizeLinear", "x x_scale x_zero_point | axis", onnx_dequantize_linear},
-    {"QLinearAdd", OPERAND_A OPERAND_B RESULT, qlinear_add},
-    {"QLinearMul", OPERAND_A OPERAND_B RESULT, qlinear_mul},
-    {"QLinearSigmoid", OPERAND_A RESULT, qlinear_sigmoid},
-    {"QLinearLeakyRelu", OPERAND_A RESULT " | alpha", qlinear_leaky_relu},
-    {"QLinearSoftmax", OPERAND_A RESULT " | axis opset", qlinear_softmax},
-    {"QLinearWhere", "condition " OPERAND_A OPERAND_B RESULT, qlinear_where},
-    {"QLinearConcat", "* | axis", qlinear_concat},
-    {"QLinearGlobalAveragePool", OPERAND_A RESULT " | channels_last", qlinear_global_average_pool},
-    {"QLinearAveragePool",
-     OPERAND_A RESULT
-     " | auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides",
-     qlinear_average_pool},
-    {"QGemm", OPERAND_A OPERAND_B "C " RESULT " | alpha transA transB", qgemm},
-    {"MatMulIntegerToFloat", "a b a_scale b_scale a_zero_point b_zero_point bias",
-     matmul_integer_to_float},
-    {"DynamicQuantizeMatMul", "a " OPERAND_B "bias", dynamic_quantize_matmul},
-    {"MatMulNBits", "A B scales zero_points g_idx bias | K N accuracy_level bits block_size",
-     matmul_n_bits},
-    {"GatherBlockQuantized",
-     "data indices scales zero_points | bits block_size gather_axis quantize_axis",
-     gather_block_quantized},
+    {"QuantizeLinear", onnx_quantize_linear},
+    {"DequantizeLinear", onnx_dequantize_linear},
+    {"QLinearAdd", qlinear_add},
+    {"QLinearMul", qlinear_mul},
+    {"QLinearSigmoid", qlinear_sigmoid},
+    {"QLinearLeakyRelu", qlinear_leaky_relu},
+    {"QLinearSoftmax", qlinear_softmax},
+    {"QLinearWhere", qlinear_where},
+    {"QLinearConcat", qlinear_concat},
+    {"QLinearGlobalAveragePool", qlinear_global_average_pool},
+    {"QLinearAveragePool", qlinear_average_pool},
+    {"QGemm", qgemm},
+    {"MatMulIntegerToFloat", matmul_integer_to_float},
+    {"DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"MatMulNBits", matmul_n_bits},
+    {"GatherBlockQuantized", gather_block_quantized},
     {0},
 };

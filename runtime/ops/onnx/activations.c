@@ -39,12 +39,12 @@ static Tensor *prelu(Eval *e, Call *c)
 
 static Tensor *leaky_relu(Eval *e, Call *c)
 {
-    return math_leaky_relu(e, call_tensor(c, "X"), call_float(c, "alpha", 0.01F));
+    return math_leaky_relu(e, call_tensor(c, "X"), call_float(c, "alpha"));
 }
 
 static Tensor *elu(Eval *e, Call *c)
 {
-    return math_elu(e, call_tensor(c, "X"), call_float(c, "alpha", 1), 1, 1);
+    return math_elu(e, call_tensor(c, "X"), call_float(c, "alpha"), 1, 1);
 }
 
 static Tensor *gelu(Eval *e, Call *c)
@@ -54,29 +54,27 @@ static Tensor *gelu(Eval *e, Call *c)
 
 static Tensor *celu(Eval *e, Call *c)
 {
-    return math_celu(e, call_tensor(c, "X"), call_float(c, "alpha", 1));
+    return math_celu(e, call_tensor(c, "X"), call_float(c, "alpha"));
 }
 
 static Tensor *selu(Eval *e, Call *c)
 {
-    return math_elu(e, call_tensor(c, "X"), call_float(c, "alpha", (float)SELU_ALPHA),
-                    call_float(c, "gamma", (float)SELU_SCALE), 1);
+    return math_elu(e, call_tensor(c, "X"), call_float(c, "alpha"), call_float(c, "gamma"), 1);
 }
 
 static Tensor *swish(Eval *e, Call *c)
 {
-    return math_swish(e, call_tensor(c, "X"), call_float(c, "alpha", 1));
+    return math_swish(e, call_tensor(c, "X"), call_float(c, "alpha"));
 }
 
 static Tensor *hard_sigmoid(Eval *e, Call *c)
 {
-    return math_hard_sigmoid(e, call_tensor(c, "X"), call_float(c, "alpha", 0.2F),
-                             call_float(c, "beta", 0.5));
+    return math_hard_sigmoid(e, call_tensor(c, "X"), call_float(c, "alpha"), call_float(c, "beta"));
 }
 
 static Tensor *thresholded_relu(Eval *e, Call *c)
 {
-    return math_thresholded_relu(e, call_tensor(c, "X"), call_float(c, "alpha", 1));
+    return math_thresholded_relu(e, call_tensor(c, "X"), call_float(c, "alpha"));
 }
 
 // An integer meets the attributes as a float, and is truncated afterwards.
@@ -84,27 +82,27 @@ static Tensor *shrink(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
     DType working = t_is_float(x) ? x->dtype : DTYPE_F64;
-    Tensor *limit = t_cast(e, t_scalar(e, call_float(c, "lambd", 0.5)), working),
-           *bias = t_cast(e, t_scalar(e, call_float(c, "bias", 0)), working);
+    Tensor *limit = t_cast(e, t_scalar(e, call_float(c, "lambd")), working),
+           *bias = t_cast(e, t_scalar(e, call_float(c, "bias")), working);
     return t_cast(e, math_shrink(e, t_cast(e, x, working), limit, bias), x->dtype);
 }
 
 const Operator ONNX_ACTIVATIONS[] = {
-    {"Clip", "X min max", clip},
-    {"Relu", "X", plain, .variant = RELU},
-    {"PRelu", "X slope", prelu},
-    {"LeakyRelu", "X | alpha", leaky_relu},
-    {"Elu", "X | alpha", elu},
-    {"Gelu", "X | approximate", gelu},
-    {"Celu", "X | alpha", celu},
-    {"Selu", "X | alpha gamma", selu},
-    {"Swish", "X | alpha", swish},
-    {"Mish", "X", plain, .variant = MISH},
-    {"Softplus", "X", plain, .variant = SOFTPLUS},
-    {"Softsign", "X", plain, .variant = SOFTSIGN},
-    {"HardSigmoid", "X | alpha beta", hard_sigmoid},
-    {"HardSwish", "X", plain, .variant = HARD_SWISH},
-    {"ThresholdedRelu", "X | alpha", thresholded_relu},
-    {"Shrink", "X | bias lambd", shrink},
+    {"Clip", clip},
+    {"Relu", plain, .variant = RELU},
+    {"PRelu", prelu},
+    {"LeakyRelu", leaky_relu},
+    {"Elu", elu},
+    {"Gelu", gelu},
+    {"Celu", celu},
+    {"Selu", selu},
+    {"Swish", swish},
+    {"Mish", plain, .variant = MISH},
+    {"Softplus", plain, .variant = SOFTPLUS},
+    {"Softsign", plain, .variant = SOFTSIGN},
+    {"HardSigmoid", hard_sigmoid},
+    {"HardSwish", plain, .variant = HARD_SWISH},
+    {"ThresholdedRelu", thresholded_relu},
+    {"Shrink", shrink},
     {0},
 };

@@ -18,7 +18,7 @@ static Tensor *determinant(Eval *e, Call *c)
 }
 
 const Operator ONNX_ALGEBRA[] = {
-    {"Einsum", "* | equation", einsum},
-    {"Det", "X", determinant},
+    {"Einsum", einsum},
+    {"Det", determinant},
     {0},
 };

@@ -8,7 +8,7 @@
 static Tensor *present(Eval *e, Call *c, const char *name, const char *past, size_t index,
                        const Tensor *query)
 {
-    Tensor *fresh = math_split_heads(e, call_tensor(c, name), call_int(c, "kv_num_heads", 0));
+    Tensor *fresh = math_split_heads(e, call_tensor(c, name), call_int_or(c, "kv_num_heads", 0));
     Tensor *all = math_append_tokens(e, call_optional(c, past), fresh);
     call_set_result(c, index, all);
     return math_repeat_heads(e, t_treat_as(e, all, query->dtype), query);
@@ -27,7 +27,7 @@ static Tensor *full_mask(Eval *e, Tensor *mask, Dim keys)
 
 static Heads read_heads(Eval *e, Call *c)
 {
-    Heads heads = {math_split_heads(e, call_tensor(c, "Q"), call_int(c, "q_num_heads", 0))};
+    Heads heads = {math_split_heads(e, call_tensor(c, "Q"), call_int_or(c, "q_num_heads", 0))};
     heads.key = present(e, c, "K", "past_key", 1, heads.query);
     heads.value = present(e, c, "V", "past_value", 2, heads.query);
     if (call_arg(c, "attn_mask"))
@@ -43,7 +43,7 @@ static Tensor *scores(Eval *e, Call *c, Heads heads, Attention spec)
 {
     static const AttentionStage MODES[] = {ATTENTION_PRODUCTS, ATTENTION_MASKED, ATTENTION_LOGITS,
                                            ATTENTION_WEIGHTS};
-    Dim mode = call_int(c, "qk_matmul_output_mode", 0);
+    Dim mode = call_int(c, "qk_matmul_output_mode");
     if (mode < 0 || mode >= (Dim)COUNT_OF(MODES))
         return eval_fail(e, "its qk_matmul_output_mode must be from 0 to 3");
     spec.finite_mask = MODES[mode] == ATTENTION_WEIGHTS;
@@ -55,10 +55,10 @@ static Tensor *scores(Eval *e, Call *c, Heads heads, Attention spec)
 static Tensor *attention(Eval *e, Call *c)
 {
     Heads heads = read_heads(e, c);
-    DType dtype = heads.query->dtype, of_softmax = call_dtype(c, "softmax_precision", dtype);
-    Attention spec = {.scale = call_float(c, "scale", math_usual_scale(e, heads.query)),
-                      .causal = call_int(c, "is_causal", 0),
-                      .cap = call_float(c, "softcap", 0),
+    DType dtype = heads.query->dtype, of_softmax = call_dtype_or(c, "softmax_precision", dtype);
+    Attention spec = {.scale = call_float_or(c, "scale", math_usual_scale(e, heads.query)),
+                      .causal = call_int(c, "is_causal"),
+                      .cap = call_float(c, "softcap"),
                       .caps_mask = true,
                       .finite_mask = true,
                       .stored_as =
@@ -72,10 +72,10 @@ static Tensor *attention(Eval *e, Call *c)
 static Tensor *rotary_embedding(Eval *e, Call *c)
 {
     Tensor *input = call_tensor(c, "X"),
-           *x = math_split_heads(e, input, call_int(c, "num_heads", 0));
+           *x = math_split_heads(e, input, call_int_or(c, "num_heads", 0));
     Rotation rotation = {call_tensor(c, "cos_cache"), call_tensor(c, "sin_cache"),
-                         call_optional(c, "position_ids"), call_int(c, "interleaved", 0)};
-    Dim turned = call_int(c, "rotary_embedding_dim", 0);
+                         call_optional(c, "position_ids"), call_int(c, "interleaved")};
+    Dim turned = call_int(c, "rotary_embedding_dim");
     if (dims_conflict(dim_mul(e->record.symbols, t_dim(e, rotation.cos, -1), 2),
                       turned ? turned : t_dim(e, x, -1)))
         return eval_fail(e, "its caches do not have an entry for each pair that it turns");
@@ -84,12 +84,7 @@ static Tensor *rotary_embedding(Eval *e, Call *c)
 }
 
 const Operator ONNX_ATTENTION[] = {
-    {"Attention",
-     "Q K V attn_mask past_key past_value nonpad_kv_seqlen | is_causal kv_num_heads q_num_heads "
-     "qk_matmul_output_mode scale softcap softmax_precision",
-     attention, ROLE_SOFTMAX},
-    {"RotaryEmbedding",
-     "X cos_cache sin_cache position_ids | interleaved num_heads rotary_embedding_dim",
-     rotary_embedding},
+    {"Attention", attention, ROLE_SOFTMAX},
+    {"RotaryEmbedding", rotary_embedding},
     {0},
 };

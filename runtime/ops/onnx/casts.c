@@ -22,7 +22,7 @@ static Tensor *cast_to_power_of_two(Eval *e, Call *c, Tensor *x)
     x = t_treat_as(e, x, DTYPE_F32);
     Tensor *held = math_clip(e, x, t_scalar(e, 0x1p-127), t_scalar(e, 0x1p127));
     Expr *value = MAP(r, FN_MUL, held->value, shift);
-    if (!call_int(c, "saturate", 1))
+    if (!call_int(c, "saturate"))
         value =
             MAP(r, FN_SELECT, MAP(r, FN_EQUAL, held->value, x->value), value, expr_float(r, NAN));
     Tensor *shifted = t_result(e, DTYPE_F32, value, noise_through(e, shift, t_noise(e, held)));
@@ -37,7 +37,7 @@ static Tensor *cast_to(Eval *e, Call *c, DType dtype)
     if (dtype == DTYPE_F8E8M0)
         return cast_to_power_of_two(e, c, x);
     if (traits.kind != KIND_FLOAT || traits.bits > 8 ||
-        (traits.bits == 8 && !call_int(c, "saturate", 1)))
+        (traits.bits == 8 && !call_int(c, "saturate")))
         return t_cast(e, x, dtype);
     Tensor *y = math_saturating_cast(e, x, dtype);
     if (c->opset >= 24 || traits.specials != SPECIALS_MINUS_ZERO_IS_NAN || !t_is_float(x))
@@ -51,7 +51,7 @@ static Tensor *cast_to(Eval *e, Call *c, DType dtype)
 
 static Tensor *cast(Eval *e, Call *c)
 {
-    return call_arg(c, "to") ? cast_to(e, c, call_dtype(c, "to", DTYPE_UNKNOWN))
+    return call_arg(c, "to") ? cast_to(e, c, call_dtype_or(c, "to", DTYPE_UNKNOWN))
                              : eval_fail(e, "it lacks its 'to'");
 }
 
@@ -61,7 +61,7 @@ static Tensor *cast_like(Eval *e, Call *c)
 }
 
 const Operator ONNX_CASTS[] = {
-    {"Cast", "input | to saturate round_mode", cast, ROLE_MOVES},
-    {"CastLike", "input target_type | saturate round_mode", cast_like, ROLE_MOVES},
+    {"Cast", cast, ROLE_MOVES},
+    {"CastLike", cast_like, ROLE_MOVES},
     {0},
 };

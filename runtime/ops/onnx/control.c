@@ -152,7 +152,7 @@ static Tensor *scan(Eval *e, Call *c)
 {
     bool is_batched = c->opset < 9;
     Helds given = call_positional_helds(c), operands = helds_from(given, is_batched);
-    Dim count = call_int(c, "num_scan_inputs", 0);
+    Dim count = call_int(c, "num_scan_inputs");
     if (count < 1 || (size_t)count > operands.count)
         return eval_fail(e, "its num_scan_inputs does not fit its operands");
     if (is_batched && given.items[0]->kind != HOLDS_NOTHING)
@@ -181,11 +181,8 @@ static Tensor *scan(Eval *e, Call *c)
 }
 
 const Operator ONNX_CONTROL[] = {
-    {"If", "cond | then_branch else_branch", branch},
-    {"Loop", "* body", loop},
-    {"Scan",
-     "* body num_scan_inputs directions scan_input_axes scan_input_directions scan_output_axes "
-     "scan_output_directions",
-     scan},
+    {"If", branch},
+    {"Loop", loop},
+    {"Scan", scan},
     {0},
 };

@@ -39,7 +39,7 @@ static Tensor *scalar_operand(Eval *e, Call *c, const char *name)
 
 static Tensor *range(Eval *e, Call *c)
 {
-    DType stash = call_dtype(c, "stash_type", DTYPE_F32), dtype = call_tensor(c, "start")->dtype;
+    DType stash = call_dtype_or(c, "stash_type", DTYPE_F32), dtype = call_tensor(c, "start")->dtype;
     if ((dtype == DTYPE_F16 || dtype == DTYPE_BF16) && stash != DTYPE_F32 && stash != DTYPE_F64) {
         eval_unsupported(e, "counting in 16 bits is not supported, as its sums may stall");
         return call_tensor(c, "start");
@@ -54,8 +54,8 @@ static Tensor *eye_like(Eval *e, Call *c)
     if (t_rank(x) != 2)
         return eval_fail(e, "its operand has rank %d, and must be a matrix", t_rank(x));
     Tensor *offsets = math_diagonal_offsets(e, t_dim(e, x, 0), t_dim(e, x, 1));
-    return t_cast(e, t_equal(e, offsets, t_int(e, call_int(c, "k", 0))),
-                  call_dtype(c, "dtype", x->dtype));
+    return t_cast(e, t_equal(e, offsets, t_int(e, call_int(c, "k"))),
+                  call_dtype_or(c, "dtype", x->dtype));
 }
 
 static Tensor *one_hot(Eval *e, Call *c)
@@ -68,15 +68,12 @@ static Tensor *one_hot(Eval *e, Call *c)
         return indices;
     if (c->opset >= 11) // an index may count from the end
         indices = t_where(e, t_less(e, indices, t_int(e, 0)), t_add(e, indices, depth), indices);
-    return t_where(e, math_one_hot(e, indices, depths.items[0], call_int(c, "axis", -1)),
+    return t_where(e, math_one_hot(e, indices, depths.items[0], call_int(c, "axis")),
                    t_slice(e, values, 0, 1, 1, 1), t_slice(e, values, 0, 0, 1, 1));
 }
 
 const Operator ONNX_CREATION[] = {
-    {"Constant", "| value sparse_value value_float value_floats value_int value_ints", constant},
-    {"ConstantOfShape", "input | value", constant_of_shape},
-    {"Range", "start limit delta | stash_type", range},
-    {"EyeLike", "input | dtype k", eye_like},
-    {"OneHot", "indices depth values | axis", one_hot},
-    {0},
+    {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
+    {"Range", range},       {"EyeLike", eye_like},
+    {"OneHot", one_hot},    {0},
 };

@@ -13,6 +13,11 @@ static Tensor *binary(Eval *e, Call *c)
     return BINARY[c->op->variant](e, call_tensor(c, "A"), call_tensor(c, "B"));
 }
 
+static Tensor *reversed(Eval *e, Call *c)
+{
+    return BINARY[c->op->variant](e, call_tensor(c, "B"), call_tensor(c, "A"));
+}
+
 static Tensor *fold(Eval *e, Call *c)
 {
     Tensors operands = call_tensors(c, NULL);
@@ -32,8 +37,8 @@ static Tensor *mean(Eval *e, Call *c)
 
 static Tensor *mod(Eval *e, Call *c)
 {
-    return (call_int(c, "fmod", 0) ? t_remainder : t_modulo)(e, call_tensor(c, "A"),
-                                                             call_tensor(c, "B"));
+    return (call_int(c, "fmod") ? t_remainder : t_modulo)(e, call_tensor(c, "A"),
+                                                          call_tensor(c, "B"));
 }
 
 static Tensor *bit_shift(Eval *e, Call *c)
@@ -48,7 +53,7 @@ static Tensor *bit_cast(Eval *e, Call *c)
 {
     if (!call_arg(c, "to"))
         return eval_fail(e, "it lacks its 'to'");
-    return t_bit_cast(e, call_tensor(c, "input"), call_dtype(c, "to", DTYPE_UNKNOWN));
+    return t_bit_cast(e, call_tensor(c, "input"), call_dtype_or(c, "to", DTYPE_UNKNOWN));
 }
 
 static Tensor *bitwise(Eval *e, Call *c)
@@ -74,8 +79,8 @@ static Tensor *sign(Eval *e, Call *c)
 
 static Tensor *is_infinite(Eval *e, Call *c)
 {
-    return math_is_infinite(e, call_tensor(c, "X"), call_int(c, "detect_negative", 1),
-                            call_int(c, "detect_positive", 1));
+    return math_is_infinite(e, call_tensor(c, "X"), call_int(c, "detect_negative"),
+                            call_int(c, "detect_positive"));
 }
 
 typedef enum Unary { NEG, ABS, NOT, IS_NAN, ACOSH } Unary;
@@ -102,53 +107,53 @@ static Tensor *where(Eval *e, Call *c)
 }
 
 const Operator ONNX_ELEMENTWISE[] = {
-    {"Add", "A B", binary, ROLE_ADDS, ADD},
-    {"Sub", "A B", binary, .variant = SUB},
-    {"Mul", "A B", binary, .variant = MUL},
-    {"Div", "A B", binary, .variant = DIV},
-    {"Mod", "A B | fmod", mod},
-    {"Pow", "X Y", power},
-    {"Sum", "*", fold, ROLE_ADDS, ADD},
-    {"Mean", "*", mean, .variant = ADD},
-    {"Max", "*", fold, .variant = MAXIMUM},
-    {"Min", "*", fold, .variant = MINIMUM},
-    {"Equal", "A B", binary, .variant = EQUAL},
-    {"Less", "A B", binary, .variant = LESS},
-    {"LessOrEqual", "A B", binary, .variant = LESS_EQUAL},
-    {"Greater", "B A", binary, .variant = LESS},
-    {"GreaterOrEqual", "B A", binary, .variant = LESS_EQUAL},
-    {"And BitwiseAnd", "A B", bitwise, .variant = FN_AND},
-    {"Or BitwiseOr", "A B", bitwise, .variant = FN_OR},
-    {"Xor BitwiseXor", "A B", bitwise, .variant = FN_XOR},
-    {"Not BitwiseNot", "X", unary, .variant = NOT},
-    {"BitShift", "X Y | direction", bit_shift},
-    {"BitCast", "input | to", bit_cast},
-    {"IsNaN", "X", unary, .variant = IS_NAN},
-    {"Neg", "X", unary, .variant = NEG},
-    {"Abs", "X", unary, .variant = ABS},
-    {"IsInf", "X | detect_negative detect_positive", is_infinite},
-    {"Sign", "X", sign},
-    {"Floor", "X", round_whole, .variant = FN_FLOOR},
-    {"Ceil", "X", round_whole, .variant = FN_CEIL},
-    {"Round", "X", round_whole, .variant = FN_RINT},
-    {"Exp", "X", smooth, .variant = FN_EXP},
-    {"Log", "X", smooth, .variant = FN_LOG},
-    {"Sqrt", "X", smooth, .variant = FN_SQRT},
-    {"Reciprocal", "X", smooth, .variant = FN_RECIPROCAL},
-    {"Sin", "X", smooth, .variant = FN_SIN},
-    {"Cos", "X", smooth, .variant = FN_COS},
-    {"Tan", "X", smooth, .variant = FN_TAN},
-    {"Asin", "X", smooth, .variant = FN_ASIN},
-    {"Acos", "X", smooth, .variant = FN_ACOS},
-    {"Atan", "X", smooth, .variant = FN_ATAN},
-    {"Sinh", "X", smooth, .variant = FN_SINH},
-    {"Cosh", "X", smooth, .variant = FN_COSH},
-    {"Tanh", "X", smooth, .variant = FN_TANH},
-    {"Asinh", "X", smooth, .variant = FN_ASINH},
-    {"Acosh", "X", unary, .variant = ACOSH},
-    {"Atanh", "X", smooth, .variant = FN_ATANH},
-    {"Sigmoid", "X", smooth, .variant = FN_SIGMOID},
-    {"Erf", "X", smooth, .variant = FN_ERF},
-    {"Where", "condition X Y", where, ROLE_MOVES},
+    {"Add", binary, ROLE_ADDS, ADD},
+    {"Sub", binary, .variant = SUB},
+    {"Mul", binary, .variant = MUL},
+    {"Div", binary, .variant = DIV},
+    {"Mod", mod},
+    {"Pow", power},
+    {"Sum", fold, ROLE_ADDS, ADD},
+    {"Mean", mean, .variant = ADD},
+    {"Max", fold, .variant = MAXIMUM},
+    {"Min", fold, .variant = MINIMUM},
+    {"Equal", binary, .variant = EQUAL},
+    {"Less", binary, .variant = LESS},
+    {"LessOrEqual", binary, .variant = LESS_EQUAL},
+    {"Greater", reversed, .variant = LESS},
+    {"GreaterOrEqual", reversed, .variant = LESS_EQUAL},
+    {"And BitwiseAnd", bitwise, .variant = FN_AND},
+    {"Or BitwiseOr", bitwise, .variant = FN_OR},
+    {"Xor BitwiseXor", bitwise, .variant = FN_XOR},
+    {"Not BitwiseNot", unary, .variant = NOT},
+    {"BitShift", bit_shift},
+    {"BitCast", bit_cast},
+    {"IsNaN", unary, .variant = IS_NAN},
+    {"Neg", unary, .variant = NEG},
+    {"Abs", unary, .variant = ABS},
+    {"IsInf", is_infinite},
+    {"Sign", sign},
+    {"Floor", round_whole, .variant = FN_FLOOR},
+    {"Ceil", round_whole, .variant = FN_CEIL},
+    {"Round", round_whole, .variant = FN_RINT},
+    {"Exp", smooth, .variant = FN_EXP},
+    {"Log", smooth, .variant = FN_LOG},
+    {"Sqrt", smooth, .variant = FN_SQRT},
+    {"Reciprocal", smooth, .variant = FN_RECIPROCAL},
+    {"Sin", smooth, .variant = FN_SIN},
+    {"Cos", smooth, .variant = FN_COS},
+    {"Tan", smooth, .variant = FN_TAN},
+    {"Asin", smooth, .variant = FN_ASIN},
+    {"Acos", smooth, .variant = FN_ACOS},
+    {"Atan", smooth, .variant = FN_ATAN},
+    {"Sinh", smooth, .variant = FN_SINH},
+    {"Cosh", smooth, .variant = FN_COSH},
+    {"Tanh", smooth, .variant = FN_TANH},
+    {"Asinh", smooth, .variant = FN_ASINH},
+    {"Acosh", unary, .variant = ACOSH},
+    {"Atanh", smooth, .variant = FN_ATANH},
+    {"Sigmoid", smooth, .variant = FN_SIGMOID},
+    {"Erf", smooth, .variant = FN_ERF},
+    {"Where", where, ROLE_MOVES},
     {0},
 };

@@ -8,13 +8,13 @@
 
 static Tensor *gather(Eval *e, Call *c)
 {
-    return math_take(e, call_tensor(c, "data"), call_tensor(c, "indices"), call_int(c, "axis", 0));
+    return math_take(e, call_tensor(c, "data"), call_tensor(c, "indices"), call_int(c, "axis"));
 }
 
 static Tensor *gather_elements(Eval *e, Call *c)
 {
     return math_gather_elements(e, call_tensor(c, "data"), call_tensor(c, "indices"),
-                                call_int(c, "axis", 0));
+                                call_int(c, "axis"));
 }
 
 // The last axis of `indices` holds coordinates in `x`, after `shared` axes that both have.
@@ -39,8 +39,8 @@ static Tensor *gather_nd(Eval *e, Call *c)
 {
     int axes = 0;
     Tensor *x = call_tensor(c, "data"),
-           *positions = tuple_positions(e, x, call_tensor(c, "indices"),
-                                        call_int(c, "batch_dims", 0), &axes);
+           *positions =
+               tuple_positions(e, x, call_tensor(c, "indices"), call_int(c, "batch_dims"), &axes);
     return math_take_at(e, x, axes, positions);
 }
 
@@ -62,7 +62,7 @@ static Tensor *scatter_nd(Eval *e, Call *c)
 static Tensor *scatter_elements(Eval *e, Call *c)
 {
     return math_scatter_elements(e, call_tensor(c, "data"), call_tensor(c, "indices"),
-                                 call_tensor(c, "updates"), call_int(c, "axis", 0), reduction(c));
+                                 call_tensor(c, "updates"), call_int(c, "axis"), reduction(c));
 }
 
 // Each item of the batch writes a run of its cache, from a start of its own.
@@ -70,7 +70,7 @@ static Tensor *tensor_scatter(Eval *e, Call *c)
 {
     Tensor *cache = call_tensor(c, "past_cache"), *update = call_tensor(c, "update"),
            *starts = call_optional(c, "write_indices");
-    int axis = eval_axis(e, call_int(c, "axis", -2), t_rank(cache));
+    int axis = eval_axis(e, call_int(c, "axis"), t_rank(cache));
     if (axis == 0)
         return eval_fail(e, "its axis is that of the batch");
     Tensor *places = math_places(e, t_rank(cache), axis, t_dim(e, update, axis));
@@ -86,7 +86,7 @@ static Tensor *compress(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "input");
     x = call_arg(c, "axis") ? x : math_flatten(e, x);
     return math_take_positions(e, x, math_true_positions(e, call_tensor(c, "condition")),
-                               eval_axis(e, call_int(c, "axis", 0), t_rank(x)));
+                               eval_axis(e, call_int_or(c, "axis", 0), t_rank(x)));
 }
 
 static Tensor *nonzero(Eval *e, Call *c)
@@ -97,8 +97,8 @@ static Tensor *nonzero(Eval *e, Call *c)
 static Tensor *reverse_sequence(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    int batch = eval_axis(e, call_int(c, "batch_axis", 1), t_rank(x)),
-        time = eval_axis(e, call_int(c, "time_axis", 0), t_rank(x));
+    int batch = eval_axis(e, call_int(c, "batch_axis"), t_rank(x)),
+        time = eval_axis(e, call_int(c, "time_axis"), t_rank(x));
     if (batch == time)
         return eval_fail(e, "its batch and its time are one axis");
     Tensor *lengths = math_spread_along(e, call_tensor(c, "sequence_lens"), x, batch),
@@ -108,14 +108,14 @@ static Tensor *reverse_sequence(Eval *e, Call *c)
 }
 
 const Operator ONNX_INDEXING[] = {
-    {"Gather", "data indices | axis", gather, ROLE_MOVES},
-    {"GatherElements", "data indices | axis", gather_elements, ROLE_MOVES},
-    {"GatherND", "data indices | batch_dims", gather_nd, ROLE_MOVES},
-    {"ScatterND", "data indices updates | reduction", scatter_nd},
-    {"Scatter ScatterElements", "data indices updates | axis reduction", scatter_elements},
-    {"TensorScatter", "past_cache update write_indices | axis mode", tensor_scatter, ROLE_MOVES},
-    {"Compress", "input condition | axis", compress, ROLE_MOVES},
-    {"NonZero", "X", nonzero},
-    {"ReverseSequence", "input sequence_lens | batch_axis time_axis", reverse_sequence, ROLE_MOVES},
+    {"Gather", gather, ROLE_MOVES},
+    {"GatherElements", gather_elements, ROLE_MOVES},
+    {"GatherND", gather_nd, ROLE_MOVES},
+    {"ScatterND", scatter_nd},
+    {"Scatter ScatterElements", scatter_elements},
+    {"TensorScatter", tensor_scatter, ROLE_MOVES},
+    {"Compress", compress, ROLE_MOVES},
+    {"NonZero", nonzero},
+    {"ReverseSequence", reverse_sequence, ROLE_MOVES},
     {0},
 };

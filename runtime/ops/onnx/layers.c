@@ -15,27 +15,27 @@ static Tensor *gemm_factor(Eval *e, Call *c, const char *name, const char *trans
     bool takes_any_rank = same(name, "A") && c->opset >= 29 && rank > 0;
     if (rank != 2 && !takes_any_rank)
         return eval_fail(e, "its %s has rank %d, and must be a matrix", name, rank);
-    return call_int(c, transposed, 0) && rank > 1 ? t_transpose(e, x, rank - 2, rank - 1) : x;
+    return call_int_or(c, transposed, 0) && rank > 1 ? t_transpose(e, x, rank - 2, rank - 1) : x;
 }
 
 Tensor *onnx_gemm(Eval *e, Call *c)
 {
     return math_gemm(e, gemm_factor(e, c, "A", "transA"), gemm_factor(e, c, "B", "transB"),
-                     call_optional(c, "C"), call_float(c, "alpha", 1), call_float(c, "beta", 1));
+                     call_optional(c, "C"), call_float(c, "alpha"), call_float(c, "beta"));
 }
 
 static Tensor *softmax(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
     bool flattens = c->opset < 13;
-    int axis = eval_axis(e, call_int(c, "axis", flattens ? 1 : -1), t_rank(x));
+    int axis = eval_axis(e, call_int(c, "axis"), t_rank(x));
     return math_softmax(e, x,
                         (Softmax){.axes = flattens ? axes_from(axis, t_rank(x)) : 1U << axis});
 }
 
 const Operator ONNX_LAYERS[] = {
-    {"MatMul", "A B", matmul},
-    {"Gemm", "A B C | alpha beta transA transB", onnx_gemm},
-    {"Softmax", "input | axis", softmax, ROLE_SOFTMAX},
+    {"MatMul", matmul},
+    {"Gemm", onnx_gemm},
+    {"Softmax", softmax, ROLE_SOFTMAX},
     {0},
 };

@@ -7,8 +7,8 @@
 static Tensor *shape_of(Eval *e, Call *c)
 {
     Shape shape = *t_shape(call_tensor(c, "data"));
-    return math_slice(e, t_ints(e, (Ints){shape.rank, shape.dims}), 0, call_int(c, "start", 0),
-                      call_int(c, "end", shape.rank), 1);
+    return math_slice(e, t_ints(e, (Ints){shape.rank, shape.dims}), 0, call_int(c, "start"),
+                      call_int_or(c, "end", shape.rank), 1);
 }
 
 static Tensor *size_of(Eval *e, Call *c)
@@ -20,7 +20,7 @@ static Tensor *reshape(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "data");
     Shape shape = eval_shape(e, t_read_ints(e, call_tensor(c, "shape")));
-    bool zero_copies = !call_int(c, "allowzero", 0);
+    bool zero_copies = !call_int(c, "allowzero");
     for (int axis = 0; axis < shape.rank; axis++)
         if (zero_copies && shape.dims[axis] == 0)
             shape.dims[axis] = t_dim(e, x, axis);
@@ -30,7 +30,7 @@ static Tensor *reshape(Eval *e, Call *c)
 static Tensor *flatten(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Dim given = call_int(c, "axis", 1);
+    Dim given = call_int(c, "axis");
     int axis = given == t_rank(x) ? t_rank(x) : eval_axis(e, given, t_rank(x));
     return t_merge_axes(e, t_merge_axes(e, x, axis, t_rank(x)), 0, axis);
 }
@@ -71,15 +71,15 @@ static Tensor *expand(Eval *e, Call *c)
 static Tensor *concat(Eval *e, Call *c)
 {
     Tensors parts = call_tensors(c, NULL);
-    return t_concat(e, parts.items, parts.count, call_int(c, "axis", 1));
+    return t_concat(e, parts.items, parts.count, call_int_or(c, "axis", 1));
 }
 
 static Tensor *split(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    int axis = eval_axis(e, call_int(c, "axis", 0), t_rank(x)), count = (int)c->node->outputs.count;
+    int axis = eval_axis(e, call_int(c, "axis"), t_rank(x)), count = (int)c->node->outputs.count;
     Ints sizes = call_ints(c, "split");
-    if (call_int(c, "num_outputs", count) != count)
+    if (call_int_or(c, "num_outputs", count) != count)
         return eval_fail(e, "its num_outputs is not the number of its outputs");
     if (!sizes.count)
         sizes = math_equal_pieces(e, t_dim(e, x, axis),
@@ -109,18 +109,18 @@ static Tensor *tile(Eval *e, Call *c)
 
 static Tensor *triangle(Eval *e, Call *c)
 {
-    return math_triangle(e, call_tensor(c, "input"), call_int(c, "k", 0), call_int(c, "upper", 1));
+    return math_triangle(e, call_tensor(c, "input"), call_int_or(c, "k", 0), call_int(c, "upper"));
 }
 
 static Tensor *depth_to_space(Eval *e, Call *c)
 {
-    return math_depth_to_space(e, call_tensor(c, "input"), call_int(c, "blocksize", 0),
+    return math_depth_to_space(e, call_tensor(c, "input"), call_int(c, "blocksize"),
                                (BlockOrder)call_choice(c, "mode", "DCR CRD"));
 }
 
 static Tensor *space_to_depth(Eval *e, Call *c)
 {
-    return math_space_to_depth(e, call_tensor(c, "input"), call_int(c, "blocksize", 0),
+    return math_space_to_depth(e, call_tensor(c, "input"), call_int(c, "blocksize"),
                                (BlockOrder)call_choice(c, "mode", "DCR CRD"));
 }
 
@@ -170,22 +170,22 @@ static Tensor *center_crop_pad(Eval *e, Call *c)
 }
 
 const Operator ONNX_LAYOUT[] = {
-    {"Shape", "data | start end", shape_of},
-    {"Size", "data", size_of},
-    {"Reshape", "data shape | allowzero", reshape, ROLE_MOVES},
-    {"Flatten", "input | axis", flatten, ROLE_MOVES},
-    {"Squeeze", "data axes", squeeze, ROLE_MOVES},
-    {"Unsqueeze", "data axes", unsqueeze, ROLE_MOVES},
-    {"Transpose", "data | perm", transpose, ROLE_MOVES},
-    {"Expand", "input shape", expand, ROLE_MOVES},
-    {"Concat", "* axis", concat, ROLE_MOVES},
-    {"Split", "input split | axis num_outputs", split, ROLE_MOVES},
-    {"Slice", "data starts ends axes steps", slice, ROLE_MOVES},
-    {"Tile", "input repeats", tile, ROLE_MOVES},
-    {"Trilu", "input k | upper", triangle, ROLE_MOVES},
-    {"DepthToSpace", "input | blocksize mode", depth_to_space, ROLE_MOVES},
-    {"SpaceToDepth", "input | blocksize mode", space_to_depth, ROLE_MOVES},
-    {"Pad", "data pads constant_value axes | mode value", pad, ROLE_MOVES},
-    {"CenterCropPad", "input_data shape | axes", center_crop_pad, ROLE_MOVES},
+    {"Shape", shape_of},
+    {"Size", size_of},
+    {"Reshape", reshape, ROLE_MOVES},
+    {"Flatten", flatten, ROLE_MOVES},
+    {"Squeeze", squeeze, ROLE_MOVES},
+    {"Unsqueeze", unsqueeze, ROLE_MOVES},
+    {"Transpose", transpose, ROLE_MOVES},
+    {"Expand", expand, ROLE_MOVES},
+    {"Concat", concat, ROLE_MOVES},
+    {"Split", split, ROLE_MOVES},
+    {"Slice", slice, ROLE_MOVES},
+    {"Tile", tile, ROLE_MOVES},
+    {"Trilu", triangle, ROLE_MOVES},
+    {"DepthToSpace", depth_to_space, ROLE_MOVES},
+    {"SpaceToDepth", space_to_depth, ROLE_MOVES},
+    {"Pad", pad, ROLE_MOVES},
+    {"CenterCropPad", center_crop_pad, ROLE_MOVES},
     {0},
 };

@@ -6,9 +6,7 @@
 
 static Tensor *label_loss(Eval *e, Call *c, Tensor *log_p)
 {
-    ClassLoss spec = {call_arg(c, "reduction")
-                          ? (Reducing)call_choice(c, "reduction", "none mean sum")
-                          : REDUCE_MEAN,
+    ClassLoss spec = {(Reducing)call_choice(c, "reduction", "none mean sum"),
                       call_optional(c, "weights"), call_optional(c, "ignore_index")};
     return math_label_loss(e, log_p, call_tensor(c, "labels"), spec).loss;
 }
@@ -27,8 +25,7 @@ static Tensor *cross_entropy(Eval *e, Call *c)
 }
 
 const Operator ONNX_LOSSES[] = {
-    {"NegativeLogLikelihoodLoss", "scores labels weights | ignore_index reduction",
-     negative_log_likelihood},
-    {"SoftmaxCrossEntropyLoss", "scores labels weights | ignore_index reduction", cross_entropy},
+    {"NegativeLogLikelihoodLoss", negative_log_likelihood},
+    {"SoftmaxCrossEntropyLoss", cross_entropy},
     {0},
 };

@@ -4,13 +4,13 @@
 
 static Norm trailing_norm(Eval *e, Call *c, const Tensor *x)
 {
-    return (Norm){axes_from(eval_axis(e, call_int(c, "axis", -1), t_rank(x)), t_rank(x)),
-                  call_float(c, "epsilon", 1e-5F), .stores_normalised = true};
+    return (Norm){axes_from(eval_axis(e, call_int(c, "axis"), t_rank(x)), t_rank(x)),
+                  call_float(c, "epsilon"), .stores_normalised = true};
 }
 
 static Tensor *stashed(Eval *e, Call *c, Tensor *x)
 {
-    return t_treat_as(e, x, call_dtype(c, "stash_type", DTYPE_F32));
+    return t_treat_as(e, x, call_dtype(c, "stash_type"));
 }
 
 // ONNX Runtime passes a statistic through the input's dtype on the way to its own.
@@ -41,7 +41,7 @@ static Tensor *rms_normalization(Eval *e, Call *c)
 static Tensor *running_average(Eval *e, Call *c, const char *name, Tensor *current)
 {
     Tensor *before = call_tensor(c, name);
-    double momentum = call_float(c, "momentum", 0.9F);
+    double momentum = call_float(c, "momentum");
     current = t_treat_as(e, t_reshape(e, current, t_shape(before)), before->dtype);
     return t_add(e, t_mul(e, before, t_scalar(e, momentum)),
                  t_mul(e, current, t_scalar(e, 1 - momentum)));
@@ -51,13 +51,12 @@ static Tensor *batch_normalization(Eval *e, Call *c)
 {
     Tensor *input = call_tensor(c, "X"),
            *x = t_rank(input) == 1 ? t_unsqueeze(e, input, 1U << 1) : input;
-    Norm spec = {.axes = axes_from(0, t_rank(x)) & ~(1U << 1),
-                 .epsilon = call_float(c, "epsilon", 1e-5F)};
+    Norm spec = {.axes = axes_from(0, t_rank(x)) & ~(1U << 1), .epsilon = call_float(c, "epsilon")};
     Moments moments = {math_per_channel(e, call_tensor(c, "input_mean"), x),
                        math_per_channel(e, call_tensor(c, "input_var"), x)};
     // Before opset 14, having the other outputs was what asked for training.
-    if (call_int(c, "training_mode", c->opset < 14 && call_wants(c, 1))) {
-        moments = math_moments(e, x, call_int(c, "spatial", 1) ? spec.axes : 1U << 0);
+    if (call_int_or(c, "training_mode", c->opset < 14 && call_wants(c, 1))) {
+        moments = math_moments(e, x, call_int(c, "spatial") ? spec.axes : 1U << 0);
         call_set_result(c, 1, running_average(e, c, "input_mean", moments.mean));
         call_set_result(c, 2, running_average(e, c, "input_var", moments.variance));
     }
@@ -79,8 +78,8 @@ static Tensor *group_parameter(Eval *e, Call *c, const char *name, const Tensor 
 static Tensor *group_normalization(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    Dim groups = call_int(c, "num_groups", 0);
-    Norm spec = {.epsilon = call_float(c, "epsilon", 1e-5F), .stores_normalised = true};
+    Dim groups = call_int(c, "num_groups");
+    Norm spec = {.epsilon = call_float(c, "epsilon"), .stores_normalised = true};
     Tensor *gain = group_parameter(e, c, "scale", x, groups),
            *bias = group_parameter(e, c, "bias", x, groups);
     // Only of f64 does the stash type change the working precision.
@@ -92,7 +91,7 @@ static Tensor *instance_normalization(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
     return math_group_norm(e, x, t_dim(e, x, 1), call_tensor(c, "scale"), call_tensor(c, "B"),
-                           (Norm){.epsilon = call_float(c, "epsilon", 1e-5F)}, NULL);
+                           (Norm){.epsilon = call_float(c, "epsilon")}, NULL);
 }
 
 static Tensor *mean_variance_normalization(Eval *e, Call *c)
@@ -102,38 +101,34 @@ static Tensor *mean_variance_normalization(Eval *e, Call *c)
     return math_standardise(
         e, x,
         (Norm){axes.count ? eval_axes(e, axes, t_rank(x)) : axes_from(0, t_rank(x)),
-               call_float(c, "epsilon", 1e-9F)});
+               call_float_or(c, "epsilon", 1e-9F)});
 }
 
 static Tensor *lp_normalization(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Dim power = call_int(c, "p", 2);
+    Dim power = call_int(c, "p");
     if (power != 1 && power != 2)
         return eval_fail(e, "its p must be 1 or 2");
-    return math_unit_length(e, x, 1U << eval_axis(e, call_int(c, "axis", -1), t_rank(x)),
-                            (int)power);
+    return math_unit_length(e, x, 1U << eval_axis(e, call_int(c, "axis"), t_rank(x)), (int)power);
 }
 
 static Tensor *lrn(Eval *e, Call *c)
 {
-    LocalResponse spec = {call_int(c, "size", 0), call_float(c, "alpha", 1e-4F),
-                          call_float(c, "beta", 0.75), call_float(c, "bias", 1)};
+    LocalResponse spec = {call_int(c, "size"), call_float(c, "alpha"), call_float(c, "beta"),
+                          call_float(c, "bias")};
     return math_local_response_norm(e, call_tensor(c, "X"), spec);
 }
 
 const Operator ONNX_NORMS[] = {
-    {"LayerNormalization", "X Scale B | axis epsilon stash_type", layer_normalization},
+    {"LayerNormalization", layer_normalization},
     // The second is ONNX Runtime's own, which it puts in this domain.
-    {"RMSNormalization SimplifiedLayerNormalization", "X scale | axis epsilon stash_type",
-     rms_normalization},
-    {"BatchNormalization",
-     "X scale B input_mean input_var | epsilon momentum spatial training_mode",
-     batch_normalization},
-    {"GroupNormalization", "X scale bias | epsilon num_groups stash_type", group_normalization},
-    {"InstanceNormalization", "input scale B | epsilon", instance_normalization},
-    {"MeanVarianceNormalization", "X | axes epsilon", mean_variance_normalization},
-    {"LpNormalization", "input | axis p", lp_normalization},
-    {"LRN", "X | alpha beta bias size", lrn},
+    {"RMSNormalization SimplifiedLayerNormalization", rms_normalization},
+    {"BatchNormalization", batch_normalization},
+    {"GroupNormalization", group_normalization},
+    {"InstanceNormalization", instance_normalization},
+    {"MeanVarianceNormalization", mean_variance_normalization},
+    {"LpNormalization", lp_normalization},
+    {"LRN", lrn},
     {0},
 };

@@ -7,18 +7,18 @@
 static Tensor *place_of_extreme(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "data");
-    Extreme spec = {1U << eval_axis(e, call_int(c, "axis", 0), t_rank(x)), .least = c->op->variant,
-                    .last_of_equals = call_int(c, "select_last_index", 0)};
+    Extreme spec = {1U << eval_axis(e, call_int(c, "axis"), t_rank(x)), .least = c->op->variant,
+                    .last_of_equals = call_int(c, "select_last_index")};
     Tensor *place = math_place_of_extreme(e, x, spec);
-    return call_int(c, "keepdims", 1) ? place : t_squeeze(e, place, spec.axes);
+    return call_int(c, "keepdims") ? place : t_squeeze(e, place, spec.axes);
 }
 
 static Tensor *top_k(Eval *e, Call *c)
 {
     if (!call_arg(c, "k"))
         return eval_fail(e, "it lacks its 'k'");
-    Ranking spec = {call_int(c, "axis", -1), call_int(c, "k", 0), call_int(c, "largest", 1),
-                    call_int(c, "sorted", 1) ? PROMISE_STABLE : PROMISE_NONE};
+    Ranking spec = {call_int(c, "axis"), call_int(c, "k"), call_int(c, "largest"),
+                    call_int(c, "sorted") ? PROMISE_STABLE : PROMISE_NONE};
     Ranked top = math_rank(e, call_tensor(c, "X"), spec);
     call_set_result(c, 1, top.places);
     return top.values;
@@ -28,7 +28,7 @@ static Tensor *unique(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
     Distinct y = math_distinct(e, call_arg(c, "axis") ? x : t_merge_axes(e, x, 0, t_rank(x)),
-                               call_int(c, "axis", 0), call_int(c, "sorted", 1));
+                               call_int_or(c, "axis", 0), call_int(c, "sorted"));
     call_set_result(c, 1, y.firsts);
     call_set_result(c, 2, y.inverse);
     call_set_result(c, 3, y.counts);
@@ -38,20 +38,18 @@ static Tensor *unique(Eval *e, Call *c)
 static Tensor *non_max_suppression(Eval *e, Call *c)
 {
     Tensor *threshold = call_optional(c, "score_threshold");
-    Suppression spec = {call_int(c, "center_point_box", 0),
-                        call_int(c, "max_output_boxes_per_class", 0),
-                        e->rules.mode == MODE_SHAPES ? 0 : call_float(c, "iou_threshold", 0),
+    Suppression spec = {call_int(c, "center_point_box"),
+                        call_int_or(c, "max_output_boxes_per_class", 0),
+                        e->rules.mode == MODE_SHAPES ? 0 : call_float_or(c, "iou_threshold", 0),
                         threshold ? t_reshape(e, threshold, &(Shape){0}) : NULL};
     return math_suppress_overlaps(e, call_tensor(c, "boxes"), call_tensor(c, "scores"), spec);
 }
 
 const Operator ONNX_ORDERING[] = {
-    {"ArgMax", "data | axis keepdims select_last_index", place_of_extreme, ROLE_RANKS},
-    {"ArgMin", "data | axis keepdims select_last_index", place_of_extreme, ROLE_RANKS, true},
-    {"TopK", "X k | axis largest sorted", top_k, ROLE_RANKS},
-    {"Unique", "X | axis sorted", unique},
-    {"NonMaxSuppression",
-     "boxes scores max_output_boxes_per_class iou_threshold score_threshold | center_point_box",
-     non_max_suppression},
+    {"ArgMax", place_of_extreme, ROLE_RANKS},
+    {"ArgMin", place_of_extreme, ROLE_RANKS, true},
+    {"TopK", top_k, ROLE_RANKS},
+    {"Unique", unique},
+    {"NonMaxSuppression", non_max_suppression},
     {0},
 };

@@ -5,7 +5,7 @@
 
 static Tensor *shaped(Call *c, Tensor *parameter, const Tensor *like, int64_t axis)
 {
-    Dim block_size = call_int(c, "block_size", 0);
+    Dim block_size = call_int_or(c, "block_size", 0);
     if (!parameter || t_count(c->e, parameter, ~0U) == 1 || (!block_size && t_rank(parameter) == 1))
         return math_per_axis(c->e, parameter, like, axis);
     return block_size ? math_per_block(c->e, parameter, like, axis, block_size) : parameter;
@@ -15,7 +15,7 @@ Grid onnx_grid(Call *c, const char *name, const Tensor *like, int64_t axis)
 {
     Arena *arena = &c->e->record.arena;
     const char *scale_name = arena_format(arena, "%s_scale", name);
-    bool has_scale = word_index(c->op->signature, scale_name) >= 0;
+    bool has_scale = op_has_parameter(c->node->op, scale_name);
     Tensor *zero = call_optional(c, arena_format(arena, "%s_zero_point", name));
     return (Grid){has_scale ? shaped(c, call_tensor(c, scale_name), like, axis) : t_scalar(c->e, 1),
                   shaped(c, zero, like, axis), zero ? zero->dtype : like->dtype};
@@ -30,7 +30,7 @@ Quantised onnx_quantised(Call *c, const char *name, int64_t axis)
 // An attribute whose 0 stands for none.
 static DType dtype_if_set(Call *c, const char *name, DType otherwise)
 {
-    return call_int(c, name, 0) ? call_dtype(c, name, otherwise) : otherwise;
+    return call_int_or(c, name, 0) ? call_dtype_or(c, name, otherwise) : otherwise;
 }
 
 // A scale may be an integer or a bare exponent, in which nothing is computed.
@@ -50,9 +50,9 @@ static bool may_be_fused_softmax(const Call *c, const Tensor *x)
 Tensor *onnx_quantize_linear(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "x");
-    Grid grid = onnx_grid(c, "y", x, call_int(c, "axis", 1));
+    Grid grid = onnx_grid(c, "y", x, call_int_or(c, "axis", 1));
     grid.dtype = dtype_if_set(c, "output_dtype", grid.zero ? grid.dtype : DTYPE_U8);
-    grid.overflows = !call_int(c, "saturate", 1);
+    grid.overflows = !call_int_or(c, "saturate", 1);
     if (grid.zero && grid.zero->dtype != grid.dtype)
         return eval_fail(e, "its output_dtype is not that of its zero point");
     DType precision = dtype_if_set(c, "precision", arithmetic_of(grid.scale));
@@ -66,7 +66,7 @@ Tensor *onnx_quantize_linear(Eval *e, Call *c)
 
 Tensor *onnx_dequantize_linear(Eval *e, Call *c)
 {
-    Quantised x = onnx_quantised(c, "x", call_int(c, "axis", 1));
+    Quantised x = onnx_quantised(c, "x", call_int_or(c, "axis", 1));
     return math_dequantise(e, x, dtype_if_set(c, "output_dtype", arithmetic_of(x.grid.scale)));
 }
 
@@ -113,17 +113,12 @@ static Tensor *qlinear_conv(Eval *e, Call *c)
 }
 
 const Operator ONNX_QUANTISED[] = {
-    {"QuantizeLinear", "x y_scale y_zero_point | axis block_size output_dtype precision saturate",
-     onnx_quantize_linear},
-    {"DequantizeLinear", "x x_scale x_zero_point | axis block_size output_dtype",
-     onnx_dequantize_linear},
-    {"DynamicQuantizeLinear", "x", dynamic_quantize_linear},
-    {"MatMulInteger", "a b a_zero_point b_zero_point", matmul_integer},
-    {"QLinearMatMul", "a a_scale a_zero_point b b_scale b_zero_point y_scale y_zero_point",
-     qlinear_matmul},
-    {"ConvInteger", "x w x_zero_point w_zero_point | " ONNX_CONV_ATTRIBUTES, conv_integer},
-    {"QLinearConv",
-     "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B | " ONNX_CONV_ATTRIBUTES,
-     qlinear_conv},
+    {"QuantizeLinear", onnx_quantize_linear},
+    {"DequantizeLinear", onnx_dequantize_linear},
+    {"DynamicQuantizeLinear", dynamic_quantize_linear},
+    {"MatMulInteger", matmul_integer},
+    {"QLinearMatMul", qlinear_matmul},
+    {"ConvInteger", conv_integer},
+    {"QLinearConv", qlinear_conv},
     {0},
 };

@@ -5,20 +5,20 @@
 static Tensor *draw(Eval *e, Call *c)
 {
     Shape shape = eval_shape(e, call_ints(c, "shape"));
-    return call_random(c, call_dtype(c, "dtype", DTYPE_F32), &shape);
+    return call_random(c, call_dtype(c, "dtype"), &shape);
 }
 
 static Tensor *draw_like(Eval *e, Call *c)
 {
     (void)e;
     Tensor *x = call_tensor(c, "input");
-    return call_random(c, call_dtype(c, "dtype", x->dtype), t_shape(x));
+    return call_random(c, call_dtype_or(c, "dtype", x->dtype), t_shape(x));
 }
 
 static Tensor *multinomial(Eval *e, Call *c)
 {
-    Shape shape = {2, {t_dim(e, call_tensor(c, "input"), 0), call_int(c, "sample_size", 1)}};
-    return call_random(c, call_dtype(c, "dtype", DTYPE_I32), &shape);
+    Shape shape = {2, {t_dim(e, call_tensor(c, "input"), 0), call_int(c, "sample_size")}};
+    return call_random(c, call_dtype(c, "dtype"), &shape);
 }
 
 static Tensor *dropout(Eval *e, Call *c)
@@ -26,7 +26,7 @@ static Tensor *dropout(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "data");
     bool has_mode = call_arg(c, "training_mode");
     if (has_mode && (e->rules.mode == MODE_SHAPES ||
-                     (call_int(c, "training_mode", 0) && call_float(c, "ratio", 0.5) != 0))) {
+                     (call_int_or(c, "training_mode", 0) && call_float_or(c, "ratio", 0.5) != 0))) {
         call_set_result(c, 1, call_random(c, DTYPE_BOOL, t_shape(x)));
         return call_random(c, x->dtype, t_shape(x));
     }
@@ -39,10 +39,9 @@ static Tensor *dropout(Eval *e, Call *c)
 }
 
 const Operator ONNX_RANDOM[] = {
-    {"RandomNormal RandomUniform", "| shape dtype mean scale low high seed", draw, ROLE_RANDOM},
-    {"RandomNormalLike RandomUniformLike Bernoulli", "input | dtype mean scale low high seed",
-     draw_like, ROLE_RANDOM},
-    {"Multinomial", "input | dtype sample_size seed", multinomial, ROLE_RANDOM},
-    {"Dropout", "data ratio training_mode | seed", dropout, ROLE_MOVES},
+    {"RandomNormal RandomUniform", draw, ROLE_RANDOM},
+    {"RandomNormalLike RandomUniformLike Bernoulli", draw_like, ROLE_RANDOM},
+    {"Multinomial", multinomial, ROLE_RANDOM},
+    {"Dropout", dropout, ROLE_MOVES},
     {0},
 };

@@ -35,9 +35,9 @@ static Recurrence next_recurrence(Eval *e, Call *c, ActivationList *list, bool r
         [CELL_PLAIN] = "c", [CELL_GRU] = "zrc", [CELL_LSTM] = "iofc"};
     Recurrence spec = {.cell = (CellKind)c->op->variant,
                        .gates = GATES[c->op->variant],
-                       .clip = call_float(c, "clip", 0),
-                       .resets_product = call_int(c, "linear_before_reset", 0),
-                       .couples_gates = call_int(c, "input_forget", 0),
+                       .clip = call_float_or(c, "clip", 0),
+                       .resets_product = call_int_or(c, "linear_before_reset", 0),
+                       .couples_gates = call_int_or(c, "input_forget", 0),
                        .reverse = reverse};
     if (spec.cell != CELL_PLAIN)
         spec.of_gates = next_activation(e, c, list, ACTIVATION_SIGMOID);
@@ -70,7 +70,7 @@ static CellWeights read_weights(Eval *e, Call *c, int index)
 // To or from the layout that has the batch first.
 static Tensor *in_layout(Eval *e, Call *c, Tensor *x)
 {
-    return call_int(c, "layout", 0) ? t_transpose(e, x, 0, 1) : x;
+    return call_int(c, "layout") ? t_transpose(e, x, 0, 1) : x;
 }
 
 static Tensor *initial(Eval *e, Call *c, const char *name, const Tensor *x, int index)
@@ -110,7 +110,7 @@ static Tensor *recurrent(Eval *e, Call *c)
     int count = direction == BIDIRECTIONAL ? 2 : 1;
     const Tensor *weight = call_tensor(c, "R");
     if (dims_conflict(t_dim(e, weight, 0), count) ||
-        dims_conflict(t_dim(e, weight, 2), call_int(c, "hidden_size", DIM_UNKNOWN)))
+        dims_conflict(t_dim(e, weight, 2), call_int_or(c, "hidden_size", DIM_UNKNOWN)))
         return eval_fail(e, "its weights do not fit its direction and its hidden_size");
 
     bool has_memory = c->op->variant == CELL_LSTM;
@@ -127,16 +127,12 @@ static Tensor *recurrent(Eval *e, Call *c)
     call_set_result(c, 1, final(e, c, hidden, count, lengths));
     if (has_memory)
         call_set_result(c, 2, final(e, c, memory, count, lengths));
-    return in_layout(e, c, math_stack_states(e, outputs, count, call_int(c, "layout", 0) ? 2 : 1));
+    return in_layout(e, c, math_stack_states(e, outputs, count, call_int(c, "layout") ? 2 : 1));
 }
 
-#define OPERANDS "X W R B sequence_lens initial_h"
-#define ATTRIBUTES "activation_alpha activation_beta activations clip direction hidden_size layout"
-
 const Operator ONNX_RECURRENT[] = {
-    {"RNN", OPERANDS " | " ATTRIBUTES, recurrent, .variant = CELL_PLAIN},
-    {"GRU", OPERANDS " | " ATTRIBUTES " linear_before_reset", recurrent, .variant = CELL_GRU},
-    {"LSTM", OPERANDS " initial_c P | " ATTRIBUTES " input_forget", recurrent,
-     .variant = CELL_LSTM},
+    {"RNN", recurrent, .variant = CELL_PLAIN},
+    {"GRU", recurrent, .variant = CELL_GRU},
+    {"LSTM", recurrent, .variant = CELL_LSTM},
     {0},
 };

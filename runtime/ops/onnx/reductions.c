@@ -42,27 +42,26 @@ static Tensor *reduce(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "data");
     Ints given = call_ints(c, "axes");
-    Axes axes = given.count || call_int(c, "noop_with_empty_axes", 0)
-                    ? eval_axes(e, given, t_rank(x))
-                    : axes_from(0, t_rank(x));
+    Axes axes = given.count || call_int(c, "noop_with_empty_axes") ? eval_axes(e, given, t_rank(x))
+                                                                   : axes_from(0, t_rank(x));
     Tensor *y = reduced(e, (Reduction)c->op->variant, x, axes);
-    return call_int(c, "keepdims", 1) ? y : t_squeeze(e, y, axes);
+    return call_int(c, "keepdims") ? y : t_squeeze(e, y, axes);
 }
 
 static Tensor *running_total(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "x");
-    Dim axis = call_int(c, "axis", 0);
+    Dim axis = call_int_or(c, "axis", 0);
     if (e->rules.mode == MODE_SHAPES && !dim_is_known(axis))
         return t_unknown(e, x->dtype, t_shape(x));
     return (c->op->variant == SUM ? math_cumsum : math_cumprod)(
-        e, x, axis, call_int(c, "exclusive", 0), call_int(c, "reverse", 0));
+        e, x, axis, call_int(c, "exclusive"), call_int(c, "reverse"));
 }
 
 // Before opset 13 a row is all the axes from the given one on.
 static Axes row_axes(Eval *e, Call *c, const Tensor *x)
 {
-    int axis = eval_axis(e, call_int(c, "axis", c->opset < 13 ? 1 : -1), t_rank(x));
+    int axis = eval_axis(e, call_int(c, "axis"), t_rank(x));
     return c->opset < 13 ? axes_from(axis, t_rank(x)) : 1U << axis;
 }
 
@@ -78,22 +77,20 @@ static Tensor *hardmax(Eval *e, Call *c)
     return math_hardmax(e, x, row_axes(e, c, x));
 }
 
-#define REDUCE "data axes | keepdims noop_with_empty_axes"
-
 const Operator ONNX_REDUCTIONS[] = {
-    {"ReduceSum", REDUCE, reduce, .variant = SUM},
-    {"ReduceMean", REDUCE, reduce, .variant = MEAN},
-    {"ReduceProd", REDUCE, reduce, .variant = PRODUCT},
-    {"ReduceMax", REDUCE, reduce, ROLE_RANKS, GREATEST},
-    {"ReduceMin", REDUCE, reduce, ROLE_RANKS, LEAST},
-    {"ReduceL1", REDUCE, reduce, .variant = L1},
-    {"ReduceL2", REDUCE, reduce, .variant = L2},
-    {"ReduceSumSquare", REDUCE, reduce, .variant = SUM_SQUARE},
-    {"ReduceLogSum", REDUCE, reduce, .variant = LOG_SUM},
-    {"ReduceLogSumExp", REDUCE, reduce, .variant = LOG_SUM_EXP},
-    {"CumSum", "x axis | exclusive reverse", running_total, .variant = SUM},
-    {"CumProd", "x axis | exclusive reverse", running_total, .variant = PRODUCT},
-    {"LogSoftmax", "input | axis", log_softmax},
-    {"Hardmax", "input | axis", hardmax, ROLE_RANKS},
+    {"ReduceSum", reduce, .variant = SUM},
+    {"ReduceMean", reduce, .variant = MEAN},
+    {"ReduceProd", reduce, .variant = PRODUCT},
+    {"ReduceMax", reduce, ROLE_RANKS, GREATEST},
+    {"ReduceMin", reduce, ROLE_RANKS, LEAST},
+    {"ReduceL1", reduce, .variant = L1},
+    {"ReduceL2", reduce, .variant = L2},
+    {"ReduceSumSquare", reduce, .variant = SUM_SQUARE},
+    {"ReduceLogSum", reduce, .variant = LOG_SUM},
+    {"ReduceLogSumExp", reduce, .variant = LOG_SUM_EXP},
+    {"CumSum", running_total, .variant = SUM},
+    {"CumProd", running_total, .variant = PRODUCT},
+    {"LogSoftmax", log_softmax},
+    {"Hardmax", hardmax, ROLE_RANKS},
     {0},
 };

@@ -7,11 +7,11 @@ static Tensor *roi_align(Eval *e, Call *c)
 {
     Regions regions = {call_tensor(c, "rois"),
                        call_tensor(c, "batch_indices"),
-                       call_float(c, "spatial_scale", 1),
-                       {call_int(c, "output_height", 1), call_int(c, "output_width", 1)}};
+                       call_float(c, "spatial_scale"),
+                       {call_int(c, "output_height"), call_int(c, "output_width")}};
     bool is_shifted =
         call_choice(c, "coordinate_transformation_mode", "half_pixel output_half_pixel") == 0;
-    Alignment spec = {.samples = call_int(c, "sampling_ratio", 0),
+    Alignment spec = {.samples = call_int(c, "sampling_ratio"),
                       .half_pixel = c->opset >= 16 && is_shifted,
                       .takes_largest = call_choice(c, "mode", "avg max")};
     return math_region_align(e, call_tensor(c, "X"), regions, spec);
@@ -26,16 +26,13 @@ static Tensor *max_roi_pool(Eval *e, Call *c)
                          "it needs two sizes in its pooled_shape, and five numbers for a region");
     Regions regions = {t_slice(e, rois, 1, 1, 4, 1),
                        t_squeeze(e, t_slice(e, rois, 1, 0, 1, 1), 1U << 1),
-                       call_float(c, "spatial_scale", 1),
+                       call_float(c, "spatial_scale"),
                        {bins.items[0], bins.items[1]}};
     return math_region_max_pool(e, call_tensor(c, "X"), regions);
 }
 
 const Operator ONNX_REGIONS[] = {
-    {"RoiAlign",
-     "X rois batch_indices | coordinate_transformation_mode mode output_height output_width "
-     "sampling_ratio spatial_scale",
-     roi_align},
-    {"MaxRoiPool", "X rois | pooled_shape spatial_scale", max_roi_pool, ROLE_RANKS},
+    {"RoiAlign", roi_align},
+    {"MaxRoiPool", max_roi_pool, ROLE_RANKS},
     {0},
 };

@@ -192,12 +192,12 @@ static Tensor *resize(Eval *e, Call *c)
     Filter filter = {.blend = (Blend)call_choice(c, "mode", "nearest linear cubic"),
                      .pick = (Pick)call_choice(c, "nearest_mode",
                                                "round_prefer_floor round_prefer_ceil floor ceil"),
-                     .edge = call_int(c, "exclude_outside", 0) ? EDGE_EXCLUDE : EDGE_REPEAT,
-                     .cubic_slope = call_float(c, "cubic_coeff_a", -0.75)};
+                     .edge = call_int(c, "exclude_outside") ? EDGE_EXCLUDE : EDGE_REPEAT,
+                     .cubic_slope = call_float(c, "cubic_coeff_a")};
     Resize spec = plan_resize(e, read_requests(e, c, x, "scales", mode == CROP), mode,
-                              call_int(c, "antialias", 0) && filter.blend != BLEND_NEAREST);
+                              call_int(c, "antialias") && filter.blend != BLEND_NEAREST);
     spec.filter = filter;
-    spec.fill = call_float(c, "extrapolation_value", 0);
+    spec.fill = call_float(c, "extrapolation_value");
     return math_resize(e, x, with_idle_axes(e, spec, x));
 }
 
@@ -207,14 +207,14 @@ static Tensor *grid_sample(Eval *e, Call *c)
     const char *modes = c->opset < 20 ? "bilinear nearest bicubic" : "linear nearest cubic";
     GridSample spec = {BLENDS[call_choice(c, "mode", modes)],
                        (GridPadding)call_choice(c, "padding_mode", "zeros border reflection"),
-                       call_int(c, "align_corners", 0)};
+                       call_int(c, "align_corners")};
     return math_grid_sample(e, call_tensor(c, "X"), call_tensor(c, "grid"), spec);
 }
 
 static Tensor *affine_grid(Eval *e, Call *c)
 {
     Ints size = call_ints(c, "size");
-    bool aligns_corners = call_int(c, "align_corners", 0);
+    bool aligns_corners = call_int(c, "align_corners");
     for (int axis = FIRST_SPATIAL; axis < size.count; axis++)
         if (aligns_corners && size.items[axis] == 1)
             eval_disputed(e, "aligning both corners with one element");
@@ -222,12 +222,9 @@ static Tensor *affine_grid(Eval *e, Call *c)
 }
 
 const Operator ONNX_SAMPLING[] = {
-    {"Resize",
-     "X roi scales sizes | antialias axes coordinate_transformation_mode cubic_coeff_a "
-     "exclude_outside extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
-     resize},
-    {"Upsample", "X scales | mode", upsample},
-    {"GridSample", "X grid | align_corners mode padding_mode", grid_sample},
-    {"AffineGrid", "theta size | align_corners", affine_grid},
+    {"Resize", resize},
+    {"Upsample", upsample},
+    {"GridSample", grid_sample},
+    {"AffineGrid", affine_grid},
     {0},
 };

@@ -24,7 +24,7 @@ static Held sequence_operand(Eval *e, Call *c)
 // One of `places`, counting a negative position from the end of `sequence`. False after an error.
 static bool read_position(Call *c, const Held *sequence, size_t places, size_t *place)
 {
-    Dim position = call_int(c, "position", (Dim)places - 1);
+    Dim position = call_int_or(c, "position", (Dim)places - 1);
     position += position < 0 ? (Dim)sequence->count : 0;
     if (position < 0 || (size_t)position >= places)
         eval_fail(c->e, "its position is outside a sequence of %zu, or not known", sequence->count);
@@ -77,11 +77,11 @@ static Tensor *length(Eval *e, Call *c)
 static Tensor *concat(Eval *e, Call *c)
 {
     Held sequence = sequence_operand(e, c);
-    Dim axis = call_int(c, "axis", 0);
+    Dim axis = call_int(c, "axis");
     Tensor **parts = NEW_ARRAY(&e->record.arena, Tensor *, sequence.count);
     for (size_t i = 0; i < sequence.count; i++) {
         parts[i] = held_tensor(e, sequence.items[i]);
-        if (call_int(c, "new_axis", 0))
+        if (call_int(c, "new_axis"))
             parts[i] = t_unsqueeze(e, parts[i], 1U << eval_axis(e, axis, t_rank(parts[i]) + 1));
     }
     return t_concat(e, parts, (int)sequence.count, axis);
@@ -90,10 +90,10 @@ static Tensor *concat(Eval *e, Call *c)
 static Tensor *split(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input"), *given = call_optional(c, "split");
-    int axis = eval_axis(e, call_int(c, "axis", 0), t_rank(x));
+    int axis = eval_axis(e, call_int(c, "axis"), t_rank(x));
     Ints sizes = call_ints(c, "split");
     if (!given || t_rank(given) == 0) {
-        Dim size = call_int(c, "split", 1), extent = t_dim(e, x, axis);
+        Dim size = call_int_or(c, "split", 1), extent = t_dim(e, x, axis);
         Dim count = size > 0 ? dim_ceil_div(e->record.symbols, extent, size) : DIM_UNKNOWN;
         if (count < 0 || count > MOST_PIECES)
             return eval_unsupported(e, "the number of its pieces is not known, or over %d",
@@ -101,7 +101,7 @@ static Tensor *split(Eval *e, Call *c)
         sizes = math_equal_pieces(e, extent, size, (int)count);
     }
     Tensor **pieces = math_split(e, x, axis, sizes);
-    bool drops_axis = !given && !call_int(c, "keepdims", 1);
+    bool drops_axis = !given && !call_int(c, "keepdims");
     Held *sequence = new_sequence(c, 0, NULL);
     for (int i = 0; i < sizes.count && !eval_failed(e); i++) {
         Held piece = held_computed(e, drops_axis ? t_squeeze(e, pieces[i], 1U << axis) : pieces[i]);
@@ -151,18 +151,18 @@ static Tensor *has_element(Eval *e, Call *c)
 }
 
 const Operator ONNX_SEQUENCES[] = {
-    {"SequenceConstruct", "*", construct},
-    {"SequenceEmpty", "| dtype", construct},
-    {"SequenceInsert", "input_sequence tensor position", insert},
-    {"SequenceErase", "input_sequence position", erase},
-    {"SequenceAt", "input_sequence position", at},
-    {"SequenceLength", "input_sequence", length},
-    {"ConcatFromSequence", "input_sequence | axis new_axis", concat},
-    {"SplitToSequence", "input split | axis keepdims", split},
-    {"SequenceMap", "* body", map},
-    {"Identity", "input", pass_on, ROLE_MOVES},
-    {"Optional", "input | type", pass_on},
-    {"OptionalGetElement", "input", pass_on, .variant = true},
-    {"OptionalHasElement", "input", has_element},
+    {"SequenceConstruct", construct},
+    {"SequenceEmpty", construct},
+    {"SequenceInsert", insert},
+    {"SequenceErase", erase},
+    {"SequenceAt", at},
+    {"SequenceLength", length},
+    {"ConcatFromSequence", concat},
+    {"SplitToSequence", split},
+    {"SequenceMap", map},
+    {"Identity", pass_on, ROLE_MOVES},
+    {"Optional", pass_on},
+    {"OptionalGetElement", pass_on, .variant = true},
+    {"OptionalHasElement", has_element},
     {0},
 };

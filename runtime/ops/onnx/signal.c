@@ -39,16 +39,16 @@ static Tensor *dft(Eval *e, Call *c)
 {
     Symbols *s = e->record.symbols;
     Tensor *input = call_tensor(c, "input");
-    Dft spec = {.axis = call_int(c, "axis", c->opset < 20 ? 1 : -2),
-                .inverse = call_int(c, "inverse", 0),
-                .one_sided = call_int(c, "onesided", 0)};
+    Dft spec = {.axis = call_int_or(c, "axis", -2),
+                .inverse = call_int(c, "inverse"),
+                .one_sided = call_int(c, "onesided")};
     if (e->rules.mode == MODE_SHAPES && !dim_is_known(spec.axis))
         return along_unknown_axis(e, input, spec);
     spec.axis = eval_axis(e, spec.axis, t_rank(input));
     Dim extent = t_dim(e, input, (int)spec.axis);
     spec.length =
-        call_int(c, "dft_length",
-                 spec.inverse && spec.one_sided ? dim_mul(s, dim_sub(s, extent, 1), 2) : extent);
+        call_int_or(c, "dft_length",
+                    spec.inverse && spec.one_sided ? dim_mul(s, dim_sub(s, extent, 1), 2) : extent);
     spec.scaling = spec.inverse ? DFT_BY_LENGTH : DFT_UNSCALED;
     return as_components(e, math_dft(e, from_components(e, input), spec));
 }
@@ -59,8 +59,8 @@ static Tensor *stft(Eval *e, Call *c)
     Tensor *signal = call_tensor(c, "signal"), *window = call_optional(c, "window");
     if (t_rank(signal) == 2) // exporters leave out the axis of a real signal's one component
         signal = t_unsqueeze(e, signal, 1U << 2);
-    Dim samples = t_dim(e, signal, 1), step = call_int(c, "frame_step", 0);
-    Dim length = call_int(c, "frame_length", window ? t_dim(e, window, 0) : samples);
+    Dim samples = t_dim(e, signal, 1), step = call_int_or(c, "frame_step", 0);
+    Dim length = call_int_or(c, "frame_length", window ? t_dim(e, window, 0) : samples);
     if (t_rank(signal) != 3 || (dim_is_known(step) && step < 1))
         return eval_fail(e, "it needs a signal of rank 3, and a positive frame_step");
     if (dim_is_known(length) && (length < 1 || (dim_is_known(samples) && length > samples)))
@@ -72,7 +72,7 @@ static Tensor *stft(Eval *e, Call *c)
     Tensor *frames = t_windows(e, signal, 1, count, step, length, 1);
     if (window)
         frames = t_may_round(e, t_mul(e, frames, window));
-    Dft spec = {-1, length, .one_sided = call_int(c, "onesided", 1)};
+    Dft spec = {-1, length, .one_sided = call_int(c, "onesided")};
     return as_components(e, math_dft(e, from_components(e, t_transpose(e, frames, 2, 3)), spec));
 }
 
@@ -91,18 +91,18 @@ static Tensor *cosine_window(Eval *e, Call *c)
     const double *terms = TERMS[c->op->variant];
     double chosen[3] = {0};
     if (c->op->variant == HAMMING && c->opset >= 29) {
-        chosen[0] = call_float(c, "alpha", 0.54F);
-        chosen[1] = -call_float(c, "beta", 0.46F);
+        chosen[0] = call_float_or(c, "alpha", 0.54F);
+        chosen[1] = -call_float_or(c, "beta", 0.46F);
         terms = chosen;
     }
-    Dim size = call_int(c, "size", 0);
-    double period = (double)size - !call_int(c, "periodic", 1);
+    Dim size = call_int_or(c, "size", 0);
+    double period = (double)size - !call_int(c, "periodic");
     Tensor *place = counting(e, size, DTYPE_F32), *y = t_scalar(e, terms[0]);
     for (int k = 1; k < 3 && terms[k] != 0; k++) {
         Tensor *angle = t_div(e, t_mul(e, place, t_scalar(e, 2 * M_PI * k)), t_scalar(e, period));
         y = t_add(e, y, t_mul(e, t_apply(e, FN_COS, angle), t_scalar(e, terms[k])));
     }
-    return t_cast(e, y, call_dtype(c, "output_datatype", DTYPE_F32));
+    return t_cast(e, y, call_dtype(c, "output_datatype"));
 }
 
 // The mel scale but for its constant factor, which cancels.
@@ -119,7 +119,7 @@ static Tensor *mel_corners(Eval *e, Call *c, Dim count, Dim length)
            *span = t_sub(e, pitch_of(e, call_tensor(c, "upper_edge_hertz")), lowest);
     Tensor *share = t_div(e, counting(e, count, DTYPE_F64), t_scalar(e, (double)count));
     Tensor *pitch = t_add(e, lowest, t_mul(e, share, span));
-    Dim rate = call_int(c, "sample_rate", 0);
+    Dim rate = call_int_or(c, "sample_rate", 0);
     if (dim_is_known(rate) && rate < 1)
         return eval_fail(e, "its sample_rate must be positive");
     double factor = 700 * ((double)length + 1) / (double)rate;
@@ -129,8 +129,8 @@ static Tensor *mel_corners(Eval *e, Call *c, Dim count, Dim length)
 static Tensor *mel_weight_matrix(Eval *e, Call *c)
 {
     Symbols *s = e->record.symbols;
-    Dim bands = call_int(c, "num_mel_bins", 0), length = call_int(c, "dft_length", 0);
-    DType dtype = call_dtype(c, "output_datatype", DTYPE_F32),
+    Dim bands = call_int_or(c, "num_mel_bins", 0), length = call_int_or(c, "dft_length", 0);
+    DType dtype = call_dtype(c, "output_datatype"),
           real = dtype_is_float(dtype) ? dtype : DTYPE_F32;
     Tensor *corners = mel_corners(e, c, dim_add(s, bands, 2), length);
     Tensor *bin = t_iota(e, &(Shape){2, {dim_add(s, dim_div(s, length, 2), 1), 1}}),
@@ -143,14 +143,11 @@ static Tensor *mel_weight_matrix(Eval *e, Call *c)
 }
 
 const Operator ONNX_SIGNAL[] = {
-    {"DFT", "input dft_length axis | inverse onesided", dft},
-    {"STFT", "signal frame_step window frame_length | onesided", stft},
-    {"HannWindow", "size | output_datatype periodic", cosine_window, .variant = HANN},
-    {"HammingWindow", "size | output_datatype periodic alpha beta", cosine_window,
-     .variant = HAMMING},
-    {"BlackmanWindow", "size | output_datatype periodic", cosine_window, .variant = BLACKMAN},
-    {"MelWeightMatrix",
-     "num_mel_bins dft_length sample_rate lower_edge_hertz upper_edge_hertz | output_datatype",
-     mel_weight_matrix},
+    {"DFT", dft},
+    {"STFT", stft},
+    {"HannWindow", cosine_window, .variant = HANN},
+    {"HammingWindow", cosine_window, .variant = HAMMING},
+    {"BlackmanWindow", cosine_window, .variant = BLACKMAN},
+    {"MelWeightMatrix", mel_weight_matrix},
     {0},
 };

@@ -34,7 +34,7 @@ static AutoPad read_auto_pad(Call *c)
 // With the padding that is stated, if auto_pad leaves it to that.
 static Windows read_windows(Eval *e, Call *c, int rank, Ints sizes)
 {
-    Windows spec = {.rank = MAX(rank, 0), .ceil = call_int(c, "ceil_mode", 0)};
+    Windows spec = {.rank = MAX(rank, 0), .ceil = call_int_or(c, "ceil_mode", 0)};
     Ints strides = call_ints(c, "strides"), dilations = call_ints(c, "dilations"),
          pads = read_auto_pad(c) == NOTSET ? call_ints(c, "pads") : (Ints){0};
     for (int i = 0; i < rank; i++)
@@ -54,7 +54,7 @@ static Windows read_filter_windows(Eval *e, Call *c, const Tensor *x, const Tens
     for (int i = 0; i < spec.rank; i++)
         if (dims_conflict(entry(e, stated, spec.rank, i, DIM_UNKNOWN), spec.axes[i].size))
             eval_fail(e, "its kernel_shape is not the shape of its weight");
-    spec.groups = call_int(c, "group", 1);
+    spec.groups = call_int(c, "group");
     return spec;
 }
 
@@ -82,7 +82,7 @@ Windows onnx_conv_windows(Call *c, const Tensor *x, const Tensor *weight)
 Windows onnx_pool_windows(Call *c, const Tensor *x)
 {
     Windows spec = read_windows(c->e, c, t_rank(x) - FIRST_SPATIAL, call_ints(c, "kernel_shape"));
-    spec.counts_padding = call_int(c, "count_include_pad", 0);
+    spec.counts_padding = call_int_or(c, "count_include_pad", 0);
     return with_auto_pad(c->e, c, x, spec);
 }
 
@@ -131,7 +131,7 @@ static Tensor *deform_conv(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
     Deformation deformation = {call_tensor(c, "offset"), call_optional(c, "mask"),
-                               call_int(c, "offset_group", 1)};
+                               call_int(c, "offset_group")};
     return math_deformed_convolution(e, x, weight, call_optional(c, "B"), deformation,
                                      onnx_conv_windows(c, x, weight));
 }
@@ -164,7 +164,7 @@ static Tensor *max_pool(Eval *e, Call *c)
     if (call_wants(c, 1))
         call_set_result(c, 1,
                         math_max_pool_positions(
-                            e, x, element_positions(e, x, call_int(c, "storage_order", 0)), spec));
+                            e, x, element_positions(e, x, call_int(c, "storage_order")), spec));
     return math_max_pool(e, x, spec);
 }
 
@@ -177,7 +177,7 @@ static Tensor *average_pool(Eval *e, Call *c)
 static Tensor *lp_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    return math_lp_pool(e, x, call_float(c, "p", 2), onnx_pool_windows(c, x));
+    return math_lp_pool(e, x, call_float(c, "p"), onnx_pool_windows(c, x));
 }
 
 // ONNX's stored result counts the indices in the shape that the windows cover, and then pads that
@@ -235,22 +235,20 @@ static Tensor *global_max_pool(Eval *e, Call *c)
 static Tensor *global_lp_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    return math_lp_over(e, x, spatial_axes(x), call_float(c, "p", 2));
+    return math_lp_over(e, x, spatial_axes(x), call_float(c, "p"));
 }
 
-#define POOL_ATTRIBUTES "auto_pad ceil_mode dilations kernel_shape pads strides"
-
 const Operator ONNX_SPATIAL[] = {
-    {"Conv", "X W B | " ONNX_CONV_ATTRIBUTES, conv},
-    {"ConvTranspose", "X W B | output_padding output_shape " ONNX_CONV_ATTRIBUTES, conv_transpose},
-    {"DeformConv", "X W offset B mask | offset_group " ONNX_CONV_ATTRIBUTES, deform_conv},
-    {"Col2Im", "input image_shape block_shape | dilations pads strides", col2im},
-    {"MaxPool", "X | storage_order " POOL_ATTRIBUTES, max_pool, ROLE_RANKS},
-    {"AveragePool", "X | count_include_pad " POOL_ATTRIBUTES, average_pool},
-    {"LpPool", "X | p " POOL_ATTRIBUTES, lp_pool},
-    {"MaxUnpool", "X I output_shape | kernel_shape pads strides", max_unpool},
-    {"GlobalAveragePool", "X", global_average_pool},
-    {"GlobalMaxPool", "X", global_max_pool, ROLE_RANKS},
-    {"GlobalLpPool", "X | p", global_lp_pool},
+    {"Conv", conv},
+    {"ConvTranspose", conv_transpose},
+    {"DeformConv", deform_conv},
+    {"Col2Im", col2im},
+    {"MaxPool", max_pool, ROLE_RANKS},
+    {"AveragePool", average_pool},
+    {"LpPool", lp_pool},
+    {"MaxUnpool", max_unpool},
+    {"GlobalAveragePool", global_average_pool},
+    {"GlobalMaxPool", global_max_pool, ROLE_RANKS},
+    {"GlobalLpPool", global_lp_pool},
     {0},
 };

@@ -1,0 +1,85 @@
+// What is known of an operator without running it: its parameters, their defaults, its kind and its
+// traits. The differ, the passes, the trials and the adapters all ask here, so they cannot
+// disagree.
+//
+// The facts stand in onnx.txt and aten.txt, a row for the operators that share all of them:
+//
+//     [aten]
+//     add.Tensor add.Scalar (self other !alpha=1.0) kind=add commutes
+//
+// Before the parentheses are the names, within the namespace above them. An ATen name without an
+// overload is that of `.default`. After them, to the end of the line, are the kind and the traits.
+// Between them are the parameters, in order:
+//
+//     *             any number of operands, which have no names
+//     |             those that follow cannot be given by place
+//     !name         unless this one is left out or at its default, the node is not of its kind
+//     ~name         only the shape or the dtype of this operand is read
+//     name=1        the default. One that is written as a float is met by an integer too.
+//     name=[1...]   a list of any length, whose items are all this
+//     name=1@13=-1  another default holds from that opset on. Either may be empty, for no default.
+//
+// The tables are parsed once, into memory that is never written again. An operator that has no row
+// has no defaults, no kind and no traits, so that nothing is ever assumed of it.
+#pragma once
+
+#include "ir/graph.h"
+
+enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 29 };
+
+#define TRAITS(X)                                                                                 \
+    X(COMMUTES, "commutes")     /* its first two operands can be exchanged */                     \
+    X(PRODUCT, "product")       /* a matmul or a convolution, which uses all of its weight */     \
+    X(POLYNOMIAL, "polynomial") /* on floats, in its operands' elements */                        \
+    X(LOOKUP, "lookup")         /* it reads only the entries that its other operands choose */    \
+    X(ATTENTION, "attention")   /* so it holds a softmax */                                       \
+    X(STRIDED, "strided")       /* it steps over an axis, with or without a stride being given */ \
+    X(MASKING, "masking")       /* it may stand between a mask and its softmax */                 \
+    X(FINITENESS, "finiteness") /* it tells NaN or an infinity from a number */                   \
+    X(EQUALITY, "equality")     /* it tests whether its operands are equal, or are not */         \
+    X(LABELLED, "labelled")     /* a loss, for which one label outside the classes is valid */
+
+#define X(id, word) TRAIT_##id,
+typedef enum Trait { TRAITS(X) } Trait;
+#undef X
+
+typedef struct Schema Schema;
+
+// NULL for an operator that has no row. One that writes in place has its functional form's.
+const Schema *schema_of(const char *op);
+// How many arguments may be given by place.
+int schema_places(const Schema *schema);
+
+// Whether it writes its result into its first operand, as aten.add_.Tensor does.
+bool op_writes_in_place(const char *op);
+// For such an operator of ATen's, spells the one that does not write. False for any other.
+enum { OP_CAPACITY = 128 };
+bool op_functional_form(const char *op, char functional[static OP_CAPACITY]);
+bool op_has_parameter(const char *op, const char *name);
+// What holds when the argument is left out, at the model's ONNX opset. NULL if that is not one
+// literal, or is none.
+const Arg *op_default(const char *op, const char *name, int64_t opset);
+
+// A kind is a word for the operators that do one thing, in ONNX and in ATen, as in a pattern.
+bool op_has_kind(const char *op, const char *kind);
+// The first of that kind in the dialect's table, which is what a new node takes. May be NULL.
+const char *op_of_kind(const char *kind, Dialect dialect);
+
+// The place among the parameters of one of the node's arguments, or -1 if it stands for none.
+int node_place_of(const Node *node, const Arg *arg);
+// Its name, be it given by name or by place. May be NULL.
+const char *node_name_of(const Node *node, const Arg *arg);
+// The argument for this parameter, be it given by name or by place. NULL if it is left out.
+const Arg *node_given(const Node *node, const char *name);
+// Whether a name and a place are two spellings of one argument. In ONNX they are not: one is an
+// attribute and the other an operand.
+bool node_names_are_places(const Node *node);
+// Whether the node means the same without an argument `name` as with `arg` for it.
+bool node_defaults_to(const Node *node, const char *name, const Arg *arg, int64_t opset);
+// Whether it has no argument that takes it out of its kind, as an alpha of 2 does an add.
+bool node_is_plain(const Node *node, int64_t opset);
+// Whether its first two operands can be exchanged, given its other arguments.
+bool node_commutes(const Node *node, int64_t opset);
+bool node_has_trait(const Node *node, Trait trait);
+// The operand of which it reads only the shape or the dtype, or NULL.
+const Arg *node_type_operand(const Node *node);
