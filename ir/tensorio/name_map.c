@@ -6,7 +6,7 @@
 #define BLANKS " \t\r"
 #define QUOTES "\"'"
 
-static size_t count_stars(const char *pattern)
+size_t count_stars(const char *pattern)
 {
     size_t count = 0;
     for (; *pattern; pattern++)
@@ -89,7 +89,7 @@ static char *unquoted(char *name)
 
 // A name may hold any separator that comes later in this list than the one that its line uses, and
 // in quotes it may hold any.
-static bool read_line(Arena *arena, char *line, NameMap *map, Error *error)
+static bool read_line(Arena *arena, char *line, size_t number, NameMap *map, Error *error)
 {
     static const char *const SEPARATORS[] = {"->", "\t", "=", ",", ";", " "};
     // A spreadsheet writes its empty cells too.
@@ -106,9 +106,10 @@ static bool read_line(Arena *arena, char *line, NameMap *map, Error *error)
         if (end && end[strspn(end, ",;")])
             break;
         line[gap - blanked] = line[end ? (size_t)(end - blanked) : strlen(blanked)] = '\0';
-        return add_rule(arena, map,
-                        (NameRule){unquoted(trim(line)), unquoted(trim(line + (to - blanked)))},
-                        error);
+        return add_rule(
+            arena, map,
+            (NameRule){unquoted(trim(line)), unquoted(trim(line + (to - blanked))), .line = number},
+            error);
     }
     return FAIL(error, "'%s' is not two names; write FROM -> TO", line);
 }
@@ -122,7 +123,7 @@ static bool read_lines(Arena *arena, Bytes bytes, NameMap *map, Error *error)
         char *line = next, *end = line + strcspn(line, "\r\n");
         next = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
         *end = '\0';
-        if (!read_line(arena, trim(line), map, error))
+        if (!read_line(arena, trim(line), number, map, error))
             return FAIL_AT(error, "line %zu", number);
     }
     return true;
@@ -170,7 +171,16 @@ static bool rewrite(Text *out, NameRule rule, const char *name)
         name = end + length;
     }
     text_add(out, rule.to);
-    return true;
+    return !*name;
+}
+
+const char *name_rewrite(Arena *arena, const char *from, const char *to, const char *name)
+{
+    Text renamed = {0};
+    if (rewrite(&renamed, (NameRule){from, to}, name))
+        return text_finish(&renamed, arena);
+    text_free(&renamed);
+    return NULL;
 }
 
 const NameRule *name_map_rule_for(const NameMap *map, const char *name)
@@ -186,11 +196,10 @@ const NameRule *name_map_rule_for(const NameMap *map, const char *name)
 const char *name_map_apply(Arena *arena, const NameMap *map, const char *name)
 {
     const NameRule *rule = name_map_rule_for(map, name);
-    if (!rule || same(rule->from, name))
-        return rule ? rule->to : name;
-    Text renamed = {0};
-    rewrite(&renamed, *rule, name);
-    return text_finish(&renamed, arena);
+    if (!rule)
+        return name;
+    return strcmp(rule->from, name) == 0 ? rule->to
+                                         : name_rewrite(arena, rule->from, rule->to, name);
 }
 
 void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired, Omissions *omissions)

@@ -9,6 +9,7 @@
 typedef struct NameRule {
     const char *from, *to;
     size_t place; // among the map's rules
+    size_t line;  // in its file; 0 if that is JSON
 } NameRule;
 
 // A zeroed one renames nothing.
@@ -25,6 +26,9 @@ bool name_map_load(Arena *arena, const char *path, NameMap *map, Error *error);
 const NameRule *name_map_rule_for(const NameMap *map, const char *name);
 // By that rule, or else `name` itself.
 const char *name_map_apply(Arena *arena, const NameMap *map, const char *name);
+// `to`, with its stars filled by what those of `from` match in `name`. NULL if they do not match.
+const char *name_rewrite(Arena *arena, const char *from, const char *to, const char *name);
+size_t count_stars(const char *pattern);
 // A rule that paired nothing was meant for a tensor that has not been judged as the user wished.
 // `paired` has the names, as they were before renaming, that found what they were renamed to.
 void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired,

@@ -19,14 +19,14 @@ static void reject(Checker *c, const TensorSet *capture, const char *evidence)
         PUSH(&report->arena, report->unmatched, tensor->name);
 }
 
-static const char *why_nothing_pairs(Checker *c, const TensorSet *capture, size_t paired)
+static const char *why_nothing_pairs(Checker *c, const TensorSet *capture)
 {
     Arena *arena = &c->report->arena;
     const Graph *graph = c->model->graph;
     const Value *example = graph->nodes.count ? node_result(graph->nodes.items[0]) : NULL;
     if (!capture->tensors.count)
         return "it holds no tensors";
-    if (paired == capture->tensors.count)
+    if (!c->report->unmatched.count)
         return arena_format(arena,
                             "it holds only inputs or weights of %s; capture the nodes' results too",
                             c->model->path);
@@ -37,7 +37,7 @@ static const char *why_nothing_pairs(Checker *c, const TensorSet *capture, size_
                         example ? example->name : "");
 }
 
-static const char *why_another_model(Checker *c, const TensorSet *capture, size_t paired)
+static const char *why_another_model(Checker *c, const TensorSet *capture)
 {
     Arena *arena = &c->report->arena;
     size_t results = 0, misshapen = 0,
@@ -49,7 +49,7 @@ static const char *why_another_model(Checker *c, const TensorSet *capture, size_
             misshapen += captured && shapes_conflict(&captured->view.shape, &(*output)->type.shape);
         }
     if (results == 0)
-        return why_nothing_pairs(c, capture, paired);
+        return why_nothing_pairs(c, capture);
 
     Error error = {0};
     EACH (input, c->model->graph->inputs)
@@ -95,7 +95,7 @@ static const char *try_matching(Checker *c, const TensorSet *capture, bool distr
         if (!(*key)->way)
             PUSH(&report->arena, report->unmatched, (*key)->name);
     take_keys(c);
-    return why_another_model(c, capture, capture->tensors.count - report->unmatched.count);
+    return report->matching.map_error ? NULL : why_another_model(c, capture);
 }
 
 // Another export of the same model has other names, or the same ones for other values.
@@ -106,8 +106,11 @@ void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names)
         distrusts_names || (dialect && same(dialect, "fx") != (c->model->dialect == DIALECT_FX));
     const char *evidence = try_matching(c, capture, is_of_another_graph);
     const Matching *matching = &c->report->matching;
-    if (evidence && !is_of_another_graph && matching->counts[WAY_NAME] &&
-        !try_matching(c, capture, true) && 2 * matching->counts[WAY_NONE] < capture->tensors.count)
+    if (matching->map_error)
+        evidence = matching->map_error;
+    else if (evidence && !is_of_another_graph && matching->counts[WAY_NAME] &&
+             !try_matching(c, capture, true) &&
+             2 * matching->counts[WAY_NONE] < capture->tensors.count)
         evidence = NULL;
     if (evidence)
         reject(c, capture, evidence);
@@ -117,9 +120,14 @@ void require_outputs(Checker *c)
 {
     CheckReport *report = c->report;
     Values lacking = outputs_without_key(&c->walk.arena, c->model, &report->matching);
+    bool *has_part = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
+    EACH (judged, report->values)
+        if (whole_of_part(judged->value))
+            has_part[whole_of_part(judged->value)->id] = true;
     EACH (output, lacking)
         omit(&report->arena, &report->omissions, (*output)->name,
-             "the graph returns it, and the capture lacks it");
+             has_part[(*output)->id] ? "the graph returns it, and only a part of it was judged"
+                                     : "the graph returns it, and the capture lacks it");
 }
 
 bool names_may_mislead(const CheckReport *report)

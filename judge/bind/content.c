@@ -235,7 +235,7 @@ static void visit_graph(ContentSearch *s)
 
 static bool has_room_in(const Matcher *m, const Value *value, const Claim *claim)
 {
-    return value && !m->found.by_value[value->id] &&
+    return value && !whole_of_part(value) && !m->found.by_value[value->id] &&
            (!shape_is_static(&m->shapes[value->id]) ||
             fits_but_for_batch(&claim->key->data->view.shape, &m->shapes[value->id]));
 }

@@ -166,8 +166,9 @@ static void match_the_rest(Matcher *m)
 static void list_keys(Matcher *m)
 {
     m->found.by_value = NEW_ARRAY(m->arena, const Key *, m->model->value_count);
+    m->found.value_count = m->model->value_count;
     EACH (tensor, m->capture->tensors) {
-        Key key = {tensor->name, tensor->data};
+        Key key = {tensor->name, tensor->data, tensor->data};
         if (is_undisturbed(key.name) && tensor_set_find(m->capture, recorded_key(key.name)))
             key.way = WAY_UNDISTURBED;
         PUSH(m->arena, m->found.keys, arena_copy(m->arena, &key, sizeof key));
@@ -207,8 +208,7 @@ static void follow_recorded_keys(Matcher *m)
                 map_put(&m->scratch, &by_name, (*each)->name, *each);
         const Key *twin = map_get(&by_name, recorded_key((*key)->name));
         (*key)->value = twin->value;
-        if (shapes_equal(&(*key)->data->view.shape,
-                         &tensor_set_find(m->capture, twin->name)->view.shape))
+        if (shapes_equal(&(*key)->data->view.shape, &twin->stored->view.shape))
             (*key)->data = reshaped(m->arena, (*key)->data, &twin->data->view.shape);
     }
 }
@@ -238,12 +238,19 @@ Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, Mat
                        const Backend *backend)
 {
     Matcher m = {.arena = arena, .model = model, .capture = capture, .backend = backend};
+    m.error = &(Error){0};
     list_keys(&m);
     operators_index(&m.scratch, &m.operators);
-    match_by_names(&m, options);
-    set_aside_unspecified(&m);
-    match_the_rest(&m);
-    follow_recorded_keys(&m);
+    if (options.map && !add_bound_keys(&m, options.map)) {
+        m.found.map_error = arena_string(arena, m.error->text);
+    } else {
+        match_by_names(&m, options);
+        set_aside_unspecified(&m);
+        match_the_rest(&m);
+        follow_recorded_keys(&m);
+    }
+    EACH (key, m.partly_read)
+        (*key)->way = WAY_NONE;
     EACH (key, m.found.keys)
         m.found.counts[(*key)->way]++;
     arena_free(&m.scratch);

@@ -30,15 +30,20 @@
     X(FUSED, "fused")               \
     X(DEAD, "dead")                 \
     X(UNSPECIFIED, "unspecified")   \
-    X(UNDISTURBED, "undisturbed")
+    X(UNDISTURBED, "undisturbed")   \
+    X(BOUND, "bound")
 
 #define X(id, name) WAY_##id,
 typedef enum Way { WAYS(X) WAY_COUNT } Way;
 #undef X
 
+// A tensor of the capture, or what a binding makes of some. That one's name is the binding's text.
 typedef struct Key {
     const char *name;
-    const Data *data; // reshaped, where matching has allowed for its batch axes
+    const Data *data;     // reshaped, where matching has allowed for its batch axes
+    const Data *stored;   // before that
+    const Data *variance; // packed; of the error that a binding's sum adds to each element, or NULL
+    const NameRule *rule; // that has its binding, or NULL
     Way way;
     const Value *value;  // NULL unless its way finds one, or that of its recorded twin does
     const char *renamed; // by the user's map, or NULL
@@ -52,7 +57,10 @@ typedef struct Key {
 typedef struct Matching {
     VEC(Key *) keys;      // as in the capture
     const Key **by_value; // by id: the key to judge, or NULL
+    size_t value_count;   // of the model at the time, as a later step may add parts to it
     size_t counts[WAY_COUNT];
+    const char
+        *map_error; // if set, the map cannot be applied to the capture, and nothing is matched
 } Matching;
 
 typedef struct MatchOptions {
@@ -63,6 +71,12 @@ typedef struct MatchOptions {
 // Whatever must be computed is computed on `backend`.
 Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
                        const Backend *backend);
+// Gives the model a value for each part, such as `logits[:, -1]`, that the map gives a key to. It
+// comes before any frame of the model is opened.
+bool model_add_parts(Model *model, const NameMap *map, const TensorSet *capture,
+                     const Backend *backend, Error *error);
+// The value that it is such a part of, or NULL. A part that passes says nothing of the rest.
+const Value *whole_of_part(const Value *value);
 // Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key
 // that matching would take for that.
 void match_given_inputs(const Model *model, TensorSet *inputs);
@@ -75,6 +89,12 @@ const Data *with_batch_axis_as_in(Arena *arena, const Data *data, const Shape *w
 static inline const char *key_meant(const Key *key)
 {
     return key->renamed ? key->renamed : key->name;
+}
+
+// `shape` has as many elements as the key.
+static inline View key_variance(const Key *key, const Shape *shape)
+{
+    return view_packed(key->variance->view.base, DTYPE_F64, shape);
 }
 
 static inline bool way_finds_value(Way way)

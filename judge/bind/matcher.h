@@ -38,8 +38,17 @@ typedef struct Matcher {
     VEC(Claim) claims;              // in the capture's order
     Shape *shapes;                  // by value id, as the captured inputs make them
     const Sketch **output_sketches; // by value id: of each output that was in doubt
+    VEC(Key *) partly_read;         // by the map's bindings
     bool knows_modules;
+    Error *error;
 } Matcher;
+
+// The values of a graph, by what they are called.
+typedef struct NameIndex {
+    Arena *arena;
+    Map by_name, by_label, by_file;
+    Value shared; // stands in by_file for a spelling that two names have
+} NameIndex;
 
 // match.c. `way` is one that finds a value. A value that has a key already gets this one after it.
 void matcher_place(Matcher *m, Key *key, const Value *value, Way way);
@@ -55,7 +64,13 @@ const Value *moved_by(const Matcher *m, const Node *node);
 // Whether a tensor of the first shape is one of the second, but for its batch axes.
 bool fits_but_for_batch(const Shape *captured, const Shape *wanted);
 
+// map.c: lists a key for each binding, and sets aside those that the bindings read.
+bool add_bound_keys(Matcher *m, const NameMap *map);
+
 // names.c
+void names_index(NameIndex *names, const Graph *graph);
+// By its name, or else its label; or else NULL.
+Value *value_called(const NameIndex *names, const char *name);
 void match_by_names(Matcher *m, MatchOptions options);
 // Gives each input that still lacks a key the one claim that can be it.
 void match_inputs(Matcher *m);

@@ -136,6 +136,8 @@ static Modules survey(Matcher *m)
     Module *root = module_at(&modules, "", 0);
     EACH (each, graph->nodes) {
         const Node *node = *each;
+        if (node_result(node) && whole_of_part(node_result(node)))
+            continue;
         const char *path = node->scope ? node->scope->path : NULL;
         uses.user = path ? plain_path(&m->scratch, path, strlen(path)) : NULL;
         const Value *moved = moved_by(m, node);

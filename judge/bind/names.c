@@ -3,12 +3,6 @@
 #include "judge/bind/matcher.h"
 #include "runtime/inputs.h"
 
-typedef struct Names {
-    Arena *arena;
-    Map by_name, by_label, by_file;
-    Value shared; // stands in by_file for a spelling that two names have
-} Names;
-
 // Tools that write a file for each value replace what a file's name cannot hold, each in its way.
 static const char *as_file_name(Arena *arena, const char *name)
 {
@@ -19,14 +13,14 @@ static const char *as_file_name(Arena *arena, const char *name)
     return mangled;
 }
 
-static void index_values(Names *names, const Values *values)
+static void index_values(NameIndex *names, const Values *values)
 {
     EACH (value, *values)
         if (*value)
             map_put(names->arena, &names->by_name, (*value)->name, *value);
 }
 
-static void index_spellings(Names *names, const Values *values)
+static void index_spellings(NameIndex *names, const Values *values)
 {
     EACH (value, *values) {
         if (!*value)
@@ -38,12 +32,25 @@ static void index_spellings(Names *names, const Values *values)
     }
 }
 
-static void index_graph(Names *names, const Graph *graph, void (*index)(Names *, const Values *))
+static void index_graph(NameIndex *names, const Graph *graph,
+                        void (*index)(NameIndex *, const Values *))
 {
     index(names, &graph->inputs);
     index(names, &graph->weights);
     EACH (node, graph->nodes)
         index(names, &(*node)->outputs);
+}
+
+void names_index(NameIndex *names, const Graph *graph)
+{
+    index_graph(names, graph, index_values);
+    index_graph(names, graph, index_spellings);
+}
+
+Value *value_called(const NameIndex *names, const char *name)
+{
+    Value *value = map_get(&names->by_name, name);
+    return value ? value : map_get(&names->by_label, name);
 }
 
 static void offer(Matcher *m, Key *key, const Value *value, Way way)
@@ -58,11 +65,12 @@ static const Value *if_trusted(const Value *value, MatchOptions options)
 }
 
 // What the user says comes first, so that a key's own name cannot take the value.
-static void match_by_map(Matcher *m, const Names *names, const NameMap *map)
+static void match_by_map(Matcher *m, const NameIndex *names, const NameMap *map)
 {
     EACH (key, m->found.keys) {
-        const char *given = name_map_apply(m->arena, map, (*key)->name);
-        if ((*key)->way || same(given, (*key)->name))
+        const char *given =
+            (*key)->rule ? (*key)->renamed : name_map_apply(m->arena, map, (*key)->name);
+        if ((*key)->way || (!(*key)->rule && same(given, (*key)->name)))
             continue;
         offer(m, *key, map_get(&names->by_name, given), WAY_MAP);
         offer(m, *key, map_get(&names->by_label, given), WAY_MAP);
@@ -72,7 +80,7 @@ static void match_by_map(Matcher *m, const Names *names, const NameMap *map)
 
 void match_by_names(Matcher *m, MatchOptions options)
 {
-    Names names = {&m->scratch};
+    NameIndex names = {&m->scratch};
     index_graph(&names, m->model->graph, index_values);
     if (options.map) {
         index_graph(&names, m->model->graph, index_spellings);

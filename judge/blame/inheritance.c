@@ -20,7 +20,8 @@ static bool is_captured_or_vouched_for(void *checker, const Value *value)
 // Each value is vouched for once, so time and memory stay linear in the graph.
 void vouch_for_span(Checker *c, const Judgement *j)
 {
-    if (j->verdict != VERDICT_OK || !j->value->producer || !j->tally.summed || j->ruling)
+    if (j->verdict != VERDICT_OK || !j->value->producer || !j->tally.summed || j->ruling ||
+        whole_of_part(j->value))
         return;
     Ancestry span =
         tracer_find(&c->tracer, &c->walk.arena, j->value, is_captured_or_vouched_for, c);

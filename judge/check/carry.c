@@ -265,7 +265,7 @@ static bool judge_input(Carrier *c, const CachePair *pair, Error *error)
     if (!input)
         return FAIL(error, "it names '%s', which is no input of the graph", name);
     const Data *data = tensor_set_find(c->steps->sets.items[c->step], name);
-    Key key = {input->name, data, WAY_NAME, input};
+    Key key = {input->name, data, data, .way = WAY_NAME, .value = input};
     Judgement j = {.value = input,
                    .is_carried = true,
                    .key = arena_copy(&c->report->arena, &key, sizeof key),

@@ -47,9 +47,10 @@ static Precision stated_precision(const TensorSet *capture)
 
 // Which nodes the walk takes, by the ids of their results.
 typedef struct Coverage {
-    bool *needed; // a captured value is computed from it
-    bool *live;   // an output is
-    Map listed;   // the modules that are known to be uncovered
+    bool *needed;  // a captured value is computed from it
+    bool *covered; // a whole one is, and not only a part of one
+    bool *live;    // an output is
+    Map listed;    // the modules that are known to be uncovered
 } Coverage;
 
 static const Node *needed_node(const Checker *c, const Coverage *coverage, size_t place)
@@ -102,7 +103,8 @@ static void blame_batch(ScoreQueue *queue, Coverage *coverage, size_t place, siz
         follow_excused_overflow(c, node);
         if (needed_node(c, coverage, place))
             blame_node(queue, node);
-        else if (node_has_marked_result(node, coverage->live))
+        if (node_has_marked_result(node, coverage->live) &&
+            !node_has_marked_result(node, coverage->covered))
             note_uncovered(c, node, &coverage->listed);
         frame_drop_finished(&c->walk, node, c->last_uses);
         frame_drop_finished(&c->drift, node, c->last_uses);
@@ -121,6 +123,11 @@ static void check_graph(Checker *c)
     c->walk.is_scored = c->replay.is_scored =
         arena_copy(&c->walk.arena, needed, c->model->value_count * sizeof *needed);
     c->drift.is_scored = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
+    bool *covered = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
+    EACH (key, c->report->matching.keys)
+        if ((*key)->value && !whole_of_part((*key)->value))
+            covered[(*key)->value->id] = needed[(*key)->value->id];
+    graph_mark_sources(graph, covered);
     graph_mark_sources(graph, needed);
     bool *live = NEW_ARRAY(&c->walk.arena, bool, c->model->value_count);
     values_mark(&graph->outputs, live);
@@ -136,7 +143,7 @@ static void check_graph(Checker *c)
     pace_start(&c->pace, &c->walk, needed);
     c->replay.meter = c->drift.meter = c->walk.meter;
     c->last_uses = graph_last_uses(&c->walk.arena, c->model, graph);
-    Coverage coverage = {needed, live};
+    Coverage coverage = {needed, covered, live};
     for (size_t place = 0; place < graph->nodes.count && !backend_failed(c->walk.backend);) {
         size_t end = score_batch(&queue, &coverage, place);
         blame_batch(&queue, &coverage, place, end);

@@ -98,12 +98,6 @@ static inline Standing *standing_of(const Checker *c, const Value *value)
     return &c->standings[value->id];
 }
 
-// Before matching allowed for its batch axes.
-static inline const Data *data_as_stored(const Checker *c, const Key *key)
-{
-    return tensor_set_find(c->capture, key->name);
-}
-
 // check.c: model_check, but for what writes.c adds.
 void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *backend,
                         CheckOptions options, CheckReport *report);

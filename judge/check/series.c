@@ -11,8 +11,8 @@ static void omit_unused_rules(const NameMap *map, CheckReport *reports, size_t c
         EACH (key, reports[step].matching.keys) {
             Way way = (*key)->way;
             if (way != WAY_NONE && way != WAY_CONTENT && way != WAY_FUSED && way != WAY_DEAD &&
-                way != WAY_UNDISTURBED)
-                map_put(&scratch, &paired, (*key)->name, *key);
+                way != WAY_UNDISTURBED && way != WAY_BOUND)
+                map_put(&scratch, &paired, (*key)->rule ? (*key)->rule->from : (*key)->name, *key);
         }
     name_map_omit_unused(&reports->arena, map, &paired, &reports->omissions);
     arena_free(&scratch);
@@ -21,6 +21,9 @@ static void omit_unused_rules(const NameMap *map, CheckReport *reports, size_t c
 bool check_series(const Model *model, const TensorSteps *steps, CheckOptions options,
                   CheckReport *reports, Error *error)
 {
+    for (size_t step = 0; step < steps->sets.count; step++)
+        if (reports[step].matching.map_error)
+            return FAIL(error, "%s", reports[step].matching.map_error);
     CheckReport *first = &reports[0];
     omit_all(&first->arena, &first->omissions, &steps->omissions);
     if (options.map)

@@ -15,7 +15,7 @@ typedef struct Given {
 static Given *find_given(Arena *arena, const Model *model, const CheckReport *report)
 {
     Given *given = NEW_ARRAY(arena, Given, model->value_count);
-    for (size_t id = 0; id < model->value_count; id++)
+    for (size_t id = 0; id < report->matching.value_count; id++)
         given[id].data = report->matching.by_value[id] ? report->matching.by_value[id]->data : NULL;
     EACH (j, report->values) {
         if (j->is_carried || j->key->way == WAY_UNDISTURBED)

@@ -55,7 +55,7 @@ static bool ran_as_declared(Checker *c, const bool *is_returned)
         return false;
     EACH (input, c->model->graph->inputs) {
         const Key *key = standing_of(c, *input)->key;
-        if (key && (has_other_dtype(c, *input) || key->data != data_as_stored(c, key)))
+        if (key && (has_other_dtype(c, *input) || key->data != key->stored))
             return false;
     }
     return !has_other_weights(c, is_returned);
@@ -80,8 +80,7 @@ void find_fixed_types(Checker *c)
             continue;
         standing->has_fixed_dtype |= has_fault; // which began wherever a dtype first differs
         // A module that gave the same elements cannot speak for the root's shape.
-        if (standing->has_fixed_rank && same((*key)->module, "") &&
-            (*key)->data != data_as_stored(c, *key))
+        if (standing->has_fixed_rank && same((*key)->module, "") && (*key)->data != (*key)->stored)
             standing->key = *key;
     }
 }

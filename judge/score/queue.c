@@ -96,7 +96,7 @@ static const Data *captured_for(Checker *c, const Key *key)
     // A module inside may give an output's elements, in a shape of its own.
     if (standing_of(c, key->value)->has_fixed_rank && !(key->module && key->module[0]) &&
         key->way != WAY_CONTENT)
-        return captured_as_pairs(c, data_as_stored(c, key));
+        return captured_as_pairs(c, key->stored);
     const Data *captured = captured_as_pairs(c, key->data);
     const Held *own = c->walk.held[key->value->id];
     return own ? with_batch_axis_as_in(&c->walk.arena, captured, &own->value.view.shape) : captured;

@@ -15,6 +15,8 @@ void bind_captured(const Checker *c, Frame *frame, const Value *value)
     const Standing *standing = standing_of(c, value);
     Held *held = frame_bind(frame, value, &standing->captured->view, standing->traits.dtype);
     held->traits = standing->traits;
+    if (standing->key->variance && frame->rules.mode == MODE_BUDGET && !frame->drops_noise)
+        held->noise.view = key_variance(standing->key, &standing->captured->view.shape);
     held->kind = dtype_is_complex(value->type.dtype) ? HOLDS_COMPLEX : HOLDS_TENSOR;
     held->spoilt = standing->spoiler != NULL;
 }
@@ -72,11 +74,17 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
     Tensor *x = frame_tensor(frame, e, value);
     // Moving a rounded copy gives that copy, unless one of the two was stored in another format.
     trial->stored = rules_storage_of(&e->rules, value, x->dtype);
-    bool stored_alike =
-        captured->dtype == x->dtype && trial->stored.bits == format_of(x->dtype).bits;
+    // A part's kernel may not be the one that gave the whole, so each has a rounding of its own.
+    bool stored_alike = !whole_of_part(value) && captured->dtype == x->dtype &&
+                        trial->stored.bits == format_of(x->dtype).bits;
     trial->exact = x->value;
     trial->variance = t_is_float(x) && (x->noise || !stored_alike) ? t_noise(e, x) : x->noise;
     trial->done = shapes_equal(t_shape(x), &trial->captured->shape) && !eval_failed(e);
+    const Key *key = standing_of(c, value)->key;
+    if (trial->done && key->variance && t_is_float(x)) {
+        Array of_sum = {.view = key_variance(key, &captured->shape)};
+        trial->variance = noise_add(e, t_noise(e, x), expr_array(&e->record, &of_sum));
+    }
 }
 
 bool trial_score(Trial *trial)

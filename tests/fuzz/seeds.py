@@ -33,6 +33,8 @@ SYNTAX = [
     "dce,fold-constants{limit=4},convert-precision{to=bf16,keep='a,{b,c}'},set-shapes{x=1x3,n=4}",
     "# layers\nmodel.layers.*.mlp.* -> h.*.*\nx -> y\n",
     '{"a.*": "*.b", "x": "y"}',
+    "h.*.qkv[:, 0:2] -> l.*.q\nconcat(r#.x, 'a b'[..., ::2], -1) -> y[0, -1]\n",
+    "permute(reshape(sum(r#.x, z), -1, 2, 2), 1, 0, 2)[1] -> y\n",
 ]
 
 

@@ -1,5 +1,6 @@
 // The small languages: size expressions, shapes, --passes and --map files.
 #include "ir/tensorio/name_map.h"
+#include "judge/bind/binding.h"
 #include "passes/pipeline.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -32,12 +33,40 @@ static void size_expression(Arena *arena, const char *text)
         dim_likely_sign(&symbols, dim);
 }
 
+// Every key is one small tensor, on each of two ranks.
+static const Data *read_any_key(void *tensor, const char *key, int64_t rank, Error *error)
+{
+    (void)key, (void)error;
+    return rank < 2 ? tensor : NULL;
+}
+
+static void check_share(void *context, const Data *tensor, double share)
+{
+    (void)context, (void)tensor;
+    expect(share > 0 && share <= 1, "a binding reads some of each tensor, and no more", "");
+}
+
+static void binding(Arena *arena, const NameRule *rule)
+{
+    ParsedBinding parsed;
+    Data *tensor = data_new(arena, DTYPE_BF16, &(Shape){2, {3, 4}}, &(void *){0});
+    KeyReader reader = {read_any_key, check_share, tensor, .most_elements = 1024};
+    BoundTensor result;
+    if (binding_parse(arena, rule->from, &parsed, &(Error){0}) &&
+        binding_evaluate(arena, parsed.root, reader, &result, &(Error){0}))
+        data_copy(arena, &result.data->view, DTYPE_F32);
+    if (strchr(rule->to, '['))
+        subscript_parse(strrchr(rule->to, '['), &(Subscript){0}, &(Error){0});
+}
+
 static void name_map(Arena *arena, Bytes input)
 {
     NameMap map = {0};
     if (!name_map_load(arena, scratch_write("input", input), &map, &(Error){0}))
         return;
     name_map_apply(arena, &map, "model.layers.0.mlp.up_proj.weight");
+    EACH (rule, map.rules)
+        binding(arena, *rule);
     EACH (rule, map.patterns) {
         name_map_apply(arena, &map, (*rule)->from);
         name_map_apply(arena, &map, (*rule)->to);
