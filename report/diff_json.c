@@ -10,15 +10,16 @@ static void add_names(cJSON *entry, const char *key, const ChangeSide *side)
         json_add_string(names, NULL, node_result(*node) ? node_result(*node)->name : NULL);
 }
 
-static void add_change(cJSON *list, const Change *change)
+static void add_change(Arena *arena, cJSON *list, const GraphDiff *diff, const Change *change)
 {
     cJSON *entry = json_add_object(list, NULL);
     json_add_string(entry, "kind", change_kind_name(change->kind));
     json_add_string(entry, "a", change->a.name);
     json_add_string(entry, "b", change->b.name);
-    json_add_string(entry, "text", change->text);
-    if (change->detail)
-        json_add_string(entry, "detail", change->detail);
+    json_add_string(entry, "text", change_title(arena, diff, change));
+    const char *detail = change_detail(arena, change);
+    if (detail)
+        json_add_string(entry, "detail", detail);
     add_names(entry, "a_all", &change->a);
     add_names(entry, "b_all", &change->b);
     if (change->movement.count) {
@@ -53,7 +54,7 @@ static cJSON *document_of(Arena *arena, const GraphDiff *diff, const bool *chose
     int64_t hidden = 0;
     for (size_t i = 0; i < diff->changes.count; i++)
         if (!chosen || chosen[i])
-            add_change(changes, &diff->changes.items[i]);
+            add_change(arena, changes, diff, &diff->changes.items[i]);
         else
             hidden++;
     if (hidden) {

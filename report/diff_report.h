@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/base/json.h"
-#include "ir/diff/diff.h"
+#include "report/diff_words.h"
 #include "report/equivalence.h"
 
 typedef struct DiffStyle {

@@ -124,7 +124,9 @@ static void put_subject(const Writer *w, const Change *change)
 static void put_heading(const Writer *w, const Change *change, size_t count)
 {
     start_line(w, CYAN, "@@ ");
-    text_add_printable(w->out, change->text);
+    Arena scratch = {0};
+    text_add_printable(w->out, change_title(&scratch, w->diff, change));
+    arena_free(&scratch);
     if (count > 1) {
         text_add(w->out, " ×");
         text_add_count(w->out, (int64_t)count);
@@ -171,8 +173,11 @@ static void put_hunk(const Writer *w, const Repeats *repeats)
     put_heading(w, change, repeats->count);
     put_side(w, change, true);
     put_side(w, change, false);
-    if (change->detail)
-        put_line(w, PLAIN, "  ", change->detail);
+    Arena scratch = {0};
+    const char *detail = change_detail(&scratch, change);
+    if (detail)
+        put_line(w, PLAIN, "  ", detail);
+    arena_free(&scratch);
     if (change->retyped) {
         text_add(w->out, "  with it, the type of ");
         put_count(w->out, (int64_t)change->retyped, "later value");

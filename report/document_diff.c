@@ -19,7 +19,8 @@ static Lines lines_of_change(Arena *arena, const GraphDiff *diff, const Change *
 void entry_add_change(Document *document, Entry *entry, const GraphDiff *diff, const Change *change)
 {
     Arena *arena = &document->arena;
-    Hunk hunk = {printable(arena, change->text), printable(arena, change->detail),
+    Hunk hunk = {printable(arena, change_title(arena, diff, change)),
+                 printable(arena, change_detail(arena, change)),
                  lines_of_change(arena, diff, change, true),
                  lines_of_change(arena, diff, change, false)};
     PUSH(arena, entry->hunks, hunk);
@@ -103,7 +104,7 @@ static void add_changes(Document *document, const GraphDiff *diff)
     EACH (change, diff->changes) {
         const char *name = change->b.name ? change->b.name : change->a.name;
         Entry *entry = document_add(document, TONE_CHANGE, change_kind_name(change->kind),
-                                    name ? name : change->text);
+                                    name ? name : change_title(&document->arena, diff, change));
         entry_add_change(document, entry, diff, change);
         entry->group = entry->hunks.items->title;
         EACH (value, change->b.values)

@@ -3,6 +3,7 @@
 #include "api/commands/document.h"
 #include "api/options/again.h"
 #include "ir/snapshot.h"
+#include "report/diff_words.h"
 #include "report/tokens.h"
 
 static bool protect_dumps(Invocation *call, const History *history)
@@ -155,7 +156,8 @@ ExitCode diff_history(Invocation *call)
     Comparisons all = {call, &history};
     StepObserver observer = {visit_step, &all};
     Error *error = &call->error;
-    bool done = history_open(&history, call->operands[0], &call->warnings, error) &&
+    bool done = history_open(&history, call->operands[0], (Wording){diff_summary, change_in_full},
+                             &call->warnings, error) &&
                 (trail ? history_follow(&history, call->value, trail, error)
                        : history_walk(&history, observer, error)) &&
                 !error->failed && protect_dumps(call, &history) && write_report(&all, trail);

@@ -2,8 +2,6 @@
 #include "ir/diff/differ.h"
 #include "ir/schema/schema.h"
 
-enum { MOST_ITEMS = 8, MOST_CHARACTERS = 60 };
-
 static const Arg NO_ARG = {.kind = ARG_NONE};
 
 static bool has_literal(const Arg *arg)
@@ -49,37 +47,6 @@ static Sameness compare_arg(const Arg *a, const Arg *b)
     return sameness;
 }
 
-// Short, and without the names of values, so that like changes read alike.
-static void add_arg(Text *out, Dialect dialect, const Arg *arg)
-{
-    switch (arg->kind) {
-    case ARG_NONE: text_add(out, "none"); break;
-    case ARG_VALUE: text_add(out, "a value"); break;
-    case ARG_REGION: text_add(out, "a graph"); break;
-    case ARG_DATA: text_add(out, "a tensor"); break;
-    case ARG_BOOL: text_add(out, arg->integer ? "true" : "false"); break;
-    case ARG_INT: text_add_int(out, arg->integer); break;
-    case ARG_DTYPE: text_add(out, dtype_name(arg->dtype)); break;
-    case ARG_FLOAT:
-        element_print(out, float_cell(arg->real), dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
-        break;
-    case ARG_STRING:
-    case ARG_PARAMETER:
-        text_add(out, arg->kind == ARG_PARAMETER ? "$" : "");
-        text_add_quoted(out, arg->string.chars, MIN(arg->string.length, MOST_CHARACTERS));
-        text_add(out, arg->string.length > MOST_CHARACTERS ? "..." : "");
-        break;
-    case ARG_LIST:
-        text_add(out, "[");
-        for (size_t i = 0; i < MIN(arg->list.count, MOST_ITEMS); i++) {
-            text_add(out, i ? ", " : "");
-            add_arg(out, dialect, &arg->list.items[i]);
-        }
-        text_add(out, arg->list.count > MOST_ITEMS ? ", ...]" : "]");
-        break;
-    }
-}
-
 // The argument of `other` that stands for `arg`, which is one of `node`'s.
 static const Arg *counterpart(const Node *other, const Node *node, const Arg *arg)
 {
@@ -99,8 +66,7 @@ static bool is_default(const Model *model, const Node *other, const Node *node, 
 }
 
 // One of the two may be NULL.
-static Sameness note_difference(Text *out, Dialect dialect, const Arg *a, const Arg *b,
-                                size_t place)
+static Sameness note_difference(Differ *d, Change *change, const Arg *a, const Arg *b, size_t place)
 {
     const Arg *x = a ? a : &NO_ARG, *y = b ? b : &NO_ARG;
     const char *name = x->name ? x->name : y->name;
@@ -109,23 +75,9 @@ static Sameness note_difference(Text *out, Dialect dialect, const Arg *a, const 
     Sameness sameness = has_literal(x) || has_literal(y) ? compare_arg(x, y) : SAME;
     if (name && !(a && b) && x->kind == y->kind)
         sameness = DIFFERENT;
-    if (sameness != DIFFERENT)
-        return sameness;
-    text_add(out, out->length ? ", " : "");
-    if (name)
-        text_format(out, "%s: ", name);
-    else
-        text_format(out, "argument %zu: ", place);
-    if (a)
-        add_arg(out, dialect, a);
-    text_add(out, a ? " → " : "unset → ");
-    if (x->kind == ARG_DATA && y->kind == ARG_DATA)
-        text_add(out, "another");
-    else if (b)
-        add_arg(out, dialect, b);
-    else
-        text_add(out, "unset");
-    return DIFFERENT;
+    if (sameness == DIFFERENT)
+        PUSH(d->arena, change->arguments, ((ArgumentChange){name, place, a, b}));
+    return sameness;
 }
 
 static bool have_same_results(const Node *a, const Node *b)
@@ -137,23 +89,21 @@ static bool have_same_results(const Node *a, const Node *b)
     return true;
 }
 
-Sameness compare_arguments(Text *out, const GraphDiff *diff, const Node *a, const Node *b)
+Sameness compare_arguments(Differ *d, const Node *a, const Node *b, Change *change)
 {
-    Dialect dialect = diff->a->dialect;
+    const GraphDiff *diff = d->diff;
     Sameness sameness = SAME;
     for (size_t i = 0; i < a->args.count; i++) {
         const Arg *arg = &a->args.items[i], *other = counterpart(b, a, arg);
         // One default may be spelt in two ways, as 1 and 1.0 are.
         if (!is_default(diff->b, b, a, arg) || (other && !is_default(diff->b, b, b, other)))
-            sameness = both(sameness, note_difference(out, dialect, arg, other, i));
+            sameness = both(sameness, note_difference(d, change, arg, other, i));
     }
     for (size_t i = 0; i < b->args.count; i++) {
         const Arg *arg = &b->args.items[i];
         if (!counterpart(a, b, arg) && !is_default(diff->a, a, b, arg))
-            sameness = both(sameness, note_difference(out, dialect, NULL, arg, i));
+            sameness = both(sameness, note_difference(d, change, NULL, arg, i));
     }
-    if (have_same_results(a, b))
-        return sameness;
-    text_add(out, out->length ? ", other results" : "other results");
-    return DIFFERENT;
+    change->has_other_results = !have_same_results(a, b);
+    return change->has_other_results ? DIFFERENT : sameness;
 }

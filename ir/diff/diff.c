@@ -3,19 +3,12 @@
 
 #include <stdlib.h>
 
-enum { MOST_PHRASES = 3 };
-
 const char *change_kind_name(ChangeKind kind)
 {
 #define X(id, name) name,
     static const char *const NAMES[] = {CHANGE_KINDS(X)};
 #undef X
     return NAMES[kind];
-}
-
-const char *op_text(Differ *d, const Node *node)
-{
-    return arena_substring(&d->scratch, node->op, op_short_length(node->op));
 }
 
 void pair_values(Differ *d, Value *a, Value *b)
@@ -55,10 +48,10 @@ static size_t order_of_new(const Differ *d, const Vertex *b)
     return order;
 }
 
-Edit *add_edit(Differ *d, ChangeKind kind, const Vertex *a, const Vertex *b, const char *text)
+Edit *add_edit(Differ *d, ChangeKind kind, ChangeForm form, const Vertex *a, const Vertex *b)
 {
     Edit *edit = NEW(&d->scratch, Edit);
-    *edit = (Edit){{kind, .text = text}, a ? a->index : b ? order_of_new(d, b) : 0, d->edits.count};
+    *edit = (Edit){{kind, form}, a ? a->index : b ? order_of_new(d, b) : 0, d->edits.count};
     if (a)
         edit_include(d, edit, a);
     if (b)
@@ -85,10 +78,12 @@ static void compare_opsets(Differ *d)
     EACH (opset, d->a.model->opsets) {
         int64_t before = model_opset(d->a.model, opset->domain),
                 after = model_opset(d->b.model, opset->domain);
-        if (after && after != before)
-            add_edit(d, CHANGE_OPSET, NULL, NULL,
-                     arena_format(d->arena, "opset %s: %lld → %lld", opset->domain,
-                                  (long long)before, (long long)after));
+        if (!after || after == before)
+            continue;
+        Change *change = &add_edit(d, CHANGE_OPSET, FORM_OPSET, NULL, NULL)->change;
+        change->subject = opset->domain;
+        change->a.fact.version = before;
+        change->b.fact.version = after;
     }
 }
 
@@ -112,20 +107,27 @@ static int by_order(const void *left, const void *right)
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
+// The place of the first change with this key, which `place` becomes if there is none yet.
+static size_t first_with(Differ *d, Map *firsts, uint64_t key, size_t place)
+{
+    const char *digits = arena_format(&d->scratch, "%llx", (unsigned long long)key);
+    if (!map_get(firsts, digits))
+        map_put(&d->scratch, firsts, digits, arena_copy(&d->scratch, &place, sizeof place));
+    return *(const size_t *)map_get(firsts, digits);
+}
+
 static void list_changes(Differ *d)
 {
     GraphDiff *diff = d->diff;
     if (d->edits.count)
         qsort((void *)d->edits.items, d->edits.count, sizeof(Edit *), by_order);
-    Map firsts = {0};
+    Map by_gist = {0}, by_likeness = {0};
     EACH (edit, d->edits) {
         Change *change = &(*edit)->change;
-        const char *key = arena_format(&d->scratch, "%llx %s",
-                                       (unsigned long long)(*edit)->signature, change->text);
-        const Change *first = map_get(&firsts, key);
-        change->first = first ? first->first : diff->changes.count;
-        if (!first)
-            map_put(&d->scratch, &firsts, key, change);
+        uint64_t gist = change_gist(d, change);
+        size_t place = diff->changes.count;
+        change->first_of_gist = first_with(d, &by_gist, gist, place);
+        change->first = first_with(d, &by_likeness, digest_mix(gist, (*edit)->signature), place);
         PUSH(d->arena, diff->changes, *change);
         diff->changes.items[change->first].repeats++;
         count_change(diff, change);
@@ -156,9 +158,7 @@ void model_diff(const Model *a, const Model *b, GraphDiff *diff)
     if (a->dialect == b->dialect)
         compare_models(&d, a, b);
     else
-        add_edit(&d, CHANGE_DIALECT, NULL, NULL,
-                 a->dialect == DIALECT_FX ? "an FX graph became an ONNX one"
-                                          : "an ONNX graph became an FX one");
+        add_edit(&d, CHANGE_DIALECT, FORM_DIALECT, NULL, NULL);
     list_changes(&d);
     arena_free(&d.scratch);
 }
@@ -166,61 +166,4 @@ void model_diff(const Model *a, const Model *b, GraphDiff *diff)
 void diff_free(GraphDiff *diff)
 {
     arena_free(&diff->arena);
-}
-
-typedef struct Phrase {
-    const char *text;
-    size_t count, serial;
-} Phrase;
-
-static int by_count(const void *left, const void *right)
-{
-    const Phrase *a = *(Phrase *const *)left, *b = *(Phrase *const *)right;
-    if (a->count != b->count)
-        return a->count > b->count ? -1 : 1;
-    return (a->serial > b->serial) - (a->serial < b->serial);
-}
-
-static void add_phrase(Text *out, const Phrase *phrase)
-{
-    static const char WEIGHT[] = "weight ";
-    if (starts_with(phrase->text, WEIGHT))
-        text_format(out, "%zu weight%s %s", phrase->count, plural((int64_t)phrase->count),
-                    phrase->text + strlen(WEIGHT));
-    else if (phrase->count > 1)
-        text_format(out, "%s ×%zu", phrase->text, phrase->count);
-    else
-        text_add(out, phrase->text);
-}
-
-const char *diff_summary(Arena *arena, const GraphDiff *diff)
-{
-    if (!diff->changes.count)
-        return "no change";
-    Arena scratch = {0};
-    Map by_text = {0};
-    VEC(Phrase *) phrases = {0};
-    EACH (change, diff->changes) {
-        Phrase *phrase = map_get(&by_text, change->text);
-        if (!phrase) {
-            phrase =
-                arena_copy(&scratch, &(Phrase){change->text, 0, phrases.count}, sizeof *phrase);
-            map_put(&scratch, &by_text, change->text, phrase);
-            PUSH(&scratch, phrases, phrase);
-        }
-        phrase->count++;
-    }
-    if (phrases.count > 1)
-        qsort((void *)phrases.items, phrases.count, sizeof(Phrase *), by_count);
-    Text text = {0};
-    size_t rest = diff->changes.count;
-    for (size_t i = 0; i < MIN(phrases.count, MOST_PHRASES); i++) {
-        text_add(&text, i ? "; " : "");
-        add_phrase(&text, phrases.items[i]);
-        rest -= phrases.items[i]->count;
-    }
-    if (rest)
-        text_format(&text, "; %zu other change%s", rest, plural((int64_t)rest));
-    arena_free(&scratch);
-    return text_finish(&text, arena);
 }

@@ -1,7 +1,8 @@
 // What changed between two models, A and B. Names and order are no part of a model's meaning,
 // but for what a caller could mistake.
 //
-// A GraphDiff owns its lists and texts, and borrows both models.
+// A change is data: report/diff_words.h has the words for it. A GraphDiff owns its lists, and
+// borrows both models.
 #pragma once
 
 #include "ir/graph.h"
@@ -26,10 +27,71 @@
 typedef enum ChangeKind { CHANGE_KINDS(X) } ChangeKind;
 #undef X
 
+// What exactly happened. Each comment says which of the facts a change of that form has.
+typedef enum ChangeForm {
+    FORM_NODES,  // those of one side became those of the other; either may have none
+    FORM_FOLDED, // the nodes became a weight
+    FORM_ADDED,  // an input, an output, an unused weight, or the function that is the subject
+    FORM_REMOVED,
+    // Of a node, whose operator is the subject, or of an input or an output. If just one operand
+    // differs, it is each side's `value`.
+    FORM_ARGUMENTS,
+    FORM_MOVED, // to another graph
+    FORM_LOST_OPERAND,
+    FORM_GAINED_OPERAND,
+    FORM_OPERANDS_SWAPPED,
+    FORM_OTHER_OPERAND,
+    FORM_OTHER_OPERANDS,
+    FORM_TYPE, // of `value`
+    // Of inputs or outputs.
+    FORM_REORDERED,
+    FORM_LOST_DEFAULT,
+    FORM_GAINED_DEFAULT,
+    FORM_NAME_TAKEN, // `value` has another name, and another value has its old one
+    FORM_RANGE,      // of the size that is the subject, or without one of the input itself
+    FORM_CLAUSE,     // which the subject names
+    // Of a weight, with its `data`.
+    FORM_TRANSPOSED,
+    FORM_RESHAPED,
+    FORM_OTHER_SHAPE,
+    FORM_CAST,
+    FORM_OTHER_DTYPE, // and other elements than a cast gives
+    FORM_OTHER_ELEMENTS,
+    // Of weights, without.
+    FORM_WEIGHTS_SWAPPED, // each side's `value` is one of the two in A
+    FORM_MERGED,          // with one that has the same elements
+    FORM_DUPLICATED,
+    // Of the whole model.
+    FORM_OPSET, // the `version` of the domain that is the subject
+    FORM_DIALECT,
+    FORM_COUNT
+} ChangeForm;
+
+// How much of a change tells it from others: as much as fits on a line of a report.
+enum { TELLING_OPERATORS = 3, TELLING_ITEMS = 8, TELLING_CHARACTERS = 60 };
+
+// What one side has of the thing that changed.
+typedef struct Fact {
+    const Value *value;
+    bool is_graph; // the operand is a region, and no value
+    const Data *data;
+    const SizeRange *range;
+    const char *clause;
+    int64_t version;
+} Fact;
+
+// An attribute or a literal argument that differs.
+typedef struct ArgumentChange {
+    const char *name; // NULL if it is given only by place
+    size_t place;
+    const Arg *a, *b; // NULL where it is left out
+} ArgumentChange;
+
 typedef struct ChangeSide {
     const char *name; // of the last node's first result, or else of the value; NULL if it has none
     Nodes nodes;      // in execution order
     Values values;    // the weights, inputs or outputs that are part of the change
+    Fact fact;
 } ChangeSide;
 
 // How far a weight moved, if it kept its shape.
@@ -40,13 +102,16 @@ typedef struct Movement {
 
 typedef struct Change {
     ChangeKind kind;
+    ChangeForm form;
+    const char *subject; // as its form says, or NULL
     ChangeSide a, b;
-    const char *text;   // "7 nodes became 1 onnx.Gelu"; it names no value
-    const char *detail; // what is particular to this one, or NULL
+    VEC(ArgumentChange) arguments;
+    bool has_other_results; // a node gives some that its partner leaves out, or the reverse
     Movement movement;
-    size_t retyped; // the later values whose type changed with it
-    size_t first;   // the place in the list of the first change that is like this one
-    size_t repeats; // on that first one, how many there are; 0 on the others
+    size_t retyped;       // the later values whose type changed with it
+    size_t first_of_gist; // the place in the list of the first change that has the same gist
+    size_t first;         // and of the first that is like this one in its nodes and scalars too
+    size_t repeats;       // on that first one, how many there are; 0 on the others
 } Change;
 
 typedef struct GraphDiff {
@@ -67,6 +132,5 @@ void model_diff(const Model *a, const Model *b, GraphDiff *diff);
 void diff_free(GraphDiff *diff);
 
 const char *change_kind_name(ChangeKind kind);
-// "7 nodes became 1 onnx.Gelu ×12; 2 weights changed", or "no change". It may quote the models, so
-// escape it before showing it.
-const char *diff_summary(Arena *arena, const GraphDiff *diff);
+// Whether its elements can be read, and are few enough to show.
+bool data_is_small(const Data *data);

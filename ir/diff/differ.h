@@ -8,7 +8,7 @@ typedef struct Edit {
     Change change;
     size_t order;       // the index of a vertex of A that is near it
     size_t serial;      // breaks ties
-    uint64_t signature; // what it must share with another, besides its text, to be like it
+    uint64_t signature; // what it must share with another, besides its gist, to be like it
 } Edit;
 
 typedef struct Differ {
@@ -23,12 +23,11 @@ typedef struct Differ {
 
 // diff.c
 // `a` and `b` are its subjects. One may be NULL, and both may for a change to the whole model.
-Edit *add_edit(Differ *d, ChangeKind kind, const Vertex *a, const Vertex *b, const char *text);
+Edit *add_edit(Differ *d, ChangeKind kind, ChangeForm form, const Vertex *a, const Vertex *b);
 // Lists the vertex on its side of the change, and names the side after it if it is a node.
 void edit_include(Differ *d, Edit *edit, const Vertex *vertex);
 // Unless one has a partner already.
 void pair_values(Differ *d, Value *a, Value *b);
-const char *op_text(Differ *d, const Node *node);
 
 static inline bool is_in_a(const Differ *d, const Vertex *vertex)
 {
@@ -57,10 +56,13 @@ typedef enum Sameness { DIFFERENT, SAME, UNREADABLE } Sameness;
 // UNREADABLE if the types agree and elements are absent. NULL is a tensor of which nothing is
 // known.
 Sameness compare_data(const Data *a, const Data *b);
-// Sets the change's text, detail and movement, for two tensors that differ.
-void describe_data_change(Arena *arena, Edit *edit, const Data *a, const Data *b);
+// For two vertices whose tensors differ.
+Edit *add_data_edit(Differ *d, const Vertex *a, const Vertex *b);
 
 // arguments.c
-// Adds to `out` how the attributes and literal arguments differ: "alpha: 0.1 → 0.2".
+// Notes in `change` how the attributes, the literal arguments and the results differ.
 // Returns UNREADABLE if they do not, but hold a tensor whose elements are absent.
-Sameness compare_arguments(Text *out, const GraphDiff *diff, const Node *a, const Node *b);
+Sameness compare_arguments(Differ *d, const Node *a, const Node *b, Change *change);
+
+// gist.c
+uint64_t change_gist(Differ *d, const Change *change);

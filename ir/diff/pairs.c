@@ -12,13 +12,6 @@ typedef struct Comparer {
     size_t unnamed_sizes;
 } Comparer;
 
-static const char *subject_of(Differ *d, const Vertex *vertex)
-{
-    return vertex->node                   ? op_text(d, vertex->node)
-           : vertex->kind == VERTEX_INPUT ? "input"
-                                          : "output";
-}
-
 static ChangeKind kind_for(const Vertex *vertex, ChangeKind of_node)
 {
     switch (vertex->kind) {
@@ -29,16 +22,25 @@ static ChangeKind kind_for(const Vertex *vertex, ChangeKind of_node)
     }
 }
 
+// A change to `a` and its partner, which is `of_node` if they are nodes.
+static Edit *add_pair_edit(Differ *d, const Vertex *a, ChangeKind of_node, ChangeForm form)
+{
+    Edit *edit = add_edit(d, kind_for(a, of_node), form, a, a->partner);
+    edit->change.subject = a->node ? a->node->op : NULL;
+    return edit;
+}
+
 static void compare_attributes(Differ *d, const Vertex *a)
 {
-    Text text = {0};
-    Sameness sameness = compare_arguments(&text, d->diff, a->node, a->partner->node);
-    if (sameness == DIFFERENT)
-        add_edit(d, kind_for(a, CHANGE_ATTRIBUTE), a, a->partner,
-                 arena_format(d->arena, "%s %s", op_text(d, a->node), text.chars));
+    Change found = {0};
+    Sameness sameness = compare_arguments(d, a->node, a->partner->node, &found);
+    if (sameness == DIFFERENT) {
+        Change *change = &add_pair_edit(d, a, CHANGE_ATTRIBUTE, FORM_ARGUMENTS)->change;
+        change->arguments = found.arguments;
+        change->has_other_results = found.has_other_results;
+    }
     if (sameness == UNREADABLE && a->value)
         PUSH(d->arena, d->diff->uncompared, a->value);
-    text_free(&text);
 }
 
 static bool edges_agree(const Differ *d, const Edge *a, const Edge *b)
@@ -117,24 +119,22 @@ static Rewirings find_rewirings(Differ *d, const Vertex *a)
     return found;
 }
 
-static const char *rewiring_text(const Differ *d, const Rewirings *found)
+static ChangeForm rewiring_form(const Differ *d, const Rewirings *found)
 {
     const Rewiring *first = found->items, *last = first + found->count - 1;
     if ((first->a ? first->a : first->b)->slot == SLOT_HOME)
-        return "moved to another graph";
+        return FORM_MOVED;
     if (!last->a || !last->b)
-        return last->a ? "lost an operand" : "gained an operand";
+        return last->a ? FORM_LOST_OPERAND : FORM_GAINED_OPERAND;
     if (found->count == 2 && first->a && first->b && edges_agree(d, first->a, last->b) &&
         edges_agree(d, last->a, first->b))
-        return "has its operands swapped";
-    return found->count == 1 ? "reads another value" : "reads other values";
+        return FORM_OPERANDS_SWAPPED;
+    return found->count == 1 ? FORM_OTHER_OPERAND : FORM_OTHER_OPERANDS;
 }
 
-static const char *source_text(Differ *d, const Edge *edge)
+static Fact source_of(const Edge *edge)
 {
-    return !edge         ? "nothing"
-           : edge->value ? arena_format(&d->scratch, "%%%s", edge->value->label)
-                         : "a graph";
+    return edge ? (Fact){edge->value, .is_graph = !edge->value} : (Fact){0};
 }
 
 static bool is_new_weight(const Rewiring *rewiring)
@@ -150,17 +150,14 @@ static void compare_operands(Differ *d, const Vertex *a)
         return;
     const Rewiring *first = found.items;
     if (found.count == 1 && is_new_weight(first)) { // one reader of a shared weight has its own now
-        Edit *edit = add_edit(d, CHANGE_WEIGHT, first->a->source, first->b->source, NULL);
-        describe_data_change(d->arena, edit, first->a->source->data, first->b->source->data);
-        edit->order = a->index;
+        add_data_edit(d, first->a->source, first->b->source)->order = a->index;
         return;
     }
-    Edit *edit =
-        add_edit(d, kind_for(a, CHANGE_REWIRED), a, a->partner,
-                 arena_format(d->arena, "%s %s", subject_of(d, a), rewiring_text(d, &found)));
-    if (found.count == 1)
-        edit->change.detail =
-            arena_format(d->arena, "%s → %s", source_text(d, first->a), source_text(d, first->b));
+    Edit *edit = add_pair_edit(d, a, CHANGE_REWIRED, rewiring_form(d, &found));
+    if (found.count == 1) {
+        edit->change.a.fact = source_of(first->a);
+        edit->change.b.fact = source_of(first->b);
+    }
     EACH (rewiring, found)
         for (int side = 0; side < 2; side++) {
             const Edge *edge = side ? rewiring->b : rewiring->a;
@@ -176,8 +173,7 @@ static void compare_order(Comparer *c, const Vertex *end)
     bool is_output = end->kind == VERTEX_OUTPUT;
     size_t *last = &c->last_ends[2 * end->home->index + is_output], place = end->partner->place + 1;
     if (place < *last && *last != SIZE_MAX) {
-        add_edit(c->d, kind_for(end, CHANGE_REWIRED), end, end->partner,
-                 is_output ? "outputs reordered" : "inputs reordered");
+        add_pair_edit(c->d, end, CHANGE_REWIRED, FORM_REORDERED);
         *last = SIZE_MAX;
     }
     *last = MAX(*last, place);
@@ -187,13 +183,12 @@ static void compare_default(Differ *d, const Vertex *a)
 {
     const Vertex *b = a->partner;
     if (!a->data != !b->data) {
-        add_edit(d, CHANGE_INPUT, a, b,
-                 a->data ? "input lost its default" : "input gained a default");
+        add_edit(d, CHANGE_INPUT, a->data ? FORM_LOST_DEFAULT : FORM_GAINED_DEFAULT, a, b);
         return;
     }
     Sameness sameness = a->data ? compare_data(a->data, b->data) : SAME;
     if (sameness == DIFFERENT)
-        describe_data_change(d->arena, add_edit(d, CHANGE_WEIGHT, a, b, NULL), a->data, b->data);
+        add_data_edit(d, a, b);
     if (sameness == UNREADABLE)
         PUSH(d->arena, d->diff->uncompared, a->value);
 }
@@ -239,10 +234,10 @@ static bool input_types_differ(Comparer *c, const Vertex *input)
 
 static Edit *add_type_edit(Differ *d, const Vertex *vertex, const Value *a, const Value *b)
 {
-    return add_edit(d, kind_for(vertex, CHANGE_TYPE), vertex, vertex->partner,
-                    arena_format(d->arena, "%s type: %s → %s", subject_of(d, vertex),
-                                 type_text(&d->scratch, &d->a.model->symbols, &a->type),
-                                 type_text(&d->scratch, &d->b.model->symbols, &b->type)));
+    Edit *edit = add_pair_edit(d, vertex, CHANGE_TYPE, FORM_TYPE);
+    edit->change.a.fact.value = a;
+    edit->change.b.fact.value = b;
+    return edit;
 }
 
 static Edit *cause_among_operands(const Comparer *c, const Vertex *vertex)

@@ -3,8 +3,6 @@
 #include "ir/base/sets.h"
 #include "ir/diff/differ.h"
 
-enum { MOST_NAMED_OPERATORS = 3 };
-
 typedef struct Grouper {
     Differ *d;
     Sets groups; // of vertex indices
@@ -89,42 +87,12 @@ static void link_neighbours(const Grouper *g, const Outline *outline)
                 unite(g, *vertex, edge->source);
 }
 
-// "1 onnx.Gelu" or "7 nodes".
-static const char *nodes_text(Differ *d, const Nodes *nodes)
-{
-    if (nodes->count == 1)
-        return arena_format(&d->scratch, "1 %s", op_text(d, nodes->items[0]));
-    return arena_format(&d->scratch, "%zu nodes", nodes->count);
-}
-
-// "onnx.Reshape + onnx.Gemm", if they are few.
-static const char *new_nodes_text(Differ *d, const Nodes *nodes)
-{
-    if (nodes->count == 1 || nodes->count > MOST_NAMED_OPERATORS)
-        return nodes_text(d, nodes);
-    Text text = {0};
-    EACH (node, *nodes)
-        text_format(&text, "%s%s", text.length ? " + " : "", op_text(d, *node));
-    return text_finish(&text, &d->scratch);
-}
-
-static void describe_group(Differ *d, Change *change)
+static ChangeKind kind_of_group(const Change *change)
 {
     const Nodes *a = &change->a.nodes, *b = &change->b.nodes;
-    if (change->kind == CHANGE_FUNCTION)
-        return;
-    if (a->count == 1 && b->count == 1 && !same(a->items[0]->op, b->items[0]->op)) {
-        change->kind = CHANGE_OPERATOR;
-        change->text = arena_format(d->arena, "%s became %s", op_text(d, a->items[0]),
-                                    op_text(d, b->items[0]));
-    } else if (a->count && b->count) {
-        change->text =
-            arena_format(d->arena, "%s became %s", nodes_text(d, a), new_nodes_text(d, b));
-    } else if (a->count || b->count) {
-        change->kind = a->count ? CHANGE_REMOVED : CHANGE_ADDED;
-        change->text = arena_format(d->arena, "%s %s", nodes_text(d, a->count ? a : b),
-                                    change_kind_name(change->kind));
-    }
+    if (a->count == 1 && b->count == 1 && !same(a->items[0]->op, b->items[0]->op))
+        return CHANGE_OPERATOR;
+    return !a->count == !b->count ? CHANGE_REWRITE : a->count ? CHANGE_REMOVED : CHANGE_ADDED;
 }
 
 // Scalars are part of it, so that the one layer with another epsilon is not hidden among the rest.
@@ -143,24 +111,23 @@ static void add_to_group(Differ *d, Edit **group, const Vertex *vertex)
 {
     bool is_old = is_in_a(d, vertex);
     if (!*group)
-        *group = add_edit(d, CHANGE_REWRITE, is_old ? vertex : NULL, is_old ? NULL : vertex,
-                          "a region changed");
+        *group =
+            add_edit(d, CHANGE_REWRITE, FORM_NODES, is_old ? vertex : NULL, is_old ? NULL : vertex);
     else
         edit_include(d, *group, vertex);
     (*group)->signature += signature_of(d, vertex);
     if (vertex->kind == VERTEX_GRAPH && vertex->node) {
         (*group)->change.kind = CHANGE_FUNCTION;
-        (*group)->change.text = arena_format(d->arena, "function %s %s", vertex->node->op,
-                                             is_old ? "removed" : "added");
+        (*group)->change.form = is_old ? FORM_REMOVED : FORM_ADDED;
+        (*group)->change.subject = vertex->node->op;
     }
 }
 
 static void list_lone_end(Differ *d, const Vertex *end)
 {
     bool is_old = is_in_a(d, end), is_input = end->kind == VERTEX_INPUT;
-    add_edit(d, is_input ? CHANGE_INPUT : CHANGE_OUTPUT, is_old ? end : NULL, is_old ? NULL : end,
-             arena_format(d->arena, "%s %s", is_input ? "input" : "output",
-                          is_old ? "removed" : "added"));
+    add_edit(d, is_input ? CHANGE_INPUT : CHANGE_OUTPUT, is_old ? FORM_REMOVED : FORM_ADDED,
+             is_old ? end : NULL, is_old ? NULL : end);
 }
 
 void find_rewrites(Differ *d)
@@ -181,6 +148,6 @@ void find_rewrites(Differ *d)
                 list_lone_end(d, *vertex);
         }
     for (size_t i = 0; i < count; i++)
-        if (groups[i])
-            describe_group(d, &groups[i]->change);
+        if (groups[i] && groups[i]->change.form == FORM_NODES)
+            groups[i]->change.kind = kind_of_group(&groups[i]->change);
 }

@@ -8,15 +8,13 @@ static bool ranges_differ(const SizeRange *a, const SizeRange *b)
     return a && b && (a->least != b->least || a->most != b->most);
 }
 
-static void add_range_edit(Differ *d, const Vertex *input, const char *what, const SizeRange *a,
+static void add_range_edit(Differ *d, const Vertex *input, const char *size, const SizeRange *a,
                            const SizeRange *b)
 {
-    Text text = {0};
-    text_format(&text, "range of %s: ", what);
-    range_print(&text, a);
-    text_add(&text, " → ");
-    range_print(&text, b);
-    add_edit(d, CHANGE_INPUT, input, input->partner, text_finish(&text, d->arena));
+    Change *change = &add_edit(d, CHANGE_INPUT, FORM_RANGE, input, input->partner)->change;
+    change->subject = size;
+    change->a.fact.range = a;
+    change->b.fact.range = b;
 }
 
 // Sizes may be renamed, so they are known by the axes that have them. Each is reported once.
@@ -25,7 +23,7 @@ static void compare_ranges(Differ *d, const Vertex *input, Map *reported)
     const Value *x = input->value, *y = input->partner->value;
     const SizeRange *a = model_input_range(d->a.model, x), *b = model_input_range(d->b.model, y);
     if (ranges_differ(a, b))
-        add_range_edit(d, input, "an input", a, b);
+        add_range_edit(d, input, NULL, a, b);
     for (int axis = 0; axis < MIN(x->type.shape.rank, y->type.shape.rank); axis++) {
         a = model_size_range(d->a.model, x->type.shape.dims[axis]);
         b = model_size_range(d->b.model, y->type.shape.dims[axis]);
@@ -100,11 +98,10 @@ static void compare_names(Differ *d, VertexKind kind)
             same(a->value->name, b->value->name) || !map_get(&in_b, a->value->name) ||
             (is_new && !is_exchanged(&in_b, a)))
             continue;
-        Edit *edit = add_edit(d, kind == VERTEX_INPUT ? CHANGE_INPUT : CHANGE_OUTPUT, a, b,
-                              kind == VERTEX_INPUT ? "input's name went to another"
-                                                   : "output's name went to another");
-        edit->change.detail =
-            arena_format(d->arena, "%%%s → %%%s", a->value->label, b->value->label);
+        Edit *edit =
+            add_edit(d, kind == VERTEX_INPUT ? CHANGE_INPUT : CHANGE_OUTPUT, FORM_NAME_TAKEN, a, b);
+        edit->change.a.fact.value = a->value;
+        edit->change.b.fact.value = b->value;
     }
 }
 
@@ -116,11 +113,12 @@ static void compare_clause(Differ *d, const Clause *clause)
     // One that came or went is a change already.
     bool follows =
         is_of_outputs ? a->outputs.count != b->outputs.count : a->inputs.count != b->inputs.count;
-    if (other && !same(clause->text, other) && !follows)
-        add_edit(d, is_of_outputs ? CHANGE_OUTPUT : CHANGE_INPUT, NULL, NULL,
-                 arena_format(d->arena, "%s: %s → %s", clause->name,
-                              clause->text[0] ? clause->text : "nothing",
-                              other[0] ? other : "nothing"));
+    if (!other || same(clause->text, other) || follows)
+        return;
+    Edit *edit = add_edit(d, is_of_outputs ? CHANGE_OUTPUT : CHANGE_INPUT, FORM_CLAUSE, NULL, NULL);
+    edit->change.subject = clause->name;
+    edit->change.a.fact.clause = clause->text;
+    edit->change.b.fact.clause = other;
 }
 
 void compare_signatures(Differ *d)

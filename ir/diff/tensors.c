@@ -1,8 +1,6 @@
 // Whether two stored tensors are the same, and if not, how they differ.
 #include "ir/diff/differ.h"
 
-enum { MOST_SHOWN = 8 };
-
 static bool has_elements(const Data *data)
 {
     return data->view.base && dtype_is_real(view_as_pairs(data->view).dtype);
@@ -70,60 +68,41 @@ static bool is_transpose(const Data *a, const Data *b)
     return false;
 }
 
-static bool is_small(const Data *data)
+bool data_is_small(const Data *data)
 {
-    return data_is_readable(data) && shape_count(&data->view.shape) <= MOST_SHOWN;
+    return data_is_readable(data) && shape_count(&data->view.shape) <= TELLING_ITEMS;
 }
 
-static void add_elements(Text *out, const View *view)
+// Whatever its dtype, so that one scalar that changed alike in every layer is one hunk.
+static uint64_t numbers_digest(const View *view)
 {
-    text_add(out, view->shape.rank ? "[" : "");
-    for (int64_t i = 0; i < shape_count(&view->shape); i++) {
-        text_add(out, i ? ", " : "");
-        element_print(out, view_get(view, i), view->dtype);
-    }
-    text_add(out, view->shape.rank ? "]" : "");
+    uint64_t digest = digest_mix(view->shape.rank > 0, dtype_is_float(view->dtype));
+    for (int64_t i = 0; i < shape_count(&view->shape); i++)
+        digest = digest_mix(digest, view_get(view, i).u);
+    return digest;
 }
 
-static const char *movement_text(Arena *arena, const Movement *moved, const Data *a, const Data *b)
+Edit *add_data_edit(Differ *d, const Vertex *before, const Vertex *after)
 {
-    Text text = {0};
-    if (is_small(a) && is_small(b)) {
-        add_elements(&text, &a->view);
-        text_add(&text, " → ");
-        add_elements(&text, &b->view);
-    } else if (moved->count) {
-        text_add_count(&text, moved->changed);
-        text_add(&text, " of ");
-        text_add_count(&text, moved->count);
-        text_format(&text, " elements differ; max abs %.3g, relative L2 %.3g", moved->max_abs,
-                    moved->relative_l2);
-    }
-    return text.length ? text_finish(&text, arena) : NULL;
-}
-
-void describe_data_change(Arena *arena, Edit *edit, const Data *a, const Data *b)
-{
+    Edit *edit = add_edit(d, CHANGE_WEIGHT, FORM_OTHER_ELEMENTS, before, after);
     Change *change = &edit->change;
+    const Data *a = change->a.fact.data = before->data, *b = change->b.fact.data = after->data;
     const View *x = &a->view, *y = &b->view;
     bool readable = has_elements(a) && has_elements(b), is_cast = false;
     bool keeps_shape = !shapes_conflict(&x->shape, &y->shape);
     if (readable && keeps_shape && dtype_is_complex(x->dtype) == dtype_is_complex(y->dtype))
         change->movement = measure(view_as_pairs(*x), view_as_pairs(*y), &is_cast);
-    change->detail = movement_text(arena, &change->movement, a, b);
-    edit->signature =
-        is_small(a) && shape_count(&x->shape) == 1 && !is_cast ? string_digest(change->detail) : 0;
+    if (data_is_small(a) && data_is_small(b) && shape_count(&x->shape) == 1 && !is_cast)
+        edit->signature = digest_mix(numbers_digest(x), numbers_digest(y));
     Data flat_a = {*x};
     if (readable && is_transpose(a, b))
-        change->text = "weight transposed";
+        change->form = FORM_TRANSPOSED;
     else if (readable && !keeps_shape && shape_count(&x->shape) == shape_count(&y->shape) &&
              view_reshape(&flat_a.view, &y->shape) && data_equal(&flat_a, b))
-        change->text = "weight reshaped";
+        change->form = FORM_RESHAPED;
     else if (!keeps_shape)
-        change->text = "weight changed shape";
+        change->form = FORM_OTHER_SHAPE;
     else if (x->dtype != y->dtype)
-        change->text = arena_format(arena, "weight %s from %s to %s", is_cast ? "cast" : "changed",
-                                    dtype_name(x->dtype), dtype_name(y->dtype));
-    else
-        change->text = "weight changed";
+        change->form = is_cast ? FORM_CAST : FORM_OTHER_DTYPE;
+    return edit;
 }

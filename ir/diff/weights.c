@@ -111,12 +111,11 @@ static void list_swaps(Differ *d, const Vertices *changed)
             wait_for(d, &queues, digest_mix(a->label, b->label), *weight);
             continue;
         }
-        Edit *edit = add_edit(d, CHANGE_SWAPPED, first, first->partner, "two weights swapped");
+        Edit *edit = add_edit(d, CHANGE_SWAPPED, FORM_WEIGHTS_SWAPPED, first, first->partner);
         edit_include(d, edit, a);
         edit_include(d, edit, b);
-        edit->change.detail =
-            arena_format(d->arena, "what read %%%s now reads the elements of %%%s, and the reverse",
-                         first->value->label, a->value->label);
+        edit->change.a.fact.value = first->value;
+        edit->change.b.fact.value = a->value;
     }
 }
 
@@ -131,10 +130,8 @@ void compare_weights(Differ *d)
         pair_by_clue(d, clue, &changed);
     list_swaps(d, &changed);
     EACH (a, changed)
-        if (!d->edit_of[(*a)->index]) {
-            Edit *edit = add_edit(d, CHANGE_WEIGHT, *a, (*a)->partner, NULL);
-            describe_data_change(d->arena, edit, (*a)->data, (*a)->partner->data);
-        }
+        if (!d->edit_of[(*a)->index])
+            add_data_edit(d, *a, (*a)->partner);
 }
 
 // The first rewrite that reads the weight, or that the weight stands in for. Uses run backwards.
@@ -159,19 +156,15 @@ static void list_lone_weight(Differ *d, const Vertex *weight)
     if (rewrite) {
         Change *change = &rewrite->change;
         if (change->kind == CHANGE_REMOVED && !is_old)
-            change->text =
-                arena_format(d->arena, "%zu node%s folded into a weight", change->a.nodes.count,
-                             plural((int64_t)change->a.nodes.count));
+            change->form = FORM_FOLDED;
         edit_include(d, rewrite, weight);
         return;
     }
     // Had a reader been given other elements, its change would account for this weight.
-
-    const char *text = weight->uses
-                           ? (is_old ? "weight merged as a duplicate" : "weight duplicated")
-                           : (is_old ? "unused weight removed" : "unused weight added");
-    add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, is_old ? weight : NULL,
-             is_old ? NULL : weight, text);
+    ChangeForm form = weight->uses ? (is_old ? FORM_MERGED : FORM_DUPLICATED)
+                                   : (is_old ? FORM_REMOVED : FORM_ADDED);
+    add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, form, is_old ? weight : NULL,
+             is_old ? NULL : weight);
 }
 
 void list_lone_weights(Differ *d)

@@ -96,9 +96,10 @@ static void group_by_graph(History *history)
             PUSH(arena, history->steps, *step);
 }
 
-bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error)
+bool history_open(History *history, const char *folder, Wording wording, const Warnings *warnings,
+                  Error *error)
 {
-    *history = (History){.folder = folder};
+    *history = (History){.wording = wording, .folder = folder};
     if (path_exists(folder) && !path_is_folder(folder))
         return FAIL(error, "%s: this is no folder of dumps; to diff a model, name a second one",
                     folder);
@@ -161,10 +162,11 @@ static const char *keep(Arena *arena, const char *name)
     return name ? arena_string(arena, name) : NULL;
 }
 
-static void record_diff(Arena *arena, Step *step, const GraphDiff *diff)
+static void record_diff(History *history, Step *step, const GraphDiff *diff)
 {
+    Arena *arena = &history->arena;
     step->state = diff->changes.count ? STEP_CHANGED : STEP_UNCHANGED;
-    step->text = arena_string(arena, diff_summary(arena, diff));
+    step->text = history->wording.of_diff(arena, diff);
     step->added = diff->added;
     step->removed = diff->removed;
     step->changed = diff->changed;
@@ -182,7 +184,7 @@ static bool compare_step(History *history, Step *step, const Model *before, cons
     GraphDiff diff;
     if (before) {
         model_diff(before, model, &diff);
-        record_diff(&history->arena, step, &diff);
+        record_diff(history, step, &diff);
     }
     bool goes_on =
         !observer.visit || observer.visit(observer.context, step, model, before ? &diff : NULL);

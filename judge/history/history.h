@@ -45,8 +45,15 @@ typedef struct Step {
     StepNumbers numbers;
 } Step;
 
+// A history outlasts its models, so each diff is put into words as it is made, by the caller's.
+typedef struct Wording {
+    const char *(*of_diff)(Arena *arena, const GraphDiff *diff);
+    const char *(*of_change)(Arena *arena, const GraphDiff *diff, const Change *change);
+} Wording;
+
 typedef struct History {
     Arena arena;
+    Wording wording;
     const char *folder;
     VEC(Step) steps; // those of one graph lie together
     size_t graph_count;
@@ -64,7 +71,8 @@ typedef struct StepObserver {
 } StepObserver;
 
 // Lists the steps. The caller calls history_free either way.
-bool history_open(History *history, const char *folder, const Warnings *warnings, Error *error);
+bool history_open(History *history, const char *folder, Wording wording, const Warnings *warnings,
+                  Error *error);
 // Fills in the steps, with two models in memory at most. Fails if no dump can be read.
 bool history_walk(History *history, StepObserver observer, Error *error);
 void history_free(History *history);

@@ -16,6 +16,7 @@ typedef struct Origin {
 typedef struct Follower {
     Arena *arena;
     Trail *trail;
+    Wording wording;
     Origin *origins; // by id in the latest model, until the value is found
     Origin start;
     const Value *value; // in the latest model, or NULL
@@ -207,8 +208,7 @@ static void add_event(Follower *f, Event event, const Model *model, const GraphD
                       const Change *change, const Value *next)
 {
     if (change)
-        event.text = arena_format(f->arena, "%s%s%s", change->text, change->detail ? ": " : "",
-                                  change->detail ? change->detail : "");
+        event.text = f->wording.of_change(f->arena, diff, change);
     if (diff)
         event.a = describe_side(f->arena, diff->a, f->value, change ? &change->a : NULL);
     event.b = describe_side(f->arena, model, next, change ? &change->b : NULL);
@@ -266,7 +266,7 @@ static bool follow(void *context, Step *step, const Model *model, const GraphDif
 bool history_follow(History *history, const char *name, Trail *trail, Error *error)
 {
     *trail = (Trail){.name = name};
-    Follower f = {.arena = &history->arena, .trail = trail};
+    Follower f = {.arena = &history->arena, .trail = trail, .wording = history->wording};
     history_walk(history, (StepObserver){locate, &f}, error);
     free(f.origins);
     if (!f.start.step)

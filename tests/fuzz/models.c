@@ -47,7 +47,8 @@ static void expect_no_change(const Model *a, const Model *b, const char *invaria
 {
     GraphDiff diff;
     model_diff(a, b, &diff);
-    expect(diff.changes.count == 0, invariant, diff_summary(&diff.arena, &diff));
+    expect(diff.changes.count == 0, invariant,
+           diff.changes.count ? change_kind_name(diff.changes.items->kind) : "");
     diff_free(&diff);
 }
 

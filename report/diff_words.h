@@ -1,0 +1,15 @@
+// A diff's changes in words. No other file has any for them, and nothing reads these back.
+//
+// They may quote the models, so escape them before showing them. Each lasts as long as `arena`.
+#pragma once
+
+#include "ir/diff/diff.h"
+
+// "7 nodes became 1 onnx.Gelu". It names no value, so like changes read alike.
+const char *change_title(Arena *arena, const GraphDiff *diff, const Change *change);
+// What is particular to this one, or NULL.
+const char *change_detail(Arena *arena, const Change *change);
+// Both, on one line.
+const char *change_in_full(Arena *arena, const GraphDiff *diff, const Change *change);
+// "7 nodes became 1 onnx.Gelu ×12; 2 weights changed", or "no change".
+const char *diff_summary(Arena *arena, const GraphDiff *diff);
