@@ -57,7 +57,7 @@ typedef enum Sameness { DIFFERENT, SAME, UNREADABLE } Sameness;
 // known.
 Sameness compare_data(const Data *a, const Data *b);
 // For two vertices whose tensors differ.
-Edit *add_data_edit(Differ *d, const Vertex *a, const Vertex *b);
+Edit *add_data_edit(Differ *d, const Vertex *before, const Vertex *after);
 
 // arguments.c
 // Notes in `change` how the attributes, the literal arguments and the results differ.
