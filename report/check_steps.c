@@ -1,8 +1,6 @@
 // What a check of several steps adds to the report of one.
-#include "report/carry.h"
 #include "report/phrases.h"
 #include "report/report.h"
-#include "report/tokens.h"
 
 enum { MOST_STEPS = 8 };
 
@@ -43,7 +41,7 @@ static void put_steps_that(Text *out, const CheckReports *reports,
         text_format(out, " and %zu more", count - listed);
 }
 
-static void put_totals(Text *out, const CheckReports *reports)
+void put_series_summary(Text *out, const CheckReports *reports)
 {
     const char *separator = ": ";
     put_count(out, (int64_t)reports->count, "step");
@@ -59,27 +57,19 @@ static void put_totals(Text *out, const CheckReports *reports)
     text_add_char(out, '\n');
 }
 
-void report_check_steps_text(Text *out, const CheckReports *reports, size_t shown,
-                             const ReportStyle *style)
+void put_carried_count(Text *out, const CheckReports *reports)
 {
-    if (reports->count == 1) {
-        report_check_text(out, reports->items, style);
+    int64_t carried = 0, right = 0;
+    EACH (report, *reports)
+        EACH (j, report->values) {
+            carried += j->is_carried;
+            right += j->is_carried && j->verdict == VERDICT_OK;
+        }
+    if (!carried)
         return;
-    }
-    Text totals = {0}, details = {0};
-    if (!style->summary_only)
-        put_carried_count(&totals, reports);
-    put_totals(&totals, reports);
-    if (!style->summary_only && !reports->items[shown].mismatch) {
-        text_format(out, "step %lld\n", (long long)reports->items[shown].step);
-        ReportStyle rest = *style;
-        int64_t spent =
-            estimate_tokens(totals.chars, totals.length) + estimate_tokens(out->chars, out->length);
-        rest.max_tokens = style->max_tokens ? MAX(style->max_tokens - spent, 1) : 0;
-        report_check_text(&details, &reports->items[shown], &rest);
-        text_add(out, details.chars);
-    }
-    text_add(out, totals.chars);
-    text_free(&totals);
-    text_free(&details);
+    text_add(out, "cache and positions: ");
+    text_add_count(out, right);
+    text_add(out, " of ");
+    put_count(out, carried, "input");
+    text_add(out, " found to follow from the step before\n");
 }

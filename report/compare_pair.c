@@ -1,6 +1,5 @@
 // All that is known of one pair, as text.
 #include "report/compare_report.h"
-#include "report/evidence.h"
 #include "report/phrases.h"
 
 enum { BAR_WIDTH = 30 };
@@ -9,19 +8,6 @@ const char *pair_outcome_name(PairOutcome outcome)
 {
     static const char *const NAMES[] = {"passed", "failed", "measured", "unchecked", "skipped"};
     return NAMES[outcome];
-}
-
-void put_outcome(Text *out, PairOutcome outcome, bool color)
-{
-    static const Color COLORS[PAIR_OUTCOME_COUNT] = {GREEN, ALARM, PLAIN, YELLOW};
-    put_colored(out, color, COLORS[outcome], pair_outcome_name(outcome));
-}
-
-void put_step_name(Text *out, const Comparison *comparison, const char *name, size_t step)
-{
-    text_add_printable(out, name);
-    if (comparison->steps.count > 1)
-        text_format(out, " (step %lld)", (long long)comparison->steps.items[step]);
 }
 
 void put_pair_types(Text *out, const TensorPair *pair)
@@ -148,10 +134,12 @@ void put_bin_range(Text *out, const Bin *bin)
         text_format(out, "%g to %g", bin->from, bin->to);
 }
 
-static void put_histogram(Text *out, const Metrics *metrics)
+void put_pair_histogram(Text *out, const TensorPair *pair)
 {
+    if (!pair->compared || pair->ruling->passed || pair->ruling->metrics.max_abs.value == 0)
+        return;
     Bin bins[MAX_BINS];
-    int count = metrics_bins(metrics, bins);
+    int count = metrics_bins(&pair->ruling->metrics, bins);
     int64_t fullest = 1;
     for (int i = 0; i < count; i++)
         fullest = MAX(fullest, bins[i].count);
@@ -198,18 +186,4 @@ void put_pair_tolerance(Text *out, const TensorPair *pair)
     if (found->failed[TEST_SIMPLE] ||
         (differs && (found->rule.tests[TEST_SIMPLE] || pair->outcome == PAIR_MEASURED)))
         put_needed(out, found->needed);
-}
-
-void put_pair_in_full(Text *out, const Comparison *comparison, const TensorPair *pair, bool color)
-{
-    put_outcome(out, pair->outcome, color);
-    text_add(out, "  ");
-    put_step_name(out, comparison, pair->name, pair->step);
-    text_add(out, "   ");
-    put_pair_types(out, pair);
-    put_pair_figures(out, pair);
-    put_cause(out, &pair->cause);
-    put_pair_tolerance(out, pair);
-    if (pair->compared && !pair->ruling->passed && pair->ruling->metrics.max_abs.value != 0)
-        put_histogram(out, &pair->ruling->metrics);
 }

@@ -1,6 +1,5 @@
+// Filling a Document, and what its writers all ask of one.
 #include "report/document.h"
-
-#include "report/phrases.h"
 
 Entry *document_add(Document *document, Tone tone, const char *verdict, const char *name)
 {
@@ -39,10 +38,15 @@ void entry_set_cause(Document *document, Entry *entry, const Cause *cause)
         return;
     entry->cause_class = cause_kind_name(cause->kind);
     entry->cause = printable(&document->arena, cause->text);
-    if (cause->precision)
-        entry->cause = arena_format(&document->arena, "%s If that is meant, pass --precision %s.",
-                                    entry->cause, precision_name(cause->precision));
-    entry->group = entry->cause;
+    entry->precision = cause->precision;
+    entry->group = entry_cause_in_full(&document->arena, entry);
+}
+
+const char *entry_cause_in_full(Arena *arena, const Entry *entry)
+{
+    return entry->precision ? arena_format(arena, "%s If that is meant, pass --precision %s.",
+                                           entry->cause, precision_name(entry->precision))
+                            : entry->cause;
 }
 
 Tone tone_of_verdict(Verdict verdict)
@@ -71,26 +75,48 @@ const char *document_status(const Document *document)
     return WORDS[document_tone(document)];
 }
 
+void group_entries(Arena *arena, Group entries, Groups *groups)
+{
+    Map by_key = {0};
+    EACH (entry, entries) {
+        const char *key = (*entry)->group;
+        Group *group = key ? map_get(&by_key, key) : NULL;
+        if (!group) {
+            group = NEW(arena, Group);
+            PUSH(arena, *groups, group);
+        }
+        if (key)
+            map_put(arena, &by_key, key, group);
+        PUSH(arena, *group, *entry);
+    }
+}
+
+Group document_entries(Arena *arena, const Document *document, Topic topic, size_t step)
+{
+    Group entries = {0};
+    EACH (entry, document->entries)
+        if ((*entry)->topic == topic && (step == SIZE_MAX || (*entry)->step == step))
+            PUSH(arena, entries, *entry);
+    return entries;
+}
+
 Groups document_groups(Arena *arena, const Document *document)
 {
     Groups groups = {0};
     for (Tone tone = 0; tone <= TONE_GAP; tone++) {
-        Map by_key = {0};
-        EACH (entry, document->entries) {
-            if ((*entry)->tone != tone)
-                continue;
-            const char *key = (*entry)->group;
-            Group *group = key ? map_get(&by_key, key) : NULL;
-            if (!group) {
-                group = NEW(arena, Group);
-                PUSH(arena, groups, group);
-            }
-            if (key)
-                map_put(arena, &by_key, key, group);
-            PUSH(arena, *group, *entry);
-        }
+        Group entries = {0};
+        EACH (entry, document->entries)
+            if ((*entry)->tone == tone)
+                PUSH(arena, entries, *entry);
+        group_entries(arena, entries, &groups);
     }
     return groups;
+}
+
+void document_add_tally(Document *document, const char *verdict, Tone tone, size_t count)
+{
+    if (count)
+        PUSH(&document->arena, document->overview.tallies, ((Tally){verdict, tone, count}));
 }
 
 Tallies document_tallies(Arena *arena, const Document *document)
@@ -120,6 +146,19 @@ static void put_hunk(Text *out, const Hunk *hunk, const char *indent)
     put_lines_after(out, indent, hunk->note);
 }
 
+void put_step_of(Text *out, const Document *document, const Entry *entry)
+{
+    if (document->steps.count > 1)
+        text_format(out, " (step %lld)", (long long)document->steps.items[entry->step]);
+}
+
+void put_entry_details(Text *out, const Entry *entry, const char *indent)
+{
+    put_lines_after(out, indent, entry->details);
+    put_lines_after(out, indent, entry->extent);
+    put_lines_after(out, indent, entry->advice);
+}
+
 void put_entry_in_full(Text *out, const Document *document, const Entry *entry, const char *indent)
 {
     put_lines_after(out, indent, entry->subject);
@@ -128,9 +167,12 @@ void put_entry_in_full(Text *out, const Document *document, const Entry *entry, 
         put_lines_after(out, indent, row->text);
         put_lines_after(out, indent, row->place);
     }
-    put_lines_after(out, indent, entry->details);
+    put_entry_details(out, entry, indent);
+    Arena scratch = {0};
     if (entry->cause)
-        text_format(out, "%scause: %s. %s\n", indent, entry->cause_class, entry->cause);
+        text_format(out, "%scause: %s. %s\n", indent, entry->cause_class,
+                    entry_cause_in_full(&scratch, entry));
+    arena_free(&scratch);
     if (entry->site) {
         text_format(out, "%sthe cause fits only this node:\n%s  %s\n", indent, indent,
                     entry->site->text);

@@ -1,8 +1,8 @@
 #include "report/extract.h"
 
 #include "judge/extract/folder.h"
+#include "report/document.h"
 #include "report/phrases.h"
-#include "report/report.h"
 
 static const Judgement *judgement_in_folder(const ExtractReport *report)
 {
@@ -129,7 +129,11 @@ void report_extract_readme(Text *out, const ExtractReport *report)
     text_add(out, " of ");
     put_markdown_code(out, after_last(report->source, '/'));
     text_add(out, "\n\nirlens cut this case out of that model, and says of it:\n\n");
-    report_check_text(&finding, report->check, &(ReportStyle){.model = report->model});
+    Document document = {0};
+    CheckReport check = *report->check;
+    document_of_check(&document, &(CheckReports){&check, 1}, &(ReportStyle){report->model});
+    report_findings_text(&finding, &document, (TextStyle){0});
+    document_free(&document);
     put_cut(&finding, report);
     put_outcome(&finding, report);
     put_lines_after(out, "    ", finding.chars); // code in Markdown, whatever they hold

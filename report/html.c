@@ -91,7 +91,7 @@ static void add_site(cJSON *object, const Site *site)
         json_add_int(object, "row", (int64_t)site->row - 1);
 }
 
-static void add_entry(cJSON *object, const Entry *entry)
+static void add_entry(Arena *arena, cJSON *object, const Entry *entry)
 {
     json_add_string(object, "tone", TONE_NAMES[entry->tone]);
     json_add_string(object, "verdict", entry->verdict);
@@ -102,9 +102,11 @@ static void add_entry(cJSON *object, const Entry *entry)
         json_add_measure(measures, NULL, entry->measures[i]);
     add_if_set(object, "label", entry->label);
     add_if_set(object, "subject", entry->subject);
-    add_if_set(object, "details", entry->details);
+    Text details = {0};
+    put_entry_details(&details, entry, "");
+    add_if_set(object, "details", printable_lines(arena, &details));
     add_if_set(object, "causeClass", entry->cause_class);
-    add_if_set(object, "cause", entry->cause);
+    add_if_set(object, "cause", entry_cause_in_full(arena, entry));
     if (entry->site)
         add_site(json_add_object(object, "site"), entry->site);
     add_if_set(object, "next", entry->next);
@@ -159,7 +161,7 @@ static cJSON *json_of(Arena *arena, const Document *document)
                         fmax(document->measures[i].limit, document->measures[i].highest_limit));
     }
     EACH (entry, document->entries)
-        add_entry(json_add_object(entries, NULL), *entry);
+        add_entry(arena, json_add_object(entries, NULL), *entry);
     EACH (row, document->listing.rows)
         add_row(json_add_object(rows, NULL), row);
     return root;

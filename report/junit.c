@@ -34,7 +34,7 @@ static void put_counts(Text *out, const Document *document, const size_t *step)
 
 static void put_message(Text *out, Arena *scratch, const Entry *entry)
 {
-    const char *why = entry->cause ? entry->cause : entry->details;
+    const char *why = entry->cause ? entry_cause_in_full(scratch, entry) : entry->details;
     why = why ? why : entry->subject ? entry->subject : entry->group;
     put_attribute(
         out, "message",

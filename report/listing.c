@@ -70,7 +70,7 @@ void listing_fill(Listing *listing, const Model *model)
 
 void entry_add_row(Document *document, Entry *entry, const Value *value)
 {
-    size_t number = value ? document->listing.row_of[value->id] : 0;
+    size_t number = value && document->listing.row_of ? document->listing.row_of[value->id] : 0;
     if (number)
         PUSH(&document->arena, entry->rows, number - 1);
 }

@@ -14,8 +14,7 @@ typedef struct Writer {
 static void put_name(Text *out, const Document *document, const Entry *entry)
 {
     put_markdown_code(out, entry->name);
-    if (document->steps.count > 1)
-        text_format(out, " (step %lld)", (long long)document->steps.items[entry->step]);
+    put_step_of(out, document, entry);
 }
 
 static void put_group(Text *out, const Document *document, const Group *group)
@@ -77,14 +76,14 @@ static void put_with_groups(void *context, Text *out, size_t shown)
     }
 }
 
-void report_markdown(Text *out, const Document *document, bool summary_only, int64_t max_tokens)
+void report_markdown(Text *out, const Document *document, TextStyle style)
 {
     Arena arena = {0};
     Writer w = {document, document_groups(&arena, document)};
-    if (summary_only)
+    if (style.summary_only)
         put_status(out, document);
-    else if (max_tokens)
-        fit_to_tokens(out, max_tokens, w.groups.count, put_with_groups, &w);
+    else if (style.max_tokens)
+        fit_to_tokens(out, style.max_tokens, w.groups.count, put_with_groups, &w);
     else
         put_with_groups(&w, out, MOST_GROUPS);
     arena_free(&arena);

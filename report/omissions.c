@@ -67,6 +67,7 @@ void document_add_omissions(Document *document, const Omissions *omissions, size
     EACH (omission, *omissions) {
         Entry *entry = document_add(document, TONE_GAP, VERDICT, omission->name);
         entry->step = step;
+        entry->topic = TOPIC_OMISSION;
         entry->group = entry->details = printable(&document->arena, omission->reason);
     }
 }

@@ -99,33 +99,25 @@ static bool require_named_values(Invocation *call, const CheckReports *reports)
                 call->model->path, stray);
 }
 
-static void put_as_document(Text *out, Invocation *call, const CheckReports *reports,
-                            const ReportStyle *style, ExitCode code)
-{
-    Document document = {0};
-    document_of_check(&document, reports, style);
-    put_document(out, call, &document, code);
-}
-
 static ExitCode write_report(Invocation *call, const CheckReports *reports)
 {
     call->mismatch = first_mismatch(&call->arena, reports);
     size_t worst = worst_step(reports, call->allow_partial);
     ExitCode code = exit_code_of_check(&reports->items[worst], call->allow_partial);
     Text text = {0};
-    ReportStyle style = {call->model, wants_color(call), call->quiet, call->max_tokens,
-                         command_again(call)};
+    ReportStyle style = {call->model, worst, call->format != FORMAT_TEXT};
     const char *capture = call->operands[call->operands[1] ? 1 : 0];
     if (!call->lent[0].is_rewritten && !case_folder_model(&call->arena, capture))
         style.extract_flags = extract_flags(call, capture);
     if (call->json)
         report_check_json(call->json, reports);
-    if (call->format == FORMAT_JSON)
+    if (call->format == FORMAT_JSON) {
         report_check_json(&text, reports);
-    else if (call->format != FORMAT_TEXT)
-        put_as_document(&text, call, reports, &style, code);
-    else
-        report_check_steps_text(&text, reports, worst, &style);
+    } else {
+        Document document = {0};
+        document_of_check(&document, reports, &style);
+        put_document(&text, call, &document, code, report_findings_text, report_markdown);
+    }
     return write_result(call, &text) ? code : EXIT_ERROR;
 }
 

@@ -29,14 +29,6 @@ static ExitCode exit_code_of(const Invocation *call, const Comparison *compariso
     return is_empty || (is_partial && !call->allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
 }
 
-static void put_as_document(Text *out, Invocation *call, const Comparison *comparison,
-                            const CompareStyle *style)
-{
-    Document document = {0};
-    document_of_comparison(&document, comparison, style);
-    put_document(out, call, &document, exit_code_of(call, comparison));
-}
-
 static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
 {
     CompareOptions *options = &call->compare.options;
@@ -44,20 +36,22 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
     comparison_judge(comparison, options);
 
     Text text = {0};
-    CompareStyle style = {options, wants_color(call), call->quiet, call->all,
-                          call->format == FORMAT_HTML};
-    if (wants_document(call))
-        put_as_document(&text, call, comparison, &style);
-    else if (call->format == FORMAT_JSON)
+    ExitCode code = exit_code_of(call, comparison);
+    if (call->format == FORMAT_JSON) {
         report_compare_json(&text, comparison);
-    else
-        (call->format == FORMAT_MARKDOWN ? report_compare_markdown
-                                         : report_compare_text)(&text, comparison, &style);
+    } else {
+        Document document = {0};
+        document_of_comparison(&document, comparison, options,
+                               call->format == FORMAT_HTML                 ? DEPTH_PICTURES
+                               : call->format == FORMAT_JUNIT || call->all ? DEPTH_EVERY_PAIR
+                                                                           : DEPTH_FOREMOST);
+        put_document(&text, call, &document, code, report_table_text, report_table_markdown);
+    }
     if (!draw_pictures(call, comparison, &text)) {
         text_free(&text);
         return EXIT_ERROR;
     }
-    return write_result(call, &text) ? exit_code_of(call, comparison) : EXIT_ERROR;
+    return write_result(call, &text) ? code : EXIT_ERROR;
 }
 
 static ExitCode compare(Invocation *call)

@@ -50,7 +50,7 @@ static void put_report(Text *out, Invocation *call, const GraphDiff *diff,
     if (wants_document(call)) {
         Document document = {0};
         document_of_diff(&document, diff, numeric);
-        put_document(out, call, &document, code);
+        put_document(out, call, &document, code, NULL, NULL);
         return;
     }
     DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};

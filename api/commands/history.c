@@ -127,7 +127,7 @@ static bool write_report(Comparisons *all, const Trail *trail)
     if (wants_document(call)) {
         all->document.changes_pass = call->numeric;
         document_of_history(&all->document, &report);
-        put_document(text, call, &all->document, exit_code_of(all, trail));
+        put_document(text, call, &all->document, exit_code_of(all, trail), NULL, NULL);
         return write_result(call, text);
     }
     if (report.max_tokens)

@@ -73,7 +73,7 @@ ExitCode compare_logits(Invocation *call)
     } else {
         Document document = {0};
         document_of_logits(&document, &found);
-        put_document(&text, call, &document, code);
+        put_document(&text, call, &document, code, NULL, report_markdown);
     }
     return write_result(call, &text) ? code : EXIT_ERROR;
 }

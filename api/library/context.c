@@ -73,8 +73,8 @@ static ExitCode set(Invocation *call, void *arguments)
     const Flag *flag =
         find_flag(arena_format(&call->arena, "%s%s", strlen(s->name) > 1 ? "--" : "-", s->name));
     if (!flag || flag->field == FIELD(help))
-        error_set(&call->error, "there is no such option");
-    if (call->error.failed || (s->value && !is_sound(call, flag, s->value)))
+        return clean_if(FAIL(&call->error, "%s: there is no such option", s->name));
+    if (s->value && !is_sound(call, flag, s->value))
         return clean_if(FAIL_AT(&call->error, "%s", s->name));
 
     // The new list is made apart, so that lack of memory leaves the old one whole.
