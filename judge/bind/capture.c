@@ -1,7 +1,15 @@
 // Taking a capture's keys for the graph's values, and telling when it is of another model.
 //
 // Exports of different models share many names (x, view, linear_1). Judging those pairs would give
-// a page of findings that are all false.
+// a page of findings that are all false. So names are set aside if the capture is of the other
+// dialect, or if many keys name nothing and either several have the wrong shape, or content alone
+// covers as much of the graph with no finding. Only that last case can cost a second check, and
+// only after a finding.
+//
+// A capture is of another model, and gets no verdicts, if no key matches a node's result; if an
+// input has a shape that the model forbids; if names mislead and content matches under half of the
+// keys; if most keys are unmatched and all the others are wrong; or if most of the nodes that read
+// a weight give unrelated numbers.
 #include "judge/check/checker.h"
 #include "runtime/inputs.h"
 
@@ -98,16 +106,36 @@ static const char *try_matching(Checker *c, const TensorSet *capture, bool distr
     return report->matching.map_error ? NULL : why_another_model(c, capture);
 }
 
+// Whether the matching without names does. It does not if the same keys would be judged again. Nor
+// if an output resembles nothing, and so loses its key, or the engine returns its outputs in the
+// wrong places: those are faults.
+static bool deserves_a_check(Checker *c, const Matching *with, const Matching *without)
+{
+    Arena *arena = &c->walk.arena;
+    bool *is_output = NEW_ARRAY(arena, bool, c->model->value_count), moves = false, differs = false;
+    values_mark(&c->model->graph->outputs, is_output);
+    for (size_t i = 0; i < with->keys.count; i++) {
+        const Value *named = with->keys.items[i]->value, *found = without->keys.items[i]->value;
+        moves |= named && found && named != found && is_output[named->id] && is_output[found->id];
+        differs |= named != found || with->keys.items[i]->way != without->keys.items[i]->way;
+    }
+    return differs && !moves &&
+           outputs_without_key(arena, c->model, without).count <=
+               outputs_without_key(arena, c->model, with).count;
+}
+
 // Another export of the same model has other names, or the same ones for other values.
-void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names)
+void take_capture(Checker *c, const TensorSet *capture, const Matching *by_names)
 {
     const char *dialect = map_get(&capture->metadata, "dialect");
     bool is_of_another_graph =
-        distrusts_names || (dialect && same(dialect, "fx") != (c->model->dialect == DIALECT_FX));
+        by_names || (dialect && same(dialect, "fx") != (c->model->dialect == DIALECT_FX));
     const char *evidence = try_matching(c, capture, is_of_another_graph);
     const Matching *matching = &c->report->matching;
     if (matching->map_error)
         evidence = matching->map_error;
+    else if (by_names && !deserves_a_check(c, by_names, matching))
+        evidence = "its names are the graph's own";
     else if (evidence && !is_of_another_graph && matching->counts[WAY_NAME] &&
              !try_matching(c, capture, true) &&
              2 * matching->counts[WAY_NONE] < capture->tensors.count)
@@ -138,27 +166,12 @@ bool names_may_mislead(const CheckReport *report)
                UNMATCHED_SHARE_OF_ANOTHER_MODEL * (double)report->matching.keys.count;
 }
 
-// An engine that returns its outputs in the wrong places has a fault, and no other names.
-static bool moves_an_output(const Model *model, const Matching *with, const Matching *without)
-{
-    Arena scratch = {0};
-    bool *is_output = NEW_ARRAY(&scratch, bool, model->value_count), moves = false;
-    values_mark(&model->graph->outputs, is_output);
-    for (size_t i = 0; i < with->keys.count; i++) {
-        const Value *named = with->keys.items[i]->value, *found = without->keys.items[i]->value;
-        moves |= named && found && named != found && is_output[named->id] && is_output[found->id];
-    }
-    arena_free(&scratch);
-    return moves;
-}
-
 // After a true fault nothing matches by content, so less of the graph would be covered.
-bool names_did_mislead(const Model *model, const CheckReport *with, const CheckReport *without)
+bool names_did_mislead(const CheckReport *with, const CheckReport *without)
 {
     return !without->mismatch && without->counts[VERDICT_OK] == without->values.count &&
            without->nodes_uncovered <= with->nodes_uncovered &&
-           without->omissions.count <= with->omissions.count &&
-           !moves_an_output(model, &with->matching, &without->matching);
+           without->omissions.count <= with->omissions.count;
 }
 
 static bool reads_learnt_weight(const Node *node)

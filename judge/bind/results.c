@@ -1,6 +1,10 @@
 // What the engine returned: its results. Each is held against an output of the graph, whatever it
 // holds. By content alone, an engine that left out its last step would match the value before that
 // step, and pass.
+//
+// As many results as outputs pair in order, so that swapped or misshapen ones are findings.
+// Otherwise each output takes the result of its name, or one that is near it, or the only one of
+// its shape. Any more go by content, but only once every output has its key.
 #include "ir/base/json.h"
 #include "judge/bind/matcher.h"
 

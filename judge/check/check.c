@@ -188,7 +188,7 @@ void check_matched(Model *model, const TensorSet *capture, const Backend *backen
 
 // False if it was interrupted.
 static bool check_once(Model *model, const TensorSet *capture, const Backend *backend,
-                       CheckOptions options, bool distrusts_names, CheckReport *report)
+                       CheckOptions options, const Matching *by_names, CheckReport *report)
 {
     Checker c;
     checker_open(&c, model, capture, backend, options, report);
@@ -196,7 +196,7 @@ static bool check_once(Model *model, const TensorSet *capture, const Backend *ba
     report->product = backend->product ? arena_string(&report->arena, backend->product) : NULL;
     report->step = capture->step;
     omit_all(&report->arena, &report->omissions, &capture->omissions);
-    take_capture(&c, capture, distrusts_names);
+    take_capture(&c, capture, by_names);
     if (!report->mismatch) {
         check_graph(&c);
         if (!c.pace.has_stopped)
@@ -214,8 +214,8 @@ static void check_without_names(Model *model, const TensorSet *capture, const Ba
                                 CheckOptions options, CheckReport *report)
 {
     CheckReport other = {0};
-    check_once(model, capture, backend, options, true, &other);
-    if (names_did_mislead(model, report, &other)) {
+    check_once(model, capture, backend, options, &report->matching, &other);
+    if (names_did_mislead(report, &other)) {
         check_report_free(report);
         *report = other;
     } else {
@@ -227,7 +227,7 @@ void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *b
                         CheckOptions options, CheckReport *report)
 {
     model_infer_types(model, backend, (Inference){0});
-    if (!check_once(model, capture, backend, options, false, report) || backend_failed(backend))
+    if (!check_once(model, capture, backend, options, NULL, report) || backend_failed(backend))
         return;
     if (names_may_mislead(report))
         check_without_names(model, capture, backend, options, report);

@@ -112,11 +112,13 @@ void judge_undisturbed(Model *model, const TensorSet *capture, const Backend *ba
 // capture.c
 // Gives each value the key that the report's matching has for it.
 void take_keys(Checker *c);
-void take_capture(Checker *c, const TensorSet *capture, bool distrusts_names);
+// With the matching that names gave, it does without them, and rejects the capture at once if that
+// is plainly no better.
+void take_capture(Checker *c, const TensorSet *capture, const Matching *by_names);
 // Whether its findings could come from names that mean other values in another export.
 bool names_may_mislead(const CheckReport *report);
 // Whether a check without names covers as much of the graph, and finds no fault.
-bool names_did_mislead(const Model *model, const CheckReport *with, const CheckReport *without);
+bool names_did_mislead(const CheckReport *with, const CheckReport *without);
 // Notes each output of the graph that the capture lacks.
 void require_outputs(Checker *c);
 // A complex value is judged by its two parts.

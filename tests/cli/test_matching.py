@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from graphs import F16, F32, normal, write_graph
-from harness import check, irlens, refusal, verdicts
+from harness import STAND_IN, check, irlens, refusal, verdicts, with_stand_in
 from safetensors.numpy import save_file
 
 BODY = """
@@ -224,3 +224,41 @@ def test_a_batch_axis_is_judged_by_the_computed_shape_and_not_the_declared_one(c
     check(*case({name: tensor[0] for name, tensor in v.items()}), status=0)
     body = "input %x: f32[1,6,32]  %y: f32[1,1,6,32] = onnx.Tanh(%x)  output %y"
     check(*case({"x": v["x"], "y": v["/act/Tanh:0"]}, body), status=0)
+
+
+def layered(count, with_products):
+    """A layer's product is of no output's shape, so only its elements can say where it belongs."""
+    lines = ["input %x: f32[8,16]", "input %up: f32[16,32]", "input %down: f32[32,16]"]
+    tensors = {"x": normal(8, 16), "up": normal(16, 32) / F32(4), "down": normal(32, 16) / F32(6)}
+    name, x = "x", tensors["x"]
+    for at in (f"layers.{number}" for number in range(count)):
+        lines += [f"in {at} (Layer)", f"%{at}.wide = onnx.MatMul(%{name}, %up)"]
+        lines += [f"%{at}.narrow = onnx.MatMul(%{at}.wide, %down)"]
+        wide = rounded(np.matmul, x, tensors["up"])
+        name, x = f"{at}.narrow", rounded(np.matmul, wide, tensors["down"])
+        tensors |= {f"{at}:output.0": x} | ({f"{at}:output.1": wide} if with_products else {})
+    return tensors, "\n".join([*lines, f"output %{name}"])
+
+
+def test_what_is_learnt_on_one_layer_is_still_judged_in_the_others(case):
+    tensors, body = layered(3, with_products=True)
+    report = check(*case(tensors, body), status=0)
+    assert ways(report)["layers.2:output.1"] == ("content", "layers.2.wide")
+    tensors["layers.2:output.1"] *= F32(2)
+    assert verdicts(check(*case(tensors, body), status=3)) == {"layers.2.wide": "unchecked"}
+
+
+@pytest.mark.skipif(not STAND_IN.exists(), reason="this build has no CUDA")
+@pytest.mark.parametrize(("with_products", "more"), [(False, 0), (True, 1)])
+def test_matching_multiplies_on_the_device_and_only_in_doubt(case, tmp_path, with_products, more):
+    def products(tensors):
+        log = tmp_path / "log"
+        irlens("check", *case(tensors, body), "--device", "cuda", env=with_stand_in(log=log))
+        return log.read_text().count("cublasDgemm")
+
+    tensors, body = layered(4, with_products)
+    by_name = {
+        key.replace(":output.0", ".narrow").replace(":output.1", ".wide"): tensor
+        for key, tensor in tensors.items()
+    }
+    assert products(tensors) == products(by_name) + more
