@@ -66,15 +66,16 @@ static CheckOptions options_of(const Checking *job)
 
 static bool check_on(void *context, const Backend *backend, Error *error)
 {
-    (void)error;
     Checking *job = context;
     Invocation *call = job->call;
     EACH (step, job->capture.sets) {
         call->progress.step = job->reports.count;
         call->progress.steps = job->capture.sets.count;
         PUSH(&call->arena, job->reports, (CheckReport){0});
-        model_check(call->model, *step, backend, options_of(job),
-                    &job->reports.items[job->reports.count - 1]);
+        CheckReport *report = &job->reports.items[job->reports.count - 1];
+        model_check(call->model, *step, backend, options_of(job), report);
+        if (report->matching.map_error)
+            return FAIL(error, "%s", report->matching.map_error);
         if (backend_failed(backend)) {
             free_reports(job);
             break;

@@ -21,9 +21,6 @@ static void omit_unused_rules(const NameMap *map, CheckReport *reports, size_t c
 bool check_series(const Model *model, const TensorSteps *steps, CheckOptions options,
                   CheckReport *reports, Error *error)
 {
-    for (size_t step = 0; step < steps->sets.count; step++)
-        if (reports[step].matching.map_error)
-            return FAIL(error, "%s", reports[step].matching.map_error);
     CheckReport *first = &reports[0];
     omit_all(&first->arena, &first->omissions, &steps->omissions);
     if (options.map)

@@ -251,3 +251,9 @@ def test_a_part_of_an_onnx_value_is_what_numpy_takes(tmp_path, part, index):
 def test_a_bad_line_is_named_with_its_cause(case, line, cause):
     message = refusal("check", *case(f"# a comment\n{line}\n"))
     assert "engine.map: line 2: " in message and cause in message
+
+
+def test_extract_names_a_bad_line_too(case, tmp_path):
+    model, capture, *flags = case("sum(last, -> y")
+    command = "extract", model, "last", "--capture", capture, *flags, "-o", tmp_path / "case"
+    assert "engine.map: line 1: a key is expected" in refusal(*command)
