@@ -31,6 +31,7 @@ Value *operand_value(const Node *node, const char *names)
 double operand_number(const Rewriter *rw, const Node *node, const char *names, double fallback)
 {
     const Arg *arg = operand(node, names);
+    arg = arg ? arg : op_default(node->op, names, rw->opset);
     return arg ? number_of(rw, arg) : fallback;
 }
 

@@ -10,7 +10,7 @@ const Arg *operand(const Node *node, const char *names);
 const Arg *operand_at(const Node *node, int position);
 // NULL if it is left out, or is no value.
 Value *operand_value(const Node *node, const char *names);
-// `fallback` if it is left out, and NaN if it is not a constant number.
+// If it is left out, the schema's default or else `fallback`. NaN if it is not a constant number.
 double operand_number(const Rewriter *rw, const Node *node, const char *names, double fallback);
 // Reads a list or a constant vector of at most MAX_RANK integers.
 bool operand_integers(const Rewriter *rw, const Node *node, const char *names, Shape *integers);

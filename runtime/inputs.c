@@ -142,7 +142,7 @@ Dim index_bound(Model *model, const Backend *backend, const Value *input)
                         !starts_with((*node)->op, "aten.one_hot");
         Dim entries = is_table ? 0 : frame.seen.smallest_lookup;
         bound = entries && (!bound || entries < bound) ? entries : bound;
-        if (op->role == ROLE_MOVES && !entries)
+        if (node_has_trait(*node, TRAIT_MOVES) && !entries)
             values_mark(&(*node)->outputs, reached);
     }
     frame_close(&frame);

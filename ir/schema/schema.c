@@ -61,11 +61,16 @@ bool op_has_parameter(const char *op, const char *name)
     return parameter_named(schema_of(op), name) != NULL;
 }
 
-const Arg *op_default(const char *op, const char *name, int64_t opset)
+const Arg *op_default(const char *op, const char *names, int64_t opset)
 {
-    const Parameter *parameter = parameter_named(schema_of(op), name);
-    const Default *found = parameter ? default_of(parameter, opset) : NULL;
-    return found && found->value.kind != ARG_NONE && !found->repeats ? &found->value : NULL;
+    const Schema *schema = schema_of(op);
+    for (size_t i = 0; schema && i < schema->parameters.count; i++) {
+        const Default *found = default_of(&schema->parameters.items[i], opset);
+        if (found->value.kind != ARG_NONE && !found->repeats &&
+            word_index(names, schema->parameters.items[i].name) >= 0)
+            return &found->value;
+    }
+    return NULL;
 }
 
 bool op_has_kind(const char *op, const char *kind)

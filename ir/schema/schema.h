@@ -5,7 +5,7 @@
 // The facts stand in onnx.txt and aten.txt, a row for the operators that share all of them:
 //
 //     [aten]
-//     add.Tensor add.Scalar (self other !alpha=1.0) kind=add commutes
+//     add.Tensor add.Scalar (self other !alpha=1.0) kind=add commutes adds
 //
 // Before the parentheses are the names, within the namespace above them. An ATen name without an
 // overload is that of `.default`. After them, to the end of the line, are the kind and the traits.
@@ -28,6 +28,13 @@
 enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 29 };
 
 #define TRAITS(X)                                                                                 \
+    X(MOVES, "moves")     /* its results are its data operands' elements, at most cast */         \
+    X(ADDS, "adds")       /* so minus infinity stays minus infinity */                            \
+    X(SOFTMAX, "softmax") /* it ignores a score or a mask's element that is minus infinity */     \
+    X(RANKS, "ranks")     /* it picks by size, and leaves open where a NaN ranks */               \
+    X(RANDOM, "random")                                                                           \
+    X(UNDEFINED, "undefined")   /* any elements are right */                                      \
+    X(COMPLEX, "complex")       /* its adapter takes complex operands as they are */              \
     X(COMMUTES, "commutes")     /* its first two operands can be exchanged */                     \
     X(PRODUCT, "product")       /* a matmul or a convolution, which uses all of its weight */     \
     X(POLYNOMIAL, "polynomial") /* on floats, in its operands' elements */                        \
@@ -57,8 +64,8 @@ enum { OP_CAPACITY = 128 };
 bool op_functional_form(const char *op, char functional[static OP_CAPACITY]);
 bool op_has_parameter(const char *op, const char *name);
 // What holds when the argument is left out, at the model's ONNX opset. NULL if that is not one
-// literal, or is none.
-const Arg *op_default(const char *op, const char *name, int64_t opset);
+// literal, or is none. `names` may be several spellings of the parameter, with spaces between.
+const Arg *op_default(const char *op, const char *names, int64_t opset);
 
 // A kind is a word for the operators that do one thing, in ONNX and in ATen, as in a pattern.
 bool op_has_kind(const char *op, const char *kind);

@@ -168,7 +168,7 @@ static bool sketch_computed(ContentSearch *s, const Value *value, Sketch *sketch
 
 static void visit(ContentSearch *s, const Value *value)
 {
-    const Value *moved = moved_by(s->m, value->producer);
+    const Value *moved = moved_by(value->producer);
     s->origin[value->id] = moved && s->origin[moved->id] ? s->origin[moved->id] : value;
     Claim *resident = s->at_home[value->id];
     if (resident && s->is_learning) {

@@ -11,11 +11,11 @@ const char *way_name(Way way)
     return NAMES[way];
 }
 
-const Value *moved_by(const Matcher *m, const Node *node)
+const Value *moved_by(const Node *node)
 {
-    const Operator *op = operators_find(&m->operators, node->op);
     const Arg *first = node->args.count ? node->args.items : NULL;
-    return op && op->role == ROLE_MOVES && first && first->kind == ARG_VALUE ? first->value : NULL;
+    return node_has_trait(node, TRAIT_MOVES) && first && first->kind == ARG_VALUE ? first->value
+                                                                                  : NULL;
 }
 
 bool fits_but_for_batch(const Shape *captured, const Shape *wanted)

@@ -140,7 +140,7 @@ static Modules survey(Matcher *m)
             continue;
         const char *path = node->scope ? node->scope->path : NULL;
         uses.user = path ? plain_path(&m->scratch, path, strlen(path)) : NULL;
-        const Value *moved = moved_by(m, node);
+        const Value *moved = moved_by(node);
         modules.unscoped += !path;
         if (node_result(node))
             node_each_use(node, note_use, &uses);

@@ -178,9 +178,9 @@ static void choose_next(Checker *c, Judgement *j)
     Values computing = {0}, moving = {0};
     for (size_t i = 0; i + 1 < j->span.count; i++) {
         Value *value = j->span.items[i];
-        const Operator *op = operators_find(&c->walk.operators, value->producer->op);
         if (dtype_is_float(value->type.dtype))
-            PUSH(arena, *(op && op->role == ROLE_MOVES ? &moving : &computing), value);
+            PUSH(arena, *(node_has_trait(value->producer, TRAIT_MOVES) ? &moving : &computing),
+                 value);
     }
     const Values *choices = computing.count ? &computing : &moving;
     size_t count = MIN(choices->count, MOST_NEXT);

@@ -9,8 +9,8 @@ static void mark_masks(Side *side, bool *marks)
     const Nodes *nodes = &side->model->graph->nodes;
     for (size_t i = nodes->count; i-- > 0;) {
         const Node *node = nodes->items[i];
-        if (node_has_softmax(&side->exact, node) ||
-            (node_has_marked_result(node, marks) && node_passes_on_mask(&side->exact, node)))
+        if (node_has_softmax(node) ||
+            (node_has_marked_result(node, marks) && node_passes_on_mask(node)))
             node_mark_uses(node, marks);
     }
 }

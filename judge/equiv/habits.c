@@ -1,7 +1,5 @@
 #include "judge/equiv/habits.h"
 
-#include "runtime/ops/operators.h"
-
 bool node_is_among(const Node *node, const char *names)
 {
     char name[64];
@@ -14,22 +12,16 @@ bool node_is_among(const Node *node, const char *names)
     return word_index(names, name) >= 0;
 }
 
-static Role role_of(const Frame *frame, const Node *node)
+bool node_is_polynomial(const Node *node)
 {
-    const Operator *op = operators_find(&frame->operators, node->op);
-    return op ? op->role : ROLE_OTHER;
-}
-
-bool node_is_polynomial(const Frame *frame, const Node *node)
-{
-    Role role = role_of(frame, node);
-    return role == ROLE_MOVES || role == ROLE_ADDS || node_has_trait(node, TRAIT_POLYNOMIAL) ||
+    return node_has_trait(node, TRAIT_MOVES) || node_has_trait(node, TRAIT_ADDS) ||
+           node_has_trait(node, TRAIT_POLYNOMIAL) ||
            (node_has_trait(node, TRAIT_PRODUCT) && !node_arg(node, "activation"));
 }
 
-bool node_has_softmax(const Frame *frame, const Node *node)
+bool node_has_softmax(const Node *node)
 {
-    return role_of(frame, node) == ROLE_SOFTMAX || node_has_trait(node, TRAIT_ATTENTION);
+    return node_has_trait(node, TRAIT_SOFTMAX) || node_has_trait(node, TRAIT_ATTENTION);
 }
 
 bool node_has_strides(const Node *node)
@@ -38,10 +30,10 @@ bool node_has_strides(const Node *node)
            node_has_trait(node, TRAIT_STRIDED);
 }
 
-bool node_passes_on_mask(const Frame *frame, const Node *node)
+bool node_passes_on_mask(const Node *node)
 {
-    Role role = role_of(frame, node);
-    return role == ROLE_MOVES || role == ROLE_ADDS || node_has_trait(node, TRAIT_MASKING);
+    return node_has_trait(node, TRAIT_MOVES) || node_has_trait(node, TRAIT_ADDS) ||
+           node_has_trait(node, TRAIT_MASKING);
 }
 
 bool node_tests_finiteness(const Node *node)

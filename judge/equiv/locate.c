@@ -57,10 +57,10 @@ static Support support_from(Pairer *p, const Value *result, bool mixed)
     const Entry *entry = entry_of(&p->b, result);
     if (!entry->partner || !follows_from_guess(p, entry->partner))
         return SUPPORT_NONE;
-    return entry->designated == entry->partner ? SUPPORT_STRONG
-           : op && op->role == ROLE_MOVES      ? SUPPORT_NONE
-           : mixed || !op                      ? SUPPORT_STRONG
-                                               : SUPPORT_WEAK;
+    return entry->designated == entry->partner             ? SUPPORT_STRONG
+           : node_has_trait(result->producer, TRAIT_MOVES) ? SUPPORT_NONE
+           : mixed || !op                                  ? SUPPORT_STRONG
+                                                           : SUPPORT_WEAK;
 }
 
 // Walks the node if the probe reaches a result of it that has no partner.

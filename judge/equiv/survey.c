@@ -76,14 +76,13 @@ static bool guards_empty_rows(const Surveyor *s, const Node *test)
 {
     const Arg *tested = test->args.count ? test->args.items : NULL;
     return s->survey.has_softmax && tested && tested->kind == ARG_VALUE &&
-           tested->value->producer && node_has_softmax(&s->side->exact, tested->value->producer);
+           tested->value->producer && node_has_softmax(tested->value->producer);
 }
 
 static void look_at_node(Surveyor *s, const Node *node)
 {
-    const Frame *frame = &s->side->exact;
-    const LocalFunction *function = map_get(&frame->functions, node->op);
-    s->survey.has_softmax |= node_has_softmax(frame, node);
+    const LocalFunction *function = map_get(&s->side->exact.functions, node->op);
+    s->survey.has_softmax |= node_has_softmax(node);
     s->survey.has_strides |= node_has_strides(node);
     s->survey.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
     s->survey.ignores_a_label |= node_has_trait(node, TRAIT_LABELLED);
@@ -173,7 +172,6 @@ static bool has_short_range(DType dtype)
 
 static void look_at_result(Surveyor *s, const Node *node, const Value *result)
 {
-    const Frame *frame = &s->side->exact;
     const Held *held = held_by(s->side, result);
     Dependence depends = entry_of(s->side, result)->depends;
     s->survey.has_strides |=
@@ -182,12 +180,11 @@ static void look_at_result(Surveyor *s, const Node *node, const Value *result)
         return;
     s->survey.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);
     s->survey.has_half[s->side == &s->p->b] |= has_short_range(result->type.dtype);
-    s->survey.is_polynomial &= node_is_polynomial(frame, node) &&
-                               dtype_is_float(result->type.dtype) &&
+    s->survey.is_polynomial &= node_is_polynomial(node) && dtype_is_float(result->type.dtype) &&
                                dtype_traits(result->type.dtype).bits >= 16;
     // An empty cache, or an empty slice of one, is meant to be so.
     if (s->side == &s->p->a && holds_tensor(held) && !shape_count(&held->value.view.shape) &&
-        (!node_passes_on_mask(frame, node) || !shape_is_static(&result->type.shape) ||
+        (!node_passes_on_mask(node) || !shape_is_static(&result->type.shape) ||
          entry_of(&s->p->b, s->cut->pair.b)->designated == result))
         PUSH(&s->cut->arena, s->survey.empty, (Value *)result);
 }

@@ -28,8 +28,8 @@ static bool addend_miscounted(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     const Call *call = invoked->parameters;
     const Args *args = &call->node->args;
-    if (call->op->role != ROLE_ADDS || args->count != 2 || args->items[0].kind != ARG_VALUE ||
-        args->items[1].kind != ARG_VALUE)
+    if (!node_has_trait(call->node, TRAIT_ADDS) || args->count != 2 ||
+        args->items[0].kind != ARG_VALUE || args->items[1].kind != ARG_VALUE)
         return false;
     int choice = guess_choice(guess, 4), which = 1 - choice % 2;
     Tensor *sum = OPERAND(0),

@@ -15,9 +15,9 @@ static void note_use(void *context, Value **use)
     (*use == flow->masking ? flow->masks : flow->escapes)[(*use)->id] = true;
 }
 
-static const Value *masking_operand(const Node *node, const Operator *op)
+static const Value *masking_operand(const Node *node)
 {
-    const Call call = {.node = node, .op = op};
+    const Call call = {.node = node};
     const Arg *arg = node->args.count ? node->args.items : NULL;
     if (op_has_parameter(node->op, "query")) { // attention, whose kernels each name the mask
         static const char *const MASKS[] = {"attn_mask", "attn_bias", "bias"};
@@ -36,17 +36,15 @@ void find_masks(Checker *c)
     values_mark(&graph->outputs, flow.escapes);
     for (size_t i = graph->nodes.count; i-- > 0;) {
         const Node *node = graph->nodes.items[i];
-        const Operator *op = operators_find(&c->walk.operators, node->op);
-        Role role = op ? op->role : ROLE_OTHER;
         if (!node_result(node))
             continue;
-        if (role == ROLE_MOVES || role == ROLE_ADDS) {
+        if (node_has_trait(node, TRAIT_MOVES) || node_has_trait(node, TRAIT_ADDS)) {
             if (node_has_marked_result(node, flow.escapes))
                 node_mark_uses(node, flow.escapes);
             else if (node_has_marked_result(node, flow.masks))
                 node_mark_uses(node, flow.masks);
         } else {
-            flow.masking = role == ROLE_SOFTMAX ? masking_operand(node, op) : NULL;
+            flow.masking = node_has_trait(node, TRAIT_SOFTMAX) ? masking_operand(node) : NULL;
             node_each_use(node, note_use, &flow);
         }
     }
@@ -194,8 +192,7 @@ void follow_excused_overflow(Checker *c, const Node *node)
     node_each_use(node, note_excused, &following);
     if (!following.excused || !node_result(node))
         return;
-    const Operator *op = operators_find(&c->walk.operators, node->op);
-    const Value *mask = op && op->role == ROLE_SOFTMAX ? masking_operand(node, op) : NULL;
+    const Value *mask = node_has_trait(node, TRAIT_SOFTMAX) ? masking_operand(node) : NULL;
     if (mask && standing_of(c, mask)->excused)
         settle_excused(c, node, standing_of(c, mask));
     else

@@ -8,7 +8,8 @@ enum { SMALLEST_TILE = 4, TILE_SIZES = 7 };
 // Each of these on a node that only moves elements is the same on its neighbour.
 static bool computes(const LoweringCall *invoked)
 {
-    return ((Call *)invoked->parameters)->op->role != ROLE_MOVES && t_is_float(OPERAND(0));
+    return !node_has_trait(((Call *)invoked->parameters)->node, TRAIT_MOVES) &&
+           t_is_float(OPERAND(0));
 }
 
 static bool result_transposed(Eval *e, LoweringCall *invoked, Guess *guess)

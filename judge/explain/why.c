@@ -99,10 +99,9 @@ static bool rounds_more_than_once(Checker *c, const Span *span)
 {
     int roundings = 0;
     EACH (value, span->values) {
-        const Operator *op = operators_find(&c->walk.operators, (*value)->producer->op);
         DType dtype = (*value)->type.dtype;
         roundings += (dtype == DTYPE_UNKNOWN || is_narrow(c, *value, dtype)) &&
-                     !(op && op->role == ROLE_MOVES);
+                     !node_has_trait((*value)->producer, TRAIT_MOVES);
     }
     return roundings > 1;
 }

@@ -319,10 +319,9 @@ static const View *narrowest_capture(const Standing *standing)
 // of a linear layer that the export has taken apart; or NULL.
 static const Value *operand_of_like_dtype(const Inferrer *in, const Node *node)
 {
-    const Operator *op = operators_find(&in->c->walk.operators, node->op);
     bool is_bias =
-        op && op->role == ROLE_ADDS && node->scope && same(node->scope->class_name, "Linear");
-    if (!is_bias && !(op && op->role == ROLE_MOVES))
+        node_has_trait(node, TRAIT_ADDS) && node->scope && same(node->scope->class_name, "Linear");
+    if (!is_bias && !node_has_trait(node, TRAIT_MOVES))
         return NULL;
     const Value *found = NULL;
     EACH (arg, node->args) {

@@ -97,11 +97,10 @@ static void survey_source(void *context, Value **use)
     record_free(&e.record);
 }
 
-static bool has_node_that_ranks(const Checker *c, const Span *span)
+static bool has_node_that_ranks(const Span *span)
 {
     EACH (node, span->nodes) {
-        const Operator *op = operators_find(&c->walk.operators, (*node)->op);
-        if (op && op->role == ROLE_RANKS)
+        if (node_has_trait(*node, TRAIT_RANKS))
             return true;
     }
     return false;
@@ -117,7 +116,7 @@ static void compute_with(Checker *c, Span *span, Rules rules, Substitution subst
 
 bool follow_non_finite(Checker *c, Span *span, const Score *score)
 {
-    bool ranks = has_node_that_ranks(c, span);
+    bool ranks = has_node_that_ranks(span);
     bool has_failed_non_finite =
         score->failed_nan || score->failed_plus_infinity || score->failed_minus_infinity;
     if (!score->undecided && !has_failed_non_finite && !(ranks && score->failed))

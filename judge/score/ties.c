@@ -20,8 +20,7 @@ void ties_start(Checker *c)
 // Whatever `empty` gave is an allowed answer, if it has the right shape.
 static void take_undefined(Checker *c, const Node *node)
 {
-    const Operator *op = operators_find(&c->walk.operators, node->op);
-    const Value *result = op && op->role == ROLE_UNDEFINED ? node_result(node) : NULL;
+    const Value *result = node_has_trait(node, TRAIT_UNDEFINED) ? node_result(node) : NULL;
     const Data *captured = result ? standing_of(c, result)->captured : NULL;
     const Held *own = result ? c->walk.held[result->id] : NULL;
     if (own && captured && data_is_readable(captured) &&

@@ -144,7 +144,8 @@ static void mark_computed_with(void *context, Graph *graph)
     Surveyor *s = context;
     EACH (node, graph->nodes) {
         const Operator *op = operators_find(&s->l->operators, (*node)->op);
-        if (op && op->role != ROLE_MOVES && op->role != ROLE_ADDS && op->role != ROLE_SOFTMAX)
+        if (op && !node_has_trait(*node, TRAIT_MOVES) && !node_has_trait(*node, TRAIT_ADDS) &&
+            !node_has_trait(*node, TRAIT_SOFTMAX))
             node_each_arg(*node, mark_operand, s->computed_with);
     }
 }

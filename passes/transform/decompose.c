@@ -107,17 +107,14 @@ static bool has_parameters_like(const Rewriter *rw, const Value *x)
 static bool write_norm(Rewriter *rw, Match *m)
 {
     Value *x = matched(m, "x");
-    bool centres = matched(m, "layer");
-    double usual = rw->is_onnx                  ? 1e-5F
-                   : centres                    ? 1e-5
-                   : x->type.dtype == DTYPE_F64 ? DBL_EPSILON
-                                                : FLT_EPSILON;
-    double epsilon = operand_number(rw, rw->node, "epsilon eps", usual);
+    // PyTorch's RMS norm alone has no default in its schema.
+    double epsilon = operand_number(rw, rw->node, "epsilon eps",
+                                    x->type.dtype == DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON);
     int axis_count = normalised_axes(rw, rank_of(x));
     return is_float_node(rw, x) && has_parameters_like(rw, x) && axis_count && !isnan(epsilon) &&
            operand_number(rw, rw->node, "stash_type", DTYPE_F32) == DTYPE_F32 &&
            !rewrite_has_side_results(rw, rw->node) &&
-           write_normalised(rw, m, x, axis_count, epsilon, centres);
+           write_normalised(rw, m, x, axis_count, epsilon, matched(m, "layer"));
 }
 
 static bool write_skip_norm(Rewriter *rw, Match *m)
@@ -125,7 +122,7 @@ static bool write_skip_norm(Rewriter *rw, Match *m)
     enum { SUM_RESULT = 3 };
     const Values *results = &rw->node->outputs;
     const Value *x = matched(m, "x");
-    double epsilon = operand_number(rw, rw->node, "epsilon", 1e-12F);
+    double epsilon = operand_number(rw, rw->node, "epsilon", NAN);
     for (size_t i = 1; i < results->count; i++)
         if (i != SUM_RESULT && results->items[i] && usage_of(rw, results->items[i])->uses)
             return false;

@@ -40,9 +40,7 @@ static bool fits_scores(const Attention *a, const Value *mask, bool may_share_ro
 
 static bool is_over_keys(const Rewriter *rw, const Value *weights)
 {
-    enum { LAST_AXIS_BY_DEFAULT_OPSET = 13 };
-    double axis = operand_number(rw, weights->producer, "axis dim",
-                                 rw->opset >= LAST_AXIS_BY_DEFAULT_OPSET ? -1 : 1);
+    double axis = operand_number(rw, weights->producer, "axis dim", NAN);
     return axis == -1 || axis == 3;
 }
 

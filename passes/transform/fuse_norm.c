@@ -30,7 +30,7 @@ static int trailing_axes(const Rewriter *rw, const Value *statistic, int rank)
     const Node *node = statistic->producer;
     Shape axes;
     if (!operand_integers(rw, node, "axes dim", &axes) || axes.rank > rank ||
-        operand_number(rw, node, "keepdims keepdim", rw->is_onnx) != 1)
+        operand_number(rw, node, "keepdims keepdim", NAN) != 1)
         return 0;
     unsigned seen = 0;
     for (int i = 0; i < axes.rank; i++) {

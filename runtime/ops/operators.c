@@ -73,9 +73,9 @@ static bool may_drop_out(const Node *node)
 
 bool operators_is_repeatable(const Map *index, const Node *node)
 {
-    const Operator *op = operators_find(index, node->op);
     EACH (arg, node->args)
         if (arg->kind == ARG_REGION || arg->kind == ARG_PARAMETER)
             return false;
-    return op && op->role != ROLE_RANDOM && !may_drop_out(node);
+    return operators_find(index, node->op) && !node_has_trait(node, TRAIT_RANDOM) &&
+           !may_drop_out(node);
 }

@@ -7,25 +7,12 @@
 
 typedef struct Call Call;
 
-// What analyses of a graph need to know without running it.
-typedef enum Role {
-    ROLE_OTHER,
-    ROLE_MOVES,   // its results are its data operands' elements, at most cast
-    ROLE_ADDS,    // so minus infinity stays minus infinity
-    ROLE_SOFTMAX, // ignores an element of its scores or its mask that is minus infinity
-    ROLE_RANKS,   // picks by size, and its format leaves open where a NaN ranks
-    ROLE_RANDOM,
-    ROLE_UNDEFINED, // any elements are right
-    ROLE_COMPLEX    // takes complex operands as they are
-} Role;
-
 typedef struct Operator {
     // Its names within the table's namespace, with spaces between. An ATen operator that writes
     // in place is found under the name without the underscore.
     const char *names;
     Tensor *(*lower)(Eval *e, Call *c); // returns the first result
-    Role role;
-    int variant; // for a function that serves several rows
+    int variant;                        // for a function that serves several rows
     // A bit for each result whose content, and even whose shape, each kernel chooses for itself,
     // such as a random seed or a workspace. It may read only the call's literals. May be NULL.
     unsigned (*unspecified)(const Call *c);

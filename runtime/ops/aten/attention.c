@@ -161,16 +161,13 @@ static unsigned bookkeeping(const Call *c)
 }
 
 const Operator ATEN_ATTENTION[] = {
-    {"scaled_dot_product_attention", attention, ROLE_SOFTMAX},
-    {"_scaled_dot_product_flash_attention_for_cpu", cpu_attention, ROLE_SOFTMAX},
-    {"_scaled_dot_product_flash_attention", flash_attention, ROLE_SOFTMAX, HEADS_FIRST,
-     bookkeeping},
-    {"_flash_attention_forward", flash_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
-    {"_scaled_dot_product_efficient_attention", efficient_attention, ROLE_SOFTMAX, HEADS_FIRST,
-     bookkeeping},
-    {"_efficient_attention_forward", efficient_attention, ROLE_SOFTMAX, TOKENS_FIRST, bookkeeping},
-    {"_scaled_dot_product_cudnn_attention", cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST,
-     bookkeeping},
-    {"_cudnn_attention_forward", cudnn_attention, ROLE_SOFTMAX, HEADS_FIRST, bookkeeping},
+    {"scaled_dot_product_attention", attention},
+    {"_scaled_dot_product_flash_attention_for_cpu", cpu_attention},
+    {"_scaled_dot_product_flash_attention", flash_attention, HEADS_FIRST, bookkeeping},
+    {"_flash_attention_forward", flash_attention, TOKENS_FIRST, bookkeeping},
+    {"_scaled_dot_product_efficient_attention", efficient_attention, HEADS_FIRST, bookkeeping},
+    {"_efficient_attention_forward", efficient_attention, TOKENS_FIRST, bookkeeping},
+    {"_scaled_dot_product_cudnn_attention", cudnn_attention, HEADS_FIRST, bookkeeping},
+    {"_cudnn_attention_forward", cudnn_attention, HEADS_FIRST, bookkeeping},
     {0},
 };

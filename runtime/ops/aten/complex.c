@@ -106,13 +106,13 @@ static Tensor *conjugate(Eval *e, Call *c)
 }
 
 const Operator ATEN_COMPLEX[] = {
-    {"view_as_real", view_as_real, ROLE_COMPLEX},
+    {"view_as_real", view_as_real},
     {"view_as_complex", view_as_complex},
     {"complex", from_parts},
     {"polar", polar},
-    {"real", part, ROLE_COMPLEX, PART_REAL},
-    {"imag", part, ROLE_COMPLEX, PART_IMAGINARY},
-    {"conj _conj conj_physical _conj_physical", conjugate, ROLE_COMPLEX},
+    {"real", part, PART_REAL},
+    {"imag", part, PART_IMAGINARY},
+    {"conj _conj conj_physical _conj_physical", conjugate},
     {0},
 };
 
@@ -169,10 +169,10 @@ static Tensor *exponential(Eval *e, Call *c)
 
 // Operators that are listed for real operands, as they are for complex ones.
 static const Operator ON_COMPLEX[] = {
-    {"aten.add.Tensor aten.add.Scalar", arithmetic, .variant = ADD},
-    {"aten.sub.Tensor aten.sub.Scalar", arithmetic, .variant = SUB},
-    {"aten.mul.Tensor aten.mul.Scalar", arithmetic, .variant = MUL},
-    {"aten.div.Tensor aten.div.Scalar", arithmetic, .variant = DIV},
+    {"aten.add.Tensor aten.add.Scalar", arithmetic, ADD},
+    {"aten.sub.Tensor aten.sub.Scalar", arithmetic, SUB},
+    {"aten.mul.Tensor aten.mul.Scalar", arithmetic, MUL},
+    {"aten.div.Tensor aten.div.Scalar", arithmetic, DIV},
     {"aten.abs.default", magnitude},
     {"aten.neg.default", negate},
     {"aten.exp.default", exponential},
@@ -219,7 +219,7 @@ bool complex_lower(Call *c)
 {
     Search search = {c};
     node_each_arg(c->node, note_if_complex, &search);
-    if (!search.found || c->op->role == ROLE_COMPLEX)
+    if (!search.found || node_has_trait(c->node, TRAIT_COMPLEX))
         return false;
     const Operator *row = ON_COMPLEX;
     while (row->names && word_index(row->names, c->node->op) < 0)
@@ -227,7 +227,7 @@ bool complex_lower(Call *c)
     if (row->names) {
         c->op = row;
         call_set_result(c, 0, row->lower(c->e, c));
-    } else if (c->op->role == ROLE_MOVES && c->frame->model->dialect == DIALECT_FX) {
+    } else if (node_has_trait(c->node, TRAIT_MOVES) && c->frame->model->dialect == DIALECT_FX) {
         move_parts(c);
     } else {
         eval_unsupported(c->e, "%s is not supported for complex tensors", c->node->op);

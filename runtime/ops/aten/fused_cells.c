@@ -61,7 +61,7 @@ static unsigned workspace(const Call *c)
 }
 
 const Operator ATEN_FUSED_CELLS[] = {
-    {"_thnn_fused_lstm_cell", lstm_cell, .variant = 2, workspace},
-    {"_thnn_fused_gru_cell", gru_cell, .variant = 1, workspace},
+    {"_thnn_fused_lstm_cell", lstm_cell, 2, workspace},
+    {"_thnn_fused_gru_cell", gru_cell, 1, workspace},
     {0},
 };

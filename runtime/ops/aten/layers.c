@@ -44,7 +44,7 @@ const Operator ATEN_LAYERS[] = {
     {"linear", linear},
     {"addmm", addmm},
     {"addmm.dtype", addmm},
-    {"softmax.int _softmax", softmax, ROLE_SOFTMAX},
-    {"_safe_softmax", softmax, ROLE_SOFTMAX, true},
+    {"softmax.int _softmax", softmax},
+    {"_safe_softmax", softmax, true},
     {0},
 };

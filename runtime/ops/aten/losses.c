@@ -59,7 +59,7 @@ static Tensor *regression_loss(Eval *e, Call *c)
 const Operator ATEN_LOSSES[] = {
     {"nll_loss nll_loss_nd nll_loss_forward nll_loss2d_forward", negative_log_likelihood},
     {"cross_entropy_loss", cross_entropy},
-    {"l1_loss", regression_loss, .variant = ABSOLUTE},
-    {"mse_loss", regression_loss, .variant = SQUARED},
+    {"l1_loss", regression_loss, ABSOLUTE},
+    {"mse_loss", regression_loss, SQUARED},
     {0},
 };

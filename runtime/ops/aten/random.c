@@ -32,11 +32,11 @@ static Tensor *dropout(Eval *e, Call *c)
 }
 
 const Operator ATEN_RANDOM[] = {
-    {"rand randn", draw, ROLE_RANDOM, DTYPE_F32},
-    {"randint randint.low", draw, ROLE_RANDOM, DTYPE_I64},
-    {"randperm", draw, ROLE_RANDOM, DTYPE_I64},
-    {"rand_like randn_like bernoulli", draw_like, ROLE_RANDOM},
-    {"multinomial", multinomial, ROLE_RANDOM},
-    {"dropout feature_dropout native_dropout", dropout, ROLE_MOVES},
+    {"rand randn", draw, DTYPE_F32},
+    {"randint randint.low", draw, DTYPE_I64},
+    {"randperm", draw, DTYPE_I64},
+    {"rand_like randn_like bernoulli", draw_like},
+    {"multinomial", multinomial},
+    {"dropout feature_dropout native_dropout", dropout},
     {0},
 };

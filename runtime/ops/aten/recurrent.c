@@ -107,13 +107,13 @@ static Tensor *cell(Eval *e, Call *c)
 }
 
 const Operator ATEN_RECURRENT[] = {
-    {"rnn_tanh.input", layers, .variant = RNN_TANH},
-    {"rnn_relu.input", layers, .variant = RNN_RELU},
-    {"gru.input", layers, .variant = GRU},
-    {"lstm.input", layers, .variant = LSTM},
-    {"rnn_tanh_cell", cell, .variant = RNN_TANH},
-    {"rnn_relu_cell", cell, .variant = RNN_RELU},
-    {"gru_cell", cell, .variant = GRU},
-    {"lstm_cell", cell, .variant = LSTM},
+    {"rnn_tanh.input", layers, RNN_TANH},
+    {"rnn_relu.input", layers, RNN_RELU},
+    {"gru.input", layers, GRU},
+    {"lstm.input", layers, LSTM},
+    {"rnn_tanh_cell", cell, RNN_TANH},
+    {"rnn_relu_cell", cell, RNN_RELU},
+    {"gru_cell", cell, GRU},
+    {"lstm_cell", cell, LSTM},
     {0},
 };

@@ -84,14 +84,14 @@ static Tensor *hann_window(Eval *e, Call *c)
 }
 
 const Operator ATEN_SIGNAL[] = {
-    {"fft_fft", transform, ROLE_COMPLEX},
-    {"fft_ifft", transform, ROLE_COMPLEX, INVERSE},
-    {"fft_rfft", transform, .variant = ONE_SIDED},
-    {"fft_irfft", transform, ROLE_COMPLEX, INVERSE | ONE_SIDED},
+    {"fft_fft", transform},
+    {"fft_ifft", transform, INVERSE},
+    {"fft_rfft", transform, ONE_SIDED},
+    {"fft_irfft", transform, INVERSE | ONE_SIDED},
     {"_fft_r2c", transform_axes},
-    {"_fft_c2c", transform_axes, ROLE_COMPLEX},
-    {"_fft_c2r", transform_axes, ROLE_COMPLEX, INVERSE | ONE_SIDED},
-    {"stft", short_time_transform, ROLE_COMPLEX},
+    {"_fft_c2c", transform_axes},
+    {"_fft_c2r", transform_axes, INVERSE | ONE_SIDED},
+    {"stft", short_time_transform},
     {"hann_window hann_window.periodic", hann_window},
     {0},
 };

@@ -35,9 +35,9 @@ static Tensor *no_result(Eval *e, Call *c)
 }
 
 const Operator ATEN_SIZES[] = {
-    {"sym_size.int sym_numel", size, ROLE_COMPLEX},
+    {"sym_size.int sym_numel", size},
     {"item _local_scalar_dense", item},
-    {"_assert_tensor_metadata", no_result, ROLE_COMPLEX},
+    {"_assert_tensor_metadata", no_result},
     {0},
 };
 
@@ -131,34 +131,34 @@ static Tensor *to_whole(Eval *e, Call *c)
 }
 
 const Operator PYTHON_OPERATORS[] = {
-    {"add", arithmetic, .variant = ADD},
-    {"sub", arithmetic, .variant = SUB},
-    {"mul", arithmetic, .variant = MUL},
-    {"floordiv", arithmetic, .variant = FLOOR_DIV},
-    {"mod", arithmetic, .variant = MOD},
-    {"truediv", arithmetic, .variant = TRUE_DIV},
-    {"pow", arithmetic, .variant = POW},
+    {"add", arithmetic, ADD},
+    {"sub", arithmetic, SUB},
+    {"mul", arithmetic, MUL},
+    {"floordiv", arithmetic, FLOOR_DIV},
+    {"mod", arithmetic, MOD},
+    {"truediv", arithmetic, TRUE_DIV},
+    {"pow", arithmetic, POW},
     {"neg", negate},
-    {"eq", relate, .variant = EQUAL},
-    {"ne", relate, .variant = UNEQUAL},
-    {"lt", relate, .variant = LESS},
-    {"le", relate, .variant = LESS_EQUAL},
-    {"gt", relate, .variant = GREATER},
-    {"ge", relate, .variant = GREATER_EQUAL},
-    {"and_", bitwise, .variant = FN_AND},
-    {"or_", bitwise, .variant = FN_OR},
+    {"eq", relate, EQUAL},
+    {"ne", relate, UNEQUAL},
+    {"lt", relate, LESS},
+    {"le", relate, LESS_EQUAL},
+    {"gt", relate, GREATER},
+    {"ge", relate, GREATER_EQUAL},
+    {"and_", bitwise, FN_AND},
+    {"or_", bitwise, FN_OR},
     {0},
 };
 
 const Operator TORCH_NUMBERS[] = {
-    {"sym_max", arithmetic, .variant = MAXIMUM},
-    {"sym_min", arithmetic, .variant = MINIMUM},
+    {"sym_max", arithmetic, MAXIMUM},
+    {"sym_min", arithmetic, MINIMUM},
     {"sym_not", invert},
     {"sym_float", to_float},
     {0},
 };
 
 const Operator PYTHON_MATH[] = {
-    {"trunc", to_whole, .variant = FN_TRUNC},
+    {"trunc", to_whole, FN_TRUNC},
     {0},
 };

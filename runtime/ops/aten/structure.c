@@ -71,12 +71,12 @@ static Tensor *scan(Eval *e, Call *c)
 }
 
 const Operator FX_REGIONS[] = {
-    {"wrap_with_set_grad_enabled", wrap, ROLE_COMPLEX, 1},
-    {"wrap_with_autocast", wrap, ROLE_COMPLEX, 4}, // the reader has made its casts into nodes
-    {"cond", cond, ROLE_COMPLEX},
-    {"while_loop", while_loop, ROLE_COMPLEX},
-    {"map_impl", scan, ROLE_COMPLEX, false},
-    {"scan", scan, ROLE_COMPLEX, true},
+    {"wrap_with_set_grad_enabled", wrap, 1},
+    {"wrap_with_autocast", wrap, 4}, // the reader has made its casts into nodes
+    {"cond", cond},
+    {"while_loop", while_loop},
+    {"map_impl", scan, false},
+    {"scan", scan, true},
     {0},
 };
 
@@ -99,8 +99,8 @@ static Tensor *either(Eval *e, Call *c)
 }
 
 const Operator FX_WRITES[] = {
-    {"either", either, ROLE_MOVES},
+    {"either", either},
     {"positions", positions},
-    {"put", put, ROLE_MOVES},
+    {"put", put},
     {0},
 };

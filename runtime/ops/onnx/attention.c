@@ -84,7 +84,7 @@ static Tensor *rotary_embedding(Eval *e, Call *c)
 }
 
 const Operator ONNX_ATTENTION[] = {
-    {"Attention", attention, ROLE_SOFTMAX},
+    {"Attention", attention},
     {"RotaryEmbedding", rotary_embedding},
     {0},
 };

@@ -61,7 +61,7 @@ static Tensor *cast_like(Eval *e, Call *c)
 }
 
 const Operator ONNX_CASTS[] = {
-    {"Cast", cast, ROLE_MOVES},
-    {"CastLike", cast_like, ROLE_MOVES},
+    {"Cast", cast},
+    {"CastLike", cast_like},
     {0},
 };

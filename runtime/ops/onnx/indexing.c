@@ -108,14 +108,14 @@ static Tensor *reverse_sequence(Eval *e, Call *c)
 }
 
 const Operator ONNX_INDEXING[] = {
-    {"Gather", gather, ROLE_MOVES},
-    {"GatherElements", gather_elements, ROLE_MOVES},
-    {"GatherND", gather_nd, ROLE_MOVES},
+    {"Gather", gather},
+    {"GatherElements", gather_elements},
+    {"GatherND", gather_nd},
     {"ScatterND", scatter_nd},
     {"Scatter ScatterElements", scatter_elements},
-    {"TensorScatter", tensor_scatter, ROLE_MOVES},
-    {"Compress", compress, ROLE_MOVES},
+    {"TensorScatter", tensor_scatter},
+    {"Compress", compress},
     {"NonZero", nonzero},
-    {"ReverseSequence", reverse_sequence, ROLE_MOVES},
+    {"ReverseSequence", reverse_sequence},
     {0},
 };

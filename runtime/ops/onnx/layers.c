@@ -36,6 +36,6 @@ static Tensor *softmax(Eval *e, Call *c)
 const Operator ONNX_LAYERS[] = {
     {"MatMul", matmul},
     {"Gemm", onnx_gemm},
-    {"Softmax", softmax, ROLE_SOFTMAX},
+    {"Softmax", softmax},
     {0},
 };

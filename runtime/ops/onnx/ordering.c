@@ -46,10 +46,6 @@ static Tensor *non_max_suppression(Eval *e, Call *c)
 }
 
 const Operator ONNX_ORDERING[] = {
-    {"ArgMax", place_of_extreme, ROLE_RANKS},
-    {"ArgMin", place_of_extreme, ROLE_RANKS, true},
-    {"TopK", top_k, ROLE_RANKS},
-    {"Unique", unique},
-    {"NonMaxSuppression", non_max_suppression},
-    {0},
+    {"ArgMax", place_of_extreme}, {"ArgMin", place_of_extreme, true},         {"TopK", top_k},
+    {"Unique", unique},           {"NonMaxSuppression", non_max_suppression}, {0},
 };

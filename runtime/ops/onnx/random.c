@@ -39,9 +39,9 @@ static Tensor *dropout(Eval *e, Call *c)
 }
 
 const Operator ONNX_RANDOM[] = {
-    {"RandomNormal RandomUniform", draw, ROLE_RANDOM},
-    {"RandomNormalLike RandomUniformLike Bernoulli", draw_like, ROLE_RANDOM},
-    {"Multinomial", multinomial, ROLE_RANDOM},
-    {"Dropout", dropout, ROLE_MOVES},
+    {"RandomNormal RandomUniform", draw},
+    {"RandomNormalLike RandomUniformLike Bernoulli", draw_like},
+    {"Multinomial", multinomial},
+    {"Dropout", dropout},
     {0},
 };

@@ -131,8 +131,8 @@ static Tensor *recurrent(Eval *e, Call *c)
 }
 
 const Operator ONNX_RECURRENT[] = {
-    {"RNN", recurrent, .variant = CELL_PLAIN},
-    {"GRU", recurrent, .variant = CELL_GRU},
-    {"LSTM", recurrent, .variant = CELL_LSTM},
+    {"RNN", recurrent, CELL_PLAIN},
+    {"GRU", recurrent, CELL_GRU},
+    {"LSTM", recurrent, CELL_LSTM},
     {0},
 };

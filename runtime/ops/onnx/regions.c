@@ -33,6 +33,6 @@ static Tensor *max_roi_pool(Eval *e, Call *c)
 
 const Operator ONNX_REGIONS[] = {
     {"RoiAlign", roi_align},
-    {"MaxRoiPool", max_roi_pool, ROLE_RANKS},
+    {"MaxRoiPool", max_roi_pool},
     {0},
 };

@@ -160,9 +160,9 @@ const Operator ONNX_SEQUENCES[] = {
     {"ConcatFromSequence", concat},
     {"SplitToSequence", split},
     {"SequenceMap", map},
-    {"Identity", pass_on, ROLE_MOVES},
+    {"Identity", pass_on},
     {"Optional", pass_on},
-    {"OptionalGetElement", pass_on, .variant = true},
+    {"OptionalGetElement", pass_on, true},
     {"OptionalHasElement", has_element},
     {0},
 };

@@ -145,9 +145,9 @@ static Tensor *mel_weight_matrix(Eval *e, Call *c)
 const Operator ONNX_SIGNAL[] = {
     {"DFT", dft},
     {"STFT", stft},
-    {"HannWindow", cosine_window, .variant = HANN},
-    {"HammingWindow", cosine_window, .variant = HAMMING},
-    {"BlackmanWindow", cosine_window, .variant = BLACKMAN},
+    {"HannWindow", cosine_window, HANN},
+    {"HammingWindow", cosine_window, HAMMING},
+    {"BlackmanWindow", cosine_window, BLACKMAN},
     {"MelWeightMatrix", mel_weight_matrix},
     {0},
 };
