@@ -1,15 +1,23 @@
 // Whether a value that fails is only the echo of an earlier finding.
 //
 // It can be if the two spans share a value that the capture lacks, as the fault may lie there. But
-// sharing is not enough where the capture shows the shared value to be right: another value that is
-// computed from it has passed, or each of the two has a cause of its own. Otherwise an uncaptured
-// residual stream would hide every fault after the first.
+// sharing is no evidence, and an uncaptured residual stream would hide every fault after the first.
+// So these are asked in turn, and the first that knows decides:
+//
+//   1. Has a value that passed, and is computed from the shared one, shown that to be right?
+//   2. Does the finding's cause lie at one node, or has each of the two a cause of its own?
+//   3. Does the failure go away once the finding's effect on the shared value is allowed for?
+//
+// The last two compute spans again, and every echo of a fault pays for them. So a span that is too
+// long or too large for that is inherited, unless all that it shares is a cast.
+#include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
 
 // A fault in a shared value shows more in one reader than in another, but seldom by this much.
 #define TIMES_AS_PLAIN 16.0
 
-enum { MOST_NODES_FOR_A_CAUSE = 16 }; // every echo of a fault pays for this search
+// A search for a cause is hundreds of replays, and following an effect is a dozen for each value.
+enum { MOST_NODES_FOR_A_CAUSE = 16, MOST_NODES_FOR_AN_ECHO = 48, MOST_SHARED_VALUES = 4 };
 
 static bool is_captured_or_vouched_for(void *checker, const Value *value)
 {
@@ -31,16 +39,21 @@ void vouch_for_span(Checker *c, const Judgement *j)
     }
 }
 
+static const Value *finding_that_may_lie_in(const Checker *c, const Value *value,
+                                            const Judgement *j)
+{
+    const Standing *standing = standing_of(c, value);
+    bool is_cleared = standing->is_vouched_for &&
+                      score_relative_error(&j->tally) > TIMES_AS_PLAIN * standing->resolution;
+    return is_cleared ? NULL : standing->blamed;
+}
+
 const Value *earlier_finding(const Checker *c, const Span *span, const Judgement *j)
 {
-    double error = score_relative_error(&j->tally);
-    EACH (value, span->values) {
-        const Standing *standing = standing_of(c, *value);
-        if (standing->blamed &&
-            !(standing->is_vouched_for && error > TIMES_AS_PLAIN * standing->resolution))
-            return standing->blamed;
-    }
-    return NULL;
+    const Value *finding = NULL;
+    for (size_t i = 0; i < span->values.count && !finding; i++)
+        finding = finding_that_may_lie_in(c, span->values.items[i], j);
+    return finding;
 }
 
 // The others only describe an error, which one fault can give another look in each reader.
@@ -50,36 +63,120 @@ static bool reproduces_capture(const Cause *cause)
            cause->kind == CAUSE_OPERAND || cause->kind == CAUSE_ROUNDING;
 }
 
-static const Cause *cause_of(const Checker *c, const Value *finding)
+static const Judgement *judgement_of(const Checker *c, const Value *finding)
 {
     for (size_t i = c->report->values.count; i-- > 0;)
         if (c->report->values.items[i].value == finding)
-            return &c->report->values.items[i].cause;
+            return &c->report->values.items[i];
     return NULL;
 }
 
-static bool is_in(const Span *span, const Value *value)
+static bool is_in(const Values *values, const Value *value)
 {
-    EACH (each, span->values)
+    EACH (each, *values)
         if (*each == value)
             return true;
     return false;
 }
 
+// Of what is captured or stored, with nothing else on the way.
+static bool is_only_cast(const Checker *c, const Value *value)
+{
+    const Node *node = value->producer;
+    if (!node_has_trait(node, TRAIT_MOVES) || !node->args.count || node->args.items[0].kind != ARG_VALUE)
+        return false;
+    const Value *operand = node->args.items[0].value;
+    return dtype_is_float(operand->type.dtype) && dtype_is_float(value->type.dtype) &&
+           operand->type.dtype != value->type.dtype &&
+           (!operand->producer || standing_of(c, operand)->captured || is_only_cast(c, operand));
+}
+
+// The values that both spans have, and that a node of only one of them reads.
+typedef struct Parting {
+    Arena *arena;
+    const Span *spans[2];
+    Values values;
+} Parting;
+
+static void note_if_shared(void *context, Value **use)
+{
+    Parting *parting = context;
+    if (is_in(&parting->spans[0]->values, *use) && is_in(&parting->spans[1]->values, *use) &&
+        !is_in(&parting->values, *use))
+        PUSH(parting->arena, parting->values, *use);
+}
+
+static Values where_spans_part(Span *a, const Span *b)
+{
+    Parting parting = {&a->arena, {a, b}};
+    for (int side = 0; side < 2; side++)
+        EACH (value, parting.spans[side]->values)
+            if (!is_in(&parting.spans[!side]->values, *value))
+                node_each_use((*value)->producer, note_if_shared, &parting);
+    return parting.values;
+}
+
+static bool is_small(const Checker *c, const Value *value)
+{
+    return shape_count(&standing_of(c, value)->captured->view.shape) <= MOST_ELEMENTS_FOR_AN_ECHO;
+}
+
+static bool effect_accounts_for(Checker *c, const Judgement *finding, Span *span,
+                                const Judgement *j)
+{
+    // A finding of shape or of dtype, or by a tolerance, has no errors to go by.
+    if (!finding->tally.failed || finding->ruling || !standing_of(c, finding->value)->captured ||
+        MAX(finding->span.count, span->values.count) > MOST_NODES_FOR_AN_ECHO)
+        return true;
+    Span earlier = span_find(c, finding->value, false);
+    Values shared = where_spans_part(&earlier, span);
+    bool can_follow = shared.count <= MOST_SHARED_VALUES && is_small(c, earlier.value) &&
+                      is_small(c, span->value);
+    bool accounts = !shared.count; // then it goes on from our own value of one that was set aside
+    for (size_t i = 0; i < shared.count && !accounts; i++) {
+        bool is_cast = is_only_cast(c, shared.items[i]);
+        Sharing sharing = is_cast ? SHARES_A_CAST : shared.count > 1 ? SHARES_SEVERAL : SHARES_ONE;
+        accounts = can_follow ? is_echo(c, (Failure){&earlier, &finding->tally},
+                                        (Failure){span, &j->tally}, shared.items[i], sharing)
+                              : !is_cast;
+    }
+    span_free(&earlier);
+    return accounts;
+}
+
+// Each finding whose span this one runs through gets its turn.
+static const Value *finding_with_effect(Checker *c, Span *span, const Judgement *j)
+{
+    Values tried = {0};
+    EACH (value, span->values) {
+        Value *origin = (Value *)finding_that_may_lie_in(c, *value, j);
+        if (!origin || is_in(&tried, origin))
+            continue;
+        const Judgement *finding = judgement_of(c, origin);
+        if (!finding || effect_accounts_for(c, finding, span, j))
+            return origin;
+        PUSH(&span->arena, tried, origin);
+    }
+    return NULL;
+}
+
 const Value *finding_that_accounts_for(Checker *c, Span *span, Judgement *j)
 {
     const Value *origin = earlier_finding(c, span, j);
-    const Cause *first = origin ? cause_of(c, origin) : NULL;
-    if (!first || !reproduces_capture(first) || !j->tally.failed)
+    const Judgement *finding = origin ? judgement_of(c, origin) : NULL;
+    if (!finding || !j->tally.failed)
         return origin;
-    if (first->at)
-        return is_in(span, first->at) ? origin : NULL;
-    if (span->nodes.count > MOST_NODES_FOR_A_CAUSE)
-        return origin;
-    Cause own = cause_in_span(c, span);
-    if (!reproduces_capture(&own) || same(own.text, first->text) ||
-        (own.at && standing_of(c, own.at)->blamed))
-        return origin;
-    j->cause = own;
-    return NULL;
+    const Cause *first = &finding->cause;
+    if (reproduces_capture(first) && first->at)
+        return is_in(&span->values, first->at) ? origin : NULL;
+    if (reproduces_capture(first) && span->nodes.count <= MOST_NODES_FOR_A_CAUSE) {
+        Cause own = cause_in_span(c, span);
+        if (reproduces_capture(&own)) {
+            if (same(own.text, first->text) || (own.at && standing_of(c, own.at)->blamed))
+                return origin;
+            j->cause = own;
+            return NULL;
+        }
+    }
+    return finding_with_effect(c, span, j);
 }

@@ -20,8 +20,8 @@ typedef struct QueuedKey {
     Held *exact;         // what the walk held of the value; may be NULL
     const char *blocked; // and why it could not be computed
     const char *reason;  // why it has no trial
-    bool has_trial, was_gone_on_from;
-    Trial trial;
+    bool was_gone_on_from;
+    Trial trial; // has no exact value if there is none
 } QueuedKey;
 
 typedef struct QueuedNode {
@@ -123,7 +123,6 @@ static void start_key(ScoreQueue *q, QueuedKey *k)
             "PyTorch leaves its content to each kernel, and the graph reads it or returns it";
         return;
     }
-    k->has_trial = true;
     trial_begin(&k->trial, c, &c->walk, value);
     trial_score(&k->trial);
     k->trial.eval.record.readings = NULL; // all else that is asked of it is wanted at once
@@ -178,20 +177,21 @@ static const Ruling *rule_on(Checker *c, const Value *value, Trial *trial)
 
 static Measurement measure(Checker *c, QueuedKey *k, bool lost_constant)
 {
+    assert(k->captured);
     Trial *trial = &k->trial;
     Measurement m = {{.value = k->key->value,
                       .verdict = VERDICT_UNCHECKED,
                       .score = NAN,
                       .resolution = NAN,
                       .captured = data_type(k->captured),
-                      .expected = k->has_trial ? trial->exact->shape : k->captured->view.shape,
+                      .expected = trial->exact ? trial->exact->shape : k->captured->view.shape,
                       .reason = k->reason,
                       .key = k->key},
-                     .was_computed = k->has_trial,
+                     .was_computed = trial->exact != NULL,
                      .was_scored = trial->done,
                      .passes = trial->done && !trial_fails(trial),
                      .lost_constant = lost_constant};
-    if (!k->has_trial)
+    if (!trial->exact)
         return m;
     if (trial->done)
         record_trial(c, &m.judgement, trial);
@@ -353,7 +353,7 @@ static void score_ahead(ScoreQueue *q, QueuedNode *queued, const Value *value)
         arena_defer(&q->arena, release_key, k);
         PUSH(&q->arena, queued->keys, k);
         start_key(q, k);
-        k->was_gone_on_from = !k->has_trial || k->trial.done; // one of another shape is a finding
+        k->was_gone_on_from = !k->trial.exact || k->trial.done; // one of another shape is a finding
         if (k->was_gone_on_from)
             go_on_from_capture(q, value);
     }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from graphs import F32, normal, write_graph, write_tensors
-from harness import check, verdicts
+from harness import FINDINGS, check, verdicts
 
 X = normal(40, 64)
 
@@ -49,3 +49,60 @@ def test_two_readers_of_one_value_are_two_findings_if_each_has_its_own_cause(
     assert judged(tmp_path, body, tensors) == (
         {"a": "wrong", "b": second} if second else {"b": "wrong"}
     )
+
+
+WEIGHTS = {"wa": normal(64, 48) / 8, "wb": normal(64, 56) / 8}
+READERS = {"Tanh": np.tanh, "Sin": np.sin, "Neg": np.negative, "Transpose": np.transpose}
+
+
+def with_noise(seed, size=0.02):
+    return lambda x: x + size * np.random.default_rng(seed).normal(size=x.shape)
+
+
+def with_spike(row):
+    return lambda x: x + 3 * np.outer(np.arange(len(x)) == row, np.arange(x.shape[1]) == 7)
+
+
+def two_readers(folder, first, second, shared="onnx.Add(%x, %x)", **faults):
+    """The verdicts of two readers of %r, which is not captured. A fault is named by its value."""
+    is_cast = "Cast" in shared
+    x = X.astype("f2") if is_cast else X
+    r = faults.get("r", np.copy)(x.astype("f8") * (1 if is_cast else 2))
+    body = f"""input %x: f{8 * x.itemsize}[40,64]  input %wa: f32[64,48]  input %wb: f32[64,56]
+        %r = {shared}"""
+    tensors = {"x": x, **WEIGHTS}
+    for name, op in {"a": first, "b": second}.items():
+        body += f" %{name} = onnx.{op}(%r{'' if op in READERS else f', %w{name}'})"
+        result = READERS[op](r) if op in READERS else r @ WEIGHTS[f"w{name}"]
+        tensors[name] = faults.get(name, np.copy)(result).astype(F32)
+    found = judged(folder, body + " output %a output %b", tensors)
+    return ["finding" if verdict in FINDINGS else verdict for verdict in found.values()]
+
+
+@pytest.mark.parametrize("fault", [with_noise(1), with_noise(1, 1), with_spike(3)])
+@pytest.mark.parametrize(
+    "readers", ["Sin Tanh", "Sin MatMul", "MatMul Neg", "MatMul MatMul", "Transpose Transpose"]
+)
+def test_one_fault_in_a_shared_value_is_one_finding(tmp_path, readers, fault):
+    assert two_readers(tmp_path, *readers.split(), r=fault) == ["finding", "inherited"]
+
+
+@pytest.mark.parametrize(
+    "readers, a, b",
+    [
+        ("Sin Tanh", with_noise(1), with_noise(2)),
+        ("Neg MatMul", with_noise(1), with_noise(2)),
+        ("MatMul Neg", with_noise(1), with_noise(2)),
+        ("Sin Tanh", with_spike(3), with_spike(4)),
+        ("MatMul MatMul", with_spike(3), with_spike(4)),
+        ("MatMul MatMul", with_noise(1), with_noise(2, 1)),
+    ],
+)
+def test_two_faults_with_no_known_cause_are_two_findings(tmp_path, readers, a, b):
+    assert two_readers(tmp_path, *readers.split(), a=a, b=b) == ["finding"] * 2
+
+
+def test_sharing_a_cast_is_no_evidence(tmp_path):
+    cast, faults = "onnx.Cast(%x, to=1)", {"a": with_noise(1), "b": with_noise(2)}
+    assert two_readers(tmp_path, "MatMul", "MatMul", cast, **faults) == ["finding"] * 2
+    assert two_readers(tmp_path, "MatMul", "Neg", cast, r=with_noise(1)) == ["finding", "inherited"]
