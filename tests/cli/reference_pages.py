@@ -1,6 +1,6 @@
 """Makes the pages of docs/reference/ that come from the program's own tables.
 
-PYTHONPATH=python .env/bin/python tests/cli/reference_pages.py build/irlens
+.env/bin/python tests/cli/reference_pages.py build/irlens
 """
 
 import re
@@ -9,8 +9,6 @@ import sys
 import textwrap
 from collections import defaultdict
 from pathlib import Path
-
-from irlens.cli import make_parser
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -62,6 +60,7 @@ def program_flags(help_text):
 
 def capture_tables():
     """The flags of `capture` are the Python package's, and come in groups."""
+    from irlens.cli import make_parser
 
     def spelling(action):
         operand = action.metavar or "|".join(action.choices or ()) or action.dest.upper()
@@ -115,5 +114,6 @@ GENERATED = {
 }
 
 if __name__ == "__main__":
+    sys.path.insert(0, str(ROOT / "python"))
     for page, make in GENERATED.items():
         (ROOT / page).write_text(make(sys.argv[1]))
