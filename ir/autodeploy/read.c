@@ -1,4 +1,10 @@
 // A dump, line by line: headings, inputs, calls and outputs.
+//
+// The first GraphModule is the graph, and each other is a function. A name that no line defines is
+// an absent weight, known by that name alone. Nothing is inferred: "? : unknown" is the unknown
+// type, and a tuple, a SymInt or a dtype that we do not know is kept as written. An address such as
+// " at 0x7f..." is left out, as it differs from run to run. A write in place is followed only to
+// the later readers of the first operand, and not through a view.
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/autodeploy/reader.h"
 #include "ir/fx/fx.h"

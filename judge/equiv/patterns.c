@@ -1,5 +1,11 @@
 // The operands that break rewrites. Each pattern gives new elements to the members of one kind,
 // and is drawn in as many rounds as it takes for small tensors to meet its cases.
+//
+// Floats get scales from 1e-6 to 1e6, each sign alone, zeros and rows of zeros, whole numbers and
+// halves, and values on and beside the region's constants; and NaN and infinities if a node tests
+// for them. Integers get both signs up to 2⁴⁰ or the dtype's ends, though an index stays inside its
+// table. Flags get both values. A mask, which is an input of zeros and ones that leads to a softmax
+// or has "mask" in its name, gets padding at the end, between tokens, nowhere and everywhere.
 #include "ir/diff/digest.h"
 #include "judge/equiv/trial.h"
 

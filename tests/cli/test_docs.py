@@ -30,6 +30,7 @@ from doc_stand_ins import write_stand_ins
 from harness import IRLENS, ROOT, irlens
 from reference_pages import GENERATED
 from rewrites import REWRITES, build
+from test_bindings import LAST_TOKEN, MAP
 
 from irlens import cli as capture
 
@@ -173,6 +174,14 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_code_names_only_pages_that_there_are():
+    tops = ("ir", "runtime", "passes", "judge", "report", "api", "cli", "python", "examples")
+    sources = (path for top in tops for path in (ROOT / top).rglob("*") if path.is_file())
+    texts = (path.read_bytes() for path in sources if path.suffix != ".pyc")
+    named = {page.decode() for text in texts for page in re.findall(rb"docs/[\w/-]+\.md", text)}
+    assert named and named <= set(PAGES)
+
+
 def test_the_readme_links_to_every_page():
     assert set(PAGES) - {path for path, _ in links("README.md")} == {"README.md"}
 
@@ -181,7 +190,8 @@ def test_the_architecture_names_the_folders_that_there_are():
     page = text_of("docs/internals/architecture.md") + text_of("docs/internals/extending.md")
     named = re.findall(r"`((?:ir|runtime|passes|judge|report|api|cli|python|tests)/[\w/.]*)`", page)
     assert [path for path in named if not (ROOT / path).exists()] == []
-    folders = {path.parent for path in ROOT.glob("*/*/*.c") if path.parts[-3] in ("ir", "runtime")}
+    floors = ("ir", "runtime", "judge")
+    folders = {path.parent for path in ROOT.glob("*/*/*.c") if path.parts[-3] in floors}
     assert len(folders) > 10 and folders <= {ROOT / path for path in named}
 
 
@@ -201,6 +211,24 @@ def test_each_folder_includes_only_those_above_it():
     ]
     assert len(includes) > 500
     assert [(source, header) for source, header in includes if level(header) > level(source)] == []
+
+
+def test_the_internals_quote_the_code():
+    code = "".join(
+        path.read_text()
+        for top in ("ir", "runtime", "judge", "report", "api")
+        for path in (ROOT / top).rglob("*")
+        if path.suffix in (".c", ".h", ".txt")
+    )
+    for page in ("docs/internals/architecture.md", "docs/internals/extending.md"):
+        quoted = code_blocks(page, "c") + code_blocks(page, "schema")
+        names = re.findall(r"`([a-z]+_[a-z_]+|[A-Z][a-z]+)`", prose(page))
+        assert quoted and [text for text in quoted + names if text not in code] == []
+
+
+def test_the_bindings_of_the_guide_are_those_that_are_tested():
+    (shown,) = code_blocks("docs/guides/port.md", "map")
+    assert set(shown.splitlines()) <= set((MAP + LAST_TOKEN).splitlines())
 
 
 def test_the_tutorial_quotes_its_engine():
