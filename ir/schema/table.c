@@ -15,7 +15,7 @@ enum {
     MOST_NAMES = 4096,
     MOST_PARAMETERS = 4096,
     MOST_ITEMS = 256,
-    MOST_CHARACTERS = 1 << 16
+    MOST_CHARACTERS = 1 << 17
 };
 
 typedef struct Listing {
