@@ -4,6 +4,7 @@ import json
 import locale
 import os
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 from graphs import EXAMPLE, EXAMPLE_CAPTURE, F16, F32, normal, write_graph, write_tensors
-from harness import IRLENS, ROOT, check, irlens, listing, verdicts
+from harness import IRLENS, ROOT, STAND_IN, check, irlens, listing, verdicts, with_stand_in
 from library import Library, Refused, Report
 from rewrites import REWRITES, build
 
@@ -131,6 +132,31 @@ def test_each_command_says_what_the_program_says(
     assert "o" not in options or os.path.exists(options["o"])
     said = irlens(command, *operands, *flags, "--device=cpu", status=status).stdout
     assert said and report == Report(status, said, "")
+
+
+ON_A_GPU = """
+import json, sys
+from library import Library
+library = Library()
+model = library.load(sys.argv[1])
+reports = [library.judge("check", model, sys.argv[2])]
+library.call("set", "device", "cuda")
+reports += [library.judge("check", model, sys.argv[2]) for _ in range(2)]
+print(json.dumps([report.text for report in reports]))
+"""
+
+
+@pytest.mark.skipif(not STAND_IN.exists(), reason="this build has no CUDA")
+def test_a_gpu_is_used_once_it_is_asked_for(library, tmp_path):
+    """In a process of its own, as the stand-in driver is found by the environment at the start."""
+    operands = write_graph(tmp_path, SQUARE), write_tensors(tmp_path, {"x": X, "y": X + X})
+    scene = with_stand_in() | {"PYTHONPATH": str(ROOT / "tests/cli")}
+    printed = subprocess.check_output([sys.executable, "-c", ON_A_GPU, *operands], env=scene)
+    cpu, gpu = (
+        irlens("check", *operands, "--device", device, status=1, env=scene).stdout
+        for device in ("cpu", "cuda")
+    )
+    assert json.loads(printed) == [cpu, gpu, gpu] and "computed on cuda:0" in gpu
 
 
 def test_add_keeps_earlier_values_and_set_drops_them(library, tmp_path):
