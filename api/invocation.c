@@ -7,6 +7,18 @@
 #include "ir/snapshot.h"
 #include "ir/text/ir_text.h"
 
+#define X(command) &(command),
+static const Command *const ALL_COMMANDS[] = {COMMANDS(X)};
+#undef X
+
+const Command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(ALL_COMMANDS); i++)
+        if (same(ALL_COMMANDS[i]->name, name))
+            return ALL_COMMANDS[i];
+    return NULL;
+}
+
 static bool place_operands(Invocation *call, Strings given)
 {
     const Command *command = call->command;
@@ -116,6 +128,11 @@ bool refuse_to_overwrite(Invocation *call)
 {
     return FAIL(&call->error, "%s: this is one of the files being read; choose another name for -o",
                 call->output);
+}
+
+bool protect_file(Invocation *call, const char *path)
+{
+    return !call->output || !paths_are_one_file(path, call->output) || refuse_to_overwrite(call);
 }
 
 bool protect_inputs(Invocation *call)

@@ -117,6 +117,8 @@ COMMANDS(X)
 #undef X
 
 // invocation.c
+// NULL if there is none.
+const Command *find_command(const char *name);
 // Once the options are set. Puts `operands` in the places that no option has filled.
 bool invocation_settle(Invocation *call, Strings operands);
 // A zeroed object that `release` is called on when the invocation is freed.
@@ -162,7 +164,8 @@ bool load_one_input_set(Invocation *call, const Model *model);
 bool compute(Invocation *call, Job job, void *context);
 // Always fails, saying that -o names a file that is being read.
 bool refuse_to_overwrite(Invocation *call);
-// Fails if -o names a file of the model.
+// These fail if -o names that file, or one of the model's.
+bool protect_file(Invocation *call, const char *path);
 bool protect_inputs(Invocation *call);
 // To `printed`. Frees `text`.
 void print_text(Invocation *call, Text *text);

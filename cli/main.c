@@ -61,9 +61,10 @@ static ExitCode run_command(Invocation *call, const Command *command, char **arg
 static ExitCode dispatch(Invocation *call, char **arguments)
 {
     const char *name = arguments[0];
-    for (size_t i = 0; i < COUNT_OF(ALL_COMMANDS); i++)
-        if (same(ALL_COMMANDS[i]->name, name))
-            return run_command(call, ALL_COMMANDS[i], arguments + 1);
+    const Command *command =
+        same(name, CAPTURE_COMMAND.name) ? &CAPTURE_COMMAND : find_command(name);
+    if (command)
+        return run_command(call, command, arguments + 1);
 
     if (same(name, "--version"))
         text_add(&call->printed, "irlens " IRLENS_VERSION "\n");

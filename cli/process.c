@@ -1,3 +1,5 @@
+// Keeps a journal of the files that the run has made, which a signal handler can read to remove
+// them.
 #define _DEFAULT_SOURCE // NOLINT: for MAP_ANONYMOUS
 
 #include "cli/process.h"

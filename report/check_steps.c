@@ -37,8 +37,7 @@ static void put_steps_that(Text *out, const CheckReports *reports,
     for (size_t step = 0; listed < MIN(count, MOST_STEPS); step++)
         if (holds(&reports->items[step]))
             text_format(out, "%s %lld", listed++ ? "," : "", (long long)reports->items[step].step);
-    if (listed < count)
-        text_format(out, " and %zu more", count - listed);
+    put_unnamed(out, count, listed);
 }
 
 void put_series_summary(Text *out, const CheckReports *reports)

@@ -1,3 +1,4 @@
+// The JSON report of `compare`: every pair, with all its metrics and the rule that it was held to.
 #include "report/compare_report.h"
 #include "report/evidence.h"
 #include "report/omissions.h"

@@ -1,3 +1,4 @@
+// The JSON report of `diff`, which a limit of tokens may shorten.
 #include "report/diff_report.h"
 #include "report/tokens.h"
 

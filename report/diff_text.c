@@ -162,8 +162,7 @@ static void put_others(const Writer *w, const Repeats *repeats, const Change *ex
                                                          : "  also at ");
             put_subject(w, *change);
         }
-    if (repeats->count > named + 1)
-        text_format(w->out, " and %zu more", repeats->count - named - 1);
+    put_unnamed(w->out, repeats->count, named + 1);
     text_add(w->out, named ? "\n" : "");
 }
 
@@ -194,8 +193,7 @@ static void put_uncompared(const Writer *w)
     start_line(w, YELLOW, "not compared: ");
     for (size_t i = 0; i < MIN(values->count, MOST_NAMES); i++)
         text_format(w->out, "%s%%%s", i ? ", " : "", values->items[i]->label);
-    if (values->count > MOST_NAMES)
-        text_format(w->out, " and %zu more", values->count - MOST_NAMES);
+    put_unnamed(w->out, values->count, MOST_NAMES);
     const Value *first = values->items[0], *partner = w->diff->a_to_b[first->id];
     const Data *data = first->data && first->data->absence ? first->data
                        : partner                           ? partner->data

@@ -16,10 +16,7 @@ static const char *heading_of(Arena *arena, const Model *model, const Judgement 
     text_format(&text, j->is_carried ? "input '%s'  " : "\n  '%s'  ",
                 printable(arena, j->value->name));
     type_print(&text, NULL, &j->captured);
-    if (node && node->scope && node->scope->class_name[0])
-        text_format(&text, "  in %s", printable(arena, node->scope->class_name));
-    if (node && node->line)
-        text_format(&text, "  at %s", printable(arena, node->line));
+    put_source(&text, node);
     if (j->is_carried)
         text_format(&text, "\n  %s", printable(arena, j->cause.text));
     return text_finish(&text, arena);

@@ -1,3 +1,5 @@
+// What a page or a JUnit file says of two graphs: an entry for each change and each rewritten
+// region.
 #include "ir/text/ir_text.h"
 #include "report/diff_report.h"
 #include "report/document.h"

@@ -1,3 +1,4 @@
+// What a page or a JUnit file says of a folder of dumps: an entry for each pass.
 #include "report/document.h"
 
 static Entry *entry_of_step(Document *document, const History *history, const Step *step)

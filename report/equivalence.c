@@ -1,3 +1,5 @@
+// Whether two graphs compute the same, in words and in JSON, for `diff --numeric` and `opt
+// --verify`.
 #include "report/equivalence.h"
 
 #include "ir/text/ir_text.h"
@@ -68,25 +70,6 @@ static void put_side(Text *out, const EquivalenceReport *report, bool colored, b
     }
 }
 
-static void put_place(Text *out, const Region *region)
-{
-    text_add(out, "  '");
-    text_add_printable(out, region->b->name);
-    text_add(out, "' should equal '");
-    text_add_printable(out, region->a->name);
-    text_add(out, "'");
-    const Node *node = region->a->producer;
-    if (node && node->scope && node->scope->class_name[0]) {
-        text_add(out, "  in ");
-        text_add_printable(out, node->scope->class_name);
-    }
-    if (node && node->line) {
-        text_add(out, "  at ");
-        text_add_printable(out, node->line);
-    }
-    text_add(out, "\n");
-}
-
 Cause region_cause(Arena *arena, const Region *region)
 {
     const Judgement *j = &region->judgement;
@@ -101,7 +84,8 @@ static void put_region_cause(Text *out, const EquivalenceReport *report, const R
 {
     Arena scratch = {0};
     Cause cause = region_cause(&scratch, region);
-    put_cause(out, &cause);
+    if (cause.kind)
+        text_format(out, "  cause: %s. %s\n", cause_kind_name(cause.kind), cause.text);
     if (cause.at) {
         text_add(out, "  the cause fits only this node:\n    ");
         ir_print_node_line(out, report->a, cause.at->producer);
@@ -116,7 +100,10 @@ static void put_finding(Text *out, const EquivalenceReport *report, bool colored
     const Judgement *j = &region->judgement;
     put_side(out, report, colored, false, region->a, &region->a_nodes);
     put_side(out, report, colored, true, region->b, &region->b_nodes);
-    put_place(out, region);
+    put_quoted(out, "  ", region->b->name);
+    put_quoted(out, " should equal ", region->a->name);
+    put_source(out, region->a->producer);
+    text_add(out, "\n");
     if (region->trial)
         text_format(out, "  it shows where %s:\n", region->trial);
     if (j->reason) {
@@ -138,8 +125,7 @@ static void put_other_findings(Text *out, const Equivalence *found, const Region
         if (region != first && verdict_is_finding(region->judgement.verdict) && named < MOST_NAMED)
             text_format(out, "%s%%%s",
                         named++ ? ", " : "  also not equivalent: ", subject_of(region)->label);
-    if (finding_count(found) > named + 1)
-        text_format(out, " and %zu more", finding_count(found) - named - 1);
+    put_unnamed(out, finding_count(found), named + 1);
     text_add(out, named ? "\n" : "");
 }
 

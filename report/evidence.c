@@ -1,3 +1,4 @@
+// What shows that a value is wrong, in words. The sentence follows the test that the value failed.
 #include "report/evidence.h"
 
 #include "report/phrases.h"
@@ -125,12 +126,6 @@ void put_device(Text *out, const CheckReport *report)
         text_format(out, "; with --precision %s, as the capture says",
                     precision_name(report->stated));
     text_add(out, "\n");
-}
-
-void put_cause(Text *out, const Cause *cause)
-{
-    if (cause->kind)
-        text_format(out, "  cause: %s. %s\n", cause_kind_name(cause->kind), cause->text);
 }
 
 void add_cause(cJSON *entry, const Cause *cause)

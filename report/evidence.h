@@ -11,6 +11,4 @@ void put_evidence(Text *out, const Judgement *j);
 bool put_asked_for_nan(Text *out, const CheckReport *report);
 // A line on where the values were recomputed, and what the capture allowed.
 void put_device(Text *out, const CheckReport *report);
-// A line, if there is a cause.
-void put_cause(Text *out, const Cause *cause);
 void add_cause(cJSON *entry, const Cause *cause);

@@ -1,3 +1,4 @@
+// What `extract` says of a case: whether it reproduces the finding, and how to run it.
 #include "report/extract.h"
 
 #include "judge/extract/folder.h"
@@ -38,9 +39,8 @@ static void put_outcome(Text *out, const ExtractReport *report)
         put_verdict_and_cause(out, original);
     }
     if (original->origin) {
-        text_add(out, "; the fault is in '");
-        text_add_printable(out, original->origin->name);
-        text_add(out, "', so extract that");
+        put_quoted(out, "; the fault is in ", original->origin->name);
+        text_add(out, ", so extract that");
     }
     text_add(out, "\n");
 }
@@ -89,9 +89,8 @@ static void put_commands(Text *out, const ExtractReport *report, const char *fol
 void report_extract_text(Text *out, const ExtractReport *report)
 {
     const Graph *graph = report->extracted->model->graph;
-    text_add(out, "wrote '");
-    text_add_printable(out, report->original->value->name);
-    text_add(out, "' to ");
+    put_quoted(out, "wrote ", report->original->value->name);
+    text_add(out, " to ");
     text_add_printable(out, report->folder);
     text_add(out, ": ");
     put_count(out, (int64_t)graph->nodes.count, "node");

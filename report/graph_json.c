@@ -3,6 +3,7 @@
 #include "ir/signature.h"
 #include "ir/text/ir_text.h"
 #include "report/graph_views.h"
+#include "report/phrases.h"
 
 static void add_type(cJSON *entry, const Model *model, const Type *type)
 {
@@ -28,19 +29,6 @@ static void add_type(cJSON *entry, const Model *model, const Type *type)
         json_add_string(shape, NULL, formula.chars);
         text_free(&formula);
     }
-}
-
-// As IR text has it, which is exact where cJSON's own numbers are not.
-static void add_element(cJSON *parent, const char *key, Cell cell, DType dtype)
-{
-    if (dtype_is_float(dtype) && !isfinite(cell.f)) {
-        json_add_double(parent, key, cell.f);
-        return;
-    }
-    Text digits = {0};
-    element_print(&digits, cell, dtype);
-    json_add_literal(parent, key, digits.chars);
-    text_free(&digits);
 }
 
 static void add_data(cJSON *entry, const Model *model, const Data *data)

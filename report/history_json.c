@@ -1,3 +1,4 @@
+// The JSON report of a folder of dumps.
 #include "report/equivalence.h"
 #include "report/history.h"
 #include "report/tokens.h"

@@ -1,3 +1,5 @@
+// Which steps or events a report of a folder of dumps shows. Text and Markdown each supply the
+// lines.
 #include "ir/autodeploy/autodeploy.h"
 #include "report/history.h"
 #include "report/phrases.h"

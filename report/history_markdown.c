@@ -1,3 +1,4 @@
+// A folder of dumps as a Markdown list. All that a model spells stays inside code.
 #include "report/history.h"
 #include "report/phrases.h"
 

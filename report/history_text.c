@@ -1,3 +1,4 @@
+// A folder of dumps for a terminal: a line for each pass, or for each event of one value.
 #include "report/history.h"
 #include "report/phrases.h"
 

@@ -1,3 +1,4 @@
+// The JSON report of `check`. It has every value of every step, and its keys are an interface.
 #include "judge/score/tail.h"
 #include "report/evidence.h"
 #include "report/matching.h"

@@ -1,3 +1,4 @@
+// The reports of `lint`, as text and as JSON.
 #include "report/lint.h"
 
 #include "ir/base/json.h"

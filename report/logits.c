@@ -1,3 +1,4 @@
+// The reports of `compare --logits`: text, JSON, and the Document for the other formats.
 #include "report/logits.h"
 
 #include "ir/base/json.h"

@@ -32,8 +32,7 @@ static void put_group(Text *out, const Document *document, const Group *group)
             put_markdown_code(out, group->items[i]->site->label);
         }
     }
-    if (group->count > MOST_NAMES + 1)
-        text_format(out, " and %zu more", group->count - MOST_NAMES - 1);
+    put_unnamed(out, group->count, MOST_NAMES + 1);
     text_add(out, group->count > 1 ? ".\n" : "");
 }
 

@@ -1,3 +1,4 @@
+// How a capture's keys met the graph's values, in words and in JSON.
 #include "report/matching.h"
 
 #include "report/phrases.h"
@@ -17,13 +18,6 @@ void put_matching(Text *out, const CheckReport *report)
             separator = ", ";
         }
     text_add(out, "\n");
-}
-
-static void put_quoted(Text *out, const char *name)
-{
-    text_add(out, "'");
-    text_add_printable(out, name);
-    text_add(out, "'");
 }
 
 // The modules before a finding that have no value of their own, latest first: those just before
@@ -52,14 +46,13 @@ void put_key(Text *out, const CheckReport *report, const Judgement *j)
             "  only an undisturbed run gives this, so suspect a fusion that capturing stops\n");
         return;
     }
-    text_add(out, "  the capture has it as ");
-    put_quoted(out, j->key->name);
+    put_quoted(out, "  the capture has it as ", j->key->name);
     const Key *fused[MOST_MODULES];
     for (size_t i = 0, count = fused_before(report, j, fused); i < count; i++) {
-        text_add(out,
-                 i ? ", "
-                   : "\n  the fault may also be in what has no value of its own in this graph: ");
-        put_quoted(out, fused[i]->name);
+        put_quoted(out,
+                   i ? ", "
+                     : "\n  the fault may also be in what has no value of its own in this graph: ",
+                   fused[i]->name);
     }
     text_add(out, "\n");
 }
@@ -81,8 +74,8 @@ void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
 void put_next(Text *out, const Judgement *j)
 {
     EACH (value, j->next) {
-        text_add(out, value == j->next.items ? "  to narrow it down, capture next: " : ", ");
-        put_quoted(out, (*value)->name);
+        put_quoted(out, value == j->next.items ? "  to narrow it down, capture next: " : ", ",
+                   (*value)->name);
     }
     text_add(out, j->next.count ? "\n" : "");
 }
@@ -94,8 +87,7 @@ void put_uncovered_modules(Text *out, const CheckReport *report)
         text_add(out, i ? ", " : ", in ");
         text_add_printable(out, report->uncovered_modules.items[i]);
     }
-    if (count > MOST_MODULES)
-        text_format(out, " and %zu more", count - MOST_MODULES);
+    put_unnamed(out, count, MOST_MODULES);
 }
 
 void add_matching(cJSON *parent, const CheckReport *report)

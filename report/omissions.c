@@ -9,13 +9,9 @@ enum { MOST_NAMES = 3 }; // on a line, which then has room for its reason
 
 static void put_names(Text *out, const Omission *omissions, size_t count)
 {
-    for (size_t i = 0; i < MIN(count, MOST_NAMES); i++) {
-        text_add(out, i ? ", '" : "'");
-        text_add_printable(out, omissions[i].name);
-        text_add(out, "'");
-    }
-    if (count > MOST_NAMES)
-        text_format(out, " and %zu more", count - MOST_NAMES);
+    for (size_t i = 0; i < MIN(count, MOST_NAMES); i++)
+        put_quoted(out, i ? ", " : "", omissions[i].name);
+    put_unnamed(out, count, MOST_NAMES);
 }
 
 size_t put_omissions(Text *out, const Omissions *omissions, bool color, size_t most)

@@ -1,3 +1,5 @@
+// The exit code that each kind of result earns. A finding outranks a gap, which only the user
+// excuses.
 #include "report/outcome.h"
 
 ExitCode worse_exit_code(ExitCode a, ExitCode b)

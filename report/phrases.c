@@ -1,3 +1,4 @@
+// The small pieces that reports are made of, each safe for any name that a model may hold.
 #include "report/phrases.h"
 
 #include <math.h>
@@ -27,6 +28,31 @@ void put_count(Text *out, int64_t count, const char *noun)
 {
     text_add_count(out, count);
     text_format(out, " %s%s", noun, plural(count));
+}
+
+void put_unnamed(Text *out, size_t count, size_t named)
+{
+    if (count > named)
+        text_format(out, " and %zu more", count - named);
+}
+
+void put_quoted(Text *out, const char *before, const char *name)
+{
+    text_format(out, "%s'", before);
+    text_add_printable(out, name);
+    text_add_char(out, '\'');
+}
+
+void put_source(Text *out, const Node *node)
+{
+    if (node && node->scope && node->scope->class_name[0]) {
+        text_add(out, "  in ");
+        text_add_printable(out, node->scope->class_name);
+    }
+    if (node && node->line) {
+        text_add(out, "  at ");
+        text_add_printable(out, node->line);
+    }
 }
 
 void put_index(Text *out, const Shape *shape, int64_t position)
@@ -94,4 +120,16 @@ void put_lines_after(Text *out, const char *indent, const char *lines)
         text_format(out, "%s%.*s\n", indent, (int)length, lines);
         lines += length + (lines[length] == '\n');
     }
+}
+
+void add_element(cJSON *parent, const char *key, Cell cell, DType dtype)
+{
+    if (dtype_is_float(dtype) && !isfinite(cell.f)) {
+        json_add_double(parent, key, cell.f);
+        return;
+    }
+    Text digits = {0};
+    element_print(&digits, cell, dtype);
+    json_add_literal(parent, key, digits.chars);
+    text_free(&digits);
 }

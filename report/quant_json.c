@@ -1,3 +1,4 @@
+// The JSON report of `quant`.
 #include "ir/base/json.h"
 #include "report/omissions.h"
 #include "report/quant_report.h"

@@ -24,12 +24,12 @@ static const Class CLASSES[] = {
     {"other activation", "", SUBJECT_ACTIVATION},
 };
 
-typedef struct Entry {
+typedef struct SubjectLoss {
     const Subject *subject;
     const Loss *loss;
-} Entry;
+} SubjectLoss;
 
-typedef VEC(Entry) Entries;
+typedef VEC(SubjectLoss) Ranking;
 
 typedef struct Printer {
     Text *out;
@@ -40,17 +40,17 @@ typedef struct Printer {
 
 static int worst_first(const void *left, const void *right)
 {
-    const Entry *a = left, *b = right;
+    const SubjectLoss *a = left, *b = right;
     int order = (a->loss->snr > b->loss->snr) - (a->loss->snr < b->loss->snr);
     return order ? order : (a->subject > b->subject) - (a->subject < b->subject);
 }
 
-static Entries members_of(const QuantReport *report, const Class *class)
+static Ranking members_of(const QuantReport *report, const Class *class)
 {
-    Entries entries = {0};
+    Ranking entries = {0};
     EACH (subject, report->subjects)
         if (subject->kind == class->kind && subject->is_factor == class->is_factor)
-            PUSH(report->arena, entries, ((Entry){subject}));
+            PUSH(report->arena, entries, ((SubjectLoss){subject}));
     return entries;
 }
 
@@ -96,7 +96,7 @@ static void put_subject(const Printer *p, const Subject *subject, const QuantFor
     }
 }
 
-static void start_entry(const Printer *p, const char *format, Entry entry)
+static void start_entry(const Printer *p, const char *format, SubjectLoss entry)
 {
     Arena *arena = p->report->arena;
     const Loss *loss = entry.loss;
@@ -111,7 +111,7 @@ static void start_entry(const Printer *p, const char *format, Entry entry)
 }
 
 // If they need more than `rows`, the last of those is the median's.
-static void put_ranking(const Printer *p, Entries entries, const QuantFormat *format, size_t rows)
+static void put_ranking(const Printer *p, Ranking entries, const QuantFormat *format, size_t rows)
 {
     EACH (entry, entries)
         entry->loss = loss_of(p->report, entry->subject, format);
@@ -129,7 +129,7 @@ static void put_ranking(const Printer *p, Entries entries, const QuantFormat *fo
     }
 }
 
-static void put_table(const Printer *p, const Class *class, Entries entries, size_t rows)
+static void put_table(const Printer *p, const Class *class, Ranking entries, size_t rows)
 {
     bool colored = p->report->colored && !p->is_markdown;
     text_add(p->out, p->out->length ? "\n" : "");
@@ -169,7 +169,7 @@ static void put_notes(const Printer *p)
 // Where products read some of the tensors, those get most of the rows.
 static void put_report(Printer p)
 {
-    Entries members[COUNT_OF(CLASSES)];
+    Ranking members[COUNT_OF(CLASSES)];
     size_t tables = 0, factor_tables = 0;
     for (size_t i = 0; i < COUNT_OF(CLASSES); i++) {
         members[i] = members_of(p.report, &CLASSES[i]);

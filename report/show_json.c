@@ -1,27 +1,21 @@
-#include "ir/base/json.h"
+// The JSON report of `show`.
 #include "report/omissions.h"
+#include "report/phrases.h"
 #include "report/show.h"
 
 enum { MOST_VALUES = 100 * 1000 };
 
-// Exactly, where json_add_double may drop the last digit.
-static void add_element(cJSON *parent, const char *key, Cell cell, DType dtype)
+// A narrow float's shortest spelling would read back as another double.
+static void add_exactly(cJSON *parent, const char *key, Cell cell, DType dtype)
 {
-    if (dtype_is_float(dtype) && !isfinite(cell.f)) {
-        json_add_double(parent, key, cell.f);
-        return;
-    }
-    Text literal = {0};
-    element_print(&literal, cell, dtype_is_float(dtype) ? DTYPE_F64 : dtype);
-    json_add_literal(parent, key, literal.chars);
-    text_free(&literal);
+    add_element(parent, key, cell, dtype_is_float(dtype) ? DTYPE_F64 : dtype);
 }
 
 static void add_statistics(cJSON *entry, const Statistics *s, DType dtype)
 {
     if (s->finite) {
-        add_element(entry, "min", s->min, dtype);
-        add_element(entry, "max", s->max, dtype);
+        add_exactly(entry, "min", s->min, dtype);
+        add_exactly(entry, "max", s->max, dtype);
     } else {
         json_add_null(entry, "min");
         json_add_null(entry, "max");
@@ -44,7 +38,7 @@ static void add_details(cJSON *entry, const View *view, const ValueHistogram *h)
         json_add_int(bin, "count", h->counts[i]);
     }
     for (int64_t i = 0; i < MIN(shape_count(&view->shape), MOST_VALUES); i++)
-        add_element(values, NULL, view_get(view, i), view->dtype);
+        add_exactly(values, NULL, view_get(view, i), view->dtype);
 }
 
 void report_show_json(Text *out, const Showing *showing)

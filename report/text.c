@@ -98,8 +98,7 @@ static void put_finding(Writer *w, const Group *alike)
     put_entry_cause(w->out, entry);
     for (size_t i = 1; i < MIN(alike->count, MOST_NAMES + 1); i++)
         text_format(w->out, "%s%%%s", i > 1 ? ", " : "  the same cause: ", alike->items[i]->label);
-    if (alike->count > MOST_NAMES + 1)
-        text_format(w->out, " and %zu more", alike->count - MOST_NAMES - 1);
+    put_unnamed(w->out, alike->count, MOST_NAMES + 1);
     text_add(w->out, alike->count > 1 ? "\n" : "");
     if (entry->precision && !w->sharing.count)
         text_format(w->out, "  If that is meant, pass --precision %s.\n",
@@ -140,8 +139,7 @@ static void put_gaps(Writer *w)
         const Group *alike = w->unchecked.items[i];
         put_colored(w->out, w->style.color, YELLOW, verdict_name(VERDICT_UNCHECKED));
         text_format(w->out, "  %%%s", alike->items[0]->label);
-        if (alike->count > 1)
-            text_format(w->out, " and %zu more", alike->count - 1);
+        put_unnamed(w->out, alike->count, 1);
         text_format(w->out, ": %s\n", alike->items[0]->details);
     }
     w->left_out.reasons = w->unchecked.count - reasons +

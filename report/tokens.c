@@ -1,3 +1,5 @@
+// Estimates tokens from the kinds of a text's characters, with no tokenizer, and fits reports to a
+// limit.
 #include "report/tokens.h"
 
 // A byte-pair tokenizer cuts a text where the kind of character changes, and long runs again.

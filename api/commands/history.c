@@ -9,10 +9,8 @@
 static bool protect_dumps(Invocation *call, const History *history)
 {
     EACH (file, history->files)
-        if (call->output && paths_are_one_file(*file, call->output))
-            return FAIL(&call->error,
-                        "%s: this is one of the files being read; choose another name for -o",
-                        call->output);
+        if (!protect_file(call, *file))
+            return false;
     return true;
 }
 

@@ -11,11 +11,9 @@ static bool is_golden(Invocation *call, const char *path, Bytes *bytes)
 
 static bool load_golden(Invocation *call, const char *path, Bytes bytes, GoldenLogits *golden)
 {
-    if (call->output && paths_are_one_file(path, call->output))
-        return FAIL(&call->error,
-                    "%s: this is one of the files being read; choose another name for -o", path);
-    return golden_logits_read(&call->arena, bytes, golden, &call->error) ||
-           FAIL_AT(&call->error, "%s", path);
+    return protect_file(call, path) &&
+           (golden_logits_read(&call->arena, bytes, golden, &call->error) ||
+            FAIL_AT(&call->error, "%s", path));
 }
 
 static bool add_golden_files(Invocation *call, const Bytes *files, LogitsComparison *found)

@@ -19,14 +19,14 @@ typedef struct Opening {
 } Opening;
 
 // The arguments of any call on an open capture.
-typedef struct Entry {
-    bool (*record)(Invocation *call, CaptureWriter *writer, const struct Entry *entry);
+typedef struct Recording {
+    bool (*record)(Invocation *call, CaptureWriter *writer, const struct Recording *given);
     irlens_capture *capture;
     const char *name, *text; // a key and its value, or a tensor's name and dtype
     size_t rank;
     const int64_t *shape;
     Bytes elements;
-} Entry;
+} Recording;
 
 static void free_capture(irlens_capture *capture)
 {
@@ -61,20 +61,20 @@ irlens_status irlens_capture_open(irlens_context *context, const char *folder,
 
 static ExitCode record(Invocation *call, void *arguments)
 {
-    const Entry *entry = arguments;
-    if (!call_needs(call, entry->capture, "capture"))
+    const Recording *given = arguments;
+    if (!call_needs(call, given->capture, "capture"))
         return EXIT_ERROR;
-    if (entry->capture->is_broken)
-        call->error = entry->capture->first_failure;
-    return clean_if(!call->error.failed && entry->record(call, &entry->capture->writer, entry));
+    if (given->capture->is_broken)
+        call->error = given->capture->first_failure;
+    return clean_if(!call->error.failed && given->record(call, &given->capture->writer, given));
 }
 
-static irlens_status enter(irlens_context *context, Entry entry)
+static irlens_status enter(irlens_context *context, Recording given)
 {
-    irlens_status status = call_run(context, NULL, record, &entry);
-    if (status == IRLENS_ERROR && entry.capture) {
-        error_set(&entry.capture->first_failure, "%s", irlens_error(context));
-        entry.capture->is_broken |= context && context->breakdown;
+    irlens_status status = call_run(context, NULL, record, &given);
+    if (status == IRLENS_ERROR && given.capture) {
+        error_set(&given.capture->first_failure, "%s", irlens_error(context));
+        given.capture->is_broken |= context && context->breakdown;
     }
     return status;
 }
@@ -92,67 +92,67 @@ static bool describe_graph(Invocation *call, CaptureWriter *writer, const char *
                                              model_digests(&call->arena, model), &call->error);
 }
 
-static bool describe(Invocation *call, CaptureWriter *writer, const Entry *entry)
+static bool describe(Invocation *call, CaptureWriter *writer, const Recording *given)
 {
-    if (!call_needs(call, entry->name, "key") || !call_needs(call, entry->text, "value"))
+    if (!call_needs(call, given->name, "key") || !call_needs(call, given->text, "value"))
         return false;
-    return same(entry->name, GRAPH_KEY)
-               ? describe_graph(call, writer, entry->text)
-               : capture_writer_describe(writer, entry->name, entry->text, &call->error);
+    return same(given->name, GRAPH_KEY)
+               ? describe_graph(call, writer, given->text)
+               : capture_writer_describe(writer, given->name, given->text, &call->error);
 }
 
 irlens_status irlens_capture_describe(irlens_context *context, irlens_capture *capture,
                                       const char *key, const char *value)
 {
-    return enter(context, (Entry){describe, capture, key, value});
+    return enter(context, (Recording){describe, capture, key, value});
 }
 
-static Data *view_tensor(Invocation *call, const Entry *entry)
+static Data *view_tensor(Invocation *call, const Recording *given)
 {
-    if (!call_needs(call, entry->text, "dtype") ||
-        (entry->rank && !call_needs(call, entry->shape, "shape")) ||
-        (entry->elements.size && !call_needs(call, entry->elements.start, "elements")))
+    if (!call_needs(call, given->text, "dtype") ||
+        (given->rank && !call_needs(call, given->shape, "shape")) ||
+        (given->elements.size && !call_needs(call, given->elements.start, "elements")))
         return NULL;
-    DType dtype = dtype_named(entry->text);
+    DType dtype = dtype_named(given->text);
     if (!dtype_traits(dtype).bits)
         error_set(&call->error, "'%s' is not a dtype, such as f32, bf16, f8e4m3fn, i64, u8 or bool",
-                  entry->text);
+                  given->text);
     Shape shape = {0};
-    for (size_t axis = 0; axis < entry->rank && !call->error.failed; axis++)
-        shape_append(&shape, entry->shape[axis], &call->error);
-    return data_from_bytes(&call->arena, dtype, &shape, entry->elements, &call->error);
+    for (size_t axis = 0; axis < given->rank && !call->error.failed; axis++)
+        shape_append(&shape, given->shape[axis], &call->error);
+    return data_from_bytes(&call->arena, dtype, &shape, given->elements, &call->error);
 }
 
-static bool add(Invocation *call, CaptureWriter *writer, const Entry *entry)
+static bool add(Invocation *call, CaptureWriter *writer, const Recording *given)
 {
-    if (!call_needs(call, entry->name, "name"))
+    if (!call_needs(call, given->name, "name"))
         return false;
-    const Data *data = view_tensor(call, entry);
-    return data ? capture_writer_add(writer, entry->name, data, &call->error)
-                : FAIL_AT(&call->error, "%s: tensor '%s'", writer->folder, entry->name);
+    const Data *data = view_tensor(call, given);
+    return data ? capture_writer_add(writer, given->name, data, &call->error)
+                : FAIL_AT(&call->error, "%s: tensor '%s'", writer->folder, given->name);
 }
 
 irlens_status irlens_capture_add(irlens_context *context, irlens_capture *capture, const char *name,
                                  const char *dtype, size_t rank, const int64_t *shape,
                                  const void *elements, size_t size)
 {
-    return enter(context, (Entry){add, capture, name, dtype, rank, shape, {elements, size}});
+    return enter(context, (Recording){add, capture, name, dtype, rank, shape, {elements, size}});
 }
 
-static bool end_step(Invocation *call, CaptureWriter *writer, const Entry *entry)
+static bool end_step(Invocation *call, CaptureWriter *writer, const Recording *given)
 {
-    (void)entry;
+    (void)given;
     return capture_writer_end_step(writer, &call->error);
 }
 
 irlens_status irlens_capture_end_step(irlens_context *context, irlens_capture *capture)
 {
-    return enter(context, (Entry){end_step, capture});
+    return enter(context, (Recording){end_step, capture});
 }
 
-static bool finish(Invocation *call, CaptureWriter *writer, const Entry *entry)
+static bool finish(Invocation *call, CaptureWriter *writer, const Recording *given)
 {
-    Error *first_failure = &entry->capture->first_failure, last = {0};
+    Error *first_failure = &given->capture->first_failure, last = {0};
     if (!capture_writer_close(writer, first_failure->failed, &last))
         error_set(first_failure, "%s", last.text);
     call->error = *first_failure;
@@ -161,7 +161,7 @@ static bool finish(Invocation *call, CaptureWriter *writer, const Entry *entry)
 
 irlens_status irlens_capture_close(irlens_context *context, irlens_capture *capture)
 {
-    irlens_status status = enter(context, (Entry){finish, capture});
+    irlens_status status = enter(context, (Recording){finish, capture});
     free_capture(capture);
     return status;
 }

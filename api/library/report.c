@@ -68,13 +68,7 @@ static ExitCode run_command(Invocation *call, void *arguments)
 
 static irlens_status answer(irlens_context *context, Request request, irlens_report **report)
 {
-#define X(command) &(command),
-    static const Command *const ALL_COMMANDS[] = {COMMANDS(X)};
-#undef X
-    const Command *command = NULL;
-    for (size_t i = 0; i < COUNT_OF(ALL_COMMANDS); i++)
-        command = same(ALL_COMMANDS[i]->name, request.name) ? ALL_COMMANDS[i] : command;
-    irlens_status status = call_run(context, command, run_command, &request);
+    irlens_status status = call_run(context, find_command(request.name), run_command, &request);
     if (report)
         *report = status == IRLENS_ERROR ? NULL : request.report;
     if (!report || status == IRLENS_ERROR)

@@ -1,3 +1,4 @@
+// Drawing on pixels, and saving them through libpng.
 #include "report/picture/canvas.h"
 
 #include "ir/base/file.h"

@@ -1,3 +1,4 @@
+// Turns a pair's errors into charts, with scales and ticks that suit any medium.
 #include "report/picture/chart.h"
 
 #include "report/phrases.h"

@@ -1,3 +1,4 @@
+// A chart as a PNG.
 #include "report/picture/chart.h"
 
 // In pixels.

@@ -1,3 +1,4 @@
+// A chart in a terminal's characters.
 #include "report/phrases.h"
 #include "report/picture/chart.h"
 

@@ -1,3 +1,4 @@
+// The glyphs that label a PNG, so that no font need be installed.
 #include "report/picture/font.h"
 
 #include <stdint.h>
