@@ -1,8 +1,8 @@
 #include "passes/rewrite.h"
 
 #include "ir/labels.h"
+#include "ir/schema/schema.h"
 #include "runtime/infer.h"
-#include "runtime/ops/operators.h"
 
 static void note_names(Names *names, const Values *values)
 {
@@ -157,8 +157,7 @@ static void release_use(void *context, Value **use)
     usage->is_dropped = usage->is_weight;
     Node *producer = (*use)->producer;
     if (producer && !usage_of(rw, node_result(producer))->uses &&
-        !rewrite_has_side_results(rw, producer) &&
-        operators_is_repeatable(&rw->operators, producer))
+        !rewrite_has_side_results(rw, producer) && node_is_repeatable(producer))
         disown(removal, producer);
 }
 
@@ -279,7 +278,6 @@ void rewrite_each_node(PassRun *run, void (*visit)(void *context, Rewriter *), v
     if (rw->is_onnx && rw->opset < FIRST_OPSET_THAT_BROADCASTS)
         return;
     pass_ensure_types(run);
-    operators_index(&run->scratch, &rw->operators);
     rw->usage.items = NEW_ARRAY(&run->scratch, Usage, model->value_count);
     rw->usage.count = rw->usage.capacity = model->value_count;
     model_each_graph(&(Model){.graph = model->graph}, survey_graph, &sweep);

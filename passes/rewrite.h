@@ -35,7 +35,6 @@ typedef struct Rewriter {
     Model *model;
     bool is_onnx;
     int64_t opset; // ONNX's
-    Map operators;
     Names names;
     VEC(Usage) usage; // by value id
     Graph *graph;

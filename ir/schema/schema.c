@@ -185,3 +185,20 @@ const Arg *node_type_operand(const Node *node)
     }
     return NULL;
 }
+
+static bool may_drop_out(const Node *node)
+{
+    const Arg *training = node_given(node, "train"), *share = node_given(node, "dropout_p");
+    bool has_onnx_mode =
+        same(node->op, "onnx.Dropout") && node->args.count > 2 && !node->args.items[2].name;
+    return has_onnx_mode || (training && (training->kind == ARG_NONE || training->integer)) ||
+           (share && share->real != 0);
+}
+
+bool node_is_repeatable(const Node *node)
+{
+    EACH (arg, node->args)
+        if (arg->kind == ARG_REGION || arg->kind == ARG_PARAMETER)
+            return false;
+    return schema_of(node->op) && !node_has_trait(node, TRAIT_RANDOM) && !may_drop_out(node);
+}

@@ -52,7 +52,8 @@ typedef enum Trait { TRAITS(X) } Trait;
 
 typedef struct Schema Schema;
 
-// NULL for an operator that has no row. One that writes in place has its functional form's.
+// NULL for an operator that has no row, which is just one that irlens cannot run. One that writes
+// in place has its functional form's.
 const Schema *schema_of(const char *op);
 // How many arguments may be given by place.
 int schema_places(const Schema *schema);
@@ -88,5 +89,7 @@ bool node_is_plain(const Node *node, int64_t opset);
 // Whether its first two operands can be exchanged, given its other arguments.
 bool node_commutes(const Node *node, int64_t opset);
 bool node_has_trait(const Node *node, Trait trait);
+// Whether it is known to give the same results whenever it gets the same operands.
+bool node_is_repeatable(const Node *node);
 // The operand of which it reads only the shape or the dtype, or NULL.
 const Arg *node_type_operand(const Node *node);

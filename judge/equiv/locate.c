@@ -1,7 +1,7 @@
 // Finding where two graphs part. A faulty value is like nothing in A, so its counterpart cannot be
 // found by its elements. But if B goes on from the right one, later values agree again.
+#include "ir/schema/schema.h"
 #include "judge/equiv/pairer.h"
-#include "runtime/ops/operators.h"
 
 enum { MOST_SUSPECTS = 96, MOST_GUESSES = 16, GUESSING_REACH = 256 };
 // A probe ends after so many nodes that it reaches, that could confirm it, or that it passes over.
@@ -53,7 +53,7 @@ static bool follows_from_guess(Pairer *p, const Value *a)
 
 static Support support_from(Pairer *p, const Value *result, bool mixed)
 {
-    const Operator *op = operators_find(&p->b.exact.operators, result->producer->op);
+    const Schema *op = schema_of(result->producer->op);
     const Entry *entry = entry_of(&p->b, result);
     if (!entry->partner || !follows_from_guess(p, entry->partner))
         return SUPPORT_NONE;

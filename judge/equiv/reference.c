@@ -1,8 +1,8 @@
 // Running A, and finding its values again: by how they are derived, or by their size and place.
 #include "ir/diff/digest.h"
+#include "ir/schema/schema.h"
 #include "judge/equiv/pairer.h"
 #include "runtime/inputs.h"
-#include "runtime/ops/operators.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -85,8 +85,7 @@ static uint64_t identity_of(const Pairer *p, const Value *value, uint64_t deriva
     const Node *node = value->producer;
     if (always_hands_on(p, value))
         return entry_of(a, node->args.items->value)->identity;
-    return operators_is_repeatable(&a->exact.operators, node) ? derivation
-                                                              : digest_mix(derivation, value->id);
+    return node_is_repeatable(node) ? derivation : digest_mix(derivation, value->id);
 }
 
 enum { KEY_SIZE = 17 };

@@ -1,8 +1,8 @@
 // Walking B, and finding each value's partner: by its derivation if that is the same as in A, and
 // otherwise by its elements.
 #include "ir/diff/digest.h"
+#include "ir/schema/schema.h"
 #include "judge/equiv/pairer.h"
-#include "runtime/ops/operators.h"
 
 enum { REACH = 512 };    // how many of A's values of one size are looked at, each way
 enum { MOST_TRIED = 4 }; // of those, in full
@@ -114,7 +114,7 @@ static const Value *find_by_derivation(const Pairer *p, const Node *node, uint64
     for (int tries = 0; twin && tries < REACH; tries++, twin = entry_of(&p->a, twin)->twin)
         if (!entry_of(&p->a, twin)->partner)
             return twin;
-    return operators_is_repeatable(&p->b.exact.operators, node) ? first : NULL;
+    return node_is_repeatable(node) ? first : NULL;
 }
 
 typedef struct Candidate {

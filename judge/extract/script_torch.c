@@ -2,9 +2,9 @@
 // names of operators that irlens knows. All else becomes a string or a fresh identifier.
 #include "ir/fx/fx.h"
 #include "ir/fx/writes.h"
+#include "ir/schema/schema.h"
 #include "judge/extract/folder.h"
 #include "judge/extract/script.h"
-#include "runtime/ops/operators.h"
 
 // Python's own, and those that the script uses.
 static const char RESERVED[] =
@@ -50,7 +50,7 @@ typedef struct Script {
     Text *out;
     Arena arena;
     const char **variables; // by value id
-    Map taken, operators;
+    Map taken;
     Names regions; // the functions that the node being written has yet to pass
     int depth;
     bool uses_math, uses_operator, uses_weights;
@@ -262,7 +262,7 @@ static void put_write(Script *s, const Node *node)
 static void put_call(Script *s, const Node *node)
 {
     const char *op = node->op;
-    if (!operators_find(&s->operators, op)) {
+    if (!schema_of(op)) {
         error_set(s->error, "a script cannot call %s, which irlens does not know", op);
     } else if (starts_with(op, "irlens.")) {
         put_write(s, node);
@@ -367,7 +367,6 @@ bool script_for_torch(Text *out, const Case *c, Error *error)
     Text body = {0};
     Script s = {&body, .error = error};
     s.variables = NEW_ARRAY(&s.arena, const char *, c->model->value_count);
-    operators_index(&s.arena, &s.operators);
     put_function(&s, "span", c->model->graph, false);
     put_run(&s, c);
     text_format(out, HEAD, s.uses_math ? "import math\n" : "",

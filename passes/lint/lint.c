@@ -7,8 +7,8 @@
 // only added or moved. A constant is reported as beyond f16 if an element is 65,520 or more, or if
 // all would be zero, but not for a few tiny elements, which any trained weight has. ONNX's required
 // attributes are checked only as far as computing the node needs them.
+#include "ir/schema/schema.h"
 #include "passes/lint/linter.h"
-#include "runtime/ops/operators.h"
 
 #include <stdarg.h>
 
@@ -59,7 +59,6 @@ void model_lint(Model *model, const Backend *backend, LintReport *report)
 {
     *report = (LintReport){0};
     Linter l = {model, report, &report->arena};
-    operators_index(l.arena, &l.operators);
     lint_structure(&l);
     lint_nodes(&l, backend);
     lint_numbers(&l);

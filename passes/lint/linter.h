@@ -7,7 +7,6 @@ typedef struct Linter {
     Model *model;
     LintReport *report;
     Arena *arena; // the report's
-    Map operators;
 } Linter;
 
 // `value` may be NULL for the node's first result. The problem may be changed until the next call.

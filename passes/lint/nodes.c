@@ -1,8 +1,8 @@
 // What shape inference shows: operands that an operator forbids, declared types that are wrong,
 // and nodes that irlens cannot compute.
+#include "ir/schema/schema.h"
 #include "passes/lint/linter.h"
 #include "runtime/infer.h"
-#include "runtime/ops/operators.h"
 
 typedef struct Failure {
     bool is_invalid;
@@ -99,7 +99,7 @@ static void report_failure(Checker *c, const Node *node, const Failure *failure)
         return;
     }
     l->report->unchecked++;
-    if (!operators_find(&l->operators, node->op) && !map_get(&c->functions, node->op))
+    if (!schema_of(node->op) && !map_get(&c->functions, node->op))
         lint_add(l, LEVEL_WARNING, node, NULL,
                  "irlens does not know the operator %s, and cannot check or run it", node->op);
     else if (strstr(failure->cause, "not supported")) // and not merely unknown before it is run

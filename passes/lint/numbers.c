@@ -1,6 +1,6 @@
 // Weights and constants that are absent, not finite, or outside the range of f16.
+#include "ir/schema/schema.h"
 #include "passes/lint/linter.h"
-#include "runtime/ops/operators.h"
 
 // Rounding to f16 gives infinity from the first on, and zero up to the second.
 #define F16_OVERFLOW 65520.0
@@ -128,7 +128,7 @@ static void check_graph(void *context, Graph *graph)
     EACH (node, graph->nodes) {
         s->node = *node;
         // An operator that irlens does not know may give NaN a meaning.
-        if (operators_find(&s->l->operators, (*node)->op))
+        if (schema_of((*node)->op))
             node_each_arg(*node, check_argument, s);
     }
 }
@@ -143,7 +143,7 @@ static void mark_computed_with(void *context, Graph *graph)
 {
     Surveyor *s = context;
     EACH (node, graph->nodes) {
-        const Operator *op = operators_find(&s->l->operators, (*node)->op);
+        const Schema *op = schema_of((*node)->op);
         if (op && !node_has_trait(*node, TRAIT_MOVES) && !node_has_trait(*node, TRAIT_ADDS) &&
             !node_has_trait(*node, TRAIT_SOFTMAX))
             node_each_arg(*node, mark_operand, s->computed_with);

@@ -1,8 +1,8 @@
 // Makes the main graph compute in f16 or bf16 where it computes in f32. Its inputs and outputs stay
 // f32, and so does any node that is not known to take the narrow dtype: casts go between.
+#include "ir/schema/schema.h"
 #include "passes/emit.h"
 #include "passes/globs.h"
-#include "runtime/ops/operators.h"
 
 #include <math.h>
 
@@ -37,7 +37,6 @@ typedef struct Converter {
     PassRun *run;
     Model *model;
     Names names;
-    Map operators;
     DType narrow;
     Globs keep;
     bool kept_any;
@@ -59,7 +58,7 @@ static bool takes_narrow(const Converter *c, const Node *node)
 {
     const char *name = after_last(node->op, '.');
     if (c->model->dialect == DIALECT_FX)
-        return starts_with(node->op, "aten.") && operators_find(&c->operators, node->op);
+        return starts_with(node->op, "aten.") && schema_of(node->op);
     if (starts_with(node->op, "com.microsoft."))
         return c->narrow == DTYPE_F16 && word_index(NARROW_MICROSOFT_OPERATORS, name) >= 0;
     for (size_t i = 0; i < COUNT_OF(NARROW_OPERATORS); i++) {
@@ -239,7 +238,6 @@ static void convert_precision(PassRun *run)
     if (run->error->failed)
         return;
     pass_ensure_types(run);
-    operators_index(&run->scratch, &c.operators);
     convert_graph(&c, run->model->graph);
     if (*keep && !c.kept_any)
         warn(run->warnings, "keep=%s names no module, label or operator that computes in f32",

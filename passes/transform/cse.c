@@ -1,12 +1,11 @@
 // Common subexpressions: a node that repeats an earlier one is replaced by it. Equal small weights
 // are merged first, since exporters write a new one for each use.
+#include "ir/schema/schema.h"
 #include "ir/text/ir_text.h"
 #include "passes/pass.h"
-#include "runtime/ops/operators.h"
 
 typedef struct Eliminator {
     PassRun *run;
-    Map operators;
     Value **replacements; // by value id
     bool *is_output;      // of a graph, whose names must stay
 } Eliminator;
@@ -95,7 +94,7 @@ static void eliminate_in_graph(void *context, Graph *graph)
     EACH (slot, graph->nodes) {
         Node *node = *slot;
         node_each_use(node, replace_use, el);
-        if (!node_result(node) || !operators_is_repeatable(&el->operators, node))
+        if (!node_result(node) || !node_is_repeatable(node))
             continue;
         const char *key = node_key(scratch, node);
         const Node *first = map_get(&first_by_key, key);
@@ -115,9 +114,8 @@ static void eliminate_in_graph(void *context, Graph *graph)
 static void cse(PassRun *run)
 {
     size_t count = run->model->value_count;
-    Eliminator el = {
-        run, {0}, NEW_ARRAY(&run->scratch, Value *, count), NEW_ARRAY(&run->scratch, bool, count)};
-    operators_index(&run->scratch, &el.operators);
+    Eliminator el = {run, NEW_ARRAY(&run->scratch, Value *, count),
+                     NEW_ARRAY(&run->scratch, bool, count)};
     model_each_graph(run->model, eliminate_in_graph, &el);
 }
 

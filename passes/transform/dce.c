@@ -1,10 +1,9 @@
 // Dead code: nodes and weights that no output depends on.
+#include "ir/schema/schema.h"
 #include "passes/pass.h"
-#include "runtime/ops/operators.h"
 
 typedef struct Sweeper {
     PassRun *run;
-    Map operators;
     bool *live; // by value id
 } Sweeper;
 
@@ -25,7 +24,7 @@ static void sweep_graph(Sweeper *s, Graph *graph)
     for (size_t i = graph->nodes.count; i-- > 0;) {
         const Node *node = graph->nodes.items[i];
         // An unknown operator with no result can only be there for what else it does.
-        bool has_effect = !node_result(node) && !operators_is_repeatable(&s->operators, node);
+        bool has_effect = !node_result(node) && !node_is_repeatable(node);
         if (has_effect || node_has_marked_result(node, s->live)) {
             node_each_arg(node, keep_operand, s);
         } else {
@@ -46,8 +45,7 @@ static void sweep_graph(Sweeper *s, Graph *graph)
 
 static void dce(PassRun *run)
 {
-    Sweeper s = {run, {0}, NEW_ARRAY(&run->scratch, bool, run->model->value_count)};
-    operators_index(&run->scratch, &s.operators);
+    Sweeper s = {run, NEW_ARRAY(&run->scratch, bool, run->model->value_count)};
     sweep_graph(&s, run->model->graph);
     EACH (function, run->model->functions)
         sweep_graph(&s, function->body);

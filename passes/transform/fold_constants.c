@@ -1,8 +1,8 @@
 // A node whose operands are all weights is run, and its results become weights.
+#include "ir/schema/schema.h"
 #include "passes/folding_noise.h"
 #include "passes/pass.h"
 #include "runtime/interpreter/frame.h"
-#include "runtime/ops/operators.h"
 
 enum { LIMIT }; // the options
 // Of the elements that are folded in all. A chain of nodes can double them at each step.
@@ -63,8 +63,7 @@ static bool is_worth_folding(Folder *f, const Node *node)
 {
     Operands operands = {f, true, 0};
     node_each_arg(node, weigh_operand, &operands);
-    if (!operands.all_constant || !node_result(node) ||
-        !operators_is_repeatable(&f->values.operators, node) ||
+    if (!operands.all_constant || !node_result(node) || !node_is_repeatable(node) ||
         frame_execute(&f->shapes, node, &(Error){0}) != OUTCOME_DONE)
         return false;
     bool worth = true;

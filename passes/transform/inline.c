@@ -1,7 +1,7 @@
 // A call of a local function, an FX region that only wraps its nodes, and a branch on a constant
 // are replaced by the nodes that they run.
+#include "ir/schema/schema.h"
 #include "passes/operands.h"
-#include "runtime/ops/operators.h"
 
 enum { MOST_COPIED_NODES = 2000000 }; // calls within calls can multiply without end
 
@@ -9,7 +9,7 @@ typedef struct Inliner {
     PassRun *run;
     Model *model;
     Names names;
-    Map operators, functions;
+    Map functions;
     size_t copied;
     bool keeps_functions;
     // By the id of a value that the model had when the round began:
@@ -188,7 +188,7 @@ static Expansion expansion_of(Inliner *in, const Node *node)
     if (same(node->op, "onnx.If"))
         return taken_branch(in, node);
     for (size_t i = 0; starts_with(node->op, "higher_order.wrap_with_") && i < positional; i++)
-        if (node->args.items[i].kind == ARG_REGION && operators_find(&in->operators, node->op))
+        if (node->args.items[i].kind == ARG_REGION && schema_of(node->op))
             return (Expansion){node->args.items[i].region, &node->args.items[i + 1],
                                positional - i - 1};
     return (Expansion){0};
@@ -202,7 +202,7 @@ static bool inline_node(Inliner *in, const Node *node, Graph *target)
     // An operator that irlens knows means what irlens takes it to, whatever function has its name.
     if (!e.body || !node_result(node) || e.count > e.body->inputs.count ||
         node->outputs.count > e.body->outputs.count || in->copied > MOST_COPIED_NODES ||
-        (in->function && operators_find(&in->operators, node->op))) {
+        (in->function && schema_of(node->op))) {
         in->keeps_functions |= in->function != NULL;
         return false;
     }
@@ -249,7 +249,6 @@ static bool inline_round(Inliner *in)
 static void inline_calls(PassRun *run)
 {
     Inliner in = {run, run->model, {run}};
-    operators_index(&run->scratch, &in.operators);
     EACH (function, run->model->functions)
         map_put(&run->scratch, &in.functions, function->body->name, function);
     for (int depth = 0; inline_round(&in); depth++)

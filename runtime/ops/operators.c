@@ -61,21 +61,3 @@ bool operators_is_unspecified(const Map *index, const Value *value)
     return call_leaves_unspecified(&(Call){.node = node, .op = operators_find(index, node->op)},
                                    place);
 }
-
-static bool may_drop_out(const Node *node)
-{
-    const Arg *training = node_given(node, "train"), *share = node_given(node, "dropout_p");
-    bool has_onnx_mode =
-        same(node->op, "onnx.Dropout") && node->args.count > 2 && !node->args.items[2].name;
-    return has_onnx_mode || (training && (training->kind == ARG_NONE || training->integer)) ||
-           (share && share->real != 0);
-}
-
-bool operators_is_repeatable(const Map *index, const Node *node)
-{
-    EACH (arg, node->args)
-        if (arg->kind == ARG_REGION || arg->kind == ARG_PARAMETER)
-            return false;
-    return operators_find(index, node->op) && !node_has_trait(node, TRAIT_RANDOM) &&
-           !may_drop_out(node);
-}

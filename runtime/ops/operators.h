@@ -88,5 +88,3 @@ void operators_index(Arena *arena, Map *index);
 const Operator *operators_find(const Map *index, const char *op);
 // Whether the value is a result that its operator leaves unspecified.
 bool operators_is_unspecified(const Map *index, const Value *value);
-// Whether the node is known to give the same results whenever it gets the same operands.
-bool operators_is_repeatable(const Map *index, const Node *node);

@@ -182,7 +182,7 @@ void fuzz_graph(Bytes input)
 void __real_operators_index(Arena *arena, Map *index);
 void __wrap_operators_index(Arena *arena, Map *index);
 
-// Each pass makes its own, which under the sanitizers would be most of a small graph's time.
+// Each frame makes its own, which under the sanitizers would be most of a small graph's time.
 void __wrap_operators_index(Arena *arena, Map *index)
 {
     static Arena lasting;
