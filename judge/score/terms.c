@@ -157,10 +157,10 @@ static const TermRow TERMS[TERM_COUNT] = {
         {"long_total", .only_explains = true,
          .cause = "The error is within that of a running sum that is accumulated in its own "
                   "dtype. Accumulate in a wider one."},
-    [TERM_FAST_INTRINSIC] =
-        {"fast_intrinsic", .only_explains = true,
-         .cause = "The error is within that of __expf, __sinf or __cosf, which grows with the "
-                  "argument. Build without --use_fast_math, or call the full function."},
+    [TERM_FAST_INTRINSIC] = {"fast_intrinsic", .only_explains = true,
+                             .cause =
+                                 "The error is within that of __expf, __logf, __sinf or __cosf. "
+                                 "Build without --use_fast_math, or call the full function."},
     [TERM_NARROW_PARTIALS] = {"narrow_partials", "torch", looks_like_noise,
                               "The error is within that of partial sums or products that are kept "
                               "in 16 bits. Accumulate in f32, as is usual."},

@@ -49,6 +49,14 @@ def nvidia_settings(device: Any) -> dict[str, bool]:
     }
 
 
+def has_amx_for_tf32() -> bool:
+    import torch
+
+    if hasattr(torch.cpu, "get_capabilities"):  # since PyTorch 2.11, in place of the other
+        return bool(torch.cpu.get_capabilities().get("amx_fp16"))
+    return bool(torch.cpu._is_amx_fp16_supported())
+
+
 def onednn_settings() -> dict[str, bool]:
     """Only for a precision that is asked for, and that PyTorch heeds on this processor."""
     import torch
@@ -58,7 +66,7 @@ def onednn_settings() -> dict[str, bool]:
         return {}
     is_heeded = {
         "bf16": torch.ops.mkldnn._is_mkldnn_bf16_supported,
-        "tf32": torch._C._cpu._is_amx_fp16_supported,
+        "tf32": has_amx_for_tf32,
     }
     switches = {"matmul": onednn.matmul, "convolution": onednn.conv, "recurrent": onednn.rnn}
     # What oneDNN does not take, such as a small convolution or a GRU, is made of matrix products.

@@ -1,6 +1,8 @@
 // Applying the rules of one node.
 #include "runtime/interpreter/node_rules.h"
 
+enum { TENSOR_CORE_STEP = 16 }; // the terms that it adds up before it rounds its total
+
 void eval_follow_node_rules(Eval *e, const Node *node)
 {
     Rules *rules = &e->rules;
@@ -13,7 +15,7 @@ void eval_follow_node_rules(Eval *e, const Node *node)
         format_coarser(rules->storage, format_of(is_cast ? own->may_compute_in : own->computes_in));
     rules->operands = format_coarser(rules->operands, own->operands);
     if (own->may_accumulate_in_f16 && eval_has_term(e, TERM_F16_ACCUMULATOR))
-        rules->narrow_accumulator = 1;
+        rules->narrow_accumulator = TENSOR_CORE_STEP;
     rules->stores_scores |= own->stores_scores;
     rules->terms &= ~own->lacks_terms;
 }

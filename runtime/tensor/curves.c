@@ -77,10 +77,12 @@ static Expr *short_of_infinity(Eval *e, Function function, const Tensor *x, Expr
 }
 
 // A GPU's special function unit takes a power of 2, or an angle in turns. The factor is rounded,
-// and the product may be cut short, which weighs as four roundings.
+// and the product may be cut short, which weighs as four roundings. Its logarithm
+// has an absolute error of that size.
 static Expr *noise_of_argument(Eval *e, Function function, const Tensor *x)
 {
-    bool has_intrinsic = function == FN_EXP || function == FN_SIN || function == FN_COS;
+    bool has_intrinsic =
+        function == FN_EXP || function == FN_LOG || function == FN_SIN || function == FN_COS;
     return has_intrinsic && eval_has_budget(e) && x->dtype == DTYPE_F32 &&
                    eval_has_term(e, TERM_FAST_INTRINSIC)
                ? noise_rounded(e, x->value, t_noise(e, x), format_of(DTYPE_F32), 1 + 4)

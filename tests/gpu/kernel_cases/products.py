@@ -230,7 +230,8 @@ def by_triton() -> Iterator[Case]:
         ("undeclared-tf32", [F32], {}, factors(size), WEAK),
         ("atomics-in-f32", HALVES, {"parts": 8, "is_total_wide": True}, factors(size), HEALTHY),
         ("atomics-4", HALVES, {"parts": 4}, factors(size), HEALTHY),
-        ("atomics-16", HALVES, {"parts": 16}, factors(long), HEALTHY),
+        # A total that is rounded this often is on its way to being a narrow accumulator.
+        ("atomics-16", HALVES, {"parts": 16}, factors(long), HEALTHY_OR_WEAK),
         ("atomics-8-positive", HALVES, {"parts": 8}, factors(long, "positive"), HEALTHY),
         ("running-sum", HALVES, {"is_sum_narrow": True}, factors(long), WEAK),
         ("running-sum-positive", [BF16], {"is_sum_narrow": True}, factors(long, "positive"), WEAK),
