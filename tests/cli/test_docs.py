@@ -54,7 +54,7 @@ NOT_RUN = {
 OTHER_FLAGS = {
     *("--component", "--ext-diff", "--trt", "--trt-outputs", "--save-inputs", "--save-outputs"),
     *("--unseen", "--rehearse", "--layers", "--vocabulary", "--jobs", "--limit", "--help"),
-    "--load-outputs",
+    *("--load-outputs", "--onnxrt", "--onnx-outputs"),
 }
 
 
