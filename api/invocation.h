@@ -116,14 +116,40 @@ typedef struct Command {
 COMMANDS(X)
 #undef X
 
-// invocation.c
+// invocation.c, for clients
 // NULL if there is none.
 const Command *find_command(const char *name);
 // Once the options are set. Puts `operands` in the places that no option has filled.
 bool invocation_settle(Invocation *call, Strings operands);
+void invocation_free(Invocation *call);
+
+// invocation.c, for commands
 // A zeroed object that `release` is called on when the invocation is freed.
 void *invocation_own(Invocation *call, size_t size, void (*release)(void *));
-void invocation_free(Invocation *call);
+// Returns `model`, which may be NULL, and frees it with the invocation.
+Model *own_model(Invocation *call, Model *model);
+// The model that an operand stands for. One that is lent is copied if it `will_change`.
+Model *open_operand(Invocation *call, int place, bool will_change);
+// Loads the first operand, with the sizes that the flags give.
+bool load_model(Invocation *call);
+// Loads --inputs into the invocation's tensors. Fails if there are several steps.
+bool load_one_input_set(Invocation *call, const Model *model);
+// Does `job` where --device says. Without one, only sees that a GPU that was asked for works.
+bool compute(Invocation *call, Job job, void *context);
+// Always fails, saying that -o names a file that is being read.
+bool refuse_to_overwrite(Invocation *call);
+// These fail if -o names that file, or one of the model's.
+bool protect_file(Invocation *call, const char *path);
+bool protect_inputs(Invocation *call);
+// To `printed`. Frees `text`.
+void print_text(Invocation *call, Text *text);
+// To -o, or else to `printed`. Frees `text`.
+bool write_result(Invocation *call, Text *text);
+// The model as IR text, to -o or else to `printed`.
+bool write_model(Invocation *call);
+// For a command that judges nothing.
+ExitCode exit_code_of_omissions(const Invocation *call, const Omissions *omissions);
+bool wants_color(const Invocation *call);
 
 // output_name.c. Fails if -o is named as a format that the command does not write.
 bool choose_format_by_output_name(Invocation *call);
@@ -150,29 +176,3 @@ bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pa
 // As text or Markdown, after `title` if that is not NULL. In other formats, nothing.
 void put_equivalence(Text *out, const Invocation *call, const char *title,
                      const EquivalenceReport *report);
-
-// invocation.c
-// Returns `model`, which may be NULL, and frees it with the invocation.
-Model *own_model(Invocation *call, Model *model);
-// The model that an operand stands for. One that is lent is copied if it `will_change`.
-Model *open_operand(Invocation *call, int place, bool will_change);
-// Loads the first operand, with the sizes that the flags give.
-bool load_model(Invocation *call);
-// Loads --inputs into the invocation's tensors. Fails if there are several steps.
-bool load_one_input_set(Invocation *call, const Model *model);
-// Does `job` where --device says. Without one, only sees that a GPU that was asked for works.
-bool compute(Invocation *call, Job job, void *context);
-// Always fails, saying that -o names a file that is being read.
-bool refuse_to_overwrite(Invocation *call);
-// These fail if -o names that file, or one of the model's.
-bool protect_file(Invocation *call, const char *path);
-bool protect_inputs(Invocation *call);
-// To `printed`. Frees `text`.
-void print_text(Invocation *call, Text *text);
-// To -o, or else to `printed`. Frees `text`.
-bool write_result(Invocation *call, Text *text);
-// The model as IR text, to -o or else to `printed`.
-bool write_model(Invocation *call);
-// For a command that judges nothing.
-ExitCode exit_code_of_omissions(const Invocation *call, const Omissions *omissions);
-bool wants_color(const Invocation *call);

@@ -3,6 +3,7 @@
 import json
 import locale
 import os
+import re
 import subprocess
 import sys
 
@@ -157,6 +158,14 @@ def test_a_gpu_is_used_once_it_is_asked_for(library, tmp_path):
         for device in ("cpu", "cuda")
     )
     assert json.loads(printed) == [cpu, gpu, gpu] and "computed on cuda:0" in gpu
+
+
+def test_every_flag_is_an_option(library):
+    commands = set(re.findall(r"^  (\w+) ", irlens("--help").stdout, re.M)) - {"capture"}
+    helps = "".join(irlens(command, "--help").stdout for command in commands)
+    names = set(re.findall(r"^  --?(\S+)", helps, re.M)) - {"help"}
+    assert {"o", "device", "rtol", "drift", "to"} < names
+    assert {library.call("set", name, None) for name in names} == {0}
 
 
 def test_add_keeps_earlier_values_and_set_drops_them(library, tmp_path):

@@ -74,6 +74,13 @@ def test_the_library_exports_the_header_and_nothing_else(prefix):
     assert [name for name in declared if f"`{name}" not in manual] == []
 
 
+def test_the_library_cannot_print_exit_or_read_the_environment(prefix):
+    symbols = shell(f"nm -D --undefined-only '{library_in(prefix)}'")
+    needed = {line.split()[-1].split("@")[0] for line in symbols.splitlines()}
+    barred = "stdout stderr printf puts perror exit getenv setenv isatty signal sigaction"
+    assert "malloc" in needed and not needed & set(barred.split())
+
+
 def test_the_library_has_its_soname_and_the_program_does_without_it(prefix):
     library = shell(f"readelf -d '{library_in(prefix)}'")
     program = shell(f"readelf -d '{prefix}/bin/irlens'")
