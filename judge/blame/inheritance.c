@@ -170,7 +170,7 @@ const Value *finding_that_accounts_for(Checker *c, Span *span, Judgement *j)
     if (reproduces_capture(first) && first->at)
         return is_in(&span->values, first->at) ? origin : NULL;
     if (reproduces_capture(first) && span->nodes.count <= MOST_NODES_FOR_A_CAUSE) {
-        Cause own = cause_in_span(c, span);
+        Cause own = cause_in_span(c, span, j);
         if (reproduces_capture(&own)) {
             if (same(own.text, first->text) || (own.at && standing_of(c, own.at)->blamed))
                 return origin;

@@ -80,6 +80,14 @@ static void judge_replayed(Checker *c, Span *span, Judgement *j, Rules rules, bo
     trial_end(&trial, c, span);
 }
 
+// A large value that fails among its worst elements keeps the tally of the tight budget. Another
+// answer at a tie could clear those elements, and the search for that needs the whole.
+static bool is_confirmed_by_sample(Checker *c, Span *span, const Judgement *j, Rules rules)
+{
+    return j->tally.failed && !j->tally.undecided && !span_may_have_tie(c, span) &&
+           sample_fails(c, span, j, rules);
+}
+
 // Computes the span again, with the costly terms of the budget, and then with each further thing
 // that a correct kernel may do, for as long as it fails.
 static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lost_constant)
@@ -88,7 +96,13 @@ static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lo
     rules.thorough = true;
     double first_score = j->score;
     span_forget_leeway(span);
-    judge_replayed(c, span, j, rules, lost_constant);
+    if (is_confirmed_by_sample(c, span, j, rules)) {
+        j->verdict = VERDICT_WRONG;
+        j->cause = (Cause){0};
+        j->reason = NULL;
+    } else {
+        judge_replayed(c, span, j, rules, lost_constant);
+    }
     if (follow_non_finite(c, span, &j->tally)) {
         bool has_failed = j->verdict == VERDICT_WRONG;
         judge_replayed(c, span, j, rules, lost_constant);

@@ -3,8 +3,8 @@
 
 #include "ir/ancestry.h"
 #include "judge/check/check.h"
+#include "judge/score/evaluator.h"
 #include "judge/ties/search.h"
-#include "runtime/interpreter/frame.h"
 #include "runtime/pace.h"
 #include "runtime/tensor/rerun.h"
 
@@ -77,6 +77,8 @@ typedef struct Span {
     unsigned terms;           // likewise for each BudgetTerm that mattered to it
     const Substitution *substitution; // for its replays; as a rule NULL
     Leeway leeway;
+    bool is_sampled; // its trials are of these elements alone
+    Box sample;
 } Span;
 
 // An exact value, with its budget, held against the capture.
@@ -89,6 +91,8 @@ typedef struct Trial {
     Expr *slack;       // how far `exact` was free to move towards the capture; as a rule NULL
     Format stored;     // what the value is taken to be kept in
     bool needs_margin; // as its span does
+    bool is_sample;    // likewise
+    int64_t elements;  // of the whole value, which decide the threshold
     Score score;
     double slack_square_sum;
 } Trial;
@@ -146,6 +150,16 @@ void span_bind_sources(Checker *c, Span *span);
 // The caller frees it.
 Span span_find(Checker *c, const Value *value, bool through_excused);
 void span_free(Span *span);
+// Has its trials be of a sample around the finding's worst element. False if it is too small for
+// that, or is sampled already.
+bool span_narrow(Span *span, const Judgement *finding, SampleSize size);
+// Undoes that, and returns `result`.
+bool span_widen(Span *span, bool result);
+// Whether `test` is false even of the sample, so that the whole need not be computed for it.
+#define REFUTED_BY_SAMPLE(span, finding, test) \
+    (span_narrow(span, finding, SAMPLE_TO_REFUTE) && !span_widen(span, test))
+// Whether some element of a large value fails under these rules, as a sample is enough to show.
+bool sample_fails(Checker *c, Span *span, const Judgement *finding, Rules rules);
 bool span_has_product(const Span *span);
 void span_forget_leeway(Span *span);
 // Gives `slot` the span's value under these rules; or nothing, if it cannot be computed or has
@@ -159,8 +173,8 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules);
 void trial_end(Trial *trial, Checker *c, const Span *replayed);
 // Computes the value and its budget, and holds the capture against them. Returns `done`.
 bool trial_score(Trial *trial);
-// Whether the finding's value passes under this trial's rules. If so, it has been scored.
-bool trial_clears(Trial *trial, const Judgement *finding);
+// Scores it, and says whether it passes. Of a sample, whether the whole still may.
+bool trial_clears(Trial *trial);
 bool is_close_call(const Score *score);
 // Whether the capture is beyond the budget, in one element or in all of them together.
 bool trial_fails(const Trial *trial);
@@ -213,12 +227,13 @@ void judge_dtype(Checker *c, Judgement *j);
 void ties_start(Checker *c);
 // Has the walk execute the node, with one answer at each tie.
 Outcome execute_with_ties(Checker *c, const Node *node, Error *error);
+bool span_may_have_tie(const Checker *c, const Span *span);
 // As trial_replay, but with the answers at the span's ties that give the capture, if any do.
 void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules);
 
 // why.c
 // The one that fits within the declared budget, if any does. It is sought on the host.
-Cause cause_in_span(Checker *c, Span *span);
+Cause cause_in_span(Checker *c, Span *span, const Judgement *finding);
 // Gives it a cause if one fits, and the verdict that goes with that.
 void explain_wrong(Checker *c, Span *span, Judgement *judgement);
 // These two are for a value that is within its budget. The first costs nothing.

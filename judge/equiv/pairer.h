@@ -252,7 +252,7 @@ typedef enum Replay {
     REPLAY_EXACT         // without noise
 } Replay;
 
-enum { LONG_REGION = 256 }; // in nodes; a longer one is freed as it is computed
+enum { LONG_REGION = 256 }; // in nodes; a longer one is too costly to search
 
 // Nodes to compute again. Their other operands keep the elements that they had.
 typedef struct Course {

@@ -1,5 +1,6 @@
 // Computing a part of one graph again, from the values that have partners or from a trial's.
 #include "judge/equiv/pairer.h"
+#include "judge/score/evaluator.h"
 #include "runtime/tensor/noise.h"
 
 enum { MOST_ROUND_NUMBERS = 16 };
@@ -10,12 +11,16 @@ enum { MOST_ROUND_NUMBERS = 16 };
 #define TRIAL_WORK_BESIDES 0x1p29
 #define TRIAL_ELEMENTS_BESIDES 0x1p26 // in one tensor, which is half a gigabyte
 
+typedef enum Forecast { FORECAST_AFFORDABLE, FORECAST_OPEN, FORECAST_TOO_COSTLY } Forecast;
+
 typedef struct Replayer {
     Meter meter; // first, so that the meter leads back here
     Side *side;
     Replay how;
     const TrialSetup *trial;
     double most_work;
+    const Course *course;
+    Forecast foreseen;
 } Replayer;
 
 // Such as an exponent or a resize's scales, which noise would turn into ties.
@@ -129,8 +134,6 @@ static void share_with_shapes(void *context, Value **use)
         frame_drop(&side->replay, *use);
 }
 
-typedef enum Forecast { FORECAST_AFFORDABLE, FORECAST_OPEN, FORECAST_TOO_COSTLY } Forecast;
-
 // Runs the nodes on shapes alone. It is open from a node whose shape follows from elements.
 static Forecast forecast(Replayer *replayer, const Nodes *nodes)
 {
@@ -157,10 +160,10 @@ static Forecast forecast(Replayer *replayer, const Nodes *nodes)
     return result;
 }
 
-static Outcome execute(Replayer *replayer, Node *node, Forecast foreseen, Error *error)
+static Outcome execute_if_affordable(Replayer *replayer, Node *node, Error *error)
 {
     Side *side = replayer->side;
-    node_each_use(node, bind_source, replayer);
+    Forecast foreseen = replayer->foreseen;
     if (foreseen == FORECAST_OPEN)
         foreseen = forecast(replayer, &(Nodes){&node, 1, 1});
     if (foreseen == FORECAST_TOO_COSTLY) {
@@ -175,42 +178,37 @@ static Outcome execute(Replayer *replayer, Node *node, Forecast foreseen, Error 
     return may_go_on(&replayer->meter) ? outcome : OUTCOME_UNSUPPORTED;
 }
 
+static Outcome execute(void *context, size_t place, Error *error)
+{
+    Replayer *replayer = context;
+    const Course *course = replayer->course;
+    if (place + course->exact_tail == course->nodes.count)
+        set_rules(replayer->side, REPLAY_EXACT, replayer->trial);
+    Outcome outcome = execute_if_affordable(replayer, course->nodes.items[place], error);
+    Arena scratch = {0};
+    if (outcome != OUTCOME_DONE)
+        error_locate(error, "%s: %s", after_last(replayer->side->model->path, '/'),
+                     node_text(&scratch, course->nodes.items[place]));
+    arena_free(&scratch);
+    return outcome;
+}
+
 Outcome replay_begin(Side *side, const Course *course, Replay how, const TrialSetup *trial,
                      Error *error)
 {
-    Arena scratch = {0};
-    Replayer replayer = {{.may_go_on = may_go_on},
-                         side,
-                         how,
-                         trial,
-                         TRIAL_WORK_FACTOR * side->reference->meter.work + TRIAL_WORK_BESIDES};
-    const Nodes *nodes = &course->nodes;
-    const Node **last_uses =
-        nodes->count > LONG_REGION
-            ? graph_last_uses(&scratch, side->model,
-                              &(Graph){.nodes = *nodes, .outputs = course->ends})
-            : NULL;
+    double most_work = TRIAL_WORK_FACTOR * side->reference->meter.work + TRIAL_WORK_BESIDES;
+    Replayer replayer = {{.may_go_on = may_go_on}, side, how, trial, most_work, course};
     // What was affordable without a budget is so with one.
     bool is_metered = trial && (how == REPLAY_EXACT || how == REPLAY_ROUNDED);
-    Forecast foreseen = is_metered ? forecast(&replayer, nodes) : FORECAST_AFFORDABLE;
+    replayer.foreseen = is_metered ? forecast(&replayer, &course->nodes) : FORECAST_AFFORDABLE;
     side->replay.meter = is_metered ? &replayer.meter : NULL;
     set_rules(side, how, trial);
-    side->replay.seen = (Observations){0};
-    Outcome outcome = OUTCOME_DONE;
-    for (size_t i = 0; i < nodes->count && outcome == OUTCOME_DONE; i++) {
-        if (i + course->exact_tail == nodes->count)
-            set_rules(side, REPLAY_EXACT, trial);
-        outcome = execute(&replayer, nodes->items[i], foreseen, error);
-        if (outcome != OUTCOME_DONE)
-            error_locate(error, "%s: %s", after_last(side->model->path, '/'),
-                         node_text(&scratch, nodes->items[i]));
-        else if (last_uses)
-            frame_drop_finished(&side->replay, nodes->items[i], last_uses);
-    }
+    Outcome outcome = evaluator_run(
+        &(Evaluator){&side->replay, course->nodes, course->ends, &replayer, bind_source, execute},
+        error);
     EACH (end, course->ends)
         bind_source(&replayer, end);
     side->replay.meter = NULL;
-    arena_free(&scratch);
     return outcome;
 }
 

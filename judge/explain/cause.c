@@ -54,10 +54,24 @@ Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Subgraph subgraph
     explainer_open(&ex, subgraph, evidence);
     cause = search_lowerings(arena, &ex, memory);
     cause = cause.kind ? cause : loosest_pattern(arena, evidence);
-    if (!cause.kind)
+    if (!cause.kind && !subgraph.is_screened)
         cause = search_results(arena, &ex, memory, false);
     else if (cause.at)
         cause = with_alternative(arena, cause, search_results(arena, &ex, memory, true));
+    explainer_close(&ex);
+    return cause;
+}
+
+Cause cause_from_sample(Arena *arena, const Evidence *evidence, Subgraph *subgraph,
+                        CauseMemory *memory, bool of_results)
+{
+    Explainer ex;
+    explainer_open(&ex, *subgraph, evidence);
+    Cause cause = of_results ? search_results(arena, &ex, memory, false)
+                             : search_lowerings(arena, &ex, memory);
+    if (cause.at && !of_results)
+        cause = with_alternative(arena, cause, search_results(arena, &ex, memory, true));
+    subgraph->is_screened = ex.nodes.count && !ex.was_misled;
     explainer_close(&ex);
     return cause;
 }

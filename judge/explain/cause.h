@@ -49,7 +49,13 @@ typedef struct Subgraph {
     struct Frame *frame; // on the host, in MODE_BUDGET. It holds their sources, and keeps them.
     Nodes nodes;
     const Value *value;
+    const struct Box *sample; // the part of the value that the evidence is of; NULL for all of it
+    const View *captured;     // all of the capture, if there is a sample
+    bool is_screened;         // a sample has refuted each hypothesis that it can try
 } Subgraph;
+
+// A faulty kernel may split its sums as well, so the search has these in its budget.
+#define TERMS_OF_A_FAULTY_KERNEL (1U << TERM_SPLIT_SUM | 1U << TERM_FP8_SUM)
 
 // What lasts from one finding to the next. Zero-initialise one to make it.
 typedef struct CauseMemory {
@@ -67,5 +73,10 @@ Cause cause_from_tensors(Arena *arena, const Evidence *evidence);
 // Also by computing the nodes again, each time with one thing changed.
 Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Subgraph subgraph,
                        CauseMemory *memory);
+// Hypotheses alone, on evidence of the subgraph's sample: those about kernels, or those about the
+// results inside it. A new cause is named only if all of the value then fits. Sets `is_screened` if
+// none fits even the sample.
+Cause cause_from_sample(Arena *arena, const Evidence *evidence, Subgraph *subgraph,
+                        CauseMemory *memory, bool of_results);
 // Of a value that is within its budget: whether it is, bit for bit, what a faulty kernel gives.
 Cause cause_of_bias(Arena *arena, const Evidence *evidence, Subgraph subgraph);

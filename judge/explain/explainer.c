@@ -11,6 +11,8 @@
 #define COST_OF_A_VISIT 100.0     // to a node that is only looked at and restored
 #define COST_OF_A_TERM (1.0 / 32) // in a matrix product
 #define COST_OF_A_BUDGET 8.0      // times that of the values
+// Of that of the whole. It has few of the rows, but a product before the last reads all its weight.
+#define COST_OF_A_SAMPLE (1.0 / 64)
 #define LOOSEST_RESOLUTION 0.5
 
 bool guess_says(Guess *guess, const char *format, ...)
@@ -29,36 +31,38 @@ static double size_of(const Tensor *x)
 
 static void note_lowering(void *context, Eval *e, LoweringCall *invoked)
 {
-    KeptNode *kept = context;
-    kept->lowerings |= 1U << invoked->lowering;
+    NodeProfile *profile = context;
+    profile->lowerings |= 1U << invoked->lowering;
     if (invoked->lowering == LOWERING_MATMUL || invoked->lowering == LOWERING_CONVOLUTION) {
         double depth = (double)t_dim(e, OPERAND(0), invoked->lowering == LOWERING_MATMUL ? -1 : 1);
         double columns = invoked->lowering == LOWERING_MATMUL
                              ? (double)t_dim(e, OPERAND(1), -1)
                              : size_of(OPERAND(1)) / fmax(depth, 1);
-        kept->cost += size_of(OPERAND(1)) + COST_OF_A_TERM * size_of(OPERAND(0)) * columns;
+        profile->cost += size_of(OPERAND(1)) + COST_OF_A_TERM * size_of(OPERAND(0)) * columns;
     } else if (invoked->lowering == LOWERING_SOFTMAX || invoked->lowering == LOWERING_FUNCTION) {
-        kept->cost += 4 * size_of(OPERAND(0));
+        profile->cost += 4 * size_of(OPERAND(0));
     }
 }
 
-static bool keep_node(Explainer *ex, const Node *node, double *elements)
+static Outcome profile_node(void *context, size_t place, Error *error)
 {
-    KeptNode kept = {node, NEW_ARRAY(&ex->arena, Held *, node->outputs.count),
-                     .cost = COST_OF_A_NODE};
-    ex->frame->rules.hook = &(Hook){note_lowering, &kept};
-    bool computed = frame_execute(ex->frame, node, &(Error){0}) == OUTCOME_DONE;
-    ex->frame->rules.hook = NULL;
-    for (size_t i = 0; computed && i < node->outputs.count; i++) {
-        const Value *output = node->outputs.items[i];
-        held_assign(&kept.results[i], output ? ex->frame->held[output->id] : NULL);
-        double size = output ? (double)shape_count(&kept.results[i]->value.view.shape) : 0;
-        kept.cost += size;
-        *elements += output && kept.results[i]->recipe ? INFINITY : size;
+    Explainer *ex = context;
+    Frame *frame = ex->subgraph.frame;
+    const Node *node = ex->subgraph.nodes.items[place];
+    NodeProfile profile = {0};
+    frame->rules.hook = &(Hook){note_lowering, &profile};
+    Outcome outcome = frame_execute(frame, node, error);
+    frame->rules.hook = NULL;
+    EACH (output, node->outputs) {
+        const Held *held = *output && outcome == OUTCOME_DONE ? frame->held[(*output)->id] : NULL;
+        double size = held ? (double)shape_count(&held->value.view.shape) : 0;
+        profile.cost += size;
+        ex->elements += !held || !held->recipe ? size : frame->is_lazy ? 0 : INFINITY;
     }
-    ex->effort += COST_OF_A_BUDGET * kept.cost;
-    PUSH(&ex->arena, ex->nodes, kept);
-    return computed && *elements <= MOST_ELEMENTS_KEPT;
+    profile.cost = COST_OF_A_NODE + profile.cost * (ex->subgraph.sample ? COST_OF_A_SAMPLE : 1);
+    ex->effort += frame->is_lazy ? COST_OF_A_NODE : COST_OF_A_BUDGET * profile.cost;
+    PUSH(&ex->arena, ex->nodes, profile);
+    return ex->elements <= MOST_ELEMENTS_KEPT ? outcome : OUTCOME_UNSUPPORTED;
 }
 
 static Expr *as_floats(Record *r, const View *view)
@@ -72,18 +76,24 @@ static Expr *or_else(Record *r, Expr *x, Expr *otherwise)
     return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x), x, otherwise);
 }
 
-// The budget, and a rounding of what was captured, which may be far larger than the exact value.
+// A rounding of what was captured, which may be far larger than the exact value.
+static Expr *rounding_of(const Explainer *ex, Eval *e, const View *captured)
+{
+    Record *r = &e->record;
+    const Value *value = ex->subgraph.value;
+    Format stored = rules_storage_of(&e->rules, value, ex->evaluator.kept[value->id]->traits.dtype);
+    return noise_rounded(e, or_else(r, as_floats(r, captured), expr_float(r, 0)),
+                         expr_float(r, 1e-200), stored, 1);
+}
+
 static void find_weights(Explainer *ex)
 {
     const Evidence *evidence = ex->evidence;
-    Eval e = frame_eval(ex->frame);
+    Eval e = frame_eval(ex->subgraph.frame);
     Record *r = &e.record;
     Expr *weights = expr_float(r, 1), *zero = expr_float(r, 0);
     if (dtype_is_float(evidence->exact.dtype)) {
-        Format stored =
-            rules_storage_of(&e.rules, ex->value, ex->frame->held[ex->value->id]->traits.dtype);
-        weights = noise_rounded(&e, or_else(r, as_floats(r, &evidence->captured), zero),
-                                expr_float(r, 1e-200), stored, 1);
+        weights = rounding_of(ex, &e, &evidence->captured);
         if (evidence->variance.base)
             weights = MAP(r, FN_ADD, weights, or_else(r, as_floats(r, &evidence->variance), zero));
     }
@@ -93,36 +103,29 @@ static void find_weights(Explainer *ex)
     record_free(r);
 }
 
-static void release_nodes(Explainer *ex)
-{
-    EACH (kept, ex->nodes)
-        for (size_t i = 0; i < kept->node->outputs.count; i++)
-            held_assign(&kept->results[i], NULL);
-    ex->nodes.count = 0;
-}
-
 void explainer_open(Explainer *ex, Subgraph subgraph, const Evidence *evidence)
 {
-    *ex = (Explainer){.frame = subgraph.frame, .evidence = evidence, .value = subgraph.value};
-    ex->changed = NEW_ARRAY(&ex->arena, bool, ex->frame->model->value_count);
-    ex->was_scored = ex->frame->is_scored;
-    ex->frame->is_scored = NEW_ARRAY(&ex->arena, bool, ex->frame->model->value_count);
-    double elements = 0;
-    bool fits = subgraph.nodes.count > 0;
-    EACH (node, subgraph.nodes)
-        fits = fits && keep_node(ex, *node, &elements);
-    if (fits)
+    Frame *frame = subgraph.frame;
+    *ex = (Explainer){.subgraph = subgraph, .evidence = evidence, .was_scored = frame->is_scored};
+    Values ends = {(Value **)&ex->subgraph.value, 1, 1};
+    ex->evaluator = (Evaluator){frame, subgraph.nodes, ends, ex, .execute = profile_node};
+    frame->is_scored = NEW_ARRAY(&ex->arena, bool, frame->model->value_count);
+    frame->is_lazy = subgraph.sample || subgraph.is_screened;
+    if (subgraph.nodes.count && evaluator_keep(&ex->evaluator, &(Error){0}) == OUTCOME_DONE)
         find_weights(ex);
-    if (ex->weights)
-        ex->distance = explainer_distance(ex, ex->frame->held[ex->value->id]);
+    if (!ex->weights)
+        ex->nodes.count = 0;
+    else if (frame->is_lazy)
+        ex->distance = explainer_distance(ex, &(Held){.value.view = evidence->exact});
     else
-        release_nodes(ex);
+        ex->distance = explainer_distance(ex, frame->held[subgraph.value->id]);
 }
 
 void explainer_close(Explainer *ex)
 {
-    ex->frame->is_scored = ex->was_scored;
-    release_nodes(ex);
+    ex->subgraph.frame->is_scored = ex->was_scored;
+    ex->subgraph.frame->is_lazy = false;
+    evaluator_free(&ex->evaluator);
     held_assign(&ex->weights, NULL);
     arena_free(&ex->arena);
 }
@@ -130,6 +133,7 @@ void explainer_close(Explainer *ex)
 typedef struct Running {
     Explainer *ex;
     Experiment *experiment;
+    bool from_scratch; // the rules are not those of the kept results, so each node is run again
     bool is_at_site, is_affected;
     bool applied_here;
 } Running;
@@ -147,71 +151,51 @@ static void mutate_lowering(void *context, Eval *e, LoweringCall *invoked)
         eval_fail(e, "nothing has changed, so nothing need be computed");
 }
 
-static void note_change(void *context, Value **use)
+static Impact run_node(void *context, size_t place, bool is_affected)
 {
     Running *run = context;
-    run->is_affected |= run->ex->changed[(*use)->id];
-}
-
-// False if the node had to be computed, and could not be.
-static bool run_node(Explainer *ex, Experiment *experiment, size_t index)
-{
-    const KeptNode *kept = &ex->nodes.items[index];
-    const Node *node = kept->node;
-    Running run = {ex, experiment,
-                   (experiment->site == index || experiment->site == EVERY_NODE) &&
-                       kept->lowerings & 1U << experiment->hypothesis->lowering};
-    node_each_use(node, note_change, &run);
-    if (!run.is_at_site && !run.is_affected)
-        return true;
-    bool is_last = node_result(node) == ex->value;
-    experiment->guess.captured = is_last ? &ex->evidence->captured : NULL;
-    experiment->guess.exact = is_last ? &ex->evidence->exact : NULL;
-    ex->frame->rules.hook = &(Hook){mutate_lowering, &run};
-    bool computed = frame_execute(ex->frame, node, &(Error){0}) == OUTCOME_DONE;
-    ex->frame->rules.hook = NULL;
-    ex->effort += !computed                ? COST_OF_A_NODE
-                  : ex->frame->drops_noise ? kept->cost
-                                           : COST_OF_A_BUDGET * kept->cost;
-    if (computed && (run.applied_here || run.is_affected))
-        values_mark(&node->outputs, ex->changed);
-    return computed || !run.is_affected;
-}
-
-static void restore(Explainer *ex, const KeptNode *kept)
-{
-    for (size_t i = 0; i < kept->node->outputs.count; i++) {
-        const Value *output = kept->node->outputs.items[i];
-        if (!output)
-            continue;
-        frame_share(ex->frame, output, kept->results[i]);
-        ex->changed[output->id] = false;
-    }
-}
-
-static bool has_changed(const Explainer *ex, size_t index)
-{
-    const Value *result = node_result(ex->nodes.items[index].node);
-    return result && ex->changed[result->id];
+    Explainer *ex = run->ex;
+    Experiment *experiment = run->experiment;
+    Frame *frame = ex->subgraph.frame;
+    const Node *node = ex->subgraph.nodes.items[place];
+    const NodeProfile *profile = &ex->nodes.items[place];
+    run->is_at_site = (experiment->site == place || experiment->site == EVERY_NODE) &&
+                      profile->lowerings & 1U << experiment->hypothesis->lowering;
+    run->is_affected = is_affected || run->from_scratch;
+    run->applied_here = false;
+    ex->effort += COST_OF_A_VISIT;
+    if (!run->is_at_site && !run->is_affected)
+        return IMPACT_NONE;
+    bool has_capture = node_result(node) == ex->subgraph.value && !ex->subgraph.sample;
+    experiment->guess.captured = has_capture ? &ex->evidence->captured : NULL;
+    experiment->guess.exact = has_capture ? &ex->evidence->exact : NULL;
+    frame->rules.hook = &(Hook){mutate_lowering, run};
+    bool computed = frame_execute(frame, node, &(Error){0}) == OUTCOME_DONE;
+    frame->rules.hook = NULL;
+    ex->effort += !computed            ? COST_OF_A_NODE
+                  : frame->drops_noise ? profile->cost
+                                       : COST_OF_A_BUDGET * profile->cost;
+    if (!computed)
+        return run->is_affected ? IMPACT_FAILED : IMPACT_NONE;
+    return run->applied_here || run->is_affected ? IMPACT_CHANGED : IMPACT_NONE;
 }
 
 static Held *run_experiment(Explainer *ex, Experiment *experiment, bool with_noise)
 {
-    ex->frame->drops_noise = !with_noise;
-    bool computed = true, has_one_site = experiment->site != EVERY_NODE;
-    size_t first = has_one_site ? experiment->site : 0, end = first;
-    while (computed && end < ex->nodes.count &&
-           (!has_one_site || end == first || has_changed(ex, first)))
-        computed = run_node(ex, experiment, end++);
-    ex->frame->drops_noise = false;
-    Held *result = NULL;
-    const Held *held = ex->frame->held[ex->value->id];
-    if (computed && ex->changed[ex->value->id] &&
-        shapes_equal(&held->value.view.shape, &ex->evidence->exact.shape))
-        held_assign(&result, held);
-    for (size_t i = first; i < end; i++)
-        restore(ex, &ex->nodes.items[i]);
-    ex->effort += COST_OF_A_VISIT * (double)(end - first);
+    const Subgraph *g = &ex->subgraph;
+    g->frame->drops_noise = !with_noise;
+    Held *whole = evaluator_rerun(&ex->evaluator, experiment->site, run_node,
+                                  &(Running){ex, experiment}),
+         *result = NULL;
+    g->frame->drops_noise = false;
+    const Shape *shape = g->sample ? &g->captured->shape : &ex->evidence->exact.shape;
+    if (whole && shapes_equal(&whole->value.view.shape, shape)) {
+        if (g->frame->is_lazy)
+            result = evaluator_part(g->frame, whole, g->sample ? g->sample : &(Box){*shape});
+        else
+            held_assign(&result, whole);
+    }
+    held_assign(&whole, NULL);
     return result;
 }
 
@@ -224,7 +208,7 @@ double explainer_distance(Explainer *ex, const Held *result)
 {
     if (!result)
         return INFINITY;
-    Eval e = frame_eval(ex->frame);
+    Eval e = frame_eval(ex->subgraph.frame);
     Record *r = &e.record;
     Score score;
     bool scored =
@@ -236,7 +220,7 @@ double explainer_distance(Explainer *ex, const Held *result)
 
 double explainer_best_step(Explainer *ex, const Held *result, const Held *further)
 {
-    Eval e = frame_eval(ex->frame);
+    Eval e = frame_eval(ex->subgraph.frame);
     Record *r = &e.record;
     Expr *here = as_floats(r, &result->value.view), *zero = expr_float(r, 0);
     Expr *slope = MAP(r, FN_SUB, as_floats(r, &further->value.view), here);
@@ -251,30 +235,69 @@ double explainer_best_step(Explainer *ex, const Held *result, const Held *furthe
 }
 
 // An element that a mutation makes undecidable keeps the budget that it had, and so is not excused.
-static Expr *budget_of(Explainer *ex, Eval *e, const Tensor *x)
+static Expr *budget_of(Eval *e, const Tensor *x, Expr *before)
 {
     Record *r = &e->record;
     if (!t_is_float(x))
         return x->noise ? or_else(r, x->noise, expr_float(r, 0)) : NULL;
-    Expr *before = as_floats(r, &ex->weights->value.view), *own = t_noise(e, x);
+    Expr *own = t_noise(e, x);
     return own ? or_else(r, own, before) : before;
+}
+
+// Whether `captured` is what a correct kernel may give for `result`, which is then released.
+static bool is_within_budget(Explainer *ex, Held *result, const View *captured, Score *score)
+{
+    if (!result)
+        return false;
+    Eval e = frame_eval(ex->subgraph.frame);
+    Record *r = &e.record;
+    Tensor *x = held_tensor(&e, result);
+    Expr *before = captured == &ex->evidence->captured ? as_floats(r, &ex->weights->value.view)
+                                                       : rounding_of(ex, &e, captured);
+    bool fits = record_score(r, x->value, budget_of(&e, x, before),
+                             expr_array(r, &(Array){.view = *captured}), score) &&
+                !score->failed && !score->undecided && !(score_typical(score) > HEALTHY_SCORE);
+    record_free(r);
+    held_assign(&result, NULL);
+    return fits;
+}
+
+static bool is_sharp(const Score *score)
+{
+    return !(score->error_square_sum > 0 &&
+             score->threshold * sqrt(score->variance_sum / score->square_sum) > LOOSEST_RESOLUTION);
 }
 
 bool explainer_confirms(Explainer *ex, Experiment *experiment)
 {
-    Held *result = run_experiment(ex, experiment, true);
-    if (!result)
-        return false;
-    Eval e = frame_eval(ex->frame);
-    Record *r = &e.record;
-    Tensor *x = held_tensor(&e, result);
     Score score;
-    bool fits = record_score(r, x->value, budget_of(ex, &e, x),
-                             expr_array(r, &(Array){.view = ex->evidence->captured}), &score) &&
-                !score.failed && !score.undecided;
-    record_free(r);
-    held_assign(&result, NULL);
-    return fits && !(score_typical(&score) > HEALTHY_SCORE) &&
-           !(score.error_square_sum > 0 &&
-             score.threshold * sqrt(score.variance_sum / score.square_sum) > LOOSEST_RESOLUTION);
+    return is_within_budget(ex, run_experiment(ex, experiment, true), &ex->evidence->captured,
+                            &score) &&
+           is_sharp(&score);
+}
+
+static bool fits_whole(Explainer *ex, Experiment *experiment)
+{
+    Score score;
+    Held *result = evaluator_rerun(&ex->evaluator, EVERY_NODE, run_node,
+                                   &(Running){ex, experiment, .from_scratch = true});
+    return is_within_budget(ex, result, ex->subgraph.captured, &score) && is_sharp(&score);
+}
+
+// The tight budget is tried first, as most kernels keep to it and it costs a fraction of the full.
+bool explainer_generalises(Explainer *ex, Experiment experiment)
+{
+    if (!ex->subgraph.sample)
+        return true;
+    Frame *frame = ex->subgraph.frame;
+    const Rules full = frame->rules;
+    frame->is_lazy = false;
+    frame->rules.thorough = false;
+    frame->rules.terms &= ~TERMS_OF_A_FAULTY_KERNEL;
+    bool fits = fits_whole(ex, &experiment);
+    frame->rules = full;
+    fits = fits || fits_whole(ex, &experiment);
+    frame->is_lazy = true;
+    ex->was_misled |= !fits;
+    return fits;
 }

@@ -1,31 +1,31 @@
-// Computing a span again under a hypothesis, and measuring that against the capture.
+// Computes a span again under a hypothesis, and measures that against the capture.
+//
+// The span is computed once and kept, so that an experiment costs only the nodes that it reaches.
+// Where the evidence is of a sample, the kept results are expressions, and an experiment computes
+// no more of them than the sample needs. Every result here has the shape of the evidence.
 #pragma once
 
-#include "judge/explain/cause.h"
 #include "judge/explain/hypothesis.h"
-#include "runtime/interpreter/frame.h"
+#include "judge/score/evaluator.h"
 
-#define EVERY_NODE SIZE_MAX
-
-// A node of the span, as the graph has it.
-typedef struct KeptNode {
-    const Node *node;
-    Held **results;
+// What a node of the span does, as the graph has it.
+typedef struct NodeProfile {
     unsigned lowerings;
     double cost; // in elements computed
-} KeptNode;
+} NodeProfile;
 
 typedef struct Explainer {
     Arena arena;
-    Frame *frame;
+    Subgraph subgraph;
+    Evaluator evaluator;
     const Evidence *evidence;
-    const Value *value;
-    VEC(KeptNode) nodes;    // empty if the span is too large to keep
+    VEC(NodeProfile) nodes; // empty if the span is too large to keep
     const bool *was_scored; // the frame's own, as here only what is too large to keep is deferred
-    bool *changed;          // by value id
+    double elements;        // that are kept
     Held *weights;          // of each element's squared error
     double distance;        // of the span as it is
     double effort;
+    bool was_misled; // a hypothesis has fitted the sample, and not the whole
 } Explainer;
 
 typedef struct Experiment {
@@ -46,3 +46,5 @@ double explainer_distance(Explainer *ex, const Held *result);
 double explainer_best_step(Explainer *ex, const Held *result, const Held *further);
 // Whether a correct kernel for the mutated span could have given the capture.
 bool explainer_confirms(Explainer *ex, Experiment *experiment);
+// Whether what a sample has confirmed holds for all of the value. True if there is no sample.
+bool explainer_generalises(Explainer *ex, Experiment experiment);

@@ -32,7 +32,8 @@ typedef struct Hypothesis {
                    Guess *guess); // false if this guess does not apply
     const char *remedy;
     Search search;
-    bool is_subtle; // it can hide within a 16-bit budget
+    bool is_subtle;     // it can hide within a 16-bit budget
+    bool reads_capture; // it takes its guess from all of the capture, so no sample can try it
 } Hypothesis;
 
 // Each ends with a row that has no mutation. Of two that fit equally, the earlier is named.

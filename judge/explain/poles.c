@@ -40,7 +40,7 @@ bool explain_by_pole(Checker *c, Span *span, Judgement *j)
     trial_replay(&trial, c, span, rules);
     for (size_t i = 0; i < COUNT_OF(runs) && trial.done && trial.exact->is_float; i++)
         adopt_non_finite(&trial, runs[i]);
-    bool fits = trial_clears(&trial, j) && trial.score.undecided <= tally->undecided;
+    bool fits = trial_clears(&trial) && trial.score.undecided <= tally->undecided;
     trial_end(&trial, c, span);
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         held_assign(&runs[i], NULL);

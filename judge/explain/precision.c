@@ -9,6 +9,7 @@
 #define MOST_CORRELATION 0.2
 // One operand's rounding is shared along a row of a product, and is up to half of its error.
 #define MOST_CORRELATION_IN_A_PRODUCT 0.6
+#define SAMPLE_LEEWAY 2.0 // a few rows may have a coarser resolution than all of them
 
 enum { TF32_BITS = 11, FEWEST_BITS = 4, FEWEST_ELEMENTS = 16 };
 
@@ -36,25 +37,33 @@ static bool looks_like_rounding(Checker *c, Span *span, Trial *trial, Rules rule
            errors_are_where_room_is(c, span, &errors) && !error_is_a_dropped_tail(c, span, trial);
 }
 
-// The error in units of that budget, whether it fits or not.
-static double typical_score(Checker *c, Span *span, Rules rules)
+// The error in units of that budget, whether it fits or not. Rounding is alike throughout a tensor,
+// so a sample measures it.
+static double typical_score(Checker *c, Span *span, const Judgement *j, Rules rules)
 {
     Trial trial;
+    span_narrow(span, j, SAMPLE_TO_MEASURE);
     trial_replay(&trial, c, span, rules);
     double rms = trial_score(&trial) ? score_typical(&trial.score) : NAN;
     trial_end(&trial, c, span);
+    span_widen(span, true);
     return rms;
 }
 
 static bool fits(Checker *c, Span *span, const Judgement *j, Rules rules)
 {
+    if (sample_fails(c, span, j, rules) ||
+        (span_narrow(span, j, SAMPLE_TO_MEASURE) && !span_widen(span, fits(c, span, j, rules))))
+        return false;
     Trial trial;
     trial_replay(&trial, c, span, rules);
     // What is stored in a narrow dtype has surely been rounded to it, however few elements show it.
-    bool stored_so = format_of(trial.captured->array.view.dtype).bits == rules.storage.bits;
-    bool fit = trial.variance && trial_clears(&trial, j) && !trial.score.undecided &&
-               trial_resolution(&trial) <= RESOLUTION_LIMIT &&
-               (stored_so || looks_like_rounding(c, span, &trial, rules));
+    bool stored_so =
+        format_of(standing_of(c, j->value)->captured->view.dtype).bits == rules.storage.bits;
+    bool fit =
+        trial.variance && trial_clears(&trial) && !trial.score.undecided &&
+        trial_resolution(&trial) <= RESOLUTION_LIMIT * (trial.is_sample ? SAMPLE_LEEWAY : 1) &&
+        (stored_so || trial.is_sample || looks_like_rounding(c, span, &trial, rules));
     trial_end(&trial, c, span);
     return fit;
 }
@@ -102,7 +111,7 @@ static bool try_narrow_blocks(Checker *c, Span *span, Judgement *j, Format store
     // Where f16 is declared, bf16 is the likelier cause if the results or the error's size say so.
     Rules in_bf16 = rules_at_precision(c->rules, PRECISION_BF16);
     if (stored.range != DTYPE_BF16 &&
-        (is_bf16 || typical_score(c, span, in_bf16) > 2 * LEAST_USE_OF_BUDGET))
+        (is_bf16 || typical_score(c, span, j, in_bf16) > 2 * LEAST_USE_OF_BUDGET))
         return false;
     return try_narrow_accumulator(c, span, j, stored, 16) ||
            try_narrow_accumulator(c, span, j, stored, 128);
@@ -126,7 +135,7 @@ bool explain_by_effective_bits(Checker *c, Span *span, Judgement *j)
         return false;
     Rules rules = c->rules;
     rules.storage = (Format){stored.bits * 2 / 3, stored.range};
-    double rms = typical_score(c, span, rules);
+    double rms = typical_score(c, span, j, rules);
     double bits = rint(rules.storage.bits - log2(rms / TYPICAL_USE_OF_BUDGET));
     if (!(bits >= FEWEST_BITS && bits < stored.bits))
         return false;

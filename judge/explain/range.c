@@ -81,6 +81,8 @@ static void saturate(Trial *trial)
 static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j, Score *score,
                          double *resolution)
 {
+    if (REFUTED_BY_SAMPLE(span, j, fits_limited(c, span, rules, j, score, resolution)))
+        return false;
     rules.thorough = rules.limited_range = true;
     // No answers at the ties fit an overflow, so the search has not found those of the other
     // elements. If nothing else has failed, they are noise again.
@@ -93,7 +95,7 @@ static bool fits_limited(Checker *c, Span *span, Rules rules, const Judgement *j
     span->settles_steps = settles_steps;
     saturate(&trial);
     // An element that can no longer be judged has not been explained.
-    bool fits = trial_clears(&trial, j) && trial.score.undecided <= j->tally.undecided;
+    bool fits = trial_clears(&trial) && trial.score.undecided <= j->tally.undecided;
     *score = trial.score;
     *resolution = fits ? trial_resolution(&trial) : NAN;
     trial_end(&trial, c, span);

@@ -146,6 +146,6 @@ const Hypothesis ROUNDINGS[] = {
     {CAUSE_PRECISION, LOWERING_MATMUL, operands_are_quantised, QUANTISE_THE_GRAPH},
     {CAUSE_PRECISION, LOWERING_CONVOLUTION, operands_are_quantised, QUANTISE_THE_GRAPH},
     {CAUSE_PRECISION, LOWERING_NORM, variance_in_one_pass,
-     "Subtract the mean before squaring, or use Welford's method."},
+     "Subtract the mean before squaring, or use Welford's method.", .reads_capture = true},
     {0},
 };

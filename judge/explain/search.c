@@ -12,6 +12,10 @@
 #define UNBIASED_SHARE 0.8
 #define LEAST_SPREAD 0.03 // several roundings of a 16-bit statistic
 
+// Each site costs a replay of all that follows it, so trying them all is quadratic in the span. The
+// last so many sites are tried, or those in the last so many nodes if they are more: the kernels of
+// several layers, and every node of one. A kernel that is faulty everywhere is found in any span.
+enum { MOST_SITES = 40, MOST_NODES_BACK = 120 };
 enum { FEWEST_ROWS = 8, FEWEST_TO_FIT = 4 };
 
 static const Hypothesis *const ON_LOWERINGS[] = {OVERFLOWS, APPROXIMATIONS, ROUNDINGS,
@@ -58,8 +62,8 @@ static void consider(Ranking *ranking, Experiment experiment, double distance)
 
 static bool has_activation(const Explainer *ex)
 {
-    EACH (kept, ex->nodes)
-        if (kept->lowerings & 1U << LOWERING_ACTIVATION)
+    EACH (node, ex->nodes)
+        if (node->lowerings & 1U << LOWERING_ACTIVATION)
             return true;
     return false;
 }
@@ -87,8 +91,11 @@ static void try_at(Ranking *ranking, const Hypothesis *hypothesis, size_t site)
 static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
 {
     const Explainer *ex = ranking->ex;
+    if (hypothesis->reads_capture ? ex->subgraph.sample != NULL : ex->subgraph.is_screened)
+        return;
     size_t sites = 0, known = ranking->best.hypothesis ? ranking->best.site : EVERY_NODE;
-    for (size_t site = ex->nodes.count; site-- > 0;)
+    for (size_t site = ex->nodes.count;
+         site-- > 0 && (sites < MOST_SITES || ex->nodes.count - site <= MOST_NODES_BACK);)
         if (ex->nodes.items[site].lowerings & 1U << hypothesis->lowering &&
             (known == EVERY_NODE || known == site)) {
             sites++;
@@ -110,7 +117,7 @@ static Cause conclusion(Arena *arena, const Ranking *ranking)
         arena_format(arena, "%s%s %s", best->guess.text,
                      best->relu_drops_nan ? " A ReLU then turns the NaN into 0, and hides it." : "",
                      best->hypothesis->remedy),
-        .at = narrows ? node_result(ex->nodes.items[best->site].node) : NULL};
+        .at = narrows ? node_result(ex->subgraph.nodes.items[best->site]) : NULL};
 }
 
 static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
@@ -123,6 +130,8 @@ static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
         for (const Hypothesis *hypothesis = *tables; hypothesis->mutate; hypothesis++)
             try_hypothesis(&ranking, hypothesis);
     memory->effort += ex->effort - before;
+    if (ranking.best.hypothesis && !explainer_generalises(ex, ranking.best))
+        return (Cause){0};
     Cause cause = conclusion(arena, &ranking);
     if (cause.kind && ranking.best.hypothesis->lowering != LOWERING_NODE) {
         memory->last = ranking.best.hypothesis;
@@ -132,6 +141,7 @@ static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
 }
 
 // One faulty kernel makes a finding in every layer, and only the first needs the whole search.
+// A sample is then enough to show that another finding is like it.
 Cause search_lowerings(Arena *arena, Explainer *ex, CauseMemory *memory)
 {
     if (memory->last) {

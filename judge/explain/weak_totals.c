@@ -35,7 +35,7 @@ static Fit try_rules(Checker *c, Span *span, const Judgement *j, Rules rules)
 {
     Trial trial;
     trial_replay(&trial, c, span, rules);
-    bool fits = trial_clears(&trial, j) && trial.score.undecided <= j->tally.undecided;
+    bool fits = trial_clears(&trial) && trial.score.undecided <= j->tally.undecided;
     Fit fit = {fits, trial.score};
     trial_end(&trial, c, span);
     return fit;
@@ -60,7 +60,8 @@ static bool is_within_worst_case(Checker *c, Span *span, const Judgement *j)
     Rules rules = c->rules;
     rules.narrow_accumulator = 1;
     rules.thorough = true;
-    return isinf(j->score) || try_rules(c, span, j, rules).fits;
+    return isinf(j->score) ||
+           (!sample_fails(c, span, j, rules) && try_rules(c, span, j, rules).fits);
 }
 
 // As a root-mean-square score. Two runs of one sum differ by about 1, give or take chance.

@@ -11,15 +11,11 @@ enum { MOST_ELEMENTS = 1 << 25 };       // of which the exact values and the bud
 #define MOST_SHARED_SCORE 1.8
 #define LEAST_OWN_SCORE 0.3
 
-static Cause investigate(Checker *c, Span *span, bool seeks_bias)
+typedef enum Seeking { SEEK_KERNELS, SEEK_ANYTHING, SEEK_RESULTS, SEEK_BIAS } Seeking;
+
+// The span's exact value with its budget, or its sample's, for the caller to release.
+static Held *exact_value(Checker *c, Span *span, Rules rules)
 {
-    const View *captured = &standing_of(c, span->value)->captured->view;
-    if (shape_count(&captured->shape) > MOST_ELEMENTS)
-        return (Cause){0};
-    Rules rules = c->rules;
-    rules.thorough = !seeks_bias;
-    if (!seeks_bias) // a faulty kernel may split its sums as well
-        rules.terms |= 1U << TERM_SPLIT_SUM | 1U << TERM_FP8_SUM;
     Trial trial;
     trial_replay(&trial, c, span, rules);
     Held *exact = NULL;
@@ -29,29 +25,69 @@ static Cause investigate(Checker *c, Span *span, bool seeks_bias)
         held_assign(&exact, eval_failed(&trial.eval) ? NULL : &held);
     }
     trial_end(&trial, c, span);
+    return exact;
+}
+
+// `*is_screened` is as a subgraph has it, and a search on a sample sets it.
+static Cause investigate(Checker *c, Span *span, Seeking seeking, bool *is_screened)
+{
+    const View *captured = &standing_of(c, span->value)->captured->view;
+    if (!span->is_sampled && shape_count(&captured->shape) > MOST_ELEMENTS)
+        return (Cause){0};
+    Rules rules = c->rules;
+    rules.thorough = seeking != SEEK_BIAS;
+    rules.terms |= seeking == SEEK_BIAS ? 0 : TERMS_OF_A_FAULTY_KERNEL;
+    Held *exact = exact_value(c, span, rules);
     if (!exact)
         return (Cause){0};
 
-    Evidence evidence = {exact->value.view, *captured, exact->noise.view,
-                         .input = sole_input(c, span->value, &captured->shape)};
+    Arena *arena = &c->report->arena;
+    Evidence evidence = {exact->value.view, *captured, exact->noise.view};
     Subgraph subgraph = {&c->replay, span->nodes, span->value};
-    if (seeks_bias && !(span->lowerings & 1U << LOWERING_NORM))
-        subgraph.nodes.count = 0;
     span_bind_sources(c, span);
-    Cause cause = seeks_bias
-                      ? cause_of_bias(&c->report->arena, &evidence, subgraph)
-                      : cause_from_nodes(&c->report->arena, &evidence, subgraph, &c->cause_memory);
+    Cause cause;
+    if (span->is_sampled) {
+        evidence.captured = view_of_box(*captured, &span->sample);
+        subgraph.sample = &span->sample;
+        subgraph.captured = captured;
+        cause = cause_from_sample(arena, &evidence, &subgraph, &c->cause_memory,
+                                  seeking == SEEK_RESULTS);
+        *is_screened = subgraph.is_screened;
+    } else if (seeking == SEEK_BIAS) {
+        subgraph.nodes.count = span->lowerings & 1U << LOWERING_NORM ? span->nodes.count : 0;
+        cause = cause_of_bias(arena, &evidence, subgraph);
+    } else {
+        evidence.input = sole_input(c, span->value, &captured->shape);
+        subgraph.is_screened = *is_screened;
+        cause = cause_from_nodes(arena, &evidence, subgraph, &c->cause_memory);
+    }
     frame_drop_nodes(&c->replay, &span->nodes);
     held_assign(&exact, NULL);
     view_note_read(captured);
     return cause;
 }
 
-Cause cause_in_span(Checker *c, Span *span)
+static Cause investigate_sample(Checker *c, Span *span, const Judgement *finding, Seeking seeking,
+                                bool *is_screened)
+{
+    if (!span_narrow(span, finding, SAMPLE_TO_MEASURE))
+        return (Cause){0};
+    Cause cause = investigate(c, span, seeking, is_screened);
+    span_widen(span, true);
+    return cause;
+}
+
+// A pattern is one of all the elements, so it is sought only if no faulty kernel fits the sample.
+Cause cause_in_span(Checker *c, Span *span, const Judgement *finding)
 {
     const Backend *backend = c->replay.backend;
     c->replay.backend = backend_host(backend);
-    Cause cause = investigate(c, span, false);
+    bool is_screened = false;
+    Cause cause = investigate_sample(c, span, finding, SEEK_KERNELS, &is_screened);
+    if (!cause.kind)
+        cause = investigate(c, span, SEEK_ANYTHING, &is_screened);
+    if (!cause.kind && is_screened)
+        cause = investigate_sample(c, span, finding, SEEK_RESULTS, &is_screened);
     c->replay.backend = backend;
     return cause;
 }
@@ -68,7 +104,7 @@ void explain_wrong(Checker *c, Span *span, Judgement *j)
     bool is_narrower = weak || explain_by_precision(c, span, j);
     if (is_narrower && c->times_narrower[j->cause.precision] >= TIMES_TO_BE_KNOWN)
         return;
-    Cause cause = cause_in_span(c, span);
+    Cause cause = cause_in_span(c, span, j);
     if (cause.kind) {
         j->cause = cause;
         j->verdict = cause.kind == CAUSE_PRECISION ? VERDICT_IMPRECISE : VERDICT_WRONG;
@@ -139,7 +175,7 @@ void judge_bias(Checker *c, Span *span, Judgement *j)
     if (rounds_more_than_once(c, span))
         return;
     if (span->nodes.count <= MOST_NODES_FOR_A_BIAS)
-        j->cause = investigate(c, span, true);
+        j->cause = investigate(c, span, SEEK_BIAS, NULL);
     if (j->cause.kind)
         j->verdict = VERDICT_WRONG;
     else if (is_scaled(&j->tally) && is_a_sum(c, span))

@@ -1,4 +1,9 @@
 // Spans, and trials of them against the capture.
+//
+// A trial replays a span from its captured sources under some rules, and holds the capture against
+// the result. A finding meets dozens of them, nearly all of which fail. So a large value's are
+// first made on a sample around its worst element, and only what that does not refute is made
+// whole.
 #include "judge/check/checker.h"
 #include "runtime/interpreter/node_rules.h"
 
@@ -8,7 +13,6 @@
 #define CLOSE_CALL (0.75 * SCORE_LIMIT)
 
 enum { MANY_ELEMENTS = 1024 };
-enum { SHORT_SPAN = 16 }; // not worth freeing as it goes
 
 void bind_captured(const Checker *c, Frame *frame, const Value *value)
 {
@@ -48,6 +52,26 @@ bool span_has_product(const Span *span)
            (1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION);
 }
 
+bool span_narrow(Span *span, const Judgement *finding, SampleSize size)
+{
+    const Shape *shape = &finding->expected;
+    if (span->is_sampled || !shapes_equal(shape, &finding->captured.shape))
+        return false;
+    int64_t largest = shape_count(shape);
+    EACH (value, span->values)
+        if (shape_is_static(&(*value)->type.shape))
+            largest = MAX(largest, shape_count(&(*value)->type.shape));
+    span->is_sampled =
+        sample_around(shape, finding->tally.worst_failure, largest, size, &span->sample);
+    return span->is_sampled;
+}
+
+bool span_widen(Span *span, bool result)
+{
+    span->is_sampled = false;
+    return result;
+}
+
 void span_forget_leeway(Span *span)
 {
     Leeway *leeway = &span->leeway;
@@ -77,6 +101,7 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
     // A part's kernel may not be the one that gave the whole, so each has a rounding of its own.
     bool stored_alike = !whole_of_part(value) && captured->dtype == x->dtype &&
                         trial->stored.bits == format_of(x->dtype).bits;
+    trial->elements = shape_count(&captured->shape);
     trial->exact = x->value;
     trial->variance = t_is_float(x) && (x->noise || !stored_alike) ? t_noise(e, x) : x->noise;
     trial->done = shapes_equal(t_shape(x), &trial->captured->shape) && !eval_failed(e);
@@ -89,32 +114,19 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
 
 bool trial_score(Trial *trial)
 {
-    trial->done = trial->done && record_score(&trial->eval.record, trial->exact, trial->variance,
-                                              trial->captured, &trial->score);
+    double threshold = score_threshold(trial->elements);
+    trial->done =
+        trial->done && record_score_within(&trial->eval.record, trial->exact, trial->variance,
+                                           trial->captured, threshold, &trial->score);
     if (trial->done && trial->slack)
         trial->slack_square_sum =
             trial_total(trial, MAP(&trial->eval.record, FN_MUL, trial->slack, trial->slack));
     return trial->done;
 }
 
-// One element of a large tensor can be computed alone, which spares most trials all the others.
-static bool fails_at(Trial *trial, int64_t position)
+bool trial_clears(Trial *trial)
 {
-    Record *r = &trial->eval.record;
-    const Shape *shape = &trial->exact->shape;
-    if (!trial->done || !trial->variance || !trial->exact->is_float || !trial->captured->is_float ||
-        !record_finds_large(r, shape))
-        return false;
-    Score score = {.threshold = score_threshold(shape_count(shape))};
-    score_real(&score, position, record_element(r, trial->exact, position),
-               record_element(r, expr_broadcast(r, trial->variance, shape), position),
-               record_element(r, trial->captured, position));
-    return score.failed;
-}
-
-bool trial_clears(Trial *trial, const Judgement *finding)
-{
-    return !fails_at(trial, finding->witness.position) && trial_score(trial) && !trial_fails(trial);
+    return trial_score(trial) ? !trial_fails(trial) : trial->is_sample;
 }
 
 static void bind_if_captured(void *context, Value **use)
@@ -132,27 +144,38 @@ void span_bind_sources(Checker *c, Span *span)
         node_each_use(*node, bind_if_captured, &(Search){c, span});
 }
 
+// A failure leaves the trial not done, and the nodes after it still show what they would do.
+static Outcome execute_anyway(void *context, size_t place, Error *error)
+{
+    const Search *search = context;
+    frame_execute(&search->c->replay, search->span->nodes.items[place], error);
+    return OUTCOME_DONE;
+}
+
 static void replay(Checker *c, Span *span, Rules rules)
 {
-    Arena scratch = {0};
-    Graph graph = {.nodes = span->nodes,
-                   .outputs = {&span->values.items[span->values.count - 1], 1, 1}};
-    const Node **last_uses =
-        span->nodes.count > SHORT_SPAN ? graph_last_uses(&scratch, c->model, &graph) : NULL;
     c->replay.rules = rules;
     c->replay.rules.settles_steps = span->settles_steps;
     c->replay.rules.chooser = ties_recall(&c->tie_memory);
-    c->replay.seen = (Observations){0};
-    EACH (node, span->nodes) {
-        node_each_use(*node, bind_if_captured, &(Search){c, span});
-        frame_execute(&c->replay, *node, &(Error){0}); // a failure leaves the trial not done
-        if (last_uses)
-            frame_drop_finished(&c->replay, *node, last_uses);
-    }
+    c->replay.is_lazy = span->is_sampled;
+    Values ends = {&span->values.items[span->values.count - 1], 1, 1};
+    evaluator_run(&(Evaluator){&c->replay, span->nodes, ends, &(Search){c, span}, bind_if_captured,
+                               execute_anyway},
+                  &(Error){0});
+    c->replay.is_lazy = false;
     span->lowerings = c->replay.seen.lowerings;
     span->narrow = c->replay.seen.narrow;
     span->terms = c->replay.seen.terms;
-    arena_free(&scratch);
+}
+
+static void narrow_trial(Trial *trial, const Box *sample)
+{
+    Expr *parts[] = {trial->exact, trial->variance, trial->captured, trial->slack};
+    expr_narrow(&trial->eval.record, parts, COUNT_OF(parts), sample);
+    trial->exact = parts[0];
+    trial->variance = parts[1];
+    trial->captured = parts[2];
+    trial->slack = parts[3];
 }
 
 void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
@@ -161,10 +184,27 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
     trial_begin(trial, c, &c->replay, span->value);
     span->terms |= trial->eval.terms;
     trial->needs_margin = span->needs_margin;
-    if (trial->done) {
-        allow_non_finite(trial, &span->leeway);
-        allow_shared_error(trial, &span->leeway);
-    }
+    trial->is_sample = span->is_sampled;
+    if (!trial->done)
+        return;
+    allow_non_finite(trial, &span->leeway);
+    allow_shared_error(trial, &span->leeway);
+    if (span->is_sampled)
+        narrow_trial(trial, &span->sample);
+}
+
+static bool clears(Checker *c, Span *span, Rules rules)
+{
+    Trial trial;
+    trial_replay(&trial, c, span, rules);
+    bool is_clear = trial_clears(&trial);
+    trial_end(&trial, c, span);
+    return is_clear;
+}
+
+bool sample_fails(Checker *c, Span *span, const Judgement *finding, Rules rules)
+{
+    return REFUTED_BY_SAMPLE(span, finding, clears(c, span, rules));
 }
 
 void span_compute(Checker *c, Span *span, Rules rules, Held **slot)
@@ -200,12 +240,13 @@ bool is_close_call(const Score *score)
 
 // A 16-bit budget is mostly roundings, which are bounded, so noise cannot reach TYPICAL_SCORE_LIMIT
 // throughout a large tensor. A wider one holds libm's errors and drift, which can be all one way.
+// A sample is taken where the errors are worst, and so is not typical.
 bool trial_fails(const Trial *trial)
 {
     const Score *score = &trial->score;
     return score->failed || (trial->needs_margin && is_close_call(score)) ||
-           (trial->stored.bits <= format_of(DTYPE_F16).bits && score->summed >= MANY_ELEMENTS &&
-            score_typical(score) > TYPICAL_SCORE_LIMIT);
+           (!trial->is_sample && trial->stored.bits <= format_of(DTYPE_F16).bits &&
+            score->summed >= MANY_ELEMENTS && score_typical(score) > TYPICAL_SCORE_LIMIT);
 }
 
 double trial_resolution(const Trial *trial)

@@ -205,10 +205,12 @@ static bool fits_with(Checker *c, Span *span, const Judgement *finding, unsigned
     Rules rules = c->rules;
     rules.thorough = true;
     rules.terms |= terms;
+    if (sample_fails(c, span, finding, rules))
+        return false;
     Trial trial;
     trial_replay(&trial, c, span, rules);
-    bool fits =
-        trial_clears(&trial, finding) && (!must_look_so || are_borne_out(c, span, &trial, terms));
+    bool fits = trial_clears(&trial) &&
+                (!must_look_so || trial.is_sample || are_borne_out(c, span, &trial, terms));
     trial_end(&trial, c, span);
     return fits;
 }

@@ -158,7 +158,7 @@ static TieAnswer search_likely_first(Inquiry *q, Span *span)
                                 : (TieAnswer){TIES_OPEN};
 }
 
-static bool may_have_tie(const Checker *c, const Span *span)
+bool span_may_have_tie(const Checker *c, const Span *span)
 {
     EACH (value, span->values)
         if (standing_of(c, *value)->may_be_tie)
@@ -176,7 +176,7 @@ void trial_with_ties(Trial *trial, Checker *c, Span *span, Rules rules)
     c->replay.rules = rules;
     c->replay.seen = (Observations){0};
     TieAnswer answer =
-        may_have_tie(c, span) ? search_likely_first(&inquiry, span) : (TieAnswer){TIES_OPEN};
+        span_may_have_tie(c, span) ? search_likely_first(&inquiry, span) : (TieAnswer){TIES_OPEN};
     if (answer.outcome == TIES_OPEN || answer.outcome == TIES_ABSENT) {
         held_assign(&answer.result, NULL);
         answer = search_among(&inquiry, &span->arena, span->nodes, false);

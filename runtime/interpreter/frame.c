@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+// In a lazy frame. So few are computed sooner than their expression is copied for each use.
+enum { MOST_EAGER_ELEMENTS = 1 << 8 };
+
 void frame_open(Frame *frame, Model *model, const Backend *backend, Rules rules)
 {
     *frame = (Frame){.model = model,
@@ -33,7 +36,8 @@ Eval frame_eval(Frame *frame)
                              .meter = frame->meter,
                              .readings = frame->readings,
                              .shapes_only = frame->rules.mode == MODE_SHAPES},
-                  .rules = frame->rules};
+                  .rules = frame->rules,
+                  .is_lazy = frame->is_lazy};
 }
 
 void frame_drop(Frame *frame, const Value *value)
@@ -118,6 +122,8 @@ Tensor *frame_tensor(const Frame *frame, Eval *e, const Value *value)
 // One that is not scored is computed again for each use, and so must be larger still.
 bool frame_defers(const Frame *frame, const Value *value, const Shape *shape)
 {
+    if (frame->is_lazy)
+        return shape_count(shape) > MOST_EAGER_ELEMENTS;
     return frame->is_scored && shape_count(shape) > backend_large_elements(frame->backend) *
                                                         (frame->is_scored[value->id] ? 1 : 4);
 }

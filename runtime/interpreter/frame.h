@@ -37,6 +37,8 @@ typedef struct Frame {
     // By value id: it is only to be held against a capture. If this is set, large results are left
     // for their uses to compute, and have no arrays.
     const bool *is_scored;
+    // All but small results are left so, as only a part of them will be asked for.
+    bool is_lazy;
     Meter *meter;               // may be NULL
     Readings *readings;         // likewise
     KnownResults known_results; // may be zero

@@ -17,3 +17,7 @@ Box box_of_operand(const Expr *x, int operand, const Box *box);
 // For a view: the layout of that box, within the packed elements of its operand's box.
 View box_layout(const Expr *view, const Box *box);
 View view_of_box(View view, const Box *box);
+
+// tiles.c: replaces each of `roots` by its elements within `box`, which are computed from no more
+// than they need. They broadcast to the shape of the first, and the others may be NULL.
+void expr_narrow(Record *r, Expr **roots, int count, const Box *box);

@@ -32,7 +32,13 @@ typedef struct Cut {
     VEC(Piece) pieces;
     double work, shared_work; // of the tile; and of what is computed once for all
     int64_t largest;          // of the tile's own tensors
+    bool is_in_place;         // its parts go into the whole record, and nothing is computed yet
 } Cut;
+
+static Record *record_of_parts(Cut *cut)
+{
+    return cut->is_in_place ? cut->whole : &cut->tile;
+}
 
 bool expr_involves_large(Record *r, Expr *x)
 {
@@ -74,14 +80,16 @@ static bool is_all_of(const Box *box, const Expr *x)
     return shapes_equal(&box->size, &x->shape);
 }
 
-static bool is_taken_whole(Record *r, Expr *x, const Box *box)
+// Tiles share what is small, as they need all of it between them. One part alone does not.
+static bool is_taken_whole(const Cut *cut, Expr *x, const Box *box)
 {
-    if (!expr_involves_large(r, x) || !expr_is_divisible(x))
+    if ((cut->is_in_place ? x->ready : !expr_involves_large(cut->whole, x)) ||
+        !expr_is_divisible(x))
         return true;
     if (x->kind != EXPR_VIEW)
         return is_all_of(box, x);
     Box under = box_of_operand(x, 0, box);
-    return is_taken_whole(r, x->operands[0], &under);
+    return is_taken_whole(cut, x->operands[0], &under);
 }
 
 static double work_of_reading(const Expr *x, const Box *box)
@@ -115,7 +123,7 @@ static void weigh(Cut *cut, Expr *x, Box box, bool is_shared)
         *(is_shared ? &cut->shared_work : &cut->work) += work_of_reading(x, &box);
         return;
     }
-    if (is_taken_whole(cut->whole, x, &box) || is_too_scattered(cut, x)) {
+    if (is_taken_whole(cut, x, &box) || is_too_scattered(cut, x)) {
         is_shared = true;
         box = (Box){x->shape};
     }
@@ -190,7 +198,7 @@ static Expr *cut_out(Cut *cut, Expr *x, const Box *box);
 
 static Expr *rebuilt(Cut *cut, Expr *x, const Box *box)
 {
-    Record *r = &cut->tile;
+    Record *r = record_of_parts(cut);
     bool needs_packed = x->kind == EXPR_VIEW || x->kind == EXPR_GROUPED_SQUARES;
     VEC(Expr *) operands = {0};
     for (int i = 0; i < x->operand_count; i++) {
@@ -209,13 +217,15 @@ static Expr *rebuilt(Cut *cut, Expr *x, const Box *box)
 
 static Expr *cut_out(Cut *cut, Expr *x, const Box *box)
 {
-    Record *r = &cut->tile;
+    Record *r = record_of_parts(cut);
     if (x->kind == EXPR_CONSTANT)
         return expr_like(r, x, &box->size, NULL, 0);
     Box computed = box_computable(x, *box);
     if (shape_count(&box->size) == 0)
         return expr_broadcast(r, x->is_float ? expr_float(r, 0) : expr_int(r, 0), &box->size);
-    if (is_taken_whole(cut->whole, x, &computed) || is_too_scattered(cut, x)) {
+    if (is_taken_whole(cut, x, &computed) || is_too_scattered(cut, x)) {
+        if (cut->is_in_place)
+            return sliced(r, x, &(Box){0}, box);
         if (!x->ready && !record_compute(cut->whole, &x, 1))
             error_set(&r->error, "%s", cut->whole->error.text);
         return sliced(r, expr_array(r, &x->array), &(Box){0}, box);
@@ -225,6 +235,15 @@ static Expr *cut_out(Cut *cut, Expr *x, const Box *box)
     if (!known)
         PUSH(&r->arena, cut->pieces, ((Piece){x, computed, copy}));
     return sliced(r, copy, &computed, box);
+}
+
+void expr_narrow(Record *r, Expr **roots, int count, const Box *box)
+{
+    Cut cut = {r, .is_in_place = true};
+    const Shape *shape = &roots[0]->shape;
+    for (int i = 0; i < count && !r->error.failed; i++)
+        if (roots[i])
+            roots[i] = cut_out(&cut, expr_broadcast(r, roots[i], shape), box);
 }
 
 // In row-major order. False past the last.
@@ -259,7 +278,7 @@ static void copy_into(Cut *cut, const Expr *part, const Array *target, const Box
 static bool is_cut_by(Record *r, Expr *x, const Shape *tile)
 {
     Box first = box_computable(x, (Box){*tile});
-    return !is_taken_whole(r, x, &first);
+    return !is_taken_whole(&(Cut){r}, x, &first);
 }
 
 // The results gather on the host, which has more room than a device.

@@ -120,6 +120,7 @@ typedef struct NarrowWork {
 typedef struct Eval {
     Record record;
     Rules rules;
+    bool is_lazy; // only a part of the result will be asked for, so it is better not settled
     const View *engines_result; // the node's one result as an engine gave it, if that is known
     unsigned lowerings;         // a bit for each that has run
     unsigned terms;             // a bit for each that would have mattered

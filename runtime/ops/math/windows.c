@@ -146,7 +146,7 @@ Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windo
            *windows = view_windows(e, padded, &spec, covers), *y = NULL;
     Dim rows = t_dim(e, windows, FIRST_SPATIAL);
     Dim block = math_block_rows(e, rows, t_count(e, windows, ~(1U << FIRST_SPATIAL)));
-    if (block == rows) {
+    if (block == rows || e->is_lazy) {
         y = convolve_windows(e, windows, filters, spec.rank);
     } else {
         t_settle(e, padded);
