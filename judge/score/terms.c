@@ -130,6 +130,8 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_ADDED_STEPS] = {"added_steps", .moves_values = true},
     [TERM_STORED_SCALING] = {"stored_scaling", .moves_values = true},
     [TERM_WHOLE_LEVELS] = {"whole_levels", .moves_values = true},
+    [TERM_OVERFLOWED_MASK] = {"overflowed_mask", .moves_values = true},
+    [TERM_FINITE_MASK] = {"finite_mask", .moves_values = true},
     [TERM_STORED_DEVIATION] = {"stored_deviation", NULL, looks_like_stored_statistics,
                                .moves_values = true},
     [TERM_STORED_VARIANCE] = {"stored_variance", NULL, looks_like_stored_statistics,

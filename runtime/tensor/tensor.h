@@ -33,6 +33,8 @@ typedef enum BudgetTerm {
     TERM_ADDED_STEPS,      // a range adds its step over and over
     TERM_STORED_SCALING,   // rounding to decimals stores the scaled value in 16 bits
     TERM_WHOLE_LEVELS,     // a softmax is quantised by the whole part of 1/scale
+    TERM_OVERFLOWED_MASK,  // attention scales its mask, so that finfo.min becomes minus infinity
+    TERM_FINITE_MASK,      // attention adds the lowest f16 where a boolean mask hides a key
     TERM_STORED_DEVIATION, // a norm stores its mean and its inverse deviation in its operand's
                            // dtype
     TERM_STORED_VARIANCE,  // likewise its mean and its variance

@@ -5,6 +5,7 @@ leaves to the kernel is some arbitrary tensor, or None where the operator gives 
 """
 
 import functools
+import math
 
 import torch
 import torch.nn.functional as F
@@ -31,6 +32,8 @@ def band(query, key, at_the_end, behind=None, ahead=None):
 
 def attend(query, key, value, seen, bias, scale, total_of_none):
     q, k, v = (x.double() for x in (query, key, value))
+    if bias is not None:  # the kernels scale it to base 2, in f32
+        bias = bias.masked_fill((bias.float() / math.log(2)).isinf(), -torch.inf)
     mask = torch.where(seen, 0 if bias is None else bias.double(), -torch.inf).double()
     y = F.scaled_dot_product_attention(q, k, v, mask, scale=scale, enable_gqa=True)
     k = k.repeat_interleave(q.shape[1] // k.shape[1], 1)
@@ -43,6 +46,8 @@ def _flash_attention_forward(
     query, key, value, is_causal, scale=None, window_size_left=None, window_size_right=None, **_
 ):
     q, k, v = (x.transpose(1, 2) for x in (query, key, value))
+    if window_size_left is not None and window_size_right is None:
+        window_size_right = k.shape[-2]
     seen = band(q, k, True, window_size_left, 0 if is_causal else window_size_right)
     y, totals = attend(q, k, v, seen, None, scale, torch.inf)
     return y.transpose(1, 2), totals, SEED, SEED, SEED

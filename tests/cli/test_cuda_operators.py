@@ -1,4 +1,6 @@
-"""The operators that only a CUDA export has: as an H100 computed them, and as references do."""
+"""The operators that only a CUDA export has: as GPUs computed them, and as references do."""
+
+import re
 
 import pytest
 import torch
@@ -9,7 +11,9 @@ from safetensors.torch import load_file
 from torch_cases import Module, run, save
 
 # Nodes of small models, cut down to a head or a few channels, with PyTorch 2.11 and CUDA 13.0.
-RECORDED = sorted((ROOT / "tests/gpu/recorded/operators").glob("*.irl"))
+# They are an H100's, or an H200's if the name says so.
+RECORDINGS = ROOT / "tests/gpu/recorded/operators"
+RECORDED = sorted(RECORDINGS.glob("*.irl"))
 
 
 class Case:
@@ -31,11 +35,52 @@ def shrunk(x):
 
 
 @pytest.mark.parametrize("model", RECORDED, ids=lambda model: model.stem)
-def test_what_an_h100_gave_is_clean_and_a_wrong_scale_in_it_is_not(model, tmp_path):
+def test_what_a_gpu_gave_is_clean_and_a_wrong_scale_in_it_is_not(model, tmp_path):
     capture = model.with_suffix(".safetensors")
     judged, values = check(model, capture, status=0)["values"], load_file(capture)
     scaled = save(values | {name: shrunk(values[name]) for name in judged}, tmp_path / capture.name)
     assert "y" in judged and verdicts(check(model, scaled)) == dict.fromkeys(judged, "wrong")
+
+
+def recording(name):
+    return RECORDINGS / f"{name}.irl", RECORDINGS / f"{name}.safetensors"
+
+
+@pytest.mark.parametrize(
+    ("name", "term"),
+    [
+        ("h200_efficient_padded", "overflowed_mask"),
+        ("h200_cudnn_padded", "overflowed_mask"),
+        ("h200_attention_padded", "finite_mask"),
+    ],
+)
+def test_a_row_of_padding_has_two_answers_and_the_other_rows_stay_sharp(name, term, tmp_path):
+    model, capture = recording(name)
+    assert check(model, capture, status=0)["values"]["y"]["terms"] == [term]
+    for row, factor, offset in ((0, 1, 0.25), (-1, 1.05, 0)):
+        values = load_file(capture)
+        values["y"][:, :, row] = values["y"][:, :, row] * factor + offset
+        assert verdicts(check(model, save(values, tmp_path / capture.name)))["y"] in FINDINGS
+
+
+def test_plain_attention_may_give_what_the_efficient_kernel_gave_for_padding(tmp_path):
+    model, capture = recording("h200_efficient_padded")
+    head = model.read_text().partition("  %y:")[0]
+    node = "%y = aten.scaled_dot_product_attention(%x_0, %x_1, %x_2, %x_3)"
+    (tmp_path / model.name).write_text(f"{head}  {node}\n  output %y\n}}\n")
+    values = {name: x for name, x in load_file(capture).items() if name != "totals"}
+    check(tmp_path / model.name, save(values, tmp_path / capture.name), status=0)
+
+
+def test_a_mask_from_the_bottom_right_is_not_judged_with_more_queries_than_keys():
+    done = irlens("check", *recording("not_clean/h200_efficient_few_keys"), status=3)
+    assert "more queries than keys" in done.stdout
+
+
+def test_block_scales_that_cublas_read_past_are_found():
+    """It takes each block's two scales to be padded to four, so only the first block is right."""
+    done = irlens("check", *recording("not_clean/h200_unpadded_block_scales"), status=1)
+    assert "right but for [:, 128:256]" in done.stdout
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -49,7 +94,7 @@ def test_a_right_result_is_clean_and_a_wrong_scale_in_it_is_not(name, tmp_path):
     assert all(found[name] in FINDINGS for name in scaled), found
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if "spare" not in name])
+@pytest.mark.parametrize("name", [name for name in CASES if not re.search("spare|padded", name)])
 def test_run_gives_it_too(name, tmp_path):
     case = Case(name, tmp_path)
     ours, theirs = run(case.model(), case.inputs, tmp_path)[case.output], case.results[case.output]
@@ -66,7 +111,7 @@ def test_run_gives_it_too(name, tmp_path):
         ("efficient, causal, few queries", "is_causal=true", "is_causal=false"),
         ("cudnn, causal, few keys", "is_causal=true", "is_causal=false"),
         ("efficient, top left, few queries", "custom_mask_type=1", "custom_mask_type=2"),
-        ("efficient, bottom right, few keys", "custom_mask_type=2", "custom_mask_type=1"),
+        ("efficient, bottom right, few queries", "custom_mask_type=2", "custom_mask_type=1"),
         ("efficient, window, few queries", "window_size=3", "window_size=4"),
         ("flash, window, few queries", "window_size_left=2", "window_size_left=3"),
         ("flash, window, few keys", "window_size_right=1", "window_size_right=0"),

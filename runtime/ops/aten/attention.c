@@ -4,6 +4,9 @@
 // anchor a causal mask, and in what they save for the backward pass.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/heads.h"
+#include "runtime/tensor/noise.h"
+
+#include <float.h>
 
 // A row's variant.
 typedef enum Layout { HEADS_FIRST, TOKENS_FIRST } Layout;
@@ -37,6 +40,40 @@ static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_head
                       call_int_or(c, "is_causal", 0), .zero_masked_rows = true}};
 }
 
+// The efficient and cuDNN kernels take their exponentials in base 2, so they scale the mask in f32,
+// and finfo.min overflows. PyTorch hands cuDNN a boolean mask as the lowest f16. Either matters
+// only to a query that has every key masked, as padding has.
+static Problem with_mask_as_on_cuda(Eval *e, Problem p)
+{
+    Tensor *mask = p.heads.mask;
+    DType dtype = p.heads.query->dtype;
+    double overflows = FLT_MAX * log(2);
+    if (!mask || dtype == DTYPE_F64)
+        return p;
+    if (mask->dtype == DTYPE_BOOL) {
+        Tensor *lowest = t_full(e, DTYPE_F32, &(Shape){0}, -dtype_traits(DTYPE_F16).largest);
+        if (dtype != DTYPE_F32 && eval_has_term(e, TERM_FINITE_MASK))
+            p.heads.mask = t_where(e, mask, t_full(e, DTYPE_F32, &(Shape){0}, 0), lowest);
+    } else if (dtype_traits(mask->dtype).largest > overflows &&
+               eval_has_term(e, TERM_OVERFLOWED_MASK)) {
+        Tensor *limit = t_full(e, mask->dtype, &(Shape){0}, -overflows);
+        p.heads.mask =
+            t_where(e, t_less(e, t_without_noise(e, mask), limit), t_scalar(e, -INFINITY), mask);
+    }
+    return p;
+}
+
+// The efficient and cuDNN kernels read their bias from memory. To take it for a rounded copy would
+// leave no budget to speak of in a row that is all masked by the lowest f16.
+static Problem with_stored_bias(Eval *e, Problem p)
+{
+    if (p.heads.mask) {
+        p.heads.mask = t_with(e, p.heads.mask, p.heads.mask->value, p.heads.mask->noise);
+        p.heads.mask->copy = (Format){0};
+    }
+    return with_mask_as_on_cuda(e, p);
+}
+
 // The last query is level with the last key, and each sees `ahead` keys beyond its own.
 static void anchor_at_bottom_right(Eval *e, Problem *p, Dim ahead)
 {
@@ -68,7 +105,8 @@ static void set_lengths(Eval *e, Call *c, Problem p, size_t first)
 
 static Tensor *attention(Eval *e, Call *c)
 {
-    return output(e, c, read_problem(e, c, "attn_mask", call_int(c, "enable_gqa")));
+    return output(
+        e, c, with_mask_as_on_cuda(e, read_problem(e, c, "attn_mask", call_int(c, "enable_gqa"))));
 }
 
 static Tensor *cpu_attention(Eval *e, Call *c)
@@ -79,22 +117,26 @@ static Tensor *cpu_attention(Eval *e, Call *c)
     return output(e, c, p);
 }
 
-// A side of the window that is negative has no limit. No key is further from a query than
-// `furthest`.
+// A side of the window that is negative has no limit, but that the kernel sets one ahead, of the
+// number of keys, if there is one behind. It drops a limit that is as large as that number.
 static Tensor *flash_attention(Eval *e, Call *c)
 {
     Symbols *symbols = e->record.symbols;
     Problem p = read_problem(e, c, NULL, true);
     Dim behind = call_int_or(c, "window_size_left", -1),
         ahead = p.spec.causal ? 0 : call_int_or(c, "window_size_right", -1),
-        furthest = dim_add(symbols, t_dim(e, p.heads.query, -2), t_dim(e, p.heads.key, -2));
+        keys = t_dim(e, p.heads.key, -2);
+    if (dim_is_known(keys)) {
+        behind = behind < keys ? behind : -1;
+        ahead = ahead < keys ? ahead : -1;
+    }
     if (behind >= 0 || ahead >= 0) {
-        ahead = ahead < 0 ? furthest : dim_min(symbols, ahead, furthest);
+        ahead = ahead < 0 ? keys : dim_min(symbols, ahead, keys);
         anchor_at_bottom_right(e, &p, ahead);
     }
     if (behind >= 0)
         p.spec.window =
-            dim_add(symbols, dim_min(symbols, behind, furthest), dim_add(symbols, ahead, 1));
+            dim_add(symbols, dim_min(symbols, behind, keys), dim_add(symbols, ahead, 1));
     if (call_arg(c, "seqused_k") || call_arg(c, "alibi_slopes"))
         return eval_unsupported(e, "its seqused_k and alibi_slopes are not supported");
     p.spec.empty_total = INFINITY;
@@ -114,12 +156,16 @@ enum { TOTALS_ALIGNMENT = 32 }; // the kernel pads its log totals to this, with 
 
 static Tensor *efficient_attention(Eval *e, Call *c)
 {
-    Problem p = read_problem(e, c, c->op->variant == TOKENS_FIRST ? "bias" : "attn_bias", false);
+    Problem p = with_stored_bias(
+        e, read_problem(e, c, c->op->variant == TOKENS_FIRST ? "bias" : "attn_bias", false));
     Dim mask = call_int_or(c, "custom_mask_type", p.spec.causal);
     p.spec.causal = mask != MASK_NONE;
     p.spec.window = MAX(call_int_or(c, "window_size", 0), 0);
     if (mask == MASK_FROM_BOTTOM_RIGHT)
         anchor_at_bottom_right(e, &p, 0);
+    // The kernel takes no account of a diagonal that starts below zero, and so hides no later key.
+    if (mask == MASK_FROM_BOTTOM_RIGHT && t_dim(e, p.heads.query, -2) > t_dim(e, p.heads.key, -2))
+        eval_disputed(e, "a mask from the bottom right, with more queries than keys,");
     if (mask < MASK_NONE || mask > MASK_FROM_BOTTOM_RIGHT)
         return eval_fail(e, "it has no custom_mask_type %lld", (long long)mask);
     if (call_arg(c, "seqlen_k") || (p.spec.window && !p.spec.causal))
@@ -140,7 +186,7 @@ static Tensor *efficient_attention(Eval *e, Call *c)
 
 static Tensor *cudnn_attention(Eval *e, Call *c)
 {
-    Problem p = read_problem(e, c, "attn_bias", true);
+    Problem p = with_stored_bias(e, read_problem(e, c, "attn_bias", true));
     p.spec.empty_total = -INFINITY;
     if (call_wants(c, 1) && !call_leaves_unspecified(c, 1)) {
         // Older versions of PyTorch give it no last axis of one.

@@ -43,6 +43,9 @@ static Tensor *read_codes(Eval *e, Call *c, const char *name, DType result)
                                 dtype_name(codes->dtype));
     if (call_int(c, "use_fast_accum"))
         e->rules.terms |= 1U << TERM_FAST_FP8_SUM;
+    // The accumulator's error can only flip a code here and there, which shows nothing of its kind.
+    if (is_fp8(result))
+        e->rules.terms |= 1U << TERM_FP8_SUM;
     return aten_widened_factor(e, codes, is_fp8(result) ? DTYPE_F32 : result);
 }
 
@@ -51,7 +54,9 @@ static Dim blocks_in(Eval *e, Dim extent, Dim size)
     return dim_ceil_div(e->record.symbols, extent, size);
 }
 
-// The first form of the operator names no scaling, and tells it by the scales' type.
+// The first form of the operator names no scaling, and tells it by the scales' type. It hands
+// cuBLAS those of square blocks without the padding to four runs that cuBLAS expects, which then
+// reads past them. That is a fault of PyTorch 2.11's, and so it is not followed here.
 static Scaling scaling_by_type(Eval *e, const Tensor *codes, const Tensor *scales)
 {
     if (scales->dtype == DTYPE_F8E8M0)
