@@ -311,7 +311,8 @@ static void compute_node(ScoreQueue *q, QueuedNode *queued)
     Error error = {0};
     c->walk.seen = (Observations){0};
     Outcome outcome = blocked ? OUTCOME_DONE : execute_with_ties(c, node, &error);
-    if (outcome == OUTCOME_UNSUPPORTED && strstr(error.text, node->op))
+    if (outcome != OUTCOME_DONE && !operators_find(&c->walk.operators, node->op) &&
+        !map_get(&c->walk.functions, node->op)) // that error names the operator
         blocked = arena_string(&c->report->arena, error.text);
     else if (outcome != OUTCOME_DONE)
         blocked =

@@ -312,7 +312,7 @@ Tensor *call_random(Call *c, DType dtype, const Shape *shape)
 {
     if (c->e->rules.mode == MODE_SHAPES)
         return t_unknown(c->e, dtype, shape);
-    return eval_unsupported(c->e, "%s is random, and has no one right result", c->node->op);
+    return eval_unsupported(c->e, "it is random, and has no one right result");
 }
 
 Tensor *call_set_results(Call *c, Tensors results)

@@ -1,6 +1,7 @@
 """A device's scores are read in batches, and give the verdicts that one at a time gives."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
@@ -68,3 +69,17 @@ def test_what_a_finding_affects_is_scored_again(tmp_path, fault, sparse):
     values = judged(tmp_path, body, tensors, "cuda")
     assert [name for name, verdict, *_ in values if verdict == "wrong"] == [faulty]
     assert values == judged(tmp_path, body, tensors, "cpu")
+
+
+def test_a_healthy_capture_by_module_does_no_product_on_the_cpu(tmp_path):
+    """Every second layer's errors lean one way, which gets a closer look."""
+    x, w = normal(32, 64, dtype="f2"), normal(64, 64, dtype="f2") / 8
+    body, tensors = "input %y0: f16[32,64]  input %w: f16[64,64]", {"y0": x, "w": w}
+    for i in range(4):
+        body += f"\nin layers.{i} (Layer)\n%y{i + 1} = onnx.MatMul(%y{i}, %w)"
+        x = (x.astype("f8") @ w * (1 + 2**-12 * (i % 2))).astype("f2")
+        tensors[f"layers.{i}"] = x
+    files = write_graph(tmp_path, body + " output %y4"), write_tensors(tmp_path, tensors)
+    command = STAND_IN / "host_products", *files
+    done = subprocess.run(command, env=with_stand_in(), capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["4", "0"]

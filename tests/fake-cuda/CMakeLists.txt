@@ -14,3 +14,6 @@ set_target_properties(fake_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION ${blas
 
 add_executable(misuse misuse.c)
 target_link_libraries(misuse PRIVATE fake_cublas fake_cuda m)
+
+add_executable(host_products host_products.c)
+target_link_libraries(host_products PRIVATE irlens_core)

@@ -230,7 +230,7 @@ bool complex_lower(Call *c)
     } else if (node_has_trait(c->node, TRAIT_MOVES) && c->frame->model->dialect == DIALECT_FX) {
         move_parts(c);
     } else {
-        eval_unsupported(c->e, "%s is not supported for complex tensors", c->node->op);
+        eval_unsupported(c->e, "it is not supported for complex tensors");
     }
     return true;
 }
