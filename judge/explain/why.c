@@ -38,11 +38,17 @@ static Cause investigate(Checker *c, Span *span, Seeking seeking, bool *is_scree
     rules.thorough = seeking != SEEK_BIAS;
     rules.terms |= seeking == SEEK_BIAS ? 0 : TERMS_OF_A_FAULTY_KERNEL;
     Held *exact = exact_value(c, span, rules);
+    c->replay.backend = backend_host(c->replay.backend); // the search reads what it computes
     if (!exact)
         return (Cause){0};
 
     Arena *arena = &c->report->arena;
-    Evidence evidence = {exact->value.view, *captured, exact->noise.view};
+    Evidence evidence = {.captured = *captured};
+    if (!array_fetch(&exact->value, &evidence.exact, &(Error){0}) ||
+        !array_fetch(&exact->noise, &evidence.variance, &(Error){0})) {
+        held_assign(&exact, NULL);
+        return (Cause){0};
+    }
     Subgraph subgraph = {&c->replay, span->nodes, span->value};
     span_bind_sources(c, span);
     Cause cause;
@@ -170,12 +176,19 @@ static void judge_scaled_sum(Checker *c, Span *span, Judgement *j)
     }
 }
 
+// Healthy values come here too, so the first look is on the walk's device. A finding is the CPU's.
 void judge_bias(Checker *c, Span *span, Judgement *j)
 {
     if (rounds_more_than_once(c, span))
         return;
-    if (span->nodes.count <= MOST_NODES_FOR_A_BIAS)
+    const Backend *device = c->walk.backend;
+    if (span->nodes.count <= MOST_NODES_FOR_A_BIAS) {
+        c->replay.backend = device;
         j->cause = investigate(c, span, SEEK_BIAS, NULL);
+        c->replay.backend = backend_host(device);
+        if (j->cause.kind && device->host)
+            j->cause = investigate(c, span, SEEK_BIAS, NULL);
+    }
     if (j->cause.kind)
         j->verdict = VERDICT_WRONG;
     else if (is_scaled(&j->tally) && is_a_sum(c, span))
