@@ -10,7 +10,7 @@
 // input has a shape that the model forbids; if names mislead and content matches under half of the
 // keys; if most keys are unmatched and all the others are wrong; or if most of the nodes that read
 // a weight give unrelated numbers.
-#include "judge/check/checker.h"
+#include "judge/bind/capture.h"
 #include "runtime/inputs.h"
 
 enum { FEWEST_WEIGHT_READERS = 4 }; // fewer could all be one faulty kernel and its neighbour

@@ -1,6 +1,6 @@
 // The blame stage. It takes the measurements in execution order, and gives each a verdict in the
 // report: a pass, a finding, or the echo of an earlier finding. It computes a span again only if a
-// measurement fails or is in doubt. What it learns of a value stays in its standing, for those that
+// measurement fails or is in doubt. What it learns of a value stays in its Blame, for those that
 // are computed from it.
 #pragma once
 
@@ -13,6 +13,11 @@ Onward blame_value(Checker *c, const Measurement *measurement);
 
 // verdict.c
 Judgement judge_value(Checker *c, const Measurement *measurement);
+
+// dtypes.c
+void find_fixed_types(Checker *c);
+// Makes a finding of a value whose elements have been judged, if its dtype is wrong.
+void judge_dtype(Checker *c, Judgement *j);
 
 // inheritance.c
 // Takes each judgement. One that passes speaks for the values in its span too.

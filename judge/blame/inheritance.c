@@ -12,6 +12,7 @@
 // long or too large for that is inherited, unless all that it shares is a cast.
 #include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
+#include "judge/explain/explain.h"
 
 // A fault in a shared value shows more in one reader than in another, but seldom by this much.
 #define TIMES_AS_PLAIN 16.0
@@ -21,8 +22,7 @@ enum { MOST_NODES_FOR_A_CAUSE = 16, MOST_NODES_FOR_AN_ECHO = 48, MOST_SHARED_VAL
 
 static bool is_captured_or_vouched_for(void *checker, const Value *value)
 {
-    const Standing *standing = standing_of(checker, value);
-    return standing->captured || standing->is_vouched_for;
+    return standing_of(checker, value)->captured || blame_of(checker, value)->is_vouched_for;
 }
 
 // Each value is vouched for once, so time and memory stay linear in the graph.
@@ -34,18 +34,18 @@ void vouch_for_span(Checker *c, const Judgement *j)
     Ancestry span =
         tracer_find(&c->tracer, &c->walk.arena, j->value, is_captured_or_vouched_for, c);
     EACH (value, span.values) {
-        standing_of(c, *value)->is_vouched_for = true;
-        standing_of(c, *value)->resolution = j->resolution;
+        blame_of(c, *value)->is_vouched_for = true;
+        blame_of(c, *value)->resolution = j->resolution;
     }
 }
 
 static const Value *finding_that_may_lie_in(const Checker *c, const Value *value,
                                             const Judgement *j)
 {
-    const Standing *standing = standing_of(c, value);
-    bool is_cleared = standing->is_vouched_for &&
-                      score_relative_error(&j->tally) > TIMES_AS_PLAIN * standing->resolution;
-    return is_cleared ? NULL : standing->blamed;
+    const Blame *blame = blame_of(c, value);
+    bool is_cleared = blame->is_vouched_for &&
+                      score_relative_error(&j->tally) > TIMES_AS_PLAIN * blame->resolution;
+    return is_cleared ? NULL : blame->in_span_of;
 }
 
 const Value *earlier_finding(const Checker *c, const Span *span, const Judgement *j)
@@ -83,7 +83,8 @@ static bool is_in(const Values *values, const Value *value)
 static bool is_only_cast(const Checker *c, const Value *value)
 {
     const Node *node = value->producer;
-    if (!node_has_trait(node, TRAIT_MOVES) || !node->args.count || node->args.items[0].kind != ARG_VALUE)
+    if (!node_has_trait(node, TRAIT_MOVES) || !node->args.count ||
+        node->args.items[0].kind != ARG_VALUE)
         return false;
     const Value *operand = node->args.items[0].value;
     return dtype_is_float(operand->type.dtype) && dtype_is_float(value->type.dtype) &&
@@ -172,7 +173,7 @@ const Value *finding_that_accounts_for(Checker *c, Span *span, Judgement *j)
     if (reproduces_capture(first) && span->nodes.count <= MOST_NODES_FOR_A_CAUSE) {
         Cause own = cause_in_span(c, span, j);
         if (reproduces_capture(&own)) {
-            if (same(own.text, first->text) || (own.at && standing_of(c, own.at)->blamed))
+            if (same(own.text, first->text) || (own.at && blame_of(c, own.at)->in_span_of))
                 return origin;
             j->cause = own;
             return NULL;

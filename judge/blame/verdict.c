@@ -5,6 +5,7 @@
 // kernel may do. If it still fails, and no earlier finding accounts for it, it is a finding, and
 // the search for a cause gets its span. A pass that proves nothing is `unchecked`, and never `ok`.
 #include "judge/blame/blame.h"
+#include "judge/explain/explain.h"
 #include "runtime/ops/operators.h"
 
 enum { MOST_NEXT = 4 };
@@ -38,10 +39,10 @@ static bool is_too_loose(const Judgement *j)
 // No element is beyond its budget, which is not yet to say that the value is right.
 static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
 {
-    const Value *spoiler = standing_of(c, j->value)->spoiler;
+    const Value *non_finite_from = blame_of(c, j->value)->non_finite_from;
     j->verdict = VERDICT_OK;
-    if (spoiler && (j->tally.undecided || j->tally.undecided_agreeing)) {
-        set_inherited(j, spoiler);
+    if (non_finite_from && (j->tally.undecided || j->tally.undecided_agreeing)) {
+        set_inherited(j, non_finite_from);
     } else if (lost_constant && j->tally.vanished) {
         j->verdict = VERDICT_OVERFLOW;
         j->cause = (Cause){
@@ -135,7 +136,7 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
 
 // A finding is made on the CPU, whatever device came upon it. The two may differ over one that is
 // near the limit. A device that was far out cannot be trusted with what it passed, either.
-static void judge_suspect(Checker *c, Span *span, Judgement *j, bool lost_constant)
+static void judge_failure(Checker *c, Span *span, Judgement *j, bool lost_constant)
 {
     const Backend *device = c->walk.backend;
     c->replay.backend = device;
@@ -181,8 +182,8 @@ static void explain(Checker *c, Span *span, Judgement *j)
             judge_passing(c, j, false);
     }
     // Wrong numbers upstream may be what does not fit.
-    if (j->verdict == VERDICT_OVERFLOW && standing_of(c, j->value)->suspect)
-        set_inherited(j, standing_of(c, j->value)->suspect);
+    if (j->verdict == VERDICT_OVERFLOW && blame_of(c, j->value)->upstream)
+        set_inherited(j, blame_of(c, j->value)->upstream);
 }
 
 // Spread evenly over those that compute something. Moving elements is seldom what goes wrong.
@@ -202,11 +203,11 @@ static void choose_next(Checker *c, Judgement *j)
         PUSH(arena, j->next, choices->items[i * choices->count / count - 1]);
 }
 
-static void blame(Checker *c, const Span *span, Judgement *j)
+static void mark_span(Checker *c, const Span *span, Judgement *j)
 {
     EACH (value, span->values) {
         PUSH(&c->report->arena, j->span, *value);
-        standing_of(c, *value)->blamed = j->value;
+        blame_of(c, *value)->in_span_of = j->value;
     }
     if (j->cause.at && j->cause.at != j->value)
         PUSH(&c->report->arena, j->next, (Value *)j->cause.at);
@@ -221,12 +222,12 @@ static void judge_by_ruling(Checker *c, Judgement *j)
         return;
     Span span = span_find(c, j->value, false);
     const Value *origin = earlier_finding(c, &span, j),
-                *spoiler = standing_of(c, j->value)->spoiler;
-    if (origin || (spoiler && j->ruling->metrics.non_finite)) {
-        set_inherited(j, origin ? origin : spoiler);
+                *non_finite_from = blame_of(c, j->value)->non_finite_from;
+    if (origin || (non_finite_from && j->ruling->metrics.non_finite)) {
+        set_inherited(j, origin ? origin : non_finite_from);
     } else {
         j->verdict = VERDICT_WRONG;
-        blame(c, &span, j);
+        mark_span(c, &span, j);
     }
     span_free(&span);
 }
@@ -252,7 +253,7 @@ static Judgement reach_verdict(Checker *c, const Measurement *m)
     if (is_doubted) {
         judge_bias(c, &span, &j);
     } else {
-        judge_suspect(c, &span, &j, m->lost_constant);
+        judge_failure(c, &span, &j, m->lost_constant);
         if (!backend_failed(c->walk.backend))
             explain(c, &span, &j);
     }
@@ -263,7 +264,7 @@ static Judgement reach_verdict(Checker *c, const Measurement *m)
         set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
                           "graph from before that pass");
     if (verdict_is_finding(j.verdict))
-        blame(c, &span, &j);
+        mark_span(c, &span, &j);
     span_free(&span);
     return j;
 }

@@ -2,7 +2,11 @@
 // computes a batch of nodes, each from the nearest captured values, and measures what was captured
 // of their results. Blame turns the measurements into verdicts, and has each finding explained. The
 // walk goes on from what was captured and not from its own values, so errors do not pile up.
+#include "judge/bind/capture.h"
 #include "judge/blame/blame.h"
+#include "judge/check/walk.h"
+#include "judge/explain/explain.h"
+#include "judge/score/drift.h"
 #include "runtime/infer.h"
 
 const char *verdict_name(Verdict verdict)
@@ -166,6 +170,7 @@ static void checker_open(Checker *c, Model *model, const TensorSet *capture, con
     frame_open(&c->replay, model, backend_host(backend), c->rules);
     frame_open(&c->drift, model, backend, (Rules){.mode = MODE_BUDGET});
     c->standings = NEW_ARRAY(&c->walk.arena, Standing, model->value_count);
+    c->blames = NEW_ARRAY(&c->walk.arena, Blame, model->value_count);
     c->tracer = tracer_for(&c->walk.arena, model);
 }
 

@@ -6,7 +6,8 @@
 // to again, with the values between hidden: first along any narrowed stretch that the capture has,
 // as that gives the shorter span, and then from the inputs.
 #include "ir/base/json.h"
-#include "judge/check/checker.h"
+#include "judge/check/walk.h"
+#include "runtime/interpreter/frame.h"
 #include "runtime/sketch.h"
 #include "runtime/tensor/noise.h"
 

@@ -4,7 +4,7 @@
 // finding may then be only the effect of a write, so it stands only if it is found without them
 // too.
 #include "ir/fx/writes.h"
-#include "judge/check/checker.h"
+#include "judge/check/walk.h"
 
 static bool objects(const CheckReport *report)
 {

@@ -4,7 +4,7 @@
 // The true values, with no limit to their range, are followed forward from the overflow. A path
 // ends at a captured value that is within the budget of its true one. The overflow is harmless if
 // every path ends so before it has passed an output.
-#include "judge/check/checker.h"
+#include "judge/explain/explain.h"
 #include "runtime/interpreter/node_rules.h"
 
 // x/(1 + exp(-x)) is 0 at -89, and not -2e-37. In an output, what is this small counts as 0.

@@ -3,7 +3,7 @@
 // In log(1 - sigmoid(x)), a sigmoid that rounds to 1 gives minus infinity, though the true result
 // is ordinary. No noise reaches an infinity, so if the sigmoid is not captured the value fails. The
 // span is then run with its results really rounded, to see whether that gives the same.
-#include "judge/check/checker.h"
+#include "judge/explain/explain.h"
 #include "runtime/tensor/noise.h"
 
 // Takes each element as the run has it, where that is not finite and is what was captured.

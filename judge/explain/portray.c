@@ -1,5 +1,5 @@
 // A finding's errors can be drawn only while the walk still holds the exact value.
-#include "judge/check/checker.h"
+#include "judge/explain/explain.h"
 
 enum { MOST_ELEMENTS = 1 << 27 }; // a gigabyte of exact values
 

@@ -1,5 +1,6 @@
 // The verdict `imprecise`: the span is computed again with fewer bits, until the capture fits.
 // The error must also look like rounding, as a wrong explanation costs the user more than none.
+#include "judge/explain/explain.h"
 #include "judge/score/likeness.h"
 #include "runtime/interpreter/node_rules.h"
 
@@ -11,17 +12,7 @@
 #define MOST_CORRELATION_IN_A_PRODUCT 0.6
 #define SAMPLE_LEEWAY 2.0 // a few rows may have a coarser resolution than all of them
 
-enum { TF32_BITS = 11, FEWEST_BITS = 4, FEWEST_ELEMENTS = 16 };
-
-Rules rules_at_precision(Rules rules, Precision precision)
-{
-    static const DType STORAGE[PRECISION_COUNT] = {
-        [PRECISION_F32] = DTYPE_F32, [PRECISION_F16] = DTYPE_F16, [PRECISION_BF16] = DTYPE_BF16};
-    if (precision == PRECISION_TF32)
-        rules.operands = (Format){TF32_BITS, DTYPE_F32};
-    rules.storage = format_coarser(rules.storage, format_of(STORAGE[precision]));
-    return rules;
-}
+enum { FEWEST_BITS = 4, FEWEST_ELEMENTS = 16 };
 
 // Rounding errors have no mean, do not follow the value's sign, and are unlike their neighbours'.
 // A missing bias, a wrong scale or another formula leaves errors that do or are.

@@ -1,5 +1,5 @@
 // The verdict `overflow`: the kernel is right, and the dtype cannot hold the true value.
-#include "judge/check/checker.h"
+#include "judge/explain/explain.h"
 #include "runtime/ops/call.h"
 #include "runtime/tensor/noise.h"
 
@@ -109,8 +109,8 @@ static void set_aside(Checker *c, const Span *span, const Judgement *j)
     EACH (value, span->values)
         PUSH(&c->report->arena, finding->span, *value);
     // Wrong numbers upstream may be what does not fit, and they are a finding already.
-    if (!standing_of(c, j->value)->suspect)
-        standing_of(c, j->value)->excused = finding;
+    if (!blame_of(c, j->value)->upstream)
+        blame_of(c, j->value)->excused = finding;
 }
 
 bool explain_by_range(Checker *c, Span *span, Judgement *j)
@@ -155,7 +155,7 @@ static int64_t empty_rows(Checker *c, const Node *softmax, bool with_overflow)
     return computed ? seen.empty_rows : -1;
 }
 
-static void settle_excused(Checker *c, const Node *softmax, Standing *mask)
+static void settle_excused(Checker *c, const Node *softmax, Blame *mask)
 {
     const Judgement *finding = mask->excused;
     int64_t rows = empty_rows(c, softmax, true);
@@ -168,7 +168,7 @@ static void settle_excused(Checker *c, const Node *softmax, Standing *mask)
             *j = *finding;
             j->key = passing.key;
             j->drift = passing.drift;
-            mask->suspect = mask->spoiler = finding->value;
+            mask->upstream = mask->non_finite_from = finding->value;
         } else if (j->value == finding->value && j->verdict == VERDICT_OK) {
             j->verdict = VERDICT_UNCHECKED;
             j->reason = "it overflows to minus infinity, and the softmax that it masks cannot be "
@@ -185,7 +185,7 @@ static void note_excused(void *context, Value **use)
 {
     Following *following = context;
     if (!following->excused)
-        following->excused = standing_of(following->c, *use)->excused;
+        following->excused = blame_of(following->c, *use)->excused;
 }
 
 void follow_excused_overflow(Checker *c, const Node *node)
@@ -195,10 +195,10 @@ void follow_excused_overflow(Checker *c, const Node *node)
     if (!following.excused || !node_result(node))
         return;
     const Value *mask = node_has_trait(node, TRAIT_SOFTMAX) ? masking_operand(node) : NULL;
-    if (mask && standing_of(c, mask)->excused)
-        settle_excused(c, node, standing_of(c, mask));
+    if (mask && blame_of(c, mask)->excused)
+        settle_excused(c, node, blame_of(c, mask));
     else
         EACH (output, node->outputs)
             if (*output)
-                standing_of(c, *output)->excused = following.excused;
+                blame_of(c, *output)->excused = following.excused;
 }

@@ -2,6 +2,7 @@
 //
 // The error of a long total of like terms is large and all one way, as a fault's is. But the span
 // can be computed again with such totals, and a weak kernel's result is then at or near ours.
+#include "judge/explain/explain.h"
 #include "judge/score/likeness.h"
 #include "runtime/interpreter/node_rules.h"
 

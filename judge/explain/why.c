@@ -1,5 +1,5 @@
 // Hands a span to the search for causes.
-#include "judge/check/checker.h"
+#include "judge/explain/explain.h"
 #include "runtime/interpreter/node_rules.h"
 #include "runtime/ops/operators.h"
 

@@ -9,6 +9,7 @@
 // that the model may have made to 16 bits. The second is TERM_UNSEEN_CASTS.
 #include "ir/fx/autocast.h"
 #include "ir/fx/fx.h"
+#include "judge/score/budget.h"
 #include "judge/score/likeness.h"
 #include "runtime/interpreter/node_rules.h"
 #include "runtime/ops/operators.h"

@@ -1,5 +1,6 @@
 // Drift: the graph is also run from its inputs alone, exactly, to show how error accumulates.
-#include "judge/check/checker.h"
+#include "judge/score/drift.h"
+#include "judge/score/span.h"
 
 static void bind_sources(Checker *c, const Values *values)
 {

@@ -5,7 +5,7 @@
 // it. The trial must have been scored.
 #pragma once
 
-#include "judge/check/checker.h"
+#include "judge/score/span.h"
 
 typedef struct Expectation {
     bool may_shrink; // digits are cut off and not rounded, which makes the whole result smaller

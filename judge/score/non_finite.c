@@ -5,7 +5,7 @@
 // an element touches may be non-finite. Where the capture has a number there, the span is computed
 // with numbers in place of the non-finite ones. If the result is the same whatever stands for the
 // NaN, the capture is held against that. If it is not, the kernel has hidden a NaN.
-#include "judge/check/checker.h"
+#include "judge/score/budget.h"
 #include "runtime/ops/operators.h"
 #include "runtime/tensor/noise.h"
 
@@ -45,7 +45,7 @@ void substitute_non_finite(const Checker *c, Frame *frame, const Substitution *s
     Eval e = frame_eval(frame);
     Record *r = &e.record;
     Held source = frame_held(frame, &e, value);
-    source.spoilt = false;
+    source.has_faulty_non_finite = false;
     Tensor *x = held_tensor(&e, &source);
     Expr *followed = is_to_be_followed(c, r, value, x->value);
     if (substitution->for_nan == 0) {
@@ -136,7 +136,7 @@ bool follow_non_finite(Checker *c, Span *span, const Score *score)
         compute_with(c, span, rules, (Substitution){survey.non_finite, FOR_NAN[i]},
                      &leeway->substituted[i]);
     leeway->ranks_nan = ranks && survey.has_nan;
-    leeway->is_spoilt = standing_of(c, span->value)->spoiler != NULL;
+    leeway->is_from_finding = blame_of(c, span->value)->non_finite_from != NULL;
     return true;
 }
 
@@ -207,14 +207,14 @@ void allow_non_finite(Trial *trial, const Leeway *leeway)
         Expr *is_lost = MAP(r, FN_SELECT, is_opposite, expr_int(r, 0), is_not_finite(r, captured));
         is_allowed = MAP(r, FN_OR, is_allowed, MAP(r, FN_AND, may_be_lost, is_lost));
         // What a finding's NaN touches is inherited, whatever the kernel made of it.
-        if (leeway->is_spoilt) {
+        if (leeway->is_from_finding) {
             trial->variance = MAP(r, FN_SELECT, is_allowed, expr_float(r, NAN), trial->variance);
         } else {
             decide_by_substitutes(trial, is_touched, first, read(trial, leeway->substituted[1]));
         }
     }
     trial->exact = MAP(r, FN_SELECT, is_allowed, captured, trial->exact);
-    if (trial->variance && !leeway->is_spoilt)
+    if (trial->variance && !leeway->is_from_finding)
         trial->variance = MAP(r, FN_SELECT, is_allowed, expr_float(r, 0), trial->variance);
 }
 

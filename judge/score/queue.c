@@ -1,6 +1,8 @@
 // The queue of scores: see queue.h.
 #include "judge/score/queue.h"
 
+#include "judge/bind/capture.h"
+#include "judge/score/budget.h"
 #include "runtime/inputs.h"
 #include "runtime/interpreter/node_rules.h"
 #include "runtime/ops/operators.h"
@@ -228,7 +230,7 @@ static void take_key(ScoreQueue *q, QueuedKey *k, bool lost_constant)
     release_key(k);
     if (q->take(c, &measurement) == ONWARD_FROM_CAPTURE) {
         go_on_from_capture(q, value);
-        was_as_foreseen &= !standing_of(c, value)->spoiler;
+        was_as_foreseen &= !blame_of(c, value)->non_finite_from;
     } else {
         standing_of(c, value)->captured = NULL;
         was_as_foreseen = false;

@@ -12,7 +12,7 @@
 // found them.
 #pragma once
 
-#include "judge/check/checker.h"
+#include "judge/score/span.h"
 
 // What scoring found of one key, before any verdict.
 typedef struct Measurement {

@@ -1,6 +1,6 @@
 // Reading a capture's settings from its metadata, and making rules of them.
 #include "ir/fx/autocast.h"
-#include "judge/check/checker.h"
+#include "judge/score/budget.h"
 #include "runtime/interpreter/node_rules.h"
 
 static const struct {
@@ -100,6 +100,16 @@ const char *settings_text(Arena *arena, const Settings *settings)
     if (settings->attention_reduction)
         put_clause(&out, "attention may keep its scores in 16 bits");
     return out.length ? text_finish(&out, arena) : NULL;
+}
+
+Rules rules_at_precision(Rules rules, Precision precision)
+{
+    static const DType STORAGE[PRECISION_COUNT] = {
+        [PRECISION_F32] = DTYPE_F32, [PRECISION_F16] = DTYPE_F16, [PRECISION_BF16] = DTYPE_BF16};
+    if (precision == PRECISION_TF32)
+        rules.operands = (Format){TF32_BITS, DTYPE_F32};
+    rules.storage = format_coarser(rules.storage, format_of(STORAGE[precision]));
+    return rules;
 }
 
 Rules rules_for(const Model *model, const TensorSet *capture, Precision precision)

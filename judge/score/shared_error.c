@@ -3,7 +3,7 @@
 // To widen the budget for the worst case would hide faults. So a failing span is run again with the
 // errors that correct engines make, and an element gains room only where such a run is itself
 // beyond the budget, and only as much as that run needs.
-#include "judge/check/checker.h"
+#include "judge/score/budget.h"
 #include "runtime/tensor/noise.h"
 
 // In standard deviations. Errors that are independent, as the budget has them, seldom go further.

@@ -4,7 +4,7 @@
 // the result. A finding meets dozens of them, nearly all of which fail. So a large value's are
 // first made on a sample around its worst element, and only what that does not refute is made
 // whole.
-#include "judge/check/checker.h"
+#include "judge/score/budget.h"
 #include "runtime/interpreter/node_rules.h"
 
 #define TYPICAL_SCORE_LIMIT 3.0
@@ -22,7 +22,7 @@ void bind_captured(const Checker *c, Frame *frame, const Value *value)
     if (standing->key->variance && frame->rules.mode == MODE_BUDGET && !frame->drops_noise)
         held->noise.view = key_variance(standing->key, &standing->captured->view.shape);
     held->kind = dtype_is_complex(value->type.dtype) ? HOLDS_COMPLEX : HOLDS_TENSOR;
-    held->spoilt = standing->spoiler != NULL;
+    held->has_faulty_non_finite = blame_of(c, value)->non_finite_from != NULL;
 }
 
 typedef struct Search {
@@ -34,7 +34,8 @@ static bool starts_from(void *context, const Value *value)
 {
     const Search *search = context;
     const Standing *standing = standing_of(search->c, value);
-    return standing->captured && !(search->span->through_excused && standing->excused);
+    return standing->captured &&
+           !(search->span->through_excused && blame_of(search->c, value)->excused);
 }
 
 Span span_find(Checker *c, const Value *value, bool through_excused)

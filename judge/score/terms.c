@@ -22,6 +22,7 @@
 //   variance/256.
 // - narrow_partials is PyTorch's, in a product of factors, a fold, a transposed convolution, a
 //   grid's coordinates and a loss summed over labels. It adds one rounding of each partial result.
+#include "judge/score/budget.h"
 #include "judge/score/likeness.h"
 #include "runtime/tensor/noise.h"
 

@@ -1,5 +1,5 @@
 // A value that fails with our own answer at each tie, and may pass with the engine's.
-#include "judge/check/checker.h"
+#include "judge/score/budget.h"
 #include "runtime/ops/operators.h"
 #include "runtime/tensor/noise.h"
 
@@ -122,8 +122,8 @@ static TieAnswer search_from_before(Inquiry q, Span *span, const Nodes *ordering
     Ancestry longer = tracer_find(&c->tracer, &span->arena, q.value, starts_from, &q);
     EACH (value, longer.values)
         if (*value != q.value && standing_of(c, *value)->captured && q.recomputed[(*value)->id] &&
-            standing_of(c, *value)->suspect)
-            span->hides_order = standing_of(c, *value)->suspect;
+            blame_of(c, *value)->upstream)
+            span->hides_order = blame_of(c, *value)->upstream;
     if (span->hides_order || longer.nodes.count == span->nodes.count)
         return (TieAnswer){TIES_OPEN};
     TieAnswer answer = search_among(&q, &span->arena, longer.nodes, false);

@@ -135,7 +135,7 @@ Tensor *held_tensor(Eval *e, const Held *held)
         recipe_use(r, held->recipe, &value, &noise);
     else
         value = expr_array(r, &held->value);
-    if (held->spoilt && value->is_float)
+    if (held->has_faulty_non_finite && value->is_float)
         noise = MAP(r, FN_SUB, value, value);
     if (value->is_float != dtype_is_float(dtype))
         value = value->is_float ? MAP(r, FN_TO_INT, value, expr_int(r, dtype))

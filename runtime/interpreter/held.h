@@ -12,11 +12,11 @@ typedef enum Holding {
 } Holding;
 
 typedef struct Held {
-    Array value;    // has only a shape, and no base, if the elements are not known
-    Array noise;    // has no base if there is none
-    Recipe *recipe; // of both, if they are large and have not been computed
-    Tensor traits;  // without its expressions
-    bool spoilt; // its non-finite elements come from a fault, so what they touch cannot be judged
+    Array value;                // has only a shape, and no base, if the elements are not known
+    Array noise;                // has no base if there is none
+    Recipe *recipe;             // of both, if they are large and have not been computed
+    Tensor traits;              // without its expressions
+    bool has_faulty_non_finite; // so what those elements touch cannot be judged
     Holding kind;
     struct Held **items; // of a sequence
     size_t count;

@@ -3,7 +3,7 @@
 // Most differences are of storage, and no fault. Tools widen or round what they save, engines keep
 // indices in 32 bits, and autocast and --precision change a float's width; the elements show what
 // that costs. But no such copy makes a float an integer, or a number a boolean.
-#include "judge/check/checker.h"
+#include "judge/blame/blame.h"
 #include "runtime/ops/operators.h"
 
 static bool is_byte(DType dtype)
@@ -93,10 +93,10 @@ static bool allows(const Standing *standing, DType given, DType stored)
 // A wrong dtype spreads, as each node takes its result's from its operands.
 static const Value *earlier_with_dtype(const Checker *c, const Value *value, DType dtype)
 {
-    const Value *suspect = standing_of(c, value)->suspect;
-    const Data *captured = suspect ? standing_of(c, suspect)->captured : NULL;
-    return captured && captured->view.dtype == dtype && standing_of(c, suspect)->has_wrong_dtype
-               ? suspect
+    const Value *upstream = blame_of(c, value)->upstream;
+    const Data *captured = upstream ? standing_of(c, upstream)->captured : NULL;
+    return captured && captured->view.dtype == dtype && blame_of(c, upstream)->has_wrong_dtype
+               ? upstream
                : NULL;
 }
 
@@ -115,7 +115,7 @@ void judge_dtype(Checker *c, Judgement *j)
         j->reason = "it was matched only by its elements, and is of another kind of dtype";
         return;
     }
-    standing->has_wrong_dtype = true;
+    blame_of(c, value)->has_wrong_dtype = true;
     const Value *origin = earlier_with_dtype(c, value, stored);
     if (origin && verdict_is_finding(j->verdict))
         return;
