@@ -1,6 +1,6 @@
 // The pattern matcher. A pass is a list of rules, each a pattern and what to do where it is found.
 //
-//     add(a, b)     a node of that kind (kinds.c); one that commutes has its operands either way
+//     add(a, b)     a node of that kind in ir/schema/; if it commutes, with operands either way
 //     x             any value; a name that is repeated must be the same one
 //     d=sub(x, y)   names what the pattern after it matches
 //     0.5           that constant, or what it rounds to in the node's dtype
