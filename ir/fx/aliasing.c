@@ -25,7 +25,7 @@ static const char VIEWS_IN_PLACE[] = "transpose_ t_ swapaxes_ swapdims_ squeeze_
 // The operators of these say in their names whether they write: by a last underscore, or by `out`.
 static const char KNOWN_NAMESPACES[] =
     "aten prims higher_order profiler export onnx quantized "
-    "quantized_decomposed mkl mkldnn onednn _c10d_functional transformers";
+    "quantized_decomposed mkl mkldnn onednn _c10d_functional transformers torch_attn";
 
 static const char *address_of(FxReader *r, const Node *node)
 {

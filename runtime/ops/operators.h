@@ -71,6 +71,7 @@ typedef struct Operator {
     X("aten", ATEN_SIZES)                     \
     X("aten", ATEN_SPATIAL)                   \
     X("transformers", TRANSFORMERS_OPERATORS) \
+    X("torch_attn", TORCH_ATTENTION)          \
     X("torch", TORCH_NUMBERS)                 \
     X("math", PYTHON_MATH)                    \
     X("operator", PYTHON_OPERATORS)           \

@@ -15,7 +15,7 @@ import pytest
 import torch
 from cuda_operators import CASES
 from cuda_references import by_reference
-from harness import FINDINGS, check, families, irlens, merged, refusal, verdicts
+from harness import FINDINGS, ROOT, check, families, irlens, merged, refusal, verdicts
 from torch_cases import Module, capture, round_trip, run, save
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "f64": torch.float64}
@@ -265,6 +265,7 @@ def used():
     """The operators that the cases run, here and in test_cuda_operators.py."""
     models = [exported(family, form).model for family, form in EXPORTS if form in ("f32", "core")]
     on_cuda = "".join(by_reference(line).text for line in CASES.values())
+    on_cuda += "".join(path.read_text() for path in ROOT.glob("tests/gpu/recorded/operators/*.irl"))
     return operators_in("".join(irlens("dump", model).stdout for model in models) + on_cuda + NUMEL)
 
 

@@ -72,6 +72,17 @@ def test_plain_attention_may_give_what_the_efficient_kernel_gave_for_padding(tmp
     check(tmp_path / model.name, save(values, tmp_path / capture.name), status=0)
 
 
+@pytest.mark.parametrize(
+    ("starts", "status", "verdict"),
+    [([0, 9, 17], 1, "wrong"), ([0, 8, 16], 3, "unchecked"), ([0, 99, 17], 3, "unchecked")],
+)
+def test_packed_sequences_are_cut_where_their_offsets_say(starts, status, verdict, tmp_path):
+    model, capture = recording("h200_flash_packed")
+    values = load_file(capture) | {"x_4": torch.tensor(starts, dtype=torch.int32)}
+    report = check(model, save(values, tmp_path / capture.name), status=status)
+    assert verdicts(report)["y"] == verdict
+
+
 def test_a_mask_from_the_bottom_right_is_not_judged_with_more_queries_than_keys():
     done = irlens("check", *recording("not_clean/h200_efficient_few_keys"), status=3)
     assert "more queries than keys" in done.stdout
@@ -167,7 +178,7 @@ def test_what_is_computed_from_such_rows_is_a_gap_unless_they_are_captured(tmp_p
     ("name", "old", "new", "words"),
     [
         ("flash, causal, few keys", "dropout_p=0.0", "dropout_p=0.5", "dropout is random"),
-        ("flash, window, few keys", "none, none", "%x_0, %x_0", "packed sequences"),
+        ("cudnn, forward", "none, none, none", "none, %x_0, %x_0", "packed sequences"),
         ("efficient, top left, few keys", "type=1", "type=3", "no custom_mask_type 3"),
         ("lstm cell, bare", "(%x_0,", "(%x_2,", "not 4 times as wide"),
     ],

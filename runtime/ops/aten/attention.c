@@ -23,14 +23,10 @@ static Tensor *in_layout(Eval *e, Call *c, Tensor *x)
 }
 
 // Its causal mask, if it has one, starts at the top left.
-static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_heads)
+static Problem problem_of(Eval *e, Call *c, Heads heads, bool shares_heads)
 {
-    if (call_float(c, "dropout_p") > 0)
+    if (call_float_or(c, "dropout_p", 0) > 0)
         eval_unsupported(e, "attention with dropout is random");
-    if (call_arg(c, "cum_seq_q") || call_arg(c, "cu_seqlens_q"))
-        eval_unsupported(e, "attention over packed sequences is not supported");
-    Heads heads = {in_layout(e, c, call_tensor(c, "query")), in_layout(e, c, call_tensor(c, "key")),
-                   in_layout(e, c, call_tensor(c, "value")), mask ? call_optional(c, mask) : NULL};
     if (shares_heads) {
         heads.key = math_repeat_heads(e, heads.key, heads.query);
         heads.value = math_repeat_heads(e, heads.value, heads.query);
@@ -38,6 +34,15 @@ static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_head
     return (Problem){heads,
                      {call_float_or(c, "scale", math_usual_scale(e, heads.query)),
                       call_int_or(c, "is_causal", 0), .zero_masked_rows = true}};
+}
+
+static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_heads)
+{
+    if (call_arg(c, "cum_seq_q") || call_arg(c, "cu_seqlens_q"))
+        eval_unsupported(e, "only flash attention is supported over packed sequences");
+    Heads heads = {in_layout(e, c, call_tensor(c, "query")), in_layout(e, c, call_tensor(c, "key")),
+                   in_layout(e, c, call_tensor(c, "value")), mask ? call_optional(c, mask) : NULL};
+    return problem_of(e, c, heads, shares_heads);
 }
 
 // The efficient and cuDNN kernels take their exponentials in base 2, so they scale the mask in f32,
@@ -117,15 +122,17 @@ static Tensor *cpu_attention(Eval *e, Call *c)
     return output(e, c, p);
 }
 
-// A side of the window that is negative has no limit, but that the kernel sets one ahead, of the
-// number of keys, if there is one behind. It drops a limit that is as large as that number.
-static Tensor *flash_attention(Eval *e, Call *c)
+// How far a query of flash attention sees. A side that is negative has no limit.
+typedef struct Window {
+    Dim behind, ahead;
+} Window;
+
+// The kernel drops a limit that is as large as `keys`, the most that a sequence has. If a limit is
+// left behind and none ahead, it takes `keys` for that.
+static Problem in_window(Eval *e, Problem p, Window window, Dim keys)
 {
     Symbols *symbols = e->record.symbols;
-    Problem p = read_problem(e, c, NULL, true);
-    Dim behind = call_int_or(c, "window_size_left", -1),
-        ahead = p.spec.causal ? 0 : call_int_or(c, "window_size_right", -1),
-        keys = t_dim(e, p.heads.key, -2);
+    Dim behind = window.behind, ahead = p.spec.causal ? 0 : window.ahead;
     if (dim_is_known(keys)) {
         behind = behind < keys ? behind : -1;
         ahead = ahead < keys ? ahead : -1;
@@ -137,18 +144,89 @@ static Tensor *flash_attention(Eval *e, Call *c)
     if (behind >= 0)
         p.spec.window =
             dim_add(symbols, dim_min(symbols, behind, keys), dim_add(symbols, ahead, 1));
+    p.spec.empty_total = INFINITY;
+    return p;
+}
+
+// Whether `starts` cut all of `tokens` into sequences, none of which is longer than `longest`.
+static bool cuts_whole(Ints starts, Dim tokens, Dim longest)
+{
+    bool does = starts.count > 1 && !starts.items[0] && starts.items[starts.count - 1] == tokens;
+    for (int i = 1; does && i < starts.count; i++)
+        does = starts.items[i] >= starts.items[i - 1] &&
+               starts.items[i] - starts.items[i - 1] <= longest;
+    return does;
+}
+
+// As [1, heads, tokens, features].
+static Tensor *sequence_of(Eval *e, Tensor *packed, Ints starts, int i)
+{
+    Tensor *x = t_slice(e, packed, 0, starts.items[i], starts.items[i + 1] - starts.items[i], 1);
+    return t_unsqueeze(e, t_transpose(e, x, 0, 1), 1U << 0);
+}
+
+// Sequences lie end to end, as [tokens, heads, features], and each attends to itself alone.
+static Tensor *packed_attention(Eval *e, Call *c, Ints queries, Ints keys, Window window)
+{
+    Tensor *q = call_tensor(c, "query"), *k = call_tensor(c, "key"), *v = call_tensor(c, "value");
+    Dim most_keys = call_int(c, "max_k");
+    if (e->record.shapes_only) {
+        call_set_result(c, 1,
+                        t_unknown(e, DTYPE_F32, &(Shape){2, {t_dim(e, q, 1), t_dim(e, q, 0)}}));
+        return t_unknown(e, q->dtype, t_shape(q));
+    }
+    if (t_rank(q) != 3 || t_rank(k) != 3 || t_rank(v) != 3 || queries.count != keys.count ||
+        !cuts_whole(queries, t_dim(e, q, 0), call_int(c, "max_q")) ||
+        !cuts_whole(keys, t_dim(e, k, 0), most_keys))
+        return eval_unsupported(e, "its offsets do not cut its tokens into packed sequences");
+    int count = queries.count - 1;
+    Tensor **outputs = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count),
+           **totals = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count);
+    for (int i = 0; i < count; i++) {
+        Heads heads = {sequence_of(e, q, queries, i), sequence_of(e, k, keys, i),
+                       sequence_of(e, v, keys, i)};
+        Problem p = in_window(e, problem_of(e, c, heads, true), window, most_keys);
+        outputs[i] = math_attention(e, p.heads, p.spec, ATTENTION_OUTPUT);
+        totals[i] = log_sum_exp(e, p);
+    }
+    call_set_result(c, 1, t_squeeze(e, t_concat(e, totals, count, 2), 1U << 0));
+    return t_transpose(e, t_squeeze(e, t_concat(e, outputs, count, 2), 1U << 0), 0, 1);
+}
+
+// A graph may not know the dtype of the generator's state, which PyTorch cannot always save.
+static void set_generator(Eval *e, Call *c, size_t index)
+{
+    call_set_result(c, index, t_full(e, DTYPE_U64, &(Shape){1, {2}}, 0));
+    call_set_result(c, index + 1, t_full(e, DTYPE_U64, &(Shape){0}, 0));
+}
+
+static Tensor *flash_attention(Eval *e, Call *c)
+{
+    Window window = {call_int_or(c, "window_size_left", -1),
+                     call_int_or(c, "window_size_right", -1)};
     if (call_arg(c, "seqused_k") || call_arg(c, "alibi_slopes"))
         return eval_unsupported(e, "its seqused_k and alibi_slopes are not supported");
-    p.spec.empty_total = INFINITY;
+    set_generator(e, c, c->op->variant == HEADS_FIRST ? 6 : 2);
+    if (call_arg(c, "cum_seq_q"))
+        return packed_attention(e, c, call_ints(c, "cum_seq_q"), call_ints(c, "cum_seq_k"), window);
+    Problem p = read_problem(e, c, NULL, true);
+    p = in_window(e, p, window, t_dim(e, p.heads.key, -2));
     if (call_wants(c, 1))
         call_set_result(c, 1, log_sum_exp(e, p));
     if (c->op->variant == HEADS_FIRST)
         set_lengths(e, c, p, 4);
-    // A graph may not know the dtype of the generator's state, which PyTorch cannot always save.
-    size_t state = c->op->variant == HEADS_FIRST ? 6 : 2;
-    call_set_result(c, state, t_full(e, DTYPE_U64, &(Shape){1, {2}}, 0));
-    call_set_result(c, state + 1, t_full(e, DTYPE_U64, &(Shape){0}, 0));
     return output(e, c, p);
+}
+
+static Tensor *varlen_attention(Eval *e, Call *c)
+{
+    Ints sides = call_ints(c, "window_size");
+    if (sides.count && sides.count != 2)
+        return eval_fail(e, "its window_size must have two sides");
+    set_generator(e, c, 2);
+    return packed_attention(e, c, call_ints(c, "cu_seq_q"), call_ints(c, "cu_seq_k"),
+                            sides.count ? (Window){sides.items[0], sides.items[1]}
+                                        : (Window){-1, -1});
 }
 
 enum { MASK_NONE, MASK_FROM_TOP_LEFT, MASK_FROM_BOTTOM_RIGHT }; // a `custom_mask_type`
@@ -215,5 +293,17 @@ const Operator ATEN_ATTENTION[] = {
     {"_efficient_attention_forward", efficient_attention, TOKENS_FIRST, bookkeeping},
     {"_scaled_dot_product_cudnn_attention", cudnn_attention, HEADS_FIRST, bookkeeping},
     {"_cudnn_attention_forward", cudnn_attention, HEADS_FIRST, bookkeeping},
+    {0},
+};
+
+static unsigned generator(const Call *c)
+{
+    (void)c;
+    return RESULTS_FROM(2);
+}
+
+// What torch.nn.attention.varlen exports.
+const Operator TORCH_ATTENTION[] = {
+    {"_varlen_attn.default", varlen_attention, TOKENS_FIRST, generator},
     {0},
 };
