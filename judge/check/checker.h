@@ -14,7 +14,7 @@ typedef struct Standing {
     const Data *captured; // NULL if it is not, or if what was captured cannot be gone on from
     const Key *key;       // the first that stands for it
     Tensor traits;        // those that the captured elements are to be given
-    bool may_be_tie;      // its node has taken one answer where there may be several
+    unsigned lowerings;   // a bit for each Lowering that its node used
     bool only_masks;      // it goes into softmax, and nowhere else
     bool has_fixed_dtype; // not even a wider or a narrower one will do
     bool has_fixed_rank;  // nor will a batch axis more or less

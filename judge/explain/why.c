@@ -176,12 +176,16 @@ static void judge_scaled_sum(Checker *c, Span *span, Judgement *j)
     }
 }
 
-// Healthy values come here too, so the first look is on the walk's device. A finding is the CPU's.
+// Healthy values come here too, so the first look at a product is on the walk's device. Anything
+// else takes the host less time than the copies would. A finding is the CPU's.
 void judge_bias(Checker *c, Span *span, Judgement *j)
 {
     if (rounds_more_than_once(c, span))
         return;
-    const Backend *device = c->walk.backend;
+    EACH (value, span->values)
+        span->lowerings |= standing_of(c, *value)->lowerings;
+    const Backend *device =
+        span_has_product(span) ? c->walk.backend : backend_host(c->walk.backend);
     if (span->nodes.count <= MOST_NODES_FOR_A_BIAS) {
         c->replay.backend = device;
         j->cause = investigate(c, span, SEEK_BIAS, NULL);

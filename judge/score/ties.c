@@ -34,8 +34,7 @@ Outcome execute_with_ties(Checker *c, const Node *node, Error *error)
     Outcome outcome = frame_execute(&c->walk, node, error);
     EACH (output, node->outputs)
         if (*output)
-            standing_of(c, *output)->may_be_tie =
-                c->walk.seen.lowerings & (1U << LOWERING_ORDER | 1U << LOWERING_STEP);
+            standing_of(c, *output)->lowerings = c->walk.seen.lowerings;
     take_undefined(c, node);
     return outcome;
 }
@@ -161,7 +160,7 @@ static TieAnswer search_likely_first(Inquiry *q, Span *span)
 bool span_may_have_tie(const Checker *c, const Span *span)
 {
     EACH (value, span->values)
-        if (standing_of(c, *value)->may_be_tie)
+        if (standing_of(c, *value)->lowerings & (1U << LOWERING_ORDER | 1U << LOWERING_STEP))
             return true;
     return false;
 }
