@@ -1,4 +1,9 @@
 // The order in which causes are tried: from those that say most to those that fit most.
+//
+// Layout and truncation come first, as they show in the two tensors alone. Then come hypotheses
+// about what a kernel computes, then a constant scale or offset and a region, and last an
+// uncaptured result that is transposed, cut short or scaled. Where causes at two nodes fit equally,
+// both are given.
 #include "judge/explain/patterns.h"
 #include "judge/explain/search.h"
 

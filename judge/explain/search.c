@@ -1,3 +1,8 @@
+// Each hypothesis is tried at each node that has its lowering, and is ranked by the distance that
+// it leaves. It fits only if it removes a good part of the error, no element then fails, the errors
+// are as small as a correct kernel's, and the budget is sharp enough to have shown otherwise. A
+// later one displaces it only by being clearly nearer. Effort is counted, and not timed, so that a
+// report is the same on every machine.
 #include "judge/explain/search.h"
 
 #include "judge/explain/patterns.h"
@@ -30,6 +35,7 @@ typedef struct Ranking {
     bool fits_elsewhere;
 } Ranking;
 
+// By a tenth, which chance does not give among many elements, and by one element's 2σ among few.
 static bool is_clearly_less(double distance, double other)
 {
     return distance < 0.9 * other - 4;

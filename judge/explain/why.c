@@ -1,4 +1,9 @@
-// Hands a span to the search for causes.
+// Hands a span to the search for causes, and gives the verdict that goes with what is found.
+//
+// The search runs on the host. In a large value it starts with a sample around the worst element,
+// which has failing elements by construction, and computes the whole only to verify a hypothesis or
+// to look for a pattern. A value that passes is looked at too if its errors follow its values, as
+// those of truncation or an n - 1 variance do in 16 bits, and those of rounding do not.
 #include "judge/explain/explain.h"
 #include "runtime/interpreter/node_rules.h"
 #include "runtime/ops/operators.h"
@@ -11,7 +16,13 @@ enum { MOST_ELEMENTS = 1 << 25 };       // of which the exact values and the bud
 #define MOST_SHARED_SCORE 1.8
 #define LEAST_OWN_SCORE 0.3
 
-typedef enum Seeking { SEEK_KERNELS, SEEK_ANYTHING, SEEK_RESULTS, SEEK_BIAS } Seeking;
+typedef enum Seeking {
+    SEEK_KERNELS, // these two are hypotheses, on a sample
+    SEEK_RESULTS,
+    SEEK_ANYTHING,
+    SEEK_TIGHTLY, // likewise, but within the tight budget, which costs a fraction of the full one
+    SEEK_BIAS
+} Seeking;
 
 // The span's exact value with its budget, or its sample's, for the caller to release.
 static Held *exact_value(Checker *c, Span *span, Rules rules)
@@ -35,8 +46,8 @@ static Cause investigate(Checker *c, Span *span, Seeking seeking, bool *is_scree
     if (!span->is_sampled && shape_count(&captured->shape) > MOST_ELEMENTS)
         return (Cause){0};
     Rules rules = c->rules;
-    rules.thorough = seeking != SEEK_BIAS;
-    rules.terms |= seeking == SEEK_BIAS ? 0 : TERMS_OF_A_FAULTY_KERNEL;
+    rules.thorough = seeking != SEEK_BIAS && seeking != SEEK_TIGHTLY;
+    rules.terms |= rules.thorough ? TERMS_OF_A_FAULTY_KERNEL : 0;
     Held *exact = exact_value(c, span, rules);
     c->replay.backend = backend_host(c->replay.backend); // the search reads what it computes
     if (!exact)
@@ -83,6 +94,15 @@ static Cause investigate_sample(Checker *c, Span *span, const Judgement *finding
     return cause;
 }
 
+// Otherwise the elements that a fault has spared may be beyond the tight budget too.
+static bool has_kept_to_tight_budget(const Checker *c)
+{
+    EACH (j, c->report->values)
+        if (j->verdict == VERDICT_OK && j->terms.count)
+            return false;
+    return true;
+}
+
 // A pattern is one of all the elements, so it is sought only if no faulty kernel fits the sample.
 Cause cause_in_span(Checker *c, Span *span, const Judgement *finding)
 {
@@ -90,6 +110,8 @@ Cause cause_in_span(Checker *c, Span *span, const Judgement *finding)
     c->replay.backend = backend_host(backend);
     bool is_screened = false;
     Cause cause = investigate_sample(c, span, finding, SEEK_KERNELS, &is_screened);
+    if (!cause.kind && is_screened && has_kept_to_tight_budget(c))
+        cause = investigate(c, span, SEEK_TIGHTLY, &is_screened);
     if (!cause.kind)
         cause = investigate(c, span, SEEK_ANYTHING, &is_screened);
     if (!cause.kind && is_screened)
@@ -188,10 +210,10 @@ void judge_bias(Checker *c, Span *span, Judgement *j)
         span_has_product(span) ? c->walk.backend : backend_host(c->walk.backend);
     if (span->nodes.count <= MOST_NODES_FOR_A_BIAS) {
         c->replay.backend = device;
-        j->cause = investigate(c, span, SEEK_BIAS, NULL);
+        j->cause = investigate(c, span, SEEK_BIAS, &(bool){false});
         c->replay.backend = backend_host(device);
         if (j->cause.kind && device->host)
-            j->cause = investigate(c, span, SEEK_BIAS, NULL);
+            j->cause = investigate(c, span, SEEK_BIAS, &(bool){false});
     }
     if (j->cause.kind)
         j->verdict = VERDICT_WRONG;
