@@ -193,9 +193,9 @@ static void choose_next(Checker *c, Judgement *j)
     Values computing = {0}, moving = {0};
     for (size_t i = 0; i + 1 < j->span.count; i++) {
         Value *value = j->span.items[i];
+        Values *kind = node_has_trait(value->producer, TRAIT_MOVES) ? &moving : &computing;
         if (dtype_is_float(value->type.dtype))
-            PUSH(arena, *(node_has_trait(value->producer, TRAIT_MOVES) ? &moving : &computing),
-                 value);
+            PUSH(arena, *kind, value);
     }
     const Values *choices = computing.count ? &computing : &moving;
     size_t count = MIN(choices->count, MOST_NEXT);

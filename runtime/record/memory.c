@@ -1,3 +1,6 @@
+// Buffers and their copies across the bus. A computed array keeps its copy as a twin. A borrowed
+// one has no owner to keep it, so its copy is a mirror, and the one that was used longest ago goes
+// first.
 #include "runtime/record/memory.h"
 
 #include <stdlib.h>
