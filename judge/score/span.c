@@ -189,9 +189,15 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
     if (!trial->done)
         return;
     allow_non_finite(trial, &span->leeway);
-    allow_shared_error(trial, &span->leeway);
+    const Held *rerun = span->leeway.reruns[0];
+    bool has_sampled_reruns =
+        rerun && !shapes_equal(&rerun->value.view.shape, &trial->exact->shape);
+    if (!has_sampled_reruns)
+        allow_shared_error(trial, &span->leeway);
     if (span->is_sampled)
         narrow_trial(trial, &span->sample);
+    if (has_sampled_reruns)
+        allow_shared_error(trial, &span->leeway);
 }
 
 static bool clears(Checker *c, Span *span, Rules rules)
@@ -215,6 +221,11 @@ void span_compute(Checker *c, Span *span, Rules rules, Held **slot)
     const View *captured = &standing_of(c, span->value)->captured->view;
     held_assign(slot,
                 held && shapes_equal(&held->value.view.shape, &captured->shape) ? held : NULL);
+    if (*slot && span->is_sampled) {
+        Held *part = evaluator_part(&c->replay, *slot, &span->sample);
+        held_assign(slot, NULL);
+        *slot = part;
+    }
     frame_drop_nodes(&c->replay, &span->nodes);
 }
 

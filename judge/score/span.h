@@ -82,8 +82,8 @@ bool span_widen(Span *span, bool result);
 bool sample_fails(Checker *c, Span *span, const Judgement *finding, Rules rules);
 bool span_has_product(const Span *span);
 void span_forget_leeway(Span *span);
-// Gives `slot` the span's value under these rules; or nothing, if it cannot be computed or has
-// another shape than was captured.
+// Gives `slot` the span's value, or its sample, under these rules; or nothing, if it cannot be
+// computed or has another shape than was captured.
 void span_compute(Checker *c, Span *span, Rules rules, Held **slot);
 // Computes the span, and holds nothing afterwards. False if it cannot be computed.
 bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen);

@@ -66,11 +66,22 @@ static void cut_end(Cut *cut)
     record_free(&cut->tile);
 }
 
+static bool encloses(const Box *outer, const Box *box)
+{
+    for (int axis = 0; axis < box->size.rank; axis++)
+        if (box->start[axis] < outer->start[axis] ||
+            box->start[axis] + box->size.dims[axis] > outer->start[axis] + outer->size.dims[axis])
+            return false;
+    return true;
+}
+
+// One part alone takes any piece that has the box in it. A thorough budget slices each product's
+// operands, and two products in a row would otherwise scatter it.
 static const Piece *piece_of(const Cut *cut, const Expr *x, const Box *box)
 {
     EACH (piece, cut->pieces)
-        if (piece->of == x && shapes_equal(&piece->box.size, &box->size) &&
-            !memcmp(piece->box.start, box->start, (size_t)box->size.rank * sizeof *box->start))
+        if (piece->of == x && encloses(&piece->box, box) &&
+            (cut->is_in_place || shapes_equal(&piece->box.size, &box->size)))
             return piece;
     return NULL;
 }
@@ -231,9 +242,10 @@ static Expr *cut_out(Cut *cut, Expr *x, const Box *box)
         return sliced(r, expr_array(r, &x->array), &(Box){0}, box);
     }
     const Piece *known = piece_of(cut, x, &computed);
-    Expr *copy = known ? known->copy : rebuilt(cut, x, &computed);
-    if (!known)
-        PUSH(&r->arena, cut->pieces, ((Piece){x, computed, copy}));
+    if (known)
+        return sliced(r, known->copy, &known->box, box);
+    Expr *copy = rebuilt(cut, x, &computed);
+    PUSH(&r->arena, cut->pieces, ((Piece){x, computed, copy}));
     return sliced(r, copy, &computed, box);
 }
 
