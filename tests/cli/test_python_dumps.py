@@ -133,7 +133,7 @@ def test_a_bad_pass_is_found_among_sound_ones(model, pipeline, dynamic, folder):
     assert [(step["pass"], step["state"], step["numeric"]) for step in steps[1:]] == [
         ("double_by_adding", "changed", {"equivalent": True, "first": None}),
         ("break_tanh", "changed", {"equivalent": False, "first": {"a": "tanh", "b": "tanh"}}),
-        ("swap_addends", "changed", {"equivalent": True, "first": None}),
+        ("swap_addends", "unchanged", {"equivalent": True, "first": None}),
     ]
     assert "unchecked" not in irlens("diff", folder, "--numeric", status=1).stdout
     # An operator that irlens does not know would have been passed over, but cannot be run.
