@@ -9,7 +9,7 @@
 // capture.c. The command has no flags and no function here, as Python reads its arguments.
 extern const Command CAPTURE_COMMAND;
 // Returns only if it fails.
-void hand_over_capture(Invocation *call, char **arguments);
+void hand_over_capture(Invocation *call, char **given);
 
 // arguments.c. `arguments` are those after the command's name, and end with NULL.
 bool parse_arguments(Invocation *call, char **arguments);
