@@ -22,3 +22,8 @@ Tracer tracer_for(Arena *arena, const Model *model);
 // Goes back from `value` through the results that `stops_at` does not accept.
 Ancestry tracer_find(Tracer *tracer, Arena *arena, const Value *value, StopsAt stops_at,
                      void *context);
+
+// Each use of a value by the node, as node_each_use visits them. One that is used twice is there
+// twice.
+Values node_operands(Arena *arena, const Node *node);
+bool values_include(const Values *values, const Value *value);
