@@ -76,7 +76,7 @@ static Uses free_uses(const Vertex *vertex)
 {
     Uses uses;
     uses.count = 0;
-    EACH_USE (use, vertex) {
+    EACH_READER (use, vertex) {
         if (use->user->partner)
             continue;
         if (uses.count == MOST_EDGES)

@@ -76,4 +76,4 @@ static inline const char *vertex_name(const Vertex *vertex)
     return vertex->value ? vertex->value->name : NULL;
 }
 
-#define EACH_USE(it, vertex) for (const Edge *it = (vertex)->uses; it; it = it->next_use)
+#define EACH_READER(it, vertex) for (const Edge *it = (vertex)->uses; it; it = it->next_use)

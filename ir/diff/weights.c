@@ -138,7 +138,7 @@ void compare_weights(Differ *d)
 static Edit *rewrite_with(const Differ *d, const Vertex *weight)
 {
     Edit *rewrite = NULL;
-    EACH_USE (use, weight) {
+    EACH_READER (use, weight) {
         const Vertex *reader = use->user;
         const Edge *other = reader->partner ? like_operand(reader->partner, use) : NULL;
         if (!reader->partner)

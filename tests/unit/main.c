@@ -9,6 +9,7 @@ int main(void)
     add_element_tests(tests);
     add_shape_tests(tests);
     add_graph_tests(tests);
+    add_walk_tests(tests);
     add_onnx_tests(tests);
     add_kernel_tests(tests);
     add_noise_tests(tests);

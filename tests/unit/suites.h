@@ -7,6 +7,7 @@ void add_base_tests(TCase *tests);
 void add_element_tests(TCase *tests);
 void add_shape_tests(TCase *tests);
 void add_graph_tests(TCase *tests);
+void add_walk_tests(TCase *tests);
 void add_onnx_tests(TCase *tests);
 void add_kernel_tests(TCase *tests);
 void add_noise_tests(TCase *tests);
