@@ -2,6 +2,7 @@
 
 #include "ir/diff/diff.h"
 #include "ir/diff/digest.h"
+#include "ir/walk.h"
 #include "passes/folding_noise.h"
 
 #include <inttypes.h>
@@ -21,29 +22,11 @@ typedef struct Heritage {
     Tracer tracer;
 } Heritage;
 
-typedef struct ValueWalk {
-    Heritage *heritage;
-    void (*visit)(Heritage *, Value *);
-} ValueWalk;
-
-static void visit_values(const ValueWalk *walk, const Values *values)
-{
-    EACH (value, *values)
-        if (*value)
-            walk->visit(walk->heritage, *value);
-}
-
-static void visit_graph(void *walk, Graph *graph)
-{
-    visit_values(walk, &graph->inputs);
-    visit_values(walk, &graph->weights);
-    EACH (node, graph->nodes)
-        visit_values(walk, &(*node)->outputs);
-}
-
 static void each_value(Heritage *h, const Model *model, void (*visit)(Heritage *, Value *))
 {
-    model_each_graph(model, visit_graph, &(ValueWalk){h, visit});
+    EACH_GRAPH (graph, model)
+        EACH_VALUE (value, graph)
+            visit(h, value);
 }
 
 static const char *digest_text(Heritage *h, const Data *data)
@@ -145,9 +128,8 @@ static int by_place(const void *a, const void *b)
 }
 
 // Their order means nothing, and another would only clutter a diff of the dumps.
-static void restore_weight_order(void *context, Graph *graph)
+static void restore_weight_order(Heritage *h, Graph *graph)
 {
-    Heritage *h = context;
     size_t count = graph->weights.count;
     Placed *placed = NEW_ARRAY(&h->run->scratch, Placed, count + 1);
     for (size_t i = 0; i < count; i++) {
@@ -196,7 +178,8 @@ void pass_inherit(PassRun *run, Model *before)
     h.tracer = tracer_for(&run->scratch, before);
     each_value(&h, model, inherit_value);
     frame_close(&h.budgets);
-    model_each_graph(model, restore_weight_order, &h);
+    EACH_GRAPH (graph, model)
+        restore_weight_order(&h, graph);
 
     EACH (change, h.diff.changes)
         note_change(run, change);

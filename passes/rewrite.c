@@ -2,36 +2,23 @@
 
 #include "ir/labels.h"
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 #include "runtime/infer.h"
-
-static void note_names(Names *names, const Values *values)
-{
-    Arena *scratch = &names->run->scratch;
-    EACH (value, *values) {
-        if (!*value)
-            continue;
-        const char *name = (*value)->name;
-        if (map_get(&names->names, name))
-            map_put(scratch, &names->repeated, name, name);
-        else
-            map_claim_name(scratch, &names->names, name);
-        map_claim_name(scratch, &names->labels, (*value)->label);
-    }
-}
-
-static void note_graph_names(void *names, Graph *graph)
-{
-    note_names(names, &graph->inputs);
-    note_names(names, &graph->weights);
-    EACH (node, graph->nodes)
-        note_names(names, &(*node)->outputs);
-}
 
 // Most sweeps name nothing, so the maps wait for their first use.
 static void fill_names(Names *names)
 {
-    if (!names->names.count)
-        model_each_graph(names->run->model, note_graph_names, names);
+    Arena *scratch = &names->run->scratch;
+    if (names->names.count)
+        return;
+    EACH_GRAPH (graph, names->run->model)
+        EACH_VALUE (value, graph) {
+            if (map_get(&names->names, value->name))
+                map_put(scratch, &names->repeated, value->name, value->name);
+            else
+                map_claim_name(scratch, &names->names, value->name);
+            map_claim_name(scratch, &names->labels, value->label);
+        }
 }
 
 static const char *claim(Names *names, Map *taken, const char *stem, const char *word)
@@ -55,19 +42,14 @@ bool names_is_unique(Names *names, const Value *value)
     return !map_get(&names->repeated, value->name);
 }
 
-static void look_for_untyped(void *found, Graph *graph)
-{
-    EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            *(bool *)found |= *output && !(*output)->type.container &&
-                              (!(*output)->type.dtype || (*output)->type.shape.rank < 0);
-}
-
 void pass_ensure_types(PassRun *run)
 {
-    bool found = false;
-    model_each_graph(run->model, look_for_untyped, &found);
-    if (found)
+    bool lacks_one = false;
+    EACH_GRAPH (graph, run->model)
+        EACH_VALUE (value, graph)
+            lacks_one |= value->producer && !value->type.container &&
+                         (!value->type.dtype || value->type.shape.rank < 0);
+    if (lacks_one)
         model_infer_types(run->model, run->backend, (Inference){0});
 }
 
@@ -81,16 +63,17 @@ Node *node_derived(Model *model, const Node *origin, const char *op, const Arg *
     return node;
 }
 
-static void count_use(void *rw, Value **use)
-{
-    usage_of(rw, *use)->uses++;
-}
-
-static void see_use(void *rw, Value **use)
+static void see_use(Rewriter *rw, Value **use)
 {
     if (usage_of(rw, *use)->successor)
         *use = usage_of(rw, *use)->successor;
     usage_of(rw, *use)->uses_seen++;
+}
+
+static void add_use(Rewriter *rw, Value **use)
+{
+    usage_of(rw, *use)->uses++;
+    see_use(rw, use);
 }
 
 static Value *new_value(Rewriter *rw, const char *word)
@@ -107,8 +90,8 @@ Value *rewrite_add_node(Rewriter *rw, const char *op, const Arg *args, size_t co
     label_add_operator(&word, rw->model, op);
     node_add_output(rw->model, node, new_value(rw, word.chars));
     text_free(&word);
-    node_each_use(node, count_use, rw);
-    node_each_use(node, see_use, rw);
+    EACH_USE (use, node)
+        add_use(rw, use);
     PUSH(&rw->run->scratch, rw->placed, node);
     return node->outputs.items[0];
 }
@@ -132,55 +115,48 @@ bool rewrite_has_side_results(const Rewriter *rw, const Node *node)
     return false;
 }
 
-typedef struct Removal {
-    Rewriter *rw;
-    Nodes pending;
-} Removal;
-
 // A node that has gone is one that its results no longer point at.
-static void disown(Removal *removal, Node *node)
+static void disown(Rewriter *rw, Node *node)
 {
-    EACH (output, node->outputs)
-        if (*output && (*output)->producer == node)
-            (*output)->producer = NULL;
-    PUSH(&removal->rw->run->scratch, removal->pending, node);
+    EACH_RESULT (result, node)
+        if (result->producer == node)
+            result->producer = NULL;
+    PUSH(&rw->run->scratch, rw->disowned, node);
 }
 
-static void release_use(void *context, Value **use)
+static void release_use(Rewriter *rw, const Value *value)
 {
-    Removal *removal = context;
-    Rewriter *rw = removal->rw;
-    Usage *usage = usage_of(rw, *use);
+    Usage *usage = usage_of(rw, value);
     usage->uses_seen--;
     if (--usage->uses)
         return;
     usage->is_dropped = usage->is_weight;
-    Node *producer = (*use)->producer;
+    Node *producer = value->producer;
     if (producer && !usage_of(rw, node_result(producer))->uses &&
         !rewrite_has_side_results(rw, producer) && node_is_repeatable(producer))
-        disown(removal, producer);
+        disown(rw, producer);
 }
 
-static void release_pending(Removal *removal)
+// A list, and not recursion, since a chain that goes may be as long as the graph.
+static void release_disowned(Rewriter *rw)
 {
-    for (size_t i = 0; i < removal->pending.count; i++)
-        node_each_use(removal->pending.items[i], release_use, removal);
+    for (size_t i = 0; i < rw->disowned.count; i++)
+        EACH_OPERAND (operand, rw->disowned.items[i])
+            release_use(rw, operand);
+    rw->disowned.count = 0;
 }
 
 static void remove_node(Rewriter *rw, Node *node)
 {
-    Removal removal = {rw};
-    disown(&removal, node);
-    release_pending(&removal);
+    disown(rw, node);
+    release_disowned(rw);
 }
 
 void rewrite_change_use(Rewriter *rw, Value **use, Value *value)
 {
-    Removal removal = {rw};
-    count_use(rw, &value);
-    see_use(rw, &value);
-    release_use(&removal, use);
-    release_pending(&removal);
+    add_use(rw, &value);
+    release_use(rw, *use);
+    release_disowned(rw);
     *use = value;
 }
 
@@ -219,23 +195,15 @@ bool rewrite_bypass(Rewriter *rw, Value *source)
     return remove_current(rw);
 }
 
-typedef struct Sweep {
-    Rewriter rw;
-    VEC(Graph *) graphs;
-} Sweep;
-
-static void survey_graph(void *context, Graph *graph)
+static void note_roles(Rewriter *rw, const Graph *graph)
 {
-    Sweep *sweep = context;
-    PUSH(&sweep->rw.run->scratch, sweep->graphs, graph);
-    EACH (weight, graph->weights)
-        usage_of(&sweep->rw, *weight)->is_weight = true;
     EACH (output, graph->outputs)
-        usage_of(&sweep->rw, *output)->is_output = true;
+        usage_of(rw, *output)->is_output = true;
+    EACH (weight, graph->weights)
+        usage_of(rw, *weight)->is_weight = true;
     EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                usage_of(&sweep->rw, *output)->home = graph;
+        EACH_RESULT (result, *node)
+            usage_of(rw, result)->home = graph;
 }
 
 static void sweep_graph(Rewriter *rw, Graph *graph, void (*visit)(void *, Rewriter *),
@@ -245,7 +213,8 @@ static void sweep_graph(Rewriter *rw, Graph *graph, void (*visit)(void *, Rewrit
     rw->placed.count = 0;
     EACH (node, graph->nodes) {
         rw->node = *node;
-        node_each_use(*node, see_use, rw);
+        EACH_USE (use, *node)
+            see_use(rw, use);
         if ((*node)->outputs.count && rewrite_result(rw) && usage_of(rw, rewrite_result(rw))->uses)
             visit(context, rw);
         PUSH(&rw->run->scratch, rw->placed, *node);
@@ -270,24 +239,25 @@ static void drop_removed(const Rewriter *rw, Graph *graph)
 
 void rewrite_each_node(PassRun *run, void (*visit)(void *context, Rewriter *), void *context)
 {
-    enum { FIRST_OPSET_THAT_BROADCASTS = 7 };
     Model *model = run->model;
-    Sweep sweep = {
-        {run, model, model->dialect == DIALECT_ONNX, model_opset(model, "onnx"), .names = {run}}};
-    Rewriter *rw = &sweep.rw;
-    if (rw->is_onnx && rw->opset < FIRST_OPSET_THAT_BROADCASTS)
+    Rewriter rw = {run, model, model->dialect == DIALECT_ONNX, model_opset(model, "onnx"),
+                   .names = {run}};
+    if (rw.is_onnx && rw.opset < OLDEST_ONNX_OPSET) // it broadcasts by other rules
         return;
     pass_ensure_types(run);
-    rw->usage.items = NEW_ARRAY(&run->scratch, Usage, model->value_count);
-    rw->usage.count = rw->usage.capacity = model->value_count;
-    model_each_graph(&(Model){.graph = model->graph}, survey_graph, &sweep);
-    graph_each_use(model->graph, count_use, rw);
+    rw.usage.items = NEW_ARRAY(&run->scratch, Usage, model->value_count);
+    rw.usage.count = rw.usage.capacity = model->value_count;
+    const Model without_functions = {.graph = model->graph};
+    EACH_GRAPH (graph, &without_functions)
+        note_roles(&rw, graph);
+    EACH_GRAPH_USE (use, model->graph)
+        usage_of(&rw, *use)->uses++;
 
     size_t changed_before = run->changed.count;
-    EACH (graph, sweep.graphs)
-        sweep_graph(rw, *graph, visit, context);
-    EACH (graph, sweep.graphs)
-        drop_removed(rw, *graph);
+    EACH_GRAPH (graph, &without_functions)
+        sweep_graph(&rw, graph, visit, context);
+    EACH_GRAPH (graph, &without_functions)
+        drop_removed(&rw, graph);
     if (run->changed.count > changed_before)
         pass_ensure_types(run);
 }

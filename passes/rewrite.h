@@ -38,8 +38,9 @@ typedef struct Rewriter {
     Names names;
     VEC(Usage) usage; // by value id
     Graph *graph;
-    Node *node;   // the one that may be replaced
-    Nodes placed; // those before it
+    Node *node;     // the one that may be replaced
+    Nodes placed;   // those before it
+    Nodes disowned; // have just gone, and still count as users of their operands
 } Rewriter;
 
 // Calls `visit` for each node whose first result is used.

@@ -1,5 +1,6 @@
 #include "passes/subjects.h"
 
+#include "ir/walk.h"
 #include "passes/factors.h"
 
 // How the first product that reads a value does so.
@@ -36,60 +37,32 @@ ModelSurvey survey_model(Arena *arena, Model *model, const Backend *backend)
     return survey;
 }
 
-typedef struct Listing {
-    const ModelSurvey *survey;
-    Subjects *subjects;
-    const TensorSet *capture;
-} Listing;
-
-static void add(const Listing *listing, const Value *value, const Data *data, SubjectKind kind)
+static Subject subject_of(const ModelSurvey *survey, const Value *value, const Data *data,
+                          SubjectKind kind)
 {
-    const Reading *reading = &listing->survey->readings[value->id];
+    const Reading *reading = &survey->readings[value->id];
     BlockAxes axes = reading->is_factor ? reading->axes : last_block_axis(data->view.shape.rank);
-    PUSH(listing->survey->arena, *listing->subjects,
-         ((Subject){value->name, value->label, data, kind, reading->is_factor, axes,
-                    reading->module}));
-}
-
-static void add_weights(const Listing *listing, const Values *values)
-{
-    EACH (value, *values) {
-        const Data *data = !*value              ? NULL
-                           : (*value)->producer ? stated_data(*value, false)
-                                                : (*value)->data;
-        if (data && data->view.shape.rank > 0)
-            add(listing, *value, data, SUBJECT_WEIGHT);
-    }
-}
-
-static void add_graph_weights(void *listing, Graph *graph)
-{
-    add_weights(listing, &graph->inputs);
-    add_weights(listing, &graph->weights);
-    EACH (node, graph->nodes)
-        add_weights(listing, &(*node)->outputs);
+    return (Subject){value->name,        value->label, data,           kind,
+                     reading->is_factor, axes,         reading->module};
 }
 
 void survey_add_weights(const ModelSurvey *survey, Subjects *subjects)
 {
-    model_each_graph(survey->model, add_graph_weights, &(Listing){survey, subjects});
-}
-
-static void add_captured(const Listing *listing, const Values *values)
-{
-    EACH (value, *values) {
-        const Data *data = *value ? tensor_set_find(listing->capture, (*value)->name) : NULL;
-        if (data && !(*value)->data && !stated_data(*value, false) &&
-            !listing->survey->readings[(*value)->id].is_weight_moved &&
-            !shapes_conflict(&data->view.shape, &(*value)->type.shape))
-            add(listing, *value, data, SUBJECT_ACTIVATION);
-    }
+    EACH_GRAPH (graph, survey->model)
+        EACH_VALUE (value, graph) {
+            const Data *data = value->producer ? stated_data(value, false) : value->data;
+            if (data && data->view.shape.rank > 0)
+                PUSH(survey->arena, *subjects, subject_of(survey, value, data, SUBJECT_WEIGHT));
+        }
 }
 
 void survey_add_activations(const ModelSurvey *survey, const TensorSet *capture, Subjects *subjects)
 {
-    Listing listing = {survey, subjects, capture};
-    add_captured(&listing, &survey->model->graph->inputs);
-    EACH (node, survey->model->graph->nodes)
-        add_captured(&listing, &(*node)->outputs);
+    EACH_VALUE (value, survey->model->graph) {
+        const Data *data = tensor_set_find(capture, value->name);
+        if (data && !value->data && !stated_data(value, false) &&
+            !survey->readings[value->id].is_weight_moved &&
+            !shapes_conflict(&data->view.shape, &value->type.shape))
+            PUSH(survey->arena, *subjects, subject_of(survey, value, data, SUBJECT_ACTIVATION));
+    }
 }

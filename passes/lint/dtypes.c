@@ -7,14 +7,14 @@ typedef enum Demand { ALIKE, FLOATS, BOOLS, INDICES, SIZES } Demand;
 #define PLACE(only) PLACES(only, only)
 #define EVERY_PLACE (~0U)
 
-typedef struct Rule {
+typedef struct DTypeRule {
     const char *space, *names;
     unsigned places; // the last bit stands for all later places too
     Demand demand;
     int64_t since, before; // ONNX opsets; 0 for no bound
-} Rule;
+} DTypeRule;
 
-static const Rule RULES[] = {
+static const DTypeRule RULES[] = {
     {"onnx",
      "Add Sub Mul Div Mod Min Max Sum Mean Equal Less LessOrEqual Greater GreaterOrEqual "
      "BitShift BitwiseAnd BitwiseOr BitwiseXor MatMul Gemm Einsum Conv ConvTranspose Concat "
@@ -65,7 +65,7 @@ static const char *unmet(Demand demand, DType dtype, DType first)
     }
 }
 
-static void apply(Linter *l, const Node *node, const Rule *rule)
+static void apply(Linter *l, const Node *node, const DTypeRule *rule)
 {
     DType first = DTYPE_UNKNOWN;
     for (size_t place = 0; place < node->args.count; place++) {
@@ -91,7 +91,7 @@ static void apply(Linter *l, const Node *node, const Rule *rule)
 void lint_dtypes(Linter *l, const Node *node)
 {
     int64_t opset = model_opset(l->model, "onnx");
-    for (const Rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
+    for (const DTypeRule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
         if (lint_is_among(node, rule->space, rule->names) && opset >= rule->since &&
             (!rule->before || opset < rule->before))
             apply(l, node, rule);

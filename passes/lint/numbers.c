@@ -1,5 +1,6 @@
 // Weights and constants that are absent, not finite, or outside the range of f16.
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 #include "passes/lint/linter.h"
 
 // Rounding to f16 gives infinity from the first on, and zero up to the second.
@@ -102,9 +103,8 @@ static void check_data(Surveyor *s, const Value *owner, const Data *data)
         check_elements(s, owner, &view, view.dtype);
 }
 
-static void check_argument(void *context, Arg *arg)
+static void check_argument(Surveyor *s, const Arg *arg)
 {
-    Surveyor *s = context;
     s->attribute = arg->name;
     if (arg->kind == ARG_DATA) {
         check_data(s, node_result(s->node), arg->data);
@@ -115,9 +115,8 @@ static void check_argument(void *context, Arg *arg)
     }
 }
 
-static void check_graph(void *context, Graph *graph)
+static void check_graph(Surveyor *s, const Graph *graph)
 {
-    Surveyor *s = context;
     s->node = NULL;
     s->attribute = NULL;
     EACH (input, graph->inputs)
@@ -129,30 +128,25 @@ static void check_graph(void *context, Graph *graph)
         s->node = *node;
         // An operator that irlens does not know may give NaN a meaning.
         if (schema_of((*node)->op))
-            node_each_arg(*node, check_argument, s);
+            EACH_ARG (arg, *node)
+                check_argument(s, arg);
     }
 }
 
-static void mark_operand(void *context, Arg *arg)
+static bool computes_with_operands(const Node *node)
 {
-    if (arg->kind == ARG_VALUE)
-        ((bool *)context)[arg->value->id] = true;
-}
-
-static void mark_computed_with(void *context, Graph *graph)
-{
-    Surveyor *s = context;
-    EACH (node, graph->nodes) {
-        const Schema *op = schema_of((*node)->op);
-        if (op && !node_has_trait(*node, TRAIT_MOVES) && !node_has_trait(*node, TRAIT_ADDS) &&
-            !node_has_trait(*node, TRAIT_SOFTMAX))
-            node_each_arg(*node, mark_operand, s->computed_with);
-    }
+    return schema_of(node->op) && !node_has_trait(node, TRAIT_MOVES) &&
+           !node_has_trait(node, TRAIT_ADDS) && !node_has_trait(node, TRAIT_SOFTMAX);
 }
 
 void lint_numbers(Linter *l)
 {
     Surveyor s = {l, NEW_ARRAY(l->arena, bool, l->model->value_count)};
-    model_each_graph(l->model, mark_computed_with, &s);
-    model_each_graph(l->model, check_graph, &s);
+    EACH_GRAPH (graph, l->model)
+        EACH (node, graph->nodes)
+            EACH_ARG (arg, *node)
+                if (arg->kind == ARG_VALUE && computes_with_operands(*node))
+                    s.computed_with[arg->value->id] = true;
+    EACH_GRAPH (graph, l->model)
+        check_graph(&s, graph);
 }

@@ -1,12 +1,8 @@
 // Values that are undefined or defined twice, cycles, repeated attributes and missing opsets.
 #include "ir/onnx/onnx.h"
 #include "ir/verify.h"
+#include "ir/walk.h"
 #include "passes/lint/linter.h"
-
-typedef struct Imports {
-    Linter *l;
-    Map seen; // the operators, and the domains that are missing
-} Imports;
 
 static void add_flaw(void *context, const Flaw *flaw)
 {
@@ -16,24 +12,24 @@ static void add_flaw(void *context, const Flaw *flaw)
              flaw->text);
 }
 
-static void check_imports(void *context, Graph *graph)
+static void check_imports(Linter *l)
 {
-    Imports *imports = context;
-    Linter *l = imports->l;
-    EACH (node, graph->nodes) {
-        const char *op = (*node)->op;
-        if (map_put(l->arena, &imports->seen, op, op))
-            continue;
-        const char *domain = arena_substring(l->arena, op, onnx_domain_length(l->model, op));
-        if (!model_opset(l->model, domain) && !map_put(l->arena, &imports->seen, domain, op))
-            lint_add(l, LEVEL_ERROR, *node, NULL, "the model imports no opset for the domain '%s'",
-                     domain);
-    }
+    Map seen = {0}; // the operators, and the domains that are missing
+    EACH_GRAPH (graph, l->model)
+        EACH (node, graph->nodes) {
+            const char *op = (*node)->op;
+            if (map_put(l->arena, &seen, op, op))
+                continue;
+            const char *domain = arena_substring(l->arena, op, onnx_domain_length(l->model, op));
+            if (!model_opset(l->model, domain) && !map_put(l->arena, &seen, domain, op))
+                lint_add(l, LEVEL_ERROR, *node, NULL,
+                         "the model imports no opset for the domain '%s'", domain);
+        }
 }
 
 void lint_structure(Linter *l)
 {
     model_each_flaw(l->model, add_flaw, l);
     if (l->model->dialect == DIALECT_ONNX)
-        model_each_graph(l->model, check_imports, &(Imports){l});
+        check_imports(l);
 }

@@ -1,4 +1,5 @@
 // Nodes, weights and inputs that no output depends on.
+#include "ir/walk.h"
 #include "passes/lint/linter.h"
 
 typedef struct Sweep {
@@ -7,20 +8,10 @@ typedef struct Sweep {
     bool is_broken; // an output depends on a stand-in, and so on who knows what
 } Sweep;
 
-static void mark_graph(Sweep *s, const Graph *graph);
-
 static void mark_value(Sweep *s, const Value *value)
 {
     s->live[value->id] = true;
     s->is_broken |= value->stand_in != STAND_IN_NONE;
-}
-
-static void mark_operand(void *context, Arg *arg)
-{
-    if (arg->kind == ARG_VALUE)
-        mark_value(context, arg->value);
-    else if (arg->kind == ARG_REGION)
-        mark_graph(context, arg->region);
 }
 
 // A node with no result, such as an assertion, is there for what else it does.
@@ -35,7 +26,12 @@ static void mark_graph(Sweep *s, const Graph *graph)
         mark_value(s, *output);
     for (size_t i = graph->nodes.count; i-- > 0;)
         if (is_live(s, graph->nodes.items[i]))
-            node_each_arg(graph->nodes.items[i], mark_operand, s);
+            EACH_ARG (arg, graph->nodes.items[i]) {
+                if (arg->kind == ARG_VALUE)
+                    mark_value(s, arg->value);
+                else if (arg->kind == ARG_REGION)
+                    mark_graph(s, arg->region);
+            }
 }
 
 static void report_values(Sweep *s, const Values *values, const char *kind)
@@ -45,22 +41,16 @@ static void report_values(Sweep *s, const Values *values, const char *kind)
             lint_add(s->l, LEVEL_WARNING, NULL, *value, "no output depends on this %s", kind);
 }
 
-static void report_graph(Sweep *s, const Graph *graph);
-
-static void report_region(void *context, Arg *arg)
-{
-    if (arg->kind == ARG_REGION)
-        report_graph(context, arg->region);
-}
-
 static void report_graph(Sweep *s, const Graph *graph)
 {
     report_values(s, &graph->weights, "weight");
-    EACH (node, graph->nodes)
-        if (is_live(s, *node))
-            node_each_arg(*node, report_region, s);
-        else
+    EACH (node, graph->nodes) {
+        if (!is_live(s, *node))
             lint_add(s->l, LEVEL_WARNING, *node, NULL, "no output depends on this node");
+        EACH_ARG (arg, *node)
+            if (arg->kind == ARG_REGION && is_live(s, *node))
+                report_graph(s, arg->region);
+    }
 }
 
 void lint_unused(Linter *l)

@@ -1,6 +1,7 @@
 // Makes the main graph compute in f16 or bf16 where it computes in f32. Its inputs and outputs stay
 // f32, and so does any node that is not known to take the narrow dtype: casts go between.
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 #include "passes/emit.h"
 #include "passes/globs.h"
 
@@ -69,29 +70,28 @@ static bool takes_narrow(const Converter *c, const Node *node)
     return false;
 }
 
-typedef struct Survey {
-    DType narrow;
-    bool has_f32, objects;
-} Survey;
-
-static void survey_arg(void *context, Arg *arg)
+// Whether it would go wrong, or mean something else, among narrow operands.
+static bool stands_in_the_way(const Converter *c, const Arg *arg)
 {
-    Survey *survey = context;
     DType dtype = arg->kind == ARG_VALUE ? arg->value->type.dtype : DTYPE_I64;
-    survey->has_f32 |= dtype == DTYPE_F32;
-    survey->objects |= !dtype_is_real(dtype) || (dtype_is_float(dtype) && dtype != DTYPE_F32) ||
-                       arg->kind == ARG_DTYPE || arg->kind == ARG_REGION ||
-                       (arg->kind == ARG_FLOAT && isfinite(arg->real) &&
-                        fabs(arg->real) > dtype_traits(survey->narrow).largest);
+    return !dtype_is_real(dtype) || (dtype_is_float(dtype) && dtype != DTYPE_F32) ||
+           arg->kind == ARG_DTYPE || arg->kind == ARG_REGION ||
+           (arg->kind == ARG_FLOAT && isfinite(arg->real) &&
+            fabs(arg->real) > dtype_traits(c->narrow).largest);
 }
 
 static bool is_convertible(Converter *c, const Node *node)
 {
     const Value *result = node_result(node);
-    Survey survey = {c->narrow};
-    node_each_arg(node, survey_arg, &survey);
-    return result && result->type.dtype == DTYPE_F32 && !is_kept(c, node) && survey.has_f32 &&
-           !survey.objects && takes_narrow(c, node);
+    if (!result || result->type.dtype != DTYPE_F32 || is_kept(c, node))
+        return false;
+    bool has_f32 = false;
+    EACH_ARG (arg, node) {
+        if (stands_in_the_way(c, arg))
+            return false;
+        has_f32 |= arg->kind == ARG_VALUE && arg->value->type.dtype == DTYPE_F32;
+    }
+    return has_f32 && takes_narrow(c, node);
 }
 
 // Statistics are f32, whatever the operands are.
@@ -151,35 +151,31 @@ static void narrow_weight(Converter *c, Value *weight)
     target->folded = true;
 }
 
-static void use_narrow(void *context, Value **use)
+static Value *in_narrow(Converter *c, Value *value)
 {
-    Converter *c = context;
-    Value *value = *use;
     if (value->type.dtype != DTYPE_F32)
-        return;
+        return value;
     if (!c->twins[value->id] && c->is_weight[value->id] && data_is_readable(value->data))
         narrow_weight(c, value);
     else if (!c->twins[value->id])
         place_cast(c, value, new_twin(c, value, c->narrow));
-    *use = c->twins[value->id] ? c->twins[value->id] : value;
+    return c->twins[value->id] ? c->twins[value->id] : value;
 }
 
-static void use_wide(void *context, Value **use)
+// For a value that has been narrowed.
+static Value *in_f32(Converter *c, Value *value)
 {
-    Converter *c = context;
-    Value *value = *use;
-    if (!c->is_narrowed[value->id])
-        return;
     if (!c->twins[value->id])
         place_cast(c, value, new_twin(c, value, DTYPE_F32));
-    *use = c->twins[value->id];
+    return c->twins[value->id];
 }
 
 // An output keeps its name and its dtype, so it becomes a cast of what the node now gives.
 static void convert(Converter *c, Node *node)
 {
     pass_changed_node(c->run, node);
-    node_each_use(node, use_narrow, c);
+    EACH_USE (use, node)
+        *use = in_narrow(c, *use);
     PUSH(&c->model->arena, c->placed, node);
     for (size_t i = 0; i < node->outputs.count; i++) {
         Value *result = node->outputs.items[i];
@@ -220,7 +216,8 @@ static void convert_graph(Converter *c, Graph *graph)
         if (converts[i]) {
             convert(c, node);
         } else {
-            node_each_use(node, use_wide, c);
+            EACH_USE (use, node)
+                *use = c->is_narrowed[(*use)->id] ? in_f32(c, *use) : *use;
             PUSH(&c->model->arena, c->placed, node);
         }
     }

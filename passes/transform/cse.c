@@ -2,6 +2,7 @@
 // are merged first, since exporters write a new one for each use.
 #include "ir/schema/schema.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 #include "passes/pass.h"
 
 typedef struct Eliminator {
@@ -23,9 +24,8 @@ static void spell_data(Text *key, const Data *data)
         text_format(key, "%lld,", (long long)view_get(view, i).i);
 }
 
-static void spell_arg(void *context, Arg *arg)
+static void spell_arg(Text *key, const Arg *arg)
 {
-    Text *key = context;
     text_add_char(key, ' ');
     if (arg->name)
         text_add_quoted(key, arg->name, strlen(arg->name));
@@ -52,15 +52,9 @@ static const char *node_key(Arena *arena, const Node *node)
     EACH (output, node->outputs)
         text_add_char(&key, *output ? '+' : '-');
     text_add(&key, node->op);
-    node_each_arg(node, spell_arg, &key);
+    EACH_ARG (arg, node)
+        spell_arg(&key, arg);
     return text_finish(&key, arena);
-}
-
-static void replace_use(void *context, Value **use)
-{
-    const Eliminator *el = context;
-    if (el->replacements[(*use)->id])
-        *use = el->replacements[(*use)->id];
 }
 
 static void merge_weights(Eliminator *el, Graph *graph)
@@ -84,16 +78,17 @@ static void merge_weights(Eliminator *el, Graph *graph)
     graph->weights.count = kept;
 }
 
-static void eliminate_in_graph(void *context, Graph *graph)
+static void eliminate_in_graph(Eliminator *el, Graph *graph)
 {
-    Eliminator *el = context;
     Arena *scratch = &el->run->scratch;
     Map first_by_key = {0};
     values_mark(&graph->outputs, el->is_output);
     merge_weights(el, graph);
     EACH (slot, graph->nodes) {
         Node *node = *slot;
-        node_each_use(node, replace_use, el);
+        EACH_USE (use, node)
+            if (el->replacements[(*use)->id])
+                *use = el->replacements[(*use)->id];
         if (!node_result(node) || !node_is_repeatable(node))
             continue;
         const char *key = node_key(scratch, node);
@@ -116,7 +111,8 @@ static void cse(PassRun *run)
     size_t count = run->model->value_count;
     Eliminator el = {run, NEW_ARRAY(&run->scratch, Value *, count),
                      NEW_ARRAY(&run->scratch, bool, count)};
-    model_each_graph(run->model, eliminate_in_graph, &el);
+    EACH_GRAPH (graph, run->model)
+        eliminate_in_graph(&el, graph);
 }
 
 const Pass CSE_PASS = {"cse", "replaces a node or a small weight that repeats an earlier one",

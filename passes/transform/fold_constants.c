@@ -1,5 +1,6 @@
 // A node whose operands are all weights is run, and its results become weights.
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 #include "passes/folding_noise.h"
 #include "passes/pass.h"
 #include "runtime/interpreter/frame.h"
@@ -18,24 +19,21 @@ typedef struct Folder {
     double allowance; // how many more elements may be folded
 } Folder;
 
-typedef struct Operands {
-    const Folder *folder;
-    bool all_constant;
-    int64_t elements;
-} Operands;
-
-static void weigh_operand(void *context, Arg *arg)
+// Of all its operands together, or -1 if one of them is not a constant that can be read.
+static int64_t constant_elements(const Folder *f, const Node *node)
 {
-    Operands *operands = context;
-    const Data *data = arg->kind == ARG_VALUE  ? arg->value->data
-                       : arg->kind == ARG_DATA ? arg->data
-                                               : NULL;
-    if (arg->kind == ARG_VALUE)
-        operands->all_constant &= operands->folder->constant[arg->value->id];
-    if (data && data->view.base)
-        operands->elements += shape_count(&data->view.shape);
-    else if (data)
-        operands->all_constant = false;
+    int64_t elements = 0;
+    EACH_ARG (arg, node) {
+        if (arg->kind == ARG_VALUE && !f->constant[arg->value->id])
+            return -1;
+        const Data *data = arg->kind == ARG_VALUE  ? arg->value->data
+                           : arg->kind == ARG_DATA ? arg->data
+                                                   : NULL;
+        if (data && !data->view.base)
+            return -1;
+        elements += data ? shape_count(&data->view.shape) : 0;
+    }
+    return elements;
 }
 
 static void allow_for(void *context, Data *data, const char *owner)
@@ -61,24 +59,21 @@ static bool spend(Folder *f, const Node *node, int64_t elements)
 // Expanding a scalar to a mask would make the model larger, and hide how simple it is.
 static bool is_worth_folding(Folder *f, const Node *node)
 {
-    Operands operands = {f, true, 0};
-    node_each_arg(node, weigh_operand, &operands);
-    if (!operands.all_constant || !node_result(node) || !node_is_repeatable(node) ||
+    int64_t given = constant_elements(f, node);
+    if (given < 0 || !node_result(node) || !node_is_repeatable(node) ||
         frame_execute(&f->shapes, node, &(Error){0}) != OUTCOME_DONE)
         return false;
     bool worth = true;
     int64_t elements = 0;
-    EACH (output, node->outputs) {
-        if (!*output)
-            continue;
-        const Held *result = f->shapes.held[(*output)->id];
+    EACH_RESULT (value, node) {
+        const Held *result = f->shapes.held[value->id];
         // A plain number promotes otherwise than the tensor that it would become.
         worth &= result->kind == HOLDS_TENSOR && shape_is_static(&result->value.view.shape) &&
                  !result->traits.weak;
         elements += worth ? shape_count(&result->value.view.shape) : 0;
-        frame_drop(&f->shapes, *output);
+        frame_drop(&f->shapes, value);
     }
-    return worth && elements <= MAX(operands.elements, f->run->options[LIMIT].value) &&
+    return worth && elements <= MAX(given, f->run->options[LIMIT].value) &&
            spend(f, node, elements);
 }
 
@@ -92,10 +87,7 @@ static bool fold(Folder *f, Graph *graph, const Node *node)
         return false;
     }
     frame_execute(&f->budgets, node, &(Error){0}); // without it, a weight gets the usual noise
-    EACH (output, node->outputs) {
-        Value *value = *output;
-        if (!value)
-            continue;
+    EACH_RESULT (value, node) {
         const Held *result = f->values.held[value->id];
         value->data = data_copy(&model->arena, &result->value.view, result->traits.dtype);
         value->type = data_type(value->data);
@@ -110,9 +102,8 @@ static bool fold(Folder *f, Graph *graph, const Node *node)
     return true;
 }
 
-static void fold_graph(void *context, Graph *graph)
+static void fold_graph(Folder *f, Graph *graph)
 {
-    Folder *f = context;
     values_mark(&graph->weights, f->constant);
     EACH (node, graph->nodes) {
         bool is_folded = is_worth_folding(f, *node) && fold(f, graph, *node);
@@ -132,7 +123,8 @@ static void fold_constants(PassRun *run)
     frame_open(&f.values, run->model, run->backend, (Rules){.mode = MODE_VALUES});
     folding_frame_open(&f.budgets, run->model, run->backend);
     f.last_uses = graph_last_uses(&run->scratch, run->model, run->model->graph);
-    model_each_graph(run->model, fold_graph, &f);
+    EACH_GRAPH (graph, run->model)
+        fold_graph(&f, graph);
     frame_close(&f.budgets);
     frame_close(&f.values);
     frame_close(&f.shapes);

@@ -1,6 +1,7 @@
 // A call of a local function, an FX region that only wraps its nodes, and a branch on a constant
 // are replaced by the nodes that they run.
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 #include "passes/operands.h"
 
 enum { MOST_COPIED_NODES = 2000000 }; // calls within calls can multiply without end
@@ -211,21 +212,15 @@ static bool inline_node(Inliner *in, const Node *node, Graph *target)
     return true;
 }
 
-static void inline_graph(Inliner *in, Graph *graph);
-
-static void inline_region(void *in, Arg *arg)
-{
-    if (arg->kind == ARG_REGION)
-        inline_graph(in, arg->region);
-}
-
 static void inline_graph(Inliner *in, Graph *graph)
 {
     values_mark(&graph->weights, in->is_weight);
     Graph rebuilt = {.weights = graph->weights};
     EACH (node, graph->nodes)
         if (!inline_node(in, *node, &rebuilt)) {
-            node_each_arg(*node, inline_region, in);
+            EACH_ARG (arg, *node)
+                if (arg->kind == ARG_REGION)
+                    inline_graph(in, arg->region);
             PUSH(&in->model->arena, rebuilt.nodes, *node);
         }
     graph->nodes = rebuilt.nodes;

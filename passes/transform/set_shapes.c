@@ -1,4 +1,5 @@
 // Fixes the shapes of inputs and the symbolic sizes, and carries them through the model.
+#include "ir/walk.h"
 #include "passes/pass.h"
 #include "runtime/infer.h"
 #include "runtime/inputs.h"
@@ -24,30 +25,6 @@ static bool read_option(PassRun *run, const PassOption *option, Sizes *sizes)
     return true;
 }
 
-typedef struct Typed {
-    const Value *value;
-    Type type;
-} Typed;
-
-typedef struct Snapshot {
-    Arena *arena;
-    VEC(Typed) values;
-} Snapshot;
-
-static void note_types(Snapshot *snapshot, const Values *values)
-{
-    EACH (value, *values)
-        if (*value)
-            PUSH(snapshot->arena, snapshot->values, ((Typed){*value, (*value)->type}));
-}
-
-static void note_graph(void *snapshot, Graph *graph)
-{
-    note_types(snapshot, &graph->inputs);
-    EACH (node, graph->nodes)
-        note_types(snapshot, &(*node)->outputs);
-}
-
 static void set_shapes(PassRun *run)
 {
     Sizes sizes = {0};
@@ -58,14 +35,17 @@ static void set_shapes(PassRun *run)
         error_set(run->error, "it needs sizes, as in set-shapes{x=1x3x224x224,batch=4}");
         return;
     }
-    Snapshot before = {&run->scratch};
-    model_each_graph(run->model, note_graph, &before);
+    Type *before = NEW_ARRAY(&run->scratch, Type, run->model->value_count);
+    EACH_GRAPH (graph, run->model)
+        EACH_VALUE (value, graph)
+            before[value->id] = value->type;
     if (!model_apply_sizes(run->model, &sizes, run->error))
         return;
     model_infer_types(run->model, run->backend, (Inference){.corrects = true});
-    EACH (typed, before.values)
-        if (!types_equal(&typed->type, &typed->value->type))
-            pass_changed(run, typed->value->label);
+    EACH_GRAPH (graph, run->model)
+        EACH_VALUE (value, graph)
+            if (!types_equal(&before[value->id], &value->type))
+                pass_changed(run, value->label);
 }
 
 const Pass SET_SHAPES_PASS = {"set-shapes",
