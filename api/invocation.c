@@ -99,11 +99,8 @@ bool load_model(Invocation *call)
 
 bool load_one_input_set(Invocation *call, const Model *model)
 {
-    TensorSteps steps = {0};
-    bool loaded =
-        load_inputs(call, model, &steps) && tensor_set_adopt(&call->tensors, &steps, &call->error);
-    tensor_steps_free(&steps);
-    return loaded;
+    TensorSteps *steps = load_inputs(call, model);
+    return steps && tensor_set_adopt(&call->tensors, steps, &call->error);
 }
 
 static bool do_nothing(void *context, const Backend *backend, Error *error)

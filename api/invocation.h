@@ -124,6 +124,8 @@ bool invocation_settle(Invocation *call, Strings operands);
 void invocation_free(Invocation *call);
 
 // invocation.c, for commands
+// For `return REFUSE(call, ...)` in a command.
+#define REFUSE(call, ...) (error_set(&(call)->error, __VA_ARGS__), EXIT_ERROR)
 // A zeroed object that `release` is called on when the invocation is freed.
 void *invocation_own(Invocation *call, size_t size, void (*release)(void *));
 // Returns `model`, which may be NULL, and frees it with the invocation.
@@ -162,6 +164,9 @@ bool run_passes(Invocation *call, const Pipeline *pipeline);
 
 // history.c: `diff` of a folder.
 ExitCode diff_history(Invocation *call);
+
+// compare.c: pairs the tensors of the two operands. NULL if one cannot be read.
+Comparison *pair_operands(Invocation *call);
 
 // logits.c: `compare --logits`.
 ExitCode compare_logits(Invocation *call);

@@ -27,18 +27,19 @@ static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, Tensor
 static bool add_inputs(Checking *job)
 {
     Invocation *call = job->call;
-    if (!load_inputs(call, call->model, &job->inputs))
+    const TensorSteps *given = load_inputs(call, call->model);
+    if (!given)
         return false;
-    size_t count = job->inputs.sets.count;
-    if (count != job->capture.sets.count)
+    size_t count = given->sets.count;
+    if (count != job->capture->sets.count)
         return FAIL(&call->error, "%s: it has %zu step%s, and %s has %zu; choose one with --step",
-                    call->inputs, count, plural((int64_t)count), job->capture.path,
-                    job->capture.sets.count);
-    omit_all(&job->capture.arena, &job->capture.omissions, &job->inputs.omissions);
+                    call->inputs, count, plural((int64_t)count), job->capture->path,
+                    job->capture->sets.count);
+    omit_all(&job->capture->arena, &job->capture->omissions, &given->omissions);
     for (size_t i = 0; i < count && !call->error.failed; i++) {
-        const TensorSet *inputs = job->inputs.sets.items[i];
-        TensorSet *capture = job->capture.sets.items[i];
-        if (job->inputs.is_series && job->capture.is_series && inputs->step != capture->step)
+        const TensorSet *inputs = given->sets.items[i];
+        TensorSet *capture = job->capture->sets.items[i];
+        if (given->is_series && job->capture->is_series && inputs->step != capture->step)
             return FAIL(
                 &call->error, "%s: it has a step %lld where %s has %lld; choose one with --step",
                 call->inputs, (long long)inputs->step, capture->path, (long long)capture->step);
@@ -47,8 +48,9 @@ static bool add_inputs(Checking *job)
     return !call->error.failed;
 }
 
-static void free_reports(Checking *job)
+static void free_reports(void *checking)
 {
+    Checking *job = checking;
     EACH (report, job->reports)
         check_report_free(report);
     job->reports.count = 0;
@@ -61,16 +63,16 @@ static CheckOptions options_of(const Checking *job)
     return (CheckOptions){call->precision, &call->compare.options.tolerances,
                           call->compare.map ? &call->compare.options.names : NULL,
                           call->drift || draws,
-                          draws ? MAX(1, MOST_PORTRAITS / job->capture.sets.count) : 0};
+                          draws ? MAX(1, MOST_PORTRAITS / job->capture->sets.count) : 0};
 }
 
 static bool check_on(void *context, const Backend *backend, Error *error)
 {
     Checking *job = context;
     Invocation *call = job->call;
-    EACH (step, job->capture.sets) {
+    EACH (step, job->capture->sets) {
         call->progress.step = job->reports.count;
-        call->progress.steps = job->capture.sets.count;
+        call->progress.steps = job->capture->sets.count;
         PUSH(&call->arena, job->reports, (CheckReport){0});
         CheckReport *report = &job->reports.items[job->reports.count - 1];
         model_check(call->model, *step, backend, options_of(job), report);
@@ -168,9 +170,10 @@ static bool load_graph_of(Invocation *call, const char *folder)
 bool checking_load(Checking *job, const char *capture)
 {
     Invocation *call = job->call;
-    return model_require_weight_files(call->model, &call->error) && load_name_map(call) &&
-           load_steps(call, capture_to_judge(&call->arena, capture), &job->capture) &&
-           require_captured_model(&job->capture, call->model, call->lent[0].is_rewritten,
+    if (model_require_weight_files(call->model, &call->error) && load_name_map(call))
+        job->capture = load_steps(call, capture_to_judge(&call->arena, capture));
+    return job->capture &&
+           require_captured_model(job->capture, call->model, call->lent[0].is_rewritten,
                                   call->cpu.threads, &call->error) &&
            (!call->inputs || add_inputs(job));
 }
@@ -180,27 +183,17 @@ bool checking_judge(Checking *job)
     return compute(job->call, check_on, job) && require_named_values(job->call, &job->reports);
 }
 
-static void release_checking(void *checking)
-{
-    Checking *job = checking;
-    free_reports(job);
-    tensor_steps_free(&job->capture);
-    tensor_steps_free(&job->inputs);
-}
-
 Checking *checking_new(Invocation *call)
 {
-    Checking *job = invocation_own(call, sizeof *job, release_checking);
+    Checking *job = invocation_own(call, sizeof *job, free_reports);
     job->call = call;
     return job;
 }
 
 static ExitCode check(Invocation *call)
 {
-    if (call->max_tokens && call->format == FORMAT_JSON) {
-        error_set(&call->error, "--max-tokens does not go with --format json; leave one out");
-        return EXIT_ERROR;
-    }
+    if (call->max_tokens && call->format == FORMAT_JSON)
+        return REFUSE(call, "--max-tokens does not go with --format json; leave one out");
     call->progress.reports_when_interrupted = true;
     const char *capture = call->operands[call->operands[1] ? 1 : 0];
     if (!(call->operands[1] ? load_model(call) : load_graph_of(call, capture)))
@@ -208,7 +201,7 @@ static ExitCode check(Invocation *call)
     Checking *job = checking_new(call);
     bool checked =
         checking_load(job, capture) && protect_inputs(call) && checking_judge(job) &&
-        check_series(call->model, &job->capture, options_of(job), job->reports.items, &call->error);
+        check_series(call->model, job->capture, options_of(job), job->reports.items, &call->error);
     return checked ? write_report(call, &job->reports) : EXIT_ERROR;
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct Checking {
     Invocation *call;
-    TensorSteps capture, inputs;
+    TensorSteps *capture;
     CheckReports reports;
 } Checking;
 

@@ -54,26 +54,33 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
     return write_result(call, &text) ? code : EXIT_ERROR;
 }
 
+static void release_comparison(void *comparison)
+{
+    arena_free(&((Comparison *)comparison)->arena);
+}
+
+Comparison *pair_operands(Invocation *call)
+{
+    const TensorSteps *a = load_steps(call, call->operands[0]),
+                      *b = a ? load_steps(call, call->operands[1]) : NULL;
+    if (!b)
+        return NULL;
+    Comparison *comparison = invocation_own(call, sizeof *comparison, release_comparison);
+    comparison_pair(comparison, a, b, &call->compare.options.names);
+    return comparison;
+}
+
 static ExitCode compare(Invocation *call)
 {
     if (!check_picture_flags(call) || !load_name_map(call))
         return EXIT_ERROR;
     if (call->picture.logits)
         return compare_logits(call);
-    TensorSteps a = {0}, b = {0};
-    Comparison comparison = {0};
-    ExitCode code = EXIT_ERROR;
     warn_of_idle_flags(call);
-    if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b) &&
-        compute(call, NULL, NULL)) {
-        comparison_pair(&comparison, &a, &b, &call->compare.options.names);
-        if (require_known_names(call, &comparison))
-            code = judge_and_report(call, &comparison);
-    }
-    arena_free(&comparison.arena);
-    tensor_steps_free(&a);
-    tensor_steps_free(&b);
-    return code;
+    Comparison *comparison = pair_operands(call);
+    return comparison && compute(call, NULL, NULL) && require_known_names(call, comparison)
+               ? judge_and_report(call, comparison)
+               : EXIT_ERROR;
 }
 
 const Command COMPARE_COMMAND = {"compare",

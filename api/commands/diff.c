@@ -102,16 +102,12 @@ static Model *load_operand(Invocation *call, int place)
 
 static ExitCode diff(Invocation *call)
 {
-    if (call->inputs && !call->numeric) {
-        error_set(&call->error, "--inputs is for --numeric, which is not given");
-        return EXIT_ERROR;
-    }
+    if (call->inputs && !call->numeric)
+        return REFUSE(call, "--inputs is for --numeric, which is not given");
     if (!call->operands[1])
         return diff_history(call);
-    if (call->value) {
-        error_set(&call->error, "--value goes with a folder of dumps, and not with two graphs");
-        return EXIT_ERROR;
-    }
+    if (call->value)
+        return REFUSE(call, "--value goes with a folder of dumps, and not with two graphs");
     Model *a = load_operand(call, 0), *b = a ? load_operand(call, 1) : NULL;
     return b ? compare(call, a, b) : EXIT_ERROR;
 }

@@ -4,6 +4,7 @@
 #include "api/options/again.h"
 #include "ir/base/extension.h"
 #include "ir/load.h"
+#include "ir/walk.h"
 #include "judge/extract/folder.h"
 #include "runtime/run.h"
 
@@ -17,26 +18,16 @@ typedef struct Extracting {
     OutputFolder folder;
 } Extracting;
 
-static Value *value_where(const Values *values, const char *word, bool by_label)
-{
-    EACH (value, *values)
-        if (*value && (by_label ? same((*value)->label, word + (word[0] == '%'))
-                                : same((*value)->name, word)))
-            return *value;
-    return NULL;
-}
-
 // By its name, or else by its label.
 static Value *value_called(const Graph *graph, const char *word)
 {
-    Value *found = NULL;
-    for (int by_label = 0; by_label < 2 && !found; by_label++) {
-        found = value_where(&graph->inputs, word, by_label);
-        found = found ? found : value_where(&graph->weights, word, by_label);
-        EACH (node, graph->nodes)
-            found = found ? found : value_where(&(*node)->outputs, word, by_label);
+    Value *labelled = NULL;
+    EACH_VALUE (value, graph) {
+        if (same(value->name, word))
+            return value;
+        labelled = same(value->label, word + (word[0] == '%')) ? value : labelled;
     }
-    return found;
+    return labelled;
 }
 
 static bool require_result(Invocation *call, const Value *value)
@@ -64,8 +55,9 @@ static bool run_up_to_value(Checking *job)
                                         &call->tensors, &call->warnings, &call->error))
         return false;
     model_keep_sources(call->model, value);
-    job->capture.path = call->model->path;
-    return model_run(call->model, &call->cpu, &call->tensors, true, tensor_steps_add(&job->capture),
+    job->capture = own_steps(call);
+    job->capture->path = call->model->path;
+    return model_run(call->model, &call->cpu, &call->tensors, true, tensor_steps_add(job->capture),
                      &call->error);
 }
 
@@ -109,7 +101,7 @@ static bool cut_out(Extracting *job)
 {
     Invocation *call = job->checking->call;
     const CheckReport *report = &job->checking->reports.items[job->step];
-    if (!case_extract(&job->extracted, call->model, job->checking->capture.sets.items[job->step],
+    if (!case_extract(&job->extracted, call->model, job->checking->capture->sets.items[job->step],
                       report, job->judgement, call->precision ? call->precision : report->stated,
                       &call->cpu, &call->error))
         return FAIL_AT(&call->error, "'%s' cannot be extracted", job->judgement->value->name);
@@ -131,7 +123,7 @@ static bool has_output(Invocation *call)
 static bool is_source(const void *checking, const char *path)
 {
     const Checking *job = checking;
-    return model_reads(job->call->model, path) || tensor_steps_read(&job->capture, path);
+    return model_reads(job->call->model, path) || tensor_steps_read(job->capture, path);
 }
 
 // An earlier case is replaced, so it must not be what this one is cut from.

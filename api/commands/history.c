@@ -141,14 +141,10 @@ static bool write_report(Comparisons *all, const Trail *trail)
 
 ExitCode diff_history(Invocation *call)
 {
-    if (call->sizes.dims.count || call->sizes.shapes.count) {
-        error_set(&call->error, "--shape and --dim go with two graphs, and not with a folder");
-        return EXIT_ERROR;
-    }
-    if (call->value && call->numeric) {
-        error_set(&call->error, "--value and --numeric do not go together");
-        return EXIT_ERROR;
-    }
+    if (call->sizes.dims.count || call->sizes.shapes.count)
+        return REFUSE(call, "--shape and --dim go with two graphs, and not with a folder");
+    if (call->value && call->numeric)
+        return REFUSE(call, "--value and --numeric do not go together");
     History history;
     Trail *trail = call->value ? NEW(&call->arena, Trail) : NULL;
     Comparisons all = {call, &history};

@@ -30,16 +30,10 @@ static bool add_golden_files(Invocation *call, const Bytes *files, LogitsCompari
 
 static bool add_tensor_files(Invocation *call, LogitsComparison *found)
 {
-    TensorSteps a = {0}, b = {0};
-    Comparison comparison = {0};
-    if (load_steps(call, call->operands[0], &a) && load_steps(call, call->operands[1], &b)) {
-        comparison_pair(&comparison, &a, &b, &call->compare.options.names);
-        logits_add_pairs(found, &comparison);
-    }
-    arena_free(&comparison.arena);
-    tensor_steps_free(&a);
-    tensor_steps_free(&b);
-    return !call->error.failed;
+    Comparison *comparison = pair_operands(call);
+    if (comparison)
+        logits_add_pairs(found, comparison);
+    return comparison;
 }
 
 static bool add_files(Invocation *call, LogitsComparison *found)

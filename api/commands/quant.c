@@ -7,7 +7,7 @@
 
 typedef struct Quantising {
     Invocation *call;
-    TensorSteps steps;
+    const TensorSteps *steps; // NULL if only a model is read
     Subjects found;
     QuantReport report;
     TensorSet results; // only if they are to be saved
@@ -36,8 +36,8 @@ static bool holds_tensors(Invocation *call, const char *path)
 // Where there are several steps, the names of the subjects from `first` on say which is theirs.
 static void name_step(Quantising *job, size_t first, size_t place)
 {
-    long long step = job->steps.sets.items[place]->step;
-    for (size_t i = first; job->steps.sets.count > 1 && i < job->found.count; i++) {
+    long long step = job->steps->sets.items[place]->step;
+    for (size_t i = first; job->steps->sets.count > 1 && i < job->found.count; i++) {
         Subject *subject = &job->found.items[i];
         subject->name = arena_format(&job->call->arena, "%lld/%s", step, subject->name);
         subject->label = arena_format(&job->call->arena, "%lld/%s", step, subject->label);
@@ -46,11 +46,12 @@ static void name_step(Quantising *job, size_t first, size_t place)
 
 static bool find_tensors(Quantising *job)
 {
-    if (!load_steps(job->call, job->call->operands[0], &job->steps))
+    job->steps = load_steps(job->call, job->call->operands[0]);
+    if (!job->steps)
         return false;
-    for (size_t step = 0; step < job->steps.sets.count; step++) {
+    for (size_t step = 0; step < job->steps->sets.count; step++) {
         size_t first = job->found.count;
-        EACH (tensor, job->steps.sets.items[step]->tensors)
+        EACH (tensor, job->steps->sets.items[step]->tensors)
             PUSH(&job->call->arena, job->found,
                  ((Subject){tensor->name, tensor->name, tensor->data,
                             .axes = last_block_axis(tensor->data->view.shape.rank)}));
@@ -63,11 +64,12 @@ static bool find_activations(Quantising *job, const ModelSurvey *survey, const c
 {
     Invocation *call = job->call;
     size_t weights = job->found.count;
-    if (!load_steps(call, path, &job->steps))
+    job->steps = load_steps(call, path);
+    if (!job->steps)
         return false;
-    for (size_t step = 0; step < job->steps.sets.count; step++) {
+    for (size_t step = 0; step < job->steps->sets.count; step++) {
         size_t first = job->found.count;
-        survey_add_activations(survey, job->steps.sets.items[step], &job->found);
+        survey_add_activations(survey, job->steps->sets.items[step], &job->found);
         name_step(job, first, step);
     }
     return job->found.count > weights || FAIL(&call->error,
@@ -97,7 +99,7 @@ static bool protect_from_saving(const Quantising *job)
 {
     Invocation *call = job->call;
     const char *save = call->quant.save;
-    bool is_read = save && (tensor_steps_read(&job->steps, save) ||
+    bool is_read = save && ((job->steps && tensor_steps_read(job->steps, save)) ||
                             (call->model && model_reads(call->model, save)));
     return !is_read || FAIL(&call->error,
                             "%s: this is one of the files being read; choose another name for "
@@ -207,10 +209,10 @@ static ExitCode quant(Invocation *call)
     bool done = flags_are_complete(call) && compute(call, NULL, NULL) && find_subjects(&job) &&
                 protect_from_saving(&job) && sort_subjects(&job) && measure_all(&job) &&
                 (!call->quant.save || save(&job));
-    tensor_steps_list_omissions(&job.steps, &call->arena, &job.report.omissions);
+    if (job.steps)
+        tensor_steps_list_omissions(job.steps, &call->arena, &job.report.omissions);
     done = done && write_report(call, &job.report);
     tensor_set_free(&job.results);
-    tensor_steps_free(&job.steps);
     return !done                       ? EXIT_ERROR
            : job.report.subjects.count ? exit_code_of_omissions(call, &job.report.omissions)
                                        : EXIT_INCOMPLETE;

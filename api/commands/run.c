@@ -9,7 +9,7 @@
 
 typedef struct Running {
     Invocation *call;
-    TensorSteps inputs, results;
+    TensorSteps *inputs, *results;
     const char *device;
 } Running;
 
@@ -18,11 +18,12 @@ static bool get_inputs(Running *job)
     Invocation *call = job->call;
     if (!interface_is_supported(call->model, &call->error))
         return false;
+    job->inputs = call->inputs ? load_inputs(call, call->model) : own_steps(call);
     if (call->inputs)
-        return load_inputs(call, call->model, &job->inputs);
-    job->inputs.path = call->model->path;
+        return job->inputs;
+    job->inputs->path = call->model->path;
     return inputs_generate(call->model, &call->cpu, (uint64_t)call->seed,
-                           tensor_steps_add(&job->inputs), &call->warnings, &call->error);
+                           tensor_steps_add(job->inputs), &call->warnings, &call->error);
 }
 
 static bool run_on(void *context, const Backend *backend, Error *error)
@@ -30,12 +31,12 @@ static bool run_on(void *context, const Backend *backend, Error *error)
     Running *job = context;
     Invocation *call = job->call;
     job->device = arena_string(&call->arena, backend->name);
-    size_t count = job->inputs.sets.count;
+    size_t count = job->inputs->sets.count;
     bool ran = true;
     for (size_t i = 0; ran && i < count && !backend_failed(backend); i++) {
         call->progress = (Progress){i, count};
-        const TensorSet *inputs = job->inputs.sets.items[i];
-        TensorSet *results = tensor_steps_add(&job->results);
+        const TensorSet *inputs = job->inputs->sets.items[i];
+        TensorSet *results = tensor_steps_add(job->results);
         results->step = inputs->step;
         ran = call->inputs_only
                   ? model_take_inputs(call->model, backend, inputs, results, error)
@@ -44,7 +45,7 @@ static bool run_on(void *context, const Backend *backend, Error *error)
             error_locate(error, "step %lld", (long long)inputs->step);
     }
     if (backend_failed(backend))
-        tensor_steps_free(&job->results);
+        tensor_steps_free(job->results);
     return ran;
 }
 
@@ -52,13 +53,13 @@ static void say_what_was_written(const Running *job)
 {
     Text *line = &job->call->printed;
     size_t count = 0;
-    EACH (set, job->results.sets)
+    EACH (set, job->results->sets)
         count += (*set)->tensors.count;
     text_format(line, "wrote %zu tensor%s", count, plural((int64_t)count));
-    if (job->results.sets.count > 1)
-        text_format(line, " in %zu steps", job->results.sets.count);
+    if (job->results->sets.count > 1)
+        text_format(line, " in %zu steps", job->results->sets.count);
     text_format(line, ", computed on %s", job->device);
-    put_omissions_briefly(line, &job->inputs.omissions);
+    put_omissions_briefly(line, &job->inputs->omissions);
     text_add_char(line, '\n');
 }
 
@@ -76,7 +77,7 @@ static bool has_output(Invocation *call)
 static bool output_has_room(const Running *job)
 {
     Invocation *call = job->call;
-    size_t count = job->inputs.sets.count, capacity = tensor_file_capacity(call->output);
+    size_t count = job->inputs->sets.count, capacity = tensor_file_capacity(call->output);
     return !capacity || count <= capacity ||
            FAIL(&call->error,
                 "%s: this format holds one step, and %s has %zu; choose one with --step, or write "
@@ -89,7 +90,7 @@ static bool output_has_room(const Running *job)
 static void note_model(const Running *job)
 {
     const char *digests = model_content_digests(&job->call->arena, job->call->model);
-    EACH (set, job->results.sets)
+    EACH (set, job->results->sets)
         map_put(&(*set)->arena, &(*set)->metadata, DIGESTS_KEY, digests);
 }
 
@@ -99,24 +100,21 @@ static bool save(const Running *job)
     if (call->all && !call->inputs_only)
         note_model(job);
     return tensor_file_capacity(call->output)
-               ? tensor_steps_save(&job->results, call->output, &call->error)
-               : test_data_save(&job->results, call->model->graph, &job->inputs, call->output,
+               ? tensor_steps_save(job->results, call->output, &call->error)
+               : test_data_save(job->results, call->model->graph, job->inputs, call->output,
                                 &call->error);
 }
 
 static ExitCode run(Invocation *call)
 {
-    Running job = {call};
+    Running job = {call, .results = own_steps(call)};
     bool done = has_output(call) && load_model(call) &&
                 model_require_weight_files(call->model, &call->error) && get_inputs(&job) &&
                 output_has_room(&job) && protect_inputs(call) && compute(call, run_on, &job) &&
                 save(&job);
     if (done && !call->quiet)
         say_what_was_written(&job);
-    ExitCode code = !done ? EXIT_ERROR : exit_code_of_omissions(call, &job.inputs.omissions);
-    tensor_steps_free(&job.results);
-    tensor_steps_free(&job.inputs);
-    return code;
+    return done ? exit_code_of_omissions(call, &job.inputs->omissions) : EXIT_ERROR;
 }
 
 const Command RUN_COMMAND = {

@@ -58,13 +58,13 @@ static bool write_report(Invocation *call, const TensorSteps *steps, Omissions o
 
 static ExitCode show(Invocation *call)
 {
-    TensorSteps steps = {0};
+    const TensorSteps *steps = load_steps(call, call->operands[0]);
+    if (!steps)
+        return EXIT_ERROR;
     Omissions omissions = {0};
-    bool done = load_steps(call, call->operands[0], &steps);
-    tensor_steps_list_omissions(&steps, &call->arena, &omissions);
-    done = done && write_report(call, &steps, omissions);
-    tensor_steps_free(&steps);
-    return done ? exit_code_of_omissions(call, &omissions) : EXIT_ERROR;
+    tensor_steps_list_omissions(steps, &call->arena, &omissions);
+    return write_report(call, steps, omissions) ? exit_code_of_omissions(call, &omissions)
+                                                : EXIT_ERROR;
 }
 
 const Command SHOW_COMMAND = {"show",

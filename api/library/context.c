@@ -73,7 +73,7 @@ static ExitCode set(Invocation *call, void *arguments)
     const Flag *flag =
         find_flag(arena_format(&call->arena, "%s%s", strlen(s->name) > 1 ? "--" : "-", s->name));
     if (!flag || flag->field == FIELD(help))
-        return clean_if(FAIL(&call->error, "%s: there is no such option", s->name));
+        return REFUSE(call, "%s: there is no such option", s->name);
     if (s->value && !is_sound(call, flag, s->value))
         return clean_if(FAIL_AT(&call->error, "%s", s->name));
 

@@ -54,26 +54,36 @@ static TensorHints hints_for(Invocation *call, const char *path, const Model *mo
     return hints;
 }
 
-static bool load_for(Invocation *call, const char *path, const Model *model, TensorSteps *steps)
+static void release_steps(void *steps)
 {
+    tensor_steps_free(steps);
+}
+
+TensorSteps *own_steps(Invocation *call)
+{
+    return invocation_own(call, sizeof(TensorSteps), release_steps);
+}
+
+static TensorSteps *load_for(Invocation *call, const char *path, const Model *model)
+{
+    TensorSteps *steps = own_steps(call);
     TensorHints hints = hints_for(call, path, model);
-    if (!tensor_steps_load(steps, path, &hints, &call->error))
-        return false;
-    if (!tensor_steps_settle(steps, hints.graph, &call->warnings, &call->error))
-        return false;
-    return !call->output || !tensor_steps_read(steps, call->output) || refuse_to_overwrite(call);
+    bool is_loaded =
+        tensor_steps_load(steps, path, &hints, &call->error) &&
+        tensor_steps_settle(steps, hints.graph, &call->warnings, &call->error) &&
+        (!call->output || !tensor_steps_read(steps, call->output) || refuse_to_overwrite(call));
+    return is_loaded ? steps : NULL;
 }
 
-bool load_steps(Invocation *call, const char *path, TensorSteps *steps)
+TensorSteps *load_steps(Invocation *call, const char *path)
 {
-    return load_for(call, path, call->model, steps);
+    return load_for(call, path, call->model);
 }
 
-bool load_inputs(Invocation *call, const Model *model, TensorSteps *steps)
+TensorSteps *load_inputs(Invocation *call, const Model *model)
 {
-    if (!load_for(call, call->inputs, model, steps))
-        return false;
-    EACH (set, steps->sets)
-        match_given_inputs(model, *set);
-    return true;
+    TensorSteps *steps = load_for(call, call->inputs, model);
+    for (size_t i = 0; steps && i < steps->sets.count; i++)
+        match_given_inputs(model, steps->sets.items[i]);
+    return steps;
 }

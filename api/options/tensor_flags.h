@@ -15,9 +15,10 @@ typedef struct TensorFlags {
 
 struct Invocation;
 
+// An empty series, which is freed with the invocation, as those below are.
+TensorSteps *own_steps(struct Invocation *call);
 // Reads a file or a folder as the flags say, and as values of the invocation's model if it has one.
-// Fails if -o names one of its files. There is at least one step. The caller frees `steps` whatever
-// the result.
-bool load_steps(struct Invocation *call, const char *path, TensorSteps *steps);
+// NULL if that fails, or if -o names one of its files. There is at least one step.
+TensorSteps *load_steps(struct Invocation *call, const char *path);
 // Likewise, the file that --inputs names, for `model`.
-bool load_inputs(struct Invocation *call, const Model *model, TensorSteps *steps);
+TensorSteps *load_inputs(struct Invocation *call, const Model *model);
