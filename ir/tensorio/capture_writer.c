@@ -1,12 +1,11 @@
 #include "ir/tensorio/capture_writer.h"
 
+#include "ir/base/entries.h"
 #include "ir/stored_digest.h"
 #include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/listing.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
@@ -68,23 +67,14 @@ static void look_at(Remains *r, const char *inner, const char *file)
     }
 }
 
-static void close_listing(void *listing)
-{
-    closedir(listing);
-}
-
 static void find_remains(Remains *r, const char *inner)
 {
     Arena scratch = {0};
-    const char *folder = path_join(&scratch, r->output->path, inner);
-    DIR *listing = opendir(folder);
-    if (listing)
-        arena_defer(&scratch, close_listing, listing);
-    else
-        error_set(r->error, "%s: cannot open: %s", folder, strerror(errno));
-    for (const struct dirent *entry; listing && !r->error->failed && (entry = readdir(listing));)
-        if (word_index(". ..", entry->d_name) < 0)
-            look_at(r, inner, entry->d_name);
+    EntryNames names = {0};
+    folder_entries(&scratch, path_join(&scratch, r->output->path, inner), &names, r->error);
+    EACH (name, names)
+        if (!r->error->failed)
+            look_at(r, inner, *name);
     arena_free(&scratch);
 }
 

@@ -1,11 +1,10 @@
 #include "ir/tensorio/listing.h"
 
+#include "ir/base/entries.h"
 #include "ir/base/extension.h"
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/test_data.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 
 enum {
@@ -16,8 +15,6 @@ enum {
 static const char DIGITS[] = "0123456789";
 // Binary files that often lie beside tensors, and hold none that a run produced.
 static const char NO_TENSORS[] = "onnx ort pt2 png jpg jpeg gif pdf pyc so o a model";
-
-typedef VEC(const char *) Paths;
 
 bool is_step_name(const char *name, bool is_folder)
 {
@@ -87,30 +84,11 @@ static bool may_hold_tensors(const char *path, bool is_beside_onnx)
     return may;
 }
 
-static int by_name(const struct dirent **a, const struct dirent **b)
-{
-    return compare_naturally((*a)->d_name, (*b)->d_name);
-}
-
 static int by_number(const void *left, const void *right)
 {
     long long a = step_number_of(*(const char *const *)left),
               b = step_number_of(*(const char *const *)right);
     return (a > b) - (a < b);
-}
-
-static bool list_paths(Arena *arena, const char *folder, Paths *paths, Error *error)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, by_name);
-    if (count < 0)
-        return FAIL(error, "%s: %s", folder, strerror(errno));
-    for (int i = 0; i < count; i++) {
-        PUSH(arena, *paths, path_join(arena, folder, arena_string(arena, entries[i]->d_name)));
-        free(entries[i]);
-    }
-    free(entries);
-    return true;
 }
 
 // Hugging Face names its shards model-00002-of-00004.safetensors.
@@ -155,12 +133,14 @@ static bool holds_tensors(const char *folder, int depth)
 static bool list_at_depth(Arena *arena, const char *folder, int depth, FolderListing *listing,
                           Error *error)
 {
-    Paths paths = {0};
-    if (!list_paths(arena, folder, &paths, error))
+    EntryNames paths = {0};
+    if (!folder_entries(arena, folder, &paths, error))
         return false;
     bool has_onnx = false;
-    EACH (path, paths)
+    EACH (path, paths) {
+        *path = path_join(arena, folder, *path);
         has_onnx |= has_extension(*path, "onnx");
+    }
     EACH (path, paths) {
         const char *name = after_last(*path, '/');
         bool is_folder = path_is_folder(*path);

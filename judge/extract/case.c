@@ -1,7 +1,11 @@
+// Cutting a case out of a model. A snapshot of the model keeps only the nodes of the span, and each
+// value that those start from becomes an input or a weight, with the tensor that the check went on
+// from. The model itself is never changed.
 #include "judge/extract/case.h"
 
 #include "ir/ancestry.h"
 #include "ir/snapshot.h"
+#include "ir/walk.h"
 #include "judge/extract/script.h"
 #include "runtime/infer.h"
 #include "runtime/run.h"
@@ -38,38 +42,28 @@ static bool is_given(void *given, const Value *value)
     return ((const Given *)given)[value->id].data;
 }
 
-typedef struct Calls {
-    Arena *arena;
-    Map functions, called;
-} Calls;
-
-static void note_calls(Calls *calls, const Graph *graph);
-
-static void note_calls_in_region(void *calls, Arg *arg)
-{
-    if (arg->kind == ARG_REGION)
-        note_calls(calls, arg->region);
-}
-
-static void note_calls(Calls *calls, const Graph *graph)
+// `uncalled` has the bodies of functions by name, each until a call of it is found.
+static void note_calls(Arena *arena, Map *uncalled, const Graph *graph)
 {
     EACH (node, graph->nodes) {
-        const Graph *body = map_get(&calls->functions, (*node)->op);
-        if (body && !map_put(calls->arena, &calls->called, body->name, body))
-            note_calls(calls, body);
-        node_each_arg(*node, note_calls_in_region, calls);
+        const Graph *body = map_put(arena, uncalled, (*node)->op, NULL);
+        if (body)
+            note_calls(arena, uncalled, body);
+        EACH_ARG (arg, *node)
+            if (arg->kind == ARG_REGION)
+                note_calls(arena, uncalled, arg->region);
     }
 }
 
 static void drop_uncalled_functions(Model *model)
 {
-    Calls calls = {&model->arena};
+    Map uncalled = {0};
     EACH (function, model->functions)
-        map_put(calls.arena, &calls.functions, function->body->name, function->body);
-    note_calls(&calls, model->graph);
+        map_put(&model->arena, &uncalled, function->body->name, function->body);
+    note_calls(&model->arena, &uncalled, model->graph);
     size_t kept = 0;
     EACH (function, model->functions)
-        if (map_get(&calls.called, function->body->name))
+        if (!map_get(&uncalled, function->body->name))
             model->functions.items[kept++] = *function;
     model->functions.count = kept;
 }
@@ -122,21 +116,6 @@ static void add_source(Case *c, Value *value, const Given *given, Error *error)
                 arena_format(&c->capture.arena, ROUNDED_KEY "%s", value->name), "true");
 }
 
-// In the order that the graph defines them.
-static Values values_of(Arena *arena, const Graph *graph)
-{
-    Values values = {0};
-    EACH (input, graph->inputs)
-        PUSH(arena, values, *input);
-    EACH (weight, graph->weights)
-        PUSH(arena, values, *weight);
-    EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                PUSH(arena, values, *output);
-    return values;
-}
-
 // An operator may need all of its results, so the node keeps one that nothing reads.
 static Value *unread_twin(Model *model, const Value *result)
 {
@@ -150,11 +129,12 @@ static void cut_out(Case *c, size_t id, Given *given, Error *error)
 {
     Model *model = c->model;
     Graph *graph = model->graph;
-    Values all = values_of(&model->arena, graph);
+    Values all = {0};
     bool *used = NULL;
-    EACH (value, all)
-        if ((*value)->id == id)
-            used = keep_span(model, *value, given);
+    EACH_VALUE (value, graph) {
+        PUSH(&model->arena, all, value);
+        used = value->id == id ? keep_span(model, value, given) : used;
+    }
     if (!used)
         return;
     // A node may be in the span for one of its results, while another is read from the capture.
@@ -228,14 +208,14 @@ Case case_like(const Case *c)
 }
 
 // A size of 1 is never cut, and a runtime may need it declared, as it may a rank.
-static void forget_sizes(void *arena, Graph *graph)
+static void forget_sizes(const Model *model)
 {
-    Values values = values_of(arena, graph);
-    EACH (value, values) {
-        Shape *shape = &(*value)->type.shape;
-        for (int axis = 0; axis < shape->rank && !(*value)->data; axis++)
-            shape->dims[axis] = shape->dims[axis] == 1 ? 1 : DIM_UNKNOWN;
-    }
+    EACH_GRAPH (graph, model)
+        EACH_VALUE (value, graph) {
+            Shape *shape = &value->type.shape;
+            for (int axis = 0; axis < shape->rank && !value->data; axis++)
+                shape->dims[axis] = shape->dims[axis] == 1 ? 1 : DIM_UNKNOWN;
+        }
 }
 
 static void note_failure(void *is_valid, const Node *node, bool is_invalid, const char *cause)
@@ -248,7 +228,7 @@ static void note_failure(void *is_valid, const Node *node, bool is_invalid, cons
 bool case_infer_shapes(Case *c, const Backend *backend)
 {
     const Graph *graph = c->model->graph;
-    model_each_graph(c->model, forget_sizes, &c->model->arena);
+    forget_sizes(c->model);
     EACH (input, graph->inputs)
         (*input)->type.shape = tensor_set_find(&c->capture, (*input)->name)->view.shape;
     EACH (weight, graph->weights)

@@ -1,14 +1,12 @@
 #include "judge/extract/folder.h"
 
+#include "ir/base/entries.h"
 #include "ir/diff/identity.h"
 #include "ir/load.h"
 #include "ir/onnx/onnx.h"
 #include "ir/tensorio/test_data.h"
 #include "ir/text/ir_text.h"
 #include "judge/extract/script.h"
-
-#include <dirent.h>
-#include <errno.h>
 
 #define MODEL_KEY "irlens.case" // in the capture's metadata: the name of the model's file
 
@@ -30,16 +28,12 @@ const char *capture_to_judge(Arena *arena, const char *path)
 }
 
 // One that cannot be listed may have.
-static bool has_entries(const char *folder)
+static bool has_entries(Arena *arena, const char *folder)
 {
-    DIR *listing = opendir(folder);
-    if (!listing && errno == ENOMEM)
-        memory_exhausted();
-    bool found = !listing && path_is_folder(folder);
-    for (const struct dirent *entry; listing && !found && (entry = readdir(listing));)
-        found = word_index(". ..", entry->d_name) < 0 && !starts_with(entry->d_name, ".irlens-");
-    if (listing)
-        closedir(listing);
+    EntryNames names = {0};
+    bool found = !folder_entries(arena, folder, &names, &(Error){0}) && path_is_folder(folder);
+    EACH (name, names)
+        found |= !starts_with(*name, ".irlens-");
     return found;
 }
 
@@ -48,7 +42,7 @@ bool case_folder_open(OutputFolder *folder, const char *path, Error *error)
 {
     if (!output_folder_open(folder, path, "case", error))
         return false;
-    return folder->has_ledger || !has_entries(path) ||
+    return folder->has_ledger || !has_entries(&folder->arena, path) ||
            FAIL(error, "%s: this folder holds %s; choose another for -o", path,
                 case_folder_model(&folder->arena, path) ? "a case that may have been edited"
                                                         : "something else");

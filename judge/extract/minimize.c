@@ -4,9 +4,10 @@
 // of that size, and sizes that the graph spells out may follow. A choice stands if it computes the
 // very elements that the whole case has in that window, and is judged as the whole was.
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 #include "judge/extract/case.h"
 
-enum { GROWTH = 4 };
+enum { GROWTH = 4 }; // from one window to the next, so that an axis of thousands takes six tries
 // For each axis. The second bounds the time that a large case takes.
 enum { MOST_CHOICES = 256, MOST_ELEMENTS_READ = 1 << 29 };
 
@@ -63,15 +64,15 @@ static Data *resized(const Cut *cut, Data *data)
     return sizes;
 }
 
-static void resize_argument(void *context, Arg *arg)
+static void resize_arguments(const Cut *cut, const Node *node)
 {
-    const Cut *cut = context;
-    if (arg->kind == ARG_DATA)
-        arg->data = resized(cut, arg->data);
-    else if (arg->kind == ARG_LIST)
-        EACH (item, arg->list)
-            if (item->kind == ARG_INT && item->integer == cut->size)
-                item->integer = cut->window.length;
+    EACH_ARG (arg, node)
+        if (arg->kind == ARG_DATA)
+            arg->data = resized(cut, arg->data);
+        else if (arg->kind == ARG_LIST)
+            EACH (item, arg->list)
+                if (item->kind == ARG_INT && item->integer == cut->size)
+                    item->integer = cut->window.length;
 }
 
 static Data *cut_operand(Cut *cut, Data *data)
@@ -100,7 +101,7 @@ static void apply_cut(Case *to, const Case *from, Cut *cut)
         (*weight)->data = cut_operand(cut, (*weight)->data);
     if (cut->resizes)
         EACH (node, graph->nodes)
-            node_each_arg(*node, resize_argument, cut);
+            resize_arguments(cut, *node);
     tensor_set_add(&to->capture, case_value(to)->name,
                    window_of(cut->arena, case_actual(from), cut->axis, cut->window));
 }

@@ -1,5 +1,9 @@
 // An FX case as Python: a line for each node. Nothing of the model's is written as code but the
 // names of operators that irlens knows. All else becomes a string or a fresh identifier.
+//
+// An expression is returned as a string in the script's arena, and a statement is added to its
+// text.
+#include "ir/autodeploy/spelling.h"
 #include "ir/fx/fx.h"
 #include "ir/fx/writes.h"
 #include "ir/schema/schema.h"
@@ -47,12 +51,11 @@ static const char TAIL[] =
 typedef VEC(const char *) Names;
 
 typedef struct Script {
-    Text *out;
+    Text body;
     Arena arena;
     const char **variables; // by value id
     Map taken;
-    Names regions; // the functions that the node being written has yet to pass
-    int depth;
+    Names functions; // those that the node being written has yet to pass
     bool uses_math, uses_operator, uses_weights;
     Error *error;
 } Script;
@@ -66,32 +69,38 @@ bool gives_python_number(const Node *node)
            starts_with(node->op, "torch.");
 }
 
-static void put(Script *s, const char *string)
+static const char *joined(Script *s, Names items)
 {
-    text_add(s->out, string);
+    Text text = {0};
+    EACH (item, items)
+        text_format(&text, "%s%s", item == items.items ? "" : ", ", *item);
+    return text_finish(&text, &s->arena);
 }
 
-static void put_string(Script *s, const char *chars, size_t length)
+static const char *tuple(Script *s, Names items)
 {
-    put(s, "\"");
+    return arena_format(&s->arena, "(%s%s)", joined(s, items), items.count == 1 ? "," : "");
+}
+
+static const char *string_literal(Script *s, const char *chars, size_t length)
+{
+    Text text = {0};
     for (size_t i = 0; i < length;) {
         uint32_t code = 0;
         size_t size = utf8_character(chars + i, length - i, &code);
         code = size ? code : (unsigned char)chars[i];
         if (code < ' ' || code > '~')
-            text_format(s->out, "\\U%08x", (unsigned)code);
+            text_format(&text, "\\U%08x", (unsigned)code);
         else
-            text_format(s->out, "%s%c", code == '"' || code == '\\' ? "\\" : "", (char)code);
+            text_format(&text, "%s%c", code == '"' || code == '\\' ? "\\" : "", (char)code);
         i += MAX(size, 1);
     }
-    put(s, "\"");
+    return arena_format(&s->arena, "\"%s\"", text_finish(&text, &s->arena));
 }
 
-static void put_lookup(Script *s, const char *table, const char *key)
+static const char *lookup(Script *s, const char *table, const char *key)
 {
-    text_format(s->out, "%s[", table);
-    put_string(s, key, strlen(key));
-    put(s, "]");
+    return arena_format(&s->arena, "%s[%s]", table, string_literal(s, key, strlen(key)));
 }
 
 static const char *as_identifier(Arena *arena, const char *name)
@@ -109,100 +118,81 @@ static const char *claim(Script *s, const char *name)
     return map_claim_name(&s->arena, &s->taken, as_identifier(&s->arena, name));
 }
 
-static void put_new_variables(Script *s, const Values *values)
+static Names new_variables(Script *s, const Values *values)
 {
-    EACH (value, *values) {
-        put(s, value == values->items ? "" : ", ");
-        put(s, *value ? s->variables[(*value)->id] = claim(s, (*value)->name) : "_");
-    }
+    Names names = {0};
+    EACH (value, *values)
+        PUSH(&s->arena, names,
+             *value ? s->variables[(*value)->id] = claim(s, (*value)->name) : "_");
+    return names;
 }
 
-static void put_dtype(Script *s, DType dtype)
+static const char *dtype_literal(Script *s, DType dtype)
 {
-    static const char *const NAMES[DTYPE_COUNT] = {[DTYPE_BOOL] = "bool",
-                                                   [DTYPE_U8] = "uint8",
-                                                   [DTYPE_U16] = "uint16",
-                                                   [DTYPE_U32] = "uint32",
-                                                   [DTYPE_U64] = "uint64",
-                                                   [DTYPE_I8] = "int8",
-                                                   [DTYPE_I16] = "int16",
-                                                   [DTYPE_I32] = "int32",
-                                                   [DTYPE_I64] = "int64",
-                                                   [DTYPE_F16] = "float16",
-                                                   [DTYPE_BF16] = "bfloat16",
-                                                   [DTYPE_F32] = "float32",
-                                                   [DTYPE_F64] = "float64",
-                                                   [DTYPE_C64] = "complex64",
-                                                   [DTYPE_C128] = "complex128",
-                                                   [DTYPE_F8E4M3FN] = "float8_e4m3fn",
-                                                   [DTYPE_F8E4M3FNUZ] = "float8_e4m3fnuz",
-                                                   [DTYPE_F8E5M2] = "float8_e5m2",
-                                                   [DTYPE_F8E5M2FNUZ] = "float8_e5m2fnuz"};
-    if (!NAMES[dtype])
+    Text text = {0};
+    torch_dtype_print(&text, dtype);
+    if (!torch_dtype_named(text.chars))
         error_set(s->error, "PyTorch has no dtype %s", dtype_name(dtype));
-    text_format(s->out, "torch.%s", NAMES[dtype] ? NAMES[dtype] : "");
+    return text_finish(&text, &s->arena);
+}
+
+static const char *float_literal(Script *s, double number)
+{
+    Text text = {0};
+    element_print(&text, float_cell(number), DTYPE_F64);
+    const char *digits = text_finish(&text, &s->arena);
+    return isfinite(number) ? digits : arena_format(&s->arena, "float(\"%s\")", digits);
 }
 
 // The IR keeps PyTorch's devices and enumerations as strings.
-static void put_string_argument(Script *s, const Arg *arg)
+static const char *string_argument(Script *s, const Arg *arg)
 {
     const char *word = arg->string.chars;
     if (same(arg->name, "device"))
-        put(s, "DEVICE");
-    else if (same(arg->name, "layout") && same(word, "strided"))
-        put(s, "torch.strided");
-    else if (same(arg->name, "memory_format") &&
-             word_index("contiguous preserve channels_last channels_last_3d", word) >= 0)
-        text_format(s->out, "torch.%s%s", word, starts_with(word, "channels") ? "" : "_format");
-    else
-        put_string(s, word, arg->string.length);
+        return "DEVICE";
+    if (same(arg->name, "layout") && same(word, "strided"))
+        return "torch.strided";
+    if (same(arg->name, "memory_format") &&
+        word_index("contiguous preserve channels_last channels_last_3d", word) >= 0)
+        return arena_format(&s->arena, "torch.%s%s", word,
+                            starts_with(word, "channels") ? "" : "_format");
+    return string_literal(s, word, arg->string.length);
 }
 
-static void put_stored(Script *s, const Data *data)
+static const char *stored(Script *s, const Data *data)
 {
     s->uses_weights = true;
-    put_lookup(s, "stored", data->key ? data->key : "");
+    return lookup(s, "stored", data->key ? data->key : "");
 }
 
-static void put_region(Script *s)
+static const char *operand(Script *s, const Value *value)
 {
-    if (s->regions.count) {
-        put(s, *s->regions.items++);
-        s->regions.count--;
-    } else {
-        error_set(s->error, "a script cannot pass a graph inside a list");
-    }
+    return value->data ? stored(s, value->data) : s->variables[value->id];
 }
 
-static void put_argument(Script *s, const Arg *arg)
+static const char *argument(Script *s, const Arg *arg)
 {
+    Names items = {0};
     switch (arg->kind) {
-    case ARG_VALUE:
-        if (arg->value->data)
-            put_stored(s, arg->value->data);
-        else
-            put(s, s->variables[arg->value->id]);
-        break;
-    case ARG_BOOL: put(s, arg->integer ? "True" : "False"); break;
-    case ARG_INT: text_add_int(s->out, arg->integer); break;
-    case ARG_FLOAT:
-        put(s, isfinite(arg->real) ? "" : "float(\"");
-        element_print(s->out, float_cell(arg->real), DTYPE_F64);
-        put(s, isfinite(arg->real) ? "" : "\")");
-        break;
-    case ARG_STRING: put_string_argument(s, arg); break;
-    case ARG_DTYPE: put_dtype(s, arg->dtype); break;
-    case ARG_DATA: put_stored(s, arg->data); break;
-    case ARG_REGION: put_region(s); break;
-    case ARG_LIST:
-        put(s, "(");
-        EACH (item, arg->list) {
-            put(s, item == arg->list.items ? "" : ", ");
-            put_argument(s, item);
+    case ARG_VALUE: return operand(s, arg->value);
+    case ARG_BOOL: return arg->integer ? "True" : "False";
+    case ARG_INT: return arena_format(&s->arena, "%lld", (long long)arg->integer);
+    case ARG_FLOAT: return float_literal(s, arg->real);
+    case ARG_STRING: return string_argument(s, arg);
+    case ARG_DTYPE: return dtype_literal(s, arg->dtype);
+    case ARG_DATA: return stored(s, arg->data);
+    case ARG_REGION:
+        if (!s->functions.count) {
+            error_set(s->error, "a script cannot pass a graph inside a list");
+            return "";
         }
-        put(s, arg->list.count == 1 ? ",)" : ")");
-        break;
-    default: put(s, "None");
+        s->functions.count--;
+        return *s->functions.items++;
+    case ARG_LIST:
+        EACH (item, arg->list)
+            PUSH(&s->arena, items, argument(s, item));
+        return tuple(s, items);
+    default: return "None";
     }
 }
 
@@ -219,159 +209,122 @@ static const char *operand_suffix(const Node *node, const Arg *arg)
     return is_first && needs_order && arg->value->producer ? ".contiguous()" : "";
 }
 
-static void put_arguments(Script *s, const Node *node)
+static const char *arguments(Script *s, const Node *node)
 {
-    put(s, "(");
+    Names items = {0};
     EACH (arg, node->args) {
-        bool by_name = arg->name && arg->name[0] && starts_with(node->op, "aten.");
-        bool is_spelt = by_name && !same(as_identifier(&s->arena, arg->name), arg->name);
-        put(s, arg == node->args.items ? "" : ", ");
-        if (is_spelt) {
-            put(s, "**{");
-            put_string(s, arg->name, strlen(arg->name));
-            put(s, ": ");
-        } else if (by_name) {
-            text_format(s->out, "%s=", arg->name);
-        }
-        put_argument(s, arg);
-        put(s, operand_suffix(node, arg));
-        put(s, is_spelt ? "}" : "");
+        const char *name = arg->name && starts_with(node->op, "aten.") ? arg->name : "";
+        const char *item =
+            arena_format(&s->arena, "%s%s", argument(s, arg), operand_suffix(node, arg));
+        if (same(as_identifier(&s->arena, name), name))
+            item = arena_format(&s->arena, "%s=%s", name, item);
+        else if (name[0])
+            item =
+                arena_format(&s->arena, "**{%s: %s}", string_literal(s, name, strlen(name)), item);
+        PUSH(&s->arena, items, item);
     }
-    put(s, ")");
+    return joined(s, items);
 }
 
-// The two operators by which the reader makes a write through a view functional.
-static void put_write(Script *s, const Node *node)
+// The operators by which the reader makes a write through a view functional.
+static const char *functional_write(Script *s, const Node *node)
 {
-    const Arg *args = node->args.items;
-    if (same(node->op, EITHER_OP) && node->args.count > 1) {
-        put_argument(s, &args[1]);
-    } else if (node->args.count == 3) {
-        put_argument(s, &args[0]);
-        put(s, ".put");
-        put_arguments(s, &(Node){.op = "", .args = {node->args.items + 1, 2}});
-    } else if (node->args.count == 1) {
-        put(s, "torch.arange(");
-        put_argument(s, &args[0]);
-        put(s, ".numel(), device=DEVICE).view_as(");
-        put_argument(s, &args[0]);
-        put(s, ")");
-    }
+    if (same(node->op, EITHER_OP) && node->args.count > 1)
+        return argument(s, &node->args.items[1]);
+    const char *base = node->args.count ? argument(s, node->args.items) : "";
+    if (node->args.count == 3)
+        return arena_format(&s->arena, "%s.put(%s)", base,
+                            arguments(s, &(Node){.op = "", .args = {node->args.items + 1, 2}}));
+    return arena_format(&s->arena, "torch.arange(%s.numel(), device=DEVICE).view_as(%s)", base,
+                        base);
 }
 
-static void put_call(Script *s, const Node *node)
+static const char *call(Script *s, const Node *node)
 {
     const char *op = node->op;
-    if (!schema_of(op)) {
+    if (!schema_of(op))
         error_set(s->error, "a script cannot call %s, which irlens does not know", op);
-    } else if (starts_with(op, "irlens.")) {
-        put_write(s, node);
-    } else {
-        s->uses_math |= starts_with(op, "math.");
-        s->uses_operator |= starts_with(op, "operator.");
-        text_format(s->out, "%s%s",
-                    starts_with(op, "aten.") || gives_python_number(node) ? "" : "torch.ops.", op);
-        put_arguments(s, node);
-    }
+    if (starts_with(op, "irlens."))
+        return functional_write(s, node);
+    s->uses_math |= starts_with(op, "math.");
+    s->uses_operator |= starts_with(op, "operator.");
+    bool is_in_scope = starts_with(op, "aten.") || gives_python_number(node);
+    return arena_format(&s->arena, "%s%s(%s)", is_in_scope ? "" : "torch.ops.", op,
+                        arguments(s, node));
 }
 
-static void indent(Script *s)
-{
-    text_format(s->out, "%*s", 4 * s->depth, "");
-}
+static void put_function(Script *s, int indent, const char *name, const Graph *graph,
+                         bool gives_tuple);
 
-static void put_function(Script *s, const char *name, const Graph *graph, bool gives_tuple);
-
-static Names define_regions(Script *s, const Node *node)
+// Each graph among its arguments is first defined as a function.
+static void put_node(Script *s, int indent, const Node *node)
 {
-    Names names = {0};
+    Names functions = {0};
     EACH (arg, node->args) {
         if (arg->kind != ARG_REGION)
             continue;
-        bool is_test = !names.count && same(node->op, "higher_order.while_loop");
-        PUSH(&s->arena, names, claim(s, arg->region->name));
-        put_function(s, names.items[names.count - 1], arg->region, !is_test);
-        put(s, "\n");
+        bool is_test = !functions.count && same(node->op, "higher_order.while_loop");
+        PUSH(&s->arena, functions, claim(s, arg->region->name));
+        put_function(s, indent, functions.items[functions.count - 1], arg->region, !is_test);
+        text_add(&s->body, "\n");
     }
-    return names;
-}
-
-static void put_node(Script *s, const Node *node)
-{
-    if (!node_result(node)) // an assertion
-        return;
-    s->regions = define_regions(s, node);
-    bool gives_list = s->regions.count || fx_is_one_of(node->op, GIVE_LISTS) ||
+    s->functions = functions;
+    bool gives_list = functions.count || fx_is_one_of(node->op, GIVE_LISTS) ||
                       same(node->op, "aten.where.default");
-    bool unpacks_one = gives_list && node->outputs.count == 1;
-    indent(s);
-    put(s, unpacks_one ? "(" : "");
-    put_new_variables(s, &node->outputs);
-    put(s, unpacks_one ? ",) = " : " = ");
-    put_call(s, node);
-    put(s, "\n");
+    Names results = new_variables(s, &node->outputs);
+    text_format(&s->body, "%*s%s = %s\n", indent, "",
+                gives_list && results.count == 1 ? tuple(s, results) : joined(s, results),
+                call(s, node));
 }
 
-static void put_function(Script *s, const char *name, const Graph *graph, bool gives_tuple)
+static void put_function(Script *s, int indent, const char *name, const Graph *graph,
+                         bool gives_tuple)
 {
-    indent(s);
-    text_format(s->out, "def %s(", name);
-    put_new_variables(s, &graph->inputs);
-    put(s, "):\n");
-    s->depth++;
+    text_format(&s->body, "%*sdef %s(%s):\n", indent, "", name,
+                joined(s, new_variables(s, &graph->inputs)));
     EACH (node, graph->nodes)
-        put_node(s, *node);
-    indent(s);
-    put(s, gives_tuple ? "return (" : "return ");
-    EACH (output, graph->outputs) {
-        put(s, output == graph->outputs.items ? "" : ", ");
-        put_argument(s, &(Arg){.kind = ARG_VALUE, .value = *output});
-    }
-    put(s, !gives_tuple ? "\n" : graph->outputs.count == 1 ? ",)\n" : ")\n");
-    s->depth--;
+        if (node_result(*node)) // an assertion has none
+            put_node(s, indent + 4, *node);
+    Names results = {0};
+    EACH (output, graph->outputs)
+        PUSH(&s->arena, results, operand(s, *output));
+    text_format(&s->body, "%*sreturn %s\n", indent + 4, "",
+                gives_tuple ? tuple(s, results) : joined(s, results));
 }
 
 static void put_run(Script *s, const Case *c)
 {
-    const char *name = case_value(c)->name;
-    put(s, "\n\ncaptured = load_file(HERE / \"" CASE_CAPTURE "\", DEVICE)\n");
+    text_add(&s->body, "\n\ncaptured = load_file(HERE / \"" CASE_CAPTURE "\", DEVICE)\n");
     if (s->uses_weights)
-        put(s, "stored = load_file(HERE / \"" CASE_WEIGHTS "\", DEVICE)\n");
+        text_add(&s->body, "stored = load_file(HERE / \"" CASE_WEIGHTS "\", DEVICE)\n");
     DType autocast = settings_of(&c->capture, PRECISION_DECLARED).autocast;
-    if (autocast) {
-        put(s, "with torch.autocast(torch.device(DEVICE).type, ");
-        put_dtype(s, autocast);
-        put(s, "):\n    ");
+    if (autocast)
+        text_format(&s->body, "with torch.autocast(torch.device(DEVICE).type, %s):\n    ",
+                    dtype_literal(s, autocast));
+    Names inputs = {0};
+    EACH (input, c->model->graph->inputs) {
+        const char *tensor = lookup(s, "captured", (*input)->name);
+        DType dtype = tensor_set_find(&c->capture, (*input)->name)->view.dtype;
+        if (dtype != (*input)->type.dtype && dtype != autocast)
+            tensor = arena_format(&s->arena, "%s.to(%s)", tensor,
+                                  dtype_literal(s, (*input)->type.dtype));
+        PUSH(&s->arena, inputs, tensor);
     }
-    put(s, "result = span(");
-    const Values *inputs = &c->model->graph->inputs;
-    EACH (input, *inputs) {
-        put(s, input == inputs->items ? "" : ", ");
-        put_lookup(s, "captured", (*input)->name);
-        DType stored = tensor_set_find(&c->capture, (*input)->name)->view.dtype;
-        if (stored != (*input)->type.dtype && stored != autocast) {
-            put(s, ".to(");
-            put_dtype(s, (*input)->type.dtype);
-            put(s, ")");
-        }
-    }
-    put(s, ")\n");
-    put_lookup(s, "expected = load_file(HERE / \"" CASE_EXPECTED "\")", name);
-    put_lookup(s, "\nactual = captured", name);
-    put(s, "\n");
-    put(s, TAIL);
+    const char *name = case_value(c)->name;
+    text_format(&s->body, "result = span(%s)\nexpected = %s\nactual = %s\n%s", joined(s, inputs),
+                lookup(s, "load_file(HERE / \"" CASE_EXPECTED "\")", name),
+                lookup(s, "captured", name), TAIL);
 }
 
 bool script_for_torch(Text *out, const Case *c, Error *error)
 {
-    Text body = {0};
-    Script s = {&body, .error = error};
+    Script s = {.error = error};
     s.variables = NEW_ARRAY(&s.arena, const char *, c->model->value_count);
-    put_function(&s, "span", c->model->graph, false);
+    put_function(&s, 0, "span", c->model->graph, false);
     put_run(&s, c);
     text_format(out, HEAD, s.uses_math ? "import math\n" : "",
                 s.uses_operator ? "import operator\n" : "");
-    text_add(out, text_finish(&body, &s.arena));
+    text_add(out, text_finish(&s.body, &s.arena));
     arena_free(&s.arena);
     return !error->failed;
 }

@@ -1,3 +1,7 @@
+// The dumps are listed from the folder's index, or else by their numbers, and are then loaded one
+// after another. Each is compared with the last one of its graph that could be read. Whatever may
+// be missing from the series stands in it as a dump that cannot be read, so it never passes as
+// whole.
 #include "judge/history/history.h"
 
 #include "ir/autodeploy/autodeploy.h"

@@ -1,22 +1,26 @@
+// Another compiler's dumps have no index, so their order is read from the numbers in their names.
+// One rule picks the number for the whole folder. No model in the folder is passed over in silence:
+// one that is damaged, or has no place in the order, becomes a gap in the history.
 #include "judge/history/numbered.h"
 
 #include "ir/autodeploy/autodeploy.h"
+#include "ir/base/entries.h"
 #include "ir/base/extension.h"
 #include "ir/load.h"
 
 #include <ctype.h>
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 
 // Of two files with one stem, the earlier kind is taken.
-static const char EXTENSIONS[] = "onnx pt2 json irl txt";
+static const char *const EXTENSIONS[] = {"onnx", "pt2", "json", "irl", "txt"};
 static const char DIGITS[] = "0123456789", SEPARATORS[] = "_-. ";
 
-enum { JSON_HEAD = 4096 };
+enum { JSON_HEAD = 4096 }; // bytes; an exported program names its graph at the very start
 
 typedef struct Candidate {
-    const char *name, *stem, *extension;
+    const char *name, *stem;
+    int kind;           // the place of its extension among EXTENSIONS
+    const char *serial; // the 003 of 003_fuse, or NULL
     const char *number; // in `stem`, or NULL
 } Candidate;
 
@@ -49,18 +53,10 @@ static const char *trailing_number(const char *stem)
     return leading_number(at);
 }
 
-static const char *lowered(Arena *arena, const char *text)
-{
-    char *copy = arena_string(arena, text);
-    for (char *c = copy; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return copy;
-}
-
 // Other programs write .txt and .json files too, so for those the content decides.
 static bool holds_a_graph(const History *history, const Candidate *file)
 {
-    if (word_index("txt json", file->extension) < 0)
+    if (!has_extension(file->name, "txt json"))
         return true;
     Arena scratch = {0};
     Bytes bytes;
@@ -73,48 +69,39 @@ static bool holds_a_graph(const History *history, const Candidate *file)
     return holds;
 }
 
-// The 003 of 003_fuse, or NULL.
-static const char *serial_of(Arena *arena, const Candidate *file)
-{
-    size_t length = strspn(file->stem, DIGITS);
-    return length && file->stem[length] == '_' ? arena_substring(arena, file->stem, length) : NULL;
-}
-
 // A file that holds no graph, yet fills a gap in a series of its kind, is a damaged dump. To pass
 // over it in silence would lay its changes on the next pass.
 static void add_damaged(Arena *arena, Candidates *dumps, const Candidates *others)
 {
-    Map taken = {0}; // extensions and serials
+    Map serials = {0};
+    bool has_series[COUNT_OF(EXTENSIONS)] = {0};
     EACH (file, *dumps)
-        if (serial_of(arena, file)) {
-            map_put(arena, &taken, file->extension, file);
-            map_put(arena, &taken, serial_of(arena, file), file);
+        if (file->serial) {
+            has_series[file->kind] = true;
+            map_put(arena, &serials, file->serial, file);
         }
     EACH (file, *others)
-        if (serial_of(arena, file) && map_get(&taken, file->extension) &&
-            !map_get(&taken, serial_of(arena, file)))
+        if (file->serial && has_series[file->kind] && !map_get(&serials, file->serial))
             PUSH(arena, *dumps, *file);
 }
 
-static bool find_candidates(History *history, Candidates *dumps, Error *error)
+static Candidates find_candidates(History *history, EntryNames names)
 {
     Arena *arena = &history->arena;
-    DIR *folder = opendir(history->folder);
-    if (!folder)
-        return FAIL(error, "%s: cannot open: %s", history->folder, strerror(errno));
-    Candidates others = {0};
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        const char *name = arena_string(arena, entry->d_name), *dot = strrchr(name, '.');
-        if (name[0] == '.' || !has_extension(name, EXTENSIONS))
-            continue;
-        Candidate file = {name, arena_substring(arena, name, (size_t)(dot - name)),
-                          lowered(arena, dot + 1)};
-        Candidates *kind = holds_a_graph(history, &file) ? dumps : &others;
-        PUSH(arena, *kind, file);
-    }
-    closedir(folder);
-    add_damaged(arena, dumps, &others);
-    return true;
+    Candidates dumps = {0}, others = {0};
+    EACH (name, names)
+        for (int kind = 0; kind < (int)COUNT_OF(EXTENSIONS); kind++) {
+            if (**name == '.' || !has_extension(*name, EXTENSIONS[kind]))
+                continue;
+            size_t digits = strspn(*name, DIGITS), stem = (size_t)(strrchr(*name, '.') - *name);
+            Candidate file = {*name, arena_substring(arena, *name, stem), kind};
+            if (digits && file.stem[digits] == '_')
+                file.serial = arena_substring(arena, *name, digits);
+            Candidates *list = holds_a_graph(history, &file) ? &dumps : &others;
+            PUSH(arena, *list, file);
+        }
+    add_damaged(arena, &dumps, &others);
+    return dumps;
 }
 
 // What every numbered stem starts with, as resnet50_ in resnet50_7, says nothing of the order.
@@ -185,8 +172,7 @@ static int compare_candidates(const void *first, const void *second)
     const Candidate *a = first, *b = second;
     int order = compare_numbers(a->number, b->number);
     order = order ? order : strcmp(a->stem, b->stem);
-    return order ? order
-                 : word_index(EXTENSIONS, a->extension) - word_index(EXTENSIONS, b->extension);
+    return order ? order : a->kind - b->kind;
 }
 
 // What follows the number, or else what is before it.
@@ -226,9 +212,10 @@ static bool repeats_an_end(History *history, size_t dump_count, const char *name
 
 bool list_numbered_dumps(History *history, const Warnings *warnings, Error *error)
 {
-    Candidates files = {0};
-    if (!find_candidates(history, &files, error))
+    EntryNames names = {0};
+    if (!folder_entries(&history->arena, history->folder, &names, error))
         return false;
+    Candidates files = find_candidates(history, names);
     choose_numbers(&files);
     if (files.count)
         qsort(files.items, files.count, sizeof *files.items, compare_candidates);

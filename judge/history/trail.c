@@ -1,6 +1,10 @@
+// The history is walked twice, since only two models are in memory at a time. The first walk finds
+// the dump that has the name, and where that value was made. The second follows it from there.
 #include "judge/history/trail.h"
 
+#include "ir/ancestry.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 
 #include <stdlib.h>
 
@@ -22,60 +26,19 @@ typedef struct Follower {
     const Value *value; // in the latest model, or NULL
 } Follower;
 
-typedef struct Listing {
-    Arena *arena;
-    Values values;
-    Nodes nodes;
-} Listing;
-
-static void list_graph(void *context, Graph *graph)
-{
-    Listing *list = context;
-    EACH (input, graph->inputs)
-        PUSH(list->arena, list->values, *input);
-    EACH (weight, graph->weights)
-        PUSH(list->arena, list->values, *weight);
-    EACH (node, graph->nodes) {
-        PUSH(list->arena, list->nodes, *node);
-        EACH (output, (*node)->outputs)
-            if (*output)
-                PUSH(list->arena, list->values, *output);
-    }
-}
-
-static Listing list_model(Arena *arena, const Model *model)
-{
-    Listing list = {arena};
-    model_each_graph(model, list_graph, &list);
-    return list;
-}
-
-static void list_use(void *context, Value **use)
-{
-    Listing *list = context;
-    PUSH(list->arena, list->values, *use);
-}
-
-static Values operands_of(Arena *arena, const Node *node)
-{
-    Listing list = {arena};
-    if (node)
-        node_each_use(node, list_use, &list);
-    return list.values;
-}
-
 // A name goes before a label, unless it is written as labels are, with a %.
-static const Value *find_named(const Values *values, const char *wanted)
+static const Value *find_named(const Model *model, const char *wanted)
 {
     const Value *second_best = NULL;
     bool is_label = wanted[0] == '%';
-    EACH (value, *values) {
-        if (same(is_label ? (*value)->label : (*value)->name, wanted + is_label))
-            return *value;
-        if (!second_best && (same(is_label ? (*value)->name : (*value)->label, wanted + is_label) ||
-                             same((*value)->name, wanted)))
-            second_best = *value;
-    }
+    EACH_GRAPH (graph, model)
+        EACH_VALUE (value, graph) {
+            if (same(is_label ? value->label : value->name, wanted + is_label))
+                return value;
+            if (!second_best && (same(is_label ? value->name : value->label, wanted + is_label) ||
+                                 same(value->name, wanted)))
+                second_best = value;
+        }
     return second_best;
 }
 
@@ -89,12 +52,9 @@ static bool locate(void *context, Step *step, const Model *model, const GraphDif
     free(f->origins);
     f->origins = origins;
 
-    Arena scratch = {0};
-    Listing list = list_model(&scratch, model);
-    const Value *value = find_named(&list.values, f->trail->name);
+    const Value *value = find_named(model, f->trail->name);
     if (value)
         f->start = origins[value->id];
-    arena_free(&scratch);
     return !value;
 }
 
@@ -103,10 +63,7 @@ static bool side_holds(const ChangeSide *side, const Value *value)
     EACH (node, side->nodes)
         if (*node == value->producer)
             return true;
-    EACH (held, side->values)
-        if (*held == value)
-            return true;
-    return false;
+    return values_include(&side->values, value);
 }
 
 static const Change *change_of(const GraphDiff *diff, const Value *value, bool in_b)
@@ -118,23 +75,21 @@ static const Change *change_of(const GraphDiff *diff, const Value *value, bool i
     return NULL;
 }
 
-static const Change *change_of_weight_read_by(Arena *scratch, const GraphDiff *diff,
-                                              const Node *node)
+static const Change *change_of_weight_read_by(const GraphDiff *diff, const Node *node)
 {
-    Values operands = operands_of(scratch, node);
-    EACH (operand, operands) {
-        const Change *change = (*operand)->data ? change_of(diff, *operand, false) : NULL;
+    EACH_OPERAND (operand, node) {
+        const Change *change = operand->data ? change_of(diff, operand, false) : NULL;
         if (change && (change->kind == CHANGE_WEIGHT || change->kind == CHANGE_SWAPPED))
             return change;
     }
     return NULL;
 }
 
-static const Value *in_place_of(const Value *value, const Values *before, const Values *after)
+static const Value *in_place_of(const Value *value, Values before, Values after)
 {
-    for (size_t i = 0; before->count == after->count && i < before->count; i++)
-        if (before->items[i] == value)
-            return after->items[i];
+    for (size_t i = 0; before.count == after.count && i < before.count; i++)
+        if (before.items[i] == value)
+            return after.items[i];
     return NULL;
 }
 
@@ -149,20 +104,19 @@ static const Value *outcome_of(const ChangeSide *side, const Value *value)
 }
 
 // What its readers read now, or else what came of the change that it was part of.
-static const Value *find_successor(Arena *scratch, const GraphDiff *diff, const Value *value,
-                                   const Change *change)
+static const Value *find_successor(const GraphDiff *diff, const Value *value, const Change *change)
 {
-    const Value *found = in_place_of(value, &diff->a->graph->outputs, &diff->b->graph->outputs);
-    Listing list = list_model(scratch, diff->a);
-    EACH (node, list.nodes) {
-        const Value *result = node_result(*node),
-                    *partner = result ? diff->a_to_b[result->id] : NULL;
-        if (found || !partner || !partner->producer || !same(partner->producer->op, (*node)->op))
-            continue;
-        Values before = operands_of(scratch, *node),
-               after = operands_of(scratch, partner->producer);
-        found = in_place_of(value, &before, &after);
-    }
+    Arena scratch = {0};
+    const Value *found = in_place_of(value, diff->a->graph->outputs, diff->b->graph->outputs);
+    EACH_GRAPH (graph, diff->a)
+        EACH (node, graph->nodes) {
+            const Value *result = node_result(*node),
+                        *partner = result ? diff->a_to_b[result->id] : NULL;
+            if (!found && partner && partner->producer && same(partner->producer->op, (*node)->op))
+                found = in_place_of(value, node_operands(&scratch, *node),
+                                    node_operands(&scratch, partner->producer));
+        }
+    arena_free(&scratch);
     return found || !change ? found : outcome_of(&change->b, value);
 }
 
@@ -216,16 +170,16 @@ static void add_event(Follower *f, Event event, const Model *model, const GraphD
     f->value = next;
 }
 
-static void follow_on(Follower *f, Arena *scratch, const Step *step, const GraphDiff *diff)
+static void follow_on(Follower *f, const Step *step, const GraphDiff *diff)
 {
     const Value *value = f->value, *next = diff->a_to_b[value->id];
     const Change *change = change_of(diff, value, false);
     EventKind kind = EVENT_CHANGED;
     if (!next) {
-        next = find_successor(scratch, diff, value, change);
+        next = find_successor(diff, value, change);
         kind = next ? EVENT_REPLACED : EVENT_REMOVED;
-    } else if (!change) {
-        change = change_of_weight_read_by(scratch, diff, value->producer);
+    } else if (!change && value->producer) {
+        change = change_of_weight_read_by(diff, value->producer);
     }
     if (kind == EVENT_CHANGED && !change && !types_conflict(&value->type, &next->type))
         kind = EVENT_RENAMED;
@@ -236,30 +190,27 @@ static void follow_on(Follower *f, Arena *scratch, const Step *step, const Graph
 }
 
 // The value that the trail starts with, or after its removal, a new one that takes its name.
-static const Value *find_newcomer(Follower *f, Arena *scratch, const Step *step, const Model *model,
+static const Value *find_newcomer(Follower *f, const Step *step, const Model *model,
                                   const GraphDiff *diff)
 {
-    Listing list = list_model(scratch, model);
-    if (step == f->start.step)
-        EACH (value, list.values)
-            if ((*value)->id == f->start.id)
-                return *value;
-    const Value *named = step > f->start.step ? find_named(&list.values, f->trail->name) : NULL;
+    EACH_GRAPH (graph, model)
+        EACH_VALUE (value, graph)
+            if (step == f->start.step && value->id == f->start.id)
+                return value;
+    const Value *named = step > f->start.step ? find_named(model, f->trail->name) : NULL;
     return named && diff && !diff->b_to_a[named->id] ? named : NULL;
 }
 
 static bool follow(void *context, Step *step, const Model *model, const GraphDiff *diff)
 {
     Follower *f = context;
-    Arena scratch = {0};
     f->value = diff ? f->value : NULL; // no value leads from one graph into another
-    const Value *newcomer = f->value ? NULL : find_newcomer(f, &scratch, step, model, diff);
+    const Value *newcomer = f->value ? NULL : find_newcomer(f, step, model, diff);
     if (newcomer)
         add_event(f, (Event){diff ? EVENT_MADE : EVENT_PRESENT, step}, model, diff,
                   diff ? change_of(diff, newcomer, true) : NULL, newcomer);
     else if (f->value)
-        follow_on(f, &scratch, step, diff);
-    arena_free(&scratch);
+        follow_on(f, step, diff);
     return true;
 }
 
