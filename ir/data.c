@@ -45,6 +45,17 @@ Data *data_copy(Arena *arena, const View *view, DType dtype)
     return data;
 }
 
+Bytes packed_elements(Arena *arena, View view, DType dtype)
+{
+    bool starts_in_a_byte = view.offset * dtype_traits(dtype).bits % 8;
+    if (!view_is_packed(&view) || dtype != view.dtype || starts_in_a_byte) {
+        View parts = view_as_pairs(view);
+        view = data_copy(arena, &parts, parts.dtype == view.dtype ? dtype : parts.dtype)->view;
+    }
+    return (Bytes){(const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
+                   view_packed_size(&view)};
+}
+
 Type data_type(const Data *data)
 {
     return (Type){.dtype = data->view.dtype, .shape = data->view.shape};

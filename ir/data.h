@@ -27,6 +27,9 @@ Data *data_new(Arena *arena, DType dtype, const Shape *shape, void **elements);
 Data *data_absent(Arena *arena, DType dtype, const Shape *shape, const char *absence);
 // A packed copy of `view` as `dtype`.
 Data *data_copy(Arena *arena, const View *view, DType dtype);
+// The elements in row-major order as `dtype`, which for complex ones is their own. They are a copy
+// in `arena` only if they have to be.
+Bytes packed_elements(Arena *arena, View view, DType dtype);
 
 Type data_type(const Data *data);
 // Whether the elements are there, and are real numbers.

@@ -43,11 +43,6 @@ static int compare_terms(const void *first, const void *second)
     return order;
 }
 
-static int compare_factors(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void add_term(Polynomial *sum, Term term)
 {
     for (Term *like = sum->terms; like < sum->terms + sum->count; like++)
@@ -177,7 +172,7 @@ static bool multiply_terms(Term *product, const Term *other)
         return false;
     for (int i = 0; i < other->count; i++)
         product->factors[product->count++] = other->factors[i];
-    qsort(product->factors, (size_t)product->count, sizeof(char *), compare_factors);
+    qsort(product->factors, (size_t)product->count, sizeof(char *), compare_strings);
     return !__builtin_mul_overflow(product->coefficient, other->coefficient, &product->coefficient);
 }
 
@@ -285,12 +280,24 @@ Dim dim_substitute(Symbols *symbols, Dim dim, Dim (*size_of)(void *, const char 
     return sum;
 }
 
+const char *dim_formula(const Symbols *symbols, Dim dim)
+{
+    const Polynomial *polynomial = symbols ? find(symbols, dim) : NULL;
+    return polynomial ? polynomial->text : "?";
+}
+
 void dim_print(Text *out, const Symbols *symbols, Dim dim)
 {
-    if (dim_is_known(dim)) {
+    if (dim_is_known(dim))
         text_add_int(out, dim);
-        return;
+    else
+        text_add(out, dim_formula(symbols, dim));
+}
+
+void symbols_share(Symbols *to, const Symbols *from)
+{
+    EACH (polynomial, from->polynomials) {
+        PUSH(to->arena, to->polynomials, *polynomial);
+        map_put(to->arena, &to->by_text, (*polynomial)->text, *polynomial);
     }
-    const Polynomial *polynomial = symbols ? find(symbols, dim) : NULL;
-    text_add(out, polynomial ? polynomial->text : "?");
 }

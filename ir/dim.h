@@ -53,5 +53,9 @@ int dim_likely_sign(const Symbols *symbols, Dim dim);
 Dim dim_substitute(Symbols *symbols, Dim dim, Dim (*size_of)(void *, const char *), void *context);
 
 void dim_print(Text *out, const Symbols *symbols, Dim dim);
+// What that prints, for a size that is not known. It lasts as long as the symbols do.
+const char *dim_formula(const Symbols *symbols, Dim dim);
+// Gives `to`, which has no sizes yet, those of `from` as the same Dims. It borrows them.
+void symbols_share(Symbols *to, const Symbols *from);
 // Reads what dim_print writes, ordinary infix, and the sympy expressions of PyTorch.
 bool dim_parse(Symbols *symbols, const char *text, Dim *dim);

@@ -1,11 +1,17 @@
 #include "ir/graph.h"
 
-#include <stdlib.h>
+#include "ir/walk.h"
+
+const DialectFacts DIALECTS[] = {
+    [DIALECT_ONNX] = {"onnx", "onnxruntime", DTYPE_F32},
+    [DIALECT_FX] = {"fx", "torch", DTYPE_F64},
+};
 
 Model *model_new(const char *path, Dialect dialect)
 {
-    Model *model = memory_resize(NULL, sizeof *model);
-    *model = (Model){.dialect = dialect, .symbols = {.arena = &model->arena}};
+    Arena arena = {0};
+    Model *model = NEW(&arena, Model);
+    *model = (Model){arena, .dialect = dialect, .symbols = {.arena = &model->arena}};
     model->path = arena_string(&model->arena, path);
     return model;
 }
@@ -14,7 +20,6 @@ void model_free(Model *model)
 {
     if (model)
         arena_free(&model->arena);
-    free(model);
 }
 
 bool model_map_file(Model *model, const char *path, Bytes *bytes, Error *error)
@@ -176,9 +181,7 @@ void node_each_arg(const Node *node, void (*visit)(void *, Arg *), void *context
 typedef struct Walk {
     void (*on_use)(void *, Value **);
     void (*on_graph)(void *, Graph *);
-    void (*on_data)(void *, Data *, const char *);
     void *context;
-    const char *owner;
 } Walk;
 
 static void walk_uses(void *context, Arg *arg)
@@ -221,69 +224,31 @@ void model_each_graph(const Model *model, void (*visit)(void *, Graph *), void *
         walk_regions(&walk, &(Arg){.kind = ARG_REGION, .region = function->body});
 }
 
-static void walk_attribute_data(void *context, Arg *arg)
-{
-    Walk *walk = context;
-    if (arg->kind == ARG_DATA)
-        walk->on_data(walk->context, arg->data, walk->owner);
-}
-
-static void walk_graph_data(void *context, Graph *graph)
-{
-    Walk *walk = context;
-    EACH (input, graph->inputs)
-        if ((*input)->data)
-            walk->on_data(walk->context, (*input)->data, (*input)->name);
-    EACH (weight, graph->weights) {
-        walk->on_data(walk->context, (*weight)->data, (*weight)->name);
-        if ((*weight)->data->noise)
-            walk->on_data(walk->context, (*weight)->data->noise, "noise");
-    }
-    EACH (node, graph->nodes) {
-        const Value *result = node_result(*node);
-        walk->owner = result ? result->name : (*node)->op;
-        node_each_arg(*node, walk_attribute_data, walk);
-    }
-}
-
 void model_each_data(const Model *model, void (*visit)(void *, Data *, const char *), void *context)
 {
-    Walk walk = {.on_data = visit, .context = context};
-    model_each_graph(model, walk_graph_data, &walk);
-    EACH (function, model->functions)
-        EACH (parameter, function->parameters) {
-            walk.owner = parameter->name;
-            visit_arg(parameter, walk_attribute_data, &walk);
-        }
-}
-
-static void count_nodes(void *count, Graph *graph)
-{
-    *(size_t *)count += graph->nodes.count;
+    EACH_DATA (stored, model)
+        visit(context, stored->data, stored->owner);
 }
 
 size_t model_node_count(const Model *model)
 {
     size_t count = 0;
-    model_each_graph(model, count_nodes, &count);
+    EACH_GRAPH (graph, model)
+        count += graph->nodes.count;
     return count;
-}
-
-static void mark(void *marks, Value **value)
-{
-    if (*value)
-        ((bool *)marks)[(*value)->id] = true;
 }
 
 void values_mark(const Values *values, bool *marks)
 {
     EACH (value, *values)
-        mark(marks, value);
+        if (*value)
+            marks[(*value)->id] = true;
 }
 
 void node_mark_uses(const Node *node, bool *marks)
 {
-    node_each_use(node, mark, marks);
+    EACH_OPERAND (operand, node)
+        marks[operand->id] = true;
 }
 
 bool node_has_marked_result(const Node *node, const bool *marks)
@@ -294,22 +259,12 @@ bool node_has_marked_result(const Node *node, const bool *marks)
     return false;
 }
 
-typedef struct MarkSearch {
-    const bool *marks;
-    bool found;
-} MarkSearch;
-
-static void look_for_mark(void *context, Value **use)
-{
-    MarkSearch *search = context;
-    search->found |= search->marks[(*use)->id];
-}
-
 bool node_has_marked_use(const Node *node, const bool *marks)
 {
-    MarkSearch search = {marks, false};
-    node_each_use(node, look_for_mark, &search);
-    return search.found;
+    EACH_OPERAND (operand, node)
+        if (marks[operand->id])
+            return true;
+    return false;
 }
 
 void graph_mark_sources(const Graph *graph, bool *marks)

@@ -135,6 +135,14 @@ typedef struct Signature {
 
 typedef enum Dialect { DIALECT_ONNX, DIALECT_FX } Dialect;
 
+typedef struct DialectFacts {
+    const char *name;      // as IR text, JSON and a capture's metadata spell it
+    const char *framework; // that runs such a graph, as a capture names it
+    DType float_dtype;     // of an argument that is a float
+} DialectFacts;
+
+extern const DialectFacts DIALECTS[DIALECT_FX + 1];
+
 typedef struct Model {
     Arena arena;
     const char *path; // as the user gave it
@@ -154,6 +162,7 @@ typedef struct Model {
     const struct OnnxOrigin *onnx; // NULL unless it was read from ONNX
 } Model;
 
+// A model lies in its own arena, so arena_own can take the place of model_free.
 Model *model_new(const char *path, Dialect dialect);
 void model_free(Model *model);
 // Maps a file that the model draws on, for as long as the model lasts.

@@ -10,13 +10,7 @@ static const SizeRange *range_of(const Model *model, const char *subject, bool i
 
 const SizeRange *model_size_range(const Model *model, Dim size)
 {
-    if (dim_is_known(size) || !model->signature.ranges.count)
-        return NULL;
-    Text formula = {0};
-    dim_print(&formula, &model->symbols, size);
-    const SizeRange *range = range_of(model, formula.chars, false);
-    text_free(&formula);
-    return range;
+    return dim_is_known(size) ? NULL : range_of(model, dim_formula(&model->symbols, size), false);
 }
 
 const SizeRange *model_input_range(const Model *model, const Value *input)

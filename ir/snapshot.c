@@ -1,36 +1,21 @@
 #include "ir/snapshot.h"
 
+#include "ir/walk.h"
+
 typedef struct Copier {
-    const Model *from;
     Model *to;
     Value **copies; // by value id
 } Copier;
 
 static Graph *copy_graph(Copier *c, const Graph *graph);
 
-// A symbolic size has a number of its own in each model.
-static void copy_sizes(Copier *c, Shape *shape)
-{
-    for (int axis = 0; axis < shape->rank; axis++) {
-        if (dim_is_known(shape->dims[axis]) || shape->dims[axis] == DIM_UNKNOWN)
-            continue;
-        Text formula = {0};
-        dim_print(&formula, &c->from->symbols, shape->dims[axis]);
-        if (!dim_parse(&c->to->symbols, formula.chars, &shape->dims[axis]))
-            shape->dims[axis] = DIM_UNKNOWN;
-        text_free(&formula);
-    }
-}
-
 static Values copy_values(Copier *c, const Values *values)
 {
     Values copies = {0};
     EACH (value, *values) {
         Value **copy = *value ? &c->copies[(*value)->id] : value;
-        if (*value && !*copy) {
+        if (*value && !*copy)
             *copy = arena_copy(&c->to->arena, *value, sizeof **value);
-            copy_sizes(c, &(*copy)->type.shape);
-        }
         PUSH(&c->to->arena, copies, *copy);
     }
     return copies;
@@ -62,9 +47,8 @@ static Graph *copy_graph(Copier *c, const Graph *graph)
         node->args.items = copy_args(c, node->args.items, node->args.count);
         node->args.capacity = node->args.count;
         node->outputs = copy_values(c, &(*each)->outputs);
-        EACH (output, node->outputs)
-            if (*output)
-                (*output)->producer = node;
+        EACH_RESULT (result, node)
+            result->producer = node;
         PUSH(arena, copy->nodes, node);
     }
     copy->outputs = copy_values(c, &graph->outputs);
@@ -74,7 +58,8 @@ static Graph *copy_graph(Copier *c, const Graph *graph)
 Model *model_snapshot(const Model *model)
 {
     Model *copy = model_new(model->path, model->dialect);
-    Copier c = {model, copy, NEW_ARRAY(&copy->arena, Value *, model->value_count)};
+    symbols_share(&copy->symbols, &model->symbols);
+    Copier c = {copy, NEW_ARRAY(&copy->arena, Value *, model->value_count)};
     copy->value_count = model->value_count;
     copy->signature = model->signature;
     copy->graph = copy_graph(&c, model->graph);

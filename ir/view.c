@@ -126,6 +126,11 @@ ByteRange view_byte_range(const View *view)
     return (ByteRange){lowest * bits / 8, dtype_size(view->dtype, highest + 1)};
 }
 
+size_t view_packed_size(const View *view)
+{
+    return (size_t)dtype_size(view->dtype, shape_count(&view->shape));
+}
+
 void view_note_read(const View *view)
 {
     if (!view->base || shape_count(&view->shape) == 0)

@@ -76,6 +76,8 @@ typedef struct ByteRange {
     int64_t first, end;
 } ByteRange;
 ByteRange view_byte_range(const View *view);
+// The bytes that the elements would take if they were packed.
+size_t view_packed_size(const View *view);
 // As mapping_note_read does, for those bytes.
 void view_note_read(const View *view);
 // Writes the elements in row-major order as `dtype`, which is floating-point if the view's is.

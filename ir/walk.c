@@ -1,10 +1,9 @@
 // The recursion behind the loops of walk.h.
 #include "ir/walk.h"
 
-#include <stdlib.h>
-
 Gathered *gather_begin(Gathered *all)
 {
+    all->arena = (Arena){0};
     all->items = all->few;
     all->capacity = COUNT_OF(all->few);
     all->count = all->next = 0;
@@ -13,21 +12,13 @@ Gathered *gather_begin(Gathered *all)
 
 void gather_end(Gathered *all)
 {
-    if (all->items != all->few)
-        free(all->items);
+    arena_free(&all->arena);
 }
 
 static void add(Gathered *all, void *item)
 {
-    if (all->count == all->capacity) {
-        bool is_few = all->items == all->few;
-        all->capacity *= 2;
-        all->items = memory_resize(is_few ? NULL : all->items, all->capacity * sizeof(void *));
-        if (is_few)
-            memcpy(all->items, all->few, sizeof all->few);
-    }
-    all->items[all->count] = item;
-    all->count += item != NULL;
+    if (item)
+        PUSH(&all->arena, *all, item);
 }
 
 static void add_arg(Gathered *all, Arg *arg)
@@ -97,4 +88,39 @@ void gather_graphs(Gathered *all, const Model *model)
     add_graph(all, model->graph);
     EACH (function, model->functions)
         add_graph(all, function->body);
+}
+
+static void add_data(Gathered *all, Data *data, const char *owner)
+{
+    if (data)
+        add(all, arena_copy(&all->arena, &(StoredData){data, owner}, sizeof(StoredData)));
+}
+
+static void add_data_in(Gathered *all, const Arg *arg, const char *owner)
+{
+    if (arg->kind == ARG_DATA)
+        add_data(all, arg->data, owner);
+    else if (arg->kind == ARG_LIST)
+        EACH (item, arg->list)
+            add_data_in(all, item, owner);
+}
+
+void gather_data(Gathered *all, const Model *model)
+{
+    EACH_GRAPH (graph, model) {
+        EACH (input, graph->inputs)
+            add_data(all, (*input)->data, (*input)->name);
+        EACH (weight, graph->weights) {
+            add_data(all, (*weight)->data, (*weight)->name);
+            add_data(all, (*weight)->data->noise, "noise");
+        }
+        EACH (node, graph->nodes) {
+            const Value *result = node_result(*node);
+            EACH (arg, (*node)->args)
+                add_data_in(all, arg, result ? result->name : (*node)->op);
+        }
+    }
+    EACH (function, model->functions)
+        EACH (parameter, function->parameters)
+            add_data_in(all, parameter, parameter->name);
 }

@@ -25,9 +25,19 @@
 // Graph *: the main graph and the functions' bodies, each before the regions in it.
 #define EACH_GRAPH(it, model) EACH_GATHERED(Graph *, it, gather_graphs, model)
 
+// A tensor that a model holds, with the name of the value or the parameter that it belongs to.
+typedef struct StoredData {
+    Data *data;
+    const char *owner;
+} StoredData;
+
+// Every weight, default and tensor in an argument, in all of the model's graphs.
+#define EACH_DATA(it, model) EACH_GATHERED(const StoredData *, it, gather_data, model)
+
 // The rest is for those macros alone.
 
 typedef struct Gathered {
+    Arena arena;
     void **items;
     size_t count, capacity, next;
     void *few[16]; // enough for nearly every node, which then needs no allocation
@@ -42,6 +52,7 @@ void gather_graph_uses(Gathered *all, const Graph *graph);
 void gather_results(Gathered *all, const Node *node);
 void gather_values(Gathered *all, const Graph *graph);
 void gather_graphs(Gathered *all, const Model *model);
+void gather_data(Gathered *all, const Model *model);
 
 // The outer loop runs once. It is there to declare the list, and to free it on every way out.
 #define EACH_GATHERED(type, it, gather, source)                             \

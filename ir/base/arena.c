@@ -53,26 +53,19 @@ void *memory_resize(void *block, size_t size)
 
 void memory_prefer_huge_pages(void *block, size_t size)
 {
-#ifdef MADV_HUGEPAGE
     size_t skipped = -(uintptr_t)block % HUGE_PAGE;
     if (block && size >= skipped + HUGE_PAGE)
         madvise((char *)block + skipped, size - skipped, MADV_HUGEPAGE);
-#endif
-}
-
-static void *allocate_on_huge_pages(size_t size)
-{
-    void *block = NULL;
-    if (posix_memalign(&block, HUGE_PAGE, size) != 0)
-        memory_exhausted();
-    memory_prefer_huge_pages(block, size);
-    return block;
 }
 
 static char *add_chunk(Arena *arena, size_t size)
 {
     size += sizeof(ArenaChunk);
-    ArenaChunk *chunk = size < HUGE_PAGE ? memory_resize(NULL, size) : allocate_on_huge_pages(size);
+    void *block = size < HUGE_PAGE ? memory_resize(NULL, size) : NULL;
+    if (!block && posix_memalign(&block, HUGE_PAGE, size) != 0)
+        memory_exhausted();
+    memory_prefer_huge_pages(block, size);
+    ArenaChunk *chunk = block;
     chunk->previous = arena->chunks;
     arena->chunks = chunk;
     return chunk->bytes;
@@ -141,6 +134,12 @@ void *arena_grow(Arena *arena, void *items, size_t count, size_t *capacity, size
     return count ? memcpy(grown, items, count * size) : grown;
 }
 
+void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    if (count)
+        qsort(items, count, size, compare);
+}
+
 void arena_defer(Arena *arena, void (*release)(void *), void *object)
 {
     ArenaCleanup *cleanup = NEW(arena, ArenaCleanup);
@@ -148,13 +147,24 @@ void arena_defer(Arena *arena, void (*release)(void *), void *object)
     arena->cleanups = cleanup;
 }
 
+static void free_other(void *arena)
+{
+    arena_free(arena);
+}
+
+void arena_own(Arena *arena, Arena *other)
+{
+    arena_defer(arena, free_other, other);
+}
+
 void arena_free(Arena *arena)
 {
     for (ArenaCleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->previous)
         cleanup->release(cleanup->object);
-    for (ArenaChunk *chunk = arena->chunks, *previous = NULL; chunk; chunk = previous) {
+    ArenaChunk *chunk = arena->chunks;
+    *arena = (Arena){0};
+    for (ArenaChunk *previous = NULL; chunk; chunk = previous) {
         previous = chunk->previous;
         free(chunk);
     }
-    *arena = (Arena){0};
 }

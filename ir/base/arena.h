@@ -11,6 +11,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+// -1, 0 or 1, as a sort wants to know of two numbers.
+#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
 
 // Zero-initialise one to make it.
 typedef struct Arena {
@@ -37,7 +39,9 @@ char *arena_substring(Arena *arena, const char *text, size_t length);
 PRINTF_LIKE(2, 3) char *arena_format(Arena *arena, const char *format, ...);
 // Calls `release(object)` when the arena is freed, latest first.
 void arena_defer(Arena *arena, void (*release)(void *), void *object);
-// Leaves the arena empty and ready for more.
+// Frees `other` along with the arena. Whatever holds `other` must last until then.
+void arena_own(Arena *arena, Arena *other);
+// Leaves the arena empty and ready for more, unless it lay in its own memory.
 void arena_free(Arena *arena);
 
 #define NEW_ARRAY(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
@@ -57,6 +61,11 @@ void *arena_grow(Arena *arena, void *items, size_t count, size_t *capacity, size
     ((vec).items =                                                                          \
          arena_grow(arena, (vec).items, (vec).count, &(vec).capacity, sizeof *(vec).items), \
      (vec).items[(vec).count] = (item), (void)(vec).count++)
+
+// qsort, for which an empty array may be NULL.
+void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+#define SORT(vec, compare) \
+    sort_items((void *)(vec).items, (vec).count, sizeof *(vec).items, compare)
 
 // Runs with `it` pointing at each item in turn.
 #define EACH(it, vec) \

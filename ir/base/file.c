@@ -51,6 +51,16 @@ bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error)
     return mapped || FAIL_AT(error, "%s", path);
 }
 
+Bytes bytes_of_string(const char *string)
+{
+    return (Bytes){(const uint8_t *)string, strlen(string)};
+}
+
+char *bytes_as_string(Arena *arena, Bytes bytes)
+{
+    return arena_substring(arena, (const char *)bytes.start, bytes.size);
+}
+
 bool bytes_start_with(Bytes bytes, const char *prefix)
 {
     size_t length = strlen(prefix);

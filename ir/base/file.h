@@ -13,6 +13,9 @@ typedef struct Bytes {
 
 // The bytes last as long as `arena`, and the reading is noted. Errors here and below name the file.
 bool file_map(Arena *arena, const char *path, Bytes *bytes, Error *error);
+// These two leave the NUL out, and add one.
+Bytes bytes_of_string(const char *string);
+char *bytes_as_string(Arena *arena, Bytes bytes);
 
 bool bytes_start_with(Bytes bytes, const char *prefix);
 Bytes bytes_after(Bytes bytes, size_t skipped);

@@ -91,7 +91,7 @@ const cJSON *json_parse(Arena *arena, Bytes bytes, Error *error)
 
 const cJSON *json_parse_text(Arena *arena, const char *text)
 {
-    return json_parse(arena, (Bytes){(const uint8_t *)text, strlen(text)}, &(Error){0});
+    return text ? json_parse(arena, bytes_of_string(text), &(Error){0}) : NULL;
 }
 
 const cJSON *json_get(const cJSON *item, const char *key)

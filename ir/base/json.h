@@ -10,7 +10,7 @@
 // The tree lasts as long as `arena`.
 const cJSON *json_parse(Arena *arena, Bytes bytes, Error *error);
 
-// Likewise, for what a string of metadata holds. NULL if that is no JSON.
+// Likewise, for what a string of metadata holds. NULL if that is no JSON, or is NULL.
 const cJSON *json_parse_text(Arena *arena, const char *text);
 
 // Each takes NULL for `item`, so that lookups chain.

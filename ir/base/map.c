@@ -5,11 +5,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-typedef struct MapEntry {
-    const char *key;
-    void *value;
-} MapEntry;
-
 // A slot is 0 if it is empty. Otherwise the bits under this mask number an entry from 1, and the
 // others are those of its key's hash, which spare most collisions a look at the key.
 static uint32_t number_mask(const Map *map)
@@ -19,7 +14,7 @@ static uint32_t number_mask(const Map *map)
 
 static MapEntry *entry_in(const Map *map, uint32_t slot)
 {
-    return &map->entries[(slot & number_mask(map)) - 1];
+    return &map->items[(slot & number_mask(map)) - 1];
 }
 
 static uint32_t hash_of(const char *key)
@@ -59,9 +54,9 @@ void map_reserve(Arena *arena, Map *map, size_t count)
     while (count > grown.capacity / 2)
         grown.capacity *= 2;
     grown.slots = NEW_ARRAY(arena, uint32_t, grown.capacity);
-    grown.entries = NEW_ARRAY(arena, MapEntry, grown.capacity / 2);
+    grown.items = NEW_ARRAY(arena, MapEntry, grown.capacity / 2);
     for (size_t i = 0; i < map->count; i++)
-        enter(&grown, map->entries[i].key)->value = map->entries[i].value;
+        enter(&grown, map->items[i].key)->value = map->items[i].value;
     *map = grown;
 }
 
@@ -77,17 +72,23 @@ void *map_get(const Map *map, const char *key)
     return slot ? entry_in(map, slot)->value : NULL;
 }
 
-const char *map_next_key(const Map *map, size_t *cursor)
-{
-    return *cursor < map->count ? map->entries[(*cursor)++].key : NULL;
-}
-
 void *map_put(Arena *arena, Map *map, const char *key, const void *value)
 {
     MapEntry *entry = entry_for(arena, map, key);
     void *previous = entry->value;
     entry->value = (void *)value;
     return previous;
+}
+
+void *map_get_or_new(Arena *arena, Map *map, const char *key, size_t size)
+{
+    MapEntry *entry = entry_for(arena, map, key);
+    return entry->value ? entry->value : (entry->value = arena_alloc(arena, size, 1));
+}
+
+void *map_get_or_new_at(Arena *arena, Map *map, uint64_t key, size_t size)
+{
+    return map_get_or_new(arena, map, arena_format(arena, "%llx", (unsigned long long)key), size);
 }
 
 const char *map_intern(Arena *arena, Map *map, const char *string)

@@ -5,9 +5,15 @@
 
 #include <stdint.h>
 
-// Zero-initialise one to make it.
+typedef struct MapEntry {
+    const char *key;
+    void *value;
+} MapEntry;
+
+// Zero-initialise one to make it. EACH goes through the entries in the order in which they came, as
+// long as no key is added meanwhile.
 typedef struct Map {
-    struct MapEntry *entries;
+    MapEntry *items;
     size_t count;
     uint32_t *slots;
     size_t capacity; // in slots
@@ -19,9 +25,10 @@ void map_reserve(Arena *arena, Map *map, size_t count);
 void *map_get(const Map *map, const char *key);
 // Returns what the key held before.
 void *map_put(Arena *arena, Map *map, const char *key, const void *value);
-// Goes through the keys in the order in which they came, from a `*cursor` of 0. NULL after the
-// last.
-const char *map_next_key(const Map *map, size_t *cursor);
+// What the key holds, or else `size` new bytes of zeroes, which it holds from now on.
+void *map_get_or_new(Arena *arena, Map *map, const char *key, size_t size);
+// The same with a number for the key.
+void *map_get_or_new_at(Arena *arena, Map *map, uint64_t key, size_t size);
 // The one copy of `string` that `map` keeps in `arena`.
 const char *map_intern(Arena *arena, Map *map, const char *string);
 // Claims `wanted` in `taken`, or else the first free one of `wanted_1`, `wanted_2`, ...

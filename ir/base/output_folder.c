@@ -21,10 +21,6 @@ typedef struct Fingerprint {
     uint64_t time; // when it was last modified, in nanoseconds, or 0 for a small file
 } Fingerprint;
 
-#define EACH_NAME(name, map)                          \
-    for (size_t cursor = 0, once = 1; once; once = 0) \
-        for (const char *(name); ((name) = map_next_key(&(map), &cursor));)
-
 static const char *own_name(Arena *arena, const char *kind, const char *suffix)
 {
     return arena_format(arena, "%s%s%s", OURS, kind, suffix);
@@ -96,7 +92,7 @@ static bool read_ledger(OutputFolder *folder, Error *error)
     folder->has_ledger = path_exists(path);
     if (!folder->has_ledger || !file_map(&folder->arena, path, &bytes, error))
         return !error->failed;
-    char *line = arena_substring(&folder->arena, (const char *)bytes.start, bytes.size);
+    char *line = bytes_as_string(&folder->arena, bytes);
     for (char *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
         Fingerprint print = {.is_known = true};
@@ -135,9 +131,10 @@ bool output_folder_replaces(const OutputFolder *folder, const char *name)
 const char *output_folder_find(OutputFolder *folder,
                                bool (*is_read)(const void *, const char *path), const void *context)
 {
-    EACH_NAME (name, folder->earlier)
-        if (output_folder_replaces(folder, name) && is_read(context, in_folder(folder, name)))
-            return in_folder(folder, name);
+    EACH (file, folder->earlier)
+        if (output_folder_replaces(folder, file->key) &&
+            is_read(context, in_folder(folder, file->key)))
+            return in_folder(folder, file->key);
     return NULL;
 }
 
@@ -160,21 +157,12 @@ bool refuse_file_in_the_way(const char *path, Error *error)
 
 static bool require_unedited(OutputFolder *folder, Error *error)
 {
-    EACH_NAME (name, folder->earlier) {
-        const char *path = in_folder(folder, name);
-        if (output_folder_replaces(folder, name) &&
-            is_edited(map_get(&folder->earlier, name), path))
+    EACH (file, folder->earlier) {
+        const char *path = in_folder(folder, file->key);
+        if (output_folder_replaces(folder, file->key) && is_edited(file->value, path))
             return refuse(path, "it has been edited since irlens wrote it", error);
     }
     return true;
-}
-
-static bool replaces_any(const OutputFolder *folder)
-{
-    EACH_NAME (name, folder->earlier)
-        if (output_folder_replaces(folder, name))
-            return true;
-    return false;
 }
 
 bool output_folder_begin(OutputFolder *folder, FolderShows shows, Error *error)
@@ -183,7 +171,9 @@ bool output_folder_begin(OutputFolder *folder, FolderShows shows, Error *error)
         return false;
     const char *staging = own_path(folder, STAGING);
     folder_remove(staging);
-    folder->is_staging = shows == FOLDER_WHOLE || replaces_any(folder);
+    folder->is_staging = shows == FOLDER_WHOLE;
+    EACH (file, folder->earlier)
+        folder->is_staging |= output_folder_replaces(folder, file->key);
     folder->room = folder->is_staging ? staging : folder->path;
     if (folder->is_staging)
         return folder_create(staging, error);
@@ -230,37 +220,29 @@ void output_folder_finish(OutputFolder *folder, const char *name)
     *print = fingerprint_of(path_join(&folder->arena, folder->room, name));
 }
 
-static void put_line(OutputFile *ledger, const Fingerprint *print, const char *name)
+static void add_line(Text *ledger, const MapEntry *file)
 {
-    char start[64];
-    int length = snprintf(start, sizeof start, "%08" PRIx64 " %" PRIu64 " %" PRIu64 " ", print->crc,
-                          print->size, print->time);
-    output_write(ledger, start, (size_t)length);
-    output_write(ledger, name, strlen(name));
-    output_write(ledger, "\n", 1);
+    const Fingerprint *print = file->value;
+    if (print->is_known)
+        text_format(ledger, "%08" PRIx64 " %" PRIu64 " %" PRIu64 " %s\n", print->crc, print->size,
+                    print->time, file->key);
 }
 
 // From here on, a file was written if its fingerprint is known.
 static bool write_ledger(OutputFolder *folder, Error *error)
 {
-    EACH_NAME (name, folder->written)
-        if (!((const Fingerprint *)map_get(&folder->written, name))->is_known)
-            output_folder_finish(folder, name);
-    OutputFile ledger;
-    const char *own = own_name(&folder->arena, folder->kind, "");
-    if (!output_open(&ledger, path_join(&folder->arena, folder->room, own), error))
-        return false;
-    EACH_NAME (name, folder->earlier) {
-        const Fingerprint *print = map_get(&folder->earlier, name);
-        if (print->is_kept && print->is_known)
-            put_line(&ledger, print, name);
+    Arena *arena = &folder->arena;
+    Text ledger = {0};
+    EACH (file, folder->earlier)
+        if (!output_folder_replaces(folder, file->key))
+            add_line(&ledger, file);
+    EACH (file, folder->written) {
+        if (!((const Fingerprint *)file->value)->is_known)
+            output_folder_finish(folder, file->key);
+        add_line(&ledger, file);
     }
-    EACH_NAME (name, folder->written) {
-        const Fingerprint *print = map_get(&folder->written, name);
-        if (print->is_known)
-            put_line(&ledger, print, name);
-    }
-    return output_commit(&ledger, error);
+    const char *lines = text_finish(&ledger, arena), *name = own_name(arena, folder->kind, "");
+    return file_write(path_join(arena, folder->room, name), lines, strlen(lines), error);
 }
 
 static void plan_exit(OutputFolder *folder, Moves *moves, const char *trash, const char *name)
@@ -290,15 +272,15 @@ static bool swap(OutputFolder *folder, Error *error)
     const char *trash = own_path(folder, TRASH),
                *ledger = own_name(&folder->arena, folder->kind, "");
     Moves moves = {0};
-    EACH_NAME (name, folder->earlier)
-        if (output_folder_replaces(folder, name))
-            plan_exit(folder, &moves, trash, name);
+    EACH (file, folder->earlier)
+        if (output_folder_replaces(folder, file->key))
+            plan_exit(folder, &moves, trash, file->key);
     plan_exit(folder, &moves, trash, ledger);
     plan_entry(folder, &moves, ledger, error);
-    EACH_NAME (name, folder->written)
-        if (path_exists(path_join(&folder->arena, folder->room, name)) &&
-            require_free(folder, name, error))
-            plan_entry(folder, &moves, name, error);
+    EACH (file, folder->written)
+        if (path_exists(path_join(&folder->arena, folder->room, file->key)) &&
+            require_free(folder, file->key, error))
+            plan_entry(folder, &moves, file->key, error);
     if (error->failed)
         return false;
     folder_remove(trash);
@@ -313,9 +295,9 @@ static bool swap(OutputFolder *folder, Error *error)
 
 static void remove_emptied_folders(OutputFolder *folder)
 {
-    EACH_NAME (name, folder->earlier)
-        if (strchr(name, '/'))
-            rmdir(path_folder(&folder->arena, in_folder(folder, name)));
+    EACH (file, folder->earlier)
+        if (strchr(file->key, '/'))
+            rmdir(path_folder(&folder->arena, in_folder(folder, file->key)));
 }
 
 bool output_folder_commit(OutputFolder *folder, Error *error)

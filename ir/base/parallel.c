@@ -151,10 +151,8 @@ void parallel_for(int threads, int64_t count, int64_t grain, RangeTask task, voi
 
 int parallel_core_count(void)
 {
-#ifdef __linux__
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
         return CPU_COUNT(&allowed);
-#endif
     return (int)MAX(1, sysconf(_SC_NPROCESSORS_ONLN));
 }

@@ -1,5 +1,6 @@
 #include "ir/base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -187,4 +188,31 @@ int compare_naturally(const char *a, const char *b)
             break;
     }
     return (unsigned char)*a - (unsigned char)*b;
+}
+
+int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+int hex_byte(const char *digits)
+{
+    bool is_valid = isxdigit((uint8_t)digits[0]) && isxdigit((uint8_t)digits[1]);
+    return is_valid ? (int)strtol((char[]){digits[0], digits[1], '\0'}, NULL, 16) : -1;
+}
+
+char *cut_blanks(char *text)
+{
+    text += strspn(text, " \t");
+    for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+char *cut_line(char **rest)
+{
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
+    *rest = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
+    *end = '\0';
+    return *rest > line ? line : NULL;
 }

@@ -107,3 +107,13 @@ bool parse_int(const char *string, int64_t *number);
 int word_index(const char *words, const char *word);
 // Like strcmp, but a shorter run of digits goes first, so that layer 2 is before layer 10.
 int compare_naturally(const char *a, const char *b);
+// strcmp, for sorting an array of strings.
+int compare_strings(const void *a, const void *b);
+// The byte that two hexadecimal digits spell, or -1. It reads no further than the first that is
+// none.
+int hex_byte(const char *digits);
+
+// These cut a string in place. The first takes off the spaces and tabs around it.
+char *cut_blanks(char *text);
+// Takes the first line off `rest`, without its LF, CR or CRLF. NULL once nothing is left.
+char *cut_line(char **rest);

@@ -70,8 +70,8 @@ static ZipEntry *take_entry(Arena *arena, Bytes archive, Bytes *directory)
         !bytes_start_with(local, ZIP_LOCAL) || packed.size != numbers[PACKED] ||
         number_at(line, LINE_FLAGS, 2) & ENCRYPTED)
         return NULL;
-    ZipEntry entry = {arena_substring(arena, (const char *)name.start, name.size), packed,
-                      numbers[UNPACKED], (unsigned)number_at(line, LINE_METHOD, 2),
+    ZipEntry entry = {bytes_as_string(arena, name), packed, numbers[UNPACKED],
+                      (unsigned)number_at(line, LINE_METHOD, 2),
                       (uint32_t)number_at(line, LINE_CHECKSUM, 4)};
     return arena_copy(arena, &entry, sizeof entry);
 }

@@ -59,13 +59,3 @@ DType dtype_widened(DType dtype)
            : kind == KIND_UNSIGNED ? DTYPE_U8
                                    : dtype;
 }
-
-Bytes packed_elements(Arena *arena, View view, DType dtype)
-{
-    if (!view_is_packed(&view) || dtype != view.dtype) {
-        View parts = view_as_pairs(view);
-        view = data_copy(arena, &parts, parts.dtype == view.dtype ? dtype : parts.dtype)->view;
-    }
-    return (Bytes){(const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
-                   (size_t)dtype_size(view.dtype, shape_count(&view.shape))};
-}

@@ -39,8 +39,6 @@ Bytes take_bytes(Bytes *rest, uint64_t size, Error *error);
 uint64_t take_number(Bytes *rest, size_t size, Error *error); // little-endian, of up to 8 bytes
 // For a real dtype that a format lacks: f32, i8 or u8, whichever holds all of its values.
 DType dtype_widened(DType dtype);
-// In row-major order. They are a copy in `arena` only if they have to be.
-Bytes packed_elements(Arena *arena, View view, DType dtype);
 
 // reader.c
 // The set of the current step.

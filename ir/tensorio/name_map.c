@@ -206,9 +206,8 @@ void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired, O
 {
     Arena scratch = {0};
     bool *used = NEW_ARRAY(&scratch, bool, map->rules.count);
-    size_t cursor = 0;
-    for (const char *name; (name = map_next_key(paired, &cursor));) {
-        const NameRule *rule = name_map_rule_for(map, name);
+    EACH (name, *paired) {
+        const NameRule *rule = name_map_rule_for(map, name->key);
         if (rule)
             used[rule->place] = true;
     }

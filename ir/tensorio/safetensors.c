@@ -197,10 +197,9 @@ static bool print_header(Text *out, const TensorSet *set, const char *origin, Na
         json_add_string(metadata, SHARD_MARK_KEY, map_get(&set->metadata, SHARD_MARK_KEY));
     json_add_string(metadata, "origin", origin);
     json_add_string(metadata, "order", text_finish(&names, &scratch));
-    size_t cursor = 0;
-    for (const char *key; (key = map_next_key(&set->metadata, &cursor));)
-        if (word_index("origin order " SHARD_MARK_KEY, key) < 0)
-            json_add_string(metadata, key, map_get(&set->metadata, key));
+    EACH (entry, set->metadata)
+        if (word_index("origin order " SHARD_MARK_KEY, entry->key) < 0)
+            json_add_string(metadata, entry->key, entry->value);
     json_print(out, header, false);
     while (out->length % SIZE_BYTES)
         text_add_char(out, ' ');

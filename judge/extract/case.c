@@ -165,10 +165,9 @@ static void copy_key(TensorSet *to, const TensorSet *from, const char *key)
 
 static void copy_metadata(TensorSet *to, const TensorSet *from, bool only_settings)
 {
-    size_t cursor = 0;
-    for (const char *key; (key = map_next_key(&from->metadata, &cursor));)
-        if (!only_settings || is_settings_key(key))
-            copy_key(to, from, key);
+    EACH (entry, from->metadata)
+        if (!only_settings || is_settings_key(entry->key))
+            copy_key(to, from, entry->key);
 }
 
 bool case_extract(Case *c, const Model *model, const TensorSet *capture, const CheckReport *report,

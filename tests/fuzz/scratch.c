@@ -17,9 +17,8 @@ static const char *folder;
 
 static void scratch_remove(void)
 {
-    size_t cursor = 0;
-    for (const char *name; (name = map_next_key(&paths, &cursor));)
-        unlink(scratch_path(name));
+    EACH (path, paths)
+        unlink(scratch_path(path->key));
     rmdir(folder);
 }
 

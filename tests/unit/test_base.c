@@ -4,11 +4,6 @@
 
 #include <math.h>
 
-static Bytes bytes_of(const char *text)
-{
-    return (Bytes){(const uint8_t *)text, strlen(text)};
-}
-
 START_TEST(map_keeps_every_key_as_it_grows)
 {
     Arena arena = {0};
@@ -17,13 +12,12 @@ START_TEST(map_keeps_every_key_as_it_grows)
         const char *key = arena_format(&arena, "key%d", i);
         ck_assert_ptr_null(map_put(&arena, &map, key, key));
     }
-    size_t cursor = 0;
     for (int i = 0; i < 5000; i++) {
         const char *key = arena_format(&arena, "key%d", i);
         ck_assert(same(map_get(&map, key), key));
-        ck_assert(same(map_next_key(&map, &cursor), key));
+        ck_assert(same(map.items[i].key, key));
     }
-    ck_assert_ptr_null(map_next_key(&map, &cursor));
+    ck_assert_uint_eq(map.count, 5000);
     ck_assert_ptr_null(map_get(&map, "key5000"));
     arena_free(&arena);
 }
@@ -83,11 +77,11 @@ START_TEST(json_reads_what_python_writes)
 {
     Arena arena = {0};
     Error error = {0};
-    const cJSON *root =
-        json_parse(&arena,
-                   bytes_of("\xEF\xBB\xBF{\"end\": 9223372036854775807,\r\n\"low\": -Infinity, "
-                            "\"odd\": NaN, \"word\": \"NaN \\\" NaN\", \"half\": 0.5}"),
-                   &error);
+    const cJSON *root = json_parse(
+        &arena,
+        bytes_of_string("\xEF\xBB\xBF{\"end\": 9223372036854775807,\r\n\"low\": -Infinity, "
+                        "\"odd\": NaN, \"word\": \"NaN \\\" NaN\", \"half\": 0.5}"),
+        &error);
     int64_t end = 0;
     double low = 0, odd = 0;
     ck_assert(json_int(json_get(root, "end"), &end) && end == INT64_MAX);
@@ -105,7 +99,7 @@ START_TEST(json_refuses_what_it_would_misread)
     for (size_t i = 0; i < COUNT_OF(documents); i++) {
         Arena arena = {0};
         Error error = {0};
-        ck_assert_ptr_null(json_parse(&arena, bytes_of(documents[i]), &error));
+        ck_assert_ptr_null(json_parse(&arena, bytes_of_string(documents[i]), &error));
         ck_assert(error.failed);
         arena_free(&arena);
     }
