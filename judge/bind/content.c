@@ -8,6 +8,8 @@
 //
 // A claim without a home that recurs in each layer is first sought in one layer, inside its own
 // module. If it is plainly there, the other layers' claims take the same place in their modules.
+//
+// If many claims have no home, the names may be another export's, so some of those are tested too.
 #include "judge/bind/matcher.h"
 
 // Two healthy computations of one value differ by less than this factor in their distance from it.
@@ -16,6 +18,8 @@
 #define SHARE_OF_REACH_TO_LEARN (1.0 / 16)
 // Of a value and a claim without a home. Comparing so many sketches takes seconds.
 #define MOST_PAIRS 50000000
+// Of each operator's values: the products of about one layer, and the head.
+enum { MOST_NAMES_TESTED = 8 };
 
 typedef struct ContentSearch {
     Matcher *m;
@@ -39,11 +43,15 @@ static bool is_open(const Claim *claim)
     return !claim->key->way && !claim->leader && !claim->result;
 }
 
+static bool is_within_reach(const ContentSearch *s, const Key *key, double distance)
+{
+    return distance <= fmax(s->reach, sketch_reach_in(key->data->view.dtype));
+}
+
 static void consider(const ContentSearch *s, Claim *claim, const Sketch *sketch, Fit *best)
 {
     double distance = sketch ? sketch_distance(&claim->sketch, sketch) : INFINITY;
-    if (distance < best->distance &&
-        distance <= fmax(s->reach, sketch_reach_in(claim->key->data->view.dtype)))
+    if (distance < best->distance && is_within_reach(s, claim->key, distance))
         *best = (Fit){claim, distance};
 }
 
@@ -166,6 +174,15 @@ static bool sketch_computed(ContentSearch *s, const Value *value, Sketch *sketch
     return is_fetched;
 }
 
+static void test_name(ContentSearch *s, Key *key, const Sketch *sketch)
+{
+    if (!data_is_readable(key->data))
+        return;
+    Sketch captured = sketch_of(&key->data->view);
+    key->is_near_namesake = is_within_reach(s, key, sketch_distance(&captured, sketch));
+    s->m->found.has_far_namesake |= !key->is_near_namesake;
+}
+
 static void visit(ContentSearch *s, const Value *value)
 {
     const Value *moved = moved_by(value->producer);
@@ -175,9 +192,12 @@ static void visit(ContentSearch *s, const Value *value)
         matcher_bind_key(&s->frame, value, resident->key);
         return;
     }
-    if (!s->m->found.by_value[value->id]) {
-        Sketch sketch;
-        bool is_known = s->is_in_doubt[value->id] && sketch_computed(s, value, &sketch);
+    Sketch sketch;
+    bool is_known = s->is_in_doubt[value->id] && sketch_computed(s, value, &sketch);
+    Key *key = (Key *)s->m->found.by_value[value->id];
+    if (key && key->way == WAY_NAME && is_known) {
+        test_name(s, key, &sketch);
+    } else if (!key) {
         if (is_known && s->is_returned[value->id])
             s->m->output_sketches[value->id] = arena_copy(&s->m->scratch, &sketch, sizeof sketch);
         Fit stranger = is_known ? best_homeless(s, value, &sketch) : (Fit){NULL, INFINITY};
@@ -197,10 +217,8 @@ static const bool *values_to_compute(ContentSearch *s)
     bool *is_read = NEW_ARRAY(&s->frame.arena, bool, m->model->value_count),
          *is_needed = NEW_ARRAY(&s->frame.arena, bool, m->model->value_count);
     for (size_t i = nodes->count; i-- > 0;) {
-        EACH (output, nodes->items[i]->outputs) {
-            if (!*output)
-                continue;
-            size_t id = (*output)->id;
+        EACH_RESULT (result, nodes->items[i]) {
+            size_t id = result->id;
             const Key *key = s->at_home[id] ? s->at_home[id]->key : m->found.by_value[id];
             is_needed[id] =
                 s->is_in_doubt[id] || (is_read[id] && !(key && data_is_readable(key->data)));
@@ -225,9 +243,8 @@ static void visit_graph(ContentSearch *s)
     EACH (node, graph->nodes) {
         if (node_has_marked_result(*node, is_needed))
             frame_execute(&s->frame, *node, &(Error){0});
-        EACH (output, (*node)->outputs)
-            if (*output)
-                visit(s, *output);
+        EACH_RESULT (result, *node)
+            visit(s, result);
         frame_drop_finished(&s->frame, *node, last_uses);
     }
     frame_close(&s->frame);
@@ -235,7 +252,7 @@ static void visit_graph(ContentSearch *s)
 
 static bool has_room_in(const Matcher *m, const Value *value, const Claim *claim)
 {
-    return value && !whole_of_part(value) && !m->found.by_value[value->id] &&
+    return !whole_of_part(value) && !m->found.by_value[value->id] &&
            (!shape_is_static(&m->shapes[value->id]) ||
             fits_but_for_batch(&claim->key->data->view.shape, &m->shapes[value->id]));
 }
@@ -245,9 +262,9 @@ static bool doubt_all_that_fit(ContentSearch *s, const Claim *claim)
 {
     bool any = false;
     EACH (node, s->m->model->graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (has_room_in(s->m, *output, claim))
-                any = s->is_in_doubt[(*output)->id] = true;
+        EACH_RESULT (result, *node)
+            if (has_room_in(s->m, result, claim))
+                any = s->is_in_doubt[result->id] = true;
     return any;
 }
 
@@ -278,6 +295,28 @@ static void find_doubts(ContentSearch *s, bool may_search)
     bool are_contested = results_need_numbers(m);
     EACH (output, open)
         s->is_in_doubt[(*output)->id] |= are_contested;
+}
+
+// An exporter numbers each operator's values in order. So where two exports part, the names stay
+// shifted to the end, and the last few are enough to test, whatever the model's depth.
+static void doubt_last_names(ContentSearch *s)
+{
+    Matcher *m = s->m;
+    size_t strays = 0;
+    EACH (claim, m->claims)
+        strays += !claim->home && !claim->result && !claim->is_input;
+    Map tested = {0}; // by operator: how many
+    for (size_t i = are_many_strays(m->capture, strays) ? m->model->graph->nodes.count : 0;
+         i-- > 0;) {
+        const Node *node = m->model->graph->nodes.items[i];
+        const Key *key = node_result(node) ? m->found.by_value[node_result(node)->id] : NULL;
+        if (!key || key->way != WAY_NAME)
+            continue;
+        if (!map_get(&tested, node->op))
+            map_put(&m->scratch, &tested, node->op, NEW(&m->scratch, size_t));
+        size_t *count = map_get(&tested, node->op);
+        s->is_in_doubt[key->value->id] |= ++*count <= MOST_NAMES_TESTED;
+    }
 }
 
 // ---- Learning on one layer
@@ -371,6 +410,7 @@ void match_by_content(Matcher *m)
     line_up_rivals(&s);
     learn_from_one_layer(s);
     find_doubts(&s, m->claims.count * m->model->graph->nodes.count <= MOST_PAIRS);
+    doubt_last_names(&s);
     visit_graph(&s);
     EACH (each, s.homeless) {
         const Claim *claim = *each;

@@ -122,12 +122,10 @@ static void find_shapes(Matcher *m)
     const Node **last_uses = graph_last_uses(&frame.arena, m->model, graph);
     EACH (node, graph->nodes) {
         frame_execute(&frame, *node, &(Error){0});
-        EACH (output, (*node)->outputs) {
-            const Held *held = *output ? frame.held[(*output)->id] : NULL;
-            if (*output)
-                m->shapes[(*output)->id] = held && held->kind == HOLDS_TENSOR
-                                               ? held->value.view.shape
-                                               : (*output)->type.shape;
+        EACH_RESULT (result, *node) {
+            const Held *held = frame.held[result->id];
+            m->shapes[result->id] =
+                held && held->kind == HOLDS_TENSOR ? held->value.view.shape : result->type.shape;
         }
         frame_drop_finished(&frame, *node, last_uses);
     }
@@ -175,17 +173,13 @@ static void list_keys(Matcher *m)
     }
 }
 
-static void mark_use(void *is_read, Value **use)
-{
-    ((bool *)is_read)[(*use)->id] = true;
-}
-
 // No content is wrong for such a result, and none is right. If nothing reads it, it is of no
 // account.
 static void set_aside_unspecified(Matcher *m)
 {
     bool *is_read = NEW_ARRAY(&m->scratch, bool, m->model->value_count);
-    graph_each_use(m->model->graph, mark_use, is_read);
+    EACH_GRAPH_USE (use, m->model->graph)
+        is_read[(*use)->id] = true;
     EACH (key, m->found.keys) {
         const Value *value = (*key)->value;
         if (!value || is_read[value->id] || !operators_is_unspecified(&m->operators, value))
@@ -210,6 +204,20 @@ static void follow_recorded_keys(Matcher *m)
         (*key)->value = twin->value;
         if (shapes_equal(&(*key)->data->view.shape, &twin->stored->view.shape))
             (*key)->data = reshaped(m->arena, (*key)->data, &twin->data->view.shape);
+    }
+}
+
+// The work that was folded into a weight may have been anywhere.
+static void note_folded_work(Matching *found)
+{
+    bool has_any = found->counts[WAY_NONE] || found->counts[WAY_FUSED] || found->counts[WAY_FOLDED],
+         follows = false;
+    EACH (each, found->keys) {
+        Key *key = *each;
+        bool is_result = key->value && key->value->producer;
+        key->follows_folded_work = is_result ? follows : has_any;
+        follows = key->way == WAY_NONE || key->way == WAY_FUSED || key->way == WAY_FOLDED ||
+                  (follows && !is_result);
     }
 }
 
@@ -253,6 +261,7 @@ Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, Mat
         (*key)->way = WAY_NONE;
     EACH (key, m.found.keys)
         m.found.counts[(*key)->way]++;
+    note_folded_work(&m.found);
     arena_free(&m.scratch);
     return m.found;
 }

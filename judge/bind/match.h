@@ -9,10 +9,10 @@
 // which says how it found its value or why it needs none.
 #pragma once
 
-#include "ir/graph.h"
 #include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_set.h"
+#include "ir/walk.h"
 #include "runtime/kernels/backend.h"
 
 // How a key found its value; or, from PASS_THROUGH on, why it needs none of its own.
@@ -51,6 +51,10 @@ typedef struct Key {
     // A key with other elements that stands for the same value, as when a module changes what its
     // last child returns.
     const struct Key *next;
+    bool is_near_namesake; // its name was put to the test, and its elements bore that out
+    // The engine computed something on its way to the value that this graph does not, as a
+    // convolution is before the norm that has been folded into it.
+    bool follows_folded_work;
 } Key;
 
 // It lives in the arena that it was made in, and points into the model and the capture.
@@ -59,18 +63,14 @@ typedef struct Matching {
     const Key **by_value; // by id: the key to judge, or NULL
     size_t value_count;   // of the model at the time, as a later step may add parts to it
     size_t counts[WAY_COUNT];
-    const char
-        *map_error; // if set, the map cannot be applied to the capture, and nothing is matched
+    bool has_far_namesake; // a key is unlike the value of its name
+    const char *mismatch;  // if set, why the capture cannot be of this model
+    const char *map_error; // if set, the map cannot be applied, and nothing is matched
 } Matching;
 
-typedef struct MatchOptions {
-    bool distrusts_names; // but for inputs', as the capture is of another graph
-    const NameMap *map;   // may be NULL
-} MatchOptions;
-
-// Whatever must be computed is computed on `backend`.
-Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
-                       const Backend *backend);
+// Whatever must be computed is computed on `backend`. `map` may be NULL.
+Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, const NameMap *map,
+                      const Backend *backend);
 // Gives the model a value for each part, such as `logits[:, -1]`, that the map gives a key to. It
 // comes before any frame of the model is opened.
 bool model_add_parts(Model *model, const NameMap *map, const TensorSet *capture,

@@ -43,6 +43,11 @@ typedef struct Matcher {
     Error *error;
 } Matcher;
 
+typedef struct MatchOptions {
+    bool distrusts_names; // but for inputs', as the capture is of another graph
+    const NameMap *map;   // may be NULL
+} MatchOptions;
+
 // The values of a graph, by what they are called.
 typedef struct NameIndex {
     Arena *arena;
@@ -50,7 +55,16 @@ typedef struct NameIndex {
     Value shared; // stands in by_file for a spelling that two names have
 } NameIndex;
 
-// match.c. `way` is one that finds a value. A value that has a key already gets this one after it.
+// A graph's own capture has a few keys at most that no name or module places, and not a tenth.
+static inline bool are_many_strays(const TensorSet *capture, size_t strays)
+{
+    return 10 * strays >= capture->tensors.count;
+}
+
+// match.c
+Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, MatchOptions options,
+                       const Backend *backend);
+// `way` is one that finds a value. A value that has a key already gets this one after it.
 void matcher_place(Matcher *m, Key *key, const Value *value, Way way);
 // Likewise, with no allowance for batch axes.
 void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way);

@@ -97,19 +97,13 @@ typedef struct Extent {
     bool is_read, is_read_unscoped, is_output;
 } Extent;
 
-typedef struct UseSurvey {
-    Extent *by_value;
-    const char *user;
-} UseSurvey;
-
-static void note_use(void *context, Value **use)
+// `user` is the path of the node that reads it, or NULL.
+static void note_use(Extent *extent, const char *user)
 {
-    UseSurvey *uses = context;
-    Extent *extent = &uses->by_value[(*use)->id];
     extent->is_read = true;
-    extent->is_read_unscoped |= !uses->user;
-    if (extent->path && uses->user)
-        extent->within = MIN(extent->within, shared_length(extent->path, uses->user));
+    extent->is_read_unscoped |= !user;
+    if (extent->path && user)
+        extent->within = MIN(extent->within, shared_length(extent->path, user));
 }
 
 static void add_exits(Modules *modules, Value *value, const Extent *extent)
@@ -132,34 +126,32 @@ static Modules survey(Matcher *m)
 {
     const Graph *graph = m->model->graph;
     Modules modules = {&m->scratch};
-    UseSurvey uses = {NEW_ARRAY(&m->scratch, Extent, m->model->value_count)};
+    Extent *extents = NEW_ARRAY(&m->scratch, Extent, m->model->value_count);
     Module *root = module_at(&modules, "", 0);
     EACH (each, graph->nodes) {
         const Node *node = *each;
         if (node_result(node) && whole_of_part(node_result(node)))
             continue;
         const char *path = node->scope ? node->scope->path : NULL;
-        uses.user = path ? plain_path(&m->scratch, path, strlen(path)) : NULL;
+        path = path ? plain_path(&m->scratch, path, strlen(path)) : NULL;
         const Value *moved = moved_by(node);
         modules.unscoped += !path;
         if (node_result(node))
-            node_each_use(node, note_use, &uses);
-        EACH (output, node->outputs)
-            if (*output)
-                uses.by_value[(*output)->id] = (Extent){
-                    uses.user, moved && !moved->data ? uses.by_value[moved->id].maker : uses.user,
-                    SIZE_MAX};
+            EACH_OPERAND (operand, node)
+                note_use(&extents[operand->id], path);
+        EACH_RESULT (result, node)
+            extents[result->id] =
+                (Extent){path, moved && !moved->data ? extents[moved->id].maker : path, SIZE_MAX};
     }
     EACH (output, graph->outputs)
-        uses.by_value[(*output)->id].is_output = true;
+        extents[(*output)->id].is_output = true;
     Values returned = model_returned(m->model);
     EACH (output, returned)
         if ((*output)->producer)
             PUSH(&m->scratch, root->exits, ((Exit){*output}));
     EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                add_exits(&modules, *output, &uses.by_value[(*output)->id]);
+        EACH_RESULT (result, *node)
+            add_exits(&modules, result, &extents[result->id]);
     return modules;
 }
 

@@ -13,38 +13,26 @@ static const char *as_file_name(Arena *arena, const char *name)
     return mangled;
 }
 
-static void index_values(NameIndex *names, const Values *values)
+static void index_names(NameIndex *names, const Graph *graph)
 {
-    EACH (value, *values)
-        if (*value)
-            map_put(names->arena, &names->by_name, (*value)->name, *value);
+    EACH_VALUE (value, graph)
+        map_put(names->arena, &names->by_name, value->name, value);
 }
 
-static void index_spellings(NameIndex *names, const Values *values)
+static void index_spellings(NameIndex *names, const Graph *graph)
 {
-    EACH (value, *values) {
-        if (!*value)
-            continue;
-        map_put(names->arena, &names->by_label, (*value)->label, *value);
-        const char *mangled = as_file_name(names->arena, (*value)->name);
+    EACH_VALUE (value, graph) {
+        map_put(names->arena, &names->by_label, value->label, value);
+        const char *mangled = as_file_name(names->arena, value->name);
         map_put(names->arena, &names->by_file, mangled,
-                map_get(&names->by_file, mangled) ? &names->shared : *value);
+                map_get(&names->by_file, mangled) ? &names->shared : value);
     }
-}
-
-static void index_graph(NameIndex *names, const Graph *graph,
-                        void (*index)(NameIndex *, const Values *))
-{
-    index(names, &graph->inputs);
-    index(names, &graph->weights);
-    EACH (node, graph->nodes)
-        index(names, &(*node)->outputs);
 }
 
 void names_index(NameIndex *names, const Graph *graph)
 {
-    index_graph(names, graph, index_values);
-    index_graph(names, graph, index_spellings);
+    index_names(names, graph);
+    index_spellings(names, graph);
 }
 
 Value *value_called(const NameIndex *names, const char *name)
@@ -81,9 +69,9 @@ static void match_by_map(Matcher *m, const NameIndex *names, const NameMap *map)
 void match_by_names(Matcher *m, MatchOptions options)
 {
     NameIndex names = {&m->scratch};
-    index_graph(&names, m->model->graph, index_values);
+    index_names(&names, m->model->graph);
     if (options.map) {
-        index_graph(&names, m->model->graph, index_spellings);
+        index_spellings(&names, m->model->graph);
         match_by_map(m, &names, options.map);
     }
     size_t placed = 0;
@@ -93,7 +81,7 @@ void match_by_names(Matcher *m, MatchOptions options)
         placed += (*key)->way != WAY_NONE;
     }
     if (placed < m->found.keys.count && !options.map)
-        index_graph(&names, m->model->graph, index_spellings);
+        index_spellings(&names, m->model->graph);
     EACH (key, m->found.keys) {
         if ((*key)->way || (*key)->renamed)
             continue;

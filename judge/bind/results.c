@@ -5,6 +5,7 @@
 // As many results as outputs pair in order, so that swapped or misshapen ones are findings.
 // Otherwise each output takes the result of its name, or one that is near it, or the only one of
 // its shape. Any more go by content, but only once every output has its key.
+#include "ir/ancestry.h"
 #include "ir/base/json.h"
 #include "judge/bind/matcher.h"
 
@@ -196,14 +197,6 @@ static void note_returned_source(const Matcher *m, Claim *claim)
         claim->key->way = WAY_PASS_THROUGH;
 }
 
-static bool follows_an_output(const Matcher *m, const Claim *claim)
-{
-    EACH (output, m->model->graph->outputs)
-        if (claim->leader && claim->leader->key->value == *output)
-            return true;
-    return false;
-}
-
 void place_results(Matcher *m)
 {
     EACH (claim, m->claims)
@@ -220,7 +213,8 @@ void place_results(Matcher *m)
     // Once each output has its result, any more are values that the engine chose to return too.
     bool are_extra = !open_outputs(m).count;
     EACH (claim, m->claims)
-        if (is_spare(claim) && !are_extra && !follows_an_output(m, claim))
+        if (is_spare(claim) && !are_extra && claim->leader &&
+            !values_include(&m->model->graph->outputs, claim->leader->key->value))
             claim->leader = NULL;
         else if (is_spare(claim) && are_extra && claim->fit && !claim->is_ambiguous)
             matcher_place(m, claim->key, claim->fit, WAY_CONTENT);

@@ -1,31 +1,68 @@
-// The blame stage. It takes the measurements in execution order, and gives each a verdict in the
-// report: a pass, a finding, or the echo of an earlier finding. It computes a span again only if a
-// measurement fails or is in doubt. What it learns of a value stays in its Blame, for those that
-// are computed from it.
+// The blame stage. It takes the measurements in execution order, and gives each a verdict: a pass,
+// a finding, or the echo of an earlier finding. It computes a span again only if a measurement
+// fails or is in doubt, and hands the span of each finding to explain. What it learns of a value
+// stays in its Blame, but for what later scores depend on, which goes into its Standing.
 #pragma once
 
+#include "judge/explain/explain.h"
 #include "judge/score/queue.h"
 
-// blame.c
-// Takes each node before its measurements, and hands on the findings that reach its operands.
-void blame_follow(Checker *c, const Node *node);
-Onward blame_value(Checker *c, const Measurement *measurement);
+// What the verdicts so far say of a value. A finding is named by its value.
+typedef struct Blame {
+    const Value *in_span_of;  // the finding whose span it is in
+    const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
+    bool has_wrong_dtype;
+    bool is_vouched_for; // it is in the span of a value that has passed,
+    double resolution;   // with this
+} Blame;
+
+// Its tables start as zeros.
+typedef struct Blamer {
+    Replayer *replayer;
+    const Pace *pace;
+    Judgements *judgements; // what it gives
+    Blame *blames;          // by value id
+    bool *is_excused;       // likewise: whether its Blame has such an overflow
+    Precedents precedents;
+} Blamer;
+
+static inline Blame *blame_of(const Blamer *b, const Value *value)
+{
+    return &b->blames[value->id];
+}
+
+// The walk calls these, in this order. The first takes every node, and the second each that is
+// scored. The last two take each of its measurements.
+void follow_excused_overflow(Blamer *b, const Node *node);
+void follow_findings(Blamer *b, const Node *node);
+Judgement judge_value(Blamer *b, const Measurement *measurement);
+// Judges its dtype too, and adds it to the judgements.
+Onward enter_judgement(Blamer *b, Judgement j);
 
 // verdict.c
-Judgement judge_value(Checker *c, const Measurement *measurement);
+// Makes a finding of it, with the cause that fits and the verdict that goes with that.
+void judge_by_cause(Blamer *b, Span *span, Judgement *j);
+// Copies the span's values into the finding.
+void list_span(const Span *span, Judgement *finding);
+
+// overflow.c: false if the capture is not what an overflow gives.
+bool judge_overflow(Blamer *b, Span *span, Judgement *j);
+
+// bias.c. These are for a value that is within its budget. The first costs nothing.
+bool may_be_biased(const Replayer *replayer, const Judgement *j);
+void judge_bias(Blamer *b, Span *span, Judgement *j);
 
 // dtypes.c
-void find_fixed_types(Checker *c);
 // Makes a finding of a value whose elements have been judged, if its dtype is wrong.
-void judge_dtype(Checker *c, Judgement *j);
+void judge_dtype(Blamer *b, Judgement *j);
 
 // inheritance.c
 // Takes each judgement. One that passes speaks for the values in its span too.
-void vouch_for_span(Checker *c, const Judgement *j);
+void vouch_for_span(Blamer *b, const Judgement *j);
 // These are for a value that fails. A finding that may lie in its span, or NULL.
-const Value *earlier_finding(const Checker *c, const Span *span, const Judgement *j);
+const Value *earlier_finding(const Blamer *b, const Span *span, const Judgement *j);
 // The same, unless the evidence tells them apart. It may then have been given its own cause.
-const Value *finding_that_accounts_for(Checker *c, Span *span, Judgement *j);
+const Value *finding_that_accounts_for(Blamer *b, Span *span, Judgement *j);
 
 // echo.c
 enum { MOST_ELEMENTS_FOR_AN_ECHO = 1 << 18 }; // it computes whole tensors, on the host
@@ -41,4 +78,4 @@ typedef struct Failure {
 } Failure;
 
 // Whether both may come of one fault, in `shared` or before it.
-bool is_echo(Checker *c, Failure earlier, Failure later, const Value *shared, Sharing sharing);
+bool is_echo(Failure earlier, Failure later, const Value *shared, Sharing sharing);

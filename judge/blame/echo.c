@@ -40,7 +40,6 @@ typedef struct Effect {
 // One of the two spans.
 typedef struct Reader {
     Arena arena;
-    Checker *c;
     Failure failure;
     Effect effect;
     int64_t parts;                    // of the shared value; 0 if it cannot be followed
@@ -90,18 +89,17 @@ static bool read_doubles(Record *r, Expr *x, double *elements)
 // Its errors with the shared value so shifted. `variance` may be NULL.
 static bool errors_with(Reader *reader, double *shift, double *errors, double *variance)
 {
-    Rules rules = reader->c->rules;
+    Rules rules = reader->failure.span->rules;
     reader->effect.shift = shift;
     rules.hook = &(Hook){apply_effect, &reader->effect};
     Trial trial;
-    trial_replay(&trial, reader->c, reader->failure.span, rules);
+    trial_replay(&trial, reader->failure.span, rules);
     Record *r = &trial.eval.record;
     bool done = trial.done && trial.exact->is_float && trial.captured->is_float &&
                 read_doubles(r, MAP(r, FN_SUB, trial.captured, trial.exact), errors) &&
                 (!variance || !trial.variance ||
                  read_doubles(r, expr_broadcast(r, trial.variance, &trial.exact->shape), variance));
-    trial_end(&trial, reader->c, reader->failure.span);
-    reader->c->replay.rules.hook = NULL;
+    trial_end(&trial);
     return done && reader->effect.count;
 }
 
@@ -221,30 +219,25 @@ static void estimate_effect(Reader *reader, const Reader *other, Sharing sharing
 
 static bool is_mended_by(Effect *effect, const Reader *reader)
 {
-    Checker *c = reader->c;
-    Rules rules = c->rules;
+    Rules rules = reader->failure.span->rules;
     rules.thorough = true;
     rules.hook = &(Hook){apply_effect, effect};
-    Trial trial;
-    trial_replay(&trial, c, reader->failure.span, rules);
-    bool is_scored = trial_score(&trial);
-    trial_end(&trial, c, reader->failure.span);
-    c->replay.rules.hook = NULL;
-    const Score *before = reader->failure.score, *after = &trial.score;
+    TrialResult tried = span_try(reader->failure.span, rules);
+    const Score *before = reader->failure.score, *after = &tried.score;
     double decided =
         (double)(reader->count - after->undecided) / (double)(reader->count - before->undecided);
-    return !is_scored ||
+    return !tried.is_scored ||
            (double)after->failed <= MOST_FAILURES_LEFT * decided * (double)before->failed ||
            after->error_square_sum < MOST_SQUARED_ERROR_LEFT * decided * before->error_square_sum ||
            (effect->is_only_a_size &&
             after->error_square_sum <= SCORE_LIMIT * SCORE_LIMIT * after->variance_sum);
 }
 
-static void reader_open(Reader *reader, Checker *c, Failure failure, const Value *shared)
+static void reader_open(Reader *reader, Failure failure, const Value *shared)
 {
     assert(failure.score->failed);
-    int64_t count = shape_count(&standing_of(c, failure.span->value)->captured->view.shape);
-    *reader = (Reader){.c = c, .failure = failure, .effect = {shared}, .count = count};
+    int64_t count = shape_count(&failure.span->standing->captured->view.shape);
+    *reader = (Reader){.failure = failure, .effect = {shared}, .count = count};
     reader->error = new_doubles(reader, count);
     reader->variance = new_doubles(reader, count);
     reader->slope = new_doubles(reader, count);
@@ -255,14 +248,15 @@ static void reader_open(Reader *reader, Checker *c, Failure failure, const Value
         reader->parts = find_slopes(reader, parts[i]) ? parts[i] : 0;
 }
 
-bool is_echo(Checker *c, Failure earlier, Failure later, const Value *shared, Sharing sharing)
+bool is_echo(Failure earlier, Failure later, const Value *shared, Sharing sharing)
 {
-    assert(!standing_of(c, shared)->captured);
-    const Backend *backend = c->replay.backend;
-    c->replay.backend = backend_host(backend);
+    Replayer *replayer = later.span->replayer;
+    assert(!standing_of(replayer, shared)->captured);
+    const Backend *backend = replayer->frame.backend;
+    replayer->frame.backend = backend_host(backend);
     Reader first, second;
-    reader_open(&first, c, earlier, shared);
-    reader_open(&second, c, later, shared);
+    reader_open(&first, earlier, shared);
+    reader_open(&second, later, shared);
     Reader *finer = second.parts > first.parts ? &second : &first,
            *other = finer == &first ? &second : &first;
     if (other->parts)
@@ -270,6 +264,6 @@ bool is_echo(Checker *c, Failure earlier, Failure later, const Value *shared, Sh
     bool is_accounted_for = !other->parts || is_mended_by(&finer->effect, other);
     arena_free(&first.arena);
     arena_free(&second.arena);
-    c->replay.backend = backend;
+    replayer->frame.backend = backend;
     return is_accounted_for;
 }

@@ -12,7 +12,6 @@
 // long or too large for that is inherited, unless all that it shares is a cast.
 #include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
-#include "judge/explain/explain.h"
 
 // A fault in a shared value shows more in one reader than in another, but seldom by this much.
 #define TIMES_AS_PLAIN 16.0
@@ -20,39 +19,39 @@
 // A search for a cause is hundreds of replays, and following an effect is a dozen for each value.
 enum { MOST_NODES_FOR_A_CAUSE = 16, MOST_NODES_FOR_AN_ECHO = 48, MOST_SHARED_VALUES = 4 };
 
-static bool is_captured_or_vouched_for(void *checker, const Value *value)
+static bool is_captured_or_vouched_for(void *context, const Value *value)
 {
-    return standing_of(checker, value)->captured || blame_of(checker, value)->is_vouched_for;
+    const Blamer *b = context;
+    return standing_of(b->replayer, value)->captured || blame_of(b, value)->is_vouched_for;
 }
 
 // Each value is vouched for once, so time and memory stay linear in the graph.
-void vouch_for_span(Checker *c, const Judgement *j)
+void vouch_for_span(Blamer *b, const Judgement *j)
 {
     if (j->verdict != VERDICT_OK || !j->value->producer || !j->tally.summed || j->ruling ||
         whole_of_part(j->value))
         return;
-    Ancestry span =
-        tracer_find(&c->tracer, &c->walk.arena, j->value, is_captured_or_vouched_for, c);
+    Ancestry span = tracer_find(&b->replayer->tracer, &b->replayer->frame.arena, j->value,
+                                is_captured_or_vouched_for, b);
     EACH (value, span.values) {
-        blame_of(c, *value)->is_vouched_for = true;
-        blame_of(c, *value)->resolution = j->resolution;
+        blame_of(b, *value)->is_vouched_for = true;
+        blame_of(b, *value)->resolution = j->resolution;
     }
 }
 
-static const Value *finding_that_may_lie_in(const Checker *c, const Value *value,
-                                            const Judgement *j)
+static const Value *finding_that_may_lie_in(const Blamer *b, const Value *value, const Judgement *j)
 {
-    const Blame *blame = blame_of(c, value);
+    const Blame *blame = blame_of(b, value);
     bool is_cleared = blame->is_vouched_for &&
                       score_relative_error(&j->tally) > TIMES_AS_PLAIN * blame->resolution;
     return is_cleared ? NULL : blame->in_span_of;
 }
 
-const Value *earlier_finding(const Checker *c, const Span *span, const Judgement *j)
+const Value *earlier_finding(const Blamer *b, const Span *span, const Judgement *j)
 {
     const Value *finding = NULL;
     for (size_t i = 0; i < span->values.count && !finding; i++)
-        finding = finding_that_may_lie_in(c, span->values.items[i], j);
+        finding = finding_that_may_lie_in(b, span->values.items[i], j);
     return finding;
 }
 
@@ -63,24 +62,16 @@ static bool reproduces_capture(const Cause *cause)
            cause->kind == CAUSE_OPERAND || cause->kind == CAUSE_ROUNDING;
 }
 
-static const Judgement *judgement_of(const Checker *c, const Value *finding)
+static const Judgement *judgement_of(const Blamer *b, const Value *finding)
 {
-    for (size_t i = c->report->values.count; i-- > 0;)
-        if (c->report->values.items[i].value == finding)
-            return &c->report->values.items[i];
+    for (size_t i = b->judgements->count; i-- > 0;)
+        if (b->judgements->items[i].value == finding)
+            return &b->judgements->items[i];
     return NULL;
 }
 
-static bool is_in(const Values *values, const Value *value)
-{
-    EACH (each, *values)
-        if (*each == value)
-            return true;
-    return false;
-}
-
 // Of what is captured or stored, with nothing else on the way.
-static bool is_only_cast(const Checker *c, const Value *value)
+static bool is_only_cast(const Blamer *b, const Value *value)
 {
     const Node *node = value->producer;
     if (!node_has_trait(node, TRAIT_MOVES) || !node->args.count ||
@@ -89,55 +80,47 @@ static bool is_only_cast(const Checker *c, const Value *value)
     const Value *operand = node->args.items[0].value;
     return dtype_is_float(operand->type.dtype) && dtype_is_float(value->type.dtype) &&
            operand->type.dtype != value->type.dtype &&
-           (!operand->producer || standing_of(c, operand)->captured || is_only_cast(c, operand));
+           (!operand->producer || standing_of(b->replayer, operand)->captured ||
+            is_only_cast(b, operand));
 }
 
 // The values that both spans have, and that a node of only one of them reads.
-typedef struct Parting {
-    Arena *arena;
-    const Span *spans[2];
-    Values values;
-} Parting;
-
-static void note_if_shared(void *context, Value **use)
-{
-    Parting *parting = context;
-    if (is_in(&parting->spans[0]->values, *use) && is_in(&parting->spans[1]->values, *use) &&
-        !is_in(&parting->values, *use))
-        PUSH(parting->arena, parting->values, *use);
-}
-
 static Values where_spans_part(Span *a, const Span *b)
 {
-    Parting parting = {&a->arena, {a, b}};
+    Values shared = {0};
+    const Span *spans[] = {a, b};
     for (int side = 0; side < 2; side++)
-        EACH (value, parting.spans[side]->values)
-            if (!is_in(&parting.spans[!side]->values, *value))
-                node_each_use((*value)->producer, note_if_shared, &parting);
-    return parting.values;
+        EACH (value, spans[side]->values) {
+            if (values_include(&spans[!side]->values, *value))
+                continue;
+            EACH_OPERAND (operand, (*value)->producer)
+                if (values_include(&a->values, operand) && values_include(&b->values, operand) &&
+                    !values_include(&shared, operand))
+                    PUSH(&a->arena, shared, operand);
+        }
+    return shared;
 }
 
-static bool is_small(const Checker *c, const Value *value)
+static bool is_small(const Span *span)
 {
-    return shape_count(&standing_of(c, value)->captured->view.shape) <= MOST_ELEMENTS_FOR_AN_ECHO;
+    return shape_count(&span->standing->captured->view.shape) <= MOST_ELEMENTS_FOR_AN_ECHO;
 }
 
-static bool effect_accounts_for(Checker *c, const Judgement *finding, Span *span,
-                                const Judgement *j)
+static bool effect_accounts_for(Blamer *b, const Judgement *finding, Span *span, const Judgement *j)
 {
     // A finding of shape or of dtype, or by a tolerance, has no errors to go by.
-    if (!finding->tally.failed || finding->ruling || !standing_of(c, finding->value)->captured ||
+    if (!finding->tally.failed || finding->ruling ||
+        !standing_of(b->replayer, finding->value)->captured ||
         MAX(finding->span.count, span->values.count) > MOST_NODES_FOR_AN_ECHO)
         return true;
-    Span earlier = span_find(c, finding->value, false);
+    Span earlier = span_find(b->replayer, finding->value, NULL);
     Values shared = where_spans_part(&earlier, span);
-    bool can_follow = shared.count <= MOST_SHARED_VALUES && is_small(c, earlier.value) &&
-                      is_small(c, span->value);
+    bool can_follow = shared.count <= MOST_SHARED_VALUES && is_small(&earlier) && is_small(span);
     bool accounts = !shared.count; // then it goes on from our own value of one that was set aside
     for (size_t i = 0; i < shared.count && !accounts; i++) {
-        bool is_cast = is_only_cast(c, shared.items[i]);
+        bool is_cast = is_only_cast(b, shared.items[i]);
         Sharing sharing = is_cast ? SHARES_A_CAST : shared.count > 1 ? SHARES_SEVERAL : SHARES_ONE;
-        accounts = can_follow ? is_echo(c, (Failure){&earlier, &finding->tally},
+        accounts = can_follow ? is_echo((Failure){&earlier, &finding->tally},
                                         (Failure){span, &j->tally}, shared.items[i], sharing)
                               : !is_cast;
     }
@@ -146,38 +129,38 @@ static bool effect_accounts_for(Checker *c, const Judgement *finding, Span *span
 }
 
 // Each finding whose span this one runs through gets its turn.
-static const Value *finding_with_effect(Checker *c, Span *span, const Judgement *j)
+static const Value *finding_with_effect(Blamer *b, Span *span, const Judgement *j)
 {
     Values tried = {0};
     EACH (value, span->values) {
-        Value *origin = (Value *)finding_that_may_lie_in(c, *value, j);
-        if (!origin || is_in(&tried, origin))
+        Value *origin = (Value *)finding_that_may_lie_in(b, *value, j);
+        if (!origin || values_include(&tried, origin))
             continue;
-        const Judgement *finding = judgement_of(c, origin);
-        if (!finding || effect_accounts_for(c, finding, span, j))
+        const Judgement *finding = judgement_of(b, origin);
+        if (!finding || effect_accounts_for(b, finding, span, j))
             return origin;
         PUSH(&span->arena, tried, origin);
     }
     return NULL;
 }
 
-const Value *finding_that_accounts_for(Checker *c, Span *span, Judgement *j)
+const Value *finding_that_accounts_for(Blamer *b, Span *span, Judgement *j)
 {
-    const Value *origin = earlier_finding(c, span, j);
-    const Judgement *finding = origin ? judgement_of(c, origin) : NULL;
+    const Value *origin = earlier_finding(b, span, j);
+    const Judgement *finding = origin ? judgement_of(b, origin) : NULL;
     if (!finding || !j->tally.failed)
         return origin;
     const Cause *first = &finding->cause;
     if (reproduces_capture(first) && first->at)
-        return is_in(&span->values, first->at) ? origin : NULL;
+        return values_include(&span->values, first->at) ? origin : NULL;
     if (reproduces_capture(first) && span->nodes.count <= MOST_NODES_FOR_A_CAUSE) {
-        Cause own = cause_in_span(c, span, j);
+        Cause own = cause_in_span(span, j, &b->precedents);
         if (reproduces_capture(&own)) {
-            if (same(own.text, first->text) || (own.at && blame_of(c, own.at)->in_span_of))
+            if (same(own.text, first->text) || (own.at && blame_of(b, own.at)->in_span_of))
                 return origin;
             j->cause = own;
             return NULL;
         }
     }
-    return finding_with_effect(c, span, j);
+    return finding_with_effect(b, span, j);
 }

@@ -5,7 +5,6 @@
 // kernel may do. If it still fails, and no earlier finding accounts for it, it is a finding, and
 // the search for a cause gets its span. A pass that proves nothing is `unchecked`, and never `ok`.
 #include "judge/blame/blame.h"
-#include "judge/explain/explain.h"
 #include "runtime/ops/operators.h"
 
 enum { MOST_NEXT = 4 };
@@ -37,9 +36,9 @@ static bool is_too_loose(const Judgement *j)
 }
 
 // No element is beyond its budget, which is not yet to say that the value is right.
-static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
+static void judge_passing(const Standing *standing, Judgement *j, bool lost_constant)
 {
-    const Value *non_finite_from = blame_of(c, j->value)->non_finite_from;
+    const Value *non_finite_from = standing->non_finite_from;
     j->verdict = VERDICT_OK;
     if (non_finite_from && (j->tally.undecided || j->tally.undecided_agreeing)) {
         set_inherited(j, non_finite_from);
@@ -59,75 +58,75 @@ static void judge_passing(const Checker *c, Judgement *j, bool lost_constant)
 }
 
 // A failure is left unexplained.
-static void judge_replayed(Checker *c, Span *span, Judgement *j, Rules rules, bool lost_constant)
+static void judge_replayed(Span *span, Judgement *j, Rules rules, bool lost_constant)
 {
     Trial trial;
-    trial_with_ties(&trial, c, span, rules);
+    trial_with_ties(&trial, span, rules);
     if (!eval_failed(&trial.eval))
         j->expected = trial.exact->shape;
     j->cause = (Cause){0};
     j->reason = NULL;
     if (trial_score(&trial))
-        record_trial(c, j, &trial);
+        record_trial(span->replayer->standings, j, &trial);
 
     if (eval_failed(&trial.eval))
-        set_unchecked(j,
-                      arena_format(&c->report->arena, "its full budget could not be worked out: %s",
-                                   trial.eval.record.error.text));
+        set_unchecked(j, arena_format(span->replayer->arena,
+                                      "its full budget could not be worked out: %s",
+                                      trial.eval.record.error.text));
     else if (trial.done && !trial_fails(&trial))
-        judge_passing(c, j, lost_constant);
+        judge_passing(span->standing, j, lost_constant);
     else
         j->verdict = VERDICT_WRONG;
-    trial_end(&trial, c, span);
+    trial_end(&trial);
 }
 
 // A large value that fails among its worst elements keeps the tally of the tight budget. Another
 // answer at a tie could clear those elements, and the search for that needs the whole.
-static bool is_confirmed_by_sample(Checker *c, Span *span, const Judgement *j, Rules rules)
+static bool is_confirmed_by_sample(Span *span, const Judgement *j, Rules rules)
 {
-    return j->tally.failed && !j->tally.undecided && !span_may_have_tie(c, span) &&
-           sample_fails(c, span, j, rules);
+    return j->tally.failed && !j->tally.undecided && !span_may_have_tie(span) &&
+           sample_fails(span, j, rules);
 }
 
 // Computes the span again, with the costly terms of the budget, and then with each further thing
 // that a correct kernel may do, for as long as it fails.
-static void judge_with_full_budget(Checker *c, Span *span, Judgement *j, bool lost_constant)
+static void judge_with_full_budget(Span *span, Judgement *j, bool lost_constant)
 {
-    Rules rules = c->rules;
+    Rules rules = span->rules;
     rules.thorough = true;
     double first_score = j->score;
     span_forget_leeway(span);
-    if (is_confirmed_by_sample(c, span, j, rules)) {
+    if (is_confirmed_by_sample(span, j, rules)) {
         j->verdict = VERDICT_WRONG;
         j->cause = (Cause){0};
         j->reason = NULL;
     } else {
-        judge_replayed(c, span, j, rules, lost_constant);
+        judge_replayed(span, j, rules, lost_constant);
     }
-    if (follow_non_finite(c, span, &j->tally)) {
+    if (follow_non_finite(span, &j->tally)) {
         bool has_failed = j->verdict == VERDICT_WRONG;
-        judge_replayed(c, span, j, rules, lost_constant);
+        judge_replayed(span, j, rules, lost_constant);
         if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
             j->cause = cause_of_hidden_nan();
     }
     if (j->verdict == VERDICT_WRONG && !j->cause.kind &&
-        (clears_with_terms(c, span, j, &rules) ||
-         (!span->settles_steps && clears_with_shared_error(c, span, j, &rules))))
-        judge_replayed(c, span, j, rules, lost_constant);
-    note_terms(c, j, rules.terms & ~c->rules.terms);
+        (clears_with_terms(span, j, &rules) ||
+         (!span->settles_steps && clears_with_shared_error(span, j, &rules))))
+        judge_replayed(span, j, rules, lost_constant);
+    note_terms(span->replayer->arena, j, rules.terms & ~span->rules.terms);
     if (span->leeway.reruns[0])
-        PUSH(&c->report->arena, j->terms, "shared_error");
+        PUSH(span->replayer->arena, j->terms, "shared_error");
     if (!j->terms.count && j->score < first_score)
-        PUSH(&c->report->arena, j->terms, "second_order");
+        PUSH(span->replayer->arena, j->terms, "second_order");
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
         set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
                          "fault; capture the product's operands");
 }
 
-static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_constant)
+static void judge_thoroughly(Blamer *b, Span *span, Judgement *j, bool lost_constant)
 {
-    judge_with_full_budget(c, span, j, lost_constant);
-    const Value *origin = j->verdict == VERDICT_WRONG       ? finding_that_accounts_for(c, span, j)
+    judge_with_full_budget(span, j, lost_constant);
+    const Value *origin = j->verdict == VERDICT_WRONG       ? finding_that_accounts_for(b, span, j)
                           : j->verdict == VERDICT_UNCHECKED ? span->hides_order
                                                             : NULL;
     if (origin)
@@ -136,16 +135,16 @@ static void judge_thoroughly(Checker *c, Span *span, Judgement *j, bool lost_con
 
 // A finding is made on the CPU, whatever device came upon it. The two may differ over one that is
 // near the limit. A device that was far out cannot be trusted with what it passed, either.
-static void judge_failure(Checker *c, Span *span, Judgement *j, bool lost_constant)
+static void judge_failure(Blamer *b, Span *span, Judgement *j, bool lost_constant)
 {
-    const Backend *device = c->walk.backend;
-    c->replay.backend = device;
-    judge_thoroughly(c, span, j, lost_constant);
-    c->replay.backend = backend_host(device);
+    const Backend *device = b->replayer->device;
+    b->replayer->frame.backend = device;
+    judge_thoroughly(b, span, j, lost_constant);
+    b->replayer->frame.backend = backend_host(device);
     if (!device->host || !verdict_is_finding(j->verdict) || backend_failed(device))
         return;
     double score_on_device = j->score;
-    judge_thoroughly(c, span, j, lost_constant);
+    judge_thoroughly(b, span, j, lost_constant);
     if (j->verdict == VERDICT_OK && !(score_on_device <= j->score + SCORE_LIMIT / 2))
         error_set(&device->status->failure, "it finds '%s' wrong, and the CPU does not",
                   j->value->name);
@@ -153,17 +152,17 @@ static void judge_failure(Checker *c, Span *span, Judgement *j, bool lost_consta
 
 // A score that was reached without all of the budget is only an upper bound. One that is near the
 // threshold is worked out in full, so that it says how near the value came to being a finding.
-static void settle_close_call(Checker *c, Judgement *j)
+static void settle_close_call(Blamer *b, Judgement *j)
 {
     if (j->verdict != VERDICT_OK || j->ruling || !is_close_call(&j->tally))
         return;
-    Span span = span_find(c, j->value, false);
+    Span span = span_find(b->replayer, j->value, NULL);
     span.needs_margin = true;
     Judgement full = *j;
     memset(&full.terms, 0, sizeof full.terms); // a list of its own
-    c->replay.backend = c->walk.backend;
-    judge_with_full_budget(c, &span, &full, false);
-    c->replay.backend = backend_host(c->walk.backend);
+    b->replayer->frame.backend = b->replayer->device;
+    judge_with_full_budget(&span, &full, false);
+    b->replayer->frame.backend = backend_host(b->replayer->device);
     span_free(&span);
     if (full.verdict == VERDICT_UNCHECKED || is_too_loose(&full) || !(full.score < j->score))
         return;
@@ -172,24 +171,29 @@ static void settle_close_call(Checker *c, Judgement *j)
     *j = full;
 }
 
-static void explain(Checker *c, Span *span, Judgement *j)
+void judge_by_cause(Blamer *b, Span *span, Judgement *j)
+{
+    j->cause = cause_of_finding(span, j, &b->precedents);
+    j->verdict = j->cause.kind == CAUSE_PRECISION ? VERDICT_IMPRECISE : VERDICT_WRONG;
+}
+
+static void explain(Blamer *b, Span *span, Judgement *j)
 {
     if (j->verdict == VERDICT_WRONG && !j->cause.kind &&
         shapes_equal(&j->expected, &j->captured.shape)) {
-        if (!explain_by_range(c, span, j))
-            explain_wrong(c, span, j);
+        if (!judge_overflow(b, span, j))
+            judge_by_cause(b, span, j);
         else if (j->verdict == VERDICT_OK)
-            judge_passing(c, j, false);
+            judge_passing(span->standing, j, false);
     }
     // Wrong numbers upstream may be what does not fit.
-    if (j->verdict == VERDICT_OVERFLOW && blame_of(c, j->value)->upstream)
-        set_inherited(j, blame_of(c, j->value)->upstream);
+    if (j->verdict == VERDICT_OVERFLOW && span->standing->upstream)
+        set_inherited(j, span->standing->upstream);
 }
 
 // Spread evenly over those that compute something. Moving elements is seldom what goes wrong.
-static void choose_next(Checker *c, Judgement *j)
+static void choose_next(Arena *arena, Judgement *j)
 {
-    Arena *arena = &c->report->arena;
     Values computing = {0}, moving = {0};
     for (size_t i = 0; i + 1 < j->span.count; i++) {
         Value *value = j->span.items[i];
@@ -203,77 +207,84 @@ static void choose_next(Checker *c, Judgement *j)
         PUSH(arena, j->next, choices->items[i * choices->count / count - 1]);
 }
 
-static void mark_span(Checker *c, const Span *span, Judgement *j)
+void list_span(const Span *span, Judgement *finding)
 {
-    EACH (value, span->values) {
-        PUSH(&c->report->arena, j->span, *value);
-        blame_of(c, *value)->in_span_of = j->value;
-    }
-    if (j->cause.at && j->cause.at != j->value)
-        PUSH(&c->report->arena, j->next, (Value *)j->cause.at);
-    else
-        choose_next(c, j);
+    finding->span.count = 0;
+    EACH (value, span->values)
+        PUSH(span->replayer->arena, finding->span, *value);
 }
 
-static void judge_by_ruling(Checker *c, Judgement *j)
+static void mark_span(Blamer *b, const Span *span, Judgement *j)
+{
+    list_span(span, j);
+    EACH (value, span->values)
+        blame_of(b, *value)->in_span_of = j->value;
+    if (j->cause.at && j->cause.at != j->value)
+        PUSH(b->replayer->arena, j->next, (Value *)j->cause.at);
+    else
+        choose_next(b->replayer->arena, j);
+}
+
+static void judge_by_ruling(Blamer *b, Judgement *j)
 {
     j->verdict = VERDICT_OK;
     if (j->ruling->passed)
         return;
-    Span span = span_find(c, j->value, false);
-    const Value *origin = earlier_finding(c, &span, j),
-                *non_finite_from = blame_of(c, j->value)->non_finite_from;
+    Span span = span_find(b->replayer, j->value, NULL);
+    const Value *origin = earlier_finding(b, &span, j),
+                *non_finite_from = standing_of(b->replayer, j->value)->non_finite_from;
     if (origin || (non_finite_from && j->ruling->metrics.non_finite)) {
         set_inherited(j, origin ? origin : non_finite_from);
     } else {
         j->verdict = VERDICT_WRONG;
-        mark_span(c, &span, j);
+        mark_span(b, &span, j);
     }
     span_free(&span);
 }
 
-static Judgement reach_verdict(Checker *c, const Measurement *m)
+static Judgement reach_verdict(Blamer *b, const Measurement *m)
 {
     Judgement j = m->judgement;
     const Value *value = j.value;
+    const Standing *standing = standing_of(b->replayer, value);
     bool passes = m->passes;
     if (j.ruling) {
-        judge_by_ruling(c, &j);
+        judge_by_ruling(b, &j);
         return j;
     }
     if (passes)
-        judge_passing(c, &j, m->lost_constant);
-    bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(c, &j);
+        judge_passing(standing, &j, m->lost_constant);
+    bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(b->replayer, &j);
     // It may be only a NaN or an infinity, and no tie, that leaves an element without a budget.
     bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;
     if (!is_open && (j.reason || (passes && !verdict_is_finding(j.verdict) && !is_doubted)))
         return j;
 
-    Span span = span_find(c, value, false);
+    Span span = span_find(b->replayer, value, NULL);
     if (is_doubted) {
-        judge_bias(c, &span, &j);
+        judge_bias(b, &span, &j);
     } else {
-        judge_failure(c, &span, &j, m->lost_constant);
-        if (!backend_failed(c->walk.backend))
-            explain(c, &span, &j);
+        judge_failure(b, &span, &j, m->lost_constant);
+        if (!backend_failed(b->replayer->device))
+            explain(b, &span, &j);
     }
-    if (j.verdict == VERDICT_WRONG && standing_of(c, value)->key->way == WAY_CONTENT)
+    if (j.verdict == VERDICT_WRONG && standing->key->way == WAY_CONTENT)
         set_unchecked(&j, "it was matched only by being near, and is beyond the budget: a fault, "
                           "or a value that this graph lacks. --map can say which value it is");
     if (verdict_is_finding(j.verdict) && value->folded && !value->data->noise && m->was_scored)
         set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
                           "graph from before that pass");
     if (verdict_is_finding(j.verdict))
-        mark_span(c, &span, &j);
+        mark_span(b, &span, &j);
     span_free(&span);
     return j;
 }
 
-Judgement judge_value(Checker *c, const Measurement *measurement)
+Judgement judge_value(Blamer *b, const Measurement *measurement)
 {
     if (!measurement->was_computed)
         return measurement->judgement;
-    Judgement j = reach_verdict(c, measurement);
-    settle_close_call(c, &j);
+    Judgement j = reach_verdict(b, measurement);
+    settle_close_call(b, &j);
     return j;
 }

@@ -266,13 +266,9 @@ static bool judge_input(Carrier *c, const CachePair *pair, Error *error)
         return FAIL(error, "it names '%s', which is no input of the graph", name);
     const Data *data = tensor_set_find(c->steps->sets.items[c->step], name);
     Key key = {input->name, data, data, .way = WAY_NAME, .value = input};
-    Judgement j = {.value = input,
-                   .is_carried = true,
-                   .key = arena_copy(&c->report->arena, &key, sizeof key),
-                   .captured = data ? data_type(data) : input->type,
-                   .score = NAN,
-                   .resolution = NAN,
-                   .drift = NAN};
+    Judgement j = judgement_new(arena_copy(&c->report->arena, &key, sizeof key),
+                                data ? data_type(data) : input->type);
+    j.is_carried = true;
     if (pair)
         judge_cache(c, pair, &j);
     else

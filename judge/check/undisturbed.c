@@ -5,6 +5,7 @@
 // roundings add up to, and that is known at no cost. Only an output that differs by more is walked
 // to again, with the values between hidden: first along any narrowed stretch that the capture has,
 // as that gives the shorter span, and then from the inputs.
+#include "ir/ancestry.h"
 #include "ir/base/json.h"
 #include "judge/check/walk.h"
 #include "runtime/interpreter/frame.h"
@@ -28,10 +29,8 @@ enum { MOST_DECIDABLE_ROUNDINGS = 8 };
 
 typedef struct SecondRun {
     Arena scratch;
+    const Check *check;
     Model *model;
-    const TensorSet *capture;
-    const Backend *backend;
-    CheckOptions options;
     CheckReport *report;
     const Value **faults;     // by value id: a finding that it is, or is computed from
     VEC(const Key *) doubted; // the outputs that rounding does not plainly account for
@@ -53,17 +52,6 @@ static bool *ancestors_of(SecondRun *r, const Value *value)
     return marks;
 }
 
-typedef struct Taint {
-    const Value *const *faults;
-    const Value *found;
-} Taint;
-
-static void note_fault(void *context, Value **use)
-{
-    Taint *taint = context;
-    taint->found = taint->found ? taint->found : taint->faults[(*use)->id];
-}
-
 static void trace_faults(SecondRun *r)
 {
     r->faults = NEW_ARRAY(&r->scratch, const Value *, r->model->value_count);
@@ -71,11 +59,12 @@ static void trace_faults(SecondRun *r)
         if (verdict_is_finding(j->verdict))
             r->faults[j->value->id] = j->value;
     EACH (node, r->model->graph->nodes) {
-        Taint taint = {r->faults};
-        node_each_use(*node, note_fault, &taint);
-        EACH (output, (*node)->outputs)
-            if (*output && taint.found)
-                r->faults[(*output)->id] = taint.found;
+        const Value *fault = NULL;
+        EACH_OPERAND (operand, *node)
+            fault = fault ? fault : r->faults[operand->id];
+        EACH_RESULT (result, *node)
+            if (fault)
+                r->faults[result->id] = fault;
     }
 }
 
@@ -162,7 +151,7 @@ static bool runs_agree(const SecondRun *r, const Key *key, double variance)
         !shapes_equal(&recorded->shape, &undisturbed->shape))
         return false;
     Frame frame;
-    frame_open(&frame, r->model, backend_host(r->backend), (Rules){.mode = MODE_BUDGET});
+    frame_open(&frame, r->model, backend_host(r->check->backend), (Rules){.mode = MODE_BUDGET});
     Eval eval = frame_eval(&frame);
     Record *record = &eval.record;
     Expr *x = expr_array(record, &(Array){.view = *recorded});
@@ -196,9 +185,11 @@ static void add_judgement(SecondRun *r, Judgement j)
 // Walks through the values that `by_value` has keys for. What it returns lives in the first report.
 static CheckReport walk_again(SecondRun *r, const Key **by_value)
 {
-    CheckReport again = {.arena = r->report->arena, .matching = r->report->matching};
+    CheckReport again = {.arena = r->report->arena,
+                         .matching = r->report->matching,
+                         .settings = r->report->settings};
     again.matching.by_value = by_value;
-    check_matched(r->model, r->capture, r->backend, r->options, &again);
+    walk_graph(r->check, &again);
     r->report->arena = again.arena;
     return again;
 }
@@ -207,7 +198,7 @@ static CheckReport walk_again(SecondRun *r, const Key **by_value)
 static Map hidden_from(SecondRun *r, const Key *key)
 {
     Map hidden = {0};
-    const char *text = map_get(&r->capture->metadata, key->name);
+    const char *text = map_get(&r->check->capture->metadata, key->name);
     const cJSON *name = NULL, *names = text ? json_parse_text(&r->scratch, text) : NULL;
     cJSON_ArrayForEach (name, names)
         if (cJSON_IsString(name))
@@ -238,18 +229,12 @@ static void judge_stretch(SecondRun *r, const Key *stretch)
 
 static void note_inherited(SecondRun *r, const Key *key)
 {
-    const Value *fault = r->faults[key->value->id];
-    Type type = data_type(key->data);
-    if (fault != key->value)
-        add_judgement(r, (Judgement){.value = key->value,
-                                     .verdict = VERDICT_INHERITED,
-                                     .score = NAN,
-                                     .resolution = NAN,
-                                     .captured = type,
-                                     .expected = type.shape,
-                                     .origin = fault,
-                                     .key = key,
-                                     .drift = NAN});
+    Judgement j = judgement_new(key, data_type(key->data));
+    j.verdict = VERDICT_INHERITED;
+    j.expected = j.captured.shape;
+    j.origin = r->faults[key->value->id];
+    if (j.origin != key->value)
+        add_judgement(r, j);
 }
 
 // So long a span is often undecided, by a tie or by an operator that irlens lacks. What the
@@ -312,16 +297,9 @@ static bool is_to_judge(const SecondRun *r, const Key *key, const char *prefix)
            key->value->producer && !r->faults[key->value->id];
 }
 
-void judge_undisturbed(Model *model, const TensorSet *capture, const Backend *backend,
-                       CheckOptions options, CheckReport *report)
+void judge_undisturbed(const Check *check, CheckReport *report)
 {
-    if (report->mismatch || !report->matching.counts[WAY_UNDISTURBED])
-        return;
-    SecondRun r = {.model = model,
-                   .capture = capture,
-                   .backend = backend,
-                   .options = options,
-                   .report = report};
+    SecondRun r = {.check = check, .model = check->model, .report = report};
     trace_faults(&r);
     EACH (key, report->matching.keys)
         if (is_to_judge(&r, *key, UNDISTURBED_PREFIX) &&

@@ -1,15 +1,25 @@
-// The walks that one check may make over a capture.
+// What the files of a check share.
 #pragma once
 
 #include "judge/check/check.h"
 
-// check.c: model_check, but for what writes.c adds.
-void check_as_it_stands(Model *model, const TensorSet *capture, const Backend *backend,
-                        CheckOptions options, CheckReport *report);
-// Judges the keys that the report's matching has by value, and nothing else of a capture.
-void check_matched(Model *model, const TensorSet *capture, const Backend *backend,
-                   CheckOptions options, CheckReport *report);
+// What is to be checked.
+typedef struct Check {
+    Model *model;
+    const TensorSet *capture;
+    const Backend *backend;
+    CheckOptions options; // with the precision that the capture states, if the user gave none
+} Check;
+
+// walk.c: judges the keys that the report's matching has by value, under the report's settings.
+// False if it was interrupted.
+bool walk_graph(const Check *check, CheckReport *report);
+
+// mismatch.c
+// Empties a report whose matching or verdicts show the capture to be of another model.
+void reject_if_mismatched(const Check *check, CheckReport *report);
+// Notes the outputs and the nodes of the graph that the capture leaves out.
+void note_what_is_lacking(const Model *model, CheckReport *report);
 
 // undisturbed.c: adds to the report of the recorded run.
-void judge_undisturbed(Model *model, const TensorSet *capture, const Backend *backend,
-                       CheckOptions options, CheckReport *report);
+void judge_undisturbed(const Check *check, CheckReport *report);

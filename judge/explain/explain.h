@@ -1,44 +1,44 @@
-// The explain stage, as blame sees it. Each function takes a span with its judgement, and fills in
-// the cause, with the verdict that goes with that, only if the capture fits it.
+// The explain stage. It takes a span with the judgement of its value, and gives a cause, only if
+// the capture fits that. It changes no verdict: blame gives the one that goes with the cause.
 #pragma once
 
 #include "judge/score/budget.h"
 
+// What the earlier values of a walk have shown. Zero-initialise one to make it.
+typedef struct Precedents {
+    CauseMemory causes;
+    int times_narrower[PRECISION_COUNT]; // findings that each explains, and no hypothesis does
+    bool has_needed_terms;               // a value has passed only with more than the tight budget
+} Precedents;
+
+// An element that can no longer be judged has not been explained.
+static inline bool explains(TrialResult tried, const Judgement *finding)
+{
+    return tried.clears && tried.score.undecided <= finding->tally.undecided;
+}
+
 // why.c
+// Of any kind, with the surest first.
+Cause cause_of_finding(Span *span, const Judgement *finding, Precedents *precedents);
 // The one that fits within the declared budget, if any does. It is sought on the host.
-Cause cause_in_span(Checker *c, Span *span, const Judgement *finding);
-// Gives it a cause if one fits, and the verdict that goes with that.
-void explain_wrong(Checker *c, Span *span, Judgement *judgement);
-// These two are for a value that is within its budget. The first costs nothing.
-bool may_be_biased(const Checker *c, const Judgement *judgement);
-void judge_bias(Checker *c, Span *span, Judgement *judgement);
+Cause cause_in_span(Span *span, const Judgement *finding, Precedents *precedents);
+// Of a value that is within its budget, if it is bit for bit what a faulty kernel gives.
+Cause cause_of_bias_in(Span *span);
 
-// portray.c: draws a finding's errors, while the walk holds its exact value.
-void portray_finding(Checker *c, Judgement *j);
-
-// range.c
-void find_masks(Checker *c);
-// Whether the capture is what a correct kernel gives when values do not fit their dtype.
-bool explain_by_range(Checker *c, Span *span, Judgement *judgement);
-// Takes each node before the walk does. An excused overflow is a finding after all if it helps to
-// empty a row of the softmax that it reaches.
-void follow_excused_overflow(Checker *c, const Node *node);
+// range.c: if the capture is what a correct kernel gives when values do not fit their dtype.
+// `fit` is then the trial that showed it.
+Cause cause_from_range(Span *span, const Judgement *j, TrialResult *fit);
 
 // harm.c: whether the capture shows that an overflow in the span changes no output.
-bool overflow_is_harmless(Checker *c, const Span *span);
+bool overflow_is_harmless(const Span *span);
 
-// poles.c
-// Whether all that fails is a NaN or an infinity that the span's own roundings lead to.
-bool explain_by_pole(Checker *c, Span *span, Judgement *judgement);
+// poles.c: if all that fails is a NaN or an infinity that the span's own roundings lead to.
+Cause cause_from_pole(Span *span, const Judgement *j);
 
-// weak_totals.c
+// weak_totals.c: if the capture is what totals give that are kept in a 16-bit dtype, or nearly so.
+Cause cause_from_weak_totals(Span *span, const Judgement *j, bool *agrees_fully);
 
-typedef enum Agreement { AGREES_NOT, AGREES_NEARLY, AGREES_FULLY } Agreement;
-
-// How far the capture is what totals give that are kept in a 16-bit dtype.
-Agreement explain_by_weak_totals(Checker *c, Span *span, Judgement *judgement);
-
-// precision.c
-// Whether the error is the noise of arithmetic in a narrower dtype; or with some number of bits.
-bool explain_by_precision(Checker *c, Span *span, Judgement *judgement);
-bool explain_by_effective_bits(Checker *c, Span *span, Judgement *judgement);
+// precision.c: if the error is the noise of arithmetic in a narrower dtype; or with some number of
+// bits.
+Cause cause_from_precision(Span *span, const Judgement *j);
+Cause cause_from_effective_bits(Span *span, const Judgement *j);

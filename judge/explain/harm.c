@@ -11,7 +11,7 @@
 #define NEGLIGIBLE_OUTPUT 0x1p-100
 
 typedef struct Pursuit {
-    Checker *c;
+    Replayer *replayer;
     Frame truth;
     bool *differs;   // by value id: the capture may be off there, by the overflow's doing
     bool *is_output; // likewise
@@ -19,13 +19,13 @@ typedef struct Pursuit {
 } Pursuit;
 
 // In f16 the range is so short that a slightly different input does harm, so it is always told of.
-static bool has_range_of_f32(const Checker *c, const Span *span)
+static bool has_range_of_f32(const Span *span)
 {
     EACH (value, span->values) {
-        DType dtype =
-            *value == span->value ? standing_of(c, *value)->traits.dtype : (*value)->type.dtype;
+        DType dtype = *value == span->value ? standing_of(span->replayer, *value)->traits.dtype
+                                            : (*value)->type.dtype;
         if (dtype_is_float(dtype) &&
-            dtype_traits(rules_storage_of(&c->rules, *value, dtype).range).exponent_bias <
+            dtype_traits(rules_storage_of(&span->rules, *value, dtype).range).exponent_bias <
                 dtype_traits(DTYPE_F32).exponent_bias)
             return false;
     }
@@ -35,7 +35,7 @@ static bool has_range_of_f32(const Checker *c, const Span *span)
 // The walk has not come this far, so it has yet to vet what was captured.
 static const Data *captured_at(const Pursuit *p, const Value *value)
 {
-    const Data *captured = standing_of(p->c, value)->captured;
+    const Data *captured = standing_of(p->replayer, value)->captured;
     return captured && data_is_readable(captured) && dtype_is_real(captured->view.dtype) ? captured
                                                                                          : NULL;
 }
@@ -46,26 +46,26 @@ static bool is_at_hand(void *context, const Value *value)
     return p->truth.held[value->id] || captured_at(p, value);
 }
 
-static void bind_if_captured(void *context, Value **use)
+static void bind_if_captured(Pursuit *p, const Value *value)
 {
-    Pursuit *p = context;
-    const Data *captured = captured_at(p, *use);
-    if (!captured || p->truth.held[(*use)->id])
+    const Data *captured = captured_at(p, value);
+    if (!captured || p->truth.held[value->id])
         return;
-    if (standing_of(p->c, *use)->traits.dtype)
-        bind_captured(p->c, &p->truth, *use);
+    if (standing_of(p->replayer, value)->traits.dtype)
+        bind_captured(p->replayer->standings, &p->truth, value);
     else
-        frame_bind(&p->truth, *use, &captured->view,
-                   (*use)->type.dtype ? (*use)->type.dtype : captured->view.dtype);
+        frame_bind(&p->truth, value, &captured->view,
+                   value->type.dtype ? value->type.dtype : captured->view.dtype);
 }
 
 // Computes `value` from what is at hand. If that fails, the frame does not hold it.
 static void compute_truth(Pursuit *p, const Value *value)
 {
     Arena scratch = {0};
-    Ancestry ancestry = tracer_find(&p->c->tracer, &scratch, value, is_at_hand, p);
+    Ancestry ancestry = tracer_find(&p->replayer->tracer, &scratch, value, is_at_hand, p);
     EACH (node, ancestry.nodes) {
-        node_each_use(*node, bind_if_captured, p);
+        EACH_OPERAND (operand, *node)
+            bind_if_captured(p, operand);
         frame_execute(&p->truth, *node, &(Error){0});
     }
     arena_free(&scratch);
@@ -76,15 +76,14 @@ static bool is_captured_as_true(Pursuit *p, const Value *value)
     if (!captured_at(p, value) || !p->truth.held[value->id])
         return false;
     Trial trial;
-    trial_begin(&trial, p->c, &p->truth, value);
+    trial_begin(&trial, p->replayer->standings, &p->truth, value);
     if (p->is_output[value->id] && trial.variance && trial.exact->is_float)
         trial.variance =
             noise_add(&trial.eval, trial.variance,
                       expr_float(&trial.eval.record, NEGLIGIBLE_OUTPUT * NEGLIGIBLE_OUTPUT));
-    bool is_true = trial_score(&trial) && !trial_fails(&trial) && !trial.score.undecided &&
-                   (trial_resolution(&trial) <= RESOLUTION_LIMIT || p->is_output[value->id]);
-    trial_end(&trial, p->c, NULL);
-    return is_true;
+    TrialResult tried = trial_finish(&trial);
+    return tried.clears && !tried.score.undecided &&
+           (tried.resolution <= RESOLUTION_LIMIT || p->is_output[value->id]);
 }
 
 // False if the value is an output, and not shown to be right.
@@ -101,35 +100,37 @@ static bool follow_through(Pursuit *p, const Node *node)
     if (!node_has_marked_use(node, p->differs) || !node_has_marked_result(node, p->is_live))
         return true;
     compute_truth(p, node_result(node));
-    EACH (output, node->outputs)
-        if (*output && (!p->truth.held[(*output)->id] || !follow_to(p, *output)))
+    EACH_RESULT (result, node)
+        if (!p->truth.held[result->id] || !follow_to(p, result))
             return false;
     return true;
 }
 
-bool overflow_is_harmless(Checker *c, const Span *span)
+bool overflow_is_harmless(const Span *span)
 {
-    if (!has_range_of_f32(c, span))
+    if (!has_range_of_f32(span))
         return false;
-    const Graph *graph = c->model->graph;
-    Pursuit p = {c};
-    Rules rules = c->rules;
+    Model *model = span->replayer->frame.model;
+    const Graph *graph = model->graph;
+    Pursuit p = {span->replayer};
+    Rules rules = span->rules;
     rules.thorough = true;
-    frame_open(&p.truth, c->model, c->replay.backend, rules);
-    p.truth.meter = c->replay.meter;
-    p.truth.is_scored = c->replay.is_scored;
-    p.differs = NEW_ARRAY(&p.truth.arena, bool, c->model->value_count);
-    p.is_output = NEW_ARRAY(&p.truth.arena, bool, c->model->value_count);
-    p.is_live = NEW_ARRAY(&p.truth.arena, bool, c->model->value_count);
+    frame_open(&p.truth, model, span->replayer->frame.backend, rules);
+    p.truth.meter = span->replayer->frame.meter;
+    p.truth.is_scored = span->replayer->frame.is_scored;
+    p.differs = NEW_ARRAY(&p.truth.arena, bool, model->value_count);
+    p.is_output = NEW_ARRAY(&p.truth.arena, bool, model->value_count);
+    p.is_live = NEW_ARRAY(&p.truth.arena, bool, model->value_count);
     values_mark(&graph->outputs, p.is_output);
     values_mark(&graph->outputs, p.is_live);
     graph_mark_sources(graph, p.is_live);
 
     compute_truth(&p, span->value);
     bool is_harmless = p.truth.held[span->value->id] && follow_to(&p, span->value);
-    for (size_t i = c->tracer.places[span->value->id]; is_harmless && i < graph->nodes.count; i++) {
+    for (size_t i = span->replayer->tracer.places[span->value->id];
+         is_harmless && i < graph->nodes.count; i++) {
         is_harmless = follow_through(&p, graph->nodes.items[i]);
-        frame_drop_finished(&p.truth, graph->nodes.items[i], c->last_uses);
+        frame_drop_finished(&p.truth, graph->nodes.items[i], span->replayer->last_uses);
     }
     frame_close(&p.truth);
     return is_harmless;

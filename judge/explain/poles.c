@@ -20,37 +20,31 @@ static void adopt_non_finite(Trial *trial, const Held *run)
         MAP(r, FN_SELECT, MAP(r, FN_OR, differs, MAP(r, FN_IS_FINITE, ours)), trial->exact, ours);
 }
 
-bool explain_by_pole(Checker *c, Span *span, Judgement *j)
+Cause cause_from_pole(Span *span, const Judgement *j)
 {
-    const Score *tally = &j->tally;
-    int64_t non_finite =
-        tally->failed_nan + tally->failed_plus_infinity + tally->failed_minus_infinity;
-    if (span->nodes.count < 2 || !non_finite || non_finite < tally->failed)
-        return false;
+    int64_t non_finite = failed_non_finite(&j->tally);
+    if (span->nodes.count < 2 || !non_finite || non_finite < j->tally.failed)
+        return (Cause){0};
     // The first also loses what is too small for its dtype, and the second rounds inside a node.
     Held *runs[2] = {0};
-    Rules rules = c->rules;
+    Rules rules = span->rules;
     rules.rerun = &(Rerun){RERUN_EAGER};
-    span_compute(c, span, (Rules){MODE_VALUES}, &runs[0]);
-    span_compute(c, span, rules, &runs[1]);
+    span_compute(span, (Rules){MODE_VALUES}, &runs[0]);
+    span_compute(span, rules, &runs[1]);
 
     rules.rerun = NULL;
     rules.thorough = true;
     Trial trial;
-    trial_replay(&trial, c, span, rules);
+    trial_replay(&trial, span, rules);
     for (size_t i = 0; i < COUNT_OF(runs) && trial.done && trial.exact->is_float; i++)
         adopt_non_finite(&trial, runs[i]);
-    bool fits = trial_clears(&trial) && trial.score.undecided <= tally->undecided;
-    trial_end(&trial, c, span);
+    TrialResult tried = trial_finish(&trial);
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         held_assign(&runs[i], NULL);
-    if (fits) {
-        j->verdict = VERDICT_IMPRECISE;
-        j->cause =
-            (Cause){CAUSE_PRECISION,
-                    "The kernels did as the graph declares, but a value on the way rounds to "
-                    "where a later step is infinite or NaN, as in log(1 - sigmoid(x)). "
-                    "Compute these steps in a wider dtype, or by a stabler formula."};
-    }
-    return fits;
+    if (!explains(tried, j))
+        return (Cause){0};
+    return (Cause){CAUSE_PRECISION,
+                   "The kernels did as the graph declares, but a value on the way rounds to "
+                   "where a later step is infinite or NaN, as in log(1 - sigmoid(x)). "
+                   "Compute these steps in a wider dtype, or by a stabler formula."};
 }

@@ -16,142 +16,112 @@ enum { FEWEST_BITS = 4, FEWEST_ELEMENTS = 16 };
 
 // Rounding errors have no mean, do not follow the value's sign, and are unlike their neighbours'.
 // A missing bias, a wrong scale or another formula leaves errors that do or are.
-static bool looks_like_rounding(Checker *c, Span *span, Trial *trial, Rules rules)
+static bool looks_like_rounding(Span *span, Trial *trial, Rules rules)
 {
-    Expectation expected = {.may_shrink = rules.operands.bits > c->rules.operands.bits};
     bool rounds_factors = span_has_product(span) && !rules.narrow_accumulator;
-    Errors errors = errors_of(trial, expected);
+    Errors errors = errors_of(trial, rules.operands.bits > span->rules.operands.bits);
     return errors.count >= FEWEST_ELEMENTS && errors.use >= LEAST_USE_OF_BUDGET &&
-           errors_are_unbiased(&errors) &&
+           errors_are_unbiased(&errors, 1) &&
            errors_differ_from_neighbours(&errors, rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT
                                                                  : MOST_CORRELATION) &&
-           errors_are_where_room_is(c, span, &errors) && !error_is_a_dropped_tail(c, span, trial);
+           errors_are_where_room_is(&errors) && !error_is_a_dropped_tail(trial);
 }
 
 // The error in units of that budget, whether it fits or not. Rounding is alike throughout a tensor,
 // so a sample measures it.
-static double typical_score(Checker *c, Span *span, const Judgement *j, Rules rules)
+static double typical_score(Span *span, const Judgement *j, Rules rules)
 {
-    Trial trial;
     span_narrow(span, j, SAMPLE_TO_MEASURE);
-    trial_replay(&trial, c, span, rules);
-    double rms = trial_score(&trial) ? score_typical(&trial.score) : NAN;
-    trial_end(&trial, c, span);
+    TrialResult tried = span_try(span, rules);
     span_widen(span, true);
-    return rms;
+    return tried.is_scored ? score_typical(&tried.score) : NAN;
 }
 
-static bool fits(Checker *c, Span *span, const Judgement *j, Rules rules)
+static bool fits(Span *span, const Judgement *j, Rules rules)
 {
-    if (sample_fails(c, span, j, rules) ||
-        (span_narrow(span, j, SAMPLE_TO_MEASURE) && !span_widen(span, fits(c, span, j, rules))))
+    if (sample_fails(span, j, rules) ||
+        (span_narrow(span, j, SAMPLE_TO_MEASURE) && !span_widen(span, fits(span, j, rules))))
         return false;
     Trial trial;
-    trial_replay(&trial, c, span, rules);
+    trial_replay(&trial, span, rules);
     // What is stored in a narrow dtype has surely been rounded to it, however few elements show it.
-    bool stored_so =
-        format_of(standing_of(c, j->value)->captured->view.dtype).bits == rules.storage.bits;
+    bool stored_so = format_of(span->standing->captured->view.dtype).bits == rules.storage.bits;
     bool fit =
         trial.variance && trial_clears(&trial) && !trial.score.undecided &&
         trial_resolution(&trial) <= RESOLUTION_LIMIT * (trial.is_sample ? SAMPLE_LEEWAY : 1) &&
-        (stored_so || trial.is_sample || looks_like_rounding(c, span, &trial, rules));
-    trial_end(&trial, c, span);
+        (stored_so || trial.is_sample || looks_like_rounding(span, &trial, rules));
+    trial_end(&trial);
     return fit;
 }
 
-static bool explain(Checker *c, Judgement *j, Precision precision, const char *text)
+static bool fits_accumulator(Span *span, const Judgement *j, int block)
 {
-    j->verdict = VERDICT_IMPRECISE;
-    j->cause = (Cause){CAUSE_PRECISION, arena_string(&c->report->arena, text), precision};
-    return true;
-}
-
-static bool try_precision(Checker *c, Span *span, Judgement *j, Precision precision,
-                          int declared_bits)
-{
-    Rules rules = rules_at_precision(c->rules, precision);
-    int bits = precision == PRECISION_TF32 ? TF32_BITS : rules.storage.bits;
-    return bits < declared_bits && fits(c, span, j, rules) &&
-           explain(c, j, precision,
-                   arena_format(&span->arena,
-                                "The error is that of %s %s: %d bits, where %d are declared.",
-                                precision_name(precision),
-                                precision == PRECISION_TF32 ? "operands" : "arithmetic", bits,
-                                declared_bits));
-}
-
-static bool try_narrow_accumulator(Checker *c, Span *span, Judgement *j, Format stored, int block)
-{
-    Rules rules = c->rules;
+    Rules rules = span->rules;
     rules.narrow_accumulator = block;
-    return stored.bits < format_of(DTYPE_F32).bits && fits(c, span, j, rules) &&
-           explain(
-               c, j, PRECISION_DECLARED,
-               arena_format(
-                   &span->arena,
-                   "The error is that of sums accumulated in %s. Accumulate in f32, as is usual.",
-                   dtype_name(stored.range)));
+    return fits(span, j, rules);
 }
 
 // A tensor core rounds its total once in 16 terms. A loop over tiles does so more rarely, and a sum
 // that is also split errs as little.
-static bool try_narrow_blocks(Checker *c, Span *span, Judgement *j, Format stored, bool is_bf16)
+static bool fits_narrow_blocks(Span *span, const Judgement *j, Format stored, bool is_bf16)
 {
-    if (stored.bits >= format_of(DTYPE_F32).bits || !span_has_product(span))
+    if (!span_has_product(span))
         return false;
     // Where f16 is declared, bf16 is the likelier cause if the results or the error's size say so.
-    Rules in_bf16 = rules_at_precision(c->rules, PRECISION_BF16);
+    Rules in_bf16 = rules_at_precision(span->rules, PRECISION_BF16);
     if (stored.range != DTYPE_BF16 &&
-        (is_bf16 || typical_score(c, span, j, in_bf16) > 2 * LEAST_USE_OF_BUDGET))
+        (is_bf16 || typical_score(span, j, in_bf16) > 2 * LEAST_USE_OF_BUDGET))
         return false;
-    return try_narrow_accumulator(c, span, j, stored, 16) ||
-           try_narrow_accumulator(c, span, j, stored, 128);
+    return fits_accumulator(span, j, 16) || fits_accumulator(span, j, 128);
 }
 
 // It has no bits where fewer bits cannot be the cause.
-static Format stored_format(const Checker *c, const Judgement *j)
+static Format stored_format(const Span *span, const Judgement *j)
 {
-    const Standing *standing = standing_of(c, j->value);
-    return !dtype_is_float(standing->captured->view.dtype) || j->tally.failed_nan ||
-                   j->tally.failed_plus_infinity || j->tally.failed_minus_infinity
+    return !dtype_is_float(span->standing->captured->view.dtype) || failed_non_finite(&j->tally)
                ? (Format){0}
-               : rules_storage_of(&c->rules, j->value, standing->traits.dtype);
+               : rules_storage_of(&span->rules, j->value, span->standing->traits.dtype);
 }
 
 // Measures the error against the budget of one precision, and scales from there.
-bool explain_by_effective_bits(Checker *c, Span *span, Judgement *j)
+Cause cause_from_effective_bits(Span *span, const Judgement *j)
 {
-    Format stored = stored_format(c, j);
+    Format stored = stored_format(span, j);
     if (!stored.bits)
-        return false;
-    Rules rules = c->rules;
+        return (Cause){0};
+    Rules rules = span->rules;
     rules.storage = (Format){stored.bits * 2 / 3, stored.range};
-    double rms = typical_score(c, span, j, rules);
+    double rms = typical_score(span, j, rules);
     double bits = rint(rules.storage.bits - log2(rms / TYPICAL_USE_OF_BUDGET));
     if (!(bits >= FEWEST_BITS && bits < stored.bits))
-        return false;
+        return (Cause){0};
     rules.storage.bits = (int)bits;
-    return fits(c, span, j, rules) &&
-           explain(c, j, PRECISION_DECLARED,
-                   arena_format(
-                       &span->arena,
-                       "The error is that of rounding to about %d bits, where %d are declared.",
-                       rules.storage.bits, stored.bits));
+    if (!fits(span, j, rules))
+        return (Cause){0};
+    return (Cause){
+        CAUSE_PRECISION,
+        arena_format(span->replayer->arena,
+                     "The error is that of rounding to about %d bits, where %d are declared.",
+                     rules.storage.bits, stored.bits)};
 }
 
-bool explain_by_precision(Checker *c, Span *span, Judgement *j)
+Cause cause_from_precision(Span *span, const Judgement *j)
 {
-    const View *captured = &standing_of(c, j->value)->captured->view;
-    Format stored = stored_format(c, j);
+    const View *captured = &span->standing->captured->view;
+    Format stored = stored_format(span, j);
     if (!stored.bits)
-        return false;
+        return (Cause){0};
 
-    if (try_narrow_accumulator(c, span, j, stored, 1))
-        return true;
-    // TF32 has the bits of f16, but its results are not rounded to them.
     bool is_bf16 = all_representable(captured, DTYPE_BF16);
-    if (try_narrow_blocks(c, span, j, stored, is_bf16))
-        return true;
+    if (stored.bits < format_of(DTYPE_F32).bits &&
+        (fits_accumulator(span, j, 1) || fits_narrow_blocks(span, j, stored, is_bf16)))
+        return (Cause){
+            CAUSE_PRECISION,
+            arena_format(
+                span->replayer->arena,
+                "The error is that of sums accumulated in %s. Accumulate in f32, as is usual.",
+                dtype_name(stored.range))};
+    // TF32 has the bits of f16, but its results are not rounded to them.
     const bool possible[PRECISION_COUNT] = {
         [PRECISION_F32] = !is_bf16,
         [PRECISION_TF32] =
@@ -159,8 +129,18 @@ bool explain_by_precision(Checker *c, Span *span, Judgement *j)
         [PRECISION_F16] = !is_bf16,
         [PRECISION_BF16] = true,
     };
-    for (Precision precision = 0; precision < PRECISION_COUNT; precision++)
-        if (possible[precision] && try_precision(c, span, j, precision, stored.bits))
-            return true;
-    return false;
+    for (Precision precision = 0; precision < PRECISION_COUNT; precision++) {
+        Rules rules = rules_at_precision(span->rules, precision);
+        int bits = precision == PRECISION_TF32 ? TF32_BITS : rules.storage.bits;
+        if (possible[precision] && bits < stored.bits && fits(span, j, rules))
+            return (Cause){
+                CAUSE_PRECISION,
+                arena_format(span->replayer->arena,
+                             "The error is that of %s %s: %d bits, where %d are declared.",
+                             precision_name(precision),
+                             precision == PRECISION_TF32 ? "operands" : "arithmetic", bits,
+                             stored.bits),
+                precision};
+    }
+    return (Cause){0};
 }

@@ -27,24 +27,11 @@ typedef struct Weakness {
 static const Weakness WEAKNESSES[] = {{1},  {1, true}, {8},   {16},  {32},
                                       {64}, {128},     {256}, {512}, {1024}};
 
-typedef struct Fit {
-    bool fits;
-    Score score;
-} Fit;
-
-static Fit try_rules(Checker *c, Span *span, const Judgement *j, Rules rules)
-{
-    Trial trial;
-    trial_replay(&trial, c, span, rules);
-    bool fits = trial_clears(&trial) && trial.score.undecided <= j->tally.undecided;
-    Fit fit = {fits, trial.score};
-    trial_end(&trial, c, span);
-    return fit;
-}
+typedef enum Agreement { AGREES_NOT, AGREES_NEARLY, AGREES_FULLY } Agreement;
 
 static bool has_narrow_total(const Span *span)
 {
-    return span->narrow.terms + span->narrow.products > 0;
+    return span->seen.narrow.terms + span->seen.narrow.products > 0;
 }
 
 // Each term is rounded as it is stored, and at half of the levels of a scan's tree.
@@ -56,13 +43,12 @@ static double work_of_a_try(NarrowWork narrow, int block)
 
 // Matrix products cost the most to try. One run rules out most of their faults, which are beyond
 // even the worst that a narrow total can do.
-static bool is_within_worst_case(Checker *c, Span *span, const Judgement *j)
+static bool is_within_worst_case(Span *span, const Judgement *j)
 {
-    Rules rules = c->rules;
+    Rules rules = span->rules;
     rules.narrow_accumulator = 1;
     rules.thorough = true;
-    return isinf(j->score) ||
-           (!sample_fails(c, span, j, rules) && try_rules(c, span, j, rules).fits);
+    return isinf(j->score) || (!sample_fails(span, j, rules) && explains(span_try(span, rules), j));
 }
 
 // As a root-mean-square score. Two runs of one sum differ by about 1, give or take chance.
@@ -73,54 +59,53 @@ static bool is_another_run(const Score *score)
 
 // Terms in our order give our bits. In another, as when atomic additions race, the total stalls
 // about as far, and has roundings of its own.
-static Agreement agreement_with(Checker *c, Span *span, const Judgement *j, Weakness way)
+static Agreement agreement_with(Span *span, const Judgement *j, Weakness way)
 {
-    Rules rules = c->rules;
+    Rules rules = span->rules;
     rules.narrow_block = way.block;
     rules.narrow_counts = way.counts;
     rules.narrow_accumulator = 1;
-    Fit loose = try_rules(c, span, j, rules);
+    TrialResult loose = span_try(span, rules);
     double before = j->tally.error_square_sum, left = loose.score.error_square_sum;
-    if (!loose.fits || !has_narrow_total(span) || left > before)
+    if (!explains(loose, j) || !has_narrow_total(span) || left > before)
         return AGREES_NOT;
     rules.narrow_accumulator = 0;
-    if (try_rules(c, span, j, rules).fits)
+    if (explains(span_try(span, rules), j))
         return AGREES_FULLY;
     return left < MOST_UNEXPLAINED * before && is_another_run(&loose.score) ? AGREES_NEARLY
                                                                             : AGREES_NOT;
 }
 
-static Agreement first_agreement(Checker *c, Span *span, const Judgement *j)
+static Agreement first_agreement(Span *span, const Judgement *j)
 {
-    NarrowWork narrow = span->narrow;
+    NarrowWork narrow = span->seen.narrow;
     double spent = 0;
     for (size_t i = 0; i < COUNT_OF(WEAKNESSES) && has_narrow_total(span); i++) {
         double work = work_of_a_try(narrow, WEAKNESSES[i].block);
         if (work > MOST_WORK_OF_A_TRY || spent + work > MOST_WORK ||
-            (WEAKNESSES[i].counts && !(span->terms & 1U << TERM_LONG_TOTAL)))
+            (WEAKNESSES[i].counts && !(span->seen.terms & 1U << TERM_LONG_TOTAL)))
             continue;
-        if (spent == 0 && span_has_product(span) && !is_within_worst_case(c, span, j))
+        if (spent == 0 && span_has_product(span) && !is_within_worst_case(span, j))
             break;
         spent += work;
-        Agreement agreement = agreement_with(c, span, j, WEAKNESSES[i]);
+        Agreement agreement = agreement_with(span, j, WEAKNESSES[i]);
         if (agreement)
             return agreement;
     }
     return AGREES_NOT;
 }
 
-Agreement explain_by_weak_totals(Checker *c, Span *span, Judgement *j)
+Cause cause_from_weak_totals(Span *span, const Judgement *j, bool *agrees_fully)
 {
-    Agreement agreement = span->nodes.count > MOST_NODES ? AGREES_NOT : first_agreement(c, span, j);
+    Agreement agreement = span->nodes.count > MOST_NODES ? AGREES_NOT : first_agreement(span, j);
+    *agrees_fully = agreement == AGREES_FULLY;
     if (!agreement)
-        return agreement;
-    Format stored = rules_storage_of(&c->rules, j->value, standing_of(c, j->value)->traits.dtype);
+        return (Cause){0};
+    Format stored = rules_storage_of(&span->rules, j->value, span->standing->traits.dtype);
     bool is_narrow = stored.bits && stored.bits <= format_of(DTYPE_F16).bits;
-    j->verdict = VERDICT_IMPRECISE;
-    j->cause = (Cause){CAUSE_PRECISION,
-                       arena_format(&c->report->arena,
-                                    "The error is that of a running sum or product that is "
-                                    "accumulated in %s. Accumulate in f32, as is usual.",
-                                    is_narrow ? dtype_name(stored.range) : "16 bits")};
-    return agreement;
+    return (Cause){CAUSE_PRECISION,
+                   arena_format(span->replayer->arena,
+                                "The error is that of a running sum or product that is "
+                                "accumulated in %s. Accumulate in f32, as is usual.",
+                                is_narrow ? dtype_name(stored.range) : "16 bits")};
 }

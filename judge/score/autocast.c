@@ -31,11 +31,14 @@ typedef struct Inferred {
 } Inferred;
 
 typedef struct Inferrer {
-    Checker *c;
+    Replayer *replayer;
     NodeRules *rules;   // by value id
     Inferred *inferred; // likewise
     DType dtype;        // autocast's
-    bool is_off;        // in this region
+    bool is_on_gpu;
+    // PyTorch's exporter to ONNX drops each cast that does nothing, and leaves no trace of it.
+    bool hides_casts;
+    bool is_off; // in this region
 } Inferrer;
 
 bool is_narrowed_by_autocast(const Node *node)
@@ -90,37 +93,31 @@ static bool is_wide_as_captured(const Inferrer *in, const Value *value, DType li
     if (!captured || narrow_as_captured(in, value))
         return false;
     return !is_narrow(likely) || captured->dtype != DTYPE_F32 ||
-           (in->c->report->settings.is_on_gpu && autocast_widens(value->producer->op)) ||
+           (in->is_on_gpu && autocast_widens(value->producer->op)) ||
            !all_representable(captured, likely);
 }
 
-typedef struct Promotion {
-    const Inferrer *in;
-    DType likely, possible;
-    bool has_cast_operand; // a wide one, which `possible` leaves out
-    bool is_guessed;
-} Promotion;
-
-static void promote_operand(void *context, Arg *arg)
+static Inferred promote_operands(const Inferrer *in, const Node *node)
 {
-    Promotion *p = context;
-    if (arg->kind != ARG_VALUE)
-        return;
-    const Inferred *operand = inferred_of(p->in, arg->value);
-    bool is_scalar = arg->value->type.shape.rank == 0; // which promotes no tensor
-    if (!is_scalar || is_narrow(operand->likely))
-        p->likely = promoted(p->likely, operand->likely);
-    p->is_guessed |= operand->is_guessed;
-    if (operand->possible == DTYPE_F32 && operand->may_be_cast)
-        p->has_cast_operand |= !is_scalar;
-    else if (!is_scalar || is_narrow(operand->possible))
-        p->possible = promoted(p->possible, operand->possible);
-}
-
-// PyTorch's exporter to ONNX drops each cast that does nothing, and leaves no trace of it.
-static bool hides_casts(const Inferrer *in)
-{
-    return in->c->model->dialect == DIALECT_ONNX;
+    Inferred all = {YIELDS, YIELDS};
+    bool has_cast_operand = false; // a wide one, which `possible` leaves out
+    EACH_ARG (arg, node) {
+        if (arg->kind != ARG_VALUE)
+            continue;
+        const Inferred *operand = inferred_of(in, arg->value);
+        bool is_scalar = arg->value->type.shape.rank == 0; // which promotes no tensor
+        if (!is_scalar || is_narrow(operand->likely))
+            all.likely = promoted(all.likely, operand->likely);
+        all.is_guessed |= operand->is_guessed;
+        if (operand->possible == DTYPE_F32 && operand->may_be_cast)
+            has_cast_operand |= !is_scalar;
+        else if (!is_scalar || is_narrow(operand->possible))
+            all.possible = promoted(all.possible, operand->possible);
+    }
+    all.may_be_cast = all.possible == YIELDS && has_cast_operand;
+    all.possible = all.may_be_cast ? DTYPE_F32 : all.possible;
+    all.is_guessed |= has_cast_operand && in->hides_casts;
+    return all;
 }
 
 static bool is_cast(const Node *node)
@@ -145,19 +142,16 @@ static const Value *leading_operand(const Node *node)
 // What the node computes in, from its operands alone.
 static Inferred infer_from_operands(const Inferrer *in, const Node *node)
 {
-    if (is_narrowed_by_autocast(node) || map_get(&in->c->walk.functions, node->op)) {
+    if (is_narrowed_by_autocast(node) || map_get(&in->replayer->frame.functions, node->op)) {
         DType dtype = in->is_off ? DTYPE_F32 : in->dtype;
         return (Inferred){dtype, dtype};
     }
     const Value *leader = leading_operand(node);
     if (leader && inferred_of(in, leader)->likely != YIELDS)
         return (Inferred){inferred_of(in, leader)->likely, inferred_of(in, leader)->possible};
-    Promotion p = {in};
-    node_each_arg(node, promote_operand, &p);
-    DType likely = is_cast(node) && is_narrow(p.likely) ? DTYPE_F32 : p.likely;
-    bool is_all_cast = p.possible == YIELDS && p.has_cast_operand;
-    return (Inferred){likely, is_all_cast ? DTYPE_F32 : p.possible, .may_be_cast = is_all_cast,
-                      .is_guessed = p.is_guessed || (p.has_cast_operand && hides_casts(in))};
+    Inferred all = promote_operands(in, node);
+    all.likely = is_cast(node) && is_narrow(all.likely) ? DTYPE_F32 : all.likely;
+    return all;
 }
 
 static void infer_graph(Inferrer *in, const Graph *graph);
@@ -165,7 +159,7 @@ static void infer_graph(Inferrer *in, const Graph *graph);
 // Exported on the CPU, a block that names its input's device names the CPU, wherever it then runs.
 static bool turns_off(const Inferrer *in, AutocastSwitch block)
 {
-    return !block.dtype && (same(block.device, "cpu") || in->c->report->settings.is_on_gpu);
+    return !block.dtype && (same(block.device, "cpu") || in->is_on_gpu);
 }
 
 static void infer_wrapper(const Inferrer *outer, const Node *node, const Arg *region)
@@ -204,9 +198,9 @@ static void infer_body(Inferrer *in, const Graph *body)
 // The casts on the way to a value that is f32 were made for that, and not to match a later operand.
 static void rule_out_casts(Inferrer *in, const Value *wide)
 {
-    if (hides_casts(in) || !standing_of(in->c, wide)->captured)
+    if (in->hides_casts || !standing_of(in->replayer, wide)->captured)
         return;
-    Span span = span_find(in->c, wide, false);
+    Span span = span_find(in->replayer, wide, NULL);
     EACH (value, span.values)
         inferred_of(in, *value)->may_be_cast &= *value == wide;
     span_free(&span);
@@ -233,7 +227,7 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
     if (!is_wide || fx_is_recurrent(node->op) || word_index("onnx.GRU onnx.LSTM", node->op) >= 0) {
         rules->computes_in = if_narrow(given.likely);
         rules->may_compute_in = if_narrow(given.possible);
-    } else if (hides_casts(in) && is_narrowed_by_autocast(node)) {
+    } else if (in->hides_casts && is_narrowed_by_autocast(node)) {
         rules->may_compute_in = in->dtype; // the exporter may have fused an f32 step into it
     }
     if (is_wide)
@@ -243,13 +237,6 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
         own->possible = is_wide ? DTYPE_F32 : given.possible;
         rules->kept_in = if_narrow(own->likely);
     }
-}
-
-static void allow_cast_before(void *context, Value **use)
-{
-    Inferrer *in = context;
-    if (!inferred_of(in, *use)->captured && may_lose_bits(in, *use))
-        in->rules[(*use)->id].may_compute_in = in->dtype;
 }
 
 // Each result of broadcast_tensors keeps the dtype of its own operand. NULL for any other node.
@@ -302,7 +289,9 @@ static void allow_unexplained_casts(Inferrer *in, const Graph *graph)
         const Value *result = node_result(node);
         if (result && may_lose_bits(in, result) && in->rules[result->id].may_compute_in &&
             !is_narrow(infer_from_operands(in, node).possible))
-            node_each_use(node, allow_cast_before, in);
+            EACH_OPERAND (operand, node)
+                if (!inferred_of(in, operand)->captured && may_lose_bits(in, operand))
+                    in->rules[operand->id].may_compute_in = in->dtype;
     }
 }
 
@@ -351,15 +340,19 @@ static void pass_back_wide_captures(Inferrer *in, const Graph *graph)
     }
 }
 
-void follow_autocast(Checker *c, NodeRules *by_value)
+void follow_autocast(Replayer *replayer, const Settings *settings, NodeRules *by_value)
 {
-    const Model *model = c->model;
+    const Model *model = replayer->frame.model;
     Arena scratch = {0};
-    Inferrer in = {c, by_value, NEW_ARRAY(&scratch, Inferred, model->value_count),
-                   c->report->settings.autocast};
+    Inferrer in = {replayer,
+                   by_value,
+                   NEW_ARRAY(&scratch, Inferred, model->value_count),
+                   settings->autocast,
+                   settings->is_on_gpu,
+                   model->dialect == DIALECT_ONNX};
     for (size_t id = 0; id < model->value_count; id++) {
-        in.inferred[id].captured = narrowest_capture(&c->standings[id]);
-        in.inferred[id].may_be_cast = hides_casts(&in);
+        in.inferred[id].captured = narrowest_capture(&replayer->standings[id]);
+        in.inferred[id].may_be_cast = in.hides_casts;
     }
     EACH (input, model->graph->inputs) {
         Inferred *own = inferred_of(&in, *input);

@@ -73,35 +73,39 @@ static Expr *is_a_sample(Trial *trial)
     return MAP(r, FN_AND, is_new, MAP(r, FN_IS_FINITE, MAP(r, FN_DIV, exact, trial->variance)));
 }
 
-Errors errors_of(Trial *trial, Expectation expected)
+Errors errors_of(Trial *trial, bool may_shrink)
 {
     Record *r = &trial->eval.record;
     Errors errors = {.trial = trial, .is_sample = is_a_sample(trial)};
     errors.scores = MAP(r, FN_SELECT, errors.is_sample,
-                        scores_against(trial, trial->exact, expected.may_shrink), expr_float(r, 0));
+                        scores_against(trial, trial->exact, may_shrink), expr_float(r, 0));
     if (!record_finds_large(r, &trial->exact->shape))
         record_compute(r, (Expr *[]){errors.is_sample, errors.scores}, 2);
     errors.count = trial_total(trial, errors.is_sample);
     errors.use = sqrt(dot(trial, errors.scores, errors.scores) / errors.count);
-    errors.chance = BY_CHANCE * sqrt((double)MAX(expected.sharing, 1) / errors.count);
     return errors;
 }
 
-// Whether the mean of `products` is within `limit` times `scale`, or chance.
-static bool is_slight(const Errors *errors, Expr *products, double scale, double limit)
+bool errors_use_at_most(const Errors *errors, double most)
 {
-    return fabs(trial_total(errors->trial, products)) <=
-           (limit + errors->chance) * scale * errors->count;
+    return errors->use <= most + BY_CHANCE / sqrt(errors->count);
 }
 
-bool errors_are_unbiased(const Errors *errors)
+// Whether the mean of `products` is within `limit` times `scale`, or chance.
+static bool is_slight(const Errors *errors, Expr *products, double scale, double limit, Dim sharing)
+{
+    double chance = BY_CHANCE * sqrt((double)MAX(sharing, 1) / errors->count);
+    return fabs(trial_total(errors->trial, products)) <= (limit + chance) * scale * errors->count;
+}
+
+bool errors_are_unbiased(const Errors *errors, Dim sharing)
 {
     Record *r = &errors->trial->eval.record;
     Expr *z = errors->scores,
          *is_negative = MAP(r, FN_LESS, errors->trial->exact, expr_float(r, 0));
-    return is_slight(errors, z, errors->use, MOST_BIAS) &&
+    return is_slight(errors, z, errors->use, MOST_BIAS, sharing) &&
            is_slight(errors, MAP(r, FN_SELECT, is_negative, MAP(r, FN_NEG, z), z), errors->use,
-                     MOST_BIAS);
+                     MOST_BIAS, sharing);
 }
 
 bool errors_differ_from_neighbours(const Errors *errors, double most_correlation)
@@ -113,31 +117,31 @@ bool errors_differ_from_neighbours(const Errors *errors, double most_correlation
         if (pairs > 0 && !is_slight(errors,
                                     MAP(r, FN_MUL, expr_slice(r, z, axis, 0, pairs, 1),
                                         expr_slice(r, z, axis, 1, pairs, 1)),
-                                    errors->use * errors->use, most_correlation))
+                                    errors->use * errors->use, most_correlation, 1))
             return false;
     }
     return true;
 }
 
 // The span's value under other rules, in the trial's record. NULL if it cannot be computed.
-static Tensor *computed_beside(Checker *c, Span *span, Trial *trial, Rules rules)
+static Tensor *computed_beside(Trial *trial, Rules rules)
 {
+    Span *span = trial->span;
     Held **slots = held_slots(&trial->eval, 2);
     // The trial borrows the replay's result, which the next replay would free.
-    held_assign(&slots[0], c->replay.held[span->value->id]);
-    unsigned lowerings = span->lowerings, terms = span->terms;
-    span_compute(c, span, rules, &slots[1]);
-    span->lowerings = lowerings;
-    span->terms = terms;
+    held_assign(&slots[0], span->replayer->frame.held[span->value->id]);
+    Observations seen = span->seen;
+    span_compute(span, rules, &slots[1]);
+    span->seen = seen;
     return slots[1] ? held_tensor(&trial->eval, slots[1]) : NULL;
 }
 
 // A kernel that is exact but for a few spoilt elements would fit the wider budget too.
-bool errors_are_where_room_is(Checker *c, Span *span, const Errors *errors)
+bool errors_are_where_room_is(const Errors *errors)
 {
     Trial *trial = errors->trial;
     Record *r = &trial->eval.record;
-    Tensor *x = computed_beside(c, span, trial, c->rules);
+    Tensor *x = computed_beside(trial, trial->span->rules);
     Expr *variance = x ? t_noise(&trial->eval, x) : NULL;
     if (!variance)
         return true;
@@ -172,18 +176,18 @@ static double squared_error(Trial *trial, Expr *exact)
 }
 
 // A healthy sum is worse off for losing a single term, so this seldom takes more than one replay.
-bool error_is_a_dropped_tail(Checker *c, Span *span, Trial *trial)
+bool error_is_a_dropped_tail(Trial *trial)
 {
-    if (!(span->lowerings & 1U << LOWERING_SUM))
+    const Span *span = trial->span;
+    if (!(span->seen.lowerings & 1U << LOWERING_SUM))
         return false;
     double whole = squared_error(trial, trial->exact), least = whole;
     for (Cut cut = {1}; least > LEAST_GAIN * whole; cut = (Cut){2 * cut.dropped}) {
-        Rules rules = c->rules;
+        Rules rules = span->rules;
         rules.hook = &(Hook){drop_tail, &cut};
-        c->replay.drops_noise = true;
-        Tensor *x = computed_beside(c, span, trial, rules);
-        c->replay.drops_noise = false;
-        c->replay.rules.hook = NULL;
+        span->replayer->frame.drops_noise = true;
+        Tensor *x = computed_beside(trial, rules);
+        span->replayer->frame.drops_noise = false;
         double left = x && cut.applies ? squared_error(trial, x->value) : NAN;
         if (!(left <= MOST_LOSS * least))
             return false;

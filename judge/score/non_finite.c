@@ -16,10 +16,10 @@
 static const double FOR_NAN[] = {0x1p24, -0x1p12};
 
 // A mask's minus infinity is meant, and must make no NaN.
-static Expr *is_to_be_followed(const Checker *c, Record *r, const Value *value, Expr *x)
+static Expr *is_to_be_followed(Record *r, const Standing *standing, Expr *x)
 {
     Expr *is_ordinary = MAP(r, FN_IS_FINITE, x);
-    if (standing_of(c, value)->only_masks)
+    if (standing->only_masks)
         is_ordinary = MAP(r, FN_OR, is_ordinary, MAP(r, FN_EQUAL, x, expr_float(r, -INFINITY)));
     return MAP(r, FN_XOR, is_ordinary, expr_int(r, 1));
 }
@@ -29,25 +29,18 @@ static Expr *is_nan(Record *r, Expr *x)
     return MAP(r, FN_XOR, MAP(r, FN_EQUAL, x, x), expr_int(r, 1));
 }
 
-static bool is_among(const Values *values, const Value *value)
+void substitute_non_finite(const Span *span, const Value *value)
 {
-    EACH (each, *values)
-        if (*each == value)
-            return true;
-    return false;
-}
-
-void substitute_non_finite(const Checker *c, Frame *frame, const Substitution *substitution,
-                           const Value *value)
-{
-    if (!is_among(&substitution->sources, value))
+    const Substitution *substitution = span->substitution;
+    Frame *frame = &span->replayer->frame;
+    if (!values_include(&substitution->sources, value))
         return;
     Eval e = frame_eval(frame);
     Record *r = &e.record;
     Held source = frame_held(frame, &e, value);
     source.has_faulty_non_finite = false;
     Tensor *x = held_tensor(&e, &source);
-    Expr *followed = is_to_be_followed(c, r, value, x->value);
+    Expr *followed = is_to_be_followed(r, standing_of(span->replayer, value), x->value);
     if (substitution->for_nan == 0) {
         x = t_with(&e, x, x->value,
                    MAP(r, FN_SELECT, followed, expr_float(r, NAN), expr_float(r, 0)));
@@ -65,78 +58,68 @@ void substitute_non_finite(const Checker *c, Frame *frame, const Substitution *s
     record_free(r);
 }
 
-typedef struct Survey {
-    Checker *c;
-    Span *span;
-    Values seen, non_finite;
-    bool has_nan;
-} Survey;
-
 static bool any(Record *r, Expr *truths)
 {
     Expr *count = expr_reduce(r, FN_INT_ADD, truths, ~0U);
     return record_compute(r, &count, 1) && record_element(r, count, 0) > 0;
 }
 
-static void survey_source(void *context, Value **use)
+static Values non_finite_sources(Span *span, bool *has_nan)
 {
-    Survey *survey = context;
-    Checker *c = survey->c;
-    const Data *data =
-        standing_of(c, *use)->captured ? standing_of(c, *use)->captured : (*use)->data;
-    if (!data || !data_is_readable(data) || !dtype_is_float(data->view.dtype) ||
-        is_among(&survey->seen, *use))
-        return;
-    PUSH(&survey->span->arena, survey->seen, *use);
-    Eval e = frame_eval(&c->replay);
-    Expr *x = t_data(&e, &data->view)->value;
-    if (any(&e.record, is_to_be_followed(c, &e.record, *use, x))) {
-        PUSH(&survey->span->arena, survey->non_finite, *use);
-        survey->has_nan |= any(&e.record, is_nan(&e.record, x));
-    }
-    record_free(&e.record);
+    Values seen = {0}, non_finite = {0};
+    EACH (node, span->nodes)
+        EACH_OPERAND (source, *node) {
+            const Standing *standing = standing_of(span->replayer, source);
+            const Data *data = standing->captured ? standing->captured : source->data;
+            if (!data || !data_is_readable(data) || !dtype_is_float(data->view.dtype) ||
+                values_include(&seen, source))
+                continue;
+            PUSH(&span->arena, seen, source);
+            Eval e = frame_eval(&span->replayer->frame);
+            Expr *x = t_data(&e, &data->view)->value;
+            if (any(&e.record, is_to_be_followed(&e.record, standing, x))) {
+                PUSH(&span->arena, non_finite, source);
+                *has_nan |= any(&e.record, is_nan(&e.record, x));
+            }
+            record_free(&e.record);
+        }
+    return non_finite;
 }
 
 static bool has_node_that_ranks(const Span *span)
 {
-    EACH (node, span->nodes) {
+    EACH (node, span->nodes)
         if (node_has_trait(*node, TRAIT_RANKS))
             return true;
-    }
     return false;
 }
 
-static void compute_with(Checker *c, Span *span, Rules rules, Substitution substitution,
-                         Held **slot)
+static void compute_with(Span *span, Rules rules, Substitution substitution, Held **slot)
 {
     span->substitution = &substitution;
-    span_compute(c, span, rules, slot);
+    span_compute(span, rules, slot);
     span->substitution = NULL;
 }
 
-bool follow_non_finite(Checker *c, Span *span, const Score *score)
+bool follow_non_finite(Span *span, const Score *score)
 {
     bool ranks = has_node_that_ranks(span);
-    bool has_failed_non_finite =
-        score->failed_nan || score->failed_plus_infinity || score->failed_minus_infinity;
-    if (!score->undecided && !has_failed_non_finite && !(ranks && score->failed))
+    if (!score->undecided && !failed_non_finite(score) && !(ranks && score->failed))
         return false;
-    Survey survey = {c, span};
-    EACH (node, span->nodes)
-        node_each_use(*node, survey_source, &survey);
-    if (!survey.non_finite.count && !score->captured_nan)
+    bool has_nan = false;
+    Values non_finite = non_finite_sources(span, &has_nan);
+    if (!non_finite.count && !score->captured_nan)
         return false;
 
     Leeway *leeway = &span->leeway;
-    Rules rules = c->rules;
+    Rules rules = span->rules;
     rules.thorough = rules.spreads_non_finite = true;
-    compute_with(c, span, rules, (Substitution){survey.non_finite}, &leeway->spread);
+    compute_with(span, rules, (Substitution){non_finite}, &leeway->spread);
     rules.spreads_non_finite = false;
     for (size_t i = 0; i < COUNT_OF(FOR_NAN); i++)
-        compute_with(c, span, rules, (Substitution){survey.non_finite, FOR_NAN[i]},
-                     &leeway->substituted[i]);
-    leeway->ranks_nan = ranks && survey.has_nan;
-    leeway->is_from_finding = blame_of(c, span->value)->non_finite_from != NULL;
+        compute_with(span, rules, (Substitution){non_finite, FOR_NAN[i]}, &leeway->substituted[i]);
+    leeway->ranks_nan = ranks && has_nan;
+    leeway->is_from_finding = span->standing->non_finite_from != NULL;
     return true;
 }
 

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "judge/score/span.h"
+#include "runtime/pace.h"
 
 // What scoring found of one key, before any verdict.
 typedef struct Measurement {
@@ -26,27 +27,37 @@ typedef struct Measurement {
 // What the walk goes on from, after a verdict.
 typedef enum Onward { ONWARD_FROM_CAPTURE, ONWARD_FROM_OWN_VALUE } Onward;
 
-// The next stage, which is given each measurement in execution order.
-typedef Onward (*TakeMeasurement)(Checker *c, const Measurement *measurement);
-
-typedef struct ScoreQueue {
-    Checker *c;
-    TakeMeasurement take;
-    const char **blocked; // by value id: why it cannot be computed
-    size_t *stale_in;     // likewise: the last batch in which it was stale
-    size_t batch;         // counts from 1
-
-    // Of the present batch.
+typedef struct Batch {
+    size_t number; // counts from 1
     Arena arena;
     Readings readings;
     VEC(struct QueuedNode *) nodes;
     size_t taken;
     double bytes; // that its values hold on the device
     bool is_void; // its scores could not be read
+} Batch;
+
+// Set the fields before the gap, and zero the rest, to make one.
+typedef struct ScoreQueue {
+    Replayer *replayer;
+    const Map *metadata; // the capture's
+    bool has_unmatched_keys;
+    const Tolerances *tolerances; // may be NULL
+    const Pace *pace;
+    // The next stage. It is given each measurement in execution order, while the frame holds the
+    // exact value.
+    Onward (*take)(void *context, const Measurement *measurement);
+    void *context;
+
+    Frame frame;          // goes through the graph once
+    const char **blocked; // by value id: why it cannot be computed
+    size_t *stale_in;     // likewise: the last batch in which it was stale
+    Batch batch;
 } ScoreQueue;
 
-// Binds the graph's inputs and state, and has the other captured weights taken.
-void queue_open(ScoreQueue *q, Checker *c, TakeMeasurement take);
+// Binds the graph's inputs and state, and has the other captured weights taken. Close its frame to
+// end it.
+void queue_open(ScoreQueue *q);
 // Computes and scores `node`. `next` is the one that will follow, or NULL.
 void queue_add(ScoreQueue *q, const Node *node, const Node *next);
 bool queue_is_full(const ScoreQueue *q);
@@ -56,6 +67,3 @@ void queue_take(ScoreQueue *q, const Node *node);
 // Has the node that was taken last taken again, after an interruption.
 void queue_take_again(ScoreQueue *q);
 void queue_end_batch(ScoreQueue *q);
-
-// Copies the statistics of a trial that has been scored, and finds a witness if it failed.
-void record_trial(const Checker *c, Judgement *j, Trial *trial);

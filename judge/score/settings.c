@@ -135,48 +135,55 @@ static Format operand_format(Precision precision)
     return format_coarser(rules.operands, rules.storage);
 }
 
-typedef struct RuleMaker {
-    const Checker *c;
-    NodeRules *by_value;
-} RuleMaker;
-
-static void make_rules_of_products(void *context, Graph *graph)
+static void make_rules_of_product(const Settings *settings, const Rules *rules, const Node *node,
+                                  NodeRules *own)
 {
-    const RuleMaker *maker = context;
-    const Settings *settings = &maker->c->report->settings;
-    EACH (each, graph->nodes) {
-        const Node *node = *each;
-        const Value *result = node_result(node);
-        if (!result)
-            continue;
-        NodeRules *own = &maker->by_value[result->id];
-        DType declared = result->type.dtype ? dtype_part(result->type.dtype) : DTYPE_F32;
-        DType dtype =
-            own->computes_in ? own->computes_in : rules_storage(&maker->c->rules, declared).range;
-        ProductKind kind = kind_of(node);
-        bool is_attention = strstr(node->op, "attention") || strstr(node->op, "Attention");
-        if (dtype == DTYPE_F32)
-            own->operands = operand_format(settings->operands[kind]);
-        own->stores_scores = settings->attention_reduction && is_attention;
-        // The switches for sums are cuBLAS's, which may compute attention, or may not.
-        if (kind != PRODUCT_MATMUL || !is_narrowed_by_autocast(node))
-            continue;
-        own->may_accumulate_in_f16 = settings->f16_accumulation && dtype == DTYPE_F16 &&
-                                     (!is_attention || own->stores_scores);
-        bool is_whole = dtype == DTYPE_F16 ? settings->has_whole_f16_sums
-                                           : dtype == DTYPE_BF16 && settings->has_whole_bf16_sums;
-        own->lacks_terms = is_whole && !is_attention ? 1U << TERM_SPLIT_SUM : 0;
-    }
+    const Value *result = node_result(node);
+    DType declared = result->type.dtype ? dtype_part(result->type.dtype) : DTYPE_F32;
+    DType dtype = own->computes_in ? own->computes_in : rules_storage(rules, declared).range;
+    ProductKind kind = kind_of(node);
+    bool is_attention = strstr(node->op, "attention") || strstr(node->op, "Attention");
+    if (dtype == DTYPE_F32)
+        own->operands = operand_format(settings->operands[kind]);
+    own->stores_scores = settings->attention_reduction && is_attention;
+    // The switches for sums are cuBLAS's, which may compute attention, or may not.
+    if (kind != PRODUCT_MATMUL || !is_narrowed_by_autocast(node))
+        return;
+    own->may_accumulate_in_f16 =
+        settings->f16_accumulation && dtype == DTYPE_F16 && (!is_attention || own->stores_scores);
+    bool is_whole = dtype == DTYPE_F16 ? settings->has_whole_f16_sums
+                                       : dtype == DTYPE_BF16 && settings->has_whole_bf16_sums;
+    own->lacks_terms = is_whole && !is_attention ? 1U << TERM_SPLIT_SUM : 0;
 }
 
-void follow_settings(Checker *c)
+void follow_settings(Replayer *replayer, const Settings *settings)
 {
-    const Settings *settings = &c->report->settings;
-    if (!settings_text(&c->walk.arena, settings))
+    Frame *frame = &replayer->frame;
+    if (!settings_text(&frame->arena, settings))
         return;
-    NodeRules *by_value = NEW_ARRAY(&c->walk.arena, NodeRules, c->model->value_count);
+    NodeRules *by_value = NEW_ARRAY(&frame->arena, NodeRules, frame->model->value_count);
     if (settings->autocast)
-        follow_autocast(c, by_value);
-    model_each_graph(c->model, make_rules_of_products, &(RuleMaker){c, by_value});
-    c->rules.by_value = c->walk.rules.by_value = c->replay.rules.by_value = by_value;
+        follow_autocast(replayer, settings, by_value);
+    EACH_GRAPH (graph, frame->model)
+        EACH (node, graph->nodes)
+            if (node_result(*node))
+                make_rules_of_product(settings, &replayer->rules, *node,
+                                      &by_value[node_result(*node)->id]);
+    replayer->rules.by_value = frame->rules.by_value = by_value;
+}
+
+const char *precision_name(Precision precision)
+{
+    static const char *const NAMES[] = {"declared", "f32", "tf32", "f16", "bf16"};
+    return NAMES[precision];
+}
+
+bool precision_parse(const char *name, Precision *precision, Error *error)
+{
+    for (Precision each = PRECISION_F32; each < PRECISION_COUNT; each++)
+        if (same(precision_name(each), name)) {
+            *precision = each;
+            return true;
+        }
+    return FAIL(error, "'%s' is not one of: f32 tf32 f16 bf16", name);
 }

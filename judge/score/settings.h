@@ -6,6 +6,10 @@
 #include "ir/tensorio/tensor_set.h"
 #include "judge/explain/cause.h"
 
+// Keys of a capture's metadata, by which an extracted case is judged as its source was.
+#define PRECISION_KEY "irlens.precision"
+#define ROUNDED_KEY "irlens.rounded." // and the name of an input that is a rounded copy
+
 // The kinds of product that a framework has a switch for.
 typedef enum ProductKind {
     PRODUCT_MATMUL,
@@ -29,3 +33,6 @@ Settings settings_of(const TensorSet *capture, Precision precision);
 bool is_settings_key(const char *key);
 // As a clause for a report. NULL if they change nothing.
 const char *settings_text(Arena *arena, const Settings *settings);
+
+const char *precision_name(Precision precision);
+bool precision_parse(const char *name, Precision *precision, Error *error);

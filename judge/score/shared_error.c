@@ -12,34 +12,31 @@
 // and the value is unchecked if the room that it takes is more than this share of it.
 #define MOST_BOUNDED_SLACK 0.05
 
-static bool clears_after(Checker *c, Span *span, Rules rules, RerunKind first, RerunKind end)
+static bool clears_after(Span *span, Rules rules, RerunKind first, RerunKind end)
 {
     for (RerunKind kind = first; kind < end; kind++) {
         Rules rerunning = rules;
         rerunning.thorough = false;
         rerunning.rerun = &(Rerun){kind};
-        c->replay.drops_noise = kind < RERUN_FIRST_DRAW;
-        span_compute(c, span, rerunning, &span->leeway.reruns[kind]);
-        c->replay.drops_noise = false;
+        span->replayer->frame.drops_noise = kind < RERUN_FIRST_DRAW;
+        span_compute(span, rerunning, &span->leeway.reruns[kind]);
+        span->replayer->frame.drops_noise = false;
     }
-    Trial trial;
-    trial_replay(&trial, c, span, rules);
-    bool clears = trial_clears(&trial);
+    TrialResult tried = span_try(span, rules);
     span->leeway.is_too_wide =
-        clears && first == RERUN_FIRST_SHIFT &&
-        trial.slack_square_sum > pow(MOST_BOUNDED_SLACK, 2) * trial.score.square_sum;
-    trial_end(&trial, c, span);
-    return clears;
+        tried.clears && first == RERUN_FIRST_SHIFT &&
+        tried.slack_square_sum > pow(MOST_BOUNDED_SLACK, 2) * tried.score.square_sum;
+    return tried.clears;
 }
 
 // The reruns stay in the leeway only if the whole value has passed with them.
-static bool clears_with_reruns(Checker *c, Span *span, const Judgement *finding, Rules *rules)
+static bool clears_with_reruns(Span *span, const Judgement *finding, Rules *rules)
 {
     // The first two make the very errors of most engines, and so leave the least room.
-    bool clears = clears_after(c, span, *rules, RERUN_EAGER, RERUN_FIRST_DRAW) ||
-                  clears_after(c, span, *rules, RERUN_FIRST_DRAW, RERUN_FIRST_SHIFT) ||
-                  clears_with_terms(c, span, finding, rules) ||
-                  clears_after(c, span, *rules, RERUN_FIRST_SHIFT, RERUN_COUNT);
+    bool clears = clears_after(span, *rules, RERUN_EAGER, RERUN_FIRST_DRAW) ||
+                  clears_after(span, *rules, RERUN_FIRST_DRAW, RERUN_FIRST_SHIFT) ||
+                  clears_with_terms(span, finding, rules) ||
+                  clears_after(span, *rules, RERUN_FIRST_SHIFT, RERUN_COUNT);
     if (clears && !span->is_sampled)
         return true;
     for (RerunKind kind = 0; kind < RERUN_COUNT; kind++)
@@ -48,14 +45,14 @@ static bool clears_with_reruns(Checker *c, Span *span, const Judgement *finding,
     return clears;
 }
 
-bool clears_with_shared_error(Checker *c, Span *span, const Judgement *finding, Rules *rules)
+bool clears_with_shared_error(Span *span, const Judgement *finding, Rules *rules)
 {
     // It takes one node to make the error, and another to add it up. No rounding makes a NaN.
     if (span->nodes.count < 2 || !isfinite(finding->score))
         return false;
     Rules of_sample = *rules;
-    return !REFUTED_BY_SAMPLE(span, finding, clears_with_reruns(c, span, finding, &of_sample)) &&
-           clears_with_reruns(c, span, finding, rules);
+    return !REFUTED_BY_SAMPLE(span, finding, clears_with_reruns(span, finding, &of_sample)) &&
+           clears_with_reruns(span, finding, rules);
 }
 
 // How far a rerun lies from the exact value. NULL if it was not made.

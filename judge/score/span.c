@@ -5,7 +5,9 @@
 // first made on a sample around its worst element, and only what that does not refute is made
 // whole.
 #include "judge/score/budget.h"
+#include "judge/ties/search.h"
 #include "runtime/interpreter/node_rules.h"
+#include "runtime/tensor/noise.h"
 
 #define TYPICAL_SCORE_LIMIT 3.0
 // Normal noise takes one element in 500 million so far, and a budget is an upper bound. So a value
@@ -14,34 +16,44 @@
 
 enum { MANY_ELEMENTS = 1024 };
 
-void bind_captured(const Checker *c, Frame *frame, const Value *value)
+// What an engine gave as the node's last result.
+static const View *captured_result(void *replayer, const Node *node)
 {
-    const Standing *standing = standing_of(c, value);
-    Held *held = frame_bind(frame, value, &standing->captured->view, standing->traits.dtype);
-    held->traits = standing->traits;
-    if (standing->key->variance && frame->rules.mode == MODE_BUDGET && !frame->drops_noise)
-        held->noise.view = key_variance(standing->key, &standing->captured->view.shape);
-    held->kind = dtype_is_complex(value->type.dtype) ? HOLDS_COMPLEX : HOLDS_TENSOR;
-    held->has_faulty_non_finite = blame_of(c, value)->non_finite_from != NULL;
+    const Value *last = node->outputs.count ? node->outputs.items[node->outputs.count - 1] : NULL;
+    const Data *captured = last ? standing_of(replayer, last)->captured : NULL;
+    return captured && data_is_readable(captured) ? &captured->view : NULL;
 }
 
-typedef struct Search {
-    Checker *c;
-    Span *span;
-} Search;
+void replayer_open(Replayer *replayer, Model *model)
+{
+    Frame *frame = &replayer->frame;
+    frame_open(frame, model, backend_host(replayer->device), replayer->rules);
+    bool *is_scored = NEW_ARRAY(&frame->arena, bool, model->value_count);
+    for (size_t id = 0; id < model->value_count; id++)
+        is_scored[id] = replayer->standings[id].captured != NULL;
+    frame->is_scored = is_scored;
+    frame->known_results = (KnownResults){captured_result, replayer};
+    replayer->tracer = tracer_for(&frame->arena, model);
+    replayer->last_uses = graph_last_uses(&frame->arena, model, model->graph);
+    replayer->ties_shown = ties_shown(&frame->arena, model, is_scored);
+    replayer->tie_memory.arena = &frame->arena;
+}
 
 static bool starts_from(void *context, const Value *value)
 {
-    const Search *search = context;
-    const Standing *standing = standing_of(search->c, value);
-    return standing->captured &&
-           !(search->span->through_excused && blame_of(search->c, value)->excused);
+    const Span *span = context;
+    return standing_of(span->replayer, value)->captured &&
+           !(span->recomputed && span->recomputed[value->id]);
 }
 
-Span span_find(Checker *c, const Value *value, bool through_excused)
+Span span_find(Replayer *replayer, const Value *value, const bool *recomputed)
 {
-    Span span = {.value = value, .through_excused = through_excused};
-    Ancestry found = tracer_find(&c->tracer, &span.arena, value, starts_from, &(Search){c, &span});
+    Span span = {.replayer = replayer,
+                 replayer->rules,
+                 value,
+                 standing_of(replayer, value),
+                 .recomputed = recomputed};
+    Ancestry found = tracer_find(&replayer->tracer, &span.arena, value, starts_from, &span);
     span.nodes = found.nodes;
     span.values = found.values;
     return span;
@@ -49,7 +61,7 @@ Span span_find(Checker *c, const Value *value, bool through_excused)
 
 bool span_has_product(const Span *span)
 {
-    return span->lowerings &
+    return span->seen.lowerings &
            (1U << LOWERING_MATMUL | 1U << LOWERING_CONVOLUTION | 1U << LOWERING_ATTENTION);
 }
 
@@ -90,11 +102,11 @@ void span_free(Span *span)
     arena_free(&span->arena);
 }
 
-void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *value)
+void trial_begin(Trial *trial, const Standing *standings, Frame *frame, const Value *value)
 {
     *trial = (Trial){.eval = frame_eval(frame)};
     Eval *e = &trial->eval;
-    const View *captured = &standing_of(c, value)->captured->view;
+    const View *captured = &standings[value->id].captured->view;
     trial->captured = expr_array(&e->record, &(Array){.view = *captured});
     Tensor *x = frame_tensor(frame, e, value);
     // Moving a rounded copy gives that copy, unless one of the two was stored in another format.
@@ -106,7 +118,7 @@ void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *valu
     trial->exact = x->value;
     trial->variance = t_is_float(x) && (x->noise || !stored_alike) ? t_noise(e, x) : x->noise;
     trial->done = shapes_equal(t_shape(x), &trial->captured->shape) && !eval_failed(e);
-    const Key *key = standing_of(c, value)->key;
+    const Key *key = standings[value->id].key;
     if (trial->done && key->variance && t_is_float(x)) {
         Array of_sum = {.view = key_variance(key, &captured->shape)};
         trial->variance = noise_add(e, t_noise(e, x), expr_array(&e->record, &of_sum));
@@ -130,43 +142,49 @@ bool trial_clears(Trial *trial)
     return trial_score(trial) ? !trial_fails(trial) : trial->is_sample;
 }
 
-static void bind_if_captured(void *context, Value **use)
+void span_bind_source(void *context, Value **use)
 {
-    const Search *search = context;
-    if (starts_from(context, *use))
-        bind_captured(search->c, &search->c->replay, *use);
-    if (search->span->substitution)
-        substitute_non_finite(search->c, &search->c->replay, search->span->substitution, *use);
+    Span *span = context;
+    if (starts_from(span, *use))
+        bind_captured(span->replayer->standings, &span->replayer->frame, *use);
+    if (span->substitution)
+        substitute_non_finite(span, *use);
 }
 
-void span_bind_sources(Checker *c, Span *span)
+void span_bind_sources(Span *span)
 {
     EACH (node, span->nodes)
-        node_each_use(*node, bind_if_captured, &(Search){c, span});
+        EACH_USE (use, *node)
+            span_bind_source(span, use);
 }
 
 // A failure leaves the trial not done, and the nodes after it still show what they would do.
 static Outcome execute_anyway(void *context, size_t place, Error *error)
 {
-    const Search *search = context;
-    frame_execute(&search->c->replay, search->span->nodes.items[place], error);
+    const Span *span = context;
+    frame_execute(&span->replayer->frame, span->nodes.items[place], error);
     return OUTCOME_DONE;
 }
 
-static void replay(Checker *c, Span *span, Rules rules)
+static void replay(Span *span, Rules rules)
 {
-    c->replay.rules = rules;
-    c->replay.rules.settles_steps = span->settles_steps;
-    c->replay.rules.chooser = ties_recall(&c->tie_memory);
-    c->replay.is_lazy = span->is_sampled;
+    Frame *frame = &span->replayer->frame;
+    frame->rules = rules;
+    frame->rules.settles_steps = span->settles_steps;
+    frame->rules.chooser = ties_recall(&span->replayer->tie_memory);
+    frame->is_lazy = span->is_sampled;
     Values ends = {&span->values.items[span->values.count - 1], 1, 1};
-    evaluator_run(&(Evaluator){&c->replay, span->nodes, ends, &(Search){c, span}, bind_if_captured,
-                               execute_anyway},
+    evaluator_run(&(Evaluator){frame, span->nodes, ends, span, span_bind_source, execute_anyway},
                   &(Error){0});
-    c->replay.is_lazy = false;
-    span->lowerings = c->replay.seen.lowerings;
-    span->narrow = c->replay.seen.narrow;
-    span->terms = c->replay.seen.terms;
+    frame->is_lazy = false;
+    span->seen = frame->seen;
+}
+
+// A hook lasts only as long as its caller.
+static void end_replay(const Span *span)
+{
+    frame_drop_nodes(&span->replayer->frame, &span->nodes);
+    span->replayer->frame.rules.hook = NULL;
 }
 
 static void narrow_trial(Trial *trial, const Box *sample)
@@ -179,13 +197,18 @@ static void narrow_trial(Trial *trial, const Box *sample)
     trial->slack = parts[3];
 }
 
-void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
+void trial_of_replay(Trial *trial, Span *span)
 {
-    replay(c, span, rules);
-    trial_begin(trial, c, &c->replay, span->value);
-    span->terms |= trial->eval.terms;
-    trial->needs_margin = span->needs_margin;
+    trial_begin(trial, span->replayer->standings, &span->replayer->frame, span->value);
+    span->seen.terms |= trial->eval.terms;
+    trial->span = span;
     trial->is_sample = span->is_sampled;
+}
+
+void trial_replay(Trial *trial, Span *span, Rules rules)
+{
+    replay(span, rules);
+    trial_of_replay(trial, span);
     if (!trial->done)
         return;
     allow_non_finite(trial, &span->leeway);
@@ -200,48 +223,65 @@ void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules)
         allow_shared_error(trial, &span->leeway);
 }
 
-static bool clears(Checker *c, Span *span, Rules rules)
+TrialResult span_try(Span *span, Rules rules)
 {
     Trial trial;
-    trial_replay(&trial, c, span, rules);
-    bool is_clear = trial_clears(&trial);
-    trial_end(&trial, c, span);
-    return is_clear;
+    trial_replay(&trial, span, rules);
+    return trial_finish(&trial);
 }
 
-bool sample_fails(Checker *c, Span *span, const Judgement *finding, Rules rules)
+bool sample_fails(Span *span, const Judgement *finding, Rules rules)
 {
-    return REFUTED_BY_SAMPLE(span, finding, clears(c, span, rules));
+    return REFUTED_BY_SAMPLE(span, finding, span_try(span, rules).clears);
 }
 
-void span_compute(Checker *c, Span *span, Rules rules, Held **slot)
+void span_compute(Span *span, Rules rules, Held **slot)
 {
-    replay(c, span, rules);
-    const Held *held = c->replay.held[span->value->id];
-    const View *captured = &standing_of(c, span->value)->captured->view;
+    replay(span, rules);
+    const Held *held = span->replayer->frame.held[span->value->id];
+    const View *captured = &span->standing->captured->view;
     held_assign(slot,
                 held && shapes_equal(&held->value.view.shape, &captured->shape) ? held : NULL);
     if (*slot && span->is_sampled) {
-        Held *part = evaluator_part(&c->replay, *slot, &span->sample);
+        Held *part = evaluator_part(&span->replayer->frame, *slot, &span->sample);
         held_assign(slot, NULL);
         *slot = part;
     }
-    frame_drop_nodes(&c->replay, &span->nodes);
+    end_replay(span);
 }
 
-void trial_end(Trial *trial, Checker *c, const Span *replayed)
+void trial_end(Trial *trial)
 {
     record_free(&trial->eval.record);
-    if (replayed)
-        frame_drop_nodes(&c->replay, &replayed->nodes);
+    if (trial->span)
+        end_replay(trial->span);
 }
 
-bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen)
+TrialResult trial_finish(Trial *trial)
 {
-    replay(c, span, rules);
-    *seen = c->replay.seen;
-    bool computed = c->replay.held[span->value->id] != NULL;
-    frame_drop_nodes(&c->replay, &span->nodes);
+    bool clears = trial_clears(trial);
+    TrialResult result = {trial->done, clears, trial->score,
+                          trial->done ? trial_resolution(trial) : NAN, trial->slack_square_sum};
+    trial_end(trial);
+    return result;
+}
+
+Held *trial_take_exact(Trial *trial, DType dtype)
+{
+    Eval *e = &trial->eval;
+    Held held =
+             held_computed(e, t_with(e, &(Tensor){.dtype = dtype}, trial->exact, trial->variance)),
+         *exact = NULL;
+    held_assign(&exact, eval_failed(e) ? NULL : &held);
+    trial_end(trial);
+    return exact;
+}
+
+bool span_observe(Span *span, Rules rules)
+{
+    replay(span, rules);
+    bool computed = span->replayer->frame.held[span->value->id] != NULL;
+    end_replay(span);
     return computed;
 }
 
@@ -256,7 +296,7 @@ bool is_close_call(const Score *score)
 bool trial_fails(const Trial *trial)
 {
     const Score *score = &trial->score;
-    return score->failed || (trial->needs_margin && is_close_call(score)) ||
+    return score->failed || (trial->span && trial->span->needs_margin && is_close_call(score)) ||
            (!trial->is_sample && trial->stored.bits <= format_of(DTYPE_F16).bits &&
             score->summed >= MANY_ELEMENTS && score_typical(score) > TYPICAL_SCORE_LIMIT);
 }
@@ -283,4 +323,23 @@ double trial_total(Trial *trial, Expr *x)
     Record *r = &trial->eval.record;
     Expr *total = expr_reduce(r, FN_ADD, x->is_float ? x : MAP(r, FN_FROM_INT, x), ~0U);
     return record_compute(r, &total, 1) ? record_element(r, total, 0) : NAN;
+}
+
+void record_trial(const Standing *standings, Judgement *j, Trial *trial)
+{
+    j->tally = trial->score;
+    j->score = sqrt(trial->score.worst_squared);
+    j->resolution = trial_resolution(trial);
+    if (!trial->score.failed)
+        return;
+    Record *r = &trial->eval.record;
+    int64_t at = trial->score.worst_failure;
+    const View *input = sole_input(standings, j->value, &j->expected);
+    bool has_sigma = trial->variance && trial->exact->is_float;
+    j->witness = (Witness){at,
+                           record_element(r, trial->exact, at),
+                           record_element(r, trial->captured, at),
+                           has_sigma ? sqrt(record_element(r, trial->variance, at)) : 0,
+                           input != NULL,
+                           input ? cell_as_double(view_get(input, at), input->dtype) : 0};
 }

@@ -7,9 +7,25 @@
 // open at a time, and it holds nothing once its trial has ended.
 #pragma once
 
-#include "judge/check/checker.h"
+#include "ir/ancestry.h"
 #include "judge/score/evaluator.h"
+#include "judge/score/judgement.h"
+#include "judge/score/standing.h"
+#include "judge/ties/memory.h"
 #include "runtime/tensor/rerun.h"
+
+// What all replays of one walk share.
+typedef struct Replayer {
+    Arena *arena;          // for the texts and lists of judgements
+    const Backend *device; // the walk's
+    Rules rules;           // that the capture is judged by
+    Standing *standings;
+    Frame frame; // as a rule on the host. Its arena has the tables.
+    Tracer tracer;
+    const Node **last_uses; // as graph_last_uses gives them
+    const bool *ties_shown; // by value id
+    TieMemory tie_memory;
+} Replayer;
 
 // What a replay does with the NaNs and infinities that it starts from.
 typedef struct Substitution {
@@ -30,16 +46,17 @@ typedef struct Leeway {
 // A captured value, and the nodes between it and the captured values that it is computed from.
 typedef struct Span {
     Arena arena;
+    Replayer *replayer;
+    Rules rules; // the replayer's, which each trial varies
     const Value *value;
-    Nodes nodes; // in execution order
+    const Standing *standing; // of that
+    Nodes nodes;              // in execution order
     Values values;
-    bool through_excused; // it goes on past the captured values that an excused overflow reaches
-    bool settles_steps;   // it fails only where a tie is taken as its answers, and not as noise
-    bool needs_margin;    // it has passed, and now a close call counts as a failure
+    const bool *recomputed;   // by value id: it is computed, though it is captured. May be NULL
+    bool settles_steps;       // it fails only where a tie is taken as its answers, and not as noise
+    bool needs_margin;        // it has passed, and now a close call counts as a failure
     const Value *hides_order; // a finding, without which the order of its ties cannot be told
-    unsigned lowerings;       // a bit for each Lowering that its last replay used
-    NarrowWork narrow;        // likewise from its last replay
-    unsigned terms;           // likewise for each BudgetTerm that mattered to it
+    Observations seen;        // in its last replay
     const Substitution *substitution; // for its replays; as a rule NULL
     Leeway leeway;
     bool is_sampled; // its trials are of these elements alone
@@ -49,27 +66,42 @@ typedef struct Span {
 // An exact value, with its budget, held against the capture.
 typedef struct Trial {
     Eval eval;
+    Span *span; // NULL unless it is of a replay
     bool done;
     Expr *exact;
     Expr *variance; // NULL where they must be equal
     Expr *captured;
-    Expr *slack;       // how far `exact` was free to move towards the capture; as a rule NULL
-    Format stored;     // what the value is taken to be kept in
-    bool needs_margin; // as its span does
-    bool is_sample;    // likewise
-    int64_t elements;  // of the whole value, which decide the threshold
+    Expr *slack;      // how far `exact` was free to move towards the capture; as a rule NULL
+    Format stored;    // what the value is taken to be kept in
+    bool is_sample;   // as its span is
+    int64_t elements; // of the whole value, which decide the threshold
     Score score;
     double slack_square_sum;
 } Trial;
 
-// span.c
-// Has `frame` go on from the captured elements of `value`.
-void bind_captured(const Checker *c, Frame *frame, const Value *value);
-// Has the replay frame hold the captured values that the span starts from.
-void span_bind_sources(Checker *c, Span *span);
+// What is left of a trial that has ended.
+typedef struct TrialResult {
+    bool is_scored;
+    bool clears; // it passes. Of a sample: the whole still may
+    Score score;
+    double resolution, slack_square_sum;
+} TrialResult;
+
+static inline Standing *standing_of(const Replayer *replayer, const Value *value)
+{
+    return &replayer->standings[value->id];
+}
+
+// Set the first four of its fields before this. Close its frame to end it.
+void replayer_open(Replayer *replayer, Model *model);
+
 // The caller frees it.
-Span span_find(Checker *c, const Value *value, bool through_excused);
+Span span_find(Replayer *replayer, const Value *value, const bool *recomputed);
 void span_free(Span *span);
+// Has the replay frame hold the operand, if the span, which is the context, starts from it.
+void span_bind_source(void *context, Value **use);
+// Likewise for all of them.
+void span_bind_sources(Span *span);
 // Has its trials be of a sample around the finding's worst element. False if it is too small for
 // that, or is sampled already.
 bool span_narrow(Span *span, const Judgement *finding, SampleSize size);
@@ -79,18 +111,28 @@ bool span_widen(Span *span, bool result);
 #define REFUTED_BY_SAMPLE(span, finding, test) \
     (span_narrow(span, finding, SAMPLE_TO_REFUTE) && !span_widen(span, test))
 // Whether some element of a large value fails under these rules, as a sample is enough to show.
-bool sample_fails(Checker *c, Span *span, const Judgement *finding, Rules rules);
+bool sample_fails(Span *span, const Judgement *finding, Rules rules);
 bool span_has_product(const Span *span);
 void span_forget_leeway(Span *span);
 // Gives `slot` the span's value, or its sample, under these rules; or nothing, if it cannot be
 // computed or has another shape than was captured.
-void span_compute(Checker *c, Span *span, Rules rules, Held **slot);
-// Computes the span, and holds nothing afterwards. False if it cannot be computed.
-bool span_observe(Checker *c, Span *span, Rules rules, Observations *seen);
-// Each of these must be followed by trial_end, before the next.
-void trial_begin(Trial *trial, const Checker *c, Frame *frame, const Value *value);
-void trial_replay(Trial *trial, Checker *c, Span *span, Rules rules);
-void trial_end(Trial *trial, Checker *c, const Span *replayed);
+void span_compute(Span *span, Rules rules, Held **slot);
+// Computes the span for what it has `seen`, and holds nothing afterwards. False if it cannot be
+// computed.
+bool span_observe(Span *span, Rules rules);
+// A whole trial.
+TrialResult span_try(Span *span, Rules rules);
+
+// Each of these three must be followed by trial_end or trial_finish, before the next.
+void trial_begin(Trial *trial, const Standing *standings, Frame *frame, const Value *value);
+// Of the span's value as the replay frame now holds it.
+void trial_of_replay(Trial *trial, Span *span);
+void trial_replay(Trial *trial, Span *span, Rules rules);
+void trial_end(Trial *trial);
+// Scores it, and ends it.
+TrialResult trial_finish(Trial *trial);
+// The exact value with its budget as its noise, for the caller to release; or NULL. Ends the trial.
+Held *trial_take_exact(Trial *trial, DType dtype);
 // Computes the value and its budget, and holds the capture against them. Returns `done`.
 bool trial_score(Trial *trial);
 // Scores it, and says whether it passes. Of a sample, whether the whole still may.
@@ -103,7 +145,5 @@ double trial_resolution(const Trial *trial);
 bool trial_fetch(Trial *trial, View *exact);
 // The sum of all elements of `x`, in the trial's record.
 double trial_total(Trial *trial, Expr *x);
-
-// queue.c
-// The node's one operand that is not a constant, if it is captured and has that shape.
-const View *sole_input(const Checker *c, const Value *value, const Shape *shape);
+// Copies the statistics of a trial that has been scored, and finds a witness if it failed.
+void record_trial(const Standing *standings, Judgement *j, Trial *trial);

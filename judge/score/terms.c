@@ -35,92 +35,70 @@
 enum { FEWEST_TO_SHOW_A_CAST = 16 };
 
 // A result that has no more bits than a 16-bit dtype was rounded to that, whatever else it fits.
-static bool is_noise(const Checker *c, const Span *span, const Errors *errors)
+static bool is_noise(const Errors *errors, Dim sharing)
 {
-    const View *captured = &standing_of(c, span->value)->captured->view;
+    const Trial *trial = errors->trial;
+    const View *captured = &trial->span->standing->captured->view;
     bool was_narrowed =
-        errors->trial->stored.bits > format_of(DTYPE_F16).bits &&
-        errors->trial->score.summed >= FEWEST_TO_SHOW_A_CAST &&
+        trial->stored.bits > format_of(DTYPE_F16).bits &&
+        trial->score.summed >= FEWEST_TO_SHOW_A_CAST &&
         (all_representable(captured, DTYPE_F16) || all_representable(captured, DTYPE_BF16));
-    return !was_narrowed && errors_are_unbiased(errors);
+    return !was_narrowed && errors_are_unbiased(errors, sharing);
 }
 
-static bool uses_at_most(const Errors *errors, double most)
+static bool looks_like_noise(const Errors *errors)
 {
-    return errors->use <= most + errors->chance;
-}
-
-static bool looks_like_noise(Checker *c, Span *span, Trial *trial)
-{
-    Errors errors = errors_of(trial, (Expectation){0});
-    return errors.use >= LEAST_USE_OF_TERM && is_noise(c, span, &errors);
+    return errors->use >= LEAST_USE_OF_TERM && is_noise(errors, 1);
 }
 
 // The term is for a rounding at every step, and a tensor core may use very little of that.
-static bool has_no_bias(Checker *c, Span *span, Trial *trial)
+static bool has_no_bias(const Errors *errors)
 {
-    Errors errors = errors_of(trial, (Expectation){0});
-    return is_noise(c, span, &errors) && !error_is_a_dropped_tail(c, span, trial);
-}
-
-static bool looks_like_accumulator(Checker *c, Span *span, const Errors *errors, double most_use)
-{
-    return score_typical(&errors->trial->score) >= LEAST_USE_OF_TERM &&
-           uses_at_most(errors, most_use) && is_noise(c, span, errors) &&
-           errors_are_where_room_is(c, span, errors) &&
-           !error_is_a_dropped_tail(c, span, errors->trial);
-}
-
-static bool looks_like_rounded_sums(Checker *c, Span *span, Trial *trial)
-{
-    Errors errors = errors_of(trial, (Expectation){0});
-    return looks_like_accumulator(c, span, &errors, MOST_USE_OF_ROUNDINGS);
-}
-
-static bool looks_like_truncated_sums(Checker *c, Span *span, Trial *trial)
-{
-    Errors errors = errors_of(trial, (Expectation){.may_shrink = true});
-    return looks_like_accumulator(c, span, &errors, MOST_USE_OF_TERM);
-}
-
-static Dim elements_of_a_statistic(const Shape *shape)
-{
-    bool are_images = shape->rank > 3 && shape->dims[0];
-    return are_images    ? shape_count(shape) / shape->dims[0]
-           : shape->rank ? shape->dims[shape->rank - 1]
-                         : 1;
-}
-
-// A variance's error is one for a whole row, or at most for a whole image. It is far below its term
-// if the sums are blocked.
-static bool looks_like_noise_of_statistics(Checker *c, Span *span, Trial *trial)
-{
-    Errors errors =
-        errors_of(trial, (Expectation){.sharing = elements_of_a_statistic(&trial->exact->shape)});
-    return is_noise(c, span, &errors);
+    return is_noise(errors, 1) && !error_is_a_dropped_tail(errors->trial);
 }
 
 // No order of a sum has more variance than the worst. Errors that are larger throughout, as those
 // of fewer bits are, come from something else. A bias says nothing here, as flat data errs alike.
-static bool is_within_variance(Checker *c, Span *span, Trial *trial)
+static bool is_within_variance(const Errors *errors)
 {
-    (void)c, (void)span;
-    Errors errors = errors_of(trial, (Expectation){0});
-    return uses_at_most(&errors, MOST_USE_OF_TERM);
+    return errors_use_at_most(errors, MOST_USE_OF_TERM);
+}
+
+static bool looks_like_sums(const Errors *errors)
+{
+    return score_typical(&errors->trial->score) >= LEAST_USE_OF_TERM &&
+           is_within_variance(errors) && is_noise(errors, 1) && errors_are_where_room_is(errors) &&
+           !error_is_a_dropped_tail(errors->trial);
+}
+
+static bool looks_like_rounded_sums(const Errors *errors)
+{
+    return errors_use_at_most(errors, MOST_USE_OF_ROUNDINGS) && looks_like_sums(errors);
+}
+
+// A variance's error is one for a whole row, or at most for a whole image. It is far below its term
+// if the sums are blocked.
+static bool looks_like_noise_of_statistics(const Errors *errors)
+{
+    const Shape *shape = &errors->trial->exact->shape;
+    bool are_images = shape->rank > 3 && shape->dims[0];
+    return is_noise(errors,
+                    shape_span(shape, are_images ? 1 : MAX(shape->rank - 1, 0), shape->rank));
 }
 
 // A statistic that is near a half has room to be rounded either way, which a fault must not use.
-static bool looks_like_stored_statistics(Checker *c, Span *span, Trial *trial)
+static bool looks_like_stored_statistics(const Errors *errors)
 {
-    return looks_like_noise_of_statistics(c, span, trial) && is_within_variance(c, span, trial);
+    return looks_like_noise_of_statistics(errors) && is_within_variance(errors);
 }
 
 typedef struct TermRow {
     const char *name;      // in reports
     const char *framework; // whose captures have it from the start, as their metadata names it
     // Looks at a trial that passes with it. NULL if that is enough.
-    bool (*is_borne_out)(Checker *c, Span *span, Trial *trial);
+    bool (*is_borne_out)(const Errors *errors);
     const char *cause;  // makes `imprecise` an error that is within it, but does not bear it out
+    bool truncates;     // and so may shrink the whole result
     bool moves_values;  // so a capture that fits without it need not fit with it
     bool is_weakness;   // it is never ok unless the graph asks for it, and its cause comes first
     bool only_explains; // it is too wide to vouch for anything, or to outrank another cause
@@ -139,12 +117,12 @@ static const TermRow TERMS[TERM_COUNT] = {
                               .moves_values = true},
     [TERM_FUSED_PRODUCT] = {"fused_product"},
     [TERM_SPLIT_SUM] = {"split_sum", NULL, looks_like_rounded_sums},
-    [TERM_FP8_SUM] = {"fp8_sum", NULL, looks_like_truncated_sums},
+    [TERM_FP8_SUM] = {"fp8_sum", NULL, looks_like_sums, .truncates = true},
     [TERM_FAST_FP8_SUM] =
-        {"fast_fp8_sum", NULL, looks_like_truncated_sums,
+        {"fast_fp8_sum", NULL, looks_like_sums,
          "The error is that of FP8 products that a tensor core adds up in its own 13 bits. Move "
          "the total into f32 every 128 terms, as is usual without use_fast_accum.",
-         .is_weakness = true},
+         .truncates = true, .is_weakness = true},
     [TERM_OWN_CONSTANTS] = {"own_constants"},
     [TERM_OWN_WEIGHTS] = {"own_weights"},
     [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},
@@ -186,65 +164,44 @@ unsigned terms_of_engine(const Model *model, const TensorSet *capture)
     return terms;
 }
 
-void note_terms(Checker *c, Judgement *j, unsigned terms)
+void note_terms(Arena *arena, Judgement *j, unsigned terms)
 {
     j->terms.count = 0;
     EACH_TERM (term, terms)
-        PUSH(&c->report->arena, j->terms, TERMS[term].name);
+        PUSH(arena, j->terms, TERMS[term].name);
 }
 
-static bool are_borne_out(Checker *c, Span *span, Trial *trial, unsigned terms)
+static bool are_borne_out(Trial *trial, unsigned terms)
 {
-    if (trial->exact->is_float && trial->captured->is_float)
-        EACH_TERM (term, terms)
-            if (TERMS[term].is_borne_out && !TERMS[term].is_borne_out(c, span, trial))
-                return false;
+    EACH_TERM (term, terms) {
+        if (!TERMS[term].is_borne_out || !trial->exact->is_float || !trial->captured->is_float)
+            continue;
+        Errors errors = errors_of(trial, TERMS[term].truncates);
+        if (!TERMS[term].is_borne_out(&errors))
+            return false;
+    }
     return true;
 }
 
-static bool fits_with(Checker *c, Span *span, const Judgement *finding, unsigned terms,
-                      bool must_look_so)
+static bool fits_with(Span *span, const Judgement *finding, unsigned terms, bool must_look_so)
 {
-    Rules rules = c->rules;
+    Rules rules = span->rules;
     rules.thorough = true;
     rules.terms |= terms;
-    if (sample_fails(c, span, finding, rules))
+    if (sample_fails(span, finding, rules))
         return false;
     Trial trial;
-    trial_replay(&trial, c, span, rules);
-    bool fits = trial_clears(&trial) &&
-                (!must_look_so || trial.is_sample || are_borne_out(c, span, &trial, terms));
-    trial_end(&trial, c, span);
+    trial_replay(&trial, span, rules);
+    bool fits =
+        trial_clears(&trial) && (!must_look_so || trial.is_sample || are_borne_out(&trial, terms));
+    trial_end(&trial);
     return fits;
 }
 
-static bool is_lacking_in_graph(const Key *key)
+static unsigned untried_terms(const Span *span)
 {
-    return key->way == WAY_NONE || key->way == WAY_FUSED || key->way == WAY_FOLDED;
-}
-
-// Whether the engine computed something on its way to `value` that this graph does not, as a
-// convolution is before the norm that has been folded into it. A weight's may be anywhere.
-static bool follows_folded_work(const Checker *c, const Value *value)
-{
-    const Matching *matching = &c->report->matching;
-    const size_t *counts = matching->counts;
-    bool has_any = counts[WAY_NONE] || counts[WAY_FUSED] || counts[WAY_FOLDED], follows = false;
-    if (!has_any || !value->producer)
-        return has_any;
-    EACH (key, matching->keys) {
-        if (*key == standing_of(c, value)->key)
-            break;
-        bool is_result = (*key)->value && (*key)->value->producer;
-        follows = is_lacking_in_graph(*key) || (follows && !is_result);
-    }
-    return follows;
-}
-
-static unsigned untried_terms(const Checker *c, const Span *span)
-{
-    unsigned ruled_out = follows_folded_work(c, span->value) ? 0 : 1U << TERM_OWN_WEIGHTS;
-    return span->terms & ~c->rules.terms & ~ruled_out;
+    unsigned ruled_out = span->standing->key->follows_folded_work ? 0 : 1U << TERM_OWN_WEIGHTS;
+    return span->seen.terms & ~span->rules.terms & ~ruled_out;
 }
 
 // The next subset of `all` after `subset`, from the least up; or 0 after the last.
@@ -254,28 +211,27 @@ static unsigned next_subset(unsigned subset, unsigned all)
 }
 
 // `given` with the first subset of `others` that clears the finding, or 0.
-static unsigned least_that_clears(Checker *c, Span *span, const Judgement *finding, unsigned given,
+static unsigned least_that_clears(Span *span, const Judgement *finding, unsigned given,
                                   unsigned others)
 {
     for (unsigned some = 0; (some = next_subset(some, others));)
-        if (fits_with(c, span, finding, given | some, true))
+        if (fits_with(span, finding, given | some, true))
             return given | some;
     return 0;
 }
 
 // Those that reproduce an error are tried first, as they leave the least room. Of the others, what
 // does not fit with them all fits with none, and that spares a real fault the search.
-bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *rules)
+bool clears_with_terms(Span *span, const Judgement *finding, Rules *rules)
 {
-    unsigned moving = 0, widening = 0, untried = untried_terms(c, span);
+    unsigned moving = 0, widening = 0, untried = untried_terms(span);
     EACH_TERM (term, untried)
         if (!TERMS[term].is_weakness && !TERMS[term].only_explains)
             *(TERMS[term].moves_values ? &moving : &widening) |= 1U << term;
-    unsigned needed = least_that_clears(c, span, finding, 0, moving), given = 0;
+    unsigned needed = least_that_clears(span, finding, 0, moving), given = 0;
     while (!needed && widening) {
-        if (__builtin_popcount(widening) == 1 ||
-            fits_with(c, span, finding, given | widening, false))
-            needed = least_that_clears(c, span, finding, given, widening);
+        if (__builtin_popcount(widening) == 1 || fits_with(span, finding, given | widening, false))
+            needed = least_that_clears(span, finding, given, widening);
         given = next_subset(given, moving);
         if (!given)
             break;
@@ -284,15 +240,12 @@ bool clears_with_terms(Checker *c, Span *span, const Judgement *finding, Rules *
     return needed;
 }
 
-bool explain_by_term(Checker *c, Span *span, Judgement *j, bool only_weaknesses)
+Cause cause_from_terms(Span *span, const Judgement *finding, bool only_weaknesses)
 {
-    unsigned untried = untried_terms(c, span);
+    unsigned untried = untried_terms(span);
     EACH_TERM (term, untried)
         if (TERMS[term].cause && TERMS[term].is_weakness == only_weaknesses &&
-            fits_with(c, span, j, 1U << term, only_weaknesses)) {
-            j->verdict = VERDICT_IMPRECISE;
-            j->cause = (Cause){CAUSE_PRECISION, TERMS[term].cause};
-            return true;
-        }
-    return false;
+            fits_with(span, finding, 1U << term, only_weaknesses))
+            return (Cause){CAUSE_PRECISION, TERMS[term].cause};
+    return (Cause){0};
 }

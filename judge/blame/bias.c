@@ -1,0 +1,71 @@
+// A value that is within its budget, but whose errors follow its values. Those of truncation or of
+// an n - 1 variance do so in 16 bits, and those of rounding do not.
+#include "judge/blame/blame.h"
+#include "runtime/interpreter/node_rules.h"
+#include "runtime/ops/operators.h"
+
+enum { FEWEST_FOR_A_BIAS = 1024 };      // chance then gives a correlation of about 0.03
+#define LEAST_CORRELATION_OF_A_BIAS 0.3 // between the errors and the values
+// As root-mean-square scores. A rounded alpha gives every element up to 1.2, and the result's own
+// rounding gives each about 0.4 or more.
+#define MOST_SHARED_SCORE 1.8
+#define LEAST_OWN_SCORE 0.3
+
+static bool is_narrow(const Rules *rules, const Value *value, DType dtype)
+{
+    Format stored = rules_storage_of(rules, value, dtype);
+    return stored.bits && stored.bits <= format_of(DTYPE_F16).bits;
+}
+
+bool may_be_biased(const Replayer *replayer, const Judgement *j)
+{
+    const Score *s = &j->tally;
+    return j->value->producer &&
+           is_narrow(&replayer->rules, j->value, standing_of(replayer, j->value)->traits.dtype) &&
+           s->summed >= FEWEST_FOR_A_BIAS &&
+           fabs(s->error_value_sum) >
+               LEAST_CORRELATION_OF_A_BIAS * sqrt(s->error_square_sum * s->square_sum);
+}
+
+// As in x·(1 + w) with a small w: a correct rounding on the way can move every result one way.
+static bool rounds_more_than_once(const Span *span)
+{
+    int roundings = 0;
+    EACH (value, span->values) {
+        DType dtype = (*value)->type.dtype;
+        roundings += (dtype == DTYPE_UNKNOWN || is_narrow(&span->rules, *value, dtype)) &&
+                     !node_has_trait((*value)->producer, TRAIT_MOVES);
+    }
+    return roundings > 1;
+}
+
+// Whether the errors are one factor on the values, larger than the roundings that all elements of a
+// product can share. What is left must vary, as elements that are all alike do round alike.
+static bool is_scaled(const Score *s)
+{
+    double along = s->error_value_sum * s->error_value_sum / s->square_sum;
+    return along > MOST_SHARED_SCORE * MOST_SHARED_SCORE * s->variance_sum &&
+           s->error_square_sum - along > LEAST_OWN_SCORE * LEAST_OWN_SCORE * s->variance_sum;
+}
+
+static bool is_a_sum(Span *span)
+{
+    return span_observe(span, span->rules) &&
+           span->seen.lowerings & (1U << LOWERING_SUM | 1U << LOWERING_CONVOLUTION);
+}
+
+void judge_bias(Blamer *b, Span *span, Judgement *j)
+{
+    if (rounds_more_than_once(span))
+        return;
+    j->cause = cause_of_bias_in(span);
+    Rules rules = span->rules;
+    if (j->cause.kind)
+        j->verdict = VERDICT_WRONG;
+    else if (!is_scaled(&j->tally) || !is_a_sum(span))
+        return;
+    else if (clears_with_terms(span, j, &rules)) // FP8 tensor cores do shrink a sum
+        note_terms(b->replayer->arena, j, rules.terms & ~span->rules.terms);
+    else
+        judge_by_cause(b, span, j);
+}
