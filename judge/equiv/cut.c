@@ -5,7 +5,7 @@
 #include "runtime/tensor/noise.h"
 
 enum { MOST_WIDENINGS = 24 }; // pairs to go back past; a norm that is spelled out has nine
-enum { MOST_STEPS_BETWEEN_MEMBERS = 16 };
+enum { MOST_STEPS_BETWEEN_MEMBERS = 16 }; // nodes to search for a path from one to another
 
 typedef struct Search {
     Pairer *p;
@@ -16,11 +16,6 @@ typedef struct Search {
 static uint64_t identity_in_a(const Side *side, const Value *value)
 {
     return entry_of(side->reference, value_in_a(side, value))->identity;
-}
-
-static bool is_empty(const Held *held)
-{
-    return holds_tensor(held) && shape_count(&held->value.view.shape) == 0;
 }
 
 // Whether a cut may lie before this value of A, and so compute it and its partner again.
@@ -39,13 +34,13 @@ static bool stops_at(void *context, const Value *value)
     const Entry *entry = entry_of(search->side, value);
     const Value *a = value_in_a(search->side, value);
     if (!entry->partner)
-        return a && entry_of(&search->p->a, a)->invented;
+        return side_invents(search->side, value);
     if (entry->depends <= DEPENDS_ON_SIZES || (a->producer && !can_pass(search->p, a)))
         return true;
     EACH (identity, search->cut->passed)
         if (*identity == identity_in_a(search->side, value))
             return false;
-    return entry->depends == DEPENDS_ON_NUMBERS && !is_empty(held_by(&search->p->a, a)) &&
+    return entry->depends == DEPENDS_ON_NUMBERS && elements_in(held_by(&search->p->a, a)) != 0 &&
            entry_of(&search->p->a, a)->depends == DEPENDS_ON_NUMBERS;
 }
 
@@ -87,8 +82,7 @@ static void add_member(Search *search, const Value *value)
     if (!holds_tensor(held))
         return;
     bool is_position = cut->has_positions && entry->depends == DEPENDS_ON_SIZES &&
-                       dtype_is_integer(held->traits.dtype) &&
-                       shape_count(&held->value.view.shape) > 1;
+                       dtype_is_integer(held->traits.dtype) && shape_count(shape_of(held)) > 1;
     if (entry->depends <= DEPENDS_ON_SIZES && !is_position)
         return;
     if (!find_member(p, cut, identity_in_a(search->side, value)))
@@ -98,13 +92,6 @@ static void add_member(Search *search, const Value *value)
     DType own = holds_tensor(entry->stand_in) ? entry->stand_in->traits.dtype : member->dtype;
     if (format_unit(format_of(own)) > format_unit(format_of(member->dtype)))
         member->dtype = own;
-}
-
-static void note_use(void *context, Value **use)
-{
-    Search *search = context;
-    if (!(*use)->producer || (place_of(search->side, *use) && stops_at(search, *use)))
-        add_member(search, *use);
 }
 
 static Course trace(Search *search, const Value *end, bool is_member)
@@ -117,7 +104,10 @@ static Course trace(Search *search, const Value *end, bool is_member)
     else
         course.nodes = tracer_find(&search->side->tracer, &cut->arena, end, stops_at, search).nodes;
     EACH (node, course.nodes)
-        node_each_use(*node, note_use, search);
+        EACH_OPERAND (operand, *node)
+            if (!operand->producer ||
+                (place_of(search->side, operand) && stops_at(search, operand)))
+                add_member(search, operand);
     return course;
 }
 
@@ -133,28 +123,15 @@ static void trace_both(Pairer *p, Cut *cut)
                          find_member(p, cut, entry_of(&p->a, pair.a)->identity) != NULL);
 }
 
-static void cut_open(Pair pair, Cut *cut)
+void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut)
 {
-    *cut = (Cut){.pair = pair};
-    PUSH(&cut->arena, cut->route.ends, pair);
-}
-
-void cut_near(Pairer *p, Pair pair, Cut *cut)
-{
-    cut_open(pair, cut);
-    trace_both(p, cut);
-}
-
-void cut_at_positions(Pairer *p, Pair pair, Cut *cut)
-{
-    cut_open(pair, cut);
-    cut->has_positions = true;
+    *cut = (Cut){.pair = pair, .has_positions = has_positions};
     trace_both(p, cut);
 }
 
 void cut_at_inputs(Pairer *p, Pair pair, Cut *cut)
 {
-    cut_open(pair, cut);
+    *cut = (Cut){.pair = pair};
     Overrides inputs = {0};
     EACH (input, p->a.model->graph->inputs)
         if (entry_of(&p->a, *input)->live) {
@@ -165,32 +142,20 @@ void cut_at_inputs(Pairer *p, Pair pair, Cut *cut)
         if (entry_of(&p->b, *input)->live)
             add_member(&(Search){p, cut, &p->b}, *input);
     if (pair.a)
-        cut->route = route_onward(p, &cut->arena, &inputs, cut->route.ends);
+        cut->route = route_onward(p, &cut->arena, &inputs, (Pairs){&pair, 1});
 }
 
-typedef struct Descent {
-    const Pairer *p;
-    const Cut *cut;
-    int steps_left;
-    bool has_met_member;
-} Descent;
-
-static void descend(void *context, Value **use)
+static bool follows_from_member(const Pairer *p, const Cut *cut, const Node *node, int *steps_left)
 {
-    Descent *descent = context;
-    const Entry *entry = entry_of(&descent->p->a, *use);
-    if (entry->depends != DEPENDS_ON_NUMBERS || descent->has_met_member)
-        return;
-    descent->has_met_member = find_member(descent->p, descent->cut, entry->identity) != NULL;
-    if ((*use)->producer && descent->steps_left-- > 0)
-        node_each_use((*use)->producer, descend, descent);
-}
-
-static bool follows_from_another(const Pairer *p, const Cut *cut, const Member *member)
-{
-    Descent descent = {p, cut, MOST_STEPS_BETWEEN_MEMBERS};
-    node_each_use(member->value->producer, descend, &descent);
-    return descent.has_met_member;
+    EACH_OPERAND (operand, node) {
+        const Entry *entry = entry_of(&p->a, operand);
+        if (entry->depends == DEPENDS_ON_NUMBERS &&
+            (find_member(p, cut, entry->identity) ||
+             (operand->producer && (*steps_left)-- > 0 &&
+              follows_from_member(p, cut, operand->producer, steps_left))))
+            return true;
+    }
+    return false;
 }
 
 // The latest member that only one graph reads, or that is computed from another.
@@ -200,7 +165,9 @@ static const Member *next_to_pass(const Pairer *p, const Cut *cut)
     EACH (member, cut->members)
         if (can_pass(p, member->value) &&
             (!latest || place_of(&p->a, member->value) > place_of(&p->a, latest->value)) &&
-            (member->in_a != member->in_b || follows_from_another(p, cut, member)))
+            (member->in_a != member->in_b ||
+             follows_from_member(p, cut, member->value->producer,
+                                 &(int){MOST_STEPS_BETWEEN_MEMBERS})))
             latest = member;
     return latest;
 }

@@ -24,16 +24,6 @@ static bool is_called_mask(const char *name)
     return false;
 }
 
-static bool holds_only_truths(const View *view)
-{
-    for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++) {
-        double element = cell_as_double(view_get(view, i), view->dtype);
-        if (element != 0 && element != 1)
-            return false;
-    }
-    return true;
-}
-
 static void find_masks(Pairer *p)
 {
     Arena scratch = {0};
@@ -52,27 +42,13 @@ static void find_masks(Pairer *p)
         const Held *held = held_by(&p->a, *input);
         if (!entry->varies || !holds_tensor(held) || !dtype_is_integer(held->traits.dtype))
             continue;
+        Interval elements = view_interval(&held->value.view);
         entry->is_mask = (in_a[(*input)->id] || (entry->partner && in_b[entry->partner->id]) ||
                           is_called_mask((*input)->name)) &&
-                         held->value.view.shape.rank > 0 && holds_only_truths(&held->value.view) &&
-                         !entries_indexed_by(p, *input);
+                         held->value.view.shape.rank > 0 && elements.lowest >= 0 &&
+                         elements.highest <= 1 && !entries_indexed_by(p, *input);
     }
     arena_free(&scratch);
-}
-
-typedef struct Strongest {
-    const Side *side;
-    const Arg *type_operand;
-    Dependence depends;
-} Strongest;
-
-static void note_operand(void *context, Value **use)
-{
-    Strongest *strongest = context;
-    Dependence depends = entry_of(strongest->side, *use)->depends;
-    if (strongest->type_operand && use == &strongest->type_operand->value)
-        depends = MIN(depends, DEPENDS_ON_SIZES);
-    strongest->depends = MAX(strongest->depends, depends);
 }
 
 static Dependence of_input(const Pairer *p, const Value *a)
@@ -86,40 +62,23 @@ static Dependence of_input(const Pairer *p, const Value *a)
 
 static void spread(const Pairer *p, Side *side)
 {
-    const Graph *graph = side->model->graph;
-    EACH (input, graph->inputs) {
+    EACH (input, side->model->graph->inputs) {
         Entry *entry = entry_of(side, *input);
         const Value *a = value_in_a(side, *input);
         entry->depends = a ? of_input(p, a) : DEPENDS_ON_NOTHING;
     }
-    EACH (node, graph->nodes) {
-        Strongest operands = {side, node_type_operand(*node)};
-        node_each_use(*node, note_operand, &operands);
-        EACH (output, (*node)->outputs) {
-            const Value *a = *output ? value_in_a(side, *output) : NULL;
-            if (*output)
-                entry_of(side, *output)->depends =
-                    a && entry_of(&p->a, a)->invented ? DEPENDS_ON_NUMBERS : operands.depends;
+    EACH (node, side->model->graph->nodes) {
+        const Arg *only_type = node_type_operand(*node);
+        Dependence strongest = DEPENDS_ON_NOTHING;
+        EACH_USE (use, *node) {
+            Dependence most =
+                only_type && use == &only_type->value ? DEPENDS_ON_SIZES : DEPENDS_ON_NUMBERS;
+            strongest = MAX(strongest, MIN(entry_of(side, *use)->depends, most));
         }
+        EACH_RESULT (result, *node)
+            entry_of(side, result)->depends =
+                side_invents(side, result) ? DEPENDS_ON_NUMBERS : strongest;
     }
-}
-
-typedef struct Gate {
-    const Side *side;
-    bool compares;
-    double size;
-} Gate;
-
-static void note_gate(void *context, Arg *arg)
-{
-    Gate *gate = context;
-    const View *view = arg->kind == ARG_VALUE ? constant_view(gate->side, arg->value) : NULL;
-    if (arg->kind == ARG_VALUE)
-        gate->size = fmax(gate->size, (double)entry_of(gate->side, arg->value)->gate);
-    if (gate->compares && arg->kind == ARG_INT)
-        gate->size = fmax(gate->size, (double)arg->integer);
-    if (gate->compares && view && shape_count(&view->shape) == 1)
-        gate->size = fmax(gate->size, cell_as_double(view_get(view, 0), view->dtype));
 }
 
 static void find_gates(Side *a)
@@ -129,10 +88,18 @@ static void find_gates(Side *a)
         const Held *held = result ? held_by(a, result) : NULL;
         if (!holds_tensor(held) || entry_of(a, result)->depends != DEPENDS_ON_SIZES)
             continue;
-        Gate gate = {a,
-                     held->traits.dtype == DTYPE_BOOL && shape_count(&held->value.view.shape) == 1};
-        node_each_arg(*node, note_gate, &gate);
-        entry_of(a, result)->gate = (Dim)fmin(gate.size, INT32_MAX);
+        bool compares = held->traits.dtype == DTYPE_BOOL && elements_in(held) == 1;
+        double gate = 0;
+        EACH_ARG (arg, *node) {
+            const View *view = arg->kind == ARG_VALUE ? constant_view(a, arg->value) : NULL;
+            if (arg->kind == ARG_VALUE)
+                gate = fmax(gate, (double)entry_of(a, arg->value)->gate);
+            if (compares && arg->kind == ARG_INT)
+                gate = fmax(gate, (double)arg->integer);
+            if (compares && view && shape_count(&view->shape) == 1)
+                gate = fmax(gate, view_interval(view).highest);
+        }
+        entry_of(a, result)->gate = (Dim)fmin(gate, INT32_MAX);
     }
 }
 

@@ -3,12 +3,6 @@
 #include "ir/diff/digest.h"
 #include "judge/equiv/pairer.h"
 
-typedef struct Deriver {
-    Side *side;
-    int depth;
-    uint64_t digest;
-} Deriver;
-
 static uint64_t derive(Side *side, const Node *node, int depth);
 
 // Gives the body's own values their identities on the way.
@@ -46,24 +40,19 @@ static uint64_t of_function(Side *side, const LocalFunction *function, int depth
     return *known = digest_mix(defaults, of_body(side, function->body, depth + 1));
 }
 
-static void note_arg(void *context, Arg *arg)
-{
-    Deriver *d = context;
-    if (arg->kind == ARG_VALUE)
-        d->digest = digest_mix(d->digest, entry_of(d->side, arg->value)->identity);
-    else if (arg->kind == ARG_REGION)
-        d->digest = digest_mix(d->digest ^ string_digest(arg->name),
-                               of_body(d->side, arg->region, d->depth + 1));
-}
-
 static uint64_t derive(Side *side, const Node *node, int depth)
 {
-    Deriver d = {side, depth, node_digest(node)};
+    uint64_t digest = node_digest(node);
     const LocalFunction *function = map_get(&side->exact.functions, node->op);
     if (function)
-        d.digest = digest_mix(d.digest, of_function(side, function, depth));
-    node_each_arg(node, note_arg, &d);
-    return d.digest;
+        digest = digest_mix(digest, of_function(side, function, depth));
+    EACH_ARG (arg, node)
+        if (arg->kind == ARG_VALUE)
+            digest = digest_mix(digest, entry_of(side, arg->value)->identity);
+        else if (arg->kind == ARG_REGION)
+            digest = digest_mix(digest ^ string_digest(arg->name),
+                                of_body(side, arg->region, depth + 1));
+    return digest;
 }
 
 uint64_t side_derivation(Side *side, const Node *node)

@@ -23,7 +23,10 @@
 #include "runtime/inputs.h"
 
 // Once the graphs are known to part somewhere, so many nodes without a partner mean another place.
-enum { PATIENCE = 96 };
+// Those nodes are walked again after each finding. So while one node after another has other
+// weights, as between two checkpoints, the number is halved each time. It stays above the few nodes
+// across which a scale or a permutation is moved from one weight to the next.
+enum { PATIENCE = 96, LEAST_PATIENCE = 12 };
 
 static bool import_the_same(const Model *a, const Model *b)
 {
@@ -41,9 +44,9 @@ static const Value *walk_on(Pairer *p, size_t *next, const Node *const *last_use
         const Node *node = nodes->items[(*next)++];
         walk_node(p, node);
         frame_drop_finished(&p->b.exact, node, last_uses);
-        EACH (output, node->outputs)
-            if (*output && entry_of(&p->b, *output)->stretch.length > patience)
-                return *output;
+        EACH_RESULT (result, node)
+            if (entry_of(&p->b, result)->stretch.length > patience)
+                return result;
     }
     return NULL;
 }
@@ -55,8 +58,26 @@ static bool is_far_apart(Pairer *p, Pair pair)
     const Sketch *a = entry_of(&p->a, pair.a)->sketch;
     if (!a || !holds_tensor(held_by(&p->b, pair.b)))
         return false;
-    Sketch b = sketch_of_held(held_by(&p->b, pair.b));
+    Sketch b = sketch_of(&held_by(&p->b, pair.b)->value.view);
     return sketch_distance(a, &b) > p->near;
+}
+
+// Pairs one place where the graphs part after another, until the output has a partner.
+static void mend_output(Pairer *p, Pair output, size_t *next, const Node *const *last_uses)
+{
+    Presumption presumption = is_far_apart(p, output) ? PRESUME_FAR : PRESUME_NEAR;
+    int patience = INT32_MAX;
+    for (const Value *lost = output.b; !entry_of(&p->b, output.b)->partner;) {
+        bool is_early = patience < PATIENCE && lost != output.b;
+        const Value *found = locate_divergence(p, lost, is_early ? PRESUME_NOTHING : presumption);
+        *next = found ? place_of(&p->b, found) : *next;
+        patience = found      ? MAX(MIN(patience / 2, PATIENCE), LEAST_PATIENCE)
+                   : is_early ? PATIENCE
+                              : INT32_MAX;
+        walk_forget(p);
+        lost = walk_on(p, next, last_uses, patience);
+        lost = lost ? lost : output.b;
+    }
 }
 
 static void pair_all(Pairer *p)
@@ -67,44 +88,21 @@ static void pair_all(Pairer *p)
         walk_weight(p, *weight);
     size_t next = 0;
     walk_on(p, &next, last_uses, INT32_MAX);
-    EACH (output, p->outputs) {
-        if (!output->a || !output->b || entry_of(&p->b, output->b)->partner)
-            continue;
-        bool differs = is_far_apart(p, *output);
-        for (const Value *lost = output->b; !entry_of(&p->b, output->b)->partner;) {
-            const Value *found = locate_divergence(p, lost, differs);
-
-            next = found ? place_of(&p->b, found) : next;
-            walk_forget(p);
-            lost = walk_on(p, &next, last_uses, found ? PATIENCE : INT32_MAX);
-            lost = lost ? lost : output->b;
-        }
-    }
+    EACH (output, p->outputs)
+        if (output->a && output->b && !entry_of(&p->b, output->b)->partner)
+            mend_output(p, *output, &next, last_uses);
 }
 
-// What stays the same from one set of inputs to the next.
-typedef struct Comparison {
-    Model *a, *b;
-    const Backend *backend;
-    Stimulus stimulus;
-    DeclaredShapes declared;
-    bool has_open_sizes;
-    TensorSet telling;
-} Comparison;
-
-static void pairer_open(Pairer *p, Comparison *c, Feed feed, Equivalence *result)
+static void pairer_open(Pairer *p, Task *task, Feed feed, Equivalence *result)
 {
-    *p = (Pairer){.result = result,
+    *p = (Pairer){.task = task,
+                  .result = result,
                   .feed = feed,
-                  .declared = &c->declared,
-                  .telling = &c->telling,
-                  .has_open_sizes = c->has_open_sizes,
-                  .near = fmax(sketch_reach(c->a), sketch_reach(c->b)),
-                  .same_opsets = import_the_same(c->a, c->b),
-                  .portraits = c->stimulus.portraits};
-    p->feed.seed = c->stimulus.seed;
-    side_open(&p->a, c->a, &p->a, c->backend);
-    side_open(&p->b, c->b, &p->a, c->backend);
+                  .near = fmax(sketch_reach(task->a), sketch_reach(task->b)),
+                  .same_opsets = import_the_same(task->a, task->b),
+                  .portraits = task->stimulus.portraits};
+    side_open(&p->a, task->a, &p->a, task->backend);
+    side_open(&p->b, task->b, &p->a, task->backend);
     interface_match_inputs(p, feed.inputs);
 }
 
@@ -113,16 +111,6 @@ static void pairer_close(Pairer *p)
     side_close(&p->b);
     side_close(&p->a);
     arena_free(&p->arena);
-}
-
-static bool compare_on_feed(Pairer *p, Error *error)
-{
-    if (!interface_pair(p, error))
-        return false;
-    reference_run(p);
-    pair_all(p);
-    regions_list(p);
-    return true;
 }
 
 // Frees the one that is not kept. `text` says what is particular to the inputs of `again`.
@@ -135,85 +123,82 @@ static void replace_if(bool is_better, Equivalence *result, Equivalence *again, 
     *result = is_better ? *again : *result;
 }
 
-// A trial starts from pairs that the first inputs made, some of them by chance. Where it found
-// inputs that tell the graphs apart, pairing on those says better where they part, and why.
-static void compare_on_telling_inputs(Comparison *c, const char *text, Equivalence *result)
+// Returns whether A itself has failed on the feed.
+static bool compare_on(Task *task, Feed feed, Equivalence *result, Error *error)
 {
     Pairer p;
-    Equivalence again = {0};
-    shapes_restore(&c->declared);
-    pairer_open(&p, c, (Feed){&c->telling}, &again);
-    bool is_shown = compare_on_feed(&p, &(Error){0}) && equivalence_has_finding(&again);
+    pairer_open(&p, task, feed, result);
+    if (interface_pair(&p, error)) {
+        reference_run(&p);
+        pair_all(&p);
+        regions_list(&p);
+    }
+    if (!error->failed && feed.inputs != &task->telling) {
+        trials_run(&p);
+        shapes_restore(task);
+        if (!task->stimulus.may_fix_sizes)
+            sizes_compare_ranges(&p);
+    }
     pairer_close(&p);
-    replace_if(is_shown, result, &again, text);
+    // A trial starts from pairs that the first inputs made, some of them by chance. Where it found
+    // inputs that tell the graphs apart, pairing on those says better where they part, and why.
+    if (p.telling_text) {
+        Equivalence again = {0};
+        compare_on(task, (Feed){&task->telling}, &again, &(Error){0});
+        replace_if(equivalence_has_finding(&again), result, &again, p.telling_text);
+    }
+    return p.a_has_failed;
 }
 
-// Closes the pairer.
-static void compare_and_try(Comparison *c, Pairer *p, Error *error)
+static void compare_on_samples(Pairer *planner, const TensorSet *samples, Equivalence *result,
+                               Error *error)
 {
-    Equivalence *result = p->result;
-    if (compare_on_feed(p, error)) {
-        trials_run(p);
-        shapes_restore(&c->declared);
-        if (!c->stimulus.may_fix_sizes)
-            sizes_compare_ranges(p);
+    TensorSet enriched = {0};
+    // A may need the very numbers that were replaced.
+    if (!feed_enrich(planner, samples, &enriched) ||
+        (compare_on(planner->task, (Feed){&enriched, samples, true}, result, error) &&
+         !equivalence_has_finding(result))) {
+        equivalence_free(result);
+        compare_on(planner->task, (Feed){samples}, result, error);
     }
-    const char *text = p->telling_text;
-    pairer_close(p);
-    if (text)
-        compare_on_telling_inputs(c, text, result);
+    tensor_set_free(&enriched);
 }
 
-// A graph that is NaN on made-up inputs may be meant for positive ones.
-static void compare_on_confined_inputs(Comparison *c, const SizeChoice *sizes, Equivalence *result)
+static void compare_on_made_up_inputs(Pairer *planner, const Warnings *warnings,
+                                      Equivalence *result, Error *error)
 {
-    Pairer p;
-    Equivalence again = {0};
-    TensorSet inputs = {0};
-    Error error = {0};
-    pairer_open(&p, c, (Feed){&inputs, .is_made_up = true}, &again);
-    if (feed_make_up(&p, sizes, &inputs, &(Warnings){0}, &error)) {
-        feed_confine(&inputs, NULL);
-        compare_and_try(c, &p, &error);
-    } else {
-        pairer_close(&p);
+    // Equal sizes would hide a swap of two axes.
+    SizeChoice sizes = feed_sizes_from(planner, (SizeChoice){{3, 7, 5, 11}});
+    TensorSet inputs = {0}, positive = {0};
+    // A graph that is NaN on made-up inputs may be meant for positive ones.
+    if (feed_make_up(planner, &sizes, &inputs, warnings, error) &&
+        compare_on(planner->task, (Feed){&inputs, .is_made_up = true}, result, error) &&
+        result->counts[VERDICT_UNCHECKED] && !equivalence_has_finding(result) &&
+        feed_make_up(planner, &sizes, &positive, &(Warnings){0}, &(Error){0})) {
+        Equivalence again = {0};
+        Error problem = {0};
+        feed_confine(&positive, NULL);
+        bool a_has_failed =
+            compare_on(planner->task, (Feed){&positive, .is_made_up = true}, &again, &problem);
+        replace_if(!problem.failed && (!a_has_failed || equivalence_has_finding(&again)), result,
+                   &again, "the inputs are positive");
     }
-    replace_if(!error.failed && (!p.a_has_failed || equivalence_has_finding(&again)), result,
-               &again, "the inputs are positive");
+    tensor_set_free(&positive);
     tensor_set_free(&inputs);
 }
 
-static void compare_without_inputs(Comparison *c, const Warnings *warnings, Equivalence *result,
+static void compare_without_inputs(Task *task, const Warnings *warnings, Equivalence *result,
                                    Error *error)
 {
-    // Equal sizes would hide a swap of two axes.
-    SizeChoice sizes = {{3, 7, 5, 11}};
-    Pairer p;
-    TensorSet samples = {0}, made_up = {0};
-    pairer_open(&p, c, (Feed){0}, result);
-    bool has_samples = feed_samples(&p, &samples);
-    sizes = has_samples ? sizes : feed_sizes_from(&p, sizes);
-    p.feed.is_made_up = has_samples ? feed_enrich(&p, &samples, &made_up)
-                                    : feed_make_up(&p, &sizes, &made_up, warnings, error);
-    p.feed.inputs = p.feed.is_made_up ? &made_up : &samples;
-    p.feed.also = has_samples && p.feed.is_made_up ? &samples : NULL;
-    bool was_enriched = p.feed.also != NULL;
-    if (error->failed)
-        pairer_close(&p);
+    Pairer planner; // it only chooses inputs
+    TensorSet samples = {0};
+    pairer_open(&planner, task, (Feed){0}, NULL);
+    if (feed_samples(&planner, &samples))
+        compare_on_samples(&planner, &samples, result, error);
     else
-        compare_and_try(c, &p, error);
-
-    // A may need the very numbers that were replaced.
-    if (was_enriched && !error->failed && p.a_has_failed && !equivalence_has_finding(result)) {
-        equivalence_free(result);
-        pairer_open(&p, c, (Feed){&samples}, result);
-        compare_and_try(c, &p, error);
-    } else if (!has_samples && !error->failed && p.a_has_failed &&
-               result->counts[VERDICT_UNCHECKED] && !equivalence_has_finding(result)) {
-        compare_on_confined_inputs(c, &sizes, result);
-    }
-    tensor_set_free(&made_up);
+        compare_on_made_up_inputs(&planner, warnings, result, error);
     tensor_set_free(&samples);
+    pairer_close(&planner);
 }
 
 bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
@@ -224,17 +209,13 @@ bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backen
     model_infer_types(a, backend, (Inference){0});
     model_infer_types(b, backend, (Inference){0});
     Arena arena = {0};
-    Comparison c = {a, b, backend_host(backend), stimulus, shapes_declared(&arena, a)};
-    EACH (input, a->graph->inputs)
-        c.has_open_sizes |= !shape_is_static(&(*input)->type.shape);
-    if (stimulus.inputs) {
-        Pairer p;
-        pairer_open(&p, &c, (Feed){stimulus.inputs}, result);
-        compare_and_try(&c, &p, error);
-    } else {
-        compare_without_inputs(&c, warnings, result, error);
-    }
-    tensor_set_free(&c.telling);
+    Task task = {a, b, backend_host(backend), stimulus};
+    shapes_declare(&task, &arena);
+    if (stimulus.inputs)
+        compare_on(&task, (Feed){stimulus.inputs}, result, error);
+    else
+        compare_without_inputs(&task, warnings, result, error);
+    tensor_set_free(&task.telling);
     arena_free(&arena);
     return !error->failed;
 }

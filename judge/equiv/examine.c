@@ -7,8 +7,6 @@
 #include "ir/diff/digest.h"
 #include "judge/equiv/trial.h"
 
-#include <inttypes.h>
-
 // Each costs a run of both graphs, and a few serve all of a model's layers.
 enum { MOST_FOLLOWED = 48 };
 
@@ -47,15 +45,11 @@ typedef struct Difference {
     bool needs_wider_cut;
 } Difference;
 
-// Adds the digest, and says if it was there.
+// Whether the digest was there before. It is there afterwards if `adds`.
 static bool is_known(Examiner *x, Map *known, uint64_t digest, bool adds)
 {
-    char key[17];
-    snprintf(key, sizeof key, "%" PRIx64, digest);
-    bool was_there = map_get(known, key) != NULL;
-    if (adds && !was_there)
-        map_put(&x->arena, known, arena_string(&x->arena, key), x);
-    return was_there;
+    const char *key = digest_key(&x->arena, digest);
+    return adds ? map_put(&x->arena, known, key, x) : map_get(known, key);
 }
 
 static bool are_inputs(const Overrides *overrides)
@@ -79,7 +73,7 @@ static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
         return TRIAL_UNKNOWN;
     Arena scratch = {0};
     Route route = route_onward(p, &scratch, &trial->overrides, route_outputs(p, &scratch));
-    TrialOutcome outcome = trial_run(p, &route, trial).outcome;
+    TrialOutcome outcome = trial_run(p, route, trial).outcome;
     is_known(x, &x->harmless, digest, outcome == TRIAL_AGREES);
     arena_free(&scratch);
     return outcome;
@@ -91,8 +85,8 @@ static bool is_contradictory(Pairer *p, const Cut *cut, const TrialSetup *trial)
     if (cut->members.count < 2 || are_inputs(&trial->overrides))
         return false;
     Arena scratch = {0};
-    Route route = route_onward(p, &scratch, &trial->overrides, cut->route.ends);
-    bool agrees = trial_run(p, &route, trial).outcome == TRIAL_AGREES;
+    Route route = route_onward(p, &scratch, &trial->overrides, (Pairs){(Pair[]){cut->pair}, 1});
+    bool agrees = trial_run(p, route, trial).outcome == TRIAL_AGREES;
     arena_free(&scratch);
     return agrees;
 }
@@ -140,7 +134,7 @@ static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws 
         survey->empty.count ? NEW_ARRAY(&cut->arena, Shape, p->a.model->value_count) : NULL;
     while (found.effect < wanted && !found.needs_wider_cut && draws_next(&draws)) {
         draws.trial.shapes = shapes;
-        TrialResult result = trial_run(p, &cut->route, &draws.trial);
+        TrialResult result = trial_run(p, cut->route, &draws.trial);
         if (shapes && result.outcome == TRIAL_AGREES)
             note_filled(&survey->empty, shapes);
         if (result.outcome == TRIAL_UNKNOWN && draws_kind(&draws) == MEMBER_TRUTH &&
@@ -256,7 +250,7 @@ static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
     Pairer *p = x->p;
     Cut cut;
     Survey survey;
-    cut_near(p, pair, &cut);
+    cut_near(p, pair, false, &cut);
     Difference found = try_near(x, &cut, &survey, undone);
     if (found.effect == EFFECT_POSSIBLE || (found.effect == EFFECT_NONE && survey.empty.count)) {
         Difference shown = seek_inputs(x, pair, &survey);
@@ -295,28 +289,20 @@ static void consider(Examiner *x, const Value *b, const Undone *undone)
     const Entry *entry = entry_of(&p->b, b);
     const Judgement *j = entry->judgement;
     x->reopened[b->id] = entry->partner ? NULL : undone;
-    if (!entry->partner || entry->blocked || entry_of(&p->a, entry->partner)->invented ||
-        !holds_tensor(held_by(&p->a, entry->partner)))
+    if (equivalence_has_finding(p->result) || !entry->partner || entry->blocked ||
+        side_invents(&p->b, b) || !holds_tensor(held_by(&p->a, entry->partner)))
         return;
     if (j ? j->verdict == VERDICT_OK && (entry->varies || entry_of(&p->a, entry->partner)->varies)
           : undone != NULL)
         examine(x, (Pair){entry->partner, b}, !j || j->score == 0, undone);
 }
 
-static void count_partners(Examiner *x)
-{
-    const Side *b = &x->p->b;
-    x->partners = NEW_ARRAY(&x->arena, int, x->p->a.model->value_count);
-    for (size_t id = 0; id < b->model->value_count; id++)
-        if (b->entries[id].partner)
-            x->partners[b->entries[id].partner->id]++;
-}
-
 // What agrees with its counterpart without being paired with it has a region of its own.
 static void examine_output(Examiner *x, Pair output)
 {
     const Pairer *p = x->p;
-    if (!output.a || !output.b || entry_of(&p->b, output.b)->partner == output.a)
+    if (equivalence_has_finding(p->result) || !output.a || !output.b ||
+        entry_of(&p->b, output.b)->partner == output.a)
         return;
     EACH (region, p->result->regions)
         if (region->a == output.a && region->b == output.b) {
@@ -326,35 +312,25 @@ static void examine_output(Examiner *x, Pair output)
         }
 }
 
-typedef struct Reader {
-    const Examiner *x;
-    const Undone *undone;
-} Reader;
-
-static void note_operand(void *context, Value **use)
-{
-    Reader *reader = context;
-    reader->undone = reader->undone ? reader->undone : reader->x->reopened[(*use)->id];
-}
-
 void regions_examine(Pairer *p)
 {
     const Graph *graph = p->b.model->graph;
     Examiner x = {p};
     x.reopened = NEW_ARRAY(&x.arena, const Undone *, p->b.model->value_count);
-    count_partners(&x);
+    x.partners = NEW_ARRAY(&x.arena, int, p->a.model->value_count);
+    EACH_VALUE (value, graph)
+        if (entry_of(&p->b, value)->partner)
+            x.partners[entry_of(&p->b, value)->partner->id]++;
     EACH (weight, graph->weights)
-        if (!equivalence_has_finding(p->result))
-            consider(&x, *weight, NULL);
+        consider(&x, *weight, NULL);
     EACH (node, graph->nodes) {
-        Reader reader = {&x};
-        node_each_use(*node, note_operand, &reader);
-        EACH (output, (*node)->outputs)
-            if (*output && !equivalence_has_finding(p->result))
-                consider(&x, *output, reader.undone);
+        const Undone *undone = NULL;
+        EACH_OPERAND (operand, *node)
+            undone = undone ? undone : x.reopened[operand->id];
+        EACH_RESULT (result, *node)
+            consider(&x, result, undone);
     }
     EACH (output, p->outputs)
-        if (!equivalence_has_finding(p->result))
-            examine_output(&x, *output);
+        examine_output(&x, *output);
     arena_free(&x.arena);
 }

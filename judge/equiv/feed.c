@@ -2,39 +2,23 @@
 // with, or else made-up ones.
 #include "ir/fx/samples.h"
 #include "ir/signature.h"
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/trial.h"
 #include "runtime/inputs.h"
+#include "runtime/statistics.h"
 
-typedef struct Collector {
-    Arena *arena;
-    DeclaredShapes shapes;
-} Collector;
-
-static void collect_open(Collector *collector, const Values *values)
+void shapes_declare(Task *task, Arena *arena)
 {
-    EACH (value, *values)
-        if (*value && !shape_is_static(&(*value)->type.shape))
-            PUSH(collector->arena, collector->shapes,
-                 ((DeclaredShape){*value, (*value)->type.shape}));
+    EACH_GRAPH (graph, task->a)
+        EACH_VALUE (value, graph)
+            if (!shape_is_static(&value->type.shape))
+                PUSH(arena, task->declared, ((DeclaredShape){value, value->type.shape}));
+    EACH (input, task->a->graph->inputs)
+        task->has_open_sizes |= !shape_is_static(&(*input)->type.shape);
 }
 
-static void collect_in_graph(void *context, Graph *graph)
+void shapes_restore(const Task *task)
 {
-    collect_open(context, &graph->inputs);
-    EACH (node, graph->nodes)
-        collect_open(context, &(*node)->outputs);
-}
-
-DeclaredShapes shapes_declared(Arena *arena, Model *model)
-{
-    Collector collector = {arena};
-    model_each_graph(model, collect_in_graph, &collector);
-    return collector.shapes;
-}
-
-void shapes_restore(const DeclaredShapes *declared)
-{
-    EACH (open, *declared)
+    EACH (open, task->declared)
         open->value->type.shape = open->shape;
 }
 
@@ -96,7 +80,7 @@ static bool adopt_sizes(Pairer *p, Error *error)
 static bool choose_open_sizes(Pairer *p, const SizeChoice *choice, const Warnings *warnings,
                               Error *error)
 {
-    shapes_restore(p->declared);
+    shapes_restore(p->task);
     if (!adopt_sizes(p, error))
         return false;
     Model *model = p->a.model;
@@ -145,7 +129,7 @@ SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes)
                                         {{1, 224, 224, 224}},
                                         {{1, 1031, 1033, 43}}};
     SizeChoice choice = sizes;
-    for (size_t i = 0; p->has_open_sizes && !feed_fit(p, &choice); i++) {
+    for (size_t i = 0; p->task->has_open_sizes && !feed_fit(p, &choice); i++) {
         if (i == COUNT_OF(OTHERS))
             return sizes;
         choice = OTHERS[i];
@@ -158,15 +142,8 @@ bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const W
 {
     inputs->path = p->a.model->path;
     return choose_open_sizes(p, sizes, warnings, error) &&
-           inputs_generate(p->a.model, p->a.exact.backend, p->feed.seed, inputs, warnings, error);
-}
-
-static bool has_negative(const View *view)
-{
-    for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++)
-        if (cell_as_double(view_get(view, i), view->dtype) < 0)
-            return true;
-    return false;
+           inputs_generate(p->a.model, p->a.exact.backend, p->task->stimulus.seed, inputs, warnings,
+                           error);
 }
 
 void feed_confine(TensorSet *inputs, const TensorSet *like)
@@ -175,7 +152,8 @@ void feed_confine(TensorSet *inputs, const TensorSet *like)
         const View *view = &input->data->view;
         const Data *model = like ? tensor_set_find(like, input->name) : NULL;
         bool is_float = dtype_is_float(view->dtype);
-        if (like ? !is_float || !model || has_negative(&model->view) : view->dtype == DTYPE_BOOL)
+        if (like ? !is_float || !model || view_interval(&model->view).lowest < 0
+                 : view->dtype == DTYPE_BOOL)
             continue;
         void *elements = NULL;
         Data *confined = data_new(&inputs->arena, view->dtype, &view->shape, &elements);
@@ -213,7 +191,7 @@ static bool take_samples(Pairer *p, const Side *from, TensorSet *inputs)
     suit = suit && model_apply_sizes(p->a.model, &sizes, &(Error){0});
     if (!suit) {
         tensor_set_free(inputs);
-        shapes_restore(p->declared);
+        shapes_restore(p->task);
     }
     inputs->path = from->model->path;
     return suit;
@@ -227,15 +205,9 @@ bool feed_samples(Pairer *p, TensorSet *inputs)
 // As torch.zeros, ones and empty make them. Many values then agree by chance.
 static bool is_filler(const View *view)
 {
-    int64_t count = shape_count(&view->shape);
-    double first = count ? cell_as_double(view_get(view, 0), view->dtype) : 0;
-    bool is_uniform = count > 1, has_nan = false;
-    for (int64_t i = 0; i < count; i++) {
-        double element = cell_as_double(view_get(view, i), view->dtype);
-        is_uniform &= element == first;
-        has_nan |= isnan(element);
-    }
-    return is_uniform || has_nan;
+    Interval interval = view_interval(view);
+    return (shape_count(&view->shape) > 1 && interval.lowest == interval.highest) ||
+           statistics_of(view).nans;
 }
 
 bool feed_enrich(Pairer *p, const TensorSet *samples, TensorSet *inputs)
@@ -244,8 +216,8 @@ bool feed_enrich(Pairer *p, const TensorSet *samples, TensorSet *inputs)
     EACH (sample, samples->tensors)
         has_filler |= is_filler(&sample->data->view);
     inputs->path = samples->path;
-    if (!has_filler || !inputs_generate(p->a.model, p->a.exact.backend, p->feed.seed, inputs,
-                                        &(Warnings){0}, &(Error){0}))
+    if (!has_filler || !inputs_generate(p->a.model, p->a.exact.backend, p->task->stimulus.seed,
+                                        inputs, &(Warnings){0}, &(Error){0}))
         return false;
     EACH (sample, samples->tensors)
         if (!is_filler(&sample->data->view))

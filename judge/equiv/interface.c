@@ -3,8 +3,6 @@
 #include "judge/equiv/pairer.h"
 #include "runtime/run.h"
 
-#include <inttypes.h>
-
 static Map index_by_name(Arena *arena, const Values *values)
 {
     Map by_name = {0};
@@ -100,17 +98,11 @@ static Values weights_of(Pairer *p, const Side *side, const TensorSet *inputs)
 {
     Values weights = {0};
     EACH (input, side->model->graph->inputs)
-        if (!is_fed(*input, inputs) && entry_of(side, *input)->live)
+        if (!is_fed(*input, inputs))
             PUSH(&p->arena, weights, *input);
     EACH (weight, side->model->graph->weights)
-        if (entry_of(side, *weight)->live)
-            PUSH(&p->arena, weights, *weight);
-    return weights;
-}
-
-static const char *key_of(Pairer *p, const Side *side, const Value *weight)
-{
-    return arena_format(&p->arena, "%" PRIx64, entry_of(side, weight)->identity);
+        PUSH(&p->arena, weights, *weight);
+    return only_live(p, side, &weights);
 }
 
 static void pair_weights(Pairer *p, const TensorSet *inputs)
@@ -119,28 +111,17 @@ static void pair_weights(Pairer *p, const TensorSet *inputs)
     Values in_a = weights_of(p, &p->a, inputs), in_b = weights_of(p, &p->b, inputs);
     EACH (weight, in_a) {
         hold_weight(p, &p->a, *weight);
-        map_put(&p->arena, &by_content, key_of(p, &p->a, *weight), *weight);
+        map_put(&p->arena, &by_content, digest_key(&p->arena, entry_of(&p->a, *weight)->identity),
+                *weight);
     }
     EACH (weight, in_b) {
         hold_weight(p, &p->b, *weight);
         const Value *a = namesake_in_a(p, *weight);
-        if (!a || entry_of(&p->a, a)->identity != entry_of(&p->b, *weight)->identity)
-            a = map_get(&by_content, key_of(p, &p->b, *weight));
+        uint64_t identity = entry_of(&p->b, *weight)->identity;
+        if (!a || entry_of(&p->a, a)->identity != identity)
+            a = map_get(&by_content, digest_key(&p->arena, identity));
         if (a)
             pair_make(p, (Pair){a, *weight}, NULL);
-    }
-}
-
-static void pair_outputs(Pairer *p)
-{
-    const Model *a = p->a.model, *b = p->b.model;
-    // In FX, an output has only the name of the node that happens to make it.
-    Pairs pairs = pair_lists(&p->arena, &a->graph->outputs, &b->graph->outputs,
-                             a->dialect == DIALECT_ONNX && b->dialect == DIALECT_ONNX);
-    EACH (pair, pairs) {
-        PUSH(&p->arena, p->outputs, *pair);
-        if (pair->b)
-            entry_of(&p->b, pair->b)->designated = pair->a;
     }
 }
 
@@ -150,11 +131,10 @@ void interface_match_inputs(Pairer *p, const TensorSet *given)
            in_b = fed_inputs(&p->arena, p->b.model, given);
     // An exporter may drop an input that nothing reads.
     Values read_by_a = only_live(p, &p->a, &in_a), read_by_b = only_live(p, &p->b, &in_b);
-    Pairs pairs = in_a.count == in_b.count ? pair_lists(&p->arena, &in_a, &in_b, true)
-                                           : pair_lists(&p->arena, &read_by_a, &read_by_b, true);
-    EACH (pair, pairs)
-        PUSH(&p->arena, p->inputs,
-             ((Pair){pair->a ? pair->a : namesake_in_a(p, pair->b), pair->b}));
+    p->inputs = in_a.count == in_b.count ? pair_lists(&p->arena, &in_a, &in_b, true)
+                                         : pair_lists(&p->arena, &read_by_a, &read_by_b, true);
+    EACH (pair, p->inputs)
+        pair->a = pair->a ? pair->a : namesake_in_a(p, pair->b);
 }
 
 bool interface_pair(Pairer *p, Error *error)
@@ -170,6 +150,12 @@ bool interface_pair(Pairer *p, Error *error)
     EACH (pair, p->inputs)
         if (pair->b)
             pair_input(p, *pair);
-    pair_outputs(p);
+    // In FX, an output has only the name of the node that happens to make it.
+    const Model *a = p->a.model, *b = p->b.model;
+    p->outputs = pair_lists(&p->arena, &a->graph->outputs, &b->graph->outputs,
+                            a->dialect == DIALECT_ONNX && b->dialect == DIALECT_ONNX);
+    EACH (pair, p->outputs)
+        if (pair->b)
+            entry_of(&p->b, pair->b)->designated = pair->a;
     return true;
 }

@@ -8,17 +8,20 @@ static const Interval ANY = {-INFINITY, INFINITY};
 
 static Interval of_value(const Value *value, int steps);
 
-static Interval of_data(const Data *data)
+Interval view_interval(const View *view)
 {
-    int64_t count = data_is_readable(data) ? shape_count(&data->view.shape) : 0;
-    if (!count || count > MOST_ELEMENTS_READ)
-        return ANY;
     Interval found = {INFINITY, -INFINITY};
-    for (int64_t i = 0; i < count; i++) {
-        double x = cell_as_double(view_get(&data->view, i), data->view.dtype);
+    for (int64_t i = 0, count = shape_count(&view->shape); i < count; i++) {
+        double x = cell_as_double(view_get(view, i), view->dtype);
         found = (Interval){fmin(found.lowest, x), fmax(found.highest, x)};
     }
     return found;
+}
+
+static Interval of_data(const Data *data)
+{
+    int64_t count = data_is_readable(data) ? shape_count(&data->view.shape) : 0;
+    return count && count <= MOST_ELEMENTS_READ ? view_interval(&data->view) : ANY;
 }
 
 // `otherwise` is for an argument that is left out.

@@ -9,3 +9,5 @@ typedef struct Interval {
 } Interval;
 
 Interval value_interval(const Value *value);
+// Of its elements other than NaN. With none, the lowest is above the highest.
+Interval view_interval(const View *view);

@@ -58,7 +58,26 @@ bool pair_is_exact(Pairer *p, Pair pair)
                       EXACT_TOLERANCE, small_element(entry_of(&p->a, pair.a)->sketch, 0));
 }
 
-static Expr *noise_of(Eval *e, const Tensor *x)
+double held_error(Side *side, const Held *got, const Held *wanted)
+{
+    if (!holds_tensor(got) || !holds_tensor(wanted))
+        return NAN;
+    Eval e = frame_eval(&side->exact);
+    Expr *x = held_tensor(&e, got)->value,
+         *exact = expr_reshape(&e.record, held_tensor(&e, wanted)->value, &x->shape);
+    Score score;
+    double error = NAN;
+    if (record_score(&e.record, exact, NULL, x, &score))
+        error = !score.failed          ? 0
+                : !exact->is_float     ? (double)score.failed / (double)shape_count(&x->shape)
+                : score.failed_nan     ? INFINITY
+                : score.square_sum > 0 ? score_relative_error(&score)
+                                       : INFINITY;
+    record_free(&e.record);
+    return error;
+}
+
+Expr *budget_of(Eval *e, const Tensor *x)
 {
     return t_is_float(x) ? t_noise(e, x) : x->noise;
 }
@@ -92,19 +111,29 @@ static void portray(Pairer *p, Record *r, const Expr *a, const Expr *b, Judgemen
         j->portrait = portrait_of(&p->result->arena, &other, &exact, p->b.replay.backend->threads);
 }
 
-Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given)
+Judgement left_unchecked(Judgement given, const char *reason)
 {
-    Judgement scored = {given.value, VERDICT_UNCHECKED, NAN, NAN, given.captured, given.expected};
-    Judgement *j = &scored;
+    return (Judgement){given.value,    VERDICT_UNCHECKED, NAN, NAN, given.captured,
+                       given.expected, .reason = reason};
+}
+
+static Demand demand_of(const Replays *replays)
+{
+    return replays->a.trial ? replays->a.trial->demand : DEMAND_EQUAL;
+}
+
+Judgement held_score(Pairer *p, const Replays *replays, const Held *in_a, const Held *in_b,
+                     Judgement given)
+{
+    Judgement scored = left_unchecked(given, NULL), *j = &scored;
     Eval e = frame_eval(&p->b.replay);
     Record *r = &e.record;
-    Tensor *b = frame_tensor(&p->b.replay, &e, pair.b),
-           *a = t_reshape(&e, frame_tensor(&p->a.replay, &e, pair.a), t_shape(b));
-    Expr *of_b = noise_of(&e, b);
+    Tensor *b = held_tensor(&e, in_b), *a = t_reshape(&e, held_tensor(&e, in_a), t_shape(b));
+    Expr *of_b = budget_of(&e, b);
     if (of_b && p->a.replay.rules.thorough && !e.rules.thorough)
         of_b = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, of_b), of_b, expr_float(r, 0));
-    Expr *variance = noise_add(&e, noise_of(&e, a), of_b);
-    b = t_with(&e, b, as_demanded(r, a->value, a->dtype, b->value, demand), NULL);
+    Expr *variance = noise_add(&e, budget_of(&e, a), of_b);
+    b = t_with(&e, b, as_demanded(r, a->value, a->dtype, b->value, demand_of(replays)), NULL);
     if (variance) {
         // What is equal needs no budget, and none excuses a NaN or an infinity that only one has.
         Expr *decided = MAP(r, t_is_float(a) ? FN_EQUAL : FN_INT_EQUAL, a->value, b->value);
@@ -132,25 +161,19 @@ Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given)
     return scored;
 }
 
-Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how_b)
+static Route regions_of(Pairer *p, Arena *arena, Pair pair)
+{
+    return (Route){course_to(&p->a, arena, pair.a), course_to(&p->b, arena, pair.b)};
+}
+
+// Computes both regions again with their budgets. `j` gives the types.
+static Judgement pair_score(Pairer *p, Pair pair, Judgement j, ReplayMode of_a, ReplayMode of_b)
 {
     Arena scratch = {0};
-    Error error = {0};
-    Ancestry of_a = side_trace(&p->a, &scratch, pair.a), of_b = side_trace(&p->b, &scratch, pair.b);
-    Course in_a = course_of(&of_a), in_b = course_of(&of_b);
-    if (replay_begin(&p->a, &in_a, how_a, NULL, &error) == OUTCOME_DONE &&
-        replay_begin(&p->b, &in_b, how_b, NULL, &error) == OUTCOME_DONE)
-        j = replayed_score_in_any_order(p, pair, &in_a, &in_b, NULL, j);
-    else
-        j = (Judgement){j.value,
-                        VERDICT_UNCHECKED,
-                        NAN,
-                        NAN,
-                        j.captured,
-                        j.expected,
-                        .reason = arena_string(&p->result->arena, error.text)};
-    replay_end(&p->a, &in_a);
-    replay_end(&p->b, &in_b);
+    Replays r = replay_both(p, &scratch, regions_of(p, &scratch, pair), of_a, of_b, NULL);
+    j = r.b.outcome == OUTCOME_DONE
+            ? replays_score(p, &r, 0, j)
+            : left_unchecked(j, arena_string(&p->result->arena, r.b.error.text));
     arena_free(&scratch);
     return j;
 }
@@ -179,16 +202,18 @@ static bool have_one_type(Pairer *p, Pair pair, const Held *a, const Held *b, Ju
 }
 
 // The budget is at least the result's own rounding, so what is within that needs no more.
-bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j)
+bool replays_agree(Pairer *p, const Replays *r, size_t end, Judgement *j)
 {
-    const Held *a = p->a.replay.held[pair.a->id], *b = p->b.replay.held[pair.b->id];
+    Pair pair = pair_at(&r->a.course, &r->b.course, end);
+    const Held *a = r->a.ends[end], *b = r->b.ends[end];
     *j = judgement_without_score(pair.b, VERDICT_UNCHECKED, NULL);
     if (!holds_tensor(a) || !holds_tensor(b))
         return true;
     Format format = format_coarser(format_of(a->traits.dtype), format_of(b->traits.dtype));
-    Sketch sketch = sketch_of_held(a);
+    Sketch sketch = sketch_of(&a->value.view);
     return have_one_type(p, pair, a, b, j) &&
-           are_within(&p->b, a, b, demand, format_unit(format) / 2, small_element(&sketch, 0.25));
+           are_within(&p->b, a, b, demand_of(r), format_unit(format) / 2,
+                      small_element(&sketch, 0.25));
 }
 
 // What is made up in A proves nothing about B, unless B has the same node.
@@ -236,4 +261,31 @@ Judgement pair_judge(Pairer *p, Pair pair)
     // It is no excuse that B leaves open what A settles, as a scatter that drops its sum does.
     Judgement strict = pair_score(p, pair, j, REPLAY_THOROUGH, REPLAY_BUDGET);
     return verdict_is_finding(strict.verdict) ? strict : full;
+}
+
+static bool branches(const Course *region)
+{
+    EACH (node, region->nodes)
+        if (word_index("onnx.If higher_order.cond", (*node)->op) >= 0)
+            return true;
+    return false;
+}
+
+void pair_confirm(Pairer *p, Pair pair, Judgement *j)
+{
+    Arena scratch = {0};
+    Route route = j->verdict == VERDICT_OK ? regions_of(p, &scratch, pair) : (Route){0};
+    // A branch that A itself cannot take with these shapes is left unchecked, which is no finding.
+    Judgement other = branches(&route.a) && branches(&route.b)
+                          ? pair_score(p, pair, *j, REPLAY_OTHER_BRANCH, REPLAY_OTHER_BRANCH)
+                          : *j;
+    if (j->verdict == VERDICT_OK && verdict_is_finding(other.verdict)) {
+        *j = other;
+        j->reason = "the branch that these inputs do not take gives other numbers";
+    }
+    if (j->verdict == VERDICT_OK && dtype_is_float(j->captured.dtype))
+        pair_try_rounding(p, pair, route, j);
+    if (j->verdict == VERDICT_WRONG && !j->reason && holds_tensor(held_by(&p->b, pair.b)))
+        j->cause = pair_cause(p, pair);
+    arena_free(&scratch);
 }

@@ -1,8 +1,12 @@
 // Finding where two graphs part. A faulty value is like nothing in A, so its counterpart cannot be
 // found by its elements. But if B goes on from the right one, later values agree again.
+#include "ir/diff/digest.h"
 #include "ir/schema/schema.h"
 #include "judge/equiv/pairer.h"
 
+// Each suspect is probed with each guess, so these bound the cost of one finding. A few layers'
+// worth of values are suspects, and the guesses are the first among so many of A's values of one
+// size.
 enum { MOST_SUSPECTS = 96, MOST_GUESSES = 16, GUESSING_REACH = 256 };
 // A probe ends after so many nodes that it reaches, that could confirm it, or that it passes over.
 enum { MOST_REACHED = 48, MOST_CHANCES = 8, MOST_PASSED = 4096 };
@@ -13,42 +17,19 @@ typedef enum Support {
     SUPPORT_STRONG // an output agrees, or what mixes the guess with another tensor
 } Support;
 
-typedef struct Reach {
-    const Pairer *p;
-    bool reached, mixed;
-} Reach;
-
-static void note_operand(void *context, Value **use)
-{
-    Reach *reach = context;
-    const Side *b = &reach->p->b;
-    const Entry *entry = entry_of(b, *use);
-    const Held *held = entry->stand_in ? entry->stand_in : held_by(b, *use);
-    Shape shape = held ? held->value.view.shape : (*use)->type.shape;
-    if (entry->probe == reach->p->probes)
-        reach->reached = true;
-    else if (!held || dtype_is_float(held->traits.dtype))
-        reach->mixed |= !shape_is_static(&shape) || shape_count(&shape) > 1;
-}
-
-static void note_operand_in_a(void *context, Value **use)
-{
-    Reach *reach = context;
-    reach->reached |= entry_of(&reach->p->a, *use)->probe == reach->p->probes;
-}
-
 // An agreement says something of the guess only if A's value is computed from that, too.
 static bool follows_from_guess(Pairer *p, const Value *a)
 {
     Arena scratch = {0};
-    Reach reach = {p};
+    bool follows = false;
     Ancestry region = side_trace(&p->a, &scratch, a);
     EACH (node, region.nodes)
-        node_each_use(*node, note_operand_in_a, &reach);
+        EACH_OPERAND (operand, *node)
+            follows |= entry_of(&p->a, operand)->probe == p->probes;
     arena_free(&scratch);
-    if (reach.reached)
+    if (follows)
         entry_of(&p->a, a)->probe = p->probes;
-    return reach.reached;
+    return follows;
 }
 
 static Support support_from(Pairer *p, const Value *result, bool mixed)
@@ -66,25 +47,30 @@ static Support support_from(Pairer *p, const Value *result, bool mixed)
 // Walks the node if the probe reaches a result of it that has no partner.
 static Support probe_node(Pairer *p, const Node *node, int *reached, int *chances)
 {
-    Reach reach = {p};
-    node_each_use(node, note_operand, &reach);
-    size_t first = p->undos.count;
-    EACH (output, node->outputs) {
-        Entry *entry = *output ? entry_of(&p->b, *output) : NULL;
-        if (!reach.reached || !entry || !entry->live || entry->partner)
-            continue;
-        pair_save(p, (Pair){NULL, *output});
-        entry->probe = p->probes;
+    bool is_reached = false, mixed = false;
+    EACH_OPERAND (operand, node) {
+        const Held *held = source_of(&p->b, operand);
+        const Shape *shape = held ? shape_of(held) : &operand->type.shape;
+        if (entry_of(&p->b, operand)->probe == p->probes)
+            is_reached = true;
+        else if (!held || dtype_is_float(held->traits.dtype))
+            mixed |= !shape_is_static(shape) || shape_count(shape) > 1;
     }
+    size_t first = p->undos.count;
+    EACH_RESULT (result, node)
+        if (is_reached && entry_of(&p->b, result)->live && !entry_of(&p->b, result)->partner) {
+            pair_save(p, (Pair){NULL, result});
+            entry_of(&p->b, result)->probe = p->probes;
+        }
     size_t end = p->undos.count;
     if (first == end)
         return SUPPORT_NONE;
     ++*reached;
-    *chances += reach.mixed;
+    *chances += mixed;
     walk_node(p, node);
     Support best = SUPPORT_NONE;
     for (size_t i = first; i < end; i++) {
-        Support support = support_from(p, p->undos.items[i].pair.b, reach.mixed);
+        Support support = support_from(p, p->undos.items[i].pair.b, mixed);
         best = MAX(best, support);
     }
     return best;
@@ -128,16 +114,10 @@ static bool is_open(const Pairer *p, const Value *a)
     return a->producer && entry->live && !entry->partner && !entry->covered;
 }
 
-static const Value *first_operand(const Node *node)
-{
-    return node && node->args.count && node->args.items->kind == ARG_VALUE ? node->args.items->value
-                                                                           : NULL;
-}
-
 // FX numbers its names by operator, so they mean little unless the two read the same.
 static bool is_named_by_chance(const Pairer *p, const Value *a, const Value *b)
 {
-    const Value *in_a = first_operand(a->producer), *in_b = first_operand(b->producer);
+    const Value *in_a = operand_at(a->producer, 0), *in_b = operand_at(b->producer, 0);
     return p->a.model->dialect == DIALECT_FX && in_a && in_b && !same(in_a->name, in_b->name) &&
            entry_of(&p->b, in_b)->partner != in_a;
 }
@@ -149,7 +129,7 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
     const Entry *entry = entry_of(&p->b, b);
     const Held *held = held_by(&p->b, b);
     const Value *namesake = namesake_in_a(p, b);
-    Sketch sketch = holds_tensor(held) ? sketch_of_held(held) : (Sketch){-1};
+    Sketch sketch = holds_tensor(held) ? sketch_of(&held->value.view) : (Sketch){-1};
     if (!held && shape_is_static(&b->type.shape) && shape_validate(&b->type.shape, &(Error){0}))
         sketch = (Sketch){shape_count(&b->type.shape), dtype_is_float(b->type.dtype)};
     if (namesake && is_open(p, namesake)) {
@@ -173,7 +153,8 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
 }
 
 // Less than strong evidence will do where it is known that something differs.
-static const Value *find_counterpart(Pairer *p, const Value *b, bool surely_differs)
+static const Value *find_counterpart(Pairer *p, const Value *b, Presumption presumption,
+                                     bool *is_confirmed)
 {
     walk_compute(p, b);
     const Entry *entry = entry_of(&p->b, b);
@@ -181,35 +162,32 @@ static const Value *find_counterpart(Pairer *p, const Value *b, bool surely_diff
     const Value *likely = NULL;
     EACH (guess, guesses) {
         Support support = probe(p, (Pair){guess->value, b});
-        if (support == SUPPORT_STRONG)
+        *is_confirmed = support == SUPPORT_STRONG;
+        if (*is_confirmed)
             return guess->value;
         bool is_namesake = guess->value == namesake_in_a(p, b);
-        bool may_differ = surely_differs || guess->distance <= p->near || entry->blocked;
+        bool may_differ =
+            presumption != PRESUME_NEAR || guess->distance <= p->near || entry->blocked;
         if (!likely && may_differ && (is_namesake || support))
             likely = guess->value;
     }
     return likely;
 }
 
-typedef struct Sources {
-    const Side *side;
-    Arena *arena;
-    Values paired, weights; // the second are those without a partner
-} Sources;
-
-static void note_source(void *context, Value **use)
+// The node's operands that are results with a partner, or else those that are weights without one.
+static Values suspect_operands(const Side *b, Arena *arena, const Node *node, bool paired)
 {
-    Sources *sources = context;
-    const Entry *entry = entry_of(sources->side, *use);
-    bool is_settled =
-        entry->designated || (entry->judgement && entry->judgement->verdict != VERDICT_OK);
-    Values *list = entry->partner ? &sources->paired : &sources->weights;
-    if (is_settled || (entry->partner ? !(*use)->producer : !(*use)->data))
-        return;
-    EACH (listed, *list)
-        if (*listed == *use)
-            return;
-    PUSH(sources->arena, *list, *use);
+    Values found = {0};
+    EACH_OPERAND (operand, node) {
+        const Entry *entry = entry_of(b, operand);
+        bool is_settled =
+            entry->designated || (entry->judgement && entry->judgement->verdict != VERDICT_OK);
+        if (!is_settled &&
+            (paired ? entry->partner && operand->producer : !entry->partner && operand->data) &&
+            !values_include(&found, operand))
+            PUSH(arena, found, operand);
+    }
+    return found;
 }
 
 // B may lack a step, such as an activation. The value that it goes on from then agrees with one of
@@ -219,16 +197,15 @@ static Pair narrow_to_missing_step(Pairer *p, Pair found)
     Arena scratch = {0};
     Ancestry in_a = side_trace(&p->a, &scratch, found.a),
              in_b = side_trace(&p->b, &scratch, found.b);
-    Sources sources = {&p->b, &scratch};
-    if (in_b.nodes.count)
-        node_each_use(in_b.nodes.items[0], note_source, &sources);
+    Values sources = in_b.nodes.count ? suspect_operands(&p->b, &scratch, in_b.nodes.items[0], true)
+                                      : (Values){0};
     Pair narrowed = found;
     for (size_t i = 0; i + 1 < MIN(in_a.values.count, MOST_GUESSES) && narrowed.a == found.a; i++)
-        EACH (source, sources.paired) {
+        EACH (source, sources) {
             Pair guess = {in_a.values.items[i], *source};
-            const Held *its = held_by(&p->a, guess.a), *own = entry_of(&p->b, guess.b)->stand_in;
-            if (narrowed.a == found.a && holds_tensor(its) && holds_tensor(own) &&
-                shape_count(&its->value.view.shape) == shape_count(&own->value.view.shape) &&
+            int64_t count = elements_in(held_by(&p->a, guess.a));
+            if (narrowed.a == found.a && count >= 0 &&
+                count == elements_in(entry_of(&p->b, guess.b)->stand_in) &&
                 probe(p, guess) == SUPPORT_STRONG)
                 narrowed = guess;
         }
@@ -236,32 +213,40 @@ static Pair narrow_to_missing_step(Pairer *p, Pair found)
     return narrowed;
 }
 
-static Pair first_to_differ(Pairer *p, const Value *lost, bool surely_differs)
+// With the same attributes. Two weights have none.
+static bool have_one_operator(Pair pair)
+{
+    const Node *a = pair.a->producer, *b = pair.b->producer;
+    return a && b ? node_digest(a) == node_digest(b) : a == b;
+}
+
+static Pair first_to_differ(Pairer *p, const Value *lost, Presumption presumption)
 {
     Arena scratch = {0};
     Ancestry region = side_trace(&p->b, &scratch, lost);
     Pair found = {0};
+    bool is_confirmed = false;
     for (size_t i = 0; i < MIN(region.values.count, MOST_SUSPECTS) && !found.a; i++) {
-        Sources sources = {&p->b, &scratch};
         Value *value = region.values.items[i];
-        if (value->producer)
-            node_each_use(value->producer, note_source, &sources);
+        Values suspects = value->producer
+                              ? suspect_operands(&p->b, &scratch, value->producer, false)
+                              : (Values){0};
         if (!entry_of(&p->b, value)->designated)
-            PUSH(&scratch, sources.weights, value);
-        EACH (suspect, sources.weights)
+            PUSH(&scratch, suspects, value);
+        EACH (suspect, suspects)
             if (!found.a)
-                found = (Pair){find_counterpart(p, *suspect, surely_differs), *suspect};
+                found = (Pair){find_counterpart(p, *suspect, presumption, &is_confirmed), *suspect};
     }
     arena_free(&scratch);
-    return found;
+    if (presumption == PRESUME_NOTHING)
+        return is_confirmed && have_one_operator(found) ? found : (Pair){0};
+    return found.a ? found : (Pair){entry_of(&p->b, lost)->designated, lost};
 }
 
-const Value *locate_divergence(Pairer *p, const Value *lost, bool surely_differs)
+const Value *locate_divergence(Pairer *p, const Value *lost, Presumption presumption)
 {
     walk_forget(p);
-    Pair found = first_to_differ(p, lost, surely_differs);
-    if (!found.a)
-        found = (Pair){entry_of(&p->b, lost)->designated, lost};
+    Pair found = first_to_differ(p, lost, presumption);
     if (!found.a)
         return NULL;
     found = narrow_to_missing_step(p, found);

@@ -13,11 +13,10 @@ static void make_stand_in(Pairer *p, Pair pair, bool has_gap, Held **stand_in)
     DType dtype = holds_tensor(own) ? own->traits.dtype : dtype_part(pair.b->type.dtype);
     if (dtype && dtype_is_float(dtype) == dtype_is_float(a->traits.dtype))
         (*stand_in)->traits.dtype = dtype;
-    if (!holds_tensor(own) ||
-        shape_count(&own->value.view.shape) != shape_count(&a->value.view.shape))
+    if (elements_in(own) != elements_in(a))
         return;
     Eval e = frame_eval(&p->b.exact);
-    Tensor *x = t_reshape(&e, held_tensor(&e, *stand_in), &own->value.view.shape);
+    Tensor *x = t_reshape(&e, held_tensor(&e, *stand_in), shape_of(own));
     if (has_gap && t_is_float(x)) {
         Record *r = &e.record;
         Expr *gap = MAP(r, FN_SUB, x->value, held_tensor(&e, own)->value);
@@ -56,10 +55,8 @@ void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
     bool is_landmark = !judgement || !a->sketch || !sketch_says_little(a->sketch);
     if (p->probing)
         pair_save(p, pair);
-    if (!p->probing && agrees)
-        pair_doubt(p, pair, kept);
-    if (!p->probing && kept)
-        pair_explain(p, pair, kept);
+    else if (kept)
+        pair_confirm(p, pair, kept);
     if (!p->probing && agrees && is_landmark)
         cover(p, pair.a);
     make_stand_in(p, pair, agrees && judgement->score > 0, &b->stand_in);

@@ -3,9 +3,12 @@
 #pragma once
 
 #include "ir/ancestry.h"
+#include "ir/walk.h"
 #include "judge/equiv/equiv.h"
 #include "runtime/interpreter/frame.h"
 #include "runtime/sketch.h"
+
+#include <inttypes.h>
 
 // Of a value of B that has no partner: how things stand on the way back to the values that have.
 typedef struct Stretch {
@@ -86,7 +89,6 @@ typedef struct Undo {
 typedef struct Feed {
     const TensorSet *inputs; // under A's names
     const TensorSet *also;   // more that are to be tried, or NULL
-    uint64_t seed;
     bool is_made_up;
 } Feed;
 
@@ -107,22 +109,28 @@ typedef struct DeclaredShape {
     Shape shape;
 } DeclaredShape;
 
-typedef VEC(DeclaredShape) DeclaredShapes;
+// What stays the same from one set of inputs to the next.
+typedef struct Task {
+    Model *a, *b;
+    const Backend *backend;
+    Stimulus stimulus;
+    VEC(DeclaredShape) declared;
+    bool has_open_sizes;
+    TensorSet telling; // inputs on which a trial has shown a difference
+} Task;
 
 typedef struct Pairer {
     Arena arena;
+    Task *task;
     Side a, b;
     Equivalence *result;
     Feed feed;
-    const DeclaredShapes *declared;
-    bool has_open_sizes;
     bool a_has_failed; // on the feed: a node refuses its operands, or gives NaN
     bool has_strides;  // in a region, so that it may depend on a size's remainder
     VEC(SizeWindow) windows;
-    TensorSet *telling;          // gets inputs on which a trial shows a difference, if it is set
-    const char *telling_text;    // what is particular to them
+    const char *telling_text;    // what is particular to the telling inputs, once there are some
     Pairs inputs;                // either may be NULL
-    Map by_derivation;           // the first of A's values for each operator and operands
+    Map by_derivation;           // the first of A's values for each; its twins follow it
     VEC(struct Listing) by_size; // A's tensors
     Pairs outputs;               // either may be NULL
     double near;                 // no two values that are further apart are taken to be the same
@@ -152,6 +160,12 @@ static inline const Held *held_by(const Side *side, const Value *value)
     return side->exact.held[value->id];
 }
 
+// What is computed from the value starts from this. It may be NULL.
+static inline const Held *source_of(const Side *side, const Value *value)
+{
+    return entry_of(side, value)->stand_in ? entry_of(side, value)->stand_in : held_by(side, value);
+}
+
 // The value itself in A, and its partner in B.
 static inline const Value *value_in_a(const Side *side, const Value *value)
 {
@@ -163,9 +177,27 @@ static inline bool holds_tensor(const Held *held)
     return held && held->kind <= HOLDS_COMPLEX && dtype_is_real(held->value.view.dtype);
 }
 
-static inline Sketch sketch_of_held(const Held *held)
+static inline const Shape *shape_of(const Held *held)
 {
-    return sketch_of(&held->value.view);
+    return &held->value.view.shape;
+}
+
+// -1 unless it is a tensor.
+static inline int64_t elements_in(const Held *held)
+{
+    return holds_tensor(held) ? shape_count(shape_of(held)) : -1;
+}
+
+// The value that is the argument at this place. NULL if that is anything else, or there is no node.
+static inline const Value *operand_at(const Node *node, size_t place)
+{
+    const Arg *arg = node && place < node->args.count ? &node->args.items[place] : NULL;
+    return arg && arg->kind == ARG_VALUE ? arg->value : NULL;
+}
+
+static inline const char *digest_key(Arena *arena, uint64_t digest)
+{
+    return arena_format(arena, "%" PRIx64, digest);
 }
 
 // side.c
@@ -175,6 +207,8 @@ void side_close(Side *side);
 void side_hold_weight(Frame *frame, const Value *value);
 // Whether an output depends on the node.
 bool side_needs(const Side *side, const Node *node);
+// Whether the value is, or is paired with, one that A could not compute and has made up.
+bool side_invents(const Side *side, const Value *value);
 // Back to the values that have partners.
 Ancestry side_trace(Side *side, Arena *arena, const Value *value);
 // Computes the node in the exact frame, or says in its results' entries why that cannot be done.
@@ -191,8 +225,6 @@ uint64_t weight_identity(const Value *weight);
 
 // reference.c
 void reference_run(Pairer *p);
-// The first of A's values that is derived so, or NULL. Its twins follow it.
-const Value *reference_find(const Pairer *p, uint64_t derivation);
 
 typedef struct Listing {
     int64_t count;
@@ -225,8 +257,8 @@ typedef struct SizeChoice {
     size_t total; // which name, from 1, is as long as axes 1 and 2 together; or 0
 } SizeChoice;
 
-DeclaredShapes shapes_declared(Arena *arena, Model *model);
-void shapes_restore(const DeclaredShapes *declared);
+void shapes_declare(Task *task, Arena *arena);
+void shapes_restore(const Task *task);
 // Whether A's nodes take these sizes. It sets `total` if they need that, as a mask over both a
 // cache and new tokens does.
 bool feed_fit(Pairer *p, SizeChoice *sizes);
@@ -244,13 +276,13 @@ bool feed_samples(Pairer *p, TensorSet *inputs);
 bool feed_enrich(Pairer *p, const TensorSet *samples, TensorSet *inputs);
 
 // replay.c
-typedef enum Replay {
+typedef enum ReplayMode {
     REPLAY_BUDGET,
     REPLAY_THOROUGH,
     REPLAY_OTHER_BRANCH, // of each If, with budgets
     REPLAY_ROUNDED,      // as a correct runtime would
     REPLAY_EXACT         // without noise
-} Replay;
+} ReplayMode;
 
 enum { LONG_REGION = 256 }; // in nodes; a longer one is too costly to search
 
@@ -284,44 +316,82 @@ typedef struct TrialSetup {
     Shape *shapes;     // gets those of A's results by value id, if it is set
 } TrialSetup;
 
-static inline Course course_of(const Ancestry *region)
+// What to compute in each graph. Each end of one should agree with the other's at that place.
+typedef struct Route {
+    Course a, b;
+} Route;
+
+// One run of a course. The side's replay frame is empty afterwards, but keeps the rules of the run.
+typedef struct Replay {
+    Side *side;
+    Course course;
+    ReplayMode mode;
+    const TrialSetup *trial; // may be NULL
+    Outcome outcome;
+    Error error;
+    const Held **ends; // each is NULL unless the outcome is OUTCOME_DONE
+    bool has_order;    // a node ranked elements, of which equal ones may come in any order
+} Replay;
+
+// B's has the outcome and the error of A's if that failed.
+typedef struct Replays {
+    Replay a, b;
+} Replays;
+
+static inline Pair pair_at(const Course *a, const Course *b, size_t end)
 {
-    return (Course){region->nodes, {&region->values.items[region->values.count - 1], 1, 1}};
+    return (Pair){a->ends.items[end], b->ends.items[end]};
 }
 
 // NULL unless one of `overrides` replaces the value.
 const Override *override_for(const Side *side, const Overrides *overrides, const Value *value);
-// Leaves the ends in the side's replay frame. `trial` may be NULL. replay_end must follow, whatever
-// the outcome.
-Outcome replay_begin(Side *side, const Course *course, Replay how, const TrialSetup *trial,
-                     Error *error);
-// Has that frame hold those of the node's operands that it lacks, as the course starts from them.
-void replay_bind_operands(Side *side, const Node *node, const TrialSetup *trial);
-void replay_end(Side *side, const Course *course);
-// Its first end, or NULL if that cannot be computed. The caller empties the slot.
-Held *replay_result(Side *side, const Course *course, Replay how, const TrialSetup *trial);
-// In L2, or as the share of integers that differ. NaN unless both are tensors of one size.
-double held_error(Side *side, const Held *got, const Held *wanted);
+// From the values that have partners to this one.
+Course course_to(Side *side, Arena *arena, const Value *value);
+// What each of these returns lasts as long as `arena`.
+Replay replay_run(Side *side, Arena *arena, Course course, ReplayMode mode,
+                  const TrialSetup *trial);
+Replays replay_both(Pairer *p, Arena *arena, Route route, ReplayMode of_a, ReplayMode of_b,
+                    const TrialSetup *trial);
+const Held *held_kept(Arena *arena, const Held *held);
+// Has the replay frame hold those of the node's operands that it lacks, as the Replay has them.
+void replay_bind_operands(void *replay, const Node *node);
 
-// doubts.c: of a pair that agrees. Overrides the verdict if rounding or the branch that was not
-// taken hides a difference.
-void pair_doubt(Pairer *p, Pair pair, Judgement *j);
+// course.c
+// From the overrides to `ends`. With NULL, from the inputs.
+Course course_onward(const Side *side, Arena *arena, const Overrides *overrides, Values ends);
+Route route_onward(Pairer *p, Arena *arena, const Overrides *overrides, Pairs ends);
+// Those that both graphs have, and that agreed at first.
+Pairs route_outputs(const Pairer *p, Arena *arena);
 
 // judge.c
-// B's exact frame holds `pair.b`, for these two. Whether the two are the same to double precision.
+// B's exact frame holds `pair.b`, for these three. Whether the two are the same to double
+// precision.
 bool pair_is_exact(Pairer *p, Pair pair);
 Judgement pair_judge(Pairer *p, Pair pair);
-// Computes both regions again with their budgets, and scores them. `j` gives the types. If A alone
-// is thorough, B is allowed its roundings and nothing that is undefined.
-Judgement pair_score(Pairer *p, Pair pair, Judgement j, Replay how_a, Replay how_b);
-// The replay frames hold the pair, for these two. The first is false if it needs its budget.
-bool replayed_agree(Pairer *p, Pair pair, Demand demand, Judgement *j);
-Judgement replayed_score(Pairer *p, Pair pair, Demand demand, Judgement given);
+// Of a pair that is no longer tentative: overrides an agreement if rounding or the branch that was
+// not taken hides a difference, and gives a finding its cause.
+void pair_confirm(Pairer *p, Pair pair, Judgement *j);
+// Gives `j` the types of that end. False if the two have other types, or need their budgets.
+bool replays_agree(Pairer *p, const Replays *r, size_t end, Judgement *j);
+// Holds `b` against `a` with the budgets of both, under the rules of the replays. If A's alone is
+// thorough, B is allowed its roundings and nothing that is undefined. `given` has the types.
+Judgement held_score(Pairer *p, const Replays *r, const Held *a, const Held *b, Judgement given);
+// In L2, or as the share of integers that differ. NaN unless both are tensors of one size.
+double held_error(Side *side, const Held *got, const Held *wanted);
+// The budget that the tensor has gathered, or NULL.
+Expr *budget_of(Eval *e, const Tensor *x);
+// It keeps only the value and the types.
+Judgement left_unchecked(Judgement given, const char *reason);
 
-// ties.c: as replayed_score. But where A is thorough, it allows the orders that either side leaves
-// open. `trial` may be NULL.
-Judgement replayed_score_in_any_order(Pairer *p, Pair pair, const Course *in_a, const Course *in_b,
-                                      const TrialSetup *trial, Judgement given);
+// ties.c: as held_score, for that end. But where A is thorough, it allows the orders that either
+// side leaves open.
+Judgement replays_score(Pairer *p, const Replays *r, size_t end, Judgement given);
+
+// rounding.c
+// Makes the pair imprecise if B's region loses far more by rounding than A's.
+void pair_try_rounding(Pairer *p, Pair pair, Route route, Judgement *j);
+// Adds a finding if B keeps values in fewer bits, and its outputs move far for that.
+void narrowing_try(Pairer *p, Overrides overrides, const char *text);
 
 // regions.c: what goes into the result.
 void regions_list(Pairer *p);
@@ -332,8 +402,8 @@ void regions_remove(Pairer *p, Pair pair);
 // `b` may be NULL.
 Judgement judgement_without_score(const Value *b, Verdict verdict, const char *reason);
 
-// why.c: gives a finding its cause, if one fits. B's exact frame holds `pair.b`.
-void pair_explain(Pairer *p, Pair pair, Judgement *j);
+// why.c: the cause of a finding, if one fits. B's exact frame holds `pair.b`.
+Cause pair_cause(Pairer *p, Pair pair);
 
 // pair.c
 // `judgement` is NULL for a pair that needs none.
@@ -354,4 +424,10 @@ void walk_forget(Pairer *p);
 
 // locate.c: among the values that lead to `lost` and have no partner, pairs the first that should
 // have agreed with one of A's. Returns it, or NULL.
-const Value *locate_divergence(Pairer *p, const Value *lost, bool surely_differs);
+typedef enum Presumption {
+    PRESUME_NOTHING, // they may yet meet again, so only a node of A's with other operands will do
+    PRESUME_NEAR,    // they do not, though the outputs are near each other
+    PRESUME_FAR      // the outputs are far apart
+} Presumption;
+
+const Value *locate_divergence(Pairer *p, const Value *lost, Presumption presumption);

@@ -9,8 +9,6 @@
 #include "ir/diff/digest.h"
 #include "judge/equiv/trial.h"
 
-#include <inttypes.h>
-
 enum {
     ENOUGH_ELEMENTS = 64,
     MOST_ROUNDS = 16,
@@ -246,7 +244,7 @@ static const Pattern PATTERNS[] = {
 
 static int64_t count_of(const Pairer *p, const Member *member)
 {
-    return shape_count(&held_by(&p->a, member->value)->value.view.shape);
+    return elements_in(held_by(&p->a, member->value));
 }
 
 static bool applies(const Draws *draws, const Member *member)
@@ -302,7 +300,7 @@ static int64_t rounds_for(const Draws *draws, const Member *member)
         return 1;
     int64_t rounds = MIN(ceil_div(ENOUGH_ELEMENTS, count), MOST_ROUNDS);
     if (pattern->draw == rows_of_zeros) {
-        const Shape *shape = &held_by(&draws->p->a, member->value)->value.view.shape;
+        const Shape *shape = shape_of(held_by(&draws->p->a, member->value));
         rounds = ceil_div(MOST_ROUNDS, shape_span(shape, 0, MAX(shape->rank - 1, 0)));
     }
     return pattern->use == USE_IF_GUARDED ? 3 * rounds : rounds;
@@ -344,10 +342,10 @@ static Interval interval_of(const Member *member, const Pattern *pattern)
 static Override draw(Draws *draws, const Member *member, const Pattern *pattern)
 {
     const Held *held = held_by(&draws->p->a, member->value);
-    const Shape *shape = &held->value.view.shape;
+    const Shape *shape = shape_of(held);
     DType dtype = held->traits.dtype;
     uint64_t stream =
-        digest_mix(draws->p->feed.seed, (uint64_t)(member - draws->cut->members.items));
+        digest_mix(draws->p->task->stimulus.seed, (uint64_t)(member - draws->cut->members.items));
     stream = digest_mix(digest_mix(stream, (uint64_t)draws->round), string_digest(pattern->text));
     Spot spot = {draws, member, &held->value.view, stream,
                  .row_length = shape->rank ? shape->dims[shape->rank - 1] : 1};

@@ -4,7 +4,6 @@
 #include "judge/equiv/pairer.h"
 #include "runtime/inputs.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 static double total_of(Side *a, const Value *value)
@@ -22,7 +21,7 @@ static void list_value(Pairer *p, const Value *value)
     if (!holds_tensor(held))
         return;
     Entry *entry = entry_of(&p->a, value);
-    Sketch sketch = sketch_of_held(held);
+    Sketch sketch = sketch_of(&held->value.view);
     entry->sketch = arena_copy(&p->arena, &sketch, sizeof sketch);
     entry->total = sketch.is_float && entry->varies ? total_of(&p->a, value) : 0;
     PUSH(&p->arena, p->by_size, ((Listing){sketch.count, place_of(&p->a, value), value}));
@@ -53,53 +52,26 @@ static bool hold_the_same(const Held *x, const Held *y)
            memcmp(a->strides, b->strides, (size_t)a->shape.rank * sizeof *a->strides) == 0;
 }
 
-typedef struct Parameters {
-    const Pairer *p;
-    const Arg *operand;
-    bool may_matter;
-} Parameters;
-
-static void note_parameter(void *context, Arg *arg)
-{
-    Parameters *parameters = context;
-    const Pairer *p = parameters->p;
-    if (arg != parameters->operand)
-        parameters->may_matter |= arg->kind == ARG_VALUE
-                                      ? p->has_open_sizes || entry_of(&p->a, arg->value)->varies
-                                      : p->has_open_sizes && arg->kind == ARG_INT;
-}
-
 // A slice that takes everything, or a dropout that is switched off, may not on other inputs.
 static bool always_hands_on(const Pairer *p, const Value *value)
 {
     const Node *node = value->producer;
-    Parameters parameters = {p, node->args.count ? node->args.items : NULL};
-    node_each_arg(node, note_parameter, &parameters);
-    return parameters.operand && parameters.operand->kind == ARG_VALUE && !parameters.may_matter &&
-           hold_the_same(held_by(&p->a, parameters.operand->value), held_by(&p->a, value));
+    bool is_open = p->task->has_open_sizes;
+    EACH_ARG (arg, node)
+        if (arg != node->args.items &&
+            (arg->kind == ARG_VALUE ? is_open || entry_of(&p->a, arg->value)->varies
+                                    : is_open && arg->kind == ARG_INT))
+            return false;
+    return operand_at(node, 0) &&
+           hold_the_same(held_by(&p->a, operand_at(node, 0)), held_by(&p->a, value));
 }
 
 static uint64_t identity_of(const Pairer *p, const Value *value, uint64_t derivation)
 {
-    const Side *a = &p->a;
     const Node *node = value->producer;
     if (always_hands_on(p, value))
-        return entry_of(a, node->args.items->value)->identity;
+        return entry_of(&p->a, operand_at(node, 0))->identity;
     return node_is_repeatable(node) ? derivation : digest_mix(derivation, value->id);
-}
-
-enum { KEY_SIZE = 17 };
-
-static void spell_key(char key[KEY_SIZE], uint64_t derivation)
-{
-    snprintf(key, KEY_SIZE, "%" PRIx64, derivation);
-}
-
-const Value *reference_find(const Pairer *p, uint64_t derivation)
-{
-    char key[KEY_SIZE];
-    spell_key(key, derivation);
-    return map_get(&p->by_derivation, key);
 }
 
 // Backwards, so that the first of several twins is at their head.
@@ -110,11 +82,9 @@ static void index_derivations(Pairer *p)
         uint64_t derivation = side_derivation(&p->a, nodes->items[i]);
         for (size_t position = 0; position < nodes->items[i]->outputs.count; position++) {
             const Value *value = nodes->items[i]->outputs.items[position];
-            if (!value || !entry_of(&p->a, value)->identity)
-                continue;
-            char *key = NEW_ARRAY(&p->arena, char, KEY_SIZE);
-            spell_key(key, digest_mix(derivation, position));
-            entry_of(&p->a, value)->twin = map_put(&p->arena, &p->by_derivation, key, value);
+            const char *key = digest_key(&p->arena, digest_mix(derivation, position));
+            if (value && entry_of(&p->a, value)->identity)
+                entry_of(&p->a, value)->twin = map_put(&p->arena, &p->by_derivation, key, value);
         }
     }
 }
@@ -147,10 +117,9 @@ static int compare_listings(const void *first, const void *second)
 void reference_run(Pairer *p)
 {
     const Graph *graph = p->a.model->graph;
-    EACH (input, graph->inputs)
-        list_value(p, *input);
-    EACH (weight, graph->weights)
-        list_value(p, *weight);
+    EACH_VALUE (value, graph)
+        if (!value->producer)
+            list_value(p, value);
     EACH (node, graph->nodes)
         if (side_needs(&p->a, *node))
             run_node(p, *node);

@@ -15,11 +15,6 @@ static DType coarser(DType a, DType b)
     return format_unit(format_of(b)) > format_unit(format_of(a)) ? b : a;
 }
 
-static void note_dtype(void *narrowest, Value **use)
-{
-    *(DType *)narrowest = coarser(*(DType *)narrowest, (*use)->type.dtype);
-}
-
 // Leaves out the nodes that only make constants, but not their dtypes from `*narrowest`.
 static Nodes nodes_of(Pairer *p, Side *side, const Value *value, DType *narrowest)
 {
@@ -27,7 +22,8 @@ static Nodes nodes_of(Pairer *p, Side *side, const Value *value, DType *narrowes
     Arena scratch = {0};
     Ancestry region = value ? side_trace(side, &scratch, value) : (Ancestry){0};
     EACH (node, region.nodes) {
-        node_each_use(*node, note_dtype, narrowest);
+        EACH_OPERAND (operand, *node)
+            *narrowest = coarser(*narrowest, operand->type.dtype);
         if (entry_of(side, node_result(*node))->varies || !entry_of(side, value)->varies)
             PUSH(&p->result->arena, nodes, *node);
     }
@@ -152,9 +148,7 @@ static void list_output(Pairer *p, Pair output)
         walk_compute(p, output.b);
         entry_of(&p->b, output.b)->designated = output.a;
         Judgement j = pair_judge(p, output);
-        if (j.verdict == VERDICT_OK)
-            pair_doubt(p, output, &j);
-        pair_explain(p, output, &j);
+        pair_confirm(p, output, &j);
         add_region(p, output,
                    j.verdict == VERDICT_OK && is_spoilt(p, output)
                        ? judgement_without_score(output.b, VERDICT_UNCHECKED, SPOILT)
@@ -171,15 +165,12 @@ static const Value *reshaped_operand(const Pairer *p, Pair pair)
         return NULL;
     const Value *reshaped = NULL;
     for (size_t i = 0; i < b->args.count; i++) {
-        const Arg *x = &a->args.items[i], *y = &b->args.items[i];
-        if (y->kind != ARG_VALUE)
-            continue;
-        const Entry *entry = entry_of(&p->b, y->value);
-        if (x->kind != ARG_VALUE || entry->partner != x->value || !holds_tensor(entry->stand_in))
+        const Value *x = operand_at(a, i), *y = operand_at(b, i);
+        if (y &&
+            (!x || entry_of(&p->b, y)->partner != x || !holds_tensor(entry_of(&p->b, y)->stand_in)))
             return NULL;
-        if (!shapes_equal(&entry->stand_in->value.view.shape,
-                          &held_by(&p->a, x->value)->value.view.shape))
-            reshaped = y->value;
+        if (y && !shapes_equal(shape_of(source_of(&p->b, y)), shape_of(held_by(&p->a, x))))
+            reshaped = y;
     }
     return reshaped;
 }
@@ -208,13 +199,11 @@ static bool blame_reshaped_operand(Pairer *p, const Region *region)
 
 void regions_list(Pairer *p)
 {
-    const Graph *graph = p->b.model->graph;
-    EACH (weight, graph->weights)
+    EACH (weight, p->b.model->graph->weights)
         list_pair(p, *weight);
-    EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                list_pair(p, *output);
+    EACH (node, p->b.model->graph->nodes)
+        EACH_RESULT (result, *node)
+            list_pair(p, result);
     EACH (output, p->outputs)
         list_output(p, *output);
     for (size_t i = 0; i < p->result->regions.count;)

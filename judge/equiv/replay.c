@@ -1,9 +1,13 @@
 // Computing a part of one graph again, from the values that have partners or from a trial's.
+//
+// The span evaluator runs the nodes. This file says what they start from, and keeps a trial's cost
+// in bounds: it runs them on shapes first, and meters them as they go. Between replays the side's
+// replay frame holds nothing, so that no trial's elements can reach another.
 #include "judge/equiv/pairer.h"
 #include "judge/score/evaluator.h"
 #include "runtime/tensor/noise.h"
 
-enum { MOST_ROUND_NUMBERS = 16 };
+enum { MOST_ROUND_NUMBERS = 16 }; // a longer constant is a weight, and no list of parameters
 
 // An integer or a size of a trial may ask for any amount of work. It may have so many times that
 // of A's first run, and about a second's worth besides. Both count elements.
@@ -13,15 +17,12 @@ enum { MOST_ROUND_NUMBERS = 16 };
 
 typedef enum Forecast { FORECAST_AFFORDABLE, FORECAST_OPEN, FORECAST_TOO_COSTLY } Forecast;
 
-typedef struct Replayer {
+typedef struct Allowance {
     Meter meter; // first, so that the meter leads back here
-    Side *side;
-    Replay how;
-    const TrialSetup *trial;
+    Replay *replay;
     double most_work;
-    const Course *course;
     Forecast foreseen;
-} Replayer;
+} Allowance;
 
 // Such as an exponent or a resize's scales, which noise would turn into ties.
 static bool has_only_round_numbers(const View *view)
@@ -63,26 +64,24 @@ const Override *override_for(const Side *side, const Overrides *overrides, const
 // B's value may have the same elements in another shape.
 static void bind_override(Side *side, const Value *value, const Held *was, const Override *override)
 {
-    const Shape *in_a = &held_by(side->reference, override->value)->value.view.shape;
+    const Shape *in_a = shape_of(held_by(side->reference, override->value));
     Held held = {.value.view = override->elements, .traits = was->traits, .kind = was->kind};
     if (shapes_equal(in_a, &override->elements.shape))
-        view_reshape(&held.value.view, &was->value.view.shape);
+        view_reshape(&held.value.view, shape_of(was));
     frame_share(&side->replay, value, &held);
     if (dtype_is_integer(was->traits.dtype) && was->traits.dtype != override->elements.dtype)
         round_source(&side->replay, value);
 }
 
-static void bind_source(void *context, Value **use)
+static void bind_source(const Replay *replay, const Value *value)
 {
-    Replayer *replayer = context;
-    Side *side = replayer->side;
-    const Value *value = *use;
+    Side *side = replay->side;
     const Entry *entry = entry_of(side, value);
-    const Held *held = entry->stand_in ? entry->stand_in : held_by(side, value);
+    const Held *held = source_of(side, value);
     if (side->replay.held[value->id])
         return;
     const Override *override =
-        replayer->trial && held ? override_for(side, &replayer->trial->overrides, value) : NULL;
+        replay->trial && held ? override_for(side, &replay->trial->overrides, value) : NULL;
     if (override)
         bind_override(side, value, held, override);
     else if (held && (entry->partner || !value->producer || side == side->reference))
@@ -92,7 +91,7 @@ static void bind_source(void *context, Value **use)
     Held *source = side->replay.held[value->id];
     if (!holds_tensor(source) || !dtype_is_float(source->value.view.dtype))
         return;
-    if (replayer->how == REPLAY_ROUNDED && source->value.view.dtype != source->traits.dtype)
+    if (replay->mode == REPLAY_ROUNDED && source->value.view.dtype != source->traits.dtype)
         round_source(&side->replay, value);
     // A constant that only one graph stores was rounded on the way from the other's.
     else if (!entry->varies && (value->producer || !entry->partner) &&
@@ -100,12 +99,13 @@ static void bind_source(void *context, Value **use)
         source->traits.copy = format_of(source->traits.dtype);
 }
 
-void replay_bind_operands(Side *side, const Node *node, const TrialSetup *trial)
+void replay_bind_operands(void *replay, const Node *node)
 {
-    node_each_use(node, bind_source, &(Replayer){.side = side, .trial = trial});
+    EACH_OPERAND (operand, node)
+        bind_source(replay, operand);
 }
 
-static void set_rules(Side *side, Replay how, const TrialSetup *trial)
+static void set_rules(Side *side, ReplayMode how, const TrialSetup *trial)
 {
     Rules *rules = &side->replay.rules;
     *rules = how == REPLAY_ROUNDED ? (Rules){.mode = MODE_VALUES} : side->exact.rules;
@@ -118,131 +118,127 @@ static void set_rules(Side *side, Replay how, const TrialSetup *trial)
 static bool may_go_on(Meter *meter)
 {
     meter->work += WORK_OF_A_KERNEL;
-    return meter->work <= ((Replayer *)meter)->most_work;
+    return meter->work <= ((Allowance *)meter)->most_work;
 }
 
-static void share_with_shapes(void *context, Value **use)
+static void share_with_shapes(const Replay *replay, const Value *value)
 {
-    Replayer *replayer = context;
-    Side *side = replayer->side;
-    if (side->shapes.held[(*use)->id])
-        return;
-    bool was_held = side->replay.held[(*use)->id] != NULL;
-    bind_source(replayer, use);
-    frame_share(&side->shapes, *use, side->replay.held[(*use)->id]);
+    Side *side = replay->side;
+    bool was_held = side->replay.held[value->id] != NULL;
+    bind_source(replay, value);
+    frame_share(&side->shapes, value, side->replay.held[value->id]);
     if (!was_held)
-        frame_drop(&side->replay, *use);
+        frame_drop(&side->replay, value);
 }
 
 // Runs the nodes on shapes alone. It is open from a node whose shape follows from elements.
-static Forecast forecast(Replayer *replayer, const Nodes *nodes)
+static Forecast forecast(const Allowance *allowance, const Nodes *nodes)
 {
-    Frame *shapes = &replayer->side->shapes;
+    Side *side = allowance->replay->side;
+    Frame *shapes = &side->shapes;
     Meter meter = {0};
     shapes->meter = &meter;
-    double most_elements = replayer->side->reference->meter.work + TRIAL_ELEMENTS_BESIDES;
+    double most_elements = side->reference->meter.work + TRIAL_ELEMENTS_BESIDES;
     Forecast result = FORECAST_AFFORDABLE;
     for (size_t i = 0; i < nodes->count && result == FORECAST_AFFORDABLE; i++) {
-        const Node *node = nodes->items[i];
-        node_each_use(node, share_with_shapes, replayer);
-        bool is_done = frame_execute(shapes, node, &(Error){0}) == OUTCOME_DONE;
-        EACH (output, node->outputs) {
-            const Held *held = *output && is_done ? shapes->held[(*output)->id] : NULL;
-            if (*output && !(held && shape_is_static(&held->value.view.shape)))
+        EACH_OPERAND (operand, nodes->items[i])
+            if (!shapes->held[operand->id])
+                share_with_shapes(allowance->replay, operand);
+        bool is_done = frame_execute(shapes, nodes->items[i], &(Error){0}) == OUTCOME_DONE;
+        EACH_RESULT (output, nodes->items[i]) {
+            const Held *held = is_done ? shapes->held[output->id] : NULL;
+            if (!held || !shape_is_static(shape_of(held)))
                 result = MAX(result, FORECAST_OPEN);
-            else if (held && (double)shape_count(&held->value.view.shape) > most_elements)
+            else if ((double)shape_count(shape_of(held)) > most_elements)
                 result = FORECAST_TOO_COSTLY;
         }
-        result = meter.work > replayer->most_work ? FORECAST_TOO_COSTLY : result;
+        result = meter.work > allowance->most_work ? FORECAST_TOO_COSTLY : result;
     }
     frame_drop_nodes(shapes, nodes);
     shapes->meter = NULL;
     return result;
 }
 
-static Outcome execute_if_affordable(Replayer *replayer, Node *node, Error *error)
+static Outcome execute_if_affordable(Allowance *allowance, Node *node, Error *error)
 {
-    Side *side = replayer->side;
-    Forecast foreseen = replayer->foreseen;
+    const Replay *replay = allowance->replay;
+    Side *side = replay->side;
+    Forecast foreseen = allowance->foreseen;
     if (foreseen == FORECAST_OPEN)
-        foreseen = forecast(replayer, &(Nodes){&node, 1, 1});
+        foreseen = forecast(allowance, &(Nodes){&node, 1, 1});
     if (foreseen == FORECAST_TOO_COSTLY) {
         error_set(error, "it would take too long");
         return OUTCOME_UNSUPPORTED;
     }
     Outcome outcome = frame_execute(&side->replay, node, error);
-    Shape *shapes = replayer->trial && side == side->reference ? replayer->trial->shapes : NULL;
-    EACH (output, node->outputs)
-        if (shapes && outcome == OUTCOME_DONE && *output)
-            shapes[(*output)->id] = side->replay.held[(*output)->id]->value.view.shape;
-    return may_go_on(&replayer->meter) ? outcome : OUTCOME_UNSUPPORTED;
+    if (outcome == OUTCOME_DONE && replay->trial && replay->trial->shapes &&
+        side == side->reference)
+        EACH_RESULT (result, node)
+            replay->trial->shapes[result->id] = *shape_of(side->replay.held[result->id]);
+    return may_go_on(&allowance->meter) ? outcome : OUTCOME_UNSUPPORTED;
 }
 
-static Outcome execute(void *context, size_t place, Error *error)
+static Outcome execute(void *allowance, size_t place, Error *error)
 {
-    Replayer *replayer = context;
-    const Course *course = replayer->course;
-    if (place + course->exact_tail == course->nodes.count)
-        set_rules(replayer->side, REPLAY_EXACT, replayer->trial);
-    Outcome outcome = execute_if_affordable(replayer, course->nodes.items[place], error);
+    Replay *replay = ((Allowance *)allowance)->replay;
+    Node *node = replay->course.nodes.items[place];
+    replay_bind_operands(replay, node);
+    if (place + replay->course.exact_tail == replay->course.nodes.count)
+        set_rules(replay->side, REPLAY_EXACT, replay->trial);
+    Outcome outcome = execute_if_affordable(allowance, node, error);
     Arena scratch = {0};
     if (outcome != OUTCOME_DONE)
-        error_locate(error, "%s: %s", after_last(replayer->side->model->path, '/'),
-                     node_text(&scratch, course->nodes.items[place]));
+        error_locate(error, "%s: %s", after_last(replay->side->model->path, '/'),
+                     node_text(&scratch, node));
     arena_free(&scratch);
     return outcome;
 }
 
-Outcome replay_begin(Side *side, const Course *course, Replay how, const TrialSetup *trial,
-                     Error *error)
+static void empty_slot(void *slot)
 {
-    double most_work = TRIAL_WORK_FACTOR * side->reference->meter.work + TRIAL_WORK_BESIDES;
-    Replayer replayer = {{.may_go_on = may_go_on}, side, how, trial, most_work, course};
+    held_assign(slot, NULL);
+}
+
+const Held *held_kept(Arena *arena, const Held *held)
+{
+    Held **slot = NEW(arena, Held *);
+    held_assign(slot, held);
+    arena_defer(arena, empty_slot, slot);
+    return *slot;
+}
+
+Replay replay_run(Side *side, Arena *arena, Course course, ReplayMode mode, const TrialSetup *trial)
+{
+    Frame *frame = &side->replay;
+    Replay replay = {side, course, mode, trial,
+                     .ends = NEW_ARRAY(arena, const Held *, course.ends.count)};
+    Allowance allowance = {{.may_go_on = may_go_on},
+                           &replay,
+                           TRIAL_WORK_FACTOR * side->reference->meter.work + TRIAL_WORK_BESIDES};
     // What was affordable without a budget is so with one.
-    bool is_metered = trial && (how == REPLAY_EXACT || how == REPLAY_ROUNDED);
-    replayer.foreseen = is_metered ? forecast(&replayer, &course->nodes) : FORECAST_AFFORDABLE;
-    side->replay.meter = is_metered ? &replayer.meter : NULL;
-    set_rules(side, how, trial);
-    Outcome outcome = evaluator_run(
-        &(Evaluator){&side->replay, course->nodes, course->ends, &replayer, bind_source, execute},
-        error);
-    EACH (end, course->ends)
-        bind_source(&replayer, end);
-    side->replay.meter = NULL;
-    return outcome;
+    bool is_metered = trial && (mode == REPLAY_EXACT || mode == REPLAY_ROUNDED);
+    allowance.foreseen = is_metered ? forecast(&allowance, &course.nodes) : FORECAST_AFFORDABLE;
+    frame->meter = is_metered ? &allowance.meter : NULL;
+    set_rules(side, mode, trial);
+    replay.outcome = evaluator_run(
+        &(Evaluator){frame, course.nodes, course.ends, &allowance, .execute = execute},
+        &replay.error);
+    replay.has_order = frame->seen.lowerings & 1U << LOWERING_ORDER;
+    frame->meter = NULL;
+    for (size_t i = 0; i < course.ends.count && replay.outcome == OUTCOME_DONE; i++) {
+        bind_source(&replay, course.ends.items[i]);
+        replay.ends[i] = held_kept(arena, frame->held[course.ends.items[i]->id]);
+    }
+    frame_drop_nodes(frame, &course.nodes);
+    EACH (end, course.ends)
+        frame_drop(frame, *end);
+    return replay;
 }
 
-void replay_end(Side *side, const Course *course)
+Replays replay_both(Pairer *p, Arena *arena, Route route, ReplayMode of_a, ReplayMode of_b,
+                    const TrialSetup *trial)
 {
-    frame_drop_nodes(&side->replay, &course->nodes);
-    EACH (end, course->ends)
-        frame_drop(&side->replay, *end);
-}
-
-Held *replay_result(Side *side, const Course *course, Replay how, const TrialSetup *trial)
-{
-    Held *result = NULL;
-    if (replay_begin(side, course, how, trial, &(Error){0}) == OUTCOME_DONE)
-        held_assign(&result, side->replay.held[course->ends.items[0]->id]);
-    replay_end(side, course);
-    return result;
-}
-
-double held_error(Side *side, const Held *got, const Held *wanted)
-{
-    if (!holds_tensor(got) || !holds_tensor(wanted))
-        return NAN;
-    Eval e = frame_eval(&side->exact);
-    Expr *x = held_tensor(&e, got)->value,
-         *exact = expr_reshape(&e.record, held_tensor(&e, wanted)->value, &x->shape);
-    Score score;
-    double error = NAN;
-    if (record_score(&e.record, exact, NULL, x, &score))
-        error = !score.failed          ? 0
-                : !exact->is_float     ? (double)score.failed / (double)shape_count(&x->shape)
-                : score.failed_nan     ? INFINITY
-                : score.square_sum > 0 ? score_relative_error(&score)
-                                       : INFINITY;
-    record_free(&e.record);
-    return error;
+    Replay a = replay_run(&p->a, arena, route.a, of_a, trial);
+    return (Replays){a, a.outcome == OUTCOME_DONE ? replay_run(&p->b, arena, route.b, of_b, trial)
+                                                  : a};
 }

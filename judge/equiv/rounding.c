@@ -1,52 +1,85 @@
-// Whether the outputs bear it that B keeps values in fewer bits than A.
+// The differences that only a run that rounds can show. Such a run is held against an exact one,
+// and what it loses is relative, in L2.
 //
-// Region by region, such a rounding is within its budget. But what follows may make much of it, as
-// the sine of a timestep does, and only a run that rounds shows that.
-#include "judge/equiv/trial.h"
-#include "runtime/tensor/noise.h"
+// A rewritten formula may cancel or underflow where the first did not, which shows in its own
+// region. And B may keep values in fewer bits than A. Region by region, that is within its budget,
+// but what follows may make much of it, as the sine of a timestep does. In either case B is
+// imprecise only if it loses much, and A's own rounding loses far less.
+#include "judge/equiv/pairer.h"
 
-// Relative, in L2. Whole models in bf16 lose 1 to 3%.
-#define RUINOUS_LOSS 0.05
-#define MARKEDLY_LESS 0.2 // of B's loss, is the most that A's own rounding may lose
+// A region's loss is ruinous if it is beyond what separates any two computations of one value.
+#define RUINOUS_LOSS_IN_F32 2e-4
+#define RUINOUS_LOSS 0.05 // in 16 bits, and of an output: whole models in bf16 lose 1 to 3%
+// The most that A may lose, as a share of B's loss. Outputs gather A's roundings from all over.
+#define SHARE_IN_A_REGION 0.05
+#define SHARE_IN_THE_OUTPUTS 0.2
 
-typedef struct Rehearsal {
-    Pairer *p;
-    Route route;
-    const TrialSetup *trial;
-    Held **exact; // A's outputs
-} Rehearsal;
-
-// The largest among the outputs that are floats; NaN if they cannot be computed.
-static double loss_in(Rehearsal *r, Side *side, Course course, size_t exact_tail)
+// The largest among the ends that are floats; NaN if they cannot be computed.
+static double loss_in(Side *side, Course course, const TrialSetup *trial, const Held *const *exact)
 {
-    course.exact_tail = exact_tail;
-    Outcome outcome = replay_begin(side, &course, REPLAY_ROUNDED, r->trial, &(Error){0});
+    Arena scratch = {0};
+    Replay rounded = replay_run(side, &scratch, course, REPLAY_ROUNDED, trial);
     double loss = NAN;
-    for (size_t i = 0; i < course.ends.count && outcome == OUTCOME_DONE; i++)
-        if (holds_tensor(r->exact[i]) && dtype_is_float(r->exact[i]->traits.dtype))
-            loss = fmax(loss,
-                        held_error(side, side->replay.held[course.ends.items[i]->id], r->exact[i]));
-    replay_end(side, &course);
+    for (size_t i = 0; i < course.ends.count; i++)
+        if (holds_tensor(exact[i]) && dtype_is_float(exact[i]->traits.dtype))
+            loss = fmax(loss, held_error(side, rounded.ends[i], exact[i]));
+    arena_free(&scratch);
     return loss;
 }
 
-// The place in B of the first node up to which rounding does the harm.
-static size_t first_harmful(Rehearsal *r)
+static double ruinous_loss(const Pairer *p)
 {
-    const Nodes *nodes = &r->route.b.nodes;
-    size_t harmless = 0, harmful = nodes->count;
-    while (harmful - harmless > 1) {
-        size_t middle = (harmless + harmful) / 2;
-        bool is_ruinous = loss_in(r, &r->p->b, r->route.b, nodes->count - middle) > RUINOUS_LOSS;
-        *(is_ruinous ? &harmful : &harmless) = middle;
-    }
-    return harmful ? place_of(&r->p->b, node_result(nodes->items[harmful - 1])) : 0;
+    return p->near > sketch_reach_in(DTYPE_F32) ? fmax(RUINOUS_LOSS, p->near) : RUINOUS_LOSS_IN_F32;
 }
 
-static void blame(Rehearsal *r, double loss, const char *text)
+// A value may lose most of its digits and do no harm, as a mean near zero does.
+static bool outputs_bear_rounding(Pairer *p)
 {
-    Pairer *p = r->p;
-    size_t place = first_harmful(r);
+    if (p->has_rounded_all)
+        return p->bears_rounding;
+    p->has_rounded_all = p->bears_rounding = true;
+    Arena scratch = {0};
+    Course whole = course_onward(&p->b, &scratch, NULL, p->b.model->graph->outputs);
+    Replay exact = replay_run(&p->b, &scratch, whole, REPLAY_EXACT, NULL),
+           rounded = replay_run(&p->b, &scratch, whole, REPLAY_ROUNDED, NULL);
+    for (size_t i = 0; i < whole.ends.count; i++)
+        p->bears_rounding &=
+            held_error(&p->b, rounded.ends[i], exact.ends[i]) < ruinous_loss(p) / 2;
+    arena_free(&scratch);
+    return p->bears_rounding;
+}
+
+void pair_try_rounding(Pairer *p, Pair pair, Route route, Judgement *j)
+{
+    const Held *a = held_by(&p->a, pair.a), *b = held_by(&p->b, pair.b);
+    double loss = loss_in(&p->b, route.b, NULL, &b);
+    if (!(loss > ruinous_loss(p)) ||
+        !(loss_in(&p->a, route.a, NULL, &a) < SHARE_IN_A_REGION * fmin(loss, 1)) ||
+        outputs_bear_rounding(p))
+        return;
+    j->verdict = VERDICT_IMPRECISE;
+    j->reason = arena_format(&p->result->arena,
+                             "the two agree without rounding, but rounding now leaves a relative "
+                             "L2 error of %.2g",
+                             loss);
+}
+
+// The place in B of the first node up to which rounding does the harm.
+static size_t first_harmful(Side *b, Course course, const TrialSetup *trial,
+                            const Held *const *exact)
+{
+    size_t harmless = 0, harmful = course.nodes.count;
+    while (harmful - harmless > 1) {
+        size_t middle = (harmless + harmful) / 2;
+        course.exact_tail = course.nodes.count - middle;
+        *(loss_in(b, course, trial, exact) > RUINOUS_LOSS ? &harmful : &harmless) = middle;
+    }
+    return harmful ? place_of(b, node_result(course.nodes.items[harmful - 1])) : 0;
+}
+
+// Makes the last narrowed region that starts by that place in B imprecise.
+static void blame(Pairer *p, size_t place, double loss, const char *text)
+{
     const Region *culprit = NULL;
     EACH (region, p->result->regions) {
         const Value *first = region->b_nodes.count ? node_result(region->b_nodes.items[0]) : NULL;
@@ -66,22 +99,15 @@ static void blame(Rehearsal *r, double loss, const char *text)
     regions_set(p, (Pair){culprit->a, culprit->b}, j, text);
 }
 
-void narrowing_try(Pairer *p, const Overrides *overrides, const char *text)
+void narrowing_try(Pairer *p, Overrides overrides, const char *text)
 {
     Arena scratch = {0};
-    Rehearsal r = {p, route_onward(p, &scratch, NULL, route_outputs(p, &scratch)),
-                   &(TrialSetup){*overrides, .limits_range = true}};
-    const Course *in_a = &r.route.a;
-    r.exact = NEW_ARRAY(&scratch, Held *, in_a->ends.count);
-    bool is_taken = replay_begin(&p->a, in_a, REPLAY_EXACT, r.trial, &(Error){0}) == OUTCOME_DONE;
-    for (size_t i = 0; i < in_a->ends.count && is_taken; i++)
-        held_assign(&r.exact[i], p->a.replay.held[in_a->ends.items[i]->id]);
-    replay_end(&p->a, in_a);
-
-    double loss = is_taken ? loss_in(&r, &p->b, r.route.b, 0) : NAN;
-    if (loss > RUINOUS_LOSS && loss_in(&r, &p->a, *in_a, 0) < MARKEDLY_LESS * loss)
-        blame(&r, loss, text);
-    for (size_t i = 0; i < in_a->ends.count; i++)
-        held_assign(&r.exact[i], NULL);
+    TrialSetup trial = {overrides, .limits_range = true};
+    Route route = route_onward(p, &scratch, NULL, route_outputs(p, &scratch));
+    Replay exact = replay_run(&p->a, &scratch, route.a, REPLAY_EXACT, &trial);
+    double loss = exact.outcome == OUTCOME_DONE ? loss_in(&p->b, route.b, &trial, exact.ends) : NAN;
+    if (loss > RUINOUS_LOSS &&
+        loss_in(&p->a, route.a, &trial, exact.ends) < SHARE_IN_THE_OUTPUTS * loss)
+        blame(p, first_harmful(&p->b, route.b, &trial, exact.ends), loss, text);
     arena_free(&scratch);
 }

@@ -1,14 +1,6 @@
-// One of the two graphs.
+// One of the two graphs, with what is known of each of its values. Its exact frame computes in
+// double and never rounds. A value that cannot be computed is blocked, and so is all that reads it.
 #include "judge/equiv/pairer.h"
-
-static void index_names(Side *side, const Values *values)
-{
-    EACH (value, *values)
-        if (*value) {
-            map_put(&side->exact.arena, &side->by_name, (*value)->name, *value);
-            entry_of(side, *value)->is_outer = true;
-        }
-}
 
 static void find_what_matters(Side *side)
 {
@@ -49,10 +41,10 @@ void side_open(Side *side, Model *model, const Side *reference, const Backend *b
     side->tracer = tracer_for(&side->exact.arena, model);
     side->entries = NEW_ARRAY(&side->exact.arena, Entry, model->value_count);
     find_what_matters(side);
-    index_names(side, &model->graph->inputs);
-    index_names(side, &model->graph->weights);
-    EACH (node, model->graph->nodes)
-        index_names(side, &(*node)->outputs);
+    EACH_VALUE (value, model->graph) {
+        map_put(&side->exact.arena, &side->by_name, value->name, value);
+        entry_of(side, value)->is_outer = true;
+    }
 }
 
 void side_close(Side *side)
@@ -73,10 +65,16 @@ void side_hold_weight(Frame *frame, const Value *value)
 
 bool side_needs(const Side *side, const Node *node)
 {
-    EACH (output, node->outputs)
-        if (*output && entry_of(side, *output)->live)
+    EACH_RESULT (result, node)
+        if (entry_of(side, result)->live)
             return true;
     return false;
+}
+
+bool side_invents(const Side *side, const Value *value)
+{
+    const Value *a = value_in_a(side, value);
+    return a && entry_of(side->reference, a)->invented;
 }
 
 static bool has_partner(void *side, const Value *value)
@@ -89,38 +87,25 @@ Ancestry side_trace(Side *side, Arena *arena, const Value *value)
     return tracer_find(&side->tracer, arena, value, has_partner, side);
 }
 
-typedef struct Inherited {
-    const Side *side;
-    const char *blocked;
-    bool invalid;
-} Inherited;
-
-static void note_operand(void *context, Value **use)
-{
-    Inherited *operands = context;
-    const Entry *entry = entry_of(operands->side, *use);
-    if (!operands->blocked) {
-        operands->blocked = entry->blocked;
-        operands->invalid = entry->invalid;
-    }
-}
-
 bool side_execute(Side *side, const Node *node, Arena *reasons)
 {
     Error error = {0};
-    Inherited operands = {side};
-    node_each_use(node, note_operand, &operands);
-    const char *blocked = operands.blocked;
-    bool invalid =
-        blocked ? operands.invalid : frame_execute(&side->exact, node, &error) == OUTCOME_INVALID;
+    const char *blocked = NULL;
+    bool invalid = false;
+    EACH_OPERAND (operand, node)
+        if (!blocked) {
+            blocked = entry_of(side, operand)->blocked;
+            invalid = entry_of(side, operand)->invalid;
+        }
+    if (!blocked)
+        invalid = frame_execute(&side->exact, node, &error) == OUTCOME_INVALID;
     if (error.failed)
         blocked = arena_format(reasons, "%s: %s: %s", after_last(side->model->path, '/'),
                                node_text(reasons, node), error.text);
-    EACH (output, node->outputs)
-        if (*output) {
-            entry_of(side, *output)->blocked = blocked;
-            entry_of(side, *output)->invalid = invalid;
-        }
+    EACH_RESULT (result, node) {
+        entry_of(side, result)->blocked = blocked;
+        entry_of(side, result)->invalid = invalid;
+    }
     return !blocked;
 }
 

@@ -1,8 +1,6 @@
 // Trials of the sizes that A leaves open: ordinary ones, and those past each window.
 #include "judge/equiv/trial.h"
 
-#include <inttypes.h>
-
 enum { MOST_WINDOWS = 16 }; // of different sizes, as each costs runs of both graphs
 enum { USUAL_STRIDE = 16 }; // of a patch, or of a few convolutions together
 
@@ -20,7 +18,7 @@ static const char *shapes_text(Pairer *p, const TensorSet *inputs)
     enum { MOST_NAMED = 3 };
     Text text = {0};
     int named = 0;
-    EACH (open, *p->declared) {
+    EACH (open, p->task->declared) {
         const Data *data =
             open->value->producer ? NULL : tensor_set_find(inputs, open->value->name);
         if (data && named < MOST_NAMED) {
@@ -40,9 +38,10 @@ static TrialOutcome try_sizes(Resizer *r, SizeChoice sizes)
     if (feed_make_up(p, &sizes, &inputs, &(Warnings){0}, &(Error){0})) {
         feed_confine(&inputs, p->feed.inputs);
         const char *text = shapes_text(p, &inputs);
-        outcome = inputs_try(p, &inputs, r->suspects, r->shapes, text);
+        Overrides overrides = overrides_of(p, &inputs.arena, &inputs);
+        outcome = inputs_try(p, overrides, r->suspects, r->shapes, text);
         if (outcome == TRIAL_AGREES && r->rounds && equivalence_narrowed(p->result))
-            inputs_try_narrowing(p, &inputs, text);
+            narrowing_try(p, overrides, text);
     }
     tensor_set_free(&inputs);
     r->differs = equivalence_has_finding(p->result);
@@ -120,7 +119,7 @@ static void try_windows(Resizer *r, int axis, const Shape *before)
 static unsigned open_classes(const Pairer *p)
 {
     unsigned classes = 0;
-    EACH (open, *p->declared)
+    EACH (open, p->task->declared)
         for (int axis = 0; !open->value->producer && axis < open->shape.rank; axis++)
             classes |= (unsigned)!dim_is_known(open->shape.dims[axis]) << axis % SIZE_CLASSES;
     return classes;
@@ -129,7 +128,7 @@ static unsigned open_classes(const Pairer *p)
 static bool has_two_names_for_an_axis(const Pairer *p)
 {
     Dim first[SIZE_CLASSES] = {0};
-    EACH (open, *p->declared)
+    EACH (open, p->task->declared)
         for (int axis = 0; !open->value->producer && axis < open->shape.rank; axis++) {
             Dim size = open->shape.dims[axis], *seen = &first[axis % SIZE_CLASSES];
             if (!dim_is_known(size) && *seen && *seen != size)
@@ -137,14 +136,6 @@ static bool has_two_names_for_an_axis(const Pairer *p)
             *seen = dim_is_known(size) ? *seen : size;
         }
     return false;
-}
-
-void windows_note_hidden(Pairer *p, Pair pair)
-{
-    // Masks and shapes differ in ways that what reads them undoes.
-    EACH (window, p->windows)
-        window->is_hidden |=
-            window->pair.b == pair.b && entry_of(&p->b, pair.b)->depends == DEPENDS_ON_NUMBERS;
 }
 
 static void report_unpassed(Pairer *p, bool can_resize)

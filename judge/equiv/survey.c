@@ -18,7 +18,7 @@ typedef struct Surveyor {
 const View *constant_view(const Side *side, const Value *value)
 {
     const Entry *entry = entry_of(side, value);
-    const Held *held = entry->stand_in ? entry->stand_in : held_by(side, value);
+    const Held *held = source_of(side, value);
     if (entry->varies)
         return NULL;
     if (value->data)
@@ -54,9 +54,8 @@ static void look_at_body(Surveyor *s, const Graph *body)
     s->depth--;
 }
 
-static void look_at_arg(void *context, Arg *arg)
+static void look_at_arg(Surveyor *s, Arg *arg)
 {
-    Surveyor *s = context;
     if (same(arg->name, "to")) // a dtype's code
         return;
     if (arg->kind == ARG_INT || arg->kind == ARG_FLOAT)
@@ -74,9 +73,9 @@ static void look_at_arg(void *context, Arg *arg)
 // cover that, and it is no promise about operands that are NaN themselves.
 static bool guards_empty_rows(const Surveyor *s, const Node *test)
 {
-    const Arg *tested = test->args.count ? test->args.items : NULL;
-    return s->survey.has_softmax && tested && tested->kind == ARG_VALUE &&
-           tested->value->producer && node_has_softmax(tested->value->producer);
+    const Value *tested = operand_at(test, 0);
+    return s->survey.has_softmax && tested && tested->producer &&
+           node_has_softmax(tested->producer);
 }
 
 static void look_at_node(Surveyor *s, const Node *node)
@@ -86,7 +85,8 @@ static void look_at_node(Surveyor *s, const Node *node)
     s->survey.has_strides |= node_has_strides(node);
     s->survey.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
     s->survey.ignores_a_label |= node_has_trait(node, TRAIT_LABELLED);
-    node_each_arg(node, look_at_arg, s);
+    EACH_ARG (arg, node)
+        look_at_arg(s, arg);
     // Each call would otherwise be looked into again, which nested calls make exponential.
     EACH (seen, s->bodies)
         function = function && *seen == function->body ? NULL : function;
@@ -113,11 +113,10 @@ static bool has_twin(Surveyor *s, const View *table)
 
 static void note_table(Surveyor *s, const Node *node)
 {
-    const Arg *first = node->args.count ? node->args.items : NULL;
+    const Value *table = operand_at(node, 0);
     Dependence depends = entry_of(s->side, node_result(node))->depends;
-    if (!first || first->kind != ARG_VALUE || !node_has_trait(node, TRAIT_LOOKUP) || !depends)
+    if (!table || !node_has_trait(node, TRAIT_LOOKUP) || !depends)
         return;
-    const Value *table = first->value;
     const Entry *entry = entry_of(s->side, table);
     const View *view = constant_view(s->side, table);
     if (!entry->varies && !entry->partner && shape_is_static(&table->type.shape) &&
@@ -130,7 +129,7 @@ static uint64_t form_of_source(const Surveyor *s, const Value *value, bool is_in
 {
     const Entry *entry = entry_of(s->side, value);
     const Value *a = value_in_a(s->side, value);
-    const Held *held = entry->stand_in ? entry->stand_in : held_by(s->side, value);
+    const Held *held = source_of(s->side, value);
     const View *view = holds_tensor(held) ? &held->value.view : constant_view(s->side, value);
     if (!view)
         return digest_mix(value->id, 0);
@@ -143,26 +142,15 @@ static uint64_t form_of_source(const Surveyor *s, const Value *value, bool is_in
     return entry->partner || is_in_product ? form : digest_mix(form, entry->identity);
 }
 
-typedef struct Wiring {
-    Surveyor *s;
-    const Course *course;
-    size_t index;
-} Wiring;
-
-static void note_wire(void *context, Value **use)
+// What the node at `index` reads: an earlier one's result, by how far back that is, or else a
+// source.
+static uint64_t form_of_operand(const Surveyor *s, Node *const *nodes, size_t index,
+                                const Value *operand)
 {
-    const Wiring *wiring = context;
-    Surveyor *s = wiring->s;
-    Node *const *nodes = wiring->course->nodes.items;
-    size_t back = 1;
-    while (back <= MIN(wiring->index, LONG_REGION) &&
-           nodes[wiring->index - back] != (*use)->producer)
-        back++;
-    bool is_inside = back <= MIN(wiring->index, LONG_REGION);
-    s->survey.form = digest_mix(
-        s->survey.form,
-        is_inside ? digest_mix(back, (*use)->id - node_result((*use)->producer)->id)
-                  : form_of_source(s, *use, node_has_trait(nodes[wiring->index], TRAIT_PRODUCT)));
+    for (size_t back = 1; back <= MIN(index, LONG_REGION); back++)
+        if (nodes[index - back] == operand->producer)
+            return digest_mix(back, operand->id - node_result(operand->producer)->id);
+    return form_of_source(s, operand, node_has_trait(nodes[index], TRAIT_PRODUCT));
 }
 
 static bool has_short_range(DType dtype)
@@ -183,7 +171,7 @@ static void look_at_result(Surveyor *s, const Node *node, const Value *result)
     s->survey.is_polynomial &= node_is_polynomial(node) && dtype_is_float(result->type.dtype) &&
                                dtype_traits(result->type.dtype).bits >= 16;
     // An empty cache, or an empty slice of one, is meant to be so.
-    if (s->side == &s->p->a && holds_tensor(held) && !shape_count(&held->value.view.shape) &&
+    if (s->side == &s->p->a && elements_in(held) == 0 &&
         (!node_passes_on_mask(node) || !shape_is_static(&result->type.shape) ||
          entry_of(&s->p->b, s->cut->pair.b)->designated == result))
         PUSH(&s->cut->arena, s->survey.empty, (Value *)result);
@@ -196,12 +184,14 @@ static void look_at_course(Surveyor *s, Side *side, const Course *course)
     for (size_t i = 0; i < course->nodes.count; i++) {
         const Node *node = s->node = course->nodes.items[i];
         s->survey.form = digest_mix(s->survey.form, node_digest(node));
-        node_each_use(node, note_wire, &(Wiring){s, course, i});
+        EACH_OPERAND (operand, node)
+            s->survey.form =
+                digest_mix(s->survey.form, form_of_operand(s, course->nodes.items, i, operand));
         look_at_node(s, node);
         note_table(s, node);
-        EACH (output, node->outputs)
-            if (*output && entry_of(side, *output)->live)
-                look_at_result(s, node, *output);
+        EACH_RESULT (result, node)
+            if (entry_of(side, result)->live)
+                look_at_result(s, node, result);
     }
 }
 

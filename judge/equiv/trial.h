@@ -14,18 +14,7 @@
 // dependence.c: fills in each entry's `depends`, `is_mask` and `gate`.
 void dependence_find(Pairer *p);
 
-// course.c
-// What to compute in each graph, and which of the results should agree.
-typedef struct Route {
-    Course a, b;
-    Pairs ends;
-} Route;
-
-// From the overrides to `ends`. With none, from the inputs.
-Route route_onward(Pairer *p, Arena *arena, const Overrides *overrides, Pairs ends);
-// Those that both graphs have, and that agreed at first.
-Pairs route_outputs(const Pairer *p, Arena *arena);
-
+// trial.c
 typedef enum TrialOutcome {
     TRIAL_AGREES,
     TRIAL_DIFFERS,
@@ -39,7 +28,7 @@ typedef struct TrialResult {
     Judgement judgement;
 } TrialResult;
 
-TrialResult trial_run(Pairer *p, const Route *route, const TrialSetup *trial);
+TrialResult trial_run(Pairer *p, Route route, const TrialSetup *trial);
 
 // cut.c
 typedef enum MemberKind { MEMBER_FLOAT, MEMBER_INTEGER, MEMBER_TRUTH, MEMBER_MASK } MemberKind;
@@ -65,9 +54,7 @@ typedef struct Cut {
 } Cut;
 
 // As near to the pair as it can be.
-void cut_near(Pairer *p, Pair pair, Cut *cut);
-// Likewise, for a pair that follows from the inputs' sizes alone.
-void cut_at_positions(Pairer *p, Pair pair, Cut *cut);
+void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut);
 void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
 // Whether only one of the graphs reads some member.
 bool cut_is_lopsided(const Cut *cut);
@@ -159,9 +146,9 @@ void regions_examine(Pairer *p);
 void trials_run(Pairer *p);
 // Runs both graphs on `inputs`, and adds a finding if an output differs. If there are `suspects`,
 // it goes past them only if one differs. `shapes` is a TrialSetup's.
-TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
+TrialOutcome inputs_try(Pairer *p, Overrides inputs, Pairs suspects, Shape *shapes,
                         const char *text);
-void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text);
+Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs);
 // Notes inputs on which the graphs are known to differ, so that they are compared on those.
 void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text);
 
@@ -172,13 +159,9 @@ void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
 void windows_find(Pairer *p, const Cut *cut, const Survey *survey);
 
 // sizes.c
-// The pair differs at some size, though the outputs agreed.
-void windows_note_hidden(Pairer *p, Pair pair);
+
 // Tries other sizes, and those past each window.
 void sizes_try(Pairer *p);
 
 // ranges.c: adds a finding for each input that B takes in fewer sizes than A.
 void sizes_compare_ranges(Pairer *p);
-
-// rounding.c: adds a finding if B keeps values in fewer bits, and its outputs move far for that.
-void narrowing_try(Pairer *p, const Overrides *overrides, const char *text);

@@ -15,7 +15,7 @@
 // keeps a value in fewer bits, no output may move by over 5% and 5 times what A's does.
 #include "judge/equiv/trial.h"
 
-static Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs)
+Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs)
 {
     Overrides overrides = {0};
     EACH (input, p->a.model->graph->inputs) {
@@ -28,7 +28,7 @@ static Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *in
 
 void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
 {
-    TensorSet *kept = p->telling;
+    TensorSet *kept = &p->task->telling;
     kept->path = p->feed.inputs->path;
     EACH (override, *overrides)
         tensor_set_add(kept, override->value->name,
@@ -45,51 +45,41 @@ static bool is_float_or_no_number(void *side, const Value *b)
            (holds_tensor(entry->stand_in) && dtype_is_float(entry->stand_in->traits.dtype));
 }
 
-typedef struct Witnesses {
-    Pairer *p;
-    Arena *arena;
-    Pairs pairs;
-} Witnesses;
-
-static void note_float(void *context, Value **use)
-{
-    Witnesses *w = context;
-    const Entry *entry = entry_of(&w->p->b, *use);
-    if (entry->depends == DEPENDS_ON_NUMBERS && is_float_or_no_number(&w->p->b, *use) &&
-        !entry->blocked)
-        PUSH(w->arena, w->pairs, ((Pair){entry->partner, *use}));
-}
-
 // An argmax or a count agrees in spite of most faults, so the last floats before it speak for it.
 static Pairs outputs_and_their_floats(Pairer *p, Arena *arena)
 {
-    Pairs outputs = route_outputs(p, arena);
-    Witnesses w = {p, arena, route_outputs(p, arena)};
+    Pairs outputs = route_outputs(p, arena), ends = route_outputs(p, arena);
     EACH (output, outputs) {
         if (dtype_is_float(held_by(&p->a, output->a)->traits.dtype) || !output->b->producer)
             continue;
         Ancestry tail = tracer_find(&p->b.tracer, arena, output->b, is_float_or_no_number, &p->b);
         EACH (node, tail.nodes)
-            node_each_use(*node, note_float, &w);
+            EACH_OPERAND (operand, *node) {
+                const Entry *entry = entry_of(&p->b, operand);
+                if (entry->depends == DEPENDS_ON_NUMBERS && is_float_or_no_number(&p->b, operand) &&
+                    !entry->blocked)
+                    PUSH(arena, ends, ((Pair){entry->partner, operand}));
+            }
     }
-    return w.pairs;
+    return ends;
 }
 
-TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shape *shapes,
+TrialOutcome inputs_try(Pairer *p, Overrides inputs, Pairs suspects, Shape *shapes,
                         const char *text)
 {
     Arena scratch = {0};
-    TrialSetup trial = {overrides_of(p, &scratch, inputs), DEMAND_EQUAL_WHERE_FINITE,
-                        .shapes = shapes};
+    TrialSetup trial = {inputs, DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};
     Pairs outputs = outputs_and_their_floats(p, &scratch);
     Route route = route_onward(p, &scratch, &trial.overrides, suspects.count ? suspects : outputs);
-    TrialResult result = trial_run(p, &route, &trial);
+    TrialResult result = trial_run(p, route, &trial);
     if (suspects.count && result.outcome == TRIAL_DIFFERS) {
         Pair suspect = result.end;
         route = route_onward(p, &scratch, &trial.overrides, outputs);
-        result = trial_run(p, &route, &trial);
-        if (result.outcome == TRIAL_AGREES)
-            windows_note_hidden(p, suspect);
+        result = trial_run(p, route, &trial);
+        // Masks and shapes differ in ways that what reads them undoes.
+        EACH (window, p->windows)
+            window->is_hidden |= result.outcome == TRIAL_AGREES && window->pair.b == suspect.b &&
+                                 entry_of(&p->b, suspect.b)->depends == DEPENDS_ON_NUMBERS;
     }
     if (result.outcome == TRIAL_DIFFERS) {
         regions_set(p, result.end, result.judgement, text);
@@ -101,28 +91,20 @@ TrialOutcome inputs_try(Pairer *p, const TensorSet *inputs, Pairs suspects, Shap
 
 static const char SAMPLES[] = "the inputs are those that it was exported with";
 
-void inputs_try_narrowing(Pairer *p, const TensorSet *inputs, const char *text)
-{
-    Arena scratch = {0};
-    Overrides overrides = overrides_of(p, &scratch, inputs);
-    narrowing_try(p, &overrides, text);
-    arena_free(&scratch);
-}
-
 static void try_narrowing(Pairer *p)
 {
     Cut cut;
     cut_at_inputs(p, (Pair){0}, &cut);
     Draws draws = {p, &cut, &(Survey){.form = 0}};
-    narrowing_try(p, &(Overrides){0}, NULL);
+    narrowing_try(p, (Overrides){0}, NULL);
     if (p->feed.also && !equivalence_has_finding(p->result))
-        inputs_try_narrowing(p, p->feed.also, SAMPLES);
+        narrowing_try(p, overrides_of(p, &p->arena, p->feed.also), SAMPLES);
     // Made-up integers are so small that any float holds them.
     if (p->feed.is_made_up && !equivalence_has_finding(p->result) && draws_of_counts(&draws))
-        narrowing_try(p, &draws.trial.overrides, draws_text(&draws, &p->result->arena));
+        narrowing_try(p, draws.trial.overrides, draws_text(&draws, &p->result->arena));
     // A graph in f16 goes to f32 for a reason, as a norm does for its squares.
     if (!equivalence_has_finding(p->result) && draws_of_large_halves(&draws))
-        narrowing_try(p, &draws.trial.overrides, draws_text(&draws, &p->result->arena));
+        narrowing_try(p, draws.trial.overrides, draws_text(&draws, &p->result->arena));
     arena_free(&draws.arena);
     arena_free(&cut.arena);
 }
@@ -131,8 +113,8 @@ static void try_narrowing(Pairer *p)
 static bool are_the_same_graph(const Pairer *p)
 {
     EACH (node, p->a.model->graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output && entry_of(&p->a, *output)->live && !entry_of(&p->a, *output)->partner)
+        EACH_RESULT (result, *node)
+            if (entry_of(&p->a, result)->live && !entry_of(&p->a, result)->partner)
                 return false;
     return !p->result->regions.count;
 }
@@ -144,10 +126,10 @@ void trials_run(Pairer *p)
         return;
     dependence_find(p);
     if (p->feed.also)
-        inputs_try(p, p->feed.also, (Pairs){0}, NULL, SAMPLES);
+        inputs_try(p, overrides_of(p, &p->arena, p->feed.also), (Pairs){0}, NULL, SAMPLES);
     regions_examine(p);
     if (!equivalence_has_finding(result) && equivalence_narrowed(result))
         try_narrowing(p);
-    if (!equivalence_has_finding(result) && p->has_open_sizes)
+    if (!equivalence_has_finding(result) && p->task->has_open_sizes)
         sizes_try(p);
 }

@@ -4,12 +4,11 @@
 #include "ir/schema/schema.h"
 #include "judge/equiv/pairer.h"
 
-enum { REACH = 512 };    // how many of A's values of one size are looked at, each way
-enum { MOST_TRIED = 4 }; // of those, in full
-enum { MOST_FLOATS_QUANTISED = 8 };
-#define SUDDEN_FALL 1e-3
-#define FADED 1e-9
-#define MARKEDLY 0.25
+enum { REACH = 512 };               // how many of A's values of one size are looked at, each way
+enum { MOST_TRIED = 4 };            // of those, in full
+enum { MOST_FLOATS_QUANTISED = 8 }; // a quantiser that is spelled out has fewer
+#define SUDDEN_FALL 1e-3 // from one value to the next; no difference that fades shrinks so fast
+#define FADED 1e-9       // below this, a distance may fall to nothing by double's own rounding
 
 static void hold(Pairer *p, const Value *b, const Held *held)
 {
@@ -24,22 +23,12 @@ void walk_forget(Pairer *p)
     p->held.count = 0;
 }
 
-static void bind_operand(void *context, Value **use)
+static void hold_source(Pairer *p, const Value *b)
 {
-    Pairer *p = context;
-    if (entry_of(&p->b, *use)->stand_in)
-        hold(p, *use, entry_of(&p->b, *use)->stand_in);
+    if (entry_of(&p->b, b)->stand_in)
+        hold(p, b, entry_of(&p->b, b)->stand_in);
     else
-        side_hold_weight(&p->b.exact, *use);
-}
-
-static void execute(Pairer *p, const Node *node)
-{
-    node_each_use(node, bind_operand, p);
-    EACH (output, node->outputs)
-        if (*output)
-            hold(p, *output, NULL);
-    side_execute(&p->b, node, &p->result->arena);
+        side_hold_weight(&p->b.exact, b);
 }
 
 static bool is_at_hand(void *context, const Value *b)
@@ -51,35 +40,19 @@ static bool is_at_hand(void *context, const Value *b)
 void walk_compute(Pairer *p, const Value *b)
 {
     if (!b->producer || entry_of(&p->b, b)->partner) {
-        bind_operand(p, (Value **)&b);
+        hold_source(p, b);
         return;
     }
     Arena scratch = {0};
     Ancestry missing = tracer_find(&p->b.tracer, &scratch, b, is_at_hand, &p->b);
-    EACH (node, missing.nodes)
-        execute(p, *node);
-    arena_free(&scratch);
-}
-
-typedef struct Inherited {
-    const Side *side;
-    Stretch stretch;
-    bool all_paired;
-} Inherited;
-
-static void follow_operand(void *context, Value **use)
-{
-    Inherited *operands = context;
-    const Entry *entry = entry_of(operands->side, *use);
-    Stretch *stretch = &operands->stretch;
-    operands->all_paired &= entry->partner || !entry->is_outer;
-    stretch->cursor = MAX(stretch->cursor, entry->stretch.cursor);
-    stretch->length = MAX(stretch->length, entry->stretch.length);
-    stretch->floats = MAX(stretch->floats, entry->stretch.floats);
-    if (entry->varies && entry->stretch.missed) {
-        stretch->missed = true;
-        stretch->missed_by = fmax(stretch->missed_by, entry->stretch.missed_by);
+    EACH (node, missing.nodes) {
+        EACH_OPERAND (operand, *node)
+            hold_source(p, operand);
+        EACH_RESULT (result, *node)
+            hold(p, result, NULL);
+        side_execute(&p->b, *node, &p->result->arena);
     }
+    arena_free(&scratch);
 }
 
 static bool has_same_operand_names(const Pairer *p, const Node *a, const Node *b)
@@ -87,11 +60,9 @@ static bool has_same_operand_names(const Pairer *p, const Node *a, const Node *b
     if (!a || !b || !same(a->op, b->op) || a->args.count != b->args.count)
         return false;
     for (size_t i = 0; i < a->args.count; i++) {
-        const Arg *x = &a->args.items[i], *y = &b->args.items[i];
-        if (x->kind != ARG_VALUE || y->kind != ARG_VALUE || y->value->data)
-            continue;
-        const Value *partner = entry_of(&p->b, y->value)->partner;
-        if (!same(x->value->name, y->value->name) || (partner && partner != x->value))
+        const Value *x = operand_at(a, i), *y = operand_at(b, i),
+                    *partner = y ? entry_of(&p->b, y)->partner : NULL;
+        if (x && y && !y->data && (!same(x->name, y->name) || (partner && partner != x)))
             return false;
     }
     return true;
@@ -108,9 +79,10 @@ static bool is_mistaken_for_sibling(const Pairer *p, Pair pair)
            same(pair.a->producer->op, pair.b->producer->op);
 }
 
-static const Value *find_by_derivation(const Pairer *p, const Node *node, uint64_t derivation)
+static const Value *find_by_derivation(Pairer *p, const Node *node, uint64_t derivation)
 {
-    const Value *first = reference_find(p, derivation), *twin = first;
+    const Value *first = map_get(&p->by_derivation, digest_key(&p->arena, derivation)),
+                *twin = first;
     for (int tries = 0; twin && tries < REACH; tries++, twin = entry_of(&p->a, twin)->twin)
         if (!entry_of(&p->a, twin)->partner)
             return twin;
@@ -138,8 +110,8 @@ static void consider(const Pairer *p, Pair pair, const Sketch *sketch, Candidate
     if (candidate.distance > p->near || is_mistaken_for_sibling(p, pair))
         return;
     size_t place = place_of(&p->a, pair.a), count = p->a.model->graph->nodes.count + 1;
-    bool same_shape = shapes_equal(&held_by(&p->a, pair.a)->value.view.shape,
-                                   &held_by(&p->b, pair.b)->value.view.shape);
+    bool same_shape =
+        shapes_equal(shape_of(held_by(&p->a, pair.a)), shape_of(held_by(&p->b, pair.b)));
     if (pair.a != namesake_in_a(p, pair.b))
         candidate.handicap = 1 + MAX(place, b->stretch.cursor) - MIN(place, b->stretch.cursor) +
                              count * (!same_shape + 2 * (size_t)(a->partner != NULL));
@@ -191,7 +163,7 @@ static void pair_by_elements(Pairer *p, const Value *b)
     if (!holds_tensor(held_by(&p->b, b)))
         return;
     Entry *entry = entry_of(&p->b, b);
-    Sketch sketch = sketch_of_held(held_by(&p->b, b));
+    Sketch sketch = sketch_of(&held_by(&p->b, b)->value.view);
     bool can_vouch = can_vouch_for_stretch(entry, &sketch);
     entry->stretch.floats += sketch.is_float && entry->varies;
     if (!can_vouch)
@@ -219,29 +191,38 @@ static void pair_by_elements(Pairer *p, const Value *b)
         try_pair(p, (Pair){choice->value, b}, choice->distance);
 }
 
-void walk_weight(Pairer *p, const Value *weight)
-{
-    if (entry_of(&p->b, weight)->live && !entry_of(&p->b, weight)->partner)
-        pair_by_elements(p, weight);
-}
-
 static bool wants_partner(const Pairer *p, const Value *b)
 {
     return b && entry_of(&p->b, b)->live && !entry_of(&p->b, b)->partner;
 }
 
+void walk_weight(Pairer *p, const Value *weight)
+{
+    if (wants_partner(p, weight))
+        pair_by_elements(p, weight);
+}
+
 void walk_node(Pairer *p, const Node *node)
 {
-    Inherited operands = {&p->b, .all_paired = true};
-    node_each_use(node, follow_operand, &operands);
-    operands.stretch.length++;
-    bool may_be_unchanged = operands.all_paired && p->same_opsets, computed = false;
+    Stretch stretch = {.length = 1};
+    bool may_be_unchanged = p->same_opsets, computed = false;
+    EACH_OPERAND (operand, node) {
+        const Entry *entry = entry_of(&p->b, operand);
+        may_be_unchanged &= entry->partner || !entry->is_outer;
+        stretch.cursor = MAX(stretch.cursor, entry->stretch.cursor);
+        stretch.length = MAX(stretch.length, entry->stretch.length + 1);
+        stretch.floats = MAX(stretch.floats, entry->stretch.floats);
+        if (entry->varies && entry->stretch.missed) {
+            stretch.missed = true;
+            stretch.missed_by = fmax(stretch.missed_by, entry->stretch.missed_by);
+        }
+    }
     uint64_t derivation = may_be_unchanged ? side_derivation(&p->b, node) : 0;
     for (size_t position = 0; position < node->outputs.count; position++) {
         const Value *b = node->outputs.items[position];
         if (!wants_partner(p, b))
             continue;
-        entry_of(&p->b, b)->stretch = operands.stretch;
+        entry_of(&p->b, b)->stretch = stretch;
         const Value *a =
             may_be_unchanged ? find_by_derivation(p, node, digest_mix(derivation, position)) : NULL;
         if (a && !is_mistaken_for_sibling(p, (Pair){a, b})) {

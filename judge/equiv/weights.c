@@ -37,25 +37,15 @@ static bool are_mostly_one(const View *a, const View *b)
     return x.count > SKETCH_SIZE && !sketch_says_little(&x) && 2 * equal >= SKETCH_SIZE;
 }
 
-typedef struct Unshared {
-    const Side *side;
-    Arena *arena;
-    Values weights;
-} Unshared;
-
-static void note_weight(void *context, Value **use)
-{
-    Unshared *found = context;
-    if ((*use)->data && data_is_readable((*use)->data) && !entry_of(found->side, *use)->partner)
-        PUSH(found->arena, found->weights, *use);
-}
-
 static Values unshared_weights(const Side *side, const Course *course, Arena *arena)
 {
-    Unshared found = {side, arena};
+    Values weights = {0};
     EACH (node, course->nodes)
-        node_each_use(*node, note_weight, &found);
-    return found.weights;
+        EACH_OPERAND (operand, *node)
+            if (operand->data && data_is_readable(operand->data) &&
+                !entry_of(side, operand)->partner)
+                PUSH(arena, weights, operand);
+    return weights;
 }
 
 // A region that is not exact may owe that to the very elements that differ, if they differ little.

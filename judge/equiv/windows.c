@@ -18,7 +18,7 @@ static Data *doubled(Arena *arena, const View *view, const Literal *number)
     return data_copy(arena, &copy->view, view->dtype);
 }
 
-static bool is_unreached(const Literal *number, const Course *course, const Held *result)
+static bool is_unreached(const Literal *number, Course course, const Held *result)
 {
     Arena scratch = {0};
     Side *side = number->side;
@@ -34,14 +34,15 @@ static bool is_unreached(const Literal *number, const Course *course, const Held
         frame_bind(&side->replay, arg->value, &doubled(&scratch, view, number)->view,
                    arg->value->type.dtype ? arg->value->type.dtype : view->dtype);
     }
-    Held *changed = replay_result(side, course, REPLAY_EXACT, &(TrialSetup){0});
+    const Held *changed =
+        replay_run(side, &scratch, course, REPLAY_EXACT, &(TrialSetup){0}).ends[0];
     *arg = saved;
     if (arg->kind == ARG_VALUE)
         frame_drop(&side->replay, arg->value);
     bool is_same = holds_tensor(changed) && holds_tensor(result) &&
-                   shapes_equal(&changed->value.view.shape, &result->value.view.shape) &&
+                   shapes_equal(shape_of(changed), shape_of(result)) &&
                    held_error(side, changed, result) == 0;
-    held_assign(&changed, NULL);
+
     arena_free(&scratch);
     return is_same;
 }
@@ -58,22 +59,24 @@ static void add_window(Pairer *p, Pair pair, const Side *side, const Value *at, 
     PUSH(&p->arena, p->windows, ((SizeWindow){pair, at, size, is_in_a, !is_in_a}));
 }
 
-static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
-                    const Course *course)
+static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side, Course course)
 {
-    Held *result = NULL;
-    bool is_of_sizes = entry_of(side, course->ends.items[0])->depends == DEPENDS_ON_SIZES;
+    Arena scratch = {0};
+    const Held *result = NULL;
+    bool is_of_sizes = entry_of(side, course.ends.items[0])->depends == DEPENDS_ON_SIZES;
     EACH (number, survey->numbers) {
         double size = fabs(number->value);
         bool is_axis = node_is_among(number->node, "Shape");
         if (number->side != side || is_axis || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
             !(number->is_integer || (is_of_sizes && number->value > 0)))
             continue;
-        result = result ? result : replay_result(side, course, REPLAY_EXACT, &(TrialSetup){0});
+        result = result
+                     ? result
+                     : replay_run(side, &scratch, course, REPLAY_EXACT, &(TrialSetup){0}).ends[0];
         if (is_unreached(number, course, result))
             add_window(p, cut->pair, side, node_result(number->node), (Dim)size);
     }
-    held_assign(&result, NULL);
+    arena_free(&scratch);
 }
 
 static double largest_magnitude(const Pairer *p, const Cut *cut, const Survey *survey)
@@ -92,33 +95,18 @@ static double largest_magnitude(const Pairer *p, const Cut *cut, const Survey *s
 static void find_edges(Pairer *p, Pair pair)
 {
     Cut cut;
-    cut_at_positions(p, pair, &cut);
+    cut_near(p, pair, true, &cut);
     Survey survey = survey_of(p, &cut);
     survey.is_polynomial = false;
     Draws draws = {p, &cut, &survey};
     bool differs = false;
     while (!differs && !cut_is_lopsided(&cut) && draws_next(&draws))
-        differs = trial_run(p, &cut.route, &draws.trial).outcome == TRIAL_DIFFERS;
+        differs = trial_run(p, cut.route, &draws.trial).outcome == TRIAL_DIFFERS;
     if (differs)
         PUSH(&p->arena, p->windows,
              ((SizeWindow){pair, pair.b, (Dim)largest_magnitude(p, &cut, &survey), .in_b = true}));
     arena_free(&draws.arena);
     arena_free(&cut.arena);
-}
-
-typedef struct Finder {
-    Pairer *p;
-    Pair pair;
-} Finder;
-
-// Both graphs may test a size alike, and differ in what they do past it.
-static void find_gate(void *context, Value **use)
-{
-    Finder *f = context;
-    const Value *a = entry_of(&f->p->b, *use)->partner;
-    Dim gate = a ? entry_of(&f->p->a, a)->gate : 0;
-    if (gate >= SMALLEST_WINDOW && (double)gate < NO_WINDOW)
-        add_window(f->p, f->pair, &f->p->b, *use, gate);
 }
 
 static bool makes_dtype(const Course *course, DType dtype)
@@ -132,12 +120,11 @@ static bool makes_dtype(const Course *course, DType dtype)
 // Positions that only B keeps in few bits are right up to the last integer that those hold.
 static void find_narrow_positions(Pairer *p, const Cut *cut, const Node *node)
 {
-    const Value *to = node_result(node);
-    const Arg *from = node->args.items;
+    const Value *to = node_result(node), *from = operand_at(node, 0);
     DType dtype = to->type.dtype;
-    if (!node_is_among(node, "Cast to _to_copy") || !from || from->kind != ARG_VALUE ||
-        from->value->type.dtype == DTYPE_BOOL || entry_of(&p->b, to)->depends != DEPENDS_ON_SIZES ||
-        dtype_traits(dtype).bits > 16 || makes_dtype(&cut->route.a, dtype))
+    if (!node_is_among(node, "Cast to _to_copy") || !from || from->type.dtype == DTYPE_BOOL ||
+        entry_of(&p->b, to)->depends != DEPENDS_ON_SIZES || dtype_traits(dtype).bits > 16 ||
+        makes_dtype(&cut->route.a, dtype))
         return;
     bool rounds = dtype_is_float(dtype);
     double last = rounds ? 1 / format_unit(format_of(dtype)) : dtype_traits(dtype).largest;
@@ -147,14 +134,19 @@ static void find_narrow_positions(Pairer *p, const Cut *cut, const Node *node)
 
 void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
 {
-    if (!p->has_open_sizes)
+    if (!p->task->has_open_sizes)
         return;
     p->has_strides |= survey->has_strides;
-    find_in(p, cut, survey, &p->a, &cut->route.a);
-    find_in(p, cut, survey, &p->b, &cut->route.b);
-    Finder finder = {p, cut->pair};
+    find_in(p, cut, survey, &p->a, cut->route.a);
+    find_in(p, cut, survey, &p->b, cut->route.b);
     EACH (node, cut->route.b.nodes) {
-        node_each_use(*node, find_gate, &finder);
+        // Both graphs may test a size alike, and differ in what they do past it.
+        EACH_OPERAND (operand, *node) {
+            const Value *a = value_in_a(&p->b, operand);
+            Dim gate = a ? entry_of(&p->a, a)->gate : 0;
+            if (gate >= SMALLEST_WINDOW && (double)gate < NO_WINDOW)
+                add_window(p, cut->pair, &p->b, operand, gate);
+        }
         find_narrow_positions(p, cut, *node);
     }
     if (entry_of(&p->b, cut->pair.b)->depends == DEPENDS_ON_SIZES &&

@@ -278,3 +278,18 @@ def test_a_program_with_a_write_and_an_idle_input_equals_its_other_forms(tmp_pat
     # An export has neither the input nor the write, and that leaves the write unchecked.
     export = build(tmp_path / "b.onnx", "(float[4] i) => (float[4] y)", "y = Identity(i)", {})
     assert numeric(tmp_path / "a.pt2", export, status=3)["first"] is None
+
+
+def test_many_changed_weights_are_each_found_and_spoil_no_sound_rewrite(tmp_path):
+    """The search grows hastier with each finding. It must still wait for a softmax to be divided."""
+    layers = range(12)
+    weights = {f"w{i}": (16, 16) for i in layers} | {f"u{i}": (16, 16) for i in layers}
+    weights |= {"v": (16, 16), "last": np.array([-1])}
+    chain = " ".join(f"m{i} = MatMul(x{i}, {{0}}{i}) x{i + 1} = Sin(m{i})" for i in layers)
+    start = "x0 = Identity(x) " + chain
+    signature = "(float[8,16] x) => (float[8,16] y)"
+    fused = " p = Softmax(x12) o = MatMul(p, v) y = Sin(o)"
+    spelt = " e = Exp(x12) t = ReduceSum(e, last) n = MatMul(e, v) o = Div(n, t) y = Sin(o)"
+    a, b = pair(tmp_path, start.format("w") + fused, start.format("u") + spelt, weights, signature)
+    verdicts = {region["b"]: region["verdict"] for region in numeric(a, b, status=1)["regions"]}
+    assert verdicts == {f"m{i}": "wrong" for i in layers} | {"o": "ok"}
