@@ -1,3 +1,6 @@
+// Shape inference executes each node in MODE_SHAPES, and refines the types of its results by what
+// the frame then holds. So no operator has a shape rule apart from its formula. A node that fails
+// leaves its results as they were declared, and the walk goes on from those.
 #include "runtime/infer.h"
 
 #include "ir/autodeploy/autodeploy.h"
@@ -7,8 +10,6 @@ typedef struct Inferrer {
     Frame frame;
     Inference options;
 } Inferrer;
-
-static void infer_graph(Inferrer *in, const Graph *graph);
 
 static void update_type(Inferrer *in, Value *value)
 {
@@ -29,18 +30,8 @@ static void update_type(Inferrer *in, Value *value)
         in->options.on_change(in->options.context, value, &before);
 }
 
-static void infer_region(void *context, Arg *arg)
-{
-    if (arg->kind == ARG_REGION)
-        infer_graph(context, arg->region);
-}
-
 static void infer_graph(Inferrer *in, const Graph *graph)
 {
-    // Only the main graph is long enough to be worth freeing as it goes.
-    Arena scratch = {0};
-    const Model *model = in->frame.model;
-    const Node **last_uses = graph == model->graph ? graph_last_uses(&scratch, model, graph) : NULL;
     EACH (node, graph->nodes) {
         Error failure = {0};
         Outcome outcome = frame_execute(&in->frame, *node, &failure);
@@ -48,14 +39,13 @@ static void infer_graph(Inferrer *in, const Graph *graph)
             in->options.on_failure(in->options.context, *node, outcome == OUTCOME_INVALID,
                                    failure.text);
         if (outcome == OUTCOME_DONE)
-            EACH (output, (*node)->outputs)
-                if (*output)
-                    update_type(in, *output);
-        node_each_arg(*node, infer_region, in);
-        if (last_uses)
-            frame_drop_finished(&in->frame, *node, last_uses);
+            EACH_RESULT (result, *node)
+                update_type(in, result);
+        EACH_ARG (arg, *node)
+            if (arg->kind == ARG_REGION)
+                infer_graph(in, arg->region);
+        frame_leave_node(&in->frame, *node);
     }
-    arena_free(&scratch);
 }
 
 void model_infer_types(Model *model, const Backend *backend, Inference options)

@@ -1,3 +1,7 @@
+// Sizes are given by binding symbols, and then substituting them in the shape of every value.
+//
+// A made-up element is a hash of the seed, the input's name and the element's place. So it is the
+// same on any machine, and in any model that has an input of that name.
 #include "runtime/inputs.h"
 
 #include "runtime/infer.h"
@@ -15,9 +19,7 @@ typedef struct Binder {
 
 static void bind(Binder *b, Dim symbol, Dim size)
 {
-    Text name = {0};
-    dim_print(&name, &b->model->symbols, symbol);
-    map_put(&b->arena, &b->sizes, text_finish(&name, &b->arena),
+    map_put(&b->arena, &b->sizes, dim_formula(&b->model->symbols, symbol),
             arena_copy(&b->arena, &size, sizeof size));
 }
 
@@ -30,24 +32,17 @@ static Dim size_of_symbol(void *context, const char *name)
     return size ? *size : dim_parse(&b->model->symbols, name, &itself) ? itself : DIM_UNKNOWN;
 }
 
-static void substitute(Binder *b, const Values *values)
+static void substitute(Binder *b)
 {
-    EACH (value, *values) {
-        Shape *shape = *value ? &(*value)->type.shape : &(Shape){0};
-        for (int axis = 0; axis < shape->rank; axis++) {
-            if (dim_is_known(shape->dims[axis]))
-                continue;
-            Dim dim = dim_substitute(&b->model->symbols, shape->dims[axis], size_of_symbol, b);
-            shape->dims[axis] = dim_is_known(dim) && dim < 0 ? DIM_UNKNOWN : dim;
-        }
-    }
-}
-
-static void substitute_in_graph(void *context, Graph *graph)
-{
-    substitute(context, &graph->inputs);
-    EACH (node, graph->nodes)
-        substitute(context, &(*node)->outputs);
+    EACH_GRAPH (graph, b->model)
+        EACH_VALUE (value, graph)
+            for (int axis = 0; axis < value->type.shape.rank; axis++) {
+                Dim *dim = &value->type.shape.dims[axis];
+                if (dim_is_known(*dim))
+                    continue;
+                Dim size = dim_substitute(&b->model->symbols, *dim, size_of_symbol, b);
+                *dim = dim_is_known(size) && size < 0 ? DIM_UNKNOWN : size;
+            }
 }
 
 static void apply_shape(Binder *b, const NamedShape *given, Error *error)
@@ -77,16 +72,14 @@ bool model_apply_sizes(Model *model, const Sizes *sizes, Error *error)
     Binder b = {.model = model};
     EACH (given, sizes->dims)
         bind(&b, dim_named(&model->symbols, given->name), given->size);
-    model_each_graph(model, substitute_in_graph, &b);
-    EACH (given, sizes->dims) {
-        Text name = {0};
-        dim_print(&name, &model->symbols, dim_named(&model->symbols, given->name));
-        if (!map_get(&b.seen, text_finish(&name, &b.arena)))
+    substitute(&b);
+    EACH (given, sizes->dims)
+        if (!map_get(&b.seen,
+                     dim_formula(&model->symbols, dim_named(&model->symbols, given->name))))
             error_set(error, "it has no size named '%s'", given->name);
-    }
     EACH (given, sizes->shapes)
         apply_shape(&b, given, error);
-    model_each_graph(model, substitute_in_graph, &b);
+    substitute(&b);
     arena_free(&b.arena);
     return !error->failed || FAIL_AT(error, "%s", model->path);
 }

@@ -1,3 +1,6 @@
+// The share of a walk that is done, by work and not by nodes, since one matrix product may outweigh
+// a hundred others. The work of each node is estimated once, and only if a watcher asks. Within a
+// node the record's meter counts what has been computed.
 #include "runtime/pace.h"
 
 #define COST_OF_A_NODE 2000.0 // in elements
@@ -25,14 +28,13 @@ static double *estimate_work(const Pace *pace)
     shapes.meter = &meter;
     EACH (input, graph->inputs)
         frame_share(&shapes, *input, pace->frame->held[(*input)->id]);
-    const Node **last_uses = graph_last_uses(&shapes.arena, model, graph);
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
         if (!pace->needed || node_has_marked_result(node, pace->needed))
             frame_execute(&shapes, node, &(Error){0});
         meter.work += COST_OF_A_NODE;
         before[i + 1] = is_put_off(pace, &shapes, node) ? before[i] : meter.work;
-        frame_drop_finished(&shapes, node, last_uses);
+        frame_leave_node(&shapes, node);
     }
     frame_close(&shapes);
     return before;

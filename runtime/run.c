@@ -1,3 +1,5 @@
+// One walk over the main graph in MODE_VALUES: bind the inputs and any weights that come with them,
+// execute the nodes that the wanted values need, and copy those out in their own dtypes.
 #include "runtime/run.h"
 
 #include "runtime/inputs.h"
@@ -50,22 +52,27 @@ static const View *converted(Arena *arena, const View *view, DType dtype)
     return &data->view;
 }
 
-bool frame_bind_given(Frame *frame, const Value *value, const TensorSet *inputs, Error *error)
+static bool bind_to_data(Frame *frame, const Value *value, const Data *data, const char *path,
+                         Error *error)
 {
-    const Data *data = tensor_set_find(inputs, value->name);
-    if (!data)
-        return value->data ||
-               FAIL(error, "%s: it has no tensor named '%s', which is an input of %s", inputs->path,
-                    value->name, frame->model->path);
     DType dtype = value->type.dtype ? value->type.dtype : data->view.dtype;
     bool is_complex = dtype_is_complex(dtype) && data->view.dtype == dtype && data->view.base;
     if (!is_complex && (!dtype_is_real(dtype) || !data_is_readable(data)))
         error_set(error, "its '%s' is %s, which cannot be taken as %s", value->name,
                   dtype_name(data->view.dtype), dtype_name(dtype));
     if (error->failed || !input_accepts(frame->model, value, data, error))
-        return FAIL_AT(error, "%s", inputs->path);
+        return FAIL_AT(error, "%s", path);
     frame_bind(frame, value, converted(&frame->arena, &data->view, dtype), dtype);
     return true;
+}
+
+bool frame_bind_given(Frame *frame, const Value *value, const TensorSet *inputs, Error *error)
+{
+    const Data *data = tensor_set_find(inputs, value->name);
+    if (data)
+        return bind_to_data(frame, value, data, inputs->path, error);
+    return value->data || FAIL(error, "%s: it has no tensor named '%s', which is an input of %s",
+                               inputs->path, value->name, frame->model->path);
 }
 
 // Adds them to `results`, unless that is NULL.
@@ -81,16 +88,6 @@ static bool bind_inputs(Frame *frame, const TensorSet *inputs, TensorSet *result
 static Data *state_of(Frame *frame, const Value *buffer, const TensorSet *inputs)
 {
     return tensor_set_find(inputs, arena_format(&frame->arena, STATE_PREFIX "%s", buffer->label));
-}
-
-static bool bind_to_data(Frame *frame, const Value *weight, Data *data, const char *path,
-                         Error *error)
-{
-    TensorSet given = {.path = path};
-    tensor_set_add(&given, weight->name, data);
-    bool bound = frame_bind_given(frame, weight, &given, error);
-    tensor_set_free(&given);
-    return bound;
 }
 
 // The inputs may have a buffer as their step found it, or a weight that the model lacks.
@@ -115,7 +112,6 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
     bool *needed = NEW_ARRAY(&frame->arena, bool, model->value_count);
     values_mark(&graph->outputs, needed);
     graph_mark_sources(graph, needed);
-    const Node **last_uses = graph_last_uses(&frame->arena, model, graph);
     Pace *pace = NEW(&frame->arena, Pace);
     pace_start(pace, frame, everything ? NULL : needed);
     EACH (node, graph->nodes) {
@@ -124,11 +120,10 @@ static bool run_graph(Frame *frame, const TensorSet *inputs, bool everything, Te
             everything ? node_result(*node) != NULL : node_has_marked_result(*node, needed);
         if (wanted && frame_execute(frame, *node, error) != OUTCOME_DONE)
             return FAIL_AT(error, "%s: %s", model->path, node_text(&frame->arena, *node));
-        EACH (output, (*node)->outputs)
-            if (everything && *output && is_tensor(frame, *output) &&
-                !keep(frame, *output, results, error))
+        EACH_RESULT (result, *node)
+            if (everything && is_tensor(frame, result) && !keep(frame, result, results, error))
                 return false;
-        frame_drop_finished(frame, *node, last_uses);
+        frame_leave_node(frame, *node);
     }
     EACH (output, graph->outputs)
         keep(frame, *output, results, error);

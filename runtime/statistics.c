@@ -1,3 +1,6 @@
+// Plain passes over a tensor's tiles: one counts and finds the bounds, one takes the mean, and one
+// the deviation about that mean, so that nothing cancels. Bounds are compared as cells, so an
+// integer that no double holds stays exact.
 #include "runtime/statistics.h"
 
 #include "ir/base/arena.h"

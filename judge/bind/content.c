@@ -239,13 +239,12 @@ static void visit_graph(ContentSearch *s)
     EACH (weight, graph->weights)
         matcher_bind(m, &s->frame, *weight);
     const bool *is_needed = values_to_compute(s);
-    const Node **last_uses = graph_last_uses(&s->frame.arena, m->model, graph);
     EACH (node, graph->nodes) {
         if (node_has_marked_result(*node, is_needed))
             frame_execute(&s->frame, *node, &(Error){0});
         EACH_RESULT (result, *node)
             visit(s, result);
-        frame_drop_finished(&s->frame, *node, last_uses);
+        frame_leave_node(&s->frame, *node);
     }
     frame_close(&s->frame);
 }

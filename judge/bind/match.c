@@ -119,7 +119,6 @@ static void find_shapes(Matcher *m)
     m->shapes = NEW_ARRAY(&m->scratch, Shape, m->model->value_count);
     EACH (input, graph->inputs)
         matcher_bind(m, &frame, *input);
-    const Node **last_uses = graph_last_uses(&frame.arena, m->model, graph);
     EACH (node, graph->nodes) {
         frame_execute(&frame, *node, &(Error){0});
         EACH_RESULT (result, *node) {
@@ -127,7 +126,7 @@ static void find_shapes(Matcher *m)
             m->shapes[result->id] =
                 held && held->kind == HOLDS_TENSOR ? held->value.view.shape : result->type.shape;
         }
-        frame_drop_finished(&frame, *node, last_uses);
+        frame_leave_node(&frame, *node);
     }
     frame_close(&frame);
 }

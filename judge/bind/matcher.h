@@ -2,8 +2,8 @@
 #pragma once
 
 #include "judge/bind/match.h"
+#include "judge/compare/sketch.h"
 #include "runtime/interpreter/frame.h"
-#include "runtime/sketch.h"
 
 // A key that no name has placed, with what is known of where it belongs.
 typedef struct Claim {

@@ -8,8 +8,8 @@
 #include "ir/ancestry.h"
 #include "ir/base/json.h"
 #include "judge/check/walk.h"
+#include "judge/compare/sketch.h"
 #include "runtime/interpreter/frame.h"
-#include "runtime/sketch.h"
 #include "runtime/tensor/noise.h"
 
 // Each rounding to codes has ties, which spread. A span with more is undecided throughout, and it

@@ -4,9 +4,9 @@
 
 #include "ir/ancestry.h"
 #include "ir/walk.h"
+#include "judge/compare/sketch.h"
 #include "judge/equiv/equiv.h"
 #include "runtime/interpreter/frame.h"
-#include "runtime/sketch.h"
 
 #include <inttypes.h>
 

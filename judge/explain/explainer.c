@@ -57,7 +57,7 @@ static Outcome profile_node(void *context, size_t place, Error *error)
         const Held *held = *output && outcome == OUTCOME_DONE ? frame->held[(*output)->id] : NULL;
         double size = held ? (double)shape_count(&held->value.view.shape) : 0;
         profile.cost += size;
-        ex->elements += !held || !held->recipe ? size : frame->is_lazy ? 0 : INFINITY;
+        ex->elements += !held || !held->deferred ? size : frame->is_lazy ? 0 : INFINITY;
     }
     profile.cost = COST_OF_A_NODE + profile.cost * (ex->subgraph.sample ? COST_OF_A_SAMPLE : 1);
     ex->effort += frame->is_lazy ? COST_OF_A_NODE : COST_OF_A_BUDGET * profile.cost;

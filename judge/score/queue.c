@@ -126,7 +126,7 @@ static void start_key(ScoreQueue *q, QueuedKey *k)
     }
     trial_begin(&k->trial, q->replayer->standings, &q->frame, value);
     trial_score(&k->trial);
-    k->trial.eval.record.readings = NULL; // all else that is asked of it is wanted at once
+    k->trial.eval.record.readback = NULL; // all else that is asked of it is wanted at once
 }
 
 // NULL if the user gave no tolerance for the value.
@@ -176,7 +176,7 @@ static void go_on_from_capture(ScoreQueue *q, const Value *value)
 static void take_key(ScoreQueue *q, QueuedKey *k, bool lost_constant)
 {
     const Value *value = k->key->value;
-    assert(!q->frame.readings && !q->batch.readings.count);
+    assert(!q->frame.readback && !q->batch.readback.count);
     if (is_stale(q, value))
         start_key(q, k);
     enter_in_standing(q, k);
@@ -321,7 +321,7 @@ void queue_add(ScoreQueue *q, const Node *node, const Node *next)
     QueuedNode *queued = NEW(&q->batch.arena, QueuedNode);
     queued->node = node;
     PUSH(&q->batch.arena, q->batch.nodes, queued);
-    q->frame.readings = &q->batch.readings;
+    q->frame.readback = &q->batch.readback;
     compute_node(q, queued);
     if (next && q->frame.backend->host) {
         EACH_OPERAND (operand, next)
@@ -331,21 +331,21 @@ void queue_add(ScoreQueue *q, const Node *node, const Node *next)
     }
     EACH_RESULT (result, node)
         score_ahead(q, queued, result);
-    q->frame.readings = NULL;
+    q->frame.readback = NULL;
 }
 
 bool queue_is_full(const ScoreQueue *q)
 {
     const Backend *backend = q->frame.backend;
     return q->batch.nodes.count >= (backend->host ? MOST_NODES_IN_A_BATCH : 1) ||
-           q->batch.readings.count == MAX_READINGS || backend_failed(backend) ||
+           q->batch.readback.count == MAX_READBACK_SCORES || backend_failed(backend) ||
            q->batch.bytes >=
                MOST_BLOCKS_IN_A_BATCH * (double)backend->block_elements * sizeof(Cell);
 }
 
 void queue_read(ScoreQueue *q)
 {
-    q->batch.is_void = !readings_fetch(&q->batch.readings);
+    q->batch.is_void = !readback_fetch(&q->batch.readback);
 }
 
 static void take_node(ScoreQueue *q, QueuedNode *queued, bool is_computed_again)
@@ -378,7 +378,7 @@ void queue_take_again(ScoreQueue *q)
 
 void queue_end_batch(ScoreQueue *q)
 {
-    assert(!q->batch.readings.room.buffer);
+    assert(!q->batch.readback.room.buffer);
     arena_free(&q->batch.arena);
     q->batch = (Batch){q->batch.number + 1};
 }

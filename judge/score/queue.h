@@ -30,7 +30,7 @@ typedef enum Onward { ONWARD_FROM_CAPTURE, ONWARD_FROM_OWN_VALUE } Onward;
 typedef struct Batch {
     size_t number; // counts from 1
     Arena arena;
-    Readings readings;
+    Readback readback;
     VEC(struct QueuedNode *) nodes;
     size_t taken;
     double bytes; // that its values hold on the device

@@ -200,7 +200,7 @@ static void narrow_trial(Trial *trial, const Box *sample)
 void trial_of_replay(Trial *trial, Span *span)
 {
     trial_begin(trial, span->replayer->standings, &span->replayer->frame, span->value);
-    span->seen.terms |= trial->eval.terms;
+    span->seen.terms |= trial->eval.seen.terms;
     trial->span = span;
     trial->is_sample = span->is_sampled;
 }

@@ -1,3 +1,5 @@
+// The host as a backend. A launch takes one of the fast paths if that suits its arguments, and
+// otherwise runs the kernel's portable body for each item, on a pool of threads.
 #include "runtime/cpu/cpu.h"
 
 #include "ir/base/arena.h"

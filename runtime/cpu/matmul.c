@@ -121,7 +121,7 @@ static void square_in_place(Panel panel)
 
 // In float32, at twice the speed, unless a term would leave its range.
 static void add_squares(const PanelLoops *loops, Panel left, Panel right, double *sums,
-                        Extent extent)
+                        PanelSize extent)
 {
     Range a = square_to_floats(left), b = square_to_floats(right);
     if (MIN(a.least, b.least) > 1e-37 && (double)a.least * b.least > 1e-37 &&
@@ -176,7 +176,7 @@ static void multiply_block(Workspace *w, const Slab *slab, Block block)
               right = {w->right, w->right_squares, RIGHT_STRIDE, step, width};
         pack(left, &args->left, (Block){block.batch, block.row, k, block.rows, step});
         pack(right, &args->right, (Block){block.batch, k, block.column, step, block.columns});
-        Extent extent = {block.rows, step, block.columns};
+        PanelSize extent = {block.rows, step, block.columns};
         if (args->squares)
             add_squares(slab->loops, left, right, w->sums, extent);
         else

@@ -10,15 +10,15 @@
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot have them
 #define PANEL_LOOP(name, Real, bytes, vectors)                                                  \
-    static void name(const Real *left, const Real *right, double *sums, Extent extent)          \
+    static void name(const Real *left, const Real *right, double *sums, PanelSize size)          \
     {                                                                                           \
         enum { LANES = (bytes) / sizeof(Real), WIDTH = LANES * (vectors) };                     \
         typedef Real Vector __attribute__((vector_size(bytes)));                                \
         typedef double Sums __attribute__((vector_size(LANES * sizeof(double)), aligned(16)));  \
-        for (ptrdiff_t column = 0; column < extent.columns; column += WIDTH)                    \
-            for (ptrdiff_t row = 0; row < extent.rows; row += PATCH_ROWS) {                     \
+        for (ptrdiff_t column = 0; column < size.columns; column += WIDTH)                    \
+            for (ptrdiff_t row = 0; row < size.rows; row += PATCH_ROWS) {                     \
                 Vector patch[PATCH_ROWS][vectors] = {{{0}}};                                    \
-                for (ptrdiff_t k = 0; k < extent.depth; k++) {                                  \
+                for (ptrdiff_t k = 0; k < size.depth; k++) {                                  \
                     const Vector *factors = (const Vector *)(right + k * RIGHT_STRIDE + column);\
                     UNROLLED for (int i = 0; i < PATCH_ROWS; i++)                               \
                         UNROLLED for (int j = 0; j < (vectors); j++)                            \

@@ -11,16 +11,16 @@ enum { PATCH_ROWS = 6, PATCH_COLUMNS = 64 };
 enum { PANEL_ROWS = 43 * PATCH_ROWS, PANEL_DEPTH = 128, PANEL_COLUMNS = 4 * PATCH_COLUMNS };
 enum { LEFT_STRIDE = PANEL_DEPTH + 16, RIGHT_STRIDE = PANEL_COLUMNS + 16 };
 
-typedef struct Extent {
+typedef struct PanelSize {
     int rows, depth, columns;
-} Extent;
+} PanelSize;
 
 // Each function adds left × right to `sums`, whose stride is that of `right`. It works on whole
-// patches, and so may read and write past the extent. All are aligned to a cache line.
+// patches, and so may read and write past the size. All are aligned to a cache line.
 typedef struct PanelLoops {
     bool (*is_supported)(void);
-    void (*of_doubles)(const double *left, const double *right, double *sums, Extent extent);
-    void (*of_floats)(const float *left, const float *right, double *sums, Extent extent);
+    void (*of_doubles)(const double *left, const double *right, double *sums, PanelSize size);
+    void (*of_floats)(const float *left, const float *right, double *sums, PanelSize size);
 } PanelLoops;
 
 // The fastest is first, and the last runs anywhere.

@@ -45,10 +45,8 @@ static void reduce_rows(void *context, int64_t begin, int64_t end)
 
 void cpu_reduce(const ReduceArgs *args, int64_t items, int threads)
 {
-    ReduceArgs merged = *args;
-    merged.rows.input = view_coalesced(args->rows.input);
     parallel_for(threads, items, 1 + WORTH_A_THREAD / MAX(1, args->rows.width), reduce_rows,
-                 &merged);
+                 (void *)args);
 }
 
 // Scores a tile in which everything is finite and passes, as nearly all do. False for any other.
@@ -110,10 +108,10 @@ static void score_range(void *context, int64_t begin, int64_t end)
 
 void cpu_score(const ScoreArgs *args, int threads)
 {
-    ScoreArgs merged = score_coalesced(args);
+    ScoreArgs by_runs = *args;
     int64_t count = (args->count + WORTH_A_THREAD - 1) / WORTH_A_THREAD;
-    Score *parts = merged.scores = memory_resize(NULL, (size_t)count * sizeof(Score));
-    parallel_for(threads, args->count, WORTH_A_THREAD, score_range, &merged);
+    Score *parts = by_runs.scores = memory_resize(NULL, (size_t)count * sizeof(Score));
+    parallel_for(threads, args->count, WORTH_A_THREAD, score_range, &by_runs);
     *args->scores = (Score){.threshold = args->threshold};
     for (int64_t i = 0; i < count; i++)
         score_merge(args->scores, &parts[i]);

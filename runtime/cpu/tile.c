@@ -1,3 +1,5 @@
+// Loading and storing a run of a view's elements as cells. The run is taken a row at a time, so
+// that each part is one strided loop, which for the usual dtypes the compiler vectorises.
 #include "ir/base/arena.h"
 #include "runtime/cpu/fast_paths.h"
 

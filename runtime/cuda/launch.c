@@ -44,7 +44,7 @@ static RowArgs lane_results(const RowArgs *first, bool rows_are_adjacent, Cell *
         results.strides[0] = 1;
         results.strides[1] = first->rows;
     }
-    return (RowArgs){results, first->rows, first->lanes, 1, output};
+    return (RowArgs){view_coalesced(results), first->rows, first->lanes, 1, output};
 }
 
 static bool has_adjacent_rows(const RowArgs *rows)
@@ -58,7 +58,6 @@ static bool has_adjacent_rows(const RowArgs *rows)
 static bool reduce(Gpu *gpu, ReduceArgs args)
 {
     RowArgs *rows = &args.rows;
-    rows->input = view_coalesced(rows->input);
     rows->lanes = lanes_for(rows->width);
     args.rows_are_adjacent = has_adjacent_rows(rows);
     if (rows->lanes == 1)
@@ -76,7 +75,6 @@ static bool reduce(Gpu *gpu, ReduceArgs args)
 
 static bool scan(Gpu *gpu, RowArgs rows)
 {
-    rows.input = view_coalesced(rows.input);
     rows.lanes = lanes_for(rows.width);
     if (rows.lanes == 1)
         return gpu_run(gpu, DEVICE_SCAN, &(ScanArgs){rows}, rows.rows);
@@ -101,7 +99,6 @@ static bool sort(Gpu *gpu, RowArgs rows)
         stages++;
     // The stages write to these in turn, and the last to the first.
     Cell *targets[] = {rows.output, pool_take(gpu, cell_bytes(items))};
-    rows.input = view_coalesced(rows.input);
     MergeRunsArgs args = {rows, 1};
     bool done = targets[1] != NULL;
     for (; done && stages-- > 0; args.length *= 2) {
@@ -120,7 +117,7 @@ static bool scatter(Gpu *gpu, const ScatterArgs *args, int64_t rows)
         return gpu_run(gpu, DEVICE_SCATTER, args, rows);
     Cell *order = pool_take(gpu, cell_bytes(rows * width));
     bool done =
-        order && sort(gpu, (RowArgs){args->indices, rows, width, 1, order}) &&
+        order && sort(gpu, (RowArgs){view_coalesced(args->indices), rows, width, 1, order}) &&
         gpu_run(gpu, DEVICE_SCATTER_SORTED, &(SortedScatterArgs){*args, order}, rows * width);
     pool_return(gpu, order, cell_bytes(rows * width));
     return done;
@@ -142,7 +139,7 @@ static bool merge_scores(Gpu *gpu, const Score *parts, int64_t count, Score *tot
 
 static bool score(Gpu *gpu, const ScoreArgs *args)
 {
-    ScoreArgs shared = score_coalesced(args);
+    ScoreArgs shared = *args;
     shared.lanes = MIN(lanes_for(args->count), MOST_SCORE_LANES);
     if (shared.lanes == 1)
         return gpu_run(gpu, DEVICE_SCORE, &shared, 1);

@@ -1,3 +1,5 @@
+// Loading the driver and cuBLAS with dlopen, and putting their failures into words. Neither is
+// linked, so one program runs with a GPU and without.
 #include "runtime/cuda/libraries.h"
 
 #include <dlfcn.h>

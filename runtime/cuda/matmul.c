@@ -50,10 +50,11 @@ static bool widen(Gpu *gpu, View source, bool squares, bool may_transpose, Facto
         source = view_with_axes_swapped(source, m, m + 1);
     int64_t count = shape_count(&source.shape);
     factor->widened_bytes = (size_t)count * sizeof(Cell);
-    MapArgs map = {view_packed(pool_take(gpu, factor->widened_bytes), DTYPE_F64, &source.shape),
-                   {source},
-                   {{.function = FN_LOAD}, {.function = FN_MUL, .slot = 1}},
-                   squares ? 2 : 1};
+    MapArgs map = {
+        view_packed(pool_take(gpu, factor->widened_bytes), DTYPE_F64, &(Shape){1, {count}}),
+        {view_coalesced(source)},
+        {{.function = FN_LOAD}, {.function = FN_MUL, .slot = 1}},
+        squares ? 2 : 1};
     int64_t lines = source.shape.dims[m], length = source.shape.dims[m + 1];
     factor->matrices = (Matrices){(double *)map.output.base, lines * length,
                                   transposes ? 1 : length, transposes ? length : 1};

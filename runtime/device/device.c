@@ -1,3 +1,5 @@
+// Opening a GPU, and running a job on it. A GPU is used only after it has passed its self-test. Its
+// failure voids the whole job, which then either runs again on the host or is an error.
 #include "runtime/device/device.h"
 
 const Backend *device_open(int ordinal, const Backend *host, const Warnings *warnings, Error *error)

@@ -1,3 +1,8 @@
+// Executing one node. Its operands are taken from the frame as tensors, its adapter states a
+// formula in a new evaluation, and the results are computed or deferred, and then held.
+//
+// Nothing of an evaluation outlasts its node but the shares that the frame holds. A walk drops
+// those after their last use, so its memory follows the width of the graph and not its length.
 #include "runtime/interpreter/frame.h"
 
 #include "runtime/interpreter/node_rules.h"
@@ -34,7 +39,7 @@ Eval frame_eval(Frame *frame)
                              .symbols = &frame->model->symbols,
                              .mirrors = &frame->mirrors,
                              .meter = frame->meter,
-                             .readings = frame->readings,
+                             .readback = frame->readback,
                              .shapes_only = frame->rules.mode == MODE_SHAPES},
                   .rules = frame->rules,
                   .is_lazy = frame->is_lazy};
@@ -159,17 +164,17 @@ static void hold_results(Frame *frame, Call *call)
         }
 }
 
-static void observe(Observations *seen, const Eval *e)
+static void observe(Observations *seen, const Observations *more)
 {
-    seen->lost_constant |= e->lost_constant;
-    seen->empty_rows += e->empty_rows;
-    seen->narrow.terms += e->narrow.terms;
-    seen->narrow.products += e->narrow.products;
-    seen->lowerings |= e->lowerings;
-    seen->terms |= e->terms;
-    if (e->smallest_lookup &&
-        (!seen->smallest_lookup || e->smallest_lookup < seen->smallest_lookup))
-        seen->smallest_lookup = e->smallest_lookup;
+    seen->lost_constant |= more->lost_constant;
+    seen->empty_rows += more->empty_rows;
+    seen->narrow.terms += more->narrow.terms;
+    seen->narrow.products += more->narrow.products;
+    seen->lowerings |= more->lowerings;
+    seen->terms |= more->terms;
+    if (more->smallest_lookup &&
+        (!seen->smallest_lookup || more->smallest_lookup < seen->smallest_lookup))
+        seen->smallest_lookup = more->smallest_lookup;
 }
 
 Outcome frame_execute(Frame *frame, const Node *node, Error *error)
@@ -177,7 +182,7 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     Eval e = frame_eval(frame);
     Call call = {.e = &e, .frame = frame, .node = node};
     if (frame->depth == 0)
-        frame->inner_steps = 0;
+        frame->inner_nodes = 0;
     const View *known = frame->known_results.of
                             ? frame->known_results.of(frame->known_results.context, node)
                             : NULL;
@@ -189,7 +194,7 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     call_lower(&call);
     if (!eval_failed(&e))
         hold_results(frame, &call);
-    observe(&frame->seen, &e);
+    observe(&frame->seen, &e.seen);
     Outcome outcome = !eval_failed(&e)                     ? OUTCOME_DONE
                       : e.unsupported || e.lacks_parameter ? OUTCOME_UNSUPPORTED
                                                            : OUTCOME_INVALID;
@@ -199,39 +204,16 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     return outcome;
 }
 
-typedef struct UseWalk {
-    Frame *frame;
-    const Node *node;
-    const Node **last_uses;
-} UseWalk;
-
-static void each_value_of(UseWalk *walk, void (*on_use)(void *, Value **),
-                          void (*on_result)(void *, Value **))
-{
-    node_each_use(walk->node, on_use, walk);
-    EACH (output, walk->node->outputs)
-        if (*output)
-            on_result(walk, output);
-}
-
-static void note_making(void *context, Value **made)
-{
-    UseWalk *walk = context;
-    walk->last_uses[(*made)->id] = walk->node;
-}
-
-static void note_use(void *context, Value **use)
-{
-    UseWalk *walk = context;
-    if (walk->last_uses[(*use)->id])
-        note_making(walk, use);
-}
-
 // `last_uses` starts empty.
 static void find_last_uses(const Graph *graph, const Node **last_uses)
 {
-    EACH (node, graph->nodes)
-        each_value_of(&(UseWalk){.node = *node, .last_uses = last_uses}, note_use, note_making);
+    EACH (node, graph->nodes) {
+        EACH_OPERAND (operand, *node)
+            if (last_uses[operand->id])
+                last_uses[operand->id] = *node;
+        EACH_RESULT (result, *node)
+            last_uses[result->id] = *node;
+    }
     EACH (output, graph->outputs)
         last_uses[(*output)->id] = NULL;
 }
@@ -243,48 +225,41 @@ const Node **graph_last_uses(Arena *arena, const Model *model, const Graph *grap
     return last_uses;
 }
 
-static void drop_if_finished(void *context, Value **use)
-{
-    UseWalk *walk = context;
-    if (walk->last_uses[(*use)->id] == walk->node)
-        frame_drop(walk->frame, *use);
-}
-
+// Without `last_uses`, it drops every operand and result.
 void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last_uses)
 {
-    each_value_of(&(UseWalk){frame, node, (const Node **)last_uses}, drop_if_finished,
-                  drop_if_finished);
-}
-
-static void drop(void *context, Value **value)
-{
-    frame_drop(((UseWalk *)context)->frame, *value);
+    EACH_OPERAND (operand, node)
+        if (!last_uses || last_uses[operand->id] == node)
+            frame_drop(frame, operand);
+    EACH_RESULT (result, node)
+        if (!last_uses || last_uses[result->id] == node)
+            frame_drop(frame, result);
 }
 
 void frame_drop_nodes(Frame *frame, const Nodes *nodes)
 {
     EACH (node, *nodes)
-        each_value_of(&(UseWalk){frame, *node}, drop, drop);
+        frame_drop_finished(frame, *node, NULL);
 }
 
-static void note_graph(void *context, Graph *graph)
+// A graph sees the values of those around it, so each is taken alone and then copied to the rest.
+static const Node **last_uses_in_each_graph(Arena *arena, const Model *model)
 {
-    const Node **all = ((Frame *)context)->last_uses,
-               **own = all + ((Frame *)context)->model->value_count;
-    find_last_uses(graph, own);
-    EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output) {
-                all[(*output)->id] = own[(*output)->id];
-                own[(*output)->id] = NULL;
-            }
-}
-
-void frame_drop_finished_in_region(Frame *frame, const Node *node)
-{
-    if (!frame->last_uses) { // the second half is room for one graph at a time
-        frame->last_uses = NEW_ARRAY(&frame->arena, const Node *, 2 * frame->model->value_count);
-        model_each_graph(frame->model, note_graph, frame);
+    const Node **all = NEW_ARRAY(arena, const Node *, 2 * model->value_count),
+               **own = all + model->value_count;
+    EACH_GRAPH (graph, model) {
+        find_last_uses(graph, own);
+        EACH_VALUE (value, graph) {
+            all[value->id] = own[value->id];
+            own[value->id] = NULL;
+        }
     }
+    return all;
+}
+
+void frame_leave_node(Frame *frame, const Node *node)
+{
+    if (!frame->last_uses)
+        frame->last_uses = last_uses_in_each_graph(&frame->arena, frame->model);
     frame_drop_finished(frame, node, frame->last_uses);
 }

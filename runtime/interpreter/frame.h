@@ -1,18 +1,8 @@
 // A frame holds the values of one walk over a graph, and executes nodes on them.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/walk.h"
 #include "runtime/interpreter/held.h"
-
-// What the nodes that a frame executed did. The caller zeroes it when it likes.
-typedef struct Observations {
-    unsigned lowerings;  // a bit for each Lowering
-    unsigned terms;      // likewise for each BudgetTerm that would have mattered
-    Dim smallest_lookup; // the fewest entries that an index went into; 0 if none did
-    bool lost_constant;
-    int64_t empty_rows;
-    NarrowWork narrow;
-} Observations;
 
 // A call of one of the model's functions, while its body runs.
 typedef struct Caller {
@@ -40,16 +30,16 @@ typedef struct Frame {
     // All but small results are left so, as only a part of them will be asked for.
     bool is_lazy;
     Meter *meter;               // may be NULL
-    Readings *readings;         // likewise
+    Readback *readback;         // likewise
     KnownResults known_results; // may be zero
     Map operators, functions;
-    Held **held; // by value id
-    Observations seen;
+    Held **held;       // by value id
+    Observations seen; // of the nodes that it executed. The caller zeroes it when it likes
 
-    // Of the regions and functions that are running.
+    // Of the subgraphs and functions that are running.
     const Caller *caller;
     int depth;
-    int64_t inner_steps;
+    int64_t inner_nodes;
     const Node **last_uses; // as graph_last_uses gives them, for all graphs at once
 } Frame;
 
@@ -85,7 +75,7 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error);
 // For each result of a node of `graph`, by id, the last node there that needs it. NULL for the
 // graph's outputs and for all other values, which must stay.
 const Node **graph_last_uses(Arena *arena, const Model *model, const Graph *graph);
-// Drops the values of the region around `node` that nothing after it needs.
-void frame_drop_finished_in_region(Frame *frame, const Node *node);
 // Drops what nothing after `node` needs.
 void frame_drop_finished(Frame *frame, const Node *node, const Node *const *last_uses);
+// The same, in a walk over the whole of the graph or subgraph that `node` is in.
+void frame_leave_node(Frame *frame, const Node *node);

@@ -1,3 +1,7 @@
+// Counting the users of held values, and turning them into tensors and back.
+//
+// A Held on the stack borrows, and one in a slot owns a share of each array. Arrays never change
+// once they are computed, so a share is as good as a copy.
 #include "runtime/interpreter/held.h"
 
 #include "runtime/tensor/noise.h"
@@ -10,7 +14,7 @@ static Held *shared_copy(const Held *held)
     *copy = *held;
     copy->value = array_share(&held->value);
     copy->noise = array_share(&held->noise);
-    copy->recipe = recipe_share(held->recipe);
+    copy->deferred = deferred_share(held->deferred);
     copy->items = held->count ? memory_resize(NULL, held->count * sizeof(Held *)) : NULL;
     for (size_t i = 0; i < held->count; i++)
         copy->items[i] = shared_copy(held->items[i]);
@@ -25,7 +29,7 @@ void held_assign(Held **slot, const Held *held)
         return;
     array_release(&old->value);
     array_release(&old->noise);
-    recipe_release(old->recipe);
+    deferred_release(old->deferred);
     for (size_t i = 0; i < old->count; i++)
         held_assign(&old->items[i], NULL);
     free(old->items);
@@ -99,25 +103,17 @@ Held held_computed(Eval *e, Tensor *x)
     return held;
 }
 
-static void release_recipe(void *recipe)
-{
-    recipe_release(recipe);
-}
-
 Held held_deferred(Eval *e, Tensor *x)
 {
     Held held = without_elements(x);
     bool is_ready = x->value->ready && (!x->noise || x->noise->ready);
-    held.recipe = is_ready ? NULL : recipe_of(&e->record, x->value, x->noise);
-    if (!held.recipe)
-        return held_computed(e, x);
-    arena_defer(&e->record.arena, release_recipe, held.recipe);
-    return held;
+    held.deferred = is_ready ? NULL : deferred_of(&e->record, x->value, x->noise);
+    return held.deferred ? held : held_computed(e, x);
 }
 
 bool held_has_noise(const Held *held)
 {
-    return held->noise.view.base || recipe_has_second(held->recipe);
+    return held->noise.view.base || (held->deferred && held->deferred->noise);
 }
 
 Tensor *held_tensor(Eval *e, const Held *held)
@@ -131,8 +127,8 @@ Tensor *held_tensor(Eval *e, const Held *held)
         return eval_unsupported(e, "%s tensors are not supported",
                                 dtype_name(dtype_is_real(dtype) ? held->value.view.dtype : dtype));
     Expr *value = NULL, *noise = held->noise.view.base ? expr_array(r, &held->noise) : NULL;
-    if (held->recipe)
-        recipe_use(r, held->recipe, &value, &noise);
+    if (held->deferred)
+        deferred_use(r, held->deferred, &value, &noise);
     else
         value = expr_array(r, &held->value);
     if (held->has_faulty_non_finite && value->is_float)

@@ -1,7 +1,7 @@
 // A value between the node that made it and those that use it.
 #pragma once
 
-#include "runtime/record/recipe.h"
+#include "runtime/record/deferred.h"
 #include "runtime/tensor/tensor.h"
 
 typedef enum Holding {
@@ -14,7 +14,7 @@ typedef enum Holding {
 typedef struct Held {
     Array value;                // has only a shape, and no base, if the elements are not known
     Array noise;                // has no base if there is none
-    Recipe *recipe;             // of both, if they are large and have not been computed
+    Deferred *deferred;         // of both, if they are large and have not been computed
     Tensor traits;              // without its expressions
     bool has_faulty_non_finite; // so what those elements touch cannot be judged
     Holding kind;

@@ -1,8 +1,6 @@
 // Applying the rules of one node.
 #include "runtime/interpreter/node_rules.h"
 
-enum { TENSOR_CORE_STEP = 16 }; // the terms that it adds up before it rounds its total
-
 void eval_follow_node_rules(Eval *e, const Node *node)
 {
     Rules *rules = &e->rules;

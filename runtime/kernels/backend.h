@@ -30,7 +30,8 @@ typedef struct Backend {
 
     // Each of these gives NULL or false if there is not enough memory, or the device has failed.
     void *(*allocate)(const struct Backend *backend, size_t size);
-    // Runs work-items 0 to `items` - 1, of which there is at least one.
+    // Runs work-items 0 to `items` - 1, of which there is at least one. The views of a map, of rows
+    // and of a score have been coalesced.
     bool (*launch)(const struct Backend *backend, Kernel kernel, const void *args, int64_t items);
     // `size` is the one that it was allocated with.
     void (*release)(const struct Backend *backend, void *memory, size_t size);
@@ -61,7 +62,3 @@ static inline bool backend_failed(const Backend *backend)
 {
     return backend->status && backend->status->failure.failed;
 }
-
-// The same work, on views with as few axes as they can have.
-MapArgs map_coalesced(const MapArgs *args);
-ScoreArgs score_coalesced(const ScoreArgs *args);

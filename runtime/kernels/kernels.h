@@ -25,38 +25,39 @@ typedef enum Kernel { KERNELS(X) } Kernel;
 #undef X
 
 // Sized so that MapArgs fits the 4 KB that a CUDA launch may pass.
-enum { MAX_MAP_INPUTS = 10, MAX_MAP_STEPS = 64, MAX_ARITY = 4 };
+enum { MAX_MAP_INPUTS = 10, MAX_MAP_OPS = 64, MAX_ARITY = 4 };
 
-typedef struct MapStep {
+// One instruction of a map's program.
+typedef struct MapOp {
     Cell constant;
     uint8_t function;
     uint8_t operands[MAX_ARITY]; // slots; for FN_LOAD, the first is an input
-    uint8_t slot; // for its result. A backend gets each step with the slot of its own number.
-} MapStep;
+    uint8_t slot; // for its result. A backend gets each op with the slot of its own number.
+} MapOp;
 
-// A fused chain of scalar functions, whose last step is the result. One item per element. The
+// A fused chain of scalar functions, whose last op is the result. One item per element. The
 // views have as many elements as each other, but need not have one shape.
 typedef struct MapArgs {
     View output;
     View inputs[MAX_MAP_INPUTS];
-    MapStep steps[MAX_MAP_STEPS];
-    int step_count;
+    MapOp ops[MAX_MAP_OPS];
+    int op_count;
 } MapArgs;
 
 PORTABLE void kernel_map(const MapArgs *args, int64_t item)
 {
-    Cell results[MAX_MAP_STEPS], last = int_cell(0);
-    for (int i = 0; i < args->step_count; i++) {
-        const MapStep *step = &args->steps[i];
-        const uint8_t *from = step->operands;
-        if (step->function == FN_LOAD)
+    Cell results[MAX_MAP_OPS], last = int_cell(0);
+    for (int i = 0; i < args->op_count; i++) {
+        const MapOp *op = &args->ops[i];
+        const uint8_t *from = op->operands;
+        if (op->function == FN_LOAD)
             last = view_get(&args->inputs[from[0]], item);
-        else if (step->function == FN_CONSTANT || step->function == FN_IOTA)
-            last = step->function == FN_IOTA ? int_cell(item) : step->constant;
+        else if (op->function == FN_CONSTANT || op->function == FN_IOTA)
+            last = op->function == FN_IOTA ? int_cell(item) : op->constant;
         else
-            last = function_apply((Function)step->function, results[from[0]], results[from[1]],
+            last = function_apply((Function)op->function, results[from[0]], results[from[1]],
                                   results[from[2]], results[from[3]]);
-        results[step->slot] = last;
+        results[op->slot] = last;
     }
     ((Cell *)args->output.base)[view_locate(&args->output, args->output.shape.rank, item)] = last;
 }

@@ -69,7 +69,7 @@ PORTABLE bool is_swamped(double exact, double variance)
     return (reach_squared > exact * exact) & (reach_squared > NEGLIGIBLE_REACH * NEGLIGIBLE_REACH);
 }
 
-PORTABLE void score_record(Score *s, int64_t position, double squared, double captured)
+PORTABLE void score_note(Score *s, int64_t position, double squared, double captured)
 {
     if (squared > s->worst_squared) {
         s->worst_squared = squared;
@@ -99,12 +99,12 @@ PORTABLE void score_real(Score *s, int64_t position, double exact, double varian
         s->undecided += !agree || is_finite(exact);
         s->undecided_agreeing += agree && !is_finite(exact);
     } else if (!is_finite(exact) || !is_finite(captured)) {
-        score_record(s, position, agree ? 0 : (double)INFINITY, captured);
+        score_note(s, position, agree ? 0 : (double)INFINITY, captured);
     } else {
         double error = captured - exact, squared = agree          ? 0
                                                    : variance > 0 ? error * error / variance
                                                                   : (double)INFINITY;
-        score_record(s, position, squared, captured);
+        score_note(s, position, squared, captured);
         score_count_tail(s, squared);
         s->vanished += captured == 0 && exact != 0;
         s->summed++;
@@ -130,7 +130,7 @@ PORTABLE void score_element(Score *s, const ScoreArgs *args, int64_t position, C
     } else {
         bool equal = dtype_is_float(args->captured.dtype) ? got == wanted : captured.i == exact.i;
         bool tied = variance > 0 && (got - wanted) * (got - wanted) <= variance;
-        score_record(s, position, equal || tied ? 0 : (double)INFINITY, got);
+        score_note(s, position, equal || tied ? 0 : (double)INFINITY, got);
         s->ties += variance > 0;
     }
 }

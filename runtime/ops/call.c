@@ -1,6 +1,6 @@
 #include "runtime/ops/call.h"
 
-#include "runtime/interpreter/region.h"
+#include "runtime/interpreter/body.h"
 #include "runtime/ops/aten/complex.h"
 #include "runtime/ops/math/creation.h"
 

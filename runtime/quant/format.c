@@ -1,3 +1,4 @@
+// The table of formats by their spellings, and the reading of a name with its choice of scale.
 #include "runtime/quant/format.h"
 
 #include "ir/base/text.h"

@@ -1,3 +1,6 @@
+// Bounds inference, as tiling compilers call it: from the box of a result that is wanted to the box
+// of each operand that it needs. A box has a start and a size on each axis. The one that is found
+// may be larger than it need be, and is never smaller.
 #include "runtime/record/boxes.h"
 
 bool expr_is_divisible(const Expr *x)
@@ -70,7 +73,7 @@ static int64_t enclose(Box *box, const Shape *shape, int from, int to, int64_t l
 
 // A reshape may have merged the operand's axes. They are taken in the smallest groups that no axis
 // of the view crosses, and within each the box is one run of positions.
-static Box box_under_view(const Expr *x, const Box *box, View *layout)
+Box box_under_view(const Expr *x, const Box *box, View *layout)
 {
     const Shape *shape = &x->operands[0]->shape;
     const View view = view_of_box(x->array.view, box);
@@ -92,13 +95,6 @@ static Box box_under_view(const Expr *x, const Box *box, View *layout)
         to = from;
     }
     return under;
-}
-
-View box_layout(const Expr *view, const Box *box)
-{
-    View layout;
-    box_under_view(view, box, &layout);
-    return layout;
 }
 
 static Box box_of_joined_part(const Expr *x, int operand, Box box)

@@ -14,8 +14,8 @@ bool expr_is_divisible(const Expr *x);
 Box box_computable(const Expr *x, Box box);
 // For such a box. It is empty if the operand is not needed.
 Box box_of_operand(const Expr *x, int operand, const Box *box);
-// For a view: the layout of that box, within the packed elements of its operand's box.
-View box_layout(const Expr *view, const Box *box);
+// The same for a view. It also gives the layout of `box` within the packed elements of the result.
+Box box_under_view(const Expr *x, const Box *box, View *layout);
 View view_of_box(View view, const Box *box);
 
 // tiles.c: replaces each of `roots` by its elements within `box`, which are computed from no more

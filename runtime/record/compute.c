@@ -14,17 +14,17 @@ static void fit_program(Expr *x)
 {
     for (;;) {
         Expr *largest = NULL;
-        x->plan.steps = 1;
+        x->plan.ops = 1;
         x->plan.loads = 0;
         for (int i = 0; i < x->operand_count; i++) {
             Expr *operand = x->operands[i];
-            x->plan.steps += is_fused(operand) ? operand->plan.steps : 1;
+            x->plan.ops += is_fused(operand) ? operand->plan.ops : 1;
             x->plan.loads += is_fused(operand) ? operand->plan.loads : 1;
-            if (is_fused(operand) && (!largest || operand->plan.steps > largest->plan.steps))
+            if (is_fused(operand) && (!largest || operand->plan.ops > largest->plan.ops))
                 largest = operand;
         }
         x->plan.loads = MAX(x->plan.loads, 1); // it may yet be stored, and then be a load itself
-        if (!largest || (x->plan.steps <= MAX_MAP_STEPS && x->plan.loads <= MAX_MAP_INPUTS))
+        if (!largest || (x->plan.ops <= MAX_MAP_OPS && x->plan.loads <= MAX_MAP_INPUTS))
             return;
         largest->plan.stored = true;
     }
@@ -41,7 +41,7 @@ static void plan(Record *r, Expr *x, Schedule *schedule)
     if (x->plan.round == r->rounds)
         return;
     x->plan = (Plan){.round = r->rounds,
-                     .steps = 1,
+                     .ops = 1,
                      .pinned = x->plan.pinned,
                      .stored = x->kind != EXPR_MAP && x->kind != EXPR_CONSTANT};
     if (x->ready)
@@ -140,6 +140,11 @@ bool record_compute_to_read(Record *r, Expr *x)
     bool is_ready = record_compute(r, &x, 1);
     r->backend = device;
     return is_ready;
+}
+
+bool record_fetch(Record *r, Expr *x, View *elements)
+{
+    return record_compute_to_read(r, x) && array_fetch(&x->array, elements, &r->error);
 }
 
 bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score)

@@ -56,27 +56,27 @@ static void read_back(Attempt *a, void *target, const void *source, size_t size)
 static uint8_t compile(Attempt *a, Program *program, Expr *x)
 {
     if (x->plan.program == program->id)
-        return x->plan.step;
-    MapStep step = {.function = FN_CONSTANT, .constant = x->constant};
+        return x->plan.op;
+    MapOp op = {.function = FN_CONSTANT, .constant = x->constant};
     if (x->kind != EXPR_CONSTANT && x->ready) {
-        step = (MapStep){.function = FN_LOAD, .operands = {(uint8_t)a->input_count}};
-        program->args.inputs[step.operands[0]] = input(a, x);
+        op = (MapOp){.function = FN_LOAD, .operands = {(uint8_t)a->input_count}};
+        program->args.inputs[op.operands[0]] = view_coalesced(input(a, x));
     } else if (x->kind == EXPR_MAP) {
-        step.function = (uint8_t)x->function;
+        op.function = (uint8_t)x->function;
         for (int i = 0; i < MIN(x->operand_count, MAX_ARITY); i++)
-            step.operands[i] = compile(a, program, x->operands[i]);
+            op.operands[i] = compile(a, program, x->operands[i]);
         for (int i = MAX(x->operand_count, 1); i < MAX_ARITY; i++) // read, though not used
-            step.operands[i] = step.operands[0];
+            op.operands[i] = op.operands[0];
     }
     x->plan.program = program->id;
-    x->plan.step = step.slot = (uint8_t)program->args.step_count++;
-    program->args.steps[step.slot] = step;
-    return step.slot;
+    x->plan.op = op.slot = (uint8_t)program->args.op_count++;
+    program->args.ops[op.slot] = op;
+    return op.slot;
 }
 
 static void write_into(Attempt *a, Expr *x, const View *output)
 {
-    Program program = {.args.output = *output, .id = ++a->r->programs};
+    Program program = {.args.output = view_coalesced(*output), .id = ++a->r->programs};
     compile(a, &program, x);
     launch(a, KERNEL_MAP, &program.args, shape_count(&output->shape));
 }
@@ -94,7 +94,7 @@ static void run_concat(Attempt *a, Expr *x)
 static void run_along_rows(Attempt *a, Expr *x, Cell *output)
 {
     const Shape *shape = &x->operands[0]->shape;
-    RowArgs rows = {input(a, x->operands[0]), shape_span(shape, 0, x->axis),
+    RowArgs rows = {view_coalesced(input(a, x->operands[0])), shape_span(shape, 0, x->axis),
                     shape_span(shape, x->axis, shape->rank), 1, output};
     if (x->kind == EXPR_REDUCE)
         launch(a, KERNEL_REDUCE, &(ReduceArgs){rows, x->function, x->constant}, rows.rows);
@@ -152,8 +152,9 @@ static void run_scatter(Attempt *a, Expr *x, Cell *fault)
 static void run_indexed(Attempt *a, Expr *x, Cell *output)
 {
     Array own = {0};
-    Cell *queued = readings_index_flag(a->r->readings, a->r->backend), faulted = {0};
-    Cell *fault = queued ? queued : allocate(a, &own, false, &(Shape){0});
+    ReadbackRoom *queued = readback_room(a->r->readback, a->r->backend);
+    Cell *fault = queued ? &queued->index_flag : allocate(a, &own, false, &(Shape){0}),
+         faulted = {0};
     if (!queued)
         write_into(a, expr_int(a->r, 0), &own.view);
     if (x->kind == EXPR_GATHER)
@@ -227,13 +228,14 @@ static bool try_score(Record *r, Expr *const operands[3], Score *score)
 {
     Attempt a = {r};
     Array result = {0};
-    Score *queued = readings_next_score(r->readings, r->backend);
+    ReadbackRoom *later = readback_room(r->readback, r->backend);
+    bool queued = later && r->readback->count < MAX_READBACK_SCORES;
     Score *room =
-        queued ? queued
+        queued ? &later->scores[r->readback->count]
                : (Score *)allocate(&a, &result, false, &(Shape){1, {sizeof(Score) / sizeof(Cell)}});
-    ScoreArgs args = {input(&a, operands[0]),
-                      input(&a, operands[1]),
-                      input(&a, operands[2]),
+    ScoreArgs args = {view_coalesced(input(&a, operands[0])),
+                      view_coalesced(input(&a, operands[1])),
+                      view_coalesced(input(&a, operands[2])),
                       shape_count(&operands[0]->shape),
                       1,
                       !operands[0]->is_float,
@@ -243,7 +245,7 @@ static bool try_score(Record *r, Expr *const operands[3], Score *score)
     if (!queued)
         read_back(&a, score, room, sizeof *score);
     else if (!a.failed)
-        readings_add(r->readings, score);
+        r->readback->targets[r->readback->count++] = score;
     array_release(&result);
     return !a.failed;
 }

@@ -7,6 +7,7 @@
 
 enum { COPY_ALIGNMENT = 16 }; // a whole number of elements of any dtype
 
+// Most weights are read once, so old copies must not crowd out what is computed.
 static const size_t MOST_MIRRORED_BYTES = (size_t)4 << 30;
 
 static Buffer *buffer_owning(const Backend *backend, void *memory, size_t size)
@@ -111,12 +112,6 @@ bool array_element(const Array *array, int64_t index, Cell *element, Error *erro
            fail_to_download(device, error);
 }
 
-static Mirror extent_of(const View *view)
-{
-    ByteRange range = view_byte_range(view);
-    return (Mirror){view->base, range.first - range.first % COPY_ALIGNMENT, range.end};
-}
-
 static Mirror take_mirror(Mirrors *mirrors, int place)
 {
     Mirror *all = mirrors->latest_last, taken = all[place];
@@ -137,7 +132,8 @@ static size_t mirrored_bytes(const Mirrors *mirrors)
 // Its copy is NULL if none can be had.
 static Mirror mirror_of(Mirrors *mirrors, const Backend *device, const View *view)
 {
-    Mirror wanted = extent_of(view);
+    ByteRange range = view_byte_range(view);
+    Mirror wanted = {view->base, range.first - range.first % COPY_ALIGNMENT, range.end};
     for (int i = mirrors->count; i-- > 0 && !wanted.copy;) {
         const Mirror *old = &mirrors->latest_last[i];
         if (old->base == wanted.base && old->first <= wanted.first && old->end >= wanted.end)

@@ -31,7 +31,7 @@ bool array_fetch(const Array *array, View *view, Error *error);
 // Brings back just one.
 bool array_element(const Array *array, int64_t index, Cell *element, Error *error);
 
-enum { MAX_MIRRORS = 64 };
+enum { MAX_MIRRORS = 64 }; // few enough to search in turn
 
 typedef struct Mirror {
     const void *base;

@@ -1,7 +1,9 @@
 // The shape rule of each primitive, and its place in the record.
 #include "runtime/record/internal.h"
 
-enum { TERMS_FOR_AN_ELEMENT = 64 };
+enum {
+    TERMS_FOR_AN_ELEMENT = 64
+}; // a matrix product adds so many in the time that a map makes one
 
 // Symbols can be moved about like any integers, but not computed with.
 static bool can_take(ExprKind kind, const Expr *operand, int position)
@@ -16,19 +18,13 @@ bool record_finds_large(const Record *r, const Shape *shape)
            shape_count(shape) > backend_large_elements(r->backend);
 }
 
-static double work_of(ExprKind kind, const Shape *shape, Expr *const *operands)
-{
-    if (kind == EXPR_VIEW || kind == EXPR_CONSTANT || kind == EXPR_UNKNOWN)
-        return 0;
-    if (kind != EXPR_MATMUL && kind != EXPR_GROUPED_SQUARES)
-        return (double)shape_count(shape);
-    Dim depth = operands[0]->shape.dims[shape->rank - 1];
-    return (double)shape_count(shape) * (1 + (double)MAX(depth, 0) / TERMS_FOR_AN_ELEMENT);
-}
-
 double expr_work(const Expr *x, const Shape *part)
 {
-    return work_of(x->kind, part, x->operands);
+    if (x->kind == EXPR_VIEW || x->kind == EXPR_CONSTANT || x->kind == EXPR_UNKNOWN)
+        return 0;
+    bool is_product = x->kind == EXPR_MATMUL || x->kind == EXPR_GROUPED_SQUARES;
+    Dim depth = is_product ? x->operands[0]->shape.dims[part->rank - 1] : 0;
+    return (double)shape_count(part) * (1 + (double)MAX(depth, 0) / TERMS_FOR_AN_ELEMENT);
 }
 
 Expr *expr_new(Record *r, ExprKind kind, bool is_float, const Shape *shape, Expr *const *operands,
@@ -46,7 +42,7 @@ Expr *expr_new(Record *r, ExprKind kind, bool is_float, const Shape *shape, Expr
         x->array.symbolic |= operands[i]->array.symbolic;
     }
     if (r->shapes_only && r->meter && shape_is_static(shape))
-        r->meter->work += work_of(kind, shape, operands);
+        r->meter->work += expr_work(&(Expr){kind, .operands = (Expr **)operands}, shape);
     if (known) {
         r->has_large |= record_finds_large(r, shape);
         x->kind = kind;
@@ -82,6 +78,14 @@ Expr *expr_array(Record *r, const Array *array)
     x->array = *array;
     x->ready = x->kind == EXPR_VIEW;
     return x;
+}
+
+Expr *expr_sharing(Record *r, const Array *array)
+{
+    Expr *owner = NEW(&r->arena, Expr);
+    owner->array = array_share(array);
+    PUSH(&r->arena, r->computed, owner);
+    return expr_array(r, array);
 }
 
 static Expr *constant(Record *r, Cell value, bool is_float)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "ir/type.h"
-#include "runtime/record/readings.h"
+#include "runtime/record/readback.h"
 #include "runtime/record/threshold.h"
 
 typedef enum ExprKind {
@@ -31,9 +31,9 @@ typedef struct Plan {
     unsigned round;
     unsigned program;
     int consumers;
-    int steps, loads; // at most this many in the map that computes it
-    uint8_t step;     // its place in the program being written
-    bool stored;      // gets memory, and is not fused into its consumers
+    int ops, loads; // at most this many in the map that computes it
+    uint8_t op;     // its place in the program being written
+    bool stored;    // gets memory, and is not fused into its consumers
     bool pinned;
 } Plan;
 
@@ -68,7 +68,7 @@ typedef struct Record {
     Mirrors *mirrors;   // needed only on a device
     bool shapes_only;   // computes only what is small enough to be a shape
     Meter *meter;       // may be NULL
-    Readings *readings; // if it is set, a device's scores and index checks wait there
+    Readback *readback; // if it is set, a device's scores and index checks wait there
     bool is_tile, has_large;
     Arena arena;
     Error error;
@@ -76,7 +76,7 @@ typedef struct Record {
     unsigned rounds, programs;
 } Record;
 
-enum { MAX_SHAPE_ELEMENTS = 256 };
+enum { MAX_SHAPE_ELEMENTS = 256 }; // far more than any list of sizes or pads, and still no work
 
 void record_free(Record *r);
 // Whether a tensor of this shape is better computed in tiles.
@@ -86,8 +86,10 @@ bool record_compute(Record *r, Expr *const *roots, int count);
 // The same for one that the host is about to read. If it is small, and made of what the host has,
 // no device is troubled.
 bool record_compute_to_read(Record *r, Expr *x);
+// The same, and gives its elements where the host can read them.
+bool record_fetch(Record *r, Expr *x, View *elements);
 // Holds `captured` against `exact`, which has its shape. `variance` may be NULL. Large ones are
-// not ready afterwards. If the record has a queue of readings, `score` may be filled in by that.
+// not ready afterwards. If the record has a readback, `score` may be filled in by that.
 bool record_score(Record *r, Expr *exact, Expr *variance, Expr *captured, Score *score);
 // The same, where the threshold is a tolerance, and does not follow from the number of elements.
 bool record_score_within(Record *r, Expr *exact, Expr *variance, Expr *captured, double threshold,
@@ -99,6 +101,8 @@ double record_element(Record *r, Expr *x, int64_t index);
 Expr *expr_unknown(Record *r, const Shape *shape, bool is_float);
 // Borrows `array`, which must outlast the record.
 Expr *expr_array(Record *r, const Array *array);
+// Takes a share of `array`, for as long as the record lasts.
+Expr *expr_sharing(Record *r, const Array *array);
 Expr *expr_float(Record *r, double value);
 Expr *expr_int(Record *r, int64_t value);
 // Its elements are for the caller to write at `*cells`, which is NULL after an error.

@@ -1,3 +1,4 @@
+// The bound of threshold.h, solved for k at a fixed chance for each value.
 #include "runtime/record/threshold.h"
 
 #include "runtime/kernels/score.h"

@@ -14,7 +14,8 @@
 #define WORK_TO_SAVE_MEMORY 3.0
 #define WORK_TO_SAVE_TIME 1.25
 
-enum { CACHES_IN_A_BLOCK = 32, MOST_PIECES_OF_ONE = 32 };
+enum { CACHES_IN_A_BLOCK = 32 };  // so a CPU's tile is 1 MB of doubles
+enum { MOST_PIECES_OF_ONE = 32 }; // beyond that, an expression is computed whole
 // As work: starting a run of adjacent elements, and mapping the pages that all of them lie across.
 #define WORK_OF_A_RUN 32.0
 #define WORK_OF_A_BYTE_CROSSED 1e-3
@@ -86,11 +87,6 @@ static const Piece *piece_of(const Cut *cut, const Expr *x, const Box *box)
     return NULL;
 }
 
-static bool is_all_of(const Box *box, const Expr *x)
-{
-    return shapes_equal(&box->size, &x->shape);
-}
-
 // Tiles share what is small, as they need all of it between them. One part alone does not.
 static bool is_taken_whole(const Cut *cut, Expr *x, const Box *box)
 {
@@ -98,7 +94,7 @@ static bool is_taken_whole(const Cut *cut, Expr *x, const Box *box)
         !expr_is_divisible(x))
         return true;
     if (x->kind != EXPR_VIEW)
-        return is_all_of(box, x);
+        return shapes_equal(&box->size, &x->shape);
     Box under = box_of_operand(x, 0, box);
     return is_taken_whole(cut, x->operands[0], &under);
 }
@@ -187,7 +183,7 @@ static Shape choose_tile(Record *r, Expr *const *roots, int count)
             Shape half = chosen.tile;
             half.dims[axis] = (half.dims[axis] + 1) / 2;
             Tiling next = chosen.tile.dims[axis] > 1 ? tiling_by(r, roots, count, &half) : best;
-            best = next.work < 0.999 * best.work ? next : best;
+            best = next.work < 0.999 * best.work ? next : best; // a draw goes to the outer axis
         }
         if (best.work >
             least_work * (chosen.largest > block ? WORK_TO_SAVE_MEMORY : WORK_TO_SAVE_TIME))
@@ -222,7 +218,7 @@ static Expr *rebuilt(Cut *cut, Expr *x, const Box *box)
     }
     Expr *copy = expr_like(r, x, &box->size, operands.items, (int)operands.count);
     if (x->kind == EXPR_VIEW)
-        copy->array.view = box_layout(x, box);
+        box_under_view(x, box, &copy->array.view);
     return copy;
 }
 
@@ -281,10 +277,14 @@ static Expr **cut_all(Cut *cut, Expr *const *roots, int count, const Box *box)
 static void copy_into(Cut *cut, const Expr *part, const Array *target, const Box *box)
 {
     const Backend *host = backend_host(cut->tile.backend);
-    MapArgs copy = {view_of_box(target->view, box), .steps = {{.function = FN_LOAD}},
-                    .step_count = 1};
-    if (array_fetch(&part->array, &copy.inputs[0], &cut->tile.error))
-        host->launch(host, KERNEL_MAP, &copy, shape_count(&box->size));
+    View elements;
+    if (!array_fetch(&part->array, &elements, &cut->tile.error))
+        return;
+    MapArgs copy = {view_coalesced(view_of_box(target->view, box)),
+                    {view_coalesced(elements)},
+                    {{.function = FN_LOAD}},
+                    1};
+    host->launch(host, KERNEL_MAP, &copy, shape_count(&box->size));
 }
 
 static bool is_cut_by(Record *r, Expr *x, const Shape *tile)
@@ -311,8 +311,7 @@ static void compute_alike(Record *r, Expr *const *roots, int count, const Shape 
     }
     for (int i = 0; i < count && !r->error.failed; i++)
         if (!roots[i]->ready) {
-            roots[i]->array = results[i]->array;
-            roots[i]->array.buffer->users++;
+            roots[i]->array = array_share(&results[i]->array);
             roots[i]->ready = roots[i]->plan.pinned = true;
             PUSH(&r->arena, r->computed, roots[i]);
         }
@@ -350,12 +349,6 @@ void tiles_compute(Record *r, Expr *const *roots, int count)
     }
 }
 
-static int64_t position_in(const Shape *shape, const Box *box, int64_t position)
-{
-    View whole = view_of_box(view_packed(NULL, DTYPE_F64, shape), box);
-    return view_locate(&whole, shape->rank, position);
-}
-
 bool tiles_score(Record *r, Expr *const operands[3], Score *score)
 {
     const Shape *shape = &operands[0]->shape, tile = choose_tile(r, operands, 3);
@@ -365,7 +358,8 @@ bool tiles_score(Record *r, Expr *const operands[3], Score *score)
         Expr **parts = cut_all(&cut, operands, 3, &box);
         Score part;
         if (record_score_within(&cut.tile, parts[0], parts[1], parts[2], score->threshold, &part)) {
-            part.worst_failure = position_in(shape, &box, part.worst_failure);
+            View places = view_of_box(view_packed(NULL, DTYPE_F64, shape), &box);
+            part.worst_failure = view_locate(&places, shape->rank, part.worst_failure);
             score_merge(score, &part);
         }
         cut_end(&cut);

@@ -28,6 +28,5 @@ static inline Tensor *with_jump(Eval *e, Tensor *y, Expr *is_tie, Expr *height)
         return t_one_of(e, is_tie, (Tensor *[]){y, t_with(e, y, other, noise)}, 2);
     }
     Expr *variance = noise_scaled(e, height, expr_float(r, 4 / (SCORE_LIMIT * SCORE_LIMIT)));
-    return t_with(e, y, y->value,
-                  noise_add(e, y->noise, MAP(r, FN_SELECT, is_tie, variance, expr_float(r, 0))));
+    return t_plus_noise(e, y, MAP(r, FN_SELECT, is_tie, variance, expr_float(r, 0)));
 }

@@ -4,33 +4,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MAX_PARAMETER_ELEMENTS = 1 << 20 };
+enum { MAX_PARAMETER_ELEMENTS = 1 << 20 }; // a list is copied to an arena, which cannot refuse
 
-static Tensor *fail_with(Eval *e, const char *format, va_list arguments)
+Tensor *eval_stop(Eval *e, bool is_unsupported, const char *format, ...)
 {
     char text[sizeof e->record.error.text];
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    e->unsupported |= is_unsupported && !eval_failed(e);
     error_set(&e->record.error, "%s", text);
     return t_unknown(e, DTYPE_F32, &(Shape){0});
-}
-
-Tensor *eval_fail(Eval *e, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    Tensor *placeholder = fail_with(e, format, arguments);
-    va_end(arguments);
-    return placeholder;
-}
-
-Tensor *eval_unsupported(Eval *e, const char *format, ...)
-{
-    e->unsupported |= !eval_failed(e);
-    va_list arguments;
-    va_start(arguments, format);
-    Tensor *placeholder = fail_with(e, format, arguments);
-    va_end(arguments);
-    return placeholder;
 }
 
 void eval_disputed(Eval *e, const char *what)
@@ -46,14 +31,14 @@ bool eval_failed(const Eval *e)
 
 bool eval_has_term(Eval *e, BudgetTerm term)
 {
-    e->terms |= 1U << term;
+    e->seen.terms |= 1U << term;
     return e->rules.terms & 1U << term;
 }
 
 void eval_invoke(Eval *e, LoweringCall invoked)
 {
     const Hook *hook = e->rules.hook;
-    e->lowerings |= 1U << invoked.lowering;
+    e->seen.lowerings |= 1U << invoked.lowering;
     if (!hook || eval_failed(e))
         return;
     e->rules.hook = NULL; // what it computes itself is not shown to it again
@@ -171,8 +156,7 @@ Tensor *t_iota(Eval *e, const Shape *shape)
 
 bool t_fetch(Eval *e, Tensor *x, View *elements)
 {
-    return record_compute_to_read(&e->record, x->value) &&
-           array_fetch(&x->value->array, elements, &e->record.error);
+    return record_fetch(&e->record, x->value, elements);
 }
 
 Tensor *t_on_host(Eval *e, DType dtype, const Shape *shape, Cell **cells)

@@ -21,23 +21,16 @@ static double elements_of(const Expr *x)
     return shape_is_static(&x->shape) ? (double)shape_count(&x->shape) : 0;
 }
 
-static bool fetch(Eval *e, Expr *x, View *elements)
-{
-    return t_fetch(e, t_exact(e, x, x->is_float ? DTYPE_F64 : DTYPE_I64), elements);
-}
-
 // A copy that the caller may change. `*cells` is NULL after an error.
 static Expr *host_copy(Eval *e, Expr *x, Cell **cells)
 {
     View elements;
     Expr *copy = expr_on_host(&e->record, &x->shape, true, cells);
-    if (!*cells || !fetch(e, x, &elements)) {
+    if (!*cells || !record_fetch(&e->record, x, &elements)) {
         *cells = NULL;
         return x;
     }
-    elements = view_coalesced(elements);
-    for (int64_t i = 0, count = shape_count(&x->shape); i < count; i++)
-        (*cells)[i] = view_get(&elements, i);
+    view_pack(&elements, DTYPE_F64, *cells);
     return copy;
 }
 
@@ -89,7 +82,7 @@ Expr *in_order_running_totals(Eval *e, Expr *totals, const Tensor *x, Function c
     int64_t block = e->rules.narrow_block;
     Dim width = t_dim(e, x, -1);
     if (!is_narrow(e, x->dtype, dim_is_known(width) ? 2 * width : 0, elements_of(x->value),
-                   &e->narrow.terms))
+                   &e->seen.narrow.terms))
         return totals;
     return scanned(e, stored_terms(e, x->value, x->dtype), block, combine, x->dtype);
 }
@@ -122,7 +115,7 @@ Expr *in_order_total(Eval *e, Expr *total, const Tensor *x, Axes axes, Function 
 {
     Record *r = &e->record;
     Dim width = eval_has_budget(e) ? t_count(e, x, axes) : 0;
-    if (!is_narrow(e, x->dtype, width, elements_of(x->value), &e->narrow.terms))
+    if (!is_narrow(e, x->dtype, width, elements_of(x->value), &e->seen.narrow.terms))
         return total;
     Expr *rows = expr_reshape(r, expr_rows(r, stored_terms(e, x->value, x->dtype), axes),
                               &(Shape){2, {shape_count(&total->shape), width}});
@@ -146,7 +139,8 @@ Expr *in_order_matmul(Eval *e, Expr *product, const Tensor *a, const Tensor *b)
     Record *r = &e->record;
     const Shape *shape = &product->shape;
     Dim depth = t_dim(e, a, -1);
-    if (!is_narrow(e, a->dtype, depth, elements_of(product) * (double)depth, &e->narrow.products))
+    if (!is_narrow(e, a->dtype, depth, elements_of(product) * (double)depth,
+                   &e->seen.narrow.products))
         return product;
     Expr *left = in_blocks(e, as_stack(r, stored_terms(e, a->value, a->dtype), shape), 2, 0),
          *right = in_blocks(e, as_stack(r, stored_terms(e, b->value, b->dtype), shape), 1, 0);
@@ -160,7 +154,8 @@ Expr *in_order_scatter(Eval *e, Expr *totals, const Tensor *x, Expr *indices, Ex
 {
     Record *r = &e->record;
     if (e->rules.narrow_block > 1 || eval_failed(e) ||
-        !is_narrow(e, x->dtype, indices->shape.dims[axis], elements_of(indices), &e->narrow.terms))
+        !is_narrow(e, x->dtype, indices->shape.dims[axis], elements_of(indices),
+                   &e->seen.narrow.terms))
         return totals;
     int last = t_rank(x) - 1;
     updates = stored_terms(e, expr_broadcast(r, updates, &indices->shape), x->dtype);
@@ -169,8 +164,8 @@ Expr *in_order_scatter(Eval *e, Expr *totals, const Tensor *x, Expr *indices, Ex
     Expr *result = host_copy(e, expr_transpose(r, x->value, axis, last), &cells);
     // Computing the exact totals shows that each index is in range.
     if (!cells || !record_compute(r, &totals, 1) ||
-        !fetch(e, expr_transpose(r, indices, axis, last), &places) ||
-        !fetch(e, expr_transpose(r, updates, axis, last), &terms))
+        !record_fetch(r, expr_transpose(r, indices, axis, last), &places) ||
+        !record_fetch(r, expr_transpose(r, updates, axis, last), &terms))
         return totals;
     int64_t extent = t_dim(e, x, axis), width = indices->shape.dims[axis];
     for (int64_t i = 0, count = shape_count(&indices->shape); i < count; i++)

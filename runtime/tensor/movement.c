@@ -1,6 +1,5 @@
 // Moving elements about. Their noise moves with them.
 #include "runtime/tensor/in_order.h"
-#include "runtime/tensor/landing.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/rerun.h"
 #include "runtime/tensor/ties.h"
@@ -187,7 +186,7 @@ static Tensor *decided_at_jumps(Eval *e, Tensor *condition, Tensor *a, Tensor *b
                                         MAP(r, FN_SELECT, meet, zero, condition->noise)));
     Expr *rest = t_is_float(a) ? MAP(r, FN_SELECT, meet, condition->noise, zero)
                                : noise_only_undecided(e, condition->noise);
-    return t_with(e, jumps, jumps->value, noise_add(e, jumps->noise, rest));
+    return t_plus_noise(e, jumps, rest);
 }
 
 Tensor *t_where(Eval *e, Tensor *condition, Tensor *a, Tensor *b)
@@ -255,7 +254,7 @@ static Expr *contested_noise(Eval *e, Tensor *indices, Tensor *updates, int axis
 
 // The same as a choice. The updates are sorted by their places, so that each place has a run of
 // them.
-static Tensor *any_landing(Eval *e, Tensor *y, Tensor *indices, Tensor *updates, int axis)
+static Tensor *with_chosen_update(Eval *e, Tensor *y, Tensor *indices, Tensor *updates, int axis)
 {
     Record *r = &e->record;
     int last = t_rank(y) - 1;
@@ -297,7 +296,7 @@ Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis
 
     Expr *noise = NULL;
     if (accumulates && t_is_float(x) && eval_has_budget(e)) {
-        noise = noise_of_landing(e, x, indices, updates, axis, value, combine == FN_ADD);
+        noise = noise_of_scatter(e, x, indices, updates, axis, value, combine == FN_ADD);
         value = in_order_scatter(e, value, x, indices->value, updates->value, axis, combine);
     } else if (noisy) {
         noise = expr_scatter(r, noise_or_zero(e, x), indices->value, noise_or_zero(e, updates),
@@ -309,9 +308,9 @@ Tensor *t_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis
         if (!t_settles_steps(e, t_shape(y)))
             doubt = noise_add(e, doubt, contested_noise(e, indices, updates, axis, value));
         else if (e->rules.chooser && shape_count(t_shape(indices)) > 1)
-            y = any_landing(e, y, indices, updates, axis);
+            y = with_chosen_update(e, y, indices, updates, axis);
     }
-    return t_with(e, y, y->value, noise_add(e, y->noise, doubt));
+    return t_plus_noise(e, y, doubt);
 }
 
 Tensor *t_index_into(Eval *e, Tensor *position, Tensor *index, Dim extent)
@@ -319,8 +318,8 @@ Tensor *t_index_into(Eval *e, Tensor *position, Tensor *index, Dim extent)
     Record *r = &e->record;
     if (!dtype_is_integer(index->dtype))
         return eval_fail(e, "its indices are %s, and must be integers", dtype_name(index->dtype));
-    if (extent > 0 && (!e->smallest_lookup || extent < e->smallest_lookup))
-        e->smallest_lookup = extent;
+    if (extent > 0 && (!e->seen.smallest_lookup || extent < e->seen.smallest_lookup))
+        e->seen.smallest_lookup = extent;
     return t_result(e, DTYPE_I64,
                     MAP(r, FN_INDEX_INTO, position->value, index->value, expr_int(r, extent)),
                     noise_add(e, t_noise(e, position), t_noise(e, index)));

@@ -94,10 +94,17 @@ Format rules_working(const Rules *rules, DType dtype)
     return stored.bits > single.bits ? stored : single;
 }
 
+bool eval_keeps_narrow(Eval *e, DType dtype, BudgetTerm term)
+{
+    return eval_has_budget(e) && dtype_is_float(dtype) &&
+           rules_storage(&e->rules, dtype).bits < rules_working(&e->rules, dtype).bits &&
+           eval_has_term(e, term);
+}
+
 Format eval_partial_format(Eval *e, DType dtype)
 {
-    Format stored = rules_storage(&e->rules, dtype), working = rules_working(&e->rules, dtype);
-    return stored.bits < working.bits && eval_has_term(e, TERM_NARROW_PARTIALS) ? stored : working;
+    return eval_keeps_narrow(e, dtype, TERM_NARROW_PARTIALS) ? rules_storage(&e->rules, dtype)
+                                                             : rules_working(&e->rules, dtype);
 }
 
 double format_floor(Format format)
@@ -197,6 +204,11 @@ Tensor *t_with(Eval *e, const Tensor *x, Expr *value, Expr *noise)
     y->value = value;
     y->noise = expr_broadcast(&e->record, noise, &value->shape);
     return y;
+}
+
+Tensor *t_plus_noise(Eval *e, const Tensor *x, Expr *extra)
+{
+    return t_with(e, x, x->value, noise_add(e, x->noise, extra));
 }
 
 Tensor *t_result(Eval *e, DType dtype, Expr *value, Expr *noise)

@@ -10,9 +10,14 @@ Format rules_storage(const Rules *rules, DType dtype);
 // What arithmetic on it is done in.
 Format rules_working(const Rules *rules, DType dtype);
 
+// Whether the kernel keeps in 16 bits what `term` speaks of, where its result is of `dtype`. It
+// never does if that is stored as finely as it is computed.
+bool eval_keeps_narrow(Eval *e, DType dtype, BudgetTerm term);
 // What a partial sum or product of `dtype` is kept in, by an operator that some kernels keep
 // narrow.
 Format eval_partial_format(Eval *e, DType dtype);
+
+enum { TENSOR_CORE_STEP = 16 }; // the terms that one adds up before it rounds its total
 
 // The unit roundoff u.
 static inline double format_unit(Format format)
@@ -51,6 +56,8 @@ Expr *order_key(Eval *e, DType dtype, Expr *x);
 Expr *t_noise(Eval *e, const Tensor *x);
 // `x` with other expressions; `noise` is broadcast.
 Tensor *t_with(Eval *e, const Tensor *x, Expr *value, Expr *noise);
+// `x` with `extra` added to its noise.
+Tensor *t_plus_noise(Eval *e, const Tensor *x, Expr *extra);
 // The unrounded result of arithmetic. `noise` is broadcast, and dropped if there is no budget.
 Tensor *t_result(Eval *e, DType dtype, Expr *value, Expr *noise);
 Tensor *t_without_noise(Eval *e, const Tensor *x);
@@ -58,3 +65,9 @@ Tensor *t_without_noise(Eval *e, const Tensor *x);
 Expr *noise_of_folding(Eval *e, const Tensor *x);
 // Gives both one dtype, and returns it.
 DType t_unify(Eval *e, Tensor **a, Tensor **b);
+
+// scatter_sums.c. The noise of `result`, which a scatter adds or multiplies together in each place.
+Expr *noise_of_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Expr *result,
+                       bool adds);
+// What puts an error of `lost` within reach, even if every element has it.
+Expr *noise_of_stalling(Eval *e, Expr *lost);

@@ -1,5 +1,4 @@
 // Products of many factors. Each factor costs one rounding of the partial product.
-#include "runtime/tensor/products.h"
 
 #include "runtime/tensor/in_order.h"
 #include "runtime/tensor/noise.h"

@@ -43,7 +43,7 @@ static Tensor *round_to_small_float(Eval *e, Expr *value, Expr *noise, DType dty
     Expr *other = MAP(r, FN_SELECT, MAP(r, FN_EQUAL, rounded, lowest), highest, lowest);
     y = t_one_of(e, is_pair, (Tensor *[]){y, t_exact(e, other, dtype)}, 2);
     ties = MAP(r, FN_SELECT, is_pair, expr_float(r, 0), ties);
-    return t_with(e, y, y->value, noise_add(e, y->noise, noise_add(e, ties, undecided)));
+    return t_plus_noise(e, y, noise_add(e, ties, undecided));
 }
 
 // The variance of a number such as exp(400) is beyond a double, and would leave all that follows
@@ -167,7 +167,7 @@ static Tensor *cast_to_float(Eval *e, Tensor *x, DType dtype)
                wide->value, t_noise(e, wide));
     bool is_lossless = holds_every(dtype, x->dtype) && !x->unrounded;
     Fit fit = is_lossless ? FIT_EXACT : constant_fit(e, x, dtype);
-    e->lost_constant |= fit == FIT_LOST;
+    e->seen.lost_constant |= fit == FIT_LOST;
     if (fit == FIT_EXACT)
         return y;
     if (x->weak && e->rules.wide_numbers)

@@ -2,10 +2,14 @@
 //
 // Adding K terms t to a total S, in a random order, has the variance u²·K·(Σt² + S²)/6. That takes
 // the errors to be independent. Where terms repeat they are not, and the total drifts: a thorough
-// budget adds (u·Σ|P|/8)², over the partial sums P. patterned.c has the other orders.
+// budget adds (u·Σ|P|/8)², over the partial sums P, in the order in which they are stored.
+//
+// A kernel has an order of its own. Each lane of a vector takes every nth term, and a convolution
+// over channels-last data takes one tap of every channel before the next. If the signs of the terms
+// keep step with that, as those of pictures and trained weights may, the partial sums grow far
+// beyond what either budget foresees. TERM_ANY_ORDER allows for the worst order.
 #include "runtime/tensor/in_order.h"
 #include "runtime/tensor/noise.h"
-#include "runtime/tensor/patterned.h"
 #include "runtime/tensor/rerun.h"
 
 enum { DRIFT_BLOCKS = 8 }; // a matmul's partial sums are sampled this many times
@@ -31,6 +35,13 @@ static Expr *drift_noise(Eval *e, Expr *partial_sum_sizes, Format format)
     Record *r = &e->record;
     return MAP(r, FN_SCALE_NOISE, partial_sum_sizes,
                expr_float(r, pow(format_unit(format) / SCORE_LIMIT, 2)));
+}
+
+// The worst order adds the terms of one sign, and then the others. Its partial sums rise to half of
+// Σ|t| and fall again, so that their mean square is (Σ|t|)²/12.
+static Expr *with_worst_order(Eval *e, Expr *noise, Expr *size_sum, Dim terms, Format format)
+{
+    return noise_add(e, noise, noise_rounded(e, size_sum, NULL, format, (double)terms / 12));
 }
 
 // What earlier nodes left in the terms may be one error in them all, as that of a broadcast mean
@@ -68,7 +79,9 @@ Tensor *t_sum(Eval *e, Tensor *x, Axes axes)
         expr_reduce(r, FN_ADD, noise_rounded(e, x->value, t_noise(e, x), format, roundings), axes);
     noise = noise_rounded(e, total, noise, format, roundings);
     noise = noise_add(e, noise, squared(e, expr_reduce(r, FN_ADD, common_deviations(e, x), axes)));
-    noise = noise_add(e, noise, any_order_noise_of_sum(e, x, axes, format));
+    if (eval_has_term(e, TERM_ANY_ORDER))
+        noise = with_worst_order(e, noise, expr_reduce(r, FN_ADD, MAP(r, FN_ABS, x->value), axes),
+                                 t_count(e, x, axes), format);
     if (e->rules.thorough) {
         Expr *partial = MAP(r, FN_ABS, expr_running_sum(r, expr_rows(r, x->value, axes)));
         Expr *sizes = expr_reduce(r, FN_ADD, partial, 1U << MAX(partial->shape.rank - 1, 0));
@@ -187,21 +200,54 @@ static Expr *partial_sum_sizes(Eval *e, Expr *a, Expr *b, int64_t depth)
     return sizes;
 }
 
-// Elements of `a` that were rounded to the same number share one error, as the attention weights of
-// repeated tokens do. So their terms are summed before they are squared. This is what that adds.
-static Expr *shared_rounding_noise(Eval *e, const Tensor *a, const Tensor *b)
+// `x` in the 16-bit dtype that is most like `format`.
+static Expr *in_16_bits(Record *r, Expr *x, Format format)
+{
+    DType like = format.bits > format_of(DTYPE_BF16).bits ? DTYPE_F16 : DTYPE_BF16;
+    return MAP(r, FN_ROUND_TO, x, expr_int(r, like));
+}
+
+// Elements of `a` with equal `keys` share one rounding error. So their terms in a·b are summed
+// before they are squared, and this is what that adds.
+static Expr *shared_rounding_noise(Record *r, Expr *a, Expr *keys, Expr *b, Format format)
+{
+    Expr *excess =
+        MAP(r, FN_SUB, expr_grouped_squares(r, a, keys, b), expr_matmul_squares(r, a, b));
+    return MAP(r, FN_MUL, MAP(r, FN_MAX, excess, expr_float(r, 0)),
+               expr_float(r, pow(format_unit(format), 2) / 3));
+}
+
+// Of elements in a row of `a` that were rounded to the same number, as the attention weights of
+// repeated tokens are.
+static Expr *flat_row_noise(Eval *e, const Tensor *a, const Tensor *b)
 {
     Record *r = &e->record;
     Format stored = a->noise ? rules_storage(&e->rules, a->dtype) : a->copy;
     stored = format_coarser(stored, e->rules.operands);
     if (!stored.bits || stored.bits >= format_of(DTYPE_F32).bits)
         return NULL;
-    DType like = stored.bits > format_of(DTYPE_BF16).bits ? DTYPE_F16 : DTYPE_BF16;
-    Expr *keys = MAP(r, FN_ROUND_TO, a->value, expr_int(r, like));
-    Expr *excess = MAP(r, FN_SUB, expr_grouped_squares(r, a->value, keys, b->value),
-                       expr_matmul_squares(r, a->value, b->value));
-    return MAP(r, FN_MUL, MAP(r, FN_MAX, excess, expr_float(r, 0)),
-               expr_float(r, pow(format_unit(stored), 2) / 3));
+    return shared_rounding_noise(r, a->value, in_16_bits(r, a->value, stored), b->value, stored);
+}
+
+static Expr *transposed(Record *r, Expr *x)
+{
+    return expr_transpose(r, x, MAX(x->shape.rank - 1, 0), MAX(x->shape.rank - 2, 0));
+}
+
+// Of equal elements in a column of `b`. Under autocast or TF32, all pixels of a flat patch get one
+// error. The elements are known as they were before that rounding. So only those that are equal
+// then count as alike, and one that the narrow format holds has no error to share.
+static Expr *flat_column_noise(Eval *e, const Tensor *a, const Tensor *b)
+{
+    Record *r = &e->record;
+    Format narrow = format_coarser(b->copy, e->rules.operands);
+    if (b->constant || !narrow.bits || narrow.bits >= format_of(b->dtype).bits ||
+        narrow.bits > format_of(DTYPE_F16).bits)
+        return NULL;
+    Expr *columns = transposed(r, b->value), *rows = transposed(r, a->value);
+    Expr *is_held = MAP(r, FN_EQUAL, columns, in_16_bits(r, columns, narrow));
+    columns = MAP(r, FN_SELECT, is_held, expr_float(r, 0), columns);
+    return transposed(r, shared_rounding_noise(r, columns, columns, rows, narrow));
 }
 
 Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b)
@@ -219,22 +265,22 @@ Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b)
         return t_result(e, dtype, product, NULL);
 
     Format format = accumulator(e, dtype);
-    Expr *noise = NULL;
-    if (b->noise && !a->noise) {
-        noise = noise_of_terms(e, t_transpose(e, b, -1, -2), t_transpose(e, a, -1, -2), format,
-                               roundings_for(depth));
-        noise = expr_transpose(r, noise, product->shape.rank - 1, product->shape.rank - 2);
-    } else {
-        noise = noise_of_terms(e, a, b, format, roundings_for(depth));
-    }
-    noise = noise_rounded(e, product, noise, format, roundings_for(depth));
-    noise = noise_add(e, noise, any_order_noise_of_product(e, a, b, format));
+    double roundings = roundings_for(depth);
+    Expr *noise = b->noise && !a->noise
+                      ? transposed(r, noise_of_terms(e, t_transpose(e, b, -1, -2),
+                                                     t_transpose(e, a, -1, -2), format, roundings))
+                      : noise_of_terms(e, a, b, format, roundings);
+    noise = noise_rounded(e, product, noise, format, roundings);
+    if (eval_has_term(e, TERM_ANY_ORDER))
+        noise = with_worst_order(e, noise,
+                                 expr_matmul(r, MAP(r, FN_ABS, a->value), MAP(r, FN_ABS, b->value)),
+                                 depth, format);
     // Tensor cores may cut their operands short and not round them, which scales the whole sum.
     noise = noise_rounded(e, product, noise, e->rules.operands, 1);
     if (e->rules.thorough) {
         noise = noise_add(e, noise,
                           drift_noise(e, partial_sum_sizes(e, a->value, b->value, depth), format));
-        noise = noise_add(e, noise, shared_rounding_noise(e, a, b));
+        noise = noise_add(e, noise, flat_row_noise(e, a, b));
         noise = noise_add(e, noise, flat_column_noise(e, a, b));
     }
     return t_result(e, dtype, in_order_matmul(e, product, a, b), noise);

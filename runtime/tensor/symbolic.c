@@ -1,3 +1,5 @@
+// Arithmetic and comparisons on symbolic sizes. A comparison is decided only if it holds whatever
+// the sizes are, taking each to be zero or more. Any other is DIM_UNKNOWN, and never a guess.
 #include "runtime/tensor/symbolic.h"
 
 Tensor *symbolic_map(Eval *e, DimFunction function, Tensor *a, Tensor *b, DType dtype)

@@ -118,20 +118,25 @@ typedef struct NarrowWork {
     double products; // the terms of matrix products
 } NarrowWork;
 
+// What an evaluation met on its way.
+typedef struct Observations {
+    unsigned lowerings;  // a bit for each Lowering that has run
+    unsigned terms;      // likewise for each BudgetTerm that would have mattered
+    Dim smallest_lookup; // the fewest entries that an index went into; 0 if none did
+    bool lost_constant;  // a constant that is not zero is zero in its format
+    int64_t empty_rows;  // those in which a softmax got nothing but minus infinity
+    NarrowWork narrow;
+} Observations;
+
 // The evaluation of one node.
 typedef struct Eval {
     Record record;
     Rules rules;
     bool is_lazy; // only a part of the result will be asked for, so it is better not settled
     const View *engines_result; // the node's one result as an engine gave it, if that is known
-    unsigned lowerings;         // a bit for each that has run
-    unsigned terms;             // a bit for each that would have mattered
-    Dim smallest_lookup;        // the fewest entries that an index went into; 0 if none did
     bool unsupported;           // the error is a gap in irlens, and no fault of the model's
     bool lacks_parameter;       // shapes alone did not give one, so an error may be no fault either
-    bool lost_constant;         // a constant that is not zero is zero in its format
-    int64_t empty_rows;         // those in which a softmax got nothing but minus infinity
-    NarrowWork narrow;
+    Observations seen;
 } Eval;
 
 typedef struct Tensor {
@@ -162,8 +167,9 @@ typedef struct Ints {
 } Ints;
 
 // eval.c. Each failure returns a tensor that is safe to go on with.
-PRINTF_LIKE(2, 3) Tensor *eval_fail(Eval *e, const char *format, ...);
-PRINTF_LIKE(2, 3) Tensor *eval_unsupported(Eval *e, const char *format, ...);
+PRINTF_LIKE(3, 4) Tensor *eval_stop(Eval *e, bool is_unsupported, const char *format, ...);
+#define eval_fail(e, ...) eval_stop(e, false, __VA_ARGS__)
+#define eval_unsupported(e, ...) eval_stop(e, true, __VA_ARGS__)
 // Runtimes differ on what this means. It can be run in one way, but not judged.
 void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
@@ -215,8 +221,8 @@ Tensor *t_iota(Eval *e, const Shape *shape);
 // is not known is DIM_UNKNOWN.
 Ints t_read_ints(Eval *e, Tensor *x);
 double t_read_double(Eval *e, Tensor *x, int64_t index);
-// For the few operators that fit no primitive. The exact elements, where the host can read them;
-// false after an error, and in MODE_SHAPES if they are not known. The noise is the caller's care.
+// For the few operators that fit no primitive: record_fetch of the exact elements. The noise is the
+// caller's care.
 bool t_fetch(Eval *e, Tensor *x, View *elements);
 // A new exact tensor, whose `*cells` the caller fills in. They are NULL after an error.
 Tensor *t_on_host(Eval *e, DType dtype, const Shape *shape, Cell **cells);
@@ -314,3 +320,7 @@ Tensor *t_sum_start(Eval *e, Tensor *x, Dim terms);
 Tensor *t_running_sum(Eval *e, Tensor *x);
 // Both have two axes or more.
 Tensor *t_matmul(Eval *e, Tensor *a, Tensor *b);
+
+// products.c: of many factors, and otherwise as the sums.
+Tensor *t_product(Eval *e, Tensor *x, Axes axes);
+Tensor *t_running_product(Eval *e, Tensor *x);

@@ -123,8 +123,7 @@ static void list_steps(Eval *e, Tie *tie, Expr *const bounds[3], Expr *noise)
     record_compute(r, &noise, 1);
     record_compute(r, bounds, 3);
     for (int i = 0; i < 3; i++) {
-        if (!t_fetch(e, t_exact(e, expr_broadcast(r, bounds[i], &tie->shape), DTYPE_F64),
-                     &views[i]))
+        if (!record_fetch(r, expr_broadcast(r, bounds[i], &tie->shape), &views[i]))
             return;
         views[i] = view_coalesced(views[i]);
     }
@@ -197,7 +196,7 @@ Tensor *t_one_of(Eval *e, Expr *is_tie, Tensor *const *options, int count)
     for (int i = 1; i < count && taken->value != first; i++)
         y = t_where(e, t_exact(e, MAP(r, FN_EQUAL, taken->value, expr_float(r, i)), DTYPE_BOOL),
                     options[i], y);
-    return t_with(e, y, y->value, noise_add(e, y->noise, taken->noise));
+    return t_plus_noise(e, y, taken->noise);
 }
 
 Tensor *t_decided(Eval *e, Tensor *truth)

@@ -131,7 +131,7 @@ START_TEST(each_width_of_vector_multiplies_panels)
         left[i] = narrow_left[i] = (float)(i % 7);
     for (size_t i = 0; i < COUNT_OF(right); i++)
         right[i] = narrow_right[i] = (float)(i % 11);
-    Extent extent = {PATCH_ROWS + 1, 37, PATCH_COLUMNS + 3};
+    PanelSize extent = {PATCH_ROWS + 1, 37, PATCH_COLUMNS + 3};
     for (const PanelLoops *loops = PANEL_LOOPS; loops < PANEL_LOOPS + PANEL_LOOP_COUNT; loops++) {
         if (!loops->is_supported())
             continue;

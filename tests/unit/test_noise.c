@@ -71,9 +71,9 @@ START_TEST(a_scalar_is_rounded_only_if_it_must_be)
     ck_assert_ptr_null(t_cast(e, t_scalar(e, 0.5), DTYPE_F16)->noise);
     assert_near(element_at(e, t_cast(e, t_scalar(e, 0.1), DTYPE_F16)->noise, 0),
                 pow(0.1 * U16, 2) / 3);
-    ck_assert(!e->lost_constant);
+    ck_assert(!e->seen.lost_constant);
     t_cast(e, t_scalar(e, 1e-12), DTYPE_F16);
-    ck_assert(e->lost_constant);
+    ck_assert(e->seen.lost_constant);
     record_free(&e->record);
 }
 END_TEST

@@ -1,6 +1,6 @@
 // The operators that give an FX graph its structure: regions, and the writes that the reader made
 // functional.
-#include "runtime/interpreter/region.h"
+#include "runtime/interpreter/body.h"
 #include "runtime/ops/aten/aten.h"
 
 // Higher-order operators have their arguments in order, whether or not the file names them.
@@ -26,15 +26,15 @@ static Tensor *wrap(Eval *e, Call *c)
     if (eval_failed(e))
         return NULL;
     Helds inputs = call_helds(c, nth(c, at) + 1, c->node->args.count - at - 1);
-    return call_set_helds(c, region_results(c, body, inputs));
+    return call_set_helds(c, body_results(c, body, inputs));
 }
 
 static Tensor *cond(Eval *e, Call *c)
 {
     (void)e;
     Held predicate = call_held(c, nth(c, 0));
-    return call_set_helds(c, region_choose(c, &predicate, call_region(c, nth(c, 1)),
-                                           call_region(c, nth(c, 2)), nth_list(c, 3)));
+    return call_set_helds(c, body_choose(c, &predicate, call_region(c, nth(c, 1)),
+                                         call_region(c, nth(c, 2)), nth_list(c, 3)));
 }
 
 static Tensor *while_loop(Eval *e, Call *c)
@@ -43,13 +43,13 @@ static Tensor *while_loop(Eval *e, Call *c)
     Helds start = nth_list(c, 2), inputs = helds_joined(e, start, nth_list(c, 3));
     Helds state = {inputs.items, start.count}, goes_on = helds_new(e, 1);
     if (e->rules.mode == MODE_SHAPES)
-        region_settle_shapes(c, body, inputs, start, state, start);
+        body_settle_shapes(c, body, inputs, start, state, start);
     else
         for (Dim turns = 1;
-             region_run(c, test, inputs, goes_on) && region_condition(c, goes_on.items[0]) == 1 &&
-             region_may_repeat(c, body, turns);
+             body_run(c, test, inputs, goes_on) && body_condition(c, goes_on.items[0]) == 1 &&
+             body_may_repeat(c, body, turns);
              turns++)
-            region_run(c, body, inputs, state);
+            body_run(c, body, inputs, state);
     return call_set_helds(c, state);
 }
 
@@ -67,7 +67,7 @@ static Tensor *scan(Eval *e, Call *c)
             scanned.items[i]->kind == HOLDS_COMPLEX
                 ? eval_unsupported(e, "scanning a complex tensor is not supported")
                 : held_tensor(e, scanned.items[i]);
-    return call_set_helds(c, region_scan(c, spec));
+    return call_set_helds(c, body_scan(c, spec));
 }
 
 const Operator FX_REGIONS[] = {

@@ -2,7 +2,6 @@
 #include "runtime/ops/math/bins.h"
 
 #include "runtime/ops/math/reductions.h"
-#include "runtime/tensor/landing.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/ties.h"
 

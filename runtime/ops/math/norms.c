@@ -43,19 +43,12 @@ static Tensor *centred(Eval *e, Tensor *x, Tensor *mean)
     return t_sub(e, x, t_with(e, mean, mean->value, noise));
 }
 
-// Whether the kernel keeps that statistic of `x` in 16 bits, as PyTorch's group norm on CUDA does.
-static bool stores(Eval *e, const Tensor *x, BudgetTerm statistic)
-{
-    return eval_has_budget(e) && t_is_float(x) &&
-           rules_storage(&e->rules, x->dtype).bits < rules_working(&e->rules, x->dtype).bits &&
-           eval_has_term(e, statistic);
-}
-
+// A kernel may keep the statistics in 16 bits, as PyTorch's group norm on CUDA does.
 static Tensor *standardised(Eval *e, Tensor *x, Moments moments, double epsilon)
 {
     Format stored = rules_storage(&e->rules, x->dtype);
-    bool stores_variance = stores(e, x, TERM_STORED_VARIANCE);
-    bool stores_deviation = stores(e, x, TERM_STORED_DEVIATION);
+    bool stores_variance = eval_keeps_narrow(e, x->dtype, TERM_STORED_VARIANCE);
+    bool stores_deviation = eval_keeps_narrow(e, x->dtype, TERM_STORED_DEVIATION);
     if (moments.mean && (stores_variance || stores_deviation))
         moments.mean = t_really_round(e, moments.mean, stored);
     if (stores_variance)

@@ -96,21 +96,6 @@ static Tensor *advance(Eval *e, Walk *w, Dim index)
     return output;
 }
 
-static void release_array(void *array)
-{
-    array_release(array);
-}
-
-static Expr *shared_with(Record *r, const Expr *x)
-{
-    if (!x)
-        return NULL;
-    Array *array = NEW(&r->arena, Array);
-    *array = array_share(&x->array);
-    arena_defer(&r->arena, release_array, array);
-    return expr_array(r, array);
-}
-
 // Computes `x`, and gives another record its elements. An error goes along too.
 static Tensor *handed_over(Eval *from, Eval *to, Tensor *x)
 {
@@ -118,9 +103,9 @@ static Tensor *handed_over(Eval *from, Eval *to, Tensor *x)
         return NULL;
     t_settle(from, x);
     if (eval_failed(from))
-        return (from->unsupported ? eval_unsupported : eval_fail)(to, "%s",
-                                                                  from->record.error.text);
-    return t_with(to, x, shared_with(&to->record, x->value), shared_with(&to->record, x->noise));
+        return eval_stop(to, from->unsupported, "%s", from->record.error.text);
+    return t_with(to, x, expr_sharing(&to->record, &x->value->array),
+                  x->noise ? expr_sharing(&to->record, &x->noise->array) : NULL);
 }
 
 static void hand_over_walk(Eval *from, Eval *to, Walk *w)

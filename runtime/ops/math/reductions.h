@@ -1,7 +1,7 @@
 // Reductions beyond the sum and the mean. Reduced axes stay, with size 1.
 #pragma once
 
-#include "runtime/tensor/products.h"
+#include "runtime/tensor/tensor.h"
 
 // What orders the other way round. Its own inverse.
 Tensor *math_opposite(Eval *e, Tensor *x);

@@ -1,7 +1,6 @@
 #include "runtime/ops/math/scattering.h"
 
 #include "runtime/ops/math/indexing.h"
-#include "runtime/tensor/landing.h"
 #include "runtime/tensor/noise.h"
 
 // What a merge can start from without changing its result. For an extreme, any update serves.

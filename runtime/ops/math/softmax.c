@@ -71,7 +71,7 @@ static void count_empty_rows(Eval *e, Expr *peaks)
     Record *r = &e->record;
     Expr *empty = MAP(r, FN_FROM_INT, MAP(r, FN_EQUAL, peaks, expr_float(r, -INFINITY)));
     Tensor *count = t_exact(e, expr_reduce(r, FN_ADD, empty, ~0U), DTYPE_F64);
-    e->empty_rows += (int64_t)t_read_double(e, count, 0);
+    e->seen.empty_rows += (int64_t)t_read_double(e, count, 0);
 }
 
 Tensor *math_softmax(Eval *e, Tensor *x, Softmax spec)

@@ -9,12 +9,15 @@ Tensor *math_sum(Eval *e, Tensor *x, Axes axes)
     Tensor *total = t_sum(e, x, axes);
     if (!eval_has_budget(e) || !t_is_float(x) || eval_failed(e))
         return total;
-    Tensor *rows = t_with(e, x, expr_rows(r, x->value, axes), expr_rows(r, x->noise, axes)),
-           *terms = rows;
+    Tensor *rows = NULL; // only a hook looks at them
+    if (e->rules.hook)
+        rows = t_with(e, x, expr_rows(r, x->value, axes), expr_rows(r, x->noise, axes));
+    Tensor *terms = rows;
     eval_invoke(e, (LoweringCall){LOWERING_SUM, NULL, {&terms}});
-    if (terms != rows)
-        total = t_reshape(e, t_sum(e, terms, 1U << (t_rank(terms) - 1)), t_shape(total));
-    return t_as_split(e, total, terms, NULL);
+    if (terms == rows)
+        return t_as_fast_sum(e, total, x, axes);
+    Axes last = 1U << (t_rank(terms) - 1);
+    return t_as_fast_sum(e, t_reshape(e, t_sum(e, terms, last), t_shape(total)), terms, last);
 }
 
 Tensor *math_mean(Eval *e, Tensor *x, Axes axes)
@@ -27,8 +30,7 @@ Tensor *math_sum_of_products(Eval *e, Tensor *left, Tensor *right)
 {
     t_unify(e, &left, &right);
     eval_invoke(e, (LoweringCall){LOWERING_SUM, NULL, {&left, &right}});
-    Tensor *total = t_as_added_in_fp8_cores(e, t_matmul(e, left, right), left, right);
-    return t_as_split(e, total, left, right);
+    return t_as_fast_product(e, t_matmul(e, left, right), left, right);
 }
 
 Tensor *math_start_of_sum(Eval *e, Tensor *bias, Dim terms)

@@ -1,26 +1,18 @@
 // ONNX: If, Loop and Scan.
-#include "runtime/interpreter/region.h"
+#include "runtime/interpreter/body.h"
 #include "runtime/ops/math/rearranging.h"
 
 static Tensor *branch(Eval *e, Call *c)
 {
     (void)e;
     Held condition = call_held(c, call_arg(c, "cond"));
-    return call_set_helds(c,
-                          region_choose(c, &condition, call_region(c, call_arg(c, "then_branch")),
-                                        call_region(c, call_arg(c, "else_branch")), (Helds){0}));
+    return call_set_helds(c, body_choose(c, &condition, call_region(c, call_arg(c, "then_branch")),
+                                         call_region(c, call_arg(c, "else_branch")), (Helds){0}));
 }
 
 // A loop's body takes the turn, the condition and the state. It gives the condition, the next
 // state, and slices to stack.
 enum { TURN, CONDITION, STATE };
-
-typedef struct Loop {
-    const Graph *body;
-    Dim most_turns;
-    bool heeds_condition;
-    Helds inputs, outputs, state;
-} Loop;
 
 static void set_scalar(Eval *e, Held **slot, DType dtype, Dim value)
 {
@@ -30,72 +22,39 @@ static void set_scalar(Eval *e, Held **slot, DType dtype, Dim value)
     held_assign(slot, &scalar);
 }
 
-static void infer_loop(Eval *e, Call *c, const Loop *loop)
+static bool begin_turn(Call *c, const Loop *loop, Dim turn)
 {
-    set_scalar(e, &loop->inputs.items[TURN], DTYPE_I64, DIM_UNKNOWN);
-    set_scalar(e, &loop->inputs.items[CONDITION], DTYPE_BOOL, DIM_UNKNOWN);
-    if (!region_settle_shapes(c, loop->body, loop->inputs, loop->outputs, loop->state,
-                              helds_from(loop->outputs, 1)))
-        return;
-    for (size_t i = loop->state.count; i + 1 < loop->outputs.count; i++)
-        call_set_result(
-            c, i,
-            region_stack_unknown(e, loop->outputs.items[i + 1],
-                                 loop->heeds_condition ? DIM_UNKNOWN : loop->most_turns));
-}
-
-static void run_loop(Eval *e, Call *c, const Loop *loop)
-{
-    Helds slices = helds_from(loop->outputs, 1 + loop->state.count);
-    Helds collected = helds_new(e, slices.count), carried = helds_from(loop->inputs, CONDITION);
-    EACH (sequence, collected)
-        held_assign(sequence, &(Held){.kind = HOLDS_SEQUENCE});
-    for (Dim turn = 0; turn < loop->most_turns; turn++) {
-        if (loop->heeds_condition && region_condition(c, loop->inputs.items[CONDITION]) != 1)
-            break;
-        set_scalar(e, &loop->inputs.items[TURN], DTYPE_I64, turn);
-        if (!region_may_repeat(c, loop->body,
-                               loop->heeds_condition ? turn + 1 : loop->most_turns) ||
-            !region_run(c, loop->body, loop->inputs, loop->outputs))
-            break;
-        for (size_t i = 0; i < carried.count; i++)
-            held_assign(&carried.items[i], loop->outputs.items[i]);
-        for (size_t i = 0; i < slices.count; i++)
-            held_insert(collected.items[i], (size_t)turn, slices.items[i]);
-    }
-    for (size_t i = 0, at = loop->state.count; i < slices.count; i++, at++)
-        if (call_wants(c, at))
-            call_set_result(
-                c, at,
-                region_stack(e, collected.items[i], &loop->body->outputs.items[1 + at]->type));
+    Held **condition = &loop->inputs.items[CONDITION];
+    set_scalar(c->e, &loop->inputs.items[TURN], DTYPE_I64, turn);
+    if (!dim_is_known(turn))
+        set_scalar(c->e, condition, DTYPE_BOOL, DIM_UNKNOWN);
+    else if (turn > 0)
+        held_assign(condition, loop->outputs.items[0]);
+    return !loop->may_end_early || body_condition(c, *condition) == 1;
 }
 
 static Tensor *loop(Eval *e, Call *c)
 {
-    Loop loop = {call_region(c, call_arg(c, "body")), INT64_MAX,
-                 .inputs = call_positional_helds(c)};
+    Loop loop = {call_region(c, call_arg(c, "body")), call_positional_helds(c), .turns = INT64_MAX,
+                 begin_turn, .skipped = 1};
     if (!loop.body || loop.inputs.count < STATE || loop.body->outputs.count + 1 < loop.inputs.count)
         return eval_fail(e, "its operands and its body's outputs do not make a loop");
     if (loop.inputs.items[TURN]->kind != HOLDS_NOTHING) {
         Ints most = t_read_ints(e, held_tensor(e, loop.inputs.items[TURN]));
         if (most.count != 1)
             return eval_fail(e, "its trip count must be one integer");
-        loop.most_turns = dim_is_known(most.items[0]) ? MAX(most.items[0], 0) : most.items[0];
+        loop.turns = dim_is_known(most.items[0]) ? MAX(most.items[0], 0) : most.items[0];
     }
     // Without the operand the text says to ignore the body's condition, but runtimes heed it.
     const Value *going_on = loop.body->outputs.items[0];
     bool starts_true = loop.inputs.items[CONDITION]->kind == HOLDS_NOTHING;
     if (starts_true)
         set_scalar(e, &loop.inputs.items[CONDITION], DTYPE_BOOL, 1);
-    loop.heeds_condition = !starts_true || loop.body->inputs.count <= CONDITION ||
-                           going_on != loop.body->inputs.items[CONDITION] ||
-                           loop.most_turns == INT64_MAX;
+    loop.may_end_early = !starts_true || loop.body->inputs.count <= CONDITION ||
+                         going_on != loop.body->inputs.items[CONDITION] || loop.turns == INT64_MAX;
     loop.state = helds_from(loop.inputs, STATE);
     loop.outputs = helds_new(e, loop.body->outputs.count);
-    (e->rules.mode == MODE_SHAPES ? infer_loop : run_loop)(e, c, &loop);
-    for (size_t i = 0; i < loop.state.count; i++)
-        call_set_held(c, i, loop.state.items[i]);
-    return NULL;
+    return call_set_helds(c, body_loop(c, &loop));
 }
 
 static Dim entry_or_zero(Call *c, const char *name, size_t index)
@@ -141,7 +100,7 @@ static Helds scan_batch(Eval *e, Call *c, Scan whole)
                 one.scanned.items[i - one.state.count] =
                     reversed_if(e, x, entry_or_zero(c, "directions", i - one.state.count));
         }
-        Helds results = region_scan(c, one);
+        Helds results = body_scan(c, one);
         for (size_t i = 0; i < MIN(results.count, collected.count); i++)
             held_insert(collected.items[i], (size_t)entry, results.items[i]);
     }
@@ -167,9 +126,11 @@ static Tensor *scan(Eval *e, Call *c)
         spec.scanned.items[i] = reversed_if(e, x, entry_or_zero(c, "scan_input_directions", i));
     }
 
-    Helds results = is_batched ? scan_batch(e, c, spec) : region_scan(c, spec);
+    Helds results = is_batched ? scan_batch(e, c, spec) : body_scan(c, spec);
     for (size_t i = 0; i < results.count && !eval_failed(e); i++) {
-        Tensor *y = is_batched ? region_stack(e, results.items[i], &TYPE_UNKNOWN)
+        if (!call_wants(c, i))
+            continue;
+        Tensor *y = is_batched ? body_stack(e, results.items[i], &TYPE_UNKNOWN)
                                : held_tensor(e, results.items[i]);
         if (i >= carried)
             y = with_axis_moved(

@@ -1,5 +1,5 @@
 // ONNX: sequences and optionals.
-#include "runtime/interpreter/region.h"
+#include "runtime/interpreter/body.h"
 #include "runtime/ops/math/math.h"
 
 enum { MOST_PIECES = 1 << 16 };
@@ -127,7 +127,7 @@ static Tensor *map(Eval *e, Call *c)
         for (size_t i = 0; i < operands.count; i++)
             if (operands.items[i]->kind == HOLDS_SEQUENCE)
                 held_assign(&inputs.items[i], operands.items[i]->items[turn]);
-        if (!region_run(c, body, inputs, outputs))
+        if (!body_run(c, body, inputs, outputs))
             break;
         for (size_t i = 0; i < outputs.count; i++)
             held_insert(results.items[i], turn, outputs.items[i]);

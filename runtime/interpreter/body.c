@@ -1,7 +1,13 @@
-#include "runtime/interpreter/region.h"
+// Subgraphs and functions run in the frame of the node that owns them: its operands are bound to
+// the body's inputs, the body's nodes are executed, and its outputs go to slots of the owner's
+// evaluation.
+//
+// Where a condition or a count is not known, as in MODE_SHAPES, a result gets a shape that holds
+// for every way that it could go. Limits on turns, nodes and depth make each run end.
+#include "runtime/interpreter/body.h"
 
 // So that an endless loop ends. The second also counts the loops and calls within.
-enum { MOST_TURNS = 1000000, MOST_INNER_STEPS = 10000000 };
+enum { MOST_TURNS = 1000000, MOST_INNER_NODES = 10000000 };
 
 Helds helds_new(Eval *e, size_t count)
 {
@@ -67,19 +73,19 @@ const Graph *call_region(Call *c, const Arg *arg)
     return NULL;
 }
 
-static bool may_run(Call *c, int64_t steps)
+static bool may_run(Call *c, int64_t nodes)
 {
-    if (steps > MOST_INNER_STEPS)
-        eval_unsupported(c->e, "it runs more than %d nodes, which is the limit", MOST_INNER_STEPS);
+    if (nodes > MOST_INNER_NODES)
+        eval_unsupported(c->e, "it runs more than %d nodes, which is the limit", MOST_INNER_NODES);
     return !eval_failed(c->e);
 }
 
-static bool take_step(Call *c)
+static bool count_node(Call *c)
 {
-    return may_run(c, ++c->frame->inner_steps);
+    return may_run(c, ++c->frame->inner_nodes);
 }
 
-bool region_may_repeat(Call *c, const Graph *body, Dim turns)
+bool body_may_repeat(Call *c, const Graph *body, Dim turns)
 {
     if (turns > MOST_TURNS)
         eval_unsupported(c->e, "it takes more than %d turns, which is the limit", MOST_TURNS);
@@ -89,21 +95,21 @@ bool region_may_repeat(Call *c, const Graph *body, Dim turns)
 static void run_nodes(Call *c, const Graph *body)
 {
     Frame *frame = c->frame;
-    for (size_t i = 0; i < body->nodes.count && take_step(c); i++) {
+    for (size_t i = 0; i < body->nodes.count && count_node(c); i++) {
         const Node *node = body->nodes.items[i];
         Error error = {0};
         Outcome outcome = node_result(node) ? frame_execute(frame, node, &error) : OUTCOME_DONE;
         if (outcome != OUTCOME_DONE)
-            (outcome == OUTCOME_INVALID ? eval_fail : eval_unsupported)(
-                c->e, "%s: %s", node_text(&c->e->record.arena, node), error.text);
-        frame_drop_finished_in_region(frame, node);
+            eval_stop(c->e, outcome == OUTCOME_UNSUPPORTED, "%s: %s",
+                      node_text(&c->e->record.arena, node), error.text);
+        frame_leave_node(frame, node);
     }
 }
 
-bool region_run(Call *c, const Graph *body, Helds inputs, Helds results)
+bool body_run(Call *c, const Graph *body, Helds inputs, Helds results)
 {
     Frame *frame = c->frame;
-    if (!body || !take_step(c))
+    if (!body || !count_node(c))
         return false;
     if (inputs.count != body->inputs.count || results.count != body->outputs.count)
         eval_fail(c->e, "its region has %zu inputs and %zu outputs, where %zu and %zu are needed",
@@ -125,19 +131,18 @@ bool region_run(Call *c, const Graph *body, Helds inputs, Helds results)
     EACH (input, body->inputs)
         frame_drop(frame, *input);
     EACH (node, body->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                frame_drop(frame, *output);
+        EACH_RESULT (result, *node)
+            frame_drop(frame, result);
     return !eval_failed(c->e);
 }
 
-Helds region_results(Call *c, const Graph *body, Helds inputs)
+Helds body_results(Call *c, const Graph *body, Helds inputs)
 {
     Helds results = helds_new(c->e, body ? body->outputs.count : 0);
-    return region_run(c, body, inputs, results) ? results : (Helds){0};
+    return body_run(c, body, inputs, results) ? results : (Helds){0};
 }
 
-Dim region_condition(Call *c, const Held *condition)
+Dim body_condition(Call *c, const Held *condition)
 {
     Eval e = frame_eval(c->frame); // of its own, as a loop asks many times
     Tensor *x = held_tensor(&e, condition);
@@ -149,7 +154,7 @@ Dim region_condition(Call *c, const Held *condition)
     else if (!x->value->array.symbolic && t_fetch(&e, x, &elements))
         truth = cell_as_double(view_get(&elements, 0), elements.dtype) != 0;
     if (eval_failed(&e))
-        (e.unsupported ? eval_unsupported : eval_fail)(c->e, "%s", e.record.error.text);
+        eval_stop(c->e, e.unsupported, "%s", e.record.error.text);
     record_free(&e.record);
     return truth;
 }
@@ -171,27 +176,27 @@ static bool generalise(Eval *e, Held **slot, const Held *other)
     return !types_equal(&type, &before);
 }
 
-Helds region_choose(Call *c, const Held *condition, const Graph *if_true, const Graph *if_false,
-                    Helds inputs)
+Helds body_choose(Call *c, const Held *condition, const Graph *if_true, const Graph *if_false,
+                  Helds inputs)
 {
-    Dim truth = region_condition(c, condition);
+    Dim truth = body_condition(c, condition);
     bool takes_first = (truth != 0) != c->e->rules.takes_other_branch;
-    Helds results = region_results(c, takes_first ? if_true : if_false, inputs);
+    Helds results = body_results(c, takes_first ? if_true : if_false, inputs);
     if (dim_is_known(truth))
         return results;
     Helds others = helds_new(c->e, results.count);
-    if (region_run(c, if_false, inputs, others))
+    if (body_run(c, if_false, inputs, others))
         for (size_t i = 0; i < results.count; i++)
             generalise(c->e, &results.items[i], others.items[i]);
     return results;
 }
 
-bool region_settle_shapes(Call *c, const Graph *body, Helds inputs, Helds results, Helds state,
-                          Helds next_state)
+bool body_settle_shapes(Call *c, const Graph *body, Helds inputs, Helds results, Helds state,
+                        Helds next_state)
 {
     for (size_t i = 0; i < state.count; i++)
         generalise(c->e, &state.items[i], state.items[i]);
-    for (bool changed = true; changed && region_run(c, body, inputs, results);) {
+    for (bool changed = true; changed && body_run(c, body, inputs, results);) {
         changed = false;
         for (size_t i = 0; i < state.count; i++)
             changed |= generalise(c->e, &state.items[i], next_state.items[i]);
@@ -199,7 +204,7 @@ bool region_settle_shapes(Call *c, const Graph *body, Helds inputs, Helds result
     return !eval_failed(c->e);
 }
 
-Tensor *region_stack(Eval *e, const Held *sequence, const Type *declared)
+Tensor *body_stack(Eval *e, const Held *sequence, const Type *declared)
 {
     if (sequence->count == 0) {
         if (!dtype_is_real(declared->dtype) || !shape_is_static(&declared->shape))
@@ -217,7 +222,8 @@ Tensor *region_stack(Eval *e, const Held *sequence, const Type *declared)
     return t_concat(e, slices, (int)sequence->count, 0);
 }
 
-Tensor *region_stack_unknown(Eval *e, const Held *item, Dim count)
+// What stacking `count` like `item` would give.
+static Tensor *stack_unknown(Eval *e, const Held *item, Dim count)
 {
     Tensor *slice = t_unsqueeze(e, held_tensor(e, item), 1U << 0);
     Shape shape = *t_shape(slice);
@@ -225,20 +231,54 @@ Tensor *region_stack_unknown(Eval *e, const Held *item, Dim count)
     return t_unknown(e, slice->dtype, &shape);
 }
 
-static void take_slices(Eval *e, Tensors scanned, Dim turn, Helds slices)
+Helds body_loop(Call *c, const Loop *loop)
 {
-    for (int i = 0; i < scanned.count; i++) {
-        Tensor *x = scanned.items[i];
-        Shape shape = *t_shape(x);
-        shape.dims[0] = 1;
-        x = e->rules.mode == MODE_SHAPES ? t_unknown(e, x->dtype, &shape)
-                                         : t_slice(e, x, 0, turn, 1, 1);
-        Held slice = held_computed(e, t_squeeze(e, x, 1U << 0));
-        held_assign(&slices.items[i], &slice);
+    Eval *e = c->e;
+    bool infers = e->rules.mode == MODE_SHAPES;
+    Helds given = helds_from(loop->outputs, loop->skipped), results = helds_new(e, given.count);
+    size_t carried = loop->state.count;
+    for (size_t i = carried; i < results.count; i++)
+        held_assign(&results.items[i], &(Held){.kind = HOLDS_SEQUENCE});
+    if (infers) {
+        loop->begin_turn(c, loop, DIM_UNKNOWN);
+        body_settle_shapes(c, loop->body, loop->inputs, loop->outputs, loop->state, given);
     }
+    for (Dim turn = 0; !infers && turn < loop->turns && loop->begin_turn(c, loop, turn); turn++) {
+        if (!body_may_repeat(c, loop->body, loop->may_end_early ? turn + 1 : loop->turns) ||
+            !body_run(c, loop->body, loop->inputs, loop->outputs))
+            break;
+        assign_all(loop->state, given);
+        for (size_t i = carried; i < results.count; i++)
+            held_insert(results.items[i], (size_t)turn, given.items[i]);
+    }
+    assign_all(results, loop->state);
+    for (size_t i = carried; i < results.count && !eval_failed(e); i++) {
+        if (!call_wants(c, i))
+            continue;
+        const Type *declared = &loop->body->outputs.items[loop->skipped + i]->type;
+        Dim turns = loop->may_end_early ? DIM_UNKNOWN : loop->turns;
+        Held stacked = held_computed(e, infers ? stack_unknown(e, given.items[i], turns)
+                                               : body_stack(e, results.items[i], declared));
+        held_assign(&results.items[i], &stacked);
+    }
+    return eval_failed(e) ? (Helds){0} : results;
 }
 
-Helds region_scan(Call *c, Scan scan)
+static bool take_slices(Call *c, const Loop *loop, Dim turn)
+{
+    Eval *e = c->e;
+    for (int i = 0; i < loop->scanned.count; i++) {
+        Tensor *x = loop->scanned.items[i];
+        Shape shape = *t_shape(x);
+        shape.dims[0] = 1;
+        x = dim_is_known(turn) ? t_slice(e, x, 0, turn, 1, 1) : t_unknown(e, x->dtype, &shape);
+        Held slice = held_computed(e, t_squeeze(e, x, 1U << 0));
+        held_assign(&loop->inputs.items[loop->state.count + (size_t)i], &slice);
+    }
+    return true;
+}
+
+Helds body_scan(Call *c, Scan scan)
 {
     Eval *e = c->e;
     size_t carried = scan.state.count;
@@ -253,33 +293,13 @@ Helds region_scan(Call *c, Scan scan)
 
     Helds slices = helds_new(e, (size_t)scan.scanned.count);
     Helds inputs = helds_joined(e, helds_joined(e, scan.state, slices), scan.fixed);
-    Helds state = {inputs.items, carried}, outputs = helds_new(e, scan.body->outputs.count);
-    Helds results = helds_new(e, outputs.count), collected = helds_new(e, outputs.count);
-    for (size_t i = carried; i < outputs.count; i++)
-        held_assign(&collected.items[i], &(Held){.kind = HOLDS_SEQUENCE});
-
-    if (e->rules.mode == MODE_SHAPES) {
-        take_slices(e, scan.scanned, 0, helds_from(inputs, carried));
-        region_settle_shapes(c, scan.body, inputs, outputs, state, outputs);
-    }
-    bool runs = e->rules.mode != MODE_SHAPES && region_may_repeat(c, scan.body, turns);
-    for (Dim turn = 0; runs && turn < turns; turn++) {
-        take_slices(e, scan.scanned, turn, helds_from(inputs, carried));
-        if (!region_run(c, scan.body, inputs, outputs))
-            break;
-        assign_all(state, outputs);
-        for (size_t i = carried; i < outputs.count; i++)
-            held_insert(collected.items[i], (size_t)turn, outputs.items[i]);
-    }
-    assign_all(results, state);
-    for (size_t i = carried; i < outputs.count && !eval_failed(e); i++) {
-        Held stacked = held_computed(
-            e, e->rules.mode == MODE_SHAPES
-                   ? region_stack_unknown(e, outputs.items[i], turns)
-                   : region_stack(e, collected.items[i], &scan.body->outputs.items[i]->type));
-        held_assign(&results.items[i], &stacked);
-    }
-    return eval_failed(e) ? (Helds){0} : results;
+    return body_loop(c, &(Loop){scan.body,
+                                inputs,
+                                {inputs.items, carried},
+                                helds_new(e, scan.body->outputs.count),
+                                turns,
+                                take_slices,
+                                .scanned = scan.scanned});
 }
 
 static Tensor *call_function(Eval *e, Call *c)
@@ -295,7 +315,7 @@ static Tensor *call_function(Eval *e, Call *c)
     EACH (slot, left_out)
         held_assign(slot, &(Held){.kind = HOLDS_NOTHING});
     frame->caller = &caller;
-    Helds results = region_results(c, body, helds_joined(e, inputs, left_out));
+    Helds results = body_results(c, body, helds_joined(e, inputs, left_out));
     frame->caller = caller.outer;
     return call_set_helds(c, results);
 }

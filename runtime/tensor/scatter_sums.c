@@ -1,5 +1,7 @@
-#include "runtime/tensor/landing.h"
-
+// The noise of what a scatter adds or multiplies together in each place.
+//
+// Unlike a reduction, a scatter has no accumulator to keep wide. A usual kernel updates the result
+// itself, and on a GPU does so atomically and in no fixed order.
 #include "runtime/tensor/noise.h"
 
 // Each update may be rounded to the dtype as it lands, in any order. No total is above `bound`.
@@ -16,7 +18,7 @@ static Expr *roundings_within(Eval *e, DType dtype, Expr *bound, Expr *count)
 
 // As a deviation, and a share of the sum's size. It puts an eighth of that within reach, and a
 // kernel that loses more is a weak one. With no limit, a long sum in 16 bits could be anything.
-#define MOST_LOST_IN_LANDING (1.0 / 64)
+#define MOST_LOST_IN_SCATTER (1.0 / 64)
 
 static Expr *roundings_of_sums(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis,
                                Expr *result, Expr *count)
@@ -29,7 +31,7 @@ static Expr *roundings_of_sums(Eval *e, Tensor *x, Tensor *indices, Tensor *upda
                                  MAP(r, FN_MUL, terms, terms), axis, FN_ADD);
     Expr *size = MAP(r, FN_SQRT, MAP(r, FN_ADD, squares, MAP(r, FN_MUL, result, result)));
     Format stored = rules_storage(&e->rules, x->dtype);
-    Expr *most = MAP(r, FN_SCALE_NOISE, size, expr_float(r, pow(MOST_LOST_IN_LANDING, 2)));
+    Expr *most = MAP(r, FN_SCALE_NOISE, size, expr_float(r, pow(MOST_LOST_IN_SCATTER, 2)));
     if (eval_has_term(e, TERM_LONG_TOTAL) || e->rules.narrow_accumulator) // as for any sum
         most =
             MAP(r, FN_MAX, most, MAP(r, FN_MUL, noise_rounded(e, size, NULL, stored, 0.5), count));
@@ -37,7 +39,7 @@ static Expr *roundings_of_sums(Eval *e, Tensor *x, Tensor *indices, Tensor *upda
                MAP(r, FN_ADD, most, MAP(r, FN_MUL, count, expr_float(r, format_floor(stored)))));
 }
 
-Expr *noise_of_landing(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Expr *result,
+Expr *noise_of_scatter(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis, Expr *result,
                        bool adds)
 {
     Record *r = &e->record;

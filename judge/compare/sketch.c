@@ -1,10 +1,15 @@
-#include "runtime/sketch.h"
+// Sampling a tensor at places that follow from its size alone, and the distance between two
+// samples. A sketch only proposes that two tensors are one. It never says that a value is right.
+#include "judge/compare/sketch.h"
 
 #include "ir/diff/digest.h"
+#include "ir/walk.h"
 #include "runtime/tensor/noise.h"
 
 #include <stdlib.h>
 
+// Two runs drift apart over a whole model, by many roundings. Even in bf16 this is a quarter, which
+// is well short of the distance between unrelated tensors.
 #define REACH_IN_ROUNDINGS 64
 #define LEAST_REACH 1e-3
 
@@ -76,8 +81,7 @@ double sketch_reach(const Model *model)
 {
     double reach = LEAST_REACH;
     EACH (node, model->graph->nodes)
-        EACH (output, (*node)->outputs)
-            if (*output)
-                reach = fmax(reach, sketch_reach_in((*output)->type.dtype));
+        EACH_RESULT (result, *node)
+            reach = fmax(reach, sketch_reach_in(result->type.dtype));
     return reach;
 }

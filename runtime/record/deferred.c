@@ -1,16 +1,13 @@
-#include "runtime/record/recipe.h"
+// Copying expressions from one record to another. What is ready is shared, and the rest is built
+// anew. Two copies that do the same to the same operands become one expression, so that what
+// several deferred values have in common is still computed once.
+#include "runtime/record/deferred.h"
 
 #include "runtime/record/internal.h"
 
 #include <stdlib.h>
 
-enum { MOST_STEPS = 1000 }; // about a transformer's layer
-
-struct Recipe {
-    Record record;
-    Expr *first, *second;
-    size_t users;
-};
+enum { MOST_EXPRESSIONS = 1000 }; // about a transformer's layer
 
 typedef struct Copied {
     const Expr *original;
@@ -48,15 +45,6 @@ static Expr *first_alike(Record *r, Expr *x)
     return x;
 }
 
-// It keeps the elements for as long as `r` lasts.
-static Expr *sharing(Record *r, const Array *array)
-{
-    Expr *owner = NEW(&r->arena, Expr);
-    owner->array = array_share(array);
-    PUSH(&r->arena, r->computed, owner);
-    return expr_array(r, array);
-}
-
 static Expr *copy_of(Copier *c, const Expr *x)
 {
     if (!x)
@@ -65,18 +53,18 @@ static Expr *copy_of(Copier *c, const Expr *x)
         if (copied->original == x)
             return copied->copy;
     Record *r = c->to;
-    if (c->done.count > MOST_STEPS)
+    if (c->done.count > MOST_EXPRESSIONS)
         error_set(&r->error, "it is made of too much");
     if (r->error.failed)
         return expr_unknown(r, &x->shape, x->is_float);
 
     Expr *copy = NULL;
     if (x->ready && x->kind != EXPR_CONSTANT) {
-        copy = sharing(r, &x->array);
+        copy = expr_sharing(r, &x->array);
     } else if (x->kind == EXPR_VIEW && x->operands[0]->ready) {
         Array array = {x->array.view, x->operands[0]->array.buffer};
         array.view.base = x->operands[0]->array.view.base;
-        copy = sharing(r, &array);
+        copy = expr_sharing(r, &array);
     } else {
         Expr **operands = NEW_ARRAY(&r->arena, Expr *, (size_t)x->operand_count);
         for (int i = 0; i < x->operand_count; i++)
@@ -88,42 +76,37 @@ static Expr *copy_of(Copier *c, const Expr *x)
     return copy;
 }
 
-Recipe *recipe_of(const Record *r, Expr *first, Expr *second)
+Deferred *deferred_of(Record *r, Expr *value, Expr *noise)
 {
-    Recipe *recipe = memory_resize(NULL, sizeof *recipe);
-    *recipe = (Recipe){{r->backend, r->symbols}, .users = 1};
-    Copier copier = {&recipe->record};
-    recipe->first = copy_of(&copier, first);
-    recipe->second = copy_of(&copier, second);
-    if (!recipe->record.error.failed && copier.done.count <= MOST_STEPS)
-        return recipe;
-    recipe_release(recipe);
-    return NULL;
+    Deferred *deferred = memory_resize(NULL, sizeof *deferred);
+    *deferred = (Deferred){{r->backend, r->symbols}, .users = 1};
+    arena_defer(&r->arena, deferred_release, deferred);
+    Copier copier = {&deferred->record};
+    deferred->value = copy_of(&copier, value);
+    deferred->noise = copy_of(&copier, noise);
+    return !deferred->record.error.failed && copier.done.count <= MOST_EXPRESSIONS ? deferred
+                                                                                   : NULL;
 }
 
-Recipe *recipe_share(Recipe *recipe)
+Deferred *deferred_share(Deferred *deferred)
 {
-    if (recipe)
-        recipe->users++;
-    return recipe;
+    if (deferred)
+        deferred->users++;
+    return deferred;
 }
 
-void recipe_release(Recipe *recipe)
+void deferred_release(void *shared)
 {
-    if (!recipe || --recipe->users > 0)
+    Deferred *deferred = shared;
+    if (!deferred || --deferred->users > 0)
         return;
-    record_free(&recipe->record);
-    free(recipe);
+    record_free(&deferred->record);
+    free(deferred);
 }
 
-bool recipe_has_second(const Recipe *recipe)
-{
-    return recipe && recipe->second;
-}
-
-void recipe_use(Record *r, const Recipe *recipe, Expr **first, Expr **second)
+void deferred_use(Record *r, const Deferred *deferred, Expr **value, Expr **noise)
 {
     Copier copier = {r};
-    *first = copy_of(&copier, recipe->first);
-    *second = copy_of(&copier, recipe->second);
+    *value = copy_of(&copier, deferred->value);
+    *noise = copy_of(&copier, deferred->noise);
 }
