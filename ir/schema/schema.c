@@ -61,6 +61,15 @@ bool op_has_parameter(const char *op, const char *name)
     return parameter_named(schema_of(op), name) != NULL;
 }
 
+const char *op_spelling(const char *op, const char *names)
+{
+    const Schema *schema = strchr(names, ' ') ? schema_of(op) : NULL;
+    for (size_t i = 0; schema && i < schema->parameters.count; i++)
+        if (word_index(names, schema->parameters.items[i].name) >= 0)
+            return schema->parameters.items[i].name;
+    return names;
+}
+
 const Arg *op_default(const char *op, const char *names, int64_t opset)
 {
     const Schema *schema = schema_of(op);

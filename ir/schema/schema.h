@@ -64,6 +64,8 @@ bool op_writes_in_place(const char *op);
 enum { OP_CAPACITY = 128 };
 bool op_functional_form(const char *op, char functional[static OP_CAPACITY]);
 bool op_has_parameter(const char *op, const char *name);
+// The first of its parameters that is among `names`, which have spaces between; or else `names`.
+const char *op_spelling(const char *op, const char *names);
 // What holds when the argument is left out, at the model's ONNX opset. NULL if that is not one
 // literal, or is none. `names` may be several spellings of the parameter, with spaces between.
 const Arg *op_default(const char *op, const char *names, int64_t opset);

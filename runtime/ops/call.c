@@ -1,3 +1,5 @@
+// Lowers a node: finds its operator, holds its arguments against the schema, and reads them for the
+// adapter. A reader that fails leaves its error in the Eval and returns something harmless.
 #include "runtime/ops/call.h"
 
 #include "runtime/interpreter/body.h"
@@ -60,7 +62,7 @@ void call_lower(Call *c)
     if (!eval_failed(e) && complex_lower(c))
         return;
     Tensor *result = eval_failed(e) ? NULL : c->op->lower(e, c);
-    if (result && starts_with(name, "aten.") && op_writes_in_place(name))
+    if (result && call_is_aten(c) && op_writes_in_place(name))
         result = t_cast(e, t_finish(e, result), call_tensor(c, "self")->dtype);
     if (result && c->frame->depth == 0)
         eval_invoke(e, (LoweringCall){LOWERING_NODE, c, {&result}});
@@ -92,7 +94,8 @@ static bool is_left_out(const Call *c, const Arg *arg)
 
 const Arg *call_arg(const Call *c, const char *name)
 {
-    const Arg *arg = resolved(c->frame ? c->frame->caller : NULL, node_given(c->node, name));
+    const Arg *arg = resolved(c->frame ? c->frame->caller : NULL,
+                              node_given(c->node, op_spelling(c->node->op, name)));
     return is_left_out(c, arg) ? NULL : arg;
 }
 
@@ -102,15 +105,19 @@ static const Arg *given_or_default(const Call *c, const char *name)
     return arg ? arg : op_default(c->node->op, name, c->opset);
 }
 
-static void require(Call *c, const char *name)
+static const Arg *required(Call *c, const char *name)
 {
-    if (!given_or_default(c, name))
-        eval_fail(c->e, "it lacks its '%s'", name);
+    static const Arg ZERO = {.kind = ARG_INT};
+    const Arg *arg = given_or_default(c, name);
+    if (!arg)
+        eval_fail(c->e, "it lacks its '%s'", op_spelling(c->node->op, name));
+    return arg ? arg : &ZERO;
 }
 
 static Tensor *as_tensor(Call *c, const Arg *arg, const char *name)
 {
     Eval *e = c->e;
+    name = op_spelling(c->node->op, name);
     if (c->part && arg->kind != ARG_NONE)
         return complex_part(c, arg);
     switch (arg->kind) {
@@ -147,8 +154,7 @@ Tensor *call_optional(Call *c, const char *name)
 
 Tensor *call_tensor(Call *c, const char *name)
 {
-    Tensor *x = call_optional(c, name);
-    return x ? x : eval_fail(c->e, "it lacks its '%s'", name);
+    return as_tensor(c, required(c, name), name);
 }
 
 Tensors call_tensors(Call *c, const char *name)
@@ -176,13 +182,13 @@ static Dim as_int(Call *c, const Arg *arg, const char *name)
         return arg->integer;
     Ints ints = arg->kind == ARG_VALUE ? t_read_ints(c->e, as_tensor(c, arg, name)) : (Ints){0};
     if (ints.count != 1)
-        eval_fail(c->e, "its '%s' must be one integer", name);
+        eval_fail(c->e, "its '%s' must be one integer", op_spelling(c->node->op, name));
     return ints.count == 1 ? ints.items[0] : 0;
 }
 
 Ints call_ints(Call *c, const char *name)
 {
-    const Arg *arg = call_arg(c, name);
+    const Arg *arg = given_or_default(c, name);
     if (!arg)
         return (Ints){0};
     if (arg->kind == ARG_VALUE)
@@ -200,10 +206,14 @@ bool call_flag(const Call *c, const char *name)
     return arg && (arg->kind == ARG_BOOL || arg->kind == ARG_INT) && arg->integer;
 }
 
+bool call_is_on(Call *c, const char *name)
+{
+    return call_int_or(c, name, 0) != 0;
+}
+
 Dim call_int(Call *c, const char *name)
 {
-    require(c, name);
-    return call_int_or(c, name, 0);
+    return as_int(c, required(c, name), name);
 }
 
 Dim call_int_or(Call *c, const char *name, Dim otherwise)
@@ -214,7 +224,7 @@ Dim call_int_or(Call *c, const char *name, Dim otherwise)
 
 double call_float(Call *c, const char *name)
 {
-    require(c, name);
+    required(c, name);
     return call_float_or(c, name, 0);
 }
 
@@ -248,7 +258,8 @@ int call_length(Call *c, const char *name)
     Dim count = t_count(c->e, as_tensor(c, arg, name), ~0U);
     c->e->lacks_parameter |= !dim_is_known(count);
     if (count < 0 || count > INT32_MAX)
-        eval_fail(c->e, "the length of its '%s' is unknown or huge", name);
+        eval_fail(c->e, "the length of its '%s' is unknown or huge",
+                  op_spelling(c->node->op, name));
     return eval_failed(c->e) ? 0 : (int)count;
 }
 
@@ -264,7 +275,7 @@ int call_choice(Call *c, const char *name, const char *choices)
 
 DType call_dtype(Call *c, const char *name)
 {
-    require(c, name);
+    required(c, name);
     return call_dtype_or(c, name, DTYPE_F32);
 }
 
@@ -292,6 +303,8 @@ bool call_wants(const Call *c, size_t index)
 
 bool call_leaves_unspecified(const Call *c, size_t index)
 {
+    if (c->op && c->op->specified)
+        return index >= c->op->specified;
     return c->op && c->op->unspecified && index < sizeof(unsigned) * CHAR_BIT &&
            c->op->unspecified(c) & RESULT_AT(index);
 }
@@ -306,13 +319,6 @@ void call_set_held(Call *c, size_t index, const Held *result)
 {
     if (call_wants(c, index) && !eval_failed(c->e))
         held_assign(&c->helds[index], result);
-}
-
-Tensor *call_random(Call *c, DType dtype, const Shape *shape)
-{
-    if (c->e->rules.mode == MODE_SHAPES)
-        return t_unknown(c->e, dtype, shape);
-    return eval_unsupported(c->e, "it is random, and has no one right result");
 }
 
 Tensor *call_set_results(Call *c, Tensors results)

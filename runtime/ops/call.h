@@ -1,4 +1,8 @@
 // One node as its adapter sees it: arguments by name, whether given as operands or as attributes.
+//
+// Where the operators that an adapter serves spell a parameter differently, its `name` is all the
+// spellings, with spaces between. An argument that is left out has the schema's default, so an
+// adapter states a default only where the schema cannot.
 #pragma once
 
 #include "runtime/interpreter/frame.h"
@@ -26,6 +30,11 @@ typedef struct Tensors {
 // Finds the node's operator, checks its arguments against the schema, and fills `results`.
 void call_lower(Call *c);
 
+static inline bool call_is_aten(const Call *c)
+{
+    return starts_with(c->node->op, "aten.");
+}
+
 // NULL for an argument that is left out or is none.
 const Arg *call_arg(const Call *c, const char *name);
 // A literal number is a weak tensor.
@@ -35,10 +44,12 @@ Tensor *call_optional(Call *c, const char *name);
 Held call_held(Call *c, const Arg *arg);
 // A list; or, with NULL, every positional argument.
 Tensors call_tensors(Call *c, const char *name);
-// Empty if it is left out. A single number is a list of one.
+// Empty if it is left out and has no default. A single number is a list of one.
 Ints call_ints(Call *c, const char *name);
 // Whether it is a literal that is true. This needs only the call's node.
 bool call_flag(const Call *c, const char *name);
+// Whether an option is on. One that has no default, or that this operator lacks, is off.
+bool call_is_on(Call *c, const char *name);
 // One that is left out has the schema's default. Without any, the call fails.
 Dim call_int(Call *c, const char *name);
 double call_float(Call *c, const char *name);
@@ -62,7 +73,5 @@ bool call_wants(const Call *c, size_t index);
 bool call_leaves_unspecified(const Call *c, size_t index);
 void call_set_result(Call *c, size_t index, Tensor *result);
 void call_set_held(Call *c, size_t index, const Held *result);
-// A result that has this type, and cannot be computed.
-Tensor *call_random(Call *c, DType dtype, const Shape *shape);
 // Sets as many results as the node has, which must be all of them. Returns the first.
 Tensor *call_set_results(Call *c, Tensors results);

@@ -1,3 +1,4 @@
+// Gathers the tables into one index, by each name that a node may have.
 #include "runtime/ops/operators.h"
 
 #include "runtime/ops/call.h"
@@ -11,10 +12,10 @@ void operators_each(Arena *arena, void (*visit)(void *, const char *, const Oper
                     void *context)
 {
     static const struct {
-        const char *space;
+        const char *prefix;
         const Operator *rows;
     } TABLES[] = {
-#define X(space, table) {space, table},
+#define X(prefix, table) {prefix, table},
         OPERATOR_TABLES(X)
 #undef X
     };
@@ -22,12 +23,10 @@ void operators_each(Arena *arena, void (*visit)(void *, const char *, const Oper
         for (const Operator *row = TABLES[i].rows; row->names; row++)
             for (const char *name = row->names; *name;) {
                 size_t length = strcspn(name, " ");
-                bool is_default =
-                    strcmp(TABLES[i].space, "aten") == 0 && !memchr(name, '.', length);
-                visit(context,
-                      arena_format(arena, "%s.%.*s%s", TABLES[i].space, (int)length, name,
-                                   is_default ? ".default" : ""),
-                      row);
+                const char *op = arena_format(arena, "%s%.*s", TABLES[i].prefix, (int)length, name);
+                bool lacks_overload =
+                    starts_with(op, "aten.") && !strchr(op + strlen("aten."), '.');
+                visit(context, lacks_overload ? arena_format(arena, "%s.default", op) : op, row);
                 name += length + (name[length] == ' ');
             }
 }

@@ -1,40 +1,7 @@
-// ATen: functions of one tensor, from libm's to activations and clamps.
+// ATen: the clamps and activations that ONNX lacks, or defines otherwise.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/elementwise.h"
 #include "runtime/tensor/noise.h"
-
-typedef enum Plain {
-    NEG,
-    ABS,
-    SIGN,
-    SIGN_BIT,
-    NOT,
-    IS_NAN,
-    IS_FINITE,
-    RELU,
-    SILU,
-    MISH,
-    LOG_SIGMOID,
-    HARD_SWISH
-} Plain;
-
-static Tensor *plain(Eval *e, Call *c)
-{
-    static Tensor *(*const PLAIN[])(Eval *, Tensor *) = {
-        t_neg,     t_abs,     math_sign, t_sign_bit,       t_not,          t_is_nan, math_is_finite,
-        math_relu, math_silu, math_mish, math_log_sigmoid, math_hard_swish};
-    return PLAIN[c->op->variant](e, call_tensor(c, "self"));
-}
-
-static Tensor *smooth(Eval *e, Call *c)
-{
-    return t_apply(e, (Function)c->op->variant, aten_as_float(e, call_tensor(c, "self")));
-}
-
-static Tensor *area_cosh(Eval *e, Call *c)
-{
-    return math_acosh(e, aten_as_float(e, call_tensor(c, "self")));
-}
 
 static Tensor *number_as(Eval *e, double value, const Tensor *like)
 {
@@ -50,11 +17,6 @@ static Tensor *logit(Eval *e, Call *c)
         p = t_where(e, t_less(e, p, lowest), lowest, t_minimum(e, p, number_as(e, 1 - margin, p)));
     }
     return math_logit(e, p);
-}
-
-static Tensor *round_whole(Eval *e, Call *c)
-{
-    return t_round_whole(e, (Function)c->op->variant, call_tensor(c, "self"));
 }
 
 // Really rounded, and not just allowed to be. An overflow is left out, as it is no healthy result.
@@ -119,16 +81,15 @@ static Tensor *clamp(Eval *e, Call *c)
 }
 
 // An argument in the dtype of `like`, which it does not promote.
-static Tensor *argument_as(Call *c, const char *name, double otherwise, const Tensor *like)
+static Tensor *argument_as(Call *c, const char *name, const Tensor *like)
 {
-    Tensor *given = call_optional(c, name);
-    return given ? aten_stored_as(c->e, given, like->dtype) : number_as(c->e, otherwise, like);
+    return aten_stored_as(c->e, call_tensor(c, name), like->dtype);
 }
 
 static Tensor *hard_tanh(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    return math_clip(e, x, argument_as(c, "min_val", -1, x), argument_as(c, "max_val", 1, x));
+    return math_clip(e, x, argument_as(c, "min_val", x), argument_as(c, "max_val", x));
 }
 
 static Tensor *relu6(Eval *e, Call *c)
@@ -139,14 +100,13 @@ static Tensor *relu6(Eval *e, Call *c)
 static Tensor *threshold(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"), *limit = t_cast(e, call_tensor(c, "threshold"), x->dtype);
-    return t_where(e, t_less_equal(e, x, limit), argument_as(c, "value", 0, x), x);
+    return t_where(e, t_less_equal(e, x, limit), argument_as(c, "value", x), x);
 }
 
 static Tensor *hard_shrink(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    return t_where(e, t_less_equal(e, t_abs(e, x), argument_as(c, "lambd", 0.5, x)), t_int(e, 0),
-                   x);
+    return t_where(e, t_less_equal(e, t_abs(e, x), argument_as(c, "lambd", x)), t_int(e, 0), x);
 }
 
 static Tensor *soft_shrink(Eval *e, Call *c)
@@ -166,27 +126,6 @@ static Tensor *prelu(Eval *e, Call *c)
     return math_prelu(e, x, t_reshape(e, slopes, &shape));
 }
 
-static Tensor *leaky_relu(Eval *e, Call *c)
-{
-    return math_leaky_relu(e, call_tensor(c, "self"), call_float(c, "negative_slope"));
-}
-
-static Tensor *elu(Eval *e, Call *c)
-{
-    return math_elu(e, call_tensor(c, "self"), call_float(c, "alpha"), call_float(c, "scale"),
-                    call_float(c, "input_scale"));
-}
-
-static Tensor *gelu(Eval *e, Call *c)
-{
-    return math_gelu(e, call_tensor(c, "self"), call_choice(c, "approximate", "none tanh"));
-}
-
-static Tensor *celu(Eval *e, Call *c)
-{
-    return math_celu(e, call_tensor(c, "self"), call_float(c, "alpha"));
-}
-
 static Tensor *selu(Eval *e, Call *c)
 {
     return math_elu(e, call_tensor(c, "self"), SELU_ALPHA, SELU_SCALE, 1);
@@ -197,12 +136,7 @@ static Tensor *softplus(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "self"), *beta = t_scalar(e, call_float(c, "beta")),
            *scaled = t_mul(e, x, beta);
     Tensor *is_linear = t_less(e, t_scalar(e, call_float(c, "threshold")), scaled);
-    return t_where(e, is_linear, x, t_div(e, math_softplus(e, scaled), beta));
-}
-
-static Tensor *hard_sigmoid(Eval *e, Call *c)
-{
-    return math_hard_sigmoid(e, call_tensor(c, "self"), 1.0 / 6, 0.5);
+    return t_where(e, is_linear, x, t_div(e, t_apply(e, FN_SOFTPLUS, scaled), beta));
 }
 
 static Tensor *glu(Eval *e, Call *c)
@@ -217,69 +151,22 @@ static Tensor *glu(Eval *e, Call *c)
 }
 
 const Operator ATEN_ACTIVATIONS[] = {
-    {"neg negative", plain, NEG},
-    {"abs absolute", plain, ABS},
-    {"sign sgn", plain, SIGN},
-    {"signbit", plain, SIGN_BIT},
-    {"bitwise_not", plain, NOT},
-    {"isnan", plain, IS_NAN},
-    {"isfinite", plain, IS_FINITE},
     {"isinf", is_infinite, 0},
     {"isposinf", is_infinite, 1},
     {"isneginf", is_infinite, -1},
     {"nan_to_num", nan_to_number},
-    {"floor", round_whole, FN_FLOOR},
-    {"ceil", round_whole, FN_CEIL},
-    {"trunc fix", round_whole, FN_TRUNC},
-    {"round", round_whole, FN_RINT},
     {"round.decimals", round_decimals},
     {"frac", fraction},
-    {"exp", smooth, FN_EXP},
-    {"exp2 special_exp2", smooth, FN_EXP2},
-    {"expm1 special_expm1", smooth, FN_EXPM1},
-    {"log", smooth, FN_LOG},
-    {"log2", smooth, FN_LOG2},
-    {"log10", smooth, FN_LOG10},
-    {"log1p special_log1p", smooth, FN_LOG1P},
-    {"sqrt", smooth, FN_SQRT},
-    {"rsqrt", smooth, FN_RSQRT},
-    {"reciprocal", smooth, FN_RECIPROCAL},
-    {"sin", smooth, FN_SIN},
-    {"cos", smooth, FN_COS},
-    {"tan", smooth, FN_TAN},
-    {"asin arcsin", smooth, FN_ASIN},
-    {"acos arccos", smooth, FN_ACOS},
-    {"atan arctan", smooth, FN_ATAN},
-    {"sinh", smooth, FN_SINH},
-    {"cosh", smooth, FN_COSH},
-    {"tanh", smooth, FN_TANH},
-    {"asinh arcsinh", smooth, FN_ASINH},
-    {"atanh arctanh", smooth, FN_ATANH},
-    {"sigmoid special_expit", smooth, FN_SIGMOID},
-    {"erf special_erf", smooth, FN_ERF},
-    {"erfc special_erfc", smooth, FN_ERFC},
-    {"acosh arccosh", area_cosh},
     {"logit special_logit", logit},
-    {"clamp clamp.Tensor clip clip.Tensor", clamp},
-    {"clamp_min clamp_min.Tensor", clamp},
-    {"clamp_max clamp_max.Tensor", clamp},
+    {"clamp clamp.Tensor clip clip.Tensor clamp_min clamp_min.Tensor clamp_max clamp_max.Tensor",
+     clamp},
     {"hardtanh", hard_tanh},
     {"relu6", relu6},
-    {"relu", plain, RELU},
-    {"silu", plain, SILU},
-    {"mish", plain, MISH},
-    {"log_sigmoid", plain, LOG_SIGMOID},
-    {"hardswish", plain, HARD_SWISH},
-    {"hardsigmoid", hard_sigmoid},
     {"threshold", threshold},
     {"hardshrink", hard_shrink},
     {"softshrink", soft_shrink},
     {"prelu", prelu},
-    {"leaky_relu", leaky_relu},
-    {"elu", elu},
-    {"celu", celu},
     {"selu", selu},
-    {"gelu", gelu},
     {"softplus", softplus},
     {"glu", glu},
     {0},

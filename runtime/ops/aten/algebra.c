@@ -1,42 +1,12 @@
-// ATen: the other products of matrices and vectors, and distances.
+// ATen: the rarer products of matrices and vectors, and distances.
 #include "runtime/ops/math/algebra.h"
 
 #include "runtime/ops/aten/aten.h"
 
-static Tensor *einsum(Eval *e, Call *c)
+static Tensor *integer_matmul(Eval *e, Call *c)
 {
-    const Arg *equation = call_arg(c, "equation");
-    if (!equation || equation->kind != ARG_STRING)
-        return eval_fail(e, "it lacks its 'equation'");
-    Tensors operands = call_tensors(c, "tensors");
-    DType dtype = aten_promote(operands.items, operands.count);
-    EACH (x, operands)
-        *x = t_cast(e, *x, dtype);
-    return math_einsum(e, equation->string.chars, operands.items, operands.count,
-                       call_ints(c, "path"));
-}
-
-static Tensor *biased_product(Eval *e, Call *c, const char *left, const char *right)
-{
-    return math_gemm(e, aten_widened_operand(c, left), aten_widened_operand(c, right),
-                     aten_widened_operand(c, "self"), call_float(c, "alpha"),
-                     call_float(c, "beta"));
-}
-
-static Tensor *baddbmm(Eval *e, Call *c)
-{
-    return biased_product(e, c, "batch1", "batch2");
-}
-
-static Tensor *addmv(Eval *e, Call *c)
-{
-    return biased_product(e, c, "mat", "vec");
-}
-
-static Tensor *by_vector(Eval *e, Call *c)
-{
-    return math_matmul(e, call_tensor(c, "self"),
-                       call_tensor(c, call_arg(c, "vec") ? "vec" : "tensor"));
+    return math_matmul(e, t_cast(e, call_tensor(c, "self"), DTYPE_I32),
+                       t_cast(e, call_tensor(c, "mat2"), DTYPE_I32));
 }
 
 static Tensor *outer(Eval *e, Call *c)
@@ -83,12 +53,7 @@ static Tensor *cosine_similarity(Eval *e, Call *c)
 }
 
 const Operator ATEN_ALGEBRA[] = {
-    {"einsum", einsum},
-    {"baddbmm", baddbmm},
-    {"baddbmm.dtype", baddbmm},
-    {"addmv", addmv},
-    {"mv", by_vector},
-    {"dot", by_vector},
+    {"_int_mm", integer_matmul},
     {"outer", outer},
     {"_grouped_mm", grouped_product},
     {"cdist _cdist_forward", distances, BY_PRODUCT_IF_LARGE},

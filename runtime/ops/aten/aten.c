@@ -1,3 +1,4 @@
+// PyTorch's type promotion, and its leniency about the axes of a scalar.
 #include "runtime/ops/aten/aten.h"
 
 static int category(DType dtype)
@@ -37,6 +38,14 @@ void aten_unify(Eval *e, Tensor **a, Tensor **b)
     *b = t_cast(e, *b, dtype);
 }
 
+Tensors aten_unified(Eval *e, Tensors operands)
+{
+    DType dtype = aten_promote(operands.items, operands.count);
+    EACH (x, operands)
+        *x = t_cast(e, *x, dtype);
+    return operands;
+}
+
 Tensor *aten_as_float(Eval *e, Tensor *x)
 {
     return t_is_float(x) ? x : t_cast(e, x, DTYPE_F32);
@@ -53,13 +62,6 @@ Tensor *aten_widened_factor(Eval *e, Tensor *x, DType dtype)
     return t_from_quantised(e, x, dtype);
 }
 
-Tensor *aten_widened_operand(Call *c, const char *name)
-{
-    Tensor *x = call_tensor(c, name);
-    DType dtype = call_dtype_or(c, "out_dtype", x->dtype);
-    return dtype == x->dtype ? x : aten_widened_factor(c->e, x, dtype);
-}
-
 Tensor *aten_at_least_1d(Eval *e, Tensor *x)
 {
     return t_rank(x) ? x : t_unsqueeze(e, x, 1U << 0);
@@ -70,7 +72,8 @@ int aten_axis(Call *c, const char *name, const Tensor *x)
     return eval_axis(c->e, call_int(c, name), MAX(t_rank(x), 1));
 }
 
-int aten_axis_or(Call *c, const char *name, Dim otherwise, const Tensor *x)
+int aten_named_rank(const Call *c)
 {
-    return eval_axis(c->e, call_int_or(c, name, otherwise), MAX(t_rank(x), 1));
+    const char *digit = strpbrk(c->node->op, "123");
+    return digit ? *digit - '0' : 0;
 }

@@ -33,7 +33,7 @@ static Problem problem_of(Eval *e, Call *c, Heads heads, bool shares_heads)
     }
     return (Problem){heads,
                      {call_float_or(c, "scale", math_usual_scale(e, heads.query)),
-                      call_int_or(c, "is_causal", 0), .zero_masked_rows = true}};
+                      call_is_on(c, "is_causal"), .zero_masked_rows = true}};
 }
 
 static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_heads)
@@ -291,19 +291,13 @@ const Operator ATEN_ATTENTION[] = {
     {"_flash_attention_forward", flash_attention, TOKENS_FIRST, bookkeeping},
     {"_scaled_dot_product_efficient_attention", efficient_attention, HEADS_FIRST, bookkeeping},
     {"_efficient_attention_forward", efficient_attention, TOKENS_FIRST, bookkeeping},
-    {"_scaled_dot_product_cudnn_attention", cudnn_attention, HEADS_FIRST, bookkeeping},
-    {"_cudnn_attention_forward", cudnn_attention, HEADS_FIRST, bookkeeping},
+    {"_scaled_dot_product_cudnn_attention _cudnn_attention_forward", cudnn_attention, HEADS_FIRST,
+     bookkeeping},
     {0},
 };
 
-static unsigned generator(const Call *c)
-{
-    (void)c;
-    return RESULTS_FROM(2);
-}
-
-// What torch.nn.attention.varlen exports.
+// What torch.nn.attention.varlen exports. Its last result is the generator's state.
 const Operator TORCH_ATTENTION[] = {
-    {"_varlen_attn.default", varlen_attention, TOKENS_FIRST, generator},
+    {"_varlen_attn.default", varlen_attention, TOKENS_FIRST, .specified = 2},
     {0},
 };

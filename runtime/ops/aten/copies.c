@@ -7,7 +7,7 @@
 static Tensor *pad(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"), *value = call_optional(c, "value");
-    Ints amounts = call_ints(c, call_arg(c, "pad") ? "pad" : "padding");
+    Ints amounts = call_ints(c, "pad padding");
     int mode = call_arg(c, "mode") ? call_choice(c, "mode", "constant reflect replicate circular")
                                    : c->op->variant;
     Padding padding = {(PadMode)mode, value ? aten_stored_as(e, value, x->dtype) : NULL,
@@ -17,15 +17,6 @@ static Tensor *pad(Eval *e, Call *c)
     for (int i = 0; i < amounts.count; i += 2)
         x = math_pad_axis(e, x, -1 - i / 2, amounts.items[i], amounts.items[i + 1], padding);
     return x;
-}
-
-static Tensors promoted_parts(Eval *e, Call *c)
-{
-    Tensors parts = call_tensors(c, "tensors");
-    DType dtype = aten_promote(parts.items, parts.count);
-    EACH (part, parts)
-        *part = t_cast(e, *part, dtype);
-    return parts;
 }
 
 // A tensor of shape [0] may be joined with one of any rank.
@@ -40,19 +31,19 @@ static Tensor *join(Eval *e, Tensors parts, int64_t axis)
 
 static Tensor *cat(Eval *e, Call *c)
 {
-    return join(e, promoted_parts(e, c), call_int(c, "dim"));
+    return join(e, aten_unified(e, call_tensors(c, "tensors")), call_int(c, "dim"));
 }
 
 static Tensor *stack(Eval *e, Call *c)
 {
-    Tensors parts = promoted_parts(e, c);
+    Tensors parts = aten_unified(e, call_tensors(c, "tensors"));
     return math_stack(e, parts.items, parts.count, call_int(c, "dim"));
 }
 
 // A row's variant is the rank that the parts are raised to: 1 to join columns, and 2 to join rows.
 static Tensor *stack_flat(Eval *e, Call *c)
 {
-    Tensors parts = promoted_parts(e, c);
+    Tensors parts = aten_unified(e, call_tensors(c, "tensors"));
     EACH (part, parts)
         *part = math_with_rank(e, *part, MAX(t_rank(*part), c->op->variant));
     return join(e, parts, c->op->variant == 1 && parts.count && t_rank(parts.items[0]) > 1);
@@ -61,7 +52,7 @@ static Tensor *stack_flat(Eval *e, Call *c)
 // The repeats line up with the last axes.
 static Tensor *repeat(Eval *e, Call *c)
 {
-    Ints given = call_ints(c, call_arg(c, "dims") ? "dims" : "repeats");
+    Ints given = call_ints(c, "dims repeats");
     Tensor *x = call_tensor(c, "self");
     x = math_with_rank(e, x, MAX(t_rank(x), given.count));
     Dim repeats[MAX_RANK];
@@ -89,23 +80,6 @@ static Tensor *roll(Eval *e, Call *c)
     return x;
 }
 
-static Tensor *triangle(Eval *e, Call *c)
-{
-    return math_triangle(e, call_tensor(c, "self"), call_int(c, "diagonal"), c->op->variant);
-}
-
-static Tensor *pixel_shuffle(Eval *e, Call *c)
-{
-    return math_depth_to_space(e, call_tensor(c, "self"), call_int(c, "upscale_factor"),
-                               BLOCK_INNERMOST);
-}
-
-static Tensor *pixel_unshuffle(Eval *e, Call *c)
-{
-    return math_space_to_depth(e, call_tensor(c, "self"), call_int(c, "downscale_factor"),
-                               BLOCK_INNERMOST);
-}
-
 static Tensor *channel_shuffle(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
@@ -114,22 +88,16 @@ static Tensor *channel_shuffle(Eval *e, Call *c)
 }
 
 const Operator ATEN_COPIES[] = {
-    {"pad", pad},
-    {"constant_pad_nd", pad},
+    {"pad constant_pad_nd", pad},
     {"reflection_pad1d reflection_pad2d reflection_pad3d", pad, PAD_REFLECT},
     {"replication_pad1d replication_pad2d replication_pad3d", pad, PAD_EDGE},
     {"cat concat concatenate", cat},
     {"stack", stack},
     {"hstack", stack_flat, 1},
     {"vstack", stack_flat, 2},
-    {"repeat", repeat},
-    {"tile", repeat},
+    {"repeat tile", repeat},
     {"flip", flip},
     {"roll", roll},
-    {"tril", triangle},
-    {"triu", triangle, true},
-    {"pixel_shuffle", pixel_shuffle},
-    {"pixel_unshuffle", pixel_unshuffle},
     {"channel_shuffle", channel_shuffle},
     {0},
 };

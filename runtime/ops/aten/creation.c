@@ -38,23 +38,19 @@ static Tensor *scalar_tensor(Eval *e, Call *c)
 
 static Tensor *overwrite(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "self"),
-           *source = call_tensor(c, call_arg(c, "src") ? "src" : "value");
+    Tensor *x = call_tensor(c, "self"), *source = call_tensor(c, "src value");
     while (t_rank(source) > t_rank(x) && !eval_failed(e))
         source = t_squeeze(e, source, 1U << 0);
     return t_broadcast(e, aten_stored_as(e, source, x->dtype), t_shape(x));
 }
 
-static Dim whole_range_length(Eval *e, Call *c)
+static Dim range_length(Eval *e, Call *c, bool is_fractional)
 {
-    return math_range_length(e, call_int_or(c, "start", 0), call_int(c, "end"),
-                             call_int_or(c, "step", 1));
-}
-
-static Dim fractional_range_length(Call *c)
-{
-    double length =
-        ceil((call_float(c, "end") - call_float_or(c, "start", 0)) / call_float_or(c, "step", 1));
+    if (!is_fractional)
+        return math_range_length(e, call_int_or(c, "start", 0), call_int(c, "end"),
+                                 call_int_or(c, "step", 1));
+    double span = call_float(c, "end") - call_float_or(c, "start", 0);
+    double length = ceil(span / call_float_or(c, "step", 1));
     return fabs(length) <= (double)MAX_ELEMENTS ? (Dim)length : DIM_UNKNOWN;
 }
 
@@ -71,9 +67,7 @@ static Tensor *arange(Eval *e, Call *c)
                                     "a range of integers with fractional bounds is not supported");
         bounds[i] = t_cast(e, bounds[i], DTYPE_I64);
     }
-    Tensor *index = t_iota(e, &(Shape){1,
-                                       {dtype_is_float(natural) ? fractional_range_length(c)
-                                                                : whole_range_length(e, c)}});
+    Tensor *index = math_places(e, 1, 0, range_length(e, c, dtype_is_float(natural)));
     if (!dtype_is_float(natural) || !dtype_is_float(dtype))
         return t_cast(e, t_add(e, t_mul(e, index, bounds[2]), bounds[0]), dtype);
     // A vector kernel stores the start of each vector before it adds the steps within it.
@@ -109,27 +103,15 @@ static Tensor *one_hot(Eval *e, Call *c)
 }
 
 const Operator ATEN_CREATION[] = {
-    {"zeros", filled},
-    {"ones", filled, 1},
-    {"full", filled},
-    {"new_zeros", filled},
-    {"new_ones", filled, 1},
-    {"new_full", filled},
-    {"zeros_like zero", filled},
-    {"ones_like", filled, 1},
-    {"full_like", filled},
-    {"empty.memory_format", empty},
-    {"empty_strided", empty},
-    {"empty_permuted", empty},
-    {"empty_like", empty},
-    {"new_empty new_empty_strided", empty},
+    {"zeros full new_zeros new_full zeros_like zero full_like", filled},
+    {"ones new_ones ones_like", filled, 1},
+    {"empty.memory_format empty_strided empty_permuted empty_like new_empty new_empty_strided",
+     empty},
     {"scalar_tensor", scalar_tensor},
     {"eye eye.m", eye},
     {"one_hot", one_hot},
     {"linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor", linspace},
-    {"fill.Scalar fill.Tensor", overwrite},
-    {"copy", overwrite},
-    {"arange", arange},
-    {"arange.start arange.start_step", arange},
+    {"fill.Scalar fill.Tensor copy", overwrite},
+    {"arange arange.start arange.start_step", arange},
     {0},
 };

@@ -54,14 +54,9 @@ static Tensor *gru_cell(Eval *e, Call *c)
                  t_mul(e, opened(e, FN_SIGMOID, x, h, UPDATE), t_sub(e, state, candidate)));
 }
 
-// The variant is the number of parts of the state. A workspace for the backward pass follows them.
-static unsigned workspace(const Call *c)
-{
-    return RESULTS_FROM(c->op->variant);
-}
-
+// After the parts of the state comes a workspace for the backward pass.
 const Operator ATEN_FUSED_CELLS[] = {
-    {"_thnn_fused_lstm_cell", lstm_cell, 2, workspace},
-    {"_thnn_fused_gru_cell", gru_cell, 1, workspace},
+    {"_thnn_fused_lstm_cell", lstm_cell, .specified = 2},
+    {"_thnn_fused_gru_cell", gru_cell, .specified = 1},
     {0},
 };

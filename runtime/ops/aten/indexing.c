@@ -5,11 +5,6 @@
 #include "runtime/ops/math/scattering.h"
 #include "runtime/ops/math/selecting.h"
 
-static Tensor *embedding(Eval *e, Call *c)
-{
-    return math_take(e, call_tensor(c, "weight"), call_tensor(c, "indices"), 0);
-}
-
 static Tensor *gather(Eval *e, Call *c)
 {
     Tensor *x = aten_at_least_1d(e, call_tensor(c, "self")), *index = call_tensor(c, "index");
@@ -37,7 +32,7 @@ static Tensor *take_along_dim(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "self"), *indices = call_tensor(c, "indices");
     if (!call_arg(c, "dim"))
         return math_take(e, math_flatten(e, x), math_flatten(e, indices), 0);
-    int axis = aten_axis_or(c, "dim", 0, x);
+    int axis = aten_axis(c, "dim", x);
     Shape shape = *t_shape(x);
     shape.dims[axis] = 1;
     Shape picked = shape = record_broadcast(&e->record, &shape, t_shape(indices));
@@ -88,7 +83,7 @@ static Tensor *scatter_into_self(Eval *e, Call *c, Tensor *index, Tensor *update
 static Tensor *scatter(Eval *e, Call *c)
 {
     Tensor *index = aten_at_least_1d(e, call_tensor(c, "index")),
-           *updates = call_tensor(c, call_arg(c, "src") ? "src" : "value");
+           *updates = call_tensor(c, "src value");
     for (int axis = 0; axis < t_rank(updates) && t_count(e, index, ~0U) != 0; axis++)
         updates = t_slice(e, updates, axis, 0, t_dim(e, index, axis), 1);
     return scatter_into_self(e, c, index, updates);
@@ -98,7 +93,7 @@ static Tensor *scatter(Eval *e, Call *c)
 static Tensor *scatter_slices(Eval *e, Call *c)
 {
     Tensor *x = aten_at_least_1d(e, call_tensor(c, "self")),
-           *updates = call_tensor(c, call_arg(c, "source") ? "source" : "value");
+           *updates = call_tensor(c, "source value");
     if (call_arg(c, "alpha"))
         updates =
             t_may_round(e, t_mul(e, updates, aten_stored_as(e, call_tensor(c, "alpha"), x->dtype)));
@@ -134,7 +129,7 @@ static Tensor *nonzero(Eval *e, Call *c)
 
 static Tensor *nonzero_by_axis(Eval *e, Call *c)
 {
-    Tensor *x = aten_at_least_1d(e, call_tensor(c, call_arg(c, "self") ? "self" : "condition"));
+    Tensor *x = aten_at_least_1d(e, call_tensor(c, "self condition"));
     Tensor *coordinates = math_nonzero(e, x), *rows[MAX_RANK];
     for (int axis = 0; axis < t_rank(x); axis++)
         rows[axis] = t_squeeze(e, t_slice(e, coordinates, 0, axis, 1, 1), 1U << 0);
@@ -143,8 +138,7 @@ static Tensor *nonzero_by_axis(Eval *e, Call *c)
 
 static Tensor *is_in(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "elements"),
-           *set = call_tensor(c, call_arg(c, "test_elements") ? "test_elements" : "test_element");
+    Tensor *x = call_tensor(c, "elements"), *set = call_tensor(c, "test_elements test_element");
     DType dtype = aten_promote((Tensor *[]){x, set}, 2);
     Tensor *found = math_is_in(e, aten_stored_as(e, x, dtype), aten_stored_as(e, set, dtype));
     return call_int(c, "invert") ? t_not(e, found) : found;
@@ -166,7 +160,7 @@ static Tensor *repeat_interleave(Eval *e, Call *c)
     if (!x)
         return repeated_places(e, c, repeats);
     x = call_arg(c, "dim") ? x : math_flatten(e, x);
-    int axis = aten_axis_or(c, "dim", 0, x);
+    int axis = call_arg(c, "dim") ? aten_axis(c, "dim", x) : 0;
     if (t_count(e, repeats, ~0U) == 1)
         return math_repeat_each(e, x, axis, call_int(c, "repeats"));
     return math_take_positions(e, x, repeated_places(e, c, repeats), axis);
@@ -189,13 +183,7 @@ static Tensor *bags_of(Eval *e, Call *c, Tensor *indices, Dim count)
     return t_where(e, is_padding, t_int(e, count), bags);
 }
 
-// They serve the backward pass, and each kernel sizes and fills them as it likes.
-static unsigned bookkeeping(const Call *c)
-{
-    (void)c;
-    return RESULTS_FROM(1);
-}
-
+// Its other results serve the backward pass, and each kernel sizes and fills them as it likes.
 static Tensor *embedding_bag(Eval *e, Call *c)
 {
     static const Merging MODES[] = {{FN_ADD}, {FN_ADD, .averages = true}, {FN_MAX}};
@@ -212,32 +200,26 @@ static Tensor *embedding_bag(Eval *e, Call *c)
 }
 
 const Operator ATEN_INDEXING[] = {
-    {"embedding", embedding},
     {"gather", gather},
     {"index_select", index_select},
     {"take", take},
     {"take_along_dim", take_along_dim},
     {"index.Tensor _unsafe_index.Tensor", index_get},
     {"index_put _unsafe_index_put", index_put},
-    {"scatter.src scatter.reduce", scatter, FN_COPY},
-    {"scatter.value scatter.value_reduce", scatter, FN_COPY},
+    {"scatter.src scatter.reduce scatter.value scatter.value_reduce", scatter, FN_COPY},
     {"scatter_add", scatter, FN_ADD},
     {"scatter_reduce.two", scatter},
-    {"index_copy", scatter_slices, FN_COPY},
-    {"index_fill.int_Scalar index_fill.int_Tensor", scatter_slices, FN_COPY},
+    {"index_copy index_fill.int_Scalar index_fill.int_Tensor", scatter_slices, FN_COPY},
     {"index_add", scatter_slices, FN_ADD},
     {"index_reduce", scatter_slices},
     {"masked_scatter", masked_scatter},
     {"masked_select", masked_select},
     {"nonzero argwhere", nonzero},
-    {"nonzero_numpy", nonzero_by_axis},
-    {"where", nonzero_by_axis},
-    {"isin.Tensor_Tensor", is_in},
-    {"isin.Tensor_Scalar", is_in},
-    {"repeat_interleave.Tensor", repeat_interleave},
-    {"repeat_interleave.self_int repeat_interleave.self_Tensor", repeat_interleave},
-    {"embedding_bag _embedding_bag _embedding_bag_forward_only", embedding_bag,
-     .unspecified = bookkeeping},
-    {"embedding_bag.padding_idx", embedding_bag, true, .unspecified = bookkeeping},
+    {"nonzero_numpy where", nonzero_by_axis},
+    {"isin.Tensor_Tensor isin.Tensor_Scalar", is_in},
+    {"repeat_interleave.Tensor repeat_interleave.self_int repeat_interleave.self_Tensor",
+     repeat_interleave},
+    {"embedding_bag _embedding_bag _embedding_bag_forward_only", embedding_bag, .specified = 1},
+    {"embedding_bag.padding_idx", embedding_bag, true, .specified = 1},
     {0},
 };

@@ -12,8 +12,7 @@ static Tensor *identity(Eval *e, Call *c)
 static Shape wanted_shape(Eval *e, Call *c)
 {
     Tensor *other = call_optional(c, "other");
-    return other ? *t_shape(other)
-                 : eval_shape(e, call_ints(c, call_arg(c, "shape") ? "shape" : "size"));
+    return other ? *t_shape(other) : eval_shape(e, call_ints(c, "shape size"));
 }
 
 static Tensor *reshape(Eval *e, Call *c)
@@ -24,8 +23,7 @@ static Tensor *reshape(Eval *e, Call *c)
 static Tensor *flatten(Eval *e, Call *c)
 {
     Tensor *x = aten_at_least_1d(e, call_tensor(c, "self"));
-    return t_merge_axes(e, x, aten_axis_or(c, "start_dim", 0, x),
-                        aten_axis_or(c, "end_dim", -1, x) + 1);
+    return t_merge_axes(e, x, aten_axis(c, "start_dim", x), aten_axis(c, "end_dim", x) + 1);
 }
 
 static Tensor *unflatten(Eval *e, Call *c)
@@ -60,15 +58,9 @@ static Tensor *squeeze(Eval *e, Call *c)
 static Tensor *transpose(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    int first = aten_axis_or(c, "dim0", call_int_or(c, "axis0", t_rank(x) ? c->op->variant : 0), x),
-        second = aten_axis_or(c, "dim1", call_int_or(c, "axis1", -1), x);
+    int rank = MAX(t_rank(x), 1), second = eval_axis(e, call_int_or(c, "dim1 axis1", -1), rank),
+        first = eval_axis(e, call_int_or(c, "dim0 axis0", t_rank(x) ? c->op->variant : 0), rank);
     return first == second ? x : t_transpose(e, x, first, second);
-}
-
-static Tensor *permute(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "self");
-    return call_arg(c, "dims") ? t_permute(e, x, call_ints(c, "dims")) : math_reverse_axes(e, x);
 }
 
 static Tensor *move_axes(Eval *e, Call *c)
@@ -143,21 +135,20 @@ static Tensor *narrow(Eval *e, Call *c)
 
 static Tensor *slice_of(Eval *e, Call *c, Tensor *x)
 {
-    return math_slice(e, x, call_int_or(c, "dim", 0), call_int_or(c, "start", 0),
-                      call_int_or(c, "end", INT64_MAX), call_int_or(c, "step", 1));
+    return math_slice(e, x, call_int(c, "dim"), call_int_or(c, "start", 0),
+                      call_int_or(c, "end", INT64_MAX), call_int(c, "step"));
 }
 
 static Tensor *selection_of(Eval *e, Call *c, Tensor *x)
 {
-    int axis = aten_axis_or(c, "dim", 0, x);
-    Dim index = from_front(e, x, axis, call_int_or(c, "index", 0));
+    int axis = aten_axis(c, "dim", x);
+    Dim index = from_front(e, x, axis, call_int(c, "index"));
     return t_squeeze(e, t_slice(e, x, axis, index, 1, 1), 1U << axis);
 }
 
 static Tensor *diagonal_of(Eval *e, Call *c, Tensor *x)
 {
-    return math_diagonal(e, x, call_int_or(c, "offset", 0), call_int_or(c, "dim1", 0),
-                         call_int_or(c, "dim2", 1));
+    return math_diagonal(e, x, call_int(c, "offset"), call_int(c, "dim1"), call_int(c, "dim2"));
 }
 
 // The reader adds a `memory_order` where the operand's axes do not lie in row-major order.
@@ -269,19 +260,15 @@ static Tensor *unbind(Eval *e, Call *c)
 
 const Operator ATEN_LAYOUT[] = {
     {"alias alias_copy clone contiguous detach detach_copy lift_fresh_copy", identity},
-    {"view view_copy _unsafe_view", reshape},
-    {"reshape", reshape},
-    {"view_as reshape_as", reshape},
-    {"flatten.using_ints ravel", flatten},
+    {"view view_copy _unsafe_view reshape view_as reshape_as", reshape},
+    {"flatten.using_ints", flatten},
     {"unflatten.int", unflatten},
     {"unsqueeze unsqueeze_copy", unsqueeze},
     {"squeeze squeeze.dim squeeze.dims squeeze_copy squeeze_copy.dim squeeze_copy.dims", squeeze},
     {"transpose.int transpose_copy.int swapdims t t_copy", transpose},
     {"swapaxes mT", transpose, -2},
-    {"permute permute_copy numpy_T", permute},
     {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist", move_axes},
-    {"expand expand_copy broadcast_to", expand},
-    {"expand_as", expand},
+    {"expand expand_copy broadcast_to expand_as", expand},
     {"broadcast_tensors", broadcast_tensors},
     {"meshgrid meshgrid.indexing", meshgrid},
     {"unfold unfold_copy", unfold},
@@ -297,11 +284,8 @@ const Operator ATEN_LAYOUT[] = {
     {"diag_embed", diag_embed},
     {"diag", diag},
     {"resize resize_", resize},
-    {"split.Tensor split_copy.Tensor", split},
-    {"split_with_sizes split_with_sizes_copy", split},
-    {"chunk", split},
-    {"tensor_split.sections", tensor_split},
-    {"tensor_split.indices", tensor_split},
+    {"split.Tensor split_copy.Tensor split_with_sizes split_with_sizes_copy chunk", split},
+    {"tensor_split.sections tensor_split.indices", tensor_split},
     {"unbind.int unbind_copy.int", unbind},
     {0},
 };

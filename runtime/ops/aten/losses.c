@@ -6,7 +6,7 @@
 
 static Reducing reducing(Call *c)
 {
-    Dim code = call_int_or(c, "reduction", REDUCE_MEAN);
+    Dim code = call_int(c, "reduction");
     if (code < REDUCE_NONE || code > REDUCE_SUM)
         eval_fail(c->e, "there is no reduction %lld", (long long)code);
     return eval_failed(c->e) ? REDUCE_NONE : (Reducing)code;

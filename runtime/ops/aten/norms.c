@@ -56,7 +56,7 @@ static Tensor *rms_norm(Eval *e, Call *c)
 static Tensor *group_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Dim groups = call_int_or(c, call_arg(c, "group") ? "group" : "num_groups", 0);
+    Dim groups = call_int(c, "group num_groups");
     Norm spec = {.epsilon = call_float(c, "eps")};
     Moments moments;
     Tensor *y = math_group_norm(e, x, groups, call_optional(c, "weight"), call_optional(c, "bias"),
@@ -102,8 +102,7 @@ static void set_running(Eval *e, Call *c, size_t index, const char *name, Tensor
     if (!call_wants(c, index))
         return;
     Tensor *value = call_tensor(c, name);
-    double momentum =
-        call_float_or(c, "momentum", call_float_or(c, "exponential_average_factor", 0.1));
+    double momentum = call_float(c, "momentum exponential_average_factor");
     if (observed) {
         observed =
             t_may_round(e, t_treat_as(e, t_reshape(e, observed, t_shape(value)), value->dtype));
@@ -143,8 +142,7 @@ static unsigned unmeasured(const Call *c)
 static Tensor *batch_norm(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
-    Norm spec = {axes_from(0, t_rank(x)) & ~(1U << 1),
-                 call_float_or(c, "eps", call_float_or(c, "epsilon", 1e-5))};
+    Norm spec = {axes_from(0, t_rank(x)) & ~(1U << 1), call_float(c, "eps epsilon")};
     bool training = is_training(c);
     size_t first_running = (size_t)c->op->variant;
     Moments moments = training ? math_moments(e, x, spec.axes) : running_moments(e, c, x);
@@ -189,16 +187,14 @@ static Tensor *weight_norm(Eval *e, Call *c)
 const Operator ATEN_NORMS[] = {
     {"layer_norm native_layer_norm", layer_norm},
     {"rms_norm _fused_rms_norm", rms_norm},
-    {"group_norm", group_norm},
-    {"native_group_norm", group_norm},
+    {"group_norm native_group_norm", group_norm},
     {"batch_norm", batch_norm, GIVES_OUTPUT},
-    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional", batch_norm,
-     GIVES_SAVED, unmeasured},
-    {"_native_batch_norm_legit.no_stats", batch_norm, GIVES_SAVED, unmeasured},
-    {"_native_batch_norm_legit_no_training", batch_norm, GIVES_SAVED, unmeasured},
-    {"_batch_norm_with_update _batch_norm_with_update_functional _batch_norm_no_update", batch_norm,
-     GIVES_RESERVE, unmeasured},
-    {"cudnn_batch_norm", batch_norm, GIVES_RESERVE, unmeasured},
+    {"native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional "
+     "_native_batch_norm_legit.no_stats _native_batch_norm_legit_no_training",
+     batch_norm, GIVES_SAVED, unmeasured},
+    {"_batch_norm_with_update _batch_norm_with_update_functional _batch_norm_no_update "
+     "cudnn_batch_norm",
+     batch_norm, GIVES_RESERVE, unmeasured},
     {"instance_norm", instance_norm},
     {"_weight_norm", weight_norm},
     {0},

@@ -16,7 +16,7 @@ static Ranked sorted(Eval *e, Call *c)
     int axis = aten_axis(c, "dim", x);
     return ranked(e, x,
                   (Ranking){axis, t_dim(e, aten_at_least_1d(e, x), axis), call_int(c, "descending"),
-                            call_int_or(c, "stable", 0) ? PROMISE_STABLE : PROMISE_SORTED});
+                            call_is_on(c, "stable") ? PROMISE_STABLE : PROMISE_SORTED});
 }
 
 static Tensor *values_and_places(Call *c, Ranked y)

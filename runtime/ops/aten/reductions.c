@@ -1,6 +1,5 @@
-// ATen: reductions and running totals.
+// ATen: reductions, running totals and softmax.
 #include "runtime/ops/math/reductions.h"
-#include "runtime/ops/math/totals.h"
 
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/ordering.h"
@@ -15,7 +14,7 @@ static Axes reduced_axes(Call *c, const Tensor *x)
 
 static Tensor *kept_or_dropped(Call *c, Tensor *y, Axes axes)
 {
-    return call_int_or(c, "keepdim", 0) ? y : t_squeeze(c->e, y, axes);
+    return call_is_on(c, "keepdim") ? y : t_squeeze(c->e, y, axes);
 }
 
 // Integers are added and multiplied as i64 unless the call says otherwise.
@@ -25,21 +24,18 @@ static Tensor *terms(Eval *e, Call *c)
     return t_cast(e, x, call_dtype_or(c, "dtype", t_is_float(x) ? x->dtype : DTYPE_I64));
 }
 
-typedef enum Total { SUM, MEAN, PRODUCT } Total;
-
 static Tensor *total(Eval *e, Call *c)
 {
-    static Tensor *(*const TOTALS[])(Eval *, Tensor *, Axes) = {math_sum, math_mean, t_product};
     Tensor *x = terms(e, c);
     Axes axes = reduced_axes(c, x);
-    return kept_or_dropped(c, TOTALS[c->op->variant](e, x, axes), axes);
+    return kept_or_dropped(c, c->op->over_axes(e, x, axes), axes);
 }
 
 static Tensor *running_total(Eval *e, Call *c)
 {
     Tensor *x = terms(e, c);
-    Tensor *y = (c->op->variant == SUM ? math_cumsum : math_cumprod)(
-        e, aten_at_least_1d(e, x), call_int(c, "dim"), false, false);
+    Tensor *y = math_running_total(e, aten_at_least_1d(e, x),
+                                   (Running){(Function)c->op->variant, call_int(c, "dim")});
     return t_reshape(e, y, t_shape(x));
 }
 
@@ -78,14 +74,12 @@ static Tensor *extreme_and_place(Eval *e, Call *c)
     return extreme(e, c);
 }
 
-typedef enum Quantifier { ANY, ALL } Quantifier;
-
 // Here an empty list means no axis, and bytes stay bytes.
 static Tensor *quantify(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
     Axes axes = call_arg(c, "dim") && !call_length(c, "dim") ? 0 : reduced_axes(c, x);
-    Tensor *y = (c->op->variant == ALL ? math_all : math_any)(e, x, axes);
+    Tensor *y = c->op->over_axes(e, x, axes);
     return kept_or_dropped(c, x->dtype == DTYPE_U8 ? t_cast(e, y, DTYPE_U8) : y, axes);
 }
 
@@ -102,7 +96,7 @@ static Tensor *spread(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
     Axes axes = reduced_axes(c, x);
-    double correction = call_float_or(c, "correction", (double)call_int_or(c, "unbiased", 1));
+    double correction = call_float_or(c, "correction unbiased", 1);
     Tensor *y = math_variance(e, x, axes, correction);
     if (call_wants(c, 1))
         call_set_result(c, 1, kept_or_dropped(c, t_mean(e, x, axes), axes));
@@ -113,7 +107,7 @@ static Tensor *vector_norm(Eval *e, Call *c)
 {
     Tensor *x = terms(e, c);
     Axes axes = reduced_axes(c, x);
-    double order = call_float_or(c, "ord", call_float_or(c, "p", 2));
+    double order = call_float_or(c, "ord p", 2);
     return kept_or_dropped(c, math_vector_norm(e, x, axes, order), axes);
 }
 
@@ -124,11 +118,23 @@ static Tensor *log_sum_exp(Eval *e, Call *c)
     return kept_or_dropped(c, math_log_sum_exp(e, x, axes), axes);
 }
 
-static Tensor *log_softmax(Eval *e, Call *c)
+static Tensor *logits(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    x = t_cast(
-        e, x, call_dtype_or(c, "dtype", call_int_or(c, "half_to_float", 0) ? DTYPE_F32 : x->dtype));
+    DType usual = call_is_on(c, "half_to_float") ? DTYPE_F32 : x->dtype;
+    return t_cast(e, x, call_dtype_or(c, "dtype", usual));
+}
+
+// The variant says whether a row that is all masked gives zeros.
+static Tensor *softmax(Eval *e, Call *c)
+{
+    Tensor *x = logits(e, c);
+    return math_softmax(e, x, (Softmax){1U << aten_axis(c, "dim", x), c->op->variant});
+}
+
+static Tensor *log_softmax(Eval *e, Call *c)
+{
+    Tensor *x = logits(e, c);
     return math_log_softmax(e, x, reduced_axes(c, x));
 }
 
@@ -147,26 +153,22 @@ static Tensor *diff(Eval *e, Call *c)
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i])
             parts[count++] = given[i];
-    DType dtype = aten_promote(parts, count);
-    for (int i = 0; i < count; i++)
-        parts[i] = t_cast(e, parts[i], dtype);
-
-    Tensor *x = t_concat(e, parts, count, axis);
+    Tensor *x = t_concat(e, aten_unified(e, (Tensors){count, parts}).items, count, axis);
     for (Dim i = 0; i < order && !eval_failed(e); i++) {
         Tensor *later = math_slice(e, x, axis, 1, INT64_MAX, 1),
                *earlier = math_slice(e, x, axis, 0, -1, 1);
-        x = t_finish(e, dtype == DTYPE_BOOL ? t_bitwise(e, FN_XOR, later, earlier)
-                                            : t_sub(e, later, earlier));
+        x = t_finish(e, x->dtype == DTYPE_BOOL ? t_bitwise(e, FN_XOR, later, earlier)
+                                               : t_sub(e, later, earlier));
     }
     return x;
 }
 
 const Operator ATEN_REDUCTIONS[] = {
-    {"sum sum.dim_IntList", total, SUM},
-    {"mean mean.dim", total, MEAN},
-    {"prod prod.dim_int", total, PRODUCT},
-    {"cumsum", running_total, SUM},
-    {"cumprod", running_total, PRODUCT},
+    {"sum sum.dim_IntList", total, .over_axes = math_sum},
+    {"mean mean.dim", total, .over_axes = math_mean},
+    {"prod prod.dim_int", total, .over_axes = t_product},
+    {"cumsum", running_total, FN_ADD},
+    {"cumprod", running_total, FN_MUL},
     {"amax max", extreme, GREATEST},
     {"amin min", extreme, LEAST},
     {"aminmax", both_extremes},
@@ -174,16 +176,17 @@ const Operator ATEN_REDUCTIONS[] = {
     {"argmin", place_of_extreme, LEAST},
     {"max.dim", extreme_and_place, GREATEST},
     {"min.dim", extreme_and_place, LEAST},
-    {"any any.dim any.dims", quantify, ANY},
-    {"all all.dim all.dims", quantify, ALL},
+    {"any any.dim any.dims", quantify, .over_axes = math_any},
+    {"all all.dim all.dims", quantify, .over_axes = math_all},
     {"count_nonzero count_nonzero.dim_IntList", count_nonzero},
-    {"var var.dim var.correction", spread, VARIANCE},
-    {"var_mean var_mean.dim var_mean.correction", spread, VARIANCE},
-    {"std std.dim std.correction", spread, DEVIATION},
-    {"std_mean std_mean.dim std_mean.correction", spread, DEVIATION},
-    {"linalg_vector_norm", vector_norm},
-    {"norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype", vector_norm},
+    {"var var.dim var.correction var_mean var_mean.dim var_mean.correction", spread, VARIANCE},
+    {"std std.dim std.correction std_mean std_mean.dim std_mean.correction", spread, DEVIATION},
+    {"linalg_vector_norm norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype "
+     "norm.ScalarOpt_dim_dtype",
+     vector_norm},
     {"logsumexp", log_sum_exp},
+    {"softmax.int _softmax", softmax},
+    {"_safe_softmax", softmax, true},
     {"log_softmax.int _log_softmax", log_softmax},
     {"diff", diff},
     {0},

@@ -1,8 +1,17 @@
-// ATen: resizing, and sampling on grids. A resizing row's variant is the number of spatial axes.
+// ATen: resizing, and sampling on grids.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/grids.h"
 
 typedef enum Method { NEAREST, NEAREST_EXACT, LINEAR, CUBIC, LINEAR_AA, CUBIC_AA } Method;
+
+static const Filter FILTERS[] = {
+    [NEAREST] = {BLEND_NEAREST, PICK_DOWN},
+    [NEAREST_EXACT] = {BLEND_NEAREST, PICK_HALF_UP},
+    [LINEAR] = {BLEND_LINEAR},
+    [CUBIC] = {BLEND_CUBIC, .cubic_slope = -0.75},
+    [LINEAR_AA] = {BLEND_LINEAR, .edge = EDGE_EXCLUDE},
+    [CUBIC_AA] = {BLEND_CUBIC, .edge = EDGE_EXCLUDE, .cubic_slope = -0.5},
+};
 
 // The scale that is given for spatial axis `i`, or 0.
 static double given_scale(Call *c, int i)
@@ -10,14 +19,14 @@ static double given_scale(Call *c, int i)
     static const char *const NAMES[] = {"scales_d", "scales_h", "scales_w"};
     if (call_arg(c, "scale_factors"))
         return call_float_at(c, "scale_factors", i);
-    int rank = c->op->variant;
+    int rank = aten_named_rank(c);
     return call_float_or(c, rank == 1 ? "scales" : NAMES[(int)COUNT_OF(NAMES) - rank + i], 0);
 }
 
 static ResizeAxis place_samples(Call *c, Method method, int i, Dim extent, Dim size)
 {
     double scale = given_scale(c, i);
-    bool aligns = call_int_or(c, "align_corners", 0), antialias = method >= LINEAR_AA;
+    bool aligns = call_is_on(c, "align_corners"), antialias = method >= LINEAR_AA;
     ResizeAxis axis = {FIRST_SPATIAL + i, size,
                        .ratio = scale > 0 ? 1 / scale : (double)extent / (double)size};
     if (aligns)
@@ -46,18 +55,19 @@ static bool leaves_alone(Method method, const ResizeAxis *axis, Dim extent)
     return axis->size == extent && extent != DIM_UNKNOWN && (!follows_scale || axis->ratio == 1);
 }
 
-static Tensor *upsample(Eval *e, Call *c, Method method, Filter filter)
+static Tensor *upsample(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, call_arg(c, "self") ? "self" : "input");
+    Method method = (Method)c->op->variant;
+    Tensor *x = call_tensor(c, "self input");
     Ints sizes = call_ints(c, "output_size");
-    int rank = c->op->variant;
+    int rank = aten_named_rank(c);
     if (t_rank(x) != FIRST_SPATIAL + rank ||
         (sizes.count ? sizes.count : call_length(c, "scale_factors")) != rank)
         return eval_fail(e, "it needs a batch, channels, and a size or a scale for each of %d axes",
                          rank);
-    Resize spec = {.filter = filter};
+    Resize spec = {.filter = FILTERS[method]};
     // PyTorch interpolates even along an axis that keeps its size, and 0 times an infinity is NaN.
-    bool blends = filter.blend != BLEND_NEAREST;
+    bool blends = spec.filter.blend != BLEND_NEAREST;
     for (int i = 0; i < rank; i++) {
         Dim extent = t_dim(e, x, FIRST_SPATIAL + i);
         Dim size = sizes.count ? sizes.items[i]
@@ -69,37 +79,6 @@ static Tensor *upsample(Eval *e, Call *c, Method method, Filter filter)
             spec.axes[spec.count++] = axis;
     }
     return blends && !spec.count ? t_may_round(e, x) : math_resize(e, x, spec);
-}
-
-static Tensor *nearest(Eval *e, Call *c)
-{
-    return upsample(e, c, NEAREST, (Filter){BLEND_NEAREST, PICK_DOWN});
-}
-
-static Tensor *nearest_exact(Eval *e, Call *c)
-{
-    return upsample(e, c, NEAREST_EXACT, (Filter){BLEND_NEAREST, PICK_HALF_UP});
-}
-
-static Tensor *linear(Eval *e, Call *c)
-{
-    return upsample(e, c, LINEAR, (Filter){BLEND_LINEAR});
-}
-
-static Tensor *cubic(Eval *e, Call *c)
-{
-    return upsample(e, c, CUBIC, (Filter){BLEND_CUBIC, .cubic_slope = -0.75});
-}
-
-static Tensor *linear_aa(Eval *e, Call *c)
-{
-    return upsample(e, c, LINEAR_AA, (Filter){BLEND_LINEAR, .edge = EDGE_EXCLUDE});
-}
-
-static Tensor *cubic_aa(Eval *e, Call *c)
-{
-    return upsample(e, c, CUBIC_AA,
-                    (Filter){BLEND_CUBIC, .edge = EDGE_EXCLUDE, .cubic_slope = -0.5});
 }
 
 static Tensor *grid_sampler(Eval *e, Call *c)
@@ -119,30 +98,18 @@ static Tensor *affine_grid(Eval *e, Call *c)
 }
 
 const Operator ATEN_SAMPLING[] = {
-    {"upsample_nearest1d", nearest, 1},
-    {"upsample_nearest1d.vec", nearest, 1},
-    {"upsample_nearest2d", nearest, 2},
-    {"upsample_nearest2d.vec", nearest, 2},
-    {"upsample_nearest3d", nearest, 3},
-    {"upsample_nearest3d.vec", nearest, 3},
-    {"_upsample_nearest_exact1d", nearest_exact, 1},
-    {"_upsample_nearest_exact1d.vec", nearest_exact, 1},
-    {"_upsample_nearest_exact2d", nearest_exact, 2},
-    {"_upsample_nearest_exact2d.vec", nearest_exact, 2},
-    {"_upsample_nearest_exact3d", nearest_exact, 3},
-    {"_upsample_nearest_exact3d.vec", nearest_exact, 3},
-    {"upsample_linear1d", linear, 1},
-    {"upsample_linear1d.vec", linear, 1},
-    {"upsample_bilinear2d", linear, 2},
-    {"upsample_bilinear2d.vec", linear, 2},
-    {"upsample_trilinear3d", linear, 3},
-    {"upsample_trilinear3d.vec", linear, 3},
-    {"upsample_bicubic2d", cubic, 2},
-    {"upsample_bicubic2d.vec", cubic, 2},
-    {"_upsample_bilinear2d_aa", linear_aa, 2},
-    {"_upsample_bilinear2d_aa.vec", linear_aa, 2},
-    {"_upsample_bicubic2d_aa", cubic_aa, 2},
-    {"_upsample_bicubic2d_aa.vec", cubic_aa, 2},
+    {"upsample_nearest1d upsample_nearest1d.vec upsample_nearest2d upsample_nearest2d.vec "
+     "upsample_nearest3d upsample_nearest3d.vec",
+     upsample, NEAREST},
+    {"_upsample_nearest_exact1d _upsample_nearest_exact1d.vec _upsample_nearest_exact2d "
+     "_upsample_nearest_exact2d.vec _upsample_nearest_exact3d _upsample_nearest_exact3d.vec",
+     upsample, NEAREST_EXACT},
+    {"upsample_linear1d upsample_linear1d.vec upsample_bilinear2d upsample_bilinear2d.vec "
+     "upsample_trilinear3d upsample_trilinear3d.vec",
+     upsample, LINEAR},
+    {"upsample_bicubic2d upsample_bicubic2d.vec", upsample, CUBIC},
+    {"_upsample_bilinear2d_aa _upsample_bilinear2d_aa.vec", upsample, LINEAR_AA},
+    {"_upsample_bicubic2d_aa _upsample_bicubic2d_aa.vec", upsample, CUBIC_AA},
     {"grid_sampler grid_sampler_2d grid_sampler_3d", grid_sampler},
     {"affine_grid_generator", affine_grid},
     {0},

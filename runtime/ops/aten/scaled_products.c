@@ -196,9 +196,7 @@ static Tensor *scaled_grouped_product(Eval *e, Call *c)
 }
 
 const Operator ATEN_SCALED_PRODUCTS[] = {
-    {"_scaled_mm", scaled_product},
-    {"_scaled_mm_v2", scaled_product},
-    {"_scaled_grouped_mm", scaled_grouped_product},
-    {"_scaled_grouped_mm_v2", scaled_grouped_product},
+    {"_scaled_mm _scaled_mm_v2", scaled_product},
+    {"_scaled_grouped_mm _scaled_grouped_mm_v2", scaled_grouped_product},
     {0},
 };

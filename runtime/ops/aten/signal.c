@@ -52,7 +52,7 @@ static Tensor *short_time_transform(Eval *e, Call *c)
     Symbols *s = e->record.symbols;
     Tensor *x = call_tensor(c, "self"), *window = call_optional(c, "window");
     if (arg_is_complex(c, call_arg(c, "self")) || arg_is_complex(c, call_arg(c, "window")) ||
-        call_int_or(c, "align_to_window", 0))
+        call_is_on(c, "align_to_window"))
         return eval_unsupported(e,
                                 "a complex signal or window, or align_to_window, is not supported");
     Dim size = call_int(c, "n_fft"), hop = call_int_or(c, "hop_length", size / 4);
@@ -67,7 +67,7 @@ static Tensor *short_time_transform(Eval *e, Call *c)
     Dft spec = {-2, size, .one_sided = call_int_or(c, "onesided", 1),
                 .scaling = call_int(c, "normalized") ? DFT_BY_ROOT_OF_LENGTH : DFT_UNSCALED};
     Complex y = math_dft(e, (Complex){t_transpose(e, x, -1, -2)}, spec);
-    return call_int_or(c, "return_complex", 0) ? complex_result(c, y) : complex_pairs(e, y);
+    return call_is_on(c, "return_complex") ? complex_result(c, y) : complex_pairs(e, y);
 }
 
 static Tensor *hann_window(Eval *e, Call *c)
@@ -88,8 +88,7 @@ const Operator ATEN_SIGNAL[] = {
     {"fft_ifft", transform, INVERSE},
     {"fft_rfft", transform, ONE_SIDED},
     {"fft_irfft", transform, INVERSE | ONE_SIDED},
-    {"_fft_r2c", transform_axes},
-    {"_fft_c2c", transform_axes},
+    {"_fft_r2c _fft_c2c", transform_axes},
     {"_fft_c2r", transform_axes, INVERSE | ONE_SIDED},
     {"stft", short_time_transform},
     {"hann_window hann_window.periodic", hann_window},

@@ -1,5 +1,6 @@
 // The plain numbers of an FX graph: sizes, items of tensors, and Python's arithmetic on them.
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/math/elementwise.h"
 #include "runtime/tensor/symbolic.h"
 
 static Tensor *as_number(Eval *e, Tensor *x)
@@ -16,9 +17,8 @@ static Tensor *size(Eval *e, Call *c)
     Shape shape = held_type(&self).shape;
     if (self.kind > HOLDS_COMPLEX)
         return eval_fail(e, "its operand is no tensor");
-    return t_int(e, call_arg(c, "dim")
-                        ? shape.dims[eval_axis(e, call_int_or(c, "dim", 0), shape.rank)]
-                        : record_span(&e->record, &shape, 0, shape.rank));
+    return t_int(e, call_arg(c, "dim") ? shape.dims[eval_axis(e, call_int(c, "dim"), shape.rank)]
+                                       : record_span(&e->record, &shape, 0, shape.rank));
 }
 
 static Tensor *item(Eval *e, Call *c)
@@ -33,13 +33,6 @@ static Tensor *no_result(Eval *e, Call *c)
     (void)c;
     return NULL;
 }
-
-const Operator ATEN_SIZES[] = {
-    {"sym_size.int sym_numel", size},
-    {"item _local_scalar_dense", item},
-    {"_assert_tensor_metadata", no_result},
-    {0},
-};
 
 typedef enum Arithmetic {
     ADD,
@@ -81,8 +74,7 @@ static Tensor *arithmetic(Eval *e, Call *c)
     Tensor *a = call_tensor(c, "a"), *b = call_tensor(c, "b");
     if (t_is_float(a) || t_is_float(b) || which == TRUE_DIV)
         return real_arithmetic(e, which, a, b);
-    Dim result =
-        ON_WHOLES[which](e->record.symbols, call_int_or(c, "a", 0), call_int_or(c, "b", 0));
+    Dim result = ON_WHOLES[which](e->record.symbols, call_int(c, "a"), call_int(c, "b"));
     if (!dim_is_known(result) && e->rules.mode != MODE_SHAPES)
         return eval_fail(e, "it overflows or divides by zero");
     return t_int(e, result);
@@ -93,19 +85,11 @@ static Tensor *negate(Eval *e, Call *c)
     return as_number(e, t_neg(e, call_tensor(c, "a")));
 }
 
-typedef enum Relation { EQUAL, UNEQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL } Relation;
-
 static Tensor *relate(Eval *e, Call *c)
 {
-    Relation which = (Relation)c->op->variant;
-    Tensor *a = call_tensor(c, which >= GREATER ? "b" : "a"),
-           *b = call_tensor(c, which >= GREATER ? "a" : "b");
+    Tensor *a = call_tensor(c, "a"), *b = call_tensor(c, "b");
     DType dtype = t_is_float(a) || t_is_float(b) ? DTYPE_F64 : DTYPE_I64;
-    Tensor *y = (which <= UNEQUAL ? t_equal
-                 : which == LESS || which == GREATER
-                     ? t_less
-                     : t_less_equal)(e, t_cast(e, a, dtype), t_cast(e, b, dtype));
-    return as_number(e, which == UNEQUAL ? t_not(e, y) : y);
+    return as_number(e, c->op->binary(e, t_cast(e, a, dtype), t_cast(e, b, dtype)));
 }
 
 static Tensor *bitwise(Eval *e, Call *c)
@@ -126,39 +110,33 @@ static Tensor *to_float(Eval *e, Call *c)
 
 static Tensor *to_whole(Eval *e, Call *c)
 {
-    return as_number(
-        e, t_cast(e, t_round_whole(e, (Function)c->op->variant, call_tensor(c, "a")), DTYPE_I64));
+    return as_number(e, t_cast(e, t_round_whole(e, FN_TRUNC, call_tensor(c, "a")), DTYPE_I64));
 }
 
-const Operator PYTHON_OPERATORS[] = {
-    {"add", arithmetic, ADD},
-    {"sub", arithmetic, SUB},
-    {"mul", arithmetic, MUL},
-    {"floordiv", arithmetic, FLOOR_DIV},
-    {"mod", arithmetic, MOD},
-    {"truediv", arithmetic, TRUE_DIV},
-    {"pow", arithmetic, POW},
-    {"neg", negate},
-    {"eq", relate, EQUAL},
-    {"ne", relate, UNEQUAL},
-    {"lt", relate, LESS},
-    {"le", relate, LESS_EQUAL},
-    {"gt", relate, GREATER},
-    {"ge", relate, GREATER_EQUAL},
-    {"and_", bitwise, FN_AND},
-    {"or_", bitwise, FN_OR},
-    {0},
-};
-
-const Operator TORCH_NUMBERS[] = {
-    {"sym_max", arithmetic, MAXIMUM},
-    {"sym_min", arithmetic, MINIMUM},
-    {"sym_not", invert},
-    {"sym_float", to_float},
-    {0},
-};
-
-const Operator PYTHON_MATH[] = {
-    {"trunc", to_whole, FN_TRUNC},
+const Operator FX_NUMBERS[] = {
+    {"aten.sym_size.int aten.sym_numel", size},
+    {"aten.item aten._local_scalar_dense", item},
+    {"aten._assert_tensor_metadata", no_result},
+    {"operator.add", arithmetic, ADD},
+    {"operator.sub", arithmetic, SUB},
+    {"operator.mul", arithmetic, MUL},
+    {"operator.floordiv", arithmetic, FLOOR_DIV},
+    {"operator.mod", arithmetic, MOD},
+    {"operator.truediv", arithmetic, TRUE_DIV},
+    {"operator.pow", arithmetic, POW},
+    {"operator.neg", negate},
+    {"operator.eq", relate, .binary = t_equal},
+    {"operator.ne", relate, .binary = math_not_equal},
+    {"operator.lt", relate, .binary = t_less},
+    {"operator.le", relate, .binary = t_less_equal},
+    {"operator.gt", relate, .binary = math_greater},
+    {"operator.ge", relate, .binary = math_greater_equal},
+    {"operator.and_", bitwise, FN_AND},
+    {"operator.or_", bitwise, FN_OR},
+    {"torch.sym_max", arithmetic, MAXIMUM},
+    {"torch.sym_min", arithmetic, MINIMUM},
+    {"torch.sym_not", invert},
+    {"torch.sym_float", to_float},
+    {"math.trunc", to_whole},
     {0},
 };

@@ -1,11 +1,12 @@
-// ATen: convolution and pooling. A row's variant is the number of spatial axes.
+// ATen: convolution and pooling.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/folding.h"
 
-// An operator that serves every rank has no variant, and takes it from its weight.
+// The 2 of im2col and col2im serves too. An operator for every rank takes it from its weight.
 static int spatial_rank(Call *c)
 {
-    return c->op->variant ? c->op->variant : MAX(t_rank(call_tensor(c, "weight")) - 2, 0);
+    int named = aten_named_rank(c);
+    return named ? named : MAX(t_rank(call_tensor(c, "weight")) - FIRST_SPATIAL, 0);
 }
 
 // A list has an entry for each spatial axis, or one for all, or none.
@@ -26,15 +27,17 @@ static Tensor *batched(Eval *e, Call *c, const char *name, Axes *added)
     return t_unsqueeze(e, x, *added);
 }
 
-static Tensor *convolve(Eval *e, Call *c, bool transposed)
+// The variant says whether it is transposed, unless the call does.
+static Tensor *convolution(Eval *e, Call *c)
 {
+    bool transposed = call_int_or(c, "transposed", c->op->variant);
     Axes added = 0;
     Tensor *x = batched(e, c, "input", &added), *weight = call_tensor(c, "weight");
     const Arg *padding = call_arg(c, "padding");
     bool is_named = padding && padding->kind == ARG_STRING;
     Windows spec = {.rank = spatial_rank(c), .groups = call_int(c, "groups")};
     for (int i = 0; i < spec.rank; i++) {
-        Dim pad = is_named ? 0 : entry(c, "padding", i, 0);
+        Dim pad = is_named || !padding ? 0 : entry(c, "padding", i, 0);
         Dim extra = transposed ? entry(c, "output_padding", i, 0) : 0;
         spec.axes[i] =
             (WindowAxis){t_dim(e, weight, FIRST_SPATIAL + i), entry(c, "stride", i, 1),
@@ -48,21 +51,11 @@ static Tensor *convolve(Eval *e, Call *c, bool transposed)
         added);
 }
 
-static Tensor *convolution(Eval *e, Call *c)
-{
-    return convolve(e, c, call_int_or(c, "transposed", 0));
-}
-
-static Tensor *conv_transpose(Eval *e, Call *c)
-{
-    return convolve(e, c, true);
-}
-
 static Windows pool_windows(Call *c)
 {
-    Windows spec = {.rank = c->op->variant,
-                    .ceil = call_int_or(c, "ceil_mode", 0),
-                    .counts_padding = call_int_or(c, "count_include_pad", 1),
+    Windows spec = {.rank = spatial_rank(c),
+                    .ceil = call_is_on(c, "ceil_mode"),
+                    .counts_padding = call_is_on(c, "count_include_pad"),
                     .divisor = call_int_or(c, "divisor_override", 0)};
     for (int i = 0; i < spec.rank; i++) {
         Dim size = entry(c, "kernel_size", i, 0), pad = entry(c, "padding", i, 0);
@@ -76,7 +69,7 @@ static Windows pool_windows(Call *c)
 static Tensor *plane_positions(Call *c, const Tensor *x)
 {
     Shape plane = *t_shape(x);
-    for (int axis = 0; axis < plane.rank - c->op->variant; axis++)
+    for (int axis = 0; axis < plane.rank - spatial_rank(c); axis++)
         plane.dims[axis] = 1;
     return t_iota(c->e, &plane);
 }
@@ -101,7 +94,7 @@ static Tensor *average_pool(Eval *e, Call *c)
 
 static Ints output_sizes(Call *c)
 {
-    Ints sizes = {c->op->variant, NEW_ARRAY(&c->e->record.arena, Dim, (size_t)c->op->variant)};
+    Ints sizes = {spatial_rank(c), NEW_ARRAY(&c->e->record.arena, Dim, MAX_RANK)};
     for (int i = 0; i < sizes.count; i++)
         sizes.items[i] = entry(c, "output_size", i, 1);
     return sizes;
@@ -148,28 +141,18 @@ static Tensor *col2im(Eval *e, Call *c)
 }
 
 const Operator ATEN_SPATIAL[] = {
-    {"convolution", convolution},
-    {"conv1d conv1d.padding", convolution, 1},
-    {"conv2d conv2d.padding", convolution, 2},
-    {"conv3d conv3d.padding", convolution, 3},
-    {"conv_transpose1d", conv_transpose, 1},
-    {"conv_transpose2d.input", conv_transpose, 2},
-    {"conv_transpose3d.input", conv_transpose, 3},
-    {"max_pool1d max_pool1d_with_indices", max_pool, 1},
-    {"max_pool2d max_pool2d_with_indices", max_pool, 2},
-    {"max_pool3d max_pool3d_with_indices", max_pool, 3},
-    {"avg_pool1d", average_pool, 1},
-    {"avg_pool2d", average_pool, 2},
-    {"avg_pool3d", average_pool, 3},
-    {"adaptive_avg_pool1d", adaptive_average_pool, 1},
-    {"adaptive_avg_pool2d _adaptive_avg_pool2d", adaptive_average_pool, 2},
-    {"adaptive_avg_pool3d _adaptive_avg_pool3d", adaptive_average_pool, 3},
-    {"adaptive_max_pool1d", adaptive_max_pool, 1},
-    {"adaptive_max_pool2d", adaptive_max_pool, 2},
-    {"adaptive_max_pool3d", adaptive_max_pool, 3},
-    {"max_unpool2d", max_unpool, 2},
-    {"max_unpool3d", max_unpool, 3},
-    {"im2col", im2col, 2},
-    {"col2im", col2im, 2},
+    {"convolution conv1d conv1d.padding conv2d conv2d.padding conv3d conv3d.padding", convolution},
+    {"conv_transpose1d conv_transpose2d.input conv_transpose3d.input", convolution, true},
+    {"max_pool1d max_pool1d_with_indices max_pool2d max_pool2d_with_indices max_pool3d "
+     "max_pool3d_with_indices",
+     max_pool},
+    {"avg_pool1d avg_pool2d avg_pool3d", average_pool},
+    {"adaptive_avg_pool1d adaptive_avg_pool2d _adaptive_avg_pool2d adaptive_avg_pool3d "
+     "_adaptive_avg_pool3d",
+     adaptive_average_pool},
+    {"adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d", adaptive_max_pool},
+    {"max_unpool2d max_unpool3d", max_unpool},
+    {"im2col", im2col},
+    {"col2im", col2im},
     {0},
 };

@@ -67,11 +67,6 @@ Tensor *math_gelu(Eval *e, Tensor *x, bool by_tanh)
                          t_mul(e, x, t_apply(e, FN_SIGMOID, times(e, cubic, 2 * sqrt(M_2_PI)))));
 }
 
-Tensor *math_softplus(Eval *e, Tensor *x)
-{
-    return t_apply(e, FN_SOFTPLUS, x);
-}
-
 Tensor *math_softsign(Eval *e, Tensor *x)
 {
     return t_div(e, x, t_may_round(e, t_add(e, t_abs(e, x), t_int(e, 1))));
@@ -79,12 +74,12 @@ Tensor *math_softsign(Eval *e, Tensor *x)
 
 Tensor *math_log_sigmoid(Eval *e, Tensor *x)
 {
-    return t_neg(e, math_softplus(e, t_neg(e, x)));
+    return t_neg(e, t_apply(e, FN_SOFTPLUS, t_neg(e, x)));
 }
 
 Tensor *math_mish(Eval *e, Tensor *x)
 {
-    Tensor *gate = t_apply(e, FN_TANH, t_may_round(e, math_softplus(e, x)));
+    Tensor *gate = t_apply(e, FN_TANH, t_may_round(e, t_apply(e, FN_SOFTPLUS, x)));
     return as_activation(e, GATE_MISH, x, t_mul(e, x, t_may_round(e, gate)));
 }
 

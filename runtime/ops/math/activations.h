@@ -29,7 +29,6 @@ Tensor *math_silu(Eval *e, Tensor *x);
 // x·sigmoid(alpha·x)
 Tensor *math_swish(Eval *e, Tensor *x, double alpha);
 Tensor *math_gelu(Eval *e, Tensor *x, bool by_tanh);
-Tensor *math_softplus(Eval *e, Tensor *x);
 Tensor *math_softsign(Eval *e, Tensor *x);
 Tensor *math_log_sigmoid(Eval *e, Tensor *x);
 Tensor *math_mish(Eval *e, Tensor *x);

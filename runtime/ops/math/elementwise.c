@@ -7,6 +7,21 @@ static Tensor *number_like(Eval *e, const Tensor *x, double value)
     return t_full(e, x->dtype, &(Shape){0}, value);
 }
 
+Tensor *math_not_equal(Eval *e, Tensor *a, Tensor *b)
+{
+    return t_not(e, t_equal(e, a, b));
+}
+
+Tensor *math_greater(Eval *e, Tensor *a, Tensor *b)
+{
+    return t_less(e, b, a);
+}
+
+Tensor *math_greater_equal(Eval *e, Tensor *a, Tensor *b)
+{
+    return t_less_equal(e, b, a);
+}
+
 Tensor *math_sign(Eval *e, Tensor *x)
 {
     Tensor *zero = number_like(e, x, 0);

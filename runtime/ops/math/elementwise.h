@@ -3,6 +3,10 @@
 
 #include "runtime/tensor/tensor.h"
 
+Tensor *math_not_equal(Eval *e, Tensor *a, Tensor *b);
+Tensor *math_greater(Eval *e, Tensor *a, Tensor *b);
+Tensor *math_greater_equal(Eval *e, Tensor *a, Tensor *b);
+
 // 0 for NaN.
 Tensor *math_sign(Eval *e, Tensor *x);
 Tensor *math_copy_sign(Eval *e, Tensor *magnitude, Tensor *sign);

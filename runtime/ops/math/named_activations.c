@@ -39,7 +39,7 @@ Tensor *math_activate(Eval *e, Tensor *x, Activation activation)
     case ACTIVATION_TANH: return t_apply(e, FN_TANH, x);
     case ACTIVATION_RELU: return math_relu(e, x);
     case ACTIVATION_SOFTSIGN: return math_softsign(e, x);
-    case ACTIVATION_SOFTPLUS: return math_softplus(e, x);
+    case ACTIVATION_SOFTPLUS: return t_apply(e, FN_SOFTPLUS, x);
     case ACTIVATION_LEAKY_RELU: return math_leaky_relu(e, x, alpha);
     case ACTIVATION_THRESHOLDED_RELU: return math_thresholded_relu(e, x, alpha);
     case ACTIVATION_ELU: return math_elu(e, x, alpha, 1, 1);

@@ -1,6 +1,7 @@
 #include "runtime/ops/math/reductions.h"
 
 #include "runtime/ops/math/math.h"
+#include "runtime/ops/math/rearranging.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/ties.h"
 
@@ -145,25 +146,13 @@ Tensor *math_log_softmax(Eval *e, Tensor *x, Axes axes)
                               t_with(e, y, y->value, noise_add(e, y->noise, carried)));
 }
 
-static Tensor *running(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse,
-                       bool multiplies)
+Tensor *math_running_total(Eval *e, Tensor *x, Running spec)
 {
-    x = t_transpose(e, x, axis, -1);
-    Dim count = t_dim(e, x, -1), last = dim_sub(e->record.symbols, count, 1);
-    if (reverse)
-        x = t_slice(e, x, -1, last, count, -1);
-    if (exclusive)
-        x = t_slice(e, math_pad(e, x, -1, 1, 0, multiplies ? 1 : 0), -1, 0, count, 1);
+    bool multiplies = spec.combine == FN_MUL;
+    Axes flipped = spec.reverse ? 1U << eval_axis(e, -1, t_rank(x)) : 0;
+    x = math_flip(e, t_transpose(e, x, spec.axis, -1), flipped);
+    if (spec.exclusive)
+        x = t_slice(e, math_pad(e, x, -1, 1, 0, multiplies ? 1 : 0), -1, 0, t_dim(e, x, -1), 1);
     x = (multiplies ? t_running_product : t_running_sum)(e, x);
-    return t_transpose(e, reverse ? t_slice(e, x, -1, last, count, -1) : x, axis, -1);
-}
-
-Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
-{
-    return running(e, x, axis, exclusive, reverse, false);
-}
-
-Tensor *math_cumprod(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse)
-{
-    return running(e, x, axis, exclusive, reverse, true);
+    return t_transpose(e, math_flip(e, x, flipped), spec.axis, -1);
 }

@@ -3,6 +3,12 @@
 
 #include "runtime/tensor/tensor.h"
 
+typedef struct Running {
+    Function combine; // FN_ADD or FN_MUL
+    int64_t axis;
+    bool exclusive, reverse;
+} Running;
+
 // What orders the other way round. Its own inverse.
 Tensor *math_opposite(Eval *e, Tensor *x);
 // Of no elements these give the lowest and the highest value of the dtype.
@@ -22,5 +28,4 @@ Tensor *math_variance(Eval *e, Tensor *x, Axes axes, double correction);
 Tensor *math_log_sum_exp(Eval *e, Tensor *x, Axes axes);
 // These two have the shape of `x`.
 Tensor *math_log_softmax(Eval *e, Tensor *x, Axes axes);
-Tensor *math_cumsum(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse);
-Tensor *math_cumprod(Eval *e, Tensor *x, int64_t axis, bool exclusive, bool reverse);
+Tensor *math_running_total(Eval *e, Tensor *x, Running spec);

@@ -12,7 +12,7 @@ static void refuse_operand(Eval *e, Call *c, const char *name)
 
 static void refuse_option(Eval *e, Call *c, const char *name)
 {
-    if (call_int_or(c, name, 0))
+    if (call_is_on(c, name))
         refuse_operand(e, c, name);
 }
 
@@ -134,7 +134,7 @@ static Tensor *rotary_embedding(Eval *e, Call *c)
         refuse_operand(e, c, "scale");
     Tensor *input = call_tensor(c, "input"), *positions = call_tensor(c, "position_ids");
     Rotation rotation = {call_tensor(c, "cos_cache"), call_tensor(c, "sin_cache"), positions,
-                         call_int_or(c, "interleaved", 0)};
+                         call_is_on(c, "interleaved")};
     Dim turned = dim_mul(e->record.symbols, t_dim(e, rotation.cos, -1), 2),
         stated = call_int_or(c, "rotary_embedding_dim", 0);
     if (stated && dims_conflict(stated, turned))

@@ -1,8 +1,6 @@
 // com.microsoft: the activations, products and norms that ONNX Runtime's optimiser fuses.
-#include "runtime/ops/math/math.h"
 #include "runtime/ops/math/named_activations.h"
-#include "runtime/ops/onnx/layers.h"
-#include "runtime/ops/onnx/spatial.h"
+#include "runtime/ops/onnx/onnx.h"
 
 // `addend` may be NULL. A fused kernel may store the sum, as the operators that it replaces did.
 static Tensor *plus(Eval *e, Tensor *x, Tensor *addend)
@@ -16,19 +14,14 @@ static Tensor *gelu(Eval *e, Call *c)
     return math_gelu(e, plus(e, call_tensor(c, "X"), call_optional(c, "bias")), c->op->variant);
 }
 
-static Tensor *quick_gelu(Eval *e, Call *c)
-{
-    return math_swish(e, call_tensor(c, "X"), call_float(c, "alpha"));
-}
-
 static Tensor *factor(Eval *e, Call *c, const char *name, const char *transposed,
                       const char *batch_transposed)
 {
     Tensor *x = call_tensor(c, name);
-    if (call_int_or(c, batch_transposed, 0)) // the rows come before the batch
+    if (call_int(c, batch_transposed)) // the rows come before the batch
         for (int axis = 0; axis + 2 < t_rank(x); axis++)
             x = t_transpose(e, x, axis, axis + 1);
-    return call_int_or(c, transposed, 0) && t_rank(x) > 1 ? t_transpose(e, x, -1, -2) : x;
+    return call_int(c, transposed) && t_rank(x) > 1 ? t_transpose(e, x, -1, -2) : x;
 }
 
 static Tensor *fused_matmul(Eval *e, Call *c)
@@ -122,10 +115,8 @@ static Tensor *embed_norm(Eval *e, Call *c)
 }
 
 const Operator MICROSOFT_FUSED[] = {
-    {"Gelu", gelu},
-    {"BiasGelu", gelu},
+    {"Gelu BiasGelu", gelu},
     {"FastGelu", gelu, true},
-    {"QuickGelu", quick_gelu},
     {"FusedMatMul", fused_matmul},
     {"FusedGemm", fused_gemm},
     {"FusedConv", fused_conv},

@@ -31,7 +31,7 @@ typedef struct Cache {
 static Cache read_cache(Eval *e, Call *c, const Tensor *query)
 {
     Tensor *last = math_per_sequence(e, call_tensor(c, "seqlens_k"), query);
-    Cache cache = {call_int_or(c, "total_sequence_length", 0), t_add(e, last, t_int(e, 1))};
+    Cache cache = {call_int(c, "total_sequence_length"), t_add(e, last, t_int(e, 1))};
     Dim fresh = t_dim(e, query, 2);
     cache.is_prompt = fresh == cache.total;
     cache.starts = cache.is_prompt ? t_full(e, DTYPE_I64, t_shape(last), 0)
@@ -102,8 +102,7 @@ static Tensor *positions(Eval *e, Call *c, const Cache *cache, const Tensor *que
 static void rotate_heads(Eval *e, Call *c, const Cache *cache, Heads *heads)
 {
     Rotation rotation = {call_tensor(c, "cos_cache"), call_tensor(c, "sin_cache"),
-                         positions(e, c, cache, heads->query),
-                         call_int_or(c, "rotary_interleaved", 0)};
+                         positions(e, c, cache, heads->query), call_is_on(c, "rotary_interleaved")};
     heads->query = t_may_round(e, math_rotate(e, heads->query, rotation));
     heads->key = t_may_round(e, math_rotate(e, heads->key, rotation));
 }
@@ -129,7 +128,7 @@ Tensor *microsoft_group_query_attention(Eval *e, Call *c)
 {
     Heads heads = grouped_heads(e, c);
     Cache cache = read_cache(e, c, heads.query);
-    if (call_int_or(c, "do_rotary", 0))
+    if (call_is_on(c, "do_rotary"))
         rotate_heads(e, c, &cache, &heads);
     heads.key = math_repeat_heads(e, cached(e, c, &cache, heads.key, "past_key", 1), heads.query);
     heads.value =

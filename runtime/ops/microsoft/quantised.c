@@ -1,9 +1,7 @@
 // com.microsoft: operators on quantised tensors, and on packed weights.
-#include "runtime/ops/onnx/quantised.h"
+#include "runtime/ops/onnx/onnx.h"
 
-#include "runtime/ops/math/math.h"
 #include "runtime/ops/math/packed.h"
-#include "runtime/ops/onnx/spatial.h"
 
 static Tensor *real_operand(Call *c, const char *name)
 {
@@ -56,10 +54,8 @@ static Tensor *qlinear_where(Eval *e, Call *c)
 static Tensor *qlinear_softmax(Eval *e, Call *c)
 {
     Tensor *x = real_operand(c, "a");
-    bool flattens = call_int(c, "opset") < 13;
-    int axis = eval_axis(e, call_int_or(c, "axis", flattens ? 1 : -1), t_rank(x));
-    Tensor *y =
-        math_softmax(e, x, (Softmax){.axes = flattens ? axes_from(axis, t_rank(x)) : 1U << axis});
+    Dim opset = call_int(c, "opset"), axis = call_int_or(c, "axis", opset < 13 ? 1 : -1);
+    Tensor *y = math_softmax(e, x, (Softmax){onnx_row_axes(e, x, axis, opset)});
     return math_quantise_by_whole_levels(e, y, onnx_grid(c, "y", call_tensor(c, "a"), -1));
 }
 
@@ -91,17 +87,12 @@ static Tensor *with_channels(Call *c, Tensor *x, bool first)
     return t_permute(c->e, x, (Ints){t_rank(x), order});
 }
 
-static Tensor *qlinear_global_average_pool(Eval *e, Call *c)
-{
-    Tensor *x = with_channels(c, real_operand(c, "a"), true);
-    Tensor *y = t_mean(e, x, axes_from(MIN(2, t_rank(x)), t_rank(x)));
-    return quantised_result(c, with_channels(c, y, false));
-}
-
+// The variant says whether it is global.
 static Tensor *qlinear_average_pool(Eval *e, Call *c)
 {
     Tensor *x = with_channels(c, real_operand(c, "a"), true);
-    Tensor *y = math_average_pool(e, x, onnx_pool_windows(c, x));
+    Tensor *y = c->op->variant ? t_mean(e, x, axes_from(MIN(FIRST_SPATIAL, t_rank(x)), t_rank(x)))
+                               : math_average_pool(e, x, onnx_pool_windows(c, x));
     return quantised_result(c, with_channels(c, y, false));
 }
 
@@ -110,7 +101,7 @@ static Quantised matrix_operand(Call *c, const char *name, const char *transpose
     Tensor *codes = call_tensor(c, name);
     if (t_rank(codes) != 2)
         eval_fail(c->e, "its operands must be matrices");
-    codes = call_int_or(c, transposed, 0) ? t_transpose(c->e, codes, 0, 1) : codes;
+    codes = call_int(c, transposed) ? t_transpose(c->e, codes, 0, 1) : codes;
     return (Quantised){codes, onnx_grid(c, name, codes, axis)};
 }
 
@@ -225,7 +216,7 @@ const Operator MICROSOFT_QUANTISED[] = {
     {"QLinearSoftmax", qlinear_softmax},
     {"QLinearWhere", qlinear_where},
     {"QLinearConcat", qlinear_concat},
-    {"QLinearGlobalAveragePool", qlinear_global_average_pool},
+    {"QLinearGlobalAveragePool", qlinear_average_pool, true},
     {"QLinearAveragePool", qlinear_average_pool},
     {"QGemm", qgemm},
     {"MatMulIntegerToFloat", matmul_integer_to_float},

@@ -30,8 +30,10 @@ static Tensor *cast_to_power_of_two(Eval *e, Call *c, Tensor *x)
                            t_cast(e, shifted, DTYPE_F8E8M0));
 }
 
-static Tensor *cast_to(Eval *e, Call *c, DType dtype)
+// The variant says whether an operand gives the dtype.
+static Tensor *cast(Eval *e, Call *c)
 {
+    DType dtype = c->op->variant ? call_tensor(c, "target_type")->dtype : call_dtype(c, "to");
     Tensor *x = call_tensor(c, "input");
     DTypeTraits traits = dtype_traits(dtype);
     if (dtype == DTYPE_F8E8M0)
@@ -49,19 +51,8 @@ static Tensor *cast_to(Eval *e, Call *c, DType dtype)
     return undefined_where(e, is_infinite, y);
 }
 
-static Tensor *cast(Eval *e, Call *c)
-{
-    return call_arg(c, "to") ? cast_to(e, c, call_dtype_or(c, "to", DTYPE_UNKNOWN))
-                             : eval_fail(e, "it lacks its 'to'");
-}
-
-static Tensor *cast_like(Eval *e, Call *c)
-{
-    return cast_to(e, c, call_tensor(c, "target_type")->dtype);
-}
-
 const Operator ONNX_CASTS[] = {
     {"Cast", cast},
-    {"CastLike", cast_like},
+    {"CastLike", cast, true},
     {0},
 };

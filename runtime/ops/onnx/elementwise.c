@@ -1,21 +1,10 @@
-// ONNX: arithmetic, comparisons, bits and the functions of libm.
+// ONNX: arithmetic, comparisons and bits.
 #include "runtime/ops/math/elementwise.h"
 #include "runtime/ops/call.h"
 
-typedef enum Binary { ADD, SUB, MUL, DIV, EQUAL, LESS, LESS_EQUAL, MAXIMUM, MINIMUM } Binary;
-
-static Tensor *(*const BINARY[])(Eval *, Tensor *, Tensor *) = {
-    t_add, t_sub, t_mul, t_div, t_equal, t_less, t_less_equal, t_maximum, t_minimum,
-};
-
 static Tensor *binary(Eval *e, Call *c)
 {
-    return BINARY[c->op->variant](e, call_tensor(c, "A"), call_tensor(c, "B"));
-}
-
-static Tensor *reversed(Eval *e, Call *c)
-{
-    return BINARY[c->op->variant](e, call_tensor(c, "B"), call_tensor(c, "A"));
+    return c->op->binary(e, call_tensor(c, "A"), call_tensor(c, "B"));
 }
 
 static Tensor *fold(Eval *e, Call *c)
@@ -23,9 +12,9 @@ static Tensor *fold(Eval *e, Call *c)
     Tensors operands = call_tensors(c, NULL);
     Tensor *result = operands.count ? operands.items[0] : eval_fail(e, "it has no operand");
     for (int i = 1; i < operands.count; i++) {
-        if (i > 1 && c->op->variant == ADD)
+        if (i > 1 && c->op->binary == t_add)
             result = t_may_round(e, result);
-        result = BINARY[c->op->variant](e, t_settle(e, result), operands.items[i]);
+        result = c->op->binary(e, t_settle(e, result), operands.items[i]);
     }
     return result;
 }
@@ -51,24 +40,12 @@ static Tensor *bit_shift(Eval *e, Call *c)
 
 static Tensor *bit_cast(Eval *e, Call *c)
 {
-    if (!call_arg(c, "to"))
-        return eval_fail(e, "it lacks its 'to'");
-    return t_bit_cast(e, call_tensor(c, "input"), call_dtype_or(c, "to", DTYPE_UNKNOWN));
+    return t_bit_cast(e, call_tensor(c, "input"), call_dtype(c, "to"));
 }
 
 static Tensor *bitwise(Eval *e, Call *c)
 {
     return t_bitwise(e, (Function)c->op->variant, call_tensor(c, "A"), call_tensor(c, "B"));
-}
-
-static Tensor *smooth(Eval *e, Call *c)
-{
-    return t_apply(e, (Function)c->op->variant, call_tensor(c, "X"));
-}
-
-static Tensor *round_whole(Eval *e, Call *c)
-{
-    return t_round_whole(e, (Function)c->op->variant, call_tensor(c, "X"));
 }
 
 static Tensor *sign(Eval *e, Call *c)
@@ -81,14 +58,6 @@ static Tensor *is_infinite(Eval *e, Call *c)
 {
     return math_is_infinite(e, call_tensor(c, "X"), call_int(c, "detect_negative"),
                             call_int(c, "detect_positive"));
-}
-
-typedef enum Unary { NEG, ABS, NOT, IS_NAN, ACOSH } Unary;
-
-static Tensor *unary(Eval *e, Call *c)
-{
-    static Tensor *(*const UNARY[])(Eval *, Tensor *) = {t_neg, t_abs, t_not, t_is_nan, math_acosh};
-    return UNARY[c->op->variant](e, call_tensor(c, "X"));
 }
 
 // The exponent may have any dtype, and the result has the base's.
@@ -107,53 +76,28 @@ static Tensor *where(Eval *e, Call *c)
 }
 
 const Operator ONNX_ELEMENTWISE[] = {
-    {"Add", binary, ADD},
-    {"Sub", binary, SUB},
-    {"Mul", binary, MUL},
-    {"Div", binary, DIV},
+    {"Add", binary, .binary = t_add},
+    {"Sub", binary, .binary = t_sub},
+    {"Mul", binary, .binary = t_mul},
+    {"Div", binary, .binary = t_div},
     {"Mod", mod},
     {"Pow", power},
-    {"Sum", fold, ADD},
-    {"Mean", mean, ADD},
-    {"Max", fold, MAXIMUM},
-    {"Min", fold, MINIMUM},
-    {"Equal", binary, EQUAL},
-    {"Less", binary, LESS},
-    {"LessOrEqual", binary, LESS_EQUAL},
-    {"Greater", reversed, LESS},
-    {"GreaterOrEqual", reversed, LESS_EQUAL},
+    {"Sum", fold, .binary = t_add},
+    {"Mean", mean, .binary = t_add},
+    {"Max", fold, .binary = t_maximum},
+    {"Min", fold, .binary = t_minimum},
+    {"Equal", binary, .binary = t_equal},
+    {"Less", binary, .binary = t_less},
+    {"LessOrEqual", binary, .binary = t_less_equal},
+    {"Greater", binary, .binary = math_greater},
+    {"GreaterOrEqual", binary, .binary = math_greater_equal},
     {"And BitwiseAnd", bitwise, FN_AND},
     {"Or BitwiseOr", bitwise, FN_OR},
     {"Xor BitwiseXor", bitwise, FN_XOR},
-    {"Not BitwiseNot", unary, NOT},
     {"BitShift", bit_shift},
     {"BitCast", bit_cast},
-    {"IsNaN", unary, IS_NAN},
-    {"Neg", unary, NEG},
-    {"Abs", unary, ABS},
     {"IsInf", is_infinite},
     {"Sign", sign},
-    {"Floor", round_whole, FN_FLOOR},
-    {"Ceil", round_whole, FN_CEIL},
-    {"Round", round_whole, FN_RINT},
-    {"Exp", smooth, FN_EXP},
-    {"Log", smooth, FN_LOG},
-    {"Sqrt", smooth, FN_SQRT},
-    {"Reciprocal", smooth, FN_RECIPROCAL},
-    {"Sin", smooth, FN_SIN},
-    {"Cos", smooth, FN_COS},
-    {"Tan", smooth, FN_TAN},
-    {"Asin", smooth, FN_ASIN},
-    {"Acos", smooth, FN_ACOS},
-    {"Atan", smooth, FN_ATAN},
-    {"Sinh", smooth, FN_SINH},
-    {"Cosh", smooth, FN_COSH},
-    {"Tanh", smooth, FN_TANH},
-    {"Asinh", smooth, FN_ASINH},
-    {"Acosh", unary, ACOSH},
-    {"Atanh", smooth, FN_ATANH},
-    {"Sigmoid", smooth, FN_SIGMOID},
-    {"Erf", smooth, FN_ERF},
     {"Where", where},
     {0},
 };

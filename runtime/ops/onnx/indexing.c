@@ -6,11 +6,6 @@
 #include "runtime/ops/math/scattering.h"
 #include "runtime/ops/math/selecting.h"
 
-static Tensor *gather(Eval *e, Call *c)
-{
-    return math_take(e, call_tensor(c, "data"), call_tensor(c, "indices"), call_int(c, "axis"));
-}
-
 static Tensor *gather_elements(Eval *e, Call *c)
 {
     return math_gather_elements(e, call_tensor(c, "data"), call_tensor(c, "indices"),
@@ -89,11 +84,6 @@ static Tensor *compress(Eval *e, Call *c)
                                eval_axis(e, call_int_or(c, "axis", 0), t_rank(x)));
 }
 
-static Tensor *nonzero(Eval *e, Call *c)
-{
-    return math_nonzero(e, call_tensor(c, "X"));
-}
-
 static Tensor *reverse_sequence(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
@@ -108,14 +98,12 @@ static Tensor *reverse_sequence(Eval *e, Call *c)
 }
 
 const Operator ONNX_INDEXING[] = {
-    {"Gather", gather},
     {"GatherElements", gather_elements},
     {"GatherND", gather_nd},
     {"ScatterND", scatter_nd},
     {"Scatter ScatterElements", scatter_elements},
     {"TensorScatter", tensor_scatter},
     {"Compress", compress},
-    {"NonZero", nonzero},
     {"ReverseSequence", reverse_sequence},
     {0},
 };

@@ -54,12 +54,6 @@ static Tensor *unsqueeze(Eval *e, Call *c)
     return t_unsqueeze(e, x, eval_axes(e, axes, t_rank(x) + axes.count));
 }
 
-static Tensor *transpose(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "data");
-    return call_arg(c, "perm") ? t_permute(e, x, call_ints(c, "perm")) : math_reverse_axes(e, x);
-}
-
 static Tensor *expand(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "input");
@@ -105,23 +99,6 @@ static Tensor *slice(Eval *e, Call *c)
 static Tensor *tile(Eval *e, Call *c)
 {
     return math_tile(e, call_tensor(c, "input"), t_read_ints(e, call_tensor(c, "repeats")));
-}
-
-static Tensor *triangle(Eval *e, Call *c)
-{
-    return math_triangle(e, call_tensor(c, "input"), call_int_or(c, "k", 0), call_int(c, "upper"));
-}
-
-static Tensor *depth_to_space(Eval *e, Call *c)
-{
-    return math_depth_to_space(e, call_tensor(c, "input"), call_int(c, "blocksize"),
-                               (BlockOrder)call_choice(c, "mode", "DCR CRD"));
-}
-
-static Tensor *space_to_depth(Eval *e, Call *c)
-{
-    return math_space_to_depth(e, call_tensor(c, "input"), call_int(c, "blocksize"),
-                               (BlockOrder)call_choice(c, "mode", "DCR CRD"));
 }
 
 // Every axis, unless the node names some.
@@ -176,15 +153,11 @@ const Operator ONNX_LAYOUT[] = {
     {"Flatten", flatten},
     {"Squeeze", squeeze},
     {"Unsqueeze", unsqueeze},
-    {"Transpose", transpose},
     {"Expand", expand},
     {"Concat", concat},
     {"Split", split},
     {"Slice", slice},
     {"Tile", tile},
-    {"Trilu", triangle},
-    {"DepthToSpace", depth_to_space},
-    {"SpaceToDepth", space_to_depth},
     {"Pad", pad},
     {"CenterCropPad", center_crop_pad},
     {0},

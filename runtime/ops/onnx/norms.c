@@ -97,11 +97,9 @@ static Tensor *instance_normalization(Eval *e, Call *c)
 static Tensor *mean_variance_normalization(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    Ints axes = call_arg(c, "axes") ? call_ints(c, "axes") : (Ints){3, (Dim[]){0, 2, 3}};
-    return math_standardise(
-        e, x,
-        (Norm){axes.count ? eval_axes(e, axes, t_rank(x)) : axes_from(0, t_rank(x)),
-               call_float_or(c, "epsilon", 1e-9F)});
+    Ints axes = call_ints(c, "axes");
+    Axes pooled = axes.count ? eval_axes(e, axes, t_rank(x)) : axes_from(0, t_rank(x));
+    return math_standardise(e, x, (Norm){pooled, call_float_or(c, "epsilon", 1e-9F)});
 }
 
 static Tensor *lp_normalization(Eval *e, Call *c)

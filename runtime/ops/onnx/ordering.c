@@ -15,8 +15,6 @@ static Tensor *place_of_extreme(Eval *e, Call *c)
 
 static Tensor *top_k(Eval *e, Call *c)
 {
-    if (!call_arg(c, "k"))
-        return eval_fail(e, "it lacks its 'k'");
     Ranking spec = {call_int(c, "axis"), call_int(c, "k"), call_int(c, "largest"),
                     call_int(c, "sorted") ? PROMISE_STABLE : PROMISE_NONE};
     Ranked top = math_rank(e, call_tensor(c, "X"), spec);

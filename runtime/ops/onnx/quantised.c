@@ -1,7 +1,5 @@
 // ONNX: quantising, and products of quantised tensors.
-#include "runtime/ops/onnx/quantised.h"
-
-#include "runtime/ops/onnx/spatial.h"
+#include "runtime/ops/onnx/onnx.h"
 
 static Tensor *shaped(Call *c, Tensor *parameter, const Tensor *like, int64_t axis)
 {

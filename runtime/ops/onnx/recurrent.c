@@ -36,8 +36,8 @@ static Recurrence next_recurrence(Eval *e, Call *c, ActivationList *list, bool r
     Recurrence spec = {.cell = (CellKind)c->op->variant,
                        .gates = GATES[c->op->variant],
                        .clip = call_float_or(c, "clip", 0),
-                       .resets_product = call_int_or(c, "linear_before_reset", 0),
-                       .couples_gates = call_int_or(c, "input_forget", 0),
+                       .resets_product = call_is_on(c, "linear_before_reset"),
+                       .couples_gates = call_is_on(c, "input_forget"),
                        .reverse = reverse};
     if (spec.cell != CELL_PLAIN)
         spec.of_gates = next_activation(e, c, list, ACTIVATION_SIGMOID);

@@ -3,8 +3,6 @@
 #include "runtime/ops/math/totals.h"
 
 #include "runtime/ops/call.h"
-#include "runtime/ops/math/math.h"
-#include "runtime/ops/math/ordering.h"
 
 typedef enum Reduction {
     SUM,
@@ -51,30 +49,12 @@ static Tensor *reduce(Eval *e, Call *c)
 static Tensor *running_total(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "x");
-    Dim axis = call_int_or(c, "axis", 0);
+    Dim axis = call_int(c, "axis");
     if (e->rules.mode == MODE_SHAPES && !dim_is_known(axis))
         return t_unknown(e, x->dtype, t_shape(x));
-    return (c->op->variant == SUM ? math_cumsum : math_cumprod)(
-        e, x, axis, call_int(c, "exclusive"), call_int(c, "reverse"));
-}
-
-// Before opset 13 a row is all the axes from the given one on.
-static Axes row_axes(Eval *e, Call *c, const Tensor *x)
-{
-    int axis = eval_axis(e, call_int(c, "axis"), t_rank(x));
-    return c->opset < 13 ? axes_from(axis, t_rank(x)) : 1U << axis;
-}
-
-static Tensor *log_softmax(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "input");
-    return math_log_softmax(e, x, row_axes(e, c, x));
-}
-
-static Tensor *hardmax(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "input");
-    return math_hardmax(e, x, row_axes(e, c, x));
+    Running spec = {(Function)c->op->variant, axis, call_int(c, "exclusive"),
+                    call_int(c, "reverse")};
+    return math_running_total(e, x, spec);
 }
 
 const Operator ONNX_REDUCTIONS[] = {
@@ -88,9 +68,7 @@ const Operator ONNX_REDUCTIONS[] = {
     {"ReduceSumSquare", reduce, SUM_SQUARE},
     {"ReduceLogSum", reduce, LOG_SUM},
     {"ReduceLogSumExp", reduce, LOG_SUM_EXP},
-    {"CumSum", running_total, SUM},
-    {"CumProd", running_total, PRODUCT},
-    {"LogSoftmax", log_softmax},
-    {"Hardmax", hardmax},
+    {"CumSum", running_total, FN_ADD},
+    {"CumProd", running_total, FN_MUL},
     {0},
 };

@@ -165,9 +165,10 @@ static Resize with_idle_axes(Eval *e, Resize spec, const Tensor *x)
 }
 
 // Upsample, and Resize in opset 10, which takes the later element where it shrinks an axis.
-static Tensor *resize_from_corner(Eval *e, Call *c, const char *scales)
+static Tensor *resize_from_corner(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
+    const char *scales = "roi scales"; // the second operand, which Resize later made its roi
     Resize all = plan_resize(e, read_requests(e, c, x, scales, false), ASYMMETRIC, false);
     Blend blend = (Blend)call_choice(c, "mode", "nearest linear");
     for (const ResizeAxis *axis = all.axes; axis < all.axes + all.count; axis++)
@@ -175,15 +176,10 @@ static Tensor *resize_from_corner(Eval *e, Call *c, const char *scales)
     return x;
 }
 
-static Tensor *upsample(Eval *e, Call *c)
-{
-    return resize_from_corner(e, c, "scales");
-}
-
 static Tensor *resize(Eval *e, Call *c)
 {
-    if (c->opset < 11) // its second operand is its scales
-        return resize_from_corner(e, c, "roi");
+    if (c->opset < 11)
+        return resize_from_corner(e, c);
     Tensor *x = call_tensor(c, "X");
     Coordinates mode = (Coordinates)call_choice(
         c, "coordinate_transformation_mode",
@@ -223,7 +219,7 @@ static Tensor *affine_grid(Eval *e, Call *c)
 
 const Operator ONNX_SAMPLING[] = {
     {"Resize", resize},
-    {"Upsample", upsample},
+    {"Upsample", resize_from_corner},
     {"GridSample", grid_sample},
     {"AffineGrid", affine_grid},
     {0},

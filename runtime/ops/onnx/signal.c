@@ -59,7 +59,7 @@ static Tensor *stft(Eval *e, Call *c)
     Tensor *signal = call_tensor(c, "signal"), *window = call_optional(c, "window");
     if (t_rank(signal) == 2) // exporters leave out the axis of a real signal's one component
         signal = t_unsqueeze(e, signal, 1U << 2);
-    Dim samples = t_dim(e, signal, 1), step = call_int_or(c, "frame_step", 0);
+    Dim samples = t_dim(e, signal, 1), step = call_int(c, "frame_step");
     Dim length = call_int_or(c, "frame_length", window ? t_dim(e, window, 0) : samples);
     if (t_rank(signal) != 3 || (dim_is_known(step) && step < 1))
         return eval_fail(e, "it needs a signal of rank 3, and a positive frame_step");
@@ -95,7 +95,7 @@ static Tensor *cosine_window(Eval *e, Call *c)
         chosen[1] = -call_float_or(c, "beta", 0.46F);
         terms = chosen;
     }
-    Dim size = call_int_or(c, "size", 0);
+    Dim size = call_int(c, "size");
     double period = (double)size - !call_int(c, "periodic");
     Tensor *place = counting(e, size, DTYPE_F32), *y = t_scalar(e, terms[0]);
     for (int k = 1; k < 3 && terms[k] != 0; k++) {
@@ -119,7 +119,7 @@ static Tensor *mel_corners(Eval *e, Call *c, Dim count, Dim length)
            *span = t_sub(e, pitch_of(e, call_tensor(c, "upper_edge_hertz")), lowest);
     Tensor *share = t_div(e, counting(e, count, DTYPE_F64), t_scalar(e, (double)count));
     Tensor *pitch = t_add(e, lowest, t_mul(e, share, span));
-    Dim rate = call_int_or(c, "sample_rate", 0);
+    Dim rate = call_int(c, "sample_rate");
     if (dim_is_known(rate) && rate < 1)
         return eval_fail(e, "its sample_rate must be positive");
     double factor = 700 * ((double)length + 1) / (double)rate;
@@ -129,7 +129,7 @@ static Tensor *mel_corners(Eval *e, Call *c, Dim count, Dim length)
 static Tensor *mel_weight_matrix(Eval *e, Call *c)
 {
     Symbols *s = e->record.symbols;
-    Dim bands = call_int_or(c, "num_mel_bins", 0), length = call_int_or(c, "dft_length", 0);
+    Dim bands = call_int(c, "num_mel_bins"), length = call_int(c, "dft_length");
     DType dtype = call_dtype(c, "output_datatype"),
           real = dtype_is_float(dtype) ? dtype : DTYPE_F32;
     Tensor *corners = mel_corners(e, c, dim_add(s, bands, 2), length);

@@ -1,9 +1,8 @@
 // ONNX: convolution and pooling.
-#include "runtime/ops/onnx/spatial.h"
+#include "runtime/ops/onnx/onnx.h"
 
 #include "runtime/ops/math/folding.h"
 #include "runtime/ops/math/grids.h"
-#include "runtime/ops/math/math.h"
 
 typedef enum AutoPad { NOTSET, VALID, SAME_UPPER, SAME_LOWER } AutoPad;
 
@@ -34,7 +33,7 @@ static AutoPad read_auto_pad(Call *c)
 // With the padding that is stated, if auto_pad leaves it to that.
 static Windows read_windows(Eval *e, Call *c, int rank, Ints sizes)
 {
-    Windows spec = {.rank = MAX(rank, 0), .ceil = call_int_or(c, "ceil_mode", 0)};
+    Windows spec = {.rank = MAX(rank, 0), .ceil = call_is_on(c, "ceil_mode")};
     Ints strides = call_ints(c, "strides"), dilations = call_ints(c, "dilations"),
          pads = read_auto_pad(c) == NOTSET ? call_ints(c, "pads") : (Ints){0};
     for (int i = 0; i < rank; i++)
@@ -82,7 +81,7 @@ Windows onnx_conv_windows(Call *c, const Tensor *x, const Tensor *weight)
 Windows onnx_pool_windows(Call *c, const Tensor *x)
 {
     Windows spec = read_windows(c->e, c, t_rank(x) - FIRST_SPATIAL, call_ints(c, "kernel_shape"));
-    spec.counts_padding = call_int_or(c, "count_include_pad", 0);
+    spec.counts_padding = call_is_on(c, "count_include_pad");
     return with_auto_pad(c->e, c, x, spec);
 }
 
@@ -220,16 +219,10 @@ static Axes spatial_axes(const Tensor *x)
     return axes_from(MIN(FIRST_SPATIAL, t_rank(x)), t_rank(x));
 }
 
-static Tensor *global_average_pool(Eval *e, Call *c)
+static Tensor *global_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    return t_mean(e, x, spatial_axes(x));
-}
-
-static Tensor *global_max_pool(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "X");
-    return t_max(e, x, spatial_axes(x));
+    return c->op->over_axes(e, x, spatial_axes(x));
 }
 
 static Tensor *global_lp_pool(Eval *e, Call *c)
@@ -247,8 +240,8 @@ const Operator ONNX_SPATIAL[] = {
     {"AveragePool", average_pool},
     {"LpPool", lp_pool},
     {"MaxUnpool", max_unpool},
-    {"GlobalAveragePool", global_average_pool},
-    {"GlobalMaxPool", global_max_pool},
+    {"GlobalAveragePool", global_pool, .over_axes = t_mean},
+    {"GlobalMaxPool", global_pool, .over_axes = t_max},
     {"GlobalLpPool", global_lp_pool},
     {0},
 };
