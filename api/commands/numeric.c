@@ -1,7 +1,7 @@
 // What `diff --numeric` and `opt --verify` share.
 #include "api/commands/document.h"
 #include "ir/load.h"
-#include "judge/equiv/unstated.h"
+#include "judge/equiv/equiv.h"
 #include "passes/pass.h"
 
 bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pass, Model *a,
@@ -16,7 +16,7 @@ bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pa
            model_require_weight_files(b, &call->error) &&
            (!call->inputs || call->tensors.path || load_one_input_set(call, a)) &&
            protect_inputs(call) &&
-           models_compare_for_callers(a, b, stimulus, &call->cpu, warnings, found, &call->error);
+           models_compare(a, b, stimulus, &call->cpu, warnings, found, &call->error);
 }
 
 void put_equivalence(Text *out, const Invocation *call, const char *title,

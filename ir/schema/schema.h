@@ -44,7 +44,11 @@ enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 29 };
     X(MASKING, "masking")       /* it may stand between a mask and its softmax */                 \
     X(FINITENESS, "finiteness") /* it tells NaN or an infinity from a number */                   \
     X(EQUALITY, "equality")     /* it tests whether its operands are equal, or are not */         \
-    X(LABELLED, "labelled")     /* a loss, for which one label outside the classes is valid */
+    X(DIVIDES, "divides") /* a quotient or a remainder, which on sizes is a stride spelt out */   \
+    X(NONNEGATIVE, "nonnegative") /* its first result is never below 0 */                         \
+    X(SQUASHES, "squashes")       /* that lies between -1 and 1 */                                \
+    X(BETWEEN, "between")         /* that lies between its first argument's least and greatest */ \
+    X(LABELLED, "labelled")       /* a loss, for which one label outside the classes is valid */
 
 #define X(id, word) TRAIT_##id,
 typedef enum Trait { TRAITS(X) } Trait;

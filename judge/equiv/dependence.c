@@ -1,5 +1,5 @@
 // What each value depends on, and which inputs are masks.
-#include "judge/equiv/habits.h"
+
 #include "judge/equiv/trial.h"
 
 #include <strings.h>

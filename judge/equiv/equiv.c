@@ -201,7 +201,7 @@ static void compare_without_inputs(Task *task, const Warnings *warnings, Equival
     pairer_close(&planner);
 }
 
-bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
+bool graphs_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
                     const Warnings *warnings, Equivalence *result, Error *error)
 {
     if (!interface_is_supported(a, error) || !interface_is_supported(b, error))

@@ -32,7 +32,9 @@ typedef struct Stimulus {
     size_t portraits;   // how many findings may get one
 } Stimulus;
 
-// Computes on the host, and fills in types that the models leave open. Fails on bad inputs.
+// Computes on the host, and fills in types that the models leave open. Fails on bad inputs. A
+// verdict stands only if it holds whichever operands a custom operator writes, and only if callers
+// would find the same values in the same places.
 bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
                     const Warnings *warnings, Equivalence *result, Error *error);
 void equivalence_free(Equivalence *equivalence);

@@ -45,11 +45,10 @@ typedef struct Difference {
     bool needs_wider_cut;
 } Difference;
 
-// Whether the digest was there before. It is there afterwards if `adds`.
-static bool is_known(Examiner *x, Map *known, uint64_t digest, bool adds)
+// False until the caller sets it.
+static bool *flag_for(Examiner *x, Map *flags, uint64_t digest)
 {
-    const char *key = digest_key(&x->arena, digest);
-    return adds ? map_put(&x->arena, known, key, x) : map_get(known, key);
+    return map_get_or_new_at(&x->arena, flags, digest, sizeof(bool));
 }
 
 static bool are_inputs(const Overrides *overrides)
@@ -67,14 +66,15 @@ static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
     EACH (override, trial->overrides)
         digest = digest_mix(digest_mix(digest, override->value->id),
                             data_digest(&(Data){.view = override->elements}));
-    if (is_known(x, &x->harmless, digest, false))
+    bool *is_harmless = flag_for(x, &x->harmless, digest);
+    if (*is_harmless)
         return TRIAL_AGREES;
     if (x->followed++ >= MOST_FOLLOWED)
         return TRIAL_UNKNOWN;
     Arena scratch = {0};
     Route route = route_onward(p, &scratch, &trial->overrides, route_outputs(p, &scratch));
     TrialOutcome outcome = trial_run(p, route, trial).outcome;
-    is_known(x, &x->harmless, digest, outcome == TRIAL_AGREES);
+    *is_harmless = outcome == TRIAL_AGREES;
     arena_free(&scratch);
     return outcome;
 }
@@ -219,7 +219,7 @@ static Difference try_near(Examiner *x, Cut *cut, Survey *survey, const Undone *
     bool is_repeat = false;
     while (found.needs_wider_cut) {
         *survey = survey_of(x->p, cut);
-        is_repeat = !survey->empty.count && is_known(x, &x->forms, survey->form, false);
+        is_repeat = !survey->empty.count && *flag_for(x, &x->forms, survey->form);
         found = first_difference(x, cut, survey, (Draws){x->p, cut, survey, is_repeat}, wanted);
         // What undid the difference may be another condition, which these trials can meet.
         if (undone && !is_repeat && found.effect < wanted && !found.needs_wider_cut)
@@ -230,7 +230,7 @@ static Difference try_near(Examiner *x, Cut *cut, Survey *survey, const Undone *
             found.needs_wider_cut = cut_widen(x->p, cut);
     }
     found.effect = found.effect < wanted ? EFFECT_NONE : found.effect;
-    is_known(x, &x->forms, survey->form, found.effect == EFFECT_NONE && !survey->unknown_where);
+    *flag_for(x, &x->forms, survey->form) |= found.effect == EFFECT_NONE && !survey->unknown_where;
     if (!is_repeat && found.effect == EFFECT_NONE)
         windows_find(x->p, cut, survey);
     return found;
@@ -304,12 +304,9 @@ static void examine_output(Examiner *x, Pair output)
     if (equivalence_has_finding(p->result) || !output.a || !output.b ||
         entry_of(&p->b, output.b)->partner == output.a)
         return;
-    EACH (region, p->result->regions)
-        if (region->a == output.a && region->b == output.b) {
-            if (region->judgement.verdict == VERDICT_OK)
-                examine(x, output, region->judgement.score == 0, x->reopened[output.b->id]);
-            return;
-        }
+    const Region *region = regions_find(p, output);
+    if (region && region->judgement.verdict == VERDICT_OK)
+        examine(x, output, region->judgement.score == 0, x->reopened[output.b->id]);
 }
 
 void regions_examine(Pairer *p)

@@ -111,15 +111,14 @@ static void pair_weights(Pairer *p, const TensorSet *inputs)
     Values in_a = weights_of(p, &p->a, inputs), in_b = weights_of(p, &p->b, inputs);
     EACH (weight, in_a) {
         hold_weight(p, &p->a, *weight);
-        map_put(&p->arena, &by_content, digest_key(&p->arena, entry_of(&p->a, *weight)->identity),
-                *weight);
+        *value_by_digest(p, &by_content, entry_of(&p->a, *weight)->identity) = *weight;
     }
     EACH (weight, in_b) {
         hold_weight(p, &p->b, *weight);
         const Value *a = namesake_in_a(p, *weight);
         uint64_t identity = entry_of(&p->b, *weight)->identity;
         if (!a || entry_of(&p->a, a)->identity != identity)
-            a = map_get(&by_content, digest_key(&p->arena, identity));
+            a = *value_by_digest(p, &by_content, identity);
         if (a)
             pair_make(p, (Pair){a, *weight}, NULL);
     }

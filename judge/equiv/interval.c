@@ -1,6 +1,10 @@
-#include "judge/equiv/interval.h"
-
-#include "judge/equiv/habits.h"
+// What a value's elements lie in whatever the inputs, so that a trial gives it none that it cannot
+// have. A rewrite may rely on that, as by dropping the Relu of a sigmoid.
+//
+// This is interval arithmetic over the last few nodes before the value, on what the schema says of
+// their operators. An interval may be too wide, which at worst leaves a region unchecked. It is
+// never too narrow, which could hide a difference.
+#include "judge/equiv/trial.h"
 
 enum { MOST_STEPS = 6, MOST_ELEMENTS_READ = 16 }; // back from the value; of a constant
 
@@ -38,44 +42,42 @@ static Interval of_arg(const Node *node, size_t place, int steps, Interval other
     }
 }
 
+// To write in place changes no element of the result.
+static bool is_a(const Node *node, const char *kind)
+{
+    char functional[OP_CAPACITY];
+    return op_has_kind(op_functional_form(node->op, functional) ? functional : node->op, kind);
+}
+
 static Interval of_binary(const Node *node, Interval a, Interval b)
 {
-    const Arg *args = node->args.items;
-    bool is_square =
-        args[0].kind == ARG_VALUE && args[1].kind == ARG_VALUE && args[0].value == args[1].value;
-    if (node_is_among(node, "Add add"))
+    if (is_a(node, "add"))
         return (Interval){a.lowest + b.lowest, a.highest + b.highest};
-    if (node_is_among(node, "Max maximum clamp_min"))
+    if (is_a(node, "max"))
         return (Interval){fmax(a.lowest, b.lowest), fmax(a.highest, b.highest)};
-    if (node_is_among(node, "Min minimum clamp_max"))
+    if (is_a(node, "min"))
         return (Interval){fmin(a.lowest, b.lowest), fmin(a.highest, b.highest)};
-    if (node_is_among(node, "Mul mul") && a.lowest >= 0 && b.lowest >= 0)
+    if (is_a(node, "mul") && a.lowest >= 0 && b.lowest >= 0)
         return (Interval){a.lowest * b.lowest, a.highest * b.highest};
-    bool is_even_power =
-        node_is_among(node, "Pow pow") && b.lowest == b.highest && fmod(b.lowest, 2) == 0;
-    return is_even_power || (is_square && node_is_among(node, "Mul mul")) ? (Interval){0, INFINITY}
-                                                                          : ANY;
+    bool is_even_power = is_a(node, "pow") && b.lowest == b.highest && fmod(b.lowest, 2) == 0;
+    return is_even_power || (is_a(node, "mul") && reads_one_value_twice(node))
+               ? (Interval){0, INFINITY}
+               : ANY;
 }
 
 static Interval of_node(const Node *node, int steps)
 {
-    if (node_is_among(node, "Relu Abs Exp Sqrt Softplus ReduceL1 ReduceL2 ReduceSumSquare ArgMax "
-                            "ArgMin NonZero relu abs exp sqrt rsqrt softplus square var std "
-                            "linalg_vector_norm argmax argmin nonzero"))
-        return (Interval){0, INFINITY};
-    if (node_is_among(node, "Sigmoid HardSigmoid Softmax sigmoid hardsigmoid softmax _softmax"))
-        return (Interval){0, 1};
-    if (node_is_among(node, "Tanh Sin Cos Erf Softsign tanh sin cos erf"))
-        return (Interval){-1, 1};
+    bool is_nonnegative = node_has_trait(node, TRAIT_NONNEGATIVE);
+    if (node_has_trait(node, TRAIT_SQUASHES))
+        return (Interval){is_nonnegative ? 0 : -1, 1};
     Interval x = of_arg(node, 0, steps, ANY);
-    if (node_is_among(node, "Constant Identity Reshape Flatten Transpose Squeeze Unsqueeze MaxPool "
-                            "ReduceMean ReduceMax view reshape flatten permute transpose clone "
-                            "contiguous mean amax alias _unsafe_view"))
+    if (is_nonnegative || (is_a(node, "sum") && x.lowest >= 0))
+        return (Interval){0, INFINITY};
+    if (node_has_trait(node, TRAIT_BETWEEN) || is_a(node, "identity") || is_a(node, "reshape") ||
+        is_a(node, "transpose"))
         return x;
-    if (node_is_among(node, "ReduceSum sum"))
-        return x.lowest >= 0 ? (Interval){0, INFINITY} : ANY;
     bool has_plain_bounds = node->args.count == 3 && !same(node->args.items[1].name, "max");
-    if (has_plain_bounds && node_is_among(node, "Clip clamp hardtanh")) {
+    if (has_plain_bounds && is_a(node, "clamp")) {
         Interval low = of_arg(node, 1, steps, (Interval){-INFINITY, -INFINITY}),
                  high = of_arg(node, 2, steps, (Interval){INFINITY, INFINITY});
         return (Interval){fmin(fmax(x.lowest, low.lowest), high.lowest),
@@ -87,11 +89,10 @@ static Interval of_node(const Node *node, int steps)
 // Of the places that a TopK or a sort gives.
 static Interval of_places(const Node *node)
 {
-    const Arg *x = node->args.items, *axis = node_arg(node, "axis");
-    axis = axis ? axis : node_arg(node, "dim");
-    if (x->kind != ARG_VALUE || (axis && axis->kind != ARG_INT))
+    const Arg *axis = node_given(node, node_arg(node, "axis") ? "axis" : "dim");
+    if (!operand_at(node, 0) || (axis && axis->kind != ARG_INT))
         return ANY;
-    const Shape *shape = &x->value->type.shape;
+    const Shape *shape = &operand_at(node, 0)->type.shape;
     int64_t along = axis ? axis->integer : -1;
     along += along < 0 ? shape->rank : 0;
     bool is_known = along >= 0 && along < shape->rank && dim_is_known(shape->dims[along]);
@@ -105,8 +106,7 @@ static Interval of_value(const Value *value, int steps)
     // Integers wrap around, and a node's later results are something else, such as indices.
     const Node *node = value->producer;
     bool may_wrap = dtype_is_integer(value->type.dtype) && value->type.dtype != DTYPE_I64;
-    if (node && node->args.count && value != node->outputs.items[0] &&
-        node_is_among(node, "TopK topk sort"))
+    if (node && value != node->outputs.items[0] && is_a(node, "sort"))
         return of_places(node);
     if (!node || !steps || may_wrap || value != node->outputs.items[0])
         return ANY;

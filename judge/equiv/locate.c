@@ -1,7 +1,7 @@
 // Finding where two graphs part. A faulty value is like nothing in A, so its counterpart cannot be
 // found by its elements. But if B goes on from the right one, later values agree again.
 #include "ir/diff/digest.h"
-#include "ir/schema/schema.h"
+
 #include "judge/equiv/pairer.h"
 
 // Each suspect is probed with each guess, so these bound the cost of one finding. A few layers'

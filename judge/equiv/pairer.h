@@ -3,12 +3,11 @@
 #pragma once
 
 #include "ir/ancestry.h"
+#include "ir/schema/schema.h"
 #include "ir/walk.h"
 #include "judge/compare/sketch.h"
 #include "judge/equiv/equiv.h"
 #include "runtime/interpreter/frame.h"
-
-#include <inttypes.h>
 
 // Of a value of B that has no partner: how things stand on the way back to the values that have.
 typedef struct Stretch {
@@ -195,10 +194,15 @@ static inline const Value *operand_at(const Node *node, size_t place)
     return arg && arg->kind == ARG_VALUE ? arg->value : NULL;
 }
 
-static inline const char *digest_key(Arena *arena, uint64_t digest)
+// The slot holds NULL at first.
+static inline const Value **value_by_digest(Pairer *p, Map *map, uint64_t digest)
 {
-    return arena_format(arena, "%" PRIx64, digest);
+    return map_get_or_new_at(&p->arena, map, digest, sizeof(Value *));
 }
+
+// equiv.c: as models_compare, by the numbers alone.
+bool graphs_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
+                    const Warnings *warnings, Equivalence *result, Error *error);
 
 // side.c
 void side_open(Side *side, Model *model, const Side *reference, const Backend *backend);
@@ -397,6 +401,8 @@ void narrowing_try(Pairer *p, Overrides overrides, const char *text);
 void regions_list(Pairer *p);
 // Gives the pair's region this judgement, or adds one. `trial` says on what, or is NULL.
 void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial);
+// NULL if the pair has none.
+Region *regions_find(const Pairer *p, Pair pair);
 // As the two only happened to agree.
 void regions_remove(Pairer *p, Pair pair);
 // `b` may be NULL.

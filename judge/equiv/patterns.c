@@ -9,6 +9,10 @@
 #include "ir/diff/digest.h"
 #include "judge/equiv/trial.h"
 
+#include <inttypes.h>
+
+// A small tensor is drawn again until so many elements have been tried. The limits on rounds bound
+// a region's cost, and the last is enough to look up each token of a vocabulary, one at a time.
 enum {
     ENOUGH_ELEMENTS = 64,
     MOST_ROUNDS = 16,
@@ -18,13 +22,13 @@ enum {
 // Each number stands for itself, a neighbour on either side, and a value well past it. Each of
 // those is to be drawn so often that none is likely to be missed.
 enum { VALUES_FOR_A_NUMBER = 4, DRAWS_FOR_A_VALUE = 12 };
-enum { MOST_NAMED = 3 };
-enum { A_FEW = 8 }; // more steps for a loop, of which it may skip the first
+enum { MOST_NAMED = 3 }; // so that a finding's text stays on one line
+enum { A_FEW = 8 };      // more steps for a loop, of which it may skip the first
 
 // Scores are products of two operands, so beyond this they would outgrow a mask of -10,000, and
 // one rounding would decide which of them wins.
 #define LARGEST_SCALE_FOR_SOFTMAX 16
-#define FAINTEST_MASK (-9e3)
+#define FAINTEST_MASK (-9e3) // just above BERT's -10,000, which bf16 rounds to -9,984
 
 // One element's place.
 typedef struct Spot {
@@ -121,13 +125,12 @@ static double near_a_number(const Spot *spot, double gap)
     return values[(int)(uniform(spot, spot->index, 2) * VALUES_FOR_A_NUMBER)];
 }
 
-static double beside_one_number(const Spot *spot, double unused)
+static double beside_one_number(const Spot *spot, double gap)
 {
-    (void)unused;
     int64_t round = spot->draws->round;
     const Survey *survey = spot->draws->survey;
     return survey->numbers.items[(size_t)(round / 3) % survey->numbers.count].value +
-           (double)(round % 3 - 1);
+           gap * (double)(round % 3 - 1);
 }
 
 static double up_to(const Spot *spot, double end)
@@ -221,7 +224,7 @@ static const Pattern PATTERNS[] = {
      LENIENT},
     {"integers from all over its range", MEMBER_INTEGER, USE_ONCE, any_length, 40, LENIENT},
     {"integers at the ends of its range", MEMBER_INTEGER, USE_ONCE, at_an_end, 0x1p40, LENIENT},
-    {"one integer throughout", MEMBER_INTEGER, USE_IF_REFUSED, beside_one_number, 0, LENIENT},
+    {"one integer throughout", MEMBER_INTEGER, USE_IF_REFUSED, beside_one_number, 1, LENIENT},
     {"indices of other entries", MEMBER_INTEGER, USE_IF_TABLES, each_entry, 0, LENIENT},
     {"indices from the end", MEMBER_INTEGER, USE_IF_ONNX, from_the_end, INFINITY, LENIENT},
     {"a label that is ignored", MEMBER_INTEGER, USE_IF_LABELS, ignored_label, -100, LENIENT},

@@ -1,10 +1,8 @@
 // Running A, and finding its values again: by how they are derived, or by their size and place.
 #include "ir/diff/digest.h"
-#include "ir/schema/schema.h"
+
 #include "judge/equiv/pairer.h"
 #include "runtime/inputs.h"
-
-#include <stdlib.h>
 
 static double total_of(Side *a, const Value *value)
 {
@@ -82,9 +80,12 @@ static void index_derivations(Pairer *p)
         uint64_t derivation = side_derivation(&p->a, nodes->items[i]);
         for (size_t position = 0; position < nodes->items[i]->outputs.count; position++) {
             const Value *value = nodes->items[i]->outputs.items[position];
-            const char *key = digest_key(&p->arena, digest_mix(derivation, position));
-            if (value && entry_of(&p->a, value)->identity)
-                entry_of(&p->a, value)->twin = map_put(&p->arena, &p->by_derivation, key, value);
+            if (!value || !entry_of(&p->a, value)->identity)
+                continue;
+            const Value **first =
+                value_by_digest(p, &p->by_derivation, digest_mix(derivation, position));
+            entry_of(&p->a, value)->twin = *first;
+            *first = value;
         }
     }
 }
@@ -109,9 +110,9 @@ static void run_node(Pairer *p, const Node *node)
 static int compare_listings(const void *first, const void *second)
 {
     const Listing *a = first, *b = second;
-    return a->count != b->count   ? (a->count > b->count) - (a->count < b->count)
-           : a->place != b->place ? (a->place > b->place) - (a->place < b->place)
-                                  : (a->value->id > b->value->id) - (a->value->id < b->value->id);
+    return a->count != b->count   ? ORDER_OF(a->count, b->count)
+           : a->place != b->place ? ORDER_OF(a->place, b->place)
+                                  : ORDER_OF(a->value->id, b->value->id);
 }
 
 void reference_run(Pairer *p)
@@ -124,8 +125,7 @@ void reference_run(Pairer *p)
         if (side_needs(&p->a, *node))
             run_node(p, *node);
     index_derivations(p);
-    if (p->by_size.count)
-        qsort(p->by_size.items, p->by_size.count, sizeof(Listing), compare_listings);
+    SORT(p->by_size, compare_listings);
 }
 
 // Where the listings of a greater count, or of that count and a greater place, start.

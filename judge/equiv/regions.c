@@ -75,7 +75,7 @@ static void add_region(Pairer *p, Pair pair, Judgement j)
     p->result->counts[j.verdict]++;
 }
 
-static Region *find_region(const Pairer *p, Pair pair)
+Region *regions_find(const Pairer *p, Pair pair)
 {
     EACH (region, p->result->regions)
         if (region->a == pair.a && region->b == pair.b)
@@ -85,9 +85,9 @@ static Region *find_region(const Pairer *p, Pair pair)
 
 void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial)
 {
-    if (!find_region(p, pair))
+    if (!regions_find(p, pair))
         add_region(p, pair, j);
-    Region *region = find_region(p, pair);
+    Region *region = regions_find(p, pair);
     p->result->counts[region->judgement.verdict]--;
     p->result->counts[j.verdict]++;
     *region = region_of(p, pair, j);
@@ -97,7 +97,7 @@ void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial)
 void regions_remove(Pairer *p, Pair pair)
 {
     Equivalence *result = p->result;
-    Region *region = find_region(p, pair);
+    Region *region = regions_find(p, pair);
     if (!region)
         return;
     result->counts[region->judgement.verdict]--;
@@ -110,17 +110,20 @@ Judgement judgement_without_score(const Value *b, Verdict verdict, const char *r
     return (Judgement){b, verdict, NAN, NAN, b ? b->type : TYPE_UNKNOWN, .reason = reason};
 }
 
-// Minus infinity is a mask, and no sign of trouble unless it is all that an output has.
-static bool is_spoilt(const Pairer *p, Pair pair)
+// An agreement on what is NaN or infinite proves nothing. Minus infinity is a mask, though, and no
+// sign of trouble unless it is all that an output has.
+static Judgement unless_spoilt(const Pairer *p, Pair pair, Judgement j)
 {
     const Entry *a = entry_of(&p->a, pair.a);
     bool all_masked =
         a->total == -INFINITY && a->sketch->distinct == 1 && a->sketch->samples[0] == -INFINITY;
-    return !(a->total < INFINITY) || (all_masked && entry_of(&p->b, pair.b)->designated);
+    if (j.verdict != VERDICT_OK ||
+        (a->total < INFINITY && !(all_masked && entry_of(&p->b, pair.b)->designated)))
+        return j;
+    return judgement_without_score(
+        pair.b, VERDICT_UNCHECKED,
+        "these inputs make it NaN or infinite in both graphs; give others with --inputs");
 }
-
-static const char SPOILT[] =
-    "these inputs make it NaN or infinite in both graphs; give others with --inputs";
 
 static void list_pair(Pairer *p, const Value *b)
 {
@@ -128,11 +131,10 @@ static void list_pair(Pairer *p, const Value *b)
     Pair pair = {entry->partner, b};
     if (!pair.a || (entry->designated && !are_one(p, (Pair){entry->designated, b})))
         return;
-    bool passes = !entry->judgement || entry->judgement->verdict == VERDICT_OK;
-    if (passes && (entry->judgement || entry->designated) && is_spoilt(p, pair))
-        add_region(p, pair, judgement_without_score(b, VERDICT_UNCHECKED, SPOILT));
-    else if (entry->judgement)
-        add_region(p, pair, *entry->judgement);
+    Judgement j = unless_spoilt(
+        p, pair, entry->judgement ? *entry->judgement : (Judgement){.verdict = VERDICT_OK});
+    if (entry->judgement || (entry->designated && j.verdict != VERDICT_OK))
+        add_region(p, pair, j);
     else
         p->result->unchanged += b->producer && b == node_result(b->producer);
 }
@@ -149,10 +151,7 @@ static void list_output(Pairer *p, Pair output)
         entry_of(&p->b, output.b)->designated = output.a;
         Judgement j = pair_judge(p, output);
         pair_confirm(p, output, &j);
-        add_region(p, output,
-                   j.verdict == VERDICT_OK && is_spoilt(p, output)
-                       ? judgement_without_score(output.b, VERDICT_UNCHECKED, SPOILT)
-                       : j);
+        add_region(p, output, unless_spoilt(p, output, j));
     }
 }
 

@@ -1,6 +1,8 @@
 // Trials of the sizes that A leaves open: ordinary ones, and those past each window.
 #include "judge/equiv/trial.h"
 
+#include <inttypes.h>
+
 enum { MOST_WINDOWS = 16 }; // of different sizes, as each costs runs of both graphs
 enum { USUAL_STRIDE = 16 }; // of a patch, or of a few convolutions together
 
@@ -116,26 +118,22 @@ static void try_windows(Resizer *r, int axis, const Shape *before)
     }
 }
 
-static unsigned open_classes(const Pairer *p)
-{
-    unsigned classes = 0;
-    EACH (open, p->task->declared)
-        for (int axis = 0; !open->value->producer && axis < open->shape.rank; axis++)
-            classes |= (unsigned)!dim_is_known(open->shape.dims[axis]) << axis % SIZE_CLASSES;
-    return classes;
-}
+// The sizes that A's inputs leave open, by the class of their axis.
+typedef struct OpenAxes {
+    Dim first[SIZE_CLASSES]; // 0 if none is open
+    bool has_two_names;      // in one class
+} OpenAxes;
 
-static bool has_two_names_for_an_axis(const Pairer *p)
+static OpenAxes open_axes(const Pairer *p)
 {
-    Dim first[SIZE_CLASSES] = {0};
+    OpenAxes axes = {0};
     EACH (open, p->task->declared)
         for (int axis = 0; !open->value->producer && axis < open->shape.rank; axis++) {
-            Dim size = open->shape.dims[axis], *seen = &first[axis % SIZE_CLASSES];
-            if (!dim_is_known(size) && *seen && *seen != size)
-                return true;
-            *seen = dim_is_known(size) ? *seen : size;
+            Dim size = open->shape.dims[axis], *first = &axes.first[axis % SIZE_CLASSES];
+            axes.has_two_names |= !dim_is_known(size) && *first && *first != size;
+            *first = dim_is_known(size) ? *first : size;
         }
-    return false;
+    return axes;
 }
 
 static void report_unpassed(Pairer *p, bool can_resize)
@@ -176,14 +174,14 @@ static const Shape *try_ordinary_sizes(Resizer *r)
 }
 
 // An axis of 1 is squeezed away, or broadcasts. A may take that for only some of them.
-static void try_ones(Resizer *r, unsigned classes)
+static void try_ones(Resizer *r, const OpenAxes *axes)
 {
     if (r->differs || try_sizes(r, (SizeChoice){{1, 1, 1, 1}}) != TRIAL_REFUSED)
         return;
     for (int axis = 0; axis < SIZE_CLASSES && !r->differs; axis++) {
         SizeChoice sizes = feed_sizes_from(r->p, (SizeChoice){{4, 8, 6, 10}});
         sizes.by_axis[axis] = 1;
-        if (classes >> axis & 1)
+        if (axes->first[axis])
             try_sizes(r, sizes);
     }
 }
@@ -192,15 +190,15 @@ void sizes_try(Pairer *p)
 {
     Resizer r = {p, NEW_ARRAY(&p->arena, Shape, p->a.model->value_count),
                  .least = feed_sizes_from(p, (SizeChoice){{2, 2, 2, 2}})};
-    unsigned classes = open_classes(p);
+    OpenAxes axes = open_axes(p);
     const Shape *before = try_ordinary_sizes(&r);
-    try_ones(&r, classes);
+    try_ones(&r, &axes);
     SizeChoice each_its_own = r.least;
     each_its_own.step = 1;
-    if (!r.differs && has_two_names_for_an_axis(p))
+    if (!r.differs && axes.has_two_names)
         try_sizes(&r, each_its_own);
     for (int axis = 0; before && axis < SIZE_CLASSES; axis++)
-        if (classes >> axis & 1)
+        if (axes.first[axis])
             try_windows(&r, axis, before);
     if (!r.differs)
         report_unpassed(p, before != NULL);

@@ -26,6 +26,28 @@ const View *constant_view(const Side *side, const Value *value)
     return entry->partner && holds_tensor(held) ? &held->value.view : NULL;
 }
 
+// On floats, its result is a polynomial in its operands' elements.
+static bool node_is_polynomial(const Node *node)
+{
+    return node_has_trait(node, TRAIT_MOVES) || node_has_trait(node, TRAIT_ADDS) ||
+           node_has_trait(node, TRAIT_POLYNOMIAL) ||
+           (node_has_trait(node, TRAIT_PRODUCT) && !node_arg(node, "activation"));
+}
+
+// It steps over an axis, so that what it does at the end depends on the remainder of a size.
+static bool node_has_strides(const Node *node)
+{
+    return node_given(node, "strides") || node_given(node, "stride") ||
+           node_has_trait(node, TRAIT_STRIDED);
+}
+
+// It tells NaN or an infinity from a number.
+static bool node_tests_finiteness(const Node *node)
+{
+    return node_has_trait(node, TRAIT_FINITENESS) ||
+           (node_has_trait(node, TRAIT_EQUALITY) && reads_one_value_twice(node));
+}
+
 static void add_number(Surveyor *s, Arg *arg, int64_t position, double value, bool is_integer)
 {
     if (isfinite(value))
@@ -162,8 +184,7 @@ static void look_at_result(Surveyor *s, const Node *node, const Value *result)
 {
     const Held *held = held_by(s->side, result);
     Dependence depends = entry_of(s->side, result)->depends;
-    s->survey.has_strides |=
-        depends == DEPENDS_ON_SIZES && node_is_among(node, "Div Mod floordiv mod");
+    s->survey.has_strides |= depends == DEPENDS_ON_SIZES && node_has_trait(node, TRAIT_DIVIDES);
     if (depends <= DEPENDS_ON_SIZES)
         return;
     s->survey.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);

@@ -7,9 +7,35 @@
 // be no run at all, so by itself it can only leave a region unchecked.
 #pragma once
 
-#include "judge/equiv/habits.h"
-#include "judge/equiv/interval.h"
 #include "judge/equiv/pairer.h"
+
+// An operator whose schema lacks a trait costs time, or leaves a region unchecked.
+static inline bool node_has_softmax(const Node *node)
+{
+    return node_has_trait(node, TRAIT_SOFTMAX) || node_has_trait(node, TRAIT_ATTENTION);
+}
+
+// It may stand between a mask and the softmax that the mask is for.
+static inline bool node_passes_on_mask(const Node *node)
+{
+    return node_has_trait(node, TRAIT_MOVES) || node_has_trait(node, TRAIT_ADDS) ||
+           node_has_trait(node, TRAIT_MASKING);
+}
+
+static inline bool reads_one_value_twice(const Node *node)
+{
+    return operand_at(node, 0) && operand_at(node, 0) == operand_at(node, 1);
+}
+
+// interval.c
+typedef struct Interval {
+    double lowest, highest;
+} Interval;
+
+// What its elements lie in, whatever the inputs.
+Interval value_interval(const Value *value);
+// Of its elements other than NaN. With none, the lowest is above the highest.
+Interval view_interval(const View *view);
 
 // dependence.c: fills in each entry's `depends`, `is_mask` and `gate`.
 void dependence_find(Pairer *p);

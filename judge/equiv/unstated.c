@@ -1,18 +1,10 @@
-#include "judge/equiv/unstated.h"
+// What two graphs' numbers cannot settle, because it hangs on something that is not in them: which
+// operands a custom operator writes, and where a caller finds each value. A verdict that could turn
+// on one of those is left unchecked, and never made ok.
+#include "judge/equiv/pairer.h"
 
 #include "ir/fx/writes.h"
 #include "ir/signature.h"
-
-static void leave_unchecked(Equivalence *result, Region *region, const char *reason)
-{
-    result->counts[region->judgement.verdict]--;
-    result->counts[VERDICT_UNCHECKED]++;
-    region->judgement = (Judgement){.value = region->judgement.value,
-                                    .verdict = VERDICT_UNCHECKED,
-                                    .score = NAN,
-                                    .resolution = NAN,
-                                    .reason = reason};
-}
 
 // `result` took every write in doubt to be real. Graphs that agree so agree whatever is written, as
 // leaving an operand alone is one way to write it. Graphs that differ so may not differ otherwise.
@@ -27,7 +19,7 @@ static void try_without_writes(Model *a, Model *b, Stimulus stimulus, const Back
     Equivalence other = {0};
     assume_nothing_is_written(&of_a, a);
     assume_nothing_is_written(&of_b, b);
-    models_compare(a, b, stimulus, backend, &(Warnings){0}, &other, error);
+    graphs_compare(a, b, stimulus, backend, &(Warnings){0}, &other, error);
     assumption_end(&of_b);
     assumption_end(&of_a);
     if (equivalence_first_finding(&other)) {
@@ -41,8 +33,11 @@ static void try_without_writes(Model *a, Model *b, Stimulus stimulus, const Back
                      doubt_text(&result->arena, writer));
     EACH (region, result->regions)
         if (verdict_is_finding(region->judgement.verdict) ||
-            region->judgement.verdict == VERDICT_INHERITED)
-            leave_unchecked(result, region, reason);
+            region->judgement.verdict == VERDICT_INHERITED) {
+            result->counts[region->judgement.verdict]--;
+            result->counts[VERDICT_UNCHECKED]++;
+            region->judgement = left_unchecked(region->judgement, reason);
+        }
 }
 
 // Whether they are the same but for their keys and constants.
@@ -77,11 +72,13 @@ static bool requires_more(const char *a, const char *b)
 // A gap that is of no one region is laid on B's first output.
 static void add_gap(const Model *b, Equivalence *result, const char *reason)
 {
-    Region region = {.b = b->graph->outputs.items[0]};
-    region.judgement.value = region.b;
-    result->counts[region.judgement.verdict]++;
-    leave_unchecked(result, &region, reason);
-    PUSH(&result->arena, result->regions, region);
+    if (!b->graph->outputs.count)
+        return;
+    const Value *output = b->graph->outputs.items[0];
+    result->counts[VERDICT_UNCHECKED]++;
+    PUSH(&result->arena, result->regions,
+         ((Region){.b = output,
+                   .judgement = judgement_without_score(output, VERDICT_UNCHECKED, reason)}));
 }
 
 // Inputs and outputs that sit in other containers still pair. But if the containers are the same,
@@ -90,7 +87,7 @@ static void note_other_clauses(const Model *a, const Model *b, Equivalence *resu
 {
     EACH (clause, a->signature.clauses) {
         const char *other = model_clause(b, clause->name);
-        if (!other || same(clause->text, other) || !b->graph->outputs.count ||
+        if (!other || same(clause->text, other) ||
             !(same(clause->name, CLAUSE_REQUIRES) ? requires_more(clause->text, other)
                                                   : nest_alike(clause->text, other)))
             continue;
@@ -100,25 +97,20 @@ static void note_other_clauses(const Model *a, const Model *b, Equivalence *resu
     }
 }
 
-// It may have held the inputs that the user meant.
-static void note_inputs_left_out(const TensorSet *inputs, const Model *b, Equivalence *result)
+bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
+                    const Warnings *warnings, Equivalence *result, Error *error)
 {
-    if (inputs && b->graph->outputs.count)
-        EACH (omission, inputs->omissions)
+    if (graphs_compare(a, b, stimulus, backend, warnings, result, error) &&
+        equivalence_first_finding(result))
+        try_without_writes(a, b, stimulus, backend, result, error);
+    if (error->failed || equivalence_first_finding(result))
+        return !error->failed;
+    note_other_clauses(a, b, result);
+    // What was left out may have held the inputs that the user meant.
+    if (stimulus.inputs)
+        EACH (omission, stimulus.inputs->omissions)
             add_gap(b, result,
                     arena_format(&result->arena, "the inputs are incomplete: %s: %s",
                                  omission->name, omission->reason));
-}
-
-bool models_compare_for_callers(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
-                                const Warnings *warnings, Equivalence *result, Error *error)
-{
-    if (models_compare(a, b, stimulus, backend, warnings, result, error) &&
-        equivalence_first_finding(result))
-        try_without_writes(a, b, stimulus, backend, result, error);
-    if (!error->failed && !equivalence_first_finding(result)) {
-        note_other_clauses(a, b, result);
-        note_inputs_left_out(stimulus.inputs, b, result);
-    }
-    return !error->failed;
+    return true;
 }

@@ -1,7 +1,7 @@
 // Walking B, and finding each value's partner: by its derivation if that is the same as in A, and
 // otherwise by its elements.
 #include "ir/diff/digest.h"
-#include "ir/schema/schema.h"
+
 #include "judge/equiv/pairer.h"
 
 enum { REACH = 512 };               // how many of A's values of one size are looked at, each way
@@ -81,8 +81,7 @@ static bool is_mistaken_for_sibling(const Pairer *p, Pair pair)
 
 static const Value *find_by_derivation(Pairer *p, const Node *node, uint64_t derivation)
 {
-    const Value *first = map_get(&p->by_derivation, digest_key(&p->arena, derivation)),
-                *twin = first;
+    const Value *first = *value_by_digest(p, &p->by_derivation, derivation), *twin = first;
     for (int tries = 0; twin && tries < REACH; tries++, twin = entry_of(&p->a, twin)->twin)
         if (!entry_of(&p->a, twin)->partner)
             return twin;

@@ -66,7 +66,7 @@ static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
     bool is_of_sizes = entry_of(side, course.ends.items[0])->depends == DEPENDS_ON_SIZES;
     EACH (number, survey->numbers) {
         double size = fabs(number->value);
-        bool is_axis = node_is_among(number->node, "Shape");
+        bool is_axis = op_has_kind(number->node->op, "shape");
         if (number->side != side || is_axis || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
             !(number->is_integer || (is_of_sizes && number->value > 0)))
             continue;
@@ -122,9 +122,9 @@ static void find_narrow_positions(Pairer *p, const Cut *cut, const Node *node)
 {
     const Value *to = node_result(node), *from = operand_at(node, 0);
     DType dtype = to->type.dtype;
-    if (!node_is_among(node, "Cast to _to_copy") || !from || from->type.dtype == DTYPE_BOOL ||
-        entry_of(&p->b, to)->depends != DEPENDS_ON_SIZES || dtype_traits(dtype).bits > 16 ||
-        makes_dtype(&cut->route.a, dtype))
+    if (!node_has_trait(node, TRAIT_MOVES) || !from || from->type.dtype == dtype ||
+        from->type.dtype == DTYPE_BOOL || entry_of(&p->b, to)->depends != DEPENDS_ON_SIZES ||
+        dtype_traits(dtype).bits > 16 || makes_dtype(&cut->route.a, dtype))
         return;
     bool rounds = dtype_is_float(dtype);
     double last = rounds ? 1 / format_unit(format_of(dtype)) : dtype_traits(dtype).largest;

@@ -1,3 +1,5 @@
+// Writing a case, and telling one from any other folder. The capture is written last, since its
+// metadata is what makes the folder a case, and holds the digests of the model as that reads back.
 #include "judge/extract/folder.h"
 
 #include "ir/base/entries.h"
@@ -6,6 +8,7 @@
 #include "ir/onnx/onnx.h"
 #include "ir/tensorio/test_data.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 #include "judge/extract/script.h"
 
 #define MODEL_KEY "irlens.case" // in the capture's metadata: the name of the model's file
@@ -48,23 +51,21 @@ bool case_folder_open(OutputFolder *folder, const char *path, Error *error)
                                                         : "something else");
 }
 
-typedef struct Weights {
-    TensorSet set;
-    Map keys;
-    Model *model;
-} Weights;
-
-static void move_to_folder(void *context, Data *data, const char *owner)
+// Has each of the model's stored tensors name its key in the folder's weights, which gain it.
+static void move_to_folder(Model *model, TensorSet *weights)
 {
-    Weights *weights = context;
-    if (!data->view.base)
-        return;
-    if (!view_is_packed(&data->view)) // as it will be stored, so that its digest is of that
-        data->view = data_copy(&weights->model->arena, &data->view, data->view.dtype)->view;
-    data->digest = 0;
-    data->file = CASE_WEIGHTS;
-    data->key = map_claim_name(&weights->model->arena, &weights->keys, owner);
-    tensor_set_add(&weights->set, data->key, data);
+    Map keys = {0};
+    EACH_DATA (stored, model) {
+        Data *data = stored->data;
+        if (!data->view.base)
+            continue;
+        if (!view_is_packed(&data->view)) // as it will be stored, so that its digest is of that
+            data->view = data_copy(&model->arena, &data->view, data->view.dtype)->view;
+        data->digest = 0;
+        data->file = CASE_WEIGHTS;
+        data->key = map_claim_name(&model->arena, &keys, stored->owner);
+        tensor_set_add(weights, data->key, data);
+    }
 }
 
 static bool save_tensors(const TensorSet *set, OutputFolder *folder, const char *name, Error *error)
@@ -113,21 +114,21 @@ static bool save_capture(TensorSet *capture, OutputFolder *folder, const char *m
 bool case_save(Case *c, OutputFolder *folder, Error *error)
 {
     bool is_onnx = c->model->dialect == DIALECT_ONNX;
-    Weights weights = {.model = c->model};
+    TensorSet weights = {0};
     Text script = {0};
     if (is_onnx) {
         script_for_onnx_runtime(&script);
     } else {
-        model_each_data(c->model, move_to_folder, &weights);
+        move_to_folder(c->model, &weights);
         script_for_torch(&script, c, error);
     }
     const char *model = output_folder_place(folder, is_onnx ? CASE_ONNX : CASE_TEXT, error),
                *script_path = output_folder_place(folder, CASE_SCRIPT, error);
     bool saved = !error->failed && file_write(script_path, script.chars, script.length, error) &&
                  (is_onnx ? save_onnx(c, folder, model, error)
-                          : save_fx(c, &weights.set, folder, model, error)) &&
+                          : save_fx(c, &weights, folder, model, error)) &&
                  save_capture(&c->capture, folder, model, error);
     text_free(&script);
-    tensor_set_free(&weights.set);
+    tensor_set_free(&weights);
     return saved;
 }

@@ -6,6 +6,7 @@
 
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
+#include "ir/walk.h"
 #include "judge/history/numbered.h"
 #include "passes/dump_folder.h"
 
@@ -80,23 +81,17 @@ static void group_by_graph(History *history)
 {
     typedef VEC(Step) Series;
     Arena *arena = &history->arena;
-    VEC(Series *) all = {0};
     Map by_graph = {0};
     EACH (step, history->steps) {
-        const char *graph = step->graph ? step->graph : "";
-        Series *series = map_get(&by_graph, graph);
-        step->opens_graph = !series;
-        if (!series) {
-            series = NEW(arena, Series);
-            map_put(arena, &by_graph, graph, series);
-            PUSH(arena, all, series);
-        }
+        Series *series =
+            map_get_or_new(arena, &by_graph, step->graph ? step->graph : "", sizeof *series);
+        step->opens_graph = !series->count;
         PUSH(arena, *series, *step);
     }
-    history->graph_count = all.count;
+    history->graph_count = by_graph.count;
     history->steps.count = 0;
-    EACH (series, all)
-        EACH (step, **series)
+    EACH (series, by_graph)
+        EACH (step, *(Series *)series->value)
             PUSH(arena, history->steps, *step);
 }
 
@@ -125,14 +120,6 @@ bool history_open(History *history, const char *folder, Wording wording, const W
                 folder);
 }
 
-static void note_absence(void *context, Data *data, const char *owner)
-{
-    (void)owner;
-    History *history = context;
-    if (data->file_is_missing && !history->absence)
-        history->absence = arena_string(&history->arena, data->absence);
-}
-
 static Model *load_step(History *history, Step *step)
 {
     Arena *arena = &history->arena;
@@ -155,7 +142,9 @@ static Model *load_step(History *history, Step *step)
     }
     EACH (file, model->files)
         PUSH(arena, history->files, arena_string(arena, *file));
-    model_each_data(model, note_absence, history);
+    EACH_DATA (stored, model)
+        if (stored->data->file_is_missing && !history->absence)
+            history->absence = arena_string(arena, stored->data->absence);
     history->is_autodeploy |= model_is_from_autodeploy(model);
     step->nodes = model_node_count(model);
     return model;

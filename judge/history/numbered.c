@@ -9,7 +9,6 @@
 #include "ir/load.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 // Of two files with one stem, the earlier kind is taken.
 static const char *const EXTENSIONS[] = {"onnx", "pt2", "json", "irl", "txt"};
@@ -158,7 +157,7 @@ static int compare_numbers(const char *a, const char *b)
         a += strspn(a, "0");
         b += strspn(b, "0");
         size_t length = strspn(a, DIGITS), other = strspn(b, DIGITS);
-        int order = length == other ? strncmp(a, b, length) : length < other ? -1 : 1;
+        int order = length == other ? strncmp(a, b, length) : ORDER_OF(length, other);
         if (order)
             return order;
         a = first_number(a + length);
@@ -217,8 +216,7 @@ bool list_numbered_dumps(History *history, const Warnings *warnings, Error *erro
         return false;
     Candidates files = find_candidates(history, names);
     choose_numbers(&files);
-    if (files.count)
-        qsort(files.items, files.count, sizeof *files.items, compare_candidates);
+    SORT(files, compare_candidates);
     VEC(const char *) left_out = {0};
     EACH (file, files) {
         if (file > files.items && same(file->stem, file[-1].stem))

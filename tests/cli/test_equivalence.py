@@ -281,7 +281,7 @@ def test_a_program_with_a_write_and_an_idle_input_equals_its_other_forms(tmp_pat
 
 
 def test_many_changed_weights_are_each_found_and_spoil_no_sound_rewrite(tmp_path):
-    """The search grows hastier with each finding. It must still wait for a softmax to be divided."""
+    """The search grows hastier with each finding, but must wait for a softmax to be divided."""
     layers = range(12)
     weights = {f"w{i}": (16, 16) for i in layers} | {f"u{i}": (16, 16) for i in layers}
     weights |= {"v": (16, 16), "last": np.array([-1])}
