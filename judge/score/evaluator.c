@@ -1,5 +1,6 @@
 #include "judge/score/evaluator.h"
 
+#include "ir/walk.h"
 #include "runtime/tensor/noise.h"
 
 #include <assert.h>
@@ -17,39 +18,41 @@ static const struct {
     // So many squared errors add up to within about 1%, and hypotheses are ranked by gaps of 10%.
     [SAMPLE_TO_MEASURE] = {32, 512}};
 
-static Outcome execute(Evaluator *ev, size_t place, Error *error)
-{
-    const Node *node = ev->nodes.items[place];
-    if (ev->bind)
-        node_each_use(node, ev->bind, ev->context);
-    return ev->execute ? ev->execute(ev->context, place, error)
-                       : frame_execute(ev->frame, node, error);
-}
-
 Outcome evaluator_run(Evaluator *ev, Error *error)
 {
     Arena scratch = {0};
     Graph graph = {.nodes = ev->nodes, .outputs = ev->ends};
-    const Node **last_uses = ev->nodes.count > SHORT_SPAN && !ev->kept
-                                 ? graph_last_uses(&scratch, ev->frame->model, &graph)
-                                 : NULL;
-    ev->frame->seen = (Observations){0};
+    if (ev->nodes.count > SHORT_SPAN && !ev->kept)
+        ev->last_uses = graph_last_uses(&scratch, ev->frame->model, &graph);
+    if (!ev->adds_observations)
+        ev->frame->seen = (Observations){0};
     Outcome outcome = OUTCOME_DONE;
     for (size_t place = 0; place < ev->nodes.count && outcome == OUTCOME_DONE; place++) {
-        outcome = execute(ev, place, error);
-        if (last_uses && outcome == OUTCOME_DONE)
-            frame_drop_finished(ev->frame, ev->nodes.items[place], last_uses);
+        const Node *node = ev->nodes.items[place];
+        if (ev->bind)
+            EACH_USE (use, node)
+                ev->bind(ev->context, use);
+        outcome = ev->execute ? ev->execute(ev->context, place, error)
+                              : frame_execute(ev->frame, node, error);
+        if (ev->last_uses && outcome == OUTCOME_DONE)
+            frame_drop_finished(ev->frame, node, ev->last_uses);
     }
+    ev->last_uses = NULL;
     arena_free(&scratch);
     return outcome;
+}
+
+void evaluator_pin(Evaluator *ev, const Value *value)
+{
+    if (ev->last_uses)
+        ev->last_uses[value->id] = NULL;
 }
 
 // Gives each result of `node` in `to` a share of what it has in `from`, or nothing for NULL.
 static void share_results(const Node *node, Held **to, Held *const *from)
 {
-    EACH (output, node->outputs)
-        if (*output)
-            held_assign(&to[(*output)->id], from ? from[(*output)->id] : NULL);
+    EACH_RESULT (result, node)
+        held_assign(&to[result->id], from ? from[result->id] : NULL);
 }
 
 Outcome evaluator_keep(Evaluator *ev, Error *error)
@@ -72,14 +75,6 @@ void evaluator_free(Evaluator *ev)
     arena_free(&ev->arena);
 }
 
-static void restore(Evaluator *ev, const Node *node)
-{
-    share_results(node, ev->frame->held, ev->kept);
-    EACH (output, node->outputs)
-        if (*output)
-            ev->changed[(*output)->id] = false;
-}
-
 Held *evaluator_rerun(Evaluator *ev, size_t site, Change *change, void *context)
 {
     assert(ev->kept && (site == EVERY_NODE || site < ev->nodes.count));
@@ -96,8 +91,11 @@ Held *evaluator_rerun(Evaluator *ev, size_t site, Change *change, void *context)
     size_t id = ev->ends.items[0]->id;
     if (goes_on && ev->changed[id])
         held_assign(&result, ev->frame->held[id]);
-    for (size_t place = first; place < end; place++)
-        restore(ev, ev->nodes.items[place]);
+    for (size_t place = first; place < end; place++) {
+        share_results(ev->nodes.items[place], ev->frame->held, ev->kept);
+        EACH_RESULT (restored, ev->nodes.items[place])
+            ev->changed[restored->id] = false;
+    }
     return result;
 }
 

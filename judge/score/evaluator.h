@@ -1,5 +1,5 @@
 // Computes some nodes of a graph again, from sources that the caller binds. A check, a numeric diff
-// and the search for a cause all replay their spans with it.
+// and the searches for a cause and among ties all replay their spans with it.
 //
 // There are three ways to run. evaluator_run computes each node once. evaluator_keep does likewise
 // and keeps every result, after which evaluator_rerun computes only what one change reaches. And in
@@ -16,7 +16,7 @@
 
 #define EVERY_NODE SIZE_MAX
 
-// Set what the caller needs of the first six, and zero the rest, to make one.
+// Set what the caller needs of the first seven, and zero the rest, to make one.
 typedef struct Evaluator {
     Frame *frame;
     Nodes nodes;
@@ -26,7 +26,9 @@ typedef struct Evaluator {
     void (*bind)(void *context, Value **use);
     // Runs in place of frame_execute, to add a limit or a hook. May be NULL.
     Outcome (*execute)(void *context, size_t place, Error *error);
+    bool adds_observations; // to those that the frame has; otherwise a run starts them afresh
 
+    const Node **last_uses; // during a run that drops results as it goes
     Arena arena;
     Held **kept;   // by value id
     bool *changed; // likewise, during a rerun
@@ -35,6 +37,8 @@ typedef struct Evaluator {
 // Each stops at the first node that fails. The caller drops what the frame then holds.
 Outcome evaluator_run(Evaluator *ev, Error *error);
 Outcome evaluator_keep(Evaluator *ev, Error *error);
+// During a run: has the frame hold `value` afterwards, as it does the ends.
+void evaluator_pin(Evaluator *ev, const Value *value);
 // Gives up what was kept.
 void evaluator_free(Evaluator *ev);
 

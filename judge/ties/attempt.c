@@ -2,8 +2,8 @@
 #include "judge/ties/attempt.h"
 
 #include "ir/diff/digest.h"
+#include "ir/walk.h"
 
-enum { SHORT_RUN = 16 }; // of nodes, which is not worth freeing as it goes
 // What an attempt costs besides its kernels, in elements' worth of those.
 #define COST_OF_A_NODE 2e4
 #define COST_OF_AN_OBSERVED_ELEMENT 10.0
@@ -11,18 +11,18 @@ enum { SHORT_RUN = 16 }; // of nodes, which is not worth freeing as it goes
 static void add_site(Attempts *a, const Tie *tie)
 {
     size_t count = tie->choices.count;
-    Site site = {a->node,
-                 a->call,
-                 tie->kind,
-                 shape_count(&tie->shape),
-                 tie->kind == TIE_ORDER ? tie->shape.dims[tie->shape.rank - 1] : 1,
-                 arena_copy(a->arena, tie->choices.items, count * sizeof(Choice)),
-                 count,
-                 .digest = tie_digest(tie),
-                 .is_vague = tie_is_vague(tie),
-                 .is_one_list = tie->is_one_list,
-                 .taken = NEW_ARRAY(a->arena, int64_t, count),
-                 .wishes = NEW_ARRAY(a->arena, int64_t, count)};
+    TieSite site = {a->evaluator.nodes.items[a->place],
+                    a->call,
+                    tie->kind,
+                    shape_count(&tie->shape),
+                    tie->kind == TIE_ORDER ? tie->shape.dims[tie->shape.rank - 1] : 1,
+                    arena_copy(a->arena, tie->choices.items, count * sizeof(Choice)),
+                    count,
+                    .digest = tie_digest(tie),
+                    .is_vague = tie_is_vague(tie),
+                    .is_one_list = tie->is_one_list,
+                    .taken = NEW_ARRAY(a->arena, int64_t, count),
+                    .wishes = NEW_ARRAY(a->arena, int64_t, count)};
     EACH (choice, tie->choices)
         site.most_options = MAX(site.most_options, choice->count);
     if (tie->kind == TIE_SELECTION) {
@@ -33,10 +33,10 @@ static void add_site(Attempts *a, const Tie *tie)
     PUSH(a->arena, a->sites, site);
 }
 
-static Site *find_site(const Attempts *a)
+static TieSite *find_site(const Attempts *a)
 {
     EACH (site, a->sites)
-        if (site->node == a->node && site->call == a->call)
+        if (site->node == a->evaluator.nodes.items[a->place] && site->call == a->call)
             return site;
     return NULL;
 }
@@ -48,11 +48,11 @@ static int64_t moved_on(const Tie *tie, const Choice *choice, int64_t distance)
 }
 
 // `site` is NULL if the tie is not as it was in the first attempt.
-static void take(Attempts *a, Answering how, const Site *site, const Tie *tie, size_t i)
+static void take(Attempts *a, Answering how, const TieSite *site, const Tie *tie, size_t i)
 {
     const TiePlan *plan = &a->plan;
     Choice *choice = &tie->choices.items[i];
-    uint64_t seed = digest_mix(digest_mix((uint64_t)plan->number, a->node), i);
+    uint64_t seed = digest_mix(digest_mix((uint64_t)plan->number, a->place), i);
     switch (how) {
     case ANSWER_OWN:
     case ANSWER_KEPT:
@@ -86,10 +86,11 @@ static void choose(Chooser *chooser, Tie *tie)
         recall->choose(recall, tie);
     if (a->is_first)
         add_site(a, tie);
-    Site *site = find_site(a);
-    Site *placed = site && site->by_place && site->places == shape_count(&tie->shape) ? site : NULL;
-    EACH (choice, tie->choices)
-        if (placed && how == ANSWER_KEPT)
+    TieSite *site = find_site(a);
+    TieSite *placed =
+        site && site->by_place && site->places == shape_count(&tie->shape) ? site : NULL;
+    if (placed && how == ANSWER_KEPT)
+        EACH (choice, tie->choices)
             choice->taken = placed->kept[choice->place];
     if (site && (site->digest != tie_digest(tie) || site->count != tie->choices.count))
         site = NULL;
@@ -108,83 +109,72 @@ static void choose(Chooser *chooser, Tie *tie)
             placed->by_place[choice->place] = choice->taken;
 }
 
-static void execute(Attempts *a, size_t place)
+// What such a node takes from the others must stay for the later attempts.
+static void note_varying(Attempts *a, Node *node)
 {
-    const TieProblem *p = a->problem;
-    const Node *node = p->nodes.items[place];
-    Rules *rules = &p->frame->rules, before = *rules;
-    a->node = place;
-    a->call = 0;
-    p->bind(p->context, node);
-    EACH (output, node->outputs) // so that a failure leaves no earlier attempt's result
-        if (*output)
-            frame_drop(p->frame, *output);
-    rules->chooser = &a->chooser;
-    rules->settles_steps = !a->plan.opens_steps && ties_are_shown_at(node, p->shown);
-    Error error = {0};
-    if (frame_execute(p->frame, node, &error) != OUTCOME_DONE)
-        error_set(&a->error, "%s cannot be computed: %s", node->op, error.text);
-    *rules = before;
+    if (!a->varies)
+        a->varies = NEW_ARRAY(a->arena, bool, a->problem->frame->model->value_count);
+    values_mark(&node->outputs, a->varies);
+    PUSH(a->arena, a->varying, node);
+    EACH_OPERAND (operand, node)
+        if (!a->varies[operand->id])
+            evaluator_pin(&a->evaluator, operand);
 }
 
-typedef struct Keeper {
-    const Node **last_uses;
-    const bool *varies;
-} Keeper;
-
-static void keep_unless_varying(void *context, Value **use)
+// A failure is noted, and leaves the attempt without a result.
+static Outcome execute(void *context, size_t place, Error *error)
 {
-    const Keeper *keeper = context;
-    if (!keeper->varies[(*use)->id])
-        keeper->last_uses[(*use)->id] = NULL;
+    Attempts *a = context;
+    const TieProblem *p = a->problem;
+    Node *node = a->evaluator.nodes.items[place];
+    Rules *rules = &p->frame->rules, before = *rules;
+    size_t sites = a->sites.count;
+    a->place = place;
+    a->call = 0;
+    p->bind(p->context, node);
+    EACH_RESULT (result, node) // so that a failure leaves no earlier attempt's
+        frame_drop(p->frame, result);
+    rules->chooser = &a->chooser;
+    rules->settles_steps = !a->plan.opens_steps && ties_are_shown_at(node, p->shown);
+    if (frame_execute(p->frame, node, error) != OUTCOME_DONE)
+        error_set(&a->error, "%s cannot be computed: %s", node->op, error->text);
+    *rules = before;
+    if (a->sites.count > sites ||
+        (a->is_first && a->varies && node_has_marked_use(node, a->varies)))
+        note_varying(a, node);
+    return OUTCOME_DONE;
 }
 
 void attempts_start(Attempts *a, const TieProblem *problem, Arena *arena)
 {
     *a = (Attempts){
         {choose, .keeps_equals = problem->keeps_equals}, problem, arena, .is_first = true};
-    const Model *model = problem->frame->model;
-    Graph graph = {.nodes = problem->nodes, .outputs = {(Value **)&problem->value, 1, 1}};
-    if (problem->nodes.count > SHORT_RUN)
-        a->last_uses = graph_last_uses(arena, model, &graph);
-    bool *varies = NULL;
-    for (size_t place = 0; place < problem->nodes.count; place++) {
-        const Node *node = problem->nodes.items[place];
-        size_t sites = a->sites.count;
-        execute(a, place);
-        if (a->sites.count > sites || (varies && node_has_marked_use(node, varies))) {
-            varies = varies ? varies : NEW_ARRAY(arena, bool, model->value_count);
-            values_mark(&node->outputs, varies);
-            PUSH(arena, a->varying, place);
-            if (a->last_uses)
-                node_each_use(node, keep_unless_varying, &(Keeper){a->last_uses, varies});
-        }
-        if (a->last_uses)
-            frame_drop_finished(problem->frame, node, a->last_uses);
-    }
+    Values ends = {(Value **)&problem->value, 1, 1};
+    a->evaluator = (Evaluator){problem->frame,     problem->nodes,           ends, a,
+                               .execute = execute, .adds_observations = true};
+    evaluator_run(&a->evaluator, &(Error){0});
+    a->evaluator.nodes = a->varying;
     a->is_first = false;
 }
 
-static bool fetch_result(Attempts *a)
+static bool fetch_coalesced(Attempts *a, const Array *array, View *view)
 {
-    static const double NONE = 0;
-    const Held *result = a->result;
-    const Shape *shape = &a->problem->observed.shape;
-    if (!result || !shapes_equal(&result->value.view.shape, shape))
-        return false;
-    a->variance = (View){.base = &NONE, .dtype = DTYPE_F64, .shape = *shape};
-    if (!array_fetch(&result->value, &a->exact, &a->error) ||
-        (result->noise.view.base && !array_fetch(&result->noise, &a->variance, &a->error)))
-        return false;
-    a->exact = view_coalesced(a->exact);
-    a->variance = view_coalesced(a->variance);
-    return true;
+    bool is_fetched = array_fetch(array, view, &a->error);
+    *view = view_coalesced(*view);
+    return is_fetched;
 }
 
-bool attempts_measure_first(Attempts *a)
+bool attempt_measure(Attempts *a)
 {
+    static const double NONE = 0;
+    const Shape *shape = &a->problem->observed.shape;
     a->problem->measure(a->problem->context, &a->result);
-    a->is_comparable = fetch_result(a);
+    const Held *result = a->result;
+    a->variance = view_coalesced((View){.base = &NONE, .dtype = DTYPE_F64, .shape = *shape});
+    a->is_comparable =
+        result && shapes_equal(&result->value.view.shape, shape) &&
+        fetch_coalesced(a, &result->value, &a->exact) &&
+        (!result->noise.view.base || fetch_coalesced(a, &result->noise, &a->variance));
     return a->is_comparable;
 }
 
@@ -202,16 +192,11 @@ bool attempt(Attempts *a, TiePlan plan)
             site->by_place[place] = NO_WISH;
     a->error = (Error){0};
     held_assign(&a->result, NULL);
-    EACH (place, a->varying) {
-        execute(a, *place);
-        if (a->last_uses)
-            frame_drop_finished(p->frame, p->nodes.items[*place], a->last_uses);
-    }
-    p->measure(p->context, &a->result);
+    evaluator_run(&a->evaluator, &(Error){0});
+    attempt_measure(a);
     p->frame->meter = outer;
     p->frame->drops_noise = false;
     a->cost = meter->work - work_before + COST_OF_A_NODE * (double)a->varying.count +
               COST_OF_AN_OBSERVED_ELEMENT * (double)shape_count(&p->observed.shape);
-    a->is_comparable = fetch_result(a);
     return a->is_comparable;
 }

@@ -2,11 +2,12 @@
 // plan gives.
 #pragma once
 
+#include "judge/score/evaluator.h"
 #include "judge/ties/search.h"
 
 // One call of the chooser in the first attempt, in which it had something to choose.
-typedef struct Site {
-    size_t node;
+typedef struct TieSite {
+    const Node *node;
     int call; // of those that the node makes
     TieKind kind;
     int64_t places, width; // the second, of a row
@@ -24,7 +25,7 @@ typedef struct Site {
     // By place, if they are set: the last attempt's answers, and those to take for ANSWER_KEPT.
     int64_t *by_place, *kept;
     int32_t *owners; // by element: the one choice that it hangs on, or one of these
-} Site;
+} TieSite;
 
 enum { NO_OWNER = -1, MANY_OWNERS = -2 };
 
@@ -50,7 +51,7 @@ typedef struct TiePlan {
     bool drops_noise;
     // If this is set, the other sites keep their own answers. Its choices are unknown only where
     // their number has this bit so.
-    const Site *only;
+    const TieSite *only;
     int bit, set;
 } TiePlan;
 
@@ -58,16 +59,18 @@ typedef struct Attempts {
     Chooser chooser; // is first, so that it can find the rest
     const TieProblem *problem;
     Arena *arena;
-    VEC(Site) sites;
-    VEC(size_t) varying;    // the nodes that a site reaches, which are all that an attempt computes
-    const Node **last_uses; // but what those take from the others stays
-    bool has_shifted;       // the answers at one site have changed the options at another
-    double cost;            // of an attempt, in elements
+    VEC(TieSite) sites;
+    // The first attempt computes all the nodes. The others compute only those that a site reaches.
+    Evaluator evaluator;
+    Nodes varying;
+    bool *varies;     // by value id; NULL until there is a site
+    bool has_shifted; // the answers at one site have changed the options at another
+    double cost;      // of an attempt, in elements
 
     // Of the attempt in hand, or the last:
     TiePlan plan;
     bool is_first;
-    size_t node;
+    size_t place; // of the node that is running
     int call;
     int64_t digits; // those of the plan's number that are left
     Held *result;
@@ -78,6 +81,6 @@ typedef struct Attempts {
 
 // Computes all the nodes with their own answers, and finds the sites.
 void attempts_start(Attempts *a, const TieProblem *problem, Arena *arena);
-// Gives the first attempt its result. Each of these returns `is_comparable`.
-bool attempts_measure_first(Attempts *a);
+// Takes the result of the attempt in hand. Both of these return `is_comparable`.
+bool attempt_measure(Attempts *a);
 bool attempt(Attempts *a, TiePlan plan);

@@ -20,7 +20,7 @@ static bool may_own_a_misfit(const Searcher *s, const int32_t *owners)
 
 // Half of the choices are made unknown, by one bit of their number, and then the other half. An
 // element that is unknown once has that bit of its owner's number. One that is both times has many.
-static void find_owners(Searcher *s, Site *site)
+static void find_owners(Searcher *s, TieSite *site)
 {
     site->owners = NULL;
     int bits = 1;
@@ -63,7 +63,7 @@ bool find_all_owners(Searcher *s)
 
 bool guess_owners_in_place(Searcher *s)
 {
-    Site *site = s->attempts.sites.items;
+    TieSite *site = s->attempts.sites.items;
     if (s->attempts.sites.count > 1 || site->places != s->count)
         return false;
     site->owners = NEW_ARRAY(s->attempts.arena, int32_t, (size_t)s->count);

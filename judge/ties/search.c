@@ -25,15 +25,20 @@
 enum { MOST_ELEMENTS = 1 << 25 };
 enum { FEWEST_SAMPLES = 6 }; // enough to see any order that reaches a dense value
 
+// Of the last attempt.
+static int64_t count_misfits(const Searcher *s)
+{
+    int64_t misfits = 0;
+    for (int64_t i = 0; i < s->count; i++)
+        misfits += !fits_at(s, i);
+    return misfits;
+}
+
 // Whether the value fails even with open steps and unknown orders.
 static bool fails_when_open(Searcher *s)
 {
-    if (!attempt(&s->attempts, (TiePlan){ANSWER_UNKNOWN, .opens_steps = true}))
-        return false;
-    for (int64_t i = 0; i < s->count; i++)
-        if (!fits_at(s, i))
-            return true;
-    return false;
+    return attempt(&s->attempts, (TiePlan){ANSWER_UNKNOWN, .opens_steps = true}) &&
+           count_misfits(s);
 }
 
 // Counts through the sites' turns. False when they have come round.
@@ -130,7 +135,7 @@ static void note_what_moves(Searcher *s, Answering orders, int64_t number)
 
 // Whether the value is the same whichever order the site takes. Elements that only other answers
 // have fitted are not held against the own ones.
-static bool is_undone(Searcher *s, const Site *site)
+static bool is_undone(Searcher *s, const TieSite *site)
 {
     if (!attempt(&s->attempts, (TiePlan){0}))
         return false;
@@ -203,9 +208,7 @@ static TieOutcome try_every_answer(Searcher *s)
     for (; (double)plan.number < answers && fewest > 0; plan.number++) {
         if (!attempt(a, plan) || a->has_shifted)
             return TIES_OPEN;
-        int64_t misfits = 0;
-        for (int64_t i = 0; i < s->count; i++)
-            misfits += !fits_at(s, i);
+        int64_t misfits = count_misfits(s);
         best = misfits < fewest ? plan : best;
         fewest = MIN(fewest, misfits);
     }
@@ -241,7 +244,8 @@ static TieOutcome search_steps(Searcher *s)
 static Sweep narrow_wishes(Searcher *s)
 {
     EACH (site, s->attempts.sites)
-        forget_wishes(site);
+        for (size_t i = 0; i < site->count; i++)
+            site->wishes[i] = NO_WISH;
     if (guess_owners_in_place(s) && wishes_for_observed(s))
         return SWEEP_FORCED;
     // Without a sweep, the owners serve only a value that could be the answers themselves.
@@ -286,7 +290,7 @@ static bool start_result(Searcher *s)
 }
 
 // Whether the last attempt gave a selection's own answer, in a form that it can check.
-static bool gives_selection(Searcher *s, const Site *site)
+static bool gives_selection(Searcher *s, const TieSite *site)
 {
     View result;
     if (!s->attempts.result ||
@@ -329,7 +333,7 @@ static TieOutcome search(Searcher *s)
         return TIES_OPEN;
     if (has_selection)
         return search_selection(s);
-    if (!attempts_measure_first(&s->attempts) || !start_result(s))
+    if (!attempt_measure(&s->attempts) || !start_result(s))
         return TIES_OPEN;
     s->fits_as_it_is = all_fit(s);
     if (s->fits_as_it_is)
@@ -386,7 +390,7 @@ TieAnswer ties_search(const TieProblem *problem, Arena *arena)
     answer.error = s.attempts.error;
     EACH (site, s.attempts.sites)
         if (site->kind == TIE_ORDER)
-            PUSH(arena, answer.ordering, problem->nodes.items[site->node]);
+            PUSH(arena, answer.ordering, (Node *)site->node);
     held_assign(&s.attempts.result, NULL);
     record_free(&s.eval.record);
     arena_free(&scratch);

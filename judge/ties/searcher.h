@@ -53,10 +53,9 @@ bool has_one_owner_at_most(const Searcher *s, int64_t i);
 
 // wishes.c. Each that returns true has filled in the sites' wishes, unless it says otherwise.
 bool wishes_by_slices(Searcher *s);
-// These two need the owners. The second takes in one attempt of a sweep, after forget_wishes, and
-// returns whether a choice could have wished for two options.
+// These two need the owners. The second takes in one attempt of a sweep, which starts with no
+// wishes, and returns whether a choice could have wished for two options.
 bool wishes_for_observed(Searcher *s);
-bool note_wishes(Searcher *s, Site *site);
-void forget_wishes(Site *site);
+bool note_wishes(Searcher *s, TieSite *site);
 // Whether some rows of the value fit one random order and others another, and all fit together.
 bool try_row_by_row(Searcher *s);

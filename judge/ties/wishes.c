@@ -6,24 +6,18 @@
 // two or three contenders fits one in three.
 enum { PATIENCE = 12 };
 
-void forget_wishes(Site *site)
-{
-    for (size_t i = 0; i < site->count; i++)
-        site->wishes[i] = NO_WISH;
-}
-
 // The choices from `first` to `end` are all that could share an option with one.
 typedef struct Rivals {
     size_t first, end;
 } Rivals;
 
-static Rivals rivals_of(const Site *site, size_t choice)
+static Rivals rivals_of(const TieSite *site, size_t choice)
 {
     size_t reach = (size_t)site->most_options;
     return (Rivals){choice - MIN(choice, reach), MIN(choice + reach, site->count)};
 }
 
-static bool is_wished_by_rival(const Site *site, size_t choice)
+static bool is_wished_by_rival(const TieSite *site, size_t choice)
 {
     const Choice *own = &site->choices[choice];
     Rivals rivals = rivals_of(site, choice);
@@ -37,7 +31,7 @@ static bool is_wished_by_rival(const Site *site, size_t choice)
 
 // A choice wishes for the first option with which all of its elements fit, unless another in its
 // row has. Returns whether any could have wished for two.
-bool note_wishes(Searcher *s, Site *site)
+bool note_wishes(Searcher *s, TieSite *site)
 {
     Arena scratch = {0};
     bool *owns = NEW_ARRAY(&scratch, bool, site->count),
@@ -71,7 +65,7 @@ static bool slices_fit(const Searcher *s, int64_t places, int64_t inner, int64_t
 
 // Each choice wishes for what a rival took, if the rival's slice is the one that it should have
 // had.
-static bool wish_by_slices(const Searcher *s, Site *site, int64_t inner)
+static bool wish_by_slices(const Searcher *s, TieSite *site, int64_t inner)
 {
     Arena scratch = {0};
     bool *is_used = NEW_ARRAY(&scratch, bool, site->count), found = true;
@@ -121,7 +115,7 @@ bool wishes_by_slices(Searcher *s)
 // there is no need to try each option.
 bool wishes_for_observed(Searcher *s)
 {
-    Site *site = s->attempts.sites.items;
+    TieSite *site = s->attempts.sites.items;
     bool copies = s->attempts.sites.count == 1;
     for (site->turn = -1; copies && site->turn <= 1; site->turn++) {
         copies = attempt(&s->attempts, (TiePlan){ANSWER_PROBED});
