@@ -30,7 +30,7 @@ void put_pair_types(Text *out, const TensorPair *pair)
 
 static void put_simple_test(Text *out, const Ruling *found)
 {
-    const Rule *rule = &found->rule;
+    const Criteria *rule = &found->rule;
     text_add(out, "  ");
     if (rule->statistic == STAT_ELEMWISE) {
         text_add_count(out, found->mismatched);

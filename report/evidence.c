@@ -25,7 +25,7 @@ static void put_witness(Text *out, const Judgement *j)
 static void put_ruling(Text *out, const Judgement *j)
 {
     const Ruling *ruling = j->ruling;
-    const Rule *rule = &ruling->rule;
+    const Criteria *rule = &ruling->rule;
     if (rule->statistic == STAT_ELEMWISE) {
         text_add_count(out, ruling->mismatched);
         text_add(out, " of ");

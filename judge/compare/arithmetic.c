@@ -8,7 +8,7 @@
 
 typedef struct Work {
     Operands operands;
-    const Rule *rule;
+    const Criteria *rule;
     int64_t count;
     DType dtype;       // what a difference or a product rounds to
     DType later_dtype; // and what is made of the differences
@@ -26,7 +26,7 @@ static DType promoted(DType a, DType b)
     return is_short ? DTYPE_F32 : DTYPE_F64;
 }
 
-static Work work_for(const Operands *operands, const Rule *rule)
+static Work work_for(const Operands *operands, const Criteria *rule)
 {
     Work work = {operands_coalesced(operands), rule, shape_count(&operands->a.shape), DTYPE_F64,
                  DTYPE_F64};
@@ -94,21 +94,18 @@ static bool max_rejects(Bound bound, double error, double a, Bound *needed)
     return error > rounded(bound.atol + share, DTYPE_F32);
 }
 
-int64_t count_foreign_mismatches(const Operands *operands, const Rule *rule, Bound *needed)
+int64_t count_foreign_mismatches(const Operands *operands, const Criteria *rule, Bound *needed)
 {
     Work work = work_for(operands, rule);
     int64_t mismatched = 0;
-    Strip strip;
     *needed = (Bound){0};
-    for (int64_t first = 0; first < work.count; first += STRIP) {
-        strip_load(&strip, &work.operands, first, work.count);
+    for (Strip strip = {0}; strip_next(&strip, &work.operands, work.count);)
         for (int64_t i = 0; i < strip.count; i++) {
             double error = absolute_error(&work, &strip, i);
             mismatched += rule->like == LIKE_MAX
                               ? max_rejects(rule->bound, error, strip.a[i], needed)
                               : polygraphy_rejects(&work, error, strip.b[i], needed);
         }
-    }
     operands_release(&work.operands, 0, work.count);
     return mismatched;
 }
@@ -132,19 +129,16 @@ static double *collect(Work *work, Term term)
 {
     if (!work->terms)
         work->terms = memory_resize(NULL, (size_t)(work->count + 1) * sizeof(double));
-    Strip strip;
-    for (int64_t first = 0; first < work->count; first += STRIP) {
-        strip_load(&strip, &work->operands, first, work->count);
+    for (Strip strip = {0}; strip_next(&strip, &work->operands, work->count);)
         for (int64_t i = 0; i < strip.count; i++)
-            work->terms[first + i] = term_at(work, term, &strip, i);
-    }
+            work->terms[strip.first + i] = term_at(work, term, &strip, i);
     operands_release(&work->operands, 0, work->count);
     return work->terms;
 }
 
 static double reduce_term(Work *work, Term term)
 {
-    const Rule *rule = work->rule;
+    const Criteria *rule = work->rule;
     bool is_polygraphy = rule->like == LIKE_POLYGRAPHY;
     if (work->count == 0) {
         bool has_none = rule->statistic == STAT_MEAN || rule->statistic == STAT_QUANTILE;
@@ -160,7 +154,7 @@ static double reduce_term(Work *work, Term term)
     }
 }
 
-Bound reduce_errors(const Operands *operands, const Rule *rule)
+Bound reduce_errors(const Operands *operands, const Criteria *rule)
 {
     Work work = work_for(operands, rule);
     Bound reduced = {reduce_term(&work, TERM_REL)};
@@ -198,7 +192,7 @@ static double polygraphy_decibels(Work *work, Test test)
     return signal == 0 ? -INFINITY : 10 * log10(signal / noise);
 }
 
-double polygraphy_figure(const Operands *operands, const Rule *rule, Test test)
+double polygraphy_figure(const Operands *operands, const Criteria *rule, Test test)
 {
     Work work = work_for(operands, rule);
     double figure = test == TEST_L2       ? sqrt(sum_of(&work, TERM_ABS_SQUARED))

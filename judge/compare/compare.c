@@ -72,16 +72,16 @@ static const char *why_unreadable(const Data *data)
     return data->view.base ? NULL : data->absence ? data->absence : "its elements are absent";
 }
 
-static bool is_valid(const Data *data, int threads)
+// The NaNs and infinities of a tensor as it is in its file.
+static NonFinite non_finite_in(const Data *data, int threads)
 {
     View view = view_as_pairs(data->view);
-    Metrics metrics = metrics_measure(&view, &view, threads);
-    return !holds_non_finite(&metrics);
+    return metrics_measure(&view, &view, threads).in_a;
 }
 
 // The index tolerance leaves out that many at the end of each row. Polygraphy passes what is left,
 // even if that is nothing.
-static bool leaves_no_index(const Rule *rule, const Shape *shape)
+static bool leaves_no_index(const Criteria *rule, const Shape *shape)
 {
     int64_t width = shape->rank ? shape->dims[shape->rank - 1] : 1;
     return rule->tests[TEST_INDICES] && rule->like != LIKE_POLYGRAPHY && width > 0 &&
@@ -91,14 +91,15 @@ static bool leaves_no_index(const Rule *rule, const Shape *shape)
 static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
                                const CompareOptions *options, bool is_ranked)
 {
-    Rule rule = tolerances_rule(&options->tolerances, recorded_key(pair->name), pair->a.dtype,
-                                pair->b.dtype);
-    Operands operands = {pair->a, pair->b, options->threads};
-    Ruling found = judge_by_rule(&operands, &rule);
+    Ruling found = judge_tensors(&options->tolerances, recorded_key(pair->name), &pair->a, &pair->b,
+                                 options->threads);
+    const Criteria rule = found.rule;
     // Indices would hide a NaN. Polygraphy lets them.
-    if (is_ranked && rule.validate && rule.like != LIKE_POLYGRAPHY)
-        found.is_invalid =
-            !is_valid(pair->a_data, options->threads) || !is_valid(pair->b_data, options->threads);
+    if (is_ranked && rule.validate && rule.like != LIKE_POLYGRAPHY) {
+        NonFinite a = non_finite_in(pair->a_data, options->threads),
+                  b = non_finite_in(pair->b_data, options->threads);
+        found.is_invalid = a.nans || a.infinities || b.nans || b.infinities;
+    }
     found.passed &= !found.is_invalid;
     if (found.passed && leaves_no_index(&rule, &pair->a.shape)) {
         pair->note = "the index tolerance leaves out every entry";
@@ -116,11 +117,6 @@ static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
     return found.passed ? PAIR_MEASURED : PAIR_FAILED;
 }
 
-static bool holds_nan(const View *view, int threads)
-{
-    return metrics_measure(view, view, threads).in_a.nans > 0;
-}
-
 static PairOutcome judge_pair(Comparison *comparison, TensorPair *pair,
                               const CompareOptions *options)
 {
@@ -136,7 +132,8 @@ static PairOutcome judge_pair(Comparison *comparison, TensorPair *pair,
     int axis = (int)per_name_get(&options->tolerances.top_axis, recorded_key(pair->name), -1);
     // A NaN ranks last, so the indices would not show it.
     if (k && options->tolerances.like == LIKE_IRLENS && !options->tolerances.validate &&
-        holds_nan(&pair->a, options->threads) != holds_nan(&pair->b, options->threads)) {
+        !non_finite_in(pair->a_data, options->threads).nans !=
+            !non_finite_in(pair->b_data, options->threads).nans) {
         pair->note = "only one side holds NaN, which has no rank";
         return PAIR_FAILED;
     }

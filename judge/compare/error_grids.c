@@ -19,10 +19,8 @@ static Walk walk_start(const View *a, const View *b)
 static bool walk_next(Walk *walk)
 {
     Strip *strip = &walk->strip;
-    int64_t first = strip->first + strip->count, end = shape_count(&walk->operands.b.shape);
-    if (first == end)
+    if (!strip_next(strip, &walk->operands, shape_count(&walk->operands.b.shape)))
         return false;
-    strip_load(strip, &walk->operands, first, end);
     for (int64_t i = 0; i < strip->count; i++) {
         double a = strip->a[i], b = strip->b[i], error = strip->error[i];
         if (isnan(error) && (a == b || (isnan(a) && isnan(b))))

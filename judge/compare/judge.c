@@ -24,7 +24,7 @@ static double rounded_up(double x)
 
 static void judge_elements(const Operands *operands, Ruling *found)
 {
-    const Rule *rule = &found->rule;
+    const Criteria *rule = &found->rule;
     found->mismatched = found->metrics.mismatched;
     found->needed = found->metrics.needed;
     if (rule->like != LIKE_IRLENS)
@@ -39,7 +39,7 @@ static void judge_elements(const Operands *operands, Ruling *found)
 
 static bool statistic_fails(const Operands *operands, Ruling *found)
 {
-    const Rule *rule = &found->rule;
+    const Criteria *rule = &found->rule;
     Bound reduced = found->reduced = reduce_errors(operands, rule);
     // By our rule, no statistic outvotes a NaN or an infinity.
     if (rule->like == LIKE_IRLENS && found->metrics.non_finite)
@@ -88,9 +88,13 @@ bool holds_non_finite(const Metrics *metrics)
            metrics->in_b.infinities;
 }
 
-Ruling judge_by_rule(const Operands *operands, const Rule *rule)
+Ruling judge_tensors(const Tolerances *tolerances, const char *name, const View *a, const View *b,
+                     int threads)
 {
-    Ruling found = {.rule = *rule, .metrics = metrics_within(operands, rule->bound)};
+    const Operands *operands = &(Operands){*a, *b, threads};
+    Ruling found = {.rule = tolerances_rule(tolerances, name, a->dtype, b->dtype)};
+    const Criteria *rule = &found.rule;
+    found.metrics = metrics_within(operands, rule->bound);
     found.failed[TEST_SIMPLE] = simple_test_fails(operands, &found) && rule->tests[TEST_SIMPLE];
     found.is_invalid = rule->validate && holds_non_finite(&found.metrics);
     found.passed = !found.failed[TEST_SIMPLE] && !found.is_invalid;
@@ -101,11 +105,4 @@ Ruling judge_by_rule(const Operands *operands, const Rule *rule)
             found.passed &= !found.failed[test];
         }
     return found;
-}
-
-Ruling judge_tensors(const Tolerances *tolerances, const char *name, const View *a, const View *b,
-                     int threads)
-{
-    Rule rule = tolerances_rule(tolerances, name, a->dtype, b->dtype);
-    return judge_by_rule(&(Operands){*a, *b, threads}, &rule);
 }

@@ -5,7 +5,7 @@
 
 typedef struct Ruling {
     bool passed; // nothing that the rule asks for failed
-    Rule rule;
+    Criteria rule;
     Metrics metrics;
     bool failed[TEST_COUNT];
     double figures[TEST_COUNT]; // what each test but TEST_SIMPLE held to its threshold
@@ -18,7 +18,6 @@ typedef struct Ruling {
 } Ruling;
 
 bool holds_non_finite(const Metrics *metrics);
-Ruling judge_by_rule(const Operands *operands, const Rule *rule);
 // Holds two views of real numbers, of one shape, to what was given for `name`. `b` is the
 // reference.
 Ruling judge_tensors(const Tolerances *tolerances, const char *name, const View *a, const View *b,

@@ -2,8 +2,6 @@
 
 #include "ir/base/parallel.h"
 
-#include <stdlib.h>
-
 static void skip(LogitsComparison *found, const char *name, const char *reason)
 {
     PUSH(found->arena, found->gaps, ((LogitsGap){name, reason}));
@@ -37,19 +35,12 @@ static void score_steps(void *context, int64_t begin, int64_t end)
                                           i / steps * s->steps_in_b + i % steps, s->rule);
 }
 
-static int64_t *length_of(LogitsComparison *found, const char *sequence)
-{
-    if (!map_get(&found->lengths, sequence))
-        map_put(found->arena, &found->lengths, sequence, NEW(found->arena, int64_t));
-    return map_get(&found->lengths, sequence);
-}
-
 static void add_steps(LogitsComparison *found, const char *name, Layout a, Layout b)
 {
     for (int64_t i = 0; i < b.sequences; i++) {
         const char *sequence =
             b.sequences > 1 ? arena_format(found->arena, "%s[%lld]", name, (long long)i) : name;
-        int64_t *length = length_of(found, sequence);
+        int64_t *length = map_get_or_new(found->arena, &found->lengths, sequence, sizeof *length);
         for (int64_t step = 0; step < MIN(a.steps, b.steps); step++)
             PUSH(found->arena, found->steps,
                  ((LogitsStep){sequence, *length + step, {a.vocabulary, b.vocabulary}}));
@@ -95,8 +86,7 @@ static const char *only_in(bool is_in_a)
 static int by_step_and_name(const void *left, const void *right)
 {
     const TensorPair *a = left, *b = right;
-    return a->step != b->step ? (a->step > b->step) - (a->step < b->step)
-                              : compare_naturally(a->name, b->name);
+    return a->step != b->step ? ORDER_OF(a->step, b->step) : compare_naturally(a->name, b->name);
 }
 
 void logits_add_pairs(LogitsComparison *found, Comparison *comparison)
@@ -104,8 +94,7 @@ void logits_add_pairs(LogitsComparison *found, Comparison *comparison)
     // Files keep step_10 before step_2.
     if (comparison->pairs.count && !comparison->a->sets.items[0]->in_execution_order &&
         !comparison->b->sets.items[0]->in_execution_order)
-        qsort(comparison->pairs.items, comparison->pairs.count, sizeof(TensorPair),
-              by_step_and_name);
+        SORT(comparison->pairs, by_step_and_name);
     bool is_series = comparison->steps.count > 1;
     EACH (pair, comparison->pairs)
         add_pair(found, arena_string(found->arena, pair->name), pair->a_data->view,

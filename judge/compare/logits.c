@@ -1,5 +1,6 @@
 #include "judge/compare/logits.h"
 
+#include "judge/compare/metrics.h"
 #include "runtime/cpu/fast_paths.h"
 
 typedef struct Row {
@@ -79,25 +80,15 @@ static double divergence(Row a, Row b)
     return fmax(0, weighted / b_sum + log(a_sum / b_sum));
 }
 
-// Over the tokens that neither masks. Scaling keeps the squares in range.
+// Over the tokens that neither masks. It sets the others to 0 in both.
 static double cosine(Row a, Row b)
 {
-    double a_scale = 0, b_scale = 0, dot = 0, a_squares = 0, b_squares = 0;
     for (int64_t i = 0; i < b.count; i++)
-        if (!is_masked(a, i) && !is_masked(b, i)) {
-            a_scale = MAX(a_scale, fabs(a.logits[i].f));
-            b_scale = MAX(b_scale, fabs(b.logits[i].f));
-        }
-    if (a_scale == 0 || b_scale == 0)
-        return a_scale == b_scale;
-    for (int64_t i = 0; i < b.count; i++)
-        if (!is_masked(a, i) && !is_masked(b, i)) {
-            double x = a.logits[i].f / a_scale, y = b.logits[i].f / b_scale;
-            dot += x * y;
-            a_squares += x * x;
-            b_squares += y * y;
-        }
-    return dot / sqrt(a_squares * b_squares);
+        if (is_masked(a, i) || is_masked(b, i))
+            a.logits[i].f = b.logits[i].f = 0;
+    View x = view_packed(a.logits, DTYPE_F64, &(Shape){1, {b.count}}),
+         y = view_packed(b.logits, DTYPE_F64, &x.shape);
+    return metrics_measure(&x, &y, 1).cosine;
 }
 
 static LogitsFlaw mask_flaw(Row a, Row b)
@@ -122,8 +113,8 @@ static LogitsScore score_rows(Arena *arena, Row a, Row b, LogitsRule rule)
         return score;
     }
     score.kl = divergence(a, b);
-    score.cosine = cosine(a, b);
     score.overlap = top_overlap(arena, a, b, rule.top_k);
+    score.cosine = cosine(a, b);
     score.passed = !score.flaw && score.kl <= rule.kl && 1 - score.cosine <= rule.cosine_distance;
     return score;
 }

@@ -15,6 +15,7 @@ typedef struct Job {
     Operands operands;
     Bound bound;
     double least_binade, greatest_binade, steps_in_binade; // of the dtype that ULPs are counted in
+    struct Totals *blocks;
 } Job;
 
 // The figures of one strip.
@@ -27,9 +28,7 @@ typedef struct Totals {
     long double sums[SUM_COUNT]; // for their range: the square of an f64 can leave a double's
     Extreme peaks[PEAK_COUNT];   // each `at` is where its strip starts
     Extreme wildest;             // the first NaN error, or else the first infinite one
-    NonFinite in_a, in_b;
-    int64_t non_finite, mismatched, differing;
-    Histogram histogram;
+    Metrics counts;              // only those that count elements are set
 } Totals;
 
 DType dtype_narrower(DType a, DType b)
@@ -130,12 +129,12 @@ static void set_non_finite_aside(Strip *strip, Totals *totals)
         double a = strip->a[i], b = strip->b[i];
         if (isfinite(strip->error[i]))
             continue;
-        totals->in_a.nans += isnan(a) != 0;
-        totals->in_b.nans += isnan(b) != 0;
-        totals->in_a.infinities += isinf(a) != 0;
-        totals->in_b.infinities += isinf(b) != 0;
+        totals->counts.in_a.nans += isnan(a) != 0;
+        totals->counts.in_b.nans += isnan(b) != 0;
+        totals->counts.in_a.infinities += isinf(a) != 0;
+        totals->counts.in_b.infinities += isinf(b) != 0;
         if (a != b && !(isnan(a) && isnan(b))) {
-            totals->non_finite++;
+            totals->counts.non_finite++;
             note_wild_error(&totals->wildest, (Extreme){strip->error[i], strip->first + i});
         }
         strip->a[i] = strip->b[i] = strip->error[i] = 0;
@@ -187,22 +186,20 @@ static void take_strip(const Job *job, Strip *strip, Totals *totals)
         add_up_widely(strip, totals->sums);
     for (int peak = 0; peak < PEAK_COUNT; peak++)
         note_peak(&totals->peaks[peak], (Extreme){figures.peaks[peak], strip->first});
-    totals->mismatched += figures.mismatched;
-    totals->differing += figures.differing;
+    totals->counts.mismatched += figures.mismatched;
+    totals->counts.differing += figures.differing;
     if (figures.differing)
-        histogram_add(&totals->histogram, strip->error, STRIP, figures.peaks[PEAK_ABS]);
+        histogram_add(&totals->counts.histogram, strip->error, STRIP, figures.peaks[PEAK_ABS]);
 }
 
-static Totals take_block(const Job *job, int64_t first, int64_t end)
+static void take_block(void *context, int64_t first, int64_t end)
 {
+    const Job *job = context;
     Totals totals = {0};
-    Strip strip;
-    for (int64_t at = first; at < end; at += STRIP) {
-        strip_load(&strip, &job->operands, at, end);
+    for (Strip strip = {.first = first}; strip_next(&strip, &job->operands, end);)
         take_strip(job, &strip, &totals);
-    }
     operands_release(&job->operands, first, end);
-    return totals;
+    job->blocks[first / BLOCK] = totals;
 }
 
 static void merge(Totals *totals, const Totals *next)
@@ -212,37 +209,24 @@ static void merge(Totals *totals, const Totals *next)
     for (int peak = 0; peak < PEAK_COUNT; peak++)
         note_peak(&totals->peaks[peak], next->peaks[peak]);
     note_wild_error(&totals->wildest, next->wildest);
-    totals->in_a.nans += next->in_a.nans;
-    totals->in_b.nans += next->in_b.nans;
-    totals->in_a.infinities += next->in_a.infinities;
-    totals->in_b.infinities += next->in_b.infinities;
-    totals->non_finite += next->non_finite;
-    totals->mismatched += next->mismatched;
-    totals->differing += next->differing;
-    histogram_merge(&totals->histogram, next->histogram);
+    totals->counts.in_a.nans += next->counts.in_a.nans;
+    totals->counts.in_b.nans += next->counts.in_b.nans;
+    totals->counts.in_a.infinities += next->counts.in_a.infinities;
+    totals->counts.in_b.infinities += next->counts.in_b.infinities;
+    totals->counts.non_finite += next->counts.non_finite;
+    totals->counts.mismatched += next->counts.mismatched;
+    totals->counts.differing += next->counts.differing;
+    histogram_merge(&totals->counts.histogram, next->counts.histogram);
 }
 
-typedef struct Blocks {
-    const Job *job;
-    Totals *totals;
-} Blocks;
-
-static void take_into_blocks(void *context, int64_t first, int64_t end)
+static Totals take_all(Job *job, int64_t count)
 {
-    const Blocks *blocks = context;
-    blocks->totals[first / BLOCK] = take_block(blocks->job, first, end);
-}
-
-static Totals take_all(const Job *job, int64_t count)
-{
-    if (count <= BLOCK)
-        return take_block(job, 0, count);
     Arena arena = {0};
-    int64_t block_count = (count + BLOCK - 1) / BLOCK;
-    Totals totals = {0}, *blocks = NEW_ARRAY(&arena, Totals, (size_t)block_count);
-    parallel_for(job->operands.threads, count, BLOCK, take_into_blocks, &(Blocks){job, blocks});
-    for (int64_t i = 0; i < block_count; i++)
-        merge(&totals, &blocks[i]);
+    Totals totals = {0};
+    job->blocks = NEW_ARRAY(&arena, Totals, (size_t)(count / BLOCK + 1));
+    parallel_for(job->operands.threads, count, BLOCK, take_block, job);
+    for (int64_t i = 0; i * BLOCK < count; i++)
+        merge(&totals, &job->blocks[i]);
     arena_free(&arena);
     return totals;
 }
@@ -253,8 +237,8 @@ static Extreme locate(const Job *job, const Totals *totals, int peak, int64_t co
     Extreme extreme = totals->peaks[peak];
     if (extreme.value == 0)
         return extreme;
-    Strip strip;
-    strip_load(&strip, &job->operands, extreme.at, count);
+    Strip strip = {.first = extreme.at};
+    strip_next(&strip, &job->operands, count);
     int64_t i = 0;
     while (i + 1 < strip.count &&
            strip.error[i] / (peak == PEAK_REL ? fabs(strip.b[i]) : 1) != extreme.value)
@@ -300,25 +284,19 @@ Metrics metrics_within(const Operands *operands, Bound bound)
     int64_t count = shape_count(&operands->a.shape);
     Totals totals = take_all(&job, count);
     long double noise = totals.sums[SUM_ERROR_SQUARED], peak = totals.peaks[PEAK_B].value;
-    Metrics metrics = {
-        .count = count,
-        .max_abs = locate(&job, &totals, PEAK_ABS, count),
-        .max_rel = locate(&job, &totals, PEAK_REL, count),
-        .mean_abs = (double)(totals.sums[SUM_ERROR] / MAX(1, count)),
-        .l2 = (double)sqrtl(noise),
-        .cosine = cosine_of(totals.sums),
-        .snr = decibels(totals.sums[SUM_BB], noise),
-        .psnr = decibels(peak * peak * count, noise),
-        .max_ulps = totals.peaks[PEAK_ULPS].value * job.steps_in_binade,
-        .in_a = totals.in_a,
-        .in_b = totals.in_b,
-        .non_finite = totals.non_finite,
-        .differing = totals.differing,
-        .histogram = totals.histogram,
-        .mismatched = totals.mismatched + totals.non_finite,
-        .needed = {totals.peaks[PEAK_RTOL].value, totals.peaks[PEAK_ATOL].value},
-    };
-    if (totals.non_finite)
+    Metrics metrics = totals.counts;
+    metrics.count = count;
+    metrics.max_abs = locate(&job, &totals, PEAK_ABS, count);
+    metrics.max_rel = locate(&job, &totals, PEAK_REL, count);
+    metrics.mean_abs = (double)(totals.sums[SUM_ERROR] / MAX(1, count));
+    metrics.l2 = (double)sqrtl(noise);
+    metrics.cosine = cosine_of(totals.sums);
+    metrics.snr = decibels(totals.sums[SUM_BB], noise);
+    metrics.psnr = decibels(peak * peak * count, noise);
+    metrics.max_ulps = totals.peaks[PEAK_ULPS].value * job.steps_in_binade;
+    metrics.mismatched += metrics.non_finite;
+    metrics.needed = (Bound){totals.peaks[PEAK_RTOL].value, totals.peaks[PEAK_ATOL].value};
+    if (metrics.non_finite)
         spoil(&metrics, totals.wildest);
     return metrics;
 }

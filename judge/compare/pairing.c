@@ -2,8 +2,6 @@
 #include "ir/tensorio/capture_keys.h"
 #include "judge/compare/compare.h"
 
-#include <stdlib.h>
-
 static void add_unpaired(Comparison *comparison, const char *name, size_t step, bool is_in_a)
 {
     PUSH(&comparison->arena, comparison->unpaired, ((Unpaired){name, step, is_in_a}));
@@ -17,7 +15,7 @@ typedef struct Match {
 static int in_reference_order(const void *left, const void *right)
 {
     const Match *x = left, *y = right;
-    return x->b != y->b ? (x->b > y->b) - (x->b < y->b) : (x->a > y->a) - (x->a < y->a);
+    return x->b != y->b ? ORDER_OF(x->b, y->b) : ORDER_OF(x->a, y->a);
 }
 
 static void add_pair(Comparison *comparison, Match match, size_t step)
@@ -79,8 +77,8 @@ static void pair_step(Comparison *comparison, const TensorSet *a, const TensorSe
             add_unpaired(comparison, tensor->name, step, true);
         }
     }
-    if (matches.count && b->in_execution_order && !a->in_execution_order)
-        qsort(matches.items, matches.count, sizeof(Match), in_reference_order);
+    if (b->in_execution_order && !a->in_execution_order)
+        SORT(matches, in_reference_order);
     EACH (match, matches)
         add_pair(comparison, *match, step);
     EACH (tensor, b->tensors) {

@@ -14,8 +14,8 @@ static int greatest_first(const void *left, const void *right)
     const Entry *a = left, *b = right;
     if (!isnan(a->value) != !isnan(b->value))
         return isnan(a->value) ? 1 : -1;
-    int order = (a->value < b->value) - (a->value > b->value);
-    return order ? order : (a->place > b->place) - (a->place < b->place);
+    int order = ORDER_OF(b->value, a->value);
+    return order ? order : ORDER_OF(a->place, b->place);
 }
 
 static long double value_at(const View *view, int64_t index)

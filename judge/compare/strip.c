@@ -77,9 +77,11 @@ static Upcoming upcoming(const View *view, int64_t first, int64_t end)
     return (Upcoming){(const char *)view->base + (view->offset + first) * size, size};
 }
 
-void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t end)
+bool strip_next(Strip *strip, const Operands *operands, int64_t end)
 {
-    strip->first = first;
+    int64_t first = strip->first += strip->count;
+    if (first == end)
+        return false;
     strip->count = MIN(STRIP, end - first);
     strip->next_a = upcoming(&operands->a, first + STRIP, end);
     strip->next_b = upcoming(&operands->b, first + STRIP, end);
@@ -89,6 +91,7 @@ void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t e
         take_through_cells(strip, operands);
     for (int64_t i = strip->count; i < STRIP; i++)
         strip->a[i] = strip->b[i] = strip->error[i] = 0;
+    return true;
 }
 
 static void release(const View *view, int64_t first, int64_t end)

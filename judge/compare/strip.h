@@ -22,10 +22,11 @@ typedef struct Strip {
     Upcoming next_a, next_b;
 } Strip;
 
-// The same elements with as few axes as can be, which is how strip_load wants them.
+// The same elements with as few axes as can be, which is how strip_next wants them.
 Operands operands_coalesced(const Operands *operands);
-// At most STRIP elements from `first` on, and none from `end` on.
-void strip_load(Strip *strip, const Operands *operands, int64_t first, int64_t end);
+// Moves on to the next STRIP elements, or those before `end`. False if there are none. A new strip
+// has only its `first` set.
+bool strip_next(Strip *strip, const Operands *operands, int64_t end);
 // Starts the next strip's `i`-th pair on its way from memory, to arrive while this one is worked
 // on.
 static inline __attribute__((always_inline)) void strip_prefetch_next(const Strip *strip, int i)

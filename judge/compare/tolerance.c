@@ -74,10 +74,10 @@ static Bound default_bound(Like like, DType dtype)
     }
 }
 
-Rule tolerances_rule(const Tolerances *tolerances, const char *name, DType a, DType b)
+Criteria tolerances_rule(const Tolerances *tolerances, const char *name, DType a, DType b)
 {
     Bound usual = default_bound(tolerances->like, dtype_narrower(a, b));
-    Rule rule = {
+    Criteria rule = {
         .like = tolerances->like,
         .bound = {per_name_get(&tolerances->rtol, name, usual.rtol),
                   per_name_get(&tolerances->atol, name, usual.atol)},

@@ -39,7 +39,7 @@ typedef struct Tolerances {
     bool validate;
 } Tolerances;
 
-typedef struct Rule {
+typedef struct Criteria {
     Like like;
     Bound bound;
     Statistic statistic;
@@ -48,7 +48,7 @@ typedef struct Rule {
     bool tests[TEST_COUNT]; // with none, a pair is only measured
     double thresholds[TEST_COUNT];
     bool validate; // whether any NaN or infinity fails
-} Rule;
+} Criteria;
 
 const char *statistic_name(Statistic statistic);
 const char *test_name(Test test);
@@ -61,4 +61,4 @@ double per_name_get(const PerName *setting, const char *name, double otherwise);
 bool tolerances_cover(const Tolerances *tolerances, const char *name);
 // The first name that something was given for and that is no key of `known`, or NULL.
 const char *tolerances_stray_name(const Tolerances *tolerances, const Map *known);
-Rule tolerances_rule(const Tolerances *tolerances, const char *name, DType a, DType b);
+Criteria tolerances_rule(const Tolerances *tolerances, const char *name, DType a, DType b);
