@@ -27,9 +27,10 @@ static int bits_in_use(const View *view)
 {
     int64_t count = shape_count(&view->shape);
     int bits = 1;
-    for (int64_t n = 0; n < MIN(count, SAMPLES) && bits < bits_of(view->dtype); n++) {
-        double x = element_of(view, spread_index(count, SAMPLES, n));
-        while (isfinite(x) && keep_bits(x, bits, trunc) != x)
+    EACH_SPREAD (i, count, SAMPLES) {
+        if (bits >= bits_of(view->dtype))
+            break;
+        for (double x = element_of(view, i); isfinite(x) && keep_bits(x, bits, trunc) != x;)
             bits++;
     }
     return bits;
@@ -43,8 +44,7 @@ static double share_cut_from(const View *exact, const View *captured, int bits, 
     bool seen[KINDS] = {0};
     int64_t count = shape_count(&exact->shape), kinds = 0, agreeing = 0;
     double least_normal = ldexp(1, 1 - dtype_traits(captured->dtype).exponent_bias);
-    for (int64_t n = 0; n < MIN(count, SAMPLES); n++) {
-        int64_t i = spread_index(count, SAMPLES, n);
+    EACH_SPREAD (i, count, SAMPLES) {
         double x = element_of(exact, i);
         if (!(fabs(x) >= least_normal && fabs(x) < 0x1p127) || keep_bits(x, bits, trunc) == x)
             continue;
@@ -63,53 +63,46 @@ double share_rounded_from(const View *exact, const View *captured)
     return share_cut_from(exact, captured, bits_of(captured->dtype), rint);
 }
 
-static bool is_within_a_step(const Evidence *evidence, int bits)
+static bool is_within_a_step(const Scan *scan, int bits)
 {
-    for (int64_t i = 0, count = evidence_count(evidence); i < count; i++) {
-        double exact = element_of(&evidence->exact, i);
-        double reach = evidence_reach(evidence, i) + ldexp(fabs(exact), 1 - bits);
-        if (error_score(exact, element_of(&evidence->captured, i), reach) > SCORE_LIMIT)
+    for (int64_t i = 0; i < scan->count; i++) {
+        Point p = scan_at(scan, i);
+        p.reach += ldexp(fabs(p.exact), 1 - bits);
+        if (point_score(p) > SCORE_LIMIT)
             return false;
     }
     return true;
 }
 
 // A factor just below 1 lowers most elements by a step too, as a rounded constant may.
-static bool is_only_scaled(const Evidence *evidence, int bits)
+static bool is_only_scaled(const Scan *scan, int bits)
 {
-    int64_t count = evidence_count(evidence), as_cut = 0, as_scaled = 0;
-    double ratios = 0, used = 0;
+    double ratios = 0, used = 0, as_cut = 0, as_scaled = 0;
     for (int pass = 0; pass < 2; pass++)
-        for (int64_t n = 0; n < MIN(count, SAMPLES); n++) {
-            int64_t i = spread_index(count, SAMPLES, n);
-            double exact = element_of(&evidence->exact, i),
-                   captured = element_of(&evidence->captured, i);
-            if (!isnormal(captured / exact))
+        EACH_SPREAD (i, scan->count, SAMPLES) {
+            Point p = scan_at(scan, i);
+            if (!isnormal(p.captured / p.exact))
                 continue;
             if (pass == 0) {
-                ratios += captured / exact;
+                ratios += p.captured / p.exact;
                 used++;
             } else {
-                as_cut += keep_bits(exact, bits, trunc) == captured;
-                as_scaled += keep_bits(exact * ratios / used, bits, rint) == captured;
+                as_cut += keep_bits(p.exact, bits, trunc) == p.captured;
+                as_scaled += keep_bits(p.exact * ratios / used, bits, rint) == p.captured;
             }
         }
-    return (double)as_scaled > NEARLY_ALL * (double)as_cut;
+    return as_scaled > NEARLY_ALL * as_cut;
 }
 
-static bool are_floats(const Evidence *evidence)
+Cause pattern_of_truncation(Arena *arena, const Scan *scan)
 {
-    return dtype_is_float(evidence->exact.dtype) && dtype_is_float(evidence->captured.dtype);
-}
-
-Cause pattern_of_truncation(Arena *arena, const Evidence *evidence)
-{
-    if (!are_floats(evidence))
+    const View *exact = &scan->flat.exact, *captured = &scan->flat.captured;
+    if (!dtype_is_float(exact->dtype) || !dtype_is_float(captured->dtype))
         return (Cause){0};
-    int bits = bits_in_use(&evidence->captured);
-    if (!(share_cut_from(&evidence->exact, &evidence->captured, bits, trunc) >= NEARLY_ALL) ||
-        share_cut_from(&evidence->exact, &evidence->captured, bits, rint) > MOST_ALSO_ROUNDED ||
-        is_only_scaled(evidence, bits) || !is_within_a_step(evidence, bits))
+    int bits = bits_in_use(captured);
+    if (!(share_cut_from(exact, captured, bits, trunc) >= NEARLY_ALL) ||
+        share_cut_from(exact, captured, bits, rint) > MOST_ALSO_ROUNDED ||
+        is_only_scaled(scan, bits) || !is_within_a_step(scan, bits))
         return (Cause){0};
     return (Cause){
         CAUSE_ROUNDING,
@@ -119,13 +112,15 @@ Cause pattern_of_truncation(Arena *arena, const Evidence *evidence)
                      bits)};
 }
 
-Cause pattern_of_lost_bits(Arena *arena, const Evidence *evidence)
+Cause pattern_of_lost_bits(Arena *arena, const Scan *scan)
 {
-    if (!are_floats(evidence) || evidence_count(evidence) < FEWEST_ELEMENTS)
+    const View *exact = &scan->flat.exact, *captured = &scan->flat.captured;
+    if (!dtype_is_float(exact->dtype) || !dtype_is_float(captured->dtype) ||
+        scan->count < FEWEST_ELEMENTS)
         return (Cause){0};
-    int bits = bits_in_use(&evidence->captured);
-    if (bits < 3 || bits >= bits_in_use(&evidence->exact) ||
-        bits >= bits_of(evidence->captured.dtype) || !is_within_a_step(evidence, bits))
+    int bits = bits_in_use(captured);
+    if (bits < 3 || bits >= bits_in_use(exact) || bits >= bits_of(captured->dtype) ||
+        !is_within_a_step(scan, bits))
         return (Cause){0};
     const char *like = bits == bits_of(DTYPE_BF16)  ? ", as in bf16"
                        : bits == bits_of(DTYPE_F16) ? ", as in f16 or TF32"

@@ -18,18 +18,16 @@ const char *cause_kind_name(CauseKind kind)
     return NAMES[kind];
 }
 
-static Cause surest_pattern(Arena *arena, const Evidence *evidence)
+static Cause surest_pattern(Arena *arena, const Scan *scan)
 {
-    Evidence flat = evidence_coalesced(evidence);
-    Cause cause = pattern_of_layout(arena, evidence);
-    return cause.kind ? cause : pattern_of_truncation(arena, &flat);
+    Cause cause = pattern_of_layout(arena, scan);
+    return cause.kind ? cause : pattern_of_truncation(arena, scan);
 }
 
-static Cause loosest_pattern(Arena *arena, const Evidence *evidence)
+static Cause loosest_pattern(Arena *arena, const Scan *scan)
 {
-    Evidence flat = evidence_coalesced(evidence);
-    Cause cause = pattern_of_scale(arena, &flat);
-    return cause.kind ? cause : pattern_of_region(arena, evidence);
+    Cause cause = pattern_of_scale(arena, scan);
+    return cause.kind ? cause : pattern_of_region(arena, scan);
 }
 
 // A sum that drops its last terms looks just like a node before it that did not write them.
@@ -43,22 +41,23 @@ static Cause with_alternative(Arena *arena, Cause cause, Cause other)
 
 Cause cause_from_tensors(Arena *arena, const Evidence *evidence)
 {
-    Evidence flat = evidence_coalesced(evidence);
-    Cause cause = surest_pattern(arena, evidence);
-    cause = cause.kind ? cause : pattern_of_lost_bits(arena, &flat);
-    return cause.kind ? cause : loosest_pattern(arena, evidence);
+    Scan scan = scan_of(evidence);
+    Cause cause = surest_pattern(arena, &scan);
+    cause = cause.kind ? cause : pattern_of_lost_bits(arena, &scan);
+    return cause.kind ? cause : loosest_pattern(arena, &scan);
 }
 
 Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Subgraph subgraph,
                        CauseMemory *memory)
 {
-    Cause cause = surest_pattern(arena, evidence);
+    Scan scan = scan_of(evidence);
+    Cause cause = surest_pattern(arena, &scan);
     if (cause.kind)
         return cause;
     Explainer ex;
     explainer_open(&ex, subgraph, evidence);
     cause = search_lowerings(arena, &ex, memory);
-    cause = cause.kind ? cause : loosest_pattern(arena, evidence);
+    cause = cause.kind ? cause : loosest_pattern(arena, &scan);
     if (!cause.kind && !subgraph.is_screened)
         cause = search_results(arena, &ex, memory, false);
     else if (cause.at)
@@ -83,7 +82,8 @@ Cause cause_from_sample(Arena *arena, const Evidence *evidence, Subgraph *subgra
 
 Cause cause_of_bias(Arena *arena, const Evidence *evidence, Subgraph subgraph)
 {
-    Cause cause = pattern_of_truncation(arena, evidence);
+    Scan scan = scan_of(evidence);
+    Cause cause = pattern_of_truncation(arena, &scan);
     if (cause.kind || !subgraph.nodes.count)
         return cause;
     Explainer ex;

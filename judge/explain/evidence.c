@@ -1,34 +1,45 @@
+// Reading the elements of two tensors, all of them or an even sample, for the patterns.
 #include "judge/explain/patterns.h"
 
 #include "runtime/record/threshold.h"
 
 enum { WINDOWS = 32, WINDOW = 1 << 14 };
 
-Evidence evidence_coalesced(const Evidence *evidence)
+Scan scan_of(const Evidence *evidence)
 {
-    Evidence flat = *evidence;
-    flat.exact = view_coalesced(flat.exact);
-    flat.captured = view_coalesced(flat.captured);
-    flat.variance = flat.variance.base ? view_coalesced(flat.variance) : flat.variance;
-    return flat;
+    Scan scan = {*evidence, evidence->exact.shape, shape_count(&evidence->exact.shape), 1};
+    scan.flat.exact = view_coalesced(evidence->exact);
+    scan.flat.captured = view_coalesced(evidence->captured);
+    if (evidence->variance.base)
+        scan.flat.variance = view_coalesced(evidence->variance);
+    if (dtype_is_float(evidence->exact.dtype))
+        scan.reach_in_sigmas = score_threshold(scan.count);
+    return scan;
 }
 
-double evidence_reach(const Evidence *evidence, int64_t index)
+Point scan_at(const Scan *scan, int64_t index)
 {
-    if (!evidence->variance.base)
-        return evidence->atol + evidence->rtol * fabs(element_of(&evidence->exact, index));
-    double sigma = sqrt(view_get(&evidence->variance, index).f);
-    return dtype_is_float(evidence->exact.dtype) ? score_threshold(evidence_count(evidence)) * sigma
-                                                 : sigma;
+    const Evidence *flat = &scan->flat;
+    double exact = element_of(&flat->exact, index);
+    return (Point){exact, element_of(&flat->captured, index),
+                   flat->variance.base
+                       ? scan->reach_in_sigmas * sqrt(view_get(&flat->variance, index).f)
+                       : flat->atol + flat->rtol * fabs(exact)};
 }
 
-double error_score(double expected, double captured, double reach)
+double point_score(Point p)
 {
-    if (expected == captured || (isnan(expected) && isnan(captured)))
+    if (p.exact == p.captured || (isnan(p.exact) && isnan(p.captured)))
         return 0;
-    if (!isfinite(expected) || !isfinite(captured))
+    if (!isfinite(p.exact) || !isfinite(p.captured))
         return INFINITY;
-    return isfinite(reach) ? SCORE_LIMIT * fabs(captured - expected) / reach : 0;
+    return isfinite(p.reach) ? SCORE_LIMIT * fabs(p.captured - p.exact) / p.reach : 0;
+}
+
+// A tolerance says nothing of how large errors should be.
+bool scan_is_healthy(const Scan *scan, double squares, int64_t count)
+{
+    return !scan->flat.variance.base || squares <= HEALTHY_SCORE * HEALTHY_SCORE * (double)count;
 }
 
 // The golden ratio never falls in step with a tensor's rows.
@@ -42,7 +53,7 @@ int64_t spread_index(int64_t count, int64_t most, int64_t nth)
 {
     if (count <= most)
         return nth;
-    if (count <= MOST_ELEMENTS)
+    if (count <= MOST_SCANNED)
         return golden_place(count, nth);
     // An even sample of a large file would bring every page of it into memory.
     return golden_place(count - WINDOW, nth % WINDOWS) + golden_place(WINDOW, nth);

@@ -1,6 +1,5 @@
 #include "judge/explain/explainer.h"
 
-#include "judge/explain/patterns.h"
 #include "runtime/interpreter/node_rules.h"
 
 #include <stdarg.h>
@@ -106,7 +105,10 @@ static void find_weights(Explainer *ex)
 void explainer_open(Explainer *ex, Subgraph subgraph, const Evidence *evidence)
 {
     Frame *frame = subgraph.frame;
-    *ex = (Explainer){.subgraph = subgraph, .evidence = evidence, .was_scored = frame->is_scored};
+    *ex = (Explainer){.subgraph = subgraph,
+                      .evidence = evidence,
+                      .scan = scan_of(evidence),
+                      .was_scored = frame->is_scored};
     Values ends = {(Value **)&ex->subgraph.value, 1, 1};
     ex->evaluator = (Evaluator){frame, subgraph.nodes, ends, ex, .execute = profile_node};
     frame->is_scored = NEW_ARRAY(&ex->arena, bool, frame->model->value_count);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "judge/explain/hypothesis.h"
+#include "judge/explain/patterns.h"
 #include "judge/score/evaluator.h"
 
 // What a node of the span does, as the graph has it.
@@ -19,6 +20,7 @@ typedef struct Explainer {
     Subgraph subgraph;
     Evaluator evaluator;
     const Evidence *evidence;
+    Scan scan;
     VEC(NodeProfile) nodes; // empty if the span is too large to keep
     const bool *was_scored; // the frame's own, as here only what is too large to keep is deferred
     double elements;        // that are kept

@@ -1,5 +1,4 @@
 // Fitting a hypothesis's one number to the capture.
-#include "judge/explain/patterns.h"
 #include "judge/explain/search.h"
 
 enum { MOST_ROUNDS = 24, MOST_HALVINGS = 4, MOST_DIGITS = 8 };
@@ -62,8 +61,7 @@ double fit_number(Explainer *ex, Experiment *experiment)
         if (!goes_on)
             break;
     }
-    return distance < ex->distance * WORTHWHILE &&
-                   distance < 1e4 * (double)evidence_count(ex->evidence)
+    return distance < ex->distance * WORTHWHILE && distance < 1e4 * (double)ex->scan.count
                ? settle(ex, experiment, number, distance)
                : INFINITY;
 }

@@ -3,6 +3,9 @@
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/heads.h"
 
+enum { ROWS_TO_SHOW_A_RUN = 16, LEAST_SAVING = 8 }; // the second is a factor, in rows
+#define LEAST_SHARE_OF_A_RUN 0.1 // a run that is the cause has nearly all of the error
+
 static Tensor *reversed(Eval *e, Tensor *x, int axis)
 {
     Dim extent = t_dim(e, x, axis);
@@ -50,53 +53,61 @@ static bool inner_tail_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
                       (long long)(depth - dropped), (long long)depth);
 }
 
-// For each place k on the inner axis, how much of the squared error goes with its terms t: that is
-// -2·Σ error·t - Σt². NULL if the product is not what was captured.
-static Tensor *gains_of_dropping(Eval *e, const Tensor *left, const Tensor *right,
-                                 const Guess *guess)
+typedef struct Run {
+    Dim first, end;
+    double share; // of the squared error, that goes when these terms are dropped
+} Run;
+
+// What dropping the terms t at one place on the inner axis takes off the squared error is
+// -2·Σ error·t - Σt². This is the run of places where that adds up to most, over each `step`-th
+// row. It is empty if the product is not what was captured.
+static Run best_run(Eval *e, const LoweringCall *invoked, const Guess *guess, Dim step)
 {
     Record *r = &e->record;
-    Expr *a = left->value,
-         *b = expr_transpose(r, right->value, t_rank(right) - 2, t_rank(right) - 1);
-    const Shape *shape = &expr_matmul(r, a, right->value)->shape;
-    if (!guess->captured || !dtype_is_float(guess->captured->dtype) || !t_is_float(left) ||
-        !dtype_is_float(guess->exact->dtype) ||
-        shape_count(&guess->captured->shape) != shape_count(shape))
-        return NULL;
+    Expr *a = OPERAND(0)->value, *b = OPERAND(1)->value;
+    const Shape *shape = &expr_matmul(r, a, b)->shape;
+    if (!dtype_is_float(guess->captured->dtype) || !dtype_is_float(guess->exact->dtype) ||
+        !a->is_float || shape_count(&guess->captured->shape) != shape_count(shape))
+        return (Run){0};
     Expr *lack = MAP(r, FN_SUB, expr_array(r, &(Array){.view = *guess->exact}),
                      expr_array(r, &(Array){.view = *guess->captured}));
-    Expr *along = MAP(r, FN_MUL, a, expr_matmul(r, expr_reshape(r, lack, shape), b));
+    Dim rows = t_dim(e, OPERAND(0), -2) / step, depth = t_dim(e, OPERAND(0), -1);
+    lack = expr_slice(r, expr_reshape(r, lack, shape), shape->rank - 2, 0, rows, step);
+    a = expr_slice(r, a, a->shape.rank - 2, 0, rows, step);
+    b = expr_transpose(r, b, b->shape.rank - 2, b->shape.rank - 1);
+    Expr *along = MAP(r, FN_MUL, a, expr_matmul(r, lack, b));
     Expr *squares = MAP(r, FN_MUL, MAP(r, FN_MUL, a, a),
                         expr_reduce(r, FN_ADD, MAP(r, FN_MUL, b, b), 1U << (b->shape.rank - 2)));
     Expr *gains = MAP(r, FN_SUB, MAP(r, FN_ADD, along, along), squares);
-    return t_exact(e, expr_reduce(r, FN_ADD, gains, axes_from(0, gains->shape.rank - 1)),
-                   DTYPE_F64);
+    gains = MAP(r, FN_DIV, expr_reduce(r, FN_ADD, gains, axes_from(0, gains->shape.rank - 1)),
+                expr_reduce(r, FN_ADD, MAP(r, FN_MUL, lack, lack), ~0U));
+    View shares;
+    Run best = {0}, run = {0};
+    bool is_known = t_fetch(e, t_exact(e, gains, DTYPE_F64), &shares);
+    while (is_known && run.end < depth) {
+        run.share += view_get(&shares, run.end++).f;
+        best = run.share > best.share ? run : best;
+        run = run.share <= 0 ? (Run){run.end, run.end} : run;
+    }
+    return best;
 }
 
-// The run whose gains add up to most.
+// Finding the run costs as much as the product, so a few rows must first show that there is one.
 static bool inner_run_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Tensor *gains =
-        invoked->operands[1] ? gains_of_dropping(e, OPERAND(0), OPERAND(1), guess) : NULL;
-    View gain;
-    if (!gains || !t_fetch(e, gains, &gain))
+    if (!invoked->operands[1] || !guess->captured)
         return false;
-    Dim depth = t_dim(e, gains, -1), first = 0, end = 0;
-    double most = 0, total = 0;
-    for (Dim start = 0, k = 0; k < depth; k++) {
-        total += view_get(&gain, k).f;
-        if (total > most)
-            most = total, first = start, end = k + 1;
-        if (total <= 0)
-            total = 0, start = k + 1;
-    }
+    Dim step = t_dim(e, OPERAND(0), -2) / ROWS_TO_SHOW_A_RUN, depth = t_dim(e, OPERAND(0), -1);
+    if (step >= LEAST_SAVING && best_run(e, invoked, guess, step).share < LEAST_SHARE_OF_A_RUN)
+        return false;
+    Run run = best_run(e, invoked, guess, 1);
     Tensor *place = t_iota(e, &(Shape){1, {depth}});
-    Tensor *is_kept = t_bitwise(e, FN_OR, t_less(e, place, t_int(e, first)),
-                                t_less_equal(e, t_int(e, end), place));
+    Tensor *is_kept = t_bitwise(e, FN_OR, t_less(e, place, t_int(e, run.first)),
+                                t_less_equal(e, t_int(e, run.end), place));
     OPERAND(0) = t_where(e, is_kept, OPERAND(0), t_int(e, 0));
-    return first < end && end - first < depth &&
-           guess_says(guess, "Each sum lacks the terms [%lld:%lld] of its %lld.", (long long)first,
-                      (long long)end, (long long)depth);
+    return run.first < run.end && run.end - run.first < depth &&
+           guess_says(guess, "Each sum lacks the terms [%lld:%lld] of its %lld.",
+                      (long long)run.first, (long long)run.end, (long long)depth);
 }
 
 static bool factor_transposed(Eval *e, LoweringCall *invoked, Guess *guess)

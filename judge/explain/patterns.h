@@ -1,11 +1,30 @@
-// Causes that show in the two tensors alone. Each gives none unless it accounts for every element.
+// Patterns: causes that show in the two tensors alone, such as another layout, one factor or a
+// spoilt slice. They serve `compare` too, which has no graph.
+//
+// Each is guessed from a few elements that are spread over the tensors, which rules most of them
+// out at little cost. None is named unless it then accounts for every element.
 #pragma once
 
 #include "judge/explain/cause.h"
 #include "runtime/kernels/score.h"
 
-enum { MOST_ELEMENTS = 1 << 24 }; // past it no region is sought, and samples come from windows
-#define HEALTHY_SCORE 2.0         // as a root mean square; correct kernels have up to about 1
+enum { MOST_SCANNED = 1 << 24 }; // past it no region is sought, and samples come from windows
+#define HEALTHY_SCORE 2.0        // as a root mean square; correct kernels have up to about 1
+
+// Evidence that is made ready to be read element by element.
+typedef struct Scan {
+    Evidence flat; // the same elements in the same order, with as few axes as can be
+    Shape shape;
+    int64_t count;
+    double reach_in_sigmas; // the caller may widen it
+} Scan;
+
+// One place of both tensors, and how far apart they may be there.
+typedef struct Point {
+    double exact, captured, reach;
+} Point;
+
+Scan scan_of(const Evidence *evidence);
 
 static inline double element_of(const View *view, int64_t index)
 {
@@ -15,26 +34,26 @@ static inline double element_of(const View *view, int64_t index)
     return cell_as_double(view_at(view, position), view->dtype);
 }
 
-static inline int64_t evidence_count(const Evidence *evidence)
-{
-    return shape_count(&evidence->exact.shape);
-}
-
-// The same elements in the same order, with as few axes as can be, which is quicker to scan.
-Evidence evidence_coalesced(const Evidence *evidence);
-// How far element `index` may be from its exact value.
-double evidence_reach(const Evidence *evidence, int64_t index);
+Point scan_at(const Scan *scan, int64_t index);
 // The error, in units of which SCORE_LIMIT make the reach. Equal non-finite values have 0.
-double error_score(double expected, double captured, double reach);
+double point_score(Point point);
+// Whether errors with these squared scores are no larger than a correct kernel's.
+bool scan_is_healthy(const Scan *scan, double squares, int64_t count);
+
 // Of at most `most` elements that are spread over a tensor, the place of the `nth`.
 int64_t spread_index(int64_t count, int64_t most, int64_t nth);
+// Loops over those places.
+#define EACH_SPREAD(it, count, most)                                                     \
+    for (int64_t it##_nth = 0, it;                                                       \
+         it##_nth < MIN(count, most) && (it = spread_index(count, most, it##_nth)) >= 0; \
+         it##_nth++)
 
-Cause pattern_of_layout(Arena *arena, const Evidence *evidence);
-Cause pattern_of_region(Arena *arena, const Evidence *evidence);
+Cause pattern_of_layout(Arena *arena, const Scan *scan);
+Cause pattern_of_region(Arena *arena, const Scan *scan);
 // A constant factor or offset.
-Cause pattern_of_scale(Arena *arena, const Evidence *evidence);
-Cause pattern_of_truncation(Arena *arena, const Evidence *evidence);
-Cause pattern_of_lost_bits(Arena *arena, const Evidence *evidence);
+Cause pattern_of_scale(Arena *arena, const Scan *scan);
+Cause pattern_of_truncation(Arena *arena, const Scan *scan);
+Cause pattern_of_lost_bits(Arena *arena, const Scan *scan);
 
 // The share of the different captured values that are `exact`, rounded to nearest in their dtype.
 // NaN if there are too few to tell.

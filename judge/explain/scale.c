@@ -8,76 +8,67 @@ typedef struct Line {
     double scale, offset;
 } Line;
 
-static bool fits(const Evidence *evidence, Line line, int64_t most)
+static bool fits(const Scan *scan, Line line, int64_t most)
 {
-    int64_t count = evidence_count(evidence);
+    DType dtype = scan->flat.captured.dtype;
     double before = 0, after = 0;
-    for (int64_t n = 0; n < MIN(count, most); n++) {
-        int64_t i = spread_index(count, most, n);
-        double exact = element_of(&evidence->exact, i),
-               captured = element_of(&evidence->captured, i);
-        double reach = evidence_reach(evidence, i) * fmax(1, fabs(line.scale));
-        if (line.offset != 0 && dtype_is_float(evidence->captured.dtype))
-            reach +=
-                ldexp(fabs(captured), 1 - dtype_traits(evidence->captured.dtype).mantissa_bits);
-        double score = error_score(line.scale * exact + line.offset, captured, reach);
+    EACH_SPREAD (i, scan->count, most) {
+        Point p = scan_at(scan, i);
+        p.reach *= fmax(1, fabs(line.scale));
+        if (line.offset != 0 && dtype_is_float(dtype)) // the sum is rounded at its own size
+            p.reach += ldexp(fabs(p.captured), 1 - dtype_traits(dtype).mantissa_bits);
+        double score =
+            point_score((Point){line.scale * p.exact + line.offset, p.captured, p.reach});
         if (!(score <= SCORE_LIMIT))
             return false;
         after += score * score;
-        before += pow(error_score(exact, captured, reach), 2);
+        before += pow(point_score(p), 2);
     }
-    return LEAST_GAIN * after < before &&
-           (!evidence->variance.base ||
-            after <= HEALTHY_SCORE * HEALTHY_SCORE * (double)MIN(count, most));
+    return LEAST_GAIN * after < before && scan_is_healthy(scan, after, MIN(scan->count, most));
 }
 
 // By least squares, each on its own. False if the exact elements are too alike to tell the two
 // apart.
-static bool estimate(const Evidence *evidence, Line *line)
+static bool estimate(const Scan *scan, Line *line)
 {
-    int64_t count = evidence_count(evidence), used = 0, changes = 0;
+    int64_t changes = 0;
     double products = 0, squares = 0, errors = 0, weights = 0, previous = NAN;
-    for (int64_t n = 0; n < MIN(count, SAMPLES); n++) {
-        int64_t i = spread_index(count, SAMPLES, n);
-        double exact = element_of(&evidence->exact, i),
-               captured = element_of(&evidence->captured, i);
-        if (!isfinite(exact * captured))
+    EACH_SPREAD (i, scan->count, SAMPLES) {
+        Point p = scan_at(scan, i);
+        // An element with no reach at all is taken to be known to seven digits.
+        double weight = 1 / (p.reach * p.reach + 1e-14 * p.captured * p.captured + 1e-200);
+        if (!isfinite(p.exact * p.captured) || !(weight > 0))
             continue;
-        double weight =
-            1 / (pow(evidence_reach(evidence, i), 2) + 1e-14 * captured * captured + 1e-200);
-        if (!(weight > 0))
-            continue;
-        products += weight * exact * captured;
-        squares += weight * exact * exact;
-        errors += weight * (captured - exact);
+        products += weight * p.exact * p.captured;
+        squares += weight * p.exact * p.exact;
+        errors += weight * (p.captured - p.exact);
         weights += weight;
-        changes += exact != previous;
-        previous = exact;
-        used++;
+        changes += p.exact != previous;
+        previous = p.exact;
     }
     *line = (Line){products / squares, errors / weights};
-    return changes >= FEWEST_ELEMENTS && used >= FEWEST_ELEMENTS;
+    return changes >= FEWEST_ELEMENTS;
 }
 
 // The roundest that fits.
-static bool settle(const Evidence *evidence, Line *line, double *number)
+static bool settle(const Scan *scan, Line *line, double *number)
 {
     double fitted = *number;
     for (int digits = 1; digits <= MOST_DIGITS; digits++) {
         *number = round_to_digits(fitted, digits);
-        if (fits(evidence, *line, SAMPLES) && fits(evidence, *line, INT64_MAX))
+        if (fits(scan, *line, SAMPLES) && fits(scan, *line, INT64_MAX))
             return true;
     }
     return false;
 }
 
-Cause pattern_of_scale(Arena *arena, const Evidence *evidence)
+Cause pattern_of_scale(Arena *arena, const Scan *scan)
 {
     Line fitted;
-    if (!estimate(evidence, &fitted))
+    if (!estimate(scan, &fitted))
         return (Cause){0};
     Line line = {fitted.scale, 0};
-    if (line.scale != 0 && isfinite(line.scale) && settle(evidence, &line, &line.scale))
+    if (line.scale != 0 && isfinite(line.scale) && settle(scan, &line, &line.scale))
         return (Cause){
             CAUSE_ATTRIBUTE,
             arena_format(arena, "Every element is %.9g times what it should be. Look for %s.",
@@ -85,7 +76,7 @@ Cause pattern_of_scale(Arena *arena, const Evidence *evidence)
                          line.scale == -1 ? "a lost sign, or operands that are swapped"
                                           : "a scale that is missing, or applied twice")};
     line = (Line){1, fitted.offset};
-    if (isfinite(line.offset) && settle(evidence, &line, &line.offset))
+    if (isfinite(line.offset) && settle(scan, &line, &line.offset))
         return (Cause){CAUSE_OPERAND,
                        arena_format(arena,
                                     "Every element is %.9g too %s. Look for a constant or a zero "

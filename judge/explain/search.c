@@ -5,7 +5,6 @@
 // report is the same on every machine.
 #include "judge/explain/search.h"
 
-#include "judge/explain/patterns.h"
 #include "runtime/tensor/noise.h"
 
 // In elements computed, of which a core does about a billion in a second.
@@ -47,7 +46,7 @@ static bool mimics_a_factor(Explainer *ex, const Experiment *experiment)
     double number = experiment->guess.number;
     return experiment->hypothesis->search == FITTED &&
            fabs(round_to_digits(number, 1) - number) > 1e-9 * number &&
-           pattern_of_scale(&ex->arena, ex->evidence).kind;
+           pattern_of_scale(&ex->arena, &ex->scan).kind;
 }
 
 static void consider(Ranking *ranking, Experiment experiment, double distance)
@@ -80,7 +79,7 @@ static void try_at(Ranking *ranking, const Hypothesis *hypothesis, size_t site)
                                                                     fit_count};
     Explainer *ex = ranking->ex;
     // Some number fits any one element.
-    if (hypothesis->search != CHOSEN && evidence_count(ex->evidence) < FEWEST_TO_FIT)
+    if (hypothesis->search != CHOSEN && ex->scan.count < FEWEST_TO_FIT)
         return;
     int ways = 1 + (hypothesis->kind == CAUSE_OVERFLOW && has_activation(ex));
     for (int way = 0; way < ways; way++)
