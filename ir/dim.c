@@ -1,3 +1,7 @@
+// A symbolic size is a polynomial with integer coefficients. Its factors are names, or calls such
+// as floordiv(n,2) that are kept as text. Each polynomial is put in one canonical order and
+// interned by its text, so equal ones have the same Dim. Whatever passes the limits below is
+// DIM_UNKNOWN.
 #include "ir/dim.h"
 
 #include <stdlib.h>

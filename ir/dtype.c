@@ -1,3 +1,4 @@
+// The names and packed sizes of the dtypes, from the one table in dtype.h.
 #include "ir/dtype.h"
 
 #include "ir/base/text.h"

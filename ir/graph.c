@@ -1,3 +1,6 @@
+// Making the parts of a model, and the small questions that every floor asks of them. All is
+// allocated in the model's arena, the Model itself too. Each new value takes the next id, so a side
+// table is an array that is indexed by id.
 #include "ir/graph.h"
 
 #include "ir/walk.h"

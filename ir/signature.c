@@ -1,3 +1,5 @@
+// Looking up the ranges and clauses of a signature. A range is found by the text of its subject,
+// which is a size's formula or an input's name.
 #include "ir/signature.h"
 
 static const SizeRange *range_of(const Model *model, const char *subject, bool is_input)

@@ -1,3 +1,5 @@
+// Copying a model's graphs, nodes and values, each value with the id that it had. Names, scopes and
+// tensors are not copied but borrowed, so the original must outlast its snapshot.
 #include "ir/snapshot.h"
 
 #include "ir/walk.h"

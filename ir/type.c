@@ -1,3 +1,5 @@
+// Comparing, refining and printing shapes and types. Any part of a type may be unknown, and what is
+// unknown conflicts with nothing. So two types that are not equal need not conflict.
 #include "ir/type.h"
 
 #include <inttypes.h>

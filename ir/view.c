@@ -1,3 +1,5 @@
+// Arithmetic on strides. Only view_pack touches elements. Every other function gives another view
+// of the same memory, or says where that memory lies.
 #include "ir/view.h"
 
 #include "ir/base/mapping.h"

@@ -1,3 +1,6 @@
+// Writing the dumps of a pipeline. The index is rewritten before and after each dump, and is marked
+// unfinished until the folder is closed. So a run that is killed leaves an index that lists each of
+// its files.
 #include "passes/dump_folder.h"
 
 #include "ir/text/ir_text.h"

@@ -1,3 +1,6 @@
+// Each function here adds a node or a weight through the rewriter, in the form that the model's
+// dialect and opset have for it. A result's type is given where that is easy, and is otherwise
+// inferred after the sweep.
 #include "passes/emit.h"
 
 static const Shape SWAP_OF_HEADS_AND_TOKENS = {4, {0, 2, 1, 3}};

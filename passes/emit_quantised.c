@@ -1,3 +1,6 @@
+// Quantising and dequantising as nodes. The blocks are brought to the last axis, each gets its
+// scale by the format's rule, and the elements are rounded on the format's grid. It follows
+// runtime/quant/quantise.c, so a change to a rule belongs in both.
 #include "passes/emit_quantised.h"
 
 #include <float.h>

@@ -1,3 +1,6 @@
+// A table says which operands of a product are its factors, and which axes it sums over. A factor
+// is then followed back through casts and transposes, taking those axes along, to the weight that
+// it is made of, if there is one.
 #include "passes/factors.h"
 
 #include "ir/schema/schema.h"

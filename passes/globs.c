@@ -1,3 +1,5 @@
+// Braces are expanded when the option is parsed, and matching is then fnmatch. A glob also matches
+// what lies within the module that it names.
 #include "passes/globs.h"
 
 #include <fnmatch.h>

@@ -1,3 +1,7 @@
+// Carrying labels, modules and the places of tensors over to a model that another tool has
+// rewritten. A new value is paired with an old one by the structural diff, or failing that by its
+// name, and no old value has two heirs. Tensors are paired by their digests. What is left of the
+// diff is the pass's report.
 #include "passes/inherit.h"
 
 #include "ir/diff/diff.h"

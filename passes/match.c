@@ -1,3 +1,6 @@
+// A pattern is parsed into a tree, and matched from its root towards the operands by backtracking.
+// A rule's own function is the last goal, so if it declines one way of matching, the next is tried.
+// The first rule that rewrites a node ends the search there.
 #include "passes/match.h"
 
 #include "ir/schema/schema.h"

@@ -1,3 +1,6 @@
+// An argument is found by its name or its place in the schema, however the node spells it. A
+// constant is a weight or the result of a Constant node. What is not known before the model runs
+// gives NULL, NaN or false, and never a guess.
 #include "passes/operands.h"
 
 #include "ir/schema/schema.h"

@@ -1,3 +1,6 @@
+// Parsing a pipeline such as "inline,set-shapes{batch=4}", and running it. All of it is parsed
+// before any pass runs, so a misspelt pass or option changes nothing. The first pass that fails, or
+// that leaves a graph which does not verify, ends the run.
 #include "passes/pipeline.h"
 
 #include "ir/verify.h"

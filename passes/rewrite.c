@@ -1,3 +1,6 @@
+// A sweep counts the uses of each value once, and keeps those counts true through each change. New
+// nodes are placed before the one that is being visited, so the graph stays in execution order. A
+// node whose last use has gone is only marked, and leaves its graph when the sweep ends.
 #include "passes/rewrite.h"
 
 #include "ir/labels.h"

@@ -1,3 +1,6 @@
+// One sweep that changes nothing notes how the first product to read each value sums over it. Those
+// axes are the ones along which its blocks run. A tensor that no product reads is cut along its
+// last.
 #include "passes/subjects.h"
 
 #include "ir/walk.h"

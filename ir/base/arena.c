@@ -1,3 +1,6 @@
+// An arena hands out the next bytes of its latest chunk. Chunks double in size up to a limit, and a
+// large allocation gets a chunk of its own. Nothing is freed alone and nothing moves, so a pointer
+// holds until arena_free. An array that grows leaves its old items behind.
 #define _DEFAULT_SOURCE // NOLINT: for madvise
 
 #include "ir/base/arena.h"

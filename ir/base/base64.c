@@ -1,3 +1,5 @@
+// Base64 with the standard alphabet. Decoding needs no padding, and refuses any other character,
+// white space included. Encoding always pads.
 #include "ir/base/base64.h"
 
 enum { DIGIT_BITS = 6, NO_DIGIT = 1 << DIGIT_BITS };

@@ -1,3 +1,5 @@
+// Listing a folder. The names come in natural order and without "." and "..", so nothing that
+// follows depends on the order that the file system keeps.
 #include "ir/base/entries.h"
 
 #include "ir/base/text.h"

@@ -1,3 +1,5 @@
+// Formatting errors and warnings. Their text has a fixed size and is cut short to fit, so reporting
+// a failure allocates nothing.
 #include "ir/base/error.h"
 
 #include <stdarg.h>

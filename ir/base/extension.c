@@ -1,3 +1,5 @@
+// The extensions of well-known formats, and the check that an output is not named as one that it is
+// not. An extension that is in neither list misleads no one, and is allowed.
 #include "ir/base/extension.h"
 
 #include "ir/base/text.h"

@@ -1,3 +1,9 @@
+// Files and paths. An input is mapped, or copied once the process has almost no mappings left, and
+// either way its state is noted for readings.h.
+//
+// An output is written under a temporary name in its own folder, and renamed over its target only
+// if every write succeeded and no input has changed. So a reader sees the old file or the new one,
+// and never a part. A device or a pipe is written in place.
 #include "ir/base/file.h"
 
 #include "ir/base/mapping.h"

@@ -1,3 +1,6 @@
+// cJSON holds each number as a double. So before a document is parsed, long integers, NaN and
+// Infinity are put in quotes, and json_int and json_double read such strings too. Numbers are
+// written as literals that we format, so that each reads back exactly.
 #include "ir/base/json.h"
 
 #include <errno.h>

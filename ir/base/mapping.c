@@ -1,3 +1,6 @@
+// Bounding how much of the mapped files stays resident. A search tree says whether an address is in
+// a mapping of ours, and a short list holds the granules that were read last. One that drops off
+// its end is given back to the system, which reads it again if it is needed. One mutex guards both.
 #define _DEFAULT_SOURCE // NOLINT: for madvise, as posix_madvise releases nothing
 
 #include "ir/base/mapping.h"

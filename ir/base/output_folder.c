@@ -1,3 +1,7 @@
+// The protocol of output_folder.h. New files wait in a staging folder, and their ledger is written
+// last. One series of renames then moves the earlier run out and the new one in, and is undone if
+// any of them fails. A file is removed or replaced only if it is the earlier run's and has not been
+// edited.
 #include "ir/base/output_folder.h"
 
 #include "ir/base/readings.h"

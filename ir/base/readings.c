@@ -1,3 +1,6 @@
+// A file is known by its device and inode, and its state by its size and times. Each state is noted
+// once, and held against the file as it is now when a result is about to be given. No content is
+// read for that.
 #include "ir/base/readings.h"
 
 #include "ir/base/file.h"

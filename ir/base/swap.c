@@ -1,3 +1,6 @@
+// A lock is flock on a file that exists only while it is held, so the system releases it if the
+// holder dies. A series of renames runs with signals blocked, and is undone from the end if one
+// fails.
 #define _DEFAULT_SOURCE // NOLINT: for flock
 
 #include "ir/base/swap.h"

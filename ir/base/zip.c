@@ -1,3 +1,7 @@
+// Reading a zip archive from its central directory, zip64 included. Each field is read through
+// `slice`, which stops at the end of its bytes, so a damaged archive gives wrong numbers that are
+// then refused, and never a read out of bounds. A deflated entry is checked as it is unpacked, and
+// a stored one only by zip_verify.
 #include "ir/base/zip.h"
 
 #include <limits.h>

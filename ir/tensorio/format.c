@@ -1,3 +1,5 @@
+// The table of tensor formats, and the helpers that their readers share. The first format that
+// recognises a file's content is the one that reads it, so the order of the table matters.
 #include "ir/tensorio/format.h"
 
 #include "ir/base/extension.h"

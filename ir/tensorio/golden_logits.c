@@ -1,3 +1,6 @@
+// Reading MAX's goldens, which are JSON with each array in base64. They are parsed as an outline,
+// so the base64 is decoded straight from the file. A prompt that is repeated gets a number, so each
+// has a name of its own.
 #include "ir/tensorio/golden_logits.h"
 
 #include "ir/base/base64.h"

@@ -1,3 +1,6 @@
+// One pass goes from quote to quote. A string that is the value of one of the given keys is a
+// payload, and the outline has its number in its place. The outline has a limit on its size, and
+// the payloads have none.
 #include "ir/tensorio/json_outline.h"
 
 #include "ir/tensorio/format.h"

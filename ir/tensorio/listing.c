@@ -1,3 +1,6 @@
+// Listing a folder of tensors. Each entry is sorted by its name, or failing that by its first
+// bytes. Whatever may hold tensors and is not read becomes an omission, and so does a missing
+// shard. So a folder that was read in part never passes for a whole one.
 #include "ir/tensorio/listing.h"
 
 #include "ir/base/entries.h"

@@ -1,3 +1,6 @@
+// Writing and parsing the marks of shard_marks.h, and following their chain. Each mark names the
+// shards and steps that must lie beside it. One that is gone is an omission, and a shard of another
+// capture is an error.
 #include "ir/tensorio/shard_marks.h"
 
 #include "ir/base/output_folder.h"

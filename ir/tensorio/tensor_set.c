@@ -1,3 +1,5 @@
+// A set keeps its tensors in the order in which they were added, with an index by name. No name is
+// there twice.
 #include "ir/tensorio/tensor_set.h"
 
 void tensor_set_free(TensorSet *set)

@@ -1,3 +1,7 @@
+// Reading and writing ONNX's test-data folders. A tensor whose own name is no input or output of
+// the graph takes the name that its file's number stands for. Results are written through
+// output_folder.h, so they replace only an earlier run's, and never an input that this run has
+// read.
 #include "ir/tensorio/test_data.h"
 
 #include "ir/onnx/onnx.h"

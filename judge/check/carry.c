@@ -1,3 +1,7 @@
+// Holding each step's inputs against the step before it. A cache must be the tail of what that step
+// gave, bit for bit, and positions must count on from its last. Neither involves rounding, so there
+// is no budget. An input that fails is then compared with other steps and other caches, to say what
+// went wrong. One that cannot be compared is unchecked.
 #include "judge/check/carry.h"
 
 #include "ir/base/json.h"

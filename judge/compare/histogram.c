@@ -1,3 +1,6 @@
+// Each decade counts the errors that reach its floor, which needs no logarithm for each element.
+// When a greater error comes, the decades move up and the lowest drop out, so the counts that
+// remain are exact.
 #include "judge/compare/histogram.h"
 
 #include "runtime/cpu/fast_paths.h"

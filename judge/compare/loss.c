@@ -1,3 +1,5 @@
+// The loss of a format is measured by quantising a tensor, and comparing the result with it as
+// `compare` would.
 #include "judge/compare/loss.h"
 
 #include "judge/compare/metrics.h"

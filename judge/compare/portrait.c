@@ -1,3 +1,5 @@
+// A portrait is a histogram and a few heatmaps, of a bounded size whatever the tensor's. It borrows
+// nothing from the tensors.
 #include "judge/compare/portrait.h"
 
 enum { ROWS = 48, COLUMNS = 128 };

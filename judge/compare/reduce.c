@@ -1,3 +1,5 @@
+// A sum is pairwise, in runs of eight lanes, as NumPy's is, so that it rounds in the same places. A
+// median or a quantile is selected without a sort, and reorders its array.
 #include "judge/compare/reduce.h"
 
 #include "ir/base/arena.h"

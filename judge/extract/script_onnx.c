@@ -1,3 +1,5 @@
+// The script of an extracted ONNX case. It runs the case in ONNX Runtime, and prints the largest
+// error of that run and of the captured result. It needs no irlens.
 #include "judge/extract/folder.h"
 #include "judge/extract/script.h"
 

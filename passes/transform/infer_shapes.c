@@ -1,3 +1,5 @@
+// The pass infer-shapes. It fills in what the types leave open, and corrects with a warning each
+// declared type that its node contradicts.
 #include "passes/pass.h"
 #include "runtime/infer.h"
 

@@ -1,3 +1,5 @@
+// Each sum is shown to the hook, which may change its terms, and then gains the further terms of
+// runtime/tensor/accumulators.h.
 #include "runtime/ops/math/totals.h"
 
 #include "runtime/tensor/accumulators.h"
