@@ -37,13 +37,13 @@ static bool import_the_same(const Model *a, const Model *b)
 }
 
 // From the node at `*next`, to the end or to a value whose stretch is too long, which is returned.
-static const Value *walk_on(Pairer *p, size_t *next, const Node *const *last_uses, int patience)
+static const Value *walk_on(Pairer *p, size_t *next, int patience)
 {
     const Nodes *nodes = &p->b.model->graph->nodes;
     while (*next < nodes->count) {
         const Node *node = nodes->items[(*next)++];
         walk_node(p, node);
-        frame_drop_finished(&p->b.exact, node, last_uses);
+        frame_leave_node(&p->b.exact, node);
         EACH_RESULT (result, node)
             if (entry_of(&p->b, result)->stretch.length > patience)
                 return result;
@@ -63,7 +63,7 @@ static bool is_far_apart(Pairer *p, Pair pair)
 }
 
 // Pairs one place where the graphs part after another, until the output has a partner.
-static void mend_output(Pairer *p, Pair output, size_t *next, const Node *const *last_uses)
+static void mend_output(Pairer *p, Pair output, size_t *next)
 {
     Presumption presumption = is_far_apart(p, output) ? PRESUME_FAR : PRESUME_NEAR;
     int patience = INT32_MAX;
@@ -75,7 +75,7 @@ static void mend_output(Pairer *p, Pair output, size_t *next, const Node *const 
                    : is_early ? PATIENCE
                               : INT32_MAX;
         walk_forget(p);
-        lost = walk_on(p, next, last_uses, patience);
+        lost = walk_on(p, next, patience);
         lost = lost ? lost : output.b;
     }
 }
@@ -83,14 +83,13 @@ static void mend_output(Pairer *p, Pair output, size_t *next, const Node *const 
 static void pair_all(Pairer *p)
 {
     const Graph *graph = p->b.model->graph;
-    const Node **last_uses = graph_last_uses(&p->arena, p->b.model, graph);
     EACH (weight, graph->weights)
         walk_weight(p, *weight);
     size_t next = 0;
-    walk_on(p, &next, last_uses, INT32_MAX);
+    walk_on(p, &next, INT32_MAX);
     EACH (output, p->outputs)
         if (output->a && output->b && !entry_of(&p->b, output->b)->partner)
-            mend_output(p, *output, &next, last_uses);
+            mend_output(p, *output, &next);
 }
 
 static void pairer_open(Pairer *p, Task *task, Feed feed, Equivalence *result)
