@@ -13,11 +13,6 @@ typedef struct Search {
     Side *side;
 } Search;
 
-static uint64_t identity_in_a(const Side *side, const Value *value)
-{
-    return entry_of(side->reference, value_in_a(side, value))->identity;
-}
-
 // Whether a cut may lie before this value of A, and so compute it and its partner again.
 static bool can_pass(const Pairer *p, const Value *a)
 {
@@ -64,7 +59,7 @@ static Member member_of(Pairer *p, const Value *a)
                     kind == MEMBER_INTEGER ? entries_indexed_by(p, a) : 0};
 }
 
-static Member *find_member(const Pairer *p, const Cut *cut, uint64_t identity)
+Member *cut_member(const Pairer *p, const Cut *cut, uint64_t identity)
 {
     EACH (member, cut->members)
         if (entry_of(&p->a, member->value)->identity == identity)
@@ -85,9 +80,9 @@ static void add_member(Search *search, const Value *value)
                        dtype_is_integer(held->traits.dtype) && shape_count(shape_of(held)) > 1;
     if (entry->depends <= DEPENDS_ON_SIZES && !is_position)
         return;
-    if (!find_member(p, cut, identity_in_a(search->side, value)))
+    if (!cut_member(p, cut, identity_in_a(search->side, value)))
         PUSH(&cut->arena, cut->members, member_of(p, a));
-    Member *member = find_member(p, cut, identity_in_a(search->side, value));
+    Member *member = cut_member(p, cut, identity_in_a(search->side, value));
     *(search->side == &p->a ? &member->in_a : &member->in_b) = true;
     DType own = holds_tensor(entry->stand_in) ? entry->stand_in->traits.dtype : member->dtype;
     if (format_unit(format_of(own)) > format_unit(format_of(member->dtype)))
@@ -120,7 +115,7 @@ static void trace_both(Pairer *p, Cut *cut)
     cut->route.b = trace(&(Search){p, cut, &p->b}, pair.b,
                          b->partner && b->partner != pair.a && !b->judgement);
     cut->route.a = trace(&(Search){p, cut, &p->a}, pair.a,
-                         find_member(p, cut, entry_of(&p->a, pair.a)->identity) != NULL);
+                         cut_member(p, cut, entry_of(&p->a, pair.a)->identity) != NULL);
 }
 
 void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut)
@@ -150,7 +145,7 @@ static bool follows_from_member(const Pairer *p, const Cut *cut, const Node *nod
     EACH_OPERAND (operand, node) {
         const Entry *entry = entry_of(&p->a, operand);
         if (entry->depends == DEPENDS_ON_NUMBERS &&
-            (find_member(p, cut, entry->identity) ||
+            (cut_member(p, cut, entry->identity) ||
              (operand->producer && (*steps_left)-- > 0 &&
               follows_from_member(p, cut, operand->producer, steps_left))))
             return true;

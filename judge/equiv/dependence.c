@@ -4,15 +4,17 @@
 
 #include <strings.h>
 
-static void mark_masks(Side *side, bool *marks)
+// By value id: those that lead to a softmax as a mask would.
+static const bool *marks_of_masks(Arena *arena, const Model *model)
 {
-    const Nodes *nodes = &side->model->graph->nodes;
-    for (size_t i = nodes->count; i-- > 0;) {
-        const Node *node = nodes->items[i];
+    bool *marks = NEW_ARRAY(arena, bool, model->value_count);
+    for (size_t i = model->graph->nodes.count; i-- > 0;) {
+        const Node *node = model->graph->nodes.items[i];
         if (node_has_softmax(node) ||
             (node_has_marked_result(node, marks) && node_passes_on_mask(node)))
             node_mark_uses(node, marks);
     }
+    return marks;
 }
 
 // Some masks are for no softmax, such as that of a mean over tokens.
@@ -24,31 +26,25 @@ static bool is_called_mask(const char *name)
     return false;
 }
 
+// One of integers must be an input, as others may be zeros and ones by chance.
 static void find_masks(Pairer *p)
 {
-    Arena scratch = {0};
-    bool *in_a = NEW_ARRAY(&scratch, bool, p->a.model->value_count),
-         *in_b = NEW_ARRAY(&scratch, bool, p->b.model->value_count);
-    mark_masks(&p->a, in_a);
-    mark_masks(&p->b, in_b);
-    for (size_t id = 0; id < p->a.model->value_count; id++) {
-        Entry *entry = &p->a.entries[id];
-        const Held *held = p->a.exact.held[id];
-        entry->is_mask = holds_tensor(held) && held->traits.dtype == DTYPE_BOOL &&
-                         (in_a[id] || (entry->partner && in_b[entry->partner->id]));
-    }
-    EACH (input, p->a.model->graph->inputs) {
-        Entry *entry = entry_of(&p->a, *input);
-        const Held *held = held_by(&p->a, *input);
-        if (!entry->varies || !holds_tensor(held) || !dtype_is_integer(held->traits.dtype))
+    const bool *in_a = marks_of_masks(&p->arena, p->a.model),
+               *in_b = marks_of_masks(&p->arena, p->b.model);
+    EACH_VALUE (value, p->a.model->graph) {
+        Entry *entry = entry_of(&p->a, value);
+        const Held *held = held_by(&p->a, value);
+        if (!holds_tensor(held))
+            continue;
+        bool is_marked = in_a[value->id] || (entry->partner && in_b[entry->partner->id]);
+        entry->is_mask = is_marked && held->traits.dtype == DTYPE_BOOL;
+        if (value->producer || !entry->varies || !dtype_is_integer(held->traits.dtype))
             continue;
         Interval elements = view_interval(&held->value.view);
-        entry->is_mask = (in_a[(*input)->id] || (entry->partner && in_b[entry->partner->id]) ||
-                          is_called_mask((*input)->name)) &&
-                         held->value.view.shape.rank > 0 && elements.lowest >= 0 &&
-                         elements.highest <= 1 && !entries_indexed_by(p, *input);
+        entry->is_mask = (is_marked || is_called_mask(value->name)) && shape_of(held)->rank > 0 &&
+                         elements.lowest >= 0 && elements.highest <= 1 &&
+                         !entries_indexed_by(p, value);
     }
-    arena_free(&scratch);
 }
 
 static Dependence of_input(const Pairer *p, const Value *a)

@@ -105,7 +105,7 @@ static Effect effect_of(Examiner *x, Draws *draws)
 static const Undone *undone_of(Arena *arena, const Draws *draws, const char *where)
 {
     Undone *undone = NEW(arena, Undone);
-    *undone = (Undone){.value = draws->cut->pair.b, where, draws_kind(draws) >= MEMBER_TRUTH};
+    *undone = (Undone){.value = draws->cut->pair.b, where, draws->kind >= MEMBER_TRUTH};
     EACH (override, draws->trial.overrides) {
         const View *view = &override->elements;
         PUSH(arena, undone->overrides,
@@ -137,8 +137,7 @@ static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws 
         TrialResult result = trial_run(p, cut->route, &draws.trial);
         if (shapes && result.outcome == TRIAL_AGREES)
             note_filled(&survey->empty, shapes);
-        if (result.outcome == TRIAL_UNKNOWN && draws_kind(&draws) == MEMBER_TRUTH &&
-            !survey->unknown_where)
+        if (result.outcome == TRIAL_UNKNOWN && draws.kind == MEMBER_TRUTH && !survey->unknown_where)
             survey->unknown_where = draws_text(&draws, &p->result->arena);
         if (result.outcome == TRIAL_UNKNOWN)
             draws_skip_pattern(&draws);
@@ -148,13 +147,13 @@ static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws 
         found = (Difference){EFFECT_NONE, result.judgement, draws_text(&draws, &p->result->arena)};
         bool is_artefact = is_contradictory(p, cut, &draws.trial);
         found.needs_wider_cut =
-            (is_artefact || (draws_are_ordinary(&draws) && !are_inputs(&draws.trial.overrides))) &&
+            (is_artefact || (draws.are_ordinary && !are_inputs(&draws.trial.overrides))) &&
             cut_widen(p, cut);
         if (!found.needs_wider_cut)
             found.effect = is_artefact ? EFFECT_POSSIBLE : effect_of(x, &draws);
         if (found.effect == EFFECT_UNDONE)
             found.undone = undone_of(&x->arena, &draws, found.where);
-        if (found.effect == EFFECT_SHOWN && draws_kind(&draws) != MEMBER_FLOAT &&
+        if (found.effect == EFFECT_SHOWN && draws.kind != MEMBER_FLOAT &&
             draws.trial.demand != DEMAND_FINITE)
             pairer_keep_inputs(p, &draws.trial.overrides, found.where);
         if (draws.round > 1)

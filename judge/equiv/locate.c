@@ -139,10 +139,10 @@ static Guesses guess_counterparts(Pairer *p, const Value *b)
             guesses.items[guesses.count++] = guess;
     }
 
-    Listings ahead = reference_around(p, sketch.count, entry->stretch.cursor, 0, GUESSING_REACH);
-    EACH (listing, ahead) {
-        const Entry *a = entry_of(&p->a, listing->value);
-        Guess guess = {listing->value, sketch_distance(a->sketch, &sketch)};
+    Values ahead = reference_around(p, sketch.count, entry->stretch.cursor, 0, GUESSING_REACH);
+    EACH (value, ahead) {
+        const Entry *a = entry_of(&p->a, *value);
+        Guess guess = {*value, sketch_distance(a->sketch, &sketch)};
         bool has_nearer_match = !entry->blocked && 2 * a->nearest < guess.distance;
         if (guesses.count < MOST_GUESSES && guess.value != namesake && is_open(p, guess.value) &&
             !isinf(guess.distance) && !has_nearer_match &&

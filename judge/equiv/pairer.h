@@ -127,12 +127,12 @@ typedef struct Pairer {
     bool a_has_failed; // on the feed: a node refuses its operands, or gives NaN
     bool has_strides;  // in a region, so that it may depend on a size's remainder
     VEC(SizeWindow) windows;
-    const char *telling_text;    // what is particular to the telling inputs, once there are some
-    Pairs inputs;                // either may be NULL
-    Map by_derivation;           // the first of A's values for each; its twins follow it
-    VEC(struct Listing) by_size; // A's tensors
-    Pairs outputs;               // either may be NULL
-    double near;                 // no two values that are further apart are taken to be the same
+    const char *telling_text; // what is particular to the telling inputs, once there are some
+    Pairs inputs;             // either may be NULL
+    Map by_derivation;        // the first of A's values for each; its twins follow it
+    Map by_size;              // for each count of elements, the Values of A that have it, by place
+    Pairs outputs;            // either may be NULL
+    double near;              // no two values that are further apart are taken to be the same
     bool same_opsets;
     bool has_rounded_all, bears_rounding; // of B, once a region has given cause to try
     bool probing;                         // pairs are tentative
@@ -169,6 +169,13 @@ static inline const Held *source_of(const Side *side, const Value *value)
 static inline const Value *value_in_a(const Side *side, const Value *value)
 {
     return side == side->reference ? value : entry_of(side, value)->partner;
+}
+
+// Equal for values of either graph that stand for the same thing. The value is A's, or has a
+// partner.
+static inline uint64_t identity_in_a(const Side *side, const Value *value)
+{
+    return entry_of(side->reference, value_in_a(side, value))->identity;
 }
 
 static inline bool holds_tensor(const Held *held)
@@ -230,20 +237,8 @@ uint64_t weight_identity(const Value *weight);
 // reference.c
 void reference_run(Pairer *p);
 
-typedef struct Listing {
-    int64_t count;
-    size_t place;
-    const Value *value;
-} Listing;
-
-typedef struct Listings {
-    const Listing *items;
-    size_t count;
-} Listings;
-
 // A's tensors of `count` elements: at most `before` of them up to `place`, and `after` past it.
-Listings reference_around(const Pairer *p, int64_t count, size_t place, size_t before,
-                          size_t after);
+Values reference_around(Pairer *p, int64_t count, size_t place, size_t before, size_t after);
 
 // interface.c
 // Says which inputs stand for each other.
@@ -356,7 +351,7 @@ Replay replay_run(Side *side, Arena *arena, Course course, ReplayMode mode,
                   const TrialSetup *trial);
 Replays replay_both(Pairer *p, Arena *arena, Route route, ReplayMode of_a, ReplayMode of_b,
                     const TrialSetup *trial);
-const Held *held_kept(Arena *arena, const Held *held);
+
 // Has the replay frame hold those of the node's operands that it lacks, as the Replay has them.
 void replay_bind_operands(void *replay, const Node *node);
 

@@ -9,8 +9,6 @@
 #include "ir/diff/digest.h"
 #include "judge/equiv/trial.h"
 
-#include <inttypes.h>
-
 // A small tensor is drawn again until so many elements have been tried. The limits on rounds bound
 // a region's cost, and the last is enough to look up each token of a vocabulary, one at a time.
 enum {
@@ -374,6 +372,9 @@ static void draw_all(Draws *draws)
 {
     const Pattern *pattern = draws->pattern;
     arena_free(&draws->arena);
+    draws->kind = pattern->kind;
+    draws->are_ordinary = pattern->use == USE_ALWAYS || pattern->kind >= MEMBER_TRUTH ||
+                          (pattern->draw == up_to && !draws->round);
     const bool *has_floats = draws->survey->has_floats;
     bool is_too_steep = draws->survey->has_softmax && pattern->draw == bell &&
                         pattern->parameter > LARGEST_SCALE_FOR_SOFTMAX;
@@ -440,17 +441,6 @@ bool draws_of_large_halves(Draws *draws)
     return has_half;
 }
 
-bool draws_are_ordinary(const Draws *draws)
-{
-    return draws->pattern->use == USE_ALWAYS || (draws->pattern->draw == up_to && !draws->round) ||
-           draws->pattern->kind >= MEMBER_TRUTH;
-}
-
-MemberKind draws_kind(const Draws *draws)
-{
-    return draws->pattern->kind;
-}
-
 bool draws_sweep_tables(const Pairer *p, const Cut *cut)
 {
     bool has_index = false;
@@ -460,12 +450,6 @@ bool draws_sweep_tables(const Pairer *p, const Cut *cut)
             return false;
     }
     return has_index;
-}
-
-static const char *scalar_text(const View *view, Arena *arena)
-{
-    int64_t x = view_get(view, 0).i;
-    return view->dtype != DTYPE_BOOL ? arena_format(arena, "%" PRId64, x) : x ? "true" : "false";
 }
 
 const char *draws_text(const Draws *draws, Arena *arena)
@@ -487,9 +471,10 @@ const char *draws_text(const Draws *draws, Arena *arena)
     EACH (member, draws->cut->members) {
         const Override *flipped =
             override_for(&draws->p->a, &draws->trial.overrides, member->value);
-        if (flipped && is_switch(draws, member))
-            text_format(&text, ", and %%%s is %s", member->value->label,
-                        scalar_text(&flipped->elements, arena));
+        if (flipped && is_switch(draws, member)) {
+            text_format(&text, ", and %%%s is ", member->value->label);
+            element_print(&text, view_get(&flipped->elements, 0), flipped->elements.dtype);
+        }
     }
     return text_finish(&text, arena);
 }

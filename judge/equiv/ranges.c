@@ -13,9 +13,9 @@ static const char *range_text(Arena *arena, const SizeRange *range)
 
 // NULL unless B refuses a value that A takes.
 static const char *narrowing_of(Arena *arena, const char *subject, const SizeRange *a,
-                                const SizeRange *b, int64_t unenforced_least)
+                                const SizeRange *b)
 {
-    if (!a || !b || (b->most >= a->most && b->least <= MAX(a->least, unenforced_least)))
+    if (!a || !b || (b->most >= a->most && b->least <= MAX(a->least, UNENFORCED_LEAST_SIZE)))
         return NULL;
     return arena_format(arena, "%s must be in %s, and could be in %s", subject,
                         range_text(arena, b), range_text(arena, a));
@@ -27,13 +27,13 @@ static const char *lost_generality(Pairer *p, Pair input)
     const Model *a = p->a.model, *b = p->b.model;
     const Shape *was = &input.a->type.shape, *now = &input.b->type.shape;
     bool is_fixed = was->rank == RANK_UNKNOWN && now->rank != RANK_UNKNOWN;
-    const char *reason = narrowing_of(arena, "it", model_input_range(a, input.a),
-                                      model_input_range(b, input.b), UNENFORCED_LEAST_SIZE);
+    const char *reason =
+        narrowing_of(arena, "it", model_input_range(a, input.a), model_input_range(b, input.b));
     for (int axis = 0; was->rank == now->rank && axis < was->rank && !reason; axis++) {
         is_fixed |= !dim_is_known(was->dims[axis]) && dim_is_known(now->dims[axis]);
         reason = narrowing_of(arena, arena_format(arena, "its axis %d", axis),
                               model_size_range(a, was->dims[axis]),
-                              model_size_range(b, now->dims[axis]), UNENFORCED_LEAST_SIZE);
+                              model_size_range(b, now->dims[axis]));
     }
     return is_fixed ? arena_format(arena,
                                    "it must be %s, and could be %s; --shape compares the two at "

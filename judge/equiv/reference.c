@@ -13,6 +13,11 @@ static double total_of(Side *a, const Value *value)
     return sum;
 }
 
+static Values *values_of_size(Pairer *p, int64_t count)
+{
+    return map_get_or_new_at(&p->arena, &p->by_size, (uint64_t)count, sizeof(Values));
+}
+
 static void list_value(Pairer *p, const Value *value)
 {
     const Held *held = held_by(&p->a, value);
@@ -22,7 +27,8 @@ static void list_value(Pairer *p, const Value *value)
     Sketch sketch = sketch_of(&held->value.view);
     entry->sketch = arena_copy(&p->arena, &sketch, sizeof sketch);
     entry->total = sketch.is_float && entry->varies ? total_of(&p->a, value) : 0;
-    PUSH(&p->arena, p->by_size, ((Listing){sketch.count, place_of(&p->a, value), value}));
+    Values *alike = values_of_size(p, sketch.count);
+    PUSH(&p->arena, *alike, (Value *)value);
 }
 
 // The rest of the graph can then still be compared, if B has the same node.
@@ -107,14 +113,6 @@ static void run_node(Pairer *p, const Node *node)
     }
 }
 
-static int compare_listings(const void *first, const void *second)
-{
-    const Listing *a = first, *b = second;
-    return a->count != b->count   ? ORDER_OF(a->count, b->count)
-           : a->place != b->place ? ORDER_OF(a->place, b->place)
-                                  : ORDER_OF(a->value->id, b->value->id);
-}
-
 void reference_run(Pairer *p)
 {
     const Graph *graph = p->a.model->graph;
@@ -125,29 +123,20 @@ void reference_run(Pairer *p)
         if (side_needs(&p->a, *node))
             run_node(p, *node);
     index_derivations(p);
-    SORT(p->by_size, compare_listings);
 }
 
-// Where the listings of a greater count, or of that count and a greater place, start.
-static size_t first_past(const Pairer *p, int64_t count, size_t place)
+Values reference_around(Pairer *p, int64_t count, size_t place, size_t before, size_t after)
 {
-    size_t low = 0, high = p->by_size.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const Listing *listing = &p->by_size.items[middle];
-        if (listing->count < count || (listing->count == count && listing->place <= place))
-            low = middle + 1;
+    const Values *all = values_of_size(p, count);
+    size_t past = 0; // the first whose place is greater
+    for (size_t end = all->count; past < end;) {
+        size_t middle = past + (end - past) / 2;
+        if (place_of(&p->a, all->items[middle]) <= place)
+            past = middle + 1;
         else
-            high = middle;
+            end = middle;
     }
-    return low;
-}
-
-Listings reference_around(const Pairer *p, int64_t count, size_t place, size_t before, size_t after)
-{
-    size_t middle = first_past(p, count, place);
-    before = MIN(before, middle - first_past(p, count - 1, SIZE_MAX));
-    after = MIN(after, first_past(p, count, SIZE_MAX) - middle);
-    return before + after ? (Listings){&p->by_size.items[middle - before], before + after}
-                          : (Listings){0};
+    before = MIN(before, past);
+    return all->count ? (Values){all->items + past - before, before + MIN(after, all->count - past)}
+                      : *all;
 }

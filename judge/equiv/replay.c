@@ -52,11 +52,9 @@ static void round_source(Frame *frame, const Value *value)
 
 const Override *override_for(const Side *side, const Overrides *overrides, const Value *value)
 {
-    const Value *a = entry_of(side, value)->varies ? value_in_a(side, value) : NULL;
-    if (a)
+    if (entry_of(side, value)->varies && value_in_a(side, value))
         EACH (override, *overrides)
-            if (entry_of(side->reference, override->value)->identity ==
-                entry_of(side->reference, a)->identity)
+            if (identity_in_a(side->reference, override->value) == identity_in_a(side, value))
                 return override;
     return NULL;
 }
@@ -199,7 +197,7 @@ static void empty_slot(void *slot)
     held_assign(slot, NULL);
 }
 
-const Held *held_kept(Arena *arena, const Held *held)
+static const Held *held_kept(Arena *arena, const Held *held)
 {
     Held **slot = NEW(arena, Held *);
     held_assign(slot, held);

@@ -2,21 +2,25 @@
 // double and never rounds. A value that cannot be computed is blocked, and so is all that reads it.
 #include "judge/equiv/pairer.h"
 
-static void find_what_matters(Side *side)
+static void describe_values(Side *side)
 {
-    Arena scratch = {0};
+    Arena *arena = &side->exact.arena;
     const Graph *graph = side->model->graph;
     size_t count = side->model->value_count;
-    bool *live = NEW_ARRAY(&scratch, bool, count), *varies = NEW_ARRAY(&scratch, bool, count);
+    bool *live = NEW_ARRAY(arena, bool, count), *varies = NEW_ARRAY(arena, bool, count);
     values_mark(&graph->outputs, live);
     graph_mark_sources(graph, live);
     values_mark(&graph->inputs, varies);
     EACH (node, graph->nodes)
         if (node_has_marked_use(*node, varies))
             values_mark(&(*node)->outputs, varies);
+    side->entries = NEW_ARRAY(arena, Entry, count);
     for (size_t id = 0; id < count; id++)
         side->entries[id] = (Entry){.live = live[id], .varies = varies[id], .nearest = INFINITY};
-    arena_free(&scratch);
+    EACH_VALUE (value, graph) {
+        map_put(arena, &side->by_name, value->name, value);
+        entry_of(side, value)->is_outer = true;
+    }
 }
 
 static bool count_kernel(Meter *meter)
@@ -39,12 +43,7 @@ void side_open(Side *side, Model *model, const Side *reference, const Backend *b
     side->meter.may_go_on = count_kernel;
     side->exact.meter = &side->meter;
     side->tracer = tracer_for(&side->exact.arena, model);
-    side->entries = NEW_ARRAY(&side->exact.arena, Entry, model->value_count);
-    find_what_matters(side);
-    EACH_VALUE (value, model->graph) {
-        map_put(&side->exact.arena, &side->by_name, value->name, value);
-        entry_of(side, value)->is_outer = true;
-    }
+    describe_values(side);
 }
 
 void side_close(Side *side)

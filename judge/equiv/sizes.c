@@ -92,12 +92,13 @@ static Dim try_past(Resizer *r, int axis, Dim window)
 static void try_windows(Resizer *r, int axis, const Shape *before)
 {
     Pairer *p = r->p;
-    bool *is_tried = NEW_ARRAY(&p->arena, bool, p->windows.count);
-    int tries = 0;
-    for (size_t first = 0; first < p->windows.count && !r->differs; first++) {
-        if (is_tried[first])
+    Map tried = {0}; // by size, as one trial serves all windows of that size
+    for (size_t i = 0; i < p->windows.count && !r->differs; i++) {
+        Dim size = p->windows.items[i].size;
+        bool *is_tried = map_get_or_new_at(&p->arena, &tried, (uint64_t)size, sizeof(bool));
+        if (*is_tried)
             continue;
-        Dim size = p->windows.items[first].size;
+        *is_tried = true;
         r->suspects.count = 0;
         r->rounds = false;
         EACH (window, p->windows)
@@ -105,16 +106,12 @@ static void try_windows(Resizer *r, int axis, const Shape *before)
                 PUSH(&p->arena, r->suspects, window->pair);
                 r->rounds |= window->rounds;
             }
-        Dim reached = tries++ < MOST_WINDOWS ? try_past(r, axis, size) : -1;
-        if (reached > 0 && !r->differs && falls_short(r, &p->windows.items[first], before))
+        Dim reached = tried.count <= MOST_WINDOWS ? try_past(r, axis, size) : -1;
+        if (reached > 0 && !r->differs && falls_short(r, &p->windows.items[i], before))
             try_past(r, axis, size * USUAL_STRIDE);
-        for (size_t i = first; i < p->windows.count; i++) {
-            SizeWindow *window = &p->windows.items[i];
-            if (window->size != size)
-                continue;
-            is_tried[i] = true;
-            window->is_unpassed |= reached < 0 || (reached && falls_short(r, window, before));
-        }
+        EACH (window, p->windows)
+            if (window->size == size)
+                window->is_unpassed |= reached < 0 || (reached && falls_short(r, window, before));
     }
 }
 

@@ -11,7 +11,7 @@ typedef struct Surveyor {
     Side *side;
     const Node *node; // of the main graph, that holds what is looked at
     int depth;
-    VEC(const Graph *) bodies; // of the functions that have been looked into
+    Map functions; // those that have been looked into
     Survey survey;
 } Surveyor;
 
@@ -110,12 +110,8 @@ static void look_at_node(Surveyor *s, const Node *node)
     EACH_ARG (arg, node)
         look_at_arg(s, arg);
     // Each call would otherwise be looked into again, which nested calls make exponential.
-    EACH (seen, s->bodies)
-        function = function && *seen == function->body ? NULL : function;
-    if (function) {
-        PUSH(&s->cut->arena, s->bodies, function->body);
+    if (function && map_put(&s->cut->arena, &s->functions, node->op, function) != function)
         look_at_body(s, function->body);
-    }
 }
 
 // Whether the other graph has the same table, but for its rounding.
@@ -150,15 +146,15 @@ static void note_table(Surveyor *s, const Node *node)
 static uint64_t form_of_source(const Surveyor *s, const Value *value, bool is_in_product)
 {
     const Entry *entry = entry_of(s->side, value);
-    const Value *a = value_in_a(s->side, value);
     const Held *held = source_of(s->side, value);
     const View *view = holds_tensor(held) ? &held->value.view : constant_view(s->side, value);
     if (!view)
         return digest_mix(value->id, 0);
     uint64_t form = data_digest(&(Data){.view = {.dtype = view->dtype, .shape = view->shape}});
-    EACH (member, s->cut->members)
-        if (a && entry_of(&s->p->a, member->value)->identity == entry_of(&s->p->a, a)->identity)
-            return digest_mix(form, (uint64_t)(member - s->cut->members.items));
+    const Member *member =
+        value_in_a(s->side, value) ? cut_member(s->p, s->cut, identity_in_a(s->side, value)) : NULL;
+    if (member)
+        return digest_mix(form, (uint64_t)(member - s->cut->members.items));
     if (shape_count(&view->shape) <= SKETCH_SIZE)
         return data_digest(&(Data){.view = *view});
     return entry->partner || is_in_product ? form : digest_mix(form, entry->identity);

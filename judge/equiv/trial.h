@@ -82,6 +82,8 @@ typedef struct Cut {
 // As near to the pair as it can be.
 void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut);
 void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
+// The one with this identity in A, or NULL.
+Member *cut_member(const Pairer *p, const Cut *cut, uint64_t identity);
 // Whether only one of the graphs reads some member.
 bool cut_is_lopsided(const Cut *cut);
 // Moves it back past such members, or past one that follows from another. False if there is none,
@@ -145,16 +147,15 @@ typedef struct Draws {
     Arena arena;           // of the present trial
     const Pattern *pattern;
     int64_t round, rounds;
+    MemberKind kind;   // of the members that the pattern is for
+    bool are_ordinary; // they reach no threshold in particular
     TrialSetup trial;
 } Draws;
 
 bool draws_next(Draws *draws);
 // Leaves out the other rounds of the present pattern.
 void draws_skip_pattern(Draws *draws);
-// Whether the present operands are ordinary ones, which reach no threshold in particular.
-bool draws_are_ordinary(const Draws *draws);
-// Of the members that the present pattern is for.
-MemberKind draws_kind(const Draws *draws);
+
 // "%x has rows of zeros"
 const char *draws_text(const Draws *draws, Arena *arena);
 // Whether the draws look up every entry of each table.

@@ -112,10 +112,9 @@ static void try_narrowing(Pairer *p)
 // Every node of each is then one of the other's, on the same operands.
 static bool are_the_same_graph(const Pairer *p)
 {
-    EACH (node, p->a.model->graph->nodes)
-        EACH_RESULT (result, *node)
-            if (entry_of(&p->a, result)->live && !entry_of(&p->a, result)->partner)
-                return false;
+    EACH_VALUE (value, p->a.model->graph)
+        if (value->producer && entry_of(&p->a, value)->live && !entry_of(&p->a, value)->partner)
+            return false;
     return !p->result->regions.count;
 }
 

@@ -177,9 +177,9 @@ static void pair_by_elements(Pairer *p, const Value *b)
     Candidate best[MOST_TRIED] = {0};
     if (namesake_in_a(p, b))
         consider(p, (Pair){namesake_in_a(p, b), b}, &sketch, best);
-    Listings nearby = reference_around(p, sketch.count, entry->stretch.cursor, REACH, REACH);
-    EACH (listing, nearby)
-        consider(p, (Pair){listing->value, b}, &sketch, best);
+    Values nearby = reference_around(p, sketch.count, entry->stretch.cursor, REACH, REACH);
+    EACH (a, nearby)
+        consider(p, (Pair){*a, b}, &sketch, best);
     // Among those that are equally near, the sketch may have missed the few elements that differ.
     const Candidate *choice = best;
     for (int i = 1; i < MOST_TRIED && best[i].value && best[i].distance == best->distance &&

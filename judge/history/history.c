@@ -32,15 +32,6 @@ static bool list_indexed_dumps(History *history, const cJSON *index, Error *erro
     return true;
 }
 
-static void note_gap(History *history, const char *gap)
-{
-    if (!gap || !history->steps.count)
-        return;
-    Step rest = {.pass = "the rest", .state = STEP_UNREADABLE, .text = gap};
-    rest.graph = history->steps.items[history->steps.count - 1].graph;
-    PUSH(&history->arena, history->steps, rest);
-}
-
 // Why the dumps may not be all of the latest run, or NULL.
 static const char *gap_of(History *history, const cJSON *index)
 {
@@ -107,8 +98,13 @@ bool history_open(History *history, const char *folder, Wording wording, const W
     if (!(index ? list_indexed_dumps(history, index, error)
                 : list_numbered_dumps(history, warnings, error)))
         return false;
-    note_gap(history, is_damaged ? "without the index, a dump that is missing cannot be told"
-                                 : gap_of(history, index));
+    Step rest = {.pass = "the rest", .state = STEP_UNREADABLE};
+    rest.text = is_damaged ? "without the index, a dump that is missing cannot be told"
+                           : gap_of(history, index);
+    if (rest.text && history->steps.count) {
+        rest.graph = history->steps.items[history->steps.count - 1].graph;
+        PUSH(&history->arena, history->steps, rest);
+    }
     group_by_graph(history);
     if (index && !history->steps.count)
         return FAIL(error, "%s: it lists no dumps",
@@ -127,6 +123,7 @@ static Model *load_step(History *history, Step *step)
     PUSH(arena, history->files, path);
     Error problem = {0};
     Model *model = model_load(path, &problem);
+    // Neither what the index says of it, nor what an earlier walk found, may stay.
     *step = (Step){.file = step->file,
                    .pass = step->pass,
                    .stage = step->stage,
@@ -134,8 +131,8 @@ static Model *load_step(History *history, Step *step)
                    .inputs = step->inputs,
                    .opens_graph = step->opens_graph};
     if (!model) {
-        const char *place = arena_format(arena, "%s: ", path);
         step->state = STEP_UNREADABLE;
+        const char *place = arena_format(arena, "%s: ", path);
         step->text = arena_string(
             arena, problem.text + (starts_with(problem.text, place) ? strlen(place) : 0));
         return NULL;
@@ -224,9 +221,8 @@ void history_free(History *history)
 
 const char *step_state_name(StepState state)
 {
-#define X(id, name) name,
-    static const char *const NAMES[] = {STEP_STATES(X)};
-#undef X
+    static const char *const NAMES[] = {"first", "changed", "unchanged", "unreadable"};
+    _Static_assert(COUNT_OF(NAMES) == STEP_UNREADABLE + 1, "a name for each, in their order");
     return NAMES[state];
 }
 

@@ -6,15 +6,12 @@
 
 #include "ir/diff/diff.h"
 
-#define STEP_STATES(X)                                   \
-    X(FIRST, "first") /* the first that could be read */ \
-    X(CHANGED, "changed")                                \
-    X(UNCHANGED, "unchanged")                            \
-    X(UNREADABLE, "unreadable") /* or never written; the walk goes past it */
-
-#define X(id, name) STEP_##id,
-typedef enum StepState { STEP_STATES(X) } StepState;
-#undef X
+typedef enum StepState {
+    STEP_FIRST, // the first that could be read
+    STEP_CHANGED,
+    STEP_UNCHANGED,
+    STEP_UNREADABLE // or never written; the walk goes past it
+} StepState;
 
 typedef struct StepChange {
     ChangeKind kind;

@@ -30,26 +30,22 @@ static const char *first_number(const char *stem)
     return strpbrk(stem, DIGITS);
 }
 
-static const char *leading_number(const char *stem)
-{
-    return is_digit(stem[0]) ? stem : NULL;
-}
+// Which of a name's numbers is the dump's. Of two rules that serve as many files, the earlier
+// holds.
+typedef enum Numbering { NUMBER_FIRST, NUMBER_LEADING, NUMBER_LONE, NUMBER_TRAILING } Numbering;
 
-// The 3 of fp16_3_conv2d.
-static const char *lone_number(const char *stem)
+// A lone one touches no letter, as the 3 of fp16_3_conv2d.
+static const char *number_in(const char *stem, Numbering rule)
 {
-    for (const char *at = stem; (at = first_number(at)); at += strspn(at, DIGITS))
-        if ((at == stem || !isalpha((uint8_t)at[-1])) && !isalpha((uint8_t)at[strspn(at, DIGITS)]))
+    for (const char *at = stem; (at = first_number(at)); at += strspn(at, DIGITS)) {
+        uint8_t before = at == stem ? '\0' : (uint8_t)at[-1],
+                after = (uint8_t)at[strspn(at, DIGITS)];
+        if (rule == NUMBER_FIRST || (rule == NUMBER_LEADING && !before) ||
+            (rule == NUMBER_TRAILING && !after) ||
+            (rule == NUMBER_LONE && !isalpha(before) && !isalpha(after)))
             return at;
+    }
     return NULL;
-}
-
-static const char *trailing_number(const char *stem)
-{
-    const char *at = stem + strlen(stem);
-    while (at > stem && is_digit(at[-1]))
-        at--;
-    return leading_number(at);
 }
 
 // Other programs write .txt and .json files too, so for those the content decides.
@@ -124,11 +120,11 @@ static size_t shared_prefix(const Candidates *files)
 }
 
 // Returns how many files `rule` gives a number.
-static size_t apply_rule(Candidates *files, size_t prefix, const char *(*rule)(const char *))
+static size_t apply_rule(Candidates *files, size_t prefix, Numbering rule)
 {
     size_t count = 0;
     EACH (file, *files) {
-        file->number = first_number(file->stem) ? rule(file->stem + prefix) : NULL;
+        file->number = first_number(file->stem) ? number_in(file->stem + prefix, rule) : NULL;
         count += file->number != NULL;
     }
     return count;
@@ -138,16 +134,15 @@ static size_t apply_rule(Candidates *files, size_t prefix, const char *(*rule)(c
 // serves the most files, if that is over half.
 static void choose_numbers(Candidates *files)
 {
-    const char *(*const rules[])(const char *) = {leading_number, lone_number, trailing_number};
-    const char *(*best)(const char *) = first_number;
+    Numbering best = NUMBER_FIRST;
     size_t prefix = shared_prefix(files), most = apply_rule(files, prefix, best) / 2;
-    for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        size_t count = apply_rule(files, prefix, rules[i]);
-        best = count > most ? rules[i] : best;
+    for (Numbering rule = NUMBER_LEADING; rule <= NUMBER_TRAILING; rule++) {
+        size_t count = apply_rule(files, prefix, rule);
+        best = count > most ? rule : best;
         most = MAX(most, count);
     }
     if (!apply_rule(files, prefix, best))
-        apply_rule(files, 0, first_number);
+        apply_rule(files, 0, NUMBER_FIRST);
 }
 
 // By the value of each number in turn, however long it is.

@@ -228,9 +228,9 @@ bool history_follow(History *history, const char *name, Trail *trail, Error *err
 
 const char *event_kind_name(EventKind kind)
 {
-#define X(id, name) name,
-    static const char *const NAMES[] = {EVENT_KINDS(X)};
-#undef X
+    static const char *const NAMES[] = {"present", "made",     "renamed",
+                                        "changed", "replaced", "removed"};
+    _Static_assert(COUNT_OF(NAMES) == EVENT_REMOVED + 1, "a name for each, in their order");
     return NAMES[kind];
 }
 

@@ -4,17 +4,14 @@
 
 #include "judge/history/history.h"
 
-#define EVENT_KINDS(X)                                                        \
-    X(PRESENT, "present") /* in the first dump */                             \
-    X(MADE, "made")                                                           \
-    X(RENAMED, "renamed") /* and nothing else */                              \
-    X(CHANGED, "changed") /* its node, its type, or a weight that it reads */ \
-    X(REPLACED, "replaced")                                                   \
-    X(REMOVED, "removed")
-
-#define X(id, name) EVENT_##id,
-typedef enum EventKind { EVENT_KINDS(X) } EventKind;
-#undef X
+typedef enum EventKind {
+    EVENT_PRESENT, // in the first dump
+    EVENT_MADE,
+    EVENT_RENAMED, // and nothing else
+    EVENT_CHANGED, // its node, its type, or a weight that it reads
+    EVENT_REPLACED,
+    EVENT_REMOVED
+} EventKind;
 
 typedef struct EventSide {
     const char *name, *label; // NULL where the value is not
