@@ -1,63 +1,47 @@
 #include "ir/ancestry.h"
 
-#include <stdlib.h>
+#include "ir/walk.h"
 
 typedef struct Member {
     size_t place;
     Value *value;
 } Member;
 
-typedef struct Search {
-    Tracer *tracer;
-    Arena *arena;
-    StopsAt stops_at;
-    void *context;
-    VEC(Member) found;
-} Search;
-
 Tracer tracer_for(Arena *arena, const Model *model)
 {
     Tracer tracer = {NEW_ARRAY(arena, size_t, model->value_count),
                      NEW_ARRAY(arena, unsigned, model->value_count)};
     for (size_t i = 0; i < model->graph->nodes.count; i++)
-        EACH (output, model->graph->nodes.items[i]->outputs)
-            if (*output)
-                tracer.places[(*output)->id] = i + 1;
+        EACH_RESULT (result, model->graph->nodes.items[i])
+            tracer.places[result->id] = i + 1;
     return tracer;
-}
-
-static void follow(void *context, Value **use)
-{
-    Search *search = context;
-    Tracer *tracer = search->tracer;
-    size_t id = (*use)->id;
-    if (!tracer->places[id] || tracer->visits[id] == tracer->searches ||
-        search->stops_at(search->context, *use))
-        return;
-    tracer->visits[id] = tracer->searches;
-    PUSH(search->arena, search->found, ((Member){tracer->places[id], *use}));
 }
 
 static int compare_members(const void *first, const void *second)
 {
     const Member *a = first, *b = second;
-    return a->place != b->place ? (a->place > b->place) - (a->place < b->place)
-                                : (a->value->id > b->value->id) - (a->value->id < b->value->id);
+    return a->place != b->place ? ORDER_OF(a->place, b->place)
+                                : ORDER_OF(a->value->id, b->value->id);
 }
 
 Ancestry tracer_find(Tracer *tracer, Arena *arena, const Value *value, StopsAt stops_at,
                      void *context)
 {
-    Search search = {tracer, arena, stops_at, context};
+    VEC(Member) members = {0};
     tracer->searches++;
-    PUSH(arena, search.found, ((Member){tracer->places[value->id], (Value *)value}));
-    for (size_t i = 0; i < search.found.count; i++)
-        if (search.found.items[i].value->producer)
-            node_each_use(search.found.items[i].value->producer, follow, &search);
-
-    qsort(search.found.items, search.found.count, sizeof(Member), compare_members);
+    PUSH(arena, members, ((Member){tracer->places[value->id], (Value *)value}));
+    for (size_t i = 0; i < members.count && members.items[i].value->producer; i++)
+        EACH_OPERAND (operand, members.items[i].value->producer) {
+            size_t id = operand->id;
+            if (!tracer->places[id] || tracer->visits[id] == tracer->searches ||
+                stops_at(context, operand))
+                continue;
+            tracer->visits[id] = tracer->searches;
+            PUSH(arena, members, ((Member){tracer->places[id], operand}));
+        }
+    SORT(members, compare_members);
     Ancestry found = {0};
-    EACH (member, search.found) {
+    EACH (member, members) {
         Node *node = member->value->producer;
         PUSH(arena, found.values, member->value);
         if (node && (!found.nodes.count || found.nodes.items[found.nodes.count - 1] != node))

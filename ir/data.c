@@ -56,6 +56,14 @@ Bytes packed_elements(Arena *arena, View view, DType dtype)
                    view_packed_size(&view)};
 }
 
+void elements_write(OutputFile *file, View view, DType dtype)
+{
+    Arena scratch = {0};
+    Bytes elements = packed_elements(&scratch, view, dtype);
+    output_write(file, elements.start, elements.size);
+    arena_free(&scratch);
+}
+
 Type data_type(const Data *data)
 {
     return (Type){.dtype = data->view.dtype, .shape = data->view.shape};
@@ -73,6 +81,11 @@ bool data_equal(const Data *a, const Data *b)
         return false;
     View x = view_coalesced(a->view), y = view_coalesced(b->view);
     int64_t count = shape_count(&x.shape), equal = 0;
+    // Equal bytes settle it at once. Others may yet be equal elements, as two of a bool's are.
+    if (view_is_packed(&x) && view_is_packed(&y) && dtype_traits(x.dtype).bits >= 8 &&
+        memcmp(packed_elements(NULL, x, x.dtype).start, packed_elements(NULL, y, y.dtype).start,
+               view_packed_size(&x)) == 0)
+        equal = count;
     while (equal < count && view_get(&x, equal).u == view_get(&y, equal).u)
         equal++;
     view_note_read(&x);

@@ -30,6 +30,7 @@ Data *data_copy(Arena *arena, const View *view, DType dtype);
 // The elements in row-major order as `dtype`, which for complex ones is their own. They are a copy
 // in `arena` only if they have to be.
 Bytes packed_elements(Arena *arena, View view, DType dtype);
+void elements_write(OutputFile *file, View view, DType dtype);
 
 Type data_type(const Data *data);
 // Whether the elements are there, and are real numbers.

@@ -1,5 +1,7 @@
 #include "ir/labels.h"
 
+#include "ir/walk.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -64,23 +66,20 @@ static void label_result(Labeller *l, const Node *node, size_t position)
     claim(l, value);
 }
 
-static void label_graph(void *context, Graph *graph)
-{
-    EACH (input, graph->inputs)
-        label_by_name(context, *input);
-    EACH (weight, graph->weights)
-        label_by_name(context, *weight);
-    EACH (node, graph->nodes)
-        for (size_t i = 0; i < (*node)->outputs.count; i++)
-            if ((*node)->outputs.items[i])
-                label_result(context, *node, i);
-}
-
 void model_label_values(Model *model)
 {
     Labeller l = {.model = model};
     map_reserve(&l.scratch, &l.taken, model->value_count);
-    model_each_graph(model, label_graph, &l);
+    EACH_GRAPH (graph, model) {
+        EACH (input, graph->inputs)
+            label_by_name(&l, *input);
+        EACH (weight, graph->weights)
+            label_by_name(&l, *weight);
+        EACH (node, graph->nodes)
+            for (size_t i = 0; i < (*node)->outputs.count; i++)
+                if ((*node)->outputs.items[i])
+                    label_result(&l, *node, i);
+    }
     text_free(&l.label);
     arena_free(&l.scratch);
 }

@@ -1,3 +1,6 @@
+// Tells a model's format by its content and hands it to that reader. IR text keeps its large
+// weights in other files, which are opened here, each once, and held against the digests that the
+// text has.
 #include "ir/load.h"
 
 #include "ir/autodeploy/autodeploy.h"
@@ -9,6 +12,7 @@
 #include "ir/tensorio/tensor_set.h"
 #include "ir/text/ir_text.h"
 #include "ir/verify.h"
+#include "ir/walk.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -25,36 +29,17 @@ typedef struct Sources {
     Map by_path;
 } Sources;
 
-typedef struct Origins {
-    Model *model;
-    const char *file;
-    Map keys;
-} Origins;
-
 static Model *load(const char *path, bool may_be_text, bool is_lenient, Error *error);
 
-static void set_origin(void *context, Data *data, const char *owner)
+// Each tensor gets the key by which a text can ask this file for it.
+static void set_origins(Model *model)
 {
-    Origins *origins = context;
-    data->file = origins->file;
-    data->key = map_claim_name(&origins->model->arena, &origins->keys, owner);
-}
-
-static void index_tensor(void *context, Data *data, const char *owner)
-{
-    (void)owner;
-    Origins *index = context;
-    map_put(&index->model->arena, &index->keys, data->key, data);
-}
-
-static void release_model(void *model)
-{
-    model_free(model);
-}
-
-static void release_tensors(void *set)
-{
-    tensor_set_free(set);
+    const char *file = path_absolute(&model->arena, model->path);
+    Map keys = {0};
+    EACH_DATA (stored, model) {
+        stored->data->file = file;
+        stored->data->key = map_claim_name(&model->arena, &keys, stored->owner);
+    }
 }
 
 static void read_source(Model *model, Source *source, Error *error)
@@ -64,18 +49,18 @@ static void read_source(Model *model, Source *source, Error *error)
         return;
     if (tensor_file_recognise(bytes)) {
         TensorSet *set = NEW(&model->arena, TensorSet);
-        arena_defer(&model->arena, release_tensors, set);
+        arena_own(&model->arena, &set->arena);
         tensor_set_load(set, source->path, error);
         source->tensors = set->by_name;
         return;
     }
-    Origins index = {.model = load(source->path, false, false, error)};
-    if (!index.model)
+    Model *other = load(source->path, false, false, error);
+    if (!other)
         return;
-    arena_defer(&model->arena, release_model, index.model);
-    model_each_data(index.model, index_tensor, &index);
-    source->tensors = index.keys;
-    EACH (file, index.model->files)
+    arena_own(&model->arena, &other->arena);
+    EACH_DATA (stored, other)
+        map_put(&other->arena, &source->tensors, stored->data->key, stored->data);
+    EACH (file, other->files)
         PUSH(&model->arena, model->files, *file);
 }
 
@@ -97,11 +82,9 @@ static const char *locate(Arena *arena, const char *text, const char *written)
 static const Source *open_source(Sources *sources, const char *written)
 {
     Arena *arena = &sources->model->arena;
-    Source *source = map_get(&sources->by_path, written);
-    if (source)
+    Source *source = map_get_or_new(arena, &sources->by_path, written, sizeof *source);
+    if (source->path)
         return source;
-    source = NEW(arena, Source);
-    map_put(arena, &sources->by_path, written, source);
 
     source->path = path_absolute(arena, locate(arena, sources->model->path, written));
     map_put(arena, &sources->model->spellings, source->path, written);
@@ -111,34 +94,26 @@ static const Source *open_source(Sources *sources, const char *written)
     return source;
 }
 
-// It is printed again as it was written.
-static Data *lost_weight(Arena *arena, const Source *source, const char *key, const Type *type,
-                         uint64_t digest, const char *absence)
-{
-    Data *data = data_absent(arena, type->dtype, &type->shape, absence);
-    data->file_is_missing = true;
-    data->file = source->path;
-    data->key = key;
-    data->digest = digest;
-    return data;
-}
-
 static Data *find_weight(void *context, const char *path, const char *key, const Type *type,
                          uint64_t digest, Error *error)
 {
     Sources *sources = context;
     Arena *arena = &sources->model->arena;
     const Source *source = open_source(sources, path);
-    if (source->absence)
-        return lost_weight(arena, source, key, type, digest, source->absence);
-    Data *data = map_get(&source->tensors, key);
+    Data *data = source->absence ? NULL : map_get(&source->tensors, key);
     Type stored = data ? data_type(data) : *type;
-    if (digest && (!data || types_conflict(&stored, type) ||
-                   (data->view.base && data_stored_digest(data) != digest))) {
-        data = lost_weight(
-            arena, source, key, type, digest,
-            arena_format(arena, "%s has changed since this text was written", source->path));
-        data->file_has_changed = true;
+    if (source->absence || (digest && (!data || types_conflict(&stored, type) ||
+                                       (data->view.base && data_stored_digest(data) != digest)))) {
+        data = data_absent(
+            arena, type->dtype, &type->shape,
+            source->absence
+                ? source->absence
+                : arena_format(arena, "%s has changed since this text was written", source->path));
+        data->file_is_missing = true;
+        data->file_has_changed = !source->absence;
+        data->file = source->path; // so that it is printed again as it was written
+        data->key = key;
+        data->digest = digest;
         return data;
     }
     if (!data)
@@ -185,8 +160,7 @@ static Model *load(const char *path, bool may_be_text, bool is_lenient, Error *e
                 model_label_values(model);
         } else if (read_exported(model, bytes, error)) {
             model_label_values(model);
-            model_each_data(model, set_origin,
-                            &(Origins){.model = model, .file = path_absolute(&model->arena, path)});
+            set_origins(model);
         }
         if (error->failed || (!is_lenient && !model_verify(model, error)))
             error_locate(error, "%s", path);
@@ -220,22 +194,18 @@ bool model_save(Model *model, const char *path, Error *error)
     return ir_save(model, path, error);
 }
 
-static void require_file(void *error, Data *data, const char *owner)
+static bool require_weights(const Model *model, bool allows_lost_files, Error *error)
 {
-    if (data->file_is_missing)
-        error_set(error, "the weight '%s' cannot be read: %s", owner, data->absence);
-}
-
-static void require_unchanged(void *error, Data *data, const char *owner)
-{
-    if (data->file_has_changed)
-        require_file(error, data, owner);
+    EACH_DATA (stored, model)
+        if (allows_lost_files ? stored->data->file_has_changed : stored->data->file_is_missing)
+            error_set(error, "the weight '%s' cannot be read: %s", stored->owner,
+                      stored->data->absence);
+    return !error->failed || FAIL_AT(error, "%s", model->path);
 }
 
 bool model_require_unchanged_weights(const Model *model, Error *error)
 {
-    model_each_data(model, require_unchanged, error);
-    return !error->failed || FAIL_AT(error, "%s", model->path);
+    return require_weights(model, true, error);
 }
 
 bool model_require_arguments(const Model *model, Error *error)
@@ -250,8 +220,5 @@ bool model_require_arguments(const Model *model, Error *error)
 
 bool model_require_weight_files(const Model *model, Error *error)
 {
-    if (!model_require_arguments(model, error))
-        return false;
-    model_each_data(model, require_file, error);
-    return !error->failed || FAIL_AT(error, "%s", model->path);
+    return model_require_arguments(model, error) && require_weights(model, false, error);
 }

@@ -10,8 +10,6 @@ uint64_t bytes_digest(Bytes bytes, uint64_t seed);
 // Of the bytes that hold the elements, which are there. If they are not packed, the strides count
 // too, so that no copy is needed.
 uint64_t data_stored_digest(const Data *data);
-// The same for several, side by side.
-void data_stored_digests(const Data *const *tensors, size_t count, int threads, uint64_t *digests);
 const char *digest_spelt(Arena *arena, uint64_t digest);
 // False unless all of `text` is one.
 bool digest_parse(const char *text, uint64_t *digest);

@@ -1,5 +1,7 @@
 #include "ir/verify.h"
 
+#include "ir/walk.h"
+
 #include <stdarg.h>
 
 typedef enum Sight { UNDEFINED, VISIBLE, OUT_OF_SIGHT } Sight;
@@ -27,8 +29,6 @@ PRINTF_LIKE(3, 4) static void flaw(Verifier *v, const Value *value, const char *
     else
         error_set(v->error, "%s", text);
 }
-
-static void verify_graph(Verifier *v, const Graph *graph);
 
 static void define(Verifier *v, Map *names, const Value *value, const Node *producer)
 {
@@ -65,14 +65,6 @@ static void verify_use(Verifier *v, const Value *value)
         flaw(v, value, "%%%s is used where it is not defined", value ? value->label : "?");
 }
 
-static void verify_arg(void *context, Arg *arg)
-{
-    if (arg->kind == ARG_VALUE)
-        verify_use(context, arg->value);
-    else if (arg->kind == ARG_REGION)
-        verify_graph(context, arg->region);
-}
-
 static void verify_argument_names(Verifier *v, const Node *node)
 {
     Map seen = {0};
@@ -86,13 +78,6 @@ static void verify_argument_names(Verifier *v, const Node *node)
                                             : node_arg(node, arg->name) != arg))
             flaw(v, NULL, "'%s' is given twice", arg->name);
     }
-}
-
-static void hide(Verifier *v, const Values *values)
-{
-    EACH (value, *values)
-        if (*value)
-            v->sight[(*value)->id] = OUT_OF_SIGHT;
 }
 
 static void verify_graph(Verifier *v, const Graph *graph)
@@ -113,24 +98,23 @@ static void verify_graph(Verifier *v, const Graph *graph)
             return;
         v->node = *node;
         verify_argument_names(v, *node);
-        node_each_arg(*node, verify_arg, v);
+        EACH_ARG (arg, *node)
+            if (arg->kind == ARG_VALUE)
+                verify_use(v, arg->value);
+            else if (arg->kind == ARG_REGION)
+                verify_graph(v, arg->region);
         if (v->error->failed)
             error_locate(v->error, "%s", node_text(&v->arena, *node));
-        EACH (output, (*node)->outputs)
-            if (*output)
-                define(v, &names, *output, *node);
+        EACH_RESULT (result, *node)
+            define(v, &names, result, *node);
     }
     v->node = NULL;
     EACH (output, graph->outputs)
         verify_use(v, *output);
     v->node = owner;
-    if (v->error->failed)
-        return;
-
-    hide(v, &graph->inputs);
-    hide(v, &graph->weights);
-    EACH (node, graph->nodes)
-        hide(v, &(*node)->outputs);
+    if (!v->error->failed)
+        EACH_VALUE (value, graph)
+            v->sight[value->id] = OUT_OF_SIGHT;
 }
 
 static void verify_model(Verifier *v)

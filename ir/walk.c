@@ -1,6 +1,12 @@
 // The recursion behind the loops of walk.h.
 #include "ir/walk.h"
 
+Value *node_operand(const Node *node, size_t place)
+{
+    const Arg *arg = node && place < node->args.count ? &node->args.items[place] : NULL;
+    return arg && arg->kind == ARG_VALUE ? arg->value : NULL;
+}
+
 Gathered *gather_begin(Gathered *all)
 {
     all->arena = (Arena){0};
@@ -72,6 +78,20 @@ void gather_values(Gathered *all, const Graph *graph)
         add(all, *weight);
     EACH (node, graph->nodes)
         gather_results(all, *node);
+}
+
+void gather_inner_values(Gathered *all, const Node *node)
+{
+    EACH_ARG (arg, node) {
+        if (arg->kind != ARG_REGION)
+            continue;
+        gather_values(all,
+                      &(Graph){.inputs = arg->region->inputs, .weights = arg->region->weights});
+        EACH (inner, arg->region->nodes) {
+            gather_inner_values(all, *inner);
+            gather_results(all, *inner);
+        }
+    }
 }
 
 static void add_graph(Gathered *all, Graph *graph)

@@ -22,6 +22,8 @@
 #define EACH_RESULT(it, node) EACH_GATHERED(Value *, it, gather_results, node)
 // Value *: a graph's inputs, weights and results, but not those of its regions.
 #define EACH_VALUE(it, graph) EACH_GATHERED(Value *, it, gather_values, graph)
+// Value *: each that is defined inside the node's regions, in the order of execution.
+#define EACH_INNER_VALUE(it, node) EACH_GATHERED(Value *, it, gather_inner_values, node)
 // Graph *: the main graph and the functions' bodies, each before the regions in it.
 #define EACH_GRAPH(it, model) EACH_GATHERED(Graph *, it, gather_graphs, model)
 
@@ -33,6 +35,9 @@ typedef struct StoredData {
 
 // Every weight, default and tensor in an argument, in all of the model's graphs.
 #define EACH_DATA(it, model) EACH_GATHERED(const StoredData *, it, gather_data, model)
+
+// The value that is the argument at this place. NULL if that is anything else, or `node` is NULL.
+Value *node_operand(const Node *node, size_t place);
 
 // The rest is for those macros alone.
 
@@ -51,6 +56,7 @@ void gather_uses(Gathered *all, const Node *node);
 void gather_graph_uses(Gathered *all, const Graph *graph);
 void gather_results(Gathered *all, const Node *node);
 void gather_values(Gathered *all, const Graph *graph);
+void gather_inner_values(Gathered *all, const Node *node);
 void gather_graphs(Gathered *all, const Model *model);
 void gather_data(Gathered *all, const Model *model);
 

@@ -27,7 +27,7 @@ static void skip_spaces(Cursor *c)
 static char *take(Cursor *c, size_t length)
 {
     c->at += length;
-    return trim_spaces(arena_substring(&c->r->scratch, c->at - length, length));
+    return cut_blanks(arena_substring(&c->r->scratch, c->at - length, length));
 }
 
 // A dump has no line for a weight, so a name that nothing defines is one.
@@ -58,7 +58,7 @@ static Arg read_operand(Cursor *c)
 {
     char *name = take(c, length_outside_brackets(c->at, ",")) + 1;
     const char *dtype = cut_at_last_colon(name), *shape = cut_at_last_colon(name);
-    name = trim_spaces(name);
+    name = cut_blanks(name);
     if (!name[0] || (dtype && !(shape && shape[0] && dtype[0])))
         error_set(c->r->error, "expected an operand such as %%x : 2x4 : torch.float32");
     if (c->r->error->failed || name[dump_name_length(name)])
@@ -72,8 +72,8 @@ static bool parse_literal(const char *word, Arg *arg)
         *arg = (Arg){0};
     } else if (same(word, "True") || same(word, "False")) {
         *arg = (Arg){.kind = ARG_BOOL, .integer = word[0] == 'T'};
-    } else if (torch_dtype_named(word)) {
-        *arg = (Arg){.kind = ARG_DTYPE, .dtype = torch_dtype_named(word)};
+    } else if (dtype_spelt_as(word, SPELLING_TORCH)) {
+        *arg = (Arg){.kind = ARG_DTYPE, .dtype = dtype_spelt_as(word, SPELLING_TORCH)};
     } else if (!word[strspn(word, "-0123456789")]) {
         *arg = (Arg){.kind = ARG_INT};
         return parse_int(word, &arg->integer);

@@ -1,3 +1,4 @@
+// Prints any model in the style of AutoDeploy's dumps, as nearly as that style can say it.
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/autodeploy/reader.h"
 #include "ir/text/ir_text.h"
@@ -31,6 +32,12 @@ static const char *name_of(Printer *p, const Value *value)
     return is_digit(name[0]) ? arena_format(&p->arena, "_%s", name) : name;
 }
 
+static void put_dtype(Printer *p, DType dtype, const char *unknown)
+{
+    const char *name = dtype_spelt(dtype, SPELLING_TORCH);
+    put(p, name ? name : dtype ? dtype_name(dtype) : unknown);
+}
+
 static bool is_tuple(const Type *type)
 {
     return type->container && type->container[0] == '(';
@@ -46,10 +53,7 @@ static void print_type(Printer *p, const Type *type, const char *unknown)
     }
     autodeploy_shape_print(p->out, &p->model->symbols, &type->shape);
     put(p, " : ");
-    if (type->dtype)
-        torch_dtype_print(p->out, type->dtype);
-    else
-        put(p, unknown);
+    put_dtype(p, type->dtype, unknown);
 }
 
 static void print_operand(Printer *p, const Value *value)
@@ -63,7 +67,7 @@ static void print_data(Printer *p, const Data *data)
     Type type = data_type(data);
     put(p, "tensor(");
     type_print(p->out, &p->model->symbols, &type);
-    if (data_is_readable(data) && shape_count(&type.shape) <= MAX_INLINE_ELEMENTS)
+    if (ir_data_is_small(data))
         for (int64_t i = 0; i < shape_count(&type.shape); i++) {
             put(p, ", ");
             element_print(p->out, view_get(&data->view, i), type.dtype);
@@ -84,12 +88,11 @@ static void print_arg(Printer *p, const Arg *arg, bool in_list)
     case ARG_NONE: put(p, "None"); break;
     case ARG_BOOL: put(p, arg->integer ? "True" : "False"); break;
     case ARG_INT: text_add_int(p->out, arg->integer); break;
-    case ARG_DTYPE: torch_dtype_print(p->out, arg->dtype); break;
+    case ARG_DTYPE: put_dtype(p, arg->dtype, "unknown"); break;
     case ARG_DATA: print_data(p, arg->data); break;
     case ARG_REGION: print_region(p, arg->region, in_list); break;
     case ARG_FLOAT:
-        element_print(p->out, float_cell(arg->real),
-                      p->model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
+        element_print(p->out, float_cell(arg->real), DIALECTS[p->model->dialect].float_dtype);
         break;
     case ARG_VALUE:
         if (in_list)
@@ -142,10 +145,7 @@ static void print_tuple_type(Printer *p, const Values *results)
     }
     EACH (result, *results) {
         put(p, result == results->items ? ") : (" : ", ");
-        if (*result)
-            torch_dtype_print(p->out, (*result)->type.dtype);
-        else
-            put(p, "None");
+        put_dtype(p, *result ? (*result)->type.dtype : DTYPE_UNKNOWN, *result ? "unknown" : "None");
     }
     put(p, ")\n");
 }

@@ -9,6 +9,7 @@
 #include "ir/autodeploy/reader.h"
 #include "ir/fx/fx.h"
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 
 static const char MODULE[] = "GraphModule:", MODULE_COUNT[] = "GraphModules found:";
 
@@ -39,9 +40,9 @@ static void start_graph(DumpReader *r, const char *name)
 static void read_heading(DumpReader *r, char *heading, int64_t *announced)
 {
     if (starts_with(heading, MODULE))
-        start_graph(r, trim_spaces(heading + strlen(MODULE)));
+        start_graph(r, cut_blanks(heading + strlen(MODULE)));
     else if (starts_with(heading, MODULE_COUNT) &&
-             !parse_int(trim_spaces(heading + strlen(MODULE_COUNT)), announced))
+             !parse_int(cut_blanks(heading + strlen(MODULE_COUNT)), announced))
         error_set(r->error, "expected a number after '%s'", MODULE_COUNT);
 }
 
@@ -78,7 +79,7 @@ static void read_definition(DumpReader *r, char *line)
     size_t length = dump_name_length(line);
     Value *value = value_new(r->model, arena_substring(&r->model->arena, line, length));
     const char *dtype = cut_at_last_colon(line), *shape = cut_at_last_colon(line);
-    char *rest = trim_spaces(line + length);
+    char *rest = cut_blanks(line + length);
     if (!length || !shape || !shape[0] || !dtype[0] || (rest[0] && rest[0] != '=')) {
         error_set(r->error, "expected '%%NAME : SHAPE : DTYPE' or '%%NAME = CALL : SHAPE : DTYPE'; "
                             "the dump may be cut short");
@@ -86,19 +87,13 @@ static void read_definition(DumpReader *r, char *line)
     }
     value->type = autodeploy_type(r->model, shape, dtype);
     if (rest[0])
-        read_call(r, trim_spaces(rest + 1), value);
+        read_call(r, cut_blanks(rest + 1), value);
     else
         PUSH(&r->model->arena, r->graph->inputs, value);
     const Value *earlier = map_put(&r->scratch, &r->values, value->name, value);
     if (earlier)
         error_set(r->error, "%%%s is %s", value->name,
                   earlier->data ? "used before it is defined" : "defined twice");
-}
-
-static void add_output(void *context, Value **value)
-{
-    DumpReader *r = context;
-    PUSH(&r->model->arena, r->graph->outputs, *value);
 }
 
 // An editor may drop the last newline, so its lack alone does not show that names were lost.
@@ -117,9 +112,8 @@ static bool outputs_look_whole(const Graph *graph)
     return gives_last && graph->outputs.count;
 }
 
-static void read_latest(void *context, Value **use)
+static void read_latest(Value **versions, Value **use)
 {
-    Value **versions = context;
     Value *latest = *use;
     while (versions[latest->id])
         latest = versions[latest->id];
@@ -134,21 +128,21 @@ static void follow_writes(Model *model, Graph *graph)
 {
     Arena scratch = {0};
     Value **versions = NEW_ARRAY(&scratch, Value *, model->value_count);
-    EACH (each, graph->nodes) {
-        const Node *node = *each;
-        node_each_use(node, read_latest, (void *)versions);
-        if (op_writes_in_place(node->op) && node->args.count &&
-            node->args.items[0].kind == ARG_VALUE)
-            versions[node->args.items[0].value->id] = node_result(node);
+    EACH (node, graph->nodes) {
+        EACH_USE (use, *node)
+            read_latest(versions, use);
+        if (op_writes_in_place((*node)->op) && node_operand(*node, 0))
+            versions[node_operand(*node, 0)->id] = node_result(*node);
     }
     EACH (output, graph->outputs)
-        read_latest((void *)versions, output);
+        read_latest(versions, output);
     arena_free(&scratch);
 }
 
 static void read_outputs(DumpReader *r, const char *names, bool has_newline)
 {
-    node_each_use(&(Node){.args = dump_read_arguments(r, names)}, add_output, r);
+    EACH_OPERAND (output, &(Node){.args = dump_read_arguments(r, names)})
+        PUSH(&r->model->arena, r->graph->outputs, output);
     if (!has_newline && (ends_with(names, ",") || !outputs_look_whole(r->graph)))
         error_set(r->error, "the output line has no end; the dump may be cut short");
     if (!r->error->failed)
@@ -171,35 +165,27 @@ static void read_statement(DumpReader *r, char *line, bool has_newline)
         read_definition(r, line + 1);
 }
 
-// A copy in which every line ends in \n, and white space is one space.
-static char *normalised(Arena *arena, Bytes bytes)
+// Makes each run of spaces and tabs one space.
+static char *squeezed(char *line)
 {
-    char *copy = arena_alloc(arena, bytes.size + 1, 1), *next = copy;
-    for (size_t i = 0; i < bytes.size; i++) {
-        char c = (char)bytes.start[i];
-        if (c == ' ' || c == '\t') {
-            if (next > copy && next[-1] != ' ')
-                *next++ = ' ';
-        } else if (c != '\n' || i == 0 || bytes.start[i - 1] != '\r') {
-            *next++ = (char)(c == '\r' ? '\n' : c);
-        }
-    }
-    return copy;
+    char *end = line;
+    for (const char *c = line; *c; c++)
+        if (!strchr(" \t", *c) || (end > line && end[-1] != ' '))
+            *end++ = (char)(*c == '\t' ? ' ' : *c);
+    *end = '\0';
+    return line;
 }
 
 static void read_lines(DumpReader *r, char *text, int64_t *announced)
 {
     for (size_t number = 1; *text && !r->error->failed; number++) {
-        char *end = text + strcspn(text, "\n");
-        bool has_newline = *end != '\0';
-        *end = '\0';
-        char *line = trim_spaces(text);
+        bool has_newline = strpbrk(text, "\r\n");
+        char *line = cut_blanks(squeezed(cut_line(&text)));
         if (line[0] == '#')
-            read_heading(r, trim_spaces(line + 1), announced);
+            read_heading(r, cut_blanks(line + 1), announced);
         else if (line[strspn(line, "=")])
             read_statement(r, line, has_newline);
         error_locate(r->error, "line %zu", number);
-        text = end + has_newline;
     }
 }
 
@@ -231,7 +217,7 @@ bool autodeploy_read(Model *model, Bytes bytes, Error *error)
 
     DumpReader r = {.model = model, .error = error};
     int64_t announced = 1;
-    read_lines(&r, normalised(&r.scratch, bytes_without_bom(bytes)), &announced);
+    read_lines(&r, bytes_as_string(&r.scratch, bytes_without_bom(bytes)), &announced);
     require_output_line(&r);
     if ((int64_t)graph_count(model) < MAX(announced, 1))
         error_set(error, "it has %zu of its %lld GraphModules; the dump may be cut short",

@@ -1,43 +1,8 @@
 #include "ir/autodeploy/spelling.h"
 
-static const char *const TORCH_DTYPES[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = "torch.bool",
-    [DTYPE_U2] = "torch.uint2",
-    [DTYPE_U4] = "torch.uint4",
-    [DTYPE_U8] = "torch.uint8",
-    [DTYPE_U16] = "torch.uint16",
-    [DTYPE_U32] = "torch.uint32",
-    [DTYPE_U64] = "torch.uint64",
-    [DTYPE_I2] = "torch.int2",
-    [DTYPE_I4] = "torch.int4",
-    [DTYPE_I8] = "torch.int8",
-    [DTYPE_I16] = "torch.int16",
-    [DTYPE_I32] = "torch.int32",
-    [DTYPE_I64] = "torch.int64",
-    [DTYPE_F8E4M3FN] = "torch.float8_e4m3fn",
-    [DTYPE_F8E4M3FNUZ] = "torch.float8_e4m3fnuz",
-    [DTYPE_F8E5M2] = "torch.float8_e5m2",
-    [DTYPE_F8E5M2FNUZ] = "torch.float8_e5m2fnuz",
-    [DTYPE_F8E8M0] = "torch.float8_e8m0fnu",
-    [DTYPE_F16] = "torch.float16",
-    [DTYPE_BF16] = "torch.bfloat16",
-    [DTYPE_F32] = "torch.float32",
-    [DTYPE_F64] = "torch.float64",
-    [DTYPE_C64] = "torch.complex64",
-    [DTYPE_C128] = "torch.complex128",
-};
-
 static const char BUILT_IN[] = "<built-in function ", OPERATOR[] = "operator.";
 static const char PYTHON_OPERATORS[] = "getitem add sub mul truediv floordiv mod pow neg pos eq ne "
                                        "lt le gt ge and_ or_ xor not_ lshift rshift matmul";
-
-char *trim_spaces(char *text)
-{
-    text += strspn(text, " ");
-    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
-        text[--length] = '\0';
-    return text;
-}
 
 char *cut_at_last_colon(char *text)
 {
@@ -45,7 +10,7 @@ char *cut_at_last_colon(char *text)
     if (!colon)
         return NULL;
     *colon = '\0';
-    return trim_spaces(colon + 1);
+    return cut_blanks(colon + 1);
 }
 
 size_t length_outside_brackets(const char *text, const char *stops)
@@ -69,24 +34,9 @@ const char *without_addresses(Model *model, const char *text, size_t length)
             at += strlen(ADDRESS) + strspn(at + strlen(ADDRESS), "0123456789abcdefABCDEF");
         else
             text_add_char(&kept, *at++);
-    const char *interned = model_intern(model, trim_spaces(kept.chars));
+    const char *interned = model_intern(model, cut_blanks(kept.chars));
     text_free(&kept);
     return interned;
-}
-
-DType torch_dtype_named(const char *name)
-{
-    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (same(TORCH_DTYPES[dtype], name))
-            return dtype;
-    return DTYPE_UNKNOWN;
-}
-
-void torch_dtype_print(Text *out, DType dtype)
-{
-    text_add(out, TORCH_DTYPES[dtype] ? TORCH_DTYPES[dtype]
-                  : dtype             ? dtype_name(dtype)
-                                      : "unknown");
 }
 
 // An x parts two sizes unless it is inside a name, as in Max(1, s0). PyTorch's symbols end in
@@ -122,7 +72,7 @@ static bool parse_shape(Symbols *symbols, const char *text, Shape *shape)
 
 Type autodeploy_type(Model *model, const char *shape, const char *dtype)
 {
-    Type type = {.dtype = torch_dtype_named(dtype)};
+    Type type = {.dtype = dtype_spelt_as(dtype, SPELLING_TORCH)};
     bool is_tensor = type.dtype || same(dtype, "unknown") || same(dtype, "N/A");
     if (is_tensor && parse_shape(&model->symbols, shape, &type.shape))
         return type;

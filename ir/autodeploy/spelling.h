@@ -2,19 +2,14 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/spelling.h"
 
-// These cut a line in place.
-char *trim_spaces(char *text);
-// Ends `text` at its last colon and returns what follows, or NULL if it has none.
+// Ends `text` in place at its last colon, and returns what follows, or NULL if it has none.
 char *cut_at_last_colon(char *text);
 // The length of `text` up to the first of `stops` that is outside brackets, or to its end.
 size_t length_outside_brackets(const char *text, const char *stops);
 // A Python object's text without " at 0x7f...", which differs from run to run.
 const char *without_addresses(Model *model, const char *text, size_t length);
-
-// DTYPE_UNKNOWN unless it is a name such as torch.float32.
-DType torch_dtype_named(const char *name);
-void torch_dtype_print(Text *out, DType dtype);
 
 // What is no tensor that the IR can describe, such as a SymInt or a tuple, is kept as a container.
 Type autodeploy_type(Model *model, const char *shape, const char *dtype);

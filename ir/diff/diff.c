@@ -1,8 +1,6 @@
 #include "ir/diff/differ.h"
 #include "ir/diff/match.h"
 
-#include <stdlib.h>
-
 const char *change_kind_name(ChangeKind kind)
 {
 #define X(id, name) name,
@@ -51,7 +49,11 @@ static size_t order_of_new(const Differ *d, const Vertex *b)
 Edit *add_edit(Differ *d, ChangeKind kind, ChangeForm form, const Vertex *a, const Vertex *b)
 {
     Edit *edit = NEW(&d->scratch, Edit);
-    *edit = (Edit){{kind, form}, a ? a->index : b ? order_of_new(d, b) : 0, d->edits.count};
+    *edit = (Edit){{kind, form},
+                   !a              ? 0
+                   : is_in_a(d, a) ? a->index
+                                   : order_of_new(d, a),
+                   d->edits.count};
     if (a)
         edit_include(d, edit, a);
     if (b)
@@ -102,25 +104,21 @@ static void count_change(GraphDiff *diff, const Change *change)
 static int by_order(const void *left, const void *right)
 {
     const Edit *a = *(Edit *const *)left, *b = *(Edit *const *)right;
-    if (a->order != b->order)
-        return a->order < b->order ? -1 : 1;
-    return (a->serial > b->serial) - (a->serial < b->serial);
+    return a->order != b->order ? ORDER_OF(a->order, b->order) : ORDER_OF(a->serial, b->serial);
 }
 
 // The place of the first change with this key, which `place` becomes if there is none yet.
 static size_t first_with(Differ *d, Map *firsts, uint64_t key, size_t place)
 {
-    const char *digits = arena_format(&d->scratch, "%llx", (unsigned long long)key);
-    if (!map_get(firsts, digits))
-        map_put(&d->scratch, firsts, digits, arena_copy(&d->scratch, &place, sizeof place));
-    return *(const size_t *)map_get(firsts, digits);
+    size_t *after_first = map_get_or_new_at(&d->scratch, firsts, key, sizeof *after_first);
+    *after_first = *after_first ? *after_first : place + 1;
+    return *after_first - 1;
 }
 
 static void list_changes(Differ *d)
 {
     GraphDiff *diff = d->diff;
-    if (d->edits.count)
-        qsort((void *)d->edits.items, d->edits.count, sizeof(Edit *), by_order);
+    SORT(d->edits, by_order);
     Map by_gist = {0}, by_likeness = {0};
     EACH (edit, d->edits) {
         Change *change = &(*edit)->change;

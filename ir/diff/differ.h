@@ -22,7 +22,8 @@ typedef struct Differ {
 } Differ;
 
 // diff.c
-// `a` and `b` are its subjects. One may be NULL, and both may for a change to the whole model.
+// Its subjects are `a` of A and `b` of B; or only `a`, of either side; or, for a change to the
+// whole model, neither.
 Edit *add_edit(Differ *d, ChangeKind kind, ChangeForm form, const Vertex *a, const Vertex *b);
 // Lists the vertex on its side of the change, and names the side after it if it is a node.
 void edit_include(Differ *d, Edit *edit, const Vertex *vertex);

@@ -1,5 +1,6 @@
 #include "ir/diff/digest.h"
 
+#include "ir/base/mapping.h"
 #include "ir/schema/schema.h"
 
 #include <xxhash.h>
@@ -20,14 +21,11 @@ uint64_t data_digest(const Data *data)
         return digest;
     Arena scratch = {0};
     // A byte may hold several elements, and bits of the last one that belong to none.
-    bool is_narrow = dtype_traits(view.dtype).bits < 8;
-    if (is_narrow || !view_is_packed(&view)) {
-        DType wide = dtype_is_float(view.dtype) ? DTYPE_F16 : DTYPE_I8;
-        view = data_copy(&scratch, &view, is_narrow ? wide : view.dtype)->view;
-    }
-    digest = XXH3_64bits_withSeed((const uint8_t *)view.base + dtype_size(view.dtype, view.offset),
-                                  (size_t)dtype_size(view.dtype, shape_count(&view.shape)), digest);
-    view_note_read(&view);
+    DType wide = dtype_is_float(view.dtype) ? DTYPE_F16 : DTYPE_I8;
+    Bytes bytes =
+        packed_elements(&scratch, view, dtype_traits(view.dtype).bits < 8 ? wide : view.dtype);
+    digest = XXH3_64bits_withSeed(bytes.start, bytes.size, digest);
+    mapping_note_read(bytes);
     arena_free(&scratch);
     return digest;
 }

@@ -1,30 +1,30 @@
 #include "ir/diff/identity.h"
 
 #include "ir/base/json.h"
+#include "ir/base/parallel.h"
 #include "ir/diff/digest.h"
 #include "ir/stored_digest.h"
 #include "ir/tensorio/listing.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
+
+typedef struct Weight {
+    const char *name; // unique in the model
+    const Data *data;
+    uint64_t digest; // 0 until it has been read
+} Weight;
 
 // A model taken apart into its weights and all the rest.
 typedef struct Parts {
     Arena *arena;
     uint64_t graph;
-    VEC(const Data *) weights;
-    VEC(const char *) names; // of those, and unique
+    VEC(Weight) weights;
     Map taken;
 } Parts;
 
-static void mix_name(void *context, Value **value)
+static void mix_name(Parts *parts, const Value *value)
 {
-    Parts *parts = context;
-    parts->graph = digest_mix(parts->graph, *value ? string_digest((*value)->name) : 0);
-}
-
-static void mix_operand(void *parts, Arg *arg)
-{
-    if (arg->kind == ARG_VALUE)
-        mix_name(parts, &arg->value);
+    parts->graph = digest_mix(parts->graph, value ? string_digest(value->name) : 0);
 }
 
 // Exporters list weights in any order, so their digests are summed.
@@ -36,38 +36,38 @@ static void add_weights(Parts *parts, const Values *values)
             continue;
         Data type = {.view = {.dtype = data->view.dtype, .shape = data->view.shape}};
         parts->graph += digest_mix(string_digest((*value)->name), data_digest(&type));
-        if (!data->view.base)
-            continue;
-        PUSH(parts->arena, parts->weights, data);
-        PUSH(parts->arena, parts->names,
-             map_claim_name(parts->arena, &parts->taken, (*value)->name));
+        if (data->view.base)
+            PUSH(parts->arena, parts->weights,
+                 ((Weight){map_claim_name(parts->arena, &parts->taken, (*value)->name), data}));
     }
 }
 
 // Of the types, only the inputs' dtypes count, since flags and inference fill in the rest.
-static void add_graph(void *context, Graph *graph)
+static void add_graph(Parts *parts, const Graph *graph)
 {
-    Parts *parts = context;
     add_weights(parts, &graph->inputs);
     add_weights(parts, &graph->weights);
     EACH (input, graph->inputs) {
         parts->graph = digest_mix(parts->graph, string_digest(dtype_name((*input)->type.dtype)));
-        mix_name(parts, input);
+        mix_name(parts, *input);
     }
     EACH (node, graph->nodes) {
         parts->graph = digest_mix(parts->graph, node_digest(*node));
-        node_each_arg(*node, mix_operand, parts);
+        EACH_ARG (arg, *node)
+            if (arg->kind == ARG_VALUE)
+                mix_name(parts, arg->value);
         EACH (output, (*node)->outputs)
-            mix_name(parts, output);
+            mix_name(parts, *output);
     }
     EACH (output, graph->outputs)
-        mix_name(parts, output);
+        mix_name(parts, *output);
 }
 
 static Parts parts_of(Arena *arena, const Model *model)
 {
     Parts parts = {arena, (uint64_t)model_opset(model, "onnx")};
-    model_each_graph(model, add_graph, &parts);
+    EACH_GRAPH (graph, model)
+        add_graph(&parts, graph);
     EACH (function, model->functions) {
         Node defaults = {.op = function->body->name, .args = function->parameters};
         parts.graph = digest_mix(parts.graph, node_digest(&defaults));
@@ -91,9 +91,9 @@ static const char *digests_text(Arena *arena, const Model *model, const char *fi
         json_add_string(digests, "file", file_digest(arena, file));
     json_add_string(digests, "graph", digest_spelt(arena, parts.graph));
     cJSON *weights = json_add_object(digests, "weights");
-    for (size_t i = 0; i < parts.weights.count; i++)
-        json_add_string(weights, parts.names.items[i],
-                        digest_spelt(arena, data_stored_digest(parts.weights.items[i])));
+    EACH (weight, parts.weights)
+        json_add_string(weights, weight->name,
+                        digest_spelt(arena, data_stored_digest(weight->data)));
     Text text = {0};
     json_print(&text, digests, false);
     return text_finish(&text, arena);
@@ -124,6 +124,12 @@ const char *graph_named_by(Arena *arena, const TensorSteps *capture)
     return is_step && !path_exists(here) && path_exists(above) ? above : here;
 }
 
+static void digest_weights(void *weights, int64_t begin, int64_t end)
+{
+    for (Weight *weight = (Weight *)weights + begin; begin++ < end; weight++)
+        weight->digest = data_stored_digest(weight->data);
+}
+
 // Those that differ, of the ones that have at least `least` elements.
 static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t least, int threads,
                                   const char **first)
@@ -133,14 +139,14 @@ static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t l
     cJSON_ArrayForEach (entry, recorded)
         if (entry->string && cJSON_IsString(entry))
             map_put(parts->arena, &by_name, entry->string, entry->valuestring);
-    uint64_t *digests = NEW_ARRAY(parts->arena, uint64_t, parts->weights.count), then = 0;
-    data_stored_digests(parts->weights.items, parts->weights.count, threads, digests);
+    parallel_for(threads, (int64_t)parts->weights.count, 1, digest_weights, parts->weights.items);
     size_t count = 0;
-    for (size_t i = 0; i < parts->weights.count; i++) {
-        const char *name = parts->names.items[i], *text = map_get(&by_name, name);
-        if (text && digest_parse(text, &then) && then != digests[i] &&
-            shape_count(&parts->weights.items[i]->view.shape) >= least && !count++)
-            *first = name;
+    uint64_t then = 0;
+    EACH (weight, parts->weights) {
+        const char *text = map_get(&by_name, weight->name);
+        if (text && digest_parse(text, &then) && then != weight->digest &&
+            shape_count(&weight->data->view.shape) >= least && !count++)
+            *first = weight->name;
     }
     return count;
 }
@@ -226,8 +232,7 @@ bool require_captured_model(const TensorSteps *capture, const Model *model, bool
         if (!text || same(text, last) || error->failed)
             continue;
         last = text;
-        const cJSON *recorded =
-            json_parse(&scratch, (Bytes){(const uint8_t *)text, strlen(text)}, error);
+        const cJSON *recorded = json_parse(&scratch, bytes_of_string(text), error);
         error_locate(error, "%s: the metadata's \"%s\"", capture->path, key);
         const char *how = !recorded  ? NULL
                           : is_eager ? other_checkpoint(&scratch, model, recorded)

@@ -9,39 +9,39 @@ enum {
     FOR_EDGE = 8
 };
 
-static void count_edge(Tally *tally, const Vertex *far_a, const Vertex *far_b)
+static void count_edge(Agreement *agreement, const Vertex *far_a, const Vertex *far_b)
 {
     if (far_b && far_a->partner == far_b)
-        tally->agreeing++;
+        agreement->agreeing++;
     else if (far_b && far_a->partner && far_b->partner)
-        tally->conflicting++;
+        agreement->conflicting++;
     else
-        tally->open++;
+        agreement->open++;
 }
 
-Tally tally_edges(const Vertex *a, const Vertex *b, Direction way)
+Agreement edge_agreement(const Vertex *a, const Vertex *b, Direction way)
 {
-    Tally tally = {0};
+    Agreement agreement = {0};
     for (size_t i = 0; way == UPSTREAM && i < MIN(a->operands.count, MOST_EDGES); i++) {
         const Edge *edge = &a->operands.items[i], *other = like_operand(b, edge);
         if (edge->source->kind != VERTEX_WEIGHT)
-            count_edge(&tally, edge->source, other ? other->source : NULL);
+            count_edge(&agreement, edge->source, other ? other->source : NULL);
     }
     const Edge *use = way == DOWNSTREAM ? a->uses : NULL;
     for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
         const Vertex *user = use->user->partner;
         const Edge *other = user ? like_operand(user, use) : NULL;
         if (other && other->source == b)
-            tally.agreeing++;
+            agreement.agreeing++;
         else if (other && other->source->partner)
-            tally.conflicting++;
+            agreement.conflicting++;
         else
-            tally.open++;
+            agreement.open++;
     }
-    return tally;
+    return agreement;
 }
 
-bool pair_is_plausible(const Vertex *a, const Vertex *b, Tally up, Tally down)
+bool pair_is_plausible(const Vertex *a, const Vertex *b, Agreement up, Agreement down)
 {
     if (up.agreeing + down.agreeing || (a->content == b->content && a->is_weighted))
         return true;
@@ -57,14 +57,14 @@ static int score_surroundings(const Surroundings *a, const Surroundings *b)
     return score;
 }
 
-static int score_edges(Tally tally)
+static int score_edges(Agreement agreement)
 {
-    return FOR_EDGE * (MIN(tally.agreeing, 2) - MIN(tally.conflicting, 2));
+    return FOR_EDGE * (MIN(agreement.agreeing, 2) - MIN(agreement.conflicting, 2));
 }
 
 int likeness_of(const Vertex *a, const Vertex *b)
 {
-    Tally up = tally_edges(a, b, UPSTREAM), down = tally_edges(a, b, DOWNSTREAM);
+    Agreement up = edge_agreement(a, b, UPSTREAM), down = edge_agreement(a, b, DOWNSTREAM);
     if (!pair_is_plausible(a, b, up, down))
         return -1;
     int score = score_edges(up) + score_edges(down) +

@@ -2,8 +2,6 @@
 // they start again from what is unique on both sides, or from like vertices a little further on.
 #include "ir/diff/match.h"
 
-#include <stdlib.h>
-
 // On the scale of likeness_of.
 enum {
     FOR_NAME = 1,
@@ -34,7 +32,7 @@ typedef struct Matcher {
 // For inputs or outputs, one of whose edges only ties them to their graph.
 static bool is_held_by_nodes(const Vertex *a, const Vertex *b)
 {
-    return tally_edges(a, b, DOWNSTREAM).agreeing || tally_edges(a, b, UPSTREAM).agreeing > 1;
+    return edge_agreement(a, b, DOWNSTREAM).agreeing || edge_agreement(a, b, UPSTREAM).agreeing > 1;
 }
 
 // Negative for a pair that is not to be made.
@@ -227,9 +225,8 @@ typedef struct Keyed {
 static int by_key(const void *left, const void *right)
 {
     const Keyed *a = left, *b = right;
-    if (a->key != b->key)
-        return a->key < b->key ? -1 : 1;
-    return (a->vertex->index > b->vertex->index) - (a->vertex->index < b->vertex->index);
+    return a->key != b->key ? ORDER_OF(a->key, b->key)
+                            : ORDER_OF(a->vertex->index, b->vertex->index);
 }
 
 // Twins that nothing tells apart are paired in turn, each with all that follows from it.
@@ -253,8 +250,7 @@ static void seed(Matcher *m, Key key, bool with_twins)
         EACH (vertex, (of_a ? m->a : m->b)->vertices)
             if (!(*vertex)->partner && (*vertex)->kind != VERTEX_WEIGHT)
                 PUSH(&scratch, all, ((Keyed){key_of(*vertex, key, of_a), *vertex}));
-    if (all.count)
-        qsort(all.items, all.count, sizeof(Keyed), by_key);
+    SORT(all, by_key);
     for (size_t start = 0, end = 0; start < all.count; start = end) {
         const Keyed *run = &all.items[start];
         size_t in_a = 0;
@@ -272,9 +268,7 @@ static void seed(Matcher *m, Key key, bool with_twins)
 // they have moved. Then they are left to the structure, and to their names when that is `done`.
 static void pair_ends(Matcher *m, const Vertices *a, const Vertices *b, bool done)
 {
-    Map by_name = {0};
-    EACH (end, *b)
-        map_put(m->arena, &by_name, vertex_name(*end), *end);
+    Map by_name = vertices_by_name(m->arena, b);
     bool have_moved = false;
     for (size_t i = 0; i < a->count; i++) {
         Vertex *end = a->items[i], *namesake = map_get(&by_name, vertex_name(end));

@@ -10,15 +10,15 @@
 enum { MOST_EDGES = 16 };
 
 // The edges of two vertices, in one direction, whose far ends are or are not partners.
-typedef struct Tally {
+typedef struct Agreement {
     int agreeing, conflicting;
     int open; // no partner is known for a far end, or the other vertex has no such edge
-} Tally;
+} Agreement;
 
 // likeness.c
-Tally tally_edges(const Vertex *a, const Vertex *b, Direction way);
-// Whether enough speaks for the pair to take it, given both tallies.
-bool pair_is_plausible(const Vertex *a, const Vertex *b, Tally up, Tally down);
+Agreement edge_agreement(const Vertex *a, const Vertex *b, Direction way);
+// Whether enough speaks for the pair to take it, given both agreements.
+bool pair_is_plausible(const Vertex *a, const Vertex *b, Agreement up, Agreement down);
 // An even number up to about 110, or -1 for a pair that is not plausible.
 int likeness_of(const Vertex *a, const Vertex *b);
 

@@ -15,28 +15,27 @@ typedef struct Builder {
 
 static int by_slot(const void *a, const void *b)
 {
-    uint64_t x = ((const Edge *)a)->slot, y = ((const Edge *)b)->slot;
-    return (x > y) - (x < y);
+    return ORDER_OF(((const Edge *)a)->slot, ((const Edge *)b)->slot);
 }
 
 static const Edge *vertex_operand(const Vertex *vertex, uint64_t slot)
 {
-    const Edge *edges = vertex->operands.items;
-    for (size_t low = 0, high = vertex->operands.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (edges[middle].slot == slot)
-            return &edges[middle];
-        if (edges[middle].slot < slot)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
+    return bsearch(&(Edge){slot}, vertex->operands.items, vertex->operands.count, sizeof(Edge),
+                   by_slot);
 }
 
 uint64_t edge_place(const Edge *edge)
 {
     return edge->user->commutes && edge->slot == SLOT_SECOND ? SLOT_FIRST : edge->slot;
+}
+
+Map vertices_by_name(Arena *arena, const Vertices *vertices)
+{
+    Map by_name = {0};
+    EACH (vertex, *vertices)
+        if ((*vertex)->value)
+            map_put(arena, &by_name, (*vertex)->value->name, *vertex);
+    return by_name;
 }
 
 // Each sign that two edges bring the same thing outweighs all the weaker ones, on both operands.
@@ -81,15 +80,12 @@ static bool is_distinctive(const Data *data)
 static Vertex *add_vertex(Builder *b, Vertex pattern, size_t first)
 {
     Vertex *vertex = arena_copy(b->arena, &pattern, sizeof pattern);
-    size_t count = b->pending.count - first;
     vertex->op = digest_mix(vertex->kind, vertex->node ? string_digest(vertex->node->op) : 0);
     vertex->content = vertex->label = digest_mix(vertex->op, vertex->label + vertex->place);
-    if (count) {
-        vertex->operands.items =
-            arena_copy(b->arena, b->pending.items + first, count * sizeof(Edge));
-        vertex->operands.count = count;
-        qsort(vertex->operands.items, count, sizeof(Edge), by_slot);
-    }
+    vertex->operands.items = NEW_ARRAY(b->arena, Edge, b->pending.count - first);
+    for (size_t i = first; i < b->pending.count; i++)
+        vertex->operands.items[vertex->operands.count++] = b->pending.items[i];
+    SORT(vertex->operands, by_slot);
     vertex->commutes = pattern.commutes && vertex_operand(vertex, SLOT_FIRST) &&
                        vertex_operand(vertex, SLOT_SECOND);
     EACH (edge, vertex->operands) {
@@ -146,10 +142,8 @@ static const Data *constant_of(Arena *arena, const Node *node)
     for (int64_t i = 0; i < shape_count(&shape); i++) {
         if (items[i].kind != (is_float ? ARG_FLOAT : ARG_INT))
             return NULL;
-        if (is_float)
-            ((float *)elements)[i] = (float)round_to_float(items[i].real, DTYPE_F32);
-        else
-            ((int64_t *)elements)[i] = items[i].integer;
+        element_store(elements, i, data->view.dtype,
+                      is_float ? float_cell(items[i].real) : int_cell(items[i].integer));
     }
     return data;
 }

@@ -70,6 +70,8 @@ Outline outline_of(Arena *arena, const Model *model, size_t first_index);
 const Edge *like_operand(const Vertex *other, const Edge *edge);
 // The slot as digests see it, in which two operands that commute are alike.
 uint64_t edge_place(const Edge *edge);
+// Those that have a value, by its name.
+Map vertices_by_name(Arena *arena, const Vertices *vertices);
 
 static inline const char *vertex_name(const Vertex *vertex)
 {

@@ -1,6 +1,7 @@
 // Compares partners in full, trusting no digest. If every vertex has a partner and nothing is found
 // here or among the weights, the pairing is an isomorphism.
 #include "ir/diff/differ.h"
+#include "ir/walk.h"
 
 enum { MOST_BYPASSED = 16 };
 
@@ -57,17 +58,6 @@ static bool is_from_rewrite(const Differ *d, const Edge *edge)
            !counterpart_of(d, edge->source, edge->value);
 }
 
-typedef struct Search {
-    const Value *wanted;
-    bool found;
-} Search;
-
-static void look_for(void *context, Value **use)
-{
-    Search *search = context;
-    search->found |= *use == search->wanted;
-}
-
 // `detour` comes from nodes that one side alone has. They account for the other side's `direct`
 // edge if they were put on it, if they repeat its source, or if they are more than a detour.
 static bool is_detour_of(const Differ *d, const Edge *detour, const Edge *direct)
@@ -78,10 +68,11 @@ static bool is_detour_of(const Differ *d, const Edge *detour, const Edge *direct
         nodes->count > MOST_BYPASSED || direct->source->kind == VERTEX_WEIGHT ||
         direct->source->content == detour->source->content)
         return true;
-    Search search = {counterpart_of(d, direct->source, direct->value)};
     EACH (node, *nodes)
-        node_each_use(*node, look_for, &search);
-    return search.found;
+        EACH_OPERAND (operand, *node)
+            if (operand == counterpart_of(d, direct->source, direct->value))
+                return true;
+    return false;
 }
 
 // Whether the two agree, or another change says why they do not. One may be NULL.
@@ -197,7 +188,7 @@ static void compare_default(Differ *d, const Vertex *a)
 static const char *size_name(Comparer *c, const Model *model, Dim dim)
 {
     return dim == DIM_UNKNOWN ? arena_format(&c->d->scratch, "?%zu", c->unnamed_sizes++)
-                              : shape_text(&c->d->scratch, &model->symbols, &(Shape){1, {dim}});
+                              : dim_formula(&model->symbols, dim);
 }
 
 // Symbolic sizes may be renamed, as long as those that were equal still are and no others.

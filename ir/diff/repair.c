@@ -32,7 +32,7 @@ static int merit_of(const Vertex *a, bool names_hold)
     const Vertex *b = a ? a->partner : NULL;
     if (!b)
         return 0;
-    int edges = tally_edges(a, b, UPSTREAM).agreeing + tally_edges(a, b, DOWNSTREAM).agreeing;
+    int edges = edge_agreement(a, b, UPSTREAM).agreeing + edge_agreement(a, b, DOWNSTREAM).agreeing;
     return FOR_PAIR + (a->home ? FOR_PLACE : FOR_LABEL) * (a->label == b->label) +
            FOR_EDGE * edges + FOR_WEIGHT * equal_weights(a, b) +
            FOR_NAME * (names_hold && same(vertex_name(a), vertex_name(b)));
@@ -79,7 +79,8 @@ static bool is_settled(const Vertex *a)
 {
     if (!a->partner)
         return false;
-    Tally up = tally_edges(a, a->partner, UPSTREAM), down = tally_edges(a, a->partner, DOWNSTREAM);
+    Agreement up = edge_agreement(a, a->partner, UPSTREAM),
+              down = edge_agreement(a, a->partner, DOWNSTREAM);
     return !(up.conflicting + up.open + down.conflicting + down.open);
 }
 
@@ -201,7 +202,7 @@ static bool has_absorbed_reader(const Vertex *before, const Vertex *after)
 
 // Whether the two have only an operator in common, at the edge of a rewrite, as a Reshape that it
 // removes has with one that it brings.
-static bool are_strangers(const Vertex *a, const Vertex *b, Tally up, Tally down)
+static bool are_strangers(const Vertex *a, const Vertex *b, Agreement up, Agreement down)
 {
     return a->content != b->content && up.open + down.open && a->value && b->value &&
            shapes_conflict(&a->value->type.shape, &b->value->type.shape);
@@ -246,7 +247,7 @@ void part_doubtful_pairs(const Outline *a)
         Vertex *x = *vertex, *y = x->partner;
         if (!y || x->kind != VERTEX_NODE)
             continue;
-        Tally up = tally_edges(x, y, UPSTREAM), down = tally_edges(x, y, DOWNSTREAM);
+        Agreement up = edge_agreement(x, y, UPSTREAM), down = edge_agreement(x, y, DOWNSTREAM);
         if (has_absorbed_reader(x, y) || has_absorbed_reader(y, x) ||
             are_strangers(x, y, up, down) || !pair_is_plausible(x, y, up, down))
             part(x);

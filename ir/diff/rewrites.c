@@ -2,6 +2,7 @@
 // A group ends at a value that is known to have a counterpart, so rewrites that touch stay apart.
 #include "ir/base/sets.h"
 #include "ir/diff/differ.h"
+#include "ir/walk.h"
 
 typedef struct Grouper {
     Differ *d;
@@ -42,7 +43,7 @@ static const char *link_key(const Grouper *g, const Vertex *node, const Value *r
 {
     Differ *d = g->d;
     if (node->uses)
-        return d->names_hold && result ? arena_format(&d->scratch, "%%%s", result->name) : NULL;
+        return d->names_hold ? arena_format(&d->scratch, "%%%s", result->name) : NULL;
     uint64_t operands = 0;
     EACH (edge, node->operands) {
         const Vertex *source = edge->source;
@@ -61,17 +62,17 @@ static void link_by_keys(const Grouper *g)
         EACH (vertex, (side ? &d->b : &d->a)->vertices) {
             if ((*vertex)->partner || (*vertex)->kind != VERTEX_NODE)
                 continue;
-            EACH (result, (*vertex)->node->outputs) {
-                const char *key = *result ? link_key(g, *vertex, *result) : NULL;
-                if (!key || counterpart_of(d, *vertex, *result))
+            EACH_RESULT (result, (*vertex)->node) {
+                const char *key = link_key(g, *vertex, result);
+                if (!key || counterpart_of(d, *vertex, result))
                     continue;
                 const Edge *old = side ? map_get(&ends, key) : NULL;
                 if (!side) {
-                    Edge end = {.source = *vertex, .value = *result};
+                    Edge end = {.source = *vertex, .value = result};
                     map_put(&d->scratch, &ends, key, arena_copy(&d->scratch, &end, sizeof end));
                 } else if (old && !counterpart_of(d, old->source, old->value) &&
-                           !types_conflict(&old->value->type, &(*result)->type)) {
-                    pair_values(d, old->value, *result);
+                           !types_conflict(&old->value->type, &result->type)) {
+                    pair_values(d, old->value, result);
                     unite(g, old->source, *vertex);
                 }
             }
@@ -109,25 +110,16 @@ static uint64_t signature_of(const Differ *d, const Vertex *vertex)
 
 static void add_to_group(Differ *d, Edit **group, const Vertex *vertex)
 {
-    bool is_old = is_in_a(d, vertex);
     if (!*group)
-        *group =
-            add_edit(d, CHANGE_REWRITE, FORM_NODES, is_old ? vertex : NULL, is_old ? NULL : vertex);
+        *group = add_edit(d, CHANGE_REWRITE, FORM_NODES, vertex, NULL);
     else
         edit_include(d, *group, vertex);
     (*group)->signature += signature_of(d, vertex);
     if (vertex->kind == VERTEX_GRAPH && vertex->node) {
         (*group)->change.kind = CHANGE_FUNCTION;
-        (*group)->change.form = is_old ? FORM_REMOVED : FORM_ADDED;
+        (*group)->change.form = is_in_a(d, vertex) ? FORM_REMOVED : FORM_ADDED;
         (*group)->change.subject = vertex->node->op;
     }
-}
-
-static void list_lone_end(Differ *d, const Vertex *end)
-{
-    bool is_old = is_in_a(d, end), is_input = end->kind == VERTEX_INPUT;
-    add_edit(d, is_input ? CHANGE_INPUT : CHANGE_OUTPUT, is_old ? FORM_REMOVED : FORM_ADDED,
-             is_old ? end : NULL, is_old ? NULL : end);
 }
 
 void find_rewrites(Differ *d)
@@ -145,7 +137,8 @@ void find_rewrites(Differ *d)
             if (is_grouped(*vertex))
                 add_to_group(d, &groups[sets_root(g.groups, (*vertex)->index)], *vertex);
             else if (!(*vertex)->partner && (*vertex)->home)
-                list_lone_end(d, *vertex);
+                add_edit(d, (*vertex)->kind == VERTEX_INPUT ? CHANGE_INPUT : CHANGE_OUTPUT,
+                         side ? FORM_ADDED : FORM_REMOVED, *vertex, NULL);
         }
     for (size_t i = 0; i < count; i++)
         if (groups[i] && groups[i]->change.form == FORM_NODES)

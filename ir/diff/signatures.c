@@ -32,12 +32,6 @@ static void compare_ranges(Differ *d, const Vertex *input, Map *reported)
     }
 }
 
-static bool is_end_of_main(const Differ *d, const Vertex *vertex, VertexKind kind)
-{
-    return vertex->kind == kind &&
-           vertex->home == (is_in_a(d, vertex) ? &d->a : &d->b)->vertices.items[0];
-}
-
 // Nine names in ten, as a few may stay by chance.
 static bool is_renamed_throughout(const Differ *d)
 {
@@ -50,10 +44,7 @@ static bool is_renamed_throughout(const Differ *d)
 // Whether B has nearly all of A's names, as when a tool numbers the same values in another order.
 static bool reuses_names(Differ *d)
 {
-    Map in_b = {0};
-    EACH (vertex, d->b.vertices)
-        if ((*vertex)->value)
-            map_put(&d->scratch, &in_b, (*vertex)->value->name, *vertex);
+    Map in_b = vertices_by_name(&d->scratch, &d->b.vertices);
     size_t named = 0, reused = 0;
     EACH (vertex, d->a.vertices) {
         named += (*vertex)->value != NULL;
@@ -79,27 +70,22 @@ static bool is_exchanged(const Map *in_b, const Vertex *a)
 // that is new is only a renaming, since it cannot be mistaken. Nor does a chance collision count in
 // a graph that was renamed throughout, if its list has other names than before, but an exchange
 // among names that are otherwise new is no chance.
-static void compare_names(Differ *d, VertexKind kind)
+static void compare_names(Differ *d, const Vertices *ends, const Vertices *ends_of_b,
+                          ChangeKind kind)
 {
-    Map in_b = {0};
-    EACH (vertex, d->b.vertices)
-        if (is_end_of_main(d, *vertex, kind) && (*vertex)->value)
-            map_put(&d->scratch, &in_b, (*vertex)->value->name, *vertex);
+    Map in_b = vertices_by_name(&d->scratch, ends_of_b);
     bool is_new = false;
-    EACH (vertex, d->a.vertices)
-        is_new |= is_end_of_main(d, *vertex, kind) && (*vertex)->value &&
-                  !map_get(&in_b, (*vertex)->value->name);
+    EACH (end, *ends)
+        is_new |= !map_get(&in_b, (*end)->value->name);
     is_new &= is_renamed_throughout(d);
     if (is_new && reuses_names(d))
         return;
-    EACH (vertex, d->a.vertices) {
-        const Vertex *a = *vertex, *b = a->partner;
-        if (!is_end_of_main(d, a, kind) || !b || !a->value || !b->value ||
-            same(a->value->name, b->value->name) || !map_get(&in_b, a->value->name) ||
+    EACH (end, *ends) {
+        const Vertex *a = *end, *b = a->partner;
+        if (!b || same(a->value->name, b->value->name) || !map_get(&in_b, a->value->name) ||
             (is_new && !is_exchanged(&in_b, a)))
             continue;
-        Edit *edit =
-            add_edit(d, kind == VERTEX_INPUT ? CHANGE_INPUT : CHANGE_OUTPUT, FORM_NAME_TAKEN, a, b);
+        Edit *edit = add_edit(d, kind, FORM_NAME_TAKEN, a, b);
         edit->change.a.fact.value = a->value;
         edit->change.b.fact.value = b->value;
     }
@@ -124,12 +110,12 @@ static void compare_clause(Differ *d, const Clause *clause)
 void compare_signatures(Differ *d)
 {
     Map reported = {0};
-    EACH (vertex, d->a.vertices)
-        if (is_end_of_main(d, *vertex, VERTEX_INPUT) && (*vertex)->partner)
-            compare_ranges(d, *vertex, &reported);
-    compare_names(d, VERTEX_INPUT);
+    EACH (input, d->a.inputs)
+        if ((*input)->partner)
+            compare_ranges(d, *input, &reported);
+    compare_names(d, &d->a.inputs, &d->b.inputs, CHANGE_INPUT);
     if (d->a.model->dialect == DIALECT_ONNX) // FX's outputs are named only for their nodes
-        compare_names(d, VERTEX_OUTPUT);
+        compare_names(d, &d->a.outputs, &d->b.outputs, CHANGE_OUTPUT);
     EACH (clause, d->a.model->signature.clauses)
         compare_clause(d, clause);
 }

@@ -6,19 +6,6 @@ static bool has_elements(const Data *data)
     return data->view.base && dtype_is_real(view_as_pairs(data->view).dtype);
 }
 
-static bool elements_equal(const Data *a, const Data *b)
-{
-    const View *x = &a->view, *y = &b->view;
-    if (!view_is_packed(x) || !view_is_packed(y) || dtype_traits(x->dtype).bits < 8)
-        return data_equal(&(Data){view_as_pairs(*x)}, &(Data){view_as_pairs(*y)});
-    bool are_equal = memcmp((const char *)x->base + dtype_size(x->dtype, x->offset),
-                            (const char *)y->base + dtype_size(y->dtype, y->offset),
-                            (size_t)dtype_size(x->dtype, shape_count(&x->shape))) == 0;
-    view_note_read(x);
-    view_note_read(y);
-    return are_equal;
-}
-
 Sameness compare_data(const Data *a, const Data *b)
 {
     if (!a || !b)
@@ -28,7 +15,8 @@ Sameness compare_data(const Data *a, const Data *b)
         return DIFFERENT;
     if (!has_elements(a) || !has_elements(b))
         return UNREADABLE;
-    return elements_equal(a, b) ? SAME : DIFFERENT;
+    return data_equal(&(Data){view_as_pairs(a->view)}, &(Data){view_as_pairs(b->view)}) ? SAME
+                                                                                        : DIFFERENT;
 }
 
 // Also says whether `b` is `a` rounded to its dtype. They have as many elements.

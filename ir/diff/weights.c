@@ -50,23 +50,15 @@ typedef struct Waiting {
     size_t taken;
 } Waiting;
 
-static Waiting *waiting_for(Differ *d, Map *queues, uint64_t key)
-{
-    const char *text = arena_format(&d->scratch, "%llx", (unsigned long long)key);
-    if (!map_get(queues, text))
-        map_put(&d->scratch, queues, text, NEW(&d->scratch, Waiting));
-    return map_get(queues, text);
-}
-
 static void wait_for(Differ *d, Map *queues, uint64_t key, Vertex *vertex)
 {
-    Waiting *waiting = waiting_for(d, queues, key);
+    Waiting *waiting = map_get_or_new_at(&d->scratch, queues, key, sizeof *waiting);
     PUSH(&d->scratch, waiting->vertices, vertex);
 }
 
 static Vertex *take(Differ *d, Map *queues, uint64_t key)
 {
-    Waiting *waiting = waiting_for(d, queues, key);
+    Waiting *waiting = map_get_or_new_at(&d->scratch, queues, key, sizeof *waiting);
     return waiting->taken < waiting->vertices.count ? waiting->vertices.items[waiting->taken++]
                                                     : NULL;
 }
@@ -163,8 +155,7 @@ static void list_lone_weight(Differ *d, const Vertex *weight)
     // Had a reader been given other elements, its change would account for this weight.
     ChangeForm form = weight->uses ? (is_old ? FORM_MERGED : FORM_DUPLICATED)
                                    : (is_old ? FORM_REMOVED : FORM_ADDED);
-    add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, form, is_old ? weight : NULL,
-             is_old ? NULL : weight);
+    add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, form, weight, NULL);
 }
 
 void list_lone_weights(Differ *d)

@@ -14,13 +14,9 @@ Values fx_side_effects(FxReader *r, const Node *node);
 // Whether those are all of its operands, only because the file does not say.
 bool fx_writes_are_in_doubt(FxReader *r, const Node *node);
 
-// Whether its result is a view: always, or where the strides allow.
-bool fx_may_view(const Node *node);
-// Whether it returns its operand when there is nothing to change, as `contiguous` does.
-bool fx_may_return_itself(const Node *node);
+// Whether its results are views, whatever the strides.
+bool fx_always_views(const Node *node);
 
-// NULL if the first argument is no value.
-Value *fx_first_operand(const Node *node);
 // The tensor, or the list of them, that the node would make views of. NULL if it has no argument.
 Arg *fx_tensor_argument(const Node *node);
 // The operand that `result` would be a view of. Of a list, each result has its own item.

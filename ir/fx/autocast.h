@@ -1,15 +1,7 @@
-// What PyTorch's autocast does to each operator, and where a graph turns it on and off.
+// Where a graph turns PyTorch's autocast on and off. The schema says what it does to each operator.
 #pragma once
 
 #include "ir/graph.h"
-
-// It casts their operands down to its dtype: products, and what is made of them.
-bool autocast_narrows(const char *op);
-// It casts their operands up to f32, on a GPU or on the CPU.
-bool autocast_widens(const char *op);
-// Of those that it narrows, the layers that walk along a sequence; and those and their cells.
-bool fx_is_recurrent_layer(const char *op);
-bool fx_is_recurrent(const char *op);
 
 // A `with torch.autocast(...)` in the model's code.
 typedef struct AutocastSwitch {

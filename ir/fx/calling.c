@@ -3,8 +3,6 @@
 #include "ir/fx/reader.h"
 #include "ir/signature.h"
 
-#include <stdlib.h>
-
 // Spells one of PyTorch's tree specs much as Python would, with * for a tensor: {a: *, b: (*, 3)}.
 typedef struct Speller {
     FxReader *r;
@@ -13,12 +11,6 @@ typedef struct Speller {
     size_t next;
     Text text;
 } Speller;
-
-static const cJSON *parse_string(FxReader *r, const char *json)
-{
-    return json ? json_parse(&r->scratch, (Bytes){(const uint8_t *)json, strlen(json)}, &(Error){0})
-                : NULL;
-}
 
 static const char *spelled(FxReader *r, const cJSON *item)
 {
@@ -49,7 +41,7 @@ static const cJSON *keys_of(Speller *s, const cJSON *tree)
 {
     const char *context = json_string(tree, "context");
     const cJSON *keys = context ? json_get(json_get(s->field_names, context), "field_names") : NULL;
-    keys = keys ? keys : parse_string(s->r, context);
+    keys = keys ? keys : json_parse_text(&s->r->scratch, context);
     // A dataclass lists the fields that it has, and then those that are None.
     if (cJSON_IsArray(keys) && cJSON_IsArray(keys->child))
         keys = keys->child;
@@ -86,7 +78,6 @@ static void spell_tree(Speller *s, const cJSON *tree)
 
 static void add_clause(FxReader *r, const char *name, Text *text)
 {
-    text_add(text, "");
     PUSH(&r->model->arena, r->model->signature.clauses,
          ((Clause){name, text_finish(text, &r->model->arena)}));
 }
@@ -94,8 +85,10 @@ static void add_clause(FxReader *r, const char *name, Text *text)
 static void read_containers(FxReader *r, const cJSON *module, const cJSON *call)
 {
     const cJSON *signature = json_get(module, "signature"),
-                *takes = cJSON_GetArrayItem(parse_string(r, json_string(call, "in_spec")), 1),
-                *returns = cJSON_GetArrayItem(parse_string(r, json_string(call, "out_spec")), 1),
+                *takes = cJSON_GetArrayItem(
+                    json_parse_text(&r->scratch, json_string(call, "in_spec")), 1),
+                *returns = cJSON_GetArrayItem(
+                    json_parse_text(&r->scratch, json_string(call, "out_spec")), 1),
                 *args = cJSON_GetArrayItem(json_get(takes, "children_spec"), 0);
     if (!args || !returns)
         return;
@@ -115,7 +108,6 @@ static void read_containers(FxReader *r, const cJSON *module, const cJSON *call)
 static const char *by_place(FxReader *r, const char *guard, const cJSON *names)
 {
     Text text = {0};
-    text_add(&text, "");
     while (*guard) {
         const cJSON *name = NULL;
         int place = 0;
@@ -143,11 +135,6 @@ static bool only_fixes_a_size(const char *guard)
            sscanf(size, ".size()[%*[0-9]] == %*[0-9]%n", &length) == 0 && length && !size[length];
 }
 
-static int alphabetically(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void read_guards(FxReader *r, const cJSON *code, const cJSON *names)
 {
     VEC(const char *) guards = {0};
@@ -155,8 +142,7 @@ static void read_guards(FxReader *r, const cJSON *code, const cJSON *names)
     cJSON_ArrayForEach (item, code)
         if (!only_fixes_a_size(spelled(r, item)))
             PUSH(&r->scratch, guards, by_place(r, spelled(r, item), names));
-    if (guards.count)
-        qsort((void *)guards.items, guards.count, sizeof(char *), alphabetically);
+    SORT(guards, compare_strings);
     Text text = {0};
     EACH (guard, guards) // a decomposition repeats some
         if (guard == guards.items || !same(*guard, guard[-1]))

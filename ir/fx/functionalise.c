@@ -12,9 +12,8 @@
 #include "ir/fx/aliasing.h"
 #include "ir/fx/storage.h"
 #include "ir/fx/writes.h"
-
-static const char ADDRESSES_STORAGE[] =
-    "as_strided as_strided_ as_strided_copy as_strided_scatter resize resize_";
+#include "ir/schema/schema.h"
+#include "ir/walk.h"
 
 typedef struct Alias {
     Value *root;
@@ -66,11 +65,18 @@ Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause)
     return node;
 }
 
+// Whether the view is another name for all of its parent.
+static bool is_whole_parent(Functionaliser *f, const Value *view)
+{
+    const Node *maker = alias_of(f, view)->maker;
+    return !maker || node_has_trait(maker, TRAIT_MAY_RETURN_ITSELF);
+}
+
 // Makes `view` again, from `source` in place of its parent.
 static Value *repeat_step(Functionaliser *f, const Value *view, Value *source, const char *role)
 {
     const Node *maker = alias_of(f, view)->maker;
-    if (!maker || fx_may_return_itself(maker))
+    if (is_whole_parent(f, view))
         return source;
     Node *node = fx_emit(f->model, f->graph, maker->op, maker);
     EACH (arg, maker->args)
@@ -120,20 +126,13 @@ static Value *latest_version(Functionaliser *f, Value *value)
     return alias_of(f, value)->latest;
 }
 
-static void read_latest(void *context, Arg *arg)
-{
-    if (arg->kind == ARG_VALUE)
-        arg->value = latest_version(context, arg->value);
-}
-
 static Value *put_into_root(Functionaliser *f, Value *target, Value *content, const Node *cause)
 {
     Value *root = alias_of(f, target)->root, *before = alias_of(f, root)->latest;
     Values steps = lineage(f, target);
     bool covers_root = true;
     EACH (step, steps)
-        covers_root &=
-            !alias_of(f, *step)->maker || fx_may_return_itself(alias_of(f, *step)->maker);
+        covers_root &= is_whole_parent(f, *step);
     if (covers_root)
         return content;
 
@@ -192,14 +191,16 @@ static void functionalise_graph(Functionaliser *f, Graph *graph);
 
 static void functionalise_node(Functionaliser *f, Node *node)
 {
-    if (fx_first_operand(node) && fx_is_one_of(node->op, ADDRESSES_STORAGE))
-        fx_address_storage(f->r, node, alias_of(f, fx_first_operand(node))->root);
+    if (node_operand(node, 0) && node_has_trait(node, TRAIT_ADDRESSES_STORAGE))
+        fx_address_storage(f->r, node, alias_of(f, node_operand(node, 0))->root);
     Value *target = fx_written_operand(f->r, node);
     Values viewed = {0};
     EACH (output, node->outputs)
         PUSH(&f->r->scratch, viewed, *output ? fx_viewed_operand(f->r, *output) : NULL);
     Values side_effects = fx_side_effects(f->r, node);
-    node_each_arg(node, read_latest, f);
+    EACH_ARG (arg, node)
+        if (arg->kind == ARG_VALUE)
+            arg->value = latest_version(f, arg->value);
     PUSH(&f->model->arena, f->graph->nodes, node);
 
     for (size_t i = 0; i < viewed.count; i++)
@@ -228,9 +229,8 @@ static void forget_result(const Value *result)
 }
 
 // New versions are made at each write, and most are never read.
-static void drop_unread_versions(void *context, Graph *graph)
+static void drop_unread_versions(const Functionaliser *f, Graph *graph)
 {
-    Functionaliser *f = context;
     Arena scratch = {0};
     bool *used = NEW_ARRAY(&scratch, bool, f->model->value_count);
     values_mark(&graph->outputs, used);
@@ -238,7 +238,8 @@ static void drop_unread_versions(void *context, Graph *graph)
         const Node *node = graph->nodes.items[i];
         const Value *result = node_result(node);
         bool is_bookkeeping = result && result->id >= f->original_count &&
-                              (starts_with(node->op, "irlens.") || fx_may_view(node));
+                              (starts_with(node->op, "irlens.") || fx_always_views(node) ||
+                               node_has_trait(node, TRAIT_MAY_VIEW));
         if (!is_bookkeeping || used[result->id]) {
             node_mark_uses(node, used);
             continue;
@@ -300,5 +301,6 @@ void fx_functionalise(FxReader *r, Graph *graph)
     add_doubtful_outputs(&f, &graph->inputs);
     add_doubtful_outputs(&f, &graph->weights);
     r->model->signature.writes += graph->outputs.count - listed;
-    model_each_graph(r->model, drop_unread_versions, &f);
+    EACH_GRAPH (each, r->model)
+        drop_unread_versions(&f, each);
 }

@@ -1,3 +1,4 @@
+// PyTorch's descriptions of dtypes, sizes and layouts.
 #include "ir/fx/reader.h"
 
 DType fx_read_dtype(FxReader *r, const cJSON *code)
@@ -59,15 +60,4 @@ View fx_read_layout(FxReader *r, const cJSON *meta)
                  .offset = read_size(r, json_get(meta, "storage_offset"))};
     memcpy(view.strides, strides.dims, sizeof view.strides);
     return view;
-}
-
-// PyTorch 2.10 declares the inverse and the counts of these in the dtype of their operand.
-void fx_correct_types(Node *node)
-{
-    static const char UNIQUES[] =
-        "aten._unique.default aten._unique2.default aten.unique_dim.default "
-        "aten.unique_consecutive.default aten.unique_dim_consecutive.default";
-    for (size_t i = 1; i < node->outputs.count && word_index(UNIQUES, node->op) >= 0; i++)
-        if (node->outputs.items[i])
-            node->outputs.items[i]->type.dtype = DTYPE_I64;
 }

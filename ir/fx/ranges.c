@@ -18,16 +18,16 @@ static const char *respelled(FxReader *r, const char *formula)
     if (!formula || !dim_parse(&r->model->symbols, formula, &size) || dim_is_known(size) ||
         size == DIM_UNKNOWN)
         return NULL;
-    Text text = {0};
-    dim_print(&text, &r->model->symbols, size);
-    return text_finish(&text, &r->scratch);
+    return dim_formula(&r->model->symbols, size);
 }
 
-static void read_ranges(FxReader *r, const cJSON *constraints, const cJSON *integers)
+void fx_read_ranges(FxReader *r, const cJSON *program)
 {
+    const cJSON *integers =
+        json_get(json_get(json_get(program, "graph_module"), "graph"), "sym_int_values");
     Map by_formula = {0};
     const cJSON *constraint = NULL;
-    cJSON_ArrayForEach (constraint, constraints) {
+    cJSON_ArrayForEach (constraint, json_get(program, "range_constraints")) {
         const char *formula = respelled(r, constraint->string);
         if (formula && !map_put(&r->scratch, &by_formula, formula, constraint))
             add_range(r, formula, false, constraint);
@@ -38,10 +38,4 @@ static void read_ranges(FxReader *r, const cJSON *constraints, const cJSON *inte
         if (formula && map_get(&by_formula, formula))
             add_range(r, (*input)->name, true, map_get(&by_formula, formula));
     }
-}
-
-void fx_read_ranges(FxReader *r, const cJSON *program)
-{
-    const cJSON *graph = json_get(json_get(program, "graph_module"), "graph");
-    read_ranges(r, json_get(program, "range_constraints"), json_get(graph, "sym_int_values"));
 }

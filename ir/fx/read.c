@@ -1,6 +1,7 @@
 // The graph itself: nodes, their arguments, and the signature that says which inputs are weights.
 #include "ir/fx/aliasing.h"
 #include "ir/labels.h"
+#include "ir/schema/schema.h"
 
 enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, KEYWORD_ARGUMENT = 2 };
 
@@ -234,6 +235,10 @@ static Node *read_node(GraphReader *g, const cJSON *json)
             read_result(g, fx_variant(output)->string, fx_variant(output), node);
     if (!node_result(node))
         node->outputs.count = 0;
+    // PyTorch 2.10 declares the inverse and the counts in the dtype of the operand.
+    for (size_t i = 1; i < node->outputs.count && node_has_trait(node, TRAIT_UNIQUE); i++)
+        if (node->outputs.items[i])
+            node->outputs.items[i]->type.dtype = DTYPE_I64;
     fx_note_call(r, node, json);
     if (r->error->failed)
         error_locate(r->error, "%s", node_text(&r->scratch, node));
@@ -277,7 +282,6 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
         Node *node = read_node(&g, item);
         if (r->error->failed)
             return NULL;
-        fx_correct_types(node);
         fx_add_node(r, graph, node);
     }
     cJSON_ArrayForEach (item, outputs) {

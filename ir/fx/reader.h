@@ -22,8 +22,6 @@ DType fx_read_dtype(FxReader *r, const cJSON *code);
 Type fx_read_type(FxReader *r, const cJSON *meta);
 // The type with the strides and offset that PyTorch gave it, as Dims. `base` is NULL.
 View fx_read_layout(FxReader *r, const cJSON *meta);
-// Corrects those that the exporter is known to declare otherwise than the kernel gives them.
-void fx_correct_types(Node *node);
 
 // archive.c: the parameter, buffer or constant at `path`. Absent if it is not stored.
 Data *fx_read_weight(FxReader *r, const char *path, const Type *type);

@@ -7,6 +7,8 @@
 // boundary.
 #include "ir/fx/aliasing.h"
 #include "ir/fx/autocast.h"
+#include "ir/schema/schema.h"
+#include "ir/walk.h"
 
 // How autocast stands at some place in the program.
 typedef struct Autocast {
@@ -17,19 +19,16 @@ typedef struct Autocast {
 typedef struct Rewriter {
     FxReader *r;
     Graph *graph;
-    Map names;           // of the graph's values
-    const Node *casting; // the node whose operands are being cast,
-    DType dtype;         // and to what
+    Map names; // of the graph's values
 } Rewriter;
 
 // No name of PyTorch's has a dot, so a value that must take another never takes a later one's.
 static void claim_name(Rewriter *w, Value *value)
 {
     Arena *arena = &w->r->model->arena;
-    if (value && map_get(&w->names, value->name) && !strchr(value->name, '.'))
+    if (map_get(&w->names, value->name) && !strchr(value->name, '.'))
         value->name = arena_format(arena, "%s.inner", value->name);
-    if (value)
-        value->name = map_claim_name(arena, &w->names, value->name);
+    value->name = map_claim_name(arena, &w->names, value->name);
 }
 
 static Node *emit(Rewriter *w, const char *op, const Node *cause, Value *operand, Value *result)
@@ -51,9 +50,9 @@ static Value *twin_in(Rewriter *w, const Value *value, DType dtype)
     return twin;
 }
 
-static void emit_cast(Rewriter *w, Value *from, Value *to)
+static void emit_cast(Rewriter *w, const Node *cause, Value *from, Value *to)
 {
-    Node *node = emit(w, "aten._to_copy.default", w->casting, from, to);
+    Node *node = emit(w, "aten._to_copy.default", cause, from, to);
     PUSH(&w->r->model->arena, node->args,
          ((Arg){.name = "dtype", .kind = ARG_DTYPE, .dtype = to->type.dtype}));
 }
@@ -61,17 +60,6 @@ static void emit_cast(Rewriter *w, Value *from, Value *to)
 static bool is_eligible(DType dtype)
 {
     return dtype == DTYPE_F32 || dtype == DTYPE_F16 || dtype == DTYPE_BF16;
-}
-
-static void cast_operand(void *context, Arg *arg)
-{
-    Rewriter *w = context;
-    if (arg->kind != ARG_VALUE || !is_eligible(arg->value->type.dtype) ||
-        arg->value->type.dtype == w->dtype)
-        return;
-    Value *cast = twin_in(w, arg->value, w->dtype);
-    emit_cast(w, arg->value, cast);
-    arg->value = cast;
 }
 
 static const char *device_of(const FxReader *r, const Value *value)
@@ -88,29 +76,34 @@ static DType dtype_under(const FxReader *r, const Node *node, AutocastSwitch aut
     DType declared = result ? result->type.dtype : DTYPE_UNKNOWN;
     if (!autocast.device || !is_eligible(declared))
         return DTYPE_UNKNOWN;
-    if (declared == DTYPE_F32 && fx_is_recurrent(node->op) && autocast.dtype &&
+    if (declared == DTYPE_F32 && node_has_trait(node, TRAIT_RECURRENT) && autocast.dtype &&
         same(autocast.device, device_of(r, result)))
         return autocast.dtype;
-    return autocast_narrows(node->op) || (declared == DTYPE_F32 && autocast_widens(node->op))
+    return node_has_trait(node, TRAIT_NARROWED) ||
+                   (declared == DTYPE_F32 && node_has_trait(node, TRAIT_WIDENED))
                ? declared
                : DTYPE_UNKNOWN;
 }
 
 static void add_with_casts(Rewriter *w, Node *node, AutocastSwitch autocast)
 {
-    w->casting = node;
-    w->dtype = dtype_under(w->r, node, autocast);
-    if (w->dtype)
-        node_each_arg(node, cast_operand, w);
+    DType dtype = dtype_under(w->r, node, autocast);
+    EACH_ARG (arg, node) {
+        Value *given = arg->kind == ARG_VALUE ? arg->value : NULL;
+        if (dtype && given && is_eligible(given->type.dtype) && given->type.dtype != dtype) {
+            arg->value = twin_in(w, given, dtype);
+            emit_cast(w, node, given, arg->value);
+        }
+    }
     PUSH(&w->r->model->arena, w->graph->nodes, node);
-    if (w->dtype && fx_is_recurrent(node->op))
+    if (dtype && node_has_trait(node, TRAIT_RECURRENT))
         EACH (output, node->outputs) {
             Value *declared = *output;
-            if (!declared || declared->type.dtype == w->dtype)
+            if (!declared || declared->type.dtype == dtype)
                 continue;
-            *output = twin_in(w, declared, w->dtype);
+            *output = twin_in(w, declared, dtype);
             (*output)->producer = node;
-            emit_cast(w, *output, declared);
+            emit_cast(w, node, *output, declared);
         }
 }
 
@@ -147,16 +140,6 @@ static bool shares_storage(FxReader *r, const Graph *region)
     return false;
 }
 
-static void pass_operand(void *context, Value **use)
-{
-    const Arg *region = context;
-    for (size_t i = 0; !(*use)->producer && i < region->region->inputs.count; i++)
-        if (*use == region->region->inputs.items[i]) {
-            *use = region[1 + i].value;
-            return;
-        }
-}
-
 static bool calls_other_modules(const Node *wrapper, const Graph *body)
 {
     const char *own = wrapper->scope ? wrapper->scope->path : "";
@@ -165,11 +148,6 @@ static bool calls_other_modules(const Node *wrapper, const Graph *body)
             return true;
     return false;
 }
-
-typedef struct Wrapping {
-    Rewriter inner;
-    Node *wrapper;
-} Wrapping;
 
 static Value *inner_twin(Rewriter *inner, const Value *value)
 {
@@ -181,17 +159,6 @@ static Value *inner_twin(Rewriter *inner, const Value *value)
     return twin;
 }
 
-static void pass_inwards(void *context, Arg *arg)
-{
-    Wrapping *wrapping = context;
-    Arena *arena = &wrapping->inner.r->model->arena;
-    if (arg->kind != ARG_VALUE)
-        return;
-    PUSH(arena, wrapping->wrapper->args, arg_value(arg->value));
-    arg->value = inner_twin(&wrapping->inner, arg->value);
-    PUSH(arena, wrapping->inner.graph->inputs, arg->value);
-}
-
 // Adds the node in a region of its own, under a wrapper like `pattern`.
 static void add_wrapped(Rewriter *w, Node *node, const Node *pattern, const Arg *region)
 {
@@ -201,14 +168,19 @@ static void add_wrapped(Rewriter *w, Node *node, const Node *pattern, const Arg 
     for (const Arg *arg = pattern->args.items; arg <= region; arg++)
         PUSH(&model->arena, wrapper->args, *arg);
     wrapper->args.items[wrapper->args.count - 1].region = body;
-    Wrapping wrapping = {{w->r, body}, wrapper};
-    node_each_arg(node, pass_inwards, &wrapping);
+    Rewriter inner = {w->r, body};
+    EACH_ARG (arg, node)
+        if (arg->kind == ARG_VALUE) {
+            PUSH(&model->arena, wrapper->args, arg_value(arg->value));
+            arg->value = inner_twin(&inner, arg->value);
+            PUSH(&model->arena, body->inputs, arg->value);
+        }
     PUSH(&model->arena, body->nodes, node);
     EACH (output, node->outputs) {
         if (!*output)
             continue;
         node_add_output(model, wrapper, *output);
-        *output = inner_twin(&wrapping.inner, *output);
+        *output = inner_twin(&inner, *output);
         (*output)->producer = node;
         PUSH(&model->arena, body->outputs, *output);
     }
@@ -218,12 +190,16 @@ static void add_wrapped(Rewriter *w, Node *node, const Node *pattern, const Arg 
 static void inline_region(Rewriter *w, const Node *wrapper, const Arg *region, bool shields)
 {
     const Graph *body = region->region;
-    graph_each_use(body, pass_operand, (void *)region);
+    EACH_GRAPH_USE (use, body)
+        for (size_t i = 0; !(*use)->producer && i < body->inputs.count; i++)
+            if (*use == body->inputs.items[i])
+                *use = region[1 + i].value;
     EACH (node, body->nodes) {
-        EACH (output, (*node)->outputs)
-            claim_name(w, *output);
+        EACH_RESULT (output, *node)
+            claim_name(w, output);
         const Value *result = node_result(*node);
-        if (shields && autocast_narrows((*node)->op) && result && result->type.dtype == DTYPE_F32)
+        if (shields && node_has_trait(*node, TRAIT_NARROWED) && result &&
+            result->type.dtype == DTYPE_F32)
             add_wrapped(w, *node, wrapper, region);
         else
             PUSH(&w->r->model->arena, w->graph->nodes, *node);
@@ -249,13 +225,8 @@ static Autocast autocast_inside(const Node *node, Autocast around)
 static bool rewrite_graph(FxReader *r, Graph *graph, bool has_writes, Autocast autocast)
 {
     Rewriter w = {.r = r, .graph = graph};
-    EACH (input, graph->inputs)
-        claim_name(&w, *input);
-    EACH (weight, graph->weights)
-        claim_name(&w, *weight);
-    EACH (node, graph->nodes)
-        EACH (output, (*node)->outputs)
-            claim_name(&w, *output);
+    EACH_VALUE (value, graph)
+        claim_name(&w, value);
 
     Nodes original = graph->nodes;
     graph->nodes = (Nodes){0};
@@ -278,11 +249,6 @@ static bool rewrite_graph(FxReader *r, Graph *graph, bool has_writes, Autocast a
     return has_block;
 }
 
-static void note_single(void *has_single, Arg *arg)
-{
-    *(bool *)has_single |= arg->kind == ARG_VALUE && arg->value->type.dtype == DTYPE_F32;
-}
-
 // A program does not say that autocast was on around its export, but then has products that narrow
 // their operands.
 static AutocastSwitch autocast_of_export(const FxReader *r, const Graph *graph)
@@ -291,9 +257,10 @@ static AutocastSwitch autocast_of_export(const FxReader *r, const Graph *graph)
         const Value *result = node_result(*node);
         DType dtype = result ? result->type.dtype : DTYPE_UNKNOWN;
         bool narrows = false;
-        if ((dtype == DTYPE_F16 || dtype == DTYPE_BF16) && autocast_narrows((*node)->op) &&
+        if ((dtype == DTYPE_F16 || dtype == DTYPE_BF16) && node_has_trait(*node, TRAIT_NARROWED) &&
             !strstr((*node)->op, "attention")) // whose mask may be wider
-            node_each_arg(*node, note_single, &narrows);
+            EACH_ARG (arg, *node)
+                narrows |= arg->kind == ARG_VALUE && arg->value->type.dtype == DTYPE_F32;
         const Arg *region = autocast_switch_of(*node).dtype ? NULL : fx_wrapped_region(*node);
         AutocastSwitch found = narrows  ? (AutocastSwitch){device_of(r, result), dtype}
                                : region ? autocast_of_export(r, region->region)
@@ -304,20 +271,17 @@ static AutocastSwitch autocast_of_export(const FxReader *r, const Graph *graph)
     return (AutocastSwitch){0};
 }
 
-static bool has_any_write(FxReader *r, const Graph *graph)
+static bool has_any_write(FxReader *r)
 {
-    EACH (node, graph->nodes) {
-        if (fx_written_operand(r, *node) || fx_side_effects(r, *node).count)
-            return true;
-        EACH (arg, (*node)->args)
-            if (arg->kind == ARG_REGION && has_any_write(r, arg->region))
+    EACH_GRAPH (graph, r->model)
+        EACH (node, graph->nodes)
+            if (fx_written_operand(r, *node) || fx_side_effects(r, *node).count)
                 return true;
-    }
     return false;
 }
 
 void fx_purify_regions(FxReader *r)
 {
     Graph *graph = r->model->graph;
-    rewrite_graph(r, graph, has_any_write(r, graph), (Autocast){autocast_of_export(r, graph)});
+    rewrite_graph(r, graph, has_any_write(r), (Autocast){autocast_of_export(r, graph)});
 }

@@ -38,23 +38,18 @@ void fx_note_samples(FxReader *r, const char *member, const cJSON *specs)
     r->model->signature.samples = samples;
 }
 
-static void release_steps(void *steps)
-{
-    tensor_steps_free(steps);
-}
-
 // They last as long as `arena`. NULL if they cannot be read.
 static const NamedTensors *read_leaves(Arena *arena, const SampleInputs *samples, const char *file)
 {
     Error error = {0};
     TensorSteps *steps = NEW(arena, TensorSteps);
-    arena_defer(arena, release_steps, steps);
+    arena_own(arena, &steps->arena);
     const TensorHints hints = {0};
     TensorReader r = {steps, arena, &hints, &error, .file = file};
     Bytes bytes;
     bool is_there = samples->path ? file_map(arena, samples->path, &bytes, &error)
                                   : zip_read(arena, &samples->entry, &bytes, &error);
-    return is_there && torch_read_leaves(&r, bytes) ? &reader_set(&r)->tensors : NULL;
+    return is_there && torch_read(&r, "leaf", bytes, true) ? &reader_set(&r)->tensors : NULL;
 }
 
 bool model_sample_inputs(const Model *model, TensorSet *set)

@@ -1,5 +1,7 @@
 #include "ir/fx/storage.h"
 
+#include "ir/schema/schema.h"
+
 // The axes from the slowest in memory to the fastest. False if the elements overlap or have gaps.
 static bool find_memory_order(FxReader *r, const View *layout, int order[MAX_RANK])
 {
@@ -42,20 +44,10 @@ static bool add_memory_order(FxReader *r, Node *node, const View *layout)
     return true;
 }
 
-// By its name, or by its place if all the arguments before it are values.
-static Arg *offset_argument(const Node *node)
-{
-    size_t place = fx_is_one_of(node->op, "as_strided_scatter") ? 4 : 3;
-    EACH (arg, node->args)
-        if (arg->name ? same(arg->name, "storage_offset") : arg == node->args.items + place)
-            return arg;
-    return NULL;
-}
-
 // Makes the offset count from `origin`. One that is left out is that of the operand itself.
 static bool rebase_offset(FxReader *r, Node *node, Dim own, Dim origin)
 {
-    Arg *given = offset_argument(node);
+    Arg *given = (Arg *)node_given(node, "storage_offset");
     if (given && given->kind == ARG_VALUE)
         return origin == 0;
     Dim offset =

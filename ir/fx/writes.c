@@ -1,5 +1,7 @@
 #include "ir/fx/writes.h"
 
+#include "ir/walk.h"
+
 enum { UNWRITTEN, WRITTEN }; // the operands of an `either`
 
 typedef struct Bypass {
@@ -9,25 +11,17 @@ typedef struct Bypass {
 
 static bool is_either(const Node *node)
 {
-    return node && same(node->op, EITHER_OP) && node->args.count > WRITTEN &&
-           node->args.items[UNWRITTEN].kind == ARG_VALUE &&
-           node->args.items[WRITTEN].kind == ARG_VALUE;
-}
-
-static void find_writer(void *context, Graph *graph)
-{
-    const Node **writer = context;
-    for (size_t i = 0; i < graph->nodes.count && !*writer; i++)
-        if (is_either(graph->nodes.items[i]))
-            *writer = graph->nodes.items[i]->args.items[WRITTEN].value->producer;
+    return node_operand(node, UNWRITTEN) && node_operand(node, WRITTEN) &&
+           same(node->op, EITHER_OP);
 }
 
 const Node *model_doubtful_writer(const Model *model)
 {
-    const Node *writer = NULL;
-    if (model->dialect == DIALECT_FX)
-        model_each_graph(model, find_writer, (void *)&writer);
-    return writer;
+    EACH_GRAPH (graph, model)
+        EACH (node, graph->nodes)
+            if (is_either(*node) && node_operand(*node, WRITTEN)->producer)
+                return node_operand(*node, WRITTEN)->producer;
+    return NULL;
 }
 
 void assume_caller_sees_no_write(Assumption *assumption, Model *model)
@@ -43,23 +37,16 @@ void assume_caller_sees_no_write(Assumption *assumption, Model *model)
         MIN(model->signature.writes, assumption->output_count - outputs->count);
 }
 
-static void bypass_writes(void *context, Graph *graph)
-{
-    Assumption *assumption = context;
-    EACH (node, graph->nodes) {
-        if (!is_either(*node))
-            continue;
-        Arg *operands = (*node)->args.items;
-        PUSH(&assumption->arena, assumption->bypasses,
-             ((Bypass){&operands[WRITTEN], operands[WRITTEN].value}));
-        operands[WRITTEN].value = operands[UNWRITTEN].value;
-    }
-}
-
 void assume_nothing_is_written(Assumption *assumption, Model *model)
 {
     assume_caller_sees_no_write(assumption, model);
-    model_each_graph(model, bypass_writes, assumption);
+    EACH_GRAPH (graph, model)
+        EACH (node, graph->nodes)
+            if (is_either(*node)) {
+                Arg *written = &(*node)->args.items[WRITTEN];
+                PUSH(&assumption->arena, assumption->bypasses, ((Bypass){written, written->value}));
+                written->value = node_operand(*node, UNWRITTEN);
+            }
 }
 
 void assumption_end(Assumption *assumption)

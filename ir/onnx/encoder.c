@@ -2,22 +2,34 @@
 
 enum { ENTRY_KEY = 1, ENTRY_VALUE };
 
+static void add_varint(Encoder *e, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        text_add_char(&e->bytes, (char)(number | 0x80));
+    text_add_char(&e->bytes, (char)number);
+}
+
+static void add_tag(Encoder *e, int number, unsigned wire_type)
+{
+    add_varint(e, (uint64_t)number << 3 | wire_type);
+}
+
 void put_int(Encoder *e, int number, int64_t value)
 {
-    wire_add_tag(&e->bytes, (uint64_t)number, WIRE_VARINT);
-    wire_add_varint(&e->bytes, (uint64_t)value);
+    add_tag(e, number, WIRE_VARINT);
+    add_varint(e, (uint64_t)value);
 }
 
 void put_float(Encoder *e, int number, float value)
 {
-    wire_add_tag(&e->bytes, (uint64_t)number, WIRE_FIXED32);
+    add_tag(e, number, WIRE_FIXED32);
     text_add_bytes(&e->bytes, &value, sizeof value);
 }
 
 void put_bytes(Encoder *e, int number, const void *bytes, size_t size)
 {
-    wire_add_tag(&e->bytes, (uint64_t)number, WIRE_BYTES);
-    wire_add_varint(&e->bytes, size);
+    add_tag(e, number, WIRE_BYTES);
+    add_varint(e, size);
     text_add_bytes(&e->bytes, bytes, size);
 }
 
@@ -28,10 +40,10 @@ void put_string(Encoder *e, int number, const char *string)
 
 void put_elements(Encoder *e, int number, const View *elements)
 {
-    wire_add_tag(&e->bytes, (uint64_t)number, WIRE_BYTES);
-    wire_add_varint(&e->bytes, elements_size(elements));
+    add_tag(e, number, WIRE_BYTES);
+    add_varint(e, view_packed_size(elements));
     PUSH(&e->arena, e->gaps, ((Gap){e->bytes.length, elements}));
-    e->gap_bytes += elements_size(elements);
+    e->gap_bytes += view_packed_size(elements);
 }
 
 void put_entry(Encoder *e, int number, const char *key, const char *value)
@@ -58,7 +70,7 @@ void put_unread(Encoder *e, const ProtobufCMessageDescriptor *type, Bytes messag
 
 Opening open_message(Encoder *e, int number)
 {
-    wire_add_tag(&e->bytes, (uint64_t)number, WIRE_BYTES);
+    add_tag(e, number, WIRE_BYTES);
     return (Opening){e->bytes.length, e->gaps.count, e->gap_bytes};
 }
 
@@ -66,7 +78,7 @@ Opening open_message(Encoder *e, int number)
 void close_message(Encoder *e, Opening opening)
 {
     size_t held = e->bytes.length - opening.at;
-    wire_add_varint(&e->bytes, held + e->gap_bytes - opening.gap_bytes);
+    add_varint(e, held + e->gap_bytes - opening.gap_bytes);
     char length[10], *content = e->bytes.chars + opening.at;
     size_t shift = e->bytes.length - opening.at - held;
     memcpy(length, content + held, shift);
@@ -86,7 +98,7 @@ void encoder_write(const Encoder *e, OutputFile *file)
     size_t done = 0;
     EACH (gap, e->gaps) {
         output_write(file, e->bytes.chars + done, gap->at - done);
-        elements_write(gap->elements, file);
+        elements_write(file, *gap->elements, gap->elements->dtype);
         done = gap->at;
     }
     output_write(file, e->bytes.chars + done, e->bytes.length - done);
@@ -97,19 +109,4 @@ void encoder_free(Encoder *e)
     text_free(&e->bytes);
     arena_free(&e->arena);
     *e = (Encoder){0};
-}
-
-size_t elements_size(const View *elements)
-{
-    return (size_t)dtype_size(elements->dtype, shape_count(&elements->shape));
-}
-
-void elements_write(const View *elements, OutputFile *file)
-{
-    Arena scratch = {0};
-    View view = view_as_pairs(*elements);
-    if (!view_is_packed(&view) || view.offset)
-        view = data_copy(&scratch, &view, view.dtype)->view;
-    output_write(file, view.base, elements_size(elements));
-    arena_free(&scratch);
 }

@@ -41,7 +41,3 @@ void close_message(Encoder *e, Opening opening);
 size_t encoder_size(const Encoder *e);
 void encoder_write(const Encoder *e, OutputFile *file);
 void encoder_free(Encoder *e);
-
-// What the elements take when packed, and writing them so.
-size_t elements_size(const View *elements);
-void elements_write(const View *elements, OutputFile *file);

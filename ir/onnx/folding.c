@@ -27,13 +27,6 @@ void onnx_put_folding(OnnxWriter *w, const Value *weight)
     put_string(&w->out, DOC_STRING, text_finish(&note, &w->out.arena));
 }
 
-// Negative if it is no digit.
-static int digit_value(uint8_t digit)
-{
-    const char *found = digit ? strchr(DIGITS, digit) : NULL;
-    return found ? (int)(found - DIGITS) : -1;
-}
-
 // Another tool may have changed the weight and kept its note. Noise that does not fit it is
 // dropped.
 void onnx_read_folding(Model *model, Value *weight)
@@ -49,10 +42,9 @@ void onnx_read_folding(Model *model, Value *weight)
     Data *noise = data_new(&model->arena, DTYPE_BF16, shape, &elements);
     const uint8_t *digits = note.start + strlen(MARK);
     for (size_t i = 0; i < count; i++) {
-        int high = digit_value(digits[2 * i]), low = digit_value(digits[2 * i + 1]);
-        if (high < 0 || low < 0)
+        int field = hex_byte((const char *)digits + 2 * i);
+        if (field < 0)
             return;
-        int field = 16 * high + low;
         double deviation = field == INFINITE ? INFINITY : field ? ldexp(1, field - BIAS) : 0;
         element_store(elements, (int64_t)i, DTYPE_BF16, float_cell(deviation));
     }

@@ -1,5 +1,6 @@
 // A depth-first sort with its own stack, since a chain can be a million nodes long.
 #include "ir/onnx/reader.h"
+#include "ir/walk.h"
 
 typedef enum Progress { WAITING, OPEN, PLACED } Progress;
 
@@ -20,9 +21,8 @@ static uint8_t *progress_of(Sorter *s, const Node *node)
                                                             : NULL;
 }
 
-static void push_producer(void *context, Value **use)
+static void push_producer(Sorter *s, Value **use)
 {
-    Sorter *s = context;
     const uint8_t *progress = progress_of(s, (*use)->producer);
     if (progress && *progress == WAITING)
         PUSH(&s->arena, s->stack, (*use)->producer);
@@ -41,7 +41,8 @@ static void place(Sorter *s, Node *root, Nodes *sorted)
         uint8_t *progress = progress_of(s, node) ? progress_of(s, node) : &resultless;
         if (*progress == WAITING) {
             *progress = OPEN;
-            node_each_use(node, push_producer, s);
+            EACH_USE (use, node)
+                push_producer(s, use);
             continue;
         }
         if (*progress == OPEN)

@@ -1,3 +1,5 @@
+// Makes a model of a parsed ModelProto. Nodes may come in any order and are sorted, a subgraph sees
+// the names around it, and each thing keeps its message, for the writer to copy from.
 #include "ir/onnx/onnx.h"
 #include "ir/onnx/reader.h"
 
@@ -92,19 +94,29 @@ static Arg region_arg(OnnxReader *r, const Onnx__GraphProto *proto, const Names 
     return (Arg){.kind = region ? ARG_REGION : ARG_NONE, .region = region};
 }
 
-static Arg read_list_item(OnnxReader *r, const Onnx__AttributeProto *a, AttributeType type,
-                          size_t i, const Names *names)
+// The one item of an attribute of this type, or the `i`-th of a list.
+static Arg read_item(OnnxReader *r, const Onnx__AttributeProto *a, AttributeType type, size_t i,
+                     const Names *names)
 {
     switch (type) {
+    case ATTRIBUTE_FLOAT: return (Arg){.kind = ARG_FLOAT, .real = a->f};
     case ATTRIBUTE_FLOATS: return (Arg){.kind = ARG_FLOAT, .real = a->floats[i]};
+    case ATTRIBUTE_INT: return (Arg){.kind = ARG_INT, .integer = a->i};
     case ATTRIBUTE_INTS: return (Arg){.kind = ARG_INT, .integer = a->ints[i]};
+    case ATTRIBUTE_STRING: return bytes_arg(r, a->s);
     case ATTRIBUTE_STRINGS: return bytes_arg(r, a->strings[i]);
+    case ATTRIBUTE_TENSOR: return data_arg(onnx_read_tensor(r, a->t));
     case ATTRIBUTE_TENSORS: return data_arg(onnx_read_tensor(r, a->tensors[i]));
+    case ATTRIBUTE_GRAPH: return region_arg(r, a->g, names);
     case ATTRIBUTE_GRAPHS: return region_arg(r, a->graphs[i], names);
+    case ATTRIBUTE_SPARSE_TENSOR: return data_arg(onnx_read_sparse_tensor(r, a->sparse_tensor));
     case ATTRIBUTE_SPARSE_TENSORS:
         return data_arg(onnx_read_sparse_tensor(r, a->sparse_tensors[i]));
-    default: return type_arg(r, a->type_protos[i]);
+    case ATTRIBUTE_TYPE: return type_arg(r, a->tp);
+    case ATTRIBUTE_TYPES: return type_arg(r, a->type_protos[i]);
     }
+    error_set(r->error, "its type (%d) is not one that this release knows", type);
+    return (Arg){0};
 }
 
 static Arg read_attribute_content(OnnxReader *r, const Onnx__AttributeProto *a, const Names *names)
@@ -127,24 +139,13 @@ static Arg read_attribute_content(OnnxReader *r, const Onnx__AttributeProto *a, 
     int32_t type = a->type;
     for (int32_t candidate = 1; type == 0 && candidate <= ATTRIBUTE_TYPES; candidate++)
         type = counts[candidate] ? candidate : 0;
-    if (type < ATTRIBUTE_FLOAT || type > ATTRIBUTE_TYPES) {
-        error_set(r->error, "its type (%d) is not one that this release knows", type);
-        return (Arg){0};
-    }
-
-    switch (type) {
-    case ATTRIBUTE_FLOAT: return (Arg){.kind = ARG_FLOAT, .real = a->f};
-    case ATTRIBUTE_INT: return (Arg){.kind = ARG_INT, .integer = a->i};
-    case ATTRIBUTE_STRING: return bytes_arg(r, a->s);
-    case ATTRIBUTE_TENSOR: return data_arg(onnx_read_tensor(r, a->t));
-    case ATTRIBUTE_SPARSE_TENSOR: return data_arg(onnx_read_sparse_tensor(r, a->sparse_tensor));
-    case ATTRIBUTE_GRAPH: return region_arg(r, a->g, names);
-    case ATTRIBUTE_TYPE: return type_arg(r, a->tp);
-    default: break;
-    }
+    bool is_list = (type >= ATTRIBUTE_FLOATS && type <= ATTRIBUTE_GRAPHS) ||
+                   type == ATTRIBUTE_SPARSE_TENSORS || type == ATTRIBUTE_TYPES;
+    if (!is_list)
+        return read_item(r, a, (AttributeType)type, 0, names);
     Arg list = arg_list(r->model, counts[type]);
     for (size_t i = 0; i < counts[type] && !r->error->failed; i++)
-        list.list.items[i] = read_list_item(r, a, (AttributeType)type, i, names);
+        list.list.items[i] = read_item(r, a, (AttributeType)type, i, names);
     return list;
 }
 

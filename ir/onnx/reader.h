@@ -72,12 +72,13 @@ typedef struct Field {
 bool wire_take_field(Bytes *rest, Field *field);
 // The payload of the first field with that number. It starts at NULL if there is none.
 Bytes wire_find(Bytes message, uint64_t number);
-void wire_add_varint(Text *out, uint64_t number);
-void wire_add_tag(Text *out, uint64_t number, unsigned wire_type);
 // The message in `file` that has this `place`.
 Bytes onnx_message_at(Bytes file, uint64_t place);
 // Parses a message into `arena`, leaving tensors' elements in `file`.
 void *onnx_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, Bytes file, Error *error);
+
+// What a list of keys and values has for `key`, or NULL.
+const char *onnx_entry(Onnx__StringStringEntryProto *const *entries, size_t count, const char *key);
 
 // tensor.c: NULL on an error.
 Data *onnx_read_tensor(OnnxReader *r, const Onnx__TensorProto *tensor);

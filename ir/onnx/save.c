@@ -2,6 +2,7 @@
 #include "ir/base/readings.h"
 #include "ir/onnx/onnx.h"
 #include "ir/onnx/writer.h"
+#include "ir/walk.h"
 
 enum { MODEL_IR_VERSION = 1, IR_VERSION_BYTES = 11 };
 
@@ -16,13 +17,6 @@ static int64_t version_for_opset(const Model *model)
     for (size_t i = 0; i < COUNT_OF(FIRST_OPSETS); i++)
         version += model_opset(model, "onnx") >= FIRST_OPSETS[i];
     return version;
-}
-
-static void note_region_weights(void *context, Graph *graph)
-{
-    OnnxWriter *w = context;
-    if (graph != w->model->graph && graph->weights.count) // its inputs go by place
-        need_ir_version(w, IR_VERSION_WITH_DEFAULTS);
 }
 
 static void encode_from(OnnxWriter *w, int64_t ir_version, const char *location)
@@ -43,7 +37,9 @@ static void encode(OnnxWriter *w, const char *location)
     encode_from(w,
                 origin && origin->ir_version > 0 ? origin->ir_version : version_for_opset(w->model),
                 location);
-    model_each_graph(w->model, note_region_weights, w);
+    EACH_GRAPH (graph, w->model)
+        if (graph != w->model->graph && graph->weights.count) // its inputs go by place
+            need_ir_version(w, IR_VERSION_WITH_DEFAULTS);
     if (w->lists_weights && w->ir_version >= IR_VERSION_WITH_DEFAULTS && !w->error->failed)
         encode_from(w, w->ir_version, location);
 }
@@ -71,8 +67,8 @@ static void write_external(const ExternalData *external, OutputFile *file)
     output_write(file, SIGNATURE, done);
     EACH (tensor, external->tensors) {
         output_write(file, PADDING, tensor->offset - done);
-        elements_write(tensor->elements, file);
-        done = tensor->offset + elements_size(tensor->elements);
+        elements_write(file, *tensor->elements, tensor->elements->dtype);
+        done = tensor->offset + view_packed_size(tensor->elements);
     }
 }
 

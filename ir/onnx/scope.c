@@ -1,12 +1,11 @@
+// Finds a node's module and source line in what its exporter left: our own metadata, PyTorch's, or
+// else the node's name.
 #include "ir/labels.h"
 #include "ir/onnx/reader.h"
 
 static const char *metadata(const Onnx__NodeProto *proto, const char *key)
 {
-    for (size_t i = 0; i < proto->n_metadata_props; i++)
-        if (same(proto->metadata_props[i]->key, key))
-            return proto->metadata_props[i]->value;
-    return NULL;
+    return onnx_entry(proto->metadata_props, proto->n_metadata_props, key);
 }
 
 // In a Python list such as ['', 'model', 'model.norm', 'mul_3'] the last entry is the FX node, and

@@ -43,11 +43,9 @@ static bool stays_in_folder(const char *location)
 
 static const ExternalFile *open_external(OnnxReader *r, const char *location)
 {
-    ExternalFile *file = map_get(&r->external_files, location);
-    if (file)
+    ExternalFile *file = map_get_or_new(&r->scratch, &r->external_files, location, sizeof *file);
+    if (file->bytes.start || file->absence)
         return file;
-    file = NEW(&r->scratch, ExternalFile);
-    map_put(&r->scratch, &r->external_files, location, file);
     const char *path = path_join(&r->scratch, path_folder(&r->scratch, r->model->path), location);
     Error problem = {0};
     if (!model_map_file(r->model, path, &file->bytes, &problem))
@@ -55,20 +53,13 @@ static const ExternalFile *open_external(OnnxReader *r, const char *location)
     return file;
 }
 
-static const char *external_entry(const Onnx__TensorProto *tensor, const char *key)
-{
-    for (size_t i = 0; i < tensor->n_external_data; i++)
-        if (same(tensor->external_data[i]->key, key))
-            return tensor->external_data[i]->value;
-    return NULL;
-}
-
 static Data *read_external(OnnxReader *r, const Onnx__TensorProto *tensor, DType dtype,
                            const Shape *shape)
 {
-    const char *location = or_empty(external_entry(tensor, "location"));
-    const char *offset_text = external_entry(tensor, "offset"),
-               *length_text = external_entry(tensor, "length");
+    size_t count = tensor->n_external_data;
+    const char *location = or_empty(onnx_entry(tensor->external_data, count, "location")),
+               *offset_text = onnx_entry(tensor->external_data, count, "offset"),
+               *length_text = onnx_entry(tensor->external_data, count, "length");
     int64_t offset = 0, length = dtype_size(dtype, shape_count(shape));
     if (!stays_in_folder(location))
         error_set(r->error, "its external data '%s' is not inside the model's folder", location);
@@ -264,16 +255,6 @@ static Dim parse_size(Symbols *symbols, const char *name)
     return dim_named(symbols, name);
 }
 
-static void remember_spelling(OnnxReader *r, Dim dim, const char *name)
-{
-    Arena *arena = &r->model->arena;
-    Text printed = {0};
-    dim_print(&printed, &r->model->symbols, dim);
-    const char *key = text_finish(&printed, arena);
-    if (!map_get(&r->origin->sizes, key))
-        map_put(arena, &r->origin->sizes, key, arena_string(arena, name));
-}
-
 static Dim read_dimension(OnnxReader *r, const Onnx__TensorShapeProto__Dimension *dimension)
 {
     if (dimension->has_dim_value)
@@ -281,14 +262,14 @@ static Dim read_dimension(OnnxReader *r, const Onnx__TensorShapeProto__Dimension
     const char *name = or_empty(dimension->dim_param);
     if (!name[0] || same(name, "?") || same(name, "-1"))
         return DIM_UNKNOWN;
-    Dim *dim = map_get(&r->sizes, name);
-    if (!dim) {
-        dim = NEW(&r->scratch, Dim);
-        *dim = parse_size(&r->model->symbols, name);
-        map_put(&r->scratch, &r->sizes, name, dim);
-        if (r->origin)
-            remember_spelling(r, *dim, name);
-    }
+    Dim *dim = map_get_or_new(&r->scratch, &r->sizes, name, sizeof *dim);
+    if (*dim)
+        return *dim;
+    Arena *arena = &r->model->arena;
+    *dim = parse_size(&r->model->symbols, name);
+    const char *formula = dim_formula(&r->model->symbols, *dim);
+    if (r->origin && !map_get(&r->origin->sizes, formula))
+        map_put(arena, &r->origin->sizes, formula, arena_string(arena, name));
     return *dim;
 }
 

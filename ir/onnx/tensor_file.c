@@ -7,16 +7,11 @@ enum { TENSOR_DOC_STRING = 12 };
 // How the doc_string starts in those that we wrote. A note may follow, after a space.
 static const char SIGNATURE[] = "written by irlens";
 
-static void release_model(void *model)
-{
-    model_free(model);
-}
-
 bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFile *file,
                            Error *error)
 {
     OnnxReader r = {.model = model_new(path, DIALECT_ONNX), .file = bytes, .error = error};
-    arena_defer(arena, release_model, r.model); // it owns the elements that are not in the file
+    arena_own(arena, &r.model->arena); // it owns the elements that are not in the file
     const Onnx__TensorProto *proto =
         onnx_unpack(&r.scratch, &onnx__tensor_proto__descriptor, bytes, error);
     if (proto)
@@ -34,8 +29,7 @@ bool onnx_read_tensor_file(Arena *arena, const char *path, Bytes bytes, TensorFi
 bool onnx_write_tensor_file(const char *path, const char *name, const Data *data, const char *note,
                             Error *error)
 {
-    int64_t size = dtype_size(data->view.dtype, shape_count(&data->view.shape));
-    if (!data->view.base || size > INT32_MAX)
+    if (!data->view.base || view_packed_size(&data->view) > ONNX_SIZE_LIMIT)
         return FAIL(
             error,
             "%s: '%s' is absent, or over the 2 GB that protobuf allows; write a .safetensors file",

@@ -1,15 +1,15 @@
 // protobuf-c copies every bytes field and does not bound nesting. So it is given a slim copy of
 // the message, in which each tensor's elements are replaced by their place in the file.
+#include "ir/onnx/encoder.h"
 #include "ir/onnx/onnx.h"
-#include "ir/onnx/reader.h"
 
 enum { MAPPED = 2000, PLACE };
-enum { LENGTH_BYTES = 5, MESSAGES_PER_REGION = 3 };
+enum { MESSAGES_PER_REGION = 3 };
 enum { MAX_DEPTH = MESSAGES_PER_REGION * MAX_NESTING };
 
 typedef struct Slimmer {
     Bytes file;
-    Text slim;
+    Encoder slim;
     Error *error;
 } Slimmer;
 
@@ -63,48 +63,12 @@ Bytes onnx_message_at(Bytes file, uint64_t place)
     return wire_take_field(&rest, &field) ? field.payload : (Bytes){0};
 }
 
-void wire_add_varint(Text *out, uint64_t number)
+const char *onnx_entry(Onnx__StringStringEntryProto *const *entries, size_t count, const char *key)
 {
-    for (; number >= 0x80; number >>= 7)
-        text_add_char(out, (char)(number | 0x80));
-    text_add_char(out, (char)number);
-}
-
-void wire_add_tag(Text *out, uint64_t number, unsigned wire_type)
-{
-    wire_add_varint(out, number << 3 | wire_type);
-}
-
-static void add_mapped(Slimmer *s, const Field *field)
-{
-    Run run = {field->number, (uint64_t)(field->payload.start - s->file.start),
-               field->payload.size};
-    wire_add_tag(&s->slim, MAPPED, WIRE_BYTES);
-    text_add_char(&s->slim, sizeof run);
-    text_add_bytes(&s->slim, &run, sizeof run);
-}
-
-static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Bytes rest, int depth);
-
-// The length is not known until afterwards, so it gets a fixed number of bytes.
-static bool slim_child(Slimmer *s, const ProtobufCMessageDescriptor *type, const Field *field,
-                       int depth)
-{
-    wire_add_tag(&s->slim, field->number, WIRE_BYTES);
-    text_add_bytes(&s->slim, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
-    size_t start = s->slim.length;
-    if (!slim_message(s, type, field->payload, depth + 1))
-        return false;
-    if (type->fields[type->n_fields - 1].id == PLACE) {
-        uint64_t place = (uint64_t)(field->whole.start - s->file.start);
-        wire_add_tag(&s->slim, PLACE, WIRE_FIXED64);
-        text_add_bytes(&s->slim, &place, sizeof place);
-    }
-    size_t length = s->slim.length - start;
-    for (int i = 0; i < LENGTH_BYTES; i++, length >>= 7)
-        s->slim.chars[start - LENGTH_BYTES + i] =
-            (char)((length & 0x7F) | (i < LENGTH_BYTES - 1 ? 0x80 : 0));
-    return true;
+    for (size_t i = 0; i < count; i++)
+        if (same(entries[i]->key, key))
+            return entries[i]->value;
+    return NULL;
 }
 
 static bool holds_plain_elements(const Field *field)
@@ -138,12 +102,21 @@ static bool slim_message(Slimmer *s, const ProtobufCMessageDescriptor *type, Byt
             memchr(field.payload.start, 0, field.payload.size))
             return FAIL(s->error, "the %s at byte %td holds a NUL character", known->name, offset);
 
-        if (is_tensor && holds_plain_elements(&field))
-            add_mapped(s, &field);
-        else if (known->type != PROTOBUF_C_TYPE_MESSAGE || field.wire_type != WIRE_BYTES)
-            text_add_bytes(&s->slim, field.whole.start, field.whole.size);
-        else if (!slim_child(s, known->descriptor, &field, depth))
-            return false;
+        if (is_tensor && holds_plain_elements(&field)) {
+            Run run = {field.number, (uint64_t)(field.payload.start - s->file.start),
+                       field.payload.size};
+            put_bytes(&s->slim, MAPPED, &run, sizeof run);
+        } else if (known->type != PROTOBUF_C_TYPE_MESSAGE || field.wire_type != WIRE_BYTES) {
+            text_add_bytes(&s->slim.bytes, field.whole.start, field.whole.size);
+        } else {
+            const ProtobufCMessageDescriptor *inner = known->descriptor;
+            Opening child = open_message(&s->slim, (int)field.number);
+            if (!slim_message(s, inner, field.payload, depth + 1))
+                return false;
+            if (inner->fields[inner->n_fields - 1].id == PLACE)
+                put_int(&s->slim, PLACE, offset);
+            close_message(&s->slim, child);
+        }
     }
     return true;
 }
@@ -165,10 +138,10 @@ void *onnx_unpack(Arena *arena, const ProtobufCMessageDescriptor *type, Bytes fi
     void *message = NULL;
     if (slim_message(&s, type, file, 0)) {
         ProtobufCAllocator allocator = {allocate, leave_to_arena, arena};
-        message = protobuf_c_message_unpack(type, &allocator, s.slim.length,
-                                            (const uint8_t *)s.slim.chars);
+        message = protobuf_c_message_unpack(type, &allocator, s.slim.bytes.length,
+                                            (const uint8_t *)s.slim.bytes.chars);
     }
-    text_free(&s.slim);
+    encoder_free(&s.slim);
     if (!message)
         error_set(error, "not an ONNX %s, or a damaged one: a field has the wrong type",
                   type->short_name);

@@ -1,5 +1,6 @@
 // Writes AttributeProto, whose type must be worked out for an argument that no file declared.
 #include "ir/onnx/writer.h"
+#include "ir/walk.h"
 
 enum { NAME = 1, TYPE = 20, REFERENCE };
 
@@ -72,57 +73,31 @@ static AttributeType content_type(const char *op, const Arg *arg)
     return arg->kind == ARG_LIST ? list_type(arg) : item_type(arg, is_type);
 }
 
-// A search for the type of one function's parameter.
-typedef struct Search {
-    const char *function, *parameter;
-    AttributeType type;
-    const LocalFunction *caller; // the one being searched, or NULL
-    const LocalFunction *passer; // one that passes on its own parameter `passed`
-    const char *passed;
-} Search;
-
-static void search_calls(Search *search, const Graph *graph);
-
-static void search_region(void *search, Arg *arg)
-{
-    if (arg->kind == ARG_REGION)
-        search_calls(search, arg->region);
-}
-
-static void search_calls(Search *search, const Graph *graph)
-{
-    for (size_t i = 0; i < graph->nodes.count && !search->type; i++) {
-        const Node *node = graph->nodes.items[i];
-        const Arg *given =
-            same(node->op, search->function) ? node_arg(node, search->parameter) : NULL;
-        if (given && given->kind == ARG_PARAMETER) {
-            search->passer = search->caller;
-            search->passed = given->string.chars;
-        } else if (given) {
-            search->type = content_type(node->op, given);
-        }
-        node_each_arg(node, search_region, search);
-    }
-}
-
 // IR text gives a reference no type, so it takes that of the default, or of what a call passes.
 static AttributeType parameter_type(const Model *model, const LocalFunction *function,
                                     const char *name)
 {
     for (int depth = 0; function && depth < MAX_NESTING; depth++) {
-        Search search = {function->body->name, name};
-        EACH (parameter, function->parameters)
-            if (same(parameter->name, name))
-                search.type = content_type("", parameter);
-        search_calls(&search, model->graph);
-        EACH (caller, model->functions) {
-            search.caller = caller;
-            search_calls(&search, caller->body);
+        const Arg *fallback = node_arg(&(Node){.args = function->parameters}, name);
+        AttributeType type = fallback ? content_type("", fallback) : 0;
+        const char *op = function->body->name, *wanted = name;
+        const LocalFunction *caller = NULL; // whose graphs these are
+        size_t callers = 0;
+        function = NULL; // unless one passes on a parameter of its own
+        EACH_GRAPH (graph, model) {
+            if (callers < model->functions.count && model->functions.items[callers].body == graph)
+                caller = &model->functions.items[callers++];
+            EACH (node, graph->nodes) {
+                const Arg *given = !type && same((*node)->op, op) ? node_arg(*node, wanted) : NULL;
+                type = given ? content_type(op, given) : type;
+                if (given && given->kind == ARG_PARAMETER) {
+                    function = caller;
+                    name = given->string.chars;
+                }
+            }
         }
-        if (search.type)
-            return search.type;
-        function = search.passer;
-        name = search.passed;
+        if (type)
+            return type;
     }
     return 0;
 }

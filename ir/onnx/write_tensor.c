@@ -38,7 +38,7 @@ static void put_external(OnnxWriter *w, const View *elements)
 {
     Arena *arena = &w->out.arena;
     size_t offset = (w->external.size / EXTERNAL_ALIGNMENT + 1) * EXTERNAL_ALIGNMENT,
-           size = elements_size(elements);
+           size = view_packed_size(elements);
     PUSH(arena, w->external.tensors, ((ExternalTensor){offset, elements}));
     w->external.size = offset + size;
     put_entry(&w->out, EXTERNAL_DATA, "location", w->external.location);
@@ -61,7 +61,7 @@ void onnx_put_tensor_fields(OnnxWriter *w, const char *name, const Data *data)
         put_copies(&w->out, STRING_DATA, data->message);
     else if (!view->base)
         error_set(w->error, "its elements are absent: %s", data->absence);
-    else if (w->external.location && elements_size(view) >= MIN_EXTERNAL_BYTES)
+    else if (w->external.location && view_packed_size(view) >= MIN_EXTERNAL_BYTES)
         put_external(w, view);
     else
         put_elements(&w->out, RAW_DATA, view);
@@ -89,12 +89,9 @@ static void put_dimension(OnnxWriter *w, Dim dim)
     if (dim_is_known(dim)) {
         put_int(&w->out, DIM_VALUE, dim);
     } else if (dim != DIM_UNKNOWN) {
-        Text printed = {0};
-        dim_print(&printed, &w->model->symbols, dim);
-        const char *spelling =
-            w->model->onnx ? map_get(&w->model->onnx->sizes, printed.chars) : NULL;
-        put_string(&w->out, DIM_PARAM, spelling ? spelling : printed.chars);
-        text_free(&printed);
+        const char *formula = dim_formula(&w->model->symbols, dim),
+                   *spelling = w->model->onnx ? map_get(&w->model->onnx->sizes, formula) : NULL;
+        put_string(&w->out, DIM_PARAM, spelling ? spelling : formula);
     }
     close_message(&w->out, dimension);
 }

@@ -1,10 +1,11 @@
 #include "ir/outline/block_names.h"
 
+#include "ir/ancestry.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 static const char DIGITS[] = "0123456789";
 
@@ -23,26 +24,24 @@ static size_t block_of(const BlockNames *n, const Value *value)
 {
     const Home *home = home_of(n, value);
     size_t place = home->is_weight ? home->users.start : home->maker;
-    if (!span_has(repeat_span(n->repeat), place))
+    if (!stretch_has(repeat_stretch(n->repeat), place))
         return NO_PARTNER;
     size_t block = repeat_block_at(n->repeat, place);
     return home_is_in(home, repeat_block(n->repeat, block)) ? block : NO_PARTNER;
 }
 
-// The label without the module's `prefix`, or NULL if it does not start so.
-static const char *label_below(const Value *value, const char *prefix)
+const char *label_below(const Value *value, const char *prefix)
 {
     return prefix && starts_with(value->label, prefix) ? value->label + strlen(prefix) : NULL;
 }
 
 static Values values_in(const BlockNames *n, size_t block)
 {
-    Span span = repeat_block(n->repeat, block);
-    Values values = weights_in(n->arena, n->homes, span);
-    for (size_t place = span.start; place < span.end; place++)
-        EACH (output, node_at(n, place)->outputs)
-            if (*output)
-                PUSH(n->arena, values, *output);
+    Stretch stretch = repeat_block(n->repeat, block);
+    Values values = weights_in(n->arena, n->homes, stretch);
+    for (size_t place = stretch.start; place < stretch.end; place++)
+        EACH_RESULT (result, node_at(n, place))
+            PUSH(n->arena, values, result);
     return values;
 }
 
@@ -97,9 +96,8 @@ typedef struct Twins {
 typedef struct Pairing {
     BlockNames *names;
     size_t block;
-    Map taken;       // the local names that this block has given out
-    Map entry_taken; // likewise for the block before the first
-    Values uses;
+    Map taken;          // the local names that this block has given out
+    Map entry_taken;    // likewise for the block before the first
     VEC(Twins) counted; // weights that were paired though their names differ by a counter
 } Pairing;
 
@@ -125,14 +123,10 @@ static void pair_weights(Pairing *p, const Value *own, const Value *typical)
         PUSH(n->arena, p->counted, ((Twins){own, typical}));
 }
 
-static int compare_counted(const char *a, const char *b)
-{
-    return strlen(a) == strlen(b) ? strcmp(a, b) : strlen(a) < strlen(b) ? -1 : 1;
-}
-
 static int compare_twins(const void *a, const void *b)
 {
-    return compare_counted(((const Twins *)a)->typical->label, ((const Twins *)b)->typical->label);
+    return compare_naturally(((const Twins *)a)->typical->label,
+                             ((const Twins *)b)->typical->label);
 }
 
 static void unpair(BlockNames *n, const Value *weight)
@@ -146,13 +140,12 @@ static void unpair(BlockNames *n, const Value *weight)
 static void part_swapped_weights(Pairing *p)
 {
     BlockNames *n = p->names;
-    if (p->counted.count)
-        qsort(p->counted.items, p->counted.count, sizeof(Twins), compare_twins);
+    SORT(p->counted, compare_twins);
     for (size_t i = p->counted.count; i-- > 0;) {
         const Value *own = p->counted.items[i].own;
         const char *stem = arena_substring(n->arena, own->label, strcspn(own->label, DIGITS));
         const Value *next = map_put(n->arena, &n->counters, stem, own);
-        if (next && compare_counted(own->label, next->label) > 0) {
+        if (next && compare_naturally(own->label, next->label) > 0) {
             unpair(n, own);
             unpair(n, next);
         }
@@ -177,20 +170,12 @@ static void pair_operands(Pairing *p, Value *own, const Value *typical)
     }
 }
 
-static void collect_use(void *context, Value **use)
-{
-    Pairing *p = context;
-    PUSH(p->names->arena, p->uses, *use);
-}
-
 static void pair_uses(Pairing *p, const Node *own, const Node *typical)
 {
-    p->uses.count = 0;
-    node_each_use(own, collect_use, p);
-    size_t count = p->uses.count;
-    node_each_use(typical, collect_use, p);
-    for (size_t i = 0; i < count && count + i < p->uses.count; i++)
-        pair_operands(p, p->uses.items[i], p->uses.items[count + i]);
+    Values uses = node_operands(p->names->arena, own),
+           others = node_operands(p->names->arena, typical);
+    for (size_t i = 0; i < MIN(uses.count, others.count); i++)
+        pair_operands(p, uses.items[i], others.items[i]);
 }
 
 static void pair_results(Pairing *p, const Node *own, const Node *typical)
@@ -204,7 +189,7 @@ static void pair_results(Pairing *p, const Node *own, const Node *typical)
 static void name_block(BlockNames *n, size_t block)
 {
     Pairing p = {n, block};
-    Span span = repeat_block(n->repeat, block);
+    Stretch stretch = repeat_block(n->repeat, block);
     const char *prefix = repeat_prefix(n->arena, n->repeat, block);
     Values values = values_in(n, block);
     EACH (value, values) {
@@ -215,9 +200,9 @@ static void name_block(BlockNames *n, size_t block)
             give_name(&p, *value, name);
     }
     const size_t *partners = n->partners[block];
-    for (size_t i = 0; i < span_length(span); i++)
+    for (size_t i = 0; i < stretch_length(stretch); i++)
         if (partners[i] != NO_PARTNER)
-            pair_results(&p, node_at(n, span.start + i), node_at(n, partners[i]));
+            pair_results(&p, node_at(n, stretch.start + i), node_at(n, partners[i]));
     // What one block makes for all, such as a mask, must read the same from any distance.
     size_t reach = n->repeat->cuts[MIN(block + 2, n->repeat->count)];
     EACH (value, values) {
@@ -225,9 +210,9 @@ static void name_block(BlockNames *n, size_t block)
         if (name && !map_get(&n->typical, name) && home_of(n, *value)->users.end <= reach)
             give_name(&p, *value, name);
     }
-    for (size_t i = 0; i < span_length(span); i++)
+    for (size_t i = 0; i < stretch_length(stretch); i++)
         if (partners[i] != NO_PARTNER)
-            pair_uses(&p, node_at(n, span.start + i), node_at(n, partners[i]));
+            pair_uses(&p, node_at(n, stretch.start + i), node_at(n, partners[i]));
     part_swapped_weights(&p);
 }
 

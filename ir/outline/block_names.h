@@ -27,3 +27,5 @@ typedef struct BlockNames {
 void block_names_assign(BlockNames *names);
 // With NULL for `names`, the value's label.
 void block_names_put(Text *out, const BlockNames *names, const Value *value);
+// The label without the module's `prefix`, or NULL if it does not start so.
+const char *label_below(const Value *value, const char *prefix);

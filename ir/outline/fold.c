@@ -1,6 +1,7 @@
 #include "ir/outline/fold.h"
 
 #include "ir/outline/block_names.h"
+#include "ir/walk.h"
 
 #include <inttypes.h>
 
@@ -92,17 +93,17 @@ static void compare_weights(Folder *f, BlockNames *names, size_t block, const Va
 static void compare_nodes(Folder *f, BlockNames *names, size_t block, const char **typical,
                           Text *out)
 {
-    Span own = repeat_block(names->repeat, block),
-         model = repeat_block(names->repeat, names->repeat->typical);
+    Stretch own = repeat_block(names->repeat, block),
+            model = repeat_block(names->repeat, names->repeat->typical);
     size_t next = 0;
-    for (size_t i = 0; i < span_length(own); i++) {
+    for (size_t i = 0; i < stretch_length(own); i++) {
         size_t partner = names->partners[block][i];
         while (partner != NO_PARTNER && model.start + next < partner)
             add_difference(out, typical[next++], NULL);
         add_difference(out, partner == NO_PARTNER ? NULL : typical[next++],
                        line_of(f, names, block, node_at(f, own.start + i), NULL));
     }
-    while (next < span_length(model))
+    while (next < stretch_length(model))
         add_difference(out, typical[next++], NULL);
 }
 
@@ -114,10 +115,10 @@ static Variants compare_blocks(Folder *f, const Repeat *repeat, const BlockNames
         (BlockNames){&f->arena, &f->homes, repeat, outer, LETTERS[f->level], f->locals[f->level]};
     block_names_assign(names);
     f->names = names;
-    Span model = repeat_block(repeat, repeat->typical);
+    Stretch model = repeat_block(repeat, repeat->typical);
     Values weights = weights_in(&f->arena, &f->homes, model);
-    const char **lines = NEW_ARRAY(&f->arena, const char *, span_length(model));
-    for (size_t i = 0; i < span_length(model); i++)
+    const char **lines = NEW_ARRAY(&f->arena, const char *, stretch_length(model));
+    for (size_t i = 0; i < stretch_length(model); i++)
         lines[i] = line_of(f, names, repeat->typical, node_at(f, model.start + i), NULL);
 
     Variants variants = {0};
@@ -127,12 +128,10 @@ static Variants compare_blocks(Folder *f, const Repeat *repeat, const BlockNames
         compare_weights(f, names, b, &weights, &text);
         compare_nodes(f, names, b, lines, &text);
         const char *difference = text_finish(&text, &f->arena);
-        Variant *variant = map_get(&by_lines, difference);
-        if (!variant) {
-            variant = arena_copy(&f->arena, &(Variant){difference}, sizeof *variant);
-            map_put(&f->arena, &by_lines, difference, variant);
+        Variant *variant = map_get_or_new(&f->arena, &by_lines, difference, sizeof *variant);
+        if (!variant->lines)
             PUSH(&f->arena, variants, variant);
-        }
+        variant->lines = difference;
         PUSH(&f->arena, variant->blocks, b);
     }
     names->block = repeat->typical;
@@ -193,12 +192,11 @@ static void print_exits(Folder *f, const Repeat *repeat)
     for (size_t b = 0; b < repeat->count; b++) {
         const char *prefix = repeat_prefix(&f->arena, repeat, b);
         for (size_t place = repeat->cuts[b]; place < repeat->cuts[b + 1]; place++)
-            EACH (output, node_at(f, place)->outputs) {
-                const char *local = *output ? f->names->local[(*output)->id] : NULL;
-                if (local && f->homes.of[(*output)->id].users.end > repeat_span(repeat).end &&
-                    !(prefix && starts_with((*output)->label, prefix) &&
-                      same((*output)->label + strlen(prefix), local)))
-                    print_link(f, "exit", repeat->first + (int64_t)b, local, *output);
+            EACH_RESULT (result, node_at(f, place)) {
+                const char *local = f->names->local[result->id];
+                if (local && f->homes.of[result->id].users.end > repeat_stretch(repeat).end &&
+                    !same(label_below(result, prefix), local))
+                    print_link(f, "exit", repeat->first + (int64_t)b, local, result);
             }
     }
 }
@@ -221,7 +219,7 @@ static void print_opening(Folder *f, const Repeat *repeat)
     text_add(out, " {\n");
 }
 
-static void print_span(Folder *f, Span span, const Values *weights);
+static void print_stretch(Folder *f, Stretch stretch, const Values *weights);
 
 static void print_repeat(Folder *f, Repeat *repeat)
 {
@@ -236,11 +234,11 @@ static void print_repeat(Folder *f, Repeat *repeat)
         print_link(f, "entry", repeat->first - 1, map_get(&names.entry_names, (*entry)->label),
                    *entry);
 
-    Span typical = repeat_block(repeat, repeat->typical);
+    Stretch typical = repeat_block(repeat, repeat->typical);
     Values weights = weights_in(&f->arena, &f->homes, typical);
     f->prefix = repeat_prefix(&f->arena, repeat, repeat->typical);
     f->level++;
-    print_span(f, typical, &weights);
+    print_stretch(f, typical, &weights);
     f->level--;
 
     EACH (variant, variants)
@@ -265,19 +263,14 @@ static void print_block_scope(Folder *f, const Scope *scope)
     if (below)
         text_format(out, "[%c]", f->names->letter);
     text_add_printable(out, !scope ? "?" : scope->path + (below ? strlen(f->prefix) - 1 : 0));
-    if (scope && scope->class_name[0]) {
-        text_add(out, " (");
-        printer_name(f->p, scope->class_name);
-        text_add(out, ")");
-    }
-    text_add(out, "\n");
+    printer_end_scope(f->p, scope);
 }
 
-static void print_nodes(Folder *f, Span span)
+static void print_nodes(Folder *f, Stretch stretch)
 {
     const Scope *scope = NULL;
     f->p->anonymous = f->level > 0;
-    for (size_t place = span.start; place < span.end; place++) {
+    for (size_t place = stretch.start; place < stretch.end; place++) {
         const Node *node = node_at(f, place);
         if (node->scope != scope && f->prefix)
             print_block_scope(f, node->scope);
@@ -295,12 +288,13 @@ static void print_nodes(Folder *f, Span span)
     }
 }
 
-// `weights` are those of the span. Each is declared in the innermost block that has all its uses.
-static void print_span(Folder *f, Span span, const Values *weights)
+// `weights` are those of the stretch. Each is declared in the innermost block that has all its
+// uses.
+static void print_stretch(Folder *f, Stretch stretch, const Values *weights)
 {
     Repeats repeats = {0};
     if (f->level < MAX_LEVELS)
-        repeats = find_repeats(&f->arena, &f->sequence, span, f->prefix ? f->prefix : "");
+        repeats = find_repeats(&f->arena, &f->sequence, stretch, f->prefix ? f->prefix : "");
     Map inner = {0};
     EACH (repeat, repeats)
         for (size_t b = 0; b < repeat->count; b++) {
@@ -313,18 +307,18 @@ static void print_span(Folder *f, Span span, const Values *weights)
         if (!map_get(&inner, (*weight)->label))
             printer_declaration(f->p, "weight", *weight);
     EACH (repeat, repeats) {
-        print_nodes(f, (Span){span.start, repeat_span(repeat).start});
+        print_nodes(f, (Stretch){stretch.start, repeat_stretch(repeat).start});
         print_repeat(f, repeat);
-        span.start = repeat_span(repeat).end;
+        stretch.start = repeat_stretch(repeat).end;
     }
-    print_nodes(f, span);
+    print_nodes(f, stretch);
 }
 
 static void print_body(void *context)
 {
     Folder *f = context;
     const Graph *graph = f->sequence.graph;
-    print_span(f, (Span){0, graph->nodes.count}, &graph->weights);
+    print_stretch(f, (Stretch){0, graph->nodes.count}, &graph->weights);
     text_add(f->p->out, "\n");
 }
 

@@ -1,29 +1,16 @@
 #include "ir/outline/homes.h"
 
-#include "ir/outline/part.h"
+#include "ir/walk.h"
 
-typedef struct Survey {
-    Arena *arena;
-    Homes *homes;
-    size_t place, inner_count;
-} Survey;
-
-static void note_use(void *context, Value **use)
+static void note_use(Arena *arena, Homes *homes, Value *value, size_t place)
 {
-    Survey *s = context;
-    Home *home = &s->homes->of[(*use)->id];
+    Home *home = &homes->of[value->id];
     if (!home->users.end) {
-        home->users.start = s->place;
+        home->users.start = place;
         if (home->is_weight)
-            PUSH(s->arena, s->homes->weights[s->place], *use);
+            PUSH(arena, homes->weights[place], value);
     }
-    home->users.end = s->place + 1;
-}
-
-static void note_inner(void *context, Value *value)
-{
-    Survey *s = context;
-    s->homes->of[value->id] = (Home){.maker = s->place, .inner = ++s->inner_count};
+    home->users.end = place + 1;
 }
 
 Homes homes_of(Arena *arena, const Model *model, const Sequence *sequence)
@@ -35,37 +22,38 @@ Homes homes_of(Arena *arena, const Model *model, const Sequence *sequence)
         homes.of[id].maker = NO_PARTNER;
     EACH (weight, graph->weights)
         homes.of[(*weight)->id].is_weight = true;
-    Survey s = {arena, &homes};
-    for (; s.place < graph->nodes.count; s.place++, s.inner_count = 0) {
-        const Node *node = graph->nodes.items[s.place];
-        node_each_inner_value(node, note_inner, &s);
-        node_each_use(node, note_use, &s);
-        EACH (output, node->outputs)
-            if (*output)
-                homes.of[(*output)->id].maker = s.place;
+    for (size_t place = 0; place < graph->nodes.count; place++) {
+        const Node *node = graph->nodes.items[place];
+        size_t inner = 0;
+        EACH_INNER_VALUE (value, node)
+            homes.of[value->id] = (Home){.maker = place, .inner = ++inner};
+        EACH_OPERAND (operand, node)
+            note_use(arena, &homes, operand, place);
+        EACH_RESULT (result, node)
+            homes.of[result->id].maker = place;
     }
     EACH (output, graph->outputs)
-        note_use(&s, output);
+        note_use(arena, &homes, *output, graph->nodes.count);
     return homes;
 }
 
-bool is_used_only_in(const Home *home, Span span)
+bool is_used_only_in(const Home *home, Stretch stretch)
 {
-    return span_length(home->users) && home->users.start >= span.start &&
-           home->users.end <= span.end;
+    return stretch_length(home->users) && home->users.start >= stretch.start &&
+           home->users.end <= stretch.end;
 }
 
-bool home_is_in(const Home *home, Span span)
+bool home_is_in(const Home *home, Stretch stretch)
 {
-    return home->is_weight ? is_used_only_in(home, span) : span_has(span, home->maker);
+    return home->is_weight ? is_used_only_in(home, stretch) : stretch_has(stretch, home->maker);
 }
 
-Values weights_in(Arena *arena, const Homes *homes, Span span)
+Values weights_in(Arena *arena, const Homes *homes, Stretch stretch)
 {
     Values weights = {0};
-    for (size_t place = span.start; place < span.end; place++)
+    for (size_t place = stretch.start; place < stretch.end; place++)
         EACH (weight, homes->weights[place])
-            if (home_is_in(&homes->of[(*weight)->id], span))
+            if (home_is_in(&homes->of[(*weight)->id], stretch))
                 PUSH(arena, weights, *weight);
     return weights;
 }

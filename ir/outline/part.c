@@ -1,41 +1,14 @@
 #include "ir/outline/part.h"
 
+#include "ir/ancestry.h"
 #include "ir/autodeploy/autodeploy.h"
+#include "ir/walk.h"
 
 #include <fnmatch.h>
 
 #define PART_OF "part of "
 
 enum { MAX_COMPARED = 128 };
-
-typedef struct InnerWalk {
-    void (*visit)(void *, Value *);
-    void *context;
-} InnerWalk;
-
-static void visit_values(const InnerWalk *walk, const Values *values)
-{
-    EACH (value, *values)
-        if (*value)
-            walk->visit(walk->context, *value);
-}
-
-static void walk_region(void *context, Arg *arg)
-{
-    if (arg->kind != ARG_REGION)
-        return;
-    visit_values(context, &arg->region->inputs);
-    visit_values(context, &arg->region->weights);
-    EACH (node, arg->region->nodes) {
-        node_each_arg(*node, walk_region, context);
-        visit_values(context, &(*node)->outputs);
-    }
-}
-
-void node_each_inner_value(const Node *node, void (*visit)(void *, Value *), void *context)
-{
-    node_each_arg(node, walk_region, &(InnerWalk){visit, context});
-}
 
 // The name that is fewest edits from what was asked for.
 typedef struct Suggestion {
@@ -78,11 +51,6 @@ static void match_scope(ScopeSearch *s, const Scope *scope)
     s->matches |= scope && s->last_matches;
 }
 
-static void match_producer(void *search, Value *value)
-{
-    match_scope(search, value->producer ? value->producer->scope : NULL);
-}
-
 // AutoDeploy starts a node's name with its module's path, with underscores for the dots.
 static bool select_by_name(const Model *model, const char *glob, bool *keep, Error *error)
 {
@@ -116,7 +84,8 @@ bool select_scope(const Model *model, const char *glob, bool *keep, Error *error
     for (size_t i = 0; i < nodes->count; i++) {
         s.matches = false;
         match_scope(&s, nodes->items[i]->scope);
-        node_each_inner_value(nodes->items[i], match_producer, &s);
+        EACH_INNER_VALUE (value, nodes->items[i])
+            match_scope(&s, value->producer ? value->producer->scope : NULL);
         // An exporter's own nodes have no module, and belong with those on both sides of them.
         for (size_t j = MIN(unscoped, i); s.matches && j <= i; j++)
             keep[j] = found = true;
@@ -135,19 +104,18 @@ bool select_scope(const Model *model, const char *glob, bool *keep, Error *error
 typedef struct ValueSearch {
     Suggestion near;
     const Value *found;
-    size_t place, found_at;
+    size_t found_at; // the node that gives it or has it in a region, or FAR
 } ValueSearch;
 
 // A source name goes before a label, since reports give names.
-static void match_value(void *context, Value *value)
+static void match_value(ValueSearch *s, const Value *value, size_t place)
 {
-    ValueSearch *s = context;
     const char *asked = s->near.asked;
     bool as_label = same(value->label, asked + (asked[0] == '%'));
     if (s->found ? same(value->name, asked) && !same(s->found->name, asked)
                  : as_label || same(value->name, asked)) {
         s->found = value;
-        s->found_at = s->place;
+        s->found_at = place;
     }
     if (!s->found) {
         consider(&s->near, value->label);
@@ -157,54 +125,37 @@ static void match_value(void *context, Value *value)
 
 static ValueSearch find_value(const Graph *graph, const char *name)
 {
-    ValueSearch s = {{name}, .place = FAR};
-    InnerWalk walk = {match_value, &s};
-    visit_values(&walk, &graph->inputs);
-    visit_values(&walk, &graph->weights);
-    for (s.place = 0; s.place < graph->nodes.count; s.place++) {
-        visit_values(&walk, &graph->nodes.items[s.place]->outputs);
-        node_each_inner_value(graph->nodes.items[s.place], match_value, &s);
+    ValueSearch s = {{name}};
+    EACH_VALUE (value, (&(Graph){.inputs = graph->inputs, .weights = graph->weights}))
+        match_value(&s, value, FAR);
+    for (size_t place = 0; place < graph->nodes.count; place++) {
+        EACH_RESULT (result, graph->nodes.items[place])
+            match_value(&s, result, place);
+        EACH_INNER_VALUE (value, graph->nodes.items[place])
+            match_value(&s, value, place);
     }
     return s;
-}
-
-typedef struct Spread {
-    size_t *of_value; // by id: the distance of the nodes that it leads to
-    size_t steps;     // of the node at hand
-} Spread;
-
-static void take_steps(void *context, Value **value)
-{
-    Spread *s = context;
-    s->steps = *value ? MIN(s->steps, s->of_value[(*value)->id]) : s->steps;
-}
-
-static void pass_steps(void *context, Value **value)
-{
-    Spread *s = context;
-    if (*value && s->steps != FAR)
-        s->of_value[(*value)->id] = MIN(s->of_value[(*value)->id], s->steps + 1);
-}
-
-static void each_result(const Node *node, void (*visit)(void *, Value **), void *context)
-{
-    EACH (output, node->outputs)
-        visit(context, output);
 }
 
 static void spread(const Model *model, const ValueSearch *start, bool downstream, size_t *steps)
 {
     Arena scratch = {0};
-    Spread s = {NEW_ARRAY(&scratch, size_t, model->value_count)};
+    size_t *onward =
+        NEW_ARRAY(&scratch, size_t, model->value_count); // to the nodes that each leads to
     for (size_t id = 0; id < model->value_count; id++)
-        s.of_value[id] = id == start->found->id ? 1 : FAR;
+        onward[id] = id == start->found->id ? 1 : FAR;
     const Nodes *nodes = &model->graph->nodes;
     for (size_t i = 0; i < nodes->count; i++) {
         size_t place = downstream ? i : nodes->count - 1 - i;
-        s.steps = place == start->found_at ? 0 : FAR;
-        (downstream ? node_each_use : each_result)(nodes->items[place], take_steps, &s);
-        (downstream ? each_result : node_each_use)(nodes->items[place], pass_steps, &s);
-        steps[place] = MIN(steps[place], s.steps);
+        size_t own = place == start->found_at ? 0 : FAR;
+        Values operands = node_operands(&scratch, nodes->items[place]),
+               results = nodes->items[place]->outputs;
+        EACH (value, downstream ? operands : results)
+            own = *value ? MIN(own, onward[(*value)->id]) : own;
+        EACH (value, downstream ? results : operands)
+            if (*value && own != FAR)
+                onward[(*value)->id] = MIN(onward[(*value)->id], own + 1);
+        steps[place] = MIN(steps[place], own);
     }
     arena_free(&scratch);
 }
@@ -254,35 +205,20 @@ static Graph *cut_graph(Arena *arena, const Model *model, const bool *keep)
     return part;
 }
 
-typedef struct Calls {
-    Arena *arena;
-    Model *part;
-    Map uncalled;
-} Calls;
-
-static void add_called(void *context, Graph *graph)
-{
-    Calls *calls = context;
-    EACH (node, graph->nodes) {
-        const LocalFunction *function = map_get(&calls->uncalled, (*node)->op);
-        if (function) {
-            map_put(calls->arena, &calls->uncalled, (*node)->op, NULL);
-            PUSH(calls->arena, calls->part->functions, *function);
-        }
-    }
-}
-
 Model model_part(Arena *arena, const Model *model, const bool *keep)
 {
     Model part = *model;
     part.graph = cut_graph(arena, model, keep);
     memset(&part.functions, 0, sizeof part.functions);
     part.signature.clauses.count = part.signature.writes = 0; // those are of the whole
-    Calls calls = {arena, &part};
+    Map uncalled = {0};
     EACH (function, model->functions)
-        map_put(arena, &calls.uncalled, function->body->name, function);
-    model_each_graph(&(Model){.graph = part.graph}, add_called, &calls);
-    for (size_t i = 0; i < part.functions.count; i++)
-        model_each_graph(&(Model){.graph = part.functions.items[i].body}, add_called, &calls);
+        map_put(arena, &uncalled, function->body->name, function);
+    for (size_t i = 0; i <= part.functions.count; i++)
+        EACH_GRAPH (graph, &(Model){.graph = i ? part.functions.items[i - 1].body : part.graph})
+            EACH (node, graph->nodes)
+                if (map_get(&uncalled, (*node)->op))
+                    PUSH(arena, part.functions,
+                         *(LocalFunction *)map_put(arena, &uncalled, (*node)->op, NULL));
     return part;
 }

@@ -16,6 +16,3 @@ bool measure_from_value(const Model *model, const char *value, size_t *steps, Er
 // A model for printing and writing, which borrows all that it has from `model`. What the nodes take
 // from the rest are its inputs, and what the rest takes from them are its outputs.
 Model model_part(Arena *arena, const Model *model, const bool *keep);
-
-// Visits each value that is defined inside the node's regions.
-void node_each_inner_value(const Node *node, void (*visit)(void *context, Value *), void *context);

@@ -15,7 +15,7 @@ typedef struct Search {
     Arena *arena;
     const Likeness *nodes;
     size_t origin;
-    uint64_t *totals, *powers; // of the digest of the nodes from `origin`, to give any span's
+    uint64_t *totals, *powers; // of the digest of the nodes from `origin`, to give any stretch's
     Repeats *found;
 } Search;
 
@@ -33,16 +33,15 @@ static uint64_t digest_at(const Search *s, size_t place, size_t length)
 static int compare_sightings(const void *left, const void *right)
 {
     const Sighting *a = left, *b = right;
-    if (a->digest != b->digest)
-        return a->digest < b->digest ? -1 : 1;
-    return a->place < b->place ? -1 : a->place > b->place;
+    return a->digest != b->digest ? ORDER_OF(a->digest, b->digest) : ORDER_OF(a->place, b->place);
 }
 
 // Each run of `length` nodes votes for the distance back to the last one like it.
-static void vote(const Search *s, Span span, size_t length, Sighting *sightings, size_t *votes)
+static void vote(const Search *s, Stretch stretch, size_t length, Sighting *sightings,
+                 size_t *votes)
 {
     size_t count = 0;
-    for (size_t place = span.start; place + length <= span.end; place++)
+    for (size_t place = stretch.start; place + length <= stretch.end; place++)
         sightings[count++] = (Sighting){digest_at(s, place, length), place};
     qsort(sightings, count, sizeof *sightings, compare_sightings);
     for (size_t i = 1; i < count; i++)
@@ -51,10 +50,10 @@ static void vote(const Search *s, Span span, size_t length, Sighting *sightings,
 }
 
 // The nodes that lie in a whole block that repeats the one before it.
-static size_t repeated_nodes(const Search *s, Span span, size_t period)
+static size_t repeated_nodes(const Search *s, Stretch stretch, size_t period)
 {
     size_t total = 0, streak = 0;
-    for (size_t place = span.start + period; place < span.end; place++) {
+    for (size_t place = stretch.start + period; place < stretch.end; place++) {
         streak = s->nodes[place].kind == s->nodes[place - period].kind ? streak + 1 : 0;
         total += streak == period ? period : streak > period;
     }
@@ -62,20 +61,20 @@ static size_t repeated_nodes(const Search *s, Span span, size_t period)
 }
 
 // 0 if none is worth folding.
-static size_t best_period(const Search *s, Span span)
+static size_t best_period(const Search *s, Stretch stretch)
 {
     Arena scratch = {0};
-    Sighting *sightings = NEW_ARRAY(&scratch, Sighting, span_length(span));
-    size_t *votes = NEW_ARRAY(&scratch, size_t, span_length(span));
+    Sighting *sightings = NEW_ARRAY(&scratch, Sighting, stretch_length(stretch));
+    size_t *votes = NEW_ARRAY(&scratch, size_t, stretch_length(stretch));
     for (size_t length = 1; length <= 64; length *= 4)
-        vote(s, span, length, sightings, votes);
+        vote(s, stretch, length, sightings, votes);
     size_t best = 0, most = FEWEST_SAVED - 1;
     for (int i = 0; i < CANDIDATES; i++) {
         size_t period = 0;
-        for (size_t distance = 1; 2 * distance <= span_length(span); distance++)
+        for (size_t distance = 1; 2 * distance <= stretch_length(stretch); distance++)
             period = votes[distance] > votes[period] ? distance : period;
         votes[period] = 0;
-        size_t repeated = period ? repeated_nodes(s, span, period) : 0;
+        size_t repeated = period ? repeated_nodes(s, stretch, period) : 0;
         best = repeated > most ? period : best;
         most = MAX(most, repeated);
     }
@@ -83,15 +82,15 @@ static size_t best_period(const Search *s, Span span)
     return best;
 }
 
-// The blocks like the first of `span`. What lies between two is cut into as many as it has room
+// The blocks like the first of `stretch`. What lies between two is cut into as many as it has room
 // for.
-static Repeat chain_at(const Search *s, Span span, size_t period)
+static Repeat chain_at(const Search *s, Stretch stretch, size_t period)
 {
-    uint64_t wanted = digest_at(s, span.start, period);
+    uint64_t wanted = digest_at(s, stretch.start, period);
     VEC(size_t) cuts = {0};
-    size_t end = span.start;
+    size_t end = stretch.start;
     for (size_t place = end;
-         place + period <= span.end && place <= end + MOST_ODD_BLOCKS * period;) {
+         place + period <= stretch.end && place <= end + MOST_ODD_BLOCKS * period;) {
         if (digest_at(s, place, period) != wanted) {
             place++;
             continue;
@@ -106,39 +105,39 @@ static Repeat chain_at(const Search *s, Span span, size_t period)
     return (Repeat){cuts.items, cuts.count - 1, .typical = 1};
 }
 
-static void search(const Search *s, Span span, int depth)
+static void search(const Search *s, Stretch stretch, int depth)
 {
     size_t period =
-        depth < MAX_DEPTH && span_length(span) > FEWEST_SAVED ? best_period(s, span) : 0;
-    size_t done = span.start;
-    for (size_t place = span.start; period && place + 2 * period <= span.end; place++) {
+        depth < MAX_DEPTH && stretch_length(stretch) > FEWEST_SAVED ? best_period(s, stretch) : 0;
+    size_t done = stretch.start;
+    for (size_t place = stretch.start; period && place + 2 * period <= stretch.end; place++) {
         if (digest_at(s, place, period) != digest_at(s, place + period, period))
             continue;
-        Repeat chain = chain_at(s, (Span){place, span.end}, period);
+        Repeat chain = chain_at(s, (Stretch){place, stretch.end}, period);
         if ((chain.count - 1) * period < FEWEST_SAVED)
             continue;
-        search(s, (Span){done, place}, depth + 1);
+        search(s, (Stretch){done, place}, depth + 1);
         PUSH(s->arena, *s->found, chain);
-        done = repeat_span(&chain).end;
+        done = repeat_stretch(&chain).end;
         place = done - 1;
     }
-    if (done > span.start)
-        search(s, (Span){done, span.end}, depth + 1);
+    if (done > stretch.start)
+        search(s, (Stretch){done, stretch.end}, depth + 1);
 }
 
-void find_periods(Arena *arena, const Sequence *sequence, Span span, Repeats *found)
+void find_periods(Arena *arena, const Sequence *sequence, Stretch stretch, Repeats *found)
 {
-    size_t length = span_length(span);
+    size_t length = stretch_length(stretch);
     Search s = {arena,
                 sequence->nodes,
-                span.start,
+                stretch.start,
                 NEW_ARRAY(arena, uint64_t, length + 1),
                 NEW_ARRAY(arena, uint64_t, length + 1),
                 found};
     s.powers[0] = 1;
     for (size_t i = 0; i < length; i++) {
-        s.totals[i + 1] = digest_add(s.totals[i], s.nodes[span.start + i].kind);
+        s.totals[i + 1] = digest_add(s.totals[i], s.nodes[stretch.start + i].kind);
         s.powers[i + 1] = digest_add(s.powers[i], 0);
     }
-    search(&s, span, 0);
+    search(&s, stretch, 0);
 }

@@ -54,16 +54,16 @@ static Numbered module_at(const Finder *f, size_t place, const char *prefix)
     return starts_with(path, prefix) ? path_numbered(path, strlen(prefix)) : (Numbered){0};
 }
 
-// The modules numbered one after another from the start of `span`. The nodes between two of them
+// The modules numbered one after another from the start of `stretch`. The nodes between two of them
 // go with the earlier, so the last takes those that follow it in the same way.
-static Repeat family_at(Finder *f, Span span, const char *prefix)
+static Repeat family_at(Finder *f, Stretch stretch, const char *prefix)
 {
-    Numbered first = module_at(f, span.start, prefix);
-    const char *stem = arena_substring(f->arena, path_at(f, span.start), first.stem_length);
+    Numbered first = module_at(f, stretch.start, prefix);
+    const char *stem = arena_substring(f->arena, path_at(f, stretch.start), first.stem_length);
     VEC(size_t) cuts = {0};
-    Span between = {0};
-    size_t end = span.start, place = span.start;
-    for (; place < span.end; place++) {
+    Stretch between = {0};
+    size_t end = stretch.start, place = stretch.start;
+    for (; place < stretch.end; place++) {
         Numbered module = module_at(f, place, prefix);
         if (!module.rest)
             continue;
@@ -73,12 +73,12 @@ static Repeat family_at(Finder *f, Span span, const char *prefix)
             break;
         if (module.number == next) {
             PUSH(f->arena, cuts, place);
-            between = (Span){end, place};
+            between = (Stretch){end, place};
         }
         end = place + 1;
     }
     const Likeness *nodes = f->sequence->nodes;
-    while (end < place && span_length(between) && nodes[end].op == nodes[between.start++].op)
+    while (end < place && stretch_length(between) && nodes[end].op == nodes[between.start++].op)
         end++;
     PUSH(f->arena, cuts, end);
     return (Repeat){cuts.items, cuts.count - 1, 0, stem, first.number};
@@ -99,10 +99,8 @@ static size_t commonest_block(const Finder *f, const Repeat *family)
         uint64_t digest = 0;
         for (size_t place = family->cuts[b]; place < family->cuts[b + 1]; place++)
             digest = digest_add(digest, f->sequence->nodes[place].detail);
-        const char *key = arena_format(&scratch, "%" PRIx64, digest);
-        if (!map_get(&by_digest, key))
-            map_put(&scratch, &by_digest, key, NEW_ARRAY(&scratch, size_t, 2));
-        size_t *seen = map_get(&by_digest, key), *second = seen + 1;
+        size_t *seen = map_get_or_new_at(&scratch, &by_digest, digest, 2 * sizeof *seen),
+               *second = seen + 1;
         *second = ++*seen == 2 ? b : *second;
         best = *seen > most ? *second : best;
         most = MAX(most, *seen);
@@ -111,7 +109,7 @@ static size_t commonest_block(const Finder *f, const Repeat *family)
     return best;
 }
 
-static void find_modules(Finder *f, Span span, const char *prefix, int depth);
+static void find_modules(Finder *f, Stretch stretch, const char *prefix, int depth);
 
 // Keeps the blocks from the first to the last that is like the commonest, if most of them are.
 static void take_family(Finder *f, Repeat family, int depth)
@@ -125,7 +123,7 @@ static void take_family(Finder *f, Repeat family, int depth)
             alike++;
         }
     if (depth < MAX_DEPTH && 2 * alike > high - low &&
-        (alike - 1) * span_length(repeat_block(&family, typical)) >= FEWEST_SAVED) {
+        (alike - 1) * stretch_length(repeat_block(&family, typical)) >= FEWEST_SAVED) {
         Repeat kept = blocks_of(&family, low, high);
         kept.typical = typical - low;
         if (low)
@@ -139,29 +137,30 @@ static void take_family(Finder *f, Repeat family, int depth)
         find_modules(f, repeat_block(&family, b), repeat_prefix(f->arena, &family, b), depth + 1);
 }
 
-static void find_modules(Finder *f, Span span, const char *prefix, int depth)
+static void find_modules(Finder *f, Stretch stretch, const char *prefix, int depth)
 {
-    while (span.start < span.end) {
-        if (!module_at(f, span.start, prefix).rest) {
-            span.start++;
+    while (stretch.start < stretch.end) {
+        if (!module_at(f, stretch.start, prefix).rest) {
+            stretch.start++;
             continue;
         }
-        Repeat family = family_at(f, span, prefix);
+        Repeat family = family_at(f, stretch, prefix);
         take_family(f, family, depth);
-        span.start = repeat_span(&family).end;
+        stretch.start = repeat_stretch(&family).end;
     }
 }
 
-Repeats find_repeats(Arena *arena, const Sequence *sequence, Span span, const char *prefix)
+Repeats find_repeats(Arena *arena, const Sequence *sequence, Stretch stretch, const char *prefix)
 {
     Finder f = {arena, sequence};
-    find_modules(&f, span, prefix, 0);
+    find_modules(&f, stretch, prefix, 0);
     Repeats all = {0};
     EACH (modules, f.found) {
-        find_periods(arena, sequence, (Span){span.start, repeat_span(modules).start}, &all);
+        find_periods(arena, sequence, (Stretch){stretch.start, repeat_stretch(modules).start},
+                     &all);
         PUSH(arena, all, *modules);
-        span.start = repeat_span(modules).end;
+        stretch.start = repeat_stretch(modules).end;
     }
-    find_periods(arena, sequence, span, &all);
+    find_periods(arena, sequence, stretch, &all);
     return all;
 }

@@ -14,14 +14,14 @@ typedef struct Repeat {
 
 typedef VEC(Repeat) Repeats;
 
-static inline Span repeat_block(const Repeat *repeat, size_t block)
+static inline Stretch repeat_block(const Repeat *repeat, size_t block)
 {
-    return (Span){repeat->cuts[block], repeat->cuts[block + 1]};
+    return (Stretch){repeat->cuts[block], repeat->cuts[block + 1]};
 }
 
-static inline Span repeat_span(const Repeat *repeat)
+static inline Stretch repeat_stretch(const Repeat *repeat)
 {
-    return (Span){repeat->cuts[0], repeat->cuts[repeat->count]};
+    return (Stretch){repeat->cuts[0], repeat->cuts[repeat->count]};
 }
 
 // The block that holds the node at `place`, which is in the repeat.
@@ -29,10 +29,10 @@ size_t repeat_block_at(const Repeat *repeat, size_t place);
 // "model.layers.17.", or NULL if the blocks are no modules.
 const char *repeat_prefix(Arena *arena, const Repeat *repeat, size_t block);
 
-// The outermost repeats of `span`, in order. Modules are sought below the path `prefix`.
-Repeats find_repeats(Arena *arena, const Sequence *sequence, Span span, const char *prefix);
+// The outermost repeats of `stretch`, in order. Modules are sought below the path `prefix`.
+Repeats find_repeats(Arena *arena, const Sequence *sequence, Stretch stretch, const char *prefix);
 // Adds those that the kinds of the nodes alone show, in order.
-void find_periods(Arena *arena, const Sequence *sequence, Span span, Repeats *found);
+void find_periods(Arena *arena, const Sequence *sequence, Stretch stretch, Repeats *found);
 
 // A dotted path, cut at the first part that is a number.
 typedef struct Numbered {

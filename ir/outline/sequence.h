@@ -5,9 +5,9 @@
 #include "ir/graph.h"
 
 // The nodes from `start` up to, but not including, `end`.
-typedef struct Span {
+typedef struct Stretch {
     size_t start, end;
-} Span;
+} Stretch;
 
 // Each digest takes in more than the one before.
 typedef struct Likeness {
@@ -23,14 +23,14 @@ typedef struct Sequence {
 
 #define NO_PARTNER SIZE_MAX
 
-static inline size_t span_length(Span span)
+static inline size_t stretch_length(Stretch stretch)
 {
-    return span.end - span.start;
+    return stretch.end - stretch.start;
 }
 
-static inline bool span_has(Span span, size_t place)
+static inline bool stretch_has(Stretch stretch, size_t place)
 {
-    return place >= span.start && place < span.end;
+    return place >= stretch.start && place < stretch.end;
 }
 
 static inline uint64_t digest_add(uint64_t digest, uint64_t item)
@@ -39,8 +39,8 @@ static inline uint64_t digest_add(uint64_t digest, uint64_t item)
 }
 
 Sequence sequence_of(Arena *arena, const Model *model);
-// For each node of `span`, the place of its partner in `other`, or NO_PARTNER. Partners have one
+// For each node of `stretch`, the place of its partner in `other`, or NO_PARTNER. Partners have one
 // operator, and are in the same order on both sides.
-size_t *sequence_align(Arena *arena, const Sequence *sequence, Span span, Span other);
+size_t *sequence_align(Arena *arena, const Sequence *sequence, Stretch stretch, Stretch other);
 // Whether most nodes of each have a partner of the same kind.
-bool sequence_alike(const Sequence *sequence, Span a, Span b);
+bool sequence_alike(const Sequence *sequence, Stretch a, Stretch b);

@@ -1,7 +1,7 @@
 # Writes the C file that holds the operators' tables, and names it in IRLENS_SCHEMAS.
 
 set(schemas "#include \"ir/schema/table.h\"\n")
-foreach(table onnx aten)
+foreach(table onnx aten families)
   set(file ${CMAKE_CURRENT_LIST_DIR}/${table}.txt)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
   file(READ ${file} bytes HEX)

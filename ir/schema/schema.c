@@ -175,7 +175,21 @@ bool node_is_plain(const Node *node, int64_t opset)
 bool node_has_trait(const Node *node, Trait trait)
 {
     const Schema *schema = schema_of(node->op);
-    return schema && schema->traits & 1U << trait;
+    return ((schema ? schema->traits : 0) | family_traits(node->op)) >> trait & 1;
+}
+
+bool node_updates(const Node *node, const Arg *arg)
+{
+    const Schema *schema = schema_of(node->op);
+    const Parameter *parameter = parameter_for(schema, node, arg);
+    if (!parameter || !parameter->is_updated)
+        return false;
+    EACH (flag, schema->parameters) {
+        const Arg *given = flag->enables_updates ? node_given(node, flag->name) : NULL;
+        if (given && given->kind == ARG_BOOL && !given->integer)
+            return false;
+    }
+    return true;
 }
 
 bool node_commutes(const Node *node, int64_t opset)

@@ -15,12 +15,16 @@
 //     |             those that follow cannot be given by place
 //     !name         unless this one is left out or at its default, the node is not of its kind
 //     ~name         only the shape or the dtype of this operand is read
+//     &name         this operand is updated in place, and is no result
+//     ?name         but only if this flag is true
 //     name=1        the default. One that is written as a float is met by an integer too.
 //     name=[1...]   a list of any length, whose items are all this
 //     name=1@13=-1  another default holds from that opset on. Either may be empty, for no default.
 //
+// families.txt gives traits to every overload of an ATen operator, whether or not it has a row.
+//
 // The tables are parsed once, into memory that is never written again. An operator that has no row
-// has no defaults, no kind and no traits, so that nothing is ever assumed of it.
+// has no defaults, no kind and no traits but its family's, so that nothing is assumed of it.
 #pragma once
 
 #include "ir/graph.h"
@@ -28,6 +32,15 @@
 enum { OLDEST_ONNX_OPSET = 7, NEWEST_ONNX_OPSET = 29 };
 
 #define TRAITS(X)                                                                                 \
+    X(VIEWS, "views")                         /* its results share storage with its operand */    \
+    X(MAY_VIEW, "may_view")                   /* they do where the strides allow */               \
+    X(MAY_RETURN_ITSELF, "may_return_itself") /* when there is nothing to change */               \
+    X(ADDRESSES_STORAGE, "addresses_storage") /* and not its operand's elements */                \
+    X(NARROWED, "narrowed")                   /* autocast casts its operands down to its dtype */ \
+    X(WIDENED, "widened")                     /* or up to f32, on a GPU or on the CPU */          \
+    X(RECURRENT, "recurrent")                 /* a layer or its cell */                           \
+    X(SEQUENTIAL, "sequential")               /* such a layer, which walks along a sequence */    \
+    X(UNIQUE, "unique")                       /* its later results are indices and counts */      \
     X(MOVES, "moves")     /* its results are its data operands' elements, at most cast */         \
     X(ADDS, "adds")       /* so minus infinity stays minus infinity */                            \
     X(SOFTMAX, "softmax") /* it ignores a score or a mask's element that is minus infinity */     \
@@ -95,6 +108,8 @@ bool node_is_plain(const Node *node, int64_t opset);
 // Whether its first two operands can be exchanged, given its other arguments.
 bool node_commutes(const Node *node, int64_t opset);
 bool node_has_trait(const Node *node, Trait trait);
+// Whether it writes into this argument without returning it, as a batch norm in training does.
+bool node_updates(const Node *node, const Arg *arg);
 // Whether it is known to give the same results whenever it gets the same operands.
 bool node_is_repeatable(const Node *node);
 // The operand of which it reads only the shape or the dtype, or NULL.

@@ -21,6 +21,7 @@ enum {
 typedef struct Listing {
     const char *op;
     const Schema *schema;
+    uint64_t traits; // of a family, whose name has no dot
 } Listing;
 
 static struct {
@@ -124,6 +125,8 @@ static void parse_parameters(const char **at, Schema *schema)
         Parameter *parameter = &table.parameters[table.parameter_count++];
         parameter->alters_kind = take(at, "!");
         parameter->gives_only_type = take(at, "~");
+        parameter->is_updated = take(at, "&");
+        parameter->enables_updates = take(at, "?");
         parameter->name = take_word(at, "= \n)");
         parameter->initial = parse_default(at, schema->dialect);
         parameter->since = take(at, "@") ? parse_scalar(at).integer : 0;
@@ -131,6 +134,16 @@ static void parse_parameters(const char **at, Schema *schema)
         schema->parameters.count++;
         schema->places += has_places;
     }
+}
+
+// Its bit.
+static uint64_t take_trait(const char **at)
+{
+#define X(id, word) word " "
+    int trait = word_index(TRAITS(X), take_word(at, " \n]"));
+#undef X
+    assert(trait >= 0 && trait < 64);
+    return UINT64_C(1) << trait;
 }
 
 static void parse_row(const char **at, const char *space, Dialect dialect)
@@ -153,13 +166,8 @@ static void parse_row(const char **at, const char *space, Dialect dialect)
     parse_parameters(at, schema);
     if (take(at, " kind="))
         schema->kind = take_word(at, " \n");
-    while (take(at, " ")) {
-#define X(id, word) word " "
-        int trait = word_index(TRAITS(X), take_word(at, " \n"));
-#undef X
-        assert(trait >= 0);
-        schema->traits |= 1U << trait;
-    }
+    while (take(at, " "))
+        schema->traits |= take_trait(at);
 }
 
 static void parse_table(const char *at, Dialect dialect)
@@ -173,10 +181,26 @@ static void parse_table(const char *at, Dialect dialect)
     }
 }
 
+static void parse_families(const char *at)
+{
+    for (uint64_t trait = 0; next_visible(&at);) {
+        if (take(&at, "["))
+            trait = take_trait(&at);
+        if (strchr("#]", *at)) {
+            at += strcspn(at, "\n");
+            continue;
+        }
+        const char *family = take_word(&at, " \n");
+        Listing *listing = listing_of(family);
+        *listing = (Listing){family, .traits = listing->traits | trait};
+    }
+}
+
 static void parse_tables(void)
 {
     parse_table(ONNX_SCHEMAS, DIALECT_ONNX);
     parse_table(ATEN_SCHEMAS, DIALECT_FX);
+    parse_families(FAMILIES_SCHEMAS);
 }
 
 static pthread_once_t parsed = PTHREAD_ONCE_INIT;
@@ -185,6 +209,17 @@ const Schema *schema_listed(const char *op)
 {
     pthread_once(&parsed, parse_tables);
     return listing_of(op)->schema;
+}
+
+uint64_t family_traits(const char *op)
+{
+    if (!starts_with(op, "aten."))
+        return 0;
+    char family[OP_CAPACITY] = "";
+    op += strlen("aten.");
+    memcpy(family, op, MIN(strcspn(op, "."), sizeof family - 1));
+    pthread_once(&parsed, parse_tables);
+    return listing_of(family)->traits;
 }
 
 const char *op_of_kind(const char *kind, Dialect dialect)

@@ -11,7 +11,7 @@ typedef struct Default {
 
 typedef struct Parameter {
     const char *name;
-    bool alters_kind, gives_only_type;
+    bool alters_kind, gives_only_type, is_updated, enables_updates;
     int64_t since; // the opset from which `later` holds, or 0 if `initial` always does
     Default initial, later;
 } Parameter;
@@ -26,11 +26,13 @@ struct Schema {
     Dialect dialect;
     const char *op;   // the first of its row
     const char *kind; // or NULL
-    unsigned traits;  // a bit for each
+    uint64_t traits;  // a bit for each
 };
 
-// embed.cmake makes these of the two text files.
-extern const char ONNX_SCHEMAS[], ATEN_SCHEMAS[];
+// embed.cmake makes these of the text files.
+extern const char ONNX_SCHEMAS[], ATEN_SCHEMAS[], FAMILIES_SCHEMAS[];
 
 // NULL unless a row has exactly this name.
 const Schema *schema_listed(const char *op);
+// Those that all overloads of an ATen operator have, a bit for each.
+uint64_t family_traits(const char *op);

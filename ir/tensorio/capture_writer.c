@@ -201,7 +201,7 @@ bool capture_writer_add(CaptureWriter *writer, const char *name, const Data *dat
         return false;
     map_intern(&writer->step, &writer->names, name);
 
-    size_t size = (size_t)dtype_size(view->dtype, shape_count(&view->shape));
+    size_t size = view_packed_size(view);
     writer->waiting_bytes += size + 2 * strlen(name) + HEADER_BYTES_OF_A_TENSOR;
     bool is_last = writer->waiting_bytes > SHARD_BYTES;
     Data *kept = arena_copy(&writer->waiting.arena, data, sizeof *data);

@@ -11,15 +11,8 @@ static bool read_order(TensorReader *r, const char *folder)
     if (!path_exists(path) || !file_map(r->arena, path, &bytes, r->error))
         return !r->error->failed;
     PUSH(r->arena, r->steps->files, path);
-    bytes = bytes_without_bom(bytes);
-    for (const char *line = arena_substring(r->arena, (const char *)bytes.start, bytes.size);
-         *line;) {
-        size_t length = strcspn(line, "\r\n"), kept = length;
-        while (kept && strchr(" \t", line[kept - 1]))
-            kept--;
-        PUSH(r->arena, r->order, arena_substring(r->arena, line, kept));
-        line += length + strspn(line + length, "\r\n \t");
-    }
+    for (char *rest = bytes_as_string(r->arena, bytes_without_bom(bytes)); *rest;)
+        PUSH(r->arena, r->order, cut_blanks(cut_line(&rest)));
     return true;
 }
 

@@ -63,13 +63,13 @@ bool safetensors_save(const TensorSet *set, const char *origin, const char *path
 // folder.c
 bool reader_read_folder(TensorReader *r, const char *path);
 
-// npy.c. `name` is for the hints.
-Data *npy_read(TensorReader *r, const char *name, Bytes bytes);
+// npy.c. `name` is for the hints. An array that is not of numbers is absent, or is refused if it
+// `is_alone`, with nothing else to read.
+Data *npy_read(TensorReader *r, const char *name, Bytes bytes, bool is_alone);
 // The header's size is a multiple of 3, so that each part can be put into base64 by itself.
 bool npy_encode(Arena *arena, const NamedTensor *tensor, Bytes *header, Bytes *elements,
                 Error *error);
 
-// torch.c. Adds the tensors of a .pt file. With `name`, their names start with that.
-bool torch_read(TensorReader *r, const char *name, Bytes bytes);
-// The same for one that may hold named tuples and dataclasses. Only the order means anything.
-bool torch_read_leaves(TensorReader *r, Bytes bytes);
+// torch.c. Adds the tensors of a .pt file. With `name`, their names start with that. If it
+// `enters_objects`, such as named tuples and dataclasses, only the tensors' order means anything.
+bool torch_read(TensorReader *r, const char *name, Bytes bytes, bool enters_objects);

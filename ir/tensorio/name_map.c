@@ -45,14 +45,6 @@ static bool read_object(Arena *arena, Bytes bytes, NameMap *map, Error *error)
     return object != NULL;
 }
 
-static char *trim(char *text)
-{
-    text += strspn(text, BLANKS);
-    for (size_t end = strlen(text); end && strchr(BLANKS, text[end - 1]); end--)
-        text[end - 1] = '\0';
-    return text;
-}
-
 // The quote that closes the one at `open`, or NULL. As in CSV, two in a row stand for one.
 static const char *closing_quote(const char *open)
 {
@@ -106,10 +98,10 @@ static bool read_line(Arena *arena, char *line, size_t number, NameMap *map, Err
         if (end && end[strspn(end, ",;")])
             break;
         line[gap - blanked] = line[end ? (size_t)(end - blanked) : strlen(blanked)] = '\0';
-        return add_rule(
-            arena, map,
-            (NameRule){unquoted(trim(line)), unquoted(trim(line + (to - blanked))), .line = number},
-            error);
+        return add_rule(arena, map,
+                        (NameRule){unquoted(cut_blanks(line)),
+                                   unquoted(cut_blanks(line + (to - blanked))), .line = number},
+                        error);
     }
     return FAIL(error, "'%s' is not two names; write FROM -> TO", line);
 }
@@ -118,14 +110,10 @@ static bool read_lines(Arena *arena, Bytes bytes, NameMap *map, Error *error)
 {
     if (memchr(bytes.start, 0, bytes.size))
         return FAIL(error, "is not UTF-8 text");
-    char *next = arena_substring(arena, (const char *)bytes.start, bytes.size);
-    for (size_t number = 1; *next; number++) {
-        char *line = next, *end = line + strcspn(line, "\r\n");
-        next = end + (starts_with(end, "\r\n") ? 2 : *end != '\0');
-        *end = '\0';
-        if (!read_line(arena, trim(line), number, map, error))
+    char *rest = bytes_as_string(arena, bytes);
+    for (size_t number = 1; *rest; number++)
+        if (!read_line(arena, cut_blanks(cut_line(&rest)), number, map, error))
             return FAIL_AT(error, "line %zu", number);
-    }
     return true;
 }
 

@@ -1,4 +1,5 @@
 // NumPy's .npy: a signature, a version, a Python dict that describes the array, then the elements.
+#include "ir/spelling.h"
 #include "ir/tensorio/format.h"
 
 #include <inttypes.h>
@@ -7,13 +8,6 @@
 enum { MAX_DESCRIPTION = 1 << 16, HEADER_MULTIPLE = 3 * 64 }; // NumPy aligns to 64
 
 static const char SIGNATURE[] = "\x93NUMPY";
-
-static const char *const CODES[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = "b1", [DTYPE_U8] = "u1",    [DTYPE_I8] = "i1",  [DTYPE_U16] = "u2",
-    [DTYPE_I16] = "i2",  [DTYPE_U32] = "u4",   [DTYPE_I32] = "i4", [DTYPE_U64] = "u8",
-    [DTYPE_I64] = "i8",  [DTYPE_F16] = "f2",   [DTYPE_F32] = "f4", [DTYPE_F64] = "f8",
-    [DTYPE_C64] = "c8",  [DTYPE_C128] = "c16",
-};
 
 typedef struct Description {
     DType dtype;
@@ -58,9 +52,8 @@ static bool parse_shape(const char *at, Shape *shape, Error *error)
 // ml_dtypes writes its types as bytes without a meaning, but for e5m2.
 static DType dtype_of_code(TensorReader *r, const char *name, const char *code)
 {
-    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (same(CODES[dtype], code))
-            return dtype;
+    if (dtype_spelt_as(code, SPELLING_NUMPY))
+        return dtype_spelt_as(code, SPELLING_NUMPY);
     if (same(code, "f1"))
         return DTYPE_F8E5M2;
     DType hinted = reader_hint(r, name).dtype;
@@ -68,7 +61,7 @@ static DType dtype_of_code(TensorReader *r, const char *name, const char *code)
         error_set(r->error, "it is an array of Python objects, which only pickle can read");
     else if (!same(code, "V1") && !same(code, "V2"))
         error_set(r->error, "its dtype '%s' is not a number that this release knows", code);
-    else if (CODES[hinted] || dtype_size(hinted, 1) != code[1] - '0')
+    else if (dtype_spelt(hinted, SPELLING_NUMPY) || dtype_size(hinted, 1) != code[1] - '0')
         error_set(r->error, "NumPy stored its dtype only as '%s'; name it, as with --dtype %s",
                   code, code[1] == '2' ? "bf16" : "f8e4m3fn");
     return hinted;
@@ -134,8 +127,7 @@ static bool holds_no_numbers(TensorReader *r, Bytes header)
     return code[0] && strchr("OUSMm", code[0]);
 }
 
-// An array that is not of numbers is refused only if there is nothing else to read.
-static Data *read_array(TensorReader *r, const char *name, Bytes bytes, bool is_alone)
+Data *npy_read(TensorReader *r, const char *name, Bytes bytes, bool is_alone)
 {
     if (!recognise(bytes))
         error_set(r->error, "it is not a NumPy array");
@@ -155,15 +147,10 @@ static Data *read_array(TensorReader *r, const char *name, Bytes bytes, bool is_
     return describe(r, name, header, &d) ? view_elements(r, &d, bytes) : NULL;
 }
 
-Data *npy_read(TensorReader *r, const char *name, Bytes bytes)
-{
-    return read_array(r, name, bytes, false);
-}
-
 static bool read_file(TensorReader *r, Bytes bytes)
 {
     const char *name = reader_default_name(r);
-    Data *data = read_array(r, name, bytes, r->is_alone);
+    Data *data = npy_read(r, name, bytes, r->is_alone);
     return data && reader_add(r, name, data);
 }
 
@@ -171,15 +158,17 @@ bool npy_encode(Arena *arena, const NamedTensor *tensor, Bytes *header, Bytes *e
                 Error *error)
 {
     const View *view = &tensor->data->view;
-    DType dtype = CODES[view->dtype] ? view->dtype : dtype_widened(view->dtype);
-    if (!view->base || !CODES[dtype])
+    DType dtype =
+        dtype_spelt(view->dtype, SPELLING_NUMPY) ? view->dtype : dtype_widened(view->dtype);
+    const char *code = dtype_spelt(dtype, SPELLING_NUMPY);
+    if (!view->base || !code)
         return FAIL(error, "the %s tensor '%s' cannot be stored as a NumPy array",
                     dtype_name(view->dtype), tensor->name);
     Text text = {0};
     text_add(&text, SIGNATURE);
     text_add_bytes(&text, "\1\0\0\0", 4); // the version, and room for the size of the rest
     size_t start = text.length;
-    text_format(&text, "{'descr': '<%s', 'fortran_order': False, 'shape': (", CODES[dtype]);
+    text_format(&text, "{'descr': '<%s', 'fortran_order': False, 'shape': (", code);
     for (int axis = 0; axis < view->shape.rank; axis++)
         text_format(&text, "%" PRId64 ", ", view->shape.dims[axis]);
     text_add(&text, "), }");

@@ -19,7 +19,7 @@ static bool read_entry(TensorReader *r, const ZipEntry *entry)
     Bytes content;
     if (!zip_read(r->arena, entry, &content, r->error))
         return false;
-    Data *data = npy_read(r, name, content);
+    Data *data = npy_read(r, name, content, false);
     return data ? reader_add(r, name, data) : FAIL_AT(r->error, "tensor '%s'", name);
 }
 
@@ -29,9 +29,7 @@ static bool read_file(TensorReader *r, Bytes bytes)
     if (!zip_open(r->arena, bytes, &zip, r->error))
         return false;
     if (bytes_start_with(zip.comment, "{\"schema\":\"" DIGESTS_KEY))
-        reader_add_metadata(
-            r, DIGESTS_KEY,
-            arena_substring(r->arena, (const char *)zip.comment.start, zip.comment.size));
+        reader_add_metadata(r, DIGESTS_KEY, bytes_as_string(r->arena, zip.comment));
     EACH (entry, zip.entries)
         if (!read_entry(r, *entry))
             return false;

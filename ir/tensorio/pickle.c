@@ -146,8 +146,7 @@ static void push_signed(Machine *m, size_t size)
 static void push_string(Machine *m, uint64_t size)
 {
     Bytes text = take_bytes(&m->rest, size, m->error);
-    push(m, (Pickled){PICKLE_STRING,
-                      .string = arena_substring(m->arena, (const char *)text.start, text.size)});
+    push(m, (Pickled){PICKLE_STRING, .string = bytes_as_string(m->arena, text)});
 }
 
 static void push_line(Machine *m)
@@ -165,7 +164,7 @@ static void make_global(Machine *m)
         return;
     const char *global = arena_format(m->arena, "%.*s.%.*s", MAX_GLOBAL_PART, module->string,
                                       MAX_GLOBAL_PART, name->string);
-    if (word_index(DICTS, global) < 0 && !m->is_known(global))
+    if (word_index(DICTS, global) < 0 && m->is_known && !m->is_known(global))
         error_set(m->error,
                   "its pickle asks for %s, which is refused; save only tensors, numbers and "
                   "strings, in dicts, lists and tuples",

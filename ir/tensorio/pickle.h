@@ -29,6 +29,6 @@ typedef struct Pickled {
 } Pickled;
 
 // The result lives in `arena`. A global is refused unless it is a kind of dict or `is_known` says
-// so.
+// so. If that is NULL, none is.
 const Pickled *pickle_read(Arena *arena, Bytes bytes, bool (*is_known)(const char *global),
                            Error *error);

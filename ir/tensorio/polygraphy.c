@@ -36,8 +36,8 @@ static bool read_tensor(Document *d, const char *name, const cJSON *item)
     if (!base64_decode(r->arena, encoded, &file))
         return FAIL(r->error, "its base64 is damaged");
     if (!array)
-        return torch_read(r, name, file);
-    Data *data = npy_read(r, name, file);
+        return torch_read(r, name, file, false);
+    Data *data = npy_read(r, name, file, false);
     return data && reader_add(r, name, data);
 }
 

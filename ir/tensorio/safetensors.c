@@ -1,38 +1,13 @@
 // safetensors: the header's size in 8 bytes, the header in JSON, then the elements.
 #include "ir/base/json.h"
+#include "ir/spelling.h"
 #include "ir/tensorio/format.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { SIZE_BYTES = 8 };
 
 static const char METADATA[] = "__metadata__";
-
-static const char *const DTYPE_NAMES[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = "BOOL",
-    [DTYPE_U8] = "U8",
-    [DTYPE_I8] = "I8",
-    [DTYPE_U16] = "U16",
-    [DTYPE_I16] = "I16",
-    [DTYPE_U32] = "U32",
-    [DTYPE_I32] = "I32",
-    [DTYPE_U64] = "U64",
-    [DTYPE_I64] = "I64",
-    [DTYPE_F16] = "F16",
-    [DTYPE_BF16] = "BF16",
-    [DTYPE_F32] = "F32",
-    [DTYPE_F64] = "F64",
-    [DTYPE_C64] = "C64",
-    [DTYPE_F8E4M3FN] = "F8_E4M3",
-    [DTYPE_F8E5M2] = "F8_E5M2",
-    [DTYPE_F8E4M3FNUZ] = "F8_E4M3FNUZ",
-    [DTYPE_F8E5M2FNUZ] = "F8_E5M2FNUZ",
-    [DTYPE_F8E8M0] = "F8_E8M0",
-    [DTYPE_F6E2M3] = "F6_E2M3",
-    [DTYPE_F6E3M2] = "F6_E3M2",
-    [DTYPE_F4E2M1] = "F4",
-};
 
 static uint64_t header_size(Bytes bytes)
 {
@@ -56,9 +31,7 @@ static Data *read_tensor(Arena *arena, const cJSON *entry, Bytes body, Error *er
         error_set(error, "its \"dtype\", \"shape\" or \"data_offsets\" is missing or malformed");
         return NULL;
     }
-    DType dtype = DTYPE_COUNT - 1;
-    while (dtype && !same(DTYPE_NAMES[dtype], dtype_text))
-        dtype--;
+    DType dtype = dtype_spelt_as(dtype_text, SPELLING_SAFETENSORS);
     if (!dtype)
         error_set(error, "its dtype %s is not one that this release knows", dtype_text);
     if ((uint64_t)end > body.size)
@@ -79,7 +52,7 @@ static int compare_places(const void *first, const void *second)
 {
     const NamedTensor *a = first, *b = second;
     uintptr_t here = (uintptr_t)a->data->view.base, there = (uintptr_t)b->data->view.base;
-    return here != there ? (here > there) - (here < there) : strcmp(a->name, b->name);
+    return here != there ? ORDER_OF(here, there) : strcmp(a->name, b->name);
 }
 
 static bool read_tensors(TensorReader *r, Arena *scratch, const cJSON *header, Bytes body)
@@ -95,8 +68,7 @@ static bool read_tensors(TensorReader *r, Arena *scratch, const cJSON *header, B
         PUSH(scratch, tensors, ((NamedTensor){entry->string, data}));
     }
     // The order of a JSON object's keys means nothing.
-    if (tensors.count)
-        qsort(tensors.items, tensors.count, sizeof(NamedTensor), compare_places);
+    SORT(tensors, compare_places);
     EACH (tensor, tensors)
         reader_add(r, tensor->name, tensor->data);
     return !r->error->failed;
@@ -113,10 +85,7 @@ static void read_metadata(TensorReader *r, Arena *scratch, const cJSON *metadata
     const char *marked = json_string(metadata, SHARD_MARK_KEY);
     if (marked && shard_mark_parse(marked, &mark))
         PUSH(r->arena, r->marks, mark);
-    const char *order = json_string(metadata, "order");
-    const cJSON *names =
-        order ? json_parse(scratch, (Bytes){(const uint8_t *)order, strlen(order)}, &(Error){0})
-              : NULL;
+    const cJSON *names = json_parse_text(scratch, json_string(metadata, "order"));
     cJSON_ArrayForEach (item, names)
         if (cJSON_IsString(item))
             PUSH(r->arena, r->order, arena_string(r->arena, item->valuestring));
@@ -147,7 +116,8 @@ static DType stored_dtype(const View *view)
 
 bool safetensors_can_store(const char *name, const Data *data)
 {
-    return data->view.base && DTYPE_NAMES[stored_dtype(&data->view)] && !same(name, METADATA);
+    return data->view.base && dtype_spelt(stored_dtype(&data->view), SPELLING_SAFETENSORS) &&
+           !same(name, METADATA);
 }
 
 static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, Error *error)
@@ -157,7 +127,7 @@ static bool describe(cJSON *header, const NamedTensor *tensor, int64_t *offset, 
         return FAIL(error, "the %s tensor '%s' cannot be stored as safetensors",
                     dtype_name(view->dtype), tensor->name);
     cJSON *entry = json_add_object(header, tensor->name);
-    json_add_string(entry, "dtype", DTYPE_NAMES[stored_dtype(view)]);
+    json_add_string(entry, "dtype", dtype_spelt(stored_dtype(view), SPELLING_SAFETENSORS));
     cJSON *sizes = json_add_array(entry, "shape"), *offsets = json_add_array(entry, "data_offsets");
     for (int axis = 0; axis < view->shape.rank; axis++)
         json_add_int(sizes, NULL, view->shape.dims[axis]);
@@ -207,14 +177,6 @@ static bool print_header(Text *out, const TensorSet *set, const char *origin, Na
     return !error->failed;
 }
 
-static void write_elements(OutputFile *file, View view)
-{
-    Arena scratch = {0};
-    Bytes elements = packed_elements(&scratch, view, stored_dtype(&view));
-    output_write(file, elements.start, elements.size);
-    arena_free(&scratch);
-}
-
 bool safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error)
 {
     Text header = {0};
@@ -224,7 +186,7 @@ bool safetensors_write(const TensorSet *set, const char *origin, OutputFile *fil
         output_write(file, &(uint64_t){header.length}, SIZE_BYTES);
         output_write(file, header.chars, header.length);
         EACH (tensor, layout)
-            write_elements(file, tensor->data->view);
+            elements_write(file, tensor->data->view, stored_dtype(&tensor->data->view));
     }
     text_free(&header);
     arena_free(&scratch);

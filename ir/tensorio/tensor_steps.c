@@ -1,14 +1,9 @@
+// Loads and saves a series of steps, by way of the table of formats.
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/test_data.h"
+#include "ir/walk.h"
 
 #include <inttypes.h>
-
-static void index_values(TensorReader *r, const Values *values)
-{
-    EACH (value, *values)
-        if (*value)
-            map_put(r->arena, &r->values, (*value)->name, *value);
-}
 
 static bool keep_one_step(TensorSteps *steps, int64_t step, Error *error)
 {
@@ -28,12 +23,9 @@ bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *
 {
     steps->path = arena_string(&steps->arena, path);
     TensorReader r = {steps, &steps->arena, hints, error, .is_alone = true};
-    if (hints->graph) {
-        index_values(&r, &hints->graph->inputs);
-        index_values(&r, &hints->graph->weights);
-        EACH (node, hints->graph->nodes)
-            index_values(&r, &(*node)->outputs);
-    }
+    if (hints->graph)
+        EACH_VALUE (value, hints->graph)
+            map_put(r.arena, &r.values, value->name, value);
     if (!(path_is_folder(path) ? reader_read_folder : reader_read_file)(&r, path))
         return false;
     reader_finish_step(&r);
@@ -60,15 +52,10 @@ void tensor_steps_free(TensorSteps *steps)
     *steps = (TensorSteps){0};
 }
 
-static void release_set(void *set)
-{
-    tensor_set_free(set);
-}
-
 TensorSet *tensor_steps_add(TensorSteps *steps)
 {
     TensorSet *set = NEW(&steps->arena, TensorSet);
-    arena_defer(&steps->arena, release_set, set);
+    arena_own(&steps->arena, &set->arena);
     set->path = steps->path;
     set->step = steps->sets.count ? steps->sets.items[steps->sets.count - 1]->step + 1 : 0;
     PUSH(&steps->arena, steps->sets, set);
@@ -107,11 +94,6 @@ bool tensor_steps_save(const TensorSteps *steps, const char *path, Error *error)
                : FAIL(error, "%s: its name is that of no format that can hold them", path);
 }
 
-static void release_steps(void *steps)
-{
-    tensor_steps_free(steps);
-}
-
 bool tensor_set_adopt(TensorSet *set, TensorSteps *steps, Error *error)
 {
     if (steps->sets.count > 1)
@@ -120,7 +102,7 @@ bool tensor_set_adopt(TensorSet *set, TensorSteps *steps, Error *error)
     *set = *steps->sets.items[0];
     set->arena = (Arena){0};
     omit_all(&set->arena, &set->omissions, &steps->omissions);
-    arena_defer(&set->arena, release_steps, arena_copy(&set->arena, steps, sizeof *steps));
+    arena_own(&set->arena, arena_copy(&set->arena, &steps->arena, sizeof steps->arena));
     *steps = (TensorSteps){0};
     return true;
 }

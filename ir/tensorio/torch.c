@@ -1,5 +1,6 @@
 // What torch.save writes: a zip archive of ROOT/data.pkl, and the storages in ROOT/data/.
 #include "ir/base/zip.h"
+#include "ir/spelling.h"
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/pickle.h"
 
@@ -17,8 +18,7 @@ enum { REBUILDER, REBUILT_CLASS, REBUILDER_ARGUMENTS };
 static const char PICKLE[] = "/data.pkl", OLD_SIGNATURE[] = "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46";
 static const char TENSOR[] = "torch._utils._rebuild_tensor_v2",
                   TENSOR_WITH_DTYPE[] = "torch._utils._rebuild_tensor_v3",
-                  TENSOR_WITH_ATTRIBUTES[] = "torch._tensor._rebuild_from_type_v2",
-                  PACKED_F4[] = "torch.float4_e2m1fn_x2";
+                  TENSOR_WITH_ATTRIBUTES[] = "torch._tensor._rebuild_from_type_v2";
 // A call of one of these holds what its first argument does. Python 2's names are protocol 2's.
 static const char WRAPPERS[] =
     "torch._utils._rebuild_parameter torch._utils._rebuild_parameter_with_state "
@@ -32,31 +32,6 @@ static const char CLASSES[] =
     "torch.Tensor torch.nn.parameter.Parameter torch.nn.parameter.Buffer __builtin__.list "
     "builtins.list __builtin__.dict builtins.dict __builtin__.long builtins.int __builtin__.float "
     "builtins.float";
-
-// The globals that stand for each dtype: itself, and its class of storage.
-static const char *const GLOBALS[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = "torch.bool torch.BoolStorage",
-    [DTYPE_U8] = "torch.uint8 torch.ByteStorage torch.storage.UntypedStorage",
-    [DTYPE_I8] = "torch.int8 torch.CharStorage",
-    [DTYPE_I16] = "torch.int16 torch.ShortStorage",
-    [DTYPE_I32] = "torch.int32 torch.IntStorage",
-    [DTYPE_I64] = "torch.int64 torch.LongStorage",
-    [DTYPE_U16] = "torch.uint16",
-    [DTYPE_U32] = "torch.uint32",
-    [DTYPE_U64] = "torch.uint64",
-    [DTYPE_F16] = "torch.float16 torch.HalfStorage",
-    [DTYPE_BF16] = "torch.bfloat16 torch.BFloat16Storage",
-    [DTYPE_F32] = "torch.float32 torch.FloatStorage",
-    [DTYPE_F64] = "torch.float64 torch.DoubleStorage",
-    [DTYPE_C64] = "torch.complex64 torch.ComplexFloatStorage",
-    [DTYPE_C128] = "torch.complex128 torch.ComplexDoubleStorage",
-    [DTYPE_F8E4M3FN] = "torch.float8_e4m3fn",
-    [DTYPE_F8E4M3FNUZ] = "torch.float8_e4m3fnuz",
-    [DTYPE_F8E5M2] = "torch.float8_e5m2",
-    [DTYPE_F8E5M2FNUZ] = "torch.float8_e5m2fnuz",
-    [DTYPE_F8E8M0] = "torch.float8_e8m0fnu",
-    [DTYPE_F4E2M1] = PACKED_F4,
-};
 
 typedef struct Archive {
     TensorReader *r;
@@ -73,12 +48,16 @@ static bool recognise(Bytes bytes)
     return zip_starts_with(bytes, PICKLE) || bytes_start_with(bytes, OLD_SIGNATURE);
 }
 
+// A dtype's own name, or its class of storage. PyTorch's integers of under a byte take a whole one,
+// and its 4-bit floats come in pairs.
 static DType dtype_of_global(const char *global)
 {
-    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (GLOBALS[dtype] && word_index(GLOBALS[dtype], global) >= 0)
-            return dtype;
-    return DTYPE_UNKNOWN;
+    DType dtype = dtype_spelt_as(global, SPELLING_TORCH);
+    return dtype_traits(dtype).bits >= 8            ? dtype
+           : same(global, "torch.float4_e2m1fn_x2") ? DTYPE_F4E2M1
+           : same(global, "torch.storage.UntypedStorage")
+               ? DTYPE_U8
+               : dtype_spelt_as(global, SPELLING_TORCH_STORAGE);
 }
 
 static bool is_wrapper(const char *global)
@@ -100,15 +79,8 @@ static bool is_of_other_tensor(const char *global)
 
 static bool is_known(const char *global)
 {
-    return is_of_other_tensor(global) || rebuilds_tensor(global) ||
-           same(global, TENSOR_WITH_ATTRIBUTES) || is_wrapper(global) ||
-           word_index(CLASSES, global) >= 0 || dtype_of_global(global);
-}
-
-static bool is_anything(const char *global)
-{
-    (void)global;
-    return true;
+    return is_of_other_tensor(global) || same(global, TENSOR_WITH_ATTRIBUTES) ||
+           is_wrapper(global) || word_index(CLASSES, global) >= 0 || dtype_of_global(global);
 }
 
 // NULL unless there is one of that kind. `whole` may be NULL, so that lookups chain.
@@ -332,12 +304,11 @@ static const Pickled *read_pickle(Archive *a)
     if (order && read_entry(a, order, &content) && !bytes_start_with(content, "little"))
         error_set(a->r->error, "it was saved on a big-endian machine, which is not supported");
     return !a->r->error->failed && read_entry(a, first, &content)
-               ? pickle_read(&a->scratch, content, a->enters_objects ? is_anything : is_known,
-                             a->r->error)
+               ? pickle_read(&a->scratch, content, a->enters_objects ? NULL : is_known, a->r->error)
                : NULL;
 }
 
-static bool read_archive(TensorReader *r, const char *name, Bytes bytes, bool enters_objects)
+bool torch_read(TensorReader *r, const char *name, Bytes bytes, bool enters_objects)
 {
     if (bytes_start_with(bytes, OLD_SIGNATURE))
         return FAIL(r->error,
@@ -349,19 +320,9 @@ static bool read_archive(TensorReader *r, const char *name, Bytes bytes, bool en
     return read;
 }
 
-bool torch_read(TensorReader *r, const char *name, Bytes bytes)
-{
-    return read_archive(r, name, bytes, false);
-}
-
-bool torch_read_leaves(TensorReader *r, Bytes bytes)
-{
-    return read_archive(r, "leaf", bytes, true);
-}
-
 static bool read_file(TensorReader *r, Bytes bytes)
 {
-    return torch_read(r, NULL, bytes);
+    return torch_read(r, NULL, bytes, false);
 }
 
 const TensorFormat TORCH_FORMAT = {"pt pth", recognise, read_file, .has_signature = true};

@@ -1,7 +1,11 @@
+// Parses IR text by recursive descent. Errors are sticky and the scanner gives nothing after one,
+// so no rule checks between its steps. A value comes into sight only after the line that defines
+// it.
 #include "ir/labels.h"
 #include "ir/stored_digest.h"
 #include "ir/text/ir_text.h"
 #include "ir/text/scanner.h"
+#include "ir/walk.h"
 
 typedef struct Parser {
     Scanner s;
@@ -388,27 +392,20 @@ static void parse_header(Parser *p)
     }
 }
 
-// A function sees nothing of the graph that calls it.
-static bool is_literal(const Arg *arg)
-{
-    for (size_t i = 0; arg->kind == ARG_LIST && i < arg->list.count; i++)
-        if (!is_literal(&arg->list.items[i]))
-            return false;
-    return arg->kind != ARG_VALUE && arg->kind != ARG_REGION;
-}
-
 static void parse_function(Parser *p)
 {
     const char *name = scan_name(&p->s);
     PendingData pending = {0};
     scan_expect(&p->s, '(');
     LocalFunction function = {.parameters = parse_args(p, ')', &pending)};
-    EACH (parameter, function.parameters)
+    EACH (parameter, function.parameters) {
         if (!parameter->name)
             error_set(p->error, "a function's parameters are written name=default");
-        else if (!is_literal(parameter))
-            error_set(p->error, "the default of '%s' cannot be a value or a graph",
-                      parameter->name);
+        EACH_ARG (part, (&(Node){.args = {parameter, 1}})) // a function sees nothing of its caller
+            if (part->kind == ARG_VALUE || part->kind == ARG_REGION)
+                error_set(p->error, "the default of '%s' cannot be a value or a graph",
+                          parameter->name);
+    }
     find_pending(p, &pending, NULL);
     function.body = parse_graph(p, name);
     PUSH(&p->model->arena, p->model->functions, function);
@@ -426,7 +423,7 @@ bool ir_parse(Model *model, Bytes text, WeightFiles files, Error *error)
 {
     Parser p = {.model = model, .error = error, .files = files};
     text = bytes_without_bom(text);
-    const char *source = arena_substring(&p.scratch, (const char *)text.start, text.size);
+    const char *source = bytes_as_string(&p.scratch, text);
     p.s = (Scanner){model, source, source, error};
     model->is_text = true;
     if (strlen(source) != text.size) {

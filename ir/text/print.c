@@ -1,8 +1,11 @@
+// Prints IR text. Whatever is printed without a view's options reads back as the same model, so a
+// name is bare only where the scanner would take it for one word.
 #include "ir/labels.h"
 #include "ir/signature.h"
 #include "ir/stored_digest.h"
 #include "ir/text/ir_text.h"
 #include "ir/text/printer.h"
+#include "ir/walk.h"
 
 // What a line can start or end with, and so an operator that starts one could be taken for.
 static const char KEYWORDS_BEFORE_A_NODE[] = "input weight output in as node at folded";
@@ -32,9 +35,11 @@ static void print_name_part(Printer *p, const char *name, size_t length)
         text_add_quoted(p->out, name, length);
 }
 
-void printer_name(Printer *p, const char *name)
+static void put_name(Printer *p, const char *before, const char *name, const char *after)
 {
+    put(p, before);
     print_name_part(p, name, strlen(name));
+    put(p, after);
 }
 
 static void print_reference(Printer *p, const Value *value, bool typed)
@@ -42,7 +47,7 @@ static void print_reference(Printer *p, const Value *value, bool typed)
     put(p, "%");
     if (p->put_label)
         p->put_label(p->context, p->out, value);
-    else
+    else if (!p->unlabelled)
         put(p, value->label);
     if (typed) {
         put(p, ": ");
@@ -87,11 +92,8 @@ static void print_content(Printer *p, const Data *data, const char *owner)
         put(p, data->view.shape.rank ? "]" : "");
     } else if (prints_as_reference(data)) {
         put(p, map_get(&p->file_numbers, data->file));
-        if (!same(data->key, owner)) {
-            put(p, "[");
-            printer_name(p, data->key);
-            put(p, "]");
-        }
+        if (!same(data->key, owner))
+            put_name(p, "[", data->key, "]");
         if (!p->view && !p->omits_digests && ir_prints_digest(data))
             text_format(
                 p->out, " #%s",
@@ -121,24 +123,19 @@ static void print_arg(Printer *p, const Arg *arg, const char *owner)
     case ARG_BOOL: put(p, arg->integer ? "true" : "false"); break;
     case ARG_INT: text_add_int(p->out, arg->integer); break;
     case ARG_FLOAT:
-        element_print(p->out, float_cell(arg->real),
-                      p->model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
+        element_print(p->out, float_cell(arg->real), DIALECTS[p->model->dialect].float_dtype);
         break;
     case ARG_STRING: text_add_quoted(p->out, arg->string.chars, arg->string.length); break;
     case ARG_DTYPE: put(p, dtype_name(arg->dtype)); break;
     case ARG_DATA: print_data(p, arg->data, owner); break;
-    case ARG_PARAMETER:
-        put(p, "$");
-        printer_name(p, arg->string.chars);
-        break;
+    case ARG_PARAMETER: put_name(p, "$", arg->string.chars, ""); break;
     case ARG_LIST:
         put(p, "[");
         print_args(p, arg->list.items, arg->list.count, owner);
         put(p, "]");
         break;
     case ARG_REGION:
-        put(p, "graph ");
-        printer_name(p, p->anonymous ? "_" : arg->region->name);
+        put_name(p, "graph ", p->anonymous ? "_" : arg->region->name, "");
         if (!p->brief)
             print_graph(p, arg->region, NULL);
         break;
@@ -149,10 +146,8 @@ static void print_args(Printer *p, const Arg *args, size_t count, const char *ow
 {
     for (size_t i = 0; i < count; i++) {
         put(p, i ? ", " : "");
-        if (args[i].name) {
-            printer_name(p, args[i].name);
-            put(p, "=");
-        }
+        if (args[i].name)
+            put_name(p, "", args[i].name, "=");
         print_arg(p, &args[i], owner);
     }
 }
@@ -165,8 +160,7 @@ static void print_source_names(Printer *p, Value *const *values, size_t count)
     const char *separator = "  as ";
     for (size_t i = 0; differ && i < count; i++)
         if (values[i]) {
-            put(p, separator);
-            printer_name(p, values[i]->name);
+            put_name(p, separator, values[i]->name, "");
             separator = ", ";
         }
 }
@@ -207,11 +201,9 @@ static void print_provenance(Printer *p, const Node *node)
     print_source_names(p, node->outputs.items, node->outputs.count);
     // Exporters mostly make one of the two names from the other, and then it adds nothing.
     const Value *result = node_result(node);
-    if (node->name && !(result && (ends_with(node->name, result->name) ||
-                                   starts_with(result->name, node->name)))) {
-        put(p, "  node ");
-        printer_name(p, node->name);
-    }
+    if (node->name &&
+        !(result && (ends_with(node->name, result->name) || starts_with(result->name, node->name))))
+        put_name(p, "  node ", node->name, "");
     printer_source_line(p, node);
 }
 
@@ -251,21 +243,22 @@ void printer_declaration(Printer *p, const char *keyword, const Value *value)
     put(p, "\n");
 }
 
+void printer_end_scope(Printer *p, const Scope *scope)
+{
+    if (scope && scope->class_name[0])
+        put_name(p, " (", scope->class_name, ")");
+    put(p, "\n");
+}
+
 void printer_scope(Printer *p, const Scope *scope)
 {
     put(p, "\n");
     printer_indent(p);
-    put(p, "in ");
-    if (!scope)
-        put(p, "?");
+    if (scope)
+        put_name(p, "in ", scope->path, "");
     else
-        printer_name(p, scope->path);
-    if (scope && scope->class_name[0]) {
-        put(p, " (");
-        printer_name(p, scope->class_name);
-        put(p, ")");
-    }
-    put(p, "\n");
+        put(p, "in ?");
+    printer_end_scope(p, scope);
 }
 
 static void print_weights_and_nodes(Printer *p, const Graph *graph)
@@ -305,17 +298,6 @@ static void print_graph(Printer *p, const Graph *graph, void (*print_body)(void 
     put(p, "}");
 }
 
-static void number_file(void *context, Data *data, const char *owner)
-{
-    (void)owner;
-    Printer *p = context;
-    if (!prints_as_reference(data) || map_get(&p->file_numbers, data->file))
-        return;
-    PUSH(&p->arena, p->files, data->file);
-    map_put(&p->arena, &p->file_numbers, data->file,
-            arena_format(&p->arena, "@%zu", p->files.count));
-}
-
 static const char *spelling_of(Printer *p, const char *file)
 {
     const char *as_read = map_get(&p->model->spellings, file);
@@ -326,8 +308,7 @@ static const char *spelling_of(Printer *p, const char *file)
 
 void printer_version(Printer *p)
 {
-    text_format(p->out, "irlens %d %s", IR_TEXT_VERSION,
-                p->model->dialect == DIALECT_FX ? "fx" : "onnx");
+    text_format(p->out, "irlens %d %s", IR_TEXT_VERSION, DIALECTS[p->model->dialect].name);
     if (p->view)
         text_format(p->out, " view %s", p->view);
     put(p, "\n");
@@ -337,8 +318,7 @@ static void print_signature(Printer *p)
 {
     SizeRanges ranges = model_ranges_in_use(&p->arena, p->model);
     EACH (range, ranges) {
-        put(p, range->is_input ? "range %" : "range ");
-        printer_name(p, range->subject);
+        put_name(p, range->is_input ? "range %" : "range ", range->subject, "");
         if (range->least != INT64_MIN)
             text_format(p->out, " from %lld", (long long)range->least);
         if (range->most != INT64_MAX)
@@ -347,9 +327,7 @@ static void print_signature(Printer *p)
     }
     EACH (clause, p->model->signature.clauses)
         if (!clause_is_plain(clause)) {
-            put(p, "call ");
-            printer_name(p, clause->name);
-            put(p, " ");
+            put_name(p, "call ", clause->name, " ");
             text_add_quoted(p->out, clause->text, strlen(clause->text));
             put(p, "\n");
         }
@@ -359,15 +337,18 @@ static void print_header(Printer *p)
 {
     printer_version(p);
     EACH (opset, p->model->opsets) {
-        put(p, "opset ");
-        printer_name(p, opset->domain);
+        put_name(p, "opset ", opset->domain, "");
         text_format(p->out, " %lld\n", (long long)opset->version);
     }
     print_signature(p);
-    model_each_data(p->model, number_file, p);
-    EACH (file, p->files) {
-        text_format(p->out, "file %s ", (const char *)map_get(&p->file_numbers, *file));
-        const char *path = spelling_of(p, *file);
+    EACH_DATA (stored, p->model) {
+        const char *file = stored->data->file;
+        if (!prints_as_reference(stored->data) || map_get(&p->file_numbers, file))
+            continue;
+        const char *number = arena_format(&p->arena, "@%zu", p->file_numbers.count + 1),
+                   *path = spelling_of(p, file);
+        map_put(&p->arena, &p->file_numbers, file, number);
+        text_format(p->out, "file %s ", number);
         text_add_quoted(p->out, path, strlen(path));
         put(p, "\n");
     }
@@ -376,14 +357,11 @@ static void print_header(Printer *p)
 void printer_model(Printer *p, void (*print_body)(void *))
 {
     print_header(p);
-    put(p, "\ngraph ");
-    printer_name(p, p->model->graph->name);
+    put_name(p, "\ngraph ", p->model->graph->name, "");
     print_graph(p, p->model->graph, print_body);
     put(p, "\n");
     EACH (function, p->model->functions) {
-        put(p, "\nfunction ");
-        printer_name(p, function->body->name);
-        put(p, "(");
+        put_name(p, "\nfunction ", function->body->name, "(");
         print_args(p, function->parameters.items, function->parameters.count, NULL);
         put(p, ")");
         print_graph(p, function->body, NULL);

@@ -8,8 +8,7 @@ typedef struct Printer {
     Text *out;
     const Model *model;
     Arena arena;
-    VEC(const char *) files;
-    Map file_numbers;
+    Map file_numbers; // "@1" and so on, by path
     int depth;
 
     // What the text is, if it is no model: "folded". Its first line says so, and it does not parse.
@@ -17,9 +16,10 @@ typedef struct Printer {
     const char *folder; // that the text will lie in, if that is known
     bool omits_digests; // as a view does, so that no weight need be read
     bool operand_types;
-    bool untyped;   // no result types
-    bool brief;     // no regions, and no tensor that is not small
-    bool anonymous; // no source names, modules or lines, and no tensor that is not small
+    bool untyped;    // no result types
+    bool unlabelled; // nothing after a value's %
+    bool brief;      // no regions, and no tensor that is not small
+    bool anonymous;  // no source names, modules or lines, and no tensor that is not small
     // If set, writes each label, without its %.
     void (*put_label)(void *context, Text *out, const Value *value);
     void *context;
@@ -38,6 +38,7 @@ void printer_scope(Printer *p, const Scope *scope);
 
 // These write parts of a line.
 void printer_indent(Printer *p);
-void printer_name(Printer *p, const char *name);
 void printer_call(Printer *p, const Node *node);
 void printer_source_line(Printer *p, const Node *node);
+// The module's class, if it is known, and the newline.
+void printer_end_scope(Printer *p, const Scope *scope);

@@ -4,12 +4,7 @@
 #include "ir/tensorio/format.h"
 #include "ir/text/ir_text.h"
 #include "ir/text/printer.h"
-
-typedef struct Sidecar {
-    const char *path;
-    TensorSet tensors;
-    Map keys;
-} Sidecar;
+#include "ir/walk.h"
 
 const char *ir_sidecar_path(Arena *arena, const char *path)
 {
@@ -21,12 +16,9 @@ const char *ir_sidecar_path(Arena *arena, const char *path)
 static const char *digest_key(Arena *arena, const char *name, const Data *data)
 {
     Arena scratch = {0};
-    if (!view_is_packed(&data->view))
-        data = data_copy(&scratch, &data->view, data->view.dtype);
-    const char *key =
-        arena_format(arena, "%s#%s", name, digest_spelt(arena, data_stored_digest(data)));
+    uint64_t digest = bytes_digest(packed_elements(&scratch, data->view, data->view.dtype), 0);
     arena_free(&scratch);
-    return key;
+    return arena_format(arena, "%s#%s", name, digest_spelt(arena, digest));
 }
 
 bool ir_key_digest(const char *key, uint64_t *digest)
@@ -34,34 +26,11 @@ bool ir_key_digest(const char *key, uint64_t *digest)
     return key && strchr(key, '#') && digest_parse(after_last(key, '#'), digest);
 }
 
-static bool is_digest_key(const char *key)
-{
-    return ir_key_digest(key, &(uint64_t){0});
-}
-
-static void forget_sidecar(void *context, Data *data, const char *owner)
-{
-    (void)context;
-    (void)owner;
-    if (is_digest_key(data->key) && data_is_readable(data))
-        data->file = data->key = NULL;
-}
-
 void ir_forget_sidecars(Model *model)
 {
-    model_each_data(model, forget_sidecar, NULL);
-}
-
-static void collect(void *context, Data *data, const char *owner)
-{
-    Sidecar *sidecar = context;
-    // safetensors would change a dtype under a byte, so those stay in the text.
-    if (!data->file && data_is_readable(data) && dtype_traits(data->view.dtype).bits >= 8 &&
-        shape_count(&data->view.shape) > MAX_INLINE_ELEMENTS) {
-        Arena *arena = &sidecar->tensors.arena;
-        const char *name = map_claim_name(arena, &sidecar->keys, owner);
-        tensor_set_add(&sidecar->tensors, digest_key(arena, name, data), data);
-    }
+    EACH_DATA (stored, model)
+        if (ir_key_digest(stored->data->key, &(uint64_t){0}) && data_is_readable(stored->data))
+            stored->data->file = stored->data->key = NULL;
 }
 
 // Whether it is one that we wrote, and has not been edited. No result rests on this reading.
@@ -94,38 +63,29 @@ static bool may_replace(const Model *model, const char *path, Error *error)
                 path);
 }
 
-static void plan_sidecar(Sidecar *sidecar, const Model *model, const char *path)
+// safetensors would change a dtype under a byte, so those stay in the text.
+static bool belongs_in_sidecar(const Data *data)
 {
-    *sidecar = (Sidecar){0};
-    sidecar->path = ir_sidecar_path(&sidecar->tensors.arena, path);
-    if (!path_is_stream(path)) // a pipe has no place beside it, and gets everything in the text
-        model_each_data(model, collect, sidecar);
+    return !data->file && data_is_readable(data) && dtype_traits(data->view.dtype).bits >= 8 &&
+           shape_count(&data->view.shape) > MAX_INLINE_ELEMENTS;
 }
 
+// A pipe has no place beside it, and gets everything in the text.
 bool ir_needs_sidecar(const Model *model, const char *path)
 {
-    Sidecar sidecar;
-    plan_sidecar(&sidecar, model, path);
-    bool needed = sidecar.tensors.tensors.count;
-    tensor_set_free(&sidecar.tensors);
-    return needed;
+    EACH_DATA (stored, model)
+        if (belongs_in_sidecar(stored->data))
+            return !path_is_stream(path);
+    return false;
 }
 
-static void refer_to_sidecar(Model *model, Sidecar *sidecar, bool refers)
+// With a NULL `path`, they are again in no file.
+static void refer_to_sidecar(Model *model, const TensorSet *sidecar, const char *path)
 {
-    EACH (tensor, sidecar->tensors.tensors) {
-        tensor->data->file = refers ? model_intern(model, sidecar->path) : NULL;
-        tensor->data->key = refers ? model_intern(model, tensor->name) : NULL;
+    EACH (tensor, sidecar->tensors) {
+        tensor->data->file = path ? model_intern(model, path) : NULL;
+        tensor->data->key = path ? model_intern(model, tensor->name) : NULL;
     }
-}
-
-// A pipeline saves the same weights after each pass.
-static void remember_digest(void *context, Data *data, const char *owner)
-{
-    (void)context;
-    (void)owner;
-    if (!data->digest && ir_prints_digest(data))
-        data->digest = data_stored_digest(data);
 }
 
 static void write_text(Model *model, OutputFile *file)
@@ -133,37 +93,47 @@ static void write_text(Model *model, OutputFile *file)
     Text text = {0};
     Printer p = {&text, model};
     p.folder = file->temporary ? path_folder(&p.arena, file->target) : NULL;
-    model_each_data(model, remember_digest, NULL);
+    EACH_DATA (stored, model) // a pipeline saves the same weights after each pass
+        if (!stored->data->digest && ir_prints_digest(stored->data))
+            stored->data->digest = data_stored_digest(stored->data);
     printer_model(&p, NULL);
     output_write(file, text.chars, text.length);
     arena_free(&p.arena);
     text_free(&text);
 }
 
-static void save_files(Model *model, Sidecar *sidecar, const char *path, Error *error)
+static void save_files(Model *model, const TensorSet *sidecar, const char *path, Error *error)
 {
     OutputFile file, weights;
     if (!output_open(&file, path, error))
         return;
-    refer_to_sidecar(model, sidecar, true);
+    refer_to_sidecar(model, sidecar, sidecar->path);
     write_text(model, &file);
-    if (sidecar->tensors.tensors.count && output_open(&weights, sidecar->path, error)) {
-        safetensors_write(&sidecar->tensors, "irlens", &weights, error);
+    if (sidecar->tensors.count && output_open(&weights, sidecar->path, error)) {
+        safetensors_write(sidecar, "irlens", &weights, error);
         output_commit_pair(&file, &weights, error);
     } else {
         output_commit(&file, error);
     }
     if (error->failed)
-        refer_to_sidecar(model, sidecar, false);
+        refer_to_sidecar(model, sidecar, NULL);
 }
 
 bool ir_save(Model *model, const char *path, Error *error)
 {
-    Sidecar sidecar;
-    plan_sidecar(&sidecar, model, path);
-    if (!error->failed &&
-        (!sidecar.tensors.tensors.count || may_replace(model, sidecar.path, error)))
+    TensorSet sidecar = {0};
+    Arena *arena = &sidecar.arena;
+    Map names = {0};
+    sidecar.path = ir_sidecar_path(arena, path);
+    if (ir_needs_sidecar(model, path) && may_replace(model, sidecar.path, error))
+        EACH_DATA (stored, model)
+            if (belongs_in_sidecar(stored->data))
+                tensor_set_add(
+                    &sidecar,
+                    digest_key(arena, map_claim_name(arena, &names, stored->owner), stored->data),
+                    stored->data);
+    if (!error->failed)
         save_files(model, &sidecar, path, error);
-    tensor_set_free(&sidecar.tensors);
+    tensor_set_free(&sidecar);
     return !error->failed;
 }

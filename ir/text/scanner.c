@@ -56,12 +56,6 @@ bool scan_keyword(Scanner *s, const char *word)
     return found;
 }
 
-static int hex_digit(char c)
-{
-    const char *digits = "0123456789abcdef", *found = c ? strchr(digits, c | 0x20) : NULL;
-    return found ? (int)(found - digits) : -1;
-}
-
 Arg scan_string(Scanner *s)
 {
     Text text = {0};
@@ -75,8 +69,8 @@ Arg scan_string(Scanner *s)
         } else if (at[1] == '"' || at[1] == '\\') {
             text_add_char(&text, at[1]);
             s->at += 2;
-        } else if (at[1] == 'x' && hex_digit(at[2]) >= 0 && hex_digit(at[3]) >= 0) {
-            text_add_char(&text, (char)(16 * hex_digit(at[2]) + hex_digit(at[3])));
+        } else if (at[1] == 'x' && hex_byte(at + 2) >= 0) {
+            text_add_char(&text, (char)hex_byte(at + 2));
             s->at += 4;
         } else {
             error_set(s->error, "a backslash must start \\\\, \\\" or \\xNN");
@@ -167,7 +161,7 @@ Arg scan_number(Scanner *s)
     size_t length = peek_number(s, number);
     if (strspn(number, "-0123456789") == length)
         return (Arg){.kind = ARG_INT, .integer = scan_int(s)};
-    DType dtype = s->model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64;
+    DType dtype = DIALECTS[s->model->dialect].float_dtype;
     return (Arg){.kind = ARG_FLOAT, .real = scan_element(s, dtype).f};
 }
 

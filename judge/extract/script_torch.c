@@ -3,10 +3,10 @@
 //
 // An expression is returned as a string in the script's arena, and a statement is added to its
 // text.
-#include "ir/autodeploy/spelling.h"
 #include "ir/fx/fx.h"
 #include "ir/fx/writes.h"
 #include "ir/schema/schema.h"
+#include "ir/spelling.h"
 #include "judge/extract/folder.h"
 #include "judge/extract/script.h"
 
@@ -129,11 +129,10 @@ static Names new_variables(Script *s, const Values *values)
 
 static const char *dtype_literal(Script *s, DType dtype)
 {
-    Text text = {0};
-    torch_dtype_print(&text, dtype);
-    if (!torch_dtype_named(text.chars))
+    const char *name = dtype_spelt(dtype, SPELLING_TORCH);
+    if (!name)
         error_set(s->error, "PyTorch has no dtype %s", dtype_name(dtype));
-    return text_finish(&text, &s->arena);
+    return name ? name : "";
 }
 
 static const char *float_literal(Script *s, double number)

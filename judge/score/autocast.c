@@ -43,7 +43,7 @@ typedef struct Inferrer {
 
 bool is_narrowed_by_autocast(const Node *node)
 {
-    return autocast_narrows(node->op) ||
+    return node_has_trait(node, TRAIT_NARROWED) ||
            (!starts_with(node->op, "aten.") &&
             word_index(ONNX_PRODUCTS, after_last(node->op, '.')) >= 0);
 }
@@ -93,7 +93,7 @@ static bool is_wide_as_captured(const Inferrer *in, const Value *value, DType li
     if (!captured || narrow_as_captured(in, value))
         return false;
     return !is_narrow(likely) || captured->dtype != DTYPE_F32 ||
-           (in->is_on_gpu && autocast_widens(value->producer->op)) ||
+           (in->is_on_gpu && node_has_trait(value->producer, TRAIT_WIDENED)) ||
            !all_representable(captured, likely);
 }
 
@@ -224,7 +224,8 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
     bool is_wide = may_lose_bits(in, result) && is_wide_as_captured(in, result, given.likely);
     own->is_guessed = given.is_guessed && !own->captured;
     // On the CPU, a recurrent layer adds its narrow products to a state of f32.
-    if (!is_wide || fx_is_recurrent(node->op) || word_index("onnx.GRU onnx.LSTM", node->op) >= 0) {
+    if (!is_wide || node_has_trait(node, TRAIT_RECURRENT) ||
+        word_index("onnx.GRU onnx.LSTM", node->op) >= 0) {
         rules->computes_in = if_narrow(given.likely);
         rules->may_compute_in = if_narrow(given.possible);
     } else if (in->hides_casts && is_narrowed_by_autocast(node)) {

@@ -1,5 +1,5 @@
 // Reading a capture's settings from its metadata, and making rules of them.
-#include "ir/fx/autocast.h"
+#include "ir/schema/schema.h"
 #include "judge/score/budget.h"
 #include "runtime/interpreter/node_rules.h"
 
@@ -121,7 +121,7 @@ Rules rules_for(const Model *model, const TensorSet *capture, Precision precisio
 // An export may have unrolled a recurrent layer into products, which ran as one kernel even so.
 static ProductKind kind_of(const Node *node)
 {
-    if (fx_is_recurrent_layer(node->op) ||
+    if (node_has_trait(node, TRAIT_SEQUENTIAL) ||
         word_index("onnx.RNN onnx.GRU onnx.LSTM", node->op) >= 0 ||
         (node->scope && word_index("RNN GRU LSTM", node->scope->class_name) >= 0))
         return PRODUCT_RECURRENT;

@@ -32,7 +32,7 @@ def defaults(words, opset=0):
     found = {}
     for word in words:
         name, first, since, later = re.fullmatch(
-            r"[!~]?([^=]+)=?([^@]*)@?(\d*)=?(.*)", word
+            r"[!~&?]?([^=]+)=?([^@]*)@?(\d*)=?(.*)", word
         ).groups()
         text = later if since and opset >= int(since) else first
         found[name] = literal(text) if text else UNSET
