@@ -83,6 +83,8 @@ void match_given_inputs(const Model *model, TensorSet *inputs);
 // Those that the graph computes and returns, each once.
 Values outputs_without_key(Arena *arena, const Model *model, const Matching *matching);
 const char *way_name(Way way);
+// The operand whose elements the node only moves, or NULL.
+const Value *moved_by(const Node *node);
 // With a leading axis of size 1 added or dropped, if that gives it the shape.
 const Data *with_batch_axis_as_in(Arena *arena, const Data *data, const Shape *wanted);
 

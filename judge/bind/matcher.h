@@ -73,8 +73,6 @@ void matcher_bind(const Matcher *m, Frame *frame, const Value *value);
 void matcher_bind_key(Frame *frame, const Value *value, const Key *key);
 // How far the sketch of a healthy value may lie from our own.
 double matcher_reach(const Matcher *m);
-// The operand whose elements the node only moves, or NULL.
-const Value *moved_by(const Node *node);
 // Whether a tensor of the first shape is one of the second, but for its batch axes.
 bool fits_but_for_batch(const Shape *captured, const Shape *wanted);
 

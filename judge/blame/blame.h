@@ -71,11 +71,8 @@ enum { MOST_ELEMENTS_FOR_AN_ECHO = 1 << 18 }; // it computes whole tensors, on t
 // error on that. A cast is so seldom at fault that an error of a fitting size is no evidence.
 typedef enum Sharing { SHARES_ONE, SHARES_SEVERAL, SHARES_A_CAST } Sharing;
 
-// A span, and the score with which some of its elements have failed.
-typedef struct Failure {
-    Span *span;
-    const Score *score;
-} Failure;
+// Whether two failures come of one fault. But for the first, each is more so than the one before.
+typedef enum Kinship { KINSHIP_UNKNOWN, KINSHIP_NONE, KINSHIP_LIKELY, KINSHIP_SHOWN } Kinship;
 
-// Whether both may come of one fault, in `shared` or before it.
-bool is_echo(Failure earlier, Failure later, const Value *shared, Sharing sharing);
+// Of the failures of both spans, by a fault in `shared` or before it.
+Kinship kinship_of(Span *earlier, Span *later, const Value *shared, Sharing sharing);

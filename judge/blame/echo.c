@@ -1,17 +1,15 @@
 // Whether one fault, in a value that two failing spans share, accounts for both failures.
 //
-// The shared value is not captured, but each of its readers says much of what it must have been.
-// Nudging it shows which of a reader's elements each part of it reaches, and how strongly. Its
-// parts are elements, rows or the whole: the finest that stay apart on the way. Then:
+// The shared value is not captured, but each of its two readers says much of what it must have
+// been. Nudging it shows which part of it reaches each of a reader's elements, and how strongly.
+// Its parts are elements, rows or the whole: the finest that stay apart on the way. One fault in it
+// then has three consequences, and a failure that lacks any of them is a fault of its own:
 //
-//   - where the reader is right, the shared value was right, to within the reader's budget;
-//   - if only a few parts are wrong, they may have been anything;
-//   - if each element reaches just one, it is solved for;
-//   - and otherwise it may be off by as much as the reader's error calls for.
+//   - A reader that spreads each element over a row is not wrong in just a few places of that row.
+//   - Both readers are wrong in the same parts, and call for errors of about one size there.
+//   - What a reader that keeps elements apart is solved for, predicts the errors of the other.
 //
-// That effect is worked out from the reader that keeps finer parts apart, and the other is computed
-// with it. This only ever chooses between two verdicts of a value that has failed. Whatever cannot
-// be worked out counts as accounted for.
+// This only ever chooses between two verdicts of a value that has failed.
 #include "judge/blame/blame.h"
 #include "runtime/ops/call.h"
 #include "runtime/tensor/noise.h"
@@ -20,61 +18,55 @@
 
 #define NUDGE 0x1p-20  // far above a double's rounding, and far below any curvature
 #define FEW_PARTS 0.25 // two faults in so few would seldom be in the same ones by chance
-// Of the variance that the error calls for. At SCORE_LIMIT that allows twice the error.
-#define SHARE_OF_VARIANCE (1.0 / 16)
-// A solution need not be the true one, as for a sine, so it is enough to mend some of the failing
-// elements or of their error. Between independent faults it mends next to none, and adds error.
-#define MOST_FAILURES_LEFT 0.875
-#define MOST_SQUARED_ERROR_LEFT 0.5
+// Between the sizes that two readers call for. Each has its own strong directions, and may
+// saturate.
+#define MOST_RATIO 6.0
+// Of the other's squared error, once a solution is applied. The true one leaves only rounding.
+#define MOST_LEFT 0.2
+// A solution may be another than the true one, as for a sine. It is not, if its slopes are this
+// near those that it started from, and the budget leaves as little open; both as shares of its
+// square.
+#define MOST_DOUBT 0.01
+// One that may be still gives this share of the other's errors their sign. By chance it is a half.
+#define LEAST_SIGNS_PREDICTED 0.6
 
 enum { SECANT_STEPS = 10 }; // each about doubles the digits, once it is near
 
-// What the shared value is taken to have been. Either array may be NULL.
-typedef struct Effect {
-    const Value *shared;
-    int64_t count, width; // of its elements, and of a row; 0 until it has been computed
-    double *shift, *variance;
-    bool is_only_a_size; // it does not say where in a part the error lies
-} Effect;
-
 // One of the two spans.
 typedef struct Reader {
-    Arena arena;
-    Failure failure;
-    Effect effect;
-    int64_t parts;                    // of the shared value; 0 if it cannot be followed
-    int64_t count;                    // of its own elements, for each of which these have
-    double *error, *variance, *slope; // captured less exact; the budget; the answer to a nudge
+    Arena *arena;
+    Span *span;
+    const Value *shared;
+    const double *shift; // of the shared value's elements, in the replay that is under way
+    int64_t size, width; // of the shared value, and of its rows; 0 until it has been computed
+    int64_t parts;       // of the shared value; 0 if it cannot be followed
+    int64_t count;       // of its own elements, for each of which these have
+    int64_t *source;     // the part that reaches it,
+    double *exact, *error, *variance; // its value, the capture less that, its budget,
+    double *slope;                    // and its answer to a nudge
 } Reader;
 
-static Expr *array_of(Eval *e, const double *elements, const Shape *shape)
+static double *new_doubles(const Reader *reader, int64_t count)
 {
-    return expr_array(&e->record, &(Array){view_packed((void *)elements, DTYPE_F64, shape)});
+    return NEW_ARRAY(reader->arena, double, (size_t)count);
 }
 
-static void apply_effect(void *context, Eval *e, LoweringCall *invoked)
+static void apply_shift(void *context, Eval *e, LoweringCall *invoked)
 {
-    Effect *effect = context;
+    Reader *reader = context;
     if (invoked->lowering != LOWERING_NODE ||
-        ((const Call *)invoked->parameters)->node->outputs.items[0] != effect->shared)
+        ((const Call *)invoked->parameters)->node->outputs.items[0] != reader->shared)
         return;
     Tensor **x = invoked->operands[0];
     const Shape *shape = t_shape(*x);
     if (eval_failed(e) || !t_is_float(*x) || shape_count(shape) > MOST_ELEMENTS_FOR_AN_ECHO)
         return;
-    effect->count = shape_count(shape);
-    effect->width = shape->rank ? shape->dims[shape->rank - 1] : 1;
-    if (effect->shift)
-        *x = t_with(e, *x, MAP(&e->record, FN_ADD, (*x)->value, array_of(e, effect->shift, shape)),
+    reader->size = shape_count(shape);
+    reader->width = shape->rank ? shape->dims[shape->rank - 1] : 1;
+    Array shift = {view_packed((void *)reader->shift, DTYPE_F64, shape)};
+    if (reader->shift)
+        *x = t_with(e, *x, MAP(&e->record, FN_ADD, (*x)->value, expr_array(&e->record, &shift)),
                     (*x)->noise);
-    if (effect->variance)
-        *x = t_with(e, *x, (*x)->value,
-                    noise_add(e, (*x)->noise, array_of(e, effect->variance, shape)));
-}
-
-static double *new_doubles(Reader *reader, int64_t count)
-{
-    return NEW_ARRAY(&reader->arena, double, (size_t)count);
 }
 
 static bool read_doubles(Record *r, Expr *x, double *elements)
@@ -86,21 +78,25 @@ static bool read_doubles(Record *r, Expr *x, double *elements)
     return true;
 }
 
-// Its errors with the shared value so shifted. `variance` may be NULL.
-static bool errors_with(Reader *reader, double *shift, double *errors, double *variance)
+// How each of its elements moves with the shared value so shifted. With no shift, it reads the
+// exact values and their budget.
+static bool replay_with(Reader *reader, const double *shift, double *moves)
 {
-    Rules rules = reader->failure.span->rules;
-    reader->effect.shift = shift;
-    rules.hook = &(Hook){apply_effect, &reader->effect};
+    Rules rules = reader->span->rules;
+    rules.thorough = !shift;
+    rules.hook = &(Hook){apply_shift, reader};
+    reader->shift = shift;
     Trial trial;
-    trial_replay(&trial, reader->failure.span, rules);
+    trial_replay(&trial, reader->span, rules);
     Record *r = &trial.eval.record;
-    bool done = trial.done && trial.exact->is_float && trial.captured->is_float &&
-                read_doubles(r, MAP(r, FN_SUB, trial.captured, trial.exact), errors) &&
-                (!variance || !trial.variance ||
-                 read_doubles(r, expr_broadcast(r, trial.variance, &trial.exact->shape), variance));
+    bool done =
+        trial.done && trial.captured->is_float && read_doubles(r, trial.exact, moves) &&
+        (shift || !trial.variance ||
+         read_doubles(r, expr_broadcast(r, trial.variance, &trial.exact->shape), reader->variance));
     trial_end(&trial);
-    return done && reader->effect.count;
+    for (int64_t i = 0; shift && i < reader->count; i++)
+        moves[i] = isfinite(moves[i] - reader->exact[i]) ? moves[i] - reader->exact[i] : 0;
+    return done && reader->size;
 }
 
 // A coin for each number, with no period that a layout could share. Those of 0 and 1 differ.
@@ -109,161 +105,235 @@ static bool toss(int64_t number)
     return (uint64_t)number * (uint64_t)number * 0x9E3779B97F4A7C15U >> 63;
 }
 
-// Nudges half of the parts, and then the others. False if one reaches beyond its own place.
-static bool find_slopes(Reader *reader, int64_t parts)
+// Nudges half of the parts, and then the others. False if an element answers to both. Where some do
+// not answer in the order of the parts, as after a transposition, each bit of their sources is
+// asked for.
+static bool find_sources(Reader *reader, int64_t parts)
 {
-    if (reader->count % parts)
-        return false;
-    int64_t own = reader->effect.count / parts, reached = reader->count / parts;
-    double *shift = new_doubles(reader, reader->effect.count),
-           *errors = new_doubles(reader, reader->count);
+    int64_t own = reader->size / parts;
+    double *shift = new_doubles(reader, reader->size), *moves = new_doubles(reader, reader->count);
+    bool are_in_order = true;
+    reader->slope = new_doubles(reader, reader->count);
     for (int half = 0; half < MIN(parts, 2); half++) {
-        for (int64_t i = 0; i < reader->effect.count; i++)
+        for (int64_t i = 0; i < reader->size; i++)
             shift[i] = toss(i / own) != half ? 0 : own > 1 && toss(i) ? -NUDGE : NUDGE;
-        if (!errors_with(reader, shift, errors, NULL))
+        if (!replay_with(reader, shift, moves))
+            return false;
+        for (int64_t i = 0; i < reader->count; i++) {
+            if (moves[i] != 0 && reader->slope[i] != 0)
+                return false;
+            reader->slope[i] += moves[i] / NUDGE;
+            reader->source[i] = i * parts / reader->count;
+            are_in_order &= moves[i] == 0 || toss(reader->source[i]) == half;
+        }
+    }
+    for (int64_t bit = 1; !are_in_order && bit < parts; bit *= 2) {
+        for (int64_t i = 0; i < reader->size; i++)
+            shift[i] = !(i / own & bit) ? 0 : toss(i) ? -NUDGE : NUDGE;
+        if (!replay_with(reader, shift, moves))
             return false;
         for (int64_t i = 0; i < reader->count; i++)
-            if (toss(i / reached) == half)
-                reader->slope[i] = (reader->error[i] - errors[i]) / NUDGE;
-            else if (fabs(reader->error[i] - errors[i]) > 0)
-                return false;
+            reader->source[i] = (reader->source[i] & (bit - 1)) | (moves[i] != 0 ? bit : 0);
+    }
+    for (int64_t i = 0; i < reader->count; i++)
+        if (reader->source[i] >= parts) // the bits of two parts that fell in one half
+            return false;
+    return true;
+}
+
+static Reader reader_of(Arena *arena, Span *span, const Value *shared)
+{
+    const View *captured = &span->standing->captured->view;
+    Reader reader = {arena, span, shared, .count = shape_count(&captured->shape)};
+    reader.source = NEW_ARRAY(arena, int64_t, (size_t)reader.count);
+    reader.exact = new_doubles(&reader, reader.count);
+    reader.error = new_doubles(&reader, reader.count);
+    reader.variance = new_doubles(&reader, reader.count);
+    if (!replay_with(&reader, NULL, reader.exact))
+        return reader;
+    for (int64_t i = 0; i < reader.count; i++) {
+        double x = view_get(captured, i).f, error = x - reader.exact[i];
+        reader.error[i] = x == reader.exact[i] || isnan(reader.exact[i]) ? 0
+                          : isnan(error)                                 ? INFINITY
+                                                                         : error;
+    }
+    const int64_t parts[] = {reader.size, reader.size / reader.width, 1};
+    for (size_t i = 0; i < COUNT_OF(parts) && !reader.parts; i++)
+        reader.parts = find_sources(&reader, parts[i]) ? parts[i] : 0;
+    return reader;
+}
+
+static bool is_beyond_budget(const Reader *reader, int64_t i, double error)
+{
+    return error * error > SCORE_LIMIT * SCORE_LIMIT * reader->variance[i];
+}
+
+// Sums over the elements that one part reaches.
+typedef struct Reach {
+    double failed, error, variance, gain; // all but the first are of squares
+} Reach;
+
+// `parts` are no finer than its own.
+static Reach *reaches_of(const Reader *reader, int64_t parts, const double *slope)
+{
+    Reach *reaches = NEW_ARRAY(reader->arena, Reach, (size_t)parts);
+    for (int64_t i = 0; i < reader->count; i++) {
+        Reach *reach = &reaches[reader->source[i] / (reader->parts / parts)];
+        reach->failed += is_beyond_budget(reader, i, reader->error[i]);
+        reach->error += reader->error[i] * reader->error[i];
+        reach->variance += isfinite(reader->variance[i]) ? reader->variance[i] : 0;
+        reach->gain += slope[i] * slope[i];
+    }
+    return reaches;
+}
+
+// Whether it fails in far fewer places than even one wrong element of each of those rows would make
+// it.
+static bool is_too_confined(Reader *reader)
+{
+    if (reader->parts != reader->size / reader->width)
+        return false;
+    double *shift = new_doubles(reader, reader->size), *moves = new_doubles(reader, reader->count);
+    for (int64_t row = 0; row < reader->parts; row++)
+        shift[row * reader->width + row % reader->width] = NUDGE;
+    if (!replay_with(reader, shift, moves))
+        return false;
+    const Reach *rows = reaches_of(reader, reader->parts, moves);
+    double failed = 0, due = 0;
+    for (int64_t i = 0; i < reader->count; i++) {
+        const Reach *row = &rows[reader->source[i]];
+        failed += is_beyond_budget(reader, i, reader->error[i]);
+        due += row->failed > 0 && isfinite(row->error) &&
+               is_beyond_budget(reader, i, moves[i] * sqrt(row->error / row->gain) / MOST_RATIO);
+    }
+    return failed < FEW_PARTS * due;
+}
+
+// Whether most of the failures of each are in parts where the other bears them out. A few wrong
+// parts may have been anything.
+static bool sizes_agree(const Reader readers[static 2], bool *are_few)
+{
+    int64_t parts = MIN(readers[0].parts, readers[1].parts), wrong = 0;
+    const Reach *reaches[] = {reaches_of(&readers[0], parts, readers[0].slope),
+                              reaches_of(&readers[1], parts, readers[1].slope)};
+    for (int64_t part = 0; part < parts; part++)
+        wrong += reaches[0][part].failed + reaches[1][part].failed > 0;
+    *are_few = (double)wrong <= FEW_PARTS * (double)parts;
+    for (int side = 0; side < 2; side++) {
+        double balance = 0;
+        for (int64_t part = 0; part < parts; part++) {
+            Reach own = reaches[side][part], other = reaches[!side][part];
+            double most = (other.error + SCORE_LIMIT * SCORE_LIMIT * other.variance) / other.gain;
+            bool may_be_anything = *are_few || isinf(own.error) || own.gain == 0;
+            bool is_borne_out = (may_be_anything && other.failed > 0) ||
+                                !(own.error / own.gain > MOST_RATIO * MOST_RATIO * most);
+            balance += is_borne_out ? own.failed : -own.failed;
+        }
+        if (balance < 0)
+            return false;
     }
     return true;
 }
 
-static bool is_beyond_budget(const Reader *reader, int64_t i)
+// The shift that gives the capture, by the secant method, for all elements at once. The more a
+// slope has changed on the way, the likelier another solution is.
+static double *solve(Reader *reader, bool *is_sure)
 {
-    return !(reader->error[i] * reader->error[i] <=
-             SCORE_LIMIT * SCORE_LIMIT * reader->variance[i]);
-}
-
-// By the secant method, for all elements at once. It leaves the errors and the slopes there. The
-// more the slope has changed on the way, the likelier another solution is, which `doubt` measures.
-static double *solve(Reader *reader, double *doubt)
-{
-    assert(reader->count == reader->effect.count);
-    double *best = new_doubles(reader, reader->count), *tried = new_doubles(reader, reader->count),
-           *errors = new_doubles(reader, reader->count),
-           *slope =
-               arena_copy(&reader->arena, reader->slope, (size_t)reader->count * sizeof *slope);
-    for (int step = 0; step <= SECANT_STEPS; step++) {
-        if (step && !errors_with(reader, tried, errors, NULL))
-            break;
+    assert(reader->parts == reader->size);
+    size_t bytes = (size_t)reader->count * sizeof(double);
+    double *best = new_doubles(reader, reader->size), *tried = new_doubles(reader, reader->size),
+           *moves = new_doubles(reader, reader->count),
+           *left = arena_copy(reader->arena, reader->error, bytes),
+           *slope = arena_copy(reader->arena, reader->slope, bytes);
+    for (int step = 0; step <= SECANT_STEPS && (!step || replay_with(reader, tried, moves)); step++)
         for (int64_t i = 0; i < reader->count; i++) {
-            if (step && !(fabs(errors[i]) < fabs(reader->error[i]))) {
-                tried[i] = (tried[i] + best[i]) / 2;
+            int64_t at = reader->source[i];
+            double error = reader->error[i] - moves[i];
+            if (step && !(fabs(error) < fabs(left[i]))) {
+                tried[at] = (tried[at] + best[at]) / 2;
                 continue;
             }
-            if (step) {
-                slope[i] = (reader->error[i] - errors[i]) / (tried[i] - best[i]);
-                reader->error[i] = errors[i];
-                best[i] = tried[i];
-            }
-            double next = best[i] + reader->error[i] / slope[i];
-            tried[i] = isfinite(next) ? next : best[i];
+            slope[i] = step ? (left[i] - error) / (tried[at] - best[at]) : slope[i];
+            left[i] = error;
+            best[at] = tried[at];
+            // To solve for an error that may be only rounding would blow that up where the curve is
+            // flat.
+            if (isfinite(error / slope[i]) && is_beyond_budget(reader, i, 2 * reader->error[i]))
+                tried[at] += error / slope[i];
         }
-    }
+    double size = 0, doubt = 0;
     for (int64_t i = 0; i < reader->count; i++) {
-        doubt[i] = best[i] * fmin(fabs(reader->slope[i] / slope[i] - 1), SCORE_LIMIT);
-        if (!is_beyond_budget(reader, i)) // or else it has stalled, where the slope is next to zero
-            reader->slope[i] = slope[i];
+        double shift = best[reader->source[i]];
+        size += shift * shift;
+        doubt += pow(shift * (reader->slope[i] / slope[i] - 1), 2) +
+                 (reader->variance[i] + left[i] * left[i]) / pow(reader->slope[i], 2);
     }
+    *is_sure = reader->count == reader->size && doubt < MOST_DOUBT * size;
     return best;
 }
 
-static bool is_elementwise(const Reader *reader)
+// A curve that rises and falls may have turned on the way to an error as large as its values, and
+// the nearest solution is then nothing to go by.
+static bool may_have_turned(const Reader *reader)
 {
-    return reader->parts == reader->effect.count && reader->parts == reader->count;
-}
-
-static bool is_wrong(const Reader *reader, int64_t part)
-{
-    int64_t reached = reader->count / reader->parts;
-    for (int64_t i = reached * part; i < reached * (part + 1); i++)
-        if (is_beyond_budget(reader, i))
-            return true;
-    return false;
-}
-
-// One wrong solution spoils a whole row of an `other` reader that mixes elements.
-static void estimate_effect(Reader *reader, const Reader *other, Sharing sharing)
-{
-    Effect *effect = &reader->effect;
-    int64_t parts = reader->parts, own = effect->count / parts, reached = reader->count / parts;
-    int64_t wrong = 0;
-    for (int64_t part = 0; part < parts; part++)
-        wrong += is_wrong(reader, part);
-    bool are_few = (double)wrong <= FEW_PARTS * (double)parts;
-    bool is_solved = !are_few && is_elementwise(reader) && sharing != SHARES_SEVERAL;
-    double *doubt = new_doubles(reader, parts), *variance = new_doubles(reader, effect->count);
-    effect->shift = is_solved ? solve(reader, doubt) : NULL;
-    effect->variance = variance;
-    effect->is_only_a_size = !are_few && !is_solved && sharing != SHARES_A_CAST;
-    for (int64_t part = 0; part < parts; part++) {
-        double allowed = 0, gain = 0;
-        for (int64_t i = reached * part; i < reached * (part + 1); i++) {
-            allowed += reader->variance[i];
-            if (effect->is_only_a_size)
-                allowed += SHARE_OF_VARIANCE * reader->error[i] * reader->error[i];
-            gain += reader->slope[i] * reader->slope[i];
-        }
-        allowed /= gain;
-        if (!is_elementwise(other))
-            allowed += SHARE_OF_VARIANCE * doubt[part] * doubt[part];
-        if (isnan(allowed) || (are_few && is_wrong(reader, part)))
-            allowed = INFINITY;
-        for (int64_t i = own * part; i < own * (part + 1); i++)
-            variance[i] = allowed;
+    double errors = 0, values = 0, least = 0, most = 0;
+    for (int64_t i = 0; i < reader->count; i++) {
+        errors += reader->error[i] * reader->error[i];
+        values += reader->exact[i] * reader->exact[i];
+        least = fmin(least, reader->slope[i]);
+        most = fmax(most, reader->slope[i]);
     }
+    return least < 0 && most > 0 && 2 * errors > values;
 }
 
-static bool is_mended_by(Effect *effect, const Reader *reader)
+// How far the solution for one reader, if it has one, predicts the errors of the other.
+static Kinship predicts(Reader *reader, Reader *other)
 {
-    Rules rules = reader->failure.span->rules;
-    rules.thorough = true;
-    rules.hook = &(Hook){apply_effect, effect};
-    TrialResult tried = span_try(reader->failure.span, rules);
-    const Score *before = reader->failure.score, *after = &tried.score;
-    double decided =
-        (double)(reader->count - after->undecided) / (double)(reader->count - before->undecided);
-    return !tried.is_scored ||
-           (double)after->failed <= MOST_FAILURES_LEFT * decided * (double)before->failed ||
-           after->error_square_sum < MOST_SQUARED_ERROR_LEFT * decided * before->error_square_sum ||
-           (effect->is_only_a_size &&
-            after->error_square_sum <= SCORE_LIMIT * SCORE_LIMIT * after->variance_sum);
+    double *moves = new_doubles(other, other->count), before = 0, after = 0, moved = 0, along = 0;
+    bool is_sure = false;
+    if (reader->parts != reader->size || reader->count > reader->size ||
+        !replay_with(other, solve(reader, &is_sure), moves))
+        return KINSHIP_UNKNOWN;
+    for (int64_t i = 0; i < other->count; i++) {
+        before += pow(other->error[i], 2);
+        after += pow(other->error[i] - moves[i], 2);
+        moved += moves[i] != 0;
+        along += other->error[i] * moves[i] > 0;
+    }
+    if (after < MOST_LEFT * before)
+        return KINSHIP_SHOWN;
+    if (!is_sure && along > LEAST_SIGNS_PREDICTED * moved)
+        return KINSHIP_LIKELY;
+    return isinf(before) || (!is_sure && (!moved || may_have_turned(reader))) ? KINSHIP_UNKNOWN
+                                                                              : KINSHIP_NONE;
 }
 
-static void reader_open(Reader *reader, Failure failure, const Value *shared)
+static Kinship kinship_of_readers(Reader readers[static 2], Sharing sharing)
 {
-    assert(failure.score->failed);
-    int64_t count = shape_count(&failure.span->standing->captured->view.shape);
-    *reader = (Reader){.failure = failure, .effect = {shared}, .count = count};
-    reader->error = new_doubles(reader, count);
-    reader->variance = new_doubles(reader, count);
-    reader->slope = new_doubles(reader, count);
-    if (!errors_with(reader, NULL, reader->error, reader->variance))
-        return;
-    const int64_t parts[] = {reader->effect.count, reader->effect.count / reader->effect.width, 1};
-    for (size_t i = 0; i < COUNT_OF(parts) && !reader->parts; i++)
-        reader->parts = find_slopes(reader, parts[i]) ? parts[i] : 0;
+    if (is_too_confined(&readers[0]) || is_too_confined(&readers[1]))
+        return KINSHIP_NONE;
+    Kinship solved = KINSHIP_UNKNOWN;
+    for (int side = 0; side < 2 && sharing != SHARES_SEVERAL && solved != KINSHIP_SHOWN; side++) {
+        Kinship own = predicts(&readers[side], &readers[!side]);
+        solved = MAX(solved, own);
+    }
+    bool are_few, agree = sizes_agree(readers, &are_few);
+    bool is_likely = are_few || solved == KINSHIP_LIKELY ||
+                     (solved == KINSHIP_UNKNOWN && sharing != SHARES_A_CAST);
+    return solved == KINSHIP_SHOWN ? solved : agree && is_likely ? KINSHIP_LIKELY : KINSHIP_NONE;
 }
 
-bool is_echo(Failure earlier, Failure later, const Value *shared, Sharing sharing)
+Kinship kinship_of(Span *earlier, Span *later, const Value *shared, Sharing sharing)
 {
-    Replayer *replayer = later.span->replayer;
-    assert(!standing_of(replayer, shared)->captured);
-    const Backend *backend = replayer->frame.backend;
-    replayer->frame.backend = backend_host(backend);
-    Reader first, second;
-    reader_open(&first, earlier, shared);
-    reader_open(&second, later, shared);
-    Reader *finer = second.parts > first.parts ? &second : &first,
-           *other = finer == &first ? &second : &first;
-    if (other->parts)
-        estimate_effect(finer, other, sharing);
-    bool is_accounted_for = !other->parts || is_mended_by(&finer->effect, other);
-    arena_free(&first.arena);
-    arena_free(&second.arena);
-    replayer->frame.backend = backend;
-    return is_accounted_for;
+    Frame *frame = &later->replayer->frame;
+    assert(!standing_of(later->replayer, shared)->captured);
+    const Backend *backend = frame->backend;
+    frame->backend = backend_host(backend);
+    Arena arena = {0};
+    Reader readers[] = {reader_of(&arena, earlier, shared), reader_of(&arena, later, shared)};
+    Kinship kinship = readers[0].parts && readers[1].parts ? kinship_of_readers(readers, sharing)
+                                                           : KINSHIP_UNKNOWN;
+    arena_free(&arena);
+    frame->backend = backend;
+    return kinship;
 }

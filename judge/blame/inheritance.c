@@ -5,12 +5,11 @@
 // So these are asked in turn, and the first that knows decides:
 //
 //   1. Has a value that passed, and is computed from the shared one, shown that to be right?
-//   2. Does the finding's cause lie at one node, or has each of the two a cause of its own?
-//   3. Does the failure go away once the finding's effect on the shared value is allowed for?
+//   2. Do the errors of the two show one fault in the shared value, or rule that out?
+//   3. Does the finding's cause lie outside this span, or has each of the two a cause of its own?
 //
 // The last two compute spans again, and every echo of a fault pays for them. So a span that is too
 // long or too large for that is inherited, unless all that it shares is a cast.
-#include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
 
 // A fault in a shared value shows more in one reader than in another, but seldom by this much.
@@ -73,12 +72,8 @@ static const Judgement *judgement_of(const Blamer *b, const Value *finding)
 // Of what is captured or stored, with nothing else on the way.
 static bool is_only_cast(const Blamer *b, const Value *value)
 {
-    const Node *node = value->producer;
-    if (!node_has_trait(node, TRAIT_MOVES) || !node->args.count ||
-        node->args.items[0].kind != ARG_VALUE)
-        return false;
-    const Value *operand = node->args.items[0].value;
-    return dtype_is_float(operand->type.dtype) && dtype_is_float(value->type.dtype) &&
+    const Value *operand = moved_by(value->producer);
+    return operand && dtype_is_float(operand->type.dtype) && dtype_is_float(value->type.dtype) &&
            operand->type.dtype != value->type.dtype &&
            (!operand->producer || standing_of(b->replayer, operand)->captured ||
             is_only_cast(b, operand));
@@ -101,66 +96,61 @@ static Values where_spans_part(Span *a, const Span *b)
     return shared;
 }
 
-static bool is_small(const Span *span)
-{
-    return shape_count(&span->standing->captured->view.shape) <= MOST_ELEMENTS_FOR_AN_ECHO;
-}
-
-static bool effect_accounts_for(Blamer *b, const Judgement *finding, Span *span, const Judgement *j)
+static Kinship kinship_by_effect(Blamer *b, const Judgement *finding, Span *span)
 {
     // A finding of shape or of dtype, or by a tolerance, has no errors to go by.
     if (!finding->tally.failed || finding->ruling ||
         !standing_of(b->replayer, finding->value)->captured ||
         MAX(finding->span.count, span->values.count) > MOST_NODES_FOR_AN_ECHO)
-        return true;
+        return KINSHIP_LIKELY;
     Span earlier = span_find(b->replayer, finding->value, NULL);
     Values shared = where_spans_part(&earlier, span);
-    bool can_follow = shared.count <= MOST_SHARED_VALUES && is_small(&earlier) && is_small(span);
-    bool accounts = !shared.count; // then it goes on from our own value of one that was set aside
-    for (size_t i = 0; i < shared.count && !accounts; i++) {
+    int64_t elements =
+        MAX(shape_count(&finding->expected), shape_count(&span->standing->captured->view.shape));
+    bool can_follow = shared.count <= MOST_SHARED_VALUES && elements <= MOST_ELEMENTS_FOR_AN_ECHO;
+    // With none, it goes on from our own value of one that was set aside.
+    Kinship closest = shared.count ? KINSHIP_NONE : KINSHIP_LIKELY;
+    for (size_t i = 0; i < shared.count && closest == KINSHIP_NONE; i++) {
         bool is_cast = is_only_cast(b, shared.items[i]);
         Sharing sharing = is_cast ? SHARES_A_CAST : shared.count > 1 ? SHARES_SEVERAL : SHARES_ONE;
-        accounts = can_follow ? is_echo((Failure){&earlier, &finding->tally},
-                                        (Failure){span, &j->tally}, shared.items[i], sharing)
-                              : !is_cast;
+        closest = can_follow ? kinship_of(&earlier, span, shared.items[i], sharing)
+                  : is_cast  ? KINSHIP_NONE
+                             : KINSHIP_UNKNOWN;
     }
     span_free(&earlier);
-    return accounts;
+    return closest;
+}
+
+// Gives `j` its cause, if that is what tells them apart.
+static bool causes_differ(Blamer *b, const Cause *first, Span *span, Judgement *j)
+{
+    if (!reproduces_capture(first))
+        return false;
+    if (first->at)
+        return !values_include(&span->values, first->at);
+    Cause own = span->nodes.count <= MOST_NODES_FOR_A_CAUSE ? cause_in_span(span, j, &b->precedents)
+                                                            : (Cause){0};
+    if (!reproduces_capture(&own) || same(own.text, first->text) ||
+        (own.at && blame_of(b, own.at)->in_span_of))
+        return false;
+    j->cause = own;
+    return true;
 }
 
 // Each finding whose span this one runs through gets its turn.
-static const Value *finding_with_effect(Blamer *b, Span *span, const Judgement *j)
+const Value *finding_that_accounts_for(Blamer *b, Span *span, Judgement *j)
 {
     Values tried = {0};
     EACH (value, span->values) {
         Value *origin = (Value *)finding_that_may_lie_in(b, *value, j);
         if (!origin || values_include(&tried, origin))
             continue;
-        const Judgement *finding = judgement_of(b, origin);
-        if (!finding || effect_accounts_for(b, finding, span, j))
+        const Judgement *finding = j->tally.failed ? judgement_of(b, origin) : NULL;
+        Kinship kinship = finding ? kinship_by_effect(b, finding, span) : KINSHIP_SHOWN;
+        if (kinship == KINSHIP_SHOWN ||
+            (kinship != KINSHIP_NONE && !causes_differ(b, &finding->cause, span, j)))
             return origin;
         PUSH(&span->arena, tried, origin);
     }
     return NULL;
-}
-
-const Value *finding_that_accounts_for(Blamer *b, Span *span, Judgement *j)
-{
-    const Value *origin = earlier_finding(b, span, j);
-    const Judgement *finding = origin ? judgement_of(b, origin) : NULL;
-    if (!finding || !j->tally.failed)
-        return origin;
-    const Cause *first = &finding->cause;
-    if (reproduces_capture(first) && first->at)
-        return values_include(&span->values, first->at) ? origin : NULL;
-    if (reproduces_capture(first) && span->nodes.count <= MOST_NODES_FOR_A_CAUSE) {
-        Cause own = cause_in_span(span, j, &b->precedents);
-        if (reproduces_capture(&own)) {
-            if (same(own.text, first->text) || (own.at && blame_of(b, own.at)->in_span_of))
-                return origin;
-            j->cause = own;
-            return NULL;
-        }
-    }
-    return finding_with_effect(b, span, j);
 }

@@ -106,3 +106,39 @@ def test_sharing_a_cast_is_no_evidence(tmp_path):
     cast, faults = "onnx.Cast(%x, to=1)", {"a": with_noise(1), "b": with_noise(2)}
     assert two_readers(tmp_path, "MatMul", "MatMul", cast, **faults) == ["finding"] * 2
     assert two_readers(tmp_path, "MatMul", "Neg", cast, r=with_noise(1)) == ["finding", "inherited"]
+
+
+def with_rows_rolled(shift):
+    return lambda x: np.roll(x, shift, 0)
+
+
+def without_last_columns(x):
+    return x * (np.arange(x.shape[1]) < x.shape[1] - 5)
+
+
+@pytest.mark.parametrize(
+    "readers, a, b",
+    [
+        ("MatMul MatMul", with_noise(1, 1), with_noise(2)),  # sizes differ, the larger first
+        ("MatMul MatMul", with_spike(3), with_spike(3)),  # a product would spread it over the row
+        ("MatMul MatMul", without_last_columns, without_last_columns),
+        ("Transpose MatMul", with_noise(1), with_noise(2)),  # solved for, in another order
+    ],
+)
+def test_two_faults_are_two_findings_if_one_could_not_look_so(tmp_path, readers, a, b):
+    assert two_readers(tmp_path, *readers.split(), a=a, b=b) == ["finding"] * 2
+
+
+def test_drawn_faults_are_nearly_always_counted_rightly(tmp_path):
+    rng = np.random.default_rng(7)
+    right = {1: 0, 2: 0}
+    for _ in range(30):
+        readers = rng.choice([*READERS, "MatMul"], 2)
+        shared = rng.choice(["onnx.Add(%x, %x)", "onnx.Cast(%x, to=1)"])
+        a, b = (
+            rng.choice([with_noise(n), with_noise(n, 1), with_spike(n), with_rows_rolled(n)])
+            for n in rng.choice(range(1, 40), 2, replace=False)
+        )
+        right[1] += two_readers(tmp_path, *readers, shared, r=a) == ["finding", "inherited"]
+        right[2] += two_readers(tmp_path, *readers, shared, a=a, b=b) == ["finding"] * 2
+    assert min(right.values()) >= 27, right

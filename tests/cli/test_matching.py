@@ -139,6 +139,24 @@ def test_the_names_of_another_graph_are_not_believed(case):
     }
 
 
+def test_numbers_show_that_names_are_shifted_and_a_fault_does_not(case):
+    body = """input %x: f32[6,32]  %v1 = onnx.Sin(%x)  %v2 = onnx.Exp(%v1)  %v3 = onnx.Cos(%v2)
+              %v4 = onnx.Tanh(%v3)  %y = onnx.Neg(%v4)  output %y"""
+
+    def captured(first, functions):
+        tensors = {"x": normal(6, 32)}
+        last = tensors["x"]
+        for i, function in enumerate(functions):
+            last = tensors[f"v{first + i}"] = function(last)
+        return tensors | {"y": -last}
+
+    shifted = captured(2, [np.sin, np.exp, np.cos, np.tanh])
+    found = ways(check(*case(shifted, body), status=0))
+    assert [found[f"v{i + 1}"] for i in range(1, 5)] == [("content", f"v{i}") for i in range(1, 5)]
+    skipping = captured(1, [np.sin, np.copy, np.cos, np.tanh]) | {"stray": normal(3)}
+    assert verdicts(check(*case(skipping, body), status=1)) == {"v2": "wrong"}
+
+
 def test_a_folder_says_where_its_graph_is(case, tmp_path):
     case(run())
     assert "which graph" in refusal("check", tmp_path)
