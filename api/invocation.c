@@ -1,7 +1,6 @@
 // What the commands share: their operands, the device, and where a result goes.
 #include "api/invocation.h"
 
-#include "api/commands/document.h"
 #include "ir/base/extension.h"
 #include "ir/load.h"
 #include "ir/snapshot.h"
@@ -39,7 +38,7 @@ static bool place_operands(Invocation *call, Strings given)
 bool invocation_settle(Invocation *call, Strings operands)
 {
     return place_operands(call, operands) && choose_format_by_output_name(call) &&
-           (!call->max_tokens || !wants_document(call) ||
+           (!call->max_tokens || (call->format != FORMAT_HTML && call->format != FORMAT_JUNIT) ||
             FAIL(&call->error, "--max-tokens does not go with --format html or junit"));
 }
 

@@ -87,7 +87,6 @@ typedef struct Invocation {
 } Invocation;
 
 enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
-enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_DOT, FORMAT_HTML, FORMAT_JUNIT };
 enum { STYLE_IRLENS, STYLE_AUTODEPLOY };
 #define COLOR_CHOICES "auto always never"
 #define FORMAT_CHOICES "text json markdown dot html junit"
@@ -178,6 +177,3 @@ bool draw_pictures(Invocation *call, const Comparison *comparison, Text *out);
 // On `examples`, unless they are NULL or --inputs is given. `pass` made B of A, or is NULL.
 bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pass, Model *a,
                      Model *b, Equivalence *found);
-// As text or Markdown, after `title` if that is not NULL. In other formats, nothing.
-void put_equivalence(Text *out, const Invocation *call, const char *title,
-                     const EquivalenceReport *report);

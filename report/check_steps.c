@@ -1,15 +1,25 @@
 // What a check of several steps adds to the report of one.
-#include "report/phrases.h"
 #include "report/report.h"
 
 enum { MOST_STEPS = 8 };
 
-size_t reports_count(const CheckReports *reports, Verdict verdict)
+size_t verdict_count(const CheckReport *steps, size_t count, Verdict verdict)
 {
-    size_t count = 0;
-    EACH (report, *reports)
-        count += report->counts[verdict];
-    return count;
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += steps[i].counts[verdict];
+    return total;
+}
+
+void put_verdict_counts(Text *out, const CheckReport *steps, size_t count)
+{
+    size_t start = out->length;
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
+        Tally tally = {verdict_name(verdict), tone_of_verdict(verdict),
+                       verdict_count(steps, count, verdict)};
+        if (tally.count)
+            put_tally(out, out->length > start ? ", " : ": ", tally, YELLOW);
+    }
 }
 
 bool report_has_findings(const CheckReport *report)
@@ -29,28 +39,23 @@ bool report_has_gaps(const CheckReport *report)
 static void put_steps_that(Text *out, const CheckReports *reports,
                            bool (*holds)(const CheckReport *), const char *phrase)
 {
-    size_t count = 0, listed = 0;
+    size_t count = 0;
     EACH (report, *reports)
         count += holds(report);
     if (count)
         text_format(out, "; %s in step%s", phrase, plural((int64_t)count));
-    for (size_t step = 0; listed < MIN(count, MOST_STEPS); step++)
-        if (holds(&reports->items[step]))
-            text_format(out, "%s %lld", listed++ ? "," : "", (long long)reports->items[step].step);
-    put_unnamed(out, count, listed);
+    const CheckReport *report = reports->items;
+    for (size_t i = 0; list_goes_on(out, " ", i, count, MOST_STEPS); i++, report++) {
+        while (!holds(report))
+            report++;
+        text_add_int(out, report->step);
+    }
 }
 
 void put_series_summary(Text *out, const CheckReports *reports)
 {
-    const char *separator = ": ";
-    put_count(out, (int64_t)reports->count, "step");
-    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        if (reports_count(reports, verdict)) {
-            text_add(out, separator);
-            text_add_count(out, (int64_t)reports_count(reports, verdict));
-            text_format(out, " %s", verdict_name(verdict));
-            separator = ", ";
-        }
+    text_add(out, counted(reports->count, "step"));
+    put_verdict_counts(out, reports->items, reports->count);
     put_steps_that(out, reports, report_has_findings, "findings");
     put_steps_that(out, reports, report_has_gaps, "incomplete");
     text_add_char(out, '\n');
@@ -64,11 +69,7 @@ void put_carried_count(Text *out, const CheckReports *reports)
             carried += j->is_carried;
             right += j->is_carried && j->verdict == VERDICT_OK;
         }
-    if (!carried)
-        return;
-    text_add(out, "cache and positions: ");
-    text_add_count(out, right);
-    text_add(out, " of ");
-    put_count(out, carried, "input");
-    text_add(out, " found to follow from the step before\n");
+    if (carried)
+        put_line(out, "cache and positions: %s of %s found to follow from the step before",
+                 grouped(right), counted(carried, "input"));
 }

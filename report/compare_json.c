@@ -16,7 +16,7 @@ static void add_side(cJSON *entry, const char *key, const View *view, const NonF
     }
 }
 
-static void add_element(cJSON *place, const char *key, const View *view, int64_t at)
+static void add_element_at(cJSON *place, const char *key, const View *view, int64_t at)
 {
     Cell cell = view_get(view, at);
     if (dtype_is_float(view->dtype)) {
@@ -40,8 +40,8 @@ static void add_place(cJSON *entry, const char *key, const TensorPair *pair, Ext
     for (int axis = 0; axis < shape->rank; axis++)
         json_add_int(index, NULL,
                      extreme.at / shape_span(shape, axis + 1, shape->rank) % shape->dims[axis]);
-    add_element(place, "a", &pair->a, extreme.at);
-    add_element(place, "b", &pair->b, extreme.at);
+    add_element_at(place, "a", &pair->a, extreme.at);
+    add_element_at(place, "b", &pair->b, extreme.at);
 }
 
 static void add_bound(cJSON *entry, const char *key, Bound bound)

@@ -1,6 +1,5 @@
 // All that is known of one pair, as text.
 #include "report/compare_report.h"
-#include "report/phrases.h"
 
 enum { BAR_WIDTH = 30 };
 
@@ -16,16 +15,11 @@ void put_pair_types(Text *out, const TensorPair *pair)
     bool is_renamed = !same(pair->name, pair->reference_name);
     type_print(out, NULL, &a);
     if (is_renamed || !types_equal(&a, &b)) {
-        text_add(out, " against ");
-        text_add_printable(out, is_renamed ? pair->reference_name : "");
-        text_add(out, is_renamed ? " " : "");
+        put(out, " against %s%s", is_renamed ? pair->reference_name : "", is_renamed ? " " : "");
         type_print(out, NULL, &b);
     }
-    if (pair->note) {
-        text_add(out, "   ");
-        text_add_printable(out, pair->note);
-    }
-    text_add_char(out, '\n');
+    if (pair->note)
+        put(out, "   %s", pair->note);
 }
 
 static void put_simple_test(Text *out, const Ruling *found)
@@ -33,11 +27,9 @@ static void put_simple_test(Text *out, const Ruling *found)
     const Criteria *rule = &found->rule;
     text_add(out, "  ");
     if (rule->statistic == STAT_ELEMWISE) {
-        text_add_count(out, found->mismatched);
-        text_add(out, " of ");
-        put_count(out, found->metrics.count, "element");
-        text_format(out, " (%.3g%%) outside",
-                    100.0 * (double)found->mismatched / (double)MAX(1, found->metrics.count));
+        put(out, "%s of %s (%.3g%%) outside", grouped(found->mismatched),
+            counted(found->metrics.count, "element"),
+            100.0 * (double)found->mismatched / (double)MAX(1, found->metrics.count));
     } else {
         if (rule->statistic == STAT_QUANTILE)
             text_format(out, "%g ", rule->quantile);
@@ -55,8 +47,7 @@ static void put_threshold_test(Text *out, const Ruling *found, Test test)
     double figure = found->figures[test], threshold = found->rule.thresholds[test];
     text_format(out, "  %s: ", test_name(test));
     if (test == TEST_INDICES) {
-        put_count(out, (int64_t)figure, "element");
-        text_format(out, " out of place by more than %.0f\n", threshold);
+        put_line(out, "%s out of place by more than %.0f", counted(figure, "element"), threshold);
         return;
     }
     put_number(out, figure, threshold);
@@ -82,23 +73,13 @@ static void put_extreme(Text *out, const TensorPair *pair, const char *title, Ex
     text_add_char(out, '\n');
 }
 
-static void put_non_finite(Text *out, const char *side, NonFinite counts)
-{
-    text_format(out, "%s has ", side);
-    text_add_count(out, counts.nans);
-    text_add(out, " NaN and ");
-    text_add_count(out, counts.infinities);
-    text_add(out, " infinite");
-}
-
 static void put_metrics(Text *out, const TensorPair *pair)
 {
     const Metrics *metrics = &pair->ruling->metrics;
-    if (holds_non_finite(metrics)) {
-        put_non_finite(out, "  A", metrics->in_a);
-        put_non_finite(out, "; B", metrics->in_b);
-        text_add_char(out, '\n');
-    }
+    if (holds_non_finite(metrics))
+        put_line(out, "  A has %s NaN and %s infinite; B has %s NaN and %s infinite",
+                 grouped(metrics->in_a.nans), grouped(metrics->in_a.infinities),
+                 grouped(metrics->in_b.nans), grouped(metrics->in_b.infinities));
     if (metrics->max_abs.value == 0) {
         text_add(out, "  the elements are the same\n");
         return;
@@ -144,16 +125,11 @@ void put_pair_histogram(Text *out, const TensorPair *pair)
     for (int i = 0; i < count; i++)
         fullest = MAX(fullest, bins[i].count);
     for (int i = 0; i < count; i++) {
-        Text range = {0}, number = {0};
+        Text range = {0};
         put_bin_range(&range, &bins[i]);
-        text_add_count(&number, bins[i].count);
-        text_format(out, "  %-5s %17s %11s%s", i ? "" : "|a-b|", range.chars, number.chars,
-                    bins[i].count ? " " : "");
-        for (int64_t drawn = 0; drawn * fullest < bins[i].count * BAR_WIDTH; drawn++)
-            text_add_char(out, '#');
-        text_add_char(out, '\n');
+        put(out, "  %-5s %17s %11s", i ? "" : "|a-b|", range.chars, grouped(bins[i].count));
+        put_bar(out, bins[i].count, fullest, BAR_WIDTH);
         text_free(&range);
-        text_free(&number);
     }
 }
 

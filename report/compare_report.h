@@ -2,7 +2,10 @@
 #pragma once
 
 #include "judge/compare/compare.h"
+#include "report/document.h"
 
+void document_of_comparison(Document *document, const Comparison *comparison,
+                            const CompareOptions *options);
 void report_compare_json(Text *out, const Comparison *comparison);
 
 // compare_pair.c: the lines that tell all about one pair.

@@ -1,6 +1,12 @@
 // The JSON report of `diff`, which a limit of tokens may shorten.
 #include "report/diff_report.h"
-#include "report/tokens.h"
+
+typedef struct Contents {
+    const GraphDiff *diff;
+    const EquivalenceReport *numeric;
+    const ReportOptions *options;
+    const size_t *levels; // of the changes; NULL without a limit
+} Contents;
 
 static void add_names(cJSON *entry, const char *key, const ChangeSide *side)
 {
@@ -31,20 +37,25 @@ static void add_change(Arena *arena, cJSON *list, const GraphDiff *diff, const C
     }
 }
 
-static int64_t tokens_in(const cJSON *document)
+static int64_t cost_of(const GraphDiff *diff, const Change *change)
 {
+    Arena arena = {0};
     Text text = {0};
-    json_print(&text, document, true);
+    cJSON *list = json_add_array(json_new_document(&arena), "changes");
+    add_change(&arena, list, diff, change);
+    json_print(&text, list, true);
     int64_t tokens = estimate_tokens(text.chars, text.length);
     text_free(&text);
+    arena_free(&arena);
     return tokens;
 }
 
-// Lists the `chosen` changes, or all without it.
-static cJSON *document_of(Arena *arena, const GraphDiff *diff, const bool *chosen,
-                          const char *command)
+static void put_level(void *context, Text *out, size_t level)
 {
-    cJSON *root = json_new_document(arena);
+    const Contents *c = context;
+    const GraphDiff *diff = c->diff;
+    Arena arena = {0};
+    cJSON *root = json_new_document(&arena);
     json_add_string(root, "schema", "irlens.diff/1");
     cJSON *summary = json_add_object(root, "summary"), *changes = json_add_array(root, "changes");
     json_add_int(summary, "added", (int64_t)diff->added);
@@ -52,31 +63,33 @@ static cJSON *document_of(Arena *arena, const GraphDiff *diff, const bool *chose
     json_add_int(summary, "changed", (int64_t)diff->changed);
     json_add_int(summary, "renamed", (int64_t)diff->renamed);
     json_add_int(root, "uncompared", (int64_t)diff->uncompared.count);
-    int64_t hidden = 0;
     for (size_t i = 0; i < diff->changes.count; i++)
-        if (!chosen || chosen[i])
-            add_change(arena, changes, diff, &diff->changes.items[i]);
-        else
-            hidden++;
-    if (hidden) {
+        if (!c->levels || c->levels[i] <= level)
+            add_change(&arena, changes, diff, &diff->changes.items[i]);
+    if (level < diff->changes.count) {
         cJSON *left_out = json_add_object(root, "left_out");
-        json_add_int(left_out, "changes", hidden);
-        json_add_string(left_out, "command", command);
+        json_add_int(left_out, "changes", (int64_t)(diff->changes.count - level));
+        json_add_string(left_out, "command", c->options->command);
     }
-    return root;
+    if (c->numeric)
+        equivalence_add_json(root, c->numeric->found, !c->options->max_tokens);
+    json_print(out, root, true);
+    text_add_char(out, '\n');
+    arena_free(&arena);
 }
 
-cJSON *report_diff_json(Arena *arena, const GraphDiff *diff, const DiffStyle *style)
+void report_diff_json(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
+                      const ReportOptions *options)
 {
-    cJSON *whole = document_of(arena, diff, NULL, NULL);
-    if (!style->max_tokens || tokens_in(whole) <= style->max_tokens)
-        return whole;
+    Arena arena = {0};
+    Contents contents = {diff, numeric, options};
     size_t count = diff->changes.count;
-    int64_t *costs = NEW_ARRAY(arena, int64_t, count), *cost = costs;
-    const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, json_get(whole, "changes"))
-        *cost++ = tokens_in(entry);
-    const cJSON *empty = document_of(arena, diff, NEW_ARRAY(arena, bool, count), style->command);
-    const bool *chosen = choose_changes(arena, diff, costs, style->max_tokens - tokens_in(empty));
-    return document_of(arena, diff, chosen, style->command);
+    if (options->max_tokens) {
+        int64_t *costs = NEW_ARRAY(&arena, int64_t, count);
+        for (size_t i = 0; i < count; i++)
+            costs[i] = cost_of(diff, &diff->changes.items[i]);
+        contents.levels = levels_of_changes(&arena, diff, costs, options->max_tokens);
+    }
+    fit_to_tokens(out, options->max_tokens, count, put_level, &contents);
+    arena_free(&arena);
 }

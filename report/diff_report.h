@@ -1,37 +1,21 @@
-// A structural diff, in each format.
+// The reports of `diff` of two graphs. `numeric` is NULL if only the structure was compared.
 #pragma once
 
-#include "ir/base/json.h"
 #include "report/diff_words.h"
 #include "report/equivalence.h"
 
-typedef struct DiffStyle {
-    bool color;
-    bool summary_only;
-    int64_t max_tokens;  // 0 for no limit. What `out` holds already counts against it.
-    const char *command; // shows what a limit leaves out
-} DiffStyle;
+// document_diff.c
+void document_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);
+Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
 
-// diff_whole.c. `numeric` is NULL if only the structure was compared.
-void report_whole_diff(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
-                       const DiffStyle *style, bool is_markdown);
-void report_whole_diff_json(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
-                            const DiffStyle *style);
+// diff_json.c. `out` is empty.
+void report_diff_json(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
+                      const ReportOptions *options);
 
-void report_diff_text(Text *out, const GraphDiff *diff, const DiffStyle *style);
-void report_diff_markdown(Text *out, const GraphDiff *diff, const DiffStyle *style);
-// The document, which lasts as long as `arena`. Without a limit, it lists every change.
-cJSON *report_diff_json(Arena *arena, const GraphDiff *diff, const DiffStyle *style);
+// diff_hunks.c: the blocks that follow the headline.
+void diff_add_hunks(Document *document, const GraphDiff *diff);
 
-// For those three: diff_text.c
-// "3 changes: 1 node added, ...". It quotes nothing from the models.
-void put_diff_headline(Text *out, const GraphDiff *diff);
-// All that follows the headline. No line starts with text from the models.
-void put_diff_body(Text *out, const GraphDiff *diff, const DiffStyle *style);
-
-// Line `i` of one side, where its values go before its nodes. No newline follows.
-void put_change_line(Text *out, const GraphDiff *diff, const Change *change, bool is_old, size_t i);
-
-// diff_budget.c
-// Which changes to show within `budget`, given what each costs. One that costs 0 is not a choice.
-bool *choose_changes(Arena *arena, const GraphDiff *diff, const int64_t *costs, int64_t budget);
+// diff_levels.c
+// For each change, the level from which a report shows it: 1 for the one that matters most, and so
+// on. `costs` are the tokens that each takes, and `room` those that all may take together.
+size_t *levels_of_changes(Arena *arena, const GraphDiff *diff, const int64_t *costs, int64_t room);

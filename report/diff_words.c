@@ -2,6 +2,7 @@
 #include "report/diff_words.h"
 
 #include "ir/signature.h"
+#include "report/phrases.h"
 
 #include <stdlib.h>
 
@@ -204,7 +205,7 @@ static void put_elements(Text *out, const View *view)
     text_add(out, view->shape.rank ? "]" : "");
 }
 
-static void put_source(Text *out, const Fact *source)
+static void put_operand(Text *out, const Fact *source)
 {
     text_add(out, source->value ? "%" : source->is_graph ? "a graph" : "nothing");
     text_add(out, source->value ? source->value->label : "");
@@ -219,19 +220,16 @@ const char *change_detail(Arena *arena, const Change *change)
         text_format(&text, "what read %%%s now reads the elements of %%%s, and the reverse",
                     a->value->label, b->value->label);
     } else if (change->form != FORM_TYPE && (a->value || a->is_graph || b->value || b->is_graph)) {
-        put_source(&text, a);
+        put_operand(&text, a);
         text_add(&text, " → ");
-        put_source(&text, b);
+        put_operand(&text, b);
     } else if (change->kind == CHANGE_WEIGHT && data_is_small(a->data) && data_is_small(b->data)) {
         put_elements(&text, &a->data->view);
         text_add(&text, " → ");
         put_elements(&text, &b->data->view);
     } else if (moved->count) {
-        text_add_count(&text, moved->changed);
-        text_add(&text, " of ");
-        text_add_count(&text, moved->count);
-        text_format(&text, " elements differ; max abs %.3g, relative L2 %.3g", moved->max_abs,
-                    moved->relative_l2);
+        put(&text, "%s of %s elements differ; max abs %.3g, relative L2 %.3g",
+            grouped(moved->changed), grouped(moved->count), moved->max_abs, moved->relative_l2);
     }
     return text.length ? text_finish(&text, arena) : NULL;
 }

@@ -1,6 +1,11 @@
 // Filling a Document, and what its writers all ask of one.
 #include "report/document.h"
 
+bool document_is_page(const Document *document)
+{
+    return document->options.format == FORMAT_HTML || document->options.format == FORMAT_JUNIT;
+}
+
 Entry *document_add(Document *document, Tone tone, const char *verdict, const char *name)
 {
     Entry *entry = NEW(&document->arena, Entry);
@@ -9,12 +14,19 @@ Entry *document_add(Document *document, Tone tone, const char *verdict, const ch
     return entry;
 }
 
+Entry *document_add_gap(Document *document, const char *verdict, const char *name,
+                        const char *reason)
+{
+    Entry *entry = document_add(document, TONE_GAP, verdict, name);
+    entry->group = entry->details = printable(&document->arena, reason);
+    return entry;
+}
+
 const char *printable(Arena *arena, const char *string)
 {
     if (!string)
         return NULL;
     Text text = {0};
-    text_add(&text, "");
     text_add_printable(&text, string);
     return text_finish(&text, arena);
 }
@@ -91,34 +103,6 @@ void group_entries(Arena *arena, Group entries, Groups *groups)
     }
 }
 
-Group document_entries(Arena *arena, const Document *document, Topic topic, size_t step)
-{
-    Group entries = {0};
-    EACH (entry, document->entries)
-        if ((*entry)->topic == topic && (step == SIZE_MAX || (*entry)->step == step))
-            PUSH(arena, entries, *entry);
-    return entries;
-}
-
-Groups document_groups(Arena *arena, const Document *document)
-{
-    Groups groups = {0};
-    for (Tone tone = 0; tone <= TONE_GAP; tone++) {
-        Group entries = {0};
-        EACH (entry, document->entries)
-            if ((*entry)->tone == tone)
-                PUSH(arena, entries, *entry);
-        group_entries(arena, entries, &groups);
-    }
-    return groups;
-}
-
-void document_add_tally(Document *document, const char *verdict, Tone tone, size_t count)
-{
-    if (count)
-        PUSH(&document->arena, document->overview.tallies, ((Tally){verdict, tone, count}));
-}
-
 Tallies document_tallies(Arena *arena, const Document *document)
 {
     Tallies tallies = {0};
@@ -136,14 +120,30 @@ Tallies document_tallies(Arena *arena, const Document *document)
     return tallies;
 }
 
-static void put_hunk(Text *out, const Hunk *hunk, const char *indent)
+Mark color_of_tone(Tone tone, Mark neutral)
 {
-    put_lines_after(out, indent, hunk->title);
-    EACH (line, hunk->before)
-        text_format(out, "%s- %s\n", indent, *line);
-    EACH (line, hunk->after)
-        text_format(out, "%s+ %s\n", indent, *line);
-    put_lines_after(out, indent, hunk->note);
+    const Mark colors[TONE_COUNT] = {ALARM, YELLOW, YELLOW, neutral, GREEN};
+    return colors[tone];
+}
+
+void put_tally(Text *out, const char *start, Tally tally, Mark neutral)
+{
+    text_format(out, "%s%s ", start, grouped(tally.count));
+    put_marked(out, color_of_tone(tally.tone, neutral), "%s", tally.verdict);
+}
+
+void put_entry_cause(Text *out, const Entry *entry)
+{
+    if (entry->cause)
+        put_line(out, "  cause: %s. %s", entry->cause_class, entry->cause);
+}
+
+void put_signed(Text *out, Mark color, const char *sign, Lines lines, size_t first)
+{
+    for (size_t i = first; i < lines.count; i++) {
+        put_marked(out, color, "%s%s", sign, lines.items[i]);
+        text_add_char(out, '\n');
+    }
 }
 
 void put_step_of(Text *out, const Document *document, const Entry *entry)
@@ -152,40 +152,44 @@ void put_step_of(Text *out, const Document *document, const Entry *entry)
         text_format(out, " (step %lld)", (long long)document->steps.items[entry->step]);
 }
 
-void put_entry_details(Text *out, const Entry *entry, const char *indent)
+void put_entry_details(Text *out, const Entry *entry)
 {
-    put_lines_after(out, indent, entry->details);
-    put_lines_after(out, indent, entry->extent);
-    put_lines_after(out, indent, entry->advice);
+    put_lines_after(out, "", entry->details);
+    put_lines_after(out, "", entry->extent);
+    put_lines_after(out, "", entry->advice);
 }
 
-void put_entry_in_full(Text *out, const Document *document, const Entry *entry, const char *indent)
+void put_entry_in_full(Text *out, const Document *document, const Entry *entry)
 {
-    put_lines_after(out, indent, entry->subject);
+    put_lines_after(out, "", entry->subject);
     if (entry->rows.count && !entry->hunks.count) {
         const Row *row = &document->listing.rows.items[entry->rows.items[entry->rows.count - 1]];
-        put_lines_after(out, indent, row->text);
-        put_lines_after(out, indent, row->place);
+        put_lines_after(out, "", row->text);
+        put_lines_after(out, "", row->place);
     }
-    put_entry_details(out, entry, indent);
+    put_entry_details(out, entry);
     Arena scratch = {0};
     if (entry->cause)
-        text_format(out, "%scause: %s. %s\n", indent, entry->cause_class,
-                    entry_cause_in_full(&scratch, entry));
+        put_line(out, "cause: %s. %s", entry->cause_class, entry_cause_in_full(&scratch, entry));
     arena_free(&scratch);
     if (entry->site) {
-        text_format(out, "%sthe cause fits only this node:\n%s  %s\n", indent, indent,
-                    entry->site->text);
-        if (entry->site->place)
-            text_format(out, "%s  %s\n", indent, entry->site->place);
+        text_format(out, "the cause fits only this node:\n  %s\n", entry->site->text);
+        put_lines_after(out, "  ", entry->site->place);
     }
-    put_lines_after(out, indent, entry->next);
-    EACH (hunk, entry->hunks)
-        put_hunk(out, hunk, indent);
+    put_lines_after(out, "", entry->next);
+    EACH (hunk, entry->hunks) {
+        put_lines_after(out, "", hunk->title);
+        put_signed(out, PLAIN, "- ", hunk->before, 0);
+        put_signed(out, PLAIN, "+ ", hunk->after, 0);
+        put_lines_after(out, "", hunk->note);
+    }
 }
 
 void document_free(Document *document)
 {
+    EACH (block, document->blocks)
+        text_free(&(*block)->text);
+    text_free(&document->json);
     arena_free(&document->listing.arena);
     arena_free(&document->arena);
 }

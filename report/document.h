@@ -1,22 +1,37 @@
-// What a report says, apart from its format: a list of entries, each of which passed, failed or was
-// not checked. `check`, `diff` and `compare` each fill one. What is worth saying is chosen there,
-// once, and a writer for each format only lays it out: no writer looks at a Judgement or a pair.
+// What a report says, apart from its format. Each command fills one Document, and chooses there,
+// once, what is worth saying. A writer for each format lays that out, and knows no command.
 //
-// Every string in it is printable, and lives in its arena.
+// A document has entries and blocks. An entry is a thing that passed, failed or was not checked: a
+// page and a JUnit file have them all. Blocks are what is said of those in a screenful, in order:
+// text and Markdown have the blocks that there is room for. JSON's keys are each command's own.
+//
+// Every string in it is printable, but for the marks in blocks, and lives as long as it does.
 #pragma once
 
-#include "report/compare_report.h"
-#include "report/equivalence.h"
-#include "report/history.h"
+#include "judge/check/check.h"
 #include "report/phrases.h"
-#include "report/report.h"
+#include "report/tokens.h"
 
-enum {
-    MOST_PORTRAITS = 100,
-    MEASURES = 2,
-    MOST_URGENT = 2,
-    VERDICT_WIDTH = sizeof "unchecked" - 1
-};
+enum { MOST_PORTRAITS = 100, MEASURES = 2, MOST_NOUNS = 4, MOST_COLUMNS = 9 };
+
+typedef enum ReportFormat {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_MARKDOWN,
+    FORMAT_DOT,
+    FORMAT_HTML,
+    FORMAT_JUNIT
+} ReportFormat;
+
+// What the reader has asked for.
+typedef struct ReportOptions {
+    ReportFormat format;
+    bool color;
+    bool quiet;          // only the summary
+    bool all;            // everything in full, however long that is
+    int64_t max_tokens;  // 0 for no limit
+    const char *command; // gives the same report with no limit; printable
+} ReportOptions;
 
 // Gravest first.
 typedef enum Tone {
@@ -27,14 +42,6 @@ typedef enum Tone {
     TONE_OK,
     TONE_COUNT
 } Tone;
-
-// What an entry is about. A terminal has a form for each.
-typedef enum Topic {
-    TOPIC_RESULT,
-    TOPIC_OMISSION, // something that an input lacks
-    TOPIC_STRAY,    // a tensor that the reference lacks
-    TOPIC_MISSING   // one that only the reference has
-} Topic;
 
 typedef VEC(const char *) Lines;
 typedef VEC(size_t) RowNumbers;
@@ -74,7 +81,6 @@ typedef struct Entry {
     // The rest is there where it applies.
     const char *label;   // what to call it, if not by its name
     const char *subject; // one line: its node, or its type
-    Topic topic;
     const char *details;
     const char *extent; // one line: where among the nodes before it the fault may lie
     const char *advice; // what to capture next, or the tolerance that would pass
@@ -86,14 +92,7 @@ typedef struct Entry {
     RowNumbers rows;   // those that it is about, ending with its own
     VEC(Hunk) hunks;
     const Portrait *portrait;
-    // In place of the listing, the heatmap and the charts, which a terminal has no room for.
-    const char *heading;   // its node, and on a second line its type and place
-    Lines suspects;        // the names of the values that `extent` counts
-    Lines span;            // the node of each value in its span, or NULL for a weight
-    const char *figures;   // its row in a table, or NULL if it should have none
-    const char *histogram; // drawn in lines
-    bool is_carried;       // it is an input held against the step before, and its heading says all
-    int urgency;           // where not all findings fit, those with the most go first
+    const void *source; // what it was made from, for the command that made it
 } Entry;
 
 typedef struct Tally {
@@ -104,20 +103,33 @@ typedef struct Tally {
 
 typedef VEC(Tally) Tallies;
 
-// What a terminal shows around the entries. Its notes are whole lines, with their indents.
-typedef struct Overview {
-    size_t step;           // of a check, the one whose entries are shown
-    const Entry *foremost; // of a comparison, the pair that is shown in full
-    size_t size;           // no list of the report is longer
-    // The summary line. There is none if `total` is NULL, as the step could not be judged.
-    const char *total; // "12 values"
-    Tallies tallies;   // in the order of their verdicts
-    const char *remarks;
-    const char *gaps; // they end it, if nothing else tells of them
-    const char *notes, *closing;
-    const char *lead, *columns, *stray_notes; // what goes before the foremost, the rows, the strays
-    const char *series_notes, *series_summary; // NULL unless a check has several steps
-} Overview;
+// A terminal shows them all alike. The kind says what a block is in Markdown.
+typedef enum BlockKind {
+    BLOCK_PROSE,   // paragraphs and tables, in which names are marked as CODE
+    BLOCK_TEXT,    // fenced, so no line may start with what a model spells
+    BLOCK_DIFF,    // likewise, with lines that start with - or +
+    BLOCK_INDENTED // code that nothing can close
+} BlockKind;
+
+// Marked text, as phrases.h describes it. The last block of a line ends with its newline.
+typedef struct Block {
+    BlockKind kind;
+    size_t level;       // it shows from this level on
+    size_t until;       // and, unless this is 0, only below this one
+    size_t noun, count; // what it adds to the LEFT_OUT mark while it does not show
+    Text text;          // with that mark, it shows only if something is left out
+} Block;
+
+typedef struct Column {
+    int gap, width; // the spaces before it, and its least width
+    bool is_left;   // or else its cells are to the right. Such a column grows to hold them.
+} Column;
+
+// Each line of a block that has a tab is a row in these. The first of a run has the headings.
+typedef struct Columns {
+    Column of[MOST_COLUMNS];
+    bool are_a_list; // they have no headings, and so Markdown has an item for each row
+} Columns;
 
 typedef struct Measure {
     const char *name, *meaning; // NULL if there is no measure
@@ -125,27 +137,38 @@ typedef struct Measure {
     double highest_limit;       // if some entries have a higher one
 } Measure;
 
-// Zero-initialise one to make it. It borrows a check's portraits.
+// Set its options to make one. It borrows a check's portraits.
 typedef struct Document {
+    ReportOptions options;
     Arena arena;
-    const char *kind, *command, *headline;
+    const char *kind, *headline;
     const char *notes;
     const char *unmarked; // what to call a row that no entry is about, or NULL
     VEC(int64_t) steps;   // the number of each; it may be empty if there is one
     Measure measures[MEASURES];
     VEC(Entry *) entries;
-    Overview overview;
     Listing listing;
     bool lists_all;    // even the entries that passed are worth a look
     bool changes_pass; // the numbers decide
     bool gaps_pass;    // --allow-partial has excused them
+
+    Text json; // the whole report, if that is the format
+    VEC(Block *) blocks;
+    Columns columns;
+    const char *nouns[MOST_NOUNS]; // for what is left out; NULL gives a bare count
+    size_t screenful;              // the level that is shown without a limit; 0 for the highest
 } Document;
 
 typedef VEC(const Entry *) Group;
 typedef VEC(Group *) Groups;
 
 // document.c
+// Whether its writer reads the entries, and not the blocks.
+bool document_is_page(const Document *document);
 Entry *document_add(Document *document, Tone tone, const char *verdict, const char *name);
+// An entry for something that was not judged, in the group of those with that reason.
+Entry *document_add_gap(Document *document, const char *verdict, const char *name,
+                        const char *reason);
 // NULL stays NULL.
 const char *printable(Arena *arena, const char *string);
 // Takes whole lines from `text`, without their indent, and leaves it empty. NULL if it has none.
@@ -158,75 +181,59 @@ Tone document_tone(const Document *document);
 const char *document_status(const Document *document);
 // Those of `entries` that share a `group` together, in the order of each group's first.
 void group_entries(Arena *arena, Group entries, Groups *groups);
-// Those of one topic, in one step or, for SIZE_MAX, in all.
-Group document_entries(Arena *arena, const Document *document, Topic topic, size_t step);
-// The entries that call for a look, gravest first.
-Groups document_groups(Arena *arena, const Document *document);
 // How many entries have each verdict, gravest first.
 Tallies document_tallies(Arena *arena, const Document *document);
-// Adds to the overview's, unless `count` is 0.
-void document_add_tally(Document *document, const char *verdict, Tone tone, size_t count);
+// `neutral` is the colour of TONE_NEUTRAL.
+Mark color_of_tone(Tone tone, Mark neutral);
+// "2 wrong", after `start`.
+void put_tally(Text *out, const char *start, Tally tally, Mark neutral);
 // Its cause with the flag that would accept it, or NULL.
 const char *entry_cause_in_full(Arena *arena, const Entry *entry);
+// An indented line, if it has one.
+void put_entry_cause(Text *out, const Entry *entry);
 // " (step 3)", if there are several.
 void put_step_of(Text *out, const Document *document, const Entry *entry);
-// Its details, extent and advice, as plain lines, each after `indent`.
-void put_entry_details(Text *out, const Entry *entry, const char *indent);
-// As plain lines, each after `indent`.
-void put_entry_in_full(Text *out, const Document *document, const Entry *entry, const char *indent);
+// Lines of a hunk, from number `first` on, each after `sign`.
+void put_signed(Text *out, Mark color, const char *sign, Lines lines, size_t first);
+// Its details, extent and advice, as plain lines.
+void put_entry_details(Text *out, const Entry *entry);
+void put_entry_in_full(Text *out, const Document *document, const Entry *entry);
 void document_free(Document *document);
 
 // listing.c
+// These two are lines of IR text.
+const char *node_line(Arena *arena, const Model *model, const Node *node);
+const char *declaration_line(Arena *arena, const Model *model, const char *keyword,
+                             const Value *value);
 void listing_fill(Listing *listing, const Model *model);
 // Nothing, if the value is NULL or not in the main graph.
 void entry_add_row(Document *document, Entry *entry, const Value *value);
 // With no row, as the listing may be of another model.
 Site *site_of(Arena *arena, const Model *model, const Value *value);
 
-// How much of a comparison is put into words. For a small tensor that takes longer than comparing.
-typedef enum Depth { DEPTH_FOREMOST, DEPTH_EVERY_PAIR, DEPTH_PICTURES } Depth;
+// blocks.c
+// Returns its text, which is empty, for the caller to fill.
+Text *document_add_block(Document *document, Block block);
+// Sets the headline to a marked line, adds that as a block, and leaves `line` empty.
+void document_add_headline(Document *document, Text *line);
+// Of all its blocks so far.
+int64_t document_tokens(const Document *document);
+bool block_shows(const Block *block, size_t level);
+// Nothing, unless it shows.
+void put_block(Text *out, const Document *document, const Block *block, size_t level);
+// Gives the empty `out` the level that the options call for. The context is the document.
+void put_what_fits(Text *out, Document *document, WriteLevel *write);
 
-// Each of these has a file of its own.
-void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style);
-void document_of_comparison(Document *document, const Comparison *comparison,
-                            const CompareOptions *options, Depth depth);
+// review.c: adds blocks that give its entries in full.
+void document_add_review(Document *document);
 
-// document_diff.c. `numeric` may be NULL.
-void document_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);
-void entry_add_change(Document *document, Entry *entry, const GraphDiff *diff,
-                      const Change *change);
-void entry_add_region(Document *document, Entry *entry, const EquivalenceReport *report,
-                      const Region *region);
-
-// document_history.c. The first two take each step while its models are in memory.
-void document_note_numbers(Document *document, const History *history, const Step *step,
-                           const EquivalenceReport *report);
-void document_note_step(Document *document, const History *history, const Step *step,
-                        const Model *model, const GraphDiff *diff);
-void document_of_history(Document *document, const HistoryReport *report);
-
-typedef struct TextStyle {
-    bool color;
-    bool summary_only;
-    bool every_entry;   // of a table: each in full, however long that is
-    int64_t max_tokens; // 0 for a screenful
-} TextStyle;
-
+// The writers, each in a file of its own. `out` is empty.
+void report_text(Text *out, Document *document);
+void report_markdown(Text *out, Document *document);
 void report_html(Text *out, const Document *document);
 void report_junit(Text *out, const Document *document);
-void report_markdown(Text *out, const Document *document, TextStyle style);
-// Text has two layouts: a check's findings with the summary last, and a comparison's table.
-void report_findings_text(Text *out, const Document *document, TextStyle style);
-void report_table_text(Text *out, const Document *document, TextStyle style);
-void report_table_markdown(Text *out, const Document *document, TextStyle style);
 
-// Without a newline.
-void put_table_summary(Text *out, const Document *document, bool color);
-
-// text.c, for both layouts. `neutral` is the colour of TONE_NEUTRAL.
-void put_toned(Text *out, bool colored, Color neutral, Tone tone, const char *verdict);
-// ": 10 ok, 2 wrong".
-void put_tallies(Text *out, bool colored, Color neutral, Tallies tallies);
-void put_entry_cause(Text *out, const Entry *entry);
-// As put_omissions does.
-size_t put_omitted(Text *out, Group entries, bool colored, size_t most);
+// Whole lines of marked text as a terminal shows them.
+void put_aligned(Text *out, Columns columns, const char *lines, bool colored);
+// `string` is printable.
+void put_markdown_code(Text *out, const char *string, bool is_in_table);

@@ -1,54 +1,29 @@
 // What a report of `check` says: an entry for each value and each gap, and the notes around them.
-#include "ir/text/ir_text.h"
-#include "report/document.h"
 #include "report/evidence.h"
 #include "report/matching.h"
 #include "report/omissions.h"
-
-static const char *heading_of(Arena *arena, const Model *model, const Judgement *j)
-{
-    const Node *node = j->value->producer;
-    Text text = {0};
-    if (node)
-        ir_print_node_brief(&text, model, node);
-    else if (!j->is_carried)
-        text_format(&text, "weight %%%s", j->value->label);
-    text_format(&text, j->is_carried ? "input '%s'  " : "\n  '%s'  ",
-                printable(arena, j->value->name));
-    type_print(&text, NULL, &j->captured);
-    put_source(&text, node);
-    if (j->is_carried)
-        text_format(&text, "\n  %s", printable(arena, j->cause.text));
-    return text_finish(&text, arena);
-}
+#include "report/report.h"
 
 // A cause that fits one node clears the rest of the span.
-static void add_suspects(Document *document, Entry *entry, const Model *model, const Judgement *j)
+static void add_extent(Document *document, Entry *entry, const Model *model, const Judgement *j)
 {
-    Arena *arena = &document->arena;
     const Value *at = j->cause.at;
-    Text extent = {0};
-    EACH (value, j->span) {
-        PUSH(arena, entry->span, (*value)->producer ? site_of(arena, model, *value)->text : NULL);
-        if (!at && *value != j->value) {
-            PUSH(arena, entry->suspects, printable(arena, (*value)->name));
-            entry_add_row(document, entry, *value);
-        }
-    }
     if (at == j->value) {
-        text_add(&extent,
-                 "the cause fits this node, and none of those before it that the capture lacks");
+        entry->extent =
+            "the cause fits this node, and none of those before it that the capture lacks";
     } else if (at) {
-        Site *site = site_of(arena, model, at);
+        Site *site = site_of(&document->arena, model, at);
         entry_add_row(document, entry, at);
         site->row = entry->rows.count ? entry->rows.items[0] + 1 : 0;
         entry->site = site;
     } else if (j->span.count > 1) {
-        text_add(&extent, "the fault is here, or in one of ");
-        put_count(&extent, (int64_t)j->span.count - 1, "value");
-        text_add(&extent, " before it that the capture lacks");
+        entry->extent = arena_format(
+            &document->arena, "the fault is here, or in one of %s before it that the capture lacks",
+            counted(j->span.count - 1, "value"));
+        EACH (value, j->span)
+            if (*value != j->value)
+                entry_add_row(document, entry, *value);
     }
-    entry->extent = printable_lines(arena, &extent);
 }
 
 // NULL if there is none to suggest.
@@ -71,16 +46,15 @@ static void describe_finding(Document *document, Entry *entry, const ReportStyle
                              const CheckReport *report, const Judgement *j)
 {
     Arena *arena = &document->arena;
-    entry->heading = heading_of(arena, style->model, j);
-    entry->urgency = j->verdict == VERDICT_WRONG ? MOST_URGENT : j->verdict == VERDICT_OVERFLOW;
     entry->next = extract_command(arena, j, style);
     entry_set_cause(document, entry, &j->cause);
     if (j->is_carried) {
-        entry->is_carried = true;
+        // A terminal has a line for each such input, so none need speak for another.
+        entry->group = document->options.format == FORMAT_TEXT ? NULL : entry->group;
         entry->details = j->cause.kind ? NULL : printable(arena, j->cause.text);
         return;
     }
-    add_suspects(document, entry, style->model, j);
+    add_extent(document, entry, style->model, j);
     Text text = {0};
     put_evidence(&text, j);
     put_key(&text, report, j);
@@ -89,13 +63,14 @@ static void describe_finding(Document *document, Entry *entry, const ReportStyle
     entry->advice = printable_lines(arena, &text);
 }
 
-static void add_judgement(Document *document, const ReportStyle *style, const CheckReport *report,
-                          size_t step, const Judgement *j)
+static Entry *add_judgement(Document *document, const ReportStyle *style, const CheckReport *report,
+                            size_t step, const Judgement *j)
 {
     Arena *arena = &document->arena;
     Entry *entry = document_add(document, tone_of_verdict(j->verdict), verdict_name(j->verdict),
                                 j->value->name);
     entry->step = step;
+    entry->source = j;
     entry->label = printable(arena, j->value->label);
     // Both figures count only finite elements, and so would make a value with a NaN look sound.
     bool has_nan = j->verdict != VERDICT_OK && j->tally.captured_nan;
@@ -112,14 +87,24 @@ static void add_judgement(Document *document, const ReportStyle *style, const Ch
         entry->details =
             arena_format(arena, "it follows from the finding at %%%s", j->origin->label);
     entry_add_row(document, entry, j->value);
+    return entry;
 }
 
-static void add_gap(Document *document, size_t step, const char *name, const char *why)
+static StepEntries add_step(Document *document, const ReportStyle *style, const CheckReport *report,
+                            size_t step)
 {
-    Entry *entry = document_add(document, TONE_GAP, "unmatched", name);
-    entry->step = step;
-    entry->topic = TOPIC_STRAY;
-    entry->group = entry->details = printable(&document->arena, why);
+    StepEntries entries = {report,
+                           .omitted = document_add_omissions(document, &report->omissions, step)};
+    if (report->mismatch) {
+        document_add_gap(document, "unmatched", "the capture", report->mismatch)->step = step;
+        return entries;
+    }
+    EACH (j, report->values)
+        PUSH(&document->arena, entries.judged, add_judgement(document, style, report, step, j));
+    EACH (key, report->unmatched)
+        document_add_gap(document, "unmatched", *key, "the model has no value for this key")->step =
+            step;
+    return entries;
 }
 
 static void put_headline(Text *out, const Document *document)
@@ -130,16 +115,15 @@ static void put_headline(Text *out, const Document *document)
         if (!counts[(*entry)->tone]++ && (*entry)->tone == TONE_FINDING)
             first = *entry;
     if (first) {
-        put_count(out, counts[TONE_FINDING], "finding");
-        text_format(out, ", %sat %%%s", counts[TONE_FINDING] > 1 ? "the first " : "", first->label);
+        put(out, "%s, %sat %%%s", counted(counts[TONE_FINDING], "finding"),
+            counts[TONE_FINDING] > 1 ? "the first " : "", first->label);
         if (document->steps.count > 1)
             text_format(out, " in step %lld", (long long)document->steps.items[first->step]);
         if (first->site)
             text_format(out, ", caused at %%%s", first->site->label);
     } else if (counts[TONE_OK]) {
-        text_add(out, "no finding in ");
-        put_count(out, counts[TONE_OK], "value");
-        text_add(out, counts[TONE_GAP] ? ", but not everything was checked" : "");
+        put(out, "no finding in %s%s", counted(counts[TONE_OK], "value"),
+            counts[TONE_GAP] ? ", but not everything was checked" : "");
     } else {
         text_add(out, "nothing was checked");
     }
@@ -151,21 +135,8 @@ static void put_ruled_count(Text *out, const CheckReports *reports)
     EACH (report, *reports)
         EACH (j, report->values)
             ruled += j->ruling != NULL;
-    if (!ruled)
-        return;
-    put_count(out, ruled, "value");
-    text_add(out, " judged by your tolerance\n");
-}
-
-static void put_uncovered(Text *out, const char *start, const CheckReport *report)
-{
-    if (!report->nodes_uncovered)
-        return;
-    text_format(out, "%sthe capture says nothing of ", start);
-    put_count(out, (int64_t)report->nodes_uncovered, "node");
-    text_add(out, " on the way to the outputs");
-    put_uncovered_modules(out, report);
-    text_add(out, "\n");
+    if (ruled)
+        put_line(out, "%s judged by your tolerance", counted(ruled, "value"));
 }
 
 static void put_notes(Text *out, const CheckReports *reports)
@@ -183,49 +154,6 @@ static void put_notes(Text *out, const CheckReports *reports)
     put_device(out, reports->items);
 }
 
-static void put_remarks(Text *out, const CheckReport *report)
-{
-    double coarsest = 0;
-    size_t ruled = 0;
-    EACH (j, report->values) {
-        coarsest =
-            j->verdict == VERDICT_OK && !j->ruling ? fmax(coarsest, j->resolution) : coarsest;
-        ruled += j->ruling != NULL;
-    }
-    if (report->counts[VERDICT_OK] == report->values.count && coarsest > 0)
-        text_format(out, " (coarsest resolution %.2g)", coarsest);
-    if (ruled)
-        text_format(out, "; %zu judged by your tolerance", ruled);
-}
-
-static void add_overview(Document *document, const CheckReport *report)
-{
-    Arena *arena = &document->arena;
-    Overview *overview = &document->overview;
-    Text text = {0};
-    put_count(&text, (int64_t)report->values.count, "value");
-    overview->total = text_finish(&text, arena);
-    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        document_add_tally(document, verdict_name(verdict), tone_of_verdict(verdict),
-                           report->counts[verdict]);
-    put_remarks(&text, report);
-    overview->remarks = text_finish(&text, arena);
-    if (report->nodes_uncovered) {
-        text_add(&text, "; ");
-        put_count(&text, (int64_t)report->nodes_uncovered, "node");
-        text_add(&text, " uncovered");
-    }
-    put_omissions_briefly(&text, &report->omissions);
-    overview->gaps = text_finish(&text, arena);
-    put_uncovered(&text, "note  ", report);
-    put_asked_for_nan(&text, report);
-    put_matching(&text, report);
-    put_drift(&text, report);
-    overview->notes = text_finish(&text, arena);
-    put_device(&text, report);
-    overview->closing = text_finish(&text, arena);
-}
-
 void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style)
 {
     EACH (report, *reports)
@@ -234,36 +162,18 @@ void document_of_check(Document *document, const CheckReports *reports, const Re
         (Measure){"score", "the worst error, in standard deviations of rounding", SCORE_LIMIT};
     document->measures[1] = (Measure){"drift", "the relative L2 error that has built up"};
     document->unmarked = "not judged";
-    if (style->has_listing)
+    if (document->options.format != FORMAT_TEXT)
         listing_fill(&document->listing, style->model);
+    StepEntries shown = {0};
     for (size_t step = 0; step < reports->count; step++) {
-        const CheckReport *report = &reports->items[step];
-        document_add_omissions(document, &report->omissions, step);
-        if (report->mismatch) {
-            add_gap(document, step, "the capture", report->mismatch);
-            continue;
-        }
-        EACH (j, report->values)
-            add_judgement(document, style, report, step, j);
-        EACH (key, report->unmatched)
-            add_gap(document, step, *key, "the model has no value for this key");
+        StepEntries entries = add_step(document, style, &reports->items[step], step);
+        shown = step == style->shown ? entries : shown;
     }
     Text text = {0};
     put_headline(&text, document);
     document->headline = printable_lines(&document->arena, &text);
     put_notes(&text, reports);
     document->notes = printable_lines(&document->arena, &text);
-
-    const CheckReport *shown = &reports->items[style->shown];
-    document->overview.step = style->shown;
-    document->overview.size =
-        style->model->value_count + shown->unmatched.count + shown->omissions.count;
-    if (!shown->mismatch)
-        add_overview(document, shown);
-    if (reports->count == 1)
-        return;
-    put_carried_count(&text, reports);
-    document->overview.series_notes = text_finish(&text, &document->arena);
-    put_series_summary(&text, reports);
-    document->overview.series_summary = text_finish(&text, &document->arena);
+    if (document->options.format == FORMAT_TEXT)
+        check_add_blocks(document, reports, style->model, &shown);
 }

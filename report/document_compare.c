@@ -1,6 +1,21 @@
 // What a report of `compare` says: an entry for each pair, and for each tensor that has no partner.
-#include "report/document.h"
+// A screen has the answer, the foremost pair in full, and a row for each of the next.
+//
+// Putting a small pair into words takes longer than comparing it, so that is done only for the
+// pairs that are shown.
+#include "report/compare_report.h"
 #include "report/omissions.h"
+
+enum { MOST_ROWS = 8, MOST_NAMES = 5 };
+
+// The entries, by kind. The source of a pair's is its TensorPair.
+typedef struct Compared {
+    Document *document;
+    const Comparison *comparison;
+    const TensorPair *foremost;
+    Group pairs, only_in_a, only_in_b;
+    Groups omitted;
+} Compared;
 
 static bool is_worth_drawing(const Comparison *comparison, const TensorPair *pair)
 {
@@ -11,17 +26,8 @@ static bool is_worth_drawing(const Comparison *comparison, const TensorPair *pai
 static const Tone TONES[PAIR_OUTCOME_COUNT] = {TONE_OK, TONE_FINDING, TONE_NEUTRAL, TONE_GAP,
                                                TONE_NEUTRAL};
 
-static const char COLUMNS[] = "\n            max abs  mean abs   max rel     cosine mismatched\n";
-
-static const char *figures_of(Arena *arena, const TensorPair *pair)
-{
-    if (!pair->compared)
-        return pair->outcome == PAIR_SKIPPED ? NULL : arena_format(arena, "%-51s", pair->note);
-    const Metrics *metrics = &pair->ruling->metrics;
-    return arena_format(arena, "%9.3g %9.3g %9.3g %10.7f %9.3g%%", fabs(metrics->max_abs.value),
-                        fabs(metrics->mean_abs), fabs(metrics->max_rel.value), metrics->cosine,
-                        100.0 * (double)pair->ruling->mismatched / (double)MAX(1, metrics->count));
-}
+static const Columns COLUMNS = {
+    {{0, 9, true}, {1, 9}, {1, 9}, {1, 9}, {1, 10}, {1, 10}, {2, 0, true}}};
 
 static void describe_pair(Document *document, Entry *entry, const TensorPair *pair)
 {
@@ -32,8 +38,6 @@ static void describe_pair(Document *document, Entry *entry, const TensorPair *pa
     entry->details = printable_lines(&document->arena, &text);
     put_pair_tolerance(&text, pair);
     entry->advice = printable_lines(&document->arena, &text);
-    put_pair_histogram(&text, pair);
-    entry->histogram = text_finish(&text, &document->arena);
 }
 
 static Entry *add_pair(Document *document, const TensorPair *pair)
@@ -41,7 +45,7 @@ static Entry *add_pair(Document *document, const TensorPair *pair)
     Entry *entry =
         document_add(document, TONES[pair->outcome], pair_outcome_name(pair->outcome), pair->name);
     entry->step = pair->step;
-    entry->figures = figures_of(&document->arena, pair);
+    entry->source = pair;
     entry_set_cause(document, entry, &pair->cause);
     if (pair->compared) {
         const Metrics *metrics = &pair->ruling->metrics;
@@ -86,63 +90,182 @@ static void put_common_tolerance(Text *out, const Comparison *comparison, const 
         text_format(out, "every pair passes with --atol %.15g\n", atol);
 }
 
-static void add_overview(Document *document, const Comparison *comparison, const Tolerances *asked)
+static void put_name(Text *out, const Document *document, const Entry *entry)
 {
-    Arena *arena = &document->arena;
-    Overview *overview = &document->overview;
-    const TensorPair *foremost = foremost_pair(comparison);
-    size_t pairs = overview->size = comparison->pairs.count;
-    size_t in_a = comparison->a->sets.count, in_b = comparison->b->sets.count;
-    bool is_worst =
-        foremost && foremost->outcome != PAIR_FAILED && foremost->ruling->metrics.differing;
-    overview->lead = is_worst && pairs > 1 ? "\nthe pair with the lowest SNR:" : "";
-    overview->columns = COLUMNS;
-    overview->stray_notes = in_a == in_b ? ""
-                                         : arena_format(arena, "A has %zu step%s, and B has %zu\n",
-                                                        in_a, plural((int64_t)in_a), in_b);
-    overview->closing = pairs ? "" : "--map FILE pairs tensors whose names differ\n";
-    for (PairOutcome outcome = 0; outcome < PAIR_OUTCOME_COUNT; outcome++)
-        document_add_tally(document,
-                           outcome == PAIR_MEASURED ? "measured with no tolerance to meet"
-                                                    : pair_outcome_name(outcome),
-                           TONES[outcome], comparison->counts[outcome]);
-    Text text = {0};
-    put_count(&text, (int64_t)pairs, "pair");
-    const char *total = text_finish(&text, arena);
-    overview->total = pairs ? total : "nothing paired";
-    put_omissions_briefly(&text, &comparison->omissions);
-    overview->gaps = text_finish(&text, arena);
-    put_common_tolerance(&text, comparison, asked);
-    overview->notes = text_finish(&text, arena);
-    put_table_summary(&text, document, false);
-    document->headline = text_finish(&text, arena);
+    text_add(out, entry->name);
+    put_step_of(out, document, entry);
+}
+
+// On one line, after `start`. Nothing if there are none.
+static void put_names(Text *out, const Document *document, const char *start, Group entries)
+{
+    size_t most = document->options.all ? SIZE_MAX : MOST_NAMES;
+    for (size_t i = 0; list_goes_on(out, start, i, entries.count, most); i++)
+        put_name(out, document, entries.items[i]);
+    text_add(out, entries.count ? "\n" : "");
+}
+
+static void put_in_full(Text *out, const Document *document, const Entry *entry)
+{
+    text_add_char(out, '\n');
+    put_marked(out, color_of_tone(entry->tone, PLAIN), "%s", entry->verdict);
+    text_add(out, "  ");
+    put_name(out, document, entry);
+    put_line(out, "   %s", entry->subject);
+    put_lines_after(out, "  ", entry->details);
+    put_entry_cause(out, entry);
+    put_lines_after(out, "  ", entry->advice);
+    put_pair_histogram(out, entry->source);
+}
+
+static void put_row(Text *out, const Document *document, const Entry *entry)
+{
+    const TensorPair *pair = entry->source;
+    put_marked(out, color_of_tone(entry->tone, PLAIN), "%s", entry->verdict);
+    if (pair->compared) {
+        const Metrics *m = &pair->ruling->metrics;
+        text_format(out, "\t%.3g\t%.3g\t%.3g\t%.7f\t%.3g%%\t", fabs(m->max_abs.value),
+                    fabs(m->mean_abs), fabs(m->max_rel.value), m->cosine,
+                    100.0 * (double)pair->ruling->mismatched / (double)MAX(1, m->count));
+    } else {
+        text_add_char(out, '\t');
+        text_add_printable(out, pair->note);
+        text_add(out, "\t\t\t\t\t");
+    }
+    put_name(out, document, entry);
+    text_add_char(out, '\n');
+}
+
+// Those that passed get rows only if all the pairs fit.
+static void put_rows(Text *out, const Compared *c)
+{
+    size_t rows = 0, left_out = 0;
+    EACH (entry, c->pairs) {
+        const TensorPair *pair = (*entry)->source;
+        if (pair == c->foremost || pair->outcome == PAIR_SKIPPED)
+            continue;
+        if (rows == MOST_ROWS || (pair->outcome == PAIR_PASSED && c->pairs.count > MOST_ROWS + 1)) {
+            left_out++;
+            continue;
+        }
+        text_add(out, rows++ ? "" : "\n\tmax abs\tmean abs\tmax rel\tcosine\tmismatched\n");
+        put_row(out, c->document, *entry);
+    }
+    if (left_out)
+        text_format(out, "%sand %s more, which --all shows\n", rows ? "" : "\n", grouped(left_out));
+}
+
+// Those of the pairs that are not shown in full, each said once. A file's first failure is often
+// only downstream of the fault.
+static void put_other_causes(Text *out, const Compared *c)
+{
+    Group explained = {0};
+    Groups groups = {0};
+    EACH (entry, c->pairs)
+        if ((*entry)->source != c->foremost && (*entry)->cause)
+            PUSH(&c->document->arena, explained, *entry);
+    group_entries(&c->document->arena, explained, &groups);
+    EACH (alike, groups) {
+        put_names(out, c->document, "\nfailed  ", **alike);
+        put_entry_cause(out, (*alike)->items[0]);
+    }
+}
+
+static void put_pairs(Text *out, const Compared *c)
+{
+    const TensorPair *foremost = c->foremost;
+    if (c->document->options.all) {
+        EACH (entry, c->pairs)
+            if (((const TensorPair *)(*entry)->source)->outcome != PAIR_SKIPPED)
+                put_in_full(out, c->document, *entry);
+        return;
+    }
+    if (foremost && foremost->outcome != PAIR_FAILED && foremost->ruling->metrics.differing &&
+        c->pairs.count > 1)
+        text_add(out, "\nthe pair with the lowest SNR:");
+    if (foremost)
+        put_in_full(out, c->document, c->pairs.items[foremost - c->comparison->pairs.items]);
+    put_rows(out, c);
+    put_other_causes(out, c);
+}
+
+static void put_gaps(Text *out, const Compared *c)
+{
+    size_t said = MIN(c->omitted.count, c->document->options.all ? SIZE_MAX : MOST_NAMES);
+    text_add(out, said ? "\n" : "");
+    for (size_t i = 0; i < said; i++)
+        put_omission(out, c->omitted.items[i]);
+    if (said < c->omitted.count)
+        put_line(out, "and %zu more, which --all shows", c->omitted.count - said);
+    if (!c->comparison->unpaired.count)
+        return;
+    size_t in_a = c->comparison->a->sets.count, in_b = c->comparison->b->sets.count;
+    text_add(out, "\n");
+    if (in_a != in_b)
+        put_line(out, "A has %s, and B has %zu", counted(in_a, "step"), in_b);
+    put_names(out, c->document, "only in A: ", c->only_in_a);
+    put_names(out, c->document, "only in B: ", c->only_in_b);
+    text_add(out, c->pairs.count ? "" : "--map FILE pairs tensors whose names differ\n");
+}
+
+static void put_summary(Text *out, const Comparison *comparison)
+{
+    size_t pairs = comparison->pairs.count, listed = 0;
+    text_add(out, pairs ? counted(pairs, "pair") : "nothing paired");
+    for (PairOutcome outcome = 0; outcome < PAIR_OUTCOME_COUNT; outcome++) {
+        Tally tally = {outcome == PAIR_MEASURED ? "measured with no tolerance to meet"
+                                                : pair_outcome_name(outcome),
+                       TONES[outcome], comparison->counts[outcome]};
+        if (tally.count)
+            put_tally(out, listed++ ? ", " : ": ", tally, PLAIN);
+    }
+    if (comparison->unpaired.count) {
+        put(out, "; %s", counted(comparison->unpaired.count, "tensor"));
+        put_marked(out, YELLOW, " unpaired");
+    }
+    put_omissions_briefly(out, &comparison->omissions);
+}
+
+static void add_entries(Compared *c, int threads)
+{
+    Document *document = c->document;
+    size_t drawn = 0;
+    EACH (pair, c->comparison->pairs) {
+        Entry *entry = add_pair(document, pair);
+        PUSH(&document->arena, c->pairs, entry);
+        if (pair == c->foremost || document->options.all || document_is_page(document))
+            describe_pair(document, entry, pair);
+        if (document->options.format == FORMAT_HTML && is_worth_drawing(c->comparison, pair) &&
+            drawn++ < MOST_PORTRAITS)
+            entry->portrait = portrait_of(&document->arena, &pair->a, &pair->b, threads);
+    }
+    EACH (tensor, c->comparison->unpaired) {
+        Group *side = tensor->is_in_a ? &c->only_in_a : &c->only_in_b;
+        Entry *entry = document_add_gap(document, "unpaired", tensor->name,
+                                        tensor->is_in_a ? "only in A" : "only in B");
+        entry->step = tensor->step;
+        PUSH(&document->arena, *side, entry);
+    }
+    c->omitted = document_add_omissions(document, &c->comparison->omissions, 0);
 }
 
 void document_of_comparison(Document *document, const Comparison *comparison,
-                            const CompareOptions *options, Depth depth)
+                            const CompareOptions *options)
 {
     EACH (number, comparison->steps)
         PUSH(&document->arena, document->steps, *number);
     document->measures[0] = (Measure){"max abs", "the greatest absolute error"};
     document->measures[1] = (Measure){"relative L2", "the error's norm, over the reference's"};
-    size_t drawn = 0;
-    const TensorPair *foremost = foremost_pair(comparison);
-    EACH (pair, comparison->pairs) {
-        Entry *entry = add_pair(document, pair);
-        if (pair == foremost)
-            document->overview.foremost = entry;
-        if (pair == foremost || depth != DEPTH_FOREMOST)
-            describe_pair(document, entry, pair);
-        if (depth == DEPTH_PICTURES && is_worth_drawing(comparison, pair) &&
-            drawn++ < MOST_PORTRAITS)
-            entry->portrait = portrait_of(&document->arena, &pair->a, &pair->b, options->threads);
-    }
-    EACH (tensor, comparison->unpaired) {
-        Entry *entry = document_add(document, TONE_GAP, "unpaired", tensor->name);
-        entry->step = tensor->step;
-        entry->topic = tensor->is_in_a ? TOPIC_STRAY : TOPIC_MISSING;
-        entry->group = entry->details = tensor->is_in_a ? "only in A" : "only in B";
-    }
-    document_add_omissions(document, &comparison->omissions, 0);
-    add_overview(document, comparison, &options->tolerances);
+    document->columns = COLUMNS;
+    Compared c = {document, comparison, foremost_pair(comparison)};
+    add_entries(&c, options->threads);
+    Text summary = {0};
+    put_summary(&summary, comparison);
+    document_add_headline(document, &summary);
+    if (document->options.quiet || document_is_page(document))
+        return;
+    Text *out = document_add_block(document, (Block){BLOCK_TEXT});
+    put_pairs(out, &c);
+    put_common_tolerance(out, comparison, &options->tolerances);
+    put_gaps(out, &c);
 }

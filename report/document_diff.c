@@ -1,77 +1,40 @@
-// What a page or a JUnit file says of two graphs: an entry for each change and each rewritten
-// region.
+// What a report says of two graphs: whether they compute the same, if that was asked, and what
+// changed. A page has an entry for each rewritten region and each change.
 #include "ir/text/ir_text.h"
 #include "report/diff_report.h"
-#include "report/document.h"
-#include "report/evidence.h"
-#include "report/phrases.h"
 
-static Lines lines_of_change(Arena *arena, const GraphDiff *diff, const Change *change, bool is_old)
+static void put_value(Text *out, const Model *model, ChangeKind kind, const Value *value)
 {
-    const ChangeSide *side = is_old ? &change->a : &change->b;
-    Lines lines = {0};
-    for (size_t i = 0; i < side->values.count + side->nodes.count; i++) {
-        Text line = {0};
-        put_change_line(&line, diff, change, is_old, i);
-        PUSH(arena, lines, printable_lines(arena, &line));
+    if (kind == CHANGE_OUTPUT) {
+        put(out, "output %%%s: ", value->label);
+        type_print(out, &model->symbols, &value->type);
+    } else if (value->producer) {
+        ir_print_node_line(out, model, value->producer);
+    } else {
+        ir_print_declaration_line(out, model, kind == CHANGE_INPUT ? "input" : "weight", value);
     }
-    return lines;
 }
 
-void entry_add_change(Document *document, Entry *entry, const GraphDiff *diff, const Change *change)
-{
-    Arena *arena = &document->arena;
-    Hunk hunk = {printable(arena, change_title(arena, diff, change)),
-                 printable(arena, change_detail(arena, change)),
-                 lines_of_change(arena, diff, change, true),
-                 lines_of_change(arena, diff, change, false)};
-    PUSH(arena, entry->hunks, hunk);
-}
-
-// A weight or an input has no nodes, and is shown itself.
-static Lines lines_of_region(Arena *arena, const Model *model, const Value *value,
-                             const Nodes *nodes)
+static Lines lines_of_side(Arena *arena, const Model *model, ChangeKind kind,
+                           const ChangeSide *side)
 {
     Lines lines = {0};
     Text line = {0};
-    EACH (node, *nodes) {
-        ir_print_node_line(&line, model, *node);
-        PUSH(arena, lines, printable_lines(arena, &line));
+    EACH (value, side->values) {
+        put_value(&line, model, kind, *value);
+        PUSH(arena, lines, text_finish(&line, arena));
     }
-    if (value && !nodes->count) {
-        if (value->producer)
-            ir_print_node_line(&line, model, value->producer);
-        else
-            ir_print_declaration_line(&line, model, value->data ? "weight" : "input", value);
-        PUSH(arena, lines, printable_lines(arena, &line));
-    }
+    EACH (node, side->nodes)
+        PUSH(arena, lines, node_line(arena, model, *node));
     return lines;
 }
 
-void entry_add_region(Document *document, Entry *entry, const EquivalenceReport *report,
-                      const Region *region)
+Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change)
 {
-    Arena *arena = &document->arena;
-    const Judgement *j = &region->judgement;
-    Hunk hunk = {verdict_is_finding(j->verdict) ? "These do not compute the same" : NULL, NULL,
-                 lines_of_region(arena, report->a, region->a, &region->a_nodes),
-                 lines_of_region(arena, report->b, region->b, &region->b_nodes)};
-    PUSH(arena, entry->hunks, hunk);
-    Text details = {0};
-    if (region->trial)
-        text_format(&details, "it shows where %s\n", region->trial);
-    if (j->reason)
-        text_format(&details, "%s\n", entry->group = printable(arena, j->reason));
-    else if (verdict_is_finding(j->verdict))
-        put_evidence(&details, j);
-    EACH (note, region->notes)
-        text_format(&details, "%s\n", *note);
-    entry->details = printable_lines(arena, &details);
-    entry->portrait = portrait_copy(arena, j->portrait);
-    Cause cause = region_cause(arena, region);
-    entry_set_cause(document, entry, &cause);
-    if (cause.at)
-        entry->site = site_of(arena, report->a, cause.at);
+    return (Hunk){printable(arena, change_title(arena, diff, change)),
+                  printable(arena, change_detail(arena, change)),
+                  lines_of_side(arena, diff->a, change->kind, &change->a),
+                  lines_of_side(arena, diff->b, change->kind, &change->b)};
 }
 
 static void add_rows_of_nodes(Document *document, Entry *entry, const Nodes *nodes)
@@ -107,7 +70,7 @@ static void add_changes(Document *document, const GraphDiff *diff)
         const char *name = change->b.name ? change->b.name : change->a.name;
         Entry *entry = document_add(document, TONE_CHANGE, change_kind_name(change->kind),
                                     name ? name : change_title(&document->arena, diff, change));
-        entry_add_change(document, entry, diff, change);
+        PUSH(&document->arena, entry->hunks, hunk_of_change(&document->arena, diff, change));
         entry->group = entry->hunks.items->title;
         EACH (value, change->b.values)
             entry_add_row(document, entry, *value);
@@ -118,30 +81,64 @@ static void add_changes(Document *document, const GraphDiff *diff)
 static void add_uncompared(Document *document, const GraphDiff *diff)
 {
     EACH (weight, diff->uncompared) {
-        Entry *entry = document_add(document, TONE_GAP, "uncompared", (*weight)->name);
-        entry->group = entry->details = "the elements of this weight could not be read";
+        Entry *entry = document_add_gap(document, "uncompared", (*weight)->name,
+                                        "the elements of this weight could not be read");
         entry_add_row(document, entry, diff->a_to_b[(*weight)->id]);
     }
 }
 
-// The copies that the numbers came from have more types, and keep the ids of the models' values.
-void document_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric)
+// "3 changes: 1 added, ...". It quotes nothing from the models.
+static void put_headline(Text *out, const GraphDiff *diff)
 {
-    Text text = {0};
+    if (diff->a->dialect != diff->b->dialect) {
+        text_add(out, "not comparable by structure");
+        return;
+    }
+    text_add(out, diff->changes.count      ? counted(diff->changes.count, "change")
+                  : diff->uncompared.count ? "no difference in structure"
+                                           : "no difference");
+    const size_t counts[] = {diff->added, diff->removed, diff->changed, diff->renamed};
+    const char *const words[] = {"added", "removed", "changed", "renamed"};
+    for (size_t i = 0, listed = 0; i < COUNT_OF(counts); i++)
+        if (counts[i])
+            put(out, "%s%s %s", listed++ ? ", " : ": ", grouped(counts[i]), words[i]);
+    if (diff->uncompared.count)
+        put(out, "; %s not compared", counted(diff->uncompared.count, "weight"));
+}
+
+// The copies that the numbers came from have more types, and keep the ids of the models' values.
+static void add_entries(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric)
+{
     listing_fill(&document->listing, numeric ? numeric->b : diff->b);
     if (numeric) {
-        document->changes_pass = true;
         add_regions(document, numeric);
-        equivalence_put_verdict(&text, numeric->found, false);
-        document->headline = printable_lines(&document->arena, &text);
+        document->changes_pass = true;
+        document->notes = document->headline;
+        document->headline = equivalence_verdict(&document->arena, numeric->found);
     }
-    if (numeric && diff->a->dialect != diff->b->dialect)
-        return;
-    add_changes(document, diff);
-    put_diff_headline(&text, diff);
-    *(numeric ? &document->notes : &document->headline) = printable_lines(&document->arena, &text);
+    if (!numeric || diff->a->dialect == diff->b->dialect)
+        add_changes(document, diff);
     if (!numeric)
         add_uncompared(document, diff);
     if (!document->entries.count)
         document_add(document, TONE_OK, "unchanged", "the graph");
+}
+
+void document_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric)
+{
+    bool is_page = document_is_page(document), quiet = document->options.quiet;
+    if (numeric && !is_page)
+        put_equivalence(document_add_block(document, (Block){BLOCK_TEXT}), NULL, numeric, quiet);
+    // Across dialects every node differs, which says nothing.
+    if (!numeric || diff->a->dialect == diff->b->dialect) {
+        Text headline = {0};
+        text_add_char(&headline, BOLD);
+        put_headline(&headline, diff);
+        text_add_char(&headline, RESET);
+        document_add_headline(document, &headline);
+        if (!is_page && !quiet)
+            diff_add_hunks(document, diff);
+    }
+    if (is_page)
+        add_entries(document, diff, numeric);
 }

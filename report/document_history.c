@@ -1,5 +1,64 @@
-// What a page or a JUnit file says of a folder of dumps: an entry for each pass.
-#include "report/document.h"
+// What a report says of a folder of dumps: an entry and a line for each pass, or for each event of
+// one value, and then a summary.
+#include "ir/autodeploy/autodeploy.h"
+#include "report/diff_report.h"
+#include "report/history.h"
+
+static const Columns COLUMNS = {{{0, 0, true}, {2, 0, true}, {2, 0, true}}, .are_a_list = true};
+
+static Rank rank_of(const Step *step, const Event *event)
+{
+    if (event)
+        return event_is_change(event) ? RANK_CHANGE : RANK_CONTEXT;
+    return step_has_gap(step) || step->numbers.a ? RANK_GAP
+           : step->state == STEP_CHANGED         ? RANK_CHANGE
+                                                 : RANK_CONTEXT;
+}
+
+HistoryLines history_lines(Arena *arena, const HistoryReport *report)
+{
+    HistoryLines lines = {0};
+    const Trail *trail = report->trail;
+    size_t next = 0, level = 0;
+    EACH (step, report->history->steps) {
+        if (!trail || step_has_gap(step))
+            PUSH(arena, lines, ((HistoryLine){step}));
+        if (trail && next < trail->events.count && trail->events.items[next].step == step)
+            PUSH(arena, lines, ((HistoryLine){step, &trail->events.items[next++]}));
+    }
+    for (Rank rank = 0; rank < RANK_COUNT; rank++)
+        EACH (line, lines)
+            if (rank_of(line->step, line->event) == rank)
+                *line = (HistoryLine){line->step, line->event, rank, ++level};
+    return lines;
+}
+
+// "no change; 2 weights could not be compared (since 001_cse.irl)", or for an event "replaced by
+// %y: 7 nodes became 1 onnx.Gelu". NULL for the first dump.
+static const char *outcome_of(Arena *arena, const Step *step, const Event *event)
+{
+    Text text = {0};
+    if (event) {
+        text_add(&text, event_kind_name(event->kind));
+        if (event->kind == EVENT_REPLACED)
+            put(&text, " by %%%s", event->b.label);
+        else if (event->a.name && event->b.name && !same(event->a.name, event->b.name))
+            put(&text, "%s from %s to %s", event->kind == EVENT_RENAMED ? "" : ", and renamed",
+                event->a.name, event->b.name);
+        if (event->text)
+            put(&text, ": %s", event->text);
+    } else {
+        put(&text, "%s%s", step->state == STEP_UNREADABLE && step->file ? "cannot be read: " : "",
+            step->text ? step->text : "");
+        if (step->uncompared)
+            put(&text, "; %s could not be compared", counted(step->uncompared, "weight"));
+        if (step->numbers.text && (step->state == STEP_CHANGED || !step->numbers.equivalent))
+            put(&text, "; %s", step->numbers.text);
+    }
+    if (step->since)
+        put(&text, " (since %s)", step->since);
+    return printable_lines(arena, &text);
+}
 
 static Entry *entry_of_step(Document *document, const History *history, const Step *step)
 {
@@ -31,11 +90,11 @@ void document_note_step(Document *document, const History *history, const Step *
     EACH (change, diff->changes) {
         if (!change->repeats)
             continue;
-        entry_add_change(document, entry, diff, change);
-        Hunk *hunk = &entry->hunks.items[entry->hunks.count - 1];
+        Hunk hunk = hunk_of_change(&document->arena, diff, change);
         if (change->repeats > 1)
-            hunk->title = arena_format(&document->arena, "%s ×%zu; this is the first", hunk->title,
-                                       change->repeats);
+            hunk.title = arena_format(&document->arena, "%s ×%zu; this is the first", hunk.title,
+                                      change->repeats);
+        PUSH(&document->arena, entry->hunks, hunk);
     }
 }
 
@@ -57,17 +116,31 @@ static void judge_step(Entry *entry, const Step *step)
     }
 }
 
-static void describe_step(Document *document, Entry *entry, const Step *step)
+static void put_title(Text *out, const Entry *entry, Mark color)
 {
-    Text text = {0};
-    put_step_outcome(&text, step);
-    const char *outcome = text.length ? text.chars : "the first dump";
-    if (step->state != STEP_UNREADABLE)
-        outcome = arena_format(&document->arena, "%zu node%s; %s", step->nodes,
-                               plural((int64_t)step->nodes), outcome);
-    entry->subject = printable(&document->arena, outcome);
-    text_free(&text);
-    judge_step(entry, step);
+    text_format(out, "%c", color ? color : RESET);
+    put_marked(out, CODE, "%s", entry->name);
+    text_format(out, "%c\t", RESET);
+}
+
+static void add_step(Document *document, const HistoryReport *report, const Step *step, Text *row)
+{
+    Entry *entry = report->trail ? document_add(document, TONE_GAP, "incomplete", step_title(step))
+                                 : entry_of_step(document, report->history, step);
+    // Whatever else a step of a trail did, the value may have been touched unseen.
+    if (!report->trail)
+        judge_step(entry, step);
+    const char *outcome = entry->subject = outcome_of(&document->arena, step, NULL);
+    bool is_read = step->state != STEP_UNREADABLE;
+    put_title(row, entry, !is_read ? YELLOW : step->state == STEP_CHANGED ? BOLD : PLAIN);
+    if (is_read) {
+        entry->subject = arena_format(&document->arena, "%s; %s", counted(step->nodes, "node"),
+                                      outcome ? outcome : "the first dump");
+        text_format(row, "%5zu nodes%s", step->nodes, outcome ? "\t" : "");
+    }
+    if (outcome)
+        put_marked(row, CODE, "%s", outcome);
+    text_add_char(row, '\n');
 }
 
 static Lines lines_of_event(Arena *arena, const EventSide *side)
@@ -78,26 +151,62 @@ static Lines lines_of_event(Arena *arena, const EventSide *side)
     return lines;
 }
 
-static void add_event(Document *document, const Event *event)
+static void add_event(Document *document, const HistoryLine *line, Text *row)
 {
     Arena *arena = &document->arena;
+    const Event *event = line->event;
     Entry *entry = document_add(document, event_is_change(event) ? TONE_CHANGE : TONE_OK,
                                 event_kind_name(event->kind), step_title(event->step));
-    Text outcome = {0};
-    put_event_outcome(&outcome, event);
-    entry->subject = printable(arena, outcome.chars);
-    text_free(&outcome);
+    entry->subject = outcome_of(arena, event->step, event);
     Hunk hunk = {NULL, NULL, lines_of_event(arena, &event->a), lines_of_event(arena, &event->b)};
     PUSH(arena, entry->hunks, hunk);
+    put_title(row, entry, BOLD);
+    put_marked(row, CODE, "%s", entry->subject);
+    text_add_char(row, '\n');
+    Text *out = document_add_block(document, (Block){BLOCK_DIFF, line->level});
+    bool is_present = event->kind == EVENT_PRESENT;
+    put_signed(out, RED, "  - ", hunk.before, 0);
+    put_signed(out, is_present ? PLAIN : GREEN, is_present ? "    " : "  + ", hunk.after, 0);
 }
 
-// Whatever else the step did, the value may have been touched unseen.
-static void add_gap_in_trail(Document *document, const Step *step)
+static void put_summary(Text *out, const HistoryReport *report)
 {
-    Entry *entry = document_add(document, TONE_GAP, NULL, step_title(step));
-    describe_step(document, entry, step);
-    entry->tone = TONE_GAP;
-    entry->verdict = "incomplete";
+    const History *history = report->history;
+    size_t passes = history->steps.count - history->graph_count,
+           unreadable = history_count(history, STEP_UNREADABLE);
+    if (passes == 0) {
+        put(out, "there is only one dump%s, so nothing was compared",
+            history->graph_count > 1 ? " of each graph" : "");
+        return;
+    }
+    put(out, "%zu of %zu pass%s changed ",
+        report->trail ? trail_change_count(report->trail) : history_count(history, STEP_CHANGED),
+        passes, passes == 1 ? "" : "es");
+    if (report->trail)
+        put_marked(out, CODE, "%s", report->trail->name);
+    else
+        text_add(out, history->graph_count > 1 ? "their graph" : "the graph");
+    size_t compared = 0, equivalent = 0;
+    EACH (step, history->steps) {
+        compared += step->numbers.text != NULL;
+        equivalent += step->numbers.equivalent;
+    }
+    text_add(out, compared && compared == equivalent ? ", and none the numbers" : "");
+    if (unreadable) {
+        put(out, "; %s could not be read", counted(unreadable, "dump"));
+    } else if (history_lone_step(history)) {
+        text_add(out, "; nothing was compared with ");
+        put_marked(out, CODE, "%s", step_title(history_lone_step(history)));
+        text_add(out, ", the only dump of its graph");
+    } else if (!history_is_complete(history)) {
+        text_add(out, "; some weights could not be compared");
+    }
+    if (history->absence) {
+        text_add(out, "; ");
+        put_marked(out, CODE, "%s", history->absence);
+    }
+    if (history->is_autodeploy)
+        text_add(out, "; " AUTODEPLOY_CAVEAT);
 }
 
 // The listing is of the last dump, so a pass marks those of its results that are still there.
@@ -133,26 +242,43 @@ static void lead_with_finding(Document *document)
         }
 }
 
-void document_of_history(Document *document, const HistoryReport *report)
+static void add_lines(Document *document, const HistoryReport *report)
+{
+    static const char *const NOUNS[RANK_COUNT] = {"failed or incomplete step", "changed step",
+                                                  "other step"};
+    memcpy(document->nouns, NOUNS, sizeof NOUNS);
+    document->columns = COLUMNS;
+    HistoryLines lines = history_lines(&document->arena, report);
+    EACH (line, lines) {
+        Text *row = document_add_block(
+            document, (Block){BLOCK_PROSE, line->level, .noun = line->rank, .count = 1});
+        if (line->event)
+            add_event(document, line, row);
+        else
+            add_step(document, report, line->step, row);
+    }
+    text_format(document_add_block(document, (Block){BLOCK_PROSE}), "left out: %c; see %c%s%c\n",
+                LEFT_OUT, CODE, document->options.command, CODE);
+}
+
+void document_of_history(Document *document, const HistoryReport *report, const char *verdict)
 {
     const History *history = report->history;
     document->lists_all = true;
-    HistoryEntries entries = history_entries(&document->arena, report);
-    EACH (entry, entries)
-        if (entry->event)
-            add_event(document, entry->event);
-        else if (report->trail)
-            add_gap_in_trail(document, entry->step);
-        else
-            describe_step(document, entry_of_step(document, history, entry->step), entry->step);
+    // It starts with a file's name, which must not start a line of a fenced block.
+    if (verdict)
+        text_format(document_add_block(document, (Block){BLOCK_TEXT}), "%s%s",
+                    document->options.format == FORMAT_MARKDOWN ? "after " : "", verdict);
+    if (!document->options.quiet || document_is_page(document))
+        add_lines(document, report);
     if (!report->trail)
         mark_rows(document, history);
     const Step *lone = history_lone_step(history);
     if (lone)
         document_add(document, TONE_GAP, "uncompared", step_title(lone))->subject =
             "the only dump of its graph";
-    Text headline = {0};
-    report_history_text(&headline, &(HistoryReport){history, report->trail, .summary_only = true});
-    document->headline = printable_lines(&document->arena, &headline);
+    Text summary = {0};
+    put_summary(&summary, report);
+    document_add_headline(document, &summary);
     lead_with_finding(document);
 }

@@ -14,9 +14,9 @@ static size_t put_rows(Text *out, const CheckReport *report, const Judgement *la
         rows++;
         shown = j->drift;
         if (out)
-            text_format(out, "  %11.2g %9.2g  %%%s = %.*s\n", j->drift,
-                        score_relative_error(&j->tally), j->value->label,
-                        (int)op_short_length(j->value->producer->op), j->value->producer->op);
+            put_line(out, "  %11.2g %9.2g  %%%s = %.*s", j->drift, score_relative_error(&j->tally),
+                     j->value->label, (int)op_short_length(j->value->producer->op),
+                     j->value->producer->op);
     }
     return rows;
 }

@@ -72,11 +72,8 @@ static void put_summary_as_comments(void *context, Text *out, size_t depth)
 static void put_what_is_left(Text *out, const Dump *d, size_t shown)
 {
     const Nodes *nodes = &d->model->graph->nodes;
-    text_add(out, "// Left out: ");
-    text_add_count(out, (int64_t)(nodes->count - shown));
-    text_add(out, " of ");
-    put_count(out, (int64_t)nodes->count, "node");
-    text_add(out, ", and what those shown do not use.\n");
+    put_line(out, "// Left out: %s of %s, and what those shown do not use.",
+             grouped(nodes->count - shown), counted(nodes->count, "node"));
     const Value *next = NULL;
     for (size_t i = shown; shown && !next && i < nodes->count; i++)
         next = node_result(nodes->items[d->order[i].place]);
@@ -119,7 +116,7 @@ static void put_truncated(Text *out, Dump *d)
         d->order[i] = (Ranked){d->style->steps ? d->style->steps[i] : 0, i};
     qsort(d->order, count, sizeof *d->order, nearest_first);
     // Someone who named a value wants its nodes more than an overview.
-    int64_t share = d->style->max_tokens / (d->style->steps ? 8 : 2);
+    int64_t share = MAX(1, d->style->max_tokens / (d->style->steps ? 8 : 2));
     Text summary = {0};
     fit_to_tokens(&summary, share, MAX_MODULE_DEPTH, put_summary_as_comments, d);
     d->summary = text_finish(&summary, &arena);
@@ -153,8 +150,7 @@ void report_dump_text(Text *out, const Model *model, const DumpStyle *style)
 {
     Dump d = {model, style};
     if (style->summary) {
-        fit_to_tokens(out, style->max_tokens ? style->max_tokens : INT64_MAX, MAX_MODULE_DEPTH,
-                      put_summary, &d);
+        fit_to_tokens(out, style->max_tokens, MAX_MODULE_DEPTH, put_summary, &d);
         return;
     }
     if (style->fold || may_fit_whole(model, style))

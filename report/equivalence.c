@@ -2,9 +2,7 @@
 // --verify`.
 #include "report/equivalence.h"
 
-#include "ir/text/ir_text.h"
 #include "report/evidence.h"
-#include "report/phrases.h"
 
 enum { MOST_LINES = 8, MOST_NAMED = 3 };
 
@@ -19,23 +17,22 @@ static size_t finding_count(const Equivalence *found)
            found->counts[VERDICT_OVERFLOW];
 }
 
-void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored)
+void equivalence_put_verdict(Text *out, const Equivalence *found)
 {
     const Region *first = equivalence_first_finding(found);
     if (first) {
-        put_colored(out, colored, ALARM, "not equivalent");
+        put_marked(out, ALARM, "not equivalent");
         text_format(out, " at %%%s", subject_of(first)->label);
     } else if (equivalence_holds(found)) {
-        put_colored(out, colored, GREEN, "equivalent");
+        put_marked(out, GREEN, "equivalent");
         if (equivalence_narrowed(found))
             text_format(out, ", to the precision of %s", dtype_name(equivalence_narrowed(found)));
     } else {
-        put_colored(out, colored, YELLOW, "incomplete");
+        put_marked(out, YELLOW, "incomplete");
     }
     if (!found->regions.count)
         return;
-    text_add(out, " (");
-    put_count(out, (int64_t)found->regions.count, "rewritten region");
+    put(out, " (%s", counted(found->regions.count, "rewritten region"));
     if (first)
         text_format(out, ", %zu not equivalent", finding_count(found));
     if (found->counts[VERDICT_UNCHECKED])
@@ -48,29 +45,15 @@ void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored)
     text_add(out, ")");
 }
 
-// The last nodes, which end with the value. A weight or an input has none.
-static void put_side(Text *out, const EquivalenceReport *report, bool colored, bool is_b,
-                     const Value *value, const Nodes *nodes)
+const char *equivalence_verdict(Arena *arena, const Equivalence *found)
 {
-    const Model *model = is_b ? report->b : report->a;
-    Color color = is_b ? GREEN : RED;
-    size_t skipped = nodes->count > MOST_LINES ? nodes->count - MOST_LINES + 1 : 0;
-    if (skipped)
-        text_format(out, "  %c ... %zu nodes, from %%%s on\n", "-+"[is_b], skipped,
-                    node_result(nodes->items[0]) -> label);
-    for (size_t i = skipped; i < MAX(nodes->count, 1); i++) {
-        put_color_start(out, colored, color);
-        text_format(out, "  %c ", "-+"[is_b]);
-        if (nodes->count)
-            ir_print_node_line(out, model, nodes->items[i]);
-        else
-            ir_print_declaration_line(out, model, value->data ? "weight" : "input", value);
-        put_color_end(out, colored, color);
-        text_add(out, "\n");
-    }
+    Text text = {0};
+    equivalence_put_verdict(&text, found);
+    return finish_unmarked(&text, arena);
 }
 
-Cause region_cause(Arena *arena, const Region *region)
+// Its `at` is a value of A.
+static Cause region_cause(Arena *arena, const Region *region)
 {
     const Judgement *j = &region->judgement;
     if (j->verdict != VERDICT_OVERFLOW)
@@ -80,81 +63,117 @@ Cause region_cause(Arena *arena, const Region *region)
                                 dtype_name(j->captured.dtype))};
 }
 
-static void put_region_cause(Text *out, const EquivalenceReport *report, const Region *region)
+// A weight or an input has no nodes, and is shown itself.
+static Lines lines_of_side(Arena *arena, const Model *model, const Value *value, const Nodes *nodes)
 {
-    Arena scratch = {0};
-    Cause cause = region_cause(&scratch, region);
-    if (cause.kind)
-        text_format(out, "  cause: %s. %s\n", cause_kind_name(cause.kind), cause.text);
-    if (cause.at) {
-        text_add(out, "  the cause fits only this node:\n    ");
-        ir_print_node_line(out, report->a, cause.at->producer);
-        text_add(out, "\n");
-    }
-    arena_free(&scratch);
+    Lines lines = {0};
+    EACH (node, *nodes)
+        PUSH(arena, lines, node_line(arena, model, *node));
+    if (value && !nodes->count)
+        PUSH(arena, lines,
+             value->producer
+                 ? node_line(arena, model, value->producer)
+                 : declaration_line(arena, model, value->data ? "weight" : "input", value));
+    return lines;
 }
 
-static void put_finding(Text *out, const EquivalenceReport *report, bool colored,
-                        const Region *region)
+void entry_add_region(Document *document, Entry *entry, const EquivalenceReport *report,
+                      const Region *region)
 {
+    Arena *arena = &document->arena;
     const Judgement *j = &region->judgement;
-    put_side(out, report, colored, false, region->a, &region->a_nodes);
-    put_side(out, report, colored, true, region->b, &region->b_nodes);
-    put_quoted(out, "  ", region->b->name);
-    put_quoted(out, " should equal ", region->a->name);
+    Hunk hunk = {verdict_is_finding(j->verdict) ? "These do not compute the same" : NULL, NULL,
+                 lines_of_side(arena, report->a, region->a, &region->a_nodes),
+                 lines_of_side(arena, report->b, region->b, &region->b_nodes)};
+    PUSH(arena, entry->hunks, hunk);
+    Text text = {0};
+    if (region->trial)
+        put_line(&text, "it shows where %s:", region->trial);
+    if (j->reason)
+        put_line(&text, "%s", entry->group = printable(arena, j->reason));
+    else if (verdict_is_finding(j->verdict))
+        put_evidence(&text, j);
+    entry->details = printable_lines(arena, &text);
+    EACH (note, region->notes)
+        put_line(&text, "%s", *note);
+    entry->advice = printable_lines(arena, &text);
+    entry->portrait = portrait_copy(arena, j->portrait);
+    Cause cause = region_cause(arena, region);
+    entry_set_cause(document, entry, &cause);
+    if (cause.at)
+        entry->site = site_of(arena, report->a, cause.at);
+}
+
+// The last lines, which end with the value.
+static void put_side(Text *out, Mark color, const char *sign, Lines lines, const Nodes *nodes)
+{
+    size_t skipped = lines.count > MOST_LINES ? lines.count - MOST_LINES + 1 : 0;
+    if (skipped)
+        put_line(out, "%s... %zu nodes, from %%%s on", sign, skipped,
+                 node_result(nodes->items[0])->label);
+    put_signed(out, color, sign, lines, skipped);
+}
+
+// The models may not outlast this call, so the entry is put into words at once.
+static void put_finding(Text *out, const EquivalenceReport *report, const Region *region)
+{
+    Document scratch = {0};
+    Entry entry = {0};
+    entry_add_region(&scratch, &entry, report, region);
+    put_side(out, RED, "  - ", entry.hunks.items->before, &region->a_nodes);
+    put_side(out, GREEN, "  + ", entry.hunks.items->after, &region->b_nodes);
+    put(out, "  '%s' should equal '%s'", region->b->name, region->a->name);
     put_source(out, region->a->producer);
     text_add(out, "\n");
-    if (region->trial)
-        text_format(out, "  it shows where %s:\n", region->trial);
-    if (j->reason) {
-        text_add(out, "  ");
-        text_add_printable(out, j->reason);
-        text_add(out, "\n");
-    } else {
-        put_evidence(out, j);
-    }
-    put_region_cause(out, report, region);
-    EACH (note, region->notes)
-        text_format(out, "  %s\n", *note);
+    put_lines_after(out, "  ", entry.details);
+    put_entry_cause(out, &entry);
+    if (entry.site)
+        text_format(out, "  the cause fits only this node:\n    %s\n", entry.site->text);
+    put_lines_after(out, "  ", entry.advice);
+    document_free(&scratch);
 }
 
 static void put_other_findings(Text *out, const Equivalence *found, const Region *first)
 {
-    size_t named = 0;
-    EACH (region, found->regions)
-        if (region != first && verdict_is_finding(region->judgement.verdict) && named < MOST_NAMED)
-            text_format(out, "%s%%%s",
-                        named++ ? ", " : "  also not equivalent: ", subject_of(region)->label);
-    put_unnamed(out, finding_count(found), named + 1);
-    text_add(out, named ? "\n" : "");
+    size_t count = finding_count(found) - 1;
+    const Region *other = found->regions.items;
+    for (size_t i = 0; list_goes_on(out, "  also not equivalent: ", i, count, MOST_NAMED); i++) {
+        while (other == first || !verdict_is_finding(other->judgement.verdict))
+            other++;
+        put(out, "%%%s", subject_of(other++)->label);
+    }
+    text_add(out, count ? "\n" : "");
 }
 
-static void put_unchecked(Text *out, const EquivalenceReport *report, bool colored)
+static void put_unchecked(Text *out, const Equivalence *found)
 {
     size_t shown = 0;
     const char *last_reason = NULL;
-    EACH (region, report->found->regions) {
+    EACH (region, found->regions) {
         const Judgement *j = &region->judgement;
         if (j->verdict != VERDICT_UNCHECKED || same(j->reason, last_reason) ||
             shown++ >= MOST_NAMED)
             continue;
         last_reason = j->reason;
-        text_add(out, "  ");
-        put_colored(out, colored, YELLOW, "unchecked");
-        text_format(out, "  %%%s: ", subject_of(region)->label);
-        text_add_printable(out, j->reason);
-        text_add(out, "\n");
+        put_marked(out, YELLOW, "  unchecked");
+        put_line(out, "  %%%s: %s", subject_of(region)->label, j->reason);
     }
 }
 
-void equivalence_put_details(Text *out, const EquivalenceReport *report, bool colored)
+void put_equivalence(Text *out, const char *title, const EquivalenceReport *report, bool quiet)
 {
+    if (title)
+        put(out, "%s: ", title);
+    equivalence_put_verdict(out, report->found);
+    text_add_char(out, '\n');
+    if (quiet)
+        return;
     const Region *first = equivalence_first_finding(report->found);
     if (first) {
-        put_finding(out, report, colored, first);
+        put_finding(out, report, first);
         put_other_findings(out, report->found, first);
     }
-    put_unchecked(out, report, colored);
+    put_unchecked(out, report->found);
 }
 
 static void add_ends(cJSON *entry, const char *a, const char *b)
@@ -187,24 +206,6 @@ static void add_region(cJSON *entry, const Region *region)
     arena_free(&scratch);
     add_nodes(json_add_array(entry, "a_nodes"), &region->a_nodes);
     add_nodes(json_add_array(entry, "b_nodes"), &region->b_nodes);
-}
-
-void equivalence_put(Text *out, const char *title, const EquivalenceReport *report,
-                     EquivalenceStyle style)
-{
-    bool colored = style.color && !style.is_markdown;
-    // What a model spells stays inside the block: no line of it starts with a backtick.
-    text_add(out, style.is_markdown ? "```text\n" : "");
-    if (title) {
-        text_add(out, style.is_markdown ? "after " : "");
-        text_add_printable(out, title);
-        text_add(out, ": ");
-    }
-    equivalence_put_verdict(out, report->found, colored);
-    text_add_char(out, '\n');
-    if (!style.summary_only)
-        equivalence_put_details(out, report, colored);
-    text_add(out, style.is_markdown ? "```\n\n" : "");
 }
 
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b)

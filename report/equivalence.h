@@ -1,29 +1,25 @@
 // Whether two graphs compute the same, as part of a larger report.
 #pragma once
 
-#include "ir/base/json.h"
 #include "judge/equiv/equiv.h"
+#include "report/document.h"
 
 typedef struct EquivalenceReport {
     const Equivalence *found;
     const Model *a, *b;
 } EquivalenceReport;
 
-typedef struct EquivalenceStyle {
-    bool is_markdown, color, summary_only;
-} EquivalenceStyle;
-
-// The verdict and the details, after `title` if that is not NULL.
-void equivalence_put(Text *out, const char *title, const EquivalenceReport *report,
-                     EquivalenceStyle style);
-// "equivalent (12 rewritten regions)", "not equivalent at %x (...)" or "incomplete (...)".
-void equivalence_put_verdict(Text *out, const Equivalence *found, bool colored);
-// The first region that is not equivalent in full, the others in brief, and what was not checked.
-// Each line is indented.
-void equivalence_put_details(Text *out, const EquivalenceReport *report, bool colored);
+// "equivalent (12 rewritten regions)", "not equivalent at %x (...)" or "incomplete (...)", marked.
+void equivalence_put_verdict(Text *out, const Equivalence *found);
+// The same, without marks.
+const char *equivalence_verdict(Arena *arena, const Equivalence *found);
+// Marked lines: the verdict, after `title` if that is not NULL. Then, unless `quiet`, the first
+// region that is not equivalent in full, the others in brief, and what was not checked.
+void put_equivalence(Text *out, const char *title, const EquivalenceReport *report, bool quiet);
+// Gives the entry all that is known of the region, with a hunk of its two sides.
+void entry_add_region(Document *document, Entry *entry, const EquivalenceReport *report,
+                      const Region *region);
 
 // Adds the key "numeric", and returns its object. `a` and `b` are NULL if no values differ.
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b);
 void equivalence_add_json(cJSON *parent, const Equivalence *found, bool with_regions);
-// Its `at` is a value of A.
-Cause region_cause(Arena *arena, const Region *region);

@@ -26,14 +26,11 @@ static void put_ruling(Text *out, const Judgement *j)
 {
     const Ruling *ruling = j->ruling;
     const Criteria *rule = &ruling->rule;
-    if (rule->statistic == STAT_ELEMWISE) {
-        text_add_count(out, ruling->mismatched);
-        text_add(out, " of ");
-        put_count(out, ruling->metrics.count, "element");
-        text_add(out, ruling->mismatched == 1 ? " is" : " are");
-    } else {
-        text_format(out, "the %s error is", statistic_name(rule->statistic));
-    }
+    if (rule->statistic == STAT_ELEMWISE)
+        put(out, "%s of %s %s", grouped(ruling->mismatched),
+            counted(ruling->metrics.count, "element"), ruling->mismatched == 1 ? "is" : "are");
+    else
+        put(out, "the %s error is", statistic_name(rule->statistic));
     text_format(out, " beyond your rtol %g and atol %g; the greatest difference is %.3g, at ",
                 rule->bound.rtol, rule->bound.atol, ruling->metrics.max_abs.value);
     put_index(out, &j->expected, ruling->metrics.max_abs.at);
@@ -77,14 +74,12 @@ void put_evidence(Text *out, const Judgement *j)
     }
     int64_t count = tally->failed ? tally->failed : tally->vanished;
     int64_t infinite = tally->failed_plus_infinity + tally->failed_minus_infinity;
-    text_add_count(out, count);
-    text_add(out, " of ");
-    put_count(out, shape_count(&j->expected), "element");
-    text_format(out, " %s %s", count == 1 ? "is" : "are",
-                !tally->failed               ? "zero, and should not be"
-                : tally->failed_nan == count ? "NaN"
-                : infinite == count          ? "infinite"
-                                             : "off");
+    put(out, "%s of %s %s %s", grouped(count), counted(shape_count(&j->expected), "element"),
+        count == 1 ? "is" : "are",
+        !tally->failed               ? "zero, and should not be"
+        : tally->failed_nan == count ? "NaN"
+        : infinite == count          ? "infinite"
+                                     : "off");
     if (isfinite(j->score) && tally->failed && tally->square_sum > 0)
         text_format(out, " (relative L2 error %.2g)",
                     sqrt(tally->error_square_sum / tally->square_sum));
@@ -112,15 +107,12 @@ bool put_asked_for_nan(Text *out, const CheckReport *report)
 void put_device(Text *out, const CheckReport *report)
 {
     text_format(out, "computed on %s", report->device);
-    if (report->product) {
-        text_add(out, " (");
-        text_add_printable(out, report->product);
-        text_add(out, "); a finding is always confirmed on the CPU");
-    }
+    if (report->product)
+        put(out, " (%s); a finding is always confirmed on the CPU", report->product);
     Arena scratch = {0};
     const char *settings = settings_text(&scratch, &report->settings);
     if (settings)
-        text_format(out, "; as the capture says, %s", settings);
+        put(out, "; as the capture says, %s", settings);
     arena_free(&scratch);
     if (report->stated)
         text_format(out, "; with --precision %s, as the capture says",

@@ -2,8 +2,7 @@
 #include "report/extract.h"
 
 #include "judge/extract/folder.h"
-#include "report/document.h"
-#include "report/phrases.h"
+#include "report/report.h"
 
 static const Judgement *judgement_in_folder(const ExtractReport *report)
 {
@@ -38,10 +37,8 @@ static void put_outcome(Text *out, const ExtractReport *report)
         text_add(out, ", and in the whole model ");
         put_verdict_and_cause(out, original);
     }
-    if (original->origin) {
-        put_quoted(out, "; the fault is in ", original->origin->name);
-        text_add(out, ", so extract that");
-    }
+    if (original->origin)
+        put(out, "; the fault is in '%s', so extract that", original->origin->name);
     text_add(out, "\n");
 }
 
@@ -66,11 +63,9 @@ static void put_cut(Text *out, const ExtractReport *report)
             text_format(out, "%lld:%lld", (long long)kept.start,
                         (long long)kept.start + kept.length);
     }
-    text_add(out, "] of the output: ");
-    text_add_count(out, shape_count(&case_actual(report->extracted)->view.shape));
-    text_add(out, " of ");
-    put_count(out, shape_count(whole), "element");
-    text_add(out, "\n");
+    put_line(out, "] of the output: %s of %s",
+             grouped(shape_count(&case_actual(report->extracted)->view.shape)),
+             counted(shape_count(whole), "element"));
 }
 
 static void put_commands(Text *out, const ExtractReport *report, const char *folder)
@@ -89,16 +84,9 @@ static void put_commands(Text *out, const ExtractReport *report, const char *fol
 void report_extract_text(Text *out, const ExtractReport *report)
 {
     const Graph *graph = report->extracted->model->graph;
-    put_quoted(out, "wrote ", report->original->value->name);
-    text_add(out, " to ");
-    text_add_printable(out, report->folder);
-    text_add(out, ": ");
-    put_count(out, (int64_t)graph->nodes.count, "node");
-    text_add(out, ", ");
-    put_count(out, (int64_t)graph->inputs.count, "input");
-    text_add(out, ", ");
-    put_count(out, (int64_t)graph->weights.count, "weight");
-    text_add(out, "\n");
+    put_line(out, "wrote '%s' to %s: %s, %s, %s", report->original->value->name, report->folder,
+             counted(graph->nodes.count, "node"), counted(graph->inputs.count, "input"),
+             counted(graph->weights.count, "weight"));
     put_cut(out, report);
     put_outcome(out, report);
     put_commands(out, report, report->folder);
@@ -121,17 +109,17 @@ static void put_files(Text *out, const Model *model)
 
 void report_extract_readme(Text *out, const ExtractReport *report)
 {
+    Document document = {0};
     Text finding = {0};
     bool is_onnx = report->model->dialect == DIALECT_ONNX;
     text_add(out, "# ");
-    put_markdown_code(out, report->original->value->name);
+    put_markdown_code(out, printable(&document.arena, report->original->value->name), false);
     text_add(out, " of ");
-    put_markdown_code(out, after_last(report->source, '/'));
+    put_markdown_code(out, printable(&document.arena, after_last(report->source, '/')), false);
     text_add(out, "\n\nirlens cut this case out of that model, and says of it:\n\n");
-    Document document = {0};
     CheckReport check = *report->check;
     document_of_check(&document, &(CheckReports){&check, 1}, &(ReportStyle){report->model});
-    report_findings_text(&finding, &document, (TextStyle){0});
+    report_text(&finding, &document);
     document_free(&document);
     put_cut(&finding, report);
     put_outcome(&finding, report);

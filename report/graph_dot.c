@@ -1,6 +1,7 @@
 // The main graph for Graphviz. Modules are clusters, and a weight is a line of the node that uses
 // it.
 #include "ir/outline/modules.h"
+#include "ir/walk.h"
 #include "report/graph_views.h"
 
 enum { MAX_LINE = 200 }; // Graphviz refuses a long string
@@ -11,12 +12,11 @@ typedef struct Drawing {
     Arena arena;
     const char **sources; // by value id: what an edge from it starts at
     bool *is_weight;      // likewise
-    const char *target;
     size_t clusters;
 } Drawing;
 
 // One line of a label, as a string of its own. Graphviz gives meaning to \N and to &amp; in it.
-static void put_line(Drawing *d, const char *line)
+static void put_label_line(Drawing *d, const char *line)
 {
     Text printable = {0};
     text_add(&printable, "");
@@ -34,17 +34,8 @@ static void put_line(Drawing *d, const char *line)
 
 static void put_value(Drawing *d, const char *name, const Value *value)
 {
-    put_line(d, arena_format(&d->arena, "%s: %s", name,
-                             type_text(&d->arena, &d->model->symbols, &value->type)));
-}
-
-static void put_weight(void *context, Value **use)
-{
-    Drawing *d = context;
-    if (!d->is_weight[(*use)->id])
-        return;
-    text_add(d->out, " + ");
-    put_value(d, arena_format(&d->arena, "with %s", after_last((*use)->label, '.')), *use);
+    put_label_line(d, arena_format(&d->arena, "%s: %s", name,
+                                   type_text(&d->arena, &d->model->symbols, &value->type)));
 }
 
 static void put_node(Drawing *d, size_t place)
@@ -52,14 +43,18 @@ static void put_node(Drawing *d, size_t place)
     const Node *node = d->model->graph->nodes.items[place];
     const char *id = arena_format(&d->arena, "n%zu", place);
     text_format(d->out, "%s [label=", id);
-    put_line(d, arena_substring(&d->arena, node->op, op_short_length(node->op)));
-    EACH (output, node->outputs)
-        if (*output) {
-            d->sources[(*output)->id] = id;
+    put_label_line(d, arena_substring(&d->arena, node->op, op_short_length(node->op)));
+    EACH_RESULT (result, node) {
+        d->sources[result->id] = id;
+        text_add(d->out, " + ");
+        put_value(d, result->name, result);
+    }
+    EACH_OPERAND (operand, node)
+        if (d->is_weight[operand->id]) {
             text_add(d->out, " + ");
-            put_value(d, (*output)->name, *output);
+            put_value(d, arena_format(&d->arena, "with %s", after_last(operand->label, '.')),
+                      operand);
         }
-    node_each_use(node, put_weight, d);
     text_add(d->out, "]\n");
 }
 
@@ -76,9 +71,9 @@ static void put_module(Drawing *d, const Module *module)
             name = arena_format(&d->arena, "%s.%s", name, inner->name);
         }
         text_format(d->out, "subgraph cluster_%zu {\nlabel=", d->clusters++);
-        put_line(d, inner->class_name[0]
-                        ? arena_format(&d->arena, "%s (%s)", name, inner->class_name)
-                        : name);
+        put_label_line(d, inner->class_name[0]
+                              ? arena_format(&d->arena, "%s (%s)", name, inner->class_name)
+                              : name);
         text_add(d->out, "\n");
         put_module(d, inner);
         text_add(d->out, "}\n");
@@ -92,13 +87,6 @@ static const char *put_terminal(Drawing *d, const char *kind, size_t place, cons
     put_value(d, value->name, value);
     text_add(d->out, "]\n");
     return id;
-}
-
-static void put_edge(void *context, Value **use)
-{
-    Drawing *d = context;
-    if (d->sources[(*use)->id])
-        text_format(d->out, "%s -> %s\n", d->sources[(*use)->id], d->target);
 }
 
 void report_graph_dot(Text *out, const Model *model)
@@ -115,13 +103,15 @@ void report_graph_dot(Text *out, const Model *model)
         d.sources[graph->inputs.items[i]->id] =
             put_terminal(&d, "input", i, graph->inputs.items[i]);
     put_module(&d, module_tree(&d.arena, model));
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        d.target = arena_format(&d.arena, "n%zu", i);
-        node_each_use(graph->nodes.items[i], put_edge, &d);
-    }
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        EACH_OPERAND (operand, graph->nodes.items[i])
+            if (d.sources[operand->id])
+                text_format(out, "%s -> n%zu\n", d.sources[operand->id], i);
     for (size_t i = 0; i < graph->outputs.count; i++) {
-        d.target = put_terminal(&d, "output", i, graph->outputs.items[i]);
-        put_edge(&d, &graph->outputs.items[i]);
+        const Value *output = graph->outputs.items[i];
+        const char *id = put_terminal(&d, "output", i, output);
+        if (d.sources[output->id])
+            text_format(out, "%s -> %s\n", d.sources[output->id], id);
     }
     text_add(out, "}\n");
     arena_free(&d.arena);

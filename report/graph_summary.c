@@ -1,6 +1,7 @@
 // The module tree, with what each module holds.
 #include "ir/outline/modules.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 #include "report/graph_views.h"
 #include "report/phrases.h"
 
@@ -28,12 +29,6 @@ static void count_operator(Operators *o, const Node *node)
     tally->count++;
 }
 
-static void count_graph(void *operators, Graph *graph)
-{
-    EACH (node, graph->nodes)
-        count_operator(operators, *node);
-}
-
 static int commonest_first(const void *left, const void *right)
 {
     const Tally *a = *(Tally *const *)left, *b = *(Tally *const *)right;
@@ -47,10 +42,8 @@ static void put_operators(Text *out, const char *opening, Operators *o)
         qsort(o->tallies.items, o->tallies.count, sizeof(Tally *), commonest_first);
     EACH (tally, o->tallies) {
         const char *op = (*tally)->op;
-        text_add(out, tally == o->tallies.items ? opening : ", ");
-        text_add_count(out, (*tally)->count);
-        text_add(out, " ");
-        text_add_printable(out, arena_substring(&o->arena, op, op_short_length(op)));
+        put(out, "%s%s %.*s", tally == o->tallies.items ? opening : ", ", grouped((*tally)->count),
+            (int)op_short_length(op), op);
     }
     text_add(out, "\n");
     arena_free(&o->arena);
@@ -74,17 +67,11 @@ static void put_children(Text *out, const Model *model, const Module *parent, in
 static const char *describe(Arena *arena, const Model *model, const Module *module, int depth)
 {
     Text text = {0};
-    if (module->class_name[0]) {
-        text_add(&text, " (");
-        text_add_printable(&text, module->class_name);
-        text_add(&text, ")");
-    }
-    text_add(&text, "  ");
-    put_count(&text, module->node_count, "node");
-    if (module->parameters) {
-        text_add(&text, ", ");
-        put_count(&text, module->parameters, "parameter");
-    }
+    if (module->class_name[0])
+        put(&text, " (%s)", module->class_name);
+    put(&text, "  %s", counted(module->node_count, "node"));
+    if (module->parameters)
+        put(&text, ", %s", counted(module->parameters, "parameter"));
     put_own_operators(&text, model, module);
     put_children(&text, model, module, depth);
     return text_finish(&text, arena);
@@ -112,8 +99,7 @@ static void put_children(Text *out, const Model *model, const Module *parent, in
         while (last + 1 < count && numbers_follow(children[last], children[last + 1]) &&
                same(texts[i], texts[last + 1]))
             last++;
-        text_format(out, "%*s", 2 * children[i]->depth, "");
-        text_add_printable(out, children[i]->name);
+        put(out, "%*s%s", 2 * children[i]->depth, "", children[i]->name);
         if (last > i)
             text_format(out, "..%s, each of %zu", children[last]->name, last + 1 - i);
         text_add(out, texts[i]);
@@ -134,25 +120,19 @@ void report_graph_summary(Text *out, const Model *model, int depth)
     Arena arena = {0};
     const Graph *graph = model->graph;
     const Module *root = module_tree(&arena, model);
-    text_add_printable(out, graph->name);
-    text_add(out, ": ");
-    put_count(out, root->node_count, "node");
+    put(out, "%s: %s", graph->name, counted(root->node_count, "node"));
     int64_t nested = (int64_t)model_node_count(model) - root->node_count;
-    if (nested) {
-        text_add(out, " and ");
-        text_add_count(out, nested);
-        text_add(out, " in regions and functions");
-    }
-    text_add(out, ", ");
-    put_count(out, root->parameters, "parameter");
-    text_add(out, " in ");
-    put_count(out, (int64_t)graph->weights.count, "weight");
-    text_add(out, "\n");
+    if (nested)
+        put(out, " and %s in regions and functions", grouped(nested));
+    put_line(out, ", %s in %s", counted(root->parameters, "parameter"),
+             counted(graph->weights.count, "weight"));
     if (depth) {
         put_values(out, model, "input", &graph->inputs);
         put_values(out, model, "output", &graph->outputs);
         Operators all = {0};
-        model_each_graph(model, count_graph, &all);
+        EACH_GRAPH (each, model)
+            EACH (node, each->nodes)
+                count_operator(&all, *node);
         put_operators(out, "operators: ", &all);
     }
     if (depth && root->children.count) {

@@ -1,11 +1,10 @@
 // The JSON report of a folder of dumps.
-#include "report/equivalence.h"
 #include "report/history.h"
-#include "report/tokens.h"
 
 typedef struct Contents {
     const HistoryReport *report;
-    HistoryEntries entries;
+    const ReportOptions *options;
+    HistoryLines lines;
 } Contents;
 
 static void add_step(cJSON *entry, const Step *step, bool lists_changes)
@@ -62,47 +61,38 @@ static void add_event(cJSON *entry, const Event *event)
     add_lines(json_add_array(entry, "after"), &event->b);
 }
 
-static void add_whole(cJSON *steps, cJSON *events, const HistoryReport *report)
+// Up to the number of lines, a level keeps that many and lists no step's changes. The next is all.
+static void put_level(void *context, Text *out, size_t level)
 {
-    EACH (step, report->history->steps)
-        add_step(json_add_object(steps, NULL), step, true);
-    if (report->trail)
-        EACH (event, report->trail->events)
-            add_event(json_add_object(events, NULL), event);
-}
-
-// Up to the number of entries, a level keeps that many and lists no step's changes. The next is
-// all.
-static void put_document(void *context, Text *out, size_t level)
-{
-    const Contents *contents = context;
+    const Contents *c = context;
+    bool is_whole = level > c->lines.count;
     Arena arena = {0};
-    cJSON *document = json_new_document(&arena);
-    json_add_string(document, "schema", "irlens.history/1");
-    cJSON *steps = json_add_array(document, "steps");
-    cJSON *events = contents->report->trail ? json_add_array(document, "events") : NULL;
-    if (level > contents->entries.count) {
-        add_whole(steps, events, contents->report);
+    cJSON *root = json_new_document(&arena);
+    json_add_string(root, "schema", "irlens.history/1");
+    cJSON *steps = json_add_array(root, "steps");
+    cJSON *events = c->report->trail ? json_add_array(root, "events") : NULL;
+    EACH (line, c->lines)
+        if (line->level <= level && line->event)
+            add_event(json_add_object(events, NULL), line->event);
+        else if (line->level <= level && !is_whole)
+            add_step(json_add_object(steps, NULL), line->step, false);
+    if (is_whole) {
+        EACH (step, c->report->history->steps)
+            add_step(json_add_object(steps, NULL), step, true);
     } else {
-        EACH (entry, contents->entries)
-            if (entry->place < level && entry->event)
-                add_event(json_add_object(events, NULL), entry->event);
-            else if (entry->place < level)
-                add_step(json_add_object(steps, NULL), entry->step, false);
-        cJSON *left_out = json_add_object(document, "left_out");
-        json_add_int(left_out, "entries", (int64_t)(contents->entries.count - level));
-        json_add_string(left_out, "command", contents->report->command);
+        cJSON *left_out = json_add_object(root, "left_out");
+        json_add_int(left_out, "entries", (int64_t)(c->lines.count - level));
+        json_add_string(left_out, "command", c->options->command);
     }
-    json_print(out, document, true);
+    json_print(out, root, true);
     text_add_char(out, '\n');
     arena_free(&arena);
 }
 
-void report_history_json(Text *out, const HistoryReport *report)
+void report_history_json(Text *out, const HistoryReport *report, const ReportOptions *options)
 {
     Arena arena = {0};
-    Contents contents = {report, history_entries(&arena, report)};
-    fit_to_tokens(out, report->max_tokens ? report->max_tokens : INT64_MAX,
-                  contents.entries.count + 1, put_document, &contents);
+    Contents contents = {report, options, history_lines(&arena, report)};
+    fit_to_tokens(out, options->max_tokens, contents.lines.count + 1, put_level, &contents);
     arena_free(&arena);
 }

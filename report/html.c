@@ -1,6 +1,6 @@
 // The page in page/, filled with a document as JSON. Its script draws all but the verdict.
 #include "ir/base/base64.h"
-#include "report/document.h"
+#include "report/compare_report.h"
 #include "report/page/assets.h"
 #include "report/phrases.h"
 #include "report/picture/chart.h"
@@ -103,7 +103,7 @@ static void add_entry(Arena *arena, cJSON *object, const Entry *entry)
     add_if_set(object, "label", entry->label);
     add_if_set(object, "subject", entry->subject);
     Text details = {0};
-    put_entry_details(&details, entry, "");
+    put_entry_details(&details, entry);
     add_if_set(object, "details", printable_lines(arena, &details));
     add_if_set(object, "causeClass", entry->cause_class);
     add_if_set(object, "cause", entry_cause_in_full(arena, entry));
@@ -145,8 +145,8 @@ static cJSON *json_of(Arena *arena, const Document *document)
     json_add_bool(root, "listsAll", document->lists_all);
     cJSON *tallies = json_add_array(root, "tallies"), *measures = json_add_array(root, "measures"),
           *entries = json_add_array(root, "entries"), *rows = json_add_array(root, "rows");
-    Tallies counted = document_tallies(arena, document);
-    EACH (tally, counted) {
+    Tallies counts = document_tallies(arena, document);
+    EACH (tally, counts) {
         cJSON *object = json_add_object(tallies, NULL);
         json_add_string(object, "tone", TONE_NAMES[tally->tone]);
         json_add_string(object, "verdict", tally->verdict);
@@ -195,7 +195,7 @@ static void put_field(Text *out, const char *field, const Document *document)
         put_markup_text(out, starts_with(field, "status}")     ? document_status(document)
                              : starts_with(field, "headline}") ? document->headline
                              : starts_with(field, "command}")
-                                 ? document->command
+                                 ? document->options.command
                                  : TONE_NAMES[document_tone(document)]);
 }
 

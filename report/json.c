@@ -98,7 +98,8 @@ void report_check_json(Text *out, const CheckReports *reports)
         json_add_string(root, "settings", settings);
     cJSON *summary = json_add_object(root, "summary");
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
-        json_add_int(summary, verdict_name(verdict), (int64_t)reports_count(reports, verdict));
+        json_add_int(summary, verdict_name(verdict),
+                     (int64_t)verdict_count(reports->items, reports->count, verdict));
     size_t uncovered = 0;
     EACH (report, *reports)
         uncovered = MAX(uncovered, report->nodes_uncovered);

@@ -60,7 +60,7 @@ static void put_case(Text *out, const Document *document, const char *suite, con
     put_message(out, &scratch, entry);
     text_add_char(out, '>');
     Text body = {0};
-    put_entry_in_full(&body, document, entry, "");
+    put_entry_in_full(&body, document, entry);
     put_markup_text(out, text_finish(&body, &scratch));
     text_format(out, "</%s>\n    </testcase>\n", ELEMENTS[result]);
     arena_free(&scratch);
@@ -79,7 +79,7 @@ static void put_suite(Text *out, const Document *document, size_t step)
         if ((*entry)->step == step)
             put_case(out, document, name.chars, *entry);
     text_add(out, "    <system-out>");
-    const char *lines[] = {document->command, document->headline, document->notes};
+    const char *lines[] = {document->options.command, document->headline, document->notes};
     for (size_t i = 0; i < COUNT_OF(lines) && lines[i]; i++) {
         put_markup_text(out, lines[i]);
         text_add_char(out, '\n');

@@ -1,119 +1,77 @@
-// The reports of `lint`, as text and as JSON.
+// The reports of `lint`. The first place that has a problem speaks for the others that have it.
 #include "report/lint.h"
-
-#include "ir/base/json.h"
-#include "report/phrases.h"
 
 enum { LINE_WIDTH = 94 };
 
 static const char *const LEVEL_NAMES[] = {[LEVEL_ERROR] = "error", [LEVEL_WARNING] = "warning"};
 
-// The same problem in several places.
-typedef VEC(const Problem *) Group;
-typedef VEC(Group *) Groups;
-
-static Groups group_problems(Arena *arena, const LintReport *report)
+static const char *description_of(Arena *arena, const Problem *problem)
 {
-    Groups groups = {0};
-    Map by_key = {0};
-    EACH (problem, report->problems) {
-        // What an error means depends on its operator.
-        const char *op = problem->level == LEVEL_ERROR && problem->node ? problem->node->op : "";
-        const char *key = arena_format(arena, "%d %s %s", problem->level, op, problem->text);
-        Group *group = map_get(&by_key, key);
-        if (!group) {
-            group = NEW(arena, Group);
-            map_put(arena, &by_key, key, group);
-            PUSH(arena, groups, group);
-        }
-        PUSH(arena, *group, problem);
-    }
-    return groups;
+    return problem->detail ? arena_format(arena, "%s; %s", problem->text, problem->detail)
+                           : problem->text;
 }
 
-static const char *place_of(const Problem *problem)
+static Entry *add_problem(Document *document, const Problem *problem)
 {
-    return problem->value ? problem->value->label : problem->node->op;
-}
-
-static void put_place(Text *out, const Problem *problem)
-{
-    text_add(out, problem->value ? "%" : "");
-    text_add_printable(out, place_of(problem));
-}
-
-static void put_heading(Text *out, Arena *arena, const Group *group, bool color)
-{
-    const Problem *first = group->items[0];
-    put_colored(out, color, first->level == LEVEL_ERROR ? RED : YELLOW, LEVEL_NAMES[first->level]);
-    text_add(out, "  ");
-    put_place(out, first);
-    if (first->value && first->node) {
-        text_add(out, " = ");
-        text_add_printable(
-            out, arena_substring(arena, first->node->op, op_short_length(first->node->op)));
-    }
-    if (first->node && first->node->line) {
-        text_add(out, "   ");
-        text_add_printable(out, first->node->line);
-    }
-    if (group->count > 1) {
-        text_add(out, "   ×");
-        text_add_count(out, (int64_t)group->count);
-    }
-}
-
-static void put_description(Text *out, const Problem *problem, void (*add)(Text *, const char *))
-{
-    add(out, problem->text);
-    if (problem->detail) {
-        text_add(out, "; ");
-        add(out, problem->detail);
-    }
+    Arena *arena = &document->arena;
+    bool is_error = problem->level == LEVEL_ERROR;
+    Entry *entry = document_add(
+        document, is_error ? TONE_FINDING : TONE_NEUTRAL, LEVEL_NAMES[problem->level],
+        problem->value ? arena_format(arena, "%%%s", problem->value->label) : problem->node->op);
+    entry->source = problem;
+    // What an error means depends on its operator.
+    entry->group = arena_format(arena, "%d %s %s", problem->level,
+                                is_error && problem->node ? problem->node->op : "", problem->text);
+    return entry;
 }
 
 // As many of the other places as fit on a line, and at least one.
 static void put_others(Text *out, const Group *group)
 {
     size_t start = out->length;
-    text_add(out, "  likewise ");
     for (size_t i = 1; i < group->count; i++) {
-        text_add(out, i > 1 ? ", " : "");
-        if (i > 1 && out->length - start + strlen(place_of(group->items[i])) > LINE_WIDTH) {
-            text_add(out, "...");
+        const char *name = group->items[i]->name;
+        bool fits = i == 1 || out->length - start + strlen(name) < LINE_WIDTH;
+        put(out, "%s%s", i > 1 ? ", " : "  likewise ", fits ? name : "...");
+        if (!fits)
             break;
-        }
-        put_place(out, group->items[i]);
     }
-    text_add_char(out, '\n');
+    text_add(out, group->count > 1 ? "\n" : "");
 }
 
-static void put_group(Text *out, Arena *arena, const Group *group, bool color)
+static void put_group(Text *out, Arena *arena, const Group *group)
 {
-    put_heading(out, arena, group, color);
-    text_add(out, "\n  ");
-    put_description(out, group->items[0], text_add_printable);
-    text_add_char(out, '\n');
+    const Entry *first = group->items[0];
+    const Problem *problem = first->source;
+    const Node *node = problem->node;
+    put_marked(out, first->tone == TONE_FINDING ? RED : YELLOW, "%s", first->verdict);
+    put(out, "  %s", first->name);
+    if (problem->value && node)
+        put(out, " = %.*s", (int)op_short_length(node->op), node->op);
+    if (node && node->line)
+        put(out, "   %s", node->line);
     if (group->count > 1)
-        put_others(out, group);
+        put(out, "   ×%s", grouped(group->count));
+    text_add_char(out, '\n');
+    put_line(out, "  %s", description_of(arena, problem));
+    put_others(out, group);
 }
 
-void report_lint_text(Text *out, const LintReport *report, LintStyle style)
+void document_of_lint(Document *document, const LintReport *report)
 {
-    Arena arena = {0};
-    Groups groups = style.summary_only ? (Groups){0} : group_problems(&arena, report);
+    Group entries = {0};
+    Groups groups = {0};
+    EACH (problem, report->problems)
+        PUSH(&document->arena, entries, add_problem(document, problem));
+    if (!document->options.quiet)
+        group_entries(&document->arena, entries, &groups);
+    Text *out = document_add_block(document, (Block){BLOCK_TEXT});
     EACH (group, groups)
-        put_group(out, &arena, *group, style.color);
-    arena_free(&arena);
-
-    put_count(out, (int64_t)report->counts[LEVEL_ERROR], "error");
-    text_add(out, ", ");
-    put_count(out, (int64_t)report->counts[LEVEL_WARNING], "warning");
-    if (report->unchecked) {
-        text_add(out, "; the shapes of ");
-        put_count(out, (int64_t)report->unchecked, "node");
-        text_add(out, " could not be checked");
-    }
+        put_group(out, &document->arena, *group);
+    put(out, "%s, %s", counted(report->counts[LEVEL_ERROR], "error"),
+        counted(report->counts[LEVEL_WARNING], "warning"));
+    if (report->unchecked)
+        put(out, "; the shapes of %s could not be checked", counted(report->unchecked, "node"));
     text_add_char(out, '\n');
 }
 
@@ -125,12 +83,9 @@ void report_lint_json(Text *out, const LintReport *report)
     cJSON *problems = json_add_array(root, "problems");
     EACH (problem, report->problems) {
         cJSON *entry = json_add_object(problems, NULL);
-        Text text = {0};
-        put_description(&text, problem, text_add);
         json_add_string(entry, "level", LEVEL_NAMES[problem->level]);
         json_add_string(entry, "name", problem->value ? problem->value->name : problem->node->op);
-        json_add_string(entry, "text", text.chars);
-        text_free(&text);
+        json_add_string(entry, "text", description_of(&arena, problem));
     }
     json_add_int(root, "unchecked", (int64_t)report->unchecked);
     json_print(out, root, true);

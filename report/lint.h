@@ -2,11 +2,7 @@
 #pragma once
 
 #include "passes/lint/lint.h"
+#include "report/document.h"
 
-typedef struct LintStyle {
-    bool color;
-    bool summary_only;
-} LintStyle;
-
-void report_lint_text(Text *out, const LintReport *report, LintStyle style);
+void document_of_lint(Document *document, const LintReport *report);
 void report_lint_json(Text *out, const LintReport *report);

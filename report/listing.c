@@ -1,11 +1,27 @@
 // The main graph as rows, each of which knows the rows that it reads.
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 #include "report/document.h"
 
-static Row *add_row(Listing *listing, Text *line, const Value *value, const char *op)
+const char *node_line(Arena *arena, const Model *model, const Node *node)
+{
+    Text line = {0};
+    ir_print_node_line(&line, model, node);
+    return text_finish(&line, arena);
+}
+
+const char *declaration_line(Arena *arena, const Model *model, const char *keyword,
+                             const Value *value)
+{
+    Text line = {0};
+    ir_print_declaration_line(&line, model, keyword, value);
+    return text_finish(&line, arena);
+}
+
+static Row *add_row(Listing *listing, const char *line, const Value *value, const char *op)
 {
     Arena *arena = &listing->arena;
-    Row row = {printable_lines(arena, line), printable(arena, value->label), printable(arena, op),
+    Row row = {line, printable(arena, value->label), printable(arena, op),
                printable(arena, value->name)};
     PUSH(arena, listing->rows, row);
     return &listing->rows.items[listing->rows.count - 1];
@@ -15,19 +31,10 @@ static void add_declarations(Listing *listing, const Model *model, const char *k
                              const Values *values)
 {
     EACH (value, *values) {
-        Text line = {0};
-        ir_print_declaration_line(&line, model, keyword, *value);
-        add_row(listing, &line, *value, keyword);
+        add_row(listing, declaration_line(&listing->arena, model, keyword, *value), *value,
+                keyword);
         listing->row_of[(*value)->id] = listing->rows.count;
     }
-}
-
-static void add_operand(void *context, Value **use)
-{
-    Listing *listing = context;
-    size_t number = listing->row_of[(*use)->id];
-    if (number)
-        PUSH(&listing->arena, listing->rows.items[listing->rows.count - 1].operands, number - 1);
 }
 
 static const char *place_of(Arena *arena, const Node *node)
@@ -44,16 +51,16 @@ static const char *place_of(Arena *arena, const Node *node)
 
 static void add_node(Listing *listing, const Model *model, const Node *node)
 {
-    Text line = {0};
-    ir_print_node_line(&line, model, node);
-    const char *op = arena_substring(&listing->arena, node->op, op_short_length(node->op));
-    const Value *result = node_result(node);
-    add_row(listing, &line, result ? result : &(Value){0}, op)->place =
-        place_of(&listing->arena, node);
-    node_each_use(node, add_operand, listing);
-    EACH (output, node->outputs)
-        if (*output)
-            listing->row_of[(*output)->id] = listing->rows.count;
+    Arena *arena = &listing->arena;
+    const Value *named = node_result(node);
+    Row *row = add_row(listing, node_line(arena, model, node), named ? named : &(Value){0},
+                       arena_substring(arena, node->op, op_short_length(node->op)));
+    row->place = place_of(arena, node);
+    EACH_OPERAND (operand, node)
+        if (listing->row_of[operand->id])
+            PUSH(arena, row->operands, listing->row_of[operand->id] - 1);
+    EACH_RESULT (result, node)
+        listing->row_of[result->id] = listing->rows.count;
 }
 
 void listing_fill(Listing *listing, const Model *model)
@@ -77,9 +84,7 @@ void entry_add_row(Document *document, Entry *entry, const Value *value)
 
 Site *site_of(Arena *arena, const Model *model, const Value *value)
 {
-    Text line = {0};
-    ir_print_node_line(&line, model, value->producer);
-    Site site = {printable(arena, value->label), printable_lines(arena, &line),
+    Site site = {printable(arena, value->label), node_line(arena, model, value->producer),
                  place_of(arena, value->producer)};
     return arena_copy(arena, &site, sizeof site);
 }

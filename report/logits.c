@@ -1,10 +1,9 @@
-// The reports of `compare --logits`: text, JSON, and the Document for the other formats.
+// The reports of `compare --logits`: an entry for each step, and a table of those worth a look.
 #include "report/logits.h"
 
-#include "ir/base/json.h"
-#include "report/phrases.h"
-
 enum { MAX_ROWS = 20, MAX_GAPS = 8, LONGEST_NAME = 60 };
+
+static const Columns COLUMNS = {{{2, 5}, {2, 6}, {2, 10}, {2, 10}, {2, 8}, {2, 0, true}}};
 
 static const struct {
     const char *name, *text;
@@ -29,35 +28,21 @@ static void put_place(Text *out, const LogitsStep *step)
     put_name(out, step->sequence);
 }
 
-static void put_tally(Text *out, const LogitsComparison *found)
+static Tone tone_of(const LogitsComparison *found)
 {
-    int64_t failures = logits_failures(found), count = (int64_t)found->steps.count;
-    bool is_whole = count && !found->gaps.count;
-    if (failures) {
-        text_add_count(out, failures);
-        text_add(out, " of ");
-    }
-    put_count(out, count, "step");
-    text_format(out, "%s (KL <= %g, 1 - cosine <= %g)", failures || is_whole ? "" : " passed",
-                found->rule.kl, found->rule.cosine_distance);
-    if (found->gaps.count)
-        text_format(out, "; %zu not compared", found->gaps.count);
-    text_add_char(out, '\n');
+    return logits_failures(found)                     ? TONE_FINDING
+           : found->steps.count && !found->gaps.count ? TONE_OK
+                                                      : TONE_GAP;
 }
 
-static void put_verdict(Text *out, const LogitsComparison *found, bool colored)
+static void put_headline(Text *out, const LogitsComparison *found)
 {
-    int64_t failures = logits_failures(found), count = (int64_t)found->steps.count;
-    bool is_whole = count && !found->gaps.count;
-    put_colored(out, colored,
-                failures   ? ALARM
-                : is_whole ? GREEN
-                           : YELLOW,
-                failures   ? "failed"
-                : is_whole ? "passed"
-                           : "incomplete");
-    text_add(out, "  ");
-    put_tally(out, found);
+    if (logits_failures(found))
+        put(out, "%s of ", grouped(logits_failures(found)));
+    put(out, "%s%s (KL <= %g, 1 - cosine <= %g)", counted(found->steps.count, "step"),
+        tone_of(found) == TONE_GAP ? " passed" : "", found->rule.kl, found->rule.cosine_distance);
+    if (found->gaps.count)
+        put(out, "; %zu not compared", found->gaps.count);
 }
 
 static void put_highlights(Text *out, const LogitsComparison *found)
@@ -88,79 +73,76 @@ static void put_highlights(Text *out, const LogitsComparison *found)
     text_add_char(out, '\n');
 }
 
-static void put_measure(Text *out, double measure, double threshold, bool colored)
+static void put_measure(Text *out, double measure, double threshold)
 {
-    Color color = measure > threshold ? RED : PLAIN;
-    put_color_start(out, colored, color);
-    text_format(out, "  %10.2e", measure);
-    put_color_end(out, colored, color);
+    put_marked(out, measure > threshold ? RED : PLAIN, "%.2e", measure);
+    text_add_char(out, '\t');
 }
 
-static void put_step(Text *out, const LogitsStep *step, LogitsRule rule, bool colored)
+static void put_step(Text *out, const LogitsStep *step, LogitsRule rule)
 {
     const LogitsScore *score = &step->score;
-    text_format(out, "  %5lld  ", (long long)step->step);
-    put_colored(out, colored, score->passed ? GREEN : ALARM, score->passed ? "passed" : "failed");
+    text_format(out, "%lld\t", (long long)step->step);
+    put_marked(out, score->passed ? GREEN : ALARM, "%s", score->passed ? "passed" : "failed");
+    text_add_char(out, '\t');
     if (!isnan(score->kl)) {
-        put_measure(out, score->kl, rule.kl, colored);
-        put_measure(out, 1 - score->cosine, rule.cosine_distance, colored);
-        text_format(out, "  %7.0f%%  %lld", 100 * score->overlap, (long long)score->tokens[0]);
+        put_measure(out, score->kl, rule.kl);
+        put_measure(out, 1 - score->cosine, rule.cosine_distance);
+        text_format(out, "%.0f%%\t%lld", 100 * score->overlap, (long long)score->tokens[0]);
         if (tokens_differ(step))
-            text_format(out, ", not %lld", (long long)score->tokens[1]);
+            put(out, ", not %lld", (long long)score->tokens[1]);
     }
     if (score->flaw)
-        text_format(out, "  %s", FLAWS[score->flaw].text);
+        put(out, "%s%s", isnan(score->kl) ? "" : "  ", FLAWS[score->flaw].text);
     if (score->flaw == LOGITS_VOCABULARY)
-        text_format(out, ": %lld and %lld", (long long)step->vocabularies[0],
-                    (long long)step->vocabularies[1]);
+        put(out, ": %lld and %lld", (long long)step->vocabularies[0],
+            (long long)step->vocabularies[1]);
     text_add_char(out, '\n');
 }
 
 // Of too many steps, those that failed or chose another token are shown.
-static void put_steps(Text *out, const LogitsComparison *found, LogitsStyle style)
+static void put_steps(Text *out, const LogitsComparison *found, size_t limit)
 {
-    size_t limit = style.all ? SIZE_MAX : MAX_ROWS;
     bool is_selective =
         found->steps.count > limit && (logits_failures(found) || logits_first_other_token(found));
     const char *sequence = "";
     size_t shown = 0;
-    text_format(out, "\n   step                  KL  1 - cosine  %8s  token\n",
-                arena_format(found->arena, "top %lld", (long long)found->rule.top_k));
+    text_format(out, "\nstep\t\tKL\t1 - cosine\ttop %lld\ttoken\n", (long long)found->rule.top_k);
     EACH (step, found->steps) {
         if (shown == limit || (is_selective && step->score.passed && !tokens_differ(step)))
             continue;
-        if (!shown || strcmp(sequence, step->sequence) != 0) {
+        if (!shown++ || strcmp(sequence, step->sequence) != 0) {
             put_name(out, sequence = step->sequence);
             text_add_char(out, '\n');
         }
-        put_step(out, step, found->rule, style.colored);
-        shown++;
+        put_step(out, step, found->rule);
     }
-    if (shown < found->steps.count) {
-        text_add(out, "  and ");
-        put_count(out, (int64_t)(found->steps.count - shown), "other step");
-        text_add(out, "; --all lists them\n");
-    }
+    if (shown < found->steps.count)
+        put_line(out, "  and %s; --all lists them",
+                 counted(found->steps.count - shown, "other step"));
 }
 
-void put_logits_text(Text *out, const LogitsComparison *found, LogitsStyle style)
+static void add_blocks(Document *document, const LogitsComparison *found)
 {
-    put_verdict(out, found, style.colored);
-    if (style.quiet)
+    static const char *const VERDICTS[] = {
+        [TONE_FINDING] = "failed", [TONE_GAP] = "incomplete", [TONE_OK] = "passed"};
+    Text *out = document_add_block(document, (Block){BLOCK_TEXT});
+    put_marked(out, color_of_tone(tone_of(found), PLAIN), "%s", VERDICTS[tone_of(found)]);
+    put_line(out, "  %s", document->headline);
+    if (document->options.quiet)
         return;
-    put_highlights(out, found);
+    put_lines_after(out, "  ", document->notes);
     for (size_t i = 0; i < MIN(found->gaps.count, MAX_GAPS); i++) {
         text_add(out, "  not compared: ");
         const LogitsGap *gap = &found->gaps.items[i];
         (gap->is_omission ? text_add_printable : put_name)(out, gap->name);
-        text_add(out, ", ");
-        text_add_printable(out, gap->reason);
-        text_add_char(out, '\n');
+        put_line(out, ", %s", gap->reason);
     }
     if (found->gaps.count > MAX_GAPS)
-        text_format(out, "  and %zu more\n", found->gaps.count - MAX_GAPS);
+        put_line(out, "  and %zu more", found->gaps.count - MAX_GAPS);
+    document->columns = COLUMNS;
     if (found->steps.count)
-        put_steps(out, found, style);
+        put_steps(out, found, document->options.all ? SIZE_MAX : MAX_ROWS);
 }
 
 static void add_token(cJSON *entry, const char *key, int64_t token)
@@ -228,13 +210,13 @@ void document_of_logits(Document *document, const LogitsComparison *found)
     document->measures[1] = (Measure){"1 - cosine", "at each step", found->rule.cosine_distance};
     EACH (step, found->steps)
         add_entry(document, step);
-    EACH (gap, found->gaps) {
-        Entry *entry = document_add(document, TONE_GAP, "uncompared", gap->name);
-        entry->group = entry->details = printable(&document->arena, gap->reason);
-    }
+    EACH (gap, found->gaps)
+        document_add_gap(document, "uncompared", gap->name, gap->reason);
     Text text = {0};
-    put_tally(&text, found);
+    put_headline(&text, found);
     document->headline = printable_lines(&document->arena, &text);
     put_highlights(&text, found);
     document->notes = printable_lines(&document->arena, &text);
+    if (document->options.format == FORMAT_TEXT)
+        add_blocks(document, found);
 }

@@ -4,10 +4,5 @@
 #include "judge/compare/logit_steps.h"
 #include "report/document.h"
 
-typedef struct LogitsStyle {
-    bool colored, quiet, all;
-} LogitsStyle;
-
-void put_logits_text(Text *out, const LogitsComparison *found, LogitsStyle style);
 void put_logits_json(Text *out, const LogitsComparison *found);
 void document_of_logits(Document *document, const LogitsComparison *found);

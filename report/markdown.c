@@ -1,89 +1,111 @@
-// A document for a pull request. All that a model spells stays inside code. The blocks are indented
-// ones, which no text can close.
+// A document's blocks for a pull request. Each line of prose is a paragraph, or a row of the table,
+// and neighbouring blocks of any other kind are one block of code. A document with no blocks is
+// given those of review.c.
+//
+// All that a model spells stays inside code. In prose it is marked as CODE. In a fenced block no
+// line starts with it, so it cannot close the fence.
 #include "report/document.h"
-#include "report/phrases.h"
-#include "report/tokens.h"
 
-enum { MOST_GROUPS = 10, MOST_NAMES = 8 };
-
-typedef struct Writer {
-    const Document *document;
-    Groups groups;
-} Writer;
-
-static void put_name(Text *out, const Document *document, const Entry *entry)
+void put_markdown_code(Text *out, const char *string, bool is_in_table)
 {
-    put_markdown_code(out, entry->name);
-    put_step_of(out, document, entry);
+    size_t longest = 0;
+    for (const char *c = string; (c = strchr(c, '`')); c += strspn(c, "`"))
+        longest = MAX(longest, strspn(c, "`"));
+    memset(text_extend(out, longest + 1), '`', longest + 1);
+    text_add(out, longest ? " " : "");
+    for (const char *c = string; *c; c++) {
+        text_add(out, is_in_table && *c == '|' ? "\\" : "");
+        text_add_char(out, *c);
+    }
+    text_add(out, longest ? " " : "");
+    memset(text_extend(out, longest + 1), '`', longest + 1);
 }
 
-static void put_group(Text *out, const Document *document, const Group *group)
+// One line, in which a list's last cell comes after a colon.
+static void put_prose(Text *out, char *line, bool is_in_table)
 {
-    const Entry *first = group->items[0];
-    text_format(out, "\n**%s** ", first->verdict);
-    put_name(out, document, first);
-    text_add(out, "\n\n");
-    put_entry_in_full(out, document, first, "    ");
-    for (size_t i = 1; i < MIN(group->count, MOST_NAMES + 1); i++) {
-        text_add(out, i == 1 ? "\nLikewise " : ", ");
-        put_name(out, document, group->items[i]);
-        if (group->items[i]->site) {
-            text_add(out, " at ");
-            put_markdown_code(out, group->items[i]->site->label);
+    for (char *c = line; *c; c++)
+        if (*c == CODE) {
+            char *code = c + 1;
+            c = strchr(code, CODE);
+            *c = '\0';
+            put_markdown_code(out, code, is_in_table);
+        } else if (*c == '\t') {
+            text_add(out, is_in_table ? " | " : c[1] == CODE ? ": " : ", ");
+            c += strspn(c + 1, " ");
+        } else if (*c == STRONG) {
+            text_add(out, "**");
+        } else if ((uint8_t)*c >= ' ') {
+            text_add_char(out, *c);
         }
-    }
-    put_unnamed(out, group->count, MOST_NAMES + 1);
-    text_add(out, group->count > 1 ? ".\n" : "");
 }
 
-static void put_counts(Text *out, const Document *document)
+static void put_rule(Text *out, const Columns *columns)
 {
-    Arena arena = {0};
-    Tallies tallies = document_tallies(&arena, document);
-    EACH (tally, tallies) {
-        text_add(out, tally == tallies.items ? "\n" : ", ");
-        text_add_count(out, (int64_t)tally->count);
-        text_format(out, " %s", tally->verdict);
-    }
-    text_add(out, tallies.count ? "\n" : "");
-    arena_free(&arena);
+    for (size_t i = 0; i < MOST_COLUMNS && columns->of[i].gap; i++)
+        text_add(out, columns->of[i].is_left ? "|---" : "|--:");
+    text_add(out, "|\n");
 }
 
-static void put_status(Text *out, const Document *document)
+static void put_paragraphs(Text *out, const Columns *columns, char *lines)
 {
-    text_format(out, "**%s:** ", document_status(document));
-    put_markdown_code(out, document->headline);
-    text_add_char(out, '\n');
-    put_counts(out, document);
-}
-
-static void put_with_groups(void *context, Text *out, size_t shown)
-{
-    const Writer *w = context;
-    put_status(out, w->document);
-    size_t left_out = 0;
-    for (size_t i = 0; i < w->groups.count; i++)
-        if (i < shown)
-            put_group(out, w->document, w->groups.items[i]);
-        else
-            left_out += w->groups.items[i]->count;
-    if (left_out)
-        text_format(out, "\nAnd %zu more, which `--format html` shows.\n", left_out);
-    if (w->document->notes) {
-        text_add(out, "\n");
-        put_lines_after(out, "    ", w->document->notes);
+    bool follows_row = false;
+    char *rest = NULL;
+    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        bool is_row = strchr(line, '\t'), is_in_table = is_row && !columns->are_a_list;
+        text_add(out, out->length && !(is_row && follows_row) ? "\n" : "");
+        text_add(out, is_in_table ? "| " : is_row ? "- " : "");
+        put_prose(out, line, is_in_table);
+        text_add(out, is_in_table ? " |\n" : "\n");
+        if (is_in_table && !follows_row)
+            put_rule(out, columns);
+        follows_row = is_row;
     }
 }
 
-void report_markdown(Text *out, const Document *document, TextStyle style)
+// After a list, a fence is indented so as to belong to its last item.
+static void put_code(Text *out, const Columns *columns, BlockKind kind, const char *lines)
 {
-    Arena arena = {0};
-    Writer w = {document, document_groups(&arena, document)};
-    if (style.summary_only)
-        put_status(out, document);
-    else if (style.max_tokens)
-        fit_to_tokens(out, style.max_tokens, w.groups.count, put_with_groups, &w);
-    else
-        put_with_groups(&w, out, MOST_GROUPS);
-    arena_free(&arena);
+    const char *indent = kind == BLOCK_DIFF && columns->are_a_list ? "  " : "";
+    Text plain = {0};
+    put_aligned(&plain, *columns, lines + strspn(lines, "\n"), false);
+    text_add(out, out->length ? "\n" : "");
+    if (kind == BLOCK_INDENTED)
+        put_lines_after(out, "    ", plain.chars);
+    else if (plain.length)
+        text_format(out, "%s```%s\n%s%s```\n", indent, kind == BLOCK_DIFF ? "diff" : "text",
+                    plain.chars, indent);
+    text_free(&plain);
+}
+
+// Empties `lines`.
+static void put_run(Text *out, const Document *document, BlockKind kind, Text *lines)
+{
+    if (lines->length && kind == BLOCK_PROSE)
+        put_paragraphs(out, &document->columns, lines->chars);
+    else if (lines->length)
+        put_code(out, &document->columns, kind, lines->chars);
+    text_free(lines);
+}
+
+static void put_level(void *context, Text *out, size_t level)
+{
+    const Document *document = context;
+    BlockKind kind = BLOCK_PROSE;
+    Text lines = {0};
+    EACH (block, document->blocks) {
+        if ((*block)->kind != kind && block_shows(*block, level)) {
+            put_run(out, document, kind, &lines);
+            kind = (*block)->kind;
+        }
+        put_block(&lines, document, *block, level);
+    }
+    put_run(out, document, kind, &lines);
+}
+
+void report_markdown(Text *out, Document *document)
+{
+    if (!document->blocks.count)
+        document_add_review(document);
+    put_what_fits(out, document, put_level);
 }

@@ -46,14 +46,12 @@ void put_key(Text *out, const CheckReport *report, const Judgement *j)
             "  only an undisturbed run gives this, so suspect a fusion that capturing stops\n");
         return;
     }
-    put_quoted(out, "  the capture has it as ", j->key->name);
+    put(out, "  the capture has it as '%s'", j->key->name);
     const Key *fused[MOST_MODULES];
-    for (size_t i = 0, count = fused_before(report, j, fused); i < count; i++) {
-        put_quoted(out,
-                   i ? ", "
-                     : "\n  the fault may also be in what has no value of its own in this graph: ",
-                   fused[i]->name);
-    }
+    const char *start = "\n  the fault may also be in what has no value of its own in this graph: ";
+    size_t count = fused_before(report, j, fused);
+    for (size_t i = 0; list_goes_on(out, start, i, count, count); i++)
+        put(out, "'%s'", fused[i]->name);
     text_add(out, "\n");
 }
 
@@ -73,21 +71,22 @@ void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
 
 void put_next(Text *out, const Judgement *j)
 {
-    EACH (value, j->next) {
-        put_quoted(out, value == j->next.items ? "  to narrow it down, capture next: " : ", ",
-                   (*value)->name);
-    }
+    EACH (value, j->next)
+        put(out, "%s'%s'", value == j->next.items ? "  to narrow it down, capture next: " : ", ",
+            (*value)->name);
     text_add(out, j->next.count ? "\n" : "");
 }
 
-void put_uncovered_modules(Text *out, const CheckReport *report)
+void put_uncovered(Text *out, const char *start, const CheckReport *report)
 {
+    if (!report->nodes_uncovered)
+        return;
+    put(out, "%sthe capture says nothing of %s on the way to the outputs", start,
+        counted(report->nodes_uncovered, "node"));
     size_t count = report->uncovered_modules.count;
-    for (size_t i = 0; i < MIN(count, MOST_MODULES); i++) {
-        text_add(out, i ? ", " : ", in ");
+    for (size_t i = 0; list_goes_on(out, ", in ", i, count, MOST_MODULES); i++)
         text_add_printable(out, report->uncovered_modules.items[i]);
-    }
-    put_unnamed(out, count, MOST_MODULES);
+    text_add(out, "\n");
 }
 
 void add_matching(cJSON *parent, const CheckReport *report)

@@ -10,8 +10,8 @@ void put_matching(Text *out, const CheckReport *report);
 // What the capture calls a finding's value, and the modules that were fused into its span.
 void put_key(Text *out, const CheckReport *report, const Judgement *j);
 void put_next(Text *out, const Judgement *j);
+// The nodes that no captured value depends on, and their modules, after `start`.
+void put_uncovered(Text *out, const char *start, const CheckReport *report);
 
-// ", in a, b and 3 more modules".
-void put_uncovered_modules(Text *out, const CheckReport *report);
 void add_key(cJSON *entry, const CheckReport *report, const Judgement *j);
 void add_matching(cJSON *parent, const CheckReport *report);

@@ -2,57 +2,92 @@
 #include "report/phrases.h"
 
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 
-void put_color_start(Text *out, bool colored, Color color)
+static PRINTF_LIKE(2, 0) void put_formatted(Text *out, const char *format, va_list arguments)
 {
-    if (colored && color == ALARM)
-        text_format(out, "\033[%d;%dm", BOLD, RED);
-    else if (colored && color != PLAIN)
-        text_format(out, "\033[%dm", color);
+    Text raw = {0};
+    text_vformat(&raw, format, arguments);
+    text_add_printable(out, raw.chars);
+    text_free(&raw);
 }
 
-void put_color_end(Text *out, bool colored, Color color)
+void put(Text *out, const char *format, ...)
 {
-    if (colored && color != PLAIN)
-        text_add(out, "\033[0m");
+    va_list arguments;
+    va_start(arguments, format);
+    put_formatted(out, format, arguments);
+    va_end(arguments);
 }
 
-void put_colored(Text *out, bool colored, Color color, const char *string)
+void put_line(Text *out, const char *format, ...)
 {
-    put_color_start(out, colored, color);
-    text_add(out, string);
-    put_color_end(out, colored, color);
+    va_list arguments;
+    va_start(arguments, format);
+    put_formatted(out, format, arguments);
+    va_end(arguments);
+    text_add_char(out, '\n');
 }
 
-void put_count(Text *out, int64_t count, const char *noun)
+void put_marked(Text *out, Mark mark, const char *format, ...)
 {
-    text_add_count(out, count);
-    text_format(out, " %s%s", noun, plural(count));
+    if (mark)
+        text_add_char(out, (char)mark);
+    va_list arguments;
+    va_start(arguments, format);
+    put_formatted(out, format, arguments);
+    va_end(arguments);
+    if (mark)
+        text_add_char(out, (char)(mark < STRONG ? RESET : mark));
 }
 
-void put_unnamed(Text *out, size_t count, size_t named)
+void put_unmarked(Text *out, const char *marked, size_t length, bool colored)
 {
-    if (count > named)
-        text_format(out, " and %zu more", count - named);
+    static const char *const CODES[] = {"", "0", "1", "31", "32", "33", "36", "1;31"};
+    for (size_t i = 0; i < length; i++) {
+        uint8_t c = (uint8_t)marked[i];
+        if (c >= ' ' || c == '\n')
+            text_add_char(out, (char)c);
+        else if (colored && c < COUNT_OF(CODES))
+            text_format(out, "\033[%sm", CODES[c]);
+    }
 }
 
-void put_quoted(Text *out, const char *before, const char *name)
+const char *finish_unmarked(Text *marked, Arena *arena)
 {
-    text_format(out, "%s'", before);
-    text_add_printable(out, name);
-    text_add_char(out, '\'');
+    Text plain = {0};
+    put_unmarked(&plain, marked->chars, marked->length, false);
+    text_free(marked);
+    return text_finish(&plain, arena);
+}
+
+const char *count_in(char room[LONGEST_COUNT], int64_t count, const char *noun)
+{
+    Text text = {0};
+    text_add_count(&text, count);
+    if (noun)
+        text_format(&text, " %s%s", noun, plural(count));
+    snprintf(room, LONGEST_COUNT, "%s", text.chars);
+    text_free(&text);
+    return room;
+}
+
+bool list_goes_on(Text *out, const char *start, size_t i, size_t count, size_t most)
+{
+    if (i < MIN(count, most))
+        text_add(out, i ? ", " : start);
+    else if (count > most)
+        put(out, " and %s more", grouped(count - most));
+    return i < MIN(count, most);
 }
 
 void put_source(Text *out, const Node *node)
 {
-    if (node && node->scope && node->scope->class_name[0]) {
-        text_add(out, "  in ");
-        text_add_printable(out, node->scope->class_name);
-    }
-    if (node && node->line) {
-        text_add(out, "  at ");
-        text_add_printable(out, node->line);
-    }
+    if (node && node->scope && node->scope->class_name[0])
+        put(out, "  in %s", node->scope->class_name);
+    if (node && node->line)
+        put(out, "  at %s", node->line);
 }
 
 void put_index(Text *out, const Shape *shape, int64_t position)
@@ -75,29 +110,12 @@ void put_number(Text *out, double number, double other)
                     number);
 }
 
-void put_markdown_code(Text *out, const char *string)
+void put_bar(Text *out, int64_t count, int64_t fullest, int longest)
 {
-    size_t longest = 0;
-    for (const char *c = string; (c = strchr(c, '`')); c += strspn(c, "`"))
-        longest = MAX(longest, strspn(c, "`"));
-    for (size_t i = 0; i <= longest; i++)
-        text_add_char(out, '`');
-    text_add(out, longest ? " " : "");
-    text_add_printable(out, string);
-    text_add(out, longest ? " " : "");
-    for (size_t i = 0; i <= longest; i++)
-        text_add_char(out, '`');
-}
-
-void put_markdown_cell(Text *out, const char *string)
-{
-    Text code = {0};
-    put_markdown_code(&code, string);
-    for (size_t i = 0; i < code.length; i++) {
-        text_add(out, code.chars[i] == '|' ? "\\" : "");
-        text_add_char(out, code.chars[i]);
-    }
-    text_free(&code);
+    text_add(out, count ? " " : "");
+    for (int64_t drawn = 0; drawn * fullest < count * longest; drawn++)
+        text_add_char(out, '#');
+    text_add_char(out, '\n');
 }
 
 void put_markup_text(Text *out, const char *string)

@@ -4,6 +4,7 @@
 #include "ir/base/omission.h"
 #include "judge/compare/loss.h"
 #include "passes/subjects.h"
+#include "report/document.h"
 
 typedef struct QuantReport {
     Arena *arena;
@@ -12,7 +13,6 @@ typedef struct QuantReport {
     Loss *losses;        // for each subject, one for each format
     Subjects skipped;    // empty, absent, or of a dtype that cannot be quantised
     Omissions omissions; // of the tensors' folder
-    bool colored, quiet;
 } QuantReport;
 
 static inline Loss *loss_of(const QuantReport *report, const Subject *subject,
@@ -28,6 +28,5 @@ static inline double share_of(const Subject *subject, int64_t count)
     return (double)count / (double)shape_count(&subject->data->view.shape);
 }
 
-void report_quant_text(Text *out, const QuantReport *report);
-void report_quant_markdown(Text *out, const QuantReport *report);
+void document_of_quant(Document *document, const QuantReport *report);
 void report_quant_json(Text *out, const QuantReport *report);

@@ -1,29 +1,41 @@
 // The reports of `check`.
 #pragma once
 
-#include "judge/check/check.h"
+#include "report/document.h"
 
 typedef struct ReportStyle {
     const Model *model;
     size_t shown;              // the step that a terminal shows in full
-    bool has_listing;          // of the whole graph, which only pages need
     const char *extract_flags; // what follows the operands of `extract`; NULL to suggest none
 } ReportStyle;
 
 // One for each step.
 typedef VEC(CheckReport) CheckReports;
 
+void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style);
 void report_check_json(Text *out, const CheckReports *reports);
+
+// The entries of one step. The source of each that was judged is its Judgement.
+typedef struct StepEntries {
+    const CheckReport *report;
+    Group judged;
+    Groups omitted;
+} StepEntries;
+
+// check_blocks.c
+void check_add_blocks(Document *document, const CheckReports *reports, const Model *model,
+                      const StepEntries *shown);
 
 // drift.c: where error accumulates. Nothing unless it was measured.
 void put_drift(Text *out, const CheckReport *report);
 
 // check_steps.c
+// ": 10 ok, 2 wrong", of that many steps together.
+void put_verdict_counts(Text *out, const CheckReport *steps, size_t count);
 // A line on how many inputs were held against the step before, if any were.
 void put_carried_count(Text *out, const CheckReports *reports);
 // A line on all the steps, with those that have findings or gaps.
 void put_series_summary(Text *out, const CheckReports *reports);
-// Of all the steps.
-size_t reports_count(const CheckReports *reports, Verdict verdict);
+size_t verdict_count(const CheckReport *steps, size_t count, Verdict verdict);
 bool report_has_findings(const CheckReport *report);
 bool report_has_gaps(const CheckReport *report);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/tensorio/tensor_set.h"
+#include "report/document.h"
 #include "runtime/statistics.h"
 
 typedef struct ShownTensor {
@@ -19,5 +20,5 @@ typedef struct Showing {
     Omissions omissions;
 } Showing;
 
-void report_show_text(Text *out, const Showing *showing, bool colored, bool summary_only);
+void document_of_showing(Document *document, const Showing *showing);
 void report_show_json(Text *out, const Showing *showing);

@@ -31,15 +31,14 @@ int64_t estimate_tokens(const char *chars, size_t length)
     return (int64_t)tokens;
 }
 
-void fit_to_tokens(Text *out, int64_t max_tokens, size_t most,
-                   void (*write)(void *, Text *, size_t), void *context)
+void fit_to_tokens(Text *out, int64_t max_tokens, size_t most, WriteLevel *write, void *context)
 {
     // The highest goes first: it has no note of what is left out, so may fit where others do not.
     size_t low = 0, high = most;
     for (size_t level = most; low < high; level = MIN(2 * low + 1, low + (high - low + 1) / 2)) {
         Text attempt = {0};
         write(context, &attempt, level);
-        if (estimate_tokens(attempt.chars, attempt.length) <= max_tokens) {
+        if (!max_tokens || estimate_tokens(attempt.chars, attempt.length) <= max_tokens) {
             text_free(out);
             *out = attempt;
             low = level;

@@ -107,21 +107,18 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
     call->mismatch = first_mismatch(&call->arena, reports);
     size_t worst = worst_step(reports, call->allow_partial);
     ExitCode code = exit_code_of_check(&reports->items[worst], call->allow_partial);
-    Text text = {0};
-    ReportStyle style = {call->model, worst, call->format != FORMAT_TEXT};
+    ReportStyle style = {call->model, worst};
     const char *capture = call->operands[call->operands[1] ? 1 : 0];
     if (!call->lent[0].is_rewritten && !case_folder_model(&call->arena, capture))
         style.extract_flags = extract_flags(call, capture);
     if (call->json)
         report_check_json(call->json, reports);
-    if (call->format == FORMAT_JSON) {
-        report_check_json(&text, reports);
-    } else {
-        Document document = {0};
-        document_of_check(&document, reports, &style);
-        put_document(&text, call, &document, code, report_findings_text, report_markdown);
-    }
-    return write_result(call, &text) ? code : EXIT_ERROR;
+    Document *document = document_for(call);
+    if (call->format == FORMAT_JSON)
+        report_check_json(&document->json, reports);
+    else
+        document_of_check(document, reports, &style);
+    return write_document(call, document, code);
 }
 
 static const char *graph_of(Invocation *call, const char *folder, Error *problem)

@@ -37,16 +37,12 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
 
     Text text = {0};
     ExitCode code = exit_code_of(call, comparison);
-    if (call->format == FORMAT_JSON) {
-        report_compare_json(&text, comparison);
-    } else {
-        Document document = {0};
-        document_of_comparison(&document, comparison, options,
-                               call->format == FORMAT_HTML                 ? DEPTH_PICTURES
-                               : call->format == FORMAT_JUNIT || call->all ? DEPTH_EVERY_PAIR
-                                                                           : DEPTH_FOREMOST);
-        put_document(&text, call, &document, code, report_table_text, report_table_markdown);
-    }
+    Document *document = document_for(call);
+    if (call->format == FORMAT_JSON)
+        report_compare_json(&document->json, comparison);
+    else
+        document_of_comparison(document, comparison, options);
+    put_document(&text, call, document, code);
     if (!draw_pictures(call, comparison, &text)) {
         text_free(&text);
         return EXIT_ERROR;

@@ -1,6 +1,5 @@
 // `diff` of two graphs: their structure, and with --numeric their numbers too.
 #include "api/commands/document.h"
-#include "api/options/again.h"
 
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/load.h"
@@ -42,22 +41,17 @@ static bool apply_sizes(Invocation *call, Model *a, Model *b)
     return true;
 }
 
-static void put_report(Text *out, Invocation *call, const GraphDiff *diff,
-                       const EquivalenceReport *numeric, ExitCode code)
+static ExitCode write_report(Invocation *call, const GraphDiff *diff,
+                             const EquivalenceReport *numeric, ExitCode code)
 {
+    Document *document = document_for(call);
     if (call->json)
-        report_whole_diff_json(call->json, diff, numeric, &(DiffStyle){0});
-    if (wants_document(call)) {
-        Document document = {0};
-        document_of_diff(&document, diff, numeric);
-        put_document(out, call, &document, code, NULL, NULL);
-        return;
-    }
-    DiffStyle style = {wants_color(call), call->quiet, call->max_tokens, command_unlimited(call)};
+        report_diff_json(call->json, diff, numeric, &(ReportOptions){0});
     if (call->format == FORMAT_JSON)
-        report_whole_diff_json(out, diff, numeric, &style);
+        report_diff_json(&document->json, diff, numeric, &document->options);
     else
-        report_whole_diff(out, diff, numeric, &style, call->format == FORMAT_MARKDOWN);
+        document_of_diff(document, diff, numeric);
+    return write_document(call, document, code);
 }
 
 typedef struct Differences {
@@ -88,9 +82,7 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
     ExitCode code = call->numeric ? exit_code_of_equivalence(&found->numbers, call->allow_partial)
                                   : exit_code_of_diff(&found->structure, call->allow_partial);
     EquivalenceReport numeric = {&found->numbers, copy_of_a, copy_of_b};
-    Text text = {0};
-    put_report(&text, call, &found->structure, call->numeric ? &numeric : NULL, code);
-    return write_result(call, &text) ? code : EXIT_ERROR;
+    return write_report(call, &found->structure, call->numeric ? &numeric : NULL, code);
 }
 
 // Leaves it as the invocation's model.

@@ -1,14 +1,11 @@
-// What the commands that make a Document share.
+// What the commands that make a report share.
 #pragma once
 
 #include "api/invocation.h"
-#include "report/document.h"
 
-// Whether --format is one that is written from a Document for every command.
-bool wants_document(const Invocation *call);
-typedef void (*Layout)(Text *out, const Document *document, TextStyle style);
-
-// In the format chosen, and frees it. `code` is what the command will exit with. A layout may be
-// NULL if the command does not come here for that format.
-void put_document(Text *out, Invocation *call, Document *document, ExitCode code, Layout text,
-                  Layout markdown);
+// An empty one with the invocation's options, which lasts as long as that does.
+Document *document_for(Invocation *call);
+// Gives the empty `out` the document in the format chosen. `code` is what the command found.
+void put_document(Text *out, Invocation *call, Document *document, ExitCode code);
+// The same, as the command's result. Returns `code`, unless the writing fails.
+ExitCode write_document(Invocation *call, Document *document, ExitCode code);

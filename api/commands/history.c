@@ -1,10 +1,8 @@
 // `diff` of a folder of dumps: what each pass changed, and with --numeric which broke the numbers.
 #include "report/history.h"
 #include "api/commands/document.h"
-#include "api/options/again.h"
 #include "ir/snapshot.h"
 #include "report/diff_words.h"
-#include "report/tokens.h"
 
 static bool protect_dumps(Invocation *call, const History *history)
 {
@@ -17,10 +15,10 @@ static bool protect_dumps(Invocation *call, const History *history)
 typedef struct Comparisons {
     Invocation *call;
     History *history;
+    Document *document;
     Text verdict; // on the first step that changed the numbers, or else the first left unchecked
     ExitCode code;
     const Step *last; // the last that could be read
-    Document document;
 } Comparisons;
 
 static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport *report)
@@ -28,20 +26,19 @@ static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport
     Invocation *call = all->call;
     Arena *arena = &all->history->arena;
     const Region *first = equivalence_first_finding(report->found);
-    Text text = {0};
-    equivalence_put_verdict(&text, report->found, false);
-    step->numbers = (StepNumbers){text_finish(&text, arena), equivalence_holds(report->found),
-                                  first ? arena_string(arena, first->a->name) : NULL,
-                                  first ? arena_string(arena, first->b->name) : NULL};
+    step->numbers =
+        (StepNumbers){equivalence_verdict(arena, report->found), equivalence_holds(report->found),
+                      first ? arena_string(arena, first->a->name) : NULL,
+                      first ? arena_string(arena, first->b->name) : NULL};
     ExitCode code =
         worse_exit_code(exit_code_of_equivalence(report->found, call->allow_partial), all->code);
     if (code != all->code) {
         text_free(&all->verdict);
-        put_equivalence(&all->verdict, call, step_title(step), report);
+        put_equivalence(&all->verdict, step_title(step), report, call->quiet);
     }
     all->code = code;
-    if (wants_document(call))
-        document_note_numbers(&all->document, all->history, step, report);
+    if (document_is_page(all->document))
+        document_note_numbers(all->document, all->history, step, report);
 }
 
 static bool feeds(const TensorSet *inputs, const Model *model)
@@ -97,8 +94,8 @@ static bool visit_step(void *context, Step *step, const Model *model, const Grap
     Comparisons *all = context;
     if (all->call->numeric && !compare_step(all, step, model, diff))
         return false;
-    if (wants_document(all->call))
-        document_note_step(&all->document, all->history, step, model, diff);
+    if (document_is_page(all->document))
+        document_note_step(all->document, all->history, step, model, diff);
     return true;
 }
 
@@ -115,28 +112,16 @@ static ExitCode exit_code_of(const Comparisons *all, const Trail *trail)
     return worse_exit_code(will_do ? EXIT_CLEAN : EXIT_INCOMPLETE, all->code);
 }
 
-static bool write_report(Comparisons *all, const Trail *trail)
+static ExitCode write_report(Comparisons *all, const Trail *trail)
 {
-    Invocation *call = all->call;
-    Text *text = &all->verdict;
-    HistoryReport report = {all->history,      trail,
-                            wants_color(call), call->quiet,
-                            call->max_tokens,  command_unlimited(call)};
-    if (wants_document(call)) {
-        all->document.changes_pass = call->numeric;
-        document_of_history(&all->document, &report);
-        put_document(text, call, &all->document, exit_code_of(all, trail), NULL, NULL);
-        return write_result(call, text);
-    }
-    if (report.max_tokens)
-        report.max_tokens = MAX(1, report.max_tokens - estimate_tokens(text->chars, text->length));
-    Text steps = {0};
-    (call->format == FORMAT_JSON       ? report_history_json
-     : call->format == FORMAT_MARKDOWN ? report_history_markdown
-                                       : report_history_text)(&steps, &report);
-    text_add(text, steps.chars);
-    text_free(&steps);
-    return write_result(call, text);
+    Document *document = all->document;
+    HistoryReport report = {all->history, trail};
+    document->changes_pass = all->call->numeric;
+    if (all->call->format == FORMAT_JSON)
+        report_history_json(&document->json, &report, &document->options);
+    else
+        document_of_history(document, &report, all->verdict.chars);
+    return write_document(all->call, document, exit_code_of(all, trail));
 }
 
 ExitCode diff_history(Invocation *call)
@@ -147,17 +132,16 @@ ExitCode diff_history(Invocation *call)
         return REFUSE(call, "--value and --numeric do not go together");
     History history;
     Trail *trail = call->value ? NEW(&call->arena, Trail) : NULL;
-    Comparisons all = {call, &history};
+    Comparisons all = {call, &history, document_for(call)};
     StepObserver observer = {visit_step, &all};
     Error *error = &call->error;
     bool done = history_open(&history, call->operands[0], (Wording){diff_summary, change_in_full},
                              &call->warnings, error) &&
                 (trail ? history_follow(&history, call->value, trail, error)
                        : history_walk(&history, observer, error)) &&
-                !error->failed && protect_dumps(call, &history) && write_report(&all, trail);
-    ExitCode code = done ? exit_code_of(&all, trail) : EXIT_ERROR;
+                !error->failed && protect_dumps(call, &history);
+    ExitCode code = done ? write_report(&all, trail) : EXIT_ERROR;
     text_free(&all.verdict);
-    document_free(&all.document);
     history_free(&history);
     return code;
 }

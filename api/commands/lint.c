@@ -1,7 +1,7 @@
 // `lint`: reads a graph even if it is broken, and lists what is wrong with it.
 #include "report/lint.h"
 
-#include "api/invocation.h"
+#include "api/commands/document.h"
 #include "ir/load.h"
 
 static ExitCode lint(Invocation *call)
@@ -14,14 +14,14 @@ static ExitCode lint(Invocation *call)
 
     LintReport report;
     model_lint(call->model, &call->cpu, &report);
-    Text text = {0};
+    Document *document = document_for(call);
     if (call->format == FORMAT_JSON)
-        report_lint_json(&text, &report);
+        report_lint_json(&document->json, &report);
     else
-        report_lint_text(&text, &report, (LintStyle){wants_color(call), call->quiet});
+        document_of_lint(document, &report);
     ExitCode code = report.counts[LEVEL_ERROR] ? EXIT_FINDINGS : EXIT_CLEAN;
     lint_report_free(&report);
-    return write_result(call, &text) ? code : EXIT_ERROR;
+    return write_document(call, document, code);
 }
 
 const Command LINT_COMMAND = {

@@ -57,15 +57,10 @@ ExitCode compare_logits(Invocation *call)
     ExitCode code = logits_failures(&found) ? EXIT_FINDINGS
                     : is_incomplete         ? EXIT_INCOMPLETE
                                             : EXIT_CLEAN;
-    Text text = {0};
-    if (call->format == FORMAT_JSON) {
-        put_logits_json(&text, &found);
-    } else if (call->format == FORMAT_TEXT) {
-        put_logits_text(&text, &found, (LogitsStyle){wants_color(call), call->quiet, call->all});
-    } else {
-        Document document = {0};
-        document_of_logits(&document, &found);
-        put_document(&text, call, &document, code, NULL, report_markdown);
-    }
-    return write_result(call, &text) ? code : EXIT_ERROR;
+    Document *document = document_for(call);
+    if (call->format == FORMAT_JSON)
+        put_logits_json(&document->json, &found);
+    else
+        document_of_logits(document, &found);
+    return write_document(call, document, code);
 }

@@ -18,12 +18,3 @@ bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pa
            protect_inputs(call) &&
            models_compare(a, b, stimulus, &call->cpu, warnings, found, &call->error);
 }
-
-void put_equivalence(Text *out, const Invocation *call, const char *title,
-                     const EquivalenceReport *report)
-{
-    if (call->format != FORMAT_JSON && !wants_document(call))
-        equivalence_put(
-            out, title, report,
-            (EquivalenceStyle){call->format == FORMAT_MARKDOWN, wants_color(call), call->quiet});
-}

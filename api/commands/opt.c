@@ -27,14 +27,14 @@ static void verify_pass(Optimising *job, const Model *model, const PassReport *r
             worse_exit_code(exit_code_of_equivalence(&found, call->allow_partial), job->code);
         if (report->changed_count || !equivalence_holds(&found)) {
             text_add(&job->table, "; ");
-            equivalence_put_verdict(&job->table, &found, wants_color(call));
+            equivalence_put_verdict(&job->table, &found);
         }
         if (code != job->code) {
             text_free(&job->verdict);
             put_equivalence(
-                &job->verdict, call,
+                &job->verdict,
                 arena_format(&call->arena, "pass %zu, %s", report->number, report->pass->name),
-                &(EquivalenceReport){&found, job->before, after});
+                &(EquivalenceReport){&found, job->before, after}, call->quiet);
         }
         job->code = code;
     }
@@ -136,9 +136,9 @@ static ExitCode opt(Invocation *call)
         return EXIT_ERROR;
     if (call->verify && job->code == EXIT_CLEAN)
         text_add(&job->verdict, "no pass changed the numbers\n");
-    print_text(call, &job->verdict);
+    put_unmarked(&call->printed, job->verdict.chars, job->verdict.length, wants_color(call));
     if (shows_history && !call->quiet)
-        print_text(call, &job->table);
+        put_unmarked(&call->printed, job->table.chars, job->table.length, wants_color(call));
     return job->code;
 }
 

@@ -1,5 +1,5 @@
 // `quant`: takes tensors through number formats and back, and measures what each loses.
-#include "api/invocation.h"
+#include "api/commands/document.h"
 #include "ir/load.h"
 #include "report/quant_report.h"
 
@@ -191,31 +191,31 @@ static bool save(Quantising *job)
            tensor_set_save(&job->results, job->call->quant.save, &job->call->error);
 }
 
-static bool write_report(Invocation *call, const QuantReport *report)
+static ExitCode write_report(Invocation *call, const QuantReport *report)
 {
-    Text text = {0};
-    (call->format == FORMAT_JSON       ? report_quant_json
-     : call->format == FORMAT_MARKDOWN ? report_quant_markdown
-                                       : report_quant_text)(&text, report);
+    Document *document = document_for(call);
+    if (call->format == FORMAT_JSON)
+        report_quant_json(&document->json, report);
+    else
+        document_of_quant(document, report);
     if (!report->subjects.count)
         warn(&call->warnings, "%s: there is nothing to quantise", call->operands[0]);
-    return write_result(call, &text);
+    return write_document(call, document,
+                          report->subjects.count ? exit_code_of_omissions(call, &report->omissions)
+                                                 : EXIT_INCOMPLETE);
 }
 
 static ExitCode quant(Invocation *call)
 {
-    Quantising job = {call, .report = {&call->arena, call->quant.formats,
-                                       .colored = wants_color(call), .quiet = call->quiet}};
+    Quantising job = {call, .report = {&call->arena, call->quant.formats}};
     bool done = flags_are_complete(call) && compute(call, NULL, NULL) && find_subjects(&job) &&
                 protect_from_saving(&job) && sort_subjects(&job) && measure_all(&job) &&
                 (!call->quant.save || save(&job));
     if (job.steps)
         tensor_steps_list_omissions(job.steps, &call->arena, &job.report.omissions);
-    done = done && write_report(call, &job.report);
+    ExitCode code = done ? write_report(call, &job.report) : EXIT_ERROR;
     tensor_set_free(&job.results);
-    return !done                       ? EXIT_ERROR
-           : job.report.subjects.count ? exit_code_of_omissions(call, &job.report.omissions)
-                                       : EXIT_INCOMPLETE;
+    return code;
 }
 
 const Command QUANT_COMMAND = {

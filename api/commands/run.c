@@ -59,8 +59,9 @@ static void say_what_was_written(const Running *job)
     if (job->results->sets.count > 1)
         text_format(line, " in %zu steps", job->results->sets.count);
     text_format(line, ", computed on %s", job->device);
-    put_omissions_briefly(line, &job->inputs->omissions);
-    text_add_char(line, '\n');
+    Text gaps = {0};
+    put_omissions_briefly(&gaps, &job->inputs->omissions);
+    put_line(line, "%s", finish_unmarked(&gaps, &job->call->arena));
 }
 
 static bool has_output(Invocation *call)

@@ -1,6 +1,6 @@
 // `show`: the shapes, statistics and values of a set of tensors.
 #include "report/show.h"
-#include "api/invocation.h"
+#include "api/commands/document.h"
 
 #include <fnmatch.h>
 
@@ -33,9 +33,13 @@ static ShownTensor measure(const NamedTensor *tensor, int64_t step, bool in_deta
     return shown;
 }
 
-static bool write_report(Invocation *call, const TensorSteps *steps, Omissions omissions)
+static ExitCode show(Invocation *call)
 {
-    Showing showing = {.steps = steps->sets.count, .omissions = omissions};
+    const TensorSteps *steps = load_steps(call, call->operands[0]);
+    if (!steps)
+        return EXIT_ERROR;
+    Showing showing = {.steps = steps->sets.count};
+    tensor_steps_list_omissions(steps, &call->arena, &showing.omissions);
     bool in_detail = call->tensor.values.count;
     Map used = {0};
     for (size_t step = 0; step < steps->sets.count; step++)
@@ -45,26 +49,15 @@ static bool write_report(Invocation *call, const TensorSteps *steps, Omissions o
                      measure(tensor, steps->sets.items[step]->step, in_detail));
     EACH (glob, call->tensor.values)
         if (!map_get(&used, *glob))
-            return FAIL(&call->error,
-                        "%s: no tensor's name matches '%s'; leave out --values to list them",
-                        steps->path, *glob);
-    Text text = {0};
+            return REFUSE(call,
+                          "%s: no tensor's name matches '%s'; leave out --values to list them",
+                          steps->path, *glob);
+    Document *document = document_for(call);
     if (call->format == FORMAT_JSON)
-        report_show_json(&text, &showing);
+        report_show_json(&document->json, &showing);
     else
-        report_show_text(&text, &showing, wants_color(call), call->quiet);
-    return write_result(call, &text);
-}
-
-static ExitCode show(Invocation *call)
-{
-    const TensorSteps *steps = load_steps(call, call->operands[0]);
-    if (!steps)
-        return EXIT_ERROR;
-    Omissions omissions = {0};
-    tensor_steps_list_omissions(steps, &call->arena, &omissions);
-    return write_report(call, steps, omissions) ? exit_code_of_omissions(call, &omissions)
-                                                : EXIT_ERROR;
+        document_of_showing(document, &showing);
+    return write_document(call, document, exit_code_of_omissions(call, &showing.omissions));
 }
 
 const Command SHOW_COMMAND = {"show",

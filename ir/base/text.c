@@ -37,20 +37,24 @@ void text_add_count(Text *text, int64_t number)
     add_digits(text, number, true);
 }
 
-void text_format(Text *text, const char *format, ...)
+void text_vformat(Text *text, const char *format, va_list arguments)
 {
     char brief[256];
+    va_list again;
+    va_copy(again, arguments);
+    size_t length = (size_t)vsnprintf(brief, sizeof brief, format, arguments);
+    if (length < sizeof brief)
+        text_add_bytes(text, brief, length);
+    else
+        vsnprintf(text_extend(text, length), length + 1, format, again);
+    va_end(again);
+}
+
+void text_format(Text *text, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(brief, sizeof brief, format, arguments);
-    va_end(arguments);
-    if (length < sizeof brief) {
-        text_add_bytes(text, brief, length);
-        return;
-    }
-
-    va_start(arguments, format);
-    vsnprintf(text_extend(text, length), length + 1, format, arguments);
+    text_vformat(text, format, arguments);
     va_end(arguments);
 }
 

@@ -3,6 +3,7 @@
 
 #include "ir/base/arena.h"
 
+#include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -48,6 +49,7 @@ void text_add_int(Text *text, int64_t number);
 // With thousands separators.
 void text_add_count(Text *text, int64_t number);
 PRINTF_LIKE(2, 3) void text_format(Text *text, const char *format, ...);
+PRINTF_LIKE(2, 0) void text_vformat(Text *text, const char *format, va_list arguments);
 // Writes as \xNN each byte that could drive a terminal, reorder a line, or is not UTF-8.
 void text_add_printable(Text *text, const char *string);
 // The same between double quotes, with quotes and backslashes escaped too.

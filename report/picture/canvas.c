@@ -28,21 +28,21 @@ Canvas canvas_new(Arena *arena, int width, int height)
     return canvas;
 }
 
-void canvas_fill(Canvas *canvas, Box box, Rgb color)
+void canvas_fill(Canvas *canvas, Rectangle box, Rgb color)
 {
     for (int y = MAX(box.y, 0); y < MIN(box.y + box.height, canvas->height); y++)
         for (int x = MAX(box.x, 0); x < MIN(box.x + box.width, canvas->width); x++)
             canvas->pixels[y * canvas->width + x] = color;
 }
 
-void canvas_frame(Canvas *canvas, Box box, int gap, Rgb color)
+void canvas_frame(Canvas *canvas, Rectangle box, int gap, Rgb color)
 {
     int x = box.x - gap - 1, width = box.width + 2 * gap + 2;
     int y = box.y - gap - 1, height = box.height + 2 * gap + 2;
-    canvas_fill(canvas, (Box){x, y, width, 1}, color);
-    canvas_fill(canvas, (Box){x, y + height - 1, width, 1}, color);
-    canvas_fill(canvas, (Box){x, y, 1, height}, color);
-    canvas_fill(canvas, (Box){x + width - 1, y, 1, height}, color);
+    canvas_fill(canvas, (Rectangle){x, y, width, 1}, color);
+    canvas_fill(canvas, (Rectangle){x, y + height - 1, width, 1}, color);
+    canvas_fill(canvas, (Rectangle){x, y, 1, height}, color);
+    canvas_fill(canvas, (Rectangle){x + width - 1, y, 1, height}, color);
 }
 
 // The square of the distance from `p` to the stroke from the origin to (dx, dy).
@@ -98,7 +98,7 @@ int pen_width(Pen pen, const char *text)
     return (int)strlen(text) * (int)(GLYPH_ADVANCE * pen.dot);
 }
 
-void canvas_write(Canvas *canvas, int x, int y, Alignment alignment, Pen pen, const char *text)
+void canvas_write(Canvas *canvas, int x, int y, Anchor alignment, Pen pen, const char *text)
 {
     int along = -pen_width(pen, text) * (int)alignment / 2 + (int)pen.dot;
     int rise = (int)((CAPITAL_HEIGHT - 1) * pen.dot / 2);

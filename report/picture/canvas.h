@@ -14,9 +14,9 @@ typedef struct Canvas {
     Rgb *pixels;
 } Canvas;
 
-typedef struct Box {
+typedef struct Rectangle {
     int x, y, width, height;
-} Box;
+} Rectangle;
 
 typedef struct Pen {
     Rgb color;
@@ -25,16 +25,16 @@ typedef struct Pen {
 } Pen;
 
 // The share of a text that lies before its anchor, in halves.
-typedef enum Alignment { ALIGN_START, ALIGN_MIDDLE, ALIGN_END } Alignment;
+typedef enum Anchor { ALIGN_START, ALIGN_MIDDLE, ALIGN_END } Anchor;
 
 Rgb rgb_mix(Rgb from, Rgb to, double share);
 
 // White, and in `arena`.
 Canvas canvas_new(Arena *arena, int width, int height);
-void canvas_fill(Canvas *canvas, Box box, Rgb color);
+void canvas_fill(Canvas *canvas, Rectangle box, Rgb color);
 // A line one pixel wide, `gap` pixels outside the box.
-void canvas_frame(Canvas *canvas, Box box, int gap, Rgb color);
+void canvas_frame(Canvas *canvas, Rectangle box, int gap, Rgb color);
 // The anchor is halfway up a capital.
-void canvas_write(Canvas *canvas, int x, int y, Alignment alignment, Pen pen, const char *text);
+void canvas_write(Canvas *canvas, int x, int y, Anchor alignment, Pen pen, const char *text);
 int pen_width(Pen pen, const char *text);
 bool canvas_save(const Canvas *canvas, const char *path, Error *error);

@@ -59,9 +59,8 @@ static const char *caption_of(Arena *arena, const char *name, const Shape *shape
 {
     Text text = {0};
     size_t length = strlen(name);
-    text_add(&text, length > LONGEST_NAME ? "..." : "");
-    text_add_printable(&text, name + length - MIN(length, LONGEST_NAME));
-    text_add_char(&text, ' ');
+    put(&text, "%s%s ", length > LONGEST_NAME ? "..." : "",
+        name + length - MIN(length, LONGEST_NAME));
     shape_print(&text, NULL, shape);
     return text_finish(&text, arena);
 }
@@ -75,11 +74,9 @@ static const char *note_of(Arena *arena, const Shape *shape, const ErrorSummary 
     }
     const int64_t counts[] = {errors->nans, errors->infinities};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        if (counts[i]) {
-            text_add(&text, text.length ? "; " : "");
-            text_add_count(&text, counts[i]);
-            text_add(&text, i ? " infinite" : " NaN");
-        }
+        if (counts[i])
+            put(&text, "%s%s %s", text.length ? "; " : "", grouped(counts[i]),
+                i ? "infinite" : "NaN");
     if (!text.length)
         text_add(&text, shape_count(shape) ? "no difference" : "no elements");
     return text_finish(&text, arena);

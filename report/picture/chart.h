@@ -1,6 +1,7 @@
 // A chart is a grid with all that is said around it. It is drawn as a PNG, or as text.
 #pragma once
 
+#include "ir/base/text.h"
 #include "judge/compare/error_grids.h"
 #include "report/picture/canvas.h"
 

@@ -28,33 +28,33 @@ static int pixel_at(double cell, int cells, int pixels)
     return (int)(cell * pixels / cells);
 }
 
-static Box cell_box(const CellGrid *grid, Box plot, int cell)
+static Rectangle cell_rectangle(const CellGrid *grid, Rectangle plot, int cell)
 {
     int row = cell / grid->columns, column = cell % grid->columns;
     int x = pixel_at(column, grid->columns, plot.width), y = pixel_at(row, grid->rows, plot.height);
-    return (Box){plot.x + x, plot.y + y, pixel_at(column + 1, grid->columns, plot.width) - x,
-                 pixel_at(row + 1, grid->rows, plot.height) - y};
+    return (Rectangle){plot.x + x, plot.y + y, pixel_at(column + 1, grid->columns, plot.width) - x,
+                       pixel_at(row + 1, grid->rows, plot.height) - y};
 }
 
-static void draw_cells(Canvas *canvas, const Chart *chart, Box plot)
+static void draw_cells(Canvas *canvas, const Chart *chart, Rectangle plot)
 {
     const CellGrid *grid = &chart->grid;
     for (int i = 0; i < grid->rows * grid->columns; i++)
-        canvas_fill(canvas, cell_box(grid, plot, i), cell_color(chart, grid->cells[i]));
+        canvas_fill(canvas, cell_rectangle(grid, plot, i), cell_color(chart, grid->cells[i]));
     canvas_frame(canvas, plot, 0, RULE);
     if (chart->marked_cell >= 0)
         for (int i = 0; i < 4; i++)
-            canvas_frame(canvas, cell_box(grid, plot, chart->marked_cell), TICK + i,
+            canvas_frame(canvas, cell_rectangle(grid, plot, chart->marked_cell), TICK + i,
                          i == 0 || i == 3 ? WHITE : INK);
 }
 
-static void draw_axes(Canvas *canvas, const Chart *chart, Box plot)
+static void draw_axes(Canvas *canvas, const Chart *chart, Rectangle plot)
 {
     int bottom = plot.y + plot.height, free_from = 0;
     EACH (tick, chart->x.ticks) {
         int x = plot.x + pixel_at(tick->at, chart->grid.columns, plot.width);
         int half = pen_width(TICK_PEN, tick->label) / 2;
-        canvas_fill(canvas, (Box){x, bottom + 1, 1, TICK}, RULE);
+        canvas_fill(canvas, (Rectangle){x, bottom + 1, 1, TICK}, RULE);
         if (x - half >= free_from) {
             canvas_write(canvas, x, bottom + 2 * GAP, ALIGN_MIDDLE, TICK_PEN, tick->label);
             free_from = x + half + TICK;
@@ -62,7 +62,7 @@ static void draw_axes(Canvas *canvas, const Chart *chart, Box plot)
     }
     EACH (tick, chart->y.ticks) {
         int y = plot.y + pixel_at(tick->at, chart->grid.rows, plot.height);
-        canvas_fill(canvas, (Box){plot.x - TICK - 1, y, TICK, 1}, RULE);
+        canvas_fill(canvas, (Rectangle){plot.x - TICK - 1, y, TICK, 1}, RULE);
         canvas_write(canvas, plot.x - GAP, y, ALIGN_END, TICK_PEN, tick->label);
     }
     Pen upwards = TEXT_PEN;
@@ -73,22 +73,22 @@ static void draw_axes(Canvas *canvas, const Chart *chart, Box plot)
                  chart->y.label);
 }
 
-static void draw_scale(Arena *arena, Canvas *canvas, const Chart *chart, Box bar)
+static void draw_scale(Arena *arena, Canvas *canvas, const Chart *chart, Rectangle bar)
 {
     for (int y = 0; y < bar.height; y++)
-        canvas_fill(canvas, (Box){bar.x, bar.y + y, bar.width, 1},
+        canvas_fill(canvas, (Rectangle){bar.x, bar.y + y, bar.width, 1},
                     level_color(chart, 1 - y / (bar.height - 1.0)));
     canvas_frame(canvas, bar, 0, RULE);
     Decades scale = chart->scale;
     for (int exponent = scale.low; exponent <= scale.high; exponent++) {
         int y = bar.y + pixel_at(scale.high - exponent, scale.high - scale.low, bar.height - 1);
-        canvas_fill(canvas, (Box){bar.x + bar.width + 1, y, TICK, 1}, RULE);
+        canvas_fill(canvas, (Rectangle){bar.x + bar.width + 1, y, TICK, 1}, RULE);
         canvas_write(canvas, bar.x + bar.width + GAP, y, ALIGN_START, TICK_PEN,
                      chart_scale_label(arena, chart, exponent));
     }
 }
 
-static void draw_legend(Arena *arena, Canvas *canvas, const Chart *chart, Box plot)
+static void draw_legend(Arena *arena, Canvas *canvas, const Chart *chart, Rectangle plot)
 {
     const double cells[] = {0, INFINITY, NAN};
     const char *labels[] = {chart->zero_label, chart->infinity_label, "NaN"};
@@ -96,16 +96,16 @@ static void draw_legend(Arena *arena, Canvas *canvas, const Chart *chart, Box pl
     canvas_write(canvas, x, plot.y + TICK, ALIGN_START, TEXT_PEN, chart->unit);
     if (grid_extent(&chart->grid).greatest > 0)
         draw_scale(arena, canvas, chart,
-                   (Box){x, plot.y + LINE + TICK, SWATCH, y - plot.y - 2 * LINE});
+                   (Rectangle){x, plot.y + LINE + TICK, SWATCH, y - plot.y - 2 * LINE});
     for (size_t i = 0; i < COUNT_OF(cells); i++, y += LINE) {
-        Box swatch = {x, y, SWATCH, SWATCH};
+        Rectangle swatch = {x, y, SWATCH, SWATCH};
         canvas_fill(canvas, swatch, cell_color(chart, cells[i]));
         canvas_frame(canvas, swatch, 0, RULE);
         canvas_write(canvas, x + SWATCH + GAP, y + SWATCH / 2, ALIGN_START, TICK_PEN, labels[i]);
     }
 }
 
-static void draw_chart(Arena *arena, Canvas *canvas, const Chart *chart, Box plot)
+static void draw_chart(Arena *arena, Canvas *canvas, const Chart *chart, Rectangle plot)
 {
     int y = plot.y - HEADER + MARGIN + TICK;
     canvas_write(canvas, plot.x, y, ALIGN_START, TITLE_PEN, chart->title);
@@ -128,7 +128,7 @@ bool charts_save(const Chart *charts, int count, const char *path, Error *error)
     Canvas canvas = canvas_new(&arena, left + PLOT_WIDTH + LEGEND_WIDTH, count * height);
     for (int i = 0; i < count; i++)
         draw_chart(&arena, &canvas, &charts[i],
-                   (Box){left, i * height + HEADER, PLOT_WIDTH, PLOT_HEIGHT});
+                   (Rectangle){left, i * height + HEADER, PLOT_WIDTH, PLOT_HEIGHT});
     bool saved = canvas_save(&canvas, path, error);
     arena_free(&arena);
     return saved;

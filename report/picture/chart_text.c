@@ -1,5 +1,4 @@
 // A chart in a terminal's characters.
-#include "report/phrases.h"
 #include "report/picture/chart.h"
 
 enum { WIDTH = 64, HEIGHT = 16 };
@@ -93,9 +92,8 @@ static void put_legend(Text *out, const Chart *chart, bool colored, int indent)
 
 void put_chart(Text *out, const Chart *chart, bool colored)
 {
-    text_add_char(out, '\n');
-    put_colored(out, colored, BOLD, chart->title);
-    text_format(out, " of %s: %s\n", chart->subject, chart->note);
+    text_format(out, colored ? "\n\033[1m%s\033[0m of %s: %s\n" : "\n%s of %s: %s\n", chart->title,
+                chart->subject, chart->note);
     if (!chart->grid.rows || !chart->grid.columns)
         return;
     int indent = 0;

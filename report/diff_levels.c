@@ -6,6 +6,7 @@
 typedef struct Choice {
     size_t place, repeats;
     int rank;
+    bool crowds_out;
 } Choice;
 
 // First what a caller would notice, then what changes numbers for certain, then what may not.
@@ -27,6 +28,8 @@ static int rank_of(const Change *change)
 static int by_relevance(const void *left, const void *right)
 {
     const Choice *a = left, *b = right;
+    if (a->crowds_out != b->crowds_out)
+        return a->crowds_out ? 1 : -1;
     if (!a->repeats != !b->repeats)
         return a->repeats ? -1 : 1;
     if (a->rank != b->rank)
@@ -36,19 +39,19 @@ static int by_relevance(const void *left, const void *right)
     return (a->place > b->place) - (a->place < b->place);
 }
 
-bool *choose_changes(Arena *arena, const GraphDiff *diff, const int64_t *costs, int64_t budget)
+// A report shows a level only with all those below it. So a change that would take nearly all the
+// room, of which a report's own lines need about a quarter, goes after the others.
+size_t *levels_of_changes(Arena *arena, const GraphDiff *diff, const int64_t *costs, int64_t room)
 {
     size_t count = diff->changes.count;
     Choice *choices = NEW_ARRAY(arena, Choice, count);
-    bool *chosen = NEW_ARRAY(arena, bool, count);
+    size_t *levels = NEW_ARRAY(arena, size_t, count);
     for (size_t i = 0; i < count; i++)
-        choices[i] = (Choice){i, diff->changes.items[i].repeats, rank_of(&diff->changes.items[i])};
+        choices[i] = (Choice){i, diff->changes.items[i].repeats, rank_of(&diff->changes.items[i]),
+                              costs[i] > room - room / 4};
     if (count)
         qsort(choices, count, sizeof *choices, by_relevance);
-    for (size_t i = 0; i < count; i++) {
-        size_t place = choices[i].place;
-        chosen[place] = costs[place] && costs[place] <= budget;
-        budget -= chosen[place] ? costs[place] : 0;
-    }
-    return chosen;
+    for (size_t i = 0; i < count; i++)
+        levels[choices[i].place] = i + 1;
+    return levels;
 }
