@@ -3,32 +3,13 @@
 #include "passes/pipeline.h"
 #include "runtime/ops/operators.h"
 
-#include <stdlib.h>
-
-typedef struct Names {
-    Arena *arena;
-    VEC(const char *) all;
-} Names;
-
-static void collect_name(void *context, const char *name, const Operator *op)
-{
-    (void)op;
-    Names *names = context;
-    PUSH(names->arena, names->all, name);
-}
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void list_operators(Text *out, Arena *arena)
 {
-    Names names = {arena};
-    operators_each(arena, collect_name, &names);
-    qsort(names.all.items, names.all.count, sizeof(char *), compare_names);
-    EACH (name, names.all)
-        text_format(out, "%s\n", *name);
+    Map index = {0};
+    operators_index(arena, &index);
+    SORT(index, compare_strings); // an entry begins with its key, and none is looked up again
+    EACH (entry, index)
+        text_format(out, "%s\n", entry->key);
 }
 
 static void list_passes(Text *out)

@@ -273,6 +273,21 @@ int call_choice(Call *c, const char *name, const char *choices)
     return MAX(choice, 0);
 }
 
+int call_code(Call *c, const char *name, int count)
+{
+    Dim code = call_int(c, name);
+    if (code < 0 || code >= count)
+        eval_fail(c->e, "it has no %s %lld, but only 0 to %d", name, (long long)code, count - 1);
+    return eval_failed(c->e) ? 0 : (int)code;
+}
+
+void call_refuse(Call *c, const char *name)
+{
+    const Arg *arg = call_arg(c, name);
+    if (arg && ((arg->kind != ARG_INT && arg->kind != ARG_BOOL) || arg->integer))
+        eval_unsupported(c->e, "its %s is not supported", op_spelling(c->node->op, name));
+}
+
 DType call_dtype(Call *c, const char *name)
 {
     required(c, name);

@@ -67,6 +67,11 @@ int call_length(Call *c, const char *name);
 // If it is left out and the schema has no default, it is the first.
 int call_choice(Call *c, const char *name, const char *choices);
 
+// An integer that stands for one of `count` choices, from 0.
+int call_code(Call *c, const char *name, int count);
+// The node is unsupported if it has this argument, unless that is a literal 0.
+void call_refuse(Call *c, const char *name);
+
 // Whether the node has output `index`.
 bool call_wants(const Call *c, size_t index);
 // Whether the operator does not say what output `index` holds. Its adapter need not set that one.

@@ -3,13 +3,7 @@
 
 #include "runtime/ops/call.h"
 
-typedef struct Indexer {
-    Arena *arena;
-    Map *index;
-} Indexer;
-
-void operators_each(Arena *arena, void (*visit)(void *, const char *, const Operator *),
-                    void *context)
+void operators_index(Arena *arena, Map *index)
 {
     static const struct {
         const char *prefix;
@@ -26,20 +20,10 @@ void operators_each(Arena *arena, void (*visit)(void *, const char *, const Oper
                 const char *op = arena_format(arena, "%s%.*s", TABLES[i].prefix, (int)length, name);
                 bool lacks_overload =
                     starts_with(op, "aten.") && !strchr(op + strlen("aten."), '.');
-                visit(context, lacks_overload ? arena_format(arena, "%s.default", op) : op, row);
+                map_put(arena, index, lacks_overload ? arena_format(arena, "%s.default", op) : op,
+                        row);
                 name += length + (name[length] == ' ');
             }
-}
-
-static void add_to_index(void *context, const char *name, const Operator *row)
-{
-    Indexer *indexer = context;
-    map_put(indexer->arena, indexer->index, name, row);
-}
-
-void operators_index(Arena *arena, Map *index)
-{
-    operators_each(arena, add_to_index, &(Indexer){arena, index});
 }
 
 const Operator *operators_find(const Map *index, const char *op)

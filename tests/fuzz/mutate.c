@@ -3,6 +3,7 @@
 #include "runtime/ops/operators.h"
 #include "tests/fuzz/fuzz.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static const char NUMBERS[] =
@@ -80,20 +81,19 @@ static Span item_from(const Mutator *m, const char *start)
     return (Span){start, (size_t)(end - start)};
 }
 
-static void add_operator(void *names, const char *name, const Operator *op)
-{
-    (void)op;
-    text_format(names, "%s ", name);
-}
-
 // Of the namespace that `token` has, and mostly near it in the table, where operands are alike.
 static Span any_operator(Mutator *m, const char *token)
 {
     enum { NEAR = 300 };
     static Text names;
     static Arena arena;
-    if (!names.length)
-        operators_each(&arena, add_operator, &names);
+    if (!names.length) {
+        Map index = {0};
+        operators_index(&arena, &index);
+        EACH (entry, index)
+            text_format(&names, "%s ", entry->key);
+    }
+    assert(names.length);
     const char *found = strstr(names.chars, token);
     size_t place = found && below(m, 2) ? (size_t)(found - names.chars) + below(m, NEAR)
                                         : below(m, names.length);

@@ -17,16 +17,6 @@ static Tensor *outer(Eval *e, Call *c)
     return a->dtype == DTYPE_BOOL ? t_bitwise(e, FN_AND, a, b) : t_mul(e, a, b);
 }
 
-static Tensor *grouped_product(Eval *e, Call *c)
-{
-    Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "mat2"),
-           *ends = call_optional(c, "offs");
-    if (call_arg(c, "bias"))
-        return eval_unsupported(e, "a grouped product with a bias is not supported");
-    Tensor *y = math_grouped_matmul(e, (Grouped){a, b, ends});
-    return t_cast(e, y, call_dtype_or(c, "out_dtype", y->dtype));
-}
-
 enum { BY_PRODUCT_IF_LARGE, BY_PRODUCT, LARGE_ROWS = 26 };
 
 static Tensor *distances(Eval *e, Call *c)
@@ -55,16 +45,9 @@ static Tensor *cosine_similarity(Eval *e, Call *c)
 const Operator ATEN_ALGEBRA[] = {
     {"_int_mm", integer_matmul},
     {"outer", outer},
-    {"_grouped_mm", grouped_product},
     {"cdist _cdist_forward", distances, BY_PRODUCT_IF_LARGE},
     {"_euclidean_dist", distances, BY_PRODUCT},
     {"pdist _pdist_forward", distances_within},
     {"cosine_similarity", cosine_similarity},
-    {0},
-};
-
-// What the transformers library exports in place of _grouped_mm, in every dtype but bf16.
-const Operator TRANSFORMERS_OPERATORS[] = {
-    {"grouped_mm_fallback.default", grouped_product},
     {0},
 };

@@ -36,12 +36,13 @@ static Problem problem_of(Eval *e, Call *c, Heads heads, bool shares_heads)
                       call_is_on(c, "is_causal"), .zero_masked_rows = true}};
 }
 
-static Problem read_problem(Eval *e, Call *c, const char *mask, bool shares_heads)
+static Problem read_problem(Eval *e, Call *c, bool shares_heads)
 {
-    if (call_arg(c, "cum_seq_q") || call_arg(c, "cu_seqlens_q"))
+    if (call_arg(c, "cum_seq_q cu_seqlens_q"))
         eval_unsupported(e, "only flash attention is supported over packed sequences");
     Heads heads = {in_layout(e, c, call_tensor(c, "query")), in_layout(e, c, call_tensor(c, "key")),
-                   in_layout(e, c, call_tensor(c, "value")), mask ? call_optional(c, mask) : NULL};
+                   in_layout(e, c, call_tensor(c, "value")),
+                   call_optional(c, "attn_mask attn_bias bias")};
     return problem_of(e, c, heads, shares_heads);
 }
 
@@ -110,13 +111,12 @@ static void set_lengths(Eval *e, Call *c, Problem p, size_t first)
 
 static Tensor *attention(Eval *e, Call *c)
 {
-    return output(
-        e, c, with_mask_as_on_cuda(e, read_problem(e, c, "attn_mask", call_int(c, "enable_gqa"))));
+    return output(e, c, with_mask_as_on_cuda(e, read_problem(e, c, call_int(c, "enable_gqa"))));
 }
 
 static Tensor *cpu_attention(Eval *e, Call *c)
 {
-    Problem p = read_problem(e, c, "attn_mask", true);
+    Problem p = read_problem(e, c, true);
     if (call_wants(c, 1))
         call_set_result(c, 1, log_sum_exp(e, p));
     return output(e, c, p);
@@ -204,12 +204,12 @@ static Tensor *flash_attention(Eval *e, Call *c)
 {
     Window window = {call_int_or(c, "window_size_left", -1),
                      call_int_or(c, "window_size_right", -1)};
-    if (call_arg(c, "seqused_k") || call_arg(c, "alibi_slopes"))
-        return eval_unsupported(e, "its seqused_k and alibi_slopes are not supported");
+    call_refuse(c, "seqused_k");
+    call_refuse(c, "alibi_slopes");
     set_generator(e, c, c->op->variant == HEADS_FIRST ? 6 : 2);
     if (call_arg(c, "cum_seq_q"))
         return packed_attention(e, c, call_ints(c, "cum_seq_q"), call_ints(c, "cum_seq_k"), window);
-    Problem p = read_problem(e, c, NULL, true);
+    Problem p = read_problem(e, c, true);
     p = in_window(e, p, window, t_dim(e, p.heads.key, -2));
     if (call_wants(c, 1))
         call_set_result(c, 1, log_sum_exp(e, p));
@@ -229,14 +229,14 @@ static Tensor *varlen_attention(Eval *e, Call *c)
                                         : (Window){-1, -1});
 }
 
-enum { MASK_NONE, MASK_FROM_TOP_LEFT, MASK_FROM_BOTTOM_RIGHT }; // a `custom_mask_type`
+enum { MASK_NONE, MASK_FROM_TOP_LEFT, MASK_FROM_BOTTOM_RIGHT, MASK_COUNT }; // `custom_mask_type`
 enum { TOTALS_ALIGNMENT = 32 }; // the kernel pads its log totals to this, with infinities
 
 static Tensor *efficient_attention(Eval *e, Call *c)
 {
-    Problem p = with_stored_bias(
-        e, read_problem(e, c, c->op->variant == TOKENS_FIRST ? "bias" : "attn_bias", false));
-    Dim mask = call_int_or(c, "custom_mask_type", p.spec.causal);
+    Problem p = with_stored_bias(e, read_problem(e, c, false));
+    int mask = call_arg(c, "custom_mask_type") ? call_code(c, "custom_mask_type", MASK_COUNT)
+                                               : p.spec.causal;
     p.spec.causal = mask != MASK_NONE;
     p.spec.window = MAX(call_int_or(c, "window_size", 0), 0);
     if (mask == MASK_FROM_BOTTOM_RIGHT)
@@ -244,11 +244,9 @@ static Tensor *efficient_attention(Eval *e, Call *c)
     // The kernel takes no account of a diagonal that starts below zero, and so hides no later key.
     if (mask == MASK_FROM_BOTTOM_RIGHT && t_dim(e, p.heads.query, -2) > t_dim(e, p.heads.key, -2))
         eval_disputed(e, "a mask from the bottom right, with more queries than keys,");
-    if (mask < MASK_NONE || mask > MASK_FROM_BOTTOM_RIGHT)
-        return eval_fail(e, "it has no custom_mask_type %lld", (long long)mask);
-    if (call_arg(c, "seqlen_k") || (p.spec.window && !p.spec.causal))
-        return eval_unsupported(e,
-                                "its seqlen_k, and a window that is not causal, are not supported");
+    call_refuse(c, "seqlen_k");
+    if (p.spec.window && !p.spec.causal)
+        return eval_unsupported(e, "a window that is not causal is not supported");
     if (call_wants(c, 1) && !call_leaves_unspecified(c, 1)) {
         Symbols *symbols = e->record.symbols;
         Dim queries = t_dim(e, p.heads.query, -2),
@@ -264,7 +262,7 @@ static Tensor *efficient_attention(Eval *e, Call *c)
 
 static Tensor *cudnn_attention(Eval *e, Call *c)
 {
-    Problem p = with_stored_bias(e, read_problem(e, c, "attn_bias", true));
+    Problem p = with_stored_bias(e, read_problem(e, c, true));
     p.spec.empty_total = -INFINITY;
     if (call_wants(c, 1) && !call_leaves_unspecified(c, 1)) {
         // Older versions of PyTorch give it no last axis of one.

@@ -1,5 +1,7 @@
+// ATen: the operators of complex tensors, and the real ones that have a meaning for them.
 #include "runtime/ops/aten/complex.h"
 
+#include "ir/walk.h"
 #include "runtime/ops/aten/aten.h"
 #include "runtime/tensor/noise.h"
 
@@ -9,17 +11,6 @@ bool arg_is_complex(const Call *c, const Arg *arg)
         return false;
     const Held *held = c->frame->held[arg->value->id];
     return held ? held->kind == HOLDS_COMPLEX : dtype_is_complex(arg->value->type.dtype);
-}
-
-static Tensor *part_of(Eval *e, Tensor *pairs, Part part)
-{
-    return t_squeeze(e, t_slice(e, pairs, -1, part == PART_IMAGINARY, 1, 1),
-                     1U << eval_axis(e, -1, t_rank(pairs)));
-}
-
-static Complex from_pairs(Eval *e, Tensor *pairs)
-{
-    return (Complex){part_of(e, pairs, PART_REAL), part_of(e, pairs, PART_IMAGINARY)};
 }
 
 static Tensor *imaginary_of(Eval *e, Complex z)
@@ -32,14 +23,16 @@ Tensor *complex_pairs(Eval *e, Complex z)
     Tensor *parts[] = {z.real, imaginary_of(e, z)};
     Shape shape = record_broadcast(&e->record, t_shape(parts[0]), t_shape(parts[1]));
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        parts[i] = t_unsqueeze(e, t_broadcast(e, t_finish(e, parts[i]), &shape), 1U << shape.rank);
-    return t_concat(e, parts, COUNT_OF(parts), -1);
+        parts[i] = t_broadcast(e, t_finish(e, parts[i]), &shape);
+    return math_stack(e, parts, COUNT_OF(parts), -1);
 }
 
 Complex complex_operand(Call *c, const char *name)
 {
     Tensor *x = call_tensor(c, name);
-    return arg_is_complex(c, call_arg(c, name)) ? from_pairs(c->e, x) : (Complex){x};
+    return arg_is_complex(c, call_arg(c, name))
+               ? (Complex){math_select(c->e, x, -1, 0), math_select(c->e, x, -1, 1)}
+               : (Complex){x};
 }
 
 static Tensor *give_pairs(Call *c, size_t index, Tensor *pairs)
@@ -127,24 +120,20 @@ static Tensor *squared_magnitude(Eval *e, Complex z)
     return z.imaginary ? t_add(e, square, t_mul(e, z.imaginary, z.imaginary)) : square;
 }
 
-typedef enum Arithmetic { ADD, SUB, MUL, DIV } Arithmetic;
-
 static Tensor *arithmetic(Eval *e, Call *c)
 {
-    Arithmetic which = (Arithmetic)c->op->variant;
     Complex a = complex_operand(c, "self"), b = complex_operand(c, "other");
     DType dtype = aten_promote((Tensor *[]){a.real, b.real}, 2);
     a = cast(e, a, dtype);
     b = cast(e, b, dtype);
     if (call_float_or(c, "alpha", 1) != 1)
         return eval_unsupported(e, "an alpha is not supported for complex tensors");
-    if (which <= SUB) {
-        Tensor *(*combine)(Eval *, Tensor *, Tensor *) = which == ADD ? t_add : t_sub;
-        return complex_result(c, (Complex){combine(e, a.real, b.real),
-                                           combine(e, imaginary_of(e, a), imaginary_of(e, b))});
-    }
-    if (which == MUL)
+    if (c->op->binary == t_mul)
         return complex_result(c, math_complex_product(e, a, b));
+    if (c->op->binary != t_div)
+        return complex_result(c,
+                              (Complex){c->op->binary(e, a.real, b.real),
+                                        c->op->binary(e, imaginary_of(e, a), imaginary_of(e, b))});
     Complex top = math_complex_product(e, a, conjugate_of(e, b));
     Tensor *bottom = squared_magnitude(e, b);
     return complex_result(
@@ -169,10 +158,10 @@ static Tensor *exponential(Eval *e, Call *c)
 
 // Operators that are listed for real operands, as they are for complex ones.
 static const Operator ON_COMPLEX[] = {
-    {"aten.add.Tensor aten.add.Scalar", arithmetic, ADD},
-    {"aten.sub.Tensor aten.sub.Scalar", arithmetic, SUB},
-    {"aten.mul.Tensor aten.mul.Scalar", arithmetic, MUL},
-    {"aten.div.Tensor aten.div.Scalar", arithmetic, DIV},
+    {"aten.add.Tensor aten.add.Scalar", arithmetic, .binary = t_add},
+    {"aten.sub.Tensor aten.sub.Scalar", arithmetic, .binary = t_sub},
+    {"aten.mul.Tensor aten.mul.Scalar", arithmetic, .binary = t_mul},
+    {"aten.div.Tensor aten.div.Scalar", arithmetic, .binary = t_div},
     {"aten.abs.default", magnitude},
     {"aten.neg.default", negate},
     {"aten.exp.default", exponential},
@@ -183,7 +172,7 @@ Tensor *complex_part(Call *c, const Arg *arg)
 {
     Tensor *x = arg->kind == ARG_VALUE ? frame_tensor(c->frame, c->e, arg->value) : NULL;
     if (x && arg_is_complex(c, arg))
-        return part_of(c->e, x, c->part);
+        return math_select(c->e, x, -1, c->part == PART_IMAGINARY);
     // Sizes, indices and masks serve both parts. A real number would not.
     return x && !t_is_float(x)
                ? x
@@ -204,22 +193,12 @@ static void move_parts(Call *c)
             give_pairs(c, i, complex_pairs(c->e, (Complex){parts[0][i], parts[1][i]}));
 }
 
-typedef struct Search {
-    const Call *c;
-    bool found;
-} Search;
-
-static void note_if_complex(void *context, Arg *arg)
-{
-    Search *search = context;
-    search->found |= arg_is_complex(search->c, arg);
-}
-
 bool complex_lower(Call *c)
 {
-    Search search = {c};
-    node_each_arg(c->node, note_if_complex, &search);
-    if (!search.found || node_has_trait(c->node, TRAIT_COMPLEX))
+    bool has_complex = false;
+    EACH_ARG (arg, c->node)
+        has_complex |= arg_is_complex(c, arg);
+    if (!has_complex || node_has_trait(c->node, TRAIT_COMPLEX))
         return false;
     const Operator *row = ON_COMPLEX;
     while (row->names && word_index(row->names, c->node->op) < 0)

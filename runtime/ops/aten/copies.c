@@ -1,7 +1,6 @@
 // ATen: copies that pad, join, repeat or reorder.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/padding.h"
-#include "runtime/ops/math/rearranging.h"
 
 // The amounts come in pairs, from the last axis backwards. A row's variant is its mode.
 static Tensor *pad(Eval *e, Call *c)
@@ -29,15 +28,12 @@ static Tensor *join(Eval *e, Tensors parts, int64_t axis)
     return kept || !parts.count ? t_concat(e, parts.items, kept, axis) : parts.items[0];
 }
 
+// The variant says whether it joins them along a new axis.
 static Tensor *cat(Eval *e, Call *c)
 {
-    return join(e, aten_unified(e, call_tensors(c, "tensors")), call_int(c, "dim"));
-}
-
-static Tensor *stack(Eval *e, Call *c)
-{
     Tensors parts = aten_unified(e, call_tensors(c, "tensors"));
-    return math_stack(e, parts.items, parts.count, call_int(c, "dim"));
+    Dim axis = call_int(c, "dim");
+    return c->op->variant ? math_stack(e, parts.items, parts.count, axis) : join(e, parts, axis);
 }
 
 // A row's variant is the rank that the parts are raised to: 1 to join columns, and 2 to join rows.
@@ -92,7 +88,7 @@ const Operator ATEN_COPIES[] = {
     {"reflection_pad1d reflection_pad2d reflection_pad3d", pad, PAD_REFLECT},
     {"replication_pad1d replication_pad2d replication_pad3d", pad, PAD_EDGE},
     {"cat concat concatenate", cat},
-    {"stack", stack},
+    {"stack", cat, true},
     {"hstack", stack_flat, 1},
     {"vstack", stack_flat, 2},
     {"repeat tile", repeat},

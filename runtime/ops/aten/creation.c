@@ -2,33 +2,25 @@
 #include "runtime/ops/math/creation.h"
 #include "runtime/ops/aten/aten.h"
 
-// The size that is asked for, or else that of the tensor to be like.
-static Shape new_shape(Eval *e, Call *c)
-{
-    Tensor *like = call_optional(c, "self");
-    return like && !call_arg(c, "size") ? *t_shape(like) : eval_shape(e, call_ints(c, "size"));
-}
-
 static DType new_dtype(Call *c, DType otherwise)
 {
     Tensor *like = call_optional(c, "self");
     return call_dtype_or(c, "dtype", like ? like->dtype : otherwise);
 }
 
-// A row's variant is its fill value, unless the call has one.
+enum { UNWRITTEN = -1 };
+
+// A row's variant is its fill value, unless the call has one. Without a size it is like `self`.
 static Tensor *filled(Eval *e, Call *c)
 {
-    Tensor *value = call_optional(c, "fill_value");
-    Shape shape = new_shape(e, c);
+    Tensor *value = call_optional(c, "fill_value"), *like = call_optional(c, "self");
+    Shape shape =
+        like && !call_arg(c, "size") ? *t_shape(like) : eval_shape(e, call_ints(c, "size"));
     DType dtype = new_dtype(c, value ? aten_promote(&value, 1) : DTYPE_F32);
-    return t_broadcast(e, aten_stored_as(e, value ? value : t_int(e, c->op->variant), dtype),
-                       &shape);
-}
-
-static Tensor *empty(Eval *e, Call *c)
-{
-    Shape shape = new_shape(e, c);
-    return math_undefined(e, new_dtype(c, DTYPE_F32), &shape);
+    if (c->op->variant == UNWRITTEN)
+        return math_undefined(e, dtype, &shape);
+    value = value ? value : t_int(e, c->op->variant);
+    return t_broadcast(e, aten_stored_as(e, value, dtype), &shape);
 }
 
 static Tensor *scalar_tensor(Eval *e, Call *c)
@@ -106,7 +98,7 @@ const Operator ATEN_CREATION[] = {
     {"zeros full new_zeros new_full zeros_like zero full_like", filled},
     {"ones new_ones ones_like", filled, 1},
     {"empty.memory_format empty_strided empty_permuted empty_like new_empty new_empty_strided",
-     empty},
+     filled, UNWRITTEN},
     {"scalar_tensor", scalar_tensor},
     {"eye eye.m", eye},
     {"one_hot", one_hot},

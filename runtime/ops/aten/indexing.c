@@ -1,8 +1,6 @@
 // ATen: reading and writing at the places that other tensors give.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/creation.h"
-#include "runtime/ops/math/rearranging.h"
-#include "runtime/ops/math/scattering.h"
 #include "runtime/ops/math/selecting.h"
 
 static Tensor *gather(Eval *e, Call *c)
@@ -101,25 +99,15 @@ static Tensor *scatter_slices(Eval *e, Call *c)
     return scatter_into_self(e, c, index, updates);
 }
 
-// Gives `self` the shape that it broadcasts to with its mask, and the mask too.
-static Tensor *masked_self(Eval *e, Call *c, Tensor **mask)
+// The variant says whether it replaces what the mask picks, and does not take it.
+static Tensor *masked(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "self"), *given = call_tensor(c, "mask");
-    Shape shape = record_broadcast(&e->record, t_shape(x), t_shape(given));
-    *mask = t_broadcast(e, given, &shape);
-    return t_broadcast(e, x, &shape);
-}
-
-static Tensor *masked_scatter(Eval *e, Call *c)
-{
-    Tensor *mask = NULL, *x = masked_self(e, c, &mask);
-    return math_masked_scatter(e, x, mask, call_tensor(c, "source"));
-}
-
-static Tensor *masked_select(Eval *e, Call *c)
-{
-    Tensor *mask = NULL, *x = masked_self(e, c, &mask);
-    return math_take_at(e, x, t_rank(x), math_true_positions(e, mask));
+    Tensor *x = call_tensor(c, "self"), *mask = call_tensor(c, "mask");
+    Shape shape = record_broadcast(&e->record, t_shape(x), t_shape(mask));
+    x = t_broadcast(e, x, &shape);
+    mask = t_broadcast(e, mask, &shape);
+    return c->op->variant ? math_masked_scatter(e, x, mask, call_tensor(c, "source"))
+                          : math_take_at(e, x, shape.rank, math_true_positions(e, mask));
 }
 
 static Tensor *nonzero(Eval *e, Call *c)
@@ -132,7 +120,7 @@ static Tensor *nonzero_by_axis(Eval *e, Call *c)
     Tensor *x = aten_at_least_1d(e, call_tensor(c, "self condition"));
     Tensor *coordinates = math_nonzero(e, x), *rows[MAX_RANK];
     for (int axis = 0; axis < t_rank(x); axis++)
-        rows[axis] = t_squeeze(e, t_slice(e, coordinates, 0, axis, 1, 1), 1U << 0);
+        rows[axis] = math_select(e, coordinates, 0, axis);
     return call_set_results(c, (Tensors){t_rank(x), rows});
 }
 
@@ -189,14 +177,13 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     static const Merging MODES[] = {{FN_ADD}, {FN_ADD, .averages = true}, {FN_MAX}};
     Tensor *indices = math_flatten(e, call_tensor(c, "indices")),
            *scales = call_optional(c, "per_sample_weights");
-    Dim mode = call_int(c, "mode"), offsets = t_dim(e, call_tensor(c, "offsets"), 0),
+    Dim offsets = t_dim(e, call_tensor(c, "offsets"), 0),
         count = dim_sub(e->record.symbols, offsets, call_int(c, "include_last_offset"));
-    if (mode < 0 || mode >= (Dim)COUNT_OF(MODES))
-        return eval_fail(e, "it has no mode %lld", (long long)mode);
     Tensor *rows = math_take(e, call_tensor(c, "weight"), indices, 0);
     if (scales)
         rows = t_may_round(e, t_mul(e, rows, math_spread_along(e, scales, rows, 0)));
-    return math_bags(e, rows, bags_of(e, c, indices, count), count, MODES[mode]);
+    return math_bags(e, rows, bags_of(e, c, indices, count), count,
+                     MODES[call_code(c, "mode", COUNT_OF(MODES))]);
 }
 
 const Operator ATEN_INDEXING[] = {
@@ -212,8 +199,8 @@ const Operator ATEN_INDEXING[] = {
     {"index_copy index_fill.int_Scalar index_fill.int_Tensor", scatter_slices, FN_COPY},
     {"index_add", scatter_slices, FN_ADD},
     {"index_reduce", scatter_slices},
-    {"masked_scatter", masked_scatter},
-    {"masked_select", masked_select},
+    {"masked_scatter", masked, true},
+    {"masked_select", masked},
     {"nonzero argwhere", nonzero},
     {"nonzero_numpy where", nonzero_by_axis},
     {"isin.Tensor_Tensor isin.Tensor_Scalar", is_in},

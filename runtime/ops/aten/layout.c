@@ -1,13 +1,6 @@
 // ATen: views, and copies with one view replaced.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/creation.h"
-#include "runtime/ops/math/rearranging.h"
-
-static Tensor *identity(Eval *e, Call *c)
-{
-    (void)e;
-    return call_tensor(c, "self");
-}
 
 static Shape wanted_shape(Eval *e, Call *c)
 {
@@ -80,30 +73,21 @@ static Tensor *expand(Eval *e, Call *c)
     return t_broadcast(e, x, &shape);
 }
 
-static Tensor *broadcast_together(Eval *e, Call *c, Tensors parts)
+// The variant says whether it makes a grid, by first laying each part along an axis of its own.
+static Tensor *broadcast_together(Eval *e, Call *c)
 {
+    Tensors parts = call_tensors(c, "tensors");
+    bool swaps_first_two = call_choice(c, "indexing", "ij xy") && parts.count > 1;
+    for (int i = 0; i < parts.count && c->op->variant; i++) {
+        Tensor *line = math_with_rank(e, parts.items[i], parts.count);
+        parts.items[i] = t_transpose(e, line, swaps_first_two && i < 2 ? 1 - i : i, -1);
+    }
     Shape shape = {0};
     EACH (part, parts)
         shape = record_broadcast(&e->record, &shape, t_shape(*part));
     EACH (part, parts)
         *part = t_broadcast(e, *part, &shape);
     return call_set_results(c, parts);
-}
-
-static Tensor *broadcast_tensors(Eval *e, Call *c)
-{
-    return broadcast_together(e, c, call_tensors(c, "tensors"));
-}
-
-static Tensor *meshgrid(Eval *e, Call *c)
-{
-    Tensors parts = call_tensors(c, "tensors");
-    bool swaps_first_two = call_choice(c, "indexing", "ij xy") && parts.count > 1;
-    for (int i = 0; i < parts.count; i++) {
-        Tensor *line = math_with_rank(e, parts.items[i], parts.count);
-        parts.items[i] = t_transpose(e, line, swaps_first_two && i < 2 ? 1 - i : i, -1);
-    }
-    return broadcast_together(e, c, parts);
 }
 
 static Tensor *unfold(Eval *e, Call *c)
@@ -142,8 +126,7 @@ static Tensor *slice_of(Eval *e, Call *c, Tensor *x)
 static Tensor *selection_of(Eval *e, Call *c, Tensor *x)
 {
     int axis = aten_axis(c, "dim", x);
-    Dim index = from_front(e, x, axis, call_int(c, "index"));
-    return t_squeeze(e, t_slice(e, x, axis, index, 1, 1), 1U << axis);
+    return math_select(e, x, axis, from_front(e, x, axis, call_int(c, "index")));
 }
 
 static Tensor *diagonal_of(Eval *e, Call *c, Tensor *x)
@@ -178,7 +161,7 @@ static Tensor *replace_view(Eval *e, Call *c)
     Tensor *x = call_tensor(c, "self"),
            *positions = VIEWS[c->op->variant](e, c, t_iota(e, t_shape(x)));
     return math_put_at(e, x, t_rank(x), positions, t_cast(e, call_tensor(c, "src"), x->dtype),
-                       FN_COPY);
+                       (Merging){FN_COPY});
 }
 
 static Tensor *diag_embed(Eval *e, Call *c)
@@ -259,7 +242,6 @@ static Tensor *unbind(Eval *e, Call *c)
 }
 
 const Operator ATEN_LAYOUT[] = {
-    {"alias alias_copy clone contiguous detach detach_copy lift_fresh_copy", identity},
     {"view view_copy _unsafe_view reshape view_as reshape_as", reshape},
     {"flatten.using_ints", flatten},
     {"unflatten.int", unflatten},
@@ -269,8 +251,8 @@ const Operator ATEN_LAYOUT[] = {
     {"swapaxes mT", transpose, -2},
     {"movedim.int movedim.intlist moveaxis.int moveaxis.intlist", move_axes},
     {"expand expand_copy broadcast_to expand_as", expand},
-    {"broadcast_tensors", broadcast_tensors},
-    {"meshgrid meshgrid.indexing", meshgrid},
+    {"broadcast_tensors", broadcast_together},
+    {"meshgrid meshgrid.indexing", broadcast_together, true},
     {"unfold unfold_copy", unfold},
     {"narrow narrow_copy", narrow},
     {"slice.Tensor slice_copy.Tensor", read_view, SLICE},

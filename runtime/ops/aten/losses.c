@@ -4,18 +4,10 @@
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/reductions.h"
 
-static Reducing reducing(Call *c)
-{
-    Dim code = call_int(c, "reduction");
-    if (code < REDUCE_NONE || code > REDUCE_SUM)
-        eval_fail(c->e, "there is no reduction %lld", (long long)code);
-    return eval_failed(c->e) ? REDUCE_NONE : (Reducing)code;
-}
-
 static ClassLoss class_loss(Call *c)
 {
-    return (ClassLoss){reducing(c), call_optional(c, "weight"),
-                       t_int(c->e, call_int(c, "ignore_index")),
+    return (ClassLoss){(Reducing)call_code(c, "reduction", REDUCE_SUM + 1),
+                       call_optional(c, "weight"), t_int(c->e, call_int(c, "ignore_index")),
                        call_float_or(c, "label_smoothing", 0)};
 }
 
@@ -46,20 +38,19 @@ static Tensor *cross_entropy(Eval *e, Call *c)
     return math_distribution_loss(e, log_p, target, class_loss(c));
 }
 
-typedef enum Penalty { ABSOLUTE, SQUARED } Penalty;
-
+// The variant says whether it squares each error.
 static Tensor *regression_loss(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self"), *target = call_tensor(c, "target");
     aten_unify(e, &x, &target);
-    return (c->op->variant == SQUARED ? math_squared_error : math_absolute_error)(e, x, target,
-                                                                                  reducing(c));
+    Reducing reducing = (Reducing)call_code(c, "reduction", REDUCE_SUM + 1);
+    return math_regression_loss(e, x, target, c->op->variant, reducing);
 }
 
 const Operator ATEN_LOSSES[] = {
     {"nll_loss nll_loss_nd nll_loss_forward nll_loss2d_forward", negative_log_likelihood},
     {"cross_entropy_loss", cross_entropy},
-    {"l1_loss", regression_loss, ABSOLUTE},
-    {"mse_loss", regression_loss, SQUARED},
+    {"l1_loss", regression_loss},
+    {"mse_loss", regression_loss, true},
     {0},
 };

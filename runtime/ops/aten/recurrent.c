@@ -51,11 +51,6 @@ static Stack read_stack(Eval *e, Call *c)
     return s;
 }
 
-static Tensor *of_run(Eval *e, Tensor *states, int run)
-{
-    return states ? t_squeeze(e, t_slice(e, states, 0, run, 1, 1), 1U << 0) : NULL;
-}
-
 static Tensor *take_run(Eval *e, Stack *s, int run, Tensor *x, Recurrence spec)
 {
     ptrdiff_t each = s->parameters.count / s->runs;
@@ -63,7 +58,8 @@ static Tensor *take_run(Eval *e, Stack *s, int run, Tensor *x, Recurrence spec)
     CellWeights weights = {own[0], own[1], s->has_biases ? own[2] : NULL,
                            s->has_biases ? own[3] : NULL,
                            .projection = s->projects ? own[each - 1] : NULL};
-    CellState state = {of_run(e, s->initial.hidden, run), of_run(e, s->initial.memory, run)};
+    CellState state = {math_select(e, s->initial.hidden, 0, run),
+                       math_select(e, s->initial.memory, 0, run)};
     spec.reverse = run % s->directions;
     Tensor *output = math_recur(e, x, NULL, weights, &state, spec);
     s->hidden[run] = state.hidden;
@@ -88,9 +84,9 @@ static Tensor *layers(Eval *e, Call *c)
             sides[side] = take_run(e, &s, first + side, x, RECURRENCES[c->op->variant]);
         x = t_concat(e, sides, s.directions, -1);
     }
-    call_set_result(c, 1, math_stack_states(e, s.hidden, s.runs, 0));
+    call_set_result(c, 1, math_stack(e, s.hidden, s.runs, 0));
     if (s.initial.memory)
-        call_set_result(c, 2, math_stack_states(e, s.memory, s.runs, 0));
+        call_set_result(c, 2, math_stack(e, s.memory, s.runs, 0));
     return in_layout(e, c, x);
 }
 

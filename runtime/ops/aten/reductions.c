@@ -50,11 +50,6 @@ static Tensor *extreme_at(Eval *e, Call *c, End end)
     return kept_or_dropped(c, (end == LEAST ? math_least : math_greatest)(e, x, axes), axes);
 }
 
-static Tensor *extreme(Eval *e, Call *c)
-{
-    return extreme_at(e, c, (End)c->op->variant);
-}
-
 static Tensor *both_extremes(Eval *e, Call *c)
 {
     call_set_result(c, 1, extreme_at(e, c, GREATEST));
@@ -64,14 +59,16 @@ static Tensor *both_extremes(Eval *e, Call *c)
 static Tensor *place_of_extreme(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    Extreme spec = {reduced_axes(c, x), .least = c->op->variant == LEAST};
+    ArgExtreme spec = {reduced_axes(c, x), .least = c->op->variant == LEAST};
     return kept_or_dropped(c, math_place_of_extreme(e, x, spec), spec.axes);
 }
 
-static Tensor *extreme_and_place(Eval *e, Call *c)
+// Some overloads give its place too.
+static Tensor *extreme(Eval *e, Call *c)
 {
-    call_set_result(c, 1, place_of_extreme(e, c));
-    return extreme(e, c);
+    if (call_wants(c, 1))
+        call_set_result(c, 1, place_of_extreme(e, c));
+    return extreme_at(e, c, (End)c->op->variant);
 }
 
 // Here an empty list means no axis, and bytes stay bytes.
@@ -169,13 +166,11 @@ const Operator ATEN_REDUCTIONS[] = {
     {"prod prod.dim_int", total, .over_axes = t_product},
     {"cumsum", running_total, FN_ADD},
     {"cumprod", running_total, FN_MUL},
-    {"amax max", extreme, GREATEST},
-    {"amin min", extreme, LEAST},
+    {"amax max max.dim", extreme, GREATEST},
+    {"amin min min.dim", extreme, LEAST},
     {"aminmax", both_extremes},
     {"argmax", place_of_extreme, GREATEST},
     {"argmin", place_of_extreme, LEAST},
-    {"max.dim", extreme_and_place, GREATEST},
-    {"min.dim", extreme_and_place, LEAST},
     {"any any.dim any.dims", quantify, .over_axes = math_any},
     {"all all.dim all.dims", quantify, .over_axes = math_all},
     {"count_nonzero count_nonzero.dim_IntList", count_nonzero},

@@ -84,10 +84,9 @@ static Tensor *upsample(Eval *e, Call *c)
 static Tensor *grid_sampler(Eval *e, Call *c)
 {
     static const Blend BLENDS[] = {BLEND_LINEAR, BLEND_NEAREST, BLEND_CUBIC};
-    Dim mode = call_int(c, "interpolation_mode"), padding = call_int(c, "padding_mode");
-    if (mode < 0 || mode >= (Dim)COUNT_OF(BLENDS) || padding < 0 || padding > GRID_REFLECTION)
-        return eval_fail(e, "its interpolation_mode or its padding_mode is out of range");
-    GridSample spec = {BLENDS[mode], (GridPadding)padding, call_int(c, "align_corners")};
+    GridSample spec = {BLENDS[call_code(c, "interpolation_mode", COUNT_OF(BLENDS))],
+                       (GridPadding)call_code(c, "padding_mode", GRID_REFLECTION + 1),
+                       call_int(c, "align_corners")};
     return math_grid_sample(e, call_tensor(c, "input"), call_tensor(c, "grid"), spec);
 }
 

@@ -34,29 +34,7 @@ static Tensor *no_result(Eval *e, Call *c)
     return NULL;
 }
 
-typedef enum Arithmetic {
-    ADD,
-    SUB,
-    MUL,
-    FLOOR_DIV,
-    MOD,
-    MAXIMUM,
-    MINIMUM,
-    TRUE_DIV,
-    POW
-} Arithmetic;
-
-static Tensor *real_arithmetic(Eval *e, Arithmetic which, Tensor *a, Tensor *b)
-{
-    static Tensor *(*const FUNCTIONS[])(Eval *, Tensor *, Tensor *) = {
-        t_add, t_sub, t_mul, t_div, t_div, t_maximum, t_minimum, t_div, t_pow};
-    a = t_cast(e, a, DTYPE_F64);
-    b = t_cast(e, b, DTYPE_F64);
-    Tensor *y = FUNCTIONS[which](e, a, b);
-    if (which == FLOOR_DIV || which == MOD)
-        y = t_round_whole(e, FN_FLOOR, y);
-    return as_number(e, which == MOD ? t_sub(e, a, t_mul(e, y, b)) : y);
-}
+typedef enum Arithmetic { ADD, SUB, MUL, FLOOR_DIV, MOD, MAXIMUM, MINIMUM, POW } Arithmetic;
 
 static Dim whole_power(Symbols *symbols, Dim base, Dim exponent)
 {
@@ -66,15 +44,20 @@ static Dim whole_power(Symbols *symbols, Dim base, Dim exponent)
     return power;
 }
 
+static Tensor *real_arithmetic(Eval *e, Call *c)
+{
+    Tensor *a = t_cast(e, call_tensor(c, "a"), DTYPE_F64);
+    return as_number(e, c->op->binary(e, a, t_cast(e, call_tensor(c, "b"), DTYPE_F64)));
+}
+
+// Whole numbers may be symbolic, and must not wrap.
 static Tensor *arithmetic(Eval *e, Call *c)
 {
-    static const DimFunction ON_WHOLES[] = {dim_add, dim_sub, dim_mul, dim_div,    symbolic_modulo,
-                                            dim_max, dim_min, NULL,    whole_power};
-    Arithmetic which = (Arithmetic)c->op->variant;
-    Tensor *a = call_tensor(c, "a"), *b = call_tensor(c, "b");
-    if (t_is_float(a) || t_is_float(b) || which == TRUE_DIV)
-        return real_arithmetic(e, which, a, b);
-    Dim result = ON_WHOLES[which](e->record.symbols, call_int(c, "a"), call_int(c, "b"));
+    static const DimFunction ON_WHOLES[] = {dim_add,         dim_sub, dim_mul, dim_div,
+                                            symbolic_modulo, dim_max, dim_min, whole_power};
+    if (t_is_float(call_tensor(c, "a")) || t_is_float(call_tensor(c, "b")))
+        return real_arithmetic(e, c);
+    Dim result = ON_WHOLES[c->op->variant](e->record.symbols, call_int(c, "a"), call_int(c, "b"));
     if (!dim_is_known(result) && e->rules.mode != MODE_SHAPES)
         return eval_fail(e, "it overflows or divides by zero");
     return t_int(e, result);
@@ -117,13 +100,13 @@ const Operator FX_NUMBERS[] = {
     {"aten.sym_size.int aten.sym_numel", size},
     {"aten.item aten._local_scalar_dense", item},
     {"aten._assert_tensor_metadata", no_result},
-    {"operator.add", arithmetic, ADD},
-    {"operator.sub", arithmetic, SUB},
-    {"operator.mul", arithmetic, MUL},
-    {"operator.floordiv", arithmetic, FLOOR_DIV},
-    {"operator.mod", arithmetic, MOD},
-    {"operator.truediv", arithmetic, TRUE_DIV},
-    {"operator.pow", arithmetic, POW},
+    {"operator.add", arithmetic, ADD, .binary = t_add},
+    {"operator.sub", arithmetic, SUB, .binary = t_sub},
+    {"operator.mul", arithmetic, MUL, .binary = t_mul},
+    {"operator.floordiv", arithmetic, FLOOR_DIV, .binary = math_floor_div},
+    {"operator.mod", arithmetic, MOD, .binary = t_modulo},
+    {"operator.truediv", real_arithmetic, .binary = t_div},
+    {"operator.pow", arithmetic, POW, .binary = t_pow},
     {"operator.neg", negate},
     {"operator.eq", relate, .binary = t_equal},
     {"operator.ne", relate, .binary = math_not_equal},
@@ -133,8 +116,8 @@ const Operator FX_NUMBERS[] = {
     {"operator.ge", relate, .binary = math_greater_equal},
     {"operator.and_", bitwise, FN_AND},
     {"operator.or_", bitwise, FN_OR},
-    {"torch.sym_max", arithmetic, MAXIMUM},
-    {"torch.sym_min", arithmetic, MINIMUM},
+    {"torch.sym_max", arithmetic, MAXIMUM, .binary = t_maximum},
+    {"torch.sym_min", arithmetic, MINIMUM, .binary = t_minimum},
     {"torch.sym_not", invert},
     {"torch.sym_float", to_float},
     {"math.trunc", to_whole},

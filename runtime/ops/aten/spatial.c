@@ -65,31 +65,31 @@ static Windows pool_windows(Call *c)
     return spec;
 }
 
-// PyTorch counts positions within each plane.
+// PyTorch counts positions within each plane. NULL if the node does not give them.
 static Tensor *plane_positions(Call *c, const Tensor *x)
 {
     Shape plane = *t_shape(x);
     for (int axis = 0; axis < plane.rank - spatial_rank(c); axis++)
         plane.dims[axis] = 1;
-    return t_iota(c->e, &plane);
+    return call_wants(c, 1) ? t_iota(c->e, &plane) : NULL;
 }
 
 static Tensor *max_pool(Eval *e, Call *c)
 {
     Axes added = 0;
     Tensor *x = batched(e, c, "self", &added);
-    if (call_wants(c, 1)) {
-        Tensor *positions = math_max_pool_positions(e, x, plane_positions(c, x), pool_windows(c));
-        call_set_result(c, 1, t_squeeze(e, positions, added));
-    }
-    return t_squeeze(e, math_max_pool(e, x, pool_windows(c)), added);
+    Maxima y = math_max_pool(e, x, plane_positions(c, x), pool_windows(c));
+    call_set_result(c, 1, y.places ? t_squeeze(e, y.places, added) : NULL);
+    return t_squeeze(e, y.values, added);
 }
 
-static Tensor *average_pool(Eval *e, Call *c)
+// The variant says whether it lays each window out as a column, and does not average it.
+static Tensor *over_windows(Eval *e, Call *c)
 {
     Axes added = 0;
     Tensor *x = batched(e, c, "self", &added);
-    return t_squeeze(e, math_average_pool(e, x, pool_windows(c)), added);
+    return t_squeeze(e, (c->op->variant ? math_unfold : math_average_pool)(e, x, pool_windows(c)),
+                     added);
 }
 
 static Ints output_sizes(Call *c)
@@ -108,10 +108,9 @@ static Tensor *adaptive_average_pool(Eval *e, Call *c)
 static Tensor *adaptive_max_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
-    if (call_wants(c, 1))
-        call_set_result(
-            c, 1, math_adaptive_max_pool_positions(e, x, plane_positions(c, x), output_sizes(c)));
-    return math_adaptive_max_pool(e, x, output_sizes(c));
+    Maxima y = math_adaptive_max_pool(e, x, plane_positions(c, x), output_sizes(c));
+    call_set_result(c, 1, y.places);
+    return y.values;
 }
 
 static Tensor *max_unpool(Eval *e, Call *c)
@@ -123,13 +122,6 @@ static Tensor *max_unpool(Eval *e, Call *c)
     for (int i = 0; i < sizes.count; i++)
         shape.dims[first + i] = sizes.items[i];
     return math_unpool(e, x, call_tensor(c, "indices"), &shape, first);
-}
-
-static Tensor *im2col(Eval *e, Call *c)
-{
-    Axes added = 0;
-    Tensor *x = batched(e, c, "self", &added);
-    return t_squeeze(e, math_unfold(e, x, pool_windows(c)), added);
 }
 
 static Tensor *col2im(Eval *e, Call *c)
@@ -146,13 +138,13 @@ const Operator ATEN_SPATIAL[] = {
     {"max_pool1d max_pool1d_with_indices max_pool2d max_pool2d_with_indices max_pool3d "
      "max_pool3d_with_indices",
      max_pool},
-    {"avg_pool1d avg_pool2d avg_pool3d", average_pool},
+    {"avg_pool1d avg_pool2d avg_pool3d", over_windows},
     {"adaptive_avg_pool1d adaptive_avg_pool2d _adaptive_avg_pool2d adaptive_avg_pool3d "
      "_adaptive_avg_pool3d",
      adaptive_average_pool},
     {"adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d", adaptive_max_pool},
     {"max_unpool2d max_unpool3d", max_unpool},
-    {"im2col", im2col},
+    {"im2col", over_windows, true},
     {"col2im", col2im},
     {0},
 };

@@ -89,17 +89,10 @@ static Tensor *put(Eval *e, Call *c)
 {
     Tensor *base = call_tensor(c, "base");
     return math_put_at(e, base, t_rank(base), call_tensor(c, "positions"),
-                       call_tensor(c, "content"), FN_COPY);
-}
-
-static Tensor *either(Eval *e, Call *c)
-{
-    (void)e;
-    return call_tensor(c, "written");
+                       call_tensor(c, "content"), (Merging){FN_COPY});
 }
 
 const Operator FX_WRITES[] = {
-    {"either", either},
     {"positions", positions},
     {"put", put},
     {0},

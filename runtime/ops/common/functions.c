@@ -2,7 +2,6 @@
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/algebra.h"
 #include "runtime/ops/math/elementwise.h"
-#include "runtime/ops/math/rearranging.h"
 #include "runtime/ops/math/selecting.h"
 
 static Tensor *operand(Call *c)

@@ -5,7 +5,13 @@
 
 static Tensor *operand(Call *c)
 {
-    return call_tensor(c, "data input self weight");
+    return call_tensor(c, "data input self weight written");
+}
+
+static Tensor *identity(Eval *e, Call *c)
+{
+    (void)e;
+    return operand(c);
 }
 
 static Tensor *permute(Eval *e, Call *c)
@@ -26,8 +32,8 @@ static Tensor *shuffle_blocks(Eval *e, Call *c)
 {
     BlockOrder order =
         call_is_aten(c) ? BLOCK_INNERMOST : (BlockOrder)call_choice(c, "mode", "DCR CRD");
-    return (c->op->variant ? math_depth_to_space : math_space_to_depth)(
-        e, operand(c), call_int(c, "blocksize upscale_factor downscale_factor"), order);
+    Dim block = call_int(c, "blocksize upscale_factor downscale_factor");
+    return math_shuffle_blocks(e, operand(c), block, order, c->op->variant);
 }
 
 static Tensor *take(Eval *e, Call *c)
@@ -36,6 +42,9 @@ static Tensor *take(Eval *e, Call *c)
 }
 
 const Operator COMMON_LAYOUT[] = {
+    {"aten.alias aten.alias_copy aten.clone aten.contiguous aten.detach aten.detach_copy "
+     "aten.lift_fresh_copy irlens.either",
+     identity},
     {"onnx.Transpose aten.permute aten.permute_copy aten.numpy_T", permute},
     {"onnx.Trilu aten.tril", triangle},
     {"aten.triu", triangle, true},

@@ -1,4 +1,4 @@
-// ONNX and ATen alike: products of matrices and vectors.
+// The products of matrices and vectors, most of which ONNX and ATen share.
 #include "runtime/ops/aten/aten.h"
 #include "runtime/ops/math/algebra.h"
 
@@ -38,11 +38,22 @@ static Tensor *einsum(Eval *e, Call *c)
                        call_ints(c, "path"));
 }
 
+// The transformers library exports its fallback in place of _grouped_mm, in every dtype but bf16.
+static Tensor *grouped_product(Eval *e, Call *c)
+{
+    Tensor *a = call_tensor(c, "self"), *b = call_tensor(c, "mat2"),
+           *ends = call_optional(c, "offs");
+    call_refuse(c, "bias");
+    Tensor *y = math_grouped_matmul(e, (Grouped){a, b, ends});
+    return t_cast(e, y, call_dtype_or(c, "out_dtype", y->dtype));
+}
+
 const Operator COMMON_PRODUCTS[] = {
     {"onnx.MatMul aten.matmul aten.mm aten.bmm aten.mm.dtype aten.bmm.dtype aten.mv aten.dot",
      matmul},
     {"aten.addmm aten.addmm.dtype aten.baddbmm aten.baddbmm.dtype aten.addmv", biased_product},
     {"aten.linear", linear},
     {"onnx.Einsum aten.einsum", einsum},
+    {"aten._grouped_mm transformers.grouped_mm_fallback.default", grouped_product},
     {0},
 };

@@ -1,3 +1,4 @@
+// Each is a formula over the primitives. The gated ones show themselves to a hook.
 #include "runtime/ops/math/math.h"
 
 static Tensor *times(Eval *e, Tensor *x, double factor)

@@ -3,7 +3,6 @@
 
 #include "runtime/ops/math/creation.h"
 #include "runtime/ops/math/math.h"
-#include "runtime/ops/math/rearranging.h"
 #include "runtime/ops/math/reductions.h"
 #include "runtime/tensor/noise.h"
 
@@ -95,9 +94,8 @@ Tensor *math_cosine_similarity(Eval *e, Tensor *a, Tensor *b, int64_t axis, doub
 
 static Tensor *group_of(Eval *e, Tensor *x, int group, int axis, Dim start, Dim end)
 {
-    if (t_rank(x) == 3)
-        return t_squeeze(e, t_slice(e, x, 0, group, 1, 1), 1U << 0);
-    return t_slice(e, x, axis, start, end - start, 1);
+    return t_rank(x) == 3 ? math_select(e, x, 0, group)
+                          : t_slice(e, x, axis, start, end - start, 1);
 }
 
 // Kernels leave what follows the last group as they found it, so whatever an engine gave there is

@@ -108,7 +108,7 @@ static Tensor *weighted_values(Eval *e, Attending a, Weights w)
         return y;
     Expr *shared =
         MAP(r, FN_SCALE_NOISE, expr_matmul(r, w.sway, a.heads->value->value), expr_float(r, 1));
-    return t_with(e, y, y->value, noise_add(e, y->noise, shared));
+    return t_plus_noise(e, y, shared);
 }
 
 static Tensor *log_totals(Eval *e, const Attention *spec, Tensor *logits)

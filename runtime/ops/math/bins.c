@@ -13,6 +13,20 @@ static Expr *shifted(Eval *e, const Tensor *x, int side)
     return MAP(r, side < 0 ? FN_SUB : FN_ADD, x->value, reach);
 }
 
+Tensor *math_whole_between(Eval *e, Expr *lowest, Expr *exact, Expr *highest, Expr *doubt,
+                           DType dtype)
+{
+    Record *r = &e->record;
+    Expr *slack = MAP(r, FN_MAX, MAP(r, FN_SUB, highest, exact), MAP(r, FN_SUB, exact, lowest));
+    Tensor *y =
+        t_settles_steps(e, &exact->shape)
+            ? t_step_between(e, lowest, exact, highest, doubt)
+            : t_result(e, DTYPE_F64, exact,
+                       noise_add(e, MAP(r, FN_MUL, slack, slack), noise_only_undecided(e, doubt)));
+    return t_with(e, &(Tensor){.dtype = dtype}, MAP(r, FN_TO_INT, y->value, expr_int(r, dtype)),
+                  y->noise);
+}
+
 // A bisection of all the values at once. NaN goes past every edge.
 static Expr *bisect(Record *r, Expr *edges, Expr *values, bool past_equals)
 {
@@ -43,16 +57,8 @@ static Tensor *with_search_ties(Eval *e, const Tensor *edges, const Tensor *valu
         return t_result(e, DTYPE_I64, found, undecided);
     Expr *lowest = bisect(r, shifted(e, edges, 1), shifted(e, values, -1), past_equals);
     Expr *highest = bisect(r, shifted(e, edges, -1), shifted(e, values, 1), past_equals);
-    if (t_settles_steps(e, &found->shape)) {
-        Tensor *taken = t_step_between(e, MAP(r, FN_FROM_INT, lowest), MAP(r, FN_FROM_INT, found),
-                                       MAP(r, FN_FROM_INT, highest), undecided);
-        return t_result(e, DTYPE_I64, MAP(r, FN_TO_INT, taken->value, expr_int(r, DTYPE_I64)),
-                        taken->noise);
-    }
-    Expr *slack = MAP(
-        r, FN_FROM_INT,
-        MAP(r, FN_INT_MAX, MAP(r, FN_INT_SUB, found, lowest), MAP(r, FN_INT_SUB, highest, found)));
-    return t_result(e, DTYPE_I64, found, noise_add(e, MAP(r, FN_MUL, slack, slack), undecided));
+    return math_whole_between(e, MAP(r, FN_FROM_INT, lowest), MAP(r, FN_FROM_INT, found),
+                              MAP(r, FN_FROM_INT, highest), undecided, DTYPE_I64);
 }
 
 Tensor *math_search_sorted(Eval *e, Tensor *edges, Tensor *values, bool past_equals)
@@ -202,10 +208,8 @@ Tensor *math_histogram(Eval *e, Tensor *x, Dim bins, double lowest, double highe
     if (!eval_has_budget(e))
         return y;
     double scale = t_is_float(y) ? 1.01 / (SCORE_LIMIT * SCORE_LIMIT) : 1;
-    return t_with(
-        e, y, y->value,
-        noise_add(e, y->noise,
-                  MAP(r, FN_MUL, histogram_slack(e, &h, x, positions), expr_float(r, scale))));
+    return t_plus_noise(e, y,
+                        MAP(r, FN_MUL, histogram_slack(e, &h, x, positions), expr_float(r, scale)));
 }
 
 Tensor *math_bincount(Eval *e, Tensor *x, Tensor *weights, Dim least_bins)

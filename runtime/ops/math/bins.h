@@ -3,6 +3,10 @@
 
 #include "runtime/tensor/tensor.h"
 
+// An integer that a kernel may find anywhere from `lowest` to `highest`. All three are floats.
+// Where `doubt` is not finite, it cannot be judged.
+Tensor *math_whole_between(Eval *e, Expr *lowest, Expr *exact, Expr *highest, Expr *doubt,
+                           DType dtype);
 // How many `edges` lie below each value, or with `past_equals` not above it. They ascend along
 // their last axis. Unless that is their only one, the values have their other axes too.
 Tensor *math_search_sorted(Eval *e, Tensor *edges, Tensor *values, bool past_equals);

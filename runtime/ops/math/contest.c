@@ -218,7 +218,7 @@ static bool fetch_rows(Eval *e, Expr *x, Dim rows, Dim width, Dim first, Dim cou
 {
     Record *r = &e->record;
     x = expr_slice(r, expr_reshape(r, x, &(Shape){2, {rows, width}}), 0, first, count, 1);
-    if (x && t_fetch(e, t_exact(e, x, DTYPE_F64), view))
+    if (x && record_fetch(r, x, view))
         *view = view_coalesced(*view);
     return !eval_failed(e);
 }

@@ -1,3 +1,4 @@
+// Ranges are where kernels differ: in how they count the length, and in how they step.
 #include "runtime/ops/math/creation.h"
 
 #include "runtime/tensor/noise.h"

@@ -53,12 +53,10 @@ static void find_equals(Eval *e, const Rows *rows, Dim count, Cell *order, Cell 
 
 static void require_no_ties(Eval *e, Tensor *rows, Tensor *order)
 {
-    Tensor *sorted = math_take(e, rows, order, 0);
-    const char *what = "which elements are distinct";
-    t_require_certain(
-        e,
-        t_equal(e, math_slice(e, sorted, 0, 0, -1, 1), math_slice(e, sorted, 0, 1, INT64_MAX, 1)),
-        what);
+    Tensor *sorted = math_take(e, rows, order, 0),
+           *next = math_slice(e, sorted, 0, 1, INT64_MAX, 1);
+    t_require_certain(e, t_equal(e, math_slice(e, sorted, 0, 0, -1, 1), next),
+                      "which elements are distinct");
 }
 
 static Distinct unknown_distinct(Eval *e, const Tensor *x, int axis)

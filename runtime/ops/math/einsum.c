@@ -98,14 +98,6 @@ static void drop_axis(Term *term, int axis)
         term->labels[i] = term->labels[i + 1];
 }
 
-static void swap_axes(Eval *e, Term *term, int a, int b)
-{
-    int label = term->labels[a];
-    term->labels[a] = term->labels[b];
-    term->labels[b] = label;
-    term->x = t_transpose(e, term->x, a, b);
-}
-
 // Leaves each label on one axis.
 static void take_diagonals(Eval *e, Term *term)
 {
@@ -113,12 +105,9 @@ static void take_diagonals(Eval *e, Term *term)
         int twin = axis_of(term, term->labels[axis]);
         if (twin == axis)
             continue;
-        Dim size = t_dim(e, term->x, axis);
-        if (dims_conflict(size, t_dim(e, term->x, twin)))
+        if (dims_conflict(t_dim(e, term->x, axis), t_dim(e, term->x, twin)))
             eval_fail(e, "two axes of an operand have one label, and different sizes");
-        swap_axes(e, term, twin, axis - 1);
-        term->x = t_slice(e, t_merge_axes(e, term->x, axis - 1, axis + 1), axis - 1, 0, size,
-                          dim_is_known(size) ? size + 1 : 1);
+        term->x = math_move_axis(e, math_diagonal(e, term->x, 0, twin, axis), -1, twin);
         drop_axis(term, axis--);
     }
 }

@@ -1,3 +1,4 @@
+// Each follows the formula that kernels use, since that decides the budget.
 #include "runtime/ops/math/elementwise.h"
 
 #include "runtime/tensor/noise.h"

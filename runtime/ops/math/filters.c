@@ -1,3 +1,4 @@
+// Taps and their weights are exact expressions of the coordinate. Only a weight gets noise.
 #include "runtime/ops/math/filters.h"
 
 #include "runtime/tensor/noise.h"
@@ -32,7 +33,7 @@ static Expr *mirrored(Record *r, Expr *x, double start, double length)
     return plus(r, MAP(r, FN_ABS, MAP(r, FN_SUB, offset, times(r, periods, 2 * length))), start);
 }
 
-static Expr *brought_inside(Record *r, Expr *x, Edge edge, double last)
+static Expr *brought_inside(Record *r, Expr *x, EdgeMode edge, double last)
 {
     if (edge == EDGE_MIRROR)
         x = mirrored(r, x, -0.5, last + 1);

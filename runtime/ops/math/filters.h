@@ -8,23 +8,23 @@ typedef enum Blend { BLEND_NEAREST, BLEND_LINEAR, BLEND_CUBIC } Blend;
 typedef enum Pick { PICK_HALF_DOWN, PICK_HALF_UP, PICK_DOWN, PICK_UP, PICK_HALF_EVEN } Pick;
 
 // What lies beyond the ends of an axis.
-typedef enum Edge {
+typedef enum EdgeMode {
     EDGE_REPEAT,
     EDGE_ZEROS,
     EDGE_MARGIN,        // repeats for one step, and is zero from there
     EDGE_EXCLUDE,       // nothing, and the other weights grow to make up for it
     EDGE_MIRROR,        // about the outer side of the last element
     EDGE_MIRROR_CENTRES // about its centre
-} Edge;
+} EdgeMode;
 
 typedef struct Filter {
     Blend blend;
     Pick pick; // for the nearest
-    Edge edge;
+    EdgeMode edge;
+    bool takes_largest; // of the weighted elements, and not their sum
     double cubic_slope; // of the cubic, one step from its centre
     double widening;    // above 1, it stretches the filter against aliasing
     Format format;      // that kernels work out the weights in
-    bool takes_largest; // of the weighted elements, and not their sum
 } Filter;
 
 // Each is [..., taps, coordinates].

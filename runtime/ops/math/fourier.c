@@ -2,6 +2,7 @@
 // computed by a factoring of our own, and the noise is stated for the whole.
 #include "runtime/ops/math/fourier.h"
 
+#include "runtime/ops/math/creation.h"
 #include "runtime/ops/math/indexing.h"
 #include "runtime/tensor/noise.h"
 
@@ -36,11 +37,6 @@ static Complex both_fitted(Eval *e, Complex x, Dim length)
     return (Complex){fitted(e, x.real, length), fitted(e, x.imaginary, length)};
 }
 
-static Tensor *counting(Eval *e, Dim count)
-{
-    return t_iota(e, &(Shape){1, {count}});
-}
-
 // exp(-2πi·power/n). Whole turns are taken off in integers, so the angle is small and accurate.
 static Complex root_of_unity(Eval *e, Tensor *power, Dim n)
 {
@@ -52,8 +48,7 @@ static Complex root_of_unity(Eval *e, Tensor *power, Dim n)
 
 static Complex twiddles(Eval *e, Dim rows, Dim columns, Dim n)
 {
-    Tensor *down = t_unsqueeze(e, counting(e, rows), 1U << 1);
-    return root_of_unity(e, t_mul(e, down, counting(e, columns)), n);
+    return root_of_unity(e, t_mul(e, math_places(e, 2, 0, rows), math_places(e, 2, 1, columns)), n);
 }
 
 // Of each row of a matrix.
@@ -112,7 +107,7 @@ static Complex transform_by_chirp(Eval *e, Complex x, Dim n, DType chirp_dtype)
     Dim padded = 1;
     while (padded < 2 * n)
         padded *= 2;
-    Tensor *k = t_unsqueeze(e, counting(e, padded), 1U << 0);
+    Tensor *k = math_places(e, 2, 1, padded);
     k = t_minimum(e, k, t_sub(e, t_int(e, padded), k));
     Complex around =
         chirp_dtype ? rounded_chirp(e, k, n, chirp_dtype) : root_of_unity(e, t_mul(e, k, k), 2 * n);

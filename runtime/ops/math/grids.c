@@ -1,3 +1,4 @@
+// Each of these works out coordinates with their noise, and leaves the rest to samples.c.
 #include "runtime/ops/math/grids.h"
 
 #include "runtime/ops/math/math.h"
@@ -44,7 +45,7 @@ static Coordinate grid_coordinate(Eval *e, Tensor *place, Dim extent, GridSample
 
 static Filter grid_filter(const Eval *e, DType dtype, GridSample spec)
 {
-    Edge mirror = spec.aligns_corners ? EDGE_MIRROR_CENTRES : EDGE_MIRROR;
+    EdgeMode mirror = spec.aligns_corners ? EDGE_MIRROR_CENTRES : EDGE_MIRROR;
     return (Filter){.blend = spec.blend,
                     .pick = PICK_HALF_EVEN,
                     .edge = spec.padding == GRID_ZEROS    ? EDGE_ZEROS
@@ -137,8 +138,7 @@ static Tensor *deformed_patches(Eval *e, Tensor *x, Deformation by, const Window
         t_reshape(e, by.offsets, &(Shape){5, {batch, by.groups, taps, spec->rank, outputs}});
     Coordinate at[MAX_RANK] = {0};
     for (int i = 0; i < spec->rank; i++)
-        at[i] = deformed_coordinate(e, t_squeeze(e, t_slice(e, offsets, 3, i, 1, 1), 1U << 3),
-                                    places, spec, i);
+        at[i] = deformed_coordinate(e, math_select(e, offsets, 3, i), places, spec, i);
     Tensor *grouped =
         t_split_axis(e, x, 1, by.groups, dim_div(r->symbols, t_dim(e, x, 1), by.groups));
     Tensor *patches = math_sample(e, grouped, at, spec->rank,

@@ -1,3 +1,4 @@
+// All but the rotation only move elements. That may store each of its products.
 #include "runtime/ops/math/heads.h"
 
 #include "runtime/ops/math/math.h"
@@ -29,10 +30,7 @@ Tensor *math_repeat_heads(Eval *e, Tensor *x, const Tensor *query)
     if (dim_is_known(own) && dim_is_known(wanted) && (own == 0 || wanted % own))
         return eval_fail(e, "%lld heads cannot be shared among %lld", (long long)own,
                          (long long)wanted);
-    x = t_unsqueeze(e, x, 1U << (axis + 1));
-    Shape shape = *t_shape(x);
-    shape.dims[axis + 1] = dim_div(e->record.symbols, wanted, own);
-    return t_merge_axes(e, t_broadcast(e, x, &shape), axis, axis + 2);
+    return math_repeat_each(e, x, axis, dim_div(e->record.symbols, wanted, own));
 }
 
 Tensor *math_append_tokens(Eval *e, Tensor *past, Tensor *x)
@@ -73,11 +71,9 @@ Tensor *math_rotate(Eval *e, Tensor *x, Rotation rotation)
            *b = t_slice(e, x, -1, rotation.interleaved ? 1 : pairs, pairs, step);
     Tensor *halves[] = {t_sub(e, stored_product(e, a, cos), stored_product(e, b, sin)),
                         t_add(e, stored_product(e, a, sin), stored_product(e, b, cos))};
-    int side = rotation.interleaved ? 4 : 3;
-    for (size_t i = 0; i < COUNT_OF(halves); i++)
-        halves[i] = t_unsqueeze(e, halves[i], 1U << side);
-    Tensor *parts[] = {t_merge_axes(e, t_concat(e, halves, 2, side), 3, 5),
-                       t_slice(e, x, -1, turned, dim_sub(symbols, t_dim(e, x, -1), turned), 1)};
+    Tensor *parts[] = {
+        t_merge_axes(e, math_stack(e, halves, 2, rotation.interleaved ? 4 : 3), 3, 5),
+        t_slice(e, x, -1, turned, dim_sub(symbols, t_dim(e, x, -1), turned), 1)};
     return t_concat(e, parts, turned == t_dim(e, x, -1) ? 1 : 2, -1);
 }
 

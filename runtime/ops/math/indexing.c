@@ -1,3 +1,4 @@
+// Slices follow Python, also where an extent is symbolic. Every lookup ends in t_gather.
 #include "runtime/ops/math/math.h"
 
 Tensor *math_reshape(Eval *e, Tensor *x, Shape shape)
@@ -58,6 +59,12 @@ Tensor *math_slice(Eval *e, Tensor *x, int64_t axis, Dim start, Dim end, int64_t
                    (dim_is_known(count) && count < 0) || extent == 0 ? 0 : count, step);
 }
 
+Tensor *math_select(Eval *e, Tensor *x, int64_t axis, Dim index)
+{
+    int along = x ? eval_axis(e, axis, t_rank(x)) : 0;
+    return x ? t_squeeze(e, t_slice(e, x, along, index, 1, 1), 1U << along) : NULL;
+}
+
 Tensor **math_split(Eval *e, Tensor *x, int64_t axis, Ints sizes)
 {
     int along = eval_axis(e, axis, t_rank(x));
@@ -104,13 +111,6 @@ Tensor *math_position(Eval *e, const Tensor *x, Tensor *const *indices, int coun
     return position;
 }
 
-Tensor *math_wrap(Eval *e, Tensor *places, Dim extent)
-{
-    Tensor *period = t_int(e, extent);
-    Tensor *rest = t_sub(e, places, t_mul(e, t_div(e, places, period), period));
-    return t_where(e, t_less(e, rest, t_int(e, 0)), t_add(e, rest, period), rest);
-}
-
 Tensor *math_spread_along(Eval *e, Tensor *positions, const Tensor *x, int axis)
 {
     Shape shape = *t_shape(x);
@@ -119,7 +119,7 @@ Tensor *math_spread_along(Eval *e, Tensor *positions, const Tensor *x, int axis)
     return t_broadcast(e, t_unsqueeze(e, flat, axes_from(0, t_rank(x)) & ~(1U << axis)), &shape);
 }
 
-static Shape with_axis_replaced(Eval *e, const Shape *shape, int axis, const Shape *replacement)
+Shape math_replace_axis(Eval *e, const Shape *shape, int axis, const Shape *replacement)
 {
     Shape result = {0};
     for (int i = 0; i < shape->rank; i++)
@@ -131,7 +131,7 @@ static Shape with_axis_replaced(Eval *e, const Shape *shape, int axis, const Sha
 
 Tensor *math_take_positions(Eval *e, Tensor *x, Tensor *positions, int axis)
 {
-    Shape shape = with_axis_replaced(e, t_shape(x), axis, t_shape(positions));
+    Shape shape = math_replace_axis(e, t_shape(x), axis, t_shape(positions));
     return t_reshape(e, t_gather(e, x, math_spread_along(e, positions, x, axis), axis), &shape);
 }
 
@@ -145,15 +145,6 @@ Tensor *math_take(Eval *e, Tensor *x, Tensor *indices, int64_t axis)
 Tensor *math_take_at(Eval *e, Tensor *x, int axes, Tensor *positions)
 {
     return math_take_positions(e, t_merge_axes(e, x, 0, axes), positions, 0);
-}
-
-Tensor *math_put_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,
-                    Function combine)
-{
-    Tensor *rows = t_merge_axes(e, x, 0, axes), *indices = math_spread_along(e, positions, rows, 0);
-    Shape shape = with_axis_replaced(e, t_shape(rows), 0, t_shape(positions));
-    updates = t_reshape(e, t_broadcast(e, updates, &shape), t_shape(indices));
-    return t_reshape(e, t_scatter(e, rows, indices, updates, 0, combine), t_shape(x));
 }
 
 Tensor *math_gather_elements(Eval *e, Tensor *x, Tensor *indices, int64_t axis)

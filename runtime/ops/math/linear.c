@@ -1,3 +1,4 @@
+// Every product ends in math_sum_of_products, which has the budget of a long sum.
 #include "runtime/ops/math/math.h"
 
 Tensor *math_matmul(Eval *e, Tensor *a, Tensor *b)

@@ -48,13 +48,10 @@ static Tensor *reduced(Eval *e, Tensor *losses, Reducing reducing)
     return reducing == REDUCE_SUM ? total : t_div(e, total, t_int(e, t_count(e, losses, ~0U)));
 }
 
-Tensor *math_absolute_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing)
+Tensor *math_regression_loss(Eval *e, Tensor *x, Tensor *wanted, bool squares, Reducing reducing)
 {
-    return reduced(e, t_abs(e, t_sub(e, x, wanted)), reducing);
-}
-
-Tensor *math_squared_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing)
-{
+    if (!squares)
+        return reduced(e, t_abs(e, t_sub(e, x, wanted)), reducing);
     Tensor *error = t_may_round(e, t_sub(e, x, wanted));
     if (reducing == REDUCE_NONE)
         return t_mul(e, error, error);

@@ -18,8 +18,8 @@ typedef struct Weighed {
     Tensor *weight; // of all the labels together
 } Weighed;
 
-Tensor *math_absolute_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing);
-Tensor *math_squared_error(Eval *e, Tensor *x, Tensor *wanted, Reducing reducing);
+// The absolute error, or the squared one.
+Tensor *math_regression_loss(Eval *e, Tensor *x, Tensor *wanted, bool squares, Reducing reducing);
 
 // Scores are [classes] or [batch, classes, ...].
 int math_class_axis(const Tensor *scores);

@@ -10,6 +10,8 @@
 #include "runtime/ops/math/linear.h"
 #include "runtime/ops/math/norms.h"
 #include "runtime/ops/math/pools.h"
+#include "runtime/ops/math/rearranging.h"
 #include "runtime/ops/math/resize.h"
+#include "runtime/ops/math/scattering.h"
 #include "runtime/ops/math/totals.h"
 #include "runtime/ops/math/windows.h"

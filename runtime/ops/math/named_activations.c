@@ -1,3 +1,4 @@
+// The names and the default parameters are ONNX's.
 #include "runtime/ops/math/named_activations.h"
 
 #include "runtime/ops/math/math.h"

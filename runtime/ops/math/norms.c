@@ -1,3 +1,4 @@
+// A norm is its moments and then one formula, which each kind of norm shares.
 #include "runtime/ops/math/math.h"
 #include "runtime/tensor/noise.h"
 
@@ -141,8 +142,7 @@ static Tensor *as_sliding_total(Eval *e, Tensor *total)
         step = noise_only_undecided(e, total->value);
     else if (eval_has_term(e, TERM_SLIDING_TOTAL))
         step = noise_rounded(e, total->value, NULL, rules_working(&e->rules, total->dtype), 2);
-    return t_with(e, total, total->value,
-                  noise_add(e, total->noise, expr_running_sum(&e->record, step)));
+    return t_plus_noise(e, total, expr_running_sum(&e->record, step));
 }
 
 Tensor *math_local_response_norm(Eval *e, Tensor *x, LocalResponse spec)

@@ -2,6 +2,7 @@
 #include "runtime/ops/math/ordering.h"
 
 #include "runtime/ops/math/contest.h"
+#include "runtime/ops/math/rearranging.h"
 #include "runtime/ops/math/reductions.h"
 #include "runtime/tensor/noise.h"
 
@@ -21,8 +22,7 @@ Tensor *math_as_compared(Eval *e, Tensor *x)
 
 static Tensor *backwards(Eval *e, Tensor *rows)
 {
-    Dim count = t_dim(e, rows, -1);
-    return t_slice(e, rows, -1, dim_sub(e->record.symbols, count, 1), count, -1);
+    return math_flip(e, rows, 1U << eval_axis(e, -1, t_rank(rows)));
 }
 
 static Expr *counted_from_end(Eval *e, Expr *places, Dim count)
@@ -39,7 +39,7 @@ static Shape reduced_shape(const Tensor *x, Axes axes)
     return shape;
 }
 
-Tensor *math_place_of_extreme(Eval *e, Tensor *x, Extreme spec)
+Tensor *math_place_of_extreme(Eval *e, Tensor *x, ArgExtreme spec)
 {
     Record *r = &e->record;
     Shape shape = reduced_shape(x, spec.axes);
@@ -68,7 +68,7 @@ Tensor *math_hardmax(Eval *e, Tensor *x, Axes axes)
     if (t_count(e, x, axes) == 0)
         return x;
     Shape row = reduced_shape(x, ~axes);
-    Tensor *place = math_place_of_extreme(e, x, (Extreme){.axes = axes});
+    Tensor *place = math_place_of_extreme(e, x, (ArgExtreme){.axes = axes});
     Expr *chosen = MAP(r, FN_INT_EQUAL, expr_iota(r, &row), place->value);
     return t_where(e, t_result(e, DTYPE_BOOL, chosen, place->noise),
                    t_full(e, x->dtype, &(Shape){0}, 1), t_full(e, x->dtype, &(Shape){0}, 0));

@@ -3,11 +3,11 @@
 
 #include "runtime/tensor/tensor.h"
 
-typedef struct Extreme {
+typedef struct ArgExtreme {
     Axes axes;
     bool least; // NaN still wins
     bool last_of_equals;
-} Extreme;
+} ArgExtreme;
 
 // What an operator promises of the order of its results.
 typedef enum Promise {
@@ -31,7 +31,7 @@ typedef struct Ranked {
 // `x` as a comparison of its own elements sees it.
 Tensor *math_as_compared(Eval *e, Tensor *x);
 // The row-major place within the axes, which stay with size 1.
-Tensor *math_place_of_extreme(Eval *e, Tensor *x, Extreme spec);
+Tensor *math_place_of_extreme(Eval *e, Tensor *x, ArgExtreme spec);
 // 1 at the first of the greatest, and 0 elsewhere.
 Tensor *math_hardmax(Eval *e, Tensor *x, Axes axes);
 Ranked math_rank(Eval *e, Tensor *x, Ranking spec);

@@ -1,3 +1,4 @@
+// A packed weight is unpacked a few columns at a time, and multiplied as any other.
 #include "runtime/ops/math/packed.h"
 
 #include "runtime/ops/math/indexing.h"
@@ -64,7 +65,7 @@ static Tensor *as_if_in_eight_bits(Eval *e, Tensor *rows, Dim block_size)
     Tensor *peaks = t_max(e, t_abs(e, in_blocks(e, rows, block_size)), 1U << 2);
     peaks = math_per_block(e, t_squeeze(e, peaks, 1U << 2), rows, 1, block_size);
     Expr *noise = noise_through(e, peaks->value, expr_float(r, 1.0 / (12 * INT8_MAX * INT8_MAX)));
-    return t_with(e, rows, rows->value, noise_add(e, rows->noise, noise));
+    return t_plus_noise(e, rows, noise);
 }
 
 // An integer kernel multiplies by the bare codes, and takes the zero points' share off afterwards.
@@ -88,7 +89,7 @@ static Tensor *multiply_rows(Eval *e, Tensor *rows, PackedWeight weight, Accurac
     Tensor *y = math_matmul(e, rows, unpacked(e, weight, t_dim(e, rows, 1), format));
     if (accuracy != ACCURACY_I8 || !eval_has_budget(e))
         return y;
-    return t_with(e, y, y->value, noise_add(e, y->noise, cancellation_noise(e, rows, weight)));
+    return t_plus_noise(e, y, cancellation_noise(e, rows, weight));
 }
 
 // A few columns at a time, since the whole weight would take 16 times its size as doubles.

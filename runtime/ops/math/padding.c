@@ -1,3 +1,4 @@
+// A constant is joined on. The other modes look up the element that each place takes.
 #include "runtime/ops/math/padding.h"
 
 #include "runtime/ops/math/creation.h"
@@ -9,9 +10,9 @@ static Tensor *sources_of(Eval *e, Tensor *places, Dim extent, PadMode mode)
     if (mode == PAD_EDGE)
         return t_maximum(e, t_minimum(e, places, t_int(e, extent - 1)), t_int(e, 0));
     if (mode == PAD_WRAP)
-        return math_wrap(e, places, extent);
+        return t_modulo(e, places, t_int(e, extent));
     Dim period = MAX(2 * (extent - 1), 1);
-    Tensor *phase = math_wrap(e, places, period);
+    Tensor *phase = t_modulo(e, places, t_int(e, period));
     return t_minimum(e, phase, t_sub(e, t_int(e, period), phase));
 }
 

@@ -18,13 +18,6 @@ static Tensor *windows_for_maximum(Eval *e, Tensor *x, const Windows *spec)
     return math_windows(e, x, spec, lowest);
 }
 
-Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec)
-{
-    eval_invoke(e, (LoweringCall){LOWERING_POOL, &spec});
-    return t_squeeze(e, t_max(e, windows_for_maximum(e, x, &spec), within_window(&spec)),
-                     within_window(&spec));
-}
-
 // Kernels differ on which of several NaNs wins, so those get noise, which makes equals a tie.
 static Tensor *as_contested(Eval *e, Tensor *values)
 {
@@ -59,10 +52,15 @@ static Tensor *position_of_maximum(Eval *e, Tensor *values, Tensor *positions, i
                      1U << kept);
 }
 
-Tensor *math_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Windows spec)
+Maxima math_max_pool(Eval *e, Tensor *x, Tensor *positions, Windows spec)
 {
-    return position_of_maximum(e, windows_for_maximum(e, x, &spec),
-                               math_windows(e, positions, &spec, -1), spec.rank);
+    if (positions)
+        positions = position_of_maximum(e, windows_for_maximum(e, x, &spec),
+                                        math_windows(e, positions, &spec, -1), spec.rank);
+    eval_invoke(e, (LoweringCall){LOWERING_POOL, &spec});
+    Axes taps = within_window(&spec);
+    return (Maxima){t_squeeze(e, t_max(e, windows_for_maximum(e, x, &spec), taps), taps),
+                    positions};
 }
 
 static Tensor *average_of(Eval *e, Tensor *terms, Tensor *divisor, Axes axes)
@@ -171,17 +169,15 @@ Tensor *math_adaptive_average_pool(Eval *e, Tensor *x, Ints sizes)
     return average_of(e, adaptive_windows(e, x, sizes, false), t_sum(e, counted, taps), taps);
 }
 
-Tensor *math_adaptive_max_pool(Eval *e, Tensor *x, Ints sizes)
+Maxima math_adaptive_max_pool(Eval *e, Tensor *x, Tensor *positions, Ints sizes)
 {
     Tensor *alone = adaptive_shape_alone(e, x, sizes, x->dtype);
+    if (alone)
+        return (Maxima){alone, adaptive_shape_alone(e, x, sizes, DTYPE_I64)};
+    Tensor *windows = adaptive_windows(e, x, sizes, true);
+    if (positions)
+        positions = position_of_maximum(e, windows, adaptive_windows(e, positions, sizes, true),
+                                        sizes.count);
     Axes taps = axes_from(t_rank(x), t_rank(x) + sizes.count);
-    return alone ? alone : t_squeeze(e, t_max(e, adaptive_windows(e, x, sizes, true), taps), taps);
-}
-
-Tensor *math_adaptive_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Ints sizes)
-{
-    Tensor *alone = adaptive_shape_alone(e, x, sizes, DTYPE_I64);
-    return alone ? alone
-                 : position_of_maximum(e, adaptive_windows(e, x, sizes, true),
-                                       adaptive_windows(e, positions, sizes, true), sizes.count);
+    return (Maxima){t_squeeze(e, t_max(e, windows, taps), taps), positions};
 }

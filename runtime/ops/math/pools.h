@@ -3,9 +3,14 @@
 
 #include "runtime/ops/math/windows.h"
 
-Tensor *math_max_pool(Eval *e, Tensor *x, Windows spec);
-// For each window, the element of `positions` that lies where the first maximum of `x` does.
-Tensor *math_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Windows spec);
+typedef struct Maxima {
+    Tensor *values;
+    // The element of `positions` that lies where the first maximum of each window does. A pool that
+    // is given NULL for those need not find these.
+    Tensor *places;
+} Maxima;
+
+Maxima math_max_pool(Eval *e, Tensor *x, Tensor *positions, Windows spec);
 Tensor *math_average_pool(Eval *e, Tensor *x, Windows spec);
 // The p-norm over `axes`, which stay with size 1; or over each window.
 Tensor *math_lp_over(Eval *e, Tensor *x, Axes axes, double p);
@@ -16,5 +21,4 @@ Tensor *math_unpool(Eval *e, Tensor *x, Tensor *positions, const Shape *shape, i
 
 // In these the last axes become `sizes` long, and the windows stretch to cover them.
 Tensor *math_adaptive_average_pool(Eval *e, Tensor *x, Ints sizes);
-Tensor *math_adaptive_max_pool(Eval *e, Tensor *x, Ints sizes);
-Tensor *math_adaptive_max_pool_positions(Eval *e, Tensor *x, Tensor *positions, Ints sizes);
+Maxima math_adaptive_max_pool(Eval *e, Tensor *x, Tensor *positions, Ints sizes);

@@ -3,7 +3,9 @@
 #include "runtime/ops/math/quantised.h"
 
 #include "runtime/ops/math/activations.h"
+#include "runtime/ops/math/bins.h"
 #include "runtime/ops/math/linear.h"
+#include "runtime/ops/math/rearranging.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/ties.h"
 
@@ -36,11 +38,7 @@ Tensor *math_per_block(Eval *e, Tensor *parameter, const Tensor *like, int64_t a
     if (e->rules.mode == MODE_SHAPES)
         return t_unknown(e, parameter->dtype, t_shape(like));
     eval_invoke(e, (LoweringCall){LOWERING_BLOCKS, &along, {&parameter}});
-    Tensor *entries = t_unsqueeze(e, parameter, 1U << (along + 1));
-    Shape repeated = *t_shape(entries);
-    if (!eval_failed(e))
-        repeated.dims[along + 1] = MIN(size, extent);
-    Tensor *whole = t_merge_axes(e, t_broadcast(e, entries, &repeated), along, along + 2);
+    Tensor *whole = math_repeat_each(e, parameter, along, MIN(size, extent));
     return t_slice(e, whole, along, 0, extent, 1);
 }
 
@@ -87,9 +85,8 @@ static Tensor *nearest_integers(Eval *e, Tensor *steps, Grid grid)
     Record *r = &e->record;
     Expr *zero = zero_of(e, grid, steps)->value,
          *code = code_for(r, steps->value, zero, grid.dtype);
-    Tensor *codes = t_exact(e, MAP(r, FN_TO_INT, code, expr_int(r, grid.dtype)), grid.dtype);
     if (!eval_has_budget(e))
-        return codes;
+        return t_exact(e, MAP(r, FN_TO_INT, code, expr_int(r, grid.dtype)), grid.dtype);
     // A kernel may add the zero point before it rounds, and that point may itself be a tie.
     Expr *noise = noise_rounded(e, zero, t_noise(e, steps), format_of(DTYPE_F32), 2);
     Expr *reach = noise_reach(e, noise);
@@ -101,17 +98,11 @@ static Tensor *nearest_integers(Eval *e, Tensor *steps, Grid grid)
     reach = noise_add(e, reach, noise_only_undecided(e, code));
     Expr *lowest = code_for(r, MAP(r, FN_SUB, steps->value, reach), zero, grid.dtype),
          *highest = code_for(r, MAP(r, FN_ADD, steps->value, reach), zero, grid.dtype);
-    if (t_settles_steps(e, t_shape(codes))) {
-        Tensor *taken = t_step_between(e, lowest, code, highest, reach);
-        return t_with(e, codes, MAP(r, FN_TO_INT, taken->value, expr_int(r, grid.dtype)),
-                      taken->noise);
-    }
-    Expr *slack = MAP(r, FN_MAX, MAP(r, FN_SUB, highest, code), MAP(r, FN_SUB, code, lowest));
-    return t_with(e, codes, codes->value,
-                  noise_add(e, MAP(r, FN_MUL, slack, slack), noise_only_undecided(e, reach)));
+    return math_whole_between(e, lowest, code, highest, reach, grid.dtype);
 }
 
-Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid)
+// `steps` is already divided by the scale.
+static Tensor *nearest_codes(Eval *e, Tensor *steps, Grid grid)
 {
     DTypeTraits traits = dtype_traits(grid.dtype);
     if (traits.kind == KIND_BOOL || traits.bits > (traits.kind == KIND_FLOAT ? 8 : 32))
@@ -132,7 +123,7 @@ static Tensor *stored(Eval *e, Tensor *x)
         return t_finish(e, x);
     Expr *rounding = noise_rounded(e, x->value, NULL, rules_storage(&e->rules, x->dtype), 1),
          *share = expr_float(&e->record, 2 * sqrt(3) / SCORE_LIMIT);
-    return t_with(e, x, x->value, noise_add(e, x->noise, noise_through(e, share, rounding)));
+    return t_plus_noise(e, x, noise_through(e, share, rounding));
 }
 
 // Dividing by a power of two is exact, even by way of its reciprocal.
@@ -152,13 +143,13 @@ Tensor *math_quantise(Eval *e, Tensor *x, Grid grid)
     Tensor *steps = stored(e, t_div(e, x, t_broadcast(e, grid.scale, t_shape(x))));
     if (steps->noise && !t_noise(e, x) && !t_noise(e, grid.scale))
         steps = exact_at_halves(e, steps, grid.scale->value);
-    return math_nearest_codes(e, steps, grid);
+    return nearest_codes(e, steps, grid);
 }
 
 Tensor *math_quantise_by_whole_levels(Eval *e, Tensor *x, Grid grid)
 {
     Tensor *levels = t_round_whole(e, FN_FLOOR, t_finish(e, t_div(e, t_scalar(e, 1), grid.scale)));
-    return math_nearest_codes(e, t_mul(e, x, levels), grid);
+    return nearest_codes(e, t_mul(e, x, levels), grid);
 }
 
 // The greatest element of `x`, or 0 if that is greater.
@@ -179,7 +170,8 @@ Quantised math_quantise_to_fit(Eval *e, Tensor *x)
     return (Quantised){math_quantise(e, x, grid), grid};
 }
 
-Tensor *math_steps(Eval *e, Quantised x, DType dtype)
+// code - zero, as a floating-point `dtype`.
+static Tensor *steps_of(Eval *e, Quantised x, DType dtype)
 {
     Tensor *codes = t_from_quantised(e, x.codes, dtype), *zero = zero_of(e, x.grid, codes);
     Tensor *steps = t_result(e, dtype, MAP(&e->record, FN_SUB, codes->value, zero->value),
@@ -190,7 +182,7 @@ Tensor *math_steps(Eval *e, Quantised x, DType dtype)
 
 Tensor *math_dequantise(Eval *e, Quantised x, DType dtype)
 {
-    Tensor *steps = math_steps(e, x, dtype);
+    Tensor *steps = steps_of(e, x, dtype);
     if (dtype_traits(x.codes->dtype).bits > 8) // too wide to be sure of fitting
         steps = t_may_round(e, steps);
     Tensor *scale = t_treat_as(e, x.grid.scale, dtype);
@@ -219,7 +211,7 @@ static Expr *product_without_budget(Eval *e, Expr *a, Expr *b, const Windows *wi
 Tensor *math_product_of_steps(Eval *e, Quantised a, Quantised b, const Windows *windows)
 {
     Record *r = &e->record;
-    Tensor *left = math_steps(e, a, DTYPE_F32), *right = math_steps(e, b, DTYPE_F32);
+    Tensor *left = steps_of(e, a, DTYPE_F32), *right = steps_of(e, b, DTYPE_F32);
     if (t_is_float(a.codes) || t_is_float(b.codes))
         return product(e, left, right, windows);
     Expr *left_squares = MAP(r, FN_MUL, left->value, left->value),
@@ -243,5 +235,5 @@ Tensor *math_requantise(Eval *e, Tensor *product, Tensor *scale, Grid grid)
 {
     Tensor *factor = stored(e, t_div(e, stored(e, scale), grid.scale));
     factor = t_broadcast(e, t_treat_as(e, factor, DTYPE_F32), t_shape(product));
-    return math_nearest_codes(e, t_finish(e, t_mul(e, t_finish(e, product), factor)), grid);
+    return nearest_codes(e, t_finish(e, t_mul(e, t_finish(e, product), factor)), grid);
 }

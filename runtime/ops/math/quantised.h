@@ -24,8 +24,6 @@ Tensor *math_per_block(Eval *e, Tensor *parameter, const Tensor *like, int64_t a
 
 // A cast to a small float that gives its largest value for what is beyond that.
 Tensor *math_saturating_cast(Eval *e, Tensor *x, DType dtype);
-// The nearest codes to `steps`, which is already divided by the scale.
-Tensor *math_nearest_codes(Eval *e, Tensor *steps, Grid grid);
 // `x` and the scale have one dtype, in which it divides.
 Tensor *math_quantise(Eval *e, Tensor *x, Grid grid);
 // As ONNX Runtime quantises a softmax: it multiplies by the whole part of 1/scale. For the f32 that
@@ -34,8 +32,6 @@ Tensor *math_quantise_by_whole_levels(Eval *e, Tensor *x, Grid grid);
 // To u8, on the grid that just covers `x` and 0.
 Quantised math_quantise_to_fit(Eval *e, Tensor *x);
 
-// code - zero, as a floating-point `dtype`.
-Tensor *math_steps(Eval *e, Quantised x, DType dtype);
 Tensor *math_dequantise(Eval *e, Quantised x, DType dtype);
 
 // The matrix product of the steps of both; with `windows`, their convolution. It is an f32 that has

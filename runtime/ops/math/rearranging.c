@@ -1,3 +1,4 @@
+// These are views wherever they can be, and none adds noise.
 #include "runtime/ops/math/rearranging.h"
 
 #include "runtime/ops/math/creation.h"
@@ -19,6 +20,11 @@ Tensor *math_move_axes(Eval *e, Tensor *x, Ints sources, Ints destinations)
             order[place++] = axis;
     }
     return t_permute(e, x, (Ints){rank, order});
+}
+
+Tensor *math_move_axis(Eval *e, Tensor *x, int64_t source, int64_t destination)
+{
+    return math_move_axes(e, x, (Ints){1, &source}, (Ints){1, &destination});
 }
 
 Tensor *math_reverse_axes(Eval *e, Tensor *x)
@@ -134,55 +140,31 @@ Tensor *math_triangle(Eval *e, Tensor *x, Dim offset, bool keeps_upper)
     return t_where(e, kept, x, t_full(e, x->dtype, &(Shape){0}, 0));
 }
 
-typedef struct Images {
-    Dim count, channels, height, width;
-} Images;
-
-static Images images_of(Eval *e, const Tensor *x, Dim block)
+Tensor *math_shuffle_blocks(Eval *e, Tensor *x, Dim block, BlockOrder order, bool to_space)
 {
-    if (t_rank(x) < 3 || block < 1) {
-        eval_fail(e, "it needs channels, a height, a width and a positive block size");
-        return (Images){0};
-    }
-    return (Images){record_span(&e->record, t_shape(x), 0, t_rank(x) - 3), t_dim(e, x, -3),
-                    t_dim(e, x, -2), t_dim(e, x, -1)};
-}
-
-// Views `x` as `split`, permutes that, and gives it `images` in place of its last three axes.
-static Tensor *shuffle(Eval *e, Tensor *x, Shape split, Dim *order, Images images)
-{
-    if (eval_failed(e))
-        return x;
+    Symbols *s = e->record.symbols;
+    if (t_rank(x) < 3 || block < 1)
+        return eval_fail(e, "it needs channels, a height, a width and a positive block size");
     Shape shape = *t_shape(x);
-    shape.dims[shape.rank - 3] = images.channels;
-    shape.dims[shape.rank - 2] = images.height;
-    shape.dims[shape.rank - 1] = images.width;
-    return t_reshape(e, t_permute(e, t_reshape(e, x, &split), (Ints){split.rank, order}), &shape);
-}
-
-Tensor *math_depth_to_space(Eval *e, Tensor *x, Dim block, BlockOrder order)
-{
-    Symbols *s = e->record.symbols;
-    Images in = images_of(e, x, block),
-           out = {in.count, dim_div(s, in.channels, dim_mul(s, block, block)),
-                  dim_mul(s, in.height, block), dim_mul(s, in.width, block)};
-    if (order == BLOCK_OUTERMOST)
-        return shuffle(e, x,
-                       (Shape){6, {in.count, block, block, out.channels, in.height, in.width}},
-                       (Dim[]){0, 3, 4, 1, 5, 2}, out);
-    return shuffle(e, x, (Shape){6, {in.count, out.channels, block, block, in.height, in.width}},
-                   (Dim[]){0, 1, 4, 2, 5, 3}, out);
-}
-
-Tensor *math_space_to_depth(Eval *e, Tensor *x, Dim block, BlockOrder order)
-{
-    Symbols *s = e->record.symbols;
-    Images in = images_of(e, x, block),
-           out = {in.count, dim_mul(s, in.channels, dim_mul(s, block, block)),
-                  dim_div(s, in.height, block), dim_div(s, in.width, block)};
-    return shuffle(e, x, (Shape){6, {in.count, in.channels, out.height, block, out.width, block}},
-                   order == BLOCK_OUTERMOST ? (Dim[]){0, 3, 5, 1, 2, 4} : (Dim[]){0, 1, 3, 5, 2, 4},
-                   out);
+    const Dim *in = t_shape(x)->dims + shape.rank - 3;
+    Dim *out = shape.dims + shape.rank - 3;
+    for (int i = 0; i < 3; i++) // the channels, the height and the width
+        out[i] = (to_space == (i > 0) ? dim_mul : dim_div)(s, in[i],
+                                                           i ? block : dim_mul(s, block, block));
+    // A pixel's place in its square is two axes: before or after the channels, or else axes 3
+    // and 5.
+    Dim count = record_span(&e->record, &shape, 0, shape.rank - 3);
+    Ints in_depth = {2, order == BLOCK_OUTERMOST ? (Dim[]){1, 2} : (Dim[]){2, 3}},
+         in_space = {2, (Dim[]){3, 5}};
+    Shape split = !to_space ? (Shape){6, {count, in[0], out[1], block, out[2], block}}
+                  : order == BLOCK_OUTERMOST
+                      ? (Shape){6, {count, block, block, out[0], in[1], in[2]}}
+                      : (Shape){6, {count, out[0], block, block, in[1], in[2]}};
+    x = t_reshape(e, x, &split);
+    return t_reshape(e,
+                     to_space ? math_move_axes(e, x, in_depth, in_space)
+                              : math_move_axes(e, x, in_space, in_depth),
+                     &shape);
 }
 
 Tensor *math_strided(Eval *e, Tensor *x, Ints sizes, Ints strides, Dim offset)

@@ -5,6 +5,7 @@
 
 // Each source axis goes to its destination, and the others keep their order.
 Tensor *math_move_axes(Eval *e, Tensor *x, Ints sources, Ints destinations);
+Tensor *math_move_axis(Eval *e, Tensor *x, int64_t source, int64_t destination);
 Tensor *math_reverse_axes(Eval *e, Tensor *x);
 // Adds leading axes of size 1, or drops them.
 Tensor *math_with_rank(Eval *e, Tensor *x, int rank);
@@ -26,11 +27,10 @@ Tensor *math_embed_diagonal(Eval *e, Tensor *x, Dim offset, int64_t row_axis, in
 // Zeroes what is below, or above, that diagonal of the last two axes.
 Tensor *math_triangle(Eval *e, Tensor *x, Dim offset, bool keeps_upper);
 
-// Trades the channels of [..., C, H, W] for squares of pixels, and back. A pixel's place in its
+// Trades the channels of [..., C, H, W] for squares of pixels, or back. A pixel's place in its
 // square varies slowest along the channels, or fastest.
 typedef enum BlockOrder { BLOCK_OUTERMOST, BLOCK_INNERMOST } BlockOrder;
-Tensor *math_depth_to_space(Eval *e, Tensor *x, Dim block, BlockOrder order);
-Tensor *math_space_to_depth(Eval *e, Tensor *x, Dim block, BlockOrder order);
+Tensor *math_shuffle_blocks(Eval *e, Tensor *x, Dim block, BlockOrder order, bool to_space);
 
 // A view with any strides, of the elements in row-major order.
 Tensor *math_strided(Eval *e, Tensor *x, Ints sizes, Ints strides, Dim offset);

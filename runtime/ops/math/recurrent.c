@@ -63,7 +63,7 @@ static Tensor *with_spread(Eval *e, Tensor *x, const Tensor *shadows)
     Expr *shares =
         noise_through(e, MAP(r, FN_SUB, shadows->value, x->value), expr_float(r, 1.0 / SHADOWS));
     Expr *spread = expr_reshape(r, expr_reduce(r, FN_ADD, shares, 1U << 0), t_shape(x));
-    return t_with(e, x, x->value, noise_add(e, x->noise, spread));
+    return t_plus_noise(e, x, spread);
 }
 
 // `running` may be NULL, and says which sequences have not ended.
@@ -79,7 +79,7 @@ static CellState stepped(Eval *e, const Layer *l, Tensor *inputs, Tensor *runnin
 // Takes step `index`, and gives its output.
 static Tensor *advance(Eval *e, Walk *w, Dim index)
 {
-    Tensor *inputs = t_squeeze(e, t_slice(e, w->inputs, 0, index, 1, 1), 1U << 0);
+    Tensor *inputs = math_select(e, w->inputs, 0, index);
     Tensor *running = w->lengths ? t_less(e, t_int(e, index), w->lengths) : NULL;
     w->state = stepped(e, &w->layer, inputs, running, w->state);
     if (w->shadows.hidden) {
@@ -166,13 +166,5 @@ Tensor *math_recur(Eval *e, Tensor *x, Tensor *lengths, CellWeights weights, Cel
         return x;
     *state = (CellState){with_spread(e, w.state.hidden, w.shadows.hidden),
                          with_spread(e, w.state.memory, w.shadows.memory)};
-    return math_stack_states(e, outputs, (int)steps, 0);
-}
-
-Tensor *math_stack_states(Eval *e, Tensor *const *states, int count, int axis)
-{
-    Tensor **parts = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count);
-    for (int i = 0; i < count; i++)
-        parts[i] = t_unsqueeze(e, states[i], 1U << axis);
-    return t_concat(e, parts, count, axis);
+    return math_stack(e, outputs, (int)steps, 0);
 }

@@ -7,5 +7,3 @@
 // hidden state. `lengths` may be NULL; past its length, a sequence stands still and gives zeros.
 Tensor *math_recur(Eval *e, Tensor *x, Tensor *lengths, CellWeights weights, CellState *state,
                    Recurrence spec);
-// Along a new axis.
-Tensor *math_stack_states(Eval *e, Tensor *const *states, int count, int axis);

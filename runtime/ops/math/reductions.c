@@ -1,7 +1,7 @@
+// Where errors are shared along the reduced axes, a noise rule is stated here.
 #include "runtime/ops/math/reductions.h"
 
 #include "runtime/ops/math/math.h"
-#include "runtime/ops/math/rearranging.h"
 #include "runtime/tensor/noise.h"
 #include "runtime/tensor/ties.h"
 
@@ -61,8 +61,7 @@ Tensor *math_sum_of_squares(Eval *e, Tensor *x, Axes axes, bool stores_squares)
     Expr *bias = expr_reduce(&e->record, FN_ADD, x->noise, axes);
     if (!bias || !t_is_float(x))
         return total;
-    return t_with(e, total, total->value,
-                  noise_add(e, total->noise, noise_through(e, bias, expr_float(&e->record, 0.25))));
+    return t_plus_noise(e, total, noise_through(e, bias, expr_float(&e->record, 0.25)));
 }
 
 Tensor *math_vector_norm(Eval *e, Tensor *x, Axes axes, double order)
@@ -142,8 +141,7 @@ Tensor *math_log_softmax(Eval *e, Tensor *x, Axes axes)
     Tensor *exact = t_without_noise(e, x), *shifted = t_sub(e, exact, t_max(e, exact, axes));
     Tensor *y = t_sub(e, t_may_round(e, shifted), log_of_sum(e, t_apply(e, FN_EXP, shifted), axes));
     Expr *carried = log_softmax_carried_noise(e, y->value, t_noise(e, x), axes);
-    return eval_invoke_result(e, LOWERING_LOG_SOFTMAX, &axes, x,
-                              t_with(e, y, y->value, noise_add(e, y->noise, carried)));
+    return eval_invoke_result(e, LOWERING_LOG_SOFTMAX, &axes, x, t_plus_noise(e, y, carried));
 }
 
 Tensor *math_running_total(Eval *e, Tensor *x, Running spec)

@@ -23,8 +23,6 @@ typedef struct Fetched {
     View boxes, noises, images;
 } Fetched;
 
-typedef Tensor *(*PoolRegion)(Eval *e, const Region *region, const Regions *all, Alignment spec);
-
 static double element(const View *view, int64_t index)
 {
     return view->base ? cell_as_double(view_get(view, index), view->dtype) : 0;
@@ -35,7 +33,7 @@ static Fetched fetch_regions(Eval *e, const Regions *all)
     Fetched fetched = {0};
     Expr *noise = t_noise(e, all->boxes);
     if (noise)
-        t_fetch(e, t_exact(e, noise, DTYPE_F64), &fetched.noises);
+        record_fetch(&e->record, noise, &fetched.noises);
     t_fetch(e, all->boxes, &fetched.boxes);
     t_require_certain(e, t_round_whole(e, FN_RINT, all->images), "a region's image");
     t_fetch(e, all->images, &fetched.images);
@@ -62,35 +60,6 @@ static Region read_region(Eval *e, Tensor *x, const Regions *all, const Fetched 
     return region;
 }
 
-static Tensor *pool_each(Eval *e, Tensor *x, const Regions *all, Alignment spec, PoolRegion pool)
-{
-    Dim count = t_dim(e, all->boxes, 0);
-    if (t_rank(x) != IMAGE_RANK || !t_is_float(x) || !t_is_float(all->boxes) ||
-        shapes_conflict(t_shape(all->boxes), &(Shape){2, {count, 4}}) ||
-        shapes_conflict(t_shape(all->images), &(Shape){1, {count}}))
-        return eval_fail(e,
-                         "it needs floating-point images, and a box and an image for each region");
-    if (all->bins[0] < 1 || all->bins[1] < 1 || spec.samples < 0 ||
-        spec.samples > MAX_REGION_SAMPLES)
-        return eval_fail(e, "its number of bins or of samples is out of range");
-    Shape shape = {4, {count, t_dim(e, x, 1), all->bins[0], all->bins[1]}};
-    if (e->rules.mode == MODE_SHAPES || !shape_validate(&shape, &e->record.error))
-        return t_unknown(e, x->dtype, &shape);
-    if (shape_count(&shape) == 0)
-        return t_full(e, x->dtype, &shape, 0);
-
-    // Planes that are not packed would otherwise be copied for each region.
-    x = t_reshape(e, t_settle(e, t_merge_axes(e, x, FIRST_SPATIAL, IMAGE_RANK)), t_shape(x));
-    Fetched fetched = fetch_regions(e, all);
-    VEC(Tensor *) pooled = {0};
-    for (Dim i = 0; i < count && !eval_failed(e); i++) {
-        Region region = read_region(e, x, all, &fetched, i);
-        if (!eval_failed(e))
-            PUSH(&e->record.arena, pooled, t_settle(e, pool(e, &region, all, spec)));
-    }
-    return t_concat(e, pooled.items, (int)pooled.count, 0);
-}
-
 // The bins along one axis, in elements.
 typedef struct Bins {
     double start, width;
@@ -98,17 +67,18 @@ typedef struct Bins {
     Dim samples[2]; // in each: the fewest and the most that a kernel may take
 } Bins;
 
-static Bins place_bins(Eval *e, Side side, DType dtype, double scale, Dim count, Alignment spec)
+static Bins place_bins(Eval *e, Side side, Dim count, const Regions *all)
 {
-    double shift = spec.half_pixel ? 0.5 : 0, least = spec.half_pixel ? -INFINITY : 1;
+    double scale = all->scale;
+    double shift = all->half_pixel ? 0.5 : 0, least = all->half_pixel ? -INFINITY : 1;
     double start = side.start * scale - shift, end = side.end * scale - shift;
-    Format format = rules_storage(&e->rules, dtype);
+    Format format = rules_storage(&e->rules, all->boxes->dtype);
     double size = fabs(start) + fabs(end) + 1, rounding = pow(size * format_unit(format), 2);
     Bins bins = {start,
                  fmax(end - start, least) / (double)count,
                  side.noise * scale * scale + rounding,
-                 {spec.samples, spec.samples}};
-    if (spec.samples)
+                 {all->samples, all->samples}};
+    if (all->samples)
         return bins;
     // Bins of a whole width are common, and are no tie where nothing on the way is rounded.
     bool is_exact = side.noise == 0 && round_to_float(start, format.range) == start &&
@@ -138,7 +108,8 @@ static Coordinate sample_places(Eval *e, const Bins *bins, const Shape *layout, 
                            expr_float(r, bins->noise));
 }
 
-static Tensor *align_with(Eval *e, Tensor *image, const Bins bins[2], Shape layout, Alignment spec)
+static Tensor *align_with(Eval *e, Tensor *image, const Bins bins[2], Shape layout,
+                          const Regions *all)
 {
     Shape shape = {4, {1, t_dim(e, image, 1), layout.dims[0], layout.dims[2]}};
     Dim count = record_span(&e->record, &layout, 0, layout.rank);
@@ -150,37 +121,31 @@ static Tensor *align_with(Eval *e, Tensor *image, const Bins bins[2], Shape layo
     Coordinate at[] = {sample_places(e, &bins[0], &layout, 0),
                        sample_places(e, &bins[1], &layout, 1)};
     Filter filter = {
-        .blend = BLEND_LINEAR, .edge = EDGE_MARGIN, .takes_largest = spec.takes_largest};
+        .blend = BLEND_LINEAR, .edge = EDGE_MARGIN, .takes_largest = all->takes_largest};
     // Once they are finished, a mean allows for the samples' having one error, as their box gives.
     Tensor *samples = t_finish(e, math_sample(e, image, at, 2, filter));
     samples = t_reshape(
         e, samples,
         &(Shape){5,
                  {shape.dims[1], layout.dims[0], layout.dims[1], layout.dims[2], layout.dims[3]}});
-    return t_reshape(e, (spec.takes_largest ? t_max : t_mean)(e, samples, 1U << 2 | 1U << 4),
+    return t_reshape(e, (all->takes_largest ? t_max : t_mean)(e, samples, 1U << 2 | 1U << 4),
                      &shape);
 }
 
-static Tensor *align_region(Eval *e, const Region *region, const Regions *all, Alignment spec)
+static Tensor *align_region(Eval *e, const Region *region, const Regions *all)
 {
     Bins bins[2];
     for (int i = 0; i < 2; i++)
-        bins[i] =
-            place_bins(e, region->sides[i], all->boxes->dtype, all->scale, all->bins[i], spec);
+        bins[i] = place_bins(e, region->sides[i], all->bins[i], all);
     VEC(Tensor *) options = {0};
     for (Dim down = bins[0].samples[0]; down <= bins[0].samples[1] && !eval_failed(e); down++)
         for (Dim across = bins[1].samples[0]; across <= bins[1].samples[1] && !eval_failed(e);
              across++) {
             Shape layout = {4, {all->bins[0], down, all->bins[1], across}};
-            Tensor *one = align_with(e, region->image, bins, layout, spec);
+            Tensor *one = align_with(e, region->image, bins, layout, all);
             PUSH(&e->record.arena, options, one);
         }
     return options.count ? math_any_of(e, options.items, (int)options.count) : region->image;
-}
-
-Tensor *math_region_align(Eval *e, Tensor *x, Regions regions, Alignment spec)
-{
-    return pool_each(e, x, &regions, spec, align_region);
 }
 
 static Dim whole_corner(Eval *e, double corner, double noise, double scale, bool in_f32)
@@ -230,14 +195,39 @@ static Tensor *max_of_region(Eval *e, const Region *region, const Regions *all, 
     return t_where(e, t_equal(e, t_without_noise(e, inside), zero), y, zero);
 }
 
-static Tensor *max_pool_region(Eval *e, const Region *region, const Regions *all, Alignment spec)
+static Tensor *max_pool_region(Eval *e, const Region *region, const Regions *all)
 {
-    (void)spec;
     Tensor *options[] = {max_of_region(e, region, all, true), max_of_region(e, region, all, false)};
     return math_any_of(e, options, COUNT_OF(options));
 }
 
-Tensor *math_region_max_pool(Eval *e, Tensor *x, Regions regions)
+Tensor *math_pool_regions(Eval *e, Tensor *x, const Regions *all)
 {
-    return pool_each(e, x, &regions, (Alignment){0}, max_pool_region);
+    Dim count = t_dim(e, all->boxes, 0);
+    if (t_rank(x) != IMAGE_RANK || !t_is_float(x) || !t_is_float(all->boxes) ||
+        shapes_conflict(t_shape(all->boxes), &(Shape){2, {count, 4}}) ||
+        shapes_conflict(t_shape(all->images), &(Shape){1, {count}}))
+        return eval_fail(e,
+                         "it needs floating-point images, and a box and an image for each region");
+    if (all->bins[0] < 1 || all->bins[1] < 1 || all->samples < 0 ||
+        all->samples > MAX_REGION_SAMPLES)
+        return eval_fail(e, "its number of bins or of samples is out of range");
+    Shape shape = {4, {count, t_dim(e, x, 1), all->bins[0], all->bins[1]}};
+    if (e->rules.mode == MODE_SHAPES || !shape_validate(&shape, &e->record.error))
+        return t_unknown(e, x->dtype, &shape);
+    if (shape_count(&shape) == 0)
+        return t_full(e, x->dtype, &shape, 0);
+
+    // Planes that are not packed would otherwise be copied for each region.
+    x = t_reshape(e, t_settle(e, t_merge_axes(e, x, FIRST_SPATIAL, IMAGE_RANK)), t_shape(x));
+    Fetched fetched = fetch_regions(e, all);
+    VEC(Tensor *) pooled = {0};
+    for (Dim i = 0; i < count && !eval_failed(e); i++) {
+        Region region = read_region(e, x, all, &fetched, i);
+        if (!eval_failed(e))
+            PUSH(
+                &e->record.arena, pooled,
+                t_settle(e, (all->interpolates ? align_region : max_pool_region)(e, &region, all)));
+    }
+    return t_concat(e, pooled.items, (int)pooled.count, 0);
 }

@@ -9,15 +9,12 @@ typedef struct Regions {
     Tensor *images; // [regions], each a place in the batch
     double scale;   // from a box's units to elements
     Dim bins[2];
-} Regions;
-
-typedef struct Alignment {
-    Dim samples;        // along each side of a bin; 0 for one to each element
+    // Whether each bin is sampled by linear interpolation. If not, each box and each bin is rounded
+    // to whole elements, the largest is taken, and the rest of this is not read.
+    bool interpolates;
     bool half_pixel;    // boxes count from an element's corner, and may be under one element wide
     bool takes_largest; // of all the weighted elements in a bin, and not the mean of its samples
-} Alignment;
+    Dim samples;        // along each side of a bin; 0 for one to each element
+} Regions;
 
-// Samples each bin by linear interpolation.
-Tensor *math_region_align(Eval *e, Tensor *x, Regions regions, Alignment spec);
-// Rounds each box and each bin to whole elements, and takes the largest.
-Tensor *math_region_max_pool(Eval *e, Tensor *x, Regions regions);
+Tensor *math_pool_regions(Eval *e, Tensor *x, const Regions *all);

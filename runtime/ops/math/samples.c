@@ -87,7 +87,7 @@ static Tensor *weighted(Eval *e, Tensor *elements, Tensor *weight)
         return terms;
     Expr *is_idle = MAP(r, FN_EQUAL, weight->value, expr_float(r, 0));
     Expr *doubt = MAP(r, FN_SELECT, is_idle, terms->value, expr_float(r, 0));
-    return t_with(e, terms, terms->value, noise_add(e, terms->noise, doubt));
+    return t_plus_noise(e, terms, doubt);
 }
 
 // A few taps are added in one fused map, which is much faster than so short a reduction.
@@ -170,7 +170,7 @@ static Tensor *with_slopes(Eval *e, const Source *source, const Coordinate *at, 
         }
         Expr *noise = noise_through(e, MAP(r, FN_MAX, changes[0], changes[1]),
                                     expr_float(r, JUST_WITHIN * JUST_WITHIN));
-        y = t_with(e, y, y->value, noise_add(e, y->noise, noise));
+        y = t_plus_noise(e, y, noise);
     }
     return y;
 }
@@ -210,9 +210,7 @@ static Tensor *sample_some(Eval *e, const Source *source, const Coordinate *all,
         return y;
     y = (is_nearest ? with_ties : with_slopes)(e, source, at, y);
     for (int i = 0; i < source->rank; i++)
-        y = t_with(e, y, y->value,
-                   noise_add(e, y->noise,
-                             noise_if_unbounded(e, &source->filter, at[i], source->extents[i])));
+        y = t_plus_noise(e, y, noise_if_unbounded(e, &source->filter, at[i], source->extents[i]));
     return y;
 }
 

@@ -1,3 +1,4 @@
+// Scatters that do more than combine: they average, or leave out what was there.
 #include "runtime/ops/math/scattering.h"
 
 #include "runtime/ops/math/indexing.h"
@@ -23,7 +24,7 @@ static Tensor *over_stalled_counts(Eval *e, Tensor *sums, Tensor *counts)
         return mean;
     Expr *lost = MAP(r, FN_SELECT, MAP(r, FN_LESS, stop->value, counts->value), mean->value,
                      expr_float(r, 0));
-    return t_with(e, mean, mean->value, noise_add(e, mean->noise, noise_of_stalling(e, lost)));
+    return t_plus_noise(e, mean, noise_of_stalling(e, lost));
 }
 
 static Tensor *average(Eval *e, Tensor *sums, Tensor *counts)
@@ -42,6 +43,8 @@ static Tensor *average(Eval *e, Tensor *sums, Tensor *counts)
 static Tensor *merge(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int axis,
                      Merging merging)
 {
+    if (!merging.averages && !merging.leaves_out_x)
+        return t_scatter(e, x, indices, updates, axis, merging.combine);
     Tensor *one = t_full(e, DTYPE_I64, &(Shape){0}, 1);
     Tensor *counts = t_scatter(e, t_full(e, DTYPE_I64, t_shape(x), !merging.leaves_out_x), indices,
                                one, axis, FN_ADD);
@@ -52,15 +55,13 @@ static Tensor *merge(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int a
     return merging.averages ? average(e, y, t_maximum(e, counts, one)) : y;
 }
 
-Tensor *math_merge_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,
-                      Merging merging)
+Tensor *math_put_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,
+                    Merging merging)
 {
-    Tensor *y = math_put_at(e, x, axes, positions, updates, merging.combine);
-    if (!merging.averages)
-        return y;
-    Tensor *ones = t_full(e, DTYPE_I64, t_shape(x), 1);
-    return average(
-        e, y, math_put_at(e, ones, axes, positions, t_full(e, DTYPE_I64, &(Shape){0}, 1), FN_ADD));
+    Tensor *rows = t_merge_axes(e, x, 0, axes), *indices = math_spread_along(e, positions, rows, 0);
+    Shape shape = math_replace_axis(e, t_shape(rows), 0, t_shape(positions));
+    updates = t_reshape(e, t_broadcast(e, updates, &shape), t_shape(indices));
+    return t_reshape(e, merge(e, rows, indices, updates, 0, merging), t_shape(x));
 }
 
 // Only the corner of `x` that the indices cover is written.

@@ -14,9 +14,9 @@ typedef struct Merging {
 // counts from the end.
 Tensor *math_scatter_elements(Eval *e, Tensor *x, Tensor *indices, Tensor *updates, int64_t axis,
                               Merging merging);
-// As math_put_at. What was there always takes part.
-Tensor *math_merge_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,
-                      Merging merging);
+// The inverse of math_take_at. `updates` broadcasts to what that would take.
+Tensor *math_put_at(Eval *e, Tensor *x, int axes, Tensor *positions, Tensor *updates,
+                    Merging merging);
 // Merges each of `rows` into the one of `count` bags that it names. One that names the next bag is
 // left out, and a bag that gets none is zero.
 Tensor *math_bags(Eval *e, Tensor *rows, Tensor *bags, Dim count, Merging merging);

@@ -1,7 +1,9 @@
+// Masks and lists of indices. A result whose size depends on a mask reads it on the host.
 #include "runtime/ops/math/selecting.h"
 
 #include "runtime/ops/math/indexing.h"
 #include "runtime/ops/math/rearranging.h"
+#include "runtime/ops/math/scattering.h"
 
 Tensor *math_true_positions(Eval *e, Tensor *x)
 {
@@ -27,7 +29,7 @@ Tensor *math_nonzero(Eval *e, Tensor *x)
     if (t_rank(x) == 0)
         return t_full(e, DTYPE_I64, &(Shape){2, {0, t_dim(e, rest, 0)}}, 0);
     for (int axis = t_rank(x) - 1; axis >= 0; axis--) {
-        coordinates[axis] = math_wrap(e, rest, t_dim(e, x, axis));
+        coordinates[axis] = t_modulo(e, rest, t_int(e, t_dim(e, x, axis)));
         rest = t_div(e, rest, t_int(e, t_dim(e, x, axis)));
     }
     return math_stack(e, coordinates, t_rank(x), 0);
@@ -163,7 +165,7 @@ Tensor *math_index_put(Eval *e, Tensor *x, Tensor *const *indices, int count, Te
     int rank = t_rank(s.positions);
     values = math_with_rank(e, values, rank + t_rank(s.source) - s.count);
     values = math_move_axes(e, values, consecutive(e, s.place, rank), consecutive(e, 0, rank));
-    Tensor *y = math_put_at(e, s.source, s.count, s.positions, values, combine);
+    Tensor *y = math_put_at(e, s.source, s.count, s.positions, values, (Merging){combine});
     y = math_move_axes(e, y, consecutive(e, 0, s.count), (Ints){s.count, s.indexed});
     return t_reshape(e, y, t_shape(x));
 }

@@ -150,7 +150,7 @@ static void suppress_all(Suppressor *s, Tensor *scores, Dim lists, bool prefers_
     View order;
     double *best_after = NEW_ARRAY(&r->arena, double, (size_t)s->count);
     s->rows.count = 0;
-    if (t_fetch(e, t_exact(e, places, DTYPE_I64), &order))
+    if (record_fetch(r, places, &order))
         for (s->list = 0; s->list < lists && !eval_failed(e); s->list++)
             suppress_list(s, &order, best_after);
 }
@@ -238,8 +238,7 @@ static void settle_ties(Suppressor *s, Tensor *scores, Dim lists)
 static bool fetch_or_zeros(Eval *e, Expr *x, const Shape *shape, View *view)
 {
     Record *r = &e->record;
-    return t_fetch(e, t_exact(e, expr_broadcast(r, x ? x : expr_float(r, 0), shape), DTYPE_F64),
-                   view);
+    return record_fetch(r, expr_broadcast(r, x ? x : expr_float(r, 0), shape), view);
 }
 
 static bool fetch_boxes(Suppressor *s, Tensor *boxes)

@@ -61,50 +61,38 @@ static Cover cover_axis(Eval *e, Dim extent, const WindowAxis *axis, bool ceil)
     return eval_failed(e) ? (Cover){0} : (Cover){last + 1, MAX(0, last * axis->stride - slack)};
 }
 
-static Tensor *pad_for_windows(Eval *e, Tensor *x, const Windows *spec, double padding,
-                               double overhang, Cover *covers)
+// [batch, channels, windows..., taps...], as a view of `*x`, which this pads.
+static Tensor *windows_of(Eval *e, Tensor **x, const Windows *spec, double padding, double overhang)
 {
+    if (!check_windows(e, *x, spec))
+        return *x;
+    Cover covers[MAX_RANK] = {0};
+    const WindowAxis *axes = spec->axes;
     for (int i = 0; i < spec->rank; i++) {
-        const WindowAxis *axis = &spec->axes[i];
-        covers[i] = cover_axis(e, t_dim(e, x, FIRST_SPATIAL + i), axis, spec->ceil);
-        x = math_pad(e, x, FIRST_SPATIAL + i, axis->before, axis->after, padding);
+        covers[i] = cover_axis(e, t_dim(e, *x, FIRST_SPATIAL + i), &axes[i], spec->ceil);
+        *x = math_pad(e, *x, FIRST_SPATIAL + i, axes[i].before, axes[i].after, padding);
     }
     // Last, since what overhangs one axis is outside even where it meets another's padding.
     for (int i = 0; i < spec->rank; i++)
-        x = math_pad(e, x, FIRST_SPATIAL + i, 0, covers[i].overhang, overhang);
-    return x;
-}
-
-// [batch, channels, windows..., within a window...]
-static Tensor *view_windows(Eval *e, Tensor *padded, const Windows *spec, const Cover *covers)
-{
-    for (int i = 0; i < spec->rank; i++) {
-        const WindowAxis *axis = &spec->axes[i];
-        padded = t_windows(e, padded, FIRST_SPATIAL + i, covers[i].count, axis->stride, axis->size,
-                           axis->dilation);
-    }
-    return padded;
-}
-
-static Tensor *windows_of(Eval *e, Tensor *x, const Windows *spec, double padding, double overhang)
-{
-    Cover covers[MAX_RANK] = {0};
-    return check_windows(e, x, spec)
-               ? view_windows(e, pad_for_windows(e, x, spec, padding, overhang, covers), spec,
-                              covers)
-               : x;
+        *x = math_pad(e, *x, FIRST_SPATIAL + i, 0, covers[i].overhang, overhang);
+    Tensor *windows = *x;
+    for (int i = 0; i < spec->rank; i++)
+        windows = t_windows(e, windows, FIRST_SPATIAL + i, covers[i].count, axes[i].stride,
+                            axes[i].size, axes[i].dilation);
+    return windows;
 }
 
 Tensor *math_windows(Eval *e, Tensor *x, const Windows *spec, double padding)
 {
-    return windows_of(e, x, spec, padding, padding);
+    return windows_of(e, &x, spec, padding, padding);
 }
 
 Tensor *math_windows_counted(Eval *e, const Tensor *x, const Windows *spec)
 {
     Shape plane = *t_shape(x);
     plane.dims[0] = plane.dims[1] = 1;
-    return windows_of(e, t_full(e, DTYPE_I64, &plane, 1), spec, spec->counts_padding, 0);
+    Tensor *ones = t_full(e, DTYPE_I64, &plane, 1);
+    return windows_of(e, &ones, spec, spec->counts_padding, 0);
 }
 
 Tensor *math_taps_first(Eval *e, Tensor *windows, int rank)
@@ -141,15 +129,13 @@ Tensor *math_convolution(Eval *e, Tensor *x, Tensor *weight, Tensor *bias, Windo
     Tensor *filters = t_split_axis(e, t_merge_axes(e, weight, 1, t_rank(weight)), 0, groups,
                                    dim_div(s, outputs, groups));
 
-    Cover covers[MAX_RANK] = {0};
-    Tensor *padded = pad_for_windows(e, x, &spec, 0, 0, covers),
-           *windows = view_windows(e, padded, &spec, covers), *y = NULL;
+    Tensor *windows = windows_of(e, &x, &spec, 0, 0), *y = NULL;
     Dim rows = t_dim(e, windows, FIRST_SPATIAL);
     Dim block = math_block_rows(e, rows, t_count(e, windows, ~(1U << FIRST_SPATIAL)));
     if (block == rows || e->is_lazy) {
         y = convolve_windows(e, windows, filters, spec.rank);
     } else {
-        t_settle(e, padded);
+        t_settle(e, x);
         VEC(Tensor *) blocks = {0};
         for (Dim first = 0; first < rows && !eval_failed(e); first += block) {
             Tensor *some = t_slice(e, windows, FIRST_SPATIAL, first, MIN(block, rows - first), 1);

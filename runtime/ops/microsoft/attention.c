@@ -4,18 +4,6 @@
 #include "runtime/ops/math/heads.h"
 #include "runtime/ops/math/math.h"
 
-static void refuse_operand(Eval *e, Call *c, const char *name)
-{
-    if (call_arg(c, name))
-        eval_unsupported(e, "its %s is not supported", name);
-}
-
-static void refuse_option(Eval *e, Call *c, const char *name)
-{
-    if (call_is_on(c, name))
-        refuse_operand(e, c, name);
-}
-
 double microsoft_scale(Call *c, const Tensor *query)
 {
     double scale = call_float_or(c, "scale", 0);
@@ -70,15 +58,10 @@ static Tensor *attend(Eval *e, Call *c, Heads heads, const Tensor *past)
     return math_join_heads(e, math_attention(e, heads, spec, ATTENTION_OUTPUT));
 }
 
-static Tensor *half_of_past(Eval *e, Tensor *past, int index)
-{
-    return past ? t_squeeze(e, t_slice(e, past, 0, index, 1, 1), 1U << 0) : NULL;
-}
-
 static Tensor *attention(Eval *e, Call *c)
 {
-    refuse_option(e, c, "do_rotary");
-    refuse_option(e, c, "past_present_share_buffer");
+    call_refuse(c, "do_rotary");
+    call_refuse(c, "past_present_share_buffer");
     Tensor *past = call_optional(c, "past");
     Tensor *packed = t_may_round(e, math_gemm(e, call_tensor(c, "input"), call_tensor(c, "weights"),
                                               call_optional(c, "bias"), 1, 1));
@@ -91,12 +74,10 @@ static Tensor *attention(Eval *e, Call *c)
     Tensor **parts = math_split(e, packed, -1, sizes);
     Heads heads = {
         math_split_heads(e, parts[0], count),
-        math_append_tokens(e, half_of_past(e, past, 0), math_split_heads(e, parts[1], count)),
-        math_append_tokens(e, half_of_past(e, past, 1), math_split_heads(e, parts[2], count))};
-    if (call_wants(c, 1)) {
-        Tensor *both[] = {t_unsqueeze(e, heads.key, 1U << 0), t_unsqueeze(e, heads.value, 1U << 0)};
-        call_set_result(c, 1, t_concat(e, both, 2, 0));
-    }
+        math_append_tokens(e, math_select(e, past, 0, 0), math_split_heads(e, parts[1], count)),
+        math_append_tokens(e, math_select(e, past, 0, 1), math_split_heads(e, parts[2], count))};
+    if (call_wants(c, 1))
+        call_set_result(c, 1, math_stack(e, (Tensor *[]){heads.key, heads.value}, 2, 0));
     return attend(e, c, heads, past);
 }
 
@@ -113,8 +94,8 @@ static Tensor *biased_heads(Eval *e, Call *c, const char *name, Dim bias_start)
 
 static Tensor *multi_head_attention(Eval *e, Call *c)
 {
-    refuse_operand(e, c, "past_sequence_length");
-    refuse_operand(e, c, "cache_indirection");
+    call_refuse(c, "past_sequence_length");
+    call_refuse(c, "cache_indirection");
     Tensor *past = call_optional(c, "past_key");
     Dim width = t_dim(e, call_tensor(c, "query"), -1);
     Heads heads = {
@@ -129,9 +110,9 @@ static Tensor *multi_head_attention(Eval *e, Call *c)
 
 static Tensor *rotary_embedding(Eval *e, Call *c)
 {
-    refuse_option(e, c, "is_packed_batching");
+    call_refuse(c, "is_packed_batching");
     if (call_float_or(c, "scale", 1) != 1)
-        refuse_operand(e, c, "scale");
+        eval_unsupported(e, "its scale is not supported");
     Tensor *input = call_tensor(c, "input"), *positions = call_tensor(c, "position_ids");
     Rotation rotation = {call_tensor(c, "cos_cache"), call_tensor(c, "sin_cache"), positions,
                          call_is_on(c, "interleaved")};

@@ -18,9 +18,8 @@ static Tensor *factor(Eval *e, Call *c, const char *name, const char *transposed
                       const char *batch_transposed)
 {
     Tensor *x = call_tensor(c, name);
-    if (call_int(c, batch_transposed)) // the rows come before the batch
-        for (int axis = 0; axis + 2 < t_rank(x); axis++)
-            x = t_transpose(e, x, axis, axis + 1);
+    if (call_int(c, batch_transposed) && t_rank(x) > 2) // the rows come before the batch
+        x = math_move_axis(e, x, 0, -2);
     return call_int(c, transposed) && t_rank(x) > 1 ? t_transpose(e, x, -1, -2) : x;
 }
 

@@ -1,6 +1,7 @@
 // com.microsoft: operators on quantised tensors, and on packed weights.
 #include "runtime/ops/onnx/onnx.h"
 
+#include "runtime/ops/math/named_activations.h"
 #include "runtime/ops/math/packed.h"
 
 static Tensor *real_operand(Call *c, const char *name)
@@ -35,14 +36,11 @@ static Tensor *qlinear_mul(Eval *e, Call *c)
     return quantised_result(c, t_mul(e, real_operand(c, "a"), real_operand(c, "b")));
 }
 
-static Tensor *qlinear_sigmoid(Eval *e, Call *c)
+static Tensor *qlinear_activation(Eval *e, Call *c)
 {
-    return quantised_result(c, t_apply(e, FN_SIGMOID, real_operand(c, "a")));
-}
-
-static Tensor *qlinear_leaky_relu(Eval *e, Call *c)
-{
-    return quantised_result(c, math_leaky_relu(e, real_operand(c, "a"), call_float(c, "alpha")));
+    Activation kind = {(ActivationKind)c->op->variant,
+                       .parameters = {call_float_or(c, "alpha", 0)}};
+    return quantised_result(c, math_activate(e, real_operand(c, "a"), kind));
 }
 
 static Tensor *qlinear_where(Eval *e, Call *c)
@@ -75,25 +73,14 @@ static Tensor *qlinear_concat(Eval *e, Call *c)
                          (Grid){given.items[0], given.items[1], given.items[1]->dtype});
 }
 
-// Moves the last axis to the second place, or back.
-static Tensor *with_channels(Call *c, Tensor *x, bool first)
-{
-    if (!call_int(c, "channels_last"))
-        return x;
-    Dim order[MAX_RANK] = {0};
-    int others = t_rank(x) - 1;
-    for (int axis = 1; axis <= others; axis++)
-        order[axis] = 1 + (axis - 1 + (first ? others - 1 : 1)) % others;
-    return t_permute(c->e, x, (Ints){t_rank(x), order});
-}
-
 // The variant says whether it is global.
 static Tensor *qlinear_average_pool(Eval *e, Call *c)
 {
-    Tensor *x = with_channels(c, real_operand(c, "a"), true);
+    int channels = call_int(c, "channels_last") ? -1 : 1;
+    Tensor *x = math_move_axis(e, real_operand(c, "a"), channels, 1);
     Tensor *y = c->op->variant ? t_mean(e, x, axes_from(MIN(FIRST_SPATIAL, t_rank(x)), t_rank(x)))
                                : math_average_pool(e, x, onnx_pool_windows(c, x));
-    return quantised_result(c, with_channels(c, y, false));
+    return quantised_result(c, math_move_axis(e, y, 1, channels));
 }
 
 static Quantised matrix_operand(Call *c, const char *name, const char *transposed, int64_t axis)
@@ -118,25 +105,18 @@ static Tensor *qgemm(Eval *e, Call *c)
     return math_requantise(e, y, scale, onnx_grid(c, "y", a.codes, 0));
 }
 
-static Tensor *real_product(Eval *e, Call *c, Quantised a)
+// The variant says whether it quantises `a` itself.
+static Tensor *real_product(Eval *e, Call *c)
 {
+    Tensor *given = call_tensor(c, "a");
+    Quantised a = c->op->variant ? math_quantise_to_fit(e, t_treat_as(e, given, given->dtype))
+                                 : onnx_quantised(c, "a", -2);
     Quantised b = onnx_quantised(c, "b", -1);
     Tensor *product = t_finish(e, math_product_of_steps(e, a, b, NULL)),
            *bias = call_optional(c, "bias");
     Tensor *scale = t_may_round(e, t_mul(e, a.grid.scale, b.grid.scale));
     Tensor *y = t_mul(e, t_treat_as(e, product, scale->dtype), scale);
     return bias ? t_add(e, t_may_round(e, y), t_broadcast(e, bias, t_shape(y))) : y;
-}
-
-static Tensor *matmul_integer_to_float(Eval *e, Call *c)
-{
-    return real_product(e, c, onnx_quantised(c, "a", -2));
-}
-
-static Tensor *dynamic_quantize_matmul(Eval *e, Call *c)
-{
-    Tensor *a = call_tensor(c, "a");
-    return real_product(e, c, math_quantise_to_fit(e, t_treat_as(e, a, a->dtype)));
 }
 
 // What stands for 0 where a packed tensor has no zero points.
@@ -211,16 +191,16 @@ const Operator MICROSOFT_QUANTISED[] = {
     {"DequantizeLinear", onnx_dequantize_linear},
     {"QLinearAdd", qlinear_add},
     {"QLinearMul", qlinear_mul},
-    {"QLinearSigmoid", qlinear_sigmoid},
-    {"QLinearLeakyRelu", qlinear_leaky_relu},
+    {"QLinearSigmoid", qlinear_activation, ACTIVATION_SIGMOID},
+    {"QLinearLeakyRelu", qlinear_activation, ACTIVATION_LEAKY_RELU},
     {"QLinearSoftmax", qlinear_softmax},
     {"QLinearWhere", qlinear_where},
     {"QLinearConcat", qlinear_concat},
     {"QLinearGlobalAveragePool", qlinear_average_pool, true},
     {"QLinearAveragePool", qlinear_average_pool},
     {"QGemm", qgemm},
-    {"MatMulIntegerToFloat", matmul_integer_to_float},
-    {"DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"MatMulIntegerToFloat", real_product},
+    {"DynamicQuantizeMatMul", real_product, true},
     {"MatMulNBits", matmul_n_bits},
     {"GatherBlockQuantized", gather_block_quantized},
     {0},

@@ -43,11 +43,9 @@ static Tensor *scores(Eval *e, Call *c, Heads heads, Attention spec)
 {
     static const AttentionStage MODES[] = {ATTENTION_PRODUCTS, ATTENTION_MASKED, ATTENTION_LOGITS,
                                            ATTENTION_WEIGHTS};
-    Dim mode = call_int(c, "qk_matmul_output_mode");
-    if (mode < 0 || mode >= (Dim)COUNT_OF(MODES))
-        return eval_fail(e, "its qk_matmul_output_mode must be from 0 to 3");
-    spec.finite_mask = MODES[mode] == ATTENTION_WEIGHTS;
-    return math_attention(e, heads, spec, MODES[mode]);
+    AttentionStage stage = MODES[call_code(c, "qk_matmul_output_mode", COUNT_OF(MODES))];
+    spec.finite_mask = stage == ATTENTION_WEIGHTS;
+    return math_attention(e, heads, spec, stage);
 }
 
 // A query that sees no key has no answer in the specification. Here it takes all keys evenly, as it

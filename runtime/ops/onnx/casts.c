@@ -9,7 +9,7 @@ static Tensor *undefined_where(Eval *e, Expr *condition, Tensor *x)
 {
     Record *r = &e->record;
     Expr *noise = MAP(r, FN_SELECT, condition, expr_float(r, INFINITY), expr_float(r, 0));
-    return eval_has_budget(e) ? t_with(e, x, x->value, noise_add(e, x->noise, noise)) : x;
+    return eval_has_budget(e) ? t_plus_noise(e, x, noise) : x;
 }
 
 static Tensor *cast_to_power_of_two(Eval *e, Call *c, Tensor *x)

@@ -65,11 +65,6 @@ static Dim entry_or_zero(Call *c, const char *name, size_t index)
     return index < (size_t)list.count ? list.items[index] : 0;
 }
 
-static Tensor *with_axis_moved(Eval *e, Tensor *x, int64_t from, int64_t to)
-{
-    return math_move_axes(e, x, (Ints){1, &from}, (Ints){1, &to});
-}
-
 static Tensor *reversed_if(Eval *e, Tensor *x, bool reverses)
 {
     return reverses ? math_flip(e, x, 1U << eval_axis(e, 0, t_rank(x))) : x;
@@ -121,8 +116,8 @@ static Tensor *scan(Eval *e, Call *c)
                  {operands.items, carried},
                  .scanned = {(int)count, NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count)}};
     for (size_t i = 0; i < (size_t)count; i++) {
-        Tensor *x = with_axis_moved(e, held_tensor(e, operands.items[carried + i]),
-                                    entry_or_zero(c, "scan_input_axes", i), 0);
+        Tensor *x = math_move_axis(e, held_tensor(e, operands.items[carried + i]),
+                                   entry_or_zero(c, "scan_input_axes", i), 0);
         spec.scanned.items[i] = reversed_if(e, x, entry_or_zero(c, "scan_input_directions", i));
     }
 
@@ -133,7 +128,7 @@ static Tensor *scan(Eval *e, Call *c)
         Tensor *y = is_batched ? body_stack(e, results.items[i], &TYPE_UNKNOWN)
                                : held_tensor(e, results.items[i]);
         if (i >= carried)
-            y = with_axis_moved(
+            y = math_move_axis(
                 e, reversed_if(e, y, entry_or_zero(c, "scan_output_directions", i - carried)), 0,
                 entry_or_zero(c, "scan_output_axes", i - carried));
         call_set_result(c, i, y);

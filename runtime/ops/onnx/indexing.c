@@ -2,8 +2,6 @@
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/creation.h"
 #include "runtime/ops/math/math.h"
-#include "runtime/ops/math/rearranging.h"
-#include "runtime/ops/math/scattering.h"
 #include "runtime/ops/math/selecting.h"
 
 static Tensor *gather_elements(Eval *e, Call *c)
@@ -25,7 +23,7 @@ static Tensor *tuple_positions(Eval *e, const Tensor *x, Tensor *indices, Dim sh
     for (int axis = 0; axis < shared; axis++)
         coordinates[axis] = math_places(e, last, axis, t_dim(e, indices, axis));
     for (int i = 0; i < depth; i++)
-        coordinates[shared + i] = t_squeeze(e, t_slice(e, indices, last, i, 1, 1), 1U << last);
+        coordinates[shared + i] = math_select(e, indices, last, i);
     *covered = (int)(shared + depth);
     return math_position(e, x, coordinates, *covered);
 }
@@ -51,7 +49,7 @@ static Tensor *scatter_nd(Eval *e, Call *c)
     int axes = 0;
     Tensor *x = call_tensor(c, "data"),
            *positions = tuple_positions(e, x, call_tensor(c, "indices"), 0, &axes);
-    return math_merge_at(e, x, axes, positions, call_tensor(c, "updates"), reduction(c));
+    return math_put_at(e, x, axes, positions, call_tensor(c, "updates"), reduction(c));
 }
 
 static Tensor *scatter_elements(Eval *e, Call *c)
@@ -72,7 +70,7 @@ static Tensor *tensor_scatter(Eval *e, Call *c)
     if (starts)
         places = t_add(e, places, math_spread_along(e, starts, update, 0));
     if (call_choice(c, "mode", "linear circular"))
-        places = math_wrap(e, places, t_dim(e, cache, axis));
+        places = t_modulo(e, places, t_int(e, t_dim(e, cache, axis)));
     return t_scatter(e, cache, t_broadcast(e, places, t_shape(update)), update, axis, FN_COPY);
 }
 

@@ -2,7 +2,6 @@
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
 #include "runtime/ops/math/padding.h"
-#include "runtime/ops/math/rearranging.h"
 
 static Tensor *shape_of(Eval *e, Call *c)
 {

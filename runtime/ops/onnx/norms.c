@@ -2,12 +2,6 @@
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/math.h"
 
-static Norm trailing_norm(Eval *e, Call *c, const Tensor *x)
-{
-    return (Norm){axes_from(eval_axis(e, call_int(c, "axis"), t_rank(x)), t_rank(x)),
-                  call_float(c, "epsilon"), .stores_normalised = true};
-}
-
 static Tensor *stashed(Eval *e, Call *c, Tensor *x)
 {
     return t_treat_as(e, x, call_dtype(c, "stash_type"));
@@ -19,23 +13,20 @@ static void set_statistic(Eval *e, Call *c, size_t index, Tensor *value, const T
     call_set_result(c, index, math_statistic(e, value, x->dtype, value->dtype));
 }
 
+// The variant says whether it centres. An RMS norm has no mean to give, and its gain's dtype.
 static Tensor *layer_normalization(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "X");
-    Norm spec = trailing_norm(e, c, x);
-    Moments moments = math_moments(e, stashed(e, c, x), spec.axes);
-    set_statistic(e, c, 1, moments.mean, x);
-    set_statistic(e, c, 2, math_inverse_deviation(e, moments, spec.epsilon), x);
-    return math_normalise(e, x, moments, call_tensor(c, "Scale"), call_optional(c, "B"), spec);
-}
-
-static Tensor *rms_normalization(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "X"), *gain = call_tensor(c, "scale");
-    Norm spec = trailing_norm(e, c, x);
-    Moments moments = math_moments_about_zero(e, stashed(e, c, x), spec.axes);
-    set_statistic(e, c, 1, math_inverse_deviation(e, moments, spec.epsilon), x);
-    return t_treat_as(e, math_normalise(e, x, moments, gain, NULL, spec), gain->dtype);
+    bool centres = c->op->variant;
+    Tensor *x = call_tensor(c, "X"), *gain = call_tensor(c, "Scale scale");
+    Norm spec = {axes_from(eval_axis(e, call_int(c, "axis"), t_rank(x)), t_rank(x)),
+                 call_float(c, "epsilon"), .stores_normalised = true};
+    Moments moments =
+        (centres ? math_moments : math_moments_about_zero)(e, stashed(e, c, x), spec.axes);
+    if (centres)
+        set_statistic(e, c, 1, moments.mean, x);
+    set_statistic(e, c, 1 + centres, math_inverse_deviation(e, moments, spec.epsilon), x);
+    Tensor *y = math_normalise(e, x, moments, gain, call_optional(c, "B"), spec);
+    return centres ? y : t_treat_as(e, y, gain->dtype);
 }
 
 static Tensor *running_average(Eval *e, Call *c, const char *name, Tensor *current)
@@ -119,9 +110,9 @@ static Tensor *lrn(Eval *e, Call *c)
 }
 
 const Operator ONNX_NORMS[] = {
-    {"LayerNormalization", layer_normalization},
+    {"LayerNormalization", layer_normalization, true},
     // The second is ONNX Runtime's own, which it puts in this domain.
-    {"RMSNormalization SimplifiedLayerNormalization", rms_normalization},
+    {"RMSNormalization SimplifiedLayerNormalization", layer_normalization},
     {"BatchNormalization", batch_normalization},
     {"GroupNormalization", group_normalization},
     {"InstanceNormalization", instance_normalization},

@@ -7,8 +7,8 @@
 static Tensor *place_of_extreme(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "data");
-    Extreme spec = {1U << eval_axis(e, call_int(c, "axis"), t_rank(x)), .least = c->op->variant,
-                    .last_of_equals = call_int(c, "select_last_index")};
+    ArgExtreme spec = {1U << eval_axis(e, call_int(c, "axis"), t_rank(x)), .least = c->op->variant,
+                       .last_of_equals = call_int(c, "select_last_index")};
     Tensor *place = math_place_of_extreme(e, x, spec);
     return call_int(c, "keepdims") ? place : t_squeeze(e, place, spec.axes);
 }

@@ -47,17 +47,12 @@ static Recurrence next_recurrence(Eval *e, Call *c, ActivationList *list, bool r
     return spec;
 }
 
-static Tensor *of_direction(Eval *e, Tensor *x, int index)
-{
-    return x ? t_squeeze(e, t_slice(e, x, 0, index, 1, 1), 1U << 0) : NULL;
-}
-
 static CellWeights read_weights(Eval *e, Call *c, int index)
 {
-    CellWeights weights = {of_direction(e, call_tensor(c, "W"), index),
-                           of_direction(e, call_tensor(c, "R"), index),
-                           .peepholes = of_direction(e, call_optional(c, "P"), index)};
-    Tensor *biases = of_direction(e, call_optional(c, "B"), index);
+    CellWeights weights = {math_select(e, call_tensor(c, "W"), 0, index),
+                           math_select(e, call_tensor(c, "R"), 0, index),
+                           .peepholes = math_select(e, call_optional(c, "P"), 0, index)};
+    Tensor *biases = math_select(e, call_optional(c, "B"), 0, index);
     if (biases) {
         Dim rows = t_dim(e, weights.hidden, 0);
         Tensor **halves = math_split(e, biases, 0, (Ints){2, (Dim[]){rows, rows}});
@@ -76,7 +71,7 @@ static Tensor *in_layout(Eval *e, Call *c, Tensor *x)
 static Tensor *initial(Eval *e, Call *c, const char *name, const Tensor *x, int index)
 {
     if (call_arg(c, name))
-        return of_direction(e, in_layout(e, c, call_tensor(c, name)), index);
+        return math_select(e, in_layout(e, c, call_tensor(c, name)), 0, index);
     return t_full(e, x->dtype, &(Shape){2, {t_dim(e, x, 1), t_dim(e, call_tensor(c, "R"), 2)}}, 0);
 }
 
@@ -94,9 +89,9 @@ static Tensor *read_lengths(Eval *e, Call *c, const Tensor *x)
 }
 
 // ONNX Runtime ends an empty sequence with zeros, and not with the state that it began with.
-static Tensor * final(Eval *e, Call *c, Tensor *const *states, int count, Tensor *lengths)
+static Tensor *final_state(Eval *e, Call *c, Tensor *const *states, int count, Tensor *lengths)
 {
-    Tensor *all = math_stack_states(e, states, count, 0);
+    Tensor *all = math_stack(e, states, count, 0);
     if (lengths)
         all =
             t_where(e, t_less(e, t_int(e, 0), t_unsqueeze(e, lengths, 1U << 1)), all, t_int(e, 0));
@@ -124,10 +119,10 @@ static Tensor *recurrent(Eval *e, Call *c)
         hidden[i] = state.hidden;
         memory[i] = state.memory;
     }
-    call_set_result(c, 1, final(e, c, hidden, count, lengths));
+    call_set_result(c, 1, final_state(e, c, hidden, count, lengths));
     if (has_memory)
-        call_set_result(c, 2, final(e, c, memory, count, lengths));
-    return in_layout(e, c, math_stack_states(e, outputs, count, call_int(c, "layout") ? 2 : 1));
+        call_set_result(c, 2, final_state(e, c, memory, count, lengths));
+    return in_layout(e, c, math_stack(e, outputs, count, call_int(c, "layout") ? 2 : 1));
 }
 
 const Operator ONNX_RECURRENT[] = {

@@ -1,7 +1,8 @@
-// ONNX: resizing, and sampling on grids.
+// ONNX: resizing, and sampling on grids and in regions of interest.
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/grids.h"
 #include "runtime/ops/math/math.h"
+#include "runtime/ops/math/regions.h"
 
 typedef enum Coordinates {
     HALF_PIXEL,
@@ -28,21 +29,6 @@ typedef struct Requests {
     int count;
     Request items[MAX_RANK];
 } Requests;
-
-// Runtimes and ONNX's shape inference multiply in f32, where 10 · 0.7 is 7 and not just under it.
-static void apply_scale(Eval *e, Request *request, double scale)
-{
-    request->scale = scale;
-    request->length = (float)((double)request->extent * scale);
-    request->size = math_scaled_size(e, request->extent, scale, DTYPE_F32);
-}
-
-static void apply_size(Request *request, Dim size)
-{
-    request->size = size;
-    request->length = (double)size;
-    request->scale = request->length / (double)request->extent;
-}
 
 static void keep_aspect_ratio(Requests *requests, AspectPolicy policy)
 {
@@ -75,10 +61,15 @@ static Requests read_requests(Eval *e, Call *c, const Tensor *x, const char *sca
         int axis = eval_axis(e, axes.count ? axes.items[i] : i, t_rank(x));
         Request *request = &requests.items[requests.count++];
         *request = (Request){axis, t_dim(e, x, axis), .end = 1};
-        if (sizes.count)
-            apply_size(request, sizes.items[i]);
-        else
-            apply_scale(e, request, call_float_at(c, scales, i));
+        // Runtimes and ONNX's shape inference multiply in f32, where 10 · 0.7 is 7 and not just
+        // under it.
+        double extent = (double)request->extent;
+        request->scale =
+            sizes.count ? (double)sizes.items[i] / extent : call_float_at(c, scales, i);
+        request->length = sizes.count ? (double)sizes.items[i] : (float)(extent * request->scale);
+        request->size = sizes.count
+                            ? sizes.items[i]
+                            : math_scaled_size(e, request->extent, request->scale, DTYPE_F32);
         if (crops && e->rules.mode != MODE_SHAPES) {
             request->start = call_float_at(c, "roi", i);
             request->end = call_float_at(c, "roi", count + i);
@@ -217,10 +208,41 @@ static Tensor *affine_grid(Eval *e, Call *c)
     return math_affine_grid(e, call_tensor(c, "theta"), size, aligns_corners);
 }
 
+static Tensor *roi_align(Eval *e, Call *c)
+{
+    bool is_shifted =
+        call_choice(c, "coordinate_transformation_mode", "half_pixel output_half_pixel") == 0;
+    Regions regions = {call_tensor(c, "rois"),
+                       call_tensor(c, "batch_indices"),
+                       call_float(c, "spatial_scale"),
+                       {call_int(c, "output_height"), call_int(c, "output_width")},
+                       .interpolates = true,
+                       .half_pixel = c->opset >= 16 && is_shifted,
+                       .takes_largest = call_choice(c, "mode", "avg max"),
+                       .samples = call_int(c, "sampling_ratio")};
+    return math_pool_regions(e, call_tensor(c, "X"), &regions);
+}
+
+static Tensor *max_roi_pool(Eval *e, Call *c)
+{
+    Tensor *rois = call_tensor(c, "rois");
+    Ints bins = call_ints(c, "pooled_shape");
+    if (bins.count != 2 || t_rank(rois) != 2 || dims_conflict(t_dim(e, rois, 1), 5))
+        return eval_fail(e,
+                         "it needs two sizes in its pooled_shape, and five numbers for a region");
+    Regions regions = {t_slice(e, rois, 1, 1, 4, 1),
+                       math_select(e, rois, 1, 0),
+                       call_float(c, "spatial_scale"),
+                       {bins.items[0], bins.items[1]}};
+    return math_pool_regions(e, call_tensor(c, "X"), &regions);
+}
+
 const Operator ONNX_SAMPLING[] = {
     {"Resize", resize},
     {"Upsample", resize_from_corner},
     {"GridSample", grid_sample},
     {"AffineGrid", affine_grid},
+    {"RoiAlign", roi_align},
+    {"MaxRoiPool", max_roi_pool},
     {0},
 };

@@ -79,12 +79,9 @@ static Tensor *concat(Eval *e, Call *c)
     Held sequence = sequence_operand(e, c);
     Dim axis = call_int(c, "axis");
     Tensor **parts = NEW_ARRAY(&e->record.arena, Tensor *, sequence.count);
-    for (size_t i = 0; i < sequence.count; i++) {
+    for (size_t i = 0; i < sequence.count; i++)
         parts[i] = held_tensor(e, sequence.items[i]);
-        if (call_int(c, "new_axis"))
-            parts[i] = t_unsqueeze(e, parts[i], 1U << eval_axis(e, axis, t_rank(parts[i]) + 1));
-    }
-    return t_concat(e, parts, (int)sequence.count, axis);
+    return (call_int(c, "new_axis") ? math_stack : t_concat)(e, parts, (int)sequence.count, axis);
 }
 
 static Tensor *split(Eval *e, Call *c)

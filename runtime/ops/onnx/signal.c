@@ -1,11 +1,7 @@
 // ONNX: Fourier transforms, windows and mel filters.
 #include "runtime/ops/call.h"
 #include "runtime/ops/math/fourier.h"
-
-static Tensor *component(Eval *e, Tensor *x, int index)
-{
-    return t_squeeze(e, t_slice(e, x, -1, index, 1, 1), 1U << eval_axis(e, -1, t_rank(x)));
-}
+#include "runtime/ops/math/math.h"
 
 // The last axis holds a real number, or the two parts of a complex one.
 static Complex from_components(Eval *e, Tensor *x)
@@ -13,15 +9,12 @@ static Complex from_components(Eval *e, Tensor *x)
     Dim count = t_dim(e, x, -1);
     if (dims_conflict(count, 1) && dims_conflict(count, 2))
         eval_fail(e, "the last axis of its signal must have a size of 1 or 2");
-    return (Complex){component(e, x, 0), count == 2 ? component(e, x, 1) : NULL};
+    return (Complex){math_select(e, x, -1, 0), count == 2 ? math_select(e, x, -1, 1) : NULL};
 }
 
 static Tensor *as_components(Eval *e, Complex x)
 {
-    Axes last = 1U << t_rank(x.real);
-    Tensor *parts[] = {t_unsqueeze(e, x.real, last),
-                       x.imaginary ? t_unsqueeze(e, x.imaginary, last) : NULL};
-    return t_concat(e, parts, x.imaginary ? 2 : 1, -1);
+    return math_stack(e, (Tensor *[]){x.real, x.imaginary}, x.imaginary ? 2 : 1, -1);
 }
 
 // Without the axis, any size but the last may be the one that changes.

@@ -159,12 +159,11 @@ static Tensor *element_positions(Eval *e, const Tensor *x, bool column_major)
 static Tensor *max_pool(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "X");
-    Windows spec = onnx_pool_windows(c, x);
-    if (call_wants(c, 1))
-        call_set_result(c, 1,
-                        math_max_pool_positions(
-                            e, x, element_positions(e, x, call_int(c, "storage_order")), spec));
-    return math_max_pool(e, x, spec);
+    Tensor *positions =
+        call_wants(c, 1) ? element_positions(e, x, call_int(c, "storage_order")) : NULL;
+    Maxima y = math_max_pool(e, x, positions, onnx_pool_windows(c, x));
+    call_set_result(c, 1, y.places);
+    return y.values;
 }
 
 static Tensor *average_pool(Eval *e, Call *c)
