@@ -5,6 +5,7 @@
 #include "ir/load.h"
 #include "ir/snapshot.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 
 #define X(command) &(command),
 static const Command *const ALL_COMMANDS[] = {COMMANDS(X)};
@@ -159,17 +160,12 @@ bool write_result(Invocation *call, Text *text)
     return !call->error.failed;
 }
 
-static void count_if_computed(void *context, Data *data, const char *owner)
-{
-    (void)owner;
-    if (!data->file && data_is_readable(data))
-        *(double *)context += (double)shape_count(&data->view.shape);
-}
-
 static void warn_of_long_text(Invocation *call)
 {
     double elements = 0;
-    model_each_data(call->model, count_if_computed, &elements);
+    EACH_DATA (stored, call->model)
+        if (!stored->data->file && data_is_readable(stored->data))
+            elements += (double)shape_count(&stored->data->view.shape);
     if (elements > 1e6)
         warn(&call->warnings,
              "the text will hold %.0f million computed weights, which takes long; -o FILE keeps "

@@ -41,13 +41,21 @@ void gather_args(Gathered *all, const Node *node)
         add_arg(all, arg);
 }
 
+static void add_uses(Gathered *all, Arg *arg)
+{
+    if (arg->kind == ARG_VALUE)
+        add(all, &arg->value);
+    else if (arg->kind == ARG_REGION)
+        gather_graph_uses(all, arg->region);
+    else if (arg->kind == ARG_LIST)
+        EACH (item, arg->list)
+            add_uses(all, item);
+}
+
 void gather_uses(Gathered *all, const Node *node)
 {
-    EACH_ARG (arg, node)
-        if (arg->kind == ARG_VALUE)
-            add(all, &arg->value);
-        else if (arg->kind == ARG_REGION)
-            gather_graph_uses(all, arg->region);
+    EACH (arg, node->args)
+        add_uses(all, arg);
 }
 
 void gather_graph_uses(Gathered *all, const Graph *graph)

@@ -4,6 +4,7 @@
 #include "passes/dump_folder.h"
 
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 
 // The index is a file that anyone may have edited, so only a name that we could have made counts.
 static bool is_dump_name(const char *name)
@@ -145,14 +146,6 @@ void dump_folder_open(DumpFolder *folder, const char *path, Model *model, const 
     dump_folder_add(folder, model, NULL);
 }
 
-static void forget_dumped_file(void *context, Data *data, const char *owner)
-{
-    (void)owner;
-    const DumpFolder *folder = context;
-    if (data->file && map_get(&folder->written, data->file))
-        data->file = data->key = NULL;
-}
-
 static bool commit(DumpFolder *folder, Error *error)
 {
     cJSON_DeleteItemFromObjectCaseSensitive(folder->index, DUMP_INDEX_UNFINISHED);
@@ -169,7 +162,9 @@ void dump_folder_close(DumpFolder *folder, Model *model)
         warn(folder->warnings, "%s: %s: %s", folder->output.path,
              folder->output.is_staging ? "it keeps its earlier dumps" : "it was not finished",
              error.text);
-    model_each_data(model, forget_dumped_file, folder);
+    EACH_DATA (stored, model)
+        if (stored->data->file && map_get(&folder->written, stored->data->file))
+            stored->data->file = stored->data->key = NULL;
     dump_folder_free(folder);
 }
 

@@ -7,7 +7,8 @@ static const Shape SWAP_OF_HEADS_AND_TOKENS = {4, {0, 2, 1, 3}};
 
 Arg arg_float(const Rewriter *rw, double real)
 {
-    return (Arg){.kind = ARG_FLOAT, .real = rw->is_onnx ? round_to_float(real, DTYPE_F32) : real};
+    return (Arg){.kind = ARG_FLOAT,
+                 .real = round_to_float(real, DIALECTS[rw->model->dialect].float_dtype)};
 }
 
 Arg arg_integers(Rewriter *rw, const Shape *integers)

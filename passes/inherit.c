@@ -38,9 +38,8 @@ static const char *digest_text(Heritage *h, const Data *data)
     return arena_format(&h->run->scratch, "%016" PRIx64, data_digest(data));
 }
 
-static void index_tensor(void *context, Data *data, const char *owner)
+static void index_tensor(Heritage *h, Data *data, const char *owner)
 {
-    Heritage *h = context;
     Arena *arena = &h->run->scratch;
     const char *digest = digest_text(h, data);
     map_put(arena, &h->tensors, digest, data);
@@ -55,9 +54,8 @@ static bool same_strings(const Data *a, const Data *b)
 }
 
 // A tensor that is known to be in a file is not copied into each dump.
-static void inherit_tensor(void *context, Data *data, const char *owner)
+static void inherit_tensor(Heritage *h, Data *data, const char *owner)
 {
-    Heritage *h = context;
     const char *digest = digest_text(h, data);
     const Data *old = map_get(&h->tensors, arena_format(&h->run->scratch, "%s%s", digest, owner));
     old = old ? old : map_get(&h->tensors, digest);
@@ -127,8 +125,7 @@ typedef struct Placed {
 
 static int by_place(const void *a, const void *b)
 {
-    size_t first = ((const Placed *)a)->place, second = ((const Placed *)b)->place;
-    return (first > second) - (first < second);
+    return ORDER_OF(((const Placed *)a)->place, ((const Placed *)b)->place);
 }
 
 // Their order means nothing, and another would only clutter a diff of the dumps.
@@ -171,8 +168,10 @@ void pass_inherit(PassRun *run, Model *before)
     Heritage h = {run, .forebears = NEW_ARRAY(&run->scratch, const Value *, model->value_count),
                   .has_heir = NEW_ARRAY(&run->scratch, bool, before->value_count),
                   .places = NEW_ARRAY(&run->scratch, size_t, before->value_count)};
-    model_each_data(before, index_tensor, &h);
-    model_each_data(model, inherit_tensor, &h);
+    EACH_DATA (stored, before)
+        index_tensor(&h, stored->data, stored->owner);
+    EACH_DATA (stored, model)
+        inherit_tensor(&h, stored->data, stored->owner);
     model_diff(before, model, &h.diff);
 
     each_value(&h, before, index_value);

@@ -110,8 +110,7 @@ static void check_argument(Surveyor *s, const Arg *arg)
         check_data(s, node_result(s->node), arg->data);
     } else if (arg->kind == ARG_FLOAT) {
         View view = view_packed(&arg->real, DTYPE_F64, &(Shape){0});
-        check_elements(s, NULL, &view,
-                       s->l->model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
+        check_elements(s, NULL, &view, DIALECTS[s->l->model->dialect].float_dtype);
     }
 }
 

@@ -36,14 +36,6 @@ static int64_t constant_elements(const Folder *f, const Node *node)
     return elements;
 }
 
-static void allow_for(void *context, Data *data, const char *owner)
-{
-    (void)owner;
-    Folder *f = context;
-    f->allowance +=
-        data->view.base ? TIMES_THE_WEIGHTS * (double)shape_count(&data->view.shape) : 0;
-}
-
 static bool spend(Folder *f, const Node *node, int64_t elements)
 {
     bool had_room = f->allowance >= 0;
@@ -118,7 +110,9 @@ static void fold_constants(PassRun *run)
     Folder f = {.run = run,
                 .constant = NEW_ARRAY(&run->scratch, bool, run->model->value_count),
                 .allowance = SPARE_ELEMENTS};
-    model_each_data(run->model, allow_for, &f);
+    EACH_DATA (stored, run->model)
+        if (stored->data->view.base)
+            f.allowance += TIMES_THE_WEIGHTS * (double)shape_count(&stored->data->view.shape);
     frame_open(&f.shapes, run->model, run->backend, (Rules){.mode = MODE_SHAPES});
     frame_open(&f.values, run->model, run->backend, (Rules){.mode = MODE_VALUES});
     folding_frame_open(&f.budgets, run->model, run->backend);

@@ -156,8 +156,7 @@ static void expand(Inliner *in, Expansion e, Graph *target)
             continue;
         Arg source = stand_in(in, e.body->outputs.items[i]);
         source.name = NULL;
-        const char *op =
-            in->model->dialect == DIALECT_ONNX ? "onnx.Identity" : "aten.alias.default";
+        const char *op = op_of_kind("identity", in->model->dialect);
         Node *identity = node_derived(in->model, in->call, op, &source, 1);
         node_add_output(in->model, identity, results->items[i]);
         PUSH(&in->model->arena, target->nodes, identity);
