@@ -70,13 +70,3 @@ Route route_onward(Pairer *p, Arena *arena, const Overrides *overrides, Pairs en
     return (Route){course_onward(&p->a, arena, overrides, in_a),
                    course_onward(&p->b, arena, overrides, in_b)};
 }
-
-Pairs route_outputs(const Pairer *p, Arena *arena)
-{
-    Pairs ends = {0};
-    EACH (output, p->outputs)
-        if (output->a && output->b && holds_tensor(held_by(&p->a, output->a)) &&
-            !entry_of(&p->b, output->b)->blocked)
-            PUSH(arena, ends, *output);
-    return ends;
-}

@@ -61,7 +61,6 @@ static bool are_inputs(const Overrides *overrides)
 
 static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
 {
-    Pairer *p = x->p;
     uint64_t digest = trial->demand;
     EACH (override, trial->overrides)
         digest = digest_mix(digest_mix(digest, override->value->id),
@@ -71,24 +70,16 @@ static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
         return TRIAL_AGREES;
     if (x->followed++ >= MOST_FOLLOWED)
         return TRIAL_UNKNOWN;
-    Arena scratch = {0};
-    Route route = route_onward(p, &scratch, &trial->overrides, route_outputs(p, &scratch));
-    TrialOutcome outcome = trial_run(p, route, trial).outcome;
+    TrialOutcome outcome = trial_run_to(x->p, x->p->computed_outputs, trial).outcome;
     *is_harmless = outcome == TRIAL_AGREES;
-    arena_free(&scratch);
     return outcome;
 }
 
 // Whether the pair agrees after all once each member is computed from those before it.
-static bool is_contradictory(Pairer *p, const Cut *cut, const TrialSetup *trial)
+static bool is_contradictory(Pairer *p, Cut *cut, const TrialSetup *trial)
 {
-    if (cut->members.count < 2 || are_inputs(&trial->overrides))
-        return false;
-    Arena scratch = {0};
-    Route route = route_onward(p, &scratch, &trial->overrides, (Pairs){(Pair[]){cut->pair}, 1});
-    bool agrees = trial_run(p, route, trial).outcome == TRIAL_AGREES;
-    arena_free(&scratch);
-    return agrees;
+    return cut->members.count > 1 && !are_inputs(&trial->overrides) &&
+           trial_run_to(p, (Pairs){&cut->pair, 1}, trial).outcome == TRIAL_AGREES;
 }
 
 static Effect effect_of(Examiner *x, Draws *draws)
@@ -125,10 +116,10 @@ static void note_filled(Values *empty, const Shape *shapes)
 }
 
 // The first difference with at least the effect that is `wanted`.
-static Difference first_difference(Examiner *x, Cut *cut, Survey *survey, Draws draws,
-                                   Effect wanted)
+static Difference first_difference(Examiner *x, Cut *cut, Draws draws, Effect wanted)
 {
     Pairer *p = x->p;
+    Survey *survey = &cut->survey;
     Difference found = {0};
     Shape *shapes =
         survey->empty.count ? NEW_ARRAY(&cut->arena, Shape, p->a.model->value_count) : NULL;
@@ -167,18 +158,19 @@ static Difference seek_inputs(Examiner *x, Pair pair, Survey *survey)
 {
     Cut cut;
     cut_at_inputs(x->p, pair, &cut);
-    Survey whole = *survey;
-    whole.is_polynomial = false;
-    whole.tables.count = 0;
-    Difference found = first_difference(x, &cut, &whole, (Draws){x->p, &cut, &whole}, EFFECT_SHOWN);
-    survey->empty = whole.empty;
+    cut.survey = *survey;
+    cut.survey.is_polynomial = false;
+    cut.survey.tables.count = 0;
+    Difference found = first_difference(x, &cut, (Draws){x->p, &cut}, EFFECT_SHOWN);
+    survey->empty = cut.survey.empty;
     arena_free(&cut.arena);
     return found;
 }
 
 // Why a region that agrees in every trial is still not known to be equivalent, or NULL.
-static const char *what_is_unreached(Pairer *p, const Cut *cut, const Survey *survey, bool is_exact)
+static const char *what_is_unreached(Pairer *p, const Cut *cut, bool is_exact)
 {
+    const Survey *survey = &cut->survey;
     Arena *arena = &p->result->arena;
     if (survey->empty.count)
         return arena_format(arena,
@@ -210,20 +202,20 @@ static void unpair(Examiner *x, Pair pair, const Undone *cause)
     x->reopened[pair.b->id] = cause;
 }
 
-static Difference try_near(Examiner *x, Cut *cut, Survey *survey, const Undone *undone)
+static Difference try_near(Examiner *x, Cut *cut, const Undone *undone)
 {
+    const Survey *survey = &cut->survey;
     Difference found = {.needs_wider_cut = true};
     // An output that differs is not undone, though it may be on operands that A refuses.
     Effect wanted = entry_of(&x->p->b, cut->pair.b)->designated ? EFFECT_POSSIBLE : EFFECT_UNDONE;
     bool is_repeat = false;
     while (found.needs_wider_cut) {
-        *survey = survey_of(x->p, cut);
+        survey_take(x->p, cut);
         is_repeat = !survey->empty.count && *flag_for(x, &x->forms, survey->form);
-        found = first_difference(x, cut, survey, (Draws){x->p, cut, survey, is_repeat}, wanted);
+        found = first_difference(x, cut, (Draws){x->p, cut, is_repeat}, wanted);
         // What undid the difference may be another condition, which these trials can meet.
         if (undone && !is_repeat && found.effect < wanted && !found.needs_wider_cut)
-            found = first_difference(x, cut, survey,
-                                     (Draws){x->p, cut, survey, false, &undone->overrides}, wanted);
+            found = first_difference(x, cut, (Draws){x->p, cut, false, &undone->overrides}, wanted);
         // Members that are changed alike may hide that the graphs read different ones.
         if (found.effect < wanted && !found.needs_wider_cut && cut_is_lopsided(cut))
             found.needs_wider_cut = cut_widen(x->p, cut);
@@ -231,7 +223,7 @@ static Difference try_near(Examiner *x, Cut *cut, Survey *survey, const Undone *
     found.effect = found.effect < wanted ? EFFECT_NONE : found.effect;
     *flag_for(x, &x->forms, survey->form) |= found.effect == EFFECT_NONE && !survey->unknown_where;
     if (!is_repeat && found.effect == EFFECT_NONE)
-        windows_find(x->p, cut, survey);
+        windows_find(x->p, cut);
     return found;
 }
 
@@ -248,11 +240,11 @@ static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
 {
     Pairer *p = x->p;
     Cut cut;
-    Survey survey;
     cut_near(p, pair, false, &cut);
-    Difference found = try_near(x, &cut, &survey, undone);
-    if (found.effect == EFFECT_POSSIBLE || (found.effect == EFFECT_NONE && survey.empty.count)) {
-        Difference shown = seek_inputs(x, pair, &survey);
+    Difference found = try_near(x, &cut, undone);
+    if (found.effect == EFFECT_POSSIBLE ||
+        (found.effect == EFFECT_NONE && cut.survey.empty.count)) {
+        Difference shown = seek_inputs(x, pair, &cut.survey);
         bool is_by_chance = found.effect == EFFECT_POSSIBLE && shown.effect == EFFECT_UNDONE;
         found = shown.effect == EFFECT_SHOWN || is_by_chance ? shown : found;
     }
@@ -264,7 +256,7 @@ static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
                                     "it hides a difference in %%%s, where %s, on the inputs that "
                                     "were tried",
                                     undone->value->label, undone->where)
-                     : what_is_unreached(p, &cut, &survey, is_exact);
+                     : what_is_unreached(p, &cut, is_exact);
         break;
     case EFFECT_UNDONE:
         unpair(x, pair, undone && !entry_of(&p->b, pair.b)->judgement ? undone : found.undone);

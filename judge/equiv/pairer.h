@@ -128,11 +128,12 @@ typedef struct Pairer {
     bool has_strides;  // in a region, so that it may depend on a size's remainder
     VEC(SizeWindow) windows;
     const char *telling_text; // what is particular to the telling inputs, once there are some
-    Pairs inputs;             // either may be NULL
     Map by_derivation;        // the first of A's values for each; its twins follow it
     Map by_size;              // for each count of elements, the Values of A that have it, by place
-    Pairs outputs;            // either may be NULL
-    double near;              // no two values that are further apart are taken to be the same
+    Pairs inputs, outputs;    // either value of one may be NULL
+    Pairs computed_outputs;   // those that both graphs have and can compute, once the trials begin
+
+    double near; // no two values that are further apart are taken to be the same
     bool same_opsets;
     bool has_rounded_all, bears_rounding; // of B, once a region has given cause to try
     bool probing;                         // pairs are tentative
@@ -359,8 +360,6 @@ void replay_bind_operands(void *replay, const Node *node);
 // From the overrides to `ends`. With NULL, from the inputs.
 Course course_onward(const Side *side, Arena *arena, const Overrides *overrides, Values ends);
 Route route_onward(Pairer *p, Arena *arena, const Overrides *overrides, Pairs ends);
-// Those that both graphs have, and that agreed at first.
-Pairs route_outputs(const Pairer *p, Arena *arena);
 
 // judge.c
 // B's exact frame holds `pair.b`, for these three. Whether the two are the same to double

@@ -75,7 +75,7 @@ static double bell(const Spot *spot, double scale)
 // Enough for an exponential to overflow, and not for a product.
 static double overflowing(const Spot *spot, double scale)
 {
-    return bell(spot, spot->draws->survey->has_half[1] ? LARGEST_SCALE_FOR_SOFTMAX : scale);
+    return bell(spot, spot->draws->cut->survey.has_half[1] ? LARGEST_SCALE_FOR_SOFTMAX : scale);
 }
 
 static double one_sign(const Spot *spot, double scale)
@@ -108,7 +108,7 @@ static double not_finite(const Spot *spot, double share)
 
 static double near_a_number(const Spot *spot, double gap)
 {
-    const Survey *survey = spot->draws->survey;
+    const Survey *survey = &spot->draws->cut->survey;
     // Half of the rows keep to one number, so that their sums and norms are near it too.
     double choice = uniform(spot, spot->row, 3) < 0.5 ? uniform(spot, spot->row, 4)
                                                       : uniform(spot, spot->index, 1);
@@ -126,7 +126,7 @@ static double near_a_number(const Spot *spot, double gap)
 static double beside_one_number(const Spot *spot, double gap)
 {
     int64_t round = spot->draws->round;
-    const Survey *survey = spot->draws->survey;
+    const Survey *survey = &spot->draws->cut->survey;
     return survey->numbers.items[(size_t)(round / 3) % survey->numbers.count].value +
            gap * (double)(round % 3 - 1);
 }
@@ -168,7 +168,7 @@ static double each_entry(const Spot *spot, double unused)
 // Each number in its own round, as A refuses them all but one.
 static double ignored_label(const Spot *spot, double by_default)
 {
-    const Survey *survey = spot->draws->survey;
+    const Survey *survey = &spot->draws->cut->survey;
     size_t round = (size_t)spot->draws->round;
     if (spot->index)
         return (double)view_get(spot->was, spot->index).i;
@@ -260,7 +260,7 @@ static bool applies(const Draws *draws, const Member *member)
 
 static bool is_of_use(const Draws *draws)
 {
-    const Survey *survey = draws->survey;
+    const Survey *survey = &draws->cut->survey;
     bool is_curved = !survey->is_polynomial && !draws->is_repeat;
     switch (draws->pattern->use) {
     case USE_ALWAYS: return true;
@@ -289,11 +289,11 @@ static int64_t rounds_for(const Draws *draws, const Member *member)
     if (pattern->use == USE_IF_TABLES)
         return MIN(ceil_div(member->entries, count), MOST_SWEEPS);
     if (pattern->use == USE_IF_LABELS)
-        return (int64_t)draws->survey->numbers.count + 1;
+        return (int64_t)draws->cut->survey.numbers.count + 1;
     if (pattern->use == USE_IF_REFUSED)
-        return MIN(3 * (int64_t)draws->survey->numbers.count, MOST_ROUNDS_AT_NUMBERS);
+        return MIN(3 * (int64_t)draws->cut->survey.numbers.count, MOST_ROUNDS_AT_NUMBERS);
     if (pattern->use == USE_IF_NUMBERED)
-        return MIN(ceil_div((int64_t)draws->survey->numbers.count * VALUES_FOR_A_NUMBER *
+        return MIN(ceil_div((int64_t)draws->cut->survey.numbers.count * VALUES_FOR_A_NUMBER *
                                 DRAWS_FOR_A_VALUE,
                             count),
                    MOST_ROUNDS_AT_NUMBERS);
@@ -375,8 +375,8 @@ static void draw_all(Draws *draws)
     draws->kind = pattern->kind;
     draws->are_ordinary = pattern->use == USE_ALWAYS || pattern->kind >= MEMBER_TRUTH ||
                           (pattern->draw == up_to && !draws->round);
-    const bool *has_floats = draws->survey->has_floats;
-    bool is_too_steep = draws->survey->has_softmax && pattern->draw == bell &&
+    const bool *has_floats = draws->cut->survey.has_floats;
+    bool is_too_steep = draws->cut->survey.has_softmax && pattern->draw == bell &&
                         pattern->parameter > LARGEST_SCALE_FOR_SOFTMAX;
     draws->trial = (TrialSetup){
         .demand = is_too_steep ? DEMAND_FINITE : pattern->demand,

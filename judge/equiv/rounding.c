@@ -103,7 +103,7 @@ void narrowing_try(Pairer *p, Overrides overrides, const char *text)
 {
     Arena scratch = {0};
     TrialSetup trial = {overrides, .limits_range = true};
-    Route route = route_onward(p, &scratch, NULL, route_outputs(p, &scratch));
+    Route route = route_onward(p, &scratch, NULL, p->computed_outputs);
     Replay exact = replay_run(&p->a, &scratch, route.a, REPLAY_EXACT, &trial);
     double loss = exact.outcome == OUTCOME_DONE ? loss_in(&p->b, route.b, &trial, exact.ends) : NAN;
     if (loss > RUINOUS_LOSS &&

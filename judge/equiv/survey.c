@@ -212,7 +212,7 @@ static void look_at_course(Surveyor *s, Side *side, const Course *course)
     }
 }
 
-Survey survey_of(Pairer *p, Cut *cut)
+void survey_take(Pairer *p, Cut *cut)
 {
     Surveyor s = {p, cut, .survey.is_polynomial = true};
     EACH (member, cut->members) {
@@ -223,5 +223,5 @@ Survey survey_of(Pairer *p, Cut *cut)
     }
     look_at_course(&s, &p->a, &cut->route.a);
     look_at_course(&s, &p->b, &cut->route.b);
-    return s.survey;
+    cut->survey = s.survey;
 }

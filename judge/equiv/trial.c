@@ -81,3 +81,11 @@ TrialResult trial_run(Pairer *p, Route route, const TrialSetup *trial)
     arena_free(&scratch);
     return result;
 }
+
+TrialResult trial_run_to(Pairer *p, Pairs ends, const TrialSetup *trial)
+{
+    Arena scratch = {0};
+    TrialResult result = trial_run(p, route_onward(p, &scratch, &trial->overrides, ends), trial);
+    arena_free(&scratch);
+    return result;
+}

@@ -55,6 +55,8 @@ typedef struct TrialResult {
 } TrialResult;
 
 TrialResult trial_run(Pairer *p, Route route, const TrialSetup *trial);
+// Through all that lies between its overrides and `ends`.
+TrialResult trial_run_to(Pairer *p, Pairs ends, const TrialSetup *trial);
 
 // cut.c
 typedef enum MemberKind { MEMBER_FLOAT, MEMBER_INTEGER, MEMBER_TRUTH, MEMBER_MASK } MemberKind;
@@ -69,30 +71,6 @@ typedef struct Member {
     bool in_a, in_b;
 } Member;
 
-// Values that a region is computed from in both graphs.
-typedef struct Cut {
-    Arena arena;
-    Pair pair;
-    Route route; // from the members to the pair
-    VEC(Member) members;
-    bool has_positions;   // as members, though they follow from the inputs' sizes alone
-    VEC(uint64_t) passed; // the identities of pairs that it lies before
-} Cut;
-
-// As near to the pair as it can be.
-void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut);
-void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
-// The one with this identity in A, or NULL.
-Member *cut_member(const Pairer *p, const Cut *cut, uint64_t identity);
-// Whether only one of the graphs reads some member.
-bool cut_is_lopsided(const Cut *cut);
-// Moves it back past such members, or past one that follows from another. False if there is none,
-// or if that would take it too far.
-bool cut_widen(Pairer *p, Cut *cut);
-// 0 unless the value of A is an index.
-Dim entries_indexed_by(Pairer *p, const Value *a);
-
-// survey.c
 // A number that a region has as an attribute, or in a small constant.
 typedef struct Literal {
     Side *side;
@@ -110,6 +88,7 @@ typedef struct Table {
     bool is_read_by_size;
 } Table;
 
+// What the nodes between a cut and its pair have that bears on their trials.
 typedef struct Survey {
     VEC(Literal) numbers;
     VEC(Table) tables;
@@ -121,8 +100,32 @@ typedef struct Survey {
     uint64_t form; // equal for regions that differ only in weights, as a model's layers do
 } Survey;
 
-// It lasts as long as the cut.
-Survey survey_of(Pairer *p, Cut *cut);
+// Values that a region is computed from in both graphs.
+typedef struct Cut {
+    Arena arena;
+    Pair pair;
+    Route route; // from the members to the pair
+    VEC(Member) members;
+    bool has_positions;   // as members, though they follow from the inputs' sizes alone
+    VEC(uint64_t) passed; // the identities of pairs that it lies before
+    Survey survey;        // once survey_take has been called
+} Cut;
+
+// As near to the pair as it can be.
+void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut);
+void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
+// The one with this identity in A, or NULL.
+Member *cut_member(const Pairer *p, const Cut *cut, uint64_t identity);
+// Whether only one of the graphs reads some member.
+bool cut_is_lopsided(const Cut *cut);
+// Moves it back past such members, or past one that follows from another. False if there is none,
+// or if that would take it too far.
+bool cut_widen(Pairer *p, Cut *cut);
+// 0 unless the value of A is an index.
+Dim entries_indexed_by(Pairer *p, const Value *a);
+
+// survey.c
+void survey_take(Pairer *p, Cut *cut);
 // The elements of a value that does not depend on the inputs, or NULL.
 const View *constant_view(const Side *side, const Value *value);
 
@@ -135,12 +138,11 @@ const Value *weight_unreached(Pairer *p, const Cut *cut, bool is_exact);
 // patterns.c
 typedef struct Pattern Pattern;
 
-// Goes through the operands that are worth trying at a cut. Set the first five, and zero the
+// Goes through the operands that are worth trying at a cut. Set the first four, and zero the
 // rest.
 typedef struct Draws {
     Pairer *p;
     const Cut *cut;
-    const Survey *survey;
     bool is_repeat;        // a region of this form has had its trials
     const Overrides *kept; // stand for the members that a pattern leaves alone, if this is set
     bool was_refused;      // for the caller to set, once A has refused a trial
@@ -155,7 +157,6 @@ typedef struct Draws {
 bool draws_next(Draws *draws);
 // Leaves out the other rounds of the present pattern.
 void draws_skip_pattern(Draws *draws);
-
 // "%x has rows of zeros"
 const char *draws_text(const Draws *draws, Arena *arena);
 // Whether the draws look up every entry of each table.
@@ -183,10 +184,9 @@ void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
 #define SMALLEST_WINDOW 3 // those below are passed by the even sizes
 
 // Notes the numbers in the region that only larger sizes could reach.
-void windows_find(Pairer *p, const Cut *cut, const Survey *survey);
+void windows_find(Pairer *p, const Cut *cut);
 
 // sizes.c
-
 // Tries other sizes, and those past each window.
 void sizes_try(Pairer *p);
 

@@ -48,8 +48,8 @@ static bool is_float_or_no_number(void *side, const Value *b)
 // An argmax or a count agrees in spite of most faults, so the last floats before it speak for it.
 static Pairs outputs_and_their_floats(Pairer *p, Arena *arena)
 {
-    Pairs outputs = route_outputs(p, arena), ends = route_outputs(p, arena);
-    EACH (output, outputs) {
+    Pairs ends = {p->computed_outputs.items, p->computed_outputs.count}; // the first PUSH copies it
+    EACH (output, p->computed_outputs) {
         if (dtype_is_float(held_by(&p->a, output->a)->traits.dtype) || !output->b->producer)
             continue;
         Ancestry tail = tracer_find(&p->b.tracer, arena, output->b, is_float_or_no_number, &p->b);
@@ -70,12 +70,10 @@ TrialOutcome inputs_try(Pairer *p, Overrides inputs, Pairs suspects, Shape *shap
     Arena scratch = {0};
     TrialSetup trial = {inputs, DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};
     Pairs outputs = outputs_and_their_floats(p, &scratch);
-    Route route = route_onward(p, &scratch, &trial.overrides, suspects.count ? suspects : outputs);
-    TrialResult result = trial_run(p, route, &trial);
+    TrialResult result = trial_run_to(p, suspects.count ? suspects : outputs, &trial);
     if (suspects.count && result.outcome == TRIAL_DIFFERS) {
         Pair suspect = result.end;
-        route = route_onward(p, &scratch, &trial.overrides, outputs);
-        result = trial_run(p, route, &trial);
+        result = trial_run_to(p, outputs, &trial);
         // Masks and shapes differ in ways that what reads them undoes.
         EACH (window, p->windows)
             window->is_hidden |= result.outcome == TRIAL_AGREES && window->pair.b == suspect.b &&
@@ -95,7 +93,7 @@ static void try_narrowing(Pairer *p)
 {
     Cut cut;
     cut_at_inputs(p, (Pair){0}, &cut);
-    Draws draws = {p, &cut, &(Survey){.form = 0}};
+    Draws draws = {p, &cut};
     narrowing_try(p, (Overrides){0}, NULL);
     if (p->feed.also && !equivalence_has_finding(p->result))
         narrowing_try(p, overrides_of(p, &p->arena, p->feed.also), SAMPLES);
@@ -124,6 +122,10 @@ void trials_run(Pairer *p)
     if (equivalence_has_finding(result) || are_the_same_graph(p))
         return;
     dependence_find(p);
+    EACH (output, p->outputs)
+        if (output->a && output->b && holds_tensor(held_by(&p->a, output->a)) &&
+            !entry_of(&p->b, output->b)->blocked)
+            PUSH(&p->arena, p->computed_outputs, *output);
     if (p->feed.also)
         inputs_try(p, overrides_of(p, &p->arena, p->feed.also), (Pairs){0}, NULL, SAMPLES);
     regions_examine(p);

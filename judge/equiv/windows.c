@@ -59,12 +59,12 @@ static void add_window(Pairer *p, Pair pair, const Side *side, const Value *at, 
     PUSH(&p->arena, p->windows, ((SizeWindow){pair, at, size, is_in_a, !is_in_a}));
 }
 
-static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side, Course course)
+static void find_in(Pairer *p, const Cut *cut, Side *side, Course course)
 {
     Arena scratch = {0};
     const Held *result = NULL;
     bool is_of_sizes = entry_of(side, course.ends.items[0])->depends == DEPENDS_ON_SIZES;
-    EACH (number, survey->numbers) {
+    EACH (number, cut->survey.numbers) {
         double size = fabs(number->value);
         bool is_axis = op_has_kind(number->node->op, "shape");
         if (number->side != side || is_axis || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
@@ -79,10 +79,10 @@ static void find_in(Pairer *p, const Cut *cut, const Survey *survey, Side *side,
     arena_free(&scratch);
 }
 
-static double largest_magnitude(const Pairer *p, const Cut *cut, const Survey *survey)
+static double largest_magnitude(const Pairer *p, const Cut *cut)
 {
     double largest = SMALLEST_WINDOW;
-    EACH (number, survey->numbers)
+    EACH (number, cut->survey.numbers)
         largest = fabs(number->value) < NO_WINDOW ? fmax(largest, fabs(number->value)) : largest;
     EACH (member, cut->members)
         for (int i = 0; i < SKETCH_SIZE; i++)
@@ -96,15 +96,15 @@ static void find_edges(Pairer *p, Pair pair)
 {
     Cut cut;
     cut_near(p, pair, true, &cut);
-    Survey survey = survey_of(p, &cut);
-    survey.is_polynomial = false;
-    Draws draws = {p, &cut, &survey};
+    survey_take(p, &cut);
+    cut.survey.is_polynomial = false;
+    Draws draws = {p, &cut};
     bool differs = false;
     while (!differs && !cut_is_lopsided(&cut) && draws_next(&draws))
         differs = trial_run(p, cut.route, &draws.trial).outcome == TRIAL_DIFFERS;
     if (differs)
         PUSH(&p->arena, p->windows,
-             ((SizeWindow){pair, pair.b, (Dim)largest_magnitude(p, &cut, &survey), .in_b = true}));
+             ((SizeWindow){pair, pair.b, (Dim)largest_magnitude(p, &cut), .in_b = true}));
     arena_free(&draws.arena);
     arena_free(&cut.arena);
 }
@@ -132,13 +132,13 @@ static void find_narrow_positions(Pairer *p, const Cut *cut, const Node *node)
         PUSH(&p->arena, p->windows, ((SizeWindow){cut->pair, to, (Dim)last, true, true, rounds}));
 }
 
-void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
+void windows_find(Pairer *p, const Cut *cut)
 {
     if (!p->task->has_open_sizes)
         return;
-    p->has_strides |= survey->has_strides;
-    find_in(p, cut, survey, &p->a, cut->route.a);
-    find_in(p, cut, survey, &p->b, cut->route.b);
+    p->has_strides |= cut->survey.has_strides;
+    find_in(p, cut, &p->a, cut->route.a);
+    find_in(p, cut, &p->b, cut->route.b);
     EACH (node, cut->route.b.nodes) {
         // Both graphs may test a size alike, and differ in what they do past it.
         EACH_OPERAND (operand, *node) {
@@ -152,7 +152,7 @@ void windows_find(Pairer *p, const Cut *cut, const Survey *survey)
     if (entry_of(&p->b, cut->pair.b)->depends == DEPENDS_ON_SIZES &&
         cut->pair.b->type.dtype == DTYPE_BOOL)
         find_edges(p, cut->pair);
-    EACH (table, survey->tables)
+    EACH (table, cut->survey.tables)
         for (int axis = 0; table->is_read_by_size && axis < table->shape.rank; axis++)
             if (table->shape.dims[axis] >= SMALLEST_WINDOW)
                 PUSH(
