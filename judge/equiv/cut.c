@@ -55,8 +55,9 @@ static Member member_of(Pairer *p, const Value *a)
                       : dtype == DTYPE_BOOL       ? MEMBER_TRUTH
                       : dtype_is_float(dtype)     ? MEMBER_FLOAT
                                                   : MEMBER_INTEGER;
-    return (Member){a, kind, dtype, value_interval(a),
-                    kind == MEMBER_INTEGER ? entries_indexed_by(p, a) : 0};
+    return (Member){
+        a,     held_by(&p->a, a), kind,
+        dtype, value_interval(a), kind == MEMBER_INTEGER ? entries_indexed_by(p, a) : 0};
 }
 
 Member *cut_member(const Pairer *p, const Cut *cut, uint64_t identity)

@@ -2,7 +2,7 @@
 
 #include "judge/equiv/trial.h"
 
-#include <strings.h>
+#include <fnmatch.h>
 
 // By value id: those that lead to a softmax as a mask would.
 static const bool *marks_of_masks(Arena *arena, const Model *model)
@@ -15,15 +15,6 @@ static const bool *marks_of_masks(Arena *arena, const Model *model)
             node_mark_uses(node, marks);
     }
     return marks;
-}
-
-// Some masks are for no softmax, such as that of a mean over tokens.
-static bool is_called_mask(const char *name)
-{
-    for (; *name; name++)
-        if (strncasecmp(name, "mask", 4) == 0)
-            return true;
-    return false;
 }
 
 // One of integers must be an input, as others may be zeros and ones by chance.
@@ -40,20 +31,13 @@ static void find_masks(Pairer *p)
         entry->is_mask = is_marked && held->traits.dtype == DTYPE_BOOL;
         if (value->producer || !entry->varies || !dtype_is_integer(held->traits.dtype))
             continue;
+        // Some masks are for no softmax, such as that of a mean over tokens.
+        bool is_called_mask = fnmatch("*[Mm][Aa][Ss][Kk]*", value->name, 0) == 0;
         Interval elements = view_interval(&held->value.view);
-        entry->is_mask = (is_marked || is_called_mask(value->name)) && shape_of(held)->rank > 0 &&
+        entry->is_mask = (is_marked || is_called_mask) && shape_of(held)->rank > 0 &&
                          elements.lowest >= 0 && elements.highest <= 1 &&
                          !entries_indexed_by(p, value);
     }
-}
-
-static Dependence of_input(const Pairer *p, const Value *a)
-{
-    const Held *held = held_by(&p->a, a);
-    if (!entry_of(&p->a, a)->varies || !held)
-        return DEPENDS_ON_NOTHING;
-    return entry_of(&p->a, a)->is_mask || held->traits.dtype == DTYPE_BOOL ? DEPENDS_ON_TRUTHS
-                                                                           : DEPENDS_ON_NUMBERS;
 }
 
 static void spread(const Pairer *p, Side *side)
@@ -61,7 +45,11 @@ static void spread(const Pairer *p, Side *side)
     EACH (input, side->model->graph->inputs) {
         Entry *entry = entry_of(side, *input);
         const Value *a = value_in_a(side, *input);
-        entry->depends = a ? of_input(p, a) : DEPENDS_ON_NOTHING;
+        if (!a || !entry_of(&p->a, a)->varies || !held_by(&p->a, a))
+            continue;
+        bool has_truths =
+            entry_of(&p->a, a)->is_mask || held_by(&p->a, a)->traits.dtype == DTYPE_BOOL;
+        entry->depends = has_truths ? DEPENDS_ON_TRUTHS : DEPENDS_ON_NUMBERS;
     }
     EACH (node, side->model->graph->nodes) {
         const Arg *only_type = node_type_operand(*node);

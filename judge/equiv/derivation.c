@@ -1,9 +1,7 @@
 // A digest of what a node does and of what it does that to, by which a node of B is known to be one
-// of A's without being computed. It covers the node's regions, and the function that it calls.
+// of A's without being computed. It covers the node's subgraphs, and the function that it calls.
 #include "ir/diff/digest.h"
 #include "judge/equiv/pairer.h"
-
-static uint64_t derive(Side *side, const Node *node, int depth);
 
 // Gives the body's own values their identities on the way.
 static uint64_t of_body(Side *side, const Graph *body, int depth)
@@ -17,7 +15,7 @@ static uint64_t of_body(Side *side, const Graph *body, int depth)
     uint64_t digest = body->inputs.count;
     EACH (node, body->nodes) {
         // Two random nodes on the same operands are not one, so each has its place in its digest.
-        digest = digest_mix(digest, derive(side, *node, depth));
+        digest = digest_mix(digest, side_derivation(side, *node, depth));
         for (size_t i = 0; i < (*node)->outputs.count; i++)
             if ((*node)->outputs.items[i])
                 entry_of(side, (*node)->outputs.items[i])->identity = digest_mix(digest, i);
@@ -40,7 +38,7 @@ static uint64_t of_function(Side *side, const LocalFunction *function, int depth
     return *known = digest_mix(defaults, of_body(side, function->body, depth + 1));
 }
 
-static uint64_t derive(Side *side, const Node *node, int depth)
+uint64_t side_derivation(Side *side, const Node *node, int depth)
 {
     uint64_t digest = node_digest(node);
     const LocalFunction *function = map_get(&side->exact.functions, node->op);
@@ -53,11 +51,6 @@ static uint64_t derive(Side *side, const Node *node, int depth)
             digest = digest_mix(digest ^ string_digest(arg->name),
                                 of_body(side, arg->region, depth + 1));
     return digest;
-}
-
-uint64_t side_derivation(Side *side, const Node *node)
-{
-    return derive(side, node, 0);
 }
 
 uint64_t weight_identity(const Value *weight)

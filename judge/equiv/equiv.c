@@ -51,21 +51,12 @@ static const Value *walk_on(Pairer *p, size_t *next, int patience)
     return NULL;
 }
 
-static bool is_far_apart(Pairer *p, Pair pair)
-{
-    walk_forget(p);
-    walk_compute(p, pair.b);
-    const Sketch *a = entry_of(&p->a, pair.a)->sketch;
-    if (!a || !holds_tensor(held_by(&p->b, pair.b)))
-        return false;
-    Sketch b = sketch_of(&held_by(&p->b, pair.b)->value.view);
-    return sketch_distance(a, &b) > p->near;
-}
-
 // Pairs one place where the graphs part after another, until the output has a partner.
 static void mend_output(Pairer *p, Pair output, size_t *next)
 {
-    Presumption presumption = is_far_apart(p, output) ? PRESUME_FAR : PRESUME_NEAR;
+    walk_forget(p);
+    walk_compute(p, output.b);
+    Presumption presumption = walk_distance(p, output) > p->near ? PRESUME_FAR : PRESUME_NEAR;
     int patience = INT32_MAX;
     for (const Value *lost = output.b; !entry_of(&p->b, output.b)->partner;) {
         bool is_early = patience < PATIENCE && lost != output.b;

@@ -180,7 +180,7 @@ static const char *what_is_unreached(Pairer *p, const Cut *cut, bool is_exact)
     if (survey->unknown_where)
         return arena_format(arena, "it cannot be computed where %s", survey->unknown_where);
     EACH (table, survey->tables)
-        if (!table->is_read_by_size && !draws_sweep_tables(p, cut))
+        if (!table->is_read_by_size && !draws_sweep_tables(cut))
             return arena_format(arena, "the inputs do not reach every entry of %%%s",
                                 table->value->label);
     const Value *weight = weight_unreached(p, cut, is_exact);

@@ -219,13 +219,11 @@ bool replays_agree(Pairer *p, const Replays *r, size_t end, Judgement *j)
 // What is made up in A proves nothing about B, unless B has the same node.
 static bool rests_on_invention(Pairer *p, const Value *a)
 {
-    Arena scratch = {0};
-    Ancestry region = side_trace(&p->a, &scratch, a);
-    bool found = false;
+    Ancestry region = side_trace(&p->a, &p->arena, a);
     EACH (value, region.values)
-        found |= entry_of(&p->a, *value)->invented;
-    arena_free(&scratch);
-    return found;
+        if (entry_of(&p->a, *value)->invented)
+            return true;
+    return false;
 }
 
 Judgement pair_judge(Pairer *p, Pair pair)

@@ -98,16 +98,6 @@ static Support probe(Pairer *p, Pair guess)
     return best;
 }
 
-typedef struct Guess {
-    const Value *value;
-    double distance;
-} Guess;
-
-typedef struct Guesses {
-    Guess items[MOST_GUESSES];
-    size_t count;
-} Guesses;
-
 static bool is_open(const Pairer *p, const Value *a)
 {
     const Entry *entry = entry_of(&p->a, a);
@@ -123,53 +113,50 @@ static bool is_named_by_chance(const Pairer *p, const Value *a, const Value *b)
 }
 
 // The namesake, and then the first values of this size that A has not accounted for.
-static Guesses guess_counterparts(Pairer *p, const Value *b)
+static Values guess_counterparts(Pairer *p, Arena *arena, const Value *b)
 {
-    Guesses guesses = {0};
+    Values guesses = {0};
     const Entry *entry = entry_of(&p->b, b);
     const Held *held = held_by(&p->b, b);
     const Value *namesake = namesake_in_a(p, b);
     Sketch sketch = holds_tensor(held) ? sketch_of(&held->value.view) : (Sketch){-1};
     if (!held && shape_is_static(&b->type.shape) && shape_validate(&b->type.shape, &(Error){0}))
         sketch = (Sketch){shape_count(&b->type.shape), dtype_is_float(b->type.dtype)};
-    if (namesake && is_open(p, namesake)) {
-        const Sketch *its = entry_of(&p->a, namesake)->sketch;
-        Guess guess = {namesake, its ? sketch_distance(its, &sketch) : INFINITY};
-        if (!isinf(guess.distance) || !is_named_by_chance(p, namesake, b))
-            guesses.items[guesses.count++] = guess;
-    }
+    const Sketch *its = namesake ? entry_of(&p->a, namesake)->sketch : NULL;
+    if (namesake && is_open(p, namesake) &&
+        ((its && !isinf(sketch_distance(its, &sketch))) || !is_named_by_chance(p, namesake, b)))
+        PUSH(arena, guesses, (Value *)namesake);
 
     Values ahead = reference_around(p, sketch.count, entry->stretch.cursor, 0, GUESSING_REACH);
-    EACH (value, ahead) {
-        const Entry *a = entry_of(&p->a, *value);
-        Guess guess = {*value, sketch_distance(a->sketch, &sketch)};
-        bool has_nearer_match = !entry->blocked && 2 * a->nearest < guess.distance;
-        if (guesses.count < MOST_GUESSES && guess.value != namesake && is_open(p, guess.value) &&
-            !isinf(guess.distance) && !has_nearer_match &&
-            !(b->data && sketch.count == 1 && a->varies))
-            guesses.items[guesses.count++] = guess;
+    for (size_t i = 0; i < ahead.count && guesses.count < MOST_GUESSES; i++) {
+        const Entry *a = entry_of(&p->a, ahead.items[i]);
+        double distance = sketch_distance(a->sketch, &sketch);
+        bool has_nearer_match = !entry->blocked && 2 * a->nearest < distance;
+        if (ahead.items[i] != namesake && is_open(p, ahead.items[i]) && !isinf(distance) &&
+            !has_nearer_match && !(b->data && sketch.count == 1 && a->varies))
+            PUSH(arena, guesses, ahead.items[i]);
     }
     return guesses;
 }
 
 // Less than strong evidence will do where it is known that something differs.
-static const Value *find_counterpart(Pairer *p, const Value *b, Presumption presumption,
-                                     bool *is_confirmed)
+static const Value *find_counterpart(Pairer *p, Arena *arena, const Value *b,
+                                     Presumption presumption, bool *is_confirmed)
 {
     walk_compute(p, b);
-    const Entry *entry = entry_of(&p->b, b);
-    Guesses guesses = guess_counterparts(p, b);
+    Values guesses = guess_counterparts(p, arena, b);
     const Value *likely = NULL;
     EACH (guess, guesses) {
-        Support support = probe(p, (Pair){guess->value, b});
+        Support support = probe(p, (Pair){*guess, b});
         *is_confirmed = support == SUPPORT_STRONG;
         if (*is_confirmed)
-            return guess->value;
-        bool is_namesake = guess->value == namesake_in_a(p, b);
-        bool may_differ =
-            presumption != PRESUME_NEAR || guess->distance <= p->near || entry->blocked;
-        if (!likely && may_differ && (is_namesake || support))
-            likely = guess->value;
+            return *guess;
+        if (likely || (!support && *guess != namesake_in_a(p, b)))
+            continue;
+        walk_compute(p, b); // the probe has dropped it
+        if (presumption != PRESUME_NEAR || entry_of(&p->b, b)->blocked ||
+            walk_distance(p, (Pair){*guess, b}) <= p->near)
+            likely = *guess;
     }
     return likely;
 }
@@ -235,7 +222,8 @@ static Pair first_to_differ(Pairer *p, const Value *lost, Presumption presumptio
             PUSH(&scratch, suspects, value);
         EACH (suspect, suspects)
             if (!found.a)
-                found = (Pair){find_counterpart(p, *suspect, presumption, &is_confirmed), *suspect};
+                found = (Pair){find_counterpart(p, &scratch, *suspect, presumption, &is_confirmed),
+                               *suspect};
     }
     arena_free(&scratch);
     if (presumption == PRESUME_NOTHING)

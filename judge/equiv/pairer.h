@@ -33,7 +33,7 @@ typedef struct Entry {
     const char *blocked; // why it cannot be computed
     bool invalid;        // and nothing else could compute it either
     unsigned probe;      // the last one that reached it
-    bool is_outer;       // of the main graph, and not of a region or a function
+    bool is_outer;       // of the main graph, and not of a subgraph or a function
     bool live, varies;   // an output depends on it; it depends on an input
     Dependence depends;  // known once the trials begin
 
@@ -230,8 +230,8 @@ const Value *namesake_in_a(const Pairer *p, const Value *b);
 
 // derivation.c
 // Of the node's operator, attributes and bodies, and its operands' identities. A result's
-// derivation is that, mixed with its position.
-uint64_t side_derivation(Side *side, const Node *node);
+// derivation is that, mixed with its position. `depth` counts the graphs around the node's own.
+uint64_t side_derivation(Side *side, const Node *node, int depth);
 // One that is absent is like no other.
 uint64_t weight_identity(const Value *weight);
 
@@ -419,6 +419,8 @@ void walk_compute(Pairer *p, const Value *b);
 void walk_node(Pairer *p, const Node *node);
 // The same for a weight that no weight of A equals.
 void walk_weight(Pairer *p, const Value *weight);
+// Between their sketches. NaN unless both are tensors, and B's exact frame holds its own.
+double walk_distance(const Pairer *p, Pair pair);
 // Empties B's exact frame.
 void walk_forget(Pairer *p);
 

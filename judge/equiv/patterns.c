@@ -161,7 +161,7 @@ static double from_the_end(const Spot *spot, double end)
 static double each_entry(const Spot *spot, double unused)
 {
     (void)unused;
-    int64_t place = spot->draws->round * shape_count(&spot->was->shape) + spot->index;
+    int64_t place = spot->draws->round * elements_in(spot->member->held) + spot->index;
     return (double)(place % MAX(spot->member->entries, 1));
 }
 
@@ -243,17 +243,12 @@ static const Pattern PATTERNS[] = {
     {"rows that are all padding", MEMBER_MASK, USE_ONCE, all_masked, 0, DEMAND_FINITE},
 };
 
-static int64_t count_of(const Pairer *p, const Member *member)
-{
-    return elements_in(held_by(&p->a, member->value));
-}
-
 static bool applies(const Draws *draws, const Member *member)
 {
     bool is_out_of_range = draws->pattern->draw == bell &&
                            draws->pattern->parameter > dtype_traits(member->dtype).largest;
     return member->kind == draws->pattern->kind && !is_out_of_range &&
-           count_of(draws->p, member) > 0 &&
+           elements_in(member->held) > 0 &&
            (member->entries ||
             (draws->pattern->use != USE_IF_TABLES && draws->pattern->use != USE_IF_ONNX));
 }
@@ -285,7 +280,7 @@ static int64_t ceil_div(int64_t a, int64_t b)
 static int64_t rounds_for(const Draws *draws, const Member *member)
 {
     const Pattern *pattern = draws->pattern;
-    int64_t count = count_of(draws->p, member);
+    int64_t count = elements_in(member->held);
     if (pattern->use == USE_IF_TABLES)
         return MIN(ceil_div(member->entries, count), MOST_SWEEPS);
     if (pattern->use == USE_IF_LABELS)
@@ -301,7 +296,7 @@ static int64_t rounds_for(const Draws *draws, const Member *member)
         return 1;
     int64_t rounds = MIN(ceil_div(ENOUGH_ELEMENTS, count), MOST_ROUNDS);
     if (pattern->draw == rows_of_zeros) {
-        const Shape *shape = shape_of(held_by(&draws->p->a, member->value));
+        const Shape *shape = shape_of(member->held);
         rounds = ceil_div(MOST_ROUNDS, shape_span(shape, 0, MAX(shape->rank - 1, 0)));
     }
     return pattern->use == USE_IF_GUARDED ? 3 * rounds : rounds;
@@ -312,7 +307,7 @@ static bool is_switch(const Draws *draws, const Member *member)
 {
     bool is_count = member->kind == MEMBER_INTEGER && !member->entries;
     return (member->kind == MEMBER_TRUTH || is_count) && draws->pattern->kind != member->kind &&
-           draws->pattern->use != USE_IF_TABLES && count_of(draws->p, member) == 1;
+           draws->pattern->use != USE_IF_TABLES && elements_in(member->held) == 1;
 }
 
 static int64_t count_rounds(const Draws *draws)
@@ -342,7 +337,7 @@ static Interval interval_of(const Member *member, const Pattern *pattern)
 
 static Override draw(Draws *draws, const Member *member, const Pattern *pattern)
 {
-    const Held *held = held_by(&draws->p->a, member->value);
+    const Held *held = member->held;
     const Shape *shape = shape_of(held);
     DType dtype = held->traits.dtype;
     uint64_t stream =
@@ -391,7 +386,7 @@ static void draw_all(Draws *draws)
             PUSH(&draws->arena, draws->trial.overrides,
                  *override_for(&draws->p->a, draws->kept, member->value));
         } else if (is_switch(draws, member) && draws->round >> switches++ % 3 & 1) {
-            double was = (double)view_get(&held_by(&draws->p->a, member->value)->value.view, 0).i;
+            double was = (double)view_get(&member->held->value.view, 0).i;
             flipped.parameter = member->kind == MEMBER_TRUTH ? was == 0 : was + A_FEW;
             PUSH(&draws->arena, draws->trial.overrides, draw(draws, member, &flipped));
         }
@@ -432,7 +427,7 @@ bool draws_of_large_halves(Draws *draws)
     draws->pattern = &LARGE;
     bool has_half = false;
     EACH (member, draws->cut->members) {
-        bool is_half = held_by(&draws->p->a, member->value)->traits.dtype == DTYPE_F16;
+        bool is_half = member->held->traits.dtype == DTYPE_F16;
         if (applies(draws, member) && !is_half)
             return false;
         has_half |= is_half;
@@ -441,12 +436,12 @@ bool draws_of_large_halves(Draws *draws)
     return has_half;
 }
 
-bool draws_sweep_tables(const Pairer *p, const Cut *cut)
+bool draws_sweep_tables(const Cut *cut)
 {
     bool has_index = false;
     EACH (member, cut->members) {
         has_index |= member->entries > 0;
-        if (member->entries > MOST_SWEEPS * count_of(p, member))
+        if (member->entries > MOST_SWEEPS * elements_in(member->held))
             return false;
     }
     return has_index;

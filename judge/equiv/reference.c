@@ -83,7 +83,7 @@ static void index_derivations(Pairer *p)
 {
     const Nodes *nodes = &p->a.model->graph->nodes;
     for (size_t i = nodes->count; i-- > 0;) {
-        uint64_t derivation = side_derivation(&p->a, nodes->items[i]);
+        uint64_t derivation = side_derivation(&p->a, nodes->items[i], 0);
         for (size_t position = 0; position < nodes->items[i]->outputs.count; position++) {
             const Value *value = nodes->items[i]->outputs.items[position];
             if (!value || !entry_of(&p->a, value)->identity)
@@ -99,7 +99,7 @@ static void index_derivations(Pairer *p)
 static void run_node(Pairer *p, const Node *node)
 {
     bool computed = side_execute(&p->a, node, &p->result->arena);
-    uint64_t derivation = side_derivation(&p->a, node);
+    uint64_t derivation = side_derivation(&p->a, node, 0);
     for (size_t position = 0; position < node->outputs.count; position++) {
         const Value *value = node->outputs.items[position];
         if (!value)

@@ -53,15 +53,13 @@ static TrialOutcome try_sizes(Resizer *r, SizeChoice sizes)
 // Whether the region's tensors grew, and yet stayed within the window, as after a stride.
 static bool falls_short(const Resizer *r, const SizeWindow *window, const Shape *before)
 {
-    Arena scratch = {0};
-    Ancestry region = side_trace(&r->p->a, &scratch, window->pair.a);
+    Ancestry region = side_trace(&r->p->a, &r->p->arena, window->pair.a);
     Dim grown = 0;
     EACH (value, region.values) {
         const Shape *was = &before[(*value)->id], *now = &r->shapes[(*value)->id];
         for (int axis = 0; axis < MIN(was->rank, now->rank); axis++)
             grown = now->dims[axis] > was->dims[axis] ? MAX(grown, now->dims[axis]) : grown;
     }
-    arena_free(&scratch);
     return grown && grown < window->size;
 }
 

@@ -64,6 +64,7 @@ typedef enum MemberKind { MEMBER_FLOAT, MEMBER_INTEGER, MEMBER_TRUTH, MEMBER_MAS
 // A value of A that a trial may change.
 typedef struct Member {
     const Value *value;
+    const Held *held; // on the first inputs
     MemberKind kind;
     DType dtype; // the narrowest that either graph has it in
     Interval interval;
@@ -160,7 +161,7 @@ void draws_skip_pattern(Draws *draws);
 // "%x has rows of zeros"
 const char *draws_text(const Draws *draws, Arena *arena);
 // Whether the draws look up every entry of each table.
-bool draws_sweep_tables(const Pairer *p, const Cut *cut);
+bool draws_sweep_tables(const Cut *cut);
 // Gives the integers among the members values up to a thousand. False if there are none.
 bool draws_of_counts(Draws *draws);
 // Gives the floats values whose squares overflow f16. False unless A has them all in f16.

@@ -89,7 +89,7 @@ static const Value *find_by_derivation(Pairer *p, const Node *node, uint64_t der
 }
 
 typedef struct Candidate {
-    const Value *value;
+    const Value *value; // NULL in a place that is still free
     double distance;
     size_t handicap; // among those that are equally near
 } Candidate;
@@ -157,6 +157,15 @@ static bool can_vouch_for_stretch(const Entry *entry, const Sketch *sketch)
                                                       stretch->floats <= MOST_FLOATS_QUANTISED)));
 }
 
+double walk_distance(const Pairer *p, Pair pair)
+{
+    const Sketch *a = entry_of(&p->a, pair.a)->sketch;
+    if (!a || !holds_tensor(held_by(&p->b, pair.b)))
+        return NAN;
+    Sketch b = sketch_of(&held_by(&p->b, pair.b)->value.view);
+    return sketch_distance(a, &b);
+}
+
 static void pair_by_elements(Pairer *p, const Value *b)
 {
     if (!holds_tensor(held_by(&p->b, b)))
@@ -168,8 +177,7 @@ static void pair_by_elements(Pairer *p, const Value *b)
     if (!can_vouch)
         return;
     if (entry->designated) {
-        const Sketch *wanted = entry_of(&p->a, entry->designated)->sketch;
-        double distance = wanted ? sketch_distance(wanted, &sketch) : INFINITY;
+        double distance = walk_distance(p, (Pair){entry->designated, b});
         if (distance <= p->near)
             try_pair(p, (Pair){entry->designated, b}, distance);
         return;
@@ -216,7 +224,7 @@ void walk_node(Pairer *p, const Node *node)
             stretch.missed_by = fmax(stretch.missed_by, entry->stretch.missed_by);
         }
     }
-    uint64_t derivation = may_be_unchanged ? side_derivation(&p->b, node) : 0;
+    uint64_t derivation = may_be_unchanged ? side_derivation(&p->b, node, 0) : 0;
     for (size_t position = 0; position < node->outputs.count; position++) {
         const Value *b = node->outputs.items[position];
         if (!wants_partner(p, b))
