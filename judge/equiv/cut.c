@@ -8,17 +8,17 @@ enum { MOST_WIDENINGS = 24 }; // pairs to go back past; a norm that is spelled o
 enum { MOST_STEPS_BETWEEN_MEMBERS = 16 }; // nodes to search for a path from one to another
 
 typedef struct Search {
-    Pairer *p;
+    Pairing *p;
     Cut *cut;
     Side *side;
 } Search;
 
 // Whether a cut may lie before this value of A, and so compute it and its partner again.
-static bool can_pass(const Pairer *p, const Value *a)
+static bool can_pass(const Pairing *p, const Value *a)
 {
-    const Entry *entry = entry_of(&p->a, a);
-    const Judgement *j = entry->partner ? entry_of(&p->b, entry->partner)->judgement : NULL;
-    return a->producer && !entry->invented && !entry->blocked && (!j || j->verdict == VERDICT_OK);
+    const ValueState *state = state_of(&p->a, a);
+    const Judgement *j = state->partner ? state_of(&p->b, state->partner)->judgement : NULL;
+    return a->producer && !state->invented && !state->blocked && (!j || j->verdict == VERDICT_OK);
 }
 
 // What follows from masks alone takes few values, and is best changed through those masks. What is
@@ -26,32 +26,32 @@ static bool can_pass(const Pairer *p, const Value *a)
 static bool stops_at(void *context, const Value *value)
 {
     const Search *search = context;
-    const Entry *entry = entry_of(search->side, value);
+    const ValueState *state = state_of(search->side, value);
     const Value *a = value_in_a(search->side, value);
-    if (!entry->partner)
+    if (!state->partner)
         return side_invents(search->side, value);
-    if (entry->depends <= DEPENDS_ON_SIZES || (a->producer && !can_pass(search->p, a)))
+    if (state->depends <= DEPENDS_ON_SIZES || (a->producer && !can_pass(search->p, a)))
         return true;
     EACH (identity, search->cut->passed)
         if (*identity == identity_in_a(search->side, value))
             return false;
-    return entry->depends == DEPENDS_ON_NUMBERS && elements_in(held_by(&search->p->a, a)) != 0 &&
-           entry_of(&search->p->a, a)->depends == DEPENDS_ON_NUMBERS;
+    return state->depends == DEPENDS_ON_NUMBERS && elements_in(held_by(&search->p->a, a)) != 0 &&
+           state_of(&search->p->a, a)->depends == DEPENDS_ON_NUMBERS;
 }
 
-Dim entries_indexed_by(Pairer *p, const Value *a)
+Dim entries_indexed_by(Pairing *p, const Value *a)
 {
-    Entry *entry = entry_of(&p->a, a);
-    if (!entry->has_entries)
-        entry->entries = index_bound(p->a.model, p->a.exact.backend, a);
-    entry->has_entries = true;
-    return entry->entries;
+    ValueState *state = state_of(&p->a, a);
+    if (!state->has_entries)
+        state->entries = index_bound(p->a.model, p->a.exact.backend, a);
+    state->has_entries = true;
+    return state->entries;
 }
 
-static Member member_of(Pairer *p, const Value *a)
+static Member member_of(Pairing *p, const Value *a)
 {
     DType dtype = held_by(&p->a, a)->traits.dtype;
-    MemberKind kind = entry_of(&p->a, a)->is_mask ? MEMBER_MASK
+    MemberKind kind = state_of(&p->a, a)->is_mask ? MEMBER_MASK
                       : dtype == DTYPE_BOOL       ? MEMBER_TRUTH
                       : dtype_is_float(dtype)     ? MEMBER_FLOAT
                                                   : MEMBER_INTEGER;
@@ -60,93 +60,93 @@ static Member member_of(Pairer *p, const Value *a)
         dtype, value_interval(a), kind == MEMBER_INTEGER ? entries_indexed_by(p, a) : 0};
 }
 
-Member *cut_member(const Pairer *p, const Cut *cut, uint64_t identity)
+Member *cut_member(const Pairing *p, const Cut *cut, uint64_t identity)
 {
     EACH (member, cut->members)
-        if (entry_of(&p->a, member->value)->identity == identity)
+        if (state_of(&p->a, member->value)->identity == identity)
             return member;
     return NULL;
 }
 
 static void add_member(Search *search, const Value *value)
 {
-    Pairer *p = search->p;
+    Pairing *p = search->p;
     Cut *cut = search->cut;
-    const Entry *entry = entry_of(search->side, value);
+    const ValueState *state = state_of(search->side, value);
     const Value *a = value_in_a(search->side, value);
     const Held *held = a ? held_by(&p->a, a) : NULL;
     if (!holds_tensor(held))
         return;
-    bool is_position = cut->has_positions && entry->depends == DEPENDS_ON_SIZES &&
+    bool is_position = cut->has_positions && state->depends == DEPENDS_ON_SIZES &&
                        dtype_is_integer(held->traits.dtype) && shape_count(shape_of(held)) > 1;
-    if (entry->depends <= DEPENDS_ON_SIZES && !is_position)
+    if (state->depends <= DEPENDS_ON_SIZES && !is_position)
         return;
     if (!cut_member(p, cut, identity_in_a(search->side, value)))
         PUSH(&cut->arena, cut->members, member_of(p, a));
     Member *member = cut_member(p, cut, identity_in_a(search->side, value));
     *(search->side == &p->a ? &member->in_a : &member->in_b) = true;
-    DType own = holds_tensor(entry->stand_in) ? entry->stand_in->traits.dtype : member->dtype;
+    DType own = holds_tensor(state->stand_in) ? state->stand_in->traits.dtype : member->dtype;
     if (format_unit(format_of(own)) > format_unit(format_of(member->dtype)))
         member->dtype = own;
 }
 
-static Course trace(Search *search, const Value *end, bool is_member)
+static Cone trace(Search *search, const Value *end, bool is_member)
 {
     Cut *cut = search->cut;
-    Course course = {0};
-    PUSH(&cut->arena, course.ends, (Value *)end);
+    Cone cone = {0};
+    PUSH(&cut->arena, cone.ends, (Value *)end);
     if (!end->producer || (is_member && stops_at(search, end)))
         add_member(search, end);
     else
-        course.nodes = tracer_find(&search->side->tracer, &cut->arena, end, stops_at, search).nodes;
-    EACH (node, course.nodes)
+        cone.nodes = tracer_find(&search->side->tracer, &cut->arena, end, stops_at, search).nodes;
+    EACH (node, cone.nodes)
         EACH_OPERAND (operand, *node)
             if (!operand->producer ||
                 (place_of(search->side, operand) && stops_at(search, operand)))
                 add_member(search, operand);
-    return course;
+    return cone;
 }
 
-// Where one graph only adds a step, the other's end is the very operand of that step.
-static void trace_both(Pairer *p, Cut *cut)
+// Where one graph only adds a node, the other's end is the very operand of that node.
+static void trace_both(Pairing *p, Cut *cut)
 {
     Pair pair = cut->pair;
-    const Entry *b = entry_of(&p->b, pair.b);
+    const ValueState *b = state_of(&p->b, pair.b);
     cut->members.count = 0;
-    cut->route.b = trace(&(Search){p, cut, &p->b}, pair.b,
+    cut->cones.b = trace(&(Search){p, cut, &p->b}, pair.b,
                          b->partner && b->partner != pair.a && !b->judgement);
-    cut->route.a = trace(&(Search){p, cut, &p->a}, pair.a,
-                         cut_member(p, cut, entry_of(&p->a, pair.a)->identity) != NULL);
+    cut->cones.a = trace(&(Search){p, cut, &p->a}, pair.a,
+                         cut_member(p, cut, state_of(&p->a, pair.a)->identity) != NULL);
 }
 
-void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut)
+void cut_near(Pairing *p, Pair pair, bool has_positions, Cut *cut)
 {
     *cut = (Cut){.pair = pair, .has_positions = has_positions};
     trace_both(p, cut);
 }
 
-void cut_at_inputs(Pairer *p, Pair pair, Cut *cut)
+void cut_at_inputs(Pairing *p, Pair pair, Cut *cut)
 {
     *cut = (Cut){.pair = pair};
     Overrides inputs = {0};
     EACH (input, p->a.model->graph->inputs)
-        if (entry_of(&p->a, *input)->live) {
+        if (state_of(&p->a, *input)->live) {
             add_member(&(Search){p, cut, &p->a}, *input);
             PUSH(&cut->arena, inputs, ((Override){*input}));
         }
     EACH (input, p->b.model->graph->inputs)
-        if (entry_of(&p->b, *input)->live)
+        if (state_of(&p->b, *input)->live)
             add_member(&(Search){p, cut, &p->b}, *input);
     if (pair.a)
-        cut->route = route_onward(p, &cut->arena, &inputs, (Pairs){&pair, 1});
+        cut->cones = cones_onward(p, &cut->arena, &inputs, (Pairs){&pair, 1});
 }
 
-static bool follows_from_member(const Pairer *p, const Cut *cut, const Node *node, int *steps_left)
+static bool follows_from_member(const Pairing *p, const Cut *cut, const Node *node, int *steps_left)
 {
     EACH_OPERAND (operand, node) {
-        const Entry *entry = entry_of(&p->a, operand);
-        if (entry->depends == DEPENDS_ON_NUMBERS &&
-            (cut_member(p, cut, entry->identity) ||
+        const ValueState *state = state_of(&p->a, operand);
+        if (state->depends == DEPENDS_ON_NUMBERS &&
+            (cut_member(p, cut, state->identity) ||
              (operand->producer && (*steps_left)-- > 0 &&
               follows_from_member(p, cut, operand->producer, steps_left))))
             return true;
@@ -155,7 +155,7 @@ static bool follows_from_member(const Pairer *p, const Cut *cut, const Node *nod
 }
 
 // The latest member that only one graph reads, or that is computed from another.
-static const Member *next_to_pass(const Pairer *p, const Cut *cut)
+static const Member *next_to_pass(const Pairing *p, const Cut *cut)
 {
     const Member *latest = NULL;
     EACH (member, cut->members)
@@ -176,12 +176,12 @@ bool cut_is_lopsided(const Cut *cut)
     return false;
 }
 
-bool cut_widen(Pairer *p, Cut *cut)
+bool cut_widen(Pairing *p, Cut *cut)
 {
     size_t passed = cut->passed.count;
     const Member *next = next_to_pass(p, cut);
     for (int step = 0; next && step < MOST_WIDENINGS; step++) {
-        PUSH(&cut->arena, cut->passed, entry_of(&p->a, next->value)->identity);
+        PUSH(&cut->arena, cut->passed, state_of(&p->a, next->value)->identity);
         trace_both(p, cut);
         next = cut_is_lopsided(cut) ? next_to_pass(p, cut) : NULL;
     }

@@ -1,7 +1,7 @@
 // A digest of what a node does and of what it does that to, by which a node of B is known to be one
 // of A's without being computed. It covers the node's subgraphs, and the function that it calls.
 #include "ir/diff/digest.h"
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 
 // Gives the body's own values their identities on the way.
 static uint64_t of_body(Side *side, const Graph *body, int depth)
@@ -9,19 +9,19 @@ static uint64_t of_body(Side *side, const Graph *body, int depth)
     if (depth > MAX_NESTING) // it cannot be run, and is like nothing else
         return digest_mix((uintptr_t)body, 0);
     for (size_t i = 0; i < body->inputs.count; i++)
-        entry_of(side, body->inputs.items[i])->identity = digest_mix((uint64_t)depth, i);
+        state_of(side, body->inputs.items[i])->identity = digest_mix((uint64_t)depth, i);
     EACH (weight, body->weights)
-        entry_of(side, *weight)->identity = weight_identity(*weight);
+        state_of(side, *weight)->identity = weight_identity(*weight);
     uint64_t digest = body->inputs.count;
     EACH (node, body->nodes) {
         // Two random nodes on the same operands are not one, so each has its place in its digest.
         digest = digest_mix(digest, side_derivation(side, *node, depth));
         for (size_t i = 0; i < (*node)->outputs.count; i++)
             if ((*node)->outputs.items[i])
-                entry_of(side, (*node)->outputs.items[i])->identity = digest_mix(digest, i);
+                state_of(side, (*node)->outputs.items[i])->identity = digest_mix(digest, i);
     }
     EACH (output, body->outputs)
-        digest = digest_mix(digest, entry_of(side, *output)->identity);
+        digest = digest_mix(digest, state_of(side, *output)->identity);
     return digest;
 }
 
@@ -46,7 +46,7 @@ uint64_t side_derivation(Side *side, const Node *node, int depth)
         digest = digest_mix(digest, of_function(side, function, depth));
     EACH_ARG (arg, node)
         if (arg->kind == ARG_VALUE)
-            digest = digest_mix(digest, entry_of(side, arg->value)->identity);
+            digest = digest_mix(digest, state_of(side, arg->value)->identity);
         else if (arg->kind == ARG_REGION)
             digest = digest_mix(digest ^ string_digest(arg->name),
                                 of_body(side, arg->region, depth + 1));

@@ -22,6 +22,8 @@
 #include "runtime/infer.h"
 #include "runtime/inputs.h"
 
+#include <assert.h>
+
 // Once the graphs are known to part somewhere, so many nodes without a partner mean another place.
 // Those nodes are walked again after each finding. So while one node after another has other
 // weights, as between two checkpoints, the number is halved each time. It stays above the few nodes
@@ -37,7 +39,7 @@ static bool import_the_same(const Model *a, const Model *b)
 }
 
 // From the node at `*next`, to the end or to a value whose stretch is too long, which is returned.
-static const Value *walk_on(Pairer *p, size_t *next, int patience)
+static const Value *walk_on(Pairing *p, size_t *next, int patience)
 {
     const Nodes *nodes = &p->b.model->graph->nodes;
     while (*next < nodes->count) {
@@ -45,20 +47,20 @@ static const Value *walk_on(Pairer *p, size_t *next, int patience)
         walk_node(p, node);
         frame_leave_node(&p->b.exact, node);
         EACH_RESULT (result, node)
-            if (entry_of(&p->b, result)->stretch.length > patience)
+            if (state_of(&p->b, result)->stretch.length > patience)
                 return result;
     }
     return NULL;
 }
 
 // Pairs one place where the graphs part after another, until the output has a partner.
-static void mend_output(Pairer *p, Pair output, size_t *next)
+static void mend_output(Pairing *p, Pair output, size_t *next)
 {
     walk_forget(p);
     walk_compute(p, output.b);
     Presumption presumption = walk_distance(p, output) > p->near ? PRESUME_FAR : PRESUME_NEAR;
     int patience = INT32_MAX;
-    for (const Value *lost = output.b; !entry_of(&p->b, output.b)->partner;) {
+    for (const Value *lost = output.b; !state_of(&p->b, output.b)->partner;) {
         bool is_early = patience < PATIENCE && lost != output.b;
         const Value *found = locate_divergence(p, lost, is_early ? PRESUME_NOTHING : presumption);
         *next = found ? place_of(&p->b, found) : *next;
@@ -71,7 +73,7 @@ static void mend_output(Pairer *p, Pair output, size_t *next)
     }
 }
 
-static void pair_all(Pairer *p)
+static void pair_all(Pairing *p)
 {
     const Graph *graph = p->b.model->graph;
     EACH (weight, graph->weights)
@@ -79,24 +81,25 @@ static void pair_all(Pairer *p)
     size_t next = 0;
     walk_on(p, &next, INT32_MAX);
     EACH (output, p->outputs)
-        if (output->a && output->b && !entry_of(&p->b, output->b)->partner)
+        if (output->a && output->b && !state_of(&p->b, output->b)->partner)
             mend_output(p, *output, &next);
+    assert(!p->probing && !p->undos.count);
 }
 
-static void pairer_open(Pairer *p, Task *task, Feed feed, Equivalence *result)
+static void pairing_open(Pairing *p, Task *task, Feed feed, Equivalence *result)
 {
-    *p = (Pairer){.task = task,
-                  .result = result,
-                  .feed = feed,
-                  .near = fmax(sketch_reach(task->a), sketch_reach(task->b)),
-                  .same_opsets = import_the_same(task->a, task->b),
-                  .portraits = task->stimulus.portraits};
+    *p = (Pairing){.task = task,
+                   .result = result,
+                   .feed = feed,
+                   .near = fmax(sketch_reach(task->a), sketch_reach(task->b)),
+                   .same_opsets = import_the_same(task->a, task->b),
+                   .portraits = task->stimulus.portraits};
     side_open(&p->a, task->a, &p->a, task->backend);
     side_open(&p->b, task->b, &p->a, task->backend);
     interface_match_inputs(p, feed.inputs);
 }
 
-static void pairer_close(Pairer *p)
+static void pairing_close(Pairing *p)
 {
     side_close(&p->b);
     side_close(&p->a);
@@ -116,8 +119,8 @@ static void replace_if(bool is_better, Equivalence *result, Equivalence *again, 
 // Returns whether A itself has failed on the feed.
 static bool compare_on(Task *task, Feed feed, Equivalence *result, Error *error)
 {
-    Pairer p;
-    pairer_open(&p, task, feed, result);
+    Pairing p;
+    pairing_open(&p, task, feed, result);
     if (interface_pair(&p, error)) {
         reference_run(&p);
         pair_all(&p);
@@ -129,7 +132,7 @@ static bool compare_on(Task *task, Feed feed, Equivalence *result, Error *error)
         if (!task->stimulus.may_fix_sizes)
             sizes_compare_ranges(&p);
     }
-    pairer_close(&p);
+    pairing_close(&p);
     // A trial starts from pairs that the first inputs made, some of them by chance. Where it found
     // inputs that tell the graphs apart, pairing on those says better where they part, and why.
     if (p.telling_text) {
@@ -140,7 +143,7 @@ static bool compare_on(Task *task, Feed feed, Equivalence *result, Error *error)
     return p.a_has_failed;
 }
 
-static void compare_on_samples(Pairer *planner, const TensorSet *samples, Equivalence *result,
+static void compare_on_samples(Pairing *planner, const TensorSet *samples, Equivalence *result,
                                Error *error)
 {
     TensorSet enriched = {0};
@@ -154,7 +157,7 @@ static void compare_on_samples(Pairer *planner, const TensorSet *samples, Equiva
     tensor_set_free(&enriched);
 }
 
-static void compare_on_made_up_inputs(Pairer *planner, const Warnings *warnings,
+static void compare_on_made_up_inputs(Pairing *planner, const Warnings *warnings,
                                       Equivalence *result, Error *error)
 {
     // Equal sizes would hide a swap of two axes.
@@ -180,15 +183,15 @@ static void compare_on_made_up_inputs(Pairer *planner, const Warnings *warnings,
 static void compare_without_inputs(Task *task, const Warnings *warnings, Equivalence *result,
                                    Error *error)
 {
-    Pairer planner; // it only chooses inputs
+    Pairing planner; // it only chooses inputs
     TensorSet samples = {0};
-    pairer_open(&planner, task, (Feed){0}, NULL);
+    pairing_open(&planner, task, (Feed){0}, NULL);
     if (feed_samples(&planner, &samples))
         compare_on_samples(&planner, &samples, result, error);
     else
         compare_on_made_up_inputs(&planner, warnings, result, error);
     tensor_set_free(&samples);
-    pairer_close(&planner);
+    pairing_close(&planner);
 }
 
 bool graphs_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,

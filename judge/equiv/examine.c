@@ -19,7 +19,7 @@ typedef struct Undone {
 } Undone;
 
 typedef struct Examiner {
-    Pairer *p;
+    Pairing *p;
     Arena arena;
     Map forms;    // that have had their trials
     Map harmless; // the overrides that left the outputs equal
@@ -76,7 +76,7 @@ static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
 }
 
 // Whether the pair agrees after all once each member is computed from those before it.
-static bool is_contradictory(Pairer *p, Cut *cut, const TrialSetup *trial)
+static bool is_contradictory(Pairing *p, Cut *cut, const TrialSetup *trial)
 {
     return cut->members.count > 1 && !are_inputs(&trial->overrides) &&
            trial_run_to(p, (Pairs){&cut->pair, 1}, trial).outcome == TRIAL_AGREES;
@@ -118,20 +118,21 @@ static void note_filled(Values *empty, const Shape *shapes)
 // The first difference with at least the effect that is `wanted`.
 static Difference first_difference(Examiner *x, Cut *cut, Draws draws, Effect wanted)
 {
-    Pairer *p = x->p;
-    Survey *survey = &cut->survey;
+    Pairing *p = x->p;
+    Features *features = &cut->features;
     Difference found = {0};
     Shape *shapes =
-        survey->empty.count ? NEW_ARRAY(&cut->arena, Shape, p->a.model->value_count) : NULL;
+        features->empty.count ? NEW_ARRAY(&cut->arena, Shape, p->a.model->value_count) : NULL;
     while (found.effect < wanted && !found.needs_wider_cut && draws_next(&draws)) {
         draws.trial.shapes = shapes;
-        TrialResult result = trial_run(p, cut->route, &draws.trial);
+        TrialResult result = trial_run(p, cut->cones, &draws.trial);
         if (shapes && result.outcome == TRIAL_AGREES)
-            note_filled(&survey->empty, shapes);
-        if (result.outcome == TRIAL_UNKNOWN && draws.kind == MEMBER_TRUTH && !survey->unknown_where)
-            survey->unknown_where = draws_text(&draws, &p->result->arena);
+            note_filled(&features->empty, shapes);
+        if (result.outcome == TRIAL_UNKNOWN && draws.kind == MEMBER_TRUTH &&
+            !features->unknown_where)
+            features->unknown_where = draws_text(&draws, &p->result->arena);
         if (result.outcome == TRIAL_UNKNOWN)
-            draws_skip_pattern(&draws);
+            draws_skip_strategy(&draws);
         draws.was_refused |= result.outcome == TRIAL_REFUSED;
         if (result.outcome != TRIAL_DIFFERS)
             continue;
@@ -146,40 +147,40 @@ static Difference first_difference(Examiner *x, Cut *cut, Draws draws, Effect wa
             found.undone = undone_of(&x->arena, &draws, found.where);
         if (found.effect == EFFECT_SHOWN && draws.kind != MEMBER_FLOAT &&
             draws.trial.demand != DEMAND_FINITE)
-            pairer_keep_inputs(p, &draws.trial.overrides, found.where);
+            pairing_keep_inputs(p, &draws.trial.overrides, found.where);
         if (draws.round > 1)
-            draws_skip_pattern(&draws);
+            draws_skip_strategy(&draws);
     }
     arena_free(&draws.arena);
     return found;
 }
 
-static Difference seek_inputs(Examiner *x, Pair pair, Survey *survey)
+static Difference seek_inputs(Examiner *x, Pair pair, Features *features)
 {
     Cut cut;
     cut_at_inputs(x->p, pair, &cut);
-    cut.survey = *survey;
-    cut.survey.is_polynomial = false;
-    cut.survey.tables.count = 0;
+    cut.features = *features;
+    cut.features.is_polynomial = false;
+    cut.features.tables.count = 0;
     Difference found = first_difference(x, &cut, (Draws){x->p, &cut}, EFFECT_SHOWN);
-    survey->empty = cut.survey.empty;
+    features->empty = cut.features.empty;
     arena_free(&cut.arena);
     return found;
 }
 
 // Why a region that agrees in every trial is still not known to be equivalent, or NULL.
-static const char *what_is_unreached(Pairer *p, const Cut *cut, bool is_exact)
+static const char *what_is_unreached(Pairing *p, const Cut *cut, bool is_exact)
 {
-    const Survey *survey = &cut->survey;
+    const Features *features = &cut->features;
     Arena *arena = &p->result->arena;
-    if (survey->empty.count)
+    if (features->empty.count)
         return arena_format(arena,
                             "%%%s has no elements on any inputs that were tried; give others with "
                             "--inputs",
-                            survey->empty.items[0]->label);
-    if (survey->unknown_where)
-        return arena_format(arena, "it cannot be computed where %s", survey->unknown_where);
-    EACH (table, survey->tables)
+                            features->empty.items[0]->label);
+    if (features->unknown_where)
+        return arena_format(arena, "it cannot be computed where %s", features->unknown_where);
+    EACH (table, features->tables)
         if (!table->is_read_by_size && !draws_sweep_tables(cut))
             return arena_format(arena, "the inputs do not reach every entry of %%%s",
                                 table->value->label);
@@ -192,10 +193,10 @@ static const char *what_is_unreached(Pairer *p, const Cut *cut, bool is_exact)
 
 static void unpair(Examiner *x, Pair pair, const Undone *cause)
 {
-    Entry *b = entry_of(&x->p->b, pair.b);
+    ValueState *b = state_of(&x->p->b, pair.b);
     regions_remove(x->p, pair);
     if (--x->partners[pair.a->id] == 0)
-        entry_of(&x->p->a, pair.a)->partner = NULL;
+        state_of(&x->p->a, pair.a)->partner = NULL;
     b->partner = NULL;
     b->judgement = NULL;
     held_assign(&b->stand_in, NULL);
@@ -204,14 +205,14 @@ static void unpair(Examiner *x, Pair pair, const Undone *cause)
 
 static Difference try_near(Examiner *x, Cut *cut, const Undone *undone)
 {
-    const Survey *survey = &cut->survey;
+    const Features *features = &cut->features;
     Difference found = {.needs_wider_cut = true};
     // An output that differs is not undone, though it may be on operands that A refuses.
-    Effect wanted = entry_of(&x->p->b, cut->pair.b)->designated ? EFFECT_POSSIBLE : EFFECT_UNDONE;
+    Effect wanted = state_of(&x->p->b, cut->pair.b)->designated ? EFFECT_POSSIBLE : EFFECT_UNDONE;
     bool is_repeat = false;
     while (found.needs_wider_cut) {
-        survey_take(x->p, cut);
-        is_repeat = !survey->empty.count && *flag_for(x, &x->forms, survey->form);
+        features_find(x->p, cut);
+        is_repeat = !features->empty.count && *flag_for(x, &x->forms, features->form);
         found = first_difference(x, cut, (Draws){x->p, cut, is_repeat}, wanted);
         // What undid the difference may be another condition, which these trials can meet.
         if (undone && !is_repeat && found.effect < wanted && !found.needs_wider_cut)
@@ -221,7 +222,8 @@ static Difference try_near(Examiner *x, Cut *cut, const Undone *undone)
             found.needs_wider_cut = cut_widen(x->p, cut);
     }
     found.effect = found.effect < wanted ? EFFECT_NONE : found.effect;
-    *flag_for(x, &x->forms, survey->form) |= found.effect == EFFECT_NONE && !survey->unknown_where;
+    *flag_for(x, &x->forms, features->form) |=
+        found.effect == EFFECT_NONE && !features->unknown_where;
     if (!is_repeat && found.effect == EFFECT_NONE)
         windows_find(x->p, cut);
     return found;
@@ -229,22 +231,22 @@ static Difference try_near(Examiner *x, Cut *cut, const Undone *undone)
 
 // A rewrite may undo its own difference, and a softmax makes one of any two low masks. But where a
 // node that both graphs have swallows other numbers, it may not on all inputs.
-static bool is_only_hidden(const Pairer *p, Pair pair, const Undone *undone)
+static bool is_only_hidden(const Pairing *p, Pair pair, const Undone *undone)
 {
-    const Entry *b = entry_of(&p->b, pair.b);
+    const ValueState *b = state_of(&p->b, pair.b);
     return undone && !undone->is_of_truths && b->partner == pair.a && !b->judgement &&
            b->depends > DEPENDS_ON_SIZES;
 }
 
 static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
 {
-    Pairer *p = x->p;
+    Pairing *p = x->p;
     Cut cut;
     cut_near(p, pair, false, &cut);
     Difference found = try_near(x, &cut, undone);
     if (found.effect == EFFECT_POSSIBLE ||
-        (found.effect == EFFECT_NONE && cut.survey.empty.count)) {
-        Difference shown = seek_inputs(x, pair, &cut.survey);
+        (found.effect == EFFECT_NONE && cut.features.empty.count)) {
+        Difference shown = seek_inputs(x, pair, &cut.features);
         bool is_by_chance = found.effect == EFFECT_POSSIBLE && shown.effect == EFFECT_UNDONE;
         found = shown.effect == EFFECT_SHOWN || is_by_chance ? shown : found;
     }
@@ -259,7 +261,7 @@ static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
                      : what_is_unreached(p, &cut, is_exact);
         break;
     case EFFECT_UNDONE:
-        unpair(x, pair, undone && !entry_of(&p->b, pair.b)->judgement ? undone : found.undone);
+        unpair(x, pair, undone && !state_of(&p->b, pair.b)->judgement ? undone : found.undone);
         break;
     case EFFECT_SHOWN: regions_set(p, pair, found.judgement, found.where); break;
     case EFFECT_POSSIBLE:
@@ -276,39 +278,39 @@ static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
 
 static void consider(Examiner *x, const Value *b, const Undone *undone)
 {
-    Pairer *p = x->p;
-    const Entry *entry = entry_of(&p->b, b);
-    const Judgement *j = entry->judgement;
-    x->reopened[b->id] = entry->partner ? NULL : undone;
-    if (equivalence_has_finding(p->result) || !entry->partner || entry->blocked ||
-        side_invents(&p->b, b) || !holds_tensor(held_by(&p->a, entry->partner)))
+    Pairing *p = x->p;
+    const ValueState *state = state_of(&p->b, b);
+    const Judgement *j = state->judgement;
+    x->reopened[b->id] = state->partner ? NULL : undone;
+    if (equivalence_has_finding(p->result) || !state->partner || state->blocked ||
+        side_invents(&p->b, b) || !holds_tensor(held_by(&p->a, state->partner)))
         return;
-    if (j ? j->verdict == VERDICT_OK && (entry->varies || entry_of(&p->a, entry->partner)->varies)
+    if (j ? j->verdict == VERDICT_OK && (state->varies || state_of(&p->a, state->partner)->varies)
           : undone != NULL)
-        examine(x, (Pair){entry->partner, b}, !j || j->score == 0, undone);
+        examine(x, (Pair){state->partner, b}, !j || j->score == 0, undone);
 }
 
 // What agrees with its counterpart without being paired with it has a region of its own.
 static void examine_output(Examiner *x, Pair output)
 {
-    const Pairer *p = x->p;
+    const Pairing *p = x->p;
     if (equivalence_has_finding(p->result) || !output.a || !output.b ||
-        entry_of(&p->b, output.b)->partner == output.a)
+        state_of(&p->b, output.b)->partner == output.a)
         return;
     const Region *region = regions_find(p, output);
     if (region && region->judgement.verdict == VERDICT_OK)
         examine(x, output, region->judgement.score == 0, x->reopened[output.b->id]);
 }
 
-void regions_examine(Pairer *p)
+void regions_examine(Pairing *p)
 {
     const Graph *graph = p->b.model->graph;
     Examiner x = {p};
     x.reopened = NEW_ARRAY(&x.arena, const Undone *, p->b.model->value_count);
     x.partners = NEW_ARRAY(&x.arena, int, p->a.model->value_count);
     EACH_VALUE (value, graph)
-        if (entry_of(&p->b, value)->partner)
-            x.partners[entry_of(&p->b, value)->partner->id]++;
+        if (state_of(&p->b, value)->partner)
+            x.partners[state_of(&p->b, value)->partner->id]++;
     EACH (weight, graph->weights)
         consider(&x, *weight, NULL);
     EACH (node, graph->nodes) {

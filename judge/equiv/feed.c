@@ -42,15 +42,15 @@ static Dim size_of_symbol(void *context, const char *name)
     return *(Dim *)map_get(&sizes->by_name, name);
 }
 
-// Unless there is a step, sizes go by axis and not by name, as exporters often give two names to
-// one size.
+// Unless there is an increment, sizes go by axis and not by name, as exporters often give two names
+// to one size.
 static Shape with_sizes_chosen(Shape shape, const SizeChoice *choice, OpenSizes *sizes)
 {
     for (int axis = 0; axis < shape.rank; axis++) {
         size_t names = sizes->by_name.count;
         sizes->offer = names + 1 == choice->total
                            ? choice->by_axis[1] + choice->by_axis[2]
-                           : choice->by_axis[axis % SIZE_CLASSES] + choice->step * (Dim)names;
+                           : choice->by_axis[axis % SIZE_CLASSES] + choice->increment * (Dim)names;
         Dim size = dim_substitute(&sizes->model->symbols, shape.dims[axis], size_of_symbol, sizes);
         shape.dims[axis] = dim_is_known(size) ? size : sizes->offer;
     }
@@ -58,7 +58,7 @@ static Shape with_sizes_chosen(Shape shape, const SizeChoice *choice, OpenSizes 
 }
 
 // Made-up inputs must suit both graphs, so A first takes the sizes that only B fixes.
-static bool adopt_sizes(Pairer *p, Error *error)
+static bool adopt_sizes(Pairing *p, Error *error)
 {
     Sizes sizes = {0};
     EACH (pair, p->inputs) {
@@ -77,7 +77,7 @@ static bool adopt_sizes(Pairer *p, Error *error)
     return model_apply_sizes(p->a.model, &sizes, error);
 }
 
-static bool choose_open_sizes(Pairer *p, const SizeChoice *choice, const Warnings *warnings,
+static bool choose_open_sizes(Pairing *p, const SizeChoice *choice, const Warnings *warnings,
                               Error *error)
 {
     shapes_restore(p->task);
@@ -108,7 +108,7 @@ static bool nodes_take_their_shapes(Side *side)
     return take;
 }
 
-bool feed_fit(Pairer *p, SizeChoice *sizes)
+bool feed_fit(Pairing *p, SizeChoice *sizes)
 {
     enum { MOST_NAMES = 4 }; // a batch, new tokens, a cache and their total
     size_t last = p->a.model->graph->inputs.count > 1 ? MOST_NAMES : 0;
@@ -120,7 +120,7 @@ bool feed_fit(Pairer *p, SizeChoice *sizes)
     return false;
 }
 
-SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes)
+SizeChoice feed_sizes_from(Pairing *p, SizeChoice sizes)
 {
     // One new token; room for convolutions; multiples of their strides; a usual image; and sound.
     static const SizeChoice OTHERS[] = {{{3, 1, 5, 11}},
@@ -137,7 +137,7 @@ SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes)
     return choice;
 }
 
-bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
+bool feed_make_up(Pairing *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
                   Error *error)
 {
     inputs->path = p->a.model->path;
@@ -165,7 +165,7 @@ void feed_confine(TensorSet *inputs, const TensorSet *like)
     }
 }
 
-static bool take_samples(Pairer *p, const Side *from, TensorSet *inputs)
+static bool take_samples(Pairing *p, const Side *from, TensorSet *inputs)
 {
     TensorSet samples = {0};
     bool suit = model_sample_inputs(from->model, &samples);
@@ -197,7 +197,7 @@ static bool take_samples(Pairer *p, const Side *from, TensorSet *inputs)
     return suit;
 }
 
-bool feed_samples(Pairer *p, TensorSet *inputs)
+bool feed_samples(Pairing *p, TensorSet *inputs)
 {
     return take_samples(p, &p->a, inputs) || take_samples(p, &p->b, inputs);
 }
@@ -210,7 +210,7 @@ static bool is_filler(const View *view)
            statistics_of(view).nans;
 }
 
-bool feed_enrich(Pairer *p, const TensorSet *samples, TensorSet *inputs)
+bool feed_enrich(Pairing *p, const TensorSet *samples, TensorSet *inputs)
 {
     bool has_filler = false;
     EACH (sample, samples->tensors)

@@ -1,6 +1,8 @@
-// Which inputs, weights and outputs of the two graphs stand for each other.
+// Which inputs, weights and outputs of the two graphs stand for each other. Inputs and outputs go
+// by name or by place, and weights by their content. An input of B that has no counterpart is
+// blocked, so that what reads it is unchecked.
 #include "ir/diff/digest.h"
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 #include "runtime/run.h"
 
 static Map index_by_name(Arena *arena, const Values *values)
@@ -53,16 +55,16 @@ static Values fed_inputs(Arena *arena, const Model *model, const TensorSet *inpu
     return fed;
 }
 
-static Values only_live(Pairer *p, const Side *side, const Values *values)
+static Values only_live(Pairing *p, const Side *side, const Values *values)
 {
     Values live = {0};
     EACH (value, *values)
-        if (entry_of(side, *value)->live)
+        if (state_of(side, *value)->live)
             PUSH(&p->arena, live, *value);
     return live;
 }
 
-static void pair_input(Pairer *p, Pair pair)
+static void pair_input(Pairing *p, Pair pair)
 {
     const Held *held = pair.a ? held_by(&p->a, pair.a) : NULL;
     Type given = held ? held_type(held) : TYPE_UNKNOWN;
@@ -70,31 +72,31 @@ static void pair_input(Pairer *p, Pair pair)
     Arena *arena = &p->result->arena;
     const char *path = after_last(p->b.model->path, '/');
     if (!held)
-        entry_of(&p->b, pair.b)->blocked =
+        state_of(&p->b, pair.b)->blocked =
             arena_format(arena, "%s: its input '%s' has no counterpart", path, pair.b->name);
     else if (shapes_conflict(&given.shape, &wanted->shape) ||
              (wanted->dtype && dtype_is_float(wanted->dtype) != dtype_is_float(given.dtype)))
-        entry_of(&p->b, pair.b)->blocked = arena_format(
+        state_of(&p->b, pair.b)->blocked = arena_format(
             arena, "%s: its input '%s' is %s, and its counterpart is %s", path, pair.b->name,
             type_text(arena, &p->b.model->symbols, wanted), type_text(arena, NULL, &given));
     else
         pair_make(p, pair, NULL);
 }
 
-static void hold_weight(Pairer *p, Side *side, const Value *weight)
+static void hold_weight(Pairing *p, Side *side, const Value *weight)
 {
-    Entry *entry = entry_of(side, weight);
-    entry->varies = false;
-    entry->identity = weight_identity(weight);
+    ValueState *state = state_of(side, weight);
+    state->varies = false;
+    state->identity = weight_identity(weight);
     if (weight->data->view.base)
         side_hold_weight(&side->exact, weight);
     else
-        entry->blocked =
+        state->blocked =
             arena_format(&p->result->arena, "%s: the weight %%%s is absent: %s",
                          after_last(side->model->path, '/'), weight->label, weight->data->absence);
 }
 
-static Values weights_of(Pairer *p, const Side *side, const TensorSet *inputs)
+static Values weights_of(Pairing *p, const Side *side, const TensorSet *inputs)
 {
     Values weights = {0};
     EACH (input, side->model->graph->inputs)
@@ -105,26 +107,26 @@ static Values weights_of(Pairer *p, const Side *side, const TensorSet *inputs)
     return only_live(p, side, &weights);
 }
 
-static void pair_weights(Pairer *p, const TensorSet *inputs)
+static void pair_weights(Pairing *p, const TensorSet *inputs)
 {
     Map by_content = {0};
     Values in_a = weights_of(p, &p->a, inputs), in_b = weights_of(p, &p->b, inputs);
     EACH (weight, in_a) {
         hold_weight(p, &p->a, *weight);
-        *value_by_digest(p, &by_content, entry_of(&p->a, *weight)->identity) = *weight;
+        *value_by_digest(p, &by_content, state_of(&p->a, *weight)->identity) = *weight;
     }
     EACH (weight, in_b) {
         hold_weight(p, &p->b, *weight);
         const Value *a = namesake_in_a(p, *weight);
-        uint64_t identity = entry_of(&p->b, *weight)->identity;
-        if (!a || entry_of(&p->a, a)->identity != identity)
+        uint64_t identity = state_of(&p->b, *weight)->identity;
+        if (!a || state_of(&p->a, a)->identity != identity)
             a = *value_by_digest(p, &by_content, identity);
         if (a)
             pair_make(p, (Pair){a, *weight}, NULL);
     }
 }
 
-void interface_match_inputs(Pairer *p, const TensorSet *given)
+void interface_match_inputs(Pairing *p, const TensorSet *given)
 {
     Values in_a = fed_inputs(&p->arena, p->a.model, given),
            in_b = fed_inputs(&p->arena, p->b.model, given);
@@ -136,14 +138,14 @@ void interface_match_inputs(Pairer *p, const TensorSet *given)
         pair->a = pair->a ? pair->a : namesake_in_a(p, pair->b);
 }
 
-bool interface_pair(Pairer *p, Error *error)
+bool interface_pair(Pairing *p, Error *error)
 {
     const TensorSet *inputs = p->feed.inputs;
     Values in_a = fed_inputs(&p->arena, p->a.model, inputs);
     EACH (input, in_a) {
         if (!frame_bind_given(&p->a.exact, *input, inputs, error))
             return false;
-        entry_of(&p->a, *input)->identity = string_digest((*input)->name);
+        state_of(&p->a, *input)->identity = string_digest((*input)->name);
     }
     pair_weights(p, inputs);
     EACH (pair, p->inputs)
@@ -155,6 +157,6 @@ bool interface_pair(Pairer *p, Error *error)
                             a->dialect == DIALECT_ONNX && b->dialect == DIALECT_ONNX);
     EACH (pair, p->outputs)
         if (pair->b)
-            entry_of(&p->b, pair->b)->designated = pair->a;
+            state_of(&p->b, pair->b)->designated = pair->a;
     return true;
 }

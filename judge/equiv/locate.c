@@ -2,7 +2,7 @@
 // found by its elements. But if B goes on from the right one, later values agree again.
 #include "ir/diff/digest.h"
 
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 
 // Each suspect is probed with each guess, so these bound the cost of one finding. A few layers'
 // worth of values are suspects, and the guesses are the first among so many of A's values of one
@@ -18,49 +18,49 @@ typedef enum Support {
 } Support;
 
 // An agreement says something of the guess only if A's value is computed from that, too.
-static bool follows_from_guess(Pairer *p, const Value *a)
+static bool follows_from_guess(Pairing *p, const Value *a)
 {
     Arena scratch = {0};
     bool follows = false;
     Ancestry region = side_trace(&p->a, &scratch, a);
     EACH (node, region.nodes)
         EACH_OPERAND (operand, *node)
-            follows |= entry_of(&p->a, operand)->probe == p->probes;
+            follows |= state_of(&p->a, operand)->probe == p->probes;
     arena_free(&scratch);
     if (follows)
-        entry_of(&p->a, a)->probe = p->probes;
+        state_of(&p->a, a)->probe = p->probes;
     return follows;
 }
 
-static Support support_from(Pairer *p, const Value *result, bool mixed)
+static Support support_from(Pairing *p, const Value *result, bool mixed)
 {
     const Schema *op = schema_of(result->producer->op);
-    const Entry *entry = entry_of(&p->b, result);
-    if (!entry->partner || !follows_from_guess(p, entry->partner))
+    const ValueState *state = state_of(&p->b, result);
+    if (!state->partner || !follows_from_guess(p, state->partner))
         return SUPPORT_NONE;
-    return entry->designated == entry->partner             ? SUPPORT_STRONG
+    return state->designated == state->partner             ? SUPPORT_STRONG
            : node_has_trait(result->producer, TRAIT_MOVES) ? SUPPORT_NONE
            : mixed || !op                                  ? SUPPORT_STRONG
                                                            : SUPPORT_WEAK;
 }
 
 // Walks the node if the probe reaches a result of it that has no partner.
-static Support probe_node(Pairer *p, const Node *node, int *reached, int *chances)
+static Support probe_node(Pairing *p, const Node *node, int *reached, int *chances)
 {
     bool is_reached = false, mixed = false;
     EACH_OPERAND (operand, node) {
         const Held *held = source_of(&p->b, operand);
         const Shape *shape = held ? shape_of(held) : &operand->type.shape;
-        if (entry_of(&p->b, operand)->probe == p->probes)
+        if (state_of(&p->b, operand)->probe == p->probes)
             is_reached = true;
         else if (!held || dtype_is_float(held->traits.dtype))
             mixed |= !shape_is_static(shape) || shape_count(shape) > 1;
     }
     size_t first = p->undos.count;
     EACH_RESULT (result, node)
-        if (is_reached && entry_of(&p->b, result)->live && !entry_of(&p->b, result)->partner) {
+        if (is_reached && state_of(&p->b, result)->live && !state_of(&p->b, result)->partner) {
             pair_save(p, (Pair){NULL, result});
-            entry_of(&p->b, result)->probe = p->probes;
+            state_of(&p->b, result)->probe = p->probes;
         }
     size_t end = p->undos.count;
     if (first == end)
@@ -76,13 +76,13 @@ static Support probe_node(Pairer *p, const Node *node, int *reached, int *chance
     return best;
 }
 
-static Support probe(Pairer *p, Pair guess)
+static Support probe(Pairing *p, Pair guess)
 {
     const Nodes *nodes = &p->b.model->graph->nodes;
     walk_compute(p, guess.b);
     p->probing = true;
     pair_make(p, guess, NULL);
-    entry_of(&p->a, guess.a)->probe = entry_of(&p->b, guess.b)->probe = ++p->probes;
+    state_of(&p->a, guess.a)->probe = state_of(&p->b, guess.b)->probe = ++p->probes;
     Support best = SUPPORT_NONE;
     int reached = 0, chances = 0, passed = 0;
     for (size_t i = place_of(&p->b, guess.b);
@@ -98,40 +98,40 @@ static Support probe(Pairer *p, Pair guess)
     return best;
 }
 
-static bool is_open(const Pairer *p, const Value *a)
+static bool is_open(const Pairing *p, const Value *a)
 {
-    const Entry *entry = entry_of(&p->a, a);
-    return a->producer && entry->live && !entry->partner && !entry->covered;
+    const ValueState *state = state_of(&p->a, a);
+    return a->producer && state->live && !state->partner && !state->covered;
 }
 
 // FX numbers its names by operator, so they mean little unless the two read the same.
-static bool is_named_by_chance(const Pairer *p, const Value *a, const Value *b)
+static bool is_named_by_chance(const Pairing *p, const Value *a, const Value *b)
 {
     const Value *in_a = operand_at(a->producer, 0), *in_b = operand_at(b->producer, 0);
     return p->a.model->dialect == DIALECT_FX && in_a && in_b && !same(in_a->name, in_b->name) &&
-           entry_of(&p->b, in_b)->partner != in_a;
+           state_of(&p->b, in_b)->partner != in_a;
 }
 
 // The namesake, and then the first values of this size that A has not accounted for.
-static Values guess_counterparts(Pairer *p, Arena *arena, const Value *b)
+static Values guess_counterparts(Pairing *p, Arena *arena, const Value *b)
 {
     Values guesses = {0};
-    const Entry *entry = entry_of(&p->b, b);
+    const ValueState *state = state_of(&p->b, b);
     const Held *held = held_by(&p->b, b);
     const Value *namesake = namesake_in_a(p, b);
     Sketch sketch = holds_tensor(held) ? sketch_of(&held->value.view) : (Sketch){-1};
     if (!held && shape_is_static(&b->type.shape) && shape_validate(&b->type.shape, &(Error){0}))
         sketch = (Sketch){shape_count(&b->type.shape), dtype_is_float(b->type.dtype)};
-    const Sketch *its = namesake ? entry_of(&p->a, namesake)->sketch : NULL;
+    const Sketch *its = namesake ? state_of(&p->a, namesake)->sketch : NULL;
     if (namesake && is_open(p, namesake) &&
         ((its && !isinf(sketch_distance(its, &sketch))) || !is_named_by_chance(p, namesake, b)))
         PUSH(arena, guesses, (Value *)namesake);
 
-    Values ahead = reference_around(p, sketch.count, entry->stretch.cursor, 0, GUESSING_REACH);
+    Values ahead = reference_around(p, sketch.count, state->stretch.cursor, 0, GUESSING_REACH);
     for (size_t i = 0; i < ahead.count && guesses.count < MOST_GUESSES; i++) {
-        const Entry *a = entry_of(&p->a, ahead.items[i]);
+        const ValueState *a = state_of(&p->a, ahead.items[i]);
         double distance = sketch_distance(a->sketch, &sketch);
-        bool has_nearer_match = !entry->blocked && 2 * a->nearest < distance;
+        bool has_nearer_match = !state->blocked && 2 * a->nearest < distance;
         if (ahead.items[i] != namesake && is_open(p, ahead.items[i]) && !isinf(distance) &&
             !has_nearer_match && !(b->data && sketch.count == 1 && a->varies))
             PUSH(arena, guesses, ahead.items[i]);
@@ -140,7 +140,7 @@ static Values guess_counterparts(Pairer *p, Arena *arena, const Value *b)
 }
 
 // Less than strong evidence will do where it is known that something differs.
-static const Value *find_counterpart(Pairer *p, Arena *arena, const Value *b,
+static const Value *find_counterpart(Pairing *p, Arena *arena, const Value *b,
                                      Presumption presumption, bool *is_confirmed)
 {
     walk_compute(p, b);
@@ -154,7 +154,7 @@ static const Value *find_counterpart(Pairer *p, Arena *arena, const Value *b,
         if (likely || (!support && *guess != namesake_in_a(p, b)))
             continue;
         walk_compute(p, b); // the probe has dropped it
-        if (presumption != PRESUME_NEAR || entry_of(&p->b, b)->blocked ||
+        if (presumption != PRESUME_NEAR || state_of(&p->b, b)->blocked ||
             walk_distance(p, (Pair){*guess, b}) <= p->near)
             likely = *guess;
     }
@@ -166,20 +166,20 @@ static Values suspect_operands(const Side *b, Arena *arena, const Node *node, bo
 {
     Values found = {0};
     EACH_OPERAND (operand, node) {
-        const Entry *entry = entry_of(b, operand);
+        const ValueState *state = state_of(b, operand);
         bool is_settled =
-            entry->designated || (entry->judgement && entry->judgement->verdict != VERDICT_OK);
+            state->designated || (state->judgement && state->judgement->verdict != VERDICT_OK);
         if (!is_settled &&
-            (paired ? entry->partner && operand->producer : !entry->partner && operand->data) &&
+            (paired ? state->partner && operand->producer : !state->partner && operand->data) &&
             !values_include(&found, operand))
             PUSH(arena, found, operand);
     }
     return found;
 }
 
-// B may lack a step, such as an activation. The value that it goes on from then agrees with one of
+// B may lack a node, such as an activation. The value that it goes on from then agrees with one of
 // A's, and should have been a later one.
-static Pair narrow_to_missing_step(Pairer *p, Pair found)
+static Pair narrow_to_missing_node(Pairing *p, Pair found)
 {
     Arena scratch = {0};
     Ancestry in_a = side_trace(&p->a, &scratch, found.a),
@@ -192,7 +192,7 @@ static Pair narrow_to_missing_step(Pairer *p, Pair found)
             Pair guess = {in_a.values.items[i], *source};
             int64_t count = elements_in(held_by(&p->a, guess.a));
             if (narrowed.a == found.a && count >= 0 &&
-                count == elements_in(entry_of(&p->b, guess.b)->stand_in) &&
+                count == elements_in(state_of(&p->b, guess.b)->stand_in) &&
                 probe(p, guess) == SUPPORT_STRONG)
                 narrowed = guess;
         }
@@ -207,7 +207,7 @@ static bool have_one_operator(Pair pair)
     return a && b ? node_digest(a) == node_digest(b) : a == b;
 }
 
-static Pair first_to_differ(Pairer *p, const Value *lost, Presumption presumption)
+static Pair first_to_differ(Pairing *p, const Value *lost, Presumption presumption)
 {
     Arena scratch = {0};
     Ancestry region = side_trace(&p->b, &scratch, lost);
@@ -218,7 +218,7 @@ static Pair first_to_differ(Pairer *p, const Value *lost, Presumption presumptio
         Values suspects = value->producer
                               ? suspect_operands(&p->b, &scratch, value->producer, false)
                               : (Values){0};
-        if (!entry_of(&p->b, value)->designated)
+        if (!state_of(&p->b, value)->designated)
             PUSH(&scratch, suspects, value);
         EACH (suspect, suspects)
             if (!found.a)
@@ -228,16 +228,16 @@ static Pair first_to_differ(Pairer *p, const Value *lost, Presumption presumptio
     arena_free(&scratch);
     if (presumption == PRESUME_NOTHING)
         return is_confirmed && have_one_operator(found) ? found : (Pair){0};
-    return found.a ? found : (Pair){entry_of(&p->b, lost)->designated, lost};
+    return found.a ? found : (Pair){state_of(&p->b, lost)->designated, lost};
 }
 
-const Value *locate_divergence(Pairer *p, const Value *lost, Presumption presumption)
+const Value *locate_divergence(Pairing *p, const Value *lost, Presumption presumption)
 {
     walk_forget(p);
     Pair found = first_to_differ(p, lost, presumption);
     if (!found.a)
         return NULL;
-    found = narrow_to_missing_step(p, found);
+    found = narrow_to_missing_node(p, found);
     walk_compute(p, found.b);
     Judgement j = pair_judge(p, found);
     pair_make(p, found, &j);

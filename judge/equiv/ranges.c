@@ -21,7 +21,7 @@ static const char *narrowing_of(Arena *arena, const char *subject, const SizeRan
                         range_text(arena, b), range_text(arena, a));
 }
 
-static const char *lost_generality(Pairer *p, Pair input)
+static const char *lost_generality(Pairing *p, Pair input)
 {
     Arena *arena = &p->result->arena;
     const Model *a = p->a.model, *b = p->b.model;
@@ -43,7 +43,7 @@ static const char *lost_generality(Pairer *p, Pair input)
                     : reason;
 }
 
-void sizes_compare_ranges(Pairer *p)
+void sizes_compare_ranges(Pairing *p)
 {
     EACH (input, p->inputs) {
         const char *reason = input->a && input->b ? lost_generality(p, *input) : NULL;

@@ -1,13 +1,14 @@
 // The regions of the result: listing them once B has been walked, and changing them afterwards.
+// A pair has at most one region, and the counts of verdicts are always those of the regions.
 #include "ir/diff/digest.h"
 #include "judge/equiv/trial.h"
 #include "runtime/tensor/noise.h"
 
-static bool are_one(const Pairer *p, Pair pair)
+static bool are_one(const Pairing *p, Pair pair)
 {
-    const Value *partner = entry_of(&p->b, pair.b)->partner;
+    const Value *partner = state_of(&p->b, pair.b)->partner;
     return partner == pair.a ||
-           (partner && entry_of(&p->b, pair.b)->identity == entry_of(&p->a, pair.a)->identity);
+           (partner && state_of(&p->b, pair.b)->identity == state_of(&p->a, pair.a)->identity);
 }
 
 static DType coarser(DType a, DType b)
@@ -16,7 +17,7 @@ static DType coarser(DType a, DType b)
 }
 
 // Leaves out the nodes that only make constants, but not their dtypes from `*narrowest`.
-static Nodes nodes_of(Pairer *p, Side *side, const Value *value, DType *narrowest)
+static Nodes nodes_of(Pairing *p, Side *side, const Value *value, DType *narrowest)
 {
     Nodes nodes = {0};
     Arena scratch = {0};
@@ -24,7 +25,7 @@ static Nodes nodes_of(Pairer *p, Side *side, const Value *value, DType *narrowes
     EACH (node, region.nodes) {
         EACH_OPERAND (operand, *node)
             *narrowest = coarser(*narrowest, operand->type.dtype);
-        if (entry_of(side, node_result(*node))->varies || !entry_of(side, value)->varies)
+        if (state_of(side, node_result(*node))->varies || !state_of(side, value)->varies)
             PUSH(&p->result->arena, nodes, *node);
     }
     arena_free(&scratch);
@@ -32,10 +33,10 @@ static Nodes nodes_of(Pairer *p, Side *side, const Value *value, DType *narrowes
 }
 
 // NULL if nothing is to be said of it.
-static const char *weight_note(Pairer *p, const Value *b)
+static const char *weight_note(Pairing *p, const Value *b)
 {
     const Value *a = b->data ? namesake_in_a(p, b) : NULL;
-    if (!a || !a->data || entry_of(&p->a, a)->identity == entry_of(&p->b, b)->identity ||
+    if (!a || !a->data || state_of(&p->a, a)->identity == state_of(&p->b, b)->identity ||
         !data_is_readable(a->data) || !data_is_readable(b->data))
         return NULL;
     Arena *arena = &p->result->arena;
@@ -49,7 +50,7 @@ static const char *weight_note(Pairer *p, const Value *b)
                         type_text(arena, NULL, &now), type_text(arena, NULL, &was));
 }
 
-static Region region_of(Pairer *p, Pair pair, Judgement j)
+static Region region_of(Pairing *p, Pair pair, Judgement j)
 {
     const Held *a = pair.a ? held_by(&p->a, pair.a) : NULL;
     DType in_a = a ? a->traits.dtype : DTYPE_UNKNOWN, in_b = j.captured.dtype;
@@ -69,13 +70,13 @@ static Region region_of(Pairer *p, Pair pair, Judgement j)
     return region;
 }
 
-static void add_region(Pairer *p, Pair pair, Judgement j)
+static void add_region(Pairing *p, Pair pair, Judgement j)
 {
     PUSH(&p->result->arena, p->result->regions, region_of(p, pair, j));
     p->result->counts[j.verdict]++;
 }
 
-Region *regions_find(const Pairer *p, Pair pair)
+Region *regions_find(const Pairing *p, Pair pair)
 {
     EACH (region, p->result->regions)
         if (region->a == pair.a && region->b == pair.b)
@@ -83,7 +84,7 @@ Region *regions_find(const Pairer *p, Pair pair)
     return NULL;
 }
 
-void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial)
+void regions_set(Pairing *p, Pair pair, Judgement j, const char *trial)
 {
     if (!regions_find(p, pair))
         add_region(p, pair, j);
@@ -94,7 +95,7 @@ void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial)
     region->trial = trial;
 }
 
-void regions_remove(Pairer *p, Pair pair)
+void regions_remove(Pairing *p, Pair pair)
 {
     Equivalence *result = p->result;
     Region *region = regions_find(p, pair);
@@ -112,34 +113,34 @@ Judgement judgement_without_score(const Value *b, Verdict verdict, const char *r
 
 // An agreement on what is NaN or infinite proves nothing. Minus infinity is a mask, though, and no
 // sign of trouble unless it is all that an output has.
-static Judgement unless_spoilt(const Pairer *p, Pair pair, Judgement j)
+static Judgement unless_spoilt(const Pairing *p, Pair pair, Judgement j)
 {
-    const Entry *a = entry_of(&p->a, pair.a);
+    const ValueState *a = state_of(&p->a, pair.a);
     bool all_masked =
         a->total == -INFINITY && a->sketch->distinct == 1 && a->sketch->samples[0] == -INFINITY;
     if (j.verdict != VERDICT_OK ||
-        (a->total < INFINITY && !(all_masked && entry_of(&p->b, pair.b)->designated)))
+        (a->total < INFINITY && !(all_masked && state_of(&p->b, pair.b)->designated)))
         return j;
     return judgement_without_score(
         pair.b, VERDICT_UNCHECKED,
         "these inputs make it NaN or infinite in both graphs; give others with --inputs");
 }
 
-static void list_pair(Pairer *p, const Value *b)
+static void list_pair(Pairing *p, const Value *b)
 {
-    const Entry *entry = entry_of(&p->b, b);
-    Pair pair = {entry->partner, b};
-    if (!pair.a || (entry->designated && !are_one(p, (Pair){entry->designated, b})))
+    const ValueState *state = state_of(&p->b, b);
+    Pair pair = {state->partner, b};
+    if (!pair.a || (state->designated && !are_one(p, (Pair){state->designated, b})))
         return;
     Judgement j = unless_spoilt(
-        p, pair, entry->judgement ? *entry->judgement : (Judgement){.verdict = VERDICT_OK});
-    if (entry->judgement || (entry->designated && j.verdict != VERDICT_OK))
+        p, pair, state->judgement ? *state->judgement : (Judgement){.verdict = VERDICT_OK});
+    if (state->judgement || (state->designated && j.verdict != VERDICT_OK))
         add_region(p, pair, j);
     else
         p->result->unchanged += b->producer && b == node_result(b->producer);
 }
 
-static void list_output(Pairer *p, Pair output)
+static void list_output(Pairing *p, Pair output)
 {
     if (!output.a || !output.b) {
         add_region(p, output,
@@ -148,7 +149,7 @@ static void list_output(Pairer *p, Pair output)
     } else if (!are_one(p, output)) {
         walk_forget(p);
         walk_compute(p, output.b);
-        entry_of(&p->b, output.b)->designated = output.a;
+        state_of(&p->b, output.b)->designated = output.a;
         Judgement j = pair_judge(p, output);
         pair_confirm(p, output, &j);
         add_region(p, output, unless_spoilt(p, output, j));
@@ -157,7 +158,7 @@ static void list_output(Pairer *p, Pair output)
 
 // The operand of B's node that has its partner's elements in another shape, if the region is
 // that node alone and A's is the same.
-static const Value *reshaped_operand(const Pairer *p, Pair pair)
+static const Value *reshaped_operand(const Pairing *p, Pair pair)
 {
     const Node *a = pair.a->producer, *b = pair.b->producer;
     if (!a || !b || a->args.count != b->args.count || node_digest(a) != node_digest(b))
@@ -166,7 +167,7 @@ static const Value *reshaped_operand(const Pairer *p, Pair pair)
     for (size_t i = 0; i < b->args.count; i++) {
         const Value *x = operand_at(a, i), *y = operand_at(b, i);
         if (y &&
-            (!x || entry_of(&p->b, y)->partner != x || !holds_tensor(entry_of(&p->b, y)->stand_in)))
+            (!x || state_of(&p->b, y)->partner != x || !holds_tensor(state_of(&p->b, y)->stand_in)))
             return NULL;
         if (y && !shapes_equal(shape_of(source_of(&p->b, y)), shape_of(held_by(&p->a, x))))
             reshaped = y;
@@ -176,17 +177,17 @@ static const Value *reshaped_operand(const Pairer *p, Pair pair)
 
 // Values pair by their elements alone, so one that has the wrong shape shows only at a node that
 // was not touched. If so, this moves the finding back to it.
-static bool blame_reshaped_operand(Pairer *p, const Region *region)
+static bool blame_reshaped_operand(Pairing *p, const Region *region)
 {
     Pair seen = {region->a, region->b}, origin = seen;
     if (region->judgement.verdict != VERDICT_WRONG)
         return false;
     for (const Value *b = NULL; (b = reshaped_operand(p, origin));)
-        origin = (Pair){entry_of(&p->b, b)->partner, b};
+        origin = (Pair){state_of(&p->b, b)->partner, b};
     if (origin.b == seen.b)
         return false;
     Arena *arena = &p->result->arena;
-    Type now = held_type(entry_of(&p->b, origin.b)->stand_in),
+    Type now = held_type(state_of(&p->b, origin.b)->stand_in),
          was = held_type(held_by(&p->a, origin.a));
     const char *reason =
         arena_format(arena, "it is %s, and was %s, which changes %%%s",
@@ -196,7 +197,7 @@ static bool blame_reshaped_operand(Pairer *p, const Region *region)
     return true;
 }
 
-void regions_list(Pairer *p)
+void regions_list(Pairing *p)
 {
     EACH (weight, p->b.model->graph->weights)
         list_pair(p, *weight);

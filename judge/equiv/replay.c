@@ -3,9 +3,11 @@
 // The span evaluator runs the nodes. This file says what they start from, and keeps a trial's cost
 // in bounds: it runs them on shapes first, and meters them as they go. Between replays the side's
 // replay frame holds nothing, so that no trial's elements can reach another.
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 #include "judge/score/evaluator.h"
 #include "runtime/tensor/noise.h"
+
+#include <assert.h>
 
 enum { MOST_ROUND_NUMBERS = 16 }; // a longer constant is a weight, and no list of parameters
 
@@ -52,7 +54,7 @@ static void round_source(Frame *frame, const Value *value)
 
 const Override *override_for(const Side *side, const Overrides *overrides, const Value *value)
 {
-    if (entry_of(side, value)->varies && value_in_a(side, value))
+    if (state_of(side, value)->varies && value_in_a(side, value))
         EACH (override, *overrides)
             if (identity_in_a(side->reference, override->value) == identity_in_a(side, value))
                 return override;
@@ -74,7 +76,7 @@ static void bind_override(Side *side, const Value *value, const Held *was, const
 static void bind_source(const Replay *replay, const Value *value)
 {
     Side *side = replay->side;
-    const Entry *entry = entry_of(side, value);
+    const ValueState *state = state_of(side, value);
     const Held *held = source_of(side, value);
     if (side->replay.held[value->id])
         return;
@@ -82,7 +84,7 @@ static void bind_source(const Replay *replay, const Value *value)
         replay->trial && held ? override_for(side, &replay->trial->overrides, value) : NULL;
     if (override)
         bind_override(side, value, held, override);
-    else if (held && (entry->partner || !value->producer || side == side->reference))
+    else if (held && (state->partner || !value->producer || side == side->reference))
         frame_share(&side->replay, value, held);
     else
         side_hold_weight(&side->replay, value);
@@ -92,7 +94,7 @@ static void bind_source(const Replay *replay, const Value *value)
     if (replay->mode == REPLAY_ROUNDED && source->value.view.dtype != source->traits.dtype)
         round_source(&side->replay, value);
     // A constant that only one graph stores was rounded on the way from the other's.
-    else if (!entry->varies && (value->producer || !entry->partner) &&
+    else if (!state->varies && (value->producer || !state->partner) &&
              !has_only_round_numbers(&source->value.view))
         source->traits.copy = format_of(source->traits.dtype);
 }
@@ -179,9 +181,9 @@ static Outcome execute_if_affordable(Allowance *allowance, Node *node, Error *er
 static Outcome execute(void *allowance, size_t place, Error *error)
 {
     Replay *replay = ((Allowance *)allowance)->replay;
-    Node *node = replay->course.nodes.items[place];
+    Node *node = replay->cone.nodes.items[place];
     replay_bind_operands(replay, node);
-    if (place + replay->course.exact_tail == replay->course.nodes.count)
+    if (place + replay->cone.exact_tail == replay->cone.nodes.count)
         set_rules(replay->side, REPLAY_EXACT, replay->trial);
     Outcome outcome = execute_if_affordable(allowance, node, error);
     Arena scratch = {0};
@@ -205,38 +207,38 @@ static const Held *held_kept(Arena *arena, const Held *held)
     return *slot;
 }
 
-Replay replay_run(Side *side, Arena *arena, Course course, ReplayMode mode, const TrialSetup *trial)
+Replay replay_run(Side *side, Arena *arena, Cone cone, ReplayMode mode, const TrialSetup *trial)
 {
+    assert(!cone.exact_tail || mode == REPLAY_ROUNDED);
     Frame *frame = &side->replay;
-    Replay replay = {side, course, mode, trial,
-                     .ends = NEW_ARRAY(arena, const Held *, course.ends.count)};
+    Replay replay = {side, cone, mode, trial,
+                     .ends = NEW_ARRAY(arena, const Held *, cone.ends.count)};
     Allowance allowance = {{.may_go_on = may_go_on},
                            &replay,
                            TRIAL_WORK_FACTOR * side->reference->meter.work + TRIAL_WORK_BESIDES};
     // What was affordable without a budget is so with one.
     bool is_metered = trial && (mode == REPLAY_EXACT || mode == REPLAY_ROUNDED);
-    allowance.foreseen = is_metered ? forecast(&allowance, &course.nodes) : FORECAST_AFFORDABLE;
+    allowance.foreseen = is_metered ? forecast(&allowance, &cone.nodes) : FORECAST_AFFORDABLE;
     frame->meter = is_metered ? &allowance.meter : NULL;
     set_rules(side, mode, trial);
     replay.outcome = evaluator_run(
-        &(Evaluator){frame, course.nodes, course.ends, &allowance, .execute = execute},
-        &replay.error);
+        &(Evaluator){frame, cone.nodes, cone.ends, &allowance, .execute = execute}, &replay.error);
     replay.has_order = frame->seen.lowerings & 1U << LOWERING_ORDER;
     frame->meter = NULL;
-    for (size_t i = 0; i < course.ends.count && replay.outcome == OUTCOME_DONE; i++) {
-        bind_source(&replay, course.ends.items[i]);
-        replay.ends[i] = held_kept(arena, frame->held[course.ends.items[i]->id]);
+    for (size_t i = 0; i < cone.ends.count && replay.outcome == OUTCOME_DONE; i++) {
+        bind_source(&replay, cone.ends.items[i]);
+        replay.ends[i] = held_kept(arena, frame->held[cone.ends.items[i]->id]);
     }
-    frame_drop_nodes(frame, &course.nodes);
-    EACH (end, course.ends)
+    frame_drop_nodes(frame, &cone.nodes);
+    EACH (end, cone.ends)
         frame_drop(frame, *end);
     return replay;
 }
 
-Replays replay_both(Pairer *p, Arena *arena, Route route, ReplayMode of_a, ReplayMode of_b,
+Replays replay_both(Pairing *p, Arena *arena, Cones cones, ReplayMode of_a, ReplayMode of_b,
                     const TrialSetup *trial)
 {
-    Replay a = replay_run(&p->a, arena, route.a, of_a, trial);
-    return (Replays){a, a.outcome == OUTCOME_DONE ? replay_run(&p->b, arena, route.b, of_b, trial)
+    Replay a = replay_run(&p->a, arena, cones.a, of_a, trial);
+    return (Replays){a, a.outcome == OUTCOME_DONE ? replay_run(&p->b, arena, cones.b, of_b, trial)
                                                   : a};
 }

@@ -1,6 +1,6 @@
 // One of the two graphs, with what is known of each of its values. Its exact frame computes in
 // double and never rounds. A value that cannot be computed is blocked, and so is all that reads it.
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 
 static void describe_values(Side *side)
 {
@@ -14,12 +14,13 @@ static void describe_values(Side *side)
     EACH (node, graph->nodes)
         if (node_has_marked_use(*node, varies))
             values_mark(&(*node)->outputs, varies);
-    side->entries = NEW_ARRAY(arena, Entry, count);
+    side->states = NEW_ARRAY(arena, ValueState, count);
     for (size_t id = 0; id < count; id++)
-        side->entries[id] = (Entry){.live = live[id], .varies = varies[id], .nearest = INFINITY};
+        side->states[id] =
+            (ValueState){.live = live[id], .varies = varies[id], .nearest = INFINITY};
     EACH_VALUE (value, graph) {
         map_put(arena, &side->by_name, value->name, value);
-        entry_of(side, value)->is_outer = true;
+        state_of(side, value)->is_outer = true;
     }
 }
 
@@ -49,7 +50,7 @@ void side_open(Side *side, Model *model, const Side *reference, const Backend *b
 void side_close(Side *side)
 {
     for (size_t id = 0; id < side->model->value_count; id++)
-        held_assign(&side->entries[id].stand_in, NULL);
+        held_assign(&side->states[id].stand_in, NULL);
     frame_close(&side->shapes);
     frame_close(&side->replay);
     frame_close(&side->exact);
@@ -65,7 +66,7 @@ void side_hold_weight(Frame *frame, const Value *value)
 bool side_needs(const Side *side, const Node *node)
 {
     EACH_RESULT (result, node)
-        if (entry_of(side, result)->live)
+        if (state_of(side, result)->live)
             return true;
     return false;
 }
@@ -73,12 +74,12 @@ bool side_needs(const Side *side, const Node *node)
 bool side_invents(const Side *side, const Value *value)
 {
     const Value *a = value_in_a(side, value);
-    return a && entry_of(side->reference, a)->invented;
+    return a && state_of(side->reference, a)->invented;
 }
 
 static bool has_partner(void *side, const Value *value)
 {
-    return entry_of(side, value)->partner != NULL;
+    return state_of(side, value)->partner != NULL;
 }
 
 Ancestry side_trace(Side *side, Arena *arena, const Value *value)
@@ -93,8 +94,8 @@ bool side_execute(Side *side, const Node *node, Arena *reasons)
     bool invalid = false;
     EACH_OPERAND (operand, node)
         if (!blocked) {
-            blocked = entry_of(side, operand)->blocked;
-            invalid = entry_of(side, operand)->invalid;
+            blocked = state_of(side, operand)->blocked;
+            invalid = state_of(side, operand)->invalid;
         }
     if (!blocked)
         invalid = frame_execute(&side->exact, node, &error) == OUTCOME_INVALID;
@@ -102,13 +103,13 @@ bool side_execute(Side *side, const Node *node, Arena *reasons)
         blocked = arena_format(reasons, "%s: %s: %s", after_last(side->model->path, '/'),
                                node_text(reasons, node), error.text);
     EACH_RESULT (result, node) {
-        entry_of(side, result)->blocked = blocked;
-        entry_of(side, result)->invalid = invalid;
+        state_of(side, result)->blocked = blocked;
+        state_of(side, result)->invalid = invalid;
     }
     return !blocked;
 }
 
-const Value *namesake_in_a(const Pairer *p, const Value *b)
+const Value *namesake_in_a(const Pairing *p, const Value *b)
 {
     return p->a.model->dialect == p->b.model->dialect ? map_get(&p->a.by_name, b->name) : NULL;
 }

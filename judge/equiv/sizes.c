@@ -7,7 +7,7 @@ enum { MOST_WINDOWS = 16 }; // of different sizes, as each costs runs of both gr
 enum { USUAL_STRIDE = 16 }; // of a patch, or of a few convolutions together
 
 typedef struct Resizer {
-    Pairer *p;
+    Pairing *p;
     Shape *shapes;    // of A's results in the last trial
     Pairs suspects;   // those with the window that is being tried
     SizeChoice least; // that A takes, for the axes that are not being tried
@@ -15,7 +15,7 @@ typedef struct Resizer {
     bool differs;
 } Resizer;
 
-static const char *shapes_text(Pairer *p, const TensorSet *inputs)
+static const char *shapes_text(Pairing *p, const TensorSet *inputs)
 {
     enum { MOST_NAMED = 3 };
     Text text = {0};
@@ -33,7 +33,7 @@ static const char *shapes_text(Pairer *p, const TensorSet *inputs)
 
 static TrialOutcome try_sizes(Resizer *r, SizeChoice sizes)
 {
-    Pairer *p = r->p;
+    Pairing *p = r->p;
     TensorSet inputs = {0};
     TrialOutcome outcome = TRIAL_UNKNOWN;
     feed_fit(p, &sizes);
@@ -89,7 +89,7 @@ static Dim try_past(Resizer *r, int axis, Dim window)
 
 static void try_windows(Resizer *r, int axis, const Shape *before)
 {
-    Pairer *p = r->p;
+    Pairing *p = r->p;
     Map tried = {0}; // by size, as one trial serves all windows of that size
     for (size_t i = 0; i < p->windows.count && !r->differs; i++) {
         Dim size = p->windows.items[i].size;
@@ -119,7 +119,7 @@ typedef struct OpenAxes {
     bool has_two_names;      // in one class
 } OpenAxes;
 
-static OpenAxes open_axes(const Pairer *p)
+static OpenAxes open_axes(const Pairing *p)
 {
     OpenAxes axes = {0};
     EACH (open, p->task->declared)
@@ -131,7 +131,7 @@ static OpenAxes open_axes(const Pairer *p)
     return axes;
 }
 
-static void report_unpassed(Pairer *p, bool can_resize)
+static void report_unpassed(Pairing *p, bool can_resize)
 {
     EACH (window, p->windows) {
         if (!(window->is_unpassed || window->is_hidden || !can_resize) ||
@@ -156,7 +156,7 @@ static const Shape *try_ordinary_sizes(Resizer *r)
         {{4, 8, 6, 10}},      {{2, 2, 2, 2}},     {{1, 18, 16, 21}},
         {{1, 31, 38, 28}},    {{1, 52, 47, 66}},  {{1, 73, 84, 55}},
         {{1, 110, 105, 120}}, {{1, 128, 96, 64}}, {{1, 1540, 1300, 38}}};
-    Pairer *p = r->p;
+    Pairing *p = r->p;
     const Shape *first = NULL;
     for (size_t i = 0; i < COUNT_OF(SIZES) && !r->differs; i++) {
         bool is_last_resort = i + 1 == COUNT_OF(SIZES);
@@ -181,7 +181,7 @@ static void try_ones(Resizer *r, const OpenAxes *axes)
     }
 }
 
-void sizes_try(Pairer *p)
+void sizes_try(Pairing *p)
 {
     Resizer r = {p, NEW_ARRAY(&p->arena, Shape, p->a.model->value_count),
                  .least = feed_sizes_from(p, (SizeChoice){{2, 2, 2, 2}})};
@@ -189,7 +189,7 @@ void sizes_try(Pairer *p)
     const Shape *before = try_ordinary_sizes(&r);
     try_ones(&r, &axes);
     SizeChoice each_its_own = r.least;
-    each_its_own.step = 1;
+    each_its_own.increment = 1;
     if (!r.differs && axes.has_two_names)
         try_sizes(&r, each_its_own);
     for (int axis = 0; before && axis < SIZE_CLASSES; axis++)

@@ -1,7 +1,7 @@
 // Two values that differ may each have ranked their elements in an allowed order. One side tries
 // its other orders, with the search that a check has, against what the other side gave with its
 // own.
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 #include "judge/ties/search.h"
 #include "runtime/tensor/noise.h"
 
@@ -31,7 +31,7 @@ static void measure(void *context, Held **slot)
 // The caller empties the answer's result.
 static TieAnswer search_orders(Arena *arena, const Replay *replay, size_t end, const Held *other)
 {
-    Orders orders = {*replay, replay->course.ends.items[end], other};
+    Orders orders = {*replay, replay->cone.ends.items[end], other};
     TieProblem problem = {.frame = &replay->side->replay,
                           .value = orders.value,
                           .keeps_equals = true,
@@ -43,8 +43,8 @@ static TieAnswer search_orders(Arena *arena, const Replay *replay, size_t end, c
         return answer;
     bool *needed = NEW_ARRAY(arena, bool, replay->side->model->value_count);
     needed[orders.value->id] = true;
-    graph_mark_sources(&(Graph){.nodes = replay->course.nodes}, needed);
-    EACH (node, replay->course.nodes)
+    graph_mark_sources(&(Graph){.nodes = replay->cone.nodes}, needed);
+    EACH (node, replay->cone.nodes)
         if (node_has_marked_result(*node, needed))
             PUSH(arena, problem.nodes, *node);
     answer = ties_search(&problem, arena);
@@ -61,7 +61,7 @@ static Held without_budget(Held held)
 }
 
 // B is right if A allows what it gives. That B allows what A gives only shows that it may be.
-Judgement replays_score(Pairer *p, const Replays *r, size_t end, Judgement given)
+Judgement replays_score(Pairing *p, const Replays *r, size_t end, Judgement given)
 {
     const Held *a = r->a.ends[end], *b = r->b.ends[end];
     if (!a || !b)

@@ -4,20 +4,20 @@
 #include "judge/equiv/trial.h"
 
 // What the two outcomes alone say.
-static TrialResult result_of(Pairer *p, const Replays *r)
+static TrialResult result_of(Pairing *p, const Replays *r)
 {
     if (r->a.outcome == OUTCOME_INVALID)
         return (TrialResult){TRIAL_REFUSED};
     if (r->b.outcome != OUTCOME_INVALID)
         return (TrialResult){r->b.outcome == OUTCOME_DONE ? TRIAL_AGREES : TRIAL_UNKNOWN};
-    Pair end = pair_at(&r->a.course, &r->b.course, 0);
+    Pair end = pair_at(&r->a.cone, &r->b.cone, 0);
     const char *reason = arena_string(&p->result->arena, r->b.error.text);
     return (TrialResult){TRIAL_DIFFERS, end, judgement_without_score(end.b, VERDICT_WRONG, reason)};
 }
 
 typedef struct Scoring {
-    Pairer *p;
-    Route route;
+    Pairing *p;
+    Cones cones;
     const TrialSetup *trial;
     Judgement *doubtful; // by end; those without a value agree
     bool is_loose;       // the last budgets settled nothing at some end
@@ -26,10 +26,10 @@ typedef struct Scoring {
 static TrialResult score(Scoring *s, ReplayMode of_a, ReplayMode of_b)
 {
     Arena scratch = {0};
-    Replays r = replay_both(s->p, &scratch, s->route, of_a, of_b, s->trial);
+    Replays r = replay_both(s->p, &scratch, s->cones, of_a, of_b, s->trial);
     TrialResult result = result_of(s->p, &r);
     s->is_loose = false;
-    for (size_t i = 0; i < s->route.a.ends.count && result.outcome == TRIAL_AGREES; i++) {
+    for (size_t i = 0; i < s->cones.a.ends.count && result.outcome == TRIAL_AGREES; i++) {
         if (!s->doubtful[i].value)
             continue;
         Judgement j = replays_score(s->p, &r, i, s->doubtful[i]);
@@ -38,7 +38,7 @@ static TrialResult score(Scoring *s, ReplayMode of_a, ReplayMode of_b)
             j = judgement_without_score(j.value, VERDICT_WRONG, "it has other truths");
         s->is_loose |= j.verdict == VERDICT_UNCHECKED;
         if (verdict_is_finding(j.verdict))
-            result = (TrialResult){TRIAL_DIFFERS, pair_at(&s->route.a, &s->route.b, i), j};
+            result = (TrialResult){TRIAL_DIFFERS, pair_at(&s->cones.a, &s->cones.b, i), j};
     }
     arena_free(&scratch);
     return result;
@@ -56,24 +56,24 @@ static TrialResult score_in_full(Scoring *s)
     return result;
 }
 
-TrialResult trial_run(Pairer *p, Route route, const TrialSetup *trial)
+TrialResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial)
 {
-    if (!route.a.ends.count)
+    if (!cones.a.ends.count)
         return (TrialResult){TRIAL_UNKNOWN};
     Arena scratch = {0}, tensors = {0};
-    Scoring s = {p, route, trial, NEW_ARRAY(&scratch, Judgement, route.a.ends.count)};
-    Replays r = replay_both(p, &tensors, route, REPLAY_EXACT,
+    Scoring s = {p, cones, trial, NEW_ARRAY(&scratch, Judgement, cones.a.ends.count)};
+    Replays r = replay_both(p, &tensors, cones, REPLAY_EXACT,
                             trial->rounds_b ? REPLAY_ROUNDED : REPLAY_EXACT, trial);
     TrialResult result = result_of(p, &r);
     bool needs_budget = false;
-    for (size_t i = 0; i < route.a.ends.count && result.outcome == TRIAL_AGREES; i++) {
+    for (size_t i = 0; i < cones.a.ends.count && result.outcome == TRIAL_AGREES; i++) {
         Judgement j;
         if (replays_agree(p, &r, i, &j))
             continue;
         s.doubtful[i] = j;
         needs_budget = true;
         if (verdict_is_finding(j.verdict))
-            result = (TrialResult){TRIAL_DIFFERS, pair_at(&route.a, &route.b, i), j};
+            result = (TrialResult){TRIAL_DIFFERS, pair_at(&cones.a, &cones.b, i), j};
     }
     arena_free(&tensors);
     if (result.outcome == TRIAL_AGREES && needs_budget)
@@ -82,10 +82,10 @@ TrialResult trial_run(Pairer *p, Route route, const TrialSetup *trial)
     return result;
 }
 
-TrialResult trial_run_to(Pairer *p, Pairs ends, const TrialSetup *trial)
+TrialResult trial_run_to(Pairing *p, Pairs ends, const TrialSetup *trial)
 {
     Arena scratch = {0};
-    TrialResult result = trial_run(p, route_onward(p, &scratch, &trial->overrides, ends), trial);
+    TrialResult result = trial_run(p, cones_onward(p, &scratch, &trial->overrides, ends), trial);
     arena_free(&scratch);
     return result;
 }

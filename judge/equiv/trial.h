@@ -5,9 +5,12 @@
 // A trial that changes only inputs is a run that a user could make, so a difference that reaches
 // an output is a finding. One that changes values inside the graph reaches any threshold, but may
 // be no run at all, so by itself it can only leave a region unchecked.
+//
+// The values that a trial changes are the members of a cut through both graphs. The features of the
+// nodes after the cut say which strategies are worth drawing its members' elements from.
 #pragma once
 
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 
 // An operator whose schema lacks a trait costs time, or leaves a region unchecked.
 static inline bool node_has_softmax(const Node *node)
@@ -37,8 +40,8 @@ Interval value_interval(const Value *value);
 // Of its elements other than NaN. With none, the lowest is above the highest.
 Interval view_interval(const View *view);
 
-// dependence.c: fills in each entry's `depends`, `is_mask` and `gate`.
-void dependence_find(Pairer *p);
+// dependence.c: fills in each state's `depends`, `is_mask` and `gate`.
+void dependence_find(Pairing *p);
 
 // trial.c
 typedef enum TrialOutcome {
@@ -54,9 +57,9 @@ typedef struct TrialResult {
     Judgement judgement;
 } TrialResult;
 
-TrialResult trial_run(Pairer *p, Route route, const TrialSetup *trial);
+TrialResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial);
 // Through all that lies between its overrides and `ends`.
-TrialResult trial_run_to(Pairer *p, Pairs ends, const TrialSetup *trial);
+TrialResult trial_run_to(Pairing *p, Pairs ends, const TrialSetup *trial);
 
 // cut.c
 typedef enum MemberKind { MEMBER_FLOAT, MEMBER_INTEGER, MEMBER_TRUTH, MEMBER_MASK } MemberKind;
@@ -90,7 +93,7 @@ typedef struct Table {
 } Table;
 
 // What the nodes between a cut and its pair have that bears on their trials.
-typedef struct Survey {
+typedef struct Features {
     VEC(Literal) numbers;
     VEC(Table) tables;
     Values empty; // of A, with no elements, though they are computed from the inputs' elements
@@ -99,65 +102,65 @@ typedef struct Survey {
     bool has_half[2];          // likewise, f16 or another dtype with a short range
     const char *unknown_where; // a trial notes here a flag that leads to, say, a random node
     uint64_t form; // equal for regions that differ only in weights, as a model's layers do
-} Survey;
+} Features;
 
 // Values that a region is computed from in both graphs.
 typedef struct Cut {
     Arena arena;
     Pair pair;
-    Route route; // from the members to the pair
+    Cones cones; // from the members to the pair
     VEC(Member) members;
     bool has_positions;   // as members, though they follow from the inputs' sizes alone
     VEC(uint64_t) passed; // the identities of pairs that it lies before
-    Survey survey;        // once survey_take has been called
+    Features features;    // once features_find has been called
 } Cut;
 
 // As near to the pair as it can be.
-void cut_near(Pairer *p, Pair pair, bool has_positions, Cut *cut);
-void cut_at_inputs(Pairer *p, Pair pair, Cut *cut);
+void cut_near(Pairing *p, Pair pair, bool has_positions, Cut *cut);
+void cut_at_inputs(Pairing *p, Pair pair, Cut *cut);
 // The one with this identity in A, or NULL.
-Member *cut_member(const Pairer *p, const Cut *cut, uint64_t identity);
+Member *cut_member(const Pairing *p, const Cut *cut, uint64_t identity);
 // Whether only one of the graphs reads some member.
 bool cut_is_lopsided(const Cut *cut);
 // Moves it back past such members, or past one that follows from another. False if there is none,
 // or if that would take it too far.
-bool cut_widen(Pairer *p, Cut *cut);
+bool cut_widen(Pairing *p, Cut *cut);
 // 0 unless the value of A is an index.
-Dim entries_indexed_by(Pairer *p, const Value *a);
+Dim entries_indexed_by(Pairing *p, const Value *a);
 
-// survey.c
-void survey_take(Pairer *p, Cut *cut);
+// features.c
+void features_find(Pairing *p, Cut *cut);
 // The elements of a value that does not depend on the inputs, or NULL.
 const View *constant_view(const Side *side, const Value *value);
 
 // weights.c
 // Whether the two have one shape, and no element is further apart than `tolerance` of its size.
-bool weights_agree(Pairer *p, const View *a, const View *b, double tolerance);
+bool weights_agree(Pairing *p, const View *a, const View *b, double tolerance);
 // A weight of B that is A's but for some elements, though the region agrees; or NULL.
-const Value *weight_unreached(Pairer *p, const Cut *cut, bool is_exact);
+const Value *weight_unreached(Pairing *p, const Cut *cut, bool is_exact);
 
-// patterns.c
-typedef struct Pattern Pattern;
+// draws.c
+typedef struct Strategy Strategy;
 
 // Goes through the operands that are worth trying at a cut. Set the first four, and zero the
 // rest.
 typedef struct Draws {
-    Pairer *p;
+    Pairing *p;
     const Cut *cut;
     bool is_repeat;        // a region of this form has had its trials
-    const Overrides *kept; // stand for the members that a pattern leaves alone, if this is set
+    const Overrides *kept; // stand for the members that a strategy leaves alone, if this is set
     bool was_refused;      // for the caller to set, once A has refused a trial
     Arena arena;           // of the present trial
-    const Pattern *pattern;
+    const Strategy *strategy;
     int64_t round, rounds;
-    MemberKind kind;   // of the members that the pattern is for
+    MemberKind kind;   // of the members that the strategy is for
     bool are_ordinary; // they reach no threshold in particular
     TrialSetup trial;
 } Draws;
 
 bool draws_next(Draws *draws);
-// Leaves out the other rounds of the present pattern.
-void draws_skip_pattern(Draws *draws);
+// Leaves out the other rounds of the present strategy.
+void draws_skip_strategy(Draws *draws);
 // "%x has rows of zeros"
 const char *draws_text(const Draws *draws, Arena *arena);
 // Whether the draws look up every entry of each table.
@@ -168,28 +171,28 @@ bool draws_of_counts(Draws *draws);
 bool draws_of_large_halves(Draws *draws);
 
 // examine.c: tries each region that agrees, up to the first finding.
-void regions_examine(Pairer *p);
+void regions_examine(Pairing *p);
 
-// trials.c
+// schedule.c
 // Of graphs that agree on the first inputs. It stops at the first finding.
-void trials_run(Pairer *p);
+void trials_run(Pairing *p);
 // Runs both graphs on `inputs`, and adds a finding if an output differs. If there are `suspects`,
 // it goes past them only if one differs. `shapes` is a TrialSetup's.
-TrialOutcome inputs_try(Pairer *p, Overrides inputs, Pairs suspects, Shape *shapes,
+TrialOutcome inputs_try(Pairing *p, Overrides inputs, Pairs suspects, Shape *shapes,
                         const char *text);
-Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs);
+Overrides overrides_of(const Pairing *p, Arena *arena, const TensorSet *inputs);
 // Notes inputs on which the graphs are known to differ, so that they are compared on those.
-void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text);
+void pairing_keep_inputs(Pairing *p, const Overrides *overrides, const char *text);
 
 // windows.c
 #define SMALLEST_WINDOW 3 // those below are passed by the even sizes
 
 // Notes the numbers in the region that only larger sizes could reach.
-void windows_find(Pairer *p, const Cut *cut);
+void windows_find(Pairing *p, const Cut *cut);
 
 // sizes.c
 // Tries other sizes, and those past each window.
-void sizes_try(Pairer *p);
+void sizes_try(Pairing *p);
 
 // ranges.c: adds a finding for each input that B takes in fewer sizes than A.
-void sizes_compare_ranges(Pairer *p);
+void sizes_compare_ranges(Pairing *p);

@@ -1,32 +1,34 @@
 // Walking B, and finding each value's partner: by its derivation if that is the same as in A, and
-// otherwise by its elements.
+// otherwise by its elements. For that, its sketch is held against those of A's values of that size
+// that lie near in execution order, and the nearest is judged. A sketch only chooses what to judge,
+// and never makes a pair by itself.
 #include "ir/diff/digest.h"
 
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 
-enum { REACH = 512 };               // how many of A's values of one size are looked at, each way
-enum { MOST_TRIED = 4 };            // of those, in full
+enum { REACH = 512 };    // of A's values of one size, each way; passes move a node less far
+enum { MOST_TRIED = 4 }; // of those, in full; more are rarely equal in every sample
 enum { MOST_FLOATS_QUANTISED = 8 }; // a quantiser that is spelled out has fewer
 #define SUDDEN_FALL 1e-3 // from one value to the next; no difference that fades shrinks so fast
 #define FADED 1e-9       // below this, a distance may fall to nothing by double's own rounding
 
-static void hold(Pairer *p, const Value *b, const Held *held)
+static void hold(Pairing *p, const Value *b, const Held *held)
 {
     frame_share(&p->b.exact, b, held);
     PUSH(&p->arena, p->held, (Value *)b);
 }
 
-void walk_forget(Pairer *p)
+void walk_forget(Pairing *p)
 {
     EACH (value, p->held)
         frame_drop(&p->b.exact, *value);
     p->held.count = 0;
 }
 
-static void hold_source(Pairer *p, const Value *b)
+static void hold_source(Pairing *p, const Value *b)
 {
-    if (entry_of(&p->b, b)->stand_in)
-        hold(p, b, entry_of(&p->b, b)->stand_in);
+    if (state_of(&p->b, b)->stand_in)
+        hold(p, b, state_of(&p->b, b)->stand_in);
     else
         side_hold_weight(&p->b.exact, b);
 }
@@ -34,12 +36,12 @@ static void hold_source(Pairer *p, const Value *b)
 static bool is_at_hand(void *context, const Value *b)
 {
     const Side *side = context;
-    return held_by(side, b) || entry_of(side, b)->partner || entry_of(side, b)->blocked;
+    return held_by(side, b) || state_of(side, b)->partner || state_of(side, b)->blocked;
 }
 
-void walk_compute(Pairer *p, const Value *b)
+void walk_compute(Pairing *p, const Value *b)
 {
-    if (!b->producer || entry_of(&p->b, b)->partner) {
+    if (!b->producer || state_of(&p->b, b)->partner) {
         hold_source(p, b);
         return;
     }
@@ -55,13 +57,13 @@ void walk_compute(Pairer *p, const Value *b)
     arena_free(&scratch);
 }
 
-static bool has_same_operand_names(const Pairer *p, const Node *a, const Node *b)
+static bool has_same_operand_names(const Pairing *p, const Node *a, const Node *b)
 {
     if (!a || !b || !same(a->op, b->op) || a->args.count != b->args.count)
         return false;
     for (size_t i = 0; i < a->args.count; i++) {
         const Value *x = operand_at(a, i), *y = operand_at(b, i),
-                    *partner = y ? entry_of(&p->b, y)->partner : NULL;
+                    *partner = y ? state_of(&p->b, y)->partner : NULL;
         if (x && y && !y->data && (!same(x->name, y->name) || (partner && partner != x)))
             return false;
     }
@@ -70,20 +72,20 @@ static bool has_same_operand_names(const Pairer *p, const Node *a, const Node *b
 
 // Where names have held so far, a node that has taken its sibling's weight must not pass for that
 // sibling. The difference would then show only where the two meet.
-static bool is_mistaken_for_sibling(const Pairer *p, Pair pair)
+static bool is_mistaken_for_sibling(const Pairing *p, Pair pair)
 {
     const Value *namesake = namesake_in_a(p, pair.b);
     return namesake && namesake != pair.a && map_get(&p->b.by_name, pair.a->name) &&
-           entry_of(&p->a, namesake)->identity != entry_of(&p->a, pair.a)->identity &&
+           state_of(&p->a, namesake)->identity != state_of(&p->a, pair.a)->identity &&
            has_same_operand_names(p, namesake->producer, pair.b->producer) && pair.a->producer &&
            same(pair.a->producer->op, pair.b->producer->op);
 }
 
-static const Value *find_by_derivation(Pairer *p, const Node *node, uint64_t derivation)
+static const Value *find_by_derivation(Pairing *p, const Node *node, uint64_t derivation)
 {
     const Value *first = *value_by_digest(p, &p->by_derivation, derivation), *twin = first;
-    for (int tries = 0; twin && tries < REACH; tries++, twin = entry_of(&p->a, twin)->twin)
-        if (!entry_of(&p->a, twin)->partner)
+    for (int tries = 0; twin && tries < REACH; tries++, twin = state_of(&p->a, twin)->twin)
+        if (!state_of(&p->a, twin)->partner)
             return twin;
     return node_is_repeatable(node) ? first : NULL;
 }
@@ -100,9 +102,9 @@ static bool precedes(const Candidate *x, const Candidate *y)
            (x->distance == y->distance && x->handicap < y->handicap);
 }
 
-static void consider(const Pairer *p, Pair pair, const Sketch *sketch, Candidate *best)
+static void consider(const Pairing *p, Pair pair, const Sketch *sketch, Candidate *best)
 {
-    const Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
+    const ValueState *a = state_of(&p->a, pair.a), *b = state_of(&p->b, pair.b);
     if (!a->sketch || (pair.a->data && pair.b->data))
         return;
     Candidate candidate = {pair.a, sketch_distance_up_to(a->sketch, sketch, p->near)};
@@ -130,10 +132,10 @@ static bool may_be_undone(const Stretch *stretch, double distance)
            (stretch->missed_by == 0 || stretch->missed_by > FADED);
 }
 
-static bool try_pair(Pairer *p, Pair pair, double distance)
+static bool try_pair(Pairing *p, Pair pair, double distance)
 {
-    Stretch *stretch = &entry_of(&p->b, pair.b)->stretch;
-    Entry *a = entry_of(&p->a, pair.a);
+    Stretch *stretch = &state_of(&p->b, pair.b)->stretch;
+    ValueState *a = state_of(&p->a, pair.a);
     a->nearest = p->probing ? a->nearest : fmin(a->nearest, distance);
     bool is_hopeless = stretch->missed && (!may_be_undone(stretch, distance) ||
                                            (stretch->missed_by == 0 && !pair_is_exact(p, pair)));
@@ -149,43 +151,43 @@ static bool try_pair(Pairer *p, Pair pair, double distance)
 
 // An argmax or a comparison agrees in spite of most faults, so it cannot vouch for the floats
 // before it. A quantised tensor can, for a few.
-static bool can_vouch_for_stretch(const Entry *entry, const Sketch *sketch)
+static bool can_vouch_for_stretch(const ValueState *state, const Sketch *sketch)
 {
-    const Stretch *stretch = &entry->stretch;
+    const Stretch *stretch = &state->stretch;
     return !stretch->floats || (!sketch_says_little(sketch) &&
-                                (sketch->is_float || (!entry->designated && !stretch->missed &&
+                                (sketch->is_float || (!state->designated && !stretch->missed &&
                                                       stretch->floats <= MOST_FLOATS_QUANTISED)));
 }
 
-double walk_distance(const Pairer *p, Pair pair)
+double walk_distance(const Pairing *p, Pair pair)
 {
-    const Sketch *a = entry_of(&p->a, pair.a)->sketch;
+    const Sketch *a = state_of(&p->a, pair.a)->sketch;
     if (!a || !holds_tensor(held_by(&p->b, pair.b)))
         return NAN;
     Sketch b = sketch_of(&held_by(&p->b, pair.b)->value.view);
     return sketch_distance(a, &b);
 }
 
-static void pair_by_elements(Pairer *p, const Value *b)
+static void pair_by_elements(Pairing *p, const Value *b)
 {
     if (!holds_tensor(held_by(&p->b, b)))
         return;
-    Entry *entry = entry_of(&p->b, b);
+    ValueState *state = state_of(&p->b, b);
     Sketch sketch = sketch_of(&held_by(&p->b, b)->value.view);
-    bool can_vouch = can_vouch_for_stretch(entry, &sketch);
-    entry->stretch.floats += sketch.is_float && entry->varies;
+    bool can_vouch = can_vouch_for_stretch(state, &sketch);
+    state->stretch.floats += sketch.is_float && state->varies;
     if (!can_vouch)
         return;
-    if (entry->designated) {
-        double distance = walk_distance(p, (Pair){entry->designated, b});
+    if (state->designated) {
+        double distance = walk_distance(p, (Pair){state->designated, b});
         if (distance <= p->near)
-            try_pair(p, (Pair){entry->designated, b}, distance);
+            try_pair(p, (Pair){state->designated, b}, distance);
         return;
     }
     Candidate best[MOST_TRIED] = {0};
     if (namesake_in_a(p, b))
         consider(p, (Pair){namesake_in_a(p, b), b}, &sketch, best);
-    Values nearby = reference_around(p, sketch.count, entry->stretch.cursor, REACH, REACH);
+    Values nearby = reference_around(p, sketch.count, state->stretch.cursor, REACH, REACH);
     EACH (a, nearby)
         consider(p, (Pair){*a, b}, &sketch, best);
     // Among those that are equally near, the sketch may have missed the few elements that differ.
@@ -198,30 +200,30 @@ static void pair_by_elements(Pairer *p, const Value *b)
         try_pair(p, (Pair){choice->value, b}, choice->distance);
 }
 
-static bool wants_partner(const Pairer *p, const Value *b)
+static bool wants_partner(const Pairing *p, const Value *b)
 {
-    return b && entry_of(&p->b, b)->live && !entry_of(&p->b, b)->partner;
+    return b && state_of(&p->b, b)->live && !state_of(&p->b, b)->partner;
 }
 
-void walk_weight(Pairer *p, const Value *weight)
+void walk_weight(Pairing *p, const Value *weight)
 {
     if (wants_partner(p, weight))
         pair_by_elements(p, weight);
 }
 
-void walk_node(Pairer *p, const Node *node)
+void walk_node(Pairing *p, const Node *node)
 {
     Stretch stretch = {.length = 1};
     bool may_be_unchanged = p->same_opsets, computed = false;
     EACH_OPERAND (operand, node) {
-        const Entry *entry = entry_of(&p->b, operand);
-        may_be_unchanged &= entry->partner || !entry->is_outer;
-        stretch.cursor = MAX(stretch.cursor, entry->stretch.cursor);
-        stretch.length = MAX(stretch.length, entry->stretch.length + 1);
-        stretch.floats = MAX(stretch.floats, entry->stretch.floats);
-        if (entry->varies && entry->stretch.missed) {
+        const ValueState *state = state_of(&p->b, operand);
+        may_be_unchanged &= state->partner || !state->is_outer;
+        stretch.cursor = MAX(stretch.cursor, state->stretch.cursor);
+        stretch.length = MAX(stretch.length, state->stretch.length + 1);
+        stretch.floats = MAX(stretch.floats, state->stretch.floats);
+        if (state->varies && state->stretch.missed) {
             stretch.missed = true;
-            stretch.missed_by = fmax(stretch.missed_by, entry->stretch.missed_by);
+            stretch.missed_by = fmax(stretch.missed_by, state->stretch.missed_by);
         }
     }
     uint64_t derivation = may_be_unchanged ? side_derivation(&p->b, node, 0) : 0;
@@ -229,7 +231,7 @@ void walk_node(Pairer *p, const Node *node)
         const Value *b = node->outputs.items[position];
         if (!wants_partner(p, b))
             continue;
-        entry_of(&p->b, b)->stretch = stretch;
+        state_of(&p->b, b)->stretch = stretch;
         const Value *a =
             may_be_unchanged ? find_by_derivation(p, node, digest_mix(derivation, position)) : NULL;
         if (a && !is_mistaken_for_sibling(p, (Pair){a, b})) {

@@ -1,4 +1,5 @@
-// Weights that the two graphs have nearly alike.
+// Weights that the two graphs have nearly alike. A region may agree although B's weight is A's with
+// a few elements changed, if the inputs never reach those. It is then unchecked, and not ok.
 #include "judge/equiv/trial.h"
 #include "runtime/tensor/noise.h"
 
@@ -7,7 +8,7 @@ static Format coarser_of(const View *a, const View *b)
     return format_coarser(format_of(a->dtype), format_of(b->dtype));
 }
 
-bool weights_agree(Pairer *p, const View *a, const View *b, double tolerance)
+bool weights_agree(Pairing *p, const View *a, const View *b, double tolerance)
 {
     if (!shapes_equal(&a->shape, &b->shape) || dtype_is_float(a->dtype) != dtype_is_float(b->dtype))
         return false;
@@ -37,23 +38,23 @@ static bool are_mostly_one(const View *a, const View *b)
     return x.count > SKETCH_SIZE && !sketch_says_little(&x) && 2 * equal >= SKETCH_SIZE;
 }
 
-static Values unshared_weights(const Side *side, const Course *course, Arena *arena)
+static Values unshared_weights(const Side *side, const Cone *cone, Arena *arena)
 {
     Values weights = {0};
-    EACH (node, course->nodes)
+    EACH (node, cone->nodes)
         EACH_OPERAND (operand, *node)
             if (operand->data && data_is_readable(operand->data) &&
-                !entry_of(side, operand)->partner)
+                !state_of(side, operand)->partner)
                 PUSH(arena, weights, operand);
     return weights;
 }
 
 // A region that is not exact may owe that to the very elements that differ, if they differ little.
-const Value *weight_unreached(Pairer *p, const Cut *cut, bool is_exact)
+const Value *weight_unreached(Pairing *p, const Cut *cut, bool is_exact)
 {
     Arena scratch = {0};
-    Values in_a = unshared_weights(&p->a, &cut->route.a, &scratch),
-           in_b = unshared_weights(&p->b, &cut->route.b, &scratch);
+    Values in_a = unshared_weights(&p->a, &cut->cones.a, &scratch),
+           in_b = unshared_weights(&p->b, &cut->cones.b, &scratch);
     const Value *found = NULL;
     EACH (b, in_b)
         EACH (a, in_a) {

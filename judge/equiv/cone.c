@@ -1,18 +1,18 @@
 // Which nodes a replay computes: those that lead to its ends, back to values that have partners and
 // that no override reaches.
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 
-Course course_to(Side *side, Arena *arena, const Value *value)
+Cone cone_to(Side *side, Arena *arena, const Value *value)
 {
-    Course course = {side_trace(side, arena, value).nodes};
-    PUSH(arena, course.ends, (Value *)value);
-    return course;
+    Cone cone = {side_trace(side, arena, value).nodes};
+    PUSH(arena, cone.ends, (Value *)value);
+    return cone;
 }
 
 // A value that has no partner is computed again even if it is unchanged, for its budget.
 static bool is_needed(const Side *side, const bool *changed, const Value *value)
 {
-    return changed[value->id] || (!entry_of(side, value)->partner && !side_invents(side, value));
+    return changed[value->id] || (!state_of(side, value)->partner && !side_invents(side, value));
 }
 
 // It may do so by chance, as one flag's negation does for another. Giving it that input's elements
@@ -23,7 +23,7 @@ static bool stands_for_input(const Side *side, const Overrides *overrides, const
     return override && !override->value->producer;
 }
 
-Course course_onward(const Side *side, Arena *arena, const Overrides *overrides, Values ends)
+Cone cone_onward(const Side *side, Arena *arena, const Overrides *overrides, Values ends)
 {
     Arena scratch = {0};
     const Graph *graph = side->model->graph;
@@ -52,21 +52,21 @@ Course course_onward(const Side *side, Arena *arena, const Overrides *overrides,
             EACH_OPERAND (operand, node)
                 needed[operand->id] = is_needed(side, changed, operand);
     }
-    Course course = {.ends = ends};
+    Cone cone = {.ends = ends};
     for (size_t i = 0; i < graph->nodes.count; i++)
         if (runs[i])
-            PUSH(arena, course.nodes, graph->nodes.items[i]);
+            PUSH(arena, cone.nodes, graph->nodes.items[i]);
     arena_free(&scratch);
-    return course;
+    return cone;
 }
 
-Route route_onward(Pairer *p, Arena *arena, const Overrides *overrides, Pairs ends)
+Cones cones_onward(Pairing *p, Arena *arena, const Overrides *overrides, Pairs ends)
 {
     Values in_a = {0}, in_b = {0};
     EACH (end, ends) {
         PUSH(arena, in_a, (Value *)end->a);
         PUSH(arena, in_b, (Value *)end->b);
     }
-    return (Route){course_onward(&p->a, arena, overrides, in_a),
-                   course_onward(&p->b, arena, overrides, in_b)};
+    return (Cones){cone_onward(&p->a, arena, overrides, in_a),
+                   cone_onward(&p->b, arena, overrides, in_b)};
 }

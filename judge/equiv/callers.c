@@ -1,7 +1,7 @@
 // What two graphs' numbers cannot settle, because it hangs on something that is not in them: which
 // operands a custom operator writes, and where a caller finds each value. A verdict that could turn
 // on one of those is left unchecked, and never made ok.
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 
 #include "ir/fx/writes.h"
 #include "ir/signature.h"

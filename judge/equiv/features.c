@@ -1,29 +1,32 @@
-// What a region has in it that bears on its trials.
+// What a region has in it that bears on its trials: the numbers that may be thresholds, the tables
+// that only one graph has, and what kinds of operator there are. One pass over both cones finds it,
+// and goes into subgraphs and functions. The same pass digests the region's form, so that a model's
+// layers need not each have every trial.
 #include "ir/diff/digest.h"
 #include "judge/equiv/trial.h"
 #include "runtime/tensor/noise.h"
 
 enum { MOST_NUMBERS_IN_A_CONSTANT = 16 }; // a larger one is a weight, and no list of parameters
 
-typedef struct Surveyor {
-    Pairer *p;
+typedef struct Scan {
+    Pairing *p;
     Cut *cut;
     Side *side;
     const Node *node; // of the main graph, that holds what is looked at
     int depth;
     Map functions; // those that have been looked into
-    Survey survey;
-} Surveyor;
+    Features features;
+} Scan;
 
 const View *constant_view(const Side *side, const Value *value)
 {
-    const Entry *entry = entry_of(side, value);
+    const ValueState *state = state_of(side, value);
     const Held *held = source_of(side, value);
-    if (entry->varies)
+    if (state->varies)
         return NULL;
     if (value->data)
         return data_is_readable(value->data) ? &value->data->view : NULL;
-    return entry->partner && holds_tensor(held) ? &held->value.view : NULL;
+    return state->partner && holds_tensor(held) ? &held->value.view : NULL;
 }
 
 // On floats, its result is a polynomial in its operands' elements.
@@ -48,14 +51,14 @@ static bool node_tests_finiteness(const Node *node)
            (node_has_trait(node, TRAIT_EQUALITY) && reads_one_value_twice(node));
 }
 
-static void add_number(Surveyor *s, Arg *arg, int64_t position, double value, bool is_integer)
+static void add_number(Scan *s, Arg *arg, int64_t position, double value, bool is_integer)
 {
     if (isfinite(value))
-        PUSH(&s->cut->arena, s->survey.numbers,
+        PUSH(&s->cut->arena, s->features.numbers,
              ((Literal){s->side, s->node, arg, position, value, is_integer}));
 }
 
-static void add_elements(Surveyor *s, Arg *arg, const View *view)
+static void add_elements(Scan *s, Arg *arg, const View *view)
 {
     int64_t count = view ? shape_count(&view->shape) : 0;
     for (int64_t i = 0; i < count && count <= MOST_NUMBERS_IN_A_CONSTANT; i++)
@@ -63,11 +66,11 @@ static void add_elements(Surveyor *s, Arg *arg, const View *view)
                    !dtype_is_float(view->dtype));
 }
 
-static void look_at_node(Surveyor *s, const Node *node);
+static void look_at_node(Scan *s, const Node *node);
 
-static void look_at_body(Surveyor *s, const Graph *body)
+static void look_at_body(Scan *s, const Graph *body)
 {
-    s->survey.form = digest_mix(s->survey.form, (uintptr_t)body);
+    s->features.form = digest_mix(s->features.form, (uintptr_t)body);
     if (s->depth >= MAX_NESTING)
         return;
     s->depth++;
@@ -76,7 +79,7 @@ static void look_at_body(Surveyor *s, const Graph *body)
     s->depth--;
 }
 
-static void look_at_arg(Surveyor *s, Arg *arg)
+static void look_at_arg(Scan *s, Arg *arg)
 {
     if (same(arg->name, "to")) // a dtype's code
         return;
@@ -93,20 +96,20 @@ static void look_at_arg(Surveyor *s, Arg *arg)
 
 // Exporters zero the NaN that a softmax makes of a row that is all padding. The trials of masks
 // cover that, and it is no promise about operands that are NaN themselves.
-static bool guards_empty_rows(const Surveyor *s, const Node *test)
+static bool guards_empty_rows(const Scan *s, const Node *test)
 {
     const Value *tested = operand_at(test, 0);
-    return s->survey.has_softmax && tested && tested->producer &&
+    return s->features.has_softmax && tested && tested->producer &&
            node_has_softmax(tested->producer);
 }
 
-static void look_at_node(Surveyor *s, const Node *node)
+static void look_at_node(Scan *s, const Node *node)
 {
     const LocalFunction *function = map_get(&s->side->exact.functions, node->op);
-    s->survey.has_softmax |= node_has_softmax(node);
-    s->survey.has_strides |= node_has_strides(node);
-    s->survey.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
-    s->survey.ignores_a_label |= node_has_trait(node, TRAIT_LABELLED);
+    s->features.has_softmax |= node_has_softmax(node);
+    s->features.has_strides |= node_has_strides(node);
+    s->features.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
+    s->features.ignores_a_label |= node_has_trait(node, TRAIT_LABELLED);
     EACH_ARG (arg, node)
         look_at_arg(s, arg);
     // Each call would otherwise be looked into again, which nested calls make exponential.
@@ -115,12 +118,12 @@ static void look_at_node(Surveyor *s, const Node *node)
 }
 
 // Whether the other graph has the same table, but for its rounding.
-static bool has_twin(Surveyor *s, const View *table)
+static bool has_twin(Scan *s, const View *table)
 {
     bool is_a = s->side == &s->p->a;
     const Side *other = is_a ? &s->p->b : &s->p->a;
-    const Course *course = is_a ? &s->cut->route.b : &s->cut->route.a;
-    EACH (node, course->nodes)
+    const Cone *cone = is_a ? &s->cut->cones.b : &s->cut->cones.a;
+    EACH (node, cone->nodes)
         EACH (arg, (*node)->args) {
             const View *view = arg->kind == ARG_VALUE ? constant_view(other, arg->value) : NULL;
             if (view && weights_agree(s->p, table, view, 0))
@@ -129,23 +132,23 @@ static bool has_twin(Surveyor *s, const View *table)
     return false;
 }
 
-static void note_table(Surveyor *s, const Node *node)
+static void note_table(Scan *s, const Node *node)
 {
     const Value *table = operand_at(node, 0);
-    Dependence depends = entry_of(s->side, node_result(node))->depends;
+    Dependence depends = state_of(s->side, node_result(node))->depends;
     if (!table || !node_has_trait(node, TRAIT_LOOKUP) || !depends)
         return;
-    const Entry *entry = entry_of(s->side, table);
+    const ValueState *state = state_of(s->side, table);
     const View *view = constant_view(s->side, table);
-    if (!entry->varies && !entry->partner && shape_is_static(&table->type.shape) &&
+    if (!state->varies && !state->partner && shape_is_static(&table->type.shape) &&
         !(view && has_twin(s, view)))
-        PUSH(&s->cut->arena, s->survey.tables,
+        PUSH(&s->cut->arena, s->features.tables,
              ((Table){table, table->type.shape, depends == DEPENDS_ON_SIZES}));
 }
 
-static uint64_t form_of_source(const Surveyor *s, const Value *value, bool is_in_product)
+static uint64_t form_of_source(const Scan *s, const Value *value, bool is_in_product)
 {
-    const Entry *entry = entry_of(s->side, value);
+    const ValueState *state = state_of(s->side, value);
     const Held *held = source_of(s->side, value);
     const View *view = holds_tensor(held) ? &held->value.view : constant_view(s->side, value);
     if (!view)
@@ -157,12 +160,12 @@ static uint64_t form_of_source(const Surveyor *s, const Value *value, bool is_in
         return digest_mix(form, (uint64_t)(member - s->cut->members.items));
     if (shape_count(&view->shape) <= SKETCH_SIZE)
         return data_digest(&(Data){.view = *view});
-    return entry->partner || is_in_product ? form : digest_mix(form, entry->identity);
+    return state->partner || is_in_product ? form : digest_mix(form, state->identity);
 }
 
 // What the node at `index` reads: an earlier one's result, by how far back that is, or else a
 // source.
-static uint64_t form_of_operand(const Surveyor *s, Node *const *nodes, size_t index,
+static uint64_t form_of_operand(const Scan *s, Node *const *nodes, size_t index,
                                 const Value *operand)
 {
     for (size_t back = 1; back <= MIN(index, LONG_REGION); back++)
@@ -176,52 +179,53 @@ static bool has_short_range(DType dtype)
     return dtype_is_float(dtype) && dtype_traits(dtype).largest <= dtype_traits(DTYPE_F16).largest;
 }
 
-static void look_at_result(Surveyor *s, const Node *node, const Value *result)
+static void look_at_result(Scan *s, const Node *node, const Value *result)
 {
     const Held *held = held_by(s->side, result);
-    Dependence depends = entry_of(s->side, result)->depends;
-    s->survey.has_strides |= depends == DEPENDS_ON_SIZES && node_has_trait(node, TRAIT_DIVIDES);
+    Dependence depends = state_of(s->side, result)->depends;
+    s->features.has_strides |= depends == DEPENDS_ON_SIZES && node_has_trait(node, TRAIT_DIVIDES);
     if (depends <= DEPENDS_ON_SIZES)
         return;
-    s->survey.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);
-    s->survey.has_half[s->side == &s->p->b] |= has_short_range(result->type.dtype);
-    s->survey.is_polynomial &= node_is_polynomial(node) && dtype_is_float(result->type.dtype) &&
-                               dtype_traits(result->type.dtype).bits >= 16;
+    s->features.has_floats[s->side == &s->p->b] |= dtype_is_float(result->type.dtype);
+    s->features.has_half[s->side == &s->p->b] |= has_short_range(result->type.dtype);
+    s->features.is_polynomial &= node_is_polynomial(node) && dtype_is_float(result->type.dtype) &&
+                                 dtype_traits(result->type.dtype).bits >= 16;
     // An empty cache, or an empty slice of one, is meant to be so.
     if (s->side == &s->p->a && elements_in(held) == 0 &&
         (!node_passes_on_mask(node) || !shape_is_static(&result->type.shape) ||
-         entry_of(&s->p->b, s->cut->pair.b)->designated == result))
-        PUSH(&s->cut->arena, s->survey.empty, (Value *)result);
+         state_of(&s->p->b, s->cut->pair.b)->designated == result))
+        PUSH(&s->cut->arena, s->features.empty, (Value *)result);
 }
 
-static void look_at_course(Surveyor *s, Side *side, const Course *course)
+static void look_at_cone(Scan *s, Side *side, const Cone *cone)
 {
     s->side = side;
-    s->survey.form = digest_mix(s->survey.form, course->nodes.count);
-    for (size_t i = 0; i < course->nodes.count; i++) {
-        const Node *node = s->node = course->nodes.items[i];
-        s->survey.form = digest_mix(s->survey.form, node_digest(node));
+    s->features.form = digest_mix(s->features.form, cone->nodes.count);
+    for (size_t i = 0; i < cone->nodes.count; i++) {
+        const Node *node = s->node = cone->nodes.items[i];
+        s->features.form = digest_mix(s->features.form, node_digest(node));
         EACH_OPERAND (operand, node)
-            s->survey.form =
-                digest_mix(s->survey.form, form_of_operand(s, course->nodes.items, i, operand));
+            s->features.form =
+                digest_mix(s->features.form, form_of_operand(s, cone->nodes.items, i, operand));
         look_at_node(s, node);
         note_table(s, node);
         EACH_RESULT (result, node)
-            if (entry_of(side, result)->live)
+            if (state_of(side, result)->live)
                 look_at_result(s, node, result);
     }
 }
 
-void survey_take(Pairer *p, Cut *cut)
+void features_find(Pairing *p, Cut *cut)
 {
-    Surveyor s = {p, cut, .survey.is_polynomial = true};
+    Scan s = {p, cut, .features.is_polynomial = true};
     EACH (member, cut->members) {
-        s.survey.has_floats[0] |= member->kind == MEMBER_FLOAT;
-        s.survey.form = digest_mix(s.survey.form, member->kind + (uint64_t)member->entries);
-        s.survey.form = digest_mix(s.survey.form, (uint64_t)float_cell(member->interval.lowest).i ^
-                                                      float_cell(member->interval.highest).u >> 1);
+        s.features.has_floats[0] |= member->kind == MEMBER_FLOAT;
+        s.features.form = digest_mix(s.features.form, member->kind + (uint64_t)member->entries);
+        s.features.form =
+            digest_mix(s.features.form, (uint64_t)float_cell(member->interval.lowest).i ^
+                                            float_cell(member->interval.highest).u >> 1);
     }
-    look_at_course(&s, &p->a, &cut->route.a);
-    look_at_course(&s, &p->b, &cut->route.b);
-    cut->survey = s.survey;
+    look_at_cone(&s, &p->a, &cut->cones.a);
+    look_at_cone(&s, &p->b, &cut->cones.b);
+    cut->features = s.features;
 }

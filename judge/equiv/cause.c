@@ -1,5 +1,5 @@
 // Why a region of B does not compute what A's does: B's value is taken as a capture of A's.
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 #include "runtime/tensor/noise.h"
 
 // What is wrong in only a part of a tensor is as a rule a kernel's doing, and here none has run.
@@ -10,13 +10,13 @@ static void drop_remedy_for_kernels(Arena *arena, Cause *cause)
         cause->text = arena_format(arena, "%.*s.", (int)(remedy - cause->text), cause->text);
 }
 
-Cause pair_cause(Pairer *p, Pair pair)
+Cause pair_cause(Pairing *p, Pair pair)
 {
     Arena scratch = {0};
     Frame *frame = &p->a.replay;
     Replay replay =
-        replay_run(&p->a, &scratch, course_to(&p->a, &scratch, pair.a), REPLAY_THOROUGH, NULL);
-    Nodes nodes = replay.course.nodes.count > LONG_REGION ? (Nodes){0} : replay.course.nodes;
+        replay_run(&p->a, &scratch, cone_to(&p->a, &scratch, pair.a), REPLAY_THOROUGH, NULL);
+    Nodes nodes = replay.cone.nodes.count > LONG_REGION ? (Nodes){0} : replay.cone.nodes;
     Cause cause = {0};
     Eval e = frame_eval(frame);
     if (replay.ends[0]) {

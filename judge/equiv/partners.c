@@ -1,10 +1,14 @@
-// Making a pair, from which B then goes on, and taking it back.
+// Making a pair, from which B then goes on, and taking it back. B's value gets a stand-in, which
+// has A's elements in B's own shape and dtype. While a probe lasts, what each pair replaces is
+// saved, and undoing them in reverse leaves both graphs' states as they were.
 #include "ir/diff/digest.h"
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 #include "runtime/tensor/noise.h"
 
+#include <assert.h>
+
 // A gap within the budget goes on as noise, since the two may only happen to be near.
-static void make_stand_in(Pairer *p, Pair pair, bool has_gap, Held **stand_in)
+static void make_stand_in(Pairing *p, Pair pair, bool has_gap, Held **stand_in)
 {
     const Held *a = held_by(&p->a, pair.a), *own = held_by(&p->b, pair.b);
     held_assign(stand_in, a);
@@ -31,25 +35,26 @@ static void make_stand_in(Pairer *p, Pair pair, bool has_gap, Held **stand_in)
     record_free(&e.record);
 }
 
-static void cover(Pairer *p, const Value *a)
+static void cover(Pairing *p, const Value *a)
 {
     Arena scratch = {0};
     Ancestry region = side_trace(&p->a, &scratch, a);
     EACH (value, region.values)
-        entry_of(&p->a, *value)->covered = true;
+        state_of(&p->a, *value)->covered = true;
     arena_free(&scratch);
 }
 
-void pair_save(Pairer *p, Pair pair)
+void pair_save(Pairing *p, Pair pair)
 {
-    Entry *b = entry_of(&p->b, pair.b);
-    PUSH(&p->arena, p->undos, ((Undo){pair, pair.a ? entry_of(&p->a, pair.a)->partner : NULL, *b}));
+    assert(p->probing);
+    ValueState *b = state_of(&p->b, pair.b);
+    PUSH(&p->arena, p->undos, ((Undo){pair, pair.a ? state_of(&p->a, pair.a)->partner : NULL, *b}));
     b->stand_in = NULL;
 }
 
-void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
+void pair_make(Pairing *p, Pair pair, const Judgement *judgement)
 {
-    Entry *a = entry_of(&p->a, pair.a), *b = entry_of(&p->b, pair.b);
+    ValueState *a = state_of(&p->a, pair.a), *b = state_of(&p->b, pair.b);
     Judgement *kept = judgement ? arena_copy(&p->arena, judgement, sizeof *judgement) : NULL;
     bool agrees = judgement && judgement->verdict == VERDICT_OK;
     bool is_landmark = !judgement || !a->sketch || !sketch_says_little(a->sketch);
@@ -75,15 +80,15 @@ void pair_make(Pairer *p, Pair pair, const Judgement *judgement)
     frame_drop(&p->b.exact, pair.b);
 }
 
-void pairs_undo(Pairer *p)
+void pairs_undo(Pairing *p)
 {
     while (p->undos.count) {
         const Undo *undo = &p->undos.items[--p->undos.count];
-        Entry *b = entry_of(&p->b, undo->pair.b);
+        ValueState *b = state_of(&p->b, undo->pair.b);
         held_assign(&b->stand_in, NULL);
         *b = undo->of_b;
         if (undo->pair.a)
-            entry_of(&p->a, undo->pair.a)->partner = undo->partner_of_a;
+            state_of(&p->a, undo->pair.a)->partner = undo->partner_of_a;
         frame_drop(&p->b.exact, undo->pair.b);
     }
 }

@@ -1,6 +1,6 @@
 // Holding a value of B against one of A. Neither is rounded, so they differ only by a fault, or by
 // the rounding of constants. The budget is what rounding could do in the two regions together.
-#include "judge/equiv/pairer.h"
+#include "judge/equiv/pairing.h"
 #include "runtime/tensor/noise.h"
 
 #include <float.h>
@@ -52,10 +52,10 @@ static bool are_within(Side *side, const Held *in_a, const Held *in_b, Demand de
     return within;
 }
 
-bool pair_is_exact(Pairer *p, Pair pair)
+bool pair_is_exact(Pairing *p, Pair pair)
 {
     return are_within(&p->b, held_by(&p->a, pair.a), held_by(&p->b, pair.b), DEMAND_EQUAL,
-                      EXACT_TOLERANCE, small_element(entry_of(&p->a, pair.a)->sketch, 0));
+                      EXACT_TOLERANCE, small_element(state_of(&p->a, pair.a)->sketch, 0));
 }
 
 double held_error(Side *side, const Held *got, const Held *wanted)
@@ -82,7 +82,7 @@ Expr *budget_of(Eval *e, const Tensor *x)
     return t_is_float(x) ? t_noise(e, x) : x->noise;
 }
 
-static void give_verdict(const Pairer *p, Judgement *j)
+static void give_verdict(const Pairing *p, Judgement *j)
 {
     const Score *s = &j->tally;
     j->score = sqrt(s->worst_squared);
@@ -101,7 +101,7 @@ static void give_verdict(const Pairer *p, Judgement *j)
         j->verdict = VERDICT_OK;
 }
 
-static void portray(Pairer *p, Record *r, const Expr *a, const Expr *b, Judgement *j)
+static void portray(Pairing *p, Record *r, const Expr *a, const Expr *b, Judgement *j)
 {
     View exact, other;
     if (!verdict_is_finding(j->verdict) || !p->portraits)
@@ -122,7 +122,7 @@ static Demand demand_of(const Replays *replays)
     return replays->a.trial ? replays->a.trial->demand : DEMAND_EQUAL;
 }
 
-Judgement held_score(Pairer *p, const Replays *replays, const Held *in_a, const Held *in_b,
+Judgement held_score(Pairing *p, const Replays *replays, const Held *in_a, const Held *in_b,
                      Judgement given)
 {
     Judgement scored = left_unchecked(given, NULL), *j = &scored;
@@ -161,13 +161,13 @@ Judgement held_score(Pairer *p, const Replays *replays, const Held *in_a, const 
     return scored;
 }
 
-static Route regions_of(Pairer *p, Arena *arena, Pair pair)
+static Cones regions_of(Pairing *p, Arena *arena, Pair pair)
 {
-    return (Route){course_to(&p->a, arena, pair.a), course_to(&p->b, arena, pair.b)};
+    return (Cones){cone_to(&p->a, arena, pair.a), cone_to(&p->b, arena, pair.b)};
 }
 
 // Computes both regions again with their budgets. `j` gives the types.
-static Judgement pair_score(Pairer *p, Pair pair, Judgement j, ReplayMode of_a, ReplayMode of_b)
+static Judgement pair_score(Pairing *p, Pair pair, Judgement j, ReplayMode of_a, ReplayMode of_b)
 {
     Arena scratch = {0};
     Replays r = replay_both(p, &scratch, regions_of(p, &scratch, pair), of_a, of_b, NULL);
@@ -180,13 +180,13 @@ static Judgement pair_score(Pairer *p, Pair pair, Judgement j, ReplayMode of_a, 
 
 // Fills in the judgement's types. False, with the reason, if the two cannot be one tensor. Only an
 // output must keep its shape, and the kind of its integers.
-static bool have_one_type(Pairer *p, Pair pair, const Held *a, const Held *b, Judgement *j)
+static bool have_one_type(Pairing *p, Pair pair, const Held *a, const Held *b, Judgement *j)
 {
     Type was = {a->traits.dtype, a->value.view.shape};
     j->captured = (Type){b->traits.dtype, b->value.view.shape};
     j->expected = was.shape;
     bool is_float = dtype_is_float(was.dtype);
-    bool fits = entry_of(&p->b, pair.b)->designated == pair.a
+    bool fits = state_of(&p->b, pair.b)->designated == pair.a
                     ? shapes_equal(&was.shape, &j->captured.shape) &&
                           (is_float || was.dtype == j->captured.dtype)
                     : shape_count(&was.shape) == shape_count(&j->captured.shape);
@@ -202,9 +202,9 @@ static bool have_one_type(Pairer *p, Pair pair, const Held *a, const Held *b, Ju
 }
 
 // The budget is at least the result's own rounding, so what is within that needs no more.
-bool replays_agree(Pairer *p, const Replays *r, size_t end, Judgement *j)
+bool replays_agree(Pairing *p, const Replays *r, size_t end, Judgement *j)
 {
-    Pair pair = pair_at(&r->a.course, &r->b.course, end);
+    Pair pair = pair_at(&r->a.cone, &r->b.cone, end);
     const Held *a = r->a.ends[end], *b = r->b.ends[end];
     *j = judgement_without_score(pair.b, VERDICT_UNCHECKED, NULL);
     if (!holds_tensor(a) || !holds_tensor(b))
@@ -217,18 +217,18 @@ bool replays_agree(Pairer *p, const Replays *r, size_t end, Judgement *j)
 }
 
 // What is made up in A proves nothing about B, unless B has the same node.
-static bool rests_on_invention(Pairer *p, const Value *a)
+static bool rests_on_invention(Pairing *p, const Value *a)
 {
     Ancestry region = side_trace(&p->a, &p->arena, a);
     EACH (value, region.values)
-        if (entry_of(&p->a, *value)->invented)
+        if (state_of(&p->a, *value)->invented)
             return true;
     return false;
 }
 
-Judgement pair_judge(Pairer *p, Pair pair)
+Judgement pair_judge(Pairing *p, Pair pair)
 {
-    const Entry *of_a = entry_of(&p->a, pair.a), *of_b = entry_of(&p->b, pair.b);
+    const ValueState *of_a = state_of(&p->a, pair.a), *of_b = state_of(&p->b, pair.b);
     const Held *a = held_by(&p->a, pair.a), *b = held_by(&p->b, pair.b);
     Judgement j = {pair.b, VERDICT_UNCHECKED, NAN, NAN, pair.b->type, pair.a->type.shape};
     j.reason = of_a->blocked ? of_a->blocked : of_b->blocked;
@@ -261,7 +261,7 @@ Judgement pair_judge(Pairer *p, Pair pair)
     return verdict_is_finding(strict.verdict) ? strict : full;
 }
 
-static bool branches(const Course *region)
+static bool branches(const Cone *region)
 {
     EACH (node, region->nodes)
         if (word_index("onnx.If higher_order.cond", (*node)->op) >= 0)
@@ -269,12 +269,12 @@ static bool branches(const Course *region)
     return false;
 }
 
-void pair_confirm(Pairer *p, Pair pair, Judgement *j)
+void pair_confirm(Pairing *p, Pair pair, Judgement *j)
 {
     Arena scratch = {0};
-    Route route = j->verdict == VERDICT_OK ? regions_of(p, &scratch, pair) : (Route){0};
+    Cones cones = j->verdict == VERDICT_OK ? regions_of(p, &scratch, pair) : (Cones){0};
     // A branch that A itself cannot take with these shapes is left unchecked, which is no finding.
-    Judgement other = branches(&route.a) && branches(&route.b)
+    Judgement other = branches(&cones.a) && branches(&cones.b)
                           ? pair_score(p, pair, *j, REPLAY_OTHER_BRANCH, REPLAY_OTHER_BRANCH)
                           : *j;
     if (j->verdict == VERDICT_OK && verdict_is_finding(other.verdict)) {
@@ -282,7 +282,7 @@ void pair_confirm(Pairer *p, Pair pair, Judgement *j)
         j->reason = "the branch that these inputs do not take gives other numbers";
     }
     if (j->verdict == VERDICT_OK && dtype_is_float(j->captured.dtype))
-        pair_try_rounding(p, pair, route, j);
+        pair_try_rounding(p, pair, cones, j);
     if (j->verdict == VERDICT_WRONG && !j->reason && holds_tensor(held_by(&p->b, pair.b)))
         j->cause = pair_cause(p, pair);
     arena_free(&scratch);

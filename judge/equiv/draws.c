@@ -1,4 +1,4 @@
-// The operands that break rewrites. Each pattern gives new elements to the members of one kind,
+// The operands that break rewrites. Each strategy gives new elements to the members of one kind,
 // and is drawn in as many rounds as it takes for small tensors to meet its cases.
 //
 // Floats get scales from 1e-6 to 1e6, each sign alone, zeros and rows of zeros, whole numbers and
@@ -21,7 +21,7 @@ enum {
 // those is to be drawn so often that none is likely to be missed.
 enum { VALUES_FOR_A_NUMBER = 4, DRAWS_FOR_A_VALUE = 12 };
 enum { MOST_NAMED = 3 }; // so that a finding's text stays on one line
-enum { A_FEW = 8 };      // more steps for a loop, of which it may skip the first
+enum { A_FEW = 8 };      // more iterations for a loop, of which it may skip the first
 
 // Scores are products of two operands, so beyond this they would outgrow a mask of -10,000, and
 // one rounding would decide which of them wins.
@@ -50,7 +50,7 @@ typedef enum Use {
     USE_IF_ONNX // where any index may count from the end
 } Use;
 
-struct Pattern {
+struct Strategy {
     const char *text;
     MemberKind kind;
     Use use;
@@ -75,7 +75,7 @@ static double bell(const Spot *spot, double scale)
 // Enough for an exponential to overflow, and not for a product.
 static double overflowing(const Spot *spot, double scale)
 {
-    return bell(spot, spot->draws->cut->survey.has_half[1] ? LARGEST_SCALE_FOR_SOFTMAX : scale);
+    return bell(spot, spot->draws->cut->features.has_half[1] ? LARGEST_SCALE_FOR_SOFTMAX : scale);
 }
 
 static double one_sign(const Spot *spot, double scale)
@@ -108,12 +108,13 @@ static double not_finite(const Spot *spot, double share)
 
 static double near_a_number(const Spot *spot, double gap)
 {
-    const Survey *survey = &spot->draws->cut->survey;
+    const Features *features = &spot->draws->cut->features;
     // Half of the rows keep to one number, so that their sums and norms are near it too.
     double choice = uniform(spot, spot->row, 3) < 0.5 ? uniform(spot, spot->row, 4)
                                                       : uniform(spot, spot->index, 1);
-    double number = survey->numbers.items[(size_t)(choice * (double)survey->numbers.count)].value;
-    bool is_mask = survey->has_softmax && number <= FAINTEST_MASK;
+    double number =
+        features->numbers.items[(size_t)(choice * (double)features->numbers.count)].value;
+    bool is_mask = features->has_softmax && number <= FAINTEST_MASK;
     bool is_no_bound = fabs(number) >= fmin(dtype_traits(spot->member->dtype).largest / 2, 1e30);
     if (is_mask || (is_no_bound && spot->member->kind == MEMBER_FLOAT))
         return bell(spot, 1);
@@ -126,8 +127,8 @@ static double near_a_number(const Spot *spot, double gap)
 static double beside_one_number(const Spot *spot, double gap)
 {
     int64_t round = spot->draws->round;
-    const Survey *survey = &spot->draws->cut->survey;
-    return survey->numbers.items[(size_t)(round / 3) % survey->numbers.count].value +
+    const Features *features = &spot->draws->cut->features;
+    return features->numbers.items[(size_t)(round / 3) % features->numbers.count].value +
            gap * (double)(round % 3 - 1);
 }
 
@@ -168,11 +169,12 @@ static double each_entry(const Spot *spot, double unused)
 // Each number in its own round, as A refuses them all but one.
 static double ignored_label(const Spot *spot, double by_default)
 {
-    const Survey *survey = &spot->draws->cut->survey;
+    const Features *features = &spot->draws->cut->features;
     size_t round = (size_t)spot->draws->round;
     if (spot->index)
         return (double)view_get(spot->was, spot->index).i;
-    const Literal *number = round < survey->numbers.count ? &survey->numbers.items[round] : NULL;
+    const Literal *number =
+        round < features->numbers.count ? &features->numbers.items[round] : NULL;
     return number && (node_has_trait(number->node, TRAIT_LABELLED) ||
                       node_has_trait(number->node, TRAIT_EQUALITY))
                ? number->value
@@ -207,7 +209,7 @@ static double all_masked(const Spot *spot, double unused)
 #define LENIENT DEMAND_EQUAL_WHERE_FINITE
 
 // The milder come first, as their findings are the easier to believe.
-static const Pattern PATTERNS[] = {
+static const Strategy STRATEGIES[] = {
     {"other elements", MEMBER_FLOAT, USE_ALWAYS, bell, 1, LENIENT},
     {"padding", MEMBER_MASK, USE_ONCE, padded, 0, LENIENT},
     {"no padding", MEMBER_MASK, USE_ONCE, padded, 1, LENIENT},
@@ -245,29 +247,29 @@ static const Pattern PATTERNS[] = {
 
 static bool applies(const Draws *draws, const Member *member)
 {
-    bool is_out_of_range = draws->pattern->draw == bell &&
-                           draws->pattern->parameter > dtype_traits(member->dtype).largest;
-    return member->kind == draws->pattern->kind && !is_out_of_range &&
+    bool is_out_of_range = draws->strategy->draw == bell &&
+                           draws->strategy->parameter > dtype_traits(member->dtype).largest;
+    return member->kind == draws->strategy->kind && !is_out_of_range &&
            elements_in(member->held) > 0 &&
            (member->entries ||
-            (draws->pattern->use != USE_IF_TABLES && draws->pattern->use != USE_IF_ONNX));
+            (draws->strategy->use != USE_IF_TABLES && draws->strategy->use != USE_IF_ONNX));
 }
 
 static bool is_of_use(const Draws *draws)
 {
-    const Survey *survey = &draws->cut->survey;
-    bool is_curved = !survey->is_polynomial && !draws->is_repeat;
-    switch (draws->pattern->use) {
+    const Features *features = &draws->cut->features;
+    bool is_curved = !features->is_polynomial && !draws->is_repeat;
+    switch (draws->strategy->use) {
     case USE_ALWAYS: return true;
     case USE_ONCE: return !draws->is_repeat;
     case USE_IF_CURVED: return is_curved;
-    case USE_IF_SAME_RANGE: return is_curved && survey->has_half[0] >= survey->has_half[1];
-    case USE_IF_GUARDED: return is_curved && survey->tests_finiteness;
-    case USE_IF_NUMBERED: return is_curved && survey->numbers.count;
-    case USE_IF_REFUSED: return is_curved && survey->numbers.count && draws->was_refused;
-    case USE_IF_LABELS: return survey->ignores_a_label && !draws->is_repeat;
+    case USE_IF_SAME_RANGE: return is_curved && features->has_half[0] >= features->has_half[1];
+    case USE_IF_GUARDED: return is_curved && features->tests_finiteness;
+    case USE_IF_NUMBERED: return is_curved && features->numbers.count;
+    case USE_IF_REFUSED: return is_curved && features->numbers.count && draws->was_refused;
+    case USE_IF_LABELS: return features->ignores_a_label && !draws->is_repeat;
     case USE_IF_ONNX: return draws->p->a.model->dialect == DIALECT_ONNX && !draws->is_repeat;
-    case USE_IF_TABLES: return survey->tables.count;
+    case USE_IF_TABLES: return features->tables.count;
     }
     return false;
 }
@@ -279,35 +281,35 @@ static int64_t ceil_div(int64_t a, int64_t b)
 
 static int64_t rounds_for(const Draws *draws, const Member *member)
 {
-    const Pattern *pattern = draws->pattern;
+    const Strategy *strategy = draws->strategy;
     int64_t count = elements_in(member->held);
-    if (pattern->use == USE_IF_TABLES)
+    if (strategy->use == USE_IF_TABLES)
         return MIN(ceil_div(member->entries, count), MOST_SWEEPS);
-    if (pattern->use == USE_IF_LABELS)
-        return (int64_t)draws->cut->survey.numbers.count + 1;
-    if (pattern->use == USE_IF_REFUSED)
-        return MIN(3 * (int64_t)draws->cut->survey.numbers.count, MOST_ROUNDS_AT_NUMBERS);
-    if (pattern->use == USE_IF_NUMBERED)
-        return MIN(ceil_div((int64_t)draws->cut->survey.numbers.count * VALUES_FOR_A_NUMBER *
+    if (strategy->use == USE_IF_LABELS)
+        return (int64_t)draws->cut->features.numbers.count + 1;
+    if (strategy->use == USE_IF_REFUSED)
+        return MIN(3 * (int64_t)draws->cut->features.numbers.count, MOST_ROUNDS_AT_NUMBERS);
+    if (strategy->use == USE_IF_NUMBERED)
+        return MIN(ceil_div((int64_t)draws->cut->features.numbers.count * VALUES_FOR_A_NUMBER *
                                 DRAWS_FOR_A_VALUE,
                             count),
                    MOST_ROUNDS_AT_NUMBERS);
-    if (pattern->draw == constant || pattern->kind == MEMBER_MASK)
+    if (strategy->draw == constant || strategy->kind == MEMBER_MASK)
         return 1;
     int64_t rounds = MIN(ceil_div(ENOUGH_ELEMENTS, count), MOST_ROUNDS);
-    if (pattern->draw == rows_of_zeros) {
+    if (strategy->draw == rows_of_zeros) {
         const Shape *shape = shape_of(member->held);
         rounds = ceil_div(MOST_ROUNDS, shape_span(shape, 0, MAX(shape->rank - 1, 0)));
     }
-    return pattern->use == USE_IF_GUARDED ? 3 * rounds : rounds;
+    return strategy->use == USE_IF_GUARDED ? 3 * rounds : rounds;
 }
 
-// A flag, or a count of 0, may switch off the very node that another pattern is meant for.
+// A flag, or a count of 0, may switch off the very node that another strategy is meant for.
 static bool is_switch(const Draws *draws, const Member *member)
 {
     bool is_count = member->kind == MEMBER_INTEGER && !member->entries;
-    return (member->kind == MEMBER_TRUTH || is_count) && draws->pattern->kind != member->kind &&
-           draws->pattern->use != USE_IF_TABLES && elements_in(member->held) == 1;
+    return (member->kind == MEMBER_TRUTH || is_count) && draws->strategy->kind != member->kind &&
+           draws->strategy->use != USE_IF_TABLES && elements_in(member->held) == 1;
 }
 
 static int64_t count_rounds(const Draws *draws)
@@ -321,13 +323,13 @@ static int64_t count_rounds(const Draws *draws)
     return is_of_use(draws) ? rounds << MIN(switches, 3) : 0;
 }
 
-static Interval interval_of(const Member *member, const Pattern *pattern)
+static Interval interval_of(const Member *member, const Strategy *strategy)
 {
     DTypeTraits traits = dtype_traits(member->dtype);
     double lowest = traits.kind == KIND_FLOAT    ? -traits.largest
                     : traits.kind == KIND_SIGNED ? -traits.largest - 1
                                                  : 0;
-    if (member->entries && pattern->use != USE_IF_LABELS && pattern->use != USE_IF_ONNX)
+    if (member->entries && strategy->use != USE_IF_LABELS && strategy->use != USE_IF_ONNX)
         return (Interval){
             fmax(0, member->interval.lowest),
             fmin(fmin((double)member->entries - 1, traits.largest), member->interval.highest)};
@@ -335,22 +337,22 @@ static Interval interval_of(const Member *member, const Pattern *pattern)
                       fmin(traits.largest, member->interval.highest)};
 }
 
-static Override draw(Draws *draws, const Member *member, const Pattern *pattern)
+static Override draw(Draws *draws, const Member *member, const Strategy *strategy)
 {
     const Held *held = member->held;
     const Shape *shape = shape_of(held);
     DType dtype = held->traits.dtype;
     uint64_t stream =
         digest_mix(draws->p->task->stimulus.seed, (uint64_t)(member - draws->cut->members.items));
-    stream = digest_mix(digest_mix(stream, (uint64_t)draws->round), string_digest(pattern->text));
+    stream = digest_mix(digest_mix(stream, (uint64_t)draws->round), string_digest(strategy->text));
     Spot spot = {draws, member, &held->value.view, stream,
                  .row_length = shape->rank ? shape->dims[shape->rank - 1] : 1};
-    Interval interval = interval_of(member, pattern);
+    Interval interval = interval_of(member, strategy);
     bool is_float = dtype_is_float(dtype);
     void *elements = NULL;
     const Data *data = data_new(&draws->arena, dtype, shape, &elements);
     for (int64_t count = shape_count(shape); spot.index < count; spot.index++) {
-        double x = pattern->draw(&spot, pattern->parameter);
+        double x = strategy->draw(&spot, strategy->parameter);
         if (isfinite(x))
             x = x < interval.lowest ? interval.lowest : x > interval.highest ? interval.highest : x;
         if (is_float && member->dtype != dtype)
@@ -365,23 +367,23 @@ static Override draw(Draws *draws, const Member *member, const Pattern *pattern)
 
 static void draw_all(Draws *draws)
 {
-    const Pattern *pattern = draws->pattern;
+    const Strategy *strategy = draws->strategy;
     arena_free(&draws->arena);
-    draws->kind = pattern->kind;
-    draws->are_ordinary = pattern->use == USE_ALWAYS || pattern->kind >= MEMBER_TRUTH ||
-                          (pattern->draw == up_to && !draws->round);
-    const bool *has_floats = draws->cut->survey.has_floats;
-    bool is_too_steep = draws->cut->survey.has_softmax && pattern->draw == bell &&
-                        pattern->parameter > LARGEST_SCALE_FOR_SOFTMAX;
+    draws->kind = strategy->kind;
+    draws->are_ordinary = strategy->use == USE_ALWAYS || strategy->kind >= MEMBER_TRUTH ||
+                          (strategy->draw == up_to && !draws->round);
+    const bool *has_floats = draws->cut->features.has_floats;
+    bool is_too_steep = draws->cut->features.has_softmax && strategy->draw == bell &&
+                        strategy->parameter > LARGEST_SCALE_FOR_SOFTMAX;
     draws->trial = (TrialSetup){
-        .demand = is_too_steep ? DEMAND_FINITE : pattern->demand,
-        .limits_range = pattern->kind >= MEMBER_TRUTH || pattern->use == USE_IF_SAME_RANGE,
-        .rounds_b = pattern->kind == MEMBER_INTEGER && has_floats[1] && !has_floats[0]};
+        .demand = is_too_steep ? DEMAND_FINITE : strategy->demand,
+        .limits_range = strategy->kind >= MEMBER_TRUTH || strategy->use == USE_IF_SAME_RANGE,
+        .rounds_b = strategy->kind == MEMBER_INTEGER && has_floats[1] && !has_floats[0]};
     int switches = 0;
     EACH (member, draws->cut->members) {
-        Pattern flipped = {"", .draw = constant};
+        Strategy flipped = {"", .draw = constant};
         if (applies(draws, member)) {
-            PUSH(&draws->arena, draws->trial.overrides, draw(draws, member, pattern));
+            PUSH(&draws->arena, draws->trial.overrides, draw(draws, member, strategy));
         } else if (draws->kept && override_for(&draws->p->a, draws->kept, member->value)) {
             PUSH(&draws->arena, draws->trial.overrides,
                  *override_for(&draws->p->a, draws->kept, member->value));
@@ -395,9 +397,9 @@ static void draw_all(Draws *draws)
 
 bool draws_next(Draws *draws)
 {
-    for (draws->round++; !draws->pattern || draws->round >= draws->rounds; draws->round = 0) {
-        draws->pattern = draws->pattern ? draws->pattern + 1 : PATTERNS;
-        if (draws->pattern == PATTERNS + COUNT_OF(PATTERNS))
+    for (draws->round++; !draws->strategy || draws->round >= draws->rounds; draws->round = 0) {
+        draws->strategy = draws->strategy ? draws->strategy + 1 : STRATEGIES;
+        if (draws->strategy == STRATEGIES + COUNT_OF(STRATEGIES))
             return false;
         draws->rounds = count_rounds(draws);
     }
@@ -405,15 +407,15 @@ bool draws_next(Draws *draws)
     return true;
 }
 
-void draws_skip_pattern(Draws *draws)
+void draws_skip_strategy(Draws *draws)
 {
     draws->round = draws->rounds;
 }
 
 bool draws_of_counts(Draws *draws)
 {
-    static const Pattern COUNTS = {"integers below 1,000", MEMBER_INTEGER, USE_ONCE, up_to, 1000};
-    draws->pattern = &COUNTS;
+    static const Strategy COUNTS = {"integers below 1,000", MEMBER_INTEGER, USE_ONCE, up_to, 1000};
+    draws->strategy = &COUNTS;
     draw_all(draws);
     bool has_count = false;
     EACH (member, draws->cut->members)
@@ -423,8 +425,8 @@ bool draws_of_counts(Draws *draws)
 
 bool draws_of_large_halves(Draws *draws)
 {
-    static const Pattern LARGE = {"elements of about 300", MEMBER_FLOAT, USE_ONCE, bell, 300};
-    draws->pattern = &LARGE;
+    static const Strategy LARGE = {"elements of about 300", MEMBER_FLOAT, USE_ONCE, bell, 300};
+    draws->strategy = &LARGE;
     bool has_half = false;
     EACH (member, draws->cut->members) {
         bool is_half = member->held->traits.dtype == DTYPE_F16;
@@ -462,7 +464,7 @@ const char *draws_text(const Draws *draws, Arena *arena)
                         member->value->label);
     if (count > MOST_NAMED)
         text_format(&text, " and %zu more", count - MOST_NAMED);
-    text_format(&text, " %s %s", count == 1 ? "has" : "have", draws->pattern->text);
+    text_format(&text, " %s %s", count == 1 ? "has" : "have", draws->strategy->text);
     EACH (member, draws->cut->members) {
         const Override *flipped =
             override_for(&draws->p->a, &draws->trial.overrides, member->value);

@@ -1,5 +1,16 @@
 // What the parts of the comparison share. A is run first and kept. B is then walked, and goes on
 // from A's value at each pair, so that no difference spreads.
+//
+// Some words have one meaning throughout this folder:
+//
+//     pair       a value of each graph that stand for the same thing; each is the other's partner
+//     stretch    the values of B that have no partner, back from one of them to those that have
+//     cone       the nodes of one graph that lead to some values, back to ones that are given
+//     replay     one more run of a cone, with a budget, with rounding or with other operands
+//     probe      a walk on from a pair that is only guessed, which is taken back afterwards
+//
+// A value of B has at most one partner, whereas several may share one of A's. Nothing changes what
+// A's exact frame holds once A has run.
 #pragma once
 
 #include "ir/ancestry.h"
@@ -27,7 +38,7 @@ typedef enum Dependence {
 } Dependence;
 
 // What is known of a value of either graph.
-typedef struct Entry {
+typedef struct ValueState {
     const Value *partner;
     uint64_t identity;   // equal for values that the same nodes compute from the same operands
     const char *blocked; // why it cannot be computed
@@ -54,7 +65,7 @@ typedef struct Entry {
     const Value *designated; // the output of A that it must equal
     Stretch stretch;
     Judgement *judgement; // NULL if it has no partner, or the same nodes as that
-} Entry;
+} ValueState;
 
 // What it costs to start one, in elements. A long loop over small tensors costs little else.
 #define WORK_OF_A_KERNEL 4096
@@ -67,7 +78,7 @@ typedef struct Side {
     Frame shapes;                 // foresees what a trial would cost
     Meter meter;                  // of the exact frame
     Tracer tracer;
-    Entry *entries; // by value id
+    ValueState *states; // by value id
     Map by_name, function_digests;
 } Side;
 
@@ -81,7 +92,7 @@ typedef VEC(Pair) Pairs;
 typedef struct Undo {
     Pair pair;
     const Value *partner_of_a;
-    Entry of_b;
+    ValueState of_b;
 } Undo;
 
 // The inputs that two graphs are first run on.
@@ -118,7 +129,7 @@ typedef struct Task {
     TensorSet telling; // inputs on which a trial has shown a difference
 } Task;
 
-typedef struct Pairer {
+typedef struct Pairing {
     Arena arena;
     Task *task;
     Side a, b;
@@ -142,11 +153,11 @@ typedef struct Pairer {
     Values held;      // those that B's exact frame may hold
     size_t portraits; // how many more may be made
     CauseMemory cause_memory;
-} Pairer;
+} Pairing;
 
-static inline Entry *entry_of(const Side *side, const Value *value)
+static inline ValueState *state_of(const Side *side, const Value *value)
 {
-    return &side->entries[value->id];
+    return &side->states[value->id];
 }
 
 static inline size_t place_of(const Side *side, const Value *value)
@@ -163,20 +174,20 @@ static inline const Held *held_by(const Side *side, const Value *value)
 // What is computed from the value starts from this. It may be NULL.
 static inline const Held *source_of(const Side *side, const Value *value)
 {
-    return entry_of(side, value)->stand_in ? entry_of(side, value)->stand_in : held_by(side, value);
+    return state_of(side, value)->stand_in ? state_of(side, value)->stand_in : held_by(side, value);
 }
 
 // The value itself in A, and its partner in B.
 static inline const Value *value_in_a(const Side *side, const Value *value)
 {
-    return side == side->reference ? value : entry_of(side, value)->partner;
+    return side == side->reference ? value : state_of(side, value)->partner;
 }
 
 // Equal for values of either graph that stand for the same thing. The value is A's, or has a
 // partner.
 static inline uint64_t identity_in_a(const Side *side, const Value *value)
 {
-    return entry_of(side->reference, value_in_a(side, value))->identity;
+    return state_of(side->reference, value_in_a(side, value))->identity;
 }
 
 static inline bool holds_tensor(const Held *held)
@@ -203,7 +214,7 @@ static inline const Value *operand_at(const Node *node, size_t place)
 }
 
 // The slot holds NULL at first.
-static inline const Value **value_by_digest(Pairer *p, Map *map, uint64_t digest)
+static inline const Value **value_by_digest(Pairing *p, Map *map, uint64_t digest)
 {
     return map_get_or_new_at(&p->arena, map, digest, sizeof(Value *));
 }
@@ -223,10 +234,10 @@ bool side_needs(const Side *side, const Node *node);
 bool side_invents(const Side *side, const Value *value);
 // Back to the values that have partners.
 Ancestry side_trace(Side *side, Arena *arena, const Value *value);
-// Computes the node in the exact frame, or says in its results' entries why that cannot be done.
+// Computes the node in the exact frame, or says in its results' states why that cannot be done.
 bool side_execute(Side *side, const Node *node, Arena *reasons);
 // A's value of the same name. NULL across dialects, where names mean other things.
-const Value *namesake_in_a(const Pairer *p, const Value *b);
+const Value *namesake_in_a(const Pairing *p, const Value *b);
 
 // derivation.c
 // Of the node's operator, attributes and bodies, and its operands' identities. A result's
@@ -236,16 +247,16 @@ uint64_t side_derivation(Side *side, const Node *node, int depth);
 uint64_t weight_identity(const Value *weight);
 
 // reference.c
-void reference_run(Pairer *p);
+void reference_run(Pairing *p);
 
 // A's tensors of `count` elements: at most `before` of them up to `place`, and `after` past it.
-Values reference_around(Pairer *p, int64_t count, size_t place, size_t before, size_t after);
+Values reference_around(Pairing *p, int64_t count, size_t place, size_t before, size_t after);
 
 // interface.c
 // Says which inputs stand for each other.
-void interface_match_inputs(Pairer *p, const TensorSet *given);
+void interface_match_inputs(Pairing *p, const TensorSet *given);
 // Pairs the inputs, weights and outputs, and gives the first two their elements.
-bool interface_pair(Pairer *p, Error *error);
+bool interface_pair(Pairing *p, Error *error);
 
 // feed.c
 // An open size is taken by its axis, from these in turn.
@@ -253,27 +264,27 @@ enum { SIZE_CLASSES = 4 };
 
 typedef struct SizeChoice {
     Dim by_axis[SIZE_CLASSES];
-    Dim step;     // by which each name's size exceeds that of the name before it
-    size_t total; // which name, from 1, is as long as axes 1 and 2 together; or 0
+    Dim increment; // by which each name's size exceeds that of the name before it
+    size_t total;  // which name, from 1, is as long as axes 1 and 2 together; or 0
 } SizeChoice;
 
 void shapes_declare(Task *task, Arena *arena);
 void shapes_restore(const Task *task);
 // Whether A's nodes take these sizes. It sets `total` if they need that, as a mask over both a
 // cache and new tokens does.
-bool feed_fit(Pairer *p, SizeChoice *sizes);
+bool feed_fit(Pairing *p, SizeChoice *sizes);
 // These if they fit, or else the least that do.
-SizeChoice feed_sizes_from(Pairer *p, SizeChoice sizes);
+SizeChoice feed_sizes_from(Pairing *p, SizeChoice sizes);
 // Gives A's open sizes those of `sizes`, unless B fixes them, and makes up inputs.
-bool feed_make_up(Pairer *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
+bool feed_make_up(Pairing *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
                   Error *error);
 // Moves floats to between 0 and 1, and integers to 1 or more, where logarithms, roots and quotients
 // are defined. If `like` is set, only the floats that it has without a negative element.
 void feed_confine(TensorSet *inputs, const TensorSet *like);
 // Those that either graph was exported with, if both take them.
-bool feed_samples(Pairer *p, TensorSet *inputs);
+bool feed_samples(Pairing *p, TensorSet *inputs);
 // The same, with made-up elements for each that is one number throughout. False if none is.
-bool feed_enrich(Pairer *p, const TensorSet *samples, TensorSet *inputs);
+bool feed_enrich(Pairing *p, const TensorSet *samples, TensorSet *inputs);
 
 // replay.c
 typedef enum ReplayMode {
@@ -286,12 +297,12 @@ typedef enum ReplayMode {
 
 enum { LONG_REGION = 256 }; // in nodes; a longer one is too costly to search
 
-// Nodes to compute again. Their other operands keep the elements that they had.
-typedef struct Course {
+// Nodes to compute again, in execution order. Their other operands keep the elements that they had.
+typedef struct Cone {
     Nodes nodes;
     Values ends;
     size_t exact_tail; // how many of the last nodes do not round, even in REPLAY_ROUNDED
-} Course;
+} Cone;
 
 // Other elements for a value of A, and for those of B that are paired with it.
 typedef struct Override {
@@ -317,14 +328,14 @@ typedef struct TrialSetup {
 } TrialSetup;
 
 // What to compute in each graph. Each end of one should agree with the other's at that place.
-typedef struct Route {
-    Course a, b;
-} Route;
+typedef struct Cones {
+    Cone a, b;
+} Cones;
 
-// One run of a course. The side's replay frame is empty afterwards, but keeps the rules of the run.
+// One run of a cone. The side's replay frame is empty afterwards, but keeps the rules of the run.
 typedef struct Replay {
     Side *side;
-    Course course;
+    Cone cone;
     ReplayMode mode;
     const TrialSetup *trial; // may be NULL
     Outcome outcome;
@@ -338,7 +349,7 @@ typedef struct Replays {
     Replay a, b;
 } Replays;
 
-static inline Pair pair_at(const Course *a, const Course *b, size_t end)
+static inline Pair pair_at(const Cone *a, const Cone *b, size_t end)
 {
     return (Pair){a->ends.items[end], b->ends.items[end]};
 }
@@ -346,34 +357,33 @@ static inline Pair pair_at(const Course *a, const Course *b, size_t end)
 // NULL unless one of `overrides` replaces the value.
 const Override *override_for(const Side *side, const Overrides *overrides, const Value *value);
 // From the values that have partners to this one.
-Course course_to(Side *side, Arena *arena, const Value *value);
+Cone cone_to(Side *side, Arena *arena, const Value *value);
 // What each of these returns lasts as long as `arena`.
-Replay replay_run(Side *side, Arena *arena, Course course, ReplayMode mode,
-                  const TrialSetup *trial);
-Replays replay_both(Pairer *p, Arena *arena, Route route, ReplayMode of_a, ReplayMode of_b,
+Replay replay_run(Side *side, Arena *arena, Cone cone, ReplayMode mode, const TrialSetup *trial);
+Replays replay_both(Pairing *p, Arena *arena, Cones cones, ReplayMode of_a, ReplayMode of_b,
                     const TrialSetup *trial);
 
 // Has the replay frame hold those of the node's operands that it lacks, as the Replay has them.
 void replay_bind_operands(void *replay, const Node *node);
 
-// course.c
+// cone.c
 // From the overrides to `ends`. With NULL, from the inputs.
-Course course_onward(const Side *side, Arena *arena, const Overrides *overrides, Values ends);
-Route route_onward(Pairer *p, Arena *arena, const Overrides *overrides, Pairs ends);
+Cone cone_onward(const Side *side, Arena *arena, const Overrides *overrides, Values ends);
+Cones cones_onward(Pairing *p, Arena *arena, const Overrides *overrides, Pairs ends);
 
-// judge.c
+// score.c
 // B's exact frame holds `pair.b`, for these three. Whether the two are the same to double
 // precision.
-bool pair_is_exact(Pairer *p, Pair pair);
-Judgement pair_judge(Pairer *p, Pair pair);
+bool pair_is_exact(Pairing *p, Pair pair);
+Judgement pair_judge(Pairing *p, Pair pair);
 // Of a pair that is no longer tentative: overrides an agreement if rounding or the branch that was
 // not taken hides a difference, and gives a finding its cause.
-void pair_confirm(Pairer *p, Pair pair, Judgement *j);
+void pair_confirm(Pairing *p, Pair pair, Judgement *j);
 // Gives `j` the types of that end. False if the two have other types, or need their budgets.
-bool replays_agree(Pairer *p, const Replays *r, size_t end, Judgement *j);
+bool replays_agree(Pairing *p, const Replays *r, size_t end, Judgement *j);
 // Holds `b` against `a` with the budgets of both, under the rules of the replays. If A's alone is
 // thorough, B is allowed its roundings and nothing that is undefined. `given` has the types.
-Judgement held_score(Pairer *p, const Replays *r, const Held *a, const Held *b, Judgement given);
+Judgement held_score(Pairing *p, const Replays *r, const Held *a, const Held *b, Judgement given);
 // In L2, or as the share of integers that differ. NaN unless both are tensors of one size.
 double held_error(Side *side, const Held *got, const Held *wanted);
 // The budget that the tensor has gathered, or NULL.
@@ -383,53 +393,54 @@ Judgement left_unchecked(Judgement given, const char *reason);
 
 // ties.c: as held_score, for that end. But where A is thorough, it allows the orders that either
 // side leaves open.
-Judgement replays_score(Pairer *p, const Replays *r, size_t end, Judgement given);
+Judgement replays_score(Pairing *p, const Replays *r, size_t end, Judgement given);
 
 // rounding.c
 // Makes the pair imprecise if B's region loses far more by rounding than A's.
-void pair_try_rounding(Pairer *p, Pair pair, Route route, Judgement *j);
+void pair_try_rounding(Pairing *p, Pair pair, Cones cones, Judgement *j);
 // Adds a finding if B keeps values in fewer bits, and its outputs move far for that.
-void narrowing_try(Pairer *p, Overrides overrides, const char *text);
+void narrowing_try(Pairing *p, Overrides overrides, const char *text);
 
 // regions.c: what goes into the result.
-void regions_list(Pairer *p);
+void regions_list(Pairing *p);
 // Gives the pair's region this judgement, or adds one. `trial` says on what, or is NULL.
-void regions_set(Pairer *p, Pair pair, Judgement j, const char *trial);
+void regions_set(Pairing *p, Pair pair, Judgement j, const char *trial);
 // NULL if the pair has none.
-Region *regions_find(const Pairer *p, Pair pair);
+Region *regions_find(const Pairing *p, Pair pair);
 // As the two only happened to agree.
-void regions_remove(Pairer *p, Pair pair);
+void regions_remove(Pairing *p, Pair pair);
 // `b` may be NULL.
 Judgement judgement_without_score(const Value *b, Verdict verdict, const char *reason);
 
-// why.c: the cause of a finding, if one fits. B's exact frame holds `pair.b`.
-Cause pair_cause(Pairer *p, Pair pair);
+// cause.c: the cause of a finding, if one fits. B's exact frame holds `pair.b`.
+Cause pair_cause(Pairing *p, Pair pair);
 
-// pair.c
+// partners.c
 // `judgement` is NULL for a pair that needs none.
-void pair_make(Pairer *p, Pair pair, const Judgement *judgement);
+void pair_make(Pairing *p, Pair pair, const Judgement *judgement);
 // While probing: notes how the two stand, for pairs_undo. `pair.a` may be NULL.
-void pair_save(Pairer *p, Pair pair);
-void pairs_undo(Pairer *p);
+void pair_save(Pairing *p, Pair pair);
+void pairs_undo(Pairing *p);
 
 // walk.c
 // Has B's exact frame hold `b`, if it can be computed.
-void walk_compute(Pairer *p, const Value *b);
+void walk_compute(Pairing *p, const Value *b);
 // Looks for partners for the node's results.
-void walk_node(Pairer *p, const Node *node);
+void walk_node(Pairing *p, const Node *node);
 // The same for a weight that no weight of A equals.
-void walk_weight(Pairer *p, const Value *weight);
+void walk_weight(Pairing *p, const Value *weight);
 // Between their sketches. NaN unless both are tensors, and B's exact frame holds its own.
-double walk_distance(const Pairer *p, Pair pair);
+double walk_distance(const Pairing *p, Pair pair);
 // Empties B's exact frame.
-void walk_forget(Pairer *p);
+void walk_forget(Pairing *p);
 
-// locate.c: among the values that lead to `lost` and have no partner, pairs the first that should
-// have agreed with one of A's. Returns it, or NULL.
+// locate.c
 typedef enum Presumption {
     PRESUME_NOTHING, // they may yet meet again, so only a node of A's with other operands will do
     PRESUME_NEAR,    // they do not, though the outputs are near each other
     PRESUME_FAR      // the outputs are far apart
 } Presumption;
 
-const Value *locate_divergence(Pairer *p, const Value *lost, Presumption presumption);
+// Among the values that lead to `lost` and have no partner, pairs the first that should have agreed
+// with one of A's. Returns it, or NULL.
+const Value *locate_divergence(Pairing *p, const Value *lost, Presumption presumption);

@@ -15,18 +15,18 @@
 // keeps a value in fewer bits, no output may move by over 5% and 5 times what A's does.
 #include "judge/equiv/trial.h"
 
-Overrides overrides_of(const Pairer *p, Arena *arena, const TensorSet *inputs)
+Overrides overrides_of(const Pairing *p, Arena *arena, const TensorSet *inputs)
 {
     Overrides overrides = {0};
     EACH (input, p->a.model->graph->inputs) {
         const Data *data = tensor_set_find(inputs, (*input)->name);
-        if (data && entry_of(&p->a, *input)->varies)
+        if (data && state_of(&p->a, *input)->varies)
             PUSH(arena, overrides, ((Override){*input, data->view}));
     }
     return overrides;
 }
 
-void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
+void pairing_keep_inputs(Pairing *p, const Overrides *overrides, const char *text)
 {
     TensorSet *kept = &p->task->telling;
     kept->path = p->feed.inputs->path;
@@ -40,13 +40,13 @@ void pairer_keep_inputs(Pairer *p, const Overrides *overrides, const char *text)
 
 static bool is_float_or_no_number(void *side, const Value *b)
 {
-    const Entry *entry = entry_of(side, b);
-    return entry->depends < DEPENDS_ON_NUMBERS ||
-           (holds_tensor(entry->stand_in) && dtype_is_float(entry->stand_in->traits.dtype));
+    const ValueState *state = state_of(side, b);
+    return state->depends < DEPENDS_ON_NUMBERS ||
+           (holds_tensor(state->stand_in) && dtype_is_float(state->stand_in->traits.dtype));
 }
 
 // An argmax or a count agrees in spite of most faults, so the last floats before it speak for it.
-static Pairs outputs_and_their_floats(Pairer *p, Arena *arena)
+static Pairs outputs_and_their_floats(Pairing *p, Arena *arena)
 {
     Pairs ends = {p->computed_outputs.items, p->computed_outputs.count}; // the first PUSH copies it
     EACH (output, p->computed_outputs) {
@@ -55,16 +55,16 @@ static Pairs outputs_and_their_floats(Pairer *p, Arena *arena)
         Ancestry tail = tracer_find(&p->b.tracer, arena, output->b, is_float_or_no_number, &p->b);
         EACH (node, tail.nodes)
             EACH_OPERAND (operand, *node) {
-                const Entry *entry = entry_of(&p->b, operand);
-                if (entry->depends == DEPENDS_ON_NUMBERS && is_float_or_no_number(&p->b, operand) &&
-                    !entry->blocked)
-                    PUSH(arena, ends, ((Pair){entry->partner, operand}));
+                const ValueState *state = state_of(&p->b, operand);
+                if (state->depends == DEPENDS_ON_NUMBERS && is_float_or_no_number(&p->b, operand) &&
+                    !state->blocked)
+                    PUSH(arena, ends, ((Pair){state->partner, operand}));
             }
     }
     return ends;
 }
 
-TrialOutcome inputs_try(Pairer *p, Overrides inputs, Pairs suspects, Shape *shapes,
+TrialOutcome inputs_try(Pairing *p, Overrides inputs, Pairs suspects, Shape *shapes,
                         const char *text)
 {
     Arena scratch = {0};
@@ -77,11 +77,11 @@ TrialOutcome inputs_try(Pairer *p, Overrides inputs, Pairs suspects, Shape *shap
         // Masks and shapes differ in ways that what reads them undoes.
         EACH (window, p->windows)
             window->is_hidden |= result.outcome == TRIAL_AGREES && window->pair.b == suspect.b &&
-                                 entry_of(&p->b, suspect.b)->depends == DEPENDS_ON_NUMBERS;
+                                 state_of(&p->b, suspect.b)->depends == DEPENDS_ON_NUMBERS;
     }
     if (result.outcome == TRIAL_DIFFERS) {
         regions_set(p, result.end, result.judgement, text);
-        pairer_keep_inputs(p, &trial.overrides, text);
+        pairing_keep_inputs(p, &trial.overrides, text);
     }
     arena_free(&scratch);
     return result.outcome;
@@ -89,7 +89,7 @@ TrialOutcome inputs_try(Pairer *p, Overrides inputs, Pairs suspects, Shape *shap
 
 static const char SAMPLES[] = "the inputs are those that it was exported with";
 
-static void try_narrowing(Pairer *p)
+static void try_narrowing(Pairing *p)
 {
     Cut cut;
     cut_at_inputs(p, (Pair){0}, &cut);
@@ -108,15 +108,15 @@ static void try_narrowing(Pairer *p)
 }
 
 // Every node of each is then one of the other's, on the same operands.
-static bool are_the_same_graph(const Pairer *p)
+static bool are_the_same_graph(const Pairing *p)
 {
     EACH_VALUE (value, p->a.model->graph)
-        if (value->producer && entry_of(&p->a, value)->live && !entry_of(&p->a, value)->partner)
+        if (value->producer && state_of(&p->a, value)->live && !state_of(&p->a, value)->partner)
             return false;
     return !p->result->regions.count;
 }
 
-void trials_run(Pairer *p)
+void trials_run(Pairing *p)
 {
     const Equivalence *result = p->result;
     if (equivalence_has_finding(result) || are_the_same_graph(p))
@@ -124,7 +124,7 @@ void trials_run(Pairer *p)
     dependence_find(p);
     EACH (output, p->outputs)
         if (output->a && output->b && holds_tensor(held_by(&p->a, output->a)) &&
-            !entry_of(&p->b, output->b)->blocked)
+            !state_of(&p->b, output->b)->blocked)
             PUSH(&p->arena, p->computed_outputs, *output);
     if (p->feed.also)
         inputs_try(p, overrides_of(p, &p->arena, p->feed.also), (Pairs){0}, NULL, SAMPLES);
