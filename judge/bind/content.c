@@ -311,9 +311,7 @@ static void doubt_last_names(ContentSearch *s)
         const Key *key = node_result(node) ? m->found.by_value[node_result(node)->id] : NULL;
         if (!key || key->way != WAY_NAME)
             continue;
-        if (!map_get(&tested, node->op))
-            map_put(&m->scratch, &tested, node->op, NEW(&m->scratch, size_t));
-        size_t *count = map_get(&tested, node->op);
+        size_t *count = map_get_or_new(&m->scratch, &tested, node->op, sizeof *count);
         s->is_in_doubt[key->value->id] |= ++*count <= MOST_NAMES_TESTED;
     }
 }

@@ -125,9 +125,7 @@ typedef struct InstanceReader {
 
 static TensorUse *use_of(const InstanceReader *r, const char *name)
 {
-    if (!map_get(r->uses, name))
-        map_put(&r->m->scratch, r->uses, name, NEW(&r->m->scratch, TensorUse));
-    return map_get(r->uses, name);
+    return map_get_or_new(&r->m->scratch, r->uses, name, sizeof(TensorUse));
 }
 
 static const Data *read_key(void *context, const char *key, int64_t rank, Error *error)

@@ -13,9 +13,7 @@ const char *way_name(Way way)
 
 const Value *moved_by(const Node *node)
 {
-    const Arg *first = node->args.count ? node->args.items : NULL;
-    return node_has_trait(node, TRAIT_MOVES) && first && first->kind == ARG_VALUE ? first->value
-                                                                                  : NULL;
+    return node_has_trait(node, TRAIT_MOVES) ? node_operand(node, 0) : NULL;
 }
 
 bool fits_but_for_batch(const Shape *captured, const Shape *wanted)
@@ -199,7 +197,7 @@ static void follow_recorded_keys(Matcher *m)
         if (!by_name.count)
             EACH (each, m->found.keys)
                 map_put(&m->scratch, &by_name, (*each)->name, *each);
-        const Key *twin = map_get(&by_name, recorded_key((*key)->name));
+        const Key *twin = (*key)->twin = map_get(&by_name, recorded_key((*key)->name));
         (*key)->value = twin->value;
         if (shapes_equal(&(*key)->data->view.shape, &twin->stored->view.shape))
             (*key)->data = reshaped(m->arena, (*key)->data, &twin->data->view.shape);

@@ -51,7 +51,8 @@ typedef struct Key {
     // A key with other elements that stands for the same value, as when a module changes what its
     // last child returns.
     const struct Key *next;
-    bool is_near_namesake; // its name was put to the test, and its elements bore that out
+    const struct Key *twin; // of an undisturbed run's: the recorded run's
+    bool is_near_namesake;  // its name was put to the test, and its elements bore that out
     // The engine computed something on its way to the value that this graph does not, as a
     // convolution is before the norm that has been folded into it.
     bool follows_folded_work;

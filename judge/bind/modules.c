@@ -20,7 +20,6 @@ typedef struct Exit {
 } Exit;
 
 typedef struct Module {
-    const char *path;
     VEC(Exit) exits; // in execution order
     Values values;   // likewise: all that it and the modules inside it make
     VEC(Claim *) outputs;
@@ -29,7 +28,7 @@ typedef struct Module {
 typedef struct Modules {
     Arena *arena;
     Map by_path;
-    VEC(Module *) all;
+
     size_t unscoped; // nodes, each of which may be a module that was fused
 } Modules;
 
@@ -78,15 +77,8 @@ size_t shared_length(const char *a, const char *b)
 
 static Module *module_at(Modules *modules, const char *path, size_t length)
 {
-    const char *own = arena_substring(modules->arena, path, length);
-    Module *module = map_get(&modules->by_path, own);
-    if (!module) {
-        module = NEW(modules->arena, Module);
-        module->path = own;
-        map_put(modules->arena, &modules->by_path, own, module);
-        PUSH(modules->arena, modules->all, module);
-    }
-    return module;
+    return map_get_or_new(modules->arena, &modules->by_path,
+                          arena_substring(modules->arena, path, length), sizeof(Module));
 }
 
 // How far out a value is used.
@@ -200,8 +192,8 @@ static bool find_root_mapping(const Matcher *m, const Modules *modules, RootMapp
     bool is_tied = false;
     *best = (RootMapping){0, ""};
     for (int stripped = 0; stripped <= MOST_STRIPPED; stripped++)
-        EACH (module, modules->all) {
-            RootMapping mapping = {stripped, (*module)->path};
+        EACH (module, modules->by_path) {
+            RootMapping mapping = {stripped, module->key};
             size_t votes = depth_of(mapping.prefix) > DEEPEST_PREFIX
                                ? 0
                                : votes_for(m, modules, mapping, &voters);
@@ -313,7 +305,9 @@ void find_homes(Matcher *m)
         if (module && !claim->is_input && !claim->key->way)
             PUSH(&m->scratch, module->outputs, claim);
     }
-    EACH (module, modules.all)
-        EACH (claim, (*module)->outputs)
-            (*claim)->home = home_of(m, *module, *claim);
+    EACH (entry, modules.by_path) {
+        const Module *module = entry->value;
+        EACH (claim, module->outputs)
+            (*claim)->home = home_of(m, module, *claim);
+    }
 }

@@ -23,24 +23,24 @@ static bool is_off_only_where_not_finite(const Judgement *j)
            tally->failed == failed_non_finite(tally);
 }
 
-static Onward follow_verdict(Blame *blame, Standing *standing, const Judgement *j)
+static void follow_verdict(Blame *blame, Standing *standing, const Judgement *j)
 {
-    if (j->verdict == VERDICT_UNCHECKED && j->key->way == WAY_CONTENT && j->tally.failed)
-        return ONWARD_FROM_OWN_VALUE;
     const Value *fault = verdict_is_finding(j->verdict) ? j->value : j->origin;
-    if (fault && !shapes_equal(&j->captured.shape, &j->expected)) {
+    if (j->verdict == VERDICT_UNCHECKED && j->key->way == WAY_CONTENT && j->tally.failed) {
+        standing->captured = NULL; // it may be another value
+    } else if (fault && !shapes_equal(&j->captured.shape, &j->expected)) {
         // Nothing can be computed from it. What then fails from our own value is inherited.
         blame->in_span_of = standing->upstream = fault;
-        return ONWARD_FROM_OWN_VALUE;
+        standing->captured = NULL;
+    } else {
+        blame->in_span_of = NULL;
+        standing->upstream = standing->upstream || !is_off_only_where_not_finite(j) ? fault : NULL;
+        standing->non_finite_from =
+            fault && (j->tally.captured_nan || j->tally.captured_infinite) ? fault : NULL;
     }
-    blame->in_span_of = NULL;
-    standing->upstream = standing->upstream || !is_off_only_where_not_finite(j) ? fault : NULL;
-    standing->non_finite_from =
-        fault && (j->tally.captured_nan || j->tally.captured_infinite) ? fault : NULL;
-    return ONWARD_FROM_CAPTURE;
 }
 
-Onward enter_judgement(Blamer *b, Judgement j)
+void enter_judgement(Blamer *b, Judgement j)
 {
     const Value *value = j.value;
     Standing *standing = standing_of(b->replayer, value);
@@ -52,5 +52,5 @@ Onward enter_judgement(Blamer *b, Judgement j)
     // A weight is listed only if it is not the model's.
     if (value->producer || verdict_is_finding(j.verdict) || (value->folded && j.reason))
         PUSH(b->replayer->arena, *b->judgements, j);
-    return follow_verdict(blame_of(b, value), standing, &j);
+    follow_verdict(blame_of(b, value), standing, &j);
 }

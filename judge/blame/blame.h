@@ -37,7 +37,7 @@ void follow_excused_overflow(Blamer *b, const Node *node);
 void follow_findings(Blamer *b, const Node *node);
 Judgement judge_value(Blamer *b, const Measurement *measurement);
 // Judges its dtype too, and adds it to the judgements.
-Onward enter_judgement(Blamer *b, Judgement j);
+void enter_judgement(Blamer *b, Judgement j);
 
 // verdict.c
 // Makes a finding of it, with the cause that fits and the verdict that goes with that.
@@ -59,9 +59,8 @@ void judge_dtype(Blamer *b, Judgement *j);
 // inheritance.c
 // Takes each judgement. One that passes speaks for the values in its span too.
 void vouch_for_span(Blamer *b, const Judgement *j);
-// These are for a value that fails. A finding that may lie in its span, or NULL.
-const Value *earlier_finding(const Blamer *b, const Span *span, const Judgement *j);
-// The same, unless the evidence tells them apart. It may then have been given its own cause.
+// For a value that fails: a finding that may lie in its span, unless the evidence tells them apart.
+// It may then have been given its own cause.
 const Value *finding_that_accounts_for(Blamer *b, Span *span, Judgement *j);
 
 // echo.c

@@ -46,14 +46,6 @@ static const Value *finding_that_may_lie_in(const Blamer *b, const Value *value,
     return is_cleared ? NULL : blame->in_span_of;
 }
 
-const Value *earlier_finding(const Blamer *b, const Span *span, const Judgement *j)
-{
-    const Value *finding = NULL;
-    for (size_t i = 0; i < span->values.count && !finding; i++)
-        finding = finding_that_may_lie_in(b, span->values.items[i], j);
-    return finding;
-}
-
 // The others only describe an error, which one fault can give another look in each reader.
 static bool reproduces_capture(const Cause *cause)
 {
@@ -145,7 +137,7 @@ const Value *finding_that_accounts_for(Blamer *b, Span *span, Judgement *j)
         Value *origin = (Value *)finding_that_may_lie_in(b, *value, j);
         if (!origin || values_include(&tried, origin))
             continue;
-        const Judgement *finding = j->tally.failed ? judgement_of(b, origin) : NULL;
+        const Judgement *finding = j->tally.failed && !j->ruling ? judgement_of(b, origin) : NULL;
         Kinship kinship = finding ? kinship_by_effect(b, finding, span) : KINSHIP_SHOWN;
         if (kinship == KINSHIP_SHOWN ||
             (kinship != KINSHIP_NONE && !causes_differ(b, &finding->cause, span, j)))

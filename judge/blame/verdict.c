@@ -13,19 +13,17 @@ enum { MOST_NEXT = 4 };
 // ones, this share is smaller than its budget at RESOLUTION_LIMIT.
 #define SWAMPED_SHARE_LIMIT 0.4
 
-static void set_unchecked(Judgement *j, const char *reason)
+static void set_verdict(Judgement *j, Verdict verdict, const char *reason)
 {
-    j->verdict = VERDICT_UNCHECKED;
+    j->verdict = verdict;
     j->reason = reason;
     j->cause = (Cause){0};
 }
 
 static void set_inherited(Judgement *j, const Value *origin)
 {
-    j->verdict = VERDICT_INHERITED;
+    set_verdict(j, VERDICT_INHERITED, NULL);
     j->origin = origin;
-    j->reason = NULL;
-    j->cause = (Cause){0};
 }
 
 static bool is_too_loose(const Judgement *j)
@@ -36,47 +34,47 @@ static bool is_too_loose(const Judgement *j)
 }
 
 // No element is beyond its budget, which is not yet to say that the value is right.
-static void judge_passing(const Standing *standing, Judgement *j, bool lost_constant)
+static void judge_passing(const Standing *standing, Judgement *j)
 {
     const Value *non_finite_from = standing->non_finite_from;
     j->verdict = VERDICT_OK;
     if (non_finite_from && (j->tally.undecided || j->tally.undecided_agreeing)) {
         set_inherited(j, non_finite_from);
-    } else if (lost_constant && j->tally.vanished) {
+    } else if (standing->lost_constant && j->tally.vanished) {
         j->verdict = VERDICT_OVERFLOW;
         j->cause = (Cause){
             CAUSE_OVERFLOW,
             "A constant that is not zero rounds to zero in this dtype, and so has no effect. "
             "Compute this step in f32, or use a constant that the dtype can hold."};
     } else if (j->tally.undecided) {
-        set_unchecked(j, "some elements hang on a tie, are left undefined, or lie where the budget "
-                         "has no bound");
+        set_verdict(j, VERDICT_UNCHECKED,
+                    "some elements hang on a tie, are left undefined, or lie where the budget "
+                    "has no bound");
     } else if (is_too_loose(j)) {
-        set_unchecked(j, "the budget is too loose to show an error; capture values nearer to it, "
-                         "or in a wider dtype");
+        set_verdict(j, VERDICT_UNCHECKED,
+                    "the budget is too loose to show an error; capture values nearer to it, "
+                    "or in a wider dtype");
     }
 }
 
 // A failure is left unexplained.
-static void judge_replayed(Span *span, Judgement *j, Rules rules, bool lost_constant)
+static void judge_replayed(Span *span, Judgement *j, Rules rules)
 {
     Trial trial;
     trial_with_ties(&trial, span, rules);
     if (!eval_failed(&trial.eval))
         j->expected = trial.exact->shape;
-    j->cause = (Cause){0};
-    j->reason = NULL;
+    set_verdict(j, VERDICT_WRONG, NULL);
     if (trial_score(&trial))
         record_trial(span->replayer->standings, j, &trial);
 
     if (eval_failed(&trial.eval))
-        set_unchecked(j, arena_format(span->replayer->arena,
-                                      "its full budget could not be worked out: %s",
-                                      trial.eval.record.error.text));
+        set_verdict(j, VERDICT_UNCHECKED,
+                    arena_format(span->replayer->arena,
+                                 "its full budget could not be worked out: %s",
+                                 trial.eval.record.error.text));
     else if (trial.done && !trial_fails(&trial))
-        judge_passing(span->standing, j, lost_constant);
-    else
-        j->verdict = VERDICT_WRONG;
+        judge_passing(span->standing, j);
     trial_end(&trial);
 }
 
@@ -90,42 +88,40 @@ static bool is_confirmed_by_sample(Span *span, const Judgement *j, Rules rules)
 
 // Computes the span again, with the costly terms of the budget, and then with each further thing
 // that a correct kernel may do, for as long as it fails.
-static void judge_with_full_budget(Span *span, Judgement *j, bool lost_constant)
+static void judge_with_full_budget(Span *span, Judgement *j)
 {
     Rules rules = span->rules;
     rules.thorough = true;
     double first_score = j->score;
     span_forget_leeway(span);
-    if (is_confirmed_by_sample(span, j, rules)) {
-        j->verdict = VERDICT_WRONG;
-        j->cause = (Cause){0};
-        j->reason = NULL;
-    } else {
-        judge_replayed(span, j, rules, lost_constant);
-    }
+    if (is_confirmed_by_sample(span, j, rules))
+        set_verdict(j, VERDICT_WRONG, NULL);
+    else
+        judge_replayed(span, j, rules);
     if (follow_non_finite(span, &j->tally)) {
         bool has_failed = j->verdict == VERDICT_WRONG;
-        judge_replayed(span, j, rules, lost_constant);
+        judge_replayed(span, j, rules);
         if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
             j->cause = cause_of_hidden_nan();
     }
     if (j->verdict == VERDICT_WRONG && !j->cause.kind &&
         (clears_with_terms(span, j, &rules) ||
          (!span->settles_steps && clears_with_shared_error(span, j, &rules))))
-        judge_replayed(span, j, rules, lost_constant);
+        judge_replayed(span, j, rules);
     note_terms(span->replayer->arena, j, rules.terms & ~span->rules.terms);
     if (span->leeway.reruns[0])
         PUSH(span->replayer->arena, j->terms, "shared_error");
     if (!j->terms.count && j->score < first_score)
         PUSH(span->replayer->arena, j->terms, "second_order");
     if (j->verdict == VERDICT_OK && span->leeway.is_too_wide)
-        set_unchecked(j, "its error may be one rounding that all of a product's terms share, or a "
-                         "fault; capture the product's operands");
+        set_verdict(j, VERDICT_UNCHECKED,
+                    "its error may be one rounding that all of a product's terms share, or a "
+                    "fault; capture the product's operands");
 }
 
-static void judge_thoroughly(Blamer *b, Span *span, Judgement *j, bool lost_constant)
+static void judge_thoroughly(Blamer *b, Span *span, Judgement *j)
 {
-    judge_with_full_budget(span, j, lost_constant);
+    judge_with_full_budget(span, j);
     const Value *origin = j->verdict == VERDICT_WRONG       ? finding_that_accounts_for(b, span, j)
                           : j->verdict == VERDICT_UNCHECKED ? span->hides_order
                                                             : NULL;
@@ -135,16 +131,16 @@ static void judge_thoroughly(Blamer *b, Span *span, Judgement *j, bool lost_cons
 
 // A finding is made on the CPU, whatever device came upon it. The two may differ over one that is
 // near the limit. A device that was far out cannot be trusted with what it passed, either.
-static void judge_failure(Blamer *b, Span *span, Judgement *j, bool lost_constant)
+static void judge_failure(Blamer *b, Span *span, Judgement *j)
 {
     const Backend *device = b->replayer->device;
     b->replayer->frame.backend = device;
-    judge_thoroughly(b, span, j, lost_constant);
+    judge_thoroughly(b, span, j);
     b->replayer->frame.backend = backend_host(device);
     if (!device->host || !verdict_is_finding(j->verdict) || backend_failed(device))
         return;
     double score_on_device = j->score;
-    judge_thoroughly(b, span, j, lost_constant);
+    judge_thoroughly(b, span, j);
     if (j->verdict == VERDICT_OK && !(score_on_device <= j->score + SCORE_LIMIT / 2))
         error_set(&device->status->failure, "it finds '%s' wrong, and the CPU does not",
                   j->value->name);
@@ -161,7 +157,7 @@ static void settle_close_call(Blamer *b, Judgement *j)
     Judgement full = *j;
     memset(&full.terms, 0, sizeof full.terms); // a list of its own
     b->replayer->frame.backend = b->replayer->device;
-    judge_with_full_budget(&span, &full, false);
+    judge_with_full_budget(&span, &full);
     b->replayer->frame.backend = backend_host(b->replayer->device);
     span_free(&span);
     if (full.verdict == VERDICT_UNCHECKED || is_too_loose(&full) || !(full.score < j->score))
@@ -184,7 +180,7 @@ static void explain(Blamer *b, Span *span, Judgement *j)
         if (!judge_overflow(b, span, j))
             judge_by_cause(b, span, j);
         else if (j->verdict == VERDICT_OK)
-            judge_passing(span->standing, j, false);
+            judge_passing(span->standing, j);
     }
     // Wrong numbers upstream may be what does not fit.
     if (j->verdict == VERDICT_OVERFLOW && span->standing->upstream)
@@ -231,7 +227,7 @@ static void judge_by_ruling(Blamer *b, Judgement *j)
     if (j->ruling->passed)
         return;
     Span span = span_find(b->replayer, j->value, NULL);
-    const Value *origin = earlier_finding(b, &span, j),
+    const Value *origin = finding_that_accounts_for(b, &span, j),
                 *non_finite_from = standing_of(b->replayer, j->value)->non_finite_from;
     if (origin || (non_finite_from && j->ruling->metrics.non_finite)) {
         set_inherited(j, origin ? origin : non_finite_from);
@@ -253,7 +249,7 @@ static Judgement reach_verdict(Blamer *b, const Measurement *m)
         return j;
     }
     if (passes)
-        judge_passing(standing, &j, m->lost_constant);
+        judge_passing(standing, &j);
     bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(b->replayer, &j);
     // It may be only a NaN or an infinity, and no tie, that leaves an element without a budget.
     bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;
@@ -264,16 +260,18 @@ static Judgement reach_verdict(Blamer *b, const Measurement *m)
     if (is_doubted) {
         judge_bias(b, &span, &j);
     } else {
-        judge_failure(b, &span, &j, m->lost_constant);
+        judge_failure(b, &span, &j);
         if (!backend_failed(b->replayer->device))
             explain(b, &span, &j);
     }
     if (j.verdict == VERDICT_WRONG && standing->key->way == WAY_CONTENT)
-        set_unchecked(&j, "it was matched only by being near, and is beyond the budget: a fault, "
-                          "or a value that this graph lacks. --map can say which value it is");
+        set_verdict(&j, VERDICT_UNCHECKED,
+                    "it was matched only by being near, and is beyond the budget: a fault, "
+                    "or a value that this graph lacks. --map can say which value it is");
     if (verdict_is_finding(j.verdict) && value->folded && !value->data->noise && m->was_scored)
-        set_unchecked(&j, "it was folded, so the nodes that give its budget are gone; check the "
-                          "graph from before that pass");
+        set_verdict(&j, VERDICT_UNCHECKED,
+                    "it was folded, so the nodes that give its budget are gone; check the "
+                    "graph from before that pass");
     if (verdict_is_finding(j.verdict))
         mark_span(b, &span, &j);
     span_free(&span);

@@ -2,7 +2,7 @@
 // gave, bit for bit, and positions must count on from its last. Neither involves rounding, so there
 // is no budget. An input that fails is then compared with other steps and other caches, to say what
 // went wrong. One that cannot be compared is unchecked.
-#include "judge/check/carry.h"
+#include "judge/check/walk.h"
 
 #include "ir/base/json.h"
 

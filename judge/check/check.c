@@ -14,21 +14,14 @@ const char *verdict_name(Verdict verdict)
     return NAMES[verdict];
 }
 
-static Precision stated_precision(const TensorSet *capture)
-{
-    for (Precision precision = PRECISION_F32; precision < PRECISION_COUNT; precision++)
-        if (same(map_get(&capture->metadata, PRECISION_KEY), precision_name(precision)))
-            return precision;
-    return PRECISION_DECLARED;
-}
-
 static void check_as_it_stands(Check check, CheckReport *report)
 {
     Arena *arena = &report->arena;
     const Backend *backend = check.backend;
     model_infer_types(check.model, backend, (Inference){0});
-    if (!check.options.precision)
-        check.options.precision = report->stated = stated_precision(check.capture);
+    const char *stated = map_get(&check.capture->metadata, PRECISION_KEY);
+    if (!check.options.precision && stated && precision_parse(stated, &report->stated, &(Error){0}))
+        check.options.precision = report->stated;
     report->settings = settings_of(check.capture, check.options.precision);
     report->device = arena_string(arena, backend->name);
     report->product = backend->product ? arena_string(arena, backend->product) : NULL;
@@ -49,14 +42,6 @@ static void check_as_it_stands(Check check, CheckReport *report)
         report->counts[judged->verdict]++;
     if (is_finished && report->matching.counts[WAY_UNDISTURBED] && !backend_failed(backend))
         judge_undisturbed(&check, report);
-}
-
-static bool objects(const CheckReport *report)
-{
-    bool found = report->mismatch;
-    EACH (judged, report->values)
-        found |= verdict_is_finding(judged->verdict);
-    return found;
 }
 
 static void check_assuming(void (*assume)(Assumption *, Model *), Check check, CheckReport *report)
@@ -82,7 +67,10 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
         return;
     }
     check_assuming(assume_nothing_is_written, check, report);
-    if (objects(report) && !backend_failed(backend)) {
+    const size_t *counts = report->counts;
+    if ((report->mismatch || counts[VERDICT_WRONG] || counts[VERDICT_IMPRECISE] ||
+         counts[VERDICT_OVERFLOW]) &&
+        !backend_failed(backend)) {
         check_report_free(report);
         check_assuming(assume_caller_sees_no_write, check, report);
     }

@@ -1,6 +1,6 @@
 // The end of a check, after each step has been judged by itself.
 #include "judge/check/series.h"
-#include "judge/check/carry.h"
+#include "judge/check/walk.h"
 
 // A renamed key that only its elements could pair, or that has no value, owes nothing to its rule.
 static void omit_unused_rules(const NameMap *map, CheckReport *reports, size_t count)

@@ -36,14 +36,6 @@ typedef struct SecondRun {
     VEC(const Key *) doubted; // the outputs that rounding does not plainly account for
 } SecondRun;
 
-static const Key *recorded_twin(const SecondRun *r, const Key *key)
-{
-    EACH (other, r->report->matching.keys)
-        if (same((*other)->name, recorded_key(key->name)))
-            return *other;
-    return NULL;
-}
-
 static bool *ancestors_of(SecondRun *r, const Value *value)
 {
     bool *marks = NEW_ARRAY(&r->scratch, bool, r->model->value_count);
@@ -68,17 +60,6 @@ static void trace_faults(SecondRun *r)
     }
 }
 
-// The relative errors that the recorded run made on the way to `value`, added as variances.
-static double variance_measured(SecondRun *r, const Value *value)
-{
-    const bool *leads_there = ancestors_of(r, value);
-    double total = 0;
-    EACH (j, r->report->values)
-        if (leads_there[j->value->id] && j->verdict == VERDICT_OK && j->tally.square_sum > 0)
-            total += j->tally.error_square_sum / j->tally.square_sum;
-    return fmin(total, MOST_VARIANCE_OF_FLOATS);
-}
-
 static double variance_of_codes(const SecondRun *r, const Value *codes)
 {
     const Key *key = r->report->matching.by_value[codes->id];
@@ -97,10 +78,7 @@ static double variance_of_codes(const SecondRun *r, const Value *codes)
 // The relative variance of rounding to codes, if the node does that to a computed float; or 0.
 static double noise_of_quantising(const SecondRun *r, const Node *node)
 {
-    const Value *result = node_result(node),
-                *operand = node->args.count && node->args.items[0].kind == ARG_VALUE
-                               ? node->args.items[0].value
-                               : NULL;
+    const Value *result = node_result(node), *operand = node_operand(node, 0);
     if (!result || !operand || !operand->producer || !dtype_is_float(operand->type.dtype))
         return 0;
     DType dtype = result->type.dtype;
@@ -110,20 +88,27 @@ static double noise_of_quantising(const SecondRun *r, const Node *node)
                                         : 0;
 }
 
+// The relative errors of the recorded run on the way to a value, added as variances.
 typedef struct Allowance {
-    double variance; // relative
+    double measured; // those that it made
+    double variance; // and those that it was allowed
     size_t roundings_to_codes;
 } Allowance;
 
-// The same, of those that it was allowed. Rounding to codes is exact in each run by itself, but a
+// Rounding to codes is exact in each run by itself, but a
 // last bit before it moves a code, and that moves more: two healthy runs end up a code apart.
 static Allowance allowance_for(SecondRun *r, const Value *value)
 {
     const bool *leads_there = ancestors_of(r, value);
     Allowance total = {0};
-    EACH (j, r->report->values)
-        if (leads_there[j->value->id] && j->verdict == VERDICT_OK && j->tally.summed)
-            total.variance += pow(j->resolution / j->tally.threshold, 2);
+    EACH (j, r->report->values) {
+        if (!leads_there[j->value->id] || j->verdict != VERDICT_OK || !j->tally.summed)
+            continue;
+        total.measured +=
+            j->tally.square_sum > 0 ? j->tally.error_square_sum / j->tally.square_sum : 0;
+        total.variance += pow(j->resolution / j->tally.threshold, 2);
+    }
+    total.measured = fmin(total.measured, MOST_VARIANCE_OF_FLOATS);
     total.variance = fmin(total.variance, MOST_VARIANCE_OF_FLOATS);
     EACH (node, r->model->graph->nodes) {
         double noise =
@@ -145,7 +130,7 @@ static double typical_size(const View *view)
 // element that is small by cancellation has the error of a typical one.
 static bool runs_agree(const SecondRun *r, const Key *key, double variance)
 {
-    const View *recorded = &recorded_twin(r, key)->data->view, *undisturbed = &key->data->view;
+    const View *recorded = &key->twin->data->view, *undisturbed = &key->data->view;
     if (!data_is_readable(key->data) || !dtype_is_float(recorded->dtype) ||
         undisturbed->dtype != recorded->dtype ||
         !shapes_equal(&recorded->shape, &undisturbed->shape))
@@ -303,7 +288,7 @@ void judge_undisturbed(const Check *check, CheckReport *report)
     trace_faults(&r);
     EACH (key, report->matching.keys)
         if (is_to_judge(&r, *key, UNDISTURBED_PREFIX) &&
-            !runs_agree(&r, *key, variance_measured(&r, (*key)->value)))
+            !runs_agree(&r, *key, allowance_for(&r, (*key)->value).measured))
             PUSH(&r.scratch, r.doubted, *key);
     EACH (key, report->matching.keys)
         if (r.doubted.count && is_to_judge(&r, *key, NARROWED_PREFIX))

@@ -26,9 +26,9 @@ static void follow_drift(Walk *w, const Node *node)
     if (!w->options.drift || frame_execute(&w->drift, node, &(Error){0}) == OUTCOME_DONE)
         return;
     EACH_RESULT (result, node) {
-        const Data *captured = standing_of(&w->replayer, result)->captured;
-        if (captured && data_is_readable(captured))
-            frame_bind(&w->drift, result, &captured->view, captured->view.dtype);
+        const View *captured = captured_view(standing_of(&w->replayer, result));
+        if (captured)
+            frame_bind(&w->drift, result, captured, captured->dtype);
     }
 }
 
@@ -62,13 +62,13 @@ static void portray_finding(Walk *w, Judgement *j)
     trial_end(&trial);
 }
 
-static Onward take_measurement(void *context, const Measurement *measurement)
+static void take_measurement(void *context, const Measurement *measurement)
 {
     Walk *w = context;
     Judgement j = judge_value(&w->blamer, measurement);
     portray_finding(w, &j);
     j.drift = drift_of(w, j.value);
-    return enter_judgement(&w->blamer, j);
+    enter_judgement(&w->blamer, j);
 }
 
 static const Node *needed_node(const Walk *w, size_t place)
@@ -114,8 +114,9 @@ static void blame_batch(Walk *w, size_t place, size_t end)
         follow_excused_overflow(&w->blamer, node);
         if (needed_node(w, place))
             blame_node(w, node);
-        frame_drop_finished(&w->queue.frame, node, w->replayer.last_uses);
-        frame_drop_finished(&w->drift, node, w->replayer.last_uses);
+        frame_leave_node(&w->queue.frame, node);
+        if (w->options.drift)
+            frame_leave_node(&w->drift, node);
     }
     queue_end_batch(&w->queue);
 }

@@ -1,7 +1,7 @@
 // What the files of a check share.
 #pragma once
 
-#include "judge/check/check.h"
+#include "judge/check/series.h"
 
 // What is to be checked.
 typedef struct Check {
@@ -20,6 +20,11 @@ bool walk_graph(const Check *check, CheckReport *report);
 void reject_if_mismatched(const Check *check, CheckReport *report);
 // Notes the outputs and the nodes of the graph that the capture leaves out.
 void note_what_is_lacking(const Model *model, CheckReport *report);
+
+// carry.c. `reports` has one for each step. Each gets a judgement of every input that is carried
+// over, before its others. False if the metadata is malformed.
+bool check_carried_inputs(const Model *model, const TensorSteps *steps, CheckReport *reports,
+                          Error *error);
 
 // undisturbed.c: adds to the report of the recorded run.
 void judge_undisturbed(const Check *check, CheckReport *report);

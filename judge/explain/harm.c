@@ -32,30 +32,22 @@ static bool has_range_of_f32(const Span *span)
     return true;
 }
 
-// The walk has not come this far, so it has yet to vet what was captured.
-static const Data *captured_at(const Pursuit *p, const Value *value)
-{
-    const Data *captured = standing_of(p->replayer, value)->captured;
-    return captured && data_is_readable(captured) && dtype_is_real(captured->view.dtype) ? captured
-                                                                                         : NULL;
-}
-
 static bool is_at_hand(void *context, const Value *value)
 {
     const Pursuit *p = context;
-    return p->truth.held[value->id] || captured_at(p, value);
+    return p->truth.held[value->id] || captured_view(standing_of(p->replayer, value));
 }
 
 static void bind_if_captured(Pursuit *p, const Value *value)
 {
-    const Data *captured = captured_at(p, value);
+    const View *captured = captured_view(standing_of(p->replayer, value));
     if (!captured || p->truth.held[value->id])
         return;
     if (standing_of(p->replayer, value)->traits.dtype)
         bind_captured(p->replayer->standings, &p->truth, value);
     else
-        frame_bind(&p->truth, value, &captured->view,
-                   value->type.dtype ? value->type.dtype : captured->view.dtype);
+        frame_bind(&p->truth, value, captured,
+                   value->type.dtype ? value->type.dtype : captured->dtype);
 }
 
 // Computes `value` from what is at hand. If that fails, the frame does not hold it.
@@ -73,7 +65,7 @@ static void compute_truth(Pursuit *p, const Value *value)
 
 static bool is_captured_as_true(Pursuit *p, const Value *value)
 {
-    if (!captured_at(p, value) || !p->truth.held[value->id])
+    if (!captured_view(standing_of(p->replayer, value)) || !p->truth.held[value->id])
         return false;
     Trial trial;
     trial_begin(&trial, p->replayer->standings, &p->truth, value);
@@ -130,7 +122,7 @@ bool overflow_is_harmless(const Span *span)
     for (size_t i = span->replayer->tracer.places[span->value->id];
          is_harmless && i < graph->nodes.count; i++) {
         is_harmless = follow_through(&p, graph->nodes.items[i]);
-        frame_drop_finished(&p.truth, graph->nodes.items[i], span->replayer->last_uses);
+        frame_leave_node(&p.truth, graph->nodes.items[i]);
     }
     frame_close(&p.truth);
     return is_harmless;

@@ -19,10 +19,6 @@
 // apart.
 #define YIELDS DTYPE_UNKNOWN
 
-static const char ONNX_PRODUCTS[] =
-    "MatMul Gemm Einsum Conv ConvTranspose PRelu RNN GRU LSTM Attention AffineGrid FusedConv "
-    "FusedGemm FusedMatMul MultiHeadAttention GroupQueryAttention";
-
 typedef struct Inferred {
     DType likely, possible;
     const View *captured; // its own, or a later value's that shows it to be f32
@@ -40,13 +36,6 @@ typedef struct Inferrer {
     bool hides_casts;
     bool is_off; // in this region
 } Inferrer;
-
-bool is_narrowed_by_autocast(const Node *node)
-{
-    return node_has_trait(node, TRAIT_NARROWED) ||
-           (!starts_with(node->op, "aten.") &&
-            word_index(ONNX_PRODUCTS, after_last(node->op, '.')) >= 0);
-}
 
 static bool is_narrow(DType dtype)
 {
@@ -80,7 +69,8 @@ static Inferred *inferred_of(const Inferrer *in, const Value *value)
 static DType narrow_as_captured(const Inferrer *in, const Value *value)
 {
     const View *captured = inferred_of(in, value)->captured;
-    return captured && (captured->dtype == in->dtype || captured->dtype == DTYPE_F16)
+    return captured && may_lose_bits(in, value) &&
+                   (captured->dtype == in->dtype || captured->dtype == DTYPE_F16)
                ? captured->dtype
                : DTYPE_UNKNOWN;
 }
@@ -134,15 +124,13 @@ static const Value *leading_operand(const Node *node)
     bool is_like = fx_is_one_of(node->op, "type_as") || same(node->op, "aten.to.other") ||
                    same(node->op, "onnx.CastLike");
     bool is_own = op_writes_in_place(node->op) || fx_is_one_of(node->op, "copy view_as expand_as");
-    size_t place = is_like ? 1 : 0;
-    const Arg *arg = place < node->args.count ? &node->args.items[place] : NULL;
-    return (is_like || is_own) && arg && arg->kind == ARG_VALUE ? arg->value : NULL;
+    return is_like || is_own ? node_operand(node, is_like ? 1 : 0) : NULL;
 }
 
 // What the node computes in, from its operands alone.
 static Inferred infer_from_operands(const Inferrer *in, const Node *node)
 {
-    if (is_narrowed_by_autocast(node) || map_get(&in->replayer->frame.functions, node->op)) {
+    if (node_has_trait(node, TRAIT_NARROWED) || map_get(&in->replayer->frame.functions, node->op)) {
         DType dtype = in->is_off ? DTYPE_F32 : in->dtype;
         return (Inferred){dtype, dtype};
     }
@@ -215,7 +203,7 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
         own->likely = own->possible = DTYPE_F32; // the graph has its dtype, so it narrows nothing
         return;
     }
-    DType shown = may_lose_bits(in, result) ? narrow_as_captured(in, result) : DTYPE_UNKNOWN;
+    DType shown = narrow_as_captured(in, result);
     if (shown && (!in->is_off || is_narrow(given.possible)))
         given.likely = given.possible = shown;
     if (own->captured && may_lose_bits(in, result) && !given.is_guessed &&
@@ -228,7 +216,7 @@ static void infer_result(Inferrer *in, const Node *node, const Value *result, In
         word_index("onnx.GRU onnx.LSTM", node->op) >= 0) {
         rules->computes_in = if_narrow(given.likely);
         rules->may_compute_in = if_narrow(given.possible);
-    } else if (in->hides_casts && is_narrowed_by_autocast(node)) {
+    } else if (in->hides_casts && node_has_trait(node, TRAIT_NARROWED)) {
         rules->may_compute_in = in->dtype; // the exporter may have fused an f32 step into it
     }
     if (is_wide)
@@ -274,9 +262,8 @@ static void infer_graph(Inferrer *in, const Graph *graph)
 {
     // All that is left of a cast that did nothing is the assertion which came before it.
     EACH (node, graph->nodes)
-        if (fx_is_one_of((*node)->op, "_assert_tensor_metadata") && (*node)->args.count &&
-            (*node)->args.items[0].kind == ARG_VALUE)
-            inferred_of(in, (*node)->args.items[0].value)->may_be_cast = true;
+        if (fx_is_one_of((*node)->op, "_assert_tensor_metadata") && node_operand(*node, 0))
+            inferred_of(in, node_operand(*node, 0))->may_be_cast = true;
     EACH (node, graph->nodes)
         infer_node(in, *node);
 }
@@ -357,7 +344,7 @@ void follow_autocast(Replayer *replayer, const Settings *settings, NodeRules *by
     }
     EACH (input, model->graph->inputs) {
         Inferred *own = inferred_of(&in, *input);
-        DType shown = may_lose_bits(&in, *input) ? narrow_as_captured(&in, *input) : DTYPE_UNKNOWN;
+        DType shown = narrow_as_captured(&in, *input);
         by_value[(*input)->id].kept_in = shown;
         if (own->captured && dtype_is_float(own->captured->dtype))
             own->likely = own->possible = shown ? shown : DTYPE_F32;

@@ -9,16 +9,12 @@ enum { TF32_BITS = 11 }; // as many as f16 has
 
 // settings.c
 Rules rules_at_precision(Rules rules, Precision precision);
-// What holds for every node.
-Rules rules_for(const Model *model, const TensorSet *capture, Precision precision);
 // Adds to its rules what the capture's settings allow each node.
 void follow_settings(Replayer *replayer, const Settings *settings);
 
 // autocast.c
 // Fills in the dtypes.
 void follow_autocast(Replayer *replayer, const Settings *settings, NodeRules *by_value);
-// Whether it is one of those that autocast narrows, in either dialect.
-bool is_narrowed_by_autocast(const Node *node);
 
 // ties.c
 bool span_may_have_tie(const Span *span);
@@ -40,8 +36,8 @@ bool clears_with_shared_error(Span *span, const Judgement *finding, Rules *rules
 void allow_shared_error(Trial *trial, const Leeway *leeway);
 
 // terms.c
-// Those of the engine that the capture names, that the budget has from the start.
-unsigned terms_of_engine(const Model *model, const TensorSet *capture);
+// What holds for every node, with the terms of the engine that the capture names.
+Rules rules_for(const Model *model, const TensorSet *capture, Precision precision);
 // Whether the span passes with further terms that its error bears out. They are then added to
 // `rules`.
 bool clears_with_terms(Span *span, const Judgement *finding, Rules *rules);

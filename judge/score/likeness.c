@@ -21,18 +21,14 @@
 #define FAR_WIDER 8.0  // in deviations. Kernels use a quarter of a term, so this is twice the room
 #define NEEDS_ROOM 2.0 // a tight score that one rounding cannot reach
 #define SHARE_IN_NEED 0.2 // two parts of a split sum give about 0.5, and none gives under 0.02
-#define LEAST_GAIN 0.7    // a dropped tail must leave no more of the squared error than this
-#define MOST_LOSS 1.25    // on the way there, by chance
-
-static Expr *finite_or_zero(Record *r, Expr *x)
-{
-    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x), x, expr_float(r, 0));
-}
+#define MOST_LEFT_BY_A_TAIL 0.7 // a dropped tail must leave no more of the squared error than this
+#define MOST_LOSS 1.25          // on the way there, by chance
 
 static Expr *in_deviations(Trial *trial, Expr *x)
 {
     Record *r = &trial->eval.record;
-    return finite_or_zero(r, MAP(r, FN_DIV, x, MAP(r, FN_SQRT, trial->variance)));
+    Expr *z = MAP(r, FN_DIV, x, MAP(r, FN_SQRT, trial->variance));
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, z), z, expr_float(r, 0));
 }
 
 static double dot(Trial *trial, Expr *a, Expr *b)
@@ -182,7 +178,7 @@ bool error_is_a_dropped_tail(Trial *trial)
     if (!(span->seen.lowerings & 1U << LOWERING_SUM))
         return false;
     double whole = squared_error(trial, trial->exact), least = whole;
-    for (Cut cut = {1}; least > LEAST_GAIN * whole; cut = (Cut){2 * cut.dropped}) {
+    for (Cut cut = {1}; least > MOST_LEFT_BY_A_TAIL * whole; cut = (Cut){2 * cut.dropped}) {
         Rules rules = span->rules;
         rules.hook = &(Hook){drop_tail, &cut};
         span->replayer->frame.drops_noise = true;

@@ -28,7 +28,6 @@ typedef struct QueuedKey {
 
 typedef struct QueuedNode {
     const Node *node;
-    bool lost_constant;
     VEC(QueuedKey *) keys;
 } QueuedNode;
 
@@ -132,24 +131,23 @@ static void start_key(ScoreQueue *q, QueuedKey *k)
 // NULL if the user gave no tolerance for the value.
 static const Ruling *rule_on(ScoreQueue *q, const Value *value, Trial *trial)
 {
-    const Tolerances *tolerances = q->tolerances;
     View exact;
-    if (!tolerances || !value->producer || !tolerances_cover(tolerances, value->name) ||
+    if (!q->tolerances || !value->producer || !tolerances_cover(q->tolerances, value->name) ||
         !trial_fetch(trial, &exact))
         return NULL;
     Ruling ruling =
-        judge_tensors(tolerances, value->name, &standing_of(q->replayer, value)->captured->view,
+        judge_tensors(q->tolerances, value->name, &standing_of(q->replayer, value)->captured->view,
                       &exact, backend_host(q->frame.backend)->threads);
     return arena_copy(q->replayer->arena, &ruling, sizeof ruling);
 }
 
-static Measurement measure(ScoreQueue *q, QueuedKey *k, bool lost_constant)
+static Measurement measure(ScoreQueue *q, QueuedKey *k)
 {
     assert(k->captured);
     Trial *trial = &k->trial;
     Measurement m = {judgement_new(k->key, data_type(k->captured)),
                      .was_computed = trial->exact != NULL, .was_scored = trial->done,
-                     .passes = trial->done && !trial_fails(trial), .lost_constant = lost_constant};
+                     .passes = trial->done && !trial_fails(trial)};
     m.judgement.expected = trial->exact ? trial->exact->shape : k->captured->view.shape;
     m.judgement.reason = k->reason;
     if (!trial->exact)
@@ -173,7 +171,7 @@ static void go_on_from_capture(ScoreQueue *q, const Value *value)
     bind_captured(q->replayer->standings, &q->frame, value);
 }
 
-static void take_key(ScoreQueue *q, QueuedKey *k, bool lost_constant)
+static void take_key(ScoreQueue *q, QueuedKey *k)
 {
     const Value *value = k->key->value;
     assert(!q->frame.readback && !q->batch.readback.count);
@@ -182,17 +180,14 @@ static void take_key(ScoreQueue *q, QueuedKey *k, bool lost_constant)
     enter_in_standing(q, k);
     frame_share(&q->frame, value, k->exact);
     q->blocked[value->id] = k->blocked;
-    Measurement measurement = measure(q, k, lost_constant);
-    bool was_as_foreseen = k->was_gone_on_from;
+    Measurement measurement = measure(q, k);
+    bool was_gone_on_from = k->was_gone_on_from;
     release_key(k);
-    if (q->take(q->context, &measurement) == ONWARD_FROM_CAPTURE) {
+    q->take(q->context, &measurement);
+    const Standing *standing = standing_of(q->replayer, value);
+    if (standing->captured)
         go_on_from_capture(q, value);
-        was_as_foreseen &= !standing_of(q->replayer, value)->non_finite_from;
-    } else {
-        standing_of(q->replayer, value)->captured = NULL;
-        was_as_foreseen = false;
-    }
-    if (!was_as_foreseen)
+    if (!was_gone_on_from || !standing->captured || standing->non_finite_from)
         q->stale_in[value->id] = q->batch.number;
 }
 
@@ -234,7 +229,7 @@ void queue_open(ScoreQueue *q)
         } else if (standing->captured) {
             q->stale_in[(*weight)->id] = q->batch.number; // so it is scored as it is taken
             for (const Key *key = standing->key; key; key = key->next)
-                take_key(q, &(QueuedKey){key}, false);
+                take_key(q, &(QueuedKey){key});
         } else if (!(*weight)->data->view.base) {
             q->blocked[(*weight)->id] =
                 arena_format(reasons, "a weight is absent: %s", (*weight)->data->absence);
@@ -243,48 +238,41 @@ void queue_open(ScoreQueue *q)
     queue_end_batch(q);
 }
 
-// Whatever `empty` gave is an allowed answer, if it has the right shape.
-static void take_undefined(ScoreQueue *q, const Node *node)
+// With one answer at each tie. Returns why it cannot be computed, or NULL.
+static const char *execute(ScoreQueue *q, const Node *node)
 {
-    const Value *result = node_has_trait(node, TRAIT_UNDEFINED) ? node_result(node) : NULL;
-    const Data *captured = result ? standing_of(q->replayer, result)->captured : NULL;
-    const Held *own = result ? q->frame.held[result->id] : NULL;
-    if (own && captured && data_is_readable(captured) &&
-        shapes_equal(&captured->view.shape, &own->value.view.shape))
-        frame_bind(&q->frame, result, &captured->view, held_type(own).dtype);
-}
-
-// With one answer at each tie.
-static Outcome execute_with_ties(ScoreQueue *q, const Node *node, Error *error)
-{
+    Error error = {0};
     q->frame.rules.settles_steps = ties_are_shown_at(node, q->replayer->ties_shown);
-    Outcome outcome = frame_execute(&q->frame, node, error);
-    EACH_RESULT (result, node)
-        standing_of(q->replayer, result)->lowerings = q->frame.seen.lowerings;
-    take_undefined(q, node);
-    return outcome;
+    if (frame_execute(&q->frame, node, &error) == OUTCOME_DONE)
+        return NULL;
+    bool is_known =
+        operators_find(&q->frame.operators, node->op) || map_get(&q->frame.functions, node->op);
+    return is_known
+               ? arena_format(q->replayer->arena, "%s cannot be computed: %s", node->op, error.text)
+               : arena_string(q->replayer->arena, error.text); // which names the operator
 }
 
-static void compute_node(ScoreQueue *q, QueuedNode *queued)
+static void compute_node(ScoreQueue *q, const Node *node)
 {
-    const Node *node = queued->node;
     const char *blocked = q->pace->has_stopped ? "the check was interrupted" : NULL;
     EACH_OPERAND (operand, node)
         blocked = blocked ? blocked : q->blocked[operand->id];
     EACH_RESULT (result, node)
         frame_drop(&q->frame, result);
-    Error error = {0};
     q->frame.seen = (Observations){0};
-    Outcome outcome = blocked ? OUTCOME_DONE : execute_with_ties(q, node, &error);
-    if (outcome != OUTCOME_DONE && !operators_find(&q->frame.operators, node->op) &&
-        !map_get(&q->frame.functions, node->op)) // that error names the operator
-        blocked = arena_string(q->replayer->arena, error.text);
-    else if (outcome != OUTCOME_DONE)
-        blocked =
-            arena_format(q->replayer->arena, "%s cannot be computed: %s", node->op, error.text);
-    queued->lost_constant = q->frame.seen.lost_constant;
-    EACH_RESULT (result, node)
+    blocked = blocked ? blocked : execute(q, node);
+    EACH_RESULT (result, node) {
+        Standing *standing = standing_of(q->replayer, result);
+        const View *captured = captured_view(standing);
+        const Held *own = q->frame.held[result->id];
+        // Whatever `empty` gave is an allowed answer, if it has the right shape.
+        if (own && captured && node_has_trait(node, TRAIT_UNDEFINED) &&
+            shapes_equal(&captured->shape, &own->value.view.shape))
+            frame_bind(&q->frame, result, captured, held_type(own).dtype);
+        standing->lowerings = q->frame.seen.lowerings;
+        standing->lost_constant = q->frame.seen.lost_constant;
         q->blocked[result->id] = blocked;
+    }
 }
 
 // While a device computes one node, the host sends it what the next one will read.
@@ -322,7 +310,7 @@ void queue_add(ScoreQueue *q, const Node *node, const Node *next)
     queued->node = node;
     PUSH(&q->batch.arena, q->batch.nodes, queued);
     q->frame.readback = &q->batch.readback;
-    compute_node(q, queued);
+    compute_node(q, node);
     if (next && q->frame.backend->host) {
         EACH_OPERAND (operand, next)
             prefetch(q, operand);
@@ -351,12 +339,12 @@ void queue_read(ScoreQueue *q)
 static void take_node(ScoreQueue *q, QueuedNode *queued, bool is_computed_again)
 {
     if (is_computed_again) {
-        compute_node(q, queued);
+        compute_node(q, queued->node);
         EACH_RESULT (result, queued->node)
             q->stale_in[result->id] = q->batch.number;
     }
     EACH (k, queued->keys)
-        take_key(q, *k, queued->lost_constant);
+        take_key(q, *k);
 }
 
 void queue_take(ScoreQueue *q, const Node *node)

@@ -21,11 +21,7 @@ typedef struct Measurement {
     bool was_computed;   // there is an exact value to hold it against,
     bool was_scored;     // of its shape, with a budget,
     bool passes;         // which it is within
-    bool lost_constant;  // as Observations has it
 } Measurement;
-
-// What the walk goes on from, after a verdict.
-typedef enum Onward { ONWARD_FROM_CAPTURE, ONWARD_FROM_OWN_VALUE } Onward;
 
 typedef struct Batch {
     size_t number; // counts from 1
@@ -46,7 +42,8 @@ typedef struct ScoreQueue {
     const Pace *pace;
     // The next stage. It is given each measurement in execution order, while the frame holds the
     // exact value.
-    Onward (*take)(void *context, const Measurement *measurement);
+    // What it finds goes into the value's standing, which then says what the walk goes on from.
+    void (*take)(void *context, const Measurement *measurement);
     void *context;
 
     Frame frame;          // goes through the graph once

@@ -112,17 +112,10 @@ Rules rules_at_precision(Rules rules, Precision precision)
     return rules;
 }
 
-Rules rules_for(const Model *model, const TensorSet *capture, Precision precision)
-{
-    return rules_at_precision(
-        (Rules){.mode = MODE_BUDGET, .terms = terms_of_engine(model, capture)}, precision);
-}
-
 // An export may have unrolled a recurrent layer into products, which ran as one kernel even so.
 static ProductKind kind_of(const Node *node)
 {
     if (node_has_trait(node, TRAIT_SEQUENTIAL) ||
-        word_index("onnx.RNN onnx.GRU onnx.LSTM", node->op) >= 0 ||
         (node->scope && word_index("RNN GRU LSTM", node->scope->class_name) >= 0))
         return PRODUCT_RECURRENT;
     return strstr(node->op, "conv") || strstr(node->op, "Conv") ? PRODUCT_CONVOLUTION
@@ -147,7 +140,7 @@ static void make_rules_of_product(const Settings *settings, const Rules *rules, 
         own->operands = operand_format(settings->operands[kind]);
     own->stores_scores = settings->attention_reduction && is_attention;
     // The switches for sums are cuBLAS's, which may compute attention, or may not.
-    if (kind != PRODUCT_MATMUL || !is_narrowed_by_autocast(node))
+    if (kind != PRODUCT_MATMUL || !node_has_trait(node, TRAIT_NARROWED))
         return;
     own->may_accumulate_in_f16 =
         settings->f16_accumulation && dtype == DTYPE_F16 && (!is_attention || own->stores_scores);

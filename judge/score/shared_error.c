@@ -55,40 +55,12 @@ bool clears_with_shared_error(Span *span, const Judgement *finding, Rules *rules
            clears_with_reruns(span, finding, rules);
 }
 
-// How far a rerun lies from the exact value. NULL if it was not made.
+// How far a rerun lies from the exact value.
 static Expr *stray_of(Trial *trial, const Held *rerun)
 {
     Record *r = &trial->eval.record;
-    if (!rerun)
-        return NULL;
-    Expr *stray =
-        MAP(r, FN_ABS, MAP(r, FN_SUB, held_tensor(&trial->eval, rerun)->value, trial->exact));
-    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, stray), stray, expr_float(r, 0));
-}
-
-// The draws measure the variance, with the correlations that the budget leaves out.
-static Expr *variance_of_draws(Trial *trial, const Leeway *leeway)
-{
-    Eval *e = &trial->eval;
-    Expr *share = expr_float(&e->record, 1.0 / (RERUN_FIRST_SHIFT - RERUN_FIRST_DRAW)),
-         *variance = NULL;
-    for (RerunKind kind = RERUN_FIRST_DRAW; kind < RERUN_FIRST_SHIFT; kind++)
-        if (leeway->reruns[kind])
-            variance = noise_add(e, variance,
-                                 noise_through(e, stray_of(trial, leeway->reruns[kind]), share));
-    return variance;
-}
-
-// Of the other reruns, each of which is an error that an engine may have in full.
-static Expr *furthest_stray(Trial *trial, const Leeway *leeway)
-{
-    Expr *furthest = NULL;
-    for (RerunKind kind = 0; kind < RERUN_COUNT; kind++) {
-        Expr *stray = rerun_is_draw(kind) ? NULL : stray_of(trial, leeway->reruns[kind]);
-        if (stray)
-            furthest = furthest ? MAP(&trial->eval.record, FN_MAX, furthest, stray) : stray;
-    }
-    return furthest;
+    Expr *stray = MAP(r, FN_SUB, held_tensor(&trial->eval, rerun)->value, trial->exact);
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, stray), MAP(r, FN_ABS, stray), expr_float(r, 0));
 }
 
 void allow_shared_error(Trial *trial, const Leeway *leeway)
@@ -96,7 +68,17 @@ void allow_shared_error(Trial *trial, const Leeway *leeway)
     Record *r = &trial->eval.record;
     if (!trial->variance || !trial->exact->is_float || !trial->captured->is_float)
         return;
-    Expr *measured = variance_of_draws(trial, leeway), *stray = furthest_stray(trial, leeway);
+    // The draws measure the variance, with the correlations that the budget leaves out. Each other
+    // rerun is an error that an engine may have in full.
+    Expr *measured = NULL, *stray = NULL,
+         *share = expr_float(r, 1.0 / (RERUN_FIRST_SHIFT - RERUN_FIRST_DRAW));
+    for (RerunKind kind = 0; kind < RERUN_COUNT; kind++) {
+        Expr *own = leeway->reruns[kind] ? stray_of(trial, leeway->reruns[kind]) : NULL;
+        if (own && rerun_is_draw(kind))
+            measured = noise_add(&trial->eval, measured, noise_through(&trial->eval, own, share));
+        else if (own)
+            stray = stray ? MAP(r, FN_MAX, stray, own) : own;
+    }
     if (measured)
         trial->variance = MAP(r, FN_MAX, trial->variance, measured);
     if (!stray)

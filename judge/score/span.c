@@ -20,8 +20,7 @@ enum { MANY_ELEMENTS = 1024 };
 static const View *captured_result(void *replayer, const Node *node)
 {
     const Value *last = node->outputs.count ? node->outputs.items[node->outputs.count - 1] : NULL;
-    const Data *captured = last ? standing_of(replayer, last)->captured : NULL;
-    return captured && data_is_readable(captured) ? &captured->view : NULL;
+    return last ? captured_view(standing_of(replayer, last)) : NULL;
 }
 
 void replayer_open(Replayer *replayer, Model *model)
@@ -34,7 +33,6 @@ void replayer_open(Replayer *replayer, Model *model)
     frame->is_scored = is_scored;
     frame->known_results = (KnownResults){captured_result, replayer};
     replayer->tracer = tracer_for(&frame->arena, model);
-    replayer->last_uses = graph_last_uses(&frame->arena, model, model->graph);
     replayer->ties_shown = ties_shown(&frame->arena, model, is_scored);
     replayer->tie_memory.arena = &frame->arena;
 }

@@ -22,7 +22,6 @@ typedef struct Replayer {
     Standing *standings;
     Frame frame; // as a rule on the host. Its arena has the tables.
     Tracer tracer;
-    const Node **last_uses; // as graph_last_uses gives them
     const bool *ties_shown; // by value id
     TieMemory tie_memory;
 } Replayer;

@@ -41,15 +41,16 @@ const View *sole_input(const Standing *standings, const Value *value, const Shap
 
 const Value *masking_operand(const Node *node)
 {
-    const Call call = {.node = node};
-    const Arg *arg = node->args.count ? node->args.items : NULL;
-    if (op_has_parameter(node->op, "query")) { // attention, whose kernels each name the mask
-        static const char *const MASKS[] = {"attn_mask", "attn_bias", "bias"};
-        arg = NULL;
-        for (size_t i = 0; i < COUNT_OF(MASKS) && !arg; i++)
-            arg = call_arg(&call, MASKS[i]);
-    }
-    return arg && arg->kind == ARG_VALUE && node_has_trait(node, TRAIT_SOFTMAX) ? arg->value : NULL;
+    if (!node_has_trait(node, TRAIT_SOFTMAX))
+        return NULL;
+    if (!op_has_parameter(node->op, "query"))
+        return node_operand(node, 0);
+    static const char *const MASKS[] = {"attn_mask", "attn_bias",
+                                        "bias"}; // as each kernel calls it
+    const Arg *arg = NULL;
+    for (size_t i = 0; i < COUNT_OF(MASKS) && !arg; i++)
+        arg = call_arg(&(Call){.node = node}, MASKS[i]);
+    return arg && arg->kind == ARG_VALUE ? arg->value : NULL;
 }
 
 static void find_masks(Arena *arena, const Model *model, Standing *standings)
@@ -105,8 +106,7 @@ static bool has_other_weights(Arena *arena, const Model *model, const Matching *
 static bool ran_as_declared(const Model *model, const TensorSet *capture, const Matching *matching)
 {
     const Map *metadata = &capture->metadata;
-    const char *own_framework = model->dialect == DIALECT_FX ? "torch" : "onnxruntime";
-    if (!same(map_get(metadata, FRAMEWORK_KEY), own_framework) ||
+    if (!same(map_get(metadata, FRAMEWORK_KEY), DIALECTS[model->dialect].framework) ||
         same(map_get(metadata, AUTOCAST_KEY), "true"))
         return false;
     EACH (input, model->graph->inputs) {

@@ -11,6 +11,7 @@ typedef struct Standing {
     const Key *key;       // the first that stands for it
     Tensor traits;        // those that the captured elements are to be given
     unsigned lowerings;   // a bit for each Lowering that its node used
+    bool lost_constant;   // by its node, as Observations has it
     bool only_masks;      // it goes into softmax, and nowhere else
     bool has_fixed_dtype; // not even a wider or a narrower one will do
     bool has_fixed_rank;  // nor will a batch axis more or less
@@ -24,6 +25,13 @@ typedef struct Standing {
 // By value id. `precision` is what the user or the capture states.
 Standing *standings_of(Arena *arena, const Model *model, const TensorSet *capture,
                        const Matching *matching, Precision precision);
+// The captured elements, if they are real numbers that can be read; or else NULL.
+static inline const View *captured_view(const Standing *standing)
+{
+    return standing->captured && data_is_readable(standing->captured) ? &standing->captured->view
+                                                                      : NULL;
+}
+
 // Has `frame` go on from the captured elements of `value`.
 void bind_captured(const Standing *standings, Frame *frame, const Value *value);
 // A complex value is judged by its two parts.

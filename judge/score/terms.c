@@ -151,17 +151,17 @@ static const TermRow TERMS[TERM_COUNT] = {
     for (BudgetTerm term = 0; (term) < TERM_COUNT; (term)++) \
         if ((terms)&1U << (term))
 
-unsigned terms_of_engine(const Model *model, const TensorSet *capture)
+Rules rules_for(const Model *model, const TensorSet *capture, Precision precision)
 {
     // ATen's operators have no specification but PyTorch's own kernels.
-    const char *framework = map_get(&capture->metadata, "framework");
+    const char *framework = map_get(&capture->metadata, FRAMEWORK_KEY);
     if (!framework && model->dialect == DIALECT_FX)
         framework = "torch";
     unsigned terms = 0;
     EACH_TERM (term, ~0U)
         if (framework && same(framework, TERMS[term].framework))
             terms |= 1U << term;
-    return terms;
+    return rules_at_precision((Rules){.mode = MODE_BUDGET, .terms = terms}, precision);
 }
 
 void note_terms(Arena *arena, Judgement *j, unsigned terms)
