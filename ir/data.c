@@ -1,3 +1,6 @@
+// Making, copying, comparing and printing stored tensors. One that is read from a file is a view of
+// its bytes, and is made only once their number agrees with its shape. Elements are copied only
+// where a caller needs them packed or in another dtype.
 #include "ir/data.h"
 
 #include <inttypes.h>

@@ -1,3 +1,6 @@
+// A node's result is labelled by its module and its operator, and any other value by its own name.
+// Labels are claimed in the graph's order, and one that is taken gets a number. So each is unique
+// in the model, and the same model always gets the same ones.
 #include "ir/labels.h"
 
 #include "ir/walk.h"

@@ -1,3 +1,5 @@
+// One table, with a row for each dtype and a column for each program. An entry is NULL where a
+// program has no name for the dtype.
 #include "ir/spelling.h"
 
 #include "ir/base/text.h"

@@ -1,3 +1,6 @@
+// The digest of a tensor is that of the bytes in which it lies, seeded by its strides if it is not
+// packed. So it needs no copy, and says whether a file still holds what it held, and not whether
+// two tensors are equal.
 #include "ir/stored_digest.h"
 
 #include "ir/base/mapping.h"

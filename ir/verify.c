@@ -1,3 +1,6 @@
+// One walk in execution order notes which values are in sight. Each must be defined once, before it
+// is used, and those of a subgraph go out of sight at its end. The same walk either stops at the
+// first flaw, or reports each and goes on.
 #include "ir/verify.h"
 
 #include "ir/walk.h"

@@ -1,3 +1,5 @@
+// A dump parts sizes with an x, which a name may hold too, so the reader and the printer share one
+// rule for where a size ends. A type that is not understood is kept as its text, and is no error.
 #include "ir/autodeploy/spelling.h"
 
 static const char BUILT_IN[] = "<built-in function ", OPERATOR[] = "operator.";

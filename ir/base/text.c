@@ -1,3 +1,5 @@
+// Building, escaping and taking apart strings. What is escaped is valid UTF-8 with no control
+// characters and none that reorder a line, so a name from a model cannot drive a terminal.
 #include "ir/base/text.h"
 
 #include <ctype.h>

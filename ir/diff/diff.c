@@ -1,3 +1,7 @@
+// The stages of a diff, in order. Both models become outlines, whose vertices are matched. Then
+// opsets, weights, rewrites, matched pairs and signatures are compared, and each adds its edits.
+// Last, the edits are put in A's order, and those that are alike are linked to the first of them.
+// No value has more than one partner.
 #include "ir/diff/differ.h"
 #include "ir/diff/match.h"
 

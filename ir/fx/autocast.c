@@ -1,3 +1,5 @@
+// Reading the nodes that wrap a subgraph, such as wrap_with_autocast. One whose arguments are not
+// as PyTorch writes them is not taken for a wrapper, and is no error here.
 #include "ir/fx/autocast.h"
 
 AutocastSwitch autocast_switch_of(const Node *node)

@@ -1,3 +1,6 @@
+// An assumption changes the model in place: it points each `either` at the unwritten version, or
+// leaves off the outputs that only a write gives. It notes what it changed, and assumption_end puts
+// all of that back.
 #include "ir/fx/writes.h"
 
 #include "ir/walk.h"

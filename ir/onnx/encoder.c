@@ -1,3 +1,6 @@
+// Writing protobuf's wire format. The length of a nested message is put before it when it is
+// closed, and counts the gaps within it. So the encoder's own memory follows the size of the graph,
+// and not that of the weights.
 #include "ir/onnx/encoder.h"
 
 enum { ENTRY_KEY = 1, ENTRY_VALUE };

@@ -1,3 +1,6 @@
+// The typical block's values are named first, from their labels. Each other block is then lined up
+// with it, and a value takes its partner's name. Large weights pair only where their labels
+// correspond too, so two that were swapped show as a difference.
 #include "ir/outline/block_names.h"
 
 #include "ir/ancestry.h"

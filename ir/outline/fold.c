@@ -1,3 +1,6 @@
+// Each repeat is printed as its typical block. The other blocks are printed aside under the same
+// names, and compared with that line by line. Those that differ in the same way share one `except`
+// clause. So a block is said to be the same only if its text is.
 #include "ir/outline/fold.h"
 
 #include "ir/outline/block_names.h"

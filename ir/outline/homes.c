@@ -1,3 +1,6 @@
+// One pass over the nodes notes which of them makes each value, and its first and last user. A
+// result is at home in any stretch that has its maker, and a weight in any that has all of its
+// users.
 #include "ir/outline/homes.h"
 
 #include "ir/walk.h"

@@ -1,3 +1,5 @@
+// Each node's path makes its module and those above it. A weight counts towards the innermost
+// module that has all of its users, so one that is shared is counted once.
 #include "ir/outline/modules.h"
 
 #include "ir/walk.h"

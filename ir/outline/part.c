@@ -1,3 +1,6 @@
+// Choosing nodes, by module or by distance from a value, and making a model of them. What they read
+// from the rest becomes an input, and what the rest reads of theirs becomes an output. The part
+// borrows its nodes and values from the whole, which it leaves as it is.
 #include "ir/outline/part.h"
 
 #include "ir/ancestry.h"

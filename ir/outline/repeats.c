@@ -1,3 +1,6 @@
+// Numbered modules are tried first. A family of them is a repeat if most of its blocks are like the
+// commonest, and otherwise each block is searched within. What lies between those repeats is left
+// to periods.c. The repeats come in the graph's order, and do not overlap.
 #include "ir/outline/repeats.h"
 
 #include <inttypes.h>

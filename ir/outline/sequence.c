@@ -1,3 +1,6 @@
+// Each node has three digests: of its operator, of that with its types, and of its whole call. Two
+// stretches are lined up by dropping their common start and end, and pairing the rest by dynamic
+// programming. Where that table would be too large, they are paired place by place.
 #include "ir/outline/sequence.h"
 
 #include "ir/text/printer.h"

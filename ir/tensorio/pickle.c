@@ -1,3 +1,6 @@
+// A stack machine for those opcodes of pickle that tensors and containers need, and no others.
+// Nothing is imported or called. Each use of the stack and the memo is checked, and the number of
+// instructions has a limit, so any file ends in a result or an error.
 #include "ir/tensorio/pickle.h"
 
 #include "ir/tensorio/format.h"

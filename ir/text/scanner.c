@@ -1,3 +1,6 @@
+// The scanner reads straight from the text, with no list of tokens, and the parser says what kind
+// it expects next. So a number is read as the dtype that it is for, and an integer that does not
+// fit is an error. The line is counted only when an error needs it.
 #include "ir/text/scanner.h"
 
 #include "ir/labels.h"

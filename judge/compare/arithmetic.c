@@ -1,3 +1,6 @@
+// A rule's tool decides the dtype that each operation rounds to, and what becomes of zeros, NaNs
+// and infinities. Elements are read a strip at a time. A statistic first gathers one term for each
+// element, so that reduce.c can take them in NumPy's order.
 #include "judge/compare/arithmetic.h"
 
 #include "judge/compare/reduce.h"

@@ -1,3 +1,6 @@
+// Judging each pair: its views are ranked, transposed or reshaped as the options allow, and then
+// held to their rule. A pair that cannot be compared is unchecked, and one that no test applies to
+// is only measured. Neither counts as passed.
 #include "judge/compare/compare.h"
 #include "ir/tensorio/capture_keys.h"
 

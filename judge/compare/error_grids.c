@@ -1,3 +1,6 @@
+// One pass over the pair fills the heatmaps and finds the ranges, and a second fills the scatter
+// within those. A cell of a heatmap keeps the worst error of its elements and not their mean, so a
+// single one still shows.
 #include "judge/compare/error_grids.h"
 
 #include "judge/compare/strip.h"

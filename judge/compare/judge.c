@@ -1,3 +1,6 @@
+// The metrics of a pair are measured once, and each test that the rule has is decided from those,
+// or in its own tool's arithmetic. The tolerance that a pair would need is rounded up, so that the
+// figure which is printed does pass.
 #include "judge/compare/judge.h"
 
 #include "judge/compare/arithmetic.h"

@@ -1,3 +1,6 @@
+// Cutting each pair of tensors into sequences and steps, and scoring in parallel the steps that
+// both sides have. Whatever cannot be compared is noted as a gap with its reason, and is never
+// dropped.
 #include "judge/compare/logit_steps.h"
 
 #include "ir/base/parallel.h"

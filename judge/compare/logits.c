@@ -1,3 +1,6 @@
+// A row is widened to doubles, and its greatest logit is subtracted before any exponential. Minus
+// infinity means that a token is masked. A NaN, plus infinity or a difference in the masks fails
+// the row, whatever its other measures.
 #include "judge/compare/logits.h"
 
 #include "judge/compare/metrics.h"

@@ -1,3 +1,5 @@
+// Each row is sorted with its greatest first, NaNs last and equal elements in their own order.
+// Values are compared as long doubles, which hold every dtype exactly.
 #include "judge/compare/ranks.h"
 
 #include "judge/compare/strip.h"

@@ -1,3 +1,6 @@
+// Loading strips. Two runs of f32 are read straight from their tensors, and other floats through
+// tiles. Where an integer is involved, the difference is taken in long double, so that two which
+// round to one double still differ.
 #include "judge/compare/strip.h"
 
 #include "ir/base/file.h"

@@ -1,3 +1,6 @@
+// A setting is looked up by the tensor's name, and then by the empty name, which stands for all.
+// Failing both, it has the default of the tool that is being followed, for the narrower of the two
+// dtypes.
 #include "judge/compare/tolerance.h"
 
 static const double DEFAULT_THRESHOLDS[TEST_COUNT] = {
