@@ -22,7 +22,6 @@ typedef struct Equivalence {
     Arena arena;
     VEC(Region) regions; // those that were rewritten, in B's execution order
     size_t counts[VERDICT_COUNT];
-    size_t unchanged; // B's nodes that are A's, on operands that agree
 } Equivalence;
 
 typedef struct Stimulus {

@@ -136,8 +136,6 @@ static void list_pair(Pairing *p, const Value *b)
         p, pair, state->judgement ? *state->judgement : (Judgement){.verdict = VERDICT_OK});
     if (state->judgement || (state->designated && j.verdict != VERDICT_OK))
         add_region(p, pair, j);
-    else
-        p->result->unchanged += b->producer && b == node_result(b->producer);
 }
 
 static void list_output(Pairing *p, Pair output)

@@ -13,6 +13,11 @@ static double small_element(const Sketch *sketch, double quantile)
     return fmin(sketch_magnitude(sketch, quantile), 1);
 }
 
+static Expr *zero_unless_finite(Record *r, Expr *x)
+{
+    return MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, x), x, expr_float(r, 0));
+}
+
 // B's elements, with A's in place of those that the demand leaves free.
 static Expr *as_demanded(Record *r, Expr *a, DType dtype, Expr *b, Demand demand)
 {
@@ -38,8 +43,7 @@ static bool are_within(Side *side, const Held *in_a, const Held *in_b, Demand de
     Expr *b = held_tensor(&e, in_b)->value, *variance = NULL;
     Expr *a = expr_reshape(r, held_tensor(&e, in_a)->value, &b->shape);
     if (a->is_float) {
-        Expr *size =
-            MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, a), MAP(r, FN_ABS, a), expr_float(r, 0));
+        Expr *size = zero_unless_finite(r, MAP(r, FN_ABS, a));
         variance = MAP(r, FN_SCALE_NOISE, MAP(r, FN_ADD, size, expr_float(r, floor)),
                        expr_float(r, tolerance * tolerance));
     }
@@ -131,7 +135,7 @@ Judgement held_score(Pairing *p, const Replays *replays, const Held *in_a, const
     Tensor *b = held_tensor(&e, in_b), *a = t_reshape(&e, held_tensor(&e, in_a), t_shape(b));
     Expr *of_b = budget_of(&e, b);
     if (of_b && p->a.replay.rules.thorough && !e.rules.thorough)
-        of_b = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, of_b), of_b, expr_float(r, 0));
+        of_b = zero_unless_finite(r, of_b);
     Expr *variance = noise_add(&e, budget_of(&e, a), of_b);
     b = t_with(&e, b, as_demanded(r, a->value, a->dtype, b->value, demand_of(replays)), NULL);
     if (variance) {
@@ -141,10 +145,7 @@ Judgement held_score(Pairing *p, const Replays *replays, const Held *in_a, const
             decided =
                 MAP(r, FN_OR, decided,
                     MAP(r, FN_XOR, MAP(r, FN_IS_FINITE, a->value), MAP(r, FN_IS_FINITE, b->value)));
-        variance =
-            MAP(r, FN_SELECT, decided,
-                MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, variance), variance, expr_float(r, 0)),
-                variance);
+        variance = MAP(r, FN_SELECT, decided, zero_unless_finite(r, variance), variance);
     }
     if (record_score(r, a->value, variance, b->value, &j->tally))
         give_verdict(p, j);
