@@ -48,7 +48,6 @@ void enter_judgement(Blamer *b, Judgement j)
     vouch_for_span(b, &j);
     j.is_rounded_copy = standing->traits.copy.bits;
     j.is_constant = standing->traits.constant;
-    b->precedents.has_needed_terms |= j.verdict == VERDICT_OK && j.terms.count;
     // A weight is listed only if it is not the model's.
     if (value->producer || verdict_is_finding(j.verdict) || (value->folded && j.reason))
         PUSH(b->replayer->arena, *b->judgements, j);

@@ -1,5 +1,6 @@
 // Why a region of B does not compute what A's does: B's value is taken as a capture of A's.
 #include "judge/equiv/pairing.h"
+#include "judge/score/evaluator.h"
 #include "runtime/tensor/noise.h"
 
 // What is wrong in only a part of a tensor is as a rule a kernel's doing, and here none has run.
@@ -8,6 +9,23 @@ static void drop_remedy_for_kernels(Arena *arena, Cause *cause)
     const char *remedy = cause->kind == CAUSE_REGION ? strstr(cause->text, ". ") : NULL;
     if (remedy)
         cause->text = arena_format(arena, "%.*s.", (int)(remedy - cause->text), cause->text);
+}
+
+// A's value has been computed with its full budget already.
+typedef struct Reference {
+    Replay *replay;
+    Nodes nodes;
+    Held exact;
+} Reference;
+
+static Held *part_of_reference(void *context, const Box *sample, bool is_thorough)
+{
+    (void)is_thorough;
+    Reference *a = context;
+    EACH (node, a->nodes)
+        replay_bind_operands(a->replay, *node);
+    return evaluator_part(&a->replay->side->replay, &a->exact,
+                          sample ? sample : &(Box){a->exact.value.view.shape});
 }
 
 Cause pair_cause(Pairing *p, Pair pair)
@@ -22,15 +40,16 @@ Cause pair_cause(Pairing *p, Pair pair)
     if (replay.ends[0]) {
         Tensor *a = held_tensor(&e, replay.ends[0]),
                *b = t_reshape(&e, held_tensor(&e, held_by(&p->b, pair.b)), t_shape(a));
-        Held exact = held_computed(&e, t_with(&e, a, a->value, budget_of(&e, a)));
+        Expr *budget = budget_of(&e, a);
+        Reference reference = {&replay, nodes, held_computed(&e, t_with(&e, a, a->value, budget))};
         Held other = held_computed(&e, t_without_noise(&e, b));
-        EACH (node, nodes)
-            replay_bind_operands(&replay, *node);
-        if (!eval_failed(&e))
+        Score score;
+        if (record_score(&e.record, a->value, budget, b->value, &score))
             cause =
                 cause_from_nodes(&p->result->arena,
-                                 &(Evidence){exact.value.view, other.value.view, exact.noise.view},
-                                 (Subgraph){frame, nodes, pair.a}, &p->cause_memory);
+                                 &(Discrepancy){frame, nodes, pair.a, other.value.view, NULL,
+                                                score.worst_failure, &reference, part_of_reference},
+                                 &p->cause_memory);
     }
     drop_remedy_for_kernels(&p->result->arena, &cause);
     frame_drop_nodes(frame, &nodes);

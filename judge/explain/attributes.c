@@ -92,7 +92,7 @@ static bool another_softmax_axis(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Axes *axes = invoked->parameters, declared = *axes;
     int rank = t_rank(OPERAND(0)), choice = guess_choice(guess, 2 * rank - 1);
-    if (!declared || rank < 2)
+    if (!declared || rank < 2 || choice >= guess->choices)
         return false;
     *axes = choice < rank ? 1U << choice : axes_from(choice - rank, rank);
     bool is_of_opset = (declared & (declared - 1)) ? choice < rank && declared & *axes

@@ -63,7 +63,7 @@ double share_rounded_from(const View *exact, const View *captured)
     return share_cut_from(exact, captured, bits_of(captured->dtype), rint);
 }
 
-static bool is_within_a_step(const Scan *scan, int bits)
+static bool is_within_a_step(const PairScan *scan, int bits)
 {
     for (int64_t i = 0; i < scan->count; i++) {
         Point p = scan_at(scan, i);
@@ -75,7 +75,7 @@ static bool is_within_a_step(const Scan *scan, int bits)
 }
 
 // A factor just below 1 lowers most elements by a step too, as a rounded constant may.
-static bool is_only_scaled(const Scan *scan, int bits)
+static bool is_only_scaled(const PairScan *scan, int bits)
 {
     double ratios = 0, used = 0, as_cut = 0, as_scaled = 0;
     for (int pass = 0; pass < 2; pass++)
@@ -94,7 +94,7 @@ static bool is_only_scaled(const Scan *scan, int bits)
     return as_scaled > NEARLY_ALL * as_cut;
 }
 
-Cause pattern_of_truncation(Arena *arena, const Scan *scan)
+Cause pattern_of_truncation(Arena *arena, const PairScan *scan)
 {
     const View *exact = &scan->flat.exact, *captured = &scan->flat.captured;
     if (!dtype_is_float(exact->dtype) || !dtype_is_float(captured->dtype))
@@ -112,7 +112,7 @@ Cause pattern_of_truncation(Arena *arena, const Scan *scan)
                      bits)};
 }
 
-Cause pattern_of_lost_bits(Arena *arena, const Scan *scan)
+Cause pattern_of_lost_bits(Arena *arena, const PairScan *scan)
 {
     const View *exact = &scan->flat.exact, *captured = &scan->flat.captured;
     if (!dtype_is_float(exact->dtype) || !dtype_is_float(captured->dtype) ||

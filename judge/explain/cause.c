@@ -4,7 +4,11 @@
 // about what a kernel computes, then a constant scale or offset and a region, and last an
 // uncaptured result that is transposed, cut short or scaled. Where causes at two nodes fit equally,
 // both are given.
-#include "judge/explain/patterns.h"
+//
+// In a large value the hypotheses are tried on a sample around the worst element, which has failing
+// elements by construction. The whole is then computed once, and with the tight budget: to verify
+// the hypothesis that fits, or else to look for a pattern. So a cause costs about as much as the
+// value's own score did.
 #include "judge/explain/search.h"
 
 const char *cause_kind_name(CauseKind kind)
@@ -18,21 +22,22 @@ const char *cause_kind_name(CauseKind kind)
     return NAMES[kind];
 }
 
-static Cause surest_pattern(Arena *arena, const Scan *scan)
+static Cause surest_pattern(Arena *arena, const PairScan *scan)
 {
     Cause cause = pattern_of_layout(arena, scan);
     return cause.kind ? cause : pattern_of_truncation(arena, scan);
 }
 
-static Cause loosest_pattern(Arena *arena, const Scan *scan)
+static Cause loosest_pattern(Arena *arena, const PairScan *scan)
 {
     Cause cause = pattern_of_scale(arena, scan);
     return cause.kind ? cause : pattern_of_region(arena, scan);
 }
 
 // A sum that drops its last terms looks just like a node before it that did not write them.
-static Cause with_alternative(Arena *arena, Cause cause, Cause other)
+static Cause with_alternative(Arena *arena, Explainer *ex, CauseMemory *memory, Cause cause)
 {
+    Cause other = cause.at ? search_results(arena, ex, memory, true) : (Cause){0};
     if (!other.kind || other.at == cause.at)
         return cause;
     return (Cause){cause.kind, arena_format(arena, "%s This fits as well, at another node: %s",
@@ -41,54 +46,76 @@ static Cause with_alternative(Arena *arena, Cause cause, Cause other)
 
 Cause cause_from_tensors(Arena *arena, const Evidence *evidence)
 {
-    Scan scan = scan_of(evidence);
+    PairScan scan = scan_of(evidence);
     Cause cause = surest_pattern(arena, &scan);
     cause = cause.kind ? cause : pattern_of_lost_bits(arena, &scan);
     return cause.kind ? cause : loosest_pattern(arena, &scan);
 }
 
-Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Subgraph subgraph,
-                       CauseMemory *memory)
+static double total_variance(View variance)
 {
-    Scan scan = scan_of(evidence);
+    double total = 0;
+    for (int64_t i = 0; variance.base && i < shape_count(&variance.shape); i++)
+        total += isfinite(view_get(&variance, i).f) ? view_get(&variance, i).f : 0;
+    return total;
+}
+
+// The elements that a fault has spared may need more than the tight budget. A sample has shown how
+// much wider the full one is.
+static Cause pattern_within_full_budget(Arena *arena, const Explainer *ex, const Box *sample,
+                                        double variance_of_sample)
+{
+    PairScan scan = ex->scan;
+    double widening =
+        sqrt(variance_of_sample / total_variance(view_of_box(ex->evidence.variance, sample)));
+    if (!(widening > 1 && isfinite(widening)))
+        return (Cause){0};
+    scan.reach_in_sigmas *= widening;
     Cause cause = surest_pattern(arena, &scan);
-    if (cause.kind)
-        return cause;
+    return cause.kind ? cause : loosest_pattern(arena, &scan);
+}
+
+Cause cause_from_nodes(Arena *arena, const Discrepancy *found, CauseMemory *memory)
+{
+    Cause cause = {0};
     Explainer ex;
-    explainer_open(&ex, subgraph, evidence);
-    cause = search_lowerings(arena, &ex, memory);
-    cause = cause.kind ? cause : loosest_pattern(arena, &scan);
-    if (!cause.kind && !subgraph.is_screened)
+    Box sample;
+    bool is_screened = false;
+    double variance_of_sample = 0;
+    if (sample_around(&found->captured.shape, found->worst, &found->nodes, SAMPLE_TO_MEASURE,
+                      &sample) &&
+        explainer_open(&ex, found, COVERS_SAMPLE, &sample)) {
+        cause = with_alternative(arena, &ex, memory, search_lowerings(arena, &ex, memory));
+        is_screened = ex.nodes.count && !ex.was_misled;
+        variance_of_sample = total_variance(ex.evidence.variance);
+        explainer_close(&ex);
+    }
+    if (!cause.kind &&
+        explainer_open(&ex, found, is_screened ? COVERS_SCREENED : COVERS_WHOLE, NULL)) {
+        cause = surest_pattern(arena, &ex.scan);
+        if (!cause.kind)
+            cause = with_alternative(arena, &ex, memory, search_lowerings(arena, &ex, memory));
+        cause = cause.kind ? cause : loosest_pattern(arena, &ex.scan);
+        if (!cause.kind)
+            cause = is_screened
+                        ? pattern_within_full_budget(arena, &ex, &sample, variance_of_sample)
+                        : search_results(arena, &ex, memory, false);
+        explainer_close(&ex);
+    }
+    if (!cause.kind && is_screened && explainer_open(&ex, found, COVERS_SAMPLE, &sample)) {
         cause = search_results(arena, &ex, memory, false);
-    else if (cause.at)
-        cause = with_alternative(arena, cause, search_results(arena, &ex, memory, true));
-    explainer_close(&ex);
+        explainer_close(&ex);
+    }
     return cause;
 }
 
-Cause cause_from_sample(Arena *arena, const Evidence *evidence, Subgraph *subgraph,
-                        CauseMemory *memory, bool of_results)
+Cause cause_of_bias(Arena *arena, const Discrepancy *found)
 {
     Explainer ex;
-    explainer_open(&ex, *subgraph, evidence);
-    Cause cause = of_results ? search_results(arena, &ex, memory, false)
-                             : search_lowerings(arena, &ex, memory);
-    if (cause.at && !of_results)
-        cause = with_alternative(arena, cause, search_results(arena, &ex, memory, true));
-    subgraph->is_screened = ex.nodes.count && !ex.was_misled;
-    explainer_close(&ex);
-    return cause;
-}
-
-Cause cause_of_bias(Arena *arena, const Evidence *evidence, Subgraph subgraph)
-{
-    Scan scan = scan_of(evidence);
-    Cause cause = pattern_of_truncation(arena, &scan);
-    if (cause.kind || !subgraph.nodes.count)
-        return cause;
-    Explainer ex;
-    explainer_open(&ex, subgraph, evidence);
-    cause = search_biases(arena, &ex);
+    if (!explainer_open(&ex, found, COVERS_PASSING, NULL))
+        return (Cause){0};
+    Cause cause = pattern_of_truncation(arena, &ex.scan);
+    cause = cause.kind ? cause : search_biases(arena, &ex);
     explainer_close(&ex);
     return cause;
 }

@@ -4,6 +4,8 @@
 
 #include "ir/graph.h"
 
+struct Box;
+
 // What the engine really computes in, where that is less than the graph declares.
 typedef enum Precision {
     PRECISION_DECLARED,
@@ -44,15 +46,19 @@ typedef struct Evidence {
     const View *input; // of that shape too, or NULL
 } Evidence;
 
-// The nodes that computed the exact tensor.
-typedef struct Subgraph {
-    struct Frame *frame; // on the host, in MODE_BUDGET. It holds their sources, and keeps them.
-    Nodes nodes;
+// A value that differs from its capture, and the nodes that compute it.
+typedef struct Discrepancy {
+    struct Frame *frame; // in MODE_BUDGET. The caller drops the nodes from it afterwards
+    Nodes nodes;         // if there are none, only patterns are sought
     const Value *value;
-    const struct Box *sample; // the part of the value that the evidence is of; NULL for all of it
-    const View *captured;     // all of the capture, if there is a sample
-    bool is_screened;         // a sample has refuted each hypothesis that it can try
-} Subgraph;
+    View captured;
+    const View *input; // as evidence has it
+    int64_t worst;     // the position of an element that fails
+    void *context;
+    // The exact value with its budget, for the caller to release; or its part within `sample`.
+    // Afterwards the frame is on the host, has those rules, and holds the sources of the nodes.
+    struct Held *(*compute)(void *context, const struct Box *sample, bool is_thorough);
+} Discrepancy;
 
 // A faulty kernel may split its sums as well, so the search has these in its budget.
 #define TERMS_OF_A_FAULTY_KERNEL (1U << TERM_SPLIT_SUM | 1U << TERM_FP8_SUM)
@@ -71,12 +77,6 @@ const char *cause_kind_name(CauseKind kind);
 // From the two tensors alone.
 Cause cause_from_tensors(Arena *arena, const Evidence *evidence);
 // Also by computing the nodes again, each time with one thing changed.
-Cause cause_from_nodes(Arena *arena, const Evidence *evidence, Subgraph subgraph,
-                       CauseMemory *memory);
-// Hypotheses alone, on evidence of the subgraph's sample: those about kernels, or those about the
-// results inside it. A new cause is named only if all of the value then fits. Sets `is_screened` if
-// none fits even the sample.
-Cause cause_from_sample(Arena *arena, const Evidence *evidence, Subgraph *subgraph,
-                        CauseMemory *memory, bool of_results);
+Cause cause_from_nodes(Arena *arena, const Discrepancy *found, CauseMemory *memory);
 // Of a value that is within its budget: whether it is, bit for bit, what a faulty kernel gives.
-Cause cause_of_bias(Arena *arena, const Evidence *evidence, Subgraph subgraph);
+Cause cause_of_bias(Arena *arena, const Discrepancy *found);

@@ -5,9 +5,9 @@
 
 enum { WINDOWS = 32, WINDOW = 1 << 14 };
 
-Scan scan_of(const Evidence *evidence)
+PairScan scan_of(const Evidence *evidence)
 {
-    Scan scan = {*evidence, evidence->exact.shape, shape_count(&evidence->exact.shape), 1};
+    PairScan scan = {*evidence, evidence->exact.shape, shape_count(&evidence->exact.shape), 1};
     scan.flat.exact = view_coalesced(evidence->exact);
     scan.flat.captured = view_coalesced(evidence->captured);
     if (evidence->variance.base)
@@ -17,7 +17,7 @@ Scan scan_of(const Evidence *evidence)
     return scan;
 }
 
-Point scan_at(const Scan *scan, int64_t index)
+Point scan_at(const PairScan *scan, int64_t index)
 {
     const Evidence *flat = &scan->flat;
     double exact = element_of(&flat->exact, index);
@@ -37,7 +37,7 @@ double point_score(Point p)
 }
 
 // A tolerance says nothing of how large errors should be.
-bool scan_is_healthy(const Scan *scan, double squares, int64_t count)
+bool scan_is_healthy(const PairScan *scan, double squares, int64_t count)
 {
     return !scan->flat.variance.base || squares <= HEALTHY_SCORE * HEALTHY_SCORE * (double)count;
 }

@@ -8,7 +8,7 @@
 typedef struct Precedents {
     CauseMemory causes;
     int times_narrower[PRECISION_COUNT]; // findings that each explains, and no hypothesis does
-    bool has_needed_terms;               // a value has passed only with more than the tight budget
+    bool knows_a_precision;              // one of them has explained so many that it is tried first
 } Precedents;
 
 // An element that can no longer be judged has not been explained.

@@ -1,7 +1,9 @@
 #include "judge/explain/explainer.h"
 
+#include "ir/walk.h"
 #include "runtime/interpreter/node_rules.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -46,19 +48,20 @@ static void note_lowering(void *context, Eval *e, LoweringCall *invoked)
 static Outcome profile_node(void *context, size_t place, Error *error)
 {
     Explainer *ex = context;
-    Frame *frame = ex->subgraph.frame;
-    const Node *node = ex->subgraph.nodes.items[place];
+    Frame *frame = ex->found->frame;
+    const Node *node = ex->found->nodes.items[place];
     NodeProfile profile = {0};
     frame->rules.hook = &(Hook){note_lowering, &profile};
     Outcome outcome = frame_execute(frame, node, error);
     frame->rules.hook = NULL;
-    EACH (output, node->outputs) {
-        const Held *held = *output && outcome == OUTCOME_DONE ? frame->held[(*output)->id] : NULL;
+    EACH_RESULT (result, node) {
+        const Held *held = outcome == OUTCOME_DONE ? frame->held[result->id] : NULL;
         double size = held ? (double)shape_count(&held->value.view.shape) : 0;
         profile.cost += size;
         ex->elements += !held || !held->deferred ? size : frame->is_lazy ? 0 : INFINITY;
     }
-    profile.cost = COST_OF_A_NODE + profile.cost * (ex->subgraph.sample ? COST_OF_A_SAMPLE : 1);
+    profile.cost =
+        COST_OF_A_NODE + profile.cost * (ex->coverage == COVERS_SAMPLE ? COST_OF_A_SAMPLE : 1);
     ex->effort += frame->is_lazy ? COST_OF_A_NODE : COST_OF_A_BUDGET * profile.cost;
     PUSH(&ex->arena, ex->nodes, profile);
     return ex->elements <= MOST_ELEMENTS_KEPT ? outcome : OUTCOME_UNSUPPORTED;
@@ -79,7 +82,7 @@ static Expr *or_else(Record *r, Expr *x, Expr *otherwise)
 static Expr *rounding_of(const Explainer *ex, Eval *e, const View *captured)
 {
     Record *r = &e->record;
-    const Value *value = ex->subgraph.value;
+    const Value *value = ex->found->value;
     Format stored = rules_storage_of(&e->rules, value, ex->evaluator.kept[value->id]->traits.dtype);
     return noise_rounded(e, or_else(r, as_floats(r, captured), expr_float(r, 0)),
                          expr_float(r, 1e-200), stored, 1);
@@ -87,8 +90,8 @@ static Expr *rounding_of(const Explainer *ex, Eval *e, const View *captured)
 
 static void find_weights(Explainer *ex)
 {
-    const Evidence *evidence = ex->evidence;
-    Eval e = frame_eval(ex->subgraph.frame);
+    const Evidence *evidence = &ex->evidence;
+    Eval e = frame_eval(ex->found->frame);
     Record *r = &e.record;
     Expr *weights = expr_float(r, 1), *zero = expr_float(r, 0);
     if (dtype_is_float(evidence->exact.dtype)) {
@@ -102,33 +105,67 @@ static void find_weights(Explainer *ex)
     record_free(r);
 }
 
-void explainer_open(Explainer *ex, Subgraph subgraph, const Evidence *evidence)
+static double distance_with_score(Explainer *ex, const Held *result, Score *score)
 {
-    Frame *frame = subgraph.frame;
-    *ex = (Explainer){.subgraph = subgraph,
-                      .evidence = evidence,
-                      .scan = scan_of(evidence),
-                      .was_scored = frame->is_scored};
-    Values ends = {(Value **)&ex->subgraph.value, 1, 1};
-    ex->evaluator = (Evaluator){frame, subgraph.nodes, ends, ex, .execute = profile_node};
+    Eval e = frame_eval(ex->found->frame);
+    Record *r = &e.record;
+    bool scored =
+        record_score(r, as_floats(r, &result->value.view), as_floats(r, &ex->weights->value.view),
+                     as_floats(r, &ex->evidence.captured), score);
+    record_free(r);
+    return scored && isfinite(score->worst_squared) ? score->score_square_sum : INFINITY;
+}
+
+bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, const Box *sample)
+{
+    assert((coverage == COVERS_SAMPLE) == (sample != NULL));
+    *ex = (Explainer){.found = found, coverage, sample ? *sample : (Box){found->captured.shape}};
+    ex->exact = found->compute(found->context, sample, coverage == COVERS_WHOLE || sample);
+    Evidence *evidence = &ex->evidence;
+    if (!ex->exact || !array_fetch(&ex->exact->value, &evidence->exact, &(Error){0}) ||
+        !array_fetch(&ex->exact->noise, &evidence->variance, &(Error){0})) {
+        held_assign(&ex->exact, NULL);
+        return false;
+    }
+    evidence->captured = view_of_box(found->captured, &ex->box);
+    evidence->input = sample ? NULL : found->input;
+    ex->scan = scan_of(evidence);
+    ex->was_scored = found->frame->is_scored;
+    return true;
+}
+
+void explainer_keep(Explainer *ex)
+{
+    Frame *frame = ex->found->frame;
+    if (ex->evaluator.frame || !ex->found->nodes.count)
+        return;
+    Values ends = {(Value **)&ex->found->value, 1, 1};
+    ex->evaluator = (Evaluator){frame, ex->found->nodes, ends, ex, .execute = profile_node};
     frame->is_scored = NEW_ARRAY(&ex->arena, bool, frame->model->value_count);
-    frame->is_lazy = subgraph.sample || subgraph.is_screened;
-    if (subgraph.nodes.count && evaluator_keep(&ex->evaluator, &(Error){0}) == OUTCOME_DONE)
+    frame->is_lazy = ex->coverage == COVERS_SAMPLE || ex->coverage == COVERS_SCREENED;
+    if (evaluator_keep(&ex->evaluator, &(Error){0}) == OUTCOME_DONE)
         find_weights(ex);
-    if (!ex->weights)
+    if (!ex->weights) {
         ex->nodes.count = 0;
-    else if (frame->is_lazy)
-        ex->distance = explainer_distance(ex, &(Held){.value.view = evidence->exact});
-    else
-        ex->distance = explainer_distance(ex, frame->held[subgraph.value->id]);
+        return;
+    }
+    Score score = {0};
+    ex->distance = distance_with_score(ex,
+                                       frame->is_lazy ? &(Held){.value.view = ex->evidence.exact}
+                                                      : frame->held[ex->found->value->id],
+                                       &score);
+    ex->relative_error = score_relative_error(&score);
 }
 
 void explainer_close(Explainer *ex)
 {
-    ex->subgraph.frame->is_scored = ex->was_scored;
-    ex->subgraph.frame->is_lazy = false;
+    ex->found->frame->is_scored = ex->was_scored;
+    ex->found->frame->is_lazy = false;
     evaluator_free(&ex->evaluator);
+    frame_drop_nodes(ex->found->frame, &ex->found->nodes);
     held_assign(&ex->weights, NULL);
+    held_assign(&ex->exact, NULL);
+    view_note_read(&ex->found->captured);
     arena_free(&ex->arena);
 }
 
@@ -158,8 +195,8 @@ static Impact run_node(void *context, size_t place, bool is_affected)
     Running *run = context;
     Explainer *ex = run->ex;
     Experiment *experiment = run->experiment;
-    Frame *frame = ex->subgraph.frame;
-    const Node *node = ex->subgraph.nodes.items[place];
+    Frame *frame = ex->found->frame;
+    const Node *node = ex->found->nodes.items[place];
     const NodeProfile *profile = &ex->nodes.items[place];
     run->is_at_site = (experiment->site == place || experiment->site == EVERY_NODE) &&
                       profile->lowerings & 1U << experiment->hypothesis->lowering;
@@ -168,9 +205,9 @@ static Impact run_node(void *context, size_t place, bool is_affected)
     ex->effort += COST_OF_A_VISIT;
     if (!run->is_at_site && !run->is_affected)
         return IMPACT_NONE;
-    bool has_capture = node_result(node) == ex->subgraph.value && !ex->subgraph.sample;
-    experiment->guess.captured = has_capture ? &ex->evidence->captured : NULL;
-    experiment->guess.exact = has_capture ? &ex->evidence->exact : NULL;
+    bool has_capture = node_result(node) == ex->found->value && ex->coverage != COVERS_SAMPLE;
+    experiment->guess.captured = has_capture ? &ex->evidence.captured : NULL;
+    experiment->guess.exact = has_capture ? &ex->evidence.exact : NULL;
     frame->rules.hook = &(Hook){mutate_lowering, run};
     bool computed = frame_execute(frame, node, &(Error){0}) == OUTCOME_DONE;
     frame->rules.hook = NULL;
@@ -184,16 +221,15 @@ static Impact run_node(void *context, size_t place, bool is_affected)
 
 static Held *run_experiment(Explainer *ex, Experiment *experiment, bool with_noise)
 {
-    const Subgraph *g = &ex->subgraph;
-    g->frame->drops_noise = !with_noise;
+    Frame *frame = ex->found->frame;
+    frame->drops_noise = !with_noise;
     Held *whole = evaluator_rerun(&ex->evaluator, experiment->site, run_node,
                                   &(Running){ex, experiment}),
          *result = NULL;
-    g->frame->drops_noise = false;
-    const Shape *shape = g->sample ? &g->captured->shape : &ex->evidence->exact.shape;
-    if (whole && shapes_equal(&whole->value.view.shape, shape)) {
-        if (g->frame->is_lazy)
-            result = evaluator_part(g->frame, whole, g->sample ? g->sample : &(Box){*shape});
+    frame->drops_noise = false;
+    if (whole && shapes_equal(&whole->value.view.shape, &ex->found->captured.shape)) {
+        if (frame->is_lazy)
+            result = evaluator_part(frame, whole, &ex->box);
         else
             held_assign(&result, whole);
     }
@@ -208,29 +244,21 @@ Held *explainer_run(Explainer *ex, Experiment *experiment)
 
 double explainer_distance(Explainer *ex, const Held *result)
 {
-    if (!result)
-        return INFINITY;
-    Eval e = frame_eval(ex->subgraph.frame);
-    Record *r = &e.record;
-    Score score;
-    bool scored =
-        record_score(r, as_floats(r, &result->value.view), as_floats(r, &ex->weights->value.view),
-                     as_floats(r, &ex->evidence->captured), &score);
-    record_free(r);
-    return scored && isfinite(score.worst_squared) ? score.score_square_sum : INFINITY;
+    return result ? distance_with_score(ex, result, &(Score){0}) : INFINITY;
 }
 
 double explainer_best_step(Explainer *ex, const Held *result, const Held *further)
 {
-    Eval e = frame_eval(ex->subgraph.frame);
+    Eval e = frame_eval(ex->found->frame);
     Record *r = &e.record;
     Expr *here = as_floats(r, &result->value.view), *zero = expr_float(r, 0);
     Expr *slope = MAP(r, FN_SUB, as_floats(r, &further->value.view), here);
-    Expr *error = MAP(r, FN_SUB, as_floats(r, &ex->evidence->captured), here);
+    Expr *error = MAP(r, FN_SUB, as_floats(r, &ex->evidence.captured), here);
     Expr *weighted = MAP(r, FN_DIV, slope, as_floats(r, &ex->weights->value.view));
-    Expr *step = MAP(
-        r, FN_DIV, expr_reduce(r, FN_ADD, or_else(r, MAP(r, FN_MUL, weighted, error), zero), ~0U),
-        expr_reduce(r, FN_ADD, or_else(r, MAP(r, FN_MUL, weighted, slope), zero), ~0U));
+    Expr *sums[] = {error, slope};
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        sums[i] = expr_reduce(r, FN_ADD, or_else(r, MAP(r, FN_MUL, weighted, sums[i]), zero), ~0U);
+    Expr *step = MAP(r, FN_DIV, sums[0], sums[1]);
     double found = record_compute(r, &step, 1) ? record_element(r, step, 0) : NAN;
     record_free(r);
     return found;
@@ -246,59 +274,52 @@ static Expr *budget_of(Eval *e, const Tensor *x, Expr *before)
     return own ? or_else(r, own, before) : before;
 }
 
-// Whether `captured` is what a correct kernel may give for `result`, which is then released.
-static bool is_within_budget(Explainer *ex, Held *result, const View *captured, Score *score)
+// Whether the capture is what a correct kernel may give for `result`, which is then released, and
+// the budget is sharp enough to have shown otherwise.
+static bool is_borne_out(Explainer *ex, Held *result, bool is_beyond_evidence)
 {
     if (!result)
         return false;
-    Eval e = frame_eval(ex->subgraph.frame);
+    const View *captured = is_beyond_evidence ? &ex->found->captured : &ex->evidence.captured;
+    Eval e = frame_eval(ex->found->frame);
     Record *r = &e.record;
     Tensor *x = held_tensor(&e, result);
-    Expr *before = captured == &ex->evidence->captured ? as_floats(r, &ex->weights->value.view)
-                                                       : rounding_of(ex, &e, captured);
-    bool fits = record_score(r, x->value, budget_of(&e, x, before),
-                             expr_array(r, &(Array){.view = *captured}), score) &&
-                !score->failed && !score->undecided && !(score_typical(score) > HEALTHY_SCORE);
+    Expr *before =
+        is_beyond_evidence ? rounding_of(ex, &e, captured) : as_floats(r, &ex->weights->value.view);
+    Score s;
+    bool is_scored = record_score(r, x->value, budget_of(&e, x, before),
+                                  expr_array(r, &(Array){.view = *captured}), &s);
     record_free(r);
     held_assign(&result, NULL);
-    return fits;
-}
-
-static bool is_sharp(const Score *score)
-{
-    return !(score->error_square_sum > 0 &&
-             score->threshold * sqrt(score->variance_sum / score->square_sum) > LOOSEST_RESOLUTION);
+    return is_scored && !s.failed && !s.undecided && !(score_typical(&s) > HEALTHY_SCORE) &&
+           !(s.error_square_sum > 0 &&
+             s.threshold * sqrt(s.variance_sum / s.square_sum) > LOOSEST_RESOLUTION);
 }
 
 bool explainer_confirms(Explainer *ex, Experiment *experiment)
 {
-    Score score;
-    return is_within_budget(ex, run_experiment(ex, experiment, true), &ex->evidence->captured,
-                            &score) &&
-           is_sharp(&score);
-}
-
-static bool fits_whole(Explainer *ex, Experiment *experiment)
-{
-    Score score;
-    Held *result = evaluator_rerun(&ex->evaluator, EVERY_NODE, run_node,
-                                   &(Running){ex, experiment, .from_scratch = true});
-    return is_within_budget(ex, result, ex->subgraph.captured, &score) && is_sharp(&score);
+    return ex->coverage == COVERS_SCREENED
+               ? explainer_confirms_whole(ex, experiment)
+               : is_borne_out(ex, run_experiment(ex, experiment, true), false);
 }
 
 // The tight budget is tried first, as most kernels keep to it and it costs a fraction of the full.
-bool explainer_generalises(Explainer *ex, Experiment experiment)
+bool explainer_confirms_whole(Explainer *ex, Experiment *experiment)
 {
-    if (!ex->subgraph.sample)
-        return true;
-    Frame *frame = ex->subgraph.frame;
-    const Rules full = frame->rules;
+    Frame *frame = ex->found->frame;
+    assert(frame->is_lazy);
+    const Rules before = frame->rules;
     frame->is_lazy = false;
-    frame->rules.thorough = false;
-    frame->rules.terms &= ~TERMS_OF_A_FAULTY_KERNEL;
-    bool fits = fits_whole(ex, &experiment);
-    frame->rules = full;
-    fits = fits || fits_whole(ex, &experiment);
+    bool fits = false;
+    for (int is_full = 0; is_full < 2 && !fits; is_full++) {
+        frame->rules.thorough = is_full;
+        frame->rules.terms = is_full ? before.terms | TERMS_OF_A_FAULTY_KERNEL
+                                     : before.terms & ~TERMS_OF_A_FAULTY_KERNEL;
+        Running run = {ex, experiment, .from_scratch = true};
+        fits = is_borne_out(ex, evaluator_rerun(&ex->evaluator, EVERY_NODE, run_node, &run),
+                            ex->coverage == COVERS_SAMPLE);
+    }
+    frame->rules = before;
     frame->is_lazy = true;
     ex->was_misled |= !fits;
     return fits;

@@ -15,17 +15,31 @@ typedef struct NodeProfile {
     double cost; // in elements computed
 } NodeProfile;
 
+// What the evidence is of.
+typedef enum Coverage {
+    COVERS_WHOLE,    // all of the value, with the full budget
+    COVERS_SAMPLE,   // some rows, likewise
+    COVERS_SCREENED, // all, with the tight budget, once a sample has refuted all that it can try
+    COVERS_PASSING   // all of a value that is within that budget
+} Coverage;
+
 typedef struct Explainer {
     Arena arena;
-    Subgraph subgraph;
+    const Discrepancy *found;
+    Coverage coverage;
+    Box box;     // the part of the value that the evidence is of
+    Held *exact; // which owns the evidence
+    Evidence evidence;
+    PairScan scan;
+
+    // These are set by explainer_keep.
     Evaluator evaluator;
-    const Evidence *evidence;
-    Scan scan;
     VEC(NodeProfile) nodes; // empty if the span is too large to keep
     const bool *was_scored; // the frame's own, as here only what is too large to keep is deferred
     double elements;        // that are kept
     Held *weights;          // of each element's squared error
     double distance;        // of the span as it is
+    double relative_error;  // likewise
     double effort;
     bool was_misled; // a hypothesis has fitted the sample, and not the whole
 } Explainer;
@@ -37,7 +51,10 @@ typedef struct Experiment {
     bool relu_drops_nan; // which hides an overflow before it
 } Experiment;
 
-void explainer_open(Explainer *ex, Subgraph subgraph, const Evidence *evidence);
+// Computes the evidence. If it cannot, there is nothing to close.
+bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, const Box *sample);
+// Computes the span and keeps it, unless that has been done. All that follows needs it.
+void explainer_keep(Explainer *ex);
 void explainer_close(Explainer *ex);
 // The span's value under the experiment, for the caller to release. NULL if that does not apply.
 Held *explainer_run(Explainer *ex, Experiment *experiment);
@@ -48,5 +65,5 @@ double explainer_distance(Explainer *ex, const Held *result);
 double explainer_best_step(Explainer *ex, const Held *result, const Held *further);
 // Whether a correct kernel for the mutated span could have given the capture.
 bool explainer_confirms(Explainer *ex, Experiment *experiment);
-// Whether what a sample has confirmed holds for all of the value. True if there is no sample.
-bool explainer_generalises(Explainer *ex, Experiment experiment);
+// The same for all of the value, whatever the evidence is of.
+bool explainer_confirms_whole(Explainer *ex, Experiment *experiment);

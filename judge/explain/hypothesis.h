@@ -46,6 +46,7 @@ extern const Hypothesis SPOILT_RESULTS[], SCALED_RESULTS[];
 // Returns true.
 PRINTF_LIKE(2, 3) bool guess_says(Guess *guess, const char *format, ...);
 
+// Another node may have more, so the choice may be beyond these.
 static inline int guess_choice(Guess *guess, int choices)
 {
     guess->choices = choices;

@@ -7,7 +7,7 @@ enum { FEWEST_FLOATS = 4, FEWEST_INTEGERS = 8 };
 
 // `order` is a view of the places themselves, and has no base. It says where in the exact tensor
 // each captured element is; or, `inverted`, the other way round.
-static bool holds(const Scan *scan, const View *order, bool inverted, int64_t most)
+static bool holds(const PairScan *scan, const View *order, bool inverted, int64_t most)
 {
     EACH_SPREAD (i, scan->count, most) {
         int64_t other = view_locate(order, order->shape.rank, i);
@@ -20,7 +20,7 @@ static bool holds(const Scan *scan, const View *order, bool inverted, int64_t mo
     return true;
 }
 
-static bool fits(const Scan *scan, const View *order, bool inverted)
+static bool fits(const PairScan *scan, const View *order, bool inverted)
 {
     return holds(scan, order, inverted, PROBES) && holds(scan, order, inverted, INT64_MAX);
 }
@@ -32,7 +32,7 @@ static View places_of(const Shape *shape)
 
 // Each of the following says how the elements are laid out, or gives NULL.
 
-static const char *as_permuted(Arena *arena, const Scan *scan, const int *axes)
+static const char *as_permuted(Arena *arena, const PairScan *scan, const int *axes)
 {
     View plain = places_of(&scan->shape), order = plain;
     for (int i = 0; i < plain.shape.rank; i++) {
@@ -55,7 +55,7 @@ static const char *as_permuted(Arena *arena, const Scan *scan, const int *axes)
 }
 
 // Tries each order of the axes from `from` on. An axis of size 1 stays where it is.
-static const char *as_any_permuted(Arena *arena, const Scan *scan, int *axes, int from)
+static const char *as_any_permuted(Arena *arena, const PairScan *scan, int *axes, int from)
 {
     const Shape *shape = &scan->shape;
     if (from == shape->rank)
@@ -72,7 +72,7 @@ static const char *as_any_permuted(Arena *arena, const Scan *scan, int *axes, in
     return found;
 }
 
-static const char *as_reversed(Arena *arena, const Scan *scan, int axis)
+static const char *as_reversed(Arena *arena, const PairScan *scan, int axis)
 {
     View order = places_of(&scan->shape);
     order.offset = (scan->shape.dims[axis] - 1) * order.strides[axis];
@@ -85,7 +85,7 @@ static const char *as_reversed(Arena *arena, const Scan *scan, int axis)
 }
 
 // Such as heads against features, or pairs against halves.
-static const char *as_interleaved(Arena *arena, const Scan *scan, int axis)
+static const char *as_interleaved(Arena *arena, const PairScan *scan, int axis)
 {
     const Shape *shape = &scan->shape;
     int64_t extent = shape->dims[axis], outer = shape_span(shape, 0, axis),
@@ -105,7 +105,7 @@ static const char *as_interleaved(Arena *arena, const Scan *scan, int axis)
     return NULL;
 }
 
-Cause pattern_of_layout(Arena *arena, const Scan *scan)
+Cause pattern_of_layout(Arena *arena, const PairScan *scan)
 {
     int wanted = dtype_is_float(scan->flat.captured.dtype) ? FEWEST_FLOATS : FEWEST_INTEGERS;
     for (int64_t i = 0; i < scan->count && wanted; i++)

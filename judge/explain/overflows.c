@@ -76,6 +76,8 @@ static bool squares_overflow(Eval *e, LoweringCall *invoked, Guess *guess)
     Record *r = &e->record;
     Tensor *x = OPERAND(0), *mean = OPERAND(1), *variance = OPERAND(2);
     int choice = guess_choice(guess, mean ? 4 : 2);
+    if (choice / 2 && !mean)
+        return false;
     bool in_the_sum = choice % 2;
     Format format = rules_storage(&e->rules, x->dtype);
     Expr *offset = choice / 2 ? MAP(r, FN_SUB, x->value, mean->value) : x->value;

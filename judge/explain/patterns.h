@@ -12,19 +12,19 @@ enum { MOST_SCANNED = 1 << 24 }; // past it no region is sought, and samples com
 #define HEALTHY_SCORE 2.0        // as a root mean square; correct kernels have up to about 1
 
 // Evidence that is made ready to be read element by element.
-typedef struct Scan {
+typedef struct PairScan {
     Evidence flat; // the same elements in the same order, with as few axes as can be
     Shape shape;
     int64_t count;
     double reach_in_sigmas; // the caller may widen it
-} Scan;
+} PairScan;
 
 // One place of both tensors, and how far apart they may be there.
 typedef struct Point {
     double exact, captured, reach;
 } Point;
 
-Scan scan_of(const Evidence *evidence);
+PairScan scan_of(const Evidence *evidence);
 
 static inline double element_of(const View *view, int64_t index)
 {
@@ -34,11 +34,11 @@ static inline double element_of(const View *view, int64_t index)
     return cell_as_double(view_at(view, position), view->dtype);
 }
 
-Point scan_at(const Scan *scan, int64_t index);
+Point scan_at(const PairScan *scan, int64_t index);
 // The error, in units of which SCORE_LIMIT make the reach. Equal non-finite values have 0.
 double point_score(Point point);
 // Whether errors with these squared scores are no larger than a correct kernel's.
-bool scan_is_healthy(const Scan *scan, double squares, int64_t count);
+bool scan_is_healthy(const PairScan *scan, double squares, int64_t count);
 
 // Of at most `most` elements that are spread over a tensor, the place of the `nth`.
 int64_t spread_index(int64_t count, int64_t most, int64_t nth);
@@ -48,12 +48,12 @@ int64_t spread_index(int64_t count, int64_t most, int64_t nth);
          it##_nth < MIN(count, most) && (it = spread_index(count, most, it##_nth)) >= 0; \
          it##_nth++)
 
-Cause pattern_of_layout(Arena *arena, const Scan *scan);
-Cause pattern_of_region(Arena *arena, const Scan *scan);
+Cause pattern_of_layout(Arena *arena, const PairScan *scan);
+Cause pattern_of_region(Arena *arena, const PairScan *scan);
 // A constant factor or offset.
-Cause pattern_of_scale(Arena *arena, const Scan *scan);
-Cause pattern_of_truncation(Arena *arena, const Scan *scan);
-Cause pattern_of_lost_bits(Arena *arena, const Scan *scan);
+Cause pattern_of_scale(Arena *arena, const PairScan *scan);
+Cause pattern_of_truncation(Arena *arena, const PairScan *scan);
+Cause pattern_of_lost_bits(Arena *arena, const PairScan *scan);
 
 // The share of the different captured values that are `exact`, rounded to nearest in their dtype.
 // NaN if there are too few to tell.

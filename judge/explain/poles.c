@@ -20,11 +20,10 @@ static void adopt_non_finite(Trial *trial, const Held *run)
         MAP(r, FN_SELECT, MAP(r, FN_OR, differs, MAP(r, FN_IS_FINITE, ours)), trial->exact, ours);
 }
 
-Cause cause_from_pole(Span *span, const Judgement *j)
+static bool fits_as_rounded(Span *span, const Judgement *j)
 {
-    int64_t non_finite = failed_non_finite(&j->tally);
-    if (span->nodes.count < 2 || !non_finite || non_finite < j->tally.failed)
-        return (Cause){0};
+    if (REFUTED_BY_SAMPLE(span, j, fits_as_rounded(span, j)))
+        return false;
     // The first also loses what is too small for its dtype, and the second rounds inside a node.
     Held *runs[2] = {0};
     Rules rules = span->rules;
@@ -41,7 +40,14 @@ Cause cause_from_pole(Span *span, const Judgement *j)
     TrialResult tried = trial_finish(&trial);
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         held_assign(&runs[i], NULL);
-    if (!explains(tried, j))
+    return explains(tried, j);
+}
+
+Cause cause_from_pole(Span *span, const Judgement *j)
+{
+    int64_t non_finite = failed_non_finite(&j->tally);
+    if (span->nodes.count < 2 || !non_finite || non_finite < j->tally.failed ||
+        !fits_as_rounded(span, j))
         return (Cause){0};
     return (Cause){CAUSE_PRECISION,
                    "The kernels did as the graph declares, but a value on the way rounds to "

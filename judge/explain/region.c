@@ -10,7 +10,7 @@ enum { MOST_STRAYS = 8, MOST_LISTED = 4, PROBES = 1024 };
 
 typedef struct Survey {
     Arena arena;
-    const Scan *scan;
+    const PairScan *scan;
     int64_t failed, gross, first, last;
     float *scores;
     bool *touched[MAX_RANK]; // for each place along an axis, whether an element there fails
@@ -28,7 +28,7 @@ typedef struct Contents {
     bool is_healthy_outside;
 } Contents;
 
-static Survey survey_of(const Scan *scan)
+static Survey survey_of(const PairScan *scan)
 {
     Survey s = {.scan = scan};
     const Shape *shape = &scan->shape;
@@ -244,7 +244,7 @@ static const char *as_strays(Arena *arena, const Survey *s)
 
 // Whether the capture equals `other` throughout; or is zero, for NULL. A few elements may by
 // chance.
-static bool is_just(const Scan *scan, const View *other)
+static bool is_just(const PairScan *scan, const View *other)
 {
     for (int64_t i = 0; i < scan->count; i++)
         if (point_score((Point){other ? element_of(other, i) : 0,
@@ -254,7 +254,7 @@ static bool is_just(const Scan *scan, const View *other)
 }
 
 // A sample spares most tensors the survey: those that are off nearly everywhere, or just slightly.
-static bool may_have_region(const Scan *scan)
+static bool may_have_region(const PairScan *scan)
 {
     int64_t slight = 0, gross = 0;
     EACH_SPREAD (i, scan->count, PROBES) {
@@ -270,7 +270,7 @@ static bool may_have_region(const Scan *scan)
            (double)gross <= MOSTLY * (double)MIN(scan->count, PROBES);
 }
 
-Cause pattern_of_region(Arena *arena, const Scan *scan)
+Cause pattern_of_region(Arena *arena, const PairScan *scan)
 {
     if (!may_have_region(scan))
         return (Cause){0};

@@ -8,7 +8,7 @@ typedef struct Line {
     double scale, offset;
 } Line;
 
-static bool fits(const Scan *scan, Line line, int64_t most)
+static bool fits(const PairScan *scan, Line line, int64_t most)
 {
     DType dtype = scan->flat.captured.dtype;
     double before = 0, after = 0;
@@ -29,7 +29,7 @@ static bool fits(const Scan *scan, Line line, int64_t most)
 
 // By least squares, each on its own. False if the exact elements are too alike to tell the two
 // apart.
-static bool estimate(const Scan *scan, Line *line)
+static bool estimate(const PairScan *scan, Line *line)
 {
     int64_t changes = 0;
     double products = 0, squares = 0, errors = 0, weights = 0, previous = NAN;
@@ -51,7 +51,7 @@ static bool estimate(const Scan *scan, Line *line)
 }
 
 // The roundest that fits.
-static bool settle(const Scan *scan, Line *line, double *number)
+static bool settle(const PairScan *scan, Line *line, double *number)
 {
     double fitted = *number;
     for (int digits = 1; digits <= MOST_DIGITS; digits++) {
@@ -62,7 +62,7 @@ static bool settle(const Scan *scan, Line *line, double *number)
     return false;
 }
 
-Cause pattern_of_scale(Arena *arena, const Scan *scan)
+Cause pattern_of_scale(Arena *arena, const PairScan *scan)
 {
     Line fitted;
     if (!estimate(scan, &fitted))

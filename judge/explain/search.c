@@ -17,9 +17,12 @@
 #define LEAST_SPREAD 0.03 // several roundings of a 16-bit statistic
 
 // Each site costs a replay of all that follows it, so trying them all is quadratic in the span. The
-// last so many sites are tried, or those in the last so many nodes if they are more: the kernels of
-// several layers, and every node of one. A kernel that is faulty everywhere is found in any span.
-enum { MOST_SITES = 40, MOST_NODES_BACK = 120 };
+// last so many sites come first, or those in the last so many nodes if they are more: the kernels
+// of several layers, and every node of one. The earlier sites get the effort that is then left.
+enum { LATE_SITES = 32, LATE_NODES = 96 };
+// What has passed through that many nodes is still of about its right size. A relative error above
+// this is garbage, and not worth that effort.
+#define MOST_ERROR_FROM_AFAR 100.0
 enum { FEWEST_ROWS = 8, FEWEST_TO_FIT = 4 };
 
 static const Hypothesis *const ON_LOWERINGS[] = {OVERFLOWS, APPROXIMATIONS, ROUNDINGS,
@@ -32,6 +35,7 @@ typedef struct Ranking {
     Experiment best; // has no hypothesis until one fits
     double distance;
     bool fits_elsewhere;
+    bool tries_early_sites; // in place of the late ones
 } Ranking;
 
 // By a tenth, which chance does not give among many elements, and by one element's 2σ among few.
@@ -96,18 +100,26 @@ static void try_at(Ranking *ranking, const Hypothesis *hypothesis, size_t site)
 static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
 {
     const Explainer *ex = ranking->ex;
-    if (hypothesis->reads_capture ? ex->subgraph.sample != NULL : ex->subgraph.is_screened)
+    if (ex->coverage == (hypothesis->reads_capture ? COVERS_SAMPLE : COVERS_SCREENED))
         return;
     size_t sites = 0, known = ranking->best.hypothesis ? ranking->best.site : EVERY_NODE;
-    for (size_t site = ex->nodes.count;
-         site-- > 0 && (sites < MOST_SITES || ex->nodes.count - site <= MOST_NODES_BACK);)
+    for (size_t site = ex->nodes.count; site-- > 0;)
         if (ex->nodes.items[site].lowerings & 1U << hypothesis->lowering &&
             (known == EVERY_NODE || known == site)) {
-            sites++;
-            try_at(ranking, hypothesis, site);
+            bool is_early = ++sites > LATE_SITES && ex->nodes.count - site > LATE_NODES;
+            if (is_early == ranking->tries_early_sites || known == site)
+                try_at(ranking, hypothesis, site);
         }
-    if (sites > 1 && hypothesis->lowering != LOWERING_NODE)
+    if (sites > 1 && hypothesis->lowering != LOWERING_NODE && !ranking->tries_early_sites)
         try_at(ranking, hypothesis, EVERY_NODE);
+}
+
+static void try_tables(Ranking *ranking, const Hypothesis *const *tables)
+{
+    for (; *tables; tables++)
+        for (const Hypothesis *hypothesis = *tables; hypothesis->mutate; hypothesis++)
+            if (hypothesis->is_subtle || ranking->ex->coverage != COVERS_PASSING)
+                try_hypothesis(ranking, hypothesis);
 }
 
 static Cause conclusion(Arena *arena, const Ranking *ranking)
@@ -122,7 +134,7 @@ static Cause conclusion(Arena *arena, const Ranking *ranking)
         arena_format(arena, "%s%s %s", best->guess.text,
                      best->relu_drops_nan ? " A ReLU then turns the NaN into 0, and hides it." : "",
                      best->hypothesis->remedy),
-        .at = narrows ? node_result(ex->subgraph.nodes.items[best->site]) : NULL};
+        .at = narrows ? node_result(ex->found->nodes.items[best->site]) : NULL};
 }
 
 static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
@@ -131,11 +143,13 @@ static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
     double before = ex->effort;
     Ranking ranking = {ex, fmin(EFFORT_FOR_ONE, before + EFFORT_FOR_ALL - memory->effort),
                        explainer_confirms};
-    for (; *tables; tables++)
-        for (const Hypothesis *hypothesis = *tables; hypothesis->mutate; hypothesis++)
-            try_hypothesis(&ranking, hypothesis);
+    try_tables(&ranking, tables);
+    ranking.tries_early_sites = true;
+    if (!ranking.best.hypothesis && ex->relative_error <= MOST_ERROR_FROM_AFAR)
+        try_tables(&ranking, tables);
     memory->effort += ex->effort - before;
-    if (ranking.best.hypothesis && !explainer_generalises(ex, ranking.best))
+    if (ranking.best.hypothesis && ex->coverage == COVERS_SAMPLE &&
+        !explainer_confirms_whole(ex, &ranking.best))
         return (Cause){0};
     Cause cause = conclusion(arena, &ranking);
     if (cause.kind && ranking.best.hypothesis->lowering != LOWERING_NODE) {
@@ -149,6 +163,7 @@ static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
 // A sample is then enough to show that another finding is like it.
 Cause search_lowerings(Arena *arena, Explainer *ex, CauseMemory *memory)
 {
+    explainer_keep(ex);
     if (memory->last) {
         Ranking ranking = {ex, EFFORT_FOR_ONE, explainer_confirms};
         try_hypothesis(&ranking, memory->last);
@@ -162,6 +177,7 @@ Cause search_lowerings(Arena *arena, Explainer *ex, CauseMemory *memory)
 
 Cause search_results(Arena *arena, Explainer *ex, CauseMemory *memory, bool seeks_rival)
 {
+    explainer_keep(ex);
     if (ex->nodes.count < 2)
         return (Cause){0};
     return search_tables(
@@ -173,7 +189,7 @@ static bool has_the_same_bits(Explainer *ex, Experiment *experiment)
 {
     Held *result = explainer_run(ex, experiment);
     bool agrees =
-        result && share_rounded_from(&result->value.view, &ex->evidence->captured) >= BIASED_SHARE;
+        result && share_rounded_from(&result->value.view, &ex->evidence.captured) >= BIASED_SHARE;
     held_assign(&result, NULL);
     return agrees;
 }
@@ -200,13 +216,12 @@ static bool has_varied_statistics(Explainer *ex)
 
 Cause search_biases(Arena *arena, Explainer *ex)
 {
-    const Evidence *evidence = ex->evidence;
+    const Evidence *evidence = &ex->evidence;
+    explainer_keep(ex);
     Ranking ranking = {ex, EFFORT_FOR_ONE, has_the_same_bits};
-    if (share_rounded_from(&evidence->exact, &evidence->captured) <= UNBIASED_SHARE &&
+    if (ex->nodes.count &&
+        share_rounded_from(&evidence->exact, &evidence->captured) <= UNBIASED_SHARE &&
         has_varied_statistics(ex))
-        for (const Hypothesis *const *table = ON_LOWERINGS; *table; table++)
-            for (const Hypothesis *hypothesis = *table; hypothesis->mutate; hypothesis++)
-                if (hypothesis->is_subtle)
-                    try_hypothesis(&ranking, hypothesis);
+        try_tables(&ranking, ON_LOWERINGS);
     return conclusion(arena, &ranking);
 }

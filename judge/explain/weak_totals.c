@@ -65,12 +65,14 @@ static Agreement agreement_with(Span *span, const Judgement *j, Weakness way)
     rules.narrow_block = way.block;
     rules.narrow_counts = way.counts;
     rules.narrow_accumulator = 1;
+    if (sample_fails(span, j, rules))
+        return AGREES_NOT;
     TrialResult loose = span_try(span, rules);
     double before = j->tally.error_square_sum, left = loose.score.error_square_sum;
     if (!explains(loose, j) || !has_narrow_total(span) || left > before)
         return AGREES_NOT;
     rules.narrow_accumulator = 0;
-    if (explains(span_try(span, rules), j))
+    if (!sample_fails(span, j, rules) && explains(span_try(span, rules), j))
         return AGREES_FULLY;
     return left < MOST_UNEXPLAINED * before && is_another_run(&loose.score) ? AGREES_NEARLY
                                                                             : AGREES_NOT;

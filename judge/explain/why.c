@@ -1,123 +1,82 @@
 // Hands a span to the search for causes, and chooses among the kinds of cause.
-//
-// The search runs on the host. In a large value it starts with a sample around the worst element,
-// which has failing elements by construction, and computes the whole only to verify a hypothesis or
-// to look for a pattern.
 #include "judge/explain/explain.h"
 #include "runtime/ops/operators.h"
 
 enum { MOST_NODES_FOR_A_BIAS = 4, TIMES_TO_BE_KNOWN = 3 };
 enum { MOST_ELEMENTS = 1 << 25 }; // of which the exact values and the budget are kept whole
 
-typedef enum Seeking {
-    SEEK_KERNELS, // these two are hypotheses, on a sample
-    SEEK_RESULTS,
-    SEEK_ANYTHING,
-    SEEK_TIGHTLY, // likewise, but within the tight budget, which costs a fraction of the full one
-    SEEK_BIAS
-} Seeking;
-
-// The span's exact value with its budget, or its sample's, for the caller to release.
-static Held *exact_value(Span *span, Rules rules)
+static Held *compute_exact(void *context, const Box *sample, bool is_thorough)
 {
+    Span *span = context;
+    if (!sample && shape_count(&span->standing->captured->view.shape) > MOST_ELEMENTS)
+        return NULL;
+    Rules rules = span->rules;
+    rules.thorough = is_thorough;
+    rules.terms |= is_thorough ? TERMS_OF_A_FAULTY_KERNEL : 0;
+    span->is_sampled = sample != NULL;
+    span->sample = sample ? *sample : (Box){0};
     Trial trial;
     trial_replay(&trial, span, rules);
-    if (trial.done)
-        return trial_take_exact(&trial, DTYPE_F64);
-    trial_end(&trial);
-    return NULL;
-}
-
-// `*is_screened` is as a subgraph has it, and a search on a sample sets it.
-static Cause investigate(Span *span, Seeking seeking, CauseMemory *memory, bool *is_screened)
-{
-    const View *captured = &span->standing->captured->view;
-    if (!span->is_sampled && shape_count(&captured->shape) > MOST_ELEMENTS)
-        return (Cause){0};
-    Rules rules = span->rules;
-    rules.thorough = seeking != SEEK_BIAS && seeking != SEEK_TIGHTLY;
-    rules.terms |= rules.thorough ? TERMS_OF_A_FAULTY_KERNEL : 0;
-    Held *exact = exact_value(span, rules);
-    span->replayer->frame.backend =
-        backend_host(span->replayer->frame.backend); // the search reads what it computes
-    if (!exact)
-        return (Cause){0};
-
-    Arena *arena = span->replayer->arena;
-    Evidence evidence = {.captured = *captured};
-    if (!array_fetch(&exact->value, &evidence.exact, &(Error){0}) ||
-        !array_fetch(&exact->noise, &evidence.variance, &(Error){0})) {
-        held_assign(&exact, NULL);
-        return (Cause){0};
-    }
-    Subgraph subgraph = {&span->replayer->frame, span->nodes, span->value};
+    Held *exact = trial.done ? trial_take_exact(&trial, DTYPE_F64) : NULL;
+    if (!trial.done)
+        trial_end(&trial);
+    span->is_sampled = false;
+    Frame *frame = &span->replayer->frame;
+    frame->backend = backend_host(frame->backend); // the search reads what it computes
     span_bind_sources(span);
-    Cause cause;
-    if (span->is_sampled) {
-        evidence.captured = view_of_box(*captured, &span->sample);
-        subgraph.sample = &span->sample;
-        subgraph.captured = captured;
-        cause = cause_from_sample(arena, &evidence, &subgraph, memory, seeking == SEEK_RESULTS);
-        *is_screened = subgraph.is_screened;
-    } else if (seeking == SEEK_BIAS) {
-        subgraph.nodes.count = span->seen.lowerings & 1U << LOWERING_NORM ? span->nodes.count : 0;
-        cause = cause_of_bias(arena, &evidence, subgraph);
-    } else {
-        evidence.input = sole_input(span->replayer->standings, span->value, &captured->shape);
-        subgraph.is_screened = *is_screened;
-        cause = cause_from_nodes(arena, &evidence, subgraph, memory);
-    }
-    frame_drop_nodes(&span->replayer->frame, &span->nodes);
-    held_assign(&exact, NULL);
-    view_note_read(captured);
-    return cause;
+    return exact;
 }
 
-static Cause investigate_sample(Span *span, const Judgement *finding, Seeking seeking,
-                                CauseMemory *memory, bool *is_screened)
+// With no `memory`, the value is within its budget.
+static Cause investigate(Span *span, const Backend *backend, int64_t worst, CauseMemory *memory)
 {
-    if (!span_narrow(span, finding, SAMPLE_TO_MEASURE))
-        return (Cause){0};
-    Cause cause = investigate(span, seeking, memory, is_screened);
-    span_widen(span, true);
+    Replayer *replayer = span->replayer;
+    const View *captured = &span->standing->captured->view;
+    Discrepancy found = {&replayer->frame,
+                         span->nodes,
+                         span->value,
+                         *captured,
+                         sole_input(replayer->standings, span->value, &captured->shape),
+                         worst,
+                         span,
+                         compute_exact};
+    if (!memory && !(span->seen.lowerings & 1U << LOWERING_NORM)) // only a norm has subtle faults
+        found.nodes.count = 0;
+    const Backend *before = replayer->frame.backend;
+    replayer->frame.backend = backend;
+    Cause cause = memory ? cause_from_nodes(replayer->arena, &found, memory)
+                         : cause_of_bias(replayer->arena, &found);
+    replayer->frame.backend = before;
+    frame_drop_nodes(&replayer->frame, &span->nodes);
     return cause;
 }
 
-// A pattern is one of all the elements, so it is sought only if no faulty kernel fits the sample.
 Cause cause_in_span(Span *span, const Judgement *finding, Precedents *precedents)
 {
-    const Backend *backend = span->replayer->frame.backend;
-    span->replayer->frame.backend = backend_host(backend);
-    bool is_screened = false;
-    Cause cause =
-        investigate_sample(span, finding, SEEK_KERNELS, &precedents->causes, &is_screened);
-    // If others have needed more, so may the elements that a fault has spared.
-    if (!cause.kind && is_screened && !precedents->has_needed_terms)
-        cause = investigate(span, SEEK_TIGHTLY, &precedents->causes, &is_screened);
-    if (!cause.kind)
-        cause = investigate(span, SEEK_ANYTHING, &precedents->causes, &is_screened);
-    if (!cause.kind && is_screened)
-        cause = investigate_sample(span, finding, SEEK_RESULTS, &precedents->causes, &is_screened);
-    span->replayer->frame.backend = backend;
-    return cause;
+    return investigate(span, backend_host(span->replayer->device), finding->tally.worst_failure,
+                       &precedents->causes);
 }
 
 // A hypothesis fits within the declared budget, and so outranks a narrower dtype, which fits by
-// loosening that. An engine's precision shows in many nodes, and is soon taken as known.
+// loosening that. But an engine's precision shows in many nodes, and is soon taken as known.
 Cause cause_of_finding(Span *span, const Judgement *finding, Precedents *precedents)
 {
     bool is_certain = true;
     Cause narrower = cause_from_terms(span, finding, true);
     narrower = narrower.kind ? narrower : cause_from_pole(span, finding);
     narrower = narrower.kind ? narrower : cause_from_weak_totals(span, finding, &is_certain);
-    narrower = narrower.kind ? narrower : cause_from_precision(span, finding);
-    int *times = &precedents->times_narrower[narrower.precision];
-    if (is_certain || (narrower.kind && *times >= TIMES_TO_BE_KNOWN))
+    bool is_expected = precedents->knows_a_precision;
+    narrower = narrower.kind || !is_expected ? narrower : cause_from_precision(span, finding);
+    if (is_certain ||
+        (narrower.kind && precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN))
         return narrower;
     Cause cause = cause_in_span(span, finding, precedents);
-    *times += narrower.kind && !cause.kind;
-    cause = cause.kind ? cause : narrower;
-    cause = cause.kind ? cause : cause_from_terms(span, finding, false);
+    if (cause.kind)
+        return cause;
+    narrower = narrower.kind || is_expected ? narrower : cause_from_precision(span, finding);
+    if (narrower.kind && ++precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN)
+        precedents->knows_a_precision = true;
+    cause = narrower.kind ? narrower : cause_from_terms(span, finding, false);
     return cause.kind ? cause : cause_from_effective_bits(span, finding);
 }
 
@@ -131,8 +90,6 @@ Cause cause_of_bias_in(Span *span)
         span->seen.lowerings |= standing_of(span->replayer, *value)->lowerings;
     const Backend *device =
         span_has_product(span) ? span->replayer->device : backend_host(span->replayer->device);
-    span->replayer->frame.backend = device;
-    Cause cause = investigate(span, SEEK_BIAS, NULL, &(bool){false});
-    span->replayer->frame.backend = backend_host(device);
-    return cause.kind && device->host ? investigate(span, SEEK_BIAS, NULL, &(bool){false}) : cause;
+    Cause cause = investigate(span, device, 0, NULL);
+    return cause.kind && device->host ? investigate(span, device->host, 0, NULL) : cause;
 }

@@ -113,10 +113,15 @@ Held *evaluator_part(Frame *frame, const Held *held, const Box *box)
 
 // The longest of the other axes is halved each time, so that a sample has several heads or channels
 // as well as several tokens.
-bool sample_around(const Shape *shape, int64_t position, int64_t largest, SampleSize size,
+bool sample_around(const Shape *shape, int64_t position, const Nodes *nodes, SampleSize size,
                    Box *sample)
 {
-    if (largest < LEAST_LARGEST || shape_count(shape) < LEAST_WHOLE)
+    int64_t largest = shape_count(shape);
+    EACH (node, *nodes)
+        EACH_RESULT (result, *node)
+            if (shape_is_static(&result->type.shape))
+                largest = MAX(largest, shape_count(&result->type.shape));
+    if (!nodes->count || largest < LEAST_LARGEST || shape_count(shape) < LEAST_WHOLE)
         return false;
     int64_t columns = SAMPLES[size].columns,
             most =

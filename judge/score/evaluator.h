@@ -58,8 +58,7 @@ typedef enum SampleSize {
     SAMPLE_TO_MEASURE // enough for statistics, and to fit a number
 } SampleSize;
 
-// Chooses some rows of a tensor, which hold the element at this row-major position. `largest`
-// counts the elements of the largest tensor on the way to it. False if a sample would save too
-// little.
-bool sample_around(const Shape *shape, int64_t position, int64_t largest, SampleSize size,
+// Chooses some rows of the tensor that `nodes` compute, which hold the element at this row-major
+// position. False if a sample would save too little.
+bool sample_around(const Shape *shape, int64_t position, const Nodes *nodes, SampleSize size,
                    Box *sample);

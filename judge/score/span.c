@@ -68,12 +68,8 @@ bool span_narrow(Span *span, const Judgement *finding, SampleSize size)
     const Shape *shape = &finding->expected;
     if (span->is_sampled || !shapes_equal(shape, &finding->captured.shape))
         return false;
-    int64_t largest = shape_count(shape);
-    EACH (value, span->values)
-        if (shape_is_static(&(*value)->type.shape))
-            largest = MAX(largest, shape_count(&(*value)->type.shape));
     span->is_sampled =
-        sample_around(shape, finding->tally.worst_failure, largest, size, &span->sample);
+        sample_around(shape, finding->tally.worst_failure, &span->nodes, size, &span->sample);
     return span->is_sampled;
 }
 

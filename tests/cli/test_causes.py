@@ -147,6 +147,29 @@ def test_what_fits_only_by_chance_is_not_named(case, nodes, x, y, says):
     assert says in cause["text"] if says else cause is None
 
 
+def test_a_fault_early_in_a_long_span_gets_its_cause(case):
+    layers, faulty, rows, width = 50, 2, 8, 16
+    v = {"v0": normal(rows, width), "w": normal(width, width) / 16, "b": normal(width) / 4}
+    body = f"input %v0: f32[{rows},{width}] input %w: f32[{width},{width}] input %b: f32[{width}]"
+    x = v["v0"].astype("f8")
+    for i in range(layers):
+        body += f""" %m{i} = onnx.Gemm(%v{i}, %w, %b) %s{i} = onnx.Sin(%m{i})
+            %v{i + 1} = onnx.Add(%v{i}, %s{i})"""
+        x = x + np.sin(x @ v["w"] + (i != faulty) * v["b"])
+    last = f"v{layers}"
+    report = check(*case(f"{body} output %{last}", v | {last: x.astype(F32)}), status=1)
+    cause = report["values"][last]["cause"]
+    assert "bias is missing" in cause["text"] and cause["at"] == f"m{faulty}"
+
+
+def test_a_hypothesis_is_tried_on_norms_of_two_kinds_at_once(case):
+    body = """input %x: f32[6,40] input %g: f32[40] %a = onnx.LayerNormalization(%x, %g)
+        %b = onnx.RMSNormalization(%a, %g) %y = onnx.LayerNormalization(%b, %g) output %y"""
+    x, y = normal(2, 6, 40)
+    report = check(*case(body, {"x": x, "g": np.ones(40, F32), "y": y}), status=1)
+    assert not report["values"]["y"]["cause"]
+
+
 @pytest.mark.parametrize(
     "a, b, cause, says",
     [

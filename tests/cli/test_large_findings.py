@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from faulty_kernels import BF16, attend, layer_norm
 from graphs import normal, write_graph, write_tensors
-from harness import check, verdicts
+from harness import check, irlens, verdicts
 
 ROWS, DEPTH, WIDTH = 256, 96, 1024  # of which a sample is 32 rows by 512 columns
 LINEAR = f"""input %x: f32[{ROWS},{DEPTH}] input %w: f32[{DEPTH},{WIDTH}] input %b: f32[{WIDTH}]
@@ -72,3 +72,13 @@ def test_a_mask_is_tried_with_all_its_keys(finding):
     q, k, v = normal(3, 8, 8, 64, 64)
     y = attend(q, k, v, np.tri(64, k=1, dtype=bool))
     assert "a key too many" in finding(body, {"q": q, "k": k, "v": v, "y": y})["cause"]["text"]
+
+
+def test_a_cause_under_diff_is_sought_on_a_sample_and_holds_for_all(tmp_path):
+    body = f"""input %x: f32[{ROWS},{WIDTH}] input %g: f32[{WIDTH}]
+        %y = onnx.LayerNormalization(%x, %g, epsilon=EPSILON) output %y"""
+    graphs = []
+    for epsilon in ("0.00001", "0.01"):
+        (tmp_path / epsilon).mkdir()
+        graphs.append(write_graph(tmp_path / epsilon, body.replace("EPSILON", epsilon), version=23))
+    assert "epsilon is 0.01," in irlens("diff", "--numeric", *graphs, status=1).stdout
