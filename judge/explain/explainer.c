@@ -219,27 +219,27 @@ static Impact run_node(void *context, size_t place, bool is_affected)
     return run->applied_here || run->is_affected ? IMPACT_CHANGED : IMPACT_NONE;
 }
 
-static Held *run_experiment(Explainer *ex, Experiment *experiment, bool with_noise)
+// Its result is whole unless the frame is lazy. For the caller to release.
+static Held *rerun(Running run)
 {
+    Explainer *ex = run.ex;
     Frame *frame = ex->found->frame;
-    frame->drops_noise = !with_noise;
-    Held *whole = evaluator_rerun(&ex->evaluator, experiment->site, run_node,
-                                  &(Running){ex, experiment}),
-         *result = NULL;
-    frame->drops_noise = false;
-    if (whole && shapes_equal(&whole->value.view.shape, &ex->found->captured.shape)) {
-        if (frame->is_lazy)
-            result = evaluator_part(frame, whole, &ex->box);
-        else
-            held_assign(&result, whole);
-    }
-    held_assign(&whole, NULL);
-    return result;
+    Held *result = evaluator_rerun(
+        &ex->evaluator, run.from_scratch ? EVERY_NODE : run.experiment->site, run_node, &run);
+    bool has_shape = result && shapes_equal(&result->value.view.shape, &ex->found->captured.shape);
+    if (has_shape && !frame->is_lazy)
+        return result;
+    Held *part = has_shape ? evaluator_part(frame, result, &ex->box) : NULL;
+    held_assign(&result, NULL);
+    return part;
 }
 
 Held *explainer_run(Explainer *ex, Experiment *experiment)
 {
-    return run_experiment(ex, experiment, false);
+    ex->found->frame->drops_noise = true;
+    Held *result = rerun((Running){ex, experiment});
+    ex->found->frame->drops_noise = false;
+    return result;
 }
 
 double explainer_distance(Explainer *ex, const Held *result)
@@ -276,10 +276,11 @@ static Expr *budget_of(Eval *e, const Tensor *x, Expr *before)
 
 // Whether the capture is what a correct kernel may give for `result`, which is then released, and
 // the budget is sharp enough to have shown otherwise.
-static bool is_borne_out(Explainer *ex, Held *result, bool is_beyond_evidence)
+static bool is_borne_out(Explainer *ex, Held *result)
 {
     if (!result)
         return false;
+    bool is_beyond_evidence = !shapes_equal(&result->value.view.shape, &ex->box.size);
     const View *captured = is_beyond_evidence ? &ex->found->captured : &ex->evidence.captured;
     Eval e = frame_eval(ex->found->frame);
     Record *r = &e.record;
@@ -296,31 +297,34 @@ static bool is_borne_out(Explainer *ex, Held *result, bool is_beyond_evidence)
              s.threshold * sqrt(s.variance_sum / s.square_sum) > LOOSEST_RESOLUTION);
 }
 
-bool explainer_confirms(Explainer *ex, Experiment *experiment)
-{
-    return ex->coverage == COVERS_SCREENED
-               ? explainer_confirms_whole(ex, experiment)
-               : is_borne_out(ex, run_experiment(ex, experiment, true), false);
-}
-
 // The tight budget is tried first, as most kernels keep to it and it costs a fraction of the full.
-bool explainer_confirms_whole(Explainer *ex, Experiment *experiment)
+static bool is_borne_out_by_either_budget(Explainer *ex, Experiment *experiment)
 {
-    Frame *frame = ex->found->frame;
-    assert(frame->is_lazy);
-    const Rules before = frame->rules;
-    frame->is_lazy = false;
+    Rules *rules = &ex->found->frame->rules, before = *rules;
     bool fits = false;
     for (int is_full = 0; is_full < 2 && !fits; is_full++) {
-        frame->rules.thorough = is_full;
-        frame->rules.terms = is_full ? before.terms | TERMS_OF_A_FAULTY_KERNEL
-                                     : before.terms & ~TERMS_OF_A_FAULTY_KERNEL;
-        Running run = {ex, experiment, .from_scratch = true};
-        fits = is_borne_out(ex, evaluator_rerun(&ex->evaluator, EVERY_NODE, run_node, &run),
-                            ex->coverage == COVERS_SAMPLE);
+        rules->thorough = is_full;
+        rules->terms = is_full ? before.terms | TERMS_OF_A_FAULTY_KERNEL
+                               : before.terms & ~TERMS_OF_A_FAULTY_KERNEL;
+        fits = is_borne_out(ex, rerun((Running){ex, experiment, .from_scratch = true}));
     }
-    frame->rules = before;
-    frame->is_lazy = true;
+    *rules = before;
+    return fits;
+}
+
+bool explainer_confirms(Explainer *ex, Experiment *experiment)
+{
+    return ex->coverage == COVERS_SCREENED ? explainer_confirms_whole(ex, experiment)
+           : ex->coverage == COVERS_SAMPLE ? is_borne_out_by_either_budget(ex, experiment)
+                                           : is_borne_out(ex, rerun((Running){ex, experiment}));
+}
+
+bool explainer_confirms_whole(Explainer *ex, Experiment *experiment)
+{
+    assert(ex->found->frame->is_lazy);
+    ex->found->frame->is_lazy = false;
+    bool fits = is_borne_out_by_either_budget(ex, experiment);
+    ex->found->frame->is_lazy = true;
     ex->was_misled |= !fits;
     return fits;
 }

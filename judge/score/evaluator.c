@@ -15,15 +15,19 @@ static const struct {
     int64_t rows, columns;
 } SAMPLES[] = {
     [SAMPLE_TO_REFUTE] = {4, 32},
-    // So many squared errors add up to within about 1%, and hypotheses are ranked by gaps of 10%.
-    [SAMPLE_TO_MEASURE] = {32, 512}};
+    // So many squared errors add up to within 2%, and hypotheses are ranked by gaps of 10%.
+    [SAMPLE_TO_MEASURE] = {16, 512}};
+
+static const Node **last_uses_of(const Evaluator *ev, Arena *arena)
+{
+    Graph graph = {.nodes = ev->nodes, .outputs = ev->ends};
+    return ev->nodes.count > SHORT_SPAN ? graph_last_uses(arena, ev->frame->model, &graph) : NULL;
+}
 
 Outcome evaluator_run(Evaluator *ev, Error *error)
 {
     Arena scratch = {0};
-    Graph graph = {.nodes = ev->nodes, .outputs = ev->ends};
-    if (ev->nodes.count > SHORT_SPAN && !ev->kept)
-        ev->last_uses = graph_last_uses(&scratch, ev->frame->model, &graph);
+    ev->last_uses = ev->kept ? NULL : last_uses_of(ev, &scratch);
     if (!ev->adds_observations)
         ev->frame->seen = (Observations){0};
     Outcome outcome = OUTCOME_DONE;
@@ -61,6 +65,7 @@ Outcome evaluator_keep(Evaluator *ev, Error *error)
     ev->kept = NEW_ARRAY(&ev->arena, Held *, ev->frame->model->value_count);
     ev->changed = NEW_ARRAY(&ev->arena, bool, ev->frame->model->value_count);
     Outcome outcome = evaluator_run(ev, error);
+    ev->last_uses = last_uses_of(ev, &ev->arena);
     if (outcome == OUTCOME_DONE)
         EACH (node, ev->nodes)
             share_results(*node, ev->kept, ev->frame->held);
@@ -86,6 +91,8 @@ Held *evaluator_rerun(Evaluator *ev, size_t site, Change *change, void *context)
         if (impact == IMPACT_CHANGED)
             values_mark(&node->outputs, ev->changed);
         goes_on = end == site ? impact == IMPACT_CHANGED : impact != IMPACT_FAILED;
+        if (ev->last_uses && first == 0) // otherwise it could drop what is not restored
+            frame_drop_finished(ev->frame, node, ev->last_uses);
     }
     Held *result = NULL;
     size_t id = ev->ends.items[0]->id;

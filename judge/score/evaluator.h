@@ -28,7 +28,7 @@ typedef struct Evaluator {
     Outcome (*execute)(void *context, size_t place, Error *error);
     bool adds_observations; // to those that the frame has; otherwise a run starts them afresh
 
-    const Node **last_uses; // during a run that drops results as it goes
+    const Node **last_uses; // by which a long run drops results as it goes
     Arena arena;
     Held **kept;   // by value id
     bool *changed; // likewise, during a rerun

@@ -6,7 +6,7 @@ from faulty_kernels import BF16, attend, layer_norm
 from graphs import normal, write_graph, write_tensors
 from harness import check, irlens, verdicts
 
-ROWS, DEPTH, WIDTH = 256, 96, 1024  # of which a sample is 32 rows by 512 columns
+ROWS, DEPTH, WIDTH = 256, 96, 1024  # of which a sample is 16 rows by 512 columns
 LINEAR = f"""input %x: f32[{ROWS},{DEPTH}] input %w: f32[{DEPTH},{WIDTH}] input %b: f32[{WIDTH}]
     %t = onnx.Tanh(%x) %y = onnx.Gemm(%t, %w, %b) output %y"""
 
