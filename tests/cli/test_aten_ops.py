@@ -6,6 +6,7 @@ exported as one module, since an export is slow. aten_families/ has them.
 
 import functools
 import math
+import operator
 import re
 import tempfile
 import zlib
@@ -246,6 +247,15 @@ def test_text_round_trips_and_its_types_can_be_inferred(family, dtype, tmp_path)
 def test_sym_numel(tmp_path):
     (tmp_path / "numel.ir").write_text(NUMEL)
     assert run(tmp_path / "numel.ir", {"x": torch.ones(5, 4)}, tmp_path)["count"] == 20
+
+
+@pytest.mark.parametrize("name", ["floordiv", "mod"])
+@pytest.mark.parametrize("a, b", [(1.0, 0.1), (-7.5, 2), (7.5, -2.0), (6.0, 3)])
+def test_floats_divide_as_in_python(name, a, b, tmp_path):
+    text = NUMEL.replace("aten.sym_numel(%x)", f"operator.{name}({a}, {b})")
+    (tmp_path / "divide.ir").write_text(text)
+    found = run(tmp_path / "divide.ir", {"x": torch.ones(5, 4)}, tmp_path)["count"]
+    assert found.item() == getattr(operator, name)(a, b)
 
 
 def export_alone(line, path):

@@ -52,12 +52,6 @@ static Tensor *fraction(Eval *e, Call *c)
     return t_remainder(e, call_tensor(c, "self"), t_int(e, 1));
 }
 
-// The variant is the sign that is looked for, or 0 for either.
-static Tensor *is_infinite(Eval *e, Call *c)
-{
-    return math_is_infinite(e, call_tensor(c, "self"), c->op->variant <= 0, c->op->variant >= 0);
-}
-
 static Tensor *nan_to_number(Eval *e, Call *c)
 {
     Tensor *x = call_tensor(c, "self");
@@ -151,9 +145,6 @@ static Tensor *glu(Eval *e, Call *c)
 }
 
 const Operator ATEN_ACTIVATIONS[] = {
-    {"isinf", is_infinite, 0},
-    {"isposinf", is_infinite, 1},
-    {"isneginf", is_infinite, -1},
     {"nan_to_num", nan_to_number},
     {"round.decimals", round_decimals},
     {"frac", fraction},

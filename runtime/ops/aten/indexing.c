@@ -154,23 +154,6 @@ static Tensor *repeat_interleave(Eval *e, Call *c)
     return math_take_positions(e, x, repeated_places(e, c, repeats), axis);
 }
 
-// To the kernels -1 is no row. The public overload has none for that, and counts from the end.
-static Dim padding_row(Eval *e, Call *c)
-{
-    Dim row = call_int_or(c, "padding_idx", -1);
-    bool is_from_end = c->op->variant && call_arg(c, "padding_idx") && dim_is_known(row) && row < 0;
-    return is_from_end ? dim_add(e->record.symbols, row, t_dim(e, call_tensor(c, "weight"), 0))
-                       : row;
-}
-
-// The bag of each index, or `count` for one that is in none.
-static Tensor *bags_of(Eval *e, Call *c, Tensor *indices, Dim count)
-{
-    Tensor *bags = math_segments(e, call_tensor(c, "offsets"), t_dim(e, indices, 0));
-    Tensor *is_padding = t_equal(e, indices, t_int(e, padding_row(e, c)));
-    return t_where(e, is_padding, t_int(e, count), bags);
-}
-
 // Its other results serve the backward pass, and each kernel sizes and fills them as it likes.
 static Tensor *embedding_bag(Eval *e, Call *c)
 {
@@ -182,8 +165,14 @@ static Tensor *embedding_bag(Eval *e, Call *c)
     Tensor *rows = math_take(e, call_tensor(c, "weight"), indices, 0);
     if (scales)
         rows = t_may_round(e, t_mul(e, rows, math_spread_along(e, scales, rows, 0)));
-    return math_bags(e, rows, bags_of(e, c, indices, count), count,
-                     MODES[call_code(c, "mode", COUNT_OF(MODES))]);
+    Tensor *bags = math_segments(e, call_tensor(c, "offsets"), t_dim(e, indices, 0));
+    // To the kernels -1 is no row. The public overload, which the variant marks, counts from the
+    // end.
+    Dim padding = call_int_or(c, "padding_idx", -1);
+    if (c->op->variant && call_arg(c, "padding_idx") && dim_is_known(padding) && padding < 0)
+        padding = dim_add(e->record.symbols, padding, t_dim(e, call_tensor(c, "weight"), 0));
+    bags = t_where(e, t_equal(e, indices, t_int(e, padding)), t_int(e, count), bags);
+    return math_bags(e, rows, bags, count, MODES[call_code(c, "mode", COUNT_OF(MODES))]);
 }
 
 const Operator ATEN_INDEXING[] = {

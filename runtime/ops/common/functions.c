@@ -35,6 +35,13 @@ static Tensor *round_whole(Eval *e, Call *c)
     return t_round_whole(e, (Function)c->op->variant, operand(c));
 }
 
+// In ATen the variant is the sign that is looked for, or 0 for either.
+static Tensor *is_infinite(Eval *e, Call *c)
+{
+    return math_is_infinite(e, operand(c), call_int_or(c, "detect_negative", c->op->variant <= 0),
+                            call_int_or(c, "detect_positive", c->op->variant >= 0));
+}
+
 static Tensor *with_alpha(Eval *e, Call *c)
 {
     return c->op->with_number(e, operand(c), call_float(c, "alpha negative_slope"));
@@ -63,6 +70,9 @@ const Operator COMMON_FUNCTIONS[] = {
     {"onnx.Abs aten.abs aten.absolute", unary, .unary = t_abs},
     {"onnx.Not onnx.BitwiseNot aten.bitwise_not", unary, .unary = t_not},
     {"onnx.IsNaN aten.isnan", unary, .unary = t_is_nan},
+    {"onnx.IsInf aten.isinf", is_infinite},
+    {"aten.isposinf", is_infinite, 1},
+    {"aten.isneginf", is_infinite, -1},
     {"aten.isfinite", unary, .unary = math_is_finite},
     {"aten.sign aten.sgn", unary, .unary = math_sign},
     {"aten.signbit", unary, .unary = t_sign_bit},

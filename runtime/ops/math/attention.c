@@ -31,19 +31,14 @@ static Tensor *only_where(Eval *e, Attending a, Tensor *seen, Tensor *scores)
     return t_where(e, seen, scores, t_may_round(e, t_full(e, scores->dtype, &(Shape){0}, lowest)));
 }
 
-static Tensor *under_mask(Eval *e, Attending a, Tensor *scores)
-{
-    Tensor *mask = a.heads->mask;
-    if (mask->dtype == DTYPE_BOOL)
-        return only_where(e, a, mask, scores);
-    return may_store(e, a.spec, t_add(e, scores, t_treat_as(e, mask, scores->dtype)));
-}
-
 static Tensor *masked(Eval *e, Attending a, Tensor *scores)
 {
     Tensor *key = t_iota(e, &(Shape){1, {t_dim(e, scores, -1)}});
-    if (a.heads->mask)
-        scores = under_mask(e, a, scores);
+    Tensor *mask = a.heads->mask;
+    if (mask && mask->dtype == DTYPE_BOOL)
+        scores = only_where(e, a, mask, scores);
+    else if (mask)
+        scores = may_store(e, a.spec, t_add(e, scores, t_treat_as(e, mask, scores->dtype)));
     if (a.heads->key_count)
         scores = only_where(e, a, t_less(e, key, a.heads->key_count), scores);
     if (!a.spec->causal)

@@ -25,11 +25,6 @@ static Tensor *part(Eval *e, const Layer *l, Tensor *x, int axis, const char *or
     return x ? t_slice(e, x, axis, start, l->size, 1) : NULL;
 }
 
-static Tensor *from_input(Eval *e, const Layer *l, Tensor *inputs, char name)
-{
-    return part(e, l, inputs, -1, l->spec.gates, name);
-}
-
 static Tensor *from_hidden(Eval *e, const Layer *l, Tensor *hidden, char name)
 {
     return linear(e, hidden, part(e, l, l->weights.hidden, 0, l->spec.gates, name),
@@ -46,7 +41,8 @@ static Tensor *activated(Eval *e, const Layer *l, Tensor *sum, char name)
 
 static Tensor *gate(Eval *e, const Layer *l, Tensor *inputs, CellState state, char name)
 {
-    Tensor *sum = plus(e, from_input(e, l, inputs, name), from_hidden(e, l, state.hidden, name));
+    Tensor *sum =
+        plus(e, part(e, l, inputs, -1, l->spec.gates, name), from_hidden(e, l, state.hidden, name));
     if (l->weights.peepholes && name != 'c')
         sum =
             plus(e, sum, times(e, part(e, l, l->weights.peepholes, 0, "iof", name), state.memory));
@@ -64,7 +60,8 @@ static CellState gru_step(Eval *e, const Layer *l, Tensor *inputs, CellState sta
     Tensor *recalled = l->spec.resets_product
                            ? times(e, reset, from_hidden(e, l, state.hidden, 'c'))
                            : from_hidden(e, l, times(e, reset, state.hidden), 'c');
-    Tensor *candidate = activated(e, l, plus(e, from_input(e, l, inputs, 'c'), recalled), 'c');
+    Tensor *candidate =
+        activated(e, l, plus(e, part(e, l, inputs, -1, l->spec.gates, 'c'), recalled), 'c');
     return (CellState){
         plus(e, times(e, complement(e, update), candidate), times(e, update, state.hidden))};
 }

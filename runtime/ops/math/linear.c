@@ -54,14 +54,3 @@ Dim math_block_rows(const Eval *e, Dim rows, Dim cost)
         return rows;
     return MIN(rows, MAX(1, e->record.backend->block_elements / cost));
 }
-
-void math_keep(Eval *e, Tensor *const *tensors, size_t count)
-{
-    Expr **roots = NEW_ARRAY(&e->record.arena, Expr *, 2 * count);
-    for (size_t i = 0; i < count; i++)
-        if (tensors[i]) {
-            roots[2 * i] = tensors[i]->value;
-            roots[2 * i + 1] = tensors[i]->noise;
-        }
-    record_compute(&e->record, roots, (int)(2 * count));
-}

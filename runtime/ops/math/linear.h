@@ -11,5 +11,3 @@ Tensor *math_bias(Eval *e, Tensor *bias);
 Tensor *math_gemm(Eval *e, Tensor *a, Tensor *b, Tensor *bias, double alpha, double beta);
 // How many of `rows` to compute at once, so that `cost` elements for each stay a modest size.
 Dim math_block_rows(const Eval *e, Dim rows, Dim cost);
-// As t_settle, but together, so that what they share is computed once. Any may be NULL.
-void math_keep(Eval *e, Tensor *const *tensors, size_t count);

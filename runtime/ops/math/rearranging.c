@@ -146,25 +146,21 @@ Tensor *math_shuffle_blocks(Eval *e, Tensor *x, Dim block, BlockOrder order, boo
     if (t_rank(x) < 3 || block < 1)
         return eval_fail(e, "it needs channels, a height, a width and a positive block size");
     Shape shape = *t_shape(x);
-    const Dim *in = t_shape(x)->dims + shape.rank - 3;
-    Dim *out = shape.dims + shape.rank - 3;
-    for (int i = 0; i < 3; i++) // the channels, the height and the width
-        out[i] = (to_space == (i > 0) ? dim_mul : dim_div)(s, in[i],
-                                                           i ? block : dim_mul(s, block, block));
-    // A pixel's place in its square is two axes: before or after the channels, or else axes 3
-    // and 5.
-    Dim count = record_span(&e->record, &shape, 0, shape.rank - 3);
-    Ints in_depth = {2, order == BLOCK_OUTERMOST ? (Dim[]){1, 2} : (Dim[]){2, 3}},
-         in_space = {2, (Dim[]){3, 5}};
-    Shape split = !to_space ? (Shape){6, {count, in[0], out[1], block, out[2], block}}
-                  : order == BLOCK_OUTERMOST
-                      ? (Shape){6, {count, block, block, out[0], in[1], in[2]}}
-                      : (Shape){6, {count, out[0], block, block, in[1], in[2]}};
-    x = t_reshape(e, x, &split);
-    return t_reshape(e,
-                     to_space ? math_move_axes(e, x, in_depth, in_space)
-                              : math_move_axes(e, x, in_space, in_depth),
-                     &shape);
+    Dim count = record_span(&e->record, &shape, 0, shape.rank - 3), channels = t_dim(e, x, -3),
+        height = t_dim(e, x, -2), width = t_dim(e, x, -1), *out = shape.dims + shape.rank - 3;
+    out[0] = (to_space ? dim_div : dim_mul)(s, channels, dim_mul(s, block, block));
+    out[1] = (to_space ? dim_mul : dim_div)(s, height, block);
+    out[2] = (to_space ? dim_mul : dim_div)(s, width, block);
+    // A pixel's place in its square is two axes. They lie beside the channels, or else one after
+    // the height and one after the width.
+    bool leads = order == BLOCK_OUTERMOST;
+    Ints in_depth = {2, leads ? (Dim[]){1, 2} : (Dim[]){2, 3}}, in_space = {2, (Dim[]){3, 5}};
+    Shape split = !to_space ? (Shape){6, {count, channels, out[1], block, out[2], block}}
+                  : leads   ? (Shape){6, {count, block, block, out[0], height, width}}
+                            : (Shape){6, {count, out[0], block, block, height, width}};
+    x = math_move_axes(e, t_reshape(e, x, &split), to_space ? in_depth : in_space,
+                       to_space ? in_space : in_depth);
+    return t_reshape(e, x, &shape);
 }
 
 Tensor *math_strided(Eval *e, Tensor *x, Ints sizes, Ints strides, Dim offset)

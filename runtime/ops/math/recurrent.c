@@ -92,7 +92,14 @@ static Tensor *advance(Eval *e, Walk *w, Dim index)
         output = t_where(e, running, output, t_int(e, 0));
     Tensor *results[] = {output, w->state.hidden, w->state.memory, w->shadows.hidden,
                          w->shadows.memory};
-    math_keep(e, results, COUNT_OF(results));
+    // They are computed together, so that what they share is computed once.
+    Expr *roots[2 * COUNT_OF(results)] = {0};
+    for (size_t i = 0; i < COUNT_OF(results); i++)
+        if (results[i]) {
+            roots[2 * i] = results[i]->value;
+            roots[2 * i + 1] = results[i]->noise;
+        }
+    record_compute(&e->record, roots, COUNT_OF(roots));
     return output;
 }
 

@@ -57,12 +57,6 @@ static Tensor *sign(Eval *e, Call *c)
     return math_keep_nan(e, x, math_sign(e, x));
 }
 
-static Tensor *is_infinite(Eval *e, Call *c)
-{
-    return math_is_infinite(e, call_tensor(c, "X"), call_int(c, "detect_negative"),
-                            call_int(c, "detect_positive"));
-}
-
 // The exponent may have any dtype, and the result has the base's.
 static Tensor *power(Eval *e, Call *c)
 {
@@ -133,7 +127,6 @@ const Operator ONNX_ELEMENTWISE[] = {
     {"Xor BitwiseXor", bitwise, FN_XOR},
     {"BitShift", bit_shift},
     {"BitCast", bit_cast},
-    {"IsInf", is_infinite},
     {"Sign", sign},
     {"Where", where},
     {"Clip", clip},

@@ -10,33 +10,6 @@ static Tensor *gather_elements(Eval *e, Call *c)
                                 call_int(c, "axis"));
 }
 
-// The last axis of `indices` holds coordinates in `x`, after `shared` axes that both have.
-// Gives their row-major positions, and how many axes of `x` those cover.
-static Tensor *tuple_positions(Eval *e, const Tensor *x, Tensor *indices, Dim shared, int *covered)
-{
-    Dim depth = t_dim(e, indices, -1);
-    int last = t_rank(indices) - 1;
-    e->lacks_parameter |= !dim_is_known(depth);
-    if (eval_failed(e) || shared < 0 || shared > last || depth < 1 || shared + depth > t_rank(x))
-        return eval_fail(e, "its indices do not fit the rank of its data");
-    Tensor *coordinates[MAX_RANK];
-    for (int axis = 0; axis < shared; axis++)
-        coordinates[axis] = math_places(e, last, axis, t_dim(e, indices, axis));
-    for (int i = 0; i < depth; i++)
-        coordinates[shared + i] = math_select(e, indices, last, i);
-    *covered = (int)(shared + depth);
-    return math_position(e, x, coordinates, *covered);
-}
-
-static Tensor *gather_nd(Eval *e, Call *c)
-{
-    int axes = 0;
-    Tensor *x = call_tensor(c, "data"),
-           *positions =
-               tuple_positions(e, x, call_tensor(c, "indices"), call_int(c, "batch_dims"), &axes);
-    return math_take_at(e, x, axes, positions);
-}
-
 static Merging reduction(Call *c)
 {
     static const Merging MERGINGS[] = {{FN_COPY}, {FN_ADD}, {FN_MUL},
@@ -44,12 +17,25 @@ static Merging reduction(Call *c)
     return MERGINGS[call_choice(c, "reduction", "none add mul max min mean")];
 }
 
-static Tensor *scatter_nd(Eval *e, Call *c)
+// The last axis of the indices holds coordinates in the data, after `shared` axes that both have.
+// The variant says whether it writes at those, and does not read.
+static Tensor *at_coordinates(Eval *e, Call *c)
 {
-    int axes = 0;
-    Tensor *x = call_tensor(c, "data"),
-           *positions = tuple_positions(e, x, call_tensor(c, "indices"), 0, &axes);
-    return math_put_at(e, x, axes, positions, call_tensor(c, "updates"), reduction(c));
+    Tensor *x = call_tensor(c, "data"), *indices = call_tensor(c, "indices");
+    Dim shared = call_int_or(c, "batch_dims", 0), depth = t_dim(e, indices, -1);
+    int last = t_rank(indices) - 1;
+    e->lacks_parameter |= !dim_is_known(depth);
+    if (eval_failed(e) || shared < 0 || shared > last || depth < 1 || shared + depth > t_rank(x))
+        return eval_fail(e, "its indices do not fit the rank of its data");
+    int axes = (int)(shared + depth);
+    Tensor *coordinates[MAX_RANK];
+    for (int axis = 0; axis < axes; axis++)
+        coordinates[axis] = axis < shared ? math_places(e, last, axis, t_dim(e, indices, axis))
+                                          : math_select(e, indices, last, axis - shared);
+    Tensor *positions = math_position(e, x, coordinates, axes);
+    return c->op->variant
+               ? math_put_at(e, x, axes, positions, call_tensor(c, "updates"), reduction(c))
+               : math_take_at(e, x, axes, positions);
 }
 
 static Tensor *scatter_elements(Eval *e, Call *c)
@@ -96,12 +82,8 @@ static Tensor *reverse_sequence(Eval *e, Call *c)
 }
 
 const Operator ONNX_INDEXING[] = {
-    {"GatherElements", gather_elements},
-    {"GatherND", gather_nd},
-    {"ScatterND", scatter_nd},
-    {"Scatter ScatterElements", scatter_elements},
-    {"TensorScatter", tensor_scatter},
-    {"Compress", compress},
-    {"ReverseSequence", reverse_sequence},
-    {0},
+    {"GatherElements", gather_elements},   {"GatherND", at_coordinates},
+    {"ScatterND", at_coordinates, true},   {"Scatter ScatterElements", scatter_elements},
+    {"TensorScatter", tensor_scatter},     {"Compress", compress},
+    {"ReverseSequence", reverse_sequence}, {0},
 };

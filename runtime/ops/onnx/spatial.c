@@ -85,12 +85,6 @@ Windows onnx_pool_windows(Call *c, const Tensor *x)
     return with_auto_pad(c->e, c, x, spec);
 }
 
-static Tensor *conv(Eval *e, Call *c)
-{
-    Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
-    return math_convolution(e, x, weight, call_optional(c, "B"), onnx_conv_windows(c, x, weight));
-}
-
 static Dim not_below_zero(Dim dim)
 {
     return dim_is_known(dim) ? MAX(dim, 0) : dim;
@@ -126,13 +120,16 @@ static Tensor *conv_transpose(Eval *e, Call *c)
     return math_transposed_convolution(e, x, weight, call_optional(c, "B"), spec);
 }
 
-static Tensor *deform_conv(Eval *e, Call *c)
+// The variant says whether it is deformed.
+static Tensor *conv(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W");
-    Deformation deformation = {call_tensor(c, "offset"), call_optional(c, "mask"),
-                               call_int(c, "offset_group")};
-    return math_deformed_convolution(e, x, weight, call_optional(c, "B"), deformation,
-                                     onnx_conv_windows(c, x, weight));
+    Tensor *x = call_tensor(c, "X"), *weight = call_tensor(c, "W"), *bias = call_optional(c, "B");
+    Windows spec = onnx_conv_windows(c, x, weight);
+    if (!c->op->variant)
+        return math_convolution(e, x, weight, bias, spec);
+    Deformation by = {call_tensor(c, "offset"), call_optional(c, "mask"),
+                      call_int(c, "offset_group")};
+    return math_deformed_convolution(e, x, weight, bias, by, spec);
 }
 
 static Tensor *col2im(Eval *e, Call *c)
@@ -233,7 +230,7 @@ static Tensor *global_lp_pool(Eval *e, Call *c)
 const Operator ONNX_SPATIAL[] = {
     {"Conv", conv},
     {"ConvTranspose", conv_transpose},
-    {"DeformConv", deform_conv},
+    {"DeformConv", conv, true},
     {"Col2Im", col2im},
     {"MaxPool", max_pool},
     {"AveragePool", average_pool},
