@@ -33,18 +33,18 @@ typedef struct Stack {
 
 static Stack read_stack(Eval *e, Call *c)
 {
-    Stack s = {.directions = call_int(c, "bidirectional") ? 2 : 1,
+    Stack s = {.directions = call_is_on(c, "bidirectional") ? 2 : 1,
                .parameters = call_tensors(c, "params"),
-               .has_biases = call_int(c, "has_biases"),
+               .has_biases = call_int_or(c, "has_biases", 1),
                .initial = read_state(e, c)};
-    Dim layers = call_int(c, "num_layers");
+    Dim layers = call_int_or(c, "num_layers", 1);
     int each = s.has_biases ? 4 : 2;
     s.runs = layers > 0 && layers <= s.parameters.count ? (int)layers * s.directions : 0;
     s.projects = c->op->variant == LSTM && s.parameters.count == s.runs * (each + 1);
     if (s.runs == 0 || s.parameters.count != s.runs * (each + s.projects) ||
         dims_conflict(t_dim(e, s.initial.hidden, 0), s.runs))
         eval_fail(e, "its parameters or its state do not fit its layers");
-    if (layers > 1 && call_int(c, "train") && call_float(c, "dropout") > 0)
+    if (layers > 1 && call_is_on(c, "train") && call_float_or(c, "dropout", 0) > 0)
         eval_unsupported(e, "dropout between its layers is random");
     s.hidden = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)s.runs);
     s.memory = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)s.runs);
@@ -69,7 +69,7 @@ static Tensor *take_run(Eval *e, Stack *s, int run, Tensor *x, Recurrence spec)
 
 static Tensor *in_layout(Eval *e, Call *c, Tensor *x)
 {
-    return call_int(c, "batch_first") ? t_transpose(e, x, 0, 1) : x;
+    return call_is_on(c, "batch_first") ? t_transpose(e, x, 0, 1) : x;
 }
 
 static Tensor *layers(Eval *e, Call *c)
