@@ -3,10 +3,8 @@
 // Level n has n findings, n reasons for a gap and nearly n stray keys. A screenful is in execution
 // order. Under a limit of tokens the gravest findings go first, and once a screenful of them has
 // room, each level adds two lines of their spans.
-#include "report/evidence.h"
-#include "report/matching.h"
+#include "report/check_report.h"
 #include "report/omissions.h"
-#include "report/report.h"
 
 #include "ir/text/ir_text.h"
 
@@ -61,11 +59,9 @@ static void add_span(const Findings *f, const Values *span, size_t level)
         if (!node || (i + 1 < span->count && span->items[i + 1]->producer == node))
             continue;
         size_t own = SCREENFUL + (span->count - i + 1) / 2;
-        Text *out = document_add_block(
-            f->document, (Block){BLOCK_TEXT, MAX(level, own), .noun = SPAN_LINES, .count = 1});
-        text_add(out, "    ");
-        ir_print_node_line(out, f->model, node);
-        text_add(out, "\n");
+        Block line = {BLOCK_TEXT, MAX(level, own), .noun = SPAN_LINES, .count = 1};
+        put_line(document_add_block(f->document, line), "    %s",
+                 node_line(&f->document->arena, f->model, node));
     }
 }
 

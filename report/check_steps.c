@@ -1,5 +1,5 @@
 // What a check of several steps adds to the report of one.
-#include "report/report.h"
+#include "report/check_report.h"
 
 enum { MOST_STEPS = 8 };
 

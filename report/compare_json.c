@@ -1,15 +1,12 @@
 // The JSON report of `compare`: every pair, with all its metrics and the rule that it was held to.
 #include "report/compare_report.h"
-#include "report/evidence.h"
+#include "report/json.h"
 #include "report/omissions.h"
 
 static void add_side(cJSON *entry, const char *key, const View *view, const NonFinite *counts)
 {
     cJSON *side = json_add_object(entry, key);
-    json_add_string(side, "dtype", dtype_name(view->dtype));
-    cJSON *shape = json_add_array(side, "shape");
-    for (int axis = 0; axis < view->shape.rank; axis++)
-        json_add_int(shape, NULL, view->shape.dims[axis]);
+    add_view_type(side, view);
     if (counts) {
         json_add_int(side, "nan", counts->nans);
         json_add_int(side, "inf", counts->infinities);
@@ -18,15 +15,8 @@ static void add_side(cJSON *entry, const char *key, const View *view, const NonF
 
 static void add_element_at(cJSON *place, const char *key, const View *view, int64_t at)
 {
-    Cell cell = view_get(view, at);
-    if (dtype_is_float(view->dtype)) {
-        json_add_double(place, key, cell.f);
-        return;
-    }
-    Text digits = {0};
-    element_print(&digits, cell, view->dtype == DTYPE_U64 ? DTYPE_U64 : DTYPE_I64);
-    json_add_literal(place, key, digits.chars);
-    text_free(&digits);
+    DType widest = dtype_is_float(view->dtype) ? DTYPE_F64 : DTYPE_I64;
+    add_element(place, key, view_get(view, at), view->dtype == DTYPE_U64 ? DTYPE_U64 : widest);
 }
 
 static void add_place(cJSON *entry, const char *key, const TensorPair *pair, Extreme extreme)
@@ -44,23 +34,12 @@ static void add_place(cJSON *entry, const char *key, const TensorPair *pair, Ext
     add_element_at(place, "b", &pair->b, extreme.at);
 }
 
-static void add_bound(cJSON *entry, const char *key, Bound bound)
-{
-    cJSON *object = json_add_object(entry, key);
-    json_add_double(object, "rtol", bound.rtol);
-    json_add_double(object, "atol", bound.atol);
-}
-
 static void add_histogram(cJSON *entry, const Metrics *metrics)
 {
     cJSON *list = json_add_array(entry, "histogram");
     Bin bins[MAX_BINS];
-    for (int i = 0, count = metrics_bins(metrics, bins); i < count; i++) {
-        cJSON *bin = json_add_object(list, NULL);
-        json_add_double(bin, "from", bins[i].from);
-        json_add_double(bin, "to", bins[i].to);
-        json_add_int(bin, "count", bins[i].count);
-    }
+    for (int i = 0, count = metrics_bins(metrics, bins); i < count; i++)
+        add_bin(list, bins[i].from, bins[i].to, bins[i].count);
 }
 
 static void add_measures(cJSON *entry, const TensorPair *pair)
@@ -113,24 +92,20 @@ static void add_pair(cJSON *list, const TensorPair *pair, int64_t step)
         json_add_null(entry, ALWAYS[i]);
 }
 
-void report_compare_json(Text *out, const Comparison *comparison)
+void json_of_compare(Document *document, const Comparison *comparison)
 {
-    Arena arena = {0};
     Map listed = {0};
-    cJSON *document = json_new_document(&arena);
-    json_add_string(document, "schema", "irlens.compare/1");
-    cJSON *summary = json_add_object(document, "summary");
+    cJSON *root = document_json(document, "irlens.compare/1");
+    cJSON *summary = json_add_object(root, "summary");
     for (PairOutcome outcome = 0; outcome < PAIR_OUTCOME_COUNT; outcome++)
         json_add_int(summary, pair_outcome_name(outcome), (int64_t)comparison->counts[outcome]);
-    cJSON *unpaired = json_add_array(document, "unpaired");
+    cJSON *unpaired = json_add_array(root, "unpaired");
     EACH (tensor, comparison->unpaired)
-        if (!map_put(&arena, &listed, tensor->name, tensor))
+        if (!map_put(&document->arena, &listed, tensor->name, tensor))
             json_add_string(unpaired, NULL, tensor->name);
-    add_omissions(json_add_array(document, "omissions"), &comparison->omissions, NULL);
-    cJSON *pairs = json_add_array(document, "pairs");
+    add_omissions(json_add_array(root, "omissions"), &comparison->omissions, NULL);
+    cJSON *pairs = json_add_array(root, "pairs");
     EACH (pair, comparison->pairs)
         if (pair->outcome != PAIR_SKIPPED)
             add_pair(pairs, pair, comparison->steps.items[pair->step]);
-    json_print(out, document, true);
-    arena_free(&arena);
 }

@@ -33,11 +33,9 @@ static void put_simple_test(Text *out, const Ruling *found)
     } else {
         if (rule->statistic == STAT_QUANTILE)
             text_format(out, "%g ", rule->quantile);
-        text_format(out, "%s difference: relative ", statistic_name(rule->statistic));
-        put_number(out, found->reduced.rtol, rule->bound.rtol);
-        text_add(out, ", absolute ");
-        put_number(out, found->reduced.atol, rule->bound.atol);
-        text_add(out, ", against");
+        put(out, "%s difference: relative %s, absolute %s, against",
+            statistic_name(rule->statistic), told_from(found->reduced.rtol, rule->bound.rtol),
+            told_from(found->reduced.atol, rule->bound.atol));
     }
     text_format(out, " rtol %g, atol %g\n", rule->bound.rtol, rule->bound.atol);
 }
@@ -45,14 +43,13 @@ static void put_simple_test(Text *out, const Ruling *found)
 static void put_threshold_test(Text *out, const Ruling *found, Test test)
 {
     double figure = found->figures[test], threshold = found->rule.thresholds[test];
-    text_format(out, "  %s: ", test_name(test));
-    if (test == TEST_INDICES) {
-        put_line(out, "%s out of place by more than %.0f", counted(figure, "element"), threshold);
-        return;
-    }
-    put_number(out, figure, threshold);
-    text_format(out, ", %s at %s %.15g\n", found->failed[test] ? "but must be" : "which is",
-                test == TEST_L2 ? "most" : "least", threshold);
+    if (test == TEST_INDICES)
+        put_line(out, "  %s: %s out of place by more than %.0f", test_name(test),
+                 counted(figure, "element"), threshold);
+    else
+        put_line(out, "  %s: %s, %s at %s %.15g", test_name(test), told_from(figure, threshold),
+                 found->failed[test] ? "but must be" : "which is",
+                 test == TEST_L2 ? "most" : "least", threshold);
 }
 
 // The shortest spelling of a narrow float would not add up with the difference beside it.

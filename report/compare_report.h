@@ -6,7 +6,7 @@
 
 void document_of_comparison(Document *document, const Comparison *comparison,
                             const CompareOptions *options);
-void report_compare_json(Text *out, const Comparison *comparison);
+void json_of_compare(Document *document, const Comparison *comparison);
 
 // compare_pair.c: the lines that tell all about one pair.
 void put_pair_types(Text *out, const TensorPair *pair);

@@ -1,10 +1,10 @@
 // The JSON report of `diff`, which a limit of tokens may shorten.
 #include "report/diff_report.h"
+#include "report/json.h"
 
 typedef struct Contents {
     const GraphDiff *diff;
     const EquivalenceReport *numeric;
-    const ReportOptions *options;
     const size_t *levels; // of the changes; NULL without a limit
 } Contents;
 
@@ -24,9 +24,7 @@ static void add_change(Arena *arena, cJSON *list, const GraphDiff *diff, const C
     json_add_string(entry, "a", change->a.name);
     json_add_string(entry, "b", change->b.name);
     json_add_string(entry, "text", change_title(arena, diff, change));
-    const char *detail = change_detail(arena, change);
-    if (detail)
-        json_add_string(entry, "detail", detail);
+    add_if_set(entry, "detail", change_detail(arena, change));
     add_names(entry, "a_all", &change->a);
     add_names(entry, "b_all", &change->b);
     if (change->movement.count) {
@@ -50,13 +48,11 @@ static int64_t cost_of(const GraphDiff *diff, const Change *change)
     return tokens;
 }
 
-static void put_level(void *context, Text *out, size_t level)
+static void fill(Document *document, const void *context, size_t level)
 {
     const Contents *c = context;
     const GraphDiff *diff = c->diff;
-    Arena arena = {0};
-    cJSON *root = json_new_document(&arena);
-    json_add_string(root, "schema", "irlens.diff/1");
+    cJSON *root = document_json(document, "irlens.diff/1");
     cJSON *summary = json_add_object(root, "summary"), *changes = json_add_array(root, "changes");
     json_add_int(summary, "added", (int64_t)diff->added);
     json_add_int(summary, "removed", (int64_t)diff->removed);
@@ -65,31 +61,23 @@ static void put_level(void *context, Text *out, size_t level)
     json_add_int(root, "uncompared", (int64_t)diff->uncompared.count);
     for (size_t i = 0; i < diff->changes.count; i++)
         if (!c->levels || c->levels[i] <= level)
-            add_change(&arena, changes, diff, &diff->changes.items[i]);
-    if (level < diff->changes.count) {
-        cJSON *left_out = json_add_object(root, "left_out");
-        json_add_int(left_out, "changes", (int64_t)(diff->changes.count - level));
-        json_add_string(left_out, "command", c->options->command);
-    }
+            add_change(&document->arena, changes, diff, &diff->changes.items[i]);
+    if (level < diff->changes.count)
+        add_left_out(document, "changes", diff->changes.count - level);
     if (c->numeric)
-        equivalence_add_json(root, c->numeric->found, !c->options->max_tokens);
-    json_print(out, root, true);
-    text_add_char(out, '\n');
-    arena_free(&arena);
+        equivalence_add_json(root, c->numeric->found, !document->options.max_tokens);
 }
 
-void report_diff_json(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
-                      const ReportOptions *options)
+void json_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric)
 {
-    Arena arena = {0};
-    Contents contents = {diff, numeric, options};
+    Contents contents = {diff, numeric};
     size_t count = diff->changes.count;
-    if (options->max_tokens) {
-        int64_t *costs = NEW_ARRAY(&arena, int64_t, count);
+    int64_t limit = document->options.max_tokens;
+    if (limit) {
+        int64_t *costs = NEW_ARRAY(&document->arena, int64_t, count);
         for (size_t i = 0; i < count; i++)
             costs[i] = cost_of(diff, &diff->changes.items[i]);
-        contents.levels = levels_of_changes(&arena, diff, costs, options->max_tokens);
+        contents.levels = levels_of_changes(&document->arena, diff, costs, limit);
     }
-    fit_to_tokens(out, options->max_tokens, count, put_level, &contents);
-    arena_free(&arena);
+    document_fit_json(document, count, fill, &contents);
 }

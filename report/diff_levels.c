@@ -1,8 +1,6 @@
 // Which changes matter most, when there is no room for all.
 #include "report/diff_report.h"
 
-#include <stdlib.h>
-
 typedef struct Choice {
     size_t place, repeats;
     int rank;
@@ -34,9 +32,8 @@ static int by_relevance(const void *left, const void *right)
         return a->repeats ? -1 : 1;
     if (a->rank != b->rank)
         return a->rank - b->rank;
-    if (a->repeats != b->repeats)
-        return a->repeats < b->repeats ? -1 : 1;
-    return (a->place > b->place) - (a->place < b->place);
+    return a->repeats != b->repeats ? ORDER_OF(a->repeats, b->repeats)
+                                    : ORDER_OF(a->place, b->place);
 }
 
 // A report shows a level only with all those below it. So a change that would take nearly all the
@@ -49,8 +46,7 @@ size_t *levels_of_changes(Arena *arena, const GraphDiff *diff, const int64_t *co
     for (size_t i = 0; i < count; i++)
         choices[i] = (Choice){i, diff->changes.items[i].repeats, rank_of(&diff->changes.items[i]),
                               costs[i] > room - room / 4};
-    if (count)
-        qsort(choices, count, sizeof *choices, by_relevance);
+    sort_items(choices, count, sizeof *choices, by_relevance);
     for (size_t i = 0; i < count; i++)
         levels[choices[i].place] = i + 1;
     return levels;

@@ -8,9 +8,8 @@
 void document_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);
 Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
 
-// diff_json.c. `out` is empty.
-void report_diff_json(Text *out, const GraphDiff *diff, const EquivalenceReport *numeric,
-                      const ReportOptions *options);
+// diff_json.c
+void json_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);
 
 // diff_hunks.c: the blocks that follow the headline.
 void diff_add_hunks(Document *document, const GraphDiff *diff);

@@ -55,9 +55,7 @@ static void put_arg(Text *out, Dialect dialect, const Arg *arg)
     case ARG_BOOL: text_add(out, arg->integer ? "true" : "false"); break;
     case ARG_INT: text_add_int(out, arg->integer); break;
     case ARG_DTYPE: text_add(out, dtype_name(arg->dtype)); break;
-    case ARG_FLOAT:
-        element_print(out, float_cell(arg->real), dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
-        break;
+    case ARG_FLOAT: element_print(out, float_cell(arg->real), DIALECTS[dialect].float_dtype); break;
     case ARG_STRING:
     case ARG_PARAMETER:
         text_add(out, arg->kind == ARG_PARAMETER ? "$" : "");
@@ -249,9 +247,7 @@ typedef struct Phrase {
 static int by_count(const void *left, const void *right)
 {
     const Phrase *a = left, *b = right;
-    if (a->count != b->count)
-        return a->count > b->count ? -1 : 1;
-    return (a->first > b->first) - (a->first < b->first);
+    return a->count != b->count ? ORDER_OF(b->count, a->count) : ORDER_OF(a->first, b->first);
 }
 
 static void put_phrase(Text *out, const GraphDiff *diff, const Phrase *phrase)

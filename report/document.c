@@ -51,14 +51,11 @@ void entry_set_cause(Document *document, Entry *entry, const Cause *cause)
     entry->cause_class = cause_kind_name(cause->kind);
     entry->cause = printable(&document->arena, cause->text);
     entry->precision = cause->precision;
-    entry->group = entry_cause_in_full(&document->arena, entry);
-}
-
-const char *entry_cause_in_full(Arena *arena, const Entry *entry)
-{
-    return entry->precision ? arena_format(arena, "%s If that is meant, pass --precision %s.",
-                                           entry->cause, precision_name(entry->precision))
-                            : entry->cause;
+    entry->group = entry->cause_in_full =
+        cause->precision
+            ? arena_format(&document->arena, "%s If that is meant, pass --precision %s.",
+                           entry->cause, precision_name(cause->precision))
+            : entry->cause;
 }
 
 Tone tone_of_verdict(Verdict verdict)
@@ -146,10 +143,11 @@ void put_signed(Text *out, Mark color, const char *sign, Lines lines, size_t fir
     }
 }
 
-void put_step_of(Text *out, const Document *document, const Entry *entry)
+void put_entry_name(Text *out, const Document *document, const Entry *entry)
 {
+    put_marked(out, CODE, "%s", entry->name);
     if (document->steps.count > 1)
-        text_format(out, " (step %lld)", (long long)document->steps.items[entry->step]);
+        put(out, " (step %lld)", (long long)document->steps.items[entry->step]);
 }
 
 void put_entry_details(Text *out, const Entry *entry)
@@ -168,10 +166,8 @@ void put_entry_in_full(Text *out, const Document *document, const Entry *entry)
         put_lines_after(out, "", row->place);
     }
     put_entry_details(out, entry);
-    Arena scratch = {0};
     if (entry->cause)
-        put_line(out, "cause: %s. %s", entry->cause_class, entry_cause_in_full(&scratch, entry));
-    arena_free(&scratch);
+        put_line(out, "cause: %s. %s", entry->cause_class, entry->cause_in_full);
     if (entry->site) {
         text_format(out, "the cause fits only this node:\n  %s\n", entry->site->text);
         put_lines_after(out, "  ", entry->site->place);
@@ -189,7 +185,6 @@ void document_free(Document *document)
 {
     EACH (block, document->blocks)
         text_free(&(*block)->text);
-    text_free(&document->json);
     arena_free(&document->listing.arena);
     arena_free(&document->arena);
 }

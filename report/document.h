@@ -3,7 +3,8 @@
 //
 // A document has entries and blocks. An entry is a thing that passed, failed or was not checked: a
 // page and a JUnit file have them all. Blocks are what is said of those in a screenful, in order:
-// text and Markdown have the blocks that there is room for. JSON's keys are each command's own.
+// text and Markdown have the blocks that there is room for. It carries its JSON as a tree,
+// whose keys are each command's own.
 //
 // Every string in it is printable, but for the marks in blocks, and lives as long as it does.
 #pragma once
@@ -85,7 +86,8 @@ typedef struct Entry {
     const char *extent; // one line: where among the nodes before it the fault may lie
     const char *advice; // what to capture next, or the tolerance that would pass
     const char *cause_class, *cause;
-    Precision precision; // the one that would accept it, if one would
+    const char *cause_in_full; // with the flag that would accept it
+    Precision precision;       // the one that would accept it, if one would
     const Site *site;
     const char *next;  // a command to run
     const char *group; // entries with the same one are shown together
@@ -137,7 +139,7 @@ typedef struct Measure {
     double highest_limit;       // if some entries have a higher one
 } Measure;
 
-// Set its options to make one. It borrows a check's portraits.
+// Set its options to make one. It may borrow from what it reports on, so write it while that lasts.
 typedef struct Document {
     ReportOptions options;
     Arena arena;
@@ -152,7 +154,7 @@ typedef struct Document {
     bool changes_pass; // the numbers decide
     bool gaps_pass;    // --allow-partial has excused them
 
-    Text json; // the whole report, if that is the format
+    cJSON *json; // NULL unless that is asked for
     VEC(Block *) blocks;
     Columns columns;
     const char *nouns[MOST_NOUNS]; // for what is left out; NULL gives a bare count
@@ -187,12 +189,10 @@ Tallies document_tallies(Arena *arena, const Document *document);
 Mark color_of_tone(Tone tone, Mark neutral);
 // "2 wrong", after `start`.
 void put_tally(Text *out, const char *start, Tally tally, Mark neutral);
-// Its cause with the flag that would accept it, or NULL.
-const char *entry_cause_in_full(Arena *arena, const Entry *entry);
 // An indented line, if it has one.
 void put_entry_cause(Text *out, const Entry *entry);
-// " (step 3)", if there are several.
-void put_step_of(Text *out, const Document *document, const Entry *entry);
+// With " (step 3)", if there are several.
+void put_entry_name(Text *out, const Document *document, const Entry *entry);
 // Lines of a hunk, from number `first` on, each after `sign`.
 void put_signed(Text *out, Mark color, const char *sign, Lines lines, size_t first);
 // Its details, extent and advice, as plain lines.
@@ -201,10 +201,9 @@ void put_entry_in_full(Text *out, const Document *document, const Entry *entry);
 void document_free(Document *document);
 
 // listing.c
-// These two are lines of IR text.
+// These two are lines of IR text. A value that no node makes is declared, after `keyword`.
 const char *node_line(Arena *arena, const Model *model, const Node *node);
-const char *declaration_line(Arena *arena, const Model *model, const char *keyword,
-                             const Value *value);
+const char *value_line(Arena *arena, const Model *model, const char *keyword, const Value *value);
 void listing_fill(Listing *listing, const Model *model);
 // Nothing, if the value is NULL or not in the main graph.
 void entry_add_row(Document *document, Entry *entry, const Value *value);
@@ -230,8 +229,9 @@ void document_add_review(Document *document);
 // The writers, each in a file of its own. `out` is empty.
 void report_text(Text *out, Document *document);
 void report_markdown(Text *out, Document *document);
-void report_html(Text *out, const Document *document);
-void report_junit(Text *out, const Document *document);
+void report_json(Text *out, Document *document);
+void report_html(Text *out, Document *document);
+void report_junit(Text *out, Document *document);
 
 // Whole lines of marked text as a terminal shows them.
 void put_aligned(Text *out, Columns columns, const char *lines, bool colored);

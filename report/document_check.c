@@ -1,8 +1,6 @@
 // What a report of `check` says: an entry for each value and each gap, and the notes around them.
-#include "report/evidence.h"
-#include "report/matching.h"
+#include "report/check_report.h"
 #include "report/omissions.h"
-#include "report/report.h"
 
 // A cause that fits one node clears the rest of the span.
 static void add_extent(Document *document, Entry *entry, const Model *model, const Judgement *j)
@@ -59,7 +57,10 @@ static void describe_finding(Document *document, Entry *entry, const ReportStyle
     put_evidence(&text, j);
     put_key(&text, report, j);
     entry->details = printable_lines(arena, &text);
-    put_next(&text, j);
+    size_t count = j->next.count;
+    for (size_t i = 0; list_goes_on(&text, "to narrow it down, capture next: ", i, count, count);
+         i++)
+        put(&text, "'%s'", j->next.items[i]->name);
     entry->advice = printable_lines(arena, &text);
 }
 
@@ -129,28 +130,23 @@ static void put_headline(Text *out, const Document *document)
     }
 }
 
-static void put_ruled_count(Text *out, const CheckReports *reports)
-{
-    int64_t ruled = 0;
-    EACH (report, *reports)
-        EACH (j, report->values)
-            ruled += j->ruling != NULL;
-    if (ruled)
-        put_line(out, "%s judged by your tolerance", counted(ruled, "value"));
-}
-
 static void put_notes(Text *out, const CheckReports *reports)
 {
     const CheckReport *sparsest = reports->items;
-    EACH (report, *reports)
+    size_t ruled = 0;
+    EACH (report, *reports) {
         sparsest = report->nodes_uncovered > sparsest->nodes_uncovered ? report : sparsest;
+        EACH (j, report->values)
+            ruled += j->ruling != NULL;
+    }
     put_uncovered(out, "", sparsest);
     EACH (report, *reports)
         if (put_asked_for_nan(out, report))
             break;
     put_matching(out, reports->items);
     put_carried_count(out, reports);
-    put_ruled_count(out, reports);
+    if (ruled)
+        put_line(out, "%s judged by your tolerance", counted(ruled, "value"));
     put_device(out, reports->items);
 }
 

@@ -90,18 +90,12 @@ static void put_common_tolerance(Text *out, const Comparison *comparison, const 
         text_format(out, "every pair passes with --atol %.15g\n", atol);
 }
 
-static void put_name(Text *out, const Document *document, const Entry *entry)
-{
-    text_add(out, entry->name);
-    put_step_of(out, document, entry);
-}
-
 // On one line, after `start`. Nothing if there are none.
 static void put_names(Text *out, const Document *document, const char *start, Group entries)
 {
     size_t most = document->options.all ? SIZE_MAX : MOST_NAMES;
     for (size_t i = 0; list_goes_on(out, start, i, entries.count, most); i++)
-        put_name(out, document, entries.items[i]);
+        put_entry_name(out, document, entries.items[i]);
     text_add(out, entries.count ? "\n" : "");
 }
 
@@ -110,7 +104,7 @@ static void put_in_full(Text *out, const Document *document, const Entry *entry)
     text_add_char(out, '\n');
     put_marked(out, color_of_tone(entry->tone, PLAIN), "%s", entry->verdict);
     text_add(out, "  ");
-    put_name(out, document, entry);
+    put_entry_name(out, document, entry);
     put_line(out, "   %s", entry->subject);
     put_lines_after(out, "  ", entry->details);
     put_entry_cause(out, entry);
@@ -132,7 +126,7 @@ static void put_row(Text *out, const Document *document, const Entry *entry)
         text_add_printable(out, pair->note);
         text_add(out, "\t\t\t\t\t");
     }
-    put_name(out, document, entry);
+    put_entry_name(out, document, entry);
     text_add_char(out, '\n');
 }
 

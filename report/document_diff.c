@@ -1,29 +1,17 @@
 // What a report says of two graphs: whether they compute the same, if that was asked, and what
 // changed. A page has an entry for each rewritten region and each change.
-#include "ir/text/ir_text.h"
 #include "report/diff_report.h"
-
-static void put_value(Text *out, const Model *model, ChangeKind kind, const Value *value)
-{
-    if (kind == CHANGE_OUTPUT) {
-        put(out, "output %%%s: ", value->label);
-        type_print(out, &model->symbols, &value->type);
-    } else if (value->producer) {
-        ir_print_node_line(out, model, value->producer);
-    } else {
-        ir_print_declaration_line(out, model, kind == CHANGE_INPUT ? "input" : "weight", value);
-    }
-}
 
 static Lines lines_of_side(Arena *arena, const Model *model, ChangeKind kind,
                            const ChangeSide *side)
 {
     Lines lines = {0};
-    Text line = {0};
-    EACH (value, side->values) {
-        put_value(&line, model, kind, *value);
-        PUSH(arena, lines, text_finish(&line, arena));
-    }
+    EACH (value, side->values)
+        PUSH(arena, lines,
+             kind == CHANGE_OUTPUT
+                 ? arena_format(arena, "output %%%s: %s", (*value)->label,
+                                type_text(arena, &model->symbols, &(*value)->type))
+                 : value_line(arena, model, kind == CHANGE_INPUT ? "input" : "weight", *value));
     EACH (node, side->nodes)
         PUSH(arena, lines, node_line(arena, model, *node));
     return lines;

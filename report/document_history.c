@@ -118,7 +118,7 @@ static void judge_step(Entry *entry, const Step *step)
 
 static void put_title(Text *out, const Entry *entry, Mark color)
 {
-    text_format(out, "%c", color ? color : RESET);
+    text_add_char(out, (char)(color ? color : RESET));
     put_marked(out, CODE, "%s", entry->name);
     text_format(out, "%c\t", RESET);
 }
@@ -136,19 +136,12 @@ static void add_step(Document *document, const HistoryReport *report, const Step
     if (is_read) {
         entry->subject = arena_format(&document->arena, "%s; %s", counted(step->nodes, "node"),
                                       outcome ? outcome : "the first dump");
-        text_format(row, "%5zu nodes%s", step->nodes, outcome ? "\t" : "");
+        text_format(row, "%5zu node%s%s", step->nodes, plural((int64_t)step->nodes),
+                    outcome ? "\t" : "");
     }
     if (outcome)
         put_marked(row, CODE, "%s", outcome);
     text_add_char(row, '\n');
-}
-
-static Lines lines_of_event(Arena *arena, const EventSide *side)
-{
-    Lines lines = {0};
-    EACH (line, side->lines)
-        PUSH(arena, lines, printable(arena, *line));
-    return lines;
 }
 
 static void add_event(Document *document, const HistoryLine *line, Text *row)
@@ -158,7 +151,8 @@ static void add_event(Document *document, const HistoryLine *line, Text *row)
     Entry *entry = document_add(document, event_is_change(event) ? TONE_CHANGE : TONE_OK,
                                 event_kind_name(event->kind), step_title(event->step));
     entry->subject = outcome_of(arena, event->step, event);
-    Hunk hunk = {NULL, NULL, lines_of_event(arena, &event->a), lines_of_event(arena, &event->b)};
+    Hunk hunk = {.before = {event->a.lines.items, event->a.lines.count},
+                 .after = {event->b.lines.items, event->b.lines.count}};
     PUSH(arena, entry->hunks, hunk);
     put_title(row, entry, BOLD);
     put_marked(row, CODE, "%s", entry->subject);

@@ -3,8 +3,6 @@
 #include "report/omissions.h"
 #include "report/quant_report.h"
 
-#include <stdlib.h>
-
 enum { ROWS_ON_A_SCREEN = 28, ROWS_OF_AN_ASIDE = 3 };
 
 static const Columns COLUMNS = {
@@ -34,8 +32,8 @@ typedef VEC(SubjectLoss) Ranking;
 static int worst_first(const void *left, const void *right)
 {
     const SubjectLoss *a = left, *b = right;
-    int order = (a->loss->snr > b->loss->snr) - (a->loss->snr < b->loss->snr);
-    return order ? order : (a->subject > b->subject) - (a->subject < b->subject);
+    int order = ORDER_OF(a->loss->snr, b->loss->snr);
+    return order ? order : ORDER_OF(a->subject, b->subject);
 }
 
 static Ranking members_of(const QuantReport *report, const Class *class)
@@ -92,7 +90,7 @@ static void put_ranking(Text *out, const QuantReport *report, Ranking entries,
 {
     EACH (entry, entries)
         entry->loss = loss_of(report, entry->subject, format);
-    qsort(entries.items, entries.count, sizeof *entries.items, worst_first);
+    SORT(entries, worst_first);
     size_t shown = entries.count <= rows ? entries.count : MAX(rows, 2) - 1;
     for (size_t i = 0; i < shown; i++) {
         put_figures(out, report->arena, i ? "" : format->name, entries.items[i]);

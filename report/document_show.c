@@ -9,12 +9,11 @@ static const Columns COLUMNS = {
 
 static void put_bound(Text *out, Cell cell, DType dtype)
 {
+    text_add_char(out, '\t');
     if (dtype_is_float(dtype))
-        text_format(out, "\t%.4g", cell.f);
-    else if (dtype == DTYPE_U64)
-        text_format(out, "\t%llu", (unsigned long long)cell.u);
+        put(out, "%.4g", cell.f);
     else
-        text_format(out, "\t%lld", (long long)cell.i);
+        element_print(out, cell, dtype == DTYPE_U64 ? DTYPE_U64 : DTYPE_I64);
 }
 
 static void put_row(Text *out, const ShownTensor *tensor)

@@ -1,7 +1,10 @@
-// Where error accumulates: each value at which it has doubled, and the last.
-#include "report/report.h"
+// Where error accumulates: each value at which it has grown markedly, and the last.
+#include "report/check_report.h"
 
-enum { MOST_ROWS = 12 };
+enum { MOST_ROWS = 12 }; // which leaves half of a screen for the findings
+
+// A smaller rise is seldom more than rounding's own scatter. It is raised until the rows fit.
+#define LEAST_GROWTH 1.25
 
 // Returns how many there are. `out` may be NULL.
 static size_t put_rows(Text *out, const CheckReport *report, const Judgement *last, double growth)
@@ -28,9 +31,9 @@ void put_drift(Text *out, const CheckReport *report)
         last = isnan(j->drift) ? last : j;
     if (!last)
         return;
-    double growth = 1.25;
+    double growth = LEAST_GROWTH;
     while (put_rows(NULL, report, last, growth) > MOST_ROWS)
-        growth *= 1.25;
+        growth *= LEAST_GROWTH;
     text_format(
         out,
         "drift  relative L2 error, wherever it has grown %.3g times, and at the end\n  %11s %9s\n",

@@ -36,19 +36,14 @@ static void put_command(Text *out, const char *purpose, const DumpStyle *style, 
     text_format(out, "// %s: %s%s%s\n", purpose, style->command, style->cuts, flags);
 }
 
-static void put_summary_to_depth(void *context, Text *out, size_t depth)
-{
-    report_graph_summary(out, ((const Dump *)context)->model, (int)depth);
-}
-
 static void put_summary(void *context, Text *out, size_t depth)
 {
     const Dump *d = context;
     printer_version(&(Printer){out, d->model, .view = "summary"});
-    put_summary_to_depth(context, out, depth);
+    report_graph_summary(out, d->model, (int)depth);
     Text whole = {0};
     if (depth < MAX_MODULE_DEPTH)
-        put_summary_to_depth(context, &whole, MAX_MODULE_DEPTH);
+        report_graph_summary(&whole, d->model, MAX_MODULE_DEPTH);
     if (whole.chars && !ends_with(out->chars, whole.chars))
         put_command(out,
                     depth ? "The deeper modules are left out. All"
@@ -60,12 +55,10 @@ static void put_summary(void *context, Text *out, size_t depth)
 static void put_summary_as_comments(void *context, Text *out, size_t depth)
 {
     Text summary = {0};
-    put_summary_to_depth(context, &summary, depth);
+    report_graph_summary(&summary, ((const Dump *)context)->model, (int)depth);
     for (const char *line = summary.chars; *line; line += strcspn(line, "\n") + 1)
-        if (*line != '\n') {
-            text_add(out, "// ");
-            text_add_bytes(out, line, strcspn(line, "\n") + 1);
-        }
+        if (*line != '\n')
+            put_line(out, "// %.*s", (int)strcspn(line, "\n"), line);
     text_free(&summary);
 }
 
@@ -102,9 +95,7 @@ static void put_most_relevant(void *context, Text *out, size_t count)
 static int nearest_first(const void *left, const void *right)
 {
     const Ranked *a = left, *b = right;
-    if (a->steps != b->steps)
-        return a->steps < b->steps ? -1 : 1;
-    return a->place < b->place ? -1 : a->place > b->place;
+    return a->steps != b->steps ? ORDER_OF(a->steps, b->steps) : ORDER_OF(a->place, b->place);
 }
 
 static void put_truncated(Text *out, Dump *d)

@@ -2,7 +2,8 @@
 // --verify`.
 #include "report/equivalence.h"
 
-#include "report/evidence.h"
+#include "report/check_report.h"
+#include "report/json.h"
 
 enum { MOST_LINES = 8, MOST_NAMED = 3 };
 
@@ -70,10 +71,7 @@ static Lines lines_of_side(Arena *arena, const Model *model, const Value *value,
     EACH (node, *nodes)
         PUSH(arena, lines, node_line(arena, model, *node));
     if (value && !nodes->count)
-        PUSH(arena, lines,
-             value->producer
-                 ? node_line(arena, model, value->producer)
-                 : declaration_line(arena, model, value->data ? "weight" : "input", value));
+        PUSH(arena, lines, value_line(arena, model, value->data ? "weight" : "input", value));
     return lines;
 }
 
@@ -192,14 +190,9 @@ static void add_region(cJSON *entry, const Region *region)
 {
     const Judgement *j = &region->judgement;
     add_ends(entry, region->a ? region->a->name : NULL, region->b ? region->b->name : NULL);
-    json_add_string(entry, "verdict", verdict_name(j->verdict));
-    json_add_measure(entry, "score", j->score);
-    json_add_measure(entry, "threshold", isnan(j->score) ? NAN : j->tally.threshold);
-    json_add_measure(entry, "resolution", j->resolution);
-    if (j->reason)
-        json_add_string(entry, "reason", j->reason);
-    if (region->trial)
-        json_add_string(entry, "trial", region->trial);
+    add_verdict(entry, j);
+    add_if_set(entry, "reason", j->reason);
+    add_if_set(entry, "trial", region->trial);
     Arena scratch = {0};
     Cause cause = region_cause(&scratch, region);
     add_cause(entry, &cause);

@@ -1,23 +1,16 @@
 // What shows that a value is wrong, in words. The sentence follows the test that the value failed.
-#include "report/evidence.h"
-
-#include "report/phrases.h"
+#include "report/check_report.h"
 
 static void put_witness(Text *out, const Judgement *j)
 {
     const Witness *witness = &j->witness;
-    text_format(out, "the %s is ", isfinite(j->score) ? "worst" : "first");
+    text_format(out, "; the %s is ", isfinite(j->score) ? "worst" : "first");
     put_index(out, &j->expected, witness->position);
     text_add(out, ": ");
-    if (witness->has_input) {
-        text_add(out, "input ");
-        put_number(out, witness->input, 0);
-        text_add(out, ", ");
-    }
-    text_add(out, "got ");
-    put_number(out, witness->captured, witness->exact);
-    text_add(out, ", expected ");
-    put_number(out, witness->exact, witness->captured);
+    if (witness->has_input)
+        put(out, "input %s, ", told_from(witness->input, 0));
+    put(out, "got %s, expected %s", told_from(witness->captured, witness->exact),
+        told_from(witness->exact, witness->captured));
     if (isfinite(j->score))
         text_format(out, " +/- %.2g", j->tally.threshold * witness->sigma);
 }
@@ -34,44 +27,14 @@ static void put_ruling(Text *out, const Judgement *j)
     text_format(out, " beyond your rtol %g and atol %g; the greatest difference is %.3g, at ",
                 rule->bound.rtol, rule->bound.atol, ruling->metrics.max_abs.value);
     put_index(out, &j->expected, ruling->metrics.max_abs.at);
-    text_add(out,
-             j->tally.failed
-                 ? "\n"
-                 : "\n  rounding explains that, so a correct kernel may not meet this tolerance\n");
+    if (!j->tally.failed)
+        text_add(out,
+                 "\n  rounding explains that, so a correct kernel may not meet this tolerance");
 }
 
-void put_evidence(Text *out, const Judgement *j)
+static void put_elements(Text *out, const Judgement *j)
 {
     const Score *tally = &j->tally;
-    text_add(out, "  ");
-    if (!shapes_equal(&j->expected, &j->captured.shape)) {
-        text_add(out, "it has the wrong shape: the graph gives ");
-        shape_print(out, NULL, &j->expected);
-        text_add(out, "\n");
-        return;
-    }
-    if (j->due_dtype) {
-        text_format(out, "it has the wrong dtype: the graph gives %s\n", dtype_name(j->due_dtype));
-        return;
-    }
-    if (j->ruling) {
-        put_ruling(out, j);
-        return;
-    }
-    if (!tally->failed && j->verdict != VERDICT_OVERFLOW && score_typical(tally) < 2) {
-        text_format(
-            out, "no one element is beyond rounding, but they err one way, by %+.2g%% on average\n",
-            100 * tally->error_value_sum / tally->square_sum);
-        return;
-    }
-    if (!tally->failed && j->verdict != VERDICT_OVERFLOW) {
-        text_format(
-            out,
-            "no one element is far off, but together they are off by %.1f times what rounding "
-            "explains (relative L2 error %.2g)\n",
-            score_typical(tally), sqrt(tally->error_square_sum / tally->square_sum));
-        return;
-    }
     int64_t count = tally->failed ? tally->failed : tally->vanished;
     int64_t infinite = tally->failed_plus_infinity + tally->failed_minus_infinity;
     put(out, "%s of %s %s %s", grouped(count), counted(shape_count(&j->expected), "element"),
@@ -81,11 +44,32 @@ void put_evidence(Text *out, const Judgement *j)
         : infinite == count          ? "infinite"
                                      : "off");
     if (isfinite(j->score) && tally->failed && tally->square_sum > 0)
-        text_format(out, " (relative L2 error %.2g)",
-                    sqrt(tally->error_square_sum / tally->square_sum));
-    if (tally->failed) {
-        text_add(out, "; ");
+        put(out, " (relative L2 error %.2g)", sqrt(tally->error_square_sum / tally->square_sum));
+    if (tally->failed)
         put_witness(out, j);
+}
+
+void put_evidence(Text *out, const Judgement *j)
+{
+    const Score *tally = &j->tally;
+    text_add(out, "  ");
+    if (!shapes_equal(&j->expected, &j->captured.shape)) {
+        text_add(out, "it has the wrong shape: the graph gives ");
+        shape_print(out, NULL, &j->expected);
+    } else if (j->due_dtype) {
+        put(out, "it has the wrong dtype: the graph gives %s", dtype_name(j->due_dtype));
+    } else if (j->ruling) {
+        put_ruling(out, j);
+    } else if (tally->failed || j->verdict == VERDICT_OVERFLOW) {
+        put_elements(out, j);
+    } else if (score_typical(tally) < 2) { // below twice rounding, their size is not the news
+        put(out, "no one element is beyond rounding, but they err one way, by %+.2g%% on average",
+            100 * tally->error_value_sum / tally->square_sum);
+    } else {
+        put(out,
+            "no one element is far off, but together they are off by %.1f times what rounding "
+            "explains (relative L2 error %.2g)",
+            score_typical(tally), sqrt(tally->error_square_sum / tally->square_sum));
     }
     text_add(out, "\n");
 }
@@ -118,17 +102,4 @@ void put_device(Text *out, const CheckReport *report)
         text_format(out, "; with --precision %s, as the capture says",
                     precision_name(report->stated));
     text_add(out, "\n");
-}
-
-void add_cause(cJSON *entry, const Cause *cause)
-{
-    if (!cause->kind) {
-        json_add_null(entry, "cause");
-        return;
-    }
-    cJSON *object = json_add_object(entry, "cause");
-    json_add_string(object, "class", cause_kind_name(cause->kind));
-    json_add_string(object, "text", cause->text);
-    if (cause->at)
-        json_add_string(object, "at", cause->at->name);
 }

@@ -2,7 +2,7 @@
 #include "report/extract.h"
 
 #include "judge/extract/folder.h"
-#include "report/report.h"
+#include "report/check_report.h"
 
 static const Judgement *judgement_in_folder(const ExtractReport *report)
 {

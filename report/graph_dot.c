@@ -2,6 +2,7 @@
 // it.
 #include "ir/outline/modules.h"
 #include "ir/walk.h"
+#include "report/document.h"
 #include "report/graph_views.h"
 
 enum { MAX_LINE = 200 }; // Graphviz refuses a long string
@@ -18,18 +19,14 @@ typedef struct Drawing {
 // One line of a label, as a string of its own. Graphviz gives meaning to \N and to &amp; in it.
 static void put_label_line(Drawing *d, const char *line)
 {
-    Text printable = {0};
-    text_add(&printable, "");
-    text_add_printable(&printable, line);
-    const char *c = printable.chars;
+    const char *start = printable(&d->arena, line), *c = start;
     text_add(d->out, "\"");
-    for (; *c && (c < printable.chars + MAX_LINE || (*c & 0xC0) == 0x80); c++) {
+    for (; *c && (c < start + MAX_LINE || (*c & 0xC0) == 0x80); c++) {
         text_add(d->out, *c == '"' || *c == '\\' ? "\\" : "");
         text_add_char(d->out, *c);
         text_add(d->out, *c == '&' ? "amp;" : "");
     }
     text_add(d->out, *c ? "...\\n\"" : "\\n\"");
-    text_free(&printable);
 }
 
 static void put_value(Drawing *d, const char *name, const Value *value)

@@ -1,9 +1,8 @@
 // The graph for other programs: schema irlens.graph/1.
-#include "ir/base/json.h"
 #include "ir/signature.h"
 #include "ir/text/ir_text.h"
 #include "report/graph_views.h"
-#include "report/phrases.h"
+#include "report/json.h"
 
 static void add_type(cJSON *entry, const Model *model, const Type *type)
 {
@@ -19,15 +18,11 @@ static void add_type(cJSON *entry, const Model *model, const Type *type)
     cJSON *shape = json_add_array(entry, "shape");
     for (int axis = 0; axis < type->shape.rank; axis++) {
         Dim dim = type->shape.dims[axis];
-        if (dim_is_known(dim)) {
+        if (dim_is_known(dim))
             json_add_int(shape, NULL, dim);
-            continue;
-        }
-        Text formula = {0};
-        if (dim != DIM_UNKNOWN)
-            dim_print(&formula, &model->symbols, dim);
-        json_add_string(shape, NULL, formula.chars);
-        text_free(&formula);
+        else
+            json_add_string(shape, NULL,
+                            dim == DIM_UNKNOWN ? NULL : dim_formula(&model->symbols, dim));
     }
 }
 
@@ -86,8 +81,7 @@ static void add_args(cJSON *parent, const char *key, const Model *model, const A
     for (size_t i = 0; i < count; i++) {
         const Arg *arg = &args[i];
         cJSON *entry = json_add_object(list, NULL);
-        if (arg->name)
-            json_add_string(entry, "name", arg->name);
+        add_if_set(entry, "name", arg->name);
         switch (arg->kind) {
         case ARG_NONE: break;
         case ARG_VALUE: json_add_string(entry, "value", arg->value->label); break;
@@ -95,7 +89,7 @@ static void add_args(cJSON *parent, const char *key, const Model *model, const A
         case ARG_INT: json_add_int(entry, "int", arg->integer); break;
         case ARG_FLOAT:
             add_element(entry, "float", float_cell(arg->real),
-                        model->dialect == DIALECT_ONNX ? DTYPE_F32 : DTYPE_F64);
+                        DIALECTS[model->dialect].float_dtype);
             break;
         case ARG_STRING: add_string(entry, arg->string.chars, arg->string.length); break;
         case ARG_DTYPE: json_add_string(entry, "dtype", dtype_name(arg->dtype)); break;
@@ -115,14 +109,11 @@ static void add_node(cJSON *nodes, const Model *model, const Node *node)
     json_add_string(entry, "op", node->op);
     add_args(entry, "args", model, node->args.items, node->args.count);
     add_values(entry, "outputs", model, &node->outputs);
-    if (node->name)
-        json_add_string(entry, "name", node->name);
-    if (node->scope)
-        json_add_string(entry, "module", node->scope->path);
+    add_if_set(entry, "name", node->name);
+    add_if_set(entry, "module", node->scope ? node->scope->path : NULL);
     if (node->scope && node->scope->class_name[0])
         json_add_string(entry, "class", node->scope->class_name);
-    if (node->line)
-        json_add_string(entry, "line", node->line);
+    add_if_set(entry, "line", node->line);
     Text text = {0};
     text_add(&text, "\n");
     json_print(&text, entry, false);
@@ -143,14 +134,6 @@ static void add_graph(cJSON *entry, const Model *model, const Graph *graph)
         json_add_string(outputs, NULL, (*output)->label);
 }
 
-static void add_bound(cJSON *range, const char *key, int64_t bound)
-{
-    if (bound == INT64_MIN || bound == INT64_MAX)
-        json_add_null(range, key);
-    else
-        json_add_int(range, key, bound);
-}
-
 static void add_signature(Arena *arena, cJSON *root, const Model *model)
 {
     SizeRanges ranges = model_ranges_in_use(arena, model);
@@ -158,8 +141,8 @@ static void add_signature(Arena *arena, cJSON *root, const Model *model)
     EACH (range, ranges) {
         cJSON *entry = json_add_object(list, NULL);
         json_add_string(entry, range->is_input ? "input" : "size", range->subject);
-        add_bound(entry, "least", range->least);
-        add_bound(entry, "most", range->most);
+        add_int_if(entry, "least", range->least, range->least != INT64_MIN);
+        add_int_if(entry, "most", range->most, range->most != INT64_MAX);
     }
     EACH (clause, model->signature.clauses)
         if (!clause_is_plain(clause))
@@ -171,7 +154,7 @@ void report_graph_json(Text *out, const Model *model)
     Arena arena = {0};
     cJSON *root = json_new_document(&arena);
     json_add_string(root, "schema", "irlens.graph/1");
-    json_add_string(root, "dialect", model->dialect == DIALECT_FX ? "fx" : "onnx");
+    json_add_string(root, "dialect", DIALECTS[model->dialect].name);
     cJSON *opsets = json_add_array(root, "opsets");
     EACH (opset, model->opsets) {
         cJSON *entry = json_add_object(opsets, NULL);

@@ -5,41 +5,35 @@
 #include "report/graph_views.h"
 #include "report/phrases.h"
 
-#include <stdlib.h>
-
-typedef struct Tally {
+typedef struct OperatorCount {
     const char *op;
     int64_t count;
-} Tally;
+} OperatorCount;
 
 typedef struct Operators {
     Arena arena;
     Map by_name;
-    VEC(Tally *) tallies;
+    VEC(OperatorCount *) tallies;
 } Operators;
 
 static void count_operator(Operators *o, const Node *node)
 {
-    Tally *tally = map_get(&o->by_name, node->op);
-    if (!tally) {
-        tally = arena_copy(&o->arena, &(Tally){node->op, 0}, sizeof *tally);
-        map_put(&o->arena, &o->by_name, node->op, tally);
+    OperatorCount *tally = map_get_or_new(&o->arena, &o->by_name, node->op, sizeof *tally);
+    tally->op = node->op;
+    if (!tally->count++)
         PUSH(&o->arena, o->tallies, tally);
-    }
-    tally->count++;
 }
 
 static int commonest_first(const void *left, const void *right)
 {
-    const Tally *a = *(Tally *const *)left, *b = *(Tally *const *)right;
-    return a->count != b->count ? (a->count > b->count ? -1 : 1) : strcmp(a->op, b->op);
+    const OperatorCount *a = *(OperatorCount *const *)left, *b = *(OperatorCount *const *)right;
+    return a->count != b->count ? ORDER_OF(b->count, a->count) : strcmp(a->op, b->op);
 }
 
 // Ends the line, and frees `o`.
 static void put_operators(Text *out, const char *opening, Operators *o)
 {
-    if (o->tallies.count)
-        qsort(o->tallies.items, o->tallies.count, sizeof(Tally *), commonest_first);
+    SORT(o->tallies, commonest_first);
     EACH (tally, o->tallies) {
         const char *op = (*tally)->op;
         put(out, "%s%s %.*s", tally == o->tallies.items ? opening : ", ", grouped((*tally)->count),

@@ -16,8 +16,7 @@ void document_note_step(Document *document, const History *history, const Step *
                         const Model *model, const GraphDiff *diff);
 // `verdict` is what put_equivalence said of the gravest step, or NULL.
 void document_of_history(Document *document, const HistoryReport *report, const char *verdict);
-// `out` is empty.
-void report_history_json(Text *out, const HistoryReport *report, const ReportOptions *options);
+void json_of_history(Document *document, const HistoryReport *report);
 
 // What is kept first, when not all fits.
 typedef enum Rank { RANK_GAP, RANK_CHANGE, RANK_CONTEXT, RANK_COUNT } Rank;

@@ -1,9 +1,9 @@
 // The JSON report of a folder of dumps.
 #include "report/history.h"
+#include "report/json.h"
 
 typedef struct Contents {
     const HistoryReport *report;
-    const ReportOptions *options;
     HistoryLines lines;
 } Contents;
 
@@ -11,18 +11,15 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
 {
     json_add_string(entry, "file", step->file);
     json_add_string(entry, "pass", step->pass);
-    if (step->stage)
-        json_add_string(entry, "stage", step->stage);
-    if (step->graph)
-        json_add_string(entry, "graph", step->graph);
+    add_if_set(entry, "stage", step->stage);
+    add_if_set(entry, "graph", step->graph);
     json_add_string(entry, "state", step_state_name(step->state));
     json_add_string(entry, "text", step->text);
     if (step->state != STEP_UNREADABLE)
         json_add_int(entry, "nodes", (int64_t)step->nodes);
     if (step->state != STEP_CHANGED && step->state != STEP_UNCHANGED)
         return;
-    if (step->since)
-        json_add_string(entry, "since", step->since);
+    add_if_set(entry, "since", step->since);
     if (step->uncompared)
         json_add_int(entry, "uncompared", (int64_t)step->uncompared);
     if (step->numbers.text)
@@ -43,12 +40,6 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
     }
 }
 
-static void add_lines(cJSON *lines, const EventSide *side)
-{
-    EACH (line, side->lines)
-        json_add_string(lines, NULL, *line);
-}
-
 static void add_event(cJSON *entry, const Event *event)
 {
     json_add_string(entry, "file", event->step->file);
@@ -57,18 +48,16 @@ static void add_event(cJSON *entry, const Event *event)
     json_add_string(entry, "text", event->text);
     json_add_string(entry, "a", event->a.name);
     json_add_string(entry, "b", event->b.name);
-    add_lines(json_add_array(entry, "before"), &event->a);
-    add_lines(json_add_array(entry, "after"), &event->b);
+    add_strings(entry, "before", event->a.lines.items, event->a.lines.count);
+    add_strings(entry, "after", event->b.lines.items, event->b.lines.count);
 }
 
 // Up to the number of lines, a level keeps that many and lists no step's changes. The next is all.
-static void put_level(void *context, Text *out, size_t level)
+static void fill(Document *document, const void *context, size_t level)
 {
     const Contents *c = context;
     bool is_whole = level > c->lines.count;
-    Arena arena = {0};
-    cJSON *root = json_new_document(&arena);
-    json_add_string(root, "schema", "irlens.history/1");
+    cJSON *root = document_json(document, "irlens.history/1");
     cJSON *steps = json_add_array(root, "steps");
     cJSON *events = c->report->trail ? json_add_array(root, "events") : NULL;
     EACH (line, c->lines)
@@ -76,23 +65,15 @@ static void put_level(void *context, Text *out, size_t level)
             add_event(json_add_object(events, NULL), line->event);
         else if (line->level <= level && !is_whole)
             add_step(json_add_object(steps, NULL), line->step, false);
-    if (is_whole) {
+    if (is_whole)
         EACH (step, c->report->history->steps)
             add_step(json_add_object(steps, NULL), step, true);
-    } else {
-        cJSON *left_out = json_add_object(root, "left_out");
-        json_add_int(left_out, "entries", (int64_t)(c->lines.count - level));
-        json_add_string(left_out, "command", c->options->command);
-    }
-    json_print(out, root, true);
-    text_add_char(out, '\n');
-    arena_free(&arena);
+    else
+        add_left_out(document, "entries", c->lines.count - level);
 }
 
-void report_history_json(Text *out, const HistoryReport *report, const ReportOptions *options)
+void json_of_history(Document *document, const HistoryReport *report)
 {
-    Arena arena = {0};
-    Contents contents = {report, options, history_lines(&arena, report)};
-    fit_to_tokens(out, options->max_tokens, contents.lines.count + 1, put_level, &contents);
-    arena_free(&arena);
+    Contents contents = {report, history_lines(&document->arena, report)};
+    document_fit_json(document, contents.lines.count + 1, fill, &contents);
 }

@@ -1,31 +1,19 @@
 // The page in page/, filled with a document as JSON. Its script draws all but the verdict.
 #include "ir/base/base64.h"
 #include "report/compare_report.h"
+#include "report/json.h"
 #include "report/page/assets.h"
-#include "report/phrases.h"
 #include "report/picture/chart.h"
 
 enum { LEVELS = 26 };
 
 static const char *const TONE_NAMES[] = {"finding", "change", "gap", "neutral", "ok"};
 
-static void add_if_set(cJSON *parent, const char *key, const char *string)
-{
-    if (string)
-        json_add_string(parent, key, string);
-}
-
 static void add_numbers(cJSON *parent, const char *key, const RowNumbers *numbers)
 {
     cJSON *list = numbers->count ? json_add_array(parent, key) : NULL;
     EACH (number, *numbers)
         json_add_int(list, NULL, (int64_t)*number);
-}
-
-static void add_lines(cJSON *list, const Lines *lines)
-{
-    EACH (line, *lines)
-        json_add_string(list, NULL, *line);
 }
 
 static void add_axis(cJSON *object, const Axis *axis)
@@ -79,8 +67,8 @@ static void add_hunk(cJSON *object, const Hunk *hunk)
 {
     add_if_set(object, "title", hunk->title);
     add_if_set(object, "note", hunk->note);
-    add_lines(json_add_array(object, "before"), &hunk->before);
-    add_lines(json_add_array(object, "after"), &hunk->after);
+    add_strings(object, "before", hunk->before.items, hunk->before.count);
+    add_strings(object, "after", hunk->after.items, hunk->after.count);
 }
 
 static void add_site(cJSON *object, const Site *site)
@@ -106,7 +94,7 @@ static void add_entry(Arena *arena, cJSON *object, const Entry *entry)
     put_entry_details(&details, entry);
     add_if_set(object, "details", printable_lines(arena, &details));
     add_if_set(object, "causeClass", entry->cause_class);
-    add_if_set(object, "cause", entry_cause_in_full(arena, entry));
+    add_if_set(object, "cause", entry->cause_in_full);
     if (entry->site)
         add_site(json_add_object(object, "site"), entry->site);
     add_if_set(object, "next", entry->next);
@@ -199,7 +187,7 @@ static void put_field(Text *out, const char *field, const Document *document)
                                  : TONE_NAMES[document_tone(document)]);
 }
 
-void report_html(Text *out, const Document *document)
+void report_html(Text *out, Document *document)
 {
     const char *rest = (const char *)PAGE_TEMPLATE.text;
     for (const char *field; (field = strstr(rest, "{{")); rest = strstr(field, "}}") + 2) {

@@ -34,7 +34,7 @@ static void put_counts(Text *out, const Document *document, const size_t *step)
 
 static void put_message(Text *out, Arena *scratch, const Entry *entry)
 {
-    const char *why = entry->cause ? entry_cause_in_full(scratch, entry) : entry->details;
+    const char *why = entry->cause ? entry->cause_in_full : entry->details;
     why = why ? why : entry->subject ? entry->subject : entry->group;
     put_attribute(
         out, "message",
@@ -88,7 +88,7 @@ static void put_suite(Text *out, const Document *document, size_t step)
     text_free(&name);
 }
 
-void report_junit(Text *out, const Document *document)
+void report_junit(Text *out, Document *document)
 {
     text_add(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"irlens\"");
     put_counts(out, document, NULL);

@@ -1,5 +1,6 @@
 // The reports of `lint`. The first place that has a problem speaks for the others that have it.
 #include "report/lint.h"
+#include "report/json.h"
 
 enum { LINE_WIDTH = 94 };
 
@@ -75,20 +76,15 @@ void document_of_lint(Document *document, const LintReport *report)
     text_add_char(out, '\n');
 }
 
-void report_lint_json(Text *out, const LintReport *report)
+void json_of_lint(Document *document, const LintReport *report)
 {
-    Arena arena = {0};
-    cJSON *root = json_new_document(&arena);
-    json_add_string(root, "schema", "irlens.lint/1");
+    cJSON *root = document_json(document, "irlens.lint/1");
     cJSON *problems = json_add_array(root, "problems");
     EACH (problem, report->problems) {
         cJSON *entry = json_add_object(problems, NULL);
         json_add_string(entry, "level", LEVEL_NAMES[problem->level]);
         json_add_string(entry, "name", problem->value ? problem->value->name : problem->node->op);
-        json_add_string(entry, "text", description_of(&arena, problem));
+        json_add_string(entry, "text", description_of(&document->arena, problem));
     }
     json_add_int(root, "unchecked", (int64_t)report->unchecked);
-    json_print(out, root, true);
-    text_add_char(out, '\n');
-    arena_free(&arena);
 }

@@ -5,4 +5,4 @@
 #include "report/document.h"
 
 void document_of_lint(Document *document, const LintReport *report);
-void report_lint_json(Text *out, const LintReport *report);
+void json_of_lint(Document *document, const LintReport *report);

@@ -10,9 +10,10 @@ const char *node_line(Arena *arena, const Model *model, const Node *node)
     return text_finish(&line, arena);
 }
 
-const char *declaration_line(Arena *arena, const Model *model, const char *keyword,
-                             const Value *value)
+const char *value_line(Arena *arena, const Model *model, const char *keyword, const Value *value)
 {
+    if (value->producer)
+        return node_line(arena, model, value->producer);
     Text line = {0};
     ir_print_declaration_line(&line, model, keyword, value);
     return text_finish(&line, arena);
@@ -31,8 +32,7 @@ static void add_declarations(Listing *listing, const Model *model, const char *k
                              const Values *values)
 {
     EACH (value, *values) {
-        add_row(listing, declaration_line(&listing->arena, model, keyword, *value), *value,
-                keyword);
+        add_row(listing, value_line(&listing->arena, model, keyword, *value), *value, keyword);
         listing->row_of[(*value)->id] = listing->rows.count;
     }
 }
@@ -40,13 +40,8 @@ static void add_declarations(Listing *listing, const Model *model, const char *k
 static const char *place_of(Arena *arena, const Node *node)
 {
     Text place = {0};
-    if (node->scope && node->scope->class_name[0])
-        text_format(&place, "in %s", node->scope->class_name);
-    if (node->line)
-        text_format(&place, "%sat %s", place.length ? " " : "", node->line);
-    const char *shown = printable(arena, place.chars);
-    text_free(&place);
-    return shown;
+    put_source(&place, node);
+    return printable_lines(arena, &place);
 }
 
 static void add_node(Listing *listing, const Model *model, const Node *node)

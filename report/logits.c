@@ -1,5 +1,6 @@
 // The reports of `compare --logits`: an entry for each step, and a table of those worth a look.
 #include "report/logits.h"
+#include "report/json.h"
 
 enum { MAX_ROWS = 20, MAX_GAPS = 8, LONGEST_NAME = 60 };
 
@@ -22,10 +23,12 @@ static void put_name(Text *out, const char *name)
     text_add(out, name[length] ? "..." : "");
 }
 
-static void put_place(Text *out, const LogitsStep *step)
+static const char *place_of(Arena *arena, const LogitsStep *step)
 {
-    text_format(out, "step %lld of ", (long long)step->step);
-    put_name(out, step->sequence);
+    Text text = {0};
+    put(&text, "step %lld of ", (long long)step->step);
+    put_name(&text, step->sequence);
+    return text_finish(&text, arena);
 }
 
 static Tone tone_of(const LogitsComparison *found)
@@ -56,21 +59,17 @@ static void put_highlights(Text *out, const LogitsComparison *found)
             by_cosine = step;
         unread += step->score.tokens[1] < 0;
     }
-    if (other) {
-        text_add(out, "  the first token that differs is at ");
-        put_place(out, other);
-        text_format(out, ": %lld in A, %lld in B\n", (long long)other->score.tokens[0],
-                    (long long)other->score.tokens[1]);
-    } else if (unread < found->steps.count) {
-        text_format(out, "  the tokens agree at every step%s\n", unread ? " that has one" : "");
-    }
+    if (other)
+        put_line(out, "the first token that differs is at %s: %lld in A, %lld in B",
+                 place_of(found->arena, other), (long long)other->score.tokens[0],
+                 (long long)other->score.tokens[1]);
+    else if (unread < found->steps.count)
+        put_line(out, "the tokens agree at every step%s", unread ? " that has one" : "");
     if (!by_kl || !by_cosine)
         return;
-    text_format(out, "  greatest KL %.3g, at ", by_kl->score.kl);
-    put_place(out, by_kl);
-    text_format(out, "\n  greatest 1 - cosine %.3g, at ", 1 - by_cosine->score.cosine);
-    put_place(out, by_cosine);
-    text_add_char(out, '\n');
+    put_line(out, "greatest KL %.3g, at %s", by_kl->score.kl, place_of(found->arena, by_kl));
+    put_line(out, "greatest 1 - cosine %.3g, at %s", 1 - by_cosine->score.cosine,
+             place_of(found->arena, by_cosine));
 }
 
 static void put_measure(Text *out, double measure, double threshold)
@@ -145,14 +144,6 @@ static void add_blocks(Document *document, const LogitsComparison *found)
         put_steps(out, found, document->options.all ? SIZE_MAX : MAX_ROWS);
 }
 
-static void add_token(cJSON *entry, const char *key, int64_t token)
-{
-    if (token < 0)
-        json_add_null(entry, key);
-    else
-        json_add_int(entry, key, token);
-}
-
 static void add_step(cJSON *parent, const char *key, const LogitsStep *step)
 {
     cJSON *entry = json_add_object(parent, key);
@@ -162,37 +153,34 @@ static void add_step(cJSON *parent, const char *key, const LogitsStep *step)
     json_add_measure(entry, "kl", step->score.kl);
     json_add_measure(entry, "cosine", step->score.cosine);
     json_add_measure(entry, "overlap", step->score.overlap);
-    add_token(entry, "token_a", step->score.tokens[0]);
-    add_token(entry, "token_b", step->score.tokens[1]);
+    add_int_if(entry, "token_a", step->score.tokens[0], step->score.tokens[0] >= 0);
+    add_int_if(entry, "token_b", step->score.tokens[1], step->score.tokens[1] >= 0);
     json_add_string(entry, "flaw", FLAWS[step->score.flaw].name);
 }
 
-void put_logits_json(Text *out, const LogitsComparison *found)
+void json_of_logits(Document *document, const LogitsComparison *found)
 {
-    cJSON *document = json_new_document(found->arena);
-    json_add_string(document, "schema", "irlens.logits/1");
-    cJSON *unpaired = json_add_array(document, "unpaired");
+    cJSON *root = document_json(document, "irlens.logits/1");
+    cJSON *unpaired = json_add_array(root, "unpaired");
     EACH (gap, found->gaps)
         json_add_string(unpaired, NULL, gap->name);
     const LogitsStep *other = logits_first_other_token(found);
     if (other)
-        add_step(document, "first_other_token", other);
+        add_step(root, "first_other_token", other);
     else
-        json_add_null(document, "first_other_token");
-    cJSON *steps = json_add_array(document, "steps");
+        json_add_null(root, "first_other_token");
+    cJSON *steps = json_add_array(root, "steps");
     EACH (step, found->steps)
         add_step(steps, NULL, step);
-    json_print(out, document, true);
 }
 
 static void add_entry(Document *document, const LogitsStep *step)
 {
     const LogitsScore *score = &step->score;
     Text text = {0};
-    put_place(&text, step);
-    Entry *entry = document_add(document, score->passed ? TONE_OK : TONE_FINDING,
-                                score->passed ? "passed" : "failed", text.chars);
-    text_free(&text);
+    Entry *entry =
+        document_add(document, score->passed ? TONE_OK : TONE_FINDING,
+                     score->passed ? "passed" : "failed", place_of(&document->arena, step));
     entry->measures[0] = score->kl < 0 ? 0 : score->kl;
     entry->measures[1] = score->cosine > 1 ? 0 : 1 - score->cosine;
     if (score->flaw)

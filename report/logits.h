@@ -4,5 +4,5 @@
 #include "judge/compare/logit_steps.h"
 #include "report/document.h"
 
-void put_logits_json(Text *out, const LogitsComparison *found);
+void json_of_logits(Document *document, const LogitsComparison *found);
 void document_of_logits(Document *document, const LogitsComparison *found);

@@ -6,6 +6,8 @@
 // line starts with it, so it cannot close the fence.
 #include "report/document.h"
 
+#include <assert.h>
+
 void put_markdown_code(Text *out, const char *string, bool is_in_table)
 {
     size_t longest = 0;
@@ -21,13 +23,14 @@ void put_markdown_code(Text *out, const char *string, bool is_in_table)
     memset(text_extend(out, longest + 1), '`', longest + 1);
 }
 
-// One line, in which a list's last cell comes after a colon.
+// One line. In an item of a list, a cell of code comes after a colon and any other after a comma.
 static void put_prose(Text *out, char *line, bool is_in_table)
 {
     for (char *c = line; *c; c++)
         if (*c == CODE) {
             char *code = c + 1;
             c = strchr(code, CODE);
+            assert(c);
             *c = '\0';
             put_markdown_code(out, code, is_in_table);
         } else if (*c == '\t') {
@@ -40,6 +43,7 @@ static void put_prose(Text *out, char *line, bool is_in_table)
         }
 }
 
+// It ends at the first column with no gap, so the columns of a table in prose all have one.
 static void put_rule(Text *out, const Columns *columns)
 {
     for (size_t i = 0; i < MOST_COLUMNS && columns->of[i].gap; i++)

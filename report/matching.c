@@ -1,7 +1,7 @@
 // How a capture's keys met the graph's values, in words and in JSON.
-#include "report/matching.h"
+#include "report/check_report.h"
 
-#include "report/phrases.h"
+#include "report/json.h"
 
 enum { MOST_MODULES = 3 };
 
@@ -41,9 +41,7 @@ void put_key(Text *out, const CheckReport *report, const Judgement *j)
     if (j->key->way == WAY_NAME)
         return;
     if (j->key->way == WAY_UNDISTURBED) {
-        text_add(
-            out,
-            "  only an undisturbed run gives this, so suspect a fusion that capturing stops\n");
+        put(out, "only an undisturbed run gives this, so suspect a fusion that capturing stops");
         return;
     }
     put(out, "  the capture has it as '%s'", j->key->name);
@@ -52,7 +50,6 @@ void put_key(Text *out, const CheckReport *report, const Judgement *j)
     size_t count = fused_before(report, j, fused);
     for (size_t i = 0; list_goes_on(out, start, i, count, count); i++)
         put(out, "'%s'", fused[i]->name);
-    text_add(out, "\n");
 }
 
 void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
@@ -69,14 +66,6 @@ void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
         json_add_string(list, NULL, fused[i]->name);
 }
 
-void put_next(Text *out, const Judgement *j)
-{
-    EACH (value, j->next)
-        put(out, "%s'%s'", value == j->next.items ? "  to narrow it down, capture next: " : ", ",
-            (*value)->name);
-    text_add(out, j->next.count ? "\n" : "");
-}
-
 void put_uncovered(Text *out, const char *start, const CheckReport *report)
 {
     if (!report->nodes_uncovered)
@@ -91,9 +80,8 @@ void put_uncovered(Text *out, const char *start, const CheckReport *report)
 
 void add_matching(cJSON *parent, const CheckReport *report)
 {
-    cJSON *modules = json_add_array(parent, "uncovered_modules");
-    EACH (path, report->uncovered_modules)
-        json_add_string(modules, NULL, *path);
+    add_strings(parent, "uncovered_modules", report->uncovered_modules.items,
+                report->uncovered_modules.count);
     cJSON *counts = json_add_object(parent, "matched"), *keys = json_add_array(parent, "keys");
     for (Way way = WAY_NAME; way < WAY_COUNT; way++)
         json_add_int(counts, way_name(way), (int64_t)report->matching.counts[way]);

@@ -1,8 +1,8 @@
 // What a result comes to: the program's exit code, and the library's status.
 #pragma once
 
+#include "report/check_report.h"
 #include "report/diff_report.h"
-#include "report/report.h"
 
 typedef enum ExitCode { EXIT_CLEAN, EXIT_FINDINGS, EXIT_ERROR, EXIT_INCOMPLETE } ExitCode;
 

@@ -62,15 +62,23 @@ const char *finish_unmarked(Text *marked, Arena *arena)
     return text_finish(&plain, arena);
 }
 
-const char *count_in(char room[LONGEST_COUNT], int64_t count, const char *noun)
+const char *count_in(char *room, int64_t count, const char *noun)
 {
     Text text = {0};
     text_add_count(&text, count);
     if (noun)
         text_format(&text, " %s%s", noun, plural(count));
-    snprintf(room, LONGEST_COUNT, "%s", text.chars);
+    snprintf(room, LONGEST_PHRASE, "%s", text.chars);
     text_free(&text);
     return room;
+}
+
+const char *number_in(char *room, double number, double other)
+{
+    double closeness = log10(fabs(number) / fabs(number - other));
+    snprintf(room, LONGEST_PHRASE, "%.*g",
+             isfinite(closeness) ? (int)fmin(17, fmax(4, closeness + 3)) : 6, number);
+    return isnan(number) ? "NaN" : room;
 }
 
 bool list_goes_on(Text *out, const char *start, size_t i, size_t count, size_t most)
@@ -98,16 +106,6 @@ void put_index(Text *out, const Shape *shape, int64_t position)
         position /= shape->dims[axis];
     }
     shape_print(out, NULL, &index);
-}
-
-void put_number(Text *out, double number, double other)
-{
-    double closeness = log10(fabs(number) / fabs(number - other));
-    if (isnan(number))
-        text_add(out, "NaN");
-    else
-        text_format(out, "%.*g", isfinite(closeness) ? (int)fmin(17, fmax(4, closeness + 3)) : 6,
-                    number);
 }
 
 void put_bar(Text *out, int64_t count, int64_t fullest, int longest)
@@ -138,16 +136,4 @@ void put_lines_after(Text *out, const char *indent, const char *lines)
         text_format(out, "%s%.*s\n", indent, (int)length, lines);
         lines += length + (lines[length] == '\n');
     }
-}
-
-void add_element(cJSON *parent, const char *key, Cell cell, DType dtype)
-{
-    if (dtype_is_float(dtype) && !isfinite(cell.f)) {
-        json_add_double(parent, key, cell.f);
-        return;
-    }
-    Text digits = {0};
-    element_print(&digits, cell, dtype);
-    json_add_literal(parent, key, digits.chars);
-    text_free(&digits);
 }

@@ -35,11 +35,16 @@ void put_unmarked(Text *out, const char *marked, size_t length, bool colored);
 // As text_finish, but without any mark.
 const char *finish_unmarked(Text *marked, Arena *arena);
 
-// "1 node" or "1,024 nodes", and with no noun "1,024". It lasts to the end of the caller's block.
-enum { LONGEST_COUNT = 80 };
-#define counted(count, noun) count_in((char[LONGEST_COUNT]){0}, (int64_t)(count), noun)
+// These give a phrase that lasts to the end of the caller's block, to go into a format.
+enum { LONGEST_PHRASE = 80 };
+// "1 node" or "1,024 nodes".
+#define counted(count, noun) count_in((char[LONGEST_PHRASE]){0}, (int64_t)(count), noun)
+// "1,024".
 #define grouped(count) counted(count, NULL)
-const char *count_in(char room[LONGEST_COUNT], int64_t count, const char *noun);
+// With enough digits to tell it from `other`.
+#define told_from(number, other) number_in((char[LONGEST_PHRASE]){0}, number, other)
+const char *count_in(char *room, int64_t count, const char *noun);
+const char *number_in(char *room, double number, double other);
 
 // The condition of a loop that lists the first `most` of `count` things. It adds what goes before
 // thing `i`, which is `start` or a comma, and after the last " and 3 more" if there are more.
@@ -48,8 +53,6 @@ bool list_goes_on(Text *out, const char *start, size_t i, size_t count, size_t m
 void put_source(Text *out, const Node *node);
 // The element at `position`, counted row-major, as [0,3,117].
 void put_index(Text *out, const Shape *shape, int64_t position);
-// With enough digits to tell it from `other`.
-void put_number(Text *out, double number, double other);
 // The bar of a histogram, which is `longest` for the `fullest` bin. It ends the line.
 void put_bar(Text *out, int64_t count, int64_t fullest, int longest);
 
@@ -57,6 +60,3 @@ void put_bar(Text *out, int64_t count, int64_t fullest, int longest);
 void put_markup_text(Text *out, const char *string);
 // Each of `lines` after `indent`, and with a newline. NULL has none.
 void put_lines_after(Text *out, const char *indent, const char *lines);
-
-// As IR text has it, which is exact where cJSON's own numbers are not.
-void add_element(cJSON *parent, const char *key, Cell cell, DType dtype);

@@ -1,5 +1,5 @@
 // The JSON report of `quant`.
-#include "ir/base/json.h"
+#include "report/json.h"
 #include "report/omissions.h"
 #include "report/quant_report.h"
 
@@ -20,17 +20,14 @@ static void add_loss(cJSON *losses, const QuantReport *report, const Subject *su
 static void add_subject(cJSON *tensors, const QuantReport *report, const Subject *subject)
 {
     static const char *const KINDS[] = {"tensor", "weight", "activation"};
-    const View *view = &subject->data->view;
     cJSON *item = json_add_object(tensors, NULL);
     json_add_string(item, "name", subject->name);
     json_add_string(item, "label", subject->label);
     json_add_string(item, "kind", KINDS[subject->kind]);
     json_add_bool(item, "factor", subject->is_factor);
     json_add_string(item, "module", subject->module);
-    json_add_string(item, "dtype", dtype_name(view->dtype));
-    cJSON *shape = json_add_array(item, "shape"), *axes = json_add_array(item, "axes");
-    for (int axis = 0; axis < view->shape.rank; axis++)
-        json_add_int(shape, NULL, view->shape.dims[axis]);
+    add_view_type(item, &subject->data->view);
+    cJSON *axes = json_add_array(item, "axes");
     for (int axis = subject->axes.from; axis < subject->axes.to; axis++)
         json_add_int(axes, NULL, axis);
     json_add_int(item, "non_finite",
@@ -40,16 +37,13 @@ static void add_subject(cJSON *tensors, const QuantReport *report, const Subject
         add_loss(losses, report, subject, format);
 }
 
-void report_quant_json(Text *out, const QuantReport *report)
+void json_of_quant(Document *document, const QuantReport *report)
 {
-    cJSON *document = json_new_document(report->arena);
-    json_add_string(document, "schema", "irlens.quant/1");
-    cJSON *tensors = json_add_array(document, "tensors"),
-          *skipped = json_add_array(document, "skipped");
+    cJSON *root = document_json(document, "irlens.quant/1");
+    cJSON *tensors = json_add_array(root, "tensors"), *skipped = json_add_array(root, "skipped");
     EACH (subject, report->subjects)
         add_subject(tensors, report, subject);
     EACH (subject, report->skipped)
         json_add_string(skipped, NULL, subject->name);
-    add_omissions(json_add_array(document, "omissions"), &report->omissions, NULL);
-    json_print(out, document, true);
+    add_omissions(json_add_array(root, "omissions"), &report->omissions, NULL);
 }

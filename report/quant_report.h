@@ -29,4 +29,4 @@ static inline double share_of(const Subject *subject, int64_t count)
 }
 
 void document_of_quant(Document *document, const QuantReport *report);
-void report_quant_json(Text *out, const QuantReport *report);
+void json_of_quant(Document *document, const QuantReport *report);

@@ -5,25 +5,19 @@
 // A reviewer reads no further, and a page has them all.
 enum { MOST_GROUPS = 10, MOST_NAMES = 8 };
 
-static void put_name(Text *out, const Document *document, const Entry *entry)
-{
-    put_marked(out, CODE, "%s", entry->name);
-    put_step_of(out, document, entry);
-}
-
 static void add_group(Document *document, const Group *group, size_t level)
 {
     const Entry *first = group->items[0], *const *others = group->items + 1;
     Text *out = document_add_block(document, (Block){BLOCK_PROSE, level, .count = group->count});
     put_marked(out, STRONG, "%s", first->verdict);
     text_add(out, " ");
-    put_name(out, document, first);
+    put_entry_name(out, document, first);
     text_add(out, "\n");
     put_entry_in_full(document_add_block(document, (Block){BLOCK_INDENTED, level}), document,
                       first);
     out = document_add_block(document, (Block){BLOCK_PROSE, level});
     for (size_t i = 0; list_goes_on(out, "Likewise ", i, group->count - 1, MOST_NAMES); i++) {
-        put_name(out, document, others[i]);
+        put_entry_name(out, document, others[i]);
         if (others[i]->site) {
             text_add(out, " at ");
             put_marked(out, CODE, "%s", others[i]->site->label);

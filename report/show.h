@@ -21,4 +21,4 @@ typedef struct Showing {
 } Showing;
 
 void document_of_showing(Document *document, const Showing *showing);
-void report_show_json(Text *out, const Showing *showing);
+void json_of_show(Document *document, const Showing *showing);

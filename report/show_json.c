@@ -1,6 +1,6 @@
 // The JSON report of `show`.
+#include "report/json.h"
 #include "report/omissions.h"
-#include "report/phrases.h"
 #include "report/show.h"
 
 enum { MOST_VALUES = 100 * 1000 };
@@ -31,21 +31,15 @@ static void add_details(cJSON *entry, const View *view, const ValueHistogram *h)
 {
     cJSON *histogram = json_add_array(entry, "histogram"),
           *values = json_add_array(entry, "values");
-    for (int i = 0; i < h->bins; i++) {
-        cJSON *bin = json_add_object(histogram, NULL);
-        json_add_double(bin, "from", h->edges[i]);
-        json_add_double(bin, "to", h->edges[i + 1]);
-        json_add_int(bin, "count", h->counts[i]);
-    }
+    for (int i = 0; i < h->bins; i++)
+        add_bin(histogram, h->edges[i], h->edges[i + 1], h->counts[i]);
     for (int64_t i = 0; i < MIN(shape_count(&view->shape), MOST_VALUES); i++)
         add_exactly(values, NULL, view_get(view, i), view->dtype);
 }
 
-void report_show_json(Text *out, const Showing *showing)
+void json_of_show(Document *document, const Showing *showing)
 {
-    Arena arena = {0};
-    cJSON *root = json_new_document(&arena);
-    json_add_string(root, "schema", "irlens.show/1");
+    cJSON *root = document_json(document, "irlens.show/1");
     cJSON *tensors = json_add_array(root, "tensors");
     EACH (tensor, showing->tensors) {
         const View *view = &tensor->data->view;
@@ -53,17 +47,11 @@ void report_show_json(Text *out, const Showing *showing)
         if (showing->steps > 1)
             json_add_int(entry, "step", tensor->step);
         json_add_string(entry, "name", tensor->name);
-        json_add_string(entry, "dtype", dtype_name(view->dtype));
-        cJSON *shape = json_add_array(entry, "shape");
-        for (int axis = 0; axis < view->shape.rank; axis++)
-            json_add_int(shape, NULL, view->shape.dims[axis]);
+        add_view_type(entry, view);
         if (data_is_readable(tensor->data))
             add_statistics(entry, &tensor->statistics, view->dtype);
         if (tensor->in_detail)
             add_details(entry, view, &tensor->histogram);
     }
     add_omissions(json_add_array(root, "omissions"), &showing->omissions, NULL);
-    json_print(out, root, true);
-    text_add_char(out, '\n');
-    arena_free(&arena);
 }

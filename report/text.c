@@ -49,6 +49,7 @@ static void put_row(Text *out, const Column *column, const char *cell, bool colo
 
 void put_aligned(Text *out, Columns columns, const char *lines, bool colored)
 {
+    assert(!lines[0] || ends_with(lines, "\n"));
     columns = columns_to_fit(columns, lines);
     for (const char *line = lines, *end; (end = strchr(line, '\n')); line = end + 1) {
         if (memchr(line, '\t', (size_t)(end - line)))

@@ -31,7 +31,7 @@ int64_t estimate_tokens(const char *chars, size_t length)
     return (int64_t)tokens;
 }
 
-void fit_to_tokens(Text *out, int64_t max_tokens, size_t most, WriteLevel *write, void *context)
+size_t fit_to_tokens(Text *out, int64_t max_tokens, size_t most, WriteLevel *write, void *context)
 {
     // The highest goes first: it has no note of what is left out, so may fit where others do not.
     size_t low = 0, high = most;
@@ -49,4 +49,5 @@ void fit_to_tokens(Text *out, int64_t max_tokens, size_t most, WriteLevel *write
     }
     if (!low)
         write(context, out, 0);
+    return low;
 }

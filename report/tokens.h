@@ -11,4 +11,5 @@ typedef void WriteLevel(void *context, Text *out, size_t level);
 
 // Gives the empty `out` what `write` adds at the highest level, up to `most`, that is found to stay
 // within `max_tokens`, which is 0 for no limit. Level 0 is taken even if it does not fit.
-void fit_to_tokens(Text *out, int64_t max_tokens, size_t most, WriteLevel *write, void *context);
+// Returns the level.
+size_t fit_to_tokens(Text *out, int64_t max_tokens, size_t most, WriteLevel *write, void *context);

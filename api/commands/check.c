@@ -111,12 +111,12 @@ static ExitCode write_report(Invocation *call, const CheckReports *reports)
     const char *capture = call->operands[call->operands[1] ? 1 : 0];
     if (!call->lent[0].is_rewritten && !case_folder_model(&call->arena, capture))
         style.extract_flags = extract_flags(call, capture);
-    if (call->json)
-        report_check_json(call->json, reports);
     Document *document = document_for(call);
-    if (call->format == FORMAT_JSON)
-        report_check_json(&document->json, reports);
-    else
+    if (call->format == FORMAT_JSON || call->json)
+        json_of_check(document, reports);
+    if (call->json)
+        report_json(call->json, document);
+    if (call->format != FORMAT_JSON)
         document_of_check(document, reports, &style);
     return write_document(call, document, code);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/invocation.h"
-#include "report/report.h"
+#include "report/check_report.h"
 
 typedef struct Checking {
     Invocation *call;

@@ -39,7 +39,7 @@ static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
     ExitCode code = exit_code_of(call, comparison);
     Document *document = document_for(call);
     if (call->format == FORMAT_JSON)
-        report_compare_json(&document->json, comparison);
+        json_of_compare(document, comparison);
     else
         document_of_comparison(document, comparison, options);
     put_document(&text, call, document, code);

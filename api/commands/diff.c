@@ -45,10 +45,14 @@ static ExitCode write_report(Invocation *call, const GraphDiff *diff,
                              const EquivalenceReport *numeric, ExitCode code)
 {
     Document *document = document_for(call);
-    if (call->json)
-        report_diff_json(call->json, diff, numeric, &(ReportOptions){0});
+    if (call->json) {
+        Document *whole = document_for(call);
+        whole->options.max_tokens = 0;
+        json_of_diff(whole, diff, numeric);
+        report_json(call->json, whole);
+    }
     if (call->format == FORMAT_JSON)
-        report_diff_json(&document->json, diff, numeric, &document->options);
+        json_of_diff(document, diff, numeric);
     else
         document_of_diff(document, diff, numeric);
     return write_document(call, document, code);

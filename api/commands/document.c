@@ -3,6 +3,13 @@
 
 #include "api/options/again.h"
 
+static void (*const WRITERS[])(Text *out,
+                               Document *document) = {[FORMAT_TEXT] = report_text,
+                                                      [FORMAT_JSON] = report_json,
+                                                      [FORMAT_MARKDOWN] = report_markdown,
+                                                      [FORMAT_HTML] = report_html,
+                                                      [FORMAT_JUNIT] = report_junit};
+
 static void release_document(void *document)
 {
     document_free(document);
@@ -24,14 +31,7 @@ void put_document(Text *out, Invocation *call, Document *document, ExitCode code
     // Whatever made the command incomplete, the report must not look like a pass.
     if (code == EXIT_INCOMPLETE && document_tone(document) != TONE_GAP)
         document_add(document, TONE_GAP, "incomplete", "the whole")->details = document->headline;
-    if (call->format == FORMAT_JSON) {
-        *out = document->json;
-        document->json = (Text){0};
-    } else if (document_is_page(document)) {
-        (call->format == FORMAT_HTML ? report_html : report_junit)(out, document);
-    } else {
-        (call->format == FORMAT_MARKDOWN ? report_markdown : report_text)(out, document);
-    }
+    WRITERS[call->format](out, document);
 }
 
 ExitCode write_document(Invocation *call, Document *document, ExitCode code)

@@ -118,7 +118,7 @@ static ExitCode write_report(Comparisons *all, const Trail *trail)
     HistoryReport report = {all->history, trail};
     document->changes_pass = all->call->numeric;
     if (all->call->format == FORMAT_JSON)
-        report_history_json(&document->json, &report, &document->options);
+        json_of_history(document, &report);
     else
         document_of_history(document, &report, all->verdict.chars);
     return write_document(all->call, document, exit_code_of(all, trail));

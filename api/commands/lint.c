@@ -16,7 +16,7 @@ static ExitCode lint(Invocation *call)
     model_lint(call->model, &call->cpu, &report);
     Document *document = document_for(call);
     if (call->format == FORMAT_JSON)
-        report_lint_json(&document->json, &report);
+        json_of_lint(document, &report);
     else
         document_of_lint(document, &report);
     ExitCode code = report.counts[LEVEL_ERROR] ? EXIT_FINDINGS : EXIT_CLEAN;

@@ -59,7 +59,7 @@ ExitCode compare_logits(Invocation *call)
                                             : EXIT_CLEAN;
     Document *document = document_for(call);
     if (call->format == FORMAT_JSON)
-        put_logits_json(&document->json, &found);
+        json_of_logits(document, &found);
     else
         document_of_logits(document, &found);
     return write_document(call, document, code);

@@ -195,7 +195,7 @@ static ExitCode write_report(Invocation *call, const QuantReport *report)
 {
     Document *document = document_for(call);
     if (call->format == FORMAT_JSON)
-        report_quant_json(&document->json, report);
+        json_of_quant(document, report);
     else
         document_of_quant(document, report);
     if (!report->subjects.count)

@@ -54,7 +54,7 @@ static ExitCode show(Invocation *call)
                           steps->path, *glob);
     Document *document = document_for(call);
     if (call->format == FORMAT_JSON)
-        report_show_json(&document->json, &showing);
+        json_of_show(document, &showing);
     else
         document_of_showing(document, &showing);
     return write_document(call, document, exit_code_of_omissions(call, &showing.omissions));

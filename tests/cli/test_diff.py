@@ -262,6 +262,32 @@ def test_a_limit_keeps_the_rare_change_and_says_how_to_see_the_rest(pair, tmp_pa
     assert 0 < cut["left_out"]["changes"] == 33 - len(cut["changes"])
 
 
+def test_a_change_too_large_for_the_limit_does_not_hide_the_others(pair):
+    def graph(length, axis):
+        values = ", ".join(["%x"] * length)
+        return f"""input %x: f32[2,2]
+        %wide = onnx.Sum({values})
+        %y: f32[2,2] = onnx.Softmax(%x, axis={axis})
+        output %wide output %y"""
+
+    paths = pair(graph(400, 0), graph(401, 1))
+    assert "onnx.Sum" in irlens("diff", *paths, status=1).stdout
+    text = irlens("diff", *paths, "--max-tokens", 500, status=1).stdout
+    assert "axis: 0 → 1" in text and "onnx.Sum" not in text and "left out: 1 change\n" in text
+
+
+def test_a_limit_first_takes_the_early_lines_of_a_long_change(pair):
+    chain = [f"%v{i + 1}: f32[2] = onnx.Sin(%v{i})" for i in range(60)]
+    short = "input %v0: f32[2]\n%v60: f32[2] = onnx.Cos(%v0)\noutput %v60"
+    paths = pair("\n".join(["input %v0: f32[2]", *chain, "output %v60"]), short)
+    whole = irlens("diff", *paths, status=1).stdout
+    assert irlens("diff", *paths, "--max-tokens", 9000, status=1).stdout == whole
+    text = irlens("diff", *paths, "--max-tokens", 600, status=1).stdout
+    lines = whole.count("onnx.Sin(")
+    assert f"({lines - 8} of {lines} lines left out)" in text and text.count("onnx.Sin(") == 8
+    assert "left out: the lines marked" in text
+
+
 def test_markdown_keeps_names_inside_its_block(pair):
     hostile = BASE.replace("onnx.Relu", '"x\\x0a```\\x0a<b>\\x1b"')
     lines = irlens(

@@ -96,6 +96,15 @@ def test_every_command_and_format_names_it(tmp_path):
     assert "stray.dat" in irlens(*run, status=3).stdout
 
 
+def test_its_name_stays_text_in_a_markdown_headline(tmp_path):
+    folder = folder_of(tmp_path / "a", x=X)
+    X.tofile(folder / "<b>\t\x0f.dat")
+    headline = irlens("compare", folder, folder, "--format=markdown", status=3).stdout.split("\n")[
+        0
+    ]
+    assert headline.endswith(f"`'{folder}/<b>\\x09\\x0f.dat'`**")
+
+
 def test_what_holds_no_tensors_is_passed_over(tmp_path):
     folder = folder_of(tmp_path / "a", x=X)
     (folder / "logs").mkdir()

@@ -13,7 +13,7 @@ typedef struct ReportStyle {
 typedef VEC(CheckReport) CheckReports;
 
 void document_of_check(Document *document, const CheckReports *reports, const ReportStyle *style);
-void report_check_json(Text *out, const CheckReports *reports);
+void json_of_check(Document *document, const CheckReports *reports);
 
 // The entries of one step. The source of each that was judged is its Judgement.
 typedef struct StepEntries {
@@ -25,6 +25,27 @@ typedef struct StepEntries {
 // check_blocks.c
 void check_add_blocks(Document *document, const CheckReports *reports, const Model *model,
                       const StepEntries *shown);
+
+// evidence.c
+// What shows that a value is wrong, as an indented line.
+void put_evidence(Text *out, const Judgement *j);
+// Someone hunting a NaN wants to know where it starts, even if no kernel is at fault. Returns
+// whether the capture holds one.
+bool put_asked_for_nan(Text *out, const CheckReport *report);
+// A line on where the values were recomputed, and what the capture allowed.
+void put_device(Text *out, const CheckReport *report);
+
+// matching.c: how the capture met the graph.
+// These add lines, or nothing if there is nothing to say.
+// How many keys were matched in each way, unless all were by name.
+void put_matching(Text *out, const CheckReport *report);
+// What the capture calls a finding's value, and the modules that were fused into its span.
+void put_key(Text *out, const CheckReport *report, const Judgement *j);
+// The nodes that no captured value depends on, and their modules, after `start`.
+void put_uncovered(Text *out, const char *start, const CheckReport *report);
+
+void add_key(cJSON *entry, const CheckReport *report, const Judgement *j);
+void add_matching(cJSON *parent, const CheckReport *report);
 
 // drift.c: where error accumulates. Nothing unless it was measured.
 void put_drift(Text *out, const CheckReport *report);

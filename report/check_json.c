@@ -1,0 +1,97 @@
+// The JSON report of `check`. It has every value of every step, and its keys are an interface.
+#include "judge/score/tail.h"
+#include "report/check_report.h"
+#include "report/json.h"
+#include "report/omissions.h"
+
+static void add_names_if_any(cJSON *entry, const char *key, const Values *values)
+{
+    cJSON *list = values->count ? json_add_array(entry, key) : NULL;
+    EACH (value, *values)
+        json_add_string(list, NULL, (*value)->name);
+}
+
+static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j)
+{
+    json_add_string(entry, "name", j->value->name);
+    json_add_string(entry, "label", j->value->label);
+    json_add_string(entry, "op",
+                    j->value->producer ? j->value->producer->op
+                    : j->is_carried    ? "input"
+                                       : "weight");
+    add_verdict(entry, j);
+    if (j->terms.count && j->verdict == VERDICT_OK)
+        add_strings(entry, "terms", j->terms.items, j->terms.count);
+    add_key(entry, report, j);
+    if (!isnan(j->drift)) {
+        json_add_double(entry, "error", score_relative_error(&j->tally));
+        json_add_double(entry, "drift", j->drift);
+    }
+    if (j->ruling)
+        add_bound(entry, "tolerance", j->ruling->rule.bound);
+    if (j->due_dtype) {
+        cJSON *dtype = json_add_object(entry, "dtype");
+        json_add_string(dtype, "captured", dtype_name(j->captured.dtype));
+        json_add_string(dtype, "expected", dtype_name(j->due_dtype));
+    }
+    add_if_set(entry, "reason", j->reason);
+    add_if_set(entry, "inherited_from", j->origin ? j->origin->name : NULL);
+    add_names_if_any(entry, "span", &j->span);
+    add_names_if_any(entry, "capture_next", &j->next);
+    add_cause(entry, &j->cause);
+}
+
+static void add_values(cJSON *values, const CheckReports *reports)
+{
+    EACH (report, *reports)
+        EACH (judged, report->values) {
+            cJSON *entry = json_add_object(values, NULL);
+            if (reports->count > 1)
+                json_add_int(entry, "step", report->step);
+            add_judgement(entry, report, judged);
+        }
+}
+
+static void add_unmatched(Arena *arena, cJSON *unmatched, const CheckReports *reports)
+{
+    Map listed = {0};
+    EACH (report, *reports)
+        EACH (key, report->unmatched)
+            if (!map_put(arena, &listed, *key, *key))
+                json_add_string(unmatched, NULL, *key);
+}
+
+static void add_tail(Arena *arena, cJSON *root, const CheckReports *reports)
+{
+    Tail tail = {0};
+    EACH (report, *reports)
+        tail_add(&tail, report);
+    json_add_measure(root, "false_alarm_chance", tail.false_alarm_chance);
+    cJSON *counts = json_add_object(root, "tail");
+    json_add_int(counts, "elements", tail.elements);
+    cJSON *beyond = json_add_object(counts, "beyond");
+    for (int mark = 0; mark < TAIL_MARKS; mark++)
+        json_add_int(beyond, arena_format(arena, "%d", FIRST_TAIL_MARK + mark), tail.beyond[mark]);
+}
+
+void json_of_check(Document *document, const CheckReports *reports)
+{
+    cJSON *root = document_json(document, "irlens.check/1");
+    json_add_string(root, "device", reports->items[0].device);
+    add_if_set(root, "settings", settings_text(&document->arena, &reports->items[0].settings));
+    cJSON *summary = json_add_object(root, "summary");
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        json_add_int(summary, verdict_name(verdict),
+                     (int64_t)verdict_count(reports->items, reports->count, verdict));
+    size_t uncovered = 0;
+    EACH (report, *reports)
+        uncovered = MAX(uncovered, report->nodes_uncovered);
+    json_add_int(root, "uncovered", (int64_t)uncovered);
+    add_tail(&document->arena, root, reports);
+    add_values(json_add_array(root, "values"), reports);
+    add_unmatched(&document->arena, json_add_array(root, "unmatched"), reports);
+    cJSON *omissions = json_add_array(root, "omissions");
+    EACH (report, *reports)
+        add_omissions(omissions, &report->omissions, reports->count > 1 ? &report->step : NULL);
+    add_matching(root, &reports->items[0]);
+}
