@@ -73,7 +73,9 @@ Cause cause_of_finding(Span *span, const Judgement *finding, Precedents *precede
     Cause cause = cause_in_span(span, finding, precedents);
     if (cause.kind)
         return cause;
+    Observations of_full_budget = span->seen; // they say which terms are worth a try
     narrower = narrower.kind || is_expected ? narrower : cause_from_precision(span, finding);
+    span->seen = of_full_budget;
     if (narrower.kind && ++precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN)
         precedents->knows_a_precision = true;
     cause = narrower.kind ? narrower : cause_from_terms(span, finding, false);
