@@ -25,7 +25,8 @@ typedef struct StepNumbers {
     const char *a, *b; // the first values that differ, or NULL
 } StepNumbers;
 
-// One pass, and the dump after it.
+// One pass, and the dump after it. It is named for the `steps` of the JSON report, and has nothing
+// to do with a step of a capture.
 typedef struct Step {
     const char *file;                   // its name in the folder, or NULL if it has no dump
     const char *pass;                   // NULL if nothing names it
