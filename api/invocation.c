@@ -57,14 +57,10 @@ void invocation_free(Invocation *call)
     arena_free(&call->arena);
 }
 
-static void release_model(void *model)
-{
-    model_free(model);
-}
-
 Model *own_model(Invocation *call, Model *model)
 {
-    arena_defer(&call->arena, release_model, model);
+    if (model)
+        arena_own(&call->arena, &model->arena);
     return model;
 }
 

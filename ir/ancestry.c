@@ -50,22 +50,12 @@ Ancestry tracer_find(Tracer *tracer, Arena *arena, const Value *value, StopsAt s
     return found;
 }
 
-typedef struct Collection {
-    Arena *arena;
-    Values values;
-} Collection;
-
-static void collect(void *context, Value **use)
-{
-    Collection *collection = context;
-    PUSH(collection->arena, collection->values, *use);
-}
-
 Values node_operands(Arena *arena, const Node *node)
 {
-    Collection collection = {arena};
-    node_each_use(node, collect, &collection);
-    return collection.values;
+    Values operands = {0};
+    EACH_OPERAND (operand, node)
+        PUSH(arena, operands, operand);
+    return operands;
 }
 
 bool values_include(const Values *values, const Value *value)

@@ -27,6 +27,20 @@ Data *data_from_bytes(Arena *arena, DType dtype, const Shape *shape, Bytes bytes
     return NULL;
 }
 
+bool view_fits_in(const View *view, size_t size)
+{
+    if (!shape_is_static(&view->shape) || view->offset < 0 || view->offset > MAX_ELEMENTS)
+        return false;
+    double count = (double)view->offset + 1; // exact as far as any file reaches
+    for (int axis = 0; axis < view->shape.rank; axis++) {
+        bool is_sound = view->strides[axis] >= 0 && view->strides[axis] <= MAX_ELEMENTS;
+        count += is_sound ? (double)(view->shape.dims[axis] - 1) * (double)view->strides[axis]
+                          : INFINITY;
+    }
+    return !shape_count(&view->shape) ||
+           count * (double)MAX(dtype_size(view->dtype, 1), 1) <= (double)size;
+}
+
 Data *data_new(Arena *arena, DType dtype, const Shape *shape, void **elements)
 {
     *elements = arena_alloc(arena, (size_t)dtype_size(dtype, shape_count(shape)), 1);

@@ -22,6 +22,8 @@ typedef struct Data {
 
 // Views `bytes`, after checking that they are as many as the type needs.
 Data *data_from_bytes(Arena *arena, DType dtype, const Shape *shape, Bytes bytes, Error *error);
+// Whether a view whose layout a file gave lies within `size` bytes, with no step backwards.
+bool view_fits_in(const View *view, size_t size);
 // Room for the elements, zeroed, at `*elements`. The shape is valid and static.
 Data *data_new(Arena *arena, DType dtype, const Shape *shape, void **elements);
 Data *data_absent(Arena *arena, DType dtype, const Shape *shape, const char *absence);

@@ -196,16 +196,6 @@ const char *node_text(Arena *arena, const Node *node);
 // Drops the nodes whose slot has been set to NULL.
 void graph_compact(Graph *graph);
 
-// Visits each argument and list item of `node`, but not what is inside its regions.
-void node_each_arg(const Node *node, void (*visit)(void *context, Arg *), void *context);
-// Visits each use of a value by `node`, those inside its regions too.
-void node_each_use(const Node *node, void (*visit)(void *context, Value **), void *context);
-void graph_each_use(const Graph *graph, void (*visit)(void *context, Value **), void *context);
-// Visits every graph of the model, each before the regions in it.
-void model_each_graph(const Model *model, void (*visit)(void *context, Graph *), void *context);
-// Visits every stored tensor, with the name of the value that it belongs to.
-void model_each_data(const Model *model, void (*visit)(void *context, Data *, const char *name),
-                     void *context);
 // In all of its graphs.
 size_t model_node_count(const Model *model);
 

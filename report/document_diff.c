@@ -13,7 +13,7 @@ static Lines lines_of_side(Arena *arena, const Model *model, ChangeKind kind,
                                 type_text(arena, &model->symbols, &(*value)->type))
                  : value_line(arena, model, kind == CHANGE_INPUT ? "input" : "weight", *value));
     EACH (node, side->nodes)
-        PUSH(arena, lines, node_line(arena, model, *node));
+        PUSH(arena, lines, node_line(arena, model, side->shown ? side->shown : *node));
     return lines;
 }
 

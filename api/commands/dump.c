@@ -111,7 +111,7 @@ static bool write_view(Invocation *call, const DumpStyle *style)
 static bool write_digests(Invocation *call)
 {
     Text text = {0};
-    text_format(&text, "%s\n", model_digests(&call->arena, call->model));
+    text_format(&text, "%s\n", model_digests(&call->arena, call->model, call->model->path));
     return write_result(call, &text);
 }
 

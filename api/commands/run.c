@@ -90,7 +90,7 @@ static bool output_has_room(const Running *job)
 // Outputs alone have no digests, so that equivalent graphs write the same bytes.
 static void note_model(const Running *job)
 {
-    const char *digests = model_content_digests(&job->call->arena, job->call->model);
+    const char *digests = model_digests(&job->call->arena, job->call->model, NULL);
     EACH (set, job->results->sets)
         map_put(&(*set)->arena, &(*set)->metadata, DIGESTS_KEY, digests);
 }

@@ -88,8 +88,9 @@ static bool describe_graph(Invocation *call, CaptureWriter *writer, const char *
         return false;
     output_folder_keep(&writer->output, name);
     const Model *model = own_model(call, model_load(path, &(Error){0}));
-    return !model || capture_writer_describe(writer, DIGESTS_KEY,
-                                             model_digests(&call->arena, model), &call->error);
+    return !model ||
+           capture_writer_describe(writer, DIGESTS_KEY,
+                                   model_digests(&call->arena, model, model->path), &call->error);
 }
 
 static bool describe(Invocation *call, CaptureWriter *writer, const Recording *given)

@@ -7,7 +7,6 @@
 // the later readers of the first operand, and not through a view.
 #include "ir/autodeploy/autodeploy.h"
 #include "ir/autodeploy/reader.h"
-#include "ir/fx/fx.h"
 #include "ir/schema/schema.h"
 #include "ir/walk.h"
 

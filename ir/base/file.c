@@ -153,11 +153,12 @@ static bool finish(OutputFile *file, Error *error)
 {
     if (fclose(file->stream) != 0 && !file->failure)
         file->failure = errno;
+    const char *destination = path_unstaged(&file->arena, file->path);
     if (file->failure)
-        error_set(error, "%s: cannot write: %s", path_unstaged(&file->arena, file->path),
+        error_set(error, "%s: cannot write: %s", destination,
                   file->failure == EFAULT ? "an input was cut short while it was being read"
                                           : strerror(file->failure));
-    return !error->failed && (path_is_staged(file->path) || readings_hold(error));
+    return !error->failed && (destination != file->path || readings_hold(error));
 }
 
 static Move plan_arrival(const OutputFile *file)

@@ -291,24 +291,20 @@ static bool swap(OutputFolder *folder, Error *error)
     const Move *failed = folder_create(trash, error) ? move_all(&moves) : NULL;
     if (failed)
         error_set(error, "%s: cannot be replaced: %s",
-                  path_is_staged(failed->from) ? failed->to : failed->from, strerror(errno));
+                  starts_with(failed->from, folder->room) ? failed->to : failed->from,
+                  strerror(errno));
     folder_remove(trash);
     file_announce(trash, CREATION_WITHDRAWN);
     return !error->failed;
-}
-
-static void remove_emptied_folders(OutputFolder *folder)
-{
-    EACH (file, folder->earlier)
-        if (strchr(file->key, '/'))
-            rmdir(path_folder(&folder->arena, in_folder(folder, file->key)));
 }
 
 bool output_folder_commit(OutputFolder *folder, Error *error)
 {
     if (!error->failed && write_ledger(folder, error) && folder->is_staging &&
         readings_hold(error) && require_unedited(folder, error) && swap(folder, error))
-        remove_emptied_folders(folder);
+        EACH (file, folder->earlier)
+            if (strchr(file->key, '/')) // its folder may be empty now
+                rmdir(path_folder(&folder->arena, in_folder(folder, file->key)));
     if (error->failed)
         return false;
     unlink(own_path(folder, OPEN));
@@ -353,24 +349,10 @@ const char *output_folder_with_earlier(Arena *arena, const char *path, const cha
                : reason;
 }
 
-// The part ".irlens-KIND.new/" of a path, which is empty if it has none.
-static Bytes staging_part(const char *path)
+const char *path_unstaged(Arena *arena, const char *path)
 {
     for (const char *start = path, *end; (start = strstr(start, OURS)); start++)
         if ((end = strchr(start, '/')) && starts_with(end - strlen(STAGING), STAGING))
-            return (Bytes){(const uint8_t *)start, (size_t)(end + 1 - start)};
-    return (Bytes){0};
-}
-
-bool path_is_staged(const char *path)
-{
-    return staging_part(path).size;
-}
-
-const char *path_unstaged(Arena *arena, const char *path)
-{
-    Bytes part = staging_part(path);
-    const char *start = (const char *)part.start;
-    return start ? arena_format(arena, "%.*s%s", (int)(start - path), path, start + part.size)
-                 : path;
+            return arena_format(arena, "%.*s%s", (int)(start - path), path, end + 1);
+    return path;
 }

@@ -68,9 +68,7 @@ bool output_folder_was_left_open(Arena *arena, const char *path, const char *kin
 // Why a run is not whole, and after that where the one before it is, if that was kept.
 const char *output_folder_with_earlier(Arena *arena, const char *path, const char *kind,
                                        const char *reason);
-// Whether the file waits in such a place.
-bool path_is_staged(const char *path);
-// Where it will be, once it no longer waits.
+// Where a file that waits in such a place will be in the end. For any other, `path` itself.
 const char *path_unstaged(Arena *arena, const char *path);
 
 // Fails, saying that a file keeps the folder from being written.

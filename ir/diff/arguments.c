@@ -89,21 +89,51 @@ static bool have_same_results(const Node *a, const Node *b)
     return true;
 }
 
+// Whether the two say the same of `arg`, one of A's, by its default. That may be spelt in two ways,
+// as 1 and 1.0 are.
+static bool both_default(const GraphDiff *diff, const Node *a, const Node *b, const Arg *arg)
+{
+    const Arg *other = counterpart(b, a, arg);
+    return is_default(diff->b, b, a, arg) && (!other || is_default(diff->b, b, b, other));
+}
+
+// Whether `arg`, one of B's, says something where A has nothing.
+static bool is_new(const GraphDiff *diff, const Node *a, const Node *b, const Arg *arg)
+{
+    return !counterpart(a, b, arg) && !is_default(diff->a, a, b, arg);
+}
+
+const Node *spelt_like(Differ *d, const Node *b, const Node *a)
+{
+    Node *shown = arena_copy(d->arena, b, sizeof *b);
+    shown->args = (Args){0};
+    bool keeps_places = true; // no argument without a name comes or goes, which would move the rest
+    EACH (arg, a->args) {
+        const Arg *own = both_default(d->diff, a, b, arg) ? arg : counterpart(b, a, arg);
+        keeps_places &= own || arg->name;
+        if (own) {
+            PUSH(d->arena, shown->args, *own);
+            shown->args.items[shown->args.count - 1].name = arg->name;
+        }
+    }
+    EACH (arg, b->args)
+        if (is_new(d->diff, a, b, arg)) {
+            keeps_places &= arg->name != NULL;
+            PUSH(d->arena, shown->args, *arg);
+        }
+    return keeps_places ? shown : b;
+}
+
 Sameness compare_arguments(Differ *d, const Node *a, const Node *b, Change *change)
 {
-    const GraphDiff *diff = d->diff;
     Sameness sameness = SAME;
-    for (size_t i = 0; i < a->args.count; i++) {
-        const Arg *arg = &a->args.items[i], *other = counterpart(b, a, arg);
-        // One default may be spelt in two ways, as 1 and 1.0 are.
-        if (!is_default(diff->b, b, a, arg) || (other && !is_default(diff->b, b, b, other)))
-            sameness = both(sameness, note_difference(d, change, arg, other, i));
-    }
-    for (size_t i = 0; i < b->args.count; i++) {
-        const Arg *arg = &b->args.items[i];
-        if (!counterpart(a, b, arg) && !is_default(diff->a, a, b, arg))
-            sameness = both(sameness, note_difference(d, change, NULL, arg, i));
-    }
+    EACH (arg, a->args)
+        if (!both_default(d->diff, a, b, arg))
+            sameness = both(sameness, note_difference(d, change, arg, counterpart(b, a, arg),
+                                                      arg - a->args.items));
+    EACH (arg, b->args)
+        if (is_new(d->diff, a, b, arg))
+            sameness = both(sameness, note_difference(d, change, NULL, arg, arg - b->args.items));
     change->has_other_results = !have_same_results(a, b);
     return change->has_other_results ? DIFFERENT : sameness;
 }

@@ -92,6 +92,9 @@ typedef struct ChangeSide {
     Nodes nodes;      // in execution order
     Values values;    // the weights, inputs or outputs that are part of the change
     Fact fact;
+    // If B's one node has a partner, a copy of it in the partner's spelling, so that their lines
+    // differ only where their meanings do. Otherwise NULL.
+    const Node *shown;
 } ChangeSide;
 
 // How far a weight moved, if it kept its shape.

@@ -64,6 +64,9 @@ Edit *add_data_edit(Differ *d, const Vertex *before, const Vertex *after);
 // Notes in `change` how the attributes, the literal arguments and the results differ.
 // Returns UNREADABLE if they do not, but hold a tensor whose elements are absent.
 Sameness compare_arguments(Differ *d, const Node *a, const Node *b, Change *change);
+// `b`, with each argument by the name or the place that it has in `a`, and the same defaults spelt
+// out.
+const Node *spelt_like(Differ *d, const Node *b, const Node *a);
 
 // gist.c
 uint64_t change_gist(Differ *d, const Change *change);

@@ -30,7 +30,7 @@ uint64_t data_digest(const Data *data)
     return digest;
 }
 
-static uint64_t arg_digest(const Arg *arg)
+uint64_t arg_digest(const Arg *arg)
 {
     uint64_t content = 0;
     switch (arg->kind) {

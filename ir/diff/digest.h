@@ -17,6 +17,8 @@ uint64_t string_digest(const char *string);
 // The dtype, the shape and the elements, whatever the strides. Only the first two if the elements
 // are absent. It reads every element on each call.
 uint64_t data_digest(const Data *data);
+// Its kind and what it holds, but not which value it is or what a region holds.
+uint64_t arg_digest(const Arg *arg);
 // The operator, the attributes in any order, the literal arguments, and where the operands, regions
 // and results stand, but not which values they are or what the regions hold.
 uint64_t node_digest(const Node *node);

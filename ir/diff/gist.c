@@ -8,10 +8,7 @@ static uint64_t arg_gist(const Arg *arg)
         return 0;
     uint64_t gist = arg->kind + 1;
     switch (arg->kind) {
-    case ARG_BOOL:
-    case ARG_INT:
-    case ARG_FLOAT: return digest_mix(gist, (uint64_t)arg->integer); // a float by its bits
-    case ARG_DTYPE: return digest_mix(gist, arg->dtype);
+    case ARG_DATA: return gist;
     case ARG_STRING:
     case ARG_PARAMETER:
         for (size_t i = 0; i < MIN(arg->string.length, TELLING_CHARACTERS); i++)
@@ -21,7 +18,7 @@ static uint64_t arg_gist(const Arg *arg)
         for (size_t i = 0; i < MIN(arg->list.count, TELLING_ITEMS); i++)
             gist = digest_mix(gist, arg_gist(&arg->list.items[i]));
         return digest_mix(gist, arg->list.count > TELLING_ITEMS);
-    default: return gist;
+    default: return arg_digest(arg);
     }
 }
 

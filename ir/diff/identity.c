@@ -82,7 +82,7 @@ static const char *file_digest(Arena *arena, const char *path)
     return digest_spelt(arena, bytes_digest(bytes, 0));
 }
 
-static const char *digests_text(Arena *arena, const Model *model, const char *file)
+const char *model_digests(Arena *arena, const Model *model, const char *file)
 {
     Parts parts = parts_of(arena, model);
     cJSON *digests = json_new_document(arena);
@@ -97,16 +97,6 @@ static const char *digests_text(Arena *arena, const Model *model, const char *fi
     Text text = {0};
     json_print(&text, digests, false);
     return text_finish(&text, arena);
-}
-
-const char *model_digests(Arena *arena, const Model *model)
-{
-    return digests_text(arena, model, model->path);
-}
-
-const char *model_content_digests(Arena *arena, const Model *model)
-{
-    return digests_text(arena, model, NULL);
 }
 
 // The name is as seen from the capture's folder, of which one step or one shard may be given.

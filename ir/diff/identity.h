@@ -11,10 +11,9 @@
 #define GRAPH_KEY "graph"
 #define SUMS_KEY "irlens.sums"
 
-// One line of JSON. It reads every weight.
-const char *model_digests(Arena *arena, const Model *model);
-// Without that of the file, for results that name none. A model and its text then give the same.
-const char *model_content_digests(Arena *arena, const Model *model);
+// One line of JSON. It reads every weight. `file` is the model's, or NULL for results that name
+// none, and then a model and its text give the same.
+const char *model_digests(Arena *arena, const Model *model, const char *file);
 // The file that a capture says it is of, or NULL.
 const char *graph_named_by(Arena *arena, const TensorSteps *capture);
 // Fails if the model has been replaced since, as every finding would then blame a healthy kernel.

@@ -29,8 +29,7 @@ Agreement edge_agreement(const Vertex *a, const Vertex *b, Direction way)
     }
     const Edge *use = way == DOWNSTREAM ? a->uses : NULL;
     for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
-        const Vertex *user = use->user->partner;
-        const Edge *other = user ? like_operand(user, use) : NULL;
+        const Edge *other = facing_edge(use);
         if (other && other->source == b)
             agreement.agreeing++;
         else if (other && other->source->partner)

@@ -70,6 +70,11 @@ const Edge *like_operand(const Vertex *other, const Edge *edge)
                : straight;
 }
 
+const Edge *facing_edge(const Edge *edge)
+{
+    return edge->user->partner ? like_operand(edge->user->partner, edge) : NULL;
+}
+
 static bool is_distinctive(const Data *data)
 {
     return data && data_is_readable(data) && data->view.dtype != DTYPE_I64 &&

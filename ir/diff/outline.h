@@ -68,6 +68,8 @@ Outline outline_of(Arena *arena, const Model *model, size_t first_index);
 // their first two are taken crosswise where more agrees so. Until a partner changes, that is one
 // choice for both edges, from either side.
 const Edge *like_operand(const Vertex *other, const Edge *edge);
+// That operand of the partner of the edge's own user. NULL if there is no partner, too.
+const Edge *facing_edge(const Edge *edge);
 // The slot as digests see it, in which two operands that commute are alike.
 uint64_t edge_place(const Edge *edge);
 // Those that have a value, by its name.

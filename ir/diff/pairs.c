@@ -28,6 +28,7 @@ static Edit *add_pair_edit(Differ *d, const Vertex *a, ChangeKind of_node, Chang
 {
     Edit *edit = add_edit(d, kind_for(a, of_node), form, a, a->partner);
     edit->change.subject = a->node ? a->node->op : NULL;
+    edit->change.b.shown = a->kind == VERTEX_NODE ? spelt_like(d, a->partner->node, a->node) : NULL;
     return edit;
 }
 
@@ -100,12 +101,12 @@ static Rewirings find_rewirings(Differ *d, const Vertex *a)
 {
     Rewirings found = {0};
     EACH (edge, a->operands) {
-        const Edge *other = like_operand(a->partner, edge);
+        const Edge *other = facing_edge(edge);
         if (!is_accounted_for(d, edge, other))
             PUSH(&d->scratch, found, ((Rewiring){edge, other}));
     }
     EACH (edge, a->partner->operands)
-        if (!like_operand(a, edge) && !is_accounted_for(d, NULL, edge))
+        if (!facing_edge(edge) && !is_accounted_for(d, NULL, edge))
             PUSH(&d->scratch, found, ((Rewiring){NULL, edge}));
     return found;
 }

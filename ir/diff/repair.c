@@ -55,7 +55,7 @@ static void part(Vertex *a)
 
 static bool edge_agrees(const Edge *edge)
 {
-    const Edge *other = edge->user->partner ? like_operand(edge->user->partner, edge) : NULL;
+    const Edge *other = facing_edge(edge);
     return other && edge->source->partner == other->source;
 }
 
@@ -98,7 +98,7 @@ static bool improve(Vertex *a, bool names_hold)
     bool improved = false;
     const Edge *use = a->uses;
     for (int i = 0; use && i < MOST_EDGES; use = use->next_use, i++) {
-        const Edge *other = use->user->partner ? like_operand(use->user->partner, use) : NULL;
+        const Edge *other = facing_edge(use);
         improved |= other && try_exchange(a, other->source, names_hold);
     }
     for (size_t i = 0; i < MIN(a->operands.count, MOST_EDGES); i++) {
@@ -151,8 +151,7 @@ static Sets disputed_stretches(Arena *arena, const Outline *a, Vertex *const *ea
 // Whether a vertex that is as free as `a` stands in its place, so that the two make one change.
 static bool has_stand_in(const Vertex *a)
 {
-    const Vertex *reader = a->uses ? a->uses->user->partner : NULL;
-    const Edge *other = reader ? like_operand(reader, a->uses) : NULL;
+    const Edge *other = a->uses ? facing_edge(a->uses) : NULL;
     return other && !other->source->partner;
 }
 

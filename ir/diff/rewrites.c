@@ -26,9 +26,7 @@ static void link_by_readers(const Grouper *g)
 {
     EACH (reader, g->d->a.vertices)
         EACH (edge, (*reader)->operands) {
-            if (!(*reader)->partner || !is_grouped(edge->source))
-                continue;
-            const Edge *other = like_operand((*reader)->partner, edge);
+            const Edge *other = is_grouped(edge->source) ? facing_edge(edge) : NULL;
             if (!other || !is_grouped(other->source) ||
                 (counterpart_of(g->d, edge->source, edge->value) &&
                  counterpart_of(g->d, other->source, other->value)))

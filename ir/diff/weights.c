@@ -26,13 +26,9 @@ static void pair_weights(Differ *d, Vertex *a, Vertex *b, Sameness sameness)
 // stay free without it.
 static void pair_by_reader(Differ *d, Vertices *changed)
 {
-    EACH (reader, d->a.vertices) {
-        if (!(*reader)->partner)
-            continue;
+    EACH (reader, d->a.vertices)
         EACH (edge, (*reader)->operands) {
-            if (!is_lone_weight(edge->source))
-                continue;
-            const Edge *other = like_operand((*reader)->partner, edge);
+            const Edge *other = is_lone_weight(edge->source) ? facing_edge(edge) : NULL;
             if (!other || !is_lone_weight(other->source))
                 continue;
             Sameness sameness = compare_data(edge->source->data, other->source->data);
@@ -41,7 +37,6 @@ static void pair_by_reader(Differ *d, Vertices *changed)
             if (sameness == DIFFERENT && changed)
                 PUSH(&d->scratch, *changed, edge->source);
         }
-    }
 }
 
 // A queue of vertices for each key.
@@ -132,7 +127,7 @@ static Edit *rewrite_with(const Differ *d, const Vertex *weight)
     Edit *rewrite = NULL;
     EACH_READER (use, weight) {
         const Vertex *reader = use->user;
-        const Edge *other = reader->partner ? like_operand(reader->partner, use) : NULL;
+        const Edge *other = facing_edge(use);
         if (!reader->partner)
             rewrite = d->edit_of[reader->index];
         else if (other && other->source->kind != VERTEX_WEIGHT && !other->source->partner)

@@ -27,35 +27,19 @@ static void add_payloads(FxReader *r, const char *folder, const cJSON *config)
     }
 }
 
-static void index_payloads(FxReader *r, const char *program_name, const char *kind)
+static void index_payloads(FxReader *r, const char *program, const char *kind)
 {
     const char *folder = arena_format(&r->scratch, "data/%s/", kind);
-    const char *name = arena_format(&r->scratch, "%s%.*s_%s_config.json", folder,
-                                    (int)strcspn(program_name, "."), program_name, kind);
+    const char *name = arena_format(&r->scratch, "%s%s_%s_config.json", folder, program, kind);
     Bytes bytes;
     if (r->error->failed || !read_member(r, name, &bytes))
         return;
     const cJSON *config = json_get(json_parse(&r->scratch, bytes, r->error), "config");
-    if (!cJSON_IsObject(config)) {
+    if (cJSON_IsObject(config))
+        add_payloads(r, folder, config);
+    else
         error_set(r->error, "it has no \"config\" object");
-        error_locate(r->error, "%s", name);
-        return;
-    }
-    add_payloads(r, folder, config);
-}
-
-static bool fits_in(const View *view, size_t size)
-{
-    int64_t last = view->offset, reach = 0;
-    if (!shape_is_static(&view->shape) || last < 0)
-        return false;
-    for (int axis = 0; axis < view->shape.rank && shape_count(&view->shape); axis++)
-        if (view->strides[axis] < 0 || view->strides[axis] > MAX_ELEMENTS ||
-            __builtin_mul_overflow(view->shape.dims[axis] - 1, view->strides[axis], &reach) ||
-            __builtin_add_overflow(last, reach, &last))
-            return false;
-    return last < MAX_ELEMENTS &&
-           (shape_count(&view->shape) == 0 || (uint64_t)dtype_size(view->dtype, last + 1) <= size);
+    error_locate(r->error, "%s", name);
 }
 
 Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
@@ -85,9 +69,9 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
                   file ? file : "?");
     if (r->error->failed)
         return data;
-    if (bytes.size == 0 && !fits_in(&view, 0)) {
+    if (bytes.size == 0 && !view_fits_in(&view, 0)) {
         data->absence = "it was exported without data, from a meta or fake tensor";
-    } else if (fits_in(&view, bytes.size)) {
+    } else if (view_fits_in(&view, bytes.size)) {
         view.base = bytes.start;
         *data = (Data){.view = view};
     } else {
@@ -111,24 +95,23 @@ static bool read_program_file(FxReader *r, Bytes json, const char *path)
 {
     r->model->dialect = DIALECT_FX;
     r->root = archive_root(r, path);
+    const char *name = after_last(path, '/'),
+               *stem = arena_substring(&r->scratch, name, strcspn(name, "."));
     if (r->root) {
         Bytes order;
         if (read_member(r, "byteorder", &order) && bytes_start_with(order, "big"))
             error_set(r->error, "its weights are big-endian, which is not supported");
-        index_payloads(r, after_last(path, '/'), "weights");
-        index_payloads(r, after_last(path, '/'), "constants");
+        index_payloads(r, stem, "weights");
+        index_payloads(r, stem, "constants");
     }
     const cJSON *program = r->error->failed ? NULL : json_parse(&r->scratch, json, r->error);
-    if (r->root) {
-        const char *name = after_last(path, '/');
+    if (r->root)
         fx_note_samples(
-            r,
-            arena_format(&r->scratch, "data/sample_inputs/%.*s.pt", (int)strcspn(name, "."), name),
+            r, arena_format(&r->scratch, "data/sample_inputs/%s.pt", stem),
             json_get(json_get(json_get(program, "graph_module"), "signature"), "input_specs"));
-    }
     // A dump describes its own weights, which lie in a folder that it shares with the others.
     if (!r->zip && cJSON_IsObject(json_get(program, "weights"))) {
-        r->root = arena_substring(&r->scratch, path, (size_t)(after_last(path, '/') - path));
+        r->root = arena_substring(&r->scratch, path, (size_t)(name - path));
         add_payloads(r, "weights/", json_get(program, "weights"));
     }
     return program && fx_read_program(r, program);

@@ -1,14 +1,15 @@
 // A functional program keeps its side effects, such as printing, in order by passing an empty
 // token from one to the next. In the IR the order of the nodes does that.
 #include "ir/fx/reader.h"
+#include "ir/walk.h"
 
 enum { TOKEN, OPERATOR, FIRST_OPERAND }; // the arguments of with_effects
 
 // `with_effects(token, op, ...)` becomes `op(...)`. The new token stays, as captures have it.
 static void unwrap(FxReader *r, Graph *graph, Node *node)
 {
-    Node *alias = fx_emit(r->model, graph, "aten.alias.default", node);
-    PUSH(&r->model->arena, alias->args, node->args.items[TOKEN]);
+    Node *alias = fx_emit(r->model, graph, "aten.alias.default", node,
+                          (Value *[]){node_operand(node, TOKEN), NULL});
     node_add_output(r->model, alias, node->outputs.items[0]);
 
     node->op = fx_operator_name(r, node->args.items[OPERATOR].string.chars);
@@ -23,8 +24,7 @@ static void unwrap(FxReader *r, Graph *graph, Node *node)
 void fx_add_node(FxReader *r, Graph *graph, Node *node)
 {
     if (same(node->op, "higher_order.with_effects") && node->args.count >= FIRST_OPERAND &&
-        node->args.items[TOKEN].kind == ARG_VALUE &&
-        node->args.items[OPERATOR].kind == ARG_STRING &&
+        node_operand(node, TOKEN) && node->args.items[OPERATOR].kind == ARG_STRING &&
         starts_with(node->args.items[OPERATOR].string.chars, "torch.ops.") && node->outputs.count &&
         node->outputs.items[0])
         unwrap(r, graph, node);

@@ -10,7 +10,6 @@
 //
 // A view that is read after its root was written is made again from the root's new version.
 #include "ir/fx/aliasing.h"
-#include "ir/fx/storage.h"
 #include "ir/fx/writes.h"
 #include "ir/schema/schema.h"
 #include "ir/walk.h"
@@ -56,9 +55,11 @@ static Value *add_result(Functionaliser *f, Node *node, const Value *like, const
     return result;
 }
 
-Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause)
+Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause, Value *const *operands)
 {
     Node *node = node_new(model, op);
+    for (; operands && *operands; operands++)
+        PUSH(&model->arena, node->args, arg_value(*operands));
     node->scope = cause->scope;
     node->line = cause->line;
     PUSH(&model->arena, graph->nodes, node);
@@ -78,7 +79,7 @@ static Value *repeat_step(Functionaliser *f, const Value *view, Value *source, c
     const Node *maker = alias_of(f, view)->maker;
     if (is_whole_parent(f, view))
         return source;
-    Node *node = fx_emit(f->model, f->graph, maker->op, maker);
+    Node *node = fx_emit(f->model, f->graph, maker->op, maker, NULL);
     EACH (arg, maker->args)
         PUSH(&f->model->arena, node->args, *arg);
     Arg *tensors = fx_tensor_argument(node);
@@ -136,17 +137,15 @@ static Value *put_into_root(Functionaliser *f, Value *target, Value *content, co
     if (covers_root)
         return content;
 
-    Node *numbering = fx_emit(f->model, f->graph, "irlens.positions", cause);
-    PUSH(&f->model->arena, numbering->args, arg_value(before));
+    Node *numbering =
+        fx_emit(f->model, f->graph, "irlens.positions", cause, (Value *[]){before, NULL});
     Value *positions = add_result(f, numbering, root, "positions");
     positions->type.dtype = DTYPE_I64;
     EACH (step, steps)
         positions = repeat_step(f, *step, positions, "positions");
 
-    Node *put = fx_emit(f->model, f->graph, "irlens.put", cause);
-    PUSH(&f->model->arena, put->args, arg_value(before));
-    PUSH(&f->model->arena, put->args, arg_value(positions));
-    PUSH(&f->model->arena, put->args, arg_value(content));
+    Node *put = fx_emit(f->model, f->graph, "irlens.put", cause,
+                        (Value *[]){before, positions, content, NULL});
     return add_result(f, put, root, "written");
 }
 
@@ -170,9 +169,8 @@ static void record_write(Functionaliser *f, Value *target, Value *content, const
 static Node *emit_either(Functionaliser *f, const Value *original, Value *unwritten, Value *written,
                          const Node *cause)
 {
-    Node *either = fx_emit(f->model, f->graph, EITHER_OP, cause);
-    PUSH(&f->model->arena, either->args, arg_value(unwritten));
-    PUSH(&f->model->arena, either->args, arg_value(written));
+    Node *either =
+        fx_emit(f->model, f->graph, EITHER_OP, cause, (Value *[]){unwritten, written, NULL});
     add_result(f, either, original, "either");
     return either;
 }

@@ -44,11 +44,15 @@ void fx_read_calling(FxReader *r, const cJSON *program);
 // samples.c: notes where the sample inputs would be, and reads nothing.
 void fx_note_samples(FxReader *r, const char *member, const cJSON *specs);
 
+// storage.c: for a node that addresses storage. `root` owns that of its first operand.
+void fx_address_storage(FxReader *r, Node *node, Value *root);
+
 // regions.c
 void fx_purify_regions(FxReader *r);
 
 // functionalise.c
-// Appends a node that comes from the same place in the source as `cause`.
-Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause);
+// Appends a node that comes from the same place in the source as `cause`. NULL ends `operands`.
+Node *fx_emit(Model *model, Graph *graph, const char *op, const Node *cause,
+              Value *const *operands);
 // Regions must have been purified.
 void fx_functionalise(FxReader *r, Graph *graph);

@@ -34,19 +34,26 @@ static void claim_name(Rewriter *w, Value *value)
 static Node *emit(Rewriter *w, const char *op, const Node *cause, Value *operand, Value *result)
 {
     Model *model = w->r->model;
-    Node *node = fx_emit(model, w->graph, op, cause);
-    PUSH(&model->arena, node->args, arg_value(operand));
+    Node *node = fx_emit(model, w->graph, op, cause, (Value *[]){operand, NULL});
     node_add_output(model, node, result);
     return node;
 }
 
+// A new value of the same type and layout, under a name that is free in the rewriter's graph.
+static Value *twin_of(Rewriter *w, const Value *value, const char *name, const cJSON *meta)
+{
+    Value *twin = value_new(w->r->model, name);
+    twin->type = value->type;
+    claim_name(w, twin);
+    PUSH(&w->r->scratch, w->r->metas, meta);
+    return twin;
+}
+
 static Value *twin_in(Rewriter *w, const Value *value, DType dtype)
 {
-    Model *model = w->r->model;
-    Value *twin = value_new(model, arena_format(&model->arena, "%s.cast", value->name));
-    twin->type = (Type){.dtype = dtype, .shape = value->type.shape};
-    claim_name(w, twin);
-    PUSH(&w->r->scratch, w->r->metas, NULL);
+    Value *twin =
+        twin_of(w, value, arena_format(&w->r->model->arena, "%s.cast", value->name), NULL);
+    twin->type.dtype = dtype;
     return twin;
 }
 
@@ -149,22 +156,12 @@ static bool calls_other_modules(const Node *wrapper, const Graph *body)
     return false;
 }
 
-static Value *inner_twin(Rewriter *inner, const Value *value)
-{
-    Value *twin = value_new(inner->r->model, value->name);
-    const cJSON *meta = inner->r->metas.items[value->id];
-    twin->type = value->type;
-    claim_name(inner, twin);
-    PUSH(&inner->r->scratch, inner->r->metas, meta);
-    return twin;
-}
-
 // Adds the node in a region of its own, under a wrapper like `pattern`.
 static void add_wrapped(Rewriter *w, Node *node, const Node *pattern, const Arg *region)
 {
     Model *model = w->r->model;
     Graph *body = graph_new(model, node_result(node)->name);
-    Node *wrapper = fx_emit(model, w->graph, pattern->op, node);
+    Node *wrapper = fx_emit(model, w->graph, pattern->op, node, NULL);
     for (const Arg *arg = pattern->args.items; arg <= region; arg++)
         PUSH(&model->arena, wrapper->args, *arg);
     wrapper->args.items[wrapper->args.count - 1].region = body;
@@ -172,7 +169,8 @@ static void add_wrapped(Rewriter *w, Node *node, const Node *pattern, const Arg 
     EACH_ARG (arg, node)
         if (arg->kind == ARG_VALUE) {
             PUSH(&model->arena, wrapper->args, arg_value(arg->value));
-            arg->value = inner_twin(&inner, arg->value);
+            arg->value =
+                twin_of(&inner, arg->value, arg->value->name, w->r->metas.items[arg->value->id]);
             PUSH(&model->arena, body->inputs, arg->value);
         }
     PUSH(&model->arena, body->nodes, node);
@@ -180,7 +178,7 @@ static void add_wrapped(Rewriter *w, Node *node, const Node *pattern, const Arg 
         if (!*output)
             continue;
         node_add_output(model, wrapper, *output);
-        *output = inner_twin(&inner, *output);
+        *output = twin_of(&inner, *output, (*output)->name, w->r->metas.items[(*output)->id]);
         (*output)->producer = node;
         PUSH(&model->arena, body->outputs, *output);
     }

@@ -1,4 +1,6 @@
-#include "ir/fx/storage.h"
+// A few operators address their operand's storage, and the IR has no strides. So such a node is
+// restated in terms of elements alone.
+#include "ir/fx/reader.h"
 
 #include "ir/schema/schema.h"
 

@@ -20,6 +20,9 @@ size_t onnx_domain_length(const Model *model, const char *op)
 
 OperatorName onnx_split_operator(Arena *arena, const Model *model, const char *op)
 {
+    const OperatorName *read = model->onnx ? map_get(&model->onnx->operators, op) : NULL;
+    if (read)
+        return *read;
     size_t length = onnx_domain_length(model, op);
     const char *domain = arena_substring(arena, op, length), *type = op + length + (length > 0);
     const char *colon = strrchr(type, ':');

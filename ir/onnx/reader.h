@@ -96,7 +96,7 @@ void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *nod
 // folding.c: marks a weight that the writer noted as folded, and gives it its noise.
 void onnx_read_folding(Model *model, Value *weight);
 
-// names.c: for an operator that no file spelled.
+// names.c: as the model's file spelled it, if it did.
 OperatorName onnx_split_operator(Arena *arena, const Model *model, const char *op);
 
 // order.c: sorts the nodes so that each follows those that it uses, moving as few as it can.

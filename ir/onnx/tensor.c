@@ -86,24 +86,14 @@ static Data *read_external(OnnxReader *r, const Onnx__TensorProto *tensor, DType
     return data_from_bytes(&r->model->arena, dtype, shape, bytes, r->error);
 }
 
-// The typed lists hold one element, or one byte of sub-byte elements, in each entry.
-static Bytes narrow_list(OnnxReader *r, const void *list, size_t count, size_t entry_size,
-                         DType dtype)
+// Each entry of a typed list holds one element, or a byte of those that have 2 or 4 bits.
+static Bytes narrow_list(OnnxReader *r, const void *list, size_t count, int entry_bits, DType dtype)
 {
-    size_t size = MIN((size_t)dtype_size(dtype, 1), entry_size);
-    uint8_t *bytes = arena_alloc(&r->model->arena, count, size);
-    for (size_t i = 0; i < count; i++)
-        memcpy(bytes + i * size, (const uint8_t *)list + i * entry_size, size);
-    return (Bytes){bytes, count * size};
-}
-
-// Elements of 6 bits are the exception: each has an entry of its own.
-static Bytes pack_six_bit_list(OnnxReader *r, const int32_t *list, size_t count, DType dtype)
-{
-    size_t size = (size_t)dtype_size(dtype, (int64_t)count);
+    int own = dtype_traits(dtype).bits, bits = own < 6 ? 8 : MIN(own, entry_bits);
+    size_t size = (count * (size_t)bits + 7) / 8;
     uint8_t *bytes = arena_alloc(&r->model->arena, size, 1);
-    for (size_t i = 0; i < count; i++)
-        store_code(bytes, (int64_t)i, 6, (uint64_t)list[i]);
+    for (int64_t i = 0; i < (int64_t)count; i++)
+        store_code(bytes, i, bits, load_code(list, i, entry_bits));
     return (Bytes){bytes, size};
 }
 
@@ -137,14 +127,12 @@ static Bytes mapped_elements(OnnxReader *r, const Onnx__TensorProto *t)
 
 static Bytes stored_elements(OnnxReader *r, const Onnx__TensorProto *t, DType dtype)
 {
-    if (t->n_int32_data && dtype_traits(dtype).bits == 6)
-        return pack_six_bit_list(r, t->int32_data, t->n_int32_data, dtype);
     if (t->n_int32_data)
-        return narrow_list(r, t->int32_data, t->n_int32_data, sizeof(int32_t), dtype);
+        return narrow_list(r, t->int32_data, t->n_int32_data, 32, dtype);
     if (t->n_int64_data)
-        return narrow_list(r, t->int64_data, t->n_int64_data, sizeof(int64_t), dtype);
+        return narrow_list(r, t->int64_data, t->n_int64_data, 64, dtype);
     if (t->n_uint64_data)
-        return narrow_list(r, t->uint64_data, t->n_uint64_data, sizeof(uint64_t), dtype);
+        return narrow_list(r, t->uint64_data, t->n_uint64_data, 64, dtype);
     return mapped_elements(r, t);
 }
 

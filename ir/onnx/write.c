@@ -7,6 +7,7 @@
 // uses. A name gets a suffix if two nodes had it, or if a subgraph's value hid one around it. A
 // subgraph that gives back a value from around it ends with an Identity.
 #include "ir/onnx/writer.h"
+#include "ir/walk.h"
 
 // clang-format off
 enum { MODEL_PRODUCER = 2, MODEL_GRAPH = 7, MODEL_OPSET, MODEL_FUNCTION = 25 };
@@ -19,12 +20,6 @@ enum { FUNCTION_NAME = 1, FUNCTION_INPUT = 4, FUNCTION_OUTPUT, FUNCTION_ATTRIBUT
 enum { NODE_INPUT = 1, NODE_OUTPUT, NODE_NAME, NODE_TYPE, NODE_ATTRIBUTE, NODE_DOMAIN = 7,
        NODE_OVERLOAD, NODE_METADATA };
 // clang-format on
-
-static OperatorName operator_parts(OnnxWriter *w, const char *op)
-{
-    const OperatorName *read = w->model->onnx ? map_get(&w->model->onnx->operators, op) : NULL;
-    return read ? *read : onnx_split_operator(&w->out.arena, w->model, op);
-}
 
 static void put_operator(OnnxWriter *w, OperatorName op, int type, int domain, int overload)
 {
@@ -126,7 +121,7 @@ static void put_node(OnnxWriter *w, int number, const Node *node, NamesInSight *
     define(w, names, &node->outputs);
     put_names(w, NODE_OUTPUT, &node->outputs);
 
-    OperatorName op = operator_parts(w, node->op);
+    OperatorName op = onnx_split_operator(&w->out.arena, w->model, node->op);
     map_put(&w->out.arena, &w->domains, op.domain[0] ? op.domain : "onnx", node);
     put_operator(w, op, NODE_TYPE, NODE_DOMAIN, NODE_OVERLOAD);
     const char *name = node_name(w, node, op.type, names);
@@ -196,10 +191,10 @@ static void put_graph_types(OnnxWriter *w, const Graph *graph)
             onnx_put_value_info(w, w->lists_weights ? GRAPH_INPUT : GRAPH_VALUE_INFO,
                                 w->names[(*weight)->id], *weight);
     EACH (node, graph->nodes)
-        EACH (result, (*node)->outputs)
-            if (*result && (has_type(*result) || (*result)->message.start) &&
-                map_get(&outputs, (*result)->name) != *result)
-                onnx_put_value_info(w, GRAPH_VALUE_INFO, w->names[(*result)->id], *result);
+        EACH_RESULT (result, *node)
+            if ((has_type(result) || result->message.start) &&
+                map_get(&outputs, result->name) != result)
+                onnx_put_value_info(w, GRAPH_VALUE_INFO, w->names[result->id], result);
 }
 
 void onnx_put_graph(OnnxWriter *w, int number, const Graph *graph, const NamesInSight *outer)
@@ -240,16 +235,6 @@ static void put_parameters(OnnxWriter *w, const Args *parameters)
         }
 }
 
-// Only the types that were declared, since each call may give the body others.
-static void put_function_types(OnnxWriter *w, const Values *values)
-{
-    EACH (value, *values)
-        if (*value && ((*value)->message.start || (!w->model->onnx && has_type(*value)))) {
-            need_ir_version(w, IR_VERSION_WITH_METADATA);
-            onnx_put_value_info(w, FUNCTION_VALUE_INFO, w->names[(*value)->id], *value);
-        }
-}
-
 static void put_function_body(OnnxWriter *w, const Graph *body)
 {
     NamesInSight names = {0};
@@ -265,9 +250,12 @@ static void put_function_body(OnnxWriter *w, const Graph *body)
     if (w->error->failed)
         return;
     put_names(w, FUNCTION_OUTPUT, &body->outputs);
-    put_function_types(w, &body->inputs);
-    EACH (node, body->nodes)
-        put_function_types(w, &(*node)->outputs);
+    // Only the types that were declared, since each call may give the body others.
+    EACH_VALUE (value, (&(Graph){.inputs = body->inputs, .nodes = body->nodes}))
+        if (value->message.start || (!w->model->onnx && has_type(value))) {
+            need_ir_version(w, IR_VERSION_WITH_METADATA);
+            onnx_put_value_info(w, FUNCTION_VALUE_INFO, w->names[value->id], value);
+        }
 }
 
 static void put_function(OnnxWriter *w, const LocalFunction *function)
@@ -276,8 +264,8 @@ static void put_function(OnnxWriter *w, const LocalFunction *function)
     need_ir_version(w, IR_VERSION_WITH_FUNCTIONS);
     w->function = function;
     w->domains = (Map){0};
-    put_operator(w, operator_parts(w, function->body->name), FUNCTION_NAME, FUNCTION_DOMAIN,
-                 FUNCTION_OVERLOAD);
+    put_operator(w, onnx_split_operator(&w->out.arena, w->model, function->body->name),
+                 FUNCTION_NAME, FUNCTION_DOMAIN, FUNCTION_OVERLOAD);
     put_parameters(w, &function->parameters);
     put_function_body(w, function->body);
     EACH (opset, w->model->opsets)

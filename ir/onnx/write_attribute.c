@@ -120,31 +120,6 @@ static void put_item(OnnxWriter *w, AttributeType type, const Arg *item, const N
         onnx_put_graph(w, field, item->region, names);
 }
 
-static void put_reference(OnnxWriter *w, const Arg *arg)
-{
-    AttributeType type = declared_type(arg);
-    if (!type)
-        type = parameter_type(w->model, w->function, arg->string.chars);
-    if (type)
-        put_int(&w->out, TYPE, type);
-    else
-        error_set(w->error, "no default or call shows the type of $%s", arg->string.chars);
-    put_string(&w->out, REFERENCE, arg->string.chars);
-}
-
-static void put_content(OnnxWriter *w, const char *op, const Arg *arg, const NamesInSight *names)
-{
-    AttributeType type = content_type(op, arg);
-    if (!type)
-        error_set(w->error, "ONNX has no attribute of this kind");
-    else if (arg->kind != ARG_LIST)
-        put_item(w, type, arg, names);
-    else
-        EACH (item, arg->list)
-            put_item(w, type, item, names);
-    put_int(&w->out, TYPE, type);
-}
-
 void onnx_put_attribute(OnnxWriter *w, int number, const char *op, const Arg *arg,
                         const NamesInSight *names)
 {
@@ -152,10 +127,22 @@ void onnx_put_attribute(OnnxWriter *w, int number, const char *op, const Arg *ar
         return;
     Opening attribute = open_message(&w->out, number);
     put_string(&w->out, NAME, arg->name);
+    AttributeType type = arg->kind != ARG_PARAMETER ? content_type(op, arg)
+                         : declared_type(arg)
+                             ? declared_type(arg)
+                             : parameter_type(w->model, w->function, arg->string.chars);
+    if (!type && arg->kind == ARG_PARAMETER)
+        error_set(w->error, "no default or call shows the type of $%s", arg->string.chars);
+    else if (!type)
+        error_set(w->error, "ONNX has no attribute of this kind");
+    else if (arg->kind == ARG_LIST)
+        EACH (item, arg->list)
+            put_item(w, type, item, names);
+    else if (arg->kind != ARG_PARAMETER)
+        put_item(w, type, arg, names);
+    put_int(&w->out, TYPE, type);
     if (arg->kind == ARG_PARAMETER)
-        put_reference(w, arg);
-    else
-        put_content(w, op, arg, names);
+        put_string(&w->out, REFERENCE, arg->string.chars);
     close_message(&w->out, attribute);
     error_locate(w->error, "attribute '%s'", arg->name);
 }

@@ -1,3 +1,5 @@
+// Tensors wait in memory until they fill a shard. Each shard is written as the open end of the
+// capture, and its mark is overwritten once the next one is on disk, so a kill leaves a true chain.
 #include "ir/tensorio/capture_writer.h"
 
 #include "ir/base/entries.h"
@@ -13,13 +15,6 @@
 enum { HEADER_BYTES_OF_A_TENSOR = 512 }; // beside its name, and at most
 
 static const char DIGITS[] = "0123456789";
-
-// Of an earlier capture.
-typedef struct Remains {
-    OutputFolder *output;
-    const Warnings *warnings;
-    Error *error;
-} Remains;
 
 static bool is_our_shard(const char *path)
 {
@@ -41,41 +36,36 @@ static bool is_half_written(const char *name)
            (name[0] == '.' && ends_with(name, ".irlens-partial"));
 }
 
-static void find_remains(Remains *r, const char *inner);
-
-static void look_at(Remains *r, const char *inner, const char *file)
+// Takes what an earlier capture left in the folder `inner` for its own, and refuses whatever else
+// would be read as part of the new one.
+static void find_remains(OutputFolder *output, const char *inner, const Warnings *warnings,
+                         Error *error)
 {
-    Arena *arena = &r->output->arena;
-    const char *name = path_join(arena, inner, file),
-               *path = path_join(arena, r->output->path, name);
-    bool is_folder = path_is_folder(path), is_step = is_step_name(file, is_folder),
-         is_in_step = !same(inner, ".");
-    if (!r->output->has_ledger && is_our_shard(path))
-        output_folder_adopt(r->output, name);
-    if (output_folder_replaces(r->output, name))
-        return;
-    if (is_in_step && is_half_written(file)) {
-        unlink(path);
-    } else if (is_step && is_folder && !is_in_step && !path_is_link(path)) {
-        find_remains(r, name);
-        rmdir(path); // if it is empty, as it would be read as a step that has lost its shards
-    } else if (is_step || is_in_step || (is_digit(file[0]) && ends_with(file, ".safetensors"))) {
-        refuse_file_in_the_way(path, r->error);
-    } else if (file[0] != '.' && !is_folder && is_tensor_file(path)) {
-        warn(r->warnings, "%s is not part of this capture, but irlens may read it with the folder",
-             path);
+    Arena *arena = &output->arena;
+    EntryNames files = {0};
+    folder_entries(arena, path_join(arena, output->path, inner), &files, error);
+    for (size_t i = 0; i < files.count && !error->failed; i++) {
+        const char *file = files.items[i], *name = path_join(arena, inner, file),
+                   *path = path_join(arena, output->path, name);
+        bool is_folder = path_is_folder(path), is_step = is_step_name(file, is_folder),
+             is_in_step = !same(inner, ".");
+        if (!output->has_ledger && is_our_shard(path))
+            output_folder_adopt(output, name);
+        if (output_folder_replaces(output, name))
+            continue;
+        if (is_in_step && is_half_written(file)) {
+            unlink(path);
+        } else if (is_step && is_folder && !is_in_step && !path_is_link(path)) {
+            find_remains(output, name, warnings, error);
+            rmdir(path); // if it is empty, as it would be read as a step that has lost its shards
+        } else if (is_step || is_in_step ||
+                   (is_digit(file[0]) && ends_with(file, ".safetensors"))) {
+            refuse_file_in_the_way(path, error);
+        } else if (file[0] != '.' && !is_folder && is_tensor_file(path)) {
+            warn(warnings, "%s is not part of this capture, but irlens may read it with the folder",
+                 path);
+        }
     }
-}
-
-static void find_remains(Remains *r, const char *inner)
-{
-    Arena scratch = {0};
-    EntryNames names = {0};
-    folder_entries(&scratch, path_join(&scratch, r->output->path, inner), &names, r->error);
-    EACH (name, names)
-        if (!r->error->failed)
-            look_at(r, inner, *name);
-    arena_free(&scratch);
 }
 
 // It need only differ from that of any other capture.
@@ -99,7 +89,7 @@ bool capture_writer_open(CaptureWriter *writer, const char *folder, const Warnin
         path_folder(arena, path_absolute(arena, arena_format(arena, "%s/shard", folder)));
     draw_identity(writer);
     if (output_folder_open(&writer->output, writer->folder, CAPTURE_KIND, error))
-        find_remains(&(Remains){&writer->output, warnings, error}, ".");
+        find_remains(&writer->output, ".", warnings, error);
     return !error->failed && output_folder_begin(&writer->output, FOLDER_GROWS, error);
 }
 
@@ -171,7 +161,12 @@ static bool write_shard(CaptureWriter *writer, Error *error)
     writer->waiting.metadata = writer->metadata;
     const char *name = name_in_folder(writer, writer->steps == 1, mark.step, mark.number),
                *path = output_folder_place(&writer->output, name, error);
-    if (path && safetensors_save(&writer->waiting, OUR_ORIGIN, path, error)) {
+    OutputFile file;
+    if (path && output_open(&file, path, error)) {
+        safetensors_write(&writer->waiting, OUR_ORIGIN, &file, error);
+        output_commit(&file, error);
+    }
+    if (!error->failed) {
         end_last_shard(writer, mark.number ? ENDING_MORE : ENDING_STEP, error);
         writer->last_name = name;
         writer->shards++;

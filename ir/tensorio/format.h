@@ -20,10 +20,10 @@ typedef struct TensorReader {
 
 // One row of the table of formats.
 typedef struct TensorFormat {
-    const char *extensions; // with spaces between
-    bool (*recognise)(Bytes bytes);
+    const char *extensions;         // with spaces between
+    bool (*recognise)(Bytes bytes); // or NULL
     bool (*read)(TensorReader *r, Bytes bytes);
-    bool (*write)(const TensorSteps *steps, const char *path, Error *error); // or NULL
+    void (*write)(const TensorSteps *steps, OutputFile *file, Error *error); // or NULL
     bool has_signature; // no raw file starts like one by chance
     bool holds_steps;
 } TensorFormat;
@@ -57,8 +57,7 @@ void reader_finish_step(TensorReader *r);
 
 // safetensors.c. `origin` says in the metadata what wrote the file.
 bool safetensors_can_store(const char *name, const Data *data);
-bool safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error);
-bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error);
+void safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error);
 
 // folder.c
 bool reader_read_folder(TensorReader *r, const char *path);

@@ -91,7 +91,7 @@ static int by_number(const void *left, const void *right)
 {
     long long a = step_number_of(*(const char *const *)left),
               b = step_number_of(*(const char *const *)right);
-    return (a > b) - (a < b);
+    return ORDER_OF(a, b);
 }
 
 // Hugging Face names its shards model-00002-of-00004.safetensors.
@@ -168,8 +168,7 @@ static bool list_at_depth(Arena *arena, const char *folder, int depth, FolderLis
             return true;
     }
     note_missing_shards(arena, listing);
-    if (listing->steps.count)
-        qsort((void *)listing->steps.items, listing->steps.count, sizeof(char *), by_number);
+    SORT(listing->steps, by_number);
     return true;
 }
 

@@ -30,7 +30,7 @@ static bool recognise(Bytes bytes)
 static Entry take_entry(TensorReader *r, Bytes *rest)
 {
     Bytes key = take_bytes(rest, take_number(rest, 4, r->error), r->error);
-    Entry entry = {arena_substring(r->arena, (const char *)key.start, key.size)};
+    Entry entry = {bytes_as_string(r->arena, key)};
     uint64_t code = take_number(rest, 1, r->error);
     entry.dtype = DTYPE_OF_CODE[code];
     if (!entry.dtype)

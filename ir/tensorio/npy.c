@@ -67,20 +67,14 @@ static DType dtype_of_code(TensorReader *r, const char *name, const char *code)
     return hinted;
 }
 
-static bool describe(TensorReader *r, const char *name, Bytes header, Description *d)
+// The code of its dtype, without the byte order, which is "[" for records. NULL if it has none.
+static const char *code_in(Arena *arena, const char *dict)
 {
-    const char *dict = normalised(r->arena, header), *code = after(dict, "'descr':"),
-               *order = after(dict, "'fortran_order':");
-    if (code[0] == '[')
-        return FAIL(r->error, "it is an array of records, and not of numbers");
-    d->is_column_major = starts_with(order, "True");
-    if (code[0] != '\'' || !(d->is_column_major || starts_with(order, "False")) ||
-        !parse_shape(after(dict, "'shape':("), &d->shape, r->error))
-        return FAIL(r->error, "its 'descr', 'fortran_order' or 'shape' is missing or malformed");
-    d->is_big_endian = code[1] == '>';
+    const char *code = after(dict, "'descr':");
+    if (code[0] != '\'')
+        return code[0] == '[' ? "[" : NULL;
     code += 1 + strspn(code + 1, "<>|=");
-    d->dtype = dtype_of_code(r, name, arena_substring(r->arena, code, strcspn(code, "'")));
-    return !r->error->failed;
+    return arena_substring(arena, code, strcspn(code, "'"));
 }
 
 static Bytes with_bytes_swapped(Arena *arena, Bytes elements, size_t width)
@@ -117,16 +111,6 @@ static Data *view_elements(TensorReader *r, const Description *d, Bytes elements
     return is_small ? packed_from_bytes(r->arena, data, d->dtype) : data;
 }
 
-// Objects, strings, dates or records.
-static bool holds_no_numbers(TensorReader *r, Bytes header)
-{
-    const char *code = after(normalised(r->arena, header), "'descr':");
-    if (code[0] != '\'')
-        return code[0] == '[';
-    code += 1 + strspn(code + 1, "<>|=");
-    return code[0] && strchr("OUSMm", code[0]);
-}
-
 Data *npy_read(TensorReader *r, const char *name, Bytes bytes, bool is_alone)
 {
     if (!recognise(bytes))
@@ -141,10 +125,21 @@ Data *npy_read(TensorReader *r, const char *name, Bytes bytes, bool is_alone)
     Bytes header = take_bytes(&bytes, size, r->error);
     if (r->error->failed)
         return NULL;
-    if (!is_alone && holds_no_numbers(r, header))
+    const char *dict = normalised(r->arena, header), *code = code_in(r->arena, dict),
+               *order = after(dict, "'fortran_order':");
+    if (!is_alone && code && code[0] &&
+        strchr("OUSMm[", code[0])) // objects, strings, dates, records
         return data_absent(r->arena, DTYPE_UNKNOWN, &(Shape){0}, "its elements are not numbers");
-    Description d = {0};
-    return describe(r, name, header, &d) ? view_elements(r, &d, bytes) : NULL;
+    Description d = {.is_big_endian = strstr(dict, "'descr':'>"),
+                     .is_column_major = starts_with(order, "True")};
+    if (same(code, "["))
+        error_set(r->error, "it is an array of records, and not of numbers");
+    else if (!code || !(d.is_column_major || starts_with(order, "False")) ||
+             !parse_shape(after(dict, "'shape':("), &d.shape, r->error))
+        error_set(r->error, "its 'descr', 'fortran_order' or 'shape' is missing or malformed");
+    else
+        d.dtype = dtype_of_code(r, name, code);
+    return r->error->failed ? NULL : view_elements(r, &d, bytes);
 }
 
 static bool read_file(TensorReader *r, Bytes bytes)

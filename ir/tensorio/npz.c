@@ -36,29 +36,20 @@ static bool read_file(TensorReader *r, Bytes bytes)
     return true;
 }
 
-static bool write_entry(ZipWriter *zip, const NamedTensor *tensor, Error *error)
+static void write_file(const TensorSteps *steps, OutputFile *file, Error *error)
 {
-    Arena scratch = {0};
-    Bytes header, elements;
-    if (strlen(tensor->name) > MAX_NAME)
-        error_set(error, "a name is over %d bytes, which is the limit of an .npz", MAX_NAME);
-    else if (npy_encode(&scratch, tensor, &header, &elements, error))
-        zip_write(zip, arena_format(&scratch, "%s%s", tensor->name, EXTENSION), header, elements);
-    arena_free(&scratch);
-    return !error->failed;
-}
-
-static bool write_file(const TensorSteps *steps, const char *path, Error *error)
-{
-    OutputFile file;
-    if (!output_open(&file, path, error))
-        return false;
-    ZipWriter zip = {&file};
-    EACH (tensor, steps->sets.items[0]->tensors)
-        if (!write_entry(&zip, tensor, error))
-            break;
+    ZipWriter zip = {file};
+    EACH (tensor, steps->sets.items[0]->tensors) {
+        Arena scratch = {0};
+        Bytes header, elements;
+        if (strlen(tensor->name) > MAX_NAME)
+            error_set(error, "a name is over %d bytes, which is the limit of an .npz", MAX_NAME);
+        if (!error->failed && npy_encode(&scratch, tensor, &header, &elements, error))
+            zip_write(&zip, arena_format(&scratch, "%s%s", tensor->name, EXTENSION), header,
+                      elements);
+        arena_free(&scratch);
+    }
     zip_finish(&zip, map_get(&steps->sets.items[0]->metadata, DIGESTS_KEY));
-    return output_commit(&file, error);
 }
 
 const TensorFormat NPZ_FORMAT = {"npz", recognise, read_file, write_file, .has_signature = true};

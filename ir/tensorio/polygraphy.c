@@ -182,30 +182,26 @@ static void write_tensor(OutputFile *file, const NamedTensor *tensor, Error *err
     arena_free(&scratch);
 }
 
-static bool write_file(const TensorSteps *steps, const char *path, Error *error)
+static void write_file(const TensorSteps *steps, OutputFile *file, Error *error)
 {
-    OutputFile file;
-    if (!output_open(&file, path, error))
-        return false;
-    write_text(&file, "{\"polygraphy_class\": \"RunResults\", \"lst\": [[\"irlens\", [");
+    write_text(file, "{\"polygraphy_class\": \"RunResults\", \"lst\": [[\"irlens\", [");
     EACH (set, steps->sets) {
-        write_text(&file, set == steps->sets.items ? "\n{\"outputs\": {" : ",\n{\"outputs\": {");
+        write_text(file, set == steps->sets.items ? "\n{\"outputs\": {" : ",\n{\"outputs\": {");
         EACH (tensor, (*set)->tensors) {
-            write_text(&file, tensor == (*set)->tensors.items ? "\n" : ",\n");
-            write_tensor(&file, tensor, error);
+            write_text(file, tensor == (*set)->tensors.items ? "\n" : ",\n");
+            write_tensor(file, tensor, error);
         }
-        write_text(&file, "\n}, \"runtime\": null, \"runner_name\": \"irlens\", "
-                          "\"polygraphy_class\": \"IterationResult\"}");
+        write_text(file, "\n}, \"runtime\": null, \"runner_name\": \"irlens\", "
+                         "\"polygraphy_class\": \"IterationResult\"}");
     }
-    write_text(&file, "\n]]]");
+    write_text(file, "\n]]]");
     const char *digests =
         steps->sets.count ? map_get(&steps->sets.items[0]->metadata, DIGESTS_KEY) : NULL;
     if (digests) { // Polygraphy passes over a key that it does not know
-        write_text(&file, ",\n\"" DIGESTS_KEY "\": ");
-        write_quoted(&file, digests);
+        write_text(file, ",\n\"" DIGESTS_KEY "\": ");
+        write_quoted(file, digests);
     }
-    write_text(&file, "}\n");
-    return output_commit(&file, error);
+    write_text(file, "}\n");
 }
 
 const TensorFormat POLYGRAPHY_FORMAT = {"json", recognise, read_file, write_file,

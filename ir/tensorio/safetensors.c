@@ -177,7 +177,7 @@ static bool print_header(Text *out, const TensorSet *set, const char *origin, Na
     return !error->failed;
 }
 
-bool safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error)
+void safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error)
 {
     Text header = {0};
     Arena scratch = {0};
@@ -190,21 +190,12 @@ bool safetensors_write(const TensorSet *set, const char *origin, OutputFile *fil
     }
     text_free(&header);
     arena_free(&scratch);
-    return !error->failed || FAIL_AT(error, "%s", file->path);
+    error_locate(error, "%s", file->path);
 }
 
-bool safetensors_save(const TensorSet *set, const char *origin, const char *path, Error *error)
+static void write_file(const TensorSteps *steps, OutputFile *file, Error *error)
 {
-    OutputFile file;
-    if (!output_open(&file, path, error))
-        return false;
-    safetensors_write(set, origin, &file, error);
-    return output_commit(&file, error);
-}
-
-static bool write_file(const TensorSteps *steps, const char *path, Error *error)
-{
-    return safetensors_save(steps->sets.items[0], "irlens", path, error);
+    safetensors_write(steps->sets.items[0], "irlens", file, error);
 }
 
 const TensorFormat SAFETENSORS_FORMAT = {"safetensors", recognise, read_file, write_file};

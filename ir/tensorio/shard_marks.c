@@ -62,41 +62,22 @@ typedef struct Chain {
     Map missing; // the names that have been noted
 } Chain;
 
-// What the user calls a file of the capture, or a step's folder.
-static const char *shown(Chain *chain, const ShardMark *mark, bool is_in_series, const char *name)
+// What the user calls a step's folder, or the capture's own if it is no series.
+static const char *folder_of(Chain *chain, size_t step, bool is_in_series)
 {
-    const char *inner = is_in_series ? arena_format(&chain->arena, "%zu/", mark->step) : "";
-    return path_join(&chain->arena, chain->steps->path,
-                     arena_format(&chain->arena, "%s%s", inner, name));
+    const char *path = chain->steps->path;
+    return is_in_series ? path_join(&chain->arena, path, arena_format(&chain->arena, "%zu", step))
+                        : path;
 }
 
-static void require(Chain *chain, TensorSet *set, const char *path, const char *reason)
+// A shard's loss is its step's, and a step's is the whole series'.
+static void require(Chain *chain, TensorSet *step, const char *path)
 {
-    if (path_exists(path) || map_put(&chain->arena, &chain->missing, path, path))
-        return;
-    if (set)
-        omit(&set->arena, &set->omissions, path, reason);
-    else
-        omit(&chain->steps->arena, &chain->steps->omissions, path, reason);
-}
-
-static void require_neighbours(Chain *chain, const ShardMark *mark, bool is_in_series)
-{
-    static const char LOST[] = "the capture wrote this shard, and it is gone";
-    Arena *arena = &chain->arena;
-    if (mark->number)
-        require(chain, mark->set,
-                shown(chain, mark, is_in_series, shard_name(arena, mark->number - 1)), LOST);
-    if (mark->ending == ENDING_MORE)
-        require(chain, mark->set,
-                shown(chain, mark, is_in_series, shard_name(arena, mark->number + 1)), LOST);
-}
-
-static void require_step(Chain *chain, size_t step)
-{
-    require(chain, NULL,
-            path_join(&chain->arena, chain->steps->path, arena_format(&chain->arena, "%zu", step)),
-            "the capture wrote this step, and it is gone");
+    if (!path_exists(path) && !map_put(&chain->arena, &chain->missing, path, path))
+        omit(step ? &step->arena : &chain->steps->arena,
+             step ? &step->omissions : &chain->steps->omissions, path,
+             step ? "the capture wrote this shard, and it is gone"
+                  : "the capture wrote this step, and it is gone");
 }
 
 static void note_ending(Chain *chain, const ShardMark *mark)
@@ -128,22 +109,28 @@ bool shard_marks_follow(const ShardMarks *marks, TensorSteps *steps, bool wants_
                         Error *error)
 {
     Chain chain = {.steps = steps};
+    Arena *arena = &chain.arena;
     const ShardMark *before = NULL;
     EACH (mark, *marks) {
         note_ending(&chain, mark);
         const char *folder = path_folder(&chain.arena, mark->file);
         bool is_in_series = !paths_are_one_file(folder, steps->path);
-        if (!is_in_its_place(&chain, mark) ||
-            (is_in_series && !paths_are_one_file(folder, shown(&chain, mark, true, ""))))
+        const char *shown = folder_of(&chain, mark->step, is_in_series);
+        if (!is_in_its_place(&chain, mark) || !paths_are_one_file(folder, shown))
             continue;
         if (before && should_be_one_capture(before, mark) &&
             !same(before->identity, mark->identity))
             error_set(error, "%s: it is of another capture than %s", mark->file, before->file);
-        require_neighbours(&chain, mark, is_in_series);
+        if (mark->number)
+            require(&chain, mark->set,
+                    path_join(arena, shown, shard_name(arena, mark->number - 1)));
+        if (mark->ending == ENDING_MORE)
+            require(&chain, mark->set,
+                    path_join(arena, shown, shard_name(arena, mark->number + 1)));
         if (is_in_series && wants_every_step && mark->step)
-            require_step(&chain, mark->step - 1);
+            require(&chain, NULL, folder_of(&chain, mark->step - 1, true));
         if (is_in_series && wants_every_step && mark->ending == ENDING_STEP)
-            require_step(&chain, mark->step + 1);
+            require(&chain, NULL, folder_of(&chain, mark->step + 1, true));
         before = mark;
     }
     arena_free(&chain.arena);

@@ -89,9 +89,13 @@ bool tensor_steps_save(const TensorSteps *steps, const char *path, Error *error)
             if (!is_utf8(tensor->name))
                 return FAIL(error, "%s: it cannot hold a name that is not UTF-8: '%s'", path,
                             tensor->name);
-    return steps->sets.count <= tensor_file_capacity(path)
-               ? format_of_name(path)->write(steps, path, error)
-               : FAIL(error, "%s: its name is that of no format that can hold them", path);
+    if (steps->sets.count > tensor_file_capacity(path))
+        return FAIL(error, "%s: its name is that of no format that can hold them", path);
+    OutputFile file;
+    if (!output_open(&file, path, error))
+        return false;
+    format_of_name(path)->write(steps, &file, error);
+    return output_commit(&file, error);
 }
 
 bool tensor_set_adopt(TensorSet *set, TensorSteps *steps, Error *error)

@@ -90,11 +90,11 @@ static Places places_to_write(Arena *arena, const TensorSet *set, const Graph *g
 
 static bool is_input_that_was_read(const TensorSteps *read, const char *path)
 {
-    return starts_with(after_last(path, '/'), "input_") && tensor_steps_read(read, path);
+    return read && starts_with(after_last(path, '/'), "input_") && tensor_steps_read(read, path);
 }
 
-static bool write_step(const TensorSet *set, const Graph *graph, const TensorSteps *read,
-                       OutputFolder *folder, const char *inner, Error *error)
+bool test_data_write(const TensorSet *set, const Graph *graph, const TensorSteps *read,
+                     OutputFolder *folder, const char *inner, Error *error)
 {
     Arena scratch = {0};
     Places places = places_to_write(&scratch, set, graph);
@@ -111,12 +111,6 @@ static bool write_step(const TensorSet *set, const Graph *graph, const TensorSte
     }
     arena_free(&scratch);
     return !error->failed;
-}
-
-bool test_data_write(const TensorSet *set, const Graph *graph, OutputFolder *folder,
-                     const char *inner, Error *error)
-{
-    return write_step(set, graph, &(TensorSteps){0}, folder, inner, error);
 }
 
 // Whether all the tensors in the folder `inner` are of the earlier results, and so will go.
@@ -173,7 +167,8 @@ bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSt
     if (output_folder_open(&folder, path, RESULTS_KIND, error) &&
         make_room(&folder, steps, read, error)) {
         EACH (set, steps->sets)
-            write_step(*set, graph, read, &folder, step_folder(&folder.arena, steps, *set), error);
+            test_data_write(*set, graph, read, &folder, step_folder(&folder.arena, steps, *set),
+                            error);
         output_folder_commit(&folder, error);
     }
     output_folder_close(&folder);

@@ -11,9 +11,9 @@
 // name is that of one. Inputs with a default have no place.
 bool test_data_name_by_place(TensorSet *set, const Graph *graph, Error *error);
 // Writes one step into the folder `inner` of one that has begun. What is neither an input nor an
-// output goes to value_N.pb.
-bool test_data_write(const TensorSet *set, const Graph *graph, OutputFolder *folder,
-                     const char *inner, Error *error);
+// output goes to value_N.pb. The inputs that `read` came from, which may be NULL, stay as they are.
+bool test_data_write(const TensorSet *set, const Graph *graph, const TensorSteps *read,
+                     OutputFolder *folder, const char *inner, Error *error);
 // Replaces the earlier results in the folder at `path`, but for the inputs that `read` came from.
 bool test_data_save(const TensorSteps *steps, const Graph *graph, const TensorSteps *read,
                     const char *path, Error *error);

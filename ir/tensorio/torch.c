@@ -120,12 +120,9 @@ static bool read_storage(Archive *a, const Pickled *id, Bytes *content)
     if (!entry || entry->size != (size_t)needed)
         return FAIL(a->r->error, "its storage needs %" PRId64 " bytes, and has %zu", needed,
                     entry ? entry->size : 0);
-    Bytes *kept = map_get(&a->contents, entry->name);
-    if (!kept) {
-        kept = NEW(&a->scratch, Bytes);
-        map_put(&a->scratch, &a->contents, entry->name, kept);
+    Bytes *kept = map_get_or_new(&a->scratch, &a->contents, entry->name, sizeof *kept);
+    if (!kept->start)
         zip_read(a->r->arena, entry, kept, a->r->error);
-    }
     *content = *kept;
     return !a->r->error->failed;
 }
@@ -150,10 +147,7 @@ static bool read_layout(const Pickled *call, View *view, Error *error)
 static bool fits_storage(const View *view, size_t size, Error *error)
 {
     int64_t room = (int64_t)size / dtype_size(view->dtype, 1), count = shape_count(&view->shape);
-    double last = (double)view->offset; // exact as far as any storage reaches
-    for (int axis = 0; axis < view->shape.rank; axis++)
-        last += (double)(view->shape.dims[axis] - 1) * (double)view->strides[axis];
-    if (count && last >= (double)room)
+    if (!view_fits_in(view, size))
         return FAIL(error, "it reaches past the %" PRId64 " elements of its storage", room);
     return count <= MAX(room, MAX_EXPANDED) ||
            FAIL(error, "it repeats its storage to over 2^31 elements, which is the limit");

@@ -154,10 +154,9 @@ static Arg parse_word_arg(Parser *p, PendingData *pending)
     Scanner *s = &p->s;
     if (scan_keyword(s, "none"))
         return (Arg){0};
-    if (scan_keyword(s, "true"))
-        return (Arg){.kind = ARG_BOOL, .integer = 1};
-    if (scan_keyword(s, "false"))
-        return (Arg){.kind = ARG_BOOL};
+    bool is_true = scan_keyword(s, "true");
+    if (is_true || scan_keyword(s, "false"))
+        return (Arg){.kind = ARG_BOOL, .integer = is_true};
     if (scan_keyword(s, "graph"))
         return (Arg){.kind = ARG_REGION, .region = parse_graph(p, scan_name(s))};
     if (!is_at_type(p))
@@ -358,9 +357,9 @@ static void parse_header(Parser *p)
     if (version < 1 || version > IR_TEXT_VERSION)
         error_set(p->error, "this is IR text version %lld, and this release reads up to %d",
                   (long long)version, IR_TEXT_VERSION);
-    if (scan_keyword(s, "fx"))
+    if (scan_keyword(s, DIALECTS[DIALECT_FX].name))
         p->model->dialect = DIALECT_FX;
-    else if (!scan_keyword(s, "onnx"))
+    else if (!scan_keyword(s, DIALECTS[DIALECT_ONNX].name))
         scan_expected(s, "'onnx' or 'fx'");
     if (scan_keyword(s, "view"))
         error_set(p->error,

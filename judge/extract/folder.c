@@ -79,7 +79,7 @@ static bool save_onnx(Case *c, OutputFolder *folder, const char *path, Error *er
     const char *actual = output_folder_place(folder, CASE_ACTUAL, error);
     return output_folder_place(folder, CASE_ONNX ".data", error) &&
            onnx_save(c->model, path, ONNX_SIZE_LIMIT, error) &&
-           test_data_write(&c->results, c->model->graph, folder, CASE_TEST_DATA, error) &&
+           test_data_write(&c->results, c->model->graph, NULL, folder, CASE_TEST_DATA, error) &&
            onnx_write_tensor_file(actual, case_value(c)->name, case_actual(c), NULL, error);
 }
 
@@ -106,7 +106,7 @@ static bool save_capture(TensorSet *capture, OutputFolder *folder, const char *m
     map_put(&capture->arena, &capture->metadata, MODEL_KEY, name);
     map_put(&capture->arena, &capture->metadata, GRAPH_KEY, name);
     map_put(&capture->arena, &capture->metadata, DIGESTS_KEY,
-            model_digests(&capture->arena, model));
+            model_digests(&capture->arena, model, model->path));
     model_free(model);
     return save_tensors(capture, folder, CASE_CAPTURE, error);
 }

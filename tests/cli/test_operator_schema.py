@@ -230,3 +230,28 @@ def test_one_change_stands_out_among_commuted_operands(tmp_path, seed):
     irlens("diff", a, b, status=0)
     (change,) = json.loads(irlens("diff", a, c, "--format", "json", status=1).stdout)["changes"]
     assert (change["kind"], change["a"], change["detail"]) == ("rewired", "g7", "%b7 → %a7")
+
+
+@pytest.mark.parametrize(
+    "a, b, shown",
+    [
+        ("aten.addmm(%x, %y, %z, 2, 3)", "aten.addmm(%x, %y, %z, alpha=3, beta=4)", "%z, 4, 3)"),
+        ("aten.elu(%x, scale=2)", "aten.elu(%x, 1, 3, input_scale=1)", "(%x, scale=3)"),
+        ("aten.elu(%x)", "aten.elu(%x, 1, 3)", "(%x, 1, 3)"),
+        (
+            "onnx.Gemm(%x, %y, alpha=1.0, transB=1)",
+            "onnx.Gemm(%x, %y, transA=0, transB=0)",
+            "(%x, %y, alpha=1.0, transB=0)",
+        ),
+        (
+            "onnx.Gemm(%x, %y, beta=2.0, alpha=3.0)",
+            "onnx.Gemm(%x, %y, alpha=3.0)",
+            "%y, alpha=3.0)",
+        ),
+    ],
+)
+def test_a_changed_node_is_shown_as_its_partner_is_spelt(tmp_path, a, b, shown):
+    paths = write(tmp_path / "a.irl", a), write(tmp_path / "b.irl", b)
+    lines = irlens("diff", *paths, status=1).stdout.splitlines()
+    (before,), (after,) = ([x for x in lines if x.lstrip().startswith(f"{s} %")] for s in "-+")
+    assert before.endswith(a) and after.endswith(shown)

@@ -1,6 +1,7 @@
 // Takes a graph in IR text through shape inference, a run, a check of that run, and the passes.
 #include "ir/load.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 #include "judge/check/check.h"
 #include "passes/pipeline.h"
 #include "runtime/cpu/cpu.h"
@@ -64,32 +65,20 @@ static void survey_values(Survey *survey, const Values *values)
     }
 }
 
-static void survey_graph(void *survey, Graph *graph)
-{
-    survey_values(survey, &graph->inputs);
-    EACH (node, graph->nodes)
-        survey_values(survey, &(*node)->outputs);
-}
-
-// Otherwise a false one could pass for what was inferred.
-static void forget_declared_types(void *main_graph, Graph *graph)
-{
-    EACH (input, graph->inputs)
-        if (graph != main_graph && !(*input)->data)
-            (*input)->type = TYPE_UNKNOWN;
-    EACH (node, graph->nodes)
-        EACH (result, (*node)->outputs)
-            if (*result)
-                (*result)->type = TYPE_UNKNOWN;
-}
-
 static bool infers_small_values(Model *model)
 {
     Backend backend = frugal_backend();
-    model_each_graph(model, forget_declared_types, model->graph);
+    EACH_GRAPH (graph, model) // otherwise a false type could pass for what was inferred
+        EACH_VALUE (value, graph)
+            if (value->producer || (graph != model->graph && !value->data))
+                value->type = TYPE_UNKNOWN;
     model_infer_types(model, &backend, (Inference){0});
     Survey survey = {&model->symbols, true};
-    model_each_graph(model, survey_graph, &survey);
+    EACH_GRAPH (graph, model) {
+        survey_values(&survey, &graph->inputs);
+        EACH (node, graph->nodes)
+            survey_values(&survey, &(*node)->outputs);
+    }
     return survey.is_small;
 }
 

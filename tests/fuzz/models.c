@@ -4,21 +4,16 @@
 #include "ir/load.h"
 #include "ir/onnx/onnx.h"
 #include "ir/text/ir_text.h"
+#include "ir/walk.h"
 #include "passes/lint/lint.h"
 #include "tests/fuzz/fuzz.h"
 
-static void note_size(void *is_small, Data *data, const char *name)
-{
-    (void)name;
-    if (data->view.base && shape_count(&data->view.shape) > MOST_ELEMENTS)
-        *(bool *)is_small = false;
-}
-
 bool model_has_small_tensors(const Model *model)
 {
-    bool is_small = true;
-    model_each_data(model, note_size, &is_small);
-    return is_small;
+    EACH_DATA (stored, model)
+        if (stored->data->view.base && shape_count(&stored->data->view.shape) > MOST_ELEMENTS)
+            return false;
+    return true;
 }
 
 static Model *load_text(const Text *text, Error *error)
