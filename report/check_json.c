@@ -11,8 +11,11 @@ static void add_names_if_any(cJSON *entry, const char *key, const Values *values
         json_add_string(list, NULL, (*value)->name);
 }
 
-static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j)
+static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j,
+                          bool is_series)
 {
+    if (is_series)
+        json_add_int(entry, "step", report->step);
     json_add_string(entry, "name", j->value->name);
     json_add_string(entry, "label", j->value->label);
     json_add_string(entry, "op",
@@ -39,17 +42,6 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
     add_names_if_any(entry, "span", &j->span);
     add_names_if_any(entry, "capture_next", &j->next);
     add_cause(entry, &j->cause);
-}
-
-static void add_values(cJSON *values, const CheckReports *reports)
-{
-    EACH (report, *reports)
-        EACH (judged, report->values) {
-            cJSON *entry = json_add_object(values, NULL);
-            if (reports->count > 1)
-                json_add_int(entry, "step", report->step);
-            add_judgement(entry, report, judged);
-        }
 }
 
 static void add_unmatched(Arena *arena, cJSON *unmatched, const CheckReports *reports)
@@ -88,7 +80,10 @@ void json_of_check(Document *document, const CheckReports *reports)
         uncovered = MAX(uncovered, report->nodes_uncovered);
     json_add_int(root, "uncovered", (int64_t)uncovered);
     add_tail(&document->arena, root, reports);
-    add_values(json_add_array(root, "values"), reports);
+    cJSON *values = json_add_array(root, "values");
+    EACH (report, *reports)
+        EACH (j, report->values)
+            add_judgement(json_add_object(values, NULL), report, j, reports->count > 1);
     add_unmatched(&document->arena, json_add_array(root, "unmatched"), reports);
     cJSON *omissions = json_add_array(root, "omissions");
     EACH (report, *reports)

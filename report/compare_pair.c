@@ -9,7 +9,7 @@ const char *pair_outcome_name(PairOutcome outcome)
     return NAMES[outcome];
 }
 
-void put_pair_types(Text *out, const TensorPair *pair)
+static void put_types(Text *out, const TensorPair *pair)
 {
     Type a = data_type(pair->a_data), b = data_type(pair->b_data);
     bool is_renamed = !same(pair->name, pair->reference_name);
@@ -102,17 +102,15 @@ static void put_needed(Text *out, Bound needed)
     text_add_char(out, '\n');
 }
 
-void put_bin_range(Text *out, const Bin *bin)
+const char *bin_range(Arena *arena, const Bin *bin)
 {
     if (bin->to == 0 || isinf(bin->from))
-        text_add(out, bin->to == 0 ? "0" : "not finite");
-    else if (bin->from == 0)
-        text_format(out, "below %g", bin->to);
-    else
-        text_format(out, "%g to %g", bin->from, bin->to);
+        return bin->to == 0 ? "0" : "not finite";
+    return bin->from == 0 ? arena_format(arena, "below %g", bin->to)
+                          : arena_format(arena, "%g to %g", bin->from, bin->to);
 }
 
-void put_pair_histogram(Text *out, const TensorPair *pair)
+void put_pair_histogram(Text *out, Arena *arena, const TensorPair *pair)
 {
     if (!pair->compared || pair->ruling->passed || pair->ruling->metrics.max_abs.value == 0)
         return;
@@ -122,15 +120,13 @@ void put_pair_histogram(Text *out, const TensorPair *pair)
     for (int i = 0; i < count; i++)
         fullest = MAX(fullest, bins[i].count);
     for (int i = 0; i < count; i++) {
-        Text range = {0};
-        put_bin_range(&range, &bins[i]);
-        put(out, "  %-5s %17s %11s", i ? "" : "|a-b|", range.chars, grouped(bins[i].count));
+        put(out, "  %-5s %17s %11s", i ? "" : "|a-b|", bin_range(arena, &bins[i]),
+            grouped(bins[i].count));
         put_bar(out, bins[i].count, fullest, BAR_WIDTH);
-        text_free(&range);
     }
 }
 
-void put_pair_figures(Text *out, const TensorPair *pair)
+static void put_figures(Text *out, const TensorPair *pair)
 {
     if (!pair->compared) {
         if (pair->outcome == PAIR_FAILED &&
@@ -150,7 +146,8 @@ void put_pair_figures(Text *out, const TensorPair *pair)
     put_metrics(out, pair);
 }
 
-void put_pair_tolerance(Text *out, const TensorPair *pair)
+// The least that would pass, if that is worth saying.
+static void put_tolerance(Text *out, const TensorPair *pair)
 {
     if (!pair->compared)
         return;
@@ -159,4 +156,15 @@ void put_pair_tolerance(Text *out, const TensorPair *pair)
     if (found->failed[TEST_SIMPLE] ||
         (differs && (found->rule.tests[TEST_SIMPLE] || pair->outcome == PAIR_MEASURED)))
         put_needed(out, found->needed);
+}
+
+void describe_pair(Document *document, Entry *entry, const TensorPair *pair)
+{
+    Text text = {0};
+    put_types(&text, pair);
+    entry->subject = printable_lines(&document->arena, &text);
+    put_figures(&text, pair);
+    entry->details = printable_lines(&document->arena, &text);
+    put_tolerance(&text, pair);
+    entry->advice = printable_lines(&document->arena, &text);
 }

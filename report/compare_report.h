@@ -9,11 +9,9 @@ void document_of_comparison(Document *document, const Comparison *comparison,
 void json_of_compare(Document *document, const Comparison *comparison);
 
 // compare_pair.c: the lines that tell all about one pair.
-void put_pair_types(Text *out, const TensorPair *pair);
-void put_pair_figures(Text *out, const TensorPair *pair);
-// The least that would pass, if that is worth saying.
-void put_pair_tolerance(Text *out, const TensorPair *pair);
+// Gives the entry its subject, details and advice.
+void describe_pair(Document *document, Entry *entry, const TensorPair *pair);
 // Of the errors, if the pair failed.
-void put_pair_histogram(Text *out, const TensorPair *pair);
-void put_bin_range(Text *out, const Bin *bin);
+void put_pair_histogram(Text *out, Arena *arena, const TensorPair *pair);
+const char *bin_range(Arena *arena, const Bin *bin);
 const char *pair_outcome_name(PairOutcome outcome);

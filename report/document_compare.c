@@ -29,17 +29,6 @@ static const Tone TONES[PAIR_OUTCOME_COUNT] = {TONE_OK, TONE_FINDING, TONE_NEUTR
 static const Columns COLUMNS = {
     {{0, 9, true}, {1, 9}, {1, 9}, {1, 9}, {1, 10}, {1, 10}, {2, 0, true}}};
 
-static void describe_pair(Document *document, Entry *entry, const TensorPair *pair)
-{
-    Text text = {0};
-    put_pair_types(&text, pair);
-    entry->subject = printable_lines(&document->arena, &text);
-    put_pair_figures(&text, pair);
-    entry->details = printable_lines(&document->arena, &text);
-    put_pair_tolerance(&text, pair);
-    entry->advice = printable_lines(&document->arena, &text);
-}
-
 static Entry *add_pair(Document *document, const TensorPair *pair)
 {
     Entry *entry =
@@ -99,7 +88,7 @@ static void put_names(Text *out, const Document *document, const char *start, Gr
     text_add(out, entries.count ? "\n" : "");
 }
 
-static void put_in_full(Text *out, const Document *document, const Entry *entry)
+static void put_in_full(Text *out, Document *document, const Entry *entry)
 {
     text_add_char(out, '\n');
     put_marked(out, color_of_tone(entry->tone, PLAIN), "%s", entry->verdict);
@@ -109,7 +98,7 @@ static void put_in_full(Text *out, const Document *document, const Entry *entry)
     put_lines_after(out, "  ", entry->details);
     put_entry_cause(out, entry);
     put_lines_after(out, "  ", entry->advice);
-    put_pair_histogram(out, entry->source);
+    put_pair_histogram(out, &document->arena, entry->source);
 }
 
 static void put_row(Text *out, const Document *document, const Entry *entry)

@@ -28,10 +28,9 @@ static void add_axis(cJSON *object, const Axis *axis)
 }
 
 // A cell is a letter from A to Z for its level, or 0 if equal, n for NaN and i for infinity.
-static void add_heatmap(cJSON *object, const Portrait *portrait)
+static void add_heatmap(Arena *arena, cJSON *object, const Portrait *portrait)
 {
-    Arena arena = {0};
-    Chart chart = heatmap_chart(&arena, &(ChartSubject){"", .b = {.shape = portrait->shape}},
+    Chart chart = heatmap_chart(arena, &(ChartSubject){"", .b = {.shape = portrait->shape}},
                                 &portrait->heatmaps, ERROR_ABSOLUTE, (ChartSize){0, 0, 6, 8});
     Text cells = {0};
     for (int i = 0; i < chart.grid.rows * chart.grid.columns; i++) {
@@ -41,25 +40,21 @@ static void add_heatmap(cJSON *object, const Portrait *portrait)
         else
             text_add(&cells, cell == 0 ? "0" : isnan(cell) ? "n" : "i");
     }
-    json_add_string(object, "cells", text_finish(&cells, &arena));
+    json_add_string(object, "cells", text_finish(&cells, arena));
     json_add_int(object, "columns", chart.grid.columns);
     json_add_string(object, "note", chart.note);
-    json_add_string(object, "low", chart_scale_label(&arena, &chart, chart.scale.low));
-    json_add_string(object, "high", chart_scale_label(&arena, &chart, chart.scale.high));
+    json_add_string(object, "low", chart_scale_label(arena, &chart, chart.scale.low));
+    json_add_string(object, "high", chart_scale_label(arena, &chart, chart.scale.high));
     add_axis(json_add_object(object, "x"), &chart.x);
     add_axis(json_add_object(object, "y"), &chart.y);
-    arena_free(&arena);
 }
 
-static void add_histogram(cJSON *list, const Portrait *portrait)
+static void add_histogram(Arena *arena, cJSON *list, const Portrait *portrait)
 {
     for (int i = 0; i < portrait->bin_count; i++) {
-        Text range = {0};
-        put_bin_range(&range, &portrait->bins[i]);
         cJSON *pair = json_add_array(list, NULL);
-        json_add_string(pair, NULL, range.chars);
+        json_add_string(pair, NULL, bin_range(arena, &portrait->bins[i]));
         json_add_int(pair, NULL, portrait->bins[i].count);
-        text_free(&range);
     }
 }
 
@@ -104,8 +99,8 @@ static void add_entry(Arena *arena, cJSON *object, const Entry *entry)
     EACH (hunk, entry->hunks)
         add_hunk(json_add_object(hunks, NULL), hunk);
     if (entry->portrait) {
-        add_heatmap(json_add_object(object, "heatmap"), entry->portrait);
-        add_histogram(json_add_array(object, "histogram"), entry->portrait);
+        add_heatmap(arena, json_add_object(object, "heatmap"), entry->portrait);
+        add_histogram(arena, json_add_array(object, "histogram"), entry->portrait);
     }
 }
 
@@ -156,21 +151,19 @@ static cJSON *json_of(Arena *arena, const Document *document)
 }
 
 // With no "<" in it, nothing can end its element or start a comment.
-static void put_data(Text *out, const Document *document)
+static void put_data(Text *out, Document *document)
 {
-    Arena arena = {0};
     Text json = {0};
-    json_print(&json, json_of(&arena, document), false);
+    json_print(&json, json_of(&document->arena, document), false);
     for (const char *c = json.chars; *c; c++)
         if (*c == '<')
             text_add(out, "\\u003c");
         else
             text_add_char(out, *c);
     text_free(&json);
-    arena_free(&arena);
 }
 
-static void put_field(Text *out, const char *field, const Document *document)
+static void put_field(Text *out, const char *field, Document *document)
 {
     const Asset *asset = starts_with(field, "style") ? &PAGE_STYLE : &PAGE_SCRIPT;
     if (starts_with(field, "style}") || starts_with(field, "script}"))
