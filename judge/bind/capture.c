@@ -63,25 +63,30 @@ static const char *why_another_model(Arena *arena, const Model *model, const Ten
     return NULL;
 }
 
-// A fault can make one key look like another value, as when a step is skipped. But it takes their
-// values from the keys after it, which their names had rightly placed. Nor is it the names' doing
-// if an output resembles nothing, or if the engine returns its outputs in the wrong places.
+// They do if keys that are unlike their namesakes are other values, and other keys take their
+// place. A fault can move one key, as when a step is skipped. But it takes their values from the
+// keys after it, whose names were borne out. Nor is it the names' doing if an output resembles
+// nothing, or if the engine returns its outputs in the wrong places.
 static bool names_mislead(Arena *arena, const Model *model, const Matching *with,
                           const Matching *without)
 {
     const Values *outputs = &model->graph->outputs;
-    size_t moved = 0, lost = 0;
+    size_t moved = 0, replaced = 0, lost = 0;
     for (size_t i = 0; i < with->keys.count; i++) {
         const Key *named = with->keys.items[i], *key = without->keys.items[i];
         bool has_moved = key->value && key->value != named->value;
         if (has_moved && values_include(outputs, named->value) &&
             values_include(outputs, key->value))
             return false;
-        moved += has_moved && without->by_value[key->value->id] == key;
-        lost += named->is_near_namesake && !key->value;
+        if (named->name_test == NAME_BELIED && key->value != named->value) {
+            moved += has_moved;
+            replaced += without->by_value[named->value->id] != NULL;
+        }
+        lost += named->name_test == NAME_BORNE_OUT && !key->value;
     }
-    return moved > MAX(lost, 1) && outputs_without_key(arena, model, without).count <=
-                                       outputs_without_key(arena, model, with).count;
+    return moved && moved + replaced > MAX(lost, 1) &&
+           outputs_without_key(arena, model, without).count <=
+               outputs_without_key(arena, model, with).count;
 }
 
 Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, const NameMap *map,
@@ -93,7 +98,7 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
     with.mismatch =
         with.map_error ? with.map_error : why_another_model(arena, model, capture, &with);
     bool is_doubted =
-        with.mismatch || (with.has_far_namesake && are_many_strays(capture, count_unnamed(&with)));
+        with.mismatch || (with.has_belied_name && are_many_strays(capture, count_unnamed(&with)));
     if (!is_doubted || is_foreign || !with.counts[WAY_NAME])
         return with;
     Matching without = match_capture(arena, model, capture, (MatchOptions){true, map}, backend);

@@ -127,14 +127,6 @@ static bool is_sibling(const Claim *claim, const Claim *own)
            same(claim->key->module, own->key->module);
 }
 
-static void consider_siblings(const ContentSearch *s, const Claim *own, const Sketch *sketch,
-                              Fit *best)
-{
-    EACH (claim, s->m->claims)
-        if (is_sibling(claim, own))
-            consider(s, claim, sketch, best);
-}
-
 // Those that came after the one that fits have changed the value, and are judged too. The others
 // lose their home, and may yet fit another value.
 static void settle_home(ContentSearch *s, Claim *first, const Sketch *sketch, Fit stranger)
@@ -144,7 +136,9 @@ static void settle_home(ContentSearch *s, Claim *first, const Sketch *sketch, Fi
     for (Claim *claim = first; claim; claim = claim->rival)
         if (!claim->key->way)
             consider(s, claim, sketch, &own);
-    consider_siblings(s, first, sketch, &stranger);
+    EACH (claim, s->m->claims)
+        if (is_sibling(claim, first))
+            consider(s, claim, sketch, &stranger);
     Claim *successor = sketch && isinf(own.distance) ? fused_successor(s, first) : NULL;
     Claim *chosen = stranger.claim && CLEARLY * stranger.distance < own.distance ? stranger.claim
                     : successor                                                  ? successor
@@ -176,11 +170,10 @@ static bool sketch_computed(ContentSearch *s, const Value *value, Sketch *sketch
 
 static void test_name(ContentSearch *s, Key *key, const Sketch *sketch)
 {
-    if (!data_is_readable(key->data))
-        return;
     Sketch captured = sketch_of(&key->data->view);
-    key->is_near_namesake = is_within_reach(s, key, sketch_distance(&captured, sketch));
-    s->m->found.has_far_namesake |= !key->is_near_namesake;
+    bool is_near = is_within_reach(s, key, sketch_distance(&captured, sketch));
+    key->name_test = is_near ? NAME_BORNE_OUT : NAME_BELIED;
+    s->m->found.has_belied_name |= !is_near;
 }
 
 static void visit(ContentSearch *s, const Value *value)
@@ -195,7 +188,7 @@ static void visit(ContentSearch *s, const Value *value)
     Sketch sketch;
     bool is_known = s->is_in_doubt[value->id] && sketch_computed(s, value, &sketch);
     Key *key = (Key *)s->m->found.by_value[value->id];
-    if (key && key->way == WAY_NAME && is_known) {
+    if (key && key->way == WAY_NAME && is_known && data_is_readable(key->data)) {
         test_name(s, key, &sketch);
     } else if (!key) {
         if (is_known && s->is_returned[value->id])

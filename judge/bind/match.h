@@ -37,6 +37,9 @@
 typedef enum Way { WAYS(X) WAY_COUNT } Way;
 #undef X
 
+// Whether a key's elements are near those of the value of its name.
+typedef enum NameTest { NAME_UNTESTED, NAME_BORNE_OUT, NAME_BELIED } NameTest;
+
 // A tensor of the capture, or what a binding makes of some. That one's name is the binding's text.
 typedef struct Key {
     const char *name;
@@ -52,7 +55,7 @@ typedef struct Key {
     // last child returns.
     const struct Key *next;
     const struct Key *twin; // of an undisturbed run's: the recorded run's
-    bool is_near_namesake;  // its name was put to the test, and its elements bore that out
+    NameTest name_test;
     // The engine computed something on its way to the value that this graph does not, as a
     // convolution is before the norm that has been folded into it.
     bool follows_folded_work;
@@ -64,7 +67,7 @@ typedef struct Matching {
     const Key **by_value; // by id: the key to judge, or NULL
     size_t value_count;   // of the model at the time, as a later step may add parts to it
     size_t counts[WAY_COUNT];
-    bool has_far_namesake; // a key is unlike the value of its name
+    bool has_belied_name;
     const char *mismatch;  // if set, why the capture cannot be of this model
     const char *map_error; // if set, the map cannot be applied, and nothing is matched
 } Matching;
@@ -83,6 +86,8 @@ const Value *whole_of_part(const Value *value);
 void match_given_inputs(const Model *model, TensorSet *inputs);
 // Those that the graph computes and returns, each once.
 Values outputs_without_key(Arena *arena, const Model *model, const Matching *matching);
+// The names in the JSON list that the capture's metadata has under `key`, in its order.
+Map names_listed(Arena *arena, const TensorSet *capture, const char *key);
 const char *way_name(Way way);
 // The operand whose elements the node only moves, or NULL.
 const Value *moved_by(const Node *node);

@@ -9,8 +9,6 @@
 #include "ir/base/json.h"
 #include "judge/bind/matcher.h"
 
-#include <stdlib.h>
-
 typedef VEC(Claim *) Results;
 
 // "output", "outputs.1", "output_0", "OUTPUT__0": what tools call a result that has no name.
@@ -30,19 +28,27 @@ static int by_number(const void *a, const void *b)
                              key_meant((*(Claim *const *)b)->key));
 }
 
+Map names_listed(Arena *arena, const TensorSet *capture, const char *key)
+{
+    Map listed = {0};
+    const char *text = map_get(&capture->metadata, key);
+    const cJSON *name = NULL, *names = text ? json_parse_text(arena, text) : NULL;
+    cJSON_ArrayForEach (name, names)
+        if (cJSON_IsString(name))
+            map_put(arena, &listed, name->valuestring, name);
+    return listed;
+}
+
 // An export fixes a plain number that does not depend on its inputs, and has no output for it.
 static Results without_numbers(Matcher *m, Results all)
 {
-    const char *text = map_get(&m->capture->metadata, NUMBERS_KEY);
-    const cJSON *name = NULL, *names = text ? json_parse_text(&m->scratch, text) : NULL;
+    Map numbers = names_listed(&m->scratch, m->capture, NUMBERS_KEY);
     Results rest = {0};
-    EACH (claim, all) {
-        cJSON_ArrayForEach (name, names)
-            if (same(cJSON_GetStringValue(name), (*claim)->key->name))
-                (*claim)->key->way = WAY_FOLDED;
-        if (!(*claim)->key->way)
+    EACH (claim, all)
+        if (map_get(&numbers, (*claim)->key->name))
+            (*claim)->key->way = WAY_FOLDED;
+        else
             PUSH(&m->scratch, rest, *claim);
-    }
     return rest;
 }
 
@@ -58,20 +64,13 @@ static Results of_root_module(Matcher *m)
 static Results listed_by_capture(Matcher *m)
 {
     Results results = {0};
-    const char *text = map_get(&m->capture->metadata, OUTPUTS_KEY);
-    if (!text)
-        return results;
-    Map unlisted = {0};
+    Map listed = names_listed(&m->scratch, m->capture, OUTPUTS_KEY), by_name = {0};
     EACH (claim, m->claims)
-        map_put(&m->scratch, &unlisted, claim->key->name, claim);
-    const cJSON *name = NULL, *names = json_parse_text(&m->scratch, text);
-    cJSON_ArrayForEach (name, names) {
-        Claim *claim = cJSON_IsString(name) ? map_get(&unlisted, name->valuestring) : NULL;
-        if (claim && !claim->key->way && !claim->is_result) {
-            claim->is_result = true;
-            PUSH(&m->scratch, results, claim);
-        }
-    }
+        if (!claim->key->way)
+            map_put(&m->scratch, &by_name, claim->key->name, claim);
+    EACH (name, listed)
+        if (map_get(&by_name, name->key))
+            PUSH(&m->scratch, results, map_get(&by_name, name->key));
     return results;
 }
 
@@ -81,8 +80,7 @@ static Results called_output(Matcher *m)
     EACH (claim, m->claims)
         if (!claim->key->way && !claim->has_nodes && is_called_output(key_meant(claim->key)))
             PUSH(&m->scratch, results, claim);
-    if (results.count)
-        qsort((void *)results.items, results.count, sizeof *results.items, by_number);
+    SORT(results, by_number);
     return results;
 }
 

@@ -1,8 +1,8 @@
 // A value that is within its budget, but whose errors follow its values. Those of truncation or of
 // an n - 1 variance do so in 16 bits, and those of rounding do not.
+#include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
 #include "runtime/interpreter/node_rules.h"
-#include "runtime/ops/operators.h"
 
 enum { FEWEST_FOR_A_BIAS = 1024 };      // chance then gives a correlation of about 0.03
 #define LEAST_CORRELATION_OF_A_BIAS 0.3 // between the errors and the values

@@ -71,10 +71,10 @@ static void apply_shift(void *context, Eval *e, LoweringCall *invoked)
 
 static bool read_doubles(Record *r, Expr *x, double *elements)
 {
-    if (!x->is_float || !record_compute(r, &x, 1))
+    View view;
+    if (!x->is_float || !record_fetch(r, x, &view))
         return false;
-    for (int64_t i = 0; i < shape_count(&x->shape); i++)
-        elements[i] = view_get(&x->array.view, i).f;
+    view_pack(&view, DTYPE_F64, elements);
     return true;
 }
 

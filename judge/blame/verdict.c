@@ -4,8 +4,8 @@
 // fails is computed again with the full budget, and then with each further thing that a correct
 // kernel may do. If it still fails, and no earlier finding accounts for it, it is a finding, and
 // the search for a cause gets its span. A pass that proves nothing is `unchecked`, and never `ok`.
+#include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
-#include "runtime/ops/operators.h"
 
 enum { MOST_NEXT = 4 };
 
@@ -78,14 +78,6 @@ static void judge_replayed(Span *span, Judgement *j, Rules rules)
     trial_end(&trial);
 }
 
-// A large value that fails among its worst elements keeps the tally of the tight budget. Another
-// answer at a tie could clear those elements, and the search for that needs the whole.
-static bool is_confirmed_by_sample(Span *span, const Judgement *j, Rules rules)
-{
-    return j->tally.failed && !j->tally.undecided && !span_may_have_tie(span) &&
-           sample_fails(span, j, rules);
-}
-
 // Computes the span again, with the costly terms of the budget, and then with each further thing
 // that a correct kernel may do, for as long as it fails.
 static void judge_with_full_budget(Span *span, Judgement *j)
@@ -94,7 +86,10 @@ static void judge_with_full_budget(Span *span, Judgement *j)
     rules.thorough = true;
     double first_score = j->score;
     span_forget_leeway(span);
-    if (is_confirmed_by_sample(span, j, rules))
+    // A large value that fails among its worst elements keeps the tally of the tight budget.
+    // Another answer at a tie could clear those elements, and the search for that needs the whole.
+    if (j->tally.failed && !j->tally.undecided && !span_may_have_tie(span) &&
+        sample_fails(span, j, rules))
         set_verdict(j, VERDICT_WRONG, NULL);
     else
         judge_replayed(span, j, rules);
@@ -102,7 +97,11 @@ static void judge_with_full_budget(Span *span, Judgement *j)
         bool has_failed = j->verdict == VERDICT_WRONG;
         judge_replayed(span, j, rules);
         if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))
-            j->cause = cause_of_hidden_nan();
+            j->cause = (Cause){
+                CAUSE_APPROXIMATION,
+                "It gives numbers where a NaN or an infinity among its inputs must reach the "
+                "result, and so hides that. Look for a maximum, a clamp or a test of an empty "
+                "row that drops it."};
     }
     if (j->verdict == VERDICT_WRONG && !j->cause.kind &&
         (clears_with_terms(span, j, &rules) ||

@@ -291,8 +291,7 @@ static bool judge_input(Carrier *c, const CachePair *pair, Error *error)
 static bool judge_inputs(Carrier *c, Error *error)
 {
     CheckReport *report = c->report, before = *report;
-    report->values.items = NULL;
-    report->values.count = report->values.capacity = 0;
+    report->values = (Judgements){0};
     if (c->carry.positions)
         judge_input(c, NULL, error);
     EACH (pair, c->carry.caches)

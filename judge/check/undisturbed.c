@@ -5,11 +5,8 @@
 // roundings add up to, and that is known at no cost. Only an output that differs by more is walked
 // to again, with the values between hidden: first along any narrowed stretch that the capture has,
 // as that gives the shorter span, and then from the inputs.
-#include "ir/ancestry.h"
-#include "ir/base/json.h"
 #include "judge/check/walk.h"
 #include "judge/compare/sketch.h"
-#include "runtime/interpreter/frame.h"
 #include "runtime/tensor/noise.h"
 
 // Each rounding to codes has ties, which spread. A span with more is undecided throughout, and it
@@ -135,10 +132,7 @@ static bool runs_agree(const SecondRun *r, const Key *key, double variance)
         undisturbed->dtype != recorded->dtype ||
         !shapes_equal(&recorded->shape, &undisturbed->shape))
         return false;
-    Frame frame;
-    frame_open(&frame, r->model, backend_host(r->check->backend), (Rules){.mode = MODE_BUDGET});
-    Eval eval = frame_eval(&frame);
-    Record *record = &eval.record;
+    Record *record = &(Record){backend_host(r->check->backend), &r->model->symbols};
     Expr *x = expr_array(record, &(Array){.view = *recorded});
     Expr *square = MAP(record, FN_ADD, MAP(record, FN_MUL, x, x),
                        expr_float(record, pow(typical_size(recorded), 2)));
@@ -148,7 +142,6 @@ static bool runs_agree(const SecondRun *r, const Key *key, double variance)
                  !score.failed && !score.undecided &&
                  score.score_square_sum <= (double)score.summed;
     record_free(record);
-    frame_close(&frame);
     return agree;
 }
 
@@ -179,25 +172,13 @@ static CheckReport walk_again(SecondRun *r, const Key **by_value)
     return again;
 }
 
-// The keys that the run of a narrowed stretch did not record.
-static Map hidden_from(SecondRun *r, const Key *key)
-{
-    Map hidden = {0};
-    const char *text = map_get(&r->check->capture->metadata, key->name);
-    const cJSON *name = NULL, *names = text ? json_parse_text(&r->scratch, text) : NULL;
-    cJSON_ArrayForEach (name, names)
-        if (cJSON_IsString(name))
-            map_put(&r->scratch, &hidden, name->valuestring, name);
-    return hidden;
-}
-
 // A stretch that passes says nothing of the rest of the run, so only a finding counts.
 static void judge_stretch(SecondRun *r, const Key *stretch)
 {
     const bool *leads_there = ancestors_of(r, stretch->value);
     const Matching *matching = &r->report->matching;
     const Key **by_value = NEW_ARRAY(&r->scratch, const Key *, r->model->value_count);
-    Map hidden = hidden_from(r, stretch);
+    Map hidden = names_listed(&r->scratch, r->check->capture, stretch->name); // from that run
     EACH (key, matching->keys) {
         const Value *value = (*key)->value;
         if (way_finds_value((*key)->way) && value && leads_there[value->id] &&

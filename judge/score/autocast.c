@@ -9,10 +9,10 @@
 // that the model may have made to 16 bits. The second is TERM_UNSEEN_CASTS.
 #include "ir/fx/autocast.h"
 #include "ir/fx/fx.h"
+#include "ir/schema/schema.h"
 #include "judge/score/budget.h"
 #include "judge/score/likeness.h"
 #include "runtime/interpreter/node_rules.h"
-#include "runtime/ops/operators.h"
 
 // The dtype of a value is f32, one of 16 bits, or this: that of whatever it meets. Integers have
 // it, and so do weights, as a bias or a gain widens nothing in the one kernel that an export takes

@@ -27,7 +27,6 @@ bool follow_non_finite(Span *span, const Score *score);
 // If `value` is a source of the span's substitution, changes what the replay holds of it.
 void substitute_non_finite(const Span *span, const Value *value);
 void allow_non_finite(Trial *trial, const Leeway *leeway);
-Cause cause_of_hidden_nan(void);
 
 // shared_error.c
 // Whether the span passes with errors that many terms share; they are then in its leeway.

@@ -5,8 +5,8 @@
 // an element touches may be non-finite. Where the capture has a number there, the span is computed
 // with numbers in place of the non-finite ones. If the result is the same whatever stands for the
 // NaN, the capture is held against that. If it is not, the kernel has hidden a NaN.
+#include "ir/schema/schema.h"
 #include "judge/score/budget.h"
-#include "runtime/ops/operators.h"
 #include "runtime/tensor/noise.h"
 
 // Large enough to win any maximum and to saturate any curve; small enough that its product with a
@@ -31,7 +31,7 @@ static Expr *is_nan(Record *r, Expr *x)
 
 void substitute_non_finite(const Span *span, const Value *value)
 {
-    const Substitution *substitution = span->substitution;
+    const Substitution *substitution = &span->substitution;
     Frame *frame = &span->replayer->frame;
     if (!values_include(&substitution->sources, value))
         return;
@@ -86,24 +86,11 @@ static Values non_finite_sources(Span *span, bool *has_nan)
     return non_finite;
 }
 
-static bool has_node_that_ranks(const Span *span)
-{
-    EACH (node, span->nodes)
-        if (node_has_trait(*node, TRAIT_RANKS))
-            return true;
-    return false;
-}
-
-static void compute_with(Span *span, Rules rules, Substitution substitution, Held **slot)
-{
-    span->substitution = &substitution;
-    span_compute(span, rules, slot);
-    span->substitution = NULL;
-}
-
 bool follow_non_finite(Span *span, const Score *score)
 {
-    bool ranks = has_node_that_ranks(span);
+    bool ranks = false;
+    EACH (node, span->nodes)
+        ranks |= node_has_trait(*node, TRAIT_RANKS);
     if (!score->undecided && !failed_non_finite(score) && !(ranks && score->failed))
         return false;
     bool has_nan = false;
@@ -114,10 +101,14 @@ bool follow_non_finite(Span *span, const Score *score)
     Leeway *leeway = &span->leeway;
     Rules rules = span->rules;
     rules.thorough = rules.spreads_non_finite = true;
-    compute_with(span, rules, (Substitution){non_finite}, &leeway->spread);
+    span->substitution = (Substitution){non_finite};
+    span_compute(span, rules, &leeway->spread);
     rules.spreads_non_finite = false;
-    for (size_t i = 0; i < COUNT_OF(FOR_NAN); i++)
-        compute_with(span, rules, (Substitution){non_finite, FOR_NAN[i]}, &leeway->substituted[i]);
+    for (size_t i = 0; i < COUNT_OF(FOR_NAN); i++) {
+        span->substitution.for_nan = FOR_NAN[i];
+        span_compute(span, rules, &leeway->substituted[i]);
+    }
+    span->substitution = (Substitution){0};
     leeway->ranks_nan = ranks && has_nan;
     leeway->is_from_finding = span->standing->non_finite_from != NULL;
     return true;
@@ -199,12 +190,4 @@ void allow_non_finite(Trial *trial, const Leeway *leeway)
     trial->exact = MAP(r, FN_SELECT, is_allowed, captured, trial->exact);
     if (trial->variance && !leeway->is_from_finding)
         trial->variance = MAP(r, FN_SELECT, is_allowed, expr_float(r, 0), trial->variance);
-}
-
-Cause cause_of_hidden_nan(void)
-{
-    return (Cause){CAUSE_APPROXIMATION,
-                   "It gives numbers where a NaN or an infinity among its inputs must reach the "
-                   "result, and so hides that. Look for a maximum, a clamp or a test of an empty "
-                   "row that drops it."};
 }

@@ -141,8 +141,7 @@ void span_bind_source(void *context, Value **use)
     Span *span = context;
     if (starts_from(span, *use))
         bind_captured(span->replayer->standings, &span->replayer->frame, *use);
-    if (span->substitution)
-        substitute_non_finite(span, *use);
+    substitute_non_finite(span, *use);
 }
 
 void span_bind_sources(Span *span)
@@ -307,9 +306,7 @@ double trial_resolution(const Trial *trial)
 
 bool trial_fetch(Trial *trial, View *exact)
 {
-    Record *r = &trial->eval.record;
-    return trial->done && record_compute(r, &trial->exact, 1) &&
-           array_fetch(&trial->exact->array, exact, &r->error);
+    return trial->done && record_fetch(&trial->eval.record, trial->exact, exact);
 }
 
 double trial_total(Trial *trial, Expr *x)

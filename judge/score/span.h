@@ -56,7 +56,7 @@ typedef struct Span {
     bool needs_margin;        // it has passed, and now a close call counts as a failure
     const Value *hides_order; // a finding, without which the order of its ties cannot be told
     Observations seen;        // in its last replay
-    const Substitution *substitution; // for its replays; as a rule NULL
+    Substitution substitution; // for its replays; as a rule of no sources
     Leeway leeway;
     bool is_sampled; // its trials are of these elements alone
     Box sample;
