@@ -1,3 +1,5 @@
+// A breadth-first search back through operands. Each search has a number of its own, with which it
+// marks what it finds, so no table need be cleared between two.
 #include "ir/ancestry.h"
 
 #include "ir/walk.h"

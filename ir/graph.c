@@ -167,6 +167,17 @@ void graph_compact(Graph *graph)
     graph->nodes.count = kept;
 }
 
+void graph_make_defaults_weights(Model *model, Graph *graph)
+{
+    size_t kept = 0;
+    EACH (input, graph->inputs)
+        if ((*input)->data)
+            PUSH(&model->arena, graph->weights, *input);
+        else
+            graph->inputs.items[kept++] = *input;
+    graph->inputs.count = kept;
+}
+
 size_t model_node_count(const Model *model)
 {
     size_t count = 0;

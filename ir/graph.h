@@ -195,6 +195,8 @@ size_t op_short_length(const char *op);
 const char *node_text(Arena *arena, const Node *node);
 // Drops the nodes whose slot has been set to NULL.
 void graph_compact(Graph *graph);
+// Moves each input that has a default to the weights.
+void graph_make_defaults_weights(Model *model, Graph *graph);
 
 // In all of its graphs.
 size_t model_node_count(const Model *model);

@@ -34,13 +34,12 @@ SizeRanges model_ranges_in_use(Arena *arena, const Model *model)
     SizeRanges used = {0};
     EACH (range, model->signature.ranges) {
         bool is_used = false;
-        for (size_t i = 0; i < model->graph->inputs.count && !is_used; i++) {
-            const Value *input = model->graph->inputs.items[i];
-            Text sizes = {0};
-            shape_print(&sizes, &model->symbols, &input->type.shape);
-            is_used = range->is_input ? same(range->subject, input->name)
-                                      : sizes.chars && occurs_in(sizes.chars, range->subject);
-            text_free(&sizes);
+        EACH (input, model->graph->inputs) {
+            const Shape *shape = &(*input)->type.shape;
+            is_used |= range->is_input && same(range->subject, (*input)->name);
+            for (int axis = 0; !range->is_input && !is_used && axis < shape->rank; axis++)
+                is_used =
+                    occurs_in(dim_formula(&model->symbols, shape->dims[axis]), range->subject);
         }
         if (is_used)
             PUSH(arena, used, *range);

@@ -124,15 +124,6 @@ static void add_data(Gathered *all, Data *data, const char *owner)
         add(all, arena_copy(&all->arena, &(StoredData){data, owner}, sizeof(StoredData)));
 }
 
-static void add_data_in(Gathered *all, const Arg *arg, const char *owner)
-{
-    if (arg->kind == ARG_DATA)
-        add_data(all, arg->data, owner);
-    else if (arg->kind == ARG_LIST)
-        EACH (item, arg->list)
-            add_data_in(all, item, owner);
-}
-
 void gather_data(Gathered *all, const Model *model)
 {
     EACH_GRAPH (graph, model) {
@@ -144,11 +135,14 @@ void gather_data(Gathered *all, const Model *model)
         }
         EACH (node, graph->nodes) {
             const Value *result = node_result(*node);
-            EACH (arg, (*node)->args)
-                add_data_in(all, arg, result ? result->name : (*node)->op);
+            EACH_ARG (arg, *node)
+                if (arg->kind == ARG_DATA)
+                    add_data(all, arg->data, result ? result->name : (*node)->op);
         }
     }
     EACH (function, model->functions)
         EACH (parameter, function->parameters)
-            add_data_in(all, parameter, parameter->name);
+            EACH_ARG (arg, (&(Node){.args = {parameter, 1}}))
+                if (arg->kind == ARG_DATA)
+                    add_data(all, arg->data, parameter->name);
 }

@@ -12,11 +12,6 @@
 
 static const char MODULE[] = "GraphModule:", MODULE_COUNT[] = "GraphModules found:";
 
-static size_t graph_count(const Model *model)
-{
-    return model->graph ? 1 + model->functions.count : 0;
-}
-
 static void require_output_line(DumpReader *r)
 {
     if (r->graph)
@@ -218,9 +213,10 @@ bool autodeploy_read(Model *model, Bytes bytes, Error *error)
     int64_t announced = 1;
     read_lines(&r, bytes_as_string(&r.scratch, bytes_without_bom(bytes)), &announced);
     require_output_line(&r);
-    if ((int64_t)graph_count(model) < MAX(announced, 1))
-        error_set(error, "it has %zu of its %lld GraphModules; the dump may be cut short",
-                  graph_count(model), (long long)MAX(announced, 1));
+    size_t graphs = model->graph ? 1 + model->functions.count : 0;
+    if ((int64_t)graphs < MAX(announced, 1))
+        error_set(error, "it has %zu of its %lld GraphModules; the dump may be cut short", graphs,
+                  (long long)MAX(announced, 1));
     arena_free(&r.scratch);
     return !error->failed;
 }

@@ -2,7 +2,10 @@
 // which repeat it is: lay each graph out in a line, and align the two by edit distance (Ukkonen).
 #include "ir/diff/match.h"
 
-enum { MOST_EDITS = 256, SHORTEST_RUN = 3 };
+enum {
+    MOST_EDITS = 256, // the table grows with their square
+    SHORTEST_RUN = 3, // one or two like vertices in a row are often chance
+};
 
 typedef struct Visit {
     Vertex *vertex;

@@ -1,4 +1,4 @@
-// What the steps that turn partners into changes share. diff.c runs them in the order below.
+// What the stages that turn partners into changes share. diff.c runs them in the order below.
 #pragma once
 
 #include "ir/diff/diff.h"

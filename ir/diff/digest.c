@@ -1,3 +1,5 @@
+// Digests of tensors and nodes. Arguments are summed, so that their order does not count, and each
+// is mixed with its name or place first.
 #include "ir/diff/digest.h"
 
 #include "ir/base/mapping.h"

@@ -1,3 +1,5 @@
+// Takes a model apart into a digest of its graph and one of each weight, and holds those against
+// what a capture states. A weight is read only once the graph is known to be the same.
 #include "ir/diff/identity.h"
 
 #include "ir/base/json.h"
@@ -121,12 +123,12 @@ static void digest_weights(void *weights, int64_t begin, int64_t end)
 }
 
 // Those that differ, of the ones that have at least `least` elements.
-static size_t count_other_weights(Parts *parts, const cJSON *recorded, int64_t least, int threads,
+static size_t count_other_weights(Parts *parts, const cJSON *stated, int64_t least, int threads,
                                   const char **first)
 {
     Map by_name = {0};
     const cJSON *entry = NULL;
-    cJSON_ArrayForEach (entry, recorded)
+    cJSON_ArrayForEach (entry, stated)
         if (entry->string && cJSON_IsString(entry))
             map_put(parts->arena, &by_name, entry->string, entry->valuestring);
     parallel_for(threads, (int64_t)parts->weights.count, 1, digest_weights, parts->weights.items);
@@ -149,19 +151,19 @@ static const char *weights_text(Arena *arena, const char *first, size_t count)
 }
 
 // How the model differs from the one that was captured, or NULL if it may be judged.
-static const char *difference(Arena *arena, const Model *model, const cJSON *recorded,
-                              bool is_named, int threads)
+static const char *difference(Arena *arena, const Model *model, const cJSON *stated, bool is_named,
+                              int threads)
 {
     Parts parts = parts_of(arena, model);
-    bool is_same_graph = same(json_string(recorded, "graph"), digest_spelt(arena, parts.graph));
+    bool is_same_graph = same(json_string(stated, "graph"), digest_spelt(arena, parts.graph));
     if (!is_same_graph && !is_named)
         return NULL;
     // Another release may read the same file as other nodes.
-    if (!is_same_graph && !same(json_string(recorded, "file"), file_digest(arena, model->path)))
+    if (!is_same_graph && !same(json_string(stated, "file"), file_digest(arena, model->path)))
         return "its graph is another";
     // In a file of the user's choosing, a small constant is as much a rewrite as an attribute is.
     const char *first = NULL;
-    size_t count = count_other_weights(&parts, json_get(recorded, "weights"),
+    size_t count = count_other_weights(&parts, json_get(stated, "weights"),
                                        is_named ? 0 : MAX_INLINE_ELEMENTS + 1, threads, &first);
     return count ? weights_text(arena, first, count) : NULL;
 }
@@ -170,7 +172,7 @@ static const char *difference(Arena *arena, const Model *model, const cJSON *rec
 // if the elements are alike and all round one way. Other weights move it by about the whole norm.
 static const double SUM_TOLERANCE = 0x1p-7;
 
-static bool has_sum(const View *view, double recorded)
+static bool has_sum(const View *view, double stated)
 {
     View flat = view_coalesced(*view);
     double sum = 0, squares = 0;
@@ -179,7 +181,7 @@ static bool has_sum(const View *view, double recorded)
         sum += x;
         squares += x * x;
     }
-    return !(fabs(sum - recorded) > SUM_TOLERANCE * fmax(sqrt(squares), fabs(sum)));
+    return !(fabs(sum - stated) > SUM_TOLERANCE * fmax(sqrt(squares), fabs(sum)));
 }
 
 // One weight that differs between a port and its reference, or has another layout, is a fault for
@@ -222,11 +224,11 @@ bool require_captured_model(const TensorSteps *capture, const Model *model, bool
         if (!text || same(text, last) || error->failed)
             continue;
         last = text;
-        const cJSON *recorded = json_parse(&scratch, bytes_of_string(text), error);
+        const cJSON *stated = json_parse(&scratch, bytes_of_string(text), error);
         error_locate(error, "%s: the metadata's \"%s\"", capture->path, key);
-        const char *how = !recorded  ? NULL
-                          : is_eager ? other_checkpoint(&scratch, model, recorded)
-                                     : difference(&scratch, model, recorded, is_named, threads);
+        const char *how = !stated    ? NULL
+                          : is_eager ? other_checkpoint(&scratch, model, stated)
+                                     : difference(&scratch, model, stated, is_named, threads);
         if (how)
             error_set(error, "%s: %s %s was captured: %s; capture it again", model->path,
                       is_named ? "it has been replaced since" : "it is not the model of which",

@@ -11,6 +11,8 @@ enum {
     SCORE_COUNT = 128
 };
 
+// These bound the time: a search tries each pair of nearby vertices, and a round goes over them
+// all.
 enum { MOST_NEARBY = 24, MOST_ROUNDS = 3 };
 
 typedef enum Lead { LEAD_PAIR, LEAD_TWIN, LEAD_SEARCH } Lead;

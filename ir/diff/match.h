@@ -6,7 +6,8 @@
 
 #include "ir/diff/outline.h"
 
-// No step looks at more of a vertex's edges than this, so that wide nodes cost no more than others.
+// Nothing here looks at more of a vertex's edges than this, so that wide nodes cost no more than
+// others.
 enum { MOST_EDGES = 16 };
 
 // The edges of two vertices, in one direction, whose far ends are or are not partners.

@@ -1,3 +1,5 @@
+// Builds the outline in one pass in execution order, so each vertex comes after all that it reads.
+// A pass each way then digests every vertex's surroundings from those of its neighbours.
 #include "ir/diff/outline.h"
 
 #include "ir/schema/schema.h"

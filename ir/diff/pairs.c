@@ -3,7 +3,7 @@
 #include "ir/diff/differ.h"
 #include "ir/walk.h"
 
-enum { MOST_BYPASSED = 16 };
+enum { MOST_BYPASSED = 16 }; // a larger group is more than a detour, and costly to search per edge
 
 typedef struct Comparer {
     Differ *d;

@@ -34,10 +34,10 @@ static Movement measure(View a, View b, bool *is_cast)
         size += isfinite(x) ? x * x : 0;
         if (are_floats ? float_cell(x).u == float_cell(y).u : before.u == after.u)
             continue;
-        double step = fabs(x - y);
+        double error = fabs(x - y);
         moved.changed++;
-        moved.max_abs = step > moved.max_abs || isnan(step) ? step : moved.max_abs;
-        squares += step * step;
+        moved.max_abs = error > moved.max_abs || isnan(error) ? error : moved.max_abs;
+        squares += error * error;
         *is_cast = *is_cast && dtype_is_float(b.dtype) && round_to_float(x, b.dtype) == y;
     }
     view_note_read(&a);

@@ -9,6 +9,7 @@
 //                                           %y1 = irlens.put(%y, %ps, %add_)
 //
 // A view that is read after its root was written is made again from the root's new version.
+#include "ir/ancestry.h"
 #include "ir/fx/aliasing.h"
 #include "ir/fx/writes.h"
 #include "ir/schema/schema.h"
@@ -74,7 +75,7 @@ static bool is_whole_parent(Functionaliser *f, const Value *view)
 }
 
 // Makes `view` again, from `source` in place of its parent.
-static Value *repeat_step(Functionaliser *f, const Value *view, Value *source, const char *role)
+static Value *remake_view(Functionaliser *f, const Value *view, Value *source, const char *role)
 {
     const Node *maker = alias_of(f, view)->maker;
     if (is_whole_parent(f, view))
@@ -102,12 +103,12 @@ static Value *repeat_step(Functionaliser *f, const Value *view, Value *source, c
 static Values lineage(Functionaliser *f, Value *view)
 {
     size_t count = 0;
-    for (const Value *step = view; alias_of(f, step)->parent; step = alias_of(f, step)->parent)
+    for (const Value *link = view; alias_of(f, link)->parent; link = alias_of(f, link)->parent)
         count++;
-    Values steps = {NEW_ARRAY(&f->r->scratch, Value *, count), count, count};
+    Values links = {NEW_ARRAY(&f->r->scratch, Value *, count), count, count};
     for (; count; view = alias_of(f, view)->parent)
-        steps.items[--count] = view;
-    return steps;
+        links.items[--count] = view;
+    return links;
 }
 
 static Value *latest_version(Functionaliser *f, Value *value)
@@ -116,11 +117,11 @@ static Value *latest_version(Functionaliser *f, Value *value)
         return value;
     unsigned writes = alias_of(f, alias_of(f, value)->root)->writes;
     if (alias_of(f, value)->writes != writes) {
-        Values steps = lineage(f, value);
-        EACH (step, steps) {
-            Alias *alias = alias_of(f, *step);
+        Values links = lineage(f, value);
+        EACH (link, links) {
+            Alias *alias = alias_of(f, *link);
             if (alias->writes != writes)
-                alias->latest = repeat_step(f, *step, alias_of(f, alias->parent)->latest, "reread");
+                alias->latest = remake_view(f, *link, alias_of(f, alias->parent)->latest, "reread");
             alias->writes = writes;
         }
     }
@@ -130,10 +131,10 @@ static Value *latest_version(Functionaliser *f, Value *value)
 static Value *put_into_root(Functionaliser *f, Value *target, Value *content, const Node *cause)
 {
     Value *root = alias_of(f, target)->root, *before = alias_of(f, root)->latest;
-    Values steps = lineage(f, target);
+    Values links = lineage(f, target);
     bool covers_root = true;
-    EACH (step, steps)
-        covers_root &= is_whole_parent(f, *step);
+    EACH (link, links)
+        covers_root &= is_whole_parent(f, *link);
     if (covers_root)
         return content;
 
@@ -141,8 +142,8 @@ static Value *put_into_root(Functionaliser *f, Value *target, Value *content, co
         fx_emit(f->model, f->graph, "irlens.positions", cause, (Value *[]){before, NULL});
     Value *positions = add_result(f, numbering, root, "positions");
     positions->type.dtype = DTYPE_I64;
-    EACH (step, steps)
-        positions = repeat_step(f, *step, positions, "positions");
+    EACH (link, links)
+        positions = remake_view(f, *link, positions, "positions");
 
     Node *put = fx_emit(f->model, f->graph, "irlens.put", cause,
                         (Value *[]){before, positions, content, NULL});
@@ -261,30 +262,23 @@ static void functionalise_graph(Functionaliser *f, Graph *graph)
         *output = latest_version(f, *output);
 }
 
-static void add_written_outputs(Functionaliser *f, const Values *sources)
+static void add_if_written(Functionaliser *f, const Value *source)
 {
-    EACH (source, *sources) {
-        const Alias *alias = alias_of(f, *source);
-        bool is_listed = alias->writes == alias->doubts;
-        for (size_t i = 0; i < f->graph->outputs.count && !is_listed; i++)
-            is_listed = f->graph->outputs.items[i] == alias->latest;
-        if (!is_listed)
-            PUSH(&f->model->arena, f->graph->outputs, alias->latest);
-    }
+    const Alias *alias = alias_of(f, source);
+    if (alias->writes != alias->doubts && !values_include(&f->graph->outputs, alias->latest))
+        PUSH(&f->model->arena, f->graph->outputs, alias->latest);
 }
 
 // Autograd forbids a write to a parameter that is being trained, which spares most weights.
-static void add_doubtful_outputs(Functionaliser *f, const Values *sources)
+static void add_if_in_doubt(Functionaliser *f, Value *source)
 {
-    EACH (source, *sources) {
-        const Alias *alias = alias_of(f, *source);
-        if (!alias->writes || alias->writes != alias->doubts ||
-            cJSON_IsTrue(json_get(f->r->metas.items[(*source)->id], "requires_grad")))
-            continue;
-        Node *either = emit_either(f, *source, *source, alias->latest, alias->latest->producer);
-        PUSH(&f->model->arena, either->args, ((Arg){FOR_CALLER, ARG_BOOL, .integer = true}));
-        PUSH(&f->model->arena, f->graph->outputs, node_result(either));
-    }
+    const Alias *alias = alias_of(f, source);
+    if (!alias->writes || alias->writes != alias->doubts ||
+        cJSON_IsTrue(json_get(f->r->metas.items[source->id], "requires_grad")))
+        return;
+    Node *either = emit_either(f, source, source, alias->latest, alias->latest->producer);
+    PUSH(&f->model->arena, either->args, ((Arg){FOR_CALLER, ARG_BOOL, .integer = true}));
+    PUSH(&f->model->arena, f->graph->outputs, node_result(either));
 }
 
 void fx_functionalise(FxReader *r, Graph *graph)
@@ -294,10 +288,11 @@ void fx_functionalise(FxReader *r, Graph *graph)
     functionalise_graph(&f, graph);
     // The caller sees a write to an input or a buffer, so that is an output too.
     size_t listed = graph->outputs.count;
-    add_written_outputs(&f, &graph->inputs);
-    add_written_outputs(&f, &graph->weights);
-    add_doubtful_outputs(&f, &graph->inputs);
-    add_doubtful_outputs(&f, &graph->weights);
+    const Graph sources = {.inputs = graph->inputs, .weights = graph->weights};
+    EACH_VALUE (source, &sources)
+        add_if_written(&f, source);
+    EACH_VALUE (source, &sources)
+        add_if_in_doubt(&f, source);
     r->model->signature.writes += graph->outputs.count - listed;
     EACH_GRAPH (each, r->model)
         drop_unread_versions(&f, each);

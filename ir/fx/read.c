@@ -2,6 +2,7 @@
 #include "ir/fx/aliasing.h"
 #include "ir/labels.h"
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 
 enum { OLDEST_SCHEMA = 7, NEWEST_SCHEMA = 8, KEYWORD_ARGUMENT = 2 };
 
@@ -245,15 +246,6 @@ static Node *read_node(GraphReader *g, const cJSON *json)
     return node;
 }
 
-static void add_outputs(Model *model, Graph *graph, const Arg *arg)
-{
-    if (arg->kind == ARG_VALUE)
-        PUSH(&model->arena, graph->outputs, arg->value);
-    else if (arg->kind == ARG_LIST)
-        EACH (item, arg->list)
-            add_outputs(model, graph, item);
-}
-
 static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int depth)
 {
     const cJSON *inputs = json_get(json, "inputs"), *nodes = json_get(json, "nodes"), *item = NULL;
@@ -286,7 +278,9 @@ static Graph *read_graph(FxReader *r, const cJSON *json, const char *name, int d
     }
     cJSON_ArrayForEach (item, outputs) {
         Arg output = read_union(&g, item);
-        add_outputs(r->model, graph, &output);
+        EACH_ARG (part, (&(Node){.args = {&output, 1}}))
+            if (part->kind == ARG_VALUE)
+                PUSH(&r->model->arena, graph->outputs, part->value);
     }
     return r->error->failed ? NULL : graph;
 }
@@ -304,26 +298,19 @@ static void separate_weights(FxReader *r, Graph *graph, const cJSON *specs)
             map_put(&r->scratch, &paths, name,
                     json_string(spec, arena_format(&r->scratch, "%s_name", spec->string)));
     }
-    size_t kept = 0;
     EACH (input, graph->inputs) {
         Value *value = *input;
         const char *path = map_get(&paths, value->name);
         if (map_get(&tokens, value->name)) { // which is not the user's to give
             value->type = (Type){DTYPE_F32, {1, {0}}};
             value->data = data_new(&r->model->arena, DTYPE_F32, &value->type.shape, &(void *){0});
-            PUSH(&r->model->arena, graph->weights, value);
-            continue;
+        } else if (path && !r->error->failed) {
+            value->label = arena_string(&r->model->arena, path);
+            value->data = fx_read_weight(r, path, &value->type);
+            error_locate(r->error, "weight '%s'", path);
         }
-        if (!path || r->error->failed) {
-            graph->inputs.items[kept++] = value;
-            continue;
-        }
-        value->label = arena_string(&r->model->arena, path);
-        value->data = fx_read_weight(r, path, &value->type);
-        PUSH(&r->model->arena, graph->weights, value);
-        error_locate(r->error, "weight '%s'", path);
     }
-    graph->inputs.count = kept;
+    graph_make_defaults_weights(r->model, graph);
 }
 
 // A decomposed program lists its tokens first, which are dropped, and then its writes. Any other

@@ -130,12 +130,10 @@ static const Value *storage_owner(FxReader *r, const Value *value)
 static bool shares_storage(FxReader *r, const Graph *region)
 {
     EACH (node, region->nodes) {
-        const Value *target = fx_written_operand(r, *node);
-        if (target && !storage_owner(r, target)->producer)
-            return true;
-        Values others = fx_side_effects(r, *node);
-        EACH (other, others)
-            if (!storage_owner(r, *other)->producer)
+        Values written = fx_side_effects(r, *node);
+        PUSH(&r->scratch, written, fx_written_operand(r, *node));
+        EACH (target, written)
+            if (*target && !storage_owner(r, *target)->producer)
                 return true;
     }
     Map owners = {0};

@@ -239,17 +239,6 @@ static void add_initializer(OnnxReader *r, Graph *graph, Names *names, const cha
         value->type = stored;
 }
 
-static void turn_defaults_into_weights(OnnxReader *r, Graph *graph)
-{
-    size_t kept = 0;
-    EACH (input, graph->inputs)
-        if ((*input)->data)
-            PUSH(&r->model->arena, graph->weights, *input);
-        else
-            graph->inputs.items[kept++] = *input;
-    graph->inputs.count = kept;
-}
-
 static Graph *read_graph(OnnxReader *r, const Onnx__GraphProto *proto, const Names *outer)
 {
     Graph *graph = graph_new(r->model, keep(r, proto->name));
@@ -269,7 +258,7 @@ static Graph *read_graph(OnnxReader *r, const Onnx__GraphProto *proto, const Nam
                         onnx_read_sparse_tensor(r, sparse));
     }
     if (r->origin->ir_version < IR_VERSION_WITH_DEFAULTS)
-        turn_defaults_into_weights(r, graph);
+        graph_make_defaults_weights(r->model, graph);
 
     if (r->error->failed || !read_nodes(r, graph, proto->node, proto->n_node, &names))
         return NULL;

@@ -140,7 +140,7 @@ static ValueSearch find_value(const Graph *graph, const char *name)
     return s;
 }
 
-static void spread(const Model *model, const ValueSearch *start, bool downstream, size_t *steps)
+static void spread(const Model *model, const ValueSearch *start, bool downstream, size_t *hops)
 {
     Arena scratch = {0};
     size_t *onward =
@@ -158,19 +158,19 @@ static void spread(const Model *model, const ValueSearch *start, bool downstream
         EACH (value, downstream ? results : operands)
             if (*value && own != FAR)
                 onward[(*value)->id] = MIN(onward[(*value)->id], own + 1);
-        steps[place] = MIN(steps[place], own);
+        hops[place] = MIN(hops[place], own);
     }
     arena_free(&scratch);
 }
 
-bool measure_from_value(const Model *model, const char *value, size_t *steps, Error *error)
+bool measure_from_value(const Model *model, const char *value, size_t *hops, Error *error)
 {
     ValueSearch start = find_value(model->graph, value);
     if (!start.found)
         return FAIL(error, "%s: the main graph has no value '%s'; the nearest is '%s'", model->path,
                     value, start.near.best ? start.near.best : "");
-    spread(model, &start, true, steps);
-    spread(model, &start, false, steps);
+    spread(model, &start, true, hops);
+    spread(model, &start, false, hops);
     return true;
 }
 

@@ -9,9 +9,9 @@
 // Sets `keep`, which is by node, for the nodes of the modules that `glob` matches and of those
 // below them. It may match the end of a path: layers.3 finds model.layers.3.
 bool select_scope(const Model *model, const char *glob, bool *keep, Error *error);
-// Lowers `steps`, which is by node and starts as FAR, to the node's distance upstream or downstream
+// Lowers `hops`, which is by node and starts as FAR, to the node's distance upstream or downstream
 // from the value with this name or label.
-bool measure_from_value(const Model *model, const char *value, size_t *steps, Error *error);
+bool measure_from_value(const Model *model, const char *value, size_t *hops, Error *error);
 
 // A model for printing and writing, which borrows all that it has from `model`. What the nodes take
 // from the rest are its inputs, and what the rest takes from them are its outputs.

@@ -8,7 +8,7 @@
 
 #include <xxhash.h>
 
-enum { MAX_TABLE_CELLS = 1 << 20 };
+enum { MAX_TABLE_CELLS = 1 << 20 }; // 4 MB; longer stretches are paired place by place
 
 static Likeness likeness_of(Printer *p, const Node *node)
 {

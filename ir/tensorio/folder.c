@@ -37,12 +37,6 @@ static bool list_folder(TensorReader *r, const char *path, FolderListing *listin
     return listed;
 }
 
-static void omit_each(TensorReader *r, const char *const *paths, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        omit(r->arena, &r->steps->omissions, paths[i], NOT_READ_WITH_FOLDER);
-}
-
 static bool read_step(TensorReader *r, const char *series, const char *path)
 {
     if (!path_is_folder(path))
@@ -52,7 +46,8 @@ static bool read_step(TensorReader *r, const char *series, const char *path)
     FolderListing listing = {0};
     if (!list_folder(r, path, &listing))
         return false;
-    omit_each(r, listing.steps.items, listing.steps.count);
+    EACH (inner, listing.steps)
+        omit(r->arena, &r->steps->omissions, *inner, NOT_READ_WITH_FOLDER);
     return read_files(r, path, &listing) && read_order(r, series);
 }
 
@@ -101,7 +96,8 @@ bool reader_read_folder(TensorReader *r, const char *path)
         return read_files(r, path, &listing);
     r->steps->is_series = true;
     omit_empty_steps(r, &listing);
-    omit_each(r, listing.files.items, listing.files.count);
+    EACH (file, listing.files)
+        omit(r->arena, &r->steps->omissions, *file, NOT_READ_WITH_FOLDER);
     EACH (step, listing.steps) {
         long long number = step_number_of(*step);
         if (number > INT64_MAX / 2)
