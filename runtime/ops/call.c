@@ -277,7 +277,8 @@ int call_code(Call *c, const char *name, int count)
 {
     Dim code = call_int(c, name);
     if (code < 0 || code >= count)
-        eval_fail(c->e, "it has no %s %lld, but only 0 to %d", name, (long long)code, count - 1);
+        eval_fail(c->e, "it has no %s %lld: it must be from 0 to %d", name, (long long)code,
+                  count - 1);
     return eval_failed(c->e) ? 0 : (int)code;
 }
 
