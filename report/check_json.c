@@ -1,5 +1,5 @@
 // The JSON report of `check`. It has every value of every step, and its keys are an interface.
-#include "judge/score/tail.h"
+#include "judge/check/tail.h"
 #include "report/check_report.h"
 #include "report/json.h"
 #include "report/omissions.h"

@@ -1,6 +1,6 @@
 // Adding up the tail of a check. Each value that noise decides adds its chance of a false alarm.
 // Only those that passed add their elements' scores, as a fault says nothing of the noise.
-#include "judge/score/tail.h"
+#include "judge/check/tail.h"
 
 #include "runtime/record/threshold.h"
 
