@@ -43,24 +43,16 @@ bool tolerances_cover(const Tolerances *tolerances, const char *name)
            is_given(&tolerances->statistic, name);
 }
 
-static const char *stray_name(const PerName *setting, const Map *known)
-{
-    EACH (name, setting->names)
-        if (**name && !map_get(known, *name))
-            return *name;
-    return NULL;
-}
-
 const char *tolerances_stray_name(const Tolerances *tolerances, const Map *known)
 {
     const PerName *settings[] = {&tolerances->rtol, &tolerances->atol, &tolerances->statistic,
                                  &tolerances->quantile, &tolerances->top_k};
-    const char *stray = NULL;
-    for (size_t i = 0; !stray && i < COUNT_OF(settings); i++)
-        stray = stray_name(settings[i], known);
-    for (Test test = 0; !stray && test < TEST_COUNT; test++)
-        stray = stray_name(&tolerances->thresholds[test], known);
-    return stray;
+    size_t count = COUNT_OF(settings);
+    for (size_t i = 0; i < count + TEST_COUNT; i++)
+        EACH (name, (i < count ? settings[i] : &tolerances->thresholds[i - count])->names)
+            if (**name && !map_get(known, *name))
+                return *name;
+    return NULL;
 }
 
 // Ours are those of torch.testing.

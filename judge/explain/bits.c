@@ -30,7 +30,8 @@ static int bits_in_use(const View *view)
     EACH_SPREAD (i, count, SAMPLES) {
         if (bits >= bits_of(view->dtype))
             break;
-        for (double x = element_of(view, i); isfinite(x) && keep_bits(x, bits, trunc) != x;)
+        double x = element_of(view, i);
+        while (isfinite(x) && keep_bits(x, bits, trunc) != x)
             bits++;
     }
     return bits;

@@ -1,3 +1,5 @@
+// The experiments of the search for a cause. A hook mutates one lowering as its node runs, and the
+// evaluator computes what that reaches. Effort is counted here, from each node's profile.
 #include "judge/explain/explainer.h"
 
 #include "ir/walk.h"
@@ -14,7 +16,7 @@
 #define COST_OF_A_BUDGET 8.0      // times that of the values
 // Of that of the whole. It has few of the rows, but a product before the last reads all its weight.
 #define COST_OF_A_SAMPLE (1.0 / 64)
-#define LOOSEST_RESOLUTION 0.5
+#define LOOSEST_RESOLUTION 0.5 // of the value: a budget that is wider would bear out anything
 
 bool guess_says(Guess *guess, const char *format, ...)
 {
@@ -140,7 +142,7 @@ void explainer_keep(Explainer *ex)
     if (ex->evaluator.frame || !ex->found->nodes.count)
         return;
     Values ends = {(Value **)&ex->found->value, 1, 1};
-    ex->evaluator = (Evaluator){frame, ex->found->nodes, ends, ex, .execute = profile_node};
+    ex->evaluator = (Evaluator){frame, ex->found->nodes, ends, ex, profile_node};
     frame->is_scored = NEW_ARRAY(&ex->arena, bool, frame->model->value_count);
     frame->is_lazy = ex->coverage == COVERS_SAMPLE || ex->coverage == COVERS_SCREENED;
     if (evaluator_keep(&ex->evaluator, &(Error){0}) == OUTCOME_DONE)

@@ -73,11 +73,14 @@ static Tensor *narrowed(Eval *e, Tensor *x, const Narrowing *how, Axes across)
 {
     Tensor *exact = t_treat_as(e, t_without_noise(e, x), DTYPE_F32),
            *scale = t_full(e, DTYPE_F32, &(Shape){0}, 1);
-    if (how->is_scaled)
-        scale =
-            t_div(e, t_max(e, t_abs(e, exact), how->by_channel ? across : axes_from(0, t_rank(x))),
-                  t_scalar(e, dtype_traits(how->dtype).largest));
-    Grid grid = {t_settle(e, t_maximum(e, scale, t_scalar(e, 1e-30))), .dtype = how->dtype};
+    if (how->is_scaled) {
+        Tensor *peak = t_max(e, t_abs(e, exact), across); // first, as that is the order in memory
+        peak = how->by_channel ? peak : t_max(e, peak, axes_from(0, t_rank(x)));
+        scale = t_maximum(e, t_div(e, peak, t_scalar(e, dtype_traits(how->dtype).largest)),
+                          t_scalar(e, 1e-30));
+    }
+    // A sample needs the scales of its own channels alone.
+    Grid grid = {e->is_lazy && how->by_channel ? scale : t_settle(e, scale), .dtype = how->dtype};
     Tensor *codes = math_quantise(e, t_treat_as(e, x, DTYPE_F32), grid);
     return t_treat_as(e, math_dequantise(e, (Quantised){codes, grid}, DTYPE_F32), x->dtype);
 }

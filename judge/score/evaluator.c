@@ -32,14 +32,9 @@ Outcome evaluator_run(Evaluator *ev, Error *error)
         ev->frame->seen = (Observations){0};
     Outcome outcome = OUTCOME_DONE;
     for (size_t place = 0; place < ev->nodes.count && outcome == OUTCOME_DONE; place++) {
-        const Node *node = ev->nodes.items[place];
-        if (ev->bind)
-            EACH_USE (use, node)
-                ev->bind(ev->context, use);
-        outcome = ev->execute ? ev->execute(ev->context, place, error)
-                              : frame_execute(ev->frame, node, error);
+        outcome = ev->execute(ev->context, place, error);
         if (ev->last_uses && outcome == OUTCOME_DONE)
-            frame_drop_finished(ev->frame, node, ev->last_uses);
+            frame_drop_finished(ev->frame, ev->nodes.items[place], ev->last_uses);
     }
     ev->last_uses = NULL;
     arena_free(&scratch);

@@ -16,15 +16,13 @@
 
 #define EVERY_NODE SIZE_MAX
 
-// Set what the caller needs of the first seven, and zero the rest, to make one.
+// Set what the caller needs of the first six, and zero the rest, to make one.
 typedef struct Evaluator {
     Frame *frame;
     Nodes nodes;
     Values ends; // the frame holds these after a run; the other results may be gone
     void *context;
-    // Gives the frame an operand of the next node, if it is a source. May be NULL.
-    void (*bind)(void *context, Value **use);
-    // Runs in place of frame_execute, to add a limit or a hook. May be NULL.
+    // Binds the sources that the node needs, and calls frame_execute, with any limit or hook.
     Outcome (*execute)(void *context, size_t place, Error *error);
     bool adds_observations; // to those that the frame has; otherwise a run starts them afresh
 

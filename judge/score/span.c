@@ -154,7 +154,9 @@ void span_bind_sources(Span *span)
 // A failure leaves the trial not done, and the nodes after it still show what they would do.
 static Outcome execute_anyway(void *context, size_t place, Error *error)
 {
-    const Span *span = context;
+    Span *span = context;
+    EACH_USE (use, span->nodes.items[place])
+        span_bind_source(span, use);
     frame_execute(&span->replayer->frame, span->nodes.items[place], error);
     return OUTCOME_DONE;
 }
@@ -167,8 +169,7 @@ static void replay(Span *span, Rules rules)
     frame->rules.chooser = ties_recall(&span->replayer->tie_memory);
     frame->is_lazy = span->is_sampled;
     Values ends = {&span->values.items[span->values.count - 1], 1, 1};
-    evaluator_run(&(Evaluator){frame, span->nodes, ends, span, span_bind_source, execute_anyway},
-                  &(Error){0});
+    evaluator_run(&(Evaluator){frame, span->nodes, ends, span, execute_anyway}, &(Error){0});
     frame->is_lazy = false;
     span->seen = frame->seen;
 }

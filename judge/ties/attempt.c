@@ -150,8 +150,8 @@ void attempts_start(Attempts *a, const TieProblem *problem, Arena *arena)
     *a = (Attempts){
         {choose, .keeps_equals = problem->keeps_equals}, problem, arena, .is_first = true};
     Values ends = {(Value **)&problem->value, 1, 1};
-    a->evaluator = (Evaluator){problem->frame,     problem->nodes,           ends, a,
-                               .execute = execute, .adds_observations = true};
+    a->evaluator =
+        (Evaluator){problem->frame, problem->nodes, ends, a, execute, .adds_observations = true};
     evaluator_run(&a->evaluator, &(Error){0});
     a->evaluator.nodes = a->varying;
     a->is_first = false;

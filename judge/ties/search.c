@@ -86,21 +86,17 @@ static Sweep sweep(Searcher *s)
 
 // Refuting. Each of these returns whether it marked an element.
 
-static bool refute_swept(Searcher *s)
+// After a forced sweep, the last attempt had the only orders that could have fitted.
+static bool refute_swept(Searcher *s, bool is_forced)
 {
     bool any = false;
-    for (int64_t i = 0; i < s->count; i++)
-        any |= s->elements[i].is_refuted = !s->elements[i].has_fit && has_one_owner_at_most(s, i);
-    return any;
-}
-
-// The last attempt had the only orders that could have fitted.
-static bool refute_forced(Searcher *s)
-{
-    bool any = false;
-    for (int64_t i = 0; i < s->count && s->attempts.is_comparable; i++) {
-        any |= s->elements[i].is_refuted = !s->elements[i].fits && has_one_owner_at_most(s, i);
-        keep_element(s, i);
+    for (int64_t i = 0; i < s->count && (!is_forced || s->attempts.is_comparable); i++) {
+        Element *element = &s->elements[i];
+        element->is_refuted =
+            !(is_forced ? element->fits : element->has_fit) && has_one_owner_at_most(s, i);
+        any |= element->is_refuted;
+        if (is_forced)
+            keep_element(s, i);
     }
     return any;
 }
@@ -235,7 +231,8 @@ static TieOutcome search_steps(Searcher *s)
     Sweep swept = sweep(s);
     if (all_fit(s))
         return TIES_FIT;
-    return swept >= SWEEP_COMPLETE && !fails_when_open(s) && find_all_owners(s) && refute_swept(s)
+    return swept >= SWEEP_COMPLETE && !fails_when_open(s) && find_all_owners(s) &&
+                   refute_swept(s, false)
                ? TIES_REFUTED
                : TIES_OPEN;
 }
@@ -264,7 +261,7 @@ static TieOutcome search_orders(Searcher *s)
     Sweep swept = narrow_wishes(s);
     if (swept != SWEEP_NONE && try_orders(s, ANSWER_WISHED, 0))
         return TIES_FIT;
-    if (swept == SWEEP_FORCED ? refute_forced(s) : swept == SWEEP_COMPLETE && refute_swept(s))
+    if (swept >= SWEEP_COMPLETE && refute_swept(s, swept == SWEEP_FORCED))
         return TIES_REFUTED;
     return sample_orders(s);
 }
