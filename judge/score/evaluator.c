@@ -1,3 +1,7 @@
+// Replaying a span, and choosing the box of a sample. A rerun goes through the nodes from the one
+// that is changed, and marks each result that differs, so that its caller can skip those that
+// nothing has reached. It then puts the kept results back. A long span drops each value after its
+// last use.
 #include "judge/score/evaluator.h"
 
 #include "ir/walk.h"
