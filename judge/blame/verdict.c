@@ -93,7 +93,7 @@ static void judge_with_full_budget(Span *span, Judgement *j)
         set_verdict(j, VERDICT_WRONG, NULL);
     else
         judge_replayed(span, j, rules);
-    if (follow_non_finite(span, &j->tally)) {
+    if (follow_non_finite(span, j)) {
         bool has_failed = j->verdict == VERDICT_WRONG;
         judge_replayed(span, j, rules);
         if (j->verdict == VERDICT_WRONG && !has_failed && isinf(j->score))

@@ -22,8 +22,8 @@ bool span_may_have_tie(const Span *span);
 void trial_with_ties(Trial *trial, Span *span, Rules rules);
 
 // non_finite.c
-// Fills in that part of the leeway. False if no NaN or infinity can account for `score`.
-bool follow_non_finite(Span *span, const Score *score);
+// Fills in that part of the leeway. False if no NaN or infinity can account for the finding.
+bool follow_non_finite(Span *span, const Judgement *finding);
 // If `value` is a source of the span's substitution, changes what the replay holds of it.
 void substitute_non_finite(const Span *span, const Value *value);
 void allow_non_finite(Trial *trial, const Leeway *leeway);

@@ -86,8 +86,34 @@ static Values non_finite_sources(Span *span, bool *has_nan)
     return non_finite;
 }
 
-bool follow_non_finite(Span *span, const Score *score)
+static Expr *is_not_finite(Record *r, Expr *x)
 {
+    return MAP(r, FN_XOR, MAP(r, FN_IS_FINITE, x), expr_int(r, 1));
+}
+
+// Whether no NaN that the span itself makes can spread to a large value's worst elements. They
+// then fail whatever it excuses elsewhere, and the whole need not be computed to see that.
+static bool worst_stay_finite(Span *span, const Judgement *finding, Rules rules)
+{
+    if (finding->verdict != VERDICT_WRONG || !failed_non_finite(&finding->tally) ||
+        finding->tally.undecided || !span_narrow(span, finding, SAMPLE_TO_REFUTE))
+        return false;
+    Eval e = frame_eval(&span->replayer->frame);
+    Held **part = held_slots(&e, 1);
+    span_compute(span, rules, part);
+    Tensor *x = *part ? held_tensor(&e, *part) : NULL;
+    Expr *noise = x && t_is_float(x) ? t_noise(&e, x) : NULL;
+    bool stay =
+        noise &&
+        !any(&e.record, is_not_finite(&e.record, MAP(&e.record, FN_ADD, x->value, noise))) &&
+        !eval_failed(&e);
+    record_free(&e.record);
+    return span_widen(span, stay);
+}
+
+bool follow_non_finite(Span *span, const Judgement *finding)
+{
+    const Score *score = &finding->tally;
     bool ranks = false;
     EACH (node, span->nodes)
         ranks |= node_has_trait(*node, TRAIT_RANKS);
@@ -95,12 +121,12 @@ bool follow_non_finite(Span *span, const Score *score)
         return false;
     bool has_nan = false;
     Values non_finite = non_finite_sources(span, &has_nan);
-    if (!non_finite.count && !score->captured_nan)
+    Rules rules = span->rules;
+    rules.thorough = rules.spreads_non_finite = true;
+    if (!non_finite.count && (!score->captured_nan || worst_stay_finite(span, finding, rules)))
         return false;
 
     Leeway *leeway = &span->leeway;
-    Rules rules = span->rules;
-    rules.thorough = rules.spreads_non_finite = true;
     span->substitution = (Substitution){non_finite};
     span_compute(span, rules, &leeway->spread);
     rules.spreads_non_finite = false;
@@ -125,11 +151,6 @@ static Reading read(Trial *trial, const Held *held)
     Tensor *x = held_tensor(e, held);
     Expr *noise = t_is_float(x) ? t_noise(e, x) : x->noise;
     return (Reading){x->value, noise ? noise : expr_float(&e->record, 0)};
-}
-
-static Expr *is_not_finite(Record *r, Expr *x)
-{
-    return MAP(r, FN_XOR, MAP(r, FN_IS_FINITE, x), expr_int(r, 1));
 }
 
 // Those of the touched elements that have no budget get one from the substitutes.

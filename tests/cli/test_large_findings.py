@@ -51,6 +51,12 @@ def test_one_wrong_element_is_in_the_sample(finding, linear):
     assert found["verdict"] == "wrong" and found["cause"]["class"] == "region"
 
 
+def test_a_row_of_nans_from_nowhere_is_a_region(finding, linear):
+    linear["y"][100] = np.nan
+    found = finding(LINEAR, linear)
+    assert found["verdict"] == "wrong" and "[100, :], which is NaN" in found["cause"]["text"]
+
+
 def test_a_narrower_dtype_is_told_from_a_fault(finding, linear):
     t, w = (x.astype(BF16).astype("f4") for x in (np.tanh(linear["x"]), linear["w"]))
     linear["y"] = (t @ w + linear["b"]).astype(BF16).astype("f4")
