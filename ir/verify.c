@@ -115,7 +115,7 @@ static void verify_graph(Verifier *v, const Graph *graph)
     EACH (output, graph->outputs)
         verify_use(v, *output);
     v->node = owner;
-    if (!v->error->failed)
+    if (!v->error->failed && (owner || v->model->functions.count)) // or else nothing comes after it
         EACH_VALUE (value, graph)
             v->sight[value->id] = OUT_OF_SIGHT;
 }

@@ -18,13 +18,16 @@ Gathered *gather_begin(Gathered *all)
 
 void gather_end(Gathered *all)
 {
-    arena_free(&all->arena);
+    if (all->arena.chunks) // as few loops do
+        arena_free(&all->arena);
 }
 
 static void add(Gathered *all, void *item)
 {
-    if (item)
-        PUSH(&all->arena, *all, item);
+    if (all->count == all->capacity) // PUSH would make a call for every item
+        all->items = arena_grow(&all->arena, all->items, all->count, &all->capacity, sizeof item);
+    all->items[all->count] = item;
+    all->count += item != NULL;
 }
 
 static void add_arg(Gathered *all, Arg *arg)
@@ -102,13 +105,23 @@ void gather_inner_values(Gathered *all, const Node *node)
     }
 }
 
+// Most nodes have no list, region or tensor, and passing over those keeps a large graph quick.
+static bool may_hold(const Node *node, ArgKind kind)
+{
+    EACH (arg, node->args)
+        if (arg->kind == kind || arg->kind == ARG_LIST)
+            return true;
+    return false;
+}
+
 static void add_graph(Gathered *all, Graph *graph)
 {
     add(all, graph);
     EACH (node, graph->nodes)
-        EACH_ARG (arg, *node)
-            if (arg->kind == ARG_REGION)
-                add_graph(all, arg->region);
+        if (may_hold(*node, ARG_REGION))
+            EACH_ARG (arg, *node)
+                if (arg->kind == ARG_REGION)
+                    add_graph(all, arg->region);
 }
 
 void gather_graphs(Gathered *all, const Model *model)
@@ -133,12 +146,12 @@ void gather_data(Gathered *all, const Model *model)
             add_data(all, (*weight)->data, (*weight)->name);
             add_data(all, (*weight)->data->noise, "noise");
         }
-        EACH (node, graph->nodes) {
-            const Value *result = node_result(*node);
-            EACH_ARG (arg, *node)
-                if (arg->kind == ARG_DATA)
-                    add_data(all, arg->data, result ? result->name : (*node)->op);
-        }
+        EACH (node, graph->nodes)
+            if (may_hold(*node, ARG_DATA))
+                EACH_ARG (arg, *node)
+                    if (arg->kind == ARG_DATA)
+                        add_data(all, arg->data,
+                                 node_result(*node) ? node_result(*node)->name : (*node)->op);
     }
     EACH (function, model->functions)
         EACH (parameter, function->parameters)

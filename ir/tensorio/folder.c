@@ -30,13 +30,6 @@ static bool read_files(TensorReader *r, const char *folder, const FolderListing 
     return read_order(r, folder);
 }
 
-static bool list_folder(TensorReader *r, const char *path, FolderListing *listing)
-{
-    bool listed = folder_list(r->arena, path, listing, r->error);
-    omit_all(r->arena, &r->steps->omissions, &listing->unread);
-    return listed;
-}
-
 static bool read_step(TensorReader *r, const char *series, const char *path)
 {
     if (!path_is_folder(path))
@@ -44,8 +37,9 @@ static bool read_step(TensorReader *r, const char *series, const char *path)
     if (!reader_wants_step(r))
         return true;
     FolderListing listing = {0};
-    if (!list_folder(r, path, &listing))
+    if (!folder_list(r->arena, path, &listing, r->error))
         return false;
+    omit_all(r->arena, &r->steps->omissions, &listing.unread);
     EACH (inner, listing.steps)
         omit(r->arena, &r->steps->omissions, *inner, NOT_READ_WITH_FOLDER);
     return read_files(r, path, &listing) && read_order(r, series);
@@ -89,8 +83,9 @@ static void omit_unfinished_runs(TensorReader *r, const char *folder)
 bool reader_read_folder(TensorReader *r, const char *path)
 {
     FolderListing listing = {0};
-    if (!list_folder(r, path, &listing))
+    if (!folder_list(r->arena, path, &listing, r->error))
         return false;
+    omit_all(r->arena, &r->steps->omissions, &listing.unread);
     omit_unfinished_runs(r, path);
     if (!listing.steps.count)
         return read_files(r, path, &listing);

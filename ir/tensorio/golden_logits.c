@@ -69,20 +69,6 @@ static Data *read_array(Arena *arena, const JsonOutline *outline, const cJSON *h
     return error->failed ? NULL : data_from_bytes(arena, dtype, &shape, elements, error);
 }
 
-static bool read_step(Arena *arena, const JsonOutline *outline, const cJSON *item, GoldenStep *step,
-                      Error *error)
-{
-    step->is_normalised = !json_get(item, "logits") && json_get(item, "logprobs");
-    const Data *data =
-        read_array(arena, outline, item, step->is_normalised ? "logprobs" : "logits", error);
-    if (!data)
-        return false;
-    step->logits = data->view;
-    if (!json_int(json_get(item, "next_token"), &step->token))
-        step->token = -1;
-    return true;
-}
-
 static bool read_prompt(Arena *arena, const JsonOutline *outline, const cJSON *entry,
                         GoldenPrompt *prompt, Error *error)
 {
@@ -93,9 +79,15 @@ static bool read_prompt(Arena *arena, const JsonOutline *outline, const cJSON *e
     if (!prompt->name || !cJSON_IsArray(json_get(entry, "values")))
         return FAIL(error, "it needs a \"prompt\" and a list of \"values\"");
     cJSON_ArrayForEach (item, json_get(entry, "values")) {
-        GoldenStep step;
-        if (!read_step(arena, outline, item, &step, error))
+        GoldenStep step = {.is_normalised =
+                               !json_get(item, "logits") && json_get(item, "logprobs")};
+        const Data *data =
+            read_array(arena, outline, item, step.is_normalised ? "logprobs" : "logits", error);
+        if (!data)
             return FAIL_AT(error, "step %zu", prompt->steps.count);
+        step.logits = data->view;
+        if (!json_int(json_get(item, "next_token"), &step.token))
+            step.token = -1;
         PUSH(arena, prompt->steps, step);
     }
     return true;
