@@ -31,7 +31,8 @@ bool shapes_conflict(const Shape *a, const Shape *b)
 bool shape_append(Shape *shape, Dim dim, Error *error)
 {
     if (shape->rank == MAX_RANK)
-        return FAIL(error, "a tensor has more than %d dimensions, which is the limit", MAX_RANK);
+        return FAIL_AS(error, ERROR_UNSUPPORTED,
+                       "a tensor has more than %d dimensions, which is the limit", MAX_RANK);
     shape->dims[shape->rank++] = dim;
     return true;
 }
@@ -46,7 +47,8 @@ bool shape_validate(const Shape *shape, Error *error)
         if (dim < 0)
             return FAIL(error, "a tensor has the negative size %" PRId64, dim);
         if (__builtin_mul_overflow(count, dim, &count) || count > MAX_ELEMENTS)
-            return FAIL(error, "a tensor has more than 2^40 elements, which is the limit");
+            return FAIL_AS(error, ERROR_UNSUPPORTED,
+                           "a tensor has more than 2^40 elements, which is the limit");
     }
     return true;
 }

@@ -31,7 +31,7 @@ static void add_axis(cJSON *object, const Axis *axis)
 static void add_heatmap(Arena *arena, cJSON *object, const Portrait *portrait)
 {
     Chart chart = heatmap_chart(arena, &(ChartSubject){"", .b = {.shape = portrait->shape}},
-                                &portrait->heatmaps, ERROR_ABSOLUTE, (ChartSize){0, 0, 6, 8});
+                                &portrait->heatmaps, ABSOLUTE_ERROR, (ChartSize){0, 0, 6, 8});
     Text cells = {0};
     for (int i = 0; i < chart.grid.rows * chart.grid.columns; i++) {
         double cell = chart.grid.cells[i];

@@ -36,8 +36,7 @@ static void infer_graph(Inferrer *in, const Graph *graph)
         Error failure = {0};
         Outcome outcome = frame_execute(&in->frame, *node, &failure);
         if (outcome != OUTCOME_DONE && in->options.on_failure)
-            in->options.on_failure(in->options.context, *node, outcome == OUTCOME_INVALID,
-                                   failure.text);
+            in->options.on_failure(in->options.context, *node, &failure);
         if (outcome == OUTCOME_DONE)
             EACH_RESULT (result, *node)
                 update_type(in, result);

@@ -9,8 +9,8 @@ typedef struct Inference {
     // Called, if it is set, for each value whose type changes, with the type that it had.
     void (*on_change)(void *context, const Value *value, const Type *before);
     void *context;
-    // Called, if it is set, for each node whose lowering fails. An invalid one no runtime can run.
-    void (*on_failure)(void *context, const Node *node, bool is_invalid, const char *cause);
+    // Called, if it is set, for each node whose lowering fails.
+    void (*on_failure)(void *context, const Node *node, const Error *failure);
 } Inference;
 
 // Fills in what the model's types leave open. A node that cannot be inferred keeps its own.

@@ -38,15 +38,15 @@ static void save_pair(OutputFolder *folder, bool are_plots, const Comparison *co
 {
     Arena arena = {0};
     ChartSubject subject = subject_of(&arena, comparison, &comparison->pairs.items[number]);
-    Chart maps[ERROR_KINDS], plots[ERROR_KINDS];
+    Chart maps[ERROR_MEASURES], plots[ERROR_MEASURES];
     charts_of(&arena, &subject, &PNG_MEDIUM, maps, are_plots ? plots : NULL);
     if (are_plots)
-        save_charts(plots, ERROR_KINDS, folder,
+        save_charts(plots, ERROR_MEASURES, folder,
                     picture_name(&arena, number, subject.name, "errors"), error);
-    for (ErrorKind kind = 0; !are_plots && kind < ERROR_KINDS; kind++)
+    for (ErrorMeasure kind = 0; !are_plots && kind < ERROR_MEASURES; kind++)
         save_charts(
             &maps[kind], 1, folder,
-            picture_name(&arena, number, subject.name, kind == ERROR_ABSOLUTE ? "abs" : "rel"),
+            picture_name(&arena, number, subject.name, kind == ABSOLUTE_ERROR ? "abs" : "rel"),
             error);
     arena_free(&arena);
 }
@@ -73,11 +73,11 @@ static void put_pictures(Text *out, const Invocation *call, const Comparison *co
     const PictureFlags *flags = &call->picture;
     Arena arena = {0};
     ChartSubject subject = subject_of(&arena, comparison, pair);
-    Chart maps[ERROR_KINDS], plots[ERROR_KINDS];
+    Chart maps[ERROR_MEASURES], plots[ERROR_MEASURES];
     charts_of(&arena, &subject, &TEXT_MEDIUM, maps, flags->show_plots ? plots : NULL);
-    for (ErrorKind kind = 0; flags->show_heatmaps && kind < ERROR_KINDS; kind++)
+    for (ErrorMeasure kind = 0; flags->show_heatmaps && kind < ERROR_MEASURES; kind++)
         put_chart(out, &maps[kind], wants_color(call));
-    for (ErrorKind kind = 0; flags->show_plots && kind < ERROR_KINDS; kind++)
+    for (ErrorMeasure kind = 0; flags->show_plots && kind < ERROR_MEASURES; kind++)
         put_chart(out, &plots[kind], wants_color(call));
     arena_free(&arena);
 }

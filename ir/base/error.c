@@ -5,11 +5,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void error_set(Error *error, const char *format, ...)
+void error_set_as(Error *error, ErrorKind kind, const char *format, ...)
 {
     if (error->failed)
         return;
     error->failed = true;
+    error->kind = kind;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->text, sizeof error->text, format, arguments);
@@ -27,7 +28,7 @@ void error_locate(Error *error, const char *format, ...)
     va_end(arguments);
 
     Error located = {0};
-    error_set(&located, "%s: %s", place, error->text);
+    error_set_as(&located, error->kind, "%s: %s", place, error->text);
     *error = located;
 }
 

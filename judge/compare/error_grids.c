@@ -11,7 +11,7 @@ enum { SHORTEST_WRAPPED_ROW = 64, CELLS_PER_MARGIN = 10 };
 typedef struct Walk {
     Strip strip;
     Operands operands;
-    double magnitudes[STRIP], errors[ERROR_KINDS][STRIP];
+    double magnitudes[STRIP], errors[ERROR_MEASURES][STRIP];
 } Walk;
 
 static Walk walk_start(const View *a, const View *b)
@@ -29,8 +29,8 @@ static bool walk_next(Walk *walk)
         if (isnan(error) && (a == b || (isnan(a) && isnan(b))))
             error = 0;
         walk->magnitudes[i] = fabs(b);
-        walk->errors[ERROR_ABSOLUTE][i] = error;
-        walk->errors[ERROR_RELATIVE][i] = error > 0 && isfinite(error) ? error / fabs(b) : error;
+        walk->errors[ABSOLUTE_ERROR][i] = error;
+        walk->errors[RELATIVE_ERROR][i] = error > 0 && isfinite(error) ? error / fabs(b) : error;
     }
     return true;
 }
@@ -97,7 +97,7 @@ Heatmaps heatmaps_of(Arena *arena, const View *a, const View *b, int rows, int c
     maps.columns_per_cell = MAX(1, parts(maps.columns, columns));
     rows = (int)parts(maps.rows, maps.rows_per_cell);
     columns = (int)parts(maps.columns, maps.columns_per_cell);
-    for (ErrorKind kind = 0; kind < ERROR_KINDS; kind++)
+    for (ErrorMeasure kind = 0; kind < ERROR_MEASURES; kind++)
         maps.grids[kind] = grid_new(arena, rows, columns);
     if (!maps.columns)
         return maps;
@@ -105,12 +105,12 @@ Heatmaps heatmaps_of(Arena *arena, const View *a, const View *b, int rows, int c
     for (Walk walk = walk_start(a, b); walk_next(&walk);)
         for (int64_t i = 0; i < walk.strip.count; i++) {
             extend(&maps.reference, walk.magnitudes[i]);
-            if (walk.errors[ERROR_ABSOLUTE][i] == 0)
+            if (walk.errors[ABSOLUTE_ERROR][i] == 0)
                 continue;
             int64_t at = walk.strip.first + i;
             int64_t cell = at / maps.columns / maps.rows_per_cell * columns +
                            at % maps.columns / maps.columns_per_cell;
-            for (ErrorKind kind = 0; kind < ERROR_KINDS; kind++) {
+            for (ErrorMeasure kind = 0; kind < ERROR_MEASURES; kind++) {
                 keep_worse(&maps.grids[kind].cells[cell], walk.errors[kind][i]);
                 summarise(&maps.errors[kind], walk.errors[kind][i], at);
             }
@@ -131,14 +131,14 @@ Scatter scatter_of(Arena *arena, const View *a, const View *b, const Heatmaps *h
                    int columns)
 {
     Scatter scatter = {decades_around(heatmaps->reference)};
-    for (ErrorKind kind = 0; kind < ERROR_KINDS; kind++) {
+    for (ErrorMeasure kind = 0; kind < ERROR_MEASURES; kind++) {
         scatter.errors[kind] = decades_around(heatmaps->errors[kind].finite);
         scatter.grids[kind] = grid_new(arena, rows, columns);
     }
     for (Walk walk = walk_start(a, b); walk_next(&walk);)
         for (int64_t i = 0; i < walk.strip.count; i++) {
             int column = scatter_place(scatter.magnitudes, columns, log10(walk.magnitudes[i]));
-            for (ErrorKind kind = 0; kind < ERROR_KINDS; kind++) {
+            for (ErrorMeasure kind = 0; kind < ERROR_MEASURES; kind++) {
                 double error = walk.errors[kind][i];
                 int row = rows - 1 - scatter_place(scatter.errors[kind], rows, log10(error));
                 double *cell = &scatter.grids[kind].cells[row * columns + column];

@@ -7,7 +7,7 @@
 
 #include "ir/type.h"
 
-typedef enum ErrorKind { ERROR_ABSOLUTE, ERROR_RELATIVE, ERROR_KINDS } ErrorKind;
+typedef enum ErrorMeasure { ABSOLUTE_ERROR, RELATIVE_ERROR, ERROR_MEASURES } ErrorMeasure;
 
 // Row-major, with the top row first.
 typedef struct CellGrid {
@@ -37,8 +37,8 @@ typedef struct Heatmaps {
     int column_axis;       // the earlier axes make the rows; -1 if a vector was wrapped into rows
     int64_t rows, columns; // of the matrix
     int64_t rows_per_cell, columns_per_cell;
-    CellGrid grids[ERROR_KINDS];
-    ErrorSummary errors[ERROR_KINDS];
+    CellGrid grids[ERROR_MEASURES];
+    ErrorSummary errors[ERROR_MEASURES];
     Extent reference; // of its magnitudes
 } Heatmaps;
 
@@ -46,8 +46,8 @@ typedef struct Heatmaps {
 // Both axes are logarithmic, between two margins. The outermost cell of the first margin is for 0,
 // and that of the second for what is not finite. The top row holds that error, and not a count.
 typedef struct Scatter {
-    Decades magnitudes, errors[ERROR_KINDS];
-    CellGrid grids[ERROR_KINDS];
+    Decades magnitudes, errors[ERROR_MEASURES];
+    CellGrid grids[ERROR_MEASURES];
 } Scatter;
 
 // `a` and the reference `b` have one shape and real elements. The grids are at most as large as

@@ -19,7 +19,7 @@ const Portrait *portrait_of(Arena *arena, const View *a, const View *b, int thre
 const Portrait *portrait_copy(Arena *arena, const Portrait *portrait)
 {
     Portrait *copy = portrait ? arena_copy(arena, portrait, sizeof *portrait) : NULL;
-    for (ErrorKind kind = 0; copy && kind < ERROR_KINDS; kind++) {
+    for (ErrorMeasure kind = 0; copy && kind < ERROR_MEASURES; kind++) {
         CellGrid *grid = &copy->heatmaps.grids[kind];
         grid->cells = arena_copy(arena, grid->cells,
                                  (size_t)grid->rows * (size_t)grid->columns * sizeof(double));

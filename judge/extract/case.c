@@ -217,11 +217,10 @@ static void forget_sizes(const Model *model)
         }
 }
 
-static void note_failure(void *is_valid, const Node *node, bool is_invalid, const char *cause)
+static void note_failure(void *is_valid, const Node *node, const Error *failure)
 {
     (void)node;
-    (void)cause;
-    *(bool *)is_valid &= !is_invalid;
+    *(bool *)is_valid &= failure->kind != ERROR_INVALID;
 }
 
 bool case_infer_shapes(Case *c, const Backend *backend)

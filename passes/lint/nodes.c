@@ -6,37 +6,27 @@
 #include "runtime/infer.h"
 
 typedef struct Failure {
-    bool is_invalid;
-    const char *cause;
+    ErrorKind kind;
+    const char *cause; // NULL if the node did not fail
 } Failure;
 
 typedef struct Typing {
     Linter *l;
-    Map failures;          // by node_key
+    Map failures;          // by node
     Map functions;         // by name
     const Type **declared; // by value id; NULL unless it conflicts with the inferred type
     bool in_idle_branch;
 } Typing;
 
-typedef struct NodeKey {
-    char text[24];
-} NodeKey;
-
-static NodeKey node_key(const Node *node)
+static Failure *failure_of(Typing *t, const Node *node)
 {
-    NodeKey key;
-    snprintf(key.text, sizeof key.text, "%p", (const void *)node);
-    return key;
+    return map_get_or_new_at(t->l->arena, &t->failures, (uintptr_t)node, sizeof(Failure));
 }
 
-static void note_failure(void *context, const Node *node, bool is_invalid, const char *cause)
+static void note_failure(void *context, const Node *node, const Error *error)
 {
     Typing *t = context;
-    Arena *arena = t->l->arena;
-    Failure failure = {is_invalid, arena_string(arena, cause)};
-    NodeKey key = node_key(node);
-    map_put(arena, &t->failures, arena_string(arena, key.text),
-            arena_copy(arena, &failure, sizeof failure));
+    *failure_of(t, node) = (Failure){error->kind, arena_string(t->l->arena, error->text)};
 }
 
 static void note_change(void *context, const Value *value, const Type *before)
@@ -76,10 +66,10 @@ static void check_declared_types(Typing *t, const Node *node)
 static void report_failure(Typing *t, const Node *node, const Failure *failure)
 {
     Linter *l = t->l;
-    // Older operators broadcast by other rules, and our limits are not theirs.
+    // Older operators broadcast by other rules.
     bool is_too_old =
         starts_with(node->op, "onnx.") && model_opset(l->model, "onnx") < OLDEST_ONNX_OPSET;
-    if (failure->is_invalid && !is_too_old && !strstr(failure->cause, "the limit")) {
+    if (failure->kind == ERROR_INVALID && !is_too_old) {
         const char *operands = operand_types(l, node);
         lint_add(l, LEVEL_ERROR, node, NULL, "%s%s%s", failure->cause, operands ? "; " : "",
                  operands ? operands : "");
@@ -89,7 +79,7 @@ static void report_failure(Typing *t, const Node *node, const Failure *failure)
     if (!schema_of(node->op) && !map_get(&t->functions, node->op))
         lint_add(l, LEVEL_WARNING, node, NULL,
                  "irlens does not know the operator %s, and cannot check or run it", node->op);
-    else if (strstr(failure->cause, "not supported")) // and not merely unknown before it is run
+    else if (failure->kind == ERROR_UNSUPPORTED)
         lint_add(l, LEVEL_WARNING, node, NULL, "irlens cannot check or run it: %s", failure->cause);
 }
 
@@ -97,15 +87,14 @@ static void check_graph(Typing *t, const Graph *graph);
 
 static void check_node(Typing *t, const Node *node)
 {
-    NodeKey key = node_key(node);
-    const Failure *failure = map_get(&t->failures, key.text);
+    const Failure *failure = failure_of(t, node);
     const size_t *counts = t->l->report->counts;
     size_t errors = counts[LEVEL_ERROR];
 
     // A choice that went well did not take a branch that fails, as when it tests for a rank.
     bool was_idle = t->in_idle_branch;
-    t->in_idle_branch |= !failure && (lint_is_among(node, "onnx", "If") ||
-                                      lint_is_among(node, "higher_order", "cond"));
+    t->in_idle_branch |= !failure->cause && (lint_is_among(node, "onnx", "If") ||
+                                             lint_is_among(node, "higher_order", "cond"));
     EACH_ARG (arg, node)
         if (arg->kind == ARG_REGION)
             check_graph(t, arg->region);
@@ -115,7 +104,7 @@ static void check_node(Typing *t, const Node *node)
     lint_parameters(t->l, node);
     if (counts[LEVEL_ERROR] > errors) // that says it better than the lowering
         return;
-    if (failure && !t->in_idle_branch)
+    if (failure->cause && !t->in_idle_branch)
         report_failure(t, node, failure);
     check_declared_types(t, node);
 }

@@ -83,14 +83,14 @@ static const char *note_of(Arena *arena, const Shape *shape, const ErrorSummary 
 }
 
 static Chart chart_new(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
-                       ErrorKind kind, CellGrid grid)
+                       ErrorMeasure kind, CellGrid grid)
 {
     const Shape *shape = &subject->b.shape;
     return (Chart){.title = KIND_NAMES[kind],
                    .subject = caption_of(arena, subject->name, shape),
                    .note = note_of(arena, shape, &heatmaps->errors[kind]),
                    .grid = grid,
-                   .infinity_label = kind == ERROR_RELATIVE ? "inf, b=0" : "inf",
+                   .infinity_label = kind == RELATIVE_ERROR ? "inf, b=0" : "inf",
                    .scale = decades_around(grid_extent(&grid)),
                    .marked_cell = -1};
 }
@@ -159,7 +159,7 @@ static int worst_cell(const CellGrid *grid)
 }
 
 Chart heatmap_chart(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
-                    ErrorKind kind, ChartSize size)
+                    ErrorMeasure kind, ChartSize size)
 {
     Chart chart = chart_new(arena, subject, heatmaps, kind, heatmaps->grids[kind]);
     chart.x = column_axis(arena, heatmaps, size.x_ticks);
@@ -188,7 +188,7 @@ static Axis log_axis(Arena *arena, const char *label, Decades decades, int cells
 }
 
 static Chart scatter_chart(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
-                           const Scatter *scatter, ErrorKind kind, ChartSize size)
+                           const Scatter *scatter, ErrorMeasure kind, ChartSize size)
 {
     Chart chart = chart_new(arena, subject, heatmaps, kind, scatter->grids[kind]);
     chart.title = arena_format(arena, "%s by magnitude", chart.title);
@@ -209,11 +209,11 @@ void charts_of(Arena *arena, const ChartSubject *subject, const Medium *medium, 
 {
     const View *a = &subject->a, *b = &subject->b;
     Heatmaps maps = heatmaps_of(arena, a, b, medium->heatmap.rows, medium->heatmap.columns);
-    for (ErrorKind kind = 0; kind < ERROR_KINDS; kind++)
+    for (ErrorMeasure kind = 0; kind < ERROR_MEASURES; kind++)
         heatmaps[kind] = heatmap_chart(arena, subject, &maps, kind, medium->heatmap);
     if (!plots)
         return;
     Scatter scatter = scatter_of(arena, a, b, &maps, medium->plot.rows, medium->plot.columns);
-    for (ErrorKind kind = 0; kind < ERROR_KINDS; kind++)
+    for (ErrorMeasure kind = 0; kind < ERROR_MEASURES; kind++)
         plots[kind] = scatter_chart(arena, subject, &maps, &scatter, kind, medium->plot);
 }

@@ -41,13 +41,13 @@ typedef struct ChartSubject {
     View a, b;
 } ChartSubject;
 
-// Fills a chart for each ErrorKind in both lists. `plots` may be NULL. They live in `arena`.
+// Fills a chart for each ErrorMeasure in both lists. `plots` may be NULL. They live in `arena`.
 void charts_of(Arena *arena, const ChartSubject *subject, const Medium *medium, Chart *heatmaps,
                Chart *plots);
 
 // Of the subject, it reads only the name and the reference's shape.
 Chart heatmap_chart(Arena *arena, const ChartSubject *subject, const Heatmaps *heatmaps,
-                    ErrorKind kind, ChartSize size);
+                    ErrorMeasure kind, ChartSize size);
 
 // Where a positive, finite cell lies on the scale, from 0 to 1.
 double chart_level(const Chart *chart, double cell);

@@ -98,10 +98,8 @@ static void run_nodes(Call *c, const Graph *body)
     for (size_t i = 0; i < body->nodes.count && count_node(c); i++) {
         const Node *node = body->nodes.items[i];
         Error error = {0};
-        Outcome outcome = node_result(node) ? frame_execute(frame, node, &error) : OUTCOME_DONE;
-        if (outcome != OUTCOME_DONE)
-            eval_stop(c->e, outcome == OUTCOME_UNSUPPORTED, "%s: %s",
-                      node_text(&c->e->record.arena, node), error.text);
+        if (node_result(node) && frame_execute(frame, node, &error) != OUTCOME_DONE)
+            eval_stop(c->e, error.kind, "%s: %s", node_text(&c->e->record.arena, node), error.text);
         frame_leave_node(frame, node);
     }
 }
@@ -154,7 +152,7 @@ Dim body_condition(Call *c, const Held *condition)
     else if (!x->value->array.symbolic && t_fetch(&e, x, &elements))
         truth = cell_as_double(view_get(&elements, 0), elements.dtype) != 0;
     if (eval_failed(&e))
-        eval_stop(c->e, e.unsupported, "%s", e.record.error.text);
+        eval_stop(c->e, e.record.error.kind, "%s", e.record.error.text);
     record_free(&e.record);
     return truth;
 }
@@ -165,7 +163,7 @@ static bool generalise(Eval *e, Held **slot, const Held *other)
     Type type = held_type(*slot), other_type = held_type(other), before = type;
     if ((*slot)->kind > HOLDS_COMPLEX || other->kind > HOLDS_COMPLEX ||
         type.dtype != other_type.dtype || type.shape.rank != other_type.shape.rank)
-        eval_unsupported(e, "the type of a result depends on the data");
+        eval_undetermined(e, "the type of a result depends on the data");
     if (eval_failed(e))
         return false;
     for (int axis = 0; axis < type.shape.rank; axis++)
@@ -208,7 +206,7 @@ Tensor *body_stack(Eval *e, const Held *sequence, const Type *declared)
 {
     if (sequence->count == 0) {
         if (!dtype_is_real(declared->dtype) || !shape_is_static(&declared->shape))
-            return eval_unsupported(e, "it makes no turn, and its body does not declare a type");
+            return eval_undetermined(e, "it makes no turn, and its body does not declare a type");
         Shape none = {1, {0}};
         for (int axis = 0; axis < declared->shape.rank; axis++)
             shape_append(&none, declared->shape.dims[axis], &e->record.error);

@@ -75,8 +75,8 @@ Held frame_held(const Frame *frame, Eval *e, const Value *value)
         value->type.shape.rank != RANK_UNKNOWN)
         return held_unknown(value->type.dtype, &value->type.shape);
     if (value->data)
-        eval_unsupported(e, "the weight %%%s is absent: %s", value->label, value->data->absence);
-    eval_unsupported(e, "%%%s is not available", value->label);
+        eval_undetermined(e, "the weight %%%s is absent: %s", value->label, value->data->absence);
+    eval_undetermined(e, "%%%s is not available", value->label);
     return held_unknown(DTYPE_F32, &(Shape){0});
 }
 
@@ -195,11 +195,13 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     if (!eval_failed(&e))
         hold_results(frame, &call);
     observe(&frame->seen, &e.seen);
-    Outcome outcome = !eval_failed(&e)                     ? OUTCOME_DONE
-                      : e.unsupported || e.lacks_parameter ? OUTCOME_UNSUPPORTED
-                                                           : OUTCOME_INVALID;
+    ErrorKind kind = e.record.error.kind;
+    kind = kind == ERROR_INVALID && e.lacks_parameter ? ERROR_UNDETERMINED : kind;
+    Outcome outcome = !eval_failed(&e)        ? OUTCOME_DONE
+                      : kind == ERROR_INVALID ? OUTCOME_INVALID
+                                              : OUTCOME_UNSUPPORTED;
     if (outcome != OUTCOME_DONE)
-        error_set(error, "%s", e.record.error.text);
+        error_set_as(error, kind, "%s", e.record.error.text);
     record_free(&e.record);
     return outcome;
 }

@@ -132,7 +132,7 @@ static Tensor *as_tensor(Call *c, const Arg *arg, const char *name)
     }
     case ARG_DATA:
         if (!arg->data->view.base && e->rules.mode != MODE_SHAPES)
-            return eval_unsupported(e, "its '%s' is absent: %s", name, arg->data->absence);
+            return eval_undetermined(e, "its '%s' is absent: %s", name, arg->data->absence);
         return t_data(e, &arg->data->view);
     default: return eval_unsupported(e, "its '%s' is neither a tensor nor a number", name);
     }

@@ -6,22 +6,21 @@
 
 enum { MAX_PARAMETER_ELEMENTS = 1 << 20 }; // a list is copied to an arena, which cannot refuse
 
-Tensor *eval_stop(Eval *e, bool is_unsupported, const char *format, ...)
+Tensor *eval_stop(Eval *e, ErrorKind kind, const char *format, ...)
 {
     char text[sizeof e->record.error.text];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    e->unsupported |= is_unsupported && !eval_failed(e);
-    error_set(&e->record.error, "%s", text);
+    error_set_as(&e->record.error, kind, "%s", text);
     return t_unknown(e, DTYPE_F32, &(Shape){0});
 }
 
 void eval_disputed(Eval *e, const char *what)
 {
     if (eval_has_budget(e))
-        eval_unsupported(e, "%s has no one meaning", what);
+        eval_undetermined(e, "%s has no one meaning", what);
 }
 
 bool eval_failed(const Eval *e)
@@ -57,7 +56,7 @@ int eval_axis(Eval *e, int64_t axis, int rank)
     if (axis < -rank || axis >= rank)
         eval_fail(e, "there is no axis %lld in a tensor of rank %d", (long long)axis, rank);
     else if (rank > MAX_RANK)
-        eval_fail(e, "a tensor has more than %d dimensions, which is the limit", MAX_RANK);
+        eval_unsupported(e, "a tensor has more than %d dimensions, which is the limit", MAX_RANK);
     return eval_failed(e) ? 0 : (int)(axis < 0 ? axis + rank : axis);
 }
 
@@ -170,7 +169,7 @@ void t_require_certain(Eval *e, Tensor *x, const char *what)
     Record *r = &e->record;
     Expr *total = expr_reduce(r, FN_ADD, x->noise, ~0U);
     if (total && record_compute_to_read(r, total) && record_element(r, total, 0) != 0)
-        eval_unsupported(e, "%s depends on a tie", what);
+        eval_undetermined(e, "%s depends on a tie", what);
 }
 
 Ints t_read_ints(Eval *e, Tensor *x)

@@ -134,8 +134,8 @@ typedef struct Eval {
     Rules rules;
     bool is_lazy; // only a part of the result will be asked for, so it is better not settled
     const View *engines_result; // the node's one result as an engine gave it, if that is known
-    bool unsupported;           // the error is a gap in irlens, and no fault of the model's
-    bool lacks_parameter;       // shapes alone did not give one, so an error may be no fault either
+    bool lacks_parameter;       // shapes alone did not give one, so an error may be no fault of the
+                                // model's
     Observations seen;
 } Eval;
 
@@ -167,9 +167,10 @@ typedef struct Ints {
 } Ints;
 
 // eval.c. Each failure returns a tensor that is safe to go on with.
-PRINTF_LIKE(3, 4) Tensor *eval_stop(Eval *e, bool is_unsupported, const char *format, ...);
-#define eval_fail(e, ...) eval_stop(e, false, __VA_ARGS__)
-#define eval_unsupported(e, ...) eval_stop(e, true, __VA_ARGS__)
+PRINTF_LIKE(3, 4) Tensor *eval_stop(Eval *e, ErrorKind kind, const char *format, ...);
+#define eval_fail(e, ...) eval_stop(e, ERROR_INVALID, __VA_ARGS__)
+#define eval_unsupported(e, ...) eval_stop(e, ERROR_UNSUPPORTED, __VA_ARGS__)
+#define eval_undetermined(e, ...) eval_stop(e, ERROR_UNDETERMINED, __VA_ARGS__)
 // Runtimes differ on what this means. It can be run in one way, but not judged.
 void eval_disputed(Eval *e, const char *what);
 bool eval_failed(const Eval *e);
@@ -226,7 +227,7 @@ double t_read_double(Eval *e, Tensor *x, int64_t index);
 bool t_fetch(Eval *e, Tensor *x, View *elements);
 // A new exact tensor, whose `*cells` the caller fills in. They are NULL after an error.
 Tensor *t_on_host(Eval *e, DType dtype, const Shape *shape, Cell **cells);
-// For what decides a shape or a branch. The node is unsupported if an element of `x` is a tie.
+// For what decides a shape or a branch. The node is undetermined if an element of `x` is a tie.
 void t_require_certain(Eval *e, Tensor *x, const char *what);
 // Computes `x` now, so that what it was made from is freed before more is made.
 Tensor *t_settle(Eval *e, Tensor *x);

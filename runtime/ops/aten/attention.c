@@ -26,7 +26,7 @@ static Tensor *in_layout(Eval *e, Call *c, Tensor *x)
 static Problem problem_of(Eval *e, Call *c, Heads heads, bool shares_heads)
 {
     if (call_float_or(c, "dropout_p", 0) > 0)
-        eval_unsupported(e, "attention with dropout is random");
+        eval_undetermined(e, "attention with dropout is random");
     if (shares_heads) {
         heads.key = math_repeat_heads(e, heads.key, heads.query);
         heads.value = math_repeat_heads(e, heads.value, heads.query);
@@ -178,7 +178,7 @@ static Tensor *packed_attention(Eval *e, Call *c, Ints queries, Ints keys, Windo
     if (t_rank(q) != 3 || t_rank(k) != 3 || t_rank(v) != 3 || queries.count != keys.count ||
         !cuts_whole(queries, t_dim(e, q, 0), call_int(c, "max_q")) ||
         !cuts_whole(keys, t_dim(e, k, 0), most_keys))
-        return eval_unsupported(e, "its offsets do not cut its tokens into packed sequences");
+        return eval_undetermined(e, "its offsets do not cut its tokens into packed sequences");
     int count = queries.count - 1;
     Tensor **outputs = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count),
            **totals = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)count);

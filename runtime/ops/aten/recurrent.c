@@ -45,7 +45,7 @@ static Stack read_stack(Eval *e, Call *c)
         dims_conflict(t_dim(e, s.initial.hidden, 0), s.runs))
         eval_fail(e, "its parameters or its state do not fit its layers");
     if (layers > 1 && call_is_on(c, "train") && call_float_or(c, "dropout", 0) > 0)
-        eval_unsupported(e, "dropout between its layers is random");
+        eval_undetermined(e, "dropout between its layers is random");
     s.hidden = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)s.runs);
     s.memory = NEW_ARRAY(&e->record.arena, Tensor *, (size_t)s.runs);
     return s;

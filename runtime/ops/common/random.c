@@ -7,7 +7,7 @@ static Tensor *random_of(Eval *e, DType dtype, const Shape *shape)
 {
     if (e->rules.mode == MODE_SHAPES)
         return t_unknown(e, dtype, shape);
-    return eval_unsupported(e, "it is random, and has no one right result");
+    return eval_undetermined(e, "it is random, and has no one right result");
 }
 
 // The variant is the dtype that PyTorch takes if it is given none.

@@ -65,7 +65,7 @@ static Dim fractional_length(Eval *e, Tensor *start, Tensor *end, Tensor *step)
     else if (eval_has_budget(e) && length > 0 &&
              (ceil(span / stride) != length ||
               ceil(round_to_float(quotient, step->dtype)) != length))
-        eval_unsupported(e, "its length depends on a tie");
+        eval_undetermined(e, "its length depends on a tie");
     return eval_failed(e) ? 0 : (Dim)length;
 }
 

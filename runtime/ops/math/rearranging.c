@@ -38,7 +38,8 @@ Tensor *math_reverse_axes(Eval *e, Tensor *x)
 Tensor *math_with_rank(Eval *e, Tensor *x, int rank)
 {
     if (rank > MAX_RANK)
-        return eval_fail(e, "a tensor has more than %d dimensions, which is the limit", MAX_RANK);
+        return eval_unsupported(e, "a tensor has more than %d dimensions, which is the limit",
+                                MAX_RANK);
     return rank < t_rank(x) ? t_squeeze(e, x, axes_from(0, t_rank(x) - rank))
                             : t_unsqueeze(e, x, axes_from(0, rank - t_rank(x)));
 }

@@ -110,7 +110,7 @@ static Tensor *handed_over(Eval *from, Eval *to, Tensor *x)
         return NULL;
     t_settle(from, x);
     if (eval_failed(from))
-        return eval_stop(to, from->unsupported, "%s", from->record.error.text);
+        return eval_stop(to, from->record.error.kind, "%s", from->record.error.text);
     return t_with(to, x, expr_sharing(&to->record, &x->value->array),
                   x->noise ? expr_sharing(&to->record, &x->noise->array) : NULL);
 }

@@ -54,7 +54,7 @@ static Region read_region(Eval *e, Tensor *x, const Regions *all, const Fetched 
         if (!((fabs(side.start) + fabs(side.end)) * fabs(all->scale) < MAX_COORDINATE))
             eval_unsupported(e, "a box that is huge or not finite is not supported");
         else if (!isfinite(side.noise))
-            eval_unsupported(e, "a box depends on a tie");
+            eval_undetermined(e, "a box depends on a tie");
         region.sides[i] = side;
     }
     return region;
@@ -89,7 +89,7 @@ static Bins place_bins(Eval *e, Side side, Dim count, const Regions *all)
         bins.samples[i] = (Dim)fmax(0, fmin(ceil(width), MAX_COORDINATE));
     }
     if (bins.samples[1] - bins.samples[0] > 1)
-        eval_unsupported(e, "a box is too uncertain to say how many samples it takes");
+        eval_undetermined(e, "a box is too uncertain to say how many samples it takes");
     return bins;
 }
 
@@ -152,7 +152,7 @@ static Dim whole_corner(Eval *e, double corner, double noise, double scale, bool
 {
     double at = corner * scale, reach = SCORE_LIMIT * sqrt(noise) * fabs(scale);
     if (round(at - reach) != round(at + reach))
-        eval_unsupported(e, "a box's corner depends on a tie");
+        eval_undetermined(e, "a box's corner depends on a tie");
     return (Dim)round(in_f32 ? (float)at : at);
 }
 

@@ -82,7 +82,7 @@ static Tensor *fill_outside(Eval *e, Tensor *y, const ResizeAxis *axis, Dim exte
 static Tensor *resize_integers(Eval *e, Tensor *x, Resize spec)
 {
     if (eval_has_budget(e))
-        return eval_unsupported(e, "each runtime interpolates integers in its own fixed point");
+        return eval_undetermined(e, "each runtime interpolates integers in its own fixed point");
     DTypeTraits traits = dtype_traits(x->dtype);
     Tensor *y = t_round_whole(e, FN_RINT, math_resize(e, t_treat_as(e, x, DTYPE_F64), spec));
     Tensor *lowest = t_scalar(e, traits.kind == KIND_SIGNED ? -traits.largest - 1 : 0);

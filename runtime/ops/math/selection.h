@@ -11,7 +11,7 @@ typedef struct Distinct {
 } Distinct;
 
 // The distinct slices across `axis`: ascending, or else in the order in which they first occur.
-// It is unsupported where a tie could change them.
+// It is undetermined where a tie could change them.
 Distinct math_distinct(Eval *e, Tensor *x, int64_t axis, bool ascending);
 
 typedef struct Suppression {

@@ -128,7 +128,7 @@ static void suppress_list(Suppressor *s, const View *order, double *best_after)
         if (!isfinite(box_in_list(s, box).blur) ||
             !isfinite(view_get(&s->reaches, first + box).f) ||
             (eval_has_budget(s->e) && isnan(score_of(s, box, EXACTLY))))
-            eval_unsupported(s->e, "a box or its score cannot be judged");
+            eval_undetermined(s->e, "a box or its score cannot be judged");
         if (!survives(s, box, eval_has_budget(s->e) ? FOR : EXACTLY))
             continue;
         bool is_sure = !eval_has_budget(s->e) || survives(s, box, AGAINST);
@@ -230,7 +230,7 @@ static void settle_ties(Suppressor *s, Tensor *scores, Dim lists)
                .is_one_list = lists == 1};
     chooser->choose(chooser, &tie);
     if (choice.is_unknown)
-        eval_unsupported(s->e, "which boxes are kept depends on a tie");
+        eval_undetermined(s->e, "which boxes are kept depends on a tie");
     else if (tie.wanted ? !accept(s, tie.wanted, lists) : choice.taken)
         suppress_all(s, scores, lists, choice.taken);
 }

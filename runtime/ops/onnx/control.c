@@ -80,7 +80,7 @@ static Helds scan_batch(Eval *e, Call *c, Scan whole)
             i < carried ? held_tensor(e, whole.state.items[i]) : whole.scanned.items[i - carried];
     Dim batch = t_dim(e, operands.items[0], 0);
     if (!dim_is_known(batch) || batch < 1)
-        eval_unsupported(e, "its batch is empty or not known");
+        eval_undetermined(e, "its batch is empty or not known");
     Helds collected = helds_new(e, c->node->outputs.count);
     EACH (sequence, collected)
         held_assign(sequence, &(Held){.kind = HOLDS_SEQUENCE});

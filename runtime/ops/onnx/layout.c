@@ -40,7 +40,7 @@ static Tensor *squeeze(Eval *e, Call *c)
     Ints given = call_ints(c, "axes");
     Axes axes = eval_axes(e, given, t_rank(x));
     if (!given.count && !shape_is_static(t_shape(x)))
-        return eval_unsupported(e, "which axes have size 1 is not known");
+        return eval_undetermined(e, "which axes have size 1 is not known");
     for (int axis = 0; !given.count && axis < t_rank(x); axis++)
         axes |= (Axes)(t_dim(e, x, axis) == 1) << axis;
     return t_squeeze(e, x, axes);

@@ -93,8 +93,8 @@ static Tensor *split(Eval *e, Call *c)
         Dim size = call_int_or(c, "split", 1), extent = t_dim(e, x, axis);
         Dim count = size > 0 ? dim_ceil_div(e->record.symbols, extent, size) : DIM_UNKNOWN;
         if (count < 0 || count > MOST_PIECES)
-            return eval_unsupported(e, "the number of its pieces is not known, or over %d",
-                                    MOST_PIECES);
+            return eval_undetermined(e, "the number of its pieces is not known, or over %d",
+                                     MOST_PIECES);
         sizes = math_equal_pieces(e, extent, size, (int)count);
     }
     Tensor **pieces = math_split(e, x, axis, sizes);

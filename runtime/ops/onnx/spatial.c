@@ -65,7 +65,7 @@ static Windows with_auto_pad(Eval *e, Call *c, const Tensor *x, Windows spec)
         Dim extent = t_dim(e, x, FIRST_SPATIAL + i);
         math_pad_to_same(e, axis, extent);
         if (e->rules.mode != MODE_SHAPES && same_is_disputed(axis, extent, auto_pad))
-            eval_unsupported(e, "auto_pad that would need a negative padding has no one meaning");
+            eval_undetermined(e, "auto_pad that would need a negative padding has no one meaning");
         if (auto_pad == SAME_LOWER)
             *axis =
                 (WindowAxis){axis->size, axis->stride, axis->dilation, axis->after, axis->before};
