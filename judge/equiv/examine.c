@@ -125,7 +125,7 @@ static Difference first_difference(Examiner *x, Cut *cut, Draws draws, Effect wa
         features->empty.count ? NEW_ARRAY(&cut->arena, Shape, p->a.model->value_count) : NULL;
     while (found.effect < wanted && !found.needs_wider_cut && draws_next(&draws)) {
         draws.trial.shapes = shapes;
-        TrialResult result = trial_run(p, cut->cones, &draws.trial);
+        PairResult result = trial_run(p, cut->cones, &draws.trial);
         if (shapes && result.outcome == TRIAL_AGREES)
             note_filled(&features->empty, shapes);
         if (result.outcome == TRIAL_UNKNOWN && draws.kind == MEMBER_TRUTH &&

@@ -21,13 +21,13 @@
 #include "runtime/interpreter/frame.h"
 
 // Of a value of B that has no partner: how things stand on the way back to the values that have.
-typedef struct Stretch {
+typedef struct UnpairedPath {
     size_t cursor;    // the latest place in A that it is computed from
     int length;       // in nodes
     int floats;       // values on it that are floats, and depend on an input
     bool missed;      // a value on it was near one of A's, and yet beyond the budget
     double missed_by; // how far the last such value was, as sketch_distance has it
-} Stretch;
+} UnpairedPath;
 
 // Each includes those before it.
 typedef enum Dependence {
@@ -63,7 +63,7 @@ typedef struct ValueState {
     // In B.
     Held *stand_in;          // its partner's elements, in its own type
     const Value *designated; // the output of A that it must equal
-    Stretch stretch;
+    UnpairedPath stretch;
     Judgement *judgement; // NULL if it has no partner, or the same nodes as that
 } ValueState;
 

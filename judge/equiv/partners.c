@@ -69,8 +69,8 @@ void pair_make(Pairing *p, Pair pair, const Judgement *judgement)
     b->partner = pair.a;
     b->blocked = a->blocked;
     b->invalid = false;
-    b->stretch =
-        (Stretch){.cursor = b->varies && is_landmark ? place_of(&p->a, pair.a) : b->stretch.cursor};
+    b->stretch = (UnpairedPath){.cursor = b->varies && is_landmark ? place_of(&p->a, pair.a)
+                                                                   : b->stretch.cursor};
     b->judgement = kept;
     b->identity = a->identity;
     if (holds_tensor(b->stand_in)) {

@@ -70,7 +70,7 @@ TrialOutcome inputs_try(Pairing *p, Overrides inputs, Pairs suspects, Shape *sha
     Arena scratch = {0};
     TrialSetup trial = {inputs, DEMAND_EQUAL_WHERE_FINITE, .shapes = shapes};
     Pairs outputs = outputs_and_their_floats(p, &scratch);
-    TrialResult result = trial_run_to(p, suspects.count ? suspects : outputs, &trial);
+    PairResult result = trial_run_to(p, suspects.count ? suspects : outputs, &trial);
     if (suspects.count && result.outcome == TRIAL_DIFFERS) {
         Pair suspect = result.end;
         result = trial_run_to(p, outputs, &trial);

@@ -4,15 +4,15 @@
 #include "judge/equiv/trial.h"
 
 // What the two outcomes alone say.
-static TrialResult result_of(Pairing *p, const Replays *r)
+static PairResult result_of(Pairing *p, const Replays *r)
 {
     if (r->a.outcome == OUTCOME_INVALID)
-        return (TrialResult){TRIAL_REFUSED};
+        return (PairResult){TRIAL_REFUSED};
     if (r->b.outcome != OUTCOME_INVALID)
-        return (TrialResult){r->b.outcome == OUTCOME_DONE ? TRIAL_AGREES : TRIAL_UNKNOWN};
+        return (PairResult){r->b.outcome == OUTCOME_DONE ? TRIAL_AGREES : TRIAL_UNKNOWN};
     Pair end = pair_at(&r->a.cone, &r->b.cone, 0);
     const char *reason = arena_string(&p->result->arena, r->b.error.text);
-    return (TrialResult){TRIAL_DIFFERS, end, judgement_without_score(end.b, VERDICT_WRONG, reason)};
+    return (PairResult){TRIAL_DIFFERS, end, judgement_without_score(end.b, VERDICT_WRONG, reason)};
 }
 
 typedef struct Scoring {
@@ -23,11 +23,11 @@ typedef struct Scoring {
     bool is_loose;       // the last budgets settled nothing at some end
 } Scoring;
 
-static TrialResult score(Scoring *s, ReplayMode of_a, ReplayMode of_b)
+static PairResult score(Scoring *s, ReplayMode of_a, ReplayMode of_b)
 {
     Arena scratch = {0};
     Replays r = replay_both(s->p, &scratch, s->cones, of_a, of_b, s->trial);
-    TrialResult result = result_of(s->p, &r);
+    PairResult result = result_of(s->p, &r);
     s->is_loose = false;
     for (size_t i = 0; i < s->cones.a.ends.count && result.outcome == TRIAL_AGREES; i++) {
         if (!s->doubtful[i].value)
@@ -38,17 +38,17 @@ static TrialResult score(Scoring *s, ReplayMode of_a, ReplayMode of_b)
             j = judgement_without_score(j.value, VERDICT_WRONG, "it has other truths");
         s->is_loose |= j.verdict == VERDICT_UNCHECKED;
         if (verdict_is_finding(j.verdict))
-            result = (TrialResult){TRIAL_DIFFERS, pair_at(&s->cones.a, &s->cones.b, i), j};
+            result = (PairResult){TRIAL_DIFFERS, pair_at(&s->cones.a, &s->cones.b, i), j};
     }
     arena_free(&scratch);
     return result;
 }
 
-static TrialResult score_in_full(Scoring *s)
+static PairResult score_in_full(Scoring *s)
 {
     if (s->trial->rounds_b)
         return score(s, REPLAY_THOROUGH, REPLAY_ROUNDED);
-    TrialResult result = score(s, REPLAY_BUDGET, REPLAY_BUDGET);
+    PairResult result = score(s, REPLAY_BUDGET, REPLAY_BUDGET);
     if (result.outcome == TRIAL_DIFFERS)
         result = score(s, REPLAY_THOROUGH, REPLAY_THOROUGH);
     if (result.outcome == TRIAL_AGREES && s->is_loose) // as pair_judge has it
@@ -56,15 +56,15 @@ static TrialResult score_in_full(Scoring *s)
     return result;
 }
 
-TrialResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial)
+PairResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial)
 {
     if (!cones.a.ends.count)
-        return (TrialResult){TRIAL_UNKNOWN};
+        return (PairResult){TRIAL_UNKNOWN};
     Arena scratch = {0}, tensors = {0};
     Scoring s = {p, cones, trial, NEW_ARRAY(&scratch, Judgement, cones.a.ends.count)};
     Replays r = replay_both(p, &tensors, cones, REPLAY_EXACT,
                             trial->rounds_b ? REPLAY_ROUNDED : REPLAY_EXACT, trial);
-    TrialResult result = result_of(p, &r);
+    PairResult result = result_of(p, &r);
     bool needs_budget = false;
     for (size_t i = 0; i < cones.a.ends.count && result.outcome == TRIAL_AGREES; i++) {
         Judgement j;
@@ -73,7 +73,7 @@ TrialResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial)
         s.doubtful[i] = j;
         needs_budget = true;
         if (verdict_is_finding(j.verdict))
-            result = (TrialResult){TRIAL_DIFFERS, pair_at(&cones.a, &cones.b, i), j};
+            result = (PairResult){TRIAL_DIFFERS, pair_at(&cones.a, &cones.b, i), j};
     }
     arena_free(&tensors);
     if (result.outcome == TRIAL_AGREES && needs_budget)
@@ -82,10 +82,10 @@ TrialResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial)
     return result;
 }
 
-TrialResult trial_run_to(Pairing *p, Pairs ends, const TrialSetup *trial)
+PairResult trial_run_to(Pairing *p, Pairs ends, const TrialSetup *trial)
 {
     Arena scratch = {0};
-    TrialResult result = trial_run(p, cones_onward(p, &scratch, &trial->overrides, ends), trial);
+    PairResult result = trial_run(p, cones_onward(p, &scratch, &trial->overrides, ends), trial);
     arena_free(&scratch);
     return result;
 }

@@ -51,15 +51,15 @@ typedef enum TrialOutcome {
     TRIAL_UNKNOWN  // it would cost too much, or needs a node that irlens cannot compute
 } TrialOutcome;
 
-typedef struct TrialResult {
+typedef struct PairResult {
     TrialOutcome outcome;
     Pair end; // the first that differs
     Judgement judgement;
-} TrialResult;
+} PairResult;
 
-TrialResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial);
+PairResult trial_run(Pairing *p, Cones cones, const TrialSetup *trial);
 // Through all that lies between its overrides and `ends`.
-TrialResult trial_run_to(Pairing *p, Pairs ends, const TrialSetup *trial);
+PairResult trial_run_to(Pairing *p, Pairs ends, const TrialSetup *trial);
 
 // cut.c
 typedef enum MemberKind { MEMBER_FLOAT, MEMBER_INTEGER, MEMBER_TRUTH, MEMBER_MASK } MemberKind;

@@ -126,7 +126,7 @@ static void consider(const Pairing *p, Pair pair, const Sketch *sketch, Candidat
 
 // A rewrite may make a difference and then undo it, which shows as a sudden fall to nothing. One
 // that only fades, in a residual stream or a long chain, must not pass for that.
-static bool may_be_undone(const Stretch *stretch, double distance)
+static bool may_be_undone(const UnpairedPath *stretch, double distance)
 {
     return distance <= stretch->missed_by * SUDDEN_FALL &&
            (stretch->missed_by == 0 || stretch->missed_by > FADED);
@@ -134,7 +134,7 @@ static bool may_be_undone(const Stretch *stretch, double distance)
 
 static bool try_pair(Pairing *p, Pair pair, double distance)
 {
-    Stretch *stretch = &state_of(&p->b, pair.b)->stretch;
+    UnpairedPath *stretch = &state_of(&p->b, pair.b)->stretch;
     ValueState *a = state_of(&p->a, pair.a);
     a->nearest = p->probing ? a->nearest : fmin(a->nearest, distance);
     bool is_hopeless = stretch->missed && (!may_be_undone(stretch, distance) ||
@@ -153,7 +153,7 @@ static bool try_pair(Pairing *p, Pair pair, double distance)
 // before it. A quantised tensor can, for a few.
 static bool can_vouch_for_stretch(const ValueState *state, const Sketch *sketch)
 {
-    const Stretch *stretch = &state->stretch;
+    const UnpairedPath *stretch = &state->stretch;
     return !stretch->floats || (!sketch_says_little(sketch) &&
                                 (sketch->is_float || (!state->designated && !stretch->missed &&
                                                       stretch->floats <= MOST_FLOATS_QUANTISED)));
@@ -213,7 +213,7 @@ void walk_weight(Pairing *p, const Value *weight)
 
 void walk_node(Pairing *p, const Node *node)
 {
-    Stretch stretch = {.length = 1};
+    UnpairedPath stretch = {.length = 1};
     bool may_be_unchanged = p->same_opsets, computed = false;
     EACH_OPERAND (operand, node) {
         const ValueState *state = state_of(&p->b, operand);

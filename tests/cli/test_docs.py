@@ -213,6 +213,17 @@ def test_each_folder_includes_only_those_above_it():
     assert [(source, header) for source, header in includes if level(header) > level(source)] == []
 
 
+def test_no_two_headers_define_a_type_of_one_name():
+    names = [
+        name
+        for top in ("ir", "runtime", "passes", "judge", "report", "api", "cli")
+        for header in (ROOT / top).rglob("*.h")
+        for name in re.findall(r"^typedef (?:struct|enum|union) (\w+) \{", header.read_text(), re.M)
+    ]
+    assert len(names) > 200
+    assert sorted({name for name in names if names.count(name) > 1}) == []
+
+
 def test_the_internals_quote_the_code():
     code = "".join(
         path.read_text()

@@ -249,6 +249,6 @@ def test_no_false_alarm():
 
 
 def test_a_limit_of_irlens_is_a_warning_and_chance_is_no_problem(tmp_path):
-    wide = "input %x: f32[1,1,1,1,1,1,1,2] weight %at: i64[1] = [0] %y = onnx.Unsqueeze(%x, %at)"
+    wide = f"input %x: f32{[1] * 12} weight %at: i64[1] = [0] %y = onnx.Unsqueeze(%x, %at)"
     expect(write_graph(tmp_path, wide + " output %y"), ("warning", "y", "which is the limit"))
     expect(write_graph(tmp_path, "input %x: f32[2] %y = onnx.RandomUniformLike(%x) output %y"))
