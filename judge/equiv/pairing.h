@@ -4,7 +4,7 @@
 // Some words have one meaning throughout this folder:
 //
 //     pair       a value of each graph that stand for the same thing; each is the other's partner
-//     stretch    the values of B that have no partner, back from one of them to those that have
+//     path       the values of B that have no partner, back from one of them to those that have
 //     cone       the nodes of one graph that lead to some values, back to ones that are given
 //     replay     one more run of a cone, with a budget, with rounding or with other operands
 //     probe      a walk on from a pair that is only guessed, which is taken back afterwards

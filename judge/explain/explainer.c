@@ -107,15 +107,18 @@ static void find_weights(Explainer *ex)
     record_free(r);
 }
 
-static double distance_with_score(Explainer *ex, const Held *result, Score *score)
+double explainer_distance(Explainer *ex, const Held *result)
 {
+    if (!result)
+        return INFINITY;
+    Score score;
     Eval e = frame_eval(ex->found->frame);
     Record *r = &e.record;
     bool scored =
         record_score(r, as_floats(r, &result->value.view), as_floats(r, &ex->weights->value.view),
-                     as_floats(r, &ex->evidence.captured), score);
+                     as_floats(r, &ex->evidence.captured), &score);
     record_free(r);
-    return scored && isfinite(score->worst_squared) ? score->score_square_sum : INFINITY;
+    return scored && isfinite(score.worst_squared) ? score.score_square_sum : INFINITY;
 }
 
 bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, const Box *sample)
@@ -151,12 +154,8 @@ void explainer_keep(Explainer *ex)
         ex->nodes.count = 0;
         return;
     }
-    Score score = {0};
-    ex->distance = distance_with_score(ex,
-                                       frame->is_lazy ? &(Held){.value.view = ex->evidence.exact}
-                                                      : frame->held[ex->found->value->id],
-                                       &score);
-    ex->relative_error = score_relative_error(&score);
+    ex->distance = explainer_distance(ex, frame->is_lazy ? &(Held){.value.view = ex->evidence.exact}
+                                                         : frame->held[ex->found->value->id]);
 }
 
 void explainer_close(Explainer *ex)
@@ -242,11 +241,6 @@ Held *explainer_run(Explainer *ex, Experiment *experiment)
     Held *result = rerun((Running){ex, experiment});
     ex->found->frame->drops_noise = false;
     return result;
-}
-
-double explainer_distance(Explainer *ex, const Held *result)
-{
-    return result ? distance_with_score(ex, result, &(Score){0}) : INFINITY;
 }
 
 double explainer_best_step(Explainer *ex, const Held *result, const Held *further)

@@ -39,7 +39,6 @@ typedef struct Explainer {
     double elements;        // that are kept
     Held *weights;          // of each element's squared error
     double distance;        // of the span as it is
-    double relative_error;  // likewise
     double effort;
     bool was_misled; // a hypothesis has fitted the sample, and not the whole
 } Explainer;

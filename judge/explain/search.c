@@ -17,12 +17,9 @@
 #define LEAST_SPREAD 0.03 // several roundings of a 16-bit statistic
 
 // Each site costs a replay of all that follows it, so trying them all is quadratic in the span. The
-// last so many sites come first, or those in the last so many nodes if they are more: the kernels
-// of several layers, and every node of one. The earlier sites get the effort that is then left.
-enum { LATE_SITES = 32, LATE_NODES = 96 };
-// What has passed through that many nodes is still of about its right size. A relative error above
-// this is garbage, and not worth that effort.
-#define MOST_ERROR_FROM_AFAR 100.0
+// last so many sites are tried, or those in the last so many nodes if they are more: the kernels of
+// several layers, and every node of one. A kernel that is faulty everywhere is found in any span.
+enum { MOST_SITES = 40, MOST_NODES_BACK = 120 };
 enum { FEWEST_ROWS = 8, FEWEST_TO_FIT = 4 };
 
 static const Hypothesis *const ON_LOWERINGS[] = {OVERFLOWS, APPROXIMATIONS, ROUNDINGS,
@@ -35,7 +32,6 @@ typedef struct Ranking {
     Experiment best; // has no hypothesis until one fits
     double distance;
     bool fits_elsewhere;
-    bool tries_early_sites; // in place of the late ones
 } Ranking;
 
 // By a tenth, which chance does not give among many elements, and by one element's 2σ among few.
@@ -103,14 +99,14 @@ static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
     if (ex->coverage == (hypothesis->reads_capture ? COVERS_SAMPLE : COVERS_SCREENED))
         return;
     size_t sites = 0, known = ranking->best.hypothesis ? ranking->best.site : EVERY_NODE;
-    for (size_t site = ex->nodes.count; site-- > 0;)
+    for (size_t site = ex->nodes.count;
+         site-- > 0 && (sites < MOST_SITES || ex->nodes.count - site <= MOST_NODES_BACK);)
         if (ex->nodes.items[site].lowerings & 1U << hypothesis->lowering &&
             (known == EVERY_NODE || known == site)) {
-            bool is_early = ++sites > LATE_SITES && ex->nodes.count - site > LATE_NODES;
-            if (is_early == ranking->tries_early_sites || known == site)
-                try_at(ranking, hypothesis, site);
+            sites++;
+            try_at(ranking, hypothesis, site);
         }
-    if (sites > 1 && hypothesis->lowering != LOWERING_NODE && !ranking->tries_early_sites)
+    if (sites > 1 && hypothesis->lowering != LOWERING_NODE)
         try_at(ranking, hypothesis, EVERY_NODE);
 }
 
@@ -144,9 +140,6 @@ static Cause search_tables(Arena *arena, Explainer *ex, CauseMemory *memory,
     Ranking ranking = {ex, fmin(EFFORT_FOR_ONE, before + EFFORT_FOR_ALL - memory->effort),
                        explainer_confirms};
     try_tables(&ranking, tables);
-    ranking.tries_early_sites = true;
-    if (!ranking.best.hypothesis && ex->relative_error <= MOST_ERROR_FROM_AFAR)
-        try_tables(&ranking, tables);
     memory->effort += ex->effort - before;
     if (ranking.best.hypothesis && ex->coverage == COVERS_SAMPLE &&
         !explainer_confirms_whole(ex, &ranking.best))

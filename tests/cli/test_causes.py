@@ -147,19 +147,20 @@ def test_what_fits_only_by_chance_is_not_named(case, nodes, x, y, says):
     assert says in cause["text"] if says else cause is None
 
 
-def test_a_fault_early_in_a_long_span_gets_its_cause(case):
-    layers, faulty, rows, width = 50, 2, 8, 16
+@pytest.mark.parametrize("faulty, at", [([12], "m12"), (range(50), None)])
+def test_a_fault_far_back_or_throughout_a_long_span_gets_its_cause(case, faulty, at):
+    layers, rows, width = 50, 8, 16
     v = {"v0": normal(rows, width), "w": normal(width, width) / 16, "b": normal(width) / 4}
     body = f"input %v0: f32[{rows},{width}] input %w: f32[{width},{width}] input %b: f32[{width}]"
     x = v["v0"].astype("f8")
     for i in range(layers):
         body += f""" %m{i} = onnx.Gemm(%v{i}, %w, %b) %s{i} = onnx.Sin(%m{i})
             %v{i + 1} = onnx.Add(%v{i}, %s{i})"""
-        x = x + np.sin(x @ v["w"] + (i != faulty) * v["b"])
+        x = x + np.sin(x @ v["w"] + (i not in faulty) * v["b"])
     last = f"v{layers}"
     report = check(*case(f"{body} output %{last}", v | {last: x.astype(F32)}), status=1)
     cause = report["values"][last]["cause"]
-    assert "bias is missing" in cause["text"] and cause["at"] == f"m{faulty}"
+    assert "bias is missing" in cause["text"] and cause.get("at") == at
 
 
 def test_a_hypothesis_is_tried_on_norms_of_two_kinds_at_once(case):
