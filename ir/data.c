@@ -54,6 +54,15 @@ Data *data_absent(Arena *arena, DType dtype, const Shape *shape, const char *abs
     return data;
 }
 
+Data *data_meta(Arena *arena, DType dtype, const Shape *shape, const char *recipe)
+{
+    Data *data = data_absent(arena, dtype, shape,
+                             "it was exported without data, from a meta or fake tensor");
+    data->is_meta = true;
+    data->recipe = recipe;
+    return data;
+}
+
 Data *data_copy(Arena *arena, const View *view, DType dtype)
 {
     void *elements = NULL;

@@ -9,6 +9,8 @@ typedef struct Data {
     const char *absence;   // why they are
     bool file_is_missing;  // absent though the model says where they are
     bool file_has_changed; // and that is because other elements are there now
+    bool is_meta;          // absent because the model never had any: it is on the meta device
+    const char *recipe;    // of such a weight (ir/recipe.h); NULL for the original of its label
     const char *file;      // the absolute path of the file that has it, or NULL if it was computed
     const char *key;       // its name in that file
     uint64_t digest;       // of its elements in that file, or 0 if nothing has recorded one
@@ -27,6 +29,7 @@ bool view_fits_in(const View *view, size_t size);
 // Room for the elements, zeroed, at `*elements`. The shape is valid and static.
 Data *data_new(Arena *arena, DType dtype, const Shape *shape, void **elements);
 Data *data_absent(Arena *arena, DType dtype, const Shape *shape, const char *absence);
+Data *data_meta(Arena *arena, DType dtype, const Shape *shape, const char *recipe);
 // A packed copy of `view` as `dtype`.
 Data *data_copy(Arena *arena, const View *view, DType dtype);
 // The elements in row-major order as `dtype`, which for complex ones is their own. They are a copy

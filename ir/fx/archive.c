@@ -1,6 +1,8 @@
 // Where a .pt2 keeps its graph and its weights, whether it is still a zip or has been unpacked.
 #include "ir/fx/fx.h"
 #include "ir/fx/reader.h"
+#include "ir/labels.h"
+#include "ir/recipe.h"
 
 typedef struct Payload {
     const char *folder;
@@ -42,6 +44,19 @@ static void index_payloads(FxReader *r, const char *program, const char *kind)
     error_locate(r->error, "%s", name);
 }
 
+// NULL where the weight's label will say as much.
+static const char *read_recipe(FxReader *r, const Payload *payload, const char *path,
+                               const Shape *shape)
+{
+    const char *stated = json_string(payload->description, "recipe");
+    if (stated)
+        return arena_string(&r->model->arena, stated);
+    for (const char *c = path; *c; c++)
+        if (!is_label_char(*c))
+            return recipe_of_original(&r->model->arena, path, shape);
+    return NULL;
+}
+
 Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
 {
     const Payload *payload = map_get(&r->payloads, path);
@@ -70,7 +85,8 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
     if (r->error->failed)
         return data;
     if (bytes.size == 0 && !view_fits_in(&view, 0)) {
-        data->absence = "it was exported without data, from a meta or fake tensor";
+        data = data_meta(&r->model->arena, type->dtype, &type->shape,
+                         read_recipe(r, payload, path, &type->shape));
     } else if (view_fits_in(&view, bytes.size)) {
         view.base = bytes.start;
         *data = (Data){.view = view};

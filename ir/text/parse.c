@@ -100,6 +100,9 @@ static Data *parse_content(Parser *p, const Type *type, PendingData *pending)
                              "the IR text does not say where it is");
     if (scan_keyword(&p->s, "absent"))
         return data;
+    if (scan_keyword(&p->s, "meta"))
+        return data_meta(&p->model->arena, type->dtype, &type->shape,
+                         scan_peek(&p->s) == '"' ? scan_string(&p->s).string.chars : NULL);
     if (scan_accept(&p->s, '@')) {
         const char *number = scan_name(&p->s);
         Pending stored = {data, map_get(&p->paths, number), NULL};

@@ -1,12 +1,14 @@
 // Reading a binding's text, by recursive descent:
 //
-//     binding   = (key | function "(" binding {"," binding} {"," integer} ")") {subscript}
+//     binding   = (key [shape] | function "(" binding {"," binding} {"," integer} ")") {subscript}
+//     shape     = "<" [integer {"," integer}] ">"
 //     subscript = "[" item {"," item} "]"
 //     item      = "..." | integer | [integer] ":" [integer] [":" [integer]]
 //
-// A key runs up to a blank, a comma or a bracket, unless it is in quotes. All that can be checked
+// A key runs up to a blank, a comma or a bracket, unless it is in quotes. Only a key in quotes can
+// have a shape. All that can be checked
 // without the tensors is checked here.
-#include "judge/bind/binding.h"
+#include "ir/binding.h"
 
 #include <stdlib.h>
 
@@ -40,7 +42,7 @@ static bool accept_integer(BindingParser *p, int64_t *number)
     accept(p, "");
     char *end;
     long long read = strtoll(p->next, &end, 10);
-    if (end == p->next || !strchr(" \t,:])", *end))
+    if (end == p->next || !strchr(" \t,:])>", *end))
         return false;
     if (read > MAX_ELEMENTS || read < -MAX_ELEMENTS)
         return FAIL(p->error, "%.*s is too large for any tensor", (int)(end - p->next), p->next);
@@ -77,6 +79,14 @@ static bool parse_subscript(BindingParser *p, Subscript *subscript)
     return (accept(p, "]") || expected(p, "',' or ']'")) && !p->error->failed;
 }
 
+// After its "<".
+static bool parse_shape(BindingParser *p, Shape *shape)
+{
+    for (int64_t size; accept_integer(p, &size) && shape_append(shape, size, p->error);)
+        accept(p, ",");
+    return !p->error->failed && (accept(p, ">") || expected(p, "a size or '>'"));
+}
+
 static bool parse_key(BindingParser *p, Binding *key, bool may_gather)
 {
     bool is_quoted = *p->next == '"' || *p->next == '\'';
@@ -88,6 +98,8 @@ static bool parse_key(BindingParser *p, Binding *key, bool may_gather)
     key->at = (size_t)(start - p->text);
     p->next = end + is_quoted;
     PUSH(p->arena, p->parsed->keys, key);
+    if (is_quoted && accept(p, "<"))
+        return parse_shape(p, &key->numbers);
     return may_gather || !strchr(key->key, '#') ||
            FAIL(p->error, "'%s' stands for several tensors, so it must be in a concat or a sum",
                 key->key);
