@@ -19,6 +19,7 @@ import numpy as np
 
 from irlens.endings import end_at_exit, end_now
 from irlens.output_folder import OutputFolder, write_whole
+from irlens.ranks import run_times
 from irlens.shards import pieces, write_shard
 from irlens.tensors import HostTensor
 
@@ -59,6 +60,7 @@ class DumpFolder:
         self.has_begun = False
         self.process = os.getpid()
         self.held: IO[bytes] | None = None  # tells a reader that we live
+        self.replaced: float | None = None  # when the earlier run last wrote
 
     @contextlib.contextmanager
     def adding(self) -> Iterator[None]:
@@ -78,6 +80,8 @@ class DumpFolder:
     def begin(self) -> None:
         end_now((KIND, self.path))
         self.output.open()
+        with contextlib.suppress(OSError):
+            self.replaced = (self.path / INDEX).stat().st_mtime
         listed = [] if self.output.has_ledger else [*self.listed_files(), INDEX]
         for name in listed:
             if name == INDEX or OUR_NAME.fullmatch(name):
@@ -123,7 +127,14 @@ class DumpFolder:
 
     def write_index(self) -> None:
         files = [name for name in self.output.written if name != INDEX]
-        index = {"schema": SCHEMA, "run": self.identity, "files": files, "dumps": self.dumps}
+        index: dict[str, Any] = {
+            "schema": SCHEMA,
+            "run": self.identity,
+            "files": files,
+            "dumps": self.dumps,
+        }
+        if any("world_size" in entry for entry in self.dumps):
+            index["times"] = run_times(self.replaced)
         write_whole(self.output.place(INDEX), [json.dumps(index, indent=1).encode()])
 
     def claim(self, *names: str) -> list[Path]:

@@ -15,9 +15,8 @@ from irlens import program
 from irlens.dump_folder import DumpFolder, Shapes
 from irlens.errors import CaptureWarning
 from irlens.output_folder import write_whole
+from irlens.ranks import Placement, placement_of
 from irlens.tensors import HostTensor
-
-RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
 class Source(Protocol):
@@ -137,16 +136,14 @@ _runs: dict[Path, Run] = {}
 _lock = threading.RLock()
 
 
-def rank() -> int:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return int(distributed.get_rank())
-    return next((int(os.environ[name]) for name in RANK_VARIABLES if os.environ.get(name)), 0)
-
-
-def run_in(path: Path) -> Run:
+def run_in(root: Path, placement: Placement) -> Run:
+    path = placement.folder_in(root)
     if path not in _runs or not _runs[path].folder.is_shown():
         _runs[path] = Run(path)
+        # Where one process shards, a rank goes on from what is known of the whole graph's inputs.
+        if placement.rank and root in _runs:
+            for graph_id, series in _runs[root].series.items():
+                _runs[path].series[graph_id] = dataclasses.replace(series, inputs_file=None)
     return _runs[path]
 
 
@@ -165,6 +162,8 @@ def dump_graph(
     *,
     graph_id: str | None = None,
     folder: str | os.PathLike[str] | None = None,
+    rank: int | None = None,
+    world_size: int | None = None,
 ) -> Path | None:
     """Adds the graph, as it is after a pass, to `folder` or else IRLENS_DUMP_DIR.
 
@@ -173,12 +172,14 @@ def dump_graph(
     folder = folder or os.environ.get("IRLENS_DUMP_DIR")
     entry: dict[str, Any] = {"file": None}
     try:
-        if not folder or rank() != 0:
+        if not folder or not (placement := placement_of(rank, world_size)).dumps:
             return None
         names = {"pass": pass_name, "stage": stage, "graph": graph_id}
         entry |= {key: None if name is None else str(name) for key, name in names.items()}
+        entry |= placement.facts()
         with _lock:
-            run_in(Path(folder).resolve()).add(graph, example_inputs, entry)
+            run = run_in(Path(folder).resolve(), placement)
+            run.add(graph, example_inputs, entry)
     except Exception as error:
         has_graph = isinstance(error, program.ProgramError)
         missing = "has no IR text" if has_graph else "was not written"
@@ -186,4 +187,4 @@ def dump_graph(
         complain(f"the dump after '{pass_name}' {missing}: {cause}")
         if not has_graph:
             return None
-    return Path(folder or "").resolve() / str(entry["file"])
+    return run.folder.path / str(entry["file"])

@@ -1,0 +1,92 @@
+"""Which rank a dump is of, and what a reader needs to put the ranks' dumps together.
+
+Rank 0 writes the folder itself, and every other rank a folder of its own inside it. So ranks share
+no file, and never wait for each other. judge/history/peers.c reads them back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# Slurm's SLURM_NTASKS is set in a batch script too, where only one process runs.
+LAUNCHERS = (
+    ("RANK", "WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
+
+
+def process_group() -> Any:
+    """torch.distributed, if it is in use."""
+    module = sys.modules.get("torch.distributed")
+    return module if module and module.is_available() and module.is_initialized() else None
+
+
+class Placement(NamedTuple):
+    rank: int
+    world_size: int
+
+    @property
+    def dumps(self) -> bool:
+        """A launcher that does not say how many ranks there are leaves it to rank 0."""
+        return self.rank < self.world_size
+
+    def folder_in(self, path: Path) -> Path:
+        return path / f"rank{self.rank}" if self.rank else path
+
+    def facts(self) -> dict[str, Any]:
+        """For a dump's entry in the index. A collective has only the name of its group."""
+        if self.world_size == 1:
+            return {}
+        facts: dict[str, Any] = {"world_size": self.world_size}
+        if (distributed := process_group()) and self == launched():
+            world = distributed.distributed_c10d._world
+            facts["groups"] = {
+                name: sorted(members, key=members.get)
+                for group, name in world.pg_names.items()
+                if (members := world.pg_group_ranks.get(group))
+            }
+        return facts
+
+
+def launched() -> Placement:
+    if distributed := process_group():
+        return Placement(distributed.get_rank(), distributed.get_world_size())
+    for rank, size in LAUNCHERS:
+        if os.environ.get(rank):
+            return Placement(int(os.environ[rank]), int(os.environ.get(size) or 1))
+    return Placement(0, 1)
+
+
+def placement_of(rank: int | None, world_size: int | None) -> Placement:
+    if rank is None and world_size is None:
+        return launched()
+    if rank is None:
+        rank = 0 if world_size == 1 else launched().rank
+    given = Placement(int(rank), launched().world_size if world_size is None else int(world_size))
+    if not 0 <= given.rank < given.world_size:
+        raise ValueError(f"there is no rank {given.rank} in a world_size of {given.world_size}")
+    return given
+
+
+def process_start() -> float:
+    """One rank may have finished before another imports us, but hardly before that one starts."""
+    with contextlib.suppress(OSError, AttributeError):
+        ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19])
+        age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+        return time.time() - age
+    return time.time()
+
+
+STARTED = process_start()
+
+
+def run_times(replaced: float | None) -> dict[str, float | None]:
+    """By these, a rank's folder that an earlier run left is told from one of this run."""
+    return {"started": STARTED, "written": time.time(), "replaced": replaced}
