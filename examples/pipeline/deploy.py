@@ -29,7 +29,7 @@ SMOLLM2 = {
     "tie_word_embeddings": True,
     "use_cache": False,
 }
-TINY = SMOLLM2 | dict(vocab_size=128, hidden_size=72, intermediate_size=96, num_hidden_layers=3)
+TINY = {"vocab_size": 128, "hidden_size": 72, "intermediate_size": 96, "num_hidden_layers": 3}
 
 
 class Logits(LlamaForCausalLM):
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--layer", type=int, default=1, help="the layer that it gets wrong")
     args = parser.parse_args()
     rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-    job = export(LlamaConfig(**(TINY if args.tiny else SMOLLM2)), rank, ranks)
+    job = export(LlamaConfig(**SMOLLM2 | (TINY if args.tiny else {})), rank, ranks)
     deploy(job, args.folder, args.fault, args.layer)
 
 

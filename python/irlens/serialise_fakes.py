@@ -1,17 +1,21 @@
 """Runs and traces single nodes on fake tensors.
 
 The tensors and their symbolic sizes are our own, so no guard, statistic or hook of the user's is
-touched.
+touched. A symbolic fake costs a millisecond or more to compute, and a model's layers repeat their
+calls. So all results of one type share one fake, and an operator runs once for each set of
+arguments. Whatever may reshape an operand in place is first given a fake of its own.
 """
 
 from __future__ import annotations
 
 import contextlib
 import copy
+import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._subclasses.fake_tensor import FakeTensorMode, is_fake
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing, make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -31,6 +35,9 @@ def isolation() -> Iterator[None]:
         stack.enter_context(torch._C._DisableAutocast())
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
+        if gc.isenabled():  # one full collection of a compiler's heap takes as long as a dump
+            gc.disable()
+            stack.callback(gc.enable)
         yield
 
 
@@ -53,6 +60,20 @@ def values_in(structure: Any) -> list[Value]:
     found: list[Value] = []
     map_aggregate(structure, lambda item: found.append(item) if isinstance(item, Value) else None)
     return found
+
+
+def plain(number: Any) -> Any:
+    """A symbolic number cannot be hashed, and to compare it adds a guard."""
+    return number.node.expr if isinstance(number, SYMBOLIC) else number
+
+
+def type_of(tensor: Any) -> tuple[Any, ...]:
+    layout = (*tensor.shape, *tensor.stride(), tensor.storage_offset())
+    return (tensor.dtype, tensor.device, *map(plain, layout))
+
+
+def returns_written(operator: Any) -> bool:
+    return any(each.alias_info and each.alias_info.is_write for each in operator._schema.returns)
 
 
 def stand_in(module: Any, tensors: dict[str, Any], prefix: str = "") -> Any:
@@ -86,6 +107,10 @@ class Fakes:
         self.mode = FakeTensorMode(
             shape_env=self.sizes, allow_fallback_kernels=False, allow_non_fake_inputs=True
         )
+        self.mode.cache_enabled = False  # with symbolic sizes it costs more than it saves
+        self.by_type: dict[tuple[Any, ...], Any] = {}
+        self.shared: set[int] = set()  # the identities of those
+        self.results: dict[Any, Any] = {}  # by call
 
     def like(self, example: Any) -> Any:
         """Our own counterpart of each tensor and symbolic number in `example`."""
@@ -117,11 +142,52 @@ class Fakes:
             return self.sizes.create_symfloatnode(expression, hint=number.node.hint)
         return self.sizes.create_symintnode(expression, hint=number.node.hint)
 
+    def share(self, fake: Any) -> Any:
+        if isinstance(fake, torch.Tensor):
+            fake = self.by_type.setdefault(type_of(fake), fake)
+            self.shared.add(id(fake))
+        return fake
+
+    def shared_like(self, tensor: Any) -> Any:
+        key = type_of(tensor)
+        if key not in self.by_type:
+            self.by_type[key] = self.share(self.like(tensor))
+        return self.by_type[key]
+
+    def unshare(self, operands: list[Value]) -> None:
+        for operand in operands:
+            if id(operand.fake) in self.shared:
+                with self.mode:
+                    operand.fake = operand.fake.detach()
+
+    def key_of(self, argument: Any) -> Any:
+        """Equal for arguments that no operator's types can tell apart."""
+        if isinstance(argument, list | tuple):
+            return tuple(map(self.key_of, argument))
+        argument = argument.fake if isinstance(argument, Value) else argument
+        if isinstance(argument, torch.Tensor):
+            return id(argument) if id(argument) in self.shared else type_of(argument)
+        return type(argument), plain(argument)  # as 1, 1.0 and True are equal
+
+    def result_of(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """As `run`, but from memory where that is sound."""
+        if not isinstance(function, torch._ops.OpOverload) or returns_written(function):
+            self.unshare(values_in((args, kwargs)))
+            return self.run(function, args, kwargs)
+        call = function, self.key_of(args), self.key_of(tuple(kwargs.items()))
+        if call in self.results:
+            return self.results[call]
+        symbols = len(self.sizes.var_to_range)
+        result = map_aggregate(self.run(function, args, kwargs), self.share)
+        if len(self.sizes.var_to_range) == symbols:  # or else a size follows from the elements
+            self.results[call] = result
+        return result
+
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         args, kwargs = map_aggregate(
             (args, kwargs), lambda item: item.fake if isinstance(item, Value) else with_data(item)
         )
-        with self.mode, self.sizes.ignore_fresh_unbacked_symbols():
+        with self.mode, enable_python_dispatcher(), self.sizes.ignore_fresh_unbacked_symbols():
             return function(*args, **kwargs)
 
     def trace(
@@ -131,6 +197,7 @@ class Fakes:
         operands = list(dict.fromkeys(values_in((args, kwargs))))
         if any(operand.fake is None for operand in operands):
             raise TypeError("the type of an operand is not known")
+        self.unshare(operands)
 
         def call(*fakes: Any) -> Any:
             given = dict(zip(operands, fakes, strict=True))

@@ -115,7 +115,7 @@ class Writer:
     def add_weight(self, name: str, path: str, tensor: Any) -> Value:
         if id(tensor) in self.by_identity:
             return self.by_identity[id(tensor)]
-        fake = self.fakes.like(tensor)
+        fake = self.fakes.shared_like(tensor)
         if self.is_region:  # which can have no weights, so only a change of content shows
             content = digest_of(on_host(tensor)) if has_elements(tensor) else path
             value: Value = self.emit(name, "fx.get_attr", [("content", content, KEYWORD)], fake)
@@ -201,7 +201,7 @@ class Writer:
         if isinstance(noted, SYMBOLIC) or isinstance(node.target, torch._ops.HigherOrderOperator):
             return self.fakes.like(noted)
         try:
-            return self.fakes.run(node.target, args, kwargs)
+            return self.fakes.result_of(node.target, args, kwargs)
         except Exception:
             return self.fakes.like(noted)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import re
 from typing import Any
@@ -64,7 +65,11 @@ class Graph:
 
 
 def size_json(size: Any) -> Json:
-    expression = size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+    return expression_json(size.node.expr) if isinstance(size, torch.SymInt) else {"as_int": size}
+
+
+@functools.lru_cache(maxsize=1024)  # a graph has a few dozen, thousands of times
+def expression_json(expression: Any) -> Json:
     if expression.is_number:
         return {"as_int": int(expression)}
     return {"as_expr": {"expr_str": sympy.srepr(expression)}}
