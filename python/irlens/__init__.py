@@ -8,7 +8,13 @@ from irlens.errors import CaptureError, CaptureWarning
 from irlens.saving import save
 
 # Each module is imported at the first use of its name.
-_LAZY = {"dump_graph": "dumps", "check": "reports", "compare": "reports", "diff": "reports"}
+_LAZY = {
+    "dump_graph": "dumps",
+    "dump_passes": "pass_hooks",
+    "check": "reports",
+    "compare": "reports",
+    "diff": "reports",
+}
 
 __all__ = [
     "CaptureError",
@@ -18,6 +24,7 @@ __all__ = [
     "compare",
     "diff",
     "dump_graph",
+    "dump_passes",
     "save",
 ]
 

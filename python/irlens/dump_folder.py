@@ -151,12 +151,14 @@ class DumpFolder:
             if all(self.output.is_free(path.name) for path in self.path.glob(f"{stem}.*")):
                 return stem
 
+    def has_weight(self, name: str) -> bool:
+        return (self.output.room / WEIGHTS / name).exists()
+
     def store_weight(self, tensor: HostTensor) -> str:
         """Returns its name in the folder of weights, which is a digest of its bytes."""
         name = digest_of(tensor)
-        inner = f"{WEIGHTS}/{name}"
-        if not (self.output.room / inner).exists():
-            write_whole(self.output.place(inner), bytes_of(tensor))
+        if not self.has_weight(name):
+            write_whole(self.output.place(f"{WEIGHTS}/{name}"), bytes_of(tensor))
         return name
 
     def store_inputs(self, stem: str, tensors: Mapping[str, HostTensor]) -> str:

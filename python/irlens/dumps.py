@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -55,19 +55,38 @@ def takes_the_same(a: Shapes, b: Shapes) -> bool:
     return len(a) == len(b) and all(map(shapes_agree, a.values(), b.values()))
 
 
-def source_of(graph: Any, example_inputs: Any) -> Source:
-    onnx, torch = sys.modules.get("onnx"), sys.modules.get("torch")
+def source_class(graph: Any) -> Callable[[Any, Any], Source] | None:
+    onnx, onnx_ir, torch = map(sys.modules.get, ("onnx", "onnx_ir", "torch"))
     if onnx and isinstance(graph, onnx.ModelProto):
         from irlens.serialise_onnx import OnnxSource
 
-        return OnnxSource(graph, example_inputs)
+        return OnnxSource
+    if onnx_ir and isinstance(graph, onnx_ir.Model):
+        from irlens.serialise_onnx_ir import OnnxIrSource
+
+        return OnnxIrSource
     if torch and isinstance(getattr(graph, "graph", graph), torch.fx.Graph):
         from irlens.serialise_fx import FxSource
 
-        return FxSource(graph, example_inputs)
+        return FxSource
+    return None
+
+
+def source_of(graph: Any, example_inputs: Any) -> Source:
+    if source := source_class(graph):
+        return source(graph, example_inputs)
     raise TypeError(
         f"expected an FX graph, an ExportedProgram or an ONNX model, not {type(graph).__name__}"
     )
+
+
+@dataclasses.dataclass
+class Followed:
+    """Serves as the `graph_id` of a graph that hooks follow. Its first dump settles the id."""
+
+    graph_id: str | None = None
+    is_new: bool = False  # it goes on from no earlier dump, whatever inputs it takes
+    is_unchanged: bool = False  # since its last dump, so the pass gets only a line in the index
 
 
 class Run:
@@ -77,28 +96,36 @@ class Run:
         self.folder = DumpFolder(path)
         self.series: dict[str, Series] = {}  # by graph id, the last one dumped last
 
-    def guess_id(self, shapes: Shapes) -> str:
+    def guess_id(self, shapes: Shapes, is_new: bool) -> str:
         for graph_id, series in reversed(self.series.items()):
-            if series.is_guessed and takes_the_same(series.shapes, shapes):
+            if not is_new and series.is_guessed and takes_the_same(series.shapes, shapes):
                 return graph_id
         graph_id = f"main {len(self.series) + 1}" if self.series else "main"
         self.series[graph_id] = Series(is_guessed=True)
         return graph_id
 
-    def add(self, graph: Any, example_inputs: Any, entry: dict[str, Any]) -> None:
+    def add(
+        self, graph: Any, example_inputs: Any, entry: dict[str, Any], followed: Followed
+    ) -> None:
         """A dump that fails is listed too, or its changes would be laid on the next pass."""
         folder = self.folder
         with folder.adding():
             stem = folder.next_stem("_".join(filter(None, (entry["stage"], entry["pass"]))))
             folder.dumps.append(entry)
             try:
+                if followed.is_unchanged:
+                    entry["unchanged"] = True
+                    return
                 source = source_of(graph, example_inputs)
                 entry["graph"] = (
-                    entry["graph"] or source.compilation or self.guess_id(source.shapes())
+                    entry["graph"]
+                    or source.compilation
+                    or self.guess_id(source.shapes(), followed.is_new)
                 )
                 self.write(source, stem, entry)
             finally:
                 entry["graph"] = entry["graph"] or next(reversed(self.series), "main")
+                followed.graph_id = entry["graph"]
                 folder.write_index()
                 # A dump that could not be written costs no earlier run.
                 if entry["file"] or not folder.output.is_staging:
@@ -160,7 +187,7 @@ def dump_graph(
     stage: str | None = None,
     example_inputs: Any = None,
     *,
-    graph_id: str | None = None,
+    graph_id: str | Followed | None = None,
     folder: str | os.PathLike[str] | None = None,
     rank: int | None = None,
     world_size: int | None = None,
@@ -174,12 +201,13 @@ def dump_graph(
     try:
         if not folder or not (placement := placement_of(rank, world_size)).dumps:
             return None
-        names = {"pass": pass_name, "stage": stage, "graph": graph_id}
+        followed = graph_id if isinstance(graph_id, Followed) else Followed(graph_id)
+        names = {"pass": pass_name, "stage": stage, "graph": followed.graph_id}
         entry |= {key: None if name is None else str(name) for key, name in names.items()}
         entry |= placement.facts()
         with _lock:
             run = run_in(Path(folder).resolve(), placement)
-            run.add(graph, example_inputs, entry)
+            run.add(graph, example_inputs, entry, followed)
     except Exception as error:
         has_graph = isinstance(error, program.ProgramError)
         missing = "has no IR text" if has_graph else "was not written"
@@ -187,4 +215,4 @@ def dump_graph(
         complain(f"the dump after '{pass_name}' {missing}: {cause}")
         if not has_graph:
             return None
-    return run.folder.path / str(entry["file"])
+    return run.folder.path / entry["file"] if entry["file"] else None
