@@ -81,7 +81,8 @@ void entry_add_region(Document *document, Entry *entry, const EquivalenceReport 
     Arena *arena = &document->arena;
     const Judgement *j = &region->judgement;
     Hunk hunk = {verdict_is_finding(j->verdict) ? "These do not compute the same" : NULL, NULL,
-                 lines_of_side(arena, report->a, region->a, &region->a_nodes),
+                 lines_of_side(arena, report->a, region->a == region->b ? NULL : region->a,
+                               &region->a_nodes),
                  lines_of_side(arena, report->b, region->b, &region->b_nodes)};
     PUSH(arena, entry->hunks, hunk);
     Text text = {0};
@@ -120,7 +121,10 @@ static void put_finding(Text *out, const EquivalenceReport *report, const Region
     entry_add_region(&scratch, &entry, report, region);
     put_side(out, RED, "  - ", entry.hunks.items->before, &region->a_nodes);
     put_side(out, GREEN, "  + ", entry.hunks.items->after, &region->b_nodes);
-    put(out, "  '%s' should equal '%s'", region->b->name, region->a->name);
+    if (region->a == region->b)
+        put(out, "  '%s' cannot be run", region->b->name);
+    else
+        put(out, "  '%s' should equal '%s'", region->b->name, region->a->name);
     put_source(out, region->a->producer);
     text_add(out, "\n");
     put_lines_after(out, "  ", entry.details);

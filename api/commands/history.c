@@ -1,7 +1,6 @@
 // `diff` of a folder of dumps: what each pass changed, and with --numeric which broke the numbers.
 #include "report/history.h"
 #include "api/commands/document.h"
-#include "ir/snapshot.h"
 #include "report/diff_words.h"
 
 static bool protect_dumps(Invocation *call, const History *history)
@@ -19,6 +18,7 @@ typedef struct Comparisons {
     Text verdict; // on the first step that changed the numbers, or else the first left unchecked
     ExitCode code;
     const Step *last; // the last that could be read
+    RankMemory rank_memory;
 } Comparisons;
 
 static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport *report)
@@ -51,6 +51,25 @@ static bool feeds(const TensorSet *inputs, const Model *model)
     return true;
 }
 
+// An input that each rank has to itself comes from that rank's own file.
+static bool add_ranks_examples(History *history, const Step *step, TensorSet *inputs, Error *error)
+{
+    for (size_t rank = 0; rank < step->ranks.count; rank++) {
+        const char *file = step->ranks.items[rank].inputs;
+        if (!file)
+            continue;
+        const char *path = path_join(&history->arena, history->folder, file);
+        PUSH(&history->arena, history->files, path);
+        TensorSet *own = NEW(&inputs->arena, TensorSet);
+        arena_own(&inputs->arena, &own->arena);
+        if (!tensor_set_load(own, path, error))
+            return false;
+        EACH (tensor, own->tensors)
+            tensor_set_add(inputs, name_on_rank(&inputs->arena, rank, tensor->name), tensor->data);
+    }
+    return true;
+}
+
 // Whether the step was dumped with example inputs that suit `model`.
 static bool load_examples(Comparisons *all, const Step *step, const Model *model, TensorSet *inputs)
 {
@@ -59,7 +78,8 @@ static bool load_examples(Comparisons *all, const Step *step, const Model *model
         return false;
     const char *path = path_join(&history->arena, history->folder, step->inputs);
     PUSH(&history->arena, history->files, path);
-    if (!tensor_set_load(inputs, path, &all->call->error))
+    if (!tensor_set_load(inputs, path, &all->call->error) ||
+        !add_ranks_examples(history, step, inputs, &all->call->error))
         return false;
     bool suits = feeds(inputs, model);
     if (!suits)
@@ -68,19 +88,24 @@ static bool load_examples(Comparisons *all, const Step *step, const Model *model
     return suits;
 }
 
-// Comparing fills in types, which the next structural diff must not see.
-static bool compare_step(Comparisons *all, Step *step, const Model *model, const GraphDiff *diff)
+// Comparing fills in types, which the next structural diff must not see, so it works on copies.
+static bool compare_step(Comparisons *all, Step *step, const GraphDiff *diff)
 {
     const Step *last = all->last;
     all->last = step;
     if (!diff)
         return true;
-    Model *a = model_snapshot(diff->a), *b = model_snapshot(model);
+    RankGraphs before, after;
+    if (!history_rank_graphs(all->history, &before, &after)) // which has left a gap
+        before.count = after.count = 1;
+    JoinedPair pair = ranks_join(before, after, &all->rank_memory);
+    Model *a = pair.a, *b = pair.b;
     Equivalence found = {0};
     TensorSet examples = {0};
     bool has_examples = load_examples(all, last->inputs ? last : step, a, &examples);
     if (!all->call->error.failed &&
-        compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found))
+        (ranks_report_obstacle(&pair, &found) ||
+         compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found)))
         record_numbers(all, step, &(EquivalenceReport){&found, a, b});
     equivalence_free(&found);
     tensor_set_free(&examples);
@@ -92,7 +117,7 @@ static bool compare_step(Comparisons *all, Step *step, const Model *model, const
 static bool visit_step(void *context, Step *step, const Model *model, const GraphDiff *diff)
 {
     Comparisons *all = context;
-    if (all->call->numeric && !compare_step(all, step, model, diff))
+    if (all->call->numeric && !compare_step(all, step, diff))
         return false;
     if (document_is_page(all->document))
         document_note_step(all->document, all->history, step, model, diff);
@@ -142,6 +167,7 @@ ExitCode diff_history(Invocation *call)
                 !error->failed && protect_dumps(call, &history);
     ExitCode code = done ? write_report(&all, trail) : EXIT_ERROR;
     text_free(&all.verdict);
+    arena_free(&all.rank_memory.arena);
     history_free(&history);
     return code;
 }

@@ -223,5 +223,6 @@ bool node_is_repeatable(const Node *node)
     EACH (arg, node->args)
         if (arg->kind == ARG_REGION || arg->kind == ARG_PARAMETER)
             return false;
-    return schema_of(node->op) && !node_has_trait(node, TRAIT_RANDOM) && !may_drop_out(node);
+    return schema_of(node->op) && !node_has_trait(node, TRAIT_RANDOM) && !may_drop_out(node) &&
+           !op_has_kind(node->op, "collective");
 }

@@ -5,7 +5,8 @@
 
 #include "judge/check/check.h"
 
-// A value of each graph, and the nodes that compute them from values that agree.
+// A value of each graph, and the nodes that compute them from values that agree. A fault that B has
+// whatever A is has its value for both.
 typedef struct Region {
     const Value *a, *b;     // one is NULL if the other has no counterpart
     Nodes a_nodes, b_nodes; // in execution order, without those that only make constants

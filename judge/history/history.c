@@ -8,7 +8,14 @@
 #include "ir/load.h"
 #include "ir/walk.h"
 #include "judge/history/numbered.h"
+#include "judge/history/peers.h"
 #include "passes/dump_folder.h"
+
+static size_t count_in(const cJSON *entry, const char *key)
+{
+    int64_t count = 0;
+    return json_int(json_get(entry, key), &count) ? (size_t)MAX(count, 0) : 0;
+}
 
 static bool list_indexed_dumps(History *history, const cJSON *index, Error *error)
 {
@@ -18,13 +25,15 @@ static bool list_indexed_dumps(History *history, const cJSON *index, Error *erro
                      .pass = json_string(entry, "pass"),
                      .stage = json_string(entry, "stage"),
                      .graph = json_string(entry, "graph"),
-                     .inputs = json_string(entry, "inputs")};
-        int64_t nodes = 0;
+                     .inputs = json_string(entry, "inputs"),
+                     .rank = count_in(entry, "rank"),
+                     .world_size = count_in(entry, "world_size"),
+                     .groups = json_get(entry, "groups"),
+                     .nodes = count_in(entry, "nodes")};
         const char *path = step.inputs && strchr(step.inputs, '/') ? step.inputs : step.file;
         if (path && strchr(path, '/'))
             return FAIL(error, "%s: its %s lists '%s', which is not in the folder", history->folder,
                         DUMP_INDEX_NAME, path);
-        step.nodes = json_int(json_get(entry, "nodes"), &nodes) ? (size_t)MAX(nodes, 0) : 0;
         step.state = cJSON_IsTrue(json_get(entry, "unchanged")) ? STEP_UNCHANGED : STEP_UNREADABLE;
         step.text = step.state == STEP_UNCHANGED ? "no change" : "its dump was not written";
         PUSH(&history->arena, history->steps, step);
@@ -86,6 +95,29 @@ static void group_by_graph(History *history)
             PUSH(arena, history->steps, *step);
 }
 
+// `gap` may be NULL.
+static void add_the_rest(History *history, const char *gap)
+{
+    Step rest = {.pass = "the rest", .state = STEP_UNREADABLE, .text = gap};
+    if (gap && history->steps.count) {
+        rest.graph = history->steps.items[history->steps.count - 1].graph;
+        PUSH(&history->arena, history->steps, rest);
+    }
+}
+
+const cJSON *history_list(History *history, const Warnings *warnings, Error *error)
+{
+    bool is_damaged = false;
+    const cJSON *index = read_index(history, warnings, &is_damaged);
+    if (!(index ? list_indexed_dumps(history, index, error)
+                : list_numbered_dumps(history, warnings, error)))
+        return NULL;
+    add_the_rest(history, is_damaged ? "without the index, a dump that is missing cannot be told"
+                                     : gap_of(history, index));
+    group_by_graph(history);
+    return index;
+}
+
 bool history_open(History *history, const char *folder, Wording wording, const Warnings *warnings,
                   Error *error)
 {
@@ -93,19 +125,13 @@ bool history_open(History *history, const char *folder, Wording wording, const W
     if (path_exists(folder) && !path_is_folder(folder))
         return FAIL(error, "%s: this is no folder of dumps; to diff a model, name a second one",
                     folder);
-    bool is_damaged = false;
-    const cJSON *index = read_index(history, warnings, &is_damaged);
-    if (!(index ? list_indexed_dumps(history, index, error)
-                : list_numbered_dumps(history, warnings, error)))
+    const cJSON *index = history_list(history, warnings, error);
+    if (error->failed)
         return false;
-    Step rest = {.pass = "the rest", .state = STEP_UNREADABLE};
-    rest.text = is_damaged ? "without the index, a dump that is missing cannot be told"
-                           : gap_of(history, index);
-    if (rest.text && history->steps.count) {
-        rest.graph = history->steps.items[history->steps.count - 1].graph;
-        PUSH(&history->arena, history->steps, rest);
-    }
-    group_by_graph(history);
+    if (index)
+        add_the_rest(history, list_peers(history, index));
+    else if (!history->steps.count && list_without_rank_0(history))
+        group_by_graph(history);
     if (index && !history->steps.count)
         return FAIL(error, "%s: it lists no dumps",
                     path_join(&history->arena, folder, DUMP_INDEX_NAME));
@@ -116,34 +142,44 @@ bool history_open(History *history, const char *folder, Wording wording, const W
                 folder);
 }
 
-static Model *load_step(History *history, Step *step)
+Model *history_load(History *history, const char *file, const char **problem)
 {
     Arena *arena = &history->arena;
-    const char *path = path_join(arena, history->folder, step->file);
+    const char *path = path_join(arena, history->folder, file);
     PUSH(arena, history->files, path);
-    Error problem = {0};
-    Model *model = model_load(path, &problem);
+    Error error = {0};
+    Model *model = model_load(path, &error);
+    if (!model) {
+        const char *place = arena_format(arena, "%s: ", path);
+        *problem =
+            arena_string(arena, error.text + (starts_with(error.text, place) ? strlen(place) : 0));
+        return NULL;
+    }
+    EACH (each, model->files)
+        PUSH(arena, history->files, arena_string(arena, *each));
+    EACH_DATA (stored, model)
+        if (stored->data->file_is_missing && !history->absence)
+            history->absence = arena_string(arena, stored->data->absence);
+    history->is_autodeploy |= model_is_from_autodeploy(model);
+    return model;
+}
+
+static Model *load_step(History *history, Step *step)
+{
     // Neither what the index says of it, nor what an earlier walk found, may stay.
     *step = (Step){.file = step->file,
                    .pass = step->pass,
                    .stage = step->stage,
                    .graph = step->graph,
                    .inputs = step->inputs,
-                   .opens_graph = step->opens_graph};
-    if (!model) {
-        step->state = STEP_UNREADABLE;
-        const char *place = arena_format(arena, "%s: ", path);
-        step->text = arena_string(
-            arena, problem.text + (starts_with(problem.text, place) ? strlen(place) : 0));
-        return NULL;
-    }
-    EACH (file, model->files)
-        PUSH(arena, history->files, arena_string(arena, *file));
-    EACH_DATA (stored, model)
-        if (stored->data->file_is_missing && !history->absence)
-            history->absence = arena_string(arena, stored->data->absence);
-    history->is_autodeploy |= model_is_from_autodeploy(model);
-    step->nodes = model_node_count(model);
+                   .opens_graph = step->opens_graph,
+                   .world_size = step->world_size,
+                   .groups = step->groups,
+                   .ranks = step->ranks,
+                   .missing_rank = step->missing_rank};
+    Model *model = history_load(history, step->file, &step->text);
+    step->state = model ? STEP_FIRST : STEP_UNREADABLE;
+    step->nodes = model ? model_node_count(model) : 0;
     return model;
 }
 
@@ -168,7 +204,7 @@ static void record_diff(History *history, Step *step, const GraphDiff *diff)
     }
 }
 
-static bool compare_step(History *history, Step *step, const Model *before, const Model *model,
+static bool compare_step(History *history, Step *step, const Model *before, Model *model,
                          StepObserver observer)
 {
     GraphDiff diff;
@@ -176,6 +212,7 @@ static bool compare_step(History *history, Step *step, const Model *before, cons
         model_diff(before, model, &diff);
         record_diff(history, step, &diff);
     }
+    peers_advance(history, step, before, model);
     bool goes_on =
         !observer.visit || observer.visit(observer.context, step, model, before ? &diff : NULL);
     if (before)
@@ -209,6 +246,7 @@ bool history_walk(History *history, StepObserver observer, Error *error)
             break;
     }
     model_free(before);
+    peers_free(history);
     const Step *first = history->steps.items;
     return last_read || FAIL(error, "%s: none of its dumps can be read; %s: %s", history->folder,
                              step_title(first), first->text);
@@ -233,7 +271,7 @@ const char *step_title(const Step *step)
 
 bool step_has_gap(const Step *step)
 {
-    return step->state == STEP_UNREADABLE || step->uncompared;
+    return step->state == STEP_UNREADABLE || step->uncompared || step->missing_rank;
 }
 
 size_t history_count(const History *history, StepState state)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ir/diff/diff.h"
+#include "judge/ranks/ranks.h"
 
 typedef enum StepState {
     STEP_FIRST, // the first that could be read
@@ -25,6 +26,12 @@ typedef struct StepNumbers {
     const char *a, *b; // the first values that differ, or NULL
 } StepNumbers;
 
+// One rank's dump after a pass. Its files are named from the history's folder.
+typedef struct RankDump {
+    const char *file, *inputs;
+    const cJSON *groups;
+} RankDump;
+
 // One pass, and the dump after it. It is named for the `steps` of the JSON report, and has nothing
 // to do with a step of a capture.
 typedef struct Step {
@@ -33,6 +40,10 @@ typedef struct Step {
     const char *stage, *graph, *inputs; // as an index names them, or NULL; `inputs` is a file
     bool has_no_place;                  // its name has no number, so it is not read
     bool opens_graph;                   // it is the first step of its graph
+    size_t rank, world_size;            // as an index states them, or 0
+    const cJSON *groups;                // likewise, or NULL
+    VEC(RankDump) ranks;                // by rank, if it is of several and none is missing
+    const char *missing_rank;           // why one's dump is not there, or NULL
     StepState state;
     const char *text;  // what it changed, or why it cannot be read
     const char *since; // the file that it is compared with, if an unreadable one lies between
@@ -49,6 +60,14 @@ typedef struct Wording {
     const char *(*of_change)(Arena *arena, const GraphDiff *diff, const Change *change);
 } Wording;
 
+// The graphs after one pass, of which a whole graph is the only one.
+typedef struct StepRanks {
+    RankGraphs graphs;
+    bool is_partial;    // a rank is missing
+    bool differ;        // from each other
+    size_t differences; // the changes from rank 0's graph to the others', but for those of weights
+} StepRanks;
+
 typedef struct History {
     Arena arena;
     Wording wording;
@@ -58,6 +77,7 @@ typedef struct History {
     VEC(const char *) files; // all that have been read
     const char *absence;     // why the first weight whose file is missing or changed cannot be read
     bool is_autodeploy;      // so a change to a keyword argument or a weight's value does not show
+    StepRanks ranks_before, ranks; // during a walk
 } History;
 
 typedef struct StepObserver {
@@ -71,14 +91,17 @@ typedef struct StepObserver {
 // Lists the steps. The caller calls history_free either way.
 bool history_open(History *history, const char *folder, Wording wording, const Warnings *warnings,
                   Error *error);
-// Fills in the steps, with two models in memory at most. Fails if no dump can be read.
+// Fills in the steps, with two models of each rank in memory at most. Fails if no dump can be read.
 bool history_walk(History *history, StepObserver observer, Error *error);
+// For an observer that was given a diff: the graphs whose numbers stand for all the ranks', before
+// the pass and after it. False if a rank is missing.
+bool history_rank_graphs(const History *history, RankGraphs *before, RankGraphs *after);
 void history_free(History *history);
 
 const char *step_state_name(StepState state);
 // Its file, or else its pass.
 const char *step_title(const Step *step);
-// Whether its dump, or a weight in it, could not be read.
+// Whether its dump, a rank's, or a weight in one could not be read.
 bool step_has_gap(const Step *step);
 size_t history_count(const History *history, StepState state);
 // The first step of a graph that has no other, or NULL.

@@ -44,7 +44,7 @@ class Placement(NamedTuple):
         """For a dump's entry in the index. A collective has only the name of its group."""
         if self.world_size == 1:
             return {}
-        facts: dict[str, Any] = {"world_size": self.world_size}
+        facts: dict[str, Any] = self._asdict()
         if (distributed := process_group()) and self == launched():
             world = distributed.distributed_c10d._world
             facts["groups"] = {

@@ -33,6 +33,7 @@ typedef struct Operator {
 
 // Each table ends with a row that has no names.
 #define OPERATOR_TABLES(X)                   \
+    X("", COMMON_COLLECTIVES)                \
     X("", COMMON_FUNCTIONS)                  \
     X("", COMMON_LAYOUT)                     \
     X("", COMMON_PRODUCTS)                   \
