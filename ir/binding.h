@@ -52,6 +52,10 @@ bool binding_parse(Arena *arena, const char *text, ParsedBinding *parsed, Error 
 // Reads all of a text such as "[:, -1]".
 bool subscript_parse(const char *text, Subscript *subscript, Error *error);
 
+// binding_print.c: as those two read them.
+void binding_print(Text *out, const Binding *binding);
+void subscript_print(Text *out, const Subscript *subscript);
+
 // The axis that the range at `place` is of, in a tensor of that rank.
 static inline int subscript_axis(const Subscript *subscript, int place, int rank)
 {

@@ -27,6 +27,7 @@ static void add_change(Arena *arena, cJSON *list, const GraphDiff *diff, const C
     add_if_set(entry, "detail", change_detail(arena, change));
     add_names(entry, "a_all", &change->a);
     add_names(entry, "b_all", &change->b);
+    add_weight_facts(arena, entry, change);
     if (change->movement.count) {
         cJSON *moved = json_add_object(entry, "moved");
         json_add_int(moved, "elements", change->movement.changed);

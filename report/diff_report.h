@@ -11,6 +11,9 @@ Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
 // diff_json.c
 void json_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);
 
+// diff_weights.c: the keys `readers` and `weights` of a change, where it has any.
+void add_weight_facts(Arena *arena, cJSON *entry, const Change *change);
+
 // diff_hunks.c: the blocks that follow the headline.
 void diff_add_hunks(Document *document, const GraphDiff *diff);
 

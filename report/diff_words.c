@@ -16,6 +16,7 @@ static const char *const PREDICATES[FORM_COUNT] = {
     [FORM_OPERANDS_SWAPPED] = " has its operands swapped",
     [FORM_OTHER_OPERAND] = " reads another value",
     [FORM_OTHER_OPERANDS] = " reads other values",
+    [FORM_TIED] = " has its weight tied to another",
     [FORM_TYPE] = " type: ",
     [FORM_ADDED] = " added",
     [FORM_REMOVED] = " removed",
@@ -217,10 +218,17 @@ const char *change_detail(Arena *arena, const Change *change)
     if (change->form == FORM_WEIGHTS_SWAPPED) {
         text_format(&text, "what read %%%s now reads the elements of %%%s, and the reverse",
                     a->value->label, b->value->label);
+    } else if (change->form == FORM_TIED) {
+        text_format(&text, "what read %%%s now shares %%%s", a->value->label, b->was->label);
     } else if (change->form != FORM_TYPE && (a->value || a->is_graph || b->value || b->is_graph)) {
         put_operand(&text, a);
         text_add(&text, " → ");
-        put_operand(&text, b);
+        if (!a->value || !b->value || !same(a->value->label, b->value->label))
+            put_operand(&text, b);
+        else if (b->was)
+            text_format(&text, "what was %%%s, and has that name now", b->was->label);
+        else
+            text_add(&text, "a new value of that name");
     } else if (change->kind == CHANGE_WEIGHT && data_is_small(a->data) && data_is_small(b->data)) {
         put_elements(&text, &a->data->view);
         text_add(&text, " → ");

@@ -11,5 +11,8 @@ const char *change_title(Arena *arena, const GraphDiff *diff, const Change *chan
 const char *change_detail(Arena *arena, const Change *change);
 // Both, on one line.
 const char *change_in_full(Arena *arena, const GraphDiff *diff, const Change *change);
+// diff_weights.c: the detail, and then a line for the weights' readers and for what each new weight
+// is of the old ones. Unlike the others it is printable. May be NULL.
+const char *change_note(Arena *arena, const Change *change);
 // "7 nodes became 1 onnx.Gelu ×12; 2 weights changed", or "no change".
 const char *diff_summary(Arena *arena, const GraphDiff *diff);

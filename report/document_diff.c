@@ -19,8 +19,7 @@ static Lines lines_of_side(Arena *arena, const Model *model, ChangeKind kind,
 
 Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change)
 {
-    return (Hunk){printable(arena, change_title(arena, diff, change)),
-                  printable(arena, change_detail(arena, change)),
+    return (Hunk){printable(arena, change_title(arena, diff, change)), change_note(arena, change),
                   lines_of_side(arena, diff->a, change->kind, &change->a),
                   lines_of_side(arena, diff->b, change->kind, &change->b)};
 }

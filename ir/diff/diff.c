@@ -2,6 +2,7 @@
 // opsets, weights, rewrites, matched pairs and signatures are compared, and each adds its edits.
 // Last, the edits are put in A's order, and those that are alike are linked to the first of them.
 // No value has more than one partner.
+#include "ir/diff/absent.h"
 #include "ir/diff/differ.h"
 #include "ir/diff/match.h"
 
@@ -138,8 +139,9 @@ static void list_changes(Differ *d)
 
 static void compare_models(Differ *d, const Model *a, const Model *b)
 {
-    d->a = outline_of(&d->scratch, a, 0);
-    d->b = outline_of(&d->scratch, b, d->a.vertices.count);
+    AbsentWeights absent = identify_absent_weights(&d->scratch, a, b);
+    d->a = outline_of(&d->scratch, a, absent.of_a, 0);
+    d->b = outline_of(&d->scratch, b, absent.of_b, d->a.vertices.count);
     d->edit_of = NEW_ARRAY(&d->scratch, Edit *, d->a.vertices.count + d->b.vertices.count);
     d->names_hold = match_outlines(&d->scratch, &d->a, &d->b);
     pair_results(d);
@@ -149,6 +151,7 @@ static void compare_models(Differ *d, const Model *a, const Model *b)
     compare_pairs(d);
     compare_signatures(d);
     list_lone_weights(d);
+    trace_weights(d);
 }
 
 void model_diff(const Model *a, const Model *b, GraphDiff *diff)

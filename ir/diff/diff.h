@@ -5,6 +5,7 @@
 // borrows both models.
 #pragma once
 
+#include "ir/diff/derivation.h"
 #include "ir/graph.h"
 
 #define CHANGE_KINDS(X)                                                                 \
@@ -42,6 +43,7 @@ typedef enum ChangeForm {
     FORM_OPERANDS_SWAPPED,
     FORM_OTHER_OPERAND,
     FORM_OTHER_OPERANDS,
+    FORM_TIED, // that other operand is a weight, which it now shares with another node
     FORM_TYPE, // of `value`
     // Of inputs or outputs.
     FORM_REORDERED,
@@ -73,7 +75,8 @@ enum { TELLING_OPERATORS = 3, TELLING_ITEMS = 8, TELLING_CHARACTERS = 60 };
 // What one side has of the thing that changed.
 typedef struct Fact {
     const Value *value;
-    bool is_graph; // the operand is a region, and no value
+    const Value *was; // in A, for an operand of B's that has a partner
+    bool is_graph;    // the operand is a region, and no value
     const Data *data;
     const SizeRange *range;
     const char *clause;
@@ -91,6 +94,7 @@ typedef struct ChangeSide {
     const char *name; // of the last node's first result, or else of the value; NULL if it has none
     Nodes nodes;      // in execution order
     Values values;    // the weights, inputs or outputs that are part of the change
+    Nodes readers;    // of the weights, in a change that has no nodes; in execution order
     Fact fact;
     // If B's one node has a partner, a copy of it in the partner's spelling, so that their lines
     // differ only where their meanings do. Otherwise NULL.
@@ -111,10 +115,11 @@ typedef struct Change {
     VEC(ArgumentChange) arguments;
     bool has_other_results; // a node gives some that its partner leaves out, or the reverse
     Movement movement;
-    size_t retyped;       // the later values whose type changed with it
-    size_t first_of_gist; // the place in the list of the first change that has the same gist
-    size_t first;         // and of the first that is like this one in its nodes and scalars too
-    size_t repeats;       // on that first one, how many there are; 0 on the others
+    VEC(Derivation) derivations; // of those of B's weights that are made of A's
+    size_t retyped;              // the later values whose type changed with it
+    size_t first_of_gist;        // the place in the list of the first change that has the same gist
+    size_t first;   // and of the first that is like this one in its nodes and scalars too
+    size_t repeats; // on that first one, how many there are; 0 on the others
 } Change;
 
 typedef struct GraphDiff {

@@ -51,12 +51,20 @@ void compare_pairs(Differ *d);
 void compare_signatures(Differ *d);
 // weights.c: lists the weights without a partner that no change accounts for.
 void list_lone_weights(Differ *d);
+// lineage.c: says what each new weight is of the old ones.
+void trace_weights(Differ *d);
+
+// weights.c
+// Lists the nodes that read it on its side of the change.
+void edit_include_readers(Differ *d, Edit *edit, const Vertex *weight);
 
 // tensors.c
 typedef enum Sameness { DIFFERENT, SAME, UNREADABLE } Sameness;
 // UNREADABLE if the types agree and elements are absent. NULL is a tensor of which nothing is
 // known.
 Sameness compare_data(const Data *a, const Data *b);
+// The same, but weights without elements are DIFFERENT too if their identities are.
+Sameness compare_stored(const Vertex *a, const Vertex *b);
 // For two vertices whose tensors differ.
 Edit *add_data_edit(Differ *d, const Vertex *before, const Vertex *after);
 

@@ -9,6 +9,7 @@
 typedef struct Builder {
     Arena *arena;
     Outline outline;
+    const uint64_t *identities;
     size_t first_index;
     int64_t opset;     // ONNX's
     Edge *definitions; // by value id: the source and the port
@@ -101,7 +102,7 @@ static Vertex *add_vertex(Builder *b, Vertex pattern, size_t first)
         edge->source->uses = edge;
         if (edge->source->kind == VERTEX_WEIGHT) {
             vertex->content += digest_mix(edge_place(edge), edge->source->label);
-            vertex->is_weighted |= is_distinctive(edge->source->data);
+            vertex->is_weighted |= edge->source->identity || is_distinctive(edge->source->data);
         }
     }
     b->pending.count = first;
@@ -113,7 +114,8 @@ static Vertex *add_vertex(Builder *b, Vertex pattern, size_t first)
 static void add_weight(Builder *b, Value *value, const Data *data)
 {
     Vertex weight = {VERTEX_WEIGHT, .value = value, .data = data};
-    weight.label = data ? data_digest(data) : 0;
+    weight.identity = b->identities ? b->identities[value->id] : 0;
+    weight.label = (data ? data_digest(data) : 0) + weight.identity;
     b->definitions[value->id].source = add_vertex(b, weight, b->pending.count);
 }
 
@@ -255,10 +257,11 @@ static void digest_surroundings(Outline *outline)
     }
 }
 
-Outline outline_of(Arena *arena, const Model *model, size_t first_index)
+Outline outline_of(Arena *arena, const Model *model, const uint64_t *identities, size_t first_index)
 {
     Builder b = {arena,
                  {model},
+                 identities,
                  first_index,
                  model_opset(model, "onnx"),
                  NEW_ARRAY(arena, Edge, model->value_count)};

@@ -42,6 +42,7 @@ struct Vertex {
     Node *node;       // for a function's graph, one that stands for its name and attributes
     Value *value;     // a node's first result
     const Data *data;
+    uint64_t identity; // of a weight without elements, as absent.h gives it, or 0
     struct {
         Edge *items; // by slot
         size_t count;
@@ -63,7 +64,9 @@ typedef struct Outline {
     uint64_t fingerprint; // equal for models that differ only in names and order
 } Outline;
 
-Outline outline_of(Arena *arena, const Model *model, size_t first_index);
+// `identities` are by value id, or NULL if no weight has one.
+Outline outline_of(Arena *arena, const Model *model, const uint64_t *identities,
+                   size_t first_index);
 // The operand of `other` that stands where `edge` does in its own user, or NULL. If both commute,
 // their first two are taken crosswise where more agrees so. Until a partner changes, that is one
 // choice for both edges, from either side.

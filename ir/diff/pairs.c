@@ -88,7 +88,7 @@ static bool is_accounted_for(const Differ *d, const Edge *a, const Edge *b)
         return is_from_rewrite(d, a) ? is_detour_of(d, a, b) : is_detour_of(d, b, a);
     return a->source->kind == VERTEX_WEIGHT && b->source->kind == VERTEX_WEIGHT &&
            !(a->source->partner && b->source->partner) &&
-           compare_data(a->source->data, b->source->data) != DIFFERENT;
+           compare_stored(a->source, b->source) != DIFFERENT;
 }
 
 typedef struct Rewiring {
@@ -135,6 +135,17 @@ static bool is_new_weight(const Rewiring *rewiring)
            rewiring->b->source->kind == VERTEX_WEIGHT && !rewiring->b->source->partner;
 }
 
+// Whether the node has given up a weight of its own for one that another node still reads. Small
+// constants are shared as a matter of course.
+static bool is_tied(const Rewiring *rewiring)
+{
+    const Vertex *own = rewiring->a ? rewiring->a->source : NULL,
+                 *shared = rewiring->b ? rewiring->b->source : NULL;
+    return own && shared && own->kind == VERTEX_WEIGHT && shared->kind == VERTEX_WEIGHT &&
+           shared->partner && shared->uses->next_use && !(own->partner && own->partner->uses) &&
+           shared->data && !data_is_small(shared->data);
+}
+
 static void compare_operands(Differ *d, const Vertex *a)
 {
     Rewirings found = find_rewirings(d, a);
@@ -142,13 +153,19 @@ static void compare_operands(Differ *d, const Vertex *a)
         return;
     const Rewiring *first = found.items;
     if (found.count == 1 && is_new_weight(first)) { // one reader of a shared weight has its own now
-        add_data_edit(d, first->a->source, first->b->source)->order = a->index;
+        Edit *edit = add_data_edit(d, first->a->source, first->b->source);
+        edit->order = a->index;
+        if (a->kind == VERTEX_NODE)
+            PUSH(d->arena, edit->change.b.readers, a->partner->node);
         return;
     }
     Edit *edit = add_pair_edit(d, a, CHANGE_REWIRED, rewiring_form(d, &found));
     if (found.count == 1) {
         edit->change.a.fact = source_of(first->a);
         edit->change.b.fact = source_of(first->b);
+        edit->change.b.fact.was =
+            first->b ? counterpart_of(d, first->b->source, first->b->value) : NULL;
+        edit->change.form = is_tied(first) ? FORM_TIED : edit->change.form;
     }
     EACH (rewiring, found)
         for (int side = 0; side < 2; side++) {

@@ -13,10 +13,19 @@ Sameness compare_data(const Data *a, const Data *b)
     Type x = data_type(a), y = data_type(b);
     if (types_conflict(&x, &y))
         return DIFFERENT;
+    // A name alone does not vouch for a meta weight, which may be a table that the code computes.
     if (!has_elements(a) || !has_elements(b))
-        return UNREADABLE;
+        return a->recipe && same(a->recipe, b->recipe) ? SAME : UNREADABLE;
     return data_equal(&(Data){view_as_pairs(a->view)}, &(Data){view_as_pairs(b->view)}) ? SAME
                                                                                         : DIFFERENT;
+}
+
+Sameness compare_stored(const Vertex *a, const Vertex *b)
+{
+    Sameness sameness = compare_data(a->data, b->data);
+    bool are_absent = a->data && b->data && !a->data->view.base && !b->data->view.base;
+    return sameness == UNREADABLE && are_absent && a->identity != b->identity ? DIFFERENT
+                                                                              : sameness;
 }
 
 // Also says whether `b` is `a` rounded to its dtype. They have as many elements.

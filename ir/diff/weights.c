@@ -31,7 +31,7 @@ static void pair_by_reader(Differ *d, Vertices *changed)
             const Edge *other = is_lone_weight(edge->source) ? facing_edge(edge) : NULL;
             if (!other || !is_lone_weight(other->source))
                 continue;
-            Sameness sameness = compare_data(edge->source->data, other->source->data);
+            Sameness sameness = compare_stored(edge->source, other->source);
             if (sameness != DIFFERENT || changed)
                 pair_weights(d, edge->source, other->source, sameness);
             if (sameness == DIFFERENT && changed)
@@ -80,11 +80,22 @@ static void pair_by_clue(Differ *d, Clue clue, Vertices *changed)
         Vertex *b = take(d, &queues, clue_of(*a, clue));
         if (!b)
             continue;
-        Sameness sameness = compare_data((*a)->data, b->data);
+        Sameness sameness = compare_stored(*a, b);
         pair_weights(d, *a, b, sameness);
         if (sameness == DIFFERENT)
             PUSH(&d->scratch, *changed, *a);
     }
+}
+
+void edit_include_readers(Differ *d, Edit *edit, const Vertex *weight)
+{
+    Nodes *readers = is_in_a(d, weight) ? &edit->change.a.readers : &edit->change.b.readers;
+    Nodes backwards = {0};
+    EACH_READER (use, weight)
+        if (use->user->kind == VERTEX_NODE && !(use->next_use && use->next_use->user == use->user))
+            PUSH(&d->scratch, backwards, use->user->node);
+    while (backwards.count)
+        PUSH(d->arena, *readers, backwards.items[--backwards.count]);
 }
 
 static void list_swaps(Differ *d, const Vertices *changed)
@@ -93,14 +104,16 @@ static void list_swaps(Differ *d, const Vertices *changed)
     EACH (weight, *changed) {
         const Vertex *a = *weight, *b = a->partner;
         const Vertex *first = take(d, &queues, digest_mix(b->label, a->label));
-        if (!first || compare_data(first->data, b->data) != SAME ||
-            compare_data(a->data, first->partner->data) != SAME) {
+        if (!first || compare_stored(first, b) == DIFFERENT ||
+            compare_stored(a, first->partner) == DIFFERENT) {
             wait_for(d, &queues, digest_mix(a->label, b->label), *weight);
             continue;
         }
         Edit *edit = add_edit(d, CHANGE_SWAPPED, FORM_WEIGHTS_SWAPPED, first, first->partner);
         edit_include(d, edit, a);
         edit_include(d, edit, b);
+        edit_include_readers(d, edit, first->partner);
+        edit_include_readers(d, edit, b);
         edit->change.a.fact.value = first->value;
         edit->change.b.fact.value = a->value;
     }
@@ -118,7 +131,7 @@ void compare_weights(Differ *d)
     list_swaps(d, &changed);
     EACH (a, changed)
         if (!d->edit_of[(*a)->index])
-            add_data_edit(d, *a, (*a)->partner);
+            edit_include_readers(d, add_data_edit(d, *a, (*a)->partner), (*a)->partner);
 }
 
 // The first rewrite that reads the weight, or that the weight stands in for. Uses run backwards.
@@ -150,13 +163,45 @@ static void list_lone_weight(Differ *d, const Vertex *weight)
     // Had a reader been given other elements, its change would account for this weight.
     ChangeForm form = weight->uses ? (is_old ? FORM_MERGED : FORM_DUPLICATED)
                                    : (is_old ? FORM_REMOVED : FORM_ADDED);
-    add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, form, weight, NULL);
+    edit_include_readers(d, add_edit(d, is_old ? CHANGE_REMOVED : CHANGE_ADDED, form, weight, NULL),
+                         weight);
+}
+
+// The change that tied the weight to another, or else its own. May be NULL.
+static Edit *edit_of_sharing(const Differ *d, const Vertex *weight)
+{
+    EACH_READER (use, weight)
+        if (d->edit_of[use->user->index] && d->edit_of[use->user->index]->change.form == FORM_TIED)
+            return d->edit_of[use->user->index];
+    return d->edit_of[weight->index];
+}
+
+// An export keeps both names of a tied weight, and reads one. So the other, which comes later in
+// the outline, is part of the change that tied or untied them.
+static void list_lone_weights_of(Differ *d, const Outline *outline)
+{
+    Map by_storage = {0};
+    EACH (vertex, outline->vertices) {
+        const Vertex *weight = *vertex;
+        if (weight->kind != VERTEX_WEIGHT)
+            continue;
+        Edit *sharing = edit_of_sharing(d, weight);
+        const void *base = weight->data ? weight->data->view.base : NULL;
+        if (base && (weight->uses ? sharing != NULL : !weight->partner)) {
+            Edit **kept = map_get_or_new_at(
+                &d->scratch, &by_storage, digest_mix((uintptr_t)base, weight->label), sizeof *kept);
+            if (weight->uses)
+                *kept = sharing;
+            else if (*kept)
+                continue;
+        }
+        if (!weight->partner && !d->edit_of[weight->index])
+            list_lone_weight(d, weight);
+    }
 }
 
 void list_lone_weights(Differ *d)
 {
-    for (int side = 0; side < 2; side++)
-        EACH (weight, (side ? &d->b : &d->a)->vertices)
-            if (is_lone_weight(*weight) && !d->edit_of[(*weight)->index])
-                list_lone_weight(d, *weight);
+    list_lone_weights_of(d, &d->a);
+    list_lone_weights_of(d, &d->b);
 }
