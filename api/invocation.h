@@ -14,6 +14,7 @@
 #include "api/options/quant_flags.h"
 #include "api/options/tensor_flags.h"
 #include "judge/check/check.h"
+#include "judge/weights/made_up.h"
 #include "passes/pipeline.h"
 #include "report/outcome.h"
 #include "runtime/device/device.h"
@@ -58,7 +59,8 @@ typedef struct Invocation {
     bool has_format; // --format was given
     int style;       // likewise, in STYLE_CHOICES
     bool all, minimize, inputs_only, allow_partial, quiet, help;
-    bool drift, verify, dump_changed, numeric, fold, operand_types, summary, digests;
+    bool drift, verify, dump_changed, numeric, ignore_weights, fold, operand_types, summary,
+        digests;
 
     CompareFlags compare;
     PictureFlags picture;
@@ -78,7 +80,8 @@ typedef struct Invocation {
     Progress progress;
     Model *model;
     TensorSet tensors;
-    size_t comparisons; // of two graphs by their numbers, so far
+    size_t comparisons;       // of two graphs by their numbers, so far
+    WeightStore weight_store; // what has been made up for those
 
     // For the client.
     Text printed;

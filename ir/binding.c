@@ -12,8 +12,7 @@
 
 #include <stdlib.h>
 
-// A real layout takes a few functions. These keep the recursion and the work of a line small.
-enum { DEEPEST_BINDING = 16, LONGEST_BINDING = 4096 };
+enum { DEEPEST_BINDING = 16 }; // a real layout takes a few functions, and the parser recurses
 
 typedef struct BindingParser {
     Arena *arena;
@@ -168,8 +167,6 @@ static const Binding *parse_binding(BindingParser *p, int depth, bool may_gather
 
 bool binding_parse(Arena *arena, const char *text, ParsedBinding *parsed, Error *error)
 {
-    if (strlen(text) > LONGEST_BINDING)
-        return FAIL(error, "it is longer than %d characters", LONGEST_BINDING);
     BindingParser p = {arena, text, text, parsed, error};
     *parsed = (ParsedBinding){0};
     parsed->root = parse_binding(&p, 0, false);

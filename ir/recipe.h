@@ -15,6 +15,9 @@
 #include "ir/binding.h"
 #include "ir/graph.h"
 
+// Starts the name of an original that a pass computed from weights, and did not just cut or join.
+#define COMPUTED_PREFIX "computed "
+
 // That of an original.
 const char *recipe_of_original(Arena *arena, const char *name, const Shape *shape);
 // NULL unless the weight is on the meta device.

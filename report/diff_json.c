@@ -60,6 +60,8 @@ static void fill(Document *document, const void *context, size_t level)
     json_add_int(summary, "changed", (int64_t)diff->changed);
     json_add_int(summary, "renamed", (int64_t)diff->renamed);
     json_add_int(root, "uncompared", (int64_t)diff->uncompared.count);
+    if (diff->ignored)
+        json_add_int(root, "ignored_weights", (int64_t)diff->ignored);
     for (size_t i = 0; i < diff->changes.count; i++)
         if (!c->levels || c->levels[i] <= level)
             add_change(&document->arena, changes, diff, &diff->changes.items[i]);

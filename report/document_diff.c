@@ -91,6 +91,8 @@ static void put_headline(Text *out, const GraphDiff *diff)
             put(out, "%s%s %s", listed++ ? ", " : ": ", grouped(counts[i]), words[i]);
     if (diff->uncompared.count)
         put(out, "; %s not compared", counted(diff->uncompared.count, "weight"));
+    if (diff->ignored)
+        put(out, "; the elements of %s ignored", counted(diff->ignored, "learned weight"));
 }
 
 // The copies that the numbers came from have more types, and keep the ids of the models' values.

@@ -180,12 +180,14 @@ static void put_summary(Text *out, const HistoryReport *report)
         put_marked(out, CODE, "%s", report->trail->name);
     else
         text_add(out, history->graph_count > 1 ? "their graph" : "the graph");
-    size_t compared = 0, equivalent = 0;
+    size_t compared = 0, equivalent = 0, drawn = 0;
     EACH (step, history->steps) {
         compared += step->numbers.text != NULL;
         equivalent += step->numbers.equivalent;
+        drawn += step->numbers.weights.drawn;
     }
     text_add(out, compared && compared == equivalent ? ", and none the numbers" : "");
+    text_add(out, drawn ? "; the weights were made up" : "");
     if (unreadable) {
         put(out, "; %s could not be read", counted(unreadable, "dump"));
     } else if (history_lone_step(history)) {

@@ -18,6 +18,21 @@ static size_t finding_count(const Equivalence *found)
            found->counts[VERDICT_OVERFLOW];
 }
 
+static void put_counts(Text *out, const Equivalence *found)
+{
+    put(out, " (%s", counted(found->regions.count, "rewritten region"));
+    if (equivalence_first_finding(found))
+        text_format(out, ", %zu not equivalent", finding_count(found));
+    if (found->counts[VERDICT_UNCHECKED])
+        text_format(out, ", %zu unchecked", found->counts[VERDICT_UNCHECKED]);
+    double coarsest = 0;
+    EACH (region, found->regions)
+        coarsest = fmax(coarsest, region->judgement.resolution);
+    if (equivalence_holds(found) && coarsest > 0)
+        text_format(out, ", coarsest resolution %.2g", coarsest);
+    text_add(out, ")");
+}
+
 void equivalence_put_verdict(Text *out, const Equivalence *found)
 {
     const Region *first = equivalence_first_finding(found);
@@ -31,19 +46,16 @@ void equivalence_put_verdict(Text *out, const Equivalence *found)
     } else {
         put_marked(out, YELLOW, "incomplete");
     }
-    if (!found->regions.count)
-        return;
-    put(out, " (%s", counted(found->regions.count, "rewritten region"));
-    if (first)
-        text_format(out, ", %zu not equivalent", finding_count(found));
-    if (found->counts[VERDICT_UNCHECKED])
-        text_format(out, ", %zu unchecked", found->counts[VERDICT_UNCHECKED]);
-    double coarsest = 0;
-    EACH (region, found->regions)
-        coarsest = fmax(coarsest, region->judgement.resolution);
-    if (equivalence_holds(found) && coarsest > 0)
-        text_format(out, ", coarsest resolution %.2g", coarsest);
-    text_add(out, ")");
+    if (found->regions.count)
+        put_counts(out, found);
+    const MadeUp *made_up = &found->made_up;
+    if (made_up->counts.drawn)
+        put(out, " on %s", counted(made_up->counts.drawn, "made-up weight"));
+    if (made_up->assumed.count)
+        put(out, ", with %s", counted(made_up->assumed.count, "assumed recipe"));
+    if (made_up->counts.borrowed)
+        put(out, ", with %s taken from the other graph by name",
+            counted(made_up->counts.borrowed, "weight"));
 }
 
 const char *equivalence_verdict(Arena *arena, const Equivalence *found)
@@ -162,6 +174,16 @@ static void put_unchecked(Text *out, const Equivalence *found)
     }
 }
 
+static void put_assumed(Text *out, const MadeUp *made_up)
+{
+    size_t count = made_up->assumed.count, shown = MIN(count, MOST_NAMED);
+    for (size_t i = 0; i < shown; i++)
+        put_line(out, "  assumed  %%%s = %s", made_up->assumed.items[i].weight->label,
+                 made_up->assumed.items[i].recipe);
+    if (count > shown)
+        put_line(out, "  and %zu more, which --format json lists", count - shown);
+}
+
 void put_equivalence(Text *out, const char *title, const EquivalenceReport *report, bool quiet)
 {
     if (title)
@@ -176,6 +198,7 @@ void put_equivalence(Text *out, const char *title, const EquivalenceReport *repo
         put_other_findings(out, report->found, first);
     }
     put_unchecked(out, report->found);
+    put_assumed(out, &report->found->made_up);
 }
 
 static void add_ends(cJSON *entry, const char *a, const char *b)
@@ -216,14 +239,31 @@ cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, co
     return numeric;
 }
 
+void add_made_up(cJSON *numeric, MadeUpCounts counts)
+{
+    if (!counts.drawn && !counts.borrowed)
+        return;
+    cJSON *weights = json_add_object(numeric, "weights");
+    json_add_int(weights, "made_up", (int64_t)counts.drawn);
+    json_add_int(weights, "borrowed", (int64_t)counts.borrowed);
+    json_add_int(weights, "assumed", (int64_t)counts.assumed);
+}
+
 void equivalence_add_json(cJSON *parent, const Equivalence *found, bool with_regions)
 {
     const Region *first = equivalence_first_finding(found);
     cJSON *numeric =
         equivalence_add_outcome(parent, equivalence_holds(found), first ? first->a->name : NULL,
                                 first ? first->b->name : NULL);
+    add_made_up(numeric, found->made_up.counts);
     if (!with_regions)
         return;
+    cJSON *assumed = found->made_up.assumed.count ? json_add_array(numeric, "assumed") : NULL;
+    EACH (each, found->made_up.assumed) {
+        cJSON *entry = json_add_object(assumed, NULL);
+        json_add_string(entry, "weight", each->weight->name);
+        json_add_string(entry, "recipe", each->recipe);
+    }
     cJSON *regions = json_add_array(numeric, "regions");
     EACH (region, found->regions)
         add_region(json_add_object(regions, NULL), region);

@@ -22,4 +22,6 @@ void entry_add_region(Document *document, Entry *entry, const EquivalenceReport 
 
 // Adds the key "numeric", and returns its object. `a` and `b` are NULL if no values differ.
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b);
+// Adds the key "weights" to that object, if any were made up.
+void add_made_up(cJSON *numeric, MadeUpCounts counts);
 void equivalence_add_json(cJSON *parent, const Equivalence *found, bool with_regions);

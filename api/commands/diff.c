@@ -76,11 +76,13 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
         return EXIT_ERROR;
     if (!call->numeric && (model_is_from_autodeploy(a) || model_is_from_autodeploy(b)))
         warn(&call->warnings, AUTODEPLOY_CAVEAT);
+    size_t ignored = call->ignore_weights ? weights_forget_learned(a, b) : 0;
     // Comparing fills in types and sizes, which the structural report must not show.
     Model *copy_of_a = call->numeric ? own_model(call, model_snapshot(a)) : NULL,
           *copy_of_b = call->numeric ? own_model(call, model_snapshot(b)) : NULL;
     Differences *found = invocation_own(call, sizeof *found, release_differences);
     model_diff(a, b, &found->structure);
+    found->structure.ignored = ignored;
     if (call->numeric && !compare_numbers(call, NULL, NULL, copy_of_a, copy_of_b, &found->numbers))
         return EXIT_ERROR;
     ExitCode code = call->numeric ? exit_code_of_equivalence(&found->numbers, call->allow_partial)
@@ -92,7 +94,8 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
 // Leaves it as the invocation's model.
 static Model *load_operand(Invocation *call, int place)
 {
-    call->model = open_operand(call, place, call->sizes.dims.count || call->sizes.shapes.count);
+    call->model = open_operand(
+        call, place, call->ignore_weights || call->sizes.dims.count || call->sizes.shapes.count);
     return call->model && protect_inputs(call) ? call->model : NULL;
 }
 
@@ -100,6 +103,8 @@ static ExitCode diff(Invocation *call)
 {
     if (call->inputs && !call->numeric)
         return REFUSE(call, "--inputs is for --numeric, which is not given");
+    if (call->ignore_weights && !call->operands[1])
+        return REFUSE(call, "--ignore-weights goes with two graphs, and not with a folder");
     if (!call->operands[1])
         return diff_history(call);
     if (call->value)
@@ -108,10 +113,11 @@ static ExitCode diff(Invocation *call)
     return b ? compare(call, a, b) : EXIT_ERROR;
 }
 
-const Command DIFF_COMMAND = {"diff",
-                              "A [B]",
-                              "what changed between two graphs, or along a folder of dumps",
-                              "-o --format --numeric --inputs --dtype --runner --step --seed "
-                              "--value --max-tokens --shape --dim --allow-partial",
-                              diff,
-                              "text json markdown html junit"};
+const Command DIFF_COMMAND = {
+    "diff",
+    "A [B]",
+    "what changed between two graphs, or along a folder of dumps",
+    "-o --format --numeric --ignore-weights --inputs --dtype --runner --step --seed "
+    "--value --max-tokens --shape --dim --allow-partial",
+    diff,
+    "text json markdown html junit"};

@@ -9,7 +9,9 @@ bool compare_numbers(Invocation *call, const TensorSet *examples, const char *pa
 {
     Stimulus stimulus = {call->inputs ? &call->tensors : examples, (uint64_t)call->seed,
                          same(pass, SET_SHAPES_PASS.name),
-                         call->format == FORMAT_HTML ? MOST_PORTRAITS : 0};
+                         call->format == FORMAT_HTML ? MOST_PORTRAITS : 0, &call->weight_store};
+    if (!call->comparisons)
+        arena_own(&call->arena, &call->weight_store.arena);
     // Each later comparison of a series would only repeat the first one's warnings.
     const Warnings *warnings = call->comparisons++ ? &(Warnings){0} : &call->warnings;
     return model_require_weight_files(a, &call->error) &&

@@ -133,6 +133,7 @@ typedef struct GraphDiff {
     // The weights of A whose elements, or whose partner's, could not be read. A diff with no change
     // shows the models to be the same only if there are none.
     Values uncompared;
+    size_t ignored; // learned weights whose elements the caller took away beforehand
 } GraphDiff;
 
 // Overwrites `diff`.

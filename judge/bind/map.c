@@ -82,6 +82,9 @@ static bool is_binding(Arena *arena, const TensorSet *capture, const char *text)
 static bool add_instances(Arena *arena, const TensorSet *capture, const NameRule *rule,
                           Instances *instances, Error *error)
 {
+    enum { LONGEST_RULE = 4096 }; // it is evaluated for each key that it matches
+    if (strlen(rule->from) > LONGEST_RULE)
+        return FAIL(error, "it is longer than %d characters", LONGEST_RULE);
     Instance instance = {rule};
     if (!binding_parse(arena, rule->from, &instance.binding, error))
         return false;

@@ -1,6 +1,6 @@
 // What two graphs' numbers cannot settle, because it hangs on something that is not in them: which
-// operands a custom operator writes, and where a caller finds each value. A verdict that could turn
-// on one of those is left unchecked, and never made ok.
+// operands a custom operator writes, how a new weight with no elements was made, and where a caller
+// finds each value. A verdict that could turn on one of those is left unchecked, and never made ok.
 #include "judge/equiv/pairing.h"
 
 #include "ir/fx/writes.h"
@@ -97,12 +97,37 @@ static void note_other_clauses(const Model *a, const Model *b, Equivalence *resu
     }
 }
 
-bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
-                    const Warnings *warnings, Equivalence *result, Error *error)
+static void compare_with_guess(Model *a, Model *b, Stimulus stimulus, RecipeGuess guess,
+                               const Backend *backend, const Warnings *warnings,
+                               Equivalence *result, Error *error)
 {
+    Arena scratch = {0};
+    WeightLoan loan = {stimulus.weights, &scratch, backend_host(backend), stimulus.seed, guess};
+    if (stimulus.weights)
+        weights_lend(&loan, a, b);
     if (graphs_compare(a, b, stimulus, backend, warnings, result, error) &&
         equivalence_first_finding(result))
         try_without_writes(a, b, stimulus, backend, result, error);
+    weights_take_back(&loan);
+    result->made_up = (MadeUp){loan.made_up.counts};
+    EACH (each, loan.made_up.assumed) {
+        AssumedRecipe kept = {each->weight, arena_string(&result->arena, each->recipe)};
+        PUSH(&result->arena, result->made_up.assumed, kept);
+    }
+    arena_free(&scratch);
+}
+
+bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
+                    const Warnings *warnings, Equivalence *result, Error *error)
+{
+    compare_with_guess(a, b, stimulus, GUESS_PLAIN, backend, warnings, result, error);
+    // The last way assumes nothing, so a finding that is left rests on no guess.
+    for (RecipeGuess guess = GUESS_PLAIN + 1;
+         !error->failed && result->made_up.assumed.count && equivalence_first_finding(result);
+         guess++) {
+        equivalence_free(result);
+        compare_with_guess(a, b, stimulus, guess, backend, &(Warnings){0}, result, error);
+    }
     if (error->failed || equivalence_first_finding(result))
         return !error->failed;
     note_other_clauses(a, b, result);

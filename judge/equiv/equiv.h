@@ -4,6 +4,7 @@
 #pragma once
 
 #include "judge/check/check.h"
+#include "judge/weights/made_up.h"
 
 // A value of each graph, and the nodes that compute them from values that agree. A fault that B has
 // whatever A is has its value for both.
@@ -23,13 +24,15 @@ typedef struct Equivalence {
     Arena arena;
     VEC(Region) regions; // those that were rewritten, in B's execution order
     size_t counts[VERDICT_COUNT];
+    MadeUp made_up;
 } Equivalence;
 
 typedef struct Stimulus {
     const TensorSet *inputs; // under A's names; NULL to make them up
     uint64_t seed;
-    bool may_fix_sizes; // B is meant to take fewer sizes than A
-    size_t portraits;   // how many findings may get one
+    bool may_fix_sizes;   // B is meant to take fewer sizes than A
+    size_t portraits;     // how many findings may get one
+    WeightStore *weights; // NULL to leave those on the meta device absent
 } Stimulus;
 
 // Computes on the host, and fills in types that the models leave open. Fails on bad inputs. A

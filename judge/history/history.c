@@ -271,7 +271,9 @@ const char *step_title(const Step *step)
 
 bool step_has_gap(const Step *step)
 {
-    return step->state == STEP_UNREADABLE || step->uncompared || step->missing_rank;
+    bool is_judged_without = step->numbers.equivalent && step->numbers.weights.drawn;
+    return step->state == STEP_UNREADABLE || step->missing_rank ||
+           (step->uncompared && !is_judged_without);
 }
 
 size_t history_count(const History *history, StepState state)

@@ -6,6 +6,7 @@
 
 #include "ir/diff/diff.h"
 #include "judge/ranks/ranks.h"
+#include "judge/weights/made_up.h"
 
 typedef enum StepState {
     STEP_FIRST, // the first that could be read
@@ -24,6 +25,7 @@ typedef struct StepNumbers {
     const char *text; // NULL if they were not compared
     bool equivalent;
     const char *a, *b; // the first values that differ, or NULL
+    MadeUpCounts weights;
 } StepNumbers;
 
 // One rank's dump after a pass. Its files are named from the history's folder.

@@ -13,6 +13,7 @@ from torch.utils import _pytree as pytree
 
 from irlens import serialise_schema as schema
 from irlens.dump_folder import WEIGHTS, DumpFolder, Shapes, by_input_name
+from irlens.meta_weights import recipes_in
 from irlens.serialise_fakes import Fakes, has_elements, isolation, recorded, values_in
 from irlens.serialise_nodes import Writer
 from irlens.serialise_schema import SYMBOLIC, Json
@@ -135,6 +136,9 @@ class FxSource:
         with isolation():
             writer = self.write_graph(self.examples or earlier_types)
             weights = {path: payload_of(t, folder) for path, (_, t) in writer.weights.items()}
+            tensors = {path: tensor for path, (_, tensor) in writer.weights.items()}
+            for path, recipe in recipes_in(folder, self.module, tensors).items():
+                weights[path]["recipe"] = recipe
             program = {
                 "graph_module": self.module_json(writer),
                 "range_constraints": self.ranges,

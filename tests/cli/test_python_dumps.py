@@ -187,13 +187,13 @@ def test_a_failure_is_a_warning_and_other_ranks_write_nothing(folder, monkeypatc
         assert package.dump_graph("text", "a") is None
 
 
-def test_meta_weights_make_an_incomplete_report(folder):
+def test_meta_weights_are_made_up_and_the_report_says_so(folder):
     traced = torch.fx.symbolic_trace(Net().eval().to("meta"))
     for name in ("a", "b"):
         package.dump_graph(traced, name, example_inputs=torch.randn(2, 3, 8, 8))
     assert "aten.conv2d" in (folder / "001_b.irl").read_text()
-    with pytest.raises(AssertionError, match="diff is incomplete"):
-        package.testing.assert_ok(package.diff(folder, numeric=True))
+    report = package.diff(folder, numeric=True)
+    assert report.ok and "the weights were made up" in report.text()
 
 
 def test_an_onnx_model_shares_its_weights(folder):

@@ -1,0 +1,216 @@
+"""Follows weights on the meta device from dump to dump, so that each dump can give their recipes.
+
+A meta tensor has no elements, but it has a storage, in which a view shows its offset and strides.
+So we note what each storage would hold. A copy has a new storage. Therefore, from the first dump
+with such a weight, the meta device's kernels for copying also note what they copied. They do the
+same as before, and no other device is touched.
+
+What a checkpoint is really cut by is a pass's load_state_dict hooks, so those have the last word.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import math
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+
+from irlens.recipes import Original, Recipe, joined, permuted, reshaped, viewed
+
+COMPUTED_PREFIX = "computed "  # as in ir/recipe.h
+
+
+@dataclasses.dataclass
+class Extent:
+    """Adjacent elements of a storage."""
+
+    start: int
+    recipe: Recipe  # in the order of memory
+    dtype: Any
+    is_narrowed: bool  # it was cast to fewer bits, which a cast back would not undo
+    version: int  # a tensor with a later one has been written since
+
+    @property
+    def end(self) -> int:
+        return self.start + math.prod(self.recipe.shape)
+
+
+_extents: weakref.WeakKeyDictionary[Any, list[Extent]] = weakref.WeakKeyDictionary()
+
+
+def is_followed(tensor: Any) -> bool:
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
+    return is_plain and tensor.is_meta and tensor.layout == torch.strided and tensor.numel() > 0
+
+
+def version_of(tensor: Any) -> int:
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
+def reach_of(tensor: Any) -> range:
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    start = tensor.storage_offset()
+    return range(start, start + 1 + sum((size - 1) * stride for size, stride in steps))
+
+
+def extents_under(tensor: Any) -> list[Extent]:
+    known = _extents.get(tensor.untyped_storage(), []) if is_followed(tensor) else []
+    return [e for e in known if e.start < reach_of(tensor).stop and reach_of(tensor).start < e.end]
+
+
+def recipe_of(tensor: Any) -> Recipe | None:
+    extents = sorted(extents_under(tensor), key=lambda extent: extent.start)
+    if not extents or version_of(tensor) > max(extent.version for extent in extents):
+        return None
+    parts, start, reach = [extent.recipe for extent in extents], extents[0].start, reach_of(tensor)
+    has_gaps = sum(extent.end - extent.start for extent in extents) < extents[-1].end - start
+    is_outside = reach.start < start or reach.stop > extents[-1].end
+    if has_gaps or is_outside or any(extent.dtype != tensor.dtype for extent in extents):
+        return None
+    if len(parts) > 1 and (
+        len({p.shape[1:] for p in parts}) > 1 or not all(p.shape for p in parts)
+    ):
+        parts = [reshaped(part, [math.prod(part.shape)]) for part in parts]
+    memory = joined(parts, 0) if len(parts) > 1 else parts[0]
+    return viewed(memory, tuple(tensor.shape), tensor.stride(), reach.start - start)
+
+
+def note(tensor: Any, recipe: Recipe | None, is_narrowed: bool = False, writes: int = 0) -> None:
+    """From now on the tensor holds this, or else something unknown."""
+    stale = extents_under(tensor)
+    extents = _extents.setdefault(tensor.untyped_storage(), [])
+    extents[:] = [extent for extent in extents if extent not in stale]
+    if recipe and len(reach_of(tensor)) == tensor.numel():
+        order = sorted(range(tensor.ndim), key=lambda axis: -tensor.stride(axis))
+        start, version = tensor.storage_offset(), version_of(tensor) + writes
+        extents.append(Extent(start, permuted(recipe, order), tensor.dtype, is_narrowed, version))
+
+
+def note_copy(result: Any, sources: list[Any], axis: int = 0, writes: int = 0) -> None:
+    parts, is_narrowed = [], False
+    for source in sources:
+        was_narrowed = any(extent.is_narrowed for extent in extents_under(source))
+        is_cast = source.dtype != result.dtype
+        are_floats = source.is_floating_point() and result.is_floating_point()
+        if (part := recipe_of(source)) and (not is_cast or (are_floats and not was_narrowed)):
+            parts.append(part)
+        is_narrowed |= was_narrowed or (is_cast and result.itemsize <= source.itemsize)
+    recipe = None
+    if len(parts) == len(sources):
+        recipe = parts[0] if len(parts) == 1 else joined(parts, axis % result.ndim)
+    if recipe or extents_under(result):
+        fits = recipe and recipe.shape == tuple(result.shape)
+        note(result, recipe if fits else None, is_narrowed, writes)
+
+
+def after_cat(result: Any, tensors: list[Any], dim: int = 0) -> None:
+    note_copy(result, [tensor for tensor in tensors if tensor.numel()], dim)
+
+
+def after_clone(result: Any, source: Any, **_: Any) -> None:
+    note_copy(result, [source])
+
+
+def after_copy(result: Any, _: Any, source: Any, *__: Any) -> None:
+    if isinstance(source, torch.Tensor):
+        note_copy(result, [source], writes=1)
+    else:
+        note(result, None)
+
+
+@functools.cache
+def watch_copies() -> Any:
+    """Returns what holds the kernels in place."""
+    library = torch.library.Library("aten", "IMPL")
+
+    def watch(name: str, after: Callable[..., None]) -> None:
+        kernel = torch.library.get_kernel(f"aten::{name}", "Meta")
+
+        def watched(keys: Any, *args: Any, **kwargs: Any) -> Any:
+            result = kernel.call_boxed(keys, *args, **kwargs)
+            with contextlib.suppress(Exception):  # the pass must go on, whatever we make of it
+                if is_followed(result):
+                    after(result, *args, **kwargs)
+            return result
+
+        library.impl(name, watched, "Meta", with_keyset=True, allow_override=True)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        watch("cat", after_cat)
+        watch("clone", after_clone)
+        watch("_to_copy", after_clone)
+        watch("copy_", after_copy)
+    return library
+
+
+def load_hooks(module: Any) -> Iterator[tuple[int, str, Any]]:
+    """Each with its id and its module's prefix, in the order in which they are called."""
+    for path, each in module.named_modules() if isinstance(module, torch.nn.Module) else ():
+        for number, hook in each._load_state_dict_pre_hooks.items():
+            yield number, f"{path}." if path else "", hook
+
+
+class WeightLedger:
+    """The weights that a series of dumps has had so far."""
+
+    def __init__(self) -> None:
+        self.last: dict[str, Any] = {}  # by path, as the last dump had them
+        self.module: Callable[[], Any] = lambda: None
+        self.hooks: set[int] = set()
+        self.computed: collections.Counter[str] = collections.Counter()
+
+    def replay_new_hooks(self, module: Any, weights: Mapping[str, Any]) -> None:
+        state = dict(self.last)
+        for number, prefix, hook in load_hooks(module):
+            if number not in self.hooks and self.last:
+                with contextlib.suppress(Exception):  # it may need elements
+                    hook(state, prefix, {}, False, [], [], [])
+            self.hooks.add(number)
+        for path, weight in weights.items():
+            loaded: Any = state.get(path)
+            is_new = loaded is not self.last.get(path)
+            if is_new and is_followed(loaded) and loaded.shape == weight.shape:
+                note(weight, recipe_of(loaded))
+
+    def recipes(self, module: Any, weights: Mapping[str, Any]) -> dict[str, str]:
+        """By path. Those of a model that was built anew have none: only their names are known."""
+        weights = {path: weight for path, weight in weights.items() if is_followed(weight)}
+        if not weights:
+            return {}
+        watch_copies()
+        self.replay_new_hooks(module, weights)
+        is_same_model = bool(self.last) and (
+            (module is not None and self.module() is module)
+            or any(map(extents_under, weights.values()))
+        )
+        is_anew = not is_same_model and bool(weights.keys() & self.last.keys())
+        recipes = {}
+        for path, weight in weights.items():
+            if not (recipe := recipe_of(weight)):
+                before = self.last.get(path) if is_same_model else None
+                is_replaced = before is not None and before.shape == weight.shape
+                name = path
+                if is_replaced or (is_same_model and extents_under(weight)):
+                    self.computed[path] += 1
+                    name = f"{COMPUTED_PREFIX}{path} {self.computed[path]}"
+                note(weight, recipe := Original(tuple(weight.shape), name))
+            recipes[path] = str(recipe)
+        self.last = {path: weight.detach() for path, weight in weights.items()}
+        self.module = weakref.ref(module) if module is not None else lambda: None
+        return {} if is_anew else recipes
+
+
+_ledgers: weakref.WeakKeyDictionary[Any, WeightLedger] = weakref.WeakKeyDictionary()
+
+
+def recipes_in(series: Any, module: Any, weights: Mapping[str, Any]) -> dict[str, str]:
+    """`series` is any object that lasts as long as the dumps go on."""
+    return _ledgers.setdefault(series, WeightLedger()).recipes(module, weights)
