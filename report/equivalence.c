@@ -7,6 +7,17 @@
 
 enum { MOST_LINES = 8, MOST_NAMED = 3 };
 
+// " over 3 steps from 60 empty caches, with 1 other new input as given"
+static void put_caching(Text *out, const Caching *caching)
+{
+    if (caching->steps)
+        put(out, " over %s", counted(caching->steps, "step"));
+    if (caching->caches)
+        put(out, " from %s", counted(caching->caches, "empty cache"));
+    if (caching->held)
+        put(out, ", with %s as given", counted(caching->held, "other new input"));
+}
+
 static const Value *subject_of(const Region *region)
 {
     return region->b ? region->b : region->a;
@@ -41,6 +52,7 @@ void equivalence_put_verdict(Text *out, const Equivalence *found)
         text_format(out, " at %%%s", subject_of(first)->label);
     } else if (equivalence_holds(found)) {
         put_marked(out, GREEN, "equivalent");
+        put_caching(out, &found->caching);
         if (equivalence_narrowed(found))
             text_format(out, ", to the precision of %s", dtype_name(equivalence_narrowed(found)));
     } else {
@@ -144,6 +156,11 @@ static void put_finding(Text *out, const EquivalenceReport *report, const Region
     if (entry.site)
         text_format(out, "  the cause fits only this node:\n    %s\n", entry.site->text);
     put_lines_after(out, "  ", entry.advice);
+    if (report->found->caching.caches) {
+        text_add(out, "  B ran");
+        put_caching(out, &report->found->caching);
+        text_add(out, "\n");
+    }
     document_free(&scratch);
 }
 
@@ -228,6 +245,16 @@ static void add_region(cJSON *entry, const Region *region)
     add_nodes(json_add_array(entry, "b_nodes"), &region->b_nodes);
 }
 
+void add_caching(cJSON *numeric, Caching caching)
+{
+    if (!caching.caches)
+        return;
+    cJSON *object = json_add_object(numeric, "caching");
+    json_add_int(object, "caches", (int64_t)caching.caches);
+    json_add_int(object, "held", (int64_t)caching.held);
+    json_add_int(object, "steps", (int64_t)caching.steps);
+}
+
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b)
 {
     cJSON *numeric = json_add_object(parent, "numeric");
@@ -267,4 +294,5 @@ void equivalence_add_json(cJSON *parent, const Equivalence *found, bool with_reg
     cJSON *regions = json_add_array(numeric, "regions");
     EACH (region, found->regions)
         add_region(json_add_object(regions, NULL), region);
+    add_caching(numeric, found->caching);
 }

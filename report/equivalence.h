@@ -20,6 +20,8 @@ void put_equivalence(Text *out, const char *title, const EquivalenceReport *repo
 void entry_add_region(Document *document, Entry *entry, const EquivalenceReport *report,
                       const Region *region);
 
+// Adds the key "caching" to the object of the key "numeric", if B has new caches.
+void add_caching(cJSON *numeric, Caching caching);
 // Adds the key "numeric", and returns its object. `a` and `b` are NULL if no values differ.
 cJSON *equivalence_add_outcome(cJSON *parent, bool equivalent, const char *a, const char *b);
 // Adds the key "weights" to that object, if any were made up.

@@ -102,7 +102,13 @@ static bool compare_step(Comparisons *all, Step *step, const GraphDiff *diff)
     Model *a = pair.a, *b = pair.b;
     Equivalence found = {0};
     TensorSet examples = {0};
-    bool has_examples = load_examples(all, last->inputs ? last : step, a, &examples);
+    // Only the later examples have the inputs that a pass added.
+    bool adds_inputs = last->inputs && b->graph->inputs.count > a->graph->inputs.count;
+    bool has_examples = adds_inputs && load_examples(all, step, a, &examples);
+    if (!has_examples && !all->call->error.failed) {
+        tensor_set_free(&examples);
+        has_examples = load_examples(all, last->inputs ? last : step, a, &examples);
+    }
     if (!all->call->error.failed &&
         (ranks_report_obstacle(&pair, &found) ||
          compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found)))

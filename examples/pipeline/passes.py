@@ -3,6 +3,7 @@
 They find their places by an anchor and the modules that made it, which is enough for a Llama.
 """
 
+import copy
 import dataclasses
 import re
 from operator import getitem
@@ -26,9 +27,14 @@ class Job:
     inputs: dict[str, Tensor]  # examples, by name
     kv_heads: int
     head_size: int
-    rank: int
-    ranks: int
+    rank: int = 0
+    ranks: int = 1
     faulty_layer: int | None = None  # of the pass that is running
+
+    def copy_for(self, rank: int, ranks: int) -> "Job":
+        """It has the same tensors, in modules of its own."""
+        module = GraphModule(self.module, copy.deepcopy(self.module.graph))
+        return Job(module, dict(self.inputs), self.kv_heads, self.head_size, rank, ranks)
 
     def calls(self, target: Any, module: str = "") -> list[Node]:
         found = self.module.graph.find_nodes(op="call_function", target=target)

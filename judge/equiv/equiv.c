@@ -125,6 +125,7 @@ static bool compare_on(Task *task, Feed feed, Equivalence *result, Error *error)
         reference_run(&p);
         pair_all(&p);
         regions_list(&p);
+        caches_excuse_findings(&p);
     }
     if (!error->failed && feed.inputs != &task->telling) {
         trials_run(&p);

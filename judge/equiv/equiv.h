@@ -19,9 +19,17 @@ typedef struct Region {
     const char *trial; // what is particular to the inputs that show it, unless they are the first
 } Region;
 
+// What B's new inputs were taken to be, if it has caches that A lacks.
+typedef struct Caching {
+    size_t caches; // which start empty
+    size_t held;   // the others, which start as the examples have them
+    size_t steps;  // in which B ran with its caches carried over; 0 if only the first was checked
+} Caching;
+
 // Zero-initialise one to make it. It points into both models.
 typedef struct Equivalence {
     Arena arena;
+    Caching caching;
     VEC(Region) regions; // those that were rewritten, in B's execution order
     size_t counts[VERDICT_COUNT];
     MadeUp made_up;

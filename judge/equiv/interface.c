@@ -1,6 +1,6 @@
 // Which inputs, weights and outputs of the two graphs stand for each other. Inputs and outputs go
 // by name or by place, and weights by their content. An input of B that has no counterpart is
-// blocked, so that what reads it is unchecked.
+// blocked, so that what reads it is unchecked, unless caches.c finds what it means.
 #include "ir/diff/digest.h"
 #include "judge/equiv/pairing.h"
 #include "runtime/run.h"
@@ -158,5 +158,6 @@ bool interface_pair(Pairing *p, Error *error)
     EACH (pair, p->outputs)
         if (pair->b)
             state_of(&p->b, pair->b)->designated = pair->a;
+    caches_hold(p);
     return true;
 }

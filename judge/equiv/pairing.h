@@ -113,6 +113,13 @@ typedef struct SizeWindow {
     bool is_unpassed; // a size that A may take could not be tried
 } SizeWindow;
 
+// An input of B that A lacks, where B has caches.
+typedef struct NewInput {
+    const Value *value;
+    View first;        // its elements on the first step
+    const Value *next; // the output that it is on the next step, or NULL
+} NewInput;
+
 // The shapes that A declares, before any size was chosen.
 typedef struct DeclaredShape {
     Value *value;
@@ -142,7 +149,8 @@ typedef struct Pairing {
     Map by_derivation;        // the first of A's values for each; its twins follow it
     Map by_size;              // for each count of elements, the Values of A that have it, by place
     Pairs inputs, outputs;    // either value of one may be NULL
-    Pairs computed_outputs;   // those that both graphs have and can compute, once the trials begin
+    VEC(NewInput) new_inputs;
+    Pairs computed_outputs; // those that both graphs have and can compute, once the trials begin
 
     double near; // no two values that are further apart are taken to be the same
     bool same_opsets;
@@ -257,6 +265,23 @@ Values reference_around(Pairing *p, int64_t count, size_t place, size_t before, 
 void interface_match_inputs(Pairing *p, const TensorSet *given);
 // Pairs the inputs, weights and outputs, and gives the first two their elements.
 bool interface_pair(Pairing *p, Error *error);
+
+// caches.c
+// Gives B's new inputs their elements, and takes their next versions off the outputs.
+void caches_hold(Pairing *p);
+// Leaves the findings unchecked if they may only come from new inputs that are not a first step's.
+void caches_excuse_findings(Pairing *p);
+// NULL if the value is none.
+NewInput *new_input_for(const Pairing *p, const Value *b);
+// By B's value id: the caches, and what is made from one up to a value that is judged in steps.
+const bool *readers_of_caches(Pairing *p);
+// Whether it is such a reader, and has floats that stand for A's.
+bool is_judged_in_steps(const Pairing *p, const bool *reads_cache, const Value *b);
+
+static inline bool is_cache(const NewInput *input)
+{
+    return input->next && dtype_is_float(input->first.dtype);
+}
 
 // feed.c
 // An open size is taken by its axis, from these in turn.
@@ -409,6 +434,10 @@ void regions_set(Pairing *p, Pair pair, Judgement j, const char *trial);
 Region *regions_find(const Pairing *p, Pair pair);
 // As the two only happened to agree.
 void regions_remove(Pairing *p, Pair pair);
+// Each finding, and what inherits from one, becomes unchecked.
+void findings_leave_unchecked(Equivalence *result, const char *reason);
+// A gap that is of no one region is laid on B's first output.
+void equivalence_add_gap(Equivalence *result, const Model *b, const char *reason);
 // `b` may be NULL.
 Judgement judgement_without_score(const Value *b, Verdict verdict, const char *reason);
 

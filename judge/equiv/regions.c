@@ -106,6 +106,28 @@ void regions_remove(Pairing *p, Pair pair)
     memmove(region, region + 1, after * sizeof *region);
 }
 
+void findings_leave_unchecked(Equivalence *result, const char *reason)
+{
+    EACH (region, result->regions)
+        if (verdict_is_finding(region->judgement.verdict) ||
+            region->judgement.verdict == VERDICT_INHERITED) {
+            result->counts[region->judgement.verdict]--;
+            result->counts[VERDICT_UNCHECKED]++;
+            region->judgement = left_unchecked(region->judgement, reason);
+        }
+}
+
+void equivalence_add_gap(Equivalence *result, const Model *b, const char *reason)
+{
+    if (!b->graph->outputs.count)
+        return;
+    const Value *output = b->graph->outputs.items[0];
+    result->counts[VERDICT_UNCHECKED]++;
+    PUSH(&result->arena, result->regions,
+         ((Region){.b = output,
+                   .judgement = judgement_without_score(output, VERDICT_UNCHECKED, reason)}));
+}
+
 Judgement judgement_without_score(const Value *b, Verdict verdict, const char *reason)
 {
     return (Judgement){b, verdict, NAN, NAN, b ? b->type : TYPE_UNKNOWN, .reason = reason};

@@ -128,6 +128,8 @@ void trials_run(Pairing *p)
             PUSH(&p->arena, p->computed_outputs, *output);
     if (p->feed.also)
         inputs_try(p, overrides_of(p, &p->arena, p->feed.also), (Pairs){0}, NULL, SAMPLES);
+    if (p->new_inputs.count && !result->counts[VERDICT_UNCHECKED])
+        steps_try(p);
     regions_examine(p);
     if (!equivalence_has_finding(result) && equivalence_narrowed(result))
         try_narrowing(p);

@@ -183,6 +183,10 @@ static void try_ones(Resizer *r, const OpenAxes *axes)
 
 void sizes_try(Pairing *p)
 {
+    if (p->new_inputs.count) { // which have the examples' sizes and no others
+        report_unpassed(p, false);
+        return;
+    }
     Resizer r = {p, NEW_ARRAY(&p->arena, Shape, p->a.model->value_count),
                  .least = feed_sizes_from(p, (SizeChoice){{2, 2, 2, 2}})};
     OpenAxes axes = open_axes(p);

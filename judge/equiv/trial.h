@@ -40,6 +40,12 @@ Interval value_interval(const Value *value);
 // Of its elements other than NaN. With none, the lowest is above the highest.
 Interval view_interval(const View *view);
 
+static inline bool view_is_all(const View *view, double number)
+{
+    Interval interval = view_interval(view);
+    return interval.lowest >= number && interval.highest <= number;
+}
+
 // dependence.c: fills in each state's `depends`, `is_mask` and `gate`.
 void dependence_find(Pairing *p);
 
@@ -193,6 +199,9 @@ void windows_find(Pairing *p, const Cut *cut);
 // sizes.c
 // Tries other sizes, and those past each window.
 void sizes_try(Pairing *p);
+
+// steps.c: runs B token by token, if it has caches that A lacks.
+void steps_try(Pairing *p);
 
 // ranges.c: adds a finding for each input that B takes in fewer sizes than A.
 void sizes_compare_ranges(Pairing *p);
