@@ -22,10 +22,12 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
     add_if_set(entry, "since", step->since);
     if (step->uncompared)
         json_add_int(entry, "uncompared", (int64_t)step->uncompared);
-    if (step->numbers.text)
-        add_made_up(equivalence_add_outcome(entry, step->numbers.equivalent, step->numbers.a,
-                                            step->numbers.b),
-                    step->numbers.weights);
+    if (step->numbers.text) {
+        cJSON *numeric = equivalence_add_outcome(entry, step->numbers.equivalent, step->numbers.a,
+                                                 step->numbers.b);
+        add_made_up(numeric, step->numbers.weights);
+        add_caching(numeric, step->numbers.caching);
+    }
     cJSON *summary = json_add_object(entry, "summary");
     json_add_int(summary, "added", (int64_t)step->added);
     json_add_int(summary, "removed", (int64_t)step->removed);

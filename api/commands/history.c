@@ -26,10 +26,12 @@ static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport
     Invocation *call = all->call;
     Arena *arena = &all->history->arena;
     const Region *first = equivalence_first_finding(report->found);
-    step->numbers = (StepNumbers){
-        equivalence_verdict(arena, report->found), equivalence_holds(report->found),
-        first ? arena_string(arena, first->a->name) : NULL,
-        first ? arena_string(arena, first->b->name) : NULL, report->found->made_up.counts};
+    step->numbers = (StepNumbers){equivalence_verdict(arena, report->found),
+                                  equivalence_holds(report->found),
+                                  first ? arena_string(arena, first->a->name) : NULL,
+                                  first ? arena_string(arena, first->b->name) : NULL,
+                                  report->found->made_up.counts,
+                                  report->found->caching};
     ExitCode code =
         worse_exit_code(exit_code_of_equivalence(report->found, call->allow_partial), all->code);
     if (code != all->code) {

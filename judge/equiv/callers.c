@@ -28,16 +28,9 @@ static void try_without_writes(Model *a, Model *b, Stimulus stimulus, const Back
         return;
     }
     equivalence_free(&other);
-    const char *reason =
-        arena_format(&result->arena, "they differ only if an operand is written, and %s",
-                     doubt_text(&result->arena, writer));
-    EACH (region, result->regions)
-        if (verdict_is_finding(region->judgement.verdict) ||
-            region->judgement.verdict == VERDICT_INHERITED) {
-            result->counts[region->judgement.verdict]--;
-            result->counts[VERDICT_UNCHECKED]++;
-            region->judgement = left_unchecked(region->judgement, reason);
-        }
+    findings_leave_unchecked(
+        result, arena_format(&result->arena, "they differ only if an operand is written, and %s",
+                             doubt_text(&result->arena, writer)));
 }
 
 // Whether they are the same but for their keys and constants.
@@ -69,18 +62,6 @@ static bool requires_more(const char *a, const char *b)
     return is_new;
 }
 
-// A gap that is of no one region is laid on B's first output.
-static void add_gap(const Model *b, Equivalence *result, const char *reason)
-{
-    if (!b->graph->outputs.count)
-        return;
-    const Value *output = b->graph->outputs.items[0];
-    result->counts[VERDICT_UNCHECKED]++;
-    PUSH(&result->arena, result->regions,
-         ((Region){.b = output,
-                   .judgement = judgement_without_score(output, VERDICT_UNCHECKED, reason)}));
-}
-
 // Inputs and outputs that sit in other containers still pair. But if the containers are the same,
 // another key or constant means that a caller gets something else.
 static void note_other_clauses(const Model *a, const Model *b, Equivalence *result)
@@ -91,9 +72,10 @@ static void note_other_clauses(const Model *a, const Model *b, Equivalence *resu
             !(same(clause->name, CLAUSE_REQUIRES) ? requires_more(clause->text, other)
                                                   : nest_alike(clause->text, other)))
             continue;
-        add_gap(b, result,
-                arena_format(&result->arena, "A %s %s, and B %s %s", clause->name,
-                             clause->text[0] ? clause->text : "nothing", clause->name, other));
+        equivalence_add_gap(result, b,
+                            arena_format(&result->arena, "A %s %s, and B %s %s", clause->name,
+                                         clause->text[0] ? clause->text : "nothing", clause->name,
+                                         other));
     }
 }
 
@@ -134,8 +116,8 @@ bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backen
     // What was left out may have held the inputs that the user meant.
     if (stimulus.inputs)
         EACH (omission, stimulus.inputs->omissions)
-            add_gap(b, result,
-                    arena_format(&result->arena, "the inputs are incomplete: %s: %s",
-                                 omission->name, omission->reason));
+            equivalence_add_gap(result, b,
+                                arena_format(&result->arena, "the inputs are incomplete: %s: %s",
+                                             omission->name, omission->reason));
     return true;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ir/diff/diff.h"
+#include "judge/equiv/equiv.h"
 #include "judge/ranks/ranks.h"
 #include "judge/weights/made_up.h"
 
@@ -26,6 +27,7 @@ typedef struct StepNumbers {
     bool equivalent;
     const char *a, *b; // the first values that differ, or NULL
     MadeUpCounts weights;
+    Caching caching;
 } StepNumbers;
 
 // One rank's dump after a pass. Its files are named from the history's folder.
