@@ -1,16 +1,24 @@
-// What a screen shows of a diff: a hunk for each change, which speaks for its repeats.
+// What a screen shows of a diff: a hunk for each change, which speaks for its repeats. The odd ones
+// out come first, and then the rare before the common.
 //
-// Each hunk has a level of its own. Only the highest, at which nothing is left out, has more than
-// the last few lines of a side.
+// Each hunk has two levels of its own. From the first it shows a few lines of each part, and from
+// the second, which is above every hunk's first, it shows them all.
 #include "report/diff_report.h"
 
 enum { MOST_NAMES = 3, LINES_WHEN_LIMITED = 8 };
+
+// A side of a hunk, or its notes.
+typedef struct Passage {
+    Lines lines;
+    size_t start, end; // of those that a limit leaves
+} Passage;
 
 // Changes that are alike.
 typedef struct Repeats {
     VEC(const Change *) all;
     const Change *example;
-    Hunk hunk; // of the example
+    Passage before, after, notes; // of the example
+    size_t level;
 } Repeats;
 
 static const ChangeSide *main_side(const Change *change)
@@ -19,19 +27,23 @@ static const ChangeSide *main_side(const Change *change)
                                                                                        : &change->b;
 }
 
-static const Node *main_node(const Change *change)
+// The value that a change is known by, or NULL. Exporters number many weights, and then the reader
+// says more.
+static const Value *subject_of(const Change *change)
 {
-    const Nodes *nodes = &main_side(change)->nodes;
-    return nodes->count ? nodes->items[nodes->count - 1] : NULL;
+    const ChangeSide *side = main_side(change);
+    const char *module = module_of_change(change);
+    if (module && !side->nodes.count && side->values.count && change->kind == CHANGE_WEIGHT &&
+        !strchr(side->values.items[0]->label, '.'))
+        return value_that_names(change->site);
+    return side->nodes.count    ? value_that_names(side->nodes.items[side->nodes.count - 1])
+           : side->values.count ? side->values.items[0]
+                                : NULL;
 }
 
 static void put_subject(Text *out, const Change *change)
 {
-    const Node *node = main_node(change);
-    const Values *values = &main_side(change)->values;
-    const Value *value = node ? node_result(node) : values->count ? values->items[0] : NULL;
-    if (node && !value && node->args.count && node->args.items[0].kind == ARG_VALUE)
-        value = node->args.items[0].value; // what an assertion is about
+    const Value *value = subject_of(change);
     put(out, "%s%s", value ? "%" : "", value ? value->label : "a node with no result");
 }
 
@@ -58,74 +70,162 @@ static void put_others(Text *out, const Repeats *repeats)
     text_add(out, repeats->all.count > 1 ? "\n" : "");
 }
 
-static size_t early_lines(Lines side)
+// A limit leaves the last lines of a side, unless the change departs from the usual one earlier.
+static Passage passage_of_side(Arena *arena, const Model *model, const Change *change,
+                               const ChangeSide *side)
 {
-    return side.count - MIN(side.count, LINES_WHEN_LIMITED);
+    Lines lines = lines_of_side(arena, model, change, side);
+    size_t start = lines.count - MIN(lines.count, LINES_WHEN_LIMITED);
+    for (size_t i = 0; change->usual && i < side->nodes.count; i++)
+        if (side->nodes.items[i] == change->departure)
+            start = MIN(start, lines.count - side->nodes.count + i);
+    return (Passage){lines, start, MIN(lines.count, start + LINES_WHEN_LIMITED)};
 }
 
-static int64_t tokens_when_limited(Lines side)
+static int64_t tokens_when_limited(const Passage *passage)
 {
     int64_t tokens = 0;
-    for (size_t i = early_lines(side); i < side.count; i++)
-        tokens += estimate_tokens(side.items[i], strlen(side.items[i]));
+    for (size_t i = passage->start; i < passage->end; i++)
+        tokens += estimate_tokens(passage->lines.items[i], strlen(passage->lines.items[i]));
     return tokens;
 }
 
-static void add_side(Document *document, Lines side, Mark color, size_t level, size_t highest)
+// Returns its tokens under a limit.
+static int64_t choose_lines(Arena *arena, const GraphDiff *diff, Repeats *repeats)
 {
-    const char *sign = color == RED ? "- " : "+ ";
-    size_t early = early_lines(side);
-    if (early) {
-        put_line(document_add_block(document, (Block){BLOCK_DIFF, level, highest}),
-                 "  (%zu of %zu lines left out)", early, side.count);
-        put_signed(document_add_block(document, (Block){BLOCK_DIFF, highest}), color, sign,
-                   (Lines){side.items, early}, 0);
-    }
-    put_signed(document_add_block(document, (Block){BLOCK_DIFF, level}), color, sign, side, early);
+    const Change *change = repeats->example = example_of(repeats);
+    Lines notes = notes_of_change(arena, diff, change);
+    repeats->before = passage_of_side(arena, diff->a, change, &change->a);
+    repeats->after = passage_of_side(arena, diff->b, change, &change->b);
+    repeats->notes = (Passage){notes, 0, MIN(notes.count, LINES_WHEN_LIMITED)};
+    return tokens_when_limited(&repeats->before) + tokens_when_limited(&repeats->after) +
+           tokens_when_limited(&repeats->notes);
 }
 
-static void add_hunk(Document *document, const Repeats *repeats, size_t level, size_t highest)
+static void add_passage(Document *document, const Passage *passage, Mark color, size_t level,
+                        size_t whole)
+{
+    const char *sign = color == RED ? "- " : color == GREEN ? "+ " : "  ";
+    Lines lines = passage->lines;
+    size_t cut = lines.count - (passage->end - passage->start);
+    Text *out = document_add_block(document, (Block){BLOCK_DIFF, level, cut ? whole : 0});
+    if (cut)
+        put_line(out, "  (%zu of %zu lines left out)", cut, lines.count);
+    put_signed(out, color, sign, (Lines){lines.items, passage->end}, passage->start);
+    if (cut)
+        put_signed(document_add_block(document, (Block){BLOCK_DIFF, whole}), color, sign, lines, 0);
+}
+
+static void put_oddity(Text *out, const Change *odd)
+{
+    put(out, "  the odd one out: %s others are as at ", grouped(odd->usual->repeats));
+    put_subject(out, odd->usual);
+    if (odd->departure) {
+        text_add(out, ", and this first differs at ");
+        put_name_of_node(out, odd->departure);
+    }
+    text_add(out, "\n");
+}
+
+static void add_hunk(Document *document, const GraphDiff *diff, const Repeats *repeats)
 {
     const Change *change = repeats->example;
-    size_t count = repeats->all.count;
+    size_t count = repeats->all.count, level = repeats->level, whole = diff->changes.count + level;
     Text *out = document_add_block(document, (Block){BLOCK_DIFF, level, .count = count});
-    put_marked(out, CYAN, "@@ %s%s%s @@", repeats->hunk.title, count > 1 ? " ×" : "",
-               count > 1 ? grouped(count) : "");
-    const Node *node = main_node(change);
-    if (node && node->line)
-        put(out, " at %s", node->line);
+    put_marked(out, CYAN, "@@ %s%s%s @@", change_title(&document->arena, diff, change),
+               count > 1 ? " ×" : "", count > 1 ? grouped(count) : "");
+    put_place(out, change);
     text_add(out, "\n");
-    add_side(document, repeats->hunk.before, RED, level, highest);
-    add_side(document, repeats->hunk.after, GREEN, level, highest);
+    add_passage(document, &repeats->before, RED, level, whole);
+    add_passage(document, &repeats->after, GREEN, level, whole);
+    add_passage(document, &repeats->notes, PLAIN, level, whole);
     out = document_add_block(document, (Block){BLOCK_DIFF, level});
-    put_lines_after(out, "  ", repeats->hunk.note);
     if (change->retyped)
         put_line(out, "  with it, the type of %s changed", counted(change->retyped, "later value"));
     put_others(out, repeats);
+    if (repeats->all.items[0]->usual)
+        put_oddity(out, repeats->all.items[0]);
+}
+
+static int by_rarity(const void *left, const void *right)
+{
+    const Repeats *a = left, *b = right;
+    const Change *x = a->all.items[0], *y = b->all.items[0];
+    if (!x->usual != !y->usual)
+        return x->usual ? -1 : 1;
+    return a->all.count != b->all.count ? ORDER_OF(a->all.count, b->all.count) : ORDER_OF(x, y);
+}
+
+static int by_level(const void *left, const void *right)
+{
+    return ORDER_OF(((const Repeats *)left)->level, ((const Repeats *)right)->level);
+}
+
+// The command that shows the hunk alone, or with what else changed in its module.
+static void add_offer(Document *document, const GraphDiff *diff, const Repeats *repeats,
+                      size_t from, size_t until)
+{
+    const char *module = module_of_change(repeats->example);
+    const Value *subject = subject_of(repeats->example);
+    if (diff->is_narrowed || (!module && !subject)) // a second part would add to the first
+        return;
+    Text word = {0};
+    text_add_shell_word(&word, module ? module : subject->label);
+    put_line(document_add_block(document, (Block){BLOCK_DIFF, from, until}),
+             "to see the next: %s %s %s", document->options.command,
+             module ? "--scope" : "--around", text_finish(&word, &document->arena));
+}
+
+static bool is_cut(const Repeats *repeats)
+{
+    return MAX(MAX(repeats->before.lines.count, repeats->after.lines.count),
+               repeats->notes.lines.count) > LINES_WHEN_LIMITED;
+}
+
+// At each level, offers the hunk that the next would add or complete. They are in order of level.
+// Returns the level at which nothing is left out.
+static size_t add_offers(Document *document, const GraphDiff *diff, const Repeats *hunks,
+                         size_t count)
+{
+    size_t from = 0, changes = diff->changes.count;
+    for (size_t i = 0; i < count; from = hunks[i++].level)
+        add_offer(document, diff, &hunks[i], from, hunks[i].level);
+    for (size_t i = 0; i < count; i++)
+        if (is_cut(&hunks[i])) {
+            add_offer(document, diff, &hunks[i], from, changes + hunks[i].level);
+            from = changes + hunks[i].level;
+        }
+    return from;
 }
 
 static void add_changes(Document *document, const GraphDiff *diff)
 {
     Arena *arena = &document->arena;
-    size_t count = diff->changes.count;
-    Repeats *repeats = NEW_ARRAY(arena, Repeats, count);
+    size_t count = diff->changes.count, kinds = 0;
+    Repeats *hunks = NEW_ARRAY(arena, Repeats, count);
     int64_t *costs = NEW_ARRAY(arena, int64_t, count);
     EACH (change, diff->changes)
-        PUSH(arena, repeats[change->first].all, change);
+        PUSH(arena, hunks[change->first].all, change);
     for (size_t i = 0; i < count; i++)
-        if (repeats[i].all.count) {
-            repeats[i].example = example_of(&repeats[i]);
-            Hunk hunk = repeats[i].hunk = hunk_of_change(arena, diff, repeats[i].example);
-            costs[i] = tokens_when_limited(hunk.before) + tokens_when_limited(hunk.after);
-        }
+        costs[i] = hunks[i].all.count ? choose_lines(arena, diff, &hunks[i]) : 0;
     const size_t *levels = levels_of_changes(
         arena, diff, costs, document->options.max_tokens - document_tokens(document));
-    for (size_t i = 0; i < count; i++)
-        if (repeats[i].all.count)
-            add_hunk(document, &repeats[i], levels[i], count + 1);
+    for (size_t i = 0; i < count; i++) {
+        hunks[i].level = levels[i];
+        if (hunks[i].all.count)
+            hunks[kinds++] = hunks[i];
+    }
+    sort_items(hunks, kinds, sizeof *hunks, by_rarity);
+    for (size_t i = 0; i < kinds; i++)
+        add_hunk(document, diff, &hunks[i]);
+    if (!document->options.max_tokens)
+        return;
     document->nouns[0] = "change";
-    text_format(document_add_block(document, (Block){BLOCK_DIFF}), "left out: %c\nto see all: %s\n",
-                LEFT_OUT, document->options.command);
+    text_format(document_add_block(document, (Block){BLOCK_DIFF}), "left out: %c\n", LEFT_OUT);
+    sort_items(hunks, kinds, sizeof *hunks, by_level);
+    size_t highest = add_offers(document, diff, hunks, kinds);
+    text_format(document_add_block(document, (Block){BLOCK_DIFF, .until = highest}),
+                "to see all: %s\n", document->options.command);
 }
 
 static void put_uncompared(Text *out, const GraphDiff *diff)

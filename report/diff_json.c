@@ -17,6 +17,17 @@ static void add_names(cJSON *entry, const char *key, const ChangeSide *side)
         json_add_string(names, NULL, node_result(*node) ? node_result(*node)->name : NULL);
 }
 
+static void add_boundary(cJSON *entry, const Change *change)
+{
+    cJSON *list = json_add_array(entry, "boundary");
+    EACH (substitution, change->boundary) {
+        cJSON *item = json_add_object(list, NULL);
+        json_add_string(item, "a", substitution->a->name);
+        json_add_string(item, "b", substitution->b->name);
+        add_names(item, "readers", &(ChangeSide){.nodes = substitution->readers});
+    }
+}
+
 static void add_change(Arena *arena, cJSON *list, const GraphDiff *diff, const Change *change)
 {
     cJSON *entry = json_add_object(list, NULL);
@@ -25,6 +36,12 @@ static void add_change(Arena *arena, cJSON *list, const GraphDiff *diff, const C
     json_add_string(entry, "b", change->b.name);
     json_add_string(entry, "text", change_title(arena, diff, change));
     add_if_set(entry, "detail", change_detail(arena, change));
+    json_add_string(entry, "module", module_of_change(change));
+    json_add_string(entry, "line", change->site ? change->site->line : NULL);
+    if (diff->changes.items[change->first].usual)
+        json_add_bool(entry, "odd", true);
+    if (change->boundary.count)
+        add_boundary(entry, change);
     add_names(entry, "a_all", &change->a);
     add_names(entry, "b_all", &change->b);
     add_weight_facts(arena, entry, change);
@@ -59,6 +76,8 @@ static void fill(Document *document, const void *context, size_t level)
     json_add_int(summary, "removed", (int64_t)diff->removed);
     json_add_int(summary, "changed", (int64_t)diff->changed);
     json_add_int(summary, "renamed", (int64_t)diff->renamed);
+    if (diff->elsewhere)
+        json_add_int(summary, "elsewhere", (int64_t)diff->elsewhere);
     json_add_int(root, "uncompared", (int64_t)diff->uncompared.count);
     if (diff->ignored)
         json_add_int(root, "ignored_weights", (int64_t)diff->ignored);

@@ -7,9 +7,12 @@ typedef struct Choice {
     bool crowds_out;
 } Choice;
 
-// First what a caller would notice, then what changes numbers for certain, then what may not.
+// First the odd one out, then what a caller would notice, then what changes numbers for certain,
+// and then what may not.
 static int rank_of(const Change *change)
 {
+    if (change->usual)
+        return -1;
     switch (change->kind) {
     case CHANGE_DIALECT:
     case CHANGE_INPUT:

@@ -6,7 +6,20 @@
 
 // document_diff.c
 void document_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);
+
+// diff_lines.c
+// All of it, with its place as the first line of the note.
 Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
+// Its weights, and then a line for each node.
+Lines lines_of_side(Arena *arena, const Model *model, const Change *change, const ChangeSide *side);
+Lines notes_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
+// NULL if it is unknown, or is the model itself.
+const char *module_of_change(const Change *change);
+// " at model.py:12 in layers.0.mlp", as far as that is known.
+void put_place(Text *out, const Change *change);
+// Its result, or else what it is about, as with an assertion. It may be NULL.
+const Value *value_that_names(const Node *node);
+void put_name_of_node(Text *out, const Node *node);
 
 // diff_json.c
 void json_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);

@@ -194,7 +194,7 @@ const char *change_title(Arena *arena, const GraphDiff *diff, const Change *chan
     return text_finish(&text, arena);
 }
 
-static void put_elements(Text *out, const View *view)
+void put_small_tensor(Text *out, const View *view)
 {
     text_add(out, view->shape.rank ? "[" : "");
     for (int64_t i = 0; i < shape_count(&view->shape); i++) {
@@ -230,9 +230,9 @@ const char *change_detail(Arena *arena, const Change *change)
         else
             text_add(&text, "a new value of that name");
     } else if (change->kind == CHANGE_WEIGHT && data_is_small(a->data) && data_is_small(b->data)) {
-        put_elements(&text, &a->data->view);
+        put_small_tensor(&text, &a->data->view);
         text_add(&text, " → ");
-        put_elements(&text, &b->data->view);
+        put_small_tensor(&text, &b->data->view);
     } else if (moved->count) {
         put(&text, "%s of %s elements differ; max abs %.3g, relative L2 %.3g",
             grouped(moved->changed), grouped(moved->count), moved->max_abs, moved->relative_l2);

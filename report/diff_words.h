@@ -16,3 +16,5 @@ const char *change_in_full(Arena *arena, const GraphDiff *diff, const Change *ch
 const char *change_note(Arena *arena, const Change *change);
 // "7 nodes became 1 onnx.Gelu ×12; 2 weights changed", or "no change".
 const char *diff_summary(Arena *arena, const GraphDiff *diff);
+// "[0, 2]", or "0.5" for a scalar.
+void put_small_tensor(Text *out, const View *view);

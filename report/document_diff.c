@@ -2,28 +2,6 @@
 // changed. A page has an entry for each rewritten region and each change.
 #include "report/diff_report.h"
 
-static Lines lines_of_side(Arena *arena, const Model *model, ChangeKind kind,
-                           const ChangeSide *side)
-{
-    Lines lines = {0};
-    EACH (value, side->values)
-        PUSH(arena, lines,
-             kind == CHANGE_OUTPUT
-                 ? arena_format(arena, "output %%%s: %s", (*value)->label,
-                                type_text(arena, &model->symbols, &(*value)->type))
-                 : value_line(arena, model, kind == CHANGE_INPUT ? "input" : "weight", *value));
-    EACH (node, side->nodes)
-        PUSH(arena, lines, node_line(arena, model, side->shown ? side->shown : *node));
-    return lines;
-}
-
-Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change)
-{
-    return (Hunk){printable(arena, change_title(arena, diff, change)), change_note(arena, change),
-                  lines_of_side(arena, diff->a, change->kind, &change->a),
-                  lines_of_side(arena, diff->b, change->kind, &change->b)};
-}
-
 static void add_rows_of_nodes(Document *document, Entry *entry, const Nodes *nodes)
 {
     EACH (node, *nodes)
@@ -89,6 +67,9 @@ static void put_headline(Text *out, const GraphDiff *diff)
     for (size_t i = 0, listed = 0; i < COUNT_OF(counts); i++)
         if (counts[i])
             put(out, "%s%s %s", listed++ ? ", " : ": ", grouped(counts[i]), words[i]);
+    if (diff->elsewhere)
+        put(out, "%s; %s elsewhere", diff->changes.count ? "" : " in this part",
+            counted(diff->elsewhere, "change"));
     if (diff->uncompared.count)
         put(out, "; %s not compared", counted(diff->uncompared.count, "weight"));
     if (diff->ignored)

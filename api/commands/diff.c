@@ -1,7 +1,9 @@
 // `diff` of two graphs: their structure, and with --numeric their numbers too.
 #include "api/commands/document.h"
 
+#include "api/options/again.h"
 #include "ir/autodeploy/autodeploy.h"
+#include "ir/diff/narrow.h"
 #include "ir/load.h"
 #include "ir/snapshot.h"
 #include "report/diff_report.h"
@@ -41,10 +43,19 @@ static bool apply_sizes(Invocation *call, Model *a, Model *b)
     return true;
 }
 
+static const char *with_part(Invocation *call, const char *command)
+{
+    Text text = {0};
+    text_add(&text, command);
+    add_part_flags(&text, call);
+    return printable(&call->arena, text_finish(&text, &call->arena));
+}
+
 static ExitCode write_report(Invocation *call, const GraphDiff *diff,
                              const EquivalenceReport *numeric, ExitCode code)
 {
     Document *document = document_for(call);
+    document->options.command = with_part(call, document->options.command);
     if (call->json) {
         Document *whole = document_for(call);
         whole->options.max_tokens = 0;
@@ -83,6 +94,10 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
     Differences *found = invocation_own(call, sizeof *found, release_differences);
     model_diff(a, b, &found->structure);
     found->structure.ignored = ignored;
+    PartNames scopes = {call->scopes.items, call->scopes.count},
+              values = {call->around.items, call->around.count};
+    if (!narrow_to_part(&found->structure, scopes, values, &call->error))
+        return EXIT_ERROR;
     if (call->numeric && !compare_numbers(call, NULL, NULL, copy_of_a, copy_of_b, &found->numbers))
         return EXIT_ERROR;
     ExitCode code = call->numeric ? exit_code_of_equivalence(&found->numbers, call->allow_partial)
@@ -105,6 +120,8 @@ static ExitCode diff(Invocation *call)
         return REFUSE(call, "--inputs is for --numeric, which is not given");
     if (call->ignore_weights && !call->operands[1])
         return REFUSE(call, "--ignore-weights goes with two graphs, and not with a folder");
+    if (!call->operands[1] && call->scopes.count + call->around.count)
+        return REFUSE(call, "--scope and --around go with two graphs, and not with a folder");
     if (!call->operands[1])
         return diff_history(call);
     if (call->value)
@@ -118,6 +135,6 @@ const Command DIFF_COMMAND = {
     "A [B]",
     "what changed between two graphs, or along a folder of dumps",
     "-o --format --numeric --ignore-weights --inputs --dtype --runner --step --seed "
-    "--value --max-tokens --shape --dim --allow-partial",
+    "--value --scope --around --max-tokens --shape --dim --allow-partial",
     diff,
     "text json markdown html junit"};

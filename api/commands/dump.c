@@ -49,14 +49,6 @@ static bool flags_agree(Invocation *call)
            refuse_pair(call, call->format ? form : NULL, call->style ? "--style autodeploy" : NULL);
 }
 
-static void add_flags(Text *out, const char *flag, const Strings *values)
-{
-    EACH (value, *values) {
-        text_format(out, " %s ", flag);
-        text_add_shell_word(out, *value);
-    }
-}
-
 // Cuts the model to the nodes that --scope and --around ask for.
 static bool cut(Invocation *call, DumpStyle *style)
 {
@@ -87,8 +79,7 @@ static bool cut(Invocation *call, DumpStyle *style)
     model->functions = part.functions;
 
     Text flags = {0};
-    add_flags(&flags, "--scope", &call->scopes);
-    add_flags(&flags, "--around", &call->around);
+    add_part_flags(&flags, call);
     style->cuts = text_finish(&flags, &call->arena);
     style->steps = call->around.count ? steps : NULL;
     return true;

@@ -26,6 +26,20 @@ const char *command_unlimited(Invocation *call)
                         call->format == FORMAT_JSON ? " --format json" : "");
 }
 
+static void add_flags(Text *out, const char *flag, const Strings *values)
+{
+    EACH (value, *values) {
+        text_format(out, " %s ", flag);
+        text_add_shell_word(out, *value);
+    }
+}
+
+void add_part_flags(Text *out, const Invocation *call)
+{
+    add_flags(out, "--scope", &call->scopes);
+    add_flags(out, "--around", &call->around);
+}
+
 const char *extract_flags(Invocation *call, const char *capture)
 {
     Text text = {0};

@@ -8,6 +8,8 @@
 const char *command_again(Invocation *call);
 // The same with --format json, if that was given.
 const char *command_unlimited(Invocation *call);
+// Each --scope and --around, after a space.
+void add_part_flags(Text *out, const Invocation *call);
 // " --capture run --precision f16 -o repro": has `extract` judge `capture` as this call does.
 const char *extract_flags(Invocation *call, const char *capture);
 // Those that give a tolerance, with their values, each after a space.

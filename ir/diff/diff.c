@@ -112,29 +112,11 @@ static int by_order(const void *left, const void *right)
     return a->order != b->order ? ORDER_OF(a->order, b->order) : ORDER_OF(a->serial, b->serial);
 }
 
-// The place of the first change with this key, which `place` becomes if there is none yet.
-static size_t first_with(Differ *d, Map *firsts, uint64_t key, size_t place)
+static void count_changes(GraphDiff *diff)
 {
-    size_t *after_first = map_get_or_new_at(&d->scratch, firsts, key, sizeof *after_first);
-    *after_first = *after_first ? *after_first : place + 1;
-    return *after_first - 1;
-}
-
-static void list_changes(Differ *d)
-{
-    GraphDiff *diff = d->diff;
-    SORT(d->edits, by_order);
-    Map by_gist = {0}, by_likeness = {0};
-    EACH (edit, d->edits) {
-        Change *change = &(*edit)->change;
-        uint64_t gist = change_gist(d, change);
-        size_t place = diff->changes.count;
-        change->first_of_gist = first_with(d, &by_gist, gist, place);
-        change->first = first_with(d, &by_likeness, digest_mix(gist, (*edit)->signature), place);
-        PUSH(d->arena, diff->changes, *change);
-        diff->changes.items[change->first].repeats++;
+    diff->added = diff->removed = diff->changed = 0;
+    EACH (change, diff->changes)
         count_change(diff, change);
-    }
 }
 
 static void compare_models(Differ *d, const Model *a, const Model *b)
@@ -152,6 +134,7 @@ static void compare_models(Differ *d, const Model *a, const Model *b)
     compare_signatures(d);
     list_lone_weights(d);
     trace_weights(d);
+    find_boundaries(d);
 }
 
 void model_diff(const Model *a, const Model *b, GraphDiff *diff)
@@ -164,8 +147,24 @@ void model_diff(const Model *a, const Model *b, GraphDiff *diff)
         compare_models(&d, a, b);
     else
         add_edit(&d, CHANGE_DIALECT, FORM_DIALECT, NULL, NULL);
-    list_changes(&d);
+    SORT(d.edits, by_order);
+    list_with_repeats(&d);
+    count_changes(diff);
     arena_free(&d.scratch);
+}
+
+void diff_narrow(GraphDiff *diff, const bool *keep)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < diff->changes.count; i++)
+        if (keep[i])
+            diff->changes.items[kept++] = diff->changes.items[i];
+    diff->is_narrowed = true;
+    diff->elsewhere += diff->changes.count - kept;
+    diff->changes.count = kept;
+    diff->renamed = 0; // they are no changes, and so have no place
+    link_repeats(diff);
+    count_changes(diff);
 }
 
 void diff_free(GraphDiff *diff)

@@ -107,6 +107,13 @@ typedef struct Movement {
     double max_abs, relative_l2;
 } Movement;
 
+// A value of B that is read where one of A was, by nodes or outputs that both graphs have.
+typedef struct Substitution {
+    const Value *a, *b;
+    Nodes readers; // B's
+    bool is_output;
+} Substitution;
+
 typedef struct Change {
     ChangeKind kind;
     ChangeForm form;
@@ -116,10 +123,18 @@ typedef struct Change {
     bool has_other_results; // a node gives some that its partner leaves out, or the reverse
     Movement movement;
     VEC(Derivation) derivations; // of those of B's weights that are made of A's
-    size_t retyped;              // the later values whose type changed with it
-    size_t first_of_gist;        // the place in the list of the first change that has the same gist
-    size_t first;   // and of the first that is like this one in its nodes and scalars too
-    size_t repeats; // on that first one, how many there are; 0 on the others
+    VEC(Substitution) boundary; // of a rewrite, an addition, a removal or a rewiring
+    const Node *site; // of either side: the one whose module and line locate it. It may be NULL.
+    size_t retyped;   // the later values whose type changed with it
+
+    uint64_t gist, likeness; // digests of what its title tells, and of all but names and places
+    size_t first_of_gist;    // the place in the list of the first change that has the same gist
+    size_t first;            // and of the first that has the same likeness
+    size_t repeats;          // on that first one, how many there are; 0 on the others
+    // On a first one that is the odd one out: the first of the many with its gist that it is
+    // unlike, and the earliest of its nodes that they lack, if there is one.
+    const struct Change *usual;
+    const Node *departure;
 } Change;
 
 typedef struct GraphDiff {
@@ -134,12 +149,22 @@ typedef struct GraphDiff {
     // shows the models to be the same only if there are none.
     Values uncompared;
     size_t ignored; // learned weights whose elements the caller took away beforehand
+    bool is_narrowed;
+    size_t elsewhere; // the changes that this took out
 } GraphDiff;
 
 // Overwrites `diff`.
 void model_diff(const Model *a, const Model *b, GraphDiff *diff);
+// Leaves only the changes that `keep` marks, by place, and counts and links those anew.
+void diff_narrow(GraphDiff *diff, const bool *keep);
 void diff_free(GraphDiff *diff);
 
 const char *change_kind_name(ChangeKind kind);
 // Whether its elements can be read, and are few enough to show.
 bool data_is_small(const Data *data);
+// Whether it is a scalar or a few integers, and so a setting of its reader, such as an epsilon or
+// the axes, rather than something learnt. Takes NULL.
+bool data_is_setting(const Data *data);
+bool node_is_constant(const Node *node);
+// NULL unless the node is a Constant that holds numbers.
+const Data *constant_node_data(Arena *arena, const Node *node);

@@ -8,6 +8,7 @@ typedef struct Edit {
     Change change;
     size_t order;       // the index of a vertex of A that is near it
     size_t serial;      // breaks ties
+    size_t place;       // among the diff's changes, once they are listed
     uint64_t signature; // what it must share with another, besides its gist, to be like it
 } Edit;
 
@@ -41,6 +42,19 @@ static inline Value *counterpart_of(const Differ *d, const Vertex *source, const
     return value ? (is_in_a(d, source) ? d->diff->a_to_b : d->diff->b_to_a)[value->id] : NULL;
 }
 
+// An input or an output of a graph that is still there is a change of its own.
+static inline bool is_grouped(const Vertex *vertex)
+{
+    return !vertex->partner && vertex->kind != VERTEX_WEIGHT &&
+           !(vertex->home && vertex->home->partner);
+}
+
+// The addition, removal or rewrite that the vertex is part of, or NULL. A weight is part of none.
+static inline Edit *rewrite_of(const Differ *d, const Vertex *vertex)
+{
+    return is_grouped(vertex) ? d->edit_of[vertex->index] : NULL;
+}
+
 // weights.c: pairs the weights, and lists those that changed.
 void compare_weights(Differ *d);
 // rewrites.c: groups what has no partner.
@@ -53,6 +67,16 @@ void compare_signatures(Differ *d);
 void list_lone_weights(Differ *d);
 // lineage.c: says what each new weight is of the old ones.
 void trace_weights(Differ *d);
+// boundary.c: gives each change its boundary and its site.
+void find_boundaries(Differ *d);
+// alike.c: lists the edits, which are in order, as the diff's changes.
+void list_with_repeats(Differ *d);
+
+// alike.c
+// Links each change to those that are like it, and an odd one to those that are not.
+void link_repeats(GraphDiff *diff);
+// Its operator, arguments, settings and types, but not which values it reads.
+uint64_t node_signature(const Vertex *node);
 
 // weights.c
 // Lists the nodes that read it on its side of the change.

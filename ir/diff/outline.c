@@ -2,6 +2,7 @@
 // A pass each way then digests every vertex's surroundings from those of its neighbours.
 #include "ir/diff/outline.h"
 
+#include "ir/diff/diff.h"
 #include "ir/schema/schema.h"
 
 #include <stdlib.h>
@@ -134,10 +135,14 @@ static void read_value(Builder *b, uint64_t slot, Value *value)
          ((Edge){slot, definition->source, .value = value, .port = definition->port}));
 }
 
-// NULL unless the node is a Constant that holds numbers.
-static const Data *constant_of(Arena *arena, const Node *node)
+bool node_is_constant(const Node *node)
 {
-    if (!same(node->op, "onnx.Constant") || node->args.count != 1 || node->outputs.count != 1 ||
+    return same(node->op, "onnx.Constant");
+}
+
+const Data *constant_node_data(Arena *arena, const Node *node)
+{
+    if (!node_is_constant(node) || node->args.count != 1 || node->outputs.count != 1 ||
         !node_result(node))
         return NULL;
     const Arg *arg = node->args.items;
@@ -172,7 +177,7 @@ static void read_arg(Builder *b, const Arg *arg, uint64_t slot)
 
 static void add_node(Builder *b, Node *node, Vertex *home)
 {
-    const Data *constant = constant_of(b->arena, node);
+    const Data *constant = constant_node_data(b->arena, node);
     if (constant) {
         add_weight(b, node_result(node), constant);
         return;

@@ -28,6 +28,8 @@ static Edit *add_pair_edit(Differ *d, const Vertex *a, ChangeKind of_node, Chang
 {
     Edit *edit = add_edit(d, kind_for(a, of_node), form, a, a->partner);
     edit->change.subject = a->node ? a->node->op : NULL;
+    if (a->kind == VERTEX_NODE)
+        edit->signature = digest_mix(node_signature(a), node_signature(a->partner));
     edit->change.b.shown = a->kind == VERTEX_NODE ? spelt_like(d, a->partner->node, a->node) : NULL;
     return edit;
 }
@@ -60,14 +62,15 @@ static bool is_from_rewrite(const Differ *d, const Edge *edge)
 }
 
 // `detour` comes from nodes that one side alone has. They account for the other side's `direct`
-// edge if they were put on it, if they repeat its source, or if they are more than a detour.
+// edge if they were put on it, if they repeat its source, if they are more than a detour, or if its
+// source is itself of a rewrite. Their boundary then says what stands for what.
 static bool is_detour_of(const Differ *d, const Edge *detour, const Edge *direct)
 {
     const Change *change = &d->edit_of[detour->source->index]->change;
     const Nodes *nodes = change->kind == CHANGE_ADDED ? &change->b.nodes : &change->a.nodes;
     if ((change->kind != CHANGE_ADDED && change->kind != CHANGE_REMOVED) || !direct->value ||
         nodes->count > MOST_BYPASSED || direct->source->kind == VERTEX_WEIGHT ||
-        direct->source->content == detour->source->content)
+        is_grouped(direct->source) || direct->source->content == detour->source->content)
         return true;
     EACH (node, *nodes)
         EACH_OPERAND (operand, *node)

@@ -1,12 +1,24 @@
 // The vertices without a partner, in connected groups: each is one addition, removal or rewrite.
 // A group ends at a value that is known to have a counterpart, so rewrites that touch stay apart.
+// Nor are they joined by an operand that they merely share, as every layer does the mask.
 #include "ir/base/sets.h"
 #include "ir/diff/differ.h"
 #include "ir/walk.h"
 
+// A fused projection has three or four parts, and a modulation six. More are layers or experts.
+enum { MOST_SHARERS = 8 };
+
+// The most values with a counterpart that lie on a path from an input to a vertex, and from it to
+// an output. Where such a value lies between two vertices, the later has more before and fewer
+// after.
+typedef struct Depth {
+    size_t before, after;
+} Depth;
+
 typedef struct Grouper {
     Differ *d;
-    Sets groups; // of vertex indices
+    Sets groups;   // of vertex indices
+    Depth *depths; // by vertex index. One that has joined its readers' group has theirs.
 } Grouper;
 
 static void unite(const Grouper *g, const Vertex *a, const Vertex *b)
@@ -14,11 +26,18 @@ static void unite(const Grouper *g, const Vertex *a, const Vertex *b)
     sets_unite(g->groups, a->index, b->index);
 }
 
-// An input or an output of a graph that is still there is a change of its own.
-static bool is_grouped(const Vertex *vertex)
+static bool is_widely_read(const Edge *edge)
 {
-    return !vertex->partner && vertex->kind != VERTEX_WEIGHT &&
-           !(vertex->home && vertex->home->partner);
+    size_t readers = 0;
+    for (const Edge *use = edge->source->uses; use && readers <= MOST_SHARERS; use = use->next_use)
+        readers++;
+    return readers > MOST_SHARERS;
+}
+
+// Whether the edge's value stands for another already, and may do so for one in every layer.
+static bool is_taken(const Grouper *g, const Edge *edge)
+{
+    return counterpart_of(g->d, edge->source, edge->value) && is_widely_read(edge);
 }
 
 // What partners read in the same place corresponds.
@@ -27,7 +46,7 @@ static void link_by_readers(const Grouper *g)
     EACH (reader, g->d->a.vertices)
         EACH (edge, (*reader)->operands) {
             const Edge *other = is_grouped(edge->source) ? facing_edge(edge) : NULL;
-            if (!other || !is_grouped(other->source) ||
+            if (!other || !is_grouped(other->source) || is_taken(g, edge) || is_taken(g, other) ||
                 (counterpart_of(g->d, edge->source, edge->value) &&
                  counterpart_of(g->d, other->source, other->value)))
                 continue;
@@ -77,13 +96,80 @@ static void link_by_keys(const Grouper *g)
         }
 }
 
-static void link_neighbours(const Grouper *g, const Outline *outline)
+static bool is_inside(const Grouper *g, const Edge *edge)
 {
+    return is_grouped(edge->user) && is_grouped(edge->source) &&
+           !counterpart_of(g->d, edge->source, edge->value);
+}
+
+static void measure_depths(const Grouper *g, const Outline *outline)
+{
+    for (size_t i = outline->vertices.count; i-- > 0;)
+        EACH_READER (use, outline->vertices.items[i]) {
+            size_t *after = &g->depths[use->source->index].after;
+            *after = MAX(*after, g->depths[use->user->index].after + !is_inside(g, use));
+        }
     EACH (vertex, outline->vertices)
         EACH (edge, (*vertex)->operands)
-            if (is_grouped(*vertex) && is_grouped(edge->source) &&
-                !counterpart_of(g->d, edge->source, edge->value))
+            if (edge->source->kind == VERTEX_NODE) {
+                size_t *before = &g->depths[(*vertex)->index].before;
+                *before = MAX(*before, g->depths[edge->source->index].before + !is_inside(g, edge));
+            }
+}
+
+static bool comes_before(Depth early, Depth late)
+{
+    return early.before < late.before && early.after > late.after;
+}
+
+// A vertex joins the groups that read it, if they are a few that lie side by side. If they are
+// many, or one leads to another, it is an operand that they share.
+static void link_to_readers(const Grouper *g, const Vertex *vertex)
+{
+    const Vertex *sharers[MOST_SHARERS];
+    size_t count = 0;
+    EACH_READER (use, vertex) {
+        size_t group = sets_root(g->groups, use->user->index);
+        bool is_new = is_inside(g, use) && group != sets_root(g->groups, vertex->index);
+        for (size_t i = 0; is_new && i < count; i++)
+            is_new = group != sets_root(g->groups, sharers[i]->index);
+        if (!is_new)
+            continue;
+        if (count == MOST_SHARERS)
+            return;
+        Depth own = g->depths[use->user->index];
+        for (size_t i = 0; i < count; i++) {
+            Depth other = g->depths[sharers[i]->index];
+            if (comes_before(own, other) || comes_before(other, own))
+                return;
+        }
+        sharers[count++] = use->user;
+    }
+    for (size_t i = 0; i < count; i++)
+        unite(g, vertex, sharers[i]);
+    if (count)
+        g->depths[vertex->index] = g->depths[sharers[0]->index];
+}
+
+// Readers go first, so that each vertex finds their groups made. A graph is always one piece.
+static void link_neighbours(const Grouper *g, const Outline *outline)
+{
+    measure_depths(g, outline);
+    EACH (vertex, outline->vertices)
+        EACH (edge, (*vertex)->operands)
+            if (!edge->value && is_inside(g, edge))
                 unite(g, *vertex, edge->source);
+    for (size_t i = outline->vertices.count; i-- > 0;)
+        if (is_grouped(outline->vertices.items[i]))
+            link_to_readers(g, outline->vertices.items[i]);
+}
+
+static bool has_rewrite(const Outline *outline)
+{
+    EACH (vertex, outline->vertices)
+        if (is_grouped(*vertex))
+            return true;
+    return false;
 }
 
 static ChangeKind kind_of_group(const Change *change)
@@ -94,25 +180,12 @@ static ChangeKind kind_of_group(const Change *change)
     return !a->count == !b->count ? CHANGE_REWRITE : a->count ? CHANGE_REMOVED : CHANGE_ADDED;
 }
 
-// Scalars are part of it, so that the one layer with another epsilon is not hidden among the rest.
-static uint64_t signature_of(const Differ *d, const Vertex *vertex)
-{
-    uint64_t signature = digest_mix(vertex->label, is_in_a(d, vertex));
-    EACH (edge, vertex->operands) {
-        const Data *data = edge->source->data;
-        if (data && data_is_readable(data) && shape_count(&data->view.shape) == 1)
-            signature = digest_mix(signature, edge->source->label);
-    }
-    return signature;
-}
-
 static void add_to_group(Differ *d, Edit **group, const Vertex *vertex)
 {
     if (!*group)
         *group = add_edit(d, CHANGE_REWRITE, FORM_NODES, vertex, NULL);
     else
         edit_include(d, *group, vertex);
-    (*group)->signature += signature_of(d, vertex);
     if (vertex->kind == VERTEX_GRAPH && vertex->node) {
         (*group)->change.kind = CHANGE_FUNCTION;
         (*group)->change.form = is_in_a(d, vertex) ? FORM_REMOVED : FORM_ADDED;
@@ -123,11 +196,12 @@ static void add_to_group(Differ *d, Edit **group, const Vertex *vertex)
 void find_rewrites(Differ *d)
 {
     size_t count = d->a.vertices.count + d->b.vertices.count;
-    Grouper g = {d, sets_new(&d->scratch, count)};
+    Grouper g = {d, sets_new(&d->scratch, count), NEW_ARRAY(&d->scratch, Depth, count)};
     link_by_readers(&g);
     link_by_keys(&g);
-    link_neighbours(&g, &d->a);
-    link_neighbours(&g, &d->b);
+    for (int side = 0; side < 2; side++)
+        if (has_rewrite(side ? &d->b : &d->a))
+            link_neighbours(&g, side ? &d->b : &d->a);
 
     Edit **groups = NEW_ARRAY(&d->scratch, Edit *, count);
     for (int side = 0; side < 2; side++)

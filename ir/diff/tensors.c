@@ -70,13 +70,10 @@ bool data_is_small(const Data *data)
     return data_is_readable(data) && shape_count(&data->view.shape) <= TELLING_ITEMS;
 }
 
-// Whatever its dtype, so that one scalar that changed alike in every layer is one hunk.
-static uint64_t numbers_digest(const View *view)
+bool data_is_setting(const Data *data)
 {
-    uint64_t digest = digest_mix(view->shape.rank > 0, dtype_is_float(view->dtype));
-    for (int64_t i = 0; i < shape_count(&view->shape); i++)
-        digest = digest_mix(digest, view_get(view, i).u);
-    return digest;
+    return data && data_is_small(data) &&
+           (shape_count(&data->view.shape) == 1 || data->view.dtype == DTYPE_I64);
 }
 
 Edit *add_data_edit(Differ *d, const Vertex *before, const Vertex *after)
@@ -89,8 +86,6 @@ Edit *add_data_edit(Differ *d, const Vertex *before, const Vertex *after)
     bool keeps_shape = !shapes_conflict(&x->shape, &y->shape);
     if (readable && keeps_shape && dtype_is_complex(x->dtype) == dtype_is_complex(y->dtype))
         change->movement = measure(view_as_pairs(*x), view_as_pairs(*y), &is_cast);
-    if (data_is_small(a) && data_is_small(b) && shape_count(&x->shape) == 1 && !is_cast)
-        edit->signature = digest_mix(numbers_digest(x), numbers_digest(y));
     Data flat_a = {*x};
     if (readable && is_transpose(a, b))
         change->form = FORM_TRANSPOSED;

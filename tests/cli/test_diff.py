@@ -233,8 +233,8 @@ def test_a_fusion_in_each_layer_is_said_once_and_the_odd_layer_stands_out(pair):
     paths = pair(layers(False), layers(True, odd=17, prefix="u"))
     text = irlens("diff", *paths, status=1).stdout
     assert [line for line in text.splitlines() if line.startswith("@@")] == [
-        "@@ 3 nodes became 1 onnx.Gelu ×32 @@",
         "@@ onnx.Softmax axis: 0 → 1 @@",
+        "@@ 3 nodes became 1 onnx.Gelu ×32 @@",
     ]
     expected = [("rewrite", f"v{i}d", f"u{i}d") for i in range(32)]
     expected.insert(18, ("attribute", "v17e", "u17e"))
