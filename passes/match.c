@@ -124,10 +124,20 @@ Value *matched(const Match *m, const char *name)
     return arg && arg->kind == ARG_VALUE ? arg->value : NULL;
 }
 
+Value *original_of(const Rewriter *rw, Value *value)
+{
+    return usage_of(rw, value)->original ? usage_of(rw, value)->original : value;
+}
+
+static Arg original_arg(const Rewriter *rw, const Arg *arg)
+{
+    return arg->kind == ARG_VALUE ? arg_value(original_of(rw, arg->value)) : *arg;
+}
+
 double matched_number(const Match *m, const char *name, double fallback)
 {
     const Arg *arg = capture(m, name);
-    return arg ? number_of(m->rw, arg) : fallback;
+    return arg ? number_of(m->rw, (Arg[]){original_arg(m->rw, arg)}) : fallback;
 }
 
 int64_t matched_uses(const Match *m, const Value *value)
@@ -159,6 +169,7 @@ typedef struct Goal {
 typedef struct Search {
     Match match;
     const Rule *rule;
+    Match *kept; // gets the match that the rule takes; may be NULL
 } Search;
 
 static bool solve(Search *s, const Goal *goal);
@@ -168,9 +179,10 @@ static double scalar_operand(const Rewriter *rw, const Goal *goal)
 {
     if (!goal->user)
         return NAN;
-    double number = number_of(rw, goal->arg);
-    int rank = goal->arg->kind == ARG_VALUE && !isnan(number)
-                   ? constant_of(rw, goal->arg->value)->shape.rank
+    Arg operand = original_arg(rw, goal->arg);
+    double number = number_of(rw, &operand);
+    int rank = operand.kind == ARG_VALUE && !isnan(number)
+                   ? constant_of(rw, operand.value)->shape.rank
                    : 0;
     bool is_covered = rank == 0;
     EACH (arg, goal->user->args)
@@ -207,20 +219,24 @@ static bool solve_node(Search *s, const Goal *goal)
     Match *m = &s->match;
     const Value *value = goal->arg->kind == ARG_VALUE ? goal->arg->value : NULL;
     const Node *node = value ? value->producer : NULL;
-    if (!node || node->outputs.items[0] != value || usage_of(m->rw, value)->home != m->rw->graph ||
-        !op_has_kind(node->op, goal->pattern->kind))
+    if (!node || node->outputs.items[0] != value || usage_of(m->rw, value)->home != m->rw->graph)
         return false;
-    int64_t opset = model_opset(m->rw->model, "onnx");
-    if (!node_is_plain(node, opset))
+    int64_t opset = m->rw->opset;
+    bool is_of_kind = op_has_kind(node->op, goal->pattern->kind) && node_is_plain(node, opset);
+    bool is_copy = usage_of(m->rw, value)->original;
+    if (!is_of_kind && !is_copy)
         return false;
     size_t count = m->node_count, place = 0;
     while (place < count && m->nodes[place] != node)
         place++;
-    assert(place < MAX_MATCHED_NODES);
+    if (place == MAX_MATCHED_NODES) // only a chain of copies is so long
+        return false;
     m->nodes[place] = node;
     m->node_count += place == count;
-    bool solved = solve_operands(s, goal, node, false) ||
-                  (node_commutes(node, opset) && solve_operands(s, goal, node, true));
+    bool solved =
+        (is_of_kind && (solve_operands(s, goal, node, false) ||
+                        (node_commutes(node, opset) && solve_operands(s, goal, node, true)))) ||
+        (is_copy && solve_node(s, &(Goal){goal->pattern, node->args.items, node, goal->next}));
     m->node_count = count;
     return solved;
 }
@@ -241,14 +257,25 @@ static bool solve_form(Search *s, const Goal *goal)
     return false;
 }
 
+static bool conclude(Search *s)
+{
+    Match *m = &s->match;
+    bool is_taken = (s->rule->shares || is_self_contained(m)) &&
+                    (!s->rule->rewrite || s->rule->rewrite(m->rw, m));
+    if (is_taken && s->kept)
+        *s->kept = *m;
+    return is_taken;
+}
+
 static bool solve(Search *s, const Goal *goal)
 {
     Match *m = &s->match;
     if (!goal)
-        return (s->rule->shares || is_self_contained(m)) && s->rule->rewrite(m->rw, m);
+        return conclude(s);
     const char *name = goal->pattern->name;
     const Arg *earlier = name ? capture(m, name) : NULL;
-    if (earlier && (goal->arg->kind != ARG_VALUE || matched(m, name) != goal->arg->value))
+    if (earlier && (goal->arg->kind != ARG_VALUE || earlier->kind != ARG_VALUE ||
+                    original_of(m->rw, earlier->value) != original_of(m->rw, goal->arg->value)))
         return false;
     size_t count = m->capture_count;
     if (name && !earlier)
@@ -258,30 +285,31 @@ static bool solve(Search *s, const Goal *goal)
     return solved;
 }
 
-typedef struct Rulebook {
-    const Rule *rules;
-    VEC(const Pattern *) patterns;
-    Search search;
-} Rulebook;
-
-static void try_rules(void *context, Rewriter *rw)
+static bool search_from(Search *s, Value *root)
 {
-    Rulebook *book = context;
-    Arg root = arg_value(rewrite_result(rw));
-    book->search.match.rw = rw;
-    for (size_t i = 0; i < book->patterns.count; i++) {
-        book->search.rule = &book->rules[i];
-        if (solve(&book->search, &(Goal){book->patterns.items[i], &root}))
-            return;
-    }
+    Rewriter *rw = s->match.rw;
+    const Pattern **parsed = (const Pattern **)map_get_or_new_at(
+        &rw->run->scratch, &rw->patterns, (uintptr_t)s->rule->pattern, sizeof(const Pattern *));
+    if (!*parsed)
+        *parsed = parse(&rw->run->scratch, s->rule->pattern);
+    return solve(s, &(Goal){*parsed, (Arg[]){arg_value(root)}});
+}
+
+bool match_value(Match *m, const char *pattern, Value *root, bool (*accepts)(Rewriter *, Match *))
+{
+    return search_from(&(Search){{m->rw, m->context}, &(Rule){pattern, accepts, true}, m}, root);
+}
+
+static void try_rules(void *rules, Rewriter *rw)
+{
+    Search search = {{rw}, rules};
+    while (search.rule->pattern && !search_from(&search, rewrite_result(rw)))
+        search.rule++;
 }
 
 void apply_rules(PassRun *run, const Rule *rules)
 {
-    Rulebook book = {rules};
-    for (const Rule *rule = rules; rule->pattern; rule++)
-        PUSH(&run->scratch, book.patterns, parse(&run->scratch, rule->pattern));
-    rewrite_each_node(run, try_rules, &book);
+    rewrite_each_node(run, try_rules, (void *)rules);
 }
 
 static Arg emit_pattern(Match *m, DType dtype, const Pattern *pattern)

@@ -9,14 +9,16 @@
 //     a|b, (a|b)    either
 //
 // The nodes that a pattern spells out must have no users outside it, and be no outputs.
+// A value whose Usage has an `original` also matches whatever that does.
 #pragma once
 
 #include "passes/emit.h"
 
-enum { MAX_CAPTURES = 24, MAX_MATCHED_NODES = 24 };
+enum { MAX_CAPTURES = 24, MAX_MATCHED_NODES = 32 };
 
 typedef struct Match {
     Rewriter *rw;
+    void *context;              // the caller's, in match_value
     Arg captures[MAX_CAPTURES]; // each under its name in the pattern
     size_t capture_count;
     const Node *nodes[MAX_MATCHED_NODES]; // the root first
@@ -32,6 +34,13 @@ typedef struct Rule {
 
 // Sweeps the model once, and gives each node to the first rule that takes it. The last rule is {0}.
 void apply_rules(PassRun *run, const Rule *rules);
+
+// Outside a sweep: fills `m`, which has its `rw`, with the first way in which the pattern matches
+// at `root` that `accepts` takes, if that is set. The nodes may have other users. `pattern` is a
+// literal.
+bool match_value(Match *m, const char *pattern, Value *root, bool (*accepts)(Rewriter *, Match *));
+// The value itself, unless it is a copy.
+Value *original_of(const Rewriter *rw, Value *value);
 
 // NULL if the name is in a part that did not match, or does not stand for a value.
 Value *matched(const Match *m, const char *name);

@@ -240,22 +240,32 @@ static void drop_removed(const Rewriter *rw, Graph *graph)
     graph->weights.count = kept;
 }
 
-void rewrite_each_node(PassRun *run, void (*visit)(void *context, Rewriter *), void *context)
+Rewriter rewriter_of(PassRun *run)
 {
     Model *model = run->model;
-    Rewriter rw = {run, model, model->dialect == DIALECT_ONNX, model_opset(model, "onnx"),
-                   .names = {run}};
-    if (rw.is_onnx && rw.opset < OLDEST_ONNX_OPSET) // it broadcasts by other rules
-        return;
-    pass_ensure_types(run);
+    Rewriter rw = {run,
+                   model,
+                   model->dialect == DIALECT_ONNX,
+                   model_opset(model, "onnx"),
+                   .names = {run},
+                   .graph = model->graph};
     rw.usage.items = NEW_ARRAY(&run->scratch, Usage, model->value_count);
     rw.usage.count = rw.usage.capacity = model->value_count;
-    const Model without_functions = {.graph = model->graph};
-    EACH_GRAPH (graph, &without_functions)
+    EACH_GRAPH (graph, &(Model){.graph = model->graph})
         note_roles(&rw, graph);
     EACH_GRAPH_USE (use, model->graph)
         usage_of(&rw, *use)->uses++;
+    return rw;
+}
 
+void rewrite_each_node(PassRun *run, void (*visit)(void *context, Rewriter *), void *context)
+{
+    Model *model = run->model;
+    if (model->dialect == DIALECT_ONNX && model_opset(model, "onnx") < OLDEST_ONNX_OPSET)
+        return; // it broadcasts by other rules
+    pass_ensure_types(run);
+    Rewriter rw = rewriter_of(run);
+    const Model without_functions = {.graph = model->graph};
     size_t changed_before = run->changed.count;
     EACH_GRAPH (graph, &without_functions)
         sweep_graph(&rw, graph, visit, context);

@@ -27,6 +27,7 @@ typedef struct Usage {
     int64_t uses_seen; // by the nodes that the sweep has reached
     const Graph *home; // of a result
     Value *successor;  // what its users take in its place
+    Value *original;   // what it is a mere copy of, if a pattern is to look through it
     bool is_output, is_weight, is_dropped;
 } Usage;
 
@@ -41,7 +42,11 @@ typedef struct Rewriter {
     Node *node;     // the one that may be replaced
     Nodes placed;   // those before it
     Nodes disowned; // have just gone, and still count as users of their operands
+    Map patterns;   // as the matcher has parsed them
 } Rewriter;
+
+// Counts the uses of each value, and changes nothing. It stands in the main graph, at no node.
+Rewriter rewriter_of(PassRun *run);
 
 // Calls `visit` for each node whose first result is used.
 void rewrite_each_node(PassRun *run, void (*visit)(void *context, Rewriter *), void *context);

@@ -1,10 +1,12 @@
-// Under a limit a dump steps down: whole, folded, then a summary and the nodes that fit.
+// Under a limit a dump steps down: whole, folded, by its idioms, then a summary and the nodes that
+// fit.
 #include "report/dump_text.h"
 
 #include "ir/outline/fold.h"
 #include "ir/outline/modules.h"
 #include "ir/outline/part.h"
 #include "report/graph_views.h"
+#include "report/idiom_text.h"
 #include "report/phrases.h"
 #include "report/tokens.h"
 
@@ -152,6 +154,8 @@ void report_dump_text(Text *out, const Model *model, const DumpStyle *style)
         put_ir(out, model, style, "folded");
         put_command(out, "Repeated blocks are folded, to fit. All", style, "");
     }
+    if (!fits(out, style) && style->idioms.count)
+        report_idiom_text(out, model, style);
     if (!fits(out, style))
         put_truncated(out, &d);
 }

@@ -118,6 +118,10 @@ static ExitCode dump(Invocation *call)
         model_infer_types(call->model, &call->cpu, (Inference){0});
     DumpStyle style = {call->fold,       call->summary,       call->operand_types,
                        call->max_tokens, command_again(call), ""};
+    // Before the cut, as a layer's rotary base and mask are made outside it. Someone who names a
+    // value wants its nodes.
+    if (call->max_tokens && !call->summary && !call->around.count)
+        style.idioms = find_idioms(&call->arena, call->model);
     if ((call->scopes.count || call->around.count) && !cut(call, &style))
         return EXIT_ERROR;
     bool is_view = text_view_flag(call) || other_form_flag(call);

@@ -18,8 +18,11 @@ typedef struct Folder {
     Homes homes;
     const char **locals[MAX_LEVELS];
     int level;
-    const BlockNames *names; // of the innermost repeat that is being printed
-    const char *prefix;      // the path of its typical block, if that is a module
+    const BlockNames *names;        // of the innermost repeat that is being printed
+    const char *prefix;             // the path of its typical block, if that is a module
+    const Abridgement *abridgement; // may be NULL
+    const Value **primed;           // by value id: the value whose name it goes by
+    bool is_priming;                // which it is not while blocks are compared
 } Folder;
 
 // The blocks that differ from the typical one in the same way.
@@ -32,7 +35,10 @@ typedef VEC(Variant *) Variants;
 
 static void put_label(void *context, Text *out, const Value *value)
 {
-    block_names_put(out, ((const Folder *)context)->names, value);
+    const Folder *f = context;
+    const Value *source = f->is_priming ? f->primed[value->id] : NULL;
+    block_names_put(out, f->names, source ? source : value);
+    text_add(out, source ? "'" : "");
 }
 
 static const Node *node_at(const Folder *f, size_t place)
@@ -171,11 +177,16 @@ static void print_variant(Folder *f, const Repeat *repeat, const Variant *varian
         if (last > i)
             text_format(out, "..%" PRId64, repeat->first + (int64_t)blocks[last]);
     }
-    text_add(out, ":\n");
-    for (const char *line = variant->lines; *line; line += strcspn(line, "\n") + 1) {
-        printer_indent(f->p);
-        text_add_bytes(out, line, strcspn(line, "\n") + 1);
-    }
+    bool has_lines = !f->abridgement || f->abridgement->has_differences;
+    size_t count = 0;
+    text_add(out, has_lines ? ":\n" : ": ");
+    for (const char *line = variant->lines; *line; line += strcspn(line, "\n") + 1, count++)
+        if (has_lines) {
+            printer_indent(f->p);
+            text_add_bytes(out, line, strcspn(line, "\n") + 1);
+        }
+    if (!has_lines)
+        text_format(out, "... %zu line%s\n", count, plural((int64_t)count));
 }
 
 // Says which value of a block goes by which name outside the repeat.
@@ -269,8 +280,52 @@ static void print_block_scope(Folder *f, const Scope *scope)
     printer_end_scope(f->p, scope);
 }
 
+static void print_brief_node(Folder *f, const Node *node)
+{
+    printer_indent(f->p);
+    printer_call(f->p, node);
+    printer_source_line(f->p, node);
+    text_add(f->p->out, "\n");
+}
+
+static void print_left_out(Folder *f, size_t *count)
+{
+    if (!*count)
+        return;
+    printer_indent(f->p);
+    text_format(f->p->out, "... %zu node%s\n", *count, plural((int64_t)*count));
+    *count = 0;
+}
+
+static void print_abridged_nodes(Folder *f, Stretch stretch)
+{
+    size_t left_out = 0;
+    f->is_priming = true;
+    for (size_t place = stretch.start; place < stretch.end; place++) {
+        const Node *node = node_at(f, place);
+        Showing showing = f->abridgement->showing_of(f->abridgement->context, node, f->level > 0);
+        left_out += showing == COUNTED;
+        if (showing == PRIMED) {
+            const Value *x = node_operand(node, 0);
+            f->primed[node_result(node)->id] = f->primed[x->id] ? f->primed[x->id] : x;
+        } else if (showing == SHOWN || showing == BARE) {
+            Node shown = *node;
+            while (showing == BARE && shown.args.count && !shown.args.items->name)
+                shown.args = (Args){shown.args.items + 1, shown.args.count - 1};
+            print_left_out(f, &left_out);
+            print_brief_node(f, &shown);
+        }
+    }
+    print_left_out(f, &left_out);
+    f->is_priming = false;
+}
+
 static void print_nodes(Folder *f, Stretch stretch)
 {
+    if (f->abridgement) {
+        print_abridged_nodes(f, stretch);
+        return;
+    }
     const Scope *scope = NULL;
     f->p->anonymous = f->level > 0;
     for (size_t place = stretch.start; place < stretch.end; place++) {
@@ -280,14 +335,10 @@ static void print_nodes(Folder *f, Stretch stretch)
         else if (node->scope != scope && !f->level)
             printer_scope(f->p, node->scope);
         scope = node->scope;
-        if (!f->level) {
+        if (f->level)
+            print_brief_node(f, node);
+        else
             printer_node(f->p, node);
-            continue;
-        }
-        printer_indent(f->p);
-        printer_call(f->p, node);
-        printer_source_line(f->p, node);
-        text_add(f->p->out, "\n");
     }
 }
 
@@ -305,9 +356,9 @@ static void print_stretch(Folder *f, Stretch stretch, const Values *weights)
             EACH (weight, own)
                 map_put(&f->arena, &inner, (*weight)->label, *weight);
         }
-    f->p->anonymous = f->level > 0;
+    f->p->anonymous = f->level > 0 || f->abridgement;
     EACH (weight, *weights)
-        if (!map_get(&inner, (*weight)->label))
+        if (!f->abridgement && !map_get(&inner, (*weight)->label))
             printer_declaration(f->p, "weight", *weight);
     EACH (repeat, repeats) {
         print_nodes(f, (Stretch){stretch.start, repeat_stretch(repeat).start});
@@ -325,15 +376,47 @@ static void print_body(void *context)
     text_add(f->p->out, "\n");
 }
 
+static void open_folder(Folder *f, Printer *printer)
+{
+    f->p = printer;
+    f->sequence = sequence_of(&f->arena, printer->model);
+    f->homes = homes_of(&f->arena, printer->model, &f->sequence);
+    printer->put_label = put_label;
+    printer->context = f;
+}
+
+static void close_folder(Folder *f)
+{
+    f->p->put_label = NULL;
+    f->p->context = NULL;
+    arena_free(&f->arena);
+}
+
 void print_folded(Printer *printer)
 {
-    Folder f = {printer};
-    f.sequence = sequence_of(&f.arena, printer->model);
-    f.homes = homes_of(&f.arena, printer->model, &f.sequence);
-    printer->put_label = put_label;
-    printer->context = &f;
+    Folder f = {0};
+    open_folder(&f, printer);
     printer_model(printer, print_body);
-    printer->put_label = NULL;
-    printer->context = NULL;
-    arena_free(&f.arena);
+    close_folder(&f);
+}
+
+void print_abridged(Printer *printer, const Abridgement *abridgement)
+{
+    const Graph *graph = printer->model->graph;
+    Folder f = {.abridgement = abridgement};
+    open_folder(&f, printer);
+    f.primed = NEW_ARRAY(&f.arena, const Value *, printer->model->value_count);
+    printer->anonymous = printer->brief = true;
+    printer_version(printer);
+    if (abridgement->has_ends)
+        EACH (input, graph->inputs)
+            printer_declaration(printer, "input", *input);
+    print_stretch(&f, (Stretch){0, graph->nodes.count}, &graph->weights);
+    f.is_priming = true;
+    for (size_t i = 0; abridgement->has_ends && i < graph->outputs.count; i++) {
+        text_add(printer->out, "output %");
+        put_label(&f, printer->out, graph->outputs.items[i]);
+        text_add(printer->out, "\n");
+    }
+    close_folder(&f);
 }

@@ -5,3 +5,22 @@
 
 // Like printer_model. Set the printer's `view`, since the text does not parse.
 void print_folded(Printer *printer);
+
+typedef enum Showing {
+    SHOWN,
+    BARE,    // with only the arguments that have names
+    COUNTED, // in a line that says how many are left out there
+    PRIMED,  // its result goes by the name of its first operand, with a prime
+    SKIPPED
+} Showing;
+
+// It changes only what is printed, and not which blocks are found to differ.
+typedef struct Abridgement {
+    Showing (*showing_of)(void *context, const Node *node, bool is_repeated);
+    void *context;
+    bool has_ends;        // the inputs and the outputs
+    bool has_differences; // the lines of an `except`, which are otherwise counted
+} Abridgement;
+
+// The main graph alone, with no lines for weights or modules, whose names the labels have.
+void print_abridged(Printer *printer, const Abridgement *abridgement);

@@ -1,14 +1,10 @@
 // softmax(q kᵀ scale + mask) v, over [batch, heads, tokens, size], becomes one node.
-#include "passes/match.h"
+#include "passes/idioms/patterns.h"
 
 #include <math.h>
 
-#define PRODUCTS "matmul(mul(q, #q_scale) | q, mul(kt, #k_scale) | kt)"
-#define SCORES "scores=(mul(" PRODUCTS ", #scale) | div(" PRODUCTS ", #divisor) | " PRODUCTS ")"
-#define LOGITS                                                         \
-    "add(" SCORES ", mask) | masked_fill(" SCORES ", hidden, -inf) | " \
-    "where(hidden, -inf, " SCORES ") | " SCORES
-#define WEIGHTS "weights=softmax(cast?(logits=(" LOGITS ")))"
+#define SCORES "scores=(" SCALED(PRODUCTS) ")"
+#define WEIGHTS "weights=softmax(cast?(logits=(" MASKED(SCORES, "-inf") " | " SCORES ")))"
 
 enum { ATTENTION_OPSET = 23, BATCH = 0, HEADS = 1, TOKENS = 2, SIZE = 3 };
 
@@ -38,27 +34,16 @@ static bool fits_scores(const Attention *a, const Value *mask, bool may_share_ro
     return fits;
 }
 
-static bool is_over_keys(const Rewriter *rw, const Value *weights)
-{
-    double axis = operand_number(rw, weights->producer, "axis dim", NAN);
-    return axis == -1 || axis == 3;
-}
-
 static bool read_attention(const Rewriter *rw, const Match *m, Attention *a)
 {
-    *a = (Attention){matched(m, "q"),
-                     matched(m, "kt"),
-                     matched(m, "v"),
-                     matched(m, "mask"),
-                     matched(m, "hidden"),
-                     matched_number(m, "q_scale", 1) * matched_number(m, "k_scale", 1) *
-                         matched_number(m, "scale", 1) / matched_number(m, "divisor", 1)};
+    *a = (Attention){matched(m, "q"),    matched(m, "kt"),     matched(m, "v"),
+                     matched(m, "mask"), matched(m, "hidden"), matched_attention_scale(m)};
     const Value *weights = matched(m, "weights"), *mask = a->mask ? a->mask : a->hidden;
     DType dtype = a->q->type.dtype;
     return dtype_is_float(dtype) && has_heads(a, a->q) && has_heads(a, a->kt) &&
            has_heads(a, a->v) && same_dtype(matched(m, "logits"), a->q) &&
            (same_dtype(weights, a->q) || (is_half(dtype) && weights->type.dtype == DTYPE_F32)) &&
-           is_over_keys(rw, weights) && a->scale > 0 && isfinite(a->scale) &&
+           is_over_last_axis(rw, weights) && a->scale > 0 && isfinite(a->scale) &&
            (!a->mask || same_dtype(a->mask, a->q)) && (!mask || fits_scores(a, mask, true));
 }
 
@@ -170,7 +155,7 @@ static bool fuse(Rewriter *rw, Match *m)
 
 static const Rule RULES[] = {
     {"matmul(cast?(" WEIGHTS "), v)", fuse},
-    {"matmul(guard=where(isnan(p=cast?(" WEIGHTS ")), 0, p), v)", fuse},
+    {"matmul(" GUARDED("cast?(" WEIGHTS ")") ", v)", fuse},
     {0},
 };
 

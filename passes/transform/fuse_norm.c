@@ -1,18 +1,7 @@
 // Layer and RMS normalisation, written out, become one node, with the casts to f32 and back.
-#include "passes/match.h"
+#include "passes/idioms/patterns.h"
 
 #include <math.h>
-
-#define WIDE "x=cast?(source)"
-#define MEAN_SQUARE(of) "mean(pow(" of ", 2) | mul(" of ", " of "))"
-#define DEVIATION(spread) "sqrt(add(spread=(" spread "), #epsilon))"
-#define DIVIDED(top, spread)                                                            \
-    "div(" top                                                                          \
-    ", " DEVIATION(spread) ") | mul(" top ", rsqrt(add(spread=(" spread "), #epsilon))" \
-                           " | reciprocal(" DEVIATION(spread) ") | div(1, " DEVIATION(spread) "))"
-#define LAYER \
-    DIVIDED("d=sub(" WIDE ", centre=mean(x))", MEAN_SQUARE("(d | sub(x, centre))") " | var(x)")
-#define RMS DIVIDED(WIDE, MEAN_SQUARE("x"))
 
 enum { LAYER_NORM_OPSET = 17, RMS_NORM_OPSET = 23 };
 
@@ -22,31 +11,6 @@ typedef struct Norm {
     double epsilon;
     bool centres;
 } Norm;
-
-// How many of the last axes a statistic of a tensor of `rank` is over. 0 if it is over others, or
-// drops them.
-static int trailing_axes(const Rewriter *rw, const Value *statistic, int rank)
-{
-    const Node *node = statistic->producer;
-    Shape axes;
-    if (!operand_integers(rw, node, "axes dim", &axes) || axes.rank > rank ||
-        operand_number(rw, node, "keepdims keepdim", NAN) != 1)
-        return 0;
-    unsigned seen = 0;
-    for (int i = 0; i < axes.rank; i++) {
-        Dim axis = axes.dims[i] < 0 ? axes.dims[i] + rank : axes.dims[i];
-        if (axis < rank - axes.rank || axis >= rank)
-            return 0;
-        seen |= 1U << axis;
-    }
-    return __builtin_popcount(seen) == axes.rank ? axes.rank : 0;
-}
-
-static bool is_unbiased(const Rewriter *rw, const Node *spread)
-{
-    return starts_with(spread->op, "aten.var.") &&
-           operand_number(rw, spread, "unbiased correction", 1) != 0;
-}
 
 static bool is_parameter(const Norm *norm, const Value *value)
 {
@@ -66,12 +30,10 @@ static bool has_usual_precision(const Rewriter *rw, const Match *m)
 
 static bool read_norm(const Rewriter *rw, const Match *m, Norm *norm)
 {
-    const Value *centre = matched(m, "centre"), *spread = matched(m, "spread");
     *norm = (Norm){matched(m, "source"), matched(m, "gain"), matched(m, "bias"),
-                   .epsilon = matched_number(m, "epsilon", NAN), .centres = centre != NULL};
-    int rank = rank_of(norm->x), count = trailing_axes(rw, spread, rank);
-    if (!count || (centre && trailing_axes(rw, centre, rank) != count) ||
-        is_unbiased(rw, spread->producer) || !has_usual_precision(rw, m))
+                   .epsilon = matched_number(m, "epsilon", NAN), .centres = matched(m, "centre")};
+    int count = matched_norm_axes(m);
+    if (!count || !has_usual_precision(rw, m))
         return false;
     norm->shape.rank = count;
     for (int i = 0; i < count; i++)
@@ -160,10 +122,10 @@ static bool fuse(Rewriter *rw, Match *m)
 static void fuse_norm(PassRun *run)
 {
     static const char *const PATTERNS[] = {
-        "add(mul(normalised=cast?(" LAYER "), gain), bias)",
-        "mul(normalised=cast?(" LAYER " | " RMS "), gain)",
-        "normalised=cast(" LAYER " | " RMS ")",
-        "normalised=(" LAYER " | " RMS ")",
+        "add(mul(normalised=cast?(" LAYER_NORM "), gain), bias)",
+        "mul(normalised=cast?(" LAYER_NORM " | " RMS_NORM "), gain)",
+        "normalised=cast(" LAYER_NORM " | " RMS_NORM ")",
+        "normalised=(" LAYER_NORM " | " RMS_NORM ")",
     };
     for (size_t i = 0; i < COUNT_OF(PATTERNS); i++)
         apply_rules(run, (Rule[]){{PATTERNS[i], fuse}, {0}});

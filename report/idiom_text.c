@@ -1,0 +1,121 @@
+// Each level leaves out the next least telling thing, and the text says what that was. The layers
+// are compared whole at every level, so one that differs is always named.
+#include "report/idiom_text.h"
+
+#include "ir/outline/fold.h"
+#include "ir/schema/schema.h"
+#include "ir/walk.h"
+#include "report/idiom_graph.h"
+#include "report/phrases.h"
+#include "report/tokens.h"
+
+// What is shown from each level on.
+typedef enum Detail {
+    DETAIL_IDIOMS,      // those of one layer and those outside the layers, without their operands
+    DETAIL_LAYERS,      // the layer's other nodes, but for its changes of layout
+    DETAIL_DIFFERENCES, // the lines by which the other layers differ
+    DETAIL_TYPES,
+    DETAIL_ENDS,   // what is before and after the layers, with the inputs and the outputs
+    DETAIL_LAYOUT, // reshapes and transposes, and the sizes that they take
+    DETAIL_ALL     // how the masks and the position tables are made
+} Detail;
+
+typedef struct IdiomText {
+    Model model;
+    const DumpStyle *style;
+    bool *is_main; // by value id: it comes from a float input or a matrix of weights
+    Detail detail;
+} IdiomText;
+
+static bool *mark_main_path(Arena *arena, const Model *model)
+{
+    bool *marks = NEW_ARRAY(arena, bool, model->value_count);
+    EACH (input, model->graph->inputs)
+        marks[(*input)->id] = dtype_is_float((*input)->type.dtype);
+    EACH (weight, model->graph->weights)
+        marks[(*weight)->id] =
+            dtype_is_float((*weight)->type.dtype) && (*weight)->type.shape.rank > 1;
+    EACH (node, model->graph->nodes) {
+        const Arg *typed = node_type_operand(*node);
+        bool is_main = node_is_idiom(*node);
+        EACH_ARG (arg, *node)
+            is_main |= arg->kind == ARG_REGION ||
+                       (arg != typed && arg->kind == ARG_VALUE && marks[arg->value->id]);
+        EACH_RESULT (result, *node)
+            marks[result->id] = is_main;
+    }
+    return marks;
+}
+
+static Showing showing_of(void *context, const Node *node, bool is_repeated)
+{
+    const IdiomText *t = context;
+    const Value *result = node_result(node);
+    if (t->detail == DETAIL_IDIOMS)
+        return node_is_idiom(node) ? BARE : COUNTED;
+    if (!result || node_is_idiom(node) || t->detail == DETAIL_ALL)
+        return SHOWN;
+    if (!is_repeated && (t->detail < DETAIL_ENDS || !t->is_main[result->id]))
+        return COUNTED;
+    if (t->detail >= DETAIL_LAYOUT)
+        return SHOWN;
+    if (node_operand(node, 0) &&
+        (op_has_kind(node->op, "reshape") || op_has_kind(node->op, "transpose")))
+        return PRIMED;
+    bool is_size = dtype_is_integer(result->type.dtype) && result->type.shape.rank <= 1;
+    return is_size && !t->is_main[result->id] ? SKIPPED : SHOWN;
+}
+
+// The module of an attention if there is one, since it has the most to open up.
+static const Node *node_to_open(const Model *model)
+{
+    const Node *found = NULL;
+    EACH (node, model->graph->nodes)
+        if (node_is_idiom(*node) &&
+            (!found || ends_with((*node)->op, idiom_name(IDIOM_ATTENTION)))) {
+            found = *node;
+            if (ends_with(found->op, idiom_name(IDIOM_ATTENTION)))
+                break;
+        }
+    return found;
+}
+
+static void put_notes(Text *out, const IdiomText *t)
+{
+    const DumpStyle *style = t->style;
+    text_add(out, "// Each idiom.* stands for the nodes that compute it.");
+    text_add(out, t->detail >= DETAIL_LAYERS && t->detail < DETAIL_LAYOUT
+                      ? " %x' is %x reshaped or transposed.\n"
+                      : "\n");
+    const Node *node = node_to_open(&t->model);
+    if (node && node->scope && node->scope->path[0] && !style->cuts[0]) {
+        text_format(out, "// One module's nodes: %s --scope ", style->command);
+        text_add_shell_word(out, node->scope->path);
+        text_add(out, "\n");
+    } else if (node) {
+        text_format(out, "// The nodes near a value: %s --around %%%s\n", style->command,
+                    node_result(node)->label);
+    }
+    text_format(out, "// All: %s%s --fold\n", style->command, style->cuts);
+}
+
+static void put_level(void *context, Text *out, size_t level)
+{
+    IdiomText *t = context;
+    t->detail = (Detail)level;
+    Printer p = {out, &t->model, .view = "idioms", .untyped = level < DETAIL_TYPES,
+                 .operand_types = t->style->operand_types};
+    print_abridged(&p, &(Abridgement){showing_of, t, .has_ends = level >= DETAIL_ENDS,
+                                      .has_differences = level >= DETAIL_DIFFERENCES});
+    arena_free(&p.arena);
+    put_notes(out, t);
+}
+
+void report_idiom_text(Text *out, const Model *model, const DumpStyle *style)
+{
+    Arena arena = {0};
+    IdiomText t = {model_by_idioms(&arena, model, &style->idioms), style};
+    t.is_main = mark_main_path(&arena, &t.model);
+    fit_to_tokens(out, style->max_tokens, DETAIL_ALL, put_level, &t);
+    arena_free(&arena);
+}
