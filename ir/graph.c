@@ -183,6 +183,10 @@ size_t model_node_count(const Model *model)
     size_t count = 0;
     EACH_GRAPH (graph, model)
         count += graph->nodes.count;
+    EACH (function, model->functions)
+        if (function->kind != FUNCTION_OWN)
+            EACH_GRAPH (graph, &(Model){.graph = function->body})
+                count -= graph->nodes.count;
     return count;
 }
 

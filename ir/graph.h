@@ -105,10 +105,21 @@ typedef struct Opset {
     int64_t version;
 } Opset;
 
+// A reference says what an operator means. It was added to the model for judging, and is no part of
+// what an engine runs.
+typedef enum FunctionKind {
+    FUNCTION_OWN,
+    FUNCTION_REFERENCE, // in ONNX, where it is called like any other
+    FUNCTION_TRACED     // a reference in FX, which is for some calls only: see ir/functions.h
+} FunctionKind;
+
 typedef struct LocalFunction {
     Graph *body;     // named as the operator that calls it
     Args parameters; // its attributes, each with its default or ARG_NONE
+    FunctionKind kind;
 } LocalFunction;
+
+typedef VEC(LocalFunction) LocalFunctions;
 
 // The values that a symbolic size may take, or an input that is one integer.
 typedef struct SizeRange {
@@ -151,7 +162,7 @@ typedef struct Model {
     bool is_lenient; // its reader goes on past a broken structure, so it may not verify
     VEC(Opset) opsets;
     Graph *graph;
-    VEC(LocalFunction) functions;
+    LocalFunctions functions;
     VEC(const char *) files; // every file that it was read from
     Map spellings;           // how its text named each of the others, by absolute path
     Symbols symbols;
@@ -198,7 +209,7 @@ void graph_compact(Graph *graph);
 // Moves each input that has a default to the weights.
 void graph_make_defaults_weights(Model *model, Graph *graph);
 
-// In all of its graphs.
+// In all of its graphs, but for its references.
 size_t model_node_count(const Model *model);
 
 // Marks are a side table by value id.

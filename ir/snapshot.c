@@ -68,7 +68,7 @@ Model *model_snapshot(const Model *model)
     EACH (opset, model->opsets)
         PUSH(&copy->arena, copy->opsets, *opset);
     EACH (function, model->functions) {
-        LocalFunction own = {copy_graph(&c, function->body), function->parameters};
+        LocalFunction own = {copy_graph(&c, function->body), function->parameters, function->kind};
         PUSH(&copy->arena, copy->functions, own);
     }
     return copy;

@@ -157,5 +157,6 @@ void gather_data(Gathered *all, const Model *model)
         EACH (parameter, function->parameters)
             EACH_ARG (arg, (&(Node){.args = {parameter, 1}}))
                 if (arg->kind == ARG_DATA)
-                    add_data(all, arg->data, parameter->name);
+                    add_data(all, arg->data,
+                             parameter->name ? parameter->name : function->body->name);
 }

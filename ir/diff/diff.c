@@ -122,8 +122,8 @@ static void count_changes(GraphDiff *diff)
 static void compare_models(Differ *d, const Model *a, const Model *b)
 {
     AbsentWeights absent = identify_absent_weights(&d->scratch, a, b);
-    d->a = outline_of(&d->scratch, a, absent.of_a, 0);
-    d->b = outline_of(&d->scratch, b, absent.of_b, d->a.vertices.count);
+    d->a = outline_of(&d->scratch, a, b, absent.of_a, 0);
+    d->b = outline_of(&d->scratch, b, a, absent.of_b, d->a.vertices.count);
     d->edit_of = NEW_ARRAY(&d->scratch, Edit *, d->a.vertices.count + d->b.vertices.count);
     d->names_hold = match_outlines(&d->scratch, &d->a, &d->b);
     pair_results(d);

@@ -3,6 +3,7 @@
 #include "ir/diff/outline.h"
 
 #include "ir/diff/diff.h"
+#include "ir/functions.h"
 #include "ir/schema/schema.h"
 
 #include <stdlib.h>
@@ -262,7 +263,8 @@ static void digest_surroundings(Outline *outline)
     }
 }
 
-Outline outline_of(Arena *arena, const Model *model, const uint64_t *identities, size_t first_index)
+Outline outline_of(Arena *arena, const Model *model, const Model *other, const uint64_t *identities,
+                   size_t first_index)
 {
     Builder b = {arena,
                  {model},
@@ -272,6 +274,8 @@ Outline outline_of(Arena *arena, const Model *model, const uint64_t *identities,
                  NEW_ARRAY(arena, Edge, model->value_count)};
     add_graph(&b, model->graph, NULL, NULL);
     EACH (function, model->functions) {
+        if (function->kind != FUNCTION_OWN && !model_has_function_like(other, function))
+            continue;
         Node signature = {function->body->name, .args = function->parameters};
         add_graph(&b, function->body, arena_copy(arena, &signature, sizeof signature), NULL);
     }

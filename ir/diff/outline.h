@@ -64,8 +64,9 @@ typedef struct Outline {
     uint64_t fingerprint; // equal for models that differ only in names and order
 } Outline;
 
-// `identities` are by value id, or NULL if no weight has one.
-Outline outline_of(Arena *arena, const Model *model, const uint64_t *identities,
+// `identities` are by value id, or NULL if no weight has one. A reference that `other` lacks is
+// left out, as the calls show what changed.
+Outline outline_of(Arena *arena, const Model *model, const Model *other, const uint64_t *identities,
                    size_t first_index);
 // The operand of `other` that stands where `edge` does in its own user, or NULL. If both commute,
 // their first two are taken crosswise where more agrees so. Until a partner changes, that is one

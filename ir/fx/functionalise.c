@@ -294,6 +294,9 @@ void fx_functionalise(FxReader *r, Graph *graph)
     EACH_VALUE (source, &sources)
         add_if_in_doubt(&f, source);
     r->model->signature.writes += graph->outputs.count - listed;
+    EACH (function, r->model->functions)
+        functionalise_graph(&(Functionaliser){r, r->model, .aliases = f.aliases, f.original_count},
+                            function->body);
     EACH_GRAPH (each, r->model)
         drop_unread_versions(&f, each);
 }

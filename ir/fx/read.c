@@ -346,6 +346,29 @@ static bool is_functional(const cJSON *program)
     return false;
 }
 
+// The body's outputs are the call's results, and then the operands that it writes.
+static void read_reference(FxReader *r, const cJSON *json)
+{
+    const char *target = json_string(json, "target");
+    Graph *body =
+        read_graph(r, json_get(json, "graph"), fx_operator_name(r, target ? target : ""), 0);
+    if (!body)
+        return;
+    separate_weights(r, body, json_get(json_get(json, "signature"), "input_specs"));
+    GraphReader g = {.r = r};
+    EACH (input, body->inputs)
+        map_put(&r->scratch, &g.values, (*input)->name, *input);
+    Node call = {0};
+    read_arguments(&g, json_get(json, "inputs"), &call);
+    EACH_ARG (arg, &call)
+        if (arg->kind == ARG_VALUE && arg->value) {
+            const char *name = arg->value->name;
+            *arg = (Arg){arg->name, ARG_PARAMETER, .string = {name, strlen(name)}};
+        }
+    PUSH(&r->model->arena, r->model->functions,
+         ((LocalFunction){body, call.args, FUNCTION_TRACED}));
+}
+
 bool fx_read_program(FxReader *r, const cJSON *program)
 {
     const cJSON *module = json_get(program, "graph_module");
@@ -370,6 +393,9 @@ bool fx_read_program(FxReader *r, const cJSON *program)
         fx_read_ranges(r, program);
         fx_read_calling(r, program);
     }
+    const cJSON *reference = NULL;
+    cJSON_ArrayForEach (reference, json_get(program, "references"))
+        read_reference(r, reference);
     if (!r->error->failed)
         fx_purify_regions(r);
     if (!r->error->failed)

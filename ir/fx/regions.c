@@ -279,5 +279,8 @@ static bool has_any_write(FxReader *r)
 void fx_purify_regions(FxReader *r)
 {
     Graph *graph = r->model->graph;
-    rewrite_graph(r, graph, has_any_write(r), (Autocast){autocast_of_export(r, graph)});
+    bool has_writes = has_any_write(r);
+    rewrite_graph(r, graph, has_writes, (Autocast){autocast_of_export(r, graph)});
+    EACH (function, r->model->functions)
+        rewrite_graph(r, function->body, has_writes, (Autocast){0});
 }

@@ -278,12 +278,29 @@ static void read_opsets(OnnxReader *r, Onnx__OperatorSetIdProto **imports, size_
     }
 }
 
+// The package marks a reference in the function's metadata, which the writer copies as it is.
+static FunctionKind function_kind(OnnxReader *r, Bytes message)
+{
+    enum { FUNCTION_METADATA = 14 };
+    for (Field field; wire_take_field(&message, &field);) {
+        const Onnx__StringStringEntryProto *entry =
+            field.number != FUNCTION_METADATA
+                ? NULL
+                : onnx_unpack(&r->scratch, &onnx__string_string_entry_proto__descriptor,
+                              field.payload, r->error);
+        if (entry && same(entry->key, "irlens.reference"))
+            return FUNCTION_REFERENCE;
+    }
+    return FUNCTION_OWN;
+}
+
 static void read_function(OnnxReader *r, const Onnx__FunctionProto *proto)
 {
     Arena *arena = &r->model->arena;
     LocalFunction function = {
         .body = graph_new(r->model, operator_name(r, proto->domain, proto->name, proto->overload))};
     function.body->message = onnx_message_at(r->file, proto->place);
+    function.kind = function_kind(r, function.body->message);
     Names names = {0};
     read_opsets(r, proto->opset_import, proto->n_opset_import);
     for (size_t i = 0; i < proto->n_attribute; i++)

@@ -5,6 +5,7 @@
 
 #include "ir/ancestry.h"
 #include "ir/autodeploy/autodeploy.h"
+#include "ir/functions.h"
 #include "ir/walk.h"
 
 #include <fnmatch.h>
@@ -212,16 +213,7 @@ Model model_part(Arena *arena, const Model *model, const bool *keep)
 {
     Model part = *model;
     part.graph = cut_graph(arena, model, keep);
-    memset(&part.functions, 0, sizeof part.functions);
+    part.functions = functions_reached(arena, model, part.graph);
     part.signature.clauses.count = part.signature.writes = 0; // those are of the whole
-    Map uncalled = {0};
-    EACH (function, model->functions)
-        map_put(arena, &uncalled, function->body->name, function);
-    for (size_t i = 0; i <= part.functions.count; i++)
-        EACH_GRAPH (graph, &(Model){.graph = i ? part.functions.items[i - 1].body : part.graph})
-            EACH (node, graph->nodes)
-                if (map_get(&uncalled, (*node)->op))
-                    PUSH(arena, part.functions,
-                         *(LocalFunction *)map_put(arena, &uncalled, (*node)->op, NULL));
     return part;
 }

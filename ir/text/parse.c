@@ -394,19 +394,19 @@ static void parse_header(Parser *p)
     }
 }
 
-static void parse_function(Parser *p)
+static void parse_function(Parser *p, FunctionKind kind)
 {
     const char *name = scan_name(&p->s);
     PendingData pending = {0};
     scan_expect(&p->s, '(');
-    LocalFunction function = {.parameters = parse_args(p, ')', &pending)};
+    LocalFunction function = {.parameters = parse_args(p, ')', &pending), .kind = kind};
     EACH (parameter, function.parameters) {
-        if (!parameter->name)
+        if (!parameter->name && kind != FUNCTION_TRACED)
             error_set(p->error, "a function's parameters are written name=default");
         EACH_ARG (part, (&(Node){.args = {parameter, 1}})) // a function sees nothing of its caller
             if (part->kind == ARG_VALUE || part->kind == ARG_REGION)
                 error_set(p->error, "the default of '%s' cannot be a value or a graph",
-                          parameter->name);
+                          parameter->name ? parameter->name : "a parameter");
     }
     find_pending(p, &pending, NULL);
     function.body = parse_graph(p, name);
@@ -437,8 +437,9 @@ bool ir_parse(Model *model, Bytes text, WeightFiles files, Error *error)
     if (!scan_keyword(&p.s, "graph"))
         scan_expected(&p.s, "'graph'");
     model->graph = parse_graph(&p, scan_name(&p.s));
-    while (scan_keyword(&p.s, "function"))
-        parse_function(&p);
+    FunctionKind reference = model->dialect == DIALECT_FX ? FUNCTION_TRACED : FUNCTION_REFERENCE;
+    for (bool is_own; (is_own = scan_keyword(&p.s, "function")) || scan_keyword(&p.s, "reference");)
+        parse_function(&p, is_own ? FUNCTION_OWN : reference);
     if (scan_peek(&p.s))
         scan_expected(&p.s, "'function' or the end");
     if (error->failed)

@@ -365,7 +365,8 @@ void printer_model(Printer *p, void (*print_body)(void *))
     print_graph(p, p->model->graph, print_body);
     put(p, "\n");
     EACH (function, p->model->functions) {
-        put_name(p, "\nfunction ", function->body->name, "(");
+        put_name(p, function->kind == FUNCTION_OWN ? "\nfunction " : "\nreference ",
+                 function->body->name, "(");
         print_args(p, function->parameters.items, function->parameters.count, NULL);
         put(p, ")");
         print_graph(p, function->body, NULL);

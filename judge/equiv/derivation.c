@@ -1,6 +1,7 @@
 // A digest of what a node does and of what it does that to, by which a node of B is known to be one
 // of A's without being computed. It covers the node's subgraphs, and the function that it calls.
 #include "ir/diff/digest.h"
+#include "ir/functions.h"
 #include "judge/equiv/pairing.h"
 
 // Gives the body's own values their identities on the way.
@@ -27,13 +28,14 @@ static uint64_t of_body(Side *side, const Graph *body, int depth)
 
 static uint64_t of_function(Side *side, const LocalFunction *function, int depth)
 {
-    uint64_t *known = map_get(&side->function_digests, function->body->name);
+    const char *key = arena_format(&side->exact.arena, "%p", (const void *)function);
+    uint64_t *known = map_get(&side->function_digests, key);
     if (known)
         return *known;
     // While it is being found, it is that of a function that calls itself.
     known = NEW(&side->exact.arena, uint64_t);
     *known = (uintptr_t)function;
-    map_put(&side->exact.arena, &side->function_digests, function->body->name, known);
+    map_put(&side->exact.arena, &side->function_digests, key, known);
     uint64_t defaults = node_digest(&(Node){.args = function->parameters});
     return *known = digest_mix(defaults, of_body(side, function->body, depth + 1));
 }
@@ -41,7 +43,7 @@ static uint64_t of_function(Side *side, const LocalFunction *function, int depth
 uint64_t side_derivation(Side *side, const Node *node, int depth)
 {
     uint64_t digest = node_digest(node);
-    const LocalFunction *function = map_get(&side->exact.functions, node->op);
+    const LocalFunction *function = function_called(&side->exact.functions, node);
     if (function)
         digest = digest_mix(digest, of_function(side, function, depth));
     EACH_ARG (arg, node)

@@ -3,6 +3,7 @@
 // and goes into subgraphs and functions. The same pass digests the region's form, so that a model's
 // layers need not each have every trial.
 #include "ir/diff/digest.h"
+#include "ir/functions.h"
 #include "judge/equiv/trial.h"
 #include "runtime/tensor/noise.h"
 
@@ -105,7 +106,7 @@ static bool guards_empty_rows(const Scan *s, const Node *test)
 
 static void look_at_node(Scan *s, const Node *node)
 {
-    const LocalFunction *function = map_get(&s->side->exact.functions, node->op);
+    const LocalFunction *function = function_called(&s->side->exact.functions, node);
     s->features.has_softmax |= node_has_softmax(node);
     s->features.has_strides |= node_has_strides(node);
     s->features.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
@@ -113,7 +114,8 @@ static void look_at_node(Scan *s, const Node *node)
     EACH_ARG (arg, node)
         look_at_arg(s, arg);
     // Each call would otherwise be looked into again, which nested calls make exponential.
-    if (function && map_put(&s->cut->arena, &s->functions, node->op, function) != function)
+    if (function && !map_put(&s->cut->arena, &s->functions,
+                             arena_format(&s->cut->arena, "%p", (const void *)function), function))
         look_at_body(s, function->body);
 }
 

@@ -4,6 +4,7 @@
 #include "judge/extract/case.h"
 
 #include "ir/ancestry.h"
+#include "ir/functions.h"
 #include "ir/snapshot.h"
 #include "ir/walk.h"
 #include "judge/extract/script.h"
@@ -42,32 +43,6 @@ static bool is_given(void *given, const Value *value)
     return ((const Given *)given)[value->id].data;
 }
 
-// `uncalled` has the bodies of functions by name, each until a call of it is found.
-static void note_calls(Arena *arena, Map *uncalled, const Graph *graph)
-{
-    EACH (node, graph->nodes) {
-        const Graph *body = map_put(arena, uncalled, (*node)->op, NULL);
-        if (body)
-            note_calls(arena, uncalled, body);
-        EACH_ARG (arg, *node)
-            if (arg->kind == ARG_REGION)
-                note_calls(arena, uncalled, arg->region);
-    }
-}
-
-static void drop_uncalled_functions(Model *model)
-{
-    Map uncalled = {0};
-    EACH (function, model->functions)
-        map_put(&model->arena, &uncalled, function->body->name, function->body);
-    note_calls(&model->arena, &uncalled, model->graph);
-    size_t kept = 0;
-    EACH (function, model->functions)
-        if (!map_get(&uncalled, function->body->name))
-            model->functions.items[kept++] = *function;
-    model->functions.count = kept;
-}
-
 // Leaves the span of `value`, and returns a mark for each value that the span reads.
 static bool *keep_span(Model *model, Value *value, Given *given)
 {
@@ -82,7 +57,7 @@ static bool *keep_span(Model *model, Value *value, Given *given)
     bool *used = NEW_ARRAY(arena, bool, model->value_count);
     EACH (node, graph->nodes)
         node_mark_uses(*node, used);
-    drop_uncalled_functions(model);
+    model->functions = functions_reached(&model->arena, model, model->graph);
     return used;
 }
 

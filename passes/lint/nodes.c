@@ -1,5 +1,6 @@
 // What shape inference shows: operands that an operator forbids, declared types that are wrong,
 // and nodes that irlens cannot compute.
+#include "ir/functions.h"
 #include "ir/schema/schema.h"
 #include "ir/walk.h"
 #include "passes/lint/linter.h"
@@ -119,8 +120,7 @@ void lint_nodes(Linter *l, const Backend *backend)
 {
     Model *model = l->model;
     Typing t = {l, .declared = NEW_ARRAY(l->arena, const Type *, model->value_count)};
-    EACH (function, model->functions)
-        map_put(l->arena, &t.functions, function->body->name, function);
+    functions_index(l->arena, &t.functions, model);
     model_infer_types(model, backend, (Inference){true, note_change, &t, note_failure});
     check_graph(&t, model->graph);
     EACH (function, model->functions)

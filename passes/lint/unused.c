@@ -65,5 +65,6 @@ void lint_unused(Linter *l)
     report_values(&s, &model->graph->inputs, "input"); // a region must take what its node gives it
     report_graph(&s, model->graph);
     EACH (function, model->functions)
-        report_graph(&s, function->body);
+        if (function->kind == FUNCTION_OWN)
+            report_graph(&s, function->body);
 }

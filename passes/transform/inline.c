@@ -1,5 +1,6 @@
 // A call of a local function, an FX region that only wraps its nodes, and a branch on a constant
 // are replaced by the nodes that they run.
+#include "ir/functions.h"
 #include "ir/schema/schema.h"
 #include "ir/walk.h"
 #include "passes/operands.h"
@@ -180,11 +181,13 @@ static Expansion taken_branch(const Inliner *in, const Node *node)
 
 static Expansion expansion_of(Inliner *in, const Node *node)
 {
+    if (in->function) {
+        Args operands = call_operands(&in->run->scratch, in->function, node);
+        return (Expansion){in->function->body, operands.items, operands.count};
+    }
     size_t positional = 0;
     while (positional < node->args.count && !node->args.items[positional].name)
         positional++;
-    if (in->function)
-        return (Expansion){in->function->body, node->args.items, positional};
     if (same(node->op, "onnx.If"))
         return taken_branch(in, node);
     for (size_t i = 0; starts_with(node->op, "higher_order.wrap_with_") && i < positional; i++)
@@ -197,7 +200,7 @@ static Expansion expansion_of(Inliner *in, const Node *node)
 static bool inline_node(Inliner *in, const Node *node, Graph *target)
 {
     in->call = node;
-    in->function = map_get(&in->functions, node->op);
+    in->function = function_called(&in->functions, node);
     Expansion e = expansion_of(in, node);
     // An operator that irlens knows means what irlens takes it to, whatever function has its name.
     if (!e.body || !node_result(node) || e.count > e.body->inputs.count ||
@@ -243,8 +246,7 @@ static bool inline_round(Inliner *in)
 static void inline_calls(PassRun *run)
 {
     Inliner in = {run, run->model, {run}};
-    EACH (function, run->model->functions)
-        map_put(&run->scratch, &in.functions, function->body->name, function);
+    functions_index(&run->scratch, &in.functions, run->model);
     for (int depth = 0; inline_round(&in); depth++)
         if (depth == MAX_NESTING || in.copied > MOST_COPIED_NODES) {
             error_set(run->error,

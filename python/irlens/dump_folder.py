@@ -20,6 +20,7 @@ import numpy as np
 from irlens.endings import end_at_exit, end_now
 from irlens.output_folder import OutputFolder, write_whole
 from irlens.ranks import run_times
+from irlens.references import References
 from irlens.shards import pieces, write_shard
 from irlens.tensors import HostTensor
 
@@ -56,6 +57,7 @@ class DumpFolder:
         self.identity = os.urandom(8).hex()
         self.dumps: list[dict[str, Any]] = []
         self.input_files: dict[str, str] = {}  # by a digest of their content
+        self.references = References()
         self.next_number = 0
         self.has_begun = False
         self.process = os.getpid()

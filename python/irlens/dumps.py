@@ -6,14 +6,13 @@ import dataclasses
 import os
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 from irlens import program
 from irlens.dump_folder import DumpFolder, Shapes
-from irlens.errors import CaptureWarning
+from irlens.errors import complain
 from irlens.output_folder import write_whole
 from irlens.ranks import Placement, placement_of
 from irlens.tensors import HostTensor
@@ -174,13 +173,6 @@ def run_in(root: Path, placement: Placement) -> Run:
     return _runs[path]
 
 
-def complain(text: str) -> None:
-    try:
-        warnings.warn(text, CaptureWarning, stacklevel=3)
-    except CaptureWarning:  # warnings have been made errors
-        print(f"irlens: warning: {text}", file=sys.stderr)
-
-
 def dump_graph(
     graph: Any,
     pass_name: str,
@@ -191,8 +183,12 @@ def dump_graph(
     folder: str | os.PathLike[str] | None = None,
     rank: int | None = None,
     world_size: int | None = None,
+    references: Mapping[Any, Any] | None = None,
 ) -> Path | None:
     """Adds the graph, as it is after a pass, to `folder` or else IRLENS_DUMP_DIR.
+
+    `references` has a function for each custom operator that is a real kernel. They hold for the
+    folder's later dumps too.
 
     Returns the file, or None if none was written. It never raises: a failure is a warning.
     """
@@ -207,6 +203,7 @@ def dump_graph(
         entry |= placement.facts()
         with _lock:
             run = run_in(Path(folder).resolve(), placement)
+            run.folder.references.given.update(references or {})
             run.add(graph, example_inputs, entry, followed)
     except Exception as error:
         has_graph = isinstance(error, program.ProgramError)

@@ -1,6 +1,7 @@
 """What the package tells its user when something is amiss."""
 
 import importlib
+import sys
 import warnings
 from typing import Any
 
@@ -21,6 +22,14 @@ class CaptureWarning(UserWarning):
 
 def warn(text: str) -> None:
     warnings.warn(text, CaptureWarning, stacklevel=2)
+
+
+def complain(text: str) -> None:
+    """A warning that never raises."""
+    try:
+        warnings.warn(text, CaptureWarning, stacklevel=3)
+    except CaptureWarning:  # warnings have been made errors
+        print(f"irlens: warning: {text}", file=sys.stderr)
 
 
 def first_line(error: BaseException) -> str:

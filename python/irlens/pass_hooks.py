@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from irlens.dumps import complain
+from irlens.errors import complain
 from irlens.pass_tracker import Pass, PassTracker
 
 ORT = "onnxruntime.transformers"

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from irlens import dumps
+from irlens.errors import complain
 from irlens.fingerprints import fingerprint_of
 
 FIRST, OUTSIDE = "input", "outside-passes"
@@ -71,7 +72,7 @@ class PassTracker:
         try:
             yield
         except Exception as error:
-            dumps.complain(f"the pass '{name}' could not be followed: {error}")
+            complain(f"the pass '{name}' could not be followed: {error}")
         finally:
             self.calls.is_dumping = False
 

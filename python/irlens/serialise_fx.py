@@ -16,6 +16,7 @@ from irlens.dump_folder import WEIGHTS, DumpFolder, Shapes, by_input_name
 from irlens.meta_weights import recipes_in
 from irlens.serialise_fakes import Fakes, has_elements, isolation, recorded, values_in
 from irlens.serialise_nodes import Writer
+from irlens.serialise_references import references_json
 from irlens.serialise_schema import SYMBOLIC, Json
 from irlens.tensors import HostTensor, UnstorableError, on_host
 
@@ -139,8 +140,12 @@ class FxSource:
             tensors = {path: tensor for path, (_, tensor) in writer.weights.items()}
             for path, recipe in recipes_in(folder, self.module, tensors).items():
                 weights[path]["recipe"] = recipe
+            references, constants = references_json(writer, folder.references)
+            weights |= {path: payload_of(tensor, folder) for path, tensor in constants.items()}
+            values = {path: value for path, (value, _) in writer.weights.items()}
             program = {
-                "graph_module": self.module_json(writer),
+                "graph_module": schema.module_json(writer.graph, values, self.output_kinds),
+                "references": references,
                 "range_constraints": self.ranges,
                 "schema_version": schema.SCHEMA_VERSION,
                 "torch_version": torch.__version__,
@@ -157,17 +162,3 @@ class FxSource:
                 values[node] = writer.add_attribute(node, held, node.name, path)
         writer.graph.outputs = values_in(writer.add_nodes(self.graph, self.module, values))
         return writer
-
-    def module_json(self, writer: Writer) -> Json:
-        graph, weights = writer.graph, {path: value for path, (value, _) in writer.weights.items()}
-        inputs: list[Json] = [
-            {"parameter": {"arg": {"name": value.name}, "parameter_name": path}}
-            for path, value in weights.items()
-        ]
-        inputs += [{"user_input": {"arg": schema.reference_json(value)}} for value in graph.inputs]
-        outputs: list[Json] = [{kind: {}} for kind in self.output_kinds]
-        graph.inputs[:0] = weights.values()
-        return {
-            "graph": schema.graph_json(graph),
-            "signature": {"input_specs": inputs, "output_specs": outputs},
-        }

@@ -199,3 +199,16 @@ def graph_json(graph: Graph) -> Json:
         "nodes": [node_json(node) for node in graph.nodes],
         "tensor_values": {value.name: value.meta for value in values if value.meta},
     }
+
+
+def module_json(graph: Graph, weights: dict[str, Value], output_kinds: list[str]) -> Json:
+    """With a signature that tells the weights, which are given by path, from the inputs."""
+    inputs: list[Json] = [
+        {"parameter": {"arg": {"name": value.name}, "parameter_name": path}}
+        for path, value in weights.items()
+    ]
+    inputs += [{"user_input": {"arg": reference_json(value)}} for value in graph.inputs]
+    return {
+        "graph": graph_json(dataclasses.replace(graph, inputs=[*weights.values(), *graph.inputs])),
+        "signature": {"input_specs": inputs, "output_specs": [{kind: {}} for kind in output_kinds]},
+    }

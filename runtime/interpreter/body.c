@@ -6,6 +6,8 @@
 // for every way that it could go. Limits on turns, nodes and depth make each run end.
 #include "runtime/interpreter/body.h"
 
+#include "ir/functions.h"
+
 // So that an endless loop ends. The second also counts the loops and calls within.
 enum { MOST_TURNS = 1000000, MOST_INNER_NODES = 10000000 };
 
@@ -303,12 +305,16 @@ Helds body_scan(Call *c, Scan scan)
 static Tensor *call_function(Eval *e, Call *c)
 {
     Frame *frame = c->frame;
-    Caller caller = {c->node, map_get(&frame->functions, c->node->op), frame->caller};
+    Caller caller = {c->node, function_called(&frame->functions, c->node), frame->caller};
+    if (!caller.function)
+        return eval_unsupported(e, "%s has no reference for these arguments and types",
+                                c->node->op);
     for (const Caller *outer = caller.outer; outer; outer = outer->outer)
         if (outer->function == caller.function)
             return eval_fail(e, "the function calls itself");
     const Graph *body = caller.function->body;
-    Helds inputs = call_positional_helds(c);
+    Args operands = call_operands(&e->record.arena, caller.function, c->node);
+    Helds inputs = operands.count ? call_helds(c, operands.items, operands.count) : (Helds){0};
     Helds left_out = helds_new(e, body->inputs.count - MIN(inputs.count, body->inputs.count));
     EACH (slot, left_out)
         held_assign(slot, &(Held){.kind = HOLDS_NOTHING});

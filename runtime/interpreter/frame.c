@@ -5,6 +5,7 @@
 // those after their last use, so its memory follows the width of the graph and not its length.
 #include "runtime/interpreter/frame.h"
 
+#include "ir/functions.h"
 #include "runtime/interpreter/node_rules.h"
 #include "runtime/ops/call.h"
 #include "runtime/tensor/ties.h"
@@ -21,8 +22,7 @@ void frame_open(Frame *frame, Model *model, const Backend *backend, Rules rules)
                      .rules = rules};
     frame->held = NEW_ARRAY(&frame->arena, Held *, model->value_count);
     operators_index(&frame->arena, &frame->operators);
-    EACH (function, model->functions)
-        map_put(&frame->arena, &frame->functions, function->body->name, function);
+    functions_index(&frame->arena, &frame->functions, model);
 }
 
 void frame_close(Frame *frame)
