@@ -59,7 +59,7 @@ typedef struct Invocation {
     bool has_format; // --format was given
     int style;       // likewise, in STYLE_CHOICES
     bool all, minimize, inputs_only, allow_partial, quiet, help;
-    bool drift, verify, dump_changed, numeric, ignore_weights, fold, operand_types, summary,
+    bool drift, verify, dump_changed, numeric, ignore_weights, fold, idioms, operand_types, summary,
         digests;
 
     CompareFlags compare;

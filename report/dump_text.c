@@ -120,7 +120,7 @@ static void put_truncated(Text *out, Dump *d)
 // Empties `out` if it is too long.
 static bool fits(Text *out, const DumpStyle *style)
 {
-    if (style->max_tokens && estimate_tokens(out->chars, out->length) > style->max_tokens)
+    if (style->max_tokens && out->length && estimate_tokens(out->chars, out->length) > style->max_tokens)
         text_free(out);
     return out->length;
 }
@@ -139,6 +139,16 @@ static bool may_fit_whole(const Model *model, const DumpStyle *style)
     return may;
 }
 
+static void put_nodes(Text *out, const Model *model, const DumpStyle *style)
+{
+    if (style->fold || may_fit_whole(model, style))
+        put_ir(out, model, style, style->fold ? "folded" : NULL);
+    if (!fits(out, style) && !style->fold) {
+        put_ir(out, model, style, "folded");
+        put_command(out, "Repeated blocks are folded, to fit. All", style, "");
+    }
+}
+
 void report_dump_text(Text *out, const Model *model, const DumpStyle *style)
 {
     Dump d = {model, style};
@@ -146,15 +156,9 @@ void report_dump_text(Text *out, const Model *model, const DumpStyle *style)
         fit_to_tokens(out, style->max_tokens, MAX_MODULE_DEPTH, put_summary, &d);
         return;
     }
-    if (style->fold || may_fit_whole(model, style))
-        put_ir(out, model, style, style->fold ? "folded" : NULL);
-    if (fits(out, style))
-        return;
-    if (!style->fold) {
-        put_ir(out, model, style, "folded");
-        put_command(out, "Repeated blocks are folded, to fit. All", style, "");
-    }
-    if (!fits(out, style) && style->idioms.count)
+    if (!style->by_idioms)
+        put_nodes(out, model, style);
+    if (!fits(out, style) && (style->by_idioms || style->idioms.count))
         report_idiom_text(out, model, style);
     if (!fits(out, style))
         put_truncated(out, &d);

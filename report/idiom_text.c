@@ -96,6 +96,8 @@ static void put_notes(Text *out, const IdiomText *t)
         text_format(out, "// The nodes near a value: %s --around %%%s\n", style->command,
                     node_result(node)->label);
     }
+    if (t->detail < DETAIL_LAYOUT)
+        text_format(out, "// All, by idioms: %s%s --idioms\n", style->command, style->cuts);
     text_format(out, "// All: %s%s --fold\n", style->command, style->cuts);
 }
 

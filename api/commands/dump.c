@@ -14,6 +14,7 @@ enum { AROUND_STEPS = 3 };
 static const char *text_view_flag(const Invocation *call)
 {
     return call->fold            ? "--fold"
+           : call->idioms        ? "--idioms"
            : call->operand_types ? "--operand-types"
            : call->summary       ? "--summary"
            : call->max_tokens    ? "--max-tokens"
@@ -44,7 +45,7 @@ static bool flags_agree(Invocation *call)
            refuse_pair(call, call->digests && call->format != FORMAT_JSON ? "--digests" : NULL,
                        form) &&
            refuse_pair(call, view, form) &&
-           refuse_pair(call, call->fold || call->operand_types ? view : NULL,
+           refuse_pair(call, call->fold || call->idioms || call->operand_types ? view : NULL,
                        call->summary ? "--summary" : NULL) &&
            refuse_pair(call, call->format ? form : NULL, call->style ? "--style autodeploy" : NULL);
 }
@@ -117,10 +118,10 @@ static ExitCode dump(Invocation *call)
     if (!call->model->is_text || call->sizes.dims.count || call->sizes.shapes.count)
         model_infer_types(call->model, &call->cpu, (Inference){0});
     DumpStyle style = {call->fold,       call->summary,       call->operand_types,
-                       call->max_tokens, command_again(call), ""};
+                       call->max_tokens, command_again(call), "", .by_idioms = call->idioms};
     // Before the cut, as a layer's rotary base and mask are made outside it. Someone who names a
     // value wants its nodes.
-    if (call->max_tokens && !call->summary && !call->around.count)
+    if (call->idioms || (call->max_tokens && !call->summary && !call->around.count))
         style.idioms = find_idioms(&call->arena, call->model);
     if ((call->scopes.count || call->around.count) && !cut(call, &style))
         return EXIT_ERROR;
@@ -131,7 +132,7 @@ static ExitCode dump(Invocation *call)
 const Command DUMP_COMMAND = {"dump",
                               "MODEL",
                               "print the IR",
-                              "-o --format --fold --scope --around --operand-types --summary "
+                              "-o --format --fold --idioms --scope --around --operand-types --summary "
                               "--digests --style --max-tokens --shape --dim",
                               dump,
                               "text json dot"};

@@ -123,6 +123,8 @@ static const Flag GENERAL_FLAGS[] = {
      set_string, FIELD(value)},
     {"--fold", NULL, "print a repeated block once, with its count and what differs", set_true,
      FIELD(fold)},
+    {"--idioms", NULL, "fold, with each norm, rotary embedding, attention and gated MLP as one line",
+     set_true, FIELD(idioms)},
     {"--scope", "GLOB", "only what is in these modules", add_string, FIELD(scopes)},
     {"--around", "VALUE", "only what is near this value", add_string, FIELD(around)},
     {"--operand-types", NULL, "repeat a value's type at each use", set_true, FIELD(operand_types)},
@@ -198,7 +200,7 @@ void note_question(Invocation *call, const char *const *words, const char *const
 {
     static const char SHOWING[] =
         "-o --format --max-tokens --fold --scope --around --operand-types "
-        "--summary --style";
+        "--idioms --summary --style";
     const char *name = arena_substring(&call->arena, *words, strcspn(*words, "="));
     if (word_index(SHOWING, name) < 0 && word_index(SHARED_FLAGS, name) < 0)
         for (; words < end; words++)

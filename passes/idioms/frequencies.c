@@ -27,7 +27,8 @@ typedef struct Tables {
 
 static Probed read_table(Recogniser *r, const Value *value)
 {
-    Probe probe = {USUAL_PROBE_SIZE, .most_elements = MOST_ELEMENTS};
+    // On the meta device the frequencies are absent, but any will show which way the tables turn.
+    Probe probe = {USUAL_PROBE_SIZE, .most_elements = MOST_ELEMENTS, .makes_up_vectors = true};
     Probed table = probe_value(&r->prober, value, &probe);
     if (!table.elements || table.rows > 1)
         return table;
@@ -155,6 +156,8 @@ static bool fit_tables(Recogniser *r, Value *cos, Value *sin, RotaryConstants *r
     // Tables that are swapped, or a sine that is negated, turn backwards.
     if (!(amplitude > 0) || step_at(&t, 0, 0).angle < 0)
         return false;
+    if (t.cos.is_made_up || t.sin.is_made_up)
+        return true;
     rotary->amplitude = roundest_between(amplitude * (1 - t.unit), amplitude * (1 + t.unit));
     rotary->is_approximate = t.cos.coarsest != DTYPE_F32;
     rotary->frequencies = FREQUENCIES_OTHER;

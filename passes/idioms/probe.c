@@ -140,6 +140,9 @@ static bool compute(Probing *p, const Value *value)
     const Node *node = value->producer;
     if (frame->held[value->id])
         return true;
+    if (!node && value->data && !value->data->view.base && p->probe->makes_up_vectors &&
+        value->type.shape.rank == 1 && dtype_is_float(value->type.dtype))
+        return p->result.is_made_up = plant(p, (Planted){value, 1, 1.0 / 1024});
     if (!node)
         return value->data ? note_data(p, value->data) : plant_input(p, value);
     if (++p->nodes > MOST_NODES || !node_is_repeatable(node) || is_costly(p, node))
