@@ -3,10 +3,10 @@
 // in the model, and the same model always gets the same ones.
 #include "ir/labels.h"
 
+#include "ir/provenance.h"
 #include "ir/walk.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 typedef struct Labeller {
     Model *model;
@@ -50,7 +50,8 @@ static void claim(Labeller *l, Value *value)
 
 static void label_by_name(Labeller *l, Value *value)
 {
-    add_sanitised(&l->label, value->label ? value->label : value->name);
+    add_sanitised(&l->label,
+                  value->label ? value->label : weight_path_from_trace(&l->scratch, value->name));
     claim(l, value);
 }
 
@@ -85,31 +86,4 @@ void model_label_values(Model *model)
     }
     text_free(&l.label);
     arena_free(&l.scratch);
-}
-
-const char *source_line_from_trace(Model *model, const char *trace)
-{
-    static const char OPENING[] = "File \"", MIDDLE[] = "\", line ";
-    Arena scratch = {0};
-    const char *best = NULL;
-    bool best_is_own = false;
-    for (const char *at = trace; (at = strstr(at, OPENING));) {
-        at += strlen(OPENING);
-        size_t length = strcspn(at, "\"\n");
-        if (!starts_with(at + length, MIDDLE))
-            continue;
-        const char *path = arena_substring(&scratch, at, length),
-                   *number = at + length + strlen(MIDDLE);
-        if (!is_digit(*number)) // Python writes None for code that has no line
-            continue;
-        bool is_own = !strstr(path, "/torch/") && !strstr(path, "\\torch\\");
-        if (is_own || !best_is_own) {
-            best = arena_format(&scratch, "%s:%lld", after_last(after_last(path, '/'), '\\'),
-                                strtoll(number, NULL, 10));
-            best_is_own = is_own;
-        }
-    }
-    const char *line = best ? model_intern(model, best) : NULL;
-    arena_free(&scratch);
-    return line;
 }

@@ -14,7 +14,3 @@ static inline bool is_label_char(char c)
 {
     return is_word_char(c) || c == '.';
 }
-
-// "file.py:66" for the innermost frame of a Python stack trace that is the model's own code, and
-// not PyTorch's. NULL if there is no frame.
-const char *source_line_from_trace(Model *model, const char *trace);

@@ -1,6 +1,6 @@
 // The graph itself: nodes, their arguments, and the signature that says which inputs are weights.
 #include "ir/fx/aliasing.h"
-#include "ir/labels.h"
+#include "ir/provenance.h"
 #include "ir/schema/schema.h"
 #include "ir/walk.h"
 
@@ -204,7 +204,7 @@ static const Scope *read_scope(FxReader *r, const char *stack)
     if (!path || path + 1 == class_name || starts_with(stack, "_empty_nn_module_stack"))
         return NULL;
     path = arena_substring(&r->scratch, path + 1, (size_t)(class_name - path - 2));
-    return model_scope(r->model, path, after_last(class_name, '.'));
+    return scope_from_trace(r->model, path, class_name);
 }
 
 const char *fx_operator_name(FxReader *r, const char *target)

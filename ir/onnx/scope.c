@@ -1,7 +1,7 @@
 // Finds a node's module and source line in what its exporter left: our own metadata, PyTorch's, or
 // else the node's name.
-#include "ir/labels.h"
 #include "ir/onnx/reader.h"
+#include "ir/provenance.h"
 
 static const char *metadata(const Onnx__NodeProto *proto, const char *key)
 {
@@ -12,13 +12,14 @@ static const char *metadata(const Onnx__NodeProto *proto, const char *key)
 // the one before it is the module.
 static const char *module_entry(Arena *arena, const char *list)
 {
-    const char *entries[2] = {NULL, NULL};
-    for (const char *open = strchr(list, '\''), *close = NULL;
-         open && (close = strchr(open + 1, '\'')); open = strchr(close + 1, '\'')) {
+    const char *entries[2] = {"", ""};
+    // Python puts an entry in double quotes if it has single ones.
+    for (const char *open = strpbrk(list, "'\""), *close = NULL;
+         open && (close = strchr(open + 1, *open)); open = strpbrk(close + 1, "'\"")) {
         entries[0] = entries[1];
-        entries[1] = open + 1;
+        entries[1] = arena_substring(arena, open + 1, (size_t)(close - open - 1));
     }
-    return entries[0] ? arena_substring(arena, entries[0], strcspn(entries[0], "'")) : "";
+    return entries[0];
 }
 
 // "/layers/layers.0/attention/MatMul", from the TorchScript exporter, which repeats a container's
@@ -54,8 +55,8 @@ void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *nod
     if (own_scope)
         node->scope = model_scope(r->model, own_scope, or_empty(metadata(proto, CLASS_KEY)));
     else if (scopes)
-        node->scope = model_scope(r->model, module_entry(&r->scratch, scopes),
-                                  after_last(module_entry(&r->scratch, classes), '.'));
+        node->scope = scope_from_trace(r->model, module_entry(&r->scratch, scopes),
+                                       module_entry(&r->scratch, classes));
     else if (node->name && node->name[0] == '/')
         node->scope = model_scope(r->model, path_from_node_name(&r->scratch, node->name), "");
     if (own_line && is_source_line(&r->scratch, own_line))
