@@ -194,6 +194,8 @@ static void put_summary(Text *out, const HistoryReport *report)
         text_add(out, "; nothing was compared with ");
         put_marked(out, CODE, "%s", step_title(history_lone_step(history)));
         text_add(out, ", the only dump of its graph");
+    } else if (history_missing_rank(history)) {
+        put(out, "; %s", history_missing_rank(history));
     } else if (!history_is_complete(history)) {
         text_add(out, "; some weights could not be compared");
     }

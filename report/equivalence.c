@@ -2,6 +2,7 @@
 // --verify`.
 #include "report/equivalence.h"
 
+#include "judge/ranks/ranks.h"
 #include "report/check_report.h"
 #include "report/json.h"
 
@@ -50,6 +51,8 @@ void equivalence_put_verdict(Text *out, const Equivalence *found)
     if (first) {
         put_marked(out, ALARM, "not equivalent");
         text_format(out, " at %%%s", subject_of(first)->label);
+        if (region_rank(first) >= 0)
+            text_format(out, " on rank %lld", (long long)region_rank(first));
     } else if (equivalence_holds(found)) {
         put_marked(out, GREEN, "equivalent");
         put_caching(out, &found->caching);
@@ -60,6 +63,8 @@ void equivalence_put_verdict(Text *out, const Equivalence *found)
     }
     if (found->regions.count)
         put_counts(out, found);
+    if (found->setting)
+        put(out, " %s", found->setting);
     const MadeUp *made_up = &found->made_up;
     if (made_up->counts.drawn)
         put(out, " on %s", counted(made_up->counts.drawn, "made-up weight"));

@@ -13,6 +13,9 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
     json_add_string(entry, "pass", step->pass);
     add_if_set(entry, "stage", step->stage);
     add_if_set(entry, "graph", step->graph);
+    if (step->world_size)
+        json_add_int(entry, "ranks", (int64_t)step->world_size);
+    add_if_set(entry, "missing_rank", step->missing_rank);
     json_add_string(entry, "state", step_state_name(step->state));
     json_add_string(entry, "text", step->text);
     if (step->state != STEP_UNREADABLE)
@@ -27,6 +30,10 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
                                                  step->numbers.b);
         add_made_up(numeric, step->numbers.weights);
         add_caching(numeric, step->numbers.caching);
+        if (step->world_size) { // only these say which rank it is, and what was assumed
+            json_add_string(numeric, "text", step->numbers.text);
+            add_if_set(numeric, "why", step->numbers.why);
+        }
     }
     cJSON *summary = json_add_object(entry, "summary");
     json_add_int(summary, "added", (int64_t)step->added);

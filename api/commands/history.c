@@ -32,6 +32,10 @@ static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport
                                   first ? arena_string(arena, first->b->name) : NULL,
                                   report->found->made_up.counts,
                                   report->found->caching};
+    const char *why = !first                        ? NULL
+                      : first->judgement.cause.text ? first->judgement.cause.text
+                                                    : first->judgement.reason;
+    step->numbers.why = why ? arena_string(arena, why) : NULL;
     ExitCode code =
         worse_exit_code(exit_code_of_equivalence(report->found, call->allow_partial), all->code);
     if (code != all->code) {
@@ -113,8 +117,10 @@ static bool compare_step(Comparisons *all, Step *step, const GraphDiff *diff)
     }
     if (!all->call->error.failed &&
         (ranks_report_obstacle(&pair, &found) ||
-         compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found)))
+         compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found))) {
+        found.setting = pair.setting;
         record_numbers(all, step, &(EquivalenceReport){&found, a, b});
+    }
     equivalence_free(&found);
     tensor_set_free(&examples);
     model_free(b);

@@ -33,6 +33,7 @@ typedef struct Equivalence {
     VEC(Region) regions; // those that were rewritten, in B's execution order
     size_t counts[VERDICT_COUNT];
     MadeUp made_up;
+    const char *setting; // for the caller to fill in: how ranks' graphs were joined, or NULL
 } Equivalence;
 
 typedef struct Stimulus {

@@ -2,7 +2,7 @@
 // found by its elements. But if B goes on from the right one, later values agree again.
 #include "ir/diff/digest.h"
 
-#include "judge/equiv/pairing.h"
+#include "judge/equiv/shards.h"
 
 // Each suspect is probed with each guess, so these bound the cost of one finding. A few layers'
 // worth of values are suspects, and the guesses are the first among so many of A's values of one
@@ -231,6 +231,28 @@ static Pair first_to_differ(Pairing *p, const Value *lost, Presumption presumpti
     return found.a ? found : (Pair){state_of(&p->b, lost)->designated, lost};
 }
 
+// The other ranks have as a rule parted at the same place, and would carry that on into the next
+// collective. Returns the pairs of all, which are `found` alone if it is of no one rank.
+static Pairs on_each_rank(Pairing *p, Arena *arena, Pair found)
+{
+    Pairs pairs = {0};
+    PUSH(arena, pairs, found);
+    Values in_a = value_on_each_rank(&p->a, arena, found.a),
+           in_b = value_on_each_rank(&p->b, arena, found.b);
+    for (size_t i = 0; i < in_b.count && (!in_a.count || in_a.count == in_b.count); i++) {
+        Pair pair = {in_a.count ? in_a.items[i] : found.a, in_b.items[i]};
+        const ValueState *state = state_of(&p->b, pair.b);
+        if (pair.b == found.b || state->partner || !state->live || !pair.b->producer)
+            continue;
+        walk_compute(p, pair.b);
+        if (holds_tensor(held_by(&p->b, pair.b)) &&
+            (state->designated ||
+             elements_in(held_by(&p->b, pair.b)) == elements_in(held_by(&p->a, pair.a))))
+            PUSH(arena, pairs, pair);
+    }
+    return pairs;
+}
+
 const Value *locate_divergence(Pairing *p, const Value *lost, Presumption presumption)
 {
     walk_forget(p);
@@ -238,8 +260,15 @@ const Value *locate_divergence(Pairing *p, const Value *lost, Presumption presum
     if (!found.a)
         return NULL;
     found = narrow_to_missing_node(p, found);
-    walk_compute(p, found.b);
-    Judgement j = pair_judge(p, found);
-    pair_make(p, found, &j);
-    return found.b;
+    Arena scratch = {0};
+    const Value *first = found.b;
+    Pairs pairs = on_each_rank(p, &scratch, found);
+    EACH (pair, pairs) {
+        walk_compute(p, pair->b);
+        Judgement j = pair_judge(p, *pair);
+        pair_make(p, *pair, &j);
+        first = place_of(&p->b, pair->b) < place_of(&p->b, first) ? pair->b : first;
+    }
+    arena_free(&scratch);
+    return first;
 }

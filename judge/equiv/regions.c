@@ -1,6 +1,7 @@
 // The regions of the result: listing them once B has been walked, and changing them afterwards.
 // A pair has at most one region, and the counts of verdicts are always those of the regions.
 #include "ir/diff/digest.h"
+#include "judge/equiv/shards.h"
 #include "judge/equiv/trial.h"
 #include "runtime/tensor/noise.h"
 
@@ -228,4 +229,5 @@ void regions_list(Pairing *p)
         list_output(p, *output);
     for (size_t i = 0; i < p->result->regions.count;)
         i += !blame_reshaped_operand(p, &p->result->regions.items[i]);
+    regions_doubt_after_collective(p);
 }

@@ -1,6 +1,6 @@
 // Holding a value of B against one of A. Neither is rounded, so they differ only by a fault, or by
 // the rounding of constants. The budget is what rounding could do in the two regions together.
-#include "judge/equiv/pairing.h"
+#include "judge/equiv/shards.h"
 #include "runtime/tensor/noise.h"
 
 #include <float.h>
@@ -284,7 +284,10 @@ void pair_confirm(Pairing *p, Pair pair, Judgement *j)
     }
     if (j->verdict == VERDICT_OK && dtype_is_float(j->captured.dtype))
         pair_try_rounding(p, pair, cones, j);
-    if (j->verdict == VERDICT_WRONG && !j->reason && holds_tensor(held_by(&p->b, pair.b)))
-        j->cause = pair_cause(p, pair);
+    if (j->verdict == VERDICT_WRONG && holds_tensor(held_by(&p->b, pair.b))) {
+        j->cause = sharding_cause(p, pair);
+        if (!j->cause.kind && !j->reason)
+            j->cause = pair_cause(p, pair);
+    }
     arena_free(&scratch);
 }

@@ -18,7 +18,8 @@ const char *cause_kind_name(CauseKind kind)
         [CAUSE_ROUNDING] = "rounding",   [CAUSE_APPROXIMATION] = "approximation",
         [CAUSE_ATTRIBUTE] = "attribute", [CAUSE_OPERAND] = "operand",
         [CAUSE_LAYOUT] = "layout",       [CAUSE_REGION] = "region",
-        [CAUSE_CACHE] = "cache",         [CAUSE_POSITION] = "position"};
+        [CAUSE_CACHE] = "cache",         [CAUSE_POSITION] = "position",
+        [CAUSE_SHARDING] = "sharding"};
     return NAMES[kind];
 }
 

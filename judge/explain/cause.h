@@ -27,7 +27,8 @@ typedef enum CauseKind {
     CAUSE_OPERAND,
     CAUSE_LAYOUT,
     CAUSE_REGION,
-    CAUSE_CACHE, // these two are of what one step hands to the next
+    CAUSE_SHARDING, // of ranks' graphs against the whole one
+    CAUSE_CACHE,    // these two are of what one step hands to the next
     CAUSE_POSITION
 } CauseKind;
 

@@ -28,6 +28,7 @@ typedef struct StepNumbers {
     const char *a, *b; // the first values that differ, or NULL
     MadeUpCounts weights;
     Caching caching;
+    const char *why; // the first finding's cause or reason, or NULL
 } StepNumbers;
 
 // One rank's dump after a pass. Its files are named from the history's folder.
@@ -110,5 +111,7 @@ bool step_has_gap(const Step *step);
 size_t history_count(const History *history, StepState state);
 // The first step of a graph that has no other, or NULL.
 const Step *history_lone_step(const History *history);
+// Why the first step that lacks a rank does, or NULL.
+const char *history_missing_rank(const History *history);
 // Whether each graph had a pass, and all of every dump could be compared.
 bool history_is_complete(const History *history);

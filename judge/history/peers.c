@@ -1,6 +1,6 @@
 // Each rank's folder is listed as a history of its own, and its steps are taken in turn for those
 // of rank 0 that have the same stage and pass. A pass is shown once, as rank 0 has it, with the
-// first place where another rank's graph differs from that one's.
+// oddest place where another rank's graph differs from that one's.
 //
 // A step that lacks a rank always has a gap, so that it never passes as whole.
 #include "judge/history/peers.h"
@@ -175,8 +175,13 @@ static bool are_one_weight(const GraphDiff *diff, const Value *a)
     return are_one;
 }
 
-// Holds a rank's graph against rank 0's. Sets `*first` if they differ in more than their weights.
-static void compare_with_rank_0(History *history, size_t rank, const char **first)
+// Of the places where ranks differ in more than their weights, the one that has the fewest like it.
+typedef struct OddPlace {
+    const char *text;
+    size_t repeats;
+} OddPlace;
+
+static void compare_with_rank_0(History *history, size_t rank, OddPlace *odd)
 {
     StepRanks *ranks = &history->ranks;
     GraphDiff diff;
@@ -190,10 +195,13 @@ static void compare_with_rank_0(History *history, size_t rank, const char **firs
         ranks->differences++;
         const ChangeSide *side = change->b.nodes.count ? &change->b : &change->a;
         const Value *at = side->nodes.count ? node_result(side->nodes.items[0]) : NULL;
-        if (!*first)
-            *first = arena_format(&history->arena, "rank %zu differs from rank 0%s%s: %s", rank,
-                                  at ? " at %" : "", at ? at->label : "",
-                                  history->wording.of_change(&history->arena, &diff, change));
+        size_t repeats = diff.changes.items[change->first].repeats;
+        if (odd->text && repeats >= odd->repeats)
+            continue;
+        odd->repeats = repeats;
+        odd->text = arena_format(&history->arena, "rank %zu differs from rank 0%s%s: %s", rank,
+                                 at ? " at %" : "", at ? at->label : "",
+                                 history->wording.of_change(&history->arena, &diff, change));
     }
     diff_free(&diff);
 }
@@ -224,20 +232,20 @@ static void describe_ranks(History *history, Step *step)
 {
     Arena *arena = &history->arena;
     const StepRanks *now = &history->ranks, *before = &history->ranks_before;
-    const char *first = NULL;
+    OddPlace odd = {0};
     for (size_t rank = 1; rank < now->graphs.count; rank++)
-        compare_with_rank_0(history, rank, &first);
+        compare_with_rank_0(history, rank, &odd);
     for (size_t rank = 1; rank < now->graphs.count && step->state == STEP_UNCHANGED &&
                           (now->differ || before->differ);
          rank++)
         find_change_on(history, step, rank);
-    if (first && now->differences > before->differences)
+    if (odd.text && now->differences > before->differences)
         add_note(history, step,
-                 now->differences == 1 ? first
-                                       : arena_format(arena, "%s (the first of %zu places)", first,
-                                                      now->differences));
-    else if (!first && (now->graphs.count != before->graphs.count ||
-                        now->differ != before->differ || before->differences))
+                 now->differences == 1
+                     ? odd.text
+                     : arena_format(arena, "%s (one of %zu places)", odd.text, now->differences));
+    else if (!odd.text && (now->graphs.count != before->graphs.count ||
+                           now->differ != before->differ || before->differences))
         add_note(history, step,
                  arena_format(arena, "the %zu ranks %s", now->graphs.count,
                               now->differ ? "differ only in their weights" : "are alike"));
@@ -279,6 +287,14 @@ static RankGraphs distinct_graphs(const StepRanks *ranks)
     if (!ranks->differ && !model_has_collectives(graphs.items[0].model))
         graphs.count = 1;
     return graphs;
+}
+
+const char *history_missing_rank(const History *history)
+{
+    EACH (step, history->steps)
+        if (step->missing_rank)
+            return step->missing_rank;
+    return NULL;
 }
 
 bool history_rank_graphs(const History *history, RankGraphs *before, RankGraphs *after)

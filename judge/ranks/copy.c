@@ -4,14 +4,15 @@
 // Ranks meet at their collectives, so a call of a function that holds one is replaced by the
 // function's nodes. Other functions stay, and ranks share those that are alike.
 #include "ir/diff/digest.h"
+#include "ir/functions.h"
 #include "ir/recipe.h"
 #include "judge/ranks/joining.h"
 
 enum { MOST_VALUES = 1 << 22 }; // past so many no call is expanded, as calls in calls can multiply
 
 typedef struct FunctionFacts {
-    const LocalFunction *function;
-    bool is_visited, holds_collective;
+    const LocalFunction *function; // NULL until the rest is being found
+    bool holds_collective;
     uint64_t digest;
 } FunctionFacts;
 
@@ -19,8 +20,9 @@ typedef struct Copier {
     Joiner *j;
     Arena scratch;
     const Model *from;
-    Map functions;  // FunctionFacts by name
-    Arg *stand_ins; // for each of its values, by id
+    Map functions;
+    FunctionFacts *facts; // of each of its functions
+    Arg *stand_ins;       // for each of its values, by id
     // The copy of the call that is being expanded, and its function; or NULL.
     const Node *call;
     const LocalFunction *function;
@@ -53,7 +55,7 @@ Value *joiner_current(Joiner *j, Value *value)
     return value;
 }
 
-static FunctionFacts *facts_of(Copier *c, const char *op);
+static FunctionFacts *facts_of(Copier *c, const Node *call);
 
 // Ids are counted from `first`, so that the same nodes have one digest in any model.
 static void study_graph(Copier *c, const Graph *graph, size_t *first, FunctionFacts *facts)
@@ -67,7 +69,7 @@ static void study_graph(Copier *c, const Graph *graph, size_t *first, FunctionFa
                        string_digest(type_text(&c->scratch, &c->from->symbols, &value->type)));
     }
     EACH (node, graph->nodes) {
-        const FunctionFacts *callee = facts_of(c, (*node)->op);
+        const FunctionFacts *callee = facts_of(c, *node);
         facts->holds_collective |=
             node_is_collective(*node) || (callee && callee->holds_collective);
         *digest = digest_mix(*digest ^ (callee ? callee->digest : 0), node_digest(*node));
@@ -81,13 +83,15 @@ static void study_graph(Copier *c, const Graph *graph, size_t *first, FunctionFa
         *digest = digest_mix(*digest, (*output)->id - *first);
 }
 
-// NULL if the operator is no function's.
-static FunctionFacts *facts_of(Copier *c, const char *op)
+// NULL if the node calls no function.
+static FunctionFacts *facts_of(Copier *c, const Node *call)
 {
-    FunctionFacts *facts = schema_of(op) ? NULL : map_get(&c->functions, op);
-    if (facts && !facts->is_visited) {
-        facts->is_visited = true;
-        facts->digest = node_digest(&(Node){.op = op, .args = facts->function->parameters});
+    const LocalFunction *function =
+        schema_of(call->op) ? NULL : function_called(&c->functions, call);
+    FunctionFacts *facts = function ? &c->facts[function - c->from->functions.items] : NULL;
+    if (facts && !facts->function) {
+        facts->function = function;
+        facts->digest = node_digest(&(Node){.op = call->op, .args = facts->function->parameters});
         study_graph(c, facts->function->body, &(size_t){SIZE_MAX}, facts);
     }
     return facts;
@@ -104,7 +108,7 @@ static Type copy_type(const Copier *c, Type type)
     return type;
 }
 
-// A function may be called with several types, so within a call they are left to be inferred.
+// ONNX may call a function with several types, so within such a call they are left to be inferred.
 static Value *define(Copier *c, const Value *value)
 {
     if (!value)
@@ -117,7 +121,7 @@ static Value *define(Copier *c, const Value *value)
                                  arena_format(arena, "%s.%s", outer->label, value->label))
               : joiner_new_value(c->j, name_on_rank(arena, rank, value->name),
                                  name_on_rank(arena, rank, value->label));
-    if (!outer || value->data)
+    if (!outer || value->data || c->function->kind == FUNCTION_TRACED)
         copy->type = copy_type(c, value->type);
     copy->folded = value->folded;
     copy->data = value->data;
@@ -158,7 +162,8 @@ static Arg copy_arg(Copier *c, const Arg *arg)
     return copy;
 }
 
-// Returns the name of the copy.
+// Returns the name of the copy, which is a new one if an earlier rank has another for the same
+// calls.
 static const char *copy_function(Copier *c, FunctionFacts *facts)
 {
     Joiner *j = c->j;
@@ -167,8 +172,12 @@ static const char *copy_function(Copier *c, FunctionFacts *facts)
     if (*name)
         return *name;
     const Graph *body = facts->function->body;
-    *name = map_claim_name(arena, &j->names, body->name);
-    LocalFunction copy = {graph_new(j->model, *name), facts->function->parameters};
+    *name = model_has_function_like(j->model, facts->function)
+                ? map_claim_name(arena, &j->names,
+                                 arena_format(arena, "%s.rank%zu", body->name, j->ranks.count))
+                : body->name;
+    LocalFunction copy = *facts->function;
+    copy.body = graph_new(j->model, *name);
     const LocalFunction *expanded = c->function;
     c->function = NULL;
     copy_graph(c, body, copy.body, false);
@@ -200,15 +209,13 @@ static void copy_nodes(Copier *c, const Graph *graph, Graph *copy, bool expands)
 static bool expand(Copier *c, const Node *call, const LocalFunction *function, Graph *target)
 {
     const Graph *body = function->body;
-    size_t operands = 0;
-    while (operands < call->args.count && !call->args.items[operands].name)
-        operands++;
-    if (!node_result(call) || operands > body->inputs.count ||
+    Args operands = call_operands(&c->scratch, function, call);
+    if (!node_result(call) || operands.count > body->inputs.count ||
         call->outputs.count > body->outputs.count || c->depth >= MAX_NESTING ||
         c->j->model->value_count > MOST_VALUES)
         return false;
     for (size_t i = 0; i < body->inputs.count; i++)
-        c->stand_ins[body->inputs.items[i]->id] = i < operands ? call->args.items[i] : (Arg){0};
+        c->stand_ins[body->inputs.items[i]->id] = i < operands.count ? operands.items[i] : (Arg){0};
     const Node *outer_call = c->call;
     const LocalFunction *outer = c->function;
     c->call = call;
@@ -233,7 +240,7 @@ static void copy_nodes(Copier *c, const Graph *graph, Graph *copy, bool expands)
         PUSH(arena, copy->weights, define(c, *weight));
     EACH (each, graph->nodes) {
         Node *node = copy_node(c, *each);
-        FunctionFacts *callee = facts_of(c, node->op);
+        FunctionFacts *callee = facts_of(c, *each);
         if (callee && callee->holds_collective && expands &&
             expand(c, node, callee->function, copy))
             continue;
@@ -259,11 +266,8 @@ void joiner_add_rank(Joiner *j, RankGraph rank)
 {
     Copier c = {.j = j, .from = rank.model};
     c.stand_ins = NEW_ARRAY(&c.scratch, Arg, rank.model->value_count);
-    EACH (function, rank.model->functions) {
-        FunctionFacts *facts =
-            map_get_or_new(&c.scratch, &c.functions, function->body->name, sizeof *facts);
-        facts->function = function;
-    }
+    c.facts = NEW_ARRAY(&c.scratch, FunctionFacts, rank.model->functions.count);
+    functions_index(&c.scratch, &c.functions, rank.model);
     RankProgram program = {rank.groups};
     copy_graph(&c, rank.model->graph, &program.graph, true);
     PUSH(&j->model->arena, j->ranks, program);

@@ -20,6 +20,8 @@ typedef struct Joiner {
     Map names, labels; // those that are taken
     Map replacements;  // the value that stands for a collective's result, by that result's id
     Obstacle obstacle;
+    bool infers_groups; // some were not recorded
+    bool takes_parts;   // of an input of the graph before
 } Joiner;
 
 // One collective on each rank of its group, in the group's order.
@@ -27,11 +29,6 @@ typedef struct Meeting {
     VEC(size_t) ranks;
     Nodes nodes;
 } Meeting;
-
-static inline bool node_is_collective(const Node *node)
-{
-    return op_has_kind(node->op, "collective");
-}
 
 // copy.c
 // Adds the rank, with every collective that it can bring there in its main graph.

@@ -3,6 +3,7 @@
 //
 // The ranks must give tensors of one type and agree on the other arguments, as a library's
 // behaviour is undefined otherwise.
+#include "ir/ancestry.h"
 #include "ir/diff/digest.h"
 #include "judge/ranks/joining.h"
 
@@ -21,6 +22,13 @@ static Arg integer(int64_t number)
     return (Arg){.kind = ARG_INT, .integer = number};
 }
 
+static Value *value_like(Joiner *j, const Value *like, const char *suffix)
+{
+    Arena *arena = &j->model->arena;
+    return joiner_new_value(j, arena_format(arena, "%s%s", name_without_rank(like->name), suffix),
+                            arena_format(arena, "%s%s", name_without_rank(like->label), suffix));
+}
+
 static Node *add_node(Joiner *j, const Value *like, const char *op, Args args, size_t results)
 {
     Model *model = j->model;
@@ -32,9 +40,7 @@ static Node *add_node(Joiner *j, const Value *like, const char *op, Args args, s
         node->line = like->producer->line;
     }
     while (node->outputs.count < results)
-        node_add_output(
-            model, node,
-            joiner_new_value(j, name_without_rank(like->name), name_without_rank(like->label)));
+        node_add_output(model, node, value_like(j, like, ".part"));
     PUSH(&model->arena, model->graph->nodes, node);
     return node;
 }
@@ -75,8 +81,10 @@ static Value *result_of(const Lowering *l, size_t member)
 
 static void give_to_all(const Lowering *l, Value *result)
 {
-    if (result && !types_conflict(&result->type, &result_of(l, 0)->type))
-        type_refine(&result->type, &result_of(l, 0)->type);
+    if (result && !values_include(&l->operands, result)) {
+        result = make_result(value_like(l->j, result_of(l, 0), ""), result->producer, 0);
+        result->type = result_of(l, 0)->type;
+    }
     for (size_t member = 0; result && member < l->operands.count; member++)
         joiner_replace(l->j, result_of(l, member), result);
 }

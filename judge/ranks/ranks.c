@@ -9,6 +9,7 @@
 #include "judge/ranks/joining.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #define RANK_PREFIX "rank"
 
@@ -25,6 +26,30 @@ const char *name_without_rank(const char *name)
     return end > number && *end == '.' ? end + 1 : name;
 }
 
+int64_t value_rank(const Value *value)
+{
+    return name_without_rank(value->label) == value->label
+               ? -1
+               : strtoll(value->label + strlen(RANK_PREFIX), NULL, 10);
+}
+
+int64_t region_rank(const Region *region)
+{
+    int64_t only = -1;
+    EACH (node, region->b_nodes) {
+        int64_t rank = value_rank(node_result(*node));
+        if (rank >= 0 && only >= 0 && rank != only)
+            return -1;
+        only = MAX(only, rank);
+    }
+    return region->b && value_rank(region->b) < 0 ? only : -1;
+}
+
+bool node_is_collective(const Node *node)
+{
+    return op_has_kind(node->op, "collective");
+}
+
 bool model_has_collectives(const Model *model)
 {
     EACH_GRAPH (graph, model)
@@ -34,8 +59,7 @@ bool model_has_collectives(const Model *model)
     return false;
 }
 
-// The axis along which they make up `whole`, or -1.
-static int axis_of_parts(Values parts, const Value *whole)
+int axis_of_parts(Values parts, const Value *whole)
 {
     assert(parts.count);
     const Shape *shape = &whole->type.shape;
@@ -97,8 +121,8 @@ static bool join_input(Joiner *j, Values parts, const Value *whole, bool is_cach
     return axis >= 0;
 }
 
-// Returns whether any is a part of one of `before`, which may be NULL.
-static bool join_inputs(Joiner *j, const Model *before, RankMemory *memory)
+// `before` may be NULL.
+static void join_inputs(Joiner *j, const Model *before, RankMemory *memory)
 {
     Arena *arena = &j->model->arena;
     Map by_name = {0};
@@ -108,21 +132,20 @@ static bool join_inputs(Joiner *j, const Model *before, RankMemory *memory)
                 map_get_or_new(arena, &by_name, name_without_rank((*input)->name), sizeof *parts);
             PUSH(arena, *parts, *input);
         }
-    bool has_parts = false;
+
     EACH (entry, by_name) {
         Values parts = *(Values *)entry->value;
         const Value *whole = before ? input_named(before->graph, entry->key) : NULL;
         bool is_cache = before && !whole &&
                         j->model->signature.writes * j->ranks.count > before->signature.writes &&
                         dtype_is_float(parts.items[0]->type.dtype);
-        has_parts |= join_input(j, parts, whole, is_cache, memory);
+        j->takes_parts |= join_input(j, parts, whole, is_cache, memory);
     }
-    return has_parts;
 }
 
 // The first output of each of `count` ranks, then the second, and so on. The last rank stands in
 // for those that there are not.
-static void join_outputs(Joiner *j, size_t count, const Model *before, bool takes_parts)
+static void join_outputs(Joiner *j, size_t count, const Model *before)
 {
     Model *model = j->model;
     size_t outputs = j->ranks.items[0].graph.outputs.count;
@@ -136,7 +159,7 @@ static void join_outputs(Joiner *j, size_t count, const Model *before, bool take
         EACH (program, j->ranks)
             PUSH(&model->arena, parts, joiner_current(j, program->graph.outputs.items[i]));
         assert(parts.count);
-        bool may_be_parts = takes_parts || i + model->signature.writes >= outputs;
+        bool may_be_parts = j->takes_parts || i + model->signature.writes >= outputs;
         int axis = may_be_parts && before && i * count < before->graph->outputs.count
                        ? axis_of_parts(parts, before->graph->outputs.items[i * count])
                        : -1;
@@ -159,12 +182,11 @@ static Model *copy_whole(const Model *whole, size_t count)
     return model;
 }
 
-static Model *join(RankGraphs ranks, size_t count, const Model *before, RankMemory *memory,
-                   Obstacle *obstacle)
+static Joiner join(RankGraphs ranks, size_t count, const Model *before, RankMemory *memory)
 {
     const Model *first = ranks.items[0].model;
     if (ranks.count == 1)
-        return copy_whole(first, count);
+        return (Joiner){copy_whole(first, count)};
     Model *model = model_new(first->path, first->dialect);
     model->graph = graph_new(model, first->graph->name);
     model->signature = first->signature;
@@ -179,22 +201,26 @@ static Model *join(RankGraphs ranks, size_t count, const Model *before, RankMemo
     EACH (program, j.ranks)
         EACH (weight, program->graph.weights)
             PUSH(&model->arena, model->graph->weights, *weight);
-    bool takes_parts = join_inputs(&j, before, memory);
+    join_inputs(&j, before, memory);
     joiner_interleave(&j);
-    join_outputs(&j, count, before, takes_parts);
+    join_outputs(&j, count, before);
     model->signature.writes *= count;
-    *obstacle = j.obstacle;
-    return model;
+    return j;
 }
 
 JoinedPair ranks_join(RankGraphs before, RankGraphs after, RankMemory *memory)
 {
-    JoinedPair pair = {0};
     size_t count = MAX(before.count, after.count);
     if (before.count == 1)
         memory->own_inputs = (Map){0};
-    pair.a = join(before, count, NULL, memory, &pair.in_a);
-    pair.b = join(after, count, pair.a, memory, &pair.in_b);
+    Joiner a = join(before, count, NULL, memory), b = join(after, count, a.model, memory);
+    JoinedPair pair = {a.model, b.model, a.obstacle, b.obstacle};
+    if (count > 1)
+        pair.setting = arena_format(
+            &b.model->arena, "across %zu ranks%s%s", count,
+            b.takes_parts ? ", given parts of the inputs in their order" : "",
+            a.infers_groups || b.infers_groups ? ", taking a group to be the ranks that name it"
+                                               : "");
     return pair;
 }
 

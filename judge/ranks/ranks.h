@@ -28,6 +28,7 @@ typedef struct Obstacle {
 typedef struct JoinedPair {
     Model *a, *b;
     Obstacle in_a, in_b;
+    const char *setting; // "across 2 ranks", with what was assumed of them; NULL for whole graphs
 } JoinedPair;
 
 // What one pass of a series hands on to the next. Zero-initialise it.
@@ -42,8 +43,15 @@ JoinedPair ranks_join(RankGraphs before, RankGraphs after, RankMemory *memory);
 // Whether there is one. If so, it is all that `result` has.
 bool ranks_report_obstacle(const JoinedPair *pair, Equivalence *result);
 
+// The axis along which they make up `whole`, by their types; or -1.
+int axis_of_parts(Values parts, const Value *whole);
+bool node_is_collective(const Node *node);
 bool model_has_collectives(const Model *model);
 // What the joined model calls a rank's value.
 const char *name_on_rank(Arena *arena, size_t rank, const char *name);
+// -1 if it is of no one rank.
+int64_t value_rank(const Value *value);
+// The only rank that B's nodes are of, though its value is of none; or -1.
+int64_t region_rank(const Region *region);
 // The name itself, if it is of no one rank.
 const char *name_without_rank(const char *name);

@@ -93,6 +93,7 @@ static void check_group(Joiner *j, size_t rank, const Group *group, const Node *
             false, node_result(first)};
         return;
     }
+    j->infers_groups |= !group->is_recorded;
     Nodes own = collectives_of(j, rank, group->name);
     EACH (other, group->ranks) {
         Nodes its = collectives_of(j, *other, group->name);
@@ -185,10 +186,10 @@ void joiner_interleave(Joiner *j)
     for (bool goes_on = true; goes_on;) {
         const Node *waiting = NULL;
         bool has_met = false;
-        for (size_t rank = 0; rank < j->ranks.count; rank++) {
+        for (size_t rank = 0; rank < j->ranks.count && !has_met; rank++) {
             const Node *node = advance(j, rank);
             waiting = waiting ? waiting : node;
-            has_met |= node && meet(j, map_get(&groups[rank], group_name(node)));
+            has_met = node && meet(j, map_get(&groups[rank], group_name(node)));
         }
         // That is no certain fault, as a collective does not block until it is waited for.
         if (waiting && !has_met)

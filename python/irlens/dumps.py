@@ -14,7 +14,7 @@ from irlens import program
 from irlens.dump_folder import DumpFolder, Shapes
 from irlens.errors import complain
 from irlens.output_folder import write_whole
-from irlens.ranks import Placement, placement_of
+from irlens.ranks import Placement, placement_of, takes_parts
 from irlens.tensors import HostTensor
 
 
@@ -95,9 +95,12 @@ class Run:
         self.folder = DumpFolder(path)
         self.series: dict[str, Series] = {}  # by graph id, the last one dumped last
 
-    def guess_id(self, shapes: Shapes, is_new: bool) -> str:
+    def guess_id(self, shapes: Shapes, is_new: bool, ranks: int) -> str:
         for graph_id, series in reversed(self.series.items()):
-            if not is_new and series.is_guessed and takes_the_same(series.shapes, shapes):
+            fits = takes_the_same(series.shapes, shapes) or takes_parts(
+                series.shapes, shapes, ranks
+            )
+            if not is_new and series.is_guessed and fits:
                 return graph_id
         graph_id = f"main {len(self.series) + 1}" if self.series else "main"
         self.series[graph_id] = Series(is_guessed=True)
@@ -119,7 +122,7 @@ class Run:
                 entry["graph"] = (
                     entry["graph"]
                     or source.compilation
-                    or self.guess_id(source.shapes(), followed.is_new)
+                    or self.guess_id(source.shapes(), followed.is_new, entry.get("world_size", 1))
                 )
                 self.write(source, stem, entry)
             finally:

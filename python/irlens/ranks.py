@@ -10,6 +10,7 @@ import contextlib
 import os
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,6 +74,18 @@ def placement_of(rank: int | None, world_size: int | None) -> Placement:
     if not 0 <= given.rank < given.world_size:
         raise ValueError(f"there is no rank {given.rank} in a world_size of {given.world_size}")
     return given
+
+
+def takes_parts(whole: Mapping[str, Any], own: Mapping[str, Any], ranks: int) -> bool:
+    """Whether each input's shape is the whole's, or a rank's share of that along one axis."""
+
+    def is_share(a: Any, b: Any) -> bool:
+        if a is None or b is None or len(a) != len(b):
+            return a is None or b is None
+        cuts = [(m, n) for m, n in zip(a, b, strict=True) if None not in (m, n) and m != n]
+        return len(cuts) <= 1 and all(abs(m - n * ranks) < ranks for m, n in cuts)
+
+    return whole.keys() == own.keys() and all(is_share(whole[name], own[name]) for name in own)
 
 
 def process_start() -> float:

@@ -9,41 +9,42 @@ static Tensor *from_other_ranks(Eval *e, const Tensor *x, const Shape *shape)
     return eval_undetermined(e, "it is a collective, and needs the other ranks' graphs too");
 }
 
-static Tensor *same_shape(Eval *e, Call *c)
+// Gives the axis the size that `resize` makes of its own and the group's, unless that is NULL. ONNX
+// Runtime's operators take any number of operands, each for a result of its own.
+static Tensor *exchange(Eval *e, Call *c, Dim (*resize)(Symbols *, Dim, Dim))
 {
-    Tensor *x = call_tensor(c, "input");
-    return from_other_ranks(e, x, t_shape(x));
-}
-
-static Tensor *same_shapes(Eval *e, Call *c)
-{
-    Tensors all = call_tensors(c, NULL);
-    EACH (x, all)
-        *x = *x ? from_other_ranks(e, *x, t_shape(*x)) : NULL;
+    bool is_variadic = !op_has_parameter(c->node->op, "input");
+    Tensors all =
+        is_variadic ? call_tensors(c, NULL) : (Tensors){1, (Tensor *[]){call_tensor(c, "input")}};
+    Dim ranks = call_int_or(c, "group_size", 1), axis = call_int_or(c, "axis", is_variadic);
+    if (dim_is_known(ranks) && ranks < 1)
+        return eval_fail(e, "its group has %lld ranks", (long long)ranks);
+    EACH (x, all) {
+        if (!*x)
+            return eval_fail(e, "an operand is left out");
+        Shape shape = t_rank(*x) || !resize ? *t_shape(*x) : (Shape){1, {1}};
+        if (resize) {
+            Dim *size = &shape.dims[eval_axis(e, axis, shape.rank)];
+            *size = resize(e->record.symbols, *size, ranks);
+        }
+        *x = from_other_ranks(e, *x, &shape);
+    }
     return call_set_results(c, all);
 }
 
-// A row's variant is the axis, unless the node gives one.
-static Tensor *resized(Eval *e, Call *c, Dim (*resize)(Symbols *, Dim, Dim))
+static Tensor *same_shape(Eval *e, Call *c)
 {
-    Tensor *x = call_tensor(c, "input");
-    Shape shape = t_rank(x) ? *t_shape(x) : (Shape){1, {1}};
-    Dim *size = &shape.dims[eval_axis(e, call_int_or(c, "axis", c->op->variant), shape.rank)],
-        ranks = call_int_or(c, "group_size", 1);
-    if (dim_is_known(ranks) && ranks < 1)
-        return eval_fail(e, "its group has %lld ranks", (long long)ranks);
-    *size = resize(e->record.symbols, *size, ranks);
-    return from_other_ranks(e, x, &shape);
+    return exchange(e, c, NULL);
 }
 
 static Tensor *all_gather(Eval *e, Call *c)
 {
-    return resized(e, c, dim_mul);
+    return exchange(e, c, dim_mul);
 }
 
 static Tensor *reduce_scatter(Eval *e, Call *c)
 {
-    return resized(e, c, dim_div);
+    return exchange(e, c, dim_div);
 }
 
 static Tensor *all_to_all(Eval *e, Call *c)
@@ -70,7 +71,7 @@ const Operator COMMON_COLLECTIVES[] = {
     {"_c10d_functional.reduce_scatter_tensor.default", reduce_scatter},
     {"_c10d_functional.all_to_all_single.default", all_to_all},
     {"_c10d_functional.wait_tensor.default", wait_for},
-    {"com.microsoft.AllReduce", same_shapes},
-    {"com.microsoft.AllGather", all_gather, 1},
+    {"com.microsoft.AllReduce", same_shape},
+    {"com.microsoft.AllGather", all_gather},
     {0},
 };
