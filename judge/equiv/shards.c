@@ -47,7 +47,7 @@ static bool combine_to(Pairing *p, Values parts, int axis, const Value *a)
     for (size_t i = 1; axis < 0 && i < parts.count; i++)
         all = t_add(&e, all, tensors[i]);
     Held held = held_computed(&e, t_without_noise(&e, all));
-    bool does = !eval_failed(&e) && shapes_equal(t_shape(all), shape_of(held_by(&p->a, a))) &&
+    bool does = !eval_failed(&e) && (axis < 0 || shapes_equal(t_shape(all), shape_of(held_by(&p->a, a)))) &&
                 agrees(p, &held, a);
     record_free(&e.record);
     return does;

@@ -74,6 +74,12 @@ static void note_missing(Step *step, const char *why)
     step->missing_rank = step->missing_rank ? step->missing_rank : why;
 }
 
+static bool is_cut_short(const History *history)
+{
+    const Step *last = history->steps.count ? &history->steps.items[history->steps.count - 1] : NULL;
+    return last && !last->file && last->state == STEP_UNREADABLE;
+}
+
 static const char *list_peer(History *history, const cJSON *index, size_t rank)
 {
     Arena *arena = &history->arena;
@@ -98,8 +104,9 @@ static const char *list_peer(History *history, const cJSON *index, size_t rank)
     }
     if (absence || next == end)
         return NULL;
-    return next->world_size
-               ? arena_format(arena, "rank %zu has a dump after '%s', which rank 0 lacks", rank,
+    if (!next->world_size && is_cut_short(history)) // as a rule for the same reason
+return NULL;
+return next->world_size ? arena_format(arena, "rank %zu has a dump after '%s', which rank 0 lacks", rank,
                               next->pass)
                : arena_format(arena, "on rank %zu, %s", rank, next->text);
 }
@@ -118,6 +125,10 @@ const char *list_peers(History *history, const cJSON *index)
         else
             count = MAX(count, step->world_size);
     }
+    // One process may have dumped the whole graph, and then the other ranks' but not rank 0's.
+    const char *run = json_string(index, "run");
+    if (!count && run && same(run, json_string(open_peer(history, 1, NEW(arena, History)), "beside")))
+        count = 2;
     const char *rest = NULL;
     for (size_t rank = 1; rank < count; rank++) {
         const char *own = list_peer(history, index, rank);

@@ -62,6 +62,7 @@ class DumpFolder:
         self.has_begun = False
         self.process = os.getpid()
         self.held: IO[bytes] | None = None  # tells a reader that we live
+        self.beside: str | None = None  # the identity of rank 0's run, if that is in this process
         self.replaced: float | None = None  # when the earlier run last wrote
 
     @contextlib.contextmanager
@@ -136,7 +137,7 @@ class DumpFolder:
             "dumps": self.dumps,
         }
         if any("world_size" in entry for entry in self.dumps):
-            index["times"] = run_times(self.replaced)
+            index |= {"times": run_times(self.replaced), "beside": self.beside}
         write_whole(self.output.place(INDEX), [json.dumps(index, indent=1).encode()])
 
     def claim(self, *names: str) -> list[Path]:

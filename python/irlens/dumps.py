@@ -171,6 +171,7 @@ def run_in(root: Path, placement: Placement) -> Run:
         _runs[path] = Run(path)
         # Where one process shards, a rank goes on from what is known of the whole graph's inputs.
         if placement.rank and root in _runs:
+            _runs[path].folder.beside = _runs[root].folder.identity
             for graph_id, series in _runs[root].series.items():
                 _runs[path].series[graph_id] = dataclasses.replace(series, inputs_file=None)
     return _runs[path]

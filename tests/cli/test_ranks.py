@@ -291,6 +291,13 @@ def test_a_missing_or_lagging_rank_leaves_the_report_incomplete(folder, dumped, 
         assert gap in report and "weights could not be compared" not in report
 
 
+def test_a_process_that_shards_must_not_leave_out_rank_0(folder):
+    dump(torch.sin, "export")
+    dump(torch.sin, "fuse")
+    dump(torch.sin, "shard", rank=1, world_size=2)
+    assert "which rank 0 lacks" in irlens("diff", folder, status=3).stdout
+
+
 def test_a_rank_that_cannot_be_read_leaves_the_report_incomplete(folder):
     verdict_on(folder, lambda x: 2 * x, lambda rank, x: all_reduce(x))
     (folder / "rank1/000_shard.json").write_text("{")
