@@ -10,6 +10,7 @@ typedef struct Data {
     bool file_is_missing;  // absent though the model says where they are
     bool file_has_changed; // and that is because other elements are there now
     bool is_meta;          // absent because the model never had any: it is on the meta device
+    bool is_buffer;        // and it is no parameter, so the code may rely on what it would hold
     const char *recipe;    // of such a weight (ir/recipe.h); NULL for the original of its label
     const char *file;      // the absolute path of the file that has it, or NULL if it was computed
     const char *key;       // its name in that file

@@ -106,7 +106,13 @@ void view_pack(const View *view, DType dtype, void *target)
     int last = rows.shape.rank - 1, bits = dtype_traits(dtype).bits;
     int64_t width = rows.shape.dims[last], count = shape_count(&rows.shape);
     for (int64_t done = 0; done < count;) {
-        int64_t position = view_locate(&rows, last, done / width);
+        int64_t position = view_locate(&rows, last, done / width), size = bits / 8;
+        if (dtype == rows.dtype && rows.strides[last] == 1 && bits % 8 == 0) {
+            memcpy((char *)target + done * size, (const char *)rows.base + position * size,
+                   (size_t)(width * size));
+            done += width;
+            continue;
+        }
         for (int64_t i = 0; i < width; i++, position += rows.strides[last])
             if (dtype == rows.dtype)
                 store_code(target, done++, bits, load_code(rows.base, position, bits));

@@ -87,6 +87,7 @@ Data *fx_read_weight(FxReader *r, const char *path, const Type *type)
     if (bytes.size == 0 && !view_fits_in(&view, 0)) {
         data = data_meta(&r->model->arena, type->dtype, &type->shape,
                          read_recipe(r, payload, path, &type->shape));
+        data->is_buffer = cJSON_IsFalse(json_get(payload->description, "is_param"));
     } else if (view_fits_in(&view, bytes.size)) {
         view.base = bytes.start;
         *data = (Data){.view = view};

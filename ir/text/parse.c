@@ -94,6 +94,16 @@ static Data *parse_elements(Parser *p, const Type *type)
     return data_copy(&p->model->arena, &view, type->dtype);
 }
 
+// What follows may also be a node that has no results.
+static Data *parse_meta(Parser *p, const Type *type)
+{
+    Data *data = data_meta(&p->model->arena, type->dtype, &type->shape, NULL);
+    data->is_buffer = !scan_name_precedes(&p->s, '(') && scan_keyword(&p->s, "buffer");
+    if (scan_peek(&p->s) == '"' && !scan_name_precedes(&p->s, '('))
+        data->recipe = scan_string(&p->s).string.chars;
+    return data;
+}
+
 static Data *parse_content(Parser *p, const Type *type, PendingData *pending)
 {
     Data *data = data_absent(&p->model->arena, type->dtype, &type->shape,
@@ -101,8 +111,7 @@ static Data *parse_content(Parser *p, const Type *type, PendingData *pending)
     if (scan_keyword(&p->s, "absent"))
         return data;
     if (scan_keyword(&p->s, "meta"))
-        return data_meta(&p->model->arena, type->dtype, &type->shape,
-                         scan_peek(&p->s) == '"' ? scan_string(&p->s).string.chars : NULL);
+        return parse_meta(p, type);
     if (scan_accept(&p->s, '@')) {
         const char *number = scan_name(&p->s);
         Pending stored = {data, map_get(&p->paths, number), NULL};

@@ -99,7 +99,7 @@ static void print_content(Printer *p, const Data *data, const char *owner)
                 p->out, " #%s",
                 digest_spelt(&p->arena, data->digest ? data->digest : data_stored_digest(data)));
     } else {
-        put(p, data->is_meta ? "meta" : "absent");
+        put(p, data->is_buffer ? "meta buffer" : data->is_meta ? "meta" : "absent");
         if (data->recipe) {
             put(p, " ");
             text_add_quoted(p->out, data->recipe, strlen(data->recipe));

@@ -79,37 +79,46 @@ static void note_other_clauses(const Model *a, const Model *b, Equivalence *resu
     }
 }
 
-static void compare_with_guess(Model *a, Model *b, Stimulus stimulus, RecipeGuess guess,
-                               const Backend *backend, const Warnings *warnings,
-                               Equivalence *result, Error *error)
+// It outlasts the loan.
+static MadeUp copy_made_up(Arena *arena, const MadeUp *made_up)
 {
-    Arena scratch = {0};
-    WeightLoan loan = {stimulus.weights, &scratch, backend_host(backend), stimulus.seed, guess};
-    if (stimulus.weights)
-        weights_lend(&loan, a, b);
-    if (graphs_compare(a, b, stimulus, backend, warnings, result, error) &&
-        equivalence_first_finding(result))
-        try_without_writes(a, b, stimulus, backend, result, error);
-    weights_take_back(&loan);
-    result->made_up = (MadeUp){loan.made_up.counts};
-    EACH (each, loan.made_up.assumed) {
-        AssumedRecipe kept = {each->weight, arena_string(&result->arena, each->recipe)};
-        PUSH(&result->arena, result->made_up.assumed, kept);
-    }
-    arena_free(&scratch);
+    MadeUp copy = {made_up->counts};
+    EACH (each, made_up->assumed)
+        PUSH(arena, copy.assumed,
+             ((AssumedRecipe){each->weight, arena_string(arena, each->recipe)}));
+    return copy;
+}
+
+static bool assume_the_same(const MadeUp *x, const MadeUp *y)
+{
+    bool are_same = x->assumed.count == y->assumed.count;
+    for (size_t i = 0; are_same && i < x->assumed.count; i++)
+        are_same = same(x->assumed.items[i].recipe, y->assumed.items[i].recipe);
+    return are_same;
 }
 
 bool models_compare(Model *a, Model *b, Stimulus stimulus, const Backend *backend,
                     const Warnings *warnings, Equivalence *result, Error *error)
 {
-    compare_with_guess(a, b, stimulus, GUESS_PLAIN, backend, warnings, result, error);
     // The last way assumes nothing, so a finding that is left rests on no guess.
-    for (RecipeGuess guess = GUESS_PLAIN + 1;
-         !error->failed && result->made_up.assumed.count && equivalence_first_finding(result);
-         guess++) {
-        equivalence_free(result);
-        compare_with_guess(a, b, stimulus, guess, backend, &(Warnings){0}, result, error);
-    }
+    RecipeGuess guess = GUESS_PLAIN;
+    do {
+        Arena scratch = {0};
+        WeightLoan loan = {stimulus.weights, &scratch, backend_host(backend), stimulus.seed, guess};
+        if (stimulus.weights)
+            weights_lend(&loan, a, b);
+        if (guess == GUESS_PLAIN || !assume_the_same(&loan.made_up, &result->made_up)) {
+            equivalence_free(result);
+            if (graphs_compare(a, b, stimulus, backend,
+                               guess == GUESS_PLAIN ? warnings : &(Warnings){0}, result, error) &&
+                equivalence_first_finding(result))
+                try_without_writes(a, b, stimulus, backend, result, error);
+            result->made_up = copy_made_up(&result->arena, &loan.made_up);
+        }
+        weights_take_back(&loan);
+        arena_free(&scratch);
+    } while (guess++ != GUESS_NOTHING && !error->failed && result->made_up.assumed.count &&
+             equivalence_first_finding(result));
     if (error->failed || equivalence_first_finding(result))
         return !error->failed;
     note_other_clauses(a, b, result);

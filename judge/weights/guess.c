@@ -27,16 +27,20 @@ typedef struct Filling {
     size_t likeness; // of the first piece's name
 } Filling;
 
-// The modules that they share count for more than any ending, such as ".bias", can.
+// The length of the whole parts of their paths that they share at one end, which `step` leads from.
+static size_t shared_path(const char *a, const char *b, size_t most, ptrdiff_t step)
+{
+    size_t shared = 0, i = 0;
+    for (; i < most && *a == *b; i++, a += step, b += step)
+        shared = *a == '.' ? i + 1 : shared;
+    return i == most ? most : shared;
+}
+
+// A join keeps the module's path, and a model that was wrapped in another keeps the rest.
 static size_t likeness_of(const char *a, const char *b)
 {
-    size_t shared = 0;
-    for (size_t i = 0; a[i] == b[i]; i++) {
-        shared = a[i] == '.' || !a[i] ? i + 1 : shared;
-        if (!a[i])
-            break;
-    }
-    return 2 * shared + same(after_last(a, '.'), after_last(b, '.'));
+    size_t most = MIN(strlen(a), strlen(b));
+    return shared_path(a, b, most, 1) + shared_path(a + strlen(a), b + strlen(b), most, -1);
 }
 
 static bool fits(const LostWeight *lost, Shape wanted, int axis, DType dtype)
@@ -126,8 +130,6 @@ static int compare_readers(const void *a, const void *b)
 
 void guess_recipes(Arena *arena, Originals lost, Originals gained, RecipeGuess guess)
 {
-    if (guess == GUESS_NOTHING || !lost.count)
-        return;
     if (guess != GUESS_DECLARED_ORDER) {
         SORT(lost, compare_readers);
         SORT(gained, compare_readers);

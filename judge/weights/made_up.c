@@ -97,6 +97,8 @@ static void list_originals(Lender *l, Model *model, const Map *weights, bool is_
                 original->model = model;
                 original->weight = weight;
                 original->use = use;
+                // A batch norm's statistics are buffers too, but any will do.
+                original->is_table = weight->data->is_buffer && !strstr(original->name, "running_");
             } else if (original->use.role == ROLE_UNKNOWN) {
                 original->use = (WeightUse){use.role, use.fan_in, original->use.first};
             }
@@ -126,11 +128,19 @@ static const Data *elements_of(Lender *l, Original *original, const char **absen
 {
     if (original->data)
         return original->data;
-    if (original->guessed) {
+    if (original->guessed && l->loan->guess == GUESS_NOTHING) {
+        *absence = arena_format(
+            l->loan->arena,
+            "nothing recorded how it was made, and the graphs differ under each guess, such as %s",
+            original->guessed);
+    } else if (original->guessed) {
         AssumedRecipe assumed = {original->weight, arena_string(l->loan->arena, original->guessed)};
         original->data = make(l, original->guessed, original->weight, absence);
         if (original->data)
             PUSH(l->loan->arena, l->loan->made_up.assumed, assumed);
+    } else if (!original->is_read_by_b && original->is_table) {
+        *absence = "it is a buffer on the meta device, and the other graph may have worked in what "
+                   "it holds";
     } else if (!original->is_in_a || (!original->is_read_by_b && l->b_has_other)) {
         *absence = UNRELATED;
     } else {

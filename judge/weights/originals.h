@@ -31,6 +31,7 @@ typedef struct Original {
     Model *model;
     const Value *weight;
     WeightUse use;
+    bool is_table; // such as a causal mask, which a pass may replace by a flag
     bool is_in_a, is_read_by_b;
     const char *guessed; // its recipe in terms of A's originals, or NULL
     const Data *data;    // NULL until it is needed

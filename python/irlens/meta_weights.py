@@ -18,7 +18,7 @@ import math
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -158,59 +158,73 @@ def load_hooks(module: Any) -> Iterator[tuple[int, str, Any]]:
             yield number, f"{path}." if path else "", hook
 
 
-class WeightLedger:
-    """The weights that a series of dumps has had so far."""
+class Dumped(NamedTuple):
+    """A graph's weights as a dump found them."""
 
-    def __init__(self) -> None:
-        self.last: dict[str, Any] = {}  # by path, as the last dump had them
-        self.module: Callable[[], Any] = lambda: None
-        self.hooks: set[int] = set()
-        self.computed: collections.Counter[str] = collections.Counter()
-
-    def replay_new_hooks(self, module: Any, weights: Mapping[str, Any]) -> None:
-        state = dict(self.last)
-        for number, prefix, hook in load_hooks(module):
-            if number not in self.hooks and self.last:
-                with contextlib.suppress(Exception):  # it may need elements
-                    hook(state, prefix, {}, False, [], [], [])
-            self.hooks.add(number)
-        for path, weight in weights.items():
-            loaded: Any = state.get(path)
-            is_new = loaded is not self.last.get(path)
-            if is_new and is_followed(loaded) and loaded.shape == weight.shape:
-                note(weight, recipe_of(loaded))
-
-    def recipes(self, module: Any, weights: Mapping[str, Any]) -> dict[str, str]:
-        """By path. Those of a model that was built anew have none: only their names are known."""
-        weights = {path: weight for path, weight in weights.items() if is_followed(weight)}
-        if not weights:
-            return {}
-        watch_copies()
-        self.replay_new_hooks(module, weights)
-        is_same_model = bool(self.last) and (
-            (module is not None and self.module() is module)
-            or any(map(extents_under, weights.values()))
-        )
-        is_anew = not is_same_model and bool(weights.keys() & self.last.keys())
-        recipes = {}
-        for path, weight in weights.items():
-            if not (recipe := recipe_of(weight)):
-                before = self.last.get(path) if is_same_model else None
-                is_replaced = before is not None and before.shape == weight.shape
-                name = path
-                if is_replaced or (is_same_model and extents_under(weight)):
-                    self.computed[path] += 1
-                    name = f"{COMPUTED_PREFIX}{path} {self.computed[path]}"
-                note(weight, recipe := Original(tuple(weight.shape), name))
-            recipes[path] = str(recipe)
-        self.last = {path: weight.detach() for path, weight in weights.items()}
-        self.module = weakref.ref(module) if module is not None else lambda: None
-        return {} if is_anew else recipes
+    weights: dict[str, Any]  # by path
+    hooks: frozenset[int]
+    module: Callable[[], Any]
+    computed: collections.Counter[str]  # how often each path has been given unknown elements
 
 
-_ledgers: weakref.WeakKeyDictionary[Any, WeightLedger] = weakref.WeakKeyDictionary()
+NOTHING = Dumped({}, frozenset(), lambda: None, collections.Counter())
+_by_series: weakref.WeakKeyDictionary[Any, Dumped] = weakref.WeakKeyDictionary()
+_by_hooks: dict[frozenset[int], Dumped] = {}  # the latest last
+
+
+def forerunner(series: Any, now: Dumped) -> Dumped:
+    """Where one process shards, each rank goes on from the whole graph, in a series of its own."""
+    is_derived = any(map(extents_under, now.weights.values()))
+    earlier = (dumped for hooks, dumped in reversed(_by_hooks.items()) if hooks <= now.hooks)
+    return _by_series.get(series) or (next(earlier, NOTHING) if is_derived else NOTHING)
+
+
+def replay_new_hooks(before: Dumped, now: Dumped) -> None:
+    state = dict(before.weights)
+    for number, prefix, hook in load_hooks(now.module()) if state else ():
+        if number not in before.hooks:
+            with contextlib.suppress(Exception):  # it may need elements
+                hook(state, prefix, {}, False, [], [], [])
+    for path, weight in now.weights.items():
+        loaded: Any = state.get(path)
+        is_new = loaded is not before.weights.get(path)
+        if is_new and is_followed(loaded) and loaded.shape == weight.shape:
+            note(weight, recipe_of(loaded))
 
 
 def recipes_in(series: Any, module: Any, weights: Mapping[str, Any]) -> dict[str, str]:
-    """`series` is any object that lasts as long as the dumps go on."""
-    return _ledgers.setdefault(series, WeightLedger()).recipes(module, weights)
+    """By path. `series` is any object that lasts as long as its dumps go on.
+
+    The weights of a model that was built anew have none, since only their names are known.
+    """
+    weights = {path: weight.detach() for path, weight in weights.items() if is_followed(weight)}
+    if not weights:
+        return {}
+    watch_copies()
+    hooks = frozenset(number for number, _, _ in load_hooks(module))
+    now = Dumped(
+        weights,
+        hooks,
+        weakref.ref(module) if module is not None else NOTHING.module,
+        collections.Counter(),
+    )
+    before = forerunner(series, now)
+    now.computed.update(before.computed)
+    replay_new_hooks(before, now)
+    is_same_model = any(map(extents_under, weights.values())) or (
+        module is not None and before.module() is module
+    )
+    recipes = {}
+    for path, weight in weights.items():
+        if not (recipe := recipe_of(weight)):
+            was = before.weights.get(path) if is_same_model else None
+            name = path
+            if extents_under(weight) or (was is not None and was.shape == weight.shape):
+                now.computed[path] += 1
+                name = f"{COMPUTED_PREFIX}{path} {now.computed[path]}"
+            note(weight, recipe := Original(tuple(weight.shape), name))
+        recipes[path] = str(recipe)
+    is_anew = not is_same_model and series in _by_series and weights.keys() & before.weights.keys()
+    _by_hooks.pop(hooks, None)
+    _by_series[series] = _by_hooks[hooks] = now
+    return {} if is_anew else recipes

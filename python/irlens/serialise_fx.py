@@ -139,7 +139,8 @@ class FxSource:
             weights = {path: payload_of(t, folder) for path, (_, t) in writer.weights.items()}
             tensors = {path: tensor for path, (_, tensor) in writer.weights.items()}
             for path, recipe in recipes_in(folder, self.module, tensors).items():
-                weights[path]["recipe"] = recipe
+                is_param = isinstance(tensors[path], torch.nn.Parameter)
+                weights[path] |= {"recipe": recipe, "is_param": is_param}
             references, constants = references_json(writer, folder.references)
             weights |= {path: payload_of(tensor, folder) for path, tensor in constants.items()}
             values = {path: value for path, (value, _) in writer.weights.items()}

@@ -114,6 +114,26 @@ def test_a_load_hook_has_the_last_word(tmp_path, order, status):
     numeric(tmp_path, status=status)
 
 
+@pytest.mark.parametrize(("axis", "status"), [(0, 0), (1, 1)])
+def test_each_rank_of_one_process_replays_its_own_hook(tmp_path, axis, status):
+    def columns(m, x):
+        part = functional.linear(x, m.w).t().contiguous()
+        gathered = torch.ops._c10d_functional.all_gather_into_tensor(part, 2, "0")
+        return torch.ops._c10d_functional.wait_tensor(gathered).t() + m.b
+
+    whole = Formula(lambda m, x: functional.linear(x, m.w) + m.b, w=meta(16, 16), b=meta(16))
+    dump(whole, "input", tmp_path)
+    for rank in range(2):
+
+        def hook(state, *_, rank=rank):
+            state["w"] = state["w"].chunk(2, axis)[rank].reshape(8, 16)
+
+        shard = torch.fx.symbolic_trace(Formula(columns, w=meta(8, 16), b=whole.b))
+        shard._register_load_state_dict_pre_hook(hook)
+        package.dump_graph(shard, "shard", None, X, folder=tmp_path, rank=rank, world_size=2)
+    numeric(tmp_path, status=status)
+
+
 def elements_of(recipe, originals):
     if isinstance(recipe, recipes.Original):
         return originals[recipe.name]
@@ -179,9 +199,23 @@ def test_a_recipe_that_nothing_recorded_is_assumed(tmp_path, product):
     numeric(*reversed(paths), status=0)
 
 
+def test_a_value_that_cannot_be_computed_is_not_taken_for_its_namesake(tmp_path):
+    wide = """input %x: f32[3,16] weight %both: f32[16,16] = absent
+    %g: f32[3,16] = onnx.MatMul(%x, %both) %l, %u = onnx.Split(%g, axis=1, num_outputs=2)
+    %s = onnx.Sigmoid(%l) %y = onnx.Mul(%s, %u) output %y"""
+    numeric(*graphs(tmp_path, APART, wide), status=3)
+
+
+@pytest.mark.parametrize(("kind", "status"), [("buffer", 3), ("", 1)])
+def test_a_pass_may_know_what_a_buffer_holds(tmp_path, kind, status):
+    masked = f"input %x: f32[4,4] weight %m: f32[4,4] = meta {kind} %y = onnx.Mul(%x, %m) output %y"
+    causal = "input %x: f32[4,4] %y = onnx.Trilu(%x, upper=0) output %y"
+    numeric(*graphs(tmp_path, masked, causal), status=status)
+
+
 def test_no_finding_rests_on_a_guess(tmp_path):
     found = numeric(*graphs(tmp_path, APART, joined("Tanh")), status=3)["numeric"]
-    assert "nothing says how" in found["regions"][0]["reason"]
+    assert "differ under each guess, such as concat(" in found["regions"][0]["reason"]
     stated = "meta \"concat('gate'<16,8>, 'up'<16,8>, 1)\""
     numeric(*graphs(tmp_path, APART, joined("Tanh", stated)), status=1)
 
@@ -251,7 +285,7 @@ def block(tmp_path_factory):
 def test_two_checkpoints_of_one_graph_are_alike_without_their_weights(tmp_path, block):
     other = saved(tmp_path / "b.pt2", Block())
     irlens("diff", block, other, status=1)
-    done = irlens("diff", block, other, "--ignore-weights", "--allow-partial")
+    done = irlens("diff", block, other, "--ignore-weights")
     assert "4 learned weights ignored" in done.stdout
     assert numeric(block, other, "--ignore-weights", status=0)["ignored_weights"] == 4
     assert "two graphs" in refusal("diff", tmp_path, "--ignore-weights")
@@ -264,6 +298,31 @@ def test_the_constants_of_a_program_are_not_ignored(tmp_path, block, change):
     other = saved(tmp_path / "b.pt2", Block(**change))
     irlens("diff", block, other, "--ignore-weights", status=1)
     numeric(block, other, "--ignore-weights", status=1)
+
+
+def tables(size):
+    places = torch.arange(32.0)
+    angles = torch.outer(places, size ** -(places / 32))
+    return {
+        "frequencies": size ** -(torch.arange(4) / 4),
+        "slopes_bias": size ** -(places / 32),
+        "padding_bias": torch.where(places < size, 0.0, -100.0),
+        "scaled_sines_weight": 0.02 * torch.cat([angles.sin(), angles.cos()], 1),
+        "cosine_basis_weight": torch.outer(places, places + 0.5).mul(math.pi / 32).cos() / size,
+        "distances_bias": (places - places[:, None]).abs() / size,
+    }
+
+
+def test_a_table_that_is_a_parameter_is_still_a_constant(tmp_path):
+    paths = [tmp_path / "a.pt2", tmp_path / "b.pt2"]
+    for path, size in zip(paths, (20, 30), strict=True):
+        model = Formula(lambda m, x: [x.sum() * p for p in m.parameters()], **tables(size))
+        model.small, model.mixer = nn.Parameter(torch.randn(3, 5)), nn.Parameter(torch.randn(9, 9))
+        saved(path, model)
+    report = json.loads(
+        irlens("diff", *paths, "--ignore-weights", "--format=json", status=1).stdout
+    )
+    assert {change["a"] for change in report["changes"]} == {f"p_{name}" for name in tables(1)}
 
 
 def test_a_meta_model_takes_the_weights_of_a_loaded_one(tmp_path, block):
