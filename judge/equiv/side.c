@@ -114,6 +114,7 @@ const Value *namesake_in_a(const Pairing *p, const Value *b)
     const Value *a =
         p->a.model->dialect == p->b.model->dialect ? map_get(&p->a.by_name, b->name) : NULL;
     // No elements would show such a pair to be a mistake, and B would go on from the wrong shape.
-    bool is_blind = a && (state_of(&p->a, a)->blocked || state_of(&p->b, b)->blocked);
+    bool is_blind = a && (state_of(&p->a, a)->blocked || state_of(&p->a, a)->invented ||
+                          state_of(&p->b, b)->blocked);
     return is_blind && shapes_conflict(&a->type.shape, &b->type.shape) ? NULL : a;
 }

@@ -204,6 +204,9 @@ def test_a_value_that_cannot_be_computed_is_not_taken_for_its_namesake(tmp_path)
     %g: f32[3,16] = onnx.MatMul(%x, %both) %l, %u = onnx.Split(%g, axis=1, num_outputs=2)
     %s = onnx.Sigmoid(%l) %y = onnx.Mul(%s, %u) output %y"""
     numeric(*graphs(tmp_path, APART, wide), status=3)
+    real = APART.replace("= meta", f"= {[i % 7 / 8 for i in range(128)]}", 1)
+    real = real.replace("= meta", f"= {[i % 5 / 8 for i in range(128)]}")
+    numeric(*graphs(tmp_path, wide, real), status=3)
 
 
 @pytest.mark.parametrize(("kind", "status"), [("buffer", 3), ("", 1)])
