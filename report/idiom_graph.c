@@ -160,13 +160,12 @@ static bool tells_all(const Idiom *idiom)
     return does;
 }
 
-static bool is_plain_copy(const Node *node)
+static bool lies_within(const Idiom *idiom, const bool *is_made)
 {
-    const Value *x = node_operand(node, 0), *y = node_result(node);
-    return x && y && y == node->outputs.items[0] &&
-           (op_has_kind(node->op, "identity") ||
-            (op_has_kind(node->op, "cast") && same_dtype(x, y)) ||
-            (op_has_kind(node->op, "dropout") && node_is_repeatable(node)));
+    EACH (node, idiom->nodes)
+        if (!node_has_marked_result(*node, is_made))
+            return false;
+    return true;
 }
 
 static void note_constant(Collapser *c, const Value *value, bool is_weight)
@@ -177,6 +176,20 @@ static void note_constant(Collapser *c, const Value *value, bool is_weight)
         c->constants[value->id] = data;
 }
 
+// Sizes that are computed say no more than the result's type does, and take many nodes to say it.
+static bool has_computed_sizes(const Collapser *c, const Node *node)
+{
+    const Value *result = node_result(node);
+    if ((!op_has_kind(node->op, "reshape") && !op_has_kind(node->op, "expand")) || !result ||
+        !node_operand(node, 0) || !same_shape(&result->type.shape, &result->type.shape))
+        return false;
+    EACH_ARG (arg, node)
+        if (arg != node->args.items && arg->kind == ARG_VALUE &&
+            !c->constants[original(c, arg->value)->id])
+            return true;
+    return false;
+}
+
 static Node *shown_node(Collapser *c, const Node *node)
 {
     const Value *result = node_result(node);
@@ -184,6 +197,8 @@ static Node *shown_node(Collapser *c, const Node *node)
     c->node->args = (Args){0};
     if (result && c->idioms[result->id])
         fill_idiom(c, c->idioms[result->id]);
+    else if (has_computed_sizes(c, node))
+        add(c, NULL, node->args.items[0]);
     else
         EACH (arg, node->args)
             add(c, arg->name, *arg);
@@ -213,8 +228,11 @@ Model model_by_idioms(Arena *arena, const Model *model, const Idioms *idioms)
     size_t count = model->value_count;
     Collapser c = {arena, model, NEW_ARRAY(arena, const Idiom *, count),
                    NEW_ARRAY(arena, Value *, count), NEW_ARRAY(arena, const Data *, count)};
+    bool *is_made = NEW_ARRAY(arena, bool, count);
+    EACH (node, model->graph->nodes)
+        values_mark(&(*node)->outputs, is_made);
     EACH (idiom, *idioms)
-        if (tells_all(idiom))
+        if (tells_all(idiom) && lies_within(idiom, is_made))
             c.idioms[idiom->result->id] = idiom;
     EACH (weight, model->graph->weights)
         note_constant(&c, *weight, true);
@@ -224,7 +242,7 @@ Model model_by_idioms(Arena *arena, const Model *model, const Idioms *idioms)
     EACH (node, model->graph->nodes) {
         Value *result = node_result(*node);
         note_constant(&c, result, false);
-        if (is_plain_copy(*node))
+        if (node_is_copy(*node))
             c.originals[result->id] = original(&c, node_operand(*node, 0));
         if (result || !starts_with((*node)->op, "aten._assert"))
             PUSH(arena, shown.graph->nodes, shown_node(&c, *node));

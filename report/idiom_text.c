@@ -16,7 +16,7 @@ typedef enum Detail {
     DETAIL_DIFFERENCES, // the lines by which the other layers differ
     DETAIL_TYPES,
     DETAIL_ENDS,   // what is before and after the layers, with the inputs and the outputs
-    DETAIL_LAYOUT, // reshapes and transposes, and the sizes that they take
+    DETAIL_LAYOUT, // reshapes and transposes
     DETAIL_ALL     // how the masks and the position tables are made
 } Detail;
 
@@ -39,8 +39,7 @@ static bool *mark_main_path(Arena *arena, const Model *model)
         const Arg *typed = node_type_operand(*node);
         bool is_main = node_is_idiom(*node);
         EACH_ARG (arg, *node)
-            is_main |= arg->kind == ARG_REGION ||
-                       (arg != typed && arg->kind == ARG_VALUE && marks[arg->value->id]);
+            is_main |= arg != typed && arg->kind == ARG_VALUE && marks[arg->value->id];
         EACH_RESULT (result, *node)
             marks[result->id] = is_main;
     }
@@ -57,13 +56,8 @@ static Showing showing_of(void *context, const Node *node, bool is_repeated)
         return SHOWN;
     if (!is_repeated && (t->detail < DETAIL_ENDS || !t->is_main[result->id]))
         return COUNTED;
-    if (t->detail >= DETAIL_LAYOUT)
-        return SHOWN;
-    if (node_operand(node, 0) &&
-        (op_has_kind(node->op, "reshape") || op_has_kind(node->op, "transpose")))
-        return PRIMED;
-    bool is_size = dtype_is_integer(result->type.dtype) && result->type.shape.rank <= 1;
-    return is_size && !t->is_main[result->id] ? SKIPPED : SHOWN;
+    bool is_layout = op_has_kind(node->op, "reshape") || op_has_kind(node->op, "transpose");
+    return is_layout && t->detail < DETAIL_LAYOUT && node_operand(node, 0) ? PRIMED : SHOWN;
 }
 
 // The module of an attention if there is one, since it has the most to open up.

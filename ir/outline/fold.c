@@ -308,7 +308,7 @@ static void print_abridged_nodes(Folder *f, Stretch stretch)
         if (showing == PRIMED) {
             const Value *x = node_operand(node, 0);
             f->primed[node_result(node)->id] = f->primed[x->id] ? f->primed[x->id] : x;
-        } else if (showing == SHOWN || showing == BARE) {
+        } else if (showing != COUNTED) {
             Node shown = *node;
             while (showing == BARE && shown.args.count && !shown.args.items->name)
                 shown.args = (Args){shown.args.items + 1, shown.args.count - 1};

@@ -10,8 +10,7 @@ typedef enum Showing {
     SHOWN,
     BARE,    // with only the arguments that have names
     COUNTED, // in a line that says how many are left out there
-    PRIMED,  // its result goes by the name of its first operand, with a prime
-    SKIPPED
+    PRIMED   // its result goes by the name of its first operand, with a prime
 } Showing;
 
 // It changes only what is printed, and not which blocks are found to differ.

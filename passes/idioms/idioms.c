@@ -41,14 +41,18 @@ static bool is_cast(const Node *node)
     return op_has_kind(node->op, "cast") || op_has_kind(node->op, "cast_like");
 }
 
-static bool is_copy(const Rewriter *rw, const Node *node, const Value *x, const Value *y)
+bool node_is_copy(const Node *node)
 {
+    const Value *x = node_operand(node, 0), *y = node_result(node);
+    if (!x || !y || y != node->outputs.items[0])
+        return false;
     if (is_cast(node))
-        return same_dtype(x, y) ||
-               (is_working_float(x->type.dtype) && is_working_float(y->type.dtype));
+        return same_dtype(x, y);
     if (op_has_kind(node->op, "dropout"))
-        return operand_number(rw, node, "train training_mode", 0) == 0;
-    if (op_has_kind(node->op, "reshape") || op_has_kind(node->op, "expand"))
+        return node_is_repeatable(node);
+    // ONNX's Slice may also run backwards.
+    if (op_has_kind(node->op, "reshape") || op_has_kind(node->op, "expand") ||
+        same(node->op, "aten.slice.Tensor"))
         return same_shape(&x->type.shape, &y->type.shape);
     return op_has_kind(node->op, "identity");
 }
@@ -57,7 +61,8 @@ static void note_copies(Rewriter *rw)
 {
     EACH (node, rw->graph->nodes) {
         Value *x = node_operand(*node, 0), *y = node_result(*node);
-        if (x && y && y == (*node)->outputs.items[0] && is_copy(rw, *node, x, y))
+        if (node_is_copy(*node) || (x && y && is_cast(*node) && is_working_float(x->type.dtype) &&
+                                    is_working_float(y->type.dtype)))
             usage_of(rw, y)->original = original_of(rw, x);
     }
 }

@@ -100,3 +100,5 @@ typedef VEC(Idiom) Idioms;
 Idioms find_idioms(Arena *arena, const Model *model);
 // "rms_norm", "layer_norm", "rotary", "attention", "gated_mlp" or "activation".
 const char *idiom_name(IdiomKind kind);
+// Whether its result is its first operand, as that of a clone or of a cast to the same dtype is.
+bool node_is_copy(const Node *node);

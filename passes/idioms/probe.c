@@ -134,6 +134,25 @@ static bool is_costly(Probing *p, const Node *node)
            shape_count(&shape) > MOST_ELEMENTS;
 }
 
+// An export keeps no_grad and autocast as regions, which run once, and tables are made under both.
+static bool may_execute(Probing *p, const Node *node)
+{
+    bool is_wrapper = starts_with(node->op, "higher_order.wrap_with_");
+    if (++p->nodes > MOST_NODES || (!is_wrapper && !node_is_repeatable(node)) || is_costly(p, node))
+        return false;
+    EACH_ARG (arg, node) {
+        if (arg->kind == ARG_INT)
+            note_integer(p, arg->integer);
+        if (arg->kind == ARG_DATA && !note_data(p, arg->data))
+            return false;
+        if (arg->kind == ARG_REGION)
+            EACH (inner, arg->region->nodes)
+                if (node_result(*inner) && !may_execute(p, *inner))
+                    return false;
+    }
+    return true;
+}
+
 static bool compute(Probing *p, const Value *value)
 {
     Frame *frame = &p->prober->frame;
@@ -145,16 +164,12 @@ static bool compute(Probing *p, const Value *value)
         return p->result.is_made_up = plant(p, (Planted){value, 1, 1.0 / 1024});
     if (!node)
         return value->data ? note_data(p, value->data) : plant_input(p, value);
-    if (++p->nodes > MOST_NODES || !node_is_repeatable(node) || is_costly(p, node))
+    if (!may_execute(p, node))
         return false;
     const Arg *typed = node_type_operand(node);
-    EACH_ARG (arg, node) {
-        if (arg->kind == ARG_INT)
-            note_integer(p, arg->integer);
-        if (arg->kind == ARG_REGION || (arg->kind == ARG_DATA && !note_data(p, arg->data)) ||
-            (arg->kind == ARG_VALUE && arg != typed && !compute(p, arg->value)))
+    EACH_ARG (arg, node)
+        if (arg->kind == ARG_VALUE && arg != typed && !compute(p, arg->value))
             return false;
-    }
     bool stands_in = typed && typed->kind == ARG_VALUE && !frame->held[typed->value->id] &&
                      plant(p, (Planted){typed->value});
     if (typed && typed->kind == ARG_VALUE && !compute(p, typed->value))
