@@ -117,12 +117,14 @@ static void add_attention(Collapser *c, const AttentionConstants *a)
 
 static void add_mlp(Collapser *c, const MlpConstants *mlp)
 {
-    static const char *const NAMES[] = {[ACTIVATION_RELU] = "relu",
-                                        [ACTIVATION_SILU] = "silu",
-                                        [ACTIVATION_GELU] = "gelu",
-                                        [ACTIVATION_GELU_TANH] = "gelu_tanh"};
+    static const char *const NAMES[] = {[MLP_RELU] = "relu",
+                                        [MLP_SILU] = "silu",
+                                        [MLP_GELU] = "gelu",
+                                        [MLP_GELU_TANH] = "gelu_tanh"};
     add(c, "activation", arg_text(NAMES[mlp->activation]));
     add_size(c, "width", mlp->width);
+    if (mlp->packing)
+        add(c, "gate", arg_text(mlp->packing == PACKED_GATE_FIRST ? "first half" : "second half"));
 }
 
 static void fill_idiom(Collapser *c, const Idiom *idiom)

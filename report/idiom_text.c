@@ -46,7 +46,7 @@ static bool *mark_main_path(Arena *arena, const Model *model)
     return marks;
 }
 
-static Showing showing_of(void *context, const Node *node, bool is_repeated)
+static NodeShowing showing_of(void *context, const Node *node, bool is_repeated)
 {
     const IdiomText *t = context;
     const Value *result = node_result(node);

@@ -303,7 +303,8 @@ static void print_abridged_nodes(Folder *f, Stretch stretch)
     f->is_priming = true;
     for (size_t place = stretch.start; place < stretch.end; place++) {
         const Node *node = node_at(f, place);
-        Showing showing = f->abridgement->showing_of(f->abridgement->context, node, f->level > 0);
+        NodeShowing showing =
+            f->abridgement->showing_of(f->abridgement->context, node, f->level > 0);
         left_out += showing == COUNTED;
         if (showing == PRIMED) {
             const Value *x = node_operand(node, 0);

@@ -159,14 +159,18 @@ static bool read_logits(AttentionSearch *s, Value *logits)
 }
 
 #define WEIGHTS "cast?(weights=softmax(logits))"
+// As core ATen gives zeros to a query that sees no key.
+#define SAFE(weights) \
+    "where(not(any(not(equal(logits, -inf)), -1)), full_like(p, 0), p=" weights ")"
+#define ANY_WEIGHTS GUARDED(WEIGHTS) " | " SAFE(WEIGHTS) " | " WEIGHTS
 
 static bool read_spelled(AttentionSearch *s)
 {
     Recogniser *r = s->recogniser;
     Idiom *idiom = s->idiom;
     Match m = {&r->rw};
-    if (!match_value(&m, "reshape?(matmul(reshape?(" GUARDED(WEIGHTS) " | " WEIGHTS "), v))",
-                     idiom->result, keeps_matrices))
+    if (!match_value(&m, "reshape?(matmul(reshape?(" ANY_WEIGHTS "), v))", idiom->result,
+                     keeps_matrices))
         return false;
     const Value *weights = original_of(&r->rw, matched(&m, "weights"));
     if (!is_over_last_axis(&r->rw, weights) || !read_logits(s, matched(&m, "logits")))

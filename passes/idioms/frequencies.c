@@ -25,10 +25,11 @@ typedef struct Tables {
     double unit; // the relative error of a stored element
 } Tables;
 
-static Probed read_table(Recogniser *r, const Value *value)
+static Probed read_table(Recogniser *r, const Value *value, bool of_sines)
 {
     // On the meta device the frequencies are absent, but any will show which way the tables turn.
-    Probe probe = {USUAL_PROBE_SIZE, .most_elements = MOST_ELEMENTS, .makes_up_vectors = true};
+    Probe probe = {USUAL_PROBE_SIZE, .most_elements = MOST_ELEMENTS, .makes_up_vectors = true,
+                   .reads_imaginary = of_sines};
     Probed table = probe_value(&r->prober, value, &probe);
     if (!table.elements || table.rows > 1)
         return table;
@@ -145,7 +146,8 @@ static void fit_base(const Frequency *f, int64_t pairs, RotaryConstants *rotary)
 static bool fit_tables(Recogniser *r, Value *cos, Value *sin, RotaryConstants *rotary)
 {
     rotary->base = rotary->first_slowdown = rotary->last_slowdown = rotary->amplitude = NAN;
-    Tables t = {read_table(r, cos), read_table(r, sin), rotary->size / 2, rotary->is_interleaved};
+    Tables t = {read_table(r, cos, false), read_table(r, sin, true), rotary->size / 2,
+                rotary->is_interleaved};
     if (!t.cos.elements || !t.sin.elements)
         return true;
     if (t.cos.rows != t.sin.rows || t.cos.columns != t.sin.columns ||

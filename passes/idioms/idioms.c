@@ -74,7 +74,8 @@ static bool may_end_idiom(const Rewriter *rw, const Node *node)
         return false;
     const Value *y = node->outputs.items[0], *x = node_operand(node, 0);
     return !usage_of(rw, y)->original ||
-           (!same_dtype(x, y) && x->producer && x->producer->scope == node->scope);
+           (dtype_traits(y->type.dtype).bits < dtype_traits(x->type.dtype).bits && x->producer &&
+            x->producer->scope == node->scope);
 }
 
 static bool recognise(Recogniser *r, Value *result, Idiom *idiom)

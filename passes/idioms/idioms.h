@@ -32,7 +32,7 @@ typedef enum Frequencies {
 } Frequencies;
 
 // Its operands are the input, the cosines, the sines, and the positions if it looks those up
-// itself.
+// itself. A complex table is one operand.
 typedef struct RotaryConstants {
     bool is_interleaved; // a pair is two neighbours, and not one element from each half
     int64_t size;        // how many elements of a head it turns
@@ -61,18 +61,17 @@ typedef struct AttentionConstants {
     bool has_input_mask;      // the mask depends on an input's elements, as one for padding does
 } AttentionConstants;
 
-typedef enum Activation {
-    ACTIVATION_RELU,
-    ACTIVATION_SILU,
-    ACTIVATION_GELU,
-    ACTIVATION_GELU_TANH
-} Activation;
+typedef enum MlpActivation { MLP_RELU, MLP_SILU, MLP_GELU, MLP_GELU_TANH } MlpActivation;
+
+// One projection may give both the gate and what it multiplies, and is then both operands.
+typedef enum GatePacking { PACKED_APART, PACKED_GATE_FIRST, PACKED_UP_FIRST } GatePacking;
 
 // A gated MLP's operands are the input and the weights of the gate, up and down projections, and
 // then their biases. An activation has only its input, and no width.
 typedef struct MlpConstants {
-    Activation activation;
+    MlpActivation activation;
     Dim width;
+    GatePacking packing;
 } MlpConstants;
 
 enum { MAX_IDIOM_OPERANDS = 7 };

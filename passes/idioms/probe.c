@@ -205,6 +205,11 @@ static void read_rows(Probing *p, const Value *value)
     Frame *frame = &p->prober->frame;
     Eval e = frame_eval(frame);
     Tensor *x = frame_tensor(frame, &e, value);
+    if (!eval_failed(&e) && dtype_is_complex(value->type.dtype) && t_rank(x) > 0) {
+        Shape shape = *t_shape(x);
+        shape.rank--;
+        x = t_reshape(&e, t_slice(&e, x, shape.rank, p->probe->reads_imaginary, 1, 1), &shape);
+    }
     if (!eval_failed(&e) && t_rank(x) > 0 && shape_count(t_shape(x)) > 0) {
         x = rows_to_read(p, &e, x);
         if (!eval_failed(&e) && record_compute(&e.record, &x->value, 1)) {

@@ -32,6 +32,7 @@ typedef struct Probe {
     int64_t most_elements; // to read, though never less than one row
     bool spreads_rows;     // over all that there are, where otherwise the first are read
     bool makes_up_vectors; // that are absent, with numbers near 1 that all differ
+    bool reads_imaginary;  // of a complex value, and not its real part
     Planted planted[MAX_PLANTED];
 } Probe;
 

@@ -156,12 +156,37 @@ static bool read_fused(Recogniser *r, Idiom *idiom, const Node *node)
            fit_frequencies(r, cos, sin, &idiom->rotary);
 }
 
+// Neighbours are taken as complex numbers, and the one table has both the cosines and the sines.
+static bool read_complex(Rewriter *rw, Match *m)
+{
+    const RotarySearch *s = m->context;
+    Value *x = matched(m, "x"), *table = matched(m, "table"), *result = s->idiom->result;
+    const Value *product = matched(m, "product");
+    Dim size = last_dim(x, -1);
+    if (!same_shape(&x->type.shape, &result->type.shape) || !dim_is_known(size) || size % 2 ||
+        size / 2 != last_dim(product, -1) || !dtype_is_complex(table->type.dtype))
+        return false;
+    *s->idiom = (Idiom){IDIOM_ROTARY,
+                        .core = original_of(rw, matched(m, "product"))->producer,
+                        .operands = {x, table},
+                        .result = result,
+                        .dtype = dtype_part(product->type.dtype),
+                        .rotary = {true, size}};
+    idiom_add_match(s->recogniser, s->idiom, m);
+    return fit_frequencies(s->recogniser, table, table, &s->idiom->rotary);
+}
+
 bool recognise_rotary(Recogniser *r, Idiom *idiom)
 {
     const Node *node = original_of(&r->rw, idiom->result)->producer;
     if (node && word_index("onnx.RotaryEmbedding com.microsoft.RotaryEmbedding", node->op) >= 0)
         return read_fused(r, idiom, node);
     Match m = {&r->rw, &(RotarySearch){r, idiom}};
+    if (!r->rw.is_onnx &&
+        match_value(&m,
+                    "reshape(as_real(product=mul(as_complex(reshape(cast?(x))), reshape?(table))))",
+                    idiom->result, read_complex))
+        return true;
     Value *half = first_half(idiom->result);
     return half ? match_value(&m, "sub(product=mul(a, cos), mul(b, sin))", half, read_halves)
                 : match_value(&m, "add(product=mul(x, reshape?(cos)), mul(turned, reshape?(sin)))",

@@ -1,11 +1,16 @@
-"""Reads the README and the pages of docs/."""
+"""Reads the README, the skill file and the pages of docs/."""
 
 import re
 from typing import NamedTuple
 
 from harness import ROOT
 
-PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
+SKILL = "skills/irlens/SKILL.md"
+PAGES = [
+    "README.md",
+    SKILL,
+    *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md")),
+]
 WORKFLOW = "examples/git/review-models.yml"
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
 SCRIPT = re.compile(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)

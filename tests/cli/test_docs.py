@@ -16,6 +16,7 @@ import pytest
 from doc_pages import (
     FENCED,
     PAGES,
+    SKILL,
     WORKFLOW,
     anchors,
     code_blocks,
@@ -184,6 +185,12 @@ def test_the_code_names_only_pages_that_there_are():
 
 def test_the_readme_links_to_every_page():
     assert set(PAGES) - {path for path, _ in links("README.md")} == {"README.md"}
+
+
+def test_the_skill_file_is_one_page_that_can_be_copied_elsewhere():
+    front = re.match(r"---\nname: (.*)\ndescription: ([^:\n]{1,1024})\n---\n", text_of(SKILL))
+    assert front and front[1] == Path(SKILL).parent.name
+    assert links(SKILL) == [] and len(text_of(SKILL).split()) < 800
 
 
 def test_the_architecture_names_the_folders_that_there_are():

@@ -143,6 +143,41 @@ def test_what_is_nearly_a_rotary_is_none(name, tmp_path):
     assert idioms_of(tmp_path, NEARLY_ROTARY[name]) == []
 
 
+def test_a_rotary_may_turn_its_halves_apart_or_as_complex_numbers(tmp_path):
+    start = "input %x: f32[1,2,6,16]\n" + COMPUTED.format(listed(powers(300))).split("%angles")[0]
+    half = "f32[1,2,6,8]"
+    apart = f"""%cos: f32[6,8] = aten.cos(%o) %sin: f32[6,8] = aten.sin(%o)
+%a: {half}, %b: {half} = aten.chunk(%x, chunks=2, dim=-1)
+%ac: {half} = aten.mul.Tensor(%a, %cos) %bs: {half} = aten.mul.Tensor(%b, %sin)
+%bc: {half} = aten.mul.Tensor(%b, %cos) %as: {half} = aten.mul.Tensor(%a, %sin)
+%first: {half} = aten.sub.Tensor(%ac, %bs) %second: {half} = aten.add.Tensor(%bc, %as)
+%y: f32[1,2,6,16] = aten.cat([%first, %second], dim=-1) output %y"""
+    as_complex = """%one: f32[6,8] = aten.ones_like(%o) %table: c64[6,8] = aten.polar(%one, %o)
+%pairs: f32[1,2,6,8,2] = aten.view(%x, size=[1, 2, 6, 8, 2])
+%z: c64[1,2,6,8] = aten.view_as_complex(%pairs) %t: c64[1,2,6,8] = aten.mul.Tensor(%z, %table)
+%parts: f32[1,2,6,8,2] = aten.view_as_real(%t)
+%y: f32[1,2,6,16] = aten.view(%parts, size=[1, 2, 6, 16]) output %y"""
+    for body, pairs in [(apart, "halves"), (as_complex, "interleaved")]:
+        constants = {"base": "300.0", "pairs": pairs, "size": "16"}
+        assert idioms_of(tmp_path, start + body) == [("rotary", constants)]
+    assert idioms_of(tmp_path, start + apart.replace("aten.add", "aten.sub")) == []
+
+
+PACKED_MLP = """input %x: f32[3,4] weight %in: f32[12,4] = absent weight %out: f32[4,6] = absent
+%p: f32[3,12] = aten.linear(%x, %in)
+%gate: f32[3,6], %up: f32[3,6] = aten.chunk(%p, chunks=2, dim=-1)
+%a: f32[3,6] = aten.gelu(%gate) %h: f32[3,6] = aten.mul.Tensor(%up, %a)
+%y: f32[3,4] = aten.linear(%h, %out) output %y"""
+
+
+def test_an_mlp_says_which_half_of_one_projection_is_its_gate(tmp_path):
+    swapped = PACKED_MLP.replace("gelu(%gate)", "gelu(%up)").replace("(%up, %a)", "(%gate, %a)")
+    for body, half in [(PACKED_MLP, "first half"), (swapped, "second half")]:
+        constants = {"activation": "gelu", "width": "6", "gate": half}
+        assert idioms_of(tmp_path, body) == [("gated_mlp", constants)]
+    assert idioms_of(tmp_path, PACKED_MLP.replace("(%up, %a)", "(%gate, %a)")) == []
+
+
 QUERY, KEY = np.ogrid[:TOKENS, :TOKENS]
 
 
