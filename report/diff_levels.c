@@ -1,38 +1,53 @@
 // Which changes matter most, when there is no room for all.
 #include "report/diff_report.h"
 
+// The order in which changes get room, unless one is too large.
+typedef enum Tier {
+    TIER_ODD,     // it is unlike what happened in the other layers
+    TIER_CALLER,  // a caller would notice
+    TIER_ONCE,    // it is likelier to be a mistake than what happened in each layer
+    TIER_COMMON,
+    TIER_VARIANT, // an earlier one has its title, with other shapes, say
+    TIER_REPEAT
+} Tier;
+
 typedef struct Choice {
     size_t place, repeats;
+    Tier tier;
     int rank;
     bool crowds_out;
 } Choice;
 
-// First the odd one out, then what a caller would notice, then what changes numbers for certain,
-// and then what may not.
+enum { RANK_CERTAIN, RANK_POSSIBLE, RANK_IDLE };
+
+// Within a tier, what changes numbers for certain goes before what may not.
 static int rank_of(const Change *change)
 {
-    if (change->usual)
-        return -1;
-    switch (change->kind) {
-    case CHANGE_DIALECT:
-    case CHANGE_INPUT:
-    case CHANGE_OUTPUT: return 0;
-    case CHANGE_ADDED:
-    case CHANGE_REMOVED: return change->a.nodes.count + change->b.nodes.count ? 2 : 3;
-    case CHANGE_REWRITE: return 2;
-    default: return 1;
-    }
+    if (change->kind != CHANGE_ADDED && change->kind != CHANGE_REMOVED && change->kind != CHANGE_REWRITE)
+        return RANK_CERTAIN;
+    return change->a.nodes.count + change->b.nodes.count ? RANK_POSSIBLE : RANK_IDLE;
 }
 
-// Within a rank, what happened once is likelier to be a mistake than what happened in each layer.
-// A repeat comes after every change that is the first of its kind.
+static Tier tier_of(const Change *change)
+{
+    if (!change->repeats)
+        return TIER_REPEAT;
+    if (change->usual)
+        return TIER_ODD;
+    if (change->kind == CHANGE_DIALECT || change->kind == CHANGE_INPUT || change->kind == CHANGE_OUTPUT)
+        return TIER_CALLER;
+    if (change->repeats == 1 && rank_of(change) != RANK_IDLE)
+        return TIER_ONCE;
+    return change->first == change->first_of_gist ? TIER_COMMON : TIER_VARIANT;
+}
+
 static int by_relevance(const void *left, const void *right)
 {
     const Choice *a = left, *b = right;
     if (a->crowds_out != b->crowds_out)
         return a->crowds_out ? 1 : -1;
-    if (!a->repeats != !b->repeats)
-        return a->repeats ? -1 : 1;
+    if (a->tier != b->tier)
+        return ORDER_OF(a->tier, b->tier);
     if (a->rank != b->rank)
         return a->rank - b->rank;
     return a->repeats != b->repeats ? ORDER_OF(a->repeats, b->repeats)
@@ -46,9 +61,10 @@ size_t *levels_of_changes(Arena *arena, const GraphDiff *diff, const int64_t *co
     size_t count = diff->changes.count;
     Choice *choices = NEW_ARRAY(arena, Choice, count);
     size_t *levels = NEW_ARRAY(arena, size_t, count);
-    for (size_t i = 0; i < count; i++)
-        choices[i] = (Choice){i, diff->changes.items[i].repeats, rank_of(&diff->changes.items[i]),
-                              costs[i] > room - room / 4};
+    for (size_t i = 0; i < count; i++) {
+        const Change *change = &diff->changes.items[i];
+        choices[i] = (Choice){i, change->repeats, tier_of(change), rank_of(change), costs[i] > room - room / 4};
+    }
     sort_items(choices, count, sizeof *choices, by_relevance);
     for (size_t i = 0; i < count; i++)
         levels[choices[i].place] = i + 1;

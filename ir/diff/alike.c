@@ -114,12 +114,12 @@ static void digest_node(Digester *g, Edit *edit, const Vertex *vertex)
             *digest_of(g, edit, edge->value, true) += digest_mix(edge_place(edge), digest);
 }
 
-static void digest_rewrites(Digester *g, const Outline *outline)
+static void digest_rewrites(Digester *g, size_t start, size_t end)
 {
-    EACH (vertex, outline->vertices) {
-        Edit *edit = (*vertex)->kind == VERTEX_NODE ? rewrite_of(g->d, *vertex) : NULL;
-        if (edit)
-            digest_node(g, edit, *vertex);
+    for (size_t i = start; i < end; i++) {
+        const Vertex *vertex = g->d->edit_of[i] ? vertex_at(g->d, i) : NULL;
+        if (vertex && vertex->kind == VERTEX_NODE && is_grouped(vertex))
+            digest_node(g, g->d->edit_of[i], vertex);
     }
 }
 
@@ -158,6 +158,38 @@ static uint64_t likeness_of_edit(Digester *g, const Edit *edit)
     return digest_mix(change->gist, likeness);
 }
 
+// What was changed: the operator and its place in the source, or else in a layer, whichever that is.
+// Only changes of the same thing are expected to be alike.
+static uint64_t target_of(const Change *change)
+{
+    const Nodes *nodes = change->a.nodes.count ? &change->a.nodes : &change->b.nodes;
+    const Node *node = nodes->count ? nodes->items[nodes->count - 1] : change->site;
+    uint64_t target = nodes->count ? digest_mix(change->form, string_digest(node->op)) : change->gist;
+    if (!nodes->count && change->a.values.count)
+        target = digest_mix(target, type_digest(&change->a.values.items[0]->type));
+    if (!node || node->line || !node->scope)
+        return digest_mix(target, string_digest(node ? node->line : NULL));
+    for (const char *c = node->scope->path; *c; c++)
+        target = is_digit(*c) ? target : digest_mix(target, (uint8_t)*c);
+    return target;
+}
+
+// One against two is odd, as is a pair against sixty. Thirty against sixty is another shape.
+static void find_odd_ones(Arena *scratch, GraphDiff *diff)
+{
+    Map commonest = {0}; // by target: the first of the most changes that are alike
+    EACH (change, diff->changes) {
+        const Change **best = map_get_or_new_at(scratch, &commonest, target_of(change), sizeof *best);
+        const Change *first = &diff->changes.items[change->first];
+        *best = !*best || first->repeats > (*best)->repeats ? first : *best;
+    }
+    EACH (change, diff->changes) {
+        const Change **best = map_get_or_new_at(scratch, &commonest, target_of(change), sizeof *best);
+        bool is_odd = change->repeats && change->repeats * change->repeats < (*best)->repeats;
+        change->usual = is_odd ? *best : NULL;
+    }
+}
+
 // The place of the first change with this key, which `place` becomes if there is none yet.
 static size_t first_with(Arena *arena, Map *firsts, uint64_t key, size_t place)
 {
@@ -178,41 +210,31 @@ void link_repeats(GraphDiff *diff)
         change->repeats = 0;
         all[change->first].repeats++;
     }
-    const Change **commonest = NEW_ARRAY(&scratch, const Change *, diff->changes.count);
-    EACH (change, diff->changes) {
-        const Change **best = &commonest[change->first_of_gist];
-        *best = !*best || change->repeats > (*best)->repeats ? change : *best;
-    }
-    // One against two is odd, as is a pair against sixty. Thirty against sixty is another shape.
-    EACH (change, diff->changes) {
-        const Change *usual = commonest[change->first_of_gist];
-        change->usual =
-            change->repeats && change->repeats * change->repeats < usual->repeats ? usual : NULL;
-    }
+    find_odd_ones(&scratch, diff);
     arena_free(&scratch);
 }
 
 // A digest takes in those before it, so the first that the usual change lacks is where they part.
-static void find_departures(Digester *g, const Outline *outline)
+static void find_departures(Digester *g)
 {
     Differ *d = g->d;
     Change *all = d->diff->changes.items;
-    EACH (vertex, outline->vertices) {
-        uint64_t digest = g->of_vertex[(*vertex)->index];
-        Change *change = digest ? &all[d->edit_of[(*vertex)->index]->place] : NULL;
+    for (size_t i = 0; i < vertex_count(d); i++) {
+        uint64_t digest = d->edit_of[i] ? g->of_vertex[i] : 0;
+        Change *change = digest ? &all[d->edit_of[i]->place] : NULL;
         if (change && change->usual && !change->departure &&
             !*occurrences_of(g, d->edits.items[change->usual - all], digest))
-            change->departure = (*vertex)->node;
+            change->departure = vertex_at(d, i)->node;
     }
 }
 
 void list_with_repeats(Differ *d)
 {
-    Digester g = {d, NEW_ARRAY(&d->scratch, uint64_t, d->a.vertices.count + d->b.vertices.count)};
-    digest_rewrites(&g, &d->a);
+    Digester g = {d, NEW_ARRAY(&d->scratch, uint64_t, vertex_count(d))};
+    digest_rewrites(&g, 0, d->a.vertices.count);
     EACH (edit, d->edits)
         give_roles_to_replaced(&g, *edit);
-    digest_rewrites(&g, &d->b);
+    digest_rewrites(&g, d->a.vertices.count, vertex_count(d));
     EACH (edit, d->edits) {
         Change *change = &(*edit)->change;
         change->gist = change_gist(d, change);
@@ -221,6 +243,5 @@ void list_with_repeats(Differ *d)
         PUSH(d->arena, d->diff->changes, *change);
     }
     link_repeats(d->diff);
-    find_departures(&g, &d->a);
-    find_departures(&g, &d->b);
+    find_departures(&g);
 }

@@ -77,19 +77,28 @@ static void locate_by_neighbours(Change *change, const Vertex *vertex)
     offer_site(change, first);
 }
 
+static void locate_ends(Differ *d, size_t start, size_t end)
+{
+    for (size_t i = start; i < end; i++)
+        if (d->edit_of[i] && vertex_at(d, i)->value && vertex_at(d, i)->kind != VERTEX_NODE)
+            locate_by_neighbours(&d->edit_of[i]->change, vertex_at(d, i));
+}
+
+// It looks only at the vertices of edits and at their readers, which in a large graph are few.
 void find_boundaries(Differ *d)
 {
     Map places = {0};
-    for (int side = 0; side < 2; side++)
-        EACH (vertex, (side ? &d->b : &d->a)->vertices)
-            if ((*vertex)->partner)
-                note_substitutions(d, &places, *vertex);
+    bool *reads_rewrite = NEW_ARRAY(&d->scratch, bool, vertex_count(d));
+    for (size_t i = 0; i < vertex_count(d); i++) {
+        const Vertex *vertex = d->edit_of[i] || reads_rewrite[i] ? vertex_at(d, i) : NULL;
+        if (vertex && vertex->partner)
+            note_substitutions(d, &places, vertex);
+        else if (vertex)
+            EACH_READER (use, vertex)
+                reads_rewrite[use->user->index] = true;
+    }
     EACH (edit, d->edits)
         choose_site(&(*edit)->change);
-    for (int side = 0; side < 2; side++)
-        EACH (vertex, (side ? &d->a : &d->b)->vertices) {
-            Edit *edit = d->edit_of[(*vertex)->index];
-            if (edit && (*vertex)->value && (*vertex)->kind != VERTEX_NODE)
-                locate_by_neighbours(&edit->change, *vertex);
-        }
+    locate_ends(d, d->a.vertices.count, vertex_count(d));
+    locate_ends(d, 0, d->a.vertices.count);
 }

@@ -131,7 +131,7 @@ typedef struct Change {
     size_t first_of_gist;    // the place in the list of the first change that has the same gist
     size_t first;            // and of the first that has the same likeness
     size_t repeats;          // on that first one, how many there are; 0 on the others
-    // On a first one that is the odd one out: the first of the many with its gist that it is
+    // On a first one that is the odd one out: the first of the many to the same thing that it is
     // unlike, and the earliest of its nodes that they lack, if there is one.
     const struct Change *usual;
     const Node *departure;

@@ -36,6 +36,17 @@ static inline bool is_in_a(const Differ *d, const Vertex *vertex)
     return vertex->index < d->a.vertices.count;
 }
 
+static inline size_t vertex_count(const Differ *d)
+{
+    return d->a.vertices.count + d->b.vertices.count;
+}
+
+static inline const Vertex *vertex_at(const Differ *d, size_t index)
+{
+    size_t in_a = d->a.vertices.count;
+    return index < in_a ? d->a.vertices.items[index] : d->b.vertices.items[index - in_a];
+}
+
 // `value` is one of `source`'s, or NULL.
 static inline Value *counterpart_of(const Differ *d, const Vertex *source, const Value *value)
 {

@@ -195,13 +195,15 @@ static void add_to_group(Differ *d, Edit **group, const Vertex *vertex)
 
 void find_rewrites(Differ *d)
 {
-    size_t count = d->a.vertices.count + d->b.vertices.count;
-    Grouper g = {d, sets_new(&d->scratch, count), NEW_ARRAY(&d->scratch, Depth, count)};
-    link_by_readers(&g);
-    link_by_keys(&g);
-    for (int side = 0; side < 2; side++)
-        if (has_rewrite(side ? &d->b : &d->a))
-            link_neighbours(&g, side ? &d->b : &d->a);
+    size_t count = vertex_count(d);
+    Grouper g = {d, sets_new(&d->scratch, count)};
+    if (has_rewrite(&d->a) || has_rewrite(&d->b)) {
+        g.depths = NEW_ARRAY(&d->scratch, Depth, count);
+        link_by_readers(&g);
+        link_by_keys(&g);
+        link_neighbours(&g, &d->a);
+        link_neighbours(&g, &d->b);
+    }
 
     Edit **groups = NEW_ARRAY(&d->scratch, Edit *, count);
     for (int side = 0; side < 2; side++)
