@@ -240,6 +240,41 @@ static void lead_with_finding(Document *document)
         }
 }
 
+static bool is_idle(const Step *step)
+{
+    return step->state == STEP_UNCHANGED && !step_has_gap(step) &&
+           (!step->numbers.text || step->numbers.equivalent);
+}
+
+// How many lines from `first` on say the same of passes that changed nothing; or else 1.
+static size_t idle_run(Arena *arena, const HistoryLine *first, const HistoryLine *end)
+{
+    const char *outcome = outcome_of(arena, first->step, NULL);
+    const HistoryLine *line = first;
+    while (line < end && !line->event && is_idle(line->step) &&
+           same(outcome_of(arena, line->step, NULL), outcome))
+        line++;
+    return MAX((size_t)(line - first), 1);
+}
+
+// A page and JUnit still have an entry for each.
+static void add_idle_run(Document *document, const HistoryReport *report, const HistoryLine *first,
+                         size_t count, Text *row)
+{
+    Text unshown = {0};
+    for (size_t i = 0; i < count; i++)
+        add_step(document, report, first[i].step, &unshown);
+    text_free(&unshown);
+    const Step *from = first->step, *to = first[count - 1].step;
+    text_format(row, "%zu passes\t%5zu node%s\t", count, to->nodes, plural((int64_t)to->nodes));
+    put_marked(row, CODE, "%s", outcome_of(&document->arena, to, NULL));
+    text_add(row, count > 2 ? " from " : " in ");
+    put_marked(row, CODE, "%s", from->pass ? from->pass : step_title(from));
+    text_add(row, count > 2 ? " to " : " or ");
+    put_marked(row, CODE, "%s", to->pass ? to->pass : step_title(to));
+    text_add_char(row, '\n');
+}
+
 static void add_lines(Document *document, const HistoryReport *report)
 {
     static const char *const NOUNS[RANK_COUNT] = {"failed or incomplete step", "changed step",
@@ -247,11 +282,15 @@ static void add_lines(Document *document, const HistoryReport *report)
     memcpy(document->nouns, NOUNS, sizeof NOUNS);
     document->columns = COLUMNS;
     HistoryLines lines = history_lines(&document->arena, report);
-    EACH (line, lines) {
+    for (size_t i = 0, count; i < lines.count; i += count) {
+        const HistoryLine *line = &lines.items[i];
+        count = idle_run(&document->arena, line, lines.items + lines.count);
         Text *row = document_add_block(
-            document, (Block){BLOCK_PROSE, line->level, .noun = line->rank, .count = 1});
+            document, (Block){BLOCK_PROSE, line->level, .noun = line->rank, .count = count});
         if (line->event)
             add_event(document, line, row);
+        else if (count > 1)
+            add_idle_run(document, report, line, count, row);
         else
             add_step(document, report, line->step, row);
     }

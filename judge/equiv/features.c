@@ -104,6 +104,17 @@ static bool guards_empty_rows(const Scan *s, const Node *test)
            node_has_softmax(tested->producer);
 }
 
+// A call may have attributes that are only notes for a later pass, as onnxscript's have.
+static bool is_ignored_by(const LocalFunction *function, const Arg *attribute)
+{
+    if (!attribute->name || (attribute->kind != ARG_INT && attribute->kind != ARG_FLOAT))
+        return false;
+    EACH (parameter, function->parameters)
+        if (same(parameter->name, attribute->name))
+            return false;
+    return true;
+}
+
 static void look_at_node(Scan *s, const Node *node)
 {
     const LocalFunction *function = function_called(&s->side->exact.functions, node);
@@ -112,7 +123,8 @@ static void look_at_node(Scan *s, const Node *node)
     s->features.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
     s->features.ignores_a_label |= node_has_trait(node, TRAIT_LABELLED);
     EACH_ARG (arg, node)
-        look_at_arg(s, arg);
+        if (!function || s->side->model->dialect != DIALECT_ONNX || !is_ignored_by(function, arg))
+            look_at_arg(s, arg);
     // Each call would otherwise be looked into again, which nested calls make exponential.
     if (function && !map_put(&s->cut->arena, &s->functions,
                              arena_format(&s->cut->arena, "%p", (const void *)function), function))

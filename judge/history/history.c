@@ -232,6 +232,8 @@ bool history_walk(History *history, StepObserver observer, Error *error)
         }
         Model *model = step->file && !step->has_no_place ? load_step(history, step) : NULL;
         bridges |= step->state == STEP_UNREADABLE;
+        if (!step->file && before && !step->nodes) // a hook does not count an idle pass's
+            step->nodes = model_node_count(before);
         if (!model)
             continue;
         if (!before && step->graph && history->graph_count > 1)

@@ -271,7 +271,8 @@ static void compute_node(ScoreQueue *q, const Node *node)
             frame_bind(&q->frame, result, captured, held_type(own).dtype);
         standing->lowerings = q->frame.seen.lowerings;
         standing->lost_constant = q->frame.seen.lost_constant;
-        q->blocked[result->id] = blocked;
+        bool is_left_out = own && own->kind == HOLDS_NOTHING && captured;
+        q->blocked[result->id] = is_left_out && !blocked && !result->type.container ? "its operator's output is not supported" : blocked;
     }
 }
 

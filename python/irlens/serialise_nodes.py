@@ -6,8 +6,9 @@ ATen node takes its name. One that cannot be traced is written as an operator of
 
 from __future__ import annotations
 
+import itertools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -23,6 +24,7 @@ from irlens.tensors import on_host
 MODE_MODULES = ("torch.amp", "torch.autograd", "torch._functorch", "torch._C._autograd")
 MODE_FUNCTIONS = ("_set_grad_enabled", "_log_api_usage_once")
 PYTHON_MODULES = ("_operator", "math", "torch")
+MOST_SOURCES = 3  # of a node; older ones are of graphs before the last dump
 UNKNOWN = object()  # a result that is there, and has no known type
 
 
@@ -48,12 +50,22 @@ def arguments_of(target: Any, args: Any, kwargs: Any) -> list[tuple[str, Any, in
     return by_place + [(name, arg, KEYWORD) for name, arg in kwargs.items()]
 
 
+def source_names(sources: Any) -> Iterator[str]:
+    """Of the nodes that a transform made one from, each before its own sources."""
+    for source in sources or ():
+        if name := getattr(source, "name", None):
+            yield name
+        yield from source_names(getattr(source, "from_node", None))
+
+
 def metadata_of(node: Any) -> dict[str, str]:
     metadata = {"stack_trace": node.stack_trace} if node.stack_trace else {}
     if stack := node.meta.get("nn_module_stack"):
         path, kind = list(stack.values())[-1]
         path = path.removeprefix("L['self']").lstrip(".")
         metadata["nn_module_stack"] = f",{path},{getattr(kind, '__name__', kind)}"
+    if sources := list(itertools.islice(source_names(node.meta.get("from_node")), MOST_SOURCES)):
+        metadata["from_node"] = ",".join(sources)
     return metadata
 
 

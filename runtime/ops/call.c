@@ -2,6 +2,7 @@
 // adapter. A reader that fails leaves its error in the Eval and returns something harmless.
 #include "runtime/ops/call.h"
 
+#include "ir/walk.h"
 #include "runtime/interpreter/body.h"
 #include "runtime/ops/aten/complex.h"
 #include "runtime/ops/math/creation.h"
@@ -38,6 +39,24 @@ static void leave_undefined(Call *c, size_t index)
     c->results[index] = math_undefined(c->e, type.dtype, &type.shape);
 }
 
+static bool is_read(const Model *model, const Value *value)
+{
+    EACH_GRAPH (graph, model)
+        EACH_GRAPH_USE (use, graph)
+            if (*use == value)
+                return true;
+    return false;
+}
+
+// Exporters name optional results that nothing reads. If the adapter has no formula for one, it is
+// left empty, and the others are still computed.
+static void leave_out_if_unread(Call *c, size_t index)
+{
+    if (!c->results[index] && !c->helds[index] &&
+        !is_read(c->frame->model, c->node->outputs.items[index]))
+        call_set_held(c, index, &(Held){.kind = HOLDS_NOTHING});
+}
+
 void call_lower(Call *c)
 {
     Eval *e = c->e;
@@ -71,6 +90,8 @@ void call_lower(Call *c)
     for (size_t i = 1; i < c->node->outputs.count && !eval_failed(e); i++)
         if (call_wants(c, i) && call_leaves_unspecified(c, i))
             leave_undefined(c, i);
+        else if (call_wants(c, i))
+            leave_out_if_unread(c, i);
 }
 
 // What an attribute of a function's body stands for. NULL if the call and the default leave it out.

@@ -59,6 +59,7 @@ typedef struct Operator {
     X("com.microsoft.", MICROSOFT_ATTENTION) \
     X("com.microsoft.", MICROSOFT_FUSED)     \
     X("com.microsoft.", MICROSOFT_QUANTISED) \
+    X("ai.onnxruntime._fusion.", ONNXSCRIPT_FUSIONS) \
     X("aten.", ATEN_ACTIVATIONS)             \
     X("aten.", ATEN_ALGEBRA)                 \
     X("aten.", ATEN_ATTENTION)               \

@@ -284,7 +284,7 @@ def operators_in(text):
 
 
 def test_every_operator_has_a_case(used, tmp_path):
-    listed = re.findall(r"^(?!onnx|com|irlens)\S+", irlens("list", "ops").stdout, re.M)
+    listed = re.findall(r"^(?!onnx|com|ai\.|irlens)\S+", irlens("list", "ops").stdout, re.M)
     refused = "".join(
         irlens("dump", export_alone(line, tmp_path / "m.pt2")).stdout for line in REFUSED
     )

@@ -129,6 +129,25 @@ static Tensor *rotary_embedding(Eval *e, Call *c)
     return t_rank(input) == 3 ? math_join_heads(e, y) : y;
 }
 
+// onnxscript's attention, which exists only between its fusions. It stands for a softmax with or
+// without a guard against rows that are all masked, so it has one.
+static Tensor *scaled_dot_product(Eval *e, Call *c)
+{
+    const Arg *format = call_arg(c, "key_format");
+    const char *axes = format && format->kind == ARG_STRING ? format->string.chars : "";
+    if (!same(axes, "BHSd") && !same(axes, "BSHd"))
+        return eval_unsupported(e, "its key_format must be BHSd or BSHd");
+    Tensor *key = call_tensor(c, "key");
+    Heads heads = {call_tensor(c, "query"), same(axes, "BSHd") ? t_transpose(e, key, 1, 2) : key,
+                   call_tensor(c, "value"), call_optional(c, "mask")};
+    Attention spec = {.scale = call_float_or(c, "scale", math_usual_scale(e, heads.query)),
+                      .zero_masked_rows = true,
+                      .stored_as = heads.query->dtype};
+    return math_attention(e, heads, spec, ATTENTION_OUTPUT);
+}
+
+const Operator ONNXSCRIPT_FUSIONS[] = {{"SDPA", scaled_dot_product}, {0}};
+
 const Operator MICROSOFT_ATTENTION[] = {
     {"Attention", attention},
     {"MultiHeadAttention", multi_head_attention},

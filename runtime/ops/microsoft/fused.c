@@ -75,10 +75,12 @@ static Tensor *skip_norm(Eval *e, Call *c)
         plus(e, plus(e, call_tensor(c, "input"), call_tensor(c, "skip")), call_optional(c, "bias"));
     Norm spec = last_axis_norm(e, c, sum);
     Moments moments = (c->op->variant ? math_moments : math_moments_about_zero)(e, sum, spec.axes);
-    if (moments.mean)
-        call_set_result(c, 1, t_treat_as(e, moments.mean, DTYPE_F32));
-    call_set_result(c, 2,
-                    t_treat_as(e, math_inverse_deviation(e, moments, spec.epsilon), DTYPE_F32));
+    Tensor *inverse = math_inverse_deviation(e, moments, spec.epsilon);
+    // The mean is what the norm subtracts, so ONNX Runtime gives zeros if it does not centre.
+    call_set_result(c, 1,
+                    moments.mean ? t_treat_as(e, moments.mean, DTYPE_F32)
+                                 : t_full(e, DTYPE_F32, t_shape(inverse), 0));
+    call_set_result(c, 2, t_treat_as(e, inverse, DTYPE_F32));
     call_set_result(c, 3, sum);
     return math_normalise(e, sum, moments, call_tensor(c, "gamma"), call_optional(c, "beta"), spec);
 }
