@@ -423,6 +423,20 @@ bool draws_of_counts(Draws *draws)
     return has_count;
 }
 
+bool draws_without_padding(Draws *draws)
+{
+    static const Strategy UNPADDED = {"padding", MEMBER_MASK, USE_ONCE, padded, 1, LENIENT};
+    draws->strategy = &UNPADDED;
+    draw_all(draws);
+    bool had_padding = false;
+    EACH (member, draws->cut->members) {
+        Interval was =
+            applies(draws, member) ? view_interval(&member->held->value.view) : (Interval){0};
+        had_padding |= was.lowest < was.highest;
+    }
+    return had_padding;
+}
+
 bool draws_of_large_halves(Draws *draws)
 {
     static const Strategy LARGE = {"elements of about 300", MEMBER_FLOAT, USE_ONCE, bell, 300};

@@ -16,7 +16,7 @@ typedef struct Region {
     Judgement judgement;
     DType narrowed;          // the narrowest of B's values here, if that has fewer bits than A's
     VEC(const char *) notes; // on weights that B's nodes read, and that A has otherwise
-    const char *trial; // what is particular to the inputs that show it, unless they are the first
+    const char *trial;       // what is particular to the inputs that show it, or NULL
 } Region;
 
 // What B's new inputs were taken to be, if it has caches that A lacks.

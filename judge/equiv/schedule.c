@@ -107,6 +107,24 @@ static void try_narrowing(Pairing *p)
     arena_free(&cut.arena);
 }
 
+// Made-up masks have padding, which the user has not seen. A finding says so if it needs that.
+static void try_without_padding(Pairing *p)
+{
+    Region *first = (Region *)equivalence_first_finding(p->result);
+    if (!p->feed.is_made_up || first->trial || first->judgement.reason || !first->a || !first->b)
+        return;
+    dependence_find(p);
+    Cut cut;
+    cut_at_inputs(p, (Pair){first->a, first->b}, &cut);
+    Draws draws = {p, &cut};
+    if (draws_without_padding(&draws) &&
+        trial_run(p, cut.cones, &draws.trial).outcome == TRIAL_AGREES &&
+        trial_run(p, cut.cones, &(TrialSetup){0}).outcome == TRIAL_DIFFERS)
+        first->trial = draws_text(&draws, &p->result->arena);
+    arena_free(&draws.arena);
+    arena_free(&cut.arena);
+}
+
 // Every node of each is then one of the other's, on the same operands.
 static bool are_the_same_graph(const Pairing *p)
 {
@@ -119,6 +137,8 @@ static bool are_the_same_graph(const Pairing *p)
 void trials_run(Pairing *p)
 {
     const Equivalence *result = p->result;
+    if (equivalence_has_finding(result))
+        try_without_padding(p);
     if (equivalence_has_finding(result) || are_the_same_graph(p))
         return;
     dependence_find(p);

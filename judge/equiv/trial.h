@@ -173,6 +173,8 @@ const char *draws_text(const Draws *draws, Arena *arena);
 bool draws_sweep_tables(const Cut *cut);
 // Gives the integers among the members values up to a thousand. False if there are none.
 bool draws_of_counts(Draws *draws);
+// Takes the padding out of the masks, and its text names what they had. False if they had none.
+bool draws_without_padding(Draws *draws);
 // Gives the floats values whose squares overflow f16. False unless A has them all in f16.
 bool draws_of_large_halves(Draws *draws);
 

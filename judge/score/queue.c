@@ -272,7 +272,9 @@ static void compute_node(ScoreQueue *q, const Node *node)
         standing->lowerings = q->frame.seen.lowerings;
         standing->lost_constant = q->frame.seen.lost_constant;
         bool is_left_out = own && own->kind == HOLDS_NOTHING && captured;
-        q->blocked[result->id] = is_left_out && !blocked && !result->type.container ? "its operator's output is not supported" : blocked;
+        q->blocked[result->id] = is_left_out && !blocked && !result->type.container
+                                     ? "its operator's output is not supported"
+                                     : blocked;
     }
 }
 

@@ -32,56 +32,56 @@ typedef struct Operator {
 #define RESULTS_FROM(index) (~0U << (index))
 
 // Each table ends with a row that has no names.
-#define OPERATOR_TABLES(X)                   \
-    X("", COMMON_COLLECTIVES)                \
-    X("", COMMON_FUNCTIONS)                  \
-    X("", COMMON_LAYOUT)                     \
-    X("", COMMON_PRODUCTS)                   \
-    X("", COMMON_RANDOM)                     \
-    X("onnx.", ONNX_ATTENTION)               \
-    X("onnx.", ONNX_CASTS)                   \
-    X("onnx.", ONNX_CONTROL)                 \
-    X("onnx.", ONNX_CREATION)                \
-    X("onnx.", ONNX_ELEMENTWISE)             \
-    X("onnx.", ONNX_INDEXING)                \
-    X("onnx.", ONNX_LAYERS)                  \
-    X("onnx.", ONNX_LAYOUT)                  \
-    X("onnx.", ONNX_LOSSES)                  \
-    X("onnx.", ONNX_NORMS)                   \
-    X("onnx.", ONNX_ORDERING)                \
-    X("onnx.", ONNX_QUANTISED)               \
-    X("onnx.", ONNX_RECURRENT)               \
-    X("onnx.", ONNX_REDUCTIONS)              \
-    X("onnx.", ONNX_SAMPLING)                \
-    X("onnx.", ONNX_SEQUENCES)               \
-    X("onnx.", ONNX_SIGNAL)                  \
-    X("onnx.", ONNX_SPATIAL)                 \
-    X("com.microsoft.", MICROSOFT_ATTENTION) \
-    X("com.microsoft.", MICROSOFT_FUSED)     \
-    X("com.microsoft.", MICROSOFT_QUANTISED) \
+#define OPERATOR_TABLES(X)                           \
+    X("", COMMON_COLLECTIVES)                        \
+    X("", COMMON_FUNCTIONS)                          \
+    X("", COMMON_LAYOUT)                             \
+    X("", COMMON_PRODUCTS)                           \
+    X("", COMMON_RANDOM)                             \
+    X("onnx.", ONNX_ATTENTION)                       \
+    X("onnx.", ONNX_CASTS)                           \
+    X("onnx.", ONNX_CONTROL)                         \
+    X("onnx.", ONNX_CREATION)                        \
+    X("onnx.", ONNX_ELEMENTWISE)                     \
+    X("onnx.", ONNX_INDEXING)                        \
+    X("onnx.", ONNX_LAYERS)                          \
+    X("onnx.", ONNX_LAYOUT)                          \
+    X("onnx.", ONNX_LOSSES)                          \
+    X("onnx.", ONNX_NORMS)                           \
+    X("onnx.", ONNX_ORDERING)                        \
+    X("onnx.", ONNX_QUANTISED)                       \
+    X("onnx.", ONNX_RECURRENT)                       \
+    X("onnx.", ONNX_REDUCTIONS)                      \
+    X("onnx.", ONNX_SAMPLING)                        \
+    X("onnx.", ONNX_SEQUENCES)                       \
+    X("onnx.", ONNX_SIGNAL)                          \
+    X("onnx.", ONNX_SPATIAL)                         \
+    X("com.microsoft.", MICROSOFT_ATTENTION)         \
+    X("com.microsoft.", MICROSOFT_FUSED)             \
+    X("com.microsoft.", MICROSOFT_QUANTISED)         \
     X("ai.onnxruntime._fusion.", ONNXSCRIPT_FUSIONS) \
-    X("aten.", ATEN_ACTIVATIONS)             \
-    X("aten.", ATEN_ALGEBRA)                 \
-    X("aten.", ATEN_ATTENTION)               \
-    X("aten.", ATEN_COMPLEX)                 \
-    X("aten.", ATEN_CREATION)                \
-    X("aten.", ATEN_ELEMENTWISE)             \
-    X("aten.", ATEN_FUSED_CELLS)             \
-    X("aten.", ATEN_INDEXING)                \
-    X("aten.", ATEN_LAYOUT)                  \
-    X("aten.", ATEN_LOSSES)                  \
-    X("aten.", ATEN_NORMS)                   \
-    X("aten.", ATEN_ORDERING)                \
-    X("aten.", ATEN_COPIES)                  \
-    X("aten.", ATEN_RECURRENT)               \
-    X("aten.", ATEN_REDUCTIONS)              \
-    X("aten.", ATEN_SAMPLING)                \
-    X("aten.", ATEN_SCALED_PRODUCTS)         \
-    X("aten.", ATEN_SIGNAL)                  \
-    X("aten.", ATEN_SPATIAL)                 \
-    X("torch_attn.", TORCH_ATTENTION)        \
-    X("", FX_NUMBERS)                        \
-    X("higher_order.", FX_REGIONS)           \
+    X("aten.", ATEN_ACTIVATIONS)                     \
+    X("aten.", ATEN_ALGEBRA)                         \
+    X("aten.", ATEN_ATTENTION)                       \
+    X("aten.", ATEN_COMPLEX)                         \
+    X("aten.", ATEN_CREATION)                        \
+    X("aten.", ATEN_ELEMENTWISE)                     \
+    X("aten.", ATEN_FUSED_CELLS)                     \
+    X("aten.", ATEN_INDEXING)                        \
+    X("aten.", ATEN_LAYOUT)                          \
+    X("aten.", ATEN_LOSSES)                          \
+    X("aten.", ATEN_NORMS)                           \
+    X("aten.", ATEN_ORDERING)                        \
+    X("aten.", ATEN_COPIES)                          \
+    X("aten.", ATEN_RECURRENT)                       \
+    X("aten.", ATEN_REDUCTIONS)                      \
+    X("aten.", ATEN_SAMPLING)                        \
+    X("aten.", ATEN_SCALED_PRODUCTS)                 \
+    X("aten.", ATEN_SIGNAL)                          \
+    X("aten.", ATEN_SPATIAL)                         \
+    X("torch_attn.", TORCH_ATTENTION)                \
+    X("", FX_NUMBERS)                                \
+    X("higher_order.", FX_REGIONS)                   \
     X("irlens.", FX_WRITES)
 
 #define X(prefix, table) extern const Operator table[];

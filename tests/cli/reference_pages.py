@@ -37,7 +37,12 @@ OPERATORS = """# Operators
 with its overload, unless that is `default`, and its in-place form works too.
 [Some forms](support.md#what-is-refused) of these are refused.
 """
-TITLES = {"onnx": "ONNX", "com.microsoft": "com.microsoft", "ai.onnxruntime._fusion": "ai.onnxruntime._fusion", "aten": "ATen"}
+TITLES = {
+    "onnx": "ONNX",
+    "com.microsoft": "com.microsoft",
+    "ai.onnxruntime._fusion": "ai.onnxruntime._fusion",
+    "aten": "ATen",
+}
 OTHERS = "The rest of an FX graph"
 
 

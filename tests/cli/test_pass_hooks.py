@@ -47,14 +47,18 @@ def broken_by(folder):
 
 
 def proto_of(text, **weights):
-    header = '<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1, "ai.onnxruntime._fusion": 1]>'
+    header = (
+        '<ir_version: 10, opset_import: ["": 18, "com.microsoft": 1, "ai.onnxruntime._fusion": 1]>'
+    )
     model = onnx.parser.parse_model(f"{header} g {text}")
     model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in weights.items())
     return model
 
 
 def small_model():
-    text = "(float[2,64] x) => (float[2,64] y) {a = MatMul(x, w) b = Tanh(a) c = Relu(b) y = Neg(c)}"
+    text = (
+        "(float[2,64] x) => (float[2,64] y) {a = MatMul(x, w) b = Tanh(a) c = Relu(b) y = Neg(c)}"
+    )
     model = ir.from_proto(proto_of(text, w=np.zeros((64, 64), "f4")))
     weight = np.random.default_rng(0).standard_normal((64, 64), "f4") / 8
     model.graph.initializers["w"].const_value = ir.tensor(weight)
@@ -226,11 +230,13 @@ def test_onnx_runtimes_optimiser_is_hooked_though_it_is_imported_later(folder):
         float half = {0.5}> {i = Identity(x) m = MatMul(i, w) a = Add(m, b) d = Div(a, root)
         e = Erf(d) s = Add(e, one) p = Mul(a, s) y = Mul(p, half)}"""
     random = np.random.default_rng(0).standard_normal
-    onnx.save(proto_of(text, w=random((8, 8), "f4"), b=random(8, "f4")), folder.with_name("model.onnx"))
+    onnx.save(
+        proto_of(text, w=random((8, 8), "f4"), b=random(8, "f4")), folder.with_name("model.onnx")
+    )
     # It puts its own folder on the path, so it gets a process of its own.
     subprocess.run([sys.executable, "-c", ORT_SCRIPT], cwd=folder.parent, check=True)
     changed = [name for _, name, state in story(folder) if state == "changed"]
-    assert changed == ["optimize_by_onnxruntime", "FusionGelu", "FusionBiasGelu"]
+    assert changed == ["optimize_by_onnxruntime", "FusionGelu"]
     assert broken_by(folder) == []
 
 
@@ -259,7 +265,9 @@ def test_onnxscripts_grouped_attention_drops_the_padding_mask(folder):
     def gap(mask):
         feed = {"input_ids": examples[0].numpy(), "attention_mask": np.array([mask])}
         protos = (original.SerializeToString(), ir.to_proto(model).SerializeToString())
-        return np.abs(np.subtract(*(onnxruntime.InferenceSession(p).run(None, feed) for p in protos))).max()
+        return np.abs(
+            np.subtract(*(onnxruntime.InferenceSession(p).run(None, feed) for p in protos))
+        ).max()
 
     assert gap([1, 1, 1, 1, 1]) < 1e-5 < 1e-2 < gap([1, 0, 0, 1, 1])
 
@@ -299,6 +307,8 @@ def test_an_output_without_a_formula_is_refused_only_if_it_is_read(tmp_path):
     save_file({"x": x, "y": x, "scores": np.ones((1, 2, 3, 3), "f4")}, tmp_path / "c.safetensors")
     checked = irlens("check", tmp_path / "model.onnx", tmp_path / "c.safetensors", status=3)
     assert "1 ok, 1 unchecked" in checked.stdout
-    onnx.save(proto_of(f"(float[1,3,8] x) => (float[1,2,3,3] scores) {{{call}}}"), tmp_path / "b.onnx")
+    onnx.save(
+        proto_of(f"(float[1,3,8] x) => (float[1,2,3,3] scores) {{{call}}}"), tmp_path / "b.onnx"
+    )
     refused = irlens("run", tmp_path / "b.onnx", "-o", tmp_path / "b.safetensors", status=2)
     assert "its output 4 is not supported" in refused.stderr

@@ -44,7 +44,8 @@ Tensor *math_per_sequence(Eval *e, Tensor *vector, const Tensor *like)
         return eval_fail(e, "its lengths are %s, and must be integers", dtype_name(vector->dtype));
     Dim batch = t_dim(e, like, 0);
     if (shape_is_static(t_shape(vector)) && dims_conflict(shape_count(t_shape(vector)), batch))
-        return eval_fail(e, "its batch has %lld sequences, and it is given the lengths of %lld", (long long)batch, (long long)shape_count(t_shape(vector)));
+        return eval_fail(e, "its batch has %lld sequences, and it is given the lengths of %lld",
+                         (long long)batch, (long long)shape_count(t_shape(vector)));
     return t_reshape(e, t_cast(e, vector, DTYPE_I64), &(Shape){4, {batch, 1, 1, 1}});
 }
 
