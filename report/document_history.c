@@ -269,9 +269,9 @@ static void add_idle_run(Document *document, const HistoryReport *report, const 
     text_format(row, "%zu passes\t%5zu node%s\t", count, to->nodes, plural((int64_t)to->nodes));
     put_marked(row, CODE, "%s", outcome_of(&document->arena, to, NULL));
     text_add(row, count > 2 ? " from " : " in ");
-    put_marked(row, CODE, "%s", from->pass ? from->pass : step_title(from));
+    put_marked(row, CODE, "%s", step_title(from));
     text_add(row, count > 2 ? " to " : " or ");
-    put_marked(row, CODE, "%s", to->pass ? to->pass : step_title(to));
+    put_marked(row, CODE, "%s", step_title(to));
     text_add_char(row, '\n');
 }
 

@@ -118,6 +118,9 @@ class OfFx:
             octets = dense.resolve_conj().resolve_neg().contiguous().view(-1).view(torch.uint8)
             is_aligned = octets.storage_offset() % 8 == 0
             content = checksum(octets if is_aligned else octets.clone(), torch.int64)
+        elif tensor.is_meta:  # it stands for a weight, and only its storage says for which
+            version = tensor.is_inference() or tensor._version
+            content = tensor.untyped_storage(), tensor.storage_offset(), tensor.stride(), version
         return tensor.dtype, str(tensor.shape), content
 
     def module(self, module: Any) -> Any:
@@ -126,7 +129,7 @@ class OfFx:
             fields = {k: v for k, v in fields.items() if isinstance(v, self.torch.Tensor)}
             fields["graph"] = module.graph
         parts = fields | module._parameters | module._buffers | module._modules
-        return type(module).__name__, self.any(parts)
+        return type(module).__name__, self.any(parts), list(module._load_state_dict_pre_hooks)
 
     def any(self, value: Any) -> Any:
         torch = self.torch
@@ -150,8 +153,9 @@ class OfFx:
         return repr(value)
 
     def node(self, node: Any) -> Any:
-        noted = self.fakes.recorded(node) if node.op == "placeholder" else None
-        kind = self.tensor(noted) if isinstance(noted, self.torch.Tensor) else repr(noted)
+        noted: Any = self.fakes.recorded(node) if node.op == "placeholder" else None
+        is_tensor = isinstance(noted, self.torch.Tensor)
+        kind = repr((noted.dtype, noted.shape) if is_tensor else noted)
         return node.name, node.op, node.target, self.any(node.args), self.any(node.kwargs), kind
 
     def model(self, graph: Any) -> Any:

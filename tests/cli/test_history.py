@@ -237,11 +237,12 @@ def test_autodeploy_dumps(tmp_path):
 @pytest.mark.parametrize("style", ["text", "markdown"])
 def test_a_limit_keeps_the_pass_that_changed_something(tmp_path, style):
     for number in range(40):
-        save_chain(tmp_path / f"{number}_pass.onnx", gain=1 + (number >= 33))
+        save_chain(tmp_path / f"{number}_pass.onnx", gain=1 + (number + 1) // 2)
     whole = irlens("diff", tmp_path, "--format", style, status=1).stdout
     cut = irlens("diff", tmp_path, "--format", style, "--max-tokens", 150, status=1).stdout
-    assert len(cut) < 150 * 5 < len(whole) and "33_pass.onnx" in cut
-    assert f"left out: {40 - cut.count('_pass.onnx')} " in cut and f"irlens diff {tmp_path}" in cut
+    assert len(cut) < 150 * 5 < len(whole) and "1_pass.onnx" in cut and "no change" not in cut
+    assert f"left out: {20 - cut.count('_pass.onnx')} changed steps" in cut
+    assert "20 other steps" in cut and f"irlens diff {tmp_path}" in cut
 
 
 def test_a_limit_on_json_says_what_it_left_out(compiled):
