@@ -116,7 +116,7 @@ static bool is_learned(const Model *model, const Value *weight)
          is_parameter =
              is_named || (model->dialect == DIALECT_FX && starts_with(weight->name, "p_"));
     if (!view->base)
-        return weight->data->is_meta && is_parameter;
+        return !weight->data->file_is_missing && is_parameter;
     Opening opening = opening_of(view);
     double largest = fmax(opening.most, -opening.least);
     bool is_vector = view->shape.rank == 1;

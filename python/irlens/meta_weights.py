@@ -119,35 +119,46 @@ def after_clone(result: Any, source: Any, **_: Any) -> None:
 
 
 def after_copy(result: Any, _: Any, source: Any, *__: Any) -> None:
-    if isinstance(source, torch.Tensor):
-        note_copy(result, [source], writes=1)
-    else:
-        note(result, None)
+    note_copy(result, [source], writes=1)
+
+
+def present_kernel(operator: Any) -> Callable[..., Any] | None:
+    """It takes the dispatch keys first. None if it is not one that can be called once replaced."""
+    kernel = torch.library.get_kernel(operator, "Meta")
+    if "_meta_registrations.py" in repr(kernel):
+        # PyTorch looks a kernel in Python up by its operator, and so would find ours again.
+        function = operator.py_kernels[torch._C.DispatchKey.Meta]
+        return lambda _, *args, **kwargs: function(*args, **kwargs)
+    return None if ".py:" in repr(kernel) else kernel.call_boxed
 
 
 @functools.cache
 def watch_copies() -> Any:
     """Returns what holds the kernels in place."""
-    library = torch.library.Library("aten", "IMPL")
+    library, aten = torch.library.Library("aten", "IMPL"), torch.ops.aten
 
-    def watch(name: str, after: Callable[..., None]) -> None:
-        kernel = torch.library.get_kernel(f"aten::{name}", "Meta")
+    def watch(operator: Any, after: Callable[..., None]) -> None:
+        if not (kernel := present_kernel(operator)):
+            return
 
         def watched(keys: Any, *args: Any, **kwargs: Any) -> Any:
-            result = kernel.call_boxed(keys, *args, **kwargs)
+            # A tensor that was made of a number reaches Python as that number.
+            if operator is aten.copy_.default and not isinstance(args[1], torch.Tensor):
+                args = (args[0], args[0].new_empty(()), *args[2:])
+            result = kernel(keys, *args, **kwargs)
             with contextlib.suppress(Exception):  # the pass must go on, whatever we make of it
                 if is_followed(result):
                     after(result, *args, **kwargs)
             return result
 
-        library.impl(name, watched, "Meta", with_keyset=True, allow_override=True)
+        library.impl(operator, watched, "Meta", with_keyset=True, allow_override=True)
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
-        watch("cat", after_cat)
-        watch("clone", after_clone)
-        watch("_to_copy", after_clone)
-        watch("copy_", after_copy)
+        watch(aten.cat.default, after_cat)
+        watch(aten.clone.default, after_clone)
+        watch(aten._to_copy.default, after_clone)
+        watch(aten.copy_.default, after_copy)
     return library
 
 

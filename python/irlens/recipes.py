@@ -12,6 +12,7 @@ import math
 from collections.abc import Sequence
 
 Sizes = tuple[int, ...]
+MOST_REPEATS = 16  # each is spelled out; a key head serves no more query heads than about that
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,11 +136,13 @@ def block_of(whole: Recipe, steps: Sequence[tuple[int, int]], offset: int) -> Re
 
 
 def viewed(memory: Recipe, shape: Sizes, strides: Sizes, offset: int) -> Recipe | None:
-    """A strided view of `memory`'s elements in row-major order. None if it repeats any."""
+    """A strided view of `memory`'s elements in row-major order. None if it has no recipe."""
+    for axis, size in enumerate(shape):
+        if size > 1 and strides[axis] == 0:
+            once = viewed(memory, (*shape[:axis], 1, *shape[axis + 1 :]), strides, offset)
+            return joined([once] * size, axis) if once and size <= MOST_REPEATS else None
     order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
     steps = [(strides[axis], shape[axis]) for axis in order if shape[axis] > 1]
-    if any(stride == 0 for stride, _ in steps):
-        return None
     block = block_of(memory, steps, offset)
     if block is None:
         # The view splits or merges axes. So the rows that it reaches get the axes that it has.

@@ -8,6 +8,7 @@ import pytest
 import torch
 from harness import irlens, refusal
 from torch import nn
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.nn import functional
 
 import irlens as package
@@ -159,6 +160,7 @@ def moved(tensor, draw):
             lambda: tensor.unflatten(axis, (math.gcd(size, 2), -1)),
             lambda: tensor.flatten(axis),
             lambda: torch.cat([tensor, tensor.narrow(axis, 0, 1)], axis),
+            lambda: tensor.repeat_interleave(2, axis),
             tensor.clone,
             tensor.contiguous,
         ]
@@ -177,6 +179,24 @@ def test_a_recipe_gives_what_pytorch_gives():
             followed += 1
             assert torch.equal(elements_of(recipe, {"w": whole}), real), (seed, str(recipe))
     assert followed > 285
+
+
+def test_the_watched_kernels_do_what_they_did():
+    meta_weights.watch_copies()
+    x = meta(4, 6).requires_grad_()
+    y = torch.cat([x, torch.empty(0, device="meta"), x.half()]).to(torch.float64)
+    y[0], y[1] = 1, torch.tensor(2.0)
+    y.sum().backward()
+    assert (y.shape, y.dtype, x.grad.shape) == ((8, 6), torch.float64, (4, 6))
+    assert meta(3).copy_(1.5).is_meta
+    with pytest.raises(NotImplementedError, match="meta tensor"):
+        x.to("cpu")
+    with pytest.raises(RuntimeError, match="must match"):
+        torch.cat([x, meta(4, 5)])
+    with FakeTensorMode(), pytest.raises(IndexError):
+        fake = torch.empty(2, 3, 4, 5)
+        assert torch.stack([fake, fake.clone().copy_(3)]).shape == (2, 2, 3, 4, 5)
+        torch.cat([fake, fake], 7)
 
 
 APART = """input %x: f32[3,16] weight %gate: f32[16,8] = meta weight %up: f32[16,8] = meta
