@@ -87,6 +87,9 @@ struct Node {
     Values outputs;     // NULL for an optional one that is left out
     const Scope *scope; // NULL if unknown
     const char *line;   // file.py:66, or NULL
+    // The node of an earlier graph that a pass or an exporter says it came from, and the one that
+    // that came from, by their names. Either may be NULL. They are hints, and may be stale.
+    const char *sources[2];
     Bytes message;
 };
 

@@ -249,6 +249,7 @@ void diff_add_hunks(Document *document, const GraphDiff *diff)
                  "one is an FX graph and the other ONNX; --numeric compares what they compute");
         return;
     }
+    put_demotions(out, &document->arena, diff);
     if (diff->uncompared.count)
         put_uncompared(out, diff);
     if (!diff->changes.count)

@@ -5,6 +5,7 @@
 typedef struct Contents {
     const GraphDiff *diff;
     const EquivalenceReport *numeric;
+    Demotions demotions;
     const size_t *levels; // of the changes; NULL without a limit
 } Contents;
 
@@ -78,6 +79,7 @@ static void fill(Document *document, const void *context, size_t level)
     json_add_int(summary, "renamed", (int64_t)diff->renamed);
     if (diff->elsewhere)
         json_add_int(summary, "elsewhere", (int64_t)diff->elsewhere);
+    add_demotions(&document->arena, root, &c->demotions);
     json_add_int(root, "uncompared", (int64_t)diff->uncompared.count);
     if (diff->ignored)
         json_add_int(root, "ignored_weights", (int64_t)diff->ignored);
@@ -92,7 +94,7 @@ static void fill(Document *document, const void *context, size_t level)
 
 void json_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric)
 {
-    Contents contents = {diff, numeric};
+    Contents contents = {diff, numeric, find_demotions(&document->arena, diff)};
     size_t count = diff->changes.count;
     int64_t limit = document->options.max_tokens;
     if (limit) {

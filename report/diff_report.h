@@ -24,6 +24,12 @@ void put_name_of_node(Text *out, const Node *node);
 // diff_json.c
 void json_of_diff(Document *document, const GraphDiff *diff, const EquivalenceReport *numeric);
 
+// diff_demotions.c
+// A line for each pair of dtypes.
+void put_demotions(Text *out, Arena *arena, const GraphDiff *diff);
+// The key `narrower`, if there are any.
+void add_demotions(Arena *arena, cJSON *root, const Demotions *demotions);
+
 // diff_weights.c: the keys `readers` and `weights` of a change, where it has any.
 void add_weight_facts(Arena *arena, cJSON *entry, const Change *change);
 

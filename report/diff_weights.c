@@ -1,5 +1,6 @@
 // What a report says of a change's weights: which nodes read them, and what each new one is of the
 // old ones. A binding is told from the inside out, in the order in which a pass would do it.
+#include "ir/recipe.h"
 #include "report/diff_report.h"
 #include "report/json.h"
 
@@ -108,7 +109,9 @@ static void put_pieces(Text *out, const Binding *joined, const double *scales)
 static void put_binding(Text *out, const Binding *binding, const double *scales)
 {
     const Binding *operand = binding->operands.count ? binding->operands.items[0] : NULL;
-    if (!operand) {
+    if (!operand && starts_with(binding->key, COMPUTED_PREFIX)) {
+        text_add(out, "what a pass computed");
+    } else if (!operand) {
         text_format(out, "%%%s", binding->key);
     } else if (is_layout(binding)) {
         put_binding(out, operand, NULL);

@@ -283,6 +283,9 @@ const char *diff_summary(Arena *arena, const GraphDiff *diff)
     }
     qsort(phrases, count, sizeof *phrases, by_count);
     Text text = {0};
+    Demotions demotions = find_demotions(&scratch, diff);
+    EACH (demotion, demotions)
+        text_format(&text, "%s; ", demotion_words(&scratch, demotion));
     for (size_t i = 0; i < MOST_PHRASES && rest; rest -= phrases[i++].count) {
         text_add(&text, i ? "; " : "");
         put_phrase(&text, diff, &phrases[i]);

@@ -64,7 +64,8 @@ AbsentWeights identify_absent_weights(Arena *arena, const Model *a, const Model 
             *weight->lone |= *weight->holders;
     EACH (weight, census.weights) {
         // An original's recipe ends with its shape. Any other says more than a name does.
-        bool is_original = ends_with(weight->recipe, ">");
+        bool is_original =
+            ends_with(weight->recipe, ">") && !starts_with(weight->recipe + 1, COMPUTED_PREFIX);
         if (!is_original || (*weight->holders == IN_BOTH && *weight->lone != IN_BOTH))
             *weight->identity = string_digest(weight->recipe) | 1;
     }

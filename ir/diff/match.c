@@ -347,8 +347,11 @@ static void match(Matcher *m, Alignment by)
 bool match_outlines(Arena *arena, const Outline *a, const Outline *b)
 {
     Matcher m = {arena, a, b, a->fingerprint == b->fingerprint};
+    // Provenance goes first, so it holds wherever the structure alone finds nothing better.
+    bool is_hinted = !m.look_the_same && pair_by_provenance(a, b, pair_aligned, &m);
     match(&m, UNALIGNED);
-    for (Alignment by = BY_CONTENT; by <= BY_OPERATOR && !all_edges_agree(a); by++) {
+    for (Alignment by = is_hinted ? UNALIGNED : BY_CONTENT;
+         by <= BY_OPERATOR && (by == UNALIGNED || !all_edges_agree(a)); by++) {
         Vertex **earlier = take_partners(arena, a);
         match(&m, by);
         keep_better_pairs(a, earlier);

@@ -27,6 +27,12 @@ int likeness_of(const Vertex *a, const Vertex *b);
 // Sets the partners. Returns whether most have the same name, so that names are worth heeding.
 bool match_outlines(Arena *arena, const Outline *a, const Outline *b);
 
+// provenance.c
+// Calls `pair` for the nodes that their sources say are the same one. Returns whether there are
+// any.
+bool pair_by_provenance(const Outline *a, const Outline *b,
+                        void (*pair)(void *context, Vertex *, Vertex *), void *context);
+
 // align.c
 typedef enum Alignment { UNALIGNED, BY_CONTENT, BY_OPERATOR } Alignment;
 // Calls `pair` for the vertices that lie in the long stretches that the two have in common.

@@ -214,6 +214,21 @@ const char *fx_operator_name(FxReader *r, const char *target)
     return model_intern(r->model, target + starts_with(target, "_operator."));
 }
 
+// A dump has names with commas between, and PyTorch has JSON in which each source holds its own.
+static void read_sources(FxReader *r, const char *text, Node *node)
+{
+    static const char NAME[] = "\"name\": \"";
+    bool is_json = text && text[0] == '[';
+    for (size_t i = 0; text && *text && i < COUNT_OF(node->sources); i++) {
+        if (is_json && !(text = strstr(text, NAME)))
+            break;
+        text += is_json ? strlen(NAME) : i > 0;
+        size_t length = strcspn(text, ",\"");
+        node->sources[i] = arena_substring(&r->model->arena, text, length);
+        text += length;
+    }
+}
+
 static Node *read_node(GraphReader *g, const cJSON *json)
 {
     FxReader *r = g->r;
@@ -228,6 +243,7 @@ static Node *read_node(GraphReader *g, const cJSON *json)
     const char *stack = json_string(json_get(json, "metadata"), "nn_module_stack");
     const char *trace = json_string(json_get(json, "metadata"), "stack_trace");
     node->scope = stack ? read_scope(r, stack) : NULL;
+    read_sources(r, json_string(json_get(json, "metadata"), "from_node"), node);
     node->line = trace ? source_line_from_trace(r->model, trace) : NULL;
 
     read_arguments(g, inputs, node);

@@ -1,5 +1,5 @@
-// Finds a node's module and source line in what its exporter left: our own metadata, PyTorch's, or
-// else the node's name.
+// Finds a node's module, source line and FX node in what its exporter left: our own metadata,
+// PyTorch's, or else the node's name.
 #include "ir/onnx/reader.h"
 #include "ir/provenance.h"
 
@@ -10,7 +10,9 @@ static const char *metadata(const Onnx__NodeProto *proto, const char *key)
 
 // In a Python list such as ['', 'model', 'model.norm', 'mul_3'] the last entry is the FX node, and
 // the one before it is the module.
-static const char *module_entry(Arena *arena, const char *list)
+typedef enum ScopeEntry { MODULE_ENTRY, NODE_ENTRY } ScopeEntry;
+
+static const char *entry_of(Arena *arena, const char *list, ScopeEntry which)
 {
     const char *entries[2] = {"", ""};
     // Python puts an entry in double quotes if it has single ones.
@@ -19,7 +21,7 @@ static const char *module_entry(Arena *arena, const char *list)
         entries[0] = entries[1];
         entries[1] = arena_substring(arena, open + 1, (size_t)(close - open - 1));
     }
-    return entries[0];
+    return entries[which];
 }
 
 // "/layers/layers.0/attention/MatMul", from the TorchScript exporter, which repeats a container's
@@ -52,11 +54,13 @@ void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *nod
     const char *classes = or_empty(metadata(proto, "pkg.torch.onnx.class_hierarchy"));
     const char *trace = metadata(proto, "pkg.torch.onnx.stack_trace");
     const char *own_scope = metadata(proto, SCOPE_KEY), *own_line = metadata(proto, LINE_KEY);
+    if (scopes)
+        node->sources[0] = arena_string(&r->model->arena, entry_of(&r->scratch, scopes, NODE_ENTRY));
     if (own_scope)
         node->scope = model_scope(r->model, own_scope, or_empty(metadata(proto, CLASS_KEY)));
     else if (scopes)
-        node->scope = scope_from_trace(r->model, module_entry(&r->scratch, scopes),
-                                       module_entry(&r->scratch, classes));
+        node->scope = scope_from_trace(r->model, entry_of(&r->scratch, scopes, MODULE_ENTRY),
+ entry_of(&r->scratch, classes, MODULE_ENTRY));
     else if (node->name && node->name[0] == '/')
         node->scope = model_scope(r->model, path_from_node_name(&r->scratch, node->name), "");
     if (own_line && is_source_line(&r->scratch, own_line))

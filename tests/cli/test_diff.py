@@ -306,3 +306,27 @@ def test_other_dialects_and_misuse(pair):
     assert "one of the files being read" in refusal("diff", *paths, "-o", paths[0])
     assert "folder" in refusal("diff", *paths, "--value", "x")
     assert "missing.irl" in refusal("diff", paths[0], "missing.irl")
+
+
+def test_matching_starts_from_provenance_which_hides_nothing(tmp_path):
+    def save(name, sources, alphas):
+        nodes = [
+            helper.make_node("Elu", ["x"], [f"{name}{i}"], alpha=v) for i, v in enumerate(alphas)
+        ]
+        for node, source in zip(nodes, sources, strict=True):
+            node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=f"['', '{source}']")
+        x = helper.make_tensor_value_info("x", 1, [2])
+        onnx.save(
+            helper.make_model(helper.make_graph(nodes, "g", [x], [x])), tmp_path / f"{name}.onnx"
+        )
+        return tmp_path / f"{name}.onnx"
+
+    def pairs(sources, alphas):
+        return [
+            (a, b) for _, a, b in changes((save("a", "pq", [2.0, 3.0]), save("b", sources, alphas)))
+        ]
+
+    assert pairs("pq", [4.0, 5.0]) == [("a0", "b0"), ("a1", "b1")]
+    assert pairs("qp", [4.0, 5.0]) == [("a0", "b1"), ("a1", "b0")]
+    assert pairs("qp", [2.0, 5.0]) == [("a1", "b1")]
+    report((save("a", "pq", [2.0, 3.0]), save("b", "qp", [2.0, 3.0])), status=0)
