@@ -112,19 +112,26 @@ static bool is_named_by_chance(const Pairing *p, const Value *a, const Value *b)
            state_of(&p->b, in_b)->partner != in_a;
 }
 
+static const Value *counterpart_by_name(const Pairing *p, const Value *b)
+{
+    const Value *whole = likely_whole(p, b);
+    return whole ? whole : namesake_in_a(p, b);
+}
+
 // The namesake, and then the first values of this size that A has not accounted for.
 static Values guess_counterparts(Pairing *p, Arena *arena, const Value *b)
 {
     Values guesses = {0};
     const ValueState *state = state_of(&p->b, b);
     const Held *held = held_by(&p->b, b);
-    const Value *namesake = namesake_in_a(p, b);
+    const Value *namesake = counterpart_by_name(p, b);
     Sketch sketch = holds_tensor(held) ? sketch_of(&held->value.view) : (Sketch){-1};
     if (!held && shape_is_static(&b->type.shape) && shape_validate(&b->type.shape, &(Error){0}))
         sketch = (Sketch){shape_count(&b->type.shape), dtype_is_float(b->type.dtype)};
     const Sketch *its = namesake ? state_of(&p->a, namesake)->sketch : NULL;
     if (namesake && is_open(p, namesake) &&
-        ((its && !isinf(sketch_distance(its, &sketch))) || !is_named_by_chance(p, namesake, b)))
+        ((its && !isinf(sketch_distance(its, &sketch))) || namesake == likely_whole(p, b) ||
+         !is_named_by_chance(p, namesake, b)))
         PUSH(arena, guesses, (Value *)namesake);
 
     Values ahead = reference_around(p, sketch.count, state->stretch.cursor, 0, GUESSING_REACH);
@@ -145,13 +152,13 @@ static const Value *find_counterpart(Pairing *p, Arena *arena, const Value *b,
 {
     walk_compute(p, b);
     Values guesses = guess_counterparts(p, arena, b);
-    const Value *likely = NULL;
+    const Value *likely = NULL, *namesake = counterpart_by_name(p, b);
     EACH (guess, guesses) {
         Support support = probe(p, (Pair){*guess, b});
         *is_confirmed = support == SUPPORT_STRONG;
         if (*is_confirmed)
             return *guess;
-        if (likely || (!support && *guess != namesake_in_a(p, b)))
+        if (likely || (!support && *guess != namesake))
             continue;
         walk_compute(p, b); // the probe has dropped it
         if (presumption != PRESUME_NEAR || state_of(&p->b, b)->blocked ||
@@ -213,8 +220,9 @@ static Pair first_to_differ(Pairing *p, const Value *lost, Presumption presumpti
     Ancestry region = side_trace(&p->b, &scratch, lost);
     Pair found = {0};
     bool is_confirmed = false;
-    for (size_t i = 0; i < MIN(region.values.count, MOST_SUSPECTS) && !found.a; i++) {
-        Value *value = region.values.items[i];
+    Values values = without_partial_values(p, &scratch, &region, MOST_SUSPECTS);
+    for (size_t i = 0; i < values.count && !found.a; i++) {
+        Value *value = values.items[i];
         Values suspects = value->producer
                               ? suspect_operands(&p->b, &scratch, value->producer, false)
                               : (Values){0};

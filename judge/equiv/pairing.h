@@ -79,7 +79,7 @@ typedef struct Side {
     Meter meter;                  // of the exact frame
     Tracer tracer;
     ValueState *states; // by value id
-    Map by_name, function_digests;
+    Map by_name, by_label, function_digests;
 } Side;
 
 typedef struct Pair {

@@ -31,6 +31,60 @@ Values value_on_each_rank(const Side *side, Arena *arena, const Value *value)
     return found;
 }
 
+// NULL unless B's value is a rank's, and A is whole.
+static const Value *whole_of(const Pairing *p, const Value *b)
+{
+    return is_of_a_rank(b) ? map_get(&p->a.by_label, name_without_rank(b->label)) : NULL;
+}
+
+static bool is_part_of_whole(Pairing *p, const Value *b)
+{
+    const Value *whole = whole_of(p, b);
+    if (whole)
+        walk_compute(p, b);
+    const Held *own = held_by(&p->b, b), *its = whole ? held_by(&p->a, whole) : NULL;
+    return holds_tensor(own) && holds_tensor(its) && shape_of(own)->rank == shape_of(its)->rank &&
+           elements_in(own) < elements_in(its);
+}
+
+// Whether it is one of the additions that an all-reduce has become.
+static bool sums_ranks(const Node *node)
+{
+    return node && node_has_trait(node, TRAIT_ADDS) && !is_of_a_rank(node_result(node)) &&
+           operand_at(node, 1) && is_of_a_rank(operand_at(node, 1));
+}
+
+Values without_partial_values(Pairing *p, Arena *arena, const Ancestry *region, size_t most)
+{
+    bool *is_partial_sum = NEW_ARRAY(arena, bool, p->b.model->value_count);
+    for (size_t i = region->nodes.count; i-- > 0;) {
+        const Node *node = region->nodes.items[i];
+        if (sums_ranks(node) ||
+            (node_has_marked_result(node, is_partial_sum) &&
+             (node_has_trait(node, TRAIT_MOVES) || node_has_trait(node, TRAIT_ADDS))))
+            node_mark_uses(node, is_partial_sum);
+    }
+    Values rest = {0};
+    EACH (value, region->values)
+        if (rest.count < most && (map_get(&p->a.by_label, (*value)->label) ||
+                                  !(is_partial_sum[(*value)->id] || is_part_of_whole(p, *value))))
+            PUSH(arena, rest, *value);
+    return rest;
+}
+
+const Value *likely_whole(const Pairing *p, const Value *b)
+{
+    const Value *source = b;
+    if (sums_ranks(b->producer))
+        source = operand_at(b->producer, 1);
+    const Value *whole = whole_of(p, source);
+    int64_t count = elements_in(held_by(&p->b, b));
+    return whole && ((source != b && state_of(&p->b, b)->invalid) ||
+                     (count >= 0 && count == elements_in(held_by(&p->a, whole))))
+               ? whole
+               : NULL;
+}
+
 static bool agrees(Pairing *p, const Held *got, const Value *a)
 {
     return got && held_error(&p->b, got, held_by(&p->a, a)) <= AGREEMENT;
@@ -47,7 +101,8 @@ static bool combine_to(Pairing *p, Values parts, int axis, const Value *a)
     for (size_t i = 1; axis < 0 && i < parts.count; i++)
         all = t_add(&e, all, tensors[i]);
     Held held = held_computed(&e, t_without_noise(&e, all));
-    bool does = !eval_failed(&e) && (axis < 0 || shapes_equal(t_shape(all), shape_of(held_by(&p->a, a)))) &&
+    bool does = !eval_failed(&e) &&
+                (axis < 0 || shapes_equal(t_shape(all), shape_of(held_by(&p->a, a)))) &&
                 agrees(p, &held, a);
     record_free(&e.record);
     return does;
@@ -133,12 +188,10 @@ static SpreadWeights suspect_weights(Pairing *p, Arena *arena, const Cone *cone)
             const char *label = name_without_rank(operand->label);
             if (!operand->data || !is_of_a_rank(operand) || map_put(arena, &seen, label, operand))
                 continue;
-            SpreadWeight weight = {.parts = value_on_each_rank(&p->b, arena, operand)};
-            EACH (whole, p->a.model->graph->weights)
-                if (same((*whole)->label, label) && data_is_readable((*whole)->data) &&
-                    dtype_is_float((*whole)->data->view.dtype))
-                    weight.whole = *whole;
-            if (weight.whole && mend(arena, &weight))
+            SpreadWeight weight = {whole_of(p, operand), value_on_each_rank(&p->b, arena, operand)};
+            const Data *whole = weight.whole ? weight.whole->data : NULL;
+            if (whole && data_is_readable(whole) && dtype_is_float(whole->view.dtype) &&
+                mend(arena, &weight))
                 PUSH(arena, found, weight);
         }
     return found;
@@ -171,7 +224,7 @@ static const char *describe(Arena *arena, const SpreadWeight *weight)
     const Value *part = weight->parts.items[weight->first];
     const View *whole = &weight->whole->data->view, *own = &part->data->view;
     Dim size = own->shape.dims[weight->axis];
-    const char *has = "other elements, as if it had been cut along another axis";
+    const char *has = "other elements. Check along which axis it is cut";
     for (Dim start = 0; start + size <= whole->shape.dims[weight->axis]; start += MAX(size, 1))
         if (views_equal(own, (View[]){part_of(*whole, weight->axis, start, size)}))
             has = arena_format(arena, "%lld:%lld", (long long)start, (long long)start + size);

@@ -6,6 +6,11 @@
 // The values that have this one's label on each rank, itself included, in the ranks' order. None if
 // it is of no one rank.
 Values value_on_each_rank(const Side *side, Arena *arena, const Value *value);
+// The first of the region's values, but for the ranks' parts and partial sums, which stand for none
+// of the whole graph's though they may have the size of one, as a part of q has that of k.
+Values without_partial_values(Pairing *p, Arena *arena, const Ancestry *region, size_t most);
+// The whole graph's value that B's should equal, by its label or by that of what it sums; or NULL.
+const Value *likely_whole(const Pairing *p, const Value *b);
 // How the sharding went wrong, if that is why B's value is not the whole graph's. B's exact frame
 // holds `pair.b`.
 Cause sharding_cause(Pairing *p, Pair pair);

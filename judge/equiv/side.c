@@ -20,6 +20,8 @@ static void describe_values(Side *side)
             (ValueState){.live = live[id], .varies = varies[id], .nearest = INFINITY};
     EACH_VALUE (value, graph) {
         map_put(arena, &side->by_name, value->name, value);
+        if (value->label)
+            map_put(arena, &side->by_label, value->label, value);
         state_of(side, value)->is_outer = true;
     }
 }

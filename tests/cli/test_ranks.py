@@ -81,7 +81,8 @@ def sharded(rank, ranks, fault=None, reduce=all_reduce):
             product.weight = part(product.weight, 1)
             if rank and not (wrong == "bias on every rank" and product is layer.down):
                 product.bias = None
-        layer.after_out = reduce
+        if wrong != "attention is not reduced":
+            layer.after_out = reduce
         if wrong == "mean":
             layer.after_down = lambda x: all_reduce(x, "avg")
         elif wrong != "no all-reduce" and not (wrong == "one rank skips it" and rank == 1):
@@ -127,6 +128,7 @@ def test_a_sound_sharding_and_a_pass_after_it_are_equivalent(folder):
 
 
 FAULTS = {
+    "attention is not reduced": ("rank0.layers.1.out.linear", "an all-reduce is missing"),
     "no all-reduce": ("rank0.layers.1.down.linear", "an all-reduce is missing"),
     "bias on every rank": ("layers.1.all_reduce_1", "Each of 3 ranks adds %layers.1.down.bias"),
     "wrong axis": ("layers.1.all_reduce", "%layers.1.v.weight, rank 0 should have 0:12 along"),
