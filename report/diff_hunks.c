@@ -161,19 +161,25 @@ static int by_level(const void *left, const void *right)
     return ORDER_OF(((const Repeats *)left)->level, ((const Repeats *)right)->level);
 }
 
-// The command that shows the hunk alone, or with what else changed in its module.
+const char *command_for_change(Document *document, const GraphDiff *diff, const Change *change)
+{
+    const char *module = module_of_change(change);
+    const Value *subject = subject_of(change);
+    if (diff->is_narrowed || (!module && !subject)) // a second part would add to the first
+        return NULL;
+    Text command = {0};
+    text_format(&command, "%s %s ", document->options.command, module ? "--scope" : "--around");
+    text_add_shell_word(&command, module ? module : subject->label);
+    return text_finish(&command, &document->arena);
+}
+
 static void add_offer(Document *document, const GraphDiff *diff, const Repeats *repeats,
                       size_t from, size_t until)
 {
-    const char *module = module_of_change(repeats->example);
-    const Value *subject = subject_of(repeats->example);
-    if (diff->is_narrowed || (!module && !subject)) // a second part would add to the first
-        return;
-    Text word = {0};
-    text_add_shell_word(&word, module ? module : subject->label);
-    put_line(document_add_block(document, (Block){BLOCK_DIFF, from, until}),
-             "to see the next: %s %s %s", document->options.command,
-             module ? "--scope" : "--around", text_finish(&word, &document->arena));
+    const char *command = command_for_change(document, diff, repeats->example);
+    if (command)
+        put_line(document_add_block(document, (Block){BLOCK_DIFF, from, until}),
+                 "to see the next: %s", command);
 }
 
 static bool is_cut(const Repeats *repeats)

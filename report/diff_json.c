@@ -88,6 +88,10 @@ static void fill(Document *document, const void *context, size_t level)
             add_change(&document->arena, changes, diff, &diff->changes.items[i]);
     if (level < diff->changes.count)
         add_left_out(document, "changes", diff->changes.count - level);
+    for (size_t i = 0; c->levels && i < diff->changes.count; i++)
+        if (c->levels[i] == level + 1)
+            add_if_set(cJSON_GetObjectItem(root, "left_out"), "next",
+                       command_for_change(document, diff, &diff->changes.items[i]));
     if (c->numeric)
         equivalence_add_json(root, c->numeric->found, !document->options.max_tokens);
 }

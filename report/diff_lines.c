@@ -128,12 +128,6 @@ Lines notes_of_change(Arena *arena, const GraphDiff *diff, const Change *change)
     return notes;
 }
 
-const char *module_of_change(const Change *change)
-{
-    const Scope *scope = change->site ? change->site->scope : NULL;
-    return scope && scope->path[0] ? scope->path : NULL;
-}
-
 void put_place(Text *out, const Change *change)
 {
     if (change->site && change->site->line)

@@ -13,8 +13,6 @@ Hunk hunk_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
 // Its weights, and then a line for each node.
 Lines lines_of_side(Arena *arena, const Model *model, const Change *change, const ChangeSide *side);
 Lines notes_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
-// NULL if it is unknown, or is the model itself.
-const char *module_of_change(const Change *change);
 // " at model.py:12 in layers.0.mlp", as far as that is known.
 void put_place(Text *out, const Change *change);
 // Its result, or else what it is about, as with an assertion. It may be NULL.
@@ -35,6 +33,8 @@ void add_weight_facts(Arena *arena, cJSON *entry, const Change *change);
 
 // diff_hunks.c: the blocks that follow the headline.
 void diff_add_hunks(Document *document, const GraphDiff *diff);
+// The command that shows the change alone, or with what else changed in its module. May be NULL.
+const char *command_for_change(Document *document, const GraphDiff *diff, const Change *change);
 
 // diff_levels.c
 // For each change, the level from which a report shows it: 1 for the one that matters most, and so

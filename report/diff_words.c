@@ -274,7 +274,7 @@ const char *diff_summary(Arena *arena, const GraphDiff *diff)
 {
     size_t count = diff->changes.count, rest = count;
     if (!count)
-        return "no change";
+        return diff->elsewhere ? "no change in this part" : "no change";
     Arena scratch = {0};
     Phrase *phrases = NEW_ARRAY(&scratch, Phrase, count);
     EACH (change, diff->changes) {

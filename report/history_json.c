@@ -48,6 +48,8 @@ static void add_step(cJSON *entry, const Step *step, bool lists_changes)
         json_add_string(item, "kind", change_kind_name(change->kind));
         json_add_string(item, "a", change->a);
         json_add_string(item, "b", change->b);
+        add_if_set(item, "module", change->module);
+        add_if_set(item, "line", change->line);
     }
 }
 

@@ -3,7 +3,6 @@
 
 #include "api/options/again.h"
 #include "ir/autodeploy/autodeploy.h"
-#include "ir/diff/narrow.h"
 #include "ir/load.h"
 #include "ir/snapshot.h"
 #include "report/diff_report.h"
@@ -94,9 +93,7 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
     Differences *found = invocation_own(call, sizeof *found, release_differences);
     model_diff(a, b, &found->structure);
     found->structure.ignored = ignored;
-    PartNames scopes = {call->scopes.items, call->scopes.count},
-              values = {call->around.items, call->around.count};
-    if (!narrow_to_part(&found->structure, scopes, values, &call->error))
+    if (!narrow_to_part(&found->structure, part_asked_for(call), &call->error))
         return EXIT_ERROR;
     if (call->numeric && !compare_numbers(call, NULL, NULL, copy_of_a, copy_of_b, &found->numbers))
         return EXIT_ERROR;
@@ -120,8 +117,6 @@ static ExitCode diff(Invocation *call)
         return REFUSE(call, "--inputs is for --numeric, which is not given");
     if (call->ignore_weights && !call->operands[1])
         return REFUSE(call, "--ignore-weights goes with two graphs, and not with a folder");
-    if (!call->operands[1] && call->scopes.count + call->around.count)
-        return REFUSE(call, "--scope and --around go with two graphs, and not with a folder");
     if (!call->operands[1])
         return diff_history(call);
     if (call->value)

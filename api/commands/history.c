@@ -169,16 +169,23 @@ ExitCode diff_history(Invocation *call)
         return REFUSE(call, "--shape and --dim go with two graphs, and not with a folder");
     if (call->value && call->numeric)
         return REFUSE(call, "--value and --numeric do not go together");
+    if (call->scopes.count + call->around.count && (call->value || call->numeric))
+        return REFUSE(call,
+                      "for a folder, --scope and --around go with neither --value nor --numeric");
     History history;
     Trail *trail = call->value ? NEW(&call->arena, Trail) : NULL;
     Comparisons all = {call, &history, document_for(call)};
     StepObserver observer = {visit_step, &all};
     Error *error = &call->error;
     bool done = history_open(&history, call->operands[0], (Wording){diff_summary, change_in_full},
-                             &call->warnings, error) &&
-                (trail ? history_follow(&history, call->value, trail, error)
-                       : history_walk(&history, observer, error)) &&
-                !error->failed && protect_dumps(call, &history);
+                             &call->warnings, error);
+    history.part = part_asked_for(call);
+    done = done &&
+           (trail ? history_follow(&history, call->value, trail, error)
+                  : history_walk(&history, observer, error)) &&
+           !error->failed && protect_dumps(call, &history);
+    if (done && history.absent_part.failed && !history.has_part)
+        done = FAIL(error, "%s", history.absent_part.text);
     ExitCode code = done ? write_report(&all, trail) : EXIT_ERROR;
     text_free(&all.verdict);
     arena_free(&all.rank_memory.arena);

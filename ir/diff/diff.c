@@ -14,6 +14,12 @@ const char *change_kind_name(ChangeKind kind)
     return NAMES[kind];
 }
 
+const char *module_of_change(const Change *change)
+{
+    const Scope *scope = change->site ? change->site->scope : NULL;
+    return scope && scope->path[0] ? scope->path : NULL;
+}
+
 void pair_values(Differ *d, Value *a, Value *b)
 {
     if (!a || !b || d->diff->a_to_b[a->id] || d->diff->b_to_a[b->id])

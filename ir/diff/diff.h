@@ -123,7 +123,7 @@ typedef struct Change {
     bool has_other_results; // a node gives some that its partner leaves out, or the reverse
     Movement movement;
     VEC(Derivation) derivations; // of those of B's weights that are made of A's
-    VEC(Substitution) boundary; // of a rewrite, an addition, a removal or a rewiring
+    VEC(Substitution) boundary;  // of a rewrite, an addition, a removal or a rewiring
     const Node *site; // of either side: the one whose module and line locate it. It may be NULL.
     size_t retyped;   // the later values whose type changed with it
 
@@ -160,6 +160,8 @@ void diff_narrow(GraphDiff *diff, const bool *keep);
 void diff_free(GraphDiff *diff);
 
 const char *change_kind_name(ChangeKind kind);
+// NULL if it is unknown, or is the model itself.
+const char *module_of_change(const Change *change);
 // Whether its elements can be read, and are few enough to show.
 bool data_is_small(const Data *data);
 // Whether it is a scalar or a few integers, and so a setting of its reader, such as an epsilon or

@@ -88,30 +88,28 @@ static bool is_chosen(Chosen *chosen, const Change *change)
 
 typedef bool Choose(Chosen *chosen, const Model *model, const char *word, Error *error);
 
-static bool choose_each(Chosen *chosen, const GraphDiff *diff, PartNames words, Choose *choose,
+static void choose_each(Chosen *chosen, const GraphDiff *diff, PartNames words, Choose *choose,
                         Error *error)
 {
     EACH (word, words) {
         Error failure = {0};
         bool is_in_a = choose(chosen, diff->a, *word, &failure);
         if (!choose(chosen, diff->b, *word, &(Error){0}) && !is_in_a)
-            return FAIL(error, "%s", failure.text);
+            error_set(error, "%s", failure.text);
     }
-    return true;
 }
 
-bool narrow_to_part(GraphDiff *diff, PartNames scopes, PartNames values, Error *error)
+bool narrow_to_part(GraphDiff *diff, DiffPart part, Error *error)
 {
-    if (!scopes.count && !values.count)
+    if (!part.scopes.count && !part.values.count)
         return true;
     Chosen chosen = {0};
-    bool found = choose_each(&chosen, diff, scopes, choose_scope, error) &&
-                 choose_each(&chosen, diff, values, choose_value, error);
+    choose_each(&chosen, diff, part.scopes, choose_scope, error);
+    choose_each(&chosen, diff, part.values, choose_value, error);
     bool *keep = NEW_ARRAY(&chosen.arena, bool, diff->changes.count);
     for (size_t i = 0; i < diff->changes.count; i++)
         keep[i] = is_chosen(&chosen, &diff->changes.items[i]);
-    if (found)
-        diff_narrow(diff, keep);
+    diff_narrow(diff, keep);
     arena_free(&chosen.arena);
-    return found;
+    return !error->failed;
 }

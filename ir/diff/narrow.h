@@ -5,7 +5,11 @@
 
 typedef VEC(const char *) PartNames;
 
-// Leaves the changes that touch a module that one of `scopes` matches, as select_scope has it, or
-// that make or read a value with one of these names or labels. With neither, it leaves them all.
-// Fails if something that is asked for is in neither model.
-bool narrow_to_part(GraphDiff *diff, PartNames scopes, PartNames values, Error *error);
+// The modules that one of `scopes` matches, as select_scope has it, and the nodes that make or read
+// a value with one of these names or labels. With neither, it is the whole.
+typedef struct DiffPart {
+    PartNames scopes, values;
+} DiffPart;
+
+// Leaves the changes that touch the part. It then fails if some of that is in neither model.
+bool narrow_to_part(GraphDiff *diff, DiffPart part, Error *error);

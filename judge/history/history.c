@@ -188,6 +188,13 @@ static const char *keep(Arena *arena, const char *name)
     return name ? arena_string(arena, name) : NULL;
 }
 
+void history_diff(History *history, const Model *before, const Model *after, GraphDiff *diff)
+{
+    model_diff(before, after, diff);
+    history->absent_part = (Error){0};
+    history->has_part |= narrow_to_part(diff, history->part, &history->absent_part);
+}
+
 static void record_diff(History *history, Step *step, const GraphDiff *diff)
 {
     Arena *arena = &history->arena;
@@ -199,7 +206,9 @@ static void record_diff(History *history, Step *step, const GraphDiff *diff)
     step->renamed = diff->renamed;
     step->uncompared = diff->uncompared.count;
     EACH (change, diff->changes) {
-        StepChange kept = {change->kind, keep(arena, change->a.name), keep(arena, change->b.name)};
+        StepChange kept = {change->kind, keep(arena, change->a.name), keep(arena, change->b.name),
+                           keep(arena, module_of_change(change)),
+                           keep(arena, change->site ? change->site->line : NULL)};
         PUSH(arena, step->changes, kept);
     }
 }
@@ -209,7 +218,7 @@ static bool compare_step(History *history, Step *step, const Model *before, Mode
 {
     GraphDiff diff;
     if (before) {
-        model_diff(before, model, &diff);
+        history_diff(history, before, model, &diff);
         record_diff(history, step, &diff);
     }
     peers_advance(history, step, before, model);

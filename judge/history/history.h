@@ -4,7 +4,7 @@
 // A History owns its lists and texts, and refers to no model.
 #pragma once
 
-#include "ir/diff/diff.h"
+#include "ir/diff/narrow.h"
 #include "judge/equiv/equiv.h"
 #include "judge/ranks/ranks.h"
 #include "judge/weights/made_up.h"
@@ -18,7 +18,8 @@ typedef enum StepState {
 
 typedef struct StepChange {
     ChangeKind kind;
-    const char *a, *b; // as a ChangeSide's name
+    const char *a, *b;         // as a ChangeSide's name
+    const char *module, *line; // of its site
 } StepChange;
 
 // Whether a pass kept the numbers. It is left to an observer to fill in.
@@ -83,6 +84,9 @@ typedef struct History {
     const char *absence;     // why the first weight whose file is missing or changed cannot be read
     bool is_autodeploy;      // so a change to a keyword argument or a weight's value does not show
     StepRanks ranks_before, ranks; // during a walk
+    DiffPart part; // to which each pass's changes are narrowed; a caller may set it before a walk
+    bool has_part; // some dump does
+    Error absent_part; // why one does not
 } History;
 
 typedef struct StepObserver {
@@ -101,6 +105,8 @@ bool history_walk(History *history, StepObserver observer, Error *error);
 // For an observer that was given a diff: the graphs whose numbers stand for all the ranks', before
 // the pass and after it. False if a rank is missing.
 bool history_rank_graphs(const History *history, RankGraphs *before, RankGraphs *after);
+// What a pass changed in the history's part.
+void history_diff(History *history, const Model *before, const Model *after, GraphDiff *diff);
 void history_free(History *history);
 
 const char *step_state_name(StepState state);

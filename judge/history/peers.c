@@ -76,7 +76,8 @@ static void note_missing(Step *step, const char *why)
 
 static bool is_cut_short(const History *history)
 {
-    const Step *last = history->steps.count ? &history->steps.items[history->steps.count - 1] : NULL;
+    const Step *last =
+        history->steps.count ? &history->steps.items[history->steps.count - 1] : NULL;
     return last && !last->file && last->state == STEP_UNREADABLE;
 }
 
@@ -105,8 +106,9 @@ static const char *list_peer(History *history, const cJSON *index, size_t rank)
     if (absence || next == end)
         return NULL;
     if (!next->world_size && is_cut_short(history)) // as a rule for the same reason
-return NULL;
-return next->world_size ? arena_format(arena, "rank %zu has a dump after '%s', which rank 0 lacks", rank,
+        return NULL;
+    return next->world_size
+               ? arena_format(arena, "rank %zu has a dump after '%s', which rank 0 lacks", rank,
                               next->pass)
                : arena_format(arena, "on rank %zu, %s", rank, next->text);
 }
@@ -127,7 +129,8 @@ const char *list_peers(History *history, const cJSON *index)
     }
     // One process may have dumped the whole graph, and then the other ranks' but not rank 0's.
     const char *run = json_string(index, "run");
-    if (!count && run && same(run, json_string(open_peer(history, 1, NEW(arena, History)), "beside")))
+    if (!count && run &&
+        same(run, json_string(open_peer(history, 1, NEW(arena, History)), "beside")))
         count = 2;
     const char *rest = NULL;
     for (size_t rank = 1; rank < count; rank++) {
@@ -222,8 +225,8 @@ static void find_change_on(History *history, Step *step, size_t rank)
 {
     const RankGraphs *before = &history->ranks_before.graphs;
     GraphDiff diff;
-    model_diff(before->items[MIN(rank, before->count - 1)].model,
-               history->ranks.graphs.items[rank].model, &diff);
+    history_diff(history, before->items[MIN(rank, before->count - 1)].model,
+                 history->ranks.graphs.items[rank].model, &diff);
     step->uncompared = MAX(step->uncompared, diff.uncompared.count);
     if (diff.changes.count) {
         step->state = STEP_CHANGED;

@@ -178,3 +178,19 @@ def test_a_place_has_nothing_of_the_tracer(tmp_path, path, trace, module, line):
     (change,) = report(paths, status=1)["changes"]
     assert (change["module"], change["line"]) == (module, line)
     assert "aten.tanh(%up_proj.weight)" in irlens("diff", *paths, status=1).stdout
+
+
+def test_scope_narrows_a_history(pair, tmp_path):
+    dumps = tmp_path / "dumps"
+    dumps.mkdir()
+    for step in range(3):
+        text = stack(lambda i, step=step: f"#y = my.F(%x, by={int(i < step)})  at net.py:7", 3)
+        pair(text, text)[0].rename(dumps / f"{step}_pass.irl")
+    found = irlens("diff", dumps, "--scope", "layers.1", "--format", "json", status=1).stdout
+    assert [
+        [(change["module"], change["line"]) for change in step["changes"]]
+        for step in json.loads(found)["steps"][1:]
+    ] == [[], [("layers.1", "net.py:7")]]
+    irlens("diff", dumps, "--scope", "layers.2")
+    assert "no module matches" in refusal("diff", dumps, "--scope", "layers.9")
+    assert "--numeric" in refusal("diff", dumps, "--scope", "layers.1", "--numeric")
