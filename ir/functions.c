@@ -48,8 +48,7 @@ static bool arg_fits(const Arg *traced, const Arg *given)
 static bool args_fit(const Arg *traced, const Arg *given, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if ((traced[i].name != given[i].name && !same(traced[i].name, given[i].name)) ||
-            !arg_fits(&traced[i], &given[i]))
+        if (!same(traced[i].name, given[i].name) || !arg_fits(&traced[i], &given[i]))
             return false;
     return true;
 }
@@ -158,4 +157,14 @@ bool model_has_function_like(const Model *model, const LocalFunction *function)
               inputs_are_alike(&own->body->inputs, &function->body->inputs))))
             return true;
     return false;
+}
+
+Model model_without_references(Arena *arena, const Model *model)
+{
+    Model own = *model;
+    own.functions = (LocalFunctions){0};
+    EACH (function, model->functions)
+        if (function->kind == FUNCTION_OWN)
+            PUSH(arena, own.functions, *function);
+    return own;
 }

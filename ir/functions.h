@@ -7,6 +7,9 @@
 
 #include "ir/graph.h"
 
+// In a traced body, it passes an input on if the sizes are such as the trace holds for.
+#define ONLY_IF_OP "irlens.only_if"
+
 // Fills an empty map, in which an operator's name is a key if it has any function.
 void functions_index(Arena *arena, Map *index, const Model *model);
 // NULL if there is none for this call.
@@ -17,3 +20,5 @@ Args call_operands(Arena *arena, const LocalFunction *function, const Node *call
 LocalFunctions functions_reached(Arena *arena, const Model *model, const Graph *graph);
 // Whether the model has a function for the same calls as this one, which is another model's.
 bool model_has_function_like(const Model *model, const LocalFunction *function);
+// It shares all else with `model`.
+Model model_without_references(Arena *arena, const Model *model);

@@ -3,6 +3,7 @@
 // table is an array that is indexed by id.
 #include "ir/graph.h"
 
+#include "ir/functions.h"
 #include "ir/walk.h"
 
 const DialectFacts DIALECTS[] = {
@@ -180,13 +181,12 @@ void graph_make_defaults_weights(Model *model, Graph *graph)
 
 size_t model_node_count(const Model *model)
 {
+    Arena scratch = {0};
+    Model own = model_without_references(&scratch, model);
     size_t count = 0;
-    EACH_GRAPH (graph, model)
+    EACH_GRAPH (graph, &own)
         count += graph->nodes.count;
-    EACH (function, model->functions)
-        if (function->kind != FUNCTION_OWN)
-            EACH_GRAPH (graph, &(Model){.graph = function->body})
-                count -= graph->nodes.count;
+    arena_free(&scratch);
     return count;
 }
 

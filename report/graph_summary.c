@@ -1,4 +1,5 @@
 // The module tree, with what each module holds.
+#include "ir/functions.h"
 #include "ir/outline/modules.h"
 #include "ir/text/ir_text.h"
 #include "ir/walk.h"
@@ -124,7 +125,8 @@ void report_graph_summary(Text *out, const Model *model, int depth)
         put_values(out, model, "input", &graph->inputs);
         put_values(out, model, "output", &graph->outputs);
         Operators all = {0};
-        EACH_GRAPH (each, model)
+        Model own = model_without_references(&arena, model);
+        EACH_GRAPH (each, &own)
             EACH (node, each->nodes)
                 count_operator(&all, *node);
         put_operators(out, "operators: ", &all);

@@ -281,14 +281,13 @@ static void read_opsets(OnnxReader *r, Onnx__OperatorSetIdProto **imports, size_
 // The package marks a reference in the function's metadata, which the writer copies as it is.
 static FunctionKind function_kind(OnnxReader *r, Bytes message)
 {
-    enum { FUNCTION_METADATA = 14 };
     for (Field field; wire_take_field(&message, &field);) {
         const Onnx__StringStringEntryProto *entry =
             field.number != FUNCTION_METADATA
                 ? NULL
                 : onnx_unpack(&r->scratch, &onnx__string_string_entry_proto__descriptor,
                               field.payload, r->error);
-        if (entry && same(entry->key, "irlens.reference"))
+        if (entry && same(entry->key, REFERENCE_KEY))
             return FUNCTION_REFERENCE;
     }
     return FUNCTION_OWN;

@@ -89,6 +89,9 @@ Type onnx_read_type(OnnxReader *r, const Onnx__TypeProto *type);
 #define SCOPE_KEY "irlens.module"
 #define CLASS_KEY "irlens.class"
 #define LINE_KEY "irlens.line"
+// In the metadata of a function that is a reference.
+#define REFERENCE_KEY "irlens.reference"
+enum { FUNCTION_METADATA = 14 };
 
 // scope.c: finds the node's module and source line in whatever its exporter left.
 void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *node);

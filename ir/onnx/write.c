@@ -271,6 +271,10 @@ static void put_function(OnnxWriter *w, const LocalFunction *function)
     EACH (opset, w->model->opsets)
         if (same(opset->domain, "onnx") || map_get(&w->domains, opset->domain))
             put_opset(w, FUNCTION_OPSET, opset);
+    if (function->kind == FUNCTION_REFERENCE && !function->body->message.start) {
+        need_ir_version(w, IR_VERSION_WITH_METADATA);
+        put_entry(&w->out, FUNCTION_METADATA, REFERENCE_KEY, "1");
+    }
     put_unread(&w->out, &onnx__function_proto__descriptor, function->body->message);
     close_message(&w->out, message);
     error_locate(w->error, "function %s", function->body->name);

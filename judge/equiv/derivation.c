@@ -44,7 +44,9 @@ uint64_t side_derivation(Side *side, const Node *node, int depth)
 {
     uint64_t digest = node_digest(node);
     const LocalFunction *function = function_called(&side->exact.functions, node);
-    if (function)
+    // A call is the same call whether or not a reference was given for it.
+    if (function &&
+        (function->kind == FUNCTION_OWN || map_get(&side->other->exact.functions, node->op)))
         digest = digest_mix(digest, of_function(side, function, depth));
     EACH_ARG (arg, node)
         if (arg->kind == ARG_VALUE)

@@ -96,6 +96,8 @@ static void pairing_open(Pairing *p, Task *task, Feed feed, Equivalence *result)
                    .portraits = task->stimulus.portraits};
     side_open(&p->a, task->a, &p->a, task->backend);
     side_open(&p->b, task->b, &p->a, task->backend);
+    p->a.other = &p->b;
+    p->b.other = &p->a;
     interface_match_inputs(p, feed.inputs);
 }
 

@@ -122,6 +122,10 @@ static void look_at_node(Scan *s, const Node *node)
     s->features.has_strides |= node_has_strides(node);
     s->features.tests_finiteness |= node_tests_finiteness(node) && !guards_empty_rows(s, node);
     s->features.ignores_a_label |= node_has_trait(node, TRAIT_LABELLED);
+    if (s->p->task->has_open_sizes && same(node->op, ONLY_IF_OP))
+        s->features.unknown_where = arena_format(
+            &s->p->result->arena, "a size takes the body of %s down a branch that was not traced",
+            s->node->op);
     EACH_ARG (arg, node)
         if (!function || s->side->model->dialect != DIALECT_ONNX || !is_ignored_by(function, arg))
             look_at_arg(s, arg);

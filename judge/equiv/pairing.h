@@ -73,10 +73,11 @@ typedef struct ValueState {
 typedef struct Side {
     Model *model;
     const struct Side *reference; // A's, which may be itself
-    Frame exact;                  // without noise
-    Frame replay;                 // holds one region at a time
-    Frame shapes;                 // foresees what a trial would cost
-    Meter meter;                  // of the exact frame
+    const struct Side *other;
+    Frame exact;  // without noise
+    Frame replay; // holds one region at a time
+    Frame shapes; // foresees what a trial would cost
+    Meter meter;  // of the exact frame
     Tracer tracer;
     ValueState *states; // by value id
     Map by_name, by_label, function_digests;

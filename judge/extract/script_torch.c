@@ -3,18 +3,25 @@
 //
 // An expression is returned as a string in the script's arena, and a statement is added to its
 // text.
+#include "ir/functions.h"
 #include "ir/fx/fx.h"
 #include "ir/fx/writes.h"
 #include "ir/schema/schema.h"
 #include "ir/spelling.h"
+#include "ir/walk.h"
 #include "judge/extract/folder.h"
 #include "judge/extract/script.h"
+
+#include <assert.h>
+
+#define FLEX_ATTENTION "higher_order.flex_attention"
+enum { FLEX_OPTIONS = 6 }; // the place of an argument that the IR keeps as a list of pairs
 
 // Python's own, and those that the script uses.
 static const char RESERVED[] =
     "False None True and as assert async await break class continue def del elif else except "
     "finally for from global if import in is lambda nonlocal not or pass raise return try while "
-    "with yield __debug__ _ torch aten math operator float span stored DEVICE";
+    "with yield __debug__ _ torch aten math operator float dict span stored DEVICE";
 static const char GIVE_LISTS[] =
     "split split_with_sizes chunk unbind tensor_split hsplit vsplit dsplit unsafe_split "
     "unsafe_split_with_sizes unsafe_chunk split_copy split_with_sizes_copy unbind_copy "
@@ -54,7 +61,8 @@ typedef struct Script {
     Text body;
     Arena arena;
     const char **variables; // by value id
-    Map taken;
+    Map taken, references;
+    int depth;       // of the calls of references
     Names functions; // those that the node being written has yet to pass
     bool uses_math, uses_operator, uses_weights;
     Error *error;
@@ -181,10 +189,7 @@ static const char *argument(Script *s, const Arg *arg)
     case ARG_DTYPE: return dtype_literal(s, arg->dtype);
     case ARG_DATA: return stored(s, arg->data);
     case ARG_REGION:
-        if (!s->functions.count) {
-            error_set(s->error, "a script cannot pass a graph inside a list");
-            return "";
-        }
+        assert(s->functions.count);
         s->functions.count--;
         return *s->functions.items++;
     case ARG_LIST:
@@ -215,6 +220,8 @@ static const char *arguments(Script *s, const Node *node)
         const char *name = arg->name && starts_with(node->op, "aten.") ? arg->name : "";
         const char *item =
             arena_format(&s->arena, "%s%s", argument(s, arg), operand_suffix(node, arg));
+        if (same(node->op, FLEX_ATTENTION) && arg - node->args.items == FLEX_OPTIONS)
+            item = arena_format(&s->arena, "dict(%s)", item);
         if (same(as_identifier(&s->arena, name), name))
             item = arena_format(&s->arena, "%s=%s", name, item);
         else if (name[0])
@@ -231,6 +238,8 @@ static const char *functional_write(Script *s, const Node *node)
     if (same(node->op, EITHER_OP) && node->args.count > 1)
         return argument(s, &node->args.items[1]);
     const char *base = node->args.count ? argument(s, node->args.items) : "";
+    if (same(node->op, ONLY_IF_OP))
+        return base;
     if (node->args.count == 3)
         return arena_format(&s->arena, "%s.put(%s)", base,
                             arguments(s, &(Node){.op = "", .args = {node->args.items + 1, 2}}));
@@ -255,16 +264,36 @@ static const char *call(Script *s, const Node *node)
 static void put_function(Script *s, int indent, const char *name, const Graph *graph,
                          bool gives_tuple);
 
+// The operator itself is defined in code that the script cannot import.
+static void put_reference(Script *s, int indent, const Node *node, const LocalFunction *function)
+{
+    const char *name = claim(s, arena_format(&s->arena, "%s_reference", node->op));
+    if (++s->depth > MAX_NESTING)
+        error_set(s->error, "calls nest more than %d deep, which is the limit", MAX_NESTING);
+    if (!s->error->failed)
+        put_function(s, indent, name, function->body, true);
+    s->depth--;
+    Node plain = {.op = "", .args = call_operands(&s->arena, function, node)};
+    text_format(&s->body, "\n%*s%s, *_ = %s(%s)\n", indent, "",
+                joined(s, new_variables(s, &node->outputs)), name, arguments(s, &plain));
+}
+
 // Each graph among its arguments is first defined as a function.
 static void put_node(Script *s, int indent, const Node *node)
 {
+    const LocalFunction *function = function_called(&s->references, node);
+    if (function && !schema_of(node->op)) {
+        put_reference(s, indent, node, function);
+        return;
+    }
     Names functions = {0};
-    EACH (arg, node->args) {
+    EACH_ARG (arg, node) {
         if (arg->kind != ARG_REGION)
             continue;
-        bool is_test = !functions.count && same(node->op, "higher_order.while_loop");
+        bool is_bare = same(node->op, FLEX_ATTENTION) ||
+                       (!functions.count && same(node->op, "higher_order.while_loop"));
         PUSH(&s->arena, functions, claim(s, arg->region->name));
-        put_function(s, indent, functions.items[functions.count - 1], arg->region, !is_test);
+        put_function(s, indent, functions.items[functions.count - 1], arg->region, !is_bare);
         text_add(&s->body, "\n");
     }
     s->functions = functions;
@@ -319,6 +348,7 @@ bool script_for_torch(Text *out, const Case *c, Error *error)
 {
     Script s = {.error = error};
     s.variables = NEW_ARRAY(&s.arena, const char *, c->model->value_count);
+    functions_index(&s.arena, &s.references, c->model);
     put_function(&s, 0, "span", c->model->graph, false);
     put_run(&s, c);
     text_format(out, HEAD, s.uses_math ? "import math\n" : "",

@@ -14,13 +14,9 @@ class References:
     traces: dict[Any, Any] = dataclasses.field(default_factory=dict)  # or why not, by call
     warned: set[tuple[str, bool]] = dataclasses.field(default_factory=set)
 
-    def warn_unchecked(self, operator: str, cause: str) -> None:
-        """Once, and once more if a reference that was given since is no better."""
+    def warn_once(self, operator: str, text: str) -> None:
+        """And once more, if a reference that was given since is no better."""
         occasion = operator, bool(self.given)
         if occasion not in self.warned:
             self.warned.add(occasion)
-            complain(
-                f"{operator.removesuffix('.default')} stays unchecked, as its body cannot be "
-                f"traced: {cause.rstrip('.')}. Say what it computes in plain PyTorch, with "
-                "references={operator: function}"
-            )
+            complain(text)

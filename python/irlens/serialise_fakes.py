@@ -16,9 +16,10 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
+from torch._guards import SLoc
 from torch._subclasses.fake_tensor import FakeTensorMode, is_fake
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing, make_fx
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, ValueRangesSLoc
 from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -135,6 +136,7 @@ class Fakes:
             if symbol in source.var_to_val:
                 self.sizes.add_var_to_val(symbol, source.var_to_val[symbol])
             self.sizes.var_to_range[symbol] = source.var_to_range[symbol]
+            self.sizes.var_to_range_sloc[symbol] = ValueRangesSLoc(*[SLoc(None, None)] * 2)
             self.sizes.var_to_sources[symbol] = list(source.var_to_sources.get(symbol, []))
         if isinstance(number, torch.SymBool):
             return self.sizes.create_symboolnode(expression)
@@ -191,7 +193,7 @@ class Fakes:
             return function(*args, **kwargs)
 
     def trace(
-        self, function: Callable[..., Any], args: Any, kwargs: Any
+        self, function: Callable[..., Any], args: Any, kwargs: Any, pre_dispatch: bool = True
     ) -> tuple[Any, list[Value]]:
         """The call as a module of ATen nodes, and what each of its inputs stands for."""
         operands = list(dict.fromkeys(values_in((args, kwargs))))
@@ -207,4 +209,4 @@ class Fakes:
             return function(*bound[0], **bound[1])
 
         with self.mode, self.sizes.ignore_fresh_unbacked_symbols():
-            return make_fx(call, pre_dispatch=True)(*(o.fake for o in operands)), operands
+            return make_fx(call, pre_dispatch=pre_dispatch)(*(o.fake for o in operands)), operands

@@ -16,6 +16,7 @@ from torch.fx.node import map_aggregate, map_arg
 
 from irlens.dump_folder import digest_of
 from irlens.serialise_fakes import Fakes, ModuleCall, has_elements, recorded, values_in
+from irlens.serialise_flex import FLEX_ATTENTION, Vmapped, enters_vmap, restate_regions
 from irlens.serialise_prims import aten_form
 from irlens.serialise_schema import KEYWORD, POSITIONAL, SYMBOLIC, Graph, Node, Value
 from irlens.tensors import on_host
@@ -165,13 +166,37 @@ class Writer:
         for node in graph.nodes:
             if node.op == "output":
                 return map_arg(node.args[0], values.__getitem__)
-            if node.op == "placeholder" or switches_mode(node):
+            if node.op == "placeholder" or switches_mode(node) or node in values:
+                if enters_vmap(node) and node not in values:
+                    self.add_vmapped(node, module, values)
                 values.setdefault(node, None)
                 continue
             self.metadata = self.metadata if prefix else metadata_of(node)
             result = self.add_node(node, module, values, prefix)
             values[node] = result if prefix else self.named(result, node.name)
         return ()
+
+    def add_vmapped(self, first: Any, module: Any, values: dict[Any, Any]) -> None:
+        """Traced below vmap, they are ATen nodes on whole batches. Failing that, they stay."""
+        span = Vmapped(first)
+        self.metadata = metadata_of(first)
+        values |= {
+            n: self.add_node(n, module, values, "") for n in span.operands if n not in values
+        }
+        given = [values[node] for node in span.operands]
+        try:
+            traced, operands = self.fakes.trace(span, given, {}, pre_dispatch=False)
+        except Exception:
+            return
+        for operand in operands:
+            operand.is_named = True
+        inputs = dict(zip(traced.graph.find_nodes(op="placeholder"), operands, strict=True))
+        results = self.add_nodes(traced.graph, traced, inputs, f"{first.name}.")
+        values |= dict.fromkeys(span.nodes)
+        for node, result in zip(span.results, results, strict=True):
+            values[node] = self.named(result, node.name)
+            for value in values_in(values[node]):
+                value.is_named = True
 
     def named(self, result: Any, name: str) -> Any:
         if not isinstance(result, Value) or result.name == name:
@@ -219,6 +244,8 @@ class Writer:
 
     def add_call(self, node: Any, name: str, op: str, args: Any, kwargs: Any, fake: Any) -> Any:
         arguments = arguments_of(node.target, args, kwargs)
+        if op == FLEX_ATTENTION:
+            restate_regions(args)
         if fake is None and (returns_nothing(node.target) or not node.users):
             fake = ()
         elif fake is None and (picks := picked_results(node)):

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from irlens.dump_folder import WEIGHTS, DumpFolder, Shapes, by_input_name
+from irlens.onnx_references import add_references
 from irlens.tensors import HostTensor, on_host
 
 LEAST_EXTERNAL_BYTES = 1024
@@ -49,4 +50,5 @@ class OnnxSource:
                 location = f"{WEIGHTS}/{folder.store_weight(on_host(content))}"
                 onnx.external_data_helper.set_external_data(tensor, location)
                 tensor.ClearField("raw_data")
+        add_references(model, folder.references)
         return model.SerializeToString()

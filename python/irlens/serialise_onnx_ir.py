@@ -17,6 +17,7 @@ import onnx_ir as ir
 from onnx_ir import serde
 
 from irlens.dump_folder import WEIGHTS, DumpFolder, Shapes, by_input_name, digest_of
+from irlens.onnx_references import add_references
 from irlens.serialise_onnx import LEAST_EXTERNAL_BYTES, OnnxSource
 from irlens.tensors import HostTensor, on_host
 
@@ -151,4 +152,5 @@ class OnnxIrSource(OnnxSource):
             proto.opset_import.add(domain=domain, version=version)
         proto.functions.extend(map(serde.serialize_function, model.functions.values()))
         GraphWriter(model.graph, folder).write_graph(proto.graph, model.graph)
+        add_references(proto, folder.references)
         return proto.SerializeToString()

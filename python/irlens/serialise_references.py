@@ -7,7 +7,7 @@ it again by those. So calls that are alike share one trace, in this dump and in 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -69,10 +69,11 @@ def steps_of(body: Body) -> str:
 class Collector:
     """Finds the bodies for one dump."""
 
-    def __init__(self, references: References, ranges: Mapping[Any, Any]) -> None:
+    def __init__(self, references: References, sizes: Any) -> None:
         self.references = references
         self.given = {short_name(key): function for key, function in references.given.items()}
-        self.ranges = frozenset(ranges.items())  # within which a trace takes no guard
+        # A trace follows the example's sizes, and takes their ranges for granted.
+        self.sizes = frozenset((s, n, sizes.var_to_range[s]) for s, n in sizes.var_to_val.items())
         self.variants: dict[Any, list[Body]] = {}  # by all that the program can see of a call
         self.refused: set[str] = set()
 
@@ -86,7 +87,7 @@ class Collector:
             return UntraceableError("it writes a tensor that it is given twice")
         if call.schema is None and not call.results:
             return UntraceableError("it has no schema to say what it writes")
-        key = function, call.target, key_of(call.arguments, has_strides=True), self.ranges
+        key = function, call.target, key_of(call.arguments, has_strides=True), self.sizes
         if key not in self.references.traces:
             try:
                 self.references.traces[key] = trace_body(function, call)
@@ -109,8 +110,16 @@ class Collector:
             if isinstance(body, Body):
                 self.add(call, body, callers)
             else:
-                self.refused.add(call.target)
-                self.references.warn_unchecked(short_name(call.target), str(body))
+                self.refuse(call, str(body))
+
+    def refuse(self, call: Node, cause: str) -> None:
+        self.refused.add(call.target)
+        name = short_name(call.target).removesuffix(".default")
+        self.references.warn_once(
+            name,
+            f"{name} stays unchecked, as its body cannot be traced: {cause.rstrip('.')}. Say what "
+            "it computes in plain PyTorch, with references={operator: function}",
+        )
 
     def add(self, call: Node, body: Body, callers: tuple[str, ...]) -> None:
         known = self.variants.setdefault((call.target, key_of(call.arguments, False)), [])
@@ -131,8 +140,7 @@ class Collector:
 
 def references_json(writer: Writer, references: References) -> tuple[list[Json], dict[str, Any]]:
     """The bodies that the writer's graph calls, and their constants by path."""
-    sizes = writer.fakes.sizes
-    collector = Collector(references, {size: sizes.var_to_range[size] for size in sizes.var_to_val})
+    collector = Collector(references, writer.fakes.sizes)
     collector.add_calls(writer.graph)
     entries: list[Json] = []
     constants: dict[str, Any] = {}

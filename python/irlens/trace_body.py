@@ -8,10 +8,12 @@ of having missed something is refused, since no body is better than a false one.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
 
+import sympy
 import torch
 from torch._higher_order_ops.auto_functionalize import (
     auto_functionalized_dense,
@@ -31,6 +33,25 @@ Function = Callable[..., Any]
 # PyTorch's own. What Python it has for these is a decomposition or a placeholder.
 BUILT_IN = ("aten", "prims", "onnx", "onnx_symbolic")
 ANY_DEVICE = ("CompositeExplicitAutograd", "CompositeImplicitAutograd", "")
+SIZE = "torch.ops.aten.sym_size.int"
+OPERATOR_OF_FORMULA = {
+    "Add": "_operator.add",
+    "Mul": "_operator.mul",
+    "Pow": "_operator.pow",
+    "FloorDiv": "_operator.floordiv",
+    "Mod": "_operator.mod",
+    "PythonMod": "_operator.mod",
+    "And": "_operator.and_",
+    "Or": "_operator.or_",
+    "Equality": "_operator.eq",
+    "Unequality": "_operator.ne",
+    "StrictLessThan": "_operator.lt",
+    "LessThan": "_operator.le",
+    "StrictGreaterThan": "_operator.gt",
+    "GreaterThan": "_operator.ge",
+    "Max": "torch.sym_max",
+    "Min": "torch.sym_min",
+}
 
 
 class UntraceableError(Exception):
@@ -226,16 +247,52 @@ def on_own_inputs(call: Node, writer: Writer) -> Node:
     return dataclasses.replace(call, arguments=arguments)
 
 
-def fixed_sizes(values: list[Value]) -> list[bool]:
-    sizes = [size for each in values for size in (each.fake.shape if each.meta else [each.fake])]
-    return [not hasattr(size, "node") or size.node.expr.is_number for size in sizes]
+class Conditions:
+    """Writes what a trace took for granted of the sizes of its inputs as nodes of the body.
+
+    Each input then passes through an `irlens.only_if`, so other sizes are unchecked and not wrong.
+    """
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.sizes: dict[Any, tuple[Any, Value, int | None]] = {}  # by formula, and where it is
+        for value in writer.graph.inputs:
+            for axis, size in enumerate(value.fake.shape) if value.meta else [(None, value.fake)]:
+                if isinstance(size, torch.SymInt):
+                    self.sizes.setdefault(size.node.expr, (size, value, axis))
+
+    def emit(self, target: str, operands: list[Any], fake: Any) -> Any:
+        name = f"guard.{len(self.writer.graph.nodes)}"
+        return self.writer.emit(name, target, [("", each, POSITIONAL) for each in operands], fake)
+
+    def value_of(self, formula: Any) -> Any:
+        if formula in self.sizes:
+            _, value, axis = self.sizes[formula]
+            return value if axis is None else self.emit(SIZE, [value, axis], 0)
+        if formula.is_Integer:
+            return int(formula)
+        if not (target := OPERATOR_OF_FORMULA.get(type(formula).__name__)):
+            raise UntraceableError(f"it branches on {formula}")
+        fake = 0 if formula.is_integer else False
+        operands = map(self.value_of, formula.args)
+        return functools.reduce(lambda a, b: self.emit(target, [a, b], fake), operands)
+
+    def guarded(self, branches: list[Any]) -> dict[Value, Value]:
+        """What the body reads in place of each input."""
+        now = {formula: size.node.expr for formula, (size, _, _) in self.sizes.items()}
+        fixed = [sympy.Eq(before, after) for before, after in now.items() if after.is_number]
+        inputs = {value: value for value in self.writer.graph.inputs}
+        if (formula := sympy.And(*branches, *fixed)) is sympy.true:
+            return inputs
+        condition = self.value_of(formula)
+        return {each: self.emit("irlens.only_if", [each, condition], each.fake) for each in inputs}
 
 
 def trace_body(function: Function, call: Node) -> Body:
     """Raises whatever the function does, or UntraceableError."""
     writer = Writer(call.target, Fakes())
     call, inputs = on_own_inputs(call, writer), writer.graph.inputs
-    watcher, fixed = Watcher(writer.fakes.sizes.guards), fixed_sizes(inputs)
+    watcher, conditions = Watcher(writer.fakes.sizes.guards), Conditions(writer)
     # A kernel that is handed the address of a fake tensor must fail, and not read or write there.
     writer.fakes.mode._allow_unsafe_data_ptr_access = False
     for each in inputs:
@@ -247,13 +304,13 @@ def trace_body(function: Function, call: Node) -> Body:
             return function(*args, **kwargs)
 
     traced, operands = writer.fakes.trace(watched, *as_called(call))
-    if watcher.branches() or fixed_sizes(inputs) != fixed:
-        condition = (watcher.branches() or [watcher.guards[-1].expr])[0]
-        raise UntraceableError(f"it depends on a dynamic size, and holds only if {condition}")
     writes = aliasing_json(call).get("writes", ())
     check_writes(traced.graph, operands, values_in([call.arguments[at][1] for at in writes]))
-    values = dict(zip(traced.graph.find_nodes(op="placeholder"), operands, strict=True))
+    guarded = conditions.guarded(watcher.branches())
+    read = map(guarded.__getitem__, operands)
+    values = dict(zip(traced.graph.find_nodes(op="placeholder"), read, strict=True))
     name = call.target.removesuffix(".default").rpartition(".")[2]
     returned = writer.add_nodes(traced.graph, traced, values, f"{name}.")
-    writer.graph.outputs = outputs_for(call, returned, inputs) + written_operands(call)
+    written = [guarded[operand] for operand in written_operands(call)]
+    writer.graph.outputs = outputs_for(call, returned, inputs) + written
     return Body(call, writer)

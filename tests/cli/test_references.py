@@ -2,13 +2,17 @@
 
 import warnings
 
+import onnx
+import onnx_ir
 import pytest
 import torch
 from harness import irlens
+from onnxscript import opset18, script
+from onnxscript.values import Opset
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.export import Dim
-from torch_cases import Module, copies
+from torch_cases import Module, copies, result_of_script
 
 import irlens as package
 
@@ -178,6 +182,24 @@ def test_a_reference_stands_for_a_kernel_from_then_on(key, tmp_path):
     irlens("diff", tmp_path, "--numeric")
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_reference_that_is_given_late_is_no_change(tmp_path):
+    for references in None, {ops.kernel: norm}:
+        dump(tmp_path, lambda x: ops.kernel(x).sin(), random((6, 8)), references=references)
+    assert "no change" in irlens("diff", tmp_path, "--numeric").stdout
+
+
+def test_a_kernel_is_checked_against_its_reference(tmp_path):
+    [x] = inputs = random((6, 8))
+    text = dump(tmp_path / "dumps", ops.kernel, inputs, references={ops.kernel: norm})
+    save_file({"inputs_0": x, "kernel": ops.kernel(x)}, capture := tmp_path / "c.safetensors")
+    irlens("check", text, capture)
+    save_file({"inputs_0": x, "kernel": ops.kernel(x, 0.6)}, capture)
+    assert "= irlens_bodies.kernel" in irlens("check", text, capture, status=1).stdout
+    irlens("extract", text, "kernel", "--capture", capture, "-o", case := tmp_path / "case")
+    assert torch.allclose(result_of_script(case), norm(x, 0.5))
+
+
 def test_a_body_that_changed_is_a_change(tmp_path):
     texts = [
         dump(tmp_path, ops.kernel, random((6, 8)), references={ops.kernel: function})
@@ -187,13 +209,63 @@ def test_a_body_that_changed_is_a_change(tmp_path):
     irlens("diff", *texts, "--numeric", status=1)
 
 
+BRANCHES = {
+    "a limit": (lambda x, eps: norm(x, eps) if x.shape[0] * 2 < 100 else x + 1, 3),
+    "a loop": (lambda x, eps: torch.stack([norm(x[i], eps) for i in range(x.shape[0])]), 6),
+}
+
+
+@pytest.mark.parametrize("case", BRANCHES)
+def test_a_body_that_branches_on_a_size_holds_only_on_that_branch(case, tmp_path):
+    (function, rows), folder = BRANCHES[case], tmp_path / "dumps"
+    dump(folder, lambda x: norm(x, 0.5), random((6, 8)), True)
+    text = dump(folder, ops.kernel, random((6, 8)), True, references={ops.kernel: function})
+    assert_runs_as_pytorch(text, lambda x: [function(x, 0.5)], random((rows, 8)))
+    other = ["--shape", "inputs_0=50x8"]
+    assert (
+        "branches on a size"
+        in irlens("run", text, *other, "-o", tmp_path / "o.npz", status=2).stderr
+    )
+    assert "unchecked  %kernel" in irlens("diff", folder, "--numeric", status=3).stdout
+    irlens("diff", *sorted(folder.glob("*.irl")), "--numeric", "--shape", "inputs_0=6x8")
+
+
+@script(Opset("my.parts", 1))
+def halved(x):
+    return opset18.Div(x, 2.0)
+
+
+@script(Opset("anywhere", 1))
+def leaky(x, alpha: float = 0.5):
+    return opset18.LeakyRelu(halved(x), alpha=alpha)
+
+
+@pytest.mark.parametrize("alpha, status", [(0.25, 0), (0.3, 1)])
+@pytest.mark.parametrize("form", ["onnxscript", "proto"])
+def test_an_onnx_operator_takes_a_function(form, alpha, status, tmp_path):
+    head = '<ir_version: 8, opset_import: ["": 18, "my.ops": 1]> g (float[4,8] x) => (float[4,8] y)'
+    spelled = "{two = Constant<value_float=2.0>() h = Div(x, two) y = LeakyRelu<alpha=0.25>(h)}"
+    fused = onnx.parser.parse_model(f"{head} {{y = my.ops.Leaky<alpha={alpha}>(x)}}")
+    references = {"my.ops::Leaky": leaky}
+    if form == "proto":
+        references = {("my.ops", "Leaky"): leaky.to_function_proto()}
+        references["my.parts.halved"] = halved.to_function_proto()
+    package.dump_graph(onnx.parser.parse_model(head + spelled), "input", folder=tmp_path)
+    given = fused if form == "proto" else onnx_ir.from_proto(fused)
+    file = package.dump_graph(given, "fuse", folder=tmp_path, references=references)
+    assert not fused.functions
+    history = irlens("diff", tmp_path, "--numeric", status=status).stdout
+    assert "became 1 my.ops.Leaky" in history and "added" not in history
+    irlens("opt", file.with_suffix(".irl"), "--passes", "dce", "-o", tmp_path / "back.onnx")
+    assert "\nreference my.ops.Leaky" in irlens("dump", tmp_path / "back.onnx").stdout
+
+
 UNTRACEABLE = {
     "numpy": kernel,
     "an unseen write": lambda x, eps: torch.empty_like(x),
     "an unseen write to zeros": lambda x, eps: torch.zeros_like(x.t()).t(),
     "an address": lambda x, eps: (y := x.clone(), y.data_ptr())[0],
     "a branch on data": lambda x, eps: x + 1 if x.sum() > 0 else x + 2,
-    "a loop over a size": lambda x, eps: torch.stack([x[i] for i in range(x.shape[0])]),
     "an undeclared write": lambda x, eps: x.mul_(2).clone(),
     "another shape": lambda x, eps: x.sum(0),
     "itself": lambda x, eps: ops.kernel(x, eps),

@@ -1,5 +1,8 @@
 """Exports small modules, and records what PyTorch computes for them."""
 
+import runpy
+from unittest import mock
+
 import torch
 from harness import irlens
 from safetensors.torch import load_file, save_file
@@ -69,3 +72,9 @@ def round_trip(model, folder):
     irlens("dump", model, "-o", text)
     assert irlens("dump", text).stdout == text.read_text()
     return text.read_text()
+
+
+def result_of_script(case):
+    """What an extracted case's script computes."""
+    with mock.patch("sys.argv", ["script"]):
+        return runpy.run_path(str(next(case.glob("*.py"))))["result"]

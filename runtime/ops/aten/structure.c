@@ -2,6 +2,7 @@
 // functional.
 #include "runtime/interpreter/body.h"
 #include "runtime/ops/aten/aten.h"
+#include "runtime/ops/aten/flex_attention.h"
 
 // Higher-order operators have their arguments in order, whether or not the file names them.
 static const Arg *nth(Call *c, size_t place)
@@ -77,6 +78,7 @@ const Operator FX_REGIONS[] = {
     {"while_loop", while_loop},
     {"map_impl", scan, false},
     {"scan", scan, true},
+    {"flex_attention", aten_flex_attention, .unspecified = aten_flex_attention_unspecified},
     {0},
 };
 
@@ -92,7 +94,19 @@ static Tensor *put(Eval *e, Call *c)
                        call_tensor(c, "content"), (Merging){FN_COPY});
 }
 
+// A body that branched on a size while it was traced says nothing of the other branch.
+static Tensor *only_if(Eval *e, Call *c)
+{
+    Held condition = call_held(c, call_arg(c, "condition")),
+         given = call_held(c, call_arg(c, "self"));
+    if (body_condition(c, &condition) == 0)
+        return eval_unsupported(e, "the body branches on a size, and was not traced for this one");
+    call_set_held(c, 0, &given);
+    return NULL;
+}
+
 const Operator FX_WRITES[] = {
+    {"only_if", only_if},
     {"positions", positions},
     {"put", put},
     {0},

@@ -123,6 +123,8 @@ static Tensor *attend(Eval *e, Attending a, AttentionStage stage)
     Tensor *scores = products(e, a);
     if (stage == ATTENTION_PRODUCTS)
         return scores;
+    if (a.spec->modify)
+        scores = a.spec->modify(e, a.spec->modifier, scores);
     scores = masked(e, a, a.spec->caps_mask ? scores : capped(e, a.spec, scores));
     if (stage == ATTENTION_MASKED)
         return scores;

@@ -29,6 +29,9 @@ typedef struct Attention {
     bool zero_masked_rows; // as a softmax's
     double empty_total;    // the log total of a query that sees no key
     DType stored_as;       // the scores and the softmax may be rounded to this, if it is set
+    // What the scaled products become before they are masked, if it is set.
+    Tensor *(*modify)(Eval *e, void *modifier, Tensor *scores);
+    void *modifier;
 } Attention;
 
 // How far to go.
