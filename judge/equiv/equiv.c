@@ -165,6 +165,7 @@ static void compare_on_made_up_inputs(Pairing *planner, const Warnings *warnings
 {
     // Equal sizes would hide a swap of two axes.
     SizeChoice sizes = feed_sizes_from(planner, (SizeChoice){{3, 7, 5, 11}});
+    feed_find_total(planner, &sizes);
     TensorSet inputs = {0}, positive = {0};
     // A graph that is NaN on made-up inputs may be meant for positive ones.
     if (feed_make_up(planner, &sizes, &inputs, warnings, error) &&

@@ -6,6 +6,8 @@
 #include "runtime/inputs.h"
 #include "runtime/statistics.h"
 
+enum { MOST_NAMES = 4 }; // of open sizes: a batch, new tokens, a cache and their total
+
 void shapes_declare(Task *task, Arena *arena)
 {
     EACH_GRAPH (graph, task->a)
@@ -110,9 +112,8 @@ static bool nodes_take_their_shapes(Side *side)
 
 bool feed_fit(Pairing *p, SizeChoice *sizes)
 {
-    enum { MOST_NAMES = 4 }; // a batch, new tokens, a cache and their total
     size_t last = p->a.model->graph->inputs.count > 1 ? MOST_NAMES : 0;
-    for (sizes->total = 0; sizes->total <= last; sizes->total++)
+    for (sizes->total = p->task->least_total; sizes->total <= last; sizes->total++)
         if (choose_open_sizes(p, sizes, &(Warnings){0}, &(Error){0}) &&
             nodes_take_their_shapes(&p->a))
             return true;
@@ -144,6 +145,43 @@ bool feed_make_up(Pairing *p, const SizeChoice *sizes, TensorSet *inputs, const 
     return choose_open_sizes(p, sizes, warnings, error) &&
            inputs_generate(p->a.model, p->a.exact.backend, p->task->stimulus.seed, inputs, warnings,
                            error);
+}
+
+// It computes only what follows from the inputs without floats, such as masks and positions.
+static bool indices_fit(Pairing *p, const SizeChoice *sizes)
+{
+    Frame *frame = &p->a.replay;
+    const Graph *graph = p->a.model->graph;
+    TensorSet inputs = {0};
+    bool fit = feed_make_up(p, sizes, &inputs, &(Warnings){0}, &(Error){0});
+    EACH (input, graph->inputs) {
+        const Data *data = tensor_set_find(&inputs, (*input)->name);
+        if (data)
+            frame_bind(frame, *input, &data->view, data->view.dtype);
+    }
+    EACH (node, graph->nodes)
+        if (fit && side_needs(&p->a, *node) && node_result(*node) &&
+            !dtype_is_float(node_result(*node)->type.dtype))
+            fit = frame_execute(frame, *node, &(Error){0}) != OUTCOME_INVALID;
+    EACH_VALUE (value, graph)
+        frame_drop(frame, value);
+    tensor_set_free(&inputs);
+    return fit;
+}
+
+void feed_find_total(Pairing *p, SizeChoice *sizes)
+{
+    Task *task = p->task;
+    SizeChoice choice = *sizes;
+    if (!task->has_open_sizes || p->a.model->graph->inputs.count < 2 || indices_fit(p, sizes))
+        return;
+    for (task->least_total = choice.total + 1; feed_fit(p, &choice);
+         task->least_total = choice.total + 1)
+        if (indices_fit(p, &choice)) {
+            *sizes = choice;
+            return;
+        }
+    task->least_total = 0;
 }
 
 void feed_confine(TensorSet *inputs, const TensorSet *like)

@@ -134,7 +134,8 @@ typedef struct Task {
     Stimulus stimulus;
     VEC(DeclaredShape) declared;
     bool has_open_sizes;
-    TensorSet telling; // inputs on which a trial has shown a difference
+    size_t least_total; // a SizeChoice's; A refuses those before it
+    TensorSet telling;  // inputs on which a trial has shown a difference
 } Task;
 
 typedef struct Pairing {
@@ -301,6 +302,9 @@ void shapes_restore(const Task *task);
 bool feed_fit(Pairing *p, SizeChoice *sizes);
 // These if they fit, or else the least that do.
 SizeChoice feed_sizes_from(Pairing *p, SizeChoice sizes);
+// A mask that is indexed may be too short whatever the shapes say. If so, this finds the `total`
+// that A takes, for these sizes and for later ones.
+void feed_find_total(Pairing *p, SizeChoice *sizes);
 // Gives A's open sizes those of `sizes`, unless B fixes them, and makes up inputs.
 bool feed_make_up(Pairing *p, const SizeChoice *sizes, TensorSet *inputs, const Warnings *warnings,
                   Error *error);

@@ -221,7 +221,11 @@ class PassHooks:
     @contextlib.contextmanager
     def hooking_list(self, manager: Any, point: HookPoint) -> Iterator[None]:
         """torch.fx's passes may be plain functions. Its constraints must see them unwrapped."""
-        if not getattr(manager, "_validated", True):
+        if not (hasattr(manager, "passes") and hasattr(manager, point.orders_passes)):
+            complain(f"this version of {point.module} hides its passes, so they count as one")
+            yield
+            return
+        if not getattr(manager, "_validated", False):
             getattr(manager, point.orders_passes)()
 
         def wrapped(callee: Any) -> Callable[[Any], Any]:

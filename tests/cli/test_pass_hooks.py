@@ -210,6 +210,20 @@ def test_fx_passes_may_be_functions_objects_and_managers(folder):
     assert sorted(broken_by(folder)) == ["ScaleWeight", "widen_epsilon"]
 
 
+def test_weights_on_the_meta_device_that_change_places_have_changed(folder):
+    def swap(module):
+        first, second = module.get_submodule("0"), module.get_submodule("1")
+        first.weight, second.weight = second.weight, first.weight
+        return module
+
+    layers = (torch.nn.Linear(4, 4, device="meta") for _ in range(2))
+    module = torch.fx.symbolic_trace(torch.nn.Sequential(*layers))
+    with package.dump_passes(folder, torch.randn(2, 4)):
+        plain_manager.PassManager([lambda module: module, swap])(module)
+    assert [step["file"] for step in steps_of(folder)] == ["000_input.json", None, "002_swap.json"]
+    assert broken_by(folder) == ["swap"]
+
+
 def test_a_dump_says_which_node_an_fx_node_came_from(folder):
     module = torch.fx.Transformer(torch.export.export(traced(), (torch.randn(2, 64),)).module())
     file = package.dump_graph(module.transform(), "transform", folder=folder)
@@ -270,6 +284,17 @@ def test_onnxscripts_grouped_attention_drops_the_padding_mask(folder):
         ).max()
 
     assert gap([1, 1, 1, 1, 1]) < 1e-5 < 1e-2 < gap([1, 0, 0, 1, 1])
+
+
+def test_a_mask_that_is_indexed_is_made_as_long_as_the_cache_and_the_new_tokens(tmp_path):
+    text = """(float[b,new] x, int64[b,all] mask, float[b,2,old] past) => (float[b,n] y)
+        <int64 zero = {0}, int64 one = {1}> {s = Shape<start=1>(x) t = Shape<start=2>(past)
+        u = Add(s, t) end = Squeeze(u) places = Range(zero, end, one)
+        seen = Gather<axis=1>(mask, places) f = Cast<to=1>(seen) y = %s}"""
+    onnx.save(proto_of(text % "Add(f, f)"), tmp_path / "a.onnx")
+    onnx.save(proto_of(text % "Sum(f, f)"), tmp_path / "b.onnx")
+    report = irlens("diff", tmp_path / "a.onnx", tmp_path / "b.onnx", "--numeric")
+    assert "'mask' is [b,all], and is taken as [3,12]" in report.stderr
 
 
 def run(model, folder, **inputs):
