@@ -289,6 +289,7 @@ def test_every_operator_has_a_case(used, tmp_path):
         irlens("dump", export_alone(line, tmp_path / "m.pt2")).stdout for line in REFUSED
     )
     untested = {name.removesuffix(".default") for name in listed} - used - operators_in(refused)
+    untested.remove("higher_order.flex_attention")  # no .pt2 holds it: see test_flex_attention.py
     assert listed and not untested, sorted(untested)
 
 
