@@ -107,6 +107,17 @@ static void add_relabelled(Arena *arena, Lines *notes, const GraphDiff *diff, co
     }
 }
 
+// A node that did not change, but without which the substitution cannot be judged. May be NULL.
+static const Node *context_of(const Change *change, const Substitution *substitution)
+{
+    const Node *producer = substitution->b->producer;
+    if (change->kind != CHANGE_REWIRED)
+        return substitution->partial_reader;
+    return change->form == FORM_OPERANDS_SWAPPED || !producer || node_is_constant(producer)
+               ? NULL
+               : producer;
+}
+
 Lines notes_of_change(Arena *arena, const GraphDiff *diff, const Change *change)
 {
     Lines notes = {0};
@@ -115,13 +126,12 @@ Lines notes_of_change(Arena *arena, const GraphDiff *diff, const Change *change)
         rest += strcspn(rest, "\n");
     }
     EACH (substitution, change->boundary) {
-        const Node *producer = substitution->b->producer;
         if (change->kind != CHANGE_REWIRED && !is_evident(change))
             PUSH(arena, notes, substitution_line(arena, substitution));
-        else if (change->kind == CHANGE_REWIRED && change->form != FORM_OPERANDS_SWAPPED &&
-                 producer && !node_is_constant(producer))
+        const Node *context = context_of(change, substitution);
+        if (context)
             PUSH(arena, notes,
-                 arena_format(arena, "where %s", line_of_node(arena, diff->b, producer, NULL)));
+                 arena_format(arena, "where %s", line_of_node(arena, diff->b, context, NULL)));
     }
     if (change->a.nodes.count)
         add_relabelled(arena, &notes, diff, change);

@@ -1,8 +1,9 @@
 // Which changes are alike, so that a report may show one for all, and which is the odd one out.
 //
 // Changes are alike if a reviewer who has read one has read the others: they have one gist, and the
-// same operators, arguments, constants, types and wiring, within them and at their boundary. Names,
-// places and the elements of learnt weights play no part, nor does the order of independent nodes.
+// same operators, arguments, constants, types and wiring, within them and at their boundary, and
+// one source line. Names and the elements of learnt weights play no part, nor does the order of
+// independent nodes.
 //
 // Each node of a rewrite has a digest of what it computes. What it reads from outside has no name
 // that holds in every layer, so it is known by its role: the nodes of A's side that read it.
@@ -70,14 +71,30 @@ static size_t *occurrences_of(Digester *g, const Edit *edit, uint64_t digest)
                              sizeof(size_t));
 }
 
-// Which result of which operator it is, for want of a role.
+// Whichever layer it is in.
+static uint64_t path_digest(const char *path)
+{
+    uint64_t digest = 0;
+    for (size_t length = 0; *path; path += length + (path[length] == '.')) {
+        length = strcspn(path, ".");
+        for (size_t i = 0; strspn(path, "0123456789") < length && i < length; i++)
+            digest = digest_mix(digest, (uint8_t)path[i]);
+    }
+    return digest;
+}
+
+// What a value is, for want of a role. Only a label that comes of a module is alike in each layer.
 static uint64_t origin_of(const Value *value)
 {
     const Node *node = value->producer;
+    if (!node || node_is_constant(node))
+        return 0;
+    if (node->scope && node->scope->path[0])
+        return path_digest(value->label);
     size_t port = 0;
-    while (node && node->outputs.items[port] != value)
+    while (node->outputs.items[port] != value)
         port++;
-    return node && !node_is_constant(node) ? digest_mix(string_digest(node->op), port) : 0;
+    return digest_mix(string_digest(node->op), port);
 }
 
 // What a value of B is to the edit: one of its results, or what had a role in A, or a stranger.
@@ -152,26 +169,30 @@ static uint64_t likeness_of_edit(Digester *g, const Edit *edit)
     uint64_t likeness = edit->signature;
     if (!change->a.nodes.count && !change->b.nodes.count)
         likeness += values_signature(change);
+    else
+        likeness += string_digest(change->site->line);
+    // Nodes that came or went are told by where they did so. A rewrite's old nodes tell that.
+    bool is_rewrite = change->a.nodes.count && change->b.nodes.count;
     EACH (substitution, change->boundary)
         likeness += digest_mix(*digest_of(g, edit, substitution->a, true),
-                               meaning_in_b(g, edit, substitution->b));
+                               meaning_in_b(g, edit, substitution->b)) +
+                    (is_rewrite && !substitution->partial_reader ? 0 : substitution->places);
     return digest_mix(change->gist, likeness);
 }
 
-// What was changed: the operator and its place in the source, or else in a layer, whichever that is.
-// Only changes of the same thing are expected to be alike.
+// What was changed: the operator and its place in the source, or else in a layer, whichever that
+// is. Only changes of the same thing are expected to be alike.
 static uint64_t target_of(const Change *change)
 {
     const Nodes *nodes = change->a.nodes.count ? &change->a.nodes : &change->b.nodes;
     const Node *node = nodes->count ? nodes->items[nodes->count - 1] : change->site;
-    uint64_t target = nodes->count ? digest_mix(change->form, string_digest(node->op)) : change->gist;
+    uint64_t target =
+        nodes->count ? digest_mix(change->form, string_digest(node->op)) : change->gist;
     if (!nodes->count && change->a.values.count)
         target = digest_mix(target, type_digest(&change->a.values.items[0]->type));
     if (!node || node->line || !node->scope)
         return digest_mix(target, string_digest(node ? node->line : NULL));
-    for (const char *c = node->scope->path; *c; c++)
-        target = is_digit(*c) ? target : digest_mix(target, (uint8_t)*c);
-    return target;
+    return digest_mix(target, path_digest(node->scope->path));
 }
 
 // One against two is odd, as is a pair against sixty. Thirty against sixty is another shape.
@@ -179,12 +200,14 @@ static void find_odd_ones(Arena *scratch, GraphDiff *diff)
 {
     Map commonest = {0}; // by target: the first of the most changes that are alike
     EACH (change, diff->changes) {
-        const Change **best = map_get_or_new_at(scratch, &commonest, target_of(change), sizeof *best);
+        const Change **best =
+            map_get_or_new_at(scratch, &commonest, target_of(change), sizeof *best);
         const Change *first = &diff->changes.items[change->first];
         *best = !*best || first->repeats > (*best)->repeats ? first : *best;
     }
     EACH (change, diff->changes) {
-        const Change **best = map_get_or_new_at(scratch, &commonest, target_of(change), sizeof *best);
+        const Change **best =
+            map_get_or_new_at(scratch, &commonest, target_of(change), sizeof *best);
         bool is_odd = change->repeats && change->repeats * change->repeats < (*best)->repeats;
         change->usual = is_odd ? *best : NULL;
     }

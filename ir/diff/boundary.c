@@ -3,6 +3,15 @@
 // A rewrite's nodes say what it computes, but not which result goes where. That shows only at the
 // readers that both sides have, so each of their edges is held against the one that faces it.
 #include "ir/diff/differ.h"
+#include "ir/diff/match.h"
+
+static size_t times_read(const Edge *edge)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < MIN(edge->user->operands.count, MOST_EDGES); i++)
+        count += edge->user->operands.items[i].value == edge->value;
+    return count;
+}
 
 static void substitute(Differ *d, Map *places, Edit *edit, const Edge *a, const Edge *b)
 {
@@ -15,6 +24,9 @@ static void substitute(Differ *d, Map *places, Edit *edit, const Edge *a, const 
     }
     Substitution *found = &change->boundary.items[*after - 1];
     const Nodes *readers = &found->readers;
+    found->places += digest_mix(b->user->op, edge_place(b));
+    if (times_read(a) > MAX(times_read(b), 1))
+        found->partial_reader = b->user->node;
     if (b->user->kind == VERTEX_OUTPUT)
         found->is_output = true;
     else if (!readers->count || readers->items[readers->count - 1] != b->user->node)

@@ -112,6 +112,8 @@ typedef struct Substitution {
     const Value *a, *b;
     Nodes readers; // B's
     bool is_output;
+    const Node *partial_reader; // one of them that read `a` twice, and does not read `b` twice
+    uint64_t places;            // a digest of the readers' operators, and which operand it is
 } Substitution;
 
 typedef struct Change {

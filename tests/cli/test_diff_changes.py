@@ -194,3 +194,20 @@ def test_scope_narrows_a_history(pair, tmp_path):
     irlens("diff", dumps, "--scope", "layers.2")
     assert "no module matches" in refusal("diff", dumps, "--scope", "layers.9")
     assert "--numeric" in refusal("diff", dumps, "--scope", "layers.1", "--numeric")
+
+
+def test_a_reader_that_takes_the_new_value_in_one_place_of_two_shows_which(pair):
+    old = stack(lambda _: "#y = onnx.Sub(%x, %x)", 5)
+    edits = ("#n = onnx.Neg(%x) #y = onnx.Sub(#n, %x)", "#n = onnx.Neg(%x) #y = onnx.Sub(%x, #n)")
+    text = irlens("diff", *pair(old, stack(lambda i: edits[i == 3], 5)), status=1).stdout
+    assert text.index("onnx.Sub(%x3, %v3n)") < text.index("×4") < text.index("onnx.Sub(%v0n, %x0)")
+
+
+def test_changes_on_other_source_lines_are_shown_apart(pair):
+    def layers(op):
+        return stack(lambda i: f"#y = onnx.{op}(%x)  at net.py:{9 if i == 2 else 7}", 4)
+
+    assert [title.split("@@")[2] for title in titles(pair(layers("Relu"), layers("Gelu")))] == [
+        " at net.py:9 in layers.2",
+        " at net.py:7 in layers.0",
+    ]
