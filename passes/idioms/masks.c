@@ -1,11 +1,10 @@
-// Says what an attention's mask leaves visible, by computing it for a sequence with no padding. Of
-// a large mask, rows are read that are evenly spread, and only the first batch's first head is
-// read.
+// Says what an attention's mask leaves visible, by computing it for a sequence with no padding. Only
+// the first head of the first batch is read, and of a large mask only its first and last rows.
 #include "passes/idioms/recogniser.h"
 
 enum { FIRST_MASK = 3 }; // among the operands
-// A mask of 512 tokens is read whole.
-enum { MOST_ELEMENTS = 1 << 18 };
+// From each end, so a mask of 256 tokens is read whole in one.
+enum { MOST_ELEMENTS = 1 << 16 };
 
 typedef struct Sight {
     bool is_read;
@@ -27,44 +26,49 @@ static int64_t seen_in_last_row(const Probed *mask, MaskForm form)
     return count;
 }
 
+// Which patterns fit the rows that have been read.
+typedef struct Fitting {
+    MaskForm form;
+    int64_t window;
+    bool sees_all, sees_earlier, has_bias;
+} Fitting;
+
 // The last query stands at the last key, as it does after a cache.
-static Sight sight_of(const Probed *mask, MaskForm form)
+static void fit_rows(Fitting *f, const Probed *mask)
 {
-    Sight sight = {true, .reads_input = mask->reads_input};
-    int64_t window = seen_in_last_row(mask, form);
-    bool sees_all = true, sees_earlier = window > 0;
     for (int64_t row = 0; row < mask->rows; row++) {
-        int64_t own = mask->first_row + row * mask->row_step + mask->columns - mask->all_rows;
+        int64_t own = mask->first_row + row + mask->columns - mask->all_rows;
         for (int64_t key = 0; key < mask->columns; key++) {
             double element = mask->elements[row * mask->columns + key];
-            bool seen = is_seen(element, form);
-            sees_all &= seen;
-            sees_earlier &= seen == (key <= own && key > own - window);
-            sight.has_bias |= form == MASK_ADDS && seen && element != 0;
+            bool seen = is_seen(element, f->form);
+            f->sees_all &= seen;
+            f->sees_earlier &= seen == (key <= own && key > own - f->window);
+            f->has_bias |= f->form == MASK_ADDS && seen && element != 0;
         }
     }
-    // One row that all queries share cannot tell a window from padding.
-    sees_earlier &= mask->all_rows > 1;
-    sight.visibility = sees_all ? SEES_ALL : sees_earlier ? SEES_EARLIER : SEES_UNKNOWN;
-    sight.window = sight.visibility == SEES_EARLIER && window < mask->columns ? window : 0;
-    return sight;
 }
 
 static Sight read_mask(Recogniser *r, const Value *value, MaskForm form)
 {
-    Probe probe = {USUAL_PROBE_SIZE, .most_elements = MOST_ELEMENTS, .spreads_rows = true};
-    Probed mask = probe_value(&r->prober, value, &probe);
+    Probe probe = {USUAL_PROBE_SIZE, .most_elements = MOST_ELEMENTS, .reads_last_rows = true};
+    Probed last = probe_value(&r->prober, value, &probe);
     // A window shows only in a sequence that is longer.
-    if (mask.elements && mask.is_dynamic && mask.telling_size > probe.size) {
-        probe.size = mask.telling_size;
-        mask = probe_value(&r->prober, value, &probe);
+    if (last.elements && last.is_dynamic && last.telling_size > probe.size) {
+        probe.size = last.telling_size;
+        last = probe_value(&r->prober, value, &probe);
     }
-    // The rows are the heads' if all queries share one.
-    bool has_queries = mask.all_rows == 1 || last_dim(value, -2) != 1;
-    Sight sight = mask.elements ? sight_of(&mask, form) : (Sight){true};
-    if (!has_queries && sight.visibility == SEES_EARLIER)
-        return (Sight){true};
-    return sight;
+    probe.reads_last_rows = false;
+    Probed first = last.first_row ? probe_value(&r->prober, value, &probe) : last;
+    if (!first.elements || !last.elements)
+        return (Sight){true, .reads_input = last.reads_input};
+    int64_t window = seen_in_last_row(&last, form);
+    // One row that all queries share cannot tell a window from padding.
+    Fitting f = {form, window, true, window > 0 && last.all_rows > 1 && last_dim(value, -2) != 1};
+    fit_rows(&f, &first);
+    fit_rows(&f, &last);
+    return (Sight){true, f.sees_all ? SEES_ALL : f.sees_earlier ? SEES_EARLIER : SEES_UNKNOWN,
+                   f.sees_earlier && window < last.columns ? window : 0, f.has_bias,
+                   last.reads_input};
 }
 
 void read_masks(Recogniser *r, Idiom *attention, const Mask *masks, int count, bool is_causal)

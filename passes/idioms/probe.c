@@ -4,11 +4,14 @@
 
 #include "ir/schema/schema.h"
 #include "runtime/cpu/cpu.h"
+#include "runtime/record/boxes.h"
 
 #include <stdlib.h>
 
 // A mask of Hugging Face's takes under 200 nodes, with dynamic shapes and no optimiser.
 enum { MOST_NODES = 512 };
+// Its longest chain is far shorter, and each step takes stack.
+enum { MOST_DEPTH = 96 };
 // A lazy frame may yet compute a tensor whole. This is a mask of 8,192 tokens.
 enum { MOST_ELEMENTS = 1 << 26 };
 
@@ -153,7 +156,7 @@ static bool may_execute(Probing *p, const Node *node)
     return true;
 }
 
-static bool compute(Probing *p, const Value *value)
+static bool compute(Probing *p, const Value *value, int depth)
 {
     Frame *frame = &p->prober->frame;
     const Node *node = value->producer;
@@ -164,15 +167,15 @@ static bool compute(Probing *p, const Value *value)
         return p->result.is_made_up = plant(p, (Planted){value, 1, 1.0 / 1024});
     if (!node)
         return value->data ? note_data(p, value->data) : plant_input(p, value);
-    if (!may_execute(p, node))
+    if (depth > MOST_DEPTH || !may_execute(p, node))
         return false;
     const Arg *typed = node_type_operand(node);
     EACH_ARG (arg, node)
-        if (arg->kind == ARG_VALUE && arg != typed && !compute(p, arg->value))
+        if (arg->kind == ARG_VALUE && arg != typed && !compute(p, arg->value, depth + 1))
             return false;
     bool stands_in = typed && typed->kind == ARG_VALUE && !frame->held[typed->value->id] &&
                      plant(p, (Planted){typed->value});
-    if (typed && typed->kind == ARG_VALUE && !compute(p, typed->value))
+    if (typed && typed->kind == ARG_VALUE && !compute(p, typed->value, depth + 1))
         return false;
     EACH_RESULT (result, node)
         PUSH(&p->arena, p->held, result);
@@ -182,22 +185,22 @@ static bool compute(Probing *p, const Value *value)
     return is_done;
 }
 
-static Tensor *rows_to_read(Probing *p, Eval *e, Tensor *x)
+static Box rows_to_read(Probing *p, Shape shape)
 {
     Probed *r = &p->result;
-    const Shape shape = *t_shape(x);
     int last = shape.rank - 1, along = last - 1;
     while (along >= 0 && shape.dims[along] == 1)
         along--;
     r->columns = shape.dims[last];
     r->all_rows = along < 0 ? 1 : shape.dims[along];
     r->rows = MIN(r->all_rows, MAX(1, p->probe->most_elements / r->columns));
-    r->row_step = p->probe->spreads_rows ? r->all_rows / r->rows : 1;
-    r->first_row = p->probe->spreads_rows ? r->all_rows - 1 - (r->rows - 1) * r->row_step : 0;
-    for (int axis = 0; axis <= along; axis++)
-        x = axis == along ? t_slice(e, x, axis, r->first_row, r->rows, r->row_step)
-                          : t_slice(e, x, axis, 0, 1, 1);
-    return x;
+    r->first_row = p->probe->reads_last_rows ? r->all_rows - r->rows : 0;
+    Box box = {shape};
+    for (int axis = 0; axis <= along; axis++) {
+        box.start[axis] = axis == along ? r->first_row : 0;
+        box.size.dims[axis] = axis == along ? r->rows : 1;
+    }
+    return box;
 }
 
 static void read_rows(Probing *p, const Value *value)
@@ -211,9 +214,11 @@ static void read_rows(Probing *p, const Value *value)
         x = t_reshape(&e, t_slice(&e, x, shape.rank, p->probe->reads_imaginary, 1, 1), &shape);
     }
     if (!eval_failed(&e) && t_rank(x) > 0 && shape_count(t_shape(x)) > 0) {
-        x = rows_to_read(p, &e, x);
-        if (!eval_failed(&e) && record_compute(&e.record, &x->value, 1)) {
-            const View *view = &x->value->array.view;
+        Box box = rows_to_read(p, *t_shape(x));
+        Expr *rows = x->value;
+        expr_narrow(&e.record, &rows, 1, &box);
+        if (!eval_failed(&e) && record_compute(&e.record, &rows, 1)) {
+            const View *view = &rows->array.view;
             double *elements = NEW_ARRAY(&p->prober->arena, double, shape_count(&view->shape));
             for (int64_t i = 0; i < shape_count(&view->shape); i++)
                 elements[i] = cell_as_double(view_get(view, i), view->dtype);
@@ -229,7 +234,7 @@ Probed probe_value(Prober *prober, const Value *value, const Probe *probe)
     bool is_ready = true;
     for (int i = 0; i < MAX_PLANTED && probe->planted[i].value; i++)
         is_ready &= plant(&p, probe->planted[i]);
-    if (is_ready && compute(&p, value))
+    if (is_ready && compute(&p, value, 0))
         read_rows(&p, value);
     EACH (held, p.held)
         frame_drop(&prober->frame, *held);

@@ -30,7 +30,7 @@ typedef struct Probe {
     int64_t size;
     int64_t first_position;
     int64_t most_elements; // to read, though never less than one row
-    bool spreads_rows;     // over all that there are, where otherwise the first are read
+    bool reads_last_rows; // and not the first
     bool makes_up_vectors; // that are absent, with numbers near 1 that all differ
     bool reads_imaginary;  // of a complex value, and not its real part
     Planted planted[MAX_PLANTED];
@@ -40,7 +40,7 @@ typedef struct Probe {
 typedef struct Probed {
     const double *elements; // NULL if it cannot be computed. They last as long as the prober.
     int64_t rows, columns;
-    int64_t first_row, row_step, all_rows;
+    int64_t first_row, all_rows;
     bool reads_input, is_dynamic, is_made_up;
     DType coarsest;       // of the stored tensors that it was made from, and at best f32
     int64_t telling_size; // symbolic sizes this large reach every number that it was made from
