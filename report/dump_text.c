@@ -120,7 +120,8 @@ static void put_truncated(Text *out, Dump *d)
 // Empties `out` if it is too long.
 static bool fits(Text *out, const DumpStyle *style)
 {
-    if (style->max_tokens && out->length && estimate_tokens(out->chars, out->length) > style->max_tokens)
+    if (style->max_tokens && out->length &&
+        estimate_tokens(out->chars, out->length) > style->max_tokens)
         text_free(out);
     return out->length;
 }
@@ -156,9 +157,10 @@ void report_dump_text(Text *out, const Model *model, const DumpStyle *style)
         fit_to_tokens(out, style->max_tokens, MAX_MODULE_DEPTH, put_summary, &d);
         return;
     }
+    bool has_landmarks = style->idioms.count || (model->functions.count && !style->steps);
     if (!style->by_idioms)
         put_nodes(out, model, style);
-    if (!fits(out, style) && (style->by_idioms || style->idioms.count))
+    if (!fits(out, style) && (style->by_idioms || has_landmarks))
         report_idiom_text(out, model, style);
     if (!fits(out, style))
         put_truncated(out, &d);

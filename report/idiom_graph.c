@@ -152,11 +152,13 @@ static void fill_idiom(Collapser *c, const Idiom *idiom)
 static bool tells_all(const Idiom *idiom)
 {
     bool does = true;
-    if (idiom->nodes.count == 1)
+    if (idiom->is_fused)
         EACH_OPERAND (operand, idiom->core) {
             bool is_listed = false;
             for (size_t i = 0; i < MAX_IDIOM_OPERANDS; i++)
                 is_listed |= idiom->operands[i] == operand;
+            EACH (node, idiom->nodes)
+                is_listed |= *node == operand->producer;
             does &= is_listed;
         }
     return does;

@@ -2,6 +2,7 @@
 // are compared whole at every level, so one that differs is always named.
 #include "report/idiom_text.h"
 
+#include "ir/functions.h"
 #include "ir/outline/fold.h"
 #include "ir/schema/schema.h"
 #include "ir/walk.h"
@@ -24,8 +25,16 @@ typedef struct IdiomText {
     Model model;
     const DumpStyle *style;
     bool *is_main; // by value id: it comes from a float input or a matrix of weights
+    Map functions;
     Detail detail;
+    bool has_layers;
 } IdiomText;
+
+// A custom operator with a body is an idiom that a compiler has named.
+static bool is_landmark(const IdiomText *t, const Node *node)
+{
+    return node_is_idiom(node) || map_get(&t->functions, node->op);
+}
 
 static bool *mark_main_path(Arena *arena, const Model *model)
 {
@@ -48,11 +57,12 @@ static bool *mark_main_path(Arena *arena, const Model *model)
 
 static NodeShowing showing_of(void *context, const Node *node, bool is_repeated)
 {
-    const IdiomText *t = context;
+    IdiomText *t = context;
     const Value *result = node_result(node);
+    t->has_layers |= is_repeated;
     if (t->detail == DETAIL_IDIOMS)
-        return node_is_idiom(node) ? BARE : COUNTED;
-    if (!result || node_is_idiom(node) || t->detail == DETAIL_ALL)
+        return is_landmark(t, node) ? BARE : COUNTED;
+    if (!result || is_landmark(t, node) || t->detail == DETAIL_ALL)
         return SHOWN;
     if (!is_repeated && (t->detail < DETAIL_ENDS || !t->is_main[result->id]))
         return COUNTED;
@@ -60,17 +70,22 @@ static NodeShowing showing_of(void *context, const Node *node, bool is_repeated)
     return is_layout && t->detail < DETAIL_LAYOUT && node_operand(node, 0) ? PRIMED : SHOWN;
 }
 
-// The module of an attention if there is one, since it has the most to open up.
-static const Node *node_to_open(const Model *model)
+// NULL if there is no attention.
+static const Node *first_attention(const Model *model)
 {
-    const Node *found = NULL;
     EACH (node, model->graph->nodes)
-        if (node_is_idiom(*node) &&
-            (!found || ends_with((*node)->op, idiom_name(IDIOM_ATTENTION)))) {
+        if (node_is_idiom(*node) && ends_with((*node)->op, idiom_name(IDIOM_ATTENTION)))
+            return *node;
+    return NULL;
+}
+
+// An attention has the most to open up. May be NULL.
+static const Node *node_to_open(const IdiomText *t)
+{
+    const Node *found = first_attention(&t->model);
+    EACH (node, t->model.graph->nodes)
+        if (!found && is_landmark(t, *node) && node_result(*node))
             found = *node;
-            if (ends_with(found->op, idiom_name(IDIOM_ATTENTION)))
-                break;
-        }
     return found;
 }
 
@@ -81,7 +96,7 @@ static void put_notes(Text *out, const IdiomText *t)
     text_add(out, t->detail >= DETAIL_LAYERS && t->detail < DETAIL_LAYOUT
                       ? " %x' is %x reshaped or transposed.\n"
                       : "\n");
-    const Node *node = node_to_open(&t->model);
+    const Node *node = node_to_open(t);
     if (node && node->scope && node->scope->path[0] && !style->cuts[0]) {
         text_format(out, "// One module's nodes: %s --scope ", style->command);
         text_add_shell_word(out, node->scope->path);
@@ -112,6 +127,9 @@ void report_idiom_text(Text *out, const Model *model, const DumpStyle *style)
     Arena arena = {0};
     IdiomText t = {model_by_idioms(&arena, model, &style->idioms), style};
     t.is_main = mark_main_path(&arena, &t.model);
-    fit_to_tokens(out, style->max_tokens, DETAIL_ALL, put_level, &t);
+    functions_index(&arena, &t.functions, model);
+    size_t level = fit_to_tokens(out, style->max_tokens, DETAIL_ALL, put_level, &t);
+    if (level < DETAIL_ENDS && !t.has_layers && !first_attention(&t.model) && !style->by_idioms)
+        text_free(out);
     arena_free(&arena);
 }

@@ -222,6 +222,7 @@ static bool read_fused(Recogniser *r, Idiom *idiom, const Node *node)
         operand_number(rw, node, "smooth_softmax", 0) > 0 || operand(node, "head_sink"))
         return false;
     idiom->core = idiom_add_producer(r, idiom, idiom->result);
+    idiom->is_fused = true;
     double precision = operand_number(rw, node, "softmax_precision", 0);
     idiom->dtype = precision > 0 && precision < DTYPE_COUNT ? (DType)precision
                    : same(node->op, "onnx.Attention")       ? q->type.dtype

@@ -82,6 +82,7 @@ typedef struct Idiom {
     const Node *core;                    // the one whose module and source line stand for the idiom
     Value *operands[MAX_IDIOM_OPERANDS]; // NULL for one that it lacks
     Value *result;
+    bool is_fused; // `core` does all but some casts and repeats, and may take further operands
     // What it computes in: a norm's statistic, an attention's softmax, or else its products. A
     // fused node gives the dtype that its operator is defined to use.
     DType dtype;

@@ -1,5 +1,5 @@
-// Says what an attention's mask leaves visible, by computing it for a sequence with no padding. Only
-// the first head of the first batch is read, and of a large mask only its first and last rows.
+// Says what an attention's mask leaves visible, by computing it for a sequence with no padding.
+// Only the first head of the first batch is read, and of a large mask only its first and last rows.
 #include "passes/idioms/recogniser.h"
 
 enum { FIRST_MASK = 3 }; // among the operands
@@ -66,7 +66,10 @@ static Sight read_mask(Recogniser *r, const Value *value, MaskForm form)
     Fitting f = {form, window, true, window > 0 && last.all_rows > 1 && last_dim(value, -2) != 1};
     fit_rows(&f, &first);
     fit_rows(&f, &last);
-    return (Sight){true, f.sees_all ? SEES_ALL : f.sees_earlier ? SEES_EARLIER : SEES_UNKNOWN,
+    return (Sight){true,
+                   f.sees_all       ? SEES_ALL
+                   : f.sees_earlier ? SEES_EARLIER
+                                    : SEES_UNKNOWN,
                    f.sees_earlier && window < last.columns ? window : 0, f.has_bias,
                    last.reads_input};
 }

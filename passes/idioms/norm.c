@@ -29,6 +29,7 @@ static bool read_fused(Recogniser *r, Idiom *idiom)
         return false;
     idiom->kind = centres ? IDIOM_LAYER_NORM : IDIOM_RMS_NORM;
     idiom->core = idiom_add_producer(r, idiom, idiom->result);
+    idiom->is_fused = true;
     idiom->operands[0] = x;
     idiom->operands[1] = operand_value(node, "weight Scale scale gamma");
     idiom->operands[2] = operand_value(node, has_skip ? "beta" : "bias B");

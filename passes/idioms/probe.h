@@ -30,7 +30,7 @@ typedef struct Probe {
     int64_t size;
     int64_t first_position;
     int64_t most_elements; // to read, though never less than one row
-    bool reads_last_rows; // and not the first
+    bool reads_last_rows;  // and not the first
     bool makes_up_vectors; // that are absent, with numbers near 1 that all differ
     bool reads_imaginary;  // of a complex value, and not its real part
     Planted planted[MAX_PLANTED];

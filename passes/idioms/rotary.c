@@ -151,6 +151,7 @@ static bool read_fused(Recogniser *r, Idiom *idiom, const Node *node)
         .result = idiom->result,
         .dtype = node_result(node)->type.dtype,
         .rotary = {operand_number(&r->rw, node, "interleaved", 0) != 0, 2 * last_dim(cos, -1)}};
+    idiom->is_fused = true;
     idiom_add_producer(r, idiom, idiom->result);
     return (size == 0 || size == (double)idiom->rotary.size) &&
            fit_frequencies(r, cos, sin, &idiom->rotary);

@@ -61,6 +61,15 @@ def test_what_is_nearly_a_norm_is_none(right, wrong, tmp_path):
     assert idioms_of(tmp_path, NORM.replace(right, wrong)) == []
 
 
+def test_one_norm_does_not_stand_for_a_graph_with_no_layers(tmp_path):
+    chain = "".join(
+        f"%y{i}: f16[{8 * i},8] = aten.repeat(%y, repeats=[{i}, 1]) output %y{i}\n"
+        for i in range(200)
+    )
+    text = dump(write_graph(tmp_path, f"{NORM}\n{chain}", "fx"), "--max-tokens", 500)
+    assert "view truncated" in text
+
+
 def powers(base):
     return base ** -(np.arange(SIZE // 2) / (SIZE // 2))
 
@@ -245,6 +254,9 @@ weight %sin: f32[6,8] = {listed(np.sin(angles))}
 %r: f32[1,6,64] = onnx.RotaryEmbedding(%n, %cos, %sin, %at, interleaved=1, num_heads=4)
 %y: f32[1,6,64] = onnx.Attention(%r, %kv, %kv, q_num_heads=4, kv_num_heads=2, is_causal=1)
 output %y"""
+    cached = body.replace("%kv, %kv,", "%kv, %kv, none, %past, %past,")
+    kinds = idioms_of(tmp_path, f"input %past: f32[1,2,3,16]\n{cached}", "onnx", 23)
+    assert [kind for kind, _ in kinds] == ["rms_norm", "rotary"]  # the cache stays in sight
     assert idioms_of(tmp_path, body, "onnx", 23) == [
         ("rms_norm", {"epsilon": "0.25"}),
         ("rotary", {"base": "250.0", "pairs": "interleaved", "size": "16"}),
