@@ -128,7 +128,10 @@ void report_idiom_text(Text *out, const Model *model, const DumpStyle *style)
     IdiomText t = {model_by_idioms(&arena, model, &style->idioms), style};
     t.is_main = mark_main_path(&arena, &t.model);
     functions_index(&arena, &t.functions, model);
-    size_t level = fit_to_tokens(out, style->max_tokens, DETAIL_ALL, put_level, &t);
+    // This text is nearly all short dotted names, of which GPT-2's and SmolLM2's tokenizers make up
+    // to 8% more tokens than the estimate.
+    int64_t limit = style->max_tokens - style->max_tokens / 12;
+    size_t level = fit_to_tokens(out, limit, DETAIL_ALL, put_level, &t);
     if (level < DETAIL_ENDS && !t.has_layers && !first_attention(&t.model) && !style->by_idioms)
         text_free(out);
     arena_free(&arena);
