@@ -118,7 +118,7 @@ static bool compare_step(Comparisons *all, Step *step, const GraphDiff *diff)
     if (!all->call->error.failed &&
         (ranks_report_obstacle(&pair, &found) ||
          compare_numbers(all->call, has_examples ? &examples : NULL, step->pass, a, b, &found))) {
-        found.setting = pair.setting;
+        ranks_qualify(&pair, &found);
         record_numbers(all, step, &(EquivalenceReport){&found, a, b});
     }
     equivalence_free(&found);

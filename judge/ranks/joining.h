@@ -22,6 +22,7 @@ typedef struct Joiner {
     Obstacle obstacle;
     bool infers_groups; // some were not recorded
     bool takes_parts;   // of an input of the graph before
+size_t assumed_weights; // whose parts were given recipes
 } Joiner;
 
 // One collective on each rank of its group, in the group's order.
@@ -38,6 +39,9 @@ Value *joiner_new_value(Joiner *j, const char *name, const char *label);
 void joiner_replace(Joiner *j, const Value *value, Value *replacement);
 // The value itself, if it has not been replaced.
 Value *joiner_current(Joiner *j, Value *value);
+
+// parts.c: gives recipes to the joined graph's shards that have none.
+void joiner_assume_parts(Joiner *j, const Model *before);
 
 // schedule.c: moves every rank's nodes into the joined graph, whether or not there is an obstacle.
 void joiner_interleave(Joiner *j);

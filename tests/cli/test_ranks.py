@@ -151,6 +151,16 @@ def test_a_fault_is_found_in_its_pass_and_layer_alone(folder, fault):
     assert "layers.0" not in others and "layers.2" not in others and "more" not in others
 
 
+@pytest.mark.parametrize(("fault", "status"), [(None, 0), ("no all-reduce", 1), ("mean", 3)])
+def test_meta_shards_of_no_known_origin_are_assumed_to_be_in_order(folder, fault, status):
+    def on_meta(model):
+        return torch.export.export(model.to("meta"), (X.to("meta"),))
+
+    dump(on_meta(Stack()), "export")
+    dump_ranks(lambda rank: on_meta(sharded(rank, 2, fault)), "shard", 2)
+    assert "assumed to have parts" in irlens("diff", folder, "--numeric", status=status).stdout
+
+
 def test_a_pass_that_breaks_one_rank_is_blamed_with_that_rank(folder):
     def broken(rank):
         model = sharded(rank, 2)
