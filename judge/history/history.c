@@ -177,7 +177,8 @@ static Model *load_step(History *history, Step *step)
                    .groups = step->groups,
                    .ranks = step->ranks,
                    .missing_rank = step->missing_rank};
-    Model *model = history_load(history, step->file, &step->text);
+    Model *model = history_load(history, step->ranks.count ? step->ranks.items[0].file : step->file,
+                                &step->text);
     step->state = model ? STEP_FIRST : STEP_UNREADABLE;
     step->nodes = model ? model_node_count(model) : 0;
     return model;

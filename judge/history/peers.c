@@ -94,8 +94,14 @@ static const char *list_peer(History *history, const cJSON *index, size_t rank)
             continue;
         RankDump dump = {0};
         if (!absence && next < end && next->world_size == step->world_size &&
-            same(next->pass, step->pass) && same(next->stage, step->stage))
-            dump = dump_of(arena, rank, peer->steps.items, next++);
+            same(next->pass, step->pass) && same(next->stage, step->stage)) {
+            dump = dump_of(arena, rank, peer->steps.items, next);
+            // A pass that was idle on rank 0 alone is known by this rank's dump.
+            if (next++->file && !step->file && step->ranks.items[0].file) {
+                step->file = dump.file;
+                step->inputs = step->ranks.items[0].inputs;
+            }
+        }
         if (dump.file)
             PUSH(arena, step->ranks, dump);
         else
@@ -109,7 +115,7 @@ static const char *list_peer(History *history, const cJSON *index, size_t rank)
         return NULL;
     return next->world_size
                ? arena_format(arena, "rank %zu has a dump after '%s', which rank 0 lacks", rank,
-                              next->pass)
+                              next->pass ? next->pass : "")
                : arena_format(arena, "on rank %zu, %s", rank, next->text);
 }
 
@@ -136,17 +142,6 @@ const char *list_peers(History *history, const cJSON *index)
     for (size_t rank = 1; rank < count; rank++) {
         const char *own = list_peer(history, index, rank);
         rest = rest ? rest : own;
-    }
-    // Rank 0's graph is needed, changed or not, wherever another's may have changed.
-    const Step *last = NULL;
-    EACH (step, history->steps) {
-        bool needs_graph = step->world_size && (step->missing_rank || !last || last->missing_rank ||
-                                                last->ranks.count != step->ranks.count);
-        for (size_t i = 1; step->world_size && !needs_graph && i < step->ranks.count; i++)
-            needs_graph = !same(step->ranks.items[i].file, last->ranks.items[i].file);
-        if (needs_graph && !step->file && step->state == STEP_UNCHANGED)
-            step->file = step->ranks.items[0].file;
-        last = step;
     }
     return rest;
 }

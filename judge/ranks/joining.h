@@ -20,9 +20,9 @@ typedef struct Joiner {
     Map names, labels; // those that are taken
     Map replacements;  // the value that stands for a collective's result, by that result's id
     Obstacle obstacle;
-    bool infers_groups; // some were not recorded
-    bool takes_parts;   // of an input of the graph before
-size_t assumed_weights; // whose parts were given recipes
+    bool infers_groups;     // some were not recorded
+    bool takes_parts;       // of an input of the graph before
+    size_t assumed_weights; // whose parts were given recipes
 } Joiner;
 
 // One collective on each rank of its group, in the group's order.

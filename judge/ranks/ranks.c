@@ -202,8 +202,8 @@ static Joiner join(RankGraphs ranks, size_t count, const Model *before, RankMemo
         EACH (weight, program->graph.weights)
             PUSH(&model->arena, model->graph->weights, *weight);
     if (before)
-joiner_assume_parts(&j, before);
-join_inputs(&j, before, memory);
+        joiner_assume_parts(&j, before);
+    join_inputs(&j, before, memory);
     joiner_interleave(&j);
     join_outputs(&j, count, before);
     model->signature.writes *= count;
@@ -216,13 +216,15 @@ JoinedPair ranks_join(RankGraphs before, RankGraphs after, RankMemory *memory)
     if (before.count == 1)
         memory->own_inputs = (Map){0};
     Joiner a = join(before, count, NULL, memory), b = join(after, count, a.model, memory);
-    JoinedPair pair = {a.model, b.model, a.obstacle, b.obstacle, .assumes_parts = b.assumed_weights};
+    JoinedPair pair = {a.model, b.model, a.obstacle, b.obstacle,
+                       .assumes_parts = b.assumed_weights};
     if (count > 1)
         pair.setting = arena_format(
             &b.model->arena, "across %zu ranks%s%s%s", count,
             pair.assumes_parts ? " (assumed to have parts of the weights in their order)" : "",
             b.takes_parts ? " (given parts of the inputs in their order)" : "",
-            a.infers_groups || b.infers_groups ? " (taking a group to be the ranks that name it)" : "");
+            a.infers_groups || b.infers_groups ? " (taking a group to be the ranks that name it)"
+                                               : "");
     return pair;
 }
 

@@ -29,7 +29,7 @@ typedef struct JoinedPair {
     Model *a, *b;
     Obstacle in_a, in_b;
     const char *setting; // "across 2 ranks", with what was assumed of them; NULL for whole graphs
-bool assumes_parts; // of weights on the meta device
+    bool assumes_parts;  // of weights on the meta device
 } JoinedPair;
 
 // What one pass of a series hands on to the next. Zero-initialise it.
@@ -43,7 +43,8 @@ typedef struct RankMemory {
 JoinedPair ranks_join(RankGraphs before, RankGraphs after, RankMemory *memory);
 // Whether there is one. If so, it is all that `result` has.
 bool ranks_report_obstacle(const JoinedPair *pair, Equivalence *result);
-// Says in the result how the ranks were joined, and takes back the findings that may be due to that.
+// Says in the result how the ranks were joined, and takes back the findings that may be due to
+// that.
 void ranks_qualify(const JoinedPair *pair, Equivalence *result);
 
 // The axis along which they make up `whole`, by their types; or -1.

@@ -140,13 +140,20 @@ static Node *advance(Joiner *j, size_t rank)
 }
 
 // Whether all of the group had come.
-static bool meet(Joiner *j, const Group *group)
+static bool meet(Joiner *j, const Map *groups, const Group *group)
 {
     Meeting meeting = {0};
     EACH (rank, group->ranks) {
         Node *node = advance(j, *rank);
         if (!node || !same(group_name(node), group->name))
             return false;
+        const Group *its = map_get(&groups[*rank], group->name);
+        if (its->ranks.count != group->ranks.count ||
+            memcmp(its->ranks.items, group->ranks.items, its->ranks.count * sizeof *rank) != 0) {
+            j->obstacle = (Obstacle){"the ranks do not agree on who is in its group", false,
+                                     node_result(node)};
+            return true;
+        }
         PUSH(&j->model->arena, meeting.ranks, *rank);
         PUSH(&j->model->arena, meeting.nodes, node);
     }
@@ -189,7 +196,7 @@ void joiner_interleave(Joiner *j)
         for (size_t rank = 0; rank < j->ranks.count && !has_met; rank++) {
             const Node *node = advance(j, rank);
             waiting = waiting ? waiting : node;
-            has_met = node && meet(j, map_get(&groups[rank], group_name(node)));
+            has_met = node && meet(j, groups, map_get(&groups[rank], group_name(node)));
         }
         // That is no certain fault, as a collective does not block until it is waited for.
         if (waiting && !has_met)

@@ -303,6 +303,17 @@ def test_a_missing_or_lagging_rank_leaves_the_report_incomplete(folder, dumped, 
         assert gap in report and "weights could not be compared" not in report
 
 
+def test_a_pass_that_was_idle_on_rank_0_alone_is_judged_under_its_own_name(folder):
+    dump(lambda x: 2 * x, "export")
+    dump_ranks(lambda rank: all_reduce, "shard", 2)
+    dump_ranks(lambda rank: (lambda x: all_reduce(-x)) if rank else all_reduce, "negate", 2)
+    index = json.loads((folder / "index.json").read_text())
+    index["dumps"][-1] |= {"file": None, "unchanged": True}  # as a pass manager's hook writes it
+    (folder / "index.json").write_text(json.dumps(index))
+    report = irlens("diff", folder, "--numeric", status=1).stdout
+    assert report.startswith("rank1/001_negate.json: not equivalent")
+
+
 def test_a_process_that_shards_must_not_leave_out_rank_0(folder):
     dump(torch.sin, "export")
     dump(torch.sin, "fuse")
