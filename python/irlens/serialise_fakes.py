@@ -112,6 +112,12 @@ class Fakes:
         self.by_type: dict[tuple[Any, ...], Any] = {}
         self.shared: set[int] = set()  # the identities of those
         self.results: dict[Any, Any] = {}  # by call
+        self.default_dtype = torch.get_default_dtype()
+
+    def premises(self) -> tuple[Any, ...]:
+        """All that a result's type hangs on, besides its call."""
+        sizes = self.sizes
+        return sizes.var_to_range, sizes.var_to_val, sizes.replacements, self.default_dtype
 
     def like(self, example: Any) -> Any:
         """Our own counterpart of each tensor and symbolic number in `example`."""
@@ -150,10 +156,12 @@ class Fakes:
             self.shared.add(id(fake))
         return fake
 
-    def shared_like(self, tensor: Any) -> Any:
-        key = type_of(tensor)
+    def shared_like(self, example: Any) -> Any:
+        if not isinstance(example, torch.Tensor):
+            return self.like(example)
+        key = type_of(example)
         if key not in self.by_type:
-            self.by_type[key] = self.share(self.like(tensor))
+            self.by_type[key] = self.share(self.like(example))
         return self.by_type[key]
 
     def unshare(self, operands: list[Value]) -> None:
@@ -210,3 +218,15 @@ class Fakes:
 
         with self.mode, self.sizes.ignore_fresh_unbacked_symbols():
             return make_fx(call, pre_dispatch=pre_dispatch)(*(o.fake for o in operands)), operands
+
+
+_latest: list[Fakes] = []  # one at most
+
+
+def fakes_for(inputs: list[Any]) -> Fakes:
+    """A pass leaves most calls as they were, so the last dump's serve if they assume no more."""
+    fresh = Fakes()
+    fresh.like([tuple(each.shape) if isinstance(each, torch.Tensor) else each for each in inputs])
+    if not _latest or _latest[0].premises() != fresh.premises():
+        _latest[:] = [fresh]
+    return _latest[0]

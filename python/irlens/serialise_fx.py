@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 from irlens import serialise_schema as schema
 from irlens.dump_folder import WEIGHTS, DumpFolder, Shapes, by_input_name
 from irlens.meta_weights import recipes_in
-from irlens.serialise_fakes import Fakes, has_elements, isolation, recorded, values_in
+from irlens.serialise_fakes import Fakes, fakes_for, has_elements, isolation, recorded, values_in
 from irlens.serialise_nodes import Writer
 from irlens.serialise_references import references_json
 from irlens.serialise_schema import SYMBOLIC, Json
@@ -155,7 +155,7 @@ class FxSource:
         return json.dumps(program).encode()
 
     def write_graph(self, examples: Mapping[str, Any]) -> Writer:
-        writer = Writer("main", Fakes())
+        writer = Writer("main", fakes_for([recorded(node) for node in self.inputs]))
         values = writer.add_inputs(self.inputs, examples)
         for node in self.placeholders:
             if node.name in self.lifted:

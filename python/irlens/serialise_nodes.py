@@ -143,7 +143,7 @@ class Writer:
         values = {}
         for node in nodes:
             example = examples.get(node.name) if recorded(node) is None else recorded(node)
-            fake = self.fakes.like(example)
+            fake = self.fakes.shared_like(example)
             is_value = example is None or isinstance(fake, (torch.Tensor, *SYMBOLIC))
             values[node] = Value(node.name, fake) if is_value or self.is_region else fake
         inputs = [value for value in values.values() if isinstance(value, Value)]
