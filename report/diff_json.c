@@ -21,11 +21,11 @@ static void add_names(cJSON *entry, const char *key, const ChangeSide *side)
 static void add_boundary(cJSON *entry, const Change *change)
 {
     cJSON *list = json_add_array(entry, "boundary");
-    EACH (substitution, change->boundary) {
+    EACH (replacement, change->boundary) {
         cJSON *item = json_add_object(list, NULL);
-        json_add_string(item, "a", substitution->a->name);
-        json_add_string(item, "b", substitution->b->name);
-        add_names(item, "readers", &(ChangeSide){.nodes = substitution->readers});
+        json_add_string(item, "a", replacement->a->name);
+        json_add_string(item, "b", replacement->b->name);
+        add_names(item, "readers", &(ChangeSide){.nodes = replacement->readers});
     }
 }
 

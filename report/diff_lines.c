@@ -15,11 +15,21 @@ static const Data *setting_of(Arena *arena, const Value *value)
     return data_is_setting(data) ? data : NULL;
 }
 
-// "axes=[0, 2]"
+// An exporter numbers its constants, and the same number is another constant in the other graph.
+static bool is_named_by_exporter(const Value *constant)
+{
+    return constant->producer || starts_with(constant->name, "val_") ||
+           starts_with(constant->name, "scalar_tensor");
+}
+
+// What follows a %: "axes=[0, 2]". A constant whose name says nothing takes the % back: "[0, 2]".
 static void put_label(void *arena, Text *out, const Value *value)
 {
     const Data *data = setting_of(arena, value);
-    text_format(out, "%s%s", value->label, data ? "=" : "");
+    if (data && is_named_by_exporter(value))
+        out->length--;
+    else
+        text_format(out, "%s%s", value->label, data ? "=" : "");
     if (data)
         put_small_tensor(out, &data->view);
 }
@@ -70,23 +80,23 @@ void put_name_of_node(Text *out, const Node *node)
 // Whether a rewrite has one result, which kept its label, so that its lines say it all.
 static bool is_evident(const Change *change)
 {
-    const Substitution *only = change->boundary.count == 1 ? change->boundary.items : NULL;
+    const Replacement *only = change->boundary.count == 1 ? change->boundary.items : NULL;
     return only && change->a.nodes.count && change->b.nodes.count &&
            same(only->a->label, only->b->label);
 }
 
 // "%halves.1 stands for the old %high, read by %neg"
-static const char *substitution_line(Arena *arena, const Substitution *substitution)
+static const char *replacement_line(Arena *arena, const Replacement *replacement)
 {
     Text line = {0};
-    const Nodes *readers = &substitution->readers;
+    const Nodes *readers = &replacement->readers;
     text_add(&line, "%");
-    put_label(arena, &line, substitution->b);
+    put_label(arena, &line, replacement->b);
     text_add(&line, " stands for the old %");
-    put_label(arena, &line, substitution->a);
+    put_label(arena, &line, replacement->a);
     for (size_t i = 0; list_goes_on(&line, ", read by ", i, readers->count, MOST_READERS); i++)
         put_name_of_node(&line, readers->items[i]);
-    text_add(&line, substitution->is_output ? ", and is an output" : "");
+    text_add(&line, replacement->is_output ? ", and is an output" : "");
     return text_finish(&line, arena);
 }
 
@@ -107,12 +117,12 @@ static void add_relabelled(Arena *arena, Lines *notes, const GraphDiff *diff, co
     }
 }
 
-// A node that did not change, but without which the substitution cannot be judged. May be NULL.
-static const Node *context_of(const Change *change, const Substitution *substitution)
+// A node that did not change, but without which the replacement cannot be judged. May be NULL.
+static const Node *context_of(const Change *change, const Replacement *replacement)
 {
-    const Node *producer = substitution->b->producer;
+    const Node *producer = replacement->b->producer;
     if (change->kind != CHANGE_REWIRED)
-        return substitution->partial_reader;
+        return replacement->partial_reader;
     return change->form == FORM_OPERANDS_SWAPPED || !producer || node_is_constant(producer)
                ? NULL
                : producer;
@@ -125,10 +135,10 @@ Lines notes_of_change(Arena *arena, const GraphDiff *diff, const Change *change)
         PUSH(arena, notes, arena_substring(arena, rest, strcspn(rest, "\n")));
         rest += strcspn(rest, "\n");
     }
-    EACH (substitution, change->boundary) {
+    EACH (replacement, change->boundary) {
         if (change->kind != CHANGE_REWIRED && !is_evident(change))
-            PUSH(arena, notes, substitution_line(arena, substitution));
-        const Node *context = context_of(change, substitution);
+            PUSH(arena, notes, replacement_line(arena, replacement));
+        const Node *context = context_of(change, replacement);
         if (context)
             PUSH(arena, notes,
                  arena_format(arena, "where %s", line_of_node(arena, diff->b, context, NULL)));

@@ -93,7 +93,7 @@ static ExitCode compare(Invocation *call, Model *a, Model *b)
     Differences *found = invocation_own(call, sizeof *found, release_differences);
     model_diff(a, b, &found->structure);
     found->structure.ignored = ignored;
-    if (!narrow_to_part(&found->structure, part_asked_for(call), &call->error))
+    if (!diff_keep_part(&found->structure, part_asked_for(call), &call->error))
         return EXIT_ERROR;
     if (call->numeric && !compare_numbers(call, NULL, NULL, copy_of_a, copy_of_b, &found->numbers))
         return EXIT_ERROR;

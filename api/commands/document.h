@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/invocation.h"
-#include "ir/diff/narrow.h"
+#include "ir/outline/diff_part.h"
 
 // An empty one with the invocation's options, which lasts as long as that does.
 Document *document_for(Invocation *call);

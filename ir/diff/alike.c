@@ -144,8 +144,8 @@ static void digest_rewrites(Digester *g, size_t start, size_t end)
 static void give_roles_to_replaced(Digester *g, const Edit *edit)
 {
     uint64_t place = 0;
-    EACH (substitution, edit->change.boundary) {
-        uint64_t *role = digest_of(g, edit, substitution->a, true);
+    EACH (replacement, edit->change.boundary) {
+        uint64_t *role = digest_of(g, edit, replacement->a, true);
         *role = *role ? *role : ++place;
     }
 }
@@ -173,10 +173,10 @@ static uint64_t likeness_of_edit(Digester *g, const Edit *edit)
         likeness += string_digest(change->site->line);
     // Nodes that came or went are told by where they did so. A rewrite's old nodes tell that.
     bool is_rewrite = change->a.nodes.count && change->b.nodes.count;
-    EACH (substitution, change->boundary)
-        likeness += digest_mix(*digest_of(g, edit, substitution->a, true),
-                               meaning_in_b(g, edit, substitution->b)) +
-                    (is_rewrite && !substitution->partial_reader ? 0 : substitution->places);
+    EACH (replacement, change->boundary)
+        likeness += digest_mix(*digest_of(g, edit, replacement->a, true),
+                               meaning_in_b(g, edit, replacement->b)) +
+                    (is_rewrite && !replacement->partial_reader ? 0 : replacement->places);
     return digest_mix(change->gist, likeness);
 }
 

@@ -13,16 +13,16 @@ static size_t times_read(const Edge *edge)
     return count;
 }
 
-static void substitute(Differ *d, Map *places, Edit *edit, const Edge *a, const Edge *b)
+static void add_replacement(Differ *d, Map *places, Edit *edit, const Edge *a, const Edge *b)
 {
     Change *change = &edit->change;
     uint64_t key = digest_mix(digest_mix(edit->serial, a->value->id), b->value->id);
     size_t *after = map_get_or_new_at(&d->scratch, places, key, sizeof *after);
     if (!*after) {
-        PUSH(d->arena, change->boundary, ((Substitution){a->value, b->value}));
+        PUSH(d->arena, change->boundary, ((Replacement){a->value, b->value}));
         *after = change->boundary.count;
     }
-    Substitution *found = &change->boundary.items[*after - 1];
+    Replacement *found = &change->boundary.items[*after - 1];
     const Nodes *readers = &found->readers;
     found->places += digest_mix(b->user->op, edge_place(b));
     if (times_read(a) > MAX(times_read(b), 1))
@@ -35,7 +35,7 @@ static void substitute(Differ *d, Map *places, Edit *edit, const Edge *a, const 
 
 // Each edge of `reader` belongs to the rewrite that it comes from, or else to the reader's own
 // rewiring. One between two sides of the same rewrite is taken once, from A's.
-static void note_substitutions(Differ *d, Map *places, const Vertex *reader)
+static void note_replacements(Differ *d, Map *places, const Vertex *reader)
 {
     bool is_old = is_in_a(d, reader);
     Edit *own = d->edit_of[reader->index];
@@ -46,9 +46,9 @@ static void note_substitutions(Differ *d, Map *places, const Vertex *reader)
         if (!other || !other->value)
             continue;
         if (rewrite && (is_old || rewrite != rewrite_of(d, other->source)))
-            substitute(d, places, rewrite, is_old ? edge : other, is_old ? other : edge);
+            add_replacement(d, places, rewrite, is_old ? edge : other, is_old ? other : edge);
         if (own && counterpart_of(d, edge->source, edge->value) != other->value)
-            substitute(d, places, own, edge, other);
+            add_replacement(d, places, own, edge, other);
     }
 }
 
@@ -73,8 +73,8 @@ static void choose_site(Change *change)
         for (size_t i = nodes->count; i-- > 0;)
             offer_site(change, nodes->items[i]);
     }
-    EACH (substitution, change->boundary)
-        EACH (reader, substitution->readers)
+    EACH (replacement, change->boundary)
+        EACH (reader, replacement->readers)
             offer_site(change, *reader);
 }
 
@@ -104,7 +104,7 @@ void find_boundaries(Differ *d)
     for (size_t i = 0; i < vertex_count(d); i++) {
         const Vertex *vertex = d->edit_of[i] || reads_rewrite[i] ? vertex_at(d, i) : NULL;
         if (vertex && vertex->partner)
-            note_substitutions(d, &places, vertex);
+            note_replacements(d, &places, vertex);
         else if (vertex)
             EACH_READER (use, vertex)
                 reads_rewrite[use->user->index] = true;

@@ -108,13 +108,13 @@ typedef struct Movement {
 } Movement;
 
 // A value of B that is read where one of A was, by nodes or outputs that both graphs have.
-typedef struct Substitution {
+typedef struct Replacement {
     const Value *a, *b;
     Nodes readers; // B's
     bool is_output;
     const Node *partial_reader; // one of them that read `a` twice, and does not read `b` twice
     uint64_t places;            // a digest of the readers' operators, and which operand it is
-} Substitution;
+} Replacement;
 
 typedef struct Change {
     ChangeKind kind;
@@ -125,7 +125,7 @@ typedef struct Change {
     bool has_other_results; // a node gives some that its partner leaves out, or the reverse
     Movement movement;
     VEC(Derivation) derivations; // of those of B's weights that are made of A's
-    VEC(Substitution) boundary;  // of a rewrite, an addition, a removal or a rewiring
+    VEC(Replacement) boundary;   // of a rewrite, an addition, a removal or a rewiring
     const Node *site; // of either side: the one whose module and line locate it. It may be NULL.
     size_t retyped;   // the later values whose type changed with it
 

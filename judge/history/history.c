@@ -193,7 +193,7 @@ void history_diff(History *history, const Model *before, const Model *after, Gra
 {
     model_diff(before, after, diff);
     history->absent_part = (Error){0};
-    history->has_part |= narrow_to_part(diff, history->part, &history->absent_part);
+    history->has_part |= diff_keep_part(diff, history->part, &history->absent_part);
 }
 
 static void record_diff(History *history, Step *step, const GraphDiff *diff)

@@ -4,7 +4,7 @@
 // A History owns its lists and texts, and refers to no model.
 #pragma once
 
-#include "ir/diff/narrow.h"
+#include "ir/outline/diff_part.h"
 #include "judge/equiv/equiv.h"
 #include "judge/ranks/ranks.h"
 #include "judge/weights/made_up.h"

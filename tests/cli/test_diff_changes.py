@@ -106,6 +106,12 @@ def test_a_limit_keeps_the_line_where_a_long_change_is_odd(pair):
     assert "by=7" in text and "first differs at %v5t2" in text and "lines left out" in text
 
 
+def test_a_constant_shows_where_it_is_read(pair):
+    start = "input %x weight %val_3: i64[1] = [2] weight %eps: f32[] = 0.5"
+    paths = pair(*(f"{start} %y = my.{op}(%x, %val_3, %eps) output %y" for op in "FG"))
+    assert "my.G(%x, [2], %eps=0.5)\n" in irlens("diff", *paths, status=1).stdout
+
+
 def test_json_has_the_boundary(pair):
     end = "%n = onnx.Neg(%high) output %n output %low"
     old = f"input %x %low = my.Low(%x) %high = my.High(%x) {end}"

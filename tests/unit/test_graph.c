@@ -1,4 +1,5 @@
 #include "ir/labels.h"
+#include "ir/provenance.h"
 #include "ir/text/ir_text.h"
 #include "passes/pipeline.h"
 #include "runtime/cpu/cpu.h"

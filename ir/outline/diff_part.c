@@ -1,6 +1,6 @@
 // The nodes and values of both models that were asked for go into one set. A change stays if it has
 // any of them, on either side, so that one that moved out of a module shows there too.
-#include "ir/diff/narrow.h"
+#include "ir/outline/diff_part.h"
 
 #include "ir/outline/part.h"
 #include "ir/walk.h"
@@ -99,7 +99,7 @@ static void choose_each(Chosen *chosen, const GraphDiff *diff, PartNames words, 
     }
 }
 
-bool narrow_to_part(GraphDiff *diff, DiffPart part, Error *error)
+bool diff_keep_part(GraphDiff *diff, DiffPart part, Error *error)
 {
     if (!part.scopes.count && !part.values.count)
         return true;

@@ -12,4 +12,4 @@ typedef struct DiffPart {
 } DiffPart;
 
 // Leaves the changes that touch the part. It then fails if some of that is in neither model.
-bool narrow_to_part(GraphDiff *diff, DiffPart part, Error *error);
+bool diff_keep_part(GraphDiff *diff, DiffPart part, Error *error);
