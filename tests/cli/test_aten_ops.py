@@ -290,6 +290,8 @@ def test_every_operator_has_a_case(used, tmp_path):
     )
     untested = {name.removesuffix(".default") for name in listed} - used - operators_in(refused)
     untested.remove("higher_order.flex_attention")  # no .pt2 holds it: see test_flex_attention.py
+    on_ranks = re.findall(r"\bc10d\.(\w+)", (ROOT / "tests/cli/test_ranks.py").read_text())
+    untested -= {f"_c10d_functional.{name}" for name in on_ranks}  # they need several graphs
     assert listed and not untested, sorted(untested)
 
 

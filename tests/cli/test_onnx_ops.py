@@ -148,7 +148,8 @@ def test_scatter_orders_the_largest_unsigned_integers(reduction, tmp_path):
 def test_every_operator_has_a_case():
     passing = [name for name in RUNNABLE if not listed(EXCEPTIONS, name)]
     exercised = {op.op for op in GENERATED}.union(*(STORED_OPERATORS[name] for name in passing))
-    in_graphs = re.findall(r"\b([A-Z]\w+)[<(]", Path(test_onnx_control.__file__).read_text())
+    files = Path(test_onnx_control.__file__), Path(__file__).with_name("test_ranks.py")
+    in_graphs = re.findall(r"\b([A-Z]\w+)[<(]", "".join(map(Path.read_text, files)))
     assert SUPPORTED and SUPPORTED - exercised - set(in_graphs) == set()
 
 

@@ -377,9 +377,11 @@ def part(x, rank, pair):
     wait(c10d.all_reduce_(written, "sum", "0"))
     copied = own * 3
     wait(c10d.broadcast_(copied, 2, "0"))
+    filled = torch.zeros(18, 4)
+    wait(c10d.all_gather_into_tensor_out(own, 3, "0", out=filled))
     return (
         *(wait(c10d.all_reduce(own, how, "0")) for how in ("sum", "product", "min", "max")),
-        written + 1, copied + 1, gather(own), wait(c10d.broadcast(own, 1, "0")),
+        written + 1, copied + 1, filled + 1, gather(own), wait(c10d.broadcast(own, 1, "0")),
         gather(wait(c10d.reduce_scatter_tensor(own, "sum", 3, "0"))),
         gather(wait(c10d.all_to_all_single(own, [s[rank] for s in SENT], SENT[rank], "0"))),
         gather(wait(c10d.broadcast(own, 1, pair)) if rank else own),
@@ -390,7 +392,8 @@ def whole(x):
     pieces = [own[rank].split(SENT[rank]) for rank in range(3)]
     return (
         a + b + c, a * b * c, a.minimum(b).minimum(c), a.maximum(b).maximum(c),
-        2 * (a + b + c) + 1, 3 * c + 1, torch.cat(own), b.clone(), c + b + a,
+        2 * (a + b + c) + 1, 3 * c + 1, torch.cat(own) + 1, torch.cat(own),
+        b.clone(), c + b + a,
         torch.cat([pieces[source][rank] for rank in range(3) for source in range(3)]),
         torch.cat([a, c, c]),
     )
