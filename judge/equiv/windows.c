@@ -7,6 +7,7 @@
 #include "runtime/tensor/noise.h"
 
 #define NO_WINDOW (0x1p31 - 1) // exporters write this or more for "to the end"
+#define ONE_BLOCK 0x1p30       // and flex_attention this for the block size where it has no mask
 
 static Data *doubled(Arena *arena, const View *view, const Literal *number)
 {
@@ -67,7 +68,7 @@ static void find_in(Pairing *p, const Cut *cut, Side *side, Cone cone)
         double size = fabs(number->value);
         bool is_axis = op_has_kind(number->node->op, "shape");
         if (number->side != side || is_axis || size < SMALLEST_WINDOW || size >= NO_WINDOW ||
-            !(number->is_integer || (is_of_sizes && number->value > 0)))
+            size == ONE_BLOCK || !(number->is_integer || (is_of_sizes && number->value > 0)))
             continue;
         result = result ? result
                         : replay_run(side, &scratch, cone, REPLAY_EXACT, &(TrialSetup){0}).ends[0];

@@ -168,7 +168,7 @@ class Writer:
                 return map_arg(node.args[0], values.__getitem__)
             if node.op == "placeholder" or switches_mode(node) or node in values:
                 if enters_vmap(node) and node not in values:
-                    self.add_vmapped(node, module, values)
+                    self.add_vmapped(node, module, values, prefix)
                 values.setdefault(node, None)
                 continue
             self.metadata = self.metadata if prefix else metadata_of(node)
@@ -176,12 +176,12 @@ class Writer:
             values[node] = result if prefix else self.named(result, node.name)
         return ()
 
-    def add_vmapped(self, first: Any, module: Any, values: dict[Any, Any]) -> None:
+    def add_vmapped(self, first: Any, module: Any, values: dict[Any, Any], prefix: str) -> None:
         """Traced below vmap, they are ATen nodes on whole batches. Failing that, they stay."""
         span = Vmapped(first)
-        self.metadata = metadata_of(first)
+        self.metadata = self.metadata if prefix else metadata_of(first)
         values |= {
-            n: self.add_node(n, module, values, "") for n in span.operands if n not in values
+            n: self.add_node(n, module, values, prefix) for n in span.operands if n not in values
         }
         given = [values[node] for node in span.operands]
         try:
@@ -191,10 +191,10 @@ class Writer:
         for operand in operands:
             operand.is_named = True
         inputs = dict(zip(traced.graph.find_nodes(op="placeholder"), operands, strict=True))
-        results = self.add_nodes(traced.graph, traced, inputs, f"{first.name}.")
+        results = self.add_nodes(traced.graph, traced, inputs, f"{prefix}{first.name}.")
         values |= dict.fromkeys(span.nodes)
         for node, result in zip(span.results, results, strict=True):
-            values[node] = self.named(result, node.name)
+            values[node] = self.named(result, prefix + node.name)
             for value in values_in(values[node]):
                 value.is_named = True
 

@@ -116,6 +116,13 @@ def functional_collective(function: Any, args: Any, kwargs: Any) -> tuple[Any, A
     return collectives.traceable_collective_remaps[function], (), given
 
 
+def without_out(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """irlens knows few `.out` overloads, and each is the plain one and then a copy."""
+    if not inspect.isbuiltin(function) or not isinstance(kwargs.get("out"), torch.Tensor):
+        return function(*args, **kwargs)
+    return kwargs.pop("out").copy_(function(*args, **kwargs))
+
+
 class Watcher(torch.overrides.TorchFunctionMode):
     """Tells the guards that PyTorch's functions add from those that the body's own code does.
 
@@ -131,7 +138,7 @@ class Watcher(torch.overrides.TorchFunctionMode):
         before = len(self.guards)
         if str(getattr(func, "__module__", "")).startswith("torch.distributed"):
             func, args, kwargs = functional_collective(func, args, kwargs or {})
-        result = func(*args, **kwargs or {})
+        result = without_out(func, args, dict(kwargs or {}))
         self.harmless.update(range(before, len(self.guards)))
         return result
 
@@ -152,7 +159,7 @@ def as_called(call: Node) -> tuple[list[Any], dict[str, Any]]:
 
 def storages(structure: Any) -> set[StorageWeakRef]:
     tensors = [each for each in pytree.tree_leaves(structure) if isinstance(each, torch.Tensor)]
-    return {StorageWeakRef(tensor.untyped_storage()) for tensor in tensors}
+    return {StorageWeakRef(torch.func.debug_unwrap(each).untyped_storage()) for each in tensors}
 
 
 def storages_of(nodes: Any) -> set[StorageWeakRef]:
@@ -300,7 +307,8 @@ def trace_body(function: Function, call: Node) -> Body:
             torch._C._set_throw_on_mutable_data_ptr(each.fake)
 
     def watched(*args: Any, **kwargs: Any) -> Any:
-        with watcher:
+        # A compiled function then runs as plain Python.
+        with watcher, torch._dynamo.config.patch(error_on_nested_fx_trace=False):
             return function(*args, **kwargs)
 
     traced, operands = writer.fakes.trace(watched, *as_called(call))

@@ -42,9 +42,11 @@ def with_its_own_blocks(q, k, v, bias):
     return (flex.flex_attention(q, k[:1], v[:1], block_mask=blocks, enable_gqa=True),)
 
 
-def dump(folder, function, inputs):
+def dump(folder, function, inputs, shapes=None):
     with torch.no_grad():
-        program = torch.export.export(Module(lambda _, *given: function(*given)), inputs)
+        program = torch.export.export(
+            Module(lambda _, *given: function(*given)), inputs, None, dynamic_shapes=shapes
+        )
     return package.dump_graph(program, "pass", folder=folder).with_suffix(".irl")
 
 
@@ -78,3 +80,10 @@ def test_it_is_the_attention_that_its_blocks_spell(tmp_path):
         options = {"block_mask": mask, "enable_gqa": True}
         dump(tmp_path, lambda q, k, v, _, o=options: flex.flex_attention(q, k, v, **o), operands())
         assert "unchecked" not in irlens("diff", tmp_path, "--numeric", status=status).stdout
+
+
+def test_it_takes_any_length_without_a_mask(tmp_path):
+    for function in attention, flex.flex_attention:
+        shapes = [({2: torch.export.Dim.DYNAMIC},)]
+        dump(tmp_path, lambda q, f=function: f(q, q, q), operands()[:1], shapes)
+    irlens("diff", tmp_path, "--numeric")

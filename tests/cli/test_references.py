@@ -49,9 +49,14 @@ def attend(k: Tensor, at: Tensor, caches: list[Tensor]) -> Tensor:
 
 
 def store(k: Tensor, cache: Tensor) -> None:
-    cache[0] = ops.norm(k, 0.1)[1]
+    torch.neg(ops.norm(k, 0.1)[1], out=cache[0])
 
 
+def strided(x: Tensor, count: int) -> Tensor:
+    return x / count if x.is_contiguous() else x.flip(0) * count
+
+
+custom("strided", strided)
 custom("norm", counted)
 custom("kernel", kernel)
 custom("attend", attend, ["caches"])
@@ -198,6 +203,33 @@ def test_a_kernel_is_checked_against_its_reference(tmp_path):
     assert "= irlens_bodies.kernel" in irlens("check", text, capture, status=1).stdout
     irlens("extract", text, "kernel", "--capture", capture, "-o", case := tmp_path / "case")
     assert torch.allclose(result_of_script(case), norm(x, 0.5))
+
+
+def test_a_window_inside_a_body_is_tried_past(tmp_path):
+    def windowed(x, eps):
+        return torch.where(torch.arange(x.shape[0])[:, None] < 40, x + eps, x)
+
+    dump(tmp_path, lambda x: x + 0.5, random((6, 8)), True)
+    dump(tmp_path, ops.kernel, random((6, 8)), True, references={ops.kernel: windowed})
+    irlens("diff", tmp_path, "--numeric", status=1)
+
+
+def test_a_reference_may_be_compiled_or_vmapped(tmp_path):
+    by_row = torch.compile(
+        lambda x, eps: torch.vmap(lambda row: norm(row, eps))(x), backend="eager"
+    )
+    dump(tmp_path, lambda x: norm(x, 0.5), random((6, 8)))
+    dump(tmp_path, ops.kernel, random((6, 8)), references={ops.kernel: by_row})
+    irlens("diff", tmp_path, "--numeric")
+
+
+def test_calls_that_differ_in_a_size_or_a_stride_alone_are_told_apart(tmp_path):
+    def forward(x):
+        square = x[:, :4].t() @ x[:, 4:]
+        return ops.strided(square, x.shape[0]), ops.strided(square.t(), x.shape[0] + 1)
+
+    text = dump(tmp_path / "dumps", forward, random((6, 8)), is_dynamic=True)
+    assert_runs_as_pytorch(text, forward, random((3, 8)))
 
 
 def test_a_body_that_changed_is_a_change(tmp_path):

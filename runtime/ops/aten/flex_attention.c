@@ -189,10 +189,10 @@ Tensor *aten_flex_attention(Eval *e, Call *c)
                                       : t_read_double(e, tensor_of(c, &args[SCALE]), 0),
         .zero_masked_rows = true, .empty_total = -INFINITY,
         .modify = changes_scores(&args[SCORE_MOD]) ? modify_scores : NULL, .modifier = c};
-    if (call_wants(c, LOG_TOTALS))
+    if (call_wants(c, LOG_TOTALS) && !call_leaves_unspecified(c, LOG_TOTALS))
         c->results[LOG_TOTALS] =
             in_base_two(e, math_attention(e, heads, spec, ATTENTION_LOG_TOTALS));
-    if (call_wants(c, PEAKS))
+    if (call_wants(c, PEAKS) && !call_leaves_unspecified(c, PEAKS))
         c->results[PEAKS] =
             in_base_two(e, t_max(e, math_attention(e, heads, spec, ATTENTION_LOGITS), 1U << 3));
     return math_attention(e, heads, spec, ATTENTION_OUTPUT);
