@@ -151,6 +151,8 @@ static void put_readers(Text *out, const Nodes *readers)
         const Node *reader = readers->items[i];
         const Value *result = node_result(reader);
         put(out, "%s%s", result ? "%" : "", result ? result->label : reader->op);
+        if (i && reader->line && same(reader->line, readers->items[i - 1]->line))
+            continue;
         if (reader->scope && reader->scope->class_name[0])
             put(out, " in %s", reader->scope->class_name);
         if (reader->line)

@@ -71,18 +71,14 @@ void weight_index_add(WeightIndex *index, const OldWeight *weight)
 
 static const uint64_t EXPONENT = UINT64_C(0x7FF) << 52; // of a double
 
-// How far a number that rounds to `y` can lie from it.
-static double half_step(double y, const DTypeTraits *traits, double least_normal)
-{
-    double power = int_cell((int64_t)(float_cell(y).u & EXPONENT)).f;
-    return MAX(power, least_normal) / (double)(UINT64_C(2) << traits->mantissa_bits);
-}
-
 // Narrows `factors` to those that give `y` from `x`, to within `slack`.
 static bool admits(Factors *factors, double x, double y, double slack)
 {
     if (x == 0 || !isfinite(x) || !isfinite(y))
         return x == y;
+    // They soon fit nearly every element, and then need no division.
+    if (fabs(x * factors->least - y) < slack && fabs(x * factors->most - y) < slack)
+        return true;
     double below = (y - slack) / x, above = (y + slack) / x;
     factors->least = MAX(factors->least, MIN(below, above));
     factors->most = MIN(factors->most, MAX(below, above));
@@ -109,12 +105,14 @@ static bool rows_agree(const View *from, int64_t at, const View *to, int64_t to_
     }
     double through_f32 = traits.bits < 32 ? 0x1p-23 : 0; // where a product is rounded first
     double least_normal = ldexp(1, 1 - traits.exponent_bias);
+    double half_step = ldexp(1, -1 - traits.mantissa_bits);
     for (int64_t i = 0; i < count; i++) {
         double x = view_at(from, at + i * step).f, y = view_at(to, to_at + i * to_step).f;
-        double slack = half_step(y, &traits, least_normal);
+        double power = int_cell((int64_t)(float_cell(y).u & EXPONENT)).f;
+        double slack = MAX(power, least_normal) * half_step; // how far what rounds to y can lie
         // Half a step is too much for a tie, or just below a power of 2, so those are rounded.
         if (factors ? !admits(factors, x, y, slack + fabs(y) * through_f32)
-                    : !(fabs(x - y) < slack && (float_cell(y).u & ~EXPONENT) << 1) &&
+                    : !(fabs(x - y) < slack && fabs(y) != power) &&
                           round_to_float(x, to->dtype) != y)
             return false;
     }
@@ -239,18 +237,18 @@ static void try_source(PieceSearch *s, const OldWeight *source, bool is_near, bo
 }
 
 // The piece is `s->best`.
-static bool find_piece(PieceSearch *s, const OldWeight *near, size_t near_count, WeightIndex *index)
+static bool find_piece(PieceSearch *s, NearWeights near, WeightIndex *index)
 {
     s->best = (Piece){0};
-    for (size_t i = 0; i < near_count; i++)
-        try_source(s, &near[i], true, false);
+    for (size_t i = 0; i < near.count; i++)
+        try_source(s, &near.items[i], true, false);
     View rest = slabs_of(s->target, s->axis, s->covered, 1);
     const OldWeights *namesakes = starting_with(index, first_element(&rest));
     EACH (source, *namesakes)
         try_source(s, *source, false, false);
     bool is_found = s->best.length > 0;
-    for (size_t i = 0; !is_found && i < near_count; i++)
-        try_source(s, &near[i], true, true);
+    for (size_t i = 0; !is_found && i < near.may_be_scaled; i++)
+        try_source(s, &near.items[i], true, true);
     return s->best.length > 0;
 }
 
@@ -328,7 +326,7 @@ static Derivation derivation_of(Arena *arena, const PieceSearch *s, const Pieces
     return derivation;
 }
 
-Derivation find_derivation(Arena *arena, const Data *data, const OldWeight *near, size_t near_count,
+Derivation find_derivation(Arena *arena, const Data *data, NearWeights near,
                            WeightIndex *index)
 {
     Arena scratch = {0};
@@ -340,7 +338,7 @@ Derivation find_derivation(Arena *arena, const Data *data, const OldWeight *near
                          work};
         Pieces pieces = {0};
         while (s.covered < shape->dims[axis] && pieces.count < MOST_PIECES &&
-               find_piece(&s, near, near_count, index)) {
+               find_piece(&s, near, index)) {
             PUSH(&scratch, pieces, s.best);
             s.covered += s.best.length;
             s.factors = s.best.factors;

@@ -36,8 +36,15 @@ typedef struct WeightIndex {
 // The index borrows `weight`.
 void weight_index_add(WeightIndex *index, const OldWeight *weight);
 
+// The old weights that are worth searching all through.
+typedef struct NearWeights {
+    const OldWeight *items; // the likeliest first
+    size_t count;
+    size_t may_be_scaled; // so many of the first
+} NearWeights;
+
 // Searches all through the `near` weights in their order, and then tries those in the index that
 // start as a piece does.
 // The binding is NULL if that does not account for all of `data`, which is readable.
-Derivation find_derivation(Arena *arena, const Data *data, const OldWeight *near, size_t near_count,
+Derivation find_derivation(Arena *arena, const Data *data, NearWeights near,
                            WeightIndex *index);

@@ -36,9 +36,11 @@ static Movement measure(View a, View b, bool *is_cast)
     Movement moved = {.count = shape_count(&a.shape)};
     double squares = 0, size = 0;
     bool are_floats = dtype_is_float(a.dtype) || dtype_is_float(b.dtype);
+    bool is_flat = a.shape.rank == 1 && b.shape.rank == 1;
     *is_cast = a.dtype != b.dtype;
     for (int64_t i = 0; i < moved.count; i++) {
-        Cell before = view_get(&a, i), after = view_get(&b, i);
+        Cell before = is_flat ? view_at(&a, a.offset + i * a.strides[0]) : view_get(&a, i);
+        Cell after = is_flat ? view_at(&b, b.offset + i * b.strides[0]) : view_get(&b, i);
         double x = cell_as_double(before, a.dtype), y = cell_as_double(after, b.dtype);
         size += isfinite(x) ? x * x : 0;
         if (are_floats ? float_cell(x).u == float_cell(y).u : before.u == after.u)
