@@ -16,6 +16,7 @@
 // A norm's statistic is a reduction here, so that a fused norm meets the mean that it replaces.
 typedef struct Profile {
     DType of[ARITHMETIC_COUNT];
+    const Node *nodes[ARITHMETIC_COUNT]; // in a profile of several, the one that has that dtype
 } Profile;
 
 // One of the two models.
@@ -179,8 +180,10 @@ static Profile profile_of_all(Profiled *p, const Nodes *nodes)
     EACH (node, *nodes) {
         Profile one = profile_of(p, *node);
         for (int kind = 0; kind < ARITHMETIC_COUNT; kind++)
-            if (!all.of[kind] || is_narrower(one.of[kind], all.of[kind]))
+            if (!all.of[kind] || is_narrower(one.of[kind], all.of[kind])) {
                 all.of[kind] = one.of[kind];
+                all.nodes[kind] = *node;
+            }
     }
     return all;
 }
@@ -199,27 +202,22 @@ static Profile profile_of(Profiled *p, const Node *node)
     return *profile;
 }
 
-// `before` is the profile of `old`, whose first node with that kind of arithmetic stands for them.
-static void compare_profile(DemotionSearch *s, const Nodes *old, const Profile *before,
-                            const Node *node)
+static void compare_profile(DemotionSearch *s, const Profile *before, const Node *node)
 {
     Profile after = profile_of(&s->b, node);
     for (Arithmetic kind = 0; kind < ARITHMETIC_COUNT; kind++) {
         if (!is_narrower(after.of[kind], before->of[kind]))
             continue;
-        size_t place = 0;
-        while (place + 1 < old->count && !profile_of(&s->a, old->items[place]).of[kind])
-            place++;
         PUSH(&s->scratch, s->found,
-             ((DemotedNode){old->items[place], node, kind, before->of[kind], after.of[kind]}));
+             ((DemotedNode){before->nodes[kind], node, kind, before->of[kind], after.of[kind]}));
         return;
     }
 }
 
 static void compare_nodes(DemotionSearch *s, Node *old, const Node *node)
 {
-    Profile before = profile_of(&s->a, old);
-    compare_profile(s, &(Nodes){&old, 1}, &before, node);
+    Profile before = profile_of_all(&s->a, &(Nodes){&old, 1});
+    compare_profile(s, &before, node);
 }
 
 static bool is_rewrite(const Change *change)
@@ -298,7 +296,7 @@ static void compare_changes(DemotionSearch *s)
                 continue;
             s->change_of[node_result(*node)->id] = change;
             if (replaces)
-                compare_profile(s, &change->a.nodes, &before, *node);
+                compare_profile(s, &before, *node);
         }
     }
 }

@@ -86,6 +86,10 @@ static void add_entries(Document *document, const GraphDiff *diff, const Equival
         document->notes = document->headline;
         document->headline = equivalence_verdict(&document->arena, numeric->found);
     }
+    Text notes = {0};
+    put_lines_after(&notes, "", document->notes);
+    put_demotions(&notes, &document->arena, diff);
+    document->notes = notes.length ? finish_unmarked(&notes, &document->arena) : NULL;
     if (!numeric || diff->a->dialect == diff->b->dialect)
         add_changes(document, diff);
     if (!numeric)

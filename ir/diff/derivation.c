@@ -111,9 +111,9 @@ static bool rows_agree(const View *from, int64_t at, const View *to, int64_t to_
         double power = int_cell((int64_t)(float_cell(y).u & EXPONENT)).f;
         double slack = MAX(power, least_normal) * half_step; // how far what rounds to y can lie
         // Half a step is too much for a tie, or just below a power of 2, so those are rounded.
-        if (factors ? !admits(factors, x, y, slack + fabs(y) * through_f32)
-                    : !(fabs(x - y) < slack && fabs(y) != power) &&
-                          round_to_float(x, to->dtype) != y)
+        if (factors
+                ? !admits(factors, x, y, slack + fabs(y) * through_f32)
+                : !(fabs(x - y) < slack && fabs(y) != power) && round_to_float(x, to->dtype) != y)
             return false;
     }
     return true;
@@ -326,8 +326,7 @@ static Derivation derivation_of(Arena *arena, const PieceSearch *s, const Pieces
     return derivation;
 }
 
-Derivation find_derivation(Arena *arena, const Data *data, NearWeights near,
-                           WeightIndex *index)
+Derivation find_derivation(Arena *arena, const Data *data, NearWeights near, WeightIndex *index)
 {
     Arena scratch = {0};
     Derivation derivation = {0};

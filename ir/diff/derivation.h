@@ -46,5 +46,4 @@ typedef struct NearWeights {
 // Searches all through the `near` weights in their order, and then tries those in the index that
 // start as a piece does.
 // The binding is NULL if that does not account for all of `data`, which is readable.
-Derivation find_derivation(Arena *arena, const Data *data, NearWeights near,
-                           WeightIndex *index);
+Derivation find_derivation(Arena *arena, const Data *data, NearWeights near, WeightIndex *index);

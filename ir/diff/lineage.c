@@ -94,7 +94,8 @@ static Derivation search_elements(Lineage *l, const Vertex *weight, const Edit *
         if (first >= i)
             near[count++] = l->olds.items[first - i];
     }
-    return find_derivation(l->d->arena, weight->data, (NearWeights){near, count, MIN(own->count, MOST_OWN)}, &l->index);
+    return find_derivation(l->d->arena, weight->data,
+                           (NearWeights){near, count, MIN(own->count, MOST_OWN)}, &l->index);
 }
 
 static uint64_t binding_signature(Lineage *l, const Binding *binding, size_t first_key)

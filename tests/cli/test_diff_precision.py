@@ -64,6 +64,9 @@ def test_one_line_within_any_budget(tmp_path, case):
     words = [f"{subject} now compute in f16, and were f32"] if subject else []
     lines = irlens("diff", *paths, "--max-tokens", "100", status=1).stdout.splitlines()
     assert [line.split(":")[0] for line in lines[:2] if " now " in line] == words
+    assert all(
+        line in irlens("diff", *paths, "--format", "html", status=1).stdout for line in words
+    )
     report = json.loads(irlens("diff", *paths, "--format", "json", status=1).stdout)
     assert [entry["text"] for entry in report.get("narrower", [])] == words
 
