@@ -139,7 +139,7 @@ void trials_run(Pairing *p)
     const Equivalence *result = p->result;
     if (equivalence_has_finding(result))
         try_without_padding(p);
-    if (equivalence_has_finding(result) || are_the_same_graph(p))
+    if (equivalence_has_finding(result) || (are_the_same_graph(p) && !p->new_inputs.count))
         return;
     dependence_find(p);
     EACH (output, p->outputs)

@@ -31,8 +31,8 @@ typedef struct StepRecord {
 
 typedef struct Stepper {
     Pairing *p;
-    const bool *reads_cache;
-    const Value *tokens; // B's input that is cut
+    const bool *reads_cache, *is_judged; // by value id
+    const Value *tokens;                 // B's input that is cut
     int axis;
     Dim length;
     VEC(const char *) counters; // the new inputs that may count tokens, by name without the rank
@@ -179,8 +179,7 @@ static bool run_step(Stepper *s, int step)
             return false;
         EACH_RESULT (result, *node) {
             bool is_due = step == STEPS && is_output(s->p, result);
-            if ((is_due || is_judged_in_steps(s->p, s->reads_cache, result)) &&
-                !judge_value(s, result, step) && is_due)
+            if ((is_due || s->is_judged[result->id]) && !judge_value(s, result, step) && is_due)
                 return false;
         }
         frame_leave_node(frame, *node);
@@ -216,10 +215,33 @@ static bool needs_its_caches(Stepper s)
     return !run_steps(&s) || s.failing;
 }
 
+// Whether the partners of two of B's values are made alike, as in two layers.
+static bool are_alike(const Pairing *p, const Value *x, const Value *y)
+{
+    const Value *a = state_of(&p->b, x)->partner, *other = state_of(&p->b, y)->partner;
+    return a && other && a->producer && other->producer &&
+           same(a->producer->op, other->producer->op) && holds_tensor(source_of(&p->b, x)) &&
+           shapes_equal(shape_of(source_of(&p->b, x)), shape_of(source_of(&p->b, y)));
+}
+
+// The readers of caches, and their likes, as a layer may have been left without its cache.
+static const bool *values_to_judge(Pairing *p, const bool *reads_cache)
+{
+    bool *is_judged = NEW_ARRAY(&p->arena, bool, p->b.model->value_count);
+    EACH_VALUE (reader, p->b.model->graph) {
+        if (is_judged[reader->id] || !is_judged_in_steps(p, reads_cache, reader))
+            continue;
+        EACH_VALUE (value, p->b.model->graph)
+            is_judged[value->id] |= value == reader || are_alike(p, value, reader);
+    }
+    return is_judged;
+}
+
 // The schedule under which the fewest values fail. It has no records if there is none.
 static Stepper best_schedule(Pairing *p)
 {
-    Stepper s = {p, readers_of_caches(p)}, best = s;
+    const bool *reads_cache = readers_of_caches(p);
+    Stepper s = {p, reads_cache, values_to_judge(p, reads_cache)}, best = s;
     EACH (pair, p->inputs)
         if (!s.tokens && pair->a && pair->b && holds_tensor(source_of(&p->b, pair->b)) &&
             !shape_is_static(&pair->b->type.shape))
@@ -239,15 +261,12 @@ static Stepper best_schedule(Pairing *p)
     return best;
 }
 
-// How many values that are made as this one is agree on every step.
 static size_t count_like_agreeing(const Stepper *s, const Value *b)
 {
     size_t count = 0;
     EACH_VALUE (other, s->p->b.model->graph)
         count +=
-            s->records[other->id].agrees && s->reads_cache[other->id] &&
-            same(other->producer->op, b->producer->op) &&
-            shapes_equal(shape_of(source_of(&s->p->b, other)), shape_of(source_of(&s->p->b, b)));
+            s->records[other->id].agrees && s->reads_cache[other->id] && are_alike(s->p, b, other);
     return count;
 }
 
@@ -273,10 +292,11 @@ void steps_try(Pairing *p)
 {
     Stepper best = best_schedule(p);
     if (!best.records) {
-        equivalence_add_gap(p->result, p->b.model,
-                            "only the first step was checked: no later one was found on which "
-                            "the caches give the same results. That takes inputs with an open "
-                            "axis of 3 tokens or more");
+        equivalence_add_gap(
+            p->result, p->b.model,
+            "only the first step was checked. Later ones agree nowhere, so the caches are "
+            "wrong throughout, or a caller steps in a way that was not tried, or the "
+            "inputs have no open axis of 3 tokens or more");
         return;
     }
     p->result->caching.steps = STEPS;

@@ -89,6 +89,21 @@ def test_a_write_that_harms_only_a_later_step_is_found_in_its_layer(tmp_path, fa
     assert "on the step after 4 were cached" in text
 
 
+def without_reads(layers):
+    """Those layers write their caches, and attend to the new tokens alone."""
+    pattern = rf"%keys({layers}), %values\1, %mask\1"
+    return re.sub(pattern, r"%k\1, %v\1, is_causal=true", writing())
+
+
+def test_a_layer_that_does_not_read_its_cache_is_found(tmp_path):
+    text = judged(tmp_path, without_reads("1"), status=1)
+    assert "not equivalent at %a1 " in text and ", 1 not equivalent" in text
+
+
+def test_caches_that_nothing_reads_do_not_pass(tmp_path):
+    assert "only the first step was checked" in judged(tmp_path, without_reads(r"\d"), status=3)
+
+
 def test_a_fault_of_the_first_step_needs_no_layer_that_agrees(tmp_path):
     after = writing().replace("aten.le.Tensor", "aten.ge.Tensor")
     assert "not equivalent at %a0 " in judged(tmp_path, after, status=1)
