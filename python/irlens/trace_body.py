@@ -24,7 +24,7 @@ from torch.fx.node import map_aggregate
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils import _pytree as pytree
 
-from irlens.serialise_fakes import Fakes, recorded, values_in
+from irlens.serialise_fakes import Fakes, has_elements, recorded, values_in
 from irlens.serialise_nodes import Writer
 from irlens.serialise_schema import POSITIONAL, Node, Value, aliasing_json
 
@@ -139,7 +139,8 @@ class Watcher(torch.overrides.TorchFunctionMode):
         if str(getattr(func, "__module__", "")).startswith("torch.distributed"):
             func, args, kwargs = functional_collective(func, args, kwargs or {})
         result = without_out(func, args, dict(kwargs or {}))
-        self.harmless.update(range(before, len(self.guards)))
+        if not isinstance(result, list | tuple):  # whose length may follow from a size
+            self.harmless.update(range(before, len(self.guards)))
         return result
 
     def branches(self) -> list[Any]:
@@ -190,6 +191,8 @@ def check_writes(graph: Any, operands: list[Value], declared: list[Value]) -> No
             raise UntraceableError("it writes a tensor that is not its operand")
         if "triton" in name:
             raise UntraceableError("it launches a Triton kernel")
+        if name.startswith("_has_compatible_shallow_copy_type"):  # all that is seen of it
+            raise UntraceableError("it assigns to a tensor's .data")
         if name == "_enter_autocast" and node.args[2:3] != (False,):
             raise UntraceableError("it turns autocast on")
         is_blank = ("empty" in name and node.users) or ("zeros" in name and own & returned)
@@ -319,6 +322,8 @@ def trace_body(function: Function, call: Node) -> Body:
     values = dict(zip(traced.graph.find_nodes(op="placeholder"), read, strict=True))
     name = call.target.removesuffix(".default").rpartition(".")[2]
     returned = writer.add_nodes(traced.graph, traced, values, f"{name}.")
+    if not all(has_elements(tensor) for _, tensor in writer.weights.values()):
+        raise UntraceableError("it reads a tensor that has no elements, and is not its operand")
     written = [guarded[operand] for operand in written_operands(call)]
     writer.graph.outputs = outputs_for(call, returned, inputs) + written
     return Body(call, writer)

@@ -292,6 +292,7 @@ def test_an_onnx_operator_takes_a_function(form, alpha, status, tmp_path):
     assert "\nreference my.ops.Leaky" in irlens("dump", tmp_path / "back.onnx").stdout
 
 
+ABSENT = torch.ones(8, device="meta")
 UNTRACEABLE = {
     "numpy": kernel,
     "an unseen write": lambda x, eps: torch.empty_like(x),
@@ -299,6 +300,8 @@ UNTRACEABLE = {
     "an address": lambda x, eps: (y := x.clone(), y.data_ptr())[0],
     "a branch on data": lambda x, eps: x + 1 if x.sum() > 0 else x + 2,
     "an undeclared write": lambda x, eps: x.mul_(2).clone(),
+    "an absent constant": lambda x, eps: x * ABSENT.to(x.device),
+    "a swap of data": lambda x, eps: (y := x.clone(), setattr(y, "data", x * 2))[0],
     "another shape": lambda x, eps: x.sum(0),
     "itself": lambda x, eps: ops.kernel(x, eps),
 }
