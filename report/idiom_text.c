@@ -24,7 +24,8 @@ typedef enum Detail {
 typedef struct IdiomText {
     Model model;
     const DumpStyle *style;
-    bool *is_main; // by value id: it comes from a float input or a matrix of weights
+    bool *is_main;    // by value id: it comes from a float input or a matrix of weights
+    bool *ends_idiom; // by value id. A fused node may be left as it is.
     Map functions;
     Detail detail;
     bool has_layers;
@@ -33,7 +34,8 @@ typedef struct IdiomText {
 // A custom operator with a body is an idiom that a compiler has named.
 static bool is_landmark(const IdiomText *t, const Node *node)
 {
-    return node_is_idiom(node) || map_get(&t->functions, node->op);
+    const Value *result = node_result(node);
+    return (result && t->ends_idiom[result->id]) || map_get(&t->functions, node->op);
 }
 
 static bool *mark_main_path(Arena *arena, const Model *model)
@@ -70,23 +72,24 @@ static NodeShowing showing_of(void *context, const Node *node, bool is_repeated)
     return is_layout && t->detail < DETAIL_LAYOUT && node_operand(node, 0) ? PRIMED : SHOWN;
 }
 
-// NULL if there is no attention.
-static const Node *first_attention(const Model *model)
+static bool is_attention(const Node *node)
 {
-    EACH (node, model->graph->nodes)
-        if (node_is_idiom(*node) && ends_with((*node)->op, idiom_name(IDIOM_ATTENTION)))
-            return *node;
-    return NULL;
+    return node_is_idiom(node) ? ends_with(node->op, idiom_name(IDIOM_ATTENTION))
+                               : node_has_trait(node, TRAIT_ATTENTION);
 }
 
-// An attention has the most to open up. May be NULL.
+// The first attention, which has the most to open up, or else the first landmark. May be NULL.
 static const Node *node_to_open(const IdiomText *t)
 {
-    const Node *found = first_attention(&t->model);
-    EACH (node, t->model.graph->nodes)
-        if (!found && is_landmark(t, *node) && node_result(*node))
-            found = *node;
-    return found;
+    const Node *first = NULL;
+    EACH (node, t->model.graph->nodes) {
+        if (!is_landmark(t, *node) || !node_result(*node))
+            continue;
+        if (is_attention(*node))
+            return *node;
+        first = first ? first : *node;
+    }
+    return first;
 }
 
 static void put_notes(Text *out, const IdiomText *t)
@@ -127,12 +130,19 @@ void report_idiom_text(Text *out, const Model *model, const DumpStyle *style)
     Arena arena = {0};
     IdiomText t = {model_by_idioms(&arena, model, &style->idioms), style};
     t.is_main = mark_main_path(&arena, &t.model);
+    t.ends_idiom = NEW_ARRAY(&arena, bool, model->value_count);
+    EACH (idiom, style->idioms) {
+        t.ends_idiom[idiom->result->id] = true;
+        t.ends_idiom[node_result(idiom->core)->id] |= idiom->is_fused;
+    }
     functions_index(&arena, &t.functions, model);
     // This text is nearly all short dotted names, of which GPT-2's and SmolLM2's tokenizers make up
     // to 8% more tokens than the estimate.
     int64_t limit = style->max_tokens - style->max_tokens / 12;
     size_t level = fit_to_tokens(out, limit, DETAIL_ALL, put_level, &t);
-    if (level < DETAIL_ENDS && !t.has_layers && !first_attention(&t.model) && !style->by_idioms)
+    const Node *telling = node_to_open(&t);
+    bool has_layer = t.has_layers || (telling && is_attention(telling));
+    if (level < DETAIL_ENDS && !has_layer && !style->by_idioms)
         text_free(out);
     arena_free(&arena);
 }

@@ -52,6 +52,10 @@ static Sight read_mask(Recogniser *r, const Value *value, MaskForm form)
 {
     Probe probe = {USUAL_PROBE_SIZE, .most_elements = MOST_ELEMENTS, .reads_last_rows = true};
     Probed last = probe_value(&r->prober, value, &probe);
+    if (!last.elements && last.is_dynamic) {
+        probe.has_cache = true;
+        last = probe_value(&r->prober, value, &probe);
+    }
     // A window shows only in a sequence that is longer.
     if (last.elements && last.is_dynamic && last.telling_size > probe.size) {
         probe.size = last.telling_size;

@@ -37,18 +37,27 @@ void prober_close(Prober *prober)
     arena_free(&prober->arena);
 }
 
+static bool is_mask_input(const Value *input)
+{
+    return input->type.dtype == DTYPE_BOOL || strstr(input->name, "mask");
+}
+
 // A batch is a name that leads the axes of an input, and is the last of none.
 static Dim size_of(void *context, const char *name)
 {
     const Probing *p = context;
     Model *model = p->prober->frame.model;
     Dim dim = dim_named(&model->symbols, name);
-    bool leads = false, ends = false;
+    bool leads = false, ends = false, ends_only_masks = true;
     EACH (input, model->graph->inputs) {
         const Shape *shape = &(*input)->type.shape;
         leads |= shape->rank > 1 && shape->dims[0] == dim;
-        ends |= shape->rank > 1 && shape->dims[shape->rank - 1] == dim;
+        bool is_last = shape->rank > 1 && shape->dims[shape->rank - 1] == dim;
+        ends |= is_last;
+        ends_only_masks &= !is_last || is_mask_input(*input);
     }
+    if (ends && ends_only_masks && p->probe->has_cache)
+        return 2 * p->probe->size;
     return leads && !ends ? 1 : p->probe->size;
 }
 
@@ -91,7 +100,7 @@ static bool plant(Probing *p, Planted planted)
 
 static bool plant_input(Probing *p, const Value *input)
 {
-    bool is_mask = input->type.dtype == DTYPE_BOOL || strstr(input->name, "mask");
+    bool is_mask = is_mask_input(input);
     p->result.reads_input = true;
     // A mask with more axes than a batch and its tokens has a pattern of the caller's own.
     if (dtype_is_float(input->type.dtype) || (is_mask && input->type.shape.rank > 2))

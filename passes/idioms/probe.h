@@ -28,6 +28,7 @@ enum { MAX_PLANTED = 3, USUAL_PROBE_SIZE = 32 }; // more than any axis or dtype'
 
 typedef struct Probe {
     int64_t size;
+    bool has_cache; // of `size` tokens, so a length that only masks have is twice that
     int64_t first_position;
     int64_t most_elements; // to read, though never less than one row
     bool reads_last_rows;  // and not the first

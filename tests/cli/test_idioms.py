@@ -235,6 +235,17 @@ def test_an_attention_says_what_its_mask_shows(mask, constants, tmp_path):
     assert idioms_of(tmp_path, attention(mask)) == [("attention", HEADS | constants)]
 
 
+def test_a_mask_may_be_as_long_as_a_cache_and_the_new_tokens(tmp_path):
+    body = """input %q: f32[1,2,n,8] input %k: f32[1,2,old+n,8] input %padding_mask: bool[1,all]
+%n: i64[] = aten.sym_size.int(%q, dim=2) %keys: i64[] = aten.sym_size.int(%k, dim=2)
+%old: i64[] = operator.sub(%keys, %n)
+%ones: bool[n,old+n] = aten.ones(size=[%n, %keys], dtype=bool)
+%order: bool[n,old+n] = aten.tril(%ones, diagonal=%old)
+%mask: bool[n,old+n] = aten.logical_and(%order, %padding_mask)
+%y: f32[1,2,n,8] = aten.scaled_dot_product_attention(%q, %k, %k, %mask) output %y"""
+    assert idioms_of(tmp_path, body)[0][1]["mask"] == "causal, from inputs"
+
+
 def test_what_is_nearly_grouped_attention_is_not_shown_as_it(tmp_path):
     assert idioms_of(tmp_path, CAUSAL.replace("dim=-1", "dim=-2")) == []
     tiled = CAUSAL.replace("[1,2,1,6,8]", "[1,1,2,6,8]").replace("dim=2)", "dim=1)")
