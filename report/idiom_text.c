@@ -28,7 +28,8 @@ typedef struct IdiomText {
     bool *ends_idiom; // by value id. A fused node may be left as it is.
     Map functions;
     Detail detail;
-    bool has_layers;
+    size_t landmarks_left;          // to be shown at the lowest level
+    bool has_layers, has_attention; // among what the last text that was tried showed
 } IdiomText;
 
 // A custom operator with a body is an idiom that a compiler has named.
@@ -36,6 +37,12 @@ static bool is_landmark(const IdiomText *t, const Node *node)
 {
     const Value *result = node_result(node);
     return (result && t->ends_idiom[result->id]) || map_get(&t->functions, node->op);
+}
+
+static bool is_attention(const Node *node)
+{
+    return node_is_idiom(node) ? ends_with(node->op, idiom_name(IDIOM_ATTENTION))
+                               : node_has_trait(node, TRAIT_ATTENTION);
 }
 
 static bool *mark_main_path(Arena *arena, const Model *model)
@@ -61,21 +68,20 @@ static NodeShowing showing_of(void *context, const Node *node, bool is_repeated)
 {
     IdiomText *t = context;
     const Value *result = node_result(node);
+    if (t->detail == DETAIL_IDIOMS && (!is_landmark(t, node) || !t->landmarks_left))
+        return COUNTED;
     t->has_layers |= is_repeated;
-    if (t->detail == DETAIL_IDIOMS)
-        return is_landmark(t, node) ? BARE : COUNTED;
+    t->has_attention |= is_attention(node);
+    if (t->detail == DETAIL_IDIOMS) {
+        t->landmarks_left--;
+        return BARE;
+    }
     if (!result || is_landmark(t, node) || t->detail == DETAIL_ALL)
         return SHOWN;
     if (!is_repeated && (t->detail < DETAIL_ENDS || !t->is_main[result->id]))
         return COUNTED;
     bool is_layout = op_has_kind(node->op, "reshape") || op_has_kind(node->op, "transpose");
     return is_layout && t->detail < DETAIL_LAYOUT && node_operand(node, 0) ? PRIMED : SHOWN;
-}
-
-static bool is_attention(const Node *node)
-{
-    return node_is_idiom(node) ? ends_with(node->op, idiom_name(IDIOM_ATTENTION))
-                               : node_has_trait(node, TRAIT_ATTENTION);
 }
 
 // The first attention, which has the most to open up, or else the first landmark. May be NULL.
@@ -113,16 +119,28 @@ static void put_notes(Text *out, const IdiomText *t)
     text_format(out, "// All: %s%s --fold\n", style->command, style->cuts);
 }
 
-static void put_level(void *context, Text *out, size_t level)
+static void put_text(Text *out, IdiomText *t, Detail level, size_t landmarks)
 {
-    IdiomText *t = context;
-    t->detail = (Detail)level;
+    t->detail = level;
+    t->landmarks_left = landmarks;
+    t->has_layers = t->has_attention = false;
     Printer p = {out, &t->model, .view = "idioms", .untyped = level < DETAIL_TYPES,
                  .operand_types = t->style->operand_types};
     print_abridged(&p, &(Abridgement){showing_of, t, .has_ends = level >= DETAIL_ENDS,
                                       .has_differences = level >= DETAIL_DIFFERENCES});
     arena_free(&p.arena);
     put_notes(out, t);
+}
+
+static void put_level(void *context, Text *out, size_t level)
+{
+    put_text(out, context, (Detail)level, SIZE_MAX);
+}
+
+// For layers that are not found to repeat, as where each has sizes of its own and no module.
+static void put_first_landmarks(void *context, Text *out, size_t count)
+{
+    put_text(out, context, DETAIL_IDIOMS, count);
 }
 
 void report_idiom_text(Text *out, const Model *model, const DumpStyle *style)
@@ -140,9 +158,14 @@ void report_idiom_text(Text *out, const Model *model, const DumpStyle *style)
     // to 8% more tokens than the estimate.
     int64_t limit = style->max_tokens - style->max_tokens / 12;
     size_t level = fit_to_tokens(out, limit, DETAIL_ALL, put_level, &t);
-    const Node *telling = node_to_open(&t);
-    bool has_layer = t.has_layers || (telling && is_attention(telling));
-    if (level < DETAIL_ENDS && !has_layer && !style->by_idioms)
+    if (limit && estimate_tokens(out->chars, out->length) > limit) {
+        text_free(out);
+        size_t count =
+            fit_to_tokens(out, limit, t.model.graph->nodes.count, put_first_landmarks, &t);
+        text_free(out);
+        put_first_landmarks(&t, out, count);
+    }
+    if (level < DETAIL_ENDS && !t.has_layers && !t.has_attention && !style->by_idioms)
         text_free(out);
     arena_free(&arena);
 }

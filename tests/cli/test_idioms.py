@@ -235,6 +235,18 @@ def test_an_attention_says_what_its_mask_shows(mask, constants, tmp_path):
     assert idioms_of(tmp_path, attention(mask)) == [("attention", HEADS | constants)]
 
 
+def test_layers_that_do_not_repeat_show_their_first_idioms(tmp_path):
+    body = "".join(
+        f"""input %x{i}: f32[1,2,{i + 1},8]
+%y{i}: f32[1,2,{i + 1},8] = aten.scaled_dot_product_attention(%x{i}, %x{i}, %x{i}) output %y{i}
+"""
+        for i in range(60)
+    )
+    text = dump(write_graph(tmp_path, body, "fx"), "--max-tokens", 700)
+    shown = len(idioms(text))
+    assert shown > 2 and f"... {60 - shown} nodes" in text and words_and_marks(text) <= 700
+
+
 def test_a_mask_may_be_as_long_as_a_cache_and_the_new_tokens(tmp_path):
     body = """input %q: f32[1,2,n,8] input %k: f32[1,2,old+n,8] input %padding_mask: bool[1,all]
 %n: i64[] = aten.sym_size.int(%q, dim=2) %keys: i64[] = aten.sym_size.int(%k, dim=2)
