@@ -1,16 +1,22 @@
 // What a screen shows of a diff: a hunk for each change, which speaks for its repeats. The odd ones
 // out come first, and then the rare before the common.
 //
-// Each hunk has two levels of its own. From the first it shows a few lines of each part, and from
-// the second, which is above every hunk's first, it shows them all.
+// Levels go in rounds, each with a level for every hunk. The first round shows a few lines of each.
+// Later ones lengthen what is new, since a mistake can lie only there, and the last what is old.
 #include "report/diff_report.h"
 
 enum { MOST_NAMES = 3, LINES_WHEN_LIMITED = 8 };
 
+enum { ROUNDS = 7 };
+
+// How many lines each round shows.
+static const size_t NEW_LINES[ROUNDS] = {LINES_WHEN_LIMITED, 12, 16, 24, 32, SIZE_MAX, SIZE_MAX};
+static const size_t OLD_LINES[ROUNDS] = {LINES_WHEN_LIMITED, [ROUNDS - 1] = SIZE_MAX};
+
 // A side of a hunk, or its notes.
 typedef struct Passage {
     Lines lines;
-    size_t start, end; // of those that a limit leaves
+    size_t start, end; // of those that the first round shows
 } Passage;
 
 // Changes that are alike.
@@ -18,13 +24,19 @@ typedef struct Repeats {
     VEC(const Change *) all;
     const Change *example;
     Passage before, after, notes; // of the example
-    size_t level;
+    size_t level, whole;          // from which it shows, and from which all its lines do
 } Repeats;
 
 static const ChangeSide *main_side(const Change *change)
 {
     return change->a.nodes.count || (change->a.values.count && !change->b.nodes.count) ? &change->a
                                                                                        : &change->b;
+}
+
+// Its result, or else what it is about, as with an assertion. It may be NULL.
+static const Value *value_that_names(const Node *node)
+{
+    return node_result(node) ? node_result(node) : node_operand(node, 0);
 }
 
 // The value that a change is known by, or NULL. Exporters number many weights, and then the reader
@@ -102,18 +114,26 @@ static int64_t choose_lines(Arena *arena, const GraphDiff *diff, Repeats *repeat
            tokens_when_limited(&repeats->notes);
 }
 
-static void add_passage(Document *document, const Passage *passage, Mark color, size_t level,
-                        size_t whole)
+// It grows towards its end, and then towards its start. A round whose count is 0 adds no line.
+// Returns the level from which it is whole.
+static size_t add_passage(Document *document, Passage passage, Mark color, size_t level,
+                          size_t per_round)
 {
     const char *sign = color == RED ? "- " : color == GREEN ? "+ " : "  ";
-    Lines lines = passage->lines;
-    size_t cut = lines.count - (passage->end - passage->start);
-    Text *out = document_add_block(document, (Block){BLOCK_DIFF, level, cut ? whole : 0});
-    if (cut)
-        put_line(out, "  (%zu of %zu lines left out)", cut, lines.count);
-    put_signed(out, color, sign, (Lines){lines.items, passage->end}, passage->start);
-    if (cut)
-        put_signed(document_add_block(document, (Block){BLOCK_DIFF, whole}), color, sign, lines, 0);
+    const size_t *counts = color == RED ? OLD_LINES : NEW_LINES;
+    Lines lines = passage.lines;
+    for (size_t round = 0, next = 1; counts[round] < lines.count; round = next++) {
+        while (!counts[next])
+            next++;
+        size_t until = level + (next - round) * per_round,
+               end = MIN(lines.count, passage.start + counts[round]);
+        Text *out = document_add_block(document, (Block){BLOCK_DIFF, level, until});
+        put_line(out, "  (%zu of %zu lines left out)", lines.count - counts[round], lines.count);
+        put_signed(out, color, sign, (Lines){lines.items, end}, end - counts[round]);
+        level = until;
+    }
+    put_signed(document_add_block(document, (Block){BLOCK_DIFF, level}), color, sign, lines, 0);
+    return level;
 }
 
 static void put_oddity(Text *out, const Change *odd)
@@ -127,18 +147,19 @@ static void put_oddity(Text *out, const Change *odd)
     text_add(out, "\n");
 }
 
-static void add_hunk(Document *document, const GraphDiff *diff, const Repeats *repeats)
+static void add_hunk(Document *document, const GraphDiff *diff, Repeats *repeats)
 {
     const Change *change = repeats->example;
-    size_t count = repeats->all.count, level = repeats->level, whole = diff->changes.count + level;
+    size_t count = repeats->all.count, level = repeats->level, per_round = diff->changes.count;
     Text *out = document_add_block(document, (Block){BLOCK_DIFF, level, .count = count});
     put_marked(out, CYAN, "@@ %s%s%s @@", change_title(&document->arena, diff, change),
                count > 1 ? " ×" : "", count > 1 ? grouped(count) : "");
     put_place(out, change);
     text_add(out, "\n");
-    add_passage(document, &repeats->before, RED, level, whole);
-    add_passage(document, &repeats->after, GREEN, level, whole);
-    add_passage(document, &repeats->notes, PLAIN, level, whole);
+    size_t before = add_passage(document, repeats->before, RED, level, per_round);
+    size_t after = add_passage(document, repeats->after, GREEN, level, per_round);
+    size_t notes = add_passage(document, repeats->notes, PLAIN, level, per_round);
+    repeats->whole = MAX(before, MAX(after, notes));
     out = document_add_block(document, (Block){BLOCK_DIFF, level});
     if (change->retyped)
         put_line(out, "  with it, the type of %s changed", counted(change->retyped, "later value"));
@@ -161,45 +182,60 @@ static int by_level(const void *left, const void *right)
     return ORDER_OF(((const Repeats *)left)->level, ((const Repeats *)right)->level);
 }
 
-const char *command_for_change(Document *document, const GraphDiff *diff, const Change *change)
+Map modules_around_changes(Arena *arena, const GraphDiff *diff)
+{
+    Map outer = {0};
+    EACH (change, diff->changes) {
+        const char *module = module_of_change(change);
+        for (const char *dot = module; dot && (dot = strchr(dot + 1, '.'));)
+            map_put(arena, &outer, arena_substring(arena, module, (size_t)(dot - module)), module);
+    }
+    return outer;
+}
+
+const char *command_for_change(Document *document, const GraphDiff *diff, const Map *outer,
+                               const Change *change)
 {
     const char *module = module_of_change(change);
     const Value *subject = subject_of(change);
     if (diff->is_narrowed || (!module && !subject)) // a second part would add to the first
         return NULL;
+    if (module && subject && map_get(outer, module))
+        module = NULL;
     Text command = {0};
     text_format(&command, "%s %s ", document->options.command, module ? "--scope" : "--around");
     text_add_shell_word(&command, module ? module : subject->label);
     return text_finish(&command, &document->arena);
 }
 
-static void add_offer(Document *document, const GraphDiff *diff, const Repeats *repeats,
-                      size_t from, size_t until)
+static void add_offer(Document *document, const GraphDiff *diff, const Map *outer,
+                      const Repeats *repeats, size_t from, size_t until)
 {
-    const char *command = command_for_change(document, diff, repeats->example);
+    const char *command = command_for_change(document, diff, outer, repeats->example);
     if (command)
         put_line(document_add_block(document, (Block){BLOCK_DIFF, from, until}),
                  "to see the next: %s", command);
 }
 
-static bool is_cut(const Repeats *repeats)
+static int by_whole(const void *left, const void *right)
 {
-    return MAX(MAX(repeats->before.lines.count, repeats->after.lines.count),
-               repeats->notes.lines.count) > LINES_WHEN_LIMITED;
+    return ORDER_OF(((const Repeats *)left)->whole, ((const Repeats *)right)->whole);
 }
 
-// At each level, offers the hunk that the next would add or complete. They are in order of level.
+// At each level, offers the hunk that is the next to be added, or else to be completed.
 // Returns the level at which nothing is left out.
-static size_t add_offers(Document *document, const GraphDiff *diff, const Repeats *hunks,
-                         size_t count)
+static size_t add_offers(Document *document, const GraphDiff *diff, Repeats *hunks, size_t count)
 {
-    size_t from = 0, changes = diff->changes.count;
+    Map outer = modules_around_changes(&document->arena, diff);
+    size_t from = 0;
+    sort_items(hunks, count, sizeof *hunks, by_level);
     for (size_t i = 0; i < count; from = hunks[i++].level)
-        add_offer(document, diff, &hunks[i], from, hunks[i].level);
+        add_offer(document, diff, &outer, &hunks[i], from, hunks[i].level);
+    sort_items(hunks, count, sizeof *hunks, by_whole);
     for (size_t i = 0; i < count; i++)
-        if (is_cut(&hunks[i])) {
-            add_offer(document, diff, &hunks[i], from, changes + hunks[i].level);
-            from = changes + hunks[i].level;
+        if (hunks[i].whole > from) {
+            add_offer(document, diff, &outer, &hunks[i], from, hunks[i].whole);
+            from = hunks[i].whole;
         }
     return from;
 }
@@ -228,7 +264,6 @@ static void add_changes(Document *document, const GraphDiff *diff)
         return;
     document->nouns[0] = "change";
     text_format(document_add_block(document, (Block){BLOCK_DIFF}), "left out: %c\n", LEFT_OUT);
-    sort_items(hunks, kinds, sizeof *hunks, by_level);
     size_t highest = add_offers(document, diff, hunks, kinds);
     text_format(document_add_block(document, (Block){BLOCK_DIFF, .until = highest}),
                 "to see all: %s\n", document->options.command);

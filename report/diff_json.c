@@ -7,6 +7,7 @@ typedef struct Contents {
     const EquivalenceReport *numeric;
     Demotions demotions;
     const size_t *levels; // of the changes; NULL without a limit
+    Map outer;            // as modules_around_changes gives them
 } Contents;
 
 static void add_names(cJSON *entry, const char *key, const ChangeSide *side)
@@ -91,7 +92,7 @@ static void fill(Document *document, const void *context, size_t level)
     for (size_t i = 0; c->levels && i < diff->changes.count; i++)
         if (c->levels[i] == level + 1)
             add_if_set(cJSON_GetObjectItem(root, "left_out"), "next",
-                       command_for_change(document, diff, &diff->changes.items[i]));
+                       command_for_change(document, diff, &c->outer, &diff->changes.items[i]));
     if (c->numeric)
         equivalence_add_json(root, c->numeric->found, !document->options.max_tokens);
 }
@@ -105,6 +106,7 @@ void json_of_diff(Document *document, const GraphDiff *diff, const EquivalenceRe
         int64_t *costs = NEW_ARRAY(&document->arena, int64_t, count);
         for (size_t i = 0; i < count; i++)
             costs[i] = cost_of(diff, &diff->changes.items[i]);
+        contents.outer = modules_around_changes(&document->arena, diff);
         contents.levels = levels_of_changes(&document->arena, diff, costs, limit);
     }
     document_fit_json(document, count, fill, &contents);

@@ -5,8 +5,7 @@
 typedef enum Tier {
     TIER_ODD,     // it is unlike what happened in the other layers
     TIER_CALLER,  // a caller would notice
-    TIER_ONCE,    // it is likelier to be a mistake than what happened in each layer
-    TIER_COMMON,
+    TIER_FIRST,   // it happened once, or is the first with its title
     TIER_VARIANT, // an earlier one has its title, with other shapes, say
     TIER_REPEAT
 } Tier;
@@ -23,7 +22,8 @@ enum { RANK_CERTAIN, RANK_POSSIBLE, RANK_IDLE };
 // Within a tier, what changes numbers for certain goes before what may not.
 static int rank_of(const Change *change)
 {
-    if (change->kind != CHANGE_ADDED && change->kind != CHANGE_REMOVED && change->kind != CHANGE_REWRITE)
+    if (change->kind != CHANGE_ADDED && change->kind != CHANGE_REMOVED &&
+        change->kind != CHANGE_REWRITE)
         return RANK_CERTAIN;
     return change->a.nodes.count + change->b.nodes.count ? RANK_POSSIBLE : RANK_IDLE;
 }
@@ -34,13 +34,14 @@ static Tier tier_of(const Change *change)
         return TIER_REPEAT;
     if (change->usual)
         return TIER_ODD;
-    if (change->kind == CHANGE_DIALECT || change->kind == CHANGE_INPUT || change->kind == CHANGE_OUTPUT)
+    if (change->kind == CHANGE_DIALECT || change->kind == CHANGE_INPUT ||
+        change->kind == CHANGE_OUTPUT)
         return TIER_CALLER;
-    if (change->repeats == 1 && rank_of(change) != RANK_IDLE)
-        return TIER_ONCE;
-    return change->first == change->first_of_gist ? TIER_COMMON : TIER_VARIANT;
+    return change->repeats == 1 || change->first == change->first_of_gist ? TIER_FIRST
+                                                                          : TIER_VARIANT;
 }
 
+// What happened once is likelier to be a mistake than what happened in each layer.
 static int by_relevance(const void *left, const void *right)
 {
     const Choice *a = left, *b = right;
@@ -63,7 +64,8 @@ size_t *levels_of_changes(Arena *arena, const GraphDiff *diff, const int64_t *co
     size_t *levels = NEW_ARRAY(arena, size_t, count);
     for (size_t i = 0; i < count; i++) {
         const Change *change = &diff->changes.items[i];
-        choices[i] = (Choice){i, change->repeats, tier_of(change), rank_of(change), costs[i] > room - room / 4};
+        choices[i] = (Choice){i, change->repeats, tier_of(change), rank_of(change),
+                              costs[i] > room - room / 4};
     }
     sort_items(choices, count, sizeof *choices, by_relevance);
     for (size_t i = 0; i < count; i++)

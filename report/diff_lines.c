@@ -66,15 +66,13 @@ Lines lines_of_side(Arena *arena, const Model *model, const Change *change, cons
     return lines;
 }
 
-const Value *value_that_names(const Node *node)
-{
-    return node_result(node) ? node_result(node) : node_operand(node, 0);
-}
-
 void put_name_of_node(Text *out, const Node *node)
 {
-    const Value *value = value_that_names(node);
-    put(out, "%s%s", value ? "%" : "", value ? value->label : "a node with no result");
+    const Value *result = node_result(node);
+    if (result)
+        put(out, "%%%s", result->label);
+    else
+        put(out, "%.*s", (int)op_short_length(node->op), node->op);
 }
 
 // Whether a rewrite has one result, which kept its label, so that its lines say it all.

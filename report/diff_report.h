@@ -15,8 +15,7 @@ Lines lines_of_side(Arena *arena, const Model *model, const Change *change, cons
 Lines notes_of_change(Arena *arena, const GraphDiff *diff, const Change *change);
 // " at model.py:12 in layers.0.mlp", as far as that is known.
 void put_place(Text *out, const Change *change);
-// Its result, or else what it is about, as with an assertion. It may be NULL.
-const Value *value_that_names(const Node *node);
+// Its result, or else its operator.
 void put_name_of_node(Text *out, const Node *node);
 
 // diff_json.c
@@ -33,8 +32,11 @@ void add_weight_facts(Arena *arena, cJSON *entry, const Change *change);
 
 // diff_hunks.c: the blocks that follow the headline.
 void diff_add_hunks(Document *document, const GraphDiff *diff);
+// Those that have changes in modules below them, and so are too wide to offer.
+Map modules_around_changes(Arena *arena, const GraphDiff *diff);
 // The command that shows the change alone, or with what else changed in its module. May be NULL.
-const char *command_for_change(Document *document, const GraphDiff *diff, const Change *change);
+const char *command_for_change(Document *document, const GraphDiff *diff, const Map *outer,
+                               const Change *change);
 
 // diff_levels.c
 // For each change, the level from which a report shows it: 1 for the one that matters most, and so

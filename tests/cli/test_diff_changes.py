@@ -106,6 +106,17 @@ def test_a_limit_keeps_the_line_where_a_long_change_is_odd(pair):
     assert "by=7" in text and "first differs at %v5t2" in text and "lines left out" in text
 
 
+def test_room_that_is_left_goes_to_the_new_lines(pair):
+    def chain(op, length):
+        steps = [f"%t{k + 1} = my.{op}(%t{k}, by={k})" for k in range(length)]
+        return " ".join(["input %t0", *steps, f"output %t{length}"])
+
+    paths = pair(chain("Old", 80), chain("New", 20))
+    text = irlens("diff", *paths, "--max-tokens", 1000, status=1).stdout
+    assert (text.count("my.Old("), text.count("my.New(")) == (8, 20)
+    assert "(72 of 80 lines left out)" in text and "--around t80" in text
+
+
 def test_a_constant_shows_where_it_is_read(pair):
     start = "input %x weight %val_3: i64[1] = [2] weight %eps: f32[] = 0.5"
     paths = pair(*(f"{start} %y = my.{op}(%x, %val_3, %eps) output %y" for op in "FG"))
