@@ -10,11 +10,11 @@ What a checkpoint is really cut by is a pass's load_state_dict hooks, so those h
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import dataclasses
 import functools
 import math
+import secrets
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping
@@ -175,10 +175,9 @@ class Dumped(NamedTuple):
     weights: dict[str, Any]  # by path
     hooks: frozenset[int]
     module: Callable[[], Any]
-    computed: collections.Counter[str]  # how often each path has been given unknown elements
 
 
-NOTHING = Dumped({}, frozenset(), lambda: None, collections.Counter())
+NOTHING = Dumped({}, frozenset(), lambda: None)
 _by_series: weakref.WeakKeyDictionary[Any, Dumped] = weakref.WeakKeyDictionary()
 _by_hooks: dict[frozenset[int], Dumped] = {}  # the latest last
 
@@ -217,10 +216,8 @@ def recipes_in(series: Any, module: Any, weights: Mapping[str, Any]) -> dict[str
         weights,
         hooks,
         weakref.ref(module) if module is not None else NOTHING.module,
-        collections.Counter(),
     )
     before = forerunner(series, now)
-    now.computed.update(before.computed)
     replay_new_hooks(before, now)
     is_same_model = any(map(extents_under, weights.values())) or (
         module is not None and before.module() is module
@@ -231,8 +228,8 @@ def recipes_in(series: Any, module: Any, weights: Mapping[str, Any]) -> dict[str
             was = before.weights.get(path) if is_same_model else None
             name = path
             if extents_under(weight) or (was is not None and was.shape == weight.shape):
-                now.computed[path] += 1
-                name = f"{COMPUTED_PREFIX}{path} {now.computed[path]}"
+                # Its elements are unknown, so no other may have its name, not even in another run.
+                name = f"{COMPUTED_PREFIX}{path} {secrets.token_hex(4)}"
             note(weight, recipe := Original(tuple(weight.shape), name))
         recipes[path] = str(recipe)
     is_anew = not is_same_model and series in _by_series and weights.keys() & before.weights.keys()

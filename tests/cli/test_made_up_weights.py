@@ -135,6 +135,14 @@ def test_each_rank_of_one_process_replays_its_own_hook(tmp_path, axis, status):
     numeric(tmp_path, status=status)
 
 
+def test_weights_that_two_runs_computed_are_not_taken_for_one(tmp_path):
+    for factor in (2, 3):
+        dump_pass(tmp_path / str(factor), apart, lambda g, up, f=factor: {"gate": g * f, "up": up})
+    dumps = [tmp_path / run / "001_fuse.irl" for run in "23"]
+    assert irlens("diff", *dumps, status=None).returncode in (1, 3)
+    numeric(*dumps, status=3)
+
+
 def elements_of(recipe, originals):
     if isinstance(recipe, recipes.Original):
         return originals[recipe.name]
