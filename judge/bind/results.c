@@ -58,6 +58,12 @@ static Results of_root_module(Matcher *m)
     EACH (claim, m->claims)
         if (!claim->key->way && !claim->is_input && same(claim->key->module, ""))
             PUSH(&m->scratch, results, claim);
+    // The places in a tuple say their own order, whatever order a file has them in.
+    bool are_places = true;
+    EACH (claim, results)
+        are_places &= (*claim)->part && !(*claim)->part[strspn((*claim)->part, "0123456789.")];
+    if (are_places)
+        SORT(results, by_number);
     return results.count > model_returned(m->model).count ? without_numbers(m, results) : results;
 }
 

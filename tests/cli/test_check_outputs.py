@@ -228,3 +228,14 @@ def test_a_complex_result_is_held_against_its_output(tmp_path):
     for factor, status in (1, 0), (2, 1):
         np.savez(tmp_path / "run.npz", **{":input.x": X, "fft:output": y, ":output": factor * y})
         check(model, tmp_path / "run.npz", status=status)
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_the_places_of_a_tuple_outrank_the_order_of_the_file(tmp_path, order):
+    model = write_graph(
+        tmp_path, "input %x: f32[3,4] %a = onnx.Sin(%x) %b = onnx.Cos(%x) output %a output %b"
+    )
+    x = normal(3, 4)
+    for results, status in (((np.sin(x), np.cos(x)), 0), ((np.cos(x), np.sin(x)), 1)):
+        np.savez(tmp_path / "run.npz", x=x, **{f":output.{i}": results[i] for i in order})
+        check(model, tmp_path / "run.npz", status=status)
