@@ -188,6 +188,7 @@ static uint64_t target_of(const Change *change)
     const Node *node = nodes->count ? nodes->items[nodes->count - 1] : change->site;
     uint64_t target =
         nodes->count ? digest_mix(change->form, string_digest(node->op)) : change->gist;
+    target = digest_mix(target, nodes == &change->a.nodes);
     if (!nodes->count && change->a.values.count)
         target = digest_mix(target, type_digest(&change->a.values.items[0]->type));
     if (!node || node->line || !node->scope)
