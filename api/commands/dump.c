@@ -117,8 +117,13 @@ static ExitCode dump(Invocation *call)
     // IR text is printed as it was written, so that it comes back the same.
     if (!call->model->is_text || call->sizes.dims.count || call->sizes.shapes.count)
         model_infer_types(call->model, &call->cpu, (Inference){0});
-    DumpStyle style = {call->fold,       call->summary,       call->operand_types,
-                       call->max_tokens, command_again(call), "", .by_idioms = call->idioms};
+    DumpStyle style = {call->fold,
+                       call->summary,
+                       call->operand_types,
+                       call->max_tokens,
+                       command_again(call),
+                       "",
+                       .by_idioms = call->idioms};
     // Before the cut, as a layer's rotary base and mask are made outside it. Someone who names a
     // value wants its nodes.
     if (call->idioms || (call->max_tokens && !call->summary && !call->around.count))
@@ -129,10 +134,11 @@ static ExitCode dump(Invocation *call)
     return (is_view ? write_view(call, &style) : write_model(call)) ? EXIT_CLEAN : EXIT_ERROR;
 }
 
-const Command DUMP_COMMAND = {"dump",
-                              "MODEL",
-                              "print the IR",
-                              "-o --format --fold --idioms --scope --around --operand-types --summary "
-                              "--digests --style --max-tokens --shape --dim",
-                              dump,
-                              "text json dot"};
+const Command DUMP_COMMAND = {
+    "dump",
+    "MODEL",
+    "print the IR",
+    "-o --format --fold --idioms --scope --around --operand-types --summary "
+    "--digests --style --max-tokens --shape --dim",
+    dump,
+    "text json dot"};

@@ -55,12 +55,13 @@ void onnx_read_provenance(OnnxReader *r, const Onnx__NodeProto *proto, Node *nod
     const char *trace = metadata(proto, "pkg.torch.onnx.stack_trace");
     const char *own_scope = metadata(proto, SCOPE_KEY), *own_line = metadata(proto, LINE_KEY);
     if (scopes)
-        node->sources[0] = arena_string(&r->model->arena, entry_of(&r->scratch, scopes, NODE_ENTRY));
+        node->sources[0] =
+            arena_string(&r->model->arena, entry_of(&r->scratch, scopes, NODE_ENTRY));
     if (own_scope)
         node->scope = model_scope(r->model, own_scope, or_empty(metadata(proto, CLASS_KEY)));
     else if (scopes)
         node->scope = scope_from_trace(r->model, entry_of(&r->scratch, scopes, MODULE_ENTRY),
- entry_of(&r->scratch, classes, MODULE_ENTRY));
+                                       entry_of(&r->scratch, classes, MODULE_ENTRY));
     else if (node->name && node->name[0] == '/')
         node->scope = model_scope(r->model, path_from_node_name(&r->scratch, node->name), "");
     if (own_line && is_source_line(&r->scratch, own_line))

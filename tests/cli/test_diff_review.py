@@ -44,7 +44,7 @@ PAIRS = {
         r"\+ .*aten\.ge.*other=2",
     ),
     "scale of one layer": (
-        'scores = q @ k.transpose(2, 3) * HEAD**-0.5\n        mixed = scores.masked_fill(future, '
+        "scores = q @ k.transpose(2, 3) * HEAD**-0.5\n        mixed = scores.masked_fill(future, "
         'float("-inf")).softmax(-1) @ v',
         "mixed = F.scaled_dot_product_attention(q, k, v, ~future, scale={})",
         ("HEAD**-0.5", "0.25 if self.index == 1 else HEAD**-0.5"),
