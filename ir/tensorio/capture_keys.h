@@ -4,6 +4,8 @@
 
 #include "ir/base/text.h"
 
+#include <stdlib.h>
+
 // In its metadata.
 #define FRAMEWORK_KEY "framework"
 #define ORIGIN_KEY "origin"
@@ -36,4 +38,21 @@ static inline bool is_undisturbed(const char *key)
 static inline const char *recorded_key(const char *key)
 {
     return is_undisturbed(key) ? strchr(key, '.') + 1 : key;
+}
+
+// A capture of several ranks is one set of tensors, in which each key starts with "rankN/".
+enum { NO_RANK = -1, MOST_RANK_DIGITS = 5 };
+
+typedef struct RankedKey {
+    int rank;
+    const char *name; // the rest
+} RankedKey;
+
+static inline RankedKey ranked_key(const char *key)
+{
+    const char *digits = starts_with(key, "rank") ? key + strlen("rank") : "";
+    size_t count = strspn(digits, "0123456789");
+    if (!count || count > MOST_RANK_DIGITS || digits[count] != '/')
+        return (RankedKey){NO_RANK, key};
+    return (RankedKey){(int)strtol(digits, NULL, 10), digits + count + 1};
 }

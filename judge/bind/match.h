@@ -9,6 +9,7 @@
 // which says how it found its value or why it needs none.
 #pragma once
 
+#include "ir/binding.h"
 #include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_set.h"
@@ -25,17 +26,36 @@
     X(MAP, "map")                   \
     X(PLACE, "place")               \
     X(CONTENT, "content")           \
+    X(LAYOUT, "layout")             \
     X(PASS_THROUGH, "pass-through") \
     X(FOLDED, "folded")             \
     X(FUSED, "fused")               \
     X(DEAD, "dead")                 \
     X(UNSPECIFIED, "unspecified")   \
     X(UNDISTURBED, "undisturbed")   \
-    X(BOUND, "bound")
+    X(BOUND, "bound")               \
+    X(OWN, "own")
 
 #define X(id, name) WAY_##id,
 typedef enum Way { WAYS(X) WAY_COUNT } Way;
 #undef X
+
+// How a port keeps a value otherwise than the graph does. A key has a bit for each that holds of
+// it.
+typedef enum Arrangement {
+    ARRANGED_FUSED,       // in one tensor with other values
+    ARRANGED_REORDERED,   // with its axes in another order, as heads first
+    ARRANGED_INTERLEAVED, // with the two halves of each head as neighbours
+    ARRANGED_UNBATCHED,   // without a batch axis
+    ARRANGED_PADDED,      // along an axis that is longer than the graph's
+    ARRANGED_PACKED,      // among the rows of other requests
+    ARRANGED_SOME_TOKENS, // for the last tokens alone, or the first
+    ARRANGED_SHARDED,     // a part on each rank
+    ARRANGED_SUMMED,      // an addend on each rank
+    ARRANGED_ADDENDS,     // as two tensors whose sum it is
+    ARRANGED_REPLICATED,  // whole on each of several ranks
+    ARRANGEMENT_COUNT
+} Arrangement;
 
 // Whether a key's elements are near those of the value of its name.
 typedef enum NameTest { NAME_UNTESTED, NAME_BORNE_OUT, NAME_BELIED } NameTest;
@@ -47,6 +67,8 @@ typedef struct Key {
     const Data *stored;   // before that
     const Data *variance; // packed; of the error that a binding's sum adds to each element, or NULL
     const NameRule *rule; // that has its binding, or NULL
+    const Binding *binding; // that gives it, of the capture's keys by their full names; or NULL
+    unsigned arrangements;  // if irlens found that binding
     Way way;
     const Value *value;  // NULL unless its way finds one, or that of its recorded twin does
     const char *renamed; // by the user's map, or NULL
