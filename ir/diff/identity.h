@@ -6,9 +6,9 @@
 // the sums of a few weights in their place.
 #pragma once
 
+#include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/tensor_steps.h"
 
-#define GRAPH_KEY "graph"
 #define SUMS_KEY "irlens.sums"
 
 // One line of JSON. It reads every weight. `file` is the model's, or NULL for results that name

@@ -11,6 +11,9 @@
 #define ORIGIN_KEY "origin"
 #define OUR_ORIGIN "irlens-capture"
 #define DEVICE_KEY "device"
+#define GRAPH_KEY "graph"
+#define RANK_KEY "rank"
+#define WORLD_SIZE_KEY "world_size"
 #define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
 #define NUMBERS_KEY "numbers" // those of an eager model's outputs that were plain numbers, likewise
 
@@ -40,7 +43,8 @@ static inline const char *recorded_key(const char *key)
     return is_undisturbed(key) ? strchr(key, '.') + 1 : key;
 }
 
-// A capture of several ranks is one set of tensors, in which each key starts with "rankN/".
+// A capture of several ranks is one set of tensors, in which each key starts with "rankN/". Only
+// the two prefixes above go before that, as in ":undisturbed.rank0/y" and "rank0/:state.count".
 enum { NO_RANK = -1, MOST_RANK_DIGITS = 5 };
 
 typedef struct RankedKey {

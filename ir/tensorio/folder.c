@@ -1,4 +1,6 @@
-// A folder is either one step, made of its files, or a series of numbered steps.
+// A folder is one step made of its files, a series of numbered steps, or a capture for each rank.
+// Ranks may hold steps, and steps may hold ranks.
+#include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/listing.h"
 #include "ir/tensorio/test_data.h"
@@ -16,6 +18,18 @@ static bool read_order(TensorReader *r, const char *folder)
     return true;
 }
 
+// As in 0012_Qcur-0.npy. The files are in the order of those numbers.
+static bool is_sequence(const FolderListing *listing)
+{
+    EACH (file, listing->files) {
+        const char *name = after_last(*file, '/'), *rest = name + strspn(name, "0123456789");
+        if (rest == name || (*rest != '_' && *rest != '-') ||
+            (file > listing->files.items && step_number_of(*file) == step_number_of(file[-1])))
+            return false;
+    }
+    return true;
+}
+
 static bool read_files(TensorReader *r, const char *folder, const FolderListing *listing)
 {
     if (!listing->files.count && listing->unread.count)
@@ -27,7 +41,59 @@ static bool read_files(TensorReader *r, const char *folder, const FolderListing 
     EACH (file, listing->files)
         if (!reader_read_file(r, *file))
             return false;
+    TensorSet *set = reader_set(r);
+    set->in_execution_order = set->tensors.count == listing->files.count && is_sequence(listing);
     return read_order(r, folder);
+}
+
+static bool is_empty_folder(const char *path)
+{
+    Arena scratch = {0};
+    FolderListing listing = {0};
+    bool is_empty = path_is_folder(path) && folder_list(&scratch, path, &listing, &(Error){0}) &&
+                    !listing.files.count && !listing.steps.count && !listing.unread.count;
+    arena_free(&scratch);
+    return is_empty;
+}
+
+// Without a rank 0, other tensors beside the ranks are what the folder is about.
+static bool is_of_ranks(const TensorReader *r, const FolderListing *listing)
+{
+    bool has_first = false, has_any = false, has_others = listing->steps.count;
+    EACH (path, listing->ranks) {
+        bool has_tensors = !is_empty_folder(*path);
+        has_any |= has_tensors;
+        has_first |= has_tensors && rank_number_of(*path) == 0;
+    }
+    EACH (file, listing->files)
+        has_others |= rank_number_of(*file) == NO_RANK;
+    return !r->is_of_one_rank && (has_first || (has_any && !has_others));
+}
+
+static bool read_ranks(TensorReader *r, const char *folder, const FolderListing *listing,
+                       TensorHints hints)
+{
+    Omissions *omissions = &r->steps->omissions;
+    EACH (unread, listing->unread)
+        if (rank_number_of(unread->name) == NO_RANK)
+            omit(r->arena, omissions, unread->name, unread->reason);
+    EACH (file, listing->files)
+        if (rank_number_of(*file) == NO_RANK)
+            omit(r->arena, omissions, *file, NOT_READ_WITH_FOLDER);
+    EACH (step, listing->steps)
+        omit(r->arena, omissions, *step, NOT_READ_WITH_FOLDER);
+    Ranks ranks = {0};
+    EACH (path, listing->ranks) {
+        if (is_empty_folder(*path)) {
+            omit(r->arena, omissions, *path, "this rank has no file of tensors");
+            continue;
+        }
+        Rank rank = {rank_number_of(*path), *path, reader_read_rank(r, *path, &hints)};
+        if (!rank.steps)
+            return false;
+        PUSH(r->arena, ranks, rank);
+    }
+    return reader_join_ranks(r, folder, ranks);
 }
 
 static bool read_step(TensorReader *r, const char *series, const char *path)
@@ -39,20 +105,40 @@ static bool read_step(TensorReader *r, const char *series, const char *path)
     FolderListing listing = {0};
     if (!folder_list(r->arena, path, &listing, r->error))
         return false;
+    TensorHints within = *r->hints;
+    within.has_step = false;
+    if (is_of_ranks(r, &listing))
+        return read_ranks(r, path, &listing, within);
     omit_all(r->arena, &r->steps->omissions, &listing.unread);
     EACH (inner, listing.steps)
         omit(r->arena, &r->steps->omissions, *inner, NOT_READ_WITH_FOLDER);
     return read_files(r, path, &listing) && read_order(r, series);
 }
 
-static bool is_empty_folder(const char *path)
+static bool share_a_key(const char *first, const char *second)
 {
-    Arena scratch = {0};
-    FolderListing listing = {0};
-    bool is_empty = path_is_folder(path) && folder_list(&scratch, path, &listing, &(Error){0}) &&
-                    !listing.files.count && !listing.steps.count && !listing.unread.count;
-    arena_free(&scratch);
-    return is_empty;
+    TensorSet a = {0}, b = {0};
+    bool share = false;
+    if (tensor_set_load(&a, first, &(Error){0}) && tensor_set_load(&b, second, &(Error){0}))
+        EACH (tensor, a.tensors)
+            share |= tensor_set_find(&b, tensor->name) != NULL;
+    tensor_set_free(&a);
+    tensor_set_free(&b);
+    return share;
+}
+
+// 0.safetensors, 1.safetensors and so on are steps, unless their keys differ as those of shards do.
+// Our own shards have leading zeros.
+static bool has_file_for_each_step(Arena *arena, const FolderListing *listing)
+{
+    EACH (file, listing->files) {
+        const char *name = after_last(*file, '/');
+        if (!is_digit(*name) ||
+            !same(name, arena_format(arena, "%lld.safetensors", step_number_of(name))))
+            return false;
+    }
+    return listing->files.count < 2 ||
+           share_a_key(listing->files.items[0], listing->files.items[1]);
 }
 
 // A run that is stopped as it begins a step leaves one. If all are empty, reading one says so.
@@ -85,8 +171,15 @@ bool reader_read_folder(TensorReader *r, const char *path)
     FolderListing listing = {0};
     if (!folder_list(r->arena, path, &listing, r->error))
         return false;
-    omit_all(r->arena, &r->steps->omissions, &listing.unread);
     omit_unfinished_runs(r, path);
+    if (is_of_ranks(r, &listing))
+        return read_ranks(r, path, &listing, *r->hints);
+    omit_all(r->arena, &r->steps->omissions, &listing.unread);
+    if (!listing.steps.count && has_file_for_each_step(r->arena, &listing)) {
+        EACH (file, listing.files)
+            PUSH(r->arena, listing.steps, *file);
+        listing.files.count = 0;
+    }
     if (!listing.steps.count)
         return read_files(r, path, &listing);
     r->steps->is_series = true;

@@ -13,6 +13,7 @@ typedef struct TensorReader {
     Map values;              // the graph's, by name
     const char *file;        // the absolute path of the one being read
     bool is_alone;           // it is the only one
+    bool is_of_one_rank;     // so nothing in it is taken for a rank
     size_t step;             // the place of the set that its tensors go to
     VEC(const char *) order; // of execution, as far as the files of this step tell it
     ShardMarks marks;
@@ -58,6 +59,22 @@ void reader_finish_step(TensorReader *r);
 // safetensors.c. `origin` says in the metadata what wrote the file.
 bool safetensors_can_store(const char *name, const Data *data);
 void safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error);
+
+// tensor_steps.c. Reads `path` into steps of their own, which last as long as those of `r`.
+TensorSteps *reader_read_rank(const TensorReader *r, const char *path, const TensorHints *hints);
+
+// ranks.c
+typedef struct Rank {
+    int number;
+    const char *name; // for messages
+    const TensorSteps *steps;
+    size_t joined; // how many of them
+} Rank;
+
+typedef VEC(Rank) Ranks;
+
+// Makes the current step and those after it from the ranks of `folder`, of which there are some.
+bool reader_join_ranks(TensorReader *r, const char *folder, Ranks ranks);
 
 // folder.c
 bool reader_read_folder(TensorReader *r, const char *path);

@@ -5,10 +5,12 @@
 
 #include "ir/base/entries.h"
 #include "ir/base/extension.h"
+#include "ir/tensorio/capture_keys.h"
 #include "ir/tensorio/format.h"
 #include "ir/tensorio/test_data.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 enum {
     SNIFFED_BYTES = 4096, // enough to tell text from elements
@@ -30,6 +32,24 @@ bool is_step_name(const char *name, bool is_folder)
 long long step_number_of(const char *path)
 {
     return strtoll(strpbrk(after_last(path, '/'), DIGITS), NULL, 10);
+}
+
+// A file must be of a format that names its tensors. Otherwise its name is its tensor's.
+int rank_number_of(const char *path)
+{
+    static const char *const WORDS[] = {"rank", "tp_rank", "pp_rank", "tp", "pp"};
+    const char *name = after_last(path, '/');
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
+        if (strncasecmp(name, WORDS[i], strlen(WORDS[i])) != 0)
+            continue;
+        const char *digits = name + strlen(WORDS[i]);
+        digits += *digits == '_' || *digits == '-';
+        const char *rest = digits + strspn(digits, DIGITS);
+        if (rest > digits && rest - digits <= MOST_RANK_DIGITS &&
+            (path_is_folder(path) ? !*rest : word_index(".safetensors .npz .pt .pth", rest) >= 0))
+            return (int)strtol(digits, NULL, 10);
+    }
+    return NO_RANK;
 }
 
 // A pipe is not opened, as that might never return.
@@ -147,6 +167,8 @@ static bool list_at_depth(Arena *arena, const char *folder, int depth, FolderLis
     EACH (path, paths) {
         const char *name = after_last(*path, '/');
         bool is_folder = path_is_folder(*path);
+        if (rank_number_of(*path) != NO_RANK)
+            PUSH(arena, listing->ranks, *path);
         if (name[0] == '.') { // macOS keeps a file's attributes under its name after "._"
             if (!is_folder && !starts_with(name, "._") && format_of_name(name) &&
                 is_tensor_file(*path))

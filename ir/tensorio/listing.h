@@ -9,12 +9,16 @@
 // numbers.
 typedef struct FolderListing {
     VEC(const char *) files, steps; // paths
+    VEC(const char *) ranks; // those named as one, which may be among `files` or `unread` too
     Omissions unread;
 } FolderListing;
 
 bool folder_list(Arena *arena, const char *folder, FolderListing *listing, Error *error);
 // The number in the name of one of `steps`.
 long long step_number_of(const char *path);
+
+// The number in a name such as rank0/ or tp_1.safetensors, or NO_RANK.
+int rank_number_of(const char *path);
 
 // These say what an entry of a folder would be read as.
 bool is_step_name(const char *name, bool is_folder);

@@ -19,6 +19,24 @@ static bool keep_one_step(TensorSteps *steps, int64_t step, Error *error)
         steps->sets.items[steps->sets.count - 1]->step);
 }
 
+static bool read_all(TensorReader *r, const char *path)
+{
+    if (!(path_is_folder(path) ? reader_read_folder : reader_read_file)(r, path))
+        return false;
+    reader_finish_step(r);
+    return shard_marks_follow(&r->marks, r->steps, !r->hints->has_step, r->error);
+}
+
+TensorSteps *reader_read_rank(const TensorReader *r, const char *path, const TensorHints *hints)
+{
+    TensorSteps *steps = NEW(r->arena, TensorSteps);
+    arena_own(r->arena, &steps->arena);
+    steps->path = path;
+    TensorReader inner = {
+        steps, &steps->arena, hints, r->error, r->values, .is_alone = true, .is_of_one_rank = true};
+    return read_all(&inner, path) ? steps : NULL;
+}
+
 bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *hints, Error *error)
 {
     steps->path = arena_string(&steps->arena, path);
@@ -26,10 +44,7 @@ bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *
     if (hints->graph)
         EACH_VALUE (value, hints->graph)
             map_put(r.arena, &r.values, value->name, value);
-    if (!(path_is_folder(path) ? reader_read_folder : reader_read_file)(&r, path))
-        return false;
-    reader_finish_step(&r);
-    if (!shard_marks_follow(&r.marks, steps, !hints->has_step, error))
+    if (!read_all(&r, path))
         return false;
     return !hints->has_step || !steps->is_series || keep_one_step(steps, hints->step, error);
 }
