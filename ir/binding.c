@@ -6,8 +6,7 @@
 //     item      = "..." | integer | [integer] ":" [integer] [":" [integer]]
 //
 // A key runs up to a blank, a comma or a bracket, unless it is in quotes. Only a key in quotes can
-// have a shape. All that can be checked
-// without the tensors is checked here.
+// have a shape. All that can be checked without the tensors is checked here.
 #include "ir/binding.h"
 
 #include <stdlib.h>
@@ -86,22 +85,30 @@ static bool parse_shape(BindingParser *p, Shape *shape)
     return !p->error->failed && (accept(p, ">") || expected(p, "a size or '>'"));
 }
 
-static bool parse_key(BindingParser *p, Binding *key, bool may_gather)
+static void replace_escapes(char *key)
 {
-    bool is_quoted = *p->next == '"' || *p->next == '\'';
+    for (const char *from = key; (*key = *from++); key++)
+        if (*key == '\\' && *from == 'x' && hex_byte(from + 1) > 0) {
+            *key = (char)hex_byte(from + 1);
+            from += strlen("xNN");
+        }
+}
+
+static bool parse_key(BindingParser *p, Binding *key)
+{
+    bool is_quoted = *p->next && strchr("\"'`", *p->next);
     const char *start = p->next + is_quoted,
                *end = is_quoted ? strchr(start, *p->next) : start + strcspn(start, " \t,[]()");
-    if (!end || end == start)
+    key->is_literal = *p->next == '`';
+    if (!end || (end == start && !key->is_literal))
         return expected(p, end ? "a key" : "a key with both its quotes");
-    key->key = arena_substring(p->arena, start, (size_t)(end - start));
-    key->at = (size_t)(start - p->text);
+    char *name = arena_substring(p->arena, start, (size_t)(end - start));
+    if (key->is_literal)
+        replace_escapes(name);
+    key->key = name;
     p->next = end + is_quoted;
     PUSH(p->arena, p->parsed->keys, key);
-    if (is_quoted && accept(p, "<"))
-        return parse_shape(p, &key->numbers);
-    return may_gather || !strchr(key->key, '#') ||
-           FAIL(p->error, "'%s' stands for several tensors, so it must be in a concat or a sum",
-                key->key);
+    return !is_quoted || !accept(p, "<") || parse_shape(p, &key->numbers);
 }
 
 static bool check_numbers(const Binding *call, const char *name, Error *error)
@@ -116,9 +123,9 @@ static bool check_numbers(const Binding *call, const char *name, Error *error)
                 call->kind == BINDING_RESHAPE ? "sizes" : "axes");
 }
 
-static const Binding *parse_binding(BindingParser *p, int depth, bool may_gather);
+static const Binding *parse_binding(BindingParser *p, int depth);
 
-static bool parse_call(BindingParser *p, Binding *call, size_t length, int depth, bool may_gather)
+static bool parse_call(BindingParser *p, Binding *call, size_t length, int depth)
 {
     const char *name = arena_substring(p->arena, p->next, length);
     int place = word_index("reshape permute concat sum", name);
@@ -133,8 +140,7 @@ static bool parse_call(BindingParser *p, Binding *call, size_t length, int depth
         } else if (call->numbers.rank) {
             expected(p, "a whole number");
         } else {
-            const Binding *operand =
-                parse_binding(p, depth + 1, may_gather || call->kind >= BINDING_CONCAT);
+            const Binding *operand = parse_binding(p, depth + 1);
             PUSH(p->arena, call->operands, operand);
         }
     } while (!p->error->failed && accept(p, ","));
@@ -147,14 +153,14 @@ static bool is_shallow(BindingParser *p, int depth)
     return depth < DEEPEST_BINDING || FAIL(p->error, "it nests more than %d deep", DEEPEST_BINDING);
 }
 
-static const Binding *parse_binding(BindingParser *p, int depth, bool may_gather)
+static const Binding *parse_binding(BindingParser *p, int depth)
 {
     accept(p, "");
     Binding *binding = NEW(p->arena, Binding);
-    size_t length = strcspn(p->next, " \t,[]()'\"");
-    bool is_read = is_shallow(p, depth) &&
-                   (p->next[length] == '(' ? parse_call(p, binding, length, depth, may_gather)
-                                           : parse_key(p, binding, may_gather));
+    size_t length = strcspn(p->next, " \t,[]()'\"`");
+    bool is_read =
+        is_shallow(p, depth) &&
+        (p->next[length] == '(' ? parse_call(p, binding, length, depth) : parse_key(p, binding));
     while (is_read && accept(p, "[")) {
         Binding *slice = NEW(p->arena, Binding);
         slice->kind = BINDING_SLICE;
@@ -169,7 +175,7 @@ bool binding_parse(Arena *arena, const char *text, ParsedBinding *parsed, Error 
 {
     BindingParser p = {arena, text, text, parsed, error};
     *parsed = (ParsedBinding){0};
-    parsed->root = parse_binding(&p, 0, false);
+    parsed->root = parse_binding(&p, 0);
     return parsed->root && (!*p.next || expected(&p, "'->'"));
 }
 

@@ -6,7 +6,8 @@
 //     reshape(x, -1, 4, 64)         one size may be -1
 //     permute(x, 1, 0, 2)
 //     concat(a, b, -1)              the number is the axis
-//     sum(rank#.out)                a `#` stands for 0, 1, 2 and so on, in a sum or a concat
+//     sum(rank#/out)                in a map, `*` and `#` are wildcards (judge/bind/map.c)
+//     `a*b\x0a`                     a key just as it is, but that \xNN is a byte
 //     'q.weight'<576, 576>          a key with its shape, as each has in a recipe
 #pragma once
 
@@ -37,7 +38,7 @@ typedef struct Binding {
     BindingKind kind;
     VEC(const struct Binding *) operands;
     const char *key;     // of BINDING_KEY, with its wildcards
-    size_t at;           // likewise: where it starts in the text
+    bool is_literal;     // likewise: it was in backticks, and so has none
     Subscript subscript; // of BINDING_SLICE
     Shape numbers; // a reshape's sizes, a permute's axes, a concat's one axis, or a key's shape
 } Binding;
@@ -53,8 +54,21 @@ bool binding_parse(Arena *arena, const char *text, ParsedBinding *parsed, Error 
 bool subscript_parse(const char *text, Subscript *subscript, Error *error);
 
 // binding_print.c: as those two read them.
+// As a recipe, in which each key has its shape.
 void binding_print(Text *out, const Binding *binding);
+// As a map has it. Unless `has_wildcards`, a `*` or a `#` in a key stands for itself.
+const char *binding_text(Arena *arena, const Binding *binding, bool has_wildcards);
+// Whether a map must have the key in backticks, where no wildcard can stand for a part of it.
+bool key_needs_backticks(const char *key);
 void subscript_print(Text *out, const Subscript *subscript);
+
+// The first that it reads.
+static inline const Binding *binding_first_key(const Binding *binding)
+{
+    while (binding->kind != BINDING_KEY)
+        binding = binding->operands.items[0];
+    return binding;
+}
 
 // The axis that the range at `place` is of, in a tensor of that rank.
 static inline int subscript_axis(const Subscript *subscript, int place, int rank)

@@ -5,6 +5,7 @@
 
 #define BLANKS " \t\r"
 #define QUOTES "\"'"
+#define DIGITS "0123456789"
 
 size_t count_stars(const char *pattern)
 {
@@ -12,6 +13,26 @@ size_t count_stars(const char *pattern)
     for (; *pattern; pattern++)
         count += *pattern == '*';
     return count;
+}
+
+bool needs_trying(const char *pattern)
+{
+    return strchr(pattern, '*') || strchr(pattern, '#') != strrchr(pattern, '#');
+}
+
+bool spell_name(Text *spelling, const char *name, size_t place)
+{
+    enum { MOST_NUMBERS = 16 }; // in a name, so that its spellings take time linear in its length
+    const char *start = name, *end = name;
+    for (size_t i = 0; i < place; i++) {
+        start = end + strcspn(end, DIGITS);
+        end = start + strspn(start, DIGITS);
+    }
+    spelling->length = 0;
+    text_add_bytes(spelling, name, (size_t)(start - name));
+    text_add(spelling, place ? "#" : "");
+    text_add(spelling, end);
+    return !place || (*start && place <= MOST_NUMBERS);
 }
 
 static bool add_rule(Arena *arena, NameMap *map, NameRule rule, Error *error)
@@ -28,7 +49,7 @@ static bool add_rule(Arena *arena, NameMap *map, NameRule rule, Error *error)
     const NameRule *kept = arena_copy(arena, &rule, sizeof rule);
     map_put(arena, &map->by_source, kept->from, kept);
     PUSH(arena, map->rules, kept);
-    if (count_stars(rule.from))
+    if (needs_trying(rule.from))
         PUSH(arena, map->patterns, kept);
     return true;
 }
@@ -59,7 +80,7 @@ static char *with_quotes_blanked(Arena *arena, const char *line)
 {
     char *blanked = arena_string(arena, line);
     for (char *c = blanked; *c; c++) {
-        bool may_open = strchr(QUOTES, *c) && (c == blanked || strchr(BLANKS ">=,;", c[-1]));
+        bool may_open = strchr(QUOTES "`", *c) && (c == blanked || strchr(BLANKS ">=,;(", c[-1]));
         const char *close = may_open ? closing_quote(c) : NULL;
         if (close)
             c = (char *)memset(c, '_', (size_t)(close - c) + 1) + (close - c);
@@ -129,37 +150,37 @@ bool name_map_load(Arena *arena, const char *path, NameMap *map, Error *error)
     return map->by_source.count || FAIL(error, "%s: has no rule; write FROM -> TO", path);
 }
 
-// Where the text that a `*` takes ends in `name`: as early as lets the `length` characters of
-// `literal` follow, and the end of the name too if they end the pattern. NULL if nowhere.
-static const char *end_of_star(const char *name, const char *literal, size_t length)
+// Where `name` goes on after the `length` characters of `literal`, or NULL if it starts otherwise.
+static const char *after_literal(const char *name, const char *literal, size_t length)
 {
-    if (!literal[length])
-        return ends_with(name, literal) ? name + strlen(name) - length : NULL;
-    while (strncmp(name, literal, length) != 0)
-        if (!*name++)
+    for (const char *end = literal + length; literal < end; literal++)
+        if (*literal == '#' && is_digit(*name))
+            name += strspn(name, DIGITS);
+        else if (*literal != *name++)
             return NULL;
     return name;
 }
 
+// A `*` takes as little as lets the text after it follow, and end the name if it ends the pattern.
 static bool rewrite(Text *out, NameRule rule, const char *name)
 {
     size_t length = strcspn(rule.from, "*");
-    if (strncmp(name, rule.from, length) != 0)
-        return false;
-    for (name += length, rule.from += length; *rule.from; rule.from += length) {
+    name = after_literal(name, rule.from, length);
+    for (rule.from += length; name && *rule.from; rule.from += length) {
         length = strcspn(++rule.from, "*");
-        const char *end = end_of_star(name, rule.from, length), *star = strchr(rule.to, '*');
-        if (!end)
-            return false;
+        const char *end = name, *rest, *star = strchr(rule.to, '*');
+        while (!(rest = after_literal(end, rule.from, length)) || (*rest && !rule.from[length]))
+            if (!*end++)
+                return false;
         if (star) {
             text_add_bytes(out, rule.to, (size_t)(star - rule.to));
             text_add_bytes(out, name, (size_t)(end - name));
             rule.to = star + 1;
         }
-        name = end + length;
+        name = rest;
     }
     text_add(out, rule.to);
-    return !*name;
+    return name && !*name;
 }
 
 const char *name_rewrite(Arena *arena, const char *from, const char *to, const char *name)
@@ -173,8 +194,10 @@ const char *name_rewrite(Arena *arena, const char *from, const char *to, const c
 
 const NameRule *name_map_rule_for(const NameMap *map, const char *name)
 {
-    const NameRule *found = map_get(&map->by_source, name);
+    const NameRule *found = NULL;
     Text renamed = {0};
+    for (size_t place = 0; !found && spell_name(&renamed, name, place); place++)
+        found = map_get(&map->by_source, renamed.chars);
     for (size_t i = 0; !found && i < map->patterns.count; i++)
         found = rewrite(&renamed, *map->patterns.items[i], name) ? map->patterns.items[i] : NULL;
     text_free(&renamed);
@@ -186,8 +209,9 @@ const char *name_map_apply(Arena *arena, const NameMap *map, const char *name)
     const NameRule *rule = name_map_rule_for(map, name);
     if (!rule)
         return name;
-    return strcmp(rule->from, name) == 0 ? rule->to
-                                         : name_rewrite(arena, rule->from, rule->to, name);
+    return same(rule->from, name) || !count_stars(rule->to)
+               ? rule->to
+               : name_rewrite(arena, rule->from, rule->to, name);
 }
 
 void name_map_omit_unused(Arena *arena, const NameMap *map, const Map *paired, Omissions *omissions)

@@ -207,19 +207,10 @@ static bool add(BindingRun *run, BoundViews terms, BoundView *result)
     return true;
 }
 
-// Whether it has a `#` that no concat or sum inside it takes.
-static bool is_per_rank(const Binding *binding)
-{
-    return binding->kind == BINDING_KEY
-               ? strchr(binding->key, '#') != NULL
-               : binding->kind < BINDING_CONCAT && is_per_rank(binding->operands.items[0]);
-}
-
-// False with an error, or without one if `rank` is past the last.
-static bool evaluate(BindingRun *run, const Binding *binding, int64_t rank, BoundView *result)
+static bool evaluate(BindingRun *run, const Binding *binding, BoundView *result)
 {
     if (binding->kind == BINDING_KEY) {
-        const Data *tensor = run->reader.read(run->reader.context, binding->key, rank, run->error);
+        const Data *tensor = run->reader.read(run->reader.context, binding->key, run->error);
         if (!tensor)
             return false;
         PUSH(&run->scratch, run->readings, ((struct Reading){tensor, 1}));
@@ -229,7 +220,7 @@ static bool evaluate(BindingRun *run, const Binding *binding, int64_t rank, Boun
     }
     if (binding->kind < BINDING_CONCAT) {
         size_t first_reading = run->readings.count;
-        if (!evaluate(run, binding->operands.items[0], rank, result))
+        if (!evaluate(run, binding->operands.items[0], result))
             return false;
         double before = (double)shape_count(&result->elements.shape);
         if (!move(run, binding, &result->elements))
@@ -241,14 +232,11 @@ static bool evaluate(BindingRun *run, const Binding *binding, int64_t rank, Boun
     BoundViews operands = {0};
     EACH (operand, binding->operands) {
         BoundView view;
-        for (int64_t each = 0; !run->error->failed && (each == 0 || is_per_rank(*operand)) &&
-                               evaluate(run, *operand, each, &view);
-             each++)
-            PUSH(&run->scratch, operands, view);
+        if (!evaluate(run, *operand, &view))
+            return false;
+        PUSH(&run->scratch, operands, view);
     }
-    if (run->error->failed)
-        return false;
-    assert(operands.count > 0); // the reader fails on a key that has no rank 0
+    assert(operands.count > 0);
     return binding->kind == BINDING_SUM
                ? add(run, operands, result)
                : concatenate(run, operands, binding->numbers.dims[0], result);
@@ -259,7 +247,7 @@ bool binding_evaluate(Arena *arena, const Binding *binding, KeyReader reader, Bo
 {
     BindingRun run = {.reader = reader, .error = error};
     BoundView view;
-    bool is_done = evaluate(&run, binding, 0, &view);
+    bool is_done = evaluate(&run, binding, &view);
     if (is_done) {
         result->data = run.has_copied ? data_copy(arena, &view.elements, view.elements.dtype)
                                       : arena_copy(arena, &(Data){view.elements}, sizeof(Data));

@@ -9,10 +9,10 @@
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_set.h"
 
-// `read` gives the tensor of a key, whose `#` is `rank`. It gives NULL after the last rank, or with
-// an error. `note_share` is told how much of each tensor goes into the result.
+// `read` gives the tensor of a key, or NULL with an error. `note_share` is told how much of each
+// tensor goes into the result.
 typedef struct KeyReader {
-    const Data *(*read)(void *context, const char *key, int64_t rank, Error *error);
+    const Data *(*read)(void *context, const char *key, Error *error);
     void (*note_share)(void *context, const Data *tensor, double share);
     void *context;
     int64_t most_elements; // of any result

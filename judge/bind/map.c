@@ -1,42 +1,80 @@
-// What the user's map says beyond new names: bindings on the left of a rule, and parts on its
-// right.
+// Applies the user's map: new names, bindings on the left of a rule, and parts on its right.
 //
-// A binding becomes a key of its own, named by its text with the wildcards filled in, and is then
-// matched as any renamed key is. The keys that it reads are matched with nothing else. One that the
-// bindings do not read in full stays unmatched, as some of it was not judged.
+// A rule has an instance for each tensor that its leading key matches, which fills its stars. A `#`
+// inside a concat or a sum stands for the operands of ranks 0, 1, 2 and so on. Anywhere else it
+// matches any number, so that each rank's tensor is an instance, and a replica of the same value.
 //
-// A part of a value, such as `logits[:, -1]`, becomes a value of its own: slices are added to the
-// graph, and nothing there reads them. So the part is scored, explained and extracted as any value
-// is, and the whole stays uncaptured.
+// The keys that bindings read are matched with nothing else, unless a rule of their own gives them
+// a value. One that is not read in full stays unmatched, as some of it was not judged, unless a
+// rule says that the rest is the engine's own.
 //
 // A name may hold brackets. So a side is read as an expression only if no tensor has that name.
-#include "judge/bind/binding.h"
 #include "judge/bind/matcher.h"
-#include "runtime/infer.h"
 
 #include <inttypes.h>
 
-// Attention repeats a head for each of its group, and no layout needs more copies than that.
-enum { MOST_COPIES = 64 };
-enum { OPSET_OF_NEGATIVE_INDICES = 11 };
-// Shares are quotients, so those of a whole tensor may add up to a little under 1.
-#define WHOLE_SHARE (1 - 1e-13)
+typedef VEC(const char *) Names;
 
-static const char PART_NODE[] = "part"; // their nodes are known by this very pointer
+typedef struct Mapper {
+    Matcher *m;
+    const NameMap *map;
+    NameIndex values;
+    Map tensors; // the Names that have each spelling, so that few rules need try them all
+} Mapper;
 
-// A rule with a binding, for one filling of its wildcards.
+// One filling of a rule's wildcards.
 typedef struct Instance {
-    const NameRule *rule;
-    ParsedBinding binding;
-    const char *pattern, *example; // one of its keys, and the tensor whose name fills its wildcards
+    Matcher *m;
+    const char *pattern, *example; // its leading key, and the tensor that this matches
 } Instance;
 
-typedef VEC(Instance) Instances;
-
-static bool fail_in_rule(const NameMap *map, const NameRule *rule, Error *error)
+static bool fail_in_rule(const Mapper *mapper, const NameRule *rule)
 {
-    return rule->line ? FAIL_AT(error, "%s: line %zu", map->path, rule->line)
-                      : FAIL_AT(error, "%s: '%.100s'", map->path, rule->from);
+    const char *path = mapper->map->path;
+    return rule->line ? FAIL_AT(mapper->m->error, "%s: line %zu", path, rule->line)
+                      : FAIL_AT(mapper->m->error, "%s: '%.100s'", path, rule->from);
+}
+
+// ---- The left of a rule
+
+static void index_tensors(Mapper *mapper)
+{
+    Arena *scratch = &mapper->m->scratch;
+    Text spelling = {0};
+    EACH (tensor, mapper->m->capture->tensors)
+        for (size_t i = 0; spell_name(&spelling, tensor->name, i); i++) {
+            Names *names = map_get_or_new(scratch, &mapper->tensors,
+                                          arena_string(scratch, spelling.chars), sizeof *names);
+            PUSH(scratch, *names, tensor->name);
+        }
+    text_free(&spelling);
+}
+
+static Names tensors_matching(const Mapper *mapper, const char *pattern)
+{
+    const Names *listed = map_get(&mapper->tensors, pattern);
+    if (!needs_trying(pattern))
+        return listed ? *listed : (Names){0};
+    Names names = {0};
+    EACH (tensor, mapper->m->capture->tensors)
+        if (name_rewrite(&mapper->m->scratch, pattern, "", tensor->name))
+            PUSH(&mapper->m->scratch, names, tensor->name);
+    return names;
+}
+
+// It starts with a call, a quote, or a subscript of one of the tensors. "fc(2)" is a module's
+// second call.
+static bool is_binding(const Mapper *mapper, const char *text)
+{
+    size_t letters = strspn(text, "abcdefghijklmnopqrstuvwxyz"), length = strcspn(text, "[");
+    bool is_call = letters && text[letters] == '(' &&
+                   text[letters + 1 + strspn(text + letters + 1, "0123456789")] != ')';
+    if ((!is_call && !text[length] && *text != '`') || tensors_matching(mapper, text).count)
+        return false;
+    while (length && text[length - 1] == ' ')
+        length--;
+    return is_call || strchr("\"'`", *text) ||
+           tensors_matching(mapper, arena_substring(&mapper->m->scratch, text, length)).count;
 }
 
 static const char *at_rank(Arena *arena, const char *key, int64_t rank)
@@ -50,313 +88,188 @@ static const char *at_rank(Arena *arena, const char *key, int64_t rank)
     return text_finish(&text, arena);
 }
 
-static const char *filled(Arena *arena, const Instance *instance, const char *name)
+static const char *filled(const Instance *instance, Arena *arena, const char *name)
 {
-    return name_rewrite(arena, instance->pattern, name, instance->example);
+    return instance->pattern ? name_rewrite(arena, instance->pattern, name, instance->example)
+                             : name;
 }
 
-static bool names_a_tensor(Arena *arena, const TensorSet *capture, const char *pattern)
+// The key that it only moves, if no concat or sum lies between them; or NULL.
+static const Binding *sole_key(const Binding *binding)
 {
-    EACH (tensor, capture->tensors)
-        if (name_rewrite(arena, pattern, "", tensor->name))
-            return true;
-    return false;
+    while (binding->kind != BINDING_KEY && binding->kind < BINDING_CONCAT)
+        binding = binding->operands.items[0];
+    return binding->kind == BINDING_KEY ? binding : NULL;
 }
 
-// It starts with a call, or with a subscript of one of the tensors. "fc(2)" is a module's second
-// call.
-static bool is_binding(Arena *arena, const TensorSet *capture, const char *text)
+static const char *key_of_instance(const Instance *instance, const Binding *key, int64_t rank)
 {
-    size_t letters = strspn(text, "abcdefghijklmnopqrstuvwxyz"), length = strcspn(text, "[");
-    bool is_call = letters && text[letters] == '(' &&
-                   text[letters + 1 + strspn(text + letters + 1, "0123456789")] != ')';
-    if ((!is_call && !text[length]) || names_a_tensor(arena, capture, text))
+    Arena *scratch = &instance->m->scratch;
+    return key->is_literal   ? key->key
+           : rank == NO_RANK ? instance->example
+                             : filled(instance, scratch, at_rank(scratch, key->key, rank));
+}
+
+// Rank 0 is always taken, so that its lack is an error.
+static bool has_rank(const Instance *instance, const Binding *operand, int64_t rank)
+{
+    const Binding *key = sole_key(operand);
+    return !rank || (key && !key->is_literal && strchr(key->key, '#') &&
+                     tensor_set_find(instance->m->capture, key_of_instance(instance, key, rank)));
+}
+
+// `rank` is NO_RANK outside any concat or sum.
+static const Binding *instantiate(const Instance *instance, const Binding *binding, int64_t rank)
+{
+    Arena *scratch = &instance->m->scratch;
+    Binding *own = arena_copy(scratch, binding, sizeof *own);
+    own->operands = (Binding){0}.operands;
+    if (binding->kind == BINDING_KEY)
+        own->key = key_of_instance(instance, binding, rank);
+    bool gathers = binding->kind >= BINDING_CONCAT;
+    EACH (operand, binding->operands)
+        for (int64_t each = 0; gathers ? has_rank(instance, *operand, each) : !each; each++) {
+            const Binding *part = instantiate(instance, *operand, gathers ? each : rank);
+            PUSH(scratch, own->operands, part);
+        }
+    return own;
+}
+
+static bool add_instance(const Instance *instance, const NameRule *rule, const Binding *root)
+{
+    Matcher *m = instance->m;
+    const Binding *binding = instantiate(instance, root, NO_RANK);
+    Key *key = root->kind == BINDING_KEY ? matcher_key_called(m, binding->key)
+                                         : matcher_add_bound(m, binding);
+    if (!key)
         return false;
-    while (length && text[length - 1] == ' ')
-        length--;
-    return is_call || *text == '"' || *text == '\'' ||
-           names_a_tensor(arena, capture, arena_substring(arena, text, length));
+    key->rule = rule;
+    key->renamed = filled(instance, m->arena, rule->to);
+    return true;
 }
 
-// The first key with the most wildcards decides how they are filled.
-static bool add_instances(Arena *arena, const TensorSet *capture, const NameRule *rule,
-                          Instances *instances, Error *error)
+static size_t stars_of(const Binding *key)
 {
-    enum { LONGEST_RULE = 4096 }; // it is evaluated for each key that it matches
+    return key->is_literal ? 0 : count_stars(key->key);
+}
+
+// The first key with the most stars leads.
+static bool add_instances(const Mapper *mapper, const NameRule *rule)
+{
+    enum { LONGEST_RULE = 4096 }; // one with wildcards is evaluated for each key that it matches
+    Matcher *m = mapper->m;
     if (strlen(rule->from) > LONGEST_RULE)
-        return FAIL(error, "it is longer than %d characters", LONGEST_RULE);
-    Instance instance = {rule};
-    if (!binding_parse(arena, rule->from, &instance.binding, error))
+        return FAIL(m->error, "it is longer than %d characters", LONGEST_RULE);
+    ParsedBinding parsed;
+    if (!binding_parse(&m->scratch, rule->from, &parsed, m->error))
         return false;
-    EACH (key, instance.binding.keys)
-        if (!instance.pattern || count_stars((*key)->key) > count_stars(instance.pattern))
-            instance.pattern = at_rank(arena, (*key)->key, 0);
-    if (count_stars(rule->to) > count_stars(instance.pattern))
-        return FAIL(error, "'%s' has more * than any one key can fill", rule->to);
-    EACH (tensor, capture->tensors) {
-        instance.example = tensor->name;
-        if (!is_undisturbed(tensor->name) && filled(arena, &instance, ""))
-            PUSH(arena, *instances, instance);
-    }
+    const Binding *lead = parsed.keys.items[0];
+    EACH (key, parsed.keys)
+        lead = stars_of(*key) > stars_of(lead) ? *key : lead;
+    if (count_stars(rule->to) > stars_of(lead))
+        return FAIL(m->error, "'%s' has more * than any one key can fill", rule->to);
+    if (lead->is_literal)
+        return !tensor_set_find(m->capture, lead->key) ||
+               add_instance(&(Instance){m}, rule, parsed.root);
+    const char *pattern = sole_key(parsed.root) ? lead->key : at_rank(&m->scratch, lead->key, 0);
+    Names examples = tensors_matching(mapper, pattern);
+    EACH (example, examples)
+        if (!is_undisturbed(*example) &&
+            !add_instance(&(Instance){m, pattern, *example}, rule, parsed.root))
+            return false;
     return true;
 }
 
-static bool find_instances(Arena *arena, const NameMap *map, const TensorSet *capture,
-                           Instances *instances, Error *error)
+// ---- The right of a rule
+
+static bool check_part(Matcher *m, const Type *whole, const Subscript *subscript, const char *text)
 {
-    EACH (rule, map->rules)
-        if (is_binding(arena, capture, (*rule)->from) &&
-            !add_instances(arena, capture, *rule, instances, error))
-            return fail_in_rule(map, *rule, error);
-    return true;
-}
-
-// ---- Bindings
-
-// What the bindings make of one tensor of the capture.
-typedef struct TensorUse {
-    double share;
-    VEC(Key *) bound; // the keys that go after it, as it fills their wildcards
-} TensorUse;
-
-typedef struct InstanceReader {
-    Matcher *m;
-    Map *uses; // by name
-    const Instance *instance;
-    bool prefers_undisturbed, has_undisturbed;
-} InstanceReader;
-
-static TensorUse *use_of(const InstanceReader *r, const char *name)
-{
-    return map_get_or_new(&r->m->scratch, r->uses, name, sizeof(TensorUse));
-}
-
-static const Data *read_key(void *context, const char *key, int64_t rank, Error *error)
-{
-    InstanceReader *r = context;
-    Arena *scratch = &r->m->scratch;
-    const char *name = filled(scratch, r->instance, at_rank(scratch, key, rank));
-    const Data *recorded = tensor_set_find(r->m->capture, name),
-               *undisturbed = tensor_set_find(r->m->capture,
-                                              arena_format(scratch, UNDISTURBED_PREFIX "%s", name));
-    if (!recorded && rank == 0)
-        error_set(error, "%s has no tensor '%s'", r->m->capture->path, name);
-    if (!recorded)
-        return NULL;
-    r->has_undisturbed |= undisturbed != NULL;
-    Data *tensor = arena_copy(
-        scratch, undisturbed && r->prefers_undisturbed ? undisturbed : recorded, sizeof *tensor);
-    tensor->key = name;
-    return tensor;
-}
-
-static void note_share(void *context, const Data *tensor, double share)
-{
-    const InstanceReader *r = context;
-    use_of(r, tensor->key)->share += r->prefers_undisturbed ? 0 : share;
-}
-
-static const char *text_of_instance(Matcher *m, const Instance *instance)
-{
-    Text text = {0};
-    const char *source = instance->rule->from;
-    size_t done = 0;
-    EACH (key, instance->binding.keys) {
-        text_add_bytes(&text, source + done, (*key)->at - done);
-        text_add(&text, filled(&m->scratch, instance, (*key)->key));
-        done = (*key)->at + strlen((*key)->key);
-    }
-    text_add(&text, source + done);
-    return text_finish(&text, m->arena);
-}
-
-static bool add_bound_key(InstanceReader *r, int64_t most_elements)
-{
-    Matcher *m = r->m;
-    const Instance *instance = r->instance;
-    const char *text = text_of_instance(m, instance);
-    BoundTensor tensor;
-    if (!binding_evaluate(m->arena, instance->binding.root,
-                          (KeyReader){read_key, note_share, r, most_elements}, &tensor, m->error))
-        return FAIL_AT(m->error, "%.200s", text);
-    Key key = {text,
-               tensor.data,
-               tensor.data,
-               .variance = tensor.variance,
-               .rule = instance->rule,
-               .renamed = filled(m->arena, instance, instance->rule->to)};
-    if (r->prefers_undisturbed) {
-        key.name = arena_format(m->arena, UNDISTURBED_PREFIX "%s", text);
-        key.way = WAY_UNDISTURBED;
-    }
-    TensorUse *use = use_of(r, instance->example);
-    PUSH(&m->scratch, use->bound, arena_copy(m->arena, &key, sizeof key));
-    return true;
-}
-
-bool add_bound_keys(Matcher *m, const NameMap *map)
-{
-    Instances instances = {0};
-    if (!find_instances(&m->scratch, map, m->capture, &instances, m->error))
-        return false;
-    int64_t most_elements = 0;
-    EACH (tensor, m->capture->tensors)
-        most_elements =
-            MIN(most_elements + MOST_COPIES * shape_count(&tensor->data->view.shape), MAX_ELEMENTS);
-    Map uses = {0};
-    EACH (instance, instances) {
-        InstanceReader reader = {m, &uses, instance};
-        bool is_added = add_bound_key(&reader, most_elements);
-        reader.prefers_undisturbed = true;
-        if (!is_added || (reader.has_undisturbed && !add_bound_key(&reader, most_elements)))
-            return fail_in_rule(map, instance->rule, m->error);
-    }
-    Matching before = m->found;
-    m->found.keys = (Matching){0}.keys;
-    EACH (key, before.keys) {
-        PUSH(m->arena, m->found.keys, *key);
-        const TensorUse *use = map_get(&uses, (*key)->name);
-        if (!use)
-            continue;
-        (*key)->way = WAY_BOUND;
-        if (use->share < WHOLE_SHARE)
-            PUSH(&m->scratch, m->partly_read, *key);
-        EACH (bound, use->bound)
-            PUSH(m->arena, m->found.keys, *bound);
-    }
-    return true;
-}
-
-// ---- Parts
-
-const Value *whole_of_part(const Value *value)
-{
-    const Value *whole = NULL;
-    while (value->producer && value->producer->name == PART_NODE)
-        value = whole = value->producer->args.items[0].value;
-    return whole;
-}
-
-static bool takes_all(AxisRange range)
-{
-    return !range.is_index && range.start == 0 && range.end == INT64_MAX && range.stride == 1;
-}
-
-// ONNX takes as a tensor what PyTorch takes as a number.
-static void add_number(Model *model, Node *node, int64_t number, const Shape *shape)
-{
-    Arg arg = {.kind = ARG_INT, .integer = number};
-    if (starts_with(node->op, "onnx.")) {
-        arg = arg_value(
-            value_new(model, arena_format(&model->arena, "part_bound_%zu", model->value_count)));
-        arg.value->label = arg.value->name;
-        arg.value->data = data_copy(&model->arena, &(View){&number, DTYPE_I64, *shape}, DTYPE_I64);
-        arg.value->type = data_type(arg.value->data);
-        PUSH(&model->arena, model->graph->weights, arg.value);
-    }
-    PUSH(&model->arena, node->args, arg);
-}
-
-// In the graph's own dialect if it can be, so that an extracted case is a valid model.
-static Node *range_node(Model *model, Value *x, int axis, AxisRange range)
-{
-    bool is_onnx = model_opset(model, "onnx") >= OPSET_OF_NEGATIVE_INDICES;
-    Node *node = node_new(model, range.is_index ? (is_onnx ? "onnx.Gather" : "aten.select.int")
-                                                : (is_onnx ? "onnx.Slice" : "aten.slice.Tensor"));
-    PUSH(&model->arena, node->args, arg_value(x));
-    Shape shape = {!range.is_index, {1}};
-    if (!is_onnx)
-        add_number(model, node, axis, &shape);
-    add_number(model, node, range.start, &shape);
-    if (range.is_index && is_onnx)
-        PUSH(&model->arena, node->args, ((Arg){"axis", ARG_INT, .integer = axis}));
-    if (range.is_index)
-        return node;
-    add_number(model, node, range.end, &shape);
-    if (is_onnx)
-        add_number(model, node, axis, &shape);
-    add_number(model, node, range.stride, &shape);
-    return node;
-}
-
-// The node goes right after the one that computes `x`.
-static Value *add_range(Model *model, Value *x, int axis, AxisRange range, const char *name)
-{
-    Node *node = range_node(model, x, axis, range);
-    node->name = PART_NODE;
-    node->scope = x->producer ? x->producer->scope : NULL;
-    Value *part = value_new(model, name);
-    part->label = arena_format(&model->arena, "%s.part_%zu", x->label, part->id);
-    node_add_output(model, node, part);
-    Nodes *nodes = &model->graph->nodes;
-    PUSH(&model->arena, *nodes, node);
-    for (size_t i = nodes->count - 1; i > 0 && nodes->items[i - 1] != x->producer; i--) {
-        nodes->items[i] = nodes->items[i - 1];
-        nodes->items[i - 1] = node;
-    }
-    return part;
-}
-
-// Does nothing unless `target` is a subscript of a value, and is not itself a value's name.
-static bool add_part(Model *model, NameIndex *names, const char *target, Error *error)
-{
-    const char *bracket = strrchr(target, '[');
-    Value *x =
-        bracket && !value_called(names, target)
-            ? value_called(names, arena_substring(names->arena, target, (size_t)(bracket - target)))
-            : NULL;
-    Subscript subscript;
-    if (!x || !subscript_parse(bracket, &subscript, error))
-        return !x;
-    const Type whole = x->type;
     int narrowed = 0;
-    for (int place = 0; place < subscript.count; place++)
-        narrowed += !takes_all(subscript.ranges[place]);
-    if (!narrowed || subscript.count > whole.shape.rank)
-        return FAIL(error, "'%s' is no part of %s", target,
-                    type_text(names->arena, &model->symbols, &whole));
-    for (int place = subscript.count; place-- > 0;) {
-        AxisRange range = subscript.ranges[place];
-        int axis = subscript_axis(&subscript, place, whole.shape.rank);
-        int64_t size = whole.shape.dims[axis];
-        if (takes_all(range))
-            continue;
-        if (dim_is_known(size) && (range.start >= size || range.start < -size ||
-                                   (range.end != INT64_MAX && range.end > size)))
-            return FAIL(error, "'%s' goes past the end of axis %d, of size %" PRId64, target, axis,
+    for (int place = 0; place < subscript->count; place++)
+        narrowed += !range_takes_all(subscript->ranges[place]);
+    if (!narrowed || subscript->count > whole->shape.rank)
+        return FAIL(m->error, "'%s' is no part of %s", text,
+                    type_text(&m->scratch, &m->model->symbols, whole));
+    for (int place = 0; place < subscript->count; place++) {
+        AxisRange range = subscript->ranges[place];
+        int axis = subscript_axis(subscript, place, whole->shape.rank);
+        int64_t size = whole->shape.dims[axis];
+        if (dim_is_known(size) && !range_takes_all(range) &&
+            (range.start >= size || range.start < -size ||
+             (range.end != INT64_MAX && range.end > size)))
+            return FAIL(m->error, "'%s' goes past the end of axis %d, of size %" PRId64, text, axis,
                         size);
-        x = add_range(model, x, axis, range,
-                      --narrowed ? arena_format(&model->arena, "%s.%d", target, place)
-                                 : arena_string(&model->arena, target));
     }
-    map_put(names->arena, &names->by_name, x->name, x);
     return true;
 }
 
-bool model_add_parts(Model *model, const NameMap *map, const TensorSet *capture,
-                     const Backend *backend, Error *error)
+// A value or a part of one. NULL if it is neither, as a module's key is not, or with an error.
+static const Value *value_meant(Mapper *mapper, const char *text)
 {
-    bool may_have_part = false;
-    EACH (rule, map->rules)
-        may_have_part |= strchr((*rule)->to, '[') != NULL;
-    if (!may_have_part)
+    Matcher *m = mapper->m;
+    const Value *value = value_called(&mapper->values, text);
+    const char *bracket = strrchr(text, '[');
+    if (value || !bracket)
+        return value;
+    value =
+        value_called(&mapper->values, arena_substring(&m->scratch, text, (size_t)(bracket - text)));
+    Subscript subscript;
+    return value && subscript_parse(bracket, &subscript, m->error) &&
+                   check_part(m, &value->type, &subscript, text)
+               ? model_add_part(m->model, value, &subscript)
+               : NULL;
+}
+
+static bool follow_rule(Mapper *mapper, Key *key)
+{
+    Matcher *m = mapper->m;
+    const NameRule *rule = key->rule ? key->rule : name_map_rule_for(mapper->map, key->name);
+    const char *given = key->rule ? key->renamed : name_map_apply(m->arena, mapper->map, key->name);
+    if (key->way == WAY_UNDISTURBED)
         return true;
-    model_infer_types(model, backend, (Inference){0});
-    Arena scratch = {0};
-    NameIndex names = {&scratch};
-    names_index(&names, model->graph);
-    Instances instances = {0};
-    find_instances(&scratch, map, capture, &instances, error);
-    EACH (tensor, capture->tensors) {
-        const NameRule *rule = name_map_rule_for(map, tensor->name);
-        if (rule)
-            PUSH(&scratch, instances,
-                 ((Instance){rule, .pattern = rule->from, .example = tensor->name}));
+    key->value = rule ? value_meant(mapper, given) : NULL;
+    if (m->error->failed)
+        return fail_in_rule(mapper, rule);
+    bool is_own = rule && !key->value && same(given, OWN_TARGET);
+    if (key->way == WAY_BOUND && !key->value && !is_own) {
+        if (is_read_in_part(key))
+            PUSH(&m->scratch, m->partly_read, key);
+    } else if (key->way == WAY_BOUND || key->rule || !same(given, key->name)) {
+        key->rule = rule;
+        key->renamed = given;
+        key->way = is_own && !key->way ? WAY_OWN : key->way;
+    } else {
+        key->value = NULL; // its name will find that, if it can be trusted
     }
-    EACH (each, instances)
-        if (!error->failed &&
-            !add_part(model, &names, filled(&scratch, each, each->rule->to), error))
-            fail_in_rule(map, each->rule, error);
-    arena_free(&scratch);
-    return !error->failed;
+    return true;
+}
+
+// An input is taken as given, so nothing would judge a second key for it that differs.
+static void place(Matcher *m, Key *key)
+{
+    const Value *value = key->value;
+    const Key *first = m->found.by_value[value->id];
+    key->value = NULL;
+    if (!first || value->producer || value->data || data_equal(first->stored, key->stored))
+        matcher_place(m, key, value, WAY_MAP);
+}
+
+bool match_by_map(Matcher *m, const NameMap *map)
+{
+    Mapper mapper = {m, map, {&m->scratch}};
+    index_tensors(&mapper);
+    names_index(&mapper.values, m->model->graph);
+    EACH (rule, map->rules)
+        if (is_binding(&mapper, (*rule)->from) && !add_instances(&mapper, *rule))
+            return fail_in_rule(&mapper, *rule);
+    matcher_list_bound(m);
+    EACH (key, m->found.keys)
+        if (!follow_rule(&mapper, *key))
+            return false;
+    m->found.value_count = m->model->value_count; // with the parts
+    m->found.by_value = NEW_ARRAY(m->arena, const Key *, m->found.value_count);
+    EACH (key, m->found.keys)
+        if ((*key)->value)
+            place(m, *key);
+    return true;
 }

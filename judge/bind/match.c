@@ -246,12 +246,13 @@ Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, Mat
     m.error = &(Error){0};
     list_keys(&m);
     operators_index(&m.scratch, &m.operators);
-    if (options.map && !add_bound_keys(&m, options.map)) {
+    if (options.map && !match_by_map(&m, options.map)) {
         m.found.map_error = arena_string(arena, m.error->text);
     } else {
         match_by_names(&m, options);
         set_aside_unspecified(&m);
         match_the_rest(&m);
+        matcher_list_bound(&m);
         follow_recorded_keys(&m);
     }
     EACH (key, m.partly_read)

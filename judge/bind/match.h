@@ -66,9 +66,10 @@ typedef struct Key {
     const Data *data;     // reshaped, where matching has allowed for its batch axes
     const Data *stored;   // before that
     const Data *variance; // packed; of the error that a binding's sum adds to each element, or NULL
-    const NameRule *rule; // that has its binding, or NULL
+    const NameRule *rule; // of the user's map, that has its binding or its new name; or NULL
     const Binding *binding; // that gives it, of the capture's keys by their full names; or NULL
     unsigned arrangements;  // if irlens found that binding
+    double share_read;      // of its elements, by bindings
     Way way;
     const Value *value;  // NULL unless its way finds one, or that of its recorded twin does
     const char *renamed; // by the user's map, or NULL
@@ -97,11 +98,8 @@ typedef struct Matching {
 // Whatever must be computed is computed on `backend`. `map` may be NULL.
 Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, const NameMap *map,
                       const Backend *backend);
-// Gives the model a value for each part, such as `logits[:, -1]`, that the map gives a key to. It
-// comes before any frame of the model is opened.
-bool model_add_parts(Model *model, const NameMap *map, const TensorSet *capture,
-                     const Backend *backend, Error *error);
-// The value that it is such a part of, or NULL. A part that passes says nothing of the rest.
+// The value that it is a part of, as `logits[:, -1]` is; or NULL. A part that passes says nothing
+// of the rest.
 const Value *whole_of_part(const Value *value);
 // Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key
 // that matching would take for that.
@@ -125,6 +123,15 @@ static inline const char *key_meant(const Key *key)
 static inline View key_variance(const Key *key, const Shape *shape)
 {
     return view_packed(key->variance->view.base, DTYPE_F64, shape);
+}
+
+// On the right of a map's rule: the key, or what no binding reads of it, is the engine's own.
+#define OWN_TARGET "(own)"
+
+// Shares are quotients, so those of a whole tensor may add up to a little under 1.
+static inline bool is_read_in_part(const Key *key)
+{
+    return key->way == WAY_BOUND && key->share_read < 1 - 1e-13;
 }
 
 static inline bool way_finds_value(Way way)

@@ -39,6 +39,8 @@ typedef struct Matcher {
     Shape *shapes;                  // by value id, as the captured inputs make them
     const Sketch **output_sketches; // by value id: of each output that was in doubt
     VEC(Key *) partly_read;         // by the map's bindings
+    Map sources;                    // bound.c's index of the capture's keys
+    int64_t most_elements;          // that a binding may give
     bool knows_modules;
     Error *error;
 } Matcher;
@@ -76,12 +78,28 @@ double matcher_reach(const Matcher *m);
 // Whether a tensor of the first shape is one of the second, but for its batch axes.
 bool fits_but_for_batch(const Shape *captured, const Shape *wanted);
 
-// map.c: lists a key for each binding, and sets aside those that the bindings read.
-bool add_bound_keys(Matcher *m, const NameMap *map);
+// map.c: goes first, so that a key's own name cannot take a value that the user gave to another.
+bool match_by_map(Matcher *m, const NameMap *map);
+
+// bound.c
+// One of the capture's own, or NULL.
+Key *matcher_key_called(Matcher *m, const char *name);
+// The key, not yet placed, that `binding` makes of the capture's keys by their full names. It has a
+// copy of the binding. The keys that it reads become WAY_BOUND, unless they have a way. NULL, with
+// the matcher's error, if it cannot be evaluated.
+Key *matcher_add_bound(Matcher *m, const Binding *binding);
+// Has `found.keys` list those too.
+void matcher_list_bound(Matcher *m);
+
+// parts.c
+// The same value for the same request, which is `whole` if the subscript takes all of it. The
+// model may have more values afterwards, and no frame of it may be open.
+const Value *model_add_part(Model *model, const Value *whole, const Subscript *subscript);
+bool range_takes_all(AxisRange range);
 
 // names.c
 void names_index(NameIndex *names, const Graph *graph);
-// By its name, or else its label; or else NULL.
+// By its name, or else its label, which may have its `%`; or else NULL.
 Value *value_called(const NameIndex *names, const char *name);
 void match_by_names(Matcher *m, MatchOptions options);
 // Gives each input that still lacks a key the one claim that can be it.

@@ -1,5 +1,5 @@
-// Matching by what a value is called, and the inputs that no name finds. The map goes first, then
-// names, labels and the spellings that files have. Each value takes the first key offered to it.
+// Matching by what a value is called, and the inputs that no name finds. Names go first, then
+// labels and the spellings that files have. Each value takes the first key offered to it.
 #include "judge/bind/matcher.h"
 #include "runtime/inputs.h"
 
@@ -38,7 +38,7 @@ void names_index(NameIndex *names, const Graph *graph)
 Value *value_called(const NameIndex *names, const char *name)
 {
     Value *value = map_get(&names->by_name, name);
-    return value ? value : map_get(&names->by_label, name);
+    return value ? value : map_get(&names->by_label, name + (name[0] == '%'));
 }
 
 static void offer(Matcher *m, Key *key, const Value *value, Way way)
@@ -52,35 +52,17 @@ static const Value *if_trusted(const Value *value, MatchOptions options)
     return value && (value->producer || value->data) && options.distrusts_names ? NULL : value;
 }
 
-// What the user says comes first, so that a key's own name cannot take the value.
-static void match_by_map(Matcher *m, const NameIndex *names, const NameMap *map)
-{
-    EACH (key, m->found.keys) {
-        const char *given =
-            (*key)->rule ? (*key)->renamed : name_map_apply(m->arena, map, (*key)->name);
-        if ((*key)->way || (!(*key)->rule && same(given, (*key)->name)))
-            continue;
-        offer(m, *key, map_get(&names->by_name, given), WAY_MAP);
-        offer(m, *key, map_get(&names->by_label, given), WAY_MAP);
-        (*key)->renamed = given;
-    }
-}
-
 void match_by_names(Matcher *m, MatchOptions options)
 {
     NameIndex names = {&m->scratch};
     index_names(&names, m->model->graph);
-    if (options.map) {
-        index_spellings(&names, m->model->graph);
-        match_by_map(m, &names, options.map);
-    }
     size_t placed = 0;
     EACH (key, m->found.keys) {
         if (!(*key)->renamed)
             offer(m, *key, if_trusted(map_get(&names.by_name, (*key)->name), options), WAY_NAME);
         placed += (*key)->way != WAY_NONE;
     }
-    if (placed < m->found.keys.count && !options.map)
+    if (placed < m->found.keys.count)
         index_spellings(&names, m->model->graph);
     EACH (key, m->found.keys) {
         if ((*key)->way || (*key)->renamed)

@@ -55,11 +55,6 @@ static void check_assuming(void (*assume)(Assumption *, Model *), Check check, C
 void model_check(Model *model, const TensorSet *capture, const Backend *backend,
                  CheckOptions options, CheckReport *report)
 {
-    Error error = {0};
-    if (options.map && !model_add_parts(model, options.map, capture, backend, &error)) {
-        report->mismatch = report->matching.map_error = arena_string(&report->arena, error.text);
-        return;
-    }
     Check check = {model, capture, backend, options};
     const Node *writer = model_doubtful_writer(model);
     if (!writer) {

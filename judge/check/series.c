@@ -11,7 +11,7 @@ static void omit_unused_rules(const NameMap *map, CheckReport *reports, size_t c
         EACH (key, reports[step].matching.keys) {
             Way way = (*key)->way;
             if (way != WAY_NONE && way != WAY_CONTENT && way != WAY_FUSED && way != WAY_DEAD &&
-                way != WAY_UNDISTURBED && way != WAY_BOUND)
+                way != WAY_UNDISTURBED && (way != WAY_BOUND || (*key)->rule))
                 map_put(&scratch, &paired, (*key)->rule ? (*key)->rule->from : (*key)->name, *key);
         }
     name_map_omit_unused(&reports->arena, map, &paired, &reports->omissions);

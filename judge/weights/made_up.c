@@ -156,12 +156,10 @@ typedef struct Ingredients {
     const Data **next;
 } Ingredients;
 
-static const Data *read_next(void *ingredients, const char *key, int64_t rank, Error *error)
+static const Data *read_next(void *ingredients, const char *key, Error *error)
 {
-    (void)rank;
-    if (strchr(key, '#'))
-        error_set(error, "a '#' has no meaning in it");
-    return error->failed ? NULL : *((Ingredients *)ingredients)->next++;
+    (void)key, (void)error;
+    return *((Ingredients *)ingredients)->next++;
 }
 
 static void ignore_share(void *context, const Data *tensor, double share)

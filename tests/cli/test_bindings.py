@@ -144,8 +144,8 @@ def test_a_healthy_engine_passes_in_its_own_layouts(case):
             "h.0.rotated",
             "reshape(permute(reshape(h.0.rotated, 4, -1, 8, 2), 1, 0, 3, 2), -1, 4, 16)",
         ),
-        ("rank1.h.0.act", "concat(rank#.h.0.act, -1)"),
-        ("rank0.h.1.down", "sum(rank#.h.1.down)"),
+        ("rank1.h.0.act", "concat(rank0.h.0.act, rank1.h.0.act, -1)"),
+        ("rank0.h.1.down", "sum(rank0.h.1.down, rank1.h.1.down)"),
         ("last", "last"),
     ],
 )
@@ -155,7 +155,7 @@ def test_a_fault_is_the_one_finding_under_the_captures_key(case, faulty, key):
 
 def test_a_layout_that_the_engine_does_not_have_is_a_finding(case):
     text = MAP.replace("0, 1, 3, 2)", "0, 1, 2, 3)") + LAST_TOKEN
-    assert "h.0.qkv[:, :64]" in next(iter(not_ok(check(*case(text), status=1))))
+    assert "h.0.qkv[:, 0:64]" in next(iter(not_ok(check(*case(text), status=1))))
 
 
 def test_a_sum_allows_for_the_roundings_of_terms_that_cancel(case):
@@ -239,7 +239,6 @@ def test_a_part_of_an_onnx_value_is_what_numpy_takes(tmp_path, part, index):
         ("concat(last, h.0.qkv, 0) -> y", "bf16[1,50] and bf16[24,192] do not go together"),
         ("sum(last, gone) -> y", "has no tensor 'gone'"),
         ("reshape(last, 7, -1) -> y", "do not fit bf16[1,50]"),
-        ("reshape(rank#.h.0.act, -1) -> y", "must be in a concat or a sum"),
         ("permute(last, 0, 0) -> y", "each axis of bf16[1,50] once"),
         ("sum(" * 20 + "last" + ")" * 20 + " -> y", "nests more than 16 deep"),
         ("sum(" + "last, " * 1000 + "last) -> y", "longer than 4096"),

@@ -33,11 +33,11 @@ static void size_expression(Arena *arena, const char *text)
         dim_likely_sign(&symbols, dim);
 }
 
-// Every key is one small tensor, on each of two ranks.
-static const Data *read_any_key(void *tensor, const char *key, int64_t rank, Error *error)
+// Every key is one small tensor.
+static const Data *read_any_key(void *tensor, const char *key, Error *error)
 {
     (void)key, (void)error;
-    return rank < 2 ? tensor : NULL;
+    return tensor;
 }
 
 static void check_share(void *context, const Data *tensor, double share)
