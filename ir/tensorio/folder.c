@@ -1,8 +1,6 @@
 // A folder is one step made of its files, a series of numbered steps, or a capture for each rank.
 // Ranks may hold steps, and steps may hold ranks.
-#include "ir/tensorio/capture_keys.h"
-#include "ir/tensorio/format.h"
-#include "ir/tensorio/listing.h"
+#include "ir/tensorio/dump_layout.h"
 #include "ir/tensorio/test_data.h"
 
 // MAX's hooks list the names there, one to a line.
@@ -37,6 +35,9 @@ static bool read_files(TensorReader *r, const char *folder, const FolderListing 
                     listing->unread.items[0].name, listing->unread.items[0].reason);
     if (!listing->files.count)
         return FAIL(r->error, "%s: the folder has no file of tensors", folder);
+    const DumpLayout *layout = dump_layout_of(listing);
+    if (layout)
+        return reader_read_dump(r, layout, folder, listing);
     r->is_alone = listing->files.count == 1;
     EACH (file, listing->files)
         if (!reader_read_file(r, *file))
@@ -70,8 +71,7 @@ static bool is_of_ranks(const TensorReader *r, const FolderListing *listing)
     return !r->is_of_one_rank && (has_first || (has_any && !has_others));
 }
 
-static bool read_ranks(TensorReader *r, const char *folder, const FolderListing *listing,
-                       TensorHints hints)
+static bool read_ranks(TensorReader *r, const char *folder, const FolderListing *listing)
 {
     Omissions *omissions = &r->steps->omissions;
     EACH (unread, listing->unread)
@@ -88,12 +88,25 @@ static bool read_ranks(TensorReader *r, const char *folder, const FolderListing 
             omit(r->arena, omissions, *path, "this rank has no file of tensors");
             continue;
         }
-        Rank rank = {rank_number_of(*path), *path, reader_read_rank(r, *path, &hints)};
-        if (!rank.steps)
+        TensorReader inner = reader_of_rank(r, *path);
+        if (!reader_read_all(&inner))
             return false;
-        PUSH(r->arena, ranks, rank);
+        PUSH(r->arena, ranks, ((Rank){rank_number_of(*path), *path, inner.steps}));
     }
     return reader_join_ranks(r, folder, ranks);
+}
+
+static bool read_step_folder(TensorReader *r, const char *series, const char *path)
+{
+    FolderListing listing = {0};
+    if (!folder_list(r->arena, path, &listing, r->error))
+        return false;
+    if (is_of_ranks(r, &listing))
+        return read_ranks(r, path, &listing);
+    omit_all(r->arena, &r->steps->omissions, &listing.unread);
+    EACH (inner, listing.steps)
+        omit(r->arena, &r->steps->omissions, *inner, NOT_READ_WITH_FOLDER);
+    return read_files(r, path, &listing) && read_order(r, series);
 }
 
 static bool read_step(TensorReader *r, const char *series, const char *path)
@@ -102,17 +115,14 @@ static bool read_step(TensorReader *r, const char *series, const char *path)
         return reader_read_file(r, path);
     if (!reader_wants_step(r))
         return true;
-    FolderListing listing = {0};
-    if (!folder_list(r->arena, path, &listing, r->error))
-        return false;
-    TensorHints within = *r->hints;
+    // Whatever numbers its ranks or files may give the step, it is the one that is wanted.
+    const TensorHints *hints = r->hints;
+    TensorHints within = *hints;
     within.has_step = false;
-    if (is_of_ranks(r, &listing))
-        return read_ranks(r, path, &listing, within);
-    omit_all(r->arena, &r->steps->omissions, &listing.unread);
-    EACH (inner, listing.steps)
-        omit(r->arena, &r->steps->omissions, *inner, NOT_READ_WITH_FOLDER);
-    return read_files(r, path, &listing) && read_order(r, series);
+    r->hints = &within;
+    bool read = read_step_folder(r, series, path);
+    r->hints = hints;
+    return read;
 }
 
 static bool share_a_key(const char *first, const char *second)
@@ -173,7 +183,7 @@ bool reader_read_folder(TensorReader *r, const char *path)
         return false;
     omit_unfinished_runs(r, path);
     if (is_of_ranks(r, &listing))
-        return read_ranks(r, path, &listing, *r->hints);
+        return read_ranks(r, path, &listing);
     omit_all(r->arena, &r->steps->omissions, &listing.unread);
     if (!listing.steps.count && has_file_for_each_step(r->arena, &listing)) {
         EACH (file, listing.files)

@@ -1,11 +1,23 @@
 // What the readers and writers of the formats share.
 #pragma once
 
+#include "ir/tensorio/pickle.h"
 #include "ir/tensorio/shard_marks.h"
 
 enum { MAX_HEADER = 100 << 20 }; // of all in a file that is not elements; safetensors' own limit
 
-typedef struct TensorReader {
+typedef struct TensorReader TensorReader;
+
+// For a file whose tensors take their keys from its name, and not from what it calls them.
+typedef struct EntryKeys {
+    const char *key; // the file's
+    // That of one entry of the dict which the file is, or NULL to pass it over. `value` may be
+    // NULL.
+    const char *(*of_entry)(TensorReader *r, const char *key, const char *entry,
+                            const Pickled *value);
+} EntryKeys;
+
+struct TensorReader {
     TensorSteps *steps;
     Arena *arena; // theirs
     const TensorHints *hints;
@@ -17,7 +29,8 @@ typedef struct TensorReader {
     size_t step;             // the place of the set that its tensors go to
     VEC(const char *) order; // of execution, as far as the files of this step tell it
     ShardMarks marks;
-} TensorReader;
+    const EntryKeys *entries; // or NULL
+};
 
 // One row of the table of formats.
 typedef struct TensorFormat {
@@ -50,6 +63,8 @@ bool reader_add_scalar(TensorReader *r, const char *name, DType dtype, Cell cell
 void reader_add_metadata(TensorReader *r, const char *key, const char *value);
 // The name for a tensor that has none: its file's stem, unless it serves as the only input.
 const char *reader_default_name(const TensorReader *r);
+// The key for what the file calls `entry`. NULL if it is to be passed over.
+const char *reader_key(TensorReader *r, const char *entry, const Pickled *value);
 // What the hints say of a tensor.
 Type reader_hint(const TensorReader *r, const char *name);
 bool reader_read_file(TensorReader *r, const char *path);
@@ -60,8 +75,11 @@ void reader_finish_step(TensorReader *r);
 bool safetensors_can_store(const char *name, const Data *data);
 void safetensors_write(const TensorSet *set, const char *origin, OutputFile *file, Error *error);
 
-// tensor_steps.c. Reads `path` into steps of their own, which last as long as those of `r`.
-TensorSteps *reader_read_rank(const TensorReader *r, const char *path, const TensorHints *hints);
+// tensor_steps.c
+// A reader with steps of its own, which last as long as those of `r`.
+TensorReader reader_of_rank(const TensorReader *r, const char *path);
+// Reads the file or folder that its steps name.
+bool reader_read_all(TensorReader *r);
 
 // ranks.c
 typedef struct Rank {

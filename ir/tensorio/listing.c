@@ -39,6 +39,10 @@ int rank_number_of(const char *path)
 {
     static const char *const WORDS[] = {"rank", "tp_rank", "pp_rank", "tp", "pp"};
     const char *name = after_last(path, '/');
+    char sglangs[MOST_RANK_DIGITS + 1], end = 0;
+    if (sscanf(name, "TP%*[0-9]_PP%*[0-9]_Rank%5[0-9]_pid%c", sglangs, &end) == 2 &&
+        path_is_folder(path))
+        return (int)strtol(sglangs, NULL, 10);
     for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
         if (strncasecmp(name, WORDS[i], strlen(WORDS[i])) != 0)
             continue;

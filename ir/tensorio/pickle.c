@@ -133,13 +133,19 @@ static void extend(Machine *m, PickleKind kind, size_t height)
 {
     Pickled *container = object_at(m, height);
     move_into(m, container, height);
-    require(m, container->kind == kind && (kind != PICKLE_DICT || container->parts.count % 2 == 0));
+    // An object of a class that derives from list or dict is given its items in the same way.
+    if (m->is_known || container->kind != PICKLE_CALL)
+        require(m, container->kind == kind &&
+                       (kind != PICKLE_DICT || container->parts.count % 2 == 0));
 }
 
 static void push_signed(Machine *m, size_t size)
 {
     if (size > 8) {
-        error_set(m->error, "it holds an integer of more than 64 bits");
+        if (m->is_known)
+            error_set(m->error, "it holds an integer of more than 64 bits");
+        take_bytes(&m->rest, size, m->error);
+        push(m, (Pickled){PICKLE_CALL, .string = "long integer"});
         return;
     }
     size_t unused = size ? 64 - 8 * size : 0;

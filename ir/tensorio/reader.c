@@ -51,6 +51,8 @@ static const Value *only_input(const Graph *graph)
 
 const char *reader_default_name(const TensorReader *r)
 {
+    if (r->entries)
+        return r->entries->key;
     const Value *input = r->is_alone && r->hints->are_inputs ? only_input(r->hints->graph) : NULL;
     if (input)
         return input->name;
@@ -58,6 +60,12 @@ const char *reader_default_name(const TensorReader *r)
     return format_of_name(name) || has_extension(name, "ckpt dat data tensor")
                ? arena_substring(r->arena, name, (size_t)(strrchr(name, '.') - name))
                : name;
+}
+
+const char *reader_key(TensorReader *r, const char *entry, const Pickled *value)
+{
+    const EntryKeys *keys = r->entries;
+    return !keys ? entry : keys->of_entry ? keys->of_entry(r, keys->key, entry, value) : keys->key;
 }
 
 static const void *hint_for(const Map *hints, const char *name)

@@ -69,8 +69,11 @@ static bool read_tensors(TensorReader *r, Arena *scratch, const cJSON *header, B
     }
     // The order of a JSON object's keys means nothing.
     SORT(tensors, compare_places);
-    EACH (tensor, tensors)
-        reader_add(r, tensor->name, tensor->data);
+    EACH (tensor, tensors) {
+        const char *key = reader_key(r, tensor->name, NULL);
+        if (key)
+            reader_add(r, key, tensor->data);
+    }
     return !r->error->failed;
 }
 

@@ -1,5 +1,5 @@
 // Loads and saves a series of steps, by way of the table of formats.
-#include "ir/tensorio/format.h"
+#include "ir/tensorio/dump_layout.h"
 #include "ir/tensorio/test_data.h"
 #include "ir/walk.h"
 
@@ -19,22 +19,27 @@ static bool keep_one_step(TensorSteps *steps, int64_t step, Error *error)
         steps->sets.items[steps->sets.count - 1]->step);
 }
 
-static bool read_all(TensorReader *r, const char *path)
+bool reader_read_all(TensorReader *r)
 {
-    if (!(path_is_folder(path) ? reader_read_folder : reader_read_file)(r, path))
+    const char *path = r->steps->path;
+    if (!(path_is_folder(path) ? reader_read_folder : reader_read_lone_file)(r, path))
         return false;
     reader_finish_step(r);
     return shard_marks_follow(&r->marks, r->steps, !r->hints->has_step, r->error);
 }
 
-TensorSteps *reader_read_rank(const TensorReader *r, const char *path, const TensorHints *hints)
+TensorReader reader_of_rank(const TensorReader *r, const char *path)
 {
     TensorSteps *steps = NEW(r->arena, TensorSteps);
     arena_own(r->arena, &steps->arena);
     steps->path = path;
-    TensorReader inner = {
-        steps, &steps->arena, hints, r->error, r->values, .is_alone = true, .is_of_one_rank = true};
-    return read_all(&inner, path) ? steps : NULL;
+    return (TensorReader){steps,
+                          &steps->arena,
+                          r->hints,
+                          r->error,
+                          r->values,
+                          .is_alone = true,
+                          .is_of_one_rank = true};
 }
 
 bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *hints, Error *error)
@@ -44,7 +49,7 @@ bool tensor_steps_load(TensorSteps *steps, const char *path, const TensorHints *
     if (hints->graph)
         EACH_VALUE (value, hints->graph)
             map_put(r.arena, &r.values, value->name, value);
-    if (!read_all(&r, path))
+    if (!reader_read_all(&r))
         return false;
     return !hints->has_step || !steps->is_series || keep_one_step(steps, hints->step, error);
 }

@@ -194,7 +194,7 @@ static bool add_parts(Archive *a, const char *name, const Pickled *container, in
 {
     size_t width = container->kind == PICKLE_DICT ? 2 : 1;
     // The places of a list say nothing, so in a folder they follow the name of its file.
-    if (!name && width == 1 && !a->r->is_alone)
+    if (!name && width == 1 && (!a->r->is_alone || a->r->entries))
         name = reader_default_name(a->r);
     for (size_t i = 0; i < container->parts.count && !a->r->error->failed; i += width) {
         Pickled key =
@@ -209,8 +209,10 @@ static bool add_parts(Archive *a, const char *name, const Pickled *container, in
             error_set(a->r->error, "a dict has a key that is neither a string nor an integer");
         if (path.length > MAX_NAME)
             error_set(a->r->error, "a name is over %d bytes, which is the limit", MAX_NAME);
-        if (!a->r->error->failed)
-            add_object(a, path.chars, container->parts.items[i + width - 1], depth + 1);
+        const Pickled *value = container->parts.items[i + width - 1];
+        const char *whole = name ? path.chars : reader_key(a->r, path.chars, value);
+        if (whole && !a->r->error->failed)
+            add_object(a, whole, value, depth + 1);
         text_free(&path);
     }
     return !a->r->error->failed;
@@ -243,6 +245,8 @@ static bool add_result_of(Archive *a, const char *name, const Pickled *call, int
         return add_tensor(a, name, call);
     if (starts_with(call->string, REBUILDERS))
         return add_unread(a, name, call->string + strlen(REBUILDERS));
+    if (a->r->entries)
+        return add_unread(a, name, call->string);
     if (!a->enters_objects)
         return FAIL(a->r->error, "'%s' is not a tensor, a container, a number or a string", name);
     return add_parts(a, name, call, depth) &&
@@ -297,8 +301,10 @@ static const Pickled *read_pickle(Archive *a)
     Bytes content = {0};
     if (order && read_entry(a, order, &content) && !bytes_start_with(content, "little"))
         error_set(a->r->error, "it was saved on a big-endian machine, which is not supported");
+    // The user cannot choose what another tool saves beside its tensors.
+    bool takes_any_class = a->enters_objects || a->r->entries;
     return !a->r->error->failed && read_entry(a, first, &content)
-               ? pickle_read(&a->scratch, content, a->enters_objects ? NULL : is_known, a->r->error)
+               ? pickle_read(&a->scratch, content, takes_any_class ? NULL : is_known, a->r->error)
                : NULL;
 }
 
