@@ -175,9 +175,19 @@ bool checking_load(Checking *job, const char *capture)
            (!call->inputs || add_inputs(job));
 }
 
+static bool require_same_checkpoint(const Checking *job)
+{
+    Invocation *call = job->call;
+    bool *is_confirmed = NEW_ARRAY(&call->arena, bool, call->model->value_count);
+    EACH (report, job->reports)
+        mark_confirmed_weights(call->model, report, is_confirmed);
+    return require_captured_checkpoint(job->capture, call->model, is_confirmed, &call->error);
+}
+
 bool checking_judge(Checking *job)
 {
-    return compute(job->call, check_on, job) && require_named_values(job->call, &job->reports);
+    return compute(job->call, check_on, job) && require_same_checkpoint(job) &&
+           require_named_values(job->call, &job->reports);
 }
 
 Checking *checking_new(Invocation *call)

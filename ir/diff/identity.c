@@ -187,7 +187,8 @@ static bool has_sum(const View *view, double stated)
 // One weight that differs between a port and its reference, or has another layout, is a fault for
 // the check to find. If nearly all differ, it is another checkpoint. ONNX is left out, as its
 // exporters fold norms into weights and keep their names.
-static const char *other_checkpoint(Arena *arena, const Model *model, const cJSON *sums)
+static const char *other_checkpoint(Arena *arena, const Model *model, const cJSON *sums,
+                                    const bool *is_confirmed)
 {
     int others = 0, alike = 0;
     const char *first = NULL;
@@ -201,7 +202,7 @@ static const char *other_checkpoint(Arena *arena, const Model *model, const cJSO
             !json_int(json_get(entry, "elements"), &count) ||
             count != shape_count(&data->view.shape))
             continue;
-        if (has_sum(&data->view, sum))
+        if (is_confirmed[(*weight)->id] || has_sum(&data->view, sum))
             alike++;
         else if (!others++)
             first = (*weight)->label;
@@ -211,28 +212,54 @@ static const char *other_checkpoint(Arena *arena, const Model *model, const cJSO
     return others > 1 && others > 3 * alike ? weights_text(arena, first, (size_t)others) : NULL;
 }
 
+// What a step states under `key`, unless the step before stated the same.
+static const cJSON *newly_stated(Arena *arena, const TensorSteps *capture, size_t step,
+                                 const char *key, Error *error)
+{
+    const char *text = map_get(&capture->sets.items[step]->metadata, key);
+    if (!text || (step && same(text, map_get(&capture->sets.items[step - 1]->metadata, key))))
+        return NULL;
+    const cJSON *stated = json_parse(arena, bytes_of_string(text), error);
+    error_locate(error, "%s: the metadata's \"%s\"", capture->path, key);
+    return stated;
+}
+
+static void refuse(const TensorSteps *capture, const Model *model, bool is_named, const char *how,
+                   Error *error)
+{
+    if (how)
+        error_set(error, "%s: %s %s was captured: %s; capture it again", model->path,
+                  is_named ? "it has been replaced since" : "it is not the model of which",
+                  capture->path, how);
+}
+
 bool require_captured_model(const TensorSteps *capture, const Model *model, bool is_rewritten,
                             int threads, Error *error)
 {
     Arena scratch = {0};
-    const char *named = is_rewritten ? NULL : graph_named_by(&scratch, capture), *last = NULL;
+    const char *named = is_rewritten ? NULL : graph_named_by(&scratch, capture);
     bool is_named = named && paths_are_one_file(named, model->path);
-    EACH (step, capture->sets) {
-        bool is_eager = !map_get(&(*step)->metadata, DIGESTS_KEY);
-        const char *key = is_eager ? SUMS_KEY : DIGESTS_KEY,
-                   *text = map_get(&(*step)->metadata, key);
-        if (!text || same(text, last) || error->failed)
-            continue;
-        last = text;
-        const cJSON *stated = json_parse(&scratch, bytes_of_string(text), error);
-        error_locate(error, "%s: the metadata's \"%s\"", capture->path, key);
-        const char *how = !stated    ? NULL
-                          : is_eager ? other_checkpoint(&scratch, model, stated)
-                                     : difference(&scratch, model, stated, is_named, threads);
-        if (how)
-            error_set(error, "%s: %s %s was captured: %s; capture it again", model->path,
-                      is_named ? "it has been replaced since" : "it is not the model of which",
-                      capture->path, how);
+    for (size_t step = 0; step < capture->sets.count && !error->failed; step++) {
+        const cJSON *digests = newly_stated(&scratch, capture, step, DIGESTS_KEY, error);
+        if (digests)
+            refuse(capture, model, is_named,
+                   difference(&scratch, model, digests, is_named, threads), error);
+    }
+    arena_free(&scratch);
+    return !error->failed;
+}
+
+bool require_captured_checkpoint(const TensorSteps *capture, const Model *model,
+                                 const bool *is_confirmed, Error *error)
+{
+    Arena scratch = {0};
+    const char *named = graph_named_by(&scratch, capture);
+    bool is_named = named && paths_are_one_file(named, model->path);
+    for (size_t step = 0; step < capture->sets.count && !error->failed; step++) {
+        const cJSON *sums = newly_stated(&scratch, capture, step, SUMS_KEY, error);
+        if (sums && !map_get(&capture->sets.items[step]->metadata, DIGESTS_KEY))
+            refuse(capture, model, is_named, other_checkpoint(&scratch, model, sums, is_confirmed),
+                   error);
     }
     arena_free(&scratch);
     return !error->failed;

@@ -21,3 +21,8 @@ const char *graph_named_by(Arena *arena, const TensorSteps *capture);
 // other weights. A model that `is_rewritten` since it was loaded counts as another file.
 bool require_captured_model(const TensorSteps *capture, const Model *model, bool is_rewritten,
                             int threads, Error *error);
+// The same for an eager capture, once it has been judged. A port may keep a weight's name and yet
+// fold a gain into it, or give it to another layer. So a sum does not count against a weight that
+// `is_confirmed`, by its id, through a value that was computed from it and passed.
+bool require_captured_checkpoint(const TensorSteps *capture, const Model *model,
+                                 const bool *is_confirmed, Error *error);

@@ -75,6 +75,25 @@ void model_check(Model *model, const TensorSet *capture, const Backend *backend,
              "the file does not say which operands it writes");
 }
 
+void mark_confirmed_weights(const Model *model, const CheckReport *report, bool *marks)
+{
+    Arena scratch = {0};
+    bool *leads_to_pass = NEW_ARRAY(&scratch, bool, model->value_count),
+         *has_failed = NEW_ARRAY(&scratch, bool, model->value_count);
+    EACH (judged, report->values)
+        (judged->verdict == VERDICT_OK ? leads_to_pass : has_failed)[judged->value->id] = true;
+    // The walk goes on from what was captured, so a pass says nothing of what lies before that.
+    for (size_t i = model->graph->nodes.count; i-- > 0;) {
+        const Node *node = model->graph->nodes.items[i];
+        if (node_has_marked_result(node, leads_to_pass) &&
+            !node_has_marked_result(node, has_failed))
+            node_mark_uses(node, leads_to_pass);
+    }
+    EACH (weight, model->graph->weights)
+        marks[(*weight)->id] |= leads_to_pass[(*weight)->id];
+    arena_free(&scratch);
+}
+
 void check_report_free(CheckReport *report)
 {
     arena_free(&report->arena);

@@ -35,5 +35,7 @@ typedef struct CheckOptions {
 void model_check(Model *model, const TensorSet *capture, const Backend *backend,
                  CheckOptions options, CheckReport *report);
 void check_report_free(CheckReport *report);
+// Marks, by id, the weights that a value which passed was computed from.
+void mark_confirmed_weights(const Model *model, const CheckReport *report, bool *marks);
 
 const char *verdict_name(Verdict verdict);

@@ -159,6 +159,33 @@ def test_an_eager_capture_tells_another_checkpoint_from_a_faulty_weight():
     assert "other values" not in check(constant.bfloat16(), None)
 
 
+def test_a_port_may_fold_gains_into_weights_that_keep_their_names():
+    def blocks(seed):
+        torch.manual_seed(seed)
+        kinds = [lambda: torch.nn.RMSNorm(8), lambda: torch.nn.Linear(8, 8)] * 5
+        model = torch.nn.Sequential(*(kind() for kind in kinds))
+        for norm in model[::2]:
+            torch.nn.init.uniform_(norm.weight, 0.5, 3)
+        return model
+
+    def check(port, status):
+        with torch.no_grad():
+            for norm, linear in zip(port[::2], port[1::2], strict=True):
+                linear.weight *= norm.weight
+                norm.weight.fill_(1)
+            with package.capture(port, "run", only="[13579]"):
+                port(torch.tensor(X))
+        return irlens("check", "m.pt2", "run", status=status).stderr
+
+    torch.export.save(torch.export.export(blocks(0), (torch.tensor(X),)), "m.pt2")
+    check(blocks(0), 0)
+    faulty, other = blocks(0), blocks(1)
+    faulty[1].bias.data += 1
+    check(faulty, 1)
+    other[8], other[9] = blocks(0)[8:]  # whose pass confirms none of the weights before it
+    assert "'1.weight' and 3 more of its weights have other values" in check(other, 2)
+
+
 def test_another_file_may_be_a_rewrite_but_not_have_other_weights():
     capture(export("onnx"))
     irlens("check", export("external", name="copy.onnx"), "run")
