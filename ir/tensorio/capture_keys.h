@@ -14,6 +14,7 @@
 #define GRAPH_KEY "graph"
 #define RANK_KEY "rank"
 #define WORLD_SIZE_KEY "world_size"
+#define RUN_KEY "irlens.run"  // any text that the ranks of one run share
 #define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
 #define NUMBERS_KEY "numbers" // those of an eager model's outputs that were plain numbers, likewise
 

@@ -170,6 +170,25 @@ static int64_t count_ranks(const Joining *j)
     return MAX(count, last->number + 1);
 }
 
+// A rank that never began to capture has left what it had from the run before.
+static void require_one_run(const Joining *j)
+{
+    const char *run = NULL, *witness = NULL;
+    EACH (rank, j->ranks) {
+        EACH (set, rank->steps->sets) {
+            const char *own = map_get(&(*set)->metadata, RUN_KEY);
+            if (own && run && !same(own, run))
+                error_set(j->r->error,
+                          "%s: it is of another run than %s; capture on every rank, equally often",
+                          rank->name, witness);
+            if (own) {
+                run = own;
+                witness = rank->name;
+            }
+        }
+    }
+}
+
 // Those from `first` up to `end`.
 static void omit_ranks(const Joining *j, int64_t first, int64_t end)
 {
@@ -193,6 +212,7 @@ bool reader_join_ranks(TensorReader *r, const char *folder, Ranks ranks)
     SORT(ranks, by_number);
     Joining j = {r, folder, ranks};
     int64_t count = count_ranks(&j), expected = 0;
+    require_one_run(&j);
     if (r->error->failed)
         return false;
     j.has_prefixes = count > 1;

@@ -1,4 +1,9 @@
-"""Records what each module of an eager PyTorch model returns."""
+"""Records what each module of an eager PyTorch model returns.
+
+Among several ranks, the model's collectives must stay just as they would be without us, and we
+cannot know that the other ranks capture too. So we begin none, never run the model a second time,
+and keep our own errors until the block has ended.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +19,11 @@ from typing import TYPE_CHECKING, Any
 from irlens import cuda_graphs
 from irlens.digests import sums_of
 from irlens.disturbance import undisturbed_run
-from irlens.errors import CaptureError, require, warn
+from irlens.errors import CaptureError, complain, require, warn
 from irlens.folder import SUMS, CaptureFolder, PathLike
 from irlens.hooks import private_hook, untraced
-from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves, forget_saves
+from irlens.ranks import Placement, capture_placement
+from irlens.saving import OPEN_BLOCKS, SAVES_BY_FOLDER, Saves, begin_capture
 from irlens.selection import Selection, Value
 from irlens.state import BufferWatch
 from irlens.tensors import is_number, results_in, tensors_in
@@ -57,11 +63,35 @@ def module_value(path: str) -> Value:
     return Value(path, tuple(itertools.accumulate(path.split("."), "{}.{}".format)))
 
 
+class Guard:
+    """If it `defers`, the first error of the functions that it runs waits for `raise_error`, and
+    no more of them run."""
+
+    def __init__(self, defers: bool) -> None:
+        self.defers = defers
+        self.error: Exception | None = None
+
+    def run(self, function: Callable[..., None], *args: Any) -> None:
+        try:
+            if not self.error:
+                function(*args)
+        except Exception as error:
+            if not self.defers:
+                raise
+            self.error = error
+
+    def raise_error(self) -> None:
+        if self.error:
+            raise self.error
+
+
 class ModuleRecorder:
-    def __init__(self, model: Any, path: PathLike, rerun: bool) -> None:
-        self.model, self.rerun, self.device = model, rerun, device_of(model)
+    def __init__(
+        self, model: Any, path: PathLike, placement: Placement, rerun: bool, guard: Guard
+    ) -> None:
+        self.model, self.rerun, self.guard, self.device = model, rerun, guard, device_of(model)
         self.settings = torch_metadata(self.device)  # as the latest call began
-        self.folder = CaptureFolder(path, self.settings)
+        self.folder = begin_capture(Path(path).resolve(), self.settings, placement)
         self.saves: Saves | None = None
         self.calls = 0  # of the root, from outside it
         self.depth = 0  # calls of the root that have not returned
@@ -77,7 +107,8 @@ class ModuleRecorder:
 
     def hook(self, hooks: contextlib.ExitStack, modules: dict[str, Any]) -> None:
         def add(register: Callable[..., Any], hook: Callable[..., None], **options: bool) -> None:
-            hooks.enter_context(private_hook(register(untraced(hook), **options)))
+            guarded = untraced(functools.partial(self.guard.run, hook))
+            hooks.enter_context(private_hook(register(guarded, **options)))
 
         self.hooked = list(modules)
         add(self.model.register_forward_pre_hook, self.enter_root, with_kwargs=True)
@@ -107,6 +138,9 @@ class ModuleRecorder:
         return self.saves
 
     def save(self, name: str, array: Any) -> None:
+        self.guard.run(self.add, name, array)
+
+    def add(self, name: str, array: Any) -> None:
         if not self.paused and not self.cannot_see():
             self.current().add(name, array)
 
@@ -199,28 +233,51 @@ def device_of(model: Any, *inputs: Any) -> Any:
 
 @contextlib.contextmanager
 def capture(
-    model: Any, folder: PathLike, *, only: str | Sequence[str] = (), rerun: bool = True
-) -> Iterator[CaptureFolder]:
+    model: Any,
+    folder: PathLike,
+    *,
+    only: str | Sequence[str] = (),
+    rerun: bool | None = None,
+    rank: int | None = None,
+    world_size: int | None = None,
+) -> Iterator[CaptureFolder | None]:
     """Records every module's outputs, with a step for each call of `model` inside the block.
 
-    `only` has globs of the module paths to record. With `rerun`, a copy of the model repeats each
-    call without the hooks, and any output that then differs is kept too.
+    `only` has globs of the module paths to record. Unless `rerun` is False, a copy of the model
+    repeats each call without the hooks, and any output that then differs is kept too.
+
+    One of several ranks writes to `folder/rankN`, and repeats no call. If it cannot, it raises only
+    when the block ends.
     """
     torch = require("torch", "torch")
     if not isinstance(model, torch.nn.Module):
         raise CaptureError(f"capture takes a torch.nn.Module, and not a {type(model).__name__}")
-    modules = modules_of(model)
-    selection = Selection([only] if isinstance(only, str) else only)
-    wanted = selection.names(map(module_value, modules)) | {""}
-    forget_saves(Path(folder).resolve())
-    recorder = ModuleRecorder(model, folder, rerun)
-    with recorder.folder, contextlib.ExitStack() as stack:
+    if isinstance(model, torch.nn.parallel.DistributedDataParallel):
+        model = model.module  # whose paths and arguments are the export's
+    placement = capture_placement(rank, world_size)
+    guard = Guard(defers=placement.is_among_others())
+    if rerun and guard.defers:
+        complain("the capture has no undisturbed run: it would repeat the ranks' collectives")
+    rerun = (rerun is None or rerun) and not guard.defers
+    recorder: ModuleRecorder | None = None
+
+    def begin() -> None:
+        nonlocal recorder
+        modules = modules_of(model)
+        selection = Selection([only] if isinstance(only, str) else only)
+        wanted = selection.names(map(module_value, modules)) | {""}
+        recorder = ModuleRecorder(model, folder, placement, bool(rerun), guard)
+        stack.enter_context(recorder.folder)
         OPEN_BLOCKS.append(recorder)
         stack.callback(OPEN_BLOCKS.remove, recorder)
         stack.callback(recorder.close)
         recorder.hook(stack, {path: modules[path] for path in modules if path in wanted})
-        yield recorder.folder
-    if not recorder.calls:
+
+    with contextlib.ExitStack() as stack:
+        guard.run(begin)
+        yield recorder.folder if recorder else None
+        guard.raise_error()
+    if recorder and not recorder.calls:
         warn(
             "no module was captured: call the model inside the block, and not its forward, a "
             "CUDA graph of it, or what torch.compile has made of it before"

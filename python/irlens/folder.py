@@ -6,6 +6,9 @@ with CaptureFolder("dir", metadata) as folder, folder.step() as step:
 Each shard has a mark, which says where it belongs and what comes after it. That is filled in once
 it is known, so the last shard of a capture that was killed stays "open". The marks are described
 in ir/tensorio/shard_marks.h.
+
+Each of several ranks replaces only its own capture. Rank 0 also removes what none of them replaces:
+the capture of a run in one process, and the further ranks of a larger run.
 """
 
 from __future__ import annotations
@@ -21,6 +24,7 @@ from typing import IO, Any, Literal
 from irlens.digests import digests_of, path_from
 from irlens.errors import CaptureError, warn
 from irlens.output_folder import PARTIAL, OutputFolder, in_the_way
+from irlens.ranks import ALONE, Placement
 from irlens.shards import METADATA, read_header, read_shard, write_shard
 from irlens.tensors import HostTensor, UnstorableError, on_host
 
@@ -31,6 +35,7 @@ SHARD_BYTES = 32 << 20  # the tensor that passes this is a shard's last
 SHARD_NAME = re.compile(r"\d{3,}\.safetensors")
 HALF_WRITTEN = f".*.safetensors*{PARTIAL}"  # by a capture that was killed
 STEP_NAME = re.compile(r"(test_data_set_)?\d+")
+RANK_NAME = re.compile(r"rank(\d+)")
 # What the irlens program reads, of the files in a folder.
 TENSOR_FILE = re.compile(r"[^.].*\.(safetensors|np[yz]|pth?|pb|tensorproto|bin|raw|max)", re.I)
 
@@ -72,6 +77,33 @@ def find_earlier_capture(output: OutputFolder) -> None:
     for step in steps:  # an empty one would be read as a step that has lost its shards
         with contextlib.suppress(OSError):
             step.rmdir()
+
+
+def find_earlier_ranks(output: OutputFolder, first: int) -> None:
+    """From that rank on. A capture that merely has such a name is not part of the folder's."""
+    for path in sorted(output.path.iterdir()):
+        named = RANK_NAME.fullmatch(path.name)
+        if not named or int(named[1]) < first or path.is_symlink():
+            continue
+        stated = map(metadata_of, path.glob("**/*.safetensors"))
+        if any(each.get("origin") == ORIGIN and "world_size" in each for each in stated):
+            with contextlib.closing(OutputFolder(path, KIND)) as inner:
+                inner.open()
+                find_earlier_capture(inner)
+                output.take_over(inner)
+
+
+def remove_all_but_ranks(path: Path, world_size: int, has_ended: bool) -> None:
+    """Until the run has ended well, what is removed is kept in a hidden folder."""
+    with contextlib.closing(OutputFolder(path, KIND)) as output:
+        output.open()
+        find_earlier_capture(output)
+        find_earlier_ranks(output, world_size)
+        output.begin()
+        if output.earlier:
+            output.commit(has_ended)
+        elif has_ended:
+            output.end()
 
 
 class Step:
@@ -148,25 +180,32 @@ class CaptureFolder:
     earlier capture stays, and what was recorded waits beside it."""
 
     def __init__(
-        self, path: PathLike, metadata: Mapping[str, str], reads: Path | None = None
+        self,
+        path: PathLike,
+        metadata: Mapping[str, str],
+        reads: Path | None = None,
+        placement: Placement = ALONE,
     ) -> None:
         """The file that it `reads` stays, though an earlier capture wrote it."""
-        self.path = Path(path).resolve()
+        self.given, self.placement = Path(path).resolve(), placement
+        self.path = placement.capture_in(self.given)
         self.is_new = not os.path.lexists(self.path)
         self.output = OutputFolder(self.path, KIND)
         self.identity, self.process = os.urandom(8).hex(), os.getpid()
-        self.metadata = {"origin": ORIGIN, **metadata}
+        self.metadata = {"origin": ORIGIN, **placement.capture_metadata(self.path), **metadata}
         self.steps: list[Step] = []
         self.last: tuple[Step, int] | None = None  # the shard that was written last
         self.graph: Path | None = None
         self.held: IO[bytes] | None = None  # that shard, while the capture is paused
         self.cannot_write = False
+        self.has_paused = False
         with contextlib.ExitStack() as undo, self.writing():
             undo.callback(self.output.close)
             self.output.open()
             if reads:
                 self.output.keep(path_from(self.path, reads))
             find_earlier_capture(self.output)
+            find_earlier_ranks(self.output, 0)
             self.output.begin()
             undo.pop_all()
 
@@ -261,8 +300,14 @@ class CaptureFolder:
         self.end_last_shard("done")
         if is_whole or not self.output.is_staging:
             self.output.commit(has_ended=is_whole)
+        if is_whole:
+            self.clear_around(has_ended=True)
         if is_stale:
             raise CaptureError(f"{self.graph}: it changed while it was being captured")
+
+    def clear_around(self, has_ended: bool) -> None:
+        if self.placement.rank == 0 and self.path != self.given:
+            remove_all_but_ranks(self.given, self.placement.world_size, has_ended)
 
     def pause(self) -> None:
         """Shows what there is so far. A lock on the last shard tells a reader that we live."""
@@ -271,6 +316,9 @@ class CaptureFolder:
                 if self.output.is_staging:
                     self.output.commit(has_ended=False)
                     self.output.reopen()
+                if not self.has_paused:
+                    self.has_paused = True
+                    self.clear_around(has_ended=False)
             self.let_go()
             if self.last and not self.last[0].has_failed:
                 self.held = self.last[0].shard_path(self.last[1]).open("r+b", buffering=0)

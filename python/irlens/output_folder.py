@@ -131,6 +131,13 @@ class OutputFolder:
         if path.is_file() and path.resolve() == path:
             self.earlier[name] = fingerprint
 
+    def take_over(self, inner: OutputFolder) -> None:
+        """Takes the run in a folder inside this one as part of the earlier run."""
+        for name, fingerprint in (inner.earlier | {inner.ledger.name: None}).items():
+            self.adopt(f"{inner.path.name}/{name}", fingerprint)
+        inner.discard()
+        inner.end()
+
     def keep(self, name: str) -> None:
         """The new run needs this file, so it stays."""
         if fingerprint := self.earlier.pop(name, None):
@@ -198,7 +205,8 @@ class OutputFolder:
                 source.rename(target)
                 undo.callback(target.rename, source)
             undo.pop_all()
-        for inner in {(self.path / name).parent for name in old} - {self.path}:
+        folders = {self.path / folder for name in old for folder in Path(name).parents[:-1]}
+        for inner in sorted(folders, reverse=True):
             with contextlib.suppress(OSError):
                 inner.rmdir()
         with contextlib.suppress(OSError):  # if one is kept already, the run since then failed too

@@ -1,7 +1,8 @@
-"""Which rank a dump is of, and what a reader needs to put the ranks' dumps together.
+"""Which rank a dump or a capture is of, and what a reader needs to put the ranks together.
 
-Rank 0 writes the folder itself, and every other rank a folder of its own inside it. So ranks share
-no file, and never wait for each other. judge/history/peers.c reads them back.
+Each rank writes a folder of its own, `rankN`, inside the one that is given, except that rank 0's
+dumps go into that one itself. So ranks share no file, and never wait for each other.
+judge/history/peers.c reads the dumps back, and ir/tensorio/ranks.c the captures.
 """
 
 from __future__ import annotations
@@ -14,6 +15,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from irlens.errors import CaptureError
+
+RUN = "irlens.run"
 # Slurm's SLURM_NTASKS is set in a batch script too, where only one process runs.
 LAUNCHERS = (
     ("RANK", "WORLD_SIZE"),
@@ -41,6 +45,25 @@ class Placement(NamedTuple):
     def folder_in(self, path: Path) -> Path:
         return path / f"rank{self.rank}" if self.rank else path
 
+    def is_among_others(self) -> bool:
+        """Whether other processes may be waiting for this one in a collective."""
+        distributed = process_group()
+        return self.world_size > 1 or bool(distributed and distributed.get_world_size() > 1)
+
+    def capture_in(self, path: Path) -> Path:
+        """The caller may have named the rank's own folder already."""
+        name = f"rank{self.rank}"
+        return path if self.world_size == 1 or path.name == name else (path / name).resolve()
+
+    def capture_metadata(self, folder: Path) -> dict[str, str]:
+        """For a capture that begins now."""
+        if self.world_size == 1:
+            return {}
+        metadata = {key: str(number) for key, number in self._asdict().items()}
+        if run := next_run(f"{self.rank}:{folder}"):
+            metadata[RUN] = run
+        return metadata
+
     def facts(self) -> dict[str, Any]:
         """For a dump's entry in the index. A collective has only the name of its group."""
         if self.world_size == 1:
@@ -56,13 +79,29 @@ class Placement(NamedTuple):
         return facts
 
 
+ALONE = Placement(0, 1)
+
+
+def next_run(writer: str) -> str | None:
+    """A name that the nth captures of a job's ranks have in common, and no others do. The group's
+    store gives it at once, whether or not any other rank captures. There is none without a group,
+    or once the process that held the store has ended."""
+    if distributed := process_group():
+        with contextlib.suppress(RuntimeError):
+            store = distributed.distributed_c10d._get_default_store()
+            job = store.compare_set(RUN, "", os.urandom(8).hex()).decode()
+            return f"{job} {store.add(f'{RUN} {writer}', 1)}"
+    return None
+
+
 def launched() -> Placement:
     if distributed := process_group():
         return Placement(distributed.get_rank(), distributed.get_world_size())
     for rank, size in LAUNCHERS:
-        if os.environ.get(rank):
-            return Placement(int(os.environ[rank]), int(os.environ.get(size) or 1))
-    return Placement(0, 1)
+        numbers = os.environ.get(rank, ""), os.environ.get(size) or "1"
+        if all(map(str.isdecimal, numbers)):
+            return Placement(*map(int, numbers))
+    return ALONE
 
 
 def placement_of(rank: int | None, world_size: int | None) -> Placement:
@@ -74,6 +113,15 @@ def placement_of(rank: int | None, world_size: int | None) -> Placement:
     if not 0 <= given.rank < given.world_size:
         raise ValueError(f"there is no rank {given.rank} in a world_size of {given.world_size}")
     return given
+
+
+def capture_placement(rank: int | None, world_size: int | None) -> Placement:
+    """A process that has a rank, but no world that holds it, captures as if it were alone."""
+    try:
+        placement = placement_of(rank, world_size)
+    except ValueError as error:
+        raise CaptureError(str(error)) from error
+    return placement if placement.rank < placement.world_size else ALONE
 
 
 def takes_parts(whole: Mapping[str, Any], own: Mapping[str, Any], ranks: int) -> bool:

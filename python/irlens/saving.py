@@ -10,8 +10,9 @@ from typing import Any, Protocol
 
 from irlens import cuda_graphs
 from irlens.endings import cancel_ending, end_at_exit, end_now
-from irlens.errors import CaptureError
+from irlens.errors import CaptureError, complain
 from irlens.folder import KIND, CaptureFolder, PathLike, Step
+from irlens.ranks import ALONE, Placement, capture_placement, process_group
 from irlens.tensors import UnstorableError, on_host
 
 
@@ -48,6 +49,8 @@ class Saves:
 
 # The folders that this process has written to. Its first save to any other replaces what is there.
 SAVES_BY_FOLDER: dict[Path, Saves] = {}
+# As what it wrote to each that it was given. A rank stays one when its process group is gone.
+PLACEMENTS: dict[Path, Placement] = {}
 _lock = threading.RLock()
 
 
@@ -57,44 +60,77 @@ def forget_saves(path: Path) -> None:
     SAVES_BY_FOLDER.pop(path, None)
 
 
-def resume_saves(path: Path) -> Saves:
+def begin_capture(given: Path, metadata: dict[str, str], placement: Placement) -> CaptureFolder:
+    forget_saves(placement.capture_in(given))
+    PLACEMENTS[given] = placement
+    return CaptureFolder(given, metadata, placement=placement)
+
+
+def resume_saves(given: Path, placement: Placement) -> Saves:
+    path = placement.capture_in(given)
     saves = SAVES_BY_FOLDER.get(path)
     folder = saves.step.folder if saves else None
     if saves and folder and folder.process == os.getpid() and folder.is_shown():
         folder.resume()
         return saves
-    forget_saves(path)
-    return SAVES_BY_FOLDER.setdefault(path, Saves(CaptureFolder(path, {}).step()))
+    return SAVES_BY_FOLDER.setdefault(path, Saves(begin_capture(given, {}, placement).step()))
 
 
-def save_alone(name: str, array: Any, path: Path) -> None:
+def save_alone(name: str, array: Any, given: Path, placement: Placement) -> None:
     """Nothing tells us which save is the last, so each is shown at once."""
-    saves = resume_saves(path)
+    if cuda_graphs.is_recording():
+        raise CaptureError(
+            f"'{name}' cannot be saved while a CUDA graph is being recorded, as nothing runs; "
+            "save it after a replay"
+        )
+    saves = resume_saves(given, placement)
     folder = saves.step.folder
     try:
         saves.add(name, array)
         saves.step.flush()
     except BaseException:
-        cancel_ending((KIND, path))
+        cancel_ending((KIND, folder.path))
         folder.close(has_failed=True)
         raise
     folder.pause()
-    end_at_exit((KIND, path), folder.end_paused)
+    end_at_exit((KIND, folder.path), folder.end_paused)
 
 
-def save(name: str, array: Any, folder: PathLike | None = None) -> None:
+def save(
+    name: str,
+    array: Any,
+    folder: PathLike | None = None,
+    *,
+    rank: int | None = None,
+    world_size: int | None = None,
+) -> None:
     """Adds a NumPy or DLPack array to `folder`, or else to the `capture` block that is open, or
-    else to IRLENS_CAPTURE_DIR. With none of them, it does nothing."""
+    else to IRLENS_CAPTURE_DIR. With none of them, it does nothing.
+
+    One of several ranks writes to `folder/rankN`, and only warns if it cannot, since an error
+    would leave the others waiting for it.
+    """
+    is_placed = rank is not None or world_size is not None
     for block in reversed(OPEN_BLOCKS):
-        if folder is None or Path(folder).resolve() == block.folder.path:
+        is_named = folder is None or Path(folder).resolve() in (
+            block.folder.given,
+            block.folder.path,
+        )
+        if is_named and (
+            not is_placed or capture_placement(rank, world_size) == block.folder.placement
+        ):
             block.save(name, array)
             return
     folder = folder or os.environ.get("IRLENS_CAPTURE_DIR")
-    if folder and cuda_graphs.is_recording():
-        raise CaptureError(
-            f"'{name}' cannot be saved while a CUDA graph is being recorded, as nothing runs; "
-            "save it after a replay"
-        )
-    if folder:
+    if not folder:
+        return
+    given, placement = Path(folder).resolve(), capture_placement(rank, world_size)
+    if placement == ALONE and not is_placed and not process_group():
+        placement = PLACEMENTS.get(given, ALONE)
+    try:
         with _lock:
-            save_alone(name, array, Path(folder).resolve())
+            save_alone(name, array, given, placement)
+    except CaptureError as error:
+        if not placement.is_among_others():
+            raise
+        complain(str(error))

@@ -7,7 +7,7 @@ from typing import Any
 
 from irlens.folder import SHARD_BYTES, Step
 from irlens.shards import pieces
-from irlens.tensors import UnstorableError, on_host
+from irlens.tensors import UnstorableError, local_part, on_host
 
 STATE = ":state."  # then a buffer's path: the key of its value as the step began
 
@@ -59,7 +59,7 @@ class BufferWatch:
         room = SHARD_BYTES
         for path, buffer in model.named_buffers():
             if isinstance(self.at_first[path], tuple) and size_of(buffer) <= room:
-                self.kept[path] = buffer.detach().clone()
+                self.kept[path] = local_part(buffer).detach().clone()
                 room -= size_of(buffer)
 
     def has_changed(self, path: str, buffer: Any) -> bool:

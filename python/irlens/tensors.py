@@ -66,9 +66,24 @@ def holder_of(dtype: str) -> Any:
     return np.dtype(DTYPES[dtype][1])
 
 
+def local_part(tensor: Any) -> Any:
+    """What this rank holds of a DTensor, once it has arrived. No collective is begun for it."""
+    import torch
+
+    sharded = sys.modules.get("torch.distributed.tensor")
+    if sharded and isinstance(tensor, sharded.DTensor):
+        with torch.no_grad():
+            tensor = tensor.to_local()
+    collectives = sys.modules.get("torch.distributed._functional_collectives")
+    if collectives and isinstance(tensor, collectives.AsyncCollectiveTensor):
+        return tensor.wait()
+    return tensor
+
+
 def from_torch(tensor: Any) -> HostTensor:
     import torch
 
+    tensor = local_part(tensor)
     if tensor.is_nested or tensor.is_meta:
         raise UnstorableError(f"it is a {'nested' if tensor.is_nested else 'meta'} tensor")
     dtype = str(tensor.dtype).removeprefix("torch.")
