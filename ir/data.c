@@ -71,6 +71,18 @@ Data *data_copy(Arena *arena, const View *view, DType dtype)
     return data;
 }
 
+const Data *data_reshaped(Arena *arena, const Data *data, const Shape *shape)
+{
+    if (!data_is_readable(data) || shapes_equal(shape, &data->view.shape))
+        return data;
+    Data *shaped = arena_copy(arena, data, sizeof *data);
+    if (!view_reshape(&shaped->view, shape)) {
+        shaped = data_copy(arena, &data->view, data->view.dtype);
+        view_reshape(&shaped->view, shape);
+    }
+    return shaped;
+}
+
 Bytes packed_elements(Arena *arena, View view, DType dtype)
 {
     bool starts_in_a_byte = view.offset * dtype_traits(dtype).bits % 8;

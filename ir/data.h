@@ -33,6 +33,8 @@ Data *data_absent(Arena *arena, DType dtype, const Shape *shape, const char *abs
 Data *data_meta(Arena *arena, DType dtype, const Shape *shape, const char *recipe);
 // A packed copy of `view` as `dtype`.
 Data *data_copy(Arena *arena, const View *view, DType dtype);
+// With as many elements. They are copied only if their strides need that.
+const Data *data_reshaped(Arena *arena, const Data *data, const Shape *shape);
 // The elements in row-major order as `dtype`, which for complex ones is their own. They are a copy
 // in `arena` only if they have to be.
 Bytes packed_elements(Arena *arena, View view, DType dtype);

@@ -95,13 +95,17 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
     const char *dialect = map_get(&capture->metadata, "dialect");
     bool is_foreign = dialect && same(dialect, "fx") != (model->dialect == DIALECT_FX);
     Matching with = match_capture(arena, model, capture, (MatchOptions){is_foreign, map}, backend);
+    if (with.is_port && !with.mismatch)
+        return with;
+    if (with.is_port)
+        with = match_capture(arena, model, capture, (MatchOptions){is_foreign, map, true}, backend);
     with.mismatch =
         with.map_error ? with.map_error : why_another_model(arena, model, capture, &with);
     bool is_doubted =
         with.mismatch || (with.has_belied_name && are_many_strays(capture, count_unnamed(&with)));
     if (!is_doubted || is_foreign || !with.counts[WAY_NAME])
         return with;
-    Matching without = match_capture(arena, model, capture, (MatchOptions){true, map}, backend);
+    Matching without = match_capture(arena, model, capture, (MatchOptions){true, map, true}, backend);
     bool is_better = with.mismatch ? 2 * without.counts[WAY_NONE] < capture->tensors.count
                                    : names_mislead(arena, model, &with, &without);
     return is_better && !why_another_model(arena, model, capture, &without) ? without : with;

@@ -29,18 +29,6 @@ bool fits_but_for_batch(const Shape *captured, const Shape *wanted)
            captured->dims[captured->rank - 1] == wanted->dims[wanted->rank - 1];
 }
 
-static const Data *reshaped(Arena *arena, const Data *data, const Shape *shape)
-{
-    if (!data_is_readable(data) || shapes_equal(shape, &data->view.shape))
-        return data;
-    Data *shaped = arena_copy(arena, data, sizeof *data);
-    if (!view_reshape(&shaped->view, shape)) {
-        shaped = data_copy(arena, &data->view, data->view.dtype);
-        view_reshape(&shaped->view, shape);
-    }
-    return shaped;
-}
-
 const Data *with_batch_axis_as_in(Arena *arena, const Data *data, const Shape *wanted)
 {
     Shape shape = data->view.shape;
@@ -50,7 +38,7 @@ const Data *with_batch_axis_as_in(Arena *arena, const Data *data, const Shape *w
     } else if (shape.rank > 0 && wanted->rank == shape.rank - 1 && shape.dims[0] == 1) {
         memmove(shape.dims, shape.dims + 1, (size_t)--shape.rank * sizeof(Dim));
     }
-    return shapes_conflict(&shape, wanted) ? data : reshaped(arena, data, &shape);
+    return shapes_conflict(&shape, wanted) ? data : data_reshaped(arena, data, &shape);
 }
 
 // A result's declared shape may be wrong, so only a computed one counts.
@@ -59,7 +47,7 @@ static const Data *shaped_for(Matcher *m, const Data *data, const Value *value)
     if (!value->producer)
         return with_batch_axis_as_in(m->arena, data, &value->type.shape);
     return m->shapes && fits_but_for_batch(&data->view.shape, &m->shapes[value->id])
-               ? reshaped(m->arena, data, &m->shapes[value->id])
+               ? data_reshaped(m->arena, data, &m->shapes[value->id])
                : data;
 }
 
@@ -78,6 +66,14 @@ void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way)
         if (data_equal((*slot)->data, key->data))
             return;
     *slot = key;
+}
+
+void matcher_make_room(Matcher *m, size_t count)
+{
+    size_t now = m->found.value_count = m->model->value_count;
+    m->found.by_value = memcpy(NEW_ARRAY(m->arena, const Key *, now), (const void *)m->found.by_value,
+                               count * sizeof(Key *));
+    m->shapes = memcpy(NEW_ARRAY(&m->scratch, Shape, now), m->shapes, count * sizeof(Shape));
 }
 
 void matcher_bind(const Matcher *m, Frame *frame, const Value *value)
@@ -143,7 +139,7 @@ static void make_claims(Matcher *m)
     }
 }
 
-static void match_the_rest(Matcher *m)
+static void match_the_rest(Matcher *m, MatchOptions options)
 {
     make_claims(m);
     if (!m->claims.count)
@@ -151,7 +147,13 @@ static void match_the_rest(Matcher *m)
     match_inputs(m);
     find_shapes(m);
     find_homes(m);
-    find_results(m);
+    mark_results(m);
+    if (!options.is_no_port && is_port(m)) {
+        m->found.is_port = true;
+        m->found.mismatch = match_port(m) ? NULL : "no key is any value";
+        return;
+    }
+    pair_results(m);
     find_leaders(m);
     match_by_content(m);
     place_results(m);
@@ -200,7 +202,7 @@ static void follow_recorded_keys(Matcher *m)
         const Key *twin = (*key)->twin = map_get(&by_name, recorded_key((*key)->name));
         (*key)->value = twin->value;
         if (shapes_equal(&(*key)->data->view.shape, &twin->stored->view.shape))
-            (*key)->data = reshaped(m->arena, (*key)->data, &twin->data->view.shape);
+            (*key)->data = data_reshaped(m->arena, (*key)->data, &twin->data->view.shape);
     }
 }
 
@@ -251,7 +253,7 @@ Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, Mat
     } else {
         match_by_names(&m, options);
         set_aside_unspecified(&m);
-        match_the_rest(&m);
+        match_the_rest(&m, options);
         matcher_list_bound(&m);
         follow_recorded_keys(&m);
     }

@@ -70,6 +70,7 @@ typedef struct Key {
     const Binding *binding; // that gives it, of the capture's keys by their full names; or NULL
     unsigned arrangements;  // if irlens found that binding
     double share_read;      // of its elements, by bindings
+    bool is_by_rule;        // it was placed as its like in another layer is
     Way way;
     const Value *value;  // NULL unless its way finds one, or that of its recorded twin does
     const char *renamed; // by the user's map, or NULL
@@ -91,6 +92,7 @@ typedef struct Matching {
     size_t value_count;   // of the model at the time, as a later step may add parts to it
     size_t counts[WAY_COUNT];
     bool has_belied_name;
+    bool is_port; // so its keys were placed by their numbers
     const char *mismatch;  // if set, why the capture cannot be of this model
     const char *map_error; // if set, the map cannot be applied, and nothing is matched
 } Matching;
@@ -101,6 +103,8 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
 // The value that it is a part of, as `logits[:, -1]` is; or NULL. A part that passes says nothing
 // of the rest.
 const Value *whole_of_part(const Value *value);
+// Whether it is such a part with all of the last tokens, which is all that engines compute of logits.
+bool is_last_rows(const Value *value);
 // Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key
 // that matching would take for that.
 void match_given_inputs(const Model *model, TensorSet *inputs);

@@ -15,6 +15,7 @@ typedef struct Claim {
     bool is_leaf;          // no other key is of a module inside it
     bool is_result;        // the engine returned it
     const Value *home;     // where its module's path puts it
+    Way way_home;          // by which that was found
     const Value *result;   // the graph's output that it is, whatever its shape and elements
     struct Claim *leader;  // an earlier one with the same elements, whose fate it shares
     struct Claim *rival;   // the next with the same home
@@ -27,6 +28,8 @@ typedef struct Claim {
     bool is_ambiguous;
 } Claim;
 
+typedef VEC(Claim *) Results;
+
 typedef struct Matcher {
     Arena scratch;
     Arena *arena;
@@ -35,6 +38,7 @@ typedef struct Matcher {
     const Backend *backend;
     Map operators;
     Matching found;
+    Results results;           // in the order of the engine's outputs
     VEC(Claim) claims;              // in the capture's order
     Shape *shapes;                  // by value id, as the captured inputs make them
     const Sketch **output_sketches; // by value id: of each output that was in doubt
@@ -42,12 +46,14 @@ typedef struct Matcher {
     Map sources;                    // bound.c's index of the capture's keys
     int64_t most_elements;          // that a binding may give
     bool knows_modules;
+    Values doubted; // whose layers must be searched, and not given the rules of another
     Error *error;
 } Matcher;
 
 typedef struct MatchOptions {
     bool distrusts_names; // but for inputs', as the capture is of another graph
     const NameMap *map;   // may be NULL
+    bool is_no_port;      // the search for its bindings has found nothing
 } MatchOptions;
 
 // The values of a graph, by what they are called.
@@ -70,6 +76,8 @@ Matching match_capture(Arena *arena, Model *model, const TensorSet *capture, Mat
 void matcher_place(Matcher *m, Key *key, const Value *value, Way way);
 // Likewise, with no allowance for batch axes.
 void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way);
+// After the model has gained parts, where it had `count` values.
+void matcher_make_room(Matcher *m, size_t count);
 // Has `frame` go on from the key of `value`, if it has one.
 void matcher_bind(const Matcher *m, Frame *frame, const Value *value);
 void matcher_bind_key(Frame *frame, const Value *value, const Key *key);
@@ -112,8 +120,9 @@ void find_homes(Matcher *m);
 size_t shared_length(const char *a, const char *b);
 
 // results.c
-// Marks them. As many as the graph has outputs are those outputs, in order, whatever they hold.
-void find_results(Matcher *m);
+void mark_results(Matcher *m);
+// As many as the graph has outputs are those outputs, in order, whatever they hold.
+void pair_results(Matcher *m);
 // Whether only their elements can say which of them are the graph's outputs.
 bool results_need_numbers(Matcher *m);
 // After all other claims.
@@ -126,3 +135,8 @@ void explain_the_rest(Matcher *m);
 
 // content.c: places the claims, at their homes unless their elements say otherwise.
 void match_by_content(Matcher *m);
+
+// port/port.c
+bool is_port(Matcher *m);
+// False if no key is any value. The matcher is then of no further use.
+bool match_port(Matcher *m);

@@ -49,7 +49,7 @@ static const char *plain_path(Arena *arena, const char *path, size_t length)
 // "path:output", "path:input.mask", "path-output_1", or a module's path alone.
 void claim_parse(Matcher *m, Claim *claim)
 {
-    const char *name = key_meant(claim->key);
+    const char *name = ranked_key(key_meant(claim->key)).name;
     const char *mark = NULL;
 
     for (const char *c = name; *c && !mark; c++)

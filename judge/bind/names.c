@@ -67,9 +67,12 @@ void match_by_names(Matcher *m, MatchOptions options)
     EACH (key, m->found.keys) {
         if ((*key)->way || (*key)->renamed)
             continue;
-        const char *name = (*key)->name, *file = as_file_name(&m->scratch, name);
-        if (starts_with(name, STATE_PREFIX)) {
-            const Value *buffer = map_get(&names.by_label, name + strlen(STATE_PREFIX));
+        const char *name = (*key)->name, *file = as_file_name(&m->scratch, name),
+                   *on_rank = ranked_key(name).name;
+        const Value *input = map_get(&names.by_name, on_rank);
+        offer(m, *key, input && !input->producer && !input->data ? input : NULL, WAY_NAME);
+        if (starts_with(on_rank, STATE_PREFIX)) {
+            const Value *buffer = map_get(&names.by_label, on_rank + strlen(STATE_PREFIX));
             offer(m, *key, buffer && buffer->data ? buffer : NULL, WAY_LABEL);
         }
         offer(m, *key, if_trusted(map_get(&names.by_label, name + (name[0] == '%')), options),

@@ -5,12 +5,24 @@
 
 enum { OPSET_OF_NEGATIVE_INDICES = 11 };
 
-static const char PART_NODE[] = "part"; // their nodes are known by this very pointer
+// Their nodes are known by these very pointers.
+static const char PART_NODE[] = "part", LAST_ROWS_NODE[] = "last rows";
+
+static bool is_part_node(const Node *node)
+{
+    return node && (node->name == PART_NODE || node->name == LAST_ROWS_NODE);
+}
+
+bool is_last_rows(const Value *value)
+{
+    return value->producer && value->producer->name == LAST_ROWS_NODE &&
+           !is_part_node(value->producer->args.items[0].value->producer);
+}
 
 const Value *whole_of_part(const Value *value)
 {
     const Value *whole = NULL;
-    while (value->producer && value->producer->name == PART_NODE)
+    while (is_part_node(value->producer))
         value = whole = value->producer->args.items[0].value;
     return whole;
 }
@@ -79,12 +91,13 @@ static Value *add_range(Model *model, Value *x, int axis, AxisRange range, const
     size_t place = nodes->count;
     while (place > 0 && nodes->items[place - 1] != x->producer)
         place--;
-    for (size_t i = place; i < nodes->count && nodes->items[i]->name == PART_NODE; i++)
+    for (size_t i = place; i < nodes->count && is_part_node(nodes->items[i]); i++)
         if (same(node_result(nodes->items[i])->name, name))
             return node_result(nodes->items[i]);
 
     Node *node = range_node(model, x, axis, range);
-    node->name = PART_NODE;
+    bool reaches_end = range.is_index ? range.start == -1 : range.end == INT64_MAX && range.stride == 1;
+    node->name = reaches_end && axis == x->type.shape.rank - 2 ? LAST_ROWS_NODE : PART_NODE;
     node->scope = x->producer ? x->producer->scope : NULL;
     Value *part = value_new(model, arena_string(&model->arena, name));
     part->label = arena_format(&model->arena, "%s.part_%zu", x->label, part->id);

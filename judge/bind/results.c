@@ -9,8 +9,6 @@
 #include "ir/base/json.h"
 #include "judge/bind/matcher.h"
 
-typedef VEC(Claim *) Results;
-
 // "output", "outputs.1", "output_0", "OUTPUT__0": what tools call a result that has no name.
 static bool is_called_output(const char *name)
 {
@@ -136,22 +134,25 @@ static void pin_root(const Matcher *m, const Results *results)
     }
 }
 
-void find_results(Matcher *m)
+void mark_results(Matcher *m)
 {
     Results results = of_root_module(m);
-    bool are_roots = results.count;
     results = results.count ? results : listed_by_capture(m);
-    results = results.count ? results : called_output(m);
-    EACH (claim, results)
+    m->results = results.count ? results : called_output(m);
+    EACH (claim, m->results)
         (*claim)->is_result = true;
-    if (are_roots) {
-        pin_root(m, &results);
+}
+
+void pair_results(Matcher *m)
+{
+    if (m->results.count && same(m->results.items[0]->key->module, "")) {
+        pin_root(m, &m->results);
         return;
     }
     Values open = open_outputs(m);
-    if (open.count == results.count)
+    if (open.count == m->results.count)
         for (size_t i = 0; i < open.count; i++)
-            place_result(m, results.items[i], open.items[i]);
+            place_result(m, m->results.items[i], open.items[i]);
 }
 
 static bool is_spare(const Claim *claim)

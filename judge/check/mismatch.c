@@ -7,15 +7,32 @@
 enum { FEWEST_WEIGHT_READERS = 4 }; // fewer could all be one faulty kernel and its neighbour
 #define ERROR_OF_OTHER_WEIGHTS 0.05 // relative, in L2: over ten roundings of bf16
 
-// The nodes that an output is computed from, and no whole captured value is.
-static void note_uncovered(Arena *scratch, const Model *model, CheckReport *report)
+// By value id: a key is computed from it. Engines give logits for the last tokens alone, and no
+// other part stands for its whole.
+static bool *values_covered(Arena *scratch, const Model *model, const Matching *matching)
 {
-    bool *covered = NEW_ARRAY(scratch, bool, model->value_count),
-         *live = NEW_ARRAY(scratch, bool, model->value_count);
-    EACH (key, report->matching.keys)
-        if ((*key)->value && !whole_of_part((*key)->value))
-            covered[(*key)->value->id] = report->matching.by_value[(*key)->value->id] != NULL;
+    bool *covered = NEW_ARRAY(scratch, bool, model->value_count);
+    EACH (key, matching->keys) {
+        const Value *value = (*key)->value;
+        if (value && (!whole_of_part(value) || is_last_rows(value)))
+            covered[value->id] = matching->by_value[value->id] != NULL;
+    }
     graph_mark_sources(model->graph, covered);
+    return covered;
+}
+
+// A port need not return what the graph does, such as its caches, nor in the same shape.
+static void cover_what_only_moves(const Model *model, bool *covered)
+{
+    EACH (node, model->graph->nodes)
+        if (moved_by(*node) && moved_by(*node)->producer && covered[moved_by(*node)->id])
+            values_mark(&(*node)->outputs, covered);
+}
+
+// The nodes that an output is computed from, and no key is.
+static void note_uncovered(Arena *scratch, const Model *model, const bool *covered, CheckReport *report)
+{
+    bool *live = NEW_ARRAY(scratch, bool, model->value_count);
     values_mark(&model->graph->outputs, live);
     graph_mark_sources(model->graph, live);
     Map listed = {0};
@@ -32,16 +49,24 @@ static void note_uncovered(Arena *scratch, const Model *model, CheckReport *repo
 void note_what_is_lacking(const Model *model, CheckReport *report)
 {
     Arena scratch = {0};
-    note_uncovered(&scratch, model, report);
-    Values lacking = outputs_without_key(&scratch, model, &report->matching);
-    bool *has_part = NEW_ARRAY(&scratch, bool, model->value_count);
+    const Matching *matching = &report->matching;
+    bool *covered = values_covered(&scratch, model, matching),
+         *has_part = NEW_ARRAY(&scratch, bool, model->value_count),
+         is_port = matching->is_port || matching->counts[WAY_BOUND] || matching->counts[WAY_OWN];
     EACH (judged, report->values)
         if (whole_of_part(judged->value))
             has_part[whole_of_part(judged->value)->id] = true;
-    EACH (output, lacking)
-        omit(&report->arena, &report->omissions, (*output)->name,
-             has_part[(*output)->id] ? "the graph returns it, and only a part of it was judged"
-                                     : "the graph returns it, and the capture lacks it");
+    if (is_port)
+        cover_what_only_moves(model, covered);
+    note_uncovered(&scratch, model, covered, report);
+    Values lacking = outputs_without_key(&scratch, model, matching);
+    EACH (output, lacking) {
+        size_t id = (*output)->id;
+        if (!covered[id] || !(is_port || has_part[id]))
+            omit(&report->arena, &report->omissions, (*output)->name,
+                 has_part[id] ? "the graph returns it, and only a part of it was judged"
+                              : "the graph returns it, and the capture lacks it");
+    }
     arena_free(&scratch);
 }
 

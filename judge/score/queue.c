@@ -194,7 +194,7 @@ static void take_key(ScoreQueue *q, QueuedKey *k)
 // A buffer as the step found it is given, as an input is, and need not be what the model stores.
 static bool is_state(const Value *weight, const Standing *standing)
 {
-    return starts_with(standing->key->name, STATE_PREFIX) && data_is_readable(standing->captured) &&
+    return starts_with(ranked_key(standing->key->name).name, STATE_PREFIX) && data_is_readable(standing->captured) &&
            !shapes_conflict(&standing->captured->view.shape, &weight->type.shape);
 }
 

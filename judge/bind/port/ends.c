@@ -1,0 +1,183 @@
+// The keys that nothing follows, so that nothing can agree with them: the engine's outputs, the
+// last keys of a capture that stops early, and the first that is all NaN.
+#include "judge/bind/port/search.h"
+
+// With its axes in their order, and all of its rows or the last.
+static bool find_plain_layout(PortSearch *s, Placement *p, bool spares_copies)
+{
+    EACH (layout, *proposals_for(s, p->value, stack_of(p))) {
+        p->layout = *layout;
+        const Shape *shape = &s->m->shapes[p->value->id];
+        if (placement_complete(s, p) && !p->cut.is_permuted && !p->cut.is_sliced &&
+            (!layout->rows.count ||
+             layout->rows.start + layout->rows.count == shape->dims[shape->rank - 2]) &&
+            fits_but_for_batch(&stack_of(p)->views->shape, &p->cut.shard) &&
+            (spares_copies || !rival_of(s, p, false)))
+            return true;
+    }
+    return false;
+}
+
+static Placement *settled(PortSearch *s, Placement p)
+{
+    p.certainty = CERTAINTY_FIRM;
+    p.is_measured = false;
+    p.distance = INFINITY;
+    return arena_copy(s->arena, &p, sizeof p);
+}
+
+static bool is_last(const PortSearch *s, const Source *source)
+{
+    const Sources *lane = &source->lane->sources;
+    for (size_t i = source->position + 1; s->is_ordered && i < lane->count; i++)
+        if (lane->items[i]->claim->sketch.is_float &&
+            (lane->items[i]->uses.count || lane->items[i]->is_named_output))
+            return false;
+    return true;
+}
+
+// Probabilities have the shape of logits, and come after them.
+static bool has_other_signs(const Source *source, const Wanted *own)
+{
+    const Sketch ours = sketch_of(&own->view), *theirs = &source->claim->sketch;
+    bool is_negative[2] = {false, false};
+    for (int i = 0; i < SKETCH_SIZE; i++) {
+        is_negative[0] |= ours.samples[i] < 0;
+        is_negative[1] |= !(theirs->samples[i] >= 0);
+    }
+    return is_negative[0] && !is_negative[1];
+}
+
+static bool has_found_any(const PortSearch *s)
+{
+    EACH (lane, s->lanes)
+        EACH (source, (*lane)->sources)
+            if ((*source)->uses.count)
+                return true;
+    return false;
+}
+
+// The engine's result is held against the graph's, even if it is just what an earlier value is: the
+// engine has then skipped the rest. The lower the number, the surer; infinite if it cannot be.
+static double doubt_as_output(PortSearch *s, Placement *p, bool has_support)
+{
+    const Source *source = p->source;
+    const Wanted *own = own_value(s, p->value);
+    bool is_named = source->is_named_output ||
+                    (source->hint && site_of_value(s, source->hint)->origin == p->value);
+    if (!is_last(s, source) && !(is_named && !source->uses.count))
+        return INFINITY;
+    if (own && nearest_layout(s, own, p, DISTANCE_ALIKE) && (is_named || !source->uses.count))
+        return p->distance + !is_named;
+    *p = (Placement){p->value, p->source};
+    if (!find_plain_layout(s, p, is_named) || (source->uses.count && site_of_value(s, source->uses.items[0]->value)->is_terminal))
+        return INFINITY;
+    if (is_named)
+        return has_support || source->claim->is_result ? 1 : INFINITY;
+    return has_support && s->is_ordered && own && !has_other_signs(source, own) ? 2 : INFINITY;
+}
+
+void place_outputs(PortSearch *s)
+{
+    Arena scratch = {0};
+    Sources near = sources_near(s, &scratch);
+    bool has_support = has_found_any(s);
+    EACH (value, s->values) {
+        if (!site_of_value(s, *value)->is_terminal || site_of_value(s, *value)->placed)
+            continue;
+        Placement best = {.priority = INFINITY};
+        EACH (source, near) {
+            Placement p = {*value, *source};
+            double doubt = doubt_as_output(s, &p, has_support);
+            p.priority = doubt;
+            best = doubt < best.priority ? p : best;
+        }
+        if (best.value)
+            place_instead(s, (Placements){(Placement *[]){settled(s, best)}, 1});
+    }
+    arena_free(&scratch);
+}
+
+static bool is_all_non_finite(const Source *source)
+{
+    const Sketch *sketch = &source->claim->sketch;
+    for (int i = 0; i < MIN(sketch->count, SKETCH_SIZE); i++)
+        if (isfinite(sketch->samples[i]))
+            return false;
+    return true;
+}
+
+// By value id: some key is computed from it.
+static bool *values_followed(PortSearch *s)
+{
+    const Model *model = s->m->model;
+    bool *is_followed = NEW_ARRAY(s->arena, bool, model->value_count);
+    for (size_t id = 0; id < model->value_count; id++) {
+        const Placement *p = s->sites[id].placed;
+        is_followed[id] = s->m->found.by_value[id] || (p && !is_all_non_finite(p->source));
+    }
+    graph_mark_sources(model->graph, is_followed);
+    return is_followed;
+}
+
+// The first value of its shape that a product gives or takes.
+static void place_after(PortSearch *s, Source *source, size_t first, const bool *is_followed)
+{
+    const Nodes *nodes = &s->m->model->graph->nodes;
+    for (size_t at = first; at < nodes->count; at++) {
+        const Node *node = nodes->items[at];
+        if (!node_has_trait(node, TRAIT_PRODUCT) && !node_has_trait(node, TRAIT_SOFTMAX))
+            continue;
+        const Value *ends[] = {node_operand(node, 0), node_result(node)};
+        for (size_t i = 0; i < COUNT_OF(ends); i++) {
+            const Value *value = ends[i] ? site_of_value(s, ends[i])->origin : NULL;
+            Placement p = {value, source};
+            if (!value || is_followed[value->id] || site_of_value(s, value)->placed ||
+                !site_of_value(s, value)->is_candidate)
+                continue;
+            EACH (layout, *proposals_for(s, value, stack_of(&p))) {
+                p.layout = *layout;
+                if (!layout->rows.count && placement_complete(s, &p) && !rival_of(s, &p, false)) {
+                    add_placement(s, settled(s, p));
+                    return;
+                }
+            }
+        }
+    }
+}
+
+// All that is computed from it is NaN as well, so only its turn can say where it belongs.
+static void place_first_non_finite(PortSearch *s, const Lane *lane, const bool *is_followed)
+{
+    size_t first = 0;
+    EACH (each, lane->sources) {
+        Source *source = *each;
+        bool is_blank = is_all_non_finite(source);
+        if (source->uses.count && is_blank)
+            return;
+        if (source->uses.count)
+            first = place_of(s, source->uses.items[0]->value) + 1;
+        if (first && is_blank && is_all_non_finite(lane->sources.items[lane->sources.count - 1]) &&
+            !source->uses.count) {
+            place_after(s, source, first - MIN(first, s->nodes_ahead), is_followed);
+            if (source->uses.count)
+                return;
+        }
+    }
+}
+
+void place_unfollowed_keys(PortSearch *s)
+{
+    const bool *is_followed = values_followed(s);
+    EACH (lane, s->lanes) {
+        EACH (source, (*lane)->sources) {
+            const Value *value = (*source)->hint ? site_of_value(s, (*source)->hint)->origin : NULL;
+            Placement p = {value, *source};
+            if (value && !is_followed[value->id] && !site_of_value(s, value)->placed &&
+                site_of_value(s, value)->is_candidate && find_plain_layout(s, &p, false))
+                add_placement(s, settled(s, p));
+        }
+        if (s->is_ordered && !(*lane)->partner)
+            place_first_non_finite(s, *lane, is_followed);
+    }
+}

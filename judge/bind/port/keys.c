@@ -1,0 +1,149 @@
+// What the search has placed, as keys of the matching: a key that is its value as it stands, or one
+// that a binding makes. All others are the engine's own, provided that the outputs were reached.
+#include "judge/bind/port/search.h"
+
+// Ranks that work on one layer hold the same under one name, so each is judged, however far off.
+static void add_replicas(PortSearch *s, const Placement *p)
+{
+    if (p->joining != JOIN_RANKS)
+        return;
+    for (int peer = -p->source->earlier_peers; peer < stack_of(p)->count; peer++) {
+        Placement replica = {p->value, p->source->members[JOIN_RANKS][peer], .layout = p->layout,
+                             .certainty = p->certainty};
+        if (lanes_are_together(p->source->lane, replica.source->lane) &&
+            placement_complete(s, &replica) && !rival_of(s, &replica, false))
+            add_placement(s, arena_copy(s->arena, &replica, sizeof replica));
+    }
+}
+
+static const Value *target_of(PortSearch *s, const Placement *p)
+{
+    const Rows rows = p->layout.rows;
+    if (!rows.count)
+        return p->value;
+    const Shape *shape = &s->m->shapes[p->value->id];
+    Subscript subscript = {.count = shape->rank - 1, .before_ellipsis = shape->rank - 1};
+    for (int axis = 0; axis < subscript.count; axis++)
+        subscript.ranges[axis] = (AxisRange){0, INT64_MAX, 1};
+    AxisRange *tokens = &subscript.ranges[subscript.count - 1];
+    if (rows.start)
+        tokens->start = -rows.count;
+    else
+        tokens->end = rows.count;
+    return model_add_part(s->m->model, p->value, &subscript);
+}
+
+static bool is_fused(const Placement *p)
+{
+    EACH (use, p->source->uses)
+        if ((*use)->value != p->value)
+            return true;
+    return false;
+}
+
+static bool is_replicated(const PortSearch *s, const Placement *p)
+{
+    for (const Placement *other = site_of_value(s, p->value)->placed; other; other = other->next)
+        if (other->source->lane != p->source->lane)
+            return true;
+    return false;
+}
+
+static unsigned arrangements_of(const PortSearch *s, const Placement *p)
+{
+    const Cut *cut = &p->cut;
+    const Shape *stored = &stack_of(p)->views->shape;
+    bool is_packed = false;
+    for (int axis = 0; axis < cut->whole.rank; axis++)
+        is_packed |= cut->start[axis] && cut->whole.dims[axis] == s->packing.size;
+    // Interleaving alone exchanges just the last two axes of the cut.
+    bool is_reordered = false;
+    for (int i = 1; i < cut->order.rank - cut->is_interleaved; i++)
+        is_reordered |= cut->size.dims[cut->order.dims[i - 1]] > 1 &&
+                        cut->order.dims[i] < cut->order.dims[i - 1];
+    const bool holds[ARRANGEMENT_COUNT] = {
+        [ARRANGED_FUSED] = is_fused(p),
+        [ARRANGED_REORDERED] = is_reordered,
+        [ARRANGED_INTERLEAVED] = cut->is_interleaved,
+        [ARRANGED_UNBATCHED] = cut->shard.rank > 1 && cut->shard.dims[0] == 1 &&
+                               stored->rank < cut->shard.rank,
+        [ARRANGED_PADDED] = cut->is_sliced && !is_fused(p) && !is_packed,
+        [ARRANGED_PACKED] = is_packed && !is_used_up(p->source),
+        [ARRANGED_SOME_TOKENS] = p->layout.rows.count,
+        [ARRANGED_SHARDED] = cut->shards > 1,
+        [ARRANGED_SUMMED] = p->joining == JOIN_SUM,
+        [ARRANGED_ADDENDS] = p->joining == JOIN_ADDENDS,
+        [ARRANGED_REPLICATED] = is_replicated(s, p)};
+    unsigned bits = 0;
+    for (int i = 0; i < ARRANGEMENT_COUNT; i++)
+        bits |= (unsigned)holds[i] << i;
+    return bits;
+}
+
+typedef struct Entering {
+    const Placement *placement;
+    const Value *target;
+    unsigned arrangements;
+} Entering;
+
+static void enter(PortSearch *s, const Entering *e)
+{
+    Matcher *m = s->m;
+    const Placement *p = e->placement;
+    const Value *target = e->target, *hint = p->source->hint;
+    Key *key = p->source->claim->key;
+    const Shape *stored = &key->data->view.shape;
+    Way way = p->certainty == CERTAINTY_FIRM ? WAY_LAYOUT : WAY_CONTENT;
+    bool is_plain = p->joining == JOIN_RANKS && p->cut.shards == 1 && !p->cut.is_sliced &&
+                    !p->cut.is_permuted && fits_but_for_batch(stored, &p->cut.shard);
+    if (is_plain && hint == target)
+        way = p->source->claim->way_home;
+    if (!is_plain)
+        key = matcher_add_bound(m, binding_of(s, s->arena, p));
+    if (!key)
+        return;
+    key->arrangements = e->arrangements;
+    key->is_by_rule = p->is_carried;
+    m->shapes[target->id] = shape_of_rows(&m->shapes[p->value->id], p->layout.rows);
+    matcher_place(m, key, target, way);
+}
+
+// A rank of which nothing was found has not been checked at all.
+static void set_aside_own_keys(PortSearch *s)
+{
+    Map unchecked = {0};
+    EACH (lane, s->lanes) {
+        bool has_any = false;
+        EACH (source, (*lane)->sources)
+            has_any |= (*source)->uses.count > 0;
+        EACH (source, (*lane)->sources)
+            if (!has_any && (*lane)->rank != NO_RANK)
+                map_put(s->arena, &unchecked, (*source)->claim->key->name, *source);
+    }
+    EACH (key, s->m->found.keys)
+        if (!(*key)->way && !(*key)->renamed && !map_get(&unchecked, (*key)->name))
+            (*key)->way = WAY_OWN;
+}
+
+void enter_placements(PortSearch *s)
+{
+    Matcher *m = s->m;
+    size_t count = m->model->value_count;
+    VEC(Entering) all = {0};
+    bool has_outputs = true;
+    EACH_VALUE (value, m->model->graph) {
+        const Site *site = site_of_value(s, value);
+        has_outputs &= !site->is_terminal || site->placed || m->found.by_value[value->id];
+        for (const Placement *p = site->placed; p; p = p->next)
+            add_replicas(s, p);
+        for (const Placement *p = site->placed; p; p = p->next)
+            PUSH(s->arena, all, ((Entering){p, NULL, arrangements_of(s, p)}));
+    }
+    EACH (e, all)
+        e->target = target_of(s, e->placement);
+    matcher_make_room(m, count);
+    EACH (e, all)
+        enter(s, e);
+    if (has_outputs)
+        set_aside_own_keys(s);
+}
