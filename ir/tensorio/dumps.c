@@ -111,6 +111,8 @@ bool reader_read_dump(TensorReader *r, const DumpLayout *layout, const char *fol
         else
             omit(r->arena, &r->steps->omissions, *path, NOT_READ_WITH_FOLDER);
     }
+    if (!dump.files.count)
+        return FAIL(r->error, "%s: it changed while it was being read", folder);
     SORT(dump.files, by_place);
     if (layout->arrange && !layout->arrange(&dump, r->error))
         return false;

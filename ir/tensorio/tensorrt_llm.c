@@ -56,15 +56,18 @@ static const char *outermost_class(Arena *arena, const char *stem)
     return arena_substring(arena, name, strcspn(name, "-"));
 }
 
-// A step begins whenever the class that was called first is called again.
+// A step begins whenever the class that was called first is called again. But if no call is
+// within another, a filter has chosen the modules, and they may come many times in one step.
 static bool arrange_calls(Dump *dump, Error *error)
 {
     (void)error;
     Arena *arena = dump->arena;
     Map calls = {0};
+    bool are_nested = false;
     EACH (file, dump->files) {
         Labelled name = split_stem(arena, file->key);
         Call *call = map_get_or_new(arena, &calls, name.calls, sizeof *call);
+        are_nested |= strchr(name.calls, '-') != NULL;
         if (name.is_input)
             map_put(arena, &call->arguments, name.label, name.label);
         call->results += !map_get(&call->arguments, name.label);
@@ -75,7 +78,8 @@ static bool arrange_calls(Dump *dump, Error *error)
         Labelled name = split_stem(arena, file->key);
         char *rest = NULL;
         int64_t number = strtoll(name.calls, &rest, 10);
-        if (number != step_start && same(outermost_class(arena, file->key), first_class)) {
+        if (step < 0 || (are_nested && number != step_start &&
+                         same(outermost_class(arena, file->key), first_class))) {
             step++;
             step_start = number;
         }

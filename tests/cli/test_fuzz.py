@@ -16,7 +16,7 @@ def test_each_target_takes_every_sample(tmp_path):
     files = [path for path in write_samples(tmp_path).rglob("*") if path.is_file()]
     files += (ROOT / "tests/cli/passes").glob("*.irl")
     targets = subprocess.check_output([FUZZER], text=True).split()
-    assert len(targets) == 11
+    assert len(targets) == 12
     for target in targets:
         done = subprocess.run(
             [FUZZER, f"--target={target}", *files], capture_output=True, text=True

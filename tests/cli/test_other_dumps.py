@@ -156,6 +156,12 @@ def test_tensorrt_llms_calls_are_put_in_order_and_cut_into_steps(tmp_path):
     assert held(tmp_path) == expected
 
 
+def test_tensorrt_llms_calls_of_one_class_alone_are_one_step(tmp_path):
+    for call in 1, 2:
+        torch.save(full(call), tmp_path / f"{call}.Linear-output.1.pt")
+    assert held(tmp_path) == [(None, "1.Linear:output", 1), (None, "2.Linear:output", 2)]
+
+
 class Logits(torch.nn.Module):
     def __init__(self, model):
         super().__init__()

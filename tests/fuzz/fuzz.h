@@ -32,6 +32,7 @@ bool model_has_small_tensors(const Model *model);
 // tensors.c
 void fuzz_tensors(Bytes input);
 void fuzz_pickle(Bytes input);
+void fuzz_folder(Bytes input);
 void fuzz_golden_logits(Bytes input);
 
 // syntax.c

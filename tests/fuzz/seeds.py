@@ -23,6 +23,15 @@ from samples import write_samples
 LARGEST = 16384
 INLINE_ELEMENTS = 16
 NODES_PER_FORM = 3
+FOLDERS = [
+    "rank0/0.safetensors\nrank0/1.safetensors\nrank_1/0/000.safetensors\ntp3.pt",
+    "0/rank0.pt\n0/rank1.pt\n1/0012_Qcur-0 (view).pt",
+    "step=0___rank=0___dump_index=1___name=non_intrusive__h.0.output.1___layer_id=0.pt\n"
+    "step=1___rank=1___dump_index=2___name=grad__non_intrusive__h.inputs.x.pt",
+    "TP0_PP0_Rank0_pid7/Pass00000.pt\nTP0_PP0_Rank0_pid7/Pass00001.pt",
+    "rank0/1.A-2.B-input.x.pt\nrank0/1.A-2.B-output.x.pt\nrank0/2.A-output.0.pt",
+    "M.h.1.a_outputs_0.safetensors\nM_inputs_kwargs_x.safetensors\nM_debug_tree_SUMMARY.json",
+]
 SYNTAX = [
     "2*seq+1",
     "(s0 + 7)//8 - Max(1, s1)**2",
@@ -122,7 +131,7 @@ def aten_graphs() -> Iterator[bytes]:
 def main(source: Path, seeds: Path) -> None:
     seeds.mkdir(parents=True, exist_ok=True)
     write_samples(Path(tempfile.mkdtemp(dir=source)))
-    syntax = map(str.encode, SYNTAX)
+    syntax = map(str.encode, [*SYNTAX, *FOLDERS])
     with tempfile.TemporaryDirectory() as folder:
         for made in syntax, from_tests(source), onnx_graphs(Path(folder)), aten_graphs():
             for seed in made:

@@ -102,6 +102,7 @@ static const Target TARGETS[] = {
     {"safetensors", safetensors},
     {"polygraphy", polygraphy},
     {"max", max},
+    {"folder", fuzz_folder},
     {"graph", fuzz_graph},
 };
 

@@ -4,7 +4,7 @@
 #include "ir/tensorio/tensor_steps.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_TENSORS = 64, STORAGE_BYTES = 96 };
+enum { MOST_TENSORS = 64, STORAGE_BYTES = 96, MOST_FILES = 8, LONGEST_NAME = 200 };
 
 static bool is_small(const View *view)
 {
@@ -73,22 +73,65 @@ void fuzz_tensors(Bytes input)
     load(scratch_write("input", input));
 }
 
-// In an archive as torch.save writes one, since a mutated archive would fail its checksum.
-void fuzz_pickle(Bytes input)
+// As torch.save writes one.
+static void write_archive(const char *path, Bytes pickle)
 {
     static const uint8_t STORAGE[STORAGE_BYTES] = {1, 2, 3};
     const Bytes nothing = {STORAGE, 0};
     Error error = {0};
     OutputFile file;
-    expect(output_open(&file, scratch_path("input"), &error), "a file opens", error.text);
+    expect(output_open(&file, path, &error), "a file opens", error.text);
     ZipWriter zip = {&file};
-    zip_write(&zip, "a/data.pkl", nothing, input);
+    zip_write(&zip, "a/data.pkl", nothing, pickle);
     zip_write(&zip, "a/data/0", nothing, (Bytes){STORAGE, sizeof STORAGE});
     zip_write(&zip, "a/data/1", nothing, (Bytes){STORAGE, 8});
     zip_write(&zip, "a/data/2", nothing, nothing);
     zip_finish(&zip, NULL);
     expect(output_commit(&file, &error), "a file is written", error.text);
-    load(scratch_path("input"));
+}
+
+// The pickle is put in its archive here, since a mutated archive would fail its checksum. Under the
+// second name it may hold objects of any class.
+void fuzz_pickle(Bytes input)
+{
+    static const char *const NAMES[] = {"input", "step=0___rank=0___dump_index=1___name=x.pt"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        write_archive(scratch_path(NAMES[i]), input);
+        load(scratch_path(NAMES[i]));
+    }
+}
+
+static void write_named(const char *path)
+{
+    static const char PICKLE[] =
+        "\x80\x02}(\x8C\x05valueK\x01\x8C\x05h.0.aK\x02\x8C\x05h.1.aK\x02u.",
+                      SAFETENSORS[] =
+                          "\x37\0\0\0\0\0\0\0"
+                          "{\"data\":{\"dtype\":\"U8\",\"shape\":[],\"data_offsets\":[0,1]}}1",
+                      TREE[] = "{\"children\":[{\"module_path\":\"M.h.0\",\"children\":[{"
+                               "\"module_path\":\"M.h.0.a\"}]}]}";
+    if (ends_with(path, ".pt"))
+        write_archive(path, bytes_of_string(PICKLE));
+    else if (ends_with(path, ".json"))
+        file_write(path, TREE, strlen(TREE), &(Error){0});
+    else
+        file_write(path, SAFETENSORS, sizeof SAFETENSORS - 1, &(Error){0});
+}
+
+void fuzz_folder(Bytes input)
+{
+    Arena arena = {0};
+    const char *folder = scratch_path("folder");
+    char *rest = bytes_as_string(&arena, input);
+    for (int i = 0; i < MOST_FILES && *rest; i++) {
+        const char *name = cut_line(&rest), *path = arena_format(&arena, "%s/%s", folder, name);
+        if (!strstr(name, "..") && strlen(name) <= LONGEST_NAME &&
+            folder_create(path_folder(&arena, path), &(Error){0}) && !path_exists(path))
+            write_named(path);
+    }
+    load(folder);
+    folder_remove(folder);
+    arena_free(&arena);
 }
 
 void fuzz_golden_logits(Bytes input)
