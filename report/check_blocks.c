@@ -224,6 +224,7 @@ static void add_step(Document *document, const Model *model, const StepEntries *
     Text *out = document_add_block(document, (Block){BLOCK_TEXT});
     put_uncovered(out, "note  ", report);
     put_asked_for_nan(out, report);
+    put_packing(out, report);
     put_matching(out, report);
     put_drift(out, report);
     Text *note = document_add_block(document, (Block){BLOCK_TEXT});
@@ -246,7 +247,7 @@ void check_add_blocks(Document *document, const CheckReports *reports, const Mod
     bool is_series = reports->count > 1, quiet = document->options.quiet;
     if (!quiet && !shown->report->mismatch) {
         if (is_series)
-            put_line(document_add_block(document, (Block){BLOCK_TEXT}), "step %lld",
+            put_line(document_add_block(document, (Block){BLOCK_TEXT}), "%s %lld", document->series,
                      (long long)shown->report->step);
         add_step(document, model, shown);
     }

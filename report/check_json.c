@@ -14,8 +14,8 @@ static void add_names_if_any(cJSON *entry, const char *key, const Values *values
 static void add_judgement(cJSON *entry, const CheckReport *report, const Judgement *j,
                           bool is_series)
 {
-    if (is_series)
-        json_add_int(entry, "step", report->step);
+    if (is_series || report->request)
+        json_add_int(entry, series_noun(report), report->step);
     json_add_string(entry, "name", j->value->name);
     json_add_string(entry, "label", j->value->label);
     json_add_string(entry, "op",
@@ -26,6 +26,7 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
     if (j->terms.count && j->verdict == VERDICT_OK)
         add_strings(entry, "terms", j->terms.items, j->terms.count);
     add_key(entry, report, j);
+    add_wrong_tokens(entry, report, j);
     if (!isnan(j->drift)) {
         json_add_double(entry, "error", score_relative_error(&j->tally));
         json_add_double(entry, "drift", j->drift);
@@ -87,6 +88,8 @@ void json_of_check(Document *document, const CheckReports *reports)
     add_unmatched(&document->arena, json_add_array(root, "unmatched"), reports);
     cJSON *omissions = json_add_array(root, "omissions");
     EACH (report, *reports)
-        add_omissions(omissions, &report->omissions, reports->count > 1 ? &report->step : NULL);
+        add_omissions(omissions, &report->omissions,
+                      reports->count > 1 ? series_noun(report) : NULL, report->step);
+    add_packing(root, reports->items);
     add_matching(root, &reports->items[0]);
 }

@@ -47,6 +47,16 @@ void put_uncovered(Text *out, const char *start, const CheckReport *report);
 void add_key(cJSON *entry, const CheckReport *report, const Judgement *j);
 void add_matching(cJSON *parent, const CheckReport *report);
 
+// requests.c. These add nothing unless the report is of a packed request.
+// A line on how the steps were packed.
+void put_packing(Text *out, const CheckReport *report);
+// An indented line on the tokens, steps and rows of a finding.
+void put_wrong_tokens(Text *out, const CheckReport *report, const Judgement *j);
+void add_packing(cJSON *parent, const CheckReport *report);
+void add_wrong_tokens(cJSON *entry, const CheckReport *report, const Judgement *j);
+// What each report of a series is of: "step" or "request".
+const char *series_noun(const CheckReport *report);
+
 // drift.c: where error accumulates. Nothing unless it was measured.
 void put_drift(Text *out, const CheckReport *report);
 

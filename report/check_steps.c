@@ -43,7 +43,8 @@ static void put_steps_that(Text *out, const CheckReports *reports,
     EACH (report, *reports)
         count += holds(report);
     if (count)
-        text_format(out, "; %s in step%s", phrase, plural((int64_t)count));
+        text_format(out, "; %s in %s%s", phrase, series_noun(reports->items),
+                    plural((int64_t)count));
     const CheckReport *report = reports->items;
     for (size_t i = 0; list_goes_on(out, " ", i, count, MOST_STEPS); i++, report++) {
         while (!holds(report))
@@ -54,7 +55,7 @@ static void put_steps_that(Text *out, const CheckReports *reports,
 
 void put_series_summary(Text *out, const CheckReports *reports)
 {
-    text_add(out, counted(reports->count, "step"));
+    text_add(out, counted(reports->count, series_noun(reports->items)));
     put_verdict_counts(out, reports->items, reports->count);
     put_steps_that(out, reports, report_has_findings, "findings");
     put_steps_that(out, reports, report_has_gaps, "incomplete");

@@ -103,7 +103,7 @@ void json_of_compare(Document *document, const Comparison *comparison)
     EACH (tensor, comparison->unpaired)
         if (!map_put(&document->arena, &listed, tensor->name, tensor))
             json_add_string(unpaired, NULL, tensor->name);
-    add_omissions(json_add_array(root, "omissions"), &comparison->omissions, NULL);
+    add_omissions(json_add_array(root, "omissions"), &comparison->omissions, NULL, 0);
     cJSON *pairs = json_add_array(root, "pairs");
     EACH (pair, comparison->pairs)
         if (pair->outcome != PAIR_SKIPPED)

@@ -147,7 +147,7 @@ void put_entry_name(Text *out, const Document *document, const Entry *entry)
 {
     put_marked(out, CODE, "%s", entry->name);
     if (document->steps.count > 1)
-        put(out, " (step %lld)", (long long)document->steps.items[entry->step]);
+        put(out, " (%s %lld)", document->series, (long long)document->steps.items[entry->step]);
 }
 
 void put_entry_details(Text *out, const Entry *entry)

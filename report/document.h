@@ -147,6 +147,7 @@ typedef struct Document {
     const char *notes;
     const char *unmarked; // what to call a row that no entry is about, or NULL
     VEC(int64_t) steps;   // the number of each; it may be empty if there is one
+    const char *series;   // what one of those is called
     Measure measures[MEASURES];
     VEC(Entry *) entries;
     Listing listing;

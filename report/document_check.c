@@ -55,6 +55,7 @@ static void describe_finding(Document *document, Entry *entry, const ReportStyle
     add_extent(document, entry, style->model, j);
     Text text = {0};
     put_evidence(&text, j);
+    put_wrong_tokens(&text, report, j);
     put_key(&text, report, j);
     entry->details = printable_lines(arena, &text);
     size_t count = j->next.count;
@@ -119,7 +120,8 @@ static void put_headline(Text *out, const Document *document)
         put(out, "%s, %sat %%%s", counted(counts[TONE_FINDING], "finding"),
             counts[TONE_FINDING] > 1 ? "the first " : "", first->label);
         if (document->steps.count > 1)
-            text_format(out, " in step %lld", (long long)document->steps.items[first->step]);
+            text_format(out, " in %s %lld", document->series,
+                        (long long)document->steps.items[first->step]);
         if (first->site)
             text_format(out, ", caused at %%%s", first->site->label);
     } else if (counts[TONE_OK]) {
@@ -143,6 +145,7 @@ static void put_notes(Text *out, const CheckReports *reports)
     EACH (report, *reports)
         if (put_asked_for_nan(out, report))
             break;
+    put_packing(out, reports->items);
     put_matching(out, reports->items);
     put_carried_count(out, reports);
     if (ruled)
@@ -154,6 +157,7 @@ void document_of_check(Document *document, const CheckReports *reports, const Re
 {
     EACH (report, *reports)
         PUSH(&document->arena, document->steps, report->step);
+    document->series = series_noun(reports->items);
     document->measures[0] =
         (Measure){"score", "the worst error, in standard deviations of rounding", SCORE_LIMIT};
     document->measures[1] = (Measure){"drift", "the relative L2 error that has built up"};

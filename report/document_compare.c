@@ -237,6 +237,7 @@ void document_of_comparison(Document *document, const Comparison *comparison,
 {
     EACH (number, comparison->steps)
         PUSH(&document->arena, document->steps, *number);
+    document->series = "step";
     document->measures[0] = (Measure){"max abs", "the greatest absolute error"};
     document->measures[1] = (Measure){"relative L2", "the error's norm, over the reference's"};
     document->columns = COLUMNS;

@@ -121,6 +121,7 @@ static cJSON *json_of(Arena *arena, const Document *document)
     add_if_set(root, "unmarked", document->unmarked);
     add_if_set(root, "listing", document->listing.title);
     json_add_int(root, "steps", (int64_t)MAX(document->steps.count, 1));
+    add_if_set(root, "series", document->series);
     cJSON *numbers = json_add_array(root, "stepNumbers");
     EACH (number, document->steps)
         json_add_int(numbers, NULL, *number);

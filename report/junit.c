@@ -71,7 +71,7 @@ static void put_suite(Text *out, const Document *document, size_t step)
     Text name = {0};
     text_format(&name, "irlens.%s", document->kind);
     if (document->steps.count > 1)
-        text_format(&name, ".step%lld", (long long)document->steps.items[step]);
+        text_format(&name, ".%s%lld", document->series, (long long)document->steps.items[step]);
     text_add(out, "  <testsuite");
     put_attribute(out, "name", name.chars);
     put_counts(out, document, &step);

@@ -39,12 +39,12 @@ void put_omissions_briefly(Text *out, const Omissions *omissions)
         put_marked(out, CODE, "'%s'", omissions->items[i].name);
 }
 
-void add_omissions(cJSON *list, const Omissions *omissions, const int64_t *step)
+void add_omissions(cJSON *list, const Omissions *omissions, const char *series, int64_t number)
 {
     EACH (omission, *omissions) {
         cJSON *entry = json_add_object(list, NULL);
-        if (step)
-            json_add_int(entry, "step", *step);
+        if (series)
+            json_add_int(entry, series, number);
         json_add_string(entry, "name", omission->name);
         json_add_string(entry, "reason", omission->reason);
     }

@@ -12,5 +12,6 @@ void put_omission(Text *out, const Group *alike);
 void document_list_omissions(Document *document, const Omissions *omissions);
 // "; incomplete: 'y' and 2 more", to end a summary that stands alone. Nothing if there are none.
 void put_omissions_briefly(Text *out, const Omissions *omissions);
-// An object for each, at the end of the array `list`. `step` is NULL if there is only one.
-void add_omissions(cJSON *list, const Omissions *omissions, const int64_t *step);
+// An object for each, at the end of the array `list`. Each has `number` under the key `series`,
+// unless that is NULL.
+void add_omissions(cJSON *list, const Omissions *omissions, const char *series, int64_t number);

@@ -47,7 +47,7 @@ const char *first_mismatch(Arena *arena, const CheckReports *reports)
     EACH (report, *reports)
         if (report->mismatch)
             return reports->count == 1 ? report->mismatch
-                                       : arena_format(arena, "step %lld of %s",
+                                       : arena_format(arena, "%s %lld of %s", series_noun(report),
                                                       (long long)report->step, report->mismatch);
     return NULL;
 }

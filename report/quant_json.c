@@ -45,5 +45,5 @@ void json_of_quant(Document *document, const QuantReport *report)
         add_subject(tensors, report, subject);
     EACH (subject, report->skipped)
         json_add_string(skipped, NULL, subject->name);
-    add_omissions(json_add_array(root, "omissions"), &report->omissions, NULL);
+    add_omissions(json_add_array(root, "omissions"), &report->omissions, NULL, 0);
 }

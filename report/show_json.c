@@ -53,5 +53,5 @@ void json_of_show(Document *document, const Showing *showing)
         if (tensor->in_detail)
             add_details(entry, view, &tensor->histogram);
     }
-    add_omissions(json_add_array(root, "omissions"), &showing->omissions, NULL);
+    add_omissions(json_add_array(root, "omissions"), &showing->omissions, NULL, 0);
 }

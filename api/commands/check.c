@@ -24,12 +24,9 @@ static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, Tensor
 }
 
 // Some tools save the inputs apart from what they computed.
-static bool add_inputs(Checking *job)
+static bool add_inputs(Checking *job, const TensorSteps *given)
 {
     Invocation *call = job->call;
-    const TensorSteps *given = load_inputs(call, call->model);
-    if (!given)
-        return false;
     size_t count = given->sets.count;
     if (count != job->capture->sets.count)
         return FAIL(&call->error, "%s: it has %zu step%s, and %s has %zu; choose one with --step",
@@ -75,7 +72,9 @@ static bool check_on(void *context, const Backend *backend, Error *error)
         call->progress.steps = job->capture->sets.count;
         PUSH(&call->arena, job->reports, (CheckReport){0});
         CheckReport *report = &job->reports.items[job->reports.count - 1];
-        model_check(call->model, *step, backend, options_of(job), report);
+        CheckOptions options = options_of(job);
+        options.request = job->packing ? job->packing->requests.items[call->progress.step] : NULL;
+        model_check(call->model, *step, backend, options, report);
         if (report->matching.map_error)
             return FAIL(error, "%s", report->matching.map_error);
         if (backend_failed(backend)) {
@@ -164,6 +163,16 @@ static bool load_graph_of(Invocation *call, const char *folder)
     return call->model && model_apply_sizes(call->model, &call->sizes, &call->error);
 }
 
+static bool find_inputs(Checking *job)
+{
+    Invocation *call = job->call;
+    const TensorSteps *given = call->inputs ? load_inputs(call, call->model) : NULL;
+    return (given || !call->inputs) &&
+           unpack_requests(call->model, job->capture, given, options_of(job).map, &job->packing,
+                           &call->error) &&
+           (!given || job->packing || add_inputs(job, given));
+}
+
 bool checking_load(Checking *job, const char *capture)
 {
     Invocation *call = job->call;
@@ -172,7 +181,7 @@ bool checking_load(Checking *job, const char *capture)
     return job->capture &&
            require_captured_model(job->capture, call->model, call->lent[0].is_rewritten,
                                   call->cpu.threads, &call->error) &&
-           (!call->inputs || add_inputs(job));
+           find_inputs(job);
 }
 
 static bool require_same_checkpoint(const Checking *job)

@@ -5,6 +5,7 @@
 // of a write, so it stands only if it is found without them too.
 #include "ir/fx/writes.h"
 #include "judge/check/walk.h"
+#include "judge/requests/requests.h"
 #include "runtime/infer.h"
 
 const char *verdict_name(Verdict verdict)
@@ -26,6 +27,7 @@ static void check_as_it_stands(Check check, CheckReport *report)
     report->device = arena_string(arena, backend->name);
     report->product = backend->product ? arena_string(arena, backend->product) : NULL;
     report->step = check.capture->step;
+    report->request = check.options.request;
     omit_all(arena, &report->omissions, &check.capture->omissions);
 
     report->matching = bind_capture(arena, check.model, check.capture, check.options.map, backend);
@@ -40,6 +42,8 @@ static void check_as_it_stands(Check check, CheckReport *report)
     note_what_is_lacking(check.model, report);
     EACH (judged, report->values)
         report->counts[judged->verdict]++;
+    if (report->request)
+        withdraw_doubtful_findings(report);
     if (is_finished && report->matching.counts[WAY_UNDISTURBED] && !backend_failed(backend))
         judge_undisturbed(&check, report);
 }

@@ -20,6 +20,8 @@ typedef struct CheckReport {
     const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
     size_t nodes_uncovered; // those that no captured value is computed from
     VEC(const char *) uncovered_modules; // theirs, in execution order
+    const struct PackedRequest
+        *request; // if it is of one and not of a step; `step` is then its number
 } CheckReport;
 
 // Zero-initialise one for the defaults.
@@ -28,7 +30,8 @@ typedef struct CheckOptions {
     const Tolerances *tolerances; // these replace the budget of the values that they cover
     const NameMap *map;
     bool drift;
-    size_t portraits; // how many findings get one
+    size_t portraits;                    // how many findings get one
+    const struct PackedRequest *request; // whose rows the capture has, or NULL
 } CheckOptions;
 
 // If the backend has failed afterwards, the report means nothing.

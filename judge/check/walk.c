@@ -6,6 +6,7 @@
 // With --drift the graph is also run from its inputs alone, exactly, to show how they would.
 #include "judge/check/walk.h"
 #include "judge/blame/blame.h"
+#include "judge/requests/requests.h"
 
 enum { MOST_ELEMENTS_IN_A_PORTRAIT = 1 << 27 }; // a gigabyte of exact values
 
@@ -67,6 +68,8 @@ static void take_measurement(void *context, const Measurement *measurement)
     Walk *w = context;
     Judgement j = judge_value(&w->blamer, measurement);
     portray_finding(w, &j);
+    if (w->options.request && verdict_is_finding(j.verdict))
+        find_wrong_tokens(&w->replayer, w->options.request, &j);
     j.drift = drift_of(w, j.value);
     enter_judgement(&w->blamer, j);
 }

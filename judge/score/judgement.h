@@ -27,6 +27,12 @@ typedef struct Witness {
     double input;
 } Witness;
 
+// Of a finding in a packed request, counted from the request's first token.
+typedef struct WrongTokens {
+    bool are_known;
+    int64_t worst, first;
+} WrongTokens;
+
 typedef struct Judgement {
     const Value *value; // has no producer if it is a weight that the capture holds otherwise
     Verdict verdict;
@@ -50,6 +56,7 @@ typedef struct Judgement {
     bool is_rounded_copy, is_constant;
     bool is_carried;          // it is an input, held against the step before
     const Portrait *portrait; // of a finding, if the options ask for it
+    WrongTokens tokens;
 } Judgement;
 
 typedef VEC(Judgement) Judgements;

@@ -31,7 +31,7 @@ function inBatches(items, draw) {
   return [...items.slice(0, BATCH).map(draw), ...(rest.length ? [more] : [])];
 }
 
-const stepOf = (entry) => report.steps > 1 && quiet(`step\u00a0${report.stepNumbers[entry.step]}`);
+const stepOf = (entry) => report.steps > 1 && quiet(`${report.series}\u00a0${report.stepNumbers[entry.step]}`);
 
 function agendaButton(entry, remark) {
   const name = html("code", {}, nameOf(entry));

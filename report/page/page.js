@@ -49,6 +49,7 @@ function onKey(event) {
 function startSteps() {
   const options = report.stepNumbers.map((number, value) => html("option", { value }, `${number}`));
   replace(byId("step"), options);
+  if (report.series === "request") byId("steps").firstChild.textContent = "Request ";
   byId("steps").hidden = report.steps < 2;
   byId("step").addEventListener("change", (event) => {
     showStep(Number(event.target.value));
