@@ -42,7 +42,7 @@ typedef struct Invocation {
     const char *operands[MAX_OPERANDS];
 
     // The options.
-    const char *output;
+    const char *output, *saved_map;
     const char *inputs;
     const char *capture;
     const char *passes;

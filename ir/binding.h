@@ -70,6 +70,14 @@ static inline const Binding *binding_first_key(const Binding *binding)
     return binding;
 }
 
+// The key that it only moves, if no concat or sum lies between them; or NULL.
+static inline const Binding *binding_sole_key(const Binding *binding)
+{
+    while (binding->kind != BINDING_KEY && binding->kind < BINDING_CONCAT)
+        binding = binding->operands.items[0];
+    return binding->kind == BINDING_KEY ? binding : NULL;
+}
+
 // The axis that the range at `place` is of, in a tensor of that rank.
 static inline int subscript_axis(const Subscript *subscript, int place, int rank)
 {

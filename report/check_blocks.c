@@ -9,6 +9,7 @@
 #include "ir/text/ir_text.h"
 
 enum { SCREENFUL = 4, MOST_NAMES = 3, FEWEST_FOR_A_PATTERN = 2, MOST_URGENT = 2 };
+enum { LEVEL_OF_LAYOUT = 2 }; // it matters less than the first finding
 enum { FINDINGS, REASONS, STRAYS, SPAN_LINES }; // a document's nouns
 
 typedef struct Findings {
@@ -226,6 +227,8 @@ static void add_step(Document *document, const Model *model, const StepEntries *
     put_asked_for_nan(out, report);
     put_packing(out, report);
     put_matching(out, report);
+    put_layout(document_add_block(document, (Block){BLOCK_TEXT, LEVEL_OF_LAYOUT}), report);
+    out = document_add_block(document, (Block){BLOCK_TEXT});
     put_drift(out, report);
     Text *note = document_add_block(document, (Block){BLOCK_TEXT});
     out = document_add_block(document, (Block){BLOCK_TEXT});

@@ -37,7 +37,7 @@ void put_device(Text *out, const CheckReport *report);
 
 // matching.c: how the capture met the graph.
 // These add lines, or nothing if there is nothing to say.
-// How many keys were matched in each way, unless all were by name.
+// How many keys were matched in each way, unless all were by name or the layout says it.
 void put_matching(Text *out, const CheckReport *report);
 // What the capture calls a finding's value, and the modules that were fused into its span.
 void put_key(Text *out, const CheckReport *report, const Judgement *j);
@@ -56,6 +56,12 @@ void add_packing(cJSON *parent, const CheckReport *report);
 void add_wrong_tokens(cJSON *entry, const CheckReport *report, const Judgement *j);
 // What each report of a series is of: "step" or "request".
 const char *series_noun(const CheckReport *report);
+// layout.c
+// Lines on how a port lays out its tensors, and on the engine's own; or nothing.
+void put_layout(Text *out, const CheckReport *report);
+void add_layout(cJSON *parent, const CheckReport *report);
+// The text of a map that pairs what these steps did.
+void put_map(Text *out, const Model *model, const CheckReports *reports);
 
 // drift.c: where error accumulates. Nothing unless it was measured.
 void put_drift(Text *out, const CheckReport *report);

@@ -147,6 +147,7 @@ static void put_notes(Text *out, const CheckReports *reports)
             break;
     put_packing(out, reports->items);
     put_matching(out, reports->items);
+    put_layout(out, reports->items);
     put_carried_count(out, reports);
     if (ruled)
         put_line(out, "%s judged by your tolerance", counted(ruled, "value"));

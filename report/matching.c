@@ -1,14 +1,15 @@
 // How a capture's keys met the graph's values, in words and in JSON.
 #include "report/check_report.h"
 
+#include "judge/bind/fold.h"
 #include "report/json.h"
 
-enum { MOST_MODULES = 3 };
+enum { MOST_MODULES = 3, MOST_RANKS = 8 };
 
 void put_matching(Text *out, const CheckReport *report)
 {
     const size_t *counts = report->matching.counts;
-    if (counts[WAY_NAME] + counts[WAY_NONE] == report->matching.keys.count)
+    if (counts[WAY_LAYOUT] || counts[WAY_NAME] + counts[WAY_NONE] == report->matching.keys.count)
         return;
     const char *separator = "matched  ";
     for (Way way = WAY_NAME; way < WAY_COUNT; way++)
@@ -36,6 +37,32 @@ static size_t fused_before(const CheckReport *report, const Judgement *j,
     return count;
 }
 
+static const char *own_key_of(const Judgement *j)
+{
+    return j->worst_key ? j->worst_key : key_first_read(j->key);
+}
+
+static void put_ranks(Text *out, const char *start, Ranks ranks)
+{
+    if (ranks.count)
+        put(out, "%s rank%s ", start, plural((int64_t)ranks.count));
+    for (size_t i = 0; list_goes_on(out, "", i, ranks.count, MOST_RANKS); i++)
+        text_add_int(out, ranks.items[i]);
+}
+
+static void put_whereabouts(Text *out, const Judgement *j)
+{
+    put(out, "  the capture has it %s '%s'", j->key->binding ? "in" : "as", own_key_of(j));
+    put_ranks(out, key_rank(j->key) == NO_RANK ? "; the share is wrong on" : "; it is wrong on", j->wrong_ranks);
+    put_ranks(out, ", and right on", j->right_ranks);
+    if (!j->key->binding)
+        return;
+    Arena scratch = {0};
+    put(out, "\n  read as %s",
+        binding_text(&scratch, binding_folded_over_ranks(&scratch, j->key->binding, &(Map){0}), true));
+    arena_free(&scratch);
+}
+
 void put_key(Text *out, const CheckReport *report, const Judgement *j)
 {
     if (j->key->way == WAY_NAME)
@@ -44,7 +71,7 @@ void put_key(Text *out, const CheckReport *report, const Judgement *j)
         put(out, "only an undisturbed run gives this, so suspect a fusion that capturing stops");
         return;
     }
-    put(out, "  the capture has it as '%s'", j->key->name);
+    put_whereabouts(out, j);
     const Key *fused[MOST_MODULES];
     const char *start = "\n  the fault may also be in what has no value of its own in this graph: ";
     size_t count = fused_before(report, j, fused);
@@ -52,11 +79,34 @@ void put_key(Text *out, const CheckReport *report, const Judgement *j)
         put(out, "'%s'", fused[i]->name);
 }
 
+static void add_ranks(cJSON *entry, const char *key, Ranks ranks)
+{
+    cJSON *list = ranks.count ? json_add_array(entry, key) : NULL;
+    EACH (rank, ranks)
+        json_add_int(list, NULL, *rank);
+}
+
+static void add_whereabouts(cJSON *entry, const Judgement *j)
+{
+    const Key *key = j->key;
+    Arena scratch = {0};
+    bool is_second_run = key->binding && key->way == WAY_UNDISTURBED;
+    json_add_string(entry, "key", arena_format(&scratch, "%s%s", is_second_run ? UNDISTURBED_PREFIX : "", own_key_of(j)));
+    arena_free(&scratch);
+    add_if_set(entry, "binding", key->binding ? recorded_key(key->name) : NULL);
+    // No one rank is to blame for a sum over ranks.
+    int rank = j->is_in_share ? ranked_key(j->worst_key).rank : key_rank(key);
+    if (rank != NO_RANK)
+        json_add_int(entry, "rank", rank);
+    add_ranks(entry, "wrong_ranks", j->wrong_ranks);
+    add_ranks(entry, "right_ranks", j->right_ranks);
+}
+
 void add_key(cJSON *entry, const CheckReport *report, const Judgement *j)
 {
     if (j->key->way == WAY_NAME)
         return;
-    json_add_string(entry, "key", j->key->name);
+    add_whereabouts(entry, j);
     const Key *fused[MOST_MODULES];
     size_t count = verdict_is_finding(j->verdict) && j->key->way != WAY_UNDISTURBED
                        ? fused_before(report, j, fused)

@@ -2,6 +2,8 @@
 #include "api/commands/check.h"
 #include "api/commands/document.h"
 #include "api/options/again.h"
+#include "ir/base/extension.h"
+#include "ir/base/readings.h"
 #include "ir/diff/identity.h"
 #include "ir/load.h"
 #include "judge/check/series.h"
@@ -206,6 +208,40 @@ Checking *checking_new(Invocation *call)
     return job;
 }
 
+static bool are_one_output(Arena *arena, const char *a, const char *b)
+{
+    return paths_are_one_file(a, b) || (same(after_last(a, '/'), after_last(b, '/')) &&
+                                        paths_are_one_file(path_folder(arena, a), path_folder(arena, b)));
+}
+
+static bool protect_from_map(Invocation *call)
+{
+    const char *path = call->saved_map;
+    if (!path)
+        return true;
+    bool is_read = readings_include(path) || model_reads(call->model, path);
+    if (is_read || (call->output && are_one_output(&call->arena, path, call->output)))
+        return FAIL(&call->error, "%s: %s; choose another name for --save-map", path,
+                    is_read ? "this is one of the files being read" : "-o names it too");
+    return !names_a_binary_format(path) || require_fitting_name(path, "", "a map is text", &call->error);
+}
+
+// Of a capture that was not judged, it would say nothing true.
+static bool save_map(Invocation *call, const CheckReports *reports)
+{
+    if (!call->saved_map)
+        return true;
+    if (first_mismatch(&call->arena, reports)) {
+        warn(&call->warnings, "%s is not written, as the capture fits no values", call->saved_map);
+        return true;
+    }
+    Text text = {0};
+    put_map(&text, call->model, reports);
+    file_write(call->saved_map, text.chars, text.length, &call->error);
+    text_free(&text);
+    return !call->error.failed;
+}
+
 static ExitCode check(Invocation *call)
 {
     if (call->max_tokens && call->format == FORMAT_JSON)
@@ -216,15 +252,15 @@ static ExitCode check(Invocation *call)
         return EXIT_ERROR;
     Checking *job = checking_new(call);
     bool checked =
-        checking_load(job, capture) && protect_inputs(call) && checking_judge(job) &&
+        checking_load(job, capture) && protect_inputs(call) && protect_from_map(call) && checking_judge(job) &&
         check_series(call->model, job->capture, options_of(job), job->reports.items, &call->error);
-    return checked ? write_report(call, &job->reports) : EXIT_ERROR;
+    return checked && save_map(call, &job->reports) ? write_report(call, &job->reports) : EXIT_ERROR;
 }
 
 const Command CHECK_COMMAND = {"check",
                                "[MODEL] TENSORS",
                                "judge each value that a framework really produced",
                                "-o --format --max-tokens --precision --allow-partial --inputs "
-                               "--dim --map --drift " TENSOR_FLAG_NAMES " " TOLERANCE_FLAG_NAMES,
+                               "--dim --map --save-map --drift " TENSOR_FLAG_NAMES " " TOLERANCE_FLAG_NAMES,
                                check,
                                "text json markdown html junit"};

@@ -64,6 +64,10 @@ static bool run_up_to_value(Checking *job)
 static const Value *value_of_key(const CheckReports *reports, const char *word)
 {
     EACH (report, *reports)
+        EACH (j, report->values)
+            if (same(j->worst_key, word))
+                return j->value;
+    EACH (report, *reports)
         EACH (key, report->matching.keys)
             if ((*key)->value && same((*key)->name, word))
                 return (*key)->value;

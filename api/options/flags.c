@@ -139,6 +139,8 @@ static const Flag GENERAL_FLAGS[] = {
     {"--precision", "f32|tf32|f16|bf16",
      "what the engine computes in, if less than the graph declares", set_precision,
      FIELD(precision)},
+    {"--save-map", "FILE", "write which tensors are which values, to mend and pass to --map", set_string,
+     FIELD(saved_map)},
     {"--drift", NULL, "also show how error accumulates from the inputs on", set_true, FIELD(drift)},
     {"--allow-partial", NULL, "exit 0 when nothing is found though something is unchecked",
      set_true, FIELD(allow_partial)},
@@ -201,7 +203,7 @@ void note_question(Invocation *call, const char *const *words, const char *const
 {
     static const char SHOWING[] =
         "-o --format --max-tokens --fold --scope --around --operand-types "
-        "--idioms --summary --style";
+        "--idioms --summary --style --save-map";
     const char *name = arena_substring(&call->arena, *words, strcspn(*words, "="));
     if (word_index(SHOWING, name) < 0 && word_index(SHARED_FLAGS, name) < 0)
         for (; words < end; words++)

@@ -63,6 +63,17 @@ void readings_carry_on(const Readings *earlier)
     }
 }
 
+bool readings_include(const char *path)
+{
+    struct stat status;
+    if (!noted || stat(path, &status) != 0)
+        return false;
+    EACH (reading, noted->files)
+        if ((*reading)->status.st_dev == status.st_dev && (*reading)->status.st_ino == status.st_ino)
+            return true;
+    return false;
+}
+
 void readings_excuse(const char *path)
 {
     struct stat status;

@@ -28,6 +28,8 @@ Readings *readings_note_in(Readings *readings);
 void readings_note(const char *path, const struct stat *status);
 // Notes again what an earlier piece of work read, and this one goes on to use.
 void readings_carry_on(const Readings *earlier);
+// Whether the file has been read, under any name.
+bool readings_include(const char *path);
 // We are about to replace this file ourselves.
 void readings_excuse(const char *path);
 // Fails if a file has changed since it was read. One that was removed has not.

@@ -5,7 +5,6 @@
 
 #define BLANKS " \t\r"
 #define QUOTES "\"'"
-#define DIGITS "0123456789"
 
 size_t count_stars(const char *pattern)
 {

@@ -253,7 +253,8 @@ bool binding_evaluate(Arena *arena, const Binding *binding, KeyReader reader, Bo
                                       : arena_copy(arena, &(Data){view.elements}, sizeof(Data));
         result->variance = view.variance.base ? data_copy(arena, &view.variance, DTYPE_F64) : NULL;
         EACH (reading, run.readings)
-            reader.note_share(reader.context, reading->tensor, reading->share);
+            if (reader.note_share)
+                reader.note_share(reader.context, reading->tensor, reading->share);
     }
     arena_free(&run.scratch);
     return is_done;

@@ -63,13 +63,19 @@ static void note_share(void *context, const Data *tensor, double share)
     key->way = key->way ? key->way : WAY_BOUND;
 }
 
-static const Binding *copy_of(Arena *arena, const Binding *binding)
+// Each key in the copy has its shape.
+static const Binding *copy_of(Matcher *m, const Binding *binding)
 {
+    Arena *arena = m->arena;
     Binding *copy = arena_copy(arena, binding, sizeof *binding);
-    copy->key = binding->key ? arena_string(arena, binding->key) : NULL;
+    if (binding->kind == BINDING_KEY) {
+        const Key *key = matcher_key_called(m, binding->key);
+        *copy = (Binding){.key = arena_string(arena, binding->key),
+                          .numbers = key ? key->stored->view.shape : (Shape){0}};
+    }
     copy->operands = (Binding){0}.operands;
     EACH (operand, binding->operands) {
-        const Binding *own = copy_of(arena, *operand);
+        const Binding *own = copy_of(m, *operand);
         PUSH(arena, copy->operands, own);
     }
     return copy;
@@ -94,7 +100,7 @@ static Key *add_key(SourceReader *r, const Binding *binding, const char *name, W
 Key *matcher_add_bound(Matcher *m, const Binding *binding)
 {
     SourceReader reader = {m};
-    Key *key = add_key(&reader, copy_of(m->arena, binding), binding_text(m->arena, binding, false),
+    Key *key = add_key(&reader, copy_of(m, binding), binding_text(m->arena, binding, false),
                        WAY_NONE);
     if (!key || !reader.has_undisturbed)
         return key;

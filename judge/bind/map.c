@@ -94,14 +94,6 @@ static const char *filled(const Instance *instance, Arena *arena, const char *na
                              : name;
 }
 
-// The key that it only moves, if no concat or sum lies between them; or NULL.
-static const Binding *sole_key(const Binding *binding)
-{
-    while (binding->kind != BINDING_KEY && binding->kind < BINDING_CONCAT)
-        binding = binding->operands.items[0];
-    return binding->kind == BINDING_KEY ? binding : NULL;
-}
-
 static const char *key_of_instance(const Instance *instance, const Binding *key, int64_t rank)
 {
     Arena *scratch = &instance->m->scratch;
@@ -113,7 +105,7 @@ static const char *key_of_instance(const Instance *instance, const Binding *key,
 // Rank 0 is always taken, so that its lack is an error.
 static bool has_rank(const Instance *instance, const Binding *operand, int64_t rank)
 {
-    const Binding *key = sole_key(operand);
+    const Binding *key = binding_sole_key(operand);
     return !rank || (key && !key->is_literal && strchr(key->key, '#') &&
                      tensor_set_find(instance->m->capture, key_of_instance(instance, key, rank)));
 }
@@ -171,7 +163,7 @@ static bool add_instances(const Mapper *mapper, const NameRule *rule)
     if (lead->is_literal)
         return !tensor_set_find(m->capture, lead->key) ||
                add_instance(&(Instance){m}, rule, parsed.root);
-    const char *pattern = sole_key(parsed.root) ? lead->key : at_rank(&m->scratch, lead->key, 0);
+    const char *pattern = binding_sole_key(parsed.root) ? lead->key : at_rank(&m->scratch, lead->key, 0);
     Names examples = tensors_matching(mapper, pattern);
     EACH (example, examples)
         if (!is_undisturbed(*example) &&
@@ -220,38 +212,68 @@ static const Value *value_meant(Mapper *mapper, const char *text)
                : NULL;
 }
 
+const char *target_of_way(Arena *arena, Way way)
+{
+    bool can_be_said = way >= WAY_PASS_THROUGH && way != WAY_UNDISTURBED && way != WAY_BOUND;
+    return can_be_said ? arena_format(arena, "(%s)", way_name(way)) : NULL;
+}
+
+static Way way_meant(Arena *arena, const char *text)
+{
+    for (Way way = 0; *text == '(' && way < WAY_COUNT; way++)
+        if (same(text, target_of_way(arena, way)))
+            return way;
+    return WAY_NONE;
+}
+
+// Leaves the key's value in it, to be placed.
 static bool follow_rule(Mapper *mapper, Key *key)
 {
     Matcher *m = mapper->m;
     const NameRule *rule = key->rule ? key->rule : name_map_rule_for(mapper->map, key->name);
     const char *given = key->rule ? key->renamed : name_map_apply(m->arena, mapper->map, key->name);
-    if (key->way == WAY_UNDISTURBED)
-        return true;
-    key->value = rule ? value_meant(mapper, given) : NULL;
+    const Value *value = rule ? value_meant(mapper, given) : NULL;
     if (m->error->failed)
         return fail_in_rule(mapper, rule);
-    bool is_own = rule && !key->value && same(given, OWN_TARGET);
-    if (key->way == WAY_BOUND && !key->value && !is_own) {
-        if (is_read_in_part(key))
-            PUSH(&m->scratch, m->partly_read, key);
-    } else if (key->way == WAY_BOUND || key->rule || !same(given, key->name)) {
+    Way way = rule && !value ? way_meant(&m->scratch, given) : WAY_NONE;
+    // A pattern that happens to leave a name as it is does not vouch for it.
+    bool is_meant = key->way == WAY_BOUND
+                        ? value || way
+                        : key->rule || !same(given, key->name) || (rule && value && same(rule->from, given));
+    if (is_meant) {
         key->rule = rule;
         key->renamed = given;
-        key->way = is_own && !key->way ? WAY_OWN : key->way;
-    } else {
-        key->value = NULL; // its name will find that, if it can be trusted
+        key->value = value;
+        key->way = key->way ? key->way : way;
+    } else if (is_read_in_part(key)) {
+        PUSH(&m->scratch, m->partly_read, key);
     }
     return true;
 }
 
 // An input is taken as given, so nothing would judge a second key for it that differs.
-static void place(Matcher *m, Key *key)
+static void place_source(Matcher *m, Key *key)
 {
     const Value *value = key->value;
     const Key *first = m->found.by_value[value->id];
     key->value = NULL;
-    if (!first || value->producer || value->data || data_equal(first->stored, key->stored))
+    if (!first || value->data || data_equal(first->stored, key->stored))
         matcher_place(m, key, value, WAY_MAP);
+}
+
+// The inputs go first, as they decide the results' shapes.
+static void place_keys(Matcher *m)
+{
+    m->found.value_count = m->model->value_count; // with the parts
+    m->found.by_value = NEW_ARRAY(m->arena, const Key *, m->found.value_count);
+    EACH (key, m->found.keys)
+        if ((*key)->value && !(*key)->value->producer)
+            place_source(m, *key);
+    matcher_find_shapes(m);
+    EACH (key, m->found.keys)
+        if ((*key)->value && (*key)->value->producer)
+            matcher_place(m, *key, (*key)->value, WAY_MAP);
+    m->shapes = NULL; // names may find more inputs
 }
 
 bool match_by_map(Matcher *m, const NameMap *map)
@@ -264,12 +286,8 @@ bool match_by_map(Matcher *m, const NameMap *map)
             return fail_in_rule(&mapper, *rule);
     matcher_list_bound(m);
     EACH (key, m->found.keys)
-        if (!follow_rule(&mapper, *key))
+        if ((*key)->way != WAY_UNDISTURBED && !follow_rule(&mapper, *key))
             return false;
-    m->found.value_count = m->model->value_count; // with the parts
-    m->found.by_value = NEW_ARRAY(m->arena, const Key *, m->found.value_count);
-    EACH (key, m->found.keys)
-        if ((*key)->value)
-            place(m, *key);
+    place_keys(m);
     return true;
 }

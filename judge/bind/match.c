@@ -63,8 +63,10 @@ void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way)
     key->value = value;
     const Key **slot = &m->found.by_value[value->id];
     for (; *slot; slot = &((Key *)*slot)->next)
-        if (data_equal((*slot)->data, key->data))
+        if (data_equal((*slot)->data, key->data)) {
+            PUSH(m->arena, ((Key *)*slot)->copies, key);
             return;
+        }
     *slot = key;
 }
 
@@ -105,7 +107,7 @@ double matcher_reach(const Matcher *m)
                 sketch_reach_in(settings_of(m->capture, PRECISION_DECLARED).autocast));
 }
 
-static void find_shapes(Matcher *m)
+void matcher_find_shapes(Matcher *m)
 {
     const Graph *graph = m->model->graph;
     Frame frame;
@@ -145,7 +147,7 @@ static void match_the_rest(Matcher *m, MatchOptions options)
     if (!m->claims.count)
         return;
     match_inputs(m);
-    find_shapes(m);
+    matcher_find_shapes(m);
     find_homes(m);
     mark_results(m);
     if (!options.is_no_port && is_port(m)) {

@@ -78,6 +78,7 @@ typedef struct Key {
     // A key with other elements that stands for the same value, as when a module changes what its
     // last child returns.
     const struct Key *next;
+    VEC(const struct Key *) copies; // later ones for that value with the very same elements
     const struct Key *twin; // of an undisturbed run's: the recorded run's
     NameTest name_test;
     // The engine computed something on its way to the value that this graph does not, as a
@@ -113,6 +114,9 @@ Values outputs_without_key(Arena *arena, const Model *model, const Matching *mat
 // The names in the JSON list that the capture's metadata has under `key`, in its order.
 Map names_listed(Arena *arena, const TensorSet *capture, const char *key);
 const char *way_name(Way way);
+// What a map has on the right for a key that needs no value, such as `(own)`; or NULL if it cannot
+// say that.
+const char *target_of_way(Arena *arena, Way way);
 // The operand whose elements the node only moves, or NULL.
 const Value *moved_by(const Node *node);
 // With a leading axis of size 1 added or dropped, if that gives it the shape.
@@ -128,9 +132,6 @@ static inline View key_variance(const Key *key, const Shape *shape)
 {
     return view_packed(key->variance->view.base, DTYPE_F64, shape);
 }
-
-// On the right of a map's rule: the key, or what no binding reads of it, is the engine's own.
-#define OWN_TARGET "(own)"
 
 // Shares are quotients, so those of a whole tensor may add up to a little under 1.
 static inline bool is_read_in_part(const Key *key)

@@ -81,6 +81,8 @@ void matcher_make_room(Matcher *m, size_t count);
 // Has `frame` go on from the key of `value`, if it has one.
 void matcher_bind(const Matcher *m, Frame *frame, const Value *value);
 void matcher_bind_key(Frame *frame, const Value *value, const Key *key);
+// Sets its `shapes`, from the inputs that have keys.
+void matcher_find_shapes(Matcher *m);
 // How far the sketch of a healthy value may lie from our own.
 double matcher_reach(const Matcher *m);
 // Whether a tensor of the first shape is one of the second, but for its batch axes.

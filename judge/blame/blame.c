@@ -48,8 +48,12 @@ void enter_judgement(Blamer *b, Judgement j)
     vouch_for_span(b, &j);
     j.is_rounded_copy = standing->traits.copy.bits;
     j.is_constant = standing->traits.constant;
+    if (verdict_is_finding(j.verdict))
+        locate_finding(b->replayer->arena, &j);
     // A weight is listed only if it is not the model's.
     if (value->producer || verdict_is_finding(j.verdict) || (value->folded && j.reason))
         PUSH(b->replayer->arena, *b->judgements, j);
+    const Standing before = *standing;
     follow_verdict(blame_of(b, value), standing, &j);
+    follow_replica(b, &j, &before);
 }

@@ -7,10 +7,18 @@
 #include "judge/explain/explain.h"
 #include "judge/score/queue.h"
 
+// What one or more ranks hold of a value that others hold otherwise.
+typedef struct Replica {
+    Standing standing; // from which the walk would go on
+    Verdict verdict;
+    const Value *fault; // the finding that it is, or inherits from
+} Replica;
+
 // What the verdicts so far say of a value. A finding is named by its value.
 typedef struct Blame {
     const Value *in_span_of;  // the finding whose span it is in
     const Judgement *excused; // an overflow that reaches it, and has passed as only a mask
+    VEC(Replica) replicas;    // if the ranks' differ
     bool has_wrong_dtype;
     bool is_vouched_for; // it is in the span of a value that has passed,
     double resolution;   // with this
@@ -40,6 +48,10 @@ Judgement judge_value(Blamer *b, const Measurement *measurement);
 void enter_judgement(Blamer *b, Judgement j);
 
 // verdict.c
+void set_inherited(Judgement *j, const Value *origin);
+// Computes the span again, with the costly terms of the budget, and then with each further thing
+// that a correct kernel may do, for as long as it fails.
+void judge_with_full_budget(Span *span, Judgement *j);
 // Makes a finding of it, with the cause that fits and the verdict that goes with that.
 void judge_by_cause(Blamer *b, Span *span, Judgement *j);
 // Copies the span's values into the finding.
@@ -62,6 +74,25 @@ void vouch_for_span(Blamer *b, const Judgement *j);
 // For a value that fails: a finding that may lie in its span, unless the evidence tells them apart.
 // It may then have been given its own cause.
 const Value *finding_that_accounts_for(Blamer *b, Span *span, Judgement *j);
+
+// ranks.c
+// The sources of a span that one rank holds otherwise than the walk does.
+typedef struct RankSources {
+    VEC(Standing) replaced;
+    const Value *fault; // a finding that is among them, or that one of them inherits from
+} RankSources;
+
+// The span starts from the rank's own replicas, until they are put back.
+RankSources take_rank_sources(Blamer *b, Span *span, int rank);
+void put_back_sources(Blamer *b, const RankSources *own);
+// A finding that some rank's replica of a source has, and the walk's does not; or NULL.
+const Value *fault_in_other_replicas(const Blamer *b, const Span *span);
+// For a value that the walk's score did not clear, once it has been judged from `own`.
+void judge_by_ranks(Blamer *b, Span *span, Judgement *j, const RankSources *own);
+// Says where in the capture a finding lies.
+void locate_finding(Arena *arena, Judgement *j);
+// Takes each judgement once it is entered, with the value's standing from before that.
+void follow_replica(Blamer *b, const Judgement *j, const Standing *before);
 
 // echo.c
 enum { MOST_ELEMENTS_FOR_AN_ECHO = 1 << 18 }; // it computes whole tensors, on the host

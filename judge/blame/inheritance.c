@@ -43,7 +43,9 @@ static const Value *finding_that_may_lie_in(const Blamer *b, const Value *value,
     const Blame *blame = blame_of(b, value);
     bool is_cleared = blame->is_vouched_for &&
                       score_relative_error(&j->tally) > TIMES_AS_PLAIN * blame->resolution;
-    return is_cleared ? NULL : blame->in_span_of;
+    // What is wrong with one rank's replica does not account for another's.
+    bool is_of_other_rank = blame->in_span_of == j->value && blame_of(b, j->value)->replicas.count;
+    return is_cleared || is_of_other_rank ? NULL : blame->in_span_of;
 }
 
 // The others only describe an error, which one fault can give another look in each reader.
@@ -56,7 +58,8 @@ static bool reproduces_capture(const Cause *cause)
 static const Judgement *judgement_of(const Blamer *b, const Value *finding)
 {
     for (size_t i = b->judgements->count; i-- > 0;)
-        if (b->judgements->items[i].value == finding)
+        if (b->judgements->items[i].value == finding &&
+            verdict_is_finding(b->judgements->items[i].verdict))
             return &b->judgements->items[i];
     return NULL;
 }

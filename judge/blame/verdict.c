@@ -20,7 +20,7 @@ static void set_verdict(Judgement *j, Verdict verdict, const char *reason)
     j->cause = (Cause){0};
 }
 
-static void set_inherited(Judgement *j, const Value *origin)
+void set_inherited(Judgement *j, const Value *origin)
 {
     set_verdict(j, VERDICT_INHERITED, NULL);
     j->origin = origin;
@@ -78,9 +78,7 @@ static void judge_replayed(Span *span, Judgement *j, Rules rules)
     trial_end(&trial);
 }
 
-// Computes the span again, with the costly terms of the budget, and then with each further thing
-// that a correct kernel may do, for as long as it fails.
-static void judge_with_full_budget(Span *span, Judgement *j)
+void judge_with_full_budget(Span *span, Judgement *j)
 {
     Rules rules = span->rules;
     rules.thorough = true;
@@ -228,6 +226,7 @@ static void judge_by_ruling(Blamer *b, Judgement *j)
     Span span = span_find(b->replayer, j->value, NULL);
     const Value *origin = finding_that_accounts_for(b, &span, j),
                 *non_finite_from = standing_of(b->replayer, j->value)->non_finite_from;
+    origin = origin ? origin : fault_in_other_replicas(b, &span);
     if (origin || (non_finite_from && j->ruling->metrics.non_finite)) {
         set_inherited(j, origin ? origin : non_finite_from);
     } else {
@@ -256,13 +255,17 @@ static Judgement reach_verdict(Blamer *b, const Measurement *m)
         return j;
 
     Span span = span_find(b->replayer, value, NULL);
+    RankSources own = take_rank_sources(b, &span, key_rank(j.key));
     if (is_doubted) {
         judge_bias(b, &span, &j);
     } else {
         judge_failure(b, &span, &j);
-        if (!backend_failed(b->replayer->device))
+        if (!backend_failed(b->replayer->device)) {
+            judge_by_ranks(b, &span, &j, &own);
             explain(b, &span, &j);
+        }
     }
+    put_back_sources(b, &own);
     if (j.verdict == VERDICT_WRONG && standing->key->way == WAY_CONTENT)
         set_verdict(&j, VERDICT_UNCHECKED,
                     "it was matched only by being near, and is beyond the budget: a fault, "

@@ -2,7 +2,7 @@
 // its cause, and the reports read it.
 #pragma once
 
-#include "judge/bind/match.h"
+#include "judge/bind/origins.h"
 #include "judge/compare/judge.h"
 #include "judge/compare/portrait.h"
 #include "judge/explain/cause.h"
@@ -50,6 +50,11 @@ typedef struct Judgement {
     const char *reason;   // why it is unchecked
     const Value *origin;  // the finding that it inherits from
     const Key *key;       // what the capture has it as
+    // For a finding: the capture's own key that holds its worst element, and the ranks whose
+    // replicas or shares have this fault, or were found right.
+    const char *worst_key;
+    Ranks wrong_ranks, right_ranks;
+    bool is_in_share; // each rank has a share of the value
     Values next;          // for a finding, the values in its span that would narrow it down most
     double drift;         // the relative L2 error against a run from the inputs alone; NaN if none
     // How the walk takes the captured elements, as it goes on from them.

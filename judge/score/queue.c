@@ -17,6 +17,7 @@ enum { MOST_NODES_IN_A_BATCH = 512 }; // so that an interruption, or a stale val
 // A key from the moment when its score is sent for, until it is taken.
 typedef struct QueuedKey {
     const Key *key;
+    bool is_first; // of its value
     const Data *captured;
     Tensor traits;
     Held *exact;         // what the walk held of the value; may be NULL
@@ -80,7 +81,7 @@ static void release_key(void *queued)
     QueuedKey *k = queued;
     record_free(&k->trial.eval.record);
     held_assign(&k->exact, NULL);
-    *k = (QueuedKey){k->key};
+    *k = (QueuedKey){k->key, k->is_first};
 }
 
 static void enter_in_standing(ScoreQueue *q, const QueuedKey *k)
@@ -171,6 +172,25 @@ static void go_on_from_capture(ScoreQueue *q, const Value *value)
     bind_captured(q->replayer->standings, &q->frame, value);
 }
 
+// Leaves the frame with what the value's next key is to be held against.
+static void go_on_after(ScoreQueue *q, const Key *key, bool is_captured)
+{
+    if (is_followed_by_replica(key)) {
+        frame_share(&q->frame, key->value, q->own);
+        q->blocked[key->value->id] = q->own_blocked;
+    } else if (is_captured) {
+        go_on_from_capture(q, key->value);
+    }
+}
+
+static void keep_for_replicas(ScoreQueue *q, const QueuedKey *k)
+{
+    if (!k->is_first || !k->key->next)
+        return;
+    held_assign(&q->own, k->exact);
+    q->own_blocked = k->blocked;
+}
+
 static void take_key(ScoreQueue *q, QueuedKey *k)
 {
     const Value *value = k->key->value;
@@ -180,14 +200,15 @@ static void take_key(ScoreQueue *q, QueuedKey *k)
     enter_in_standing(q, k);
     frame_share(&q->frame, value, k->exact);
     q->blocked[value->id] = k->blocked;
+    keep_for_replicas(q, k);
     Measurement measurement = measure(q, k);
     bool was_gone_on_from = k->was_gone_on_from;
     release_key(k);
     q->take(q->context, &measurement);
     const Standing *standing = standing_of(q->replayer, value);
-    if (standing->captured)
-        go_on_from_capture(q, value);
-    if (!was_gone_on_from || !standing->captured || standing->non_finite_from)
+    go_on_after(q, k->key, standing->captured);
+    if (!was_gone_on_from || !standing->captured || standing->non_finite_from ||
+        standing->key != k->key)
         q->stale_in[value->id] = q->batch.number;
 }
 
@@ -228,8 +249,8 @@ void queue_open(ScoreQueue *q)
             start_from(q, *weight);
         } else if (standing->captured) {
             q->stale_in[(*weight)->id] = q->batch.number; // so it is scored as it is taken
-            for (const Key *key = standing->key; key; key = key->next)
-                take_key(q, &(QueuedKey){key});
+            for (const Key *first = standing->key, *key = first; key; key = key->next)
+                take_key(q, &(QueuedKey){key, key == first});
         } else if (!(*weight)->data->view.base) {
             q->blocked[(*weight)->id] =
                 arena_format(reasons, "a weight is absent: %s", (*weight)->data->absence);
@@ -295,13 +316,13 @@ static void score_ahead(ScoreQueue *q, QueuedNode *queued, const Value *value)
     const Standing before = *standing_of(q->replayer, value);
     for (const Key *key = before.captured ? before.key : NULL; key; key = key->next) {
         QueuedKey *k = NEW(&q->batch.arena, QueuedKey);
-        k->key = key;
+        *k = (QueuedKey){key, key == before.key};
         arena_defer(&q->batch.arena, release_key, k);
         PUSH(&q->batch.arena, queued->keys, k);
         start_key(q, k);
         k->was_gone_on_from = !k->trial.exact || k->trial.done; // one of another shape is a finding
-        if (k->was_gone_on_from)
-            go_on_from_capture(q, value);
+        keep_for_replicas(q, k);
+        go_on_after(q, key, k->was_gone_on_from);
     }
     *standing_of(q->replayer, value) = before;
 }
@@ -370,6 +391,7 @@ void queue_take_again(ScoreQueue *q)
 void queue_end_batch(ScoreQueue *q)
 {
     assert(!q->batch.readback.room.buffer);
+    held_assign(&q->own, NULL);
     arena_free(&q->batch.arena);
     q->batch = (Batch){q->batch.number + 1};
 }

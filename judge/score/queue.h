@@ -49,6 +49,10 @@ typedef struct ScoreQueue {
     Frame frame;          // goes through the graph once
     const char **blocked; // by value id: why it cannot be computed
     size_t *stale_in;     // likewise: the last batch in which it was stale
+    // What the walk computed of the last value that had replicas, or why it could not. Each of them
+    // is held against that, and not against another rank's.
+    Held *own;
+    const char *own_blocked;
     Batch batch;
 } ScoreQueue;
 

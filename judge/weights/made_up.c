@@ -162,11 +162,6 @@ static const Data *read_next(void *ingredients, const char *key, Error *error)
     return *((Ingredients *)ingredients)->next++;
 }
 
-static void ignore_share(void *context, const Data *tensor, double share)
-{
-    (void)context, (void)tensor, (void)share;
-}
-
 // Whatever is in the store stays where it is, so where its elements lie says which they are.
 static uint64_t view_identity(const View *view)
 {
@@ -198,7 +193,7 @@ static const Data *make(Lender *l, const char *recipe, const Value *weight, cons
     const Data **made = map_get_or_new_at(&store->arena, &store->made, identity, sizeof *made);
     assert(parts.items); // every binding has a key
     BoundTensor bound = {parts.items[0]};
-    KeyReader reader = {read_next, ignore_share, &(Ingredients){parts.items},
+    KeyReader reader = {read_next, NULL, &(Ingredients){parts.items},
                         MAX_GENERATED_ELEMENTS};
     if (!*made && (parsed.root->kind == BINDING_KEY ||
                    binding_evaluate(&store->arena, parsed.root, reader, &bound, &problem)))

@@ -53,6 +53,8 @@ class Value:
     terms: tuple[str, ...]
     span: tuple[str, ...]
     cause: Cause | None
+    key: str | None
+    rank: int | None
 
 
 @dataclass(frozen=True)

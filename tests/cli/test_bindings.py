@@ -137,7 +137,7 @@ def test_a_healthy_engine_passes_in_its_own_layouts(case):
 
 
 @pytest.mark.parametrize(
-    ("faulty", "key"),
+    ("faulty", "binding"),
     [
         ("h.1.qkv", "h.1.qkv[..., -64:]"),
         (
@@ -146,16 +146,18 @@ def test_a_healthy_engine_passes_in_its_own_layouts(case):
         ),
         ("rank1.h.0.act", "concat(rank0.h.0.act, rank1.h.0.act, -1)"),
         ("rank0.h.1.down", "sum(rank0.h.1.down, rank1.h.1.down)"),
-        ("last", "last"),
+        ("last", None),
     ],
 )
-def test_a_fault_is_the_one_finding_under_the_captures_key(case, faulty, key):
-    assert not_ok(check(*case(faulty=faulty), status=1)) == {key: "wrong"}
+def test_a_fault_is_the_one_finding_under_the_captures_key(case, faulty, binding):
+    report = check(*case(faulty=faulty), status=1)
+    assert not_ok(report) == {faulty: "wrong"}
+    assert [v.get("binding") for v in report["values"].values() if "span" in v] == [binding]
 
 
 def test_a_layout_that_the_engine_does_not_have_is_a_finding(case):
     text = MAP.replace("0, 1, 3, 2)", "0, 1, 2, 3)") + LAST_TOKEN
-    assert "h.0.qkv[:, 0:64]" in next(iter(not_ok(check(*case(text), status=1))))
+    assert "h.0.qkv" in not_ok(check(*case(text), status=1))
 
 
 def test_a_sum_allows_for_the_roundings_of_terms_that_cancel(case):
@@ -191,7 +193,7 @@ def test_an_undisturbed_run_is_bound_as_the_recorded_one_is(case):
 
     text = MAP + LAST_TOKEN + "permute(logits, 1, 0) -> head"
     found = not_ok(check(*case(text, change=fuse_wrongly)))
-    assert list(found) == [":undisturbed.permute(logits, 1, 0)"]
+    assert list(found) == [":undisturbed.logits"]
 
 
 def test_a_name_that_looks_like_a_binding_is_still_a_name(case):
