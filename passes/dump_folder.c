@@ -12,7 +12,7 @@ static bool is_dump_name(const char *name)
     if (name && starts_with(name, "weights/"))
         return strspn(name + strlen("weights/"), "0123456789abcdef") ==
                strlen(name + strlen("weights/"));
-    return name && strspn(name, "0123456789") >= 3 && !strchr(name, '/') &&
+    return name && strspn(name, DECIMAL_DIGITS) >= 3 && !strchr(name, '/') &&
            word_index("irl json onnx safetensors", after_last(name, '.')) >= 0;
 }
 

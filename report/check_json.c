@@ -91,7 +91,6 @@ void json_of_check(Document *document, const CheckReports *reports)
         add_omissions(omissions, &report->omissions,
                       reports->count > 1 ? series_noun(report) : NULL, report->step);
     add_packing(root, reports->items);
-        add_omissions(omissions, &report->omissions, reports->count > 1 ? &report->step : NULL);
     add_layout(root, &reports->items[0]);
     add_matching(root, &reports->items[0]);
 }

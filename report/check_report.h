@@ -56,6 +56,7 @@ void add_packing(cJSON *parent, const CheckReport *report);
 void add_wrong_tokens(cJSON *entry, const CheckReport *report, const Judgement *j);
 // What each report of a series is of: "step" or "request".
 const char *series_noun(const CheckReport *report);
+
 // layout.c
 // Lines on how a port lays out its tensors, and on the engine's own; or nothing.
 void put_layout(Text *out, const CheckReport *report);

@@ -32,7 +32,7 @@ static const char *with_stars_where_other(Arena *arena, const char *name, const 
     Text text = {0};
     text_add(&text, "");
     while (*name) {
-        size_t own = MAX(1, strspn(name, DIGITS)), its = MAX(1, strspn(other, DIGITS));
+        size_t own = MAX(1, strspn(name, DECIMAL_DIGITS)), its = MAX(1, strspn(other, DECIMAL_DIGITS));
         bool is_same = own == its && !strncmp(name, other, own);
         text_add_bytes(&text, is_same ? name : "*", is_same ? own : 1);
         name += own;
@@ -72,11 +72,11 @@ static bool is_arranged(const Key *key, Arrangement arrangement)
 // so is in the value's label too.
 static bool has_layer_in_name(const Key *key)
 {
-    const char *layer = strpbrk(key->value->label, DIGITS);
-    size_t length = layer ? strspn(layer, DIGITS) : 0;
-    for (const char *c = ranked_key(key_first_read(key)).name; length && (c = strpbrk(c, DIGITS));
-         c += strspn(c, DIGITS))
-        if (strspn(c, DIGITS) == length && !strncmp(c, layer, length))
+    const char *layer = strpbrk(key->value->label, DECIMAL_DIGITS);
+    size_t length = layer ? strspn(layer, DECIMAL_DIGITS) : 0;
+    for (const char *c = ranked_key(key_first_read(key)).name; length && (c = strpbrk(c, DECIMAL_DIGITS));
+         c += strspn(c, DECIMAL_DIGITS))
+        if (strspn(c, DECIMAL_DIGITS) == length && !strncmp(c, layer, length))
             return true;
     return false;
 }

@@ -187,7 +187,7 @@ int word_index(const char *words, const char *word)
 int compare_naturally(const char *a, const char *b)
 {
     for (; *a && *b; a++, b++) {
-        size_t here = strspn(a, "0123456789"), there = strspn(b, "0123456789");
+        size_t here = strspn(a, DECIMAL_DIGITS), there = strspn(b, DECIMAL_DIGITS);
         if (here && there && here != there)
             return here < there ? -1 : 1;
         if (*a != *b)

@@ -88,6 +88,8 @@ static inline const char *after_last(const char *string, char separator)
     return found ? found + 1 : string;
 }
 
+#define DECIMAL_DIGITS "0123456789"
+
 static inline bool is_digit(char c)
 {
     return c >= '0' && c <= '9';

@@ -77,7 +77,7 @@ static uint64_t path_digest(const char *path)
     uint64_t digest = 0;
     for (size_t length = 0; *path; path += length + (path[length] == '.')) {
         length = strcspn(path, ".");
-        for (size_t i = 0; strspn(path, "0123456789") < length && i < length; i++)
+        for (size_t i = 0; strspn(path, DECIMAL_DIGITS) < length && i < length; i++)
             digest = digest_mix(digest, (uint8_t)path[i]);
     }
     return digest;

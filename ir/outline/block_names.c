@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static const char DIGITS[] = "0123456789";
 
 static const Home *home_of(const BlockNames *n, const Value *value)
 {
@@ -66,8 +65,8 @@ static void name_typical(BlockNames *n)
 static bool same_but_for_digits(const char *a, const char *b)
 {
     for (;; a++, b++) {
-        a += strspn(a, DIGITS);
-        b += strspn(b, DIGITS);
+        a += strspn(a, DECIMAL_DIGITS);
+        b += strspn(b, DECIMAL_DIGITS);
         if (*a != *b || !*a)
             return *a == *b;
     }
@@ -146,7 +145,7 @@ static void part_swapped_weights(Pairing *p)
     SORT(p->counted, compare_twins);
     for (size_t i = p->counted.count; i-- > 0;) {
         const Value *own = p->counted.items[i].own;
-        const char *stem = arena_substring(n->arena, own->label, strcspn(own->label, DIGITS));
+        const char *stem = arena_substring(n->arena, own->label, strcspn(own->label, DECIMAL_DIGITS));
         const Value *next = map_put(n->arena, &n->counters, stem, own);
         if (next && compare_naturally(own->label, next->label) > 0) {
             unpair(n, own);
@@ -254,7 +253,7 @@ static void put_outside(Text *out, const BlockNames *n, const Value *value)
     bool wanted = !home_of(n, value)->is_weight && block_of(n, value) == NO_PARTNER &&
                   is_used_only_in(home_of(n, value), repeat_block(n->repeat, n->block));
     for (const char *at = name.chars; at && *at;) {
-        size_t digits = strspn(at, DIGITS);
+        size_t digits = strspn(at, DECIMAL_DIGITS);
         if (wanted && digits == length && starts_with(at, number))
             text_format(out, "{%c}", n->letter);
         else

@@ -21,7 +21,7 @@ Numbered path_numbered(const char *path, size_t from)
         size_t length = strcspn(part, ".");
         const char *next = part + length + (part[length] == '.');
         bool is_plain = length == 1 || (length && length <= MAX_NUMBER_DIGITS && part[0] != '0');
-        if (is_plain && strspn(part, "0123456789") == length)
+        if (is_plain && strspn(part, DECIMAL_DIGITS) == length)
             return (Numbered){(size_t)(part - path), strtoll(part, NULL, 10), next};
         part = next;
     }

@@ -56,7 +56,7 @@ typedef struct RankedKey {
 static inline RankedKey ranked_key(const char *key)
 {
     const char *digits = starts_with(key, "rank") ? key + strlen("rank") : "";
-    size_t count = strspn(digits, "0123456789");
+    size_t count = strspn(digits, DECIMAL_DIGITS);
     if (!count || count > MOST_RANK_DIGITS || digits[count] != '/')
         return (RankedKey){NO_RANK, key};
     return (RankedKey){(int)strtol(digits, NULL, 10), digits + count + 1};

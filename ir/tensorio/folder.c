@@ -20,7 +20,7 @@ static bool read_order(TensorReader *r, const char *folder)
 static bool is_sequence(const FolderListing *listing)
 {
     EACH (file, listing->files) {
-        const char *name = after_last(*file, '/'), *rest = name + strspn(name, "0123456789");
+        const char *name = after_last(*file, '/'), *rest = name + strspn(name, DECIMAL_DIGITS);
         if (rest == name || (*rest != '_' && *rest != '-') ||
             (file > listing->files.items && step_number_of(*file) == step_number_of(file[-1])))
             return false;

@@ -17,21 +17,20 @@ enum {
     DEEPEST_SEARCH = 8,   // of folders within folders; it also ends a circle of links
 };
 
-static const char DIGITS[] = "0123456789";
 // Binary files that often lie beside tensors, and hold none that a run produced.
 static const char NO_TENSORS[] = "onnx ort pt2 png jpg jpeg gif pdf pyc so o a model";
 
 bool is_step_name(const char *name, bool is_folder)
 {
     name += starts_with(name, TEST_DATA_STEP) ? strlen(TEST_DATA_STEP) : 0;
-    const char *rest = name + strspn(name, DIGITS);
+    const char *rest = name + strspn(name, DECIMAL_DIGITS);
     return rest > name &&
            (is_folder ? !*rest : strrchr(name, '.') == rest && has_extension(rest, "json"));
 }
 
 long long step_number_of(const char *path)
 {
-    return strtoll(strpbrk(after_last(path, '/'), DIGITS), NULL, 10);
+    return strtoll(strpbrk(after_last(path, '/'), DECIMAL_DIGITS), NULL, 10);
 }
 
 // A file must be of a format that names its tensors. Otherwise its name is its tensor's.
@@ -48,7 +47,7 @@ int rank_number_of(const char *path)
             continue;
         const char *digits = name + strlen(WORDS[i]);
         digits += *digits == '_' || *digits == '-';
-        const char *rest = digits + strspn(digits, DIGITS);
+        const char *rest = digits + strspn(digits, DECIMAL_DIGITS);
         if (rest > digits && rest - digits <= MOST_RANK_DIGITS &&
             (path_is_folder(path) ? !*rest : word_index(".safetensors .npz .pt .pth", rest) >= 0))
             return (int)strtol(digits, NULL, 10);
@@ -126,8 +125,8 @@ static void note_missing_shards(Arena *arena, FolderListing *listing)
     Map seen = {0};
     EACH (file, listing->files) {
         const char *name = after_last(*file, '/'), *of = strstr(name, OF);
-        if (!of || of - name < WIDTH || strspn(of - WIDTH, DIGITS) != WIDTH ||
-            strspn(of + strlen(OF), DIGITS) != WIDTH)
+        if (!of || of - name < WIDTH || strspn(of - WIDTH, DECIMAL_DIGITS) != WIDTH ||
+            strspn(of + strlen(OF), DECIMAL_DIGITS) != WIDTH)
             continue;
         int before = (int)(of - WIDTH - *file);
         if (map_put(arena, &seen, arena_format(arena, "%.*s%s", before, *file, of), name))

@@ -24,8 +24,8 @@ bool spell_name(Text *spelling, const char *name, size_t place)
     enum { MOST_NUMBERS = 16 }; // in a name, so that its spellings take time linear in its length
     const char *start = name, *end = name;
     for (size_t i = 0; i < place; i++) {
-        start = end + strcspn(end, DIGITS);
-        end = start + strspn(start, DIGITS);
+        start = end + strcspn(end, DECIMAL_DIGITS);
+        end = start + strspn(start, DECIMAL_DIGITS);
     }
     spelling->length = 0;
     text_add_bytes(spelling, name, (size_t)(start - name));
@@ -154,7 +154,7 @@ static const char *after_literal(const char *name, const char *literal, size_t l
 {
     for (const char *end = literal + length; literal < end; literal++)
         if (*literal == '#' && is_digit(*name))
-            name += strspn(name, DIGITS);
+            name += strspn(name, DECIMAL_DIGITS);
         else if (*literal != *name++)
             return NULL;
     return name;

@@ -8,8 +8,6 @@
 #include "ir/base/omission.h"
 #include "ir/base/text.h"
 
-#define DIGITS "0123456789"
-
 typedef struct NameRule {
     const char *from, *to;
     size_t place; // among the map's rules

@@ -145,7 +145,7 @@ static bool is_late(const char *key)
 static const char *in_any_layer(Arena *arena, const char *key)
 {
     for (const char *at = key; (at = strchr(at, '.')); at++) {
-        size_t digits = strspn(at + 1, "0123456789");
+        size_t digits = strspn(at + 1, DECIMAL_DIGITS);
         if (digits && at[digits + 1] == '.')
             return arena_format(arena, "%.*s.%s", (int)(at - key), key, at + digits + 1);
     }

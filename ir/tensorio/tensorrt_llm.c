@@ -20,7 +20,7 @@ static bool place_call(Arena *arena, char *stem, DumpFile *file)
 {
     Text order = {0};
     const char *at = stem;
-    for (size_t digits = 0; (digits = strspn(at, "0123456789")) && digits <= MOST_DIGITS &&
+    for (size_t digits = 0; (digits = strspn(at, DECIMAL_DIGITS)) && digits <= MOST_DIGITS &&
                             at[digits] == '.' && strchr(at, '-');
          at = strchr(at, '-') + 1)
         text_add_bytes(&order, at, digits + 1);

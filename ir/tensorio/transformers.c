@@ -51,7 +51,7 @@ static bool place_file(Arena *arena, char *stem, DumpFile *file)
     // "_hidden_states_0" is our ".hidden_states.0".
     char *part = arena_string(arena, end + strlen(mark));
     for (char *c = part; *c; c++) {
-        size_t digits = strspn(c + 1, "0123456789");
+        size_t digits = strspn(c + 1, DECIMAL_DIGITS);
         if (*c == '_' && (c == part || (digits && (!c[digits + 1] || c[digits + 1] == '_'))))
             *c = '.';
     }
@@ -84,7 +84,7 @@ static const char *place_of(Arena *arena, const Map *places, const char *event)
     if (map_get(places, event))
         return arena_format(arena, "%s.0", (const char *)map_get(places, event));
     for (const char *at = event; *at; at++) {
-        int digits = at == event || at[-1] == '.' ? (int)strspn(at, "0123456789") : 0;
+        int digits = at == event || at[-1] == '.' ? (int)strspn(at, DECIMAL_DIGITS) : 0;
         if (!digits)
             continue;
         const char *first = arena_format(arena, "%.*s0", (int)(at - event), event),

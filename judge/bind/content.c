@@ -316,7 +316,7 @@ static const char *name_in_any_layer(Arena *arena, const Claim *claim)
 {
     char *name = arena_string(arena, key_meant(claim->key)), *end = name;
     for (const char *c = name; *c;) {
-        size_t digits = *c == '.' ? strspn(c + 1, "0123456789") : 0;
+        size_t digits = *c == '.' ? strspn(c + 1, DECIMAL_DIGITS) : 0;
         bool is_layer = digits && c[1 + digits] && strchr(".:@-(", c[1 + digits]);
         *end++ = *c;
         c += 1 + (is_layer ? digits : 0);

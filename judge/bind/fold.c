@@ -117,7 +117,7 @@ static const char *with_wildcards(Arena *arena, const char *name, const void *wi
     else
         text_add_bytes(&text, name, (size_t)(ranked.name - name));
     for (const char *c = ranked.name; *c;) {
-        size_t digits = strspn(c, DIGITS), length = digits ? digits : strcspn(c, DIGITS);
+        size_t digits = strspn(c, DECIMAL_DIGITS), length = digits ? digits : strcspn(c, DECIMAL_DIGITS);
         if (left.layer && digits == strlen(left.layer) && starts_with(c, left.layer) &&
             left.skipped-- == 0)
             text_add_char(&text, '*');
@@ -160,8 +160,8 @@ static void propose_with_layer(Folder *f, Pair *pair, const char *layer, const c
 static void propose_rules(Folder *f, Pair *pair)
 {
     const char *target = pair->target, *number = target, *end = target + strcspn(target, "[");
-    for (int i = 0; i < MOST_CHOICES && (number += strcspn(number, DIGITS)) < end; i++) {
-        const char *layer = arena_substring(f->arena, number, strspn(number, DIGITS));
+    for (int i = 0; i < MOST_CHOICES && (number += strcspn(number, DECIMAL_DIGITS)) < end; i++) {
+        const char *layer = arena_substring(f->arena, number, strspn(number, DECIMAL_DIGITS));
         propose_with_layer(f, pair, layer,
                            arena_format(f->arena, "%.*s*%s", (int)(number - target), target,
                                         number + strlen(layer)));

@@ -68,7 +68,7 @@ static bool is_binding(const Mapper *mapper, const char *text)
 {
     size_t letters = strspn(text, "abcdefghijklmnopqrstuvwxyz"), length = strcspn(text, "[");
     bool is_call = letters && text[letters] == '(' &&
-                   text[letters + 1 + strspn(text + letters + 1, "0123456789")] != ')';
+                   text[letters + 1 + strspn(text + letters + 1, DECIMAL_DIGITS)] != ')';
     if ((!is_call && !text[length] && *text != '`') || tensors_matching(mapper, text).count)
         return false;
     while (length && text[length - 1] == ' ')

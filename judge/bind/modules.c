@@ -37,7 +37,7 @@ static const char *plain_path(Arena *arena, const char *path, size_t length)
 {
     char *plain = NEW_ARRAY(arena, char, length + 1), *end = plain;
     for (size_t i = 0; i < length; i++) {
-        size_t digits = path[i] == '@' || path[i] == '(' ? strspn(path + i + 1, "0123456789") : 0;
+        size_t digits = path[i] == '@' || path[i] == '(' ? strspn(path + i + 1, DECIMAL_DIGITS) : 0;
         if (digits)
             i += digits + (path[i + digits + 1] == ')');
         else

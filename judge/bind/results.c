@@ -17,7 +17,7 @@ static bool is_called_output(const char *name)
     name += strlen("output");
     name += *name == 's';
     name += strspn(name, "_.:-");
-    return !name[strspn(name, "0123456789")];
+    return !name[strspn(name, DECIMAL_DIGITS)];
 }
 
 static int by_number(const void *a, const void *b)

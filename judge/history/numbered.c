@@ -12,7 +12,7 @@
 
 // Of two files with one stem, the earlier kind is taken.
 static const char *const EXTENSIONS[] = {"onnx", "pt2", "json", "irl", "txt"};
-static const char DIGITS[] = "0123456789", SEPARATORS[] = "_-. ";
+static const char SEPARATORS[] = "_-. ";
 
 enum { JSON_HEAD = 4096 }; // bytes; an exported program names its graph at the very start
 
@@ -27,7 +27,7 @@ typedef VEC(Candidate) Candidates;
 
 static const char *first_number(const char *stem)
 {
-    return strpbrk(stem, DIGITS);
+    return strpbrk(stem, DECIMAL_DIGITS);
 }
 
 // Which of a name's numbers is the dump's. Of two rules that serve as many files, the earlier
@@ -37,9 +37,9 @@ typedef enum Numbering { NUMBER_FIRST, NUMBER_LEADING, NUMBER_LONE, NUMBER_TRAIL
 // A lone one touches no letter, as the 3 of fp16_3_conv2d.
 static const char *number_in(const char *stem, Numbering rule)
 {
-    for (const char *at = stem; (at = first_number(at)); at += strspn(at, DIGITS)) {
+    for (const char *at = stem; (at = first_number(at)); at += strspn(at, DECIMAL_DIGITS)) {
         uint8_t before = at == stem ? '\0' : (uint8_t)at[-1],
-                after = (uint8_t)at[strspn(at, DIGITS)];
+                after = (uint8_t)at[strspn(at, DECIMAL_DIGITS)];
         if (rule == NUMBER_FIRST || (rule == NUMBER_LEADING && !before) ||
             (rule == NUMBER_TRAILING && !after) ||
             (rule == NUMBER_LONE && !isalpha(before) && !isalpha(after)))
@@ -88,7 +88,7 @@ static Candidates find_candidates(History *history, EntryNames names)
         for (int kind = 0; kind < (int)COUNT_OF(EXTENSIONS); kind++) {
             if (**name == '.' || !has_extension(*name, EXTENSIONS[kind]))
                 continue;
-            size_t digits = strspn(*name, DIGITS), stem = (size_t)(strrchr(*name, '.') - *name);
+            size_t digits = strspn(*name, DECIMAL_DIGITS), stem = (size_t)(strrchr(*name, '.') - *name);
             Candidate file = {*name, arena_substring(arena, *name, stem), kind};
             if (digits && file.stem[digits] == '_')
                 file.serial = arena_substring(arena, *name, digits);
@@ -151,7 +151,7 @@ static int compare_numbers(const char *a, const char *b)
     while (a && b) {
         a += strspn(a, "0");
         b += strspn(b, "0");
-        size_t length = strspn(a, DIGITS), other = strspn(b, DIGITS);
+        size_t length = strspn(a, DECIMAL_DIGITS), other = strspn(b, DECIMAL_DIGITS);
         int order = length == other ? strncmp(a, b, length) : ORDER_OF(length, other);
         if (order)
             return order;
@@ -172,7 +172,7 @@ static int compare_candidates(const void *first, const void *second)
 // What follows the number, or else what is before it.
 static const char *pass_of(Arena *arena, const Candidate *file)
 {
-    const char *after = file->number + strspn(file->number, DIGITS);
+    const char *after = file->number + strspn(file->number, DECIMAL_DIGITS);
     after += strspn(after, SEPARATORS);
     size_t before = (size_t)(file->number - file->stem);
     while (before && strchr(SEPARATORS, file->stem[before - 1]))

@@ -22,7 +22,7 @@ const char *name_without_rank(const char *name)
 {
     if (!starts_with(name, RANK_PREFIX))
         return name;
-    const char *number = name + strlen(RANK_PREFIX), *end = number + strspn(number, "0123456789");
+    const char *number = name + strlen(RANK_PREFIX), *end = number + strspn(number, DECIMAL_DIGITS);
     return end > number && *end == '.' ? end + 1 : name;
 }
 

@@ -104,11 +104,6 @@ static const Data *read_member(void *placement, const char *key, Error *error)
     return member->claim->key->data;
 }
 
-static void ignore_share(void *context, const Data *tensor, double share)
-{
-    (void)context, (void)tensor, (void)share;
-}
-
 // Our own value, with those rows replaced.
 static const Data *with_rows(PortSearch *s, const Placement *p, const View *rows)
 {
@@ -128,7 +123,7 @@ static const Data *data_of(PortSearch *s, Placement *p)
         return p->data;
     BoundTensor bound;
     if (!binding_evaluate(s->arena, binding_of(s, s->arena, p),
-                          (KeyReader){read_member, ignore_share, p, MAX_ELEMENTS}, &bound,
+                          (KeyReader){read_member, NULL, p, MAX_ELEMENTS}, &bound,
                           &(Error){0}))
         return NULL;
     return p->data = p->layout.rows.count

@@ -20,7 +20,7 @@ static Name name_of(Arena *arena, const char *key)
     int count = 0;
     text_add(&stem, "");
     for (const char *c = ranked_key(key).name; *c;) {
-        size_t digits = strspn(c, "0123456789");
+        size_t digits = strspn(c, DECIMAL_DIGITS);
         if (digits && count < MOST_NUMBERS)
             name.numbers[count++] = strtoll(c, NULL, 10);
         text_add_char(&stem, *(digits ? "#" : c));
