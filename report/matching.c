@@ -58,7 +58,8 @@ static void put_whereabouts(Text *out, const Judgement *j)
     if (!j->key->binding)
         return;
     Arena scratch = {0};
-    put(out, "\n  read as %s",
+    text_add(out, "\n");
+    put(out, "  read as %s",
         binding_text(&scratch, binding_folded_over_ranks(&scratch, j->key->binding, &(Map){0}), true));
     arena_free(&scratch);
 }
