@@ -9,7 +9,7 @@
 #include "ir/text/ir_text.h"
 
 enum { SCREENFUL = 4, MOST_NAMES = 3, FEWEST_FOR_A_PATTERN = 2, MOST_URGENT = 2 };
-enum { LEVEL_OF_LAYOUT = 2 }; // it matters less than the first finding
+enum { LEVEL_OF_LAYOUT = 2 };                   // it matters less than the first finding
 enum { FINDINGS, REASONS, STRAYS, SPAN_LINES }; // a document's nouns
 
 typedef struct Findings {

@@ -58,6 +58,8 @@ void add_wrong_tokens(cJSON *entry, const CheckReport *report, const Judgement *
 const char *series_noun(const CheckReport *report);
 
 // layout.c
+// Whether irlens found keys in other layouts than the graph's.
+bool is_laid_out_otherwise(const Matching *matching);
 // Lines on how a port lays out its tensors, and on the engine's own; or nothing.
 void put_layout(Text *out, const CheckReport *report);
 void add_layout(cJSON *parent, const CheckReport *report);

@@ -32,7 +32,8 @@ static const char *with_stars_where_other(Arena *arena, const char *name, const 
     Text text = {0};
     text_add(&text, "");
     while (*name) {
-        size_t own = MAX(1, strspn(name, DECIMAL_DIGITS)), its = MAX(1, strspn(other, DECIMAL_DIGITS));
+        size_t own = MAX(1, strspn(name, DECIMAL_DIGITS)),
+               its = MAX(1, strspn(other, DECIMAL_DIGITS));
         bool is_same = own == its && !strncmp(name, other, own);
         text_add_bytes(&text, is_same ? name : "*", is_same ? own : 1);
         name += own;
@@ -74,8 +75,8 @@ static bool has_layer_in_name(const Key *key)
 {
     const char *layer = strpbrk(key->value->label, DECIMAL_DIGITS);
     size_t length = layer ? strspn(layer, DECIMAL_DIGITS) : 0;
-    for (const char *c = ranked_key(key_first_read(key)).name; length && (c = strpbrk(c, DECIMAL_DIGITS));
-         c += strspn(c, DECIMAL_DIGITS))
+    for (const char *c = ranked_key(key_first_read(key)).name;
+         length && (c = strpbrk(c, DECIMAL_DIGITS)); c += strspn(c, DECIMAL_DIGITS))
         if (strspn(c, DECIMAL_DIGITS) == length && !strncmp(c, layer, length))
             return true;
     return false;
@@ -151,12 +152,20 @@ static void put_found(Text *out, Arena *arena, const Matching *matching)
     text_add(out, "; --save-map FILE writes that down\n");
 }
 
+bool is_laid_out_otherwise(const Matching *matching)
+{
+    EACH (key, matching->keys)
+        if ((*key)->arrangements)
+            return true;
+    return false;
+}
+
 void put_layout(Text *out, const CheckReport *report)
 {
     const Matching *matching = &report->matching;
     Arena scratch = {0};
     const char *start = "layout  ", *indent = "        ";
-    if (matching->counts[WAY_LAYOUT]) {
+    if (is_laid_out_otherwise(matching)) {
         text_add(out, start);
         put_found(out, &scratch, matching);
         start = indent;
@@ -207,7 +216,8 @@ void add_layout(cJSON *parent, const CheckReport *report)
 static const char *comment_on(Arena *arena, const Key *key)
 {
     Text text = {0};
-    text_add(&text, key->way == WAY_BOUND ? "# what the bindings leave of it, such as padding" : "");
+    text_add(&text,
+             key->way == WAY_BOUND ? "# what the bindings leave of it, such as padding" : "");
     for (Arrangement each = 0; each < ARRANGEMENT_COUNT; each++)
         if (each != ARRANGED_UNBATCHED && is_arranged(key, each))
             put(&text, "%s%s", text.length ? ", " : "# ", phrase_of(key, each));
@@ -235,7 +245,9 @@ static void leave_out(Text *lines, Arena *arena, Map *left_out, const Key *key)
         return;
     const Binding *binding = key->binding ? key->binding : &(Binding){.key = key->name};
     put_line(lines, "# %s -> %s", binding_text(arena, binding, false),
-             !key->value ? "?" : whole_of_part(key->value) ? key->value->name : key->value->label);
+             !key->value                 ? "?"
+             : whole_of_part(key->value) ? key->value->name
+                                         : key->value->label);
 }
 
 // A rule is taken at its word. So a key that is only near a value, and did not pass, gets none.
@@ -248,7 +260,7 @@ void put_map(Text *out, const Model *model, const CheckReports *reports)
     EACH (report, *reports) {
         PUSH(&scratch, steps, &report->matching);
         EACH (j, report->values)
-            if (j->key->way == WAY_CONTENT && j->verdict != VERDICT_OK)
+            if (is_only_near(j->key) && j->verdict != VERDICT_OK)
                 leave_out(&open, &scratch, &left_out, j->key);
         EACH (key, report->matching.keys)
             if (!(*key)->way)

@@ -9,7 +9,8 @@ enum { MOST_MODULES = 3, MOST_RANKS = 8 };
 void put_matching(Text *out, const CheckReport *report)
 {
     const size_t *counts = report->matching.counts;
-    if (counts[WAY_LAYOUT] || counts[WAY_NAME] + counts[WAY_NONE] == report->matching.keys.count)
+    if (is_laid_out_otherwise(&report->matching) ||
+        counts[WAY_NAME] + counts[WAY_NONE] == report->matching.keys.count)
         return;
     const char *separator = "matched  ";
     for (Way way = WAY_NAME; way < WAY_COUNT; way++)
@@ -53,14 +54,16 @@ static void put_ranks(Text *out, const char *start, Ranks ranks)
 static void put_whereabouts(Text *out, const Judgement *j)
 {
     put(out, "  the capture has it %s '%s'", j->key->binding ? "in" : "as", own_key_of(j));
-    put_ranks(out, key_rank(j->key) == NO_RANK ? "; the share is wrong on" : "; it is wrong on", j->wrong_ranks);
+    put_ranks(out, key_rank(j->key) == NO_RANK ? "; the share is wrong on" : "; it is wrong on",
+              j->wrong_ranks);
     put_ranks(out, ", and right on", j->right_ranks);
     if (!j->key->binding)
         return;
     Arena scratch = {0};
     text_add(out, "\n");
     put(out, "  read as %s",
-        binding_text(&scratch, binding_folded_over_ranks(&scratch, j->key->binding, &(Map){0}), true));
+        binding_text(&scratch, binding_folded_over_ranks(&scratch, j->key->binding, &(Map){0}),
+                     true));
     arena_free(&scratch);
 }
 
@@ -92,7 +95,9 @@ static void add_whereabouts(cJSON *entry, const Judgement *j)
     const Key *key = j->key;
     Arena scratch = {0};
     bool is_second_run = key->binding && key->way == WAY_UNDISTURBED;
-    json_add_string(entry, "key", arena_format(&scratch, "%s%s", is_second_run ? UNDISTURBED_PREFIX : "", own_key_of(j)));
+    json_add_string(
+        entry, "key",
+        arena_format(&scratch, "%s%s", is_second_run ? UNDISTURBED_PREFIX : "", own_key_of(j)));
     arena_free(&scratch);
     add_if_set(entry, "binding", key->binding ? recorded_key(key->name) : NULL);
     // No one rank is to blame for a sum over ranks.

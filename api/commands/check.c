@@ -210,8 +210,9 @@ Checking *checking_new(Invocation *call)
 
 static bool are_one_output(Arena *arena, const char *a, const char *b)
 {
-    return paths_are_one_file(a, b) || (same(after_last(a, '/'), after_last(b, '/')) &&
-                                        paths_are_one_file(path_folder(arena, a), path_folder(arena, b)));
+    return paths_are_one_file(a, b) ||
+           (same(after_last(a, '/'), after_last(b, '/')) &&
+            paths_are_one_file(path_folder(arena, a), path_folder(arena, b)));
 }
 
 static bool protect_from_map(Invocation *call)
@@ -223,7 +224,8 @@ static bool protect_from_map(Invocation *call)
     if (is_read || (call->output && are_one_output(&call->arena, path, call->output)))
         return FAIL(&call->error, "%s: %s; choose another name for --save-map", path,
                     is_read ? "this is one of the files being read" : "-o names it too");
-    return !names_a_binary_format(path) || require_fitting_name(path, "", "a map is text", &call->error);
+    return !names_a_binary_format(path) ||
+           require_fitting_name(path, "", "a map is text", &call->error);
 }
 
 // Of a capture that was not judged, it would say nothing true.
@@ -252,15 +254,18 @@ static ExitCode check(Invocation *call)
         return EXIT_ERROR;
     Checking *job = checking_new(call);
     bool checked =
-        checking_load(job, capture) && protect_inputs(call) && protect_from_map(call) && checking_judge(job) &&
+        checking_load(job, capture) && protect_inputs(call) && protect_from_map(call) &&
+        checking_judge(job) &&
         check_series(call->model, job->capture, options_of(job), job->reports.items, &call->error);
-    return checked && save_map(call, &job->reports) ? write_report(call, &job->reports) : EXIT_ERROR;
+    return checked && save_map(call, &job->reports) ? write_report(call, &job->reports)
+                                                    : EXIT_ERROR;
 }
 
 const Command CHECK_COMMAND = {"check",
                                "[MODEL] TENSORS",
                                "judge each value that a framework really produced",
                                "-o --format --max-tokens --precision --allow-partial --inputs "
-                               "--dim --map --save-map --drift " TENSOR_FLAG_NAMES " " TOLERANCE_FLAG_NAMES,
+                               "--dim --map --save-map --drift " TENSOR_FLAG_NAMES
+                               " " TOLERANCE_FLAG_NAMES,
                                check,
                                "text json markdown html junit"};

@@ -69,7 +69,8 @@ bool readings_include(const char *path)
     if (!noted || stat(path, &status) != 0)
         return false;
     EACH (reading, noted->files)
-        if ((*reading)->status.st_dev == status.st_dev && (*reading)->status.st_ino == status.st_ino)
+        if ((*reading)->status.st_dev == status.st_dev &&
+            (*reading)->status.st_ino == status.st_ino)
             return true;
     return false;
 }

@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-
 static const Home *home_of(const BlockNames *n, const Value *value)
 {
     return &n->homes->of[value->id];
@@ -145,7 +144,8 @@ static void part_swapped_weights(Pairing *p)
     SORT(p->counted, compare_twins);
     for (size_t i = p->counted.count; i-- > 0;) {
         const Value *own = p->counted.items[i].own;
-        const char *stem = arena_substring(n->arena, own->label, strcspn(own->label, DECIMAL_DIGITS));
+        const char *stem =
+            arena_substring(n->arena, own->label, strcspn(own->label, DECIMAL_DIGITS));
         const Value *next = map_put(n->arena, &n->counters, stem, own);
         if (next && compare_naturally(own->label, next->label) > 0) {
             unpair(n, own);

@@ -14,11 +14,11 @@
 
 enum { HEADER_BYTES_OF_A_TENSOR = 512 }; // beside its name, and at most
 
-
 static bool is_our_shard(const char *path)
 {
     const char *name = after_last(path, '/');
-    if (strspn(name, DECIMAL_DIGITS) < 3 || !same(name + strspn(name, DECIMAL_DIGITS), ".safetensors"))
+    if (strspn(name, DECIMAL_DIGITS) < 3 ||
+        !same(name + strspn(name, DECIMAL_DIGITS), ".safetensors"))
         return false;
     TensorSet shard = {0};
     bool is_ours = !path_is_link(path) && !path_is_stream(path) &&

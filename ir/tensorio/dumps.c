@@ -86,16 +86,17 @@ static bool read_ranks(TensorReader *r, const Dump *dump, const DumpLayout *layo
     const DumpFile *first = dump->files.items, *end = first + dump->files.count;
     if (first->rank == NO_RANK || (r->is_of_one_rank && first->rank == end[-1].rank))
         return read_steps(r, dump, layout, first, end);
-    Ranks ranks = {0};
+    RankCaptures ranks = {0};
     for (const DumpFile *next = first; first < end; first = next) {
         while (next < end && next->rank == first->rank)
             next++;
         TensorReader inner = reader_of_rank(r, folder);
         if (!read_steps(&inner, dump, layout, first, next))
             return false;
-        PUSH(r->arena, ranks,
-             ((Rank){first->rank, arena_format(r->arena, "%s (rank %d)", folder, first->rank),
-                     inner.steps}));
+        PUSH(
+            r->arena, ranks,
+            ((RankCapture){first->rank, arena_format(r->arena, "%s (rank %d)", folder, first->rank),
+                           inner.steps}));
     }
     return reader_join_ranks(r, folder, ranks);
 }

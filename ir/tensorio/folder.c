@@ -82,7 +82,7 @@ static bool read_ranks(TensorReader *r, const char *folder, const FolderListing 
             omit(r->arena, omissions, *file, NOT_READ_WITH_FOLDER);
     EACH (step, listing->steps)
         omit(r->arena, omissions, *step, NOT_READ_WITH_FOLDER);
-    Ranks ranks = {0};
+    RankCaptures ranks = {0};
     EACH (path, listing->ranks) {
         if (is_empty_folder(*path)) {
             omit(r->arena, omissions, *path, "this rank has no file of tensors");
@@ -91,7 +91,7 @@ static bool read_ranks(TensorReader *r, const char *folder, const FolderListing 
         TensorReader inner = reader_of_rank(r, *path);
         if (!reader_read_all(&inner))
             return false;
-        PUSH(r->arena, ranks, ((Rank){rank_number_of(*path), *path, inner.steps}));
+        PUSH(r->arena, ranks, ((RankCapture){rank_number_of(*path), *path, inner.steps}));
     }
     return reader_join_ranks(r, folder, ranks);
 }

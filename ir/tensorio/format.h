@@ -82,17 +82,17 @@ TensorReader reader_of_rank(const TensorReader *r, const char *path);
 bool reader_read_all(TensorReader *r);
 
 // ranks.c
-typedef struct Rank {
+typedef struct RankCapture {
     int number;
     const char *name; // for messages
     const TensorSteps *steps;
     size_t joined; // how many of them
-} Rank;
+} RankCapture;
 
-typedef VEC(Rank) Ranks;
+typedef VEC(RankCapture) RankCaptures;
 
 // Makes the current step and those after it from the ranks of `folder`, of which there are some.
-bool reader_join_ranks(TensorReader *r, const char *folder, Ranks ranks);
+bool reader_join_ranks(TensorReader *r, const char *folder, RankCaptures ranks);
 
 // folder.c
 bool reader_read_folder(TensorReader *r, const char *path);

@@ -10,17 +10,17 @@
 typedef struct Joining {
     TensorReader *r;
     const char *folder;
-    Ranks ranks;
+    RankCaptures ranks;
     bool has_prefixes; // false if rank 0 is all that there is
 } Joining;
 
 // That of the rank's first step which has not been joined yet, or NULL.
-static const TensorSet *next_set(const Rank *rank)
+static const TensorSet *next_set(const RankCapture *rank)
 {
     return rank->joined < rank->steps->sets.count ? rank->steps->sets.items[rank->joined] : NULL;
 }
 
-static const char *key_in(const Joining *j, const Rank *rank, const char *key)
+static const char *key_in(const Joining *j, const RankCapture *rank, const char *key)
 {
     const char *recorded = recorded_key(key);
     return j->has_prefixes ? arena_format(j->r->arena, "%.*srank%d/%s", (int)(recorded - key), key,
@@ -28,7 +28,7 @@ static const char *key_in(const Joining *j, const Rank *rank, const char *key)
                            : key;
 }
 
-static void add_tensors(const Joining *j, const Rank *rank, const TensorSet *part)
+static void add_tensors(const Joining *j, const RankCapture *rank, const TensorSet *part)
 {
     EACH (tensor, part->tensors) {
         if (tensor->data->key)
@@ -38,7 +38,7 @@ static void add_tensors(const Joining *j, const Rank *rank, const TensorSet *par
 }
 
 // Adds the rank's keys to those of the ranks before it.
-static void extend_list(const Joining *j, const Rank *rank, const MapEntry *entry)
+static void extend_list(const Joining *j, const RankCapture *rank, const MapEntry *entry)
 {
     Arena scratch = {0};
     const char *key = is_undisturbed(entry->key) ? key_in(j, rank, entry->key) : entry->key;
@@ -57,7 +57,7 @@ static void extend_list(const Joining *j, const Rank *rank, const MapEntry *entr
 }
 
 // A rank names its model from its own folder.
-static const char *graph_from_whole(const Joining *j, const Rank *rank, const char *name)
+static const char *graph_from_whole(const Joining *j, const RankCapture *rank, const char *name)
 {
     Arena *arena = j->r->arena;
     const char *path = rank->steps->path,
@@ -75,7 +75,7 @@ static bool must_agree(const char *key, const char *value)
 }
 
 // The first rank to say a thing speaks for all. What another says otherwise goes under its prefix.
-static void add_metadata(const Joining *j, const Rank *rank, const TensorSet *part)
+static void add_metadata(const Joining *j, const RankCapture *rank, const TensorSet *part)
 {
     TensorSet *set = reader_set(j->r);
     EACH (entry, part->metadata) {
@@ -129,7 +129,7 @@ static int64_t next_step(const Joining *j)
 }
 
 // Negative if it states none. Steps that were not asked for have no metadata.
-static int64_t stated_by(const Rank *rank, const char *key)
+static int64_t stated_by(const RankCapture *rank, const char *key)
 {
     int64_t number = 0;
     EACH (set, rank->steps->sets) {
@@ -144,7 +144,7 @@ static int64_t stated_by(const Rank *rank, const char *key)
 static int64_t count_ranks(const Joining *j)
 {
     int64_t count = 0;
-    const Rank *witness = NULL;
+    const RankCapture *witness = NULL;
     EACH (rank, j->ranks) {
         int64_t own = stated_by(rank, RANK_KEY), size = stated_by(rank, WORLD_SIZE_KEY);
         if (rank > j->ranks.items && rank->number == rank[-1].number)
@@ -163,7 +163,7 @@ static int64_t count_ranks(const Joining *j)
             count = size;
         }
     }
-    const Rank *last = &j->ranks.items[j->ranks.count - 1];
+    const RankCapture *last = &j->ranks.items[j->ranks.count - 1];
     if (witness && last->number >= count)
         error_set(j->r->error, "%s: it is not of the same run as %s, which had %" PRId64 " rank%s",
                   last->name, witness->name, count, plural(count));
@@ -203,11 +203,11 @@ static void omit_ranks(const Joining *j, int64_t first, int64_t end)
 
 static int by_number(const void *left, const void *right)
 {
-    const Rank *a = left, *b = right;
+    const RankCapture *a = left, *b = right;
     return a->number != b->number ? ORDER_OF(a->number, b->number) : strcmp(a->name, b->name);
 }
 
-bool reader_join_ranks(TensorReader *r, const char *folder, Ranks ranks)
+bool reader_join_ranks(TensorReader *r, const char *folder, RankCaptures ranks)
 {
     SORT(ranks, by_number);
     Joining j = {r, folder, ranks};

@@ -9,8 +9,8 @@
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_set.h"
 
-// `read` gives the tensor of a key, or NULL with an error. `note_share`, if set, is told how much of each
-// tensor goes into the result.
+// `read` gives the tensor of a key, or NULL with an error. `note_share`, if set, is told how much
+// of each tensor goes into the result.
 typedef struct KeyReader {
     const Data *(*read)(void *context, const char *key, Error *error);
     void (*note_share)(void *context, const Data *tensor, double share);

@@ -100,8 +100,8 @@ static Key *add_key(SourceReader *r, const Binding *binding, const char *name, W
 Key *matcher_add_bound(Matcher *m, const Binding *binding)
 {
     SourceReader reader = {m};
-    Key *key = add_key(&reader, copy_of(m, binding), binding_text(m->arena, binding, false),
-                       WAY_NONE);
+    Key *key =
+        add_key(&reader, copy_of(m, binding), binding_text(m->arena, binding, false), WAY_NONE);
     if (!key || !reader.has_undisturbed)
         return key;
     reader.prefers_undisturbed = true;

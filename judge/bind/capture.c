@@ -105,7 +105,8 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
         with.mismatch || (with.has_belied_name && are_many_strays(capture, count_unnamed(&with)));
     if (!is_doubted || is_foreign || !with.counts[WAY_NAME])
         return with;
-    Matching without = match_capture(arena, model, capture, (MatchOptions){true, map, true}, backend);
+    Matching without =
+        match_capture(arena, model, capture, (MatchOptions){true, map, true}, backend);
     bool is_better = with.mismatch ? 2 * without.counts[WAY_NONE] < capture->tensors.count
                                    : names_mislead(arena, model, &with, &without);
     return is_better && !why_another_model(arena, model, capture, &without) ? without : with;

@@ -1,15 +1,14 @@
 // Folding bindings into few rules.
 //
-// Each key gives one pair, and proposes a few rules that would give it: with a `*` for a number that
-// its name shares with its value's label, and a `#` for its rank or for a number that only counts
-// the keys. The rules that most pairs propose are tried first. One is taken only if each tensor
-// that it matches has proposed it, or can be given a rule for its very name, which wins over a
-// pattern. What is left goes line by line, so the rules never say more or less than the pairs.
+// Each key gives one pair, and proposes a few rules that would give it: with a `*` for a number
+// that its name shares with its value's label, and a `#` for its rank or for a number that only
+// counts the keys. The rules that most pairs propose are tried first. One is taken only if each
+// tensor that it matches has proposed it, or can be given a rule for its very name, which wins over
+// a pattern. What is left goes line by line, so the rules never say more or less than the pairs.
 #include "judge/bind/fold.h"
 
 #include "judge/bind/matcher.h"
 #include "judge/bind/origins.h"
-
 
 enum { MOST_CHOICES = 3 }; // of the number that is the layer, in a key and in a label
 
@@ -117,7 +116,8 @@ static const char *with_wildcards(Arena *arena, const char *name, const void *wi
     else
         text_add_bytes(&text, name, (size_t)(ranked.name - name));
     for (const char *c = ranked.name; *c;) {
-        size_t digits = strspn(c, DECIMAL_DIGITS), length = digits ? digits : strcspn(c, DECIMAL_DIGITS);
+        size_t digits = strspn(c, DECIMAL_DIGITS),
+               length = digits ? digits : strcspn(c, DECIMAL_DIGITS);
         if (left.layer && digits == strlen(left.layer) && starts_with(c, left.layer) &&
             left.skipped-- == 0)
             text_add_char(&text, '*');
@@ -188,7 +188,8 @@ static void try_proposal(Folder *f, const Proposal *proposal)
         if (!to)
             continue;
         matched++;
-        Pair *member = map_get(&members, tensor->key), *other = map_get(&f->plain_pairs, tensor->key);
+        Pair *member = map_get(&members, tensor->key),
+             *other = map_get(&f->plain_pairs, tensor->key);
         if (member)
             given += same(to, member->target);
         else if (proposal->is_plain && other && !other->taken)
@@ -225,7 +226,8 @@ static const char *target_of(Folder *f, const Matching *matching, const Key *key
          is_input = !value->producer && !value->data;
     if ((key->way == WAY_NAME || key->way == WAY_LABEL) && is_alone && !is_input)
         return NULL;
-    return arena_format(f->arena, "%s%s", value_called(&f->values, whole->label) == whole ? "" : "%",
+    return arena_format(f->arena, "%s%s",
+                        value_called(&f->values, whole->label) == whole ? "" : "%",
                         value == whole ? value->label : value->name);
 }
 
@@ -233,7 +235,8 @@ static void add_pairs(Folder *f, const Matching *matching, const Map *is_left_ou
 {
     Map fresh = {0};
     EACH (key, matching->keys)
-        if (!(*key)->binding && (*key)->way != WAY_UNDISTURBED && !map_get(&f->tensors, (*key)->name)) {
+        if (!(*key)->binding && (*key)->way != WAY_UNDISTURBED &&
+            !map_get(&f->tensors, (*key)->name)) {
             map_put(f->arena, &f->tensors, (*key)->name, *key);
             map_put(f->arena, &fresh, (*key)->name, *key);
         }
@@ -248,7 +251,8 @@ static void add_pairs(Folder *f, const Matching *matching, const Map *is_left_ou
     }
 }
 
-FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps, const Map *is_left_out)
+FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps,
+                           const Map *is_left_out)
 {
     Folder f = {arena, {arena}};
     names_index(&f.values, model->graph);
@@ -271,7 +275,8 @@ FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps, co
     EACH (each, f.pairs) {
         const Pair *pair = *each;
         if (!pair->taken)
-            PUSH(arena, rules, ((FoldedRule){binding_text(arena, pair->binding, true), pair->target, pair->key}));
+            PUSH(arena, rules,
+                 ((FoldedRule){binding_text(arena, pair->binding, true), pair->target, pair->key}));
         else if (pair->taken->pairs.items[0] == pair)
             PUSH(arena, rules, ((FoldedRule){pair->taken->from, pair->taken->to, pair->key}));
     }

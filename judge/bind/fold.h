@@ -13,6 +13,7 @@ typedef VEC(const Matching *) Matchings;
 
 // Rules that pair just what the steps' matchings do, in the capture's order. A key that several
 // steps have is taken as the first has it. `is_left_out` names keys that are to have no rule.
-FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps, const Map *is_left_out);
+FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps,
+                           const Map *is_left_out);
 // With `rank#/` in place of the operands of a concat or a sum that take all of those `keys` has.
 const Binding *binding_folded_over_ranks(Arena *arena, const Binding *binding, const Map *keys);

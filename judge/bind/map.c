@@ -163,7 +163,8 @@ static bool add_instances(const Mapper *mapper, const NameRule *rule)
     if (lead->is_literal)
         return !tensor_set_find(m->capture, lead->key) ||
                add_instance(&(Instance){m}, rule, parsed.root);
-    const char *pattern = binding_sole_key(parsed.root) ? lead->key : at_rank(&m->scratch, lead->key, 0);
+    const char *pattern =
+        binding_sole_key(parsed.root) ? lead->key : at_rank(&m->scratch, lead->key, 0);
     Names examples = tensors_matching(mapper, pattern);
     EACH (example, examples)
         if (!is_undisturbed(*example) &&
@@ -237,9 +238,9 @@ static bool follow_rule(Mapper *mapper, Key *key)
         return fail_in_rule(mapper, rule);
     Way way = rule && !value ? way_meant(&m->scratch, given) : WAY_NONE;
     // A pattern that happens to leave a name as it is does not vouch for it.
-    bool is_meant = key->way == WAY_BOUND
-                        ? value || way
-                        : key->rule || !same(given, key->name) || (rule && value && same(rule->from, given));
+    bool is_meant = key->way == WAY_BOUND ? value || way
+                                          : key->rule || !same(given, key->name) ||
+                                                (rule && value && same(rule->from, given));
     if (is_meant) {
         key->rule = rule;
         key->renamed = given;

@@ -73,8 +73,8 @@ void matcher_place_as_it_is(Matcher *m, Key *key, const Value *value, Way way)
 void matcher_make_room(Matcher *m, size_t count)
 {
     size_t now = m->found.value_count = m->model->value_count;
-    m->found.by_value = memcpy(NEW_ARRAY(m->arena, const Key *, now), (const void *)m->found.by_value,
-                               count * sizeof(Key *));
+    m->found.by_value = memcpy(NEW_ARRAY(m->arena, const Key *, now),
+                               (const void *)m->found.by_value, count * sizeof(Key *));
     m->shapes = memcpy(NEW_ARRAY(&m->scratch, Shape, now), m->shapes, count * sizeof(Shape));
 }
 

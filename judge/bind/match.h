@@ -70,7 +70,7 @@ typedef struct Key {
     const Binding *binding; // that gives it, of the capture's keys by their full names; or NULL
     unsigned arrangements;  // if irlens found that binding
     double share_read;      // of its elements, by bindings
-    bool is_by_rule;        // it was placed as its like in another layer is
+    bool is_borne_out;      // only its elements placed it, but what follows agrees with that
     Way way;
     const Value *value;  // NULL unless its way finds one, or that of its recorded twin does
     const char *renamed; // by the user's map, or NULL
@@ -79,7 +79,7 @@ typedef struct Key {
     // last child returns.
     const struct Key *next;
     VEC(const struct Key *) copies; // later ones for that value with the very same elements
-    const struct Key *twin; // of an undisturbed run's: the recorded run's
+    const struct Key *twin;         // of an undisturbed run's: the recorded run's
     NameTest name_test;
     // The engine computed something on its way to the value that this graph does not, as a
     // convolution is before the norm that has been folded into it.
@@ -93,7 +93,7 @@ typedef struct Matching {
     size_t value_count;   // of the model at the time, as a later step may add parts to it
     size_t counts[WAY_COUNT];
     bool has_belied_name;
-    bool is_port; // so its keys were placed by their numbers
+    bool is_port;          // so its keys were placed by their numbers
     const char *mismatch;  // if set, why the capture cannot be of this model
     const char *map_error; // if set, the map cannot be applied, and nothing is matched
 } Matching;
@@ -104,7 +104,8 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
 // The value that it is a part of, as `logits[:, -1]` is; or NULL. A part that passes says nothing
 // of the rest.
 const Value *whole_of_part(const Value *value);
-// Whether it is such a part with all of the last tokens, which is all that engines compute of logits.
+// Whether it is such a part with all of the last tokens, which is all that engines compute of
+// logits.
 bool is_last_rows(const Value *value);
 // Gives `inputs` each of the graph's inputs under the graph's name, where it has it under a key
 // that matching would take for that.
@@ -137,6 +138,17 @@ static inline View key_variance(const Key *key, const Shape *shape)
 static inline bool is_read_in_part(const Key *key)
 {
     return key->way == WAY_BOUND && key->share_read < 1 - 1e-13;
+}
+
+static inline bool is_placed_by_elements(const Key *key)
+{
+    return key->way == WAY_CONTENT || key->way == WAY_LAYOUT;
+}
+
+// It can pass, but if it fails it may just be another value.
+static inline bool is_only_near(const Key *key)
+{
+    return is_placed_by_elements(key) && !key->is_borne_out;
 }
 
 static inline bool way_finds_value(Way way)

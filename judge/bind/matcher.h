@@ -38,7 +38,7 @@ typedef struct Matcher {
     const Backend *backend;
     Map operators;
     Matching found;
-    Results results;           // in the order of the engine's outputs
+    Results results;                // in the order of the engine's outputs
     VEC(Claim) claims;              // in the capture's order
     Shape *shapes;                  // by value id, as the captured inputs make them
     const Sketch **output_sketches; // by value id: of each output that was in doubt
@@ -46,7 +46,6 @@ typedef struct Matcher {
     Map sources;                    // bound.c's index of the capture's keys
     int64_t most_elements;          // that a binding may give
     bool knows_modules;
-    Values doubted; // whose layers must be searched, and not given the rules of another
     Error *error;
 } Matcher;
 

@@ -67,7 +67,8 @@ static const Binding *number_keys(Numbering *n, const Binding *binding)
         return number_keys(n, binding->operands.items[0]);
     }
     if (binding->kind == BINDING_KEY) {
-        int32_t *number = arena_copy(n->arena, &(int32_t){(int32_t)n->tensors.count}, sizeof *number);
+        int32_t *number =
+            arena_copy(n->arena, &(int32_t){(int32_t)n->tensors.count}, sizeof *number);
         Data everywhere = {{number, DTYPE_I32, binding->numbers}}; // as its strides are 0
         PUSH(n->arena, n->tensors, arena_copy(n->arena, &everywhere, sizeof everywhere));
         PUSH(n->arena, n->origins.keys, binding->key);
@@ -97,8 +98,9 @@ Origins origins_of(Arena *arena, const Key *key)
     }
     const Binding *moves = number_keys(&n, key->binding);
     BoundTensor numbers;
-    if (n.tensors.count > 1 && binding_evaluate(arena, moves, (KeyReader){read_next, NULL, &n, MAX_ELEMENTS},
-                                                &numbers, &(Error){0})) {
+    if (n.tensors.count > 1 &&
+        binding_evaluate(arena, moves, (KeyReader){read_next, NULL, &n, MAX_ELEMENTS}, &numbers,
+                         &(Error){0})) {
         n.origins.places = numbers.data->view.base; // packed, as a concat has copied it
         n.origins.are_shares = !n.has_sum_over_ranks && key_rank(key) == NO_RANK;
         EACH (name, n.origins.keys)

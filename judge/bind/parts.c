@@ -85,6 +85,15 @@ static Type type_of_range(Type type, int axis, AxisRange range)
 }
 
 // The node goes right after the one that computes `x`, among the parts that are there already.
+// As in [batch, tokens, features], or in [tokens, features] where the graph takes a list of ids.
+static bool is_axis_of_tokens(const Model *model, const Value *x, int axis)
+{
+    bool takes_list = false;
+    EACH (input, model->graph->inputs)
+        takes_list |= (*input)->type.shape.rank == 1 && !dtype_is_float((*input)->type.dtype);
+    return axis == x->type.shape.rank - 2 && (axis == 1 || (axis == 0 && takes_list));
+}
+
 static Value *add_range(Model *model, Value *x, int axis, AxisRange range, const char *name)
 {
     Nodes *nodes = &model->graph->nodes;
@@ -96,8 +105,9 @@ static Value *add_range(Model *model, Value *x, int axis, AxisRange range, const
             return node_result(nodes->items[i]);
 
     Node *node = range_node(model, x, axis, range);
-    bool reaches_end = range.is_index ? range.start == -1 : range.end == INT64_MAX && range.stride == 1;
-    node->name = reaches_end && axis == x->type.shape.rank - 2 ? LAST_ROWS_NODE : PART_NODE;
+    bool reaches_end =
+        range.is_index ? range.start == -1 : range.end == INT64_MAX && range.stride == 1;
+    node->name = reaches_end && is_axis_of_tokens(model, x, axis) ? LAST_ROWS_NODE : PART_NODE;
     node->scope = x->producer ? x->producer->scope : NULL;
     Value *part = value_new(model, arena_string(&model->arena, name));
     part->label = arena_format(&model->arena, "%s.part_%zu", x->label, part->id);

@@ -26,7 +26,7 @@ static bool is_off_only_where_not_finite(const Judgement *j)
 static void follow_verdict(Blame *blame, Standing *standing, const Judgement *j)
 {
     const Value *fault = verdict_is_finding(j->verdict) ? j->value : j->origin;
-    if (j->verdict == VERDICT_UNCHECKED && j->key->way == WAY_CONTENT && j->tally.failed) {
+    if (j->verdict == VERDICT_UNCHECKED && is_only_near(j->key) && j->tally.failed) {
         standing->captured = NULL; // it may be another value
     } else if (fault && !shapes_equal(&j->captured.shape, &j->expected)) {
         // Nothing can be computed from it. What then fails from our own value is inherited.

@@ -43,7 +43,7 @@ void judge_dtype(Blamer *b, Judgement *j)
         allows(standing, computed, stored) || (declared && allows(standing, declared, stored)) ||
         operators_is_unspecified(&b->replayer->frame.operators, value))
         return;
-    if (j->key->way == WAY_CONTENT) {
+    if (is_only_near(j->key)) {
         j->verdict = VERDICT_UNCHECKED;
         j->reason = "it was matched only by its elements, and is of another kind of dtype";
         return;

@@ -77,7 +77,8 @@ static bool may_hide_all_reduce(const Blamer *b, const Span *span)
     EACH (value, span->values) {
         bool *follows = map_get_or_new_at(&scratch, &follows_product, (*value)->id, sizeof(bool));
         EACH_OPERAND (operand, (*value)->producer)
-            *follows |= *(bool *)map_get_or_new_at(&scratch, &follows_product, operand->id, sizeof(bool));
+            *follows |=
+                *(bool *)map_get_or_new_at(&scratch, &follows_product, operand->id, sizeof(bool));
         if (standing_of(b->replayer, *value)->lowerings & 1U << LOWERING_MATMUL) {
             has_two |= *follows;
             *follows = !standing_of(b->replayer, *value)->traits.constant;
@@ -136,8 +137,10 @@ static Judgement judge_share(Blamer *b, Span *span, const Judgement *whole, cons
 // too small to show in any one share may still show in all of them together.
 static void judge_shares(Blamer *b, const Span *whole, Judgement *j, const Origins *origins)
 {
-    static const int GRAVITY[VERDICT_COUNT] = {[VERDICT_INHERITED] = 1, [VERDICT_UNCHECKED] = 2,
-                                               [VERDICT_OVERFLOW] = 3, [VERDICT_WRONG] = 3};
+    static const int GRAVITY[VERDICT_COUNT] = {[VERDICT_INHERITED] = 1,
+                                               [VERDICT_UNCHECKED] = 2,
+                                               [VERDICT_OVERFLOW] = 3,
+                                               [VERDICT_WRONG] = 3};
     Span span = span_find(b->replayer, whole->value, NULL); // with a leeway of its own
     Ranks ranks = {0}, wrong = {0}, right = {0};
     EACH (key, origins->keys)
@@ -213,7 +216,8 @@ static void note_right_ranks(Blamer *b, const Value *value)
 
 static int fitness_of(const Replica *replica)
 {
-    return (replica->standing.captured != NULL) + !replica->fault + (replica->verdict == VERDICT_OK);
+    return (replica->standing.captured != NULL) + !replica->fault +
+           (replica->verdict == VERDICT_OK);
 }
 
 void follow_replica(Blamer *b, const Judgement *j, const Standing *before)

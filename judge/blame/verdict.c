@@ -266,7 +266,7 @@ static Judgement reach_verdict(Blamer *b, const Measurement *m)
         }
     }
     put_back_sources(b, &own);
-    if (j.verdict == VERDICT_WRONG && standing->key->way == WAY_CONTENT)
+    if (j.verdict == VERDICT_WRONG && is_only_near(standing->key))
         set_verdict(&j, VERDICT_UNCHECKED,
                     "it was matched only by being near, and is beyond the budget: a fault, "
                     "or a value that this graph lacks. --map can say which value it is");

@@ -30,7 +30,8 @@ static void cover_what_only_moves(const Model *model, bool *covered)
 }
 
 // The nodes that an output is computed from, and no key is.
-static void note_uncovered(Arena *scratch, const Model *model, const bool *covered, CheckReport *report)
+static void note_uncovered(Arena *scratch, const Model *model, const bool *covered,
+                           CheckReport *report)
 {
     bool *live = NEW_ARRAY(scratch, bool, model->value_count);
     values_mark(&model->graph->outputs, live);

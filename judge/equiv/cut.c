@@ -9,7 +9,7 @@ enum { MOST_STEPS_BETWEEN_MEMBERS = 16 }; // nodes to search for a path from one
 
 typedef struct Search {
     Pairing *p;
-    Cut *cut;
+    GraphCut *cut;
     Side *side;
 } Search;
 
@@ -60,7 +60,7 @@ static Member member_of(Pairing *p, const Value *a)
         dtype, value_interval(a), kind == MEMBER_INTEGER ? entries_indexed_by(p, a) : 0};
 }
 
-Member *cut_member(const Pairing *p, const Cut *cut, uint64_t identity)
+Member *cut_member(const Pairing *p, const GraphCut *cut, uint64_t identity)
 {
     EACH (member, cut->members)
         if (state_of(&p->a, member->value)->identity == identity)
@@ -71,7 +71,7 @@ Member *cut_member(const Pairing *p, const Cut *cut, uint64_t identity)
 static void add_member(Search *search, const Value *value)
 {
     Pairing *p = search->p;
-    Cut *cut = search->cut;
+    GraphCut *cut = search->cut;
     const ValueState *state = state_of(search->side, value);
     const Value *a = value_in_a(search->side, value);
     const Held *held = a ? held_by(&p->a, a) : NULL;
@@ -92,7 +92,7 @@ static void add_member(Search *search, const Value *value)
 
 static Cone trace(Search *search, const Value *end, bool is_member)
 {
-    Cut *cut = search->cut;
+    GraphCut *cut = search->cut;
     Cone cone = {0};
     PUSH(&cut->arena, cone.ends, (Value *)end);
     if (!end->producer || (is_member && stops_at(search, end)))
@@ -108,7 +108,7 @@ static Cone trace(Search *search, const Value *end, bool is_member)
 }
 
 // Where one graph only adds a node, the other's end is the very operand of that node.
-static void trace_both(Pairing *p, Cut *cut)
+static void trace_both(Pairing *p, GraphCut *cut)
 {
     Pair pair = cut->pair;
     const ValueState *b = state_of(&p->b, pair.b);
@@ -119,15 +119,15 @@ static void trace_both(Pairing *p, Cut *cut)
                          cut_member(p, cut, state_of(&p->a, pair.a)->identity) != NULL);
 }
 
-void cut_near(Pairing *p, Pair pair, bool has_positions, Cut *cut)
+void cut_near(Pairing *p, Pair pair, bool has_positions, GraphCut *cut)
 {
-    *cut = (Cut){.pair = pair, .has_positions = has_positions};
+    *cut = (GraphCut){.pair = pair, .has_positions = has_positions};
     trace_both(p, cut);
 }
 
-void cut_at_inputs(Pairing *p, Pair pair, Cut *cut)
+void cut_at_inputs(Pairing *p, Pair pair, GraphCut *cut)
 {
-    *cut = (Cut){.pair = pair};
+    *cut = (GraphCut){.pair = pair};
     Overrides inputs = {0};
     EACH (input, p->a.model->graph->inputs)
         if (state_of(&p->a, *input)->live) {
@@ -141,7 +141,8 @@ void cut_at_inputs(Pairing *p, Pair pair, Cut *cut)
         cut->cones = cones_onward(p, &cut->arena, &inputs, (Pairs){&pair, 1});
 }
 
-static bool follows_from_member(const Pairing *p, const Cut *cut, const Node *node, int *steps_left)
+static bool follows_from_member(const Pairing *p, const GraphCut *cut, const Node *node,
+                                int *steps_left)
 {
     EACH_OPERAND (operand, node) {
         const ValueState *state = state_of(&p->a, operand);
@@ -155,7 +156,7 @@ static bool follows_from_member(const Pairing *p, const Cut *cut, const Node *no
 }
 
 // The latest member that only one graph reads, or that is computed from another.
-static const Member *next_to_pass(const Pairing *p, const Cut *cut)
+static const Member *next_to_pass(const Pairing *p, const GraphCut *cut)
 {
     const Member *latest = NULL;
     EACH (member, cut->members)
@@ -168,7 +169,7 @@ static const Member *next_to_pass(const Pairing *p, const Cut *cut)
     return latest;
 }
 
-bool cut_is_lopsided(const Cut *cut)
+bool cut_is_lopsided(const GraphCut *cut)
 {
     EACH (member, cut->members)
         if (member->in_a != member->in_b)
@@ -176,7 +177,7 @@ bool cut_is_lopsided(const Cut *cut)
     return false;
 }
 
-bool cut_widen(Pairing *p, Cut *cut)
+bool cut_widen(Pairing *p, GraphCut *cut)
 {
     size_t passed = cut->passed.count;
     const Member *next = next_to_pass(p, cut);

@@ -452,7 +452,7 @@ bool draws_of_large_halves(Draws *draws)
     return has_half;
 }
 
-bool draws_sweep_tables(const Cut *cut)
+bool draws_sweep_tables(const GraphCut *cut)
 {
     bool has_index = false;
     EACH (member, cut->members) {

@@ -76,7 +76,7 @@ static TrialOutcome follow_to_outputs(Examiner *x, const TrialSetup *trial)
 }
 
 // Whether the pair agrees after all once each member is computed from those before it.
-static bool is_contradictory(Pairing *p, Cut *cut, const TrialSetup *trial)
+static bool is_contradictory(Pairing *p, GraphCut *cut, const TrialSetup *trial)
 {
     return cut->members.count > 1 && !are_inputs(&trial->overrides) &&
            trial_run_to(p, (Pairs){&cut->pair, 1}, trial).outcome == TRIAL_AGREES;
@@ -116,7 +116,7 @@ static void note_filled(Values *empty, const Shape *shapes)
 }
 
 // The first difference with at least the effect that is `wanted`.
-static Difference first_difference(Examiner *x, Cut *cut, Draws draws, Effect wanted)
+static Difference first_difference(Examiner *x, GraphCut *cut, Draws draws, Effect wanted)
 {
     Pairing *p = x->p;
     Features *features = &cut->features;
@@ -157,7 +157,7 @@ static Difference first_difference(Examiner *x, Cut *cut, Draws draws, Effect wa
 
 static Difference seek_inputs(Examiner *x, Pair pair, Features *features)
 {
-    Cut cut;
+    GraphCut cut;
     cut_at_inputs(x->p, pair, &cut);
     cut.features = *features;
     cut.features.is_polynomial = false;
@@ -169,7 +169,7 @@ static Difference seek_inputs(Examiner *x, Pair pair, Features *features)
 }
 
 // Why a region that agrees in every trial is still not known to be equivalent, or NULL.
-static const char *what_is_unreached(Pairing *p, const Cut *cut, bool is_exact)
+static const char *what_is_unreached(Pairing *p, const GraphCut *cut, bool is_exact)
 {
     const Features *features = &cut->features;
     Arena *arena = &p->result->arena;
@@ -203,7 +203,7 @@ static void unpair(Examiner *x, Pair pair, const Undone *cause)
     x->reopened[pair.b->id] = cause;
 }
 
-static Difference try_near(Examiner *x, Cut *cut, const Undone *undone)
+static Difference try_near(Examiner *x, GraphCut *cut, const Undone *undone)
 {
     const Features *features = &cut->features;
     Difference found = {.needs_wider_cut = true};
@@ -241,7 +241,7 @@ static bool is_only_hidden(const Pairing *p, Pair pair, const Undone *undone)
 static void examine(Examiner *x, Pair pair, bool is_exact, const Undone *undone)
 {
     Pairing *p = x->p;
-    Cut cut;
+    GraphCut cut;
     cut_near(p, pair, false, &cut);
     Difference found = try_near(x, &cut, undone);
     if (found.effect == EFFECT_POSSIBLE ||

@@ -11,7 +11,7 @@ enum { MOST_NUMBERS_IN_A_CONSTANT = 16 }; // a larger one is a weight, and no li
 
 typedef struct Scan {
     Pairing *p;
-    Cut *cut;
+    GraphCut *cut;
     Side *side;
     const Node *node; // of the main graph, that holds what is looked at
     int depth;
@@ -233,7 +233,7 @@ static void look_at_cone(Scan *s, Side *side, const Cone *cone)
     }
 }
 
-void features_find(Pairing *p, Cut *cut)
+void features_find(Pairing *p, GraphCut *cut)
 {
     Scan s = {p, cut, .features.is_polynomial = true};
     EACH (member, cut->members) {

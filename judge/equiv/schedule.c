@@ -91,7 +91,7 @@ static const char SAMPLES[] = "the inputs are those that it was exported with";
 
 static void try_narrowing(Pairing *p)
 {
-    Cut cut;
+    GraphCut cut;
     cut_at_inputs(p, (Pair){0}, &cut);
     Draws draws = {p, &cut};
     narrowing_try(p, (Overrides){0}, NULL);
@@ -114,7 +114,7 @@ static void try_without_padding(Pairing *p)
     if (!p->feed.is_made_up || first->trial || first->judgement.reason || !first->a || !first->b)
         return;
     dependence_find(p);
-    Cut cut;
+    GraphCut cut;
     cut_at_inputs(p, (Pair){first->a, first->b}, &cut);
     Draws draws = {p, &cut};
     if (draws_without_padding(&draws) &&

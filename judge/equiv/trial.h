@@ -111,7 +111,7 @@ typedef struct Features {
 } Features;
 
 // Values that a region is computed from in both graphs.
-typedef struct Cut {
+typedef struct GraphCut {
     Arena arena;
     Pair pair;
     Cones cones; // from the members to the pair
@@ -119,23 +119,23 @@ typedef struct Cut {
     bool has_positions;   // as members, though they follow from the inputs' sizes alone
     VEC(uint64_t) passed; // the identities of pairs that it lies before
     Features features;    // once features_find has been called
-} Cut;
+} GraphCut;
 
 // As near to the pair as it can be.
-void cut_near(Pairing *p, Pair pair, bool has_positions, Cut *cut);
-void cut_at_inputs(Pairing *p, Pair pair, Cut *cut);
+void cut_near(Pairing *p, Pair pair, bool has_positions, GraphCut *cut);
+void cut_at_inputs(Pairing *p, Pair pair, GraphCut *cut);
 // The one with this identity in A, or NULL.
-Member *cut_member(const Pairing *p, const Cut *cut, uint64_t identity);
+Member *cut_member(const Pairing *p, const GraphCut *cut, uint64_t identity);
 // Whether only one of the graphs reads some member.
-bool cut_is_lopsided(const Cut *cut);
+bool cut_is_lopsided(const GraphCut *cut);
 // Moves it back past such members, or past one that follows from another. False if there is none,
 // or if that would take it too far.
-bool cut_widen(Pairing *p, Cut *cut);
+bool cut_widen(Pairing *p, GraphCut *cut);
 // 0 unless the value of A is an index.
 Dim entries_indexed_by(Pairing *p, const Value *a);
 
 // features.c
-void features_find(Pairing *p, Cut *cut);
+void features_find(Pairing *p, GraphCut *cut);
 // The elements of a value that does not depend on the inputs, or NULL.
 const View *constant_view(const Side *side, const Value *value);
 
@@ -143,7 +143,7 @@ const View *constant_view(const Side *side, const Value *value);
 // Whether the two have one shape, and no element is further apart than `tolerance` of its size.
 bool weights_agree(Pairing *p, const View *a, const View *b, double tolerance);
 // A weight of B that is A's but for some elements, though the region agrees; or NULL.
-const Value *weight_unreached(Pairing *p, const Cut *cut, bool is_exact);
+const Value *weight_unreached(Pairing *p, const GraphCut *cut, bool is_exact);
 
 // draws.c
 typedef struct Strategy Strategy;
@@ -152,7 +152,7 @@ typedef struct Strategy Strategy;
 // rest.
 typedef struct Draws {
     Pairing *p;
-    const Cut *cut;
+    const GraphCut *cut;
     bool is_repeat;        // a region of this form has had its trials
     const Overrides *kept; // stand for the members that a strategy leaves alone, if this is set
     bool was_refused;      // for the caller to set, once A has refused a trial
@@ -170,7 +170,7 @@ void draws_skip_strategy(Draws *draws);
 // "%x has rows of zeros"
 const char *draws_text(const Draws *draws, Arena *arena);
 // Whether the draws look up every entry of each table.
-bool draws_sweep_tables(const Cut *cut);
+bool draws_sweep_tables(const GraphCut *cut);
 // Gives the integers among the members values up to a thousand. False if there are none.
 bool draws_of_counts(Draws *draws);
 // Takes the padding out of the masks, and its text names what they had. False if they had none.
@@ -196,7 +196,7 @@ void pairing_keep_inputs(Pairing *p, const Overrides *overrides, const char *tex
 #define SMALLEST_WINDOW 3 // those below are passed by the even sizes
 
 // Notes the numbers in the region that only larger sizes could reach.
-void windows_find(Pairing *p, const Cut *cut);
+void windows_find(Pairing *p, const GraphCut *cut);
 
 // sizes.c
 // Tries other sizes, and those past each window.

@@ -50,7 +50,7 @@ static Values unshared_weights(const Side *side, const Cone *cone, Arena *arena)
 }
 
 // A region that is not exact may owe that to the very elements that differ, if they differ little.
-const Value *weight_unreached(Pairing *p, const Cut *cut, bool is_exact)
+const Value *weight_unreached(Pairing *p, const GraphCut *cut, bool is_exact)
 {
     Arena scratch = {0};
     Values in_a = unshared_weights(&p->a, &cut->cones.a, &scratch),

@@ -59,7 +59,7 @@ static void add_window(Pairing *p, Pair pair, const Side *side, const Value *at,
     PUSH(&p->arena, p->windows, ((SizeWindow){pair, at, size, is_in_a, !is_in_a}));
 }
 
-static void find_in(Pairing *p, const Cut *cut, Side *side, Cone cone)
+static void find_in(Pairing *p, const GraphCut *cut, Side *side, Cone cone)
 {
     Arena scratch = {0};
     const Held *result = NULL;
@@ -78,7 +78,7 @@ static void find_in(Pairing *p, const Cut *cut, Side *side, Cone cone)
     arena_free(&scratch);
 }
 
-static double largest_magnitude(const Pairing *p, const Cut *cut)
+static double largest_magnitude(const Pairing *p, const GraphCut *cut)
 {
     double largest = SMALLEST_WINDOW;
     EACH (number, cut->features.numbers)
@@ -93,7 +93,7 @@ static double largest_magnitude(const Pairing *p, const Cut *cut)
 // the positions that they compare are given other values.
 static void find_edges(Pairing *p, Pair pair)
 {
-    Cut cut;
+    GraphCut cut;
     cut_near(p, pair, true, &cut);
     features_find(p, &cut);
     cut.features.is_polynomial = false;
@@ -117,7 +117,7 @@ static bool makes_dtype(const Cone *cone, DType dtype)
 }
 
 // Positions that only B keeps in few bits are right up to the last integer that those hold.
-static void find_narrow_positions(Pairing *p, const Cut *cut, const Node *node)
+static void find_narrow_positions(Pairing *p, const GraphCut *cut, const Node *node)
 {
     const Value *to = node_result(node), *from = operand_at(node, 0);
     DType dtype = to->type.dtype;
@@ -131,7 +131,7 @@ static void find_narrow_positions(Pairing *p, const Cut *cut, const Node *node)
         PUSH(&p->arena, p->windows, ((SizeWindow){cut->pair, to, (Dim)last, true, true, rounds}));
 }
 
-void windows_find(Pairing *p, const Cut *cut)
+void windows_find(Pairing *p, const GraphCut *cut)
 {
     if (!p->task->has_open_sizes)
         return;

@@ -27,7 +27,7 @@ static Given *find_given(Arena *arena, const Model *model, const CheckReport *re
             continue;
         const Node *node = j->value->producer;
         bool was_set_aside = !shapes_equal(&j->captured.shape, &j->expected) ||
-                             (j->reason && j->key->way == WAY_CONTENT && j->tally.failed);
+                             (j->reason && is_only_near(j->key) && j->tally.failed);
         // A size is no tensor to PyTorch, so a script has to compute it.
         bool is_size = node && model->dialect == DIALECT_FX && gives_python_number(node);
         given[j->value->id] = (Given){

@@ -88,7 +88,8 @@ static Candidates find_candidates(History *history, EntryNames names)
         for (int kind = 0; kind < (int)COUNT_OF(EXTENSIONS); kind++) {
             if (**name == '.' || !has_extension(*name, EXTENSIONS[kind]))
                 continue;
-            size_t digits = strspn(*name, DECIMAL_DIGITS), stem = (size_t)(strrchr(*name, '.') - *name);
+            size_t digits = strspn(*name, DECIMAL_DIGITS),
+                   stem = (size_t)(strrchr(*name, '.') - *name);
             Candidate file = {*name, arena_substring(arena, *name, stem), kind};
             if (digits && file.stem[digits] == '_')
                 file.serial = arena_substring(arena, *name, digits);

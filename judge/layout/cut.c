@@ -64,8 +64,8 @@ static bool find_inner_digits(const View *digits, const Stack *stack, View *inne
         else
             inner->shape.dims[last = inner->shape.rank++] = size;
         inner->strides[last] = stride;
-        cut->is_interleaved |=
-            last > 0 && stride == 2 && inner->strides[last - 1] == 1 && inner->shape.dims[last - 1] == 2;
+        cut->is_interleaved |= last > 0 && stride == 2 && inner->strides[last - 1] == 1 &&
+                               inner->shape.dims[last - 1] == 2;
     }
     return true;
 }

@@ -64,8 +64,9 @@ double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *l
     int64_t count = shape_count(&view.shape), informative = 0, unlike = 0;
     double total = 0, by_chance = 0, other = NAN;
     for (int64_t i = 0; i < MIN(count, samples); i++) {
-        int64_t at =
-            count <= samples ? i : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)i) % (uint64_t)count);
+        int64_t at = count <= samples
+                         ? i
+                         : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)i) % (uint64_t)count);
         double a = cell_as_double(view_get(&view, at), view.dtype),
                b = stack_at(stack, view_locate(&layout->digits, layout->digits.shape.rank, at)),
                distance = element_distance(wanted, a, b);

@@ -50,8 +50,8 @@ Wanted wanted_of(const View *view);
 double stack_at(const Stack *stack, int64_t position);
 // Between two elements. NaN if the pair says nothing, as two zeros or an infinity do.
 double element_distance(const Wanted *wanted, double a, double b);
-// The mean over a sample. Unless `most` is infinite, it is infinite once it is plain that it will be
-// above that, and if another order of the elements would be nearly as good.
+// The mean over a sample. Unless `most` is infinite, it is infinite once it is plain that it will
+// be above that, and if another order of the elements would be nearly as good.
 double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *layout, int samples,
                        double most);
 // The distance that roundings to `dtype` alone can make.
@@ -80,10 +80,10 @@ bool layout_grow(const Wanted *wanted, const Stack *stack, Packing packing, Layo
 typedef struct Cut {
     Shape whole, size; // of a stored tensor as it is reshaped, and of the slice
     int64_t start[MAX_RANK];
-    Shape order;       // of those axes in the result
-    Shape shard;       // what each rank gives of the wanted tensor
-    int shards, axis;  // and how many are joined along which axis
-    int rank_step;     // between them
+    Shape order;      // of those axes in the result
+    Shape shard;      // what each rank gives of the wanted tensor
+    int shards, axis; // and how many are joined along which axis
+    int rank_step;    // between them
     bool is_sliced, is_permuted, is_interleaved;
 } Cut;
 

@@ -166,8 +166,8 @@ static void add_for_rows(Proposal *p, const Shape *whole, Rows rows)
     add_for_shard(p);
     for (p->shards = ranks; p->shards > 1; p->shards--)
         for (p->axis = whole->rank; p->axis-- > 0;)
-            for (p->rank_step = 1; p->wanted.dims[p->axis] % p->shards == 0 &&
-                                   (p->shards - 1) * p->rank_step < ranks;
+            for (p->rank_step = 1;
+                 p->wanted.dims[p->axis] % p->shards == 0 && (p->shards - 1) * p->rank_step < ranks;
                  p->rank_step++)
                 add_for_shard(p);
 }

@@ -55,8 +55,8 @@ typedef struct Judgement {
     const char *worst_key;
     Ranks wrong_ranks, right_ranks;
     bool is_in_share; // each rank has a share of the value
-    Values next;          // for a finding, the values in its span that would narrow it down most
-    double drift;         // the relative L2 error against a run from the inputs alone; NaN if none
+    Values next;      // for a finding, the values in its span that would narrow it down most
+    double drift;     // the relative L2 error against a run from the inputs alone; NaN if none
     // How the walk takes the captured elements, as it goes on from them.
     bool is_rounded_copy, is_constant;
     bool is_carried;          // it is an input, held against the step before

@@ -96,7 +96,7 @@ static const Data *captured_for(ScoreQueue *q, const Key *key)
 {
     // A module inside may give an output's elements, in a shape of its own.
     if (standing_of(q->replayer, key->value)->has_fixed_rank && !(key->module && key->module[0]) &&
-        key->way != WAY_CONTENT)
+        !is_placed_by_elements(key))
         return captured_as_pairs(&q->frame.arena, key->stored);
     const Data *captured = captured_as_pairs(&q->frame.arena, key->data);
     const Held *own = q->frame.held[key->value->id];
@@ -215,7 +215,8 @@ static void take_key(ScoreQueue *q, QueuedKey *k)
 // A buffer as the step found it is given, as an input is, and need not be what the model stores.
 static bool is_state(const Value *weight, const Standing *standing)
 {
-    return starts_with(ranked_key(standing->key->name).name, STATE_PREFIX) && data_is_readable(standing->captured) &&
+    return starts_with(ranked_key(standing->key->name).name, STATE_PREFIX) &&
+           data_is_readable(standing->captured) &&
            !shapes_conflict(&standing->captured->view.shape, &weight->type.shape);
 }
 

@@ -77,7 +77,7 @@ static void find_masks(Arena *arena, const Model *model, Standing *standings)
 static bool has_other_dtype(const Matching *matching, const Value *value)
 {
     const Key *key = matching->by_value[value->id];
-    return key && key->way != WAY_CONTENT && value->type.dtype &&
+    return key && !is_only_near(key) && value->type.dtype &&
            value->type.dtype != key->data->view.dtype;
 }
 
@@ -128,7 +128,7 @@ static void fix_types(const Model *model, const Matching *matching, Standing *st
     }
     EACH (key, matching->keys) {
         Standing *standing = (*key)->value ? &standings[(*key)->value->id] : NULL;
-        if (!standing || !standing->key || (*key)->way == WAY_CONTENT)
+        if (!standing || !standing->key || is_only_near(*key))
             continue;
         standing->has_fixed_dtype |= has_fault; // which began wherever a dtype first differs
         // A module that gave the same elements cannot speak for the root's shape.

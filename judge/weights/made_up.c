@@ -193,8 +193,7 @@ static const Data *make(Lender *l, const char *recipe, const Value *weight, cons
     const Data **made = map_get_or_new_at(&store->arena, &store->made, identity, sizeof *made);
     assert(parts.items); // every binding has a key
     BoundTensor bound = {parts.items[0]};
-    KeyReader reader = {read_next, NULL, &(Ingredients){parts.items},
-                        MAX_GENERATED_ELEMENTS};
+    KeyReader reader = {read_next, NULL, &(Ingredients){parts.items}, MAX_GENERATED_ELEMENTS};
     if (!*made && (parsed.root->kind == BINDING_KEY ||
                    binding_evaluate(&store->arena, parsed.root, reader, &bound, &problem)))
         *made = as_dtype_of(&store->arena, bound.data, weight);

@@ -174,9 +174,14 @@ def test_a_sum_allows_for_the_roundings_of_terms_that_cancel(case):
     assert "total" in not_ok(report)
 
 
-def test_a_part_never_covers_the_whole(case):
-    report = check(*case(change=lambda tensors: tensors.pop("head")), status=3)
-    assert report["values"]["head.linear[:, -1]"]["verdict"] == "ok"
+def test_no_part_but_the_last_tokens_covers_an_output(case):
+    check(*case(change=lambda tensors: tensors.pop("head")), status=0)
+
+    def keep_first(tensors):
+        tensors["last"] = tensors.pop("head")[:1]
+
+    report = check(*case(MAP + "last -> head.linear[:, 0]", change=keep_first), status=3)
+    assert report["values"]["head.linear[:, 0]"]["verdict"] == "ok"
     assert "only a part" in report["omissions"][0]["reason"]
     assert report["uncovered_modules"] == ["head"]
 

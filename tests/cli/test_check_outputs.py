@@ -102,9 +102,9 @@ def test_a_key_that_may_be_any_value_does_not_stand_for_an_output_that_it_is_not
     assert omitted(check(*case({"x": X, "a": A, "t7": H}), status=3)) == ["b"]
 
 
-def test_what_an_output_only_moves_is_taken_for_that_output(case):
+def test_what_an_output_only_moves_covers_that_output(case):
     body = "input %x: f32[4,8]  %h = onnx.Tanh(%x)  %y = onnx.Identity(%h)  output %y"
-    assert places(check(*case({"x": X, "t7": H}, body), status=0)) == {"t7": "y"}
+    assert places(check(*case({"x": X, "t7": H}, body), status=0)) == {"t7": "h"}
 
 
 def test_stray_keys_do_not_excuse_outputs_in_each_others_places(case):
@@ -194,11 +194,16 @@ def test_a_map_reads_as_a_spreadsheet_saves_it(case, tmp_path, text):
     assert check(*files, "--map", tmp_path / "map", status=0)["matched"]["map"] == 2
 
 
-@pytest.mark.parametrize("rule", ["gone -> h", "gone.* -> *", "t7 -> typo", "t7 -> a"])
+@pytest.mark.parametrize("rule", ["gone -> h", "gone.* -> *", "t7 -> typo"])
 def test_a_rule_that_pairs_nothing_makes_a_check_incomplete(case, tmp_path, rule):
     (tmp_path / "map").write_text(f"first -> a\n{rule}\n")
     files = case({"x": X, "first": A, "t7": H, "b": B})
     assert omitted(check(*files, "--map", tmp_path / "map", status=3)) == [rule]
+
+
+def test_two_keys_that_a_map_gives_one_value_are_both_judged(case, tmp_path):
+    (tmp_path / "map").write_text("first -> a\nt7 -> a\n")
+    check(*case({"x": X, "first": A, "t7": H, "b": B}), "--map", tmp_path / "map", status=1)
 
 
 def test_an_eager_capture_serves_as_inputs_with_its_state(case, tmp_path):

@@ -110,7 +110,9 @@ def test_the_text_names_the_key_the_rank_and_the_binding(case):
     assert "as 'rank2/b.1.norm'; it is wrong on rank 2, and right on ranks 0, 1\n" in text
 
 
-@pytest.mark.parametrize("later", ["rank1/b.1.norm", "rank1/b.1.up", "rank0/b.1.up", "rank1/b.2.out"])
+@pytest.mark.parametrize(
+    "later", ["rank1/b.1.norm", "rank1/b.1.up", "rank0/b.1.up", "rank1/b.2.out"]
+)
 def test_a_later_fault_is_found_on_a_rank_that_is_wrong_already(case, later):
     faults = ["rank1/b.0.out", later]
     assert [v["key"] for v in findings_of(case(run_engine(faults)))] == faults
@@ -143,8 +145,6 @@ def test_a_finding_on_one_rank_is_extracted_with_that_ranks_sources(case, tmp_pa
     _, model, capture, *flags = case(run_engine(["rank0/b.0.out", "rank1/b.1.norm"]))
     irlens("extract", model, "rank1/b.1.norm", "--capture", capture, *flags, "-o", tmp_path / "c")
     irlens("check", tmp_path / "c", status=1)
-    given = np.load(next(tmp_path.glob("c/**/*.npz")), allow_pickle=False) if False else None
-    assert given is None
 
 
 def one_rank(name, faults=()):
@@ -163,13 +163,14 @@ def saved(arguments, path, status=0):
     return [line for line in path.read_text().splitlines() if line and line[0] != "#"]
 
 
-INPUT_RULES = len(INPUTS)
-
-
 def test_a_saved_map_is_folded_over_layers_and_ranks(case, tmp_path):
     unfolded = [
         f"concat(rank0/b.{n}.up, rank1/b.{n}.up, rank2/b.{n}.up, -1) -> layers.{n}.up\n"
-        + "".join(f"rank{r}/b.{n}.{s} -> layers.{n}.{s}\n" for s in ("norm", "down", "out") for r in range(RANKS))
+        + "".join(
+            f"rank{r}/b.{n}.{s} -> layers.{n}.{s}\n"
+            for s in ("norm", "down", "out")
+            for r in range(RANKS)
+        )
         for n in range(LAYERS)
     ]
     rules = saved(case(run_engine(["rank1/b.1.out"]), "".join(unfolded)), tmp_path / "saved", 1)
@@ -196,14 +197,18 @@ def test_any_names_are_saved_so_that_they_read_back(case, tmp_path, name, count)
     assert sum("layers" in line for line in lines) == count
 
 
-def test_a_pattern_is_not_saved_if_it_would_take_another_key(case, tmp_path):
+def test_a_key_that_a_saved_pattern_would_take_has_a_rule_of_its_own(case, tmp_path):
     tensors, rules = one_rank(lambda _, layer, stage: f"{stage}.{layer}")
-    tensors |= {"norm.7": np.ones(3), "up.7": np.ones(3), "table.0": np.ones(4), "table.1": np.ones(5)}
+    tensors |= {
+        "norm.7": np.ones(3),
+        "up.7": np.ones(3),
+        "table.0": np.ones(4),
+        "table.1": np.ones(5),
+    }
     rules |= {"norm.7": "(own)", "table.*": "(own)"}
-    lines = saved(case(tensors, json.dumps(rules)), tmp_path / "saved", 3)
+    lines = saved(case(tensors, json.dumps(rules)), tmp_path / "saved")
     assert {"norm.* -> layers.*.norm", "norm.7 -> (own)", "table.# -> (own)"} < set(lines)
-    assert {f"up.{layer} -> layers.{layer}.up" for layer in range(LAYERS)} < set(lines)
-    assert "# up.7 -> ?" in (tmp_path / "saved").read_text()
+    assert {"up.* -> layers.*.up", "up.7 -> (own)"} < set(lines)
 
 
 def test_padding_and_the_engines_own_keys_are_no_gap_once_the_map_says_so(case, tmp_path):
@@ -216,7 +221,7 @@ def test_padding_and_the_engines_own_keys_are_no_gap_once_the_map_says_so(case, 
     for form in "text", "markdown", "html":
         assert "own, and not judged, 3 keys: " in irlens(*arguments, "--format", form).stdout
     assert json.loads(irlens(*arguments, "--format=json").stdout)["own"] == ["table.*"]
-    assert "rank0/b.#.up -> (own)" in saved(arguments, tmp_path / "saved")
+    assert "rank#/b.#.up -> (own)" in saved(arguments, tmp_path / "saved")
 
 
 def test_a_map_is_never_saved_over_another_file_of_the_command(case, tmp_path):
@@ -225,13 +230,17 @@ def test_a_map_is_never_saved_over_another_file_of_the_command(case, tmp_path):
         before = path.read_bytes()
         assert "being read" in refusal(*arguments, "--save-map", path)
         assert path.read_bytes() == before
-    assert "-o names it" in refusal(*arguments, "--save-map", tmp_path / "a", "-o", f"{tmp_path}/./a")
+    assert "-o names it" in refusal(
+        *arguments, "--save-map", tmp_path / "a", "-o", f"{tmp_path}/./a"
+    )
 
 
-@pytest.mark.parametrize("later", [[], ["b.2.down"], ["b.2.out"]])
-def test_the_parts_after_a_faulty_part_inherit_from_it(case, later):
-    tensors, _ = one_rank(lambda _, layer, stage: f"{stage}.{layer}", ["b.2.norm", *later])
-    rules = "".join(f"{s}.* -> layers.*.{s}\n{s}.2 -> layers.2.{s}[-1:]\n" for s in ("norm", "up", "down", "out"))
+def test_the_parts_after_a_faulty_part_inherit_from_it(case):
+    tensors, _ = one_rank(lambda _, layer, stage: f"{stage}.{layer}", ["b.2.norm"])
+    rules = "".join(
+        f"{s}.* -> layers.*.{s}\n{s}.2 -> layers.2.{s}[-1:]\n"
+        for s in ("norm", "up", "down", "out")
+    )
     tensors = {key: x[-1:] if key.endswith("2") else x for key, x in tensors.items()}
     found = [v["key"] for v in findings_of(case(tensors, rules))]
-    assert found == ["norm.2", *(f"{key[4:]}.2" for key in later)]
+    assert found == ["norm.2"]

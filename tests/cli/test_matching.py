@@ -22,6 +22,7 @@ in net.head (Head)
 %net.head.neg = onnx.Neg(%net.head.mul) as y
 output %net.head.neg
 """
+BY_OUR_HOOKS = {"origin": "irlens-capture"}
 
 
 def rounded(function, *operands):
@@ -260,10 +261,11 @@ def layered(count, with_products):
 
 def test_what_is_learnt_on_one_layer_is_still_judged_in_the_others(case):
     tensors, body = layered(3, with_products=True)
-    report = check(*case(tensors, body), status=0)
+    report = check(*case(tensors, body, **BY_OUR_HOOKS), status=0)
     assert ways(report)["layers.2:output.1"] == ("content", "layers.2.wide")
     tensors["layers.2:output.1"] *= F32(2)
-    assert verdicts(check(*case(tensors, body), status=3)) == {"layers.2.wide": "unchecked"}
+    report = check(*case(tensors, body, **BY_OUR_HOOKS), status=3)
+    assert verdicts(report) == {"layers.2.wide": "unchecked"}
 
 
 @pytest.mark.skipif(not STAND_IN.exists(), reason="this build has no CUDA")
@@ -271,7 +273,8 @@ def test_what_is_learnt_on_one_layer_is_still_judged_in_the_others(case):
 def test_matching_multiplies_on_the_device_and_only_in_doubt(case, tmp_path, with_products, more):
     def products(tensors):
         log = tmp_path / "log"
-        irlens("check", *case(tensors, body), "--device", "cuda", env=with_stand_in(log=log))
+        files = case(tensors, body, **BY_OUR_HOOKS)
+        irlens("check", *files, "--device", "cuda", env=with_stand_in(log=log))
         return log.read_text().count("cublasDgemm")
 
     tensors, body = layered(4, with_products)

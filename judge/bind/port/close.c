@@ -10,6 +10,8 @@
 #define PENALTY 2.0
 // A copy in a narrower dtype is one rounding off, where the distance of rounding allows several.
 #define SHARE_OF_A_CAST 0.6
+// Half of a head is near what it was before a rotation that turns that half slowly.
+#define ROUNDINGS_OF_A_PART 2.0
 
 enum { KEYS_BEYOND_THE_LAST = 8 };
 
@@ -55,7 +57,7 @@ bool nearest_layout(PortSearch *s, const Wanted *wanted, Placement *p, double mo
     return is_found;
 }
 
-static bool is_refused(const Site *site, const Source *source)
+static bool is_refused(const PortSite *site, const Source *source)
 {
     EACH (refused, site->refused)
         if (*refused == source)
@@ -76,7 +78,7 @@ static double distance_of_a_copy(const Placement *first, const Placement *copy)
 static void consider(Round *r, const Value *value, Source *source)
 {
     PortSearch *s = r->s;
-    const Site *site = site_of_value(s, value);
+    const PortSite *site = site_of_value(s, value);
     const Stack *stack = &source->stacks[JOIN_RANKS];
     bool is_float = dtype_is_float(value->type.dtype);
     if (is_float != dtype_is_float(stack->views->dtype) || is_refused(site, source) ||
@@ -89,13 +91,15 @@ static void consider(Round *r, const Value *value, Source *source)
         !(r->grows ? layout_grow(wanted, stack, s->packing, &p.layout) && is_free(s, &p)
                    : nearest_layout(s, wanted, &p, DISTANCE_CLOSE)))
         return;
-    double most = site->placed ? distance_of_a_copy(site->placed, &p) : is_float ? DISTANCE_CLOSE : 0;
+    double most = site->placed            ? distance_of_a_copy(site->placed, &p)
+                  : !is_float             ? 0
+                  : is_part_at_a_part(&p) ? ROUNDINGS_OF_A_PART * rounding_of(s, &p)
+                                          : DISTANCE_CLOSE;
     p.distance = layout_distance(wanted, stack_of(&p), &p.layout, MANY_SAMPLES, most);
     p.is_measured = true;
     if (p.distance > most)
         return;
-    bool is_hinted = source->hint && site_of_value(s, source->hint)->origin == value;
-    p.priority = (p.distance + rounding_of(s, &p) / 4) * (is_hinted ? 1 : PENALTY) *
+    p.priority = (p.distance + rounding_of(s, &p) / 4) * (is_as_hinted(s, &p) ? 1 : PENALTY) *
                  (value->type.dtype == stack->views->dtype ? 1 : PENALTY);
     p.certainty = site->placed ? CERTAINTY_FIRM : CERTAINTY_UNTESTED;
     PUSH(&r->arena, r->candidates, arena_copy(&r->arena, &p, sizeof p));
@@ -105,7 +109,8 @@ static void consider(Round *r, const Value *value, Source *source)
 static int by_merit(const void *first, const void *second)
 {
     const Placement *a = *(Placement *const *)first, *b = *(Placement *const *)second;
-    int64_t size_a = shape_count(&a->layout.digits.shape), size_b = shape_count(&b->layout.digits.shape);
+    int64_t size_a = shape_count(&a->layout.digits.shape),
+            size_b = shape_count(&b->layout.digits.shape);
     if (size_a != size_b)
         return ORDER_OF(size_b, size_a);
     if (a->priority != b->priority)
@@ -145,7 +150,6 @@ static bool place_candidates(Round *r)
         p->is_measured = site_of_value(s, p->value)->is_computed;
         add_placement(s, p);
         learn_from(s, p);
-TRACE(is_copy(s,p) ? "copy" : r->grows ? "grown" : "close", p, 0);
         has_placed = true;
     }
     return has_placed;

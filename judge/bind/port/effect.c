@@ -80,7 +80,8 @@ static Effect effect_on_placed(const Change *c)
     EACH (follower, c->before) {
         Placement *p = follower->placement;
         if (!is_copy(c->s, p))
-            add_follower(&effect, follower->distance, measured_distance(c->s, p), rounding_of(c->s, p));
+            add_follower(&effect, follower->distance, measured_distance(c->s, p),
+                         rounding_of(c->s, p));
     }
     return effect;
 }
@@ -116,7 +117,7 @@ static void add_effect_on_open(Change *c, Effect *effect)
     EACH (added, c->added)
         end = MAX(end, place_of(s, (*added)->value) + s->nodes_ahead);
     EACH (value, s->values) {
-        const Site *site = site_of_value(s, *value);
+        const PortSite *site = site_of_value(s, *value);
         if (site->placed || site->reached_at <= c->began_at || place_of(s, *value) > end ||
             !is_worked_out(c, *value))
             continue;
@@ -204,15 +205,13 @@ bool test_loose_keys(PortSearch *s)
 {
     bool has_refused = false;
     EACH (value, s->values) {
-        const Site *site = site_of_value(s, *value);
+        const PortSite *site = site_of_value(s, *value);
         Placement *p = site->placed;
         if (!p || p->certainty || !stretch_has(s->settling, place_of(s, *value)))
             continue;
-        bool is_plain = is_within_rounding(s, p, 1);
-        double gain = is_plain || site->is_terminal ? INFINITY : gain_of_keeping(s, p);
-        bool is_hinted = p->source->hint && site_of_value(s, p->source->hint)->origin == *value;
-        p->certainty = gain > LEAST_GAIN || is_hinted ? CERTAINTY_FIRM : CERTAINTY_NEAR;
-TRACE("test", p, gain);
+        double gain =
+            is_within_rounding(s, p, 1) || site->is_terminal ? INFINITY : gain_of_keeping(s, p);
+        p->certainty = gain > LEAST_GAIN || is_as_hinted(s, p) ? CERTAINTY_FIRM : CERTAINTY_NEAR;
         if (gain < -LEAST_GAIN || (gain <= LEAST_GAIN && p->distance > DISTANCE_CLOSE)) {
             refuse(s, p);
             has_refused = true;

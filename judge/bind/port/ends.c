@@ -3,7 +3,7 @@
 #include "judge/bind/port/search.h"
 
 // With its axes in their order, and all of its rows or the last.
-static bool find_plain_layout(PortSearch *s, Placement *p, bool spares_copies)
+static bool find_layout_in_order(PortSearch *s, Placement *p, bool spares_copies)
 {
     EACH (layout, *proposals_for(s, p->value, stack_of(p))) {
         p->layout = *layout;
@@ -63,14 +63,14 @@ static double doubt_as_output(PortSearch *s, Placement *p, bool has_support)
 {
     const Source *source = p->source;
     const Wanted *own = own_value(s, p->value);
-    bool is_named = source->is_named_output ||
-                    (source->hint && site_of_value(s, source->hint)->origin == p->value);
+    bool is_named = source->is_named_output || is_as_hinted(s, p);
     if (!is_last(s, source) && !(is_named && !source->uses.count))
         return INFINITY;
     if (own && nearest_layout(s, own, p, DISTANCE_ALIKE) && (is_named || !source->uses.count))
         return p->distance + !is_named;
     *p = (Placement){p->value, p->source};
-    if (!find_plain_layout(s, p, is_named) || (source->uses.count && site_of_value(s, source->uses.items[0]->value)->is_terminal))
+    if (!find_layout_in_order(s, p, is_named) ||
+        (source->uses.count && site_of_value(s, source->uses.items[0]->value)->is_terminal))
         return INFINITY;
     if (is_named)
         return has_support || source->claim->is_result ? 1 : INFINITY;
@@ -96,6 +96,26 @@ void place_outputs(PortSearch *s)
             place_instead(s, (Placements){(Placement *[]){settled(s, best)}, 1});
     }
     arena_free(&scratch);
+}
+
+// What the engine returned is held against an output even if an earlier key is that output, since
+// something may have changed it on the way out. The key that first had those elements is to blame.
+static void place_changed_result(PortSearch *s, Source *source)
+{
+    EACH (output, s->terminals) {
+        const Placement *first = site_of_value(s, *output)->placed;
+        Placement p = {*output, source};
+        if (!first || first->source->lane != source->lane || !find_layout_in_order(s, &p, false))
+            continue;
+        for (size_t i = first->source->position + 1; s->is_ordered && i < source->position; i++) {
+            Placement earlier = {*output, source->lane->sources.items[i]};
+            if (data_equal(earlier.source->claim->key->data, source->claim->key->data) &&
+                find_layout_in_order(s, &earlier, false))
+                add_placement(s, settled(s, earlier));
+        }
+        add_placement(s, settled(s, p));
+        return;
+    }
 }
 
 static bool is_all_non_finite(const Source *source)
@@ -174,8 +194,10 @@ void place_unfollowed_keys(PortSearch *s)
             const Value *value = (*source)->hint ? site_of_value(s, (*source)->hint)->origin : NULL;
             Placement p = {value, *source};
             if (value && !is_followed[value->id] && !site_of_value(s, value)->placed &&
-                site_of_value(s, value)->is_candidate && find_plain_layout(s, &p, false))
+                site_of_value(s, value)->is_candidate && find_layout_in_order(s, &p, false))
                 add_placement(s, settled(s, p));
+            if ((*source)->claim->is_result && !(*source)->uses.count)
+                place_changed_result(s, *source);
         }
         if (s->is_ordered && !(*lane)->partner)
             place_first_non_finite(s, *lane, is_followed);

@@ -11,6 +11,8 @@
 
 // An engine that rounds coarsely brings no key within rounding. Halving a distance is not chance.
 #define LEAST_GAIN_OF_A_GUESS 0.69
+// But any tensor at all may do that much for an attention that is off, and ten times is needed.
+#define LEAST_GAIN_OF_A_BLIND_GUESS 2.3
 // Rotary tables that start at another position leave half of the columns as they were.
 #define DISTANCE_OF_A_HARMLESS_PAIR 0.45
 
@@ -37,7 +39,8 @@ typedef struct Guessing {
 static Surroundings *around(const Guessing *g, const Value *value)
 {
     const PortSearch *s = g->s;
-    return value->producer && s->tracer.places[value->id] && stretch_has(s->window, place_of(s, value))
+    return value->producer && s->tracer.places[value->id] &&
+                   stretch_has(s->window, place_of(s, value))
                ? &g->around[place_of(s, value) - s->window.start]
                : NULL;
 }
@@ -87,7 +90,8 @@ static void survey(Guessing *g)
             if (a)
                 *a = (Surroundings){NULL, earlier_of(a->before, seen.before),
                                     a->is_vouched_for || seen.is_vouched_for,
-                                    fmax(a->worst, seen.worst), a->meets_product || seen.meets_product};
+                                    fmax(a->worst, seen.worst),
+                                    a->meets_product || seen.meets_product};
         }
     }
     for (size_t place = s->window.start; place < s->window.end; place++) {
@@ -95,7 +99,9 @@ static void survey(Guessing *g)
         own->meets_product |= is_product(nodes[place]);
         EACH_OPERAND (operand, nodes[place]) {
             const Placement *placed = site_of_value(s, operand)->placed;
-            own->after = later_of(own->after, placed ? placed : around(g, operand) ? around(g, operand)->after : NULL);
+            own->after = later_of(own->after, placed               ? placed
+                                              : around(g, operand) ? around(g, operand)->after
+                                                                   : NULL);
         }
     }
 }
@@ -151,13 +157,14 @@ static void guess_blindly(Guessing *g, const Value *value, Source *source)
 {
     Placement p = {value, source};
     int rank = 0;
-    bool is_hinted = source->hint && site_of_value(g->s, source->hint)->origin == value;
+    bool is_hinted = is_as_hinted(g->s, &p);
     for (; p.joining < JOIN_ADDENDS; p.joining++) {
         if (!stack_of(&p)->views)
             continue;
         EACH (layout, *proposals_for(g->s, value, stack_of(&p))) {
             p.layout = *layout;
-            if (rank < MOST_BLIND_LAYOUTS && placement_complete(g->s, &p) && !rival_of(g->s, &p, true))
+            if (rank < MOST_BLIND_LAYOUTS && placement_complete(g->s, &p) &&
+                !rival_of(g->s, &p, true))
                 add_guess(g, &p, priority_when_blind(g, &p, rank++) / (is_hinted ? 4 : 1));
         }
     }
@@ -184,7 +191,10 @@ static void guess(Guessing *g, const Value *value, Source *source)
             guess_blindly(g, value, source);
     } else if (is_in_doubt(a)) {
         bool is_ahead = !stretch_has(s->settling, place_of(s, value));
-        Placement *alike = add_guess(g, &p, fmin(0.99, p.distance + 0.2 * (is_ahead + !is_in_turn + !a->meets_product + is_unusual(&p))));
+        Placement *alike =
+            add_guess(g, &p,
+                      fmin(0.99, p.distance + 0.2 * (is_ahead + !is_in_turn + !a->meets_product +
+                                                     is_unusual(&p))));
         PUSH(&g->arena, g->alike, alike);
     } else if (p.distance <= DISTANCE_OF_A_HARMLESS_PAIR && !rival_of(s, &p, false)) {
         p.priority = p.distance;
@@ -227,6 +237,21 @@ static void guess_later(Guessing *g, const Placement *placed, const Value *value
         add_guess(g, &p, 0.8);
 }
 
+// The engine may have changed the value after that key, in a step that the graph lacks.
+static void guess_superseded(Guessing *g, const Placement *placed, Sources near)
+{
+    const Placement *follower = around(g, placed->value)->before;
+    EACH (each, near) {
+        Source *source = *each;
+        Placement p = {placed->value, source, placed->joining, placed->layout};
+        if (source->lane == placed->source->lane && !source->uses.count &&
+            turns_after(source, placed) > 0 && turns_after(source, follower) < 0 &&
+            shapes_equal(&source->claim->key->data->view.shape, &stack_of(placed)->views->shape) &&
+            placement_complete(g->s, &p))
+            add_guess(g, &p, 2);
+    }
+}
+
 static bool has_doubt_to_settle(const Guessing *g)
 {
     EACH (value, g->s->values)
@@ -243,10 +268,28 @@ static bool is_slice_of_placed(const PortSearch *s, const Value *value)
            (site_of_value(s, whole)->placed || is_slice_of_placed(s, whole));
 }
 
+// Of the keys with the same elements, the first is enough: the others will be its copies.
+static Sources sources_to_guess(Guessing *g)
+{
+    Sources near = sources_near(g->s, &g->arena), open = {0};
+    Map seen = {0};
+    EACH (source, near) {
+        if ((*source)->lane->partner || !(*source)->claim->sketch.is_float ||
+            !has_room(g->s, *source))
+            continue;
+        bool *is_seen =
+            map_get_or_new_at(&g->arena, &seen, digest_in_any_order(*source), sizeof(bool));
+        if (!*is_seen || (*source)->hint)
+            PUSH(&g->arena, open, *source);
+        *is_seen = true;
+    }
+    return open;
+}
+
 static void gather_guesses(Guessing *g)
 {
     PortSearch *s = g->s;
-    Sources near = sources_near(s, &g->arena);
+    Sources near = sources_to_guess(g);
     bool looks_ahead = has_doubt_to_settle(g);
     EACH (value, s->values) {
         const Placement *placed = site_of_value(s, *value)->placed;
@@ -255,8 +298,10 @@ static void gather_guesses(Guessing *g)
             (!looks_ahead && !stretch_has(s->settling, place_of(s, *value))))
             continue;
         if (placed) {
-            if (a->worst > DISTANCE_CLOSE)
+            if (a->worst > DISTANCE_CLOSE) {
                 guess_as_it_is(g, placed);
+                guess_superseded(g, placed, near);
+            }
             continue;
         }
         if (is_slice_of_placed(s, *value))
@@ -264,10 +309,7 @@ static void gather_guesses(Guessing *g)
         if (a->after)
             guess_later(g, a->after, *value);
         EACH (source, near)
-            if (!(*source)->lane->partner &&
-                dtype_is_float((*source)->stacks[JOIN_RANKS].views->dtype) &&
-                has_room(s, *source))
-                guess(g, *value, *source);
+            guess(g, *value, *source);
     }
 }
 
@@ -291,13 +333,14 @@ static bool try_guesses(Guessing *g, Placement *const *guesses, size_t count, do
     PortSearch *s = g->s;
     if (g->trials++ >= 2 * MOST_TRIALS || s->spare_trials-- <= 0)
         return true;
-    Placements added = {arena_copy(&g->arena, (const void *)guesses, count * sizeof *guesses), count};
+    Placements added = {arena_copy(&g->arena, (const void *)guesses, count * sizeof *guesses),
+                        count};
     bool displaces = false;
     EACH (guess, added)
         displaces |= rival_of(s, *guess, false) != NULL;
     Effect effect = effect_of_placing(s, added);
-EACH(q, added) TRACE(effect.is_decisive ? "  TRY!" : count > 1 ? "  pair" : "  try", *q, effect.gain);
-    if (effect.is_decisive || (!displaces && effect.gain > least_gain && (!g->best.count || effect.gain > g->gain))) {
+    if (effect.is_decisive ||
+        (!displaces && effect.gain > least_gain && (!g->best.count || effect.gain > g->gain))) {
         g->best = added;
         g->gain = effect.gain;
     }
@@ -315,6 +358,7 @@ static bool try_pairs(Guessing *g, Placements guesses, double least_gain)
     return false;
 }
 
+// If together they are decisive, only those are kept that are needed for that.
 static bool try_all_alike(Guessing *g)
 {
     Placements all = {0};
@@ -325,7 +369,17 @@ static bool try_all_alike(Guessing *g)
         if (fits)
             PUSH(&g->arena, all, *guess);
     }
-    return all.count > 2 && try_guesses(g, all.items, all.count, LEAST_GAIN_OF_A_GUESS);
+    if (all.count <= 2 || !try_guesses(g, all.items, all.count, LEAST_GAIN_OF_A_GUESS))
+        return false;
+    for (size_t i = g->best.count; i-- > 0 && g->best.count > 1;) {
+        Placements fewer = {0};
+        EACH (guess, g->best)
+            if (guess != g->best.items + i)
+                PUSH(&g->arena, fewer, *guess);
+        if (effect_of_placing(g->s, fewer).is_decisive)
+            g->best = fewer;
+    }
+    return true;
 }
 
 static bool try_singles(Guessing *g, bool are_blind)
@@ -333,7 +387,8 @@ static bool try_singles(Guessing *g, bool are_blind)
     int tried = 0;
     EACH (guess, g->guesses)
         if (((*guess)->priority >= 1) == are_blind && tried++ < MOST_TRIALS &&
-            try_guesses(g, guess, 1, LEAST_GAIN_OF_A_GUESS))
+            try_guesses(g, guess, 1,
+                        are_blind ? LEAST_GAIN_OF_A_BLIND_GUESS : LEAST_GAIN_OF_A_GUESS))
             return true;
     return false;
 }
@@ -356,7 +411,6 @@ bool place_a_far_key(PortSearch *s)
         (*guess)->distance = INFINITY;
     }
     place_instead(s, g.best);
-EACH(q, g.best) TRACE("FAR", *q, g.gain);
     bool has_placed = g.best.count;
     if (has_placed)
         s->spare_trials = MAX(s->spare_trials, 0) + g.trials;

@@ -65,8 +65,8 @@ static unsigned arrangements_of(const PortSearch *s, const Placement *p)
         [ARRANGED_FUSED] = is_fused(p),
         [ARRANGED_REORDERED] = is_reordered,
         [ARRANGED_INTERLEAVED] = cut->is_interleaved,
-        [ARRANGED_UNBATCHED] = cut->shard.rank > 1 && cut->shard.dims[0] == 1 &&
-                               stored->rank < cut->shard.rank,
+        [ARRANGED_UNBATCHED] =
+            cut->shard.rank > 1 && cut->shard.dims[0] == 1 && stored->rank < cut->shard.rank,
         [ARRANGED_PADDED] = cut->is_sliced && !is_fused(p) && !is_packed,
         [ARRANGED_PACKED] = is_packed && !is_used_up(p->source),
         [ARRANGED_SOME_TOKENS] = p->layout.rows.count,
@@ -84,7 +84,17 @@ typedef struct Entering {
     const Placement *placement;
     const Value *target;
     unsigned arrangements;
+    size_t place;
 } Entering;
+
+// Of the keys with the same elements, a finding names the first, which is the one that was
+// computed.
+static int in_order_of_execution(const void *first, const void *second)
+{
+    const Entering *a = first, *b = second;
+    int order = compare_sources(a->placement->source, b->placement->source);
+    return order ? order : ORDER_OF(a->place, b->place);
+}
 
 static void enter(PortSearch *s, const Entering *e)
 {
@@ -92,23 +102,32 @@ static void enter(PortSearch *s, const Entering *e)
     const Placement *p = e->placement;
     const Value *target = e->target, *hint = p->source->hint;
     Key *key = p->source->claim->key;
-    const Shape *stored = &key->data->view.shape;
-    Way way = p->certainty == CERTAINTY_FIRM ? WAY_LAYOUT : WAY_CONTENT;
-    bool is_plain = p->joining == JOIN_RANKS && p->cut.shards == 1 && !p->cut.is_sliced &&
-                    !p->cut.is_permuted && fits_but_for_batch(stored, &p->cut.shard);
-    if (is_plain && hint == target)
-        way = p->source->claim->way_home;
-    if (!is_plain)
+    Way way = !is_plain(p) ? WAY_LAYOUT : hint == target ? p->source->claim->way_home : WAY_CONTENT;
+    if (!is_plain(p))
         key = matcher_add_bound(m, binding_of(s, s->arena, p));
     if (!key)
         return;
     key->arrangements = e->arrangements;
-    key->is_by_rule = p->is_carried;
+    key->is_borne_out = p->certainty == CERTAINTY_FIRM;
     m->shapes[target->id] = shape_of_rows(&m->shapes[p->value->id], p->layout.rows);
     matcher_place(m, key, target, way);
 }
 
-// A rank of which nothing was found has not been checked at all.
+static bool is_result_left_over(const PortSearch *s, const Source *source)
+{
+    const Shape *shape = &source->stacks[JOIN_RANKS].views->shape;
+    if (!source->is_named_output || !source->claim->sketch.is_float || shape->rank == 0)
+        return false;
+    EACH (output, s->terminals) {
+        const Shape *wanted = &s->m->shapes[(*output)->id];
+        if (wanted->rank && wanted->dims[wanted->rank - 1] == shape->dims[shape->rank - 1])
+            return true;
+    }
+    return false;
+}
+
+// A rank of which nothing was found has not been checked at all, and what is called a result must
+// not pass unjudged.
 static void set_aside_own_keys(PortSearch *s)
 {
     Map unchecked = {0};
@@ -117,7 +136,7 @@ static void set_aside_own_keys(PortSearch *s)
         EACH (source, (*lane)->sources)
             has_any |= (*source)->uses.count > 0;
         EACH (source, (*lane)->sources)
-            if (!has_any && (*lane)->rank != NO_RANK)
+            if ((!has_any && (*lane)->rank != NO_RANK) || is_result_left_over(s, *source))
                 map_put(s->arena, &unchecked, (*source)->claim->key->name, *source);
     }
     EACH (key, s->m->found.keys)
@@ -132,13 +151,15 @@ void enter_placements(PortSearch *s)
     VEC(Entering) all = {0};
     bool has_outputs = true;
     EACH_VALUE (value, m->model->graph) {
-        const Site *site = site_of_value(s, value);
+        const PortSite *site = site_of_value(s, value);
         has_outputs &= !site->is_terminal || site->placed || m->found.by_value[value->id];
         for (const Placement *p = site->placed; p; p = p->next)
             add_replicas(s, p);
         for (const Placement *p = site->placed; p; p = p->next)
-            PUSH(s->arena, all, ((Entering){p, NULL, arrangements_of(s, p)}));
+            PUSH(s->arena, all, ((Entering){p, NULL, arrangements_of(s, p), all.count}));
     }
+    if (s->is_ordered)
+        SORT(all, in_order_of_execution);
     EACH (e, all)
         e->target = target_of(s, e->placement);
     matcher_make_room(m, count);

@@ -7,11 +7,11 @@
 #include "judge/bind/port/search.h"
 
 enum {
-    LONGEST_BLOCK = 1024,  // nodes, whose values are all held at once
+    LONGEST_BLOCK = 1024, // nodes, whose values are all held at once
     FEWEST_NODES_AHEAD = 64,
     FEWEST_KEYS_AHEAD = 40,
-    SPARE_TRIALS = 200,    // that may fail in all, so that a stranger's capture ends soon
-    MOST_ROUNDS = 64       // in one layer, each of which places or refuses a key
+    SPARE_TRIALS = 200, // that may fail in all, so that a stranger's capture ends soon
+    MOST_ROUNDS = 64    // in one layer, each of which places or refuses a key
 };
 
 typedef struct Block {
@@ -106,7 +106,8 @@ static void learn_periods(Layers *l, const Block *first)
         int64_t period = 0, lead = 0;
         EACH (rule, rules) {
             const Placement *p = rule->placement,
-                            *q = rule->counterpart ? site_of_value(s, rule->counterpart)->placed : NULL;
+                            *q = rule->counterpart ? site_of_value(s, rule->counterpart)->placed
+                                                   : NULL;
             while (q && !is_same_rule(p, q))
                 q = q->next;
             if (!q || p->source->lane != *lane || q->is_carried)
@@ -127,10 +128,12 @@ static bool image_of(const PortSearch *s, const LayerRule *rule, int direction, 
     const Placement *p = rule->placement;
     const Lane *lane = p->source->lane;
     int64_t position = (int64_t)p->source->position + direction * lane->period;
-    if (!rule->counterpart || !lane->period || position < 0 || position >= (int64_t)lane->sources.count)
+    if (!rule->counterpart || !lane->period || position < 0 ||
+        position >= (int64_t)lane->sources.count)
         return false;
-    *image = (Placement){rule->counterpart, lane->sources.items[position], p->joining, p->layout,
-                         .certainty = p->certainty, .distance = INFINITY, .is_carried = true};
+    *image = (Placement){rule->counterpart, lane->sources.items[position], p->joining,
+                         p->layout,         .certainty = p->certainty,     .distance = INFINITY,
+                         .is_carried = true};
     return sources_are_alike(p->source, image->source) && placement_complete(s, image);
 }
 
@@ -195,21 +198,12 @@ static void open_window(Layers *l, const Block *block)
     s->clock++;
     for (size_t at = s->window.start; at < s->window.end; at++)
         EACH_RESULT (result, nodes->items[at]) {
-            Site *site = site_of_value(s, result);
+            PortSite *site = site_of_value(s, result);
             site->changed_at = at >= known ? s->clock : site->changed_at;
             if (site->is_candidate)
                 PUSH(s->arena, s->values, result);
         }
     release_before(s, s->window.start);
-}
-
-static void settle(PortSearch *s)
-{
-    place_close_keys(s);
-    if (s->window.end == s->m->model->graph->nodes.count)
-        place_outputs(s);
-    for (int round = 0; round < MOST_ROUNDS && (place_a_far_key(s) || test_loose_keys(s)); round++)
-        place_close_keys(s);
 }
 
 static bool has_like_next(const Layers *l, const Block *block)
@@ -218,12 +212,32 @@ static bool has_like_next(const Layers *l, const Block *block)
            block[1].repeat == block->repeat;
 }
 
+// What is known of one layer spares the next its guesses.
+static void place_close_and_like_keys(Layers *l, const Block *block)
+{
+    place_close_keys(l->s);
+    if (!has_like_next(l, block))
+        return;
+    learn_periods(l, block);
+    carry(l, block, 1, false);
+    place_close_keys(l->s);
+}
+
+static void settle(Layers *l, const Block *block)
+{
+    PortSearch *s = l->s;
+    place_close_and_like_keys(l, block);
+    if (s->window.end == s->m->model->graph->nodes.count)
+        place_outputs(s);
+    for (int round = 0; round < MOST_ROUNDS && (place_a_far_key(s) || test_loose_keys(s)); round++)
+        place_close_and_like_keys(l, block);
+}
+
 // Returns whether the next layer agrees so well that it needs no search of its own.
 static bool search_block(Layers *l, Block *block)
 {
     open_window(l, block);
-if (getenv("TR")) fprintf(stderr, "== block %zu..%zu window ..%zu\n", block->nodes.start, block->nodes.end, l->s->window.end); // TRACE
-    settle(l->s);
+    settle(l, block);
     block->was_searched = true;
     if (block > l->blocks.items && has_like_next(l, block - 1))
         learn_periods(l, block - 1);
@@ -245,14 +259,6 @@ static void measure_reach(PortSearch *s, size_t blocks)
     s->spare_trials = SPARE_TRIALS;
 }
 
-static bool is_doubted(const PortSearch *s, const Block *block)
-{
-    EACH (value, s->m->doubted)
-        if (stretch_has(block->nodes, place_of(s, *value)))
-            return true;
-    return false;
-}
-
 void search_layers(PortSearch *s)
 {
     Layers l = {s};
@@ -262,10 +268,8 @@ void search_layers(PortSearch *s)
     EACH (block, l.blocks) {
         if (backend_failed(s->m->backend))
             return;
-        if (is_settled && !is_doubted(s, block))
-            is_settled = has_like_next(&l, block) && !is_doubted(s, block + 1) && carry(&l, block, 1, true);
-        else
-            is_settled = search_block(&l, block);
+        is_settled = is_settled ? has_like_next(&l, block) && carry(&l, block, 1, true)
+                                : search_block(&l, block);
         leave_sources_behind(s, block->nodes);
     }
     s->window = (Stretch){0};

@@ -32,13 +32,15 @@ const Layouts *proposals_for(PortSearch *s, const Value *value, const Stack *sta
 static bool is_hidden_order(const Placement *p)
 {
     const Shape *stored = &stack_of(p)->views->shape;
-    return p->cut.is_interleaved || (p->cut.is_permuted && fits_but_for_batch(stored, &p->cut.shard));
+    return p->cut.is_interleaved ||
+           (p->cut.is_permuted && fits_but_for_batch(stored, &p->cut.shard));
 }
 
 bool placement_complete(const PortSearch *s, Placement *p)
 {
     const Stack *stack = stack_of(p);
-    return stack->views && dtype_is_float(stack->views->dtype) == dtype_is_float(p->value->type.dtype) &&
+    return stack->views &&
+           dtype_is_float(stack->views->dtype) == dtype_is_float(p->value->type.dtype) &&
            layout_cut(&p->layout, &s->m->shapes[p->value->id], stack, &p->cut) &&
            (p->cut.shards - 1) * p->cut.rank_step < stack->count &&
            !(site_of_value(s, p->value)->is_terminal && is_hidden_order(p));
@@ -51,7 +53,9 @@ static int64_t token_count(const Matcher *m)
         const Key *key = m->found.by_value[(*input)->id];
         const View *view = key ? &key->data->view : NULL;
         if (view && view->shape.rank && !dtype_is_float(view->dtype))
-            return view->shape.dims[view->shape.rank - 1] > 1 ? view->shape.dims[view->shape.rank - 1] : 0;
+            return view->shape.dims[view->shape.rank - 1] > 1
+                       ? view->shape.dims[view->shape.rank - 1]
+                       : 0;
     }
     return 0;
 }
@@ -78,10 +82,26 @@ bool is_copy(const PortSearch *s, const Placement *p)
     return site_of_value(s, p->value)->placed != p;
 }
 
+bool is_as_hinted(const PortSearch *s, const Placement *p)
+{
+    return p->source->hint && site_of_value(s, p->source->hint)->origin == p->value;
+}
+
+bool is_plain(const Placement *p)
+{
+    return p->joining == JOIN_RANKS && p->cut.shards == 1 && !p->cut.is_sliced &&
+           !p->cut.is_permuted && fits_but_for_batch(&stack_of(p)->views->shape, &p->cut.shard);
+}
+
+bool is_part_at_a_part(const Placement *p)
+{
+    return p->cut.is_sliced && moved_by(p->value->producer);
+}
+
 // A part of a faulty tensor may be right, and so be a slice of the value before it.
 static bool may_give_way(const PortSearch *s, const Placement *p)
 {
-    return is_copy(s, p) || (p->cut.is_sliced && moved_by(p->value->producer));
+    return is_copy(s, p) || is_part_at_a_part(p);
 }
 
 bool has_room(const PortSearch *s, const Source *source)

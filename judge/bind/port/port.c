@@ -24,7 +24,8 @@ static bool is_by_our_hooks_on_this_model(Matcher *m)
     Map shapes = {0};
     EACH_VALUE (value, m->model->graph)
         map_put(&m->scratch, &shapes,
-                text_of(&m->scratch, value->producer ? &m->shapes[value->id] : &value->type.shape), value);
+                text_of(&m->scratch, value->producer ? &m->shapes[value->id] : &value->type.shape),
+                value);
     size_t strays = 0;
     EACH (claim, m->claims)
         strays += !claim->key->way && !claim->is_result && claim->sketch.is_float &&
@@ -38,17 +39,24 @@ bool is_port(Matcher *m)
     EACH (key, m->found.keys)
         named += is_named(*key);
     EACH (claim, m->claims) {
-        if (ranked_key(claim->key->name).rank != NO_RANK && !claim->key->way)
+        if (ranked_key(claim->key->name).rank != NO_RANK && !claim->key->way &&
+            !claim->key->renamed)
             return true;
-        open += !claim->key->way && !claim->is_result && claim->sketch.is_float;
+        open +=
+            !claim->key->way && !claim->key->renamed && !claim->is_result && claim->sketch.is_float;
     }
-    return open > named && !is_by_our_hooks_on_this_model(m);
+    return open > named && !map_get(&m->capture->metadata, "dialect") &&
+           !is_by_our_hooks_on_this_model(m);
 }
 
+// A map is taken at its word.
 static void take_names_as_hints(Matcher *m)
 {
-    EACH (claim, m->claims)
+    EACH (claim, m->claims) {
         claim->way_home = WAY_MODULE;
+        if (claim->key->renamed && claim->home && !claim->key->way)
+            matcher_place(m, claim->key, claim->home, WAY_MODULE);
+    }
     EACH (each, m->found.keys) {
         Key *key = *each;
         if (!is_named(key) || !data_is_readable(key->stored))
@@ -62,11 +70,18 @@ static void take_names_as_hints(Matcher *m)
     }
 }
 
-static bool has_firm_key(const PortSearch *s)
+// Whether the numbers have shown anything that the values' own names, or a map, had not.
+static bool has_found_more(const PortSearch *s)
 {
-    for (size_t id = 0; id < s->m->model->value_count; id++)
-        if (s->sites[id].placed || (s->sites[id].origin && s->m->found.by_value[id]))
+    for (size_t id = 0; id < s->m->model->value_count; id++) {
+        const Key *mapped = s->sites[id].origin ? s->m->found.by_value[id] : NULL;
+        if (mapped && mapped->renamed)
             return true;
+        for (const Placement *p = s->sites[id].placed; p; p = p->next)
+            if (p->source->claim->way_home == WAY_MODULE || !is_as_hinted(s, p) || !is_plain(p) ||
+                p->layout.rows.count)
+                return true;
+    }
     return false;
 }
 
@@ -77,7 +92,7 @@ bool match_port(Matcher *m)
     find_sources(&s);
     reference_open(&s);
     search_layers(&s);
-    bool is_found = has_firm_key(&s);
+    bool is_found = has_found_more(&s);
     place_unfollowed_keys(&s);
     reference_close(&s);
     if (is_found)

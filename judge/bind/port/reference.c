@@ -38,11 +38,11 @@ static void survey(PortSearch *s)
         const Node *node = nodes->items[place];
         EACH_RESULT (result, node) {
             const Value *moved = rearranged_by(m, node, result);
-            Site *site = site_of_value(s, result);
+            PortSite *site = site_of_value(s, result);
             site->origin = moved ? site_of_value(s, moved)->origin : result;
-            site->is_candidate = !moved && !whole_of_part(result) && !m->found.by_value[result->id] &&
-                                 shape_is_static(&m->shapes[result->id]) &&
-                                 dtype_is_real(result->type.dtype);
+            site->is_candidate =
+                !moved && !whole_of_part(result) && !m->found.by_value[result->id] &&
+                shape_is_static(&m->shapes[result->id]) && dtype_is_real(result->type.dtype);
             EACH_OPERAND (operand, node) {
                 site_of_value(s, operand)->last_use = place;
                 if (site_of_value(s, operand)->origin && !moved && !whole_of_part(result))
@@ -53,22 +53,24 @@ static void survey(PortSearch *s)
     Values returned = model_returned(m->model);
     EACH (output, returned) {
         const Value *origin = site_of_value(s, *output)->origin;
-        if (origin)
-            site_of_value(s, origin)->is_terminal = !is_worked_on[origin->id];
+        if (!origin || is_worked_on[origin->id] || site_of_value(s, origin)->is_terminal)
+            continue;
+        site_of_value(s, origin)->is_terminal = true;
+        PUSH(s->arena, s->terminals, (Value *)origin);
     }
 }
 
 void reference_open(PortSearch *s)
 {
     Matcher *m = s->m;
-    s->sites = NEW_ARRAY(s->arena, Site, m->model->value_count);
+    s->sites = NEW_ARRAY(s->arena, PortSite, m->model->value_count);
     s->tracer = tracer_for(s->arena, m->model);
     s->narrowest = settings_of(m->capture, PRECISION_DECLARED).autocast;
     frame_open(&s->frame, m->model, m->backend, (Rules){.mode = MODE_VALUES});
     survey(s);
 }
 
-static void forget(Site *site)
+static void forget(PortSite *site)
 {
     held_assign(&site->own, NULL);
     site->is_computed = false;
@@ -79,7 +81,7 @@ void release_before(PortSearch *s, size_t place)
 {
     size_t kept = 0;
     EACH (value, s->computed) {
-        Site *site = site_of_value(s, *value);
+        PortSite *site = site_of_value(s, *value);
         if (site->last_use < place && place_of(s, *value) < place)
             forget(site);
         if (site->is_computed)
@@ -123,8 +125,7 @@ static const Data *data_of(PortSearch *s, Placement *p)
         return p->data;
     BoundTensor bound;
     if (!binding_evaluate(s->arena, binding_of(s, s->arena, p),
-                          (KeyReader){read_member, NULL, p, MAX_ELEMENTS}, &bound,
-                          &(Error){0}))
+                          (KeyReader){read_member, NULL, p, MAX_ELEMENTS}, &bound, &(Error){0}))
         return NULL;
     return p->data = p->layout.rows.count
                          ? with_rows(s, p, &bound.data->view)
@@ -144,7 +145,7 @@ static bool is_at_hand(void *search, const Value *value)
 
 static void hold(PortSearch *s, const Value *value)
 {
-    const Site *site = site_of_value(s, value);
+    const PortSite *site = site_of_value(s, value);
     const Data *data = site->placed ? data_of(s, site->placed) : NULL;
     if (data)
         frame_bind(&s->frame, value, &data->view, value->type.dtype);
@@ -160,7 +161,7 @@ static void compute(PortSearch *s, const Node *node)
         hold(s, operand);
     frame_execute(&s->frame, node, &(Error){0});
     EACH_RESULT (result, node) {
-        Site *site = site_of_value(s, result);
+        PortSite *site = site_of_value(s, result);
         forget(site);
         held_assign(&site->own, s->frame.held[result->id]);
         site->is_computed = true;
@@ -177,7 +178,7 @@ static Wanted *new_wanted(PortSearch *s, const View *view)
 
 const Wanted *own_value(PortSearch *s, const Value *value)
 {
-    Site *site = site_of_value(s, value);
+    PortSite *site = site_of_value(s, value);
     if (!site->is_computed) {
         Arena scratch = {0};
         Ancestry needed = tracer_find(&s->tracer, &scratch, value, is_at_hand, s);
@@ -195,7 +196,7 @@ const Wanted *own_value(PortSearch *s, const Value *value)
 
 const Wanted *taken_value(PortSearch *s, const Value *value)
 {
-    Site *site = site_of_value(s, value);
+    PortSite *site = site_of_value(s, value);
     const Data *data = site->taken ? NULL : data_of(s, site->placed);
     if (data)
         site->taken = new_wanted(s, &data->view);
@@ -216,7 +217,7 @@ void forget_after(PortSearch *s, const Value *value, bool has_changed_much)
         if (!is_reached)
             continue;
         EACH_RESULT (result, nodes->items[place]) {
-            Site *site = site_of_value(s, result);
+            PortSite *site = site_of_value(s, result);
             forget(site);
             site->reached_at = now;
             if (has_changed_much && !site->placed)

@@ -36,15 +36,16 @@ typedef enum Joining {
 typedef struct Source {
     Claim *claim;
     struct Lane *lane;
-    size_t position;  // in that
-    int64_t turn;     // the same if the order of execution is known; or else its layer, or NO_TURN
-    const char *stem; // its name without its rank and its numbers
+    size_t position;   // in that
+    int64_t turn;      // the same if the order of execution is known; or else its layer, or NO_TURN
+    const char *stem;  // its name without its rank and its numbers
     const Value *hint; // that its name or its module's suggests
     bool is_named_output;
     Stack stacks[JOINING_COUNT];            // one with no views does not exist
     struct Source **members[JOINING_COUNT]; // whose keys each has
     int earlier_peers;                      // so many of JOIN_RANKS lie before this one
     Placements uses;
+    uint64_t digest;                // once it has been asked for
     unsigned searched_at, grown_at; // by the search's clock
     bool is_waiting;                // another key has just taken its value, and it may be a copy
 } Source;
@@ -85,8 +86,8 @@ struct Placement {
 };
 
 // What the search knows of a value.
-typedef struct Site {
-    Placement *placed; // the search goes on from it
+typedef struct PortSite {
+    Placement *placed;   // the search goes on from it
     const Value *origin; // the value whose elements it only rearranges, or itself
     bool is_candidate;
     bool is_terminal; // the graph returns it, and computes nothing from it
@@ -97,17 +98,17 @@ typedef struct Site {
     Sources refused; // keys that were only near it
     unsigned changed_at, reached_at;
     size_t last_use; // the place of that node
-} Site;
+} PortSite;
 
 typedef struct PortSearch {
     Matcher *m;
     Arena *arena;
     VEC(Lane *) lanes;
     bool is_ordered;
-    Site *sites; // by value id
+    PortSite *sites; // by value id
     Frame frame;
     Tracer tracer;
-    Values computed;
+    Values computed, terminals;
     Map proposals;
     Packing packing;
     DType narrowest; // that the capture says that it computed in
@@ -119,7 +120,7 @@ typedef struct PortSearch {
     int spare_trials;
 } PortSearch;
 
-static inline Site *site_of_value(const PortSearch *s, const Value *value)
+static inline PortSite *site_of_value(const PortSearch *s, const Value *value)
 {
     return &s->sites[value->id];
 }
@@ -147,6 +148,8 @@ void find_sources(PortSearch *s);
 // The keys that the window's values may be. They live in `arena`.
 Sources sources_near(const PortSearch *s, Arena *arena);
 void leave_sources_behind(PortSearch *s, Stretch done);
+// The same for a key, for any other order of its elements, and for that among zeros.
+uint64_t digest_in_any_order(Source *source);
 bool lanes_are_together(const Lane *a, const Lane *b);
 void bring_lanes_together(Lane *a, Lane *b);
 
@@ -176,6 +179,11 @@ Placement *rival_of(const PortSearch *s, const Placement *p, bool is_guess);
 bool has_room(const PortSearch *s, const Source *source);
 bool is_used_up(const Source *source);
 bool is_copy(const PortSearch *s, const Placement *p);
+bool is_as_hinted(const PortSearch *s, const Placement *p);
+// The key is its value, or its rows of that, as it stands.
+bool is_plain(const Placement *p);
+// A slice of a key, at a value that is itself only a slice or a copy of others.
+bool is_part_at_a_part(const Placement *p);
 void add_placement(PortSearch *s, Placement *p);
 void remove_placement(PortSearch *s, Placement *p);
 // Infinite if our own value cannot be computed.
@@ -222,5 +230,3 @@ void search_layers(PortSearch *s);
 
 // Enters the placements in the matching.
 void enter_placements(PortSearch *s);
-#include <stdio.h> // TRACE
-#define TRACE(w, p, x) (getenv("TR") ? fprintf(stderr, "%s %s <- %s j%d %s d=%.3g x=%.3g\n", w, (p)->value->name, (p)->source->claim->key->name, (p)->joining, (p)->cut.is_sliced ? "sliced" : (p)->cut.is_interleaved ? "inter" : (p)->cut.is_permuted ? "perm" : "", (p)->distance, (double)(x)) : 0)

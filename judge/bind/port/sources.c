@@ -101,7 +101,8 @@ static void order_by_layer(Arena *arena, Lane *lane)
         Name name = name_of(arena, (*source)->claim->key->name);
         Range *range = map_get_or_new(arena, &ranges, name.stem, sizeof *range);
         for (int i = 0; i < MOST_NUMBERS; i++) {
-            range->least[i] = range->count ? MIN(range->least[i], name.numbers[i]) : name.numbers[i];
+            range->least[i] =
+                range->count ? MIN(range->least[i], name.numbers[i]) : name.numbers[i];
             range->most[i] = MAX(range->most[i], name.numbers[i]);
         }
         range->count++;
@@ -139,8 +140,8 @@ static void finish_lane(PortSearch *s, Lane *lane)
 static bool is_searchable(const Claim *claim)
 {
     const Data *data = claim->key->data;
-    return !claim->key->way && !claim->key->renamed && data_is_readable(data) && dtype_traits(data->view.dtype).bits >= 8 &&
-           shape_count(&data->view.shape);
+    return !claim->key->way && !claim->key->renamed && data_is_readable(data) &&
+           dtype_traits(data->view.dtype).bits >= 8 && shape_count(&data->view.shape);
 }
 
 void find_sources(PortSearch *s)
@@ -204,7 +205,8 @@ void leave_sources_behind(PortSearch *s, Stretch done)
 {
     EACH (each, s->lanes) {
         Lane *lane = *each;
-        size_t limit = MIN(lane->sources.count, lane->first_near + MOST_AHEAD_FACTOR * s->keys_ahead);
+        size_t limit =
+            MIN(lane->sources.count, lane->first_near + MOST_AHEAD_FACTOR * s->keys_ahead);
         for (size_t i = lane->first_near; i < limit; i++) {
             const Placements *uses = &lane->sources.items[i]->uses;
             if (uses->count && stretch_has(done, place_of(s, uses->items[0]->value))) {
@@ -213,6 +215,20 @@ void leave_sources_behind(PortSearch *s, Stretch done)
             }
         }
     }
+}
+
+uint64_t digest_in_any_order(Source *source)
+{
+    const View *view = source->stacks[JOIN_RANKS].views;
+    size_t width = (size_t)dtype_traits(view->dtype).bits / 8;
+    const char *at = (const char *)view->base + (size_t)view->offset * width;
+    for (int64_t left = source->digest ? 0 : shape_count(&view->shape); left > 0;
+         left--, at += width) {
+        uint64_t bits = 0;
+        memcpy(&bits, at, MIN(width, sizeof bits));
+        source->digest += bits * bits * bits + bits;
+    }
+    return source->digest;
 }
 
 static const Lane *leader_of(const Lane *lane)
