@@ -13,6 +13,8 @@
 
 #include "ir/data.h"
 
+#include <assert.h>
+
 typedef enum BindingKind {
     BINDING_KEY,
     BINDING_SLICE,
@@ -62,11 +64,17 @@ const char *binding_text(Arena *arena, const Binding *binding, bool has_wildcard
 bool key_needs_backticks(const char *key);
 void subscript_print(Text *out, const Subscript *subscript);
 
+static inline const Binding *binding_first_operand(const Binding *binding)
+{
+    assert(binding->operands.items); // all but a key have one
+    return binding->operands.items[0];
+}
+
 // The first that it reads.
 static inline const Binding *binding_first_key(const Binding *binding)
 {
     while (binding->kind != BINDING_KEY)
-        binding = binding->operands.items[0];
+        binding = binding_first_operand(binding);
     return binding;
 }
 
@@ -74,7 +82,7 @@ static inline const Binding *binding_first_key(const Binding *binding)
 static inline const Binding *binding_sole_key(const Binding *binding)
 {
     while (binding->kind != BINDING_KEY && binding->kind < BINDING_CONCAT)
-        binding = binding->operands.items[0];
+        binding = binding_first_operand(binding);
     return binding->kind == BINDING_KEY ? binding : NULL;
 }
 

@@ -48,7 +48,7 @@ static const char *without_numbers(Arena *arena, const char *name)
     text_add(&text, "");
     for (const char *c = name; *c; c++)
         if (!is_digit(*c) || !is_digit(c[1]))
-            text_add_char(&text, is_digit(*c) ? '0' : *c);
+            text_add_char(&text, *(is_digit(*c) ? "0" : c));
     return text_finish(&text, arena);
 }
 

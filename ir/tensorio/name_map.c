@@ -3,6 +3,8 @@
 
 #include "ir/base/json.h"
 
+#include <assert.h>
+
 #define BLANKS " \t\r"
 #define QUOTES "\"'"
 
@@ -163,6 +165,7 @@ static const char *after_literal(const char *name, const char *literal, size_t l
 // A `*` takes as little as lets the text after it follow, and end the name if it ends the pattern.
 static bool rewrite(Text *out, NameRule rule, const char *name)
 {
+    assert(rule.from && rule.to);
     size_t length = strcspn(rule.from, "*");
     name = after_literal(name, rule.from, length);
     for (rule.from += length; name && *rule.from; rule.from += length) {

@@ -68,7 +68,7 @@ static const char *on_rank(Arena *arena, const char *key, const void *rank)
 
 static bool takes_each_rank(Arena *arena, const Binding *call, const Map *keys)
 {
-    const Binding *first = call->operands.items[0], *key = binding_sole_key(first);
+    const Binding *first = binding_first_operand(call), *key = binding_sole_key(first);
     size_t count = call->operands.count;
     if (count < 2 || !key || key->is_literal)
         return false;
@@ -90,7 +90,7 @@ const Binding *binding_folded_over_ranks(Arena *arena, const Binding *binding, c
         PUSH(arena, copy->operands, own);
     }
     if (binding->kind >= BINDING_CONCAT && takes_each_rank(arena, copy, keys)) {
-        copy->operands.items[0] = renamed(arena, copy->operands.items[0], on_rank, "#");
+        copy->operands.items[0] = renamed(arena, binding_first_operand(copy), on_rank, "#");
         copy->operands.count = 1;
     }
     return copy;

@@ -234,7 +234,7 @@ static bool follow_rule(Mapper *mapper, Key *key)
     const NameRule *rule = key->rule ? key->rule : name_map_rule_for(mapper->map, key->name);
     const char *given = key->rule ? key->renamed : name_map_apply(m->arena, mapper->map, key->name);
     const Value *value = rule ? value_meant(mapper, given) : NULL;
-    if (m->error->failed)
+    if (rule && m->error->failed)
         return fail_in_rule(mapper, rule);
     Way way = rule && !value ? way_meant(&m->scratch, given) : WAY_NONE;
     // A pattern that happens to leave a name as it is does not vouch for it.

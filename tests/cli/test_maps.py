@@ -192,7 +192,9 @@ def test_a_saved_map_is_folded_over_layers_and_ranks(case, tmp_path):
 )
 def test_any_names_are_saved_so_that_they_read_back(case, tmp_path, name, count):
     tensors, rules = one_rank(lambda p, n, s: name.format(place=p, layer=n, stage=s), ["b.1.up"])
-    quoted = {f"`{''.join(f'\\x{b:02x}' for b in key.encode())}`": to for key, to in rules.items()}
+    quoted = {
+        "`\\x" + key.encode().hex(" ").replace(" ", "\\x") + "`": to for key, to in rules.items()
+    }
     lines = saved(case(tensors, json.dumps(quoted)), tmp_path / "saved", 1)
     assert sum("layers" in line for line in lines) == count
 

@@ -13,7 +13,7 @@
 // Half of a head is near what it was before a rotation that turns that half slowly.
 #define ROUNDINGS_OF_A_PART 2.0
 
-enum { KEYS_BEYOND_THE_LAST = 8 };
+enum { KEYS_BEYOND_THE_LAST = 8, KEYS_BEFORE_THE_NEXT = 32 };
 
 typedef struct Round {
     PortSearch *s;
@@ -162,7 +162,7 @@ static bool is_worth_growing(const Source *source, bool is_ordered)
     size_t from = source->position - MIN(source->position, KEYS_BEYOND_THE_LAST);
     if (!is_ordered || source->position <= source->lane->first_near + KEYS_BEYOND_THE_LAST)
         return true;
-    for (size_t i = from; i < MIN(lane->count, source->position + 4 * KEYS_BEYOND_THE_LAST); i++)
+    for (size_t i = from; i < MIN(lane->count, source->position + KEYS_BEFORE_THE_NEXT); i++)
         if (lane->items[i]->uses.count)
             return true;
     return false;
