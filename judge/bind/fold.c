@@ -90,8 +90,9 @@ const Binding *binding_folded_over_ranks(Arena *arena, const Binding *binding, c
         PUSH(arena, copy->operands, own);
     }
     if (binding->kind >= BINDING_CONCAT && takes_each_rank(arena, copy, keys)) {
-        copy->operands.items[0] = renamed(arena, binding_first_operand(copy), on_rank, "#");
-        copy->operands.count = 1;
+        const Binding *each = renamed(arena, binding_first_operand(copy), on_rank, "#");
+        copy->operands.count = 0;
+        PUSH(arena, copy->operands, each);
     }
     return copy;
 }

@@ -127,21 +127,26 @@ static bool is_all_non_finite(const Source *source)
     return true;
 }
 
-// By value id: some key is computed from it.
-static bool *values_followed(PortSearch *s)
+// By value id: some key is computed from it, or else no output is.
+static bool *values_accounted_for(PortSearch *s)
 {
     const Model *model = s->m->model;
-    bool *is_followed = NEW_ARRAY(s->arena, bool, model->value_count);
+    bool *is_accounted_for = NEW_ARRAY(s->arena, bool, model->value_count);
     for (size_t id = 0; id < model->value_count; id++) {
         const Placement *p = s->sites[id].placed;
-        is_followed[id] = s->m->found.by_value[id] || (p && !is_all_non_finite(p->source));
+        is_accounted_for[id] = s->m->found.by_value[id] || (p && !is_all_non_finite(p->source));
     }
-    graph_mark_sources(model->graph, is_followed);
-    return is_followed;
+    graph_mark_sources(model->graph, is_accounted_for);
+    bool *is_live = NEW_ARRAY(s->arena, bool, model->value_count);
+    values_mark(&model->graph->outputs, is_live);
+    graph_mark_sources(model->graph, is_live);
+    for (size_t id = 0; id < model->value_count; id++)
+        is_accounted_for[id] |= !is_live[id];
+    return is_accounted_for;
 }
 
 // The first value of its shape that a product gives or takes.
-static void place_after(PortSearch *s, Source *source, size_t first, const bool *is_followed)
+static void place_after(PortSearch *s, Source *source, size_t first, const bool *is_accounted_for)
 {
     const Nodes *nodes = &s->m->model->graph->nodes;
     for (size_t at = first; at < nodes->count; at++) {
@@ -152,7 +157,7 @@ static void place_after(PortSearch *s, Source *source, size_t first, const bool 
         for (size_t i = 0; i < COUNT_OF(ends); i++) {
             const Value *value = ends[i] ? site_of_value(s, ends[i])->origin : NULL;
             Placement p = {value, source};
-            if (!value || is_followed[value->id] || site_of_value(s, value)->placed ||
+            if (!value || is_accounted_for[value->id] || site_of_value(s, value)->placed ||
                 !site_of_value(s, value)->is_candidate)
                 continue;
             EACH (layout, *proposals_for(s, value, stack_of(&p))) {
@@ -167,7 +172,7 @@ static void place_after(PortSearch *s, Source *source, size_t first, const bool 
 }
 
 // All that is computed from it is NaN as well, so only its turn can say where it belongs.
-static void place_first_non_finite(PortSearch *s, const Lane *lane, const bool *is_followed)
+static void place_first_non_finite(PortSearch *s, const Lane *lane, const bool *is_accounted_for)
 {
     size_t first = 0;
     EACH (each, lane->sources) {
@@ -179,7 +184,7 @@ static void place_first_non_finite(PortSearch *s, const Lane *lane, const bool *
             first = place_of(s, source->uses.items[0]->value) + 1;
         if (first && is_blank && is_all_non_finite(lane->sources.items[lane->sources.count - 1]) &&
             !source->uses.count) {
-            place_after(s, source, first - MIN(first, s->nodes_ahead), is_followed);
+            place_after(s, source, first - MIN(first, s->nodes_ahead), is_accounted_for);
             if (source->uses.count)
                 return;
         }
@@ -188,18 +193,18 @@ static void place_first_non_finite(PortSearch *s, const Lane *lane, const bool *
 
 void place_unfollowed_keys(PortSearch *s)
 {
-    const bool *is_followed = values_followed(s);
+    const bool *is_accounted_for = values_accounted_for(s);
     EACH (lane, s->lanes) {
         EACH (source, (*lane)->sources) {
             const Value *value = (*source)->hint ? site_of_value(s, (*source)->hint)->origin : NULL;
             Placement p = {value, *source};
-            if (value && !is_followed[value->id] && !site_of_value(s, value)->placed &&
+            if (value && !is_accounted_for[value->id] && !site_of_value(s, value)->placed &&
                 site_of_value(s, value)->is_candidate && find_layout_in_order(s, &p, false))
                 add_placement(s, settled(s, p));
             if ((*source)->claim->is_result && !(*source)->uses.count)
                 place_changed_result(s, *source);
         }
         if (s->is_ordered && !(*lane)->partner)
-            place_first_non_finite(s, *lane, is_followed);
+            place_first_non_finite(s, *lane, is_accounted_for);
     }
 }

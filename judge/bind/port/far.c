@@ -324,7 +324,11 @@ static int by_priority(const void *first, const void *second)
 
 static bool go_together(const Placement *a, const Placement *b)
 {
-    return a->value != b->value && (a->source != b->source || !cuts_overlap(&a->cut, &b->cut));
+    bool share_a_key = false;
+    for (int i = 0; member_of(a, i); i++)
+        for (int j = 0; member_of(b, j); j++)
+            share_a_key |= member_of(a, i) == member_of(b, j);
+    return a->value != b->value && !(share_a_key && cuts_overlap(&a->cut, &b->cut));
 }
 
 // Returns whether the search for guesses is over.
