@@ -14,6 +14,7 @@
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_set.h"
 #include "ir/walk.h"
+#include "judge/layout/arrangement.h"
 #include "runtime/kernels/backend.h"
 
 // How a key found its value; or, from PASS_THROUGH on, why it needs none of its own.
@@ -39,23 +40,6 @@
 #define X(id, name) WAY_##id,
 typedef enum Way { WAYS(X) WAY_COUNT } Way;
 #undef X
-
-// How a port keeps a value otherwise than the graph does. A key has a bit for each that holds of
-// it.
-typedef enum Arrangement {
-    ARRANGED_FUSED,       // in one tensor with other values
-    ARRANGED_REORDERED,   // with its axes in another order, as heads first
-    ARRANGED_INTERLEAVED, // with the two halves of each head as neighbours
-    ARRANGED_UNBATCHED,   // without a batch axis
-    ARRANGED_PADDED,      // along an axis that is longer than the graph's
-    ARRANGED_PACKED,      // among the rows of other requests
-    ARRANGED_SOME_TOKENS, // for the last tokens alone, or the first
-    ARRANGED_SHARDED,     // a part on each rank
-    ARRANGED_SUMMED,      // an addend on each rank
-    ARRANGED_ADDENDS,     // as two tensors whose sum it is
-    ARRANGED_REPLICATED,  // whole on each of several ranks
-    ARRANGEMENT_COUNT
-} Arrangement;
 
 // Whether a key's elements are near those of the value of its name.
 typedef enum NameTest { NAME_UNTESTED, NAME_BORNE_OUT, NAME_BELIED } NameTest;

@@ -21,6 +21,19 @@ View view_of_rows(View whole, Rows rows)
     return whole;
 }
 
+Subscript subscript_of_rows(const Shape *whole, Rows rows)
+{
+    Subscript subscript = {.count = whole->rank - 1, .before_ellipsis = whole->rank - 1};
+    for (int axis = 0; axis < subscript.count; axis++)
+        subscript.ranges[axis] = (AxisRange){0, INT64_MAX, 1};
+    AxisRange *tokens = &subscript.ranges[subscript.count - 1];
+    if (rows.start)
+        tokens->start = -rows.count;
+    else
+        tokens->end = rows.count;
+    return subscript;
+}
+
 static bool has_stride(const View *view, int64_t stride)
 {
     for (int axis = 0; axis < view->shape.rank; axis++)
@@ -130,6 +143,21 @@ bool layout_cut(const Layout *layout, const Shape *wanted, const Stack *stack, C
         cut->is_permuted |= i > 0 && axis_of[i] < axis_of[i - 1];
     }
     return true;
+}
+
+unsigned cut_arrangements(const Cut *cut, const Stack *stack)
+{
+    // Interleaving alone exchanges just the last two axes of the cut.
+    bool is_reordered = false;
+    for (int i = 1; i < cut->order.rank - cut->is_interleaved; i++)
+        is_reordered |= cut->size.dims[cut->order.dims[i - 1]] > 1 &&
+                        cut->order.dims[i] < cut->order.dims[i - 1];
+    bool is_unbatched = cut->shard.rank > 1 && cut->shard.dims[0] == 1 &&
+                        stack->views->shape.rank < cut->shard.rank;
+    return (unsigned)is_reordered << ARRANGED_REORDERED |
+           (unsigned)cut->is_interleaved << ARRANGED_INTERLEAVED |
+           (unsigned)is_unbatched << ARRANGED_UNBATCHED |
+           (unsigned)(cut->shards > 1) << ARRANGED_SHARDED;
 }
 
 static bool cut_has(const Cut *cut, int64_t position)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "ir/binding.h"
+#include "judge/layout/arrangement.h"
 
 // Distances, which are about half of a relative error. Unrelated tensors are 0.8 apart.
 #define DISTANCE_CLOSE 0.04 // beyond chance, and more than two layers in bf16 drift apart
@@ -89,8 +90,11 @@ typedef struct Cut {
 
 Shape shape_of_rows(const Shape *whole, Rows rows);
 View view_of_rows(View whole, Rows rows);
+Subscript subscript_of_rows(const Shape *whole, Rows rows);
 // False if the layout reads an element twice, or is too irregular to be written so.
 bool layout_cut(const Layout *layout, const Shape *wanted, const Stack *stack, Cut *cut);
+// A bit for each Arrangement that the cut alone shows.
+unsigned cut_arrangements(const Cut *cut, const Stack *stack);
 // Whether two cuts of one stored tensor take some of the same elements.
 bool cuts_overlap(const Cut *a, const Cut *b);
 bool layouts_equal(const Layout *a, const Layout *b);

@@ -21,15 +21,7 @@ static const Value *target_of(PortSearch *s, const Placement *p)
     const Rows rows = p->layout.rows;
     if (!rows.count)
         return p->value;
-    const Shape *shape = &s->m->shapes[p->value->id];
-    Subscript subscript = {.count = shape->rank - 1, .before_ellipsis = shape->rank - 1};
-    for (int axis = 0; axis < subscript.count; axis++)
-        subscript.ranges[axis] = (AxisRange){0, INT64_MAX, 1};
-    AxisRange *tokens = &subscript.ranges[subscript.count - 1];
-    if (rows.start)
-        tokens->start = -rows.count;
-    else
-        tokens->end = rows.count;
+    const Subscript subscript = subscript_of_rows(&s->m->shapes[p->value->id], rows);
     return model_add_part(s->m->model, p->value, &subscript);
 }
 
@@ -52,29 +44,18 @@ static bool is_replicated(const PortSearch *s, const Placement *p)
 static unsigned arrangements_of(const PortSearch *s, const Placement *p)
 {
     const Cut *cut = &p->cut;
-    const Shape *stored = &stack_of(p)->views->shape;
     bool is_packed = false;
     for (int axis = 0; axis < cut->whole.rank; axis++)
         is_packed |= cut->start[axis] && cut->whole.dims[axis] == s->packing.size;
-    // Interleaving alone exchanges just the last two axes of the cut.
-    bool is_reordered = false;
-    for (int i = 1; i < cut->order.rank - cut->is_interleaved; i++)
-        is_reordered |= cut->size.dims[cut->order.dims[i - 1]] > 1 &&
-                        cut->order.dims[i] < cut->order.dims[i - 1];
-    const bool holds[ARRANGEMENT_COUNT] = {
-        [ARRANGED_FUSED] = is_fused(p),
-        [ARRANGED_REORDERED] = is_reordered,
-        [ARRANGED_INTERLEAVED] = cut->is_interleaved,
-        [ARRANGED_UNBATCHED] =
-            cut->shard.rank > 1 && cut->shard.dims[0] == 1 && stored->rank < cut->shard.rank,
-        [ARRANGED_PADDED] = cut->is_sliced && !is_fused(p) && !is_packed,
-        [ARRANGED_PACKED] = is_packed && !is_used_up(p->source),
-        [ARRANGED_SOME_TOKENS] = p->layout.rows.count,
-        [ARRANGED_SHARDED] = cut->shards > 1,
-        [ARRANGED_SUMMED] = p->joining == JOIN_SUM,
-        [ARRANGED_ADDENDS] = p->joining == JOIN_ADDENDS,
-        [ARRANGED_REPLICATED] = is_replicated(s, p)};
-    unsigned bits = 0;
+    const bool holds[ARRANGEMENT_COUNT] = {[ARRANGED_FUSED] = is_fused(p),
+                                           [ARRANGED_PADDED] =
+                                               cut->is_sliced && !is_fused(p) && !is_packed,
+                                           [ARRANGED_PACKED] = is_packed && !is_used_up(p->source),
+                                           [ARRANGED_SOME_TOKENS] = p->layout.rows.count,
+                                           [ARRANGED_SUMMED] = p->joining == JOIN_SUM,
+                                           [ARRANGED_ADDENDS] = p->joining == JOIN_ADDENDS,
+                                           [ARRANGED_REPLICATED] = is_replicated(s, p)};
+    unsigned bits = cut_arrangements(cut, stack_of(p));
     for (int i = 0; i < ARRANGEMENT_COUNT; i++)
         bits |= (unsigned)holds[i] << i;
     return bits;
