@@ -2,6 +2,7 @@
 #include "api/invocation.h"
 
 #include "ir/base/extension.h"
+#include "ir/base/readings.h"
 #include "ir/load.h"
 #include "ir/snapshot.h"
 #include "ir/text/ir_text.h"
@@ -132,6 +133,33 @@ bool protect_inputs(Invocation *call)
 {
     return !call->output || !call->model || !model_reads(call->model, call->output) ||
            refuse_to_overwrite(call);
+}
+
+static bool are_one_output(Arena *arena, const char *a, const char *b)
+{
+    return paths_are_one_file(a, b) ||
+           (same(after_last(a, '/'), after_last(b, '/')) &&
+            paths_are_one_file(path_folder(arena, a), path_folder(arena, b)));
+}
+
+bool protect_from_map(Invocation *call)
+{
+    const char *path = call->saved_map;
+    if (!path)
+        return true;
+    bool is_read = readings_include(path) || (call->model && model_reads(call->model, path));
+    if (is_read || (call->output && are_one_output(&call->arena, path, call->output)))
+        return FAIL(&call->error, "%s: %s; choose another name for --save-map", path,
+                    is_read ? "this is one of the files being read" : "-o names it too");
+    return !names_a_binary_format(path) ||
+           require_fitting_name(path, "", "a map is text", &call->error);
+}
+
+bool write_map(Invocation *call, Text *text)
+{
+    file_write(call->saved_map, text->chars, text->length, &call->error);
+    text_free(text);
+    return !call->error.failed;
 }
 
 void print_text(Invocation *call, Text *text)

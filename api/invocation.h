@@ -145,6 +145,9 @@ bool refuse_to_overwrite(Invocation *call);
 // These fail if -o names that file, or one of the model's.
 bool protect_file(Invocation *call, const char *path);
 bool protect_inputs(Invocation *call);
+// Likewise for --save-map, once all is read. The second writes that file, and frees the text.
+bool protect_from_map(Invocation *call);
+bool write_map(Invocation *call, Text *text);
 // To `printed`. Frees `text`.
 void print_text(Invocation *call, Text *text);
 // To -o, or else to `printed`. Frees `text`.

@@ -62,11 +62,11 @@ static void add_measures(cJSON *entry, const TensorPair *pair)
     add_bound(entry, "needed", found->needed);
     cJSON *failed = json_add_array(entry, "failed");
     for (Test test = 0; test < TEST_COUNT; test++)
-        if (found->failed[test])
+        if (found->failed[test] && pair->basis != BASIS_NEAR)
             json_add_string(failed, NULL, test_name(test));
-    if (found->is_invalid)
+    if (found->is_invalid && pair->basis != BASIS_NEAR)
         json_add_string(failed, NULL, "validate");
-    if (!found->passed)
+    if (pair->outcome == PAIR_FAILED)
         add_histogram(entry, metrics);
     add_cause(entry, &pair->cause);
 }
@@ -74,11 +74,19 @@ static void add_measures(cJSON *entry, const TensorPair *pair)
 static void add_pair(cJSON *list, const TensorPair *pair, int64_t step)
 {
     static const char *const ALWAYS[] = {"max_abs", "mean_abs", "max_rel", "cosine", "mismatched"};
+    static const char *const BASES[] = {"name", "map", "numbers", "rule", "result", "near"};
     const Metrics *metrics = pair->compared ? &pair->ruling->metrics : NULL;
     cJSON *entry = json_add_object(list, NULL);
     json_add_string(entry, "name", pair->name);
     json_add_string(entry, "reference", pair->reference_name);
     json_add_int(entry, "step", step);
+    json_add_string(entry, "paired_by", BASES[pair->basis]);
+    if (pair->key && pair->key->binding)
+        json_add_string(entry, "binding", pair->key->name);
+    if (*pair->part)
+        json_add_string(entry, "part", pair->part);
+    if (pair->rank != NO_RANK)
+        json_add_int(entry, "rank", pair->rank);
     json_add_literal(entry, "passed",
                      pair->outcome == PAIR_PASSED   ? "true"
                      : pair->outcome == PAIR_FAILED ? "false"
@@ -104,6 +112,8 @@ void json_of_compare(Document *document, const Comparison *comparison)
         if (!map_put(&document->arena, &listed, tensor->name, tensor))
             json_add_string(unpaired, NULL, tensor->name);
     add_omissions(json_add_array(root, "omissions"), &comparison->omissions, NULL, 0);
+    add_layout_of_comparison(root, comparison);
+    json_add_literal(root, "lost", comparison->is_lost ? "true" : "false");
     cJSON *pairs = json_add_array(root, "pairs");
     EACH (pair, comparison->pairs)
         if (pair->outcome != PAIR_SKIPPED)

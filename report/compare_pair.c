@@ -1,4 +1,5 @@
 // All that is known of one pair, as text.
+#include "judge/bind/fold.h"
 #include "report/compare_report.h"
 
 enum { BAR_WIDTH = 30 };
@@ -12,10 +13,11 @@ const char *pair_outcome_name(PairOutcome outcome)
 static void put_types(Text *out, const TensorPair *pair)
 {
     Type a = data_type(pair->a_data), b = data_type(pair->b_data);
-    bool is_renamed = !same(pair->name, pair->reference_name);
+    bool is_renamed = !same(pair->name, pair->reference_name) || *pair->part;
     type_print(out, NULL, &a);
     if (is_renamed || !types_equal(&a, &b)) {
-        put(out, " against %s%s", is_renamed ? pair->reference_name : "", is_renamed ? " " : "");
+        put(out, " against %s%s%s", is_renamed ? pair->reference_name : "", pair->part,
+            is_renamed ? " " : "");
         type_print(out, NULL, &b);
     }
     if (pair->note)
@@ -112,7 +114,7 @@ const char *bin_range(Arena *arena, const Bin *bin)
 
 void put_pair_histogram(Text *out, Arena *arena, const TensorPair *pair)
 {
-    if (!pair->compared || pair->ruling->passed || pair->ruling->metrics.max_abs.value == 0)
+    if (!pair->compared || pair->outcome != PAIR_FAILED || pair->ruling->metrics.max_abs.value == 0)
         return;
     Bin bins[MAX_BINS];
     int count = metrics_bins(&pair->ruling->metrics, bins);
@@ -149,7 +151,7 @@ static void put_figures(Text *out, const TensorPair *pair)
 // The least that would pass, if that is worth saying.
 static void put_tolerance(Text *out, const TensorPair *pair)
 {
-    if (!pair->compared)
+    if (!pair->compared || pair->basis == BASIS_NEAR)
         return;
     const Ruling *found = pair->ruling;
     bool differs = found->metrics.max_abs.value != 0;
@@ -158,11 +160,26 @@ static void put_tolerance(Text *out, const TensorPair *pair)
         put_needed(out, found->needed);
 }
 
+static void put_origin(Text *out, Arena *arena, const TensorPair *pair)
+{
+    if (pair->key && pair->key->binding)
+        put_line(out, "  read as %s",
+                 binding_text(
+                     arena, binding_folded_over_ranks(arena, pair->key->binding, &(Map){0}), true));
+    if (pair->key && pair->outcome == PAIR_FAILED && pair->rank != NO_RANK)
+        put_line(out, "  the worst element is on rank %d", pair->rank);
+    if (pair->basis == BASIS_RULE)
+        put_line(out, "  paired as their like are in another layer, or on another rank");
+    if (pair->basis == BASIS_RESULT)
+        put_line(out, "  paired as what each side returned");
+}
+
 void describe_pair(Document *document, Entry *entry, const TensorPair *pair)
 {
     Text text = {0};
     put_types(&text, pair);
     entry->subject = printable_lines(&document->arena, &text);
+    put_origin(&text, &document->arena, pair);
     put_figures(&text, pair);
     entry->details = printable_lines(&document->arena, &text);
     put_tolerance(&text, pair);

@@ -13,7 +13,7 @@ typedef struct Compared {
     Document *document;
     const Comparison *comparison;
     const TensorPair *foremost;
-    Group pairs, only_in_a, only_in_b;
+    Group pairs, unpaired[2][2]; // by whether they are in A, and then whether in part
     Groups omitted;
 } Compared;
 
@@ -53,7 +53,7 @@ static const TensorPair *foremost_pair(const Comparison *comparison)
     EACH (pair, comparison->pairs) {
         if (pair->outcome == PAIR_FAILED)
             return pair;
-        if (pair->compared &&
+        if (pair->compared && pair->basis != BASIS_NEAR &&
             (!foremost || pair->ruling->metrics.snr < foremost->ruling->metrics.snr))
             foremost = pair;
     }
@@ -68,7 +68,7 @@ static void put_common_tolerance(Text *out, const Comparison *comparison, const 
         asked->atol.names.count > (size_t) !!map_get(&asked->atol.values, ""))
         return;
     EACH (pair, comparison->pairs) {
-        const Ruling *found = pair->ruling;
+        const Ruling *found = pair->basis == BASIS_NEAR ? NULL : pair->ruling;
         if (!found && pair->outcome == PAIR_FAILED)
             return;
         if (found && (found->is_invalid || memchr(found->failed + 1, true, TEST_COUNT - 1)))
@@ -116,7 +116,34 @@ static void put_row(Text *out, const Document *document, const Entry *entry)
         text_add(out, "\t\t\t\t\t");
     }
     put_entry_name(out, document, entry);
+    if (pair->basis > BASIS_MAP || (pair->key && pair->key->binding))
+        put(out, " %s %s%s", pair->basis == BASIS_NEAR ? "is only near" : "against",
+            pair->reference_name, pair->part);
     text_add_char(out, '\n');
+}
+
+// A fault that every layer has leaves no rule for its own tensor, which is then only near. So the
+// two sides part at the first of the near pairs before the first failure, or before a lost end.
+static void put_parting(Text *out, const Compared *c)
+{
+    const Comparison *comparison = c->comparison;
+    bool has_failure = c->foremost && c->foremost->outcome == PAIR_FAILED;
+    if (!comparison->pairs.count || (!has_failure && !comparison->is_lost))
+        return;
+    const TensorPair *pairs = comparison->pairs.items,
+                     *end = has_failure ? c->foremost : pairs + comparison->pairs.count,
+                     *first = end;
+    while (first > pairs && first[-1].basis == BASIS_NEAR)
+        first--;
+    if (has_failure && first == end && end->basis <= BASIS_NUMBERS)
+        return;
+    text_add(out, first > pairs || first < end ? "\n" : "");
+    if (first > pairs)
+        put_line(out, "the last pair that agrees%s is %s against %s",
+                 has_failure ? " before it" : "", first[-1].name, first[-1].reference_name);
+    if (first < end)
+        put_line(out, "%s is only near %s, so it is either faulty or another value", first->name,
+                 first->reference_name);
 }
 
 // Those that passed get rows only if all the pairs fit.
@@ -168,6 +195,7 @@ static void put_pairs(Text *out, const Compared *c)
         text_add(out, "\nthe pair with the lowest SNR:");
     if (foremost)
         put_in_full(out, c->document, c->pairs.items[foremost - c->comparison->pairs.items]);
+    put_parting(out, c);
     put_rows(out, c);
     put_other_causes(out, c);
 }
@@ -186,8 +214,10 @@ static void put_gaps(Text *out, const Compared *c)
     text_add(out, "\n");
     if (in_a != in_b)
         put_line(out, "A has %s, and B has %zu", counted(in_a, "step"), in_b);
-    put_names(out, c->document, "only in A: ", c->only_in_a);
-    put_names(out, c->document, "only in B: ", c->only_in_b);
+    put_names(out, c->document, "only in A: ", c->unpaired[true][false]);
+    put_names(out, c->document, "only in B: ", c->unpaired[false][false]);
+    put_names(out, c->document, "paired only in part, in A: ", c->unpaired[true][true]);
+    put_names(out, c->document, "paired only in part, in B: ", c->unpaired[false][true]);
     text_add(out, c->pairs.count ? "" : "--map FILE pairs tensors whose names differ\n");
 }
 
@@ -206,6 +236,8 @@ static void put_summary(Text *out, const Comparison *comparison)
         put(out, "; %s", counted(comparison->unpaired.count, "tensor"));
         put_marked(out, YELLOW, " unpaired");
     }
+    if (comparison->is_lost && !comparison->counts[PAIR_FAILED])
+        put_marked(out, YELLOW, "; nothing agrees at the end");
     put_omissions_briefly(out, &comparison->omissions);
 }
 
@@ -223,9 +255,11 @@ static void add_entries(Compared *c, int threads)
             entry->portrait = portrait_of(&document->arena, &pair->a, &pair->b, threads);
     }
     EACH (tensor, c->comparison->unpaired) {
-        Group *side = tensor->is_in_a ? &c->only_in_a : &c->only_in_b;
+        Group *side = &c->unpaired[tensor->is_in_a][tensor->is_in_part];
         Entry *entry = document_add_gap(document, "unpaired", tensor->name,
-                                        tensor->is_in_a ? "only in A" : "only in B");
+                                        tensor->is_in_part ? "paired only in part"
+                                        : tensor->is_in_a  ? "only in A"
+                                                           : "only in B");
         entry->step = tensor->step;
         PUSH(&document->arena, *side, entry);
     }
@@ -249,6 +283,7 @@ void document_of_comparison(Document *document, const Comparison *comparison,
     if (document->options.quiet || document_is_page(document))
         return;
     Text *out = document_add_block(document, (Block){BLOCK_TEXT});
+    put_layout_of_comparison(out, comparison);
     put_pairs(out, &c);
     put_common_tolerance(out, comparison, &options->tolerances);
     put_gaps(out, &c);

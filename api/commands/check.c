@@ -208,26 +208,6 @@ Checking *checking_new(Invocation *call)
     return job;
 }
 
-static bool are_one_output(Arena *arena, const char *a, const char *b)
-{
-    return paths_are_one_file(a, b) ||
-           (same(after_last(a, '/'), after_last(b, '/')) &&
-            paths_are_one_file(path_folder(arena, a), path_folder(arena, b)));
-}
-
-static bool protect_from_map(Invocation *call)
-{
-    const char *path = call->saved_map;
-    if (!path)
-        return true;
-    bool is_read = readings_include(path) || model_reads(call->model, path);
-    if (is_read || (call->output && are_one_output(&call->arena, path, call->output)))
-        return FAIL(&call->error, "%s: %s; choose another name for --save-map", path,
-                    is_read ? "this is one of the files being read" : "-o names it too");
-    return !names_a_binary_format(path) ||
-           require_fitting_name(path, "", "a map is text", &call->error);
-}
-
 // Of a capture that was not judged, it would say nothing true.
 static bool save_map(Invocation *call, const CheckReports *reports)
 {
@@ -239,9 +219,7 @@ static bool save_map(Invocation *call, const CheckReports *reports)
     }
     Text text = {0};
     put_map(&text, call->model, reports);
-    file_write(call->saved_map, text.chars, text.length, &call->error);
-    text_free(&text);
-    return !call->error.failed;
+    return write_map(call, &text);
 }
 
 static ExitCode check(Invocation *call)

@@ -1,4 +1,5 @@
-// `compare`: pairs two sets of tensors by name, and holds each pair to a tolerance.
+// `compare`: pairs two sets of tensors by name or by their numbers, and holds each pair to a
+// tolerance.
 #include "api/commands/document.h"
 #include "report/compare_report.h"
 
@@ -26,7 +27,8 @@ static ExitCode exit_code_of(const Invocation *call, const Comparison *compariso
     bool is_partial =
         counts[PAIR_UNCHECKED] || comparison->unpaired.count || comparison->omissions.count;
     bool is_empty = !counts[PAIR_PASSED] && !counts[PAIR_MEASURED];
-    return is_empty || (is_partial && !call->allow_partial) ? EXIT_INCOMPLETE : EXIT_CLEAN;
+    return is_empty || comparison->is_lost || (is_partial && !call->allow_partial) ? EXIT_INCOMPLETE
+                                                                                   : EXIT_CLEAN;
 }
 
 static ExitCode judge_and_report(Invocation *call, Comparison *comparison)
@@ -62,19 +64,34 @@ Comparison *pair_operands(Invocation *call)
     if (!b)
         return NULL;
     Comparison *comparison = invocation_own(call, sizeof *comparison, release_comparison);
-    comparison_pair(comparison, a, b, &call->compare.options.names);
-    return comparison;
+    return comparison_pair(comparison, a, b, &call->compare.options, &call->error) ? comparison
+                                                                                   : NULL;
+}
+
+static bool save_map(Invocation *call, const Comparison *comparison)
+{
+    if (!call->saved_map)
+        return true;
+    Text text = {0};
+    put_map_of_comparison(&text, comparison);
+    return write_map(call, &text);
 }
 
 static ExitCode compare(Invocation *call)
 {
     if (!check_picture_flags(call) || !load_name_map(call))
         return EXIT_ERROR;
+    if (call->picture.logits && call->saved_map)
+        return REFUSE(call, "--save-map does not go with --logits; leave one out");
     if (call->picture.logits)
         return compare_logits(call);
     warn_of_idle_flags(call);
+    CompareOptions *options = &call->compare.options;
+    options->pairs_by_numbers = !call->compare.map && !options->names.rules.count &&
+                                options->tolerances.like == LIKE_IRLENS;
     Comparison *comparison = pair_operands(call);
-    return comparison && compute(call, NULL, NULL) && require_known_names(call, comparison)
+    return comparison && compute(call, NULL, NULL) && require_known_names(call, comparison) &&
+                   protect_from_map(call) && save_map(call, comparison)
                ? judge_and_report(call, comparison)
                : EXIT_ERROR;
 }
@@ -82,7 +99,7 @@ static ExitCode compare(Invocation *call)
 const Command COMPARE_COMMAND = {"compare",
                                  "A B",
                                  "compare two sets of tensors; B is the reference",
-                                 "-o --format --all --allow-partial " COMPARE_FLAG_NAMES
+                                 "-o --format --all --allow-partial --save-map " COMPARE_FLAG_NAMES
                                  " " PICTURE_FLAG_NAMES " " TENSOR_FLAG_NAMES,
                                  compare,
                                  "text json markdown html junit"};

@@ -9,6 +9,9 @@
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_set.h"
 
+// Attention repeats a head for each of its group, and no layout needs more copies than that.
+enum { MOST_COPIES = 64 };
+
 // `read` gives the tensor of a key, or NULL with an error. `note_share`, if set, is told how much
 // of each tensor goes into the result.
 typedef struct KeyReader {
@@ -26,3 +29,5 @@ typedef struct BoundTensor {
 // The result lives in `arena`, and may point into the tensors that it reads.
 bool binding_evaluate(Arena *arena, const Binding *binding, KeyReader reader, BoundTensor *result,
                       Error *error);
+// A copy, in which each key has the shape that it has in `capture`.
+const Binding *binding_with_shapes(Arena *arena, const Binding *binding, const TensorSet *capture);

@@ -5,9 +5,6 @@
 #include "judge/bind/binding.h"
 #include "judge/bind/matcher.h"
 
-// Attention repeats a head for each of its group, and no layout needs more copies than that.
-enum { MOST_COPIES = 64 };
-
 // A key of the capture, and those that are to be listed after it.
 typedef struct Source {
     Key *key;
@@ -63,24 +60,6 @@ static void note_share(void *context, const Data *tensor, double share)
     key->way = key->way ? key->way : WAY_BOUND;
 }
 
-// Each key in the copy has its shape.
-static const Binding *copy_of(Matcher *m, const Binding *binding)
-{
-    Arena *arena = m->arena;
-    Binding *copy = arena_copy(arena, binding, sizeof *binding);
-    if (binding->kind == BINDING_KEY) {
-        const Key *key = matcher_key_called(m, binding->key);
-        *copy = (Binding){.key = arena_string(arena, binding->key),
-                          .numbers = key ? key->stored->view.shape : (Shape){0}};
-    }
-    copy->operands = (Binding){0}.operands;
-    EACH (operand, binding->operands) {
-        const Binding *own = copy_of(m, *operand);
-        PUSH(arena, copy->operands, own);
-    }
-    return copy;
-}
-
 static Key *add_key(SourceReader *r, const Binding *binding, const char *name, Way way)
 {
     Matcher *m = r->m;
@@ -100,8 +79,8 @@ static Key *add_key(SourceReader *r, const Binding *binding, const char *name, W
 Key *matcher_add_bound(Matcher *m, const Binding *binding)
 {
     SourceReader reader = {m};
-    Key *key =
-        add_key(&reader, copy_of(m, binding), binding_text(m->arena, binding, false), WAY_NONE);
+    Key *key = add_key(&reader, binding_with_shapes(m->arena, binding, m->capture),
+                       binding_text(m->arena, binding, false), WAY_NONE);
     if (!key || !reader.has_undisturbed)
         return key;
     reader.prefers_undisturbed = true;

@@ -30,8 +30,7 @@ typedef struct Proposal {
 
 typedef struct Folder {
     Arena *arena;
-    NameIndex values;
-    Map tensors;     // the Key of each of the capture's own names
+    Map tensors;     // its keys are the capture's own names
     Map plain_pairs; // by those names
     Map proposals;   // by their text
     VEC(Pair *) pairs;
@@ -212,58 +211,18 @@ static int compare_proposals(const void *left, const void *right)
                                             : ORDER_OF(a->place, b->place);
 }
 
-// ---- The pairs
-
-// NULL if it needs no rule: its name will find its value again, or bindings read all of it.
-static const char *target_of(Folder *f, const Matching *matching, const Key *key)
+FoldedRules fold_targets(Arena *arena, KeyTargets targets, const Map *tensors)
 {
-    if (key->way == WAY_BOUND)
-        return is_read_in_part(key) ? target_of_way(f->arena, WAY_OWN) : NULL;
-    if (!way_finds_value(key->way) || !key->value)
-        return target_of_way(f->arena, key->way);
-    const Value *value = key->value, *whole = whole_of_part(value) ? whole_of_part(value) : value;
-    const Key *first = matching->by_value[value->id];
-    bool is_alone = first == key && !key->next && !key->copies.count && !key->share_read,
-         is_input = !value->producer && !value->data;
-    if ((key->way == WAY_NAME || key->way == WAY_LABEL) && is_alone && !is_input)
-        return NULL;
-    return arena_format(f->arena, "%s%s",
-                        value_called(&f->values, whole->label) == whole ? "" : "%",
-                        value == whole ? value->label : value->name);
-}
-
-static void add_pairs(Folder *f, const Matching *matching, const Map *is_left_out)
-{
-    Map fresh = {0};
-    EACH (key, matching->keys)
-        if (!(*key)->binding && (*key)->way != WAY_UNDISTURBED &&
-            !map_get(&f->tensors, (*key)->name)) {
-            map_put(f->arena, &f->tensors, (*key)->name, *key);
-            map_put(f->arena, &fresh, (*key)->name, *key);
-        }
-    EACH (key, matching->keys) {
-        const char *target = target_of(f, matching, *key);
-        if (!target || !map_get(&fresh, key_first_read(*key)) || map_get(is_left_out, (*key)->name))
-            continue;
-        Pair *pair = arena_copy(f->arena, &(Pair){*key, .target = target}, sizeof *pair);
-        PUSH(f->arena, f->pairs, pair);
-        if (!(*key)->binding)
-            map_put(f->arena, &f->plain_pairs, (*key)->name, pair);
-    }
-}
-
-FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps,
-                           const Map *is_left_out)
-{
-    Folder f = {arena, {arena}};
-    names_index(&f.values, model->graph);
-    EACH (step, steps)
-        add_pairs(&f, *step, is_left_out);
-    EACH (pair, f.pairs) {
-        const Key *key = (*pair)->key;
-        (*pair)->binding = binding_folded_over_ranks(
-            arena, key->binding ? key->binding : &(Binding){.key = key->name}, &f.tensors);
-        propose_rules(&f, *pair);
+    Folder f = {arena, *tensors};
+    EACH (each, targets) {
+        const Key *key = each->key;
+        const Binding *binding = binding_folded_over_ranks(
+            arena, key->binding ? key->binding : &(Binding){.key = key->name}, tensors);
+        Pair *pair = arena_copy(arena, &(Pair){key, binding, each->target}, sizeof *pair);
+        PUSH(arena, f.pairs, pair);
+        if (!key->binding)
+            map_put(arena, &f.plain_pairs, key->name, pair);
+        propose_rules(&f, pair);
     }
     VEC(const Proposal *) proposals = {0};
     EACH (entry, f.proposals)
@@ -282,4 +241,47 @@ FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps,
             PUSH(arena, rules, ((FoldedRule){pair->taken->from, pair->taken->to, pair->key}));
     }
     return rules;
+}
+
+// ---- The pairs of a matching
+
+// NULL if it needs no rule: its name will find its value again, or bindings read all of it.
+static const char *target_of(Arena *arena, const NameIndex *values, const Matching *matching,
+                             const Key *key)
+{
+    if (key->way == WAY_BOUND)
+        return is_read_in_part(key) ? target_of_way(arena, WAY_OWN) : NULL;
+    if (!way_finds_value(key->way) || !key->value)
+        return target_of_way(arena, key->way);
+    const Value *value = key->value, *whole = whole_of_part(value) ? whole_of_part(value) : value;
+    const Key *first = matching->by_value[value->id];
+    bool is_alone = first == key && !key->next && !key->copies.count && !key->share_read,
+         is_input = !value->producer && !value->data;
+    if ((key->way == WAY_NAME || key->way == WAY_LABEL) && is_alone && !is_input)
+        return NULL;
+    return arena_format(arena, "%s%s", value_called(values, whole->label) == whole ? "" : "%",
+                        value == whole ? value->label : value->name);
+}
+
+FoldedRules fold_matchings(Arena *arena, const Model *model, Matchings steps,
+                           const Map *is_left_out)
+{
+    NameIndex values = {arena};
+    KeyTargets targets = {0};
+    Map tensors = {0};
+    names_index(&values, model->graph);
+    EACH (step, steps) {
+        Map fresh = {0};
+        EACH (key, (*step)->keys)
+            if (!(*key)->binding && (*key)->way != WAY_UNDISTURBED &&
+                !map_put(arena, &tensors, (*key)->name, *key))
+                map_put(arena, &fresh, (*key)->name, *key);
+        EACH (key, (*step)->keys) {
+            const char *target = target_of(arena, &values, *step, *key);
+            if (target && map_get(&fresh, key_first_read(*key)) &&
+                !map_get(is_left_out, (*key)->name))
+                PUSH(arena, targets, ((KeyTarget){*key, target}));
+        }
+    }
+    return fold_targets(arena, targets, &tensors);
 }

@@ -4,6 +4,7 @@
 #include "judge/compare/compare.h"
 #include "ir/tensorio/capture_keys.h"
 
+#include "judge/bind/origins.h"
 #include "judge/compare/ranks.h"
 
 enum { MOST_EXPLAINED = 32 }; // later failures mostly follow from the first
@@ -91,6 +92,17 @@ static bool leaves_no_index(const Criteria *rule, const Shape *shape)
            rule->thresholds[TEST_INDICES] >= (double)width;
 }
 
+// Where several keys each give a part, a failure goes by the one that has the worst element.
+static void name_worst_key(TensorPair *pair)
+{
+    Arena scratch = {0};
+    const Origins origins = origins_of(&scratch, pair->key);
+    if (origins.places)
+        pair->name = origin_at(&origins, pair->ruling->metrics.max_abs.at);
+    pair->rank = origins.are_shares ? ranked_key(pair->name).rank : pair->rank;
+    arena_free(&scratch);
+}
+
 static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
                                const CompareOptions *options, bool is_ranked)
 {
@@ -110,6 +122,12 @@ static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
     }
     pair->ruling = arena_copy(&comparison->arena, &found, sizeof found);
     pair->compared = true;
+    if (pair->basis == BASIS_NEAR) {
+        pair->note = "only near, and so perhaps another value";
+        return PAIR_UNCHECKED;
+    }
+    if (!found.passed && pair->key && !is_ranked)
+        name_worst_key(pair);
     if (found.failed[TEST_SIMPLE] && !is_ranked && comparison->counts[PAIR_FAILED] < MOST_EXPLAINED)
         pair->cause = cause_from_tensors(
             &comparison->arena,
@@ -134,7 +152,8 @@ static PairOutcome judge_pair(Comparison *comparison, TensorPair *pair,
     int64_t k = (int64_t)per_name_get(&options->tolerances.top_k, recorded_key(pair->name), 0);
     int axis = (int)per_name_get(&options->tolerances.top_axis, recorded_key(pair->name), -1);
     // A NaN ranks last, so the indices would not show it.
-    if (k && options->tolerances.like == LIKE_IRLENS && !options->tolerances.validate &&
+    if (k && pair->basis != BASIS_NEAR && options->tolerances.like == LIKE_IRLENS &&
+        !options->tolerances.validate &&
         !non_finite_in(pair->a_data, options->threads).nans !=
             !non_finite_in(pair->b_data, options->threads).nans) {
         pair->note = "only one side holds NaN, which has no rank";
