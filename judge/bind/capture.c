@@ -72,8 +72,13 @@ static bool names_mislead(Arena *arena, const Model *model, const Matching *with
 {
     const Values *outputs = &model->graph->outputs;
     size_t moved = 0, replaced = 0, lost = 0;
-    for (size_t i = 0; i < with->keys.count; i++) {
-        const Key *named = with->keys.items[i], *key = without->keys.items[i];
+    Map unnamed = {0};
+    EACH (key, without->keys)
+        map_put(arena, &unnamed, (*key)->name, *key);
+    EACH (each, with->keys) {
+        const Key *named = *each, *key = map_get(&unnamed, named->name);
+        if (!key)
+            continue;
         bool has_moved = key->value && key->value != named->value;
         if (has_moved && values_include(outputs, named->value) &&
             values_include(outputs, key->value))
@@ -82,11 +87,19 @@ static bool names_mislead(Arena *arena, const Model *model, const Matching *with
             moved += has_moved;
             replaced += without->by_value[named->value->id] != NULL;
         }
-        lost += named->name_test == NAME_BORNE_OUT && !key->value;
+        lost += named->name_test == NAME_BORNE_OUT && !key->value && key->way != WAY_BOUND;
     }
     return moved && moved + replaced > MAX(lost, 1) &&
            outputs_without_key(arena, model, without).count <=
                outputs_without_key(arena, model, with).count;
+}
+
+static bool is_better_without_names(Arena *arena, const Model *model, const TensorSet *capture,
+                                    const Matching *with, const Matching *without)
+{
+    size_t lost = without->counts[WAY_NONE] + without->counts[WAY_OWN];
+    return (with->mismatch ? 2 * lost < capture->tensors.count : names_mislead(arena, model, with, without)) &&
+           !why_another_model(arena, model, capture, without);
 }
 
 Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, const NameMap *map,
@@ -98,16 +111,19 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
     if (with.is_port && !with.mismatch)
         return with;
     if (with.is_port)
-        with = match_capture(arena, model, capture, (MatchOptions){is_foreign, map, true}, backend);
+        with = match_capture(arena, model, capture, (MatchOptions){is_foreign, map, PORT_NO}, backend);
     with.mismatch =
         with.map_error ? with.map_error : why_another_model(arena, model, capture, &with);
     bool is_doubted =
         with.mismatch || (with.has_belied_name && are_many_strays(capture, count_unnamed(&with)));
     if (!is_doubted || is_foreign || !with.counts[WAY_NAME])
         return with;
+    if (!dialect) {
+        Matching port = match_capture(arena, model, capture, (MatchOptions){true, map, PORT_YES}, backend);
+        if (!port.mismatch && is_better_without_names(arena, model, capture, &with, &port))
+            return port;
+    }
     Matching without =
-        match_capture(arena, model, capture, (MatchOptions){true, map, true}, backend);
-    bool is_better = with.mismatch ? 2 * without.counts[WAY_NONE] < capture->tensors.count
-                                   : names_mislead(arena, model, &with, &without);
-    return is_better && !why_another_model(arena, model, capture, &without) ? without : with;
+        match_capture(arena, model, capture, (MatchOptions){true, map, PORT_NO}, backend);
+    return is_better_without_names(arena, model, capture, &with, &without) ? without : with;
 }

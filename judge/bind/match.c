@@ -150,7 +150,7 @@ static void match_the_rest(Matcher *m, MatchOptions options)
     matcher_find_shapes(m);
     find_homes(m);
     mark_results(m);
-    if (!options.is_no_port && is_port(m)) {
+    if (options.port ? options.port == PORT_YES : is_port(m)) {
         m->found.is_port = true;
         m->found.mismatch = match_port(m) ? NULL : "no key is any value";
         return;

@@ -52,7 +52,7 @@ typedef struct Matcher {
 typedef struct MatchOptions {
     bool distrusts_names; // but for inputs', as the capture is of another graph
     const NameMap *map;   // may be NULL
-    bool is_no_port;      // the search for its bindings has found nothing
+    enum { PORT_PERHAPS, PORT_NO, PORT_YES } port;
 } MatchOptions;
 
 // The values of a graph, by what they are called.

@@ -157,7 +157,7 @@ unsigned cut_arrangements(const Cut *cut, const Stack *stack)
     return (unsigned)is_reordered << ARRANGED_REORDERED |
            (unsigned)cut->is_interleaved << ARRANGED_INTERLEAVED |
            (unsigned)is_unbatched << ARRANGED_UNBATCHED |
-           (unsigned)(cut->shards > 1) << ARRANGED_SHARDED;
+           (unsigned)(cut->shards > 1 || stack->pieces.count) << ARRANGED_SHARDED;
 }
 
 static bool cut_has(const Cut *cut, int64_t position)

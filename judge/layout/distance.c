@@ -36,10 +36,24 @@ Wanted wanted_of(const View *view)
     return wanted;
 }
 
+static const View *piece_with(const Stack *stack, int64_t *position)
+{
+    const View *piece = stack->pieces.views;
+    int axis = stack->pieces.axis;
+    int64_t inner = stack->views->strides[axis], row = inner * stack->views->shape.dims[axis],
+            within = *position % row;
+    for (; within >= inner * piece->shape.dims[axis]; piece++)
+        within -= inner * piece->shape.dims[axis];
+    *position = *position / row * inner * piece->shape.dims[axis] + within;
+    return piece;
+}
+
 double stack_at(const Stack *stack, int64_t position)
 {
     const View *view = stack->views;
-    if (position >= stack->size) {
+    if (stack->pieces.count) {
+        view = piece_with(stack, &position);
+    } else if (position >= stack->size) {
         view += position / stack->size;
         position %= stack->size;
     }
@@ -57,6 +71,11 @@ double element_distance(const Wanted *wanted, double a, double b)
     return a == b ? 0 : 2 * fabs(a - b) / scale;
 }
 
+static int64_t sample_place(int64_t sample, int64_t count, int samples)
+{
+    return count <= samples ? sample : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)sample) % (uint64_t)count);
+}
+
 double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *layout, int samples,
                        double most)
 {
@@ -64,9 +83,7 @@ double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *l
     int64_t count = shape_count(&view.shape), informative = 0, unlike = 0;
     double total = 0, by_chance = 0, other = NAN;
     for (int64_t i = 0; i < MIN(count, samples); i++) {
-        int64_t at = count <= samples
-                         ? i
-                         : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)i) % (uint64_t)count);
+        int64_t at = sample_place(i, count, samples);
         double a = cell_as_double(view_get(&view, at), view.dtype),
                b = stack_at(stack, view_locate(&layout->digits, layout->digits.shape.rank, at)),
                distance = element_distance(wanted, a, b);
@@ -84,6 +101,20 @@ double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *l
     if (isfinite(most) && total > SHARE_OF_CHANCE * by_chance)
         return INFINITY;
     return informative ? total / (double)informative : 0;
+}
+
+double layout_correlation(const Wanted *wanted, const Stack *stack, const Layout *layout)
+{
+    const View view = view_of_rows(wanted->view, layout->rows);
+    int64_t count = shape_count(&view.shape);
+    double n = (double)MIN(count, MANY_SAMPLES), sa = 0, sb = 0, saa = 0, sbb = 0, sab = 0;
+    for (int64_t i = 0; i < MIN(count, MANY_SAMPLES); i++) {
+        int64_t at = sample_place(i, count, MANY_SAMPLES);
+        double a = cell_as_double(view_get(&view, at), view.dtype),
+               b = stack_at(stack, view_locate(&layout->digits, layout->digits.shape.rank, at));
+        sa += a, sb += b, saa += a * a, sbb += b * b, sab += a * b;
+    }
+    return (n * sab - sa * sb) / sqrt((n * saa - sa * sa) * (n * sbb - sb * sb));
 }
 
 double distance_of_rounding(DType dtype)

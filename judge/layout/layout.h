@@ -24,6 +24,11 @@ typedef struct Stack {
     int count;
     bool is_sum;
     int64_t size; // of each
+    // If there are any, its one view has no elements of its own, and is these joined along an axis.
+    struct {
+        const View *views;
+        int count, axis;
+    } pieces;
 } Stack;
 
 // A range along the last axis but one, where tokens are. With no count it is the whole.
@@ -55,6 +60,8 @@ double element_distance(const Wanted *wanted, double a, double b);
 // be above that, and if another order of the elements would be nearly as good.
 double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *layout, int samples,
                        double most);
+// Over a sample. It is near 1 for a tensor that is only scaled or shifted.
+double layout_correlation(const Wanted *wanted, const Stack *stack, const Layout *layout);
 // The distance that roundings to `dtype` alone can make.
 double distance_of_rounding(DType dtype);
 
@@ -64,6 +71,11 @@ double distance_of_rounding(DType dtype);
 Layouts layouts_proposed(Arena *arena, const Shape *wanted, const Stack *stack);
 // The elements in their stored order, whatever the shapes. The counts must be equal.
 Layout layout_as_it_is(const Shape *wanted);
+
+// ---- padded.c
+
+// Neither shape has an axis of 1.
+Layouts layouts_padded(Arena *arena, const Shape *wanted, const Shape *stored);
 
 // ---- grow.c
 

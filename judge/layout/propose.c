@@ -71,7 +71,7 @@ static void add_with_pairs(Proposal *p, View digits)
     add(p, digits);
     int last = digits.shape.rank - 1;
     if (last < 1 || digits.strides[last] != 1 || digits.shape.dims[last] % 2 ||
-        digits.shape.dims[last] < 4 || (p->shards > 1 && last == 1))
+        digits.shape.dims[last] < 4 || (p->shards > 1 && last == 1 && p->axis == p->wanted.rank - 1))
         return;
     digits.shape.dims[last] /= 2;
     digits.strides[last] = 2;
@@ -129,8 +129,6 @@ static int64_t common_divisor(int64_t a, int64_t b)
 // Each stored row is longer than a wanted one.
 static void add_parts_of_rows(Proposal *p, const Shape *shard)
 {
-    if (!shard->rank || shape_count(shard) < FEWEST_REARRANGED)
-        return;
     int64_t width = shard->dims[shard->rank - 1], rows = shape_count(shard) / width,
             stored_width = p->stack->size / rows, step = common_divisor(stored_width, width);
     int leading = axes_spanning(&p->stored, rows);
@@ -144,16 +142,31 @@ static void add_parts_of_rows(Proposal *p, const Shape *shard)
         add(p, digits);
 }
 
+// Unless they are padded, those are shards, which the ranks' own stack has.
+static bool has_equal_pieces(const Stack *stack)
+{
+    const View *pieces = stack->pieces.views;
+    return pieces && shapes_equal(&pieces->shape, &pieces[stack->pieces.count - 1].shape);
+}
+
 static void add_for_shard(Proposal *p)
 {
     Shape shard = p->wanted;
     if (p->shards > 1)
         shard.dims[p->axis] /= p->shards;
     shard = squeezed(&shard);
-    if (shape_count(&shard) == p->stack->size)
+    if (shape_count(&shard) == p->stack->size && !has_equal_pieces(p->stack))
         add_orders(p, &shard);
-    else if (shape_count(&shard) < p->stack->size)
+    if (shape_count(&shard) >= p->stack->size || shape_count(&shard) < FEWEST_REARRANGED)
+        return;
+    if (!has_equal_pieces(p->stack))
         add_parts_of_rows(p, &shard);
+    // Tokens that are both left out and padded would fit anywhere.
+    if (p->rows.count > 1 || (p->rows.count && p->stored.rank > shard.rank))
+        return;
+    Layouts padded = layouts_padded(p->arena, &shard, &p->stored);
+    EACH (layout, padded)
+        add_with_pairs(p, layout->digits);
 }
 
 // Ranks that hold the same shard are neighbours, so the shards may be of every other rank.

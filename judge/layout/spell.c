@@ -84,9 +84,12 @@ const Binding *cut_as_binding(Arena *arena, const Cut *cut, const Stack *stack,
                               const char *const *keys, int64_t tokens)
 {
     Spelling s = {arena, cut, tokens, key_binding(arena, keys[0]), stack->views->shape};
-    Binding *total = stack->is_sum ? apply(&s, BINDING_SUM) : NULL;
-    for (int term = 1; total && term < stack->count; term++)
-        PUSH(arena, total->operands, key_binding(arena, keys[term]));
+    int pieces = stack->pieces.count;
+    Binding *all = pieces || stack->is_sum ? apply(&s, pieces ? BINDING_CONCAT : BINDING_SUM) : NULL;
+    for (int i = 1; all && i < MAX(pieces, stack->count); i++)
+        PUSH(arena, all->operands, key_binding(arena, keys[i]));
+    if (pieces)
+        all->numbers = (Shape){1, {stack->pieces.axis - s.shape.rank}};
     if (cut->shards == 1)
         return spell_shard(s);
     Binding *joined = NEW(arena, Binding);

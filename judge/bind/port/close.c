@@ -23,29 +23,29 @@ typedef struct Round {
     bool grows;
 } Round;
 
-static bool is_free(PortSearch *s, Placement *p)
+static bool is_usable(PortSearch *s, Placement *p)
 {
-    return placement_complete(s, p) && !rival_of(s, p, false);
+    // A table that holds each column twice could be made of two ranks' replicas of half of it.
+    return placement_complete(s, p) && !rival_of(s, p, false) &&
+           (p->cut.shards == 1 || can_be_added(member_of(p, 0), member_of(p, 1)));
 }
 
 bool nearest_layout(PortSearch *s, const Wanted *wanted, Placement *p, double most)
 {
     Placement trial = {p->value, p->source};
     bool is_found = false;
-    for (trial.joining = 0; trial.joining < JOINING_COUNT; trial.joining++) {
+    for (; trial.join < p->source->joins.count; trial.join++) {
         const Stack *stack = stack_of(&trial);
-        if (!stack->views)
-            continue;
         EACH (layout, *proposals_for(s, p->value, stack)) {
             // A part is right whenever the whole is, and a second addend may be negligible.
             if (is_found && p->distance <= DISTANCE_CLOSE &&
-                (layout->rows.count || trial.joining == JOIN_ADDENDS) &&
+                (layout->rows.count || joining_of(&trial) == JOIN_ADDENDS) &&
                 p->distance <= 4 * rounding_of(s, p))
                 break;
             trial.distance = layout_distance(wanted, stack, layout, FEW_SAMPLES, most);
             // Where one rank has it all, the others' zeros are still its addends, and no replicas.
             if (trial.distance > most || (is_found && trial.distance > p->distance) ||
-                (is_found && trial.distance == p->distance && trial.joining != JOIN_SUM))
+                (is_found && trial.distance == p->distance && joining_of(&trial) != JOIN_SUM))
                 continue;
             trial.layout = *layout;
             if (placement_complete(s, &trial) && !rival_of(s, &trial, most > DISTANCE_CLOSE)) {
@@ -70,7 +70,7 @@ static double distance_of_a_copy(const Placement *first, const Placement *copy)
     DType a = stack_of(first)->views->dtype, b = stack_of(copy)->views->dtype;
     if (MIN(dtype_traits(a).bits, dtype_traits(b).bits) < 16 && a != b)
         return -1; // quantised, which is no copy
-    return a == b && first->joining == JOIN_RANKS && copy->joining == JOIN_RANKS
+    return a == b && !stack_of(first)->is_sum && !stack_of(copy)->is_sum
                ? 0
                : SHARE_OF_A_CAST * fmax(distance_of_rounding(a), distance_of_rounding(b));
 }
@@ -79,16 +79,16 @@ static void consider(Round *r, const Value *value, Source *source)
 {
     PortSearch *s = r->s;
     const PortSite *site = site_of_value(s, value);
-    const Stack *stack = &source->stacks[JOIN_RANKS];
+    const Stack *stack = &source->joins.items[0].stack;
     bool is_float = dtype_is_float(value->type.dtype);
     if (is_float != dtype_is_float(stack->views->dtype) || is_refused(site, source) ||
         (r->grows ? shape_count(&s->m->shapes[value->id]) > stack->size * stack->count
-                  : !proposals_for(s, value, stack)->count))
+                  : !has_proposals(s, value, source)))
         return;
     const Wanted *wanted = site->placed ? taken_value(s, value) : own_value(s, value);
     Placement p = {value, source};
     if (!wanted || wanted->is_blank ||
-        !(r->grows ? layout_grow(wanted, stack, s->packing, &p.layout) && is_free(s, &p)
+        !(r->grows ? layout_grow(wanted, stack, s->packing, &p.layout) && is_usable(s, &p)
                    : nearest_layout(s, wanted, &p, DISTANCE_CLOSE)))
         return;
     double most = site->placed            ? distance_of_a_copy(site->placed, &p)
@@ -128,9 +128,10 @@ static void learn_from(PortSearch *s, const Placement *p)
         outer++;
     if (outer < cut->whole.rank - 1 && cut->start[outer])
         s->packing = (Packing){cut->whole.dims[outer], cut->start[outer]};
+    const Source *first = site_of_value(s, p->value)->placed->source;
     Source *member;
     for (int i = 0; (member = member_of(p, i)); i++)
-        bring_lanes_together(site_of_value(s, p->value)->placed->source->lane, member->lane);
+        member->lane->follows |= member->peers == first->peers && member->lane->rank > first->lane->rank;
 }
 
 static bool place_candidates(Round *r)

@@ -2,20 +2,43 @@
 // last keys of a capture that stops early, and the first that is all NaN.
 #include "judge/bind/port/search.h"
 
-// With its axes in their order, and all of its rows or the last.
-static bool find_layout_in_order(PortSearch *s, Placement *p, bool spares_copies)
+// Of a sample of a few hundred elements.
+#define CORRELATION_BY_CHANCE 0.2
+#define CORRELATION_OF_A_LIKE_OUTPUT 0.7
+
+// With its axes in their order, and all of its rows or the last. It may be padded.
+static bool is_in_order(const PortSearch *s, const Placement *p)
 {
-    EACH (layout, *proposals_for(s, p->value, stack_of(p))) {
-        p->layout = *layout;
-        const Shape *shape = &s->m->shapes[p->value->id];
-        if (placement_complete(s, p) && !p->cut.is_permuted && !p->cut.is_sliced &&
-            (!layout->rows.count ||
-             layout->rows.start + layout->rows.count == shape->dims[shape->rank - 2]) &&
-            fits_but_for_batch(&stack_of(p)->views->shape, &p->cut.shard) &&
-            (spares_copies || !rival_of(s, p, false)))
-            return true;
-    }
-    return false;
+    const Shape *shape = &s->m->shapes[p->value->id], *stored = &stack_of(p)->views->shape;
+    const Rows rows = p->layout.rows;
+    const Cut *cut = &p->cut;
+    int last = cut->whole.rank - 1;
+    return !cut->is_permuted && !p->layout.digits.offset && !stack_of(p)->is_sum &&
+           (!rows.count || rows.start + rows.count == shape->dims[shape->rank - 2]) &&
+           (fits_but_for_batch(stored, &cut->shard) ||
+            (last >= 0 && shape->rank && stored->rank &&
+             cut->whole.dims[last] == stored->dims[stored->rank - 1] &&
+             cut->size.dims[last] == cut->shard.dims[shape->rank - 1]));
+}
+
+// Of those, the one that is most like `own`, or without that the first.
+static bool find_layout_in_order(PortSearch *s, Placement *p, const Wanted *own, bool spares_copies)
+{
+    Placement trial = {p->value, p->source};
+    double best = -INFINITY;
+    for (; trial.join < p->source->joins.count; trial.join++)
+        EACH (layout, *proposals_for(s, p->value, stack_of(&trial))) {
+            trial.layout = *layout;
+            if (!placement_complete(s, &trial) || !is_in_order(s, &trial) ||
+                (!spares_copies && rival_of(s, &trial, false)))
+                continue;
+            double likeness = own ? fmax(0, layout_correlation(own, stack_of(&trial), layout)) : 0;
+            if (likeness > best + CORRELATION_BY_CHANCE) {
+                best = likeness;
+                *p = trial;
+            }
+        }
+    return best >= 0;
 }
 
 static Placement *settled(PortSearch *s, Placement p)
@@ -69,12 +92,16 @@ static double doubt_as_output(PortSearch *s, Placement *p, bool has_support)
     if (own && nearest_layout(s, own, p, DISTANCE_ALIKE) && (is_named || !source->uses.count))
         return p->distance + !is_named;
     *p = (Placement){p->value, p->source};
-    if (!find_layout_in_order(s, p, is_named) ||
+    if (!find_layout_in_order(s, p, own, is_named) ||
         (source->uses.count && site_of_value(s, source->uses.items[0]->value)->is_terminal))
         return INFINITY;
     if (is_named)
         return has_support || source->claim->is_result ? 1 : INFINITY;
-    return has_support && s->is_ordered && own && !has_other_signs(source, own) ? 2 : INFINITY;
+    if (own && layout_correlation(own, stack_of(p), &p->layout) >= CORRELATION_OF_A_LIKE_OUTPUT)
+        return 2;
+    return has_support && s->is_ordered && own && !p->cut.is_sliced && !has_other_signs(source, own)
+               ? 3
+               : INFINITY;
 }
 
 void place_outputs(PortSearch *s)
@@ -105,12 +132,12 @@ static void place_changed_result(PortSearch *s, Source *source)
     EACH (output, s->terminals) {
         const Placement *first = site_of_value(s, *output)->placed;
         Placement p = {*output, source};
-        if (!first || first->source->lane != source->lane || !find_layout_in_order(s, &p, false))
+        if (!first || first->source->lane != source->lane || !find_layout_in_order(s, &p, NULL, false))
             continue;
         for (size_t i = first->source->position + 1; s->is_ordered && i < source->position; i++) {
             Placement earlier = {*output, source->lane->sources.items[i]};
             if (data_equal(earlier.source->claim->key->data, source->claim->key->data) &&
-                find_layout_in_order(s, &earlier, false))
+                find_layout_in_order(s, &earlier, NULL, false))
                 add_placement(s, settled(s, earlier));
         }
         add_placement(s, settled(s, p));
@@ -199,12 +226,12 @@ void place_unfollowed_keys(PortSearch *s)
             const Value *value = (*source)->hint ? site_of_value(s, (*source)->hint)->origin : NULL;
             Placement p = {value, *source};
             if (value && !is_accounted_for[value->id] && !site_of_value(s, value)->placed &&
-                site_of_value(s, value)->is_candidate && find_layout_in_order(s, &p, false))
+                site_of_value(s, value)->is_candidate && find_layout_in_order(s, &p, NULL, false))
                 add_placement(s, settled(s, p));
             if ((*source)->claim->is_result && !(*source)->uses.count)
                 place_changed_result(s, *source);
         }
-        if (s->is_ordered && !(*lane)->partner)
+        if (s->is_ordered && (*lane)->stage == *lane)
             place_first_non_finite(s, *lane, is_accounted_for);
     }
 }

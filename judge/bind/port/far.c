@@ -134,7 +134,7 @@ static Placement *add_guess(Guessing *g, const Placement *p, double priority)
 
 static bool is_unusual(const Placement *p)
 {
-    return p->layout.rows.count || p->joining == JOIN_ADDENDS ||
+    return p->layout.rows.count || joining_of(p) == JOIN_ADDENDS ||
            (p->cut.is_sliced && !p->source->uses.count);
 }
 
@@ -158,9 +158,7 @@ static void guess_blindly(Guessing *g, const Value *value, Source *source)
     Placement p = {value, source};
     int rank = 0;
     bool is_hinted = is_as_hinted(g->s, &p);
-    for (; p.joining < JOIN_ADDENDS; p.joining++) {
-        if (!stack_of(&p)->views)
-            continue;
+    for (; p.join < source->joins.count && joining_of(&p) != JOIN_ADDENDS; p.join++) {
         EACH (layout, *proposals_for(g->s, value, stack_of(&p))) {
             p.layout = *layout;
             if (rank < MOST_BLIND_LAYOUTS && placement_complete(g->s, &p) &&
@@ -177,7 +175,7 @@ static void guess(Guessing *g, const Value *value, Source *source)
     bool is_in_turn = turns_after(source, a->after) >= 0 && turns_after(source, a->before) <= 0;
     // A module's input may be recorded when the module ends.
     if ((!is_in_turn && (!is_in_doubt(a) || (a->before && a->worst <= DISTANCE_CLOSE))) ||
-        !proposals_for(s, value, &source->stacks[JOIN_RANKS])->count)
+        !has_proposals(s, value, source))
         return;
     EACH (refused, site_of_value(s, value)->refused)
         if (*refused == source)
@@ -206,7 +204,7 @@ static void guess(Guessing *g, const Value *value, Source *source)
 static void guess_as_it_is(Guessing *g, const Placement *placed)
 {
     Placement p = {placed->value, placed->source, .layout = placed->layout};
-    if (placed->joining == JOIN_RANKS) {
+    if (joining_of(placed) == JOIN_RANKS) {
         if (!placed->cut.is_permuted || placed->cut.is_sliced || placed->cut.shards > 1)
             return;
         const Layouts *usual = proposals_for(g->s, p.value, stack_of(&p));
@@ -219,7 +217,7 @@ static void guess_as_it_is(Guessing *g, const Placement *placed)
         p.layout = layout_as_it_is(&placed->cut.shard);
         p.layout.rows = placed->layout.rows;
     }
-    if (placed->joining != JOIN_ADDENDS && placement_complete(g->s, &p))
+    if (joining_of(placed) <= JOIN_SUM && placement_complete(g->s, &p))
         add_guess(g, &p, 0.9);
 }
 
@@ -228,7 +226,7 @@ static void guess_as_it_is(Guessing *g, const Placement *placed)
 static void guess_later(Guessing *g, const Placement *placed, const Value *value)
 {
     const Node *node = placed->value->producer;
-    Placement p = {value, placed->source, placed->joining, placed->layout};
+    Placement p = {value, placed->source, placed->join, placed->layout};
     if (around(g, value)->after == placed && around(g, value)->worst > 0 && !is_product(node) &&
         !is_product(value->producer) &&
         (node->scope == value->producer->scope || node_has_trait(node, TRAIT_LOOKUP)) &&
@@ -243,8 +241,8 @@ static void guess_superseded(Guessing *g, const Placement *placed, Sources near)
     const Placement *follower = around(g, placed->value)->before;
     EACH (each, near) {
         Source *source = *each;
-        Placement p = {placed->value, source, placed->joining, placed->layout};
-        if (source->lane == placed->source->lane && !source->uses.count &&
+        Placement p = {placed->value, source, placed->join, placed->layout};
+        if (source->lane == placed->source->lane && !source->uses.count && !placed->join &&
             turns_after(source, placed) > 0 && turns_after(source, follower) < 0 &&
             shapes_equal(&source->claim->key->data->view.shape, &stack_of(placed)->views->shape) &&
             placement_complete(g->s, &p))
@@ -274,7 +272,7 @@ static Sources sources_to_guess(Guessing *g)
     Sources near = sources_near(g->s, &g->arena), open = {0};
     Map seen = {0};
     EACH (source, near) {
-        if ((*source)->lane->partner || !(*source)->claim->sketch.is_float ||
+        if ((*source)->lane->follows || !(*source)->claim->sketch.is_float ||
             !has_room(g->s, *source))
             continue;
         bool *is_seen =
@@ -328,7 +326,7 @@ static bool go_together(const Placement *a, const Placement *b)
     for (int i = 0; member_of(a, i); i++)
         for (int j = 0; member_of(b, j); j++)
             share_a_key |= member_of(a, i) == member_of(b, j);
-    return a->value != b->value && !(share_a_key && cuts_overlap(&a->cut, &b->cut));
+    return a->value != b->value && !(share_a_key && may_overlap(a, b));
 }
 
 // Returns whether the search for guesses is over.

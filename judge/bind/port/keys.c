@@ -5,13 +5,14 @@
 // Ranks that work on one layer hold the same under one name, so each is judged, however far off.
 static void add_replicas(PortSearch *s, const Placement *p)
 {
-    if (p->joining != JOIN_RANKS)
+    if (joining_of(p) != JOIN_RANKS)
         return;
-    for (int peer = -p->source->earlier_peers; peer < stack_of(p)->count; peer++) {
-        Placement replica = {p->value, p->source->members[JOIN_RANKS][peer], .layout = p->layout,
-                             .certainty = p->certainty};
-        if (lanes_are_together(p->source->lane, replica.source->lane) &&
-            placement_complete(s, &replica) && !rival_of(s, &replica, false))
+    EACH (peer, *p->source->peers) {
+        Placement replica = {p->value, *peer, .layout = p->layout, .certainty = p->certainty};
+        if ((*peer)->lane->stage == p->source->lane->stage &&
+            shapes_equal(&view_of(*peer)->shape, &view_of(p->source)->shape) &&
+            placement_complete(s, &replica) && !rival_of(s, &replica, false) &&
+            member_of(&replica, replica.cut.shards - 1)->lane->stage == (*peer)->lane->stage)
             add_placement(s, arena_copy(s->arena, &replica, sizeof replica));
     }
 }
@@ -52,8 +53,8 @@ static unsigned arrangements_of(const PortSearch *s, const Placement *p)
                                                cut->is_sliced && !is_fused(p) && !is_packed,
                                            [ARRANGED_PACKED] = is_packed && !is_used_up(p->source),
                                            [ARRANGED_SOME_TOKENS] = p->layout.rows.count,
-                                           [ARRANGED_SUMMED] = p->joining == JOIN_SUM,
-                                           [ARRANGED_ADDENDS] = p->joining == JOIN_ADDENDS,
+                                           [ARRANGED_SUMMED] = joining_of(p) == JOIN_SUM,
+                                           [ARRANGED_ADDENDS] = joining_of(p) == JOIN_ADDENDS,
                                            [ARRANGED_REPLICATED] = is_replicated(s, p)};
     unsigned bits = cut_arrangements(cut, stack_of(p));
     for (int i = 0; i < ARRANGEMENT_COUNT; i++)
@@ -96,7 +97,7 @@ static void enter(PortSearch *s, const Entering *e)
 
 static bool is_result_left_over(const PortSearch *s, const Source *source)
 {
-    const Shape *shape = &source->stacks[JOIN_RANKS].views->shape;
+    const Shape *shape = &view_of(source)->shape;
     if (!source->is_named_output || !source->claim->sketch.is_float || shape->rank == 0)
         return false;
     EACH (output, s->terminals) {

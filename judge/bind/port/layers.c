@@ -85,14 +85,14 @@ static LayerRules rules_between(Layers *l, Arena *arena, const Block *from, cons
 
 static bool sources_are_alike(const Source *a, const Source *b)
 {
-    const Stack *x = &a->stacks[JOIN_RANKS], *y = &b->stacks[JOIN_RANKS];
+    const Stack *x = &a->joins.items[0].stack, *y = &b->joins.items[0].stack;
     return a->lane == b->lane && same(a->stem, b->stem) && x->count == y->count &&
            x->views->dtype == y->views->dtype && shapes_equal(&x->views->shape, &y->views->shape);
 }
 
 static bool is_same_rule(const Placement *a, const Placement *b)
 {
-    return sources_are_alike(a->source, b->source) && a->joining == b->joining &&
+    return sources_are_alike(a->source, b->source) && a->join == b->join &&
            layouts_equal(&a->layout, &b->layout);
 }
 
@@ -131,10 +131,11 @@ static bool image_of(const PortSearch *s, const LayerRule *rule, int direction, 
     if (!rule->counterpart || !lane->period || position < 0 ||
         position >= (int64_t)lane->sources.count)
         return false;
-    *image = (Placement){rule->counterpart, lane->sources.items[position], p->joining,
+    *image = (Placement){rule->counterpart, lane->sources.items[position], p->join,
                          p->layout,         .certainty = p->certainty,     .distance = INFINITY,
                          .is_carried = true};
-    return sources_are_alike(p->source, image->source) && placement_complete(s, image);
+    return sources_are_alike(p->source, image->source) && image->join < image->source->joins.count &&
+           joining_of(image) == joining_of(p) && stack_of(image)->size == stack_of(p)->size && placement_complete(s, image);
 }
 
 // Places what the rules of a block say of its neighbour, where that is free. With `only_all` it
@@ -195,6 +196,8 @@ static void open_window(Layers *l, const Block *block)
     s->settling = block->nodes;
     s->window = (Stretch){block->nodes.start, MAX(known, last->nodes.end)};
     s->values.count = 0;
+    EACH (lane, s->lanes)
+        (*lane)->follows = false;
     s->clock++;
     for (size_t at = s->window.start; at < s->window.end; at++)
         EACH_RESULT (result, nodes->items[at]) {

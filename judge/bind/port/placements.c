@@ -19,12 +19,23 @@ const Layouts *proposals_for(PortSearch *s, const Value *value, const Stack *sta
     } Known;
     const Shape *shape = &s->m->shapes[value->id];
     uint64_t ranks = stack->is_sum ? 1 : (uint64_t)stack->count;
+    if (stack->pieces.count)
+        ranks = with_shape((uint64_t)stack->pieces.count, &stack->pieces.views->shape);
     Known *known = map_get_or_new_at(s->arena, &s->proposals,
                                      with_shape(with_shape(ranks, shape), &stack->views->shape),
                                      sizeof *known);
     if (!known->is_known)
         *known = (Known){true, layouts_proposed(s->arena, shape, stack)};
     return &known->layouts;
+}
+
+bool has_proposals(PortSearch *s, const Value *value, const Source *source)
+{
+    EACH (join, source->joins)
+        if ((join == source->joins.items || join->kind == JOIN_PIECES) &&
+            proposals_for(s, value, &join->stack)->count)
+            return true;
+    return false;
 }
 
 // Nothing comes after an output that could undo an order, so only one that the shape shows is a
@@ -36,45 +47,51 @@ static bool is_hidden_order(const Placement *p)
            (p->cut.is_permuted && fits_but_for_batch(stored, &p->cut.shard));
 }
 
+// An axis of heads has no last rows.
+static bool has_rows_of_tokens(const PortSearch *s, const Placement *p)
+{
+    const Shape *shape = &s->m->shapes[p->value->id];
+    return !p->layout.rows.count || !s->tokens || shape->dims[shape->rank - 2] % s->tokens == 0;
+}
+
+// Only the last piece can be all padding.
+static bool reads_its_pieces(const Placement *p)
+{
+    const Stack *stack = stack_of(p);
+    int64_t pieces = stack->pieces.count;
+    return !pieces || (!p->cut.is_sliced || pieces * shape_count(&p->cut.size) > MAX(1, pieces - 2) * stack->size);
+}
+
 bool placement_complete(const PortSearch *s, Placement *p)
 {
     const Stack *stack = stack_of(p);
-    return stack->views &&
+    return has_rows_of_tokens(s, p) &&
            dtype_is_float(stack->views->dtype) == dtype_is_float(p->value->type.dtype) &&
            layout_cut(&p->layout, &s->m->shapes[p->value->id], stack, &p->cut) &&
-           (p->cut.shards - 1) * p->cut.rank_step < stack->count &&
+           (p->cut.shards - 1) * p->cut.rank_step < stack->count && reads_its_pieces(p) &&
            !(site_of_value(s, p->value)->is_terminal && is_hidden_order(p));
-}
-
-// The length of the first input of token ids.
-static int64_t token_count(const Matcher *m)
-{
-    EACH (input, m->model->graph->inputs) {
-        const Key *key = m->found.by_value[(*input)->id];
-        const View *view = key ? &key->data->view : NULL;
-        if (view && view->shape.rank && !dtype_is_float(view->dtype))
-            return view->shape.dims[view->shape.rank - 1] > 1
-                       ? view->shape.dims[view->shape.rank - 1]
-                       : 0;
-    }
-    return 0;
 }
 
 const Binding *binding_of(const PortSearch *s, Arena *arena, const Placement *p)
 {
-    const Stack *stack = stack_of(p);
-    const char **keys = NEW_ARRAY(s->arena, const char *, (size_t)stack->count);
-    for (int i = 0; i < stack->count; i++)
-        keys[i] = p->source->members[p->joining][i]->claim->key->name;
-    return cut_as_binding(arena, &p->cut, stack, keys, token_count(s->m));
+    const Join *join = &p->source->joins.items[p->join];
+    const char **keys = NEW_ARRAY(s->arena, const char *, (size_t)join->count);
+    for (int i = 0; i < join->count; i++)
+        keys[i] = join->members[i]->claim->key->name;
+    return cut_as_binding(arena, &p->cut, &join->stack, keys, s->tokens);
 }
 
 Source *member_of(const Placement *p, int index)
 {
-    Source *const *members = p->source->members[p->joining];
-    if (p->joining != JOIN_RANKS)
-        return index < stack_of(p)->count ? members[index] : NULL;
-    return index < p->cut.shards ? members[(ptrdiff_t)index * p->cut.rank_step] : NULL;
+    const Join *join = &p->source->joins.items[p->join];
+    if (join->kind != JOIN_RANKS)
+        return index < join->count ? join->members[index] : NULL;
+    return index < p->cut.shards ? join->members[(ptrdiff_t)index * p->cut.rank_step] : NULL;
+}
+
+bool may_overlap(const Placement *a, const Placement *b)
+{
+    return stack_of(a)->size != stack_of(b)->size || cuts_overlap(&a->cut, &b->cut);
 }
 
 bool is_copy(const PortSearch *s, const Placement *p)
@@ -89,7 +106,7 @@ bool is_as_hinted(const PortSearch *s, const Placement *p)
 
 bool is_plain(const Placement *p)
 {
-    return p->joining == JOIN_RANKS && p->cut.shards == 1 && !p->cut.is_sliced &&
+    return joining_of(p) == JOIN_RANKS && p->cut.shards == 1 && !p->cut.is_sliced &&
            !p->cut.is_permuted && fits_but_for_batch(&stack_of(p)->views->shape, &p->cut.shard);
 }
 
@@ -117,7 +134,7 @@ Placement *rival_of(const PortSearch *s, const Placement *p, bool is_guess)
     const Source *member;
     for (int i = 0; (member = member_of(p, i)); i++)
         EACH (use, member->uses)
-            if (!(is_guess && may_give_way(s, *use)) && cuts_overlap(&(*use)->cut, &p->cut))
+            if (!(is_guess && may_give_way(s, *use)) && may_overlap(*use, p))
                 return *use;
     return NULL;
 }
@@ -127,7 +144,7 @@ bool is_used_up(const Source *source)
     int64_t used = 0;
     EACH (use, source->uses)
         used += shape_count(&(*use)->cut.size);
-    return used >= source->stacks[JOIN_RANKS].size;
+    return used >= shape_count(&view_of(source)->shape);
 }
 
 double rounding_of(const PortSearch *s, const Placement *p)

@@ -85,14 +85,28 @@ static bool has_found_more(const PortSearch *s)
     return false;
 }
 
+static int64_t token_count(const Matcher *m)
+{
+    EACH (input, m->model->graph->inputs) {
+        const Key *key = m->found.by_value[(*input)->id];
+        const View *view = key ? &key->data->view : NULL;
+        if (view && view->shape.rank && !dtype_is_float(view->dtype))
+            return view->shape.dims[view->shape.rank - 1] > 1
+                       ? view->shape.dims[view->shape.rank - 1]
+                       : 0;
+    }
+    return 0;
+}
+
 bool match_port(Matcher *m)
 {
-    PortSearch s = {m, &m->scratch};
+    PortSearch s = {m, &m->scratch, .tokens = token_count(m)};
     take_names_as_hints(m);
     find_sources(&s);
     reference_open(&s);
     search_layers(&s);
     bool is_found = has_found_more(&s);
+    find_stages(&s);
     place_unfollowed_keys(&s);
     reference_close(&s);
     if (is_found)

@@ -24,13 +24,22 @@
 typedef struct Placement Placement;
 typedef VEC(Placement *) Placements;
 
-// What a layout is taken of.
 typedef enum Joining {
-    JOIN_RANKS,   // a key, and those of its name on the later ranks, end to end
-    JOIN_SUM,     // the sum of its name's keys on all ranks
-    JOIN_ADDENDS, // its sum with the next key
-    JOINING_COUNT
+    JOIN_RANKS,  // a key, and those of its name and shape on the later ranks, end to end
+    JOIN_SUM,    // the sum of its name's keys on some ranks
+    JOIN_PIECES, // those keys as one tensor, where they are no equal shards of a value
+    JOIN_ADDENDS // its sum with the next key
 } Joining;
+
+// What a layout is taken of.
+typedef struct Join {
+    Joining kind;
+    Stack stack;
+    struct Source **members;
+    int count;
+} Join;
+
+typedef VEC(struct Source *) Sources;
 
 // A key that the search may place.
 typedef struct Source {
@@ -41,16 +50,14 @@ typedef struct Source {
     const char *stem;  // its name without its rank and its numbers
     const Value *hint; // that its name or its module's suggests
     bool is_named_output;
-    Stack stacks[JOINING_COUNT];            // one with no views does not exist
-    struct Source **members[JOINING_COUNT]; // whose keys each has
-    int earlier_peers;                      // so many of JOIN_RANKS lie before this one
+    VEC(Join) joins;      // that begin with it. The first is of ranks, and the last of any addends.
+    const Sources *peers; // the keys of its name on all ranks
     Placements uses;
     uint64_t digest;                // once it has been asked for
     unsigned searched_at, grown_at; // by the search's clock
     bool is_waiting;                // another key has just taken its value, and it may be a copy
 } Source;
 
-typedef VEC(Source *) Sources;
 enum { NO_TURN = -1 };
 
 // One rank's keys, in the order of execution or else of their layers.
@@ -59,7 +66,8 @@ typedef struct Lane {
     Sources sources;
     size_t first_near;    // keys before it are behind the search
     size_t without_turns; // so many come first, and are always near
-    struct Lane *partner; // one of a lower rank that has shared a value with it, or NULL
+    bool follows; // a lower rank has the same keys in the window, and is guessed at in its place
+    const struct Lane *stage; // the lowest rank that has its layers, once the search is over
     int64_t period;       // in keys, from one layer to the next; 0 if that is not known
 } Lane;
 
@@ -73,7 +81,7 @@ typedef enum Certainty {
 struct Placement {
     const Value *value;
     Source *source;
-    Joining joining;
+    size_t join; // among the source's
     Layout layout;
     Cut cut;
     Certainty certainty;
@@ -111,6 +119,7 @@ typedef struct PortSearch {
     Values computed, terminals;
     Map proposals;
     Packing packing;
+    int64_t tokens;  // the length of the first input of token ids, or 0
     DType narrowest; // that the capture says that it computed in
 
     Stretch settling, window; // the nodes of a layer, and with those of the next
@@ -132,7 +141,17 @@ static inline size_t place_of(const PortSearch *s, const Value *value)
 
 static inline const Stack *stack_of(const Placement *p)
 {
-    return &p->source->stacks[p->joining];
+    return &p->source->joins.items[p->join].stack;
+}
+
+static inline Joining joining_of(const Placement *p)
+{
+    return p->source->joins.items[p->join].kind;
+}
+
+static inline const View *view_of(const Source *source)
+{
+    return source->joins.items[0].stack.views;
 }
 
 // As the capture orders them.
@@ -150,8 +169,12 @@ Sources sources_near(const PortSearch *s, Arena *arena);
 void leave_sources_behind(PortSearch *s, Stretch done);
 // The same for a key, for any other order of its elements, and for that among zeros.
 uint64_t digest_in_any_order(Source *source);
-bool lanes_are_together(const Lane *a, const Lane *b);
-void bring_lanes_together(Lane *a, Lane *b);
+
+// ---- ranks.c
+
+bool can_be_added(const Source *a, const Source *b);
+void join_peers(Arena *arena, const Sources *peers);
+void find_stages(PortSearch *s);
 
 // ---- reference.c
 
@@ -168,11 +191,14 @@ void release_before(PortSearch *s, size_t place);
 // ---- placements.c
 
 const Layouts *proposals_for(PortSearch *s, const Value *value, const Stack *stack);
+bool has_proposals(PortSearch *s, const Value *value, const Source *source);
 // Fills in the cut. False if there is none, or the layout is no choice that a port has there.
 bool placement_complete(const PortSearch *s, Placement *p);
 const Binding *binding_of(const PortSearch *s, Arena *arena, const Placement *p);
 // The keys that it reads. NULL after the last.
 Source *member_of(const Placement *p, int index);
+// If they read one key, whether they may read some of the same elements of it.
+bool may_overlap(const Placement *a, const Placement *b);
 // One that reads some of the same elements, or NULL. Copies and slices give way to a guess.
 Placement *rival_of(const PortSearch *s, const Placement *p, bool is_guess);
 // For a guess.
@@ -193,7 +219,7 @@ double rounding_of(const PortSearch *s, const Placement *p);
 
 // ---- close.c
 
-// The nearest of the usual layouts that is free and within `most`. It sets the joining too.
+// The nearest of the usual layouts that is free and within `most`. It sets the join too.
 bool nearest_layout(PortSearch *s, const Wanted *wanted, Placement *p, double most);
 void place_close_keys(PortSearch *s);
 

@@ -46,40 +46,13 @@ static View packed_view(Arena *arena, const View *view)
     return plain;
 }
 
-static Stack stack_of_sources(Arena *arena, Source *const *members, size_t count)
+static void join_addends(Arena *arena, Source **pair)
 {
-    View *views = NEW_ARRAY(arena, View, count);
-    for (size_t i = 0; i < count; i++)
-        views[i] = *members[i]->stacks[JOIN_RANKS].views;
-    return (Stack){views, (int)count, .size = shape_count(&views->shape)};
-}
-
-static bool can_be_added(const Source *a, const Source *b)
-{
-    const View *x = a->stacks[JOIN_RANKS].views, *y = b->stacks[JOIN_RANKS].views;
-    return dtype_is_float(x->dtype) && x->dtype == y->dtype && shapes_equal(&x->shape, &y->shape) &&
-           sketch_distance(&a->claim->sketch, &b->claim->sketch) > 0;
-}
-
-static void join_as_sum(Source *first, Joining joining, Source **members, Stack stack)
-{
-    if (stack.count < 2 || !can_be_added(members[0], members[1]))
+    if (!can_be_added(pair[0], pair[1]))
         return;
-    stack.is_sum = true;
-    first->stacks[joining] = stack;
-    first->members[joining] = members;
-}
-
-static void join_peers(Arena *arena, const Sources *peers)
-{
-    Stack all = stack_of_sources(arena, peers->items, peers->count);
-    for (int i = 0; i < all.count; i++) {
-        Source *source = peers->items[i];
-        source->stacks[JOIN_RANKS] = (Stack){all.views + i, all.count - i, .size = all.size};
-        source->members[JOIN_RANKS] = peers->items + i;
-        source->earlier_peers = i;
-    }
-    join_as_sum(peers->items[0], JOIN_SUM, peers->items, all);
+    const View views[] = {*view_of(pair[0]), *view_of(pair[1])};
+    Stack sum = {arena_copy(arena, views, sizeof views), 2, true, shape_count(&views->shape)};
+    PUSH(arena, pair[0]->joins, ((Join){JOIN_ADDENDS, sum, pair, 2}));
 }
 
 static int by_turn(const void *first, const void *second)
@@ -133,7 +106,7 @@ static void finish_lane(PortSearch *s, Lane *lane)
         (*source)->position = i;
         (*source)->turn = s->is_ordered ? (int64_t)i : (*source)->turn;
         if (i + 1 < lane->sources.count)
-            join_as_sum(*source, JOIN_ADDENDS, source, stack_of_sources(s->arena, source, 2));
+            join_addends(s->arena, source);
     }
 }
 
@@ -165,10 +138,9 @@ void find_sources(PortSearch *s)
         *source = (Source){claim, lane, .stem = name_of(arena, key.name).stem,
                            .hint = claim->result ? claim->result : claim->home,
                            .is_named_output = is_named_output(claim)};
-        source->stacks[JOIN_RANKS].views = arena_copy(arena, &view, sizeof view);
+        PUSH(arena, source->joins, ((Join){.stack = {arena_copy(arena, &view, sizeof view)}}));
         PUSH(arena, lane->sources, source);
-        const char *type = type_text(arena, NULL, &(Type){view.dtype, view.shape});
-        Sources *named = map_get_or_new(arena, &peers, arena_format(arena, "%s %s", type, key.name),
+        Sources *named = map_get_or_new(arena, &peers, arena_format(arena, "%d %d %s", view.dtype, view.shape.rank, key.name),
                                         sizeof *named);
         PUSH(arena, *named, source);
     }
@@ -219,7 +191,7 @@ void leave_sources_behind(PortSearch *s, Stretch done)
 
 uint64_t digest_in_any_order(Source *source)
 {
-    const View *view = source->stacks[JOIN_RANKS].views;
+    const View *view = view_of(source);
     size_t width = (size_t)dtype_traits(view->dtype).bits / 8;
     const char *at = (const char *)view->base + (size_t)view->offset * width;
     for (int64_t left = source->digest ? 0 : shape_count(&view->shape); left > 0;
@@ -229,26 +201,4 @@ uint64_t digest_in_any_order(Source *source)
         source->digest += bits * bits * bits + bits;
     }
     return source->digest;
-}
-
-static const Lane *leader_of(const Lane *lane)
-{
-    while (lane->partner)
-        lane = lane->partner;
-    return lane;
-}
-
-bool lanes_are_together(const Lane *a, const Lane *b)
-{
-    return leader_of(a) == leader_of(b);
-}
-
-void bring_lanes_together(Lane *a, Lane *b)
-{
-    a = (Lane *)leader_of(a);
-    b = (Lane *)leader_of(b);
-    if (a->rank < b->rank)
-        b->partner = a;
-    else if (b->rank < a->rank)
-        a->partner = b;
 }
