@@ -49,6 +49,13 @@ static Shape with_last_axis_split(Shape shape, int64_t inner)
     return shape;
 }
 
+static Shape with_first_axes_merged(Shape shape)
+{
+    shape.dims[1] *= shape.dims[0];
+    memmove(shape.dims, shape.dims + 1, (size_t)--shape.rank * sizeof *shape.dims);
+    return shape;
+}
+
 static bool can_split(const Shape *shape, int64_t inner)
 {
     int64_t last = shape->dims[shape->rank - 1];
@@ -75,5 +82,7 @@ Layouts layouts_padded(Arena *arena, const Shape *wanted, const Shape *stored)
             add_corners(c, with_last_axis_split(*wanted, stored->dims[axis]), *stored);
     if (stored->rank < wanted->rank && can_split(stored, wanted->dims[wanted->rank - 1]))
         add_corners(c, *wanted, with_last_axis_split(*stored, wanted->dims[wanted->rank - 1]));
+    if (stored->rank < wanted->rank && wanted->rank > 2)
+        add_corners(c, with_first_axes_merged(*wanted), *stored);
     return found;
 }

@@ -184,10 +184,12 @@ static void guess(Guessing *g, const Value *value, Source *source)
     Placement p = {value, source};
     if (own && own->is_blank)
         return;
-    if (!own || !nearest_layout(s, own, &p, DISTANCE_ALIKE)) {
-        if (is_in_turn && is_in_doubt(a))
-            guess_blindly(g, value, source);
-    } else if (is_in_doubt(a)) {
+    if (is_in_turn && is_in_doubt(a))
+        guess_blindly(g, value, source);
+    if (!own || !nearest_layout(s, own, &p, DISTANCE_ALIKE) ||
+        layout_distance(own, stack_of(&p), &p.layout, MANY_SAMPLES, DISTANCE_ALIKE) > DISTANCE_ALIKE)
+        return;
+    if (is_in_doubt(a)) {
         bool is_ahead = !stretch_has(s->settling, place_of(s, value));
         Placement *alike =
             add_guess(g, &p,
@@ -390,7 +392,7 @@ static bool try_singles(Guessing *g, bool are_blind)
     EACH (guess, g->guesses)
         if (((*guess)->priority >= 1) == are_blind && tried++ < MOST_TRIALS &&
             try_guesses(g, guess, 1,
-                        are_blind ? LEAST_GAIN_OF_A_BLIND_GUESS : LEAST_GAIN_OF_A_GUESS))
+                        are_blind || is_unusual(*guess) ? LEAST_GAIN_OF_A_BLIND_GUESS : LEAST_GAIN_OF_A_GUESS))
             return true;
     return false;
 }

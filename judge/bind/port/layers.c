@@ -96,6 +96,26 @@ static bool is_same_rule(const Placement *a, const Placement *b)
            layouts_equal(&a->layout, &b->layout);
 }
 
+// The least at which the names and shapes of a layer's keys recur, where NaN hides the numbers.
+static int64_t period_by_names(const Lane *lane, LayerRules rules)
+{
+    size_t first = SIZE_MAX, last = 0;
+    EACH (rule, rules)
+        if (rule->placement->source->lane == lane) {
+            first = MIN(first, rule->placement->source->position);
+            last = MAX(last, rule->placement->source->position);
+        }
+    for (size_t period = last - first + 1;
+         first < last && period <= 2 * (last - first + 1) && last + period < lane->sources.count; period++) {
+        size_t at = first;
+        while (at <= last && sources_are_alike(lane->sources.items[at], lane->sources.items[at + period]))
+            at++;
+        if (at > last)
+            return (int64_t)period;
+    }
+    return 0;
+}
+
 // The first key of a value is the earliest, so those are a period apart. Most of them must agree.
 static void learn_periods(Layers *l, const Block *first)
 {
@@ -118,6 +138,8 @@ static void learn_periods(Layers *l, const Block *first)
         }
         if (lead && period > 0)
             (*lane)->period = period;
+        else if (!(*lane)->period)
+            (*lane)->period = period_by_names(*lane, rules);
     }
     arena_free(&scratch);
 }
@@ -155,14 +177,16 @@ static bool carry(Layers *l, const Block *from, int direction, bool only_all)
             continue;
         Placement *rival = rival_of(s, &image, false);
         const Placement *first = site_of_value(s, image.value)->placed;
-        if (rival && rival->value == image.value) {
-            if (p->certainty == CERTAINTY_FIRM && is_same_rule(p, rival))
+        if (rival) {
+            bool agrees = rival->value == image.value && is_same_rule(p, rival);
+            all_apply &= agrees;
+            if (agrees && p->certainty == CERTAINTY_FIRM)
                 rival->certainty = CERTAINTY_FIRM;
-        } else if (rival || is_copy(s, p) != (first != NULL)) {
+        } else if (is_copy(s, p) && !first) {
             all_apply = false;
-        } else if (p->certainty || is_copy(s, p) || measured_distance(s, p) <= rounding_of(s, p)) {
+        } else if (p->certainty || measured_distance(s, p) <= rounding_of(s, p)) {
             image.certainty = p->certainty ? p->certainty : CERTAINTY_FIRM;
-            add_placement(s, arena_copy(s->arena, &image, sizeof image));
+            add_in_turn(s, arena_copy(s->arena, &image, sizeof image));
         }
     }
     arena_free(&scratch);

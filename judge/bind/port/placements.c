@@ -47,11 +47,14 @@ static bool is_hidden_order(const Placement *p)
            (p->cut.is_permuted && fits_but_for_batch(stored, &p->cut.shard));
 }
 
-// An axis of heads has no last rows.
+// An axis of heads has no last rows, and ranks whose shapes differ hold pieces of all rows.
 static bool has_rows_of_tokens(const PortSearch *s, const Placement *p)
 {
     const Shape *shape = &s->m->shapes[p->value->id];
-    return !p->layout.rows.count || !s->tokens || shape->dims[shape->rank - 2] % s->tokens == 0;
+    const Sources *peers = p->source->peers;
+    return !p->layout.rows.count ||
+           ((!s->tokens || shape->dims[shape->rank - 2] % s->tokens == 0) &&
+            (size_t)peers->items[0]->joins.items->count == peers->count);
 }
 
 // Only the last piece can be all padding.
@@ -190,6 +193,16 @@ void add_placement(PortSearch *s, Placement *p)
         PUSH(s->arena, member->uses, p);
     if (!is_copy(s, p))
         note_change(s, p);
+}
+
+void add_in_turn(PortSearch *s, Placement *p)
+{
+    Placement **first = &site_of_value(s, p->value)->placed, *before = *first;
+    bool leads = before && before->source->lane == p->source->lane &&
+                 before->source->turn < p->source->turn && p->layout.rows.count == before->layout.rows.count;
+    *first = leads ? NULL : before;
+    add_placement(s, p);
+    p->next = leads ? before : NULL;
 }
 
 void remove_placement(PortSearch *s, Placement *p)

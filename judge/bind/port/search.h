@@ -211,6 +211,8 @@ bool is_plain(const Placement *p);
 // A slice of a key, at a value that is itself only a slice or a copy of others.
 bool is_part_at_a_part(const Placement *p);
 void add_placement(PortSearch *s, Placement *p);
+// For one that has not been held against the others there. The engine went on from the last.
+void add_in_turn(PortSearch *s, Placement *p);
 void remove_placement(PortSearch *s, Placement *p);
 // Infinite if our own value cannot be computed.
 double measured_distance(PortSearch *s, Placement *p);
