@@ -77,9 +77,11 @@ static bool find_inner_digits(const View *digits, const Stack *stack, View *inne
         else
             inner->shape.dims[last = inner->shape.rank++] = size;
         inner->strides[last] = stride;
-        cut->is_interleaved |= last > 0 && stride == 2 && inner->strides[last - 1] == 1 &&
-                               inner->shape.dims[last - 1] == 2;
     }
+    int last = inner->shape.rank - 1;
+    cut->is_interleaved = last > 0 && inner->shape.dims[last - 1] == 2 &&
+                          inner->strides[last] == 2 * inner->strides[last - 1] &&
+                          cut->shard.dims[cut->shard.rank - 1] % (2 * inner->shape.dims[last]) == 0;
     return true;
 }
 

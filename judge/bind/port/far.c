@@ -16,7 +16,7 @@
 // Rotary tables that start at another position leave half of the columns as they were.
 #define DISTANCE_OF_A_HARMLESS_PAIR 0.45
 
-enum { MOST_TRIALS = 40, MOST_BLIND_LAYOUTS = 4, MOST_PAIRED = 6 };
+enum { MOST_TRIALS = 40, MOST_BLIND_LAYOUTS = 6, MOST_PAIRED = 6 };
 
 // What the keys around a value say of it.
 typedef struct Surroundings {
@@ -30,7 +30,7 @@ typedef struct Guessing {
     PortSearch *s;
     Arena arena;
     Surroundings *around; // by place in the window, of that node's results
-    Placements guesses, alike, harmless;
+    Placements guesses, alike, at_products, harmless;
     Placements best;
     double gain;
     int trials;
@@ -149,21 +149,25 @@ static double priority_when_blind(const Guessing *g, const Placement *p, int ran
     int64_t turns = turns_after(p->source, a->after);
     if (a->before)
         turns = MIN(turns, -turns_after(p->source, a->before));
-    return 1 + 0.01 * (double)MIN(ahead, behind) + 0.05 * (double)turns + 0.1 * rank +
+    return 1 + 0.01 * (double)MIN(ahead, behind) + 0.05 * (double)turns + 0.05 * rank + 0.2 * (moved_by(p->value->producer) != NULL) +
            0.4 * !a->meets_product + 0.4 * is_unusual(p);
 }
 
-static void guess_blindly(Guessing *g, const Value *value, Source *source)
+// Some of a faulty tensor is often right, so the nearer layouts go first even if none is alike.
+static void guess_blindly(Guessing *g, const Wanted *own, const Value *value, Source *source)
 {
     Placement p = {value, source};
-    int rank = 0;
-    bool is_hinted = is_as_hinted(g->s, &p);
     for (; p.join < source->joins.count && joining_of(&p) != JOIN_ADDENDS; p.join++) {
+        int rank = 0;
         EACH (layout, *proposals_for(g->s, value, stack_of(&p))) {
             p.layout = *layout;
-            if (rank < MOST_BLIND_LAYOUTS && placement_complete(g->s, &p) &&
-                !rival_of(g->s, &p, true))
-                add_guess(g, &p, priority_when_blind(g, &p, rank++) / (is_hinted ? 4 : 1));
+            if (rank == MOST_BLIND_LAYOUTS || !placement_complete(g->s, &p) || rival_of(g->s, &p, true))
+                continue;
+            double distance = own ? layout_distance(own, stack_of(&p), layout, FEW_SAMPLES, INFINITY) : 1;
+            double priority = priority_when_blind(g, &p, rank++) + fmin(distance, 1) / 2;
+            Placement *blind = add_guess(g, &p, priority / (is_as_hinted(g->s, &p) ? 4 : 1));
+            if (around(g, value)->meets_product && !is_unusual(&p) && !moved_by(value->producer))
+                PUSH(&g->arena, g->at_products, blind);
         }
     }
 }
@@ -185,7 +189,7 @@ static void guess(Guessing *g, const Value *value, Source *source)
     if (own && own->is_blank)
         return;
     if (is_in_turn && is_in_doubt(a))
-        guess_blindly(g, value, source);
+        guess_blindly(g, own, value, source);
     if (!own || !nearest_layout(s, own, &p, DISTANCE_ALIKE) ||
         layout_distance(own, stack_of(&p), &p.layout, MANY_SAMPLES, DISTANCE_ALIKE) > DISTANCE_ALIKE)
         return;
@@ -205,6 +209,8 @@ static void guess(Guessing *g, const Value *value, Source *source)
 // Its layout may be a mistake, of which the next kernel knew nothing. So may the sum of the ranks'.
 static void guess_as_it_is(Guessing *g, const Placement *placed)
 {
+    for (const Placement *copy = placed->next; copy; copy = copy->next)
+        placed = copy->source->lane == placed->source->lane && copy->source->turn > placed->source->turn ? copy : placed;
     Placement p = {placed->value, placed->source, .layout = placed->layout};
     if (joining_of(placed) == JOIN_RANKS) {
         if (!placed->cut.is_permuted || placed->cut.is_sliced || placed->cut.shards > 1)
@@ -335,7 +341,7 @@ static bool go_together(const Placement *a, const Placement *b)
 static bool try_guesses(Guessing *g, Placement *const *guesses, size_t count, double least_gain)
 {
     PortSearch *s = g->s;
-    if (g->trials++ >= 2 * MOST_TRIALS || s->spare_trials-- <= 0)
+    if (g->trials++ >= 3 * MOST_TRIALS || s->spare_trials-- <= 0)
         return true;
     Placements added = {arena_copy(&g->arena, (const void *)guesses, count * sizeof *guesses),
                         count};
@@ -386,13 +392,19 @@ static bool try_all_alike(Guessing *g)
     return true;
 }
 
+// Unless it is decisive.
+static double least_gain_of(const Placement *guess)
+{
+    int doubts = (guess->priority >= 1) + is_unusual(guess);
+    return doubts == 2 ? INFINITY : doubts ? LEAST_GAIN_OF_A_BLIND_GUESS : LEAST_GAIN_OF_A_GUESS;
+}
+
 static bool try_singles(Guessing *g, bool are_blind)
 {
     int tried = 0;
     EACH (guess, g->guesses)
         if (((*guess)->priority >= 1) == are_blind && tried++ < MOST_TRIALS &&
-            try_guesses(g, guess, 1,
-                        are_blind || is_unusual(*guess) ? LEAST_GAIN_OF_A_BLIND_GUESS : LEAST_GAIN_OF_A_GUESS))
+            try_guesses(g, guess, 1, least_gain_of(*guess)))
             return true;
     return false;
 }
@@ -404,7 +416,8 @@ bool place_a_far_key(PortSearch *s)
     gather_guesses(&g);
     SORT(g.guesses, by_priority);
     bool is_over = try_singles(&g, false) || try_pairs(&g, g.alike, LEAST_GAIN_OF_A_GUESS) ||
-                   try_all_alike(&g) || try_singles(&g, true);
+                   try_all_alike(&g) || try_singles(&g, true) ||
+                   try_pairs(&g, g.at_products, INFINITY);
     // Two faults may cancel, as when queries and keys are both turned too far.
     if (!is_over && !g.best.count)
         try_pairs(&g, g.harmless, -LEAST_GAIN_OF_A_GUESS);
