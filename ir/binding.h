@@ -42,7 +42,8 @@ typedef struct Binding {
     const char *key;     // of BINDING_KEY, with its wildcards
     bool is_literal;     // likewise: it was in backticks, and so has none
     Subscript subscript; // of BINDING_SLICE
-    Shape numbers; // a reshape's sizes, a permute's axes, a concat's one axis, or a key's shape
+    Shape numbers;       // a reshape's sizes, a permute's axes, or a concat's one axis
+    const Data *tensor;  // of a key, once it has been looked up
 } Binding;
 
 typedef struct ParsedBinding {

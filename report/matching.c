@@ -100,7 +100,6 @@ static void add_whereabouts(cJSON *entry, const Judgement *j)
         arena_format(&scratch, "%s%s", is_second_run ? UNDISTURBED_PREFIX : "", own_key_of(j)));
     arena_free(&scratch);
     add_if_set(entry, "binding", key->binding ? recorded_key(key->name) : NULL);
-    // No one rank is to blame for a sum over ranks.
     int rank = j->is_in_share ? ranked_key(j->worst_key).rank : key_rank(key);
     if (rank != NO_RANK)
         json_add_int(entry, "rank", rank);

@@ -260,17 +260,16 @@ bool binding_evaluate(Arena *arena, const Binding *binding, KeyReader reader, Bo
     return is_done;
 }
 
-const Binding *binding_with_shapes(Arena *arena, const Binding *binding, const TensorSet *capture)
+const Binding *binding_with_tensors(Arena *arena, const Binding *binding, const TensorSet *capture)
 {
     Binding *copy = arena_copy(arena, binding, sizeof *binding);
     if (binding->kind == BINDING_KEY) {
-        const Data *tensor = tensor_set_find(capture, binding->key);
         *copy = (Binding){.key = arena_string(arena, binding->key),
-                          .numbers = tensor ? tensor->view.shape : (Shape){0}};
+                          .tensor = tensor_set_find(capture, binding->key)};
     }
     copy->operands = (Binding){0}.operands;
     EACH (operand, binding->operands) {
-        const Binding *own = binding_with_shapes(arena, *operand, capture);
+        const Binding *own = binding_with_tensors(arena, *operand, capture);
         PUSH(arena, copy->operands, own);
     }
     return copy;

@@ -29,5 +29,5 @@ typedef struct BoundTensor {
 // The result lives in `arena`, and may point into the tensors that it reads.
 bool binding_evaluate(Arena *arena, const Binding *binding, KeyReader reader, BoundTensor *result,
                       Error *error);
-// A copy, in which each key has the shape that it has in `capture`.
-const Binding *binding_with_shapes(Arena *arena, const Binding *binding, const TensorSet *capture);
+// A copy, in which each key has its tensor of `capture`.
+const Binding *binding_with_tensors(Arena *arena, const Binding *binding, const TensorSet *capture);

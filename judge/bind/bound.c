@@ -79,7 +79,7 @@ static Key *add_key(SourceReader *r, const Binding *binding, const char *name, W
 Key *matcher_add_bound(Matcher *m, const Binding *binding)
 {
     SourceReader reader = {m};
-    Key *key = add_key(&reader, binding_with_shapes(m->arena, binding, m->capture),
+    Key *key = add_key(&reader, binding_with_tensors(m->arena, binding, m->capture),
                        binding_text(m->arena, binding, false), WAY_NONE);
     if (!key || !reader.has_undisturbed)
         return key;

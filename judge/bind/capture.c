@@ -98,7 +98,8 @@ static bool is_better_without_names(Arena *arena, const Model *model, const Tens
                                     const Matching *with, const Matching *without)
 {
     size_t lost = without->counts[WAY_NONE] + without->counts[WAY_OWN];
-    return (with->mismatch ? 2 * lost < capture->tensors.count : names_mislead(arena, model, with, without)) &&
+    return (with->mismatch ? 2 * lost < capture->tensors.count
+                           : names_mislead(arena, model, with, without)) &&
            !why_another_model(arena, model, capture, without);
 }
 
@@ -111,7 +112,8 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
     if (with.is_port && !with.mismatch)
         return with;
     if (with.is_port)
-        with = match_capture(arena, model, capture, (MatchOptions){is_foreign, map, PORT_NO}, backend);
+        with =
+            match_capture(arena, model, capture, (MatchOptions){is_foreign, map, PORT_NO}, backend);
     with.mismatch =
         with.map_error ? with.map_error : why_another_model(arena, model, capture, &with);
     bool is_doubted =
@@ -119,7 +121,8 @@ Matching bind_capture(Arena *arena, Model *model, const TensorSet *capture, cons
     if (!is_doubted || is_foreign || !with.counts[WAY_NAME])
         return with;
     if (!dialect) {
-        Matching port = match_capture(arena, model, capture, (MatchOptions){true, map, PORT_YES}, backend);
+        Matching port =
+            match_capture(arena, model, capture, (MatchOptions){true, map, PORT_YES}, backend);
         if (!port.mismatch && is_better_without_names(arena, model, capture, &with, &port))
             return port;
     }

@@ -9,7 +9,6 @@ typedef struct Numbering {
     Origins origins;
     VEC(const Data *) tensors; // one for each key, in the order in which they will be read
     size_t read;
-    bool has_sum_over_ranks;
 } Numbering;
 
 static int binding_rank(const Binding *binding)
@@ -63,13 +62,16 @@ void ranks_add_of_key(Arena *arena, Ranks *ranks, const Key *key)
 static const Binding *number_keys(Numbering *n, const Binding *binding)
 {
     if (binding->kind == BINDING_SUM) {
-        n->has_sum_over_ranks |= binding_rank(binding) == NO_RANK;
+        EACH (term, binding->operands)
+            if (binding_rank(binding) == NO_RANK)
+                PUSH(n->arena, n->origins.terms, binding_first_key(*term)->key);
         return number_keys(n, binding->operands.items[0]);
     }
     if (binding->kind == BINDING_KEY) {
         int32_t *number =
             arena_copy(n->arena, &(int32_t){(int32_t)n->tensors.count}, sizeof *number);
-        Data everywhere = {{number, DTYPE_I32, binding->numbers}}; // as its strides are 0
+        Data everywhere = {
+            {number, DTYPE_I32, binding->tensor->view.shape}}; // as its strides are 0
         PUSH(n->arena, n->tensors, arena_copy(n->arena, &everywhere, sizeof everywhere));
         PUSH(n->arena, n->origins.keys, binding->key);
     }
@@ -89,6 +91,31 @@ static const Data *read_next(void *numbering, const char *key, Error *error)
     return n->tensors.items[n->read++];
 }
 
+static void list_tensors_of_rank(Numbering *n, const Binding *binding, int rank)
+{
+    static const double ZERO = 0;
+    if (binding->kind == BINDING_KEY) {
+        const View *view = &binding->tensor->view;
+        Data zeros = {{(void *)&ZERO, view->dtype, view->shape}};
+        PUSH(n->arena, n->tensors,
+             ranked_key(binding->key).rank == rank ? binding->tensor
+                                                   : arena_copy(n->arena, &zeros, sizeof zeros));
+    }
+    EACH (operand, binding->operands)
+        list_tensors_of_rank(n, *operand, rank);
+}
+
+const Data *term_of_rank(Arena *arena, const Key *key, int rank)
+{
+    Numbering n = {arena};
+    BoundTensor term;
+    list_tensors_of_rank(&n, key->binding, rank);
+    return binding_evaluate(arena, key->binding, (KeyReader){read_next, NULL, &n, MAX_ELEMENTS},
+                            &term, &(Error){0})
+               ? term.data
+               : NULL;
+}
+
 Origins origins_of(Arena *arena, const Key *key)
 {
     Numbering n = {arena};
@@ -102,7 +129,7 @@ Origins origins_of(Arena *arena, const Key *key)
         binding_evaluate(arena, moves, (KeyReader){read_next, NULL, &n, MAX_ELEMENTS}, &numbers,
                          &(Error){0})) {
         n.origins.places = numbers.data->view.base; // packed, as a concat has copied it
-        n.origins.are_shares = !n.has_sum_over_ranks && key_rank(key) == NO_RANK;
+        n.origins.are_shares = !n.origins.terms.count && key_rank(key) == NO_RANK;
         EACH (name, n.origins.keys)
             n.origins.are_shares &= ranked_key(*name).rank != NO_RANK;
     }

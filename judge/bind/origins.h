@@ -7,12 +7,15 @@ typedef VEC(int) Ranks;
 
 // Of a sum, only the first term counts.
 typedef struct Origins {
-    VEC(const char *) keys; // the capture's own
-    const int32_t *places;  // among those, of each element in row-major order; NULL for one key
-    bool are_shares;        // they are on several ranks, and no element is a sum over ranks
+    VEC(const char *) keys;  // the capture's own
+    const int32_t *places;   // among those, of each element in row-major order; NULL for one key
+    bool are_shares;         // they are on several ranks, and no element is a sum over ranks
+    VEC(const char *) terms; // the first key of each term of a sum over ranks
 } Origins;
 
 Origins origins_of(Arena *arena, const Key *key);
+// What its binding gives if the other ranks' tensors are zero; or NULL.
+const Data *term_of_rank(Arena *arena, const Key *key, int rank);
 // The capture's own key that its binding reads first, or else its name.
 const char *key_first_read(const Key *key);
 // NO_RANK unless all of it is on one.

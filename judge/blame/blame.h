@@ -94,6 +94,10 @@ void locate_finding(Arena *arena, Judgement *j);
 // Takes each judgement once it is entered, with the value's standing from before that.
 void follow_replica(Blamer *b, const Judgement *j, const Standing *before);
 
+// partial_sums.c
+// For a finding in a sum over ranks: names the rank, if the error points to just one.
+void find_wrong_term(Blamer *b, Span *span, Judgement *j, const Origins *origins);
+
 // echo.c
 enum { MOST_ELEMENTS_FOR_AN_ECHO = 1 << 18 }; // it computes whole tensors, on the host
 

@@ -184,10 +184,14 @@ void judge_by_ranks(Blamer *b, Span *span, Judgement *j, const RankSources *own)
         judge_shares(b, span, j, &origins);
     else if ((fault = fault_left_aside(b, span, has_reached)))
         set_inherited(j, fault);
+    else if (origins.terms.count && dtype_is_float(j->captured.dtype))
+        find_wrong_term(b, span, j, &origins);
 }
 
 void locate_finding(Arena *arena, Judgement *j)
 {
+    if (j->worst_key)
+        return;
     Arena scratch = {0};
     Origins origins = origins_of(&scratch, j->key);
     bool has_witness = j->tally.failed && shapes_equal(&j->expected, &j->captured.shape);

@@ -203,7 +203,7 @@ static bool add_pair(Pairer *p, const TensorMatch *match)
         pair.a_data = data_reshaped(p->arena, pair.a_data, wanted);
     if (match->basis != BASIS_NAME) {
         const Binding *binding =
-            match->binding ? binding_with_shapes(p->arena, match->binding, p->a) : NULL;
+            match->binding ? binding_with_tensors(p->arena, match->binding, p->a) : NULL;
         const Key key = {binding ? binding_text(p->arena, binding, false) : pair.name,
                          .binding = binding, .arrangements = match->arrangements};
         pair.key = arena_copy(p->arena, &key, sizeof key);

@@ -73,7 +73,9 @@ double element_distance(const Wanted *wanted, double a, double b)
 
 static int64_t sample_place(int64_t sample, int64_t count, int samples)
 {
-    return count <= samples ? sample : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)sample) % (uint64_t)count);
+    return count <= samples
+               ? sample
+               : (int64_t)(digest_mix(SKETCH_SIZE, (uint64_t)sample) % (uint64_t)count);
 }
 
 double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *layout, int samples,

@@ -70,8 +70,8 @@ static void add_with_pairs(Proposal *p, View digits)
 {
     add(p, digits);
     int last = digits.shape.rank - 1;
-    if (last < 1 || digits.shape.dims[last] % 2 ||
-        digits.shape.dims[last] < 4 || (p->shards > 1 && last == 1 && p->axis == p->wanted.rank - 1))
+    if (last < 1 || digits.shape.dims[last] % 2 || digits.shape.dims[last] < 4 ||
+        (p->shards > 1 && last == 1 && p->axis == p->wanted.rank - 1))
         return;
     digits.shape.dims[last] /= 2;
     digits.strides[last] *= 2;

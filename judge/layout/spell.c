@@ -85,7 +85,8 @@ const Binding *cut_as_binding(Arena *arena, const Cut *cut, const Stack *stack,
 {
     Spelling s = {arena, cut, tokens, key_binding(arena, keys[0]), stack->views->shape};
     int pieces = stack->pieces.count;
-    Binding *all = pieces || stack->is_sum ? apply(&s, pieces ? BINDING_CONCAT : BINDING_SUM) : NULL;
+    Binding *all =
+        pieces || stack->is_sum ? apply(&s, pieces ? BINDING_CONCAT : BINDING_SUM) : NULL;
     for (int i = 1; all && i < MAX(pieces, stack->count); i++)
         PUSH(arena, all->operands, key_binding(arena, keys[i]));
     if (pieces)

@@ -54,7 +54,7 @@ typedef struct Judgement {
     // replicas or shares have this fault, or were found right.
     const char *worst_key;
     Ranks wrong_ranks, right_ranks;
-    bool is_in_share; // each rank has a share of the value
+    bool is_in_share; // which is one rank's shard or term
     Values next;      // for a finding, the values in its span that would narrow it down most
     double drift;     // the relative L2 error against a run from the inputs alone; NaN if none
     // How the walk takes the captured elements, as it goes on from them.

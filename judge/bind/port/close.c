@@ -131,7 +131,8 @@ static void learn_from(PortSearch *s, const Placement *p)
     const Source *first = site_of_value(s, p->value)->placed->source;
     Source *member;
     for (int i = 0; (member = member_of(p, i)); i++)
-        member->lane->follows |= member->peers == first->peers && member->lane->rank > first->lane->rank;
+        member->lane->follows |=
+            member->peers == first->peers && member->lane->rank > first->lane->rank;
 }
 
 static bool place_candidates(Round *r)

@@ -132,7 +132,8 @@ static void place_changed_result(PortSearch *s, Source *source)
     EACH (output, s->terminals) {
         const Placement *first = site_of_value(s, *output)->placed;
         Placement p = {*output, source};
-        if (!first || first->source->lane != source->lane || !find_layout_in_order(s, &p, NULL, false))
+        if (!first || first->source->lane != source->lane ||
+            !find_layout_in_order(s, &p, NULL, false))
             continue;
         for (size_t i = first->source->position + 1; s->is_ordered && i < source->position; i++) {
             Placement earlier = {*output, source->lane->sources.items[i]};

@@ -149,8 +149,9 @@ static double priority_when_blind(const Guessing *g, const Placement *p, int ran
     int64_t turns = turns_after(p->source, a->after);
     if (a->before)
         turns = MIN(turns, -turns_after(p->source, a->before));
-    return 1 + 0.01 * (double)MIN(ahead, behind) + 0.05 * (double)turns + 0.05 * rank + 0.2 * (moved_by(p->value->producer) != NULL) +
-           0.4 * !a->meets_product + 0.4 * is_unusual(p);
+    return 1 + 0.01 * (double)MIN(ahead, behind) + 0.05 * (double)turns + 0.05 * rank +
+           0.2 * (moved_by(p->value->producer) != NULL) + 0.4 * !a->meets_product +
+           0.4 * is_unusual(p);
 }
 
 // Some of a faulty tensor is often right, so the nearer layouts go first even if none is alike.
@@ -161,9 +162,11 @@ static void guess_blindly(Guessing *g, const Wanted *own, const Value *value, So
         int rank = 0;
         EACH (layout, *proposals_for(g->s, value, stack_of(&p))) {
             p.layout = *layout;
-            if (rank == MOST_BLIND_LAYOUTS || !placement_complete(g->s, &p) || rival_of(g->s, &p, true))
+            if (rank == MOST_BLIND_LAYOUTS || !placement_complete(g->s, &p) ||
+                rival_of(g->s, &p, true))
                 continue;
-            double distance = own ? layout_distance(own, stack_of(&p), layout, FEW_SAMPLES, INFINITY) : 1;
+            double distance =
+                own ? layout_distance(own, stack_of(&p), layout, FEW_SAMPLES, INFINITY) : 1;
             double priority = priority_when_blind(g, &p, rank++) + fmin(distance, 1) / 2;
             Placement *blind = add_guess(g, &p, priority / (is_as_hinted(g->s, &p) ? 4 : 1));
             if (around(g, value)->meets_product && !is_unusual(&p) && !moved_by(value->producer))
@@ -191,7 +194,8 @@ static void guess(Guessing *g, const Value *value, Source *source)
     if (is_in_turn && is_in_doubt(a))
         guess_blindly(g, own, value, source);
     if (!own || !nearest_layout(s, own, &p, DISTANCE_ALIKE) ||
-        layout_distance(own, stack_of(&p), &p.layout, MANY_SAMPLES, DISTANCE_ALIKE) > DISTANCE_ALIKE)
+        layout_distance(own, stack_of(&p), &p.layout, MANY_SAMPLES, DISTANCE_ALIKE) >
+            DISTANCE_ALIKE)
         return;
     if (is_in_doubt(a)) {
         bool is_ahead = !stretch_has(s->settling, place_of(s, value));
@@ -210,7 +214,10 @@ static void guess(Guessing *g, const Value *value, Source *source)
 static void guess_as_it_is(Guessing *g, const Placement *placed)
 {
     for (const Placement *copy = placed->next; copy; copy = copy->next)
-        placed = copy->source->lane == placed->source->lane && copy->source->turn > placed->source->turn ? copy : placed;
+        placed =
+            copy->source->lane == placed->source->lane && copy->source->turn > placed->source->turn
+                ? copy
+                : placed;
     Placement p = {placed->value, placed->source, .layout = placed->layout};
     if (joining_of(placed) == JOIN_RANKS) {
         if (!placed->cut.is_permuted || placed->cut.is_sliced || placed->cut.shards > 1)

@@ -106,9 +106,11 @@ static int64_t period_by_names(const Lane *lane, LayerRules rules)
             last = MAX(last, rule->placement->source->position);
         }
     for (size_t period = last - first + 1;
-         first < last && period <= 2 * (last - first + 1) && last + period < lane->sources.count; period++) {
+         first < last && period <= 2 * (last - first + 1) && last + period < lane->sources.count;
+         period++) {
         size_t at = first;
-        while (at <= last && sources_are_alike(lane->sources.items[at], lane->sources.items[at + period]))
+        while (at <= last &&
+               sources_are_alike(lane->sources.items[at], lane->sources.items[at + period]))
             at++;
         if (at > last)
             return (int64_t)period;
@@ -156,8 +158,9 @@ static bool image_of(const PortSearch *s, const LayerRule *rule, int direction, 
     *image = (Placement){rule->counterpart, lane->sources.items[position], p->join,
                          p->layout,         .certainty = p->certainty,     .distance = INFINITY,
                          .is_carried = true};
-    return sources_are_alike(p->source, image->source) && image->join < image->source->joins.count &&
-           joining_of(image) == joining_of(p) && stack_of(image)->size == stack_of(p)->size && placement_complete(s, image);
+    return sources_are_alike(p->source, image->source) &&
+           image->join < image->source->joins.count && joining_of(image) == joining_of(p) &&
+           stack_of(image)->size == stack_of(p)->size && placement_complete(s, image);
 }
 
 // Places what the rules of a block say of its neighbour, where that is free. With `only_all` it

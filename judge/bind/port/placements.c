@@ -62,7 +62,8 @@ static bool reads_its_pieces(const Placement *p)
 {
     const Stack *stack = stack_of(p);
     int64_t pieces = stack->pieces.count;
-    return !pieces || (!p->cut.is_sliced || pieces * shape_count(&p->cut.size) > MAX(1, pieces - 2) * stack->size);
+    return !pieces || (!p->cut.is_sliced ||
+                       pieces * shape_count(&p->cut.size) > MAX(1, pieces - 2) * stack->size);
 }
 
 bool placement_complete(const PortSearch *s, Placement *p)
@@ -199,7 +200,8 @@ void add_in_turn(PortSearch *s, Placement *p)
 {
     Placement **first = &site_of_value(s, p->value)->placed, *before = *first;
     bool leads = before && before->source->lane == p->source->lane &&
-                 before->source->turn < p->source->turn && p->layout.rows.count == before->layout.rows.count;
+                 before->source->turn < p->source->turn &&
+                 p->layout.rows.count == before->layout.rows.count;
     *first = leads ? NULL : before;
     add_placement(s, p);
     p->next = leads ? before : NULL;

@@ -1,6 +1,7 @@
 // The keys of one name on several ranks: the ways in which they may be joined, and which ranks work
 // on the same layers. Where the stages of a pipeline each number their layers from 0, one name has
-// other tensors on other stages, so each run of ranks that could be a stage is joined by itself too.
+// other tensors on other stages, so each run of ranks that could be a stage is joined by itself
+// too.
 #include "judge/bind/port/search.h"
 
 bool can_be_added(const Source *a, const Source *b)

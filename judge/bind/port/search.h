@@ -68,7 +68,7 @@ typedef struct Lane {
     size_t without_turns; // so many come first, and are always near
     bool follows; // a lower rank has the same keys in the window, and is guessed at in its place
     const struct Lane *stage; // the lowest rank that has its layers, once the search is over
-    int64_t period;       // in keys, from one layer to the next; 0 if that is not known
+    int64_t period;           // in keys, from one layer to the next; 0 if that is not known
 } Lane;
 
 // How sure the search is that a key is a value.

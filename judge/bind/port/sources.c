@@ -140,8 +140,9 @@ void find_sources(PortSearch *s)
                            .is_named_output = is_named_output(claim)};
         PUSH(arena, source->joins, ((Join){.stack = {arena_copy(arena, &view, sizeof view)}}));
         PUSH(arena, lane->sources, source);
-        Sources *named = map_get_or_new(arena, &peers, arena_format(arena, "%d %d %s", view.dtype, view.shape.rank, key.name),
-                                        sizeof *named);
+        Sources *named = map_get_or_new(
+            arena, &peers, arena_format(arena, "%d %d %s", view.dtype, view.shape.rank, key.name),
+            sizeof *named);
         PUSH(arena, *named, source);
     }
     EACH (named, peers)
