@@ -272,6 +272,7 @@ void put_folded_map(Text *out, FoldedRules rules, const char *heading, Text *ope
 {
     Arena scratch = {0};
     put_line(out, "# A * is the same number on both sides, and a # is any, such as each rank's.");
+    put_line(out, "# {5+20*<30} is 5, 25, 45 and so on, as * goes from 0 to 29.");
     put_rules(out, &scratch, rules, true);
     Text rest = {0};
     put_rules(&rest, &scratch, rules, false);

@@ -4,6 +4,8 @@
 #include "ir/base/json.h"
 
 #include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
 
 #define BLANKS " \t\r"
 #define QUOTES "\"'"
@@ -145,7 +147,8 @@ bool name_map_load(Arena *arena, const char *path, NameMap *map, Error *error)
     if (!file_map(arena, path, &bytes, error))
         return false;
     map->path = arena_string(arena, path);
-    bool is_json = bytes_start_with(bytes_trimmed(bytes), "{");
+    const Bytes text = bytes_trimmed(bytes);
+    bool is_json = bytes_start_with(text, "{") && !(text.size > 1 && is_digit((char)text.start[1]));
     if (!(is_json ? read_object : read_lines)(arena, bytes_without_bom(bytes), map, error))
         return FAIL_AT(error, "%s", path);
     return map->by_source.count || FAIL(error, "%s: has no rule; write FROM -> TO", path);
@@ -162,24 +165,88 @@ static const char *after_literal(const char *name, const char *literal, size_t l
     return name;
 }
 
+// The next `*` of a pattern. In `{first+step*<count}` it counts the steps from the first number.
+typedef struct Star {
+    size_t before;     // the length of the text up to it
+    const char *after; // NULL if there is none
+    int64_t first, step, count;
+    int width; // of the first number as it is written
+} Star;
+
+// The number that the text is, or -1.
+static int64_t number_in(const char *text, size_t length)
+{
+    return length && length <= MOST_COUNTED_DIGITS && strspn(text, DECIMAL_DIGITS) == length
+               ? strtoll(text, NULL, 10)
+               : -1;
+}
+
+// Passes a number and the `mark` after it. -1 if they are not there.
+static int64_t take_number(const char **text, const char *mark)
+{
+    size_t digits = strspn(*text, DECIMAL_DIGITS);
+    int64_t number = number_in(*text, digits);
+    if (number < 0 || !starts_with(*text + digits, mark))
+        return -1;
+    *text += digits + strlen(mark);
+    return number;
+}
+
+static Star next_star(const char *pattern)
+{
+    size_t at = strcspn(pattern, "*"), brace = at;
+    const Star plain = {at, pattern[at] ? pattern + at + 1 : NULL};
+    while (brace && pattern[brace] != '{')
+        brace--;
+    if (pattern[brace] != '{')
+        return plain;
+    Star star = {brace, pattern + brace + 1,
+                 .width = (int)strspn(pattern + brace + 1, DECIMAL_DIGITS)};
+    star.first = take_number(&star.after, "+");
+    star.step = take_number(&star.after, "*<");
+    star.count = take_number(&star.after, "}");
+    return star.first >= 0 && star.step > 0 && star.count > 0 ? star : plain;
+}
+
+// Adds what `from` has matched in the place of `to`. False if it is none of the numbers they count.
+static bool fill_star(Text *out, Star from, Star to, const char *matched, size_t length)
+{
+    int64_t number = number_in(matched, length);
+    if ((from.step || to.step) &&
+        (number < from.first || (from.step && (number - from.first) % from.step)))
+        return false;
+    number = from.step ? (number - from.first) / from.step : number;
+    if (from.step && number >= from.count)
+        return false;
+    if (to.step)
+        text_format(out, "%0*" PRId64, to.width, to.first + to.step * number);
+    else if (to.after && from.step)
+        text_add_int(out, number);
+    else if (to.after)
+        text_add_bytes(out, matched, length);
+    return true;
+}
+
 // A `*` takes as little as lets the text after it follow, and end the name if it ends the pattern.
+// One that counts takes a whole number.
 static bool rewrite(Text *out, NameRule rule, const char *name)
 {
     assert(rule.from && rule.to);
-    size_t length = strcspn(rule.from, "*");
-    name = after_literal(name, rule.from, length);
-    for (rule.from += length; name && *rule.from; rule.from += length) {
-        length = strcspn(++rule.from, "*");
-        const char *end = name, *rest, *star = strchr(rule.to, '*');
-        while (!(rest = after_literal(end, rule.from, length)) || (*rest && !rule.from[length]))
-            if (!*end++)
+    Star star = next_star(rule.from);
+    name = after_literal(name, rule.from, star.before);
+    while (name && star.after) {
+        const Star next = next_star(star.after), to = next_star(rule.to);
+        const char *end = name + (star.step ? strspn(name, DECIMAL_DIGITS) : 0), *rest;
+        while (!(rest = after_literal(end, star.after, next.before)) || (*rest && !next.after))
+            if (star.step || !*end++)
                 return false;
-        if (star) {
-            text_add_bytes(out, rule.to, (size_t)(star - rule.to));
-            text_add_bytes(out, name, (size_t)(end - name));
-            rule.to = star + 1;
-        }
+        if (to.after)
+            text_add_bytes(out, rule.to, to.before);
+        if (!fill_star(out, star, to, name, (size_t)(end - name)))
+            return false;
+        rule.to = to.after ? to.after : rule.to;
         name = rest;
+        star = next;
     }
     text_add(out, rule.to);
     return name && !*name;

@@ -8,6 +8,8 @@
 #include "ir/base/omission.h"
 #include "ir/base/text.h"
 
+enum { MOST_COUNTED_DIGITS = 9 }; // in `{first+step*}`, so that two numbers can be multiplied
+
 typedef struct NameRule {
     const char *from, *to;
     size_t place; // among the map's rules

@@ -54,10 +54,10 @@ static const char *why_another_model(Arena *arena, const Model *model, const Ten
         if (key && !input_accepts(model, *input, key->data, &error))
             return arena_format(arena, "%s. Is it a capture of another model?", error.text);
     }
-    if (misshapen > 1 && are_many_strays(capture, count_unnamed(matching)))
+    if (misshapen >= MIN(results, 2) && are_many_strays(capture, count_unnamed(matching)))
         return arena_format(
             arena,
-            "of its %zu keys, %zu name nothing in %s, and %zu more have other shapes there. "
+            "of its %zu keys, %zu name nothing in %s, and %zu more differ in shape there. "
             "It is a capture of another model, or of another export of this one",
             capture->tensors.count, count_unnamed(matching), model->path, misshapen);
     return NULL;

@@ -10,6 +10,8 @@
 #include "judge/bind/matcher.h"
 #include "judge/bind/origins.h"
 
+#include <inttypes.h>
+
 enum { MOST_CHOICES = 3 }; // of the number that is the layer, in a key and in a label
 
 typedef struct Pair {
@@ -34,6 +36,8 @@ typedef struct Folder {
     Map plain_pairs; // by those names
     Map proposals;   // by their text
     VEC(Pair *) pairs;
+    Map counters;
+    bool knows_counters;
 } Folder;
 
 // ---- Ranks
@@ -98,12 +102,21 @@ const Binding *binding_folded_over_ranks(Arena *arena, const Binding *binding, c
 
 // ---- Layers
 
+// Keys that are alike but for their numbers, and give the same value of their layers.
+typedef struct Counter {
+    int64_t number, layer; // of the first
+    int64_t step;          // to the first of the next layer
+    int64_t count;         // of the layers
+    int width;             // to which zeros pad the number
+} Counter;
+
 // Which numbers of a name become wildcards.
 typedef struct Wildcards {
     const char *layer; // NULL for none
     int skipped;       // so many numbers that equal it are not the layer
     bool hides_rank;
-    int hidden; // so many of its first other numbers
+    int hidden;             // so many of its first other numbers
+    const Counter *counter; // if set, its first number counts the keys, and tells the layer
 } Wildcards;
 
 static const char *with_wildcards(Arena *arena, const char *name, const void *wildcards)
@@ -118,13 +131,22 @@ static const char *with_wildcards(Arena *arena, const char *name, const void *wi
     for (const char *c = ranked.name; *c;) {
         size_t digits = strspn(c, DECIMAL_DIGITS),
                length = digits ? digits : strcspn(c, DECIMAL_DIGITS);
-        if (left.layer && digits == strlen(left.layer) && starts_with(c, left.layer) &&
-            left.skipped-- == 0)
+        const Counter *counter = left.counter;
+        int64_t first = digits && counter
+                            ? strtoll(c, NULL, 10) - counter->step * strtoll(left.layer, NULL, 10)
+                            : -1;
+        if (first >= 0) {
+            text_format(&text, "{%0*" PRId64 "+%" PRId64 "*<%" PRId64 "}", counter->width, first,
+                        counter->step, counter->count);
+            left = (Wildcards){.hidden = left.hidden};
+        } else if (left.layer && !counter && digits == strlen(left.layer) &&
+                   starts_with(c, left.layer) && left.skipped-- == 0) {
             text_add_char(&text, '*');
-        else if (digits && left.hidden-- > 0)
+        } else if (digits && left.hidden-- > 0) {
             text_add_char(&text, '#');
-        else
+        } else {
             text_add_bytes(&text, c, length);
+        }
         c += length;
     }
     return text_finish(&text, arena);
@@ -157,17 +179,44 @@ static void propose_with_layer(Folder *f, Pair *pair, const char *layer, const c
             propose(f, pair, (Wildcards){layer, skipped, i > 0, HIDDEN[i]}, to);
 }
 
+// Names such as t17 or 0041_Qcur-1 begin with their place in the run. The first pass over the pairs
+// learns how that grows, and the second proposes it.
+static void propose_with_counter(Folder *f, Pair *pair, const char *layer, const char *to)
+{
+    const char *digits = strpbrk(ranked_key(key_first_read(pair->key)).name, DECIMAL_DIGITS);
+    if (!digits || strspn(digits, DECIMAL_DIGITS) > MOST_COUNTED_DIGITS ||
+        strlen(layer) > MOST_COUNTED_DIGITS)
+        return;
+    const Binding *plain = renamed(f->arena, pair->binding, with_wildcards,
+                                   &(Wildcards){.hides_rank = true, .hidden = INT32_MAX});
+    const char *kind = arena_format(f->arena, "%s\n%s", binding_text(f->arena, plain, true), to);
+    const Counter own = {strtoll(digits, NULL, 10), strtoll(layer, NULL, 10), 0, 0,
+                         *digits == '0' ? (int)strspn(digits, DECIMAL_DIGITS) : 1};
+    Counter *counter = map_get_or_new(f->arena, &f->counters, kind, sizeof *counter);
+    if (!counter->width)
+        *counter = own;
+    else if (!counter->step && own.layer == counter->layer + 1)
+        counter->step = own.number - counter->number;
+    counter->count = MAX(counter->count, own.layer + 1);
+    bool is_sole = binding_sole_key(pair->binding);
+    if (f->knows_counters && counter->step > 1)
+        propose(f, pair, (Wildcards){layer, 0, is_sole, is_sole ? INT32_MAX : 0, counter}, to);
+}
+
 static void propose_rules(Folder *f, Pair *pair)
 {
     const char *target = pair->target, *number = target, *end = target + strcspn(target, "[");
     for (int i = 0; i < MOST_CHOICES && (number += strcspn(number, DECIMAL_DIGITS)) < end; i++) {
         const char *layer = arena_substring(f->arena, number, strspn(number, DECIMAL_DIGITS));
-        propose_with_layer(f, pair, layer,
-                           arena_format(f->arena, "%.*s*%s", (int)(number - target), target,
-                                        number + strlen(layer)));
+        const char *to = arena_format(f->arena, "%.*s*%s", (int)(number - target), target,
+                                      number + strlen(layer));
+        if (!f->knows_counters)
+            propose_with_layer(f, pair, layer, to);
+        propose_with_counter(f, pair, layer, to);
         number += strlen(layer);
     }
-    propose_with_layer(f, pair, NULL, target);
+    if (!f->knows_counters)
+        propose_with_layer(f, pair, NULL, target);
 }
 
 static void try_proposal(Folder *f, const Proposal *proposal)
@@ -224,6 +273,9 @@ FoldedRules fold_targets(Arena *arena, KeyTargets targets, const Map *tensors)
             map_put(arena, &f.plain_pairs, key->name, pair);
         propose_rules(&f, pair);
     }
+    f.knows_counters = true;
+    EACH (pair, f.pairs)
+        propose_rules(&f, *pair);
     VEC(const Proposal *) proposals = {0};
     EACH (entry, f.proposals)
         PUSH(arena, proposals, entry->value);

@@ -216,6 +216,7 @@ static void note_folded_work(Matching *found)
     EACH (each, found->keys) {
         Key *key = *each;
         bool is_result = key->value && key->value->producer;
+        key->is_of_port = found->is_port || found->counts[WAY_BOUND] || found->counts[WAY_MAP];
         key->follows_folded_work = is_result ? follows : has_any;
         follows = key->way == WAY_NONE || key->way == WAY_FUSED || key->way == WAY_FOLDED ||
                   (follows && !is_result);

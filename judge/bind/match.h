@@ -68,6 +68,7 @@ typedef struct Key {
     // The engine computed something on its way to the value that this graph does not, as a
     // convolution is before the norm that has been folded into it.
     bool follows_folded_work;
+    bool is_of_port; // whose engine may make its own tables, where the graph has a weight
 } Key;
 
 // It lives in the arena that it was made in, and points into the model and the capture.

@@ -51,7 +51,7 @@ void find_wrong_term(Blamer *b, Span *span, Judgement *j, const Origins *origins
             arena_free(&scratch);
         }
     trial_end(&trial);
-    if (most < LEAST_EXPLAINED || most < TIMES_ANY_OTHER * second)
+    if (!worst || most < LEAST_EXPLAINED || most < TIMES_ANY_OTHER * second)
         return;
     j->worst_key = worst;
     j->is_in_share = true;

@@ -5,6 +5,8 @@
 // They need no numbers, so they also serve for a faulty tensor, which resembles nothing.
 #include "judge/layout/layout.h"
 
+#include <assert.h>
+
 enum {
     MOST_PERMUTED_AXES = 4, // batch, heads, tokens and features
     MOST_FUSED_PARTS = 16,  // q|k|v, with up to 14 queries for each key
@@ -129,6 +131,7 @@ static int64_t common_divisor(int64_t a, int64_t b)
 // Each stored row is longer than a wanted one.
 static void add_parts_of_rows(Proposal *p, const Shape *shard)
 {
+    assert(shard->rank && shard->dims[shard->rank - 1] > 1);
     int64_t width = shard->dims[shard->rank - 1], rows = shape_count(shard) / width,
             stored_width = p->stack->size / rows, step = common_divisor(stored_width, width);
     int leading = axes_spanning(&p->stored, rows);

@@ -14,6 +14,7 @@
 // - own_constants allows a folded weight one rounding to its dtype and four at the working
 //   precision. own_weights allows that to each weight of the span, if the capture has a value just
 //   before it that the graph lacks.
+// - own_frequencies is llama.cpp's, whose rotary frequencies are repeated products.
 // - split_sum adds one rounding of √Σt², of each of two to eight parts of 16 terms or more, and of
 //   each running total of them and the bias.
 // - any_order, as a vector's lanes or a channels-last convolution need, adds u²·K·(Σ|t|)²/36.
@@ -125,6 +126,7 @@ static const TermRow TERMS[TERM_COUNT] = {
          .truncates = true, .is_weakness = true},
     [TERM_OWN_CONSTANTS] = {"own_constants"},
     [TERM_OWN_WEIGHTS] = {"own_weights"},
+    [TERM_OWN_FREQUENCIES] = {"own_frequencies"},
     [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},
     [TERM_F16_ACCUMULATOR] = {"f16_accumulator", NULL, has_no_bias},
     [TERM_ANY_ORDER] = {"any_order", NULL, is_within_variance},
@@ -200,7 +202,9 @@ static bool fits_with(Span *span, const Judgement *finding, unsigned terms, bool
 
 static unsigned untried_terms(const Span *span)
 {
-    unsigned ruled_out = span->standing->key->follows_folded_work ? 0 : 1U << TERM_OWN_WEIGHTS;
+    const Key *key = span->standing->key;
+    unsigned ruled_out = (key->follows_folded_work ? 0 : 1U << TERM_OWN_WEIGHTS) |
+                         (key->is_of_port ? 0 : 1U << TERM_OWN_FREQUENCIES);
     return span->seen.terms & ~span->rules.terms & ~ruled_out;
 }
 

@@ -78,15 +78,18 @@ static Expr *short_of_infinity(Eval *e, Function function, const Tensor *x, Expr
 
 // A GPU's special function unit takes a power of 2, or an angle in turns. The factor is rounded,
 // and the product may be cut short, which weighs as four roundings. Its logarithm
-// has an absolute error of that size.
+// has an absolute error of that size. An engine that makes each frequency from the one before has
+// an error of about four roundings in those that matter, which is the variance of sixteen.
 static Expr *noise_of_argument(Eval *e, Function function, const Tensor *x)
 {
-    bool has_intrinsic =
-        function == FN_EXP || function == FN_LOG || function == FN_SIN || function == FN_COS;
-    return has_intrinsic && eval_has_budget(e) && x->dtype == DTYPE_F32 &&
-                   eval_has_term(e, TERM_FAST_INTRINSIC)
-               ? noise_rounded(e, x->value, t_noise(e, x), format_of(DTYPE_F32), 1 + 4)
-               : t_noise(e, x);
+    bool is_angle = function == FN_SIN || function == FN_COS;
+    if (!(is_angle || function == FN_EXP || function == FN_LOG) || !eval_has_budget(e) ||
+        x->dtype != DTYPE_F32)
+        return t_noise(e, x);
+    int roundings = eval_has_term(e, TERM_FAST_INTRINSIC) ? 1 + 4 : 0;
+    roundings += is_angle && eval_has_term(e, TERM_OWN_FREQUENCIES) ? 16 : 0;
+    return roundings ? noise_rounded(e, x->value, t_noise(e, x), format_of(DTYPE_F32), roundings)
+                     : t_noise(e, x);
 }
 
 Tensor *t_apply(Eval *e, Function function, Tensor *x)

@@ -135,7 +135,19 @@ def test_a_replica_is_not_right_for_being_near_a_wrong_one(case):
     assert [v["wrong_ranks"] for v in findings_of(case(tensors))] == [[0], [1]]
 
 
-def test_no_rank_is_blamed_for_a_sum_over_ranks(case):
+@pytest.mark.parametrize("spoil", [lambda x: 1.5 * x, np.zeros_like, np.flipud])
+@pytest.mark.parametrize("rank", range(RANKS))
+def test_the_rank_whose_term_spoils_a_sum_is_named(case, rank, spoil):
+    tensors = {key: x for key, x in run_engine().items() if key.endswith("0.up")}
+    for r, down in enumerate(np.split(INPUTS["d0"], RANKS)):
+        term = tensors[f"rank{r}/b.0.up"] @ down
+        tensors[f"rank{r}/term"] = spoil(term) if r == rank else term
+    rules = "concat(rank#/b.0.up, -1) -> layers.0.up\nsum(rank#/term) -> layers.0.down"
+    (found,) = findings_of(case(tensors, rules))
+    assert (found["key"], found["rank"]) == (f"rank{rank}/term", rank)
+
+
+def test_no_rank_is_blamed_for_a_sum_that_no_one_term_spoils(case):
     tensors = run_engine()  # whose `down` is the total already
     (found,) = findings_of(case(tensors, MAP.replace("rank#/b.*.down", "sum(rank#/b.*.down)")))[:1]
     assert found["key"] == "rank0/b.0.down" and not {"rank", "wrong_ranks"} & set(found)
@@ -184,10 +196,11 @@ def test_a_saved_map_is_folded_over_layers_and_ranks(case, tmp_path):
         ("norm_1.{layer}.{stage}_2", 4),
         ("# {stage} -> {layer}, ;=", 12),
         (" {stage} -> {layer}, ;= ", 4),
-        ("node_{place}", 12),
+        ("node_{place}", 4),
         ("{stage}*[{layer}]'\"`\\x41\né", 12),
         ("sum({stage}{layer})", 12),
-        ("{place}", 12),
+        ("{place}", 4),
+        ("{place:03}_{layer}", 4),
     ],
 )
 def test_any_names_are_saved_so_that_they_read_back(case, tmp_path, name, count):
@@ -197,6 +210,16 @@ def test_any_names_are_saved_so_that_they_read_back(case, tmp_path, name, count)
     }
     lines = saved(case(tensors, json.dumps(quoted)), tmp_path / "saved", 1)
     assert sum("layers" in line for line in lines) == count
+
+
+@pytest.mark.parametrize(("count", "paired"), [(3, 3), (2, 2), (9, 3)])
+def test_a_star_may_count_keys_that_are_numbered_through(case, count, paired):
+    tensors, _ = one_rank(lambda place, *_: f"t{place:02}")
+    tensors = {key: x for key, x in tensors.items() if int(key[1:]) % 4 == 3}
+    values = values_of(*case(tensors, f"t{{03+4*<{count}}} -> layers.*.out"), status=0)
+    assert [v["key"] for v in values] == ["t03", "t07", "t11"]
+    report = irlens(*case(tensors, f"t{{03+4*<{count}}} -> layers.*.out"), "--format=json")
+    assert json.loads(report.stdout)["matched"]["map"] == paired
 
 
 def test_a_key_that_a_saved_pattern_would_take_has_a_rule_of_its_own(case, tmp_path):
