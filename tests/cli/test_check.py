@@ -291,7 +291,7 @@ def test_a_narrow_engine_is_said_once_with_its_flag(judge, name, dtype, stored_n
         ({}, "no tensors"),
         (chain(keep="x"), "only inputs"),
         (chain() | {"x": normal(3)}, "its 'x' is f32[3], but that input"),
-        (chain() | dict.fromkeys("abpq", normal(3)), "2 more have other shapes"),
+        (chain() | dict.fromkeys("abpq", normal(3)), "2 more differ in shape"),
     ],
 )
 def test_a_capture_of_another_model_gets_one_message(tmp_path, tensors, cause):

@@ -112,7 +112,7 @@ def test_the_capture_of_another_model_gets_no_finding(port):
             key: torch.randn(x.shape, generator=random).to(x) for key, x in tensors.items()
         },
     )
-    assert "another model" in irlens(*arguments, status=3).stdout
+    assert "another model" in irlens(*arguments, status=3).stderr
 
 
 def test_a_rank_of_which_nothing_is_found_leaves_the_check_incomplete(port):

@@ -1,4 +1,7 @@
-"""A Llama written by hand in NumPy, with one mistake: engine.py CHECKPOINT CAPTURE [--fixed]."""
+"""A Llama written by hand in NumPy, with one mistake.
+
+Usage: numpy_llama.py CHECKPOINT CAPTURE [--fixed]
+"""
 
 import json
 import sys
