@@ -9,6 +9,21 @@
 #include "judge/check/series.h"
 #include "judge/extract/folder.h"
 
+// An engine may keep its token ids without a batch axis, or in fewer bits.
+static bool have_same_numbers(const Data *a, const Data *b)
+{
+    if (!data_is_readable(a) || !data_is_readable(b) ||
+        shape_count(&a->view.shape) != shape_count(&b->view.shape))
+        return false;
+    bool are_integers = !dtype_is_float(a->view.dtype) && !dtype_is_float(b->view.dtype);
+    Arena scratch = {0};
+    const Data *alike = data_reshaped(
+        &scratch, are_integers ? data_copy(&scratch, &a->view, b->view.dtype) : a, &b->view.shape);
+    bool are_same = data_equal(alike, b);
+    arena_free(&scratch);
+    return are_same;
+}
+
 static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, TensorSet *capture)
 {
     size_t found = 0;
@@ -16,8 +31,12 @@ static bool add_inputs_to_step(Invocation *call, const TensorSet *inputs, Tensor
         const char *name = (*input)->name;
         Data *data = tensor_set_find(inputs, name);
         found += data != NULL;
-        if (data && !tensor_set_add(capture, name, data) &&
-            !data_equal(tensor_set_find(capture, name), data))
+        if (!data || tensor_set_add(capture, name, data))
+            continue;
+        Data *own = tensor_set_find(capture, name);
+        if (have_same_numbers(own, data))
+            own->view = data->view;
+        else
             return FAIL(&call->error, "%s: its '%s' is not the one in %s", inputs->path, name,
                         capture->path);
     }

@@ -6,14 +6,14 @@ Usage: numpy_llama.py CHECKPOINT CAPTURE [--fixed]
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from safetensors.numpy import load_file
 
 import irlens
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 checkpoint, capture = Path(sys.argv[1]), sys.argv[2]
 config = json.loads((checkpoint / "config.json").read_text())
 weights = load_file(checkpoint / "model.safetensors")

@@ -20,7 +20,10 @@ bool reader_add(TensorReader *r, const char *name, Data *data)
     data->file = r->file;
     data->key = arena_string(r->arena, name);
     return tensor_set_add(reader_set(r), name, data) ||
-           FAIL(r->error, "there are two tensors named '%s'", name);
+           FAIL(r->error, "there are two tensors named '%s'%s", name,
+                same(tensor_set_find(reader_set(r), name)->file, r->file)
+                    ? ""
+                    : ". If the files are steps, give each a folder of its own: 0/, 1/ and so on");
 }
 
 bool reader_add_scalar(TensorReader *r, const char *name, DType dtype, Cell cell)

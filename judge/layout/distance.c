@@ -90,6 +90,8 @@ double layout_distance(const Wanted *wanted, const Stack *stack, const Layout *l
                b = stack_at(stack, view_locate(&layout->digits, layout->digits.shape.rank, at)),
                distance = element_distance(wanted, a, b);
         unlike += isfinite(a) != isfinite(b);
+        // A faulty kernel may overflow here and there, but our own NaN means a wrong source.
+        distance = isnan(a) && isfinite(b) ? 1 : distance;
         if (isnan(distance))
             continue;
         total += distance;

@@ -15,6 +15,7 @@
 //   precision. own_weights allows that to each weight of the span, if the capture has a value just
 //   before it that the graph lacks.
 // - own_frequencies is llama.cpp's, whose rotary frequencies are repeated products.
+// - regrouped_sum is that of a parallel block's residual, and adds two roundings of each addend.
 // - split_sum adds one rounding of √Σt², of each of two to eight parts of 16 terms or more, and of
 //   each running total of them and the bias.
 // - any_order, as a vector's lanes or a channels-last convolution need, adds u²·K·(Σ|t|)²/36.
@@ -127,6 +128,7 @@ static const TermRow TERMS[TERM_COUNT] = {
     [TERM_OWN_CONSTANTS] = {"own_constants"},
     [TERM_OWN_WEIGHTS] = {"own_weights"},
     [TERM_OWN_FREQUENCIES] = {"own_frequencies"},
+    [TERM_REGROUPED_SUM] = {"regrouped_sum", NULL, is_within_variance},
     [TERM_UNSEEN_CASTS] = {"unseen_casts", NULL, looks_like_noise},
     [TERM_F16_ACCUMULATOR] = {"f16_accumulator", NULL, has_no_bias},
     [TERM_ANY_ORDER] = {"any_order", NULL, is_within_variance},
@@ -200,11 +202,21 @@ static bool fits_with(Span *span, const Judgement *finding, unsigned terms, bool
     return fits;
 }
 
+static bool repeats_its_last_operator(const Span *span)
+{
+    size_t sums = 0;
+    EACH (node, span->nodes)
+        sums += same((*node)->op, span->value->producer->op);
+    return sums > 1;
+}
+
 static unsigned untried_terms(const Span *span)
 {
     const Key *key = span->standing->key;
-    unsigned ruled_out = (key->follows_folded_work ? 0 : 1U << TERM_OWN_WEIGHTS) |
-                         (key->is_of_port ? 0 : 1U << TERM_OWN_FREQUENCIES);
+    unsigned ruled_out =
+        (key->follows_folded_work ? 0 : 1U << TERM_OWN_WEIGHTS) |
+        (key->is_of_port ? 0 : 1U << TERM_OWN_FREQUENCIES) |
+        (key->is_of_port && repeats_its_last_operator(span) ? 0 : 1U << TERM_REGROUPED_SUM);
     return span->seen.terms & ~span->rules.terms & ~ruled_out;
 }
 

@@ -32,10 +32,12 @@ static Tensor *integer_arithmetic(Eval *e, Function function, DimFunction on_dim
 }
 
 // A fused multiply-add does not round the product, though the engine may also hand that out,
-// rounded.
+// rounded. In another order of a sum, each addend may be part of a total that is rounded.
 static Expr *noise_of_addend(Eval *e, const Tensor *x)
 {
     Expr *noise = t_noise(e, x);
+    if (eval_has_budget(e) && !x->constant && eval_has_term(e, TERM_REGROUPED_SUM))
+        return noise_rounded(e, x->value, noise, working(e, x->dtype), 2);
     return eval_has_budget(e) && x->is_product && !noise && eval_has_term(e, TERM_FUSED_PRODUCT)
                ? noise_ieee_rounded(e, x->value, NULL, working(e, x->dtype))
                : noise;

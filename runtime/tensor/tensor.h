@@ -49,6 +49,7 @@ typedef enum BudgetTerm {
     TERM_OWN_CONSTANTS,    // it computes for itself what the graph has folded into a weight
     TERM_OWN_WEIGHTS,      // likewise, where another tool has folded it and left no mark
     TERM_OWN_FREQUENCIES,  // a port works out the frequencies of its sines and cosines itself
+    TERM_REGROUPED_SUM,    // a port adds three or more tensors in another order
     TERM_UNSEEN_CASTS,     // under autocast, the model casts to 16 bits where its export shows f32
     TERM_F16_ACCUMULATOR,  // a product keeps its sum in f16, as the capture says that it may
     TERM_ANY_ORDER,      // a sum takes its terms in an order that keeps those of one sign together

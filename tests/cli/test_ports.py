@@ -9,9 +9,10 @@ import sys
 
 import pytest
 import torch
-from harness import FINDINGS, IRLENS, ROOT, irlens
+from graphs import write_graph
+from harness import FINDINGS, IRLENS, ROOT, irlens, refusal
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 sys.path.append(str(ROOT / "tests/corpus/ports"))
 import score_ports
@@ -113,6 +114,51 @@ def test_the_capture_of_another_model_gets_no_finding(port):
         },
     )
     assert "another model" in irlens(*arguments, status=3).stderr
+
+
+def test_the_engines_own_copy_of_the_inputs_may_have_another_shape_and_dtype(port):
+    arguments = port("mistral-bf16-pt2.arena.healthy")
+    ids = load_file(arguments[4])["input_ids"].flatten().int()
+    rewrite(arguments[2], lambda tensors: {"input_ids": ids} | tensors)
+    irlens(*arguments, status=0)
+    rewrite(arguments[2], lambda tensors: tensors | {"input_ids": ids + 1})
+    assert "is not the one in" in refusal(*arguments)
+
+
+@pytest.mark.parametrize(("error", "status"), [(0, 0), (2e-5, 1)])
+def test_a_port_may_add_three_tensors_in_another_order(tmp_path, error, status):
+    model = write_graph(
+        tmp_path,
+        """input %x: f32[64,64]  %a = onnx.Tanh(%x)  %b = onnx.Neg(%x)  %c = onnx.Sin(%x)
+           %s = onnx.Add(%a, %c)  %y = onnx.Add(%s, %b)  output %y""",
+    )
+    x = 3 * torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
+    a, c = x.tanh(), x.sin()
+    tensors = {"x": x, "first": a, "second": c, "logits": (a - x + c) * (1 + error)}
+    save_file(tensors, tmp_path / "run.safetensors", {"order": json.dumps(list(tensors))})
+    last = report_of("check", model, tmp_path / "run.safetensors", status=status)["values"][-1]
+    assert status or last["terms"] == ["regrouped_sum"]
+
+
+@pytest.mark.parametrize(("base", "status"), [(1e5, 0), (1.001e5, 1)])
+def test_a_port_may_make_each_frequency_from_the_one_before(tmp_path, base, status):
+    class Waves(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("frequencies", 1e5 ** -(torch.arange(32) / 32))
+
+        def forward(self, x):
+            return x.tanh() * (torch.arange(512.0)[:, None] * self.frequencies).cos()
+
+    x = torch.randn(512, 32, generator=torch.Generator().manual_seed(0))
+    torch.export.save(torch.export.export(Waves(), (x,)), tmp_path / "model.pt2")
+    angles = [torch.arange(512.0)]
+    for _ in range(31):
+        angles.append(angles[-1] * torch.tensor(base ** (-1 / 32)))
+    tensors = {"x": x, "first": x.tanh(), "logits": x.tanh() * torch.stack(angles, 1).cos()}
+    save_file(tensors, tmp_path / "run.safetensors", {"order": json.dumps(list(tensors))})
+    report = report_of("check", tmp_path / "model.pt2", tmp_path / "run.safetensors", status=status)
+    assert status or report["values"][-1]["terms"] == ["own_frequencies"]
 
 
 def test_a_rank_of_which_nothing_is_found_leaves_the_check_incomplete(port):

@@ -70,6 +70,7 @@ static void add_follower(Effect *effect, double before, double after, double rou
 {
     double least = fmax(LEAST_SHARE_OF_ROUNDING * rounding, 1e-17);
     effect->gain += log((fmin(before, 1) + least) / (fmin(after, 1) + least));
+    effect->brings_close |= after <= DISTANCE_CLOSE && before > 2 * DISTANCE_CLOSE;
     effect->is_decisive |= after <= ROUNDINGS_OF_A_FOLLOWER * rounding &&
                            before > 2 * ROUNDINGS_OF_A_FOLLOWER * rounding;
 }

@@ -99,7 +99,8 @@ static double doubt_as_output(PortSearch *s, Placement *p, bool has_support)
         return has_support || source->claim->is_result ? 1 : INFINITY;
     if (own && layout_correlation(own, stack_of(p), &p->layout) >= CORRELATION_OF_A_LIKE_OUTPUT)
         return 2;
-    return has_support && s->is_ordered && own && !p->cut.is_sliced && !has_other_signs(source, own)
+    return has_support && (s->is_ordered || source->turn == NO_TURN) && own && !p->cut.is_sliced &&
+                   !has_other_signs(source, own)
                ? 3
                : INFINITY;
 }

@@ -138,6 +138,12 @@ static bool is_unusual(const Placement *p)
            (p->cut.is_sliced && !p->source->uses.count);
 }
 
+// A later stage of a pipeline has keys of the same shapes, which a step without weights bears out.
+static bool is_on_another_rank(const Surroundings *a, const Source *source)
+{
+    return a->after && a->after->source->lane != source->lane;
+}
+
 // From 1 to about 3. The key that comes next is likeliest, at a value near either end of the gap.
 static double priority_when_blind(const Guessing *g, const Placement *p, int rank)
 {
@@ -151,7 +157,7 @@ static double priority_when_blind(const Guessing *g, const Placement *p, int ran
         turns = MIN(turns, -turns_after(p->source, a->before));
     return 1 + 0.01 * (double)MIN(ahead, behind) + 0.05 * (double)turns + 0.05 * rank +
            0.2 * (moved_by(p->value->producer) != NULL) + 0.4 * !a->meets_product +
-           0.4 * is_unusual(p);
+           is_on_another_rank(a, p->source) + 0.4 * is_unusual(p);
 }
 
 // Some of a faulty tensor is often right, so the nearer layouts go first even if none is alike.
@@ -163,6 +169,7 @@ static void guess_blindly(Guessing *g, const Wanted *own, const Value *value, So
         EACH (layout, *proposals_for(g->s, value, stack_of(&p))) {
             p.layout = *layout;
             if (rank == MOST_BLIND_LAYOUTS || !placement_complete(g->s, &p) ||
+
                 rival_of(g->s, &p, true))
                 continue;
             double distance =
@@ -191,7 +198,7 @@ static void guess(Guessing *g, const Value *value, Source *source)
     Placement p = {value, source};
     if (own && own->is_blank)
         return;
-    if (is_in_turn && is_in_doubt(a))
+    if (is_in_turn && is_in_doubt(a) && site_of_value(s, value)->is_activation)
         guess_blindly(g, own, value, source);
     if (!own || !nearest_layout(s, own, &p, DISTANCE_ALIKE) ||
         layout_distance(own, stack_of(&p), &p.layout, MANY_SAMPLES, DISTANCE_ALIKE) >
@@ -199,10 +206,10 @@ static void guess(Guessing *g, const Value *value, Source *source)
         return;
     if (is_in_doubt(a)) {
         bool is_ahead = !stretch_has(s->settling, place_of(s, value));
-        Placement *alike =
-            add_guess(g, &p,
-                      fmin(0.99, p.distance + 0.2 * (is_ahead + !is_in_turn + !a->meets_product +
-                                                     is_unusual(&p))));
+        Placement *alike = add_guess(
+            g, &p,
+            fmin(0.99, p.distance + 0.2 * (is_ahead + !is_in_turn + is_on_another_rank(a, source) +
+                                           !a->meets_product + is_unusual(&p))));
         PUSH(&g->arena, g->alike, alike);
     } else if (p.distance <= DISTANCE_OF_A_HARMLESS_PAIR && !rival_of(s, &p, false)) {
         p.priority = p.distance;
@@ -356,8 +363,9 @@ static bool try_guesses(Guessing *g, Placement *const *guesses, size_t count, do
     EACH (guess, added)
         displaces |= rival_of(s, *guess, false) != NULL;
     Effect effect = effect_of_placing(s, added);
-    if (effect.is_decisive ||
-        (!displaces && effect.gain > least_gain && (!g->best.count || effect.gain > g->gain))) {
+    if (effect.is_decisive || (!displaces && effect.gain > least_gain &&
+                               (least_gain < LEAST_GAIN_OF_A_BLIND_GUESS || effect.brings_close) &&
+                               (!g->best.count || effect.gain > g->gain))) {
         g->best = added;
         g->gain = effect.gain;
     }

@@ -29,6 +29,15 @@ static const Value *rearranged_by(const Matcher *m, const Node *node, const Valu
     return only;
 }
 
+static bool passes_activation(const PortSearch *s, const Node *node, const Value *operand)
+{
+    const Arg *typed = node_type_operand(node);
+    if (!dtype_is_float(operand->type.dtype) || (typed && typed->value == operand))
+        return false;
+    return operand->producer ? site_of_value(s, operand)->is_activation
+                             : !operand->data || node_has_trait(node, TRAIT_LOOKUP);
+}
+
 static void survey(PortSearch *s)
 {
     const Matcher *m = s->m;
@@ -45,6 +54,7 @@ static void survey(PortSearch *s)
                 shape_is_static(&m->shapes[result->id]) && dtype_is_real(result->type.dtype);
             EACH_OPERAND (operand, node) {
                 site_of_value(s, operand)->last_use = place;
+                site->is_activation |= passes_activation(s, node, operand);
                 if (site_of_value(s, operand)->origin && !moved && !whole_of_part(result))
                     is_worked_on[site_of_value(s, operand)->origin->id] = true;
             }

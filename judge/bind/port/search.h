@@ -98,7 +98,8 @@ typedef struct PortSite {
     Placement *placed;   // the search goes on from it
     const Value *origin; // the value whose elements it only rearranges, or itself
     bool is_candidate;
-    bool is_terminal; // the graph returns it, and computes nothing from it
+    bool is_activation; // it comes from an embedding or a float input, and is no mask or table
+    bool is_terminal;   // the graph returns it, and computes nothing from it
     bool is_computed;
     Held *own;       // NULL if it could not be computed
     Wanted *wanted;  // of that,
@@ -229,8 +230,9 @@ void place_close_keys(PortSearch *s);
 
 // What a change of placements does to the keys that follow.
 typedef struct Effect {
-    double gain;      // the logarithm of how many times nearer they come, all together
-    bool is_decisive; // one that was off comes within rounding
+    double gain;       // the logarithm of how many times nearer they come, all together
+    bool is_decisive;  // one that was off comes within rounding
+    bool brings_close; // or at least close
 } Effect;
 
 // Of placing all of `added` instead of whatever is in their way. It changes nothing.

@@ -34,8 +34,8 @@ static Name name_of(Arena *arena, const char *key)
 static bool is_named_output(const Claim *claim)
 {
     const char *name = ranked_key(claim->key->name).name;
-    return !claim->is_input &&
-           (claim->is_result || strstr(name, "logits") || same(after_last(name, '_'), "output"));
+    return !claim->is_input && (claim->is_result || strstr(name, "logits") ||
+                                strstr(name, "lm_head") || same(after_last(name, '_'), "output"));
 }
 
 static View packed_view(Arena *arena, const View *view)
