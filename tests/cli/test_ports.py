@@ -125,16 +125,17 @@ def test_the_engines_own_copy_of_the_inputs_may_have_another_shape_and_dtype(por
     assert "is not the one in" in refusal(*arguments)
 
 
-@pytest.mark.parametrize(("error", "status"), [(0, 0), (2e-5, 1)])
+@pytest.mark.parametrize(("error", "status"), [(0, 0), (1e-3, 1)])
 def test_a_port_may_add_three_tensors_in_another_order(tmp_path, error, status):
     model = write_graph(
         tmp_path,
-        """input %x: f32[64,64]  %a = onnx.Tanh(%x)  %b = onnx.Neg(%x)  %c = onnx.Sin(%x)
-           %s = onnx.Add(%a, %c)  %y = onnx.Add(%s, %b)  output %y""",
+        """input %a: f32[64,64]  input %b: f32[64,64]  input %c: f32[64,64]
+           %s = onnx.Add(%a, %b)  %y = onnx.Add(%s, %c)  output %y""",
     )
-    x = 3 * torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
-    a, c = x.tanh(), x.sin()
-    tensors = {"x": x, "first": a, "second": c, "logits": (a - x + c) * (1 + error)}
+    a, small, c = torch.randn(3, 64, 64, generator=torch.Generator().manual_seed(0))
+    b = small - a * 100  # so the graph's order cancels first
+    tensors = {"a": a * 100, "b": b, "c": c, "logits": (a * 100 + c + b) * (1 + error)}
+    tensors["table"] = torch.arange(7.0)
     save_file(tensors, tmp_path / "run.safetensors", {"order": json.dumps(list(tensors))})
     last = report_of("check", model, tmp_path / "run.safetensors", status=status)["values"][-1]
     assert status or last["terms"] == ["regrouped_sum"]
