@@ -85,8 +85,8 @@ static void add_finding(Findings *f, const Group *alike, size_t level)
         add_span(f, &j->span, level);
     out = document_add_block(f->document, (Block){BLOCK_TEXT, level});
     put_entry_cause(out, entry);
-    for (size_t i = 0; list_goes_on(out, "  the same cause: ", i, alike->count - 1, MOST_NAMES);
-         i++)
+    const char *likewise = j->cause.is_pattern ? "  the same pattern: " : "  the same cause: ";
+    for (size_t i = 0; list_goes_on(out, likewise, i, alike->count - 1, MOST_NAMES); i++)
         put(out, "%%%s", alike->items[i + 1]->label);
     text_add(out, alike->count > 1 ? "\n" : "");
     if (entry->precision && !f->sharing.count)

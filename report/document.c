@@ -48,6 +48,7 @@ void entry_set_cause(Document *document, Entry *entry, const Cause *cause)
 {
     if (!cause->kind)
         return;
+    entry->cause_noun = cause_noun(cause);
     entry->cause_class = cause_kind_name(cause->kind);
     entry->cause = printable(&document->arena, cause->text);
     entry->precision = cause->precision;
@@ -132,7 +133,7 @@ void put_tally(Text *out, const char *start, Tally tally, Mark neutral)
 void put_entry_cause(Text *out, const Entry *entry)
 {
     if (entry->cause)
-        put_line(out, "  cause: %s. %s", entry->cause_class, entry->cause);
+        put_line(out, "  %s: %s. %s", entry->cause_noun, entry->cause_class, entry->cause);
 }
 
 void put_signed(Text *out, Mark color, const char *sign, Lines lines, size_t first)
@@ -167,7 +168,7 @@ void put_entry_in_full(Text *out, const Document *document, const Entry *entry)
     }
     put_entry_details(out, entry);
     if (entry->cause)
-        put_line(out, "cause: %s. %s", entry->cause_class, entry->cause_in_full);
+        put_line(out, "%s: %s. %s", entry->cause_noun, entry->cause_class, entry->cause_in_full);
     if (entry->site) {
         text_format(out, "the cause fits only this node:\n  %s\n", entry->site->text);
         put_lines_after(out, "  ", entry->site->place);

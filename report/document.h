@@ -83,8 +83,9 @@ typedef struct Entry {
     const char *label;   // what to call it, if not by its name
     const char *subject; // one line: its node, or its type
     const char *details;
-    const char *extent; // one line: where among the nodes before it the fault may lie
-    const char *advice; // what to capture next, or the tolerance that would pass
+    const char *extent;     // one line: where among the nodes before it the fault may lie
+    const char *advice;     // what to capture next, or the tolerance that would pass
+    const char *cause_noun; // "cause", or "pattern" if it only describes the error
     const char *cause_class, *cause;
     const char *cause_in_full; // with the flag that would accept it
     Precision precision;       // the one that would accept it, if one would

@@ -18,7 +18,7 @@ static void put_verdict_and_cause(Text *out, const Judgement *j)
 {
     text_add(out, j ? verdict_name(j->verdict) : "nothing");
     if (j && j->cause.kind)
-        text_format(out, " (cause: %s)", cause_kind_name(j->cause.kind));
+        text_format(out, " (%s: %s)", cause_noun(&j->cause), cause_kind_name(j->cause.kind));
 }
 
 static void put_outcome(Text *out, const ExtractReport *report)

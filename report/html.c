@@ -88,6 +88,7 @@ static void add_entry(Arena *arena, cJSON *object, const Entry *entry)
     Text details = {0};
     put_entry_details(&details, entry);
     add_if_set(object, "details", printable_lines(arena, &details));
+    add_if_set(object, "causeNoun", entry->cause_noun);
     add_if_set(object, "causeClass", entry->cause_class);
     add_if_set(object, "cause", entry->cause_in_full);
     if (entry->site)

@@ -113,14 +113,20 @@ void add_verdict(cJSON *parent, const Judgement *j)
     json_add_measure(parent, "resolution", j->resolution);
 }
 
-void add_cause(cJSON *parent, const Cause *cause)
+static void add_explanation(cJSON *parent, const char *key, const Cause *cause, bool applies)
 {
-    if (!cause->kind) {
-        json_add_null(parent, "cause");
+    if (!applies) {
+        json_add_null(parent, key);
         return;
     }
-    cJSON *object = json_add_object(parent, "cause");
+    cJSON *object = json_add_object(parent, key);
     json_add_string(object, "class", cause_kind_name(cause->kind));
     json_add_string(object, "text", cause->text);
     add_if_set(object, "at", cause->at ? cause->at->name : NULL);
+}
+
+void add_cause(cJSON *parent, const Cause *cause)
+{
+    add_explanation(parent, "cause", cause, cause_reproduces(*cause));
+    add_explanation(parent, "pattern", cause, cause->is_pattern);
 }

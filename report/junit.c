@@ -35,6 +35,8 @@ static void put_counts(Text *out, const Document *document, const size_t *step)
 static void put_message(Text *out, Arena *scratch, const Entry *entry)
 {
     const char *why = entry->cause ? entry->cause_in_full : entry->details;
+    if (same(entry->cause_noun, "pattern"))
+        why = arena_format(scratch, "pattern: %s", why);
     why = why ? why : entry->subject ? entry->subject : entry->group;
     put_attribute(
         out, "message",

@@ -35,7 +35,8 @@ static void record_numbers(Comparisons *all, Step *step, const EquivalenceReport
     const char *why = !first                        ? NULL
                       : first->judgement.cause.text ? first->judgement.cause.text
                                                     : first->judgement.reason;
-    step->numbers.why = why ? arena_string(arena, why) : NULL;
+    const char *start = first && first->judgement.cause.is_pattern ? "pattern: " : "";
+    step->numbers.why = why ? arena_format(arena, "%s%s", start, why) : NULL;
     ExitCode code =
         worse_exit_code(exit_code_of_equivalence(report->found, call->allow_partial), all->code);
     if (code != all->code) {

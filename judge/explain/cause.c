@@ -97,14 +97,15 @@ Cause cause_from_nodes(Arena *arena, const Discrepancy *found, CauseMemory *memo
         if (!cause.kind)
             cause = with_alternative(arena, &ex, memory, search_lowerings(arena, &ex, memory));
         cause = cause.kind ? cause : loosest_pattern(arena, &ex.scan);
-        if (!cause.kind)
-            cause = is_screened
-                        ? pattern_within_full_budget(arena, &ex, &sample, variance_of_sample)
-                        : search_results(arena, &ex, memory, false);
+        if (!is_screened && !cause_reproduces(cause))
+            cause = cause_or(cause, search_results(arena, &ex, memory, false));
+        else if (!cause.kind)
+            cause = pattern_within_full_budget(arena, &ex, &sample, variance_of_sample);
         explainer_close(&ex);
     }
-    if (!cause.kind && is_screened && explainer_open(&ex, found, COVERS_SAMPLE, &sample)) {
-        cause = search_results(arena, &ex, memory, false);
+    if (!cause_reproduces(cause) && is_screened &&
+        explainer_open(&ex, found, COVERS_SAMPLE, &sample)) {
+        cause = cause_or(cause, search_results(arena, &ex, memory, false));
         explainer_close(&ex);
     }
     return cause;

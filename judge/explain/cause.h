@@ -1,5 +1,6 @@
 // Why a value is wrong. A cause is named only if the capture fits it: a wrong explanation costs the
-// user more than none. docs/concepts.md has the method.
+// user more than none. What only describes the error is a pattern, and reports keep the two apart.
+// docs/concepts.md has the method.
 #pragma once
 
 #include "ir/graph.h"
@@ -37,7 +38,19 @@ typedef struct Cause {
     const char *text;    // the evidence and the usual remedy; equal for findings with one cause
     Precision precision; // the flag that would accept it, if one would
     const Value *at;     // in a span of several nodes, the only one where it fits; or NULL
+    bool is_pattern;     // it only describes the error, and does not reproduce the capture
 } Cause;
+
+static inline bool cause_reproduces(Cause cause)
+{
+    return cause.kind && !cause.is_pattern;
+}
+
+// A pattern gives way to a cause. Otherwise the earlier stands.
+static inline Cause cause_or(Cause earlier, Cause later)
+{
+    return !earlier.kind || (earlier.is_pattern && cause_reproduces(later)) ? later : earlier;
+}
 
 // Two tensors of one shape, on the host, and how far apart their elements may be.
 typedef struct Evidence {
@@ -73,6 +86,11 @@ typedef struct CauseMemory {
 
 // NULL for CAUSE_NONE.
 const char *cause_kind_name(CauseKind kind);
+// What reports call it.
+static inline const char *cause_noun(const Cause *cause)
+{
+    return cause->is_pattern ? "pattern" : "cause";
+}
 
 // Each of these puts its text in `arena`.
 // From the two tensors alone.

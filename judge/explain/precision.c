@@ -83,7 +83,8 @@ static Format stored_format(const Span *span, const Judgement *j)
                : rules_storage_of(&span->rules, j->value, span->standing->traits.dtype);
 }
 
-// Measures the error against the budget of one precision, and scales from there.
+// Measures the error against the budget of one precision, and scales from there. Some number of
+// bits fits any small error that has no shape, so this is only a pattern.
 Cause cause_from_effective_bits(Span *span, const Judgement *j)
 {
     Format stored = stored_format(span, j);
@@ -102,7 +103,8 @@ Cause cause_from_effective_bits(Span *span, const Judgement *j)
         CAUSE_PRECISION,
         arena_format(span->replayer->arena,
                      "The error is that of rounding to about %d bits, where %d are declared.",
-                     rules.storage.bits, stored.bits)};
+                     rules.storage.bits, stored.bits),
+        .is_pattern = true};
 }
 
 Cause cause_from_precision(Span *span, const Judgement *j)

@@ -1,7 +1,8 @@
 // A tensor that is right but for a slice, its end, or a few elements.
 //
 // A survey scores every element and notes where the failures lie. Each outline that could hold them
-// is then tried: it must be spoilt nearly throughout, and what is outside it must be healthy.
+// is then tried: it must be spoilt nearly throughout, and what is outside it must be healthy. That
+// is a cause only if what the outline holds is known too, as when it is zero or stale.
 #include "judge/explain/patterns.h"
 
 enum { MOST_STRAYS = 8, MOST_LISTED = 4, PROBES = 1024 };
@@ -119,6 +120,13 @@ static const char *in_words(const Contents *c)
                                       : "far off";
 }
 
+// Any fault that touches only a part leaves it far off, or NaN.
+static Cause region_with(const Contents *c, const char *text)
+{
+    bool is_reproduced = is_untouched(c) || c->repeated == c->inside || c->negated == c->inside;
+    return (Cause){CAUSE_REGION, text, .is_pattern = !is_reproduced};
+}
+
 // The tensors show where it is wrong, and only what it holds there hints at why.
 static const char *advice(const Contents *c, const char *on_memory)
 {
@@ -179,7 +187,7 @@ static bool are_scattered(const Survey *s)
     return s->failed <= MOST_STRAYS && s->last - s->first >= 2 * s->failed;
 }
 
-static const char *as_box(Arena *arena, Survey *s)
+static Cause as_box(Arena *arena, Survey *s)
 {
     Text slice = {0};
     bool can_be_named = true;
@@ -190,21 +198,23 @@ static const char *as_box(Arena *arena, Survey *s)
     const char *named = text_finish(&slice, &s->arena);
     Contents c = contents_of(s, OUTLINE_BOX);
     if (!can_be_named || !is_a_region(s, &c))
-        return NULL;
-    return arena_format(
+        return (Cause){0};
+    const char *text = arena_format(
         arena, "It is right but for [%s], which is %s. %s", named, in_words(&c),
         advice(&c, "Check the kernel's bounds, above all in a last tile that is not full."));
+    return region_with(&c, text);
 }
 
-static const char *as_run(Arena *arena, const Survey *s)
+static Cause as_run(Arena *arena, const Survey *s)
 {
     Contents c = contents_of(s, OUTLINE_RUN);
     if (!is_a_region(s, &c))
-        return NULL;
-    return arena_format(
+        return (Cause){0};
+    const char *text = arena_format(
         arena, "It is right but for elements %lld to %lld in row-major order, which are %s. %s",
         (long long)s->first, (long long)s->last, in_words(&c),
         advice(&c, "Check the size of the launch or the copy."));
+    return region_with(&c, text);
 }
 
 // Whether every element that fails is beyond all that pass. That is the formula's fault, such as a
@@ -224,22 +234,23 @@ static bool only_extremes_fail(const Survey *s, const View *view)
     return true;
 }
 
-static const char *as_strays(Arena *arena, const Survey *s)
+static Cause as_strays(Arena *arena, const Survey *s)
 {
     const Evidence *flat = &s->scan->flat;
     if (s->failed > MOST_STRAYS || s->gross < s->failed ||
         s->failed * MOST_STRAYS > s->scan->count ||
         only_extremes_fail(s, flat->input ? flat->input : &flat->exact))
-        return NULL;
+        return (Cause){0};
     Contents c = contents_of(s, OUTLINE_STRAYS);
     if (!c.is_healthy_outside)
-        return NULL;
-    return arena_format(arena,
-                        "It is right but for %lld element%s, which %s %s. If the inputs "
-                        "there are not special, as a tie or a boundary is, look for a race "
-                        "or a write out of bounds.",
-                        (long long)s->failed, plural(s->failed), s->failed == 1 ? "is" : "are",
-                        in_words(&c));
+        return (Cause){0};
+    const char *text = arena_format(
+        arena,
+        "It is right but for %lld element%s, which %s %s. If the inputs "
+        "there are not special, as a tie or a boundary is, look for a race "
+        "or a write out of bounds.",
+        (long long)s->failed, plural(s->failed), s->failed == 1 ? "is" : "are", in_words(&c));
+    return region_with(&c, text);
 }
 
 // Whether the capture equals `other` throughout; or is zero, for NULL. A few elements may by
@@ -283,15 +294,15 @@ Cause pattern_of_region(Arena *arena, const PairScan *scan)
                        "It is its input, unchanged. Check that the kernel ran, and that "
                        "no fusion left this step out."};
     Survey s = survey_of(scan);
-    const char *text = NULL;
+    Cause found = {0};
     if (s.failed && !are_scattered(&s)) {
-        text = as_box(arena, &s);
+        found = as_box(arena, &s);
         close_gaps(&s);
-        text = text ? text : as_box(arena, &s);
-        text = text ? text : as_run(arena, &s);
+        found = cause_reproduces(found) ? found : cause_or(found, as_box(arena, &s));
+        found = cause_reproduces(found) ? found : cause_or(found, as_run(arena, &s));
     }
-    if (s.failed && !text)
-        text = as_strays(arena, &s);
+    if (s.failed && !cause_reproduces(found))
+        found = cause_or(found, as_strays(arena, &s));
     arena_free(&s.arena);
-    return text ? (Cause){CAUSE_REGION, text} : (Cause){0};
+    return found;
 }

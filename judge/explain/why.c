@@ -71,7 +71,7 @@ Cause cause_of_finding(Span *span, const Judgement *finding, Precedents *precede
         (narrower.kind && precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN))
         return narrower;
     Cause cause = cause_in_span(span, finding, precedents);
-    if (cause.kind)
+    if (cause.kind) // even a pattern has a shape, which no rounding has
         return cause;
     Observations of_full_budget = span->seen; // they say which terms are worth a try
     narrower = narrower.kind || is_expected ? narrower : cause_from_precision(span, finding);

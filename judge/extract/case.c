@@ -242,5 +242,5 @@ const Judgement *report_judgement_of(const CheckReport *report, const char *name
 bool judgements_agree(const Judgement *a, const Judgement *b)
 {
     return b && a->verdict == b->verdict && a->cause.kind == b->cause.kind &&
-           a->cause.precision == b->cause.precision;
+           a->cause.is_pattern == b->cause.is_pattern && a->cause.precision == b->cause.precision;
 }

@@ -42,6 +42,14 @@ class Cause:
 
 
 @dataclass(frozen=True)
+class Pattern:
+    """Describes an error. Unlike a cause, it does not reproduce the capture."""
+
+    class_: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Value:
     name: str
     label: str
@@ -53,6 +61,7 @@ class Value:
     terms: tuple[str, ...]
     span: tuple[str, ...]
     cause: Cause | None
+    pattern: Pattern | None
     key: str | None
     rank: int | None
 
@@ -80,6 +89,8 @@ class Pair:
     max_rel: float | None
     cosine: float | None
     mismatched: int | None
+    cause: Cause | None
+    pattern: Pattern | None
 
 
 @dataclass(frozen=True)

@@ -40,10 +40,14 @@ function agendaButton(entry, remark) {
   return agendaButtons.get(entry);
 }
 
+function remarkOn({ causeNoun, causeClass }) {
+  return causeNoun === "pattern" ? `pattern: ${causeClass}` : causeClass;
+}
+
 function agendaGroup(group) {
   const [first] = group;
-  if (group.length === 1) return agendaButton(first, first.causeClass);
-  const why = first.cause ? `with one cause: ${first.causeClass}` : first.group;
+  if (group.length === 1) return agendaButton(first, remarkOn(first));
+  const why = first.cause ? `with one ${first.causeNoun}: ${first.causeClass}` : first.group;
   return html(
     "details",
     group.length <= FEW ? { open: "" } : {},
@@ -104,12 +108,13 @@ function headingOf(entry, row) {
   );
 }
 
-function causeOf({ causeClass, cause, site }) {
+function causeOf({ causeNoun, causeClass, cause, site }) {
   const where = site && [
     html("p", {}, "It fits only this node: ", quiet(site.place)),
     html("pre", {}, site.text),
   ];
-  const what = html("p", {}, html("b", {}, `Cause: ${causeClass}. `), cause);
+  const noun = causeNoun === "pattern" ? "Pattern" : "Cause";
+  const what = html("p", {}, html("b", {}, `${noun}: ${causeClass}. `), cause);
   return html("div", { class: "cause" }, what, where);
 }
 

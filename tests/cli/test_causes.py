@@ -143,8 +143,9 @@ def test_what_fits_only_by_chance_is_not_named(case, nodes, x, y, says):
     body = f"""input %x: f32{list(x.shape)} input %g: f32[48]
                %{"h" if "%h" in nodes else "y"} = onnx.{nodes} output %y"""
     tensors = {"x": x, "g": np.ones(48, F32), "y": y.astype(F32)}
-    cause = check(*case(body, tensors), status=1)["values"]["y"]["cause"]
-    assert says in cause["text"] if says else cause is None
+    found = check(*case(body, tensors), status=1)["values"]["y"]
+    said = found["cause"] or found["pattern"]
+    assert says in said["text"] if says else said is None
 
 
 @pytest.mark.parametrize("faulty, at", [([12], "m12"), (range(50), None)])

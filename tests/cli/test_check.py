@@ -246,7 +246,7 @@ def test_other_precisions_are_measured_in_bits(judge):
     tensors = {"x": x, "w": w, "y": keep_bits(keep_bits(x, 15) @ keep_bits(w, 15), 15)}
     assert (
         "about 15 bits"
-        in judge(PRODUCT.format("f32"), tensors, status=1)["values"]["y"]["cause"]["text"]
+        in judge(PRODUCT.format("f32"), tensors, status=1)["values"]["y"]["pattern"]["text"]
     )
 
 

@@ -41,8 +41,8 @@ def test_a_cause_that_fits_only_the_sample_is_not_named(finding, linear):
     linear["b"][768] = 9  # so the worst element is in the middle of the faulty half
     linear["y"] = np.tanh(linear["x"]) @ linear["w"]
     linear["y"][:, :512] += linear["b"][:512]
-    cause = finding(LINEAR, linear)["cause"]
-    assert cause["class"] == "region" and "512:1024" in cause["text"]
+    found = finding(LINEAR, linear)
+    assert found["cause"] is None and "512:1024" in found["pattern"]["text"]
 
 
 def test_one_wrong_element_is_in_the_sample(finding, linear):
@@ -54,7 +54,7 @@ def test_one_wrong_element_is_in_the_sample(finding, linear):
 def test_a_row_of_nans_from_nowhere_is_a_region(finding, linear):
     linear["y"][100] = np.nan
     found = finding(LINEAR, linear)
-    assert found["verdict"] == "wrong" and "[100, :], which is NaN" in found["cause"]["text"]
+    assert found["verdict"] == "wrong" and "[100, :], which is NaN" in found["pattern"]["text"]
 
 
 def test_a_narrower_dtype_is_told_from_a_fault(finding, linear):

@@ -134,7 +134,7 @@ def test_a_few_elements_that_differ_are_not_laid_to_a_kernel(tmp_path):
     table[[3, 40], [5, 11]] += 9
     b = build(tmp_path / "b.onnx", "(float[64,16] x) => (y)", "y = Add(x, t)", {"t": table})
     (found,) = findings(numeric(a, b, status=1))
-    assert found["cause"]["text"] == "It is right but for 2 elements, which are far off."
+    assert found["pattern"]["text"] == "It is right but for 2 elements, which are far off."
 
 
 def test_a_weight_in_another_shape_is_not_said_to_have_other_elements(tmp_path):

@@ -84,7 +84,7 @@ def judge(model: Path, capture: Path, output: str) -> Judgement:
     """On one core, as a case is done in less time than a GPU takes to open."""
     _, report = check(model, capture, "--device=cpu", "--threads=1")
     value = next(value for value in report["values"] if value["name"] == output)
-    cause = value.get("cause") or {}
+    cause = value.get("cause") or value.get("pattern") or {}
     words = cause.get("text") or value.get("reason") or ""
     return Judgement(value["verdict"], cause.get("class"), float(value["score"] or 0), words)
 
