@@ -19,7 +19,7 @@ const char *cause_kind_name(CauseKind kind)
         [CAUSE_ATTRIBUTE] = "attribute", [CAUSE_OPERAND] = "operand",
         [CAUSE_LAYOUT] = "layout",       [CAUSE_REGION] = "region",
         [CAUSE_CACHE] = "cache",         [CAUSE_POSITION] = "position",
-        [CAUSE_SHARDING] = "sharding"};
+        [CAUSE_SHARDING] = "sharding",   [CAUSE_RUN] = "run"};
     return NAMES[kind];
 }
 

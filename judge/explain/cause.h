@@ -28,6 +28,7 @@ typedef enum CauseKind {
     CAUSE_OPERAND,
     CAUSE_LAYOUT,
     CAUSE_REGION,
+    CAUSE_RUN,      // no kernel is at fault: it had other weights, or was in training mode
     CAUSE_SHARDING, // of ranks' graphs against the whole one
     CAUSE_CACHE,    // these two are of what one step hands to the next
     CAUSE_POSITION
