@@ -22,8 +22,7 @@ static int bits_of(DType dtype)
     return dtype_traits(dtype).mantissa_bits + 1;
 }
 
-// The most that any element needs.
-static int bits_in_use(const View *view)
+int bits_in_use(const View *view)
 {
     int64_t count = shape_count(&view->shape);
     int bits = 1;

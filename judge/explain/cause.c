@@ -1,9 +1,9 @@
 // The order in which causes are tried: from those that say most to those that fit most.
 //
 // Layout and truncation come first, as they show in the two tensors alone. Then come hypotheses
-// about what a kernel computes, then a constant scale or offset and a region, and last an
-// uncaptured result that is transposed, cut short or scaled. Where causes at two nodes fit equally,
-// both are given.
+// about what a kernel computes, then a constant scale or offset, moved slices and a region, and
+// last an uncaptured result that is transposed, cut short or scaled. Where causes at two nodes fit
+// equally, both are given.
 //
 // In a large value the hypotheses are tried on a sample around the worst element, which has failing
 // elements by construction. The whole is then computed once, and with the tight budget: to verify
@@ -32,7 +32,8 @@ static Cause surest_pattern(Arena *arena, const PairScan *scan)
 static Cause loosest_pattern(Arena *arena, const PairScan *scan)
 {
     Cause cause = pattern_of_scale(arena, scan);
-    return cause.kind ? cause : pattern_of_region(arena, scan);
+    cause = cause.kind ? cause : pattern_of_moves(arena, scan);
+    return cause_reproduces(cause) ? cause : cause_or(cause, pattern_of_region(arena, scan));
 }
 
 // A sum that drops its last terms looks just like a node before it that did not write them.

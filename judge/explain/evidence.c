@@ -4,6 +4,8 @@
 #include "runtime/record/threshold.h"
 
 enum { WINDOWS = 32, WINDOW = 1 << 14 };
+// Out of place. Fewer fall into some other order by chance, as the 1 of a one-hot row does.
+enum { FEWEST_FLOATS = 4, FEWEST_INTEGERS = 8 };
 
 PairScan scan_of(const Evidence *evidence)
 {
@@ -34,6 +36,23 @@ double point_score(Point p)
     if (!isfinite(p.exact) || !isfinite(p.captured))
         return INFINITY;
     return isfinite(p.reach) ? SCORE_LIMIT * fabs(p.captured - p.exact) / p.reach : 0;
+}
+
+double score_if_from(const PairScan *scan, int64_t index, int64_t source)
+{
+    Point p = scan_at(scan, source);
+    p.captured = element_of(&scan->flat.captured, index);
+    p.reach = isfinite(p.reach) ? p.reach : 0;
+    return point_score(p);
+}
+
+int64_t misplaced_element(const PairScan *scan)
+{
+    int wanted = dtype_is_float(scan->flat.captured.dtype) ? FEWEST_FLOATS : FEWEST_INTEGERS;
+    for (int64_t i = 0; i < scan->count; i++)
+        if (point_score(scan_at(scan, i)) > SCORE_LIMIT && !--wanted)
+            return i;
+    return -1;
 }
 
 // A tolerance says nothing of how large errors should be.

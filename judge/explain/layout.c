@@ -1,9 +1,9 @@
-// The right numbers in another order.
+// The right numbers in a regular order that is not the graph's: the axes are permuted, or one axis
+// is written in a mixed radix, with a digit reversed or two exchanged. Nearly every candidate fails
+// at its first element, so all are tried, and only one that fits costs a reading of the whole.
 #include "judge/explain/patterns.h"
 
-enum { PROBES = 64, MOST_AXES_PERMUTED = 5 };
-// Out of place. Fewer fall into some other order by chance, as the 1 of a one-hot row does.
-enum { FEWEST_FLOATS = 4, FEWEST_INTEGERS = 8 };
+enum { PROBES = 64, MOST_AXES_PERMUTED = 5, MOST_DIVISORS = 128 };
 
 // `order` is a view of the places themselves, and has no base. It says where in the exact tensor
 // each captured element is; or, `inverted`, the other way round.
@@ -11,10 +11,7 @@ static bool holds(const PairScan *scan, const View *order, bool inverted, int64_
 {
     EACH_SPREAD (i, scan->count, most) {
         int64_t other = view_locate(order, order->shape.rank, i);
-        Point p = scan_at(scan, inverted ? i : other);
-        p.captured = element_of(&scan->flat.captured, inverted ? other : i);
-        p.reach = isfinite(p.reach) ? p.reach : 0;
-        if (point_score(p) > SCORE_LIMIT)
+        if (score_if_from(scan, inverted ? other : i, inverted ? i : other) > SCORE_LIMIT)
             return false;
     }
     return true;
@@ -72,54 +69,83 @@ static const char *as_any_permuted(Arena *arena, const PairScan *scan, int *axes
     return found;
 }
 
-static const char *as_reversed(Arena *arena, const PairScan *scan, int axis)
+// An axis as runs, each of which is `slow` times `fast` blocks. Heads are runs where their features
+// move, and blocks where they themselves do.
+typedef struct Digits {
+    int axis;
+    long long runs, slow, fast, block;
+} Digits;
+
+static const char *digits_in_words(Arena *arena, Digits d)
 {
-    View order = places_of(&scan->shape);
-    order.offset = (scan->shape.dims[axis] - 1) * order.strides[axis];
-    order.strides[axis] *= -1;
-    return fits(scan, &order, false)
-               ? arena_format(arena,
-                              "axis %d is reversed. Look for a flip, or the opposite sort order.",
-                              axis)
-               : NULL;
+    const char *whole = d.runs > 1 ? arena_format(arena, "each run of %lld along axis %d",
+                                                  d.slow * d.fast * d.block, d.axis)
+                                   : arena_format(arena, "axis %d", d.axis);
+    return d.block > 1 ? arena_format(arena, "%s, in blocks of %lld,", whole, d.block) : whole;
 }
 
-// Such as heads against features, or pairs against halves.
-static const char *as_interleaved(Arena *arena, const PairScan *scan, int axis)
+// With no slow digit the fast one is reversed. Otherwise the two change places.
+static const char *as_digits(Arena *arena, const PairScan *scan, int64_t failing, Digits d)
 {
     const Shape *shape = &scan->shape;
-    int64_t extent = shape->dims[axis], outer = shape_span(shape, 0, axis),
-            inner = shape_span(shape, axis + 1, shape->rank);
-    for (int64_t groups = 2; groups * groups <= extent; groups++)
-        for (int inverted = 0; inverted < 2 && extent % groups == 0; inverted++) {
-            View order = view_with_axes_swapped(
-                places_of(&(Shape){4, {outer, groups, extent / groups, inner}}), 1, 2);
-            long long a = inverted ? extent / groups : groups, b = extent / a;
-            if (fits(scan, &order, inverted))
-                return arena_format(
-                    arena,
-                    "axis %d runs as [%lld, %lld] where [%lld, %lld] is meant. Look "
-                    "for heads, or rotary pairs, that are split in the other order.",
-                    axis, b, a, a, b);
-        }
-    return NULL;
+    int64_t inner = d.block * shape_span(shape, d.axis + 1, shape->rank);
+    View order =
+        places_of(&(Shape){4, {shape_span(shape, 0, d.axis) * d.runs, d.slow, d.fast, inner}});
+    if (d.slow > 1) {
+        order = view_with_axes_swapped(order, 1, 2);
+    } else {
+        order.offset = (d.fast - 1) * inner;
+        order.strides[2] = -inner;
+    }
+    if (score_if_from(scan, failing, view_locate(&order, order.shape.rank, failing)) >
+            SCORE_LIMIT ||
+        !fits(scan, &order, false))
+        return NULL;
+    const char *what = digits_in_words(arena, d);
+    if (d.slow > 1)
+        return arena_format(arena,
+                            "%s runs as [%lld, %lld] where [%lld, %lld] is meant. Look for heads, "
+                            "or rotary pairs, that are split in the other order.",
+                            what, d.fast, d.slow, d.slow, d.fast);
+    return arena_format(arena, "%s is reversed. Look for %s.", what,
+                        d.block > 1 ? "heads, halves or shards that are joined in the other order"
+                                    : "a flip, or the opposite sort order");
+}
+
+// Tries each way to write the axis as digits, with the fewest runs and the smallest blocks first.
+static const char *as_any_digits(Arena *arena, const PairScan *scan, int64_t failing, int axis)
+{
+    int64_t extent = scan->shape.dims[axis], divisors[MOST_DIVISORS], count = 0;
+    for (int64_t i = 1; i * i <= extent && count < MOST_DIVISORS / 2; i++)
+        if (extent % i == 0)
+            divisors[count++] = i;
+    for (int64_t i = count; i-- > 0;)
+        if (divisors[i] * divisors[i] != extent)
+            divisors[count++] = extent / divisors[i];
+    const char *found = NULL;
+    for (int64_t r = 0; r < count; r++)
+        for (int64_t b = 0, run = extent / divisors[r]; b < count; b++)
+            for (int64_t s = 0; s < count && run % divisors[b] == 0 && !found; s++) {
+                int64_t blocks = run / divisors[b], slow = divisors[s];
+                if (blocks % slow == 0 && blocks > slow)
+                    found =
+                        as_digits(arena, scan, failing,
+                                  (Digits){axis, divisors[r], slow, blocks / slow, divisors[b]});
+            }
+    return found;
 }
 
 Cause pattern_of_layout(Arena *arena, const PairScan *scan)
 {
-    int wanted = dtype_is_float(scan->flat.captured.dtype) ? FEWEST_FLOATS : FEWEST_INTEGERS;
-    for (int64_t i = 0; i < scan->count && wanted; i++)
-        wanted -= point_score(scan_at(scan, i)) > SCORE_LIMIT;
-    if (wanted)
+    int64_t failing = misplaced_element(scan);
+    if (failing < 0)
         return (Cause){0};
     int axes[MAX_RANK] = {0};
     for (int axis = 0; axis < scan->shape.rank; axis++)
         axes[axis] = axis;
     const char *found = as_any_permuted(arena, scan, axes, 0);
-    for (int axis = 0; axis < scan->shape.rank && !found; axis++) {
-        found = as_reversed(arena, scan, axis);
-        found = found ? found : as_interleaved(arena, scan, axis);
-    }
+    for (int axis = 0; axis < scan->shape.rank && !found; axis++)
+        found = as_any_digits(arena, scan, failing, axis);
     return found
                ? (Cause){CAUSE_LAYOUT, arena_format(arena, "The numbers are right, but %s", found)}
                : (Cause){0};

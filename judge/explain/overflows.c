@@ -1,6 +1,9 @@
-// Formulas that are right on paper, and leave the range of their dtype on the way.
+// Formulas that are right on paper, and leave the range of their dtype on the way; and the
+// guards against that in a softmax, where they go wrong.
 #include "judge/explain/hypothesis.h"
 #include "runtime/tensor/noise.h"
+
+enum { SMALLEST_BLOCK = 16, BLOCK_SIZES = 4 }; // of keys, in the usual attention kernels
 
 // What the operand is stored in, or the one that a kernel works in.
 static bool choose_format(Eval *e, const Tensor *x, bool is_stored, Format *format)
@@ -53,6 +56,14 @@ static bool softplus_by_exp(Eval *e, LoweringCall *invoked, Guess *guess)
                       log(dtype_traits(format.range).largest), dtype_name(format.range));
 }
 
+// A mask is at most the lowest f16, and a score that is added to it leaves it below half of that.
+static Tensor *is_wholly_masked(Eval *e, Tensor *logits, Axes axes)
+{
+    return t_less(e, t_max(e, t_without_noise(e, logits), axes),
+                  t_scalar(e, -dtype_traits(DTYPE_F16).largest / 2));
+}
+
+// A row that is all masked goes wrong with the maximum too, and so is no evidence of its lack.
 static bool without_the_maximum(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Tensor *x = OPERAND(0);
@@ -60,13 +71,14 @@ static bool without_the_maximum(Eval *e, LoweringCall *invoked, Guess *guess)
     Format format;
     if (!choose_format(e, x, choice > 0, &format))
         return false;
-    Tensor *terms = kept_in(e, t_apply(e, FN_EXP, x), format),
-           *total = t_sum(e, terms, *(Axes *)invoked->parameters);
+    Axes axes = *(Axes *)invoked->parameters;
+    Tensor *terms = kept_in(e, t_apply(e, FN_EXP, x), format), *total = t_sum(e, terms, axes);
     total = choice == 1 ? total : kept_in(e, total, format);
-    OPERAND(1) = invoked->lowering == LOWERING_SOFTMAX ? t_div(e, terms, total)
-                 : invoked->lowering == LOWERING_LOG_SUM_EXP
-                     ? t_apply(e, FN_LOG, total)
-                     : t_sub(e, x, t_apply(e, FN_LOG, total));
+    Tensor *result = invoked->lowering == LOWERING_SOFTMAX ? t_div(e, terms, total)
+                     : invoked->lowering == LOWERING_LOG_SUM_EXP
+                         ? t_apply(e, FN_LOG, total)
+                         : t_sub(e, x, t_apply(e, FN_LOG, total));
+    OPERAND(1) = t_where(e, is_wholly_masked(e, x, axes), OPERAND(1), result);
     return guess_says(guess, "It is what exp(x)%s gives in %s, with no maximum taken off first.",
                       choice == 2 ? " and its sum" : "", dtype_name(format.range));
 }
@@ -113,20 +125,72 @@ static bool product_overflows(Eval *e, LoweringCall *invoked, Guess *guess)
 
 static bool masked_rows_differ(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    Attention *spec = invoked->parameters;
+    Axes axes = *(Axes *)invoked->parameters;
     int choice = guess_choice(guess, 3);
+    double weights[] = {NAN, 0, 1 / (double)t_count(e, OPERAND(0), axes)};
+    OPERAND(1) = t_where(e, is_wholly_masked(e, OPERAND(0), axes), t_scalar(e, weights[choice % 3]),
+                         OPERAND(1));
+    return guess_says(guess,
+                      "It differs just where a row of a softmax is all masked, as in the queries "
+                      "that see no key, which get %s.",
+                      (const char *[]){"NaN", "zeros", "the mean of all values"}[choice % 3]);
+}
+
+// A mask that is off by one would leave the first query no key, which a kernel may guard against.
+static bool diagonal_hidden(Eval *e, LoweringCall *invoked, Guess *guess)
+{
     Tensor *mask = OPERAND(3);
-    if (!mask)
+    Dim tokens = t_dim(e, OPERAND(0), -2);
+    if (tokens != t_dim(e, OPERAND(1), -2) || !(mask || ((Attention *)invoked->parameters)->causal))
         return false;
-    if (t_is_float(mask)) { // the lowest finite value has become minus infinity
-        Tensor *lowest = t_full(e, mask->dtype, &(Shape){0}, -dtype_traits(DTYPE_F16).largest);
-        mask = t_without_noise(e, mask);
-        OPERAND(3) = t_where(e, t_less_equal(e, mask, lowest), t_scalar(e, -INFINITY), mask);
-    }
-    spec->zero_masked_rows = choice == 1;
-    spec->finite_mask = choice == 2;
-    return guess_says(guess, "It differs just in the queries that see no key, which get %s.",
-                      (const char *[]){"NaN", "zeros", "the mean of all values"}[choice]);
+    Tensor *query = t_iota(e, &(Shape){2, {tokens, 1}}), *key = t_iota(e, &(Shape){1, {tokens}});
+    Tensor *is_hidden =
+        t_equal(e, key, t_where(e, t_less(e, t_int(e, 0), query), query, t_int(e, -1)));
+    OPERAND(3) = mask && t_is_float(mask) ? t_where(e, is_hidden, t_scalar(e, -INFINITY), mask)
+                 : mask                   ? t_bitwise(e, FN_AND, mask, t_not(e, is_hidden))
+                                          : t_not(e, is_hidden);
+    return guess_says(guess,
+                      "The mask hides the diagonal: no query but the first sees its own key.");
+}
+
+// For each logit, the greatest in its block or an earlier one.
+static Tensor *running_maximum(Eval *e, Tensor *x, Dim block)
+{
+    int last = t_rank(x) - 1;
+    Dim keys = t_dim(e, x, last), blocks = (keys + block - 1) / block;
+    Tensor *split = t_split_axis(e, math_pad(e, x, last, 0, blocks * block - keys, -INFINITY), last,
+                                 blocks, block);
+    Tensor *peaks = t_transpose(e, t_max(e, split, 2U << last), -1, -2);
+    Tensor *is_seen =
+        t_less_equal(e, t_iota(e, &(Shape){1, {blocks}}), t_iota(e, &(Shape){2, {blocks, 1}}));
+    Tensor *running = t_max(e, t_where(e, is_seen, peaks, t_scalar(e, -INFINITY)), 2U << last);
+    running = t_merge_axes(e, t_broadcast(e, running, t_shape(split)), last, last + 2);
+    return t_slice(e, running, last, 0, keys, 1);
+}
+
+// What is not rescaled keeps each block's terms relative to the maximum as it then was.
+static bool not_rescaled(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    Record *r = &e->record;
+    Tensor *x = t_without_noise(e, OPERAND(0)), *p = OPERAND(1);
+    Axes axes = *(Axes *)invoked->parameters;
+    int choice = guess_choice(guess, 2 * BLOCK_SIZES);
+    Dim block = (Dim)SMALLEST_BLOCK << choice / 2;
+    if (!t_rank(x) || t_rank(x) == MAX_RANK || axes != 1U << (t_rank(x) - 1) ||
+        block >= t_dim(e, x, -1))
+        return false;
+    Expr *excess = MAP(
+        r, FN_EXP, MAP(r, FN_SUB, t_max(e, x, axes)->value, running_maximum(e, x, block)->value));
+    excess = MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, excess), excess, expr_float(r, 1));
+    bool is_the_sum = choice % 2;
+    if (is_the_sum)
+        excess = MAP(r, FN_DIV, expr_float(r, 1),
+                     expr_reduce(r, FN_ADD, MAP(r, FN_MUL, p->value, excess), axes));
+    OPERAND(1) = t_mul(e, p, t_with(e, x, expr_broadcast(r, excess, t_shape(x)), NULL));
+    return guess_says(guess,
+                      "It is an online softmax in blocks of %lld, whose running %s not rescaled "
+                      "when the maximum rises.",
+                      (long long)block, is_the_sum ? "sum of weights is" : "result is");
 }
 
 #define SUBTRACT_THE_MAXIMUM "Subtract each row's maximum before the exponential."
@@ -141,7 +205,11 @@ const Hypothesis OVERFLOWS[] = {
     {CAUSE_OVERFLOW, LOWERING_NORM, squares_overflow, "Compute the statistics in a wider dtype."},
     {CAUSE_OVERFLOW, LOWERING_ATTENTION, product_overflows,
      "Scale the queries first, or keep the scores in f32."},
-    {CAUSE_OVERFLOW, LOWERING_ATTENTION, masked_rows_differ,
+    {CAUSE_OVERFLOW, LOWERING_SOFTMAX, masked_rows_differ,
      "Leave each query one key, or mask with the lowest value of the scores' own dtype."},
+    {CAUSE_OPERAND, LOWERING_ATTENTION, diagonal_hidden,
+     "Look for key < query, where key <= query is meant."},
+    {CAUSE_OPERAND, LOWERING_SOFTMAX, not_rescaled,
+     "Multiply both the result and the sum by exp(old maximum - new maximum) at each block."},
     {0},
 };
