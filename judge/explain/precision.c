@@ -24,7 +24,7 @@ static bool looks_like_rounding(Span *span, Trial *trial, Rules rules)
            errors_are_unbiased(&errors, 1) &&
            errors_differ_from_neighbours(&errors, rounds_factors ? MOST_CORRELATION_IN_A_PRODUCT
                                                                  : MOST_CORRELATION) &&
-           errors_are_where_room_is(&errors) && !error_is_a_dropped_tail(trial);
+           errors_are_wherever_room_is(&errors) && !error_is_a_dropped_tail(trial);
 }
 
 // The error in units of that budget, whether it fits or not. Rounding is alike throughout a tensor,
@@ -37,10 +37,12 @@ static double typical_score(Span *span, const Judgement *j, Rules rules)
     return tried.is_scored ? score_typical(&tried.score) : NAN;
 }
 
-static bool fits(Span *span, const Judgement *j, Rules rules)
+// Given `factors_show_it`, that says whether the products' factors were rounded as the rules have
+// it.
+static bool fits(Span *span, const Judgement *j, Rules rules, bool *factors_show_it)
 {
     if (sample_fails(span, j, rules) ||
-        (span_narrow(span, j, SAMPLE_TO_MEASURE) && !span_widen(span, fits(span, j, rules))))
+        (span_narrow(span, j, SAMPLE_TO_MEASURE) && !span_widen(span, fits(span, j, rules, NULL))))
         return false;
     Trial trial;
     trial_replay(&trial, span, rules);
@@ -50,6 +52,9 @@ static bool fits(Span *span, const Judgement *j, Rules rules)
         trial.variance && trial_clears(&trial) && !trial.score.undecided &&
         trial_resolution(&trial) <= RESOLUTION_LIMIT * (trial.is_sample ? SAMPLE_LEEWAY : 1) &&
         (stored_so || trial.is_sample || looks_like_rounding(span, &trial, rules));
+    if (fit && factors_show_it)
+        *factors_show_it = error_follows_rounded_factors(
+            &trial, format_coarser(rules.storage, rules.operands).bits);
     trial_end(&trial);
     return fit;
 }
@@ -58,7 +63,7 @@ static bool fits_accumulator(Span *span, const Judgement *j, int block)
 {
     Rules rules = span->rules;
     rules.narrow_accumulator = block;
-    return fits(span, j, rules);
+    return fits(span, j, rules, NULL);
 }
 
 // A tensor core rounds its total once in 16 terms. A loop over tiles does so more rarely, and a sum
@@ -97,7 +102,7 @@ Cause cause_from_effective_bits(Span *span, const Judgement *j)
     if (!(bits >= FEWEST_BITS && bits < stored.bits))
         return (Cause){0};
     rules.storage.bits = (int)bits;
-    if (!fits(span, j, rules))
+    if (!fits(span, j, rules, NULL))
         return (Cause){0};
     return (Cause){
         CAUSE_PRECISION,
@@ -134,15 +139,22 @@ Cause cause_from_precision(Span *span, const Judgement *j)
     for (Precision precision = 0; precision < PRECISION_COUNT; precision++) {
         Rules rules = rules_at_precision(span->rules, precision);
         int bits = precision == PRECISION_TF32 ? TF32_BITS : rules.storage.bits;
-        if (possible[precision] && bits < stored.bits && fits(span, j, rules))
+        if (!possible[precision] || bits >= stored.bits)
+            continue;
+        // Weights that differ a little look just like weights that are rounded. So a product's
+        // precision is a cause only if its results have no more bits, or its factors show it.
+        bool is_shown =
+            !span_has_product(span) ||
+            (precision != PRECISION_TF32 && all_representable(captured, rules.storage.range));
+        if (fits(span, j, rules, is_shown ? NULL : &is_shown))
             return (Cause){
                 CAUSE_PRECISION,
                 arena_format(span->replayer->arena,
-                             "The error is that of %s %s: %d bits, where %d are declared.",
-                             precision_name(precision),
+                             "The error is %sthat of %s %s: %d bits, where %d are declared.",
+                             is_shown ? "" : "like ", precision_name(precision),
                              precision == PRECISION_TF32 ? "operands" : "arithmetic", bits,
                              stored.bits),
-                precision};
+                precision, .is_pattern = !is_shown};
     }
     return (Cause){0};
 }

@@ -67,8 +67,8 @@ Cause cause_of_finding(Span *span, const Judgement *finding, Precedents *precede
     narrower = narrower.kind ? narrower : cause_from_weak_totals(span, finding, &is_certain);
     bool is_expected = precedents->knows_a_precision;
     narrower = narrower.kind || !is_expected ? narrower : cause_from_precision(span, finding);
-    if (is_certain ||
-        (narrower.kind && precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN))
+    if (is_certain || (cause_reproduces(narrower) &&
+                       precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN))
         return narrower;
     Cause cause = cause_in_span(span, finding, precedents);
     if (cause.kind) // even a pattern has a shape, which no rounding has
@@ -76,7 +76,8 @@ Cause cause_of_finding(Span *span, const Judgement *finding, Precedents *precede
     Observations of_full_budget = span->seen; // they say which terms are worth a try
     narrower = narrower.kind || is_expected ? narrower : cause_from_precision(span, finding);
     span->seen = of_full_budget;
-    if (narrower.kind && ++precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN)
+    if (cause_reproduces(narrower) &&
+        ++precedents->times_narrower[narrower.precision] >= TIMES_TO_BE_KNOWN)
         precedents->knows_a_precision = true;
     cause = narrower.kind ? narrower : cause_from_terms(span, finding, false);
     return cause.kind ? cause : cause_from_effective_bits(span, finding);

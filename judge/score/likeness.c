@@ -23,6 +23,14 @@
 #define SHARE_IN_NEED 0.2 // two parts of a split sum give about 0.5, and none gives under 0.02
 #define MOST_LEFT_BY_A_TAIL 0.7 // a dropped tail must leave no more of the squared error than this
 #define MOST_LOSS 1.25          // on the way there, by chance
+// With this much room, nine in ten of a rounding's errors need some, and a slice of so many
+// elements never has as small a share of them by chance.
+#define VASTLY_WIDER 64.0
+#define FEWEST_IN_A_SLICE 15.0
+#define SHARE_IF_SPARED 0.1
+// As correlations. The factors' rounding is all of TF32's error, and a good part of autocast's.
+#define LEAST_FOLLOWING 0.25
+#define SURELY_FOLLOWING 0.9
 
 static Expr *in_deviations(Trial *trial, Expr *x)
 {
@@ -132,8 +140,28 @@ static Tensor *computed_beside(Trial *trial, Rules rules)
     return slots[1] ? held_tensor(&trial->eval, slots[1]) : NULL;
 }
 
+static bool spares_a_slice(Trial *trial, Expr *has_room, Expr *uses_room)
+{
+    Record *r = &trial->eval.record;
+    Expr *flags[] = {MAP(r, FN_FROM_INT, has_room), MAP(r, FN_FROM_INT, uses_room)};
+    const Shape *shape = &has_room->shape;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] < 2)
+            continue;
+        Axes others = axes_from(0, shape->rank) & ~(1U << axis);
+        Expr *with_room = expr_reduce(r, FN_ADD, flags[0], others),
+             *using = expr_reduce(r, FN_ADD, flags[1], others);
+        Expr *is_spared =
+            MAP(r, FN_AND, MAP(r, FN_LESS, expr_float(r, FEWEST_IN_A_SLICE), with_room),
+                MAP(r, FN_LESS, using, MAP(r, FN_MUL, with_room, expr_float(r, SHARE_IF_SPARED))));
+        if (trial_total(trial, is_spared) > 0)
+            return true;
+    }
+    return false;
+}
+
 // A kernel that is exact but for a few spoilt elements would fit the wider budget too.
-bool errors_are_where_room_is(const Errors *errors)
+static bool room_is_used(const Errors *errors, bool in_every_slice)
 {
     Trial *trial = errors->trial;
     Record *r = &trial->eval.record;
@@ -148,9 +176,76 @@ bool errors_are_where_room_is(const Errors *errors)
         MAP(r, FN_LESS, MAP(r, FN_MUL, variance, expr_float(r, NEEDS_ROOM * NEEDS_ROOM)),
             MAP(r, FN_MUL, error, error));
     has_room = MAP(r, FN_AND, has_room, errors->is_sample);
+    if (in_every_slice) {
+        Expr *wide = MAP(r, FN_MUL, variance, expr_float(r, VASTLY_WIDER * VASTLY_WIDER));
+        Expr *has_much = MAP(r, FN_AND, errors->is_sample, MAP(r, FN_LESS, wide, trial->variance));
+        if (spares_a_slice(trial, has_much, MAP(r, FN_AND, has_much, needs_it)))
+            return false;
+    }
     double expected = SHARE_IN_NEED * trial_total(trial, has_room);
     return trial_total(trial, MAP(r, FN_AND, has_room, needs_it)) >=
            expected - BY_CHANCE * sqrt(expected);
+}
+
+bool errors_are_where_room_is(const Errors *errors)
+{
+    return room_is_used(errors, false);
+}
+
+bool errors_are_wherever_room_is(const Errors *errors)
+{
+    return room_is_used(errors, true);
+}
+
+typedef struct Narrowing {
+    int bits;
+    Function cut;
+} Narrowing;
+
+static void narrow_factors(void *context, Eval *e, LoweringCall *invoked)
+{
+    const Narrowing *narrowing = context;
+    Record *r = &e->record;
+    if (invoked->lowering != LOWERING_MATMUL && invoked->lowering != LOWERING_CONVOLUTION)
+        return;
+    for (int i = 0; i < 2 && t_is_float(*invoked->operands[i]); i++) {
+        Tensor *x = *invoked->operands[i];
+        Expr *exponent = MAP(r, FN_FLOOR, MAP(r, FN_LOG2, MAP(r, FN_ABS, x->value)));
+        Expr *unit = MAP(r, FN_EXP2, MAP(r, FN_ADD, exponent, expr_float(r, 1 - narrowing->bits)));
+        Expr *cut = MAP(r, FN_MUL, MAP(r, narrowing->cut, MAP(r, FN_DIV, x->value, unit)), unit);
+        *invoked->operands[i] =
+            t_with(e, x, MAP(r, FN_SELECT, MAP(r, FN_IS_FINITE, cut), cut, x->value), x->noise);
+    }
+}
+
+// A few elements may carry both, so chance is reckoned from the products and not from their number.
+static bool follows(Trial *trial, Expr *error, Expr *effect)
+{
+    Expr *products = MAP(&trial->eval.record, FN_MUL, error, effect);
+    double common = trial_total(trial, products),
+           correlation = common / sqrt(dot(trial, error, error) * dot(trial, effect, effect));
+    return correlation > SURELY_FOLLOWING ||
+           (correlation > LEAST_FOLLOWING &&
+            common > BY_CHANCE * sqrt(dot(trial, products, products)));
+}
+
+bool error_follows_rounded_factors(Trial *trial, int bits)
+{
+    static const Function CUTS[] = {FN_RINT, FN_TRUNC};
+    Record *r = &trial->eval.record;
+    Span *span = trial->span;
+    Expr *error = in_deviations(trial, MAP(r, FN_SUB, trial->captured, trial->exact));
+    for (size_t i = 0; i < COUNT_OF(CUTS); i++) {
+        Rules rules = span->rules;
+        rules.hook = &(Hook){narrow_factors, &(Narrowing){bits, CUTS[i]}};
+        span->replayer->frame.drops_noise = true;
+        Tensor *x = computed_beside(trial, rules);
+        span->replayer->frame.drops_noise = false;
+        if (x &&
+            follows(trial, error, in_deviations(trial, MAP(r, FN_SUB, x->value, trial->exact))))
+            return true;
+    }
+    return false;
 }
 
 typedef struct Cut {

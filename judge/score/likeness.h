@@ -26,6 +26,12 @@ bool errors_are_unbiased(const Errors *errors, Dim sharing);
 bool errors_differ_from_neighbours(const Errors *errors, double most_correlation);
 // Whether the elements whose budget is far wider than the tight one do need that room.
 bool errors_are_where_room_is(const Errors *errors);
+// The same, and no slice along any axis is spared, as the first token is by a wrong rotary base.
+bool errors_are_wherever_room_is(const Errors *errors);
+// Whether the error follows what rounding or cutting each product's factors to so many bits does.
+// Weights that are only a little different leave an error of the same size and look, which does
+// not.
+bool error_follows_rounded_factors(Trial *trial, int bits);
 // Whether much of the error goes away when the span's sums stop short of their last terms.
 bool error_is_a_dropped_tail(Trial *trial);
 bool all_representable(const View *view, DType dtype);

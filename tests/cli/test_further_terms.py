@@ -214,4 +214,4 @@ def test_a_sine_that_rounds_its_angle_in_turns_is_imprecise(judge):
     turns = x * (1 / math.tau)
     value = judge(nodes, {"x": x}, (turns.double() * math.tau).sin().float())
     assert value["verdict"] == "imprecise" and "__sinf" in value["cause"]["text"]
-    assert "__sinf" not in judge(nodes, {"x": x}, (x * 1.00001).sin())["cause"]["text"]
+    assert judge(nodes, {"x": x}, (x * 1.00001).sin())["cause"] is None
