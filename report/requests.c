@@ -51,6 +51,14 @@ static void put_place(Text *out, Place place)
     text_add(out, ")");
 }
 
+static bool is_only_decoded_from(const PackedRequest *request, int64_t token)
+{
+    EACH (segment, request->segments)
+        if ((*segment)->token + (*segment)->count > token && (*segment)->count > 1)
+            return false;
+    return token > 0;
+}
+
 void put_wrong_tokens(Text *out, const CheckReport *report, const Judgement *j)
 {
     if (!j->tokens.are_known)
@@ -62,6 +70,9 @@ void put_wrong_tokens(Text *out, const CheckReport *report, const Judgement *j)
     if (j->tokens.worst != j->tokens.first)
         put_place(out, place_of(report->request, j->tokens.worst));
     text_add(out, "\n");
+    // Logits that are kept for the last tokens alone say nothing of the prefill.
+    if (j->tokens.has_all_rows && is_only_decoded_from(report->request, j->tokens.first))
+        text_add(out, "  its prefill is right, and only decoded rows are wrong\n");
 }
 
 static void add_place(cJSON *object, Place place)

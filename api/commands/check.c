@@ -95,6 +95,8 @@ static bool check_on(void *context, const Backend *backend, Error *error)
         CheckReport *report = &job->reports.items[job->reports.count - 1];
         CheckOptions options = options_of(job);
         options.request = job->packing ? job->packing->requests.items[call->progress.step] : NULL;
+        options.earlier = job->reports.items;
+        options.earlier_count = job->packing ? 0 : job->reports.count - 1;
         model_check(call->model, *step, backend, options, report);
         if (report->matching.map_error)
             return FAIL(error, "%s", report->matching.map_error);

@@ -17,6 +17,10 @@
 #define RUN_KEY "irlens.run"  // any text that the ranks of one run share
 #define OUTPUTS_KEY "outputs" // the keys of what the engine returned, as a JSON list in their order
 #define NUMBERS_KEY "numbers" // those of an eager model's outputs that were plain numbers, likewise
+#define WEIGHTS_KEY "irlens.weights" // a checksum of each weight that an eager model had
+// Of its training mode: the keys that came next after a random draw, and those of batch norms.
+#define DRAWS_KEY "irlens.draws"
+#define BATCH_NORMS_KEY "irlens.batch_norms"
 
 // Of its settings. Those for the operands of products are in judge/score/settings.c.
 #define AUTOCAST_KEY "autocast"

@@ -52,7 +52,8 @@ static const Value *finding_that_may_lie_in(const Blamer *b, const Value *value,
 static bool reproduces_capture(const Cause *cause)
 {
     return cause->kind == CAUSE_APPROXIMATION || cause->kind == CAUSE_ATTRIBUTE ||
-           cause->kind == CAUSE_OPERAND || cause->kind == CAUSE_ROUNDING;
+           cause->kind == CAUSE_OPERAND || cause->kind == CAUSE_ROUNDING ||
+           (cause->kind == CAUSE_RUN && cause->at);
 }
 
 static const Judgement *judgement_of(const Blamer *b, const Value *finding)

@@ -32,6 +32,8 @@ typedef struct CheckOptions {
     bool drift;
     size_t portraits;                    // how many findings get one
     const struct PackedRequest *request; // whose rows the capture has, or NULL
+    const CheckReport *earlier;          // of the steps before it, whose captures are still there
+    size_t earlier_count;
 } CheckOptions;
 
 // If the backend has failed afterwards, the report means nothing.

@@ -2,7 +2,7 @@
 //
 // It is of another model if bind says so; if most keys are unmatched and all the others are wrong;
 // or if most of the nodes that read a weight give unrelated numbers. It then gets no verdicts.
-#include "judge/check/walk.h"
+#include "judge/check/run.h"
 
 enum { FEWEST_WEIGHT_READERS = 4 }; // fewer could all be one faulty kernel and its neighbour
 #define ERROR_OF_OTHER_WEIGHTS 0.05 // relative, in L2: over ten roundings of bf16
@@ -111,7 +111,8 @@ static const char *if_other_weights(const Check *c, CheckReport *report)
             judged->verdict == VERDICT_INHERITED)
             continue;
         readers++;
-        if (judged->verdict == VERDICT_OK || judged->tally.failed * 2 < judged->tally.summed ||
+        if (judged->verdict == VERDICT_OK || is_of_mode_or_step(&judged->cause) ||
+            judged->tally.failed * 2 < judged->tally.summed ||
             judged->tally.error_square_sum <=
                 pow(ERROR_OF_OTHER_WEIGHTS, 2) * judged->tally.square_sum)
             continue;

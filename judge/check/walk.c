@@ -6,6 +6,7 @@
 // With --drift the graph is also run from its inputs alone, exactly, to show how they would.
 #include "judge/check/walk.h"
 #include "judge/blame/blame.h"
+#include "judge/check/run.h"
 #include "judge/requests/requests.h"
 
 enum { MOST_ELEMENTS_IN_A_PORTRAIT = 1 << 27 }; // a gigabyte of exact values
@@ -15,6 +16,7 @@ typedef struct Walk {
     Replayer replayer;
     ScoreQueue queue;
     Blamer blamer;
+    Inquiry inquiry;
     Frame drift;
     Pace pace;
     const Nodes *nodes;
@@ -67,6 +69,7 @@ static void take_measurement(void *context, const Measurement *measurement)
 {
     Walk *w = context;
     Judgement j = judge_value(&w->blamer, measurement);
+    explain_by_run(&w->inquiry, &j);
     portray_finding(w, &j);
     if (w->options.request && verdict_is_finding(j.verdict))
         find_wrong_tokens(&w->replayer, w->options.request, &j);
@@ -144,6 +147,7 @@ static void open_stages(Walk *w, Arena *scratch, const Check *check, CheckReport
     follow_settings(&w->replayer, &report->settings);
     w->blamer = (Blamer){&w->replayer, &w->pace, &report->values, NEW_ARRAY(scratch, Blame, count),
                          NEW_ARRAY(scratch, bool, count)};
+    w->inquiry = (Inquiry){&w->replayer, check, report};
     w->queue = (ScoreQueue){&w->replayer,
                             &check->capture->metadata,
                             report->unmatched.count > 0,
@@ -174,6 +178,7 @@ bool walk_graph(const Check *check, CheckReport *report)
         end = score_batch(&w, place);
         blame_batch(&w, place, end);
     }
+    inquiry_close(&w.inquiry);
     frame_close(&w.drift);
     frame_close(&w.replayer.frame);
     frame_close(&w.queue.frame);

@@ -230,7 +230,7 @@ const Hypothesis ATTRIBUTES[] = {
      "Take the population variance: torch.var needs correction=0.", .is_subtle = true},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, epsilon_outside_root, "Divide by sqrt(variance + epsilon)."},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, another_centring, "Check which norm the kernel implements."},
-    {CAUSE_ATTRIBUTE, LOWERING_NORM, statistics_of_the_batch, "Put the model in evaluation mode."},
+    {CAUSE_RUN, LOWERING_NORM, statistics_of_the_batch, "Put the model in evaluation mode."},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, epsilon_missing, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, another_epsilon, CHECK_THE_SETTING, FITTED, .is_subtle = true},
     {CAUSE_ATTRIBUTE, LOWERING_VARIANCE, another_correction, CHECK_THE_SETTING},

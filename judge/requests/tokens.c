@@ -72,7 +72,8 @@ void find_wrong_tokens(Replayer *replayer, const PackedRequest *request, Judgeme
         if (firsts[i] + worst >= 0 && firsts[i] + worst < request->judged)
             j->tokens = (WrongTokens){
                 true, firsts[i] + worst,
-                firsts[i] + first_failure_along(replayer, j, axis, MAX(0, -firsts[i]), worst)};
+                firsts[i] + first_failure_along(replayer, j, axis, MAX(0, -firsts[i]), worst),
+                firsts[i] <= 0};
         return;
     }
 }

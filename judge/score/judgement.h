@@ -31,6 +31,7 @@ typedef struct Witness {
 typedef struct WrongTokens {
     bool are_known;
     int64_t worst, first;
+    bool has_all_rows; // the value has one for each token, and not only for the last
 } WrongTokens;
 
 typedef struct Judgement {

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from irlens import cuda_graphs
+from irlens.circumstances import WEIGHTS, TrainingWatch, WeightWatch
 from irlens.digests import sums_of
 from irlens.disturbance import undisturbed_run
 from irlens.errors import CaptureError, complain, require, warn
@@ -100,6 +101,8 @@ class ModuleRecorder:
         self.hooked: list[str] = []
         self.twin: Twin | None = None
         self.buffers: BufferWatch | None = None
+        self.weights = None if placement.is_among_others() else WeightWatch()
+        self.training: TrainingWatch | None = None
         self.is_unseen = False  # the latest call is being recorded in a CUDA graph
         self.has_replayed = False  # since it began
         self.has_told_of_replay = False
@@ -172,6 +175,8 @@ class ModuleRecorder:
         self.state_settings()
         if self.calls == 1:
             self.folder.metadata[SUMS] = sums_of(getattr(model, COMPILED, model))
+        if self.weights:  # a rank's may be shards
+            step.stated_once[WEIGHTS] = self.weights.checksums(getattr(model, COMPILED, model))
         for name, tensor in inputs.items():
             step.add(name, tensor)
         if self.buffers:
@@ -182,6 +187,7 @@ class ModuleRecorder:
             with undisturbed_run():
                 recorded = {name: tensor for name, tensor in inputs.items() if name in step}
                 self.twin = Twin((model, args, kwargs), recorded, self.device)
+        self.training = TrainingWatch(model, self.device)
 
     def leave(self, path: str, module: Any, args: Any, output: Any) -> None:
         if not self.depth or self.paused or (not path and self.depth > 1):
@@ -193,6 +199,8 @@ class ModuleRecorder:
         found = dict((tensors_in if path else results_in)(f"{saves.numbered(path)}:output", output))
         if numbers := [name for name, value in found.items() if is_number(value)]:
             saves.step.metadata = {**saves.step.metadata, "numbers": json.dumps(numbers)}
+        if found and self.training and (said := self.training.note(next(iter(found)), module)):
+            saves.step.metadata = {**saves.step.metadata, **said}
         for name, value in found.items():
             saves.step.add(name, value)
 

@@ -112,6 +112,7 @@ class Step:
     def __init__(self, folder: CaptureFolder, number: int) -> None:
         self.folder, self.number = folder, number
         self.metadata: Mapping[str, str] = folder.metadata
+        self.stated_once: dict[str, str] = {}  # metadata that only its next shard gets
         self.shard_of: dict[str, int] = {}
         self.dtypes: set[str] = set()
         self.shards = 0
@@ -164,7 +165,7 @@ class Step:
             return
         self.folder.add_shard(self)
         self.shards += 1
-        self.pending, self.pending_bytes = {}, 0
+        self.pending, self.pending_bytes, self.stated_once = {}, 0, {}
 
     def close(self) -> None:
         self.flush()
@@ -256,7 +257,7 @@ class CaptureFolder:
         mark = f"open {self.identity} {step.number} {step.shards}"
         with self.writing():
             path = self.output.place(step.shard_name(step.shards))
-            write_shard(path, step.pending, {MARK: mark, **step.metadata})
+            write_shard(path, step.pending, {MARK: mark, **step.metadata, **step.stated_once})
             self.end_last_shard("more" if step.shards else "step")
         self.last = step, step.shards
 
