@@ -42,6 +42,9 @@ static void add_judgement(cJSON *entry, const CheckReport *report, const Judgeme
     add_if_set(entry, "inherited_from", j->origin ? j->origin->name : NULL);
     add_names_if_any(entry, "span", &j->span);
     add_names_if_any(entry, "capture_next", &j->next);
+    cJSON *idioms = j->idioms.count ? json_add_array(entry, "idioms") : NULL;
+    EACH (idiom, j->idioms)
+        json_add_string(idioms, NULL, *idiom);
     add_cause(entry, &j->cause);
 }
 
@@ -60,6 +63,16 @@ static void add_tail(Arena *arena, cJSON *root, const CheckReports *reports)
     EACH (report, *reports)
         tail_add(&tail, report);
     json_add_measure(root, "false_alarm_chance", tail.false_alarm_chance);
+    double of_check = 0, of_search = 0;
+    EACH (report, *reports) {
+        of_check += report->effort_of_check;
+        of_search += report->effort_of_search;
+    }
+    cJSON *work = of_search > 0 ? json_add_object(root, "work") : NULL;
+    if (work) {
+        json_add_int(work, "check", (int64_t)of_check);
+        json_add_int(work, "search", (int64_t)of_search);
+    }
     cJSON *counts = json_add_object(root, "tail");
     json_add_int(counts, "elements", tail.elements);
     cJSON *beyond = json_add_object(counts, "beyond");

@@ -40,6 +40,17 @@ static const char *extract_command(Arena *arena, const Judgement *j, const Repor
     return printable_lines(arena, &text);
 }
 
+static void put_idioms(Text *out, const Judgement *j)
+{
+    size_t count = j->cause.at || j->cause.idiom ? 0 : j->idioms.count;
+    if (j->cause.idiom)
+        put(out, "the fault is in the %s\n", j->cause.idiom);
+    const char *start = j->span.count > 1 ? "its span runs through the " : "it is a part of the ";
+    for (size_t i = 0; list_goes_on(out, start, i, count, count); i++)
+        put(out, "%s", j->idioms.items[i]);
+    text_add(out, count ? "\n" : "");
+}
+
 static void describe_finding(Document *document, Entry *entry, const ReportStyle *style,
                              const CheckReport *report, const Judgement *j)
 {
@@ -55,11 +66,12 @@ static void describe_finding(Document *document, Entry *entry, const ReportStyle
     add_extent(document, entry, style->model, j);
     Text text = {0};
     put_evidence(&text, j);
+    put_idioms(&text, j);
     put_wrong_tokens(&text, report, j);
     put_key(&text, report, j);
     entry->details = printable_lines(arena, &text);
     size_t count = j->next.count;
-    for (size_t i = 0; list_goes_on(&text, "to narrow it down, capture next: ", i, count, count);
+    for (size_t i = 0; list_goes_on(&text, j->cause.telling ? "to tell them apart, capture " : "to narrow it down, capture next: ", i, count, count);
          i++)
         put(&text, "'%s'", j->next.items[i]->name);
     entry->advice = printable_lines(arena, &text);

@@ -123,6 +123,7 @@ static void add_explanation(cJSON *parent, const char *key, const Cause *cause, 
     json_add_string(object, "class", cause_kind_name(cause->kind));
     json_add_string(object, "text", cause->text);
     add_if_set(object, "at", cause->at ? cause->at->name : NULL);
+    add_if_set(object, "idiom", cause->idiom);
 }
 
 void add_cause(cJSON *parent, const Cause *cause)

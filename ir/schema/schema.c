@@ -124,6 +124,23 @@ bool node_names_are_places(const Node *node)
     return true;
 }
 
+Args node_args_in_full(Arena *arena, const Node *node, int64_t opset)
+{
+    Args all = {0};
+    EACH (arg, node->args)
+        PUSH(arena, all, *arg);
+    const Schema *schema = schema_of(node->op);
+    for (size_t i = 0; schema && i < schema->parameters.count; i++) {
+        const char *name = schema->parameters.items[i].name;
+        const Arg *usual = node_given(node, name) ? NULL : op_default(node->op, name, opset);
+        if (!usual || usual->kind == ARG_LIST)
+            continue;
+        PUSH(arena, all, *usual);
+        all.items[all.count - 1].name = name;
+    }
+    return all;
+}
+
 static bool is_literal(const Arg *arg, const Arg *literal, bool repeats)
 {
     switch (literal->kind) {

@@ -98,6 +98,8 @@ int node_place_of(const Node *node, const Arg *arg);
 const char *node_name_of(const Node *node, const Arg *arg);
 // The argument for this parameter, be it given by name or by place. NULL if it is left out.
 const Arg *node_given(const Node *node, const char *name);
+// Its arguments, and after them by name each that it leaves at a default. They live in `arena`.
+Args node_args_in_full(Arena *arena, const Node *node, int64_t opset);
 // Whether a name and a place are two spellings of one argument. In ONNX they are not: one is an
 // attribute and the other an operand.
 bool node_names_are_places(const Node *node);

@@ -1,5 +1,6 @@
 // A value that is within its budget, but whose errors follow its values. Those of truncation or of
 // an n - 1 variance do so in 16 bits, and those of rounding do not.
+#include "ir/diff/digest.h"
 #include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
 #include "runtime/interpreter/node_rules.h"
@@ -68,4 +69,64 @@ void judge_bias(Blamer *b, Span *span, Judgement *j)
         note_terms(b->replayer->arena, j, rules.terms & ~span->rules.terms);
     else
         judge_by_cause(b, span, j);
+}
+
+// ---- Constants
+
+// The tests cost a few replays of a sample, and every healthy value would pay for them. So each
+// norm has them, and of any other span only the first few that are alike.
+enum { LONGEST_NORM = 24, LONGEST_TESTED = 128, TESTS_OF_A_KIND = 2, FEWEST_FOR_A_LEAN = 256 };
+
+typedef struct ShortSearch {
+    const Replayer *replayer;
+    size_t visited;
+} ShortSearch;
+
+static bool is_captured_or_far(void *context, const Value *value)
+{
+    ShortSearch *search = context;
+    return standing_of(search->replayer, value)->captured || ++search->visited > (size_t)2 * LONGEST_TESTED;
+}
+
+static bool has_constant(const Node *node, unsigned lowerings)
+{
+    bool has_any = lowerings & (1U << LOWERING_NORM | 1U << LOWERING_ATTENTION | 1U << LOWERING_ROTATION);
+    EACH (arg, node->args)
+        has_any |= arg->kind == ARG_FLOAT ||
+                   (arg->kind == ARG_VALUE && arg->value->data && dtype_is_float(arg->value->type.dtype) &&
+                    shape_count(&arg->value->data->view.shape) == 1);
+    return has_any;
+}
+
+bool may_hide_a_constant(Blamer *b, const Judgement *j)
+{
+    Replayer *replayer = b->replayer;
+    if (!j->value->producer || j->tally.summed < FEWEST_FOR_A_LEAN || !j->tally.unequal ||
+        !is_narrow(&replayer->rules, j->value, standing_of(replayer, j->value)->traits.dtype))
+        return false;
+    Arena scratch = {0};
+    ShortSearch search = {replayer};
+    Ancestry span = tracer_find(&replayer->tracer, &scratch, j->value, is_captured_or_far, &search);
+    bool has_any = false, is_norm = false, has_product = false;
+    uint64_t kind = 0;
+    EACH (value, span.values) {
+        const Node *node = (*value)->producer;
+        unsigned lowerings = standing_of(replayer, *value)->lowerings;
+        has_any |= has_constant(node, lowerings);
+        is_norm |= lowerings & 1U << LOWERING_NORM || op_has_kind(node->op, "mean");
+        has_product |= node_has_trait(node, TRAIT_PRODUCT);
+        kind = digest_mix(kind, (uint64_t)(uintptr_t)schema_of(node->op));
+    }
+    size_t count = span.nodes.count;
+    arena_free(&scratch);
+    if (!has_any || count > LONGEST_TESTED || search.visited > (size_t)2 * LONGEST_TESTED)
+        return false;
+    int *tests = map_get_or_new_at(replayer->arena, &b->kinds_tested, kind, sizeof *tests);
+    return (is_norm && !has_product && count <= LONGEST_NORM) || ++*tests <= TESTS_OF_A_KIND;
+}
+
+void judge_constants(Blamer *b, Span *span, Judgement *j)
+{
+    j->cause = cause_of_lean_in(span, &b->precedents, rounds_more_than_once(span));
+    j->verdict = j->cause.kind ? VERDICT_WRONG : j->verdict;
 }

@@ -32,6 +32,7 @@ typedef struct Blamer {
     Blame *blames;          // by value id
     bool *is_excused;       // likewise: whether its Blame has such an overflow
     Precedents precedents;
+    Map kinds_tested; // how many spans of each have been tested along their constants
 } Blamer;
 
 static inline Blame *blame_of(const Blamer *b, const Value *value)
@@ -63,6 +64,9 @@ bool judge_overflow(Blamer *b, Span *span, Judgement *j);
 // bias.c. These are for a value that is within its budget. The first costs nothing.
 bool may_be_biased(const Replayer *replayer, const Judgement *j);
 void judge_bias(Blamer *b, Span *span, Judgement *j);
+// The same for a constant that is wrong by less than one rounding of the result.
+bool may_hide_a_constant(Blamer *b, const Judgement *j);
+void judge_constants(Blamer *b, Span *span, Judgement *j);
 
 // dtypes.c
 // Makes a finding of a value whose elements have been judged, if its dtype is wrong.

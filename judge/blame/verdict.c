@@ -6,6 +6,7 @@
 // the search for a cause gets its span. A pass that proves nothing is `unchecked`, and never `ok`.
 #include "ir/schema/schema.h"
 #include "judge/blame/blame.h"
+#include "judge/explain/idioms.h"
 
 enum { MOST_NEXT = 4 };
 
@@ -207,15 +208,31 @@ void list_span(const Span *span, Judgement *finding)
         PUSH(span->replayer->arena, finding->span, *value);
 }
 
+// From the last, which is nearest to the finding.
+static void name_idioms(Blamer *b, Judgement *j)
+{
+    const IdiomIndex *index = idioms_of(b->replayer, &b->precedents);
+    j->idioms.count = 0;
+    for (size_t i = j->span.count; i-- > 0;) {
+        const char *phrase = idiom_phrase(index, j->span.items[i]);
+        EACH (known, j->idioms)
+            phrase = same(*known, phrase) ? NULL : phrase;
+        if (phrase)
+            PUSH(b->replayer->arena, j->idioms, phrase);
+    }
+}
+
 static void mark_span(Blamer *b, const Span *span, Judgement *j)
 {
     list_span(span, j);
     EACH (value, span->values)
         blame_of(b, *value)->in_span_of = j->value;
-    if (j->cause.at && j->cause.at != j->value)
-        PUSH(b->replayer->arena, j->next, (Value *)j->cause.at);
-    else
+    const Value *named = j->cause.telling ? j->cause.telling : j->cause.at;
+    if (named && named != j->value)
+        PUSH(b->replayer->arena, j->next, (Value *)named);
+    else if (!j->cause.at)
         choose_next(b->replayer->arena, j);
+    name_idioms(b, j);
 }
 
 static void judge_by_ruling(Blamer *b, Judgement *j)
@@ -248,7 +265,8 @@ static Judgement reach_verdict(Blamer *b, const Measurement *m)
     }
     if (passes)
         judge_passing(standing, &j);
-    bool is_doubted = passes && j.verdict == VERDICT_OK && may_be_biased(b->replayer, &j);
+    bool is_ok = passes && j.verdict == VERDICT_OK, is_biased = is_ok && may_be_biased(b->replayer, &j),
+         may_lean = is_ok && may_hide_a_constant(b, &j), is_doubted = is_biased || may_lean;
     // It may be only a NaN or an infinity, and no tie, that leaves an element without a budget.
     bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;
     if (!is_open && (j.reason || (passes && !verdict_is_finding(j.verdict) && !is_doubted)))
@@ -257,7 +275,10 @@ static Judgement reach_verdict(Blamer *b, const Measurement *m)
     Span span = span_find(b->replayer, value, NULL);
     RankSources own = take_rank_sources(b, &span, key_rank(j.key));
     if (is_doubted) {
-        judge_bias(b, &span, &j);
+        if (is_biased)
+            judge_bias(b, &span, &j);
+        if (may_lean && j.verdict == VERDICT_OK)
+            judge_constants(b, &span, &j);
     } else {
         judge_failure(b, &span, &j);
         if (!backend_failed(b->replayer->device)) {

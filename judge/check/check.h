@@ -18,6 +18,8 @@ typedef struct CheckReport {
     Settings settings;      // those of the capture that the budgets follow
     Precision stated;       // by the capture, in place of the option
     const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
+    // In elements computed: what the check itself is reckoned to take, and what the search for causes took.
+    double effort_of_check, effort_of_search;
     size_t nodes_uncovered; // those that no captured value is computed from
     VEC(const char *) uncovered_modules; // theirs, in execution order
     const struct PackedRequest

@@ -148,6 +148,7 @@ static void open_stages(Walk *w, Arena *scratch, const Check *check, CheckReport
     w->blamer = (Blamer){&w->replayer, &w->pace, &report->values, NEW_ARRAY(scratch, Blame, count),
                          NEW_ARRAY(scratch, bool, count)};
     w->inquiry = (Inquiry){&w->replayer, check, report};
+    w->blamer.precedents.causes.effort_of_check = report->effort_of_check = effort_of_check(w->replayer.frame.model, &report->matching);
     w->queue = (ScoreQueue){&w->replayer,
                             &check->capture->metadata,
                             report->unmatched.count > 0,
@@ -179,6 +180,7 @@ bool walk_graph(const Check *check, CheckReport *report)
         blame_batch(&w, place, end);
     }
     inquiry_close(&w.inquiry);
+    report->effort_of_search = w.blamer.precedents.causes.effort;
     frame_close(&w.drift);
     frame_close(&w.replayer.frame);
     frame_close(&w.queue.frame);

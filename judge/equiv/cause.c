@@ -1,5 +1,6 @@
 // Why a region of B does not compute what A's does: B's value is taken as a capture of A's.
 #include "judge/equiv/pairing.h"
+#include "judge/explain/idioms.h"
 #include "judge/score/evaluator.h"
 #include "runtime/tensor/noise.h"
 
@@ -36,6 +37,8 @@ Cause pair_cause(Pairing *p, Pair pair)
         replay_run(&p->a, &scratch, cone_to(&p->a, &scratch, pair.a), REPLAY_THOROUGH, NULL);
     Nodes nodes = replay.cone.nodes.count > LONG_REGION ? (Nodes){0} : replay.cone.nodes;
     Cause cause = {0};
+    if (!p->cause_memory.idioms && nodes.count > 1)
+        p->cause_memory.idioms = idiom_index(&p->result->arena, frame->model);
     Eval e = frame_eval(frame);
     if (replay.ends[0]) {
         Tensor *a = held_tensor(&e, replay.ends[0]),
@@ -48,7 +51,7 @@ Cause pair_cause(Pairing *p, Pair pair)
             cause =
                 cause_from_nodes(&p->result->arena,
                                  &(Discrepancy){frame, nodes, pair.a, other.value.view, NULL,
-                                                score.worst_failure, &reference, part_of_reference},
+                                                score.worst_failure, &reference, part_of_reference, p->cause_memory.idioms},
                                  &p->cause_memory);
     }
     drop_remedy_for_kernels(&p->result->arena, &cause);

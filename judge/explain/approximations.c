@@ -2,24 +2,10 @@
 #include "judge/explain/hypothesis.h"
 
 #define GELU_CUBIC 0.044715
-#define GELU_SIGMOID_SLOPE 1.702
 
 static Tensor *times(Eval *e, Tensor *x, double factor)
 {
     return t_mul(e, x, t_scalar(e, factor));
-}
-
-static Tensor *activate(Eval *e, Gate which, Tensor *x)
-{
-    switch (which) {
-    case GATE_GELU: return math_gelu(e, x, false);
-    case GATE_GELU_BY_TANH: return math_gelu(e, x, true);
-    case GATE_GELU_BY_SIGMOID: return math_swish(e, x, GELU_SIGMOID_SLOPE);
-    case GATE_SILU: return math_silu(e, x);
-    case GATE_RELU: return math_relu(e, x);
-    case GATE_HARD_SWISH: return math_hard_swish(e, x);
-    default: return math_mish(e, x);
-    }
 }
 
 static bool says_swapped(Guess *guess, Gate found, Gate declared)
@@ -35,7 +21,7 @@ static bool another_activation(Eval *e, LoweringCall *invoked, Guess *guess)
     Gate found = (Gate)guess_choice(guess, GATE_COUNT);
     if (!t_is_float(OPERAND(0)) || !says_swapped(guess, found, *(Gate *)invoked->parameters))
         return false;
-    OPERAND(1) = activate(e, found, OPERAND(0));
+    OPERAND(1) = math_gate(e, found, OPERAND(0));
     return true;
 }
 

@@ -1,16 +1,9 @@
 // The right operation, with another setting than the graph's.
 #include "judge/explain/hypothesis.h"
+#include "runtime/tensor/noise.h"
 
-#define CHECK_THE_SETTING \
-    "Check that the kernel gets this attribute, and has no default of its own."
-
+#define HIDDEN_BELOW (-9000.0) // BERT's first code hid a key by adding -10,000
 #define LARGEST_EPSILON 1.0 // beyond it, an epsilon only stands in for a factor
-
-// Few, so that the findings with one cause have one text.
-static int digits_to_tell(double number, double declared)
-{
-    return fabs(number - declared) > 0.02 * fabs(declared) ? 3 : 8;
-}
 
 static bool epsilon_missing(Eval *e, LoweringCall *invoked, Guess *guess)
 {
@@ -68,6 +61,23 @@ static bool another_centring(Eval *e, LoweringCall *invoked, Guess *guess)
     return guess_says(
         guess, centres ? "It takes off the mean, as a layer norm does and an RMS norm does not."
                        : "It does not take off the mean, and so is an RMS norm.");
+}
+
+static bool normalised_in_groups(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    enum { MOST_GROUPS = 32 };
+    Tensor *x = OPERAND(0);
+    int last = t_rank(x) - 1;
+    Dim width = t_dim(e, x, -1), groups = 2 + guess_choice(guess, MOST_GROUPS - 1);
+    if (((Norm *)invoked->parameters)->axes != 1U << last || width % groups || width < 4 * groups)
+        return false;
+    Tensor *grouped = t_split_axis(e, x, last, groups, width / groups);
+    Moments moments = (OPERAND(1) ? math_moments : math_moments_about_zero)(e, grouped, 2U << last);
+    Tensor *statistics[] = {moments.mean, moments.variance};
+    for (int i = !moments.mean; i < 2; i++)
+        OPERAND(1 + i) = t_reshape(e, t_broadcast(e, statistics[i], t_shape(grouped)), t_shape(x));
+    return guess_says(guess, "It is normalised in %lld groups of %lld, where the graph takes all %lld together.",
+                      (long long)groups, (long long)(width / groups), (long long)width);
 }
 
 static bool statistics_of_the_batch(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -130,6 +140,35 @@ static bool another_cap(Eval *e, LoweringCall *invoked, Guess *guess)
     double strength = guess_number(guess, spec->cap > 0 ? pow(spec->cap, -2) : 0);
     spec->cap = strength > 0 ? 1 / sqrt(strength) : 0;
     return guess_says(guess, "Its scores pass through a soft cap of %.3g.", spec->cap);
+}
+
+// The most keys that a query sees through the mask. 0 if it is not causal.
+static Dim window_of_mask(Eval *e, Tensor *mask)
+{
+    if (!mask || t_rank(mask) < 2 || t_dim(e, mask, -2) < 2)
+        return 0;
+    Tensor *seen = t_is_float(mask) ? t_less(e, t_scalar(e, HIDDEN_BELOW), t_without_noise(e, mask)) : mask;
+    Tensor *counts = t_sum(e, t_cast(e, seen, DTYPE_I64), 1U << (t_rank(mask) - 1));
+    Dim most = (Dim)t_read_double(e, t_max(e, counts, axes_from(0, t_rank(mask))), 0);
+    return t_read_double(e, counts, 0) < (double)most ? most : 0;
+}
+
+// What a mask hides besides, such as padding, stays hidden if the window is shorter.
+static bool another_window(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    Attention *spec = invoked->parameters;
+    Dim keys = t_dim(e, OPERAND(1), -2), of_mask = window_of_mask(e, OPERAND(3)),
+        declared = spec->window ? MIN(spec->window, keys) : of_mask ? of_mask : keys;
+    if (!spec->causal && !of_mask)
+        return false;
+    spec->window = guess_whole(guess, declared, 1, keys);
+    OPERAND(3) = of_mask && spec->window > declared ? NULL : OPERAND(3);
+    OPERAND(4) = spec->causal ? OPERAND(4) : t_int(e, keys - t_dim(e, OPERAND(0), -2));
+    spec->causal = true;
+    long long found = spec->window, own = declared;
+    return found == keys ? guess_says(guess, "The mask has no window, where the graph's is %lld.", own)
+           : own == keys ? guess_says(guess, "The mask has a window of %lld, where the graph's shows all earlier keys.", found)
+                         : guess_says(guess, "The window is %lld, where the graph has %lld.", found, own);
 }
 
 static bool padding_elsewhere(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -233,12 +272,16 @@ const Hypothesis ATTRIBUTES[] = {
     {CAUSE_RUN, LOWERING_NORM, statistics_of_the_batch, "Put the model in evaluation mode."},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, epsilon_missing, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, another_epsilon, CHECK_THE_SETTING, FITTED, .is_subtle = true},
+    {CAUSE_ATTRIBUTE, LOWERING_NORM, normalised_in_groups,
+     "Take the statistics over the whole row, and not over a head or a rank's share."},
     {CAUSE_ATTRIBUTE, LOWERING_VARIANCE, another_correction, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_SOFTMAX_AXES, another_softmax_axis, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, cap_ignored, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, another_scale,
-     "The usual scale is 1/sqrt of one head's width.", FITTED},
+     "The usual scale is 1/sqrt of one head's width.", FITTED, .is_subtle = true},
     {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, another_cap, CHECK_THE_SETTING, FITTED},
+    {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, another_window,
+     "Check sliding_window, the layers that have it, and whether it counts a query's own key.", SWEPT},
     {CAUSE_ATTRIBUTE, LOWERING_CONVOLUTION, padding_elsewhere, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_POOL, padding_elsewhere, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_AVERAGE, another_divisor,

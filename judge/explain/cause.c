@@ -36,14 +36,16 @@ static Cause loosest_pattern(Arena *arena, const PairScan *scan)
     return cause_reproduces(cause) ? cause : cause_or(cause, pattern_of_region(arena, scan));
 }
 
-// A sum that drops its last terms looks just like a node before it that did not write them.
-static Cause with_alternative(Arena *arena, Explainer *ex, CauseMemory *memory, Cause cause)
+// A part that was never written needs no other cause.
+static Cause search(Arena *arena, Explainer *ex, CauseMemory *memory)
 {
-    Cause other = cause.at ? search_results(arena, ex, memory, true) : (Cause){0};
-    if (!other.kind || other.at == cause.at)
-        return cause;
-    return (Cause){cause.kind, arena_format(arena, "%s This fits as well, at another node: %s",
-                                            cause.text, other.text)};
+    return search_span(arena, ex, memory, !cause_reproduces(pattern_of_region(arena, &ex->scan)));
+}
+
+static void close_and_count(Explainer *ex, CauseMemory *memory)
+{
+    memory->effort += ex->effort;
+    explainer_close(ex);
 }
 
 Cause cause_from_tensors(Arena *arena, const Evidence *evidence)
@@ -87,28 +89,40 @@ Cause cause_from_nodes(Arena *arena, const Discrepancy *found, CauseMemory *memo
     if (sample_around(&found->captured.shape, found->worst, &found->nodes, SAMPLE_TO_MEASURE,
                       &sample) &&
         explainer_open(&ex, found, COVERS_SAMPLE, &sample)) {
-        cause = with_alternative(arena, &ex, memory, search_lowerings(arena, &ex, memory));
+        cause = search(arena, &ex, memory);
         is_screened = ex.nodes.count && !ex.was_misled;
         variance_of_sample = total_variance(ex.evidence.variance);
-        explainer_close(&ex);
+        close_and_count(&ex, memory);
     }
     if (!cause.kind &&
         explainer_open(&ex, found, is_screened ? COVERS_SCREENED : COVERS_WHOLE, NULL)) {
         cause = surest_pattern(arena, &ex.scan);
         if (!cause.kind)
-            cause = with_alternative(arena, &ex, memory, search_lowerings(arena, &ex, memory));
+            cause = search(arena, &ex, memory);
         cause = cause.kind ? cause : loosest_pattern(arena, &ex.scan);
         if (!is_screened && !cause_reproduces(cause))
-            cause = cause_or(cause, search_results(arena, &ex, memory, false));
+            cause = cause_or(cause, search_results(arena, &ex, memory));
         else if (!cause.kind)
             cause = pattern_within_full_budget(arena, &ex, &sample, variance_of_sample);
-        explainer_close(&ex);
+        close_and_count(&ex, memory);
     }
     if (!cause_reproduces(cause) && is_screened &&
         explainer_open(&ex, found, COVERS_SAMPLE, &sample)) {
-        cause = cause_or(cause, search_results(arena, &ex, memory, false));
-        explainer_close(&ex);
+        cause = cause_or(cause, search_results(arena, &ex, memory));
+        close_and_count(&ex, memory);
     }
+    return cause;
+}
+
+Cause cause_below_rounding(Arena *arena, const Discrepancy *found, bool allows_factor)
+{
+    Explainer ex;
+    Box sample;
+    bool has_sample = sample_around(&found->captured.shape, 0, &found->nodes, SAMPLE_OF_ROWS, &sample);
+    if (!explainer_open(&ex, found, has_sample ? COVERS_SAMPLE : COVERS_PASSING, has_sample ? &sample : NULL))
+        return (Cause){0};
+    Cause cause = search_leans(arena, &ex, allows_factor);
+    explainer_close(&ex);
     return cause;
 }
 

@@ -40,6 +40,9 @@ typedef struct Cause {
     Precision precision; // the flag that would accept it, if one would
     const Value *at;     // in a span of several nodes, the only one where it fits; or NULL
     bool is_pattern;     // it only describes the error, and does not reproduce the capture
+    const char *idiom;   // that it fits in, as "rotary embedding"; or NULL
+    // If it fits at two nodes, or two causes do: capturing this would tell them apart.
+    const Value *telling;
 } Cause;
 
 static inline bool cause_reproduces(Cause cause)
@@ -73,6 +76,8 @@ typedef struct Discrepancy {
     // The exact value with its budget, for the caller to release; or its part within `sample`.
     // Afterwards the frame is on the host, has those rules, and holds the sources of the nodes.
     struct Held *(*compute)(void *context, const struct Box *sample, bool is_thorough);
+    const struct IdiomIndex *idioms; // may be NULL
+    Values neighbours; // captured values before the span, which the frame holds too
 } Discrepancy;
 
 // A faulty kernel may split its sums as well, so the search has these in its budget.
@@ -80,9 +85,12 @@ typedef struct Discrepancy {
 
 // What lasts from one finding to the next. Zero-initialise one to make it.
 typedef struct CauseMemory {
-    double effort; // so far, in elements computed
+    // In elements computed: so far, and what the check itself is reckoned to take. The second may be 0.
+    double effort, effort_of_check;
+    const struct IdiomIndex *idioms; // once they have been asked for
     const struct Hypothesis *last;
-    const char *last_text;
+    const char *last_op, *last_text; // of the node that it edited, and of its guess
+    Cause last_cause;
 } CauseMemory;
 
 // NULL for CAUSE_NONE.
@@ -98,5 +106,8 @@ static inline const char *cause_noun(const Cause *cause)
 Cause cause_from_tensors(Arena *arena, const Evidence *evidence);
 // Also by computing the nodes again, each time with one thing changed.
 Cause cause_from_nodes(Arena *arena, const Discrepancy *found, CauseMemory *memory);
+// Of a value that is within its budget: whether its errors lean as a wrong constant makes them.
+// With `allows_factor`, a correct kernel may have one small factor on all its results.
+Cause cause_below_rounding(Arena *arena, const Discrepancy *found, bool allows_factor);
 // Of a value that is within its budget: whether it is, bit for bit, what a faulty kernel gives.
 Cause cause_of_bias(Arena *arena, const Discrepancy *found);

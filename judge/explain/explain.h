@@ -18,12 +18,17 @@ static inline bool explains(TrialResult tried, const Judgement *finding)
 }
 
 // why.c
+// What a check with no finding takes, in the units in which the search counts its own effort.
+double effort_of_check(const Model *model, const Matching *matching);
 // Of any kind, with the surest first.
 Cause cause_of_finding(Span *span, const Judgement *finding, Precedents *precedents);
 // The one that fits within the declared budget, if any does. It is sought on the host.
 Cause cause_in_span(Span *span, const Judgement *finding, Precedents *precedents);
 // Of a value that is within its budget, if it is bit for bit what a faulty kernel gives.
 Cause cause_of_bias_in(Span *span);
+// Likewise, if its errors lean as a wrong constant makes them. See cause_below_rounding.
+Cause cause_of_lean_in(Span *span, Precedents *precedents, bool allows_factor);
+const struct IdiomIndex *idioms_of(const Replayer *replayer, Precedents *precedents);
 
 // range.c: if the capture is what a correct kernel gives when values do not fit their dtype.
 // `fit` is then the trial that showed it.

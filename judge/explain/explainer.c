@@ -2,6 +2,8 @@
 // evaluator computes what that reaches. Effort is counted here, from each node's profile.
 #include "judge/explain/explainer.h"
 
+#include "ir/ancestry.h"
+#include "ir/schema/schema.h"
 #include "ir/walk.h"
 #include "runtime/interpreter/node_rules.h"
 
@@ -10,12 +12,10 @@
 #include <stdio.h>
 
 #define MOST_ELEMENTS_KEPT 0x1p25 // of 16 bytes each
-#define COST_OF_A_NODE 2000.0
 #define COST_OF_A_VISIT 100.0     // to a node that is only looked at and restored
-#define COST_OF_A_TERM (1.0 / 32) // in a matrix product
-#define COST_OF_A_BUDGET 8.0      // times that of the values
 // Of that of the whole. It has few of the rows, but a product before the last reads all its weight.
 #define COST_OF_A_SAMPLE (1.0 / 64)
+enum { MOST_OTHERS = 48 }; // those of several layers
 #define LOOSEST_RESOLUTION 0.5 // of the value: a budget that is wider would bear out anything
 
 bool guess_says(Guess *guess, const char *format, ...)
@@ -139,6 +139,73 @@ bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, 
     return true;
 }
 
+// An idiom that a captured value cuts through is not one lowering.
+static void find_idioms_in_span(Explainer *ex, const size_t *places)
+{
+    for (size_t place = 0; place < ex->nodes.count; place++) {
+        const Idiom *idiom = idiom_ending_at(ex->found->idioms, node_result(ex->found->nodes.items[place]));
+        if (!idiom)
+            continue;
+        NodeProfile *profile = &ex->nodes.items[place];
+        profile->idiom = idiom;
+        EACH (node, idiom->nodes) {
+            size_t own = places[node_result(*node)->id];
+            profile->idiom = own ? profile->idiom : NULL;
+            profile->idiom_cost += own ? ex->nodes.items[own - 1].cost : 0;
+        }
+        EACH (node, idiom->nodes)
+            if (profile->idiom)
+                ex->nodes.items[places[node_result(*node)->id] - 1].is_in_idiom = true;
+        Values sources = idiom_sources(&ex->arena, idiom);
+        EACH (source, sources)
+            evaluator_pin(&ex->evaluator, *source);
+    }
+}
+
+static void note_other(Explainer *ex, Value *value)
+{
+    ex->is_activation[value->id] = true;
+    if (values_include(&ex->others, value))
+        return;
+    PUSH(&ex->arena, ex->others, value);
+    evaluator_pin(&ex->evaluator, value);
+}
+
+static bool is_part_of(const Explainer *ex, const Value *value, const Value *whole)
+{
+    const Held *part = ex->found->frame->held[value->id], *all = ex->found->frame->held[whole->id];
+    return part && all && node_has_trait(value->producer, TRAIT_MOVES) && values_include(&ex->others, whole) &&
+           shape_count(&part->value.view.shape) < shape_count(&all->value.view.shape);
+}
+
+// An engine keeps what it captured, what products give, and the parts of that.
+static void survey_span(Explainer *ex)
+{
+    const Nodes *nodes = &ex->found->nodes;
+    size_t count = ex->found->frame->model->value_count, *places = NEW_ARRAY(&ex->arena, size_t, count);
+    ex->is_activation = NEW_ARRAY(&ex->arena, bool, count);
+    EACH (neighbour, ex->found->neighbours)
+        note_other(ex, *neighbour);
+    for (size_t place = 0; place < nodes->count; place++) {
+        const Node *node = nodes->items[place];
+        bool is_activation = false;
+        EACH_OPERAND (operand, node) {
+            bool is_float = dtype_is_float(operand->type.dtype);
+            if (is_float && !operand->data && !places[operand->id])
+                note_other(ex, operand);
+            is_activation |= is_float && (ex->is_activation[operand->id] || node_has_trait(node, TRAIT_LOOKUP));
+        }
+        EACH_RESULT (result, node) {
+            places[result->id] = place + 1;
+            ex->is_activation[result->id] = is_activation;
+            if (is_activation && ex->others.count < MOST_OTHERS &&
+                (node_has_trait(node, TRAIT_PRODUCT) || (node_operand(node, 0) && is_part_of(ex, result, node_operand(node, 0)))))
+                note_other(ex, result);
+        }
+    }
+    find_idioms_in_span(ex, places);
+}
+
 void explainer_keep(Explainer *ex)
 {
     Frame *frame = ex->found->frame;
@@ -154,6 +221,7 @@ void explainer_keep(Explainer *ex)
         ex->nodes.count = 0;
         return;
     }
+    survey_span(ex);
     ex->distance = explainer_distance(ex, frame->is_lazy ? &(Held){.value.view = ex->evidence.exact}
                                                          : frame->held[ex->found->value->id]);
 }
@@ -164,6 +232,8 @@ void explainer_close(Explainer *ex)
     ex->found->frame->is_lazy = false;
     evaluator_free(&ex->evaluator);
     frame_drop_nodes(ex->found->frame, &ex->found->nodes);
+    EACH (neighbour, ex->found->neighbours)
+        frame_drop(ex->found->frame, *neighbour);
     held_assign(&ex->weights, NULL);
     held_assign(&ex->exact, NULL);
     view_note_read(&ex->found->captured);
@@ -182,13 +252,54 @@ static void mutate_lowering(void *context, Eval *e, LoweringCall *invoked)
 {
     Running *run = context;
     const Hypothesis *hypothesis = run->experiment->hypothesis;
-    if (run->is_at_site && invoked->lowering == hypothesis->lowering)
+    if (run->is_at_site && hypothesis->mutate && invoked->lowering == hypothesis->lowering)
         run->applied_here |= hypothesis->mutate(e, invoked, &run->experiment->guess);
     if (run->experiment->relu_drops_nan && invoked->lowering == LOWERING_ACTIVATION &&
         *(Gate *)invoked->parameters == GATE_RELU)
         OPERAND(1) = math_thresholded_relu(e, OPERAND(0), 0);
     if (invoked->lowering == LOWERING_NODE && !run->applied_here && !run->is_affected)
         eval_fail(e, "nothing has changed, so nothing need be computed");
+}
+
+static bool have_like_literals(const Node *a, const Node *b)
+{
+    bool are_alike = same(a->op, b->op) && a->args.count == b->args.count;
+    for (size_t i = 0; are_alike && i < a->args.count; i++) {
+        const Arg *x = &a->args.items[i], *y = &b->args.items[i];
+        are_alike = x->kind == y->kind && (x->kind == ARG_VALUE ? !x->value->data == !y->value->data
+                                           : x->kind == ARG_FLOAT ? x->real == y->real
+                                           : x->kind == ARG_INT   ? x->integer == y->integer
+                                                                  : true);
+    }
+    return are_alike;
+}
+
+static bool runs_as_idiom(const NodeProfile *profile, const Hypothesis *hypothesis)
+{
+    return profile->idiom && idiom_lowerings(profile->idiom) & 1U << hypothesis->lowering;
+}
+
+bool explainer_has_site(const Explainer *ex, const Hypothesis *hypothesis, size_t site, const Node *like)
+{
+    const NodeProfile *profile = &ex->nodes.items[site];
+    return (profile->lowerings & 1U << hypothesis->lowering || runs_as_idiom(profile, hypothesis)) &&
+           (!like || have_like_literals(like, ex->found->nodes.items[site]));
+}
+
+// As the experiment has it, or else as the graph does.
+static bool execute_edited(Running *run, const Node *node)
+{
+    Explainer *ex = run->ex;
+    Frame *frame = ex->found->frame;
+    Arena scratch = {0};
+    NodeEdit edit = {&scratch, frame, *node, idiom_with(ex->found->idioms, node_result(node)), &ex->others};
+    edit.node.args = node_args_in_full(&scratch, node, model_opset(frame->model, "onnx"));
+    run->applied_here = run->experiment->hypothesis->edit(&edit, &run->experiment->guess);
+    bool computed = (run->applied_here || run->is_affected) &&
+                    (!edit.runs_after_original || frame_execute(frame, node, &(Error){0}) == OUTCOME_DONE) &&
+                    frame_execute(frame, run->applied_here ? &edit.node : node, &(Error){0}) == OUTCOME_DONE;
+    arena_free(&scratch);
+    return computed;
 }
 
 static Impact run_node(void *context, size_t place, bool is_affected)
@@ -200,7 +311,7 @@ static Impact run_node(void *context, size_t place, bool is_affected)
     const Node *node = ex->found->nodes.items[place];
     const NodeProfile *profile = &ex->nodes.items[place];
     run->is_at_site = (experiment->site == place || experiment->site == EVERY_NODE) &&
-                      profile->lowerings & 1U << experiment->hypothesis->lowering;
+                      explainer_has_site(ex, experiment->hypothesis, place, experiment->like);
     run->is_affected = is_affected || run->from_scratch;
     run->applied_here = false;
     ex->effort += COST_OF_A_VISIT;
@@ -210,11 +321,16 @@ static Impact run_node(void *context, size_t place, bool is_affected)
     experiment->guess.captured = has_capture ? &ex->evidence.captured : NULL;
     experiment->guess.exact = has_capture ? &ex->evidence.exact : NULL;
     frame->rules.hook = &(Hook){mutate_lowering, run};
-    bool computed = frame_execute(frame, node, &(Error){0}) == OUTCOME_DONE;
+    bool is_idiom = run->is_at_site && runs_as_idiom(profile, experiment->hypothesis),
+         is_edited = run->is_at_site && experiment->hypothesis->edit;
+    bool computed = is_edited  ? execute_edited(run, node)
+                    : is_idiom ? idiom_execute(frame, profile->idiom, &(Error){0}) == OUTCOME_DONE
+                               : frame_execute(frame, node, &(Error){0}) == OUTCOME_DONE;
     frame->rules.hook = NULL;
-    ex->effort += !computed            ? COST_OF_A_NODE
-                  : frame->drops_noise ? profile->cost
-                                       : COST_OF_A_BUDGET * profile->cost;
+    double cost = is_idiom ? profile->idiom_cost : profile->cost;
+    ex->effort += !computed            ? (is_edited && !run->applied_here ? 0 : COST_OF_A_NODE)
+                  : frame->drops_noise ? cost
+                                       : COST_OF_A_BUDGET * cost;
     if (!computed)
         return run->is_affected ? IMPACT_FAILED : IMPACT_NONE;
     return run->applied_here || run->is_affected ? IMPACT_CHANGED : IMPACT_NONE;

@@ -9,10 +9,18 @@
 #include "judge/explain/patterns.h"
 #include "judge/score/evaluator.h"
 
+// Effort is counted in elements computed, of which a core does about a billion in a second.
+#define COST_OF_A_NODE 2000.0
+#define COST_OF_A_TERM (1.0 / 32) // in a matrix product
+#define COST_OF_A_BUDGET 8.0      // times that of the values
+
 // What a node of the span does, as the graph has it.
 typedef struct NodeProfile {
     unsigned lowerings;
-    double cost; // in elements computed
+    double cost;        // in elements computed
+    const Idiom *idiom; // that ends at it and lies in the span, or NULL
+    double idiom_cost;
+    bool is_in_idiom; // that can be run so
 } NodeProfile;
 
 // What the evidence is of.
@@ -36,6 +44,8 @@ typedef struct Explainer {
     Evaluator evaluator;
     VEC(NodeProfile) nodes; // empty if the span is too large to keep
     const bool *was_scored; // the frame's own, as here only what is too large to keep is deferred
+    bool *is_activation;    // by value id: it is no mask, table or weight
+    Values others;          // the activations that a node could read by mistake
     double elements;        // that are kept
     Held *weights;          // of each element's squared error
     double distance;        // of the span as it is
@@ -48,6 +58,7 @@ typedef struct Experiment {
     size_t site; // among the nodes, or EVERY_NODE
     Guess guess;
     bool relu_drops_nan; // which hides an overflow before it
+    const Node *like;    // if set, EVERY_NODE means each with its operator and its literals
 } Experiment;
 
 // Computes the evidence. If it cannot, there is nothing to close.
@@ -55,6 +66,8 @@ bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, 
 // Computes the span and keeps it, unless that has been done. All that follows needs it.
 void explainer_keep(Explainer *ex);
 void explainer_close(Explainer *ex);
+// Whether the hypothesis can be tried at that node.
+bool explainer_has_site(const Explainer *ex, const Hypothesis *hypothesis, size_t site, const Node *like);
 // The span's value under the experiment, for the caller to release. NULL if that does not apply.
 Held *explainer_run(Explainer *ex, Experiment *experiment);
 // The weighted sum of squared errors: about the number of elements, for a correct kernel. Infinite

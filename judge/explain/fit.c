@@ -46,7 +46,13 @@ static double settle(Explainer *ex, Experiment *experiment, double number, doubl
 
 double fit_number(Explainer *ex, Experiment *experiment)
 {
-    double distance = distance_at(ex, experiment, NAN), number = experiment->guess.declared;
+    static const double FACTORS[] = {1e-3, 1e-2, 0.1, 0.3, 3, 10, 100, 1e3};
+    double distance = distance_at(ex, experiment, NAN), declared = experiment->guess.declared, number = declared;
+    for (size_t i = 0; experiment->hypothesis->search == SCANNED && isfinite(distance) && i < COUNT_OF(FACTORS); i++) {
+        double there = distance_at(ex, experiment, FACTORS[i] * declared);
+        number = there < distance ? FACTORS[i] * declared : number;
+        distance = fmin(distance, there);
+    }
     for (int round = 0; round < MOST_ROUNDS && isfinite(distance); round++) {
         double step = step_from(ex, experiment, number), next = number, nearer = INFINITY;
         for (int i = 0; i < MOST_HALVINGS && isfinite(step) && !(nearer < distance); i++) {
@@ -92,4 +98,43 @@ double fit_count(Explainer *ex, Experiment *experiment)
         least = fmin(least, distance);
     }
     return distance_at(ex, experiment, best);
+}
+
+typedef struct Nearest {
+    double number, distance;
+} Nearest;
+
+static bool try_whole(Explainer *ex, Experiment *experiment, double number, Nearest *best)
+{
+    number = fmin(fmax(number, experiment->guess.least), experiment->guess.most);
+    double distance = number == best->number ? INFINITY : distance_at(ex, experiment, number);
+    if (!(distance < best->distance))
+        return false;
+    *best = (Nearest){number, distance};
+    return true;
+}
+
+// Steps that double lead away from the graph's number, and steps that halve then close in.
+double fit_whole(Explainer *ex, Experiment *experiment)
+{
+    Nearest best = {.distance = distance_at(ex, experiment, NAN)};
+    const Guess first = experiment->guess;
+    best.number = first.declared;
+    double reach = 1;
+    for (int sign = -1; sign <= 1 && isfinite(best.distance); sign += 2) {
+        double room = sign < 0 ? first.declared - first.least : first.most - first.declared;
+        for (int64_t step = 1; (double)step < 2 * room; step *= 2) {
+            bool is_nearer = try_whole(ex, experiment, first.declared + (double)(sign * step), &best);
+            reach = is_nearer ? (double)step : reach;
+            if (!is_nearer && experiment->hypothesis->search == STEPPED)
+                break;
+        }
+    }
+    if (best.number == first.declared || !(best.distance < WORTHWHILE * ex->distance))
+        return INFINITY;
+    for (int64_t step = (int64_t)reach / 2, tries = 0; step >= 1 && tries < MOST_ROUNDS; tries++)
+        if (!try_whole(ex, experiment, best.number - (double)step, &best) &&
+            !try_whole(ex, experiment, best.number + (double)step, &best))
+            step /= 2;
+    return distance_at(ex, experiment, best.number);
 }

@@ -20,28 +20,28 @@ static Tensor *misread(Eval *e, Tensor *x, bool is_inverse)
                       : t_reshape(e, swapped, t_shape(x));
 }
 
+// Each rank of a product that is split may add it, before the all-reduce.
 static bool bias_miscounted(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    int times = 2 * guess_choice(guess, 2);
+    static const int TIMES[] = {0, 2, 3, 4, 8};
+    int times = TIMES[guess_choice(guess, COUNT_OF(TIMES))];
     OPERAND(0) = t_mul(e, OPERAND(0), t_int(e, times));
-    return guess_says(guess, times ? "The bias is added twice." : "The bias is missing.");
+    return times > 2 ? guess_says(guess, "The bias is added %d times.", times)
+                     : guess_says(guess, times ? "The bias is added twice." : "The bias is missing.");
 }
 
-static bool addend_miscounted(Eval *e, LoweringCall *invoked, Guess *guess)
+static bool gain_misread(Eval *e, LoweringCall *invoked, Guess *guess)
 {
-    const Call *call = invoked->parameters;
-    const Args *args = &call->node->args;
-    if (!node_has_trait(call->node, TRAIT_ADDS) || args->count != 2 ||
-        args->items[0].kind != ARG_VALUE || args->items[1].kind != ARG_VALUE)
+    int choice = guess_choice(guess, 4);
+    if (!OPERAND(choice < 3 ? 3 : 4))
         return false;
-    int choice = guess_choice(guess, 4), which = 1 - choice % 2;
-    Tensor *sum = OPERAND(0),
-           *addend =
-               frame_tensor(call->frame, e, args->items[choice / 2 ? which : 1 - which].value);
-    addend = t_broadcast(e, t_cast(e, addend, sum->dtype), t_shape(sum));
-    OPERAND(0) = choice / 2 ? t_add(e, sum, addend) : t_add(e, addend, t_int(e, 0));
-    return guess_says(guess, "The %s operand of the sum is %s.", which ? "second" : "first",
-                      choice / 2 ? "added twice" : "missing");
+    if (choice >= 2) {
+        OPERAND(choice + 1) = NULL;
+        return guess_says(guess, "The %s is missing.", choice == 2 ? "gain" : "bias");
+    }
+    OPERAND(3) = t_may_round(e, t_add(e, OPERAND(3), t_scalar(e, choice ? -1 : 1)));
+    return guess_says(guess, "Its gain is 1 too %s, as when a checkpoint's w is taken for 1 + w, or the reverse.",
+                      choice ? "small" : "large");
 }
 
 static bool inner_tail_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -49,8 +49,10 @@ static bool inner_tail_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
     Dim depth = t_dim(e, OPERAND(0), -1), dropped = guess_count(guess, depth - 1);
     if (!math_drop_last_terms(e, invoked, dropped))
         return false;
-    return guess_says(guess, "Each sum stops after %lld of its %lld terms.",
-                      (long long)(depth - dropped), (long long)depth);
+    bool is_share = depth % dropped == 0 || depth % (depth - dropped) == 0;
+    return guess_says(guess, "Each sum stops after %lld of its %lld terms%s.",
+                      (long long)(depth - dropped), (long long)depth,
+                      is_share && depth <= 8 * MIN(dropped, depth - dropped) ? ", as if an all-reduce lacked the last ranks' shares" : "");
 }
 
 typedef struct Run {
@@ -140,22 +142,17 @@ static bool mask_ignored(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     (void)e;
     Attention *spec = invoked->parameters;
-    switch (guess_choice(guess, 3)) {
+    switch (guess_choice(guess, 2)) {
     case 0:
         if (!OPERAND(3))
             return false;
         OPERAND(3) = NULL;
         return guess_says(guess, "The mask is ignored.");
-    case 1:
+    default:
         spec->causal = !spec->causal;
         return guess_says(guess, spec->causal
                                      ? "A causal mask is applied, where the graph has none."
                                      : "The causal mask is ignored.");
-    default:
-        if (!spec->window)
-            return false;
-        spec->window = 0;
-        return guess_says(guess, "The sliding window is ignored.");
     }
 }
 
@@ -201,18 +198,21 @@ static bool mask_anchored_elsewhere(Eval *e, LoweringCall *invoked, Guess *guess
 static bool heads_tiled(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Dim heads = t_rank(OPERAND(1)) >= 3 ? t_dim(e, OPERAND(1), -3) : 1;
-    Dim shared = 2 + guess_choice(guess, (int)MIN(heads / 2 - 1, 64));
-    if (heads % shared || shared >= heads)
+    enum { MOST_SHARED = 64, RANK_COUNTS = 4 }; // 1, 2, 4 or 8, each of which tiles its own
+    int choice = guess_choice(guess, RANK_COUNTS * (int)MIN(heads / 2 - 1, MOST_SHARED));
+    Dim shared = 2 + choice / RANK_COUNTS, ranks = 1 << choice % RANK_COUNTS;
+    if (heads % (shared * ranks) || shared * ranks >= heads)
         return false;
     for (int i = 1; i <= 2; i++) {
         int axis = t_rank(OPERAND(i)) - 3;
         Tensor *groups = t_split_axis(e, OPERAND(i), axis, heads / shared, shared);
-        OPERAND(i) = t_merge_axes(e, t_transpose(e, groups, axis, axis + 1), axis, axis + 2);
+        groups = t_split_axis(e, groups, axis, ranks, heads / shared / ranks);
+        OPERAND(i) = t_merge_axes(e, t_transpose(e, groups, axis + 1, axis + 2), axis, axis + 3);
     }
     return guess_says(guess,
-                      "The %lld key and value heads are tiled (0, 1, ..., 0, 1, ...), where each "
+                      "The %lld key and value heads%s are tiled (0, 1, ..., 0, 1, ...), where each "
                       "should serve %lld neighbouring queries.",
-                      (long long)(heads / shared), (long long)shared);
+                      (long long)(heads / shared / ranks), ranks > 1 ? " of each rank" : "", (long long)shared);
 }
 
 static bool pairs_chosen_otherwise(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -246,8 +246,7 @@ static bool blocks_misordered(Eval *e, LoweringCall *invoked, Guess *guess)
 const Hypothesis OPERANDS[] = {
     {CAUSE_OPERAND, LOWERING_BIAS, bias_miscounted,
      "Check the fusion or the epilogue that adds it."},
-    {CAUSE_OPERAND, LOWERING_NODE, addend_miscounted,
-     "Check the fusion that adds it: a bias, a mask or a residual."},
+    {CAUSE_OPERAND, LOWERING_NORM, gain_misread, "Check how the norm's weights are converted and loaded."},
     {CAUSE_OPERAND, LOWERING_MATMUL, factor_transposed,
      "Check how it is stored: row-major or column-major, [in, out] or [out, in]."},
     {CAUSE_OPERAND, LOWERING_SUM, inner_tail_dropped,

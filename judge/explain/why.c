@@ -1,13 +1,23 @@
 // Hands a span to the search for causes, and chooses among the kinds of cause.
 #include "judge/explain/explain.h"
+#include "judge/explain/explainer.h"
 #include "runtime/ops/operators.h"
 
 enum { MOST_NODES_FOR_A_BIAS = 4, TIMES_TO_BE_KNOWN = 3 };
 enum { MOST_ELEMENTS = 1 << 25 }; // of which the exact values and the budget are kept whole
 
+// About one layer's worth, of those that the capture has before the span's value.
+enum { MOST_NEIGHBOURS = 24, MOST_NODES_TO_A_NEIGHBOUR = 200 };
+
+typedef struct Inquiry {
+    Span *span;
+    Discrepancy found;
+} Inquiry;
+
 static Held *compute_exact(void *context, const Box *sample, bool is_thorough)
 {
-    Span *span = context;
+    const Inquiry *inquiry = context;
+    Span *span = inquiry->span;
     if (!sample && shape_count(&span->standing->captured->view.shape) > MOST_ELEMENTS)
         return NULL;
     Rules rules = span->rules;
@@ -24,37 +34,103 @@ static Held *compute_exact(void *context, const Box *sample, bool is_thorough)
     Frame *frame = &span->replayer->frame;
     frame->backend = backend_host(frame->backend); // the search reads what it computes
     span_bind_sources(span);
+    EACH (neighbour, inquiry->found.neighbours)
+        if (exact)
+            bind_captured(span->replayer->standings, frame, *neighbour);
     return exact;
 }
 
-// With no `memory`, the value is within its budget.
-static Cause investigate(Span *span, const Backend *backend, int64_t worst, CauseMemory *memory)
+static void open_inquiry(Inquiry *inquiry, Span *span, int64_t worst)
 {
     Replayer *replayer = span->replayer;
     const View *captured = &span->standing->captured->view;
-    Discrepancy found = {&replayer->frame,
-                         span->nodes,
-                         span->value,
-                         *captured,
-                         sole_input(replayer->standings, span->value, &captured->shape),
-                         worst,
-                         span,
-                         compute_exact};
-    if (!memory && !(span->seen.lowerings & 1U << LOWERING_NORM)) // only a norm has subtle faults
-        found.nodes.count = 0;
-    const Backend *before = replayer->frame.backend;
-    replayer->frame.backend = backend;
-    Cause cause = memory ? cause_from_nodes(replayer->arena, &found, memory)
-                         : cause_of_bias(replayer->arena, &found);
-    replayer->frame.backend = before;
-    frame_drop_nodes(&replayer->frame, &span->nodes);
+    *inquiry = (Inquiry){span, {&replayer->frame, span->nodes, span->value, *captured,
+                         sole_input(replayer->standings, span->value, &captured->shape), worst, inquiry,
+                         compute_exact}};
+}
+
+// A search leaves the frame on the host.
+static Cause close_inquiry(const Inquiry *inquiry, const Backend *before, Cause cause)
+{
+    Frame *frame = &inquiry->span->replayer->frame;
+    frame->backend = before;
+    frame_drop_nodes(frame, &inquiry->span->nodes);
     return cause;
+}
+
+static Values neighbours_of(Span *span)
+{
+    const Replayer *replayer = span->replayer;
+    size_t end = replayer->tracer.places[span->value->id], count = 0;
+    Value *found[MOST_NEIGHBOURS];
+    for (size_t place = end; place-- > 1 && end - place < MOST_NODES_TO_A_NEIGHBOUR && count < MOST_NEIGHBOURS;) {
+        Value *value = node_result(replayer->frame.model->graph->nodes.items[place - 1]);
+        const Data *captured = value ? standing_of(replayer, value)->captured : NULL;
+        if (captured && dtype_is_float(captured->view.dtype))
+            found[count++] = value;
+    }
+    Values neighbours = {0};
+    while (count)
+        PUSH(&span->arena, neighbours, found[--count]);
+    return neighbours;
+}
+
+// Each weight meets as many rows as the first input has tokens.
+double effort_of_check(const Model *model, const Matching *matching)
+{
+    const Values *inputs = &model->graph->inputs;
+    const Key *first = inputs->count ? matching->by_value[inputs->items[0]->id] : NULL;
+    const View *view = first ? &first->data->view : NULL;
+    double rows = !view || !view->shape.rank ? 1
+                  : (double)shape_span(&view->shape, 0, view->shape.rank - dtype_is_float(view->dtype)),
+           effort = COST_OF_A_NODE * (double)model->graph->nodes.count;
+    EACH (weight, model->graph->weights)
+        effort += (double)shape_count(&(*weight)->data->view.shape) * (1 + COST_OF_A_TERM * rows);
+    EACH (key, matching->keys)
+        if ((*key)->value)
+            effort += COST_OF_A_BUDGET * (double)shape_count(&(*key)->data->view.shape);
+    return effort;
+}
+
+const IdiomIndex *idioms_of(const Replayer *replayer, Precedents *precedents)
+{
+    if (!precedents->causes.idioms)
+        precedents->causes.idioms = idiom_index(replayer->arena, replayer->frame.model);
+    return precedents->causes.idioms;
 }
 
 Cause cause_in_span(Span *span, const Judgement *finding, Precedents *precedents)
 {
-    return investigate(span, backend_host(span->replayer->device), finding->tally.worst_failure,
-                       &precedents->causes);
+    Replayer *replayer = span->replayer;
+    const Backend *before = replayer->frame.backend;
+    Inquiry inquiry;
+    open_inquiry(&inquiry, span, finding->tally.worst_failure);
+    inquiry.found.idioms = idioms_of(replayer, precedents);
+    inquiry.found.neighbours = neighbours_of(span);
+    replayer->frame.backend = backend_host(replayer->device);
+    return close_inquiry(&inquiry, before, cause_from_nodes(replayer->arena, &inquiry.found, &precedents->causes));
+}
+
+Cause cause_of_lean_in(Span *span, Precedents *precedents, bool allows_factor)
+{
+    Replayer *replayer = span->replayer;
+    const Backend *before = replayer->frame.backend;
+    Inquiry inquiry;
+    open_inquiry(&inquiry, span, 0);
+    inquiry.found.idioms = span->nodes.count > 1 ? idioms_of(replayer, precedents) : NULL;
+    replayer->frame.backend = backend_host(replayer->device);
+    return close_inquiry(&inquiry, before, cause_below_rounding(replayer->arena, &inquiry.found, allows_factor));
+}
+
+static Cause cause_of_bias_on(Span *span, const Backend *backend)
+{
+    const Backend *before = span->replayer->frame.backend;
+    Inquiry inquiry;
+    open_inquiry(&inquiry, span, 0);
+    if (!(span->seen.lowerings & 1U << LOWERING_NORM)) // only a norm has such faults
+        inquiry.found.nodes.count = 0;
+    span->replayer->frame.backend = backend;
+    return close_inquiry(&inquiry, before, cause_of_bias(span->replayer->arena, &inquiry.found));
 }
 
 // A hypothesis fits within the declared budget, and so outranks a narrower dtype, which fits by
@@ -93,6 +169,6 @@ Cause cause_of_bias_in(Span *span)
         span->seen.lowerings |= standing_of(span->replayer, *value)->lowerings;
     const Backend *device =
         span_has_product(span) ? span->replayer->device : backend_host(span->replayer->device);
-    Cause cause = investigate(span, device, 0, NULL);
-    return cause.kind && device->host ? investigate(span, device->host, 0, NULL) : cause;
+    Cause cause = cause_of_bias_on(span, device);
+    return cause.kind && device->host ? cause_of_bias_on(span, device->host) : cause;
 }

@@ -20,7 +20,8 @@ static const struct {
 } SAMPLES[] = {
     [SAMPLE_TO_REFUTE] = {4, 32},
     // So many squared errors add up to within 2%, and hypotheses are ranked by gaps of 10%.
-    [SAMPLE_TO_MEASURE] = {16, 512}};
+    [SAMPLE_TO_MEASURE] = {16, 512},
+    [SAMPLE_OF_ROWS] = {32, 256}};
 
 static const Node **last_uses_of(const Evaluator *ev, Arena *arena)
 {

@@ -53,7 +53,8 @@ Held *evaluator_part(Frame *frame, const Held *held, const Box *box);
 
 typedef enum SampleSize {
     SAMPLE_TO_REFUTE, // a few elements, as one that fails is enough
-    SAMPLE_TO_MEASURE // enough for statistics, and to fit a number
+    SAMPLE_TO_MEASURE, // enough for statistics, and to fit a number
+    SAMPLE_OF_ROWS // likewise, where each row counts as one
 } SampleSize;
 
 // Chooses some rows of the tensor that `nodes` compute, which hold the element at this row-major

@@ -56,6 +56,7 @@ typedef struct Judgement {
     const char *worst_key;
     Ranks wrong_ranks, right_ranks;
     bool is_in_share; // which is one rank's shard or term
+    VEC(const char *) idioms; // for a finding, the kinds that its span runs through
     Values next;      // for a finding, the values in its span that would narrow it down most
     double drift;     // the relative L2 error against a run from the inputs alone; NaN if none
     // How the walk takes the captured elements, as it goes on from them.

@@ -179,6 +179,12 @@ static void observe(Observations *seen, const Observations *more)
 
 Outcome frame_execute(Frame *frame, const Node *node, Error *error)
 {
+    return frame_execute_as(frame, node, NULL, NULL, error);
+}
+
+Outcome frame_execute_as(Frame *frame, const Node *node, StandInLowering *lower, const void *context,
+                         Error *error)
+{
     Eval e = frame_eval(frame);
     Call call = {.e = &e, .frame = frame, .node = node};
     if (frame->depth == 0)
@@ -191,7 +197,12 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     else if (node->outputs.count == 2) // the values and the indices of a top-k, a sort or a pool
         eval_follow_indices(&e, known);
     eval_follow_node_rules(&e, node);
-    call_lower(&call);
+    call.results = NEW_ARRAY(&e.record.arena, Tensor *, node->outputs.count);
+    call.helds = held_slots(&e, node->outputs.count);
+    if (lower)
+        call.results[0] = lower(&e, &call, context);
+    else
+        call_lower(&call);
     if (!eval_failed(&e))
         hold_results(frame, &call);
     observe(&frame->seen, &e.seen);

@@ -63,8 +63,6 @@ void call_lower(Call *c)
     const char *name = c->node->op;
     c->op = operators_find(&c->frame->operators, name);
     c->opset = model_opset(c->frame->model, "onnx");
-    c->results = NEW_ARRAY(&e->record.arena, Tensor *, c->node->outputs.count);
-    c->helds = held_slots(e, c->node->outputs.count);
     if (!c->op && map_get(&c->frame->functions, name)) {
         c->op = &FUNCTION_CALL;
         c->op->lower(e, c);

@@ -106,3 +106,16 @@ Tensor *math_shrink(Eval *e, Tensor *x, Tensor *limit, Tensor *bias)
     Tensor *above = t_where(e, t_less(e, limit, x), t_sub(e, x, bias), t_int(e, 0));
     return t_where(e, t_less(e, x, t_neg(e, limit)), t_add(e, x, bias), above);
 }
+
+Tensor *math_gate(Eval *e, Gate which, Tensor *x)
+{
+    switch (which) {
+    case GATE_GELU: return math_gelu(e, x, false);
+    case GATE_GELU_BY_TANH: return math_gelu(e, x, true);
+    case GATE_GELU_BY_SIGMOID: return math_swish(e, x, GELU_SIGMOID_SLOPE);
+    case GATE_SILU: return math_silu(e, x);
+    case GATE_RELU: return math_relu(e, x);
+    case GATE_HARD_SWISH: return math_hard_swish(e, x);
+    default: return math_mish(e, x);
+    }
+}

@@ -18,6 +18,9 @@ typedef enum Gate {
     GATE_COUNT
 } Gate;
 
+#define GELU_SIGMOID_SLOPE 1.702
+
+Tensor *math_gate(Eval *e, Gate which, Tensor *x);
 // A bound may be NULL. Where they cross, `highest` wins.
 Tensor *math_clip(Eval *e, Tensor *x, Tensor *lowest, Tensor *highest);
 Tensor *math_relu(Eval *e, Tensor *x);

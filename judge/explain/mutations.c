@@ -1,0 +1,225 @@
+// Mistakes in wiring, which any node may have: it is left out or done twice, or it reads its
+// operands in another order, another tensor of their shape, or only some ranks' shares of them.
+#include "ir/ancestry.h"
+#include "ir/schema/schema.h"
+#include "judge/explain/hypothesis.h"
+#include "runtime/ops/call.h"
+
+#include <stdlib.h>
+
+// Each costs a product. A weight is as a rule mistaken for one of its own layer, or of the next.
+enum { MOST_OTHER_WEIGHTS = 14, MOST_OTHER_VALUES = 6 };
+
+static const char *const ORDINALS[] = {"first", "second"};
+
+// One of its first two, if that is a tensor of floats.
+static Value *float_operand(const Node *node, int place)
+{
+    Value *operand = node_operand(node, place);
+    return operand && dtype_is_float(operand->type.dtype) && !node_has_trait(node, TRAIT_MOVES)
+               ? operand
+               : NULL;
+}
+
+static const char *noun_of(Arena *arena, const Node *node)
+{
+    return arena_format(arena, "%.*s", (int)op_short_length(node->op), node->op);
+}
+
+static bool node_skipped(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    const Call *call = invoked->parameters;
+    int place = guess_choice(guess, 2);
+    const Value *operand = float_operand(call->node, place);
+    Tensor *y = OPERAND(0), *x = operand ? frame_tensor(call->frame, e, operand) : NULL;
+    bool adds = node_has_trait(call->node, TRAIT_ADDS);
+    if (!x || !t_is_float(y) || (!adds && !shapes_equal(t_shape(x), t_shape(y))))
+        return false;
+    OPERAND(0) = t_add(e, t_broadcast(e, t_cast(e, x, y->dtype), t_shape(y)), t_int(e, 0));
+    return adds ? guess_says(guess, "The %s operand of the sum is missing.", ORDINALS[1 - place])
+                : guess_says(guess, "The %s is left out: its %s operand is passed on as it is.",
+                             noun_of(&e->record.arena, call->node), ORDINALS[place]);
+}
+
+static bool node_repeated(NodeEdit *edit, Guess *guess)
+{
+    int place = guess_choice(guess, 2);
+    const Node *node = &edit->node;
+    Value *operand = float_operand(node, place), *result = node_result(node);
+    if (!operand || !have_one_shape(edit, operand, result))
+        return false;
+    edit->node.args.items[place].value = result;
+    edit->runs_after_original = true;
+    return node_has_trait(node, TRAIT_ADDS)
+               ? guess_says(guess, "The %s operand of the sum is added twice.", ORDINALS[1 - place])
+               : guess_says(guess, "The %s is done twice.", noun_of(edit->arena, node));
+}
+
+static bool operands_swapped(NodeEdit *edit, Guess *guess)
+{
+    Node *node = &edit->node;
+    if (node->args.count < 2 || node_commutes(node, model_opset(edit->frame->model, "onnx")))
+        return false;
+    int first = guess_choice(guess, node_has_trait(node, TRAIT_ATTENTION) ? 2 : 1);
+    Value *a = float_operand(node, first), *b = float_operand(node, first + 1);
+    if (!a || !b || a == b || (node_has_trait(node, TRAIT_PRODUCT) && !have_one_shape(edit, a, b)))
+        return false;
+    node->args.items[first].value = b;
+    node->args.items[first + 1].value = a;
+    return guess_says(guess, "The %s takes %s in each other's places.", noun_of(edit->arena, node),
+                      first ? "its keys and its values" : "its first two operands");
+}
+
+// ---- Other tensors
+
+// Without what the labels of two values of one layer share, so that all layers have one text.
+static const char *label_beside(const Value *value, const Value *other)
+{
+    const char *label = value->label;
+    for (size_t i = 0; value->label[i] && value->label[i] == other->label[i]; i++)
+        label = value->label[i] == '.' ? value->label + i + 1 : label;
+    return label;
+}
+
+// By how many layers `other` comes after `weight`, if it is its like in another; or else 0.
+static long layers_between(const Value *weight, const Value *other)
+{
+    const char *a = label_beside(weight, other), *b = label_beside(other, weight);
+    char *rest_of_a, *rest_of_b;
+    long difference = strtol(b, &rest_of_b, 10) - strtol(a, &rest_of_a, 10);
+    return is_digit(*a) && is_digit(*b) && same(rest_of_a, rest_of_b) ? difference : 0;
+}
+
+// The weights of its type, from the nearest on. NULL after the last.
+static Value *weight_like(const Model *model, const Value *weight, int choice)
+{
+    const Values *all = &model->graph->weights;
+    int64_t own = 0, count = (int64_t)all->count;
+    while (own < count && all->items[own] != weight)
+        own++;
+    for (int64_t step = 2; step < 2 * count + 2; step++) {
+        int64_t at = own + (step % 2 ? step / 2 : -step / 2);
+        Value *other = at >= 0 && at < count ? all->items[at] : NULL;
+        if (other && data_is_readable(other->data) && other->data->view.dtype == weight->data->view.dtype &&
+            shapes_equal(&other->data->view.shape, &weight->data->view.shape) && choice-- == 0)
+            return other;
+    }
+    return NULL;
+}
+
+static bool another_weight(NodeEdit *edit, Guess *guess)
+{
+    Args *args = &edit->node.args;
+    int choice = guess_choice(guess, MOST_OTHER_WEIGHTS * (int)args->count);
+    Arg *arg = choice < guess->choices ? &args->items[choice / MOST_OTHER_WEIGHTS] : NULL;
+    const Value *own = arg && arg->kind == ARG_VALUE ? arg->value : NULL;
+    if (!own || !own->data || !dtype_is_float(own->data->view.dtype) || shape_count(&own->data->view.shape) < 2 ||
+        !(arg->value = weight_like(edit->frame->model, own, choice % MOST_OTHER_WEIGHTS)))
+        return false;
+    long layers = layers_between(own, arg->value);
+    if (layers)
+        return guess_says(guess, "It has the weight of the layer %ld %s its own.", labs(layers),
+                          layers < 0 ? "before" : "after");
+    return guess_says(guess, "It has the weight '%s' in place of '%s'.",
+                      label_beside(arg->value, own), label_beside(own, arg->value));
+}
+
+static bool another_value(NodeEdit *edit, Guess *guess)
+{
+    int choice = guess_choice(guess, 2 * MOST_OTHER_VALUES), place = choice / MOST_OTHER_VALUES;
+    Node *node = &edit->node;
+    const Value *own = node_operand(node, place);
+    // What is read in the span is mistaken where the node is, and not where it is moved.
+    if (!own || own->data || !float_operand(node, place))
+        return false;
+    choice %= MOST_OTHER_VALUES;
+    for (size_t i = edit->others->count; i-- > 0;) {
+        Value *other = edit->others->items[i];
+        if (other == own || other->id >= node_result(node)->id || !have_one_shape(edit, own, other) || choice--)
+            continue;
+        node->args.items[place].value = other;
+        return guess_says(guess, "The %s reads '%s' in place of '%s'.", noun_of(edit->arena, node),
+                          label_beside(other, own), label_beside(own, other));
+    }
+    return false;
+}
+
+// Both are made alike from one tensor, as a gate and what it multiplies are.
+static bool are_twins(const NodeEdit *edit, const Value *a, const Value *b)
+{
+    if (!a->producer || !b->producer || !same(a->producer->op, b->producer->op))
+        return false;
+    const Value *source = node_operand(a->producer, 0);
+    return source && source == node_operand(b->producer, 0) && have_one_shape(edit, a, b);
+}
+
+static bool exchange(NodeEdit *edit, Guess *guess, Value *a, Value *b)
+{
+    bool has_changed = false;
+    EACH (arg, edit->node.args)
+        if (arg->kind == ARG_VALUE && (arg->value == a || arg->value == b)) {
+            arg->value = arg->value == a ? b : a;
+            has_changed = true;
+        }
+    return has_changed && guess_says(guess, "'%s' and '%s' are used in each other's places.",
+                                     label_beside(a, b), label_beside(b, a));
+}
+
+static bool twins_exchanged(NodeEdit *edit, Guess *guess)
+{
+    const Values *all = edit->others;
+    Value *chosen[2] = {0};
+    int pairs = 0;
+    for (size_t j = 1; j < all->count; j++)
+        for (size_t i = 0; i < j; i++)
+            if (are_twins(edit, all->items[i], all->items[j]) && pairs++ == guess->choice) {
+                chosen[0] = all->items[i];
+                chosen[1] = all->items[j];
+            }
+    guess_choice(guess, pairs);
+    return chosen[0] && exchange(edit, guess, chosen[0], chosen[1]);
+}
+
+// ---- Sums
+
+static bool share_of_a_sum(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    static const int RANKS[] = {2, 3, 4, 8};
+    int choice = guess_choice(guess, 2 * (2 + 3 + 4 + 8)), rank = choice / 2, ranks = 0;
+    for (size_t i = 0; rank >= (ranks = RANKS[i]); i++)
+        rank -= ranks;
+    bool is_alone = choice % 2;
+    Dim depth = t_dim(e, OPERAND(0), -1), size = depth / ranks;
+    if (!invoked->operands[1] || !OPERAND(1)->constant || depth % ranks || (ranks == 2 && !is_alone))
+        return false;
+    Tensor *place = t_iota(e, &(Shape){1, {depth}});
+    Tensor *is_its = t_equal(e, t_div(e, place, t_int(e, size)), t_int(e, rank));
+    OPERAND(0) = t_where(e, is_alone ? is_its : t_not(e, is_its), OPERAND(0), t_int(e, 0));
+    return guess_says(guess, "Each sum %s the terms [%lld:%lld] of its %lld, which are the share of rank %d of %d.",
+                      is_alone ? "has only" : "lacks", (long long)rank * size,
+                      (long long)(rank + 1) * size, (long long)depth, rank, ranks);
+}
+
+static bool chosen_renormalised(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    Tensor *y = OPERAND(0);
+    if (!op_has_kind(((Call *)invoked->parameters)->node->op, "sort") || !t_is_float(y) || !t_rank(y))
+        return false;
+    OPERAND(0) = t_div(e, y, t_sum(e, y, 1U << (t_rank(y) - 1)));
+    return guess_says(guess, "The chosen values are divided by their sum, which the graph does not do.");
+}
+
+#define CHECK_THE_WIRING "Check what the kernel is given, and any buffer that is used again."
+
+const Hypothesis MUTATIONS[] = {
+    {CAUSE_OPERAND, LOWERING_NODE, node_skipped, "Check the fusion that should do it."},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Look for a step that is both fused and still there.", .edit = node_repeated},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL, CHECK_THE_WIRING, .edit = operands_swapped},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Check the order of the parts of a fused weight or tensor.",
+     .is_shared = true, .edit = twins_exchanged},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL, CHECK_THE_WIRING, .edit = another_value},
+    {CAUSE_ATTRIBUTE, LOWERING_NODE, chosen_renormalised, "Check norm_topk_prob."},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Check how the checkpoint's names are mapped on loading.", .edit = another_weight},
+    {CAUSE_OPERAND, LOWERING_SUM, share_of_a_sum, "Check the all-reduce after this product."},
+    {0},
+};
