@@ -215,10 +215,22 @@ static bool heads_tiled(Eval *e, LoweringCall *invoked, Guess *guess)
                       (long long)(heads / shared / ranks), ranks > 1 ? " of each rank" : "", (long long)shared);
 }
 
+static Tensor *as_neighbours(Eval *e, Tensor *x, bool is_back)
+{
+    int last = t_rank(x) - 1;
+    Dim pairs = t_dim(e, x, -1) / 2;
+    Tensor *split = t_split_axis(e, x, last, is_back ? pairs : 2, is_back ? 2 : pairs);
+    return t_merge_axes(e, t_transpose(e, split, -1, -2), last, last + 2);
+}
+
 static bool pairs_chosen_otherwise(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Rotation *rotation = invoked->parameters;
-    if (guess_choice(guess, 2)) {
+    if (guess_choice(guess, rotation->interleaved ? 2 : 3) == 2) {
+        rotation->reorder = as_neighbours;
+        return guess_says(guess, "The features are ordered for pairs of neighbours, but the rotary pairs are one from each half.");
+    }
+    if (guess->choice) {
         rotation->sin = t_neg(e, rotation->sin);
         return guess_says(guess, "The rotary pairs are turned the other way.");
     }

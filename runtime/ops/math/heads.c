@@ -67,6 +67,7 @@ Tensor *math_rotate(Eval *e, Tensor *x, Rotation rotation)
 {
     Symbols *symbols = e->record.symbols;
     eval_invoke(e, (LoweringCall){LOWERING_ROTATION, &rotation});
+    x = rotation.reorder ? rotation.reorder(e, x, false) : x;
     Tensor *cos = per_token(e, rotation.cos, rotation.positions, x),
            *sin = per_token(e, rotation.sin, rotation.positions, x);
     Dim pairs = t_dim(e, cos, -1), turned = dim_mul(symbols, pairs, 2);
@@ -78,7 +79,8 @@ Tensor *math_rotate(Eval *e, Tensor *x, Rotation rotation)
     Tensor *parts[] = {
         t_merge_axes(e, math_stack(e, halves, 2, rotation.interleaved ? 4 : 3), 3, 5),
         t_slice(e, x, -1, turned, dim_sub(symbols, t_dim(e, x, -1), turned), 1)};
-    return t_concat(e, parts, turned == t_dim(e, x, -1) ? 1 : 2, -1);
+    Tensor *y = t_concat(e, parts, turned == t_dim(e, x, -1) ? 1 : 2, -1);
+    return rotation.reorder ? rotation.reorder(e, y, true) : y;
 }
 
 Tensor *math_consecutive_positions(Eval *e, Tensor *starts, const Tensor *x)

@@ -19,6 +19,8 @@ typedef struct Rotation {
     Tensor *cos, *sin; // [positions, pairs]; or [batch, tokens, pairs] if no positions are given
     Tensor *positions; // broadcasts to [batch, tokens]
     bool interleaved;  // a pair is two neighbours, and not one from each half
+    // If it is set, the features are turned in this order, and then put back.
+    Tensor *(*reorder)(Eval *e, Tensor *x, bool is_back);
 } Rotation;
 
 Tensor *math_rotate(Eval *e, Tensor *x, Rotation rotation);
