@@ -44,7 +44,7 @@ static void put_idioms(Text *out, const Judgement *j)
 {
     size_t count = j->cause.at || j->cause.idiom ? 0 : j->idioms.count;
     if (j->cause.idiom)
-        put(out, "the fault is in the %s\n", j->cause.idiom);
+        put_line(out, "the fault is in the %s", j->cause.idiom);
     const char *start = j->span.count > 1 ? "its span runs through the " : "it is a part of the ";
     for (size_t i = 0; list_goes_on(out, start, i, count, count); i++)
         put(out, "%s", j->idioms.items[i]);

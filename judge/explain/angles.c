@@ -171,18 +171,19 @@ static bool with_another_base(Angles *a, Guess *guess)
                                   grouped((char[32]){0}, base), grouped((char[32]){0}, a->base));
 }
 
+// A scaling may reach the fastest pairs too, so the base is fitted.
 static bool with_no_scaling(Angles *a, Guess *guess)
 {
     bool is_scaled = false;
+    double base = guess_number(guess, a->base);
     for (int64_t c = 0; c < a->columns; c++) {
-        double plain = pow(a->base, -a->depths[c]);
-        is_scaled |= fabs(a->frequencies[c] / plain - 1) > SAME_FREQUENCY;
-        a->frequencies[c] = plain;
+        is_scaled |= fabs(a->frequencies[c] * pow(a->base, a->depths[c]) - 1) > SAME_FREQUENCY;
+        a->frequencies[c] = pow(base, -a->depths[c]);
     }
     a->amplitude = 1;
-    return is_scaled && guess_says(guess, "The rotary frequencies are those of the base %s alone, "
-                                          "where the graph scales them.",
-                                   grouped((char[32]){0}, a->base));
+    return is_scaled && base > 1 &&
+           guess_says(guess, "The rotary frequencies are those of the base %s alone, where the graph scales them.",
+                      grouped((char[32]){0}, base));
 }
 
 static bool with_positions_shifted(Angles *a, Guess *guess)
@@ -239,12 +240,12 @@ REGENERATING(fewer_pairs)
 
 const Hypothesis ANGLES[] = {
     {CAUSE_OPERAND, LOWERING_ROTATION, no_turn, "Check that the rotated tensor is the one that is used."},
-    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, no_scaling, CHECK_THE_SCALING, .is_shared = true},
+    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, no_scaling, CHECK_THE_SCALING, SCANNED, .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, another_base, CHECK_THE_BASE, SCANNED, .is_shared = true, .is_subtle = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, fewer_pairs, "Check partial_rotary_factor.", .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_shifted, CHECK_THE_POSITIONS, SWEPT},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_scaled, CHECK_THE_SCALING, SCANNED, .is_shared = true},
-    {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, no_scaling, CHECK_THE_SCALING, .is_shared = true},
+    {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, no_scaling, CHECK_THE_SCALING, SCANNED, .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, another_base, CHECK_THE_BASE, SCANNED, .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, positions_shifted, CHECK_THE_POSITIONS, SWEPT, .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, positions_scaled, CHECK_THE_SCALING, SCANNED, .is_shared = true},

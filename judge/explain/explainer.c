@@ -15,6 +15,10 @@
 #define COST_OF_A_VISIT 100.0     // to a node that is only looked at and restored
 // Of that of the whole. It has few of the rows, but a product before the last reads all its weight.
 #define COST_OF_A_SAMPLE (1.0 / 64)
+// A row passes if no score in it is over 6. A fault of all rows may spare the first token's.
+#define SQUARED_SCORE_OF_A_FAILING_ROW 36.0
+#define MOST_FAILING_SHARE 0.8
+enum { SHORTEST_ROW = 16 }; // a number could be fitted to fewer elements by chance
 enum { MOST_OTHERS = 48 }; // those of several layers
 #define LOOSEST_RESOLUTION 0.5 // of the value: a budget that is wider would bear out anything
 
@@ -105,6 +109,53 @@ static void find_weights(Explainer *ex)
         &e, t_exact(&e, expr_broadcast(r, weights, &evidence->exact.shape), DTYPE_F64));
     held_assign(&ex->weights, eval_failed(&e) ? NULL : &held);
     record_free(r);
+}
+
+// With a last axis of 1.
+static Expr *rows_that_fail(Record *r, Expr *exact, Expr *variance, const View *captured)
+{
+    Expr *error = MAP(r, FN_SUB, as_floats(r, captured), exact);
+    Expr *scores = or_else(r, MAP(r, FN_DIV, MAP(r, FN_MUL, error, error), variance), expr_float(r, INFINITY));
+    return MAP(r, FN_LESS, expr_float(r, SQUARED_SCORE_OF_A_FAILING_ROW),
+               expr_reduce(r, FN_MAX, scores, 1U << (captured->shape.rank - 1)));
+}
+
+static void find_failing_rows(Explainer *ex)
+{
+    const Shape *shape = &ex->evidence.exact.shape;
+    if (shape->rank < 2 || shape->dims[shape->rank - 1] < SHORTEST_ROW || ex->coverage == COVERS_PASSING ||
+        !dtype_is_float(ex->evidence.exact.dtype))
+        return;
+    Eval e = frame_eval(ex->found->frame);
+    Record *r = &e.record;
+    Expr *fails = rows_that_fail(r, as_floats(r, &ex->evidence.exact), as_floats(r, &ex->weights->value.view),
+                                 &ex->evidence.captured);
+    Held held = held_computed(&e, t_exact(&e, fails, DTYPE_BOOL));
+    ex->rows = shape_span(shape, 0, shape->rank - 1);
+    for (int64_t row = 0; !eval_failed(&e) && row < ex->rows; row++)
+        ex->failing_rows += view_get(&held.value.view, row).i != 0;
+    if (ex->failing_rows && (double)ex->failing_rows < MOST_FAILING_SHARE * (double)ex->rows)
+        held_assign(&ex->failing, &held);
+    record_free(r);
+}
+
+// The span's own value, but for the rows that fail. It releases `result`.
+static Held *in_failing_rows(Explainer *ex, Held *result)
+{
+    Eval e = frame_eval(ex->found->frame);
+    bool is_beyond_evidence = !shapes_equal(&result->value.view.shape, &ex->box.size);
+    const View *captured = &ex->found->captured;
+    Tensor *own = held_tensor(&e, is_beyond_evidence ? ex->evaluator.kept[ex->found->value->id] : ex->exact);
+    Tensor *fails = !is_beyond_evidence
+                        ? held_tensor(&e, ex->failing)
+                        : t_exact(&e, rows_that_fail(&e.record, own->value, noise_add(&e, t_noise(&e, own), rounding_of(ex, &e, captured)), captured), DTYPE_BOOL);
+    Tensor *changed = held_tensor(&e, result);
+    Record *r = &e.record;
+    Expr *noise = changed->noise ? MAP(r, FN_SELECT, fails->value, changed->noise, own->noise ? own->noise : expr_float(r, 0)) : NULL;
+    Held mixed = held_computed(&e, t_with(&e, changed, MAP(r, FN_SELECT, fails->value, changed->value, own->value), noise));
+    held_assign(&result, eval_failed(&e) ? NULL : &mixed);
+    record_free(r);
+    return result;
 }
 
 double explainer_distance(Explainer *ex, const Held *result)
@@ -222,6 +273,7 @@ void explainer_keep(Explainer *ex)
         return;
     }
     survey_span(ex);
+    find_failing_rows(ex);
     ex->distance = explainer_distance(ex, frame->is_lazy ? &(Held){.value.view = ex->evidence.exact}
                                                          : frame->held[ex->found->value->id]);
 }
@@ -235,6 +287,7 @@ void explainer_close(Explainer *ex)
     EACH (neighbour, ex->found->neighbours)
         frame_drop(ex->found->frame, *neighbour);
     held_assign(&ex->weights, NULL);
+    held_assign(&ex->failing, NULL);
     held_assign(&ex->exact, NULL);
     view_note_read(&ex->found->captured);
     arena_free(&ex->arena);
@@ -306,7 +359,11 @@ static Impact run_node(void *context, size_t place, bool is_affected)
 {
     Running *run = context;
     Explainer *ex = run->ex;
-    Experiment *experiment = run->experiment;
+    Experiment *experiment = run->experiment, other;
+    if (experiment->with && experiment->with->site == place) {
+        other = *experiment->with;
+        return run_node(&(Running){ex, &other, run->from_scratch}, place, is_affected);
+    }
     Frame *frame = ex->found->frame;
     const Node *node = ex->found->nodes.items[place];
     const NodeProfile *profile = &ex->nodes.items[place];
@@ -333,6 +390,8 @@ static Impact run_node(void *context, size_t place, bool is_affected)
                                        : COST_OF_A_BUDGET * cost;
     if (!computed)
         return run->is_affected ? IMPACT_FAILED : IMPACT_NONE;
+    if (experiment->with && run->is_at_site && !run->applied_here)
+        return IMPACT_FAILED;
     return run->applied_here || run->is_affected ? IMPACT_CHANGED : IMPACT_NONE;
 }
 
@@ -341,14 +400,17 @@ static Held *rerun(Running run)
 {
     Explainer *ex = run.ex;
     Frame *frame = ex->found->frame;
-    Held *result = evaluator_rerun(
-        &ex->evaluator, run.from_scratch ? EVERY_NODE : run.experiment->site, run_node, &run);
-    bool has_shape = result && shapes_equal(&result->value.view.shape, &ex->found->captured.shape);
-    if (has_shape && !frame->is_lazy)
-        return result;
-    Held *part = has_shape ? evaluator_part(frame, result, &ex->box) : NULL;
-    held_assign(&result, NULL);
-    return part;
+    const Experiment *experiment = run.experiment;
+    size_t first = MIN(experiment->site, experiment->with ? experiment->with->site : EVERY_NODE);
+    Held *result = evaluator_rerun(&ex->evaluator, run.from_scratch ? EVERY_NODE : first, run_node, &run);
+    if (result && !shapes_equal(&result->value.view.shape, &ex->found->captured.shape))
+        held_assign(&result, NULL);
+    if (result && frame->is_lazy) {
+        Held *whole = result;
+        result = evaluator_part(frame, whole, &ex->box);
+        held_assign(&whole, NULL);
+    }
+    return result && experiment->spares_right_rows ? in_failing_rows(ex, result) : result;
 }
 
 Held *explainer_run(Explainer *ex, Experiment *experiment)

@@ -48,6 +48,8 @@ typedef struct Explainer {
     Values others;          // the activations that a node could read by mistake
     double elements;        // that are kept
     Held *weights;          // of each element's squared error
+    Held *failing;          // whether each row has an element that fails; NULL if nearly all do
+    int64_t failing_rows, rows;
     double distance;        // of the span as it is
     double effort;
     bool was_misled; // a hypothesis has fitted the sample, and not the whole
@@ -59,6 +61,8 @@ typedef struct Experiment {
     Guess guess;
     bool relu_drops_nan; // which hides an overflow before it
     const Node *like;    // if set, EVERY_NODE means each with its operator and its literals
+    bool spares_right_rows; // it holds only in the rows that fail, as a fault of decoding does
+    const struct Experiment *with; // of the same hypothesis at another node, which holds too; or NULL
 } Experiment;
 
 // Computes the evidence. If it cannot, there is nothing to close.

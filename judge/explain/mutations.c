@@ -107,18 +107,36 @@ static Value *weight_like(const Model *model, const Value *weight, int choice)
     return NULL;
 }
 
+// Or else the weight itself.
+static Value *weight_in_layer(const Model *model, Value *weight, long layers)
+{
+    EACH (other, model->graph->weights)
+        if (layers_between(weight, *other) == layers)
+            return *other;
+    return weight;
+}
+
+// Each is tried alone, and with its own layer's bias.
 static bool another_weight(NodeEdit *edit, Guess *guess)
 {
     Args *args = &edit->node.args;
-    int choice = guess_choice(guess, MOST_OTHER_WEIGHTS * (int)args->count);
-    Arg *arg = choice < guess->choices ? &args->items[choice / MOST_OTHER_WEIGHTS] : NULL;
+    int choice = guess_choice(guess, 2 * MOST_OTHER_WEIGHTS * (int)args->count);
+    Arg *arg = choice < guess->choices ? &args->items[choice / 2 / MOST_OTHER_WEIGHTS] : NULL;
     const Value *own = arg && arg->kind == ARG_VALUE ? arg->value : NULL;
     if (!own || !own->data || !dtype_is_float(own->data->view.dtype) || shape_count(&own->data->view.shape) < 2 ||
-        !(arg->value = weight_like(edit->frame->model, own, choice % MOST_OTHER_WEIGHTS)))
+        !(arg->value = weight_like(edit->frame->model, own, choice / 2 % MOST_OTHER_WEIGHTS)))
         return false;
     long layers = layers_between(own, arg->value);
+    bool has_bias = false;
+    EACH (other, *args)
+        if (layers && choice % 2 && other != arg && other->kind == ARG_VALUE && other->value->data) {
+            other->value = weight_in_layer(edit->frame->model, other->value, layers);
+            has_bias = true;
+        }
+    if (choice % 2 && !has_bias)
+        return false;
     if (layers)
-        return guess_says(guess, "It has the weight of the layer %ld %s its own.", labs(layers),
+        return guess_says(guess, "It has the weight%s of the layer %ld %s its own.", has_bias ? "s" : "", labs(layers),
                           layers < 0 ? "before" : "after");
     return guess_says(guess, "It has the weight '%s' in place of '%s'.",
                       label_beside(arg->value, own), label_beside(own, arg->value));

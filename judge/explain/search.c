@@ -14,6 +14,7 @@
 #define SHARE_FOR_ONE 0.6
 #define SHARE_FOR_A_RIVAL 0.2
 #define LEAST_GAIN 0.7 // a hypothesis must leave no more of the distance than this
+#define GAIN_OF_A_HALF 0.85 // likewise for one of two mistakes, which may hide each other
 // Of the values that are, to the bit, what a formula gives.
 #define BIASED_SHARE 0.95
 #define UNBIASED_SHARE 0.8
@@ -22,7 +23,7 @@
 // Each site costs a replay of all that follows it, so trying them all is quadratic in the span. The
 // last so many sites are tried, or those in the last so many nodes if they are more: the kernels of
 // several layers, and every node of one. A kernel that is faulty everywhere is found in any span.
-enum { MOST_SITES = 40, MOST_NODES_BACK = 120 };
+enum { MOST_SITES = 40, MOST_NODES_BACK = 120, MOST_SECOND_SITES = 4 };
 enum { FEWEST_ROWS = 8, FEWEST_TO_FIT = 4 };
 
 static const Hypothesis *const ON_LOWERINGS[] = {OVERFLOWS,  APPROXIMATIONS, ROUNDINGS, OPERANDS,
@@ -39,6 +40,9 @@ typedef struct Ranking {
     double distance;
     bool seeks_rival; // so the best stays, and other nodes are tried
     const char *op;   // if set, only such nodes are
+    // Of the hypothesis at hand: the nearest at one node, if that does not fit by itself.
+    Experiment half;
+    double distance_of_half;
 } Ranking;
 
 static const Value *value_at(const Explainer *ex, size_t site)
@@ -72,6 +76,18 @@ static bool mimics_a_factor(Explainer *ex, const Experiment *experiment)
            pattern_of_scale(&ex->arena, &ex->scan).kind;
 }
 
+// In all rows if it can, as it may just have no effect on the others.
+static bool fits(Ranking *ranking, Experiment *experiment)
+{
+    Explainer *ex = ranking->ex;
+    bool may_spare = experiment->spares_right_rows;
+    experiment->spares_right_rows = false;
+    if (ranking->confirms(ex, experiment))
+        return true;
+    experiment->spares_right_rows = may_spare;
+    return may_spare && ranking->confirms(ex, experiment);
+}
+
 static void consider(Ranking *ranking, Experiment experiment, double distance)
 {
     bool is_first = !ranking->best.hypothesis;
@@ -79,8 +95,12 @@ static void consider(Ranking *ranking, Experiment experiment, double distance)
     bool is_rival = !is_better && !ranking->rival.hypothesis &&
                     is_elsewhere(ranking->ex, &ranking->best, experiment.site) &&
                     !is_clearly_less(ranking->distance, distance);
+    if (experiment.site != EVERY_NODE && !experiment.with && distance < ranking->distance_of_half) {
+        ranking->half = experiment;
+        ranking->distance_of_half = distance;
+    }
     if (!(distance < LEAST_GAIN * ranking->ex->distance) || !(is_better || is_rival) ||
-        mimics_a_factor(ranking->ex, &experiment) || !ranking->confirms(ranking->ex, &experiment))
+        mimics_a_factor(ranking->ex, &experiment) || !fits(ranking, &experiment))
         return;
     ranking->rival = is_rival ? experiment : (Experiment){0};
     if (is_better) {
@@ -97,8 +117,9 @@ static bool has_activation(const Explainer *ex)
     return false;
 }
 
-static void try_at(Ranking *ranking, const Hypothesis *hypothesis, size_t site, const Node *like)
+static void try_at(Ranking *ranking, Experiment blank)
 {
+    const Hypothesis *hypothesis = blank.hypothesis;
     static double (*const SEARCHES[])(Explainer *, Experiment *) = {
         [CHOSEN] = distance_of, [FITTED] = fit_number, [SCANNED] = fit_number,
         [COUNTED] = fit_count,  [STEPPED] = fit_whole, [SWEPT] = fit_whole};
@@ -110,7 +131,10 @@ static void try_at(Ranking *ranking, const Hypothesis *hypothesis, size_t site, 
     for (int way = 0; way < ways; way++)
         for (int choice = 0, choices = 1; choice < choices && ex->effort < ranking->most_effort;
              choice++) {
-            Experiment experiment = {hypothesis, site, {choice, NAN, .choices = 1}, way, like};
+            Experiment experiment = blank;
+            experiment.guess = (Guess){choice, NAN, .choices = 1};
+            experiment.relu_drops_nan = way;
+            experiment.spares_right_rows = ex->failing && hypothesis->kind >= CAUSE_ATTRIBUTE && !hypothesis->reads_capture;
             double distance = SEARCHES[hypothesis->search](ex, &experiment);
             consider(ranking, experiment, distance);
             choices = experiment.guess.choices;
@@ -143,6 +167,19 @@ static const Node *last_of_its_like(const Explainer *ex, const Hypothesis *hypot
     return has_like ? node : NULL;
 }
 
+// One mistake may be made at two like nodes, as at the queries' norm and the keys'.
+static void try_with_half(Ranking *ranking)
+{
+    Explainer *ex = ranking->ex;
+    const Experiment *half = arena_copy(&ex->arena, &ranking->half, sizeof *half);
+    const Node *like = ex->found->nodes.items[half->site];
+    for (size_t site = ex->nodes.count, tried = 0; site-- > 0 && tried < MOST_SECOND_SITES;)
+        if (site != half->site && explainer_has_site(ex, half->hypothesis, site, like)) {
+            try_at(ranking, (Experiment){half->hypothesis, site, .with = half});
+            tried++;
+        }
+}
+
 // At each node that has its lowering, and then at all of them: an engine has one kernel for them,
 // and one setting for the constant that they share.
 static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
@@ -151,6 +188,8 @@ static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
     if (ex->coverage == (hypothesis->reads_capture ? COVERS_SAMPLE : COVERS_SCREENED))
         return;
     size_t sites = 0, last = 0;
+    ranking->half = (Experiment){0};
+    ranking->distance_of_half = GAIN_OF_A_HALF * ex->distance;
     for (size_t site = ex->nodes.count;
          site-- > 0 && (sites < MOST_SITES || ex->nodes.count - site <= MOST_NODES_BACK);) {
         if (!explainer_has_site(ex, hypothesis, site, NULL) || !is_worth_trying(ranking, hypothesis, site))
@@ -158,17 +197,19 @@ static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
         sites++;
         last = site;
         if (!hypothesis->is_shared)
-            try_at(ranking, hypothesis, site, NULL);
+            try_at(ranking, (Experiment){hypothesis, site});
         const Node *like = hypothesis->edit && hypothesis->search != CHOSEN && !ranking->best.hypothesis
                                ? last_of_its_like(ex, hypothesis, site)
                                : NULL;
         if (like)
-            try_at(ranking, hypothesis, EVERY_NODE, like);
+            try_at(ranking, (Experiment){hypothesis, EVERY_NODE, .like = like});
     }
     if (hypothesis->is_shared && sites && !ranking->seeks_rival)
-        try_at(ranking, hypothesis, sites > 1 ? EVERY_NODE : last, NULL);
+        try_at(ranking, (Experiment){hypothesis, sites > 1 ? EVERY_NODE : last});
     else if (sites > 1 && hypothesis->lowering != LOWERING_NODE && !ranking->seeks_rival)
-        try_at(ranking, hypothesis, EVERY_NODE, NULL);
+        try_at(ranking, (Experiment){hypothesis, EVERY_NODE});
+    if (!ranking->best.hypothesis && ranking->half.hypothesis)
+        try_with_half(ranking);
 }
 
 static void try_tables(Ranking *ranking, const Hypothesis *const *tables)
@@ -181,9 +222,19 @@ static void try_tables(Ranking *ranking, const Hypothesis *const *tables)
 
 static const char *text_of(Arena *arena, const Experiment *experiment)
 {
-    return arena_format(arena, "%s%s %s", experiment->guess.text,
-                        experiment->relu_drops_nan ? " A ReLU then turns the NaN into 0, and hides it." : "",
-                        experiment->hypothesis->remedy);
+    const Experiment *with = experiment->with;
+    Text text = {0};
+    text_add(&text, experiment->guess.text);
+    if (with && same(with->guess.text, experiment->guess.text))
+        text_add(&text, " That is so at two nodes.");
+    else if (with)
+        text_format(&text, " And at another node: %s", with->guess.text);
+    if (experiment->relu_drops_nan)
+        text_add(&text, " A ReLU then turns the NaN into 0, and hides it.");
+    if (experiment->spares_right_rows)
+        text_add(&text, " That is so only in the rows that are off, and the others are right.");
+    text_format(&text, " %s", experiment->hypothesis->remedy);
+    return text_finish(&text, arena);
 }
 
 // The one that all its sites are in, or NULL.
@@ -210,7 +261,7 @@ static Cause conclusion(Arena *arena, const Ranking *ranking)
         return (Cause){0};
     Cause cause = {best->hypothesis->kind, text_of(arena, best)};
     if (!rival->hypothesis) {
-        cause.at = ex->nodes.count > 1 ? value_at(ex, best->site) : NULL;
+        cause.at = ex->nodes.count > 1 && !best->with ? value_at(ex, best->site) : NULL;
         cause.idiom = idiom_of(ex, best);
         return cause;
     }
@@ -234,9 +285,9 @@ static Ranking ranking_for(Explainer *ex, const CauseMemory *memory)
 static Cause verified(Arena *arena, Ranking *ranking)
 {
     Explainer *ex = ranking->ex;
-    bool fits = ranking->best.hypothesis &&
+    bool holds = ranking->best.hypothesis &&
                 (ex->coverage != COVERS_SAMPLE || explainer_confirms_whole(ex, &ranking->best));
-    return fits ? conclusion(arena, ranking) : (Cause){0};
+    return holds ? conclusion(arena, ranking) : (Cause){0};
 }
 
 // One faulty kernel makes a finding in every layer, and only the first needs the whole search.
@@ -264,7 +315,7 @@ Cause search_span(Arena *arena, Explainer *ex, CauseMemory *memory, bool derives
     try_tables(&ranking, ON_LOWERINGS);
     if (!ranking.best.hypothesis && derives)
         try_tables(&ranking, DERIVED);
-    if (ranking.best.hypothesis && ex->nodes.count > 1) {
+    if (ranking.best.hypothesis && !ranking.best.with && ex->nodes.count > 1) {
         ranking.seeks_rival = true;
         ranking.most_effort = fmin(ranking.most_effort, ex->effort + SHARE_FOR_A_RIVAL * effort_left(memory));
         try_tables(&ranking, RIVALS);

@@ -16,7 +16,7 @@
 #define LEAST_SPREAD 0.02
 
 // With no more rows than this, even a rounding that always goes one way stays within chance.
-enum { MOST_ROWS = 64, FEWEST_OBSERVATIONS = 8, MOST_COLUMNS = 512, REFINEMENTS = 3 };
+enum { MOST_ROWS = 64, FEWEST_OBSERVATIONS = 8, MOST_COLUMNS = 512, REFINEMENTS = 3, MOST_DIGITS = 4 };
 
 // Weighted sums of products, of the slope d, the error e and the value y.
 typedef struct Lean {
@@ -119,9 +119,10 @@ bool fit_subtly(Explainer *ex, Experiment *experiment, bool allows_factor)
         number = fmax(number + estimate.step, 0);
         estimate = estimate_at(ex, experiment, number, allows_factor);
     }
-    int digits = 1;
-    while (digits < 4 && fabs(round_to_digits(number, digits) - number) > 3 * estimate.deviation)
-        digits++;
-    experiment->guess.number = round_to_digits(number, digits);
+    // The roundest number that the errors allow.
+    double round = number > 0 ? pow(10, rint(log10(number))) : 0;
+    for (int digits = 1; digits <= MOST_DIGITS && fabs(round - number) > 3 * estimate.deviation; digits++)
+        round = round_to_digits(number, digits);
+    experiment->guess.number = round;
     return fabs(number - declared) > LEAST_CHANGE * declared && distance_of(ex, experiment) < ex->distance;
 }
