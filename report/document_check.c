@@ -71,7 +71,10 @@ static void describe_finding(Document *document, Entry *entry, const ReportStyle
     put_key(&text, report, j);
     entry->details = printable_lines(arena, &text);
     size_t count = j->next.count;
-    for (size_t i = 0; list_goes_on(&text, j->cause.telling ? "to tell them apart, capture " : "to narrow it down, capture next: ", i, count, count);
+    for (size_t i = 0; list_goes_on(&text,
+                                    j->cause.telling ? "to tell them apart, capture "
+                                                     : "to narrow it down, capture next: ",
+                                    i, count, count);
          i++)
         put(&text, "'%s'", j->next.items[i]->name);
     entry->advice = printable_lines(arena, &text);

@@ -85,16 +85,18 @@ typedef struct ShortSearch {
 static bool is_captured_or_far(void *context, const Value *value)
 {
     ShortSearch *search = context;
-    return standing_of(search->replayer, value)->captured || ++search->visited > (size_t)2 * LONGEST_TESTED;
+    return standing_of(search->replayer, value)->captured ||
+           ++search->visited > (size_t)2 * LONGEST_TESTED;
 }
 
 static bool has_constant(const Node *node, unsigned lowerings)
 {
-    bool has_any = lowerings & (1U << LOWERING_NORM | 1U << LOWERING_ATTENTION | 1U << LOWERING_ROTATION);
+    bool has_any =
+        lowerings & (1U << LOWERING_NORM | 1U << LOWERING_ATTENTION | 1U << LOWERING_ROTATION);
     EACH (arg, node->args)
-        has_any |= arg->kind == ARG_FLOAT ||
-                   (arg->kind == ARG_VALUE && arg->value->data && dtype_is_float(arg->value->type.dtype) &&
-                    shape_count(&arg->value->data->view.shape) == 1);
+        has_any |= arg->kind == ARG_FLOAT || (arg->kind == ARG_VALUE && arg->value->data &&
+                                              dtype_is_float(arg->value->type.dtype) &&
+                                              shape_count(&arg->value->data->view.shape) == 1);
     return has_any;
 }
 

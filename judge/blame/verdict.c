@@ -265,7 +265,8 @@ static Judgement reach_verdict(Blamer *b, const Measurement *m)
     }
     if (passes)
         judge_passing(standing, &j);
-    bool is_ok = passes && j.verdict == VERDICT_OK, is_biased = is_ok && may_be_biased(b->replayer, &j),
+    bool is_ok = passes && j.verdict == VERDICT_OK,
+         is_biased = is_ok && may_be_biased(b->replayer, &j),
          may_lean = is_ok && may_hide_a_constant(b, &j), is_doubted = is_biased || may_lean;
     // It may be only a NaN or an infinity, and no tie, that leaves an element without a budget.
     bool is_open = passes && j.verdict == VERDICT_UNCHECKED && j.tally.undecided;

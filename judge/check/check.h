@@ -15,12 +15,13 @@ typedef struct CheckReport {
     VEC(const char *) unmatched;
     Omissions omissions; // the capture's own, and what judging found it to lack
     Matching matching;
-    Settings settings;      // those of the capture that the budgets follow
-    Precision stated;       // by the capture, in place of the option
-    const char *mismatch;   // if set, nothing was judged, because the capture is not of this model
-    // In elements computed: what the check itself is reckoned to take, and what the search for causes took.
+    Settings settings;    // those of the capture that the budgets follow
+    Precision stated;     // by the capture, in place of the option
+    const char *mismatch; // if set, nothing was judged, because the capture is not of this model
+    // In elements computed: what the check itself is reckoned to take, and what the search for
+    // causes took.
     double effort_of_check, effort_of_search;
-    size_t nodes_uncovered; // those that no captured value is computed from
+    size_t nodes_uncovered;              // those that no captured value is computed from
     VEC(const char *) uncovered_modules; // theirs, in execution order
     const struct PackedRequest
         *request; // if it is of one and not of a step; `step` is then its number

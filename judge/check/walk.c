@@ -148,7 +148,8 @@ static void open_stages(Walk *w, Arena *scratch, const Check *check, CheckReport
     w->blamer = (Blamer){&w->replayer, &w->pace, &report->values, NEW_ARRAY(scratch, Blame, count),
                          NEW_ARRAY(scratch, bool, count)};
     w->inquiry = (Inquiry){&w->replayer, check, report};
-    w->blamer.precedents.causes.effort_of_check = report->effort_of_check = effort_of_check(w->replayer.frame.model, &report->matching);
+    w->blamer.precedents.causes.effort_of_check = report->effort_of_check =
+        effort_of_check(w->replayer.frame.model, &report->matching);
     w->queue = (ScoreQueue){&w->replayer,
                             &check->capture->metadata,
                             report->unmatched.count > 0,

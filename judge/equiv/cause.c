@@ -48,11 +48,11 @@ Cause pair_cause(Pairing *p, Pair pair)
         Held other = held_computed(&e, t_without_noise(&e, b));
         Score score;
         if (record_score(&e.record, a->value, budget, b->value, &score))
-            cause =
-                cause_from_nodes(&p->result->arena,
-                                 &(Discrepancy){frame, nodes, pair.a, other.value.view, NULL,
-                                                score.worst_failure, &reference, part_of_reference, p->cause_memory.idioms},
-                                 &p->cause_memory);
+            cause = cause_from_nodes(&p->result->arena,
+                                     &(Discrepancy){frame, nodes, pair.a, other.value.view, NULL,
+                                                    score.worst_failure, &reference,
+                                                    part_of_reference, p->cause_memory.idioms},
+                                     &p->cause_memory);
     }
     drop_remedy_for_kernels(&p->result->arena, &cause);
     frame_drop_nodes(frame, &nodes);

@@ -2,8 +2,9 @@
 // the scaling of their frequencies.
 //
 // A table of angles is positions times frequencies, and both are read from the table itself, so it
-// does not matter how the graph makes it. The angles are the operand of a sine or a cosine; or, if a
-// rotation takes finished tables, they are unwound from those, from the slowest pair to the fastest.
+// does not matter how the graph makes it. The angles are the operand of a sine or a cosine; or, if
+// a rotation takes finished tables, they are unwound from those, from the slowest pair to the
+// fastest.
 #include "judge/explain/hypothesis.h"
 #include "judge/explain/patterns.h"
 #include "runtime/ops/math/heads.h"
@@ -34,11 +35,12 @@ static double angle_between(double from, double to)
 static bool find_frequencies(Angles *a, const double *angles, bool are_wound)
 {
     const double *next = angles;
-    while (next < angles + a->rows * a->columns && !memcmp(next, angles, (size_t)a->columns * sizeof *next))
+    while (next < angles + a->rows * a->columns &&
+           !memcmp(next, angles, (size_t)a->columns * sizeof *next))
         next += a->columns;
     bool has_step = next < angles + a->rows * a->columns;
     for (int64_t c = 0; c < a->columns; c++)
-        a->frequencies[c] = !has_step  ? angles[c] / angles[0]
+        a->frequencies[c] = !has_step   ? angles[c] / angles[0]
                             : are_wound ? angle_between(angles[c], next[c])
                                         : next[c] - angles[c];
     return has_step || !are_wound;
@@ -83,7 +85,8 @@ static bool read_angles(Eval *e, Tensor *x, Tensor *y, Angles *a)
     *a = (Angles){*t_shape(x), .amplitude = 1};
     int64_t count = shape_count(&a->shape);
     if (!t_is_float(x) || a->shape.rank < 1 || count < 2 || count > MOST_ANGLES ||
-        !t_fetch(e, t_without_noise(e, x), &first) || (y && !t_fetch(e, t_without_noise(e, y), &second)))
+        !t_fetch(e, t_without_noise(e, x), &first) ||
+        (y && !t_fetch(e, t_without_noise(e, y), &second)))
         return false;
     Arena *arena = &e->record.arena;
     a->columns = a->shape.dims[a->shape.rank - 1];
@@ -93,7 +96,8 @@ static bool read_angles(Eval *e, Tensor *x, Tensor *y, Angles *a)
     a->depths = NEW_ARRAY(arena, double, (size_t)a->columns);
     double *angles = NEW_ARRAY(arena, double, (size_t)count);
     for (int64_t i = 0; i < count; i++)
-        angles[i] = y ? atan2(view_get(&second, i).f, view_get(&first, i).f) : view_get(&first, i).f;
+        angles[i] =
+            y ? atan2(view_get(&second, i).f, view_get(&first, i).f) : view_get(&first, i).f;
     a->amplitude = y ? hypot(view_get(&first, 0).f, view_get(&second, 0).f) : 1;
     if (!find_frequencies(a, angles, y) || !find_base(a))
         return false;
@@ -113,9 +117,11 @@ static Tensor *angles_as_tensor(Eval *e, const Angles *a)
                   noise_rounded(e, x->value, NULL, format_of(DTYPE_F32), ROUNDINGS_OF_AN_ANGLE));
 }
 
-static Tensor *table_like(Eval *e, Function function, Tensor *angles, double amplitude, const Tensor *like)
+static Tensor *table_like(Eval *e, Function function, Tensor *angles, double amplitude,
+                          const Tensor *like)
 {
-    return t_cast(e, t_finish(e, t_mul(e, t_apply(e, function, angles), t_scalar(e, amplitude))), like->dtype);
+    return t_cast(e, t_finish(e, t_mul(e, t_apply(e, function, angles), t_scalar(e, amplitude))),
+                  like->dtype);
 }
 
 typedef bool Regeneration(Angles *a, Guess *guess);
@@ -182,7 +188,9 @@ static bool with_no_scaling(Angles *a, Guess *guess)
     }
     a->amplitude = 1;
     return is_scaled && base > 1 &&
-           guess_says(guess, "The rotary frequencies are those of the base %s alone, where the graph scales them.",
+           guess_says(guess,
+                      "The rotary frequencies are those of the base %s alone, where the graph "
+                      "scales them.",
                       grouped((char[32]){0}, base));
 }
 
@@ -221,10 +229,10 @@ static bool with_fewer_pairs(Angles *a, Guess *guess)
                                2 * (long long)pairs, 2 * (long long)a->pairs);
 }
 
-#define REGENERATING(name)                                                 \
-    static bool name(Eval *e, LoweringCall *invoked, Guess *guess)         \
-    {                                                                      \
-        return regenerate(e, invoked, guess, with_##name);                 \
+#define REGENERATING(name)                                         \
+    static bool name(Eval *e, LoweringCall *invoked, Guess *guess) \
+    {                                                              \
+        return regenerate(e, invoked, guess, with_##name);         \
     }
 
 REGENERATING(another_base)
@@ -239,15 +247,21 @@ REGENERATING(fewer_pairs)
 #define CHECK_THE_POSITIONS "Check the positions that the kernel gets, and the offset for a cache."
 
 const Hypothesis ANGLES[] = {
-    {CAUSE_OPERAND, LOWERING_ROTATION, no_turn, "Check that the rotated tensor is the one that is used."},
+    {CAUSE_OPERAND, LOWERING_ROTATION, no_turn,
+     "Check that the rotated tensor is the one that is used."},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, no_scaling, CHECK_THE_SCALING, SCANNED, .is_shared = true},
-    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, another_base, CHECK_THE_BASE, SCANNED, .is_shared = true, .is_subtle = true},
-    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, fewer_pairs, "Check partial_rotary_factor.", .is_shared = true},
+    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, another_base, CHECK_THE_BASE, SCANNED, .is_shared = true,
+     .is_subtle = true},
+    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, fewer_pairs, "Check partial_rotary_factor.",
+     .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_shifted, CHECK_THE_POSITIONS, SWEPT},
-    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_scaled, CHECK_THE_SCALING, SCANNED, .is_shared = true},
+    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_scaled, CHECK_THE_SCALING, SCANNED,
+     .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, no_scaling, CHECK_THE_SCALING, SCANNED, .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, another_base, CHECK_THE_BASE, SCANNED, .is_shared = true},
-    {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, positions_shifted, CHECK_THE_POSITIONS, SWEPT, .is_shared = true},
-    {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, positions_scaled, CHECK_THE_SCALING, SCANNED, .is_shared = true},
+    {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, positions_shifted, CHECK_THE_POSITIONS, SWEPT,
+     .is_shared = true},
+    {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, positions_scaled, CHECK_THE_SCALING, SCANNED,
+     .is_shared = true},
     {0},
 };

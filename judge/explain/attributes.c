@@ -3,7 +3,7 @@
 #include "runtime/tensor/noise.h"
 
 #define HIDDEN_BELOW (-9000.0) // BERT's first code hid a key by adding -10,000
-#define LARGEST_EPSILON 1.0 // beyond it, an epsilon only stands in for a factor
+#define LARGEST_EPSILON 1.0    // beyond it, an epsilon only stands in for a factor
 
 static bool epsilon_missing(Eval *e, LoweringCall *invoked, Guess *guess)
 {
@@ -76,8 +76,9 @@ static bool normalised_in_groups(Eval *e, LoweringCall *invoked, Guess *guess)
     Tensor *statistics[] = {moments.mean, moments.variance};
     for (int i = !moments.mean; i < 2; i++)
         OPERAND(1 + i) = t_reshape(e, t_broadcast(e, statistics[i], t_shape(grouped)), t_shape(x));
-    return guess_says(guess, "It is normalised in %lld groups of %lld, where the graph takes all %lld together.",
-                      (long long)groups, (long long)(width / groups), (long long)width);
+    return guess_says(
+        guess, "It is normalised in %lld groups of %lld, where the graph takes all %lld together.",
+        (long long)groups, (long long)(width / groups), (long long)width);
 }
 
 static bool statistics_of_the_batch(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -147,7 +148,8 @@ static Dim window_of_mask(Eval *e, Tensor *mask)
 {
     if (!mask || t_rank(mask) < 2 || t_dim(e, mask, -2) < 2)
         return 0;
-    Tensor *seen = t_is_float(mask) ? t_less(e, t_scalar(e, HIDDEN_BELOW), t_without_noise(e, mask)) : mask;
+    Tensor *seen =
+        t_is_float(mask) ? t_less(e, t_scalar(e, HIDDEN_BELOW), t_without_noise(e, mask)) : mask;
     Tensor *counts = t_sum(e, t_cast(e, seen, DTYPE_I64), 1U << (t_rank(mask) - 1));
     Dim most = (Dim)t_read_double(e, t_max(e, counts, axes_from(0, t_rank(mask))), 0);
     return t_read_double(e, counts, 0) < (double)most ? most : 0;
@@ -158,7 +160,9 @@ static bool another_window(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Attention *spec = invoked->parameters;
     Dim keys = t_dim(e, OPERAND(1), -2), of_mask = window_of_mask(e, OPERAND(3)),
-        declared = spec->window ? MIN(spec->window, keys) : of_mask ? of_mask : keys;
+        declared = spec->window ? MIN(spec->window, keys)
+                   : of_mask    ? of_mask
+                                : keys;
     if (!spec->causal && !of_mask)
         return false;
     spec->window = guess_whole(guess, declared, 1, keys);
@@ -166,9 +170,14 @@ static bool another_window(Eval *e, LoweringCall *invoked, Guess *guess)
     OPERAND(4) = spec->causal ? OPERAND(4) : t_int(e, keys - t_dim(e, OPERAND(0), -2));
     spec->causal = true;
     long long found = spec->window, own = declared;
-    return found == keys ? guess_says(guess, "The mask has no window, where the graph's is %lld.", own)
-           : own == keys ? guess_says(guess, "The mask has a window of %lld, where the graph's shows all earlier keys.", found)
-                         : guess_says(guess, "The window is %lld, where the graph has %lld.", found, own);
+    return found == keys
+               ? guess_says(guess, "The mask has no window, where the graph's is %lld.", own)
+           : own == keys
+               ? guess_says(
+                     guess,
+                     "The mask has a window of %lld, where the graph's shows all earlier keys.",
+                     found)
+               : guess_says(guess, "The window is %lld, where the graph has %lld.", found, own);
 }
 
 static bool padding_elsewhere(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -281,7 +290,8 @@ const Hypothesis ATTRIBUTES[] = {
      "The usual scale is 1/sqrt of one head's width.", FITTED, .is_subtle = true},
     {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, another_cap, CHECK_THE_SETTING, FITTED},
     {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, another_window,
-     "Check sliding_window, the layers that have it, and whether it counts a query's own key.", SWEPT},
+     "Check sliding_window, the layers that have it, and whether it counts a query's own key.",
+     SWEPT},
     {CAUSE_ATTRIBUTE, LOWERING_CONVOLUTION, padding_elsewhere, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_POOL, padding_elsewhere, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_AVERAGE, another_divisor,

@@ -118,8 +118,10 @@ Cause cause_below_rounding(Arena *arena, const Discrepancy *found, bool allows_f
 {
     Explainer ex;
     Box sample;
-    bool has_sample = sample_around(&found->captured.shape, 0, &found->nodes, SAMPLE_OF_ROWS, &sample);
-    if (!explainer_open(&ex, found, has_sample ? COVERS_SAMPLE : COVERS_PASSING, has_sample ? &sample : NULL))
+    bool has_sample =
+        sample_around(&found->captured.shape, 0, &found->nodes, SAMPLE_OF_ROWS, &sample);
+    if (!explainer_open(&ex, found, has_sample ? COVERS_SAMPLE : COVERS_PASSING,
+                        has_sample ? &sample : NULL))
         return (Cause){0};
     Cause cause = search_leans(arena, &ex, allows_factor);
     explainer_close(&ex);

@@ -77,7 +77,7 @@ typedef struct Discrepancy {
     // Afterwards the frame is on the host, has those rules, and holds the sources of the nodes.
     struct Held *(*compute)(void *context, const struct Box *sample, bool is_thorough);
     const struct IdiomIndex *idioms; // may be NULL
-    Values neighbours; // captured values before the span, which the frame holds too
+    Values neighbours;               // captured values before the span, which the frame holds too
 } Discrepancy;
 
 // A faulty kernel may split its sums as well, so the search has these in its budget.
@@ -85,7 +85,8 @@ typedef struct Discrepancy {
 
 // What lasts from one finding to the next. Zero-initialise one to make it.
 typedef struct CauseMemory {
-    // In elements computed: so far, and what the check itself is reckoned to take. The second may be 0.
+    // In elements computed: so far, and what the check itself is reckoned to take. The second may
+    // be 0.
     double effort, effort_of_check;
     const struct IdiomIndex *idioms; // once they have been asked for
     const struct Hypothesis *last;

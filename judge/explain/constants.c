@@ -21,12 +21,14 @@ static double constant_in(const Node *node, const Arg *arg, bool is_whole)
         return NAN;
     // A factor of 2 is a real number that happens to be whole, unless the tensor's are whole too.
     const char *name = node_name_of(node, arg);
-    bool is_real = arg->kind == ARG_FLOAT || (dtype_is_float(node_result(node)->type.dtype) &&
-                                              name && word_index("other alpha beta exponent", name) >= 0);
+    bool is_real =
+        arg->kind == ARG_FLOAT || (dtype_is_float(node_result(node)->type.dtype) && name &&
+                                   word_index("other alpha beta exponent", name) >= 0);
     return is_real == is_whole ? NAN : arg->kind == ARG_FLOAT ? arg->real : (double)arg->integer;
 }
 
-// What the constant is to its node. It is the same in every layer, so that their findings have one text.
+// What the constant is to its node. It is the same in every layer, so that their findings have one
+// text.
 static const char *role_of(NodeEdit *edit, const Arg *arg)
 {
     static const char *const ROLES[][2] = {{"mul", "factor"},     {"div", "divisor"},
@@ -90,8 +92,9 @@ static bool left_at_default(NodeEdit *edit, Guess *guess)
     const char *own_name = arg->name;
     *arg = *usual;
     arg->name = own_name;
-    return guess_says(guess, "The %s of %.*s is ignored: it is as if that were left at its default.",
-                      name, (int)op_short_length(node->op), node->op);
+    return guess_says(guess,
+                      "The %s of %.*s is ignored: it is as if that were left at its default.", name,
+                      (int)op_short_length(node->op), node->op);
 }
 
 static bool flag_inverted(NodeEdit *edit, Guess *guess)
@@ -106,9 +109,11 @@ static bool flag_inverted(NodeEdit *edit, Guess *guess)
 }
 
 const Hypothesis CONSTANTS[] = {
-    {CAUSE_ATTRIBUTE, LOWERING_NODE, NULL, CHECK_THE_SETTING, FITTED, .is_subtle = true, .edit = another_number},
+    {CAUSE_ATTRIBUTE, LOWERING_NODE, NULL, CHECK_THE_SETTING, FITTED, .is_subtle = true,
+     .edit = another_number},
     {CAUSE_ATTRIBUTE, LOWERING_NODE, NULL, CHECK_THE_SETTING, .edit = left_at_default},
     {CAUSE_ATTRIBUTE, LOWERING_NODE, NULL, CHECK_THE_SETTING, .edit = flag_inverted},
-    {CAUSE_ATTRIBUTE, LOWERING_NODE, NULL, CHECK_THE_SETTING, STEPPED, .edit = another_whole_number},
+    {CAUSE_ATTRIBUTE, LOWERING_NODE, NULL, CHECK_THE_SETTING, STEPPED,
+     .edit = another_whole_number},
     {0},
 };

@@ -18,8 +18,8 @@
 // A row passes if no score in it is over 6. A fault of all rows may spare the first token's.
 #define SQUARED_SCORE_OF_A_FAILING_ROW 36.0
 #define MOST_FAILING_SHARE 0.8
-enum { SHORTEST_ROW = 16 }; // a number could be fitted to fewer elements by chance
-enum { MOST_OTHERS = 48 }; // those of several layers
+enum { SHORTEST_ROW = 16 };    // a number could be fitted to fewer elements by chance
+enum { MOST_OTHERS = 48 };     // those of several layers
 #define LOOSEST_RESOLUTION 0.5 // of the value: a budget that is wider would bear out anything
 
 bool guess_says(Guess *guess, const char *format, ...)
@@ -115,7 +115,8 @@ static void find_weights(Explainer *ex)
 static Expr *rows_that_fail(Record *r, Expr *exact, Expr *variance, const View *captured)
 {
     Expr *error = MAP(r, FN_SUB, as_floats(r, captured), exact);
-    Expr *scores = or_else(r, MAP(r, FN_DIV, MAP(r, FN_MUL, error, error), variance), expr_float(r, INFINITY));
+    Expr *scores =
+        or_else(r, MAP(r, FN_DIV, MAP(r, FN_MUL, error, error), variance), expr_float(r, INFINITY));
     return MAP(r, FN_LESS, expr_float(r, SQUARED_SCORE_OF_A_FAILING_ROW),
                expr_reduce(r, FN_MAX, scores, 1U << (captured->shape.rank - 1)));
 }
@@ -123,13 +124,13 @@ static Expr *rows_that_fail(Record *r, Expr *exact, Expr *variance, const View *
 static void find_failing_rows(Explainer *ex)
 {
     const Shape *shape = &ex->evidence.exact.shape;
-    if (shape->rank < 2 || shape->dims[shape->rank - 1] < SHORTEST_ROW || ex->coverage == COVERS_PASSING ||
-        !dtype_is_float(ex->evidence.exact.dtype))
+    if (shape->rank < 2 || shape->dims[shape->rank - 1] < SHORTEST_ROW ||
+        ex->coverage == COVERS_PASSING || !dtype_is_float(ex->evidence.exact.dtype))
         return;
     Eval e = frame_eval(ex->found->frame);
     Record *r = &e.record;
-    Expr *fails = rows_that_fail(r, as_floats(r, &ex->evidence.exact), as_floats(r, &ex->weights->value.view),
-                                 &ex->evidence.captured);
+    Expr *fails = rows_that_fail(r, as_floats(r, &ex->evidence.exact),
+                                 as_floats(r, &ex->weights->value.view), &ex->evidence.captured);
     Held held = held_computed(&e, t_exact(&e, fails, DTYPE_BOOL));
     ex->rows = shape_span(shape, 0, shape->rank - 1);
     for (int64_t row = 0; !eval_failed(&e) && row < ex->rows; row++)
@@ -145,14 +146,24 @@ static Held *in_failing_rows(Explainer *ex, Held *result)
     Eval e = frame_eval(ex->found->frame);
     bool is_beyond_evidence = !shapes_equal(&result->value.view.shape, &ex->box.size);
     const View *captured = &ex->found->captured;
-    Tensor *own = held_tensor(&e, is_beyond_evidence ? ex->evaluator.kept[ex->found->value->id] : ex->exact);
-    Tensor *fails = !is_beyond_evidence
-                        ? held_tensor(&e, ex->failing)
-                        : t_exact(&e, rows_that_fail(&e.record, own->value, noise_add(&e, t_noise(&e, own), rounding_of(ex, &e, captured)), captured), DTYPE_BOOL);
+    Tensor *own =
+        held_tensor(&e, is_beyond_evidence ? ex->evaluator.kept[ex->found->value->id] : ex->exact);
+    Tensor *fails =
+        !is_beyond_evidence
+            ? held_tensor(&e, ex->failing)
+            : t_exact(&e,
+                      rows_that_fail(&e.record, own->value,
+                                     noise_add(&e, t_noise(&e, own), rounding_of(ex, &e, captured)),
+                                     captured),
+                      DTYPE_BOOL);
     Tensor *changed = held_tensor(&e, result);
     Record *r = &e.record;
-    Expr *noise = changed->noise ? MAP(r, FN_SELECT, fails->value, changed->noise, own->noise ? own->noise : expr_float(r, 0)) : NULL;
-    Held mixed = held_computed(&e, t_with(&e, changed, MAP(r, FN_SELECT, fails->value, changed->value, own->value), noise));
+    Expr *noise = changed->noise ? MAP(r, FN_SELECT, fails->value, changed->noise,
+                                       own->noise ? own->noise : expr_float(r, 0))
+                                 : NULL;
+    Held mixed = held_computed(
+        &e,
+        t_with(&e, changed, MAP(r, FN_SELECT, fails->value, changed->value, own->value), noise));
     held_assign(&result, eval_failed(&e) ? NULL : &mixed);
     record_free(r);
     return result;
@@ -194,7 +205,8 @@ bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, 
 static void find_idioms_in_span(Explainer *ex, const size_t *places)
 {
     for (size_t place = 0; place < ex->nodes.count; place++) {
-        const Idiom *idiom = idiom_ending_at(ex->found->idioms, node_result(ex->found->nodes.items[place]));
+        const Idiom *idiom =
+            idiom_ending_at(ex->found->idioms, node_result(ex->found->nodes.items[place]));
         if (!idiom)
             continue;
         NodeProfile *profile = &ex->nodes.items[place];
@@ -225,7 +237,8 @@ static void note_other(Explainer *ex, Value *value)
 static bool is_part_of(const Explainer *ex, const Value *value, const Value *whole)
 {
     const Held *part = ex->found->frame->held[value->id], *all = ex->found->frame->held[whole->id];
-    return part && all && node_has_trait(value->producer, TRAIT_MOVES) && values_include(&ex->others, whole) &&
+    return part && all && node_has_trait(value->producer, TRAIT_MOVES) &&
+           values_include(&ex->others, whole) &&
            shape_count(&part->value.view.shape) < shape_count(&all->value.view.shape);
 }
 
@@ -233,7 +246,8 @@ static bool is_part_of(const Explainer *ex, const Value *value, const Value *who
 static void survey_span(Explainer *ex)
 {
     const Nodes *nodes = &ex->found->nodes;
-    size_t count = ex->found->frame->model->value_count, *places = NEW_ARRAY(&ex->arena, size_t, count);
+    size_t count = ex->found->frame->model->value_count,
+           *places = NEW_ARRAY(&ex->arena, size_t, count);
     ex->is_activation = NEW_ARRAY(&ex->arena, bool, count);
     EACH (neighbour, ex->found->neighbours)
         note_other(ex, *neighbour);
@@ -244,13 +258,15 @@ static void survey_span(Explainer *ex)
             bool is_float = dtype_is_float(operand->type.dtype);
             if (is_float && !operand->data && !places[operand->id])
                 note_other(ex, operand);
-            is_activation |= is_float && (ex->is_activation[operand->id] || node_has_trait(node, TRAIT_LOOKUP));
+            is_activation |=
+                is_float && (ex->is_activation[operand->id] || node_has_trait(node, TRAIT_LOOKUP));
         }
         EACH_RESULT (result, node) {
             places[result->id] = place + 1;
             ex->is_activation[result->id] = is_activation;
             if (is_activation && ex->others.count < MOST_OTHERS &&
-                (node_has_trait(node, TRAIT_PRODUCT) || (node_operand(node, 0) && is_part_of(ex, result, node_operand(node, 0)))))
+                (node_has_trait(node, TRAIT_PRODUCT) ||
+                 (node_operand(node, 0) && is_part_of(ex, result, node_operand(node, 0)))))
                 note_other(ex, result);
         }
     }
@@ -332,10 +348,12 @@ static bool runs_as_idiom(const NodeProfile *profile, const Hypothesis *hypothes
     return profile->idiom && idiom_lowerings(profile->idiom) & 1U << hypothesis->lowering;
 }
 
-bool explainer_has_site(const Explainer *ex, const Hypothesis *hypothesis, size_t site, const Node *like)
+bool explainer_has_site(const Explainer *ex, const Hypothesis *hypothesis, size_t site,
+                        const Node *like)
 {
     const NodeProfile *profile = &ex->nodes.items[site];
-    return (profile->lowerings & 1U << hypothesis->lowering || runs_as_idiom(profile, hypothesis)) &&
+    return (profile->lowerings & 1U << hypothesis->lowering ||
+            runs_as_idiom(profile, hypothesis)) &&
            (!like || have_like_literals(like, ex->found->nodes.items[site]));
 }
 
@@ -345,12 +363,14 @@ static bool execute_edited(Running *run, const Node *node)
     Explainer *ex = run->ex;
     Frame *frame = ex->found->frame;
     Arena scratch = {0};
-    NodeEdit edit = {&scratch, frame, *node, idiom_with(ex->found->idioms, node_result(node)), &ex->others};
+    NodeEdit edit = {&scratch, frame, *node, idiom_with(ex->found->idioms, node_result(node)),
+                     &ex->others};
     edit.node.args = node_args_in_full(&scratch, node, model_opset(frame->model, "onnx"));
     run->applied_here = run->experiment->hypothesis->edit(&edit, &run->experiment->guess);
-    bool computed = (run->applied_here || run->is_affected) &&
-                    (!edit.runs_after_original || frame_execute(frame, node, &(Error){0}) == OUTCOME_DONE) &&
-                    frame_execute(frame, run->applied_here ? &edit.node : node, &(Error){0}) == OUTCOME_DONE;
+    bool computed =
+        (run->applied_here || run->is_affected) &&
+        (!edit.runs_after_original || frame_execute(frame, node, &(Error){0}) == OUTCOME_DONE) &&
+        frame_execute(frame, run->applied_here ? &edit.node : node, &(Error){0}) == OUTCOME_DONE;
     arena_free(&scratch);
     return computed;
 }
@@ -402,7 +422,8 @@ static Held *rerun(Running run)
     Frame *frame = ex->found->frame;
     const Experiment *experiment = run.experiment;
     size_t first = MIN(experiment->site, experiment->with ? experiment->with->site : EVERY_NODE);
-    Held *result = evaluator_rerun(&ex->evaluator, run.from_scratch ? EVERY_NODE : first, run_node, &run);
+    Held *result =
+        evaluator_rerun(&ex->evaluator, run.from_scratch ? EVERY_NODE : first, run_node, &run);
     if (result && !shapes_equal(&result->value.view.shape, &ex->found->captured.shape))
         held_assign(&result, NULL);
     if (result && frame->is_lazy) {

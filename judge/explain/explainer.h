@@ -50,7 +50,7 @@ typedef struct Explainer {
     Held *weights;          // of each element's squared error
     Held *failing;          // whether each row has an element that fails; NULL if nearly all do
     int64_t failing_rows, rows;
-    double distance;        // of the span as it is
+    double distance; // of the span as it is
     double effort;
     bool was_misled; // a hypothesis has fitted the sample, and not the whole
 } Explainer;
@@ -59,10 +59,11 @@ typedef struct Experiment {
     const Hypothesis *hypothesis;
     size_t site; // among the nodes, or EVERY_NODE
     Guess guess;
-    bool relu_drops_nan; // which hides an overflow before it
-    const Node *like;    // if set, EVERY_NODE means each with its operator and its literals
+    bool relu_drops_nan;    // which hides an overflow before it
+    const Node *like;       // if set, EVERY_NODE means each with its operator and its literals
     bool spares_right_rows; // it holds only in the rows that fail, as a fault of decoding does
-    const struct Experiment *with; // of the same hypothesis at another node, which holds too; or NULL
+    const struct Experiment
+        *with; // of the same hypothesis at another node, which holds too; or NULL
 } Experiment;
 
 // Computes the evidence. If it cannot, there is nothing to close.
@@ -71,7 +72,8 @@ bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, 
 void explainer_keep(Explainer *ex);
 void explainer_close(Explainer *ex);
 // Whether the hypothesis can be tried at that node.
-bool explainer_has_site(const Explainer *ex, const Hypothesis *hypothesis, size_t site, const Node *like);
+bool explainer_has_site(const Explainer *ex, const Hypothesis *hypothesis, size_t site,
+                        const Node *like);
 // The span's value under the experiment, for the caller to release. NULL if that does not apply.
 Held *explainer_run(Explainer *ex, Experiment *experiment);
 // The weighted sum of squared errors: about the number of elements, for a correct kernel. Infinite

@@ -47,8 +47,11 @@ static double settle(Explainer *ex, Experiment *experiment, double number, doubl
 double fit_number(Explainer *ex, Experiment *experiment)
 {
     static const double FACTORS[] = {1e-3, 1e-2, 0.1, 0.3, 3, 10, 100, 1e3};
-    double distance = distance_at(ex, experiment, NAN), declared = experiment->guess.declared, number = declared;
-    for (size_t i = 0; experiment->hypothesis->search == SCANNED && isfinite(distance) && i < COUNT_OF(FACTORS); i++) {
+    double distance = distance_at(ex, experiment, NAN), declared = experiment->guess.declared,
+           number = declared;
+    for (size_t i = 0;
+         experiment->hypothesis->search == SCANNED && isfinite(distance) && i < COUNT_OF(FACTORS);
+         i++) {
         double there = distance_at(ex, experiment, FACTORS[i] * declared);
         number = there < distance ? FACTORS[i] * declared : number;
         distance = fmin(distance, there);
@@ -124,7 +127,8 @@ double fit_whole(Explainer *ex, Experiment *experiment)
     for (int sign = -1; sign <= 1 && isfinite(best.distance); sign += 2) {
         double room = sign < 0 ? first.declared - first.least : first.most - first.declared;
         for (int64_t step = 1; (double)step < 2 * room; step *= 2) {
-            bool is_nearer = try_whole(ex, experiment, first.declared + (double)(sign * step), &best);
+            bool is_nearer =
+                try_whole(ex, experiment, first.declared + (double)(sign * step), &best);
             reach = is_nearer ? (double)step : reach;
             if (!is_nearer && experiment->hypothesis->search == STEPPED)
                 break;

@@ -1,6 +1,6 @@
-// A hypothesis is one way in which an engine goes wrong: a row, and a function that changes one thing.
-// Either it mutates a shared lowering, and so serves every operator and idiom that has that, in ONNX
-// and FX alike; or it edits a node's arguments, whatever the operator.
+// A hypothesis is one way in which an engine goes wrong: a row, and a function that changes one
+// thing. Either it mutates a shared lowering, and so serves every operator and idiom that has that,
+// in ONNX and FX alike; or it edits a node's arguments, whatever the operator.
 #pragma once
 
 #include "judge/explain/cause.h"
@@ -19,7 +19,7 @@ typedef struct Guess {
     int choices;
     double declared;    // what the graph has for the number; for a count, the most that it can be
     double least, most; // of a whole number
-    char text[240];  // what it did, as a sentence
+    char text[240];     // what it did, as a sentence
 } Guess;
 
 typedef enum Search {
@@ -50,16 +50,18 @@ typedef struct Hypothesis {
     Search search;
     bool is_subtle;     // it can hide within a 16-bit budget
     bool reads_capture; // it takes its guess from all of the capture, so no sample can try it
-    bool is_shared;     // it is of all such nodes of a span or of none, as a setting of the model is
+    bool is_shared; // it is of all such nodes of a span or of none, as a setting of the model is
     bool (*edit)(NodeEdit *edit, Guess *guess); // in place of `mutate`, for LOWERING_NODE
 } Hypothesis;
 
 // Each ends with a row of no kind. Of two that fit equally, the earlier is named.
-extern const Hypothesis OVERFLOWS[], APPROXIMATIONS[], ROUNDINGS[], OPERANDS[], ATTRIBUTES[], ANGLES[];
+extern const Hypothesis OVERFLOWS[], APPROXIMATIONS[], ROUNDINGS[], OPERANDS[], ATTRIBUTES[],
+    ANGLES[];
 // These know nothing of the node, and so come last.
 extern const Hypothesis CONSTANTS[], MUTATIONS[], SPOILT_RESULTS[], SCALED_RESULTS[];
 
-#define CHECK_THE_SETTING "Check that the kernel gets this attribute, and has no default of its own."
+#define CHECK_THE_SETTING \
+    "Check that the kernel gets this attribute, and has no default of its own."
 
 #define OPERAND(index) (*invoked->operands[index])
 

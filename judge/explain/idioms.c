@@ -252,9 +252,9 @@ static Tensor *lower_attention(Lowered l)
         Tensor *mask = added_mask(l, place);
         heads.mask = !mask ? heads.mask : heads.mask ? t_add(e, heads.mask, mask) : mask;
     }
-    return math_attention(e, heads,
-                          (Attention){a->scale, .cap = a->soft_cap, .stored_as = heads.query->dtype},
-                          ATTENTION_OUTPUT);
+    return math_attention(
+        e, heads, (Attention){a->scale, .cap = a->soft_cap, .stored_as = heads.query->dtype},
+        ATTENTION_OUTPUT);
 }
 
 static Tensor *lower_activation(Lowered l)

@@ -100,7 +100,8 @@ static Value *weight_like(const Model *model, const Value *weight, int choice)
     for (int64_t step = 2; step < 2 * count + 2; step++) {
         int64_t at = own + (step % 2 ? step / 2 : -step / 2);
         Value *other = at >= 0 && at < count ? all->items[at] : NULL;
-        if (other && data_is_readable(other->data) && other->data->view.dtype == weight->data->view.dtype &&
+        if (other && data_is_readable(other->data) &&
+            other->data->view.dtype == weight->data->view.dtype &&
             shapes_equal(&other->data->view.shape, &weight->data->view.shape) && choice-- == 0)
             return other;
     }
@@ -123,21 +124,23 @@ static bool another_weight(NodeEdit *edit, Guess *guess)
     int choice = guess_choice(guess, 2 * MOST_OTHER_WEIGHTS * (int)args->count);
     Arg *arg = choice < guess->choices ? &args->items[choice / 2 / MOST_OTHER_WEIGHTS] : NULL;
     const Value *own = arg && arg->kind == ARG_VALUE ? arg->value : NULL;
-    if (!own || !own->data || !dtype_is_float(own->data->view.dtype) || shape_count(&own->data->view.shape) < 2 ||
+    if (!own || !own->data || !dtype_is_float(own->data->view.dtype) ||
+        shape_count(&own->data->view.shape) < 2 ||
         !(arg->value = weight_like(edit->frame->model, own, choice / 2 % MOST_OTHER_WEIGHTS)))
         return false;
     long layers = layers_between(own, arg->value);
     bool has_bias = false;
     EACH (other, *args)
-        if (layers && choice % 2 && other != arg && other->kind == ARG_VALUE && other->value->data) {
+        if (layers && choice % 2 && other != arg && other->kind == ARG_VALUE &&
+            other->value->data) {
             other->value = weight_in_layer(edit->frame->model, other->value, layers);
             has_bias = true;
         }
     if (choice % 2 && !has_bias)
         return false;
     if (layers)
-        return guess_says(guess, "It has the weight%s of the layer %ld %s its own.", has_bias ? "s" : "", labs(layers),
-                          layers < 0 ? "before" : "after");
+        return guess_says(guess, "It has the weight%s of the layer %ld %s its own.",
+                          has_bias ? "s" : "", labs(layers), layers < 0 ? "before" : "after");
     return guess_says(guess, "It has the weight '%s' in place of '%s'.",
                       label_beside(arg->value, own), label_beside(own, arg->value));
 }
@@ -153,7 +156,8 @@ static bool another_value(NodeEdit *edit, Guess *guess)
     choice %= MOST_OTHER_VALUES;
     for (size_t i = edit->others->count; i-- > 0;) {
         Value *other = edit->others->items[i];
-        if (other == own || other->id >= node_result(node)->id || !have_one_shape(edit, own, other) || choice--)
+        if (other == own || other->id >= node_result(node)->id ||
+            !have_one_shape(edit, own, other) || choice--)
             continue;
         node->args.items[place].value = other;
         return guess_says(guess, "The %s reads '%s' in place of '%s'.", noun_of(edit->arena, node),
@@ -208,36 +212,44 @@ static bool share_of_a_sum(Eval *e, LoweringCall *invoked, Guess *guess)
         rank -= ranks;
     bool is_alone = choice % 2;
     Dim depth = t_dim(e, OPERAND(0), -1), size = depth / ranks;
-    if (!invoked->operands[1] || !OPERAND(1)->constant || depth % ranks || (ranks == 2 && !is_alone))
+    if (!invoked->operands[1] || !OPERAND(1)->constant || depth % ranks ||
+        (ranks == 2 && !is_alone))
         return false;
     Tensor *place = t_iota(e, &(Shape){1, {depth}});
     Tensor *is_its = t_equal(e, t_div(e, place, t_int(e, size)), t_int(e, rank));
     OPERAND(0) = t_where(e, is_alone ? is_its : t_not(e, is_its), OPERAND(0), t_int(e, 0));
-    return guess_says(guess, "Each sum %s the terms [%lld:%lld] of its %lld, which are the share of rank %d of %d.",
-                      is_alone ? "has only" : "lacks", (long long)rank * size,
-                      (long long)(rank + 1) * size, (long long)depth, rank, ranks);
+    return guess_says(
+        guess,
+        "Each sum %s the terms [%lld:%lld] of its %lld, which are the share of rank %d of %d.",
+        is_alone ? "has only" : "lacks", (long long)rank * size, (long long)(rank + 1) * size,
+        (long long)depth, rank, ranks);
 }
 
 static bool chosen_renormalised(Eval *e, LoweringCall *invoked, Guess *guess)
 {
     Tensor *y = OPERAND(0);
-    if (!op_has_kind(((Call *)invoked->parameters)->node->op, "sort") || !t_is_float(y) || !t_rank(y))
+    if (!op_has_kind(((Call *)invoked->parameters)->node->op, "sort") || !t_is_float(y) ||
+        !t_rank(y))
         return false;
     OPERAND(0) = t_div(e, y, t_sum(e, y, 1U << (t_rank(y) - 1)));
-    return guess_says(guess, "The chosen values are divided by their sum, which the graph does not do.");
+    return guess_says(guess,
+                      "The chosen values are divided by their sum, which the graph does not do.");
 }
 
 #define CHECK_THE_WIRING "Check what the kernel is given, and any buffer that is used again."
 
 const Hypothesis MUTATIONS[] = {
     {CAUSE_OPERAND, LOWERING_NODE, node_skipped, "Check the fusion that should do it."},
-    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Look for a step that is both fused and still there.", .edit = node_repeated},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Look for a step that is both fused and still there.",
+     .edit = node_repeated},
     {CAUSE_OPERAND, LOWERING_NODE, NULL, CHECK_THE_WIRING, .edit = operands_swapped},
-    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Check the order of the parts of a fused weight or tensor.",
-     .is_shared = true, .edit = twins_exchanged},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL,
+     "Check the order of the parts of a fused weight or tensor.", .is_shared = true,
+     .edit = twins_exchanged},
     {CAUSE_OPERAND, LOWERING_NODE, NULL, CHECK_THE_WIRING, .edit = another_value},
     {CAUSE_ATTRIBUTE, LOWERING_NODE, chosen_renormalised, "Check norm_topk_prob."},
-    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Check how the checkpoint's names are mapped on loading.", .edit = another_weight},
+    {CAUSE_OPERAND, LOWERING_NODE, NULL, "Check how the checkpoint's names are mapped on loading.",
+     .edit = another_weight},
     {CAUSE_OPERAND, LOWERING_SUM, share_of_a_sum, "Check the all-reduce after this product."},
     {0},
 };

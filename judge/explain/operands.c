@@ -26,8 +26,9 @@ static bool bias_miscounted(Eval *e, LoweringCall *invoked, Guess *guess)
     static const int TIMES[] = {0, 2, 3, 4, 8};
     int times = TIMES[guess_choice(guess, COUNT_OF(TIMES))];
     OPERAND(0) = t_mul(e, OPERAND(0), t_int(e, times));
-    return times > 2 ? guess_says(guess, "The bias is added %d times.", times)
-                     : guess_says(guess, times ? "The bias is added twice." : "The bias is missing.");
+    return times > 2
+               ? guess_says(guess, "The bias is added %d times.", times)
+               : guess_says(guess, times ? "The bias is added twice." : "The bias is missing.");
 }
 
 static bool gain_misread(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -40,8 +41,9 @@ static bool gain_misread(Eval *e, LoweringCall *invoked, Guess *guess)
         return guess_says(guess, "The %s is missing.", choice == 2 ? "gain" : "bias");
     }
     OPERAND(3) = t_may_round(e, t_add(e, OPERAND(3), t_scalar(e, choice ? -1 : 1)));
-    return guess_says(guess, "Its gain is 1 too %s, as when a checkpoint's w is taken for 1 + w, or the reverse.",
-                      choice ? "small" : "large");
+    return guess_says(
+        guess, "Its gain is 1 too %s, as when a checkpoint's w is taken for 1 + w, or the reverse.",
+        choice ? "small" : "large");
 }
 
 static bool inner_tail_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
@@ -52,7 +54,9 @@ static bool inner_tail_dropped(Eval *e, LoweringCall *invoked, Guess *guess)
     bool is_share = depth % dropped == 0 || depth % (depth - dropped) == 0;
     return guess_says(guess, "Each sum stops after %lld of its %lld terms%s.",
                       (long long)(depth - dropped), (long long)depth,
-                      is_share && depth <= 8 * MIN(dropped, depth - dropped) ? ", as if an all-reduce lacked the last ranks' shares" : "");
+                      is_share && depth <= 8 * MIN(dropped, depth - dropped)
+                          ? ", as if an all-reduce lacked the last ranks' shares"
+                          : "");
 }
 
 typedef struct Run {
@@ -212,7 +216,8 @@ static bool heads_tiled(Eval *e, LoweringCall *invoked, Guess *guess)
     return guess_says(guess,
                       "The %lld key and value heads%s are tiled (0, 1, ..., 0, 1, ...), where each "
                       "should serve %lld neighbouring queries.",
-                      (long long)(heads / shared / ranks), ranks > 1 ? " of each rank" : "", (long long)shared);
+                      (long long)(heads / shared / ranks), ranks > 1 ? " of each rank" : "",
+                      (long long)shared);
 }
 
 static Tensor *as_neighbours(Eval *e, Tensor *x, bool is_back)
@@ -228,7 +233,8 @@ static bool pairs_chosen_otherwise(Eval *e, LoweringCall *invoked, Guess *guess)
     Rotation *rotation = invoked->parameters;
     if (guess_choice(guess, rotation->interleaved ? 2 : 3) == 2) {
         rotation->reorder = as_neighbours;
-        return guess_says(guess, "The features are ordered for pairs of neighbours, but the rotary pairs are one from each half.");
+        return guess_says(guess, "The features are ordered for pairs of neighbours, but the rotary "
+                                 "pairs are one from each half.");
     }
     if (guess->choice) {
         rotation->sin = t_neg(e, rotation->sin);
@@ -258,7 +264,8 @@ static bool blocks_misordered(Eval *e, LoweringCall *invoked, Guess *guess)
 const Hypothesis OPERANDS[] = {
     {CAUSE_OPERAND, LOWERING_BIAS, bias_miscounted,
      "Check the fusion or the epilogue that adds it."},
-    {CAUSE_OPERAND, LOWERING_NORM, gain_misread, "Check how the norm's weights are converted and loaded."},
+    {CAUSE_OPERAND, LOWERING_NORM, gain_misread,
+     "Check how the norm's weights are converted and loaded."},
     {CAUSE_OPERAND, LOWERING_MATMUL, factor_transposed,
      "Check how it is stored: row-major or column-major, [in, out] or [out, in]."},
     {CAUSE_OPERAND, LOWERING_SUM, inner_tail_dropped,

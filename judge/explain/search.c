@@ -13,7 +13,7 @@
 // Of what is left, so that a later finding of another kind still has some.
 #define SHARE_FOR_ONE 0.6
 #define SHARE_FOR_A_RIVAL 0.2
-#define LEAST_GAIN 0.7 // a hypothesis must leave no more of the distance than this
+#define LEAST_GAIN 0.7      // a hypothesis must leave no more of the distance than this
 #define GAIN_OF_A_HALF 0.85 // likewise for one of two mistakes, which may hide each other
 // Of the values that are, to the bit, what a formula gives.
 #define BIASED_SHARE 0.95
@@ -71,7 +71,8 @@ static bool is_clearly_less(double distance, double other)
 static bool mimics_a_factor(Explainer *ex, const Experiment *experiment)
 {
     double number = experiment->guess.number;
-    return experiment->hypothesis->lowering == LOWERING_NORM && experiment->hypothesis->search == FITTED &&
+    return experiment->hypothesis->lowering == LOWERING_NORM &&
+           experiment->hypothesis->search == FITTED &&
            fabs(round_to_digits(number, 1) - number) > 1e-9 * number &&
            pattern_of_scale(&ex->arena, &ex->scan).kind;
 }
@@ -134,7 +135,8 @@ static void try_at(Ranking *ranking, Experiment blank)
             Experiment experiment = blank;
             experiment.guess = (Guess){choice, NAN, .choices = 1};
             experiment.relu_drops_nan = way;
-            experiment.spares_right_rows = ex->failing && hypothesis->kind >= CAUSE_ATTRIBUTE && !hypothesis->reads_capture;
+            experiment.spares_right_rows =
+                ex->failing && hypothesis->kind >= CAUSE_ATTRIBUTE && !hypothesis->reads_capture;
             double distance = SEARCHES[hypothesis->search](ex, &experiment);
             consider(ranking, experiment, distance);
             choices = experiment.guess.choices;
@@ -149,7 +151,8 @@ static bool is_worth_trying(const Ranking *ranking, const Hypothesis *hypothesis
         return false;
     if (!best->hypothesis || (best->site == EVERY_NODE && !ranking->seeks_rival))
         return true;
-    bool may_rival = (ranking->seeks_rival || hypothesis == best->hypothesis) && !ranking->rival.hypothesis;
+    bool may_rival =
+        (ranking->seeks_rival || hypothesis == best->hypothesis) && !ranking->rival.hypothesis;
     return is_elsewhere(ex, best, site) ? may_rival : site == best->site && !ranking->seeks_rival;
 }
 
@@ -192,15 +195,17 @@ static void try_hypothesis(Ranking *ranking, const Hypothesis *hypothesis)
     ranking->distance_of_half = GAIN_OF_A_HALF * ex->distance;
     for (size_t site = ex->nodes.count;
          site-- > 0 && (sites < MOST_SITES || ex->nodes.count - site <= MOST_NODES_BACK);) {
-        if (!explainer_has_site(ex, hypothesis, site, NULL) || !is_worth_trying(ranking, hypothesis, site))
+        if (!explainer_has_site(ex, hypothesis, site, NULL) ||
+            !is_worth_trying(ranking, hypothesis, site))
             continue;
         sites++;
         last = site;
         if (!hypothesis->is_shared)
             try_at(ranking, (Experiment){hypothesis, site});
-        const Node *like = hypothesis->edit && hypothesis->search != CHOSEN && !ranking->best.hypothesis
-                               ? last_of_its_like(ex, hypothesis, site)
-                               : NULL;
+        const Node *like =
+            hypothesis->edit && hypothesis->search != CHOSEN && !ranking->best.hypothesis
+                ? last_of_its_like(ex, hypothesis, site)
+                : NULL;
         if (like)
             try_at(ranking, (Experiment){hypothesis, EVERY_NODE, .like = like});
     }
@@ -242,8 +247,9 @@ static const char *idiom_of(const Explainer *ex, const Experiment *experiment)
 {
     const char *phrase = NULL;
     for (size_t site = 0; site < ex->nodes.count; site++) {
-        if (experiment->site == EVERY_NODE ? !explainer_has_site(ex, experiment->hypothesis, site, experiment->like)
-                                           : site != experiment->site)
+        if (experiment->site == EVERY_NODE
+                ? !explainer_has_site(ex, experiment->hypothesis, site, experiment->like)
+                : site != experiment->site)
             continue;
         const char *own = idiom_phrase(ex->found->idioms, value_at(ex, site));
         if (!own || (phrase && !same(own, phrase)))
@@ -268,7 +274,8 @@ static Cause conclusion(Arena *arena, const Ranking *ranking)
     cause.telling = value_at(ex, MIN(best->site, rival->site));
     cause.text = same(best->guess.text, rival->guess.text)
                      ? arena_format(arena, "%s That fits at more than one node.", cause.text)
-                     : arena_format(arena, "%s This fits as well, at another node: %s", cause.text, text_of(arena, rival));
+                     : arena_format(arena, "%s This fits as well, at another node: %s", cause.text,
+                                    text_of(arena, rival));
     return cause;
 }
 
@@ -286,7 +293,7 @@ static Cause verified(Arena *arena, Ranking *ranking)
 {
     Explainer *ex = ranking->ex;
     bool holds = ranking->best.hypothesis &&
-                (ex->coverage != COVERS_SAMPLE || explainer_confirms_whole(ex, &ranking->best));
+                 (ex->coverage != COVERS_SAMPLE || explainer_confirms_whole(ex, &ranking->best));
     return holds ? conclusion(arena, ranking) : (Cause){0};
 }
 
@@ -317,13 +324,15 @@ Cause search_span(Arena *arena, Explainer *ex, CauseMemory *memory, bool derives
         try_tables(&ranking, DERIVED);
     if (ranking.best.hypothesis && !ranking.best.with && ex->nodes.count > 1) {
         ranking.seeks_rival = true;
-        ranking.most_effort = fmin(ranking.most_effort, ex->effort + SHARE_FOR_A_RIVAL * effort_left(memory));
+        ranking.most_effort =
+            fmin(ranking.most_effort, ex->effort + SHARE_FOR_A_RIVAL * effort_left(memory));
         try_tables(&ranking, RIVALS);
     }
     cause = verified(arena, &ranking);
     if (cause.kind) {
         const Experiment *best = &ranking.best;
-        const Node *node = best->site == EVERY_NODE ? best->like : ex->found->nodes.items[best->site];
+        const Node *node =
+            best->site == EVERY_NODE ? best->like : ex->found->nodes.items[best->site];
         memory->last = best->hypothesis;
         memory->last_op = node && best->hypothesis->lowering == LOWERING_NODE ? node->op : NULL;
         memory->last_text = arena_string(arena, best->guess.text);
@@ -384,7 +393,8 @@ Cause search_biases(Arena *arena, Explainer *ex)
 }
 
 // Of the constants that lean, the one that leaves the least distance.
-static void try_leans(Ranking *ranking, const Hypothesis *hypothesis, size_t site, bool allows_factor)
+static void try_leans(Ranking *ranking, const Hypothesis *hypothesis, size_t site,
+                      bool allows_factor)
 {
     for (int choice = 0, choices = 1; choice < choices; choice++) {
         Experiment experiment = {hypothesis, site, {choice, NAN, .choices = 1}};
@@ -409,7 +419,8 @@ Cause search_leans(Arena *arena, Explainer *ex, bool allows_factor)
             for (size_t site = 0; site < ex->nodes.count; site++)
                 if (hypothesis->is_subtle && hypothesis->search != CHOSEN &&
                     explainer_has_site(ex, hypothesis, site, NULL) &&
-                    !(hypothesis->edit && (ex->nodes.items[site].is_in_idiom || !ex->is_activation[value_at(ex, site)->id])))
+                    !(hypothesis->edit && (ex->nodes.items[site].is_in_idiom ||
+                                           !ex->is_activation[value_at(ex, site)->id])))
                     try_leans(&ranking, hypothesis, site, allows_factor);
     return conclusion(arena, &ranking);
 }

@@ -8,7 +8,8 @@
 Cause search_span(Arena *arena, Explainer *ex, CauseMemory *memory, bool derives);
 // Among those about what befell the result of a node inside the span.
 Cause search_results(Arena *arena, Explainer *ex, CauseMemory *memory);
-// Among the subtle ones, for a value that is within its budget: by its bits, or by its errors' lean.
+// Among the subtle ones, for a value that is within its budget: by its bits, or by its errors'
+// lean.
 Cause search_biases(Arena *arena, Explainer *ex);
 Cause search_leans(Arena *arena, Explainer *ex, bool allows_factor);
 

@@ -1,9 +1,10 @@
 // A constant that is wrong by less than one rounding of the result, as an epsilon in bf16 may be.
 //
-// No element shows it, but the errors lean along the result's derivative by that constant. A correct
-// kernel's errors lean too, where many elements share one rounding: a row shares that of its
-// statistic, and a column that of its gain. So the lean is measured once with each row as a single
-// observation and once with each column, against their own scatter, and must be beyond chance in both.
+// No element shows it, but the errors lean along the result's derivative by that constant. A
+// correct kernel's errors lean too, where many elements share one rounding: a row shares that of
+// its statistic, and a column that of its gain. So the lean is measured once with each row as a
+// single observation and once with each column, against their own scatter, and must be beyond
+// chance in both.
 #include "judge/explain/search.h"
 
 // As a normal deviate, which chance passes 3 times in 10¹².
@@ -16,7 +17,13 @@
 #define LEAST_SPREAD 0.02
 
 // With no more rows than this, even a rounding that always goes one way stays within chance.
-enum { MOST_ROWS = 64, FEWEST_OBSERVATIONS = 8, MOST_COLUMNS = 512, REFINEMENTS = 3, MOST_DIGITS = 4 };
+enum {
+    MOST_ROWS = 64,
+    FEWEST_OBSERVATIONS = 8,
+    MOST_COLUMNS = 512,
+    REFINEMENTS = 3,
+    MOST_DIGITS = 4
+};
 
 // Weighted sums of products, of the slope d, the error e and the value y.
 typedef struct Lean {
@@ -38,7 +45,8 @@ static void add_element(Lean *lean, double weight, double d, double e, double y)
                    lean->yy + weight * y * y};
 }
 
-static void measure_leans(const Explainer *ex, const View *here, const View *further, double nudge, Leans *leans)
+static void measure_leans(const Explainer *ex, const View *here, const View *further, double nudge,
+                          Leans *leans)
 {
     const Shape *shape = &here->shape;
     int64_t width = shape->dims[shape->rank - 1], height = shape_count(shape) / width,
@@ -88,7 +96,8 @@ static Estimate regress(const Lean *leans, size_t count, bool allows_factor, dou
     return (Estimate){ab / bb, sqrt(variance / bb), ab * ab / bb > least_t_squared * variance};
 }
 
-static Estimate estimate_at(Explainer *ex, Experiment *experiment, double number, bool allows_factor)
+static Estimate estimate_at(Explainer *ex, Experiment *experiment, double number,
+                            bool allows_factor)
 {
     double nudge = fmax(number * 1e-4, 1e-10);
     experiment->guess.number = number;
@@ -100,7 +109,8 @@ static Estimate estimate_at(Explainer *ex, Experiment *experiment, double number
         Leans *leans = NEW(&ex->arena, Leans);
         measure_leans(ex, &here->value.view, &further->value.view, nudge, leans);
         by_rows = regress(leans->rows, MOST_ROWS, allows_factor, LEAST_SPREAD);
-        by_rows.is_sure = by_rows.is_sure && regress(leans->columns, MOST_COLUMNS, false, 0).is_sure;
+        by_rows.is_sure =
+            by_rows.is_sure && regress(leans->columns, MOST_COLUMNS, false, 0).is_sure;
     }
     held_assign(&here, NULL);
     held_assign(&further, NULL);
@@ -121,8 +131,10 @@ bool fit_subtly(Explainer *ex, Experiment *experiment, bool allows_factor)
     }
     // The roundest number that the errors allow.
     double round = number > 0 ? pow(10, rint(log10(number))) : 0;
-    for (int digits = 1; digits <= MOST_DIGITS && fabs(round - number) > 3 * estimate.deviation; digits++)
+    for (int digits = 1; digits <= MOST_DIGITS && fabs(round - number) > 3 * estimate.deviation;
+         digits++)
         round = round_to_digits(number, digits);
     experiment->guess.number = round;
-    return fabs(number - declared) > LEAST_CHANGE * declared && distance_of(ex, experiment) < ex->distance;
+    return fabs(number - declared) > LEAST_CHANGE * declared &&
+           distance_of(ex, experiment) < ex->distance;
 }

@@ -44,9 +44,10 @@ static void open_inquiry(Inquiry *inquiry, Span *span, int64_t worst)
 {
     Replayer *replayer = span->replayer;
     const View *captured = &span->standing->captured->view;
-    *inquiry = (Inquiry){span, {&replayer->frame, span->nodes, span->value, *captured,
-                         sole_input(replayer->standings, span->value, &captured->shape), worst, inquiry,
-                         compute_exact}};
+    *inquiry = (Inquiry){span,
+                         {&replayer->frame, span->nodes, span->value, *captured,
+                          sole_input(replayer->standings, span->value, &captured->shape), worst,
+                          inquiry, compute_exact}};
 }
 
 // A search leaves the frame on the host.
@@ -63,7 +64,8 @@ static Values neighbours_of(Span *span)
     const Replayer *replayer = span->replayer;
     size_t end = replayer->tracer.places[span->value->id], count = 0;
     Value *found[MOST_NEIGHBOURS];
-    for (size_t place = end; place-- > 1 && end - place < MOST_NODES_TO_A_NEIGHBOUR && count < MOST_NEIGHBOURS;) {
+    for (size_t place = end;
+         place-- > 1 && end - place < MOST_NODES_TO_A_NEIGHBOUR && count < MOST_NEIGHBOURS;) {
         Value *value = node_result(replayer->frame.model->graph->nodes.items[place - 1]);
         const Data *captured = value ? standing_of(replayer, value)->captured : NULL;
         if (captured && dtype_is_float(captured->view.dtype))
@@ -81,8 +83,10 @@ double effort_of_check(const Model *model, const Matching *matching)
     const Values *inputs = &model->graph->inputs;
     const Key *first = inputs->count ? matching->by_value[inputs->items[0]->id] : NULL;
     const View *view = first ? &first->data->view : NULL;
-    double rows = !view || !view->shape.rank ? 1
-                  : (double)shape_span(&view->shape, 0, view->shape.rank - dtype_is_float(view->dtype)),
+    double rows = !view || !view->shape.rank
+                      ? 1
+                      : (double)shape_span(&view->shape, 0,
+                                           view->shape.rank - dtype_is_float(view->dtype)),
            effort = COST_OF_A_NODE * (double)model->graph->nodes.count;
     EACH (weight, model->graph->weights)
         effort += (double)shape_count(&(*weight)->data->view.shape) * (1 + COST_OF_A_TERM * rows);
@@ -108,7 +112,8 @@ Cause cause_in_span(Span *span, const Judgement *finding, Precedents *precedents
     inquiry.found.idioms = idioms_of(replayer, precedents);
     inquiry.found.neighbours = neighbours_of(span);
     replayer->frame.backend = backend_host(replayer->device);
-    return close_inquiry(&inquiry, before, cause_from_nodes(replayer->arena, &inquiry.found, &precedents->causes));
+    return close_inquiry(&inquiry, before,
+                         cause_from_nodes(replayer->arena, &inquiry.found, &precedents->causes));
 }
 
 Cause cause_of_lean_in(Span *span, Precedents *precedents, bool allows_factor)
@@ -119,7 +124,8 @@ Cause cause_of_lean_in(Span *span, Precedents *precedents, bool allows_factor)
     open_inquiry(&inquiry, span, 0);
     inquiry.found.idioms = span->nodes.count > 1 ? idioms_of(replayer, precedents) : NULL;
     replayer->frame.backend = backend_host(replayer->device);
-    return close_inquiry(&inquiry, before, cause_below_rounding(replayer->arena, &inquiry.found, allows_factor));
+    return close_inquiry(&inquiry, before,
+                         cause_below_rounding(replayer->arena, &inquiry.found, allows_factor));
 }
 
 static Cause cause_of_bias_on(Span *span, const Backend *backend)

@@ -52,9 +52,9 @@ Held *evaluator_rerun(Evaluator *ev, size_t site, Change *change, void *context)
 Held *evaluator_part(Frame *frame, const Held *held, const Box *box);
 
 typedef enum SampleSize {
-    SAMPLE_TO_REFUTE, // a few elements, as one that fails is enough
+    SAMPLE_TO_REFUTE,  // a few elements, as one that fails is enough
     SAMPLE_TO_MEASURE, // enough for statistics, and to fit a number
-    SAMPLE_OF_ROWS // likewise, where each row counts as one
+    SAMPLE_OF_ROWS     // likewise, where each row counts as one
 } SampleSize;
 
 // Chooses some rows of the tensor that `nodes` compute, which hold the element at this row-major

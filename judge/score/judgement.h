@@ -55,10 +55,10 @@ typedef struct Judgement {
     // replicas or shares have this fault, or were found right.
     const char *worst_key;
     Ranks wrong_ranks, right_ranks;
-    bool is_in_share; // which is one rank's shard or term
+    bool is_in_share;         // which is one rank's shard or term
     VEC(const char *) idioms; // for a finding, the kinds that its span runs through
-    Values next;      // for a finding, the values in its span that would narrow it down most
-    double drift;     // the relative L2 error against a run from the inputs alone; NaN if none
+    Values next;  // for a finding, the values in its span that would narrow it down most
+    double drift; // the relative L2 error against a run from the inputs alone; NaN if none
     // How the walk takes the captured elements, as it goes on from them.
     bool is_rounded_copy, is_constant;
     bool is_carried;          // it is an input, held against the step before

@@ -182,8 +182,8 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error)
     return frame_execute_as(frame, node, NULL, NULL, error);
 }
 
-Outcome frame_execute_as(Frame *frame, const Node *node, StandInLowering *lower, const void *context,
-                         Error *error)
+Outcome frame_execute_as(Frame *frame, const Node *node, StandInLowering *lower,
+                         const void *context, Error *error)
 {
     Eval e = frame_eval(frame);
     Call call = {.e = &e, .frame = frame, .node = node};

@@ -74,8 +74,8 @@ Outcome frame_execute(Frame *frame, const Node *node, Error *error);
 // The same for a node of one result, which `lower` gives in place of its operator.
 struct Call;
 typedef Tensor *StandInLowering(Eval *e, struct Call *call, const void *context);
-Outcome frame_execute_as(Frame *frame, const Node *node, StandInLowering *lower, const void *context,
-                         Error *error);
+Outcome frame_execute_as(Frame *frame, const Node *node, StandInLowering *lower,
+                         const void *context, Error *error);
 
 // For each result of a node of `graph`, by id, the last node there that needs it. NULL for the
 // graph's outputs and for all other values, which must stay.
