@@ -213,6 +213,8 @@ static void name_idioms(Blamer *b, Judgement *j)
 {
     const IdiomIndex *index = idioms_of(b->replayer, &b->precedents);
     j->idioms.count = 0;
+    if (j->span.count == 1 && idiom_is_one_node(index, j->value))
+        return;
     for (size_t i = j->span.count; i-- > 0;) {
         const char *phrase = idiom_phrase(index, j->span.items[i]);
         EACH (known, j->idioms)

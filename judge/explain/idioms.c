@@ -103,6 +103,12 @@ const Idiom *idiom_with(const IdiomIndex *index, const Value *value)
     return membership_of(index, value).idiom;
 }
 
+bool idiom_is_one_node(const IdiomIndex *index, const Value *value)
+{
+    const Idiom *idiom = idiom_with(index, value);
+    return idiom && idiom->is_fused && idiom->core == value->producer;
+}
+
 const Idiom *idiom_ending_at(const IdiomIndex *index, const Value *value)
 {
     return membership_of(index, value).ending;
@@ -169,21 +175,25 @@ typedef struct Lowered {
 
 static Tensor *operand_of(Lowered l, int place)
 {
-    const Value *value = source_at(l.idiom, place);
-    return value ? frame_tensor(l.frame, l.e, value) : NULL;
+    return frame_tensor(l.frame, l.e, source_at(l.idiom, place));
+}
+
+static Tensor *optional_operand(Lowered l, int place)
+{
+    return l.idiom->operands[place] ? operand_of(l, place) : NULL;
 }
 
 static Tensor *lower_norm(Lowered l)
 {
     Eval *e = l.e;
     const NormConstants *norm = &l.idiom->norm;
-    Tensor *x = operand_of(l, INPUT), *gain = operand_of(l, GAIN);
+    Tensor *x = operand_of(l, INPUT), *gain = optional_operand(l, GAIN);
     Axes axes = axes_from(t_rank(x) - norm->axes, t_rank(x));
     if (gain && norm->gain_offset != 0)
         gain = t_may_round(e, t_add(e, gain, t_scalar(e, norm->gain_offset)));
     Moments moments =
         (l.idiom->kind == IDIOM_LAYER_NORM ? math_moments : math_moments_about_zero)(e, x, axes);
-    return math_normalise(e, x, moments, gain, operand_of(l, BIAS),
+    return math_normalise(e, x, moments, gain, optional_operand(l, BIAS),
                           (Norm){axes, norm->epsilon, .stores_normalised = true});
 }
 
@@ -222,7 +232,7 @@ static Tensor *lower_rotary(Lowered l)
 static Tensor *added_mask(Lowered l, int place)
 {
     Eval *e = l.e;
-    Tensor *mask = operand_of(l, place);
+    Tensor *mask = optional_operand(l, place);
     if (!mask || mask->dtype != DTYPE_BOOL)
         return mask;
     bool hides = false;

@@ -13,6 +13,8 @@ const IdiomIndex *idiom_index(Arena *arena, const Model *model);
 const Idiom *idiom_with(const IdiomIndex *index, const Value *value);
 // "RMS norm", "rotary embedding", "router" and so on; or NULL if it is in none.
 const char *idiom_phrase(const IdiomIndex *index, const Value *value);
+// Whether it is the result of an operator that is a whole idiom, whose name then says as much.
+bool idiom_is_one_node(const IdiomIndex *index, const Value *value);
 // The spelled-out one that ends at the value and can be run as a lowering, or NULL.
 const Idiom *idiom_ending_at(const IdiomIndex *index, const Value *value);
 // A bit for each that it then runs.

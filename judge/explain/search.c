@@ -25,6 +25,7 @@
 // several layers, and every node of one. A kernel that is faulty everywhere is found in any span.
 enum { MOST_SITES = 40, MOST_NODES_BACK = 120, MOST_SECOND_SITES = 4 };
 enum { FEWEST_ROWS = 8, FEWEST_TO_FIT = 4 };
+enum { FEWEST_TO_DERIVE = 8 }; // among so many mutations, one would fit fewer elements by chance
 
 static const Hypothesis *const ON_LOWERINGS[] = {OVERFLOWS,  APPROXIMATIONS, ROUNDINGS, OPERANDS,
                                                  ATTRIBUTES, ANGLES,         NULL};
@@ -71,20 +72,21 @@ static bool is_clearly_less(double distance, double other)
 static bool mimics_a_factor(Explainer *ex, const Experiment *experiment)
 {
     double number = experiment->guess.number;
-    return experiment->hypothesis->lowering == LOWERING_NORM &&
-           experiment->hypothesis->search == FITTED &&
+    return experiment->hypothesis->search == FITTED &&
            fabs(round_to_digits(number, 1) - number) > 1e-9 * number &&
            pattern_of_scale(&ex->arena, &ex->scan).kind;
 }
 
 // In all rows if it can, as it may just have no effect on the others.
-static bool fits(Ranking *ranking, Experiment *experiment)
+static bool fits(Ranking *ranking, Experiment *experiment, double *distance)
 {
     Explainer *ex = ranking->ex;
     bool may_spare = experiment->spares_right_rows;
     experiment->spares_right_rows = false;
-    if (ranking->confirms(ex, experiment))
+    if (ranking->confirms(ex, experiment)) {
+        *distance = may_spare ? distance_of(ex, experiment) : *distance;
         return true;
+    }
     experiment->spares_right_rows = may_spare;
     return may_spare && ranking->confirms(ex, experiment);
 }
@@ -101,7 +103,7 @@ static void consider(Ranking *ranking, Experiment experiment, double distance)
         ranking->distance_of_half = distance;
     }
     if (!(distance < LEAST_GAIN * ranking->ex->distance) || !(is_better || is_rival) ||
-        mimics_a_factor(ranking->ex, &experiment) || !fits(ranking, &experiment))
+        mimics_a_factor(ranking->ex, &experiment) || !fits(ranking, &experiment, &distance))
         return;
     ranking->rival = is_rival ? experiment : (Experiment){0};
     if (is_better) {
@@ -268,7 +270,9 @@ static Cause conclusion(Arena *arena, const Ranking *ranking)
     Cause cause = {best->hypothesis->kind, text_of(arena, best)};
     if (!rival->hypothesis) {
         cause.at = ex->nodes.count > 1 && !best->with ? value_at(ex, best->site) : NULL;
-        cause.idiom = idiom_of(ex, best);
+        cause.idiom = idiom_is_one_node(ex->found->idioms, value_at(ex, best->site))
+                          ? NULL
+                          : idiom_of(ex, best);
         return cause;
     }
     cause.telling = value_at(ex, MIN(best->site, rival->site));
@@ -320,7 +324,7 @@ Cause search_span(Arena *arena, Explainer *ex, CauseMemory *memory, bool derives
         return cause;
     Ranking ranking = ranking_for(ex, memory);
     try_tables(&ranking, ON_LOWERINGS);
-    if (!ranking.best.hypothesis && derives)
+    if (!ranking.best.hypothesis && derives && ex->scan.count >= FEWEST_TO_DERIVE)
         try_tables(&ranking, DERIVED);
     if (ranking.best.hypothesis && !ranking.best.with && ex->nodes.count > 1) {
         ranking.seeks_rival = true;

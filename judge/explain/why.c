@@ -9,15 +9,15 @@ enum { MOST_ELEMENTS = 1 << 25 }; // of which the exact values and the budget ar
 // About one layer's worth, of those that the capture has before the span's value.
 enum { MOST_NEIGHBOURS = 24, MOST_NODES_TO_A_NEIGHBOUR = 200 };
 
-typedef struct Inquiry {
+typedef struct Question {
     Span *span;
     Discrepancy found;
-} Inquiry;
+} Question;
 
 static Held *compute_exact(void *context, const Box *sample, bool is_thorough)
 {
-    const Inquiry *inquiry = context;
-    Span *span = inquiry->span;
+    const Question *question = context;
+    Span *span = question->span;
     if (!sample && shape_count(&span->standing->captured->view.shape) > MOST_ELEMENTS)
         return NULL;
     Rules rules = span->rules;
@@ -34,28 +34,28 @@ static Held *compute_exact(void *context, const Box *sample, bool is_thorough)
     Frame *frame = &span->replayer->frame;
     frame->backend = backend_host(frame->backend); // the search reads what it computes
     span_bind_sources(span);
-    EACH (neighbour, inquiry->found.neighbours)
+    EACH (neighbour, question->found.neighbours)
         if (exact)
             bind_captured(span->replayer->standings, frame, *neighbour);
     return exact;
 }
 
-static void open_inquiry(Inquiry *inquiry, Span *span, int64_t worst)
+static void open_question(Question *question, Span *span, int64_t worst)
 {
     Replayer *replayer = span->replayer;
     const View *captured = &span->standing->captured->view;
-    *inquiry = (Inquiry){span,
-                         {&replayer->frame, span->nodes, span->value, *captured,
-                          sole_input(replayer->standings, span->value, &captured->shape), worst,
-                          inquiry, compute_exact}};
+    *question = (Question){span,
+                           {&replayer->frame, span->nodes, span->value, *captured,
+                            sole_input(replayer->standings, span->value, &captured->shape), worst,
+                            question, compute_exact}};
 }
 
 // A search leaves the frame on the host.
-static Cause close_inquiry(const Inquiry *inquiry, const Backend *before, Cause cause)
+static Cause close_question(const Question *question, const Backend *before, Cause cause)
 {
-    Frame *frame = &inquiry->span->replayer->frame;
+    Frame *frame = &question->span->replayer->frame;
     frame->backend = before;
-    frame_drop_nodes(frame, &inquiry->span->nodes);
+    frame_drop_nodes(frame, &question->span->nodes);
     return cause;
 }
 
@@ -107,36 +107,36 @@ Cause cause_in_span(Span *span, const Judgement *finding, Precedents *precedents
 {
     Replayer *replayer = span->replayer;
     const Backend *before = replayer->frame.backend;
-    Inquiry inquiry;
-    open_inquiry(&inquiry, span, finding->tally.worst_failure);
-    inquiry.found.idioms = idioms_of(replayer, precedents);
-    inquiry.found.neighbours = neighbours_of(span);
+    Question question;
+    open_question(&question, span, finding->tally.worst_failure);
+    question.found.idioms = idioms_of(replayer, precedents);
+    question.found.neighbours = neighbours_of(span);
     replayer->frame.backend = backend_host(replayer->device);
-    return close_inquiry(&inquiry, before,
-                         cause_from_nodes(replayer->arena, &inquiry.found, &precedents->causes));
+    return close_question(&question, before,
+                          cause_from_nodes(replayer->arena, &question.found, &precedents->causes));
 }
 
 Cause cause_of_lean_in(Span *span, Precedents *precedents, bool allows_factor)
 {
     Replayer *replayer = span->replayer;
     const Backend *before = replayer->frame.backend;
-    Inquiry inquiry;
-    open_inquiry(&inquiry, span, 0);
-    inquiry.found.idioms = span->nodes.count > 1 ? idioms_of(replayer, precedents) : NULL;
+    Question question;
+    open_question(&question, span, 0);
+    question.found.idioms = span->nodes.count > 1 ? idioms_of(replayer, precedents) : NULL;
     replayer->frame.backend = backend_host(replayer->device);
-    return close_inquiry(&inquiry, before,
-                         cause_below_rounding(replayer->arena, &inquiry.found, allows_factor));
+    return close_question(&question, before,
+                          cause_below_rounding(replayer->arena, &question.found, allows_factor));
 }
 
 static Cause cause_of_bias_on(Span *span, const Backend *backend)
 {
     const Backend *before = span->replayer->frame.backend;
-    Inquiry inquiry;
-    open_inquiry(&inquiry, span, 0);
+    Question question;
+    open_question(&question, span, 0);
     if (!(span->seen.lowerings & 1U << LOWERING_NORM)) // only a norm has such faults
-        inquiry.found.nodes.count = 0;
+        question.found.nodes.count = 0;
     span->replayer->frame.backend = backend;
-    return close_inquiry(&inquiry, before, cause_of_bias(span->replayer->arena, &inquiry.found));
+    return close_question(&question, before, cause_of_bias(span->replayer->arena, &question.found));
 }
 
 // A hypothesis fits within the declared budget, and so outranks a narrower dtype, which fits by
