@@ -73,9 +73,9 @@ void judge_bias(Blamer *b, Span *span, Judgement *j)
 
 // ---- Constants
 
-// The tests cost a few replays of a sample, and every healthy value would pay for them. So each
-// norm has them, and of any other span only the first few that are alike.
-enum { LONGEST_NORM = 24, LONGEST_TESTED = 128, TESTS_OF_A_KIND = 2, FEWEST_FOR_A_LEAN = 256 };
+// The tests cost a few replays of a sample, and every healthy value would pay for them. An engine
+// has one setting for all the spans that are alike, so only the first few of those are tested.
+enum { LONGEST_TESTED = 128, TESTS_OF_A_KIND = 3, FEWEST_FOR_A_LEAN = 256 };
 
 typedef struct ShortSearch {
     const Replayer *replayer;
@@ -109,13 +109,12 @@ bool may_hide_a_constant(Blamer *b, const Judgement *j)
     Arena scratch = {0};
     ShortSearch search = {replayer};
     Ancestry span = tracer_find(&replayer->tracer, &scratch, j->value, is_captured_or_far, &search);
-    bool has_any = false, is_norm = false, has_product = false;
-    uint64_t kind = 0;
+    bool has_any = false, has_product = false;
+    uint64_t kind = (uint64_t)j->tally.summed;
     EACH (value, span.values) {
         const Node *node = (*value)->producer;
         unsigned lowerings = standing_of(replayer, *value)->lowerings;
         has_any |= has_constant(node, lowerings);
-        is_norm |= lowerings & 1U << LOWERING_NORM || op_has_kind(node->op, "mean");
         has_product |= node_has_trait(node, TRAIT_PRODUCT);
         kind = digest_mix(kind, (uint64_t)(uintptr_t)schema_of(node->op));
     }
@@ -124,7 +123,7 @@ bool may_hide_a_constant(Blamer *b, const Judgement *j)
     if (!has_any || count > LONGEST_TESTED || search.visited > (size_t)2 * LONGEST_TESTED)
         return false;
     int *tests = map_get_or_new_at(replayer->arena, &b->kinds_tested, kind, sizeof *tests);
-    return (is_norm && !has_product && count <= LONGEST_NORM) || ++*tests <= TESTS_OF_A_KIND;
+    return ++*tests <= (has_product ? 1 : TESTS_OF_A_KIND);
 }
 
 void judge_constants(Blamer *b, Span *span, Judgement *j)

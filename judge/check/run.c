@@ -74,9 +74,15 @@ void explain_by_run(Inquiry *inquiry, Judgement *j)
     span_free(&s.span);
     if (!cause.kind)
         return;
-    if (cause_reproduces(j->cause) && j->cause.kind != CAUSE_PRECISION)
-        cause.text =
-            arena_format(replayer->arena, "%s This fits as well: %s", cause.text, j->cause.text);
+    // A table that was generated with another constant is a changed weight too.
+    Cause other = j->cause;
+    if (other.kind == CAUSE_ATTRIBUTE && cause_reproduces(other) && cause.kind == CAUSE_RUN &&
+ standing_of(replayer, j->value)->lowerings & 1U << LOWERING_FUNCTION) {
+        other = cause;
+        cause = j->cause;
+    }
+    if (cause_reproduces(other) && other.kind != CAUSE_PRECISION)
+        cause.text = arena_format(replayer->arena, "%s This fits as well: %s", cause.text, other.text);
     j->cause = cause;
     j->verdict = VERDICT_WRONG;
 }

@@ -56,8 +56,9 @@ static double position_of(const Angles *a, const double *row, bool is_wound)
     return fabs(position - rint(position)) < 0.25 ? rint(position) : position;
 }
 
-// The fastest pairs give the base, as a scaling leaves those alone.
-static bool find_base(Angles *a)
+// The fastest pairs give the base, as a scaling leaves those alone. Each slower one that agrees
+// with them gives it more exactly.
+static bool find_base(Angles *a, bool is_coarse)
 {
     double fastest = a->frequencies[0], second = 0;
     for (int64_t c = 0; c < a->columns; c++) {
@@ -74,7 +75,13 @@ static bool find_base(Angles *a)
         bool are_neighbours = copies > 1 && a->frequencies[1] > second;
         a->depths[c] = (double)(are_neighbours ? c / copies : c % a->pairs) / (double)a->pairs;
     }
-    a->base = round_to_digits(pow(fastest / second, (double)a->pairs), 4);
+    a->base = pow(fastest / second, (double)a->pairs);
+    for (int64_t c = 1; c < a->columns && a->depths[c] >= a->depths[c - 1]; c++) {
+        if (fabs(a->frequencies[c] / fastest * pow(a->base, a->depths[c]) - 1) > SAME_FREQUENCY)
+            break;
+        a->base = a->depths[c] > 0 ? pow(fastest / a->frequencies[c], 1 / a->depths[c]) : a->base;
+    }
+    a->base = round_to_digits(a->base, is_coarse ? 2 : 4);
     return second > 0 && a->base > 2 && isfinite(a->base);
 }
 
@@ -99,7 +106,7 @@ static bool read_angles(Eval *e, Tensor *x, Tensor *y, Angles *a)
         angles[i] =
             y ? atan2(view_get(&second, i).f, view_get(&first, i).f) : view_get(&first, i).f;
     a->amplitude = y ? hypot(view_get(&first, 0).f, view_get(&second, 0).f) : 1;
-    if (!find_frequencies(a, angles, y) || !find_base(a))
+    if (!find_frequencies(a, angles, y) || !find_base(a, dtype_traits(x->dtype).bits <= 16))
         return false;
     for (int64_t row = 0; row < a->rows; row++)
         a->positions[row] = position_of(a, angles + row * a->columns, y);
@@ -250,8 +257,7 @@ const Hypothesis ANGLES[] = {
     {CAUSE_OPERAND, LOWERING_ROTATION, no_turn,
      "Check that the rotated tensor is the one that is used."},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, no_scaling, CHECK_THE_SCALING, SCANNED, .is_shared = true},
-    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, another_base, CHECK_THE_BASE, SCANNED, .is_shared = true,
-     .is_subtle = true},
+    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, another_base, CHECK_THE_BASE, SCANNED, .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, fewer_pairs, "Check partial_rotary_factor.",
      .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_shifted, CHECK_THE_POSITIONS, SWEPT},

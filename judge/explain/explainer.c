@@ -205,11 +205,12 @@ bool explainer_open(Explainer *ex, const Discrepancy *found, Coverage coverage, 
 static void find_idioms_in_span(Explainer *ex, const size_t *places)
 {
     for (size_t place = 0; place < ex->nodes.count; place++) {
-        const Idiom *idiom =
-            idiom_ending_at(ex->found->idioms, node_result(ex->found->nodes.items[place]));
+        const Value *result = node_result(ex->found->nodes.items[place]);
+        const Idiom *idiom = idiom_ending_at(ex->found->idioms, result);
+        NodeProfile *profile = &ex->nodes.items[place];
+        profile->is_in_idiom |= profile->lowerings & (1U << LOWERING_NORM | 1U << LOWERING_ATTENTION);
         if (!idiom)
             continue;
-        NodeProfile *profile = &ex->nodes.items[place];
         profile->idiom = idiom;
         EACH (node, idiom->nodes) {
             size_t own = places[node_result(*node)->id];

@@ -16,14 +16,12 @@
 // Rows that hardly differ in how they depend on the constant also round their statistics alike.
 #define LEAST_SPREAD 0.02
 
-// With no more rows than this, even a rounding that always goes one way stays within chance.
-enum {
-    MOST_ROWS = 64,
-    FEWEST_OBSERVATIONS = 8,
-    MOST_COLUMNS = 512,
-    REFINEMENTS = 3,
-    MOST_DIGITS = 4
-};
+// Of the rows. Equal elements round alike, which in bf16 gives about 4. Far more comes from a
+// statistic that is rounded, or that one huge element decides, and those can lean by themselves.
+#define MOST_VARIANCE 8.0
+
+enum { MOST_ROWS = 256, MOST_COLUMNS = 512, FEWEST_OBSERVATIONS = 8 };
+enum { REFINEMENTS = 3, MOST_DIGITS = 4 };
 
 // Weighted sums of products, of the slope d, the error e and the value y.
 typedef struct Lean {
@@ -36,6 +34,7 @@ typedef struct Leans {
 
 typedef struct Estimate {
     double step, deviation; // of the constant
+    double variance;        // of the observations about the fit
     bool is_sure;
 } Estimate;
 
@@ -93,7 +92,27 @@ static Estimate regress(const Lean *leans, size_t count, bool allows_factor, dou
     double freedom = n - 1 - allows_factor,
            variance = fmax((aa - ab * ab / bb) / freedom, LEAST_VARIANCE),
            least_t_squared = freedom * expm1(SURE * SURE / (freedom - 0.5)); // Student's, nearly
-    return (Estimate){ab / bb, sqrt(variance / bb), ab * ab / bb > least_t_squared * variance};
+    return (Estimate){ab / bb, sqrt(variance / bb), variance, ab * ab / bb > least_t_squared * variance};
+}
+
+// No one row may decide, as the first token's would, which is unlike all others.
+static bool holds_without_extremes(Lean *rows, bool allows_factor)
+{
+    Lean *extremes[2] = {NULL, NULL}; // in how much the constant matters to them
+    for (Lean *row = rows; row < rows + MOST_ROWS; row++)
+        for (int end = 0; end < 2 && row->dd > 0; end++)
+            if (!extremes[end] || (row->dd / row->yy > extremes[end]->dd / extremes[end]->yy) == end)
+                extremes[end] = row;
+    bool holds = extremes[0];
+    for (int end = 0; end < 2 && holds; end++) {
+        const Lean own = *extremes[end];
+        for (Lean *row = rows; row < rows + MOST_ROWS; row++)
+            row->dd = row->dd == own.dd ? -own.dd : row->dd; // with its repeats
+        holds = regress(rows, MOST_ROWS, allows_factor, LEAST_SPREAD).is_sure;
+        for (Lean *row = rows; row < rows + MOST_ROWS; row++)
+            row->dd = fabs(row->dd);
+    }
+    return holds;
 }
 
 static Estimate estimate_at(Explainer *ex, Experiment *experiment, double number,
@@ -109,8 +128,8 @@ static Estimate estimate_at(Explainer *ex, Experiment *experiment, double number
         Leans *leans = NEW(&ex->arena, Leans);
         measure_leans(ex, &here->value.view, &further->value.view, nudge, leans);
         by_rows = regress(leans->rows, MOST_ROWS, allows_factor, LEAST_SPREAD);
-        by_rows.is_sure =
-            by_rows.is_sure && regress(leans->columns, MOST_COLUMNS, false, 0).is_sure;
+        by_rows.is_sure = by_rows.is_sure && by_rows.variance <= MOST_VARIANCE &&
+ holds_without_extremes(leans->rows, allows_factor) && regress(leans->columns, MOST_COLUMNS, false, 0).is_sure;
     }
     held_assign(&here, NULL);
     held_assign(&further, NULL);

@@ -21,7 +21,7 @@ static const struct {
     [SAMPLE_TO_REFUTE] = {4, 32},
     // So many squared errors add up to within 2%, and hypotheses are ranked by gaps of 10%.
     [SAMPLE_TO_MEASURE] = {16, 512},
-    [SAMPLE_OF_ROWS] = {32, 256}};
+    [SAMPLE_OF_ROWS] = {128, 256}};
 
 static const Node **last_uses_of(const Evaluator *ev, Arena *arena)
 {
