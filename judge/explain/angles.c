@@ -24,6 +24,7 @@ typedef struct Angles {
     double *frequencies; // by column
     double *depths;      // likewise: j/n for the pair j of n
     double base, amplitude;
+    bool is_interleaved; // the rotation that takes them
 } Angles;
 
 static double angle_between(double from, double to)
@@ -148,7 +149,10 @@ static bool regenerate(Eval *e, LoweringCall *invoked, Guess *guess, Regeneratio
     Tensor *tables[] = {rotation->cos, rotation->sin};
     for (int i = 0; rotation->positions && i < 2; i++)
         tables[i] = math_take(e, tables[i], rotation->positions, 0);
-    if (!read_angles(e, tables[0], tables[1], &a) || !change(&a, guess))
+    if (!read_angles(e, tables[0], tables[1], &a))
+        return false;
+    a.is_interleaved = rotation->interleaved;
+    if (!change(&a, guess))
         return false;
     Tensor *angles = angles_as_tensor(e, &a);
     *rotation = (Rotation){table_like(e, FN_COS, angles, a.amplitude, tables[0]),
@@ -201,14 +205,56 @@ static bool with_no_scaling(Angles *a, Guess *guess)
                       grouped((char[32]){0}, base));
 }
 
-static bool with_positions_shifted(Angles *a, Guess *guess)
+static bool shift_positions(Angles *a, Guess *guess, Dim by)
 {
-    enum { FURTHEST = 1 << 12 };
-    Dim by = guess_whole(guess, 0, -FURTHEST, FURTHEST);
     for (int64_t row = 0; row < a->rows; row++)
         a->positions[row] += (double)by;
     return guess_says(guess, "Each token is turned for a position that is %lld too %s.",
                       llabs((long long)by), by > 0 ? "high" : "low");
+}
+
+static bool with_positions_shifted(Angles *a, Guess *guess)
+{
+    enum {
+        FURTHEST = 32
+    }; // beyond that the fast pairs hide the way, and the shift must be read off
+    return shift_positions(a, guess, guess_whole(guess, 0, -FURTHEST, FURTHEST));
+}
+
+// Adds how each pair of the row is turned from what it should be, as a complex number, if any is.
+static void add_turns(const Angles *a, const Guess *guess, int64_t start, double (*turns)[2])
+{
+    double error = 0, size = 0;
+    for (int pass = 0; pass < 2 && (!pass || error > SAME_FREQUENCY * SAME_FREQUENCY * size);
+         pass++)
+        for (int64_t pair = 0; pair < a->pairs; pair++) {
+            int64_t first = start + (a->is_interleaved ? 2 * pair : pair),
+                    second = first + (a->is_interleaved ? 1 : a->pairs);
+            double x = view_get(guess->exact, first).f, y = view_get(guess->exact, second).f,
+                   u = view_get(guess->captured, first).f, v = view_get(guess->captured, second).f;
+            error += (u - x) * (u - x) + (v - y) * (v - y);
+            size += x * x + y * y;
+            turns[pair][0] += pass * (x * u + y * v);
+            turns[pair][1] += pass * (x * v - y * u);
+        }
+}
+
+static bool with_positions_read_off(Angles *a, Guess *guess)
+{
+    enum { MOST_PAIRS = 256 };
+    const View *captured = guess->captured;
+    if (!captured || !dtype_is_float(captured->dtype) || a->pairs != a->columns ||
+        a->pairs > MOST_PAIRS)
+        return false;
+    double turns[MOST_PAIRS][2] = {0}, angles[MOST_PAIRS] = {0};
+    int64_t width = captured->shape.dims[captured->shape.rank - 1],
+            count = shape_count(&captured->shape);
+    for (int64_t start = 0; start < count && width >= 2 * a->pairs; start += width)
+        add_turns(a, guess, start, turns);
+    for (int64_t pair = 0; pair < a->pairs; pair++)
+        angles[pair] = atan2(turns[pair][1], turns[pair][0]);
+    double by = rint(position_of(a, angles, true));
+    return fabs(by) >= 1 && fabs(by) < INT32_MAX && shift_positions(a, guess, (Dim)by);
 }
 
 static bool with_positions_scaled(Angles *a, Guess *guess)
@@ -245,6 +291,7 @@ static bool with_fewer_pairs(Angles *a, Guess *guess)
 REGENERATING(another_base)
 REGENERATING(no_scaling)
 REGENERATING(positions_shifted)
+REGENERATING(positions_read_off)
 REGENERATING(positions_scaled)
 REGENERATING(no_turn)
 REGENERATING(fewer_pairs)
@@ -261,6 +308,8 @@ const Hypothesis ANGLES[] = {
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, fewer_pairs, "Check partial_rotary_factor.",
      .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_shifted, CHECK_THE_POSITIONS, SWEPT},
+    {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_read_off, CHECK_THE_POSITIONS,
+     .reads_capture = true},
     {CAUSE_ATTRIBUTE, LOWERING_ROTATION, positions_scaled, CHECK_THE_SCALING, SCANNED,
      .is_shared = true},
     {CAUSE_ATTRIBUTE, LOWERING_FUNCTION, no_scaling, CHECK_THE_SCALING, SCANNED, .is_shared = true},

@@ -208,7 +208,8 @@ static void find_idioms_in_span(Explainer *ex, const size_t *places)
         const Value *result = node_result(ex->found->nodes.items[place]);
         const Idiom *idiom = idiom_ending_at(ex->found->idioms, result);
         NodeProfile *profile = &ex->nodes.items[place];
-        profile->is_in_idiom |= profile->lowerings & (1U << LOWERING_NORM | 1U << LOWERING_ATTENTION);
+        profile->is_in_idiom |=
+            profile->lowerings & (1U << LOWERING_NORM | 1U << LOWERING_ATTENTION);
         if (!idiom)
             continue;
         profile->idiom = idiom;
@@ -376,6 +377,17 @@ static bool execute_edited(Running *run, const Node *node)
     return computed;
 }
 
+// Or gives what is only cast to that.
+static bool gives_the_value(const Explainer *ex, const Node *node)
+{
+    const Value *value = ex->found->value;
+    while (
+        value && value->producer && value->producer != node &&
+        (op_has_kind(value->producer->op, "cast") || op_has_kind(value->producer->op, "cast_like")))
+        value = node_operand(value->producer, 0);
+    return value == node_result(node);
+}
+
 static Impact run_node(void *context, size_t place, bool is_affected)
 {
     Running *run = context;
@@ -395,7 +407,7 @@ static Impact run_node(void *context, size_t place, bool is_affected)
     ex->effort += COST_OF_A_VISIT;
     if (!run->is_at_site && !run->is_affected)
         return IMPACT_NONE;
-    bool has_capture = node_result(node) == ex->found->value && ex->coverage != COVERS_SAMPLE;
+    bool has_capture = gives_the_value(ex, node) && ex->coverage != COVERS_SAMPLE;
     experiment->guess.captured = has_capture ? &ex->evidence.captured : NULL;
     experiment->guess.exact = has_capture ? &ex->evidence.exact : NULL;
     frame->rules.hook = &(Hook){mutate_lowering, run};

@@ -33,12 +33,15 @@ static double step_from(Explainer *ex, Experiment *experiment, double number)
     return step;
 }
 
-// The roundest number that the capture cannot tell from the best.
+// The roundest number that the capture cannot tell from the best. The distance weighs each element
+// as the graph's own value would be, which after a large change is only roughly right.
 static double settle(Explainer *ex, Experiment *experiment, double number, double distance)
 {
     for (int digits = 1; digits <= MOST_DIGITS; digits++) {
         double rounder = distance_at(ex, experiment, round_to_digits(number, digits));
-        if (rounder <= 1.05 * distance + 4)
+        if (rounder <= 1.05 * distance + 4 ||
+            (rounder <= 1.5 * distance && experiment->hypothesis->search == SCANNED &&
+             explainer_confirms(ex, experiment)))
             return rounder;
     }
     return distance_at(ex, experiment, number);

@@ -72,12 +72,22 @@ static bool operands_swapped(NodeEdit *edit, Guess *guess)
 
 // ---- Other tensors
 
-// Without what the labels of two values of one layer share, so that all layers have one text.
+// Without the parts that both labels begin with.
 static const char *label_beside(const Value *value, const Value *other)
 {
     const char *label = value->label;
     for (size_t i = 0; value->label[i] && value->label[i] == other->label[i]; i++)
         label = value->label[i] == '.' ? value->label + i + 1 : label;
+    return label;
+}
+
+// Without the number of the layer that both are in, and what comes before that, so that all
+// layers have one text.
+static const char *label_in_layer(const Value *value, const Value *other)
+{
+    const char *label = value->label;
+    for (const char *c = value->label; c < label_beside(value, other); c++)
+        label = *c == '.' && c > value->label && is_digit(c[-1]) ? c + 1 : label;
     return label;
 }
 
@@ -142,7 +152,7 @@ static bool another_weight(NodeEdit *edit, Guess *guess)
         return guess_says(guess, "It has the weight%s of the layer %ld %s its own.",
                           has_bias ? "s" : "", labs(layers), layers < 0 ? "before" : "after");
     return guess_says(guess, "It has the weight '%s' in place of '%s'.",
-                      label_beside(arg->value, own), label_beside(own, arg->value));
+                      label_in_layer(arg->value, own), label_in_layer(own, arg->value));
 }
 
 static bool another_value(NodeEdit *edit, Guess *guess)
@@ -161,7 +171,7 @@ static bool another_value(NodeEdit *edit, Guess *guess)
             continue;
         node->args.items[place].value = other;
         return guess_says(guess, "The %s reads '%s' in place of '%s'.", noun_of(edit->arena, node),
-                          label_beside(other, own), label_beside(own, other));
+                          label_in_layer(other, own), label_in_layer(own, other));
     }
     return false;
 }
@@ -184,7 +194,7 @@ static bool exchange(NodeEdit *edit, Guess *guess, Value *a, Value *b)
             has_changed = true;
         }
     return has_changed && guess_says(guess, "'%s' and '%s' are used in each other's places.",
-                                     label_beside(a, b), label_beside(b, a));
+                                     label_in_layer(a, b), label_in_layer(b, a));
 }
 
 static bool twins_exchanged(NodeEdit *edit, Guess *guess)

@@ -7,9 +7,10 @@
 
 #include "runtime/tensor/noise.h"
 
-#define TIMES_THE_CHECK 2.0
+// With what each finding takes to be set up and verified, that stays within twice the check.
+#define TIMES_THE_CHECK 1.5
 // A small model is checked in milliseconds, in which no search could be made.
-#define LEAST_EFFORT 1e9
+#define LEAST_EFFORT 6e8
 // Of what is left, so that a later finding of another kind still has some.
 #define SHARE_FOR_ONE 0.6
 #define SHARE_FOR_A_RIVAL 0.2
@@ -138,7 +139,8 @@ static void try_at(Ranking *ranking, Experiment blank)
             experiment.guess = (Guess){choice, NAN, .choices = 1};
             experiment.relu_drops_nan = way;
             experiment.spares_right_rows =
-                ex->failing && hypothesis->kind >= CAUSE_ATTRIBUTE && !hypothesis->reads_capture;
+                ex->failing && hypothesis->kind >= CAUSE_ATTRIBUTE &&
+                (!hypothesis->reads_capture || hypothesis->lowering == LOWERING_ROTATION);
             double distance = SEARCHES[hypothesis->search](ex, &experiment);
             consider(ranking, experiment, distance);
             choices = experiment.guess.choices;
