@@ -1,5 +1,5 @@
-"""Causes that are derived from the span. Each engine is the same PyTorch model, spelled out, with one
-setting or one line changed, and only its modules' outputs are captured."""
+"""Causes that are derived from the span. Each engine is the same spelled-out PyTorch model, with
+one setting or one line changed, and only its modules' outputs are captured."""
 
 import copy
 import json
