@@ -16,8 +16,9 @@ static void add_extent(Document *document, Entry *entry, const Model *model, con
         entry->site = site;
     } else if (j->span.count > 1) {
         entry->extent = arena_format(
-            &document->arena, "the fault is here, or in one of %s before it that the capture lacks",
-            counted(j->span.count - 1, "value"));
+            &document->arena, "the fault is here, or in %s%s before it that the capture lacks",
+            j->span.count > 2 ? "one of " : "the ",
+            j->span.count > 2 ? counted(j->span.count - 1, "value") : "value");
         EACH (value, j->span)
             if (*value != j->value)
                 entry_add_row(document, entry, *value);

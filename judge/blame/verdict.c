@@ -192,7 +192,7 @@ static void choose_next(Arena *arena, Judgement *j)
     for (size_t i = 0; i + 1 < j->span.count; i++) {
         Value *value = j->span.items[i];
         Values *kind = node_has_trait(value->producer, TRAIT_MOVES) ? &moving : &computing;
-        if (dtype_is_float(value->type.dtype))
+        if (dtype_is_float(value->type.dtype) && node_operand(value->producer, 0))
             PUSH(arena, *kind, value);
     }
     const Values *choices = computing.count ? &computing : &moving;

@@ -284,10 +284,27 @@ static bool is_one_matrix_product(const Span *span)
     return computing == 1 && span_has_product(span) && !(span->seen.lowerings & ~of_product);
 }
 
+// A factor or an offset on a product's input is the same as other weights in it.
+static bool computes_before_a_product(const Span *span)
+{
+    bool has_computed = false;
+    EACH (node, span->nodes) {
+        if (has_computed && node_has_trait(*node, TRAIT_PRODUCT))
+            return true;
+        has_computed |= !node_has_trait(*node, TRAIT_MOVES) && node_operand(*node, 0);
+    }
+    return false;
+}
+
 static Cause study(Study *st)
 {
     bool is_one_product = is_one_matrix_product(&st->suspect->span);
     if (other_weights_fit(st)) {
+        if (computes_before_a_product(&st->suspect->span))
+            return (Cause){CAUSE_RUN,
+                           "Other weights would give the capture. So would a factor or an offset "
+                           "on what the product reads, which the capture lacks.",
+                           .is_pattern = true};
         st->inquiry->has_other_weights = true;
         return (Cause){CAUSE_RUN, "The weights that it reads have changed, or the kernel misreads "
                                   "them: other weights give the capture, which no rounding of its "

@@ -51,11 +51,13 @@ static Cause cause_in_run(Inquiry *inquiry, Suspect *s)
 {
     Cause had = s->finding->cause, cause = cause_from_other_step(inquiry, s);
     bool is_open = !cause_reproduces(had) || had.kind == CAUSE_PRECISION;
+    bool may_be_weights =
+        !had.kind || had.kind == CAUSE_PRECISION || (had.kind == CAUSE_OPERAND && had.is_pattern);
     cause = cause.kind ? cause : cause_from_dropout(inquiry, s);
     cause = cause.kind ? cause : cause_from_checksums(inquiry, s);
     cause = cause.kind || !is_open ? cause : cause_from_other_value(inquiry, s);
     cause = cause.kind || !is_open ? cause : cause_from_training_mode(inquiry, s);
-    return cause.kind || (had.kind && had.kind != CAUSE_PRECISION) || checksums_agree(inquiry, s)
+    return cause.kind || !may_be_weights || checksums_agree(inquiry, s)
                ? cause
                : cause_from_other_weights(inquiry, s);
 }
@@ -77,12 +79,13 @@ void explain_by_run(Inquiry *inquiry, Judgement *j)
     // A table that was generated with another constant is a changed weight too.
     Cause other = j->cause;
     if (other.kind == CAUSE_ATTRIBUTE && cause_reproduces(other) && cause.kind == CAUSE_RUN &&
- standing_of(replayer, j->value)->lowerings & 1U << LOWERING_FUNCTION) {
+        standing_of(replayer, j->value)->lowerings & 1U << LOWERING_FUNCTION) {
         other = cause;
         cause = j->cause;
     }
     if (cause_reproduces(other) && other.kind != CAUSE_PRECISION)
-        cause.text = arena_format(replayer->arena, "%s This fits as well: %s", cause.text, other.text);
+        cause.text =
+            arena_format(replayer->arena, "%s This fits as well: %s", cause.text, other.text);
     j->cause = cause;
     j->verdict = VERDICT_WRONG;
 }

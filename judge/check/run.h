@@ -6,7 +6,8 @@
 #include "judge/check/walk.h"
 #include "judge/explain/explain.h"
 
-#define EXPORT_AGAIN "Export the model again, as it was when it ran."
+#define EXPORT_AGAIN \
+    "Check how they are loaded and sharded, or export the model again as it was when it ran."
 #define CALL_EVAL "Call .eval() before you capture."
 #define LOOK_FOR_A_BUFFER \
     "Look for a buffer that was not written again, or a tool that pairs it with other inputs."

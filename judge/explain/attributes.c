@@ -69,13 +69,20 @@ static bool normalised_in_groups(Eval *e, LoweringCall *invoked, Guess *guess)
     Tensor *x = OPERAND(0);
     int last = t_rank(x) - 1;
     Dim width = t_dim(e, x, -1), groups = 2 + guess_choice(guess, MOST_GROUPS - 1);
-    if (((Norm *)invoked->parameters)->axes != 1U << last || width % groups || width < 4 * groups)
+    Axes axes = ((Norm *)invoked->parameters)->axes;
+    if (!(axes & 1U << last) || width % groups || width < 4 * groups)
         return false;
     Tensor *grouped = t_split_axis(e, x, last, groups, width / groups);
-    Moments moments = (OPERAND(1) ? math_moments : math_moments_about_zero)(e, grouped, 2U << last);
+    Moments moments =
+        (OPERAND(1) ? math_moments : math_moments_about_zero)(e, grouped, axes + (1U << last));
     Tensor *statistics[] = {moments.mean, moments.variance};
     for (int i = !moments.mean; i < 2; i++)
         OPERAND(1 + i) = t_reshape(e, t_broadcast(e, statistics[i], t_shape(grouped)), t_shape(x));
+    if (axes != 1U << last)
+        return guess_says(guess,
+                          "Its statistics are taken apart for %lld runs of %lld positions, as for "
+                          "each frame, where the graph takes all together.",
+                          (long long)groups, (long long)(width / groups));
     return guess_says(
         guess, "It is normalised in %lld groups of %lld, where the graph takes all %lld together.",
         (long long)groups, (long long)(width / groups), (long long)width);
@@ -282,7 +289,7 @@ const Hypothesis ATTRIBUTES[] = {
     {CAUSE_ATTRIBUTE, LOWERING_NORM, epsilon_missing, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, another_epsilon, CHECK_THE_SETTING, FITTED, .is_subtle = true},
     {CAUSE_ATTRIBUTE, LOWERING_NORM, normalised_in_groups,
-     "Take the statistics over the whole row, and not over a head or a rank's share."},
+     "Take the statistics over the whole, and not over a head, a tile or a rank's share."},
     {CAUSE_ATTRIBUTE, LOWERING_VARIANCE, another_correction, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_SOFTMAX_AXES, another_softmax_axis, CHECK_THE_SETTING},
     {CAUSE_ATTRIBUTE, LOWERING_ATTENTION, cap_ignored, CHECK_THE_SETTING},

@@ -33,7 +33,8 @@ static Cause loosest_pattern(Arena *arena, const PairScan *scan)
 {
     Cause cause = pattern_of_scale(arena, scan);
     cause = cause.kind ? cause : pattern_of_moves(arena, scan);
-    return cause_reproduces(cause) ? cause : cause_or(cause, pattern_of_region(arena, scan));
+    cause = cause_reproduces(cause) ? cause : cause_or(cause, pattern_of_region(arena, scan));
+    return cause.kind ? cause : pattern_of_columns(arena, scan);
 }
 
 // A part that was never written needs no other cause.

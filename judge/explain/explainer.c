@@ -111,16 +111,21 @@ static void find_weights(Explainer *ex)
     record_free(r);
 }
 
-// With a last axis of 1.
-static Expr *rows_that_fail(Record *r, Expr *exact, Expr *variance, const View *captured)
+static Expr *squared_scores(Record *r, Expr *exact, Expr *variance, const View *captured)
 {
     Expr *error = MAP(r, FN_SUB, as_floats(r, captured), exact);
-    Expr *scores =
-        or_else(r, MAP(r, FN_DIV, MAP(r, FN_MUL, error, error), variance), expr_float(r, INFINITY));
-    return MAP(r, FN_LESS, expr_float(r, SQUARED_SCORE_OF_A_FAILING_ROW),
-               expr_reduce(r, FN_MAX, scores, 1U << (captured->shape.rank - 1)));
+    return or_else(r, MAP(r, FN_DIV, MAP(r, FN_MUL, error, error), variance),
+                   expr_float(r, INFINITY));
 }
 
+// With a last axis of 1.
+static Expr *rows_that_fail(Record *r, Expr *squares)
+{
+    return MAP(r, FN_LESS, expr_float(r, SQUARED_SCORE_OF_A_FAILING_ROW),
+               expr_reduce(r, FN_MAX, squares, 1U << (squares->shape.rank - 1)));
+}
+
+// A slight fault of all rows makes only a few fail, but leaves the others worse than right ones.
 static void find_failing_rows(Explainer *ex)
 {
     const Shape *shape = &ex->evidence.exact.shape;
@@ -129,13 +134,18 @@ static void find_failing_rows(Explainer *ex)
         return;
     Eval e = frame_eval(ex->found->frame);
     Record *r = &e.record;
-    Expr *fails = rows_that_fail(r, as_floats(r, &ex->evidence.exact),
-                                 as_floats(r, &ex->weights->value.view), &ex->evidence.captured);
+    Expr *squares = squared_scores(r, as_floats(r, &ex->evidence.exact),
+                                   as_floats(r, &ex->weights->value.view), &ex->evidence.captured);
+    Expr *fails = rows_that_fail(r, squares);
+    Expr *spared = expr_reduce(r, FN_ADD, MAP(r, FN_SELECT, fails, expr_float(r, 0), squares), ~0U);
+    double per_column =
+        t_read_double(&e, t_exact(&e, spared, DTYPE_F64), 0) / (double)shape->dims[shape->rank - 1];
     Held held = held_computed(&e, t_exact(&e, fails, DTYPE_BOOL));
     ex->rows = shape_span(shape, 0, shape->rank - 1);
     for (int64_t row = 0; !eval_failed(&e) && row < ex->rows; row++)
         ex->failing_rows += view_get(&held.value.view, row).i != 0;
-    if (ex->failing_rows && (double)ex->failing_rows < MOST_FAILING_SHARE * (double)ex->rows)
+    if (ex->failing_rows && (double)ex->failing_rows < MOST_FAILING_SHARE * (double)ex->rows &&
+        per_column <= HEALTHY_SCORE * HEALTHY_SCORE * (double)(ex->rows - ex->failing_rows))
         held_assign(&ex->failing, &held);
     record_free(r);
 }
@@ -148,16 +158,13 @@ static Held *in_failing_rows(Explainer *ex, Held *result)
     const View *captured = &ex->found->captured;
     Tensor *own =
         held_tensor(&e, is_beyond_evidence ? ex->evaluator.kept[ex->found->value->id] : ex->exact);
-    Tensor *fails =
-        !is_beyond_evidence
-            ? held_tensor(&e, ex->failing)
-            : t_exact(&e,
-                      rows_that_fail(&e.record, own->value,
-                                     noise_add(&e, t_noise(&e, own), rounding_of(ex, &e, captured)),
-                                     captured),
-                      DTYPE_BOOL);
-    Tensor *changed = held_tensor(&e, result);
     Record *r = &e.record;
+    Tensor *fails = held_tensor(&e, ex->failing), *changed = held_tensor(&e, result);
+    if (is_beyond_evidence) {
+        Expr *variance = noise_add(&e, t_noise(&e, own), rounding_of(ex, &e, captured));
+        fails = t_exact(&e, rows_that_fail(r, squared_scores(r, own->value, variance, captured)),
+                        DTYPE_BOOL);
+    }
     Expr *noise = changed->noise ? MAP(r, FN_SELECT, fails->value, changed->noise,
                                        own->noise ? own->noise : expr_float(r, 0))
                                  : NULL;

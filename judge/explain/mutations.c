@@ -4,6 +4,7 @@
 #include "ir/schema/schema.h"
 #include "judge/explain/hypothesis.h"
 #include "runtime/ops/call.h"
+#include "runtime/tensor/noise.h"
 
 #include <stdlib.h>
 
@@ -32,7 +33,7 @@ static bool node_skipped(Eval *e, LoweringCall *invoked, Guess *guess)
     int place = guess_choice(guess, 2);
     const Value *operand = float_operand(call->node, place);
     Tensor *y = OPERAND(0), *x = operand ? frame_tensor(call->frame, e, operand) : NULL;
-    bool adds = node_has_trait(call->node, TRAIT_ADDS);
+    bool adds = op_has_kind(call->node->op, "add");
     if (!x || !t_is_float(y) || (!adds && !shapes_equal(t_shape(x), t_shape(y))))
         return false;
     OPERAND(0) = t_add(e, t_broadcast(e, t_cast(e, x, y->dtype), t_shape(y)), t_int(e, 0));
@@ -50,7 +51,7 @@ static bool node_repeated(NodeEdit *edit, Guess *guess)
         return false;
     edit->node.args.items[place].value = result;
     edit->runs_after_original = true;
-    return node_has_trait(node, TRAIT_ADDS)
+    return op_has_kind(node->op, "add")
                ? guess_says(guess, "The %s operand of the sum is added twice.", ORDINALS[1 - place])
                : guess_says(guess, "The %s is done twice.", noun_of(edit->arena, node));
 }
@@ -68,6 +69,74 @@ static bool operands_swapped(NodeEdit *edit, Guess *guess)
     node->args.items[first + 1].value = a;
     return guess_says(guess, "The %s takes %s in each other's places.", noun_of(edit->arena, node),
                       first ? "its keys and its values" : "its first two operands");
+}
+
+// ---- Axes and strides
+
+// Each set of axes is tried. One that gives another shape fails where its result is read.
+static bool reduced_along_others(NodeEdit *edit, Guess *guess)
+{
+    enum { HIGHEST_RANK = 5 };
+    Node *node = &edit->node;
+    const Value *operand = float_operand(node, 0);
+    const Held *held = operand ? edit->frame->held[operand->id] : NULL;
+    int rank = held ? held->value.view.shape.rank : 0;
+    if (rank < 2 || rank > HIGHEST_RANK || node->args.count < 2 ||
+        !(op_has_kind(node->op, "sum") || op_has_kind(node->op, "mean")))
+        return false;
+    Axes axes = axes_from(0, rank) - (Axes)guess_choice(guess, (int)axes_from(0, rank));
+    Arg list = {node->args.items[1].name, ARG_LIST, .list = {NEW_ARRAY(edit->arena, Arg, rank)}};
+    Text text = {0};
+    for (int axis = 0; axis < rank; axis++)
+        if (axes & 1U << axis) {
+            text_format(&text, "%s%d", list.list.count ? ", " : "", axis);
+            list.list.items[list.list.count++] = (Arg){.kind = ARG_INT, .integer = axis};
+        }
+    node->args.items[1] = list;
+    return guess_says(guess, "The %s is taken over the axes [%s], which are not the graph's.",
+                      noun_of(edit->arena, node), text_finish(&text, edit->arena));
+}
+
+// Where two axes have one size, no shape shows that they were mixed up.
+static bool like_axes_exchanged(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    const Node *node = ((Call *)invoked->parameters)->node;
+    Tensor *y = OPERAND(0);
+    if (!op_has_kind(node->op, "transpose") || !t_is_float(y))
+        return false;
+    int pairs = 0;
+    for (int second = 1; second < t_rank(y); second++)
+        for (int first = 0; first < second; first++)
+            if (t_dim(e, y, first) == t_dim(e, y, second) && t_dim(e, y, first) > 1 &&
+                pairs++ == guess->choice) {
+                OPERAND(0) = t_transpose(e, y, first, second);
+                guess_says(guess, "After the %s, axes %d and %d are in each other's places.",
+                           noun_of(&e->record.arena, node), first, second);
+            }
+    return guess_choice(guess, pairs) < pairs;
+}
+
+// The view is read from its first element on, as the storage has them.
+static bool strides_ignored(Eval *e, LoweringCall *invoked, Guess *guess)
+{
+    const Call *call = invoked->parameters;
+    const Value *source = node_operand(call->node, 0);
+    Tensor *y = OPERAND(0);
+    if (!source || !t_is_float(y) || !node_has_trait(call->node, TRAIT_MOVES) ||
+        !(node_has_trait(call->node, TRAIT_LOOKUP) || op_has_kind(call->node->op, "transpose")))
+        return false;
+    Tensor *x = frame_tensor(call->frame, e, source);
+    Dim count = shape_count(t_shape(y)), room = x ? shape_count(t_shape(x)) - count : -1;
+    if (room < 0 || count < 2)
+        return false;
+    Tensor *stored = t_reshape(e, x, &(Shape){1, {room + count}});
+    Tensor *first = t_slice(e, t_reshape(e, y, &(Shape){1, {count}}), 0, 0, 1, 1);
+    Tensor *is_first = t_equal(e, t_without_noise(e, t_slice(e, stored, 0, 0, room + 1, 1)),
+                               t_without_noise(e, first));
+    Dim start = (Dim)t_read_double(e, t_arg_max(e, t_cast(e, is_first, DTYPE_I64), 1), 0);
+    OPERAND(0) = t_reshape(e, t_slice(e, stored, 0, start, count, 1), t_shape(y));
+    return guess_says(guess, "What the %s gives is read as if it were contiguous.",
+                      noun_of(&e->record.arena, call->node));
 }
 
 // ---- Other tensors
@@ -257,6 +326,10 @@ const Hypothesis MUTATIONS[] = {
      "Check the order of the parts of a fused weight or tensor.", .is_shared = true,
      .edit = twins_exchanged},
     {CAUSE_OPERAND, LOWERING_NODE, NULL, CHECK_THE_WIRING, .edit = another_value},
+    {CAUSE_ATTRIBUTE, LOWERING_NODE, NULL, CHECK_THE_SETTING, .edit = reduced_along_others},
+    {CAUSE_LAYOUT, LOWERING_NODE, like_axes_exchanged,
+     "Check the layout that the kernel is given."},
+    {CAUSE_LAYOUT, LOWERING_NODE, strides_ignored, "Give the kernel its strides, or a copy."},
     {CAUSE_ATTRIBUTE, LOWERING_NODE, chosen_renormalised, "Check norm_topk_prob."},
     {CAUSE_OPERAND, LOWERING_NODE, NULL, "Check how the checkpoint's names are mapped on loading.",
      .edit = another_weight},

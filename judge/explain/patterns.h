@@ -59,6 +59,7 @@ Cause pattern_of_moves(Arena *arena, const PairScan *scan);
 Cause pattern_of_region(Arena *arena, const PairScan *scan);
 // A constant factor or offset.
 Cause pattern_of_scale(Arena *arena, const PairScan *scan);
+Cause pattern_of_columns(Arena *arena, const PairScan *scan);
 Cause pattern_of_truncation(Arena *arena, const PairScan *scan);
 Cause pattern_of_lost_bits(Arena *arena, const PairScan *scan);
 

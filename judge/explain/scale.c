@@ -1,7 +1,7 @@
-// One factor, or one offset, on every element.
+// One factor or one offset on every element, or an offset for each column.
 #include "judge/explain/patterns.h"
 
-enum { SAMPLES = 1 << 14, FEWEST_ELEMENTS = 4, MOST_DIGITS = 9 };
+enum { SAMPLES = 1 << 14, FEWEST_ELEMENTS = 4, FEWEST_ROWS = 4, MOST_DIGITS = 9 };
 #define LEAST_GAIN 4.0 // a fit must leave this many times less of the squared error
 
 typedef struct Line {
@@ -83,4 +83,33 @@ Cause pattern_of_scale(Arena *arena, const PairScan *scan)
                                     "point that is missing, or applied twice.",
                                     fabs(line.offset), line.offset > 0 ? "high" : "low")};
     return (Cause){0};
+}
+
+Cause pattern_of_columns(Arena *arena, const PairScan *scan)
+{
+    int64_t width = scan->shape.rank ? scan->shape.dims[scan->shape.rank - 1] : 0, wrong = 0;
+    if (width < 2 || scan->count < FEWEST_ROWS * width || scan->count > MOST_SCANNED ||
+        !dtype_is_float(scan->flat.captured.dtype))
+        return (Cause){0};
+    double rounding = ldexp(1, 1 - dtype_traits(scan->flat.captured.dtype).mantissa_bits);
+    double before = 0, after = 0;
+    for (int64_t i = 0; i < scan->count; i++) {
+        Point p = scan_at(scan, i), top = scan_at(scan, i % width);
+        wrong += i < width && point_score(p) > SCORE_LIMIT;
+        before += pow(point_score(p), 2);
+        double score = point_score((Point){p.exact - top.exact, p.captured - top.captured,
+                                           p.reach + top.reach + rounding * fabs(p.captured)});
+        if (!(score <= SCORE_LIMIT))
+            return (Cause){0};
+        after += score * score;
+    }
+    // The reach is doubled here, so the gain must be far clearer than for a single offset.
+    if (!wrong || !(pow(LEAST_GAIN, 4) * after < before))
+        return (Cause){0};
+    return (Cause){CAUSE_OPERAND,
+                   arena_format(arena,
+                                "Every row has the same error, in %lld of its %lld columns. Look "
+                                "for a bias that is wrong, or that the graph does not have.",
+                                (long long)wrong, (long long)width),
+                   .is_pattern = true};
 }

@@ -229,7 +229,15 @@ static void try_tables(Ranking *ranking, const Hypothesis *const *tables)
                 try_hypothesis(ranking, hypothesis);
 }
 
-static const char *text_of(Arena *arena, const Experiment *experiment)
+static size_t sites_of(const Explainer *ex, const Experiment *experiment)
+{
+    size_t count = 0;
+    for (size_t site = 0; experiment->site == EVERY_NODE && site < ex->nodes.count; site++)
+        count += explainer_has_site(ex, experiment->hypothesis, site, experiment->like);
+    return count;
+}
+
+static const char *text_of(Arena *arena, const Explainer *ex, const Experiment *experiment)
 {
     const Experiment *with = experiment->with;
     Text text = {0};
@@ -238,6 +246,9 @@ static const char *text_of(Arena *arena, const Experiment *experiment)
         text_add(&text, " That is so at two nodes.");
     else if (with)
         text_format(&text, " And at another node: %s", with->guess.text);
+    if (experiment->hypothesis->lowering == LOWERING_BIAS && sites_of(ex, experiment) > 1)
+        text_format(&text, " That is so at all %zu nodes of the span that have one.",
+                    sites_of(ex, experiment));
     if (experiment->relu_drops_nan)
         text_add(&text, " A ReLU then turns the NaN into 0, and hides it.");
     if (experiment->spares_right_rows)
@@ -269,7 +280,7 @@ static Cause conclusion(Arena *arena, const Ranking *ranking)
     const Explainer *ex = ranking->ex;
     if (!best->hypothesis)
         return (Cause){0};
-    Cause cause = {best->hypothesis->kind, text_of(arena, best)};
+    Cause cause = {best->hypothesis->kind, text_of(arena, ex, best)};
     if (!rival->hypothesis) {
         cause.at = ex->nodes.count > 1 && !best->with ? value_at(ex, best->site) : NULL;
         cause.idiom = idiom_is_one_node(ex->found->idioms, value_at(ex, best->site))
@@ -281,7 +292,7 @@ static Cause conclusion(Arena *arena, const Ranking *ranking)
     cause.text = same(best->guess.text, rival->guess.text)
                      ? arena_format(arena, "%s That fits at more than one node.", cause.text)
                      : arena_format(arena, "%s This fits as well, at another node: %s", cause.text,
-                                    text_of(arena, rival));
+                                    text_of(arena, ex, rival));
     return cause;
 }
 

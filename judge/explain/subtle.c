@@ -92,7 +92,8 @@ static Estimate regress(const Lean *leans, size_t count, bool allows_factor, dou
     double freedom = n - 1 - allows_factor,
            variance = fmax((aa - ab * ab / bb) / freedom, LEAST_VARIANCE),
            least_t_squared = freedom * expm1(SURE * SURE / (freedom - 0.5)); // Student's, nearly
-    return (Estimate){ab / bb, sqrt(variance / bb), variance, ab * ab / bb > least_t_squared * variance};
+    return (Estimate){ab / bb, sqrt(variance / bb), variance,
+                      ab * ab / bb > least_t_squared * variance};
 }
 
 // No one row may decide, as the first token's would, which is unlike all others.
@@ -101,7 +102,8 @@ static bool holds_without_extremes(Lean *rows, bool allows_factor)
     Lean *extremes[2] = {NULL, NULL}; // in how much the constant matters to them
     for (Lean *row = rows; row < rows + MOST_ROWS; row++)
         for (int end = 0; end < 2 && row->dd > 0; end++)
-            if (!extremes[end] || (row->dd / row->yy > extremes[end]->dd / extremes[end]->yy) == end)
+            if (!extremes[end] ||
+                (row->dd / row->yy > extremes[end]->dd / extremes[end]->yy) == end)
                 extremes[end] = row;
     bool holds = extremes[0];
     for (int end = 0; end < 2 && holds; end++) {
@@ -129,7 +131,8 @@ static Estimate estimate_at(Explainer *ex, Experiment *experiment, double number
         measure_leans(ex, &here->value.view, &further->value.view, nudge, leans);
         by_rows = regress(leans->rows, MOST_ROWS, allows_factor, LEAST_SPREAD);
         by_rows.is_sure = by_rows.is_sure && by_rows.variance <= MOST_VARIANCE &&
- holds_without_extremes(leans->rows, allows_factor) && regress(leans->columns, MOST_COLUMNS, false, 0).is_sure;
+                          holds_without_extremes(leans->rows, allows_factor) &&
+                          regress(leans->columns, MOST_COLUMNS, false, 0).is_sure;
     }
     held_assign(&here, NULL);
     held_assign(&further, NULL);
