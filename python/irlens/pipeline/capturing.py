@@ -19,15 +19,15 @@ import torch
 from irlens.digests import digests_of
 from irlens.disturbance import Differences, undisturbed_run
 from irlens.eager import capture
-from irlens.errors import CaptureError, first_line, warn
+from irlens.errors import first_line, warn
 from irlens.exported import record_program
 from irlens.folder import CaptureFolder
 from irlens.output_folder import replacing
 from irlens.pipeline.golden import golden_json
-from irlens.pipeline.inputs import Batch, Tensors, image_batch, placed, text_batch
+from irlens.pipeline.inputs import Batch, Tensors, make_batch, refuse_idle_flags
 from irlens.pipeline.loading import explained, exportable_experts, load_config, load_model
 from irlens.pipeline.printing import printing_layers
-from irlens.pipeline.tasks import Decoding, OnePass, Outputs, Task
+from irlens.pipeline.tasks import Outputs, Task, make_task
 from irlens.selection import Selection
 from irlens.torch_settings import (
     autocast_to,
@@ -40,25 +40,6 @@ from irlens.torch_settings import (
 GRAPH = "model.pt2"
 
 Recorder = Callable[[Tensors], Outputs]  # runs one step
-
-
-def refuse_idle_flags(model: Any, arguments: argparse.Namespace) -> None:
-    takes_text = model.main_input_name == "input_ids"
-    generates = takes_text and model.can_generate()
-    for flag, is_idle, lack in (
-        ("--prompt", arguments.prompt and not takes_text, "takes no text"),
-        ("--image", arguments.image and takes_text, "is run on text"),
-        ("--num-steps", (arguments.num_steps or 1) > 1 and not generates, "does not decode"),
-        ("--logits", arguments.logits and not generates, "does not decode"),
-    ):
-        if is_idle:
-            raise CaptureError(f"{arguments.pipeline} {lack}; leave out {flag}")
-
-
-def make_batch(model: Any, arguments: argparse.Namespace) -> Batch:
-    if model.main_input_name == "input_ids":
-        return text_batch(arguments.pipeline, model, arguments.prompt or (), arguments.batch_size)
-    return image_batch(arguments.pipeline, model, arguments.image or (), arguments.batch_size)
 
 
 def warn_of_length(config: Any, batch: Batch, steps: int) -> None:
@@ -168,8 +149,7 @@ def capture_pipeline(arguments: argparse.Namespace) -> None:
     warn_of_length(config.get_text_config(), batch, arguments.num_steps or 1)
     failure = explained(f"{name} does not run", "try other inputs or settings")
     with torch.no_grad(), autocast_to(arguments.autocast, device), failure:
-        kind = Decoding if (arguments.num_steps or 1) > 1 else OnePass
-        task = kind(model, placed(batch.inputs, model))
+        task = make_task(model, batch, arguments.num_steps or 1)
         if arguments.print:
             print_layers(model, task, arguments)
         with recording(model, task, arguments) as record:

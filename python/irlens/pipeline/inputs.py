@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -96,6 +97,25 @@ def image_batch(name: str, model: Any, paths: Sequence[Path], batch_size: int | 
 
         processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
         return Batch(dict(processor(images, return_tensors="pt")))
+
+
+def refuse_idle_flags(model: Any, arguments: argparse.Namespace) -> None:
+    takes_text = model.main_input_name == "input_ids"
+    generates = takes_text and model.can_generate()
+    for flag, is_idle, lack in (
+        ("--prompt", arguments.prompt and not takes_text, "takes no text"),
+        ("--image", arguments.image and takes_text, "is run on text"),
+        ("--num-steps", (arguments.num_steps or 1) > 1 and not generates, "does not decode"),
+        ("--logits", arguments.logits and not generates, "does not decode"),
+    ):
+        if is_idle:
+            raise CaptureError(f"{arguments.pipeline} {lack}; leave out {flag}")
+
+
+def make_batch(model: Any, arguments: argparse.Namespace) -> Batch:
+    if model.main_input_name == "input_ids":
+        return text_batch(arguments.pipeline, model, arguments.prompt or (), arguments.batch_size)
+    return image_batch(arguments.pipeline, model, arguments.image or (), arguments.batch_size)
 
 
 def placed(inputs: Tensors, model: Any) -> Tensors:

@@ -14,7 +14,7 @@ import torch
 from transformers.cache_utils import Cache, DynamicLayer, DynamicSlidingWindowLayer
 
 from irlens.errors import CaptureError
-from irlens.pipeline.inputs import Tensors
+from irlens.pipeline.inputs import Batch, Tensors, placed
 from irlens.tensors import tensors_in
 
 TOKEN_AXIS = 2  # of a cache: batch, head, token, feature
@@ -155,3 +155,8 @@ class Decoding:
 
 
 Task = OnePass | Decoding
+
+
+def make_task(model: Any, batch: Batch, steps: int) -> Task:
+    kind = Decoding if steps > 1 else OnePass
+    return kind(model, placed(batch.inputs, model))
