@@ -166,10 +166,11 @@ static bool room_is_used(const Errors *errors, bool in_every_slice)
     Trial *trial = errors->trial;
     Record *r = &trial->eval.record;
     Tensor *x = computed_beside(trial, trial->span->rules);
-    Expr *variance = x ? t_noise(&trial->eval, x) : NULL;
-    if (!variance)
+    if (!x)
         return true;
-    Expr *error = MAP(r, FN_SUB, trial->captured, trial->exact);
+    Expr *variance = t_noise(&trial->eval, x),
+         *error = MAP(r, FN_SUB, trial->captured, trial->exact);
+    variance = variance ? variance : expr_float(r, 0); // an exact node, as a negation is
     Expr *has_room = MAP(r, FN_LESS, MAP(r, FN_MUL, variance, expr_float(r, FAR_WIDER * FAR_WIDER)),
                          trial->variance);
     Expr *needs_it =

@@ -99,3 +99,12 @@ def test_a_slight_fault_of_all_rows_is_not_sought_in_only_those_that_fail(tmp_pa
     save_file({"x": x.half(), "w": w, "b": b, "y": y.half()}, tmp_path / "run.safetensors")
     text = irlens("check", tmp_path / "model.onnx", tmp_path / "run.safetensors", status=1).stdout
     assert "divided by n - 1" in text and "only in the rows" not in text
+
+
+def test_one_spoilt_element_of_an_exact_node_is_no_narrower_dtype(tmp_path):
+    def spoilt(x, _):
+        y = -x
+        y[x.argmax()] *= 1.001
+        return y
+
+    assert report(tmp_path, (200,), GAIN, lambda x, _: -x, spoilt).startswith("wrong")
