@@ -44,7 +44,7 @@ Recorder = Callable[[Tensors], Outputs]  # runs one step
 
 def warn_of_length(config: Any, batch: Batch, steps: int) -> None:
     limit = getattr(config, "max_position_embeddings", None)
-    length = batch.inputs["input_ids"].shape[1] + steps - 1 if batch.prompts else 0
+    length = batch.inputs["input_ids"].shape[1] + steps - 1 if "input_ids" in batch.inputs else 0
     if limit and length > limit:
         warn(f"the model is made for {limit} tokens, and gets {length}; try a shorter --prompt")
 

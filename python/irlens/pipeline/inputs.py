@@ -1,4 +1,4 @@
-"""A model's first inputs, from prompts or images."""
+"""A model's first inputs, from prompts, images or sounds."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ import torch
 import transformers
 
 from irlens.errors import CaptureError, require, warn
+from irlens.pipeline.audio import noise, read_wav
 from irlens.pipeline.loading import explained
 
 DEFAULT_PROMPT = "The lighthouse keeper rowed eleven miles to post a letter, and when he came back"
+DEFAULT_QUESTION = "What is in this picture?"
+AUDIO_INPUTS = ("input_features", "input_values")
 RANDOM_TOKENS = 16
 DEFAULT_IMAGE_SIZE = 224
 
@@ -52,6 +55,11 @@ def random_tokens(model: Any, batch_size: int | None) -> Batch:
     return Batch({"input_ids": ids, "attention_mask": torch.ones_like(ids)}, [str(row.tolist())])
 
 
+def padding_side(model: Any) -> str:
+    """A prompt that is continued must end in the last column."""
+    return "left" if model.can_generate() and not model.config.is_encoder_decoder else "right"
+
+
 def text_batch(name: str, model: Any, prompts: Sequence[str], batch_size: int | None) -> Batch:
     tokenizer = find_tokenizer(name)
     if tokenizer is None:
@@ -64,8 +72,7 @@ def text_batch(name: str, model: Any, prompts: Sequence[str], batch_size: int | 
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token or tokenizer.convert_ids_to_tokens(0)
     prompts = prompts or [DEFAULT_PROMPT]
-    side = "left" if model.can_generate() else "right"
-    options = {"padding": True, "padding_side": side, "return_attention_mask": True}
+    options = {"padding": True, "padding_side": padding_side(model), "return_attention_mask": True}
     encoded = tokenizer(filled(prompts, batch_size), return_tensors="pt", **options)
     if not encoded["attention_mask"].any(dim=1).all():
         raise CaptureError("a --prompt has no tokens; give it some text")
@@ -88,7 +95,8 @@ def read_image(path: Path) -> Any:
 
 def image_batch(name: str, model: Any, paths: Sequence[Path], batch_size: int | None) -> Batch:
     if not paths:
-        return Batch({"pixel_values": random_pixels(model.config).repeat(batch_size or 1, 1, 1, 1)})
+        pixels = random_pixels(getattr(model.config, "encoder", model.config))
+        return Batch({"pixel_values": pixels.repeat(batch_size or 1, 1, 1, 1)}, ["random pixels"])
     images = filled([read_image(path) for path in paths], batch_size)
     advice = "save one beside the model, or leave out --image for random pixels"
     with explained(f"{name} has no image processor that works", advice):
@@ -96,15 +104,68 @@ def image_batch(name: str, model: Any, paths: Sequence[Path], batch_size: int | 
         from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
         processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-        return Batch(dict(processor(images, return_tensors="pt")))
+        return Batch(dict(processor(images, return_tensors="pt")), list(map(str, paths)))
+
+
+def with_place_for_image(processor: Any, prompt: str) -> str:
+    token = getattr(processor, "image_token", "")
+    if token and token in prompt:
+        return prompt
+    if not processor.chat_template:
+        return f"{token}{prompt}"
+    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}
+    return str(processor.apply_chat_template([turn], add_generation_prompt=True))
+
+
+def image_and_text_batch(name: str, model: Any, arguments: argparse.Namespace) -> Batch:
+    """A row has one image and one prompt. One of either may serve all rows."""
+    prompts, paths = arguments.prompt or [DEFAULT_QUESTION], arguments.image
+    rows = max(len(prompts), len(paths))
+    if {len(prompts), len(paths)} - {1, rows}:
+        raise CaptureError("give as many of --image as of --prompt, or one of either")
+    prompts = filled(prompts, rows)
+    images = filled(filled([read_image(path) for path in paths], rows), arguments.batch_size)
+    with explained(f"{name} has no processor that works", "save one beside the model"):
+        processor = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
+        processor.tokenizer.padding_side = padding_side(model)
+        texts = [with_place_for_image(processor, text) for text in filled(prompts, len(images))]
+        encoded = processor(images=images, text=texts, padding=True, return_tensors="pt")
+    return Batch(dict(encoded), prompts, processor.tokenizer)
+
+
+def audio_batch(name: str, paths: Sequence[Path], batch_size: int | None) -> Batch:
+    with explained(f"{name} has no feature extractor that works", "save one beside the model"):
+        extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+        rate = extractor.sampling_rate
+        sounds = filled([read_wav(path, rate) for path in paths] or [noise(rate)], batch_size)
+        # One that has a window pads to it, and its model takes no other length.
+        padding = "max_length" if hasattr(extractor, "n_samples") else "longest"
+        encoded = extractor(sounds, sampling_rate=rate, padding=padding, return_tensors="pt")
+    return Batch(dict(encoded), list(map(str, paths)) or ["noise"])
+
+
+def decoder_start(model: Any, rows: int) -> Tensors:
+    """The first token of an encoder's decoder. Heads that do not decode make their own."""
+    if not model.config.is_encoder_decoder:
+        return {}
+    if not model.can_generate() and model.base_model is not model:
+        return {}
+    if "decoder_input_ids" not in inspect.signature(model.forward).parameters:
+        return {}
+    configs = getattr(model, "generation_config", None), model.config.get_text_config()
+    names = "decoder_start_token_id", "bos_token_id", "pad_token_id"
+    tokens = (getattr(config, name, None) for name in names for config in configs)
+    ids = torch.full((rows, 1), next((token for token in tokens if token is not None), 0))
+    return {"decoder_input_ids": ids, "decoder_attention_mask": torch.ones_like(ids)}
 
 
 def refuse_idle_flags(model: Any, arguments: argparse.Namespace) -> None:
-    takes_text = model.main_input_name == "input_ids"
-    generates = takes_text and model.can_generate()
+    takes_images = "pixel_values" in inspect.signature(model.forward).parameters
+    main, generates = model.main_input_name, model.can_generate()
     for flag, is_idle, lack in (
-        ("--prompt", arguments.prompt and not takes_text, "takes no text"),
-        ("--image", arguments.image and takes_text, "is run on text"),
+        ("--prompt", arguments.prompt and main != "input_ids", "takes no text"),
+        ("--image", arguments.image and not takes_images, "takes no images"),
+        ("--audio", arguments.audio and main not in AUDIO_INPUTS, "is not run on sound"),
         ("--num-steps", (arguments.num_steps or 1) > 1 and not generates, "does not decode"),
         ("--logits", arguments.logits and not generates, "does not decode"),
     ):
@@ -113,9 +174,24 @@ def refuse_idle_flags(model: Any, arguments: argparse.Namespace) -> None:
 
 
 def make_batch(model: Any, arguments: argparse.Namespace) -> Batch:
-    if model.main_input_name == "input_ids":
-        return text_batch(arguments.pipeline, model, arguments.prompt or (), arguments.batch_size)
-    return image_batch(arguments.pipeline, model, arguments.image or (), arguments.batch_size)
+    name, size, main = arguments.pipeline, arguments.batch_size, model.main_input_name
+    if main in AUDIO_INPUTS:
+        batch = audio_batch(name, arguments.audio or (), size)
+    elif main == "pixel_values":
+        batch = image_batch(name, model, arguments.image or (), size)
+    elif main != "input_ids":
+        raise CaptureError(
+            f"{name} takes '{main}', which is no text, image or sound; call it yourself inside "
+            "`with irlens.capture(model, folder):`"
+        )
+    elif arguments.image:
+        batch = image_and_text_batch(name, model, arguments)
+    else:
+        batch = text_batch(name, model, arguments.prompt or (), size)
+    if main != "input_ids" and model.can_generate():
+        batch.tokenizer = find_tokenizer(name)
+    batch.inputs |= decoder_start(model, len(batch.inputs[main]))
+    return batch
 
 
 def placed(inputs: Tensors, model: Any) -> Tensors:

@@ -13,6 +13,7 @@ import transformers
 from irlens.errors import CaptureError, first_line, warn
 
 PER_LAYER_SETTINGS = ("layer_types", "mlp_layer_types")
+DECODER_DEPTHS = ("decoder_layers", "num_decoder_layers")  # where the usual count is the encoder's
 
 
 @contextlib.contextmanager
@@ -46,6 +47,9 @@ def cut_layers(config: Any, count: int | None) -> None:
         if count > layers:
             raise CaptureError(f"--num-hidden-layers is {count}, but the model has only {layers}")
         config.num_hidden_layers = count
+        for setting in DECODER_DEPTHS:
+            if depth := vars(config).get(setting):
+                setattr(config, setting, min(depth, count))
     # An override may have cut the count too.
     for setting in PER_LAYER_SETTINGS:
         if vars(config).get(setting):
@@ -58,6 +62,8 @@ def load_config(name: str, overrides: Mapping[str, Any], layers: int | None) -> 
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
     override(config, overrides)
     cut_layers(config.get_text_config(), layers)
+    if isinstance(getattr(config, "encoder", None), transformers.PreTrainedConfig):
+        cut_layers(config.encoder, layers)
     return config
 
 
@@ -79,11 +85,6 @@ def load_model(name: str, config: Any, encoding: str | None, device: Any) -> Any
         )
     if missing := sorted(loading["missing_keys"]):
         warn(f"{name} lacks {len(missing)} weights, such as {missing[0]}, so those are random")
-    if config.is_encoder_decoder or model.main_input_name not in ("input_ids", "pixel_values"):
-        raise CaptureError(
-            f"{name}: {type(model).__name__} is no causal language model, text encoder or image "
-            "model; call it yourself inside `with irlens.capture(model, folder):`"
-        )
     with explained(f"{name} cannot be moved to {device}", "try fewer layers"):
         return model.to(device).eval()
 
