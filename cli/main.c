@@ -23,7 +23,7 @@ static void print_usage(Text *out)
     }
     text_add(out,
              "\nMODEL is ONNX, a .pt2 or its JSON, or IR text. TENSORS is a file or a folder of\n"
-             "safetensors, npy, npz, .pt, .pb, .max, raw elements or Polygraphy's JSON.\n"
+             "safetensors, npy, npz, .pt, .pb, .max, GGUF, raw elements or Polygraphy's JSON.\n"
              "Exit status: 0 nothing found, 1 findings, 2 could not run, 3 nothing found but "
              "incomplete.\n"
              "irlens COMMAND --help lists a command's flags.\n");

@@ -21,6 +21,8 @@ typedef struct Data {
     struct Data *noise;
     // What a sparse tensor was filled out from.
     const struct Data *sparse_values, *sparse_indices;
+    // The blocks that it is stored in (ir/tensorio/ggml_types.h), or NULL.
+    const struct Quantised *quantised;
 } Data;
 
 // Views `bytes`, after checking that they are as many as the type needs.

@@ -23,8 +23,10 @@ static void put_row(Text *out, const ShownTensor *tensor)
     text_add_printable(out, tensor->name);
     text_add_char(out, '\t');
     type_print(out, NULL, &type);
-    if (!data_is_readable(tensor->data)) {
-        text_add(out, "\t(not real numbers)\n");
+    if (tensor->data->quantised)
+        put(out, " from %s", tensor->data->quantised->type->name);
+    if (!tensor->is_measured) {
+        text_add(out, dtype_is_real(type.dtype) ? "\t(not read)\n" : "\t(not real numbers)\n");
         return;
     }
     if (s->finite) {

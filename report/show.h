@@ -1,6 +1,7 @@
 // The reports of `show`.
 #pragma once
 
+#include "ir/tensorio/ggml_types.h"
 #include "ir/tensorio/tensor_set.h"
 #include "report/document.h"
 #include "runtime/statistics.h"
@@ -9,7 +10,8 @@ typedef struct ShownTensor {
     int64_t step;
     const char *name;
     const Data *data;
-    Statistics statistics; // zeroed unless the data is readable
+    bool is_measured;      // its elements are there, and are real numbers
+    Statistics statistics; // zeroed unless it is measured
     bool in_detail;        // with its values and its histogram
     ValueHistogram histogram;
 } ShownTensor;

@@ -48,7 +48,9 @@ void json_of_show(Document *document, const Showing *showing)
             json_add_int(entry, "step", tensor->step);
         json_add_string(entry, "name", tensor->name);
         add_view_type(entry, view);
-        if (data_is_readable(tensor->data))
+        if (tensor->data->quantised)
+            json_add_string(entry, "stored_as", tensor->data->quantised->type->name);
+        if (tensor->is_measured)
             add_statistics(entry, &tensor->statistics, view->dtype);
         if (tensor->in_detail)
             add_details(entry, view, &tensor->histogram);

@@ -21,21 +21,25 @@ static bool is_chosen(Invocation *call, const char *name, Map *used)
     return chosen;
 }
 
-static ShownTensor measure(const NamedTensor *tensor, int64_t step, bool in_detail)
+// What is dequantised is kept only if its values are to be printed.
+static ShownTensor measure(Arena *arena, const NamedTensor *tensor, int64_t step, bool in_detail)
 {
-    ShownTensor shown = {step, tensor->name, tensor->data};
-    if (!data_is_readable(tensor->data))
-        return shown;
-    shown.statistics = statistics_of(&tensor->data->view);
-    shown.in_detail = in_detail;
-    if (in_detail)
-        shown.histogram = value_histogram_of(&tensor->data->view, &shown.statistics);
+    Arena scratch = {0};
+    const Data *data = data_dequantised(in_detail ? arena : &scratch, tensor->data);
+    ShownTensor shown = {step, tensor->name, in_detail ? data : tensor->data,
+                         data_is_readable(data)};
+    if (shown.is_measured)
+        shown.statistics = statistics_of(&data->view);
+    shown.in_detail = in_detail && shown.is_measured;
+    if (shown.in_detail)
+        shown.histogram = value_histogram_of(&data->view, &shown.statistics);
+    arena_free(&scratch);
     return shown;
 }
 
 static ExitCode show(Invocation *call)
 {
-    const TensorSteps *steps = load_steps(call, call->operands[0]);
+    const TensorSteps *steps = load_steps_in_blocks(call, call->operands[0]);
     if (!steps)
         return EXIT_ERROR;
     Showing showing = {.steps = steps->sets.count};
@@ -46,7 +50,7 @@ static ExitCode show(Invocation *call)
         EACH (tensor, steps->sets.items[step]->tensors)
             if (!in_detail || is_chosen(call, tensor->name, &used))
                 PUSH(&call->arena, showing.tensors,
-                     measure(tensor, steps->sets.items[step]->step, in_detail));
+                     measure(&call->arena, tensor, steps->sets.items[step]->step, in_detail));
     EACH (glob, call->tensor.values)
         if (!map_get(&used, *glob))
             return REFUSE(call,

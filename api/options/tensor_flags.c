@@ -64,10 +64,9 @@ TensorSteps *own_steps(Invocation *call)
     return invocation_own(call, sizeof(TensorSteps), release_steps);
 }
 
-static TensorSteps *load_for(Invocation *call, const char *path, const Model *model)
+static TensorSteps *load_for(Invocation *call, const char *path, TensorHints hints)
 {
     TensorSteps *steps = own_steps(call);
-    TensorHints hints = hints_for(call, path, model);
     bool is_loaded =
         tensor_steps_load(steps, path, &hints, &call->error) &&
         tensor_steps_settle(steps, hints.graph, &call->warnings, &call->error) &&
@@ -77,12 +76,19 @@ static TensorSteps *load_for(Invocation *call, const char *path, const Model *mo
 
 TensorSteps *load_steps(Invocation *call, const char *path)
 {
-    return load_for(call, path, call->model);
+    return load_for(call, path, hints_for(call, path, call->model));
+}
+
+TensorSteps *load_steps_in_blocks(Invocation *call, const char *path)
+{
+    TensorHints hints = hints_for(call, path, call->model);
+    hints.keeps_blocks = true;
+    return load_for(call, path, hints);
 }
 
 TensorSteps *load_inputs(Invocation *call, const Model *model)
 {
-    TensorSteps *steps = load_for(call, call->inputs, model);
+    TensorSteps *steps = load_for(call, call->inputs, hints_for(call, call->inputs, model));
     for (size_t i = 0; steps && i < steps->sets.count; i++)
         match_given_inputs(model, steps->sets.items[i]);
     return steps;

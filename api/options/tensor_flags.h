@@ -20,5 +20,7 @@ TensorSteps *own_steps(struct Invocation *call);
 // Reads a file or a folder as the flags say, and as values of the invocation's model if it has one.
 // NULL if that fails, or if -o names one of its files. There is at least one step.
 TensorSteps *load_steps(struct Invocation *call, const char *path);
+// For a command that reads one tensor at a time, and dequantises each for itself.
+TensorSteps *load_steps_in_blocks(struct Invocation *call, const char *path);
 // Likewise, the file that --inputs names, for `model`.
 TensorSteps *load_inputs(struct Invocation *call, const Model *model);

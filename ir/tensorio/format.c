@@ -5,8 +5,8 @@
 #include "ir/base/extension.h"
 
 static const TensorFormat *const FORMATS[] = {
-    &NPY_FORMAT,    &NPZ_FORMAT,        &TORCH_FORMAT,        &MAX_FORMAT, &SAFETENSORS_FORMAT,
-    &GOLDEN_FORMAT, &POLYGRAPHY_FORMAT, &TENSOR_PROTO_FORMAT, &RAW_FORMAT,
+    &NPY_FORMAT,         &NPZ_FORMAT,    &TORCH_FORMAT,      &MAX_FORMAT,          &GGUF_FORMAT,
+    &SAFETENSORS_FORMAT, &GOLDEN_FORMAT, &POLYGRAPHY_FORMAT, &TENSOR_PROTO_FORMAT, &RAW_FORMAT,
 };
 
 const TensorFormat *format_of_content(Bytes bytes)

@@ -42,8 +42,8 @@ typedef struct TensorFormat {
     bool holds_steps;
 } TensorFormat;
 
-extern const TensorFormat GOLDEN_FORMAT, MAX_FORMAT, NPY_FORMAT, NPZ_FORMAT, POLYGRAPHY_FORMAT,
-    RAW_FORMAT, SAFETENSORS_FORMAT, TENSOR_PROTO_FORMAT, TORCH_FORMAT;
+extern const TensorFormat GGUF_FORMAT, GOLDEN_FORMAT, MAX_FORMAT, NPY_FORMAT, NPZ_FORMAT,
+    POLYGRAPHY_FORMAT, RAW_FORMAT, SAFETENSORS_FORMAT, TENSOR_PROTO_FORMAT, TORCH_FORMAT;
 
 // format.c
 const TensorFormat *format_of_content(Bytes bytes);

@@ -111,7 +111,7 @@ bool reader_read_file(TensorReader *r, const char *path)
         return FAIL(r->error, "%s: %s", path,
                     bytes.size
                         ? "not a file of tensors: expected safetensors, .npy, .npz, .pt, .max, "
-                          "an ONNX TensorProto, Polygraphy's JSON, or raw elements named .bin"
+                          "GGUF, an ONNX TensorProto, Polygraphy's JSON, or raw elements named .bin"
                         : "the file is empty");
     return format->read(r, bytes) || FAIL_AT(r->error, "%s", path);
 }

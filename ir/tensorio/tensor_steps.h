@@ -18,6 +18,7 @@ typedef struct TensorHints {
     const char *runner; // of Polygraphy's: its place, or how its name starts
     bool has_step;      // of a series, only `step` is wanted
     int64_t step;       // its number, or FIRST_STEP
+    bool keeps_blocks;  // a quantised tensor is absent until it is given to data_dequantised
 } TensorHints;
 
 // Zero-initialise one to make it. It owns the sets, and the files that they view.

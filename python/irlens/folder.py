@@ -37,7 +37,7 @@ HALF_WRITTEN = f".*.safetensors*{PARTIAL}"  # by a capture that was killed
 STEP_NAME = re.compile(r"(test_data_set_)?\d+")
 RANK_NAME = re.compile(r"rank(\d+)")
 # What the irlens program reads, of the files in a folder.
-TENSOR_FILE = re.compile(r"[^.].*\.(safetensors|np[yz]|pth?|pb|tensorproto|bin|raw|max)", re.I)
+TENSOR_FILE = re.compile(r"[^.].*\.(safetensors|np[yz]|pth?|pb|tensorproto|bin|raw|max|gguf)", re.I)
 
 PathLike = str | os.PathLike[str]
 Ending = Literal["open", "more", "step", "done", "fail"]

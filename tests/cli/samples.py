@@ -9,6 +9,7 @@ import onnx
 import onnx.parser
 import torch
 from autodeploy_dumps import dump_of
+from gguf_bytes import small_gguf
 from graphs import normal, write_tensors
 from harness import irlens
 from polygraphy.json import save_json
@@ -49,6 +50,7 @@ READERS = {
     "tensors.pt": "show tensors.pt",
     "x.pb": "show x.pb",
     "x.max": "show x.max",
+    "x.gguf": "show x.gguf",
     "x.bin": "show x.bin --dtype f32 --shape 3x8",
     "polygraphy.json": "show polygraphy.json",
     "golden.json": "compare golden.json reference.json --logits",
@@ -100,6 +102,7 @@ def write_tensor_files(folder, x):
     torch.save({"a": [torch.tensor(x).T, 3], "b": torch.arange(5)[1:]}, folder / "tensors.pt")
     onnx.save_tensor(onnx.numpy_helper.from_array(x, "x"), folder / "x.pb")
     (folder / "x.max").write_bytes(max_file(x, 81))
+    (folder / "x.gguf").write_bytes(small_gguf())
     x.tofile(folder / "x.bin")
     save_json([tensors, tensors], folder / "polygraphy.json")
     golden(folder / "golden.json", [("Hello", x)])

@@ -47,7 +47,7 @@ def test_a_file_is_read_for_its_content_whatever_it_is_called(name, tmp_path):
 LEFT_OUT = {
     "raw": ("b.dat", lambda path: X.tofile(path), "b.dat"),
     "numbers as text": ("b.txt", lambda path: np.savetxt(path, X), "b.txt"),
-    "another format": ("b.gguf", lambda path: path.write_bytes(b"GGUF"), "b.gguf"),
+    "another format": ("b.h5", lambda path: path.write_bytes(b"\x89HDF"), "b.h5"),
     "hidden": (".b.npy", lambda path: write_npy(path, X), ".b.npy"),
     "deep": ("rank/0/layer/b.npy", lambda path: write_npy(path, X), "rank"),
     "shard": (
