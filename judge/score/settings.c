@@ -4,11 +4,11 @@
 #include "runtime/interpreter/node_rules.h"
 
 static const struct {
-    const char *tf32_key, *bf16_key, *plural;
+    const char *tf32_key, *f16_key, *bf16_key, *plural;
 } PRODUCTS[PRODUCT_KINDS] = {
-    [PRODUCT_MATMUL] = {"tf32_matmul", "bf16_matmul", "matrix products"},
-    [PRODUCT_CONVOLUTION] = {"tf32_convolution", "bf16_convolution", "convolutions"},
-    [PRODUCT_RECURRENT] = {"tf32_recurrent", "bf16_recurrent", "recurrent layers"},
+    [PRODUCT_MATMUL] = {"tf32_matmul", "f16_matmul", "bf16_matmul", "matrix products"},
+    [PRODUCT_CONVOLUTION] = {"tf32_convolution", "f16_convolution", "bf16_convolution", "convolutions"},
+    [PRODUCT_RECURRENT] = {"tf32_recurrent", "f16_recurrent", "bf16_recurrent", "recurrent layers"},
 };
 
 bool is_settings_key(const char *key)
@@ -47,6 +47,7 @@ Settings settings_of(const TensorSet *capture, Precision precision)
                          .has_whole_f16_sums = !says(capture, F16_REDUCTION_KEY, true),
                          .has_whole_bf16_sums = !says(capture, BF16_REDUCTION_KEY, true),
                          .attention_reduction = says(capture, ATTENTION_REDUCTION_KEY, false),
+                         .f16_cache = says(capture, F16_CACHE_KEY, false),
                          .is_on_gpu = device && starts_with(device, "cuda")};
     if (precision)
         return settings;
@@ -54,11 +55,13 @@ Settings settings_of(const TensorSet *capture, Precision precision)
         settings.autocast = autocast_dtype(capture, settings.is_on_gpu);
     // A kind that goes unmentioned is as the one before it. A convolution may be a matrix product,
     // and cuDNN long had one switch for convolutions and recurrent layers.
-    bool takes_tf32 = false, takes_bf16 = false;
+    bool takes_tf32 = false, takes_f16 = false, takes_bf16 = false;
     for (ProductKind kind = 0; kind < PRODUCT_KINDS; kind++) {
         takes_tf32 = says(capture, PRODUCTS[kind].tf32_key, takes_tf32);
+        takes_f16 = says(capture, PRODUCTS[kind].f16_key, takes_f16);
         takes_bf16 = says(capture, PRODUCTS[kind].bf16_key, takes_bf16);
         settings.operands[kind] = takes_bf16   ? PRECISION_BF16
+                                  : takes_f16 ? PRECISION_F16
                                   : takes_tf32 ? PRECISION_TF32
                                                : PRECISION_DECLARED;
     }
@@ -90,6 +93,7 @@ const char *settings_text(Arena *arena, const Settings *settings)
     if (settings->autocast)
         text_format(&out, "autocast to %s is on", dtype_name(settings->autocast));
     put_operands(&out, settings, PRECISION_TF32, "TF32 is allowed");
+    put_operands(&out, settings, PRECISION_F16, "f16 operands are allowed");
     put_operands(&out, settings, PRECISION_BF16, "bf16 operands are allowed");
     if (settings->f16_accumulation)
         put_clause(&out, "f16 products may accumulate in f16");
@@ -99,6 +103,8 @@ const char *settings_text(Arena *arena, const Settings *settings)
         put_clause(&out, "bf16 products round no partial sum");
     if (settings->attention_reduction)
         put_clause(&out, "attention may keep its scores in 16 bits");
+    if (settings->f16_cache)
+        put_clause(&out, "attention has its keys and values in f16");
     return out.length ? text_finish(&out, arena) : NULL;
 }
 
@@ -139,6 +145,13 @@ static void make_rules_of_product(const Settings *settings, const Rules *rules, 
     if (dtype == DTYPE_F32)
         own->operands = operand_format(settings->operands[kind]);
     own->stores_scores = settings->attention_reduction && is_attention;
+    // The queries are rounded to go with the keys, and ggml also sums the values in f16.
+    if (settings->f16_cache && is_attention && dtype == DTYPE_F32) {
+        own->operands = operand_format(PRECISION_F16);
+        own->may_compute_in = DTYPE_F16;
+        own->may_accumulate_in_f16 = true;
+        return;
+    }
     // The switches for sums are cuBLAS's, which may compute attention, or may not.
     if (kind != PRODUCT_MATMUL || !node_has_trait(node, TRAIT_NARROWED))
         return;

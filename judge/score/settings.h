@@ -24,6 +24,7 @@ typedef struct Settings {
     bool f16_accumulation;                        // in matrix products
     bool has_whole_f16_sums, has_whole_bf16_sums; // no such product rounds a part of its sum
     bool attention_reduction;                     // attention may keep its scores in 16 bits
+    bool f16_cache; // an f32 attention reads its keys and values as f16
     bool is_on_gpu;
 } Settings;
 

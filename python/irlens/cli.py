@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from irlens import model_files, pipeline
 from irlens.errors import CaptureError, CaptureWarning
 from irlens.folder import TENSOR_FILE
+from irlens.pipeline.engines import MODULE_OF_FRAMEWORK
 from irlens.torch_settings import AUTOCAST_DTYPES
 
 
@@ -29,11 +30,11 @@ def make_parser() -> Parser:
     )
     add = parser.add_argument
     add("model", nargs="?", type=Path, metavar="MODEL", help="an .onnx or a .pt2 file")
-    add("--framework", choices=["onnxruntime", "torch"], help="by default, the model's own")
+    add("--framework", choices=MODULE_OF_FRAMEWORK, help="by default, the model's own")
     add("-o", dest="output", type=Path, required=True, metavar="DIR", help="the capture's folder")
     add("--only", action="append", default=[], metavar="GLOB", help="these values or modules")
     add("--every-module", action="store_true", help="only the values that leave a module")
-    add("--device", default="cpu", help="where PyTorch runs: cpu, cuda, cuda:1, ...")
+    add("--device", default="cpu", help="cpu, gpu, gpu:1, gpu:0,1, or PyTorch's name for one")
     add("--autocast", choices=AUTOCAST_DTYPES, help="run under torch.autocast to this dtype")
     model_files.add_arguments(parser)
     pipeline.add_arguments(parser)

@@ -7,7 +7,10 @@ from typing import Any
 
 PACKAGES_OF_EXTRA = {
     "onnxruntime": "onnx onnxruntime",
+    "openvino": "onnx openvino",
     "torch": "torch",
+    "onnx-export": "onnxscript",
+    "llama-cpp": "gguf",
     "pipeline": "torch transformers pillow",
 }
 

@@ -224,11 +224,12 @@ class CaptureFolder:
             self.cannot_write = True
             raise CaptureError(f"{self.path} cannot hold a capture: {error.strerror}") from error
 
-    def name_graph(self, graph: Path, dialect: str, digests: str | None) -> None:
-        """`digests` are from before the framework read the file."""
+    def name_graph(self, graph: Path, dialect: str | None, digests: str | None) -> None:
+        """`digests` are from before the framework read the file. A `dialect` says that the keys are
+        the graph's own names, as a port's are not."""
         is_placed = graph.parent == self.output.room and graph.name in self.output.written
         name = graph.name if is_placed else path_from(self.path, graph)
-        self.metadata |= {"graph": name, "dialect": dialect}
+        self.metadata |= {"graph": name} | ({"dialect": dialect} if dialect else {})
         if digests:
             self.graph, self.metadata[DIGESTS] = graph.absolute(), digests
 

@@ -6,9 +6,10 @@ import argparse
 import shlex
 from pathlib import Path
 
-from irlens.errors import CaptureError, require
+from irlens.errors import CaptureError
 from irlens.folder import CaptureFolder
 from irlens.inputs import input_steps
+from irlens.onnx_engines import onnx_engine, open_model
 from irlens.selection import Selection
 from irlens.torch_settings import torch_device
 
@@ -47,20 +48,15 @@ def framework_of(model: Path) -> str:
         ) from error
 
 
-def in_onnxruntime(arguments: argparse.Namespace, selection: Selection) -> CaptureFolder:
-    if arguments.device != "cpu":
-        raise CaptureError("--device is for PyTorch; ONNX Runtime takes --provider")
-    if arguments.autocast:
-        raise CaptureError("--autocast is for PyTorch; ONNX Runtime computes as the graph says")
-    require("onnx", "onnxruntime")
-    require("onnxruntime", "onnxruntime")
-    from irlens.onnx_capture import capture_onnx
-    from irlens.onnx_sessions import Sessions
-
-    model = arguments.model
-    sessions = Sessions(model, arguments.provider or "cpu", arguments.optimization or "all")
-    steps = input_steps(model, input_flags(arguments))
-    return capture_onnx(sessions, steps, arguments.output, selection)
+def in_onnx_engine(arguments: argparse.Namespace, selection: Selection) -> CaptureFolder:
+    engine = onnx_engine(arguments.framework or "onnxruntime", arguments)
+    steps = input_steps(arguments.model, input_flags(arguments))
+    with CaptureFolder(arguments.output, engine.metadata, arguments.model) as folder:
+        record = open_model(engine, arguments.model, selection, folder)
+        for inputs in steps:
+            with folder.step() as step:
+                record(inputs, step)
+    return folder
 
 
 def in_torch(arguments: argparse.Namespace, selection: Selection) -> CaptureFolder:
@@ -78,13 +74,15 @@ def in_torch(arguments: argparse.Namespace, selection: Selection) -> CaptureFold
 
 def run(arguments: argparse.Namespace) -> None:
     framework = framework_of(arguments.model)
-    if arguments.framework not in (None, framework):
+    if arguments.framework == "llama.cpp":
+        raise CaptureError("llama.cpp needs --pipeline, for the graph; give a GGUF with --gguf")
+    if arguments.framework and (arguments.framework == "torch") != (framework == "torch"):
         kind = "a .pt2 archive" if arguments.framework == "torch" else "an ONNX model"
         raise CaptureError(
             f"{arguments.model}: it is not {kind}, which {arguments.framework} needs; "
             f"try --framework {framework}"
         )
-    record = in_torch if framework == "torch" else in_onnxruntime
+    record = in_torch if framework == "torch" else in_onnx_engine
     steps = record(arguments, Selection(arguments.only, arguments.every_module)).steps
     count = sum(len(step.shard_of) for step in steps)
     print(f"captured {count:,} tensors" + (f" in {len(steps)} steps" if len(steps) > 1 else ""))

@@ -6,19 +6,17 @@ each shard of values. A stretch is fed the very values that were recorded before
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable
+import functools
 from pathlib import Path
 from typing import Any
 
-from irlens.digests import digests_of
 from irlens.disturbance import Differences, undisturbed_run
-from irlens.folder import SHARD_BYTES, CaptureFolder, Step
+from irlens.folder import SHARD_BYTES, Step
 from irlens.inputs import Inputs
+from irlens.onnx_engines import StepRecorder
 from irlens.onnx_graph import OnnxGraph, names_read, results_of
 from irlens.onnx_narrowing import Narrowing
 from irlens.onnx_sessions import Sessions, parse_type, to_ort, view_of
-from irlens.selection import Selection
 from irlens.tensors import HostTensor
 
 LEAST_GUESS_BYTES = SHARD_BYTES // 32
@@ -101,18 +99,19 @@ def keep_differences(graph: OnnxGraph, sessions: Sessions, inputs: Inputs, step:
         Narrowing(graph, sessions, symptom).keep_smallest_stretch()
 
 
-def capture_onnx(
-    sessions: Sessions, steps: Iterable[Inputs], path: Path, selection: Selection
-) -> CaptureFolder:
-    digests, graph = digests_of(sessions.path), OnnxGraph(sessions.path)
-    wanted = selection.names(graph.values()).union(graph.outputs)
-    with CaptureFolder(path, sessions.metadata(), sessions.path) as folder:
-        folder.name_graph(sessions.path, "onnx", digests)
-        folder.metadata["outputs"] = json.dumps(graph.outputs)
-        for inputs in steps:
-            with folder.step() as step:
-                Recorder(graph, sessions, wanted, step).record(inputs)
-                step.flush()
-                with undisturbed_run(step):
-                    keep_differences(graph, sessions, inputs, step)
-    return folder
+def record_step(
+    graph: OnnxGraph, sessions: Sessions, wanted: set[str], inputs: Inputs, step: Step
+) -> None:
+    Recorder(graph, sessions, wanted, step).record(inputs)
+    step.flush()
+    with undisturbed_run(step):
+        keep_differences(graph, sessions, inputs, step)
+
+
+class OnnxRuntime:
+    def __init__(self, provider: str, optimization: str, gpu: int | None) -> None:
+        self.settings = provider, optimization, gpu
+        self.metadata = Sessions(Path(), *self.settings).metadata()
+
+    def open(self, path: Path, graph: OnnxGraph, wanted: set[str]) -> StepRecorder:
+        return functools.partial(record_step, graph, Sessions(path, *self.settings), wanted)

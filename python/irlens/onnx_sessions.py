@@ -83,8 +83,8 @@ def first_gpu_has_tf32() -> bool:
 class Sessions:
     """Runs a model, or parts of it, always with the same settings."""
 
-    def __init__(self, path: Path, provider: str, optimization: str) -> None:
-        self.path = path
+    def __init__(self, path: Path, provider: str, optimization: str, gpu: int | None) -> None:
+        self.path, self.gpu = path, gpu
         self.provider = find_provider(provider)
         self.level = getattr(ort.GraphOptimizationLevel, LEVELS[optimization])
 
@@ -115,7 +115,9 @@ class Sessions:
         options.enable_cpu_mem_arena = False  # any one result would keep all of an arena alive
         if folder:
             options.add_session_config_entry(EXTERNAL_FOLDER, str(folder))
-        providers = list(dict.fromkeys([self.provider, CPU]))
+        providers: list[Any] = list(dict.fromkeys([self.provider, CPU]))
+        if self.gpu is not None:
+            providers[0] = self.provider, {"device_id": self.gpu}
         with self.failures_explained():
             session = ort.InferenceSession(model, options, providers, enable_fallback=0)
         if self.provider not in session.get_providers():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,8 +21,10 @@ def is_tf32_forbidden() -> bool:
 def torch_device(name: str) -> Any:
     """The device that --device names, once it is known to work."""
     torch = require("torch", "torch")
+    if "," in name:
+        raise CaptureError(f"--device {name}: PyTorch runs a model on one device here; name one")
     try:
-        return torch.empty(1, device="cuda" if name == "gpu" else name).device
+        return torch.empty(1, device=re.sub("^gpu", "cuda", name)).device
     except Exception as error:  # each kind of device fails in a way of its own
         raise CaptureError(f"PyTorch cannot use the device {name}: {first_line(error)}") from error
 

@@ -57,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--batch-size", type=count, metavar="N", help="repeat the rows until there are N")
     add("--num-steps", type=count, metavar="N", help="the prefill, then N-1 steps of one token")
     add("--logits", type=Path, metavar="FILE", help="write golden logits, for compare --logits")
+    add("--gguf", type=Path, metavar="FILE", help="for llama.cpp; by default we convert the model")
     add("--print", action="store_true", help="show each layer's inputs and outputs in brief")
 
 

@@ -1,4 +1,4 @@
-"""--print: a line for each tensor that goes into a layer or comes out of it."""
+"""--print: a line for each tensor that goes into a layer or comes out of it, or that is captured."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from irlens.eager import named_arguments
-from irlens.tensors import tensors_in
+from irlens.folder import Step
+from irlens.tensors import tensors_in, to_torch
 
 
 def in_brief(tensor: Any) -> str:
@@ -19,6 +20,12 @@ def in_brief(tensor: Any) -> str:
         return kind
     numbers = tensor.cpu().double()
     return f"{kind}  min {numbers.min():.5g}  mean {numbers.mean():.5g}  max {numbers.max():.5g}"
+
+
+def print_step(step: Step) -> None:
+    print(f"step {step.number}")
+    for name in step.shard_of:
+        print(f"  {name}  {in_brief(to_torch(step.read(name)))}")
 
 
 class Printer:
