@@ -91,6 +91,14 @@ prepare_python() {
     cat tests/requirements*.txt >.env/irlens-requirements.txt
 }
 
+# Without micromamba, the tests of llama.cpp are skipped unless it is installed.
+prepare_llama_cpp() {
+    [ ! -e .env/llama.cpp/include/llama.h ] && has program micromamba || return 0
+    say "installing llama.cpp into .env/llama.cpp"
+    micromamba create --yes --quiet --prefix "$PWD/.env/llama.cpp" --override-channels \
+        --channel conda-forge "llama.cpp=9222=cpu*"
+}
+
 show() {
     printf '\n$ %s\n' "$*"
     "$@"
@@ -118,6 +126,7 @@ prepare_tests() {
         program:fish:fish program:c++:g++ library:openblas:libopenblas-openmp-dev
     build build -DIRLENS_TESTS=ON
     prepare_python
+    prepare_llama_cpp
 }
 
 run_tests() {

@@ -51,8 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=Path,
         metavar="FILE",
-        help="likewise, for a model that sees",
-    )
+        help="likewise, a picture"    )
     add("--audio", action="append", type=Path, metavar="FILE", help="likewise, a WAV for speech")
     add("--batch-size", type=count, metavar="N", help="repeat the rows until there are N")
     add("--num-steps", type=count, metavar="N", help="the prefill, then N-1 steps of one token")

@@ -60,7 +60,7 @@ def quietly() -> Iterator[None]:
     """Exporters report their progress, and their failures over many pages."""
     logging.disable(logging.ERROR)
     try:
-        with contextlib.redirect_stderr(io.StringIO()):
+        with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
             yield
     finally:
         logging.disable(logging.NOTSET)

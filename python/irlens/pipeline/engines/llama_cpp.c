@@ -3,7 +3,7 @@
 //
 //     usage: llama_cpp MODEL.gguf SEQUENCES TOKENS_OF_EACH [GPU...]
 //
-// A step is read as a line with its count of tokens, and then a line "token position sequence" for
+// It writes a line once it is ready. A step is then read as a line with its count of tokens, and a line "token position sequence" for
 // each. The answer is its tensors, of which the logits are last. Each is a line
 // "name type sizes strides bytes", with tabs between those five, and then the bytes.
 #include <llama.h>
@@ -124,6 +124,8 @@ int main(int count, char **words)
         fail("no context can be made");
 
     llama_batch batch = llama_batch_init((int32_t)settings.n_ctx, 0, 1);
+    puts("ready");
+    fflush(stdout);
     while (read_step(&batch)) {
         if (llama_decode(observed, batch) || llama_decode(plain, batch))
             fail("a step cannot be decoded");

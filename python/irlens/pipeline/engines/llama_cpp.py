@@ -20,6 +20,7 @@ import numpy as np
 import torch
 
 from irlens.devices import gpus_in
+from irlens.disturbance import Differences
 from irlens.errors import CaptureError
 from irlens.folder import CaptureFolder, Step
 from irlens.pipeline.gguf_files import matrix_encoding, round_matrices, write_gguf
@@ -29,7 +30,7 @@ from irlens.pipeline.tasks import make_task
 from irlens.selection import Value
 
 NUMPY_OF_GGML = {"f32": "<f4", "f16": "<f2", "i32": "<i4", "i64": "<i8"}
-LOGITS = "logits"
+LOGITS, UNOBSERVED_LOGITS = "result_output", "logits"
 
 Token = tuple[int, int, int]  # its id, its position, and its sequence
 
@@ -69,13 +70,17 @@ class Runner:
             self.process: Any = subprocess.Popen(
                 [str(word) for word in command], stdin=pipe, stdout=pipe, stderr=errors
             )
+        if not self.process.stdout.readline():
+            raise self.failure()
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.communicate()
+        if self.process.returncode is None:
+            self.process.kill()
+            self.process.communicate()
 
     def failure(self) -> CaptureError:
-        status, said = self.process.wait(), self.log.read_text(errors="replace").splitlines()
+        self.process.communicate()
+        status, said = self.process.returncode, self.log.read_text(errors="replace").splitlines()
         return CaptureError(f"llama.cpp failed: {said[0] if said else f'exit status {status}'}")
 
     def decode(self, tokens: Sequence[Token]) -> Iterator[tuple[str, Any]]:
@@ -85,7 +90,7 @@ class Runner:
             self.process.stdin.write("\n".join(lines).encode())
             self.process.stdin.flush()
         name = ""
-        while name != LOGITS:
+        while name != UNOBSERVED_LOGITS:
             line = self.process.stdout.readline().decode(errors="replace")
             if not line.endswith("\n"):
                 raise self.failure()
@@ -102,20 +107,22 @@ class Recorder:
         self.job, self.runner = job, runner
         self.ranks: dict[str, int] = {}  # as in the prefill, since one token's axis shows no more
 
+    def add(self, step: Step, key: str, tensor: Any) -> None:
+        ones = next((axis for axis in range(2) if tensor.shape[axis] > 1), 2)
+        rank = self.ranks.setdefault(key, tensor.ndim - ones)
+        if key == LOGITS or self.job.selection.wants(Value(key, ())):
+            step.add(key, tensor.reshape(-1, *tensor.shape[1 - rank :]))
+
     def record(self, tokens: Sequence[Token], step: Step) -> Any:
         """Returns the logits of each token."""
         step.add("tokens", np.array([token for token, _, _ in tokens]))
         step.add("positions", np.array([position for _, position, _ in tokens]))
         times: Counter[str] = Counter()
         for name, tensor in self.runner.decode(tokens):
-            key = f"{name}@{times[name]}" if times[name] else name
-            times[name] += 1
-            ones = next((axis for axis in range(2) if tensor.shape[axis] > 1), 2)
-            rank = self.ranks.setdefault(key, tensor.ndim - ones)
-            if name == LOGITS or self.job.selection.wants(Value(key, ())):
-                step.add(key, tensor.reshape(-1, *tensor.shape[1 - rank :]))
-        if self.job.arguments.print:
-            print_step(step)
+            if name != UNOBSERVED_LOGITS:
+                self.add(step, f"{name}@{times[name]}" if times[name] else name, tensor)
+                times[name] += 1
+        Differences(step, {LOGITS: tensor[0, 0]}).keep()
         return torch.tensor(tensor[0, 0])
 
 
@@ -123,19 +130,25 @@ def record_steps(job: Job, prompts: list[list[int]], runner: Runner, folder: Cap
     recorder, logits = Recorder(job, runner), []
     tokens = [(id_, at, row) for row, ids in enumerate(prompts) for at, id_ in enumerate(ids)]
     for _ in range(job.steps):
-        with folder.step() as step:
-            of_all = recorder.record(tokens, step)
         lasts = list({row: place for place, (_, _, row) in enumerate(tokens)}.values())
-        logits.append(of_all[lasts])
-        tokens = [(int(of_all[i].argmax()), tokens[i][1] + 1, tokens[i][2]) for i in lasts]
+        with folder.step() as step:
+            logits.append(recorder.record(tokens, step)[lasts])
+            chosen = logits[-1].argmax(dim=-1)
+            step.add("query_start_loc", np.array([0, *(last + 1 for last in lasts)]))
+            step.add("sampled_token_ids", chosen)
+            if job.arguments.print:
+                print_step(step)
+        tokens = [(int(chosen[row]), tokens[i][1] + 1, row) for row, i in enumerate(lasts)]
+    job.selection.warn_of_misses([Value(key, ()) for key in recorder.ranks])
     return logits
 
 
 def capture(job: Job) -> list[Any]:
     arguments, inputs = job.arguments, job.batch.inputs
     prefix, gpus = installation(), gpus_in(arguments.device)
-    if job.model.main_input_name != "input_ids" or not job.model.can_generate():
-        raise CaptureError(f"{arguments.pipeline} is no causal language model, as llama.cpp needs")
+    is_causal = job.model.can_generate() and not job.model.config.is_encoder_decoder
+    if not is_causal or not inputs.keys() <= {"input_ids", "attention_mask"}:
+        raise CaptureError(f"{arguments.pipeline} is not run on text alone, as llama.cpp is here")
     if arguments.every_module:
         raise CaptureError("llama.cpp has no modules; choose among its tensors with --only")
     if arguments.gguf and (arguments.num_hidden_layers or arguments.encoding):
