@@ -11,6 +11,8 @@
 
 // One element may be some way off, where a sample would be close. One in eight is so by chance.
 #define ELEMENT_IS_NEAR 0.15
+// A first digit is judged on a handful of elements, which chance can bring near but not so near.
+#define DIGIT_IS_SURE 0.01
 
 enum {
     FEWEST_GROWN = 16, // elements; fewer could match by chance
@@ -44,10 +46,11 @@ typedef struct Digit {
     int stored_axis;
     int64_t step; // along that
     int64_t value_stride, size;
+    double distance; // the mean, of its last places
 } Digit;
 
-// Whether the digit is right at its places from `from` on.
-static bool holds(const Growth *g, Digit digit, int64_t from)
+// The mean at its places from `from` on. It is infinite once that cannot be near.
+static double distance_of_digit(const Growth *g, Digit digit, int64_t from)
 {
     int rank = g->in_value.shape.rank, informative = 0;
     int64_t stride = digit.step * g->stored.strides[digit.stored_axis];
@@ -61,9 +64,9 @@ static bool holds(const Growth *g, Digit digit, int64_t from)
             distance_at(g, view_locate(&g->in_value, rank, within) + place * digit.value_stride,
                         view_locate(&g->in_stack, rank, within) + place * stride);
         if (!isnan(distance) && (total += distance) > ELEMENT_IS_NEAR * (++informative + 2))
-            return false;
+            return INFINITY;
     }
-    return total <= ELEMENT_IS_NEAR * informative;
+    return informative ? total / informative : 0;
 }
 
 // Gives it the largest size that divides `rest`, and up to which it is right.
@@ -74,7 +77,8 @@ static Digit lengthened(const Growth *g, Digit digit, int64_t rest)
     for (longer.size = 2; longer.size <= MIN(rest, room / digit.step + 1); longer.size++) {
         if (rest % longer.size)
             continue;
-        if (!holds(g, longer, digit.size))
+        longer.distance = distance_of_digit(g, longer, digit.size);
+        if (longer.distance > ELEMENT_IS_NEAR)
             break;
         digit = longer;
     }
@@ -96,12 +100,15 @@ static Digit longest_digit(const Growth *g, int64_t value_stride, int64_t rest)
     int tried = 0;
     for (int axis = g->stored.shape.rank; axis-- > 0;) {
         int64_t size = g->stored.shape.dims[axis];
-        for (int64_t step = 1; 2 * step <= size && best.size < rest && tried < MOST_STRIDES;
+        for (int64_t step = 1; 2 * step <= size && tried < MOST_STRIDES &&
+                               (best.size < rest || best.distance > DIGIT_IS_SURE);
              step++) {
             if (size % step || is_taken(g, step * g->stored.strides[axis]))
                 continue;
             Digit digit = lengthened(g, (Digit){axis, step, value_stride, 1}, rest);
-            best = digit.size > best.size ? digit : best;
+            bool is_better =
+                digit.size != best.size ? digit.size > best.size : digit.distance < best.distance;
+            best = is_better ? digit : best;
             tried++;
         }
     }

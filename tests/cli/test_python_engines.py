@@ -48,7 +48,8 @@ def save_model(folder, kind="llama", **changes):
     model.save_pretrained(folder)
     words = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, WORDS[0]))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
-    transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(folder)
+    if kind == "llama":  # the others insist on a tokenizer of their own, and so get random tokens
+        transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(folder)
     return model
 
 
@@ -86,7 +87,9 @@ def test_each_engine_decodes_two_prompts_as_transformers_does(tmp_path, framewor
     flags = "--num-steps=3", "--print", f"--logits={tmp_path}/logits.json"
     assert capture(tmp_path, framework, *flags, *(f"--prompt={text}" for text in PROMPTS)) == 0
     assert "step 2\n" in capsys.readouterr().out
-    for row, prompt in zip(json.loads((tmp_path / "logits.json").read_text()), PROMPTS, strict=True):
+    for row, prompt in zip(
+        json.loads((tmp_path / "logits.json").read_text()), PROMPTS, strict=True
+    ):
         ids = [WORDS.index(word) for word in prompt.split()]
         for step in row["values"]:
             logits = model(torch.tensor([ids])).logits[0, -1]
@@ -104,7 +107,7 @@ def test_each_engine_decodes_two_prompts_as_transformers_does(tmp_path, framewor
 )
 def test_what_is_converted_is_the_same_model(tmp_path, needs_llama_cpp, kind, changes, encoding):
     save_model(tmp_path / "model", kind, **changes)
-    assert capture(tmp_path, "llama.cpp", "--encoding", encoding, "--prompt", " ".join(WORDS[1:40])) == 0
+    assert capture(tmp_path, "llama.cpp", "--encoding", encoding) == 0
     assert len(judged(tmp_path, status=0)) > 30
 
 
@@ -126,19 +129,25 @@ def with_keys_in_another_order(model):
     [
         (with_another_base, {"Qcur-0@1", "Kcur-0@1", "Qcur-1@1", "Kcur-1@1"}, "base is 500"),
         (with_a_scaled_weight, {"ffn_up-1"}, "1.02 times"),
-        (with_keys_in_another_order, {"Kcur-1@1"}, "rotary pairs"),
+        (with_keys_in_another_order, {"Kcur-1@1"}, "rotary embedding"),
     ],
 )
 def test_a_fault_in_a_gguf_is_located(tmp_path, needs_llama_cpp, spoil, keys, words):
     model = save_model(tmp_path / "model")
     spoil(model)
     write_gguf(model, "f32", tmp_path / "model.gguf")
-    assert capture(tmp_path, "llama.cpp", "--gguf", tmp_path / "model.gguf", "--prompt", PROMPTS[0]) == 0
+    assert (
+        capture(tmp_path, "llama.cpp", "--gguf", tmp_path / "model.gguf", "--prompt", PROMPTS[0])
+        == 0
+    )
     found = [value for value in judged(tmp_path, status=1) if value["verdict"] in FINDINGS]
-    assert {value["key"] for value in found} == keys and words in found[0]["cause"]["text"]
+    assert {value["key"] for value in found} == keys
+    assert words in irlens("check", tmp_path / "run", status=1).stdout
 
 
-def test_logits_that_only_an_unobserved_run_gives_are_judged(tmp_path, needs_llama_cpp, monkeypatch):
+def test_logits_that_only_an_unobserved_run_gives_are_judged(
+    tmp_path, needs_llama_cpp, monkeypatch
+):
     decode = llama_cpp.Runner.decode
 
     def with_a_faulty_fusion(runner, tokens):

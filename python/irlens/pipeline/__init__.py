@@ -46,12 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--num-hidden-layers", type=count_or_all, metavar="N|all", help="by default all")
     add("--hf-config-overrides", type=json_object, metavar="JSON", help="changes to its config")
     add("--prompt", action="append", metavar="TEXT", help="a row of the batch; may be repeated")
-    add(
-        "--image",
-        action="append",
-        type=Path,
-        metavar="FILE",
-        help="likewise, a picture"    )
+    add("--image", action="append", type=Path, metavar="FILE", help="likewise, a picture")
     add("--audio", action="append", type=Path, metavar="FILE", help="likewise, a WAV for speech")
     add("--batch-size", type=count, metavar="N", help="repeat the rows until there are N")
     add("--num-steps", type=count, metavar="N", help="the prefill, then N-1 steps of one token")

@@ -3,9 +3,9 @@
 //
 //     usage: llama_cpp MODEL.gguf SEQUENCES TOKENS_OF_EACH [GPU...]
 //
-// It writes a line once it is ready. A step is then read as a line with its count of tokens, and a line "token position sequence" for
-// each. The answer is its tensors, of which the logits are last. Each is a line
-// "name type sizes strides bytes", with tabs between those five, and then the bytes.
+// It writes a line once it is ready. A step is then read as a line with its count of tokens, and a
+// line "token position sequence" for each. The answer is its tensors, of which the logits are last.
+// Each is a line "name type sizes strides bytes", with tabs between those five, and then the bytes.
 #include <llama.h>
 
 #include <stdio.h>

@@ -38,7 +38,9 @@ Token = tuple[int, int, int]  # its id, its position, and its sequence
 def installation() -> Path:
     program = shutil.which("llama-quantize")
     given = os.environ.get("IRLENS_LLAMA_CPP")
-    for prefix in [given] if given else [program and Path(program).resolve().parents[1], sys.prefix]:
+    for prefix in (
+        [given] if given else [program and Path(program).resolve().parents[1], sys.prefix]
+    ):
         if prefix and Path(prefix, "include/llama.h").exists():
             return Path(prefix).absolute()
     raise CaptureError(
@@ -152,7 +154,9 @@ def capture(job: Job) -> list[Any]:
     if arguments.every_module:
         raise CaptureError("llama.cpp has no modules; choose among its tensors with --only")
     if arguments.gguf and (arguments.num_hidden_layers or arguments.encoding):
-        raise CaptureError("a GGUF has its own layers and encoding; leave out those flags, or --gguf")
+        raise CaptureError(
+            "a GGUF has its own layers and encoding; leave out those flags, or --gguf"
+        )
     rows = zip(inputs["input_ids"], inputs["attention_mask"], strict=True)
     prompts = [ids[mask.bool()].tolist() for ids, mask in rows]
     encoding = matrix_encoding(arguments.gguf, job.model)
