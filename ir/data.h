@@ -22,7 +22,7 @@ typedef struct Data {
     // What a sparse tensor was filled out from.
     const struct Data *sparse_values, *sparse_indices;
     // The blocks that it is stored in (ir/tensorio/ggml_types.h), or NULL.
-    const struct Quantised *quantised;
+    const struct StoredBlocks *quantised;
 } Data;
 
 // Views `bytes`, after checking that they are as many as the type needs.

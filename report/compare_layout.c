@@ -40,6 +40,9 @@ void put_layout_of_comparison(Text *out, const Comparison *comparison)
             out, LAYOUT_START
             "the numbers show which tensors of A are which of B; --save-map FILE writes that down");
         put_arrangements(out, LAYOUT_INDENT, all);
+        if (comparison->a->sets.items[0]->holds_weights ||
+            comparison->b->sets.items[0]->holds_weights)
+            put_line(out, LAYOUT_INDENT "whether the engine expects this layout is not checked");
     }
     arena_free(&scratch);
 }

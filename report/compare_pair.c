@@ -15,11 +15,15 @@ static void put_types(Text *out, const TensorPair *pair)
     Type a = data_type(pair->a_data), b = data_type(pair->b_data);
     bool is_renamed = !same(pair->name, pair->reference_name) || *pair->part;
     type_print(out, NULL, &a);
-    if (is_renamed || !types_equal(&a, &b)) {
+    if (pair->a_blocks)
+        put(out, " from %s", pair->a_blocks->type->name);
+    if (is_renamed || !types_equal(&a, &b) || pair->b_blocks) {
         put(out, " against %s%s%s", is_renamed ? pair->reference_name : "", pair->part,
             is_renamed ? " " : "");
         type_print(out, NULL, &b);
     }
+    if (pair->b_blocks)
+        put(out, " from %s", pair->b_blocks->type->name);
     if (pair->note)
         put(out, "   %s", pair->note);
 }

@@ -188,7 +188,7 @@ static int gap_at(const int8_t *levels, int code)
     return MAX(above, below);
 }
 
-static void decode(Quantised *stored, float *out)
+static void decode(StoredBlocks *stored, float *out)
 {
     const GgmlType *type = stored->type;
     const BlockLayout *layout = type->layout;
@@ -229,7 +229,7 @@ Data *data_dequantised(Arena *arena, Data *data)
     if (data->view.base || !data->quantised || !data->quantised->type->layout)
         return data;
     void *elements = NULL;
-    Quantised *stored = arena_copy(arena, data->quantised, sizeof *stored);
+    StoredBlocks *stored = arena_copy(arena, data->quantised, sizeof *stored);
     Data *decoded = data_new(arena, DTYPE_F32, &data->view.shape, &elements);
     decode(stored, elements);
     mapping_release(stored->blocks);

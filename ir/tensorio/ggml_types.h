@@ -14,12 +14,12 @@ typedef struct GgmlType {
 
 // How a tensor of a block type is stored. A step is the gap between an element's value and the next
 // that its scale allows, so it says how far quantising may have moved the element.
-typedef struct Quantised {
+typedef struct StoredBlocks {
     const GgmlType *type;
     Bytes blocks;
     // Known once it is decoded. Blocks whose scales are not finite do not count.
     double widest_step, norm_of_steps;
-} Quantised;
+} StoredBlocks;
 
 // NULL if the code is of no type that we know.
 const GgmlType *ggml_type_of(uint64_t code);

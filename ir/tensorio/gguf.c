@@ -116,7 +116,7 @@ static Data *read_tensor(TensorReader *r, const Entry *entry, Bytes body, uint64
         return data_from_bytes(r->arena, type->dtype, shape, bytes, r->error);
     Data *data = type->layout ? data_absent(r->arena, DTYPE_F32, shape, "it is still in blocks")
                               : left_out(r, entry, type->name);
-    data->quantised = arena_copy(r->arena, &(Quantised){type, bytes}, sizeof(Quantised));
+    data->quantised = arena_copy(r->arena, &(StoredBlocks){type, bytes}, sizeof(StoredBlocks));
     return r->hints->keeps_blocks ? data : data_dequantised(r->arena, data);
 }
 

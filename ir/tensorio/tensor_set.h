@@ -19,7 +19,7 @@ typedef struct TensorSet {
     NamedTensors tensors; // as they were added, or as their files order them
     bool in_execution_order;
     bool holds_weights; // its format is one for a model's weights
-    Map metadata; // the strings that its files say of themselves, by key
+    Map metadata;       // the strings that its files say of themselves, by key
     Map by_name;
     Omissions omissions; // what it should hold, and does not
 } TensorSet;

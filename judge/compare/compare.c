@@ -103,12 +103,48 @@ static void name_worst_key(TensorPair *pair)
     arena_free(&scratch);
 }
 
+// Rounding to the nearest step errs by 0.29 of one in the root mean square, and by half at most.
+// But a quantiser also rounds its scales, and clips the outliers that it deems unimportant. With a
+// very uneven importance matrix, llama.cpp's reaches 0.32 in all, and takes half off one element.
+#define STEPS_OF_ALL 0.45
+#define STEPS_OF_ONE 2.0
+#define SHARE_CLIPPED 0.5
+
+// Unless the user has said how to judge it, a quantised tensor is held to its own steps.
+static Tolerances tolerances_for(Arena *arena, const TensorPair *pair, const Tolerances *asked)
+{
+    static const StoredBlocks PLAIN = {0};
+    const StoredBlocks *a = pair->a_blocks ? pair->a_blocks : &PLAIN,
+                       *b = pair->b_blocks ? pair->b_blocks : &PLAIN;
+    bool is_chosen =
+        asked->like != LIKE_IRLENS || tolerances_cover(asked, recorded_key(pair->name));
+    for (Test test = 0; test < TEST_COUNT; test++)
+        is_chosen |= asked->tests[test];
+    if (is_chosen || !(a->type || b->type))
+        return *asked;
+    Tolerances own = {.tests = {[TEST_SIMPLE] = true, [TEST_L2] = true},
+                      .infinities_equal = asked->infinities_equal,
+                      .validate = asked->validate};
+    per_name_set(arena, &own.rtol, "", SHARE_CLIPPED);
+    per_name_set(arena, &own.atol, "",
+                 rounded_up(STEPS_OF_ONE * (a->widest_step + b->widest_step)));
+    per_name_set(arena, &own.thresholds[TEST_L2], "",
+                 rounded_up(STEPS_OF_ALL * (a->norm_of_steps + b->norm_of_steps)));
+    return own;
+}
+
 static PairOutcome judge_views(Comparison *comparison, TensorPair *pair,
                                const CompareOptions *options, bool is_ranked)
 {
-    Ruling found = judge_tensors(&options->tolerances, recorded_key(pair->name), &pair->a, &pair->b,
-                                 options->threads);
+    const Tolerances tolerances =
+        is_ranked ? options->tolerances
+                  : tolerances_for(&comparison->arena, pair, &options->tolerances);
+    Ruling found =
+        judge_tensors(&tolerances, recorded_key(pair->name), &pair->a, &pair->b, options->threads);
     const Criteria rule = found.rule;
+    // A tolerance would replace the steps, and not add to them.
+    if (rule.tests[TEST_L2] && !options->tolerances.tests[TEST_L2])
+        found.needed = (Bound){INFINITY, rounded_up(found.metrics.max_abs.value)};
     // Indices would hide a NaN. Polygraphy lets them.
     if (is_ranked && rule.validate && rule.like != LIKE_POLYGRAPHY) {
         NonFinite a = non_finite_in(pair->a_data, options->threads),

@@ -2,6 +2,7 @@
 // pair.
 #pragma once
 
+#include "ir/tensorio/ggml_types.h"
 #include "ir/tensorio/name_map.h"
 #include "ir/tensorio/tensor_steps.h"
 #include "judge/bind/match.h"
@@ -42,6 +43,7 @@ typedef struct TensorPair {
     const char *reference_name;
     size_t step;                 // a place among the comparison's steps
     const Data *a_data, *b_data; // as in their files, or as a binding or a part makes them
+    const StoredBlocks *a_blocks, *b_blocks; // that they were stored in, or NULL
     PairOutcome outcome;
     Basis basis;
     const Key *key;   // of A, with its binding; NULL if the pair is of a name

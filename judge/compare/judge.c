@@ -10,8 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// The least decimal of three digits that reads back as `x` or more.
-static double rounded_up(double x)
+double rounded_up(double x)
 {
     if (x == 0 || !isfinite(x))
         return isnan(x) ? INFINITY : x;

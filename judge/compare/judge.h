@@ -17,6 +17,8 @@ typedef struct Ruling {
     Bound needed;
 } Ruling;
 
+// The least decimal of three digits that reads back as `x` or more.
+double rounded_up(double x);
 bool holds_non_finite(const Metrics *metrics);
 // Holds two views of real numbers, of one shape, to what was given for `name`. `b` is the
 // reference.

@@ -196,9 +196,11 @@ static bool add_pair(Pairer *p, const TensorMatch *match)
         return match->rule && fail_in_rule(&p->options->names, match->rule, p->error);
 
     pair.name = match->a->name;
+    pair.a_blocks = match->a->data->quantised;
+    pair.b_blocks = match->b->data->quantised;
     const Shape *own = &pair.a_data->view.shape, *wanted = &pair.b_data->view.shape;
     if (match->basis > BASIS_MAP
-            ? shape_count(own) == shape_count(wanted)
+            ? !match->keeps_shape && shape_count(own) == shape_count(wanted)
             : p->has_layouts && data_is_readable(pair.a_data) && fits_but_for_batch(own, wanted))
         pair.a_data = data_reshaped(p->arena, pair.a_data, wanted);
     if (match->basis != BASIS_NAME) {

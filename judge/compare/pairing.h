@@ -10,6 +10,7 @@ typedef struct TensorMatch {
     const Subscript *part;  // of `b`; NULL for all of it
     unsigned arrangements;
     const NameRule *rule; // of the map, or NULL
+    bool keeps_shape;     // `a` is not reshaped to fit, as one that numbers have paired is
     size_t turn;          // where it goes among the pairs
 } TensorMatch;
 

@@ -5,8 +5,10 @@ from collections import OrderedDict
 
 import numpy as np
 import torch
+from gguf_bytes import entry, header
 from harness import ROOT, irlens
 from polygraphy.json import save_json
+from safetensors.numpy import save_file
 from test_logits import golden
 from torch import nn
 
@@ -41,6 +43,9 @@ def write_tensors(folder, x):
     outputs.write_text(outputs.read_text().replace('"irlens"', '"trt-runner"'))
     golden(folder / "max-logits.json", [("Hello", x)])
     np.ones((1, 12, 256), np.float16).tofile(folder / "logits.bin")
+    save_file({"weight": x}, folder / "model.safetensors")
+    head = header(1) + entry(*reversed(x.shape))
+    (folder / "model.gguf").write_bytes(head + bytes(-len(head) % 32) + x.tobytes())
     (folder / "raw").mkdir()
     np.arange(12).tofile(folder / "raw/ids.bin")
     np.zeros(12, np.uint16).tofile(folder / "raw/hidden.bin")

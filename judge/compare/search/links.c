@@ -62,7 +62,8 @@ bool link_complete(const PairSearch *s, Link *link)
     if (!stack->views ||
         !layout_cut(&link->layout, &link->b->wanted.view.shape, stack, &link->cut) ||
         (cut->shards - 1) * cut->rank_step >= stack->count ||
-        (link->b ==
+        (!s->is_of_weights &&
+         link->b ==
              (s->b.result ? s->b.result : s->b.items.items[s->b.items.count - 1])->original &&
          is_hidden_order(cut, stack)))
         return false;
@@ -103,8 +104,12 @@ static Layouts *layouts_for(PairSearch *s, const Link *link)
     uint64_t key = digest_mix(digest_mix(link->a->type, stack->is_sum ? 1 : (uint64_t)stack->count),
                               link->b->type);
     Known *known = map_get_or_new_at(s->arena, &s->layouts, key, sizeof *known);
-    if (!known->is_known)
-        *known = (Known){layouts_proposed(s->arena, &link->b->wanted.view.shape, stack), true};
+    if (known->is_known)
+        return &known->layouts;
+    const Shape *shape = &link->b->wanted.view.shape;
+    *known = (Known){layouts_proposed(s->arena, shape, stack), true};
+    if (s->is_of_weights && shapes_equal(shape, &stack->views->shape))
+        propose_rotary_rows(s->arena, shape, &known->layouts);
     return &known->layouts;
 }
 
@@ -153,7 +158,8 @@ static void try_pair(Scan *scan, Item *a, Item *b, bool may_grow)
     if (b->is_named || b->is_settled || b->original != b || b->wanted.is_blank ||
         is_float != dtype_is_float(a->wanted.view.dtype))
         return;
-    for (Union joining = 0; joining < UNION_COUNT; joining++) {
+    for (Union joining = 0; joining < (scan->s->is_of_weights ? UNION_SUM : UNION_COUNT);
+         joining++) {
         Link link = {a, b, joining, .basis = BASIS_NEAR};
         if (link_nearest(scan->s, &link, is_float ? scan->most : 0) ||
             (may_grow && joining == UNION_RANKS && !seat_of(scan->s, &link, a->rank)->nearest &&
@@ -232,7 +238,7 @@ void find_links(PairSearch *s, double most)
     size_t count = s->b.items.count, layers = 1, first = s->links.count;
     EACH (family, s->b.families)
         layers = MAX(layers, ((const Items *)family->value)->count);
-    bool is_close = most <= DISTANCE_CLOSE;
+    bool is_close = most <= DISTANCE_CLOSE || (s->is_of_weights && !first);
     Scan scan = {s,
                  most,
                  {0, count, count / 2},

@@ -68,7 +68,7 @@ static void spell_out_shapes(Arena *arena, TensorMatches *matches)
             return;
     EACH (match, matches->all) {
         const Shape *wanted = &match->b->data->view.shape;
-        if (match->basis <= BASIS_MAP || match->basis == BASIS_NEAR ||
+        if (match->basis <= BASIS_MAP || match->basis == BASIS_NEAR || match->keeps_shape ||
             shapes_equal(&match->a->data->view.shape, wanted))
             continue;
         Binding reshape = {BINDING_RESHAPE, .numbers = *wanted};
@@ -125,13 +125,18 @@ static bool search(PairSearch *s, const TensorSet *a, const TensorSet *b,
         }
     if (matches->all.count == a->tensors.count || named_b.count == b->tensors.count)
         return false;
-    *s = (PairSearch){s->arena, lineup_of(s->arena, a), lineup_of(s->arena, b)};
+    *s = (PairSearch){s->arena, lineup_of(s->arena, a), lineup_of(s->arena, b),
+                      a->holds_weights || b->holds_weights};
     if (!mark_named(&s->a, &named_a) || !mark_named(&s->b, &named_b))
         return false;
     join_stacks(s->arena, &s->a);
     find_originals(s->arena, &s->b);
-    find_links(s, DISTANCE_CLOSE);
-    settle_links(s);
+    if (s->is_of_weights) {
+        link_weights(s);
+    } else {
+        find_links(s, DISTANCE_CLOSE);
+        settle_links(s);
+    }
     find_links(s, DISTANCE_ALIKE);
     return s->links.count;
 }
@@ -159,13 +164,15 @@ static void enter_links(PairSearch *s, TensorMatches *matches)
     EACH (link, s->links)
         if (is_firm(*link) || (!(*link)->is_dropped && !link_is_displaced(s, *link)))
             PUSH(s->arena, matches->all, match_of(s->arena, *link));
+    EACH (match, s->misshapen)
+        PUSH(s->arena, matches->all, *match);
     EACH (item, s->b.items)
         if ((*item)->original != *item)
             map_put(s->arena, &matches->originals, (*item)->tensor->name,
                     (*item)->original->tensor);
     spell_out_shapes(s->arena, matches);
     give_turns(s, matches);
-    matches->is_lost = is_lost(s);
+    matches->is_lost = !s->is_of_weights && is_lost(s);
 }
 
 void match_by_numbers(Arena *arena, const TensorSet *a, const TensorSet *b, bool may_reshape,

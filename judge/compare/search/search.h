@@ -8,6 +8,8 @@
 //      (trust.c).
 //   3. Any other link is only near. That is how a fault looks, but so does a product before its
 //      bias, and only a graph could tell which. It is measured, and neither passes nor fails.
+//
+// Weights have a second step of their own (weights.c).
 #pragma once
 
 #include "judge/compare/pairing.h"
@@ -66,9 +68,11 @@ struct Link {
 typedef struct PairSearch {
     Arena *arena;
     Lineup a, b;
+    bool is_of_weights;
     Links links;
-    Map layouts; // by the two types and the number of ranks
-    Map seats;   // see seat_of
+    VEC(TensorMatch) misshapen; // weights that lack the shape of their like in other layers
+    Map layouts;                // by the two types and the number of ranks
+    Map seats;                  // see seat_of
 } PairSearch;
 
 // What is known of the links to one tensor of B, or to one part of it, that read one rank.
@@ -106,5 +110,15 @@ void find_links(PairSearch *s, double most);
 // ---- trust.c
 
 void settle_links(PairSearch *s);
+void take_seats(PairSearch *s, const Link *link, const Link *holder);
+// Marks what the firm links read. False if none is of floats.
+bool mark_settled(PairSearch *s);
 // Whether a firm link has some of its elements, on either side.
 bool link_is_displaced(PairSearch *s, const Link *link);
+
+// ---- weights.c
+
+// Adds the layouts that interleave the two halves of each head's rows, and those that undo that.
+void propose_rotary_rows(Arena *arena, const Shape *shape, Layouts *layouts);
+// Finds the links and settles them.
+void link_weights(PairSearch *s);

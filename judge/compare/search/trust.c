@@ -40,7 +40,7 @@ static bool stands_apart(PairSearch *s, Map *agreements, const Item *a)
            !agreement_of(s, agreements, a)->end;
 }
 
-static void take_seats(PairSearch *s, const Link *link, const Link *holder)
+void take_seats(PairSearch *s, const Link *link, const Link *holder)
 {
     const Item *member;
     for (int i = 0; (member = link_member(link, i)); i++)
@@ -202,7 +202,7 @@ static void link_results(PairSearch *s, Map *agreements)
     }
 }
 
-static bool mark_settled(PairSearch *s)
+bool mark_settled(PairSearch *s)
 {
     bool has_floats = false;
     Item *member;
