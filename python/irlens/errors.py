@@ -12,6 +12,7 @@ PACKAGES_OF_EXTRA = {
     "onnx-export": "onnxscript",
     "llama-cpp": "gguf",
     "pipeline": "torch transformers pillow",
+    "diffusers": "diffusers",
 }
 
 

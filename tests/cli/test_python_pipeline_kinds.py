@@ -1,6 +1,7 @@
 """irlens capture --pipeline, on a tiny random model of each kind that is not a plain decoder."""
 
 import json
+import sys
 import wave
 
 import numpy as np
@@ -216,3 +217,42 @@ def test_a_question_about_an_image(tmp_path, steps):
     assert any("vision_tower" in v["label"] for v in report_of(run, 0)["values"]) == (steps == 1)
     encoded = processor(images=image, text=f"<image>{PROMPTS[0]}", return_tensors="pt")
     assert_logits(golden, model.generate(**encoded, max_new_tokens=steps, **GREEDY).logits)
+
+
+BLOCKS = {"block_out_channels": [8, 8], "norm_num_groups": 2, "layers_per_block": 1}
+CROSSED = BLOCKS | {
+    "down_block_types": ["CrossAttnDownBlock2D", "DownBlock2D"],
+    "up_block_types": ["UpBlock2D", "CrossAttnUpBlock2D"],
+    "attention_head_dim": 2,
+    "cross_attention_dim": 8,
+    "addition_embed_type": "text_time",
+    "addition_time_embed_dim": 2,
+    "projection_class_embeddings_input_dim": 20,
+}
+HEADS = {"num_layers": 2, "attention_head_dim": 8, "num_attention_heads": 2, "in_channels": 4}
+JOINT = HEADS | {"joint_attention_dim": 8, "pooled_projection_dim": 8}
+DENOISERS = {
+    "UNet2DConditionModel": CROSSED | {"sample_size": 8},
+    "DiTTransformer2DModel": HEADS | {"sample_size": 4},
+    "SD3Transformer2DModel": JOINT | {"sample_size": 4, "caption_projection_dim": 16},
+    "FluxTransformer2DModel": JOINT | {"num_single_layers": 2, "axes_dims_rope": [2, 2, 4]},
+}
+
+
+@pytest.mark.parametrize("kind", DENOISERS)
+def test_the_denoiser_of_a_pipeline(tmp_path, kind):
+    model = getattr(pytest.importorskip("diffusers"), kind)(**DENOISERS[kind])
+    part = "unet" if kind.startswith("UNet") else "transformer"
+    model.save_pretrained(tmp_path / "model" / part)
+    flags = [] if part == "unet" else ["--num-hidden-layers=1"]
+    capture(tmp_path / "model", tmp_path / "run", "--batch-size=2", *flags)
+    labels = [v["label"] for v in report_of(tmp_path / "run", 0)["values"]]
+    assert any("transformer_blocks.0." in label for label in labels)
+    assert not any("transformer_blocks.1." in label for label in labels)
+
+
+def test_a_denoiser_without_diffusers_says_what_to_install(tmp_path, capsys, monkeypatch):
+    (tmp_path / "config.json").write_text('{"_class_name": "UNet2DModel"}')
+    monkeypatch.setitem(sys.modules, "diffusers", None)
+    capture(tmp_path, tmp_path / "run", status=2)
+    assert "pip install diffusers" in capsys.readouterr().err

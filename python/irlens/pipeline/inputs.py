@@ -14,11 +14,13 @@ import transformers
 
 from irlens.errors import CaptureError, require, warn
 from irlens.pipeline.audio import noise, read_wav
+from irlens.pipeline.denoisers import denoiser_inputs, is_denoiser
 from irlens.pipeline.loading import explained
 
 DEFAULT_PROMPT = "The lighthouse keeper rowed eleven miles to post a letter, and when he came back"
 DEFAULT_QUESTION = "What is in this picture?"
 AUDIO_INPUTS = ("input_features", "input_values")
+CALL_IT_YOURSELF = "call it yourself inside `with irlens.capture(model, folder):`"
 RANDOM_TOKENS = 16
 DEFAULT_IMAGE_SIZE = 224
 
@@ -175,15 +177,15 @@ def refuse_idle_flags(model: Any, arguments: argparse.Namespace) -> None:
 
 def make_batch(model: Any, arguments: argparse.Namespace) -> Batch:
     name, size, main = arguments.pipeline, arguments.batch_size, model.main_input_name
+    if is_denoiser(model):
+        with explained(f"{name}: its inputs cannot be made up", CALL_IT_YOURSELF):
+            return Batch(denoiser_inputs(model, size or 1))
     if main in AUDIO_INPUTS:
         batch = audio_batch(name, arguments.audio or (), size)
     elif main == "pixel_values":
         batch = image_batch(name, model, arguments.image or (), size)
     elif main != "input_ids":
-        raise CaptureError(
-            f"{name} takes '{main}', which is no text, image or sound; call it yourself inside "
-            "`with irlens.capture(model, folder):`"
-        )
+        raise CaptureError(f"{name} takes '{main}', not text, images or sound; {CALL_IT_YOURSELF}")
     elif arguments.image:
         batch = image_and_text_batch(name, model, arguments)
     else:

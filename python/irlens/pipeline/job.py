@@ -19,7 +19,7 @@ from irlens.digests import digests_of
 from irlens.folder import CaptureFolder, Step
 from irlens.output_folder import replacing
 from irlens.pipeline.inputs import Batch, Tensors
-from irlens.pipeline.loading import exportable_experts
+from irlens.pipeline.loading import exportable
 from irlens.pipeline.tasks import Outputs, Task
 from irlens.selection import Selection
 
@@ -75,7 +75,7 @@ def export(model: Any, task: Task) -> Any:
     flat.forward.__signature__ = Signature(
         [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in inputs]
     )
-    with quietly(), exportable_experts():
+    with quietly(), exportable():
         return torch.export.export(flat, (), inputs, dynamic_shapes=sizes)
 
 

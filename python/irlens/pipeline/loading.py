@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
+from unittest import mock
 
 import torch
 import transformers
 
 from irlens.errors import CaptureError, first_line, warn
+from irlens.pipeline.denoisers import DenoiserConfig, find_denoiser, load_denoiser
 
 PER_LAYER_SETTINGS = ("layer_types", "mlp_layer_types")
 DECODER_DEPTHS = ("decoder_layers", "num_decoder_layers")  # where the usual count is the encoder's
@@ -59,7 +62,12 @@ def cut_layers(config: Any, count: int | None) -> None:
 def load_config(name: str, overrides: Mapping[str, Any], layers: int | None) -> Any:
     advice = "give a name on the Hugging Face hub, or a folder that save_pretrained wrote"
     with explained(f"{name}: no model that transformers knows is there", advice):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        try:
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        except (OSError, ValueError):
+            if denoiser := find_denoiser(name, overrides, layers):
+                return denoiser
+            raise
     override(config, overrides)
     cut_layers(config.get_text_config(), layers)
     if isinstance(getattr(config, "encoder", None), transformers.PreTrainedConfig):
@@ -80,9 +88,12 @@ def load_model(name: str, config: Any, encoding: str | None, device: Any) -> Any
     transformers.logging.disable_progress_bar()
     torch.manual_seed(0)
     with explained(f"{name}: its weights cannot be loaded", "see that they fit its config"):
-        model, loading = class_of(config).from_pretrained(
-            name, config=config, dtype=encoding or "auto", output_loading_info=True
-        )
+        if isinstance(config, DenoiserConfig):
+            model, loading = load_denoiser(name, config, encoding)
+        else:
+            model, loading = class_of(config).from_pretrained(
+                name, config=config, dtype=encoding or "auto", output_loading_info=True
+            )
     if missing := sorted(loading["missing_keys"]):
         warn(f"{name} lacks {len(missing)} weights, such as {missing[0]}, so those are random")
     with explained(f"{name} cannot be moved to {device}", "try fewer layers"):
@@ -105,3 +116,11 @@ def exportable_experts() -> Iterator[None]:
         yield
     finally:
         experts._can_use_grouped_mm = can_group
+
+
+@contextlib.contextmanager
+def exportable() -> Iterator[None]:
+    """transformers also asserts on values, such as the count of image tokens, in nodes that a .pt2
+    cannot hold. The run that captures nothing still makes those assertions."""
+    with mock.patch.dict(os.environ, TRANSFORMERS_DISABLE_TORCH_CHECK="1"), exportable_experts():
+        yield

@@ -13,6 +13,7 @@ import torch
 
 from irlens.errors import CaptureError, warn
 from irlens.pipeline.caches import TOKEN_AXIS, FlatCache
+from irlens.pipeline.denoisers import as_arguments, is_denoiser
 from irlens.pipeline.inputs import Batch, Tensors, placed
 from irlens.tensors import tensors_in
 
@@ -51,6 +52,11 @@ class OnePass:
     def carry(self, output_names: Sequence[str]) -> dict[str, Any] | None:
         """What a step takes over from the one before it, for `irlens check`."""
         return None
+
+
+class Denoising(OnePass):
+    def call(self, forward: Callable[..., Any], inputs: Tensors) -> Outputs:
+        return super().call(forward, as_arguments(inputs))
 
 
 def next_tokens(outputs: Outputs) -> Any:
@@ -146,5 +152,5 @@ Task = OnePass | Decoding
 
 
 def make_task(model: Any, batch: Batch, steps: int) -> Task:
-    kind = Decoding if steps > 1 else OnePass
+    kind = Decoding if steps > 1 else Denoising if is_denoiser(model) else OnePass
     return kind(model, placed(batch.inputs, model))
