@@ -68,6 +68,14 @@ Settings settings_of(const TensorSet *capture, Precision precision)
     return settings;
 }
 
+DType narrowest_dtype(const Settings *settings)
+{
+    Precision operands = settings->operands[PRODUCT_MATMUL];
+    if (settings->autocast || operands == PRECISION_BF16)
+        return settings->autocast ? settings->autocast : DTYPE_BF16;
+    return operands || settings->f16_cache ? DTYPE_F16 : DTYPE_UNKNOWN;
+}
+
 static void put_clause(Text *out, const char *clause)
 {
     text_format(out, "%s%s", out->length ? "; " : "", clause);

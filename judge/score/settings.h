@@ -30,6 +30,8 @@ typedef struct Settings {
 
 // A `precision` that the user gives replaces autocast and the operands'.
 Settings settings_of(const TensorSet *capture, Precision precision);
+// The 16-bit dtype that some of an f32 run is rounded to, or DTYPE_UNKNOWN. TF32 counts as f16.
+DType narrowest_dtype(const Settings *settings);
 // Whether it is a key of the metadata that settings_of reads.
 bool is_settings_key(const char *key);
 // As a clause for a report. NULL if they change nothing.

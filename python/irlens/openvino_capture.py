@@ -71,7 +71,7 @@ class OpenVino:
             request.set_tensor(port, tensor)
         request.start_async()
         request.wait()
-        results = {}
+        results: dict[str, HostTensor] = {}
         for port in compiled.outputs:
             elements = request.get_tensor(port).data.copy()
             is_bf16 = port.get_element_type() == self.ov.Type.bf16  # NumPy gets it as f16

@@ -101,6 +101,9 @@ static void consider(Round *r, const Value *value, Source *source)
         return;
     p.priority = (p.distance + rounding_of(s, &p) / 4) * (is_as_hinted(s, &p) ? 1 : PENALTY) *
                  (value->type.dtype == stack->views->dtype ? 1 : PENALTY);
+    // Moving elements changes none, so a key that is rounded further has more likely been computed.
+    if (moved_by(value->producer) && p.distance > distance_of_rounding(stack->views->dtype))
+        p.priority *= PENALTY;
     p.certainty = site->placed ? CERTAINTY_FIRM : CERTAINTY_UNTESTED;
     PUSH(&r->arena, r->candidates, arena_copy(&r->arena, &p, sizeof p));
 }

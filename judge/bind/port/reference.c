@@ -75,7 +75,8 @@ void reference_open(PortSearch *s)
     Matcher *m = s->m;
     s->sites = NEW_ARRAY(s->arena, PortSite, m->model->value_count);
     s->tracer = tracer_for(s->arena, m->model);
-    s->narrowest = settings_of(m->capture, PRECISION_DECLARED).autocast;
+    Settings settings = settings_of(m->capture, PRECISION_DECLARED);
+    s->narrowest = narrowest_dtype(&settings);
     frame_open(&s->frame, m->model, m->backend, (Rules){.mode = MODE_VALUES});
     survey(s);
 }

@@ -1,4 +1,4 @@
-"""--print: a line for each tensor that goes into a layer or comes out of it, or that is captured."""
+"""--print: a line for each tensor that is captured, or that enters or leaves a layer."""
 
 from __future__ import annotations
 

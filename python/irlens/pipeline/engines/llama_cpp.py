@@ -50,11 +50,11 @@ def installation() -> Path:
 
 
 def build(prefix: Path, program: Path) -> None:
-    command = [os.environ.get("CC", "cc"), Path(__file__).with_suffix(".c"), "-o", program]
+    command = [os.environ.get("CC", "cc"), str(Path(__file__).with_suffix(".c")), "-o", str(program)]
     command += [f"-I{prefix}/include", "-lllama", "-lggml", "-lggml-base"]
     for folder in prefix.glob("lib*"):
         command += [f"-L{folder}", "-Xlinker", f"-rpath={folder}"]
-    if not shutil.which(str(command[0])):
+    if not shutil.which(command[0]):
         raise CaptureError("llama.cpp is run by a small C program; install a compiler, or set CC")
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:
@@ -72,8 +72,11 @@ class Runner:
             self.process: Any = subprocess.Popen(
                 [str(word) for word in command], stdin=pipe, stdout=pipe, stderr=errors
             )
-        if not self.process.stdout.readline():
+        if not self.read_line():
             raise self.failure()
+
+    def read_line(self) -> str:
+        return self.process.stdout.readline().decode(errors="replace")
 
     def close(self) -> None:
         if self.process.returncode is None:
@@ -93,7 +96,7 @@ class Runner:
             self.process.stdin.flush()
         name = ""
         while name != UNOBSERVED_LOGITS:
-            line = self.process.stdout.readline().decode(errors="replace")
+            line = self.read_line()
             if not line.endswith("\n"):
                 raise self.failure()
             name, kind, sizes, strides, count = line.split("\t")
