@@ -158,7 +158,8 @@ static void put_readers(Text *out, const Nodes *readers)
         if (reader->line)
             put(out, " at %s", reader->line);
     }
-    text_add(out, readers->count ? "\n" : "");
+    if (readers->count)
+        text_add(out, "\n");
 }
 
 const char *change_note(Arena *arena, const Change *change)
