@@ -112,7 +112,7 @@ const char *settings_text(Arena *arena, const Settings *settings)
     if (settings->attention_reduction)
         put_clause(&out, "attention may keep its scores in 16 bits");
     if (settings->f16_cache)
-        put_clause(&out, "attention has its keys and values in f16");
+        put_clause(&out, "attention may compute in f16, as its cache is");
     return out.length ? text_finish(&out, arena) : NULL;
 }
 
@@ -155,9 +155,8 @@ static void make_rules_of_product(const Settings *settings, const Rules *rules, 
     own->stores_scores = settings->attention_reduction && is_attention;
     // The queries are rounded to go with the keys, and ggml also sums the values in f16.
     if (settings->f16_cache && is_attention && dtype == DTYPE_F32) {
-        own->operands = operand_format(PRECISION_F16);
-        own->may_compute_in = DTYPE_F16;
-        own->may_accumulate_in_f16 = true;
+        own->computes_in = DTYPE_F16;
+        own->sums_in_f16 = true;
         return;
     }
     // The switches for sums are cuBLAS's, which may compute attention, or may not.

@@ -14,6 +14,8 @@ void eval_follow_node_rules(Eval *e, const Node *node)
     rules->operands = format_coarser(rules->operands, own->operands);
     if (own->may_accumulate_in_f16 && eval_has_term(e, TERM_F16_ACCUMULATOR))
         rules->narrow_accumulator = TENSOR_CORE_STEP;
+    if (own->sums_in_f16)
+        rules->narrow_accumulator = 1;
     rules->stores_scores |= own->stores_scores;
     rules->terms &= ~own->lacks_terms;
 }

@@ -1,7 +1,7 @@
 // Runs a GGUF in libllama, and writes what each node computes to standard output. libllama's
 // structs change from one release to the next, so this is compiled against the user's own headers.
 //
-//     usage: llama_cpp MODEL.gguf SEQUENCES TOKENS_OF_EACH [GPU...]
+//     usage: llama_cpp MODEL.gguf SEQUENCES TOKENS_OF_EACH f16|f32 [GPU...]
 //
 // It writes a line once it is ready. A step is then read as a line with its count of tokens, and a
 // line "token position sequence" for each. The answer is its tensors, of which the logits are last.
@@ -10,8 +10,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_GPUS = 64, LINE_SIZE = 64 };
+enum { FIRST_GPU = 5, MOST_GPUS = 64, LINE_SIZE = 64 };
 
 static _Noreturn void fail(const char *why)
 {
@@ -96,13 +97,13 @@ static bool read_step(llama_batch *batch)
 
 int main(int count, char **words)
 {
-    if (count < 4 || count - 4 > MOST_GPUS)
-        fail("usage: llama_cpp MODEL.gguf SEQUENCES TOKENS_OF_EACH [GPU...]");
+    if (count < FIRST_GPU || count - FIRST_GPU > MOST_GPUS)
+        fail("usage: llama_cpp MODEL.gguf SEQUENCES TOKENS_OF_EACH f16|f32 [GPU...]");
     llama_log_set(log_errors, NULL);
     llama_backend_init();
     ggml_backend_dev_t gpus[MOST_GPUS + 1] = {0};
-    for (int i = 4; i < count; i++)
-        gpus[i - 4] = gpu_numbered(number_at(&words[i]));
+    for (int i = FIRST_GPU; i < count; i++)
+        gpus[i - FIRST_GPU] = gpu_numbered(number_at(&words[i]));
     struct llama_model_params loading = llama_model_default_params();
     loading.devices = gpus;
     struct llama_model *model = llama_model_load_from_file(words[1], loading);
@@ -115,7 +116,10 @@ int main(int count, char **words)
     settings.n_ctx = settings.n_seq_max * (uint32_t)number_at(&words[3]);
     settings.n_batch = settings.n_ubatch = settings.n_ctx;
     settings.kv_unified = true;
-    settings.type_k = settings.type_v = GGML_TYPE_F16;
+    bool has_wide_cache = strcmp(words[4], "f32") == 0;
+    settings.type_k = settings.type_v = has_wide_cache ? GGML_TYPE_F32 : GGML_TYPE_F16;
+    if (has_wide_cache) // or else it would be cast to f16 as it is read
+        settings.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
     // Observing a node stops fusions across it, so a second context goes unobserved.
     struct llama_context *plain = llama_init_from_model(model, settings);
     settings.cb_eval = observe;

@@ -24,6 +24,7 @@ from irlens.disturbance import Differences
 from irlens.errors import CaptureError
 from irlens.folder import CaptureFolder, Step
 from irlens.pipeline.gguf_files import matrix_encoding, round_matrices, write_gguf
+from irlens.pipeline.inputs import Batch
 from irlens.pipeline.job import Job, export, save_program
 from irlens.pipeline.printing import print_step
 from irlens.pipeline.tasks import make_task
@@ -165,7 +166,9 @@ def capture(job: Job) -> list[Any]:
     encoding = matrix_encoding(arguments.gguf, job.model)
     # ggml computes in f32, but rounds what a matrix multiplies to the type of that matrix.
     model = round_matrices(job.model, encoding)
-    metadata = {"framework": "llama.cpp", "device": arguments.device, "f16_cache": "true"}
+    metadata = {"framework": "llama.cpp", "device": arguments.device}
+    cache = "f32" if arguments.encoding == "float32" else "f16"
+    metadata |= {"f16_cache": "true"} if cache == "f16" else {}
     metadata |= {f"{encoding}_matmul": "true"} if encoding != "f32" else {}
     metadata |= {"tf32_matmul": "true"} if gpus else {}
     with tempfile.TemporaryDirectory(prefix="irlens-") as scratch:
@@ -173,12 +176,13 @@ def capture(job: Job) -> list[Any]:
         build(prefix, program)
         if not arguments.gguf:
             write_gguf(model, encoding, gguf)
-        command = [program, gguf, len(prompts), max(map(len, prompts)) + job.steps, *gpus]
+        command = [program, gguf, len(prompts), max(map(len, prompts)) + job.steps, cache, *gpus]
         with (
             contextlib.closing(Runner(command, Path(scratch, "log"))) as runner,
             CaptureFolder(arguments.output, metadata) as folder,
         ):
-            # A graph that decodes takes any number of tokens, as each request needs.
-            graph = export(model, make_task(model, job.batch, steps=2))
+            # Each request is judged alone, and a graph that decodes takes any number of tokens.
+            one_row = Batch({name: tensor[:1] for name, tensor in inputs.items()})
+            graph = export(model, make_task(model, one_row, steps=2))
             save_program(graph, folder, names_the_keys=False)
             return record_steps(job, prompts, runner, folder)
