@@ -131,7 +131,14 @@ def image_and_text_batch(name: str, model: Any, arguments: argparse.Namespace) -
         processor = transformers.AutoProcessor.from_pretrained(name, trust_remote_code=False)
         processor.tokenizer.padding_side = padding_side(model)
         texts = [with_place_for_image(processor, text) for text in filled(prompts, len(images))]
-        encoded = processor(images=images, text=texts, padding=True, return_tensors="pt")
+        start = processor.tokenizer.bos_token  # which a chat template may have written already
+        encoded = processor(
+            images=[[image] for image in images],
+            text=texts,
+            padding=True,
+            add_special_tokens=not (start and all(text.startswith(start) for text in texts)),
+            return_tensors="pt",
+        )
     return Batch(dict(encoded), prompts, processor.tokenizer)
 
 
