@@ -20,6 +20,7 @@ from test_python_pipeline import (
     save,
 )
 
+from irlens.pipeline import inputs
 from irlens.pipeline.audio import read_wav
 from irlens.pipeline.tasks import Decoding
 
@@ -84,14 +85,19 @@ def test_sequence_to_sequence_decodes_a_padded_batch(tmp_path):
     assert_decodes_as_without_a_cache(model, golden, 0, input_ids=ids)
 
 
-def test_both_halves_are_cut_and_a_fault_in_the_encoder_is_located(tmp_path, monkeypatch):
+def spoil_after_saving(monkeypatch, weight):
+    """The graph keeps the weight, and the model then runs with another."""
     healthy = torch.export.save
 
     def save_then_spoil(program, file):
         healthy(program, file)
-        program.state_dict["encoder.block.0.layer.1.DenseReluDense.wo.weight"].data *= 1.05
+        program.state_dict[weight].data *= 1.05
 
     monkeypatch.setattr(torch.export, "save", save_then_spoil)
+
+
+def test_both_halves_are_cut_and_a_fault_in_the_encoder_is_located(tmp_path, monkeypatch):
+    spoil_after_saving(monkeypatch, "encoder.block.0.layer.1.DenseReluDense.wo.weight")
     capture(save(t5(2), tmp_path / "t5"), tmp_path / "run", "--num-hidden-layers=1")
     labels = [v["label"] for v in report_of(tmp_path / "run", 1)["values"]]
     assert not any("block.1" in label for label in labels)
@@ -180,8 +186,8 @@ def test_states_and_experts_decode_a_padded_batch(tmp_path, capsys, make, slots)
 def test_a_stale_state_is_named(tmp_path, monkeypatch):
     healthy, steps, name = Decoding.next_inputs, iter(range(1, 5)), "past_recurrent_state_0"
 
-    def faulty(self, inputs, outputs):
-        return healthy(self, inputs, outputs) | ({name: inputs[name]} if next(steps) == 2 else {})
+    def faulty(self, given, outputs):
+        return healthy(self, given, outputs) | ({name: given[name]} if next(steps) == 2 else {})
 
     monkeypatch.setattr(Decoding, "next_inputs", faulty)
     decode(save(mamba(), tmp_path / "model"), tmp_path / "run", PROMPTS[1:])
@@ -217,6 +223,38 @@ def test_a_question_about_an_image(tmp_path, steps):
     assert any("vision_tower" in v["label"] for v in report_of(run, 0)["values"]) == (steps == 1)
     encoded = processor(images=image, text=f"<image>{PROMPTS[0]}", return_tensors="pt")
     assert_logits(golden, model.generate(**encoded, max_new_tokens=steps, **GREEDY).logits)
+
+
+def test_images_with_a_mask_of_their_own_and_a_fault_in_the_vision_tower(tmp_path, monkeypatch):
+    windowed = {"sliding_window": 3, "layer_types": ["sliding_attention"], "head_dim": 8}
+    config = hf.Gemma3Config(
+        text_config=DECODER | windowed | {"num_key_value_heads": 1},
+        vision_config=VISION,
+        mm_tokens_per_image=4,
+        image_token_index=9,
+    )
+    model = hf.Gemma3ForConditionalGeneration(config)
+    torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)
+    ids = torch.tensor([[1, 9, 9, 9, 9, 3, 4]])
+    encoded = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    encoded |= {"token_type_ids": (ids == 9).long(), "pixel_values": torch.randn(1, 3, 8, 8)}
+    monkeypatch.setattr(inputs, "image_and_text_batch", lambda *_: inputs.Batch(dict(encoded)))
+    capture(save(model, tmp_path / "model"), tmp_path / "run", "--image=encoded above")
+    report_of(tmp_path / "run", 0)
+    (layer,) = (name for name, _ in model.named_modules() if name.endswith("layers.0.mlp.fc1"))
+    spoil_after_saving(monkeypatch, f"{layer}.weight")
+    capture(tmp_path / "model", tmp_path / "bad", "--image=encoded above")
+    (found,) = findings(tmp_path / "bad")
+    assert found["label"].startswith(layer)
+
+
+def test_a_waveform_model_that_draws_a_number_which_it_never_reads(tmp_path):
+    convolutions = {"conv_dim": [8], "conv_stride": [800], "conv_kernel": [800]}
+    config = hf.Wav2Vec2Config(**SIZES, **convolutions, num_hidden_layers=1)
+    hf.Wav2Vec2ForCTC(config).save_pretrained(tmp_path / "model")
+    hf.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path / "model")
+    capture(tmp_path / "model", tmp_path / "run")
+    report_of(tmp_path / "run", 0)
 
 
 BLOCKS = {"block_out_channels": [8, 8], "norm_num_groups": 2, "layers_per_block": 1}

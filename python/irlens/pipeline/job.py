@@ -18,8 +18,8 @@ import torch
 from irlens.digests import digests_of
 from irlens.folder import CaptureFolder, Step
 from irlens.output_folder import replacing
+from irlens.pipeline.exportable import exportable, without_idle_draws
 from irlens.pipeline.inputs import Batch, Tensors
-from irlens.pipeline.loading import exportable
 from irlens.pipeline.tasks import Outputs, Task
 from irlens.selection import Selection
 
@@ -76,7 +76,7 @@ def export(model: Any, task: Task) -> Any:
         [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in inputs]
     )
     with quietly(), exportable():
-        return torch.export.export(flat, (), inputs, dynamic_shapes=sizes)
+        return without_idle_draws(torch.export.export(flat, (), inputs, dynamic_shapes=sizes))
 
 
 def save_program(program: Any, folder: CaptureFolder, names_the_keys: bool) -> None:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
-from unittest import mock
 
 import torch
 import transformers
@@ -98,29 +95,3 @@ def load_model(name: str, config: Any, encoding: str | None, device: Any) -> Any
         warn(f"{name} lacks {len(missing)} weights, such as {missing[0]}, so those are random")
     with explained(f"{name} cannot be moved to {device}", "try fewer layers"):
         return model.to(device).eval()
-
-
-@contextlib.contextmanager
-def exportable_experts() -> Iterator[None]:
-    """On a CPU, transformers picks the kernel for bf16 experts by their address, which a traced
-    tensor lacks. This has it pick the one that takes any address, as it does for other dtypes."""
-    experts: Any = sys.modules.get("transformers.integrations.moe")
-    can_group = getattr(experts, "_can_use_grouped_mm", None)
-    if can_group is None:
-        yield
-        return
-    experts._can_use_grouped_mm = lambda x, *rest, **named: (
-        x.device.type != "cpu" and can_group(x, *rest, **named)
-    )
-    try:
-        yield
-    finally:
-        experts._can_use_grouped_mm = can_group
-
-
-@contextlib.contextmanager
-def exportable() -> Iterator[None]:
-    """transformers also asserts on values, such as the count of image tokens, in nodes that a .pt2
-    cannot hold. The run that captures nothing still makes those assertions."""
-    with mock.patch.dict(os.environ, TRANSFORMERS_DISABLE_TORCH_CHECK="1"), exportable_experts():
-        yield

@@ -50,7 +50,12 @@ def installation() -> Path:
 
 
 def build(prefix: Path, program: Path) -> None:
-    command = [os.environ.get("CC", "cc"), str(Path(__file__).with_suffix(".c")), "-o", str(program)]
+    command = [
+        os.environ.get("CC", "cc"),
+        str(Path(__file__).with_suffix(".c")),
+        "-o",
+        str(program),
+    ]
     command += [f"-I{prefix}/include", "-lllama", "-lggml", "-lggml-base"]
     for folder in prefix.glob("lib*"):
         command += [f"-L{folder}", "-Xlinker", f"-rpath={folder}"]
