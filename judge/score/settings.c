@@ -7,7 +7,8 @@ static const struct {
     const char *tf32_key, *f16_key, *bf16_key, *plural;
 } PRODUCTS[PRODUCT_KINDS] = {
     [PRODUCT_MATMUL] = {"tf32_matmul", "f16_matmul", "bf16_matmul", "matrix products"},
-    [PRODUCT_CONVOLUTION] = {"tf32_convolution", "f16_convolution", "bf16_convolution", "convolutions"},
+    [PRODUCT_CONVOLUTION] = {"tf32_convolution", "f16_convolution", "bf16_convolution",
+                             "convolutions"},
     [PRODUCT_RECURRENT] = {"tf32_recurrent", "f16_recurrent", "bf16_recurrent", "recurrent layers"},
 };
 
@@ -61,7 +62,7 @@ Settings settings_of(const TensorSet *capture, Precision precision)
         takes_f16 = says(capture, PRODUCTS[kind].f16_key, takes_f16);
         takes_bf16 = says(capture, PRODUCTS[kind].bf16_key, takes_bf16);
         settings.operands[kind] = takes_bf16   ? PRECISION_BF16
-                                  : takes_f16 ? PRECISION_F16
+                                  : takes_f16  ? PRECISION_F16
                                   : takes_tf32 ? PRECISION_TF32
                                                : PRECISION_DECLARED;
     }

@@ -10,7 +10,7 @@ struct NodeRules {
     Format operands;            // adds to that of the same name in Rules
     bool stores_scores;         // likewise
     bool may_accumulate_in_f16; // with TERM_F16_ACCUMULATOR
-    bool sums_in_f16; // term by term, and with no need of that
+    bool sums_in_f16;           // term by term, and with no need of that
     unsigned lacks_terms;       // a bit for each BudgetTerm that the settings rule out
     // Each is DTYPE_UNKNOWN where the graph's own dtype holds.
     DType computes_in;
