@@ -28,6 +28,7 @@
 #define F16_ACCUMULATION_KEY "f16_accumulation"
 #define F16_REDUCTION_KEY "f16_reduction"
 #define BF16_REDUCTION_KEY "bf16_reduction"
+#define WITH_WEIGHTS_KEY "only_with_weights"
 #define F16_CACHE_KEY "f16_cache"
 #define ATTENTION_REDUCTION_KEY "attention_reduction"
 

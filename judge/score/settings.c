@@ -1,5 +1,6 @@
 // Reading a capture's settings from its metadata, and making rules of them.
 #include "ir/schema/schema.h"
+#include "ir/walk.h"
 #include "judge/score/budget.h"
 #include "runtime/interpreter/node_rules.h"
 
@@ -16,7 +17,7 @@ bool is_settings_key(const char *key)
 {
     return starts_with(key, "tf32_") || starts_with(key, "bf16_") || starts_with(key, "f16_") ||
            starts_with(key, AUTOCAST_KEY) || same(key, ATTENTION_REDUCTION_KEY) ||
-           same(key, DEVICE_KEY);
+           same(key, DEVICE_KEY) || same(key, WITH_WEIGHTS_KEY);
 }
 
 static bool says(const TensorSet *capture, const char *key, bool otherwise)
@@ -49,6 +50,7 @@ Settings settings_of(const TensorSet *capture, Precision precision)
                          .has_whole_bf16_sums = !says(capture, BF16_REDUCTION_KEY, true),
                          .attention_reduction = says(capture, ATTENTION_REDUCTION_KEY, false),
                          .f16_cache = says(capture, F16_CACHE_KEY, false),
+                         .only_with_weights = says(capture, WITH_WEIGHTS_KEY, false),
                          .is_on_gpu = device && starts_with(device, "cuda")};
     if (precision)
         return settings;
@@ -143,6 +145,14 @@ static Format operand_format(Precision precision)
     return format_coarser(rules.operands, rules.storage);
 }
 
+static bool reads_a_weight(const Node *node)
+{
+    EACH_OPERAND (operand, node)
+        if (operand->data)
+            return true;
+    return false;
+}
+
 static void make_rules_of_product(const Settings *settings, const Rules *rules, const Node *node,
                                   NodeRules *own)
 {
@@ -151,7 +161,7 @@ static void make_rules_of_product(const Settings *settings, const Rules *rules, 
     DType dtype = own->computes_in ? own->computes_in : rules_storage(rules, declared).range;
     ProductKind kind = kind_of(node);
     bool is_attention = strstr(node->op, "attention") || strstr(node->op, "Attention");
-    if (dtype == DTYPE_F32)
+    if (dtype == DTYPE_F32 && (!settings->only_with_weights || reads_a_weight(node)))
         own->operands = operand_format(settings->operands[kind]);
     own->stores_scores = settings->attention_reduction && is_attention;
     // The queries are rounded to go with the keys, and ggml also sums the values in f16.

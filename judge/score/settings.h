@@ -21,6 +21,7 @@ typedef enum ProductKind {
 typedef struct Settings {
     DType autocast;                               // DTYPE_UNKNOWN if it was off
     Precision operands[PRODUCT_KINDS];            // what those of f32 may be rounded to first
+    bool only_with_weights;                       // and other products keep their operands whole
     bool f16_accumulation;                        // in matrix products
     bool has_whole_f16_sums, has_whole_bf16_sums; // no such product rounds a part of its sum
     bool attention_reduction;                     // attention may keep its scores in 16 bits

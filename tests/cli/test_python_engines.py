@@ -107,7 +107,7 @@ def test_each_engine_decodes_two_prompts_as_transformers_does(tmp_path, framewor
 )
 def test_what_is_converted_is_the_same_model(tmp_path, needs_llama_cpp, kind, changes, encoding):
     save_model(tmp_path / "model", kind, **changes)
-    assert capture(tmp_path, "llama.cpp", "--encoding", encoding) == 0
+    assert capture(tmp_path, "llama.cpp", "--encoding", encoding, "--num-steps=2") == 0
     assert len(judged(tmp_path, status=0)) > 30
 
 
@@ -143,6 +143,18 @@ def test_a_fault_in_a_gguf_is_located(tmp_path, needs_llama_cpp, spoil, keys, wo
     found = [value for value in judged(tmp_path, status=1) if value["verdict"] in FINDINGS]
     assert {value["key"] for value in found} == keys
     assert words in irlens("check", tmp_path / "run", status=1).stdout
+
+
+def test_16_bit_matrices_excuse_no_rotary_angle_and_a_long_sum_in_f16_passes(
+    tmp_path, needs_llama_cpp
+):
+    save_model(tmp_path / "model", num_hidden_layers=1)
+    prompt = " ".join(np.random.default_rng(0).choice(WORDS, 400))
+    assert (
+        capture(tmp_path, "llama.cpp", "--encoding=bf16", "--num-steps=3", "--prompt", prompt) == 0
+    )
+    (turned,) = [value for value in judged(tmp_path, status=0) if value["key"] == "Qcur-0@1"]
+    assert turned["resolution"] < 2**-8
 
 
 def test_logits_that_only_an_unobserved_run_gives_are_judged(

@@ -171,7 +171,7 @@ def capture(job: Job) -> list[Any]:
     encoding = matrix_encoding(arguments.gguf, job.model)
     # ggml computes in f32, but rounds what a matrix multiplies to the type of that matrix.
     model = round_matrices(job.model, encoding)
-    metadata = {"framework": "llama.cpp", "device": arguments.device}
+    metadata = {"framework": "llama.cpp", "device": arguments.device, "only_with_weights": "true"}
     cache = "f32" if arguments.encoding == "float32" else "f16"
     metadata |= {"f16_cache": "true"} if cache == "f16" else {}
     metadata |= {f"{encoding}_matmul": "true"} if encoding != "f32" else {}
