@@ -3,9 +3,10 @@
 //
 //     usage: llama_cpp MODEL.gguf SEQUENCES TOKENS_OF_EACH f16|f32 [GPU...]
 //
-// It writes a line once it is ready. A step is then read as a line with its count of tokens, and a
-// line "token position sequence" for each. The answer is its tensors, of which the logits are last.
-// Each is a line "name type sizes strides bytes", with tabs between those five, and then the bytes.
+// It writes its version once it is ready. A step is then read as a line with its count of tokens,
+// and a line "token position sequence" for each. The answer is its tensors, of which the logits are
+// last. Each is a line "name type sizes strides bytes", with tabs between those five, and then the
+// bytes.
 #include <llama.h>
 
 #include <stdio.h>
@@ -128,7 +129,7 @@ int main(int count, char **words)
         fail("no context can be made");
 
     llama_batch batch = llama_batch_init((int32_t)settings.n_ctx, 0, 1);
-    puts("ready");
+    printf("ggml %s\n", ggml_version()); // libllama does not say its own
     fflush(stdout);
     while (read_step(&batch)) {
         if (llama_decode(observed, batch) || llama_decode(plain, batch))

@@ -78,7 +78,8 @@ class Runner:
             self.process: Any = subprocess.Popen(
                 [str(word) for word in command], stdin=pipe, stdout=pipe, stderr=errors
             )
-        if not self.read_line():
+        self.version = self.read_line().strip()
+        if not self.version:
             raise self.failure()
 
     def read_line(self) -> str:
@@ -184,7 +185,9 @@ def capture(job: Job) -> list[Any]:
         command = [program, gguf, len(prompts), max(map(len, prompts)) + job.steps, cache, *gpus]
         with (
             contextlib.closing(Runner(command, Path(scratch, "log"))) as runner,
-            CaptureFolder(arguments.output, metadata) as folder,
+            CaptureFolder(
+                arguments.output, metadata | {"framework_version": runner.version}
+            ) as folder,
         ):
             # Each request is judged alone, and a graph that decodes takes any number of tokens.
             one_row = Batch({name: tensor[:1] for name, tensor in inputs.items()})
