@@ -96,14 +96,14 @@ Cause pattern_of_columns(Arena *arena, const PairScan *scan)
     for (int64_t i = 0; i < scan->count; i++) {
         Point p = scan_at(scan, i), top = scan_at(scan, i % width);
         wrong += i < width && point_score(p) > SCORE_LIMIT;
-        before += pow(point_score(p), 2);
+        before += pow(p.captured - p.exact, 2);
+        after += pow((p.captured - p.exact) - (top.captured - top.exact), 2);
         double score = point_score((Point){p.exact - top.exact, p.captured - top.captured,
                                            p.reach + top.reach + rounding * fabs(p.captured)});
         if (!(score <= SCORE_LIMIT))
             return (Cause){0};
-        after += score * score;
     }
-    // The reach is doubled here, so the gain must be far clearer than for a single offset.
+    // Mere roundings fit that wider reach too, so the offsets must be nearly all of the error.
     if (!wrong || !(pow(LEAST_GAIN, 4) * after < before))
         return (Cause){0};
     return (Cause){CAUSE_OPERAND,

@@ -223,7 +223,7 @@ def test_the_inputs_may_give_a_buffer(command, archive, key):
         ("m.onnx --framework torch", "try --framework onnxruntime"),
         ("m.onnx --framework jax", "invalid choice"),
         ("m.onnx --provider tpu", "no provider 'tpu'"),
-        ("m.onnx --device cuda", "takes --provider"),
+        ("m.onnx --device cuda", "no provider 'cuda'"),
         ("m.onnx --inputs other.npz", "no tensor named 'ids'"),
         ("m.onnx --prompt hi", "--prompt does not go with a MODEL"),
         ("--pipeline gpt2 --inputs other.npz", "--inputs does not go with --pipeline"),
