@@ -287,13 +287,13 @@ static void compute_node(ScoreQueue *q, const Node *node)
         Standing *standing = standing_of(q->replayer, result);
         const View *captured = captured_view(standing);
         const Held *own = q->frame.held[result->id];
+        bool is_left_out = own && own->kind == HOLDS_NOTHING && captured;
         // Whatever `empty` gave is an allowed answer, if it has the right shape.
         if (own && captured && node_has_trait(node, TRAIT_UNDEFINED) &&
             shapes_equal(&captured->shape, &own->value.view.shape))
             frame_bind(&q->frame, result, captured, held_type(own).dtype);
         standing->lowerings = q->frame.seen.lowerings;
         standing->lost_constant = q->frame.seen.lost_constant;
-        bool is_left_out = own && own->kind == HOLDS_NOTHING && captured;
         q->blocked[result->id] = is_left_out && !blocked && !result->type.container
                                      ? "its operator's output is not supported"
                                      : blocked;
